@@ -1,0 +1,1 @@
+"""The sheet language: text in, a shape-checked tree out."""

@@ -1,0 +1,22 @@
+"""The stated limits on input. docs/limits.md lists them for users."""
+
+SHEET_BYTES = 2_000_000
+BRACKET_DEPTH = 100
+# Operations one inside another, counted through the definitions that an expression names.
+EXPRESSION_DEPTH = 2_000
+EXPRESSION_NODES = 500_000
+USE_DEPTH = 20
+LITERAL_DIGITS = 4_000
+LITERAL_EXPONENT = 100_000
+
+TABLE_BYTES = 1_000_000_000
+WORKBOOK_BYTES = 200_000_000
+
+# Steps of an `iterate`, with those of the iterations nested in it.
+STEPS = 1_000_000
+# Entries of one matrix, or terms of one sum, in exact arithmetic.
+ENTRIES = 4_000_000
+# Decimal digits before the point, or zeros after it.
+MAGNITUDE_DIGITS = 1_000_000
+PRINTED_DIGITS = 1_000
+VARIANTS = 100_000

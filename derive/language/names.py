@@ -1,0 +1,33 @@
+"""How names are spelt."""
+
+from __future__ import annotations
+
+import unicodedata
+from collections.abc import Iterable
+
+_LOWER = "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi omicron pi rho"
+_LOWER += " sigma tau upsilon phi chi psi omega"
+_UPPER = "Gamma Delta Theta Lambda Xi Pi Sigma Upsilon Phi Psi Omega"
+GREEK = dict(zip(_LOWER.split(), "αβγδεζηθικλμνξοπρστυφχψω")) | dict(zip(_UPPER.split(), "ΓΔΘΛΞΠΣΥΦΨΩ"))
+_SPELT = {ord(letter): word for word, letter in GREEK.items()}
+_ACCENTS = {0x302: "_hat", 0x303: "_tilde", 0x304: "_bar", 0x305: "_bar"}
+
+
+def canonical(name: str) -> str:
+    """The one spelling of a name: `η` is eta, `w₁` is w1 and `ŷ` is y_hat."""
+    if name.isascii():
+        return name
+    parts = unicodedata.normalize("NFKD", name)
+    # An accent marks a one-letter symbol; in a word it is spelling.
+    if len(parts) > 1 and ord(parts[1]) in _ACCENTS and not parts[2:3].isalpha():
+        parts = parts.translate(_ACCENTS)
+    return unicodedata.normalize("NFC", parts).translate(_SPELT)
+
+
+def nearest(name: str, candidates: Iterable[str]) -> str | None:
+    """The candidate that the name is most likely a slip for."""
+    from difflib import get_close_matches
+
+    plain = {other.lower().replace("_", ""): other for other in candidates if other != name and other.isidentifier()}
+    matches = get_close_matches(name.lower().replace("_", ""), plain, n=1, cutoff=0.6)
+    return plain[matches[0]] if matches else None
