@@ -1,0 +1,1 @@
+"""Reads mathematics typed or pasted as LaTeX."""

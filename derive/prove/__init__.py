@@ -1,0 +1,1 @@
+"""The three verdicts on a claim: proved, refuted or undecided."""

@@ -1,0 +1,1 @@
+"""Finds counterexamples, certifies and shrinks them, and suggests repairs."""
