@@ -1,0 +1,54 @@
+"""The value of one thing that a sheet asks for."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from derive.evaluate.rounding import Precision
+from derive.evaluate.value import Value
+from derive.language.tree import Node
+from derive.language.unparse import unparse
+
+if TYPE_CHECKING:
+    import sympy
+
+
+class Answer:
+    def __init__(self, name: str, node: Node, value: Value, precision: Precision, certified: bool = True) -> None:
+        self.name = name
+        self.node = node
+        self.value = value
+        self.precision = precision
+        self.certified = certified
+        # Rounded at once, so that a digit that cannot be settled is reported with the line that asks for it.
+        self.digits = value.decimal(precision)
+
+    def __repr__(self) -> str:
+        entries = self.digits or self.exact_entries() or ["?"]
+        return f"<{self.name} = {entries[0] if len(entries) == 1 else '[' + ', '.join(entries) + ']'}>"
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.value.rows, self.value.cols
+
+    @property
+    def exact(self) -> sympy.Basic | None:
+        """A SymPy expression or matrix; None for an answer that NumPy computed."""
+        return self.value.sympy() if self.certified else None
+
+    def decimal(self, places: int | None = None, *, figures: int | None = None) -> list[str] | None:
+        """The entries row by row, correctly rounded; None where the answer depends on symbols."""
+        if figures is not None:
+            return self.value.decimal(Precision(figures, significant=True))
+        return self.digits if places is None else self.value.decimal(Precision(places))
+
+    def closed_form(self) -> Node | None:
+        return self.value.exact() if self.certified else None
+
+    def exact_entries(self) -> list[str] | None:
+        """Expressions that a sheet can read back, row by row; one for the whole where the size is a symbol."""
+        form = self.closed_form()
+        return None if form is None else [unparse(entry) for entry in (form.args if form.op == "matrix" else [form])]
+
+    def record(self) -> dict[str, Any]:
+        return {"name": self.name, "shape": list(self.shape), "exact": self.exact_entries(), "decimal": self.digits}

@@ -1,0 +1,166 @@
+"""What a sheet comes to: its answers, and the verdicts on its checks, givens and claims."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from fractions import Fraction
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from derive.calculus.derived import Derived
+from derive.evaluate.evaluator import Evaluator
+from derive.evaluate.rounding import Precision
+from derive.evaluate.value import Value
+from derive.language.errors import Place, SheetError, Undefined
+from derive.language.names import canonical
+from derive.language.sheet import Check, Remark
+from derive.language.tree import Node
+from derive.language.unparse import unparse
+from derive.working.answers import Answer
+from derive.working.checks import Checker, Conflict, Outcome
+
+if TYPE_CHECKING:
+    from derive.prove.verdicts import Verdict
+    from derive.working.causes import Cause
+    from derive.working.document import Report
+
+_Result = TypeVar("_Result")
+_FOUR_PLACES = Precision()
+UNCERTIFIED = "computed in floating point with NumPy: the digits are not certified"
+
+
+class Solution:
+    """Values are found at once, so a bad sheet raises here. Proofs, causes and steps wait until they are wanted."""
+
+    def __init__(self, derived: Derived, precision: Precision = _FOUR_PLACES, use_numpy: bool = False) -> None:
+        self.derived = derived
+        self.sheet = derived.sheet
+        self.precision = precision
+        self.use_numpy = use_numpy
+        self.evaluator = Evaluator(derived)
+        self._floats: dict[Node, Value] = {}
+        self._checker = Checker(derived, self.evaluator, self.value_of, floating=use_numpy)
+        if not use_numpy:
+            self._located(Place(self.sheet.file, 1), self.evaluator.check_declarations)
+        self.answers = [self._located(find.place, self._answer, find.label, find.node) for find in self.sheet.finds]
+        self.checks = [self._located(check.place, self._checker.outcome, check) for check in self.sheet.checks]
+        # The givens that the other givens determine, each compared with what they make it.
+        self.comparisons = [self._compare(name) for name in derived.compared_givens]
+        self.conflicts = [
+            Conflict(outcome.check.label, outcome.check.place, outcome)
+            for outcome in self.comparisons
+            if outcome.verdict == "wrong"
+        ]
+
+    def __getitem__(self, name: str) -> Answer:
+        for answer in self.answers:
+            if answer.name == name:
+                return answer
+        node = self.sheet.node(canonical(name))
+        entry = self.sheet.definitions.get(node.name) or self.sheet.symbols[node.name]
+        return self._located(entry.place, self._answer, node.name, node)
+
+    @cached_property
+    def verdicts(self) -> list[Verdict]:
+        if not self.sheet.claims:
+            return []
+        from derive.prove.verdicts import decide
+
+        return [self._located(claim.place, decide, self.derived, claim) for claim in self.sheet.claims]
+
+    @cached_property
+    def causes(self) -> list[Cause | None]:
+        """For each check, the slip that reproduces its stated value. The search is exact, so NumPy runs go without."""
+        if self.use_numpy or all(outcome.verdict != "wrong" for outcome in self.checks):
+            return [None] * len(self.checks)
+        from derive.working.causes import explain
+
+        return explain(self)
+
+    @property
+    def warnings(self) -> tuple[Remark, ...]:
+        return self.sheet.warnings
+
+    @property
+    def status(self) -> int:
+        """1 if something is refuted, wrong or in conflict, else 3 if something is undecided, else 0."""
+        verdicts = [outcome.verdict for outcome in (*self.checks, *self.comparisons)]
+        for verdict in self.verdicts:
+            unwanted = "refuted" if verdict.claim.expects_proof else "proved"
+            verdicts.append("wrong" if verdict.verdict == unwanted else verdict.verdict)
+        return 1 if "wrong" in verdicts else 3 if "undecided" in verdicts else 0
+
+    def value_of(self, node: Node) -> Value:
+        """The value of an expression in the sheet's names, by the route that this solution takes."""
+        if not self.use_numpy or not any(part.op in ("name", "table") for part in node.walk()):
+            return self.evaluator.value(node)
+        if node not in self._floats:
+            self._floats[node] = _numpy_value(self.derived, node)
+        return self._floats[node]
+
+    def report(self, kind: str = "solve") -> Report:
+        """The kinds are solve (the worked solution), verify, key and paper (the question alone)."""
+        from derive.working.report import write_report
+
+        return write_report(self, kind)
+
+    def record(self) -> dict[str, Any]:
+        """What `--json` prints."""
+        record: dict[str, Any] = {
+            "file": self.sheet.file,
+            "answers": [answer.record() for answer in self.answers],
+            "claims": [_claim_record(verdict) for verdict in self.verdicts],
+            "checks": [_check_record(outcome, cause) for outcome, cause in zip(self.checks, self.causes)],
+            "conflicts": [{"line": conflict.place.line, "name": conflict.name} for conflict in self.conflicts],
+            "error": None,
+        }
+        warnings = [{"line": warning.place.line, "message": warning.message} for warning in self.warnings]
+        if self.use_numpy:
+            record["certified"] = False
+            warnings.append({"line": 1, "message": UNCERTIFIED})
+        return record | ({"warnings": warnings} if warnings else {})
+
+    def _answer(self, name: str, node: Node) -> Answer:
+        return Answer(name, node, self.value_of(node), self.precision, certified=not self.use_numpy)
+
+    def _compare(self, name: str) -> Outcome:
+        definition = self.sheet.definitions[name]
+        assert definition.given is not None
+        check = Check(name, definition.node, definition.given, definition.given_place or definition.place)
+        return self._located(check.place, self._checker.outcome, check)
+
+    def _located(self, place: Place, job: Callable[..., _Result], *arguments: object) -> _Result:
+        try:
+            return job(*arguments)
+        except SheetError as error:
+            raise self.sheet.locate(error, place) from None
+
+
+def _numpy_value(derived: Derived, node: Node) -> Value:
+    import numpy
+
+    from derive.numeric.functions import numeric_value
+
+    array = numeric_value(derived, node)
+    if not numpy.isfinite(array).all():
+        raise Undefined(f"{unparse(node)} is not finite in floating point; solve without --numpy to see why", node=node)
+    # The shortest decimal that names the float: 0.125 and 0.35 then round as the ties that they stand for.
+    return Value.of([[Fraction(repr(entry)) for entry in row] for row in array.astype(float).tolist()])
+
+
+def _claim_record(verdict: Verdict) -> dict[str, Any]:
+    point = verdict.counterexample
+    return {
+        "line": verdict.claim.place.line,
+        "verdict": verdict.verdict,
+        "link": verdict.link,
+        "counterexample": None if point is None else {name: unparse(node) for name, node in point.items()},
+    }
+
+
+def _check_record(outcome: Outcome, cause: Cause | None) -> dict[str, Any]:
+    return {
+        "line": outcome.check.place.line,
+        "verdict": outcome.verdict,
+        "cause": cause and {"kind": cause.kind, "message": cause.message},
+    }
