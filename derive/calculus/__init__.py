@@ -1,0 +1,1 @@
+"""Derivatives, taken through the definitions of a sheet and written in its own names."""

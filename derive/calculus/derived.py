@@ -1,0 +1,137 @@
+"""A sheet with its derivatives taken, and with the choice made between each given and the formula it stands beside."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from functools import cached_property
+
+from derive.calculus.dependencies import Dependencies, rebound_names
+from derive.calculus.lowering import Lowering
+from derive.language import substitute
+from derive.language.errors import SheetError
+from derive.language.sheet import Sheet
+from derive.language.steps import Step
+from derive.language.tree import DERIVATIVES, Node
+
+
+class Derived:
+    """Everything is worked out when it is first asked for, and kept."""
+
+    def __init__(self, sheet: Sheet) -> None:
+        self.sheet = sheet
+        self._lowering = Lowering(sheet)
+        self._used: dict[str, bool] = {}
+        self._checked: set[Node] = set()
+        self._values = Dependencies(self._meaning)
+
+    def with_givens(self, values: Mapping[str, Node]) -> Derived:
+        """As `Sheet.with_givens`, keeping the derivatives already taken."""
+        changed = Derived(self.sheet.with_givens(values))
+        definitions = self.sheet.definitions
+        if all(_is_bare(definitions[name].given) and _is_bare(value) for name, value in values.items()):
+            changed._lowering, changed._used, changed._checked = self._lowering, self._used, self._checked
+            changed._values = self._values
+        return changed
+
+    def lower(self, node: Node) -> Node:
+        """The node with no diff, grad, jacobian, hessian or features left, in the sheet's own names."""
+        self._check(node)
+        return self._lowering.lower(node)
+
+    def formula(self, name: str) -> Node | None:
+        """The lowered formula, whether or not a given stands in for it."""
+        definition = self.sheet.definitions.get(name)
+        return self.lower(definition.formula) if definition and definition.formula else None
+
+    def meaning(self, name: str) -> Node | None:
+        """What evaluation uses: the given if it is used, else the formula; None for a free symbol."""
+        typed = self._typed(name)
+        return self.lower(typed) if typed else None
+
+    def unfold(self, node: Node, keep: Collection[str] = ()) -> Node:
+        """The lowered node with its names (but `keep`), calls and ats all put in."""
+        return substitute.unfold(self.lower(node), lambda name: None if name in keep else self.meaning(name))
+
+    def depends_on(self, node: Node) -> tuple[str, ...]:
+        """Every name that the node's value reads, through meanings, dependencies first."""
+        return tuple(self._values.of(self.lower(node)))
+
+    def derivation(self, node: Node) -> tuple[Step, ...]:
+        """For a derivative node: the chain rule, a step for each name on the way, ending in the node itself."""
+        self._check(node)
+        return self._lowering.derivation(node)
+
+    @cached_property
+    def used_givens(self) -> tuple[str, ...]:
+        """The names with both a formula and a given, whose formula the other givens do not determine."""
+        return tuple(name for name in self._doubly_defined if self._is_used(name))
+
+    @cached_property
+    def compared_givens(self) -> tuple[str, ...]:
+        """The names with both a formula and a given, whose value follows from the other givens."""
+        return tuple(name for name in self._doubly_defined if not self._is_used(name))
+
+    @cached_property
+    def _doubly_defined(self) -> list[str]:
+        return [name for name, entry in self.sheet.definitions.items() if entry.formula and entry.given]
+
+    def _typed(self, name: str) -> Node | None:
+        if name in self.sheet.broken:
+            raise self.sheet.broken[name]
+        definition = self.sheet.definitions.get(name)
+        if definition is None:
+            return None
+        if definition.formula and definition.given:
+            return definition.given if self._is_used(name) else definition.formula
+        return definition.formula or definition.given
+
+    def _meaning(self, name: str) -> Node | None:
+        typed = self._typed(name)
+        return self._lowering.lower(typed) if typed else None
+
+    def _is_used(self, name: str) -> bool:
+        if name not in self._used:
+            formula = self.sheet.definitions[name].formula
+            assert formula is not None
+            self._used[name] = not self._is_determined(self._lowering.lower(formula))
+        return self._used[name]
+
+    def _is_determined(self, node: Node) -> bool:
+        meanings = [node, *map(self._meaning, self._values.of(node))]
+        return all(meaning and all(part.op != "apply" for part in meaning.walk()) for meaning in meanings)
+
+    def _check(self, node: Node) -> None:
+        """Refuses a change to something that a used given depends on: the given could not follow it."""
+        if not self._doubly_defined or node in self._checked:
+            return
+        for part in node.walk():
+            if rebound_names(part):
+                self._check_change(part)
+            elif part.op in DERIVATIVES:
+                # Taking the derivative opens the ats of these formulas, so evaluation would never meet them.
+                for name in self._lowering.dependencies.of(self._lowering.lower(part.args[0])):
+                    definition = self.sheet.definitions.get(name)
+                    if definition and definition.formula and not definition.given:
+                        self._check(definition.formula)
+        self._checked.add(node)
+
+    def _check_change(self, binder: Node) -> None:
+        names = rebound_names(binder)
+        changed = names[: int(binder.value)] if binder.op == "at" else names
+        for body, bound in zip(binder.args, binder.scopes()):
+            if not bound or all(variable.op != "name" for variable in bound):
+                continue
+            read = self._values.of(self._lowering.lower(body), frozenset(names))
+            for given in (name for name in self._doubly_defined if name in read and self._is_used(name)):
+                sources = self._lowering.dependencies.of(self.sheet.node(given))
+                culprit = next((name for name in changed if name in sources), None)
+                if culprit:
+                    raise SheetError(
+                        f"{binder.op} changes {culprit}, but {given} depends on {culprit} and is given, so it cannot "
+                        f"follow; give what {given} is computed from in place of {given}",
+                        node=binder,
+                    )
+
+
+def _is_bare(value: Node | None) -> bool:
+    return value is not None and not value.free
