@@ -11,6 +11,7 @@ LITERAL_EXPONENT = 100_000
 
 TABLE_BYTES = 1_000_000_000
 WORKBOOK_BYTES = 200_000_000
+WORKBOOK_CELLS = 5_000_000
 
 # Steps of an `iterate`, with those of the iterations nested in it.
 STEPS = 1_000_000

@@ -127,12 +127,18 @@ class Vary(NamedTuple):
 
 
 class Layer(NamedTuple):
+    """One thing drawn: a formula in the coordinates of the plot's ranges, or data."""
+
     kind: str
     parts: tuple[Node, ...]
+    label: Node
+    place: Place
 
 
 class Plot(NamedTuple):
     layers: tuple[Layer, ...]
+    # (label, coordinate, low, high); a coordinate is a local.
+    ranges: tuple[tuple[Node, Node, Node, Node], ...]
     place: Place
     caption: str = ""
 

@@ -12,6 +12,7 @@ class Syntax(NamedTuple):
     """One of these kinds:
 
     number, name, string, latex   `text`
+    fresh      `text`, before the = of an `at`: a new parameter, which takes the shape of its value
     binary     `text` is + - * / ^ .* ./ .^ .. and or; two arguments
     unary      `text` is - ' not; one argument
     chain      `text` is the relations, parted by spaces ('= <='); one more argument than relations

@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping
 from typing import Protocol
 
 from derive.language.syntax import Syntax
-from derive.language.tree import Shape
+from derive.language.tree import Node
 
 
 class Vocabulary(Protocol):
@@ -19,5 +19,8 @@ class Vocabulary(Protocol):
     def notation(self) -> Mapping[str, str]:
         """The LaTeX that `show` lines give to names."""
 
-    def shape(self, syntax: Syntax, indices: Collection[str] = ()) -> Shape:
-        """The shape of an expression in which `indices` are scalars. Raises SheetError if it has none."""
+    def node(self, syntax: Syntax, indices: Collection[str] = ()) -> Node:
+        """The checked expression, in which `indices` are scalars. Raises SheetError if it is ill-formed."""
+
+    def reads(self, name: str) -> Collection[str]:
+        """Every name that a definition depends on, at any remove."""

@@ -78,3 +78,5 @@ class Report(NamedTuple):
     row_gradients: bool = False
     # The value of each size that has no name of the user's, such as 'rows(X)'; it prints as that number.
     sizes: Mapping[str, int] = {}
+    # The value of each given that the title or the prose quotes as `{{name}}`.
+    quotes: Mapping[str, Node] = {}

@@ -1,0 +1,202 @@
+"""Checks what varies a name: derivatives, `at`, `argmin` and `solve`."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from derive.language import build
+from derive.language.checker.context import Context
+from derive.language.checker.loops import assignment, variable
+from derive.language.checker.operators import spread
+from derive.language.checker.sizes import solve_for
+from derive.language.errors import Place, SheetError
+from derive.language.statements import SCALAR_TYPES
+from derive.language.substitute import fresh_local, substitute
+from derive.language.syntax import Syntax
+from derive.language.tree import Node, Size
+from derive.language.unparse import brief
+
+HIGHEST_DERIVATIVE = 50
+
+
+def _by(context: Context, syntax: Syntax) -> Node:
+    node = context.check(syntax)
+    if not (node.is_variable or (node.op == "index" and node.args[0].is_variable)):
+        raise SheetError(f"a derivative is taken by a name or an entry of one, but this is {brief(node)}", syntax.place)
+    return node
+
+
+def diff(context: Context, syntax: Syntax) -> Node:
+    result, by = context.check(syntax.args[0]), _by(context, syntax.args[1])
+    if not by.is_scalar:
+        other = "grad" if result.is_scalar else "jacobian"
+        context.sizes.scalar(by, "the variable of diff", syntax.args[1].place, f"; did you mean {other}?")
+        by = build.index(by if by.is_variable else by.args[0], build.ONE, build.ONE)
+    order = build.to_size(context.check(syntax.args[2])).fixed if len(syntax.args) > 2 else 1
+    if order is None or not 1 <= order <= HIGHEST_DERIVATIVE:
+        raise SheetError(f"the order of a derivative is a number from 1 to {HIGHEST_DERIVATIVE}", syntax.args[2].place)
+    for _ in range(order):
+        result = build.make("diff", result, by)
+    return result
+
+
+def gradient(context: Context, syntax: Syntax) -> Node:
+    """`grad`, `jacobian` and `hessian`."""
+    op, by = syntax.text, _by(context, syntax.args[1])
+    if op == "jacobian":
+        target = context.check(syntax.args[0])
+        if not context.sizes.is_vector(target):
+            raise SheetError(f"jacobian needs a vector, but {context.sizes.describe(target)}", syntax.place)
+    else:
+        target = context.scalar(syntax.args[0], f"the first argument of {op}", "; did you mean jacobian?")
+    if by.is_variable or by.is_scalar:
+        return build.make(op, target, by)
+    name, row, column = by.args
+    whole = build.make(op, target, name)
+    if op == "grad":
+        return build.index(whole, row, column)
+    if not name.shape.is_column:
+        raise SheetError(f"{op} is taken by a whole matrix or by one entry of it", syntax.args[1].place)
+    return build.index(whole, build.ALL if op == "jacobian" else row, row)
+
+
+def at(context: Context, syntax: Syntax) -> Node:
+    values: dict[Node, Node] = {}
+    parameters = []
+    for typed in syntax.args[1:]:
+        if typed.kind == "chain" and typed.args[0].kind == "fresh":
+            argument = context.check(typed.args[1])
+            parameter = build.local(typed.args[0].text, argument.shape)
+            values[parameter] = argument
+            parameters.append(parameter)
+            continue
+        name, value = assignment(context, typed, "at(f, w = [1, 2])")
+        if name in values:
+            raise SheetError(f"{name.name} is given two values", typed.place)
+        values[name] = context.check(value, name.shape)
+    reshaped = {name: _reshaped(context, name, value, syntax.place) for name, value in values.items()}
+    changed = [new for old, new in reshaped.items() if new is not old]
+    inner = context.binding(*parameters, *[node for node in changed if node.op == "local"])
+    inner = replace(inner, reshaped=(*[node for node in changed if node.op == "name"], *context.reshaped))
+    body = inner.check(syntax.args[0])
+    values = {
+        reshaped[name]: build.only(value) if reshaped[name].is_scalar else value for name, value in values.items()
+    }
+    sizes = _new_sizes(context, body, values, syntax.place)
+    pairs = [node for pair in (values | sizes).items() for node in pair]
+    return build.make("at", body, *pairs, value=len(values))
+
+
+def _reshaped(context: Context, name: Node, value: Node, place: Place) -> Node:
+    """The name itself, or a twin of the value's shape where no size name can take up the change."""
+    sizes = context.sizes
+
+    def can_follow(wanted: Size, actual: Size) -> bool:
+        return sizes.may_match(wanted, actual) or (name.op == "name" and _size_name(context, wanted) is not None)
+
+    if all(map(can_follow, name.shape, value.shape)):
+        return name
+    entry = context.table.entries.get(name.name) if name.op == "name" else None
+    if entry and entry.declaration:
+        raise SheetError(f"{sizes.both(name, value)}, so one can't stand for the other", place)
+    return Node(name.op, name=name.name, shape=value.shape)
+
+
+def _size_name(context: Context, size: Size) -> Node | None:
+    """The size name in a size, if there is just one."""
+    symbol = context.table.symbols.get(size.terms[0][0].name) if len(size.terms) == 1 else None
+    return symbol.node if symbol and symbol.is_size and size.terms[0][0].op == "name" else None
+
+
+def _new_sizes(context: Context, body: Node, values: dict[Node, Node], place: Place) -> dict[Node, Node]:
+    sizes, table = context.sizes, context.table
+    bound: dict[Node, Node] = {}
+    for name, value in values.items():
+        for wanted, actual, measure in zip(name.shape, value.shape, (build.rows, build.cols)):
+            atom = _size_name(context, wanted) if name.op == "name" else None
+            if atom is None or atom in values:
+                continue
+            size = solve_for(atom, wanted, Size(0, ((measure(value), 1),)) if actual.unknown else actual)
+            if size is None or not sizes.may_match(build.to_size(bound.setdefault(atom, size)), build.to_size(size)):
+                raise SheetError(f"the new values disagree on the size {atom.name}: {sizes.describe(value)}", place)
+    bound = {atom: size for atom, size in bound.items() if size is not atom}
+    resized = bound | {name: value for name, value in values.items() if name.name in table.size_places}
+    if not resized:
+        return {}
+    for symbol in table.names_read(body, frozenset(name.name for name in values)):
+        after = build.resize(symbol.shape, lambda atom: substitute(atom, resized))
+        definition = table.definitions.get(symbol.name)
+        if definition and not definition.formula and not sizes.fit(symbol.shape, after):
+            cause = f"{sizes.describe(symbol)}, but the new values need it to be {sizes.spelt(after)}"
+            raise SheetError(f"{cause}; give {symbol.name} a new value too", place)
+    # The shape of the result may be in names such as n = cols(X), which follow the new sizes.
+    for atom in body.shape.atoms:
+        if atom.op == "name" and atom not in resized and (followed := _followed(context, atom, resized)) is not atom:
+            bound[atom] = followed
+    return bound
+
+
+def _followed(context: Context, node: Node, resized: dict[Node, Node]) -> Node:
+    """The scalar with the new sizes put in, through the definitions that it names."""
+    inner = {}
+    for name in node.free:
+        definition = context.table.definitions.get(name.name) if name.op == "name" and name.is_scalar else None
+        if name in resized:
+            inner[name] = resized[name]
+        elif definition and definition.formula and all(free.is_scalar for free in definition.formula.free):
+            followed = _followed(context, definition.formula, resized)
+            inner[name] = name if followed is definition.formula else followed
+    return substitute(node, inner)
+
+
+def _domain(context: Context, name: Node, place: Place) -> str:
+    symbol = context.table.symbols.get(name.name) if name.op == "name" else None
+    properties = symbol.properties if symbol else frozenset()
+    if others := sorted(properties.difference(SCALAR_TYPES)):
+        raise SheetError(f"a search can't keep {name.name} {others[0]}; declare it without that property", place)
+    return " ".join(
+        [word for word in ("positive", "nonnegative") if word in properties][:1]
+        + ["integer"] * ("integer" in properties)
+    )
+
+
+def entry_replaced(whole: Node, entry: Node, value: Node) -> Node:
+    """The matrix with the value at the position that the `index` node picks."""
+    rows, columns = [build.span(build.ONE, count) for count in (build.rows(whole), build.cols(whole))]
+    mask = build.compare("=", rows, entry.args[1])
+    if not whole.shape.is_column:
+        mask = build.times(mask, build.transpose(build.compare("=", columns, entry.args[2])))
+    return build.add(build.mul(whole, build.sub(build.ONE, mask)), build.mul(value, mask))
+
+
+def _search(context: Context, syntax: Syntax, *parts: Node) -> Node:
+    """`argmin` or `solve` over a name, or over one entry of it with the others held."""
+    typed = syntax.args[1]
+    if typed.kind != "index":
+        name = variable(context, typed)
+        return build.make(syntax.text, name, *parts, name=_domain(context, name, typed.place))
+    entry = context.sizes.scalar(_by(context, typed), "the entry to be found", typed.place)
+    entry = entry if entry.op == "index" else entry.args[0]
+    name = entry.args[0]
+    unknown = fresh_local(f"{name.name}_entry", entry, *parts)
+    held = [build.at(part, {name: entry_replaced(name, entry, unknown)}) for part in parts]
+    return build.make(syntax.text, unknown, *held, name=_domain(context, name, typed.place))
+
+
+def extremum(context: Context, syntax: Syntax) -> Node:
+    if len(syntax.args) == 2:
+        return _search(context, syntax, context.scalar(syntax.args[0], f"the objective of {syntax.text}"))
+    # With no variable it is the position of the first least or greatest entry.
+    vector = context.check(syntax.args[0])
+    if vector.is_scalar or not vector.shape.is_column:
+        raise SheetError(f"{syntax.text} takes an objective and its variable, or one vector", syntax.place)
+    position, best = fresh_local("i", vector), build.make("reduce", vector, name=syntax.text.removeprefix("arg"))
+    reached = build.compare("=", build.index(vector, position), best)
+    return build.fold("min", position, build.span(build.ONE, build.rows(vector)), position, reached)
+
+
+def equation(context: Context, syntax: Syntax) -> Node:
+    typed = context.read(syntax.args[0])
+    if typed.kind != "chain" or typed.text != "=":
+        raise SheetError(f"{syntax.text} needs one equation, as in {syntax.text}(A*x = b, x)", typed.place)
+    return _search(context, syntax, *spread(context.sizes, *map(context.check, typed.args), "=", typed.place))

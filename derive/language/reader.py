@@ -1,0 +1,138 @@
+"""Reads a sheet: from text or a file to a checked `Sheet`."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from derive.language import limits
+from derive.language.assembly import Assembler, Assembly, clean_text, mentioned
+from derive.language.checker import orders
+from derive.language.checker.context import Context, Shared
+from derive.language.checker.names import Names
+from derive.language.checker.plots import plot
+from derive.language.checker.rules import RULES
+from derive.language.errors import Place, SheetError
+from derive.language.files import Folders, decode, read_bytes
+from derive.language.names import nearest
+from derive.language.sheet import Find, Function, Remark, Sheet
+from derive.language.statements import Order, parse_statements
+from derive.language.tables import Tables
+
+# Every reading of a tree recurses, with a few frames for each level of it.
+_FRAMES_PER_LEVEL = 25
+
+
+def load(path: str | Path, *, givens: Mapping[str, object] | None = None, allow: Iterable[Path] = ()) -> Sheet:
+    content = read_bytes(Path(path), limits.SHEET_BYTES, Place(str(path), 1))
+    return parse(decode(content), str(path), folder=Path(path).parent, givens=givens, allow=allow)
+
+
+def parse(
+    text: str,
+    file: str = "<sheet>",
+    *,
+    folder: Path = Path(),
+    givens: Mapping[str, object] | None = None,
+    allow: Iterable[Path] = (),
+) -> Sheet:
+    """`read` and `use` look in `folder`, and may reach under it, the working folder and those in `allow`."""
+    sys.setrecursionlimit(max(sys.getrecursionlimit(), limits.EXPRESSION_DEPTH * _FRAMES_PER_LEVEL))
+    statements = parse_statements(clean_text(text, file), file)
+    assembler = Assembler(Folders([folder, Path(), *allow]))
+    tables = Tables(assembler.folders, assembler.homes)
+    if givens:
+        from derive.language.python_values import with_values
+
+        statements = with_values(statements, givens, file)
+    return _check(assembler.assemble(statements, file, folder), file, tables)
+
+
+def _check(assembly: Assembly, file: str, tables: Tables) -> Sheet:
+    def listed(*keywords: str) -> list[Order]:
+        return [order for order in assembly.orders if order.keyword in keywords]
+
+    notation = {order.words[0]: order.words[1] for order in listed("show")}
+    names = Names(assembly.entries, file, lambda syntax, expected: context.check(syntax, expected))
+    context: Context = Context(Shared(RULES, names, tables, notation))
+    names.bind_sizes()
+    for name, entry in assembly.entries.items():
+        if names.has_value(name) and any(part.place.file == file for part in entry.statements()):
+            names.node(name, entry.statements()[-1].place)
+    for order in listed("show"):
+        if not names.has_value(order.words[0]) and order.words[0] not in assembly.entries:
+            hint = nearest(order.words[0], assembly.entries)
+            raise SheetError(
+                f"{order.words[0]} is not defined" + (f"; did you mean {hint}?" if hint else ""), order.place
+            )
+    if len(titles := listed("title")) > 1:
+        raise SheetError(f"the sheet has a title already, on line {titles[0].place.line}", titles[1].place)
+    finds = [(label, part) for order in listed("find") for label, part in zip(order.words, order.parts)]
+    return Sheet(
+        file,
+        title=titles[0].words[0] if titles else "",
+        prose=tuple(order.words[0] for order in listed("text")),
+        models=tuple(assembly.models),
+        finds=tuple(Find(label, context.check(part), part.place) for label, part in finds),
+        checks=tuple(orders.check(context, order) for order in listed("check", "check in")),
+        claims=tuple(orders.claim(context, order) for order in listed("prove", "disprove")),
+        assumptions=tuple(orders.condition(context, part) for order in listed("assume") for part in order.parts),
+        requirements=tuple(orders.condition(context, part) for order in listed("require") for part in order.parts),
+        varies=tuple(orders.vary(context, order) for order in listed("vary")),
+        plots=tuple(plot(context, order) for order in listed("plot")),
+        broken=_check_the_rest(names),
+        symbols=names.symbols,
+        definitions=names.definitions,
+        functions=names.functions,
+        signatures=names.signatures,
+        tables=tables.opened,
+        replacements=tuple(assembly.replacements),
+        notation=notation,
+        row_gradients=bool(listed("rows")),
+        warnings=_unused(assembly, file),
+        places=context.shared.places,
+    )
+
+
+def _check_the_rest(names: Names) -> dict[str, SheetError]:
+    """Checks what the sheet has not needed. A fault there is kept for whoever asks for the name."""
+    broken = {}
+    for name, entry in names.entries.items():
+        place = entry.statements()[-1].place
+        try:
+            if names.has_value(name):
+                names.node(name, place)
+            elif entry.definition:
+                names.functions.setdefault(name, Function(name, place, model=names.model_of(place)))
+            elif entry.declaration:
+                names.signature(entry.declaration)
+        except SheetError as error:
+            broken[name] = error
+    return broken
+
+
+def _unused(assembly: Assembly, file: str) -> tuple[Remark, ...]:
+    """A definition that nothing mentions is often a misspelt replacement."""
+    asked = [part for order in assembly.orders if order.keyword != "use" for part in order.parts]
+    used = {name for part in asked for name in mentioned(part)}
+    inherited = []
+    for name, entry in assembly.entries.items():
+        if entry.definition:
+            used.update(mentioned(entry.definition.body, frozenset(entry.definition.parameters or ())))
+        if entry.given:
+            used.update(mentioned(entry.given.body))
+        if entry.declaration:
+            used.update(other for size in entry.declaration.sizes for other in mentioned(size))
+        if entry.replaced or entry.statements()[0].place.file != file:
+            inherited.append(name)
+    if not asked or "$" in used:
+        return ()
+    prose = " ".join(order.words[0] for order in assembly.orders if order.keyword in ("title", "text"))
+    remarks = []
+    for name, entry in assembly.entries.items():
+        if entry.definition and name not in used and name not in inherited and f"{{{{{name}}}}}" not in prose:
+            hint = nearest(name, inherited)
+            mend = f"; did you mean {hint}?" if hint else ""
+            remarks.append(Remark(f"nothing uses {name}{mend}", entry.definition.place))
+    return tuple(remarks)

@@ -1,0 +1,146 @@
+"""The cells of a CSV file or a workbook, as text."""
+
+from __future__ import annotations
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+
+from derive.language import limits
+from derive.language.errors import Place, SheetError, TooLarge
+from derive.language.files import decode, read_bytes
+from derive.language.tables.numbers import is_number
+
+Record = tuple[int, list[str]]
+# Enough lines to hold any title, the header and a fair sample of the data.
+HEAD = 200
+_BLANK = ' \t,;|"\u00a0'
+
+
+class Grid:
+    """Records that are not blank, each with its row in the file."""
+
+    def __init__(self, name: str, delimiter: str = ",") -> None:
+        self.name = name
+        self.delimiter = delimiter
+        # The lines of a file with no quoted cell, which NumPy can read without making a string of each cell.
+        self.lines: list[str] | None = None
+        self.rows: list[int] = []
+
+    @cached_property
+    def cells(self) -> list[list[str]]:
+        return [self._split(line) for line in self.lines or ()]
+
+    def _split(self, line: str) -> list[str]:
+        return line.split() if self.delimiter == " " else line.split(self.delimiter)
+
+    def record(self, position: int) -> list[str]:
+        return self.cells[position] if self.lines is None else self._split(self.lines[position])
+
+    def fill(self, records: Iterator[Record]) -> Grid:
+        kept = [
+            (row, cells)
+            for row, cells in records
+            if any(map(str.strip, cells)) and cells[0][:1] != "#" or _is_header(cells)
+        ]
+        self.rows, self.cells = [row for row, _ in kept], [cells for _, cells in kept]
+        return self
+
+
+def _is_header(cells: list[str]) -> bool:
+    """A first column may be headed '#', and NumPy writes '# ' before its header."""
+    return len(cells) > 1 and cells[0][:1] == "#" and all(cell.strip() and not is_number(cell) for cell in cells)
+
+
+def open_grid(path: Path, sheet: str, place: Place) -> Grid:
+    if path.suffix.lower() in (".xlsx", ".xlsm"):
+        return Grid(path.name).fill(_workbook(path, sheet, place))
+    text = decode(read_bytes(path, limits.TABLE_BYTES, place))
+    if "\0" in text:
+        raise SheetError(f"{path.name} is not a text table; save it as CSV in UTF-8, or as .xlsx", place)
+    if sheet:
+        raise SheetError(f"{path.name} is not a workbook, so it has no sheets", place)
+    lines = (text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text).rstrip("\x1a\n").split("\n")
+    if stated := re.fullmatch(r'"?sep=(.)"?', lines[0]):
+        lines[0] = ""
+    grid = Grid(path.name, stated[1] if stated else _delimiter(lines))
+    if '"' in text or "#" in text:
+        try:
+            return grid.fill(_quoted(lines, grid.delimiter))
+        except csv.Error as error:
+            raise SheetError(f"{path.name} has a quotation mark that is not closed ({error})", place) from error
+    grid.rows = [row for row, line in enumerate(lines, 1) if line.strip(_BLANK)]
+    grid.lines = lines if len(grid.rows) == len(lines) else [lines[row - 1] for row in grid.rows]
+    return grid
+
+
+def _quoted(lines: list[str], delimiter: str) -> Iterator[Record]:
+    reader = csv.reader((line.strip(" ") for line in lines), delimiter=delimiter, skipinitialspace=True)
+    for cells in reader:
+        yield reader.line_num, cells
+
+
+def _delimiter(lines: list[str]) -> str:
+    """The sign that parts most lines into equally many cells. A comma may be decimal, so it comes after the others."""
+    sample = [
+        re.sub(r'"[^"]*"', "0", line) for line in islice(lines, HEAD) if re.search(r"\d", line) and line[0] != "#"
+    ]
+    for sign in "\t;|,":
+        counts = Counter(line.count(sign) for line in sample)
+        if sample and counts[0] * 2 <= len(sample) and sign in sample[len(sample) // 2]:
+            return sign
+    spaced = [line.split() for line in sample]
+    return " " if sum(len(cells) > 1 and all(map(is_number, cells)) for cells in spaced) * 2 > len(sample) else ","
+
+
+def _workbook(path: Path, wanted: str, place: Place) -> Iterator[Record]:
+    import warnings
+    import zipfile
+
+    import openpyxl
+
+    try:
+        with zipfile.ZipFile(path) as archive:
+            if sum(member.file_size for member in archive.infolist()) > limits.WORKBOOK_BYTES:
+                raise TooLarge(
+                    f"{path.name} is too large; the limit is {limits.WORKBOOK_BYTES:,} bytes unpacked", place
+                )
+        with warnings.catch_warnings(action="ignore"), path.open("rb") as stream:
+            sheets = {}
+            for sheet in openpyxl.load_workbook(stream, read_only=True, data_only=True).worksheets:
+                if wanted in ("", sheet.title):
+                    sheet.reset_dimensions()
+                    sheets[sheet.title] = _records(sheet.iter_rows(values_only=True), path, place)
+    except SheetError:
+        raise
+    # A damaged workbook fails anywhere in the ZIP, XML and spreadsheet readers, each with errors of its own.
+    except Exception as error:
+        raise SheetError(
+            f"{path.name} is not a workbook that can be read; save it again as .xlsx or CSV", place
+        ) from error
+    filled = [title for title, records in sheets.items() if records]
+    if len(filled) > 1:
+        raise SheetError(f'{path.name} has the sheets {", ".join(filled)}; add sheet = "{filled[0]}" to read(…)', place)
+    if wanted and not sheets:
+        raise SheetError(f"{path.name} has no sheet {wanted}", place)
+    return iter(sheets[filled[0]] if filled else [])
+
+
+def _records(rows: Iterator[tuple], path: Path, place: Place) -> list[Record]:
+    records, count = [], 0
+    for row, values in enumerate(rows, 1):
+        count += len(values) + 1
+        if count > limits.WORKBOOK_CELLS:
+            raise TooLarge(f"{path.name} is too large; the limit is {limits.WORKBOOK_CELLS:,} cells", place)
+        if any(value is not None for value in values):
+            records.append((row, [_shown(value) for value in values]))
+    return records
+
+
+def _shown(value: object) -> str:
+    """A spreadsheet keeps 15 figures of what is typed; a 17th is the noise of binary."""
+    return "" if value is None else f"{value:.15g}" if isinstance(value, float) else str(value)

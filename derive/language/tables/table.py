@@ -1,0 +1,69 @@
+"""The tables that one sheet reads."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Protocol
+
+from derive.language.errors import SheetError
+from derive.language.files import Folders
+from derive.language.syntax import Syntax
+from derive.language.tree import Node, Shape, Size
+
+if TYPE_CHECKING:
+    import numpy
+
+    from derive.language.tables.grid import Grid
+
+
+class Table(Protocol):
+    rows: int
+    cols: int
+
+    def cells(self) -> list[str]:
+        """The numbers exactly as typed, row by row, in a form that `Decimal` reads."""
+
+    def floats(self) -> numpy.ndarray:
+        """The nearest doubles, as a matrix."""
+
+
+class Tables:
+    def __init__(self, folders: Folders, homes: Mapping[str, Path]) -> None:
+        self.folders = folders
+        self.homes = homes
+        self.opened: dict[str, Table] = {}
+        self.grids: dict[tuple[Path, str], Grid] = {}
+
+    def add(self, key: str, table: Table) -> Node:
+        self.opened[key] = table
+        return Node("table", name=key, shape=Shape(Size(table.rows), Size(table.cols)))
+
+    def read(self, call: Syntax) -> Node:
+        """`read("file", "column", …, decimal = ",", sheet = "name")`."""
+        texts, options = [], {}
+        for arg in call.args:
+            if arg.kind == "string":
+                texts.append(arg.text)
+            elif arg.text == "=" and arg.args[0].text in ("decimal", "sheet") and arg.args[1].kind == "string":
+                options[arg.args[0].text] = arg.args[1].text
+            else:
+                raise SheetError(
+                    'read takes a file and headers in quotation marks, as in read("data.csv", "x")', arg.place
+                )
+        if not texts or options.get("decimal", ".") not in (".", ","):
+            raise SheetError('write read("data.csv"), with decimal = "," or decimal = "." if need be', call.place)
+        typed = [f'"{text}"' for text in texts] + [f'{option} = "{text}"' for option, text in options.items()]
+        key = f"read({', '.join(typed)})"
+        from derive.language.tables.columns import Columns
+        from derive.language.tables.grid import open_grid
+
+        path = self.folders.find(texts[0], self.homes[call.place.file], call.args[0].place)
+        source = (path, options.get("sheet", ""))
+        if source not in self.grids:
+            self.grids[source] = open_grid(*source, call.place)
+        table = Columns(self.grids[source], texts[1:], options.get("decimal", ""), call.place)
+        earlier = self.opened.get(key)
+        if isinstance(earlier, Columns) and earlier.grid is not table.grid:
+            raise SheetError(f"two folders each have a file {texts[0]}; rename one", call.place)
+        return self.add(key, earlier or table)
