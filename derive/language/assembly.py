@@ -178,8 +178,8 @@ def _own_entries(statements: list[Statement]) -> dict[str, Entry]:
         elif entry.definition is None:
             entry = entry._replace(definition=statement)
         else:
-            pair = sorted((entry.definition, statement), key=_is_bare)
-            if entry.given or _is_bare(pair[0]) or not _is_bare(pair[1]) or pair[0].parameters:
+            pair = sorted((entry.definition, statement), key=is_bare)
+            if entry.given or is_bare(pair[0]) or not is_bare(pair[1]) or pair[0].parameters:
                 earlier = entry.definition.place.line
                 mend = "; give the new value a name of its own"
                 raise SheetError(
@@ -190,7 +190,7 @@ def _own_entries(statements: list[Statement]) -> dict[str, Entry]:
     return entries
 
 
-def _is_bare(definition: Define) -> bool:
+def is_bare(definition: Define) -> bool:
     """Whether it is a value made of numbers alone."""
     return definition.parameters is None and all(name == "pi" for name in mentioned(definition.body, calls=False))
 
@@ -220,9 +220,9 @@ def _replace(
     declaration, new = entry.declaration or old.declaration, entry.definition
     if new is None:
         return old._replace(declaration=declaration, replaced=replaced, clash=old.clash if old.definition else "")
-    if old.definition and old.definition.parameters is None and not _is_bare(old.definition):
-        if not entry.given and _is_given(new, own, inherited):
-            return Entry(declaration, old.definition, new, replaced, old.clash)
+    has_formula = old.definition and old.definition.parameters is None and not is_bare(old.definition)
+    if has_formula and not entry.given and _is_given(new, own, inherited):
+        return Entry(declaration, old.definition, new, replaced, old.clash)
     if old.definition:
         result.replacements.append(Replacement(name, old.definition.place.file, new.place, old.definition.typed))
         new = new._replace(caption=new.caption or old.definition.caption)

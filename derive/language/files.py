@@ -15,6 +15,7 @@ class Folders:
 
     def __init__(self, allowed: Iterable[Path]) -> None:
         self.allowed = [folder.resolve() for folder in allowed]
+        self.opened: list[Path] = []
 
     def find(self, name: str, folder: Path, place: Place) -> Path:
         try:
@@ -26,6 +27,7 @@ class Folders:
                 raise SheetError(f"there is no file {name} beside the sheet", place)
         except (OSError, ValueError, RuntimeError) as error:
             raise SheetError(f"{name[:80]!r} can't be opened: {getattr(error, 'strerror', error)}", place) from error
+        self.opened.append(path)
         return path
 
 

@@ -228,8 +228,8 @@ def _literal(opener: Token, rows: list[list[Syntax]], separators: dict[str, Toke
     if "," in separators and " " in separators:
         token = separators[" "]
         if token.text in "+-":
-            readings = f"'a {token.text}b' among commas could be one entry or two; write 'a {token.text} b' or 'a, {token.text}b'"
-            raise SheetError(readings, token.place)
+            mend = f"write 'a {token.text} b' or 'a, {token.text}b'"
+            raise SheetError(f"'a {token.text}b' among commas could be one entry or two; {mend}", token.place)
         raise SheetError(f"a comma or an operator is missing before {token.text}", token.place)
     if ";" not in separators and "," in separators and "\n" in separators:
         message = "this line could start a new row or go on with the vector; end the line above with ; or with a comma"

@@ -7,13 +7,14 @@ from collections.abc import Mapping
 from decimal import Decimal
 from typing import Any
 
+from derive.language.assembly import is_bare
 from derive.language.errors import Place, SheetError
 from derive.language.names import canonical
 from derive.language.statements import Define, Statement, parse_statements
 
 
 def with_values(statements: list[Statement], givens: Mapping[str, object], file: str) -> list[Statement]:
-    """The statements, with each value in place of the sheet's own definition of its name."""
+    """The statements, with each value in place of any that the sheet types for its name."""
     values: dict[str, Statement] = {}
     for name, value in givens.items():
         place = Place(file, 1)
@@ -25,7 +26,7 @@ def with_values(statements: list[Statement], givens: Mapping[str, object], file:
             cause = error.message if isinstance(error, SheetError) else error
             raise SheetError(f"the value for {name} can't be used: {cause}", place) from None
         values[canonical(name)] = statement
-    kept = [line for line in statements if not (isinstance(line, Define) and line.name in values)]
+    kept = [line for line in statements if not (isinstance(line, Define) and line.name in values and is_bare(line))]
     return [*values.values(), *kept]
 
 
@@ -49,7 +50,7 @@ def _typed(value: Any, depth: int = 0) -> str:
         and value.dtype.kind in "biuf"
     ):
         return _typed(value[()], depth)
-    if isinstance(value, list | tuple | range) or getattr(value, "ndim", 0):
+    if isinstance(value, list | tuple | range) or getattr(value, "ndim", 0) > 0:
         if depth == 2:
             raise ValueError("it has more than two dimensions")
         entries = value.__array__() if hasattr(value, "__array__") else value

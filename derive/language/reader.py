@@ -87,6 +87,7 @@ def _check(assembly: Assembly, file: str, tables: Tables) -> Sheet:
         functions=names.functions,
         signatures=names.signatures,
         tables=tables.opened,
+        inputs=tuple(tables.folders.opened),
         replacements=tuple(assembly.replacements),
         notation=notation,
         row_gradients=bool(listed("rows")),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from derive.language import build
@@ -160,6 +161,8 @@ class Sheet:
     functions: Mapping[str, Function] = field(default_factory=dict)
     signatures: Mapping[str, Signature] = field(default_factory=dict)
     tables: Mapping[str, Table] = field(default_factory=dict)
+    # The files that `use` and `read` opened.
+    inputs: tuple[Path, ...] = ()
     replacements: tuple[Replacement, ...] = ()
     finds: tuple[Find, ...] = ()
     checks: tuple[Check, ...] = ()

@@ -178,7 +178,8 @@ class _StatementParser(Parser):
         return Order("use", keyword.place, (Syntax(target.kind, target.place, target.text),))
 
     def find(self, keyword: Token) -> Order:
-        parts, labels = [], []
+        parts: list[Syntax] = []
+        labels = []
         while not parts or self.accept(","):
             start = self.position
             parts.append(self.expression())

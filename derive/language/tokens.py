@@ -45,7 +45,8 @@ _TOKEN = re.compile(
   | (?P<sign>\.\*\*|\.\.\.?|\.[*/^']|\.T\b|\*\*|->|&&|\|\||[<>=!~:]=|[-+*/^'=<>,;:()\[\]·≠≤≥⊙@→∈])
   | (?P<newline>\n|\Z)
   | "(?P<string>[^"\n]*)"
-  | (?P<latex>\$\$[^$]*\$\$|\$[^$]*\$|\\\[.*?\\\]|\\\(.*?\\\)|\\begin\{{(?P<environment>[a-z*]+)\}}.*?\\end\{{(?P=environment)\}})
+  | (?P<latex>\$\$[^$]*\$\$|\$[^$]*\$|\\\[.*?\\\]|\\\(.*?\\\)
+      | \\begin\{{(?P<environment>[a-z*]+)\}}.*?\\end\{{(?P=environment)\}})
   | (?P<other>.))""",
     re.VERBOSE | re.DOTALL,
 )

@@ -64,7 +64,7 @@ PRIMITIVES = {
     "at": "(body, variable, value, …); the user typed the first `value` pairs, and the rest bind sizes anew",
     "iterate": "`value` triples (variable, start, update), then triples (index, source, condition)",
     "iterates": "as iterate, but the first variable at the start and after each step, one row each",
-    "argmin": "(variable, objective); `name` is the domain: '', positive, nonnegative, integer, or such as 'positive integer'",
+    "argmin": "(variable, objective); `name` is the domain, such as '', 'positive' or 'nonnegative integer'",
     "argmax": "as argmin",
     "solve": "(variable, left, right); `name` is the domain",
     "solutions": "as solve; one row for each solution, ascending, or one row with free parameters t1, t2, …",

@@ -199,4 +199,5 @@ def equation(context: Context, syntax: Syntax) -> Node:
     typed = context.read(syntax.args[0])
     if typed.kind != "chain" or typed.text != "=":
         raise SheetError(f"{syntax.text} needs one equation, as in {syntax.text}(A*x = b, x)", typed.place)
-    return _search(context, syntax, *spread(context.sizes, *map(context.check, typed.args), "=", typed.place))
+    left, right = map(context.check, typed.args)
+    return _search(context, syntax, *spread(context.sizes, left, right, "=", typed.place))

@@ -1,0 +1,205 @@
+"""The commands that work on sheets: solve, verify, key, exam and code."""
+
+from __future__ import annotations
+
+import json
+import shutil
+from argparse import Namespace
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
+
+from derive.calculus.derived import Derived
+from derive.cli import BAD_INPUT
+from derive.cli.arguments import BANK_FORMATS
+from derive.cli.output import complain, emit, write_files
+from derive.cli.progress import showing_progress
+from derive.cli.sources import Source, find_sources, refuse_inputs
+from derive.evaluate.rounding import Precision
+from derive.language.errors import Place, SheetError, TooLarge
+
+if TYPE_CHECKING:
+    from derive.working.exams.questions import Question
+    from derive.working.solution import Solution
+
+T = TypeVar("T")
+# Exit statuses, the gravest first.
+_GRAVITY = (BAD_INPUT, 1, 3, 0)
+_WIDEST_TEXT = 120
+
+
+class Outcome(NamedTuple, Generic[T]):
+    source: Source
+    result: T | None
+    error: SheetError | None
+
+
+def _each(sources: list[Source], options: Namespace, work: Callable[[Derived, int], T]) -> list[Outcome[T]]:
+    """Works on each sheet in turn. A fault in one costs only that one."""
+    outcomes: list[Outcome[T]] = []
+    with showing_progress() as progress:
+        for number, source in enumerate(sources, 1):
+            progress.start_task(f"[{number}/{len(sources)}] {source.name}")
+            try:
+                outcomes.append(Outcome(source, work(Derived(source.load(options.allow)), number), None))
+            except Exception as error:
+                outcomes.append(Outcome(source, None, _explained(error, Place(source.name, 1))))
+    for outcome in outcomes:
+        if outcome.error:
+            complain(outcome.error)
+    return outcomes
+
+
+def _explained(error: Exception, place: Place) -> SheetError:
+    if isinstance(error, MemoryError | RecursionError):
+        return TooLarge("the sheet is too large for this machine's memory limit", place)
+    if not isinstance(error, SheetError):
+        cause = f"{type(error).__name__}: {error}"[:200]
+        return SheetError(f"derive failed on this sheet, through a fault of its own ({cause})", place)
+    error.place = error.place or place
+    return error
+
+
+def _status(outcomes: Iterable[Outcome], statuses: Iterable[int] = ()) -> int:
+    return min([0, *statuses, *(BAD_INPUT for outcome in outcomes if outcome.error)], key=_GRAVITY.index)
+
+
+def _precision(options: Namespace) -> Precision:
+    if options.sig:
+        return Precision(options.sig, significant=True)
+    return Precision() if options.digits is None else Precision(options.digits)
+
+
+def _is_folder(output: str | None) -> bool:
+    return output is not None and (output.endswith(("/", "\\")) or Path(output).is_dir())
+
+
+def _format(options: Namespace) -> str:
+    if options.output is None or _is_folder(options.output):
+        if options.output is None and options.format in ("pdf", "zip"):
+            raise SheetError(f"a {options.format} file needs a name; add -o FILE.{options.format}")
+        return str(options.format or ("tex" if options.output else "txt"))
+    extension = Path(options.output).suffix.lower().removeprefix(".")
+    if extension not in options.formats:
+        known = ", ".join(f".{name}" for name in options.formats)
+        mend = "; derive key writes question banks" if extension in BANK_FORMATS else ""
+        raise SheetError(f"{options.output}: derive {options.command} writes {known}, or into a folder/{mend}")
+    if options.format not in (None, extension):
+        raise SheetError(f"{options.output} is not a name for a {options.format} file")
+    return extension
+
+
+def _solved(derived: Derived, number: int, options: Namespace, form: str) -> list[Question] | list[Solution]:
+    if options.variants or options.choices or form in BANK_FORMATS:
+        from derive.working.exams.questions import questions
+
+        asked = {"variants": options.variants, "seed": options.seed, "choices": options.choices, "number": number}
+        return questions(derived, precision=_precision(options), use_numpy=options.numpy, **asked)
+    from derive.working.solution import Solution
+
+    return [Solution(derived, _precision(options), options.numpy)]
+
+
+def report(options: Namespace) -> int:
+    form = _format(options)
+    if options.watch:
+        from derive.cli.watch import watch
+
+        watch(options.sheets, lambda sources: _report(sources, options, form))
+    return _report(find_sources(options.sheets), options, form)
+
+
+def _report(sources: list[Source], options: Namespace, form: str) -> int:
+    statuses: list[int] = []
+    warnings: list[str] = []
+
+    def work(derived: Derived, number: int) -> list:
+        """What the format is written from: records, questions or reports."""
+        solved = _solved(derived, number, options, form)
+        statuses.extend(one.status for one in solved)
+        warnings.extend(f"{remark.place}: warning: {remark.message}" for remark in derived.sheet.warnings)
+        if form in BANK_FORMATS:
+            return solved
+        return [one.record() if form == "json" else one.report(options.command) for one in solved]
+
+    outcomes = _each(sources, options, work)
+    if options.output:
+        for warning in warnings:
+            complain(warning)
+    groups: dict[Path, list] = {}
+    for source, result, error in outcomes:
+        target = Path(options.output or f"sheet.{form}")
+        if _is_folder(options.output):
+            target /= f"{source.stem}.{form}"
+            if target in groups:
+                raise SheetError(f"two sheets would both be written to {target}; rename one")
+        if result or (error and form == "json"):
+            groups.setdefault(target, []).extend(result or [_failure(source, error)])
+    files: dict[Path, bytes] = {}
+    with showing_progress() as progress:
+        for target, parts in groups.items():
+            progress.start_task(f"writing {target}")
+            files |= _written(parts, target, form, options)
+    _deliver(files, sources, options)
+    return _status(outcomes, statuses)
+
+
+def _failure(source: Source, error: SheetError | None) -> dict:
+    assert error and error.place
+    inside = error.place.file == source.name
+    fault = {"line": error.place.line, "column": error.place.column, "message": error.message if inside else str(error)}
+    return {"file": source.name, "answers": [], "claims": [], "checks": [], "conflicts": [], "error": fault}
+
+
+def _written(parts: list, target: Path, form: str, options: Namespace) -> dict[Path, bytes]:
+    if form == "json":
+        return {target: ("[" + ",\n ".join(map(json.dumps, parts)) + "]\n").encode()}
+    if form in BANK_FORMATS:
+        from derive.render.banks.formats import bank
+
+        return {target: bank(parts, form)}
+    from derive.render.formats import render, render_files
+
+    if options.output is None:
+        width = min(shutil.get_terminal_size((100, 24)).columns, _WIDEST_TEXT)
+        return {target: render(parts, form, fragment=options.fragment, width=width)}
+    main, companions = render_files(parts, form, target.stem, fragment=options.fragment)
+    return {target: main} | {target.parent / name: content for name, content in companions.items()}
+
+
+def _deliver(files: dict[Path, bytes], sources: list[Source], options: Namespace) -> None:
+    if options.output is None:
+        emit(b"".join(files.values()))
+    else:
+        refuse_inputs(files, sources)
+        write_files(files)
+
+
+def exam(options: Namespace) -> int:
+    from derive.render.banks.formats import exam_files
+    from derive.working.exams.papers import exam as set_exam
+
+    sources = find_sources(options.sheets)
+    outcomes = _each(sources, options, lambda derived, _: derived)
+    if _status(outcomes):
+        raise SheetError("no exam was written, as it would lack a question")
+    sheets = [outcome.result for outcome in outcomes if outcome.result]
+    with showing_progress() as progress:
+        progress.start_task("setting the exam")
+        asked = {"variants": options.variants or 1, "seed": options.seed, "choices": options.choices}
+        papers = set_exam(sheets, precision=_precision(options), use_numpy=options.numpy, **asked)
+        files = {Path(options.output, name): content for name, content in exam_files(papers, options.format).items()}
+    _deliver(files, sources, options)
+    return papers.status
+
+
+def code(options: Namespace) -> int:
+    from derive.numeric.module import module_source
+
+    sources = find_sources(options.sheets)
+    if len(sources) > 1 or not (options.output or ".py").endswith(".py"):
+        raise SheetError("derive code turns one sheet into one .py file")
+    outcomes = _each(sources, options, lambda derived, _: module_source(derived))
+    if source := outcomes[0].result:
+        _deliver({Path(options.output or "sheet.py"): source.encode()}, sources, options)
+    return _status(outcomes)

@@ -1,0 +1,79 @@
+"""The sheets that a command line names."""
+
+from __future__ import annotations
+
+import re
+import sys
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from derive.language import limits
+from derive.language.errors import Place, SheetError
+from derive.language.files import Folders, decode, read_bytes
+from derive.language.reader import parse
+from derive.language.sheet import Sheet
+
+STDIN = "-"
+
+
+@dataclass
+class Source:
+    name: str
+    # Where its report goes inside an output folder, without the extension.
+    stem: Path
+    # The folder of the command line that it was found in.
+    root: Path | None = None
+    text: str = ""
+    inputs: list[Path] = field(default_factory=list)
+    is_read: bool = False
+
+    def load(self, allow: Sequence[Path]) -> Sheet:
+        place, path = Place(self.name, 1), Path(self.name)
+        if self.name == STDIN:
+            self.text = decode(sys.stdin.buffer.read(limits.SHEET_BYTES + 1))
+        else:
+            self.inputs = [path]
+            if self.root:
+                Folders([self.root, Path(), *allow]).find(path.name, path.parent, place)
+            if path.is_dir():
+                raise SheetError("this folder holds no .drv file", place)
+            self.text = decode(read_bytes(path, limits.SHEET_BYTES, place))
+        sheet = parse(self.text, self.name, folder=path.parent, allow=allow)
+        self.inputs += sheet.inputs
+        self.is_read = True
+        return sheet
+
+
+def _natural(path: Path) -> list[list[int | str]]:
+    """So that q2 comes before q10."""
+    return [[int(run) if at % 2 else run for at, run in enumerate(re.split(r"([0-9]+)", part))] for part in path.parts]
+
+
+def find_sources(names: Iterable[str]) -> list[Source]:
+    sources = []
+    for name in names:
+        folder = Path(name)
+        inside = (
+            [path.relative_to(folder) for path in folder.rglob("*.drv")] if name != STDIN and folder.is_dir() else []
+        )
+        visible = [path for path in inside if not any(part.startswith((".", "__MACOSX")) for part in path.parts)]
+        sources += [Source(str(folder / path), path.with_suffix(""), folder) for path in sorted(visible, key=_natural)]
+        if not visible:
+            sources.append(Source(name, Path("sheet" if name == STDIN else folder.stem)))
+    return sources
+
+
+def _identity(path: Path) -> tuple[int, int]:
+    status = path.stat()
+    return status.st_dev, status.st_ino
+
+
+def refuse_inputs(targets: Iterable[Path], sources: Sequence[Source]) -> None:
+    readers = {_identity(path): source for source in sources for path in source.inputs if path.exists()}
+    # A sheet with a fault may not have reached its `read`, so there a mention of the name is enough.
+    unread = [source for source in sources if not source.is_read]
+    for target in filter(Path.exists, targets):
+        reader = readers.get(_identity(target)) or next((one for one in unread if f'{target.name}"' in one.text), None)
+        if reader:
+            raise SheetError(f"{target} is an input of {reader.name}, so it is not overwritten; choose another name")

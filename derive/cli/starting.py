@@ -1,0 +1,66 @@
+"""The commands that help a user to start: models, new and --version."""
+
+from __future__ import annotations
+
+from argparse import Namespace
+from pathlib import Path
+
+from derive.cli.output import emit, write_files
+from derive.language.assembly import MODELS, model_names, model_path
+from derive.language.errors import SheetError
+from derive.language.reader import load
+from derive.language.sheet import Sheet
+from derive.language.tree import DERIVATIVES
+from derive.language.unparse import unparse
+
+
+def version(_: Namespace) -> int:
+    from importlib.metadata import version as installed
+
+    print(f"derive {installed('derive-ml')}")
+    return 0
+
+
+def _givens(sheet: Sheet) -> str:
+    symbols = [name for name, symbol in sheet.symbols.items() if not symbol.is_size and name not in sheet.definitions]
+    return ", ".join([*symbols, *sheet.signatures])
+
+
+def models(options: Namespace) -> int:
+    lines = _model(options.model) if options.model else _catalogue()
+    emit("".join(f"{line}\n" for line in lines).encode())
+    return 0
+
+
+def _catalogue() -> list[str]:
+    sheets = {name: load(model_path(name)) for name in model_names()}
+    lines = [f"{name:<19}{sheet.title}; give it {_givens(sheet)}" for name, sheet in sheets.items()]
+    return [*lines, "", "'derive models MODEL' shows one, and 'derive new MODEL' writes a sheet that uses it."]
+
+
+def _model(name: str) -> list[str]:
+    """The model as it is typed, then what its derivatives come to."""
+    from derive.calculus.derived import Derived
+
+    path = model_path(name)
+    derived = Derived(load(path))
+    lines = path.read_text(encoding="utf-8").splitlines()
+    if derived.sheet.models:
+        lines += ["", f"# 'derive models {derived.sheet.models[0]}' shows the rest."]
+    worked = [
+        f"#   {key} = {unparse(derived.lower(definition.formula))}"
+        for key, definition in derived.sheet.definitions.items()
+        if definition.formula and any(part.op in DERIVATIVES for part in definition.formula.walk())
+    ]
+    return [*lines, "", "# With the derivatives taken:", *worked] if worked else lines
+
+
+def new(options: Namespace) -> int:
+    starter = (MODELS / "starters" / model_path(options.model).name).read_bytes()
+    if options.output is None:
+        emit(starter)
+    elif Path(options.output).exists():
+        raise SheetError(f"{options.output} exists already, and is left as it is")
+    else:
+        write_files({Path(options.output): starter})
+    return 0
