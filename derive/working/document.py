@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from derive.language.steps import Phrase, Step
 from derive.language.tree import Node
@@ -56,7 +56,7 @@ class Series(NamedTuple):
     """One layer of a figure, as plain numbers."""
 
     kind: str
-    data: Mapping[str, object]
+    data: Mapping[str, Any]
     label: Node | None = None
 
 

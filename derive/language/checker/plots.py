@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from derive.language import build
 from derive.language.checker.context import Context
 from derive.language.checker.loops import split_clauses
@@ -53,7 +55,7 @@ def _range(context: Context, clause: Syntax) -> tuple[Node, Node, Node]:
 
 
 def _coordinate(axis: Node) -> Node:
-    return axis if axis.op == "local" else build.local(f"axis {unparse(axis)}")
+    return axis if axis.op == "local" else build.local(re.sub(r"\W+", "_", f"axis {unparse(axis)}"))
 
 
 def _on_axes(value: Node, axes: list[Node]) -> Node:
