@@ -14,7 +14,7 @@ INTERRUPTED = 130
 def main(arguments: Sequence[str] | None = None) -> int:
     try:
         from derive.cli.arguments import parse_arguments
-        from derive.cli.output import complain
+        from derive.cli.terminal import complain
         from derive.language.errors import SheetError
 
         options = parse_arguments(arguments)

@@ -7,8 +7,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from derive.language import limits
+from derive.saving import REPORT_FORMATS
 
-REPORT_FORMATS = ("pdf", "tex", "html", "md", "typ", "txt")
 BANK_FORMATS = ("csv", "xml", "zip")
 
 _OVERVIEW = """\

@@ -12,11 +12,12 @@ from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
 from derive.calculus.derived import Derived
 from derive.cli import BAD_INPUT
 from derive.cli.arguments import BANK_FORMATS
-from derive.cli.output import complain, emit, write_files
 from derive.cli.progress import showing_progress
 from derive.cli.sources import Source, find_sources, refuse_inputs
+from derive.cli.terminal import complain, emit
 from derive.evaluate.rounding import Precision
 from derive.language.errors import Place, SheetError, TooLarge
+from derive.saving import report_files, write_files
 
 if TYPE_CHECKING:
     from derive.working.exams.questions import Question
@@ -158,13 +159,12 @@ def _written(parts: list, target: Path, form: str, options: Namespace) -> dict[P
         from derive.render.banks.formats import bank
 
         return {target: bank(parts, form)}
-    from derive.render.formats import render, render_files
+    if options.output:
+        return report_files(parts, target, form, options.fragment)
+    from derive.render.formats import render
 
-    if options.output is None:
-        width = min(shutil.get_terminal_size((100, 24)).columns, _WIDEST_TEXT)
-        return {target: render(parts, form, fragment=options.fragment, width=width)}
-    main, companions = render_files(parts, form, target.stem, fragment=options.fragment)
-    return {target: main} | {target.parent / name: content for name, content in companions.items()}
+    width = min(shutil.get_terminal_size((100, 24)).columns, _WIDEST_TEXT)
+    return {target: render(parts, form, fragment=options.fragment, width=width)}
 
 
 def _deliver(files: dict[Path, bytes], sources: list[Source], options: Namespace) -> None:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from derive.language import limits
 from derive.language.errors import Place, SheetError
-from derive.language.files import Folders, decode, read_bytes
+from derive.language.files import Folders, decode, read_sheet
 from derive.language.reader import parse
 from derive.language.sheet import Sheet
 
@@ -38,7 +38,7 @@ class Source:
                 Folders([self.root, Path(), *allow]).find(path.name, path.parent, place)
             if path.is_dir():
                 raise SheetError("this folder holds no .drv file", place)
-            self.text = decode(read_bytes(path, limits.SHEET_BYTES, place))
+            self.text = read_sheet(path, place)
         sheet = parse(self.text, self.name, folder=path.parent, allow=allow)
         self.inputs += sheet.inputs
         self.is_read = True

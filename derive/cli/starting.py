@@ -5,13 +5,14 @@ from __future__ import annotations
 from argparse import Namespace
 from pathlib import Path
 
-from derive.cli.output import emit, write_files
+from derive.cli.terminal import emit
 from derive.language.assembly import MODELS, model_names, model_path
 from derive.language.errors import SheetError
 from derive.language.reader import load
 from derive.language.sheet import Sheet
 from derive.language.tree import DERIVATIVES
 from derive.language.unparse import unparse
+from derive.saving import write_files
 
 
 def version(_: Namespace) -> int:

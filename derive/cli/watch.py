@@ -7,8 +7,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NoReturn
 
-from derive.cli.output import complain
 from derive.cli.sources import STDIN, Source, find_sources
+from derive.cli.terminal import complain
 from derive.language.errors import SheetError
 
 _POLL_SECONDS = 0.2

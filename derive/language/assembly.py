@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from derive.language import limits
 from derive.language.errors import Place, SheetError, TooLarge
-from derive.language.files import Folders, decode, read_bytes
+from derive.language.files import Folders, read_sheet
 from derive.language.names import nearest
 from derive.language.sheet import Replacement
 from derive.language.statements import Declare, Define, Order, Statement, parse_statements
@@ -138,7 +138,7 @@ class Assembler:
             if built_in:
                 statements = _built_in(target.text)
             else:
-                text = decode(read_bytes(path, limits.SHEET_BYTES, target.place))
+                text = read_sheet(path, target.place)
                 statements = parse_statements(clean_text(text, file), file)
             self.open.append(path)
             self.done[path] = self.assemble(statements, file, path.parent)

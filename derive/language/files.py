@@ -7,6 +7,7 @@ from pathlib import Path
 
 import webencodings
 
+from derive.language import limits
 from derive.language.errors import Place, SheetError, TooLarge
 
 
@@ -40,6 +41,10 @@ def read_bytes(path: Path, limit: int, place: Place) -> bytes:
     except OSError as error:
         raise SheetError(f"{path.name} can't be read: {error.strerror}", place) from error
     return content
+
+
+def read_sheet(path: Path, place: Place | None = None) -> str:
+    return decode(read_bytes(path, limits.SHEET_BYTES, place or Place(str(path), 1)))
 
 
 def decode(content: bytes) -> str:

@@ -13,8 +13,8 @@ from derive.language.checker.context import Context, Shared
 from derive.language.checker.names import Names
 from derive.language.checker.plots import plot
 from derive.language.checker.rules import RULES
-from derive.language.errors import Place, SheetError
-from derive.language.files import Folders, decode, read_bytes
+from derive.language.errors import SheetError
+from derive.language.files import Folders, read_sheet
 from derive.language.names import nearest
 from derive.language.sheet import Find, Function, Remark, Sheet
 from derive.language.statements import Order, parse_statements
@@ -24,9 +24,8 @@ from derive.language.tables import Tables
 _FRAMES_PER_LEVEL = 25
 
 
-def load(path: str | Path, *, givens: Mapping[str, object] | None = None, allow: Iterable[Path] = ()) -> Sheet:
-    content = read_bytes(Path(path), limits.SHEET_BYTES, Place(str(path), 1))
-    return parse(decode(content), str(path), folder=Path(path).parent, givens=givens, allow=allow)
+def load(path: str | Path) -> Sheet:
+    return parse(read_sheet(Path(path)), str(path), folder=Path(path).parent)
 
 
 def parse(
@@ -45,7 +44,7 @@ def parse(
     if givens:
         from derive.language.python_values import with_values
 
-        statements = with_values(statements, givens, file)
+        statements = with_values(statements, givens, file, tables)
     return _check(assembler.assemble(statements, file, folder), file, tables)
 
 

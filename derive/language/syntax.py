@@ -12,6 +12,7 @@ class Syntax(NamedTuple):
     """One of these kinds:
 
     number, name, string, latex   `text`
+    table      `text` is the key of an array that came from Python
     fresh      `text`, before the = of an `at`: a new parameter, which takes the shape of its value
     binary     `text` is + - * / ^ .* ./ .^ .. and or; two arguments
     unary      `text` is - ' not; one argument

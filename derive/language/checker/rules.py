@@ -69,6 +69,7 @@ RULES: dict[str, Rule] = {
     "number": literals.number,
     "name": _name,
     "latex": lambda context, syntax: context.check(context.read(syntax), context.expected),
+    "table": lambda context, syntax: context.shared.tables.node(syntax.text),
     "binary": operators.binary,
     "unary": operators.unary,
     "chain": operators.chain,

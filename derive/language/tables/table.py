@@ -35,8 +35,8 @@ class Tables:
         self.opened: dict[str, Table] = {}
         self.grids: dict[tuple[Path, str], Grid] = {}
 
-    def add(self, key: str, table: Table) -> Node:
-        self.opened[key] = table
+    def node(self, key: str) -> Node:
+        table = self.opened[key]
         return Node("table", name=key, shape=Shape(Size(table.rows), Size(table.cols)))
 
     def read(self, call: Syntax) -> Node:
@@ -63,7 +63,7 @@ class Tables:
         if source not in self.grids:
             self.grids[source] = open_grid(*source, call.place)
         table = Columns(self.grids[source], texts[1:], options.get("decimal", ""), call.place)
-        earlier = self.opened.get(key)
+        earlier = self.opened.setdefault(key, table)
         if isinstance(earlier, Columns) and earlier.grid is not table.grid:
             raise SheetError(f"two folders each have a file {texts[0]}; rename one", call.place)
-        return self.add(key, earlier or table)
+        return self.node(key)

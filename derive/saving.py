@@ -1,24 +1,26 @@
-"""What the command prints and writes. A file appears whole or not at all."""
+"""Writes files so that each appears whole or not at all."""
 
 from __future__ import annotations
 
 import os
-import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from derive.language.errors import SheetError
 
+if TYPE_CHECKING:
+    from derive.working.document import Report
 
-def complain(message: object) -> None:
-    """A message may quote a stranger's sheet, so it carries no control characters to the terminal."""
-    print("".join(sign if sign.isprintable() else "\ufffd" for sign in str(message)), file=sys.stderr)
+REPORT_FORMATS = ("pdf", "tex", "html", "md", "typ", "txt")
 
 
-def emit(content: bytes) -> None:
-    sys.stdout.flush()
-    sys.stdout.buffer.write(content)
-    sys.stdout.buffer.flush()
+def report_files(reports: Sequence[Report], target: Path, form: str, fragment: bool) -> dict[Path, bytes]:
+    """The document and the figures that go beside it."""
+    from derive.render.formats import render_files
+
+    main, companions = render_files(reports, form, target.stem, fragment=fragment)
+    return {target: main} | {target.parent / name: content for name, content in companions.items()}
 
 
 def write_files(files: Mapping[Path, bytes]) -> None:
@@ -27,8 +29,8 @@ def write_files(files: Mapping[Path, bytes]) -> None:
     try:
         for path, content in files.items():
             path.parent.mkdir(parents=True, exist_ok=True)
-            if path.is_dir():
-                raise SheetError(f"{path} is a folder; end its name with / to write into it")
+            if path.exists() and not path.is_file():
+                raise SheetError(f"{path} is not a plain file, so it is left as it is")
             draft = path.with_name(f".derive-{os.getpid()}-{len(drafts)}.part")
             with draft.open("xb") as stream:
                 drafts[path] = draft

@@ -1,0 +1,201 @@
+"""The Python interface: read a sheet, solve it, and take its formulas away."""
+
+from __future__ import annotations
+
+import keyword
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from derive.calculus.derived import Derived
+from derive.evaluate.rounding import Precision
+from derive.language import limits, reader
+from derive.language.errors import Place, SheetError
+from derive.language.files import read_sheet
+from derive.language.names import canonical
+from derive.saving import REPORT_FORMATS, report_files, write_files
+from derive.working import answers, solution
+
+if TYPE_CHECKING:
+    import sympy
+
+    from derive.language.sheet import Sheet as CheckedSheet
+    from derive.working.document import Report
+
+_Reader = Callable[..., "CheckedSheet"]
+
+
+def load(path: str | Path, /, *, allow: Iterable[str | Path] = (), **givens: object) -> Sheet:
+    """Reads a `.drv` file. Keywords give values, as in `Sheet.given`.
+
+    `read` and `use` reach under the sheet's folder, the working folder and those in `allow`.
+    """
+    read = partial(reader.parse, read_sheet(Path(path)), str(path), folder=Path(path).parent, allow=[*map(Path, allow)])
+    return Sheet(read, givens)
+
+
+def parse(text: str, /, *, allow: Iterable[str | Path] = (), **givens: object) -> Sheet:
+    """Reads the text of a sheet. Raises `SheetError`, which names the line and the cause, if it is bad."""
+    return Sheet(partial(reader.parse, text, allow=[*map(Path, allow)]), givens)
+
+
+def _sheet_name(name: str) -> str:
+    return name[:-1] if keyword.iskeyword(name.removesuffix("_")) and name.endswith("_") else canonical(name)
+
+
+class _Displayed:
+    """Something with a report, which Jupyter shows as a page and a terminal as text."""
+
+    def _report(self) -> Report:
+        raise NotImplementedError
+
+    def _written(self, form: str, fragment: bool = False) -> bytes:
+        from derive.render.formats import render
+
+        return render([self._report()], form, fragment=fragment)
+
+    def __str__(self) -> str:
+        return self._written("txt").decode()
+
+    def _repr_pretty_(self, printer: Any, _: bool) -> None:
+        printer.text(str(self))
+
+    def _repr_html_(self) -> str:
+        return self._written("html", fragment=True).decode()
+
+
+class Sheet(_Displayed):
+    """A model, a problem or a derivation."""
+
+    def __init__(self, read: _Reader, givens: Mapping[str, object]) -> None:
+        self._read = read
+        self._givens = {_sheet_name(name): value for name, value in givens.items()}
+        self._derived = Derived(read(givens=self._givens))
+
+    def __repr__(self) -> str:
+        return f"<derive.Sheet {self._derived.sheet.title or self._derived.sheet.file!r}>"
+
+    def _report(self) -> Report:
+        return solution.Solution(self._derived).report("paper")
+
+    @property
+    def names(self) -> list[str]:
+        """The names that have a value or stand for one."""
+        sheet = self._derived.sheet
+        return [name for name in {**sheet.symbols, **sheet.definitions} if not sheet.is_size(name)]
+
+    def given(self, **values: object) -> Sheet:
+        """The sheet with these values: numbers, lists, NumPy arrays, pandas objects or SymPy objects.
+
+        A float is the decimal that it prints as, so 0.1 is 1/10. Write `lambda_` for `lambda`.
+        """
+        return Sheet(self._read, self._givens | values)
+
+    def solve(self, *, digits: int = 4, sig: int | None = None, numpy: bool = False, **givens: object) -> Solution:
+        """The answers, verdicts and working, to `digits` decimal places or `sig` significant figures."""
+        precision = Precision(digits) if sig is None else Precision(sig, significant=True)
+        if not precision.significant <= precision.count <= limits.PRINTED_DIGITS:
+            raise ValueError(f"digits starts at 0 and sig at 1, and the limit of both is {limits.PRINTED_DIGITS:,}")
+        return Solution((self.given(**givens) if givens else self)._derived, precision, numpy)
+
+    def verify(self) -> Verdicts:
+        """The verdicts on the `prove` and `check` lines."""
+        return Verdicts(self.solve())
+
+    def lambdify(self, name: str, backend: str = "numpy") -> Callable[..., Any]:
+        """The formula for a name as a function, on "numpy" or "mpmath". Vectors go in and come out 1-D.
+
+        Its keyword arguments are the symbols and the givens; a given's value is the default.
+        """
+        from derive.numeric.functions import lambdify
+
+        return lambdify(self._derived, canonical(name), backend)
+
+    def sympy(self, name: str, *, keep: Iterable[str] = ()) -> sympy.Basic:
+        """The formula for a name in the sheet's symbols and givens, and in the definitions in `keep`."""
+        from derive.algebra.symbolic import to_sympy
+
+        derived, sheet = self._derived, self._derived.sheet
+        node = sheet.node(canonical(name))
+        givens = [
+            key for key, entry in sheet.definitions.items() if entry.given and derived.meaning(key) is entry.given
+        ]
+        kept = {*givens, *map(canonical, keep)} - {node.name} - set(filter(sheet.is_size, givens))
+        return to_sympy(derived.unfold(node, kept), sheet)
+
+    def code(self) -> str:
+        """The source of a NumPy module that stands alone, as `derive code` writes it."""
+        from derive.numeric.module import module_source
+
+        return module_source(self._derived)
+
+
+class Answer(answers.Answer, _Displayed):
+    """`exact` is a SymPy object, and `decimal(places)` the correctly rounded entries, row by row."""
+
+    def __init__(self, owner: Solution, answer: answers.Answer) -> None:
+        super().__init__(answer.name, answer.node, answer.value, answer.precision, answer.certified)
+        self._owner = owner
+
+    def _report(self) -> Report:
+        from dataclasses import replace
+
+        from derive.language.sheet import Find
+
+        owner = self._owner
+        find = Find(self.name, self.node, Place(owner.sheet.file, 1))
+        alone = replace(owner.sheet, title="", finds=(find,), checks=(), claims=(), warnings=())
+        return solution.Solution(Derived(alone), owner.precision, owner.use_numpy).report("key")
+
+
+class Solution(solution.Solution, _Displayed):
+    """`solution["w_next"]` is an answer. `answers`, `checks`, `conflicts` and `verdicts` list what the sheet asks."""
+
+    def __getitem__(self, name: str) -> Answer:
+        return Answer(self, super().__getitem__(name))
+
+    def __repr__(self) -> str:
+        return f"<derive.Solution {' '.join(map(repr, self.answers))}>"
+
+    def _report(self) -> Report:
+        return self.report("solve")
+
+    def latex(self, *, fragment: bool = False) -> str:
+        """A whole document, or a fragment to `\\input`. Figures are separate files, so only `save` has them."""
+        return self._written("tex", fragment).decode()
+
+    def html(self, *, fragment: bool = False) -> str:
+        return self._written("html", fragment).decode()
+
+    def markdown(self) -> str:
+        return self._written("md").decode()
+
+    def save(self, path: str | Path, *, fragment: bool = False) -> None:
+        """Writes the worked solution in the format of the extension: .pdf, .tex, .html, .md, .typ or .txt."""
+        target = Path(path)
+        form = target.suffix.lower().removeprefix(".")
+        if form not in REPORT_FORMATS:
+            raise SheetError(f"{target} must end in one of {', '.join(f'.{name}' for name in REPORT_FORMATS)}")
+        inputs = [Path(self.sheet.file), *self.sheet.inputs]
+        if target.exists() and any(other.exists() and target.samefile(other) for other in inputs):
+            raise SheetError(f"{target} is an input of the sheet, so it is not overwritten")
+        write_files(report_files([self._report()], target, form, fragment))
+
+
+class Verdicts(_Displayed):
+    """`claims` and `checks` list the verdicts as words. It is true when the command would exit with 0."""
+
+    def __init__(self, solved: Solution) -> None:
+        self._solution = solved
+        self.claims = [verdict.verdict for verdict in solved.verdicts]
+        self.checks = [outcome.verdict for outcome in solved.checks]
+
+    def __bool__(self) -> bool:
+        return self._solution.status == 0
+
+    def __repr__(self) -> str:
+        return f"<derive.Verdicts claims={self.claims} checks={self.checks}>"
+
+    def _report(self) -> Report:
+        return self._solution.report("verify")

@@ -1,0 +1,35 @@
+"""The `%%derive` cell for Jupyter, which `%load_ext derive` adds."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from IPython.core import magic_arguments
+from IPython.core.error import UsageError
+
+from derive.api import parse
+
+
+def load_ipython_extension(shell: Any) -> None:
+    @magic_arguments.magic_arguments(name="derive")
+    @magic_arguments.argument("givens", nargs="*", help="Python variables to pass in: A, or eta=rate to rename one")
+    @magic_arguments.argument("--digits", type=int, default=4, help="decimal places")
+    @magic_arguments.argument("--sig", type=int, help="significant figures")
+    @magic_arguments.argument("--numpy", action="store_true", help="use floating point; not certified")
+    @magic_arguments.argument("--as", dest="name", help="keep the solution in this variable")
+    def derive(line: str, cell: str) -> object:
+        """Solves the cell as a sheet, and shows the working."""
+        options = magic_arguments.parse_argstring(derive, line.replace(",", " "))
+        givens = {}
+        for word in options.givens:
+            name, _, variable = word.partition("=")
+            if (variable or name) not in shell.user_ns:
+                raise UsageError(f"the notebook has no variable {variable or name}")
+            givens[name] = shell.user_ns[variable or name]
+        # The blank line stands for %%derive, so that an error's line is the cell's.
+        solution = parse("\n" + cell, **givens).solve(digits=options.digits, sig=options.sig, numpy=options.numpy)
+        if options.name:
+            shell.user_ns[options.name] = solution
+        return solution
+
+    shell.register_magic_function(derive, "cell")
