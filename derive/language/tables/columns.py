@@ -28,6 +28,7 @@ class Columns:
         self.grid = grid
         self.decimal = decimal
         self.place = place
+        self.is_whole = not headers
         head = [grid.record(position) for position in range(min(HEAD, len(grid.rows)))]
         found = self._named_header(head, headers[0]) if headers else self._any_header(head)
         self.header = [] if found is None else [_heading(cell) for cell in head[found]]
@@ -128,7 +129,7 @@ class Columns:
             cause = "the cell is missing" if _MISSING.fullmatch(cells[row]) else f'"{cells[row][:30]}" is not a number'
             if is_number(cells[row]):
                 cause = f'"{cells[row][:30]}" does not have the decimal mark "{mark}" of the other cells'
-            elif not any(numbers) and len(self.picked) > 1:
+            elif not any(numbers) and self.is_whole:
                 cause += "; read the columns that you need by their headers"
             raise self._error(f", {self._named(position)}: {cause}", self.start + row)
         return [number for number in numbers if number]

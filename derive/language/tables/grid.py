@@ -42,18 +42,14 @@ class Grid:
         return self.cells[position] if self.lines is None else self._split(self.lines[position])
 
     def fill(self, records: Iterator[Record]) -> Grid:
-        kept = [
-            (row, cells)
-            for row, cells in records
-            if any(map(str.strip, cells)) and cells[0][:1] != "#" or _is_header(cells)
-        ]
+        kept = [(row, cells) for row, cells in records if any(map(str.strip, cells)) and not _is_comment(cells)]
         self.rows, self.cells = [row for row, _ in kept], [cells for _, cells in kept]
         return self
 
 
-def _is_header(cells: list[str]) -> bool:
-    """A first column may be headed '#', and NumPy writes '# ' before its header."""
-    return len(cells) > 1 and cells[0][:1] == "#" and all(cell.strip() and not is_number(cell) for cell in cells)
+def _is_comment(cells: list[str]) -> bool:
+    """Not a cell such as #N/A or #3, nor the header that NumPy writes after '# '."""
+    return cells[0].startswith("# ") and len(cells) == 1
 
 
 def open_grid(path: Path, sheet: str, place: Place) -> Grid:
@@ -72,16 +68,20 @@ def open_grid(path: Path, sheet: str, place: Place) -> Grid:
         try:
             return grid.fill(_quoted(lines, grid.delimiter))
         except csv.Error as error:
-            raise SheetError(f"{path.name} has a quotation mark that is not closed ({error})", place) from error
+            raise SheetError(f"{path.name} has a stray quotation mark ({error})", place) from error
     grid.rows = [row for row, line in enumerate(lines, 1) if line.strip(_BLANK)]
     grid.lines = lines if len(grid.rows) == len(lines) else [lines[row - 1] for row in grid.rows]
     return grid
 
 
 def _quoted(lines: list[str], delimiter: str) -> Iterator[Record]:
-    reader = csv.reader((line.strip(" ") for line in lines), delimiter=delimiter, skipinitialspace=True)
+    padding = re.compile(f'" +(?={re.escape(delimiter)})')
+    tidy = (padding.sub('"', line.strip(" ")) for line in lines)
+    reader = csv.reader(tidy, delimiter=delimiter, skipinitialspace=True, strict=True)
     for cells in reader:
-        yield reader.line_num, cells
+        line = lines[reader.line_num - 1]
+        # Split at spaces, a comment would look like cells.
+        yield reader.line_num, [line] if delimiter == " " and line.startswith("# ") else cells
 
 
 def _delimiter(lines: list[str]) -> str:

@@ -7,7 +7,10 @@ from collections.abc import Iterable
 
 PLAIN = re.compile(r"-?(?:[0-9]{1,2000}\.?[0-9]{0,2000}|\.[0-9]{1,2000})(?:[eE][-+]?[0-9]{1,4})?")
 _TIDY = str.maketrans(
-    dict.fromkeys("−–", "-") | dict.fromkeys("\u00a0\u202f\u2009'’", " ") | {"\u200b": None, "\ufeff": None}
+    dict(zip("０１２３４５６７８９．，", "0123456789.,"))
+    | dict.fromkeys("−–－", "-")
+    | dict.fromkeys("\u00a0\u202f\u2009'’", " ")
+    | {"\u200b": None, "\ufeff": None}
 )
 
 
