@@ -1,0 +1,154 @@
+"""Reads what follows a value: subscripts, powers, transposes, factorials and the bar of an evaluation."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from derive.language.latex import forms
+from derive.language.latex.pieces import Piece, contents, split
+from derive.language.syntax import Syntax
+
+if TYPE_CHECKING:
+    from derive.language.latex.grammar import Grammar
+
+_EVERY = (":", "⋅", "*")
+
+
+def script(reader: Grammar, sign: str) -> Piece | None:
+    """The script that comes next, taken. TeX raises only the 2 of x^23, which is seldom what was meant."""
+    first, found = reader.previous, reader.script(sign)
+    is_bare = found and found.kind == "digit" and reader.source.text[found.start - 1] != "{"
+    if found and is_bare and reader.peek().kind == "digit" and reader.is_glued():
+        digit = reader.take().text
+        raise reader.ambiguous(first, f"{sign}{{{found.text}{digit}}}", f"{sign}{{{found.text}}} \\cdot {digit}")
+    return found
+
+
+def with_scripts(reader: Grammar, value: Syntax, first: Piece) -> Syntax:
+    while True:
+        if subscript := script(reader, "_"):
+            value = subscripted(reader, value, subscript, first)
+        elif superscript := script(reader, "^"):
+            value = raised(reader, value, superscript, first)
+        elif reader.accept("'"):
+            if reader.shape(value).is_scalar:
+                raise reader.ambiguous(first, "a derivative", "a transpose", "write \\frac{d…}{d…} or ^\\top")
+            value = forms.transposed(value)
+        elif reader.sees("!") and not (reader.peek(1).text == "=" and reader.peek(1).start == reader.peek().end):
+            reader.take()
+            value = forms.call("factorial", value)
+        elif reader.sees("[") and reader.is_glued() and (entry := _bracketed_entry(reader, value)):
+            value = entry
+        else:
+            return value
+
+
+def _bracketed_entry(reader: Grammar, value: Syntax) -> Syntax | None:
+    """v[i] and A[i, j], as a program writes them."""
+    start = reader.position
+    inside = reader.enclosed()
+    is_plain = all(part.kind == "digit" or part.text in (",", ":", *reader.indices) for part in inside)
+    if inside and is_plain and not reader.shape(value).is_scalar:
+        return forms.indexed(value, [_selector(reader, stretch) for stretch in split(inside, ",")])
+    reader.position = start
+    return None
+
+
+def subscripted(reader: Grammar, value: Syntax, subscript: Piece, first: Piece) -> Syntax:
+    shape = reader.shape(value)
+    if shape.is_scalar:
+        raise reader.error(f"{reader.typed(first)} is not defined: what has the subscript is a scalar", first)
+    if subscript.kind == "word":
+        raise reader.error(f"{reader.typed(first)} is not defined; define it on a line of its own", first)
+    picked = selectors(reader, subscript, 2 if shape.is_matrix else 1)
+    if shape.is_matrix and len(picked) == 1:
+        raise reader.ambiguous(first, "a row, _{i,:}", "a column, _{:,i}")
+    return forms.indexed(value, picked)
+
+
+def selectors(reader: Grammar, subscript: Piece, most: int) -> list[Syntax]:
+    """The indices in a subscript. Where two are wanted, ij and 12 are two."""
+    parts = contents(subscript)
+    stretches = split(parts, ",")
+    is_pair = len(parts) == 2 and all(part.kind in ("letter", "digit") or part.text in _EVERY for part in parts)
+    if is_pair and (most > 1 or all(part.kind == "letter" for part in parts)):
+        stretches = [[part] for part in parts]
+    return [_selector(reader, stretch) for stretch in stretches]
+
+
+def _selector(reader: Grammar, stretch: Sequence[Piece]) -> Syntax:
+    if len(stretch) == 1 and stretch[0].text in _EVERY:
+        return Syntax("all", reader.place(stretch[0]))
+    outside, reader.in_subscript = reader.in_subscript, True
+    try:
+        ends = [reader.whole(end) for end in split(stretch, ":")]
+    finally:
+        reader.in_subscript = outside
+    if len(ends) > 2:
+        raise reader.error("a range has two ends, as in 2:4", stretch[0])
+    return ends[0] if len(ends) == 1 else forms.binary("..", *ends)
+
+
+def is_transpose(script: Piece) -> bool:
+    return script.text in ("T", "⊤")
+
+
+def raised(reader: Grammar, base: Syntax, superscript: Piece, first: Piece) -> Syntax:
+    parts, place = contents(superscript), reader.place(superscript)
+    texts = [part.text for part in parts]
+    if texts in (["†"], ["+"]):
+        return forms.call("pinv", base)
+    if texts[-1:] in (["T"], ["⊤"]) and texts[:-1] in ([], ["-"]) and _transposes(reader, base, parts[-1], first):
+        if _is_matrix_entry(reader, base):
+            return forms.indexed(forms.transposed(base.args[0]), base.args[1:])
+        return forms.transposed(forms.call("inv", base) if len(parts) == 2 else base)
+    if texts[:1] == ["⊙"]:
+        return forms.binary(".^", base, reader.whole(parts[1:]), place)
+    if texts == ["*"]:
+        raise reader.error(f"{reader.typed(first)} is not defined; a starred name is defined as w_star = …", first)
+    if texts == ["-", "1"] and first.text != "(" and _is_matrix_entry(reader, base):
+        raise reader.ambiguous(first, "an entry of the inverse, (A^{-1})_{ij}", "the reciprocal of an entry, 1/A_{ij}")
+    shape = reader.shape(base)
+    if not shape.is_scalar and not shape.is_matrix:
+        if base.kind == "name" and base.text == "e" and texts != ["2"]:
+            return forms.call("exp", reader.whole(parts), place=base.place)
+        raise reader.ambiguous(first, "a power of the length, \\|v\\|^2", "a power of each entry, v^{\\odot 2}")
+    exponent = reader.whole(parts)
+    return forms.binary("^" if reader.shape(exponent).is_scalar else ".^", base, exponent, place)
+
+
+def _is_matrix_entry(reader: Grammar, base: Syntax) -> bool:
+    return (
+        base.kind == "index"
+        and len(base.args) == 3
+        and reader.shape(base).is_scalar
+        and reader.pieces[max(reader.position - 4, 0)].text == "_"
+    )
+
+
+def _transposes(reader: Grammar, base: Syntax, mark: Piece, first: Piece) -> bool:
+    """Whether a raised T is a transpose, though the sheet may have a number T."""
+    if mark.kind != "letter" or ("T" not in reader.lexicon.values and "T" not in reader.indices):
+        return True
+    if not reader.shape(forms.name("T", reader.place(mark))).is_scalar:
+        return True
+    shape = reader.shape(base)
+    if shape.is_matrix and shape.rows == shape.cols:
+        raise reader.ambiguous(first, "the transpose, ^\\top", "the power T, ^{1 \\cdot T}")
+    return not shape.is_scalar
+
+
+def sees_evaluation(reader: Grammar) -> bool:
+    is_bar = reader.sees("|") and reader.peek().side >= 0 and reader.peek(1).text == "_"
+    return is_bar and any(part.text == "=" for part in reader.peek(2).parts)
+
+
+def evaluated(reader: Grammar, value: Syntax) -> Syntax:
+    """f |_{w = v}, which speaks of the whole term before it."""
+    while sees_evaluation(reader):
+        first = reader.take()
+        reader.take()
+        value = forms.call("at", value, *[reader.whole(stretch) for stretch in split(reader.take().parts, ",")])
+        value = with_scripts(reader, value, first)
+    return value
