@@ -1,0 +1,178 @@
+"""One slip in one definition: as it is typed, as its derivatives come out, or in a function that it calls."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import chain, islice
+
+from derive.language import build
+from derive.language.steps import Phrase
+from derive.language.substitute import substitute, transform
+from derive.language.tree import DERIVATIVES, Node
+from derive.language.unparse import unparse
+from derive.prove.refute.edits import Edit, edits
+from derive.working.causes.rounding import replaced
+from derive.working.causes.route import Route, is_data
+from derive.working.causes.slip import Slip, sharing
+from derive.working.causes.updates import early_updates
+
+_MOST_SLIPS = 1500
+_MOST_IN_ONE_FORMULA = 300
+# How likely each kind of edit is, against the others.
+_LIKELIHOODS = {
+    "sign": 3,
+    "factor": 3,
+    "extra factor": 1,
+    "term": 3,
+    "transpose": 3,
+    "order": 1,
+    "power": 2,
+    "inverse": 2,
+    "function": 1.5,
+    "alternative": 6,
+    "name": 0.3,
+}
+_CONFUSED = {"log": ("log2", "log10"), "log2": ("log",), "log10": ("log",), "sigmoid": ("tanh",), "tanh": ("sigmoid",)}
+_SPREADING = frozenset({"add", "sub", "mul", "div", "pow"})
+
+
+def formula_slips(route: Route) -> list[Slip]:
+    slips = chain(early_updates(route), _in_lowered(route), _in_typed(route), _in_functions(route))
+    return sharing(0.4, islice(slips, _MOST_SLIPS))
+
+
+def _in_lowered(route: Route) -> Iterator[Slip]:
+    for name, formula in route.worked():
+        for edit in _variations(route, name, formula):
+            yield route.changed("formula", _clause(edit, route.named(name)), _LIKELIHOODS[edit.kind], {name: edit.tree})
+
+
+def _in_typed(route: Route) -> Iterator[Slip]:
+    """A slip in what a derivative is taken of changes the derivative too."""
+    formulas = _typed_formulas(route)
+    operands = [part.args[0] for formula in formulas.values() for part in formula.walk() if part.op in DERIVATIVES]
+    differentiated = {name for operand in operands for name in route.typed_reads.of(operand)}
+    for name, formula in formulas.items():
+        inner = {part for node in formula.walk() if node.op in DERIVATIVES for part in node.args[0].walk()}
+        for edit in _variations(route, name, formula) if inner or name in differentiated else ():
+            if name in differentiated or edit.before in inner:
+                clause, likelihood = _clause(edit, route.named(name)), _LIKELIHOODS[edit.kind]
+                yield route.changed("formula", clause, likelihood, {name: edit.tree})._replace(rederives=True)
+
+
+def _in_functions(route: Route) -> Iterator[Slip]:
+    """Each call holds its own copy of the body, and the slip is made in all of them."""
+    formulas = _typed_formulas(route)
+    calls = [part for formula in formulas.values() for part in formula.walk() if part.op == "call" and not part.value]
+    bodies: dict[tuple[str, str], tuple[Edit, dict[Node, Node]]] = {}
+    for function, body in dict.fromkeys((call.name, call.args[0]) for call in calls):
+        for edit in islice(chain(_edits(body), _confusions(body)), _MOST_IN_ONE_FORMULA):
+            if _fits(route, edit.tree) and route.size(edit.tree) == route.size(body):
+                bodies.setdefault((function, unparse(edit.tree)), (edit, {}))[1][body] = edit.tree
+    for (function, _), (edit, changes) in bodies.items():
+        changed = {name: _with_bodies(formula, function, changes) for name, formula in formulas.items()}
+        changed = {name: formula for name, formula in changed.items() if formula is not formulas[name]}
+        slip = route.changed("formula", _clause(edit, build.name(function)), _LIKELIHOODS[edit.kind], changed)
+        yield slip._replace(rederives=True, site=function)
+
+
+def _with_bodies(formula: Node, function: str, bodies: dict[Node, Node]) -> Node:
+    def rule(part: Node) -> Node:
+        if part.op == "call" and part.name == function and part.args[0] in bodies:
+            return build.rebuild(part, [bodies[part.args[0]], *part.args[1:]])
+        return part
+
+    return transform(formula, rule)
+
+
+def _typed_formulas(route: Route) -> dict[str, Node]:
+    found = {} if route.subject.op == "name" else {"": route.subject}
+    for name in reversed(route.typed_reads.of(route.subject)):
+        if (formula := route.typed(name)) and not is_data(formula) and not route.sheet.is_size(name):
+            found[name] = formula
+    return found
+
+
+def _variations(route: Route, name: str, formula: Node) -> Iterator[Edit]:
+    """The edits that leave sizes fitting. Only the subject itself may come out in another shape."""
+    is_subject = route.named(name) is route.subject
+    candidates = chain(_edits(formula), _confusions(formula), _mistaken_names(route, name, formula))
+    for edit in islice(candidates, _MOST_IN_ONE_FORMULA):
+        if _fits(route, edit.tree) and (is_subject or _may_match(route.size(edit.tree), route.size(formula))):
+            yield edit
+
+
+def _edits(formula: Node) -> Iterator[Edit]:
+    for edit in edits(formula):
+        is_extra = edit.kind == "factor" and edit.after not in edit.before.args
+        yield edit._replace(kind="extra factor") if is_extra else edit
+
+
+def _confusions(formula: Node) -> Iterator[Edit]:
+    for part in formula.walk():
+        for other in _confused_with(part):
+            yield Edit("function", part, other, replaced(formula, part, other))
+
+
+def _confused_with(node: Node) -> Iterator[Node]:
+    match node.op, node.args:
+        case "map", (a,) if node.name != "sqrt":
+            yield a
+            yield from (build.entrywise(other, a) for other in _CONFUSED.get(node.name, ()))
+        case "call", (_, _, a) if node.name == "mean":
+            yield build.total(a)
+        case "reduce", (a,) if node.name == "sum":
+            yield build.div(node, build.size_node(build.entry_count(a.shape)))
+        case "matmul", (a, b):
+            yield build.mul(a, b)
+        case "div", (a, b) if b.is_scalar:
+            yield build.mul(a, b)
+            if b.op == "name":
+                yield build.div(a, build.sub(b, build.ONE))
+        case "fold", (index, source, *rest) if node.name in ("sum", "prod") and source.op == "span":
+            first, last = source.args
+            yield build.rebuild(node, [index, build.span(first, build.sub(last, build.ONE)), *rest])
+        case "ones", _:
+            yield build.make("zeros", *node.args)
+        case "pinv", (a,):
+            yield build.transpose(a)
+
+
+def _mistaken_names(route: Route, name: str, formula: Node) -> Iterator[Edit]:
+    """Another name of the same shape is used. One that the subject never reads is an alternative, like another loss."""
+    read = route.typed_reads.of(route.subject)
+    for used in (free for free in formula.free if free.op == "name" and not route.sheet.is_size(free.name)):
+        for other in route.quantities:
+            if other is used or other.is_scalar != used.is_scalar or route.size(other) != route.size(used):
+                continue
+            if name not in route.typed_reads.of(other) and name not in route.derived.depends_on(other):
+                kind = "alternative" if used is formula and other.name not in read else "name"
+                yield Edit(kind, used, other, substitute(formula, {used: other}))
+
+
+def _fits(route: Route, tree: Node) -> bool:
+    for part in tree.walk():
+        if part.op == "matmul":
+            if not _may_match(route.size(part.args[0])[1:], route.size(part.args[1])[:1]):
+                return False
+        elif part.op in _SPREADING and not any(arg.is_scalar for arg in part.args):
+            if not _may_match(*map(route.size, part.args)):
+                return False
+    return True
+
+
+def _may_match(first: tuple[int | None, ...], second: tuple[int | None, ...]) -> bool:
+    return all(a is None or b is None or a == b for a, b in zip(first, second))
+
+
+def _clause(edit: Edit, site: Node) -> Phrase:
+    before, after = edit.before, edit.after
+    kept = after.args[0] if edit.kind == "term" and after not in before.args and after.op == "neg" else after
+    if edit.kind in ("factor", "term") and kept in before.args and len(before.args) == 2:
+        dropped = before.args[before.args[0] is kept]
+        what = "division by" if before.op == "div" else edit.kind
+        return ("the formula for ", site, f" drops the {what} ", dropped)
+    if edit.kind == "transpose" and after in before.args:
+        return ("the formula for ", site, " drops the transpose of ", after)
+    note = " (a wrong sign)" if edit.kind == "sign" else ""
+    return ("the formula for ", site, " has ", after, " in place of ", before, note)

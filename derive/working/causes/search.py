@@ -1,0 +1,160 @@
+"""Tries the slips, simplest first, against each wrong check."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, NamedTuple
+
+from derive.language.errors import SheetError
+from derive.language.steps import Phrase, Step
+from derive.working.causes import results
+from derive.working.causes.budget import Budget
+from derive.working.causes.evidence import Evidence
+from derive.working.causes.formulas import formula_slips
+from derive.working.causes.rounding import early_roundings
+from derive.working.causes.route import Route
+from derive.working.causes.slip import Slip, plain
+from derive.working.causes.stated import conflicting_givens, earlier_lines
+from derive.working.causes.trail import trail
+from derive.working.causes.updates import miscounts
+from derive.working.checks import Outcome
+
+if TYPE_CHECKING:
+    from derive.working.solution import Solution
+
+# What an error of each kind amounts to for a later line that is worked from it.
+_DOWNSTREAM = {"truncated": "rounded-early", **dict.fromkeys(("sign", "factor", "other-quantity"), "formula")}
+# These kinds say what is wrong with a result, and a slip in a formula may say how it came about.
+_HAVE_TWINS = ("sign", "factor", "other-quantity", "formula")
+_MOST_TWINS = 3
+
+
+class Cause(NamedTuple):
+    kind: str
+    # The message, with its mathematics as nodes.
+    phrase: Phrase
+    # The working that the slip leads to. An arrow marks each value that is not the true one.
+    steps: tuple[Step, ...]
+    # For an error carried forward, the line of the first wrong check that it goes back to.
+    follows: int | None = None
+
+    @property
+    def message(self) -> str:
+        return plain(self.phrase)
+
+
+def explain(solution: Solution) -> list[Cause | None]:
+    """A cause for each check. None where it is not wrong, or where no slip accounts for it beyond chance."""
+    budget = Budget(solution.derived, solution.evaluator)
+    inquiry: dict[int, _Finding] = {}
+    causes: list[Cause | None] = []
+    for position, outcome in enumerate(solution.checks):
+        finding = None
+        if outcome.verdict == "wrong":
+            route = Route(solution, outcome.check.subject, budget)
+            finding = _Inquiry(route, outcome, solution, solution.checks[:position], inquiry).finding()
+        if finding:
+            inquiry[outcome.check.place.line] = finding
+        causes.append(finding.cause if finding else None)
+    return [cause and _with_followers(cause, outcome, solution, causes) for cause, outcome in zip(causes, solution.checks)]
+
+
+def _with_followers(cause: Cause, outcome: Outcome, solution: Solution, causes: list[Cause | None]) -> Cause:
+    line = outcome.check.place.line
+    later = [str(other.check.place.line) for other, why in zip(solution.checks, causes) if why and why.follows == line]
+    if not later:
+        return cause
+    lines = f"Line {later[0]} is" if len(later) == 1 else f"Lines {', '.join(later[:-1])} and {later[-1]} are"
+    return cause._replace(phrase=(*cause.phrase, f" This is the first wrong line. {lines} right given it."))
+
+
+class _Finding(NamedTuple):
+    cause: Cause
+    slip: Slip
+
+
+class _Inquiry:
+    """The search for one wrong check. `found` holds what was found for the `earlier` ones, by line."""
+
+    def __init__(
+        self, route: Route, outcome: Outcome, solution: Solution, earlier: list[Outcome], found: dict[int, _Finding]
+    ) -> None:
+        self.route = route
+        self.stated = outcome.expectation
+        self.evidence = Evidence(outcome)
+        self.conflicts = solution.conflicts
+        self.earlier = earlier
+        self.found = found
+
+    def finding(self) -> _Finding | None:
+        route = self.route
+        if slip := self._first(conflicting_givens(route, self.conflicts)):
+            return self._plain(slip)
+        from_lines = list(earlier_lines(route, self.earlier))
+        for slip, carried in from_lines:
+            if carried and self._convicts(slip):
+                return self._carried(slip, carried[-1].check.place.line)
+        for line, (_, earlier) in self.found.items():
+            # The working went on from all the digits of the wrong value, not from those written down.
+            if earlier.formulas.keys() & route.typed_reads.of(route.subject).keys() and earlier.kind == "formula":
+                again = earlier._replace(subject=route.subject, likelihood=0.3)
+                if self._convicts(again):
+                    return self._carried(again, line)
+        slip = self._first(self._fresh_slips(slip for slip, carried in from_lines if not carried))
+        return slip and self._plain(slip)
+
+    def _fresh_slips(self, roundings: Iterable[Slip]) -> Iterator[Slip]:
+        route = self.route
+        yield from self._of_the_result()
+        yield from roundings
+        yield from miscounts(route)
+        yield from results.other_quantities(route)
+        yield from early_roundings(route)
+        yield from formula_slips(route)
+        yield from results.rare_factors(route)
+
+    def _of_the_result(self) -> Iterator[Slip]:
+        route, stated = self.route, self.stated
+        yield from results.truncations(route, stated)
+        yield from results.reversals(route)
+        yield from results.permutations(route, stated)
+        yield from results.entry_signs(route, stated)
+        yield from results.common_factors(route)
+
+    def _first(self, slips: Iterable[Slip]) -> Slip | None:
+        return next(filter(self._convicts, slips), None)
+
+    def _convicts(self, slip: Slip) -> bool:
+        if not self.evidence.could_convict(slip) or (value := self.route.outcome(slip)) is None:
+            return False
+        try:
+            return self.evidence.convicts(slip, value)
+        except SheetError:
+            return False
+
+    def _plain(self, slip: Slip) -> _Finding:
+        phrase: Phrase = ("The stated value follows if ", *slip.clause, ".")
+        twins = self._twins(slip) if slip.kind in _HAVE_TWINS else []
+        for position, twin in enumerate(twins):
+            phrase = (*phrase[:-1], ", or if " if position else ". It also follows if ", *twin.clause, ".")
+        return _Finding(Cause(slip.kind, phrase, trail(self.route, slip, self.stated)), slip)
+
+    def _twins(self, slip: Slip) -> list[Slip]:
+        """Slips in other definitions that give the same value: the answer alone cannot tell them apart."""
+        twins: dict[str, Slip] = {}
+        for other in formula_slips(self.route):
+            is_new = other.site not in twins and (slip.kind != "formula" or other.site != slip.site)
+            # The digits have been weighed already.
+            if is_new and len(twins) < _MOST_TWINS and self._convicts(other._replace(likelihood=slip.likelihood)):
+                twins[other.site] = other
+        return list(twins.values())
+
+    def _carried(self, slip: Slip, line: int) -> _Finding:
+        source = self.found[line].cause if line in self.found else None
+        first = source.follows if source and source.follows else line
+        if own := self._first(self._of_the_result()):
+            kind = own.kind
+        else:
+            kind = _DOWNSTREAM.get(source.kind, source.kind) if source else "given"
+        phrase = (f"Error carried forward from line {first}: the stated value is right if ", *slip.clause, ".")
+        return _Finding(Cause(kind, phrase, trail(self.route, slip, self.stated), first), slip)

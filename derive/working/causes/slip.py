@@ -1,0 +1,44 @@
+"""A slip: one way in which the working for a quantity can go astray."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+from derive.language.steps import Phrase
+from derive.language.tree import Node
+from derive.language.unparse import brief
+
+_QUOTED_WIDTH = 80
+
+
+class Slip(NamedTuple):
+    kind: str
+    # Completes 'This follows if …'.
+    clause: Phrase
+    # Roughly, the share of all wrong answers that this one slip accounts for.
+    likelihood: float
+    # What is worked out, in place of the quantity that was asked for.
+    subject: Node
+    # Other formulas for some names.
+    formulas: Mapping[str, Node] = {}
+    # Fixed values for some names. They lapse inside an `at` or a loop that changes what the name depends on.
+    values: Mapping[str, Node] = {}
+    # The slip is made before derivatives are taken, so they are taken again; otherwise it is made in their results.
+    rederives: bool = False
+    # The definition or function that holds the slip, if one does.
+    site: str = ""
+
+
+def sharing(total: float, slips: Iterable[Slip]) -> list[Slip]:
+    """The slips, likeliest first, with `total` shared out in proportion to the likelihoods that they came with.
+
+    So the more slips of a kind a sheet allows, the more digits it takes to blame one of them.
+    """
+    ranked = sorted(slips, key=lambda slip: -slip.likelihood)
+    scale = total / sum(slip.likelihood for slip in ranked) if ranked else 0
+    return [slip._replace(likelihood=slip.likelihood * scale) for slip in ranked]
+
+
+def plain(phrase: Phrase) -> str:
+    return "".join(part if isinstance(part, str) else brief(part, _QUOTED_WIDTH) for part in phrase)

@@ -1,0 +1,123 @@
+"""The working that a slip leads to.
+
+A name means its true value in every printed step, so an arrow, which claims nothing, leads from it to what the slip
+makes of it. Only lines that hold numbers alone are joined by = or ≈.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from decimal import Decimal
+from fractions import Fraction
+
+from derive.calculus.dependencies import REBINDERS
+from derive.evaluate.rounding import Precision
+from derive.evaluate.value import Value
+from derive.language import build
+from derive.language.errors import SheetError
+from derive.language.steps import Link, Step
+from derive.language.substitute import substitute
+from derive.language.tree import Node
+from derive.working.causes.route import Detour, Route
+from derive.working.causes.slip import Slip
+from derive.working.expectation import Expectation
+
+_MOST_LINES = 8
+_MOST_ENTRIES = 36
+# Numbers are put into a formula only if they are this few.
+_MOST_PUT_IN = 24
+_SPARE_PLACES = 4
+
+
+def trail(route: Route, slip: Slip, stated: Expectation) -> tuple[Step, ...]:
+    detour = Detour(route, slip)
+    precision = _precision(stated)
+    if slip.subject is not route.subject and not (slip.formulas or slip.values or slip.site == "" and slip.rederives):
+        is_written_out = slip.subject.op == "matrix" and route.subject.op != "matrix"
+        return (_line(route, detour, route.subject, None if is_written_out else slip.subject, slip.subject, precision),)
+    changed = [route.sheet.node(name) for name in dict.fromkeys(_changed_names(detour, detour.subject))]
+    if len(changed) > _MOST_LINES:
+        changed = changed[: _MOST_LINES // 2] + changed[-_MOST_LINES // 2 :]
+    working = Precision(max(precision.count, 4), precision.significant)
+    steps = []
+    for node in changed:
+        formula = None if node.name in detour.values_used else detour.meaning(node.name)
+        steps.append(_line(route, detour, node, formula, node, precision if node is route.subject else working))
+    if route.subject not in changed:
+        steps.append(_line(route, detour, route.subject, detour.subject, detour.subject, precision))
+    return tuple(step for step in steps if step.links)
+
+
+def _changed_names(detour: Detour, node: Node, seen: set[Node] | None = None) -> Iterator[str]:
+    """The names that the node reads and the slip reaches, dependencies first."""
+    seen = set() if seen is None else seen
+    for free in node.free:
+        if free.op == "name" and free not in seen and detour.expand(free) is not free:
+            seen.add(free)
+            if free.name not in detour.values and (meaning := detour.meaning(free.name)):
+                yield from _changed_names(detour, meaning, seen)
+            yield free.name
+
+
+def _line(route: Route, detour: Detour, name: Node, formula: Node | None, source: Node, precision: Precision) -> Step:
+    links = [Link("→", formula)] if formula else []
+    if source.op == "name" and source.name in detour.values:
+        return Step((), name, (Link("→", detour.values[source.name]),))
+    try:
+        value = route.evaluator.value(detour.expand(route.derived.lower(source)))
+        result = literal(value, precision)
+        worked = _put_in(route, detour, formula, value, precision) if formula and result else None
+    except SheetError:
+        # A name that is read only inside a loop or a search may have no value outside it.
+        return Step((), name, tuple(links))
+    if result and worked and worked is not result:
+        is_equal = route.evaluator.value(worked).equals(route.evaluator.value(result))
+        links += [Link("→", worked), Link("=" if is_equal else "≈", result)]
+    elif result and result is not formula:
+        links.append(Link("→", result))
+    return Step((), name, tuple(links))
+
+
+def _put_in(route: Route, detour: Detour, formula: Node, value: Value, precision: Precision) -> Node | None:
+    """The formula in numbers, with as many digits as it takes to give the printed result."""
+    if value.is_formula or any(part.op in REBINDERS or part.op == "fold" for part in formula.walk()):
+        return None
+    values = {free: route.evaluator.value(detour.expand(free)) for free in formula.free}
+    if any(part.is_formula for part in values.values()):
+        return None
+    if sum(part.rows * part.cols for part in values.values()) > _MOST_PUT_IN:
+        return None
+    for spare in range(_SPARE_PLACES + 1):
+        finer = precision._replace(count=precision.count + spare)
+        numbers = {free: number for free, part in values.items() if (number := literal(part, finer))}
+        worked = substitute(formula, numbers)
+        try:
+            if route.evaluator.value(worked).decimal(precision) == value.decimal(precision):
+                return worked
+        except SheetError:
+            continue
+    return None
+
+
+def literal(value: Value, precision: Precision) -> Node | None:
+    """The value in numbers, without the zeros that only pad an exact one. None if it is too large to print."""
+    if value.is_formula:
+        return value.exact()
+    digits = value.decimal(precision)
+    if not digits or len(digits) > _MOST_ENTRIES:
+        return None
+    entries = []
+    for text, entry in zip(digits, value.entries()):
+        number = Decimal(text)
+        if entry.fractions() != [Fraction(number)] or "e" in text:
+            entries.append(build.decimal(text))
+        else:
+            entries.append(build.number(int(number)) if number == int(number) else build.decimal(text.rstrip("0")))
+    return entries[0] if len(entries) == 1 else build.matrix(entries, value.cols)
+
+
+def _precision(stated: Expectation) -> Precision:
+    if stated.check.figures:
+        return Precision(stated.check.figures, significant=True)
+    units = [target.unit for target in stated.targets if target.unit]
+    return Precision(len(str(min(units).denominator)) - 1) if units else Precision()

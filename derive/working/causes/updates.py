@@ -1,0 +1,117 @@
+"""Slips in updating: one step too few or too many, and a value used after its update."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from derive.language import build
+from derive.language.substitute import substitute
+from derive.language.tree import Node
+from derive.working.causes.rounding import replaced
+from derive.working.causes.route import Route
+from derive.working.causes.slip import Slip, sharing
+
+# Nobody updates a longer vector one entry at a time by hand.
+_MOST_ENTRIES = 6
+
+
+def miscounts(route: Route) -> list[Slip]:
+    return sharing(0.1, [*_loop_counts(route), *_repeated_updates(route)])
+
+
+def _loop_counts(route: Route) -> Iterator[Slip]:
+    for name, formula, loop in _loops(route):
+        for position, (index, source, _) in enumerate(loop.loops):
+            for amount, other in _other_sources(source):
+                args = list(loop.args)
+                args[3 * (int(loop.value) + position) + 1] = other
+                over = (" over ", index) if len(loop.loops) > 1 else ()
+                clause = ("the iteration of ", loop.args[0], f" takes one step too {amount}", *over)
+                yield route.changed("steps", clause, 1, {name: replaced(formula, loop, build.rebuild(loop, args))})
+
+
+def _other_sources(source: Node) -> Iterator[tuple[str, Node]]:
+    if source.op == "span":
+        first, last = source.args
+        for amount, change in (("few", -1), ("many", 1)):
+            end = build.number(last.value + change) if last.op == "number" else build.add(last, build.number(change))
+            yield amount, build.span(first, end)
+    elif source.op in ("matrix", "groups") and len(source.args) > 1:
+        yield "few", build.make(source.op, *source.args[:-1], value=int(source.op == "matrix"))
+
+
+def _repeated_updates(route: Route) -> Iterator[Slip]:
+    """An update that is written out, with no loop, is skipped or made twice."""
+    for name, formula in route.worked():
+        if name and (state := _updated(route, name)) and not any(_loops(route)):
+            twice = build.at(formula, {state: formula})
+            yield route.changed("steps", (route.named(name), " takes one step too many"), 0.5, {name: twice})
+            if route.named(name) is not route.subject:
+                yield route.changed("steps", ("the step to ", route.named(name), " is left out"), 0.5, {name: state})
+
+
+def early_updates(route: Route) -> Iterator[Slip]:
+    """Updates that should be made at once are made in turn. The likelihoods are relative to other formula slips."""
+    updates = {node: state for node in route.quantities if (state := _updated(route, node.name))}
+    for new, old in updates.items():
+        reads = route.derived.depends_on(new)
+        for name, formula in route.worked():
+            if name in reads or _updated(route, name) is old or old.name not in route.derived.depends_on(formula):
+                continue
+            clause = (route.named(name), " uses ", old, " after its update to ", new)
+            if old in formula.free:
+                yield route.changed("formula", clause, 6, {name: substitute(formula, {old: new})})
+            if _updated(route, name):
+                yield route.changed("formula", clause, 4, {name: build.at(formula, {old: new})})
+        if new.name in route.formulas and (in_turn := _entries_in_turn(route, old, route.formulas[new.name])):
+            yield route.changed("formula", _in_turn_clause(old, new), 3, {new.name: in_turn})
+    for name, formula, loop in _loops(route):
+        for clause, other in _loops_in_turn(route, loop, route.named(name)):
+            yield route.changed("formula", clause, 5, {name: replaced(formula, loop, other)})
+
+
+def _loops_in_turn(route: Route, loop: Node, owner: Node) -> Iterator[tuple[tuple, Node]]:
+    for position, (variable, _, update) in enumerate(loop.states):
+        changes = [
+            ((owner, " updates ", variable, " with ", other, " after its update"), changed)
+            for other, _, new in loop.states
+            if other is not variable
+            for changed in (substitute(update, {other: new}), build.at(update, {other: new}))
+        ]
+        if in_turn := _entries_in_turn(route, variable, update):
+            changes.append((_in_turn_clause(variable, owner), in_turn))
+        for clause, changed in changes:
+            args = list(loop.args)
+            args[3 * position + 2] = changed
+            yield clause, build.rebuild(loop, args)
+
+
+def _entries_in_turn(route: Route, state: Node, update: Node) -> Node | None:
+    """The update made one entry at a time, each seeing the entries already changed."""
+    rows, cols = route.size(state)
+    if cols != 1 or rows is None or not 1 < rows <= _MOST_ENTRIES:
+        return None
+    result = state
+    for turn in range(rows, 0, -1):
+        entries = (build.index(update if row == turn else state, build.number(row)) for row in range(1, rows + 1))
+        result = build.at(result, {state: build.matrix(entries)})
+    return result
+
+
+def _in_turn_clause(state: Node, owner: Node) -> tuple:
+    return (owner, " uses each entry of ", state, " after its update, for the entries that follow")
+
+
+def _updated(route: Route, name: str) -> Node | None:
+    """The name that this one is the next value of: it is that name, plus or minus a change that depends on it."""
+    formula = route.derived.meaning(name) if name else None
+    if formula is None or formula.op not in ("add", "sub"):
+        return None
+    state, change = formula.args
+    is_update = state.op == "name" and state.is_scalar == formula.is_scalar
+    return state if is_update and state.name in route.derived.depends_on(change) else None
+
+
+def _loops(route: Route) -> Iterator[tuple[str, Node, Node]]:
+    for name, formula in route.worked():
+        yield from ((name, formula, part) for part in formula.walk() if part.op in ("iterate", "iterates"))
