@@ -18,7 +18,10 @@ from derive.language.substitute import substitute, unfold
 from derive.language.tree import DERIVATIVES, Node, Size
 
 MAPS: dict[str, Callable[..., Any]] = {
-    **{name: getattr(sympy, name) for name in "exp log factorial sqrt sign sin cos tan atan tanh erf floor".split()},
+    **{
+        name: getattr(sympy, name)
+        for name in ["exp", "log", "factorial", "sqrt", "sign", "sin", "cos", "tan", "atan", "tanh", "erf", "floor"]
+    },
     "log2": lambda x: sympy.log(x) / sympy.log(2),
     "log10": lambda x: sympy.log(x) / sympy.log(10),
     "abs": sympy.Abs,

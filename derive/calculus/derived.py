@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping
 from functools import cached_property
 
 from derive.calculus.dependencies import Dependencies, rebound_names
+from derive.calculus.derivation import derivation
 from derive.calculus.lowering import Lowering
 from derive.language import substitute
 from derive.language.errors import SheetError
@@ -28,7 +29,8 @@ class Derived:
         """As `Sheet.with_givens`, keeping the derivatives already taken."""
         changed = Derived(self.sheet.with_givens(values))
         definitions = self.sheet.definitions
-        if all(_is_bare(definitions[name].given) and _is_bare(value) for name, value in values.items()):
+        are_bare = all(_is_bare(definitions[name].given) and _is_bare(value) for name, value in values.items())
+        if are_bare and not self._lowering.has_features:
             changed._lowering, changed._used, changed._checked = self._lowering, self._used, self._checked
             changed._values = self._values
         return changed
@@ -59,7 +61,7 @@ class Derived:
     def derivation(self, node: Node) -> tuple[Step, ...]:
         """For a derivative node: the chain rule, a step for each name on the way, ending in the node itself."""
         self._check(node)
-        return self._lowering.derivation(node)
+        return derivation(self._lowering, node)
 
     @cached_property
     def used_givens(self) -> tuple[str, ...]:

@@ -1,12 +1,21 @@
-"""Replaces each derivative in a tree by its formula."""
+"""Replaces each derivative in a tree by its formula. Givens play no part here: they go in afterwards."""
 
 from __future__ import annotations
 
+from functools import cached_property
+
+from derive.algebra.simplify import Simplifier
+from derive.algebra.simplify.cancel import Canceller
+from derive.algebra.simplify.terms import filled
+from derive.calculus.chain import ROOT, Chain, as_change, entry_count
 from derive.calculus.dependencies import Dependencies
+from derive.calculus.differential import flattened
+from derive.calculus.pullback import Pullback
+from derive.calculus.scopes import Opener, base_variable, changing_names, expressions
 from derive.language import build
 from derive.language.errors import SheetError
 from derive.language.sheet import Sheet
-from derive.language.steps import Step
+from derive.language.substitute import substitute
 from derive.language.tree import DERIVATIVES, Node
 
 
@@ -14,21 +23,145 @@ class Lowering:
     def __init__(self, sheet: Sheet) -> None:
         self.sheet = sheet
         self.dependencies = Dependencies(self.formula)
+        self.opener = Opener(self.formula, self.dependencies)
+        self.opened = Dependencies(self.opened_formula)
         self._lowered: dict[Node, Node] = {}
+        self._chains: dict[tuple[Node, Node], Chain] = {}
+
+    @cached_property
+    def changing(self) -> frozenset[str]:
+        return changing_names(self.sheet)
+
+    @cached_property
+    def has_features(self) -> bool:
+        """A feature map is the one result that rests on givens, such as the kernel's degree."""
+        return any(node.op == "features" for root in expressions(self.sheet) for node in root.walk())
+
+    @cached_property
+    def tidy(self) -> Simplifier:
+        return Simplifier(self.sheet, self.changing)
+
+    @cached_property
+    def canceller(self) -> Canceller:
+        return Canceller(self.tidy)
+
+    @cached_property
+    def named_derivatives(self) -> list[tuple[Node, Node, Node]]:
+        """(name, multiple, derivative) for each name that is defined as a number times a derivative."""
+        found = []
+        for definition in self.sheet.definitions.values():
+            if definition.formula and (derivative := _scaled_derivative(definition.formula)):
+                ((multiple, _, _),) = self.tidy.terms(definition.formula)
+                found.append((definition.node, build.number(multiple), derivative))
+        return found
 
     def formula(self, name: str) -> Node | None:
         definition = self.sheet.definitions.get(name)
         typed = definition and (definition.formula or definition.given)
         return self.lower(typed) if typed else None
 
+    def opened_formula(self, name: str) -> Node | None:
+        formula = self.formula(name)
+        return self.opener.visit(formula) if formula and formula.free else None
+
     def lower(self, node: Node) -> Node:
         if not node.args:
             return node
         if node not in self._lowered:
-            if node.op in DERIVATIVES:
-                raise SheetError("derivatives land in a few minutes", node=node)
-            self._lowered[node] = build.rebuild(node, [self.lower(arg) for arg in node.args])
+            self._lowered[node] = self._lower(node)
         return self._lowered[node]
 
-    def derivation(self, node: Node) -> tuple[Step, ...]:
-        return ()
+    def _lower(self, node: Node) -> Node:
+        if node.op in DERIVATIVES:
+            take = {"diff": self.change, "grad": self.gradient, "jacobian": self.jacobian, "hessian": self.hessian}
+            return take[node.op](*map(self.lower, node.args))
+        if node.op == "call" and (passed := self._passed_formulas(node)):
+            kept = [part for pair in node.bindings if pair[0] not in passed for part in pair]
+            body = substitute(node.args[0], passed)
+            return self.lower(build.rebuild(node, [body, *kept]) if kept else body)
+        lowered = build.rebuild(node, [self.lower(arg) for arg in node.args])
+        if node.op == "features":
+            from derive.calculus.features import feature_vector
+
+            return feature_vector(self, lowered)
+        return self.tidy.visit(lowered) if _scaled_derivative(node) else lowered
+
+    def _passed_formulas(self, call: Node) -> dict[Node, Node]:
+        """The arguments that a function differentiates, as `step(f) = w - grad(f, w)` does. They go in first."""
+        passed = {}
+        for derivative in call.args[0].walk():
+            if derivative.op not in DERIVATIVES or (variable := base_variable(derivative.args[1])).op != "name":
+                continue
+            for parameter, argument in call.bindings:
+                if parameter in derivative.args[0].free and variable.name in self.dependencies.of(self.lower(argument)):
+                    if variable.name in self.dependencies.of(self.lower(derivative.args[0])):
+                        raise SheetError(
+                            f"{call.name} differentiates by {variable.name}, and its argument for {parameter.name} "
+                            f"depends on {variable.name}: it could be held fixed or differentiated too. Write the "
+                            "derivative outside the function",
+                            node=call,
+                        )
+                    passed[parameter] = argument
+        return passed
+
+    def chain(self, expression: Node, variable: Node) -> Chain:
+        key = (expression, base_variable(variable))
+        if key not in self._chains:
+            self._chains[key] = Chain(self, *key)
+        return self._chains[key]
+
+    def gradient(self, objective: Node, variable: Node) -> Node:
+        chain = self.chain(objective, variable)
+        whole = chain.adjoints[chain.variable.name]
+        if variable.is_variable:
+            return chain.namer.named(whole)
+        return chain.namer.named(chain.short(selected(chain.namer.named(whole), variable)))
+
+    def change(self, expression: Node, variable: Node) -> Node:
+        """The derivative by a scalar."""
+        if expression.is_scalar:
+            return self.gradient(expression, variable)
+        chain = self.chain(expression, variable)
+        found = chain.forwards(self.direction(variable), as_change)
+        return chain.namer.named(found.get(ROOT) or filled("zeros", expression))
+
+    def direction(self, variable: Node) -> Node:
+        """The derivative of the whole variable by the chosen entry of it."""
+        whole = base_variable(variable)
+        tangent = build.local("∂", whole.shape)
+        back = Pullback(self.tidy, {tangent: whole})
+        return back.assemble(tangent, back.shares(selected(tangent, variable), build.ONE)[tangent])
+
+    def jacobian(self, vector: Node, variable: Node) -> Node:
+        if variable.is_scalar:
+            return self.tidy.visit(flattened(self.change(vector, variable)))
+        if vector.is_scalar:
+            return self.tidy.visit(build.transpose(flattened(self.gradient(vector, variable))))
+        chain = self.chain(vector, variable)
+        if not variable.is_variable:
+            whole, choice = (self.jacobian(part, chain.variable) for part in (vector, variable))
+            return self.tidy.visit(build.times(whole, build.transpose(choice)))
+        found = chain.forwards(build.make("eye", entry_count(variable)), chain.as_jacobian)
+        return chain.namer.named(found.get(ROOT) or build.make("zeros", entry_count(vector), entry_count(variable)))
+
+    def hessian(self, objective: Node, variable: Node) -> Node:
+        return self.jacobian(self.gradient(objective, variable), variable)
+
+
+def selected(whole: Node, variable: Node) -> Node:
+    """The same part of `whole` as the variable is of its name."""
+    if variable.is_variable:
+        return whole
+    return build.rebuild(variable, [selected(whole, variable.args[0]), *variable.args[1:]])
+
+
+def _scaled_derivative(node: Node) -> Node | None:
+    """The derivative that the node is a multiple of, by a number that is not 0."""
+    match node.op, node.args:
+        case "neg", (inner,):
+            return _scaled_derivative(inner)
+        case "mul" | "div", (inner, factor) if factor.op == "number" and factor.value:
+            return _scaled_derivative(inner)
+        case "mul", (factor, inner) if factor.op == "number" and factor.value:
+            return _scaled_derivative(inner)
+    return node if node.op in DERIVATIVES else None

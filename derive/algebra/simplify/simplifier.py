@@ -1,0 +1,200 @@
+"""The traversal that tidies a tree: arithmetic goes through terms, and other primitives through a table of rules."""
+
+from __future__ import annotations
+
+from collections.abc import Container
+from fractions import Fraction
+
+from derive.algebra.simplify.matrices import RULES, gather_products, unit_position
+from derive.algebra.simplify.terms import UNIT, Term, atom, collect, is_jump, jump, write
+from derive.language import build
+from derive.language.sheet import Sheet, resolve_size
+from derive.language.tree import DERIVATIVES, Node, Size
+
+ARITHMETIC = frozenset({"number", "add", "sub", "neg", "mul", "div", "pow", "ones", "zeros"})
+_POWER_BITS = 4096
+
+
+def abs_slope(x: Node) -> Node:
+    return build.sub(build.entrywise("step", x), build.entrywise("step", build.neg(x)))
+
+
+class Simplifier:
+    """`changing` holds the names that may be given other values, so that nothing is assumed of them."""
+
+    def __init__(self, sheet: Sheet, changing: Container[str] = ()) -> None:
+        self.sheet = sheet
+        self.changing = changing
+        self._nodes: dict[Node, Node] = {}
+        self._terms: dict[Node, list[Term]] = {}
+        self._weights: dict[Node, int] = {}
+
+    def visit(self, node: Node) -> Node:
+        if not node.args or node.op in DERIVATIVES:
+            return node
+        if node not in self._nodes:
+            if node.op in ARITHMETIC:
+                result = self.write(self.terms(node), node)
+            else:
+                result = build.rebuild(node, [self.visit(arg) for arg in node.args])
+                rule = RULES.get(result.op)
+                result = (rule and rule(self, result)) or result
+            self._nodes[node] = result
+            self._nodes.setdefault(result, result)
+        return self._nodes[node]
+
+    def write(self, terms: list[Term], like: Node | None = None) -> Node:
+        return write([self._without_sign(term) for term in terms] if len(terms) == 1 else terms, like)
+
+    def terms(self, node: Node) -> list[Term]:
+        if node not in self._terms:
+            self._terms[node] = self._read(node)
+        return self._terms[node]
+
+    def term(self, node: Node) -> Term:
+        """The node as one term; a sum becomes a factor."""
+        terms = self.terms(node)
+        if len(terms) < 2:
+            return terms[0] if terms else UNIT.scaled(0)
+        if all(term.coefficient < 0 for term in terms):
+            return atom(write([term.scaled(-1) for term in terms])).scaled(-1)
+        return atom(write(terms))
+
+    def weight(self, node: Node) -> int:
+        """How long the node is when written out."""
+        if node not in self._weights:
+            own = node.op not in ("neg", "transpose")
+            self._weights[node] = 1 if node.op == "index" else own + sum(map(self.weight, node.args))
+        return self._weights[node]
+
+    def settled(self, size: Size) -> Size:
+        """The size as the givens make it, unless something may bind it anew."""
+        pending = [variable for part, _ in size.terms for variable in part.free]
+        while pending:
+            name = pending.pop().name
+            definition = self.sheet.definitions.get(name)
+            if name in self.changing or (definition and definition.given and not self.sheet.is_size(name)):
+                return size
+            if definition and (value := definition.given or definition.formula):
+                pending.extend(value.free)
+        return resolve_size(size, self.sheet.definitions)
+
+    def covers(self, source: Node, size: Size) -> bool:
+        """Whether a loop over `source` takes each position along a side of this size, in order."""
+        if source.op != "span" or source.args[0] is not build.ONE or size.unknown:
+            return False
+        last = build.to_size(source.args[1])
+        return last == size or self.settled(last) == self.settled(size)
+
+    def is_symmetric(self, node: Node) -> bool:
+        if node.op in ("inv", "pinv", "matpow"):
+            return self.is_symmetric(node.args[0])
+        if node.op == "name" and node.name not in self.changing:
+            return not self.sheet.properties(node.name).isdisjoint(
+                ("symmetric", "diagonal", "positive definite", "positive semidefinite")
+            )
+        return node.op in ("eye", "diag") or node.is_scalar
+
+    def _read(self, node: Node) -> list[Term]:
+        match node.op, node.args:
+            case "number", _:
+                return collect([Term(node.value, (), bool(node.name) and node.value.denominator != 1)])
+            case "ones", _:
+                return [UNIT]
+            case "zeros", _:
+                return []
+            case "neg", (a,):
+                return [term.scaled(-1) for term in self.terms(a)]
+            case "add" | "sub", (a, b):
+                sign = 1 if node.op == "add" else -1
+                return self._sum([*self.terms(a), *[term.scaled(sign) for term in self.terms(b)]])
+            case "mul", (a, b):
+                return self._product(self.term(a), self.term(b))
+            case "div", (_, b) if is_jump(node) and self.terms(b):
+                return [atom(jump(write([self.term(b)._replace(coefficient=Fraction(1))], b)))]
+            case "div", (a, b) if not self.terms(b):
+                return [atom(build.div(a, self.visit(b)))]
+            case "div", (a, b):
+                return self._product(self.term(a), self.term(b).raised(-1))
+            case "pow", (a, b):
+                return self._power(a, self.visit(b))
+        tidy = self.visit(node)
+        return self.terms(tidy) if tidy.op in ARITHMETIC else [atom(tidy)]
+
+    def _power(self, base: Node, exponent: Node) -> list[Term]:
+        term, power = self.term(base), exponent.value
+        if exponent.op == "number" and power.denominator == 1 and (term.coefficient or power >= 0):
+            bits = max(term.coefficient.numerator.bit_length(), term.coefficient.denominator.bit_length())
+            if bits * abs(power) <= _POWER_BITS:
+                return self._product(UNIT, term.raised(int(power)))
+        return [atom(build.power(self.visit(base), exponent))]
+
+    def _sum(self, terms: list[Term]) -> list[Term]:
+        kept = collect(terms)
+        opened = collect(part for term in kept for part in self._opened(term))
+        return gather_products(self, opened if len(opened) <= len(kept) else kept)
+
+    def _opened(self, term: Term) -> list[Term]:
+        """A number times a sum, multiplied out."""
+        if len(term.factors) != 1 or term.factors[0][1] != 1 or term.factors[0][0].op not in ("add", "sub"):
+            return [term]
+        return [part.times(term._replace(factors=())) for part in self.terms(term.factors[0][0])]
+
+    def _product(self, a: Term, b: Term) -> list[Term]:
+        for base, exponent in b.factors:
+            a = a.times(self._as_factor_of(a, base).raised(exponent))
+        term = self._merged(a.times(b._replace(factors=())))
+        return self._opened(term) if abs(term.coefficient) == 1 else collect([term])
+
+    def _as_factor_of(self, term: Term, base: Node) -> Term:
+        """`base`, as a multiple of a sum that the term already holds, so that 1 - z and z - 1 cancel."""
+        if base.op in ("add", "sub"):
+            mine = {part.key: part.coefficient for part in self.terms(base)}
+            for other, _ in term.factors:
+                theirs = {part.key: part.coefficient for part in self.terms(other)}
+                if other.op in ("add", "sub") and mine.keys() == theirs.keys() and other.shape == base.shape:
+                    ratios = {mine[key] / theirs[key] for key in mine}
+                    if len(ratios) == 1:
+                        return atom(other).scaled(ratios.pop())
+        return atom(base)
+
+    def _merged(self, term: Term) -> Term:
+        """The term with factors that belong together joined."""
+        powers = dict(term.factors)
+        for base, exponent in term.factors:
+            if (replacement := self._joined(base, exponent, powers)) is not None:
+                return self._merged(term.times(replacement))
+        return term
+
+    def _joined(self, base: Node, exponent: int, powers: dict[Node, int]) -> Term | None:
+        """A term worth 1 wherever the product has a value, that tidies this factor when multiplied in."""
+        if exponent == 1 and (position := unit_position(base)):
+            for other, power in powers.items():
+                if not other.is_scalar and not unit_position(other):
+                    entry = self.term(build.index(other, *position))
+                    return entry.times(atom(other).raised(-1)).raised(power) if entry.coefficient or power > 0 else None
+        if base.op != "map":
+            return None
+        x = base.args[-1] if base.args[0] is build.ZERO else base.args[0]
+        if base.name == "sqrt" and exponent % 2 == 0 and (self.terms(x) or exponent > 0):
+            return self.term(x).raised(exponent // 2).times(atom(base).raised(-exponent))
+        if base.name == "abs" and exponent > 0 and powers.get(slope := self.visit(abs_slope(x)), 0) > 0:
+            return self.term(x).times(Term(Fraction(1), ((base, -1), (slope, -1))))
+        is_ramp = base.name == "relu" or (base.name == "max" and build.ZERO in base.args)
+        if is_ramp and exponent > 0 and powers.get(step := build.entrywise("step", x), 0) > 0:
+            return atom(step).raised(-1)
+        return None
+
+    def _without_sign(self, term: Term) -> Term:
+        """-(y - z)*x as (z - y)*x."""
+        for position, (base, exponent) in enumerate(term.factors):
+            if term.coefficient < 0 and exponent == 1 and base.op == "sub":
+                parts = self.terms(base)
+                if all(part.factors and part.factors[0][0].name != "step" for part in parts):
+                    flipped = (write([part.scaled(-1) for part in parts]), 1)
+                    return Term(
+                        -term.coefficient,
+                        (*term.factors[:position], flipped, *term.factors[position + 1 :]),
+                        term.decimal,
+                    )
+        return term

@@ -1,0 +1,124 @@
+"""Entry-by-entry arithmetic as a list of terms, each a number times whole powers of other nodes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from decimal import Context, Decimal
+from fractions import Fraction
+from functools import reduce
+from typing import NamedTuple
+
+from derive.language import build
+from derive.language.tree import Node
+
+_DECIMAL_DIGITS = 30
+
+
+class Term(NamedTuple):
+    coefficient: Fraction
+    factors: tuple[tuple[Node, int], ...] = ()
+    # Whether a decimal was typed in it, so that the coefficient should print as one.
+    decimal: bool = False
+
+    @property
+    def key(self) -> frozenset[tuple[Node, int]]:
+        return frozenset(self.factors)
+
+    def scaled(self, by: Fraction | int) -> Term:
+        return self._replace(coefficient=self.coefficient * by)
+
+    def times(self, other: Term) -> Term:
+        powers = dict(self.factors)
+        for base, exponent in other.factors:
+            powers[base] = powers.get(base, 0) + exponent
+        factors = tuple((base, exponent) for base, exponent in powers.items() if exponent)
+        return Term(self.coefficient * other.coefficient, factors, self.decimal or other.decimal)
+
+    def raised(self, power: int) -> Term:
+        factors = tuple((base, exponent * power) for base, exponent in self.factors if power)
+        return Term(self.coefficient**power, factors, self.decimal)
+
+    def split(self, outside: Iterable[Node]) -> tuple[Term, Term]:
+        """The coefficient with the factors in `outside`, and the rest."""
+        chosen = set(outside)
+        return (
+            self._replace(factors=tuple(factor for factor in self.factors if factor[0] in chosen)),
+            Term(Fraction(1), tuple(factor for factor in self.factors if factor[0] not in chosen)),
+        )
+
+    def split_scalars(self) -> tuple[Term, Term]:
+        return self.split(base for base, _ in self.factors if base.is_scalar)
+
+
+UNIT = Term(Fraction(1))
+
+
+def atom(node: Node) -> Term:
+    return Term(Fraction(1), ((node, 1),))
+
+
+def jump(gap: Node) -> Node:
+    """The slope of a function that is flat but for a jump where `gap` is 0: zero, and no value at the jump."""
+    return build.div(build.ZERO, gap)
+
+
+def is_jump(node: Node) -> bool:
+    return node.op == "div" and node.args[0] is build.ZERO
+
+
+def filled(kind: str, like: Node) -> Node:
+    """Ones or zeros in the shape of a node."""
+    if like.is_scalar:
+        return build.ONE if kind == "ones" else build.ZERO
+    return build.make(kind, build.rows(like), build.cols(like))
+
+
+def collect(terms: Iterable[Term]) -> list[Term]:
+    like: dict[frozenset[tuple[Node, int]], Term] = {}
+    for term in terms:
+        earlier = like.get(term.key)
+        if term.coefficient and any(is_jump(base) for base, _ in term.factors):
+            # Jumps of unknown heights must not cancel.
+            term = term._replace(coefficient=Fraction(1))
+        elif earlier:
+            term = Term(earlier.coefficient + term.coefficient, earlier.factors, earlier.decimal or term.decimal)
+        like[term.key] = term
+    return [term for term in like.values() if term.coefficient]
+
+
+def write(terms: Sequence[Term], like: Node | None = None) -> Node:
+    """The sum of the terms, spread to the shape of `like` if they are all scalars."""
+    if not terms:
+        return filled("zeros", like) if like else build.ZERO
+    if like and not like.is_scalar and all(base.is_scalar for term in terms for base, _ in term.factors):
+        return _write_term((terms[0] if len(terms) == 1 else atom(write(terms))).times(atom(filled("ones", like))))
+    first = next((term for term in terms if term.coefficient > 0), terms[0])
+    result = _write_term(first)
+    for term in terms:
+        if term is not first:
+            combine = build.add if term.coefficient > 0 else build.sub
+            result = combine(result, _write_term(term._replace(coefficient=abs(term.coefficient))))
+    return result
+
+
+def _write_term(term: Term) -> Node:
+    size = abs(term.coefficient)
+    digits = _as_decimal(size) if term.decimal else None
+    if not term.factors and not digits:
+        return build.number(term.coefficient)
+    above = [digits] if digits else [build.number(size.numerator)] * (size.numerator != 1)
+    below = [] if digits else [build.number(size.denominator)] * (size.denominator != 1)
+    for base, exponent in sorted(term.factors, key=lambda factor: not factor[0].is_scalar):
+        factor = base if abs(exponent) == 1 else build.power(base, build.number(abs(exponent)))
+        (above if exponent > 0 else below).append(factor)
+    result = reduce(build.mul, above or [build.ONE])
+    if below:
+        result = build.div(result, reduce(build.mul, below))
+    return build.neg(result) if term.coefficient < 0 else result
+
+
+def _as_decimal(value: Fraction) -> Node | None:
+    if value.denominator == 1 or value.numerator.bit_length() > 100 or 10**_DECIMAL_DIGITS % value.denominator:
+        return None
+    quotient = Context(prec=3 * _DECIMAL_DIGITS).divide(Decimal(value.numerator), Decimal(value.denominator))
+    return build.decimal(str(quotient).lower())

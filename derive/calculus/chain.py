@@ -1,0 +1,123 @@
+"""The chain rule through a sheet's definitions: backwards for a scalar, forwards for anything else."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from derive.algebra.simplify.terms import filled
+from derive.calculus.differential import Differential
+from derive.calculus.jacobian import Jacobian
+from derive.calculus.naming import Namer
+from derive.calculus.pullback import Pullback, Share
+from derive.language import build
+from derive.language.errors import SheetError
+from derive.language.substitute import substitute
+from derive.language.tree import Node
+
+if TYPE_CHECKING:
+    from derive.calculus.lowering import Lowering
+
+# The key of the differentiated expression itself, among the names on the way to it.
+ROOT = ""
+
+
+class Chain:
+    """The names between a variable and an expression, and how a change passes along them."""
+
+    def __init__(self, lowering: Lowering, expression: Node, variable: Node) -> None:
+        self.lowering = lowering
+        self.tidy = lowering.tidy
+        self.expression = expression
+        self.variable = variable
+        # Each name on the way, dependencies first, with its formula.
+        self.formulas: dict[str, Node] = {}
+        root = lowering.opener.visit(expression)
+        # The names that have another meaning somewhere on the way, inside an at or its kin.
+        self.reread = lowering.opener.unfolded_in(expression)
+        if variable.op == "name":
+            for name in lowering.opened.of(root, frozenset([variable.name])):
+                if (typed := lowering.formula(name)) and (formula := lowering.opened_formula(name)):
+                    self.reread |= lowering.opener.unfolded_in(typed)
+                    if any(map(self._moves, formula.free)):
+                        self.formulas[name] = formula
+            if variable.name in self.reread:
+                raise SheetError(
+                    f"{variable.name} is computed anew inside an at, iterate, argmin or solve here, so a derivative by "
+                    "it could mean two things; take the derivative inside, as in at(grad(f, u), w = …)",
+                    node=variable,
+                )
+        self.formulas[ROOT] = root
+        moving = [part for formula in self.formulas.values() for part in formula.free if self._moves(part)]
+        self.tangents = {part: build.local(f"∂{part.name}", part.shape) for part in moving}
+        self.back = Pullback(self.tidy, {tangent: part for part, tangent in self.tangents.items()})
+
+    def _moves(self, part: Node) -> bool:
+        if part.op == self.variable.op and part.name == self.variable.name:
+            return True
+        return part.op == "name" and part.name in self.formulas
+
+    def node(self, name: str) -> Node:
+        if name in (ROOT, self.variable.name):
+            return self.variable if name else self.expression
+        return self.lowering.sheet.node(name)
+
+    @cached_property
+    def namer(self) -> Namer:
+        return Namer(self.lowering, self)
+
+    def short(self, node: Node) -> Node:
+        return self.lowering.canceller.visit(node)
+
+    def differential(self, name: str, divides: bool = False) -> Node | None:
+        """Of a name's formula. `divides` says that the result is about to be divided by that name."""
+        out = self.node(name) if name else None
+        return Differential(self.lowering, self.tangents, [out] if out and divides else []).of(self.formulas[name], out)
+
+    def shares(self, name: str, seed: Node, adjoint: Node) -> Iterator[tuple[str, list[Share]]]:
+        """What a name passes back to each name in its formula, when the gradient by it is `seed`."""
+        terms = self.tidy.terms(adjoint)
+        linear = self.differential(name, all(dict(term.factors).get(self.node(name), 0) < 0 for term in terms))
+        if linear and terms:
+            for tangent, shares in self.back.shares(linear, seed).items():
+                yield self.back.variables[tangent].name, shares
+
+    @cached_property
+    def adjoints(self) -> dict[str, Node]:
+        """The gradient of a scalar expression by each name on the way back, and last by the variable."""
+        found, adjoints = {ROOT: [Share(build.ONE)]}, {}
+        for name in reversed(self.formulas):
+            if name in found:
+                named = self.namer.named_adjoint(name)
+                adjoints[name] = named or self.short(self.back.assemble(self.node(name), found[name]))
+                for source, shares in self.shares(name, adjoints[name], adjoints[name]):
+                    found.setdefault(source, []).extend(shares)
+        last = found.get(self.variable.name) or [Share(filled("zeros", self.variable))]
+        return {**adjoints, self.variable.name: self.short(self.back.assemble(self.variable, last))}
+
+    def forwards(self, start: Node, carry: Carry) -> dict[str, Node]:
+        """The derivative of each name that changes, and last of the expression, given that of the variable."""
+        found = {self.variable.name: start}
+        for name in self.formulas:
+            if (result := self.carried(name, found, carry)) is not None:
+                found[name] = self.short(result)
+        return found
+
+    def carried(self, name: str, known: dict[str, Node], carry: Carry) -> Node | None:
+        tangents = {part: tangent for part, tangent in self.tangents.items() if part.name in known}
+        linear = Differential(self.lowering, tangents).of(self.formulas[name], self.node(name) if name else None)
+        return linear and carry(linear, {tangent: known[part.name] for part, tangent in tangents.items()})
+
+    def as_jacobian(self, linear: Node, known: dict[Node, Node]) -> Node:
+        return Jacobian(self.back, known, entry_count(self.variable)).of(linear)
+
+
+# Turns a differential, and what is known of each tangent, into a derivative.
+Carry = Callable[[Node, dict[Node, Node]], Node]
+as_change: Carry = substitute
+
+
+def entry_count(node: Node) -> Node:
+    count = build.entry_count(node.shape)
+    return build.mul(build.rows(node), build.cols(node)) if count.unknown else build.size_node(count)

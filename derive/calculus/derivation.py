@@ -1,0 +1,108 @@
+"""The steps of a derivative: for each name on the way, the chain rule, and then what it comes to."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from derive.calculus.chain import ROOT, Carry, Chain, as_change, entry_count
+from derive.calculus.lowering import Lowering, selected
+from derive.calculus.pullback import Share
+from derive.language import build
+from derive.language.steps import Link, Phrase, Step
+from derive.language.tree import Node
+
+
+def derivation(lowering: Lowering, node: Node) -> tuple[Step, ...]:
+    expression, variable = node.args
+    result = lowering.lower(node)
+    if node.op == "hessian":
+        gradient = build.make("grad", expression, variable)
+        second = build.make("jacobian", lowering.lower(gradient), variable)
+        *middle, last = derivation(lowering, second)
+        closing = _step(("Hessian: the Jacobian of the gradient",), node, *[link.node for link in last.links])
+        return (*derivation(lowering, gradient), *middle, closing)
+    chain = lowering.chain(lowering.lower(expression), lowering.lower(variable))
+    if not chain.reread.isdisjoint(chain.formulas):
+        return (_step(("Chain rule, with the definitions put in",), node, result),)
+    if node.op == "grad" or (node.op == "diff" and expression.is_scalar):
+        return _backwards(chain, node, result)
+    if node.op == "diff":
+        return _forwards(chain, node, result, lowering.direction(lowering.lower(variable)), as_change)
+    if variable.is_variable and not variable.is_scalar and not expression.is_scalar:
+        return _forwards(chain, node, result, build.make("eye", entry_count(variable)), chain.as_jacobian)
+    return (_step(("Differentiate entry by entry",), node, result),)
+
+
+def _step(caption: Phrase, start: Node, *lines: Node) -> Step:
+    distinct = [line for line in dict.fromkeys(lines) if line is not lines[-1]]
+    return Step(caption, start, tuple(Link("=", line) for line in (*distinct, lines[-1])))
+
+
+def _caption(chain: Chain, through: list[str]) -> Phrase:
+    names = [chain.node(name) for name in through]
+    if not names:
+        return ("Differentiate",)
+    listed = [part for name in names for part in (", ", name)][1:]
+    if len(names) > 1:
+        listed[-2] = " and "
+    return ("Chain rule through ", *listed)
+
+
+def _backwards(chain: Chain, node: Node, result: Node) -> tuple[Step, ...]:
+    adjoints, last = chain.adjoints, chain.variable.name
+
+    def by(name: str) -> Node:
+        target = chain.node(name)
+        return build.make(node.op if target.is_scalar else "grad", node.args[0], target)
+
+    received: dict[str, list[Share]] = {}
+    senders: dict[str, list[str]] = {}
+    for name, adjoint in adjoints.items():
+        if name != last:
+            is_shown = adjoint.op != "number"
+            for source, shares in chain.shares(name, by(name) if is_shown else adjoint, adjoint):
+                received.setdefault(source, []).extend(shares)
+                senders.setdefault(source, []).extend([name] * is_shown)
+
+    def step(name: str) -> Step:
+        if name != last and chain.namer.named_adjoint(name):
+            return _step(("Known already",), by(name), adjoints[name])
+        rule = [chain.back.assemble(chain.node(name), received[name])] if senders.get(name) else []
+        caption, value = _caption(chain, senders.get(name, [])), chain.namer.named(adjoints[name])
+        if name == last and not node.args[1].is_variable:
+            entry = [chain.tidy.visit(selected(line, node.args[1])) for line in rule]
+            return _step(caption, node, *entry, result)
+        return _step(caption, node if name == last else by(name), *map(chain.namer.named, rule), value)
+
+    needed = _reached(
+        last, lambda name: [] if name != last and chain.namer.named_adjoint(name) else senders.get(name, [])
+    )
+    return tuple(step(name) for name in adjoints if name in needed)
+
+
+def _reached(start: str, sources: Callable[[str], list[str]]) -> set[str]:
+    reached, pending = {start}, [start]
+    while pending:
+        fresh = [name for name in sources(pending.pop()) if name not in reached]
+        reached.update(fresh)
+        pending += fresh
+    return reached
+
+
+def _forwards(chain: Chain, node: Node, result: Node, start: Node, carry: Carry) -> tuple[Step, ...]:
+    found = chain.forwards(start, carry)
+    if ROOT not in found:
+        return (_step((node.args[0], " does not change with ", node.args[1]), node, result),)
+    shown = {name: build.make(node.op, chain.node(name), node.args[1]) for name in found}
+    shown |= {chain.variable.name: start, ROOT: node}
+    # Where the expression is a name, its own step is the last.
+    is_named = chain.formulas[ROOT].op == "name" and chain.formulas[ROOT].name in chain.formulas
+    steps = []
+    for name, formula in chain.formulas.items():
+        if name in found and not (name == ROOT and is_named):
+            through = [part.name for part in formula.free if part.op == "name" and part.name in found]
+            through = [source for source in dict.fromkeys(through) if source in chain.formulas]
+            rule = chain.carried(name, shown, carry) if through else None
+            lines = [chain.namer.named(chain.tidy.visit(rule))] if rule else []
+            steps.append(_step(_caption(chain, through), shown[name], *lines, chain.namer.named(found[name])))
+    return tuple(steps)

@@ -1,0 +1,83 @@
+"""The explicit feature map of a polynomial kernel."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import sympy
+
+from derive.algebra.symbolic import from_sympy, to_sympy
+from derive.language import build
+from derive.language.errors import SheetError, TooLarge
+from derive.language.substitute import unfold
+from derive.language.tree import Node
+
+if TYPE_CHECKING:
+    from derive.calculus.lowering import Lowering
+
+MOST_FEATURES = 500
+
+
+def feature_vector(lowering: Lowering, node: Node) -> Node:
+    """φ(x) with k(u, v) = φ(u)'φ(v): monomials from the highest degree down, each with the root of its weight."""
+    x, u, v, kernel = node.args
+    sheet = lowering.sheet
+    length = sheet.bound_size(build.entry_count(x.shape))
+    if length is None:
+        raise SheetError("a feature map needs a vector of a known length, such as x : vector(2)", node=node)
+    left, right = ([build.local(f"{side}·{place}") for place in range(length)] for side in "uv")
+    vectors = {
+        side: entries[0] if side.is_scalar else build.matrix(entries) for side, entries in ((u, left), (v, right))
+    }
+    written = unfold(kernel, lambda name: None if name in lowering.changing else lowering.formula(name), vectors)
+    expression = to_sympy(written, sheet).doit()
+    lefts, rights = ([to_sympy(entry) for entry in side] for side in (left, right))
+    if not expression.is_polynomial(*lefts, *rights):
+        raise SheetError(
+            "only a polynomial kernel has a finite feature map, and this one is not a polynomial", node=node
+        )
+    if sympy.binomial(length + _degree(expression, set(lefts)), length) > 10 * MOST_FEATURES:
+        raise TooLarge(f"this feature map is too large: the limit is {MOST_FEATURES} features", node=node)
+    weights = {
+        (powers[:length], powers[length:]): weight for powers, weight in sympy.Poly(expression, *lefts, *rights).terms()
+    }
+    features = _square_root(weights, lefts, node)
+    entries = [x] if x.is_scalar else [build.index(x, build.number(place + 1)) for place in range(length)]
+    if x.op == "matrix":
+        entries = list(x.args)
+    known = {**{part.name: part for part in written.free}, **dict(zip(lefts, entries))}
+    return build.matrix([from_sympy(feature, known) for feature in features or [sympy.S.Zero]])
+
+
+def _degree(polynomial: Any, variables: set[Any]) -> int:
+    """An upper bound, found without multiplying out."""
+    if variables.isdisjoint(polynomial.free_symbols):
+        return 0
+    if polynomial.is_Pow:
+        return _degree(polynomial.base, variables) * int(polynomial.exp)
+    degrees = [_degree(arg, variables) for arg in polynomial.args]
+    return sum(degrees) if polynomial.is_Mul else max(degrees, default=1)
+
+
+def _square_root(weights: dict[tuple[Any, Any], Any], variables: list[Any], node: Node) -> list[Any]:
+    """Cholesky's method on the weights of the pairs of monomials."""
+    invalid = SheetError("this function is not a valid kernel, so it has no feature map", node=node)
+    if any(sympy.expand(weight - weights.get((b, a), 0)) != 0 for (a, b), weight in weights.items()):
+        raise invalid
+    monomials = sorted({a for a, _ in weights}, key=lambda powers: (sum(powers), powers), reverse=True)
+    if len(monomials) > MOST_FEATURES:
+        raise TooLarge(f"this feature map is too large: the limit is {MOST_FEATURES} features", node=node)
+    features = []
+    for place, a in enumerate(monomials):
+        row = {b: weights[a, b] for b in monomials[place:] if weights.get((a, b), 0) != 0}
+        if not row:
+            continue
+        pivot = row.get(a, sympy.S.Zero)
+        if pivot.is_nonpositive:
+            raise invalid
+        parts = [sympy.cancel(weight / pivot) * sympy.prod(map(pow, variables, b)) for b, weight in row.items()]
+        features.append(sympy.sqrt(pivot) * sympy.Add(*parts))
+        for b in row:
+            for c in row:
+                weights[b, c] = sympy.cancel(weights.get((b, c), 0) - row[b] * row[c] / pivot)
+    return features

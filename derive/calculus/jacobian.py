@@ -1,0 +1,131 @@
+"""Reads a Jacobian off a differential, as a product of matrices wherever there is one."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from functools import reduce
+
+from derive.calculus.differential import flattened
+from derive.calculus.pullback import Pullback
+from derive.language import build
+from derive.language.build import ALL, ONE, add, make, mul, times, transpose
+from derive.language.substitute import fresh_local, substitute
+from derive.language.tree import Node
+
+
+class Jacobian:
+    """The matrix of a linear expression: a row for each of its entries, and `width` columns.
+
+    `known` gives that matrix for each tangent.
+    """
+
+    def __init__(self, back: Pullback, known: Mapping[Node, Node], width: Node) -> None:
+        self.back = back
+        self.width = width
+        self._done = dict(known)
+
+    def of(self, node: Node) -> Node:
+        if node not in self._done:
+            if not self.back.is_linear(node):
+                return make("zeros", self.height(node), self.width)
+            # A scalar's row is shorter when it is found as a gradient.
+            rule = RULES.get(node.op) if _is_vector(node) and not node.is_scalar else None
+            self._done[node] = self.back.tidy.visit((rule and rule(self, node)) or self._row_by_row(node))
+        return self._done[node]
+
+    def height(self, node: Node) -> Node:
+        like = self.back.like(node)
+        return self.back.tidy.visit(mul(build.rows(like), build.cols(like)))
+
+    def spread(self, part: Node, whole: Node) -> Node:
+        """The Jacobian of an operand, once it is spread over the entries of the whole."""
+        if part.is_scalar and not whole.is_scalar:
+            return times(make("ones", self.height(whole), ONE), self.of(part))
+        return self.of(part)
+
+    def _row_by_row(self, node: Node) -> Node:
+        if not node.is_scalar:
+            like = self.back.like(node)
+            i = fresh_local("i", node, like, *self._done.values())
+            j = fresh_local("j", node, like, i, *self._done.values())
+            row = self._row_by_row(
+                build.index(node, *[ONE if side is ONE else place for place, side in _sides(like, i, j)])
+            )
+            for place, side in reversed(_sides(like, i, j)):
+                row = row if side is ONE else build.fold("vcat", place, build.span(ONE, side), row)
+            return row
+        gradients = [
+            (tangent, self.back.assemble(tangent, shares)) for tangent, shares in self.back.shares(node, ONE).items()
+        ]
+        return reduce(add, [times(transpose(flattened(gradient)), self.of(tangent)) for tangent, gradient in gradients])
+
+
+def _sides(like: Node, i: Node, j: Node) -> list[tuple[Node, Node]]:
+    return [(i, build.rows(like)), (j, build.cols(like))]
+
+
+def _is_vector(node: Node) -> bool:
+    return node.shape.is_column or node.shape.is_row
+
+
+def _scaling(jacobian: Jacobian, factor: Node, linear: Node) -> Node:
+    if factor.is_scalar or linear.is_scalar:
+        return times(flattened(factor), jacobian.of(linear))
+    return times(make("diag", flattened(factor)), jacobian.of(linear))
+
+
+def _mul(jacobian: Jacobian, node: Node) -> Node:
+    a, b = node.args
+    return _scaling(jacobian, b, a) if jacobian.back.is_linear(a) else _scaling(jacobian, a, b)
+
+
+def _matmul(jacobian: Jacobian, node: Node) -> Node | None:
+    a, b = node.args
+    if jacobian.back.is_linear(b):
+        if b.shape.is_column or (b.shape.is_row and a.is_scalar):
+            return times(a, jacobian.of(b))
+        return None
+    return times(transpose(b), jacobian.of(a)) if a.shape.is_row else None
+
+
+def _stack(jacobian: Jacobian, node: Node) -> Node | None:
+    if node.op != "matrix" and node.shape.is_column != (node.op == "vcat"):
+        return None
+    rows = [jacobian.of(arg) for arg in node.args]
+    listed = [row.args[0] if row.op == "transpose" else row for row in rows]
+    if node.op == "matrix" and all(row.op == "matrix" for row in listed):
+        return build.matrix([entry for row in listed for entry in row.args], len(listed[0].args))
+    return make("vcat", *rows)
+
+
+def _index(jacobian: Jacobian, node: Node) -> Node | None:
+    whole, down, across = node.args
+    chosen, other = (down, across) if whole.shape.is_column else (across, down)
+    return build.index(jacobian.of(whole), chosen, ALL) if _is_vector(whole) and other in (ONE, ALL) else None
+
+
+def _fold(jacobian: Jacobian, node: Node) -> Node | None:
+    variable, source, body, condition = node.args
+    if node.name != "sum" and node.shape.is_column != (node.name == "vcat"):
+        return None
+    own = fresh_local(
+        variable.name,
+        node,
+        *[jacobian.of(tangent) for tangent in node.free if jacobian.back.is_linear(tangent)],
+        shape=variable.shape,
+    )
+    body, condition = (substitute(part, {variable: own}) for part in (body, condition))
+    return build.fold("sum" if node.name == "sum" else "vcat", own, source, jacobian.of(body), condition)
+
+
+RULES: dict[str, Callable[[Jacobian, Node], Node | None]] = {
+    **dict.fromkeys(("add", "sub"), lambda j, node: make(node.op, *[j.spread(arg, node) for arg in node.args])),
+    "neg": lambda jacobian, node: build.neg(jacobian.of(node.args[0])),
+    "mul": _mul,
+    "div": lambda jacobian, node: _scaling(jacobian, build.div(ONE, node.args[1]), node.args[0]),
+    "matmul": _matmul,
+    "transpose": lambda jacobian, node: jacobian.of(node.args[0]),
+    **dict.fromkeys(("matrix", "hcat", "vcat"), _stack),
+    "index": _index,
+    "fold": _fold,
+}

@@ -1,0 +1,251 @@
+"""Reads gradients off a differential, by running each of its linear operations backwards."""
+
+from __future__ import annotations
+
+import heapq
+from collections.abc import Callable, Iterator, Mapping
+from functools import reduce
+from itertools import pairwise
+from typing import NamedTuple
+
+from derive.algebra.simplify import Simplifier
+from derive.algebra.simplify.matrices import units
+from derive.algebra.simplify.terms import filled
+from derive.language import build
+from derive.language.build import ALL, ALWAYS, ONE, ZERO, add, make, mul, neg, times, total, transpose
+from derive.language.substitute import fresh_local, substitute
+from derive.language.tree import SINGLE, Node
+
+# A gradient that is put together from single entries is written as a list of them, up to this many.
+_LISTED_ENTRIES = 100
+
+
+class Share(NamedTuple):
+    """What is added to the gradient by some rows and columns of a node."""
+
+    value: Node
+    down: Node = ALL
+    across: Node = ALL
+
+
+Shares = Iterator[tuple[Node, Share]]
+
+
+class Pullback:
+    """`variables` maps each tangent to the variable that it is the tangent of."""
+
+    def __init__(self, tidy: Simplifier, variables: Mapping[Node, Node]) -> None:
+        self.tidy = tidy
+        self.variables = variables
+
+    def is_linear(self, node: Node) -> bool:
+        return any(variable in self.variables for variable in node.free)
+
+    def like(self, node: Node) -> Node:
+        """A node of the same size with no tangent in it."""
+        return substitute(node, self.variables) if any(size.unknown for size in node.shape) else node
+
+    def shares(self, linear: Node, seed: Node, loop_index: Node | None = None) -> dict[Node, list[Share]]:
+        """The shares of the gradient of sum(seed .* linear) by each tangent.
+
+        Inside a loop it stops at the parts that are the same on every turn, so that they are run backwards once.
+        """
+        found = {linear: [Share(seed)]}
+        pending, ends = [(-linear.depth, 0, linear)], {}
+        while pending:
+            node = heapq.heappop(pending)[2]
+            if node in self.variables or (loop_index and loop_index not in node.free):
+                ends[node] = found[node]
+                continue
+            for part, share in RULES.get(node.op, _entry_by_entry)(self, node, self.assemble(node, found[node])):
+                if self.is_linear(part):
+                    if part not in found:
+                        heapq.heappush(pending, (-part.depth, len(found), part))
+                    found.setdefault(part, []).append(share)
+        return ends
+
+    def assemble(self, node: Node, shares: list[Share]) -> Node:
+        like = self.like(node)
+        partial = [share for share in shares if not _is_whole(share, node)]
+        laid_out = self._laid_out(like, partial) if len(partial) > 1 else None
+        parts = [self._padded(like, share) for share in shares if not laid_out or _is_whole(share, node)]
+        return self.tidy.visit(reduce(add, [laid_out, *parts] if laid_out else parts))
+
+    def _padded(self, like: Node, share: Share) -> Node:
+        value = share.value
+        if not _takes_all(share.down, like, 0):
+            value = times(units(build.rows(like), share.down), value)
+        if not _takes_all(share.across, like, 1):
+            value = times(value, transpose(units(build.cols(like), share.across)))
+        return value
+
+    def _laid_out(self, like: Node, shares: list[Share]) -> Node | None:
+        """The shares side by side, if they are single entries or blocks at places that are known."""
+        height, width = (self.tidy.settled(size).fixed for size in like.shape)
+        downs = [_stretch(share.down, height) for share in shares]
+        acrosses = [_stretch(share.across, width) for share in shares]
+        if None in downs or None in acrosses or not height or not width:
+            return None
+        blocks: dict[tuple[range | None, range | None], Node] = {}
+        for key, share in zip(zip(downs, acrosses), shares):
+            blocks[key] = add(blocks[key], share.value) if key in blocks else share.value
+        if all(share.value.is_scalar for share in shares) and height * width <= _LISTED_ENTRIES:
+            cells = [(range(i, i + 1), range(j, j + 1)) for i in range(height) for j in range(width)]
+            return build.matrix([blocks.get(cell, ZERO) for cell in cells], width)
+        bands, columns = _tiling(downs, height), _tiling(acrosses, width)
+        if not bands or not columns:
+            return None
+        rows = [
+            make(
+                "hcat",
+                *[blocks.get((i, j)) or make("zeros", build.number(len(i)), build.number(len(j))) for j in columns],
+            )
+            for i in bands
+        ]
+        return make("vcat", *rows)
+
+
+def _takes_all(selector: Node, node: Node, axis: int) -> bool:
+    return selector is ALL or (selector is ONE and node.shape[axis] == SINGLE)
+
+
+def _is_whole(share: Share, node: Node) -> bool:
+    return _takes_all(share.down, node, 0) and _takes_all(share.across, node, 1)
+
+
+def _stretch(selector: Node, size: int | None) -> range | None:
+    """The neighbouring places, from 0, that a selector of plain numbers takes."""
+    if selector is ALL:
+        return range(size or 0)
+    first, last = selector.args if selector.op == "span" else (selector, selector)
+    if first.op == last.op == "number" and 1 <= first.value <= last.value <= (size or 0):
+        return range(int(first.value) - 1, int(last.value))
+    return None
+
+
+def _tiling(stretches: list[range | None], size: int) -> list[range] | None:
+    present = [stretch for stretch in stretches if stretch]
+    cuts = sorted({0, size, *[end for stretch in present for end in (stretch.start, stretch.stop)]})
+    tiles = [range(start, stop) for start, stop in pairwise(cuts)]
+    return tiles if all(stretch in tiles for stretch in present) else None
+
+
+def _to(part: Node, value: Node) -> tuple[Node, Share]:
+    """An operand that was spread over the entries gets their sum."""
+    return part, Share(total(value) if part.is_scalar and not value.is_scalar else value)
+
+
+def _mul(_: Pullback, node: Node, seed: Node) -> Shares:
+    a, b = node.args
+    yield from (_to(a, mul(seed, b)), _to(b, mul(seed, a)))
+
+
+def _matmul(_: Pullback, node: Node, seed: Node) -> Shares:
+    a, b = node.args
+    yield from (_to(a, times(seed, transpose(b))), _to(b, times(transpose(a), seed)))
+
+
+def _spread_back(back: Pullback, node: Node, seed: Node) -> Shares:
+    yield _to(node.args[0], mul(seed, filled("ones", back.like(node.args[0]))))
+
+
+def _diag(_: Pullback, node: Node, seed: Node) -> Shares:
+    entries = make("diagonal", seed)
+    yield _to(node.args[0], entries if node.args[0].shape.is_column else transpose(entries))
+
+
+def _matrix(_: Pullback, node: Node, seed: Node) -> Shares:
+    for position, entry in enumerate(node.args):
+        yield _to(entry, build.index(seed, *[build.number(place + 1) for place in divmod(position, int(node.value))]))
+
+
+def _band(seed: Node, before: Node, thickness: Node, downward: bool) -> Node:
+    first = add(before, ONE)
+    chosen = first if thickness is ONE else build.span(first, add(before, thickness))
+    return build.index(seed, chosen, ALL) if downward else build.index(seed, ALL, chosen)
+
+
+def _concatenation(back: Pullback, node: Node, seed: Node) -> Shares:
+    before = ZERO
+    for block in node.args:
+        thickness = (build.rows if node.op == "vcat" else build.cols)(back.like(block))
+        yield _to(block, _band(seed, before, thickness, node.op == "vcat"))
+        before = add(before, thickness)
+
+
+def _fold(back: Pullback, node: Node, seed: Node) -> Shares:
+    variable, source, body, condition = node.args
+    if variable in seed.free or variable in node.free:
+        other = fresh_local(variable.name, seed, node, variable, shape=variable.shape)
+        body, condition = (substitute(part, {variable: other}) for part in (body, condition))
+        variable = other
+    if node.name != "sum":
+        size = body.shape[node.name == "hcat"]
+        if source.op != "span" or condition is not ALWAYS or node.shape[node.name == "hcat"].unknown:
+            yield from _entry_by_entry(back, node, seed)
+            return
+        thickness = build.size_node(size)
+        seed = _band(seed, mul(build.sub(variable, source.args[0]), thickness), thickness, node.name == "vcat")
+    for part, shares in back.shares(body, seed, variable).items():
+        for share in shares:
+            yield part, _over_loop(back, part, share, build.fold("sum", variable, source, ZERO, condition))
+
+
+def _over_loop(back: Pullback, part: Node, share: Share, loop: Node) -> Share:
+    """The share of one turn, added up over the loop."""
+    variable, source, _, condition = loop.args
+    value, selectors = share.value, [share.down, share.across]
+    moving = [axis for axis in (0, 1) if variable in selectors[axis].free]
+    if len(moving) == 1 and selectors[moving[0]] is variable and source.op == "span" and condition is ALWAYS:
+        (axis,) = moving
+        selectors[axis] = ALL if back.tidy.covers(source, part.shape[axis]) else source
+        return Share(build.fold("hcat" if axis else "vcat", variable, source, value), *selectors)
+    like = back.like(part)
+    if 0 in moving:
+        value, selectors[0] = times(units(build.rows(like), share.down), value), ALL
+    if 1 in moving:
+        value, selectors[1] = times(value, transpose(units(build.cols(like), share.across))), ALL
+    return Share(build.fold("sum", variable, source, value, condition), *selectors)
+
+
+def _entry_by_entry(back: Pullback, node: Node, seed: Node) -> Shares:
+    """Any linear operation can be run backwards by running it forwards on each unit tangent."""
+    tangents = [variable for variable in node.free if variable in back.variables]
+    still = {tangent: filled("zeros", back.variables[tangent]) for tangent in tangents}
+    for tangent in tangents:
+        variable = back.variables[tangent]
+        unit, loops = ONE, []
+        for kind, side in (("hcat", build.cols(variable)), ("vcat", build.rows(variable))):
+            if side is not ONE:
+                place = fresh_local("i", node, seed, unit)
+                unit = times(units(side, place), unit) if kind == "vcat" else transpose(units(side, place))
+                loops.append((kind, place, build.span(ONE, side)))
+        value = total(mul(seed, substitute(node, {**still, tangent: unit})))
+        for kind, place, source in loops:
+            value = build.fold(kind, place, source, value)
+        yield tangent, Share(value)
+
+
+def _unary(backwards: Callable[[Node], Node]) -> Callable[[Pullback, Node, Node], Shares]:
+    return lambda _, node, seed: iter([_to(node.args[0], backwards(seed))])
+
+
+RULES: dict[str, Callable[[Pullback, Node, Node], Shares]] = {
+    "add": lambda _, node, seed: (_to(arg, seed) for arg in node.args),
+    "sub": lambda _, node, seed: (_to(arg, value) for arg, value in zip(node.args, (seed, neg(seed)))),
+    "neg": _unary(neg),
+    "mul": _mul,
+    "div": lambda _, node, seed: iter([_to(node.args[0], build.div(seed, node.args[1]))]),
+    "matmul": _matmul,
+    "transpose": _unary(transpose),
+    **dict.fromkeys(("only", "reduce"), _spread_back),
+    "tr": lambda back, node, seed: iter(
+        [_to(node.args[0], mul(seed, make("eye", build.rows(back.like(node.args[0])))))]
+    ),
+    "diag": _diag,
+    "diagonal": _unary(lambda seed: make("diag", seed)),
+    "matrix": _matrix,
+    **dict.fromkeys(("hcat", "vcat"), _concatenation),
+    "index": lambda _, node, seed: iter([(node.args[0], Share(seed, *node.args[1:]))]),
+    "fold": _fold,
+}
