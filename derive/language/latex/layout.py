@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 
 from derive.language.latex.pieces import Piece, Source, spelling
 
@@ -21,10 +22,12 @@ def one_line(found: Sequence[Piece], source: Source) -> list[Piece]:
             rows[-1].append(piece)
     line: list[Piece] = []
     for row in rows:
-        row = [piece for piece in _without_remark(row, source) if piece.text != "&"]
-        if line and row:
-            row = _continuation(line, row, source)
-        line += row
+        row = _without_remark(row, source)
+        aligned = [tab for tab, sign in pairwise(row) if tab.text == "&" and sign.text in RELATIONS]
+        if len(aligned) > 1:
+            raise source.error("a second formula starts in this row; is a \\\\ missing before it?", aligned[1].start)
+        row = [piece for piece in row if piece.text != "&"]
+        line += _continuation(line, row, source) if line and row else row
     return line
 
 
@@ -34,25 +37,22 @@ def _without_remark(row: list[Piece], source: Source) -> list[Piece]:
             continue
         if _CONDITION.match(piece.text):
             raise source.error("a condition can't stand in the formula; put it on an `assume` line", piece.start)
-        gap = source.text[row[position - 1].end : piece.start]
-        is_set_apart = (
-            "quad" in gap or row[position - 1].text == "&" and any(p.text in RELATIONS for p in row[:position])
-        )
-        is_bracketed = position == len(row) - 2 and row[position - 1].text == "(" and row[-1].text == ")"
-        if is_bracketed and position > 1 and _is_gap(source, row[position - 2], row[position - 1]):
-            row = row[: position - 1]
+        start = position - (row[position - 1].text == "(")
+        if source.text.startswith((r"\text", r"\mbox"), piece.start) and _is_set_apart(row, start, source):
+            row = row[:start]
             break
-        if is_set_apart and row[position - 2 if row[position - 1].text == "&" else position - 1].text not in _JOINS:
-            if source.text.startswith((r"\text", r"\mbox"), piece.start):
-                row = row[:position]
-                break
     while row and row[-1].text in (".", ",", ";", "&"):
         row = row[:-1]
     return row
 
 
-def _is_gap(source: Source, before: Piece, after: Piece) -> bool:
-    return before.text == "&" or "quad" in source.text[before.end : after.start]
+def _is_set_apart(row: list[Piece], start: int, source: Source) -> bool:
+    """Whether a wide space or a column parts the rest of the row from a complete formula before it."""
+    before = [piece for piece in row[:start] if piece.text != "&"]
+    if not before or before[-1].text in _JOINS:
+        return False
+    gap = source.text[before[-1].end : row[start].start]
+    return "quad" in gap or "&" in gap
 
 
 def _continuation(line: list[Piece], row: list[Piece], source: Source) -> list[Piece]:

@@ -1,4 +1,4 @@
-"""Turns tokens into the pieces that carry meaning: no spacing, sizes, fonts or layout, and one spelling of each sign."""
+"""Turns tokens into the pieces that carry meaning: no spacing, sizes or fonts, and one spelling of each sign."""
 
 from __future__ import annotations
 
@@ -48,9 +48,9 @@ _SAME = dict(zip("−–·•∗⋆∘÷∥′’ᵀ≡≜≔⩽⩾∧∨", [*"-
 _SIDES = {r"\lvert": -1, r"\lVert": -1, r"\rvert": 1, r"\rVert": 1}
 _UPRIGHT = frozenset({"upright", "sans", "mono", "italic"})
 _IGNORED = symbols.SPACES | symbols.STYLES | {r"\bf", r"\rm", r"\it", r"\cal", r"\hline", r"\(", r"\)", r"\[", r"\]"}
-_DROPS_ARGUMENT = frozenset(rf"\{word}" for word in "label tag color textcolor hspace phantom vphantom".split())
+_DROPS_ARGUMENT = frozenset({r"\label", r"\tag", r"\color", r"\textcolor", r"\hspace", r"\phantom", r"\vphantom"})
 _ANNOTATES = frozenset({r"\overset", r"\underset", r"\stackrel"})
-_WRAPS = frozenset(rf"\{word}" for word in "boxed underbrace overbrace mathop mathrel mathbin".split())
+_WRAPS = frozenset({r"\boxed", r"\underbrace", r"\overbrace", r"\mathop", r"\mathrel", r"\mathbin"})
 _SUPERSCRIPTS = re.compile("[⁰¹²³⁴⁵⁶⁷⁸⁹⁻ᵀ]+|[₀-₉ᵢⱼₖₙ]+")
 _WORD = re.compile(r"[^\W_][\w-]*")
 

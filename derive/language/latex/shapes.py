@@ -1,4 +1,4 @@
-"""The shapes of what has been read so far, and the sizes that LaTeX leaves unsaid: of I, 1 and 0, and of a bare index."""
+"""The shapes of what has been read, and the sizes that LaTeX leaves unsaid: of I, 1 and 0, and of a bare index."""
 
 from __future__ import annotations
 
@@ -113,7 +113,7 @@ class Shapes:
     def _extent(self, size: Syntax, indices: Sequence[str] = ()) -> Extent:
         if size.kind == "gap":
             return self._resolved(int(size.text))
-        return build.to_size(self.vocabulary.node(size, indices))
+        return build.to_size(self.node(size, indices))
 
     def _equate(self, a: Extent, b: Extent) -> Extent:
         """Two sizes that differ are left for the checker to report."""
