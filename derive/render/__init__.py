@@ -1,0 +1,1 @@
+"""Reports as terminal text, LaTeX, Typst, PDF, HTML and Markdown."""

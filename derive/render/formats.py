@@ -1,0 +1,76 @@
+"""Reports as the bytes of a file, in any format."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+from zlib import crc32
+
+from derive.render.writers.writer import FigureStore, Writer
+from derive.working.document import Figure, Report
+
+FORMATS = ("txt", "tex", "typ", "pdf", "html", "md")
+
+
+class Output(NamedTuple):
+    """A file, and the figures that it names, which belong in the same folder."""
+
+    main: bytes
+    companions: dict[str, bytes]
+
+
+def render(reports: Sequence[Report], format: str, *, fragment: bool = False, width: int = 100) -> bytes:
+    """One file that stands alone. PDF and HTML hold their figures; the other formats mention them."""
+    if format == "pdf":
+        from derive.render.pdf import pdf
+
+        return pdf(reports)
+    return _writer(format, fragment, width, None).write(reports).encode()
+
+
+def render_files(
+    reports: Sequence[Report], format: str, stem: str, *, fragment: bool = False, width: int = 100
+) -> Output:
+    """As `render`, but LaTeX, Typst and Markdown get their figures as files, named after the output's `stem`."""
+    if format not in ("tex", "typ", "md"):
+        return Output(render(reports, format, fragment=fragment, width=width), {})
+    companions: dict[str, bytes] = {}
+    # A name goes into the source, so it is kept plain; a checksum keeps apart stems that differ only in the rest.
+    plain = re.sub(r"[^A-Za-z0-9_-]+", "-", stem)
+    prefix = stem if plain == stem else f"{plain.strip('-')}-{crc32(stem.encode(errors='replace')):08x}".lstrip("-")
+
+    def store(figure: Figure, report: Report, extension: str) -> str:
+        from derive.render.figures import draw
+
+        name = f"{prefix}-figure-{len(companions) + 1}.{extension}"
+        companions[name] = draw(figure, report, extension)
+        return name
+
+    return Output(_writer(format, fragment, width, store).write(reports).encode(), companions)
+
+
+def _writer(format: str, fragment: bool, width: int, store: FigureStore | None) -> Writer:
+    """Each writer is imported only when it is used."""
+    match format:
+        case "txt":
+            from derive.render.writers.text import TextWriter
+
+            return TextWriter(width)
+        case "tex":
+            from derive.render.writers.latex import LatexWriter
+
+            return LatexWriter(fragment, store)
+        case "typ":
+            from derive.render.writers.typst import TypstWriter
+
+            return TypstWriter(fragment, store)
+        case "html":
+            from derive.render.writers.html import HtmlWriter
+
+            return HtmlWriter(fragment)
+        case "md":
+            from derive.render.writers.markdown import MarkdownWriter
+
+            return MarkdownWriter(fragment, store)
+    raise ValueError(f"{format!r} is not a format; the formats are {', '.join(FORMATS)}")

@@ -1,0 +1,216 @@
+"""Breaks a formula into lines: at its loosest operators first, and inside brackets only when it must."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+from derive.render.layout.boxes import (
+    DOT,
+    QUAD,
+    Array,
+    Box,
+    Fence,
+    Fraction,
+    Glyph,
+    Root,
+    Row,
+    Scaled,
+    Scripts,
+    edge,
+    is_kind,
+    words,
+)
+
+# In ems: a formula higher than this would not leave room on a page for its caption.
+_PAGE_HEIGHT = 46.0
+_WIDEST_WORD = 11.0
+_BROKEN_BEFORE = ("binary", "relation", "times")
+_BROKEN_AFTER = ("comma", "space")
+
+
+class Ruler(NamedTuple):
+    """How a medium measures. `shrink` is the least scale at which a formula is better left whole than taken apart."""
+
+    width: Callable[[Box], float]
+    shrink: float
+
+
+PAPER = Ruler(lambda box: box.width, 0.8)
+
+
+def wrap(box: Box, room: float, ruler: Ruler = PAPER) -> list[Box]:
+    """Lines that each fit the room. The first has the whole room; the others leave space for an indent."""
+    if _fits(box, room, ruler):
+        return [box]
+    narrower = room - ruler.width(QUAD) - ruler.width(DOT)
+    lines: list[list[Box]] = [[]]
+    left = room
+    for piece in pieces(box, narrower, ruler):
+        width = ruler.width(piece)
+        if lines[-1] and width > left:
+            lines.append([])
+            left = narrower
+        lines[-1].append(piece)
+        left -= width
+    return [_continued(Row(*line)) for line in lines]
+
+
+def pieces(box: Box, room: float, ruler: Ruler = PAPER) -> list[Box]:
+    """The box as parts that each fit the room; a line may break between any two."""
+    return [_shrunk(piece, room, ruler) for piece in _Opener(ruler).open(box, room)]
+
+
+def text_pieces(text: str) -> list[str]:
+    """The text cut inside any word, such as an address, that is too long to be sure of a line."""
+    cuts = [
+        word.start() + piece.start()
+        for word in re.finditer(r"[^ ]{3,}", text)
+        if (len(word[0]) > 12 or not word[0].isascii()) and Glyph(word[0], "text").width > _WIDEST_WORD
+        for piece in re.finditer(r"(?:.[\u0300-\u036f]*){1,2}", word[0])
+    ]
+    return [text[start:stop] for start, stop in pairwise([0, *cuts, len(text)])]
+
+
+def runs(width: Sequence[float], room: float) -> list[slice]:
+    """Consecutive items in as few groups as fit the room, with at least one item in each."""
+    groups, start, used = [], 0, 0.0
+    for position, size in enumerate(width):
+        if position > start and used + size > room:
+            groups.append(slice(start, position))
+            start, used = position, 0.0
+        used += size
+    return [*groups, slice(start, len(width))]
+
+
+def _fits(box: Box, room: float, ruler: Ruler) -> bool:
+    return ruler.width(box) <= room and box.height <= _PAGE_HEIGHT
+
+
+def _shrunk(box: Box, room: float, ruler: Ruler) -> Box:
+    if ruler.shrink == 1 or _fits(box, room, ruler):
+        return box
+    return Scaled(box, min(room / box.width, _PAGE_HEIGHT / box.height))
+
+
+def _continued(line: Row) -> Row:
+    """A product that is broken across lines needs its sign written."""
+    return Row(DOT, line) if is_kind(edge(line, 0), "times") else line
+
+
+class _Opener:
+    def __init__(self, ruler: Ruler) -> None:
+        self.ruler = ruler
+
+    def open(self, box: Box, room: float) -> list[Box]:
+        if _fits(box, room, self.ruler):
+            return [box]
+        if isinstance(box, Row):
+            return [piece for group in _groups(box.items) for piece in self._group(group, room)]
+        if isinstance(box, Glyph):
+            return self._glyph(box, room)
+        if isinstance(box, Fence):
+            return self._fence(box, room)
+        if isinstance(box, Fraction | Root | Array) and _fits(box, room / self.ruler.shrink, self.ruler):
+            return [box]
+        if isinstance(box, Fraction):
+            return self.open(Row(Fence(Row(_operand(box.top), Glyph("/", "binary"), _operand(box.bottom)))), room)
+        if isinstance(box, Root):
+            exponent = Row(Glyph("1", "number"), Glyph("/"), box.index or Glyph("2", "number"))
+            return self.open(Scripts(Fence(box.body), sup=exponent), room)
+        if isinstance(box, Scripts):
+            return self._scripts(box, room)
+        return self._array(box, room) if isinstance(box, Array) else [box]
+
+    def _group(self, items: Sequence[Box], room: float) -> list[Box]:
+        """Items with no place to break between them: the widest is opened, and its neighbours stay by its ends."""
+        widths = [self.ruler.width(item) for item in items]
+        if len(items) > 1 and sum(widths) <= room and _fits(whole := Row(*items), room, self.ruler):
+            return [whole]
+        widest = widths.index(max(widths))
+        rest = sum(widths) - widths[widest]
+        if rest > room / 2:
+            return [piece for item in items for piece in self.open(item, room)]
+        return _between(items[:widest], self.open(items[widest], room - rest), items[widest + 1 :])
+
+    def _glyph(self, glyph: Glyph, room: float) -> list[Box]:
+        widths = [self.ruler.width(Glyph(character, glyph.kind, glyph.font)) for character in glyph.text]
+        return [Glyph(glyph.text[run], glyph.kind, glyph.font) for run in runs(widths, room)]
+
+    def _fence(self, fence: Fence, room: float) -> list[Box]:
+        size = "tall" if fence.body.is_tall else ""
+        opening, closing = Glyph(fence.open, "open", size), Glyph(fence.close, "close", size)
+        inner = self.open(fence.body, max(room - self.ruler.width(Row(opening, closing)), room * 0.9))
+        if len(inner) == 1:
+            return [Fence(inner[0], fence.open, fence.close)]
+        return _between([opening], inner, [closing])
+
+    def _scripts(self, box: Scripts, room: float) -> list[Box]:
+        rest = self.ruler.width(box) - self.ruler.width(box.base)
+        if rest <= room / 2:
+            *first, last = self.open(box.base, room - rest)
+            return [*first, _rescripted(last, box)]
+        if _fits(box, room / self.ruler.shrink**2, self.ruler):
+            return [box]
+        # Scripts as wide as a line come down to the baseline, as they are typed.
+        lowered = [Row(Glyph(sign), Fence(script)) for sign, script in (("_", box.sub), ("^", box.sup)) if script]
+        return self._group([box.base, *lowered], room)
+
+    def _array(self, array: Array, room: float) -> list[Box]:
+        """Long entries take several lines; a matrix that still does not fit is cut into labelled blocks."""
+        single = self.ruler.width(Array([[QUAD], [QUAD]], array.open, array.close, bar=0)) - self.ruler.width(QUAD)
+        cells = [[self._cell(cell, max(room - 2 * single, room / 2)) for cell in row] for row in array.rows]
+        whole = Array(cells, array.open, array.close, array.align, array.bar)
+        widths = [max(map(self.ruler.width, column)) + single * 0.6 for column in zip(*cells)]
+        across = runs(widths, room - single)
+        down = runs([height + whole.gap + 0.05 for height in whole.row_heights], _PAGE_HEIGHT - 1)
+        if len(across) == len(down) == 1:
+            return [whole]
+        blocks: list[Box] = []
+        for rows in down:
+            for columns in across:
+                bar = array.bar - columns.start if columns.start < array.bar < columns.stop else 0
+                opening = array.open if columns.start == 0 else ""
+                closing = array.close if columns.stop == len(widths) else ""
+                block = Array([row[columns] for row in cells[rows]], opening, closing, array.align, bar)
+                parts = [_range("row", rows)] * (len(down) > 1) + [_range("column", columns)] * (len(across) > 1)
+                blocks.append(Scripts(block, sub=words(", ".join(parts)), limits=True))
+        return blocks
+
+    def _cell(self, cell: Box, room: float) -> Box:
+        first, *rest = wrap(cell, room, self.ruler)
+        return Array([[first], *[[Row(QUAD, line)] for line in rest]], "", "", "l") if rest else first
+
+
+def _groups(items: Sequence[Box]) -> list[list[Box]]:
+    groups: list[list[Box]] = [[]]
+    for item in items:
+        if groups[-1] and (is_kind(item, *_BROKEN_BEFORE) or is_kind(groups[-1][-1], *_BROKEN_AFTER)):
+            groups.append([])
+        groups[-1].append(item)
+    return groups
+
+
+def _between(before: Sequence[Box], inner: list[Box], after: Sequence[Box]) -> list[Box]:
+    if before:
+        inner[0] = Row(*before, inner[0])
+    if after:
+        inner[-1] = Row(inner[-1], *after)
+    return inner
+
+
+def _rescripted(last: Box, box: Scripts) -> Box:
+    """The last piece of a base, with the scripts on its last item."""
+    if isinstance(last, Row) and last.items:
+        return Row(*last.items[:-1], _rescripted(last.items[-1], box))
+    return Scripts(last, box.sub, box.sup, box.limits)
+
+
+def _operand(box: Box) -> Box:
+    return box if isinstance(box, Glyph | Fence) else Fence(box)
+
+
+def _range(noun: str, run: slice) -> str:
+    return f"{noun} {run.stop}" if run.stop == run.start + 1 else f"{noun}s {run.start + 1}–{run.stop}"

@@ -1,0 +1,137 @@
+"""Fits steps and tables to a width. The writers only spell out what is settled here."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from derive.language.steps import Step
+from derive.render.layout.boxes import LINE, QUAD, Box, Inline, Row, words
+from derive.render.layout.breaking import Ruler, runs, wrap
+from derive.render.notation.arithmetic import relation
+from derive.render.notation.matrices import as_row
+from derive.render.notation.notation import Notation
+
+# In ems: a table that is higher goes on under a repeated header, so that a page may break there.
+_TABLE_HEIGHT = 32.0
+
+
+class Line(NamedTuple):
+    """A line of a chain, from its relation on. A rule that has no room beside its line has a line with no box."""
+
+    box: Box | None
+    rule: Inline = ()
+
+
+class Chain(NamedTuple):
+    """`left` stands before the first line. With `in_column`, there is room for the rules to start one under another."""
+
+    left: Box | None
+    lines: list[Line]
+    in_column: bool
+
+
+class Table(NamedTuple):
+    """`widths` holds the width at which each column wraps; None where it need not."""
+
+    header: Sequence[Inline]
+    rows: Sequence[Sequence[Inline]]
+    widths: Sequence[float | None]
+
+    @property
+    def aligns(self) -> list[str]:
+        """Columns of words are set flush left, and those of numbers and formulas flush right."""
+
+        def has_words(cell: Inline) -> bool:
+            return any(isinstance(part, str) and any(map(str.isalpha, part)) for part in cell)
+
+        return [
+            "l" if width or any(has_words(row[column]) for row in self.rows) else "r"
+            for column, width in enumerate(self.widths)
+        ]
+
+
+def as_box(inline: Inline) -> Row:
+    return Row(*[item for part in inline for item in (words(part).items if isinstance(part, str) else (part,))])
+
+
+def sides(step: Step, notation: Notation, in_full: bool = False) -> tuple[Box, list[Line]]:
+    """The start of a step, and its links unbroken."""
+    assert step.start is not None
+    nodes = [step.start, *[link.node for link in step.links]]
+    if notation.is_one_form(step.start.args[0] if step.start.op == "at" else step.start) and step.links:
+        nodes = [as_row(node) for node in nodes]
+    start, *rest = (notation.formula(node, as_value=bool(step.links), in_full=in_full) for node in nodes)
+    return start, [
+        Line(Row(relation(link.relation), box), notation.phrase(link.rule)) for link, box in zip(step.links, rest)
+    ]
+
+
+def fit_chain(start: Box, links: Sequence[Line], room: float, ruler: Ruler) -> Chain:
+    width = ruler.width
+    indent = width(QUAD)
+    widest = max([width(link.box) for link in links if link.box], default=0)
+    is_beside = bool(links) and (width(start) <= room / 5 or width(start) + widest <= room)
+    if not is_beside and links and links[0].box and width(start) + width(links[0].box) <= room:
+        # A long start keeps its first link, and the others hang under it.
+        start, first_rule, links = Row(start, links[0].box), links[0].rule, links[1:]
+    else:
+        first_rule = ()
+    lines = [] if is_beside else _wrapped(Line(start, first_rule), room, ruler)
+    room -= width(start) if is_beside else 0
+    for link in _packed(links, room if is_beside else room - indent, ruler):
+        parts = _wrapped(link, room if is_beside else room - indent, ruler)
+        lines += parts if is_beside else [part._replace(box=Row(QUAD, part.box or Row())) for part in parts]
+    return Chain(start if is_beside else None, *_with_rules(lines, room, ruler))
+
+
+def _packed(links: Sequence[Line], room: float, ruler: Ruler) -> list[Line]:
+    """Links that need no explaining share a line while they fit. In a chain with rules, each keeps its own."""
+    if any(link.rule for link in links):
+        return list(links)
+    boxes = [link.box for link in links if link.box]
+    return [Line(Row(*boxes[run])) for run in runs([ruler.width(box) for box in boxes], room) if boxes[run]]
+
+
+def _wrapped(line: Line, room: float, ruler: Ruler) -> list[Line]:
+    first, *rest = wrap(line.box or Row(), room, ruler)
+    lines = [Line(first), *[Line(Row(QUAD, box)) for box in rest]]
+    return [*lines[:-1], lines[-1]._replace(rule=line.rule)]
+
+
+def _with_rules(lines: list[Line], room: float, ruler: Ruler) -> tuple[list[Line], bool]:
+    if not any(line.rule for line in lines):
+        return lines, True
+    gap = 2.5 * ruler.width(QUAD)
+    boxes = [ruler.width(line.box or Row()) for line in lines]
+    rules = [ruler.width(as_box(line.rule)) + gap if line.rule else 0 for line in lines]
+    if max(boxes) + max(rules) <= room:
+        return lines, True
+    placed = []
+    for line, box, rule in zip(lines, boxes, rules):
+        placed += [line] if not rule or box + rule <= room else [Line(line.box), Line(None, line.rule)]
+    return placed, False
+
+
+def fit_table(header: Sequence[Inline], rows: Sequence[Sequence[Inline]], room: float, ruler: Ruler) -> list[Table]:
+    """A wide table is cut between columns, and each part repeats the first; a long one is cut between rows."""
+    count = max(map(len, [header, *rows]))
+    cells = [[*row, *[()] * (count - len(row))] for row in (header, *rows)]
+    boxes = [[as_box(cell) for cell in row] for row in cells]
+    gap = 1.2 * ruler.width(QUAD)
+    natural = [max(map(ruler.width, column)) for column in zip(*boxes)]
+    widths = list(natural)
+    if sum(natural) + gap * count > room:
+        widths = [min(width, room * (0.6 if column else 0.3) - gap) for column, width in enumerate(natural)]
+    wraps = [width if width < full else None for width, full in zip(widths, natural)]
+    heights = [
+        max([box.height + (LINE * 1.3 * (ruler.width(box) // wrap) if wrap else 0) for box, wrap in zip(row, wraps)])
+        for row in boxes[1:]
+    ]
+    tables = []
+    for across in runs([width + gap for width in widths[1:]], room - widths[0] - gap):
+        chosen = [0, *range(across.start + 1, across.stop + 1)]
+        head, *body = ([row[column] for column in chosen] for row in cells)
+        for down in runs(heights, _TABLE_HEIGHT):
+            tables.append(Table(head if header else (), body[down], [wraps[column] for column in chosen]))
+    return tables

@@ -1,0 +1,164 @@
+"""The notation of one report: a short traversal, and a rule for each primitive."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+
+from derive.language.steps import Phrase
+from derive.language.tree import Node
+from derive.render.layout.boxes import ELLIPSIS, Box, Fence, Glyph, Inline, words
+from derive.render.notation import arithmetic, binders, matrices
+from derive.render.notation.forms import ATOM, PRODUCT, Form, applied
+from derive.render.notation.names import look, name_form, verbatim
+from derive.render.notation.typed import shown_form
+from derive.working.document import Report
+
+# A formula with more nodes, or deeper nesting, is elided: shared subtrees can make it exponentially long, and TeX
+# allows only so many groups.
+_MOST_NODES, _DEEPEST = 20_000, 32
+_NO_REPORT = Report("", (), {})
+
+
+class Notation:
+    """`within` holds whatever else will be printed beside the report, for its names must not be confused either."""
+
+    def __init__(self, report: Report | None = None, within: object = ()) -> None:
+        self.report = report or _NO_REPORT
+        self.shown = {name: form for name, typed in self.report.notation.items() if (form := shown_form(typed))}
+        self.names = _names_in((self.report.blocks, within))
+        self.numbered = {matrices.numbered_stem(name) for name in self.names if name not in self.shown}
+        self._first_to_look = {look(name): name for name in sorted(self.names - self.shown.keys(), reverse=True)}
+        self.in_script = self.in_matrix = self.in_text = self.in_full = False
+        self._nodes_left, self._depth = _MOST_NODES, 0
+
+    def formula(self, node: Node, *, as_value: bool = False, in_text: bool = False, in_full: bool = False) -> Box:
+        """A comparison is printed as a statement unless `as_value`. `in_full` elides only very large matrices."""
+        self._nodes_left, self.in_text, self.in_full = _MOST_NODES, in_text, in_full
+        return (self.form(node) if as_value else self.condition(node)).box
+
+    def quote(self, value: Node) -> Form:
+        """A given's value where prose quotes it."""
+        self._nodes_left, self.in_text, self.in_full = _MOST_NODES, True, True
+        return self.form(value)
+
+    def phrase(self, phrase: Phrase) -> Inline:
+        return [part if isinstance(part, str) else self.formula(part, in_text=True) for part in phrase]
+
+    def form(self, node: Node) -> Form:
+        return self._apply(RULES[node.op], node)
+
+    def condition(self, node: Node) -> Form:
+        return self._apply(_CONDITIONS.get(node.op) or RULES[node.op], node)
+
+    def _apply(self, rule: Rule, node: Node) -> Form:
+        if self.is_spent or self._depth >= _DEEPEST and node.args:
+            return Form(ELLIPSIS)
+        self._nodes_left -= 1
+        self._depth += 1
+        form = rule(self, node)
+        self._depth -= 1
+        return form
+
+    @property
+    def is_spent(self) -> bool:
+        return self._nodes_left <= 0
+
+    def boxes(self, nodes: Iterable[Node]) -> list[Box]:
+        return [self.form(node).box for node in nodes]
+
+    def script(self, node: Node) -> Box:
+        with self.setting(in_script=True):
+            return self.form(node).box
+
+    @contextmanager
+    def setting(self, in_script: bool = False, in_matrix: bool = False) -> Iterator[None]:
+        before = self.in_script, self.in_matrix
+        self.in_script, self.in_matrix = self.in_script or in_script, self.in_matrix or in_matrix
+        yield
+        self.in_script, self.in_matrix = before
+
+    def name(self, name: str) -> Form:
+        """A name as the report shows it. What follows a ^ is a label: z^(1) is the first of several values of z."""
+        if name in self.shown:
+            return self.shown[name]
+        if name in self.report.sizes:
+            return Form(Glyph(str(self.report.sizes[name]), "number"))
+        if name.endswith(")") and name.startswith(("rows(", "cols(")):
+            return applied(name[:4], [self.name(name[5:-1]).box])
+        stem, _, label = name.partition("^")
+        if label:
+            return self.name(stem).raised(_label(label))._replace(level=ATOM)
+        return name_form(name) if self._first_to_look.get(look(name), name) == name else verbatim(name)
+
+    def is_one_form(self, node: Node) -> bool:
+        return self.report.row_gradients and node.op == "grad" and node.shape.is_column and not node.is_scalar
+
+    def nabla(self, node: Node) -> Form:
+        return binders.nabla(self, node)
+
+
+def _label(label: str) -> Box:
+    if label.startswith("(") and label.endswith(")"):
+        return Fence(_label(label[1:-1]))
+    return Glyph(label, "number" if label.isdecimal() else "letter" if len(label) == 1 else "word")
+
+
+def _names_in(data: object) -> set[str]:
+    """The names and functions in the nodes of nested tuples, such as a report's blocks."""
+    names, seen, pending = set(), set(), [data]
+    while pending:
+        item = pending.pop()
+        if isinstance(item, tuple):
+            pending.extend(item)
+        elif isinstance(item, Node) and item not in seen:
+            seen.add(item)
+            if item.op in ("name", "apply", "call") or item.op == "local" and item.name not in "ijkl":
+                names.add(item.name)
+            # A function's body is not printed where it is called.
+            pending.extend(item.args[2::2] if item.op == "call" else item.args)
+    return names
+
+
+Rule = Callable[[Notation, Node], Form]
+_CONDITIONS: dict[str, Rule] = {"compare": arithmetic.comparison, "logic": arithmetic.logic}
+RULES: dict[str, Rule] = {
+    "number": arithmetic.number,
+    "pi": lambda *_: Form(Glyph("π", "letter")),
+    "all": lambda *_: Form(Glyph(":")),
+    "dots": lambda _, node: Form(Glyph(node.name)),
+    "words": lambda _, node: Form(words(node.name), PRODUCT if " " in node.name else ATOM),
+    "table": lambda _, node: Form(words(node.name)),
+    "only": lambda notation, node: notation.form(node.args[0]),
+    **dict.fromkeys(("name", "local"), lambda notation, node: notation.name(node.name)),
+    **dict.fromkeys(("add", "sub"), arithmetic.addition),
+    "neg": arithmetic.negation,
+    **dict.fromkeys(("mul", "matmul"), arithmetic.product),
+    "div": arithmetic.quotient,
+    **dict.fromkeys(("pow", "matpow"), arithmetic.power),
+    "map": arithmetic.function,
+    **dict.fromkeys(("compare", "logic"), arithmetic.indicator),
+    **dict.fromkeys(("transpose", "inv", "pinv"), matrices.superscripted),
+    **dict.fromkeys(("det", "tr", "rank", "diag", "diagonal", "rows", "cols", "nullspace"), matrices.named),
+    **dict.fromkeys(("eigenvalues", "eigenvectors", "separator", "batches"), matrices.named),
+    "norm": matrices.norm,
+    "eye": matrices.identity,
+    **dict.fromkeys(("ones", "zeros"), matrices.constant),
+    "matrix": matrices.matrix,
+    **dict.fromkeys(("hcat", "vcat"), matrices.blocks),
+    "augmented": matrices.augmented,
+    "span": matrices.span,
+    "groups": lambda notation, node: Form(matrices.selector(notation, node)),
+    "index": matrices.index,
+    "reduce": binders.reduction,
+    "fold": binders.fold,
+    **dict.fromkeys(("apply", "call"), binders.call),
+    "at": binders.substitution,
+    **dict.fromkeys(("iterate", "iterates"), binders.iteration),
+    **dict.fromkeys(("argmin", "argmax"), binders.extremum),
+    **dict.fromkeys(("solve", "solutions"), binders.equation),
+    "features": binders.features,
+    **dict.fromkeys(("diff", "jacobian"), binders.partial),
+    "grad": binders.gradient,
+    "hessian": binders.nabla,
+}

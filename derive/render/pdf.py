@@ -1,0 +1,69 @@
+"""A PDF by pdflatex where it is installed and can set the report, and by Typst otherwise."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import subprocess
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+from derive.render.formats import Output, render_files
+from derive.render.spelling.characters import UNSET
+from derive.render.spelling.typst import UNSURE
+from derive.working.document import Report
+
+_STEM = "report"
+
+
+class TexRun(NamedTuple):
+    """`pdf` is None if the run failed."""
+
+    pdf: bytes | None
+    log: str
+
+
+def pdf(reports: Sequence[Report]) -> bytes:
+    if shutil.which("pdflatex"):
+        source = render_files(reports, "tex", _STEM)
+        # A small TeX installation may lack a package, and none has glyphs for every script.
+        if UNSET.encode() not in source.main and (made := run_pdflatex(source).pdf):
+            return made
+    return run_typst(render_files(reports, "typ", _STEM))
+
+
+def run_pdflatex(source: Output) -> TexRun:
+    with _folder(source, "tex") as main:
+        subprocess.run(
+            ["pdflatex", "-no-shell-escape", "-interaction=batchmode", "-halt-on-error", main.name],
+            cwd=main.parent,
+            env={**os.environ, "openin_any": "p", "openout_any": "p"},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            check=False,
+        )
+        made, log = main.with_suffix(".pdf"), main.with_suffix(".log")
+        return TexRun(made.read_bytes() if made.exists() else None, log.read_text("latin-1") if log.exists() else "")
+
+
+def run_typst(source: Output) -> bytes:
+    import typst
+
+    # Listing the system's fonts is slow, and Typst's own have all that a report needs but other scripts.
+    has_other_scripts = f"#{UNSURE}(".encode() in source.main
+    with _folder(source, "typ") as main:
+        made = typst.compile(str(main), root=str(main.parent), ignore_system_fonts=not has_other_scripts)
+    assert isinstance(made, bytes)
+    return made
+
+
+@contextmanager
+def _folder(source: Output, extension: str) -> Iterator[Path]:
+    with TemporaryDirectory(prefix="derive-") as folder:
+        main = Path(folder, f"{_STEM}.{extension}")
+        for name, content in {main.name: source.main, **source.companions}.items():
+            Path(folder, name).write_bytes(content)
+        yield main

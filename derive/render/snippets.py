@@ -1,0 +1,82 @@
+"""One formula, phrase or piece of prose at a time, for whatever is not a whole report.
+
+Each takes the report whose notation it should follow, or a `Notation` of it, which is quicker for many calls.
+"""
+
+from __future__ import annotations
+
+from html import escape
+
+from derive.language.steps import Phrase
+from derive.language.tree import Node
+from derive.render.layout.boxes import Box, Inline
+from derive.render.notation.notation import Notation
+from derive.render.notation.prose import read_line
+from derive.render.spelling.characters import printable
+from derive.render.spelling.latex import Latex, Mathtext, WebLatex
+from derive.render.spelling.mathml import mathml as _mathml
+from derive.render.spelling.text import one_line, text_line
+from derive.working.document import Report
+
+Context = Report | Notation | None
+
+
+def _notation(context: Context, within: object = ()) -> Notation:
+    return context if isinstance(context, Notation) else Notation(context, within)
+
+
+def _box(node: Node, context: Context) -> Box:
+    return _notation(context, node).formula(node, in_full=True)
+
+
+def latex(node: Node, report: Context = None) -> str:
+    """For pdflatex, without dollar signs."""
+    return Latex().spell(_box(node, report))
+
+
+def web_latex(node: Node, report: Context = None) -> str:
+    """For MathJax and KaTeX, without delimiters."""
+    return WebLatex().spell(_box(node, report))
+
+
+def mathml(node: Node, report: Context = None) -> str:
+    return _mathml(_box(node, report), displayed=True)
+
+
+def text(node: Node, report: Context = None) -> str:
+    """Unicode, on one line."""
+    return one_line(_box(node, report))
+
+
+def label(node: Node, report: Context = None) -> str:
+    """For Matplotlib, between its dollar signs."""
+    return f"${Mathtext().spell(_box(node, report))}$"
+
+
+def phrase_text(phrase: Phrase, report: Context = None) -> str:
+    return text_line(_notation(report, phrase).phrase(phrase))
+
+
+def prose_text(prose: str, report: Context = None) -> str:
+    return text_line(read_line(prose, _notation(report)))
+
+
+def phrase_html(phrase: Phrase, report: Context = None, *, as_mathml: bool = False) -> str:
+    """HTML whose formulas are LaTeX in \\( \\), or MathML."""
+    return _html(_notation(report, phrase).phrase(phrase), as_mathml)
+
+
+def prose_html(prose: str, report: Context = None, *, as_mathml: bool = False) -> str:
+    return _html(read_line(prose, _notation(report)), as_mathml)
+
+
+def _html(inline: Inline, as_mathml: bool) -> str:
+    def formula(box: Box) -> str:
+        return _mathml(box) if as_mathml else rf"\({escape(WebLatex().spell(box))}\)"
+
+    return "".join(inert_html(part) if isinstance(part, str) else formula(part) for part in inline)
+
+
+def inert_html(text: str) -> str:
+    """Text that stays text on a page that runs MathJax, which finds no delimiter across the edge of an element."""
+    return escape(printable(text)).replace("\\", "<span>\\</span>").replace("$", "<span>$</span>")

@@ -1,0 +1,1 @@
+"""A layout tree in the mathematics of each format."""

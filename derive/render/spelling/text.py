@@ -1,0 +1,244 @@
+"""A layout tree as Unicode text. Matrices take several lines; everything else stays on one."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from derive.render.layout.boxes import (
+    Accent,
+    Array,
+    Box,
+    Fence,
+    Fraction,
+    Glyph,
+    Inline,
+    Root,
+    Row,
+    Scaled,
+    Scripts,
+    edge,
+    is_kind,
+)
+from derive.render.layout.metrics import columns
+from derive.render.spelling.characters import printable
+
+_RAISED = dict(zip("0123456789+-−=()nikmtT⊤†∗′,", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁼⁽⁾ⁿⁱᵏᵐᵗᵀᵀ†*′˒")) | {"d": "ᵈ", "j": "ʲ", "p": "ᵖ"}
+_LOWERED = dict(zip("0123456789+-−=ijklmnprstx", "₀₁₂₃₄₅₆₇₈₉₊₋₋₌ᵢⱼₖₗₘₙₚᵣₛₜₓ"))
+_MARKS = {"hat": "\u0302", "tilde": "\u0303", "bar": "\u0304", "dot": "\u0307", "ddot": "\u0308", "vec": "\u20d7"}
+# The top, middle and bottom of each bracket that spans lines.
+_TALL = {"(": "⎛⎜⎝", ")": "⎞⎟⎠", "[": "⎡⎢⎣", "]": "⎤⎥⎦", "{": "⎧⎨⎩", "}": "⎫⎬⎭", "|": "│││"}
+_SPELT = {"⋅": "·", "\u2009": " ", "\u2003": "  ", "∑": "Σ", "∏": "Π", "∗": "*", "ϕ": "φ", "ϵ": "ε"}
+_BOLD = {"0": "𝟎", "1": "𝟏"}
+_DOUBLE = dict(zip("CENPQRZ", "ℂ𝔼ℕℙℚℝℤ"))
+_ENDS_IN_SCRIPT = re.compile(r"([_^][^\s()]*[^\s()]|\*)$")
+
+
+class Picture(NamedTuple):
+    """Lines of one width, and which of them carries the text around it."""
+
+    lines: Sequence[str]
+    baseline: int = 0
+
+    @property
+    def width(self) -> int:
+        return columns(self.lines[0])
+
+
+def line(text: str) -> Picture:
+    return Picture((text,))
+
+
+def beside(pictures: Sequence[Picture]) -> Picture:
+    if all(len(picture.lines) == 1 for picture in pictures):
+        return line("".join([picture.lines[0] for picture in pictures]))
+    above = max(picture.baseline for picture in pictures)
+    below = max(len(picture.lines) - picture.baseline for picture in pictures)
+    strips = []
+    for picture in pictures:
+        blank = [" " * picture.width]
+        after = below - len(picture.lines) + picture.baseline
+        strips.append(blank * (above - picture.baseline) + list(picture.lines) + blank * after)
+    return Picture(["".join(parts) for parts in zip(*strips)], above)
+
+
+def padded(picture: Picture, width: int, align: str = "l") -> Picture:
+    spare = max(width - picture.width, 0)
+    before = {"l": 0, "c": spare // 2, "r": spare}[align]
+    return Picture([" " * before + text + " " * (spare - before) for text in picture.lines], picture.baseline)
+
+
+def draw(box: Box) -> Picture:
+    return _DISPLAYED.draw(box)
+
+
+def one_line(box: Box) -> str:
+    return _ON_ONE_LINE.draw(box).lines[0].strip(" ")
+
+
+def text_line(text: Inline) -> str:
+    return "".join(printable(part) if isinstance(part, str) else one_line(part) for part in text)
+
+
+class _Painter:
+    def __init__(self, flat: bool, tight: bool = False) -> None:
+        self.flat, self.tight = flat, tight
+
+    def draw(self, box: Box) -> Picture:
+        match box:
+            case Glyph():
+                return line(self.glyph(box))
+            case Row():
+                return line(box.plain) if box.plain else self.row(box)
+            case Scripts():
+                return self.scripts(box)
+            case Fence():
+                return _bracketed(self.draw(box.body), box.open, box.close)
+            case Fraction():
+                return beside([self.operand(box.top, True), line("/"), self.operand(box.bottom, False)])
+            case Root():
+                index = _script(box.index, _RAISED, "") if box.index else ""
+                is_bare = isinstance(box.body, Glyph | Fence)
+                return beside([line(f"{index}√"), self.draw(box.body if is_bare else Fence(box.body))])
+            case Accent():
+                text = one_line(box.body)
+                return line(
+                    unicodedata.normalize("NFC", text + _MARKS[box.mark]) if len(text) == 1 else f"{text}_{box.mark}"
+                )
+            case Array():
+                return self.array(box)
+        assert isinstance(box, Scaled)
+        return self.draw(box.body)
+
+    def glyph(self, glyph: Glyph) -> str:
+        text = _SPELT.get(glyph.text) or printable(glyph.text).replace("\u2009", " ")
+        if glyph.font:
+            return {"bold": _BOLD, "double": _DOUBLE}.get(glyph.font, {}).get(text, text)
+        if self.tight or text == "·":
+            return text
+        return {"binary": f" {text} ", "relation": f" {text} ", "comma": f"{text} "}.get(glyph.kind, text)
+
+    def row(self, row: Row) -> Picture:
+        items = _flattened(row)
+        pictures: list[Picture] = []
+        for position, item in enumerate(items):
+            before = items[position - 1] if position else None
+            after = items[position + 1] if position + 1 < len(items) else None
+            picture = self.draw(item)
+            if isinstance(item, Fraction) and (_binds(after, "⋅⊙⊘/") or _binds(before, "⋅⊘/")):
+                is_half = picture.lines == ("1/2",)
+                picture = line("½") if is_half else _bracketed(picture, "(", ")")
+            if pictures and before and _needs_gap(before, item, pictures[-1], picture):
+                pictures.append(line(" "))
+            if picture.lines[0]:
+                pictures.append(picture)
+        return beside(pictures)
+
+    def operand(self, box: Box, is_top: bool) -> Picture:
+        """A part of a fraction that is written with a slash."""
+        items = _flattened(box) if isinstance(box, Row) and not box.plain else [box]
+        if is_top:
+            is_bare = not any(isinstance(item, Fraction) or _is_loose(item) for item in items)
+        else:
+            is_differential = len(items) == 2 and isinstance(items[0], Glyph) and items[0].text == "∂"
+            is_differential |= len(items) == 2 and is_kind(items[0], "word", "function")
+            is_single = len(items) == 1 and not isinstance(items[0], Fraction) and not one_line(box).startswith("-")
+            is_bare = is_single or is_differential
+        return self.draw(box if is_bare else Fence(box))
+
+    def scripts(self, box: Scripts) -> Picture:
+        base = self.draw(box.base)
+        if box.limits and box.sub and isinstance(box.base, Array) and not self.flat:
+            label = line(f"({one_line(box.sub)})")
+            width = max(base.width, label.width)
+            return Picture([*padded(base, width).lines, *padded(label, width, "c").lines], base.baseline)
+        sub = _script(box.sub, _LOWERED, "_") if box.sub else ""
+        sup = _script(box.sup, _RAISED, "^") if box.sup else ""
+        if len(base.lines) == 1:
+            return line(base.lines[0] + (sup + sub if sup in ("*", "′") else sub + sup))
+        width = max(columns(sub), columns(sup))
+        scripts = [sup, *[""] * (len(base.lines) - 2), sub]
+        return beside([base, Picture([padded(line(text), width).lines[0] for text in scripts], base.baseline)])
+
+    def array(self, array: Array) -> Picture:
+        cells = [[self.draw(cell) for cell in row] for row in array.rows]
+        if self.flat:
+            rows = ["".join(_gap(array, at, ", ") + cell.lines[0] for at, cell in enumerate(row)) for row in cells]
+            return line(array.open + "; ".join(rows) + array.close)
+        widths = [max(cell.width for cell in column) for column in zip(*cells)]
+        lines: list[str] = []
+        for row in cells:
+            parts = [
+                (line(_gap(array, at, "  ")), padded(cell, widths[at], array.align)) for at, cell in enumerate(row)
+            ]
+            lines += beside([part for pair in parts for part in pair]).lines
+        return _bracketed(Picture(lines, (len(lines) - 1) // 2), array.open, array.close)
+
+
+def _gap(array: Array, column: int, gap: str) -> str:
+    return "" if column == 0 else " │ " if column == array.bar else gap
+
+
+def _flattened(row: Row) -> list[Box]:
+    return [
+        inner
+        for item in row.items
+        for inner in (_flattened(item) if isinstance(item, Row) and not item.plain else [item])
+    ]
+
+
+def _is_loose(box: Box) -> bool:
+    return (
+        is_kind(edge(box, 0), "large", "relation", "comma", "text") or is_kind(box, "binary") and not _binds(box, "⋅")
+    )
+
+
+def _binds(neighbour: Box | None, signs: str) -> bool:
+    """Whether a fraction with a slash would run into what stands beside it."""
+    if neighbour is None or is_kind(neighbour, "relation", "comma", "space", "open", "close"):
+        return False
+    if isinstance(neighbour, Glyph) and neighbour.kind in ("binary", "symbol"):
+        return neighbour.text in signs
+    return not is_kind(edge(neighbour, 0), "large") or "⊙" in signs
+
+
+def _needs_gap(before: Box, item: Box, left: Picture, right: Picture) -> bool:
+    last, first = left.lines[left.baseline], right.lines[right.baseline]
+    if not first or last.endswith((" ", "·")) or first[0] in " ·,;/!" or is_kind(item, "close"):
+        return False
+    if len(left.lines) > 1 and len(right.lines) > 1:
+        return True
+    if is_kind(edge(before, 0), "large") or isinstance(before, Scripts) and before.limits:
+        return True
+    if is_kind(edge(item, 0), "function", "large") and last[-1] not in "−(":
+        return True
+    if is_kind(before, "function") and first[0].isalnum():
+        return True
+    return bool(_ENDS_IN_SCRIPT.search(last)) and (first[0] != "(" or is_kind(before, "times"))
+
+
+def _bracketed(body: Picture, opening: str, closing: str) -> Picture:
+    if len(body.lines) == 1:
+        return line(opening + body.lines[0] + closing)
+
+    def tall(bracket: str) -> list[str]:
+        top, middle, bottom = _TALL.get(bracket) or [bracket] * 3
+        return [top, *[middle] * (len(body.lines) - 2), bottom]
+
+    return Picture(["".join(parts) for parts in zip(tall(opening), body.lines, tall(closing))], body.baseline)
+
+
+def _script(box: Box, small: dict[str, str], sign: str) -> str:
+    text = _IN_A_SCRIPT.draw(box).lines[0]
+    # Small letters suit indices, but not words.
+    if all(character in small or character == "*" == small.get("∗") for character in text) and not re.search(
+        "[a-z]{3}", text
+    ):
+        return "".join(small.get(character, character) for character in text)
+    is_one_piece = isinstance(box, Fence) or re.fullmatch(r"[\w,]+|⊙\w+|.", text)
+    return sign + (text if is_one_piece else f"({text})")
+
+
+_DISPLAYED, _ON_ONE_LINE, _IN_A_SCRIPT = _Painter(flat=False), _Painter(flat=True), _Painter(flat=True, tight=True)

@@ -1,0 +1,129 @@
+"""A layout tree as Typst mathematics. Users' text only ever stands inside string literals."""
+
+from __future__ import annotations
+
+from itertools import groupby
+
+from derive.render.layout.boxes import (
+    Accent,
+    Array,
+    Box,
+    Fence,
+    Fraction,
+    Glyph,
+    Root,
+    Row,
+    Scaled,
+    Scripts,
+    edge,
+    is_kind,
+)
+from derive.render.spelling.characters import is_settable, printable
+
+# Wraps characters for which there may be no font.
+UNSURE = "derive-unsure"
+_SPACES = {"": "", "\u2009": "thin", " ": "space", "\u2003": "quad"}
+_FONTS = {"bold": "bold(upright({}))", "sans": "sans({})", "mono": "mono({})", "script": "cal({})", "double": "bb({})"}
+_MARKS = {"hat": "hat", "tilde": "tilde", "bar": "macron", "dot": "dot", "ddot": "dot.double", "vec": "arrow"}
+_ALIGNMENTS = {"l": "left", "c": "center", "r": "right"}
+_CLASSES = {"symbol": "normal", "binary": "binary", "relation": "relation", "open": "opening", "close": "closing"}
+# Typst gives these the class that they need.
+_AS_THEY_ARE = {"symbol": "∂∇′⋯…⋮⋱", "binary": "+−⋅×", "relation": "=≈<>≤≥≠→←∈"}
+_NOTHING = '""'
+
+
+def string(text: str) -> str:
+    return '"' + printable(text).replace("\\", "\\\\").replace('"', '\\"') + '"'
+
+
+def typst_text(text: str) -> str:
+    runs = groupby(printable(text), key=lambda character: is_settable(character) or character == "\u200b")
+    return "".join(
+        f"#{string(''.join(run))}" if is_sure else f"#{UNSURE}({string(''.join(run))})" for is_sure, run in runs
+    )
+
+
+def typst(box: Box) -> str:
+    # A line that begins with an operator needs something before it to be spaced as one.
+    return ("zws " if is_kind(edge(box, 0), "binary", "relation") else "") + (_spell(box) or _NOTHING)
+
+
+def _spell(box: Box) -> str:
+    match box:
+        case Glyph():
+            return _glyph(box)
+        case Row():
+            return " ".join(filter(None, map(_spell, box.items)))
+        case Scripts():
+            return _scripts(box)
+        case Fence():
+            return _fence(box)
+        case Fraction():
+            spelt = f"frac({typst(box.top)}, {typst(box.bottom)})"
+            return f"inline({spelt})" if box.compact else spelt
+        case Root():
+            return f"root({typst(box.index)}, {typst(box.body)})" if box.index else f"sqrt({typst(box.body)})"
+        case Accent():
+            return f"accent({typst(box.body)}, {_MARKS[box.mark]})"
+        case Array():
+            return _array(box)
+    assert isinstance(box, Scaled)
+    return f"#text(size: {box.factor:.3f}em, $display({typst(box.body)})$)"
+
+
+def _escaped(character: str) -> str:
+    return character if character.isalnum() or not character.isascii() else f"\\{character}"
+
+
+def _glyph(glyph: Glyph) -> str:
+    text, kind = glyph.text, glyph.kind
+    if kind in ("space", "times") or not text:
+        return _SPACES[text]
+    if kind == "text" or kind in ("word", "function") and not all(map(is_settable, text)):
+        return f'class("normal", #box[{typst_text(text)}])'
+    if kind in ("word", "function"):
+        # A bare string would keep the spaces of the source around it.
+        return f"op({string(text)})" if kind == "function" else f'class("normal", upright({string(text)}))'
+    spelt = text if kind == "number" else " ".join(map(_escaped, text))
+    if kind in ("open", "close"):
+        return f'class("{_CLASSES[kind]}", stretch({spelt}, size: #{2.4 if glyph.font else 1.2}em))'
+    if kind in _CLASSES and text not in _AS_THEY_ARE[kind]:
+        return f'class("{_CLASSES[kind]}", {spelt})'
+    if glyph.font in _FONTS:
+        return _FONTS[glyph.font].format(spelt)
+    return spelt
+
+
+def _scripts(box: Scripts) -> str:
+    base = _spell(box.base) or _NOTHING
+    scripts = "".join(
+        f", {side}: {_spell(script) or _NOTHING}" for side, script in (("b", box.sub), ("t", box.sup)) if script
+    )
+    if box.limits and isinstance(box.base, Array):
+        base = f"limits({base})"
+    elif box.limits and isinstance(box.base, Glyph) and box.base.kind == "function":
+        base = f"limits({base}, inline: #false)"
+    else:
+        base = base if box.limits else f"scripts({base})"
+    return f"attach({base}{scripts})"
+
+
+def _fence(box: Fence) -> str:
+    left, right = (_escaped(bracket) if bracket else "" for bracket in (box.open, box.close))
+    if box.body.is_tall or not box.open:
+        return f"lr({left or 'zws'} {typst(box.body)} {right or 'zws'})"
+    return f'class("opening", {left}) {_spell(box.body)} class("closing", {right or "zws"})'
+
+
+def _array(array: Array) -> str:
+    def cell(box: Box) -> str:
+        return (
+            f"display({typst(box)})"
+            if box.is_tall and (array.open or array.close or array.align == "l")
+            else typst(box)
+        )
+
+    delimiters = ", ".join(string(bracket) if bracket else "none" for bracket in (array.open, array.close))
+    options = f"delim: #({delimiters}), align: #{_ALIGNMENTS[array.align]}, column-gap: #0.9em"
+    options += f", row-gap: #{0.2 + array.gap / 2:g}em" + (f", augment: #{array.bar}" if array.bar else "")
+    return f"mat({options}, {' '.join(', '.join(map(cell, row)) + ';' for row in array.rows)})"

@@ -1,0 +1,153 @@
+"""A report for pdflatex: a whole document, or a fragment to \\input."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from derive.render.layout.boxes import Box, Inline, Row
+from derive.render.layout.breaking import pieces, text_pieces
+from derive.render.layout.page import Chain, Table
+from derive.render.spelling.characters import UNSET, latex_text
+from derive.render.spelling.latex import Latex
+from derive.render.writers.writer import TONES, FigureStore, Writer, labelled
+from derive.working.document import Report
+
+PACKAGES = "amsmath, amssymb, mathtools, graphicx, xcolor, booktabs, array"
+# In ems. A fragment must fit the text of the standard article class at any of its sizes.
+_DOCUMENT_WIDTH, _FRAGMENT_WIDTH = 42.0, 32.0
+_PREAMBLE = rf"""\documentclass[11pt, a4paper, fleqn]{{article}}
+\usepackage[textwidth=16.4cm, vmargin=2.3cm]{{geometry}}
+\usepackage{{{PACKAGES}}}
+\setlength{{\mathindent}}{{1.5em}}
+"""
+_SETTINGS = r"""\raggedright
+\allowdisplaybreaks
+\setlength{\parskip}{0.55em plus 0.2em}
+\setlength{\jot}{0.4em}
+\setlength{\lineskiplimit}{0.2em}
+\setlength{\lineskip}{0.2em}
+\clubpenalty=10000 \widowpenalty=10000
+\everydisplay\expandafter{\the\everydisplay \abovedisplayskip=0.45em \belowdisplayskip=0.45em
+  \abovedisplayshortskip=0.45em \belowdisplayshortskip=0.45em}
+"""
+# Each is defined only in a document that uses it. A user's own definition comes first.
+_MACROS = {
+    r"\deriverule": r"\providecommand{\deriverule}[1]{\textcolor{black!62}{\small #1}}",
+    r"\derivestep": r"\providecommand{\derivestep}{\par\addvspace{0.35em}\noindent}",
+    r"\deriveindent": r"\providecommand{\deriveindent}{\list{}{\leftmargin=1.5em \topsep=0pt \partopsep=0pt "
+    r"\parsep=\parskip}\item\relax}",
+    r"\deriverow": r"\providecommand{\deriverow}[1]{\par{\leftskip=1.5em \lineskiplimit=0.8em \lineskip=0.8em "
+    r"\noindent #1\par}\addvspace{0.3em}}",
+    r"\deriveanswer": r"\providecommand{\deriveanswer}[1]{{\setlength{\fboxsep}{0.45em}\boxed{#1}}}",
+    UNSET: "% pdflatex has no glyph for some characters. With an engine and a font that do, print #1 instead.\n"
+    rf"\providecommand{{{UNSET}}}[2]{{\texttt{{#2}}\allowbreak}}",
+}
+# In ems: a frame around more than this could not start on a page that has its heading.
+_HIGHEST_FRAME = 44.0
+_spell = Latex().spell
+
+
+class LatexWriter(Writer):
+    def __init__(self, fragment: bool = False, store: FigureStore | None = None) -> None:
+        super().__init__(fragment, store)
+        self.room = _FRAGMENT_WIDTH if fragment else _DOCUMENT_WIDTH
+
+    def document(self, bodies: list[str], reports: Sequence[Report]) -> str:
+        body = "\n\n\\bigskip\n\n".join(bodies) or r"\mbox{}"
+        macros = "".join(f"{definition}\n" for name, definition in _MACROS.items() if name in body)
+        if self.fragment:
+            needs = f"% To \\input this file, put \\usepackage{{{PACKAGES}}} in the preamble.\n"
+            return f"{needs}\\begingroup\n{macros}{_SETTINGS}\n{body}\n\\par\\endgroup\n"
+        return f"{_PREAMBLE}{macros}\\begin{{document}}\n{_SETTINGS}\n{body}\n\n\\end{{document}}\n"
+
+    def inline(self, text: Inline, room: float | None = None) -> str:
+        room = room or self.room - 3
+        parts = [_breakable(part) if isinstance(part, str) else _formula(part, room) for part in text]
+        return "".join(parts).strip(" ")
+
+    def title(self, text: Inline) -> str:
+        return rf"\section*{{\raggedright\boldmath {self.inline(text, self.room / 2)}}}"
+
+    def heading(self, text: Inline) -> str:
+        return rf"\subsection*{{\raggedright\boldmath {self.inline(text, self.room * 0.6)}}}"
+
+    def paragraph(self, text: Inline) -> str:
+        return self.inline(text)
+
+    def captioned(self, caption: Inline, substeps: str, chain: str) -> str:
+        lead = rf"\derivestep {self.inline(caption)}" if caption else ""
+        is_display = chain.startswith(r"\noindent")
+        if lead and substeps:
+            return self.joined([part for part in (f"{lead}\\par\\nopagebreak\n{substeps}", chain) if part])
+        if lead and chain:
+            return lead + (chain.removeprefix(r"\noindent") if is_display else f"\\par\\nopagebreak\n{chain}")
+        return self.joined([part for part in (lead, substeps, chain) if part])
+
+    def indented(self, body: str) -> str:
+        return f"\\begingroup\\deriveindent\n{body}\n\\endlist\\endgroup"
+
+    def chain(self, chain: Chain, boxed: bool) -> str:
+        height = sum(line.box.height + 0.4 for line in chain.lines if line.box)
+        has_rules = any(line.rule for line in chain.lines)
+        rows = [f"&{_spell(line.box)}" if line.box else "&" for line in chain.lines]
+        if chain.left:
+            rows[0] = f"{_spell(chain.left)} {rows[0]}"
+        if boxed and not has_rules and height < _HIGHEST_FRAME:
+            body = " \\\\\n  ".join(rows)
+            return f"\\deriverow{{$\\deriveanswer{{\\begin{{aligned}}\n  {body}\n\\end{{aligned}}}}$}}"
+        ends = [*(r" \\*" if line.box is None else r" \\" for line in chain.lines[1:]), ""]
+        for position, line in enumerate(chain.lines):
+            if line.rule:
+                rows[position] += self._rule(line.rule, chain.in_column, line.box is not None)
+        name, columns = ("alignat*", "{2}") if has_rules and chain.in_column else ("align*", "")
+        body = "".join(f"  {row}{end}\n" for row, end in zip(rows, ends))
+        return f"\\noindent\n\\begin{{{name}}}{columns}\n{body}\\end{{{name}}}"
+
+    def _rule(self, rule: Inline, in_column: bool, is_beside: bool) -> str:
+        spelt = rf"\deriverule{{{self.inline(rule, self.room if is_beside else self.room * 0.6)}}}"
+        if in_column:
+            return rf" &\qquad& \text{{{spelt}}}"
+        return (
+            rf" \tag*{{{spelt}}}"
+            if is_beside
+            else rf"\tag*{{\llap{{\parbox[t]{{0.8\linewidth}}{{\raggedleft{spelt}}}}}}}"
+        )
+
+    def side_by_side(self, formulas: list[Box], boxed: bool) -> str:
+        opening = r"\deriveanswer" if boxed else r"\displaystyle"
+        gap = "\\hspace{1em}\n  " if boxed else "\\hspace{2em}\n  "
+        return "\\deriverow{%\n  " + gap.join(f"${opening}{{{_spell(formula)}}}$" for formula in formulas) + "}"
+
+    def table(self, table: Table) -> str:
+        def row(cells: Sequence[Inline]) -> str:
+            return (
+                "  " + " & ".join(self.inline(cell, width) or "{}" for cell, width in zip(cells, table.widths)) + r" \\"
+            )
+
+        columns = "".join(
+            rf">{{\raggedright\arraybackslash}}p{{{width:.1f}em}}" if width else align
+            for width, align in zip(table.widths, table.aligns)
+        )
+        header = [row(table.header), r"  \midrule"] if table.header else []
+        rows = [row(cells).replace("  *", "  {}*", 1) for cells in table.rows]
+        lines = [rf"\deriverow{{\renewcommand{{\arraystretch}}{{1.15}}\begin{{tabular}}{{{columns}}}", r"  \toprule"]
+        return "\n".join([*lines, *header, *rows, r"  \bottomrule", r"\end{tabular}}"])
+
+    def notice(self, tone: str, label: str, text: Inline) -> str:
+        verdict = rf"\textcolor[HTML]{{{TONES[tone]}}}{{\textbf{{{_breakable(labelled(label, text))}}}}}"
+        return rf"\derivestep {verdict} {self.inline(text)}".rstrip()
+
+    def image(self, file: str, caption: Inline) -> str:
+        size = r"width=0.72\linewidth, height=0.4\textheight, keepaspectratio"
+        under = f"\\par\\nopagebreak\n{{\\small {self.inline(caption)}\\par}}" if caption else ""
+        return f"\\begin{{center}}\n\\includegraphics[{size}]{{{file}}}{under}\n\\end{{center}}"
+
+
+def _breakable(text: str) -> str:
+    return r"\allowbreak{}".join(map(latex_text, text_pieces(text)))
+
+
+def _formula(box: Box, room: float) -> str:
+    if not box.width:
+        return ""
+    return r"\allowbreak".join(f"${_spell(Row(piece)) or '{}'}$" for piece in pieces(box, room))

@@ -1,0 +1,94 @@
+"""A report as Markdown that renders on GitHub."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from derive.render.layout.boxes import QUAD, Box, Inline
+from derive.render.layout.breaking import runs, wrap
+from derive.render.layout.page import Chain, Table, as_box
+from derive.render.spelling.characters import printable
+from derive.render.spelling.latex import WebLatex
+from derive.render.writers.writer import Writer, labelled
+from derive.working.document import Report
+
+_MARKS = {"good": "✓", "bad": "✗", "unsure": "?"}
+_SPECIAL = re.compile(r"[\\`*_\[\]#|~!]")
+# GitHub looks for mathematics after it has removed backslashes, so a dollar sign needs an element of its own.
+_ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "$": "<span>$</span>"})
+_LIST_MARK = re.compile(r"^(\d*)([-+=.)])(?=\s|$|[-=])")
+_spell = WebLatex().spell
+
+
+class MarkdownWriter(Writer):
+    room = 44.0
+    figure_format = "png"
+
+    def document(self, bodies: list[str], reports: Sequence[Report]) -> str:
+        return self.joined(bodies) + "\n"
+
+    def title(self, text: Inline) -> str:
+        return f"# {_inline(text)}"
+
+    def heading(self, text: Inline) -> str:
+        return f"## {_inline(text)}"
+
+    def paragraph(self, text: Inline) -> str:
+        return _LIST_MARK.sub(r"\1\\\2", _inline(text))
+
+    def indented(self, body: str) -> str:
+        # GitHub does not set displayed mathematics inside a list or a quotation reliably.
+        return body
+
+    def chain(self, chain: Chain, boxed: bool) -> str:
+        left = _spell(chain.left) + " " if chain.left else ""
+        rows = []
+        for line in chain.lines:
+            rule = as_box(["(", *line.rule, ")"])
+            if line.box is None:
+                rows += [rf"&\qquad {_spell(part)}" for part in wrap(rule, self.room * 0.6)]
+            else:
+                gap = " && " if chain.in_column else r" \qquad "
+                rows.append(f"&{_spell(line.box)}{gap + _spell(rule) if line.rule else ''}")
+        if len(rows) == 1:
+            body = left + rows[0][1:].replace(" && ", r" \qquad ")
+        else:
+            body = "\\begin{aligned}\n" + left + " \\\\\n".join(rows) + "\n\\end{aligned}"
+        return _display(rf"\boxed{{{body}}}" if boxed else body)
+
+    def side_by_side(self, formulas: list[Box], boxed: bool) -> str:
+        spelt = [rf"\boxed{{{_spell(formula)}}}" if boxed else _spell(formula) for formula in formulas]
+        lines = runs([formula.width + 2.5 * QUAD.width for formula in formulas], self.room)
+        return self.joined([_display(r" \qquad ".join(spelt[line])) for line in lines])
+
+    def table(self, table: Table) -> str:
+        def row(cells: Sequence[str]) -> str:
+            return f"| {' | '.join(cells)} |"
+
+        header = [_inline(cell) for cell in table.header or [()] * len(table.widths)]
+        rule = [{"l": ":--", "r": "--:"}[align] for align in table.aligns]
+        return "\n".join(map(row, [header, rule, *[[_inline(cell) for cell in cells] for cells in table.rows]]))
+
+    def notice(self, tone: str, label: str, text: Inline) -> str:
+        return f"{_MARKS[tone]} **{_inline([labelled(label, text)])}** {_inline(text)}".rstrip()
+
+    def image(self, file: str, caption: Inline) -> str:
+        return self.joined([f"![Figure]({file})", *([self.paragraph(caption)] if caption else [])])
+
+
+def _display(body: str) -> str:
+    return f"```math\n{body}\n```"
+
+
+def _inline(text: Inline) -> str:
+    parts: list[str] = []
+    for part in text:
+        if isinstance(part, str):
+            escaped = _SPECIAL.sub(r"\\\g<0>", printable(part)).translate(_ENTITIES)
+            # GitHub sees a formula only between spaces or punctuation.
+            parts.append(" " + escaped if parts and parts[-1].endswith("`$") and part[:1].isalnum() else escaped)
+        elif spelt := _spell(part):
+            gap = " " if parts and parts[-1][-1:] not in ("", " ", "(") else ""
+            parts.append(f"{gap}$`{spelt}`$")
+    return "".join(parts).strip(" ")

@@ -1,0 +1,130 @@
+"""A report for the terminal."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from textwrap import indent
+
+from derive.render.layout.boxes import Box, Inline, Row
+from derive.render.layout.breaking import Ruler, pieces, runs
+from derive.render.layout.metrics import columns
+from derive.render.layout.page import Chain, Table
+from derive.render.spelling.characters import printable
+from derive.render.spelling.text import Picture, beside, draw, line, one_line, padded, text_line
+from derive.render.writers.writer import Writer, labelled
+from derive.working.document import Report
+
+_MARGIN = "   "
+_MARKS = {"good": "✓", "bad": "✗", "unsure": "?"}
+_NARROWEST = 30
+_ON_ONE_LINE = Ruler(lambda box: columns(one_line(box)) + 2, 1)
+# Holds a formula together while its paragraph is filled. No user's text has it, as it is a control character.
+_TIE = "\x1f"
+
+
+class TextWriter(Writer):
+    ruler = Ruler(lambda box: draw(box).width, 1)
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.room = max(width, _NARROWEST)
+
+    def document(self, bodies: list[str], reports: Sequence[Report]) -> str:
+        return "".join(f"{text.rstrip()}\n" for text in "\n\n\n".join(bodies).split("\n"))
+
+    def title(self, text: Inline) -> str:
+        return self._underlined(text, "═")
+
+    def heading(self, text: Inline) -> str:
+        return self._underlined(text, "─")
+
+    def _underlined(self, text: Inline, rule: str) -> str:
+        lines = _filled(text, int(self.room))
+        return "\n".join([*lines, rule * max(map(columns, lines))])
+
+    def paragraph(self, text: Inline) -> str:
+        return "\n".join(_filled(text, int(self.room)))
+
+    def captioned(self, caption: Inline, substeps: str, chain: str) -> str:
+        body = self.joined([part for part in (substeps, chain) if part])
+        return "\n".join(part for part in (caption and self.paragraph(caption), body) if part)
+
+    def indented(self, body: str) -> str:
+        return indent(body, _MARGIN)
+
+    def choices(self, options: list[tuple[str, Inline]]) -> str:
+        room = int(self.room) - len(_MARGIN)
+        return self.indented(
+            "\n".join(row for letter, text in options for row in _filled([f"({letter}) ", *text], room))
+        )
+
+    def chain(self, chain: Chain, boxed: bool) -> str:
+        left = draw(chain.left or Row())
+        pictures = [draw(part.box or Row()) for part in chain.lines]
+        widest = max(picture.width for picture in pictures)
+        room = int(self.room) - len(_MARGIN) - left.width
+        lines: list[str] = []
+        for position, (part, picture) in enumerate(zip(chain.lines, pictures)):
+            if part.box is None:
+                lines += [" " * (left.width + 3) + text for text in _filled(["(", *part.rule, ")"], room - 3)]
+                continue
+            if part.rule:
+                rule = line(f"   ({text_line(part.rule)})")
+                picture = beside([padded(picture, widest if chain.in_column else 0), rule])
+            # Matrices on successive lines would run together.
+            if position and len(picture.lines) > 1 and len(pictures[position - 1].lines) > 1:
+                lines.append("")
+            lines += beside([line(" " * left.width) if position else left, picture]).lines
+        return self.indented("\n".join(lines))
+
+    def side_by_side(self, formulas: list[Box], boxed: bool) -> str:
+        pictures = [beside([line(_MARGIN), draw(formula), line("  ")]) for formula in formulas]
+        if boxed:
+            rows = pictures
+        else:
+            rows = [beside(pictures[run]) for run in runs([picture.width for picture in pictures], self.room)]
+        gap = "\n\n" if any(len(row.lines) > 1 for row in rows) else "\n"
+        return gap.join("\n".join(row.lines) for row in rows)
+
+    def table(self, table: Table) -> str:
+        def cell(text: Inline, wrap: float | None) -> Picture:
+            lines = _filled(text, int(wrap)) if wrap else [text_line(text)]
+            return Picture([padded(line(part), max(map(columns, lines))).lines[0] for part in lines])
+
+        rows = [
+            [cell(text, wrap) for text, wrap in zip(row, table.widths)] for row in (table.header, *table.rows) if row
+        ]
+        widths = [max(picture.width for picture in column) for column in zip(*rows)]
+        texts = [
+            "\n".join(
+                beside(
+                    [
+                        beside([padded(picture, width, align), line("  ")])
+                        for picture, width, align in zip(row, widths, table.aligns)
+                    ]
+                ).lines
+            )
+            for row in rows
+        ]
+        if table.header:
+            texts.insert(1, "  ".join("─" * width for width in widths))
+        return self.indented("\n".join(texts))
+
+    def notice(self, tone: str, label: str, text: Inline) -> str:
+        return self.paragraph([f"{_MARKS[tone]} {labelled(label, text)} ", *text])
+
+
+def _filled(text: Inline, width: int) -> list[str]:
+    """Wrapped by the columns that characters take, which textwrap does not count."""
+
+    def tied(formula: Box) -> str:
+        return " ".join(one_line(piece).replace(" ", _TIE) for piece in pieces(formula, width, _ON_ONE_LINE))
+
+    whole = "".join(printable(part) if isinstance(part, str) else tied(part) for part in text)
+    words = [
+        word[run]
+        for word in re.findall(r"[^ ]+", whole)
+        for run in (runs([columns(character) for character in word], width) if columns(word) > width else [slice(None)])
+    ]
+    return [" ".join(words[run]).replace(_TIE, " ") for run in runs([columns(word) + 1 for word in words], width + 1)]

@@ -1,0 +1,130 @@
+"""A report as Typst source, from which a machine without TeX gets its PDF."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from derive.render.layout.boxes import Box, Inline, Row
+from derive.render.layout.breaking import pieces, text_pieces
+from derive.render.layout.page import Chain, Table
+from derive.render.spelling.typst import string, typst, typst_text
+from derive.render.writers.writer import TONES, Writer, labelled
+from derive.working.document import Report
+
+_PAGE = """#set page(paper: "a4", margin: 2.3cm, numbering: "1")
+#set text(font: "New Computer Modern", size: 11pt)
+#set par(leading: 0.6em, spacing: 1.05em)
+#show heading.where(level: 1): set block(above: 2.2em, below: 1.1em)
+#show heading.where(level: 1): set text(size: 1.3em / 1.4)
+#show heading.where(level: 2): set block(above: 1.8em, below: 1em)
+#show heading.where(level: 2): set text(size: 1.1em / 1.2)
+"""
+_FUNCTIONS = """#let derive-rule(body) = text(size: 0.91em, fill: luma(38%), body)
+#let derive-formula(body) = box({ set par(leading: 0pt); math.equation(math.display(body)) })
+#let derive-frame(body) = box(stroke: 0.4pt, outset: 0.45em, body)
+#let derive-caption(body) = block(sticky: true, above: 1.4em, below: 0.9em, body)
+#let derive-row(gap, ..formulas) = pad(left: 1.5em, y: 0.2em, {
+  set par(leading: gap)
+  formulas.pos().join(h(2em, weak: true) + sym.zws)
+})
+#let derive-chain(left, in-column, boxed, ..rows) = context {
+  let lines = rows.pos()
+  let start = if left != none { derive-formula(left) }
+  let indent = measure(start).width
+  let width(formula) = if formula == none { 0pt } else { measure(derive-formula(formula)).width }
+  let widest = calc.max(..lines.map(line => width(line.first())))
+  let body = for (position, (formula, rule)) in lines.enumerate() {
+    let is-explained = position + 1 < lines.len() and lines.at(position + 1).first() == none
+    block(spacing: 0.75em, breakable: false, sticky: is-explained, if formula == none {
+      align(right, pad(left: 20%, derive-rule(rule)))
+    } else {
+      if position == 0 { start } else { h(indent) }
+      derive-formula(formula)
+      if rule != none {
+        h(if in-column { widest - width(formula) + 2em } else { 1fr })
+        derive-rule(rule)
+      }
+    })
+  }
+  pad(left: 1.5em, y: 0.1em, if boxed { block(stroke: 0.4pt, inset: 0.45em, body) } else { body })
+}
+// A character that no font has would print as an empty box, so it is shown by its code.
+#let derive-unsure(run) = context {
+  let size(character) = measure(text(top-edge: "bounds", bottom-edge: "bounds", character))
+  let missing = size("\\u{10FFFD}")
+  run.codepoints().map(character => if size(character) != missing { character } else {
+    "[U+" + upper(str(character.to-unicode(), base: 16)) + "]\\u{200B}"
+  }).join()
+}
+"""
+_ALIGNMENTS = {"l": "left", "r": "right"}
+
+
+class TypstWriter(Writer):
+    room = 42.0
+
+    def document(self, bodies: list[str], reports: Sequence[Report]) -> str:
+        return f"{'' if self.fragment else _PAGE}{_FUNCTIONS}\n{self.joined(bodies)}\n"
+
+    def inline(self, text: Inline, room: float | None = None) -> str:
+        def formula(box: Box) -> str:
+            return "#sym.zws;".join(f"${typst(piece)}$" for piece in pieces(box, room or self.room - 3))
+
+        return "".join(
+            typst_text("\u200b".join(text_pieces(part))) if isinstance(part, str) else formula(part) for part in text
+        )
+
+    def title(self, text: Inline) -> str:
+        return f"#heading(level: 1)[{self.inline(text, self.room / 2)}]"
+
+    def heading(self, text: Inline) -> str:
+        return f"#heading(level: 2)[{self.inline(text, self.room * 0.6)}]"
+
+    def paragraph(self, text: Inline) -> str:
+        return self.inline(text)
+
+    def caption(self, text: Inline) -> str:
+        return f"#derive-caption[{self.inline(text)}]"
+
+    def indented(self, body: str) -> str:
+        return f"#pad(left: 1.5em)[\n{body}\n]"
+
+    def chain(self, chain: Chain, boxed: bool) -> str:
+        def formula(box: Box | None) -> str:
+            return f"${typst(box)}$" if box else "none"
+
+        lines = "".join(
+            f"  ({formula(line.box)}, {f'[{self.inline(line.rule, self.room * 0.6)}]' if line.rule else 'none'}),\n"
+            for line in chain.lines
+        )
+        return f"#derive-chain({formula(chain.left)}, {str(chain.in_column).lower()}, {str(boxed).lower()},\n{lines})"
+
+    def side_by_side(self, formulas: list[Box], boxed: bool) -> str:
+        spelt = [f"derive-formula(${typst(Row(formula))}$)" for formula in formulas]
+        rows = "".join(f"  derive-frame({formula}),\n" if boxed else f"  {formula},\n" for formula in spelt)
+        return f"#derive-row({1.7 if boxed else 0.9}em,\n{rows})"
+
+    def table(self, table: Table) -> str:
+        def row(cells: Sequence[Inline]) -> str:
+            return "  " + " ".join(f"[{self.inline(cell, width)}]," for cell, width in zip(cells, table.widths))
+
+        columns = " ".join(f"{width + 1:.1f}em," if width else "auto," for width in table.widths)
+        aligns = " ".join(f"{_ALIGNMENTS[align]} + horizon," for align in table.aligns)
+        header = [row(table.header), "  table.hline(stroke: 0.5pt),"] if table.header else []
+        rule = "  table.hline(stroke: 0.8pt),"
+        options = f"columns: ({columns}), align: ({aligns}), stroke: none, inset: (x: 0.5em, y: 0.4em),"
+        lines = [
+            f"#block(breakable: false, inset: (left: 1.5em), table({options}",
+            rule,
+            *header,
+            *map(row, table.rows),
+        ]
+        return "\n".join([*lines, rule, "))"])
+
+    def notice(self, tone: str, label: str, text: Inline) -> str:
+        verdict = f'#text(weight: "bold", fill: rgb("#{TONES[tone]}"))[{self.inline([labelled(label, text)])}]'
+        return f"{verdict} {self.inline(text)}"
+
+    def image(self, file: str, caption: Inline) -> str:
+        under = f"\n\n#text(size: 0.91em)[{self.inline(caption)}]" if caption else ""
+        return f"#align(center, block(breakable: false)[#image({string(file)}, width: 72%){under}])"

@@ -1,0 +1,160 @@
+"""The walk over a report that every format shares."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from itertools import groupby
+
+from derive.language.steps import Step
+from derive.render.layout.boxes import QUAD, Box, Displayed, Inline, Row
+from derive.render.layout.breaking import PAPER
+from derive.render.layout.page import Chain, Line, Table, fit_chain, fit_table, sides
+from derive.render.notation.notation import Notation
+from derive.render.notation.prose import read_line, read_prose
+from derive.working.document import Block, Choices, Equations, Figure, Grid, Heading, Notice, Paragraph, Prose, Report
+
+# Stores a figure, drawn in the format given, and returns the name of its file.
+FigureStore = Callable[[Figure, Report, str], str]
+# The colour of each tone of notice.
+TONES = {"good": "1A7F37", "bad": "B42318", "unsure": "9A6700"}
+# Sub-steps that nest deeper are not indented further.
+_DEEPEST_INDENT = 3
+
+
+class Writer(ABC):
+    """A format says how each kind of thing is spelt, and how wide its page is in the units of its ruler."""
+
+    ruler = PAPER
+    room: float
+    figure_format = "pdf"
+
+    def __init__(self, fragment: bool = False, store: FigureStore | None = None) -> None:
+        self.fragment, self.store = fragment, store
+        self.notation = Notation()
+        self.depth = 0
+
+    def write(self, reports: Sequence[Report]) -> str:
+        bodies = []
+        for report in reports:
+            self.notation = Notation(report)
+            title = [self.title(read_line(report.title, self.notation))] if report.title.strip() else []
+            bodies.append(self.joined([*title, *[part for block in report.blocks for part in self.block(block)]]))
+        return self.document(bodies, reports)
+
+    def joined(self, parts: Sequence[str]) -> str:
+        return "\n\n".join(parts)
+
+    def block(self, block: Block) -> Iterator[str]:
+        phrase = self.notation.phrase
+        match block:
+            case Heading():
+                yield self.heading(phrase(block.text))
+            case Prose():
+                for part in read_prose(block.text, self.notation):
+                    yield self.display(part.box, []) if isinstance(part, Displayed) else self.paragraph(part)
+            case Paragraph():
+                yield self.paragraph(phrase(block.text))
+            case Step():
+                yield self.step(block)
+            case Equations():
+                yield from self.equations(block)
+            case Grid():
+                if block.header or any(block.rows):
+                    rows = [[phrase(cell) for cell in row] for row in block.rows]
+                    yield self.grid(phrase(block.caption), [phrase(cell) for cell in block.header], rows)
+            case Notice():
+                yield self.notice(block.tone, block.label, phrase(block.text))
+            case Choices():
+                yield self.choices([(_letter(at), phrase(option)) for at, option in enumerate(block.options)])
+            case Figure():
+                yield self.picture(block, read_line(block.caption, self.notation))
+
+    def step(self, step: Step, in_full: bool = False, boxed: bool = False) -> str:
+        indent = 1.5 * self.ruler.width(QUAD) if step.caption and self.depth < _DEEPEST_INDENT else 0
+        self.room, self.depth = self.room - indent, self.depth + bool(indent)
+        inner = self.joined([self.step(substep) for substep in step.substeps])
+        self.room, self.depth = self.room + indent, self.depth - bool(indent)
+        chain = self.display(*sides(step, self.notation, in_full), boxed) if step.start else ""
+        return self.captioned(
+            self.notation.phrase(step.caption), self.indented(inner) if inner and indent else inner, chain
+        )
+
+    def display(self, start: Box, links: Sequence[Line], boxed: bool = False) -> str:
+        return self.chain(self.fit(start, links, self.room, boxed), boxed)
+
+    def fit(self, start: Box, links: Sequence[Line], room: float, boxed: bool) -> Chain:
+        return fit_chain(start, links, room - (3 if boxed else 1.5) * self.ruler.width(QUAD), self.ruler)
+
+    def equations(self, block: Equations) -> Iterator[str]:
+        """Those that fit on a line share lines; any other is set as a step."""
+        formulas = [(step, self._on_one_line(step)) for step in block.steps]
+        for is_short, group in groupby(formulas, key=lambda pair: pair[1] is not None):
+            if is_short:
+                yield self.side_by_side([box for _, box in group if box], block.boxed)
+            else:
+                yield from (self.step(step, True, block.boxed) for step, _ in group)
+
+    def _on_one_line(self, step: Step) -> Box | None:
+        if step.start is None or step.caption or step.substeps or any(link.rule for link in step.links):
+            return None
+        chain = self.fit(*sides(step, self.notation, in_full=True), self.room, boxed=True)
+        return Row(*filter(None, [chain.left, chain.lines[0].box])) if len(chain.lines) == 1 else None
+
+    def grid(self, caption: Inline, header: Sequence[Inline], rows: Sequence[Sequence[Inline]]) -> str:
+        tables = fit_table(header, rows, self.room - 1.5 * self.ruler.width(QUAD), self.ruler)
+        return self.captioned(caption, "", self.joined([self.table(table) for table in tables]))
+
+    def picture(self, figure: Figure, caption: Inline) -> str:
+        if self.store:
+            return self.image(self.store(figure, self.notation.report, self.figure_format), caption)
+        return self.paragraph(["Figure", *([": ", *caption] if caption else []), " (drawn in PDF and HTML)"])
+
+    def image(self, file: str, caption: Inline) -> str:
+        raise NotImplementedError("this format has no figure files")
+
+    def captioned(self, caption: Inline, substeps: str, chain: str) -> str:
+        return self.joined([part for part in (caption and self.caption(caption), substeps, chain) if part])
+
+    def caption(self, text: Inline) -> str:
+        """A paragraph that stays with what follows it."""
+        return self.paragraph(text)
+
+    @abstractmethod
+    def document(self, bodies: list[str], reports: Sequence[Report]) -> str: ...
+
+    @abstractmethod
+    def title(self, text: Inline) -> str: ...
+
+    @abstractmethod
+    def heading(self, text: Inline) -> str: ...
+
+    @abstractmethod
+    def paragraph(self, text: Inline) -> str: ...
+
+    @abstractmethod
+    def indented(self, body: str) -> str: ...
+
+    @abstractmethod
+    def chain(self, chain: Chain, boxed: bool) -> str: ...
+
+    @abstractmethod
+    def side_by_side(self, formulas: list[Box], boxed: bool) -> str: ...
+
+    @abstractmethod
+    def table(self, table: Table) -> str: ...
+
+    @abstractmethod
+    def notice(self, tone: str, label: str, text: Inline) -> str: ...
+
+    def choices(self, options: list[tuple[str, Inline]]) -> str:
+        return self.indented(self.joined([self.paragraph([f"({letter})\u2003", *text]) for letter, text in options]))
+
+
+def _letter(position: int) -> str:
+    return chr(ord("a") + position) if position < 26 else str(position + 1)
+
+
+def labelled(label: str, text: Inline) -> str:
+    """The label of a notice, with the stop that parts it from its text."""
+    return label + "." if text and label[-1:].isalnum() else label
