@@ -1,0 +1,1 @@
+"""Exact values, certified enclosures and correctly rounded digits."""

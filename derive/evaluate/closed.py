@@ -1,0 +1,163 @@
+"""Writes a number as an expression that a sheet can read back."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from fractions import Fraction
+from functools import reduce
+
+from flint import fmpq
+
+from derive.evaluate import signs
+from derive.evaluate.normal import PRINTED, Reader
+from derive.evaluate.polynomials import Swollen
+from derive.evaluate.reals import ONE, Block, Number, Real
+from derive.language import build
+from derive.language.tree import Node
+
+# Sizes count the symbols of the written expression, and one more for every few digits.
+USEFUL_SIZE = 250
+_BITS_PER_SYMBOL = 14
+_EFFORT_PER_SYMBOL = 8
+
+
+class _Unwritable(Exception):
+    pass
+
+
+def fraction(x: fmpq) -> Fraction:
+    return Fraction(int(x.p), int(x.q))
+
+
+def closed_form(x: Number, size: int = USEFUL_SIZE, roots: dict[Node, Real] | None = None) -> Node | None:
+    """The shorter of the number as it was made and its normal form. `roots` collects the algebraic numbers in it."""
+    if type(x) is Real and (plain := signs.hidden_rational(x)) is not None:
+        x = plain
+    if type(x) is fmpq:
+        return build.number(fraction(x)) if x.height_bits() <= size * _BITS_PER_SYMBOL // 2 else None
+    if type(x) is not Real or not _is_worth_writing(x, size * _EFFORT_PER_SYMBOL):
+        return None
+    best = None
+    candidates = [x]
+    with suppress(Swollen):
+        candidates.insert(0, Reader(PRINTED, size * _EFFORT_PER_SYMBOL).form(x).number())
+    for candidate in candidates:
+        writer = _Writer(size, {} if roots is None else roots)
+        with suppress(_Unwritable):
+            best = writer.write(candidate)
+            # The normal form comes first, and gives way only to something clearly shorter.
+            size = (size - writer.room) * 3 // 4
+    return best
+
+
+def _is_worth_writing(x: Real, most: int) -> bool:
+    seen, pending = {x}, [x]
+    while pending:
+        real = pending.pop()
+        if len(seen) > most or (real.op == "entry" and not real.detail[0].is_writable):
+            return False
+        fresh = {arg for arg in real.args if type(arg) is Real} - seen
+        seen |= fresh
+        pending += fresh
+    return True
+
+
+class _Writer:
+    def __init__(self, room: int, roots: dict[Node, Real]) -> None:
+        self.room = room
+        self.roots = roots
+
+    def write(self, x: Number) -> Node:
+        if type(x) is fmpq:
+            self._use(1 + (x.q != 1) + (x.p.bit_length() + x.q.bit_length()) // _BITS_PER_SYMBOL)
+            return build.number(fraction(x))
+        terms = self._terms(x, False)
+        negative, result = terms[0]
+        if negative:
+            result = _negated(result)
+        for negative, term in terms[1:]:
+            result = (build.sub if negative else build.add)(result, term)
+        return result
+
+    def _use(self, symbols: int) -> None:
+        self.room -= symbols
+        if self.room < 0:
+            raise _Unwritable
+
+    def _terms(self, x: Number, negative: bool) -> list[tuple[bool, Node]]:
+        if type(x) is fmpq:
+            return [(negative != (x < 0), self.write(abs(x)))]
+        self._use(1)
+        if x.op in ("add", "sum"):
+            return [term for arg in x.args for term in self._terms(arg, negative)]
+        if x.op == "sub":
+            return self._terms(x.args[0], negative) + self._terms(x.args[1], not negative)
+        if x.op == "neg":
+            return self._terms(x.args[0], not negative)
+        above: list[Node] = []
+        below: list[Node] = []
+        coefficient = self._factors(x, above, below)
+        for whole, side in ((abs(coefficient.p), above), (coefficient.q, below)):
+            if whole != 1:
+                side.insert(0, self.write(fmpq(whole)))
+        node = reduce(build.mul, above or [build.ONE])
+        return [(negative != (coefficient < 0), build.div(node, reduce(build.mul, below)) if below else node)]
+
+    def _factors(self, x: Number, above: list[Node], below: list[Node]) -> fmpq:
+        """Puts each factor above or below the line, and returns the rational one."""
+        if type(x) is fmpq:
+            return x
+        self._use(1)
+        match x.op, x.args:
+            case "mul", (a, b):
+                return self._factors(a, above, below) * self._factors(b, above, below)
+            case "div", (a, b):
+                return self._factors(a, above, below) / self._factors(b, below, above)
+            case "neg", (a,):
+                return -self._factors(a, above, below)
+            case "sigmoid", (a,):
+                below.append(self._logistic_denominator(a))
+            case "pow", (base, exponent) if type(base) is Real and base.op == "sigmoid" and type(exponent) is fmpq:
+                denominator = self._logistic_denominator(base.args[0])
+                if abs(exponent) != 1:
+                    denominator = build.power(denominator, self.write(abs(exponent)))
+                (below if exponent > 0 else above).append(denominator)
+            case _:
+                above.append(self._factor(x))
+        return ONE
+
+    def _logistic_denominator(self, x: Number) -> Node:
+        self._use(3)
+        return build.add(build.ONE, build.entrywise("exp", self.write(-x)))
+
+    def _factor(self, x: Real) -> Node:
+        match x.op:
+            case "add" | "sub" | "sum":
+                return self.write(x)
+            case "pi":
+                return build.PI
+            case "symbol":
+                return x.detail.node
+            case "held":
+                return self.write(x.detail)
+            case "pow":
+                return build.power(*map(self.write, x.args))
+            case "entry":
+                return self._entry(x, *x.detail)
+            case "kink":
+                raise _Unwritable
+        return build.entrywise(x.op, *map(self.write, x.args))
+
+    def _entry(self, x: Real, block: Block, position: int) -> Node:
+        node = block.closed_form(position)
+        if node is None:
+            raise _Unwritable
+        self._use(sum(1 + len(part.args) for part in node.walk()))
+        self.roots[node] = x
+        return node
+
+
+def _negated(node: Node) -> Node:
+    if node.op == "number":
+        return build.number(-node.value)
+    return build.rebuild(node, [_negated(node.args[0]), node.args[1]]) if node.op == "mul" else build.neg(node)

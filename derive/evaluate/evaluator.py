@@ -1,0 +1,136 @@
+"""Evaluates the expressions of a sheet."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from types import MappingProxyType
+from typing import Any
+
+from flint import arb
+
+from derive.calculus.derived import Derived
+from derive.evaluate import declarations, eigen, signs
+from derive.evaluate.balls import working_precision
+from derive.evaluate.iteration import Trajectory
+from derive.evaluate.reals import Symbolic, ball
+from derive.evaluate.rules import RULES
+from derive.evaluate.scope import Reads, Scope
+from derive.evaluate.value import FORMULA, Formula, Value
+from derive.language import substitute
+from derive.language.errors import SheetError, Unsettled
+from derive.language.tree import Node
+
+Bindings = Mapping[Node, Value]
+_NONE: Mapping[Any, Any] = MappingProxyType({})
+
+
+class Evaluator:
+    """It keeps every value that it works out, and is cheap to make.
+
+    `values` are for free symbols and sizes, and `functions` for declared functions.
+    """
+
+    def __init__(
+        self,
+        derived: Derived,
+        values: Mapping[str, Value] = _NONE,
+        functions: Mapping[str, Callable[..., Value]] = _NONE,
+    ) -> None:
+        self.derived = derived
+        self.sheet = derived.sheet
+        self.values = values
+        self.functions = functions
+        if "reads" not in vars(derived):
+            vars(derived)["reads"] = Reads(derived)
+        reads: Reads = vars(derived)["reads"]
+        self.meaning = reads.meaning
+        self._root = Scope.outermost(self, RULES, reads)
+        self._results: dict[Node, Value] = {}
+
+    def value(self, node: Node, bindings: Bindings = _NONE) -> Value:
+        """`bindings` act as those of `at` do, and may bind locals. Raises Undefined, Unsettled or TooLarge."""
+        if bindings:
+            return self._finished(node, bindings)
+        if node not in self._results:
+            self._results[node] = self._finished(node, bindings)
+        return self._results[node]
+
+    def enclose(self, node: Node, bindings: Bindings, bits: int) -> list[arb]:
+        """Balls that hold the node's entries for every point of the bindings, which may be balls.
+
+        Raises Imprecise unless the node is certainly defined at all those points.
+        """
+        with working_precision(bits):
+            return [ball(x) for x in self._scope(bindings).get(self.derived.lower(node)).cells]
+
+    def holds(self, node: Node, bindings: Bindings = _NONE) -> bool | None:
+        """Whether every entry is non-zero, with certainty; None if that is unsettled."""
+        try:
+            return self._scope(bindings).holds(self.derived.lower(node))
+        except Unsettled:
+            return None
+
+    def trajectory(self, node: Node, bindings: Bindings = _NONE) -> Trajectory:
+        """Of an `iterate` or `iterates` node."""
+        return Trajectory(self._scope(bindings), self.derived.lower(node))
+
+    def multiplicities(self, matrix: Node, bindings: Bindings = _NONE) -> list[int]:
+        """How often each distinct eigenvalue of a symmetric matrix occurs, from the greatest down."""
+        spectrum = eigen.spectrum(self._scope(bindings).get(self.derived.lower(matrix)))
+        return [space.multiplicity for space in spectrum.spaces]
+
+    def check_declarations(self) -> None:
+        """Raises SheetError if a name with a value lacks a property that is declared for it."""
+        for name, symbol in self.sheet.symbols.items():
+            definition = self.sheet.definitions.get(name)
+            if not symbol.properties or definition is None or name in self.sheet.broken:
+                continue
+            place = definition.given_place or definition.place
+            try:
+                value = self.value(definition.given or definition.node)
+                fault = None if value.is_formula else declarations.missing_property(value, symbol.properties)
+            except SheetError as error:
+                raise self.sheet.locate(error, place) from None
+            if fault:
+                raise SheetError(f"{name} is declared {fault[0]}, but {fault[1]}", place)
+
+    def _scope(self, bindings: Bindings) -> Scope:
+        return self._root.within(bindings) if bindings else self._root
+
+    def _finished(self, node: Node, bindings: Bindings) -> Value:
+        node = self.derived.lower(node)
+        try:
+            value = self._scope(bindings).get(node)
+            if value.kind == FORMULA and not isinstance(value, Formula):
+                value = Value(value.rows, value.cols, list(map(signs.determined, value.cells)))
+                value.sheet = self.sheet
+        except Symbolic:
+            return self._formula(node, bindings)
+        except SheetError as error:
+            error.node = error.node or node
+            raise
+        return value
+
+    def _formula(self, node: Node, bindings: Bindings) -> Value:
+        """The node with every name put in, for sizes or operations that cannot be written out entry by entry."""
+        from derive.algebra.simplify import simplify
+
+        scope = self._scope(bindings)
+        if scope.is_rough(node):
+            raise Symbolic
+
+        def meaning(name: str) -> Node | None:
+            return _written(self.values[name]) if name in self.values else self.meaning(name)
+
+        read = {
+            variable: value for variable, value in bindings.items() if scope.reads[node] & scope.reads.bit(variable)
+        }
+        written = {variable: _written(value) for variable, value in read.items()}
+        return Formula(simplify(substitute.unfold(node, meaning, written)), self.sheet)
+
+
+def _written(value: Value) -> Node:
+    node = value.exact()
+    if node is None:
+        raise Symbolic
+    return node

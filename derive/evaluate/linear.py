@@ -1,0 +1,175 @@
+"""Determinants, inverses and pseudo-inverses. An inverse that is only multiplied by is never written out."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+
+from flint import arb
+
+from derive.evaluate import elimination, matrices, signs
+from derive.evaluate.balls import Imprecise
+from derive.evaluate.matrices import add, product, transpose
+from derive.evaluate.reals import ONE, ZERO, Block, Number, Symbolic, dot
+from derive.evaluate.value import BALL, FORMULA, RATIONAL, REAL, Deferred, Packed, Value
+from derive.language.errors import TooLarge, Undefined
+
+_MOST_EXPANDED_SIDE = 6
+_MOST_RELATION_TERMS = 100_000
+_MOST_SIDE = {RATIONAL: 1000, REAL: 600}
+
+
+def determinant(a: Value) -> Number:
+    _check_side(a)
+    if a.kind == RATIONAL:
+        return a.packed.det()
+    if a.rows <= 4:
+        return _by_cofactors(matrices.rows_of(a))
+    if a.kind == BALL:
+        return a.enclosed().det()
+    if a.kind == REAL:
+        return ZERO if elimination.rank(a) < a.rows else _Determinant(a).entry(0)
+    return _by_elimination(a)
+
+
+def _by_cofactors(rows: Sequence[Sequence[Number]]) -> Number:
+    if len(rows) == 1:
+        return rows[0][0]
+    minors = [_by_cofactors([[*row[:j], *row[j + 1 :]] for row in rows[1:]]) for j in range(len(rows))]
+    return dot(rows[0], [-minor if j % 2 else minor for j, minor in enumerate(minors)])
+
+
+def _by_elimination(a: Value) -> Number:
+    _, pivots, scale = elimination.eliminate(a)
+    return scale if len(pivots) == a.rows else ZERO
+
+
+class _Determinant(Block):
+    def __init__(self, a: Value) -> None:
+        self.a = a
+        self.most_bits = matrices.bits_within(a.rows**3)
+        self.is_writable = a.rows <= _MOST_EXPANDED_SIDE
+
+    def enclose(self) -> Sequence[arb]:
+        return [self.a.enclosed().det()]
+
+    def expand(self, position: int, thorough: bool) -> Number | None:
+        return _by_elimination(self.a) if thorough and self.is_writable else None
+
+
+def _check_side(a: Value) -> None:
+    if min(a.rows, a.cols) > (most := _MOST_SIDE.get(a.kind, _MOST_SIDE[REAL])):
+        raise TooLarge(f"a {matrices.size(a)} matrix is too large to factorise exactly: the limit is {most:,} a side")
+
+
+def solve(a: Value, b: Value) -> Value:
+    """The x with a·x = b, for an `a` that is known to be invertible, or that is made of formulas or balls."""
+    kind = max(a.kind, b.kind)
+    if kind == RATIONAL:
+        return Packed(a.packed.solve(b.packed))
+    if a.kind == RATIONAL:
+        return product(Packed(a.packed.inv()), b)
+    if kind == REAL and a.rows > 1:
+        return _Solution(a, b).value
+    if kind == BALL:
+        return matrices.from_balls(_ball_solution(a, b))
+    return _solve_by_elimination(a, b)
+
+
+def _ball_solution(a: Value, b: Value) -> Number:
+    try:
+        return a.enclosed().solve(b.enclosed())
+    except ZeroDivisionError:
+        raise Imprecise("a matrix may be singular") from None
+
+
+def _solve_by_elimination(a: Value, b: Value) -> Value:
+    joined = [x for left, right in zip(matrices.rows_of(a), matrices.rows_of(b)) for x in (*left, *right)]
+    rows, pivots, _ = elimination.eliminate(Value(a.rows, a.cols + b.cols, joined), a.cols)
+    if len(pivots) < a.rows:
+        raise _singular(a, len(pivots))
+    return Value(b.rows, b.cols, [x for row in rows for x in row[a.cols :]])
+
+
+class _Solution(Block):
+    def __init__(self, a: Value, b: Value) -> None:
+        self.a, self.b = a, b
+        self.most_bits = matrices.bits_within(a.rows**2 * (a.rows + b.cols))
+        self.is_writable = a.rows <= 4
+        self.value = matrices.entries_of(self, b.rows, b.cols)
+
+    def enclose(self) -> Sequence[arb]:
+        return _ball_solution(self.a, self.b).entries()
+
+    def expand(self, position: int, thorough: bool) -> Number | None:
+        return self._eliminated.cells[position] if thorough and self.a.rows <= _MOST_EXPANDED_SIDE else None
+
+    @cached_property
+    def _eliminated(self) -> Value:
+        return _solve_by_elimination(self.a, self.b)
+
+    def vanishing(self) -> Sequence[Number]:
+        if self.a.rows**2 * self.b.cols > _MOST_RELATION_TERMS:
+            return ()
+        columns = [matrices.column(self.value, j) for j in range(self.b.cols)]
+        images = [dot(row, column) for row in matrices.rows_of(self.a) for column in columns]
+        return [image - wanted for image, wanted in zip(images, self.b.cells)]
+
+
+def _singular(a: Value, rank: int) -> Undefined:
+    return Undefined(
+        f"the matrix is singular, so it is not invertible: it is {matrices.size(a)} and has rank {rank}; "
+        "pinv gives the least-squares solution of least norm"
+    )
+
+
+def inverse(a: Value) -> Value:
+    _check_side(a)
+    if isinstance(a, matrices.Diagonal) and all(map(signs.quick_sign, a.diagonal)):
+        return matrices.Diagonal([ONE / x for x in a.diagonal])
+    if a.kind <= REAL and (rank := elimination.rank(a)) < a.rows:
+        raise _singular(a, rank)
+    return _operator(a, lambda b: solve(a, b))
+
+
+def _operator(a: Value, times: Callable[[Value], Value]) -> Value:
+    """The inverse or pseudo-inverse of `a`, from the way to multiply by it."""
+    if a.kind > REAL:
+        return times(matrices.identity(a.rows))
+    return Deferred(a.cols, a.rows, a.kind, lambda: times(matrices.Diagonal([ONE] * a.rows)), times)
+
+
+def pseudo_inverse(a: Value) -> Value:
+    _check_side(a)
+    if a.kind == FORMULA:
+        raise Symbolic
+    if not a.rows * a.cols:
+        return Value(a.cols, a.rows, [])
+    flipped = transpose(a)
+    if a.rows == a.cols:
+        return _square_pseudo_inverse(a, flipped)
+    tall, wide = (a, flipped) if a.rows > a.cols else (flipped, a)
+    gram = product(wide, tall)
+    null = elimination.null_space(gram if a.kind == RATIONAL else tall)
+    if null.cols:
+        # The added term acts only on the null space, which the right side has no part in.
+        gram = add(gram, product(null, transpose(null)))
+    if a is tall:
+        return _operator(a, lambda b: solve(gram, product(flipped, b)))
+    return _operator(a, lambda b: product(flipped, solve(gram, b)))
+
+
+def _square_pseudo_inverse(a: Value, flipped: Value) -> Value:
+    right = elimination.null_space(a)
+    if not right.cols:
+        return _operator(a, lambda b: solve(a, b))
+    is_symmetric = not any(x is not y and signs.sign(x - y) for x, y in zip(a.cells, flipped.cells))
+    left = right if is_symmetric else elimination.null_space(flipped)
+    regular = add(a, product(left, transpose(right)))
+    left_gram = product(transpose(left), left)
+
+    def times(b: Value) -> Value:
+        unreachable = product(left, solve(left_gram, product(transpose(left), b)))
+        return solve(regular, add(b, unreachable, -ONE))
+
+    return _operator(a, times)
