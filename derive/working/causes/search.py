@@ -56,7 +56,9 @@ def explain(solution: Solution) -> list[Cause | None]:
         if finding:
             inquiry[outcome.check.place.line] = finding
         causes.append(finding.cause if finding else None)
-    return [cause and _with_followers(cause, outcome, solution, causes) for cause, outcome in zip(causes, solution.checks)]
+    return [
+        cause and _with_followers(cause, outcome, solution, causes) for cause, outcome in zip(causes, solution.checks)
+    ]
 
 
 def _with_followers(cause: Cause, outcome: Outcome, solution: Solution, causes: list[Cause | None]) -> Cause:

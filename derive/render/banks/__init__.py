@@ -1,0 +1,1 @@
+"""Answer keys for other programs: a spreadsheet, Moodle and Canvas."""

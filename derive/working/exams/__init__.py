@@ -1,0 +1,1 @@
+"""Variants of a sheet, multiple choice, and exams made of them."""

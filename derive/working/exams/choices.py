@@ -1,0 +1,111 @@
+"""Multiple choice: the right value among the values that likely slips lead to."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import chain, zip_longest
+from typing import Any, NamedTuple
+
+from derive.evaluate.value import Value
+from derive.language import build
+from derive.language.errors import SheetError
+from derive.language.steps import Phrase
+from derive.language.tree import Node
+from derive.language.unparse import unparse
+from derive.working.answers import Answer
+from derive.working.causes import results
+from derive.working.causes.budget import Budget
+from derive.working.causes.formulas import formula_slips
+from derive.working.causes.route import Route
+from derive.working.causes.slip import Slip, plain
+from derive.working.causes.updates import miscounts
+from derive.working.exams.chance import shuffled
+from derive.working.solution import Solution
+
+LETTERS = "abcdefghijklmnopqrstuvwxyz"
+# An option this many times larger or smaller than the answer gives itself away, so it is a last resort.
+_PLAUSIBLE_RATIO = 30
+
+
+class Option(NamedTuple):
+    value: Node
+    # The slip that leads to it, completing 'This follows if …'; None for the right answer.
+    slip: Slip | None
+
+    @property
+    def feedback(self) -> Phrase:
+        return ("This follows if ", *self.slip.clause, ".") if self.slip else ("Right.",)
+
+    def record(self) -> dict[str, Any]:
+        kind = self.slip and self.slip.kind
+        return {"value": unparse(self.value), "right": not self.slip, "kind": kind, "feedback": plain(self.feedback)}
+
+
+def right_letter(options: list[Option]) -> str:
+    return next(letter for letter, option in zip(LETTERS, options) if option.slip is None)
+
+
+def multiple_choice(solution: Solution, answer: Answer, count: int, key: str) -> list[Option]:
+    """So many options, all different as printed, in an order that the key fixes."""
+    if not 2 <= count <= len(LETTERS):
+        raise SheetError(f"a question has from 2 to {len(LETTERS)} choices, not {count}")
+    route = Route(solution, answer.node, Budget(solution.derived, solution.evaluator))
+    right = _printed(answer.value, solution)
+    if right is None:
+        raise SheetError(f"{answer.name} has no form short enough to offer as a choice")
+    options, taken, implausible = [Option(right, None)], [answer.value], []
+    printed = {right}
+    for slip in _distractors(route, key):
+        value = route.outcome(slip)
+        if value is None or (value.rows, value.cols) != answer.shape or value.is_formula != answer.value.is_formula:
+            continue
+        if (node := _printed(value, solution)) is None or node in printed:
+            continue
+        if value.is_formula and any(value.equals(other) is not False for other in taken):
+            continue
+        printed.add(node)
+        taken.append(value)
+        (options if _is_plausible(value, answer.value) else implausible).append(Option(node, slip))
+        if len(options) == count:
+            break
+    options = (options + implausible)[:count]
+    if len(options) < count:
+        raise SheetError(
+            f"the slips lead to only {len(options) - 1} other values of {answer.name}, too few for {count} choices; "
+            "ask for fewer, or rule such numbers out with require"
+        )
+    return shuffled(options, key)
+
+
+def _distractors(route: Route, key: str) -> Iterator[Slip]:
+    """Slips of method come first, from each definition in turn. Slips of rounding would test only the calculator.
+
+    Were the options always x, -x and 2x, the one that the others are built around would be plain to see; so the slips
+    of equal likelihood are shuffled, and the plain multiples of the answer come late.
+    """
+    by_site: dict[str, list[Slip]] = {}
+    for slip in sorted(shuffled(formula_slips(route), key), key=lambda slip: -slip.likelihood):
+        by_site.setdefault(slip.site, []).append(slip)
+    turns = zip_longest(*by_site.values(), miscounts(route))
+    yield from (slip for turn in turns for slip in turn if slip)
+    yield from chain(results.reversals(route), results.common_factors(route), results.other_quantities(route))
+    yield from results.rare_factors(route)
+
+
+def _printed(value: Value, solution: Solution) -> Node | None:
+    """Every option has the same number of digits, so that none stands out."""
+    try:
+        digits = value.decimal(solution.precision)
+    except SheetError:
+        return None
+    if digits is None:
+        return value.exact()
+    entries = [build.decimal(text) for text in digits]
+    return entries[0] if len(entries) == 1 else build.matrix(entries, value.cols)
+
+
+def _is_plausible(value: Value, answer: Value) -> bool:
+    if value.is_formula:
+        return True
+    size, right = (max(map(abs, side.floats())) for side in (value, answer))
+    return not right or right / _PLAUSIBLE_RATIO <= size <= right * _PLAUSIBLE_RATIO

@@ -1,0 +1,104 @@
+"""A sheet as it is set to a student: one variant, perhaps with choices."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+from derive.calculus.derived import Derived
+from derive.evaluate.rounding import Precision
+from derive.language.errors import SheetError
+from derive.language.tree import Node
+from derive.language.unparse import unparse
+from derive.working.document import Block, Choices, Heading, Paragraph, Report
+from derive.working.exams.variants import Variant, draw_variants
+from derive.working.solution import Solution
+
+if TYPE_CHECKING:
+    from derive.working.exams.choices import Option
+
+
+@dataclass(frozen=True)
+class Question:
+    solution: Solution
+    # The sheet's place in the exam, from 1.
+    number: int
+    # From 1; None for a sheet with the numbers as typed.
+    variant: int | None
+    givens: dict[str, Node]
+    # The options for each answer; empty unless it is multiple choice.
+    options: tuple[list[Option], ...] = ()
+
+    @property
+    def status(self) -> int:
+        return self.solution.status
+
+    def report(self, kind: str = "solve", title: str | None = None) -> Report:
+        report = self.solution.report(kind)
+        if title is None and self.variant:
+            title = f"{report.title} (variant {self.variant})" if report.title else f"Variant {self.variant}"
+        return report._replace(title=title or report.title, blocks=(*report.blocks, *self._choice_blocks(kind)))
+
+    def record(self) -> dict[str, Any]:
+        record = self.solution.record()
+        if self.variant:
+            record |= {"variant": self.variant, "givens": {name: unparse(node) for name, node in self.givens.items()}}
+        for answer, options in zip(record["answers"], self.options):
+            answer["choices"] = [option.record() for option in options]
+        return record
+
+    def _choice_blocks(self, kind: str) -> Iterator[Block]:
+        if not self.options or kind == "verify":
+            return
+        from derive.working.exams.choices import right_letter
+
+        if kind == "solve":
+            yield Heading(("The choices",))
+        for answer, options in zip(self.solution.answers, self.options):
+            if kind == "paper":
+                yield Paragraph(("Which of these is ", answer.node, "?"))
+                yield Choices(tuple((option.value,) for option in options))
+                continue
+            yield Paragraph(("The right choice for ", answer.node, f" is ({right_letter(options)})."))
+            if kind == "solve":
+                yield Choices(tuple((option.value, ". ", *option.feedback) for option in options))
+
+
+def questions(
+    derived: Derived,
+    *,
+    variants: int | None = None,
+    seed: int = 0,
+    choices: int | None = None,
+    precision: Precision = Precision(),  # noqa: B008
+    use_numpy: bool = False,
+    number: int = 1,
+) -> list[Question]:
+    """One question for each variant or, if `variants` is None, one with the numbers as typed."""
+    if variants is None:
+        drawn = [Variant(Solution(derived, precision, use_numpy), {})]
+    else:
+        drawn = draw_variants(derived, variants, seed, precision, use_numpy)
+    plain = [
+        Question(solution, number, None if variants is None else position, givens)
+        for position, (solution, givens) in enumerate(drawn, 1)
+    ]
+    return plain if choices is None else [_with_choices(question, choices, seed) for question in plain]
+
+
+def _with_choices(question: Question, count: int, seed: int) -> Question:
+    from derive.working.exams.choices import multiple_choice
+
+    solution, options = question.solution, []
+    for answer, find in zip(solution.answers, solution.sheet.finds):
+        # The values are in the key so that two questions that ask for the same name don't share a letter.
+        key = f"{seed}/{question.variant}/{answer.name}/{answer.digits}"
+        try:
+            if solution.use_numpy:
+                raise SheetError("choices are worked out exactly, so they can't be had with --numpy")
+            options.append(multiple_choice(solution, answer, count, key))
+        except SheetError as error:
+            which = f"in variant {question.variant}, " if question.variant else ""
+            raise SheetError(which + error.message, find.place) from None
+    return replace(question, options=tuple(options))

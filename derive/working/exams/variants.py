@@ -1,0 +1,121 @@
+"""Draws different variants of a sheet from a seed."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+from derive.calculus.derived import Derived
+from derive.evaluate.evaluator import Evaluator
+from derive.evaluate.rounding import Precision
+from derive.language import limits, progress
+from derive.language.errors import Place, SheetError, TooLarge
+from derive.language.tree import Node
+from derive.language.unparse import brief
+from derive.working.exams.chance import permutation
+from derive.working.exams.space import Space
+from derive.working.solution import Solution
+
+# The search gives up after so many failed draws in a row. A draw that fails only once it is solved costs more.
+_PATIENCE = 10_000
+_SOLVING_COST = 20
+
+
+class Variant(NamedTuple):
+    solution: Solution
+    # The values that were drawn.
+    givens: dict[str, Node]
+
+
+class _Failure(NamedTuple):
+    reason: str
+    place: Place
+
+
+def draw_variants(derived: Derived, count: int, seed: int, precision: Precision, use_numpy: bool) -> list[Variant]:
+    """No two are alike. Asking for more leaves the first ones as they were."""
+    sheet = derived.sheet
+    place = sheet.varies[0].place if sheet.varies else Place(sheet.file, 1)
+    if not 1 <= count <= limits.VARIANTS:
+        raise TooLarge(f"the number of variants must be from 1 up to the limit of {limits.VARIANTS:,}", place)
+    if not sheet.varies and count > 1:
+        raise SheetError(f"nothing varies, so there is only 1 variant, not {count}; add a vary line", place)
+    space = Space(derived)
+    if space.size < count:
+        raise SheetError(f"too few variants: the vary lines allow only {space.size}, not {count}; widen them", place)
+    template = _without_stale_values(derived, set(space.names))
+    variants: list[Variant] = []
+    failures: Counter[_Failure] = Counter()
+    wasted = 0
+    for givens in _draws(space, seed):
+        drawn = template.with_givens(givens)
+        try:
+            if not (failure := _unmet_requirement(drawn)):
+                wasted += _SOLVING_COST
+                variants.append(Variant(Solution(drawn, precision, use_numpy), givens))
+                progress.advance("variants", len(variants), count)
+                wasted = 0
+        except TooLarge:
+            raise
+        except SheetError as error:
+            failure = _Failure(error.message, error.place or place)
+        if len(variants) == count:
+            return variants
+        if failure:
+            failures[failure] += 1
+            wasted += 1
+        if wasted >= _PATIENCE:
+            break
+    raise _too_few(len(variants), count, failures, wasted < _PATIENCE, place)
+
+
+def _draws(space: Space, seed: int) -> Iterator[dict[str, Node]]:
+    # The file's name is no part of the key, so a sheet keeps its variants when it is moved or renumbered.
+    seen = set()
+    for number in permutation(space.size, f"{seed}/{' '.join(space.names)}"):
+        givens = space.givens(number)
+        # Two numbers give the same values only where one vary line overrides part of another's whole values.
+        if (values := tuple(givens.values())) not in seen:
+            seen.add(values)
+            yield givens
+
+
+def _without_stale_values(derived: Derived, varied: set[str]) -> Derived:
+    """The sheet without the results that it states for its own numbers, which a variant's numbers would contradict."""
+    sheet = derived.sheet
+
+    def moves(*nodes: Node | None) -> bool:
+        return any(node and not varied.isdisjoint(derived.depends_on(node)) for node in nodes)
+
+    checks = tuple(check for check in sheet.checks if moves(check.stated, check.upper) or not moves(check.subject))
+    stale = {
+        name: sheet.definitions[name]._replace(given=None, given_place=None)
+        for name in derived.compared_givens
+        if moves(sheet.node(name))
+    }
+    return Derived(replace(sheet, checks=checks, definitions={**sheet.definitions, **stale}))
+
+
+def _unmet_requirement(drawn: Derived) -> _Failure | None:
+    if not drawn.sheet.requirements:
+        return None
+    evaluator = Evaluator(drawn)
+    for node, place in drawn.sheet.requirements:
+        try:
+            if not evaluator.holds(node):
+                return _Failure(f"require {brief(node)} is not met", place)
+        except SheetError as error:
+            raise drawn.sheet.locate(error, place) from None
+    return None
+
+
+def _too_few(found: int, count: int, failures: Counter[_Failure], is_exhausted: bool, place: Place) -> SheetError:
+    draws = found + failures.total()
+    tried = f"of all {draws:,} possible" if is_exhausted else f"in {draws:,} draws"
+    message = f"too few variants: {f'only {found}' if found else 'none'} {tried} can be used, not {count}"
+    if not failures:
+        return SheetError(f"{message}; widen the vary lines", place)
+    ((commonest, _),) = failures.most_common(1)
+    return SheetError(f"{message}; most often, {commonest.reason}", commonest.place)
