@@ -1,0 +1,161 @@
+"""The question: the prose, what is given and defined, and what is asked."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from decimal import Decimal
+from fractions import Fraction
+from typing import TYPE_CHECKING
+
+from derive.language import build
+from derive.language.names import canonical
+from derive.language.sheet import Sheet, Symbol
+from derive.language.steps import Link, Phrase, Step
+from derive.language.tree import Node
+from derive.working.document import Block, Equations, Paragraph, Prose
+from derive.working.report.phrases import claim_step, listed
+from derive.working.report.results import value_links
+from derive.working.worked.numbers import laid_out
+from derive.working.worked.scope import typed_meaning
+
+if TYPE_CHECKING:
+    from derive.working.solution import Solution
+
+_QUOTE = re.compile(r"\{\{\s*(\w+)\s*\}\}")
+_MOST_TABLE_ROWS = 30
+
+
+def statement(solution: Solution, worked: Sequence[Block] | None = None) -> Iterator[Block]:
+    """With no working it is a paper: it says nothing of checks, and has every definition that a student needs."""
+    sheet = solution.sheet
+    yield from map(Prose, sheet.prose)
+    wanted = [*[find.node for find in sheet.finds], *[part for claim in sheet.claims for part in claim.parts]]
+    wanted += [condition.node for condition in sheet.assumptions]
+    if worked is not None:
+        wanted += [outcome.check.subject for outcome in (*solution.checks, *solution.comparisons)]
+        wanted += [check.stated for check in sheet.checks]
+    names, functions = _mentioned(solution, wanted)
+    yield from _declarations(solution, names, functions)
+    if givens := tuple(_givens(solution, names, with_compared=worked is not None)):
+        yield Paragraph(("Given",))
+        yield Equations(givens)
+    with_steps = {block.start.name for block in worked or () if isinstance(block, Step) and block.start}
+    if definitions := tuple(_definitions(solution, [name for name in names if name not in with_steps], functions)):
+        yield Paragraph(("where" if givens else "Let",))
+        yield Equations(definitions)
+    if sheet.assumptions:
+        yield Paragraph(("Assume that ", *listed([(condition.node,) for condition in sheet.assumptions]), "."))
+    if worked is not None:
+        yield from replacements(sheet)
+    if sheet.finds:
+        yield Paragraph(("Find ", *listed([(find.node,) for find in sheet.finds]), "."))
+    if worked is None:
+        # The same words for `prove` and `disprove`, which would otherwise give the answer away.
+        yield from (claim_step(("Prove or disprove",), claim) for claim in sheet.claims)
+
+
+def replacements(sheet: Sheet) -> Iterator[Block]:
+    for replacement in sheet.replacements:
+        yield Paragraph(
+            (
+                f"The sheet's own definition of {replacement.name} replaces that of the model {replacement.model}: {replacement.original}.",
+            )
+        )
+
+
+def quotes(solution: Solution) -> dict[str, Node]:
+    """The value of each name that the prose quotes."""
+    sheet, values = solution.sheet, {}
+    for name in dict.fromkeys(name for text in (sheet.title, *sheet.prose) for name in _QUOTE.findall(text)):
+        if definition := sheet.definitions.get(canonical(name)):
+            if definition.given:
+                values[name] = _as_given(solution, definition.given)
+            else:
+                values[name] = value_links(solution, definition.node, solution[name].value)[0].node
+    return values
+
+
+def _mentioned(solution: Solution, nodes: list[Node]) -> tuple[list[str], list[str]]:
+    """The names and the functions that the nodes lead to through typed formulas, in the sheet's order."""
+    sheet, names, functions = solution.sheet, set[str](), set[str]()
+    pending = list(nodes)
+    while pending:
+        for part in pending.pop().walk():
+            if part.op == "name" and part.name not in names:
+                names.add(part.name)
+                definition = sheet.definitions.get(part.name)
+                pending += filter(None, (definition.formula, definition.given) if definition else ())
+            elif part.op == "apply" or (part.op == "call" and not part.value):
+                functions.add(part.name)
+    ordered = dict.fromkeys([*sheet.definitions, *sheet.symbols])
+    return [name for name in ordered if name in names], [
+        name for name in (*sheet.functions, *sheet.signatures) if name in functions
+    ]
+
+
+def _givens(solution: Solution, names: list[str], with_compared: bool) -> Iterator[Step]:
+    sheet = solution.sheet
+    definitions = [sheet.definitions[name] for name in names if name in sheet.definitions and not sheet.is_size(name)]
+    for definition in sorted(definitions, key=lambda entry: (entry.given_place or entry.place).line):
+        if definition.given and (with_compared or definition.node.name not in solution.derived.compared_givens):
+            yield Step((), definition.node, (Link("=", _as_given(solution, definition.given)),))
+
+
+def _as_given(solution: Solution, given: Node) -> Node:
+    """As it was typed; a table from a file shows its numbers, or its first and last ones."""
+    if given.op != "table" or solution.use_numpy:
+        return given
+    value = solution.evaluator.value(given)
+
+    def entry(i: int, j: int) -> Node:
+        (exact,) = value.entry(i, j).fractions() or []
+        return _in_full(exact)
+
+    return laid_out(value.rows, value.cols, entry, (_MOST_TABLE_ROWS if value.cols > 1 else 12, 8))
+
+
+def _in_full(exact: Fraction) -> Node:
+    """A table's cell, which is a terminating decimal unless it was typed as a fraction."""
+    text = str(Decimal(exact.numerator) / Decimal(exact.denominator))
+    return build.decimal(text) if exact.denominator > 1 and Fraction(Decimal(text)) == exact else build.number(exact)
+
+
+def _definitions(solution: Solution, names: list[str], functions: list[str]) -> Iterator[Step]:
+    sheet = solution.sheet
+    for function in (sheet.functions[name] for name in functions if name in sheet.functions):
+        if function.body:
+            pairs = [part for parameter in function.parameters for part in (parameter, parameter)]
+            yield Step((), build.make("call", function.body, *pairs, name=function.name), (Link("=", function.body),))
+    for name in names:
+        definition = sheet.definitions.get(name)
+        if definition and definition.formula and not sheet.is_size(name):
+            yield Step((), definition.node, (Link("=", definition.formula),))
+
+
+def _declarations(solution: Solution, names: list[str], functions: list[str]) -> Iterator[Block]:
+    """What is known of the symbols that have no value."""
+    sheet, kinds = solution.sheet, dict[Phrase, list[Phrase]]()
+    for name in names:
+        if name in sheet.symbols and not sheet.is_size(name) and typed_meaning(solution.derived, name) is None:
+            kinds.setdefault(_kind(sheet.symbols[name]), []).append((sheet.symbols[name].node,))
+    parts = [
+        (*listed(members), " is " if len(members) == 1 else " are each ", *kind) for kind, members in kinds.items()
+    ]
+    unknown = [name for name in functions if name not in sheet.functions]
+    parts += [(build.local(name), " is any function") for name in unknown]
+    if parts:
+        yield Paragraph(("Here ", *listed(parts, "; ", "; "), "."))
+
+
+def _kind(symbol: Symbol) -> Phrase:
+    shape, properties = symbol.node.shape, sorted(symbol.properties)
+    noted = f" ({', '.join(properties)})" if properties else ""
+    if shape.is_scalar:
+        adjectives = [word for word in properties if word != "integer"]
+        words = " ".join(
+            [*adjectives, "integer" if "integer" in properties else "number" if adjectives else "real number"]
+        )
+        return (("an " if words[0] == "i" else "a ") + words,)
+    rows, cols = build.rows(symbol.node), build.cols(symbol.node)
+    return ("a vector of length ", rows, noted) if shape.is_column else ("a matrix of size ", rows, " × ", cols, noted)

@@ -1,0 +1,112 @@
+"""A value as it is finally stated: exact where that is short, and rounded."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from decimal import Decimal
+from fractions import Fraction
+from typing import TYPE_CHECKING
+
+from derive.evaluate.rounding import Precision
+from derive.evaluate.value import Value
+from derive.language import build
+from derive.language.errors import SheetError
+from derive.language.steps import Link, Step
+from derive.language.tree import Node
+from derive.working.answers import Answer
+from derive.working.document import Block, Paragraph
+from derive.working.worked.eigen import repeated_eigenvalue
+from derive.working.worked.numbers import as_decimal, laid_out, short_number, tree_size, with_common_factor
+from derive.working.worked.scope import Labels, Scope
+
+if TYPE_CHECKING:
+    from derive.working.solution import Solution
+
+# The nodes in one row of a closed form, and the digits of one number in it: beside the working, and in a key.
+_ROW_SIZE = {False: 12, True: 60}
+_NUMBER_DIGITS = {False: 8, True: 24}
+_LONG_FORMULA = 40
+
+
+def answer_step(solution: Solution, answer: Answer, in_full: bool = False) -> Step:
+    label = _root(solution).shown(answer.node) if not solution.use_numpy else answer.node
+    links = value_links(solution, answer.node, answer.value, in_full)
+    return Step((), label, tuple(link for link in links if link.node is not label) or links)
+
+
+def value_links(
+    solution: Solution, node: Node, value: Value, in_full: bool = False, precision: Precision | None = None
+) -> tuple[Link, ...]:
+    """What follows the name: `= 1/3 ≈ 0.3333`."""
+    if value.is_formula:
+        return tuple(Link("=", form) for form in _formulas(solution, node, value))
+    precision = precision or solution.precision
+    most = (1000, 1000) if min(value.rows, value.cols) == 1 else (30, 30)
+    is_exact = is_whole = not solution.use_numpy
+
+    def rounded(i: int, j: int) -> Node:
+        nonlocal is_exact, is_whole
+        entry = value.entry(i, j)
+        (digits,), exact = entry.decimal(precision) or [], entry.fractions()
+        is_exact = is_exact and exact == [Fraction(Decimal(digits))]
+        is_whole = is_whole and exact is not None and exact[0].denominator == 1 and bool(as_decimal(exact[0]))
+        return build.decimal(digits)
+
+    digits = laid_out(value.rows, value.cols, rounded, most)
+    if is_whole:
+        return (Link("=", laid_out(value.rows, value.cols, lambda i, j: _exact(value.entry(i, j), False), most)),)
+    last = Link("=" if is_exact else "≈", digits)
+    if solution.use_numpy or value.rows * value.cols > 64:
+        return (last,)
+    decimals = _root(solution).in_decimals(node)
+    form = None if is_exact and decimals else _closed_form(value, decimals, in_full)
+    return (last,) if form is None else (Link("=", form), last)
+
+
+def basis_remarks(solution: Solution) -> Iterator[Block]:
+    """Says so where an answer rests on eigenvectors that are one choice among many."""
+    derived = solution.derived
+    nodes = [answer.node for answer in solution.answers]
+    trees = [*nodes, *filter(None, [derived.meaning(name) for node in nodes for name in derived.depends_on(node)])]
+    for basis in dict.fromkeys(part for tree in trees for part in tree.walk() if part.op == "eigenvectors"):
+        try:
+            remark = repeated_eigenvalue(solution.value_of(build.make("eigenvalues", *basis.args)))
+        except SheetError:
+            continue  # Inside a loop or a function, the matrix has no one value.
+        if remark:
+            yield Paragraph(remark)
+
+
+def _root(solution: Solution) -> Scope:
+    return Scope(solution.derived, solution.evaluator, Labels())
+
+
+def _exact(entry: Value, decimals: bool) -> Node:
+    (exact,) = entry.fractions() or []
+    return short_number(exact, decimals) or build.number(exact)
+
+
+def _closed_form(value: Value, decimals: bool, in_full: bool) -> Node | None:
+    if value.fractions() is None:
+        form = value.exact()
+    else:
+        form = laid_out(value.rows, value.cols, lambda i, j: _exact(value.entry(i, j), decimals), (64, 64))
+    if form is None or tree_size(form) > _ROW_SIZE[in_full] * value.rows:
+        return None
+    fractions = [part.value for part in form.walk() if part.op == "number" and not part.name]
+    if any(abs(part.numerator) * part.denominator >= 10 ** _NUMBER_DIGITS[in_full] for part in fractions):
+        return None
+    return with_common_factor(form)
+
+
+def _formulas(solution: Solution, node: Node, value: Value) -> list[Node]:
+    """Where no number was given, the formula in the sheet's own names is the answer that a course wants."""
+    derived = solution.derived
+    own = (derived.meaning(node.name) if node.op == "name" else None) or derived.lower(node)
+    form = value.exact()
+    definitions = [solution.sheet.definitions.get(name) for name in derived.depends_on(node)]
+    has_numbers = any(definition and definition.given for definition in definitions)
+    if form is None or (tree_size(form) > _LONG_FORMULA and not has_numbers):
+        return [own]
+    is_open = any(part.op in ("at", "call", "iterate", "argmin", "argmax", "solve", "solutions") for part in own.walk())
+    return [form] if has_numbers or is_open or own is node else list(dict.fromkeys([own, form]))

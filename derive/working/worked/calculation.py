@@ -1,0 +1,198 @@
+"""One step of the working: name = formula = numbers put in = exact ≈ rounded."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from fractions import Fraction
+from typing import NamedTuple
+
+from derive.evaluate.evaluator import Evaluator
+from derive.language import build
+from derive.language.errors import SheetError
+from derive.language.steps import Link, Phrase, Step
+from derive.language.tree import Node
+from derive.working.worked.lines import Demand, Line, Slots, presented
+from derive.working.worked.numbers import has_dots, is_plain, laid_out, short_number, signed_sum, tree_size
+from derive.working.worked.quantity import Quantity
+from derive.working.worked.scope import Scope
+
+_FORMULA_SIZE = 150
+_CONDENSED_ENTRIES = 4
+
+
+class Task(NamedTuple):
+    """A quantity to be worked out. A `minor` one is a part of the next one's step."""
+
+    label: Node
+    node: Node
+    scope: Scope
+    caption: Phrase = ()
+    minor: bool = False
+    # Equal expressions that lead from the label to the node.
+    forms: tuple[Node, ...] = ()
+
+    def then(self, node: Node, scope: Scope | None = None) -> Task:
+        """The same task, carried on with an equal expression."""
+        return self._replace(node=node, scope=scope or self.scope, forms=(*self.forms, self.scope.shown(self.node)))
+
+
+class Chain:
+    """Links that never repeat a line."""
+
+    def __init__(self, start: Node) -> None:
+        self.start = start
+        self.links: list[Link] = []
+
+    @property
+    def last(self) -> Node:
+        return self.links[-1].node if self.links else self.start
+
+    def add(self, equal: bool, node: Node, rule: Phrase = ()) -> None:
+        if node is not self.start and all(node is not link.node for link in self.links):
+            self.links.append(Link("=" if equal else "≈", node, rule))
+
+
+class Calculation:
+    """`templates` are the lines with the numbers put in. `recipe` is the same in full, whether printed or not."""
+
+    def __init__(
+        self, task: Task, result: Quantity, slots: Slots, templates: Sequence[Node] = (), recipe: Node | None = None
+    ) -> None:
+        self.task = task
+        self.result = result
+        self.slots = slots
+        self.templates = templates
+        self.minor = task.minor
+        self.asked = False
+        inputs = slots.inputs([*templates, *([recipe] if recipe else [])])
+        rounded = [quantity for quantity in inputs if not quantity.stays_exact]
+        # Where all is short, √2·√8 = 4 is better than 1.4142·2.8284 ≈ 4.
+        self.exactly = all(quantity.shows_closed_form for quantity in rounded) and (
+            not rounded or result.is_short_rational or all(map(_has_only_roots, [*rounded, result]))
+        )
+        self.demand = None
+        if recipe and not self.exactly and not result.value.is_formula and not has_dots(recipe):
+            self.demand = Demand(recipe, result)
+        if self.exactly and result.value.rows:
+            result.shows_closed_form = result.has_closed_form
+
+    def step(self) -> Step:
+        task = self.task
+        chain = Chain(task.label)
+        for form in (*task.forms, task.scope.shown(task.node)):
+            if tree_size(form, _FORMULA_SIZE) <= _FORMULA_SIZE:
+                chain.add(True, form)
+        line = self._numbers(chain)
+        if self.result.value.is_formula:
+            self._formula(chain, line)
+        else:
+            self._value(chain, line)
+        return Step(task.caption, chain.start, tuple(chain.links))
+
+    def _numbers(self, chain: Chain) -> Line | None:
+        """Adds the lines with the numbers put in, and returns the last."""
+        if self.demand and not self.demand.met:
+            return None
+        last = None
+        for template in self.templates:
+            line = self.slots.fill(template, self.exactly)
+            if is_plain(line.node):
+                continue
+            chain.add(line.exact or (last is not None and not last.exact), presented(line.node))
+            last = line
+        if last and last.exact and not self.result.value.is_formula:
+            shorter = _condensed(last.node, self.slots.evaluator, self.result.decimals)
+            if not is_plain(shorter):
+                chain.add(True, presented(shorter))
+        return last
+
+    def _formula(self, chain: Chain, line: Line | None) -> None:
+        form = self.result.value.exact() if self.templates or self.asked else None
+        if form is not None and tree_size(form, _FORMULA_SIZE) <= _FORMULA_SIZE:
+            chain.add(line is None or line.exact, form)
+
+    def _value(self, chain: Chain, line: Line | None) -> None:
+        result = self.result
+        follows = line is None or line.exact
+        if result.stays_exact or result.shows_closed_form:
+            exact = laid_out(*result.size, lambda i, j: result.quoted(i, j, exactly=True)[0])
+            is_equal = follows or self._equals(line, exact)
+            # An irrational number is often at its simplest as the numbers were put in.
+            if is_plain(exact) or not line or not follows or tree_size(exact) < tree_size(chain.last):
+                chain.add(is_equal, presented(exact), () if is_equal else ("which is its exact value",))
+            if result.stays_exact and not (self.asked and _has_fractions(exact)):
+                return
+            follows, line = True, None
+        rounded = laid_out(*result.size, result.rounded)
+        if follows:
+            chain.add(all(result.rounded(i, j).value == result.fraction(i, j) for i, j in result.cells), rounded)
+        else:
+            chain.add(self._equals(line, rounded), rounded)
+
+    def _equals(self, line: Line | None, result: Node) -> bool:
+        if line is None or has_dots(line.node) or has_dots(result):
+            return False
+        exact = self.slots.evaluator.value(line.node).fractions()
+        return exact is not None and exact == self.slots.evaluator.value(result).fractions()
+
+
+def _has_fractions(node: Node) -> bool:
+    return any(part.op == "number" and not part.name and part.value.denominator != 1 for part in node.walk())
+
+
+def _has_only_roots(quantity: Quantity) -> bool:
+    """Whether it is short, irrational and made of square roots alone, as a normalised vector is."""
+    forms = [quantity.exact(i, j) for i, j in quantity.cells]
+    functions = {part.name for form in forms if form for part in form.walk() if part.op == "map"}
+    return all(forms) and functions <= {"sqrt"} and not quantity.decimals
+
+
+def _condensed(line: Node, evaluator: Evaluator, decimals: bool) -> Node:
+    """The line with its inner arithmetic done, as a hand would do it before the last operation."""
+    if has_dots(line):
+        return line
+
+    def worked_out(node: Node) -> Node | None:
+        if node.op == "number":
+            return node
+        try:
+            exact: list[Fraction] | None = evaluator.value(node).fractions() if node.is_scalar else None
+        except SheetError:
+            return None
+        return short_number(exact[0], decimals) if exact else None
+
+    if line.op != "matrix":
+        return _last_operation(line, worked_out) if line.is_scalar else line
+    if len(line.args) > _CONDENSED_ENTRIES or all(part.op != "map" for part in line.walk()):
+        return line
+    return build.rebuild(line, [_last_operation(entry, worked_out) for entry in line.args])
+
+
+def _last_operation(node: Node, worked_out: Callable[[Node], Node | None]) -> Node:
+    def inner(part: Node) -> Node:
+        return worked_out(part) or build.rebuild(part, [inner(arg) for arg in part.args])
+
+    if node.op in ("add", "sub"):
+        terms = _terms(node)
+        if all(term.op == "number" for term, _ in terms):
+            return node
+        done = [
+            inner(term) if positive else worked_out(build.neg(term)) or build.neg(inner(term))
+            for term, positive in terms
+        ]
+        return signed_sum(done)
+    open_parts = [arg for arg in node.args if arg.op != "number"]
+    if node.op in ("div", "mul", "neg") and len(open_parts) == 1 and open_parts[0].op in ("add", "sub", "pow"):
+        deeper = _last_operation(open_parts[0], worked_out)
+        if deeper is not open_parts[0]:
+            return build.rebuild(node, [deeper if arg is open_parts[0] else arg for arg in node.args])
+    return build.rebuild(node, [inner(arg) for arg in node.args])
+
+
+def _terms(node: Node) -> list[tuple[Node, bool]]:
+    """The terms of a sum, each with whether it is added."""
+    terms = []
+    while node.op in ("add", "sub"):
+        terms.append((node.args[1], node.op == "add"))
+        node = node.args[0]
+    return [(node, True), *reversed(terms)]

@@ -1,0 +1,126 @@
+"""Eigenvalues as the roots of the characteristic polynomial, and eigenvectors from null spaces."""
+
+from __future__ import annotations
+
+from fractions import Fraction
+from functools import reduce
+from math import gcd, lcm
+from typing import TYPE_CHECKING
+
+from flint import fmpq, fmpq_mat, fmpq_poly
+
+from derive.evaluate.value import Value
+from derive.language import build
+from derive.language.steps import Link, Phrase, Step
+from derive.language.substitute import fresh_name
+from derive.language.tree import Node
+from derive.working.worked.calculation import Task
+from derive.working.worked.numbers import laid_out, scaled, short_number, signed_sum
+from derive.working.worked.quantity import Quantity
+
+if TYPE_CHECKING:
+    from derive.working.worked.planner import Planner
+
+_MOST_ROWS = 4
+
+
+def by_characteristic_polynomial(planner: Planner, task: Task, result: Quantity) -> None:
+    matrix = planner.quantity(task.node.args[0], task.scope)
+    taken = {*planner.sheet.definitions, *planner.sheet.symbols}
+    root = build.local(next((name for name in ("lambda", "t", "mu") if name not in taken), fresh_name("t", taken)))
+    size = matrix.size[0]
+    shifted = build.make("det", build.sub(build.mul(root, build.make("eye", build.number(size))), matrix.label))
+    exact = matrix.value.fractions() if size <= _MOST_ROWS else None
+    forms = _polynomial_forms(exact, size, root, matrix.decimals) if exact else []
+    if forms:
+        caption = ("The eigenvalues are the roots of the characteristic polynomial, largest first:",)
+        planner.note(Step(caption, shifted, tuple(Link("=", form) for form in forms)))
+        return planner.calculate(task, result)
+    planner.note(Step(("The eigenvalues are the roots of ", shifted, ", largest first.")))
+    recipe = build.make("eigenvalues", planner.slots.whole(matrix)) if 1 < size <= _MOST_ROWS else None
+    return planner.calculate(task, result, [], recipe)
+
+
+def by_null_spaces(planner: Planner, task: Task, result: Quantity) -> None:
+    source = task.node.args[0]
+    matrix = planner.quantity(source, task.scope)
+    values = planner.quantity(build.make("eigenvalues", source), task.scope)
+    size = matrix.size[0]
+    planner.note(
+        Step(("Each column is a unit eigenvector, in the same order, with its first non-zero entry positive.",))
+    )
+    if size <= _MOST_ROWS and matrix.is_short_rational:
+        for position in range(size):
+            _show_direction(planner, matrix, values, position)
+    if remark := repeated_eigenvalue(values.value):
+        planner.note(Step(remark))
+    planner.calculate(task, result)
+
+
+def repeated_eigenvalue(values: Value) -> Phrase:
+    """A warning that the eigenvectors are not the only ones, if some eigenvalue certainly repeats."""
+    entries = values.entries()
+    first = next((k for k in range(1, len(entries)) if entries[k - 1].equals(entries[k])), None)
+    if first is None:
+        return ()
+    return (
+        f"Eigenvalues {first} and {first + 1} are equal. Any other orthonormal basis of a repeated eigenvalue's "
+        "eigenspace serves as well as the one given here.",
+    )
+
+
+def _show_direction(planner: Planner, matrix: Quantity, values: Quantity, position: int) -> None:
+    """For a simple rational eigenvalue, the whole-number vector that the shifted matrix sends to zero."""
+    value, size = values.fraction(position, 0), matrix.size[0]
+    number = None if value is None else short_number(value, matrix.decimals)
+    if value is None or number is None:
+        return
+
+    def entry(i: int, j: int) -> Node:
+        exact = (matrix.fraction(i, j) or Fraction(0)) - (value if i == j else 0)
+        return short_number(exact, matrix.decimals) or build.number(exact)
+
+    shifted = laid_out(size, size, entry)
+    direction = planner.root.value(build.make("nullspace", shifted)).fractions() if size > 1 else None
+    if direction is None or len(direction) != size:
+        return
+    whole = [int(entry * lcm(*[other.denominator for other in direction])) for entry in direction]
+    divisor = gcd(*whole) * (1 if next(entry for entry in whole if entry) > 0 else -1)
+    vector = build.matrix([build.number(entry // divisor) for entry in whole])
+    length = build.entrywise("sqrt", build.number(sum((entry // divisor) ** 2 for entry in whole)))
+    identity = build.make("eye", build.number(size))
+    start = signed_sum([matrix.label, scaled(build.number(-value), identity)]) if value else matrix.label
+    planner.note(
+        Step(
+            ("For the eigenvalue ", number, ", divide this solution by its length, ", length, ":"),
+            build.times(start, vector),
+            (Link("=", build.times(shifted, vector)), Link("=", build.matrix([build.ZERO] * size))),
+        )
+    )
+
+
+def _polynomial_forms(entries: list[Fraction], size: int, root: Node, decimals: bool) -> list[Node]:
+    """The characteristic polynomial, and then its factors; nothing if its coefficients are long."""
+    polynomial = fmpq_mat(size, size, [fmpq(entry.numerator, entry.denominator) for entry in entries]).charpoly()
+    expanded = _polynomial(polynomial, root, decimals)
+    factors = []
+    for factor, power in sorted(
+        polynomial.factor()[1], key=lambda pair: (pair[0].degree(), pair[0] != fmpq_poly([0, 1]), str(pair[0]))
+    ):
+        monic = _polynomial(factor / factor.leading_coefficient(), root, decimals)
+        if monic is None or expanded is None:
+            return []
+        factors.append(monic if power == 1 else build.power(monic, build.number(power)))
+    return list(dict.fromkeys([expanded, reduce(build.mul, factors)])) if expanded else []
+
+
+def _polynomial(polynomial: fmpq_poly, root: Node, decimals: bool) -> Node | None:
+    terms = []
+    for degree, coefficient in reversed(list(enumerate(polynomial.coeffs()))):
+        number = short_number(Fraction(int(coefficient.p), int(coefficient.q)), decimals)
+        if number is None:
+            return None
+        if coefficient:
+            power = root if degree == 1 else build.power(root, build.number(degree))
+            terms.append(scaled(number, power) if degree else number)
+    return signed_sum(terms)

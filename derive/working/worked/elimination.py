@@ -1,0 +1,114 @@
+"""Gauss–Jordan elimination, a line for each pivot."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
+
+from derive.language import build
+from derive.language.errors import Unsettled
+from derive.language.steps import Link, Phrase, Step
+from derive.language.tree import Node
+from derive.working.worked.lines import Demand
+from derive.working.worked.numbers import as_decimal, negated, scaled, signed_sum
+from derive.working.worked.quantity import Quantity
+
+if TYPE_CHECKING:
+    from derive.working.worked.planner import Planner
+
+Rows = list[list[Node]]
+# The most rows and columns that are reduced in print, with exact entries and with rounded ones.
+_MOST_EXACT = 5
+_MOST_ROUNDED = 3
+
+
+class Reduced(NamedTuple):
+    rows: Rows
+    pivots: list[int]
+
+
+def is_small(matrix: Quantity) -> bool:
+    return max(matrix.size) <= _MOST_ROUNDED or (max(matrix.size) <= _MOST_EXACT and matrix.stays_exact)
+
+
+def rows_of(planner: Planner, quantity: Quantity) -> Rows:
+    height, width = quantity.size
+    return [[planner.slots.entry(quantity, i, j) for j in range(width)] for i in range(height)]
+
+
+def joined(rows: Rows) -> Node:
+    return build.matrix([entry for row in rows for entry in row], len(rows[0]))
+
+
+def eliminate(planner: Planner, caption: Phrase, left: Quantity, right: Rows | None = None) -> Reduced:
+    """Reduces the matrix, with whatever stands to the right of its bar, and plans the step that shows it."""
+    height, width = left.size
+    rows = [a + b for a, b in zip(rows_of(planner, left), right or [[]] * height)]
+
+    def drawn(stage: Rows) -> Node:
+        if right is None:
+            return joined(stage)
+        return build.make("augmented", joined([row[:width] for row in stage]), joined([row[width:] for row in stage]))
+
+    start, links, pivots = drawn(rows), [], []
+    for column in range(width):
+        top = len(pivots)
+        source = next((i for i in range(top, height) if not _is(planner, rows[i][column], 0)), None)
+        if source is None:
+            continue
+        pivots.append(column)
+        rows, operations = _cleared(planner, rows, top, source, column)
+        if operations:
+            rows = _written_down(planner, rows, left.decimals)
+            links.append(Link("→", drawn(rows), tuple(part for op in operations for part in (", ", *op))[1:]))
+    planner.note(Step(caption, start, tuple(links)))
+    return Reduced(rows, pivots)
+
+
+def _cleared(planner: Planner, rows: Rows, top: int, source: int, column: int) -> tuple[Rows, list[Phrase]]:
+    """The rows with a 1 at the pivot and zeros above and below it, and the operations that make them so."""
+    rows, operations = list(rows), list[Phrase]()
+    if source != top:
+        rows[top], rows[source] = rows[source], rows[top]
+        operations.append((_row(top), " ↔ ", _row(source)))
+    pivot = rows[top][column]
+    if not _is(planner, pivot, 1):
+        rows[top] = [build.div(entry, pivot) for entry in rows[top]]
+        operations.append((_row(top), " ← ", build.make("div", _row(top), pivot)))
+    for i, row in enumerate(rows):
+        if i != top and not _is(planner, factor := row[column], 0):
+            rows[i] = [build.sub(entry, build.mul(factor, above)) for entry, above in zip(row, rows[top])]
+            operations.append((_row(i), " ← ", build.sub(_row(i), build.mul(factor, _row(top)))))
+    for i, row in enumerate(rows):
+        rows[i] = [*row[:column], build.number(int(i == top)), *row[column + 1 :]]
+    return rows, operations
+
+
+def _written_down(planner: Planner, rows: Rows, decimals: bool) -> Rows:
+    """The rows as the numbers that they come to. Among decimals, fractions are used only to stay exact."""
+    recipe = joined(rows)
+    value = planner.slots.true_value(recipe)
+    exact = value.fractions()
+    stage = planner.new_quantity(recipe, value, decimals and (exact is None or all(map(as_decimal, exact))))
+    planner.demands.append(Demand(recipe, stage))
+    slots = rows_of(planner, stage)
+    return [[build.ZERO if _is(planner, slot, 0) else slot for slot in row] for row in slots]
+
+
+def _is(planner: Planner, entry: Node, number: int) -> bool:
+    sign = planner.slots.true_value(build.sub(entry, build.number(number))).sign()
+    if sign is None:
+        raise Unsettled("a pivot cannot be settled")
+    return sign == 0
+
+
+def _row(position: int) -> Node:
+    return build.local(f"R{position + 1}")
+
+
+def tidied_operation(node: Node) -> Node:
+    """A row operation with its number put in: R₂ + R₁ for R₂ − (−1)R₁, and 2R₁ for R₁/(1/2)."""
+    if node.op == "div" and (pivot := node.args[1]).op == "number" and not pivot.name:
+        return scaled(build.number(1 / pivot.value), node.args[0])
+    if node.op == "sub" and node.args[1].op == "mul" and (factor := node.args[1].args[0]).op == "number":
+        return signed_sum([node.args[0], scaled(negated(factor), node.args[1].args[1])])
+    return node

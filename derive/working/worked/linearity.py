@@ -1,0 +1,53 @@
+"""What stays fixed while a variable changes, and whether an expression is linear in that variable."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from derive.algebra.simplify import simplify
+from derive.language import build
+from derive.language.tree import Node
+from derive.working.worked.calculation import Task
+
+if TYPE_CHECKING:
+    from derive.working.worked.planner import Planner
+
+# With only these, a constant derivative means a linear function: none of them has a kink or a jump.
+_SMOOTH = frozenset(
+    {"name", "add", "sub", "neg", "mul", "div", "pow", "matmul", "transpose", "only", "index"}
+    | {"matrix", "hcat", "vcat", "diag", "diagonal", "tr", "fold", "reduce"}
+)
+
+
+def prepare_constants(planner: Planner, task: Task, variables: list[Node]) -> None:
+    """Gives their steps to the quantities that stay fixed while the variables change."""
+    for name in _constants(planner, task.node, variables):
+        if name in planner.sheet.definitions and name.isidentifier():
+            planner.prepare(planner.sheet.node(name), task.scope)
+
+
+def coefficients(planner: Planner, node: Node, variable: Node) -> tuple[Node, Node] | None:
+    """A and c, in the sheet's names, if the node is A·variable + c."""
+    derived = planner.derived
+    if not variable.shape.is_column or not node.shape.is_column or variable.op != "name":
+        return None
+    constants = _constants(planner, node, [variable])
+    expression = derived.unfold(node, keep=[*constants, variable.name])
+    for part in expression.walk():
+        is_smooth = part.op in _SMOOTH and (part.op == "name" or part.name not in ("max", "min"))
+        if not is_smooth and any(free.name == variable.name for free in part.free):
+            return None
+    matrix = derived.lower(
+        build.make("diff" if node.is_scalar and variable.is_scalar else "jacobian", expression, variable)
+    )
+    if variable.name in derived.depends_on(matrix):
+        return None
+    origin = build.ZERO if variable.is_scalar else build.make("zeros", build.rows(variable), build.ONE)
+    return simplify(matrix), simplify(derived.unfold(build.at(expression, {variable: origin}), keep=constants))
+
+
+def _constants(planner: Planner, node: Node, variables: list[Node]) -> list[str]:
+    derived, changing = planner.derived, {variable.name for variable in variables}
+    return [
+        name for name in derived.depends_on(node) if changing.isdisjoint(derived.depends_on(planner.sheet.node(name)))
+    ]

@@ -1,0 +1,139 @@
+"""Fills the slots of a plan with numbers, and gives each quantity the digits that later lines need."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from decimal import Decimal
+from typing import NamedTuple
+
+from derive.evaluate.evaluator import Evaluator
+from derive.evaluate.rounding import Precision
+from derive.evaluate.value import Value
+from derive.language import build
+from derive.language.errors import SheetError
+from derive.language.substitute import transform
+from derive.language.tree import Node
+from derive.working.worked.numbers import laid_out, negated, with_common_factor
+from derive.working.worked.quantity import Quantity
+
+# A line that needs more digits than this, as after a cancellation, is left out.
+MOST_EXTRA_DIGITS = 8
+
+
+class Slot(NamedTuple):
+    quantity: Quantity
+    row: int
+    column: int
+
+
+class Line(NamedTuple):
+    node: Node
+    exact: bool
+
+
+class Demand:
+    """That a calculator, given the numbers in `template`, gets the digits of `result`, or so many as `precision`."""
+
+    def __init__(self, template: Node, result: Quantity, precision: Precision | None = None) -> None:
+        self.template = template
+        self.result = result
+        self.precision = precision
+        self.met = True
+
+
+class Slots:
+    def __init__(self, evaluator: Evaluator, precision: Precision) -> None:
+        self.evaluator = evaluator
+        self.precision = precision
+        self._slots: dict[Node, Slot] = {}
+        self._nodes: dict[Slot, Node] = {}
+
+    def entry(self, quantity: Quantity, row: int, column: int) -> Node:
+        slot = Slot(quantity, row, column)
+        if slot not in self._nodes:
+            node = self._nodes[slot] = build.local(f"#{len(self._nodes)}")
+            self._slots[node] = slot
+        return self._nodes[slot]
+
+    def whole(self, quantity: Quantity) -> Node:
+        return laid_out(*quantity.size, lambda i, j: self.entry(quantity, i, j))
+
+    def within(self, template: Node) -> dict[Node, Slot]:
+        return {node: self._slots[node] for node in template.free if node in self._slots}
+
+    def inputs(self, templates: Iterable[Node]) -> list[Quantity]:
+        return list(dict.fromkeys(slot.quantity for node in templates for slot in self.within(node).values()))
+
+    def true_value(self, template: Node) -> Value:
+        values = {node: slot.quantity.entry(slot.row, slot.column) for node, slot in self.within(template).items()}
+        return self.evaluator.value(template, values)
+
+    def fill(self, template: Node, exactly: bool = False) -> Line:
+        quoted = {
+            node: slot.quantity.quoted(slot.row, slot.column, exactly) for node, slot in self.within(template).items()
+        }
+        filled = transform(template, lambda node: quoted[node][0] if node in quoted else _signed(node))
+        return Line(filled, all(exact for _, exact in quoted.values()))
+
+    def settle(self, demands: Sequence[Demand]) -> None:
+        """Adds digits, last line first, until every demand is met. More digits in one line can upset another."""
+        seen: dict[Demand, tuple[int, ...]] = {}
+        changed = True
+        while changed:
+            changed = False
+            for demand in reversed(demands):
+                inputs = [quantity for quantity in self.inputs([demand.template]) if not quantity.stays_exact]
+                if inputs and demand.met and seen.get(demand) != _counts([demand.result, *inputs]):
+                    self._meet(demand, inputs)
+                    seen[demand] = _counts([demand.result, *inputs])
+                    changed = True
+
+    def _meet(self, demand: Demand, inputs: list[Quantity]) -> None:
+        before = [quantity.precision for quantity in inputs]
+        while not self._reaches(demand):
+            fewest = min(_counts(inputs))
+            if fewest >= self.precision.count + MOST_EXTRA_DIGITS:
+                demand.met = False
+                for quantity, precision in zip(inputs, before):
+                    quantity.precision = precision
+                return
+            for quantity in inputs:
+                if quantity.precision.count == fewest:
+                    quantity.precision = self.precision._replace(count=fewest + 1)
+
+    def _reaches(self, demand: Demand) -> bool:
+        result = demand.result
+        precision = demand.precision or result.precision
+        try:
+            line = self.fill(demand.template)
+            if line.exact:
+                return True
+            got = self.evaluator.value(line.node).decimal(precision) or []
+            wanted = result.value.decimal(precision) or []
+        except SheetError:
+            return False
+        # Rounded numbers cannot hit an exact zero, only come within the last place of it.
+        nothing = Decimal(5).scaleb(-precision.count - 1)
+        pairs = zip(map(Decimal, got), map(Decimal, wanted))
+        return len(got) == len(wanted) and all(a == b or (not b and abs(a) < nothing) for a, b in pairs)
+
+
+def presented(node: Node) -> Node:
+    """A filled line as it is printed: the logistic function of a number is written out, and factors go in front."""
+
+    def present(part: Node) -> Node:
+        if part.op == "map" and part.name == "sigmoid" and part.args[0].op == "number":
+            return build.div(build.ONE, build.add(build.ONE, build.entrywise("exp", negated(part.args[0]))))
+        return with_common_factor(part)
+
+    return transform(node, present)
+
+
+def _signed(node: Node) -> Node:
+    if node.op == "neg" and node.args[0].op == "number" and node.args[0].value >= 0:
+        return negated(node.args[0])
+    return node
+
+
+def _counts(quantities: Iterable[Quantity]) -> tuple[int, ...]:
+    return tuple(quantity.precision.count for quantity in quantities)

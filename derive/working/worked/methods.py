@@ -1,0 +1,194 @@
+"""How each kind of expression is worked: by plain arithmetic, or by a method of its own."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from derive.language import build
+from derive.language.steps import Step
+from derive.language.tree import DERIVATIVES, Node
+from derive.working.worked import eigen, iteration, matrices, rebinding, searches, systems
+from derive.working.worked.calculation import Task
+from derive.working.worked.numbers import has_dots, laid_out, tree_size
+from derive.working.worked.quantity import Quantity
+from derive.working.worked.scope import Scope
+from derive.working.worked.spelling import ENTRYWISE, called
+
+if TYPE_CHECKING:
+    from derive.working.worked.planner import Planner
+
+Method = Callable[["Planner", Task, Quantity], None]
+
+# Nodes in one row of a matrix that is spelt out, and in all of it.
+_ROW_SIZE = 48
+_SPELT_SIZE = 130
+_SCALAR_SIZE = 170
+_ALL_ENTRIES = 4
+
+
+def method_for(planner: Planner, node: Node, scope: Scope) -> Method | None:
+    """None where the expression is spelt out as part of a line."""
+    match node.op:
+        case "call":
+            return None if node.value else by_definition
+        case "fold":
+            return by_entries if node.name in ("vcat", "hcat") else None
+        case "matmul":
+            return systems.by_solving if systems.is_system(planner, node, scope) else None
+    return METHODS.get(node.op)
+
+
+def regrouped(planner: Planner, node: Node, scope: Scope) -> Node:
+    """A product as a hand would take it: factors in front, and A(Bv) for (AB)v."""
+    if node.op != "matmul":
+        return node
+    for side, operand in enumerate(node.args):
+        matrices = [arg for arg in operand.args if not arg.is_scalar]
+        is_scaled = operand.op in ("neg", "mul") or operand.op == "div" and operand.args[1].is_scalar
+        if is_scaled and len(matrices) == 1 and not planner.knows(operand, scope):
+            product = build.rebuild(node, [matrices[0], node.args[1]] if side == 0 else [node.args[0], matrices[0]])
+            return build.rebuild(operand, [arg if arg.is_scalar else product for arg in operand.args])
+    left, right = node.args
+    if left.op == "matmul" and right.shape.is_column and not left.shape.is_row and not planner.knows(left, scope):
+        return regrouped(planner, build.make("matmul", left.args[0], build.make("matmul", left.args[1], right)), scope)
+    return node
+
+
+def by_arithmetic(planner: Planner, task: Task, result: Quantity) -> None:
+    """Puts the numbers in: as whole matrices, entry by entry, or both."""
+    speller, scope = planner.speller, task.scope
+    if derivative := _only_derivative(task.node):
+        return by_deriving(planner, task, result, derivative)
+    if is_lone_entry(planner, task.node, scope):
+        return _by_one_entry(planner, task, result)
+    if task.node.op == "only":
+        return planner.carry_on(task.then(task.node.args[0])._replace(forms=task.forms), result)
+    node = regrouped(planner, task.node, scope)
+    if node is not task.node and (method := method_for(planner, node, scope)):
+        return method(planner, task._replace(node=node), result)
+    rows, cols = scope.size(node)
+    first = speller.spelt(node, scope)
+    if rows * cols == 1:
+        return planner.calculate(task, result, [first] if tree_size(first) <= _SCALAR_SIZE else [], first)
+    spelt = laid_out(rows, cols, lambda i, j: speller.spelt(node, scope, i, j))
+    fits = tree_size(first) * min(cols, 8) <= _ROW_SIZE and tree_size(spelt) <= _SPELT_SIZE
+    if node.op not in (*ENTRYWISE, "matmul"):
+        return planner.calculate(task, result, [spelt] if fits else [], spelt)
+    whole = speller.whole(node, scope)
+    multiplies = any(part.op == "matmul" for part in whole.walk())
+    if multiplies:
+        is_small = fits and min(rows, cols) == 1 and not has_dots(spelt) or fits and rows * cols <= _ALL_ENTRIES
+        templates = [whole, spelt] if is_small else [whole]
+    else:
+        is_combination = all(part.op not in ("map", "pow", "compare") for part in whole.walk())
+        templates = [spelt] if fits and (min(rows, cols) == 1 or not is_combination) else [whole]
+    return planner.calculate(task, result, templates, whole)
+
+
+def by_deriving(planner: Planner, task: Task, result: Quantity, derivative: Node | None = None) -> None:
+    """The chain rule first, and then the numbers in the formula that it gives."""
+    lowered = planner.derived.lower(task.node)
+    if task.label.op == "name" and planner.formula(name := task.label.name.partition("^")[0]) is task.node:
+        lowered = planner.derived.formula(name) or lowered
+    planner.prepare(lowered, task.scope)
+    steps = planner.derived.derivation(derivative or task.node)
+    planner.say(*steps)
+    planner.carry_on(task.then(lowered), result)
+
+
+def by_definition(planner: Planner, task: Task, result: Quantity) -> None:
+    planner.carry_on(task.then(task.node.args[0], called(task.node, task.scope)), result)
+
+
+def by_entries(planner: Planner, task: Task, result: Quantity) -> None:
+    """A matrix given by a rule for its entries. If the rule takes work, a few entries show it."""
+    speller, node, scope = planner.speller, task.node, task.scope
+    rows, cols = scope.size(node)
+    body, inner, *_ = speller.element(node, scope, 0, 0)
+    takes_steps = any(part.op in ("fold", "matmul") or method_for(planner, part, inner) for part in _outer_parts(body))
+    if not takes_steps:
+        spelt = laid_out(rows, cols, lambda i, j: speller.spelt(node, scope, i, j))
+        if tree_size(spelt) <= _SPELT_SIZE and tree_size(spelt) <= _ROW_SIZE * rows:
+            return planner.calculate(task, result, [spelt], spelt)
+    is_all = rows * cols <= _ALL_ENTRIES or (min(rows, cols) == 1 and rows * cols <= 6)
+    samples = (
+        result.cells if is_all else [(0, 0), (0, 1), (1, min(2, cols - 1))] if min(rows, cols) > 1 else result.cells[:2]
+    )
+    shown = {}
+    for i, j in samples:
+        body, inner, row, column = speller.element(node, scope, i, j)
+        if inner.size(body) != (1, 1):
+            shown[i, j] = planner.slots.entry(planner.quantity(body, inner), row, column)
+            continue
+        label = build.index(task.label, build.number(i + 1), build.number(j + 1))
+        label = label if task.label.op == "name" else inner.shown(body)
+        entry = planner.quantity(body, inner) if planner.knows(body, inner) else None
+        shown[i, j] = planner.slots.entry(entry or planner.work(Task(label, body, inner, minor=True)), 0, 0)
+    if is_all:
+        spelt = laid_out(rows, cols, lambda i, j: shown[i, j])
+        return planner.calculate(task, result, [], spelt)
+    planner.note(Step(("The other entries follow in the same way.",)))
+    return planner.calculate(task, result)
+
+
+def by_statement(planner: Planner, task: Task, result: Quantity) -> None:
+    """No working: the value is stated."""
+    planner.prepare(task.node, task.scope)
+    planner.calculate(task, result)
+
+
+def is_lone_entry(planner: Planner, node: Node, scope: Scope) -> bool:
+    """Whether it is one entry of a matrix that has a rule for its entries, and that nothing needs whole."""
+    if node.op != "index" or not node.is_scalar or (matrix := node.args[0]).op != "name":
+        return False
+    formula = planner.formula(matrix.name)
+    if formula is None or formula.op != "fold" or formula.name != "vcat" or scope is not planner.root:
+        return False
+    return matrix.name not in planner.needed_whole and not planner.knows(matrix, scope)
+
+
+def _by_one_entry(planner: Planner, task: Task, result: Quantity) -> None:
+    matrix, *selectors = task.node.args
+    i, j = (task.scope.integers(selector)[0] - 1 if selector is not build.ALL else 0 for selector in selectors)
+    formula = planner.formula(matrix.name)
+    assert formula is not None
+    body, inner, row, column = planner.speller.element(formula, task.scope, i, j)
+    entry = body if body.is_scalar else build.index(body, build.number(row + 1), build.number(column + 1))
+    planner.prepare(entry, inner)
+    planner.carry_on(task.then(entry, inner), result)
+
+
+def _outer_parts(node: Node) -> list[Node]:
+    """The nodes of a formula, but not those in the bodies of the functions that it calls."""
+    args = node.args[2::2] if node.op == "call" else node.args
+    return [node, *[part for arg in args for part in _outer_parts(arg)]]
+
+
+def _only_derivative(node: Node) -> Node | None:
+    """The derivative that the node is, apart from a sign, a numerical factor or a transpose."""
+    while node.op in ("neg", "transpose", "only", "mul", "div"):
+        parts = [arg for arg in node.args if arg.op != "number"]
+        if len(parts) != 1:
+            return None
+        node = parts[0]
+    return node if node.op in DERIVATIVES else None
+
+
+METHODS: dict[str, Method] = {
+    **dict.fromkeys(DERIVATIVES, by_deriving),
+    **dict.fromkeys(("iterate", "iterates"), iteration.by_iterating),
+    **dict.fromkeys(("argmin", "argmax"), searches.by_optimising),
+    **dict.fromkeys(("solve", "solutions"), searches.by_solving_equation),
+    **dict.fromkeys(("rank", "nullspace"), matrices.by_reducing),
+    **dict.fromkeys(("logic", "apply", "table"), by_statement),
+    "features": lambda planner, task, result: planner.carry_on(task.then(planner.derived.lower(task.node)), result),
+    "separator": searches.by_searching,
+    "at": rebinding.by_recomputing,
+    "inv": matrices.by_inverting,
+    "pinv": matrices.by_pseudo_inverting,
+    "det": matrices.by_expanding,
+    "matpow": matrices.by_multiplying,
+    "eigenvalues": eigen.by_characteristic_polynomial,
+    "eigenvectors": eigen.by_null_spaces,
+}

@@ -1,0 +1,248 @@
+"""Decides which quantities get a step, and in what order. Each is worked out once, when it is first needed."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from derive.calculus.dependencies import REBINDERS
+from derive.calculus.derived import Derived
+from derive.evaluate.evaluator import Evaluator
+from derive.evaluate.rounding import Precision
+from derive.evaluate.value import Value
+from derive.language import build
+from derive.language.errors import SheetError
+from derive.language.steps import Link, Phrase, Step
+from derive.language.substitute import fresh_name
+from derive.language.tree import SCALAR, Node, Shape
+from derive.working.document import Block
+from derive.working.worked import methods
+from derive.working.worked.calculation import Calculation, Task
+from derive.working.worked.elimination import tidied_operation
+from derive.working.worked.lines import Demand, Slots, presented
+from derive.working.worked.numbers import tree_size, typed_entries
+from derive.working.worked.quantity import Quantity
+from derive.working.worked.scope import Labels, Scope, typed_meaning
+from derive.working.worked.spelling import Speller
+
+# Past these, a quantity gets its formula and its value alone.
+_MOST_ITEMS = 250
+_LONGEST_FORMULA = 200
+
+
+class Note(NamedTuple):
+    """A step or a table that is not one calculation. A step may hold slots."""
+
+    block: Block
+    minor: bool = True
+
+
+class Planner:
+    def __init__(self, derived: Derived, evaluator: Evaluator, precision: Precision) -> None:
+        self.derived = derived
+        self.sheet = derived.sheet
+        self.precision = precision
+        self.root = Scope(derived, evaluator, Labels())
+        self.slots = Slots(evaluator, precision)
+        self.speller = Speller(self)
+        self.items: list[Calculation | Note] = []
+        self.demands: list[Demand] = []
+        # Names that some answer needs in full. Of any other matrix, one entry may be enough.
+        self.needed_whole: set[str] = set()
+        self._asked: set[Node] = set()
+        self._known: dict[Node | str, Quantity] = {}
+        self._letters: set[str] = set()
+        self._said: set[Step] = set()
+
+    def ask(self, nodes: Sequence[Node]) -> None:
+        """Plans the working for everything that a sheet asks."""
+        self._asked.update(nodes)
+        for node in nodes:
+            formula = self.derived.meaning(node.name) if node.op == "name" else node
+            if formula and formula.op != "index":
+                self.needed_whole.update(self.derived.depends_on(node))
+        for node in nodes:
+            if node.op == "name":
+                quantity = self.quantity(node, self.root)
+            elif self.knows(node, self.root):
+                continue
+            else:
+                quantity = self.work(Task(self.root.shown(node), node, self.root, _default_caption(node)), prepare=True)
+            for item in self.items:
+                if isinstance(item, Calculation) and item.result is quantity:
+                    item.asked = True
+            if quantity.value.rows and not quantity.stays_exact:
+                self.demands.append(Demand(self.slots.whole(quantity), quantity, self.precision))
+
+    def blocks(self) -> list[Block]:
+        """The finished working. Minor steps stand under the caption of the step that they lead to."""
+        self.slots.settle(self.demands)
+        blocks: list[Block] = []
+        parts: list[Step] = []
+        for item in self.items:
+            block = item.step() if isinstance(item, Calculation) else item.block
+            if isinstance(item, Note) and isinstance(block, Step):
+                block = self._filled(block)
+            if not isinstance(block, Step):
+                blocks += [*parts, block]
+                parts = []
+            elif block.start is not None and not block.links and isinstance(item, Calculation):
+                continue
+            elif item.minor:
+                parts.append(block)
+            else:
+                blocks.append(block._replace(substeps=(*parts, *block.substeps)))
+                parts = []
+        return [*blocks, *parts]
+
+    def knows(self, node: Node, scope: Scope) -> bool:
+        return _key(scope.shown(node)) in self._known
+
+    def has_method(self, node: Node, scope: Scope) -> bool:
+        return methods.method_for(self, node, scope) is not None
+
+    def regrouped(self, node: Node, scope: Scope) -> Node:
+        return methods.regrouped(self, node, scope)
+
+    def quantity(self, node: Node, scope: Scope) -> Quantity:
+        """The quantity that an expression stands for. If it is new, its steps are planned."""
+        if node.is_variable and (binding := scope.binding(node)):
+            return binding.source if isinstance(binding.source, Quantity) else self.quantity(*binding.source)
+        shown = scope.shown(node)
+        if _key(shown) not in self._known:
+            if node.op == "name":
+                self.prepare(node, scope)
+            else:
+                self.work(Task(shown, node, scope, minor=True))
+        return self._known[_key(shown)]
+
+    def prepare(self, node: Node, scope: Scope) -> None:
+        """Gives its step to each name that the node reads, dependencies first. A long chain needs no recursion."""
+        pending = [(name, False) for name in reversed(self.read_by(node, scope))]
+        while pending:
+            name, is_ready = pending.pop()
+            if scope.binding(name) or self.knows(name, scope):
+                continue
+            if is_ready:
+                self._define(name, scope)
+                continue
+            pending.append((name, True))
+            if meaning := self.derived.meaning(name.name):
+                pending += [(inner, False) for inner in reversed(self.read_by(meaning, scope))]
+
+    def work(self, task: Task, prepare: bool = False) -> Quantity:
+        """Plans the steps of a task."""
+        if prepare:
+            self.prepare(task.node, task.scope)
+        result = self.new_quantity(task.label, task.scope.value(task.node), task.scope.in_decimals(task.node))
+        self.carry_on(task, result)
+        self.remember(task.label, result)
+        if not task.node.is_variable:
+            self._known.setdefault(task.scope.shown(task.node), result)
+        return result
+
+    def remember(self, label: Node, quantity: Quantity) -> None:
+        self._known[_key(label)] = quantity
+
+    def carry_on(self, task: Task, result: Quantity) -> None:
+        """Plans the steps from the task's node to its result, which is all that is printed if they cannot be had."""
+        is_too_long = len(self.items) > _MOST_ITEMS or tree_size(task.node, _LONGEST_FORMULA) > _LONGEST_FORMULA
+        try:
+            if not is_too_long:
+                (methods.method_for(self, task.node, task.scope) or methods.by_arithmetic)(self, task, result)
+                return
+        except SheetError:
+            pass  # A part may have no value, or no size, where the whole has one.
+        self.calculate(task, result)
+
+    def calculate(
+        self, task: Task, result: Quantity, templates: Sequence[Node] = (), recipe: Node | None = None
+    ) -> None:
+        calculation = Calculation(task, result, self.slots, templates, recipe)
+        self.items.append(calculation)
+        if calculation.demand:
+            self.demands.append(calculation.demand)
+
+    def note(self, block: Block, minor: bool = True) -> None:
+        self.items.append(Note(block, minor))
+
+    def say(self, *steps: Step) -> None:
+        """Adds steps that are already written, but never the same one twice."""
+        self.items += [Note(step) for step in steps if step not in self._said]
+        self._said.update(steps)
+
+    def new_quantity(self, label: Node, value: Value, decimals: bool) -> Quantity:
+        return Quantity(label, value, self.precision, decimals)
+
+    def new_letter(self, wanted: str, shape: Shape = SCALAR) -> Node:
+        """A local for the working's own use, spelt like nothing in the sheet and like no other."""
+        spelling = fresh_name(
+            wanted, {*self.sheet.definitions, *self.sheet.symbols, *self.sheet.functions, *self._letters}
+        )
+        self._letters.add(spelling)
+        return build.local(spelling, shape)
+
+    def formula(self, name: str) -> Node | None:
+        return typed_meaning(self.derived, name)
+
+    def _define(self, name: Node, scope: Scope) -> None:
+        label, formula = scope.shown(name), self.formula(name.name)
+        typed = formula and typed_entries(formula, strictly=name in self._asked)
+        if formula is None or typed or formula.op == "table" or self.sheet.is_size(name.name) or label.op == "number":
+            value = scope.value(name)
+            self._known[_key(label)] = Quantity(label, value, self.precision, scope.in_decimals(name), typed or ())
+            return
+        caption = self.sheet.definitions[name.name].caption
+        self.work(Task(label, formula, scope, (caption,) if caption else _default_caption(label)))
+
+    def read_by(self, node: Node, scope: Scope) -> list[Node]:
+        """The names that must have their steps before the node has its own."""
+        if methods.is_lone_entry(self, node, scope):
+            return []
+        return [name for name in dict.fromkeys(_plain_names(self.derived.lower(node))) if name.name.isidentifier()]
+
+    def _filled(self, step: Step) -> Step:
+        def phrase(parts: Phrase) -> Phrase:
+            return tuple(
+                tidied_operation(self.slots.fill(part).node)
+                if isinstance(part, Node) and self.slots.within(part)
+                else part
+                for part in parts
+            )
+
+        if step.start is None or not self.slots.inputs([step.start, *[link.node for link in step.links]]):
+            return step._replace(caption=phrase(step.caption))
+        start = last = self.slots.fill(step.start)
+        links = []
+        for link in step.links:
+            line = self.slots.fill(link.node)
+            is_rounded = link.relation == "=" and not (line.exact and last.exact)
+            links.append(Link("≈" if is_rounded else link.relation, _presented(line.node), phrase(link.rule)))
+            last = line
+        return Step(phrase(step.caption), _presented(start.node), tuple(links))
+
+
+def _presented(node: Node) -> Node:
+    return node if node.op == "augmented" else presented(node)
+
+
+def _key(shown: Node) -> Node | str:
+    """A name is the same name whatever substitution has done to its shape."""
+    return shown.name if shown.op == "name" else shown
+
+
+def _plain_names(node: Node) -> Iterator[Node]:
+    """The names that are read as they stand, and not under an `at`, an iteration or a search."""
+    seen, pending = {node}, [node]
+    while pending:
+        part = pending.pop()
+        if part.op == "name":
+            yield part
+        elif part.op not in REBINDERS:
+            unseen = [arg for arg in dict.fromkeys(part.args) if arg not in seen]
+            seen.update(unseen)
+            pending += reversed(unseen)
+
+
+def _default_caption(label: Node) -> Phrase:
+    return ("Compute ", label) if tree_size(label) < 8 else ("Compute",)

@@ -1,0 +1,76 @@
+"""`at`: the steps that the new values change are taken again, under new names."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from derive.language import build
+from derive.language.steps import Phrase, Step
+from derive.language.tree import Node
+from derive.working.worked.calculation import Task
+from derive.working.worked.numbers import literal
+from derive.working.worked.quantity import Quantity
+from derive.working.worked.scope import Binding, Scope, fixed_shape
+
+if TYPE_CHECKING:
+    from derive.working.worked.planner import Planner
+
+
+def by_recomputing(planner: Planner, task: Task, result: Quantity) -> None:
+    body = task.node.args[0]
+    inner, changes = _entered(planner, task.node, task.scope)
+    formula = None
+    if body.op == "name" and not inner.binding(body) and inner.changes(body):
+        # The sheet's own name for the new value is better than one made up here.
+        if task.label.op == "name":
+            inner.labels.given.setdefault(inner.identity(body), task.label)
+        formula = None if planner.knows(body, inner) else planner.formula(body.name)
+    if _renames(planner, formula or body, inner):
+        mark = f"; the mark “{inner.tag}” tells the new values from the old."
+        planner.note(Step(("Now take the steps again with ", *changes, mark)), minor=False)
+    planner.prepare(formula or body, inner)
+    label = inner.shown(body)
+    rest = task.then(formula or body, inner)
+    if formula and label is not task.label and task.minor:
+        rest = rest._replace(forms=(*rest.forms, label))
+    planner.carry_on(rest, result)
+    if formula:
+        planner.remember(label, result)
+
+
+def _entered(planner: Planner, node: Node, scope: Scope) -> tuple[Scope, Phrase]:
+    """The scope of the body of an `at`, and its changes in words."""
+    typed, sizes = node.bindings[: int(node.value)], node.bindings[int(node.value) :]
+    tag = scope.labels.tag({variable: scope.shown(value) for variable, value in typed})
+    bindings = [_bound(planner, variable, value, scope, tag) for variable, value in typed]
+    words: list[str | Node] = []
+    for position, binding in enumerate(bindings):
+        joint = "" if not position else " and " if position == len(bindings) - 1 else ", "
+        words += [joint, binding.shown, " in place of ", scope.shown(binding.variable)]
+    for variable, value in sizes:
+        size = build.number(scope.integers(value)[0])
+        if scope.value(variable).fractions() != [size.value]:
+            bindings.append(scope.alias(variable, size))
+    return scope.within(*bindings, tag=tag), tuple(word for word in words if word)
+
+
+def _bound(planner: Planner, variable: Node, value: Node, scope: Scope, tag: str) -> Binding:
+    is_part = value.op == "index" and value.args[0].is_variable
+    if value.is_variable or literal(value) or is_part:
+        planner.prepare(value, scope)
+        return scope.alias(variable, value)
+    identity = (variable.name, scope.shown(value))
+    labels = scope.labels
+    if identity not in labels.given:
+        labels.given[identity] = label = labels.fresh(variable.name, tag, fixed_shape(*scope.size(value)))
+        planner.work(Task(label, value, scope, ("The new ", variable)), prepare=True)
+    quantity = planner.quantity(labels.given[identity], planner.root)
+    return Binding(variable, quantity.label, quantity.value, quantity)
+
+
+def _renames(planner: Planner, node: Node, scope: Scope) -> bool:
+    """Whether working the node out in this scope brings in new names."""
+    return any(
+        not scope.binding(name) and scope.changes(name) and not planner.knows(name, scope)
+        for name in planner.read_by(node, scope)
+    )

@@ -1,0 +1,120 @@
+"""Linear systems: the elimination, the normal equations, and the solution of least norm among many."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from derive.language import build
+from derive.language.steps import Step
+from derive.language.tree import Node
+from derive.working.worked.calculation import Task
+from derive.working.worked.elimination import Reduced, eliminate, is_small, joined, rows_of
+from derive.working.worked.quantity import Quantity
+from derive.working.worked.scope import Binding, Scope, fixed_shape
+
+if TYPE_CHECKING:
+    from derive.working.worked.planner import Planner
+
+# Past this many entries, the normal equations are named but not formed.
+_MOST_FORMED = 2_000
+
+
+def inverted(node: Node) -> Node | None:
+    """The matrix of which the node is the inverse or the pseudo-inverse."""
+    is_power = node.op == "matpow" and node.args[1] in (build.neg(build.ONE), build.number(-1))
+    return node.args[0] if node.op in ("inv", "pinv") or is_power else None
+
+
+def transposed(node: Node) -> Node:
+    return node.args[0] if node.op == "transpose" else build.transpose(node)
+
+
+def is_system(planner: Planner, node: Node, scope: Scope) -> bool:
+    left, right = node.args
+    return inverted(left) is not None and right.shape.is_column and not planner.knows(left, scope)
+
+
+def by_solving(planner: Planner, task: Task, result: Quantity) -> None:
+    """inv(A)*b and pinv(A)*b, without the inverse."""
+    (left, right), scope = task.node.args, task.scope
+    matrix = left.args[0]
+    unknown = task.label if task.label.op == "name" else planner.new_letter("x", task.node.shape)
+    rows, cols = scope.size(matrix)
+    if left.op != "pinv":
+        return solve_system(planner, task, result, matrix, right, unknown)
+    if rows <= cols <= 8 and scope.value(build.times(matrix, task.node)).equals(scope.value(right)):
+        return solve_system(planner, task, result, matrix, right, unknown)
+    gram, moments = (build.make("matmul", transposed(matrix), other) for other in (matrix, right))
+    equations = build.compare("=", build.times(scope.shown(gram), unknown), scope.shown(moments))
+    planner.note(Step(("The pseudo-inverse gives the least-norm solution of the normal equations ", equations, ".")))
+    if rows * cols > _MOST_FORMED:
+        return planner.calculate(task, result)
+    return solve_system(planner, task, result, gram, moments, unknown, stated=True)
+
+
+def solve_system(
+    planner: Planner, task: Task, result: Quantity, matrix: Node, right: Node, unknown: Node, stated: bool = False
+) -> None:
+    """Works `matrix*unknown = right`, which has solutions. If it has many, the result is the one of least norm."""
+    left, constants = (planner.quantity(node, task.scope) for node in (matrix, right))
+    slots = planner.slots
+    if left.value.is_formula or constants.value.is_formula:
+        return planner.calculate(task, result)
+    if left.size == (1, 1) and left.value.sign():
+        quotient = build.div(slots.whole(constants), slots.whole(left))
+        return planner.calculate(task, result, [quotient], quotient)
+    if not is_small(left):
+        recipe = build.times(build.make("pinv", slots.whole(left)), slots.whole(constants))
+        return planner.calculate(task, result, [recipe] if max(left.size) <= 6 else [], recipe)
+    equations = build.compare("=", build.times(left.label, unknown), constants.label)
+    caption = ("Solve them by elimination:",) if stated else ("Solve ", equations, " by elimination:")
+    reduced = eliminate(planner, caption, left, rows_of(planner, constants))
+    if len(reduced.pivots) == left.size[1]:
+        return planner.calculate(task, result, [], _particular(reduced))
+    if task.node.op == "solutions":
+        return planner.calculate(task, result)
+    return _least_norm(planner, task, result, reduced, unknown)
+
+
+def null_directions(reduced: Reduced, width: int) -> Node:
+    """A column for each free unknown: that unknown is 1, the other free ones are 0, and the pivots follow."""
+    free = [column for column in range(width) if column not in reduced.pivots]
+    row_of = dict(zip(reduced.pivots, reduced.rows))
+    return joined(
+        [[build.neg(row_of[i][f]) if i in row_of else build.number(int(i == f)) for f in free] for i in range(width)]
+    )
+
+
+def _particular(reduced: Reduced) -> Node:
+    """The solution whose free unknowns are 0."""
+    row_of = dict(zip(reduced.pivots, reduced.rows))
+    return build.matrix([row_of[i][-1] if i in row_of else build.ZERO for i in range(len(reduced.rows[0]) - 1)])
+
+
+def _least_norm(planner: Planner, task: Task, result: Quantity, reduced: Reduced, unknown: Node) -> None:
+    width = len(reduced.rows[0]) - 1
+    count = width - len(reduced.pivots)
+    point = planner.new_letter("p", fixed_shape(width, 1))
+    basis = planner.new_letter("v" if count == 1 else "N", fixed_shape(width, count))
+    weights = planner.new_letter("t", fixed_shape(count, 1))
+    general = build.add(point, build.mul(weights, basis) if count == 1 else build.times(basis, weights))
+    free = "One unknown is free" if count == 1 else f"{count} unknowns are free"
+    planner.note(
+        Step(
+            (f"{free}, so the solutions are ", build.compare("=", unknown, general), " for every ", weights, ", where")
+        )
+    )
+    scope = task.scope
+    for letter, recipe in ((point, _particular(reduced)), (basis, null_directions(reduced, width))):
+        value = planner.slots.true_value(recipe)
+        part = planner.new_quantity(letter, value, result.decimals and value.fractions() is None)
+        scope = scope.within(Binding(letter, letter, value, part))
+        planner.calculate(Task(letter, letter, scope, minor=True), part, [], recipe)
+    across = build.transpose(basis)
+    squares, overlap = (build.make("matmul", across, other) for other in (basis, point))
+    formula = build.div(overlap, squares) if count == 1 else build.times(build.make("inv", squares), overlap)
+    planner.note(
+        Step(("The one of least norm is orthogonal to " + ("" if count == 1 else "the columns of "), basis, ":"))
+    )
+    found = planner.work(Task(weights, build.neg(formula), scope, minor=True))
+    planner.carry_on(task.then(general, scope.within(Binding(weights, weights, found.value, found))), result)

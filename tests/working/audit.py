@@ -1,0 +1,99 @@
+"""Reads a finished report as a student with a calculator would, and lists what is false or out of reach."""
+
+from collections import Counter
+from decimal import Decimal
+
+from derive.evaluate.evaluator import Evaluator
+from derive.evaluate.rounding import Precision
+from derive.language.errors import SheetError
+from derive.language.steps import Step
+from derive.working.document import Equations, Grid, Heading
+
+
+def worked_steps(report):
+    """The steps of the question, the solution and the answers, in the order in which they are printed."""
+
+    def flattened(step):
+        for part in step.substeps:
+            yield from flattened(part)
+        yield step
+
+    for block in report.blocks:
+        if isinstance(block, Heading) and block.text[0].startswith(("Check", "Claim")):
+            return
+        for step in block.steps if isinstance(block, Equations) else [block] if isinstance(block, Step) else []:
+            yield from flattened(step)
+        if isinstance(block, Grid):
+            yield from (Step(cell) for row in block.rows for cell in row)
+
+
+def decimals_in(node):
+    return {abs(part.value) for part in node.walk() if part.op == "number" and part.name}
+
+
+class Audit:
+    def __init__(self, solution):
+        self.solution = solution
+        self.evaluator = Evaluator(solution.derived)
+        self.new_names = {}
+        self.printed = set()
+        self.elided = False
+        self.faults = []
+        self.counts = Counter()
+        compared = {solution.sheet.definitions[name].given for name in solution.derived.compared_givens}
+        for step in worked_steps(solution.report()):
+            nodes = [node for node in (step.start, *step.caption) if node is not None and not isinstance(node, str)]
+            if step.links and not (len(step.links) == 1 and step.links[0].node in compared):
+                self.read(step)
+            for node in [*nodes, *[link.node for link in step.links]]:
+                self.printed |= decimals_in(node)
+                self.elided |= any(part.op == "dots" for part in node.walk())
+
+    def value(self, node):
+        """None for a line that has dots or symbols in it."""
+        if any(part.op in ("dots", "words", "augmented") for part in node.walk()):
+            return None
+        new = [free for free in node.free if free.op == "local" or "^" in free.name]
+        if any(self.new_names.get(free.name) is None for free in new):
+            return None
+        try:
+            value = self.evaluator.value(node, {free: self.new_names[free.name] for free in new})
+        except SheetError:
+            return None
+        return None if value.is_formula else value
+
+    def read(self, step):
+        start, first = step.start, step.links[0]
+        if start.op == "local" or (start.op == "name" and "^" in start.name):
+            self.new_names[start.name] = self.value(first.node) if first.relation == "=" else None
+        truth, previous, seen = self.value(start), start, decimals_in(start)
+        if len(set([start, *[link.node for link in step.links]])) <= len(step.links):
+            self.faults.append(f"a line repeats in the step for {start}")
+        for link in step.links:
+            before, after = self.value(previous), self.value(link.node)
+            is_result = all(part.op in ("number", "matrix") for part in link.node.walk())
+            if link.relation == "=" and before and after:
+                self.expect("equal", before.equals(after) is not False, previous, link.node)
+            elif link.relation == "≈" and not is_result and not self.elided and link is not step.links[-1]:
+                self.expect("quoted", decimals_in(link.node) <= self.printed | seen, previous, link.node)
+            elif link.relation == "≈" and is_result and before:
+                self.expect("reachable", self.rounds_to(before, link.node), previous, link.node)
+            if is_result and truth and after and link.relation in "=≈":
+                self.expect("rounded", self.rounds_to(truth, link.node), start, link.node)
+            previous, seen = link.node, seen | decimals_in(link.node)
+
+    def rounds_to(self, value, node):
+        """Judged in decimal arithmetic, apart from the product's own comparison."""
+        entries = node.args if node.op == "matrix" else [node]
+        true = value.decimal(Precision(60, significant=True))
+        for digits, entry in zip(true, entries, strict=True):
+            exponent = Decimal(entry.name).as_tuple().exponent if entry.name else -self.solution.precision.count
+            stated = Decimal(entry.value.numerator) / Decimal(entry.value.denominator)
+            if abs(Decimal(digits) - stated) > Decimal(5).scaleb(exponent - 1):
+                return False
+        return True
+
+    def expect(self, kind, holds, left, right):
+        self.counts[kind] += 1
+        if not holds:
+            self.faults.append(f"not {kind}: {left} and {right}"[:600])
