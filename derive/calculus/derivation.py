@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from derive.calculus.breakdown import Breakdown, equalities
 from derive.calculus.chain import ROOT, Carry, Chain, as_change, entry_count
 from derive.calculus.lowering import Lowering, selected
 from derive.calculus.pullback import Share
 from derive.language import build
-from derive.language.steps import Link, Phrase, Step
+from derive.language.steps import Phrase, Step
 from derive.language.tree import Node
+
+_LONGEST_BROKEN_DOWN = 120
 
 
 def derivation(lowering: Lowering, node: Node) -> tuple[Step, ...]:
@@ -19,23 +22,18 @@ def derivation(lowering: Lowering, node: Node) -> tuple[Step, ...]:
         gradient = build.make("grad", expression, variable)
         second = build.make("jacobian", lowering.lower(gradient), variable)
         *middle, last = derivation(lowering, second)
-        closing = _step(("Hessian: the Jacobian of the gradient",), node, *[link.node for link in last.links])
+        closing = equalities(("Hessian: the Jacobian of the gradient",), node, *[link.node for link in last.links])
         return (*derivation(lowering, gradient), *middle, closing)
     chain = lowering.chain(lowering.lower(expression), lowering.lower(variable))
     if not chain.reread.isdisjoint(chain.formulas):
-        return (_step(("Chain rule, with the definitions put in",), node, result),)
+        return (equalities(("Chain rule, with the definitions put in",), node, result),)
     if node.op == "grad" or (node.op == "diff" and expression.is_scalar):
         return _backwards(chain, node, result)
     if node.op == "diff":
         return _forwards(chain, node, result, lowering.direction(lowering.lower(variable)), as_change)
     if variable.is_variable and not variable.is_scalar and not expression.is_scalar:
         return _forwards(chain, node, result, build.make("eye", entry_count(variable)), chain.as_jacobian)
-    return (_step(("Differentiate entry by entry",), node, result),)
-
-
-def _step(caption: Phrase, start: Node, *lines: Node) -> Step:
-    distinct = [line for line in dict.fromkeys(lines) if line is not lines[-1]]
-    return Step(caption, start, tuple(Link("=", line) for line in (*distinct, lines[-1])))
+    return (equalities(("Differentiate entry by entry",), node, result),)
 
 
 def _caption(chain: Chain, through: list[str]) -> Phrase:
@@ -50,6 +48,11 @@ def _caption(chain: Chain, through: list[str]) -> Phrase:
 
 def _backwards(chain: Chain, node: Node, result: Node) -> tuple[Step, ...]:
     adjoints, last = chain.adjoints, chain.variable.name
+    formulas = [formula for formula in chain.formulas.values() if formula.op != "name"]
+    if len(formulas) == 1 and node.args[1].is_variable and chain.tidy.weight(formulas[0]) <= _LONGEST_BROKEN_DOWN:
+        is_direct = all(part is chain.variable for part in formulas[0].free if part in chain.tangents)
+        if is_direct and chain.variable in formulas[0].free:
+            return tuple(Breakdown(chain.lowering, node.op, chain.variable).steps(formulas[0], node, result))
 
     def by(name: str) -> Node:
         target = chain.node(name)
@@ -66,13 +69,13 @@ def _backwards(chain: Chain, node: Node, result: Node) -> tuple[Step, ...]:
 
     def step(name: str) -> Step:
         if name != last and chain.namer.named_adjoint(name):
-            return _step(("Known already",), by(name), adjoints[name])
+            return equalities(("Known already",), by(name), adjoints[name])
         rule = [chain.back.assemble(chain.node(name), received[name])] if senders.get(name) else []
         caption, value = _caption(chain, senders.get(name, [])), chain.namer.named(adjoints[name])
         if name == last and not node.args[1].is_variable:
             entry = [chain.tidy.visit(selected(line, node.args[1])) for line in rule]
-            return _step(caption, node, *entry, result)
-        return _step(caption, node if name == last else by(name), *map(chain.namer.named, rule), value)
+            return equalities(caption, node, *entry, result)
+        return equalities(caption, node if name == last else by(name), *map(chain.namer.named, rule), value)
 
     needed = _reached(
         last, lambda name: [] if name != last and chain.namer.named_adjoint(name) else senders.get(name, [])
@@ -92,7 +95,7 @@ def _reached(start: str, sources: Callable[[str], list[str]]) -> set[str]:
 def _forwards(chain: Chain, node: Node, result: Node, start: Node, carry: Carry) -> tuple[Step, ...]:
     found = chain.forwards(start, carry)
     if ROOT not in found:
-        return (_step((node.args[0], " does not change with ", node.args[1]), node, result),)
+        return (equalities((node.args[0], " does not change with ", node.args[1]), node, result),)
     shown = {name: build.make(node.op, chain.node(name), node.args[1]) for name in found}
     shown |= {chain.variable.name: start, ROOT: node}
     # Where the expression is a name, its own step is the last.
@@ -104,5 +107,5 @@ def _forwards(chain: Chain, node: Node, result: Node, start: Node, carry: Carry)
             through = [source for source in dict.fromkeys(through) if source in chain.formulas]
             rule = chain.carried(name, shown, carry) if through else None
             lines = [chain.namer.named(chain.tidy.visit(rule))] if rule else []
-            steps.append(_step(_caption(chain, through), shown[name], *lines, chain.namer.named(found[name])))
+            steps.append(equalities(_caption(chain, through), shown[name], *lines, chain.namer.named(found[name])))
     return tuple(steps)

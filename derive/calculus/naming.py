@@ -55,7 +55,7 @@ class Namer:
             is_slope = is_on_the_way and variable in chain.formulas[inner.name].free and inner.shape == node.shape
             if is_slope and not inner.is_scalar and multiple is build.ONE:
                 found.append((node, lowering.lower(derivative)))
-        for name, definition in lowering.sheet.definitions.items():
+        for definition in lowering.sheet.definitions.values():
             formula = definition.formula
             if formula and formula.free and self.tidy.weight(formula) <= _LONGEST_FORMULA:
                 is_plain = all(part.op not in (*DERIVATIVES, "features") for part in formula.walk())

@@ -104,10 +104,9 @@ class Simplifier:
             case "zeros", _:
                 return []
             case "neg", (a,):
-                return [term.scaled(-1) for term in self.terms(a)]
-            case "add" | "sub", (a, b):
-                sign = 1 if node.op == "add" else -1
-                return self._sum([*self.terms(a), *[term.scaled(sign) for term in self.terms(b)]])
+                return self._product(self.term(a), UNIT.scaled(-1))
+            case "add" | "sub", _:
+                return self._sum(self._summands(node))
             case "mul", (a, b):
                 return self._product(self.term(a), self.term(b))
             case "div", (_, b) if is_jump(node) and self.terms(b):
@@ -120,6 +119,15 @@ class Simplifier:
                 return self._power(a, self.visit(b))
         tidy = self.visit(node)
         return self.terms(tidy) if tidy.op in ARITHMETIC else [atom(tidy)]
+
+    def _summands(self, node: Node) -> list[Term]:
+        """A long sum leans left, and is read in one pass."""
+        later = []
+        while node.op in ("add", "sub") and node not in self._terms:
+            terms = self.terms(node.args[1])
+            later.append(terms if node.op == "add" else [term.scaled(-1) for term in terms])
+            node = node.args[0]
+        return [term for terms in (self.terms(node), *reversed(later)) for term in terms]
 
     def _power(self, base: Node, exponent: Node) -> list[Term]:
         term, power = self.term(base), exponent.value
@@ -142,11 +150,11 @@ class Simplifier:
 
     def _product(self, a: Term, b: Term) -> list[Term]:
         for base, exponent in b.factors:
-            a = a.times(self._as_factor_of(a, base).raised(exponent))
+            a = a.times(self.as_factor_of(a, base).raised(exponent))
         term = self._merged(a.times(b._replace(factors=())))
-        return self._opened(term) if abs(term.coefficient) == 1 else collect([term])
+        return self._opened(term) if term.coefficient == 1 else collect([term])
 
-    def _as_factor_of(self, term: Term, base: Node) -> Term:
+    def as_factor_of(self, term: Term, base: Node) -> Term:
         """`base`, as a multiple of a sum that the term already holds, so that 1 - z and z - 1 cancel."""
         if base.op in ("add", "sub"):
             mine = {part.key: part.coefficient for part in self.terms(base)}

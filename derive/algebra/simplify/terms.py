@@ -108,7 +108,7 @@ def _write_term(term: Term) -> Node:
         return build.number(term.coefficient)
     above = [digits] if digits else [build.number(size.numerator)] * (size.numerator != 1)
     below = [] if digits else [build.number(size.denominator)] * (size.denominator != 1)
-    for base, exponent in sorted(term.factors, key=lambda factor: not factor[0].is_scalar):
+    for base, exponent in sorted(term.factors, key=lambda factor: (not factor[0].is_scalar, factor[0].op == "map")):
         factor = base if abs(exponent) == 1 else build.power(base, build.number(abs(exponent)))
         (above if exponent > 0 else below).append(factor)
     result = reduce(build.mul, above or [build.ONE])

@@ -1,0 +1,134 @@
+"""The steps of a derivative within one formula: the sum, product, quotient and chain rules, from the inside out."""
+
+from __future__ import annotations
+
+from functools import reduce
+
+from derive.calculus.lowering import Lowering
+from derive.language import build
+from derive.language.steps import Link, Phrase, Step
+from derive.language.substitute import substitute
+from derive.language.tree import Node
+
+# A longer account is harder to follow than the result.
+_MOST_STEPS = 7
+
+
+def equalities(caption: Phrase, start: Node, *lines: Node) -> Step:
+    distinct = [line for line in dict.fromkeys(lines) if line not in (start, lines[-1])]
+    return Step(caption, start, tuple(Link("=", line) for line in (*distinct, lines[-1])))
+
+
+class Breakdown:
+    """For a scalar formula that reads the variable directly, and through no other name."""
+
+    def __init__(self, lowering: Lowering, op: str, variable: Node) -> None:
+        self.lowering = lowering
+        self.op = op
+        self.variable = variable
+
+    def steps(self, formula: Node, start: Node, result: Node) -> list[Step]:
+        if result.op == "matrix" and self.variable.shape.is_column:
+            entries = [build.index(self.variable, build.number(place + 1)) for place in range(len(result.args))]
+            partials = build.matrix([build.make("diff", start.args[0], entry) for entry in entries])
+            return [equalities(("Partial derivatives",), start, partials, result)]
+        steps = list(dict.fromkeys(self._explained(formula, start, result, _MOST_STEPS)))
+        return steps if len(steps) <= _MOST_STEPS else [equalities(("Differentiate",), start, result)]
+
+    def _explained(self, formula: Node, start: Node, result: Node, depth: int) -> list[Step]:
+        core = self._core(formula)
+        if core.op == "fold" and core.name == "sum" and not self._moves(core.args[1]) and not self._moves(core.args[3]):
+            inside = build.rebuild(core, [*core.args[:2], self._derivative(core.args[2]), core.args[3]])
+            stand_in = build.local("∂")
+            multiple = self.lowering.gradient(_replaced(formula, {core: stand_in}), stand_in)
+            return [equalities(("Term by term",), start, self.lowering.tidy.visit(build.mul(multiple, inside)), result)]
+        rule, parts = self._rule(core)
+        if not parts or not depth:
+            return [equalities((rule,), start, result)]
+        before = []
+        for part in parts:
+            derivative = self._derivative(part)
+            value = self.lowering.lower(derivative)
+            if not part.is_scalar:
+                before.append(equalities(("The inner function is affine",), derivative, value))
+            elif not self._is_plain(part):
+                before += self._explained(part, derivative, value, depth - 1)
+        line = self._quotient(formula) if rule == "Quotient rule" and formula is core else self._through(formula, parts)
+        return [*before, equalities((rule,), start, line, result)]
+
+    def _quotient(self, formula: Node) -> Node:
+        top, bottom = formula.args
+        crossed = build.sub(build.mul(self._derivative(top), bottom), build.mul(top, self._derivative(bottom)))
+        return build.div(crossed, build.power(bottom, build.TWO))
+
+    def _moves(self, node: Node) -> bool:
+        return self.variable in node.free
+
+    def _derivative(self, part: Node) -> Node:
+        op = self.op if part.is_scalar else "diff" if self.variable.is_scalar else "jacobian"
+        return build.make(op, part, self.variable)
+
+    def _core(self, node: Node) -> Node:
+        """The node without its sign and its constant factors."""
+        moving = [arg for arg in node.args if self._moves(arg)]
+        is_scaled = node.op in ("neg", "mul") or (node.op == "div" and not self._moves(node.args[1]))
+        return self._core(moving[0]) if is_scaled and len(moving) == 1 else node
+
+    def _is_plain(self, node: Node) -> bool:
+        """Whether its derivative can be seen at a glance: a sum of multiples of powers of the variable."""
+        core = self._core(node)
+        if core.op in ("add", "sub"):
+            return all(map(self._is_plain, core.args))
+        if core.op == "pow" and not self._moves(core.args[1]):
+            core = core.args[0]
+        return not self._moves(core) or self._is_variable(core)
+
+    def _is_variable(self, node: Node) -> bool:
+        return (node.args[0] if node.op == "index" else node) is self.variable
+
+    def _rule(self, core: Node) -> tuple[str, list[Node]]:
+        """The rule for the outermost operation, and the parts whose derivatives it calls for."""
+        inner = [arg for arg in dict.fromkeys(core.args) if self._moves(arg) and not self._is_variable(arg)]
+        if core.op in ("add", "sub"):
+            return "Term by term", list(
+                dict.fromkeys(self._core(term) for term in _terms(core) if not self._is_plain(term))
+            )
+        if core.op == "mul":
+            return "Product rule", inner
+        if core.op == "div":
+            return "Quotient rule" if self._moves(core.args[0]) else "Chain rule", inner
+        if core.op in ("map", "pow") and core.args[0].op != "norm":
+            is_power = core.op == "pow" and not self._moves(core.args[1])
+            return "Chain rule" if inner else "Power rule" if is_power else "Differentiate", inner
+        affine = list(dict.fromkeys(self._affine_parts(core))) if self.variable.shape.is_column else []
+        return "Chain rule" if affine else "Differentiate", affine
+
+    def _affine_parts(self, node: Node) -> list[Node]:
+        if not self._moves(node) or self._is_variable(node) or None in node.scopes():
+            return []
+        if node.shape.is_column and not node.is_scalar and not self._moves(self.lowering.lower(self._derivative(node))):
+            return [node]
+        return [part for arg in node.args for part in self._affine_parts(arg)]
+
+    def _through(self, formula: Node, parts: list[Node]) -> Node:
+        """The derivative of the formula, in terms of the derivatives of these parts of it."""
+        stand_ins = {part: build.local(f"∂{place}", part.shape) for place, part in enumerate(parts)}
+        outer = _replaced(formula, stand_ins)
+        terms = [self.lowering.gradient(outer, self.variable)]
+        for part, stand_in in stand_ins.items():
+            inner = self._derivative(part)
+            slope = self.lowering.gradient(outer, stand_in)
+            terms.append(build.mul(slope, inner) if part.is_scalar else build.times(build.transpose(inner), slope))
+        line = substitute(reduce(build.add, terms), {stand_in: part for part, stand_in in stand_ins.items()})
+        return self.lowering.tidy.visit(line)
+
+
+def _terms(node: Node) -> list[Node]:
+    return [term for arg in node.args for term in _terms(arg)] if node.op in ("add", "sub") else [node]
+
+
+def _replaced(node: Node, parts: dict[Node, Node]) -> Node:
+    """It does not look under a binder, where the same tree may mean something else."""
+    if node in parts or None in node.scopes():
+        return parts.get(node, node)
+    return build.rebuild(node, [_replaced(arg, parts) for arg in node.args])
