@@ -1,4 +1,4 @@
-"""Plants slips by editing the text of a sheet and solving it afresh, so it shares nothing with the search for causes."""
+"""Plants slips by editing the text of a sheet and solving it afresh, sharing nothing with the search for causes."""
 
 from __future__ import annotations
 

@@ -54,7 +54,10 @@ def rows() -> Iterator[Row]:
     def peer() -> list[sympy.Matrix]:
         return [formula.subs(point).evalf() for point in points]
 
+    def quicker_peer() -> list[sympy.Matrix]:
+        return [formula.evalf(subs=point) for point in points]
+
     for question, theirs in zip(drawn, peer()):
         assert all(abs(float(a) - b) <= 0.50001e-4 for a, b in zip(question.solution.answers[0].digits, theirs))
-    ours, theirs = best_times(_ours, peer, repeats=3)
-    yield Row(f"{COUNT:,} variants of a neuron step", ours, 2, "SymPy subs and evalf", theirs)
+    ours, *theirs = best_times(_ours, peer, quicker_peer, repeats=2)
+    yield Row(f"{COUNT:,} variants of a neuron step", ours, 2, "SymPy subs and evalf", min(theirs))

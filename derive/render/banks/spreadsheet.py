@@ -16,7 +16,7 @@ from derive.working.exams.questions import Question
 
 _COLUMNS = "question variant file title givens name row column exact decimal low high choice"
 _NUMBER = re.compile(r"-?\d+(\.\d+)?(e[-+]?\d+)?")
-# Where a spreadsheet would see a formula: at the start of a cell, or after the semicolon that parts cells in some locales.
+# Where a spreadsheet would see a formula: at the start of a cell, or after a semicolon, where some locales part cells.
 _FORMULA = re.compile(r'(^|;)(?=[\s"]*[=+@\-＝＋＠－])')
 
 

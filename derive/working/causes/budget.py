@@ -28,20 +28,24 @@ class Budget:
         self._known: set[Node] = set()
         self._costs: dict[Node, int] = {}
         self._sheet_left = _SEARCHES * _OPERATIONS
-        self._left = 0
+        self._left = self._reserve = 0
         self._surcharge = 1
 
     def begin(self, subject: Node, is_formula: bool) -> None:
         """Starts the search for a quantity whose true value is at hand, with all that it reads."""
         self._known.update(list(self._parts(subject, self._known)))
         self._surcharge = _FORMULA_SURCHARGE if is_formula else 1
-        # However long the true working is, there is room to redo it twice: one step too few, and one too many.
-        self._left = min(_OPERATIONS, self._sheet_left) + 5 * self._whole(subject) // 2
+        self._left = min(_OPERATIONS, self._sheet_left)
+        # However long the true working is, it may be redone twice: for one step too few, and for one too many.
+        self._reserve = 5 * self._whole(subject) // 2
 
-    def spend(self, node: Node) -> bool:
+    def spend(self, node: Node, may_use_reserve: bool = False) -> bool:
         """Pays for what is new in the node, if it can."""
         parts = list(self._parts(node, self._known))
-        if not self._pay(self._surcharge * sum(map(self._own, parts))):
+        cost = self._surcharge * sum(map(self._own, parts))
+        if may_use_reserve and cost <= self._reserve:
+            self._reserve -= cost
+        elif not self._pay(cost):
             return False
         self._known.update(parts)
         return True

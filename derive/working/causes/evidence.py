@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from fractions import Fraction
+from functools import cached_property
 from math import prod
 
 from derive.evaluate.value import Value
@@ -16,6 +17,7 @@ _CONVINCING = 1.5
 _EXACT_LEAST, _EXACT_MOST = 50, 500
 # A formula, or an irrational number, is hardly met by chance.
 _UNMISTAKABLE = 10**9
+_NEAR = 0.05
 _ROUNDING_KINDS = ("truncated", "rounded-early")
 
 
@@ -24,13 +26,24 @@ class Evidence:
 
     def __init__(self, outcome: Outcome) -> None:
         self.expectation = expectation = outcome.expectation
+        self._true = outcome.value
         targets = expectation.targets
         if expectation.fits(outcome.value) and len(targets) > 1:
             verdicts = expectation.entry_verdicts(outcome.value)
             targets = [target for target, verdict in zip(targets, verdicts) if not verdict]
         counts = {_units(target) for target in targets} or {_UNMISTAKABLE}
         self.rounded = min(prod(counts), _UNMISTAKABLE)
-        self.exact = min(prod(max(count, min(max(10 * count, _EXACT_LEAST), _EXACT_MOST)) for count in counts), 10**12)
+        self.exact = min(
+            prod(max(count, min(max(10 * count, _EXACT_LEAST), _EXACT_MOST)) for count in counts), _UNMISTAKABLE
+        )
+
+    @cached_property
+    def is_near_miss(self) -> bool:
+        stated, true = self.expectation.stated, self._true
+        if stated.is_formula or true.is_formula or not self.expectation.fits(true):
+            return False
+        gap = max(abs(a - b) for a, b in zip(stated.floats(), true.floats()))
+        return gap <= _NEAR * max(map(abs, true.floats()))
 
     def could_convict(self, slip: Slip) -> bool:
         return slip.likelihood * (self.rounded if slip.kind in _ROUNDING_KINDS else self.exact) >= _CONVINCING
@@ -45,7 +58,7 @@ class Evidence:
         if not expectation.judge(value):
             return False
         return slip.likelihood * self.rounded >= _CONVINCING or (
-            self.could_convict(slip) and expectation.fits(value) and value.equals(expectation.stated) is True
+            self.could_convict(slip) and value.equals(expectation.stated) is True
         )
 
 

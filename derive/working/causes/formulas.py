@@ -12,7 +12,7 @@ from derive.language.tree import DERIVATIVES, Node
 from derive.language.unparse import unparse
 from derive.prove.refute.edits import Edit, edits
 from derive.working.causes.rounding import replaced
-from derive.working.causes.route import Route, is_data
+from derive.working.causes.route import Route, is_data, may_match
 from derive.working.causes.slip import Slip, sharing
 from derive.working.causes.updates import early_updates
 
@@ -38,7 +38,7 @@ _SPREADING = frozenset({"add", "sub", "mul", "div", "pow"})
 
 def formula_slips(route: Route) -> list[Slip]:
     slips = chain(early_updates(route), _in_lowered(route), _in_typed(route), _in_functions(route))
-    return sharing(0.4, islice(slips, _MOST_SLIPS))
+    return sharing(0.4, islice(slips, _MOST_SLIPS), most=0.02)
 
 
 def _in_lowered(route: Route) -> Iterator[Slip]:
@@ -98,7 +98,7 @@ def _variations(route: Route, name: str, formula: Node) -> Iterator[Edit]:
     is_subject = route.named(name) is route.subject
     candidates = chain(_edits(formula), _confusions(formula), _mistaken_names(route, name, formula))
     for edit in islice(candidates, _MOST_IN_ONE_FORMULA):
-        if _fits(route, edit.tree) and (is_subject or _may_match(route.size(edit.tree), route.size(formula))):
+        if _fits(route, edit.tree) and (is_subject or may_match(route.size(edit.tree), route.size(formula))):
             yield edit
 
 
@@ -152,17 +152,12 @@ def _mistaken_names(route: Route, name: str, formula: Node) -> Iterator[Edit]:
 
 def _fits(route: Route, tree: Node) -> bool:
     for part in tree.walk():
-        if part.op == "matmul":
-            if not _may_match(route.size(part.args[0])[1:], route.size(part.args[1])[:1]):
-                return False
-        elif part.op in _SPREADING and not any(arg.is_scalar for arg in part.args):
-            if not _may_match(*map(route.size, part.args)):
-                return False
+        if part.op == "matmul" and not may_match(route.size(part.args[0])[1:], route.size(part.args[1])[:1]):
+            return False
+        is_entrywise = part.op in _SPREADING and not any(arg.is_scalar for arg in part.args)
+        if is_entrywise and not may_match(*map(route.size, part.args)):
+            return False
     return True
-
-
-def _may_match(first: tuple[int | None, ...], second: tuple[int | None, ...]) -> bool:
-    return all(a is None or b is None or a == b for a, b in zip(first, second))
 
 
 def _clause(edit: Edit, site: Node) -> Phrase:

@@ -10,7 +10,7 @@ from math import log10
 from derive.language import build
 from derive.language.tree import Node
 from derive.working.causes.rounding import shortened
-from derive.working.causes.route import Route
+from derive.working.causes.route import Route, may_match
 from derive.working.causes.slip import Slip, sharing
 from derive.working.expectation import Expectation, Target
 
@@ -76,7 +76,7 @@ def rare_factors(route: Route) -> Iterator[Slip]:
         yield from _scalings(route, factor, 0.002)
 
 
-def other_quantities(route: Route) -> list[Slip]:
+def other_quantities(route: Route, like: Node) -> list[Slip]:
     subject = route.subject
     others = dict.fromkeys([*route.quantities, *(find.node for find in route.sheet.finds)])
     picked = route.formulas.get(subject.name, subject) if subject.op == "name" else route.lowered
@@ -87,9 +87,9 @@ def other_quantities(route: Route) -> list[Slip]:
     slips = [
         Slip("other-quantity", (other, " is given in place of ", subject), 1, other)
         for other in others
-        if other not in (subject, picked)
+        if other not in (subject, picked) and may_match(route.size(other), route.size(like))
     ]
-    return sharing(0.15, slips)
+    return sharing(0.15, slips, most=0.025)
 
 
 def entry_nodes(node: Node, rows: int, cols: int) -> list[Node]:

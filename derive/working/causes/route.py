@@ -55,7 +55,7 @@ class Route:
     def changed(self, kind: str, clause: Phrase, likelihood: float, formulas: Mapping[str, Node]) -> Slip:
         """A slip that gives other formulas to some names of `worked`."""
         others = {name: formula for name, formula in formulas.items() if name}
-        return Slip(kind, clause, likelihood, formulas.get("", self.subject), others, site=next(iter(formulas)))
+        return Slip(kind, clause, likelihood, formulas.get("", self.subject), others, site=next(iter(formulas), ""))
 
     @cached_property
     def quantities(self) -> list[Node]:
@@ -76,10 +76,11 @@ class Route:
     def size(self, node: Node) -> tuple[int | None, int | None]:
         return self.sheet.bound_size(node.shape.rows), self.sheet.bound_size(node.shape.cols)
 
-    def value_of(self, node: Node) -> Value | None:
+    def value_of(self, node: Node, may_use_reserve: bool = False) -> Value | None:
         """None where the node has no value, or would cost more than is left to spend."""
         try:
-            return self.evaluator.value(node) if self.budget.spend(self.derived.lower(node)) else None
+            is_affordable = self.budget.spend(self.derived.lower(node), may_use_reserve)
+            return self.evaluator.value(node) if is_affordable else None
         except SheetError:
             return None
 
@@ -88,7 +89,7 @@ class Route:
             return None
         try:
             detour = Detour(self, slip)
-            return self.value_of(detour.expand(detour.subject))
+            return self.value_of(detour.expand(detour.subject), may_use_reserve=slip.kind == "steps")
         except SheetError:
             return None
 
@@ -140,6 +141,11 @@ class Detour:
             for arg, bound in zip(node.args, node.scopes())
         ]
         return build.rebuild(node, args)
+
+
+def may_match(first: tuple[int | None, ...], second: tuple[int | None, ...]) -> bool:
+    """Whether two sizes can be equal, where None is a side that only the values settle."""
+    return all(a is None or b is None or a == b for a, b in zip(first, second))
 
 
 def is_data(node: Node) -> bool:

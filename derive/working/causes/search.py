@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from derive.language.errors import SheetError
@@ -27,6 +28,8 @@ _DOWNSTREAM = {"truncated": "rounded-early", **dict.fromkeys(("sign", "factor", 
 # These kinds say what is wrong with a result, and a slip in a formula may say how it came about.
 _HAVE_TWINS = ("sign", "factor", "other-quantity", "formula")
 _MOST_TWINS = 3
+# A twin that is this many times less likely than the first is not worth a mention.
+_TWIN_ODDS = 2.5
 
 
 class Cause(NamedTuple):
@@ -110,10 +113,18 @@ class _Inquiry:
         yield from self._of_the_result()
         yield from roundings
         yield from miscounts(route)
-        yield from results.other_quantities(route)
-        yield from early_roundings(route)
-        yield from formula_slips(route)
+        yield from results.other_quantities(route, self.stated.check.stated)
+        # A long search may run out, so the likelier family goes first: rounding seldom moves a value far.
+        if self.evidence.is_near_miss:
+            yield from early_roundings(route)
+        yield from self._formula_slips
+        if not self.evidence.is_near_miss:
+            yield from early_roundings(route)
         yield from results.rare_factors(route)
+
+    @cached_property
+    def _formula_slips(self) -> list[Slip]:
+        return formula_slips(self.route)
 
     def _of_the_result(self) -> Iterator[Slip]:
         route, stated = self.route, self.stated
@@ -143,12 +154,16 @@ class _Inquiry:
 
     def _twins(self, slip: Slip) -> list[Slip]:
         """Slips in other definitions that give the same value: the answer alone cannot tell them apart."""
-        twins: dict[str, Slip] = {}
-        for other in formula_slips(self.route):
+        twins: dict[str | None, Slip] = {}
+        least = slip.likelihood / _TWIN_ODDS if slip.kind == "formula" else 0
+        for other in self._formula_slips:
+            if other.likelihood < least:
+                break
             is_new = other.site not in twins and (slip.kind != "formula" or other.site != slip.site)
             # The digits have been weighed already.
             if is_new and len(twins) < _MOST_TWINS and self._convicts(other._replace(likelihood=slip.likelihood)):
                 twins[other.site] = other
+                least = least or other.likelihood / _TWIN_ODDS
         return list(twins.values())
 
     def _carried(self, slip: Slip, line: int) -> _Finding:

@@ -26,17 +26,18 @@ class Slip(NamedTuple):
     values: Mapping[str, Node] = {}
     # The slip is made before derivatives are taken, so they are taken again; otherwise it is made in their results.
     rederives: bool = False
-    # The definition or function that holds the slip, if one does.
-    site: str = ""
+    # The definition or function that holds the slip: '' for the subject's own formula, None if it befalls the result.
+    site: str | None = None
 
 
-def sharing(total: float, slips: Iterable[Slip]) -> list[Slip]:
+def sharing(total: float, slips: Iterable[Slip], most: float = 1) -> list[Slip]:
     """The slips, likeliest first, with `total` shared out in proportion to the likelihoods that they came with.
 
-    So the more slips of a kind a sheet allows, the more digits it takes to blame one of them.
+    So the more slips of a kind a sheet allows, the more digits it takes to blame one of them. None gets more
+    than `most`, however few they are.
     """
     ranked = sorted(slips, key=lambda slip: -slip.likelihood)
-    scale = total / sum(slip.likelihood for slip in ranked) if ranked else 0
+    scale = min(total / sum(slip.likelihood for slip in ranked), most / ranked[0].likelihood) if ranked else 0
     return [slip._replace(likelihood=slip.likelihood * scale) for slip in ranked]
 
 

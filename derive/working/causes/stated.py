@@ -31,11 +31,11 @@ def earlier_lines(route: Route, earlier: Sequence[Outcome]) -> Iterator[tuple[Sl
         used = _reached(route, group)
         if used and (checks := [line.check for line in used]) not in tried:
             tried.append(checks)
-            clause = (*_listed(used), f" {'is' if len(used) == 1 else 'are'} used as stated")
             carried = [line for line in used if line.verdict == "wrong"]
-            ending = () if carried else (", rounded",)
+            verb = "is" if len(used) == 1 else "are"
+            clause = (*_listed(used), f" {verb} used" + (" as stated" if carried else " with only the digits stated"))
             kind = "given" if carried else "rounded-early"
-            yield Slip(kind, (*clause, *ending), 0.3, route.subject, values=_values(used)), carried
+            yield Slip(kind, clause, 0.3, route.subject, values=_values(used)), carried
 
 
 def _states_a_value(outcome: Outcome) -> bool:

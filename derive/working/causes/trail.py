@@ -16,7 +16,7 @@ from derive.evaluate.value import Value
 from derive.language import build
 from derive.language.errors import SheetError
 from derive.language.steps import Link, Step
-from derive.language.substitute import substitute
+from derive.language.substitute import substitute, transform
 from derive.language.tree import Node
 from derive.working.causes.route import Detour, Route
 from derive.working.causes.slip import Slip
@@ -32,9 +32,8 @@ _SPARE_PLACES = 4
 def trail(route: Route, slip: Slip, stated: Expectation) -> tuple[Step, ...]:
     detour = Detour(route, slip)
     precision = _precision(stated)
-    if slip.subject is not route.subject and not (slip.formulas or slip.values or slip.site == "" and slip.rederives):
-        is_written_out = slip.subject.op == "matrix" and route.subject.op != "matrix"
-        return (_line(route, detour, route.subject, None if is_written_out else slip.subject, slip.subject, precision),)
+    if slip.site is None and not slip.values:
+        return _of_the_result(route, slip, precision)
     changed = [route.sheet.node(name) for name in dict.fromkeys(_changed_names(detour, detour.subject))]
     if len(changed) > _MOST_LINES:
         changed = changed[: _MOST_LINES // 2] + changed[-_MOST_LINES // 2 :]
@@ -46,6 +45,22 @@ def trail(route: Route, slip: Slip, stated: Expectation) -> tuple[Step, ...]:
     if route.subject not in changed:
         steps.append(_line(route, detour, route.subject, detour.subject, detour.subject, precision))
     return tuple(step for step in steps if step.links)
+
+
+def _of_the_result(route: Route, slip: Slip, precision: Precision) -> tuple[Step, ...]:
+    """The true value and what becomes of it; or the other quantity and its value."""
+    value = route.evaluator.value(slip.subject)
+    if (result := literal(value, precision, is_padded=slip.kind == "truncated")) is None:
+        return ()
+    if slip.kind == "other-quantity":
+        return (Step((), route.subject, (Link("→", slip.subject), _equal_to(route, value, result))),)
+    true = literal(route.value, precision._replace(count=precision.count + 2 * (slip.kind == "truncated")))
+    first = (_equal_to(route, route.value, true),) if true else ()
+    return (Step((), route.subject, (*first, Link("→", result))),)
+
+
+def _equal_to(route: Route, value: Value, numbers: Node) -> Link:
+    return Link("=" if value.is_formula or value.equals(route.evaluator.value(numbers)) else "≈", numbers)
 
 
 def _changed_names(detour: Detour, node: Node, seen: set[Node] | None = None) -> Iterator[str]:
@@ -71,8 +86,9 @@ def _line(route: Route, detour: Detour, name: Node, formula: Node | None, source
         # A name that is read only inside a loop or a search may have no value outside it.
         return Step((), name, tuple(links))
     if result and worked and worked is not result:
-        is_equal = route.evaluator.value(worked).equals(route.evaluator.value(result))
-        links += [Link("→", worked), Link("=" if is_equal else "≈", result)]
+        links += [Link("→", worked)] * (worked is not formula) + [
+            _equal_to(route, route.evaluator.value(worked), result)
+        ]
     elif result and result is not formula:
         links.append(Link("→", result))
     return Step((), name, tuple(links))
@@ -82,6 +98,7 @@ def _put_in(route: Route, detour: Detour, formula: Node, value: Value, precision
     """The formula in numbers, with as many digits as it takes to give the printed result."""
     if value.is_formula or any(part.op in REBINDERS or part.op == "fold" for part in formula.walk()):
         return None
+    formula = transform(formula, _opened)
     values = {free: route.evaluator.value(detour.expand(free)) for free in formula.free}
     if any(part.is_formula for part in values.values()):
         return None
@@ -99,8 +116,14 @@ def _put_in(route: Route, detour: Detour, formula: Node, value: Value, precision
     return None
 
 
-def literal(value: Value, precision: Precision) -> Node | None:
-    """The value in numbers, without the zeros that only pad an exact one. None if it is too large to print."""
+def _opened(node: Node) -> Node:
+    """A call that reads the sheet's names would hide the numbers put in for them, so its body is written out."""
+    reads_names = node.op == "call" and any(free.op == "name" for free in node.args[0].free)
+    return substitute(node.args[0], dict(node.bindings)) if reads_names else node
+
+
+def literal(value: Value, precision: Precision, is_padded: bool = False) -> Node | None:
+    """The value in numbers, an exact one without trailing zeros unless it `is_padded`. None if it is too large."""
     if value.is_formula:
         return value.exact()
     digits = value.decimal(precision)
@@ -109,7 +132,7 @@ def literal(value: Value, precision: Precision) -> Node | None:
     entries = []
     for text, entry in zip(digits, value.entries()):
         number = Decimal(text)
-        if entry.fractions() != [Fraction(number)] or "e" in text:
+        if is_padded or entry.fractions() != [Fraction(number)] or "e" in text:
             entries.append(build.decimal(text))
         else:
             entries.append(build.number(int(number)) if number == int(number) else build.decimal(text.rstrip("0")))

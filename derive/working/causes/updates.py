@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from derive.language import build
+from derive.language.steps import Phrase
 from derive.language.substitute import substitute
 from derive.language.tree import Node
 from derive.working.causes.rounding import replaced
@@ -25,8 +26,8 @@ def _loop_counts(route: Route) -> Iterator[Slip]:
             for amount, other in _other_sources(source):
                 args = list(loop.args)
                 args[3 * (int(loop.value) + position) + 1] = other
-                over = (" over ", index) if len(loop.loops) > 1 else ()
-                clause = ("the iteration of ", loop.args[0], f" takes one step too {amount}", *over)
+                over: Phrase = (" over ", index) if len(loop.loops) > 1 else ()
+                clause: Phrase = ("the iteration of ", loop.args[0], f" takes one step too {amount}", *over)
                 yield route.changed("steps", clause, 1, {name: replaced(formula, loop, build.rebuild(loop, args))})
 
 
@@ -70,7 +71,7 @@ def early_updates(route: Route) -> Iterator[Slip]:
             yield route.changed("formula", clause, 5, {name: replaced(formula, loop, other)})
 
 
-def _loops_in_turn(route: Route, loop: Node, owner: Node) -> Iterator[tuple[tuple, Node]]:
+def _loops_in_turn(route: Route, loop: Node, owner: Node) -> Iterator[tuple[Phrase, Node]]:
     for position, (variable, _, update) in enumerate(loop.states):
         changes = [
             ((owner, " updates ", variable, " with ", other, " after its update"), changed)
@@ -98,7 +99,7 @@ def _entries_in_turn(route: Route, state: Node, update: Node) -> Node | None:
     return result
 
 
-def _in_turn_clause(state: Node, owner: Node) -> tuple:
+def _in_turn_clause(state: Node, owner: Node) -> Phrase:
     return (owner, " uses each entry of ", state, " after its update, for the entries that follow")
 
 

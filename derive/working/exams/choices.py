@@ -53,8 +53,8 @@ def multiple_choice(solution: Solution, answer: Answer, count: int, key: str) ->
     right = _printed(answer.value, solution)
     if right is None:
         raise SheetError(f"{answer.name} has no form short enough to offer as a choice")
-    options, taken, implausible = [Option(right, None)], [answer.value], []
-    printed = {right}
+    options, taken, printed = [Option(right, None)], [answer.value], {right}
+    implausible: list[Option] = []
     for slip in _distractors(route, key):
         value = route.outcome(slip)
         if value is None or (value.rows, value.cols) != answer.shape or value.is_formula != answer.value.is_formula:
@@ -83,12 +83,13 @@ def _distractors(route: Route, key: str) -> Iterator[Slip]:
     Were the options always x, -x and 2x, the one that the others are built around would be plain to see; so the slips
     of equal likelihood are shuffled, and the plain multiples of the answer come late.
     """
-    by_site: dict[str, list[Slip]] = {}
+    by_site: dict[str | None, list[Slip]] = {}
     for slip in sorted(shuffled(formula_slips(route), key), key=lambda slip: -slip.likelihood):
         by_site.setdefault(slip.site, []).append(slip)
     turns = zip_longest(*by_site.values(), miscounts(route))
     yield from (slip for turn in turns for slip in turn if slip)
-    yield from chain(results.reversals(route), results.common_factors(route), results.other_quantities(route))
+    yield from chain(results.reversals(route), results.common_factors(route))
+    yield from results.other_quantities(route, route.subject)
     yield from results.rare_factors(route)
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from decimal import Decimal
 from fractions import Fraction
+from functools import cache
 from itertools import product
 from math import lcm, prod
 from typing import NamedTuple
@@ -24,11 +25,11 @@ _Cell = tuple[int, int]
 
 
 class _Dial(NamedTuple):
-    """One independent choice, which sets these cells of a given to `setting(k)`, for some k below `count`."""
+    """One independent choice, which sets these cells of a given to `setting(k)`, for some k below `choices`."""
 
     name: str
     cells: tuple[_Cell, ...]
-    count: int
+    choices: int
     setting: Callable[[int], tuple[Node, ...]]
 
 
@@ -58,13 +59,13 @@ class Space:
             except SheetError as error:
                 raise sheet.locate(error, vary.place) from None
         self._dials_in_order = list(dials.values())
-        self.size = prod(dial.count for dial in self._dials_in_order)
+        self.size = prod(dial.choices for dial in self._dials_in_order)
 
     def givens(self, number: int) -> dict[str, Node]:
         """The values of the varied givens, for a number from 0 below `size`."""
         entries = {name: dict(cells) for name, cells in self._typed.items()}
         for dial in self._dials_in_order:
-            number, choice = divmod(number, dial.count)
+            number, choice = divmod(number, dial.choices)
             entries[dial.name].update(zip(dial.cells, dial.setting(choice)))
         return {
             name: cells[0, 0] if len(cells) == 1 else build.matrix(cells.values(), next(reversed(cells))[1] + 1)
@@ -98,11 +99,13 @@ class Space:
             settings = [whole * len(cells) if len(whole) == 1 else whole for whole in wholes]
             yield _Dial(name, tuple(cells), len(settings), settings.__getitem__)
             return
+        option: Callable[[int], Node]
         if vary.choices:
             options = [self._entries(choice)[0] for choice in self._distinct(vary.choices)]
             count, option = len(options), options.__getitem__
         else:
             count, option = self._range(vary)
+        option = cache(option)
         properties = self._derived.sheet.properties(name)
         for row, column in cells:
             if "diagonal" in properties and row != column and len(cells) > 1:
