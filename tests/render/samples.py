@@ -20,11 +20,7 @@ k(s, t) = (s'*t + 1)^2
 
 
 def expression(text):
-    return parse(f"{DECLARATIONS}result = {text}").definitions["result"].formula or given(text)
-
-
-def given(text):
-    return parse(f"result = {text}").definitions["result"].given
+    return parse(f"{DECLARATIONS}find {text}").finds[0].node
 
 
 def chain(caption, start, *links, substeps=()):

@@ -7,6 +7,7 @@ the large side, so what fits by them fits on the page.
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import groupby
 from typing import NamedTuple
 
 from derive.render.layout.metrics import glyph_width
@@ -182,6 +183,22 @@ def edge(box: Box, side: int) -> Box:
             box = box.base
         else:
             return box
+
+
+def first_visible(box: Box) -> Box:
+    """What a line begins with, after any indent."""
+    while isinstance(box, Row) and (visible := [item for item in box.items if not is_kind(item, "space", "times")]):
+        box = visible[0]
+    return box
+
+
+def with_text_joined(items: Sequence[Box]) -> list[Box]:
+    """The items, with each run of words and the spaces between them as one glyph."""
+    joined: list[Box] = []
+    for is_text, run in groupby(items, key=lambda item: item is SPACE or is_kind(item, "text")):
+        boxes = list(run)
+        joined += [Glyph("".join(box.text for box in boxes if isinstance(box, Glyph)), "text")] if is_text else boxes
+    return joined
 
 
 def is_kind(box: Box, *kinds: str) -> bool:

@@ -26,7 +26,7 @@ from derive.render.layout.boxes import (
 
 # In ems: a formula higher than this would not leave room on a page for its caption.
 _PAGE_HEIGHT = 46.0
-_WIDEST_WORD = 11.0
+_WIDEST_WORD, _NARROWEST_CELL = 11.0, 11.0
 _BROKEN_BEFORE = ("binary", "relation", "times")
 _BROKEN_AFTER = ("comma", "space")
 
@@ -114,7 +114,9 @@ class _Opener:
         if isinstance(box, Fence):
             return self._fence(box, room)
         if isinstance(box, Fraction | Root | Array) and _fits(box, room / self.ruler.shrink, self.ruler):
-            return [box]
+            return [_shrunk(box, room, self.ruler)]
+        if isinstance(box, Fraction | Root) and (stacked := self._stacked(box, room)):
+            return [stacked]
         if isinstance(box, Fraction):
             return self.open(Row(Fence(Row(_operand(box.top), Glyph("/", "binary"), _operand(box.bottom)))), room)
         if isinstance(box, Root):
@@ -134,6 +136,14 @@ class _Opener:
         if rest > room / 2:
             return [piece for item in items for piece in self.open(item, room)]
         return _between(items[:widest], self.open(items[widest], room - rest), items[widest + 1 :])
+
+    def _stacked(self, box: Fraction | Root, room: float) -> Box | None:
+        """A fraction or a root with its parts on a few lines each, where the medium can draw one."""
+        if self.ruler.shrink == 1 or room < _NARROWEST_CELL or box.width > 4 * room:
+            return None
+        if isinstance(box, Root):
+            return Root(self._cell(box.body, room - 2.5), box.index)
+        return Fraction(self._cell(box.top, room - 1.5), self._cell(box.bottom, room - 1.5))
 
     def _glyph(self, glyph: Glyph, room: float) -> list[Box]:
         widths = [self.ruler.width(Glyph(character, glyph.kind, glyph.font)) for character in glyph.text]
@@ -160,11 +170,15 @@ class _Opener:
 
     def _array(self, array: Array, room: float) -> list[Box]:
         """Long entries take several lines; a matrix that still does not fit is cut into labelled blocks."""
-        single = self.ruler.width(Array([[QUAD], [QUAD]], array.open, array.close, bar=0)) - self.ruler.width(QUAD)
-        cells = [[self._cell(cell, max(room - 2 * single, room / 2)) for cell in row] for row in array.rows]
-        whole = Array(cells, array.open, array.close, array.align, array.bar)
-        widths = [max(map(self.ruler.width, column)) + single * 0.6 for column in zip(*cells)]
-        across = runs(widths, room - single)
+        em = self.ruler.width(QUAD)
+        share = (room - em) / len(array.column_widths) - 2.1 * em
+        cell_room = share if share >= _NARROWEST_CELL * em else max(room - 3.1 * em, room / 2)
+        cells = [[self._cell(cell, cell_room) for cell in row] for row in array.rows]
+        is_wrapped = any(new is not old for pair in zip(cells, array.rows) for new, old in zip(*pair))
+        align = "l" if is_wrapped else array.align
+        whole = Array(cells, array.open, array.close, align, array.bar)
+        widths = [max(map(self.ruler.width, column)) + em for column in zip(*cells)]
+        across = runs(widths, room - (2 if array.bar else 1) * em)
         down = runs([height + whole.gap + 0.05 for height in whole.row_heights], _PAGE_HEIGHT - 1)
         if len(across) == len(down) == 1:
             return [whole]
@@ -174,7 +188,7 @@ class _Opener:
                 bar = array.bar - columns.start if columns.start < array.bar < columns.stop else 0
                 opening = array.open if columns.start == 0 else ""
                 closing = array.close if columns.stop == len(widths) else ""
-                block = Array([row[columns] for row in cells[rows]], opening, closing, array.align, bar)
+                block = Array([row[columns] for row in cells[rows]], opening, closing, align, bar)
                 parts = [_range("row", rows)] * (len(down) > 1) + [_range("column", columns)] * (len(across) > 1)
                 blocks.append(Scripts(block, sub=words(", ".join(parts)), limits=True))
         return blocks

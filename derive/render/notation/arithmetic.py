@@ -6,6 +6,7 @@ from decimal import Decimal
 from itertools import islice
 from typing import TYPE_CHECKING
 
+from derive.language import build
 from derive.language.tree import DERIVATIVES, Node
 from derive.render.layout.boxes import (
     DOT,
@@ -187,6 +188,8 @@ def quotient(notation: Notation, node: Node) -> Form:
     a, b = node.args
     if not b.is_scalar:
         return _entrywise(notation.form(a), Glyph("⊘", "binary"), notation.form(b))
+    if b.op == "number" and (size := _negated_numeral(a)):
+        return negation(notation, build.neg(build.div(size, b)))
     top, bottom = notation.form(a), notation.form(b)
     is_simple = b.op in ("number", "name", "local") and bottom.level == ATOM
     if not notation.in_script and (not a.is_scalar or is_simple and _is_weighty(a, top)):
@@ -195,6 +198,13 @@ def quotient(notation: Notation, node: Node) -> Form:
         form = _joined(factor, _separator(factor.box, top.box, b, a), top, PRODUCT)
         return form._replace(has_matmul=top.has_matmul)
     return _fraction(notation, top, bottom, notation.in_matrix and a.op == b.op == "number")
+
+
+def _negated_numeral(node: Node) -> Node | None:
+    """The 2 of −2, whose sign stands before a fraction and not on top of it."""
+    if node.op == "neg" and node.args[0].op == "number":
+        return node.args[0]
+    return build.number(-node.value) if node.op == "number" and node.value < 0 and not node.name else None
 
 
 def _is_weighty(node: Node, form: Form) -> bool:
@@ -217,7 +227,10 @@ def power(notation: Notation, node: Node) -> Form:
     script = notation.script(exponent)
     if node.op == "pow" and not node.is_scalar:
         script = Row(Glyph("⊙"), Fence(script) if exponent.args else script)
-    return notation.form(base).raised(script)
+    form = notation.form(base)
+    # Unbracketed, the reciprocal of an entry would pass for an entry of the inverse.
+    is_entry = base.op == "index" and not base.args[0].shape.is_column
+    return (form.bracketed() if is_entry and edge(script, 0) is MINUS_SIGN else form).raised(script)
 
 
 def function(notation: Notation, node: Node) -> Form:
@@ -234,7 +247,8 @@ def function(notation: Notation, node: Node) -> Form:
         # Of a matrix, a radical would be the matrix square root.
         is_plain = node.shape.is_column or node.shape.is_row
         return Form(Root(boxes[0]), POWER) if is_plain else applied(name, boxes)
-    if name in _BARS:
+    # Bars around a vector or a matrix would be its length or its determinant.
+    if name in _BARS and (node.is_scalar or name != "abs"):
         return Form(Fence(boxes[0], *_BARS[name]))
     if name in ("log2", "log10"):
         return applied(Scripts(Glyph("log", "function"), Glyph(name[3:], "number")), boxes)

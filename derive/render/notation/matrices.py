@@ -56,12 +56,11 @@ def _array(notation: Notation, rows: list[list[Node]], bar: int = 0) -> Form:
     with notation.setting(in_matrix=True):
         cells = [notation.boxes(row) for row in rows]
     is_numeric = all(_is_numeral(entry) for row in rows for entry in row)
-    has_dots = any(entry.op == "dots" for row in rows for entry in row)
-    return Form(Array(cells, align="r" if is_numeric and not has_dots and len(rows) > 1 else "c", bar=bar))
+    return Form(Array(cells, align="r" if is_numeric and len(rows) > 1 else "c", bar=bar))
 
 
 def _is_numeral(node: Node) -> bool:
-    return node.op == "number" or node.op in ("neg", "div") and all(map(_is_numeral, node.args))
+    return node.op in ("number", "dots") or node.op in ("neg", "div") and all(map(_is_numeral, node.args))
 
 
 def _along_the_line(boxes: Sequence[Box]) -> Form:
@@ -108,7 +107,9 @@ def superscripted(notation: Notation, node: Node) -> Form:
     operand = node.args[0]
     if node.op == "transpose" and notation.is_one_form(operand):
         return notation.nabla(operand)
-    return notation.form(operand).raised(_EXPONENTS[node.op])
+    form = notation.form(operand)
+    is_block = operand.op == "index" and node.op != "transpose"
+    return (form.bracketed() if is_block else form).raised(_EXPONENTS[node.op])
 
 
 def named(notation: Notation, node: Node) -> Form:

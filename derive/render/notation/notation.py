@@ -26,7 +26,11 @@ class Notation:
     def __init__(self, report: Report | None = None, within: object = ()) -> None:
         self.report = report or _NO_REPORT
         self.shown = {name: form for name, typed in self.report.notation.items() if (form := shown_form(typed))}
-        self.names = _names_in((self.report.blocks, within))
+        named = _named_in((self.report.blocks, within))
+        self.names = {node.name for node in named}
+        arrays = {node.name for node in named if node.is_variable and not node.is_scalar}
+        # A number called w1 would pass for the first entry of a vector w.
+        self._verbatim = {name for name in self.names - arrays if matrices.numbered_stem(name) in arrays}
         self.numbered = {matrices.numbered_stem(name) for name in self.names if name not in self.shown}
         self._first_to_look = {look(name): name for name in sorted(self.names - self.shown.keys(), reverse=True)}
         self.in_script = self.in_matrix = self.in_text = self.in_full = False
@@ -89,7 +93,8 @@ class Notation:
         stem, _, label = name.partition("^")
         if label:
             return self.name(stem).raised(_label(label))._replace(level=ATOM)
-        return name_form(name) if self._first_to_look.get(look(name), name) == name else verbatim(name)
+        is_distinct = self._first_to_look.get(look(name), name) == name and name not in self._verbatim
+        return name_form(name) if is_distinct else verbatim(name)
 
     def is_one_form(self, node: Node) -> bool:
         return self.report.row_gradients and node.op == "grad" and node.shape.is_column and not node.is_scalar
@@ -104,9 +109,9 @@ def _label(label: str) -> Box:
     return Glyph(label, "number" if label.isdecimal() else "letter" if len(label) == 1 else "word")
 
 
-def _names_in(data: object) -> set[str]:
+def _named_in(data: object) -> list[Node]:
     """The names and functions in the nodes of nested tuples, such as a report's blocks."""
-    names, seen, pending = set(), set(), [data]
+    named, seen, pending = [], set(), [data]
     while pending:
         item = pending.pop()
         if isinstance(item, tuple):
@@ -114,10 +119,10 @@ def _names_in(data: object) -> set[str]:
         elif isinstance(item, Node) and item not in seen:
             seen.add(item)
             if item.op in ("name", "apply", "call") or item.op == "local" and item.name not in "ijkl":
-                names.add(item.name)
+                named.append(item)
             # A function's body is not printed where it is called.
             pending.extend(item.args[2::2] if item.op == "call" else item.args)
-    return names
+    return named
 
 
 Rule = Callable[[Notation, Node], Form]

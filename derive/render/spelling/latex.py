@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
-from itertools import groupby
 
 from derive.language.latex import symbols
 from derive.render.layout.boxes import (
@@ -19,7 +18,9 @@ from derive.render.layout.boxes import (
     Scaled,
     Scripts,
     edge,
+    first_visible,
     is_kind,
+    with_text_joined,
 )
 from derive.render.spelling.characters import latex_text, math_command, printable
 
@@ -48,14 +49,14 @@ class Latex:
 
     def spell(self, box: Box) -> str:
         # A line that begins with an operator needs something before it to be spaced as one.
-        return ("{}" if is_kind(edge(box, 0), "binary") else "") + self.box(box).strip(" ").replace("  ", " ")
+        return ("{}" if is_kind(first_visible(box), "binary") else "") + self.box(box).strip(" ").replace("  ", " ")
 
     def box(self, box: Box) -> str:
         match box:
             case Glyph():
                 return self.glyph(box)
             case Row():
-                return self.row(box)
+                return _joined(map(self.box, with_text_joined(box.items)))
             case Scripts():
                 return self.scripts(box)
             case Fence():
@@ -74,15 +75,6 @@ class Latex:
 
     def group(self, box: Box) -> str:
         return f"{{{self.spell(box)}}}"
-
-    def row(self, row: Row) -> str:
-        parts: list[str] = []
-        for is_text, items in groupby(row.items, key=_is_text):
-            if is_text:
-                parts.append(self.text("".join(item.text for item in items if isinstance(item, Glyph))))
-            else:
-                parts += map(self.box, items)
-        return _joined(parts)
 
     def text(self, text: str) -> str:
         return rf"\text{{{latex_text(text)}}}"
@@ -169,7 +161,7 @@ class Latex:
         if displayed and cell.is_tall and not isinstance(cell, Array):
             return rf"\displaystyle {spelt}"
         # After the end of a row, these would be taken for its options.
-        return f"{{}}{spelt}" if spelt.startswith(("[", "*")) else spelt
+        return f"{{{spelt}}}" if spelt.startswith(("[", "*")) else spelt
 
     def array(self, array: Array) -> str:
         row_end = rf" \\[{array.gap:g}em] " if array.gap else r" \\ "
@@ -246,7 +238,3 @@ class Mathtext(WebLatex):
     def array(self, array: Array) -> str:
         body = r";\ ".join(r",\ ".join(map(self.spell, row)) for row in array.rows)
         return self.fence(body, array.open, array.close, False) if array.open or array.close else body
-
-
-def _is_text(box: Box) -> bool:
-    return isinstance(box, Glyph) and (box.kind == "text" or box.text == " ")

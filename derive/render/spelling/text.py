@@ -25,7 +25,7 @@ from derive.render.layout.boxes import (
 from derive.render.layout.metrics import columns
 from derive.render.spelling.characters import printable
 
-_RAISED = dict(zip("0123456789+-−=()nikmtT⊤†∗′,", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁼⁽⁾ⁿⁱᵏᵐᵗᵀᵀ†*′˒")) | {"d": "ᵈ", "j": "ʲ", "p": "ᵖ"}
+_RAISED = dict(zip("0123456789+-−=()nikmtT⊤†∗′*djp", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁼⁽⁾ⁿⁱᵏᵐᵗᵀᵀ†*′*ᵈʲᵖ"))
 _LOWERED = dict(zip("0123456789+-−=ijklmnprstx", "₀₁₂₃₄₅₆₇₈₉₊₋₋₌ᵢⱼₖₗₘₙₚᵣₛₜₓ"))
 _MARKS = {"hat": "\u0302", "tilde": "\u0303", "bar": "\u0304", "dot": "\u0307", "ddot": "\u0308", "vec": "\u20d7"}
 # The top, middle and bottom of each bracket that spans lines.
@@ -233,10 +233,10 @@ def _bracketed(body: Picture, opening: str, closing: str) -> Picture:
 def _script(box: Box, small: dict[str, str], sign: str) -> str:
     text = _IN_A_SCRIPT.draw(box).lines[0]
     # Small letters suit indices, but not words.
-    if all(character in small or character == "*" == small.get("∗") for character in text) and not re.search(
-        "[a-z]{3}", text
-    ):
-        return "".join(small.get(character, character) for character in text)
+    if all(character in small for character in text) and not re.search("[a-z]{3}", text):
+        return "".join(small[character] for character in text)
+    if sign == "_" and ":" in text:
+        return f"[{text}]"
     is_one_piece = isinstance(box, Fence) or re.fullmatch(r"[\w,]+|⊙\w+|.", text)
     return sign + (text if is_one_piece else f"({text})")
 

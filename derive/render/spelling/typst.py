@@ -15,14 +15,15 @@ from derive.render.layout.boxes import (
     Row,
     Scaled,
     Scripts,
-    edge,
+    first_visible,
     is_kind,
+    with_text_joined,
 )
 from derive.render.spelling.characters import is_settable, printable
 
 # Wraps characters for which there may be no font.
 UNSURE = "derive-unsure"
-_SPACES = {"": "", "\u2009": "thin", " ": "space", "\u2003": "quad"}
+_SPACES = {"": "", "\u2009": "thin", " ": "space", "\u2003": 'class("normal", #box(width: 1em))'}
 _FONTS = {"bold": "bold(upright({}))", "sans": "sans({})", "mono": "mono({})", "script": "cal({})", "double": "bb({})"}
 _MARKS = {"hat": "hat", "tilde": "tilde", "bar": "macron", "dot": "dot", "ddot": "dot.double", "vec": "arrow"}
 _ALIGNMENTS = {"l": "left", "c": "center", "r": "right"}
@@ -45,7 +46,9 @@ def typst_text(text: str) -> str:
 
 def typst(box: Box) -> str:
     # A line that begins with an operator needs something before it to be spaced as one.
-    return ("zws " if is_kind(edge(box, 0), "binary", "relation") else "") + (_spell(box) or _NOTHING)
+    return ('class("normal", #box()) ' if is_kind(first_visible(box), "binary", "relation") else "") + (
+        _spell(box) or _NOTHING
+    )
 
 
 def _spell(box: Box) -> str:
@@ -53,7 +56,7 @@ def _spell(box: Box) -> str:
         case Glyph():
             return _glyph(box)
         case Row():
-            return " ".join(filter(None, map(_spell, box.items)))
+            return " ".join(filter(None, map(_spell, with_text_joined(box.items))))
         case Scripts():
             return _scripts(box)
         case Fence():
@@ -117,11 +120,8 @@ def _fence(box: Fence) -> str:
 
 def _array(array: Array) -> str:
     def cell(box: Box) -> str:
-        return (
-            f"display({typst(box)})"
-            if box.is_tall and (array.open or array.close or array.align == "l")
-            else typst(box)
-        )
+        is_under_an_operator = not (array.open or array.close) and array.align == "c"
+        return f"{'script' if is_under_an_operator else 'display' if box.is_tall else 'inline'}({typst(box)})"
 
     delimiters = ", ".join(string(bracket) if bracket else "none" for bracket in (array.open, array.close))
     options = f"delim: #({delimiters}), align: #{_ALIGNMENTS[array.align]}, column-gap: #0.9em"

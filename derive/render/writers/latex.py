@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from derive.render.layout.boxes import Box, Inline, Row
+from derive.render.layout.boxes import MINUS_SIGN, Box, Inline, Row, first_visible
 from derive.render.layout.breaking import pieces, text_pieces
 from derive.render.layout.page import Chain, Table
 from derive.render.spelling.characters import UNSET, latex_text
@@ -27,8 +27,8 @@ _SETTINGS = r"""\raggedright
 \setlength{\lineskiplimit}{0.2em}
 \setlength{\lineskip}{0.2em}
 \clubpenalty=10000 \widowpenalty=10000
-\everydisplay\expandafter{\the\everydisplay \abovedisplayskip=0.45em \belowdisplayskip=0.45em
-  \abovedisplayshortskip=0.45em \belowdisplayshortskip=0.45em}
+\everydisplay\expandafter{\the\everydisplay \abovedisplayskip=0.55em \belowdisplayskip=0.45em
+  \abovedisplayshortskip=0.55em \belowdisplayshortskip=0.45em}
 """
 # Each is defined only in a document that uses it. A user's own definition comes first.
 _MACROS = {
@@ -38,7 +38,8 @@ _MACROS = {
     r"\parsep=\parskip}\item\relax}",
     r"\deriverow": r"\providecommand{\deriverow}[1]{\par{\leftskip=1.5em \lineskiplimit=0.8em \lineskip=0.8em "
     r"\noindent #1\par}\addvspace{0.3em}}",
-    r"\deriveanswer": r"\providecommand{\deriveanswer}[1]{{\setlength{\fboxsep}{0.45em}\boxed{#1}}}",
+    r"\deriveanswer": r"\providecommand{\deriveanswer}[1]{{\fboxsep=0.45em \lineskiplimit=0pt "
+    r"\lineskip=1pt \boxed{#1}}}",
     UNSET: "% pdflatex has no glyph for some characters. With an engine and a font that do, print #1 instead.\n"
     rf"\providecommand{{{UNSET}}}[2]{{\texttt{{#2}}\allowbreak}}",
 }
@@ -89,7 +90,7 @@ class LatexWriter(Writer):
     def chain(self, chain: Chain, boxed: bool) -> str:
         height = sum(line.box.height + 0.4 for line in chain.lines if line.box)
         has_rules = any(line.rule for line in chain.lines)
-        rows = [f"&{_spell(line.box)}" if line.box else "&" for line in chain.lines]
+        rows = [f"&{_aligned(line.box)}" if line.box else "&" for line in chain.lines]
         if chain.left:
             rows[0] = f"{_spell(chain.left)} {rows[0]}"
         if boxed and not has_rules and height < _HIGHEST_FRAME:
@@ -141,6 +142,11 @@ class LatexWriter(Writer):
         size = r"width=0.72\linewidth, height=0.4\textheight, keepaspectratio"
         under = f"\\par\\nopagebreak\n{{\\small {self.inline(caption)}\\par}}" if caption else ""
         return f"\\begin{{center}}\n\\includegraphics[{size}]{{{file}}}{under}\n\\end{{center}}"
+
+
+def _aligned(line: Box) -> str:
+    """After an alignment point, TeX would take a minus sign for a subtraction."""
+    return (r"\mathopen{}" if first_visible(line) is MINUS_SIGN else "") + _spell(line)
 
 
 def _breakable(text: str) -> str:

@@ -71,7 +71,8 @@ class Writer(ABC):
                 yield self.picture(block, read_line(block.caption, self.notation))
 
     def step(self, step: Step, in_full: bool = False, boxed: bool = False) -> str:
-        indent = 1.5 * self.ruler.width(QUAD) if step.caption and self.depth < _DEEPEST_INDENT else 0
+        is_nested = step.caption and any(substep.caption for substep in step.substeps)
+        indent = 1.5 * self.ruler.width(QUAD) if is_nested and self.depth < _DEEPEST_INDENT else 0
         self.room, self.depth = self.room - indent, self.depth + bool(indent)
         inner = self.joined([self.step(substep) for substep in step.substeps])
         self.room, self.depth = self.room + indent, self.depth - bool(indent)
@@ -157,4 +158,6 @@ def _letter(position: int) -> str:
 
 def labelled(label: str, text: Inline) -> str:
     """The label of a notice, with the stop that parts it from its text."""
-    return label + "." if text and label[-1:].isalnum() else label
+    if not text or not label[-1:].isalnum():
+        return label
+    return label + ("." if isinstance(text[0], str) and text[0][:1].isupper() else ":")

@@ -1,0 +1,39 @@
+"""Seeded random formulas that have values, in the sheet language."""
+
+GIVENS = """
+x = 0.7
+a = -1.3
+eta = 0.4
+w1 = 2.5
+rate = 0.9
+x_test = -0.6
+u = [0.5, -1.1]
+w = [1.7, 0.3]
+y_hat = [-0.8, 1.9]
+w_star = [1.2, -0.2]
+A = [[1.5, -0.4], [0.9, 2.1]]
+W1 = [[0.2, 1.4], [-1.6, 0.8]]
+g(t) = t^2 + t
+"""
+_LEAVES = {
+    "S": "x a eta w1 rate x_test 2 3 0.5 (-4) (1/3) (-2/7) 1.5e-3 pi u[1] w[2] A[1,2] W1[2,1] w_star[1]",
+    "V": "u w y_hat w_star A[:,1] W1[2,:]' ones(2) [1,-2] diag(A)",
+    "M": "A W1 eye(2) ones(2,2) [[1,-2],[1/2,4]]",
+}
+# S, V and M stand for a scalar, a vector and a matrix.
+_FORMS = {
+    "S": "S+S S-S S-S -S S*S S*S S*S S/S S/2 S^2 S^-1 2^S exp(S) sigmoid(S) tanh(S) abs(S) sqrt(abs(S)) g(S) "
+    "log(abs(S)) max(S,S) V'*V V'*M*V norm(V) norm(V)^2/2 sum(V) sum(M) prod(V) max(V) mean(V) tr(M) det(M) "
+    "V[2] M[2,1] diff(S,x) at(S,x=S) (S<S) sum(S*V[i]~for~i~in~1..2) prod(S+V[j]~for~j~in~1..2~if~j!=1)",
+    "V": "V+V V-V -V S*V V*S V/S M*V M*V V.*V V./V V.^2 1-V exp(V) sigmoid(V) abs(V) softmax(V) M[:,2] [S,S] "
+    "grad(S,w) [S*u[k]~for~k~in~1..2] M'*V",
+    "M": "M+M M-M -M S*M M/S M*M M.*M M^2 M.^2 M' inv(M) pinv(M) V*V' diag(V) hcat(V,V) vcat(V',V') jacobian(V,w) "
+    "hessian(S,w)",
+}
+
+
+def formula(random, kind, depth):
+    if depth == 0 or random.random() < 0.15:
+        return random.choice(_LEAVES[kind].split())
+    form = random.choice(_FORMS[kind].split()).replace("~", " ")
+    return "".join(f"({formula(random, part, depth - 1)})" if part in "SVM" else part for part in form)

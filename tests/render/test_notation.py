@@ -1,0 +1,160 @@
+from fractions import Fraction
+from functools import reduce
+
+import pytest
+
+from derive.language import build
+from derive.language.reader import parse
+from derive.language.tree import DISPLAY_ONLY, ENTRYWISE, PRIMITIVES
+from derive.render.formats import render
+from derive.render.notation.notation import RULES
+from derive.render.snippets import label, latex, mathml, text
+from tests.render.samples import chain, expression, numbers, report
+
+
+def test_each_primitive_has_a_rule():
+    assert RULES.keys() == PRIMITIVES.keys() | DISPLAY_ONLY.keys()
+
+
+def test_no_two_entrywise_functions_print_alike():
+    x = build.name("x")
+    printed = {latex(build.entrywise(name, *[x] * count)) for name, count in ENTRYWISE.items()}
+    assert len(printed) == len(ENTRYWISE)
+
+
+GOLDEN = [
+    ("x - (x + 1)", "x − (x + 1)", "x - (x + 1)"),
+    ("(x - a) + 1", "x − a + 1", "x - a + 1"),
+    ("5 - -4", "5 − (-4)", "5 - (-4)"),
+    ("(-2)^2", "(-2)²", "(-2)^{2}"),
+    ("-2^2", "−2²", "-2^{2}"),
+    ("-(-x)", "−(−x)", "-(-x)"),
+    ("(x^a)^2", "(x^a)²", "(x^{a})^{2}"),
+    ("(1/3)^2", "(1/3)²", r"\left(\frac{1}{3}\right)^{2}"),
+    ("x^(1/2)", "x^(1/2)", "x^{1/2}"),
+    ("1 + -2*3", "1 + (-2)·3", r"1 + (-2) \cdot 3"),
+    ("2*(1/3)", "2·(1/3)", r"2 \cdot \frac{1}{3}"),
+    ("-2/3", "−2/3", r"-\frac{2}{3}"),
+    ("a/(b*c)", "a/(bc)", r"\frac{a}{bc}"),
+    ("a/b*c", "(a/b)c", r"\frac{a}{b}c"),
+    ("(a/b)/c", "(a/b)/c", r"\frac{\frac{a}{b}}{c}"),
+    ("2*x*(1 - x)", "2x(1 − x)", "2x(1 - x)"),
+    ("x*2", "x·2", r"x \cdot 2"),
+    ("1.389e-11*x", "1.389e-11·x", r"1.389 \times 10^{-11} \cdot x"),
+    ("2*exp(-1)", "2 e⁻¹", r"2\,\mathrm{e}^{-1}"),
+    ("exp(u)", "exp(u)", r"\exp(u)"),
+    ("eta*u", "ηu", r"\eta u"),
+    ("A'*(u .* v)", "Aᵀ(u ⊙ v)", r"A^{\top}(u \odot v)"),
+    ("(A*u) .* v", "(Au) ⊙ v", r"(Au) \odot v"),
+    ("(u'*v)*w", "(uᵀv)w", r"(u^{\top}v)w"),
+    ("A^2 - A.^2", "A² − A^⊙2", r"A^{2} - A^{{\odot}2}"),
+    ("u ./ v", "u ⊘ v", r"u \oslash v"),
+    ("abs(x)*abs(u)", "|x| abs(u)", r"\lvert x\rvert\operatorname{abs}(u)"),
+    ("norm(u - v)^2/2", "½‖u − v‖²", r"\frac{1}{2}\lVert u - v\rVert^{2}"),
+    ("sum((u - v).^2)", "Σᵢ (uᵢ − vᵢ)²", r"\sum_{i}(u_{i} - v_{i})^{2}"),
+    ("sum(u[i] + 1 for i in 1..d)*x", "(Σᵢ₌₁ᵈ (uᵢ + 1))x", r"\left(\sum_{i = 1}^{d}(u_{i} + 1)\right)x"),
+    ("w_star'*y_hat", "(w*)ᵀŷ", r"(w^{*})^{\top}\hat{y}"),
+    ("W1[1, 2]", "(W₁)₁₂", "(W_{1})_{12}"),
+    ("X[:, 1]'", "X[:,1]ᵀ", r"X_{{:}, 1}^{\top}"),
+    ("pinv(X')", "(Xᵀ)†", r"(X^{\top})^{\dagger}"),
+    ("inv(A + eta*eye(d))", "(A + ηI_d)⁻¹", r"(A + \eta I_{d})^{-1}"),
+    ("diff(g(x), x)", "∂g(x)/∂x", r"\frac{\partial g(x)}{\partial x}"),
+    ("grad(k(u, w), w)'", "(∇_w k(u, w))ᵀ", r"(\nabla_{w}k(u, w))^{\top}"),
+    ("argmin(g(p), p)", "arg min_(p>0) g(p)", r"\operatorname*{arg\,min}_{p > 0}g(p)"),
+    ("at(x + a, x = 2)", "(x + a)|ₓ₌₂", r"\left.(x + a)\right\rvert_{x = 2}"),
+    ("(x < 1)*a", "𝟏[x < 1]a", r"\mathbf{1}[x < 1]a"),
+    ("[1, 2; 3, 4]", "[1, 2; 3, 4]", r"\begin{bmatrix} 1 & 2 \\ 3 & 4 \end{bmatrix}"),
+]
+
+
+@pytest.mark.parametrize(("typed", "as_text", "as_latex"), GOLDEN)
+def test_expressions(typed, as_text, as_latex):
+    node = expression(typed)
+    assert (text(node), latex(node)) == (as_text, as_latex)
+
+
+def test_signed_and_fractional_numbers_are_bracketed_like_the_expressions_they_stand_for():
+    minus_four, third = build.number(-4), build.number(Fraction(-1, 3))
+    assert latex(build.sub(build.number(5), minus_four)) == "5 - (-4)"
+    assert latex(build.power(minus_four, build.TWO)) == "(-4)^{2}"
+    assert latex(build.mul(build.TWO, third)) == r"2 \cdot \left(-\frac{1}{3}\right)"
+    assert latex(build.power(build.decimal("1.5e+3"), build.TWO)) == r"(1.5 \times 10^{3})^{2}"
+
+
+@pytest.mark.parametrize(
+    ("name", "printed"),
+    [
+        ("eta", r"\eta"),
+        ("K_tilde", r"\tilde{K}"),
+        ("w1", "w_{1}"),
+        ("x_test", r"x_{\mathrm{test}}"),
+        ("W1_next", r"W_{1, \mathrm{next}}"),
+        ("sigma2_hat", r"\hat{\sigma}_{2}"),
+        ("dE_dw5", r"\frac{\mathrm{d}E}{\mathrm{d}w_{5}}"),
+        ("sse", r"\mathrm{sse}"),
+        ("learning_rate", r"\mathrm{learning\_rate}"),
+        ("y_hat^(1)", r"\hat{y}^{(1)}"),
+        ("rows(X)", r"\operatorname{rows}(X)"),
+    ],
+)
+def test_names(name, printed):
+    assert latex(build.name(name)) == printed
+
+
+@pytest.mark.parametrize(
+    ("sheet", "printed"),
+    [
+        ("w, w2 : vector(2)\nfind w[2]*w2", "(w)_{2}w_{2}"),
+        ("w1, w_1 : real\nfind w1 + w_1", r"w_{1} + \mathrm{w\_1}"),
+        ("sigma : real\nfind sigmoid(sigma)", r"\operatorname{sigmoid}(\sigma)"),
+        ("e : real\nfind exp(e)", r"\exp(e)"),
+        ("I : matrix(2, 2)\nfind I + eye(2)", r"I + \operatorname{eye}(2)"),
+    ],
+)
+def test_two_things_never_print_alike(sheet, printed):
+    assert latex(parse(sheet).finds[0].node) == printed
+
+
+def test_shown_notation_is_bracketed_as_it_needs():
+    shown = report(notation={"u": "w_{k+1}", "x": "a + b", "sigmoid": r"\varphi"})
+    assert latex(expression("u'*u"), shown) == r"w_{k + 1}^{\top}w_{k + 1}"
+    assert latex(expression("u[1]*x"), shown) == "(w_{k + 1})_{1}(a + b)"
+    assert latex(expression("sigmoid(a)"), shown) == r"\varphi(a)"
+
+
+def test_a_size_with_no_name_prints_as_its_number():
+    assert latex(build.make("eye", build.name("rows(X)")), report(sizes={"rows(X)": 3})) == "I_{3}"
+
+
+def test_a_gradient_shown_as_a_row_stays_true():
+    rows = report(chain("", "grad(k(u, w), w)", "-A*u", "[1, 2]"), title="", row_gradients=True)
+    assert text(expression("w - grad(k(u, w), w)"), rows) == "w − (∇_w k(u, w))ᵀ"
+    assert render([rows], "txt").decode().strip() == "∇_w k(u, w) = uᵀ(−Aᵀ) = [1  2]"
+
+
+def test_a_large_matrix_is_elided_in_the_working_with_its_corners_kept():
+    large = numbers(40, 40)
+    printed = render([report(chain("", "A", large))], "txt").decode()
+    assert "⋱" in printed
+    assert all(large.args[corner].name in printed for corner in (0, 39, -40, -1))
+
+
+def test_a_tree_that_shares_its_parts_is_not_written_out_exponentially():
+    doubled = reduce(lambda inner, _: build.add(inner, build.mul(inner, inner)), range(200), build.name("x"))
+    assert len(latex(doubled)) < 500_000
+
+
+def test_mathml():
+    assert mathml(expression("x^2/a")) == (
+        '<math displaystyle="true"><mfrac><msup><mi>x</mi><mn>2</mn></msup><mi>a</mi></mfrac></math>'
+    )
+
+
+def test_matplotlib_sets_every_label():
+    from matplotlib.mathtext import MathTextParser
+
+    parser = MathTextParser("path")
+    hostile = report(notation={"x": r"\input{a} \text{50% & #1 $ ^_~ é}"})
+    for typed, _, _ in GOLDEN:
+        assert parser.parse(label(expression(typed))).width > 0
+    assert parser.parse(label(expression("x"), hostile)).width > 0

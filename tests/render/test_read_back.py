@@ -1,0 +1,35 @@
+"""What is printed as LaTeX means what the tree means: read back, it has the same value."""
+
+from random import Random
+
+import pytest
+
+from derive.calculus.derived import Derived
+from derive.evaluate.evaluator import Evaluator
+from derive.language.errors import SheetError
+from derive.language.reader import parse
+from derive.render.notation.notation import Notation
+from derive.render.snippets import latex, web_latex
+from tests.render.random_formulas import GIVENS, formula
+
+
+def read(text):
+    sheet = parse(f"{GIVENS}find {text}")
+    node = sheet.finds[0].node
+    return node, Evaluator(Derived(sheet)).value(node).floats()
+
+
+@pytest.mark.parametrize(("spell", "seed"), [(latex, 1), (latex, 2), (web_latex, 3)])
+def test_random_formulas_keep_their_values(spell, seed):
+    random = Random(seed)
+    notation = Notation(within=tuple(definition.node for definition in parse(GIVENS).definitions.values()))
+    compared = 0
+    for _ in range(120):
+        try:
+            node, value = read(formula(random, random.choice("SSVM"), random.choice([1, 2, 2, 3])))
+        except SheetError:
+            continue
+        printed = spell(node, notation)
+        assert read(f"${printed}$")[1] == pytest.approx(value), printed
+        compared += 1
+    assert compared > 100
