@@ -44,6 +44,7 @@ def statement(solution: Solution, worked: Sequence[Block] | None = None) -> Iter
     if definitions := tuple(_definitions(solution, [name for name in names if name not in with_steps], functions)):
         yield Paragraph(("where" if givens else "Let",))
         yield Equations(definitions)
+    yield from _sizes(sheet, names)
     if sheet.assumptions:
         yield Paragraph(("Assume that ", *listed([(condition.node,) for condition in sheet.assumptions]), "."))
     if worked is not None:
@@ -131,6 +132,24 @@ def _definitions(solution: Solution, names: list[str], functions: list[str]) -> 
         definition = sheet.definitions.get(name)
         if definition and definition.formula and not sheet.is_size(name):
             yield Step((), definition.node, (Link("=", definition.formula),))
+
+
+def _sizes(sheet: Sheet, names: list[str]) -> Iterator[Block]:
+    """What each size in the formulas counts."""
+    parts: list[Phrase] = []
+    for size in (sheet.node(name) for name in names if sheet.is_size(name) and name.isidentifier()):
+        count = sheet.bound_size(build.to_size(size))
+        owners = [
+            (("entries" if symbol.node.shape.is_column else side), symbol.node)
+            for name, symbol in sheet.symbols.items()
+            for side, extent in zip(("rows", "columns"), symbol.node.shape)
+            if extent == build.to_size(size) and name in names and name in sheet.definitions
+        ]
+        if count is not None:
+            meaning = (f" is the number of {owners[0][0]} of ", owners[0][1]) if owners else ()
+            parts.append((build.compare("=", size, build.number(count)), *meaning))
+    if parts:
+        yield Paragraph(("Here ", *listed(parts), "."))
 
 
 def _declarations(solution: Solution, names: list[str], functions: list[str]) -> Iterator[Block]:

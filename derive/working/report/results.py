@@ -16,7 +16,15 @@ from derive.language.tree import Node
 from derive.working.answers import Answer
 from derive.working.document import Block, Paragraph
 from derive.working.worked.eigen import repeated_eigenvalue
-from derive.working.worked.numbers import as_decimal, laid_out, short_number, tree_size, with_common_factor
+from derive.working.worked.numbers import (
+    as_decimal,
+    in_decimals,
+    laid_out,
+    rational,
+    short_number,
+    tree_size,
+    with_common_factor,
+)
 from derive.working.worked.scope import Labels, Scope
 
 if TYPE_CHECKING:
@@ -25,6 +33,7 @@ if TYPE_CHECKING:
 # The nodes in one row of a closed form, and the digits of one number in it: beside the working, and in a key.
 _ROW_SIZE = {False: 12, True: 60}
 _NUMBER_DIGITS = {False: 8, True: 24}
+_DIGITS_AMONG_DECIMALS = 5
 _LONG_FORMULA = 40
 
 
@@ -47,9 +56,9 @@ def value_links(
     def rounded(i: int, j: int) -> Node:
         nonlocal is_exact, is_whole
         entry = value.entry(i, j)
-        (digits,), exact = entry.decimal(precision) or [], entry.fractions()
-        is_exact = is_exact and exact == [Fraction(Decimal(digits))]
-        is_whole = is_whole and exact is not None and exact[0].denominator == 1 and bool(as_decimal(exact[0]))
+        (digits,), exact = entry.decimal(precision) or [], rational(entry)
+        is_exact = is_exact and exact == Fraction(Decimal(digits))
+        is_whole = is_whole and exact is not None and exact.denominator == 1 and bool(as_decimal(exact))
         return build.decimal(digits)
 
     digits = laid_out(value.rows, value.cols, rounded, most)
@@ -82,19 +91,22 @@ def _root(solution: Solution) -> Scope:
 
 
 def _exact(entry: Value, decimals: bool) -> Node:
-    (exact,) = entry.fractions() or []
+    exact = rational(entry)
+    assert exact is not None
     return short_number(exact, decimals) or build.number(exact)
 
 
 def _closed_form(value: Value, decimals: bool, in_full: bool) -> Node | None:
     if value.fractions() is None:
         form = value.exact()
+        form = in_decimals(form) if form and decimals else form
     else:
         form = laid_out(value.rows, value.cols, lambda i, j: _exact(value.entry(i, j), decimals), (64, 64))
     if form is None or tree_size(form) > _ROW_SIZE[in_full] * value.rows:
         return None
     fractions = [part.value for part in form.walk() if part.op == "number" and not part.name]
-    if any(abs(part.numerator) * part.denominator >= 10 ** _NUMBER_DIGITS[in_full] for part in fractions):
+    digits = _NUMBER_DIGITS[in_full] if in_full or not decimals else _DIGITS_AMONG_DECIMALS
+    if any(abs(part.numerator) * part.denominator >= 10**digits for part in fractions):
         return None
     return with_common_factor(form)
 
@@ -109,4 +121,5 @@ def _formulas(solution: Solution, node: Node, value: Value) -> list[Node]:
     if form is None or (tree_size(form) > _LONG_FORMULA and not has_numbers):
         return [own]
     is_open = any(part.op in ("at", "call", "iterate", "argmin", "argmax", "solve", "solutions") for part in own.walk())
+    form = in_decimals(form) if _root(solution).in_decimals(node) else form
     return [form] if has_numbers or is_open or own is node else list(dict.fromkeys([own, form]))

@@ -132,9 +132,11 @@ def _truth(solution: Solution, outcome: Outcome, caption: Phrase = ()) -> Step:
     """The true value, with a digit more than was stated, so that the fault can be seen."""
     units = [target.unit for target in outcome.expectation.targets if target.unit]
     precision = solution.precision
-    if units and not precision.significant:
+    if units and not precision.significant and not outcome.value.is_formula:
         finest = min(units)
-        places = (Decimal(finest.denominator) / Decimal(finest.numerator)).adjusted() + 1
+        places = (Decimal(finest.denominator) / Decimal(finest.numerator)).adjusted()
+        if outcome.value.fractions() is None or not outcome.value.rounded(places).equals(outcome.value):
+            places += 1
         precision = Precision(min(max(precision.count, places), PRINTED_DIGITS))
     subject = outcome.check.subject
     try:

@@ -18,6 +18,7 @@ from derive.working.worked.scope import Scope
 
 _FORMULA_SIZE = 150
 _CONDENSED_ENTRIES = 4
+_OBVIOUS_SIZE = 7
 
 
 class Task(NamedTuple):
@@ -30,6 +31,8 @@ class Task(NamedTuple):
     minor: bool = False
     # Equal expressions that lead from the label to the node.
     forms: tuple[Node, ...] = ()
+    # The line above has just given the formula.
+    is_stated: bool = False
 
     def then(self, node: Node, scope: Scope | None = None) -> Task:
         """The same task, carried on with an equal expression."""
@@ -79,7 +82,7 @@ class Calculation:
     def step(self) -> Step:
         task = self.task
         chain = Chain(task.label)
-        for form in (*task.forms, task.scope.shown(task.node)):
+        for form in () if task.is_stated else (*task.forms, task.scope.shown(task.node)):
             if tree_size(form, _FORMULA_SIZE) <= _FORMULA_SIZE:
                 chain.add(True, form)
         line = self._numbers(chain)
@@ -102,7 +105,10 @@ class Calculation:
             last = line
         if last and last.exact and not self.result.value.is_formula:
             shorter = _condensed(last.node, self.slots.evaluator, self.result.decimals)
-            if not is_plain(shorter):
+            is_obvious = tree_size(last.node) <= _OBVIOUS_SIZE and self.result.stays_exact
+            if not is_obvious and not all(
+                map(_is_signed_number, shorter.args if shorter.op == "matrix" else [shorter])
+            ):
                 chain.add(True, presented(shorter))
         return last
 
@@ -134,6 +140,10 @@ class Calculation:
             return False
         exact = self.slots.evaluator.value(line.node).fractions()
         return exact is not None and exact == self.slots.evaluator.value(result).fractions()
+
+
+def _is_signed_number(node: Node) -> bool:
+    return (node.args[0] if node.op == "neg" else node).op in ("number", "dots")
 
 
 def _has_fractions(node: Node) -> bool:

@@ -40,7 +40,7 @@ def by_iterating(planner: Planner, task: Task, result: Quantity) -> None:
     _first_step(planner, node, scope, path)
     objective = _objective(planner, node, scope)
     if path.steps > 1:
-        planner.note(_table(planner, task, result, path, objective))
+        planner.note(_table(planner, task, path, objective))
         for remark in _behaviour(planner, node, scope, path, objective):
             planner.note(Step(remark), minor=False)
     if node.op == "iterates":
@@ -100,20 +100,21 @@ def _objective(planner: Planner, node: Node, scope: Scope) -> Node | None:
     return objective
 
 
-def _table(planner: Planner, task: Task, result: Quantity, path: Trajectory, objective: Node | None) -> Grid:
+def _table(planner: Planner, task: Task, path: Trajectory, objective: Node | None) -> Grid:
     node, scope = task.node, task.scope
     variables = [variable for variable, _, _ in node.states]
     used = {free for _, _, update in node.states for free in update.free}
     indices = [k for k, (index, _, _) in enumerate(node.loops) if index in used and not _counts_steps(node)]
-    decimals = scope.in_decimals(node)
 
     def cells(value: Value) -> list[Node]:
-        quantity = planner.new_quantity(build.ZERO, value, decimals)
+        def rounded(i: int, j: int) -> Node:
+            return build.decimal((value.entry(i, j).decimal(planner.precision) or [])[0])
+
         if value.cols == 1 and value.rows <= _MOST_COLUMNS:
-            return [quantity.rounded(i, 0) for i in range(value.rows)]
+            return [rounded(i, 0) for i in range(value.rows)]
         if value.cols == 1:
-            return [laid_out(1, value.rows, lambda _, i: quantity.rounded(i, 0), (1, 6))]
-        return [laid_out(value.rows, value.cols, quantity.rounded, (4, 5))]
+            return [laid_out(1, value.rows, lambda _, i: rounded(i, 0), (1, 6))]
+        return [laid_out(value.rows, value.cols, rounded, (4, 5))]
 
     def row(step: int) -> list[Node]:
         states = path.state(step)
@@ -131,7 +132,7 @@ def _table(planner: Planner, task: Task, result: Quantity, path: Trajectory, obj
     rows = [row(step) for step in range((path.steps if path.steps <= _ALL_ROWS else _FIRST_ROWS) + 1)]
     if path.steps > _ALL_ROWS:
         rows += [[build.dots("⋮")] * len(header), row(path.steps)]
-    caption = ("Each row is rounded for the table; the next is computed from its unrounded values.",)
+    caption = ("The table is rounded, but each step is computed from the unrounded one before.",)
     return Grid(tuple(header), tuple(tuple((cell,) for cell in cells) for cells in rows), caption)
 
 

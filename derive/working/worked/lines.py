@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
+from fractions import Fraction
 from typing import NamedTuple
 
 from derive.evaluate.evaluator import Evaluator
@@ -13,7 +14,7 @@ from derive.language import build
 from derive.language.errors import SheetError
 from derive.language.substitute import transform
 from derive.language.tree import Node
-from derive.working.worked.numbers import laid_out, negated, with_common_factor
+from derive.working.worked.numbers import laid_out, negated, scaled, with_common_factor
 from derive.working.worked.quantity import Quantity
 
 # A line that needs more digits than this, as after a cancellation, is left out.
@@ -89,17 +90,43 @@ class Slots:
                     changed = True
 
     def _meet(self, demand: Demand, inputs: list[Quantity]) -> None:
-        before = [quantity.precision for quantity in inputs]
-        while not self._reaches(demand):
-            fewest = min(_counts(inputs))
+        result, before = demand.result, _counts(inputs)
+        needed = self._needed(demand, inputs)
+        count = result.precision.count
+        # A digit that is nearly a tie is dear to reach. The next one may come cheaper.
+        if needed and max(needed) > max(count + 1, *before) and not (demand.precision or result.stays_exact):
+            self._keep([result], [count + 1])
+            other = self._needed(demand, inputs)
+            if other and max(other) < max(needed):
+                needed = other
+            else:
+                self._keep([result], [count])
+        demand.met = needed is not None
+        self._keep(inputs, needed or before)
+
+    def _needed(self, demand: Demand, inputs: list[Quantity]) -> tuple[int, ...] | None:
+        """The fewest digits for each input, and no fewer than it has, with which the demand is met."""
+        before = counts = _counts(inputs)
+
+        def is_enough(trial: tuple[int, ...]) -> bool:
+            self._keep(inputs, trial)
+            reaches = self._reaches(demand)
+            self._keep(inputs, before)
+            return reaches
+
+        while not is_enough(counts):
+            fewest = min(counts)
             if fewest >= self.precision.count + MOST_EXTRA_DIGITS:
-                demand.met = False
-                for quantity, precision in zip(inputs, before):
-                    quantity.precision = precision
-                return
-            for quantity in inputs:
-                if quantity.precision.count == fewest:
-                    quantity.precision = self.precision._replace(count=fewest + 1)
+                return None
+            counts = tuple(max(count, fewest + 1) for count in counts)
+        for position in range(len(inputs) if len(inputs) > 1 else 0):
+            trial = (*counts[:position], before[position], *counts[position + 1 :])
+            counts = trial if trial != counts and is_enough(trial) else counts
+        return counts
+
+    def _keep(self, quantities: Iterable[Quantity], counts: Iterable[int]) -> None:
+        for quantity, count in zip(quantities, counts):
+            quantity.precision = self.precision._replace(count=count)
 
     def _reaches(self, demand: Demand) -> bool:
         result = demand.result
@@ -124,9 +151,25 @@ def presented(node: Node) -> Node:
     def present(part: Node) -> Node:
         if part.op == "map" and part.name == "sigmoid" and part.args[0].op == "number":
             return build.div(build.ONE, build.add(build.ONE, build.entrywise("exp", negated(part.args[0]))))
-        return with_common_factor(part)
+        if part.op == "matmul" and _factor(part.args[1]) != 1:
+            factor = _factor(part.args[0]) * _factor(part.args[1])
+            return scaled(build.number(factor), build.rebuild(part, [_unscaled(arg) for arg in part.args]))
+        return _signed(with_common_factor(part))
 
     return transform(node, present)
+
+
+def _factor(node: Node) -> Fraction:
+    if node.op == "matmul":
+        return _factor(node.args[0])
+    is_scaled = node.op == "mul" and node.args[0].op == "number" and not node.args[0].name and not node.is_scalar
+    return node.args[0].value if is_scaled else Fraction(1)
+
+
+def _unscaled(node: Node) -> Node:
+    if node.op == "matmul":
+        return build.rebuild(node, [_unscaled(node.args[0]), node.args[1]])
+    return node if _factor(node) == 1 else node.args[1]
 
 
 def _signed(node: Node) -> Node:

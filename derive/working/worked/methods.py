@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import reduce
 from typing import TYPE_CHECKING
 
 from derive.language import build
 from derive.language.steps import Step
 from derive.language.tree import DERIVATIVES, Node
-from derive.working.worked import eigen, iteration, matrices, rebinding, searches, systems
+from derive.working.worked import derivatives, eigen, iteration, matrices, rebinding, searches, systems
 from derive.working.worked.calculation import Task
 from derive.working.worked.numbers import has_dots, laid_out, tree_size
 from derive.working.worked.quantity import Quantity
@@ -58,8 +59,12 @@ def regrouped(planner: Planner, node: Node, scope: Scope) -> Node:
 def by_arithmetic(planner: Planner, task: Task, result: Quantity) -> None:
     """Puts the numbers in: as whole matrices, entry by entry, or both."""
     speller, scope = planner.speller, task.scope
-    if derivative := _only_derivative(task.node):
-        return by_deriving(planner, task, result, derivative)
+    if formula := planner.formula_behind(task.node, scope):
+        planner.prepare(formula, scope)
+        planner.carry_on(task.then(formula), result)
+        return planner.remember(scope.shown(task.node), result)
+    if derivatives.only_derivative(task.node):
+        return derivatives.by_deriving(planner, task, result)
     if is_lone_entry(planner, task.node, scope):
         return _by_one_entry(planner, task, result)
     if task.node.op == "only":
@@ -68,6 +73,10 @@ def by_arithmetic(planner: Planner, task: Task, result: Quantity) -> None:
     if node is not task.node and (method := method_for(planner, node, scope)):
         return method(planner, task._replace(node=node), result)
     rows, cols = scope.size(node)
+    if min(rows, cols) > 1 and not result.stays_exact and (factors := _three_factors(planner, node, scope)):
+        # Each product that is written down on the way costs a rounding, and so more digits in all before it.
+        line = reduce(build.times, [speller.whole(factor, scope) for factor in factors])
+        return planner.calculate(task, result, [line], line)
     first = speller.spelt(node, scope)
     if rows * cols == 1:
         return planner.calculate(task, result, [first] if tree_size(first) <= _SCALAR_SIZE else [], first)
@@ -84,17 +93,6 @@ def by_arithmetic(planner: Planner, task: Task, result: Quantity) -> None:
         is_combination = all(part.op not in ("map", "pow", "compare") for part in whole.walk())
         templates = [spelt] if fits and (min(rows, cols) == 1 or not is_combination) else [whole]
     return planner.calculate(task, result, templates, whole)
-
-
-def by_deriving(planner: Planner, task: Task, result: Quantity, derivative: Node | None = None) -> None:
-    """The chain rule first, and then the numbers in the formula that it gives."""
-    lowered = planner.derived.lower(task.node)
-    if task.label.op == "name" and planner.formula(name := task.label.name.partition("^")[0]) is task.node:
-        lowered = planner.derived.formula(name) or lowered
-    planner.prepare(lowered, task.scope)
-    steps = planner.derived.derivation(derivative or task.node)
-    planner.say(*steps)
-    planner.carry_on(task.then(lowered), result)
 
 
 def by_definition(planner: Planner, task: Task, result: Quantity) -> None:
@@ -159,24 +157,21 @@ def _by_one_entry(planner: Planner, task: Task, result: Quantity) -> None:
     planner.carry_on(task.then(entry, inner), result)
 
 
+def _three_factors(planner: Planner, node: Node, scope: Scope) -> list[Node]:
+    if node.op != "matmul" or node.args[0].op != "matmul" or planner.knows(node.args[0], scope):
+        return []
+    factors = [*node.args[0].args, node.args[1]]
+    return factors if all(planner.speller.is_at_hand(factor, scope) for factor in factors) else []
+
+
 def _outer_parts(node: Node) -> list[Node]:
     """The nodes of a formula, but not those in the bodies of the functions that it calls."""
     args = node.args[2::2] if node.op == "call" else node.args
     return [node, *[part for arg in args for part in _outer_parts(arg)]]
 
 
-def _only_derivative(node: Node) -> Node | None:
-    """The derivative that the node is, apart from a sign, a numerical factor or a transpose."""
-    while node.op in ("neg", "transpose", "only", "mul", "div"):
-        parts = [arg for arg in node.args if arg.op != "number"]
-        if len(parts) != 1:
-            return None
-        node = parts[0]
-    return node if node.op in DERIVATIVES else None
-
-
 METHODS: dict[str, Method] = {
-    **dict.fromkeys(DERIVATIVES, by_deriving),
+    **dict.fromkeys(DERIVATIVES, derivatives.by_deriving),
     **dict.fromkeys(("iterate", "iterates"), iteration.by_iterating),
     **dict.fromkeys(("argmin", "argmax"), searches.by_optimising),
     **dict.fromkeys(("solve", "solutions"), searches.by_solving_equation),

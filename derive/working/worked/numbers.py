@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from decimal import Decimal
 from fractions import Fraction
-from math import lcm
+from math import isfinite, lcm
 
+from derive.evaluate.value import Value
 from derive.language import build
+from derive.language.substitute import transform
 from derive.language.tree import Node
 
 # Longer exact forms than these give way to rounded ones.
@@ -26,6 +28,30 @@ def tree_size(node: Node, limit: int = 10_000) -> int:
         count += 1
         pending.extend(part.args[2::2] if part.op == "call" else part.args)
     return count
+
+
+def rational(entry: Value) -> Fraction | None:
+    """A scalar as a fraction, if it is certainly one, however it was arrived at."""
+    if exact := entry.fractions():
+        return exact[0]
+    if entry.is_formula:
+        return None
+    (near,) = entry.floats()
+    # A closed form costs more to find than a float, so it is sought only where the float suggests a fraction.
+    if not isfinite(near) or abs(Fraction(near).limit_denominator(10**5) - Fraction(near)) > abs(near) * 1e-14:
+        return None
+    form = entry.exact()
+    return form.value if form and form.op == "number" else None
+
+
+def in_decimals(form: Node) -> Node:
+    """A closed form with e^3.1 for e^(31/10)."""
+
+    def rewritten(part: Node) -> Node:
+        number = literal(part)
+        return (number and not number.name and as_decimal(number.value)) or part
+
+    return transform(form, rewritten)
 
 
 def as_decimal(value: Fraction) -> Node | None:

@@ -49,14 +49,14 @@ class Planner:
         self.demands: list[Demand] = []
         # Names that some answer needs in full. Of any other matrix, one entry may be enough.
         self.needed_whole: set[str] = set()
-        self._asked: set[Node] = set()
+        self.asked: Sequence[Node] = ()
         self._known: dict[Node | str, Quantity] = {}
         self._letters: set[str] = set()
         self._said: set[Step] = set()
 
     def ask(self, nodes: Sequence[Node]) -> None:
         """Plans the working for everything that a sheet asks."""
-        self._asked.update(nodes)
+        self.asked = nodes
         for node in nodes:
             formula = self.derived.meaning(node.name) if node.op == "name" else node
             if formula and formula.op != "index":
@@ -89,7 +89,8 @@ class Planner:
             elif block.start is not None and not block.links and isinstance(item, Calculation):
                 continue
             elif item.minor:
-                parts.append(block)
+                follows_derivation = parts and parts[-1] in self._said and isinstance(item, Calculation)
+                parts.append(block._replace(caption=("Put in the numbers",)) if follows_derivation else block)
             else:
                 blocks.append(block._replace(substeps=(*parts, *block.substeps)))
                 parts = []
@@ -110,7 +111,9 @@ class Planner:
             return binding.source if isinstance(binding.source, Quantity) else self.quantity(*binding.source)
         shown = scope.shown(node)
         if _key(shown) not in self._known:
-            if node.op == "name":
+            if shown.op == "number" and node.op == "name":
+                self._define(node, scope)
+            elif node.op == "name":
                 self.prepare(node, scope)
             else:
                 self.work(Task(shown, node, scope, minor=True))
@@ -128,6 +131,7 @@ class Planner:
                 continue
             pending.append((name, True))
             if meaning := self.derived.meaning(name.name):
+                meaning = self.formula_behind(meaning, scope) or meaning
                 pending += [(inner, False) for inner in reversed(self.read_by(meaning, scope))]
 
     def work(self, task: Task, prepare: bool = False) -> Quantity:
@@ -171,6 +175,9 @@ class Planner:
         self.items += [Note(step) for step in steps if step not in self._said]
         self._said.update(steps)
 
+    def just_said(self, step: Step) -> bool:
+        return self.items[-1:] == [Note(step)]
+
     def new_quantity(self, label: Node, value: Value, decimals: bool) -> Quantity:
         return Quantity(label, value, self.precision, decimals)
 
@@ -185,9 +192,17 @@ class Planner:
     def formula(self, name: str) -> Node | None:
         return typed_meaning(self.derived, name)
 
+    def formula_behind(self, node: Node, scope: Scope) -> Node | None:
+        """Where a formula is only another name, as in f = sse, that name's formula: the two then share a step."""
+        if node.op != "name" or node in self.asked or scope.binding(node) or self.knows(node, scope):
+            return None
+        definition = self.sheet.definitions.get(node.name)
+        is_plain = definition and not definition.given and not self.sheet.is_size(node.name)
+        return definition.formula if definition and is_plain else None
+
     def _define(self, name: Node, scope: Scope) -> None:
         label, formula = scope.shown(name), self.formula(name.name)
-        typed = formula and typed_entries(formula, strictly=name in self._asked)
+        typed = formula and typed_entries(formula, strictly=name in self.asked)
         if formula is None or typed or formula.op == "table" or self.sheet.is_size(name.name) or label.op == "number":
             value = scope.value(name)
             self._known[_key(label)] = Quantity(label, value, self.precision, scope.in_decimals(name), typed or ())

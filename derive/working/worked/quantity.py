@@ -10,7 +10,7 @@ from derive.evaluate.rounding import Precision
 from derive.evaluate.value import Value
 from derive.language import build
 from derive.language.tree import Node
-from derive.working.worked.numbers import as_decimal, laid_out, short_number, tree_size
+from derive.working.worked.numbers import as_decimal, in_decimals, laid_out, rational, short_number, tree_size
 
 # Nodes in one entry of a closed form such as (3 + √5)/2, and of a formula in symbols.
 _CLOSED_SIZE = 9
@@ -31,6 +31,7 @@ class Quantity:
         # Its closed form is printed, so a later line may quote that.
         self.shows_closed_form = False
         self._entries: dict[tuple[int, int], Value] = {}
+        self._fractions: dict[tuple[int, int], Fraction | None] = {}
         self._rounded: dict[tuple[int, int, int], Node] = {}
 
     @property
@@ -43,8 +44,9 @@ class Quantity:
         return self._entries[i, j]
 
     def fraction(self, i: int, j: int) -> Fraction | None:
-        exact = self.entry(i, j).fractions()
-        return exact[0] if exact else None
+        if (i, j) not in self._fractions:
+            self._fractions[i, j] = rational(self.entry(i, j))
+        return self._fractions[i, j]
 
     @cached_property
     def cells(self) -> list[tuple[int, int]]:
@@ -84,7 +86,9 @@ class Quantity:
         form, limit = entry.exact(), _FORMULA_SIZE if entry.is_formula else _CLOSED_SIZE
         if form is None or tree_size(form, limit) > limit:
             return None
-        return form if all(part.op != "number" or short_number(part.value, False) for part in form.walk()) else None
+        if not all(part.op != "number" or short_number(part.value, False) for part in form.walk()):
+            return None
+        return in_decimals(form) if self.decimals else form
 
     def rounded(self, i: int, j: int) -> Node:
         """The entry as a decimal: in full if it ends within the digits that are kept."""

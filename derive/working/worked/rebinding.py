@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 def by_recomputing(planner: Planner, task: Task, result: Quantity) -> None:
     body = task.node.args[0]
+    if task.scope is planner.root:
+        _named_parts(planner, task.node)
     inner, changes = _entered(planner, task.node, task.scope)
     formula = None
     if body.op == "name" and not inner.binding(body) and inner.changes(body):
@@ -25,10 +27,11 @@ def by_recomputing(planner: Planner, task: Task, result: Quantity) -> None:
         if task.label.op == "name":
             inner.labels.given.setdefault(inner.identity(body), task.label)
         formula = None if planner.knows(body, inner) else planner.formula(body.name)
-    if _renames(planner, formula or body, inner):
+    first = (formula and planner.formula_behind(formula, inner)) or formula or body
+    if _renames(planner, first, inner):
         mark = f"; the mark “{inner.tag}” tells the new values from the old."
-        planner.note(Step(("Now take the steps again with ", *changes, mark)), minor=False)
-    planner.prepare(formula or body, inner)
+        planner.note(Step(("Next, work with ", *changes, mark)), minor=False)
+    planner.prepare(first, inner)
     label = inner.shown(body)
     rest = task.then(formula or body, inner)
     if formula and label is not task.label and task.minor:
@@ -36,6 +39,17 @@ def by_recomputing(planner: Planner, task: Task, result: Quantity) -> None:
     planner.carry_on(rest, result)
     if formula:
         planner.remember(label, result)
+
+
+def _named_parts(planner: Planner, node: Node) -> None:
+    """Takes first whatever else is asked for that is a part of this, so that it is not given a second name."""
+    parts = set(planner.derived.depends_on(node.args[0])) - {node.args[0].name}
+    for name in planner.asked:
+        other = planner.formula(name.name) if name.op == "name" else None
+        if other and other.op == "at" and other.args[0].op == "name" and other.args[0].name in parts:
+            is_needed_first = name.name in planner.derived.depends_on(node)
+            if set(other.bindings) <= set(node.bindings) and not is_needed_first:
+                planner.prepare(name, planner.root)
 
 
 def _entered(planner: Planner, node: Node, scope: Scope) -> tuple[Scope, Phrase]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from derive.calculus.dependencies import REBINDERS
@@ -12,7 +12,7 @@ from derive.evaluate.evaluator import Evaluator
 from derive.evaluate.value import Value
 from derive.language import build
 from derive.language.errors import Unsettled
-from derive.language.substitute import substitute
+from derive.language.substitute import substitute, transform
 from derive.language.tree import DERIVATIVES, SCALAR, Node, Shape, Size
 from derive.working.worked.numbers import literal, short_number
 from derive.working.worked.quantity import Quantity
@@ -160,14 +160,14 @@ class Scope:
         if None in node.scopes():
             if self._rebinds_names and any(part.op in SEALED for part in node.walk()):
                 return self._sealed(node)
-            return substitute(node, {variable: self.shown(variable) for variable in node.free})
+            return self._put_in(node, node.free)
         return _tidied(build.rebuild(node, [self.shown(arg) for arg in node.args]), self)
 
     def _sealed(self, node: Node) -> Node:
         if node.op == "call" and not self.changes(node.args[0]):
             values = [self.alias(*pair).shown for pair in node.bindings]
             return build.rebuild(node, [node.args[0], *[n for pair in zip(node.args[1::2], values) for n in pair]])
-        shown = substitute(node, {free: self.shown(free) for free in node.free if free.op == "local"})
+        shown = self._put_in(node, [free for free in node.free if free.op == "local"])
         sizes = self.derived.sheet.is_size
         changes = sorted(self.changes(node), key=lambda binding: sizes(binding.variable.name))
         if not changes:
@@ -175,6 +175,10 @@ class Scope:
         pairs = [part for binding in changes for part in (binding.variable, binding.shown)]
         typed = sum(not sizes(binding.variable.name) for binding in changes)
         return build.make("at", shown, *pairs, value=typed or len(changes))
+
+    def _put_in(self, node: Node, variables: Iterable[Node]) -> Node:
+        changed = {variable: shown for variable in variables if (shown := self.shown(variable)) is not variable}
+        return transform(substitute(node, changed), lambda part: _tidied(part, self)) if changed else node
 
     def _label(self, variable: Node) -> Node:
         if binding := self.binding(variable):
@@ -217,15 +221,19 @@ def whole_numbers(value: Value) -> list[int] | None:
 
 
 def _tidied(node: Node, scope: Scope) -> Node:
-    """A selector such as 2·1 − 1, left by putting in a loop's index, is written as its value."""
-    if node.op not in ("index", "span"):
+    """Without what substitution leaves behind: a double transpose, or a selector such as 2·1 − 1."""
+    if node.op == "transpose" and node.args[0].op == "transpose":
+        return node.args[0].args[0]
+    if node.op not in ("index", "span", "call"):
         return node
-    first = int(node.op == "index")
-    selectors = [
-        build.number(scope.integers(arg)[0]) if arg.is_scalar and arg.args and not arg.free else arg
-        for arg in node.args[first:]
-    ]
-    return build.rebuild(node, [*node.args[:first], *selectors])
+
+    def worked_out(arg: Node) -> Node:
+        is_arithmetic = arg.op in ("add", "sub", "mul") and arg.is_scalar and not arg.free
+        whole = whole_numbers(scope.value(arg)) if is_arithmetic else None
+        return build.number(whole[0]) if whole else arg
+
+    first = int(node.op != "span")
+    return build.rebuild(node, [*node.args[:first], *map(worked_out, node.args[first:])])
 
 
 def turns(variable: Node, source: Node, condition: Node, scope: Scope) -> list[Node]:

@@ -24,7 +24,7 @@ MOST_TERMS = 8
 _LINE_COST = 44
 _SMALL_COST = 5
 ENTRYWISE = frozenset({"add", "sub", "neg", "mul", "div", "pow", "map", "compare"})
-_REARRANGING = frozenset({"transpose", "only", "matrix", "hcat", "vcat", "diag", "diagonal"})
+_REARRANGING = frozenset({"transpose", "only", "matrix", "hcat", "vcat", "diagonal"})
 _CONSTANT = frozenset({"number", "pi", "eye", "ones", "zeros", "span", "rows", "cols"})
 _SUMMING = frozenset({"matmul", "reduce", "norm", "tr", "fold"})
 
@@ -61,6 +61,8 @@ class Speller:
     def is_at_hand(self, node: Node, scope: Scope) -> bool:
         """Whether its entries can be copied from somewhere, with no arithmetic."""
         if node.is_variable or node.op in _CONSTANT or literal(node) or self._stands_alone(node, scope):
+            return True
+        if node.op == "diag":
             return True
         if node.op == "index":
             return self.is_at_hand(node.args[0], scope)
@@ -101,6 +103,8 @@ class Speller:
         binding = scope.binding(node)
         if binding and not isinstance(binding.source, Quantity):
             return self._operand(*binding.source, i, j)
+        if (shown := scope.shown(node)).op == "number":
+            return shown
         if not binding and (node.op == "local" or scope.derived.meaning(node.name) is None):
             return node if node.is_scalar else build.index(node, build.number(i + 1), build.number(j + 1))
         return self._quoted(node, scope, i, j)
@@ -162,6 +166,8 @@ class Speller:
         if regrouped is not node:
             return self.entry(regrouped, scope, i, j)
         left, right = node.args
+        if node.is_scalar and left.op == "transpose" and left.args[0] is right:
+            return self._squares(right, scope)
         return _joined(
             "add",
             scope.size(left)[1],

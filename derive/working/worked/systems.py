@@ -44,6 +44,9 @@ def by_solving(planner: Planner, task: Task, result: Quantity) -> None:
         return solve_system(planner, task, result, matrix, right, unknown)
     if rows <= cols <= 8 and scope.value(build.times(matrix, task.node)).equals(scope.value(right)):
         return solve_system(planner, task, result, matrix, right, unknown)
+    if rows == cols and not is_small(square := planner.quantity(matrix, scope)):
+        line = build.times(build.make("pinv", planner.slots.whole(square)), planner.speller.whole(right, scope))
+        return planner.calculate(task, result, [line] if rows <= 6 else [], line)
     gram, moments = (build.make("matmul", transposed(matrix), other) for other in (matrix, right))
     equations = build.compare("=", build.times(scope.shown(gram), unknown), scope.shown(moments))
     planner.note(Step(("The pseudo-inverse gives the least-norm solution of the normal equations ", equations, ".")))
@@ -64,7 +67,8 @@ def solve_system(
         quotient = build.div(slots.whole(constants), slots.whole(left))
         return planner.calculate(task, result, [quotient], quotient)
     if not is_small(left):
-        recipe = build.times(build.make("pinv", slots.whole(left)), slots.whole(constants))
+        is_regular = task.node.op == "matmul" and task.node.args[0].op != "pinv"
+        recipe = build.times(build.make("inv" if is_regular else "pinv", slots.whole(left)), slots.whole(constants))
         return planner.calculate(task, result, [recipe] if max(left.size) <= 6 else [], recipe)
     equations = build.compare("=", build.times(left.label, unknown), constants.label)
     caption = ("Solve them by elimination:",) if stated else ("Solve ", equations, " by elimination:")

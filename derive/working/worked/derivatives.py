@@ -1,0 +1,58 @@
+"""A derivative: the chain rule first, and then the numbers in the formula that it gives."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from derive.language.steps import Step
+from derive.language.substitute import transform
+from derive.language.tree import DERIVATIVES, Node
+from derive.working.worked.calculation import Task
+from derive.working.worked.numbers import tree_size
+from derive.working.worked.quantity import Quantity
+
+if TYPE_CHECKING:
+    from derive.working.worked.planner import Planner
+
+# A longer formula is left in terms of the derivatives before it, which then get numbers of their own.
+_LONGEST_EXPANSION = 18
+
+
+def by_deriving(planner: Planner, task: Task, result: Quantity) -> None:
+    derived, derivative = planner.derived, only_derivative(task.node)
+    assert derivative is not None
+    formula = derived.lower(task.node)
+    if task.label.op == "name" and planner.formula(name := task.label.name.partition("^")[0]) is task.node:
+        formula = derived.formula(name) or formula
+    planner.prepare(formula, task.scope)
+    steps = derived.derivation(derivative)
+    if steps and not result.value.is_formula:
+        last, steps = steps[-1], tuple(map(_unexpanded, steps))
+        if steps[-1] != last and last.start is derivative:
+            formula = transform(task.node, lambda part: steps[-1].links[-1].node if part is derivative else part)
+    planner.say(*steps)
+    is_stated = bool(steps and steps[-1].links) and (steps[-1].start, steps[-1].links[-1].node) == (task.label, formula)
+    is_stated = is_stated and planner.just_said(steps[-1]) and not planner.has_method(formula, task.scope)
+    planner.carry_on(task.then(formula)._replace(is_stated=is_stated), result)
+
+
+def only_derivative(node: Node) -> Node | None:
+    """The derivative that the node is, apart from a sign, a numerical factor or a transpose."""
+    while node.op in ("neg", "transpose", "only", "mul", "div"):
+        parts = [arg for arg in node.args if arg.op != "number"]
+        if len(parts) != 1:
+            return None
+        node = parts[0]
+    return node if node.op in DERIVATIVES else None
+
+
+def _unexpanded(step: Step) -> Step:
+    """The step without its last line, if that only writes out at length the earlier derivatives of one objective."""
+    if step.start is None or step.start.op not in DERIVATIVES or len(step.links) < 2:
+        return step
+    compact, expanded = (link.node for link in step.links[-2:])
+    earlier = [part for part in compact.walk() if part.op in DERIVATIVES]
+    is_backward = earlier and all(part.args[0] is step.start.args[0] and part.args[1].op == "name" for part in earlier)
+    if is_backward and step.start not in earlier and tree_size(expanded) > _LONGEST_EXPANSION:
+        return step._replace(links=step.links[:-1])
+    return step
