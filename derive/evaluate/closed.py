@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from contextlib import suppress
 from fractions import Fraction
 from functools import reduce
@@ -46,7 +47,7 @@ def closed_form(x: Number, size: int = USEFUL_SIZE, roots: dict[Node, Real] | No
         with suppress(_Unwritable):
             best = writer.write(candidate)
             # The normal form comes first, and gives way only to something clearly shorter.
-            size = (size - writer.room) * 3 // 4
+            size -= writer.room + 5
     return best
 
 
@@ -100,8 +101,8 @@ class _Writer:
         for whole, side in ((abs(coefficient.p), above), (coefficient.q, below)):
             if whole != 1:
                 side.insert(0, self.write(fmpq(whole)))
-        node = reduce(build.mul, above or [build.ONE])
-        return [(negative != (coefficient < 0), build.div(node, reduce(build.mul, below)) if below else node)]
+        node = build.div(_product(above), _product(below)) if below else _product(above)
+        return [(negative != (coefficient < 0), node)]
 
     def _factors(self, x: Number, above: list[Node], below: list[Node]) -> fmpq:
         """Puts each factor above or below the line, and returns the rational one."""
@@ -115,6 +116,9 @@ class _Writer:
                 return self._factors(a, above, below) / self._factors(b, below, above)
             case "neg", (a,):
                 return -self._factors(a, above, below)
+            case "log", (a,) if type(a) is Real and a.op == "sigmoid":
+                above.append(build.entrywise("log", self._logistic_denominator(a.args[0])))
+                return -ONE
             case "sigmoid", (a,):
                 below.append(self._logistic_denominator(a))
             case "pow", (base, exponent) if type(base) is Real and base.op == "sigmoid" and type(exponent) is fmpq:
@@ -155,6 +159,13 @@ class _Writer:
         self._use(sum(1 + len(part.args) for part in node.walk()))
         self.roots[node] = x
         return node
+
+
+def _product(factors: list[Node]) -> Node:
+    powers = [
+        node if count == 1 else build.power(node, build.number(count)) for node, count in Counter(factors).items()
+    ]
+    return reduce(build.mul, powers or [build.ONE])
 
 
 def _negated(node: Node) -> Node:

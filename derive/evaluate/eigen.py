@@ -4,20 +4,27 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import cached_property
+from copy import copy
+from functools import cached_property, partial
+from itertools import combinations_with_replacement
+from weakref import WeakKeyDictionary
 
-from flint import acb_mat, arb, arb_mat
+from flint import arb
 
 from derive.evaluate import elimination, linear, matrices, relations, signs
-from derive.evaluate.balls import Imprecise, working_precision
+from derive.evaluate.balls import Imprecise
+from derive.evaluate.eigenpairs import isolate
 from derive.evaluate.reals import FIRST_BITS, ONE, ZERO, Block, Number, Symbolic, ball_at, dot
 from derive.evaluate.spectrum import Eigenspace, Spectrum, Vector, exact_spectrum, orthonormal_basis
 from derive.evaluate.value import BALL, FORMULA, RATIONAL, REAL, Value
-from derive.language import progress
 from derive.language.errors import TooLarge, Undefined, Unsettled
 
 _MOST_SIDE = 200
 _MOST_ISOLATING_BITS = 2048
+# Up to this side, the characteristic polynomial is the quicker way for a rational matrix.
+_MOST_RATIONAL_SIDE = 12
+# `eigenvalues` and `eigenvectors` of one matrix share their work.
+_KNOWN: WeakKeyDictionary[Value, Spectrum] = WeakKeyDictionary()
 
 
 def asymmetry(a: Value) -> tuple[int, int] | None:
@@ -33,9 +40,9 @@ def asymmetry(a: Value) -> tuple[int, int] | None:
 
 
 def spectrum(a: Value) -> Spectrum:
-    if "spectrum" not in vars(a):
-        vars(a)["spectrum"] = _spectrum(a)
-    return vars(a)["spectrum"]
+    if a not in _KNOWN:
+        _KNOWN[a] = _spectrum(copy(a))
+    return _KNOWN[a]
 
 
 def _spectrum(a: Value) -> Spectrum:
@@ -52,7 +59,8 @@ def _spectrum(a: Value) -> Spectrum:
         raise Imprecise
     if a.kind == BALL:
         return _ball_spectrum(a)
-    if a.kind == REAL and (found := _enclosed_spectrum(a, 2 * FIRST_BITS)):
+    is_large = a.kind == RATIONAL and elimination.rank(a) > _MOST_RATIONAL_SIDE
+    if (a.kind == REAL or is_large) and (found := _enclosed_spectrum(a, 2 * FIRST_BITS)):
         return found
     if found := exact_spectrum(a):
         return found
@@ -63,18 +71,18 @@ def _spectrum(a: Value) -> Spectrum:
     raise Unsettled("two eigenvalues are too close to tell apart, and could not be shown to be equal")
 
 
-def _signed(vector: Vector) -> Vector:
+def _basis_of(vector: Vector) -> list[Vector]:
     sign = next(found for found in map(signs.sign, vector) if found)
-    return vector if sign > 0 else [-x for x in vector]
+    return [vector if sign > 0 else [-x for x in vector]]
 
 
 def _ball_spectrum(a: Value) -> Spectrum:
-    pairs = _isolate(a.enclosed(), 0)
-    return Spectrum(a.rows, [Eigenspace(value, 1, lambda v=vector: [_signed(v)]) for value, vector in pairs])  # type: ignore[misc]
+    pairs = isolate(a.enclosed(), 0)
+    return Spectrum(a.rows, [Eigenspace(value, 1, partial(_basis_of, vector)) for value, vector in pairs])
 
 
 def _enclosed_spectrum(a: Value, most_bits: int) -> Spectrum | None:
-    null = elimination.rational_null_space(a)
+    null = elimination.null_space(a) if a.kind == RATIONAL else elimination.rational_null_space(a)
     if null is None:
         return None
     block = _Eigenpairs(a, null.cols)
@@ -94,49 +102,6 @@ def _rational_basis(columns: Value) -> list[Vector]:
     return orthonormal_basis(lambda j: matrices.row(projector, j), columns.rows, columns.cols)
 
 
-def _isolate(matrix: arb_mat, zeros: int) -> list[tuple[arb, list[arb]]]:
-    """The eigenvalues, descending, but for so many exact zeros; each with a unit eigenvector.
-
-    An eigenvalue lies within the residual of each approximate pair. If those intervals are disjoint they hold one each,
-    and a vector is within √2 times its residual over the gap of the true one.
-    """
-    side = matrix.nrows()
-    if not all(x.is_finite() for x in matrix.entries()):
-        raise Imprecise
-    progress.advance("eigenvalues", 0, 1)
-    guesses, vectors = _approximate(matrix.mid())
-    kept = sorted(sorted(range(side), key=lambda k: abs(guesses[k]))[zeros:], key=lambda k: -guesses[k])
-    images = (arb_mat([vectors[k] for k in kept]) * matrix).tolist() if kept else []
-    pairs = []
-    for k, image in zip(kept, images):
-        length = dot(vectors[k], vectors[k]).sqrt()
-        misses = [(x - guesses[k] * y).abs_upper() for x, y in zip(image, vectors[k])]
-        residual = (dot(misses, misses).sqrt() / length).abs_upper()
-        pairs.append((guesses[k], residual, [x / length for x in vectors[k]]))
-    values = [arb(guess, residual) for guess, residual, _ in pairs]
-    result = []
-    for position, (guess, residual, vector) in enumerate(pairs):
-        others = [
-            *values[max(position - 1, 0) : position],
-            *values[position + 1 : position + 2],
-            *[arb(0)] * bool(zeros),
-        ]
-        if not values[position].is_finite() or any(values[position].overlaps(other) for other in others):
-            raise Imprecise("two eigenvalues may be equal")
-        error = max([(2 * residual / (guess - other)).abs_upper() for other in others], default=arb(0))
-        result.append((values[position], [x + arb(0, error) for x in vector]))
-    return result
-
-
-def _approximate(matrix: arb_mat) -> tuple[list[arb], list[list[arb]]]:
-    values, vectors = acb_mat(matrix).eig(right=True, algorithm="approx")
-    columns = []
-    for column in vectors.transpose().tolist():
-        largest = max(column, key=lambda x: abs(x).mid())
-        columns.append([(x / largest).real.mid() for x in column])
-    return [value.real.mid() for value in values], columns
-
-
 class _Eigenpairs(Block):
     """The simple eigenvalues, then their eigenvectors one after another."""
 
@@ -144,20 +109,20 @@ class _Eigenpairs(Block):
         self.matrix, self.zeros = matrix, zeros
         self.side = matrix.rows
         self.count = self.side - zeros
-        self.most_bits = matrices.bits_within(20 * self.side**3)
+        self.most_bits = matrices.bits_within(5 * self.side**3)
         self.is_writable = self.side <= 6
         # The entry of each vector that is kept positive, so that all enclosures are of the same vector.
         self.anchors: list[int] = []
         self._symmetries: dict[int, dict[int, Number]] = {}
 
     def space(self, position: int) -> Eigenspace:
-        return Eigenspace(self.entry(position), 1, lambda: [_signed(self.vector(position))])
+        return Eigenspace(self.entry(position), 1, lambda: _basis_of(self.vector(position)))
 
     def vector(self, position: int) -> Vector:
         return [self.entry(self.count + position * self.side + i) for i in range(self.side)]
 
     def enclose(self) -> Sequence[arb]:
-        pairs = _isolate(self.matrix.enclosed(), self.zeros)
+        pairs = isolate(self.matrix.enclosed(), self.zeros)
         anchors = self.anchors or [max(range(self.side), key=lambda i: vector[i].abs_lower()) for _, vector in pairs]
         flips = [signs.sign(vector[anchor]) for (_, vector), anchor in zip(pairs, anchors)]
         self.anchors = anchors
@@ -185,28 +150,20 @@ class _Eigenpairs(Block):
         return [space.basis()[0] for space in self._exact_spaces]
 
     def _symmetry(self, which: int) -> dict[int, Number]:
-        """The entries of an eigenvector that are rational combinations of its others."""
+        """The entries of an eigenvector that are rational combinations of its others.
+
+        If the matrix maps a subspace into itself, a simple eigenvector is either in it or orthogonal to it.
+        """
         if which not in self._symmetries:
             self._symmetries[which] = {}
-            if self.side <= relations.MOST_RELATED:
-                vector = self.vector(which)
-                with (
-                    suppress(Unsettled),
-                    working_precision(next(signs.precisions(relations.bits_to_relate(self.side)))) as bits,
-                ):
-                    enclosures = [ball_at(x, bits) for x in vector]
-                    rows = relations.guess_relations([enclosures])
-                    if rows.rows and self._keeps_apart(rows, enclosures):
-                        self._symmetries[which] = relations.solved(rows, vector)
+            vector = self.vector(which)
+            with suppress(Unsettled):
+                rows = relations.guess_for(vector)
+                space = elimination.null_space(rows)
+                parts = (dot(vector, matrices.column(space, j)) for j in range(space.cols))
+                if rows.rows and any(map(signs.quick_sign, parts)) and relations.maps_into(self.matrix, space, rows):
+                    self._symmetries[which] = relations.solved(rows, vector)
         return self._symmetries[which]
-
-    def _keeps_apart(self, rows: Value, vector: list[arb]) -> bool:
-        """If the matrix maps the row space into itself, a simple eigenvector is either in it or orthogonal to it."""
-        rest = elimination.null_space(rows)
-        if not any(signs.quick_sign(dot(vector, matrices.column(rest, j))) for j in range(rest.cols)):
-            return False
-        mixed = matrices.product(rows, matrices.product(self.matrix, rest)).cells
-        return not any(map(signs.quick_sign, mixed)) and not any(map(signs.sign, mixed))
 
     def vanishing(self) -> Sequence[Number]:
         values = [self.entry(position) for position in range(self.count)]
@@ -216,4 +173,7 @@ class _Eigenpairs(Block):
             for k, (value, vector) in enumerate(zip(values, vectors)):
                 known += [dot(row, vector) - value * x for row, x in zip(matrices.rows_of(self.matrix), vector)]
                 known += [dot(vector, other) - (ONE if other is vector else ZERO) for other in vectors[: k + 1]]
+            for i, j in combinations_with_replacement(range(self.side), 2):
+                parts = [vector[i] * vector[j] for vector in vectors]
+                known.append(dot(values, parts) - self.matrix.cells[i * self.side + j])
         return known

@@ -14,8 +14,8 @@ from derive.evaluate.balls import working_precision
 from derive.evaluate.iteration import Trajectory
 from derive.evaluate.reals import Symbolic, ball
 from derive.evaluate.rules import RULES
-from derive.evaluate.scope import Reads, Scope
-from derive.evaluate.value import FORMULA, Formula, Value
+from derive.evaluate.scope import Scope, reads_of
+from derive.evaluate.value import BALL, FORMULA, Formula, Value
 from derive.language import substitute
 from derive.language.errors import SheetError, Unsettled
 from derive.language.tree import Node
@@ -40,9 +40,7 @@ class Evaluator:
         self.sheet = derived.sheet
         self.values = values
         self.functions = functions
-        if "reads" not in vars(derived):
-            vars(derived)["reads"] = Reads(derived)
-        reads: Reads = vars(derived)["reads"]
+        reads = reads_of(derived)
         self.meaning = reads.meaning
         self._root = Scope.outermost(self, RULES, reads)
         self._results: dict[Node, Value] = {}
@@ -116,7 +114,7 @@ class Evaluator:
         from derive.algebra.simplify import simplify
 
         scope = self._scope(bindings)
-        if scope.is_rough(node):
+        if scope.read_kind(node) >= BALL:
             raise Symbolic
 
         def meaning(name: str) -> Node | None:

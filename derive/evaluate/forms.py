@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from fractions import Fraction
+from functools import reduce
 from math import prod
 
 from flint import fmpq
@@ -21,12 +22,13 @@ _MOST_POWER_BITS = 4_000_000
 class Form:
     """The denominator is never zero in value. It is UNIT wherever negative exponents can stand for it."""
 
-    __slots__ = ("top", "bottom", "_key")
+    __slots__ = ("top", "bottom", "_key", "_number")
 
     def __init__(self, top: Polynomial, bottom: Polynomial = UNIT) -> None:
         self.top = top
         self.bottom = bottom
         self._key: tuple | None = None
+        self._number: Number | None = None
 
     @staticmethod
     def constant(value: fmpq | int) -> Form:
@@ -104,8 +106,15 @@ class Form:
 
     def number(self) -> Number:
         """The same value as a rational or a Real, written as a person would write it."""
+        if self._number is None:
+            self._number = self._written()
+        return self._number
+
+    def _written(self) -> Number:
         if self.bottom is UNIT:
-            return _polynomial_number(self.top)
+            denominators = {coefficient.q for coefficient in self.top.values()}
+            common = fmpq(denominators.pop()) if len(denominators) == 1 else ONE
+            return _polynomial_number(polynomials.shifted(self.top, (), common)) / common
         lowest = polynomials.common_monomial(self.top)
         shift = polynomials.inverted(tuple(power for power in lowest if power[1] < 0))
         scale = ONE / content([*self.top.values(), *self.bottom.values()])
@@ -206,21 +215,22 @@ def _polynomial_number(a: Polynomial) -> Number:
 def _monomial_number(term: Monomial) -> Number:
     above: Number = ONE
     below: Number = ONE
-    logarithm: list[Form] = []
-    radicands: dict[Exponent, fmpq] = {}
+    logarithms = []
+    radicands: dict[Exponent, list[Atom]] = {}
     for atom, exponent in sorted(term, key=lambda power: power[0].label):
         if atom.kind == "exp":
-            logarithm.append(atom.argument.scaled(as_rational(exponent)))
-        elif atom.kind == "radical" and type(atom.number) is fmpq:
-            radicands[exponent] = radicands.get(exponent, ONE) * atom.number
+            logarithms.append(as_rational(exponent) * atom.argument.number())
+        elif atom.kind == "radical" and atom.positive:
+            radicands.setdefault(exponent, []).append(atom)
         elif exponent > 0:
             above *= _raised(atom.number, exponent)
         else:
             below *= _raised(atom.number, -exponent)
-    for exponent, radicand in radicands.items():
-        above = _raised(radicand, exponent) * above
-    if logarithm:
-        above *= Real("exp", (form_sum(logarithm).number(),))
+    for exponent, atoms in radicands.items():
+        radicand = reduce(product, [atom.base or UNIT for atom in atoms])
+        above = _raised(Form(radicand).number() if len(atoms) > 1 else atoms[0].number, exponent) * above
+    if logarithms:
+        above *= Real("exp", (total(logarithms),))
     return above / below
 
 

@@ -8,9 +8,10 @@ from flint import fmpq
 
 from derive.evaluate.matrices import check_entries
 from derive.evaluate.orbit import Orbit
+from derive.evaluate.reals import ball_at
 from derive.evaluate.scope import Scope
 from derive.evaluate.stepping import State, Stepper
-from derive.evaluate.value import FORMULA, RATIONAL, Value
+from derive.evaluate.value import BALL, FORMULA, RATIONAL, Value
 from derive.language.errors import TooLarge
 from derive.language.tree import Node
 
@@ -30,7 +31,7 @@ class Trajectory:
         self.steps = stepper.count
         self._exact = {0: stepper.start}
         self._orbit: Orbit | None = None
-        self._is_rough = scope.is_rough(node)
+        self._is_rough = scope.read_kind(node) >= BALL
         self._run()
 
     def state(self, step: int) -> State:
@@ -61,6 +62,8 @@ class Trajectory:
                 state = stepper.shortened(state)
             elif done and self._is_swelling(state, done):
                 self._orbit = Orbit(stepper, done, state, self._keeps_states)
+                # A step that has no value is reported now, not when digits are asked for.
+                ball_at(self._orbit.entry(0))
                 break
             earlier, state = state, stepper.step(turn, state)
             done += 1

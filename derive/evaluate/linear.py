@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cached_property
 
 from flint import arb
 
-from derive.evaluate import elimination, matrices, signs
+from derive.evaluate import elimination, matrices, relations, signs
 from derive.evaluate.balls import Imprecise
 from derive.evaluate.matrices import add, product, transpose
 from derive.evaluate.reals import ONE, ZERO, Block, Number, Symbolic, dot
 from derive.evaluate.value import BALL, FORMULA, RATIONAL, REAL, Deferred, Packed, Value
-from derive.language.errors import TooLarge, Undefined
+from derive.language.errors import TooLarge, Undefined, Unsettled
 
 _MOST_EXPANDED_SIDE = 6
 _MOST_RELATION_TERMS = 100_000
@@ -96,13 +97,40 @@ class _Solution(Block):
         self.a, self.b = a, b
         self.most_bits = matrices.bits_within(a.rows**2 * (a.rows + b.cols))
         self.is_writable = a.rows <= 4
+        self._symmetries: dict[int, dict[int, Number]] = {}
         self.value = matrices.entries_of(self, b.rows, b.cols)
 
     def enclose(self) -> Sequence[arb]:
         return _ball_solution(self.a, self.b).entries()
 
     def expand(self, position: int, thorough: bool) -> Number | None:
-        return self._eliminated.cells[position] if thorough and self.a.rows <= _MOST_EXPANDED_SIDE else None
+        if not thorough:
+            return None
+        if self.a.rows <= _MOST_EXPANDED_SIDE:
+            return self._eliminated.cells[position]
+        row, column = divmod(position, self.b.cols)
+        if column not in self._symmetries:
+            self._symmetries[column] = {}
+            with suppress(Unsettled):
+                self._symmetries[column] = self._symmetry(column)
+        return self._symmetries[column].get(row)
+
+    def _symmetry(self, column: int) -> dict[int, Number]:
+        """Guesses a rational flat that holds the solution. It does, if the matrix keeps the flat's directions among
+        themselves, and some point of the flat misses the right side only along them."""
+        unknowns = [*matrices.column(self.value, column), ONE]
+        rows = relations.guess_for(unknowns)
+        if not rows.rows:
+            return {}
+        side = self.a.rows
+        linear_part = Value(rows.rows, side, [x for row in matrices.rows_of(rows) for x in row[:side]])
+        fixed = relations.solved(rows, [*[ZERO] * side, ONE])
+        point = Value(side, 1, [fixed.get(k, ZERO) for k in range(side)])
+        miss = add(Value(side, 1, matrices.column(self.b, column)), product(self.a, point), -ONE)
+        holds = relations.maps_into(matrices.identity(side), miss, linear_part) and relations.maps_into(
+            self.a, elimination.null_space(linear_part), linear_part
+        )
+        return relations.solved(rows, unknowns) if holds and side not in fixed else {}
 
     @cached_property
     def _eliminated(self) -> Value:

@@ -115,7 +115,7 @@ def product(a: Value, b: Value) -> Value:
             return Value(b.rows, b.cols, [factors[i] * x for i in range(b.rows) for x in row(b, i)])
         if isinstance(b, Diagonal):
             return Value(a.rows, a.cols, [x for i in range(a.rows) for x in map(mul, row(a, i), b.diagonal)])
-        if isinstance(a, Deferred) and kind <= REAL and b.cols < a.cols and _takes_short_cut(a, b):
+        if isinstance(a, Deferred) and kind <= REAL and b.cols <= a.cols and _takes_short_cut(a, b):
             return a.times(b)
     work = a.rows * a.cols * b.cols
     if kind <= REAL and work > _WORTH_DEFERRING and b.cols > 1:

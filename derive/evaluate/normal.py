@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -129,6 +130,10 @@ class Reader:
         a = _without_conjugates(a)
         if not a or self._follows_from_relations(a):
             return True
+        if common := polynomials.common_monomial(a):
+            a = polynomials.shifted(a, polynomials.inverted(common))
+            if self._follows_from_relations(a):
+                return True
         # Where a + b√c is near zero and a - b√c is not, their product has one root fewer, and is zero just as well.
         for root in reversed(polynomials.atoms_of(a)):
             if root.kind == "radical" and polynomials.by_power(a, root).keys() == {0, as_exponent(HALF)}:
@@ -162,9 +167,10 @@ class Reader:
 
     def _echelon(self, relations: Sequence[Polynomial]) -> list[tuple[Monomial, Polynomial]]:
         basis: list[tuple[Monomial, Polynomial]] = []
+        uses = Counter(term for relation in relations for term in relation)
         for relation in relations:
             if rest := self._remainder(relation, basis):
-                basis.append((min(rest, key=lambda term: sum(term in other for other in relations)), rest))
+                basis.append((min(rest, key=uses.__getitem__), rest))
         return basis
 
     def _remainder(self, a: Polynomial, basis: Sequence[tuple[Monomial, Polynomial]]) -> Polynomial:

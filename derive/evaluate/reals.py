@@ -82,6 +82,8 @@ class Real:
     def __rsub__(self, other: Number) -> Number:
         if type(other) not in _EXACT:
             return other - ball(self)
+        if self.op == "sigmoid" and other == ONE:
+            return Real("sigmoid", (-self.args[0],))
         return Real("sub", (_exact(other), self)) if other else -self
 
     def __mul__(self, other: Number) -> Number:

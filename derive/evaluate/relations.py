@@ -6,16 +6,36 @@ from collections.abc import Sequence
 
 from flint import arb, fmpq_mat, fmpz_mat
 
-from derive.evaluate.balls import magnitude
-from derive.evaluate.reals import Number, dot
+from derive.evaluate import signs
+from derive.evaluate.balls import magnitude, working_precision
+from derive.evaluate.matrices import product
+from derive.evaluate.reals import Number, ball_at, dot
 from derive.evaluate.value import Packed, Value
 
-MOST_RELATED = 80
+MOST_RELATED = 128
 _COEFFICIENT_BITS = 14
 
 
 def bits_to_relate(count: int) -> int:
     return 100 + min(count, 24) * (_COEFFICIENT_BITS + 6)
+
+
+def guess_for(numbers: Sequence[Number]) -> Value:
+    if len(numbers) > MOST_RELATED:
+        return Value(0, len(numbers), [])
+    bits = bits_to_relate(len(numbers))
+    for attempt in signs.precisions(bits):
+        enclosures = [ball_at(x, attempt) for x in numbers]
+        if max(magnitude(x.rad()) for x in enclosures) < max(map(magnitude, enclosures)) - bits:
+            break
+    with working_precision(attempt):
+        return guess_relations([enclosures])
+
+
+def maps_into(matrix: Value, vectors: Value, relations: Value) -> bool:
+    """Whether the relations hold, exactly, for the image of each of the vectors."""
+    images = product(relations, product(matrix, vectors)).cells
+    return not any(map(signs.quick_sign, images)) and not any(map(signs.sign, images))
 
 
 def guess_relations(vectors: Sequence[Sequence[arb]]) -> Value:

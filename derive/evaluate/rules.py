@@ -10,17 +10,19 @@ from itertools import chain
 from flint import fmpq
 
 from derive.evaluate import eigen, elimination, functions, iteration, linear, matrices, symbols
+from derive.evaluate.balls import Imprecise
 from derive.evaluate.functions import FUNCTIONS
 from derive.evaluate.matrices import size
 from derive.evaluate.reals import ONE, PI, TWO, ZERO, Number, Symbolic, dot, total
 from derive.evaluate.scope import Rule, Scope
-from derive.evaluate.value import BALL, RATIONAL, Packed, Value, scalar
+from derive.evaluate.value import BALL, RATIONAL, SLOPE, Packed, Value, scalar
 from derive.language import build, progress
 from derive.language.errors import SheetError, Undefined
 from derive.language.tree import DERIVATIVES, Node
 from derive.language.unparse import brief
 
 _TERMS_BETWEEN_REPORTS = 4096
+_RUN = 256
 
 
 def _name(scope: Scope, node: Node) -> Value:
@@ -180,7 +182,9 @@ def _logic(scope: Scope, node: Node) -> Value:
 
 def _combined(kind: str, numbers: Sequence[Number]) -> Number:
     if kind == "sum":
-        return total(numbers)
+        # Short runs keep the denominators of a long sum of fractions small for as long as they can be.
+        runs = [total(numbers[start : start + _RUN]) for start in range(0, len(numbers), _RUN)]
+        return runs[0] if len(runs) == 1 else _in_pairs(operator.add, runs or [ZERO])
     if kind == "prod":
         return _in_pairs(lambda a, b: functions.bounded(a * b), numbers) if numbers else ONE
     if not numbers:
@@ -311,6 +315,8 @@ def _bind(scope: Scope, node: Node) -> Value:
 def _search(scope: Scope, node: Node) -> Value:
     from derive.evaluate.search import search_value
 
+    if scope.read_kind(node) == SLOPE:
+        raise Imprecise("a search has no slopes")
     return search_value(scope.evaluator, node, scope.bindings())
 
 

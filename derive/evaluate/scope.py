@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache
 from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary, proxy
 
 from flint import fmpq
 
 from derive.evaluate import functions, signs
-from derive.evaluate.value import BALL, Value
+from derive.evaluate.value import RATIONAL, Value
 from derive.language import limits
 from derive.language.errors import SheetError, TooLarge, Undefined
 from derive.language.sheet import Sheet
@@ -29,7 +30,9 @@ class Reads(dict[Node, int]):
     """For each node, a bit for each variable that its value may depend on, through the definitions too."""
 
     def __init__(self, derived: Derived) -> None:
-        self.meaning = cache(derived.meaning)
+        # A strong reference would keep the sheet alive through `_READS`.
+        sheet = proxy(derived)
+        self.meaning = cache(lambda name: sheet.meaning(name))
         self.bits: dict[tuple[str, str], int] = {}
 
     def bit(self, variable: Node) -> int:
@@ -56,6 +59,17 @@ class Reads(dict[Node, int]):
                 mask |= self[arg] & ~self.mask(bound) if bound else self[arg]
         self[node] = mask
         return mask
+
+
+_READS: WeakKeyDictionary[Derived, Reads] = WeakKeyDictionary()
+
+
+def reads_of(derived: Derived) -> Reads:
+    """All the evaluators of one sheet share it."""
+    reads = _READS.get(derived)
+    if reads is None:
+        reads = _READS[derived] = Reads(derived)
+    return reads
 
 
 class Scope:
@@ -123,12 +137,10 @@ class Scope:
         }
         return dict(visible.values())
 
-    def is_rough(self, node: Node) -> bool:
-        """Whether the node reads a ball, so that it has no exact value here."""
-        mask = self.reads[node]
-        return any(
-            value.kind >= BALL and mask & self.reads.bit(variable) for variable, value in self.bindings().items()
-        )
+    def read_kind(self, node: Node) -> int:
+        """The last kind of value among the bindings that the node reads. From BALL on, it has no exact value here."""
+        mask, bit = self.reads[node], self.reads.bit
+        return max([value.kind for name, value in self.bindings().items() if mask & bit(name)], default=RATIONAL)
 
     def whole(self, node: Node, what: str) -> int:
         cells = self.get(node).cells

@@ -9,14 +9,14 @@ from flint import arb, fmpq
 
 from derive.evaluate.balls import Imprecise, ball_sign, magnitude, working_precision
 from derive.evaluate.identities import evident_sign
-from derive.evaluate.normal import DEEP, PRINTED, SHALLOW, Depth, Reader
+from derive.evaluate.normal import DEEP, PRINTED, SHALLOW, Reader
 from derive.evaluate.polynomials import Swollen
 from derive.evaluate.reals import FIRST_BITS, HAS_KINK, MOST_BITS, ZERO, Number, Real, Symbolic, ball_at
 from derive.language.errors import Undefined, Unsettled
 
 _EFFORT = 150_000
 # The algebra to try when an enclosure of so many bits still holds zero.
-_ALGEBRA = {2 * FIRST_BITS: SHALLOW, 8 * FIRST_BITS: DEEP}
+_ALGEBRA = {FIRST_BITS: (SHALLOW, _EFFORT // 50), 2 * FIRST_BITS: (SHALLOW, _EFFORT), 8 * FIRST_BITS: (DEEP, _EFFORT)}
 
 
 def precisions(least: int = FIRST_BITS, most: int = MOST_BITS) -> Iterator[int]:
@@ -70,17 +70,16 @@ def sign(x: Number) -> int:
         x = determined(x)
         return _formula_sign(x) if type(x) is Real and x.flags else sign(x)
     with suppress(Unsettled):
-        for bits in precisions(2 * FIRST_BITS):
+        for bits in precisions():
             found = ball_sign(ball_at(x, bits))
             if found is None and bits in _ALGEBRA:
-                found = _algebraic_sign(x, _ALGEBRA[bits], bits)
+                found = _algebraic_sign(x, Reader(*_ALGEBRA[bits]), bits)
             if found is not None:
                 return found
     raise Unsettled("a value is too close to zero to tell its sign, and no identity shows that it is zero")
 
 
-def _algebraic_sign(x: Real, depth: Depth, bits: int) -> int | None:
-    reader = Reader(depth, _EFFORT)
+def _algebraic_sign(x: Real, reader: Reader, bits: int) -> int | None:
     try:
         if reader.is_zero(x):
             x.better, x.enclosure, x.bits = ZERO, arb(0), MOST_BITS

@@ -50,7 +50,7 @@ def exact_spectrum(matrix: Value) -> Spectrum | None:
     roots = [(root, count, monic) for monic, count in factors for root in reversed(roots_of(monic))]
     # The roots of one factor are in order already, even if they are formulas.
     roots.sort(key=cmp_to_key(lambda a, b: 0 if len(factors) == 1 else signs.sign(b[0] - a[0])))
-    if len(factors) > 1 and any(signs.is_zero(a[0] - b[0]) for a, b in zip(roots, roots[1:])):
+    if matrix.kind != RATIONAL and any(signs.is_zero(a[0] - b[0]) for a, b in zip(roots, roots[1:])):
         return None
     spectrum = Spectrum(matrix.rows, [projections.space(root, count) for root, count, _ in roots])
     if matrix.kind == RATIONAL and matrix.rows <= 6 and any(len(monic) > 3 for monic, _ in factors):

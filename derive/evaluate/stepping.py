@@ -9,7 +9,7 @@ from flint import fmpq
 
 from derive.evaluate import signs
 from derive.evaluate.matrices import size
-from derive.evaluate.reals import Number, Real, ball
+from derive.evaluate.reals import HAS_KINK, Number, Real, ball
 from derive.evaluate.scope import Scope
 from derive.evaluate.value import FORMULA, Value
 from derive.language import build, progress
@@ -67,7 +67,7 @@ class Stepper:
                 raise Undefined(f"a step changes the size of {variable.name} from {size(old)} to {size(new)}")
         if not self.work:
             computed = [value for node, value in scope.cache.items() if scope.reads[node] & self._bound]
-            self.work = sum(8 + value.rows * value.cols for value in computed) + 1
+            self.work = sum(value.rows * value.cols for value in computed) + 1
         return tuple([_without_kinks(value) if value.kind == FORMULA else value for value in following])
 
     def shortened(self, state: State) -> State:
@@ -80,7 +80,8 @@ class Stepper:
 
 
 def _without_kinks(value: Value) -> Value:
-    return Value(value.rows, value.cols, list(map(signs.determined, value.cells)))
+    cells = [signs.determined(x) if type(x) is Real and x.flags & HAS_KINK else x for x in value.cells]
+    return Value(value.rows, value.cols, cells)
 
 
 def _short(x: Number) -> Number:
