@@ -1,27 +1,243 @@
-"""Decides a claim: proved, refuted or undecided."""
+"""Decides a claim. It is proved by a proof of each link and one point where it is defined, or refuted by one point."""
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 from derive.calculus.derived import Derived
+from derive.evaluate.evaluator import Evaluator
+from derive.language import build
+from derive.language.errors import SheetError, Unsettled
 from derive.language.sheet import Claim
-from derive.language.steps import Phrase, Step
+from derive.language.steps import Link, Phrase, Step
 from derive.language.tree import Node
+from derive.prove.refute.exhibit import Exhibit, listed
+from derive.prove.refute.goals import goals
+from derive.prove.refute.repair import Repair, repair
+from derive.prove.refute.search import THOROUGH, Search
+from derive.prove.refute.stand_ins import testable
+from derive.prove.refute.trials import Counterexample, Trials
+
+if TYPE_CHECKING:
+    from derive.prove.prover import Proof
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
+class _Finding:
+    """What is known of one link."""
+
+    trials: Sequence[Trials]
+    proof: Proof | None = None
+    counterexample: Counterexample | None = None
+    # Whether some point meets the assumptions and the proof's conditions, and gives the link a value.
+    is_inhabited: bool = False
+
+    @property
+    def verdict(self) -> str:
+        return "refuted" if self.counterexample else "proved" if self.proof and self.is_inhabited else "undecided"
+
+
 class Verdict:
-    claim: Claim
-    verdict: str
-    link: int | None = None
-    counterexample: dict[str, Node] | None = None
-    conditions: tuple[Node | Phrase, ...] = ()
-    givens: tuple[str, ...] = ()
-    summary: Phrase = ()
-    steps: tuple[Step, ...] = ()
-    repair: Claim | None = None
+    """The words, the steps and the repair are worked out only when they are asked for."""
+
+    def __init__(self, derived: Derived, claim: Claim, findings: Sequence[_Finding]) -> None:
+        self.derived = derived
+        self.claim = claim
+        self._findings = findings
+        verdicts = {finding.verdict for finding in findings}
+        self.verdict = next(word for word in ("refuted", "undecided", "proved") if word in verdicts)
+        # The link that fails, counted from 1.
+        self.link = len(findings) if self.verdict == "refuted" and claim.kind == "chain" else None
+
+    @cached_property
+    def _exhibit(self) -> Exhibit | None:
+        counterexample = self._findings[-1].counterexample
+        return Exhibit(self.derived, self.claim, counterexample) if counterexample else None
+
+    @property
+    def counterexample(self) -> dict[str, Node] | None:
+        """Each `key = value` is a line of a sheet. It is empty where the claim has no symbols."""
+        return self._exhibit.values if self._exhibit else None
+
+    @cached_property
+    def conditions(self) -> tuple[Node | Phrase, ...]:
+        proofs = [finding.proof for finding in self._findings if finding.proof and self.verdict == "proved"]
+        return tuple(dict.fromkeys(condition for proof in proofs for condition in proof.conditions))
+
+    @cached_property
+    def givens(self) -> tuple[str, ...]:
+        """The given values on which the verdict rests."""
+        if self.verdict == "proved":
+            return tuple(dict.fromkeys(name for found in self._findings if found.proof for name in found.proof.givens))
+        definitions, parts = self.derived.sheet.definitions, self._findings[-1].trials[0].goal.parts
+        read = dict.fromkeys(name for part in parts for name in self._findings[-1].trials[0].reads(part))
+        given = [name for name in read if name in definitions and self.derived.meaning(name) is definitions[name].given]
+        return tuple(name for name in given if self.verdict == "refuted" and not self.derived.sheet.is_size(name))
+
+    @cached_property
+    def _repair(self) -> Repair | None:
+        counterexample = self._findings[-1].counterexample
+        if counterexample is None or not self.claim.expects_proof:
+            return None
+        fit = counterexample.trials.derived
+        return repair(self.claim, counterexample, lambda claim: _examine(self.derived, fit, claim, 1, 0).verdict)
+
+    @property
+    def repair(self) -> Claim | None:
+        """The failing link with one small edit, which is proved."""
+        return self._repair.claim if self._repair else None
+
+    @cached_property
+    def summary(self) -> Phrase:
+        is_chain = len(self.claim.relations) > 1
+        if self.verdict == "refuted":
+            failing = f"Link {self.link} fails" if is_chain else "It fails"
+            return (f"{failing}, as this counterexample shows." if self.counterexample else f"{failing}.",)
+        if self.verdict == "undecided":
+            numbers = [(str(n),) for n, finding in enumerate(self._findings, 1) if finding.verdict == "undecided"]
+            links = ("Link" + "s" * (len(numbers) > 1) + " ", *listed(list(numbers)), ": n") if is_chain else ("N",)
+            return ("".join(map(str, links)) + "either proved nor refuted.",)
+        trials = [finding.trials[0] for finding in self._findings]
+        has_sizes = any(name.isidentifier() for each in trials for name in each.size_names)
+        reach = (
+            " for all sizes and values" if has_sizes else " for all values" if any(t.unknowns for t in trials) else ""
+        )
+        return (f"{'Each link holds' if is_chain else 'It holds'}{reach}.",)
+
+    @cached_property
+    def steps(self) -> tuple[Step, ...]:
+        """All that a report prints under the verdict."""
+        endings = {"proved": self._proof_steps, "refuted": self._refutation_steps, "undecided": self._open_steps}
+        return (*endings[self.verdict](), *self._premises())
+
+    def _statement(self, link: int) -> Node:
+        return build.compare(self.claim.relations[link - 1], *self.claim.parts[link - 1 : link + 1])
+
+    def _proof_steps(self) -> Iterator[Step]:
+        for link, finding in enumerate(self._findings, 1):
+            if finding.proof and finding.verdict == "proved":
+                if len(self._findings) > 1:
+                    yield Step((f"Link {link}: ", self._statement(link), "."))
+                yield from finding.proof.steps
+
+    def _open_steps(self) -> Iterator[Step]:
+        yield from self._proof_steps()
+        for link, finding in enumerate(self._findings, 1):
+            if finding.verdict == "undecided":
+                yield Step((f"Link {link}: " * (len(self._findings) > 1) + _what_was_tried(finding),))
+
+    def _refutation_steps(self) -> Iterator[Step]:
+        assert self._exhibit
+        for link, finding in enumerate(self._findings[:-1], 1):
+            ending = "is proved." if finding.verdict == "proved" else f"is undecided. {_what_was_tried(finding)}"
+            yield Step((f"Link {link} {ending}",))
+        yield from self._exhibit.steps()
+        if self._repair:
+            mended, change = self._repair
+            if mended.kind == "chain":
+                last = Link(mended.relations[0], mended.parts[1])
+                yield Step(("With ", *change, ", it is proved"), mended.parts[0], (last,))
+            else:
+                yield Step(("With ", *change, ", it is proved: the minimiser is ", mended.parts[0], "."))
+
+    def _premises(self) -> Iterator[Step]:
+        if self.conditions:
+            phrases = [(condition,) if isinstance(condition, Node) else condition for condition in self.conditions]
+            yield Step(("Conditions: ", *listed(phrases), "."))
+        if self.givens:
+            names: list[Phrase] = [(self.derived.sheet.node(name),) for name in self.givens]
+            yield Step((f"This rests on the given value{'s' * (len(names) > 1)} of ", *listed(names), "."))
+
+
+def _what_was_tried(finding: _Finding) -> str:
+    trials = finding.trials[0]
+    if not trials.passed or (finding.proof and not finding.is_inhabited):
+        obstacle = f" At the last point tried, {trials.obstacle.message}." if trials.obstacle else ""
+        return (
+            f"No point was found at which it has a value and all its conditions hold, so it may say nothing.{obstacle}"
+        )
+    if not trials.unknowns and not trials.size_names:
+        return "Its values agree to many digits, but no proof was found that they do so exactly."
+    largest = max((size for point in trials.passed for name, size in point.sizes.items()), default=0)
+    sizes = f", with sizes up to {largest}" if largest else ""
+    return (
+        f"No proof was found. It holds at the {len(trials.passed):,} points that were tried{sizes}, some of them "
+        "drawn at random and some solved for; that is evidence, not a proof."
+    )
+
+
+def find_proof(derived: Derived, claim: Claim, link: int) -> Proof | None:
+    try:
+        from derive.prove import prover
+    except ImportError:
+        return None
+    return prover.find_proof(derived, claim, link)
+
+
+def _separability(derived: Derived, claim: Claim) -> Verdict:
+    raise Unsettled("separability lands soon")
 
 
 def decide(derived: Derived, claim: Claim) -> Verdict:
-    return Verdict(claim, "undecided", summary=("Neither a proof nor a counterexample was found.",))
+    """Raises SheetError if the claim itself is bad input."""
+    for part in claim.parts:
+        derived.lower(part)
+    if claim.kind == "separable":
+        return _separability(derived, claim)
+    fit = testable(derived)
+    findings: list[_Finding] = []
+    allowance = THOROUGH
+    for link in range(1, max(len(claim.relations), 1) + 1):
+        findings.append(_examine(derived, fit, claim, link, allowance))
+        if findings[-1].counterexample:
+            break
+        # The links of a chain share a bounded allowance, however many of them stay open.
+        allowance //= 1 if findings[-1].verdict == "proved" else 3
+    return Verdict(derived, claim, findings)
+
+
+def _examine(derived: Derived, fit: Derived, claim: Claim, link: int, allowance: int) -> _Finding:
+    searches = [Search(fit, goal) for goal in goals(fit, claim, link)]
+    trials = [search.trials for search in searches]
+    for search in searches:
+        if counterexample := search.glance():
+            return _Finding(trials, counterexample=counterexample)
+
+    if proof := find_proof(derived, claim, link):
+        is_inhabited = _Inhabitation(trials[0], proof)
+        counterexample = None if is_inhabited() else searches[0].until(is_inhabited)
+        return _Finding(trials, proof, counterexample, is_inhabited())
+    for search in searches if allowance else ():
+        if counterexample := search.thorough(allowance * 3 // 4 if search is searches[0] else allowance // 4):
+            return _Finding(trials, counterexample=counterexample)
+    return _Finding(trials)
+
+
+class _Inhabitation:
+    """Whether any of the points passed so far meets the conditions of a proof."""
+
+    def __init__(self, trials: Trials, proof: Proof) -> None:
+        self.trials = trials
+        known = {*trials.size_names, *(unknown.node.name for unknown in trials.unknowns)}
+        # A condition on an index or a bound variable is one of having a value, which each passed point has met.
+        self.conditions = [
+            node
+            for node in proof.conditions
+            if isinstance(node, Node)
+            and all(free.op == "name" for free in node.free)
+            and all(name in known or trials.derived.meaning(name) for name in trials.reads(node))
+        ]
+        self.checked = 0
+        self.is_found = False
+
+    def __call__(self) -> bool:
+        while not self.is_found and self.checked < len(self.trials.passed):
+            scene = self.trials.scene(self.trials.passed[self.checked])
+            self.checked += 1
+            with suppress(SheetError):
+                self.is_found = all(map(scene.holds, self.conditions))
+        return self.is_found

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from derive.language.errors import SheetError, TooLarge
@@ -91,7 +92,9 @@ def _bracket(reader: Grammar) -> Syntax:
         return reader.whole(inside)
     rows = [split(row, ",") for row in split(inside, ";")]
     if len(rows) == len(rows[0]) == 1:
-        return reader.whole(inside)
+        rows = [_spaced_out(reader, inside) if first.text == "[" else rows[0]]
+        if len(rows[0]) == 1:
+            return reader.whole(inside)
     if len(rows) == 1 and len(rows[0]) == 3 and [part.text for part in rows[0][1]] in (["…"], ["⋯"]):
         entries = forms.binary("..", reader.whole(rows[0][0]), reader.whole(rows[0][2]))
     else:
@@ -105,6 +108,17 @@ def _bracket(reader: Grammar) -> Syntax:
         reader.position += 2
         return entries
     raise reader.ambiguous(first, "a row", "a column", "write ^\\top after a column, or use bmatrix")
+
+
+def _spaced_out(reader: Grammar, inside: Sequence[Piece]) -> list[list[Piece]]:
+    """The blocks of [A \\quad b]."""
+    blocks: list[list[Piece]] = [list(inside[:1])]
+    for before, piece in pairwise(inside):
+        gap = reader.source.text[before.end : piece.start]
+        is_wide = "quad" in gap or gap.count("\\;") + gap.count("\\ ") + gap.count("~") > 1
+        blocks += [[]] if is_wide and not {before.text, piece.text} & set("+-⋅") else []
+        blocks[-1].append(piece)
+    return blocks
 
 
 def _flat(script: Piece) -> list[Piece]:

@@ -137,13 +137,9 @@ def _operand(reader: Grammar, first: Piece, variable: Syntax, head: Syntax | Non
             return reader.joined(sign, forms.product(factors), rest)
         else:
             raise _of_what(reader, first)
-    if (
-        is_set_apart
-        and _varies(reader, factors[0], variable)
-        and any(_varies(reader, f, variable) for f in factors[1:])
-    ):
-        if reader.shape(variable).is_scalar or reader.shape(factors[0]).is_scalar:
-            raise _of_what(reader, first)
+    varying = [_varies(reader, factor, variable) for factor in factors] if is_set_apart else [False]
+    if varying[0] and any(varying[1:]) and (reader.shape(variable).is_scalar or reader.shape(factors[0]).is_scalar):
+        raise _of_what(reader, first)
     return forms.product(factors)
 
 

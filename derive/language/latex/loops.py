@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 class _Range(NamedTuple):
     """An index with the pieces of its limits or its set. Limits that are missing come from what it picks from."""
 
-    index: Piece
+    letter: Piece
     low: Sequence[Piece] = ()
     high: Sequence[Piece] = ()
     members: Sequence[Piece] = ()
@@ -59,11 +59,11 @@ def ranged(reader: Grammar, function: str, first: Piece, below: Piece) -> Syntax
     if function in ("argmin", "argmax"):
         return forms.call(function, forms.listed([body, *clauses], place))
     reader.closed += [clause.text for clause in clauses]
-    later = body.args[1] if body.kind == "binary" and body.text in ("*", "/") else None
+    later = body.args[1] if body.kind == "binary" and body.text in ("*", "/") else body
     # In \prod_i a_i \prod_j b_j the second product is no factor of the first.
-    if function != "sum" and later and later.args and later.args[-1].kind == "for":
-        if not any(forms.mentions(later, clause.text) for clause in clauses):
-            return forms.binary(body.text, forms.call(function, body.args[0], *clauses, place=place), later)
+    is_next = function != "sum" and later is not body and later.args and later.args[-1].kind == "for"
+    if is_next and not any(forms.mentions(later, clause.text) for clause in clauses):
+        return forms.binary(body.text, forms.call(function, body.args[0], *clauses, place=place), later)
     return forms.call(function, body, *clauses, place=place)
 
 
@@ -89,7 +89,7 @@ def _looped(
     if len(highs) not in (1, len(ranges)):
         raise reader.error("there is one upper limit, or one for each index", above or below)
     ranges = [entry._replace(high=entry.high or high) for entry, high in zip(ranges, highs * len(ranges))]
-    indices = [entry.index.text for entry in ranges]
+    indices = [entry.letter.text for entry in ranges]
     with reader.binding(indices):
         body = read_body()
         conditions = [reader.whole(condition) for condition in filters]
@@ -100,7 +100,7 @@ def _looped(
         condition = None
         for stated in conditions if entry is ranges[-1] else ():
             condition = forms.binary("and", condition, stated) if condition else stated
-        clauses.append(forms.clause(entry.index.text, source, condition))
+        clauses.append(forms.clause(entry.letter.text, source, condition))
     return body, clauses
 
 
@@ -115,7 +115,7 @@ def _ranges(reader: Grammar, below: Piece) -> tuple[list[_Range], list[list[Piec
     for stretch in split(parts, ",", "\\\\", ":", ";"):
         sides = split(stretch, "∈", *RELATIONS)
         signs = [piece.text for piece in stretch if piece.text == "∈" or piece.text in RELATIONS]
-        taken = [entry.index.text for entry in ranges] + [piece.text for piece in waiting]
+        taken = [entry.letter.text for entry in ranges] + [piece.text for piece in waiting]
         is_new = len(sides[0]) == 1 and sides[0][0].kind in ("letter", "word") and sides[0][0].text not in taken
         if not signs and stretch and all(piece.kind == "letter" for piece in stretch):
             waiting += stretch
@@ -147,7 +147,7 @@ def _new_indices(reader: Grammar, condition: list[Piece], taken: list[str]) -> l
 
 
 def _source(reader: Grammar, entry: _Range, body: Syntax, indices: list[str], first: Piece) -> Syntax:
-    place = reader.place(entry.index)
+    place = reader.place(entry.letter)
     if entry.members:
         is_first_few = entry.members[0].text == "[" and len(split(entry.members[1:-1], ",")) == 1
         outside, reader.in_subscript = reader.in_subscript, entry.members[0].text in "[("
@@ -164,7 +164,7 @@ def _source(reader: Grammar, entry: _Range, body: Syntax, indices: list[str], fi
     if entry.high:
         return forms.binary("..", low, reader.whole(entry.high))
     with reader.binding(indices):
-        return forms.binary("..", low, length_of(reader, entry.index, body, first))
+        return forms.binary("..", low, length_of(reader, entry.letter, body, first))
 
 
 def length_of(reader: Grammar, index: Piece, body: Syntax, first: Piece) -> Syntax:

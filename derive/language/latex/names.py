@@ -35,7 +35,7 @@ def symbol(reader: Grammar) -> Syntax:
             continue
         reader.position += raised[1]
         if len(found) > 1:
-            raise reader.ambiguous(first, *found[:2], "rename one of them")
+            raise reader.ambiguous(first, found[0], found[1], "rename one of them")
         if subscript and uses_subscript:
             _refuse_if_also_entry(reader, found[0], reader.lexicon.find(stem, [*accents, *raised[0]]), subscript, first)
         return _named(reader, found[0], first, None if uses_subscript else subscript)

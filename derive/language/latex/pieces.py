@@ -100,7 +100,7 @@ class _Cleaner:
 
     def _raw_argument(self, token: Token) -> str:
         first = self._take(token.offset)
-        depth = first.text == "{"
+        depth = int(first.text == "{")
         while depth:
             text = self._take(first.offset).text
             depth += (text == "{") - (text == "}")

@@ -87,7 +87,7 @@ def _selector(reader: Grammar, stretch: Sequence[Piece]) -> Syntax:
         reader.in_subscript = outside
     if len(ends) > 2:
         raise reader.error("a range has two ends, as in 2:4", stretch[0])
-    return ends[0] if len(ends) == 1 else forms.binary("..", *ends)
+    return ends[0] if len(ends) == 1 else forms.binary("..", ends[0], ends[1])
 
 
 def is_transpose(script: Piece) -> bool:

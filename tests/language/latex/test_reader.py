@@ -1,5 +1,7 @@
 """LaTeX is read as the sheet language would read what it means."""
 
+# ruff: noqa: E501
+
 import pytest
 
 from derive.language.errors import SheetError, TooLarge
@@ -104,6 +106,7 @@ a \log z + (1-a)\log(1-z) = \mathrm{ReLU}(a)    :: a*log(z) + (1 - a)*log(1 - z)
 1.5 \times 10^{-3} = .5                         :: 1.5*10^-3 = 0.5
 \underbrace{ab}_{\text{x}} \overset{!}{=} c.    :: a*b = c
 ‖Xᵀw − y‖² ≥ η·w₁                               :: norm(X'*w - y)^2 >= eta*w[1]
+[X^T \;\; \vec{1}] = 0                          :: hcat(X', ones(n)) = 0
 XX^T \succeq 0                                  :: psd(X*X')
 A \preceq B                                     :: psd(B - A)
 \begin{align*} a &= b \\ &= c \nonumber \\ &\quad + u, \end{align*} :: a = b = c + u
@@ -134,6 +137,7 @@ a^{(2)} = 0             :: power            :: numbered
 \frac{d}{du}(u+1)(u-1) = 0 :: of the product :: later factors
 [a, b] = 0              :: row              :: column
 {a + b}^2 = 0           :: in brackets      :: with none
+a &= b & c &= u         :: second formula   :: missing
 a &= b \\ c &= u        :: go on            :: of its own
 """
 

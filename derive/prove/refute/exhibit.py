@@ -1,0 +1,215 @@
+"""Sets out a counterexample: as values that a sheet can read back, and as steps that a person can check."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cached_property
+
+from derive.calculus.derived import Derived
+from derive.evaluate.rounding import Precision
+from derive.evaluate.value import Value
+from derive.language import build
+from derive.language.errors import SheetError, Undefined
+from derive.language.sheet import Claim
+from derive.language.steps import Link, Phrase, Step
+from derive.language.tree import DERIVATIVES, Node
+from derive.language.unparse import unparse
+from derive.prove.refute.goals import unused_name
+from derive.prove.refute.points import Grid
+from derive.prove.refute.stand_ins import is_coefficient, written_out
+from derive.prove.refute.trials import Counterexample
+
+_FIGURES = Precision(5, significant=True)
+_MOST_NAMED_VALUES = 6
+_LONGEST_EXACT = 40
+
+
+class Exhibit:
+    def __init__(self, derived: Derived, claim: Claim, counterexample: Counterexample) -> None:
+        self.derived = derived
+        self.claim = claim
+        self.trials, self.point, self.failure = counterexample
+        self.parts = self.trials.goal.parts
+        self.scene = self.trials.scene(self.point)
+
+    @cached_property
+    def values(self) -> dict[str, Node]:
+        """Each `key = value` is a line of a sheet."""
+        return {unparse(name): value for name, value in (*self._sizes, *self._choices, *self._direction)}
+
+    @property
+    def _sizes(self) -> list[tuple[Node, Node]]:
+        return [
+            (build.name(name), build.number(size)) for name, size in self.point.sizes.items() if name.isidentifier()
+        ]
+
+    @cached_property
+    def _choices(self) -> list[tuple[Node, Node]]:
+        sheet, grids = self.derived.sheet, self.point.grids
+        chosen = [(node, grids[node.name].node()) for node, *_ in self.trials.unknowns if not is_coefficient(node.name)]
+        coefficients = {name: grid.fractions or [] for name, grid in grids.items() if is_coefficient(name)}
+        functions = []
+        for name in dict.fromkeys(key.partition("#")[0] for key in coefficients):
+            signature = sheet.signatures[name]
+            shapes = [
+                self.trials.dimensions(shape, self.point.sizes) for shape in (*signature.parameters, signature.result)
+            ]
+            functions.append(written_out(name, signature, shapes, coefficients, [*sheet.symbols, *sheet.definitions]))
+        return [*functions, *chosen]
+
+    @cached_property
+    def _direction(self) -> list[tuple[Node, Node]]:
+        if not self.failure.direction:
+            return []
+        value = Grid(len(self.failure.direction), 1, self.failure.direction).node()
+        return [
+            (build.name(unused_name(self.derived, "c" if self.claim.kind == "kernel" else "v"), value.shape), value)
+        ]
+
+    def steps(self) -> Iterator[Step]:
+        if self._sizes:
+            yield Step(("Take ", *listed([(build.compare("=", *pair),) for pair in self._sizes]), "."))
+        for position, (name, value) in enumerate(self._choices):
+            caption = "The points, as columns" if self.claim.kind == "kernel" and name is self._choices[-1][0] else ""
+            yield Step((caption or ("and" if position else "Choose"),), name, (Link("=", value),))
+        yield from self._named_values()
+        endings = {
+            "shape": self._shape,
+            "value": self._value,
+            "asymmetric": self._asymmetric,
+            "negative": self._negative,
+            "hole": self._hole,
+            "outside": self._outside,
+        }
+        yield from endings[self.failure.kind]()
+
+    def _named_values(self) -> Iterator[Step]:
+        """The definitions on the way to the two sides, so that each can be checked from the one before."""
+        if self.claim.kind not in ("chain", "psd", "symmetric"):
+            return
+        read = dict.fromkeys(name for part in self.parts for name in self.derived.depends_on(part))
+        nodes = [self.derived.sheet.node(name) for name in read if self.derived.formula(name) is not None]
+        shown = [node for node in nodes if node not in self.parts and not self.derived.sheet.is_size(node.name)]
+        for position, node in enumerate(shown[-_MOST_NAMED_VALUES:]):
+            with suppress(SheetError):
+                yield self._evaluated("and" if position else "Then", node)
+
+    def _evaluated(self, caption: str, node: Node, value: Value | None = None) -> Step:
+        links = []
+        if node.op in DERIVATIVES:
+            links.append(Link("=", self.derived.lower(node)))
+        links += _value_links(value or self.scene.value(node))
+        return Step((caption,), node, tuple(link for link in links if link.node is not node))
+
+    def _sides(self) -> Iterator[Step]:
+        captions = _SIDE_CAPTIONS.get(self.claim.kind, ("Left side", "Right side"))
+        yield from map(self._evaluated, captions, self.parts)
+
+    def _shape(self) -> Iterator[Step]:
+        yield from self._sides()
+        left, right = (f"{value.rows}×{value.cols}" for value in map(self.scene.value, self.parts))
+        yield Step((f"The left side is {left}, but the right side is {right}.",))
+
+    def _value(self) -> Iterator[Step]:
+        yield from self._sides()
+        values = [self.scene.value(part) for part in self.parts]
+        position = self.failure.position
+        left, right = (value.entries()[position if len(value.cells) > 1 else 0] for value in values)
+        sign = left.compare(right)
+        if sign and _rounded(left) is _rounded(right):
+            yield self._evaluated("Their difference", build.sub(*self.parts))
+        wide = max(values, key=lambda value: len(value.cells))
+        row, column = divmod(position, wide.cols)
+        entry = f"In entry {row + 1}" if wide.cols == 1 else f"In entry ({row + 1}, {column + 1})"
+        found = {-1: "less than", 0: "equal to", 1: "greater than", None: "not"}[sign]
+        usual = f"{entry + ' the' if len(wide.cells) > 1 else 'The'} left side is {found} the right."
+        yield Step((_CONCLUSIONS.get(self.claim.kind, usual),))
+
+    def _matrix(self) -> tuple[Node, Value, Step]:
+        value = self.scene.value(self.parts[0])
+        if self.claim.kind != "kernel":
+            return self.parts[0], value, self._evaluated("The matrix", self.parts[0])
+        side = build.to_size(build.number(value.rows))
+        name = build.name(unused_name(self.derived, "K"), self.parts[0].shape._replace(rows=side, cols=side))
+        return name, value, Step(("Their Gram matrix",), name, tuple(_value_links(value)))
+
+    def _asymmetric(self) -> Iterator[Step]:
+        _, value, step = self._matrix()
+        yield step
+        row, column = (place + 1 for place in divmod(self.failure.position, value.cols))
+        yield Step((f"Entries ({row}, {column}) and ({column}, {row}) differ, so it is not symmetric.",))
+
+    def _negative(self) -> Iterator[Step]:
+        matrix, _, step = self._matrix()
+        ((name, direction),) = self._direction
+        yield step
+        yield Step(("Along",), name, (Link("=", direction),))
+        form = self.scene.value(build.times(build.times(build.transpose(direction), self.parts[0]), direction))
+        yield self._evaluated(
+            "its quadratic form is negative", build.times(build.times(build.transpose(name), matrix), name), form
+        )
+
+    def _hole(self) -> Iterator[Step]:
+        yield self._evaluated("At one point", self.parts[0])
+        try:
+            list(self.scene.value(self.parts[1]).cells)
+        except Undefined as error:
+            yield Step(("But ", self.parts[1], f" has no value: {error.message}."))
+        variable = self.claim.parts[1]
+        yield Step(
+            (
+                "Convexity speaks of every value that ",
+                variable,
+                " may take. A declaration or an assumption can narrow them.",
+            )
+        )
+
+    def _outside(self) -> Iterator[Step]:
+        yield self._evaluated("The claimed minimiser", self.parts[0])
+        variable, lacks = self.claim.parts[2], self.failure.lacks
+        demand: Phrase = (
+            (variable, f" is declared {lacks}") if isinstance(lacks, str) else ("the sheet assumes ", lacks)
+        )
+        yield Step(("It is not among the values allowed, as ", *demand, "."))
+
+
+_SIDE_CAPTIONS = {
+    "convex": ("At the midpoint", "The mean of the ends"),
+    "minimizes": ("At the claimed minimiser", "At the other point"),
+}
+_CONCLUSIONS = {
+    "convex": "The function is above its chord there, so it is not convex.",
+    "minimizes": "The other point gives less, so the claimed one is no minimiser.",
+}
+
+
+def listed(items: list[Phrase]) -> Phrase:
+    """a, b and c"""
+    joints = [*[", "] * (len(items) - 2), " and "][: len(items) - 1]
+    return tuple(part for item, joint in zip(items, [*joints, ""]) for part in (*item, joint) if part != "")
+
+
+def _rounded(value: Value) -> Node | None:
+    try:
+        digits = value.decimal(_FIGURES)
+    except SheetError:
+        return None
+    entries = [build.decimal(text) for text in digits or ()]
+    return (entries[0] if len(entries) == 1 else build.matrix(entries, value.cols)) if entries else None
+
+
+def _value_links(value: Value) -> list[Link]:
+    """The exact value where it is short, and its digits where it is no simple fraction."""
+    fractions = value.fractions()
+    if fractions and all(max(abs(x.numerator), x.denominator) < 10**7 for x in fractions):
+        return [Link("=", Grid(value.rows, value.cols, tuple(fractions)).node())]
+    exact = value.exact() if len(value.cells) <= 16 else None
+    entries = () if exact is None else exact.args if exact.op == "matrix" else (exact,)
+    is_short = all(len(unparse(entry)) <= _LONGEST_EXACT // value.cols for entry in entries)
+    links = [Link("=", exact)] if exact and is_short else []
+    if (links and all(entry.op == "number" and entry.value.denominator == 1 for entry in entries)) or not (
+        rounded := _rounded(value)
+    ):
+        return links
+    return [*links, Link("≈", rounded)]

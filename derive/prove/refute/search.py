@@ -1,0 +1,135 @@
+"""The stages of the search for a counterexample. Each is bounded in steps, and every run takes the same ones."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from itertools import cycle
+from math import ceil, isqrt
+
+from derive.calculus.derived import Derived
+from derive.prove.refute.goals import Goal
+from derive.prove.refute.sampler import ALL_STYLES, Sampler
+from derive.prove.refute.shrink import shrunk
+from derive.prove.refute.solving import Solver
+from derive.prove.refute.trials import Counterexample, Exhausted, Found, Trials
+
+# Allowances of work, in the units of `effort`.
+GLANCE = 20_000
+THOROUGH = 750_000
+
+_FIRST_LOOKS = (
+    ((2, 3), "plain"),
+    ((3, 2), "proper"),
+    ((2, 2), "sparse"),
+    ((3, 3), "deficient"),
+    ((1, 1), "negative"),
+    ((2, 1), "zeros"),
+)
+_LARGE_SIZES = (5, 6, 8, 12, 17, 25, 40, 65, 101, 200, 500, 1001, 5000)
+_LARGE_STYLES = ("ones", "plain", "ramp", "spike", "identity", "alternating", "level", "proper")
+# How many dimensions, and how many points, a kernel is tried on.
+_LAYOUTS = ((1, 3), (2, 4), (1, 5), (2, 5), (3, 7), (2, 9), (4, 9), (1, 10), (3, 8), (6, 13))
+_LARGE_LAYOUTS = ((2, 16), (10, 21), (4, 16), (1, 20), (2, 25), (3, 27), (5, 32), (2, 36), (20, 41), (2, 64))
+
+
+class Search:
+    def __init__(self, derived: Derived, goal: Goal) -> None:
+        self.trials = Trials(derived, goal)
+        self.sampler = Sampler(self.trials)
+        self.has_layout = any(unknown.is_layout for unknown in goal.witnesses)
+
+    def glance(self) -> Counterexample | None:
+        """A few small points, at which most mistakes show."""
+        return self._run(self._first_looks, GLANCE)
+
+    def thorough(self, allowance: int = THOROUGH) -> Counterexample | None:
+        stages = [self._small, self._large, self._solved] if self.trials.size_names else [self._small, self._solved]
+        for position, stage in enumerate(stages if self.trials.unknowns or self.trials.size_names else ()):
+            share = allowance // (len(stages) - position)
+            if found := self._run(stage, share):
+                return found
+            allowance -= share - self.trials.allowance
+        return None
+
+    def until(self, is_enough: Callable[[], bool]) -> Counterexample | None:
+        """Goes on only until some point has done what is asked, such as meeting the conditions of a proof."""
+
+        def stage() -> None:
+            for sizes in self._plans_of_all_sizes():
+                self._try(sizes, None)
+                if is_enough():
+                    return
+
+        found = self._run(stage, THOROUGH // 3)
+        return found if found or is_enough() else self._run(self._solved, THOROUGH // 3)
+
+    def _run(self, stage: Callable[[], None], allowance: int) -> Counterexample | None:
+        self.trials.allowance = allowance
+        try:
+            with suppress(Exhausted):
+                stage()
+        except Found as found:
+            return shrunk(found.counterexample)
+        return None
+
+    def _try(self, sizes: Mapping[str, int], style: str | None) -> None:
+        if point := self.sampler.point(sizes, style):
+            self.trials.margin(point)
+
+    def _plan(self, *lengths: int) -> dict[str, int]:
+        """The last length is the count of a kernel's points; the others go round the sizes."""
+        names = self.trials.size_names
+        if self.has_layout:
+            return dict.fromkeys(names, lengths[0]) | {names[-1]: lengths[-1]}
+        return dict(zip(names, cycle(lengths)))
+
+    def _first_looks(self) -> None:
+        for lengths, style in _FIRST_LOOKS:
+            self._try(self._plan(*lengths), style)
+
+    def _random_plan(self, largest: int) -> dict[str, int]:
+        generator = self.sampler.generator
+        if self.has_layout:
+            return self._plan(*generator.choice(_LAYOUTS[: 2 * largest + 2]))
+        if generator.random() < 0.3:
+            return self._plan(generator.randint(1, largest))
+        return {name: generator.randint(1, largest) for name in self.trials.size_names}
+
+    def _small(self) -> None:
+        for attempt in range(400):
+            style = self.sampler.generator.choice(ALL_STYLES) if attempt % 2 else None
+            self._try(self._random_plan(2 if attempt < 20 else 4), style)
+
+    def _large_plans(self) -> list[dict[str, int]]:
+        """Cheapest first. The claim's own numbers hint at the size from which it fails."""
+        if self.has_layout:
+            return [self._plan(*layout) for layout in _LARGE_LAYOUTS]
+        whole = [ceil(constant) for constant in self.sampler.constants if 2 < constant < 10**7]
+        hinted = [size + 1 for c in whole[-3:] for size in (c, 2 * c, c * c, isqrt(c)) if 4 <= size < _LARGE_SIZES[-1]]
+        names, plans = self.trials.size_names, []
+        for size in sorted({*_LARGE_SIZES, *hinted}):
+            plans += [dict.fromkeys(names, size)] * (len(names) > 1)
+            plans += [dict.fromkeys(names, 2) | {name: size} for name in names[:4]]
+        return sorted(plans, key=self.trials.cost)
+
+    def _large(self) -> None:
+        plans = self._large_plans()
+        for style in _LARGE_STYLES:
+            # No one trial may take so much that the styles after it go untried.
+            for sizes in plans:
+                if self.trials.cost(sizes) < self.trials.allowance // (2 if self.has_layout else 6):
+                    self._try(sizes, style)
+
+    def _plans_of_all_sizes(self) -> Iterator[dict[str, int]]:
+        large = [sizes for sizes in self._large_plans() if self.trials.cost(sizes) < GLANCE]
+        for attempt in range(600):
+            yield large[attempt // 5 % len(large)] if large and attempt % 5 == 4 else self._random_plan(4)
+
+    def _solved(self) -> None:
+        solver = Solver(self.sampler)
+        for attempt in range(12 if self.trials.unknowns else 0):
+            length = (1, 2, 2, 3)[attempt % 4]
+            sizes = self._plan(length, length + 1) if self.has_layout else self._plan(length)
+            if start := self.sampler.point(sizes, ("plain", "proper", "fractions")[attempt % 3]):
+                solver.from_start(start)
