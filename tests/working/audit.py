@@ -67,7 +67,7 @@ class Audit:
         if start.op == "local" or (start.op == "name" and "^" in start.name):
             self.new_names[start.name] = self.value(first.node) if first.relation == "=" else None
         truth, previous, seen = self.value(start), start, decimals_in(start)
-        if len(set([start, *[link.node for link in step.links]])) <= len(step.links):
+        if len({start, *[link.node for link in step.links]}) <= len(step.links):
             self.faults.append(f"a line repeats in the step for {start}")
         for link in step.links:
             before, after = self.value(previous), self.value(link.node)

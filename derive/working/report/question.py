@@ -16,7 +16,7 @@ from derive.language.tree import Node
 from derive.working.document import Block, Equations, Paragraph, Prose
 from derive.working.report.phrases import claim_step, listed
 from derive.working.report.results import value_links
-from derive.working.worked.numbers import laid_out
+from derive.working.worked.numbers import has_dots, laid_out
 from derive.working.worked.scope import typed_meaning
 
 if TYPE_CHECKING:
@@ -57,12 +57,8 @@ def statement(solution: Solution, worked: Sequence[Block] | None = None) -> Iter
 
 
 def replacements(sheet: Sheet) -> Iterator[Block]:
-    for replacement in sheet.replacements:
-        yield Paragraph(
-            (
-                f"The sheet's own definition of {replacement.name} replaces that of the model {replacement.model}: {replacement.original}.",
-            )
-        )
+    for name, model, _, original in sheet.replacements:
+        yield Paragraph((f"This sheet replaces the definition of {name} in the model {model}, which is {original}.",))
 
 
 def quotes(solution: Solution) -> dict[str, Node]:
@@ -86,7 +82,7 @@ def _mentioned(solution: Solution, nodes: list[Node]) -> tuple[list[str], list[s
             if part.op == "name" and part.name not in names:
                 names.add(part.name)
                 definition = sheet.definitions.get(part.name)
-                pending += filter(None, (definition.formula, definition.given) if definition else ())
+                pending += filter(None, (definition.formula, definition.given) if definition else part.shape.atoms)
             elif part.op == "apply" or (part.op == "call" and not part.value):
                 functions.add(part.name)
     ordered = dict.fromkeys([*sheet.definitions, *sheet.symbols])
@@ -100,7 +96,9 @@ def _givens(solution: Solution, names: list[str], with_compared: bool) -> Iterat
     definitions = [sheet.definitions[name] for name in names if name in sheet.definitions and not sheet.is_size(name)]
     for definition in sorted(definitions, key=lambda entry: (entry.given_place or entry.place).line):
         if definition.given and (with_compared or definition.node.name not in solution.derived.compared_givens):
-            yield Step((), definition.node, (Link("=", _as_given(solution, definition.given)),))
+            shown = _as_given(solution, definition.given)
+            forms = [definition.given, shown] if has_dots(shown) else [shown]
+            yield Step((), definition.node, tuple(Link("=", form) for form in forms))
 
 
 def _as_given(solution: Solution, given: Node) -> Node:
@@ -130,7 +128,8 @@ def _definitions(solution: Solution, names: list[str], functions: list[str]) -> 
             yield Step((), build.make("call", function.body, *pairs, name=function.name), (Link("=", function.body),))
     for name in names:
         definition = sheet.definitions.get(name)
-        if definition and definition.formula and not sheet.is_size(name):
+        is_counted = sheet.is_size(name) and sheet.bound_size(build.to_size(sheet.node(name))) is not None
+        if definition and definition.formula and not is_counted:
             yield Step((), definition.node, (Link("=", definition.formula),))
 
 

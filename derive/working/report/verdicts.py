@@ -113,7 +113,8 @@ def _faults(outcome: Outcome) -> str:
     """What is wrong, where the two values side by side would not show it at a glance."""
     expectation, value = outcome.expectation, outcome.value
     if not expectation.fits(value):
-        return f": it is {expectation.stated.rows}×{expectation.stated.cols}, but the true value is {value.rows}×{value.cols}"
+        stated = expectation.stated
+        return f": it is {stated.rows}×{stated.cols}, but the true value is {value.rows}×{value.cols}"
     wrong = [k for k, verdict in enumerate(expectation.entry_verdicts(value)) if verdict is False]
     if len(wrong) in (0, value.rows * value.cols) or len(wrong) > 4:
         return ""

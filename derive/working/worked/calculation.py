@@ -10,6 +10,7 @@ from derive.evaluate.evaluator import Evaluator
 from derive.language import build
 from derive.language.errors import SheetError
 from derive.language.steps import Link, Phrase, Step
+from derive.language.substitute import transform
 from derive.language.tree import Node
 from derive.working.worked.lines import Demand, Line, Slots, presented
 from derive.working.worked.numbers import has_dots, is_plain, laid_out, short_number, signed_sum, tree_size
@@ -73,6 +74,8 @@ class Calculation:
         self.exactly = all(quantity.shows_closed_form for quantity in rounded) and (
             not rounded or result.is_short_rational or all(map(_has_only_roots, [*rounded, result]))
         )
+        for quantity in () if self.exactly else rounded:
+            quantity.is_quoted_rounded = True
         self.demand = None
         if recipe and not self.exactly and not result.value.is_formula and not has_dots(recipe):
             self.demand = Demand(recipe, result)
@@ -81,10 +84,10 @@ class Calculation:
 
     def step(self) -> Step:
         task = self.task
-        chain = Chain(task.label)
+        chain, results = Chain(task.label), task.scope.labels.results
         for form in () if task.is_stated else (*task.forms, task.scope.shown(task.node)):
             if tree_size(form, _FORMULA_SIZE) <= _FORMULA_SIZE:
-                chain.add(True, form)
+                chain.add(True, transform(form, lambda part: results.get(part, part)) if results else form)
         line = self._numbers(chain)
         if self.result.value.is_formula:
             self._formula(chain, line)
@@ -106,6 +109,7 @@ class Calculation:
         if last and last.exact and not self.result.value.is_formula:
             shorter = _condensed(last.node, self.slots.evaluator, self.result.decimals)
             is_obvious = tree_size(last.node) <= _OBVIOUS_SIZE and self.result.stays_exact
+            is_obvious = is_obvious or 5 * tree_size(shorter) > 4 * tree_size(last.node)
             if not is_obvious and not all(
                 map(_is_signed_number, shorter.args if shorter.op == "matrix" else [shorter])
             ):
@@ -127,6 +131,8 @@ class Calculation:
             if is_plain(exact) or not line or not follows or tree_size(exact) < tree_size(chain.last):
                 chain.add(is_equal, presented(exact), () if is_equal else ("which is its exact value",))
             if result.stays_exact and not (self.asked and _has_fractions(exact)):
+                return
+            if self.minor and not result.is_quoted_rounded and not self.asked:
                 return
             follows, line = True, None
         rounded = laid_out(*result.size, result.rounded)

@@ -25,10 +25,11 @@ def by_deriving(planner: Planner, task: Task, result: Quantity) -> None:
     if task.label.op == "name" and planner.formula(name := task.label.name.partition("^")[0]) is task.node:
         formula = derived.formula(name) or formula
     planner.prepare(formula, task.scope)
-    steps = derived.derivation(derivative)
+    earlier = planner.derivations.get(derivative)
+    steps = (earlier,) if earlier and task.minor else derived.derivation(derivative)
     if steps and not result.value.is_formula:
-        last, steps = steps[-1], tuple(map(_unexpanded, steps))
-        if steps[-1] != last and last.start is derivative:
+        last, steps = steps[-1], tuple(_unexpanded(planner, task, step) for step in steps)
+        if (steps[-1] != last or last is earlier) and last.start is derivative:
             formula = transform(task.node, lambda part: steps[-1].links[-1].node if part is derivative else part)
     planner.say(*steps)
     is_stated = bool(steps and steps[-1].links) and (steps[-1].start, steps[-1].links[-1].node) == (task.label, formula)
@@ -46,13 +47,14 @@ def only_derivative(node: Node) -> Node | None:
     return node if node.op in DERIVATIVES else None
 
 
-def _unexpanded(step: Step) -> Step:
+def _unexpanded(planner: Planner, task: Task, step: Step) -> Step:
     """The step without its last line, if that only writes out at length the earlier derivatives of one objective."""
     if step.start is None or step.start.op not in DERIVATIVES or len(step.links) < 2:
         return step
     compact, expanded = (link.node for link in step.links[-2:])
     earlier = [part for part in compact.walk() if part.op in DERIVATIVES]
     is_backward = earlier and all(part.args[0] is step.start.args[0] and part.args[1].op == "name" for part in earlier)
-    if is_backward and step.start not in earlier and tree_size(expanded) > _LONGEST_EXPANSION:
+    is_worth_it = tree_size(expanded) > _LONGEST_EXPANSION or all(planner.knows(part, task.scope) for part in earlier)
+    if is_backward and is_worth_it and step.start not in earlier:
         return step._replace(links=step.links[:-1])
     return step

@@ -32,6 +32,7 @@ def is_small(matrix: Quantity) -> bool:
 
 def rows_of(planner: Planner, quantity: Quantity) -> Rows:
     height, width = quantity.size
+    quantity.is_quoted_rounded = True
     return [[planner.slots.entry(quantity, i, j) for j in range(width)] for i in range(height)]
 
 

@@ -46,6 +46,8 @@ def by_iterating(planner: Planner, task: Task, result: Quantity) -> None:
     if node.op == "iterates":
         return planner.calculate(task, result)
     last = _after(variables[0], scope, path.steps, result.size)
+    if task.minor:
+        scope.labels.results[task.label] = last
     label = task.label if task.label.op == "name" else last
     caption = task.caption if task.caption and task.caption[0] != "Compute " else (f"After {_count(path.steps)}",)
     return planner.calculate(Task(label, last, planner.root, caption, task.minor), result)

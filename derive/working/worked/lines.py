@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from fractions import Fraction
+from itertools import repeat
 from typing import NamedTuple
 
 from derive.evaluate.evaluator import Evaluator
@@ -77,7 +78,28 @@ class Slots:
         return Line(filled, all(exact for _, exact in quoted.values()))
 
     def settle(self, demands: Sequence[Demand]) -> None:
+        """Gives each quantity its digits. If near ties drive them high, a start with one more digit may miss those."""
+        rounded = [quantity for quantity in self.inputs(d.template for d in demands) if not quantity.stays_exact]
+        results = [demand.result for demand in demands]
+        everything, least = list(dict.fromkeys([*rounded, *results])), self.precision.count
+        trials = []
+        for guard in (0, 1, 2):
+            self._keep(everything, repeat(least))
+            self._keep(rounded, repeat(least + guard))
+            self._meet_all(demands)
+            counts = _counts(everything)
+            trials.append((max(counts, default=0), sum(counts), counts, [demand.met for demand in demands]))
+            if min(trials)[0] <= least + guard + 2:
+                break
+        *_, counts, met = min(trials)
+        self._keep(everything, counts)
+        for demand, is_met in zip(demands, met):
+            demand.met = is_met
+
+    def _meet_all(self, demands: Sequence[Demand]) -> None:
         """Adds digits, last line first, until every demand is met. More digits in one line can upset another."""
+        for demand in demands:
+            demand.met = True
         seen: dict[Demand, tuple[int, ...]] = {}
         changed = True
         while changed:

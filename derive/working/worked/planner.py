@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -51,6 +52,7 @@ class Planner:
         self.needed_whole: set[str] = set()
         self.asked: Sequence[Node] = ()
         self._known: dict[Node | str, Quantity] = {}
+        self.derivations: dict[Node, Step] = {}
         self._letters: set[str] = set()
         self._said: set[Step] = set()
 
@@ -171,9 +173,15 @@ class Planner:
         self.items.append(Note(block, minor))
 
     def say(self, *steps: Step) -> None:
-        """Adds steps that are already written, but never the same one twice."""
-        self.items += [Note(step) for step in steps if step not in self._said]
-        self._said.update(steps)
+        """Adds the steps of a derivation, but for those that have been given already."""
+        for step in steps:
+            earlier = self.derivations.get(step.start) if step.start else None
+            is_repeat = earlier and step.links and step.links[0].node in [link.node for link in earlier.links]
+            if step not in self._said and not is_repeat:
+                self._said.add(step)
+                self.note(step)
+                if step.start and step.links and all(link.relation == "=" for link in step.links):
+                    self.derivations[step.start] = step
 
     def just_said(self, step: Step) -> bool:
         return self.items[-1:] == [Note(step)]
@@ -208,6 +216,12 @@ class Planner:
             self._known[_key(label)] = Quantity(label, value, self.precision, scope.in_decimals(name), typed or ())
             return
         caption = self.sheet.definitions[name.name].caption
+        if not caption and (
+            size := re.fullmatch(r"(rows|cols)\((\w+)\)", formula.name if formula.op == "name" else "")
+        ):
+            words = f"Number of {size[1].replace('cols', 'columns')} of "
+            self.work(Task(label, formula, scope, (words, self.sheet.node(size[2]))))
+            return
         self.work(Task(label, formula, scope, (caption,) if caption else _default_caption(label)))
 
     def read_by(self, node: Node, scope: Scope) -> list[Node]:

@@ -30,6 +30,7 @@ class Quantity:
         self.precision = precision
         # Its closed form is printed, so a later line may quote that.
         self.shows_closed_form = False
+        self.is_quoted_rounded = False
         self._entries: dict[tuple[int, int], Value] = {}
         self._fractions: dict[tuple[int, int], Fraction | None] = {}
         self._rounded: dict[tuple[int, int, int], Node] = {}

@@ -39,6 +39,8 @@ class Labels:
         self.given: dict[tuple, Node] = {}
         # The mark to use where a variable takes this value.
         self.marks: dict[Node, str] = {}
+        # Short names for iterations that are parts of a formula.
+        self.results: dict[Node, Node] = {}
         self._taken: set[str] = set()
         self._tags: dict[str, dict[Node, Node]] = {}
 
@@ -77,6 +79,7 @@ class Scope:
         self.labels = labels
         self.bound = bound or {}
         self.tag = tag
+        self.is_in_loop = False
         self.values = {binding.variable: binding.value for binding in self.bound.values()}
         self._rebinds_names = any(op == "name" for op, _ in self.bound)
         self._found: dict[Node, Value] = {}

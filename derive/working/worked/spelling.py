@@ -19,7 +19,7 @@ from derive.working.worked.scope import Scope, turns
 if TYPE_CHECKING:
     from derive.working.worked.planner import Planner
 
-MOST_TERMS = 8
+MOST_TERMS = 9
 # Roughly the nodes that fit on a line.
 _LINE_COST = 44
 _SMALL_COST = 5
@@ -79,6 +79,7 @@ class Speller:
         key = (node.args[0], self.loop(node, scope)[turn], scope)
         if key not in self._scopes:
             self._scopes[key] = scope.within(scope.alias(*key[:2]))
+            self._scopes[key].is_in_loop = True
         return self._scopes[key]
 
     def element(self, node: Node, scope: Scope, i: int, j: int) -> tuple[Node, Scope, int, int]:
@@ -138,6 +139,13 @@ class Speller:
             return False
         return node.op in _SUMMING or node.op == "call" or any(self._sums(arg, scope) for arg in node.args)
 
+    def _nests(self, node: Node, scope: Scope) -> bool:
+        """Whether it holds a function of something that has itself to be worked out."""
+        if self.is_at_hand(node, scope) or node.op not in ENTRYWISE:
+            return False
+        is_layer = node.op == "map" and self._cost(node, scope) > _SMALL_COST
+        return is_layer or any(self._nests(arg, scope) for arg in node.args)
+
     def _is_worked_first(self, summed: Node, scope: Scope) -> bool:
         rows, cols = scope.size(summed)
         if self.is_at_hand(summed, scope):
@@ -152,8 +160,10 @@ class Speller:
 
         def part(arg: Node) -> Node:
             cost = self._cost(arg, scope)
-            repeated = is_matrix and arg.is_scalar and cost > _SMALL_COST
+            is_constant = scope.is_in_loop and all(free.op == "name" for free in arg.free) and self._sums(arg, scope)
+            repeated = (is_matrix and arg.is_scalar and cost > _SMALL_COST) or is_constant
             buried = is_matrix and node.op in ("map", "pow") and self._sums(arg, scope)
+            buried = buried or (node.op == "map" and self._nests(arg, scope))
             rivalled = is_crowded and sum(self._cost(other, scope) > 2 * _SMALL_COST for other in node.args) > 1
             if repeated or buried or (rivalled and cost > 2 * _SMALL_COST):
                 return self._quoted(arg, scope, *((0, 0) if arg.is_scalar else (i, j)))
