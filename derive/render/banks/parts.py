@@ -12,7 +12,7 @@ from derive.render.banks.fields import Field, fields
 from derive.render.banks.markup import PlatformWriter, Typesetter
 from derive.render.snippets import prose_text
 from derive.working.answers import Answer
-from derive.working.document import Report
+from derive.working.document import Heading
 from derive.working.exams.papers import rounding_rule
 from derive.working.exams.questions import Question
 
@@ -56,14 +56,14 @@ class Posed:
     def __init__(self, question: Question, typeset: Typesetter) -> None:
         self.question = question
         self._writer = PlatformWriter(typeset)
-        self._paper = question.solution.report("paper")
+        self._paper = question.statement()
         self.statement = self._writer.write([self._paper])
         self.parts = list(self._parts())
 
     @property
     def group(self) -> str:
         """What the variants of one sheet have in common. Plain text."""
-        title = prose_text(self._paper.title, Report("", (), self._paper.notation))
+        title = prose_text(self._paper.title, self._paper)
         return f"Question {self.question.number}" + (f". {title}" if title else "")
 
     @property
@@ -71,14 +71,17 @@ class Posed:
         return self.group + (f" (variant {self.question.variant})" if self.question.variant else "")
 
     def worked(self, kind: str) -> str:
-        return self._writer.write([self.question.solution.report(kind)._replace(title="")])
+        report = self.question.solution.report(kind)
+        # A worked solution restates the question, up to its first heading.
+        start = next((place for place, block in enumerate(report.blocks) if isinstance(block, Heading)), 0)
+        return self._writer.write([report._replace(title="", blocks=report.blocks[start:])])
 
     def phrase(self, *phrase: str | Node) -> str:
         return self._writer.phrase(phrase, self._paper)
 
     def rounding(self, asked: Sequence[Field]) -> str:
         precision = self.question.solution.precision
-        rule = rounding_rule(precision)
+        rule = f"Type each number as a decimal, {rounding_rule(precision)}."
         if not precision.significant and any("e" in field.digits for field in asked):
             rule += (
                 f" Write a very small or very large one like 1.234e-11, to {max(precision.count, 1)} figures or more."

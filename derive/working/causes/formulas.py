@@ -21,6 +21,7 @@ _MOST_IN_ONE_FORMULA = 300
 # How likely each kind of edit is, against the others.
 _LIKELIHOODS = {
     "sign": 3,
+    "extra sign": 1.5,
     "factor": 3,
     "extra factor": 1,
     "term": 3,
@@ -38,13 +39,13 @@ _SPREADING = frozenset({"add", "sub", "mul", "div", "pow"})
 
 def formula_slips(route: Route) -> list[Slip]:
     slips = chain(early_updates(route), _in_lowered(route), _in_typed(route), _in_functions(route))
-    return sharing(0.4, islice(slips, _MOST_SLIPS), most=0.02)
+    return sharing(0.4, islice(slips, _MOST_SLIPS), most=0.012)
 
 
 def _in_lowered(route: Route) -> Iterator[Slip]:
     for name, formula in route.worked():
         for edit in _variations(route, name, formula):
-            yield route.changed("formula", _clause(edit, route.named(name)), _LIKELIHOODS[edit.kind], {name: edit.tree})
+            yield _slip(route, edit, route.named(name), {name: edit.tree})
 
 
 def _in_typed(route: Route) -> Iterator[Slip]:
@@ -56,8 +57,7 @@ def _in_typed(route: Route) -> Iterator[Slip]:
         inner = {part for node in formula.walk() if node.op in DERIVATIVES for part in node.args[0].walk()}
         for edit in _variations(route, name, formula) if inner or name in differentiated else ():
             if name in differentiated or edit.before in inner:
-                clause, likelihood = _clause(edit, route.named(name)), _LIKELIHOODS[edit.kind]
-                yield route.changed("formula", clause, likelihood, {name: edit.tree})._replace(rederives=True)
+                yield _slip(route, edit, route.named(name), {name: edit.tree})._replace(rederives=True)
 
 
 def _in_functions(route: Route) -> Iterator[Slip]:
@@ -72,8 +72,11 @@ def _in_functions(route: Route) -> Iterator[Slip]:
     for (function, _), (edit, changes) in bodies.items():
         changed = {name: _with_bodies(formula, function, changes) for name, formula in formulas.items()}
         changed = {name: formula for name, formula in changed.items() if formula is not formulas[name]}
-        slip = route.changed("formula", _clause(edit, build.name(function)), _LIKELIHOODS[edit.kind], changed)
-        yield slip._replace(rederives=True, site=function)
+        yield _slip(route, edit, build.name(function), changed)._replace(rederives=True, site=function)
+
+
+def _slip(route: Route, edit: Edit, site: Node, formulas: dict[str, Node]) -> Slip:
+    return route.changed("formula", _clause(edit, site), _LIKELIHOODS[edit.kind], formulas)._replace(edit=edit.kind)
 
 
 def _with_bodies(formula: Node, function: str, bodies: dict[Node, Node]) -> Node:
@@ -104,8 +107,13 @@ def _variations(route: Route, name: str, formula: Node) -> Iterator[Edit]:
 
 def _edits(formula: Node) -> Iterator[Edit]:
     for edit in edits(formula):
-        is_extra = edit.kind == "factor" and edit.after not in edit.before.args
-        yield edit._replace(kind="extra factor") if is_extra else edit
+        gains_factor = edit.kind == "factor" and edit.after not in edit.before.args
+        gains_sign = edit.kind == "sign" and edit.before.op not in ("add", "sub", "neg") and not _has_minus(edit.before)
+        yield edit._replace(kind=f"extra {edit.kind}") if gains_factor or gains_sign else edit
+
+
+def _has_minus(term: Node) -> bool:
+    return term.op == "neg" or (term.op in ("mul", "matmul", "div") and _has_minus(term.args[0]))
 
 
 def _confusions(formula: Node) -> Iterator[Edit]:
@@ -169,5 +177,5 @@ def _clause(edit: Edit, site: Node) -> Phrase:
         return ("the formula for ", site, f" drops the {what} ", dropped)
     if edit.kind == "transpose" and after in before.args:
         return ("the formula for ", site, " drops the transpose of ", after)
-    note = " (a wrong sign)" if edit.kind == "sign" else ""
+    note = " (a wrong sign)" if edit.kind.endswith("sign") else ""
     return ("the formula for ", site, " has ", after, " in place of ", before, note)

@@ -28,6 +28,8 @@ class Slip(NamedTuple):
     rederives: bool = False
     # The definition or function that holds the slip: '' for the subject's own formula, None if it befalls the result.
     site: str | None = None
+    # What sort of edit a slip in a formula is, such as 'transpose'.
+    edit: str = ""
 
 
 def sharing(total: float, slips: Iterable[Slip], most: float = 1) -> list[Slip]:

@@ -54,7 +54,7 @@ def _of_the_result(route: Route, slip: Slip, precision: Precision) -> tuple[Step
         return ()
     if slip.kind == "other-quantity":
         return (Step((), route.subject, (Link("→", slip.subject), _equal_to(route, value, result))),)
-    true = literal(route.value, precision._replace(count=precision.count + 2 * (slip.kind == "truncated")))
+    true = literal(route.value, precision._replace(count=max(precision.count + 2 * (slip.kind == "truncated"), 4)))
     first = (_equal_to(route, route.value, true),) if true else ()
     return (Step((), route.subject, (*first, Link("→", result))),)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator
 from itertools import chain, zip_longest
 from typing import Any, NamedTuple
@@ -78,16 +79,19 @@ def multiple_choice(solution: Solution, answer: Answer, count: int, key: str) ->
 
 
 def _distractors(route: Route, key: str) -> Iterator[Slip]:
-    """Slips of method come first, from each definition in turn. Slips of rounding would test only the calculator.
+    """Slips of method come first, spread over definitions and sorts. Rounding would test only the calculator.
 
     Were the options always x, -x and 2x, the one that the others are built around would be plain to see; so the slips
     of equal likelihood are shuffled, and the plain multiples of the answer come late.
     """
-    by_site: dict[str | None, list[Slip]] = {}
+    sites, edits = Counter[str | None](), Counter[str]()
+    ranked = []
     for slip in sorted(shuffled(formula_slips(route), key), key=lambda slip: -slip.likelihood):
-        by_site.setdefault(slip.site, []).append(slip)
-    turns = zip_longest(*by_site.values(), miscounts(route))
-    yield from (slip for turn in turns for slip in turn if slip)
+        sites[slip.site] += 1
+        edits[slip.edit] += 1
+        ranked.append((slip.likelihood**2 / (sites[slip.site] * edits[slip.edit]), slip))
+    varied = [slip for _, slip in sorted(ranked, key=lambda pair: -pair[0])]
+    yield from (slip for pair in zip_longest(varied, miscounts(route)) for slip in pair if slip)
     yield from chain(results.reversals(route), results.common_factors(route))
     yield from results.other_quantities(route, route.subject)
     yield from results.rare_factors(route)

@@ -30,7 +30,9 @@ class Exam:
 
     def paper(self, number: int) -> list[Report]:
         first = self.papers[number - 1][0]
-        blocks = () if first.options else (Paragraph((rounding_rule(first.solution.precision),)),)
+        blocks = (
+            () if first.options else (Paragraph((f"Give each number {rounding_rule(first.solution.precision)}.",)),)
+        )
         return [Report(f"Paper {number}", blocks, {}), *self._reports(number, "paper")]
 
     def solutions(self, number: int) -> list[Report]:
@@ -78,7 +80,7 @@ def exam(
 
 def rounding_rule(precision: Precision) -> str:
     unit = "significant figure" if precision.significant else "decimal place"
-    return f"Give each number to at least {precision.count} {unit}{'s' * (precision.count != 1)}."
+    return f"exact or rounded to at least {precision.count} {unit}{'s' * (precision.count != 1)}"
 
 
 def _titled(label: str, question: Question) -> str:

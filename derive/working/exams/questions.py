@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from derive.calculus.derived import Derived
 from derive.evaluate.rounding import Precision
 from derive.language.errors import SheetError
+from derive.language.names import canonical
 from derive.language.tree import Node
 from derive.language.unparse import unparse
 from derive.working.document import Block, Choices, Heading, Paragraph, Report
@@ -35,10 +36,21 @@ class Question:
         return self.solution.status
 
     def report(self, kind: str = "solve", title: str | None = None) -> Report:
-        report = self.solution.report(kind)
+        report = self.statement() if kind == "paper" else self.solution.report(kind)
         if title is None and self.variant:
             title = f"{report.title} (variant {self.variant})" if report.title else f"Variant {self.variant}"
         return report._replace(title=title or report.title, blocks=(*report.blocks, *self._choice_blocks(kind)))
+
+    def statement(self) -> Report:
+        """The question as a student gets it, without its choices."""
+        solution = self.solution
+        report, definitions = solution.report("paper"), solution.sheet.definitions
+        for name in map(canonical, report.quotes):
+            asked = [find for find in solution.sheet.finds if name in (free.name for free in find.node.free)]
+            if asked and definitions[name].formula and name not in solution.derived.used_givens:
+                message = f"the prose quotes {name}, which would put an answer on the paper; quote only givens"
+                raise SheetError(message, asked[0].place)
+        return report
 
     def record(self) -> dict[str, Any]:
         record = self.solution.record()
