@@ -66,7 +66,7 @@ class Checker:
         if check.upper is not None:
             return self._proves((check.stated, check.subject, check.upper), "<=", check.place)
         if not expectation.targets or not (has_bare_decimals(check.stated) or check.places or check.figures):
-            return self._proves((check.subject, check.stated), "=", check.place)
+            return value.equals(expectation.stated) or self._proves((check.subject, check.stated), "=", check.place)
         if not expectation.fits(value):
             return False
         return every(self._symbolic_entries(expectation, value))
@@ -79,7 +79,7 @@ class Checker:
                 sides = [
                     side if side.is_scalar else build.index(side, row, column) for side in (check.subject, check.stated)
                 ]
-                yield self._proves(tuple(sides), "=", check.place)
+                yield entry.equals(target.value) or self._proves(tuple(sides), "=", check.place)
             else:
                 yield expectation.meets(entry, target)
 

@@ -17,7 +17,6 @@ from derive.working.document import Block, Equations, Paragraph, Prose
 from derive.working.report.phrases import claim_step, listed
 from derive.working.report.results import value_links
 from derive.working.worked.numbers import has_dots, laid_out
-from derive.working.worked.scope import typed_meaning
 
 if TYPE_CHECKING:
     from derive.working.solution import Solution
@@ -82,7 +81,7 @@ def _mentioned(solution: Solution, nodes: list[Node]) -> tuple[list[str], list[s
             if part.op == "name" and part.name not in names:
                 names.add(part.name)
                 definition = sheet.definitions.get(part.name)
-                pending += filter(None, (definition.formula, definition.given) if definition else part.shape.atoms)
+                pending += filter(None, (definition.formula, definition.given) if definition else ())
             elif part.op == "apply" or (part.op == "call" and not part.value):
                 functions.add(part.name)
     ordered = dict.fromkeys([*sheet.definitions, *sheet.symbols])
@@ -153,27 +152,32 @@ def _sizes(sheet: Sheet, names: list[str]) -> Iterator[Block]:
 
 def _declarations(solution: Solution, names: list[str], functions: list[str]) -> Iterator[Block]:
     """What is known of the symbols that have no value."""
-    sheet, kinds = solution.sheet, dict[Phrase, list[Phrase]]()
+    sheet, kinds = solution.sheet, dict[tuple[Phrase, Phrase], list[Phrase]]()
     for name in names:
-        if name in sheet.symbols and not sheet.is_size(name) and typed_meaning(solution.derived, name) is None:
-            kinds.setdefault(_kind(sheet.symbols[name]), []).append((sheet.symbols[name].node,))
+        if name in sheet.symbols and not sheet.is_size(name) and name not in sheet.definitions:
+            symbol = sheet.symbols[name]
+            kinds.setdefault(_kind(sheet, symbol), []).append((symbol.node,))
     parts = [
-        (*listed(members), " is " if len(members) == 1 else " are each ", *kind) for kind, members in kinds.items()
+        (*listed(members), *((" is ", *one) if len(members) == 1 else (" are ", *many)))
+        for (one, many), members in kinds.items()
     ]
-    unknown = [name for name in functions if name not in sheet.functions]
-    parts += [(build.local(name), " is any function") for name in unknown]
+    parts += [(build.local(name), " is any function") for name in functions if name not in sheet.functions]
     if parts:
         yield Paragraph(("Here ", *listed(parts, "; ", "; "), "."))
 
 
-def _kind(symbol: Symbol) -> Phrase:
+def _kind(sheet: Sheet, symbol: Symbol) -> tuple[Phrase, Phrase]:
+    """What one such symbol is, and what several are."""
     shape, properties = symbol.node.shape, sorted(symbol.properties)
-    noted = f" ({', '.join(properties)})" if properties else ""
     if shape.is_scalar:
         adjectives = [word for word in properties if word != "integer"]
-        words = " ".join(
-            [*adjectives, "integer" if "integer" in properties else "number" if adjectives else "real number"]
-        )
-        return (("an " if words[0] == "i" else "a ") + words,)
-    rows, cols = build.rows(symbol.node), build.cols(symbol.node)
-    return ("a vector of length ", rows, noted) if shape.is_column else ("a matrix of size ", rows, " × ", cols, noted)
+        noun = "integer" if "integer" in properties else "number" if adjectives else "real number"
+        words = " ".join([*adjectives, noun])
+        return (f"{'an' if words[0] == 'i' else 'a'} {words}",), (f"{words}s",)
+    rows, cols = (
+        build.size_node(side) if (count := sheet.bound_size(side)) is None else build.number(count) for side in shape
+    )
+    size: Phrase = (" of length ", rows) if shape.is_column else (" of size ", rows, " × ", cols)
+    size += (f" ({', '.join(properties)})",) if properties else ()
+    one, many = ("a vector", "vectors") if shape.is_column else ("a matrix", "matrices")
+    return (one, *size), (many, *size)

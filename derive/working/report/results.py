@@ -8,22 +8,21 @@ from fractions import Fraction
 from typing import TYPE_CHECKING
 
 from derive.evaluate.rounding import Precision
-from derive.evaluate.value import Value
+from derive.evaluate.value import Formula, Value
 from derive.language import build
 from derive.language.errors import SheetError
-from derive.language.steps import Link, Step
+from derive.language.steps import Link, Phrase, Step
 from derive.language.tree import Node
 from derive.working.answers import Answer
 from derive.working.document import Block, Paragraph
 from derive.working.worked.eigen import repeated_eigenvalue
 from derive.working.worked.numbers import (
-    as_decimal,
-    in_decimals,
     laid_out,
     rational,
     short_number,
     tree_size,
     with_common_factor,
+    with_literals,
 )
 from derive.working.worked.scope import Labels, Scope
 
@@ -34,13 +33,19 @@ if TYPE_CHECKING:
 _ROW_SIZE = {False: 12, True: 60}
 _NUMBER_DIGITS = {False: 8, True: 24}
 _DIGITS_AMONG_DECIMALS = 5
-_LONG_FORMULA = 40
+_LONG_FORMULA = 16
 
 
 def answer_step(solution: Solution, answer: Answer, in_full: bool = False) -> Step:
     label = _root(solution).shown(answer.node) if not solution.use_numpy else answer.node
     links = value_links(solution, answer.node, answer.value, in_full)
-    return Step((), label, tuple(link for link in links if link.node is not label) or links)
+    return stated_step((), label, links)
+
+
+def stated_step(caption: Phrase, label: Node, links: tuple[Link, ...]) -> Step:
+    """The links without one that would only repeat the label."""
+    written = with_literals(label, decimals=False)
+    return Step(caption, label, tuple(link for link in links if link.node not in (label, written)) or links)
 
 
 def value_links(
@@ -58,7 +63,7 @@ def value_links(
         entry = value.entry(i, j)
         (digits,), exact = entry.decimal(precision) or [], rational(entry)
         is_exact = is_exact and exact == Fraction(Decimal(digits))
-        is_whole = is_whole and exact is not None and exact.denominator == 1 and bool(as_decimal(exact))
+        is_whole = is_whole and exact is not None and exact.denominator == 1 and is_exact
         return build.decimal(digits)
 
     digits = laid_out(value.rows, value.cols, rounded, most)
@@ -99,7 +104,7 @@ def _exact(entry: Value, decimals: bool) -> Node:
 def _closed_form(value: Value, decimals: bool, in_full: bool) -> Node | None:
     if value.fractions() is None:
         form = value.exact()
-        form = in_decimals(form) if form and decimals else form
+        form = form and with_literals(form, decimals)
     else:
         form = laid_out(value.rows, value.cols, lambda i, j: _exact(value.entry(i, j), decimals), (64, 64))
     if form is None or tree_size(form) > _ROW_SIZE[in_full] * value.rows:
@@ -118,8 +123,8 @@ def _formulas(solution: Solution, node: Node, value: Value) -> list[Node]:
     form = value.exact()
     definitions = [solution.sheet.definitions.get(name) for name in derived.depends_on(node)]
     has_numbers = any(definition and definition.given for definition in definitions)
-    if form is None or (tree_size(form) > _LONG_FORMULA and not has_numbers):
+    if form is None or (isinstance(value, Formula) and tree_size(form) > _LONG_FORMULA and not has_numbers):
         return [own]
     is_open = any(part.op in ("at", "call", "iterate", "argmin", "argmax", "solve", "solutions") for part in own.walk())
-    form = in_decimals(form) if _root(solution).in_decimals(node) else form
+    form = with_literals(form, _root(solution).in_decimals(node))
     return [form] if has_numbers or is_open or own is node else list(dict.fromkeys([own, form]))

@@ -11,12 +11,12 @@ from derive.language import build
 from derive.language.errors import SheetError
 from derive.language.limits import PRINTED_DIGITS
 from derive.language.sheet import Check, Claim
-from derive.language.steps import Link, Phrase, Step
+from derive.language.steps import Phrase, Step
 from derive.language.unparse import unparse
 from derive.working.checks import Outcome
 from derive.working.document import Block, Heading, Notice, Paragraph
 from derive.working.report.phrases import claim_step
-from derive.working.report.results import value_links
+from derive.working.report.results import stated_step, value_links
 
 if TYPE_CHECKING:
     from derive.prove.verdicts import Verdict
@@ -141,7 +141,7 @@ def _truth(solution: Solution, outcome: Outcome, caption: Phrase = ()) -> Step:
         precision = Precision(min(max(precision.count, places), PRINTED_DIGITS))
     subject = outcome.check.subject
     try:
-        links: tuple[Link, ...] = value_links(solution, subject, outcome.value, precision=precision)
+        links = value_links(solution, subject, outcome.value, precision=precision)
     except SheetError:
         return Step(("The digits of ", subject, " could not be certified."))
-    return Step(caption, subject, links)
+    return stated_step(caption, subject, links)

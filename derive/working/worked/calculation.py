@@ -7,19 +7,30 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from derive.evaluate.evaluator import Evaluator
+from derive.evaluate.value import Formula
 from derive.language import build
 from derive.language.errors import SheetError
 from derive.language.steps import Link, Phrase, Step
 from derive.language.substitute import transform
 from derive.language.tree import Node
 from derive.working.worked.lines import Demand, Line, Slots, presented
-from derive.working.worked.numbers import has_dots, is_plain, laid_out, short_number, signed_sum, tree_size
+from derive.working.worked.numbers import (
+    has_dots,
+    is_plain,
+    laid_out,
+    literal,
+    short_number,
+    signed_sum,
+    tree_size,
+    with_literals,
+)
 from derive.working.worked.quantity import Quantity
 from derive.working.worked.scope import Scope
 
 _FORMULA_SIZE = 150
 _CONDENSED_ENTRIES = 4
 _OBVIOUS_SIZE = 7
+_UNFOLDED_SIZE = 16
 
 
 class Task(NamedTuple):
@@ -74,8 +85,9 @@ class Calculation:
         self.exactly = all(quantity.shows_closed_form for quantity in rounded) and (
             not rounded or result.is_short_rational or all(map(_has_only_roots, [*rounded, result]))
         )
-        for quantity in () if self.exactly else rounded:
-            quantity.is_quoted_rounded = True
+        for quantity in rounded:
+            quantity.is_quoted_exactly |= self.exactly
+            quantity.is_quoted_rounded |= not self.exactly
         self.demand = None
         if recipe and not self.exactly and not result.value.is_formula and not has_dots(recipe):
             self.demand = Demand(recipe, result)
@@ -102,7 +114,7 @@ class Calculation:
         last = None
         for template in self.templates:
             line = self.slots.fill(template, self.exactly)
-            if is_plain(line.node):
+            if _is_finished(line.node):
                 continue
             chain.add(line.exact or (last is not None and not last.exact), presented(line.node))
             last = line
@@ -110,16 +122,16 @@ class Calculation:
             shorter = _condensed(last.node, self.slots.evaluator, self.result.decimals)
             is_obvious = tree_size(last.node) <= _OBVIOUS_SIZE and self.result.stays_exact
             is_obvious = is_obvious or 5 * tree_size(shorter) > 4 * tree_size(last.node)
-            if not is_obvious and not all(
-                map(_is_signed_number, shorter.args if shorter.op == "matrix" else [shorter])
-            ):
+            if not is_obvious and not _is_finished(shorter):
                 chain.add(True, presented(shorter))
         return last
 
     def _formula(self, chain: Chain, line: Line | None) -> None:
         form = self.result.value.exact() if self.templates or self.asked else None
-        if form is not None and tree_size(form, _FORMULA_SIZE) <= _FORMULA_SIZE:
-            chain.add(line is None or line.exact, form)
+        # With symbolic sizes, putting in every definition only makes a formula harder to read.
+        limit = _UNFOLDED_SIZE if isinstance(self.result.value, Formula) else _FORMULA_SIZE
+        if form is not None and tree_size(form, limit) <= limit:
+            chain.add(line is None or line.exact, with_literals(form, self.result.decimals))
 
     def _value(self, chain: Chain, line: Line | None) -> None:
         result = self.result
@@ -128,7 +140,8 @@ class Calculation:
             exact = laid_out(*result.size, lambda i, j: result.quoted(i, j, exactly=True)[0])
             is_equal = follows or self._equals(line, exact)
             # An irrational number is often at its simplest as the numbers were put in.
-            if is_plain(exact) or not line or not follows or tree_size(exact) < tree_size(chain.last):
+            is_wanted = is_plain(exact) or result.is_quoted_exactly or not line or not follows
+            if is_wanted or tree_size(exact) < tree_size(chain.last):
                 chain.add(is_equal, presented(exact), () if is_equal else ("which is its exact value",))
             if result.stays_exact and not (self.asked and _has_fractions(exact)):
                 return
@@ -148,8 +161,9 @@ class Calculation:
         return exact is not None and exact == self.slots.evaluator.value(result).fractions()
 
 
-def _is_signed_number(node: Node) -> bool:
-    return (node.args[0] if node.op == "neg" else node).op in ("number", "dots")
+def _is_finished(line: Node) -> bool:
+    """Whether it is the result already, as 2/7 is."""
+    return all(entry.op == "dots" or literal(entry) for entry in (line.args if line.op == "matrix" else [line]))
 
 
 def _has_fractions(node: Node) -> bool:

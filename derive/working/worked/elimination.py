@@ -50,7 +50,8 @@ def eliminate(planner: Planner, caption: Phrase, left: Quantity, right: Rows | N
             return joined(stage)
         return build.make("augmented", joined([row[:width] for row in stage]), joined([row[width:] for row in stage]))
 
-    start, links, pivots = drawn(rows), [], []
+    start, links, pivots = drawn(rows), [], list[int]()
+    earlier = len(planner.demands)
     for column in range(width):
         top = len(pivots)
         source = next((i for i in range(top, height) if not _is(planner, rows[i][column], 0)), None)
@@ -61,7 +62,7 @@ def eliminate(planner: Planner, caption: Phrase, left: Quantity, right: Rows | N
         if operations:
             rows = _written_down(planner, rows, left.decimals)
             links.append(Link("→", drawn(rows), tuple(part for op in operations for part in (", ", *op))[1:]))
-    planner.note(Step(caption, start, tuple(links)))
+    planner.note(Step(caption, start, tuple(links)), demands=planner.demands[earlier:])
     return Reduced(rows, pivots)
 
 

@@ -36,7 +36,8 @@ def by_iterating(planner: Planner, task: Task, result: Quantity) -> None:
     path = scope.evaluator.trajectory(node, scope.values)
     if not path.steps or result.value.is_formula:
         return planner.calculate(task, result)
-    planner.note(Step(_rule(node, scope, path.steps)), minor=False)
+    title = (*task.caption, ". ") if len(task.caption) == 1 else ()
+    planner.note(Step((*title, *_rule(node, scope, path.steps))), minor=False)
     _first_step(planner, node, scope, path)
     objective = _objective(planner, node, scope)
     if path.steps > 1:
@@ -49,7 +50,7 @@ def by_iterating(planner: Planner, task: Task, result: Quantity) -> None:
     if task.minor:
         scope.labels.results[task.label] = last
     label = task.label if task.label.op == "name" else last
-    caption = task.caption if task.caption and task.caption[0] != "Compute " else (f"After {_count(path.steps)}",)
+    caption = (f"After {_count(path.steps)}",)
     return planner.calculate(Task(label, last, planner.root, caption, task.minor), result)
 
 
@@ -66,6 +67,9 @@ def _rule(node: Node, scope: Scope, steps: int) -> Phrase:
     changes = [
         part for bound in scope.changes(node) for part in (", with ", bound.shown, " in place of ", bound.variable)
     ]
+    used = {free for _, _, update in node.states for free in update.free}
+    loops = [(" for ", index, " in ", scope.shown(source)) for index, source, _ in node.loops if index in used]
+    updates += [part for loop in loops for part in loop]
     together = " all at once" if len(node.states) > 1 else ""
     return (f"Take {_count(steps)} of ", *updates, together, *changes, ". The first, in full:" if steps > 1 else ".")
 

@@ -87,7 +87,7 @@ def by_arithmetic(planner: Planner, task: Task, result: Quantity) -> None:
     whole = speller.whole(node, scope)
     multiplies = any(part.op == "matmul" for part in whole.walk())
     if multiplies:
-        is_small = fits and min(rows, cols) == 1 and not has_dots(spelt) or fits and rows * cols <= _ALL_ENTRIES
+        is_small = fits and not has_dots(spelt) and (min(rows, cols) == 1 or rows * cols <= _ALL_ENTRIES)
         templates = [whole, spelt] if is_small else [whole]
     else:
         is_combination = all(part.op not in ("map", "pow", "compare") for part in whole.walk())

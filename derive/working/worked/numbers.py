@@ -17,7 +17,7 @@ INTEGER_DIGITS = 15
 DECIMAL_DIGITS = 8
 FRACTION_DIGITS = 8
 _COMMON_DENOMINATOR = 1000
-_SIMPLE = ("number", "pi", "neg", "mul", "div", "pow", "map")
+_SIMPLE = ("number", "pi", "name", "add", "sub", "neg", "mul", "div", "pow", "map")
 
 
 def tree_size(node: Node, limit: int = 10_000) -> int:
@@ -44,12 +44,12 @@ def rational(entry: Value) -> Fraction | None:
     return form.value if form and form.op == "number" else None
 
 
-def in_decimals(form: Node) -> Node:
-    """A closed form with e^3.1 for e^(31/10)."""
+def with_literals(form: Node, decimals: bool) -> Node:
+    """A closed form with each of its numbers as one node. Among `decimals` it has e^3.1 for e^(31/10)."""
 
     def rewritten(part: Node) -> Node:
         number = literal(part)
-        return (number and not number.name and as_decimal(number.value)) or part
+        return (number and decimals and not number.name and as_decimal(number.value)) or number or part
 
     return transform(form, rewritten)
 
@@ -159,10 +159,10 @@ def scaled(factor: Node, node: Node) -> Node:
 
 
 def typed_entries(node: Node, strictly: bool = False) -> tuple[Node, ...] | None:
-    """The entries of a given that is written out. Unless `strictly` numbers, they may be as simple as √2."""
+    """The entries of a value that is written out. Unless `strictly` numbers, they may be as simple as √2 or a."""
     entries = [literal(entry) or entry for entry in (node.args if node.op == "matrix" else [node])]
     for entry in entries:
-        if entry.op != "number" and (strictly or entry.free or not entry.is_scalar or tree_size(entry, 5) > 5):
+        if entry.op != "number" and (strictly or not entry.is_scalar or tree_size(entry, 5) > 5):
             return None
         if entry.op != "number" and any(part.op not in _SIMPLE for part in entry.walk()):
             return None

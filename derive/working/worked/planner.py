@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from derive.calculus.dependencies import REBINDERS
@@ -36,6 +36,8 @@ class Note(NamedTuple):
 
     block: Block
     minor: bool = True
+    # If a calculator cannot follow it, only its caption is printed.
+    demands: Sequence[Demand] = ()
 
 
 class Planner:
@@ -84,7 +86,7 @@ class Planner:
         for item in self.items:
             block = item.step() if isinstance(item, Calculation) else item.block
             if isinstance(item, Note) and isinstance(block, Step):
-                block = self._filled(block)
+                block = self._filled(block if all(demand.met for demand in item.demands) else _bare(block))
             if not isinstance(block, Step):
                 blocks += [*parts, block]
                 parts = []
@@ -169,8 +171,8 @@ class Planner:
         if calculation.demand:
             self.demands.append(calculation.demand)
 
-    def note(self, block: Block, minor: bool = True) -> None:
-        self.items.append(Note(block, minor))
+    def note(self, block: Block, minor: bool = True, demands: Sequence[Demand] = ()) -> None:
+        self.items.append(Note(block, minor, demands))
 
     def say(self, *steps: Step) -> None:
         """Adds the steps of a derivation, but for those that have been given already."""
@@ -210,7 +212,8 @@ class Planner:
 
     def _define(self, name: Node, scope: Scope) -> None:
         label, formula = scope.shown(name), self.formula(name.name)
-        typed = formula and typed_entries(formula, strictly=name in self.asked)
+        is_value = formula and (not formula.free or formula.op == "matrix" and self._are_symbols(formula.free, scope))
+        typed = formula and is_value and typed_entries(formula, strictly=name in self.asked)
         if formula is None or typed or formula.op == "table" or self.sheet.is_size(name.name) or label.op == "number":
             value = scope.value(name)
             self._known[_key(label)] = Quantity(label, value, self.precision, scope.in_decimals(name), typed or ())
@@ -223,6 +226,11 @@ class Planner:
             self.work(Task(label, formula, scope, (words, self.sheet.node(size[2]))))
             return
         self.work(Task(label, formula, scope, (caption,) if caption else _default_caption(label)))
+
+    def _are_symbols(self, variables: Iterable[Node], scope: Scope) -> bool:
+        return all(
+            self.derived.meaning(variable.name) is None and not scope.binding(variable) for variable in variables
+        )
 
     def read_by(self, node: Node, scope: Scope) -> list[Node]:
         """The names that must have their steps before the node has its own."""
@@ -249,6 +257,11 @@ class Planner:
             links.append(Link("≈" if is_rounded else link.relation, _presented(line.node), phrase(link.rule)))
             last = line
         return Step(phrase(step.caption), _presented(start.node), tuple(links))
+
+
+def _bare(step: Step) -> Step:
+    *words, end = step.caption
+    return Step((*words, end.rstrip(":") + "." if isinstance(end, str) else end))
 
 
 def _presented(node: Node) -> Node:

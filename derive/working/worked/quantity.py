@@ -10,7 +10,7 @@ from derive.evaluate.rounding import Precision
 from derive.evaluate.value import Value
 from derive.language import build
 from derive.language.tree import Node
-from derive.working.worked.numbers import as_decimal, in_decimals, laid_out, rational, short_number, tree_size
+from derive.working.worked.numbers import laid_out, rational, short_number, tree_size, with_literals
 
 # Nodes in one entry of a closed form such as (3 + √5)/2, and of a formula in symbols.
 _CLOSED_SIZE = 9
@@ -30,7 +30,7 @@ class Quantity:
         self.precision = precision
         # Its closed form is printed, so a later line may quote that.
         self.shows_closed_form = False
-        self.is_quoted_rounded = False
+        self.is_quoted_exactly = self.is_quoted_rounded = False
         self._entries: dict[tuple[int, int], Value] = {}
         self._fractions: dict[tuple[int, int], Fraction | None] = {}
         self._rounded: dict[tuple[int, int, int], Node] = {}
@@ -89,7 +89,7 @@ class Quantity:
             return None
         if not all(part.op != "number" or short_number(part.value, False) for part in form.walk()):
             return None
-        return in_decimals(form) if self.decimals else form
+        return with_literals(form, self.decimals)
 
     def rounded(self, i: int, j: int) -> Node:
         """The entry as a decimal: in full if it ends within the digits that are kept."""
@@ -98,8 +98,12 @@ class Quantity:
             digits = self.entry(i, j).decimal(self.precision)
             assert digits is not None
             exact = self.fraction(i, j)
-            ends = exact is not None and exact == Fraction(Decimal(digits[0]))
-            self._rounded[key] = (as_decimal(exact) if exact is not None and ends else None) or build.decimal(digits[0])
+            if exact is None or exact != Fraction(Decimal(digits[0])) or "e" in digits[0]:
+                self._rounded[key] = build.decimal(digits[0])
+            else:
+                self._rounded[key] = (
+                    build.number(exact) if exact.denominator == 1 else build.decimal(digits[0].rstrip("0"))
+                )
         return self._rounded[key]
 
     def quoted(self, i: int, j: int, exactly: bool = False) -> tuple[Node, bool]:
