@@ -1,0 +1,126 @@
+"""Takes entries, rows and ranges out of a tensor."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from derive.numeric.arrays import stability
+from derive.numeric.arrays.arithmetic import AT_LEAST_ZERO, add, compare, is_nonnegative, plain, sub, whole
+from derive.numeric.arrays.contraction import DISTANCES, contract, rebuilt, relabel
+from derive.numeric.arrays.terms import (
+    ONE,
+    TRUTH,
+    TWO,
+    WHOLE,
+    ZERO,
+    Axis,
+    Tensor,
+    Term,
+    arranged,
+    code,
+    labelled,
+)
+
+# Takes a condition, a message and the values that the message quotes.
+Require = Callable[..., None]
+_OUT_OF_RANGE = "the index {0} is out of range: indices run from 1 to {1}"
+
+
+def sequence(first: Tensor, last: Tensor) -> Tensor:
+    """The whole numbers from first to last, on a new axis."""
+    count = add(sub(last, first), ONE)
+    if not is_nonnegative(count):
+        count = Tensor(code(AT_LEAST_ZERO, count.term, kind=WHOLE)) if count.value is None else ZERO
+    return labelled(Term("range", (first.term, count.term), None, (count.term,), WHOLE))
+
+
+def select(a: Tensor, axis: Axis, index: Tensor, require: Require) -> Tensor:
+    """The entries at `index`, counted from 1, along an axis. The axes of the index take its place."""
+    index, size = whole(index), Tensor(axis.size)
+    if index.term.op == "range":
+        first, count = map(Tensor, index.term.args)
+        if first == ONE and sub(count, size).value == 0:
+            return relabel(a, {axis: index.axes[0]})
+        last = sub(add(first, count), ONE)
+        for end, slack in ((first, sub(first, ONE)), (last, sub(size, last))):
+            if not is_nonnegative(slack):
+                fits = compare(">=", end, ONE) if end is first else compare("<=", end, size)
+                is_empty = compare("=", count, ZERO)
+                require(
+                    fits if is_nonnegative(sub(count, ONE)) else plain("or", fits, is_empty, kind=TRUTH),
+                    _OUT_OF_RANGE,
+                    end,
+                    size,
+                )
+        offset = sub(index, ONE)
+    elif index.value is not None and index.value >= 1:
+        if not is_nonnegative(sub(size, index)):
+            require(compare("<=", index, size), _OUT_OF_RANGE, index, size)
+        offset = sub(index, ONE)
+    else:
+        offset = Tensor(
+            code("as_offset({0}, {1})", index.term, size.term, dims=index.term.dims, kind=WHOLE), index.axes
+        )
+        if axis not in a.axes:
+            require(Tensor(code("{0} is not None", offset.term, kind=TRUTH)), "")
+    return _Selector(axis, offset).visit(a)
+
+
+class _Selector:
+    """Selects before computing, where that spares work or lets a stable form be seen, as in log(softmax(z)[k])."""
+
+    def __init__(self, axis: Axis, offset: Tensor) -> None:
+        self.axis, self.offset = axis, offset
+        self.done: dict[Tensor, Tensor] = {}
+
+    def visit(self, a: Tensor) -> Tensor:
+        if self.axis not in a.axes:
+            return a
+        if a not in self.done:
+            self.done[a] = self._select(relabel(a, {}))
+        return self.done[a]
+
+    def _select(self, a: Tensor) -> Tensor:
+        term, offset = a.term, self.offset
+        if term.op == "range":
+            return add(offset, Tensor(term.args[0]))
+        if term.op == "identity":
+            (other,) = (axis for axis in a.axes if axis is not self.axis)
+            return compare("=", offset, Tensor(sequence(ZERO, sub(Tensor(other.size), ONE)).term, (other,)))
+        spares_work = (
+            len(a.axes) > 1 and offset.term.level <= term.level and (not offset.axes or offset.term.op == "range")
+        )
+        if term.op == "map" and (spares_work or term.extreme):
+            return rebuilt(a, self.visit)
+        if term.op == "contract" and spares_work and not any(arg.op == "code" for arg in term.args):
+            return rebuilt(a, self.visit)
+        if term.is_code(DISTANCES) and spares_work:
+            coordinates = Axis(term.args[0].size(1))
+            left, right = (self.visit(Tensor(arg, (axis, coordinates))) for arg, axis in zip(term.args, a.axes))
+            return contract([stability.raised(sub(left, right), TWO)], [coordinates])
+        return self._indexed(a)
+
+    def _indexed(self, a: Tensor) -> Tensor:
+        offset, position = self.offset, a.axes.index(self.axis)
+        before, after = a.axes[:position], a.axes[position + 1 :]
+        dims = [a.term.size(place) for place in range(len(a.axes))]
+        dims[position : position + 1] = [offset.term.size(place) for place in range(len(offset.axes))]
+        shared = [axis for axis in offset.axes if axis in a.axes]
+        if offset.term.op == "range":
+            term = Term("slice", (a.term, *offset.term.args), position, tuple(dims), a.term.kind)
+        elif shared:
+            return self._paired(a, shared)
+        else:
+            term = code("{0}[" + ":, " * position + "{1}]", a.term, offset.term, dims=dims, kind=a.term.kind)
+        return relabel(Tensor(term, before + offset.axes + after), {})
+
+    def _paired(self, a: Tensor, shared: list[Axis]) -> Tensor:
+        """An index that varies with other axes of the array, as in P[i, y[i]]."""
+        offset = self.offset
+        rest = [axis for axis in a.axes if axis is not self.axis and axis not in shared]
+        counters = [Tensor(sequence(ZERO, sub(Tensor(axis.size), ONE)).term, (axis,)) for axis in shared]
+        indices = [arranged(index, offset.axes) for index in (*counters, offset)]
+        template = "{0}[" + ", ".join(f"{{{place + 1}}}" for place in range(len(indices))) + "]"
+        axes = (*offset.axes, *rest)
+        array = arranged(a, [*shared, self.axis, *rest])
+        return Tensor(code(template, array, *indices, dims=[axis.size for axis in axes], kind=a.term.kind), axes)

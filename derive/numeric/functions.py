@@ -1,0 +1,156 @@
+"""Generated functions, ready to call."""
+
+from __future__ import annotations
+
+import linecache
+from collections.abc import Callable, Iterator, Sequence
+from itertools import count
+from types import CodeType
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from derive.calculus.derived import Derived
+from derive.language import limits, progress
+from derive.language.errors import SheetError, TooLarge, Undefined
+from derive.language.tree import Node
+from derive.language.unparse import brief
+from derive.numeric.translate.inputs import Parameter
+from derive.numeric.translate.rules import translate
+from derive.numeric.writing import helpers
+from derive.numeric.writing.definition import Writer
+from derive.numeric.writing.names import Names
+
+BACKENDS = ("numpy", "mpmath")
+# Results that take long to compute and that no rewrite looks into, so that later answers may start from them.
+_KEPT = frozenset({"iterate", "iterates", "argmin", "argmax", "solve", "solutions", "eigenvalues", "eigenvectors"})
+_COMPUTED: WeakKeyDictionary[Derived, dict[str, Any]] = WeakKeyDictionary()
+_SERIALS = count(1)
+
+
+def lambdify(derived: Derived, target: str | Node, backend: str = "numpy") -> Callable[..., Any]:
+    """A function that computes a name or an expression. Its keyword arguments are the symbols and the givens that it
+    reads, and a given's value is its default. Vectors are 1-D arrays, in and out, and scalars are floats."""
+    if backend not in BACKENDS:
+        raise ValueError(f"the backend is {' or '.join(map(repr, BACKENDS))}, not {backend!r}")
+    node = derived.sheet.node(target) if isinstance(target, str) else target
+    if backend == "numpy":
+        return _generated(derived, node)
+    from derive.numeric.precise import with_guard_digits
+
+    return with_guard_digits(_generated(derived, node, precise=True))
+
+
+def numeric_value(derived: Derived, node: Node) -> np.ndarray:
+    """The value in floating point, as a matrix, from the sheet's own givens."""
+    computed = _COMPUTED.setdefault(derived, {})
+    try:
+        with np.errstate(divide="raise", invalid="raise", over="ignore", under="ignore"):
+            value = _generated(derived, node, computed=computed)()
+    except MemoryError:
+        raise TooLarge(f"{brief(node)} is too large for this computer's memory", node=node) from None
+    except (ArithmeticError, ValueError) as error:
+        raise Undefined(f"{brief(node)} has no value in floating point: {error}", node=node) from None
+    meaning = derived.meaning(node.name) if node.op == "name" else None
+    if meaning and (meaning.op in _KEPT or (meaning.op == "matmul" and node.shape.is_column)):
+        computed[node.name] = value
+    return np.array(value, ndmin=2).T if np.ndim(value) < 2 else value
+
+
+def summary(derived: Derived, node: Node) -> str:
+    """A definition's caption and formula, for a docstring."""
+    definition = derived.sheet.definitions.get(node.name) if node.op == "name" else None
+    if definition is None or definition.formula is None:
+        return brief(node)
+    return f"{definition.caption}: " * bool(definition.caption) + f"{node.name} = {brief(definition.formula, 200)}"
+
+
+def given_value(derived: Derived, parameter: Parameter, precise: bool = False) -> Any:
+    """The default of a parameter, as an array that cannot be changed or as a scalar."""
+    node = parameter.default
+    assert node is not None
+    if node.op == "table" and not precise:
+        value = derived.sheet.tables[node.name].floats().view()
+    elif node.op == "table":
+        table = derived.sheet.tables[node.name]
+        return np.array(table.cells(), object).reshape(table.rows, table.cols)
+    elif (entries := _plain_entries(node)) and not precise:
+        value = np.array(entries).reshape(-1, int(node.value) if node.op == "matrix" else 1)
+    else:
+        value = np.array(_generated(derived, node, precise)(), ndmin=1)
+    if parameter.kind == "scalar":
+        return value.item()
+    value = value.reshape(len(value), -1) if parameter.kind == "matrix" else value.reshape(-1)
+    value.flags.writeable = False
+    return value
+
+
+def _plain_entries(node: Node) -> list[float] | None:
+    entries = [
+        (-1, entry.args[0]) if entry.op == "neg" else (1, entry)
+        for entry in (node.args if node.op == "matrix" else [node])
+    ]
+    if any(entry.op != "number" or abs(entry.value) > 1e308 for _, entry in entries):
+        return None
+    return [float(sign * entry.value) for sign, entry in entries]
+
+
+def _generated(
+    derived: Derived, node: Node, precise: bool = False, computed: dict[str, Any] | None = None
+) -> Callable[..., Any]:
+    """With `computed`, the function takes no arguments, and it keeps to the limits on steps."""
+    writer = Writer(derived, precise)
+    name = Names(writer.reserved).spelling(node.name if node.op == "name" else "value")
+    program = translate(derived, node, computed is not None, frozenset(computed or ()))
+    source, parameters = writer.write(name, node, program, summary(derived, node))
+    # Tracebacks and inspect.getsource then show the lines.
+    file = f"<derive {name} {next(_SERIALS)}>"
+    linecache.cache[file] = (len(source), None, source.splitlines(keepends=True), file)
+    compiled = compile(source, file, "exec")
+    defaults = {spelling: entry for spelling, entry in parameters.items() if entry.default and entry.kind != "size"}
+    if precise:
+        from derive.numeric.precise import Pending, runtime
+
+        namespace = dict(runtime())
+        namespace["GIVENS"] = {key: Pending(given_value, derived, entry, True) for key, entry in defaults.items()}
+    else:
+        namespace = helpers.imported(_global_names(compiled))
+        namespace["GIVENS"] = {spelling: given_value(derived, entry) for spelling, entry in defaults.items()}
+    steps = _Steps(node)
+    namespace |= {"INPUTS": writer.input_names(), "watch": steps.watch, "within_limit": steps.within_limit}
+    exec(compiled, namespace)
+    function: Any = namespace[name]
+    if computed is None:
+        return function
+    if free := [entry.name for entry in parameters.values() if entry.default is None and entry.name not in computed]:
+        raise SheetError(
+            f"--numpy needs numbers, but {brief(node)} depends on {', '.join(free)}, with no value", node=node
+        )
+    return lambda: function(**{key: computed[entry.name] for key, entry in parameters.items() if entry.default is None})
+
+
+def _global_names(code: CodeType) -> set[str]:
+    return set(code.co_names).union(*[_global_names(inner) for inner in code.co_consts if isinstance(inner, CodeType)])
+
+
+class _Steps:
+    """Keeps loops within the limit on steps, and reports how far the outermost iteration is."""
+
+    def __init__(self, node: Node) -> None:
+        self.node = node
+        self.outer_steps = 1
+
+    def within_limit(self, source: Sequence[Any]) -> Sequence[Any]:
+        if len(source) * self.outer_steps > limits.STEPS:
+            raise TooLarge(f"{brief(self.node)} takes too many steps; the limit is {limits.STEPS:,}", node=self.node)
+        return source
+
+    def watch(self, source: Sequence[Any]) -> Iterator[Any]:
+        outside, total = self.outer_steps, len(self.within_limit(source))
+        self.outer_steps *= total
+        for done, value in enumerate(source):
+            if outside == 1:
+                progress.advance("steps", done, total)
+            yield value
+        self.outer_steps = outside

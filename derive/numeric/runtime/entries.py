@@ -1,0 +1,48 @@
+"""Functions of entries, and the pieces of loops."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from scipy.special import erf, expit, gammaln  # noqa: F401
+from scipy.special import gamma as gamma_function
+
+
+def log_sigmoid(u: Any) -> Any:
+    return np.minimum(u, 0.0) - np.log1p(np.exp(-abs(u)))
+
+
+def tanh_slope(u: Any) -> Any:
+    """1 - tanh(u)², with all its digits far from zero."""
+    return 4 * expit(2 * u) * expit(-2 * u)
+
+
+def factorial_of(n: Any) -> Any:
+    if np.any((n < 0) & (n % 1 == 0)):
+        raise ValueError("a negative integer has no factorial")
+    return gamma_function(n + 1)
+
+
+def log_factorial_of(n: Any) -> Any:
+    return gammaln(n + 1) if np.all(n > -1) else np.log(factorial_of(n))
+
+
+def greatest_exponent(exponents: np.ndarray, axes: tuple[int, ...]) -> Any:
+    """The shift that keeps a sum of exponentials in range."""
+    return exponents.max(axes) if exponents.size else exponents.sum(axes)
+
+
+def in_batches(order: np.ndarray, size: int) -> list[np.ndarray]:
+    if size < 1:
+        raise ValueError(f"a batch holds at least one entry, but its size is {size}")
+    return [order[start : start + size] for start in range(0, len(order), size)]
+
+
+def as_rows(history: Any) -> np.ndarray:
+    """The states of an iteration, a row each. The history is a pair: the earlier history and the last state."""
+    rows = []
+    while history:
+        history, state = history
+        rows.append(np.ravel(state))
+    return np.array(rows[::-1], float)

@@ -1,0 +1,245 @@
+"""Minimises a function of a vector: by Newton's method where it is smooth and convex, else from several starts."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+Function = Callable[[np.ndarray], Any]
+NO_OPTIMUM = (
+    "there is no optimum: the objective goes on improving towards the edge of its domain, so no minimiser or "
+    "maximiser exists (as when the data of a classifier are separable)"
+)
+
+
+def tolerant(function: Function) -> Function:
+    """The function, with nan where it has no value."""
+
+    def evaluate(x: np.ndarray) -> Any:
+        try:
+            return function(x)
+        except (ArithmeticError, ValueError):
+            return np.nan
+
+    return evaluate
+
+
+def by_differences(function: Function) -> Function:
+    """The derivative by central differences, for a function whose formula is not known."""
+
+    def derivative(x: np.ndarray) -> np.ndarray:
+        steps = np.finfo(float).eps ** (1 / 3) * np.maximum(abs(x), 1)
+        moves = np.eye(len(x)) * steps
+        return np.array([(function(x + move) - function(x - move)) / (2 * step) for move, step in zip(moves, steps)]).T
+
+    return derivative
+
+
+def starting_points(size: int, count: int, positive: bool) -> list[np.ndarray]:
+    """The same scattered points every time, near the origin and far from it."""
+    spread = (np.arange(1, count * size + 1) ** 2 * 0.6180339887 % 1).reshape(count, size) * 2 - 1
+    points = [
+        np.array(point * (1, 3, 10, 0.3, 100)[place // 2 % 5] * (-1) ** place, float)
+        for place, point in enumerate(spread)
+    ]
+    return [abs(point) for point in points] if positive else points
+
+
+def is_finite(value: Any) -> bool:
+    return bool(np.all(abs(value) < np.inf))
+
+
+def inverse_curvature(hessian: np.ndarray) -> np.ndarray | None:
+    """The pseudo-inverse of a Hessian, so that flat directions are left alone. None if it curves down anywhere."""
+    if not is_finite(hessian) or np.any(hessian.diagonal() < 0):
+        return None
+    noise = 16 * len(hessian) * np.finfo(float).eps
+    if np.all(hessian.diagonal() > 0):
+        scales = np.sqrt(hessian.diagonal())
+        values, vectors = np.linalg.eigh(hessian / scales / scales[:, None])
+        if values[0] > noise * values[-1]:
+            vectors = vectors / scales[:, None]
+            return (vectors / values) @ vectors.T
+    values, vectors = np.linalg.eigh(hessian)
+    kept = values > noise * abs(values).max()
+    if values[0] < -1e-8 * values[-1]:
+        return None
+    return (vectors[:, kept] / values[kept]) @ vectors[:, kept].T if kept.any() else hessian * 0
+
+
+def corrected_step(inverse: np.ndarray, pairs: list[tuple[np.ndarray, np.ndarray]], slope: np.ndarray) -> np.ndarray:
+    """The Newton step from an old Hessian, corrected by the (move, change of gradient) pairs seen since: L-BFGS."""
+    shares = []
+    for move, change in reversed(pairs):
+        shares.append(move @ slope / (move @ change))
+        slope = slope - shares[-1] * change
+    step = inverse @ slope
+    if pairs:
+        move, change = pairs[-1]
+        step = step * (move @ change / (change @ inverse @ change))
+    for (move, change), share in zip(pairs, reversed(shares)):
+        step = step + move * (share - change @ step / (move @ change))
+    return -step
+
+
+def newton_descent(
+    f: Function, gradient: Function, hessian: Function, x: np.ndarray, bounded: bool
+) -> tuple[np.ndarray, int] | None:
+    """A minimiser near x and the number of steps to it, or None. A Hessian of many unknowns costs many gradients, so
+    it is kept while the steps shrink fast. With `bounded`, entries stay at zero or above."""
+    eps, slope, pairs, age, last = np.finfo(float).eps, gradient(x), [], 0, np.inf  # type: Any, Any, Any, int, Any
+    inverse, first_slope, reach = None, np.max(np.abs(slope)), 0.0
+    for turn in range(200 if is_finite(slope) else 0):
+        free = (x > 0) | (slope < 0) if bounded else np.ones(len(x), bool)
+        if inverse is None or bounded or len(x) <= 6 or x.dtype == object or age > max(12, len(x) // 4):
+            inverse, pairs, age = inverse_curvature(hessian(x) * np.outer(free, free)), [], 0
+            if inverse is None:
+                return None
+        step = corrected_step(inverse, pairs, slope)
+        length, reach = abs(step).max(), max(reach, abs(x).max())
+        # Near the end, steps that have stopped shrinking are rounding noise.
+        if length <= 2**15 * eps * reach or (not pairs and last <= length <= eps**0.4 * reach):
+            is_level = abs(slope * free).max() <= eps**0.4 * max(first_slope, eps**0.2)
+            return (np.maximum(x + step, 0 * x) if bounded else x + step, turn) if is_level else None
+        value, share = None, 1.0
+        while True:
+            moved = np.maximum(x + share * step, 0 * x) if bounded else x + share * step
+            new_slope = gradient(moved)
+            if is_finite(new_slope):
+                # A gradient that has shrunk this much is progress enough, and spares the objective.
+                if (
+                    share == 1
+                    and not bounded
+                    and len(x) > 6
+                    and new_slope @ inverse @ new_slope <= slope @ inverse @ slope / 2
+                ):
+                    break
+                value = f(x) if value is None else value
+                if f(moved) <= value + 1e-4 * (slope @ (moved - x)) + 8 * eps * abs(value):
+                    break
+            if (share := share / 2) < 1e-12:
+                return None
+        move, change = moved - x, new_slope - slope
+        if move @ change > 0 and change @ inverse @ change > 0:
+            pairs.append((move, change))
+        x, slope, age, last = moved, new_slope, age + 1, length
+    return None
+
+
+def bfgs_descent(f: Function, gradient: Function, x: np.ndarray) -> np.ndarray:
+    """BFGS with a weak Wolfe search, until no step helps. It copes with kinks and with downward curvature."""
+    value, slope, inverse = f(x), gradient(x), np.eye(len(x))
+    for _ in range((300 + 100 * len(x)) if is_finite(slope) else 0):
+        step = -(inverse @ slope)
+        low, high, share, best = 0.0, np.inf, 1.0, None
+        for _ in range(120 if slope @ step < 0 else 0):
+            new_value = f(x + share * step)
+            new_slope = gradient(x + share * step) if new_value < value + 1e-8 * share * (slope @ step) else np.nan
+            if new_value == -np.inf:
+                return x + share * step
+            if not is_finite(new_slope):
+                high = share
+            else:
+                low, best = share, (share * step, new_value, new_slope)
+                if new_slope @ step >= 0.9 * (slope @ step):
+                    break
+            share = 2 * low if high == np.inf else (low + high) / 2
+        if best is None or abs(x).max() > 1e30:
+            break
+        move, change = best[0], best[2] - slope
+        x, value, slope = x + move, best[1], best[2]
+        if move @ change > 0:
+            pull = inverse @ change / (move @ change)
+            inverse = inverse + np.outer(move, move) * ((1 + change @ pull) / (move @ change))
+            inverse = inverse - np.outer(pull, move) - np.outer(move, pull)
+    return x
+
+
+def runs_away(f: Function, hessian: Function | None, start: np.ndarray, x: np.ndarray) -> bool:
+    """Whether the search stopped only because the objective has become too flat to follow."""
+    value, ways = f(x), [x - start]
+    if not is_finite(value) or abs(x).max() > 1e29:
+        return True
+    if hessian is None:
+        return False
+    first, curvature = hessian(start), hessian(x)
+    if is_finite(curvature) and is_finite(first):
+        values, vectors = np.linalg.eigh(curvature)
+        flat = vectors[:, abs(values) < 1e-9 * max(abs(values).max(), abs(first).max())]
+        ways += [flat @ (flat.T @ ways[0])] if flat.size else []
+    noise = 1e-13 * (abs(value) + abs(f(start)))
+    return any(
+        f(x + way) <= value + noise and f(x + 9 * way) <= value + noise < f(x - way) - 1e6 * noise for way in ways
+    )
+
+
+def nearest_whole(f: Function, x: np.ndarray, least: float) -> np.ndarray:
+    """Whole numbers near x that no small move improves."""
+    size = len(x)
+    moves = (
+        list(itertools.product((0, -1, 1, -2, 2), repeat=size))
+        if size <= 4
+        else [[0] * size, *np.eye(size), *-np.eye(size)]
+    )
+    x = np.array([max(round(entry), least) for entry in x], float)
+    for _ in range(10_000):
+        points = [x + np.array(move) for move in moves if (x + np.array(move)).min() >= least]
+        best = min(points, key=lambda point: value if is_finite(value := f(point)) else np.inf)
+        if best is points[0]:
+            return x
+        x = best
+    raise ValueError(NO_OPTIMUM)
+
+
+def minimise(
+    objective: Function,
+    gradient: Function | None,
+    hessian: Function | None,
+    size: int,
+    convex: bool,
+    smooth: bool,
+    domain: str = "",
+) -> np.ndarray:
+    """The least point found. `domain` may say positive or nonnegative, and integer."""
+    bounded = domain.startswith(("positive", "nonnegative"))
+    f = tolerant(objective)
+    slope = tolerant(gradient or by_differences(objective))
+    curvature = tolerant(hessian or by_differences(slope)) if smooth else None
+    origin = np.array([bounded] * size, float)
+    with np.errstate(all="ignore"):
+        found = newton_descent(f, slope, curvature, origin, bounded) if convex and curvature else None
+        start, x = (origin, found[0]) if found else best_of_starts(f, slope, curvature, origin, bounded, convex)
+        if start is None:
+            objective(origin)
+            raise ValueError("the objective has no value at any point that was tried")
+        if (not found or found[1] > 15) and runs_away(f, curvature, start, x):
+            raise ValueError(NO_OPTIMUM)
+        if domain.endswith("integer"):
+            return nearest_whole(f, x, 1 if domain.startswith("positive") else 0 if bounded else -np.inf)
+    if domain == "positive" and x.min() <= 0:
+        raise ValueError(NO_OPTIMUM)
+    return x
+
+
+def best_of_starts(
+    f: Function, gradient: Function, hessian: Function | None, origin: np.ndarray, bounded: bool, convex: bool
+) -> tuple[Any, Any]:
+    """The start that led lowest, and where it led."""
+    starts = [start for start in starting_points(len(origin), 20, bounded) if is_finite(f(start))]
+    best: tuple[Any, Any, Any] = (np.inf, None, None)
+    for start in starts[: 2 if convex else 20 if len(origin) <= 20 else 4]:
+        if bounded:
+            x = abs(bfgs_descent(lambda x: f(abs(x)), lambda x: gradient(abs(x)) * np.sign(x), start))
+            x[x < 1e-13 * abs(start).max()] *= 0
+        else:
+            x = bfgs_descent(f, gradient, start)
+        value = f(x)
+        polished = newton_descent(f, gradient, hessian, x, bounded) if hessian else None
+        if polished and f(polished[0]) <= value + 1e-12 * abs(value):
+            x = polished[0]
+        if not value >= best[0]:
+            best = (value if is_finite(value) else -np.inf, start, x)
+    return best[1:]

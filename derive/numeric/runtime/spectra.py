@@ -1,0 +1,89 @@
+"""Determinants, eigenvectors and null spaces, with the language's conventions."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+
+class Eigenpairs(NamedTuple):
+    values: np.ndarray
+    vectors: np.ndarray
+
+
+def determinant_of(matrix: np.ndarray) -> float:
+    return np.linalg.det(matrix)
+
+
+def log_determinant_of(matrix: np.ndarray) -> Any:
+    """The sign of the determinant, and the logarithm of its magnitude."""
+    return np.linalg.slogdet(matrix)
+
+
+def check_symmetric(matrix: np.ndarray, name: str) -> np.ndarray:
+    if matrix.tobytes() != matrix.T.tobytes() and abs(matrix - matrix.T).max() > 1e-9 * abs(matrix).max():
+        raise ValueError(f"{name} must be symmetric")
+    return matrix
+
+
+def tidy_eigenvalues(ascending: np.ndarray) -> np.ndarray:
+    """Descending, and zero where they are no more than rounding, so that their square roots exist."""
+    values = ascending[::-1].copy()
+    values[abs(values) <= 4 * len(values) * np.finfo(float).eps * abs(values).max()] *= 0
+    return values + 0
+
+
+def eigenvalues_of(matrix: np.ndarray) -> np.ndarray:
+    return tidy_eigenvalues(np.linalg.eigvalsh(check_symmetric(matrix, "the argument of eigenvalues")))
+
+
+def eigenpairs_of(matrix: np.ndarray) -> Eigenpairs:
+    """Unit eigenvectors as columns, each with its first non-zero entry positive."""
+    ascending, vectors = np.linalg.eigh(check_symmetric(matrix, "the argument of eigenvectors"))
+    values, vectors = tidy_eigenvalues(ascending), vectors[:, ::-1].copy()
+    eps = np.finfo(float).eps
+    gaps = np.flatnonzero(values[:-1] - values[1:] > 16 * eps * abs(values).max()) + 1
+    for start, stop in zip([0, *gaps], [*gaps, len(values)]):
+        if stop - start > 1 and len(values) <= 200:
+            vectors[:, start:stop] = fixed_basis(vectors[:, start:stop])
+    leading = np.argmax(abs(vectors) > eps**0.75, axis=0)
+    return Eigenpairs(values, vectors * np.sign(vectors[leading, np.arange(len(values))]))
+
+
+def fixed_basis(columns: np.ndarray) -> np.ndarray:
+    """The orthonormal basis that Gram-Schmidt makes of the echelon basis of the space that the columns span."""
+    basis = echelon_form(columns.T[:, ::-1], np.finfo(float).eps ** 0.6)[0][::-1, ::-1].copy()
+    for place, vector in enumerate(basis):
+        for _ in range(2 if place else 0):
+            vector -= (basis[:place] @ vector) @ basis[:place]
+        vector /= np.sqrt(vector @ vector)
+    return basis.T
+
+
+def echelon_form(matrix: np.ndarray, tolerance: float) -> tuple[np.ndarray, list[int]]:
+    """The rows of the reduced row echelon form that are not zero, and the column of each pivot."""
+    rows, pivots = matrix.copy(), []  # type: np.ndarray, list[int]
+    for column in range(rows.shape[1]):
+        done = len(pivots)
+        if done == len(rows):
+            break
+        best = done + int(np.argmax(abs(rows[done:, column])))
+        if abs(rows[best, column]) <= tolerance:
+            rows[done:, column] *= 0
+            continue
+        pivot = rows[best] / rows[best, column]
+        rows[best] = rows[done]
+        rows -= np.outer(rows[:, column], pivot)
+        rows[done] = pivot
+        pivots.append(column)
+    return rows[: len(pivots)], pivots
+
+
+def null_basis(matrix: np.ndarray) -> np.ndarray:
+    """A column for each free column of the reduced row echelon form."""
+    rows, pivots = echelon_form(matrix, 16 * max(matrix.shape) * np.finfo(float).eps * abs(matrix).sum(1).max())
+    free = [column for column in range(matrix.shape[1]) if column not in pivots]
+    basis = np.eye(matrix.shape[1])[:, free]
+    basis[pivots] = 0 - rows[:, free]
+    return basis

@@ -1,0 +1,141 @@
+"""The table of rules, one for each primitive, and the translation of a whole expression."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+from derive.calculus.derived import Derived
+from derive.language import build
+from derive.language.tree import SINGLE, Node
+from derive.numeric.arrays.arithmetic import compare, real, sub
+from derive.numeric.arrays.terms import OTHER, Axis, Tensor, Term, arranged, axes_of, code, constant, walk
+from derive.numeric.translate import loops, matrices, searches
+from derive.numeric.translate.inputs import Inputs
+from derive.numeric.translate.scope import Context, Matrix, Scope, key, size_of, twin, unit_axis
+
+
+class Program(NamedTuple):
+    """`result` has no dimensions for a scalar, one for a vector and two for anything else."""
+
+    checks: tuple[Term, ...]
+    result: Term
+    labels: Mapping[Term, str]
+
+
+def _name(scope: Scope, node: Node) -> Matrix:
+    if bound := scope.lookup(node):
+        return bound
+    context = scope.context
+    inputs = Inputs(context.derived)
+    if parameter := inputs.parameter(node.name):
+        return inputs.matrix(parameter)
+    if node.name in context.known and scope.parent is None:
+        return inputs.matrix(inputs.computed(node.name))
+    meaning = context.derived.meaning(node.name)
+    assert meaning is not None
+    matrix = scope.value(meaning)
+    if matrix.tensor.axes == matrix.axes and node.name.isidentifier():
+        context.labels.setdefault(matrix.tensor.term, node.name)
+    return matrix
+
+
+def _bound(scope: Scope, node: Node) -> Matrix:
+    return scope.within({key(variable): scope.value(value) for variable, value in node.bindings}).value(node.args[0])
+
+
+def _apply(scope: Scope, node: Node) -> Matrix:
+    """A declared function is a Python callable, which gets and gives what a generated function does."""
+    signature = scope.context.derived.sheet.signatures[node.name]
+    operands = []
+    for arg, shape in zip(node.args, signature.parameters):
+        matrix = scope.value(arg)
+        wanted = (shape.rows != SINGLE or shape.cols != SINGLE, shape.cols != SINGLE)
+        row, column = (twin(axis) or unit_axis() if is_kept else None for axis, is_kept in zip(matrix[1:], wanted))
+        operands.append(Matrix(real(scope.fit(matrix, row, column)), row, column))
+    outer = axes_of(Tensor(operand.tensor.term, operand.outer_axes) for operand in operands)
+    arrays = [arranged(operand.tensor, (*outer, *operand.axes)) for operand in operands]
+    present = [size != SINGLE for size in signature.result]
+    template = f"call_declared({{0}}, {node.name!r}, {sum(present)}, {len(outer)}"
+    template += "".join(f", {{{place + 1}}}" for place in range(len(arrays))) + ")"
+    dims = [*[axis.size for axis in outer], *[None] * sum(present)]
+    term = code(template, Term("argument", (), node.name, kind=OTHER), *arrays, dims=dims)
+    axes = iter([Axis(term.size(position)) for position in range(len(outer), term.ndim)])
+    row, column = (next(axes) if is_present else None for is_present in present)
+    shape = Matrix(Tensor(term), row, column)
+    return shape._replace(tensor=Tensor(term, (*outer, *shape.axes)))
+
+
+RULES: dict[str, Callable[[Scope, Node], Matrix]] = {
+    "number": lambda _, node: Matrix(constant(node.value)),
+    "pi": lambda *_: Matrix(Tensor(code("np.pi"))),
+    **dict.fromkeys(("name", "local", "table"), _name),
+    **dict.fromkeys(("add", "sub", "neg", "mul", "div", "pow", "map", "compare"), matrices.entrywise),
+    "matmul": lambda scope, node: matrices.product(scope, *map(scope.value, node.args)),
+    "matpow": matrices.matrix_power,
+    "transpose": lambda scope, node: scope.value(node.args[0]).transposed,
+    "only": lambda scope, node: Matrix(scope.scalar(node.args[0])),
+    "logic": loops.logic,
+    "reduce": matrices.reduction,
+    "norm": matrices.norm,
+    "inv": matrices.inverse,
+    "pinv": matrices.pseudo_inverse,
+    "det": matrices.determinant,
+    "tr": matrices.trace,
+    "rank": matrices.rank,
+    "diag": matrices.diag,
+    "diagonal": matrices.diagonal,
+    **dict.fromkeys(("eigenvalues", "eigenvectors"), matrices.spectrum),
+    "nullspace": matrices.nullspace,
+    "eye": matrices.eye,
+    **dict.fromkeys(("ones", "zeros"), matrices.filled),
+    "rows": lambda scope, node: Matrix(size_of(scope.value(node.args[0]).row)),
+    "cols": lambda scope, node: Matrix(size_of(scope.value(node.args[0]).column)),
+    "matrix": matrices.literal,
+    **dict.fromkeys(("hcat", "vcat"), matrices.concatenation),
+    "span": matrices.span,
+    "index": matrices.index,
+    "fold": loops.fold,
+    "apply": _apply,
+    **dict.fromkeys(("call", "at"), _bound),
+    **dict.fromkeys(("iterate", "iterates"), loops.iteration),
+    **dict.fromkeys(("argmin", "argmax"), searches.extremum),
+    **dict.fromkeys(("solve", "solutions"), searches.equation),
+    "separator": searches.separator,
+}
+# These stand only inside another primitive, whose rule reads them.
+READ_BY_PARENT = frozenset({"all", "groups", "batches"})
+
+
+def translate(derived: Derived, node: Node, watched: bool = False, known: frozenset[str] = frozenset()) -> Program:
+    scope = Scope(Context(derived, RULES, watched, known))
+    matrix = scope.value(derived.lower(node))
+    row = None if node.is_scalar else twin(matrix.row) or unit_axis()
+    column = None if node.shape.is_column else twin(matrix.column) or unit_axis()
+    result = Matrix(scope.fit(matrix, row, column), row, column).array()
+    checks = tuple(scope.checks)
+    return Program((*_declared_sizes(scope, (*checks, result)), *checks), result, scope.context.labels)
+
+
+def _declared_sizes(scope: Scope, roots: tuple[Term, ...]) -> list[Term]:
+    """Checks of the arguments whose declared sizes are formulas, as far as the other arguments settle those."""
+    inputs, checks = Inputs(scope.context.derived), Scope(scope.context)
+    arguments = dict.fromkeys(term for term in walk(*roots) if term.op == "argument")
+    at_hand = {part for term in arguments for part in walk(term, *filter(None, term.dims))}
+    for term in arguments:
+        parameter = inputs.parameter(term.detail) if None in term.dims else None
+        sizes = [size for size in parameter.node.shape if size != SINGLE] if parameter and parameter.node else []
+        for position, size in enumerate(sizes):
+            if term.dims[position] or size.unknown:
+                continue
+            wanted = Scope(scope.context).count(build.size_node(size))
+            actual = Tensor(term.size(position))
+            if (
+                all(part in at_hand for part in walk(wanted.term) if part.op == "argument")
+                and sub(wanted, actual).value != 0
+            ):
+                unit = "entries" if term.ndim == 1 else ("rows", "columns")[position]
+                checks.require(
+                    compare("=", actual, wanted), f"{term.detail} has {{0}} {unit}, but it needs {{1}}", actual, wanted
+                )
+    return list(checks.checks)

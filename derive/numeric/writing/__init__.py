@@ -1,0 +1,1 @@
+"""From array terms to Python source."""

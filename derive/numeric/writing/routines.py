@@ -1,0 +1,230 @@
+"""Picks a library routine for each part of a finished program, from what is known of it and of how it is used."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Hashable
+from functools import cache
+
+from derive.numeric.arrays.arithmetic import div, factors, from_factors, mul, multiplied, neg, power, real
+from derive.numeric.arrays.contraction import DISTANCES, WEIGHTED_DISTANCES, relabel
+from derive.numeric.arrays.terms import (
+    EIGENPAIRS,
+    INVERSE,
+    ONE,
+    OTHER,
+    PSEUDO_INVERSE,
+    TWO,
+    Tensor,
+    Term,
+    arranged,
+    code,
+    labelled,
+    walk,
+    wired,
+)
+from derive.numeric.translate.rules import Program
+
+_CHAIN = "np.linalg.multi_dot(["
+
+
+def count_uses(*roots: Term) -> Counter[Term]:
+    return Counter([*roots, *[arg for term in walk(*roots) for arg in term.args]])
+
+
+def rewrite(program: Program, rule: Callable[[Term, Term, Callable[[Term], Term]], Term]) -> Program:
+    """Each term is replaced by `rule(original, the same with new arguments, the rewriting itself)`."""
+    labels = dict(program.labels)
+
+    @cache
+    def visit(term: Term) -> Term:
+        if not term.args:
+            return term
+        dims = tuple([dim and visit(dim) for dim in term.dims])
+        result = rule(
+            term, Term(term.op, tuple(map(visit, term.args)), term.detail, dims, term.kind, term.wiring), visit
+        )
+        if term in labels:
+            labels.setdefault(result, labels[term])
+        return result
+
+    return Program(tuple(map(visit, program.checks)), visit(program.result), labels)
+
+
+def is_fresh(term: Term) -> bool:
+    """Whether its value is a new array of reals, which shares no memory with another."""
+    is_product = term.op == "contract" and all(len(set(wires)) == len(wires) for wires in term.wiring)
+    return term.kind == "real" and (is_product or term.op in ("map", "join") or is_distances(term))
+
+
+def is_distances(term: Term) -> bool:
+    return term.is_code(DISTANCES) or term.is_code(WEIGHTED_DISTANCES)
+
+
+def is_symmetric(matrix: Term) -> bool:
+    """Whether swapping the axes gives the same expression, but for the order of sums and products."""
+
+    @cache
+    def form(term: Term, labels: tuple[int, ...]) -> Hashable:
+        if term.op == "identity":
+            return frozenset(labels)
+        if not term.wiring or term.op == "join" or (term.op == "arrange" and len(term.args) > 1):
+            return term, labels
+        labels += tuple(range(max(labels, default=1) + 2, max(labels, default=1) + 10))
+        parts = [form(arg, tuple(labels[wire] for wire in wires)) for arg, wires in zip(term.args, term.wiring)]
+        if term.op == "arrange":
+            return parts[0]
+        is_even = term.is_map("abs", "cos") or (term.is_map("pow") and term.args[1].detail % 2 == 0)
+        if is_even and term.args[0].is_map("sub"):
+            parts[0] = frozenset(parts[0][1])  # type: ignore[index]
+        commutes = term.op == "contract" or is_distances(term) or term.is_map("add", "mul", "max", "min", "=", "!=")
+        return (term.op, term.detail), frozenset(Counter(parts).items()) if commutes else tuple(parts)
+
+    return matrix.ndim == 2 and form(matrix, (0, 1)) == form(matrix, (1, 0))
+
+
+def _diagonal_entries(a: Tensor) -> Tensor | None:
+    product = factors(a)
+    unit = next((base for base, count in product.powers.items() if base.term.op == "identity" and count == 1), None)
+    if unit is None or len(a.axes) != 2:
+        return None
+    return real(relabel(from_factors(multiplied(product, factors(unit), -1)), {a.axes[1]: a.axes[0]}))
+
+
+def _turned_to_sum(a: Tensor, summed: object) -> Term:
+    return arranged(a, sorted(a.axes, key=lambda axis: axis is not summed))
+
+
+class _Chooser:
+    def __init__(self, program: Program) -> None:
+        self.uses = count_uses(*program.checks, program.result)
+
+    def __call__(self, old: Term, new: Term, visit: Callable[[Term], Term]) -> Term:
+        if old.op == "contract" and len(old.args) == 2:
+            return self._solved(old, visit) or self._chained(old, new) or new
+        if old.is_map("add", "sub") and old.ndim == 2:
+            return self._with_diagonal(old, visit) or new
+        if old.is_map("mul", "div") and (entries := _diagonal_entries(labelled(old))) and entries.axes:
+            return code("np.diag({0})", visit(entries.term), dims=new.dims)
+        if old.is_map("mul", "div", "neg") and old.ndim > 1 and (scaled := self._scaled_once(old, visit)):
+            return scaled
+        if old.is_map("pow") and old.ndim and 2 < old.args[1].detail <= 16:
+            return _by_squaring(labelled(new.args[0]), int(old.args[1].detail)).term
+        if old.is_code("{0}.values") and old.args[0].is_code(EIGENPAIRS) and self.uses[old.args[0]] == 1:
+            return code("eigenvalues_of({0})", *new.args[0].args, dims=new.dims)
+        return new
+
+    def _scaled_once(self, old: Term, visit: Callable[[Term], Term]) -> Term | None:
+        """A matrix that meets several scalars in turn, as in -D/(2·σ²), is gone through once."""
+        result, scale, steps = labelled(old), ONE, 0
+        matrix = result
+        while matrix.term.is_map("mul", "div", "neg") and (not steps or self.uses[matrix.term] == 1):
+            first, *rest = matrix.operands()
+            if not rest:
+                matrix, scale = first, neg(scale)
+            elif not rest[0].axes:
+                matrix, scale = first, (mul if matrix.term.detail == "mul" else div)(scale, rest[0])
+            elif not first.axes and matrix.term.detail == "mul":
+                matrix, scale = rest[0], mul(scale, first)
+            else:
+                break
+            steps += 1
+        if steps < 2:
+            return None
+        operands = [Tensor(visit(real(scale).term)), Tensor(visit(matrix.term), matrix.axes)]
+        return wired("map", operands, result.axes, "mul").term
+
+    def _with_diagonal(self, old: Term, visit: Callable[[Term], Term]) -> Term | None:
+        result = labelled(old)
+        left, right = result.operands()
+        for full, other in ((left, right), (right, left)):
+            entries = _diagonal_entries(other)
+            if entries and len(full.axes) == 2:
+                is_subtracted = old.detail == "sub" and full is right
+                entries = neg(entries) if old.detail == "sub" and full is left else entries
+                is_spare = is_fresh(full.term) and self.uses[full.term] == 1 and full.term.free == old.free
+                matrix = visit(arranged(real(neg(full) if is_subtracted else full), result.axes))
+                template = "plus_diagonal({0}, {1}" + ", overwrite=True" * is_spare + ")"
+                return code(template, matrix, visit(entries.term), dims=[visit(old.size(0))] * 2)
+        return None
+
+    def _solved(self, old: Term, visit: Callable[[Term], Term]) -> Term | None:
+        """A product with an inverse, as the solution of a system."""
+        result = labelled(old)
+        operands = result.operands()
+        for inverse, right in (operands, operands[::-1]):
+            shared = [axis for axis in inverse.axes if axis in right.axes]
+            is_inverse = inverse.term.is_code(INVERSE)
+            # A loop applies a pseudo-inverse that was formed once, before it.
+            if not (is_inverse or (inverse.term.is_code(PSEUDO_INVERSE) and inverse.term.free == old.free)):
+                continue
+            if len(shared) != 1 or shared[0] in result.axes or len(right.axes) > 2:
+                continue
+            matrix = labelled(inverse.term.args[0])
+            system = arranged(matrix, matrix.axes if shared[0] is inverse.axes[1] else matrix.axes[::-1])
+            sides = [visit(system), visit(_turned_to_sum(right, shared[0]))]
+            hint = ", symmetric=True" * is_symmetric(system)
+            template = "least_squares({0}, {1})"
+            if is_inverse and (data := _normal_equations(matrix, right, shared[0])):
+                template, sides = "normal_equations({0}, {1})", list(map(visit, data))
+            elif is_inverse and (self.uses[inverse.term] > 1 or inverse.term.free != old.free):
+                template, sides[0] = "{0}({1})", code("factorise({0}" + hint + ")", sides[0], kind=OTHER)
+            elif is_inverse:
+                template = "solve_once({0}, {1}" + hint + ")"
+            axes = tuple(axis for axis in inverse.axes + right.axes if axis is not shared[0])
+            return arranged(Tensor(code(template, *sides, dims=[visit(axis.size) for axis in axes]), axes), result.axes)
+        return None
+
+    def _chained(self, old: Term, new: Term) -> Term | None:
+        """Three matrices or more in a row are ordered by their sizes, which are known only when the function runs."""
+        if not _is_matrix_product(old):
+            return None
+        row, column = (result := labelled(new)).axes
+        links: list[Term] = []
+        for arg, operand in zip(old.args, result.operands()):
+            is_turned = operand.axes[0] is not row and operand.axes[1] is not column
+            inner = operand.term
+            if self.uses[arg] > 1 or arg.free != old.free or is_turned:
+                links.append(arranged(operand, operand.axes[:: -1 if is_turned else 1]))
+            elif inner.op == "code" and inner.detail.startswith(_CHAIN):
+                links += inner.args
+            elif _is_matrix_product(inner) and inner.args[0] is not inner.args[1]:
+                first, second = (product := labelled(inner)).operands()
+                links.append(arranged(first, first.axes[:: 1 if first.axes[0] in product.axes else -1]))
+                links.append(arranged(second, second.axes[:: 1 if second.axes[1] in product.axes else -1]))
+            else:
+                links.append(inner)
+        template = _CHAIN + ", ".join(f"{{{place}}}" for place in range(len(links))) + "])"
+        is_plain = len(links) > 2 and not any(link.is_map("mul") for link in links)
+        return code(template, *links, dims=new.dims) if is_plain else None
+
+
+def _is_matrix_product(term: Term) -> bool:
+    return term.op == "contract" and [sorted(wires) for wires in term.wiring] == [[0, 2], [1, 2]] and term.ndim == 2
+
+
+def _normal_equations(matrix: Tensor, right: Tensor, summed: object) -> tuple[Term, Term] | None:
+    """X and y, where the system is XᵀX·w = Xᵀy."""
+    if not _is_matrix_product(matrix.term) or not is_symmetric(matrix.term) or right.term.op != "contract":
+        return None
+    first = matrix.operands()[0]
+    data = _turned_to_sum(first, next(axis for axis in first.axes if axis not in matrix.axes))
+    operands = right.operands()
+    for factor, targets in (operands, operands[::-1]) if len(operands) == 2 else ():
+        rows = [axis for axis in factor.axes if axis not in right.axes]
+        is_product = len(rows) == 1 and summed in factor.axes and summed not in targets.axes and rows[0] in targets.axes
+        if is_product and _turned_to_sum(factor, rows[0]) is data:
+            return data, _turned_to_sum(targets, rows[0])
+    return None
+
+
+def _by_squaring(base: Tensor, exponent: int) -> Tensor:
+    """NumPy's general power is many times slower than a few products."""
+    if exponent == 1:
+        return base
+    square = power(_by_squaring(base, exponent // 2), TWO)
+    return mul(square, base) if exponent % 2 else square
+
+
+def with_routines(program: Program) -> Program:
+    return rewrite(program, _Chooser(program))
