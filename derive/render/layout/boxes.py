@@ -132,6 +132,12 @@ class Array(Box):
         self.height = sum(self.row_heights) + (self.gap + 0.05) * len(rows)
 
 
+class RowVector(Array):
+    """A row of scalars, which may be set as a transposed column where it is too wide."""
+
+    __slots__ = ()
+
+
 class Scaled(Box):
     """The last resort for what cannot be broken."""
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from derive.render.layout.boxes import (
     DOT,
     QUAD,
+    TRANSPOSE,
     Array,
     Box,
     Fence,
@@ -17,6 +18,7 @@ from derive.render.layout.boxes import (
     Glyph,
     Root,
     Row,
+    RowVector,
     Scaled,
     Scripts,
     edge,
@@ -27,6 +29,7 @@ from derive.render.layout.boxes import (
 # In ems: a formula higher than this would not leave room on a page for its caption.
 _PAGE_HEIGHT = 46.0
 _WIDEST_WORD, _NARROWEST_CELL = 11.0, 11.0
+_MOST_TURNED = 8
 _BROKEN_BEFORE = ("binary", "relation", "times")
 _BROKEN_AFTER = ("comma", "space")
 
@@ -115,6 +118,8 @@ class _Opener:
             return self._fence(box, room)
         if isinstance(box, Fraction | Root | Array) and _fits(box, room / self.ruler.shrink, self.ruler):
             return [_shrunk(box, room, self.ruler)]
+        if isinstance(box, RowVector) and len(box.rows[0]) <= _MOST_TURNED:
+            return self.open(Scripts(Array([[_unindented(cell)] for cell in box.rows[0]]), sup=TRANSPOSE), room)
         if isinstance(box, Fraction | Root) and (stacked := self._stacked(box, room)):
             return [stacked]
         if isinstance(box, Fraction):
@@ -220,6 +225,10 @@ def _rescripted(last: Box, box: Scripts) -> Box:
     if isinstance(last, Row) and last.items:
         return Row(*last.items[:-1], _rescripted(last.items[-1], box))
     return Scripts(last, box.sub, box.sup, box.limits)
+
+
+def _unindented(cell: Box) -> Box:
+    return Row(*cell.items[1:]) if isinstance(cell, Row) and cell.items[:1] == (QUAD,) else cell
 
 
 def _operand(box: Box) -> Box:

@@ -17,16 +17,23 @@ _TABLE_HEIGHT = 32.0
 
 
 class Line(NamedTuple):
-    """A line of a chain, from its relation on. A rule that has no room beside its line has a line with no box."""
+    """`box` starts at the point where lines align, and `left` ends there.
+
+    A rule that has no room beside its line follows it, as a line with no box.
+    """
 
     box: Box | None
     rule: Inline = ()
+    left: Box | None = None
+
+
+# The start of a step, and its links unbroken.
+Sides = tuple[Box, Sequence[Line]]
 
 
 class Chain(NamedTuple):
-    """`left` stands before the first line. With `in_column`, there is room for the rules to start one under another."""
+    """With `in_column`, there is room for the rules to start one under another."""
 
-    left: Box | None
     lines: list[Line]
     in_column: bool
 
@@ -55,8 +62,7 @@ def as_box(inline: Inline) -> Row:
     return Row(*[item for part in inline for item in (words(part).items if isinstance(part, str) else (part,))])
 
 
-def sides(step: Step, notation: Notation, in_full: bool = False) -> tuple[Box, list[Line]]:
-    """The start of a step, and its links unbroken."""
+def sides(step: Step, notation: Notation, in_full: bool = False) -> Sides:
     assert step.start is not None
     nodes = [step.start, *[link.node for link in step.links]]
     if notation.is_one_form(step.start.args[0] if step.start.op == "at" else step.start) and step.links:
@@ -82,15 +88,34 @@ def fit_chain(start: Box, links: Sequence[Line], room: float, ruler: Ruler) -> C
     for link in _packed(links, room if is_beside else room - indent, ruler):
         parts = _wrapped(link, room if is_beside else room - indent, ruler)
         lines += parts if is_beside else [part._replace(box=Row(QUAD, part.box or Row())) for part in parts]
-    return Chain(start if is_beside else None, *_with_rules(lines, room, ruler))
+    if is_beside:
+        lines[0] = lines[0]._replace(left=start)
+    return _with_rules(lines, room, ruler)
+
+
+def merged(first: Chain, second: Chain, room: float, ruler: Ruler) -> Chain | None:
+    """Two chains as one, aligned at their relations; None if that would crowd them."""
+    lines = first.lines + second.lines
+    if not (first.lines[0].left and second.lines[0].left) or any(line.box is None for line in lines):
+        return None
+    lefts = [ruler.width(line.left) for line in lines if line.left]
+    widest = max(ruler.width(line.box or Row()) for line in lines)
+    if max(lefts) + widest > room or max(lefts) - min(lefts) > 5 * ruler.width(QUAD):
+        return None
+    chain = _with_rules(lines, room - max(lefts), ruler)
+    return chain if len(chain.lines) == len(lines) else None
 
 
 def _packed(links: Sequence[Line], room: float, ruler: Ruler) -> list[Line]:
-    """Links that need no explaining share a line while they fit. In a chain with rules, each keeps its own."""
-    if any(link.rule for link in links):
-        return list(links)
-    boxes = [link.box for link in links if link.box]
-    return [Line(Row(*boxes[run])) for run in runs([ruler.width(box) for box in boxes], room) if boxes[run]]
+    """Links that need no explaining share a line while they fit, and may end the line of a chain's only rule."""
+    boxes = [link.box or Row() for link in links]
+    widths = [ruler.width(box) for box in boxes]
+    if not any(link.rule for link in links):
+        return [Line(Row(*boxes[run])) for run in runs(widths, room) if boxes[run]]
+    is_short = sum(widths) + ruler.width(as_box(links[0].rule)) + 2.5 * ruler.width(QUAD) <= room
+    if is_short and len(links) == 2 and not links[1].rule:
+        return [Line(Row(*boxes), links[0].rule)]
+    return list(links)
 
 
 def _wrapped(line: Line, room: float, ruler: Ruler) -> list[Line]:
@@ -99,18 +124,18 @@ def _wrapped(line: Line, room: float, ruler: Ruler) -> list[Line]:
     return [*lines[:-1], lines[-1]._replace(rule=line.rule)]
 
 
-def _with_rules(lines: list[Line], room: float, ruler: Ruler) -> tuple[list[Line], bool]:
+def _with_rules(lines: list[Line], room: float, ruler: Ruler) -> Chain:
     if not any(line.rule for line in lines):
-        return lines, True
+        return Chain(lines, True)
     gap = 2.5 * ruler.width(QUAD)
     boxes = [ruler.width(line.box or Row()) for line in lines]
     rules = [ruler.width(as_box(line.rule)) + gap if line.rule else 0 for line in lines]
     if max(boxes) + max(rules) <= room:
-        return lines, True
+        return Chain(lines, True)
     placed = []
     for line, box, rule in zip(lines, boxes, rules):
-        placed += [line] if not rule or box + rule <= room else [Line(line.box), Line(None, line.rule)]
-    return placed, False
+        placed += [line] if not rule or box + rule <= room else [line._replace(rule=()), Line(None, line.rule)]
+    return Chain(placed, False)
 
 
 def fit_table(header: Sequence[Inline], rows: Sequence[Sequence[Inline]], room: float, ruler: Ruler) -> list[Table]:

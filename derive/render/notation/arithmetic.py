@@ -50,6 +50,8 @@ _ONE = Glyph("1", "number")
 _SIGNS = {"add": Glyph("+", "binary"), "sub": Glyph("−", "binary")}
 _ENTRYWISE_TIMES = Glyph("⊙", "binary")
 _BARS = {"abs": "||", "floor": "⌊⌋", "ceil": "⌈⌉"}
+# In ems: past this, an exponential is written as a function.
+_WIDEST_EXPONENT = 9
 _SPELT = {"atan": "arctan"}
 
 
@@ -197,7 +199,7 @@ def quotient(notation: Notation, node: Node) -> Form:
         top = top.enclosed(PRODUCT)
         form = _joined(factor, _separator(factor.box, top.box, b, a), top, PRODUCT)
         return form._replace(has_matmul=top.has_matmul)
-    return _fraction(notation, top, bottom, notation.in_matrix and a.op == b.op == "number")
+    return _fraction(notation, top, bottom, notation.in_matrix and _is_plain_constant(node, top))
 
 
 def _negated_numeral(node: Node) -> Node | None:
@@ -205,6 +207,13 @@ def _negated_numeral(node: Node) -> Node | None:
     if node.op == "neg" and node.args[0].op == "number":
         return node.args[0]
     return build.number(-node.value) if node.op == "number" and node.value < 0 and not node.name else None
+
+
+def _is_plain_constant(node: Node, top: Form) -> bool:
+    """Such as 2/3 or √10/5, which are legible when set small."""
+    return (
+        node.args[1].op == "number" and not node.free and top.level > SUM and top.box.width < 4 and top.box.height < 1.5
+    )
 
 
 def _is_weighty(node: Node, form: Form) -> bool:
@@ -238,8 +247,9 @@ def function(notation: Notation, node: Node) -> Form:
     if name in notation.shown:
         return applied(notation.name(name).box, notation.boxes(node.args))
     if name == "exp" and "e" not in notation.names and not notation.in_script and _is_small(argument):
-        euler = Form(Glyph("e", "word"))
-        return euler if argument.op == "number" and argument.value == 1 else euler.raised(notation.script(argument))
+        euler, exponent = Form(Glyph("e", "word")), notation.script(argument)
+        if exponent.width < _WIDEST_EXPONENT:
+            return euler if argument is build.ONE else euler.raised(exponent)
     if name == "factorial":
         return Form(Row(notation.form(argument).enclosed(ATOM).box, Glyph("!")), POWER)
     boxes = notation.boxes(node.args)

@@ -47,7 +47,8 @@ _WIDEST_SUBSCRIPT = 16
 
 
 def _operator(symbol: Box, body: Form, level: int = PRODUCT) -> Form:
-    return Form(Row(symbol, body.enclosed(level).box), OPERATOR, is_open=True)
+    body = body if body.level == OPERATOR else body.enclosed(level)
+    return Form(Row(symbol, body.box), OPERATOR, is_open=True)
 
 
 def _stacked(lines: list[Box]) -> Box:

@@ -10,13 +10,16 @@ from derive.language import build
 from derive.language.tree import Node
 from derive.render.layout.boxes import (
     MINUS_SIGN,
+    QUAD,
     TRANSPOSE,
     Array,
     Box,
     Fence,
     Glyph,
     Row,
+    RowVector,
     Scripts,
+    is_kind,
     listed,
 )
 from derive.render.notation.forms import PRODUCT, Form, applied
@@ -55,8 +58,13 @@ def _entries(node: Node, most: int) -> list[list[Node]]:
 def _array(notation: Notation, rows: list[list[Node]], bar: int = 0) -> Form:
     with notation.setting(in_matrix=True):
         cells = [notation.boxes(row) for row in rows]
+    if any(is_kind(item, "binary") for row in cells for cell in row if isinstance(cell, Row) for item in cell.items):
+        # Sums side by side would run into one another.
+        cells = [[row[0], *[Row(QUAD, cell) for cell in row[1:]]] for row in cells]
     is_numeric = all(_is_numeral(entry) for row in rows for entry in row)
-    return Form(Array(cells, align="r" if is_numeric and len(rows) > 1 else "c", bar=bar))
+    if len(rows) == 1 and not bar and all(entry.is_scalar and entry.op != "dots" for entry in rows[0]):
+        return Form(RowVector(cells))
+    return Form(Array(cells, align="r" if is_numeric else "c", bar=bar))
 
 
 def _is_numeral(node: Node) -> bool:

@@ -170,7 +170,7 @@ def _cluster(cluster: str) -> str | None:
         return cluster
     if cluster in _MATH:
         return rf"\ensuremath{{{'{}' + chr(39) if cluster == '′' else _MATH[cluster]}}}"
-    base, *marks = unicodedata.normalize("NFD", cluster)
+    base, *marks = list(unicodedata.normalize("NFD", cluster))
     if marks and base in COMMANDS and len(marks) == 1 and marks[0] in _MATH_ACCENTS:
         return rf"\ensuremath{{{_MATH_ACCENTS[marks[0]]}{{{COMMANDS[base]}}}}}"
     if marks:

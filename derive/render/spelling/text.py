@@ -26,7 +26,7 @@ from derive.render.layout.metrics import columns
 from derive.render.spelling.characters import printable
 
 _RAISED = dict(zip("0123456789+-−=()nikmtT⊤†∗′*djp", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁼⁽⁾ⁿⁱᵏᵐᵗᵀᵀ†*′*ᵈʲᵖ"))
-_LOWERED = dict(zip("0123456789+-−=ijklmnprstx", "₀₁₂₃₄₅₆₇₈₉₊₋₋₌ᵢⱼₖₗₘₙₚᵣₛₜₓ"))
+_LOWERED = dict(zip("0123456789+-−=ijkmnt", "₀₁₂₃₄₅₆₇₈₉₊₋₋₌ᵢⱼₖₘₙₜ"))
 _MARKS = {"hat": "\u0302", "tilde": "\u0303", "bar": "\u0304", "dot": "\u0307", "ddot": "\u0308", "vec": "\u20d7"}
 # The top, middle and bottom of each bracket that spans lines.
 _TALL = {"(": "⎛⎜⎝", ")": "⎞⎟⎠", "[": "⎡⎢⎣", "]": "⎤⎥⎦", "{": "⎧⎨⎩", "}": "⎫⎬⎭", "|": "│││"}
@@ -165,7 +165,9 @@ class _Painter:
     def array(self, array: Array) -> Picture:
         cells = [[self.draw(cell) for cell in row] for row in array.rows]
         if self.flat:
-            rows = ["".join(_gap(array, at, ", ") + cell.lines[0] for at, cell in enumerate(row)) for row in cells]
+            rows = [
+                "".join(_gap(array, at, ", ") + cell.lines[0].lstrip() for at, cell in enumerate(row)) for row in cells
+            ]
             return line(array.open + "; ".join(rows) + array.close)
         widths = [max(cell.width for cell in column) for column in zip(*cells)]
         lines: list[str] = []
@@ -224,7 +226,7 @@ def _bracketed(body: Picture, opening: str, closing: str) -> Picture:
         return line(opening + body.lines[0] + closing)
 
     def tall(bracket: str) -> list[str]:
-        top, middle, bottom = _TALL.get(bracket) or [bracket] * 3
+        top, middle, bottom = list(_TALL.get(bracket, "")) or [bracket] * 3
         return [top, *[middle] * (len(body.lines) - 2), bottom]
 
     return Picture(["".join(parts) for parts in zip(tall(opening), body.lines, tall(closing))], body.baseline)

@@ -99,9 +99,7 @@ def _glyph(glyph: Glyph) -> str:
 
 def _scripts(box: Scripts) -> str:
     base = _spell(box.base) or _NOTHING
-    scripts = "".join(
-        f", {side}: {_spell(script) or _NOTHING}" for side, script in (("b", box.sub), ("t", box.sup)) if script
-    )
+    scripts = "".join(f", {side}: {_script(script)}" for side, script in (("b", box.sub), ("t", box.sup)) if script)
     if box.limits and isinstance(box.base, Array):
         base = f"limits({base})"
     elif box.limits and isinstance(box.base, Glyph) and box.base.kind == "function":
@@ -118,10 +116,14 @@ def _fence(box: Fence) -> str:
     return f'class("opening", {left}) {_spell(box.body)} class("closing", {right or "zws"})'
 
 
-def _array(array: Array) -> str:
+def _script(box: Box) -> str:
+    is_stack = isinstance(box, Array) and not (box.open or box.close)
+    return _array(box, "script") if isinstance(box, Array) and is_stack else _spell(box) or _NOTHING
+
+
+def _array(array: Array, size: str = "") -> str:
     def cell(box: Box) -> str:
-        is_under_an_operator = not (array.open or array.close) and array.align == "c"
-        return f"{'script' if is_under_an_operator else 'display' if box.is_tall else 'inline'}({typst(box)})"
+        return f"{size or ('display' if box.is_tall else 'inline')}({typst(box)})"
 
     delimiters = ", ".join(string(bracket) if bracket else "none" for bracket in (array.open, array.close))
     options = f"delim: #({delimiters}), align: #{_ALIGNMENTS[array.align]}, column-gap: #0.9em"

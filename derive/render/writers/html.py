@@ -9,7 +9,7 @@ from importlib.resources import files
 
 from derive.render.layout.boxes import Box, Inline, Row
 from derive.render.layout.breaking import pieces
-from derive.render.layout.page import Chain, Line, Table, fit_table
+from derive.render.layout.page import Chain, Line, Sides, Table, fit_table
 from derive.render.snippets import inert_html, prose_text
 from derive.render.spelling.mathml import mathml
 from derive.render.spelling.text import text_line
@@ -64,29 +64,33 @@ class HtmlWriter(Writer):
     def paragraph(self, text: Inline) -> str:
         return f"<p>{self.inline(text)}</p>"
 
-    def captioned(self, caption: Inline, substeps: str, chain: str) -> str:
-        body = self.joined([part for part in (substeps, chain) if part])
+    def introduced(self, text: Inline, body: str, is_label: bool = False) -> str:
+        return f'<p class="lead">{self.inline(text)}</p>\n{body}'
+
+    def captioned(self, caption: Inline, body: str) -> str:
         if not body or not caption:
-            return body or self.paragraph(caption)
-        return f"<details open>\n<summary>{self.inline(caption)}</summary>\n{body}\n</details>"
+            return super().captioned(caption, body)
+        label = ' class="label"' if self.is_label(caption) else ""
+        return f"<details open>\n<summary{label}>{self.inline(caption)}</summary>\n{body}\n</details>"
 
     def indented(self, body: str) -> str:
         return f'<div class="inner">\n{body}\n</div>'
 
-    def display(self, start: Box, links: Sequence[Line], boxed: bool = False) -> str:
+    def displays(self, formulas: Sequence[Sides], boxed: bool = False) -> list[str]:
         wide, narrow = (
-            self.chain(self.fit(start, links, room, boxed), boxed) for room in (self.room, self._narrow_room)
+            self.joined([self.chain(chain, boxed) for chain in self.fit(formulas, room, boxed)])
+            for room in (self.room, self._narrow_room)
         )
-        return _either(wide, narrow)
+        return [_either(wide, narrow)]
 
     def chain(self, chain: Chain, boxed: bool) -> str:
         classes = "chain" + " boxed" * boxed + " in-column" * chain.in_column
         return f'<div class="{classes}">\n{self.joined(list(self._lines(chain)))}\n</div>'
 
     def _lines(self, chain: Chain) -> Iterator[str]:
-        if chain.left:
-            yield f'<div class="left">{mathml(chain.left, displayed=True)}</div>'
         for line in chain.lines:
+            if line.left:
+                yield f'<div class="left">{mathml(line.left, displayed=True)}</div>'
             formula = f"<div>{mathml(line.box, displayed=True)}</div>" if line.box else ""
             rule = f'<div class="rule">{self.inline(line.rule)}</div>' if line.rule else ""
             yield f'<div class="{"line" if line.box else "aside"}">{formula}{rule}</div>'
@@ -95,7 +99,7 @@ class HtmlWriter(Writer):
         def item(formula: Box) -> str:
             assert isinstance(formula, Row)
             start, *links = formula.items
-            return f"<div>{self.display(start, [Line(link) for link in links], boxed)}</div>"
+            return f"<div>{self.displays([(start, [Line(link) for link in _links(links)])], boxed)[0]}</div>"
 
         return f'<div class="row">\n{self.joined([item(formula) for formula in formulas])}\n</div>'
 
@@ -104,7 +108,7 @@ class HtmlWriter(Writer):
             self.joined([self.table(table) for table in fit_table(header, rows, room, self.ruler)])
             for room in (self.room, self._narrow_room + 1)
         )
-        return self.captioned(caption, "", _either(wide, narrow))
+        return self.captioned(caption, _either(wide, narrow))
 
     def table(self, table: Table) -> str:
         aligns = table.aligns
@@ -127,6 +131,11 @@ class HtmlWriter(Writer):
         source = "data:image/svg+xml;base64," + b64encode(draw(figure, self.notation.report, "svg")).decode()
         under = f"<figcaption>{self.inline(caption)}</figcaption>" if caption else ""
         return f'<figure><img alt="{escape(text_line(caption) or "Figure")}" src="{source}">{under}</figure>'
+
+
+def _links(rest: Sequence[Box]) -> Sequence[Box]:
+    """The links that were packed on one line, apart again."""
+    return rest[0].items if rest and isinstance(rest[0], Row) else rest
 
 
 def _either(wide: str, narrow: str) -> str:

@@ -15,12 +15,12 @@ from derive.working.document import Report
 PACKAGES = "amsmath, amssymb, mathtools, graphicx, xcolor, booktabs, array"
 # In ems. A fragment must fit the text of the standard article class at any of its sizes.
 _DOCUMENT_WIDTH, _FRAGMENT_WIDTH = 42.0, 32.0
-_PREAMBLE = rf"""\documentclass[11pt, a4paper, fleqn]{{article}}
+_PREAMBLE = rf"""\documentclass[11pt, a4paper]{{article}}
 \usepackage[textwidth=16.4cm, vmargin=2.3cm]{{geometry}}
 \usepackage{{{PACKAGES}}}
-\setlength{{\mathindent}}{{1.5em}}
 """
 _SETTINGS = r"""\raggedright
+\@fleqntrue \@mathmargin=1.5em
 \allowdisplaybreaks
 \setlength{\parskip}{0.55em plus 0.2em}
 \setlength{\jot}{0.4em}
@@ -34,9 +34,8 @@ _SETTINGS = r"""\raggedright
 _MACROS = {
     r"\deriverule": r"\providecommand{\deriverule}[1]{\textcolor{black!62}{\small #1}}",
     r"\derivestep": r"\providecommand{\derivestep}{\par\addvspace{0.35em}\noindent}",
-    r"\deriveindent": r"\providecommand{\deriveindent}{\list{}{\leftmargin=1.5em \topsep=0pt \partopsep=0pt "
-    r"\parsep=\parskip}\item\relax}",
-    r"\deriverow": r"\providecommand{\deriverow}[1]{\par{\leftskip=1.5em \lineskiplimit=0.8em \lineskip=0.8em "
+    r"\deriveindent": r"\providecommand{\deriveindent}{\par\advance\leftskip 1.5em \advance\@mathmargin 1.5em}",
+    r"\deriverow": r"\providecommand{\deriverow}[1]{\par{\advance\leftskip 1.5em \lineskiplimit=0.8em \lineskip=0.8em "
     r"\noindent #1\par}\addvspace{0.3em}}",
     r"\deriveanswer": r"\providecommand{\deriveanswer}[1]{{\fboxsep=0.45em \lineskiplimit=0pt "
     r"\lineskip=1pt \boxed{#1}}}",
@@ -45,6 +44,8 @@ _MACROS = {
 }
 # In ems: a frame around more than this could not start on a page that has its heading.
 _HIGHEST_FRAME = 44.0
+# Before a display that follows no text, so that TeX sets no empty line.
+_NO_TEXT = r"\noindent"
 _spell = Latex().spell
 
 
@@ -56,10 +57,11 @@ class LatexWriter(Writer):
     def document(self, bodies: list[str], reports: Sequence[Report]) -> str:
         body = "\n\n\\bigskip\n\n".join(bodies) or r"\mbox{}"
         macros = "".join(f"{definition}\n" for name, definition in _MACROS.items() if name in body)
+        setup = f"\\makeatletter\n{macros}{_SETTINGS}\\makeatother\n"
         if self.fragment:
             needs = f"% To \\input this file, put \\usepackage{{{PACKAGES}}} in the preamble.\n"
-            return f"{needs}\\begingroup\n{macros}{_SETTINGS}\n{body}\n\\par\\endgroup\n"
-        return f"{_PREAMBLE}{macros}\\begin{{document}}\n{_SETTINGS}\n{body}\n\n\\end{{document}}\n"
+            return f"{needs}\\begingroup\n{setup}\n{body}\n\\par\\endgroup\n"
+        return f"{_PREAMBLE}\\begin{{document}}\n{setup}\n{body}\n\n\\end{{document}}\n"
 
     def inline(self, text: Inline, room: float | None = None) -> str:
         room = room or self.room - 3
@@ -67,32 +69,27 @@ class LatexWriter(Writer):
         return "".join(parts).strip(" ")
 
     def title(self, text: Inline) -> str:
-        return rf"\section*{{\raggedright\boldmath {self.inline(text, self.room / 2)}}}"
+        return rf"\section*{{\raggedright {self.inline(text, self.room / 2)}}}"
 
     def heading(self, text: Inline) -> str:
-        return rf"\subsection*{{\raggedright\boldmath {self.inline(text, self.room * 0.6)}}}"
+        return rf"\subsection*{{\raggedright {self.inline(text, self.room * 0.6)}}}"
 
     def paragraph(self, text: Inline) -> str:
         return self.inline(text)
 
-    def captioned(self, caption: Inline, substeps: str, chain: str) -> str:
-        lead = rf"\derivestep {self.inline(caption)}" if caption else ""
-        is_display = chain.startswith(r"\noindent")
-        if lead and substeps:
-            return self.joined([part for part in (f"{lead}\\par\\nopagebreak\n{substeps}", chain) if part])
-        if lead and chain:
-            return lead + (chain.removeprefix(r"\noindent") if is_display else f"\\par\\nopagebreak\n{chain}")
-        return self.joined([part for part in (lead, substeps, chain) if part])
+    def introduced(self, text: Inline, body: str, is_label: bool = False) -> str:
+        lead = rf"\derivestep\textbf{{{self.inline(text)}}}" if is_label else rf"\derivestep {self.inline(text)}"
+        if body.startswith(_NO_TEXT):
+            return lead + body.removeprefix(_NO_TEXT)
+        return f"{lead}\\par\\nopagebreak\n{body}"
 
     def indented(self, body: str) -> str:
-        return f"\\begingroup\\deriveindent\n{body}\n\\endlist\\endgroup"
+        return f"\\begingroup\\deriveindent\n{body}\n\\par\\endgroup"
 
     def chain(self, chain: Chain, boxed: bool) -> str:
         height = sum(line.box.height + 0.4 for line in chain.lines if line.box)
         has_rules = any(line.rule for line in chain.lines)
-        rows = [f"&{_aligned(line.box)}" if line.box else "&" for line in chain.lines]
-        if chain.left:
-            rows[0] = f"{_spell(chain.left)} {rows[0]}"
+        rows = [f"{_spell(line.left) + ' ' if line.left else ''}&{_aligned(line.box or Row())}" for line in chain.lines]
         if boxed and not has_rules and height < _HIGHEST_FRAME:
             body = " \\\\\n  ".join(rows)
             return f"\\deriverow{{$\\deriveanswer{{\\begin{{aligned}}\n  {body}\n\\end{{aligned}}}}$}}"
@@ -102,7 +99,7 @@ class LatexWriter(Writer):
                 rows[position] += self._rule(line.rule, chain.in_column, line.box is not None)
         name, columns = ("alignat*", "{2}") if has_rules and chain.in_column else ("align*", "")
         body = "".join(f"  {row}{end}\n" for row, end in zip(rows, ends))
-        return f"\\noindent\n\\begin{{{name}}}{columns}\n{body}\\end{{{name}}}"
+        return f"{_NO_TEXT}\n\\begin{{{name}}}{columns}\n{body}\\end{{{name}}}"
 
     def _rule(self, rule: Inline, in_column: bool, is_beside: bool) -> str:
         spelt = rf"\deriverule{{{self.inline(rule, self.room if is_beside else self.room * 0.6)}}}"

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from derive.render.layout.boxes import QUAD, Box, Inline
+from derive.render.layout.boxes import QUAD, Box, Inline, Row
 from derive.render.layout.breaking import runs, wrap
 from derive.render.layout.page import Chain, Table, as_box
 from derive.render.spelling.characters import printable
@@ -37,24 +37,26 @@ class MarkdownWriter(Writer):
     def paragraph(self, text: Inline) -> str:
         return _LIST_MARK.sub(r"\1\\\2", _inline(text))
 
+    def introduced(self, text: Inline, body: str, is_label: bool = False) -> str:
+        # GitHub does not set mathematics inside emphasis.
+        is_bold = is_label and all(isinstance(part, str) for part in text)
+        return self.joined([f"**{_inline(text)}**" if is_bold else self.paragraph(text), body])
+
     def indented(self, body: str) -> str:
         # GitHub does not set displayed mathematics inside a list or a quotation reliably.
         return body
 
     def chain(self, chain: Chain, boxed: bool) -> str:
-        left = _spell(chain.left) + " " if chain.left else ""
         rows = []
         for line in chain.lines:
             rule = as_box(["(", *line.rule, ")"])
             if line.box is None:
-                rows += [rf"&\qquad {_spell(part)}" for part in wrap(rule, self.room * 0.6)]
-            else:
-                gap = " && " if chain.in_column else r" \qquad "
-                rows.append(f"&{_spell(line.box)}{gap + _spell(rule) if line.rule else ''}")
-        if len(rows) == 1:
-            body = left + rows[0][1:].replace(" && ", r" \qquad ")
-        else:
-            body = "\\begin{aligned}\n" + left + " \\\\\n".join(rows) + "\n\\end{aligned}"
+                rows += [["", rf"\qquad {_spell(part)}"] for part in wrap(rule, self.room * 0.6)]
+                continue
+            gap = " && " if chain.in_column and len(chain.lines) > 1 else r" \qquad "
+            rows.append([_spell(line.left or Row()), _spell(line.box) + (gap + _spell(rule) if line.rule else "")])
+        body = " \\\\\n".join(" &".join(row).lstrip() for row in rows)
+        body = " ".join(rows[0]).lstrip() if len(rows) == 1 else f"\\begin{{aligned}}\n{body}\n\\end{{aligned}}"
         return _display(rf"\boxed{{{body}}}" if boxed else body)
 
     def side_by_side(self, formulas: list[Box], boxed: bool) -> str:

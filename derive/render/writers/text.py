@@ -46,9 +46,8 @@ class TextWriter(Writer):
     def paragraph(self, text: Inline) -> str:
         return "\n".join(_filled(text, int(self.room)))
 
-    def captioned(self, caption: Inline, substeps: str, chain: str) -> str:
-        body = self.joined([part for part in (substeps, chain) if part])
-        return "\n".join(part for part in (caption and self.paragraph(caption), body) if part)
+    def introduced(self, text: Inline, body: str, is_label: bool = False) -> str:
+        return f"{self.paragraph(text)}\n{body}"
 
     def indented(self, body: str) -> str:
         return indent(body, _MARGIN)
@@ -60,14 +59,15 @@ class TextWriter(Writer):
         )
 
     def chain(self, chain: Chain, boxed: bool) -> str:
-        left = draw(chain.left or Row())
+        lefts = [draw(part.left or Row()) for part in chain.lines]
+        margin = max(left.width for left in lefts)
         pictures = [draw(part.box or Row()) for part in chain.lines]
         widest = max(picture.width for picture in pictures)
-        room = int(self.room) - len(_MARGIN) - left.width
+        room = int(self.room) - len(_MARGIN) - margin
         lines: list[str] = []
         for position, (part, picture) in enumerate(zip(chain.lines, pictures)):
             if part.box is None:
-                lines += [" " * (left.width + 3) + text for text in _filled(["(", *part.rule, ")"], room - 3)]
+                lines += [" " * (margin + 3) + text for text in _filled(["(", *part.rule, ")"], room - 3)]
                 continue
             if part.rule:
                 rule = line(f"   ({text_line(part.rule)})")
@@ -75,7 +75,7 @@ class TextWriter(Writer):
             # Matrices on successive lines would run together.
             if position and len(picture.lines) > 1 and len(pictures[position - 1].lines) > 1:
                 lines.append("")
-            lines += beside([line(" " * left.width) if position else left, picture]).lines
+            lines += beside([padded(lefts[position], margin, "r"), picture]).lines
         return self.indented("\n".join(lines))
 
     def side_by_side(self, formulas: list[Box], boxed: bool) -> str:

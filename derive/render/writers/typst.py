@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from derive.render.layout.boxes import Box, Inline, Row
 from derive.render.layout.breaking import pieces, text_pieces
-from derive.render.layout.page import Chain, Table
+from derive.render.layout.page import Chain, Line, Table
 from derive.render.spelling.typst import string, typst, typst_text
 from derive.render.writers.writer import TONES, Writer, labelled
 from derive.working.document import Report
@@ -27,18 +27,17 @@ _FUNCTIONS = """#let derive-rule(body) = text(size: 0.91em, fill: luma(38%), bod
   set par(leading: gap)
   formulas.pos().join(h(2em, weak: true) + sym.zws)
 })
-#let derive-chain(left, in-column, boxed, ..rows) = context {
+#let derive-chain(in-column, boxed, ..rows) = context {
   let lines = rows.pos()
-  let start = if left != none { derive-formula(left) }
-  let indent = measure(start).width
   let width(formula) = if formula == none { 0pt } else { measure(derive-formula(formula)).width }
-  let widest = calc.max(..lines.map(line => width(line.first())))
-  let body = for (position, (formula, rule)) in lines.enumerate() {
-    let is-explained = position + 1 < lines.len() and lines.at(position + 1).first() == none
-    block(spacing: 0.75em, breakable: false, sticky: is-explained, if formula == none {
+  let (margin, widest) = (0, 1).map(part => calc.max(..lines.map(line => width(line.at(part)))))
+  let body = for (position, (start, formula, rule)) in lines.enumerate() {
+    let is-explained = position + 1 < lines.len() and lines.at(position + 1).at(1) == none
+    block(spacing: 0.8em, breakable: false, sticky: is-explained, if formula == none {
       align(right, pad(left: 20%, derive-rule(rule)))
     } else {
-      if position == 0 { start } else { h(indent) }
+      h(margin - width(start))
+      if start != none { derive-formula(start) }
       derive-formula(formula)
       if rule != none {
         h(if in-column { widest - width(formula) + 2em } else { 1fr })
@@ -83,8 +82,9 @@ class TypstWriter(Writer):
     def paragraph(self, text: Inline) -> str:
         return self.inline(text)
 
-    def caption(self, text: Inline) -> str:
-        return f"#derive-caption[{self.inline(text)}]"
+    def introduced(self, text: Inline, body: str, is_label: bool = False) -> str:
+        spelt = f"#strong[{self.inline(text)}]" if is_label else self.inline(text)
+        return f"#derive-caption[{spelt}]\n{body}"
 
     def indented(self, body: str) -> str:
         return f"#pad(left: 1.5em)[\n{body}\n]"
@@ -93,11 +93,11 @@ class TypstWriter(Writer):
         def formula(box: Box | None) -> str:
             return f"${typst(box)}$" if box else "none"
 
-        lines = "".join(
-            f"  ({formula(line.box)}, {f'[{self.inline(line.rule, self.room * 0.6)}]' if line.rule else 'none'}),\n"
-            for line in chain.lines
-        )
-        return f"#derive-chain({formula(chain.left)}, {str(chain.in_column).lower()}, {str(boxed).lower()},\n{lines})"
+        def row(line: Line) -> str:
+            rule = f"[{self.inline(line.rule, self.room * 0.6)}]" if line.rule else "none"
+            return f"  ({formula(line.left)}, {formula(line.box)}, {rule}),\n"
+
+        return f"#derive-chain({str(chain.in_column).lower()}, {str(boxed).lower()},\n{''.join(map(row, chain.lines))})"
 
     def side_by_side(self, formulas: list[Box], boxed: bool) -> str:
         spelt = [f"derive-formula(${typst(Row(formula))}$)" for formula in formulas]

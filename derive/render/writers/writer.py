@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from itertools import groupby
+from itertools import groupby, pairwise
 
 from derive.language.steps import Step
 from derive.render.layout.boxes import QUAD, Box, Displayed, Inline, Row
 from derive.render.layout.breaking import PAPER
-from derive.render.layout.page import Chain, Line, Table, fit_chain, fit_table, sides
+from derive.render.layout.page import Chain, Sides, Table, fit_chain, fit_table, merged, sides
 from derive.render.notation.notation import Notation
 from derive.render.notation.prose import read_line, read_prose
 from derive.working.document import Block, Choices, Equations, Figure, Grid, Heading, Notice, Paragraph, Prose, Report
@@ -20,6 +20,7 @@ FigureStore = Callable[[Figure, Report, str], str]
 TONES = {"good": "1A7F37", "bad": "B42318", "unsure": "9A6700"}
 # Sub-steps that nest deeper are not indented further.
 _DEEPEST_INDENT = 3
+_LONGEST_LABEL = 56
 
 
 class Writer(ABC):
@@ -39,8 +40,18 @@ class Writer(ABC):
         for report in reports:
             self.notation = Notation(report)
             title = [self.title(read_line(report.title, self.notation))] if report.title.strip() else []
-            bodies.append(self.joined([*title, *[part for block in report.blocks for part in self.block(block)]]))
+            bodies.append(self.joined([*title, *self.blocks(report.blocks)]))
         return self.document(bodies, reports)
+
+    def blocks(self, blocks: Sequence[Block]) -> Iterator[str]:
+        lead: Inline = ()
+        for block, following in pairwise([*blocks, None]):
+            if isinstance(block, Paragraph) and _has_no_caption(following):
+                lead = self.notation.phrase(block.text)
+            elif block is not None:
+                parts = list(self.block(block))
+                yield from [self.introduced(lead, "".join(parts[:1])), *parts[1:]] if lead else parts
+                lead = ()
 
     def joined(self, parts: Sequence[str]) -> str:
         return "\n\n".join(parts)
@@ -52,7 +63,9 @@ class Writer(ABC):
                 yield self.heading(phrase(block.text))
             case Prose():
                 for part in read_prose(block.text, self.notation):
-                    yield self.display(part.box, []) if isinstance(part, Displayed) else self.paragraph(part)
+                    yield from (
+                        self.displays([(part.box, [])]) if isinstance(part, Displayed) else [self.paragraph(part)]
+                    )
             case Paragraph():
                 yield self.paragraph(phrase(block.text))
             case Step():
@@ -71,21 +84,35 @@ class Writer(ABC):
                 yield self.picture(block, read_line(block.caption, self.notation))
 
     def step(self, step: Step, in_full: bool = False, boxed: bool = False) -> str:
-        is_nested = step.caption and any(substep.caption for substep in step.substeps)
-        indent = 1.5 * self.ruler.width(QUAD) if is_nested and self.depth < _DEEPEST_INDENT else 0
-        self.room, self.depth = self.room - indent, self.depth + bool(indent)
-        inner = self.joined([self.step(substep) for substep in step.substeps])
-        self.room, self.depth = self.room + indent, self.depth - bool(indent)
-        chain = self.display(*sides(step, self.notation, in_full), boxed) if step.start else ""
-        return self.captioned(
-            self.notation.phrase(step.caption), self.indented(inner) if inner and indent else inner, chain
-        )
+        caption = self.notation.phrase(step.caption)
+        if not caption or self.depth >= _DEEPEST_INDENT or not any(substep.caption for substep in step.substeps):
+            return self.captioned(caption, self.joined(list(self._run(step, in_full, boxed))))
+        indent = 1.5 * self.ruler.width(QUAD)
+        self.room, self.depth = self.room - indent, self.depth + 1
+        inner = self.indented(self.joined(list(self._run(step._replace(start=None), in_full, boxed))))
+        self.room, self.depth = self.room + indent, self.depth - 1
+        return self.captioned(caption, self.joined([inner, *self._run(step._replace(substeps=()), in_full, boxed)]))
 
-    def display(self, start: Box, links: Sequence[Line], boxed: bool = False) -> str:
-        return self.chain(self.fit(start, links, self.room, boxed), boxed)
+    def _run(self, step: Step, in_full: bool, boxed: bool) -> Iterator[str]:
+        """A step's sub-steps and then its own chain. Those with no words between them make one display."""
+        own = [Step((), step.start, step.links)] if step.start else []
+        for is_bare, group in groupby([*step.substeps, *own], key=_is_bare):
+            if is_bare:
+                yield from self.displays([sides(bare, self.notation, in_full) for bare in group], boxed)
+            else:
+                yield from filter(None, map(self.step, group))
 
-    def fit(self, start: Box, links: Sequence[Line], room: float, boxed: bool) -> Chain:
-        return fit_chain(start, links, room - (3 if boxed else 1.5) * self.ruler.width(QUAD), self.ruler)
+    def displays(self, formulas: Sequence[Sides], boxed: bool = False) -> list[str]:
+        return [self.chain(chain, boxed) for chain in self.fit(formulas, self.room, boxed)]
+
+    def fit(self, formulas: Sequence[Sides], room: float, boxed: bool) -> list[Chain]:
+        room -= (3 if boxed else 1.5) * self.ruler.width(QUAD)
+        chains: list[Chain] = []
+        for start, links in formulas:
+            chain = fit_chain(start, links, room, self.ruler)
+            both = merged(chains[-1], chain, room, self.ruler) if chains else None
+            chains[len(chains) - bool(both) :] = [both or chain]
+        return chains
 
     def equations(self, block: Equations) -> Iterator[str]:
         """Those that fit on a line share lines; any other is set as a step."""
@@ -99,12 +126,12 @@ class Writer(ABC):
     def _on_one_line(self, step: Step) -> Box | None:
         if step.start is None or step.caption or step.substeps or any(link.rule for link in step.links):
             return None
-        chain = self.fit(*sides(step, self.notation, in_full=True), self.room, boxed=True)
-        return Row(*filter(None, [chain.left, chain.lines[0].box])) if len(chain.lines) == 1 else None
+        (chain,) = self.fit([sides(step, self.notation, in_full=True)], self.room, boxed=True)
+        return Row(*filter(None, [chain.lines[0].left, chain.lines[0].box])) if len(chain.lines) == 1 else None
 
     def grid(self, caption: Inline, header: Sequence[Inline], rows: Sequence[Sequence[Inline]]) -> str:
         tables = fit_table(header, rows, self.room - 1.5 * self.ruler.width(QUAD), self.ruler)
-        return self.captioned(caption, "", self.joined([self.table(table) for table in tables]))
+        return self.captioned(caption, self.joined([self.table(table) for table in tables]))
 
     def picture(self, figure: Figure, caption: Inline) -> str:
         if self.store:
@@ -114,12 +141,19 @@ class Writer(ABC):
     def image(self, file: str, caption: Inline) -> str:
         raise NotImplementedError("this format has no figure files")
 
-    def captioned(self, caption: Inline, substeps: str, chain: str) -> str:
-        return self.joined([part for part in (caption and self.caption(caption), substeps, chain) if part])
+    def captioned(self, caption: Inline, body: str) -> str:
+        if not body or not caption:
+            return body or self.paragraph(caption)
+        return self.introduced(caption, body, self.is_label(caption))
 
-    def caption(self, text: Inline) -> str:
-        """A paragraph that stays with what follows it."""
-        return self.paragraph(text)
+    def is_label(self, caption: Inline) -> bool:
+        """Whether a caption names a main step, as 'Residual' does, and is not a sentence."""
+        text = "".join(part if isinstance(part, str) else "x" for part in caption).strip()
+        return self.depth == 0 and len(text) <= _LONGEST_LABEL and text[:1].isupper() and text[-1] not in ".,:;"
+
+    @abstractmethod
+    def introduced(self, text: Inline, body: str, is_label: bool = False) -> str:
+        """A paragraph that stays on one page with the start of the body."""
 
     @abstractmethod
     def document(self, bodies: list[str], reports: Sequence[Report]) -> str: ...
@@ -150,6 +184,14 @@ class Writer(ABC):
 
     def choices(self, options: list[tuple[str, Inline]]) -> str:
         return self.indented(self.joined([self.paragraph([f"({letter})\u2003", *text]) for letter, text in options]))
+
+
+def _is_bare(step: Step) -> bool:
+    return step.start is not None and not step.caption and not step.substeps
+
+
+def _has_no_caption(block: Block | None) -> bool:
+    return isinstance(block, Equations | Choices) or isinstance(block, Step | Grid) and not block.caption
 
 
 def _letter(position: int) -> str:
