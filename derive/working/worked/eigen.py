@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from fractions import Fraction
 from functools import reduce
-from math import gcd, lcm
+from math import gcd, isqrt, lcm
 from typing import TYPE_CHECKING
 
 from flint import fmpq, fmpq_mat, fmpq_poly
@@ -87,12 +87,20 @@ def _show_direction(planner: Planner, matrix: Quantity, values: Quantity, positi
     whole = [int(entry * lcm(*[other.denominator for other in direction])) for entry in direction]
     divisor = gcd(*whole) * (1 if next(entry for entry in whole if entry) > 0 else -1)
     vector = build.matrix([build.number(entry // divisor) for entry in whole])
-    length = build.entrywise("sqrt", build.number(sum((entry // divisor) ** 2 for entry in whole)))
+    squared = sum((entry // divisor) ** 2 for entry in whole)
+    length = (
+        build.number(isqrt(squared))
+        if isqrt(squared) ** 2 == squared
+        else build.entrywise("sqrt", build.number(squared))
+    )
+    advice = (
+        (", this solution has length 1:",) if squared == 1 else (", divide this solution by its length, ", length, ":")
+    )
     identity = build.make("eye", build.number(size))
     start = signed_sum([matrix.label, scaled(build.number(-value), identity)]) if value else matrix.label
     planner.note(
         Step(
-            ("For the eigenvalue ", number, ", divide this solution by its length, ", length, ":"),
+            ("For the eigenvalue ", number, *advice),
             build.times(start, vector),
             (Link("=", build.times(shifted, vector)), Link("=", build.matrix([build.ZERO] * size))),
         )

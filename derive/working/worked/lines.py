@@ -173,6 +173,8 @@ def presented(node: Node) -> Node:
     def present(part: Node) -> Node:
         if part.op == "map" and part.name == "sigmoid" and part.args[0].op == "number":
             return build.div(build.ONE, build.add(build.ONE, build.entrywise("exp", negated(part.args[0]))))
+        if part.op == "div" and part.args[0].op == "matrix" and (divisor := part.args[1]).op == "number":
+            return part if divisor.name else scaled(build.number(1 / divisor.value), part.args[0])
         if part.op == "matmul" and _factor(part.args[1]) != 1:
             factor = _factor(part.args[0]) * _factor(part.args[1])
             return scaled(build.number(factor), build.rebuild(part, [_unscaled(arg) for arg in part.args]))

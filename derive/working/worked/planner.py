@@ -19,7 +19,7 @@ from derive.language.tree import SCALAR, Node, Shape
 from derive.working.document import Block
 from derive.working.worked import methods
 from derive.working.worked.calculation import Calculation, Task
-from derive.working.worked.elimination import tidied_operation
+from derive.working.worked.elimination import Reduced, tidied_operation
 from derive.working.worked.lines import Demand, Slots, presented
 from derive.working.worked.numbers import tree_size, typed_entries
 from derive.working.worked.quantity import Quantity
@@ -55,6 +55,7 @@ class Planner:
         self.asked: Sequence[Node] = ()
         self._known: dict[Node | str, Quantity] = {}
         self.derivations: dict[Node, Step] = {}
+        self.reductions: dict[Quantity, Reduced] = {}
         self._letters: set[str] = set()
         self._said: set[Step] = set()
 
@@ -287,4 +288,4 @@ def _plain_names(node: Node) -> Iterator[Node]:
 
 
 def _default_caption(label: Node) -> Phrase:
-    return ("Compute ", label) if tree_size(label) < 8 else ("Compute",)
+    return ("Compute ", label) if tree_size(label) < 8 else ("Compute the next expression",)

@@ -24,7 +24,7 @@ def by_recomputing(planner: Planner, task: Task, result: Quantity) -> None:
     formula = None
     if body.op == "name" and not inner.binding(body) and inner.changes(body):
         # The sheet's own name for the new value is better than one made up here.
-        if task.label.op == "name":
+        if task.label.name in planner.sheet.definitions and task.label.op == "name":
             inner.labels.given.setdefault(inner.identity(body), task.label)
         formula = None if planner.knows(body, inner) else planner.formula(body.name)
     first = (formula and planner.formula_behind(formula, inner)) or formula or body
@@ -34,7 +34,7 @@ def by_recomputing(planner: Planner, task: Task, result: Quantity) -> None:
     planner.prepare(first, inner)
     label = inner.shown(body)
     rest = task.then(formula or body, inner)
-    if formula and label is not task.label and task.minor:
+    if formula and label is not task.label:
         rest = rest._replace(forms=(*rest.forms, label))
     planner.carry_on(rest, result)
     if formula:
