@@ -56,6 +56,7 @@ STYLES: dict[str, _Entries] = {
     "large": _pool("5 7 10 20 50 100", signed=True),
     "huge": _pool("1000 1e4 1e6 1e12 1e30 1e100", signed=True),
     "tiny": _pool("0.1 0.01 1e-3 1e-6 1e-12 1e-40", signed=True),
+    "extreme": _pool("1e300 1e-300 1e1000 1e-1000", signed=True),
     "scattered": _pool("0.01 0.1 1 10 100", signed=True),
     "ones": _pool("1"),
     "zeros": _pool("0"),
@@ -68,6 +69,12 @@ STYLES: dict[str, _Entries] = {
 }
 # Styles that speak of a whole matrix, or of the claim's own numbers.
 STRUCTURES = ("deficient", "identity", "special")
+# A pattern of points, and their spacing.
+LAYOUTS = tuple(
+    f"{pattern} {spacing}"
+    for pattern in ("lattice", "cross", "scatter")
+    for spacing in ("1", "1/2", "7/10", "1/4", "1/10", "1/100", "2", "5")
+)
 
 
 class Draws:
@@ -76,11 +83,11 @@ class Draws:
         self.special = special
 
     def grid(self, unknown: Unknown, rows: int, cols: int, style: str) -> Grid:
-        if unknown.is_layout and self.generator.random() < 0.7:
-            return _grid(self._layout(rows, cols))
+        if is_layout(style):
+            return _grid(self._layout(rows, cols, style))
         properties = unknown.properties
         if "orthogonal" in properties and "diagonal" not in properties:
-            return _grid(self._orthogonal(rows, style, unknown.is_symmetric))
+            return _grid(self._orthogonal(rows, unknown.is_symmetric))
         matrix = self._matrix(rows, cols, style)
         if "integer" in properties:
             matrix = _mapped(matrix, lambda x: fmpq(x.ceil()))
@@ -111,20 +118,20 @@ class Draws:
             entries = STYLES[style](self.generator, rows * cols)
         return fmpq_mat(rows, cols, [fmpq(entry.numerator, entry.denominator) for entry in entries])
 
-    def _orthogonal(self, side: int, style: str, is_symmetric: bool) -> fmpq_mat:
+    def _orthogonal(self, side: int, is_symmetric: bool) -> fmpq_mat:
         """A product of reflections."""
         matrix = _identity(side, side) * self.generator.choice((1, -1))
         for _ in range(1 if is_symmetric else self.generator.choice((1, 2, 2, 3))):
-            normal = self._matrix(side, 1, style if style in ("sparse", "binary") else "plain")
+            normal = self._matrix(side, 1, self.generator.choice(("sparse", "sparse", "binary", "plain")))
             square = (normal.transpose() * normal)[0, 0]
             matrix -= matrix * normal * normal.transpose() * (2 / square if square else 0)
         return matrix
 
-    def _layout(self, dimension: int, count: int) -> fmpq_mat:
-        """Points as columns: a lattice, or the origin with the corners of a cross or of a simplex round it."""
-        pattern = self.generator.choice(("lattice", "lattice", "cross", "random"))
+    def _layout(self, dimension: int, count: int, style: str) -> fmpq_mat:
+        """Points as columns: a lattice, the origin with the arms of a cross or a corner round it, or a scatter."""
+        pattern, spacing = style.split()
         if pattern == "cross" and count <= 2 * dimension + 1:
-            signs = (1, -1) if count > dimension + 1 or self.generator.random() < 0.5 else (1,)
+            signs = (1, -1) if count > dimension + 1 else (1,)
             arms = [tuple(sign * (axis == k) for k in range(dimension)) for axis in range(dimension) for sign in signs]
             points = [(0,) * dimension, *arms]
         elif pattern == "lattice":
@@ -132,11 +139,11 @@ class Draws:
             points = list(islice(product(range(width), repeat=dimension), count))
         else:
             points = [tuple(self.generator.randint(-3, 3) for _ in range(dimension)) for _ in range(count)]
-        (spacing,) = _SPACINGS(self.generator, 1)
-        return _tabulated(dimension, count, lambda i, j: points[j][i] * fmpq(spacing.numerator, spacing.denominator))
+        return _tabulated(dimension, count, lambda i, j: points[j][i] * fmpq(spacing))
 
 
-_SPACINGS = _pool("1 1 1/2 1/2 7/10 1/3 1/4 1/10 1/100 3/2 2 3 5")
+def is_layout(style: str) -> bool:
+    return " " in style
 
 
 def _tabulated(rows: int, cols: int, entry: Callable[[int, int], fmpq]) -> fmpq_mat:

@@ -12,6 +12,8 @@ _TRIAL = 60
 _NODE = 12
 _ENTRY = 1
 _FUNCTION_ENTRY = 25
+# A loop works out only once what does not depend on its index.
+_IN_LOOP = 0.55
 _SEARCH = 30_000
 _CUBIC = {"inv": 0.1, "det": 0.1, "rank": 0.1, "pinv": 1.0, "matpow": 0.5, "eigenvalues": 20.0, "eigenvectors": 60.0}
 _SEARCHES = frozenset({"argmin", "argmax", "solve", "solutions", "separator"})
@@ -40,7 +42,7 @@ class Effort:
                 meaning = self.derived.meaning(node.name)
                 return own + (self._of(meaning, seen) if meaning else 2 * self._entries(node))
             case "fold":
-                return own + self._entries(node.args[1]) * (self._of(node.args[2], seen) + _NODE)
+                return own + self._entries(node.args[1]) * (self._of(node.args[2], seen) * _IN_LOOP + _NODE)
             case "at" | "call":
                 return own + self._of(node.args[0], set()) + sum(self._of(value, seen) for _, value in node.bindings)
             case "iterate" | "iterates":

@@ -25,6 +25,8 @@ from derive.prove.refute.scenes import Scene, estimate
 
 # The signs of right - left that each relation allows.
 _ALLOWED = {"=": (0,), "!=": (-1, 1), "<": (1,), "<=": (0, 1), ">": (-1,), ">=": (-1, 0)}
+# The size that counts the points on which a kernel is tried. No sheet can have this name.
+COUNT = "#points"
 
 
 class Failure(NamedTuple):
@@ -183,7 +185,7 @@ def unused_name(derived: Derived, wanted: str) -> str:
 
 def _kernel(derived: Derived, claim: Claim, assumptions: tuple[Node, ...]) -> Goal:
     u, v, value = claim.parts
-    count = build.name("#points")
+    count = build.name(COUNT)
     points = build.name(unused_name(derived, "points"), Shape(u.shape.rows, build.to_size(count)))
     i = fresh_local("i", value)
     j = fresh_local("j", value, i)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
+from decimal import Context, Decimal
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -92,28 +93,33 @@ class Point(NamedTuple):
 
 
 def fraction_node(value: Fraction) -> Node:
-    """As a person would write it: 1/7, but 0.249 and 1e30."""
-    digits, places = value, 0
-    while digits and digits.denominator == 1 and digits.numerator % 10 == 0:
-        digits, places = digits / 10, places + 1
-    if places > 5:
-        return build.decimal(f"{digits}e{places}")
-    if value.denominator < 10 or pow(10, value.denominator.bit_length(), value.denominator):
+    """As a person would write it: 1/7 and 3/4, but 0.249 and 1e30."""
+    digits = _decimal(value)
+    if (
+        digits is None
+        or value.denominator in (2, 4, 8)
+        or (value.denominator == 1 and digits.as_tuple().exponent in range(7))
+    ):
         return build.number(value)
-    places = 0
-    while value.denominator > 1:
-        value, places = value * 10, places + 1
-    text = str(abs(value)).zfill(places + 1)
-    if places > len(str(abs(value))) + 5:
-        return build.decimal(f"{value}e-{places}")
-    return build.decimal(f"{'-' * (value < 0)}{text[:-places]}.{text[-places:]}")
+    return build.decimal(
+        f"{digits:f}" if -7 < digits.adjusted() and value.denominator > 1 else f"{digits:e}".replace("+", "")
+    )
+
+
+def _decimal(value: Fraction) -> Decimal | None:
+    """The value with no zeros at its end, if its digits do end."""
+    if pow(10, value.denominator.bit_length(), value.denominator):
+        return None
+    exact = Context(prec=value.numerator.bit_length() + value.denominator.bit_length() + 1)
+    return exact.divide(value.numerator, value.denominator).normalize(exact)
 
 
 def complexity(entry: Entry) -> tuple[int, Fraction, bool]:
-    """Orders entries from the easiest to compute with by hand."""
+    """Orders entries from the easiest to compute with by hand. The first part counts the digits that matter."""
     if isinstance(entry, Node):
         return 2, Fraction(10**9), False
-    digits = sum(len(str(part).rstrip("0")) for part in (abs(entry.numerator), entry.denominator) if part > 1)
-    if (decimal := fraction_node(entry).name) and entry.denominator > 1:
-        digits = len(decimal.partition("e")[0].replace(".", "").strip("-0")) + 1
-    return digits, abs(entry.numerator) + Fraction(3, 2) * (entry.denominator - 1), entry < 0
+    above, below = abs(entry.numerator), entry.denominator
+    count = sum(Decimal(part).adjusted() + 1 for part in (above, below) if part > 1)
+    if max(above, below) > 9 and (digits := _decimal(entry)) is not None:
+        count = len(digits.as_tuple().digits) + (below > 1)
+    return count, above + Fraction(3, 2) * (below - 1), entry < 0

@@ -5,15 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from fractions import Fraction
-from functools import cached_property
 from itertools import pairwise
 
-from flint import fmpq_mat
+from flint import fmpq, fmpq_mat
 
-from derive.language import build
+from derive.language import build, limits
 from derive.language.errors import SheetError
 from derive.language.tree import Node
-from derive.prove.refute.draws import STRUCTURES, STYLES, Draws
+from derive.prove.refute.draws import LAYOUTS, STRUCTURES, STYLES, Draws, is_layout
 from derive.prove.refute.points import Grid, Point, Unknown
 from derive.prove.refute.scenes import estimate
 from derive.prove.refute.trials import Trials
@@ -21,31 +20,17 @@ from derive.prove.refute.trials import Trials
 ALL_STYLES = (*STYLES, *STRUCTURES, "plain", "plain", "sparse", "deficient", "deficient", "special", "fractions")
 _REDRAWS = 12
 _MOST_SOLVED_ENTRIES = 30
-# Where a whole number may count the terms of a sum or be an exponent, a larger one would take too long.
-_LARGEST_COUNT = 40
 
 
 class Sampler:
     def __init__(self, trials: Trials) -> None:
         self.trials = trials
-        goal, derived = trials.goal, trials.derived
-        typed = [derived.lower(trials.prepare(node)) for node in (*goal.parts, *goal.assumptions)]
-        meanings = [derived.meaning(name) for node in typed for name in derived.depends_on(node)]
-        self.nodes = list(dict.fromkeys(part for node in (*typed, *meanings) if node for part in node.walk()))
-        self.constants = _constants(self.nodes)
+        self.constants = _constants(trials.nodes)
         self.draws = Draws(_around(self.constants))
         self.generator = self.draws.generator
 
-    @cached_property
-    def counts(self) -> set[str]:
-        """The names that say how often something is repeated."""
-        places = {"span": (0, 1), "eye": (0,), "ones": (0, 1), "zeros": (0, 1), "matpow": (1,), "pow": (1,)}
-        counting = [node.args[place] for node in self.nodes for place in places.get(node.op, ())]
-        counting += [node.args[0] for node in self.nodes if (node.op, node.name) == ("map", "factorial")]
-        return {name for node in counting for name in self.trials.derived.depends_on(node)}
-
-    def point(self, sizes: Mapping[str, int], style: str | None = None) -> Point | None:
-        """With no style each symbol gets its own. None if the sizes leave a symbol with no entries."""
+    def point(self, sizes: Mapping[str, int], *styles: str) -> Point | None:
+        """Each symbol gets one of the styles, or any if none is given. None if the sizes leave a symbol with no entries."""
         self.trials.spend(50)
         point = Point(sizes, {})
         for unknown in self.trials.unknowns:
@@ -53,23 +38,26 @@ class Sampler:
             if rows < 1 or cols < 1:
                 return None
             self.trials.spend(20 + 3 * rows * cols)
-            point = self._drawn(point, unknown, rows, cols, style)
+            point = self._drawn(point, unknown, rows, cols, self.generator.choice(styles) if styles else None)
         return self._assumed(point) if self.trials.goal.assumptions else point
 
     def _drawn(self, point: Point, unknown: Unknown, rows: int, cols: int, style: str | None) -> Point:
         name, generator = unknown.node.name, self.generator
         twins = [grid for grid in point.grids.values() if grid[:2] == (rows, cols) and grid.fractions]
-        if unknown.near and generator.random() < 0.7 and (nearby := self._nearby(point, unknown, unknown.near)):
+        if (
+            unknown.near
+            and generator.random() < (0.5 if style else 0.7)
+            and (nearby := self._nearby(point, unknown, unknown.near))
+        ):
             return point.with_grid(name, nearby)
         if twins and style is None and generator.random() < 0.15:
             factor = generator.choice((1, 1, -1, 2))
             return point.with_grid(
                 name, Grid(rows, cols, tuple(factor * x for x in generator.choice(twins).fractions or ()))
             )
-        grid = self.draws.grid(unknown, rows, cols, style or generator.choice(ALL_STYLES))
-        if name in self.counts and any(abs(entry) > _LARGEST_COUNT for entry in grid.fractions or ()):
-            grid = self.draws.grid(unknown, rows, cols, "positive")
-        return point.with_grid(name, grid)
+        if style is None or (is_layout(style) and not unknown.is_layout):
+            style = generator.choice(ALL_STYLES + LAYOUTS * unknown.is_layout)
+        return point.with_grid(name, self.draws.grid(unknown, rows, cols, style))
 
     def _nearby(self, point: Point, unknown: Unknown, centre: Node) -> Grid | None:
         self.trials.spend(self.trials.cost(point.sizes) // 3)
@@ -107,7 +95,7 @@ class Sampler:
             equations = [node for node in conditions if residual(node) and unknown.node.name in self.trials.reads(node)]
             solved = self._solved(point, unknown, equations) if broken in equations else None
             rows, cols, _ = point.grids[unknown.node.name]
-            is_usable = solved and self._holds(solved, broken) and self._keeps_sign(solved, unknown)
+            is_usable = solved and self._holds(solved, broken) and _is_fit(solved, unknown)
             point = solved if solved and is_usable else self._drawn(point, unknown, rows, cols, None)
         return point
 
@@ -115,10 +103,6 @@ class Sampler:
         with suppress(SheetError):
             return self.trials.scene(point).holds(condition)
         return False
-
-    def _keeps_sign(self, point: Point, unknown: Unknown) -> bool:
-        entries = point.grids[unknown.node.name].fractions or ()
-        return unknown.properties.isdisjoint(("positive", "nonnegative")) or all(entry >= 0 for entry in entries)
 
     def _solved(self, point: Point, unknown: Unknown, equations: Sequence[Node]) -> Point | None:
         """The point that meets the equations, if they are linear in the symbol or give it outright."""
@@ -135,7 +119,7 @@ class Sampler:
         except SheetError:
             return None
         system = [[*(column[row] - level for column in moved), -level] for row, level in enumerate(base)]
-        reduced, rank = fmpq_mat([[str(entry) for entry in row] for row in system]).rref()
+        reduced, rank = fmpq_mat([[fmpq(x.numerator, x.denominator) for x in row] for row in system]).rref()
         for row in reduced.tolist()[:rank]:
             pivot = next(column for column, entry in enumerate(row) if entry)
             if pivot == len(positions):
@@ -162,6 +146,13 @@ class Sampler:
         self.trials.spend(100 * len(equations))
         scene = self.trials.scene(point)
         return [estimate(number) for node in equations for number in scene.value(residual(node) or node).cells]
+
+
+def _is_fit(point: Point, unknown: Unknown) -> bool:
+    """Whether a solved value has the declared sign, and is short enough to be typed in a sheet."""
+    entries = point.grids[unknown.node.name].fractions or ()
+    is_signed = unknown.properties.isdisjoint(("positive", "nonnegative")) or all(entry >= 0 for entry in entries)
+    return is_signed and all(max(abs(x.numerator), x.denominator).bit_length() < limits.LITERAL_DIGITS for x in entries)
 
 
 def conjuncts(condition: Node) -> Iterator[Node]:

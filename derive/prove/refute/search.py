@@ -16,7 +16,7 @@ from derive.prove.refute.trials import Counterexample, Exhausted, Found, Trials
 
 # Allowances of work, in the units of `effort`.
 GLANCE = 20_000
-THOROUGH = 750_000
+THOROUGH = 1_100_000
 
 _FIRST_LOOKS = (
     ((2, 3), "plain"),
@@ -30,7 +30,12 @@ _LARGE_SIZES = (5, 6, 8, 12, 17, 25, 40, 65, 101, 200, 500, 1001, 5000)
 _LARGE_STYLES = ("ones", "plain", "ramp", "spike", "identity", "alternating", "level", "proper")
 # How many dimensions, and how many points, a kernel is tried on.
 _LAYOUTS = ((1, 3), (2, 4), (1, 5), (2, 5), (3, 7), (2, 9), (4, 9), (1, 10), (3, 8), (6, 13))
-_LARGE_LAYOUTS = ((2, 16), (10, 21), (4, 16), (1, 20), (2, 25), (3, 27), (5, 32), (2, 36), (20, 41), (2, 64))
+_LARGE_LAYOUTS = {
+    "lattice": ((1, 12), (2, 16), (3, 8), (4, 16), (3, 27), (2, 36), (5, 32), (2, 64)),
+    "cross": ((4, 9), (7, 15), (12, 13), (12, 25), (30, 31)),
+    "scatter": ((3, 12), (5, 20), (8, 30)),
+}
+_SPACINGS = ("7/10", "1/4", "2", "1/20", "1")
 
 
 class Search:
@@ -44,10 +49,12 @@ class Search:
         return self._run(self._first_looks, GLANCE)
 
     def thorough(self, allowance: int = THOROUGH) -> Counterexample | None:
-        stages = [self._small, self._large, self._solved] if self.trials.size_names else [self._small, self._solved]
-        for position, stage in enumerate(stages if self.trials.unknowns or self.trials.size_names else ()):
-            share = allowance // (len(stages) - position)
-            if found := self._run(stage, share):
+        stages = [(self._small, 1), (self._large, 1), (self._solved, 1)]
+        if self.has_layout:
+            stages = [(self._small, 2), (self._laid_out, 8), (self._solved, 1)]
+        while stages and (self.trials.unknowns or self.trials.size_names):
+            share = allowance * stages[0][1] // sum(weight for _, weight in stages)
+            if found := self._run(stages.pop(0)[0], share):
                 return found
             allowance -= share - self.trials.allowance
         return None
@@ -70,11 +77,11 @@ class Search:
             with suppress(Exhausted):
                 stage()
         except Found as found:
-            return shrunk(found.counterexample)
+            return shrunk(found.counterexample, self.sampler)
         return None
 
     def _try(self, sizes: Mapping[str, int], style: str | None) -> None:
-        if point := self.sampler.point(sizes, style):
+        if point := self.sampler.point(sizes, *filter(None, [style])):
             self.trials.margin(point)
 
     def _plan(self, *lengths: int) -> dict[str, int]:
@@ -103,8 +110,6 @@ class Search:
 
     def _large_plans(self) -> list[dict[str, int]]:
         """Cheapest first. The claim's own numbers hint at the size from which it fails."""
-        if self.has_layout:
-            return [self._plan(*layout) for layout in _LARGE_LAYOUTS]
         whole = [ceil(constant) for constant in self.sampler.constants if 2 < constant < 10**7]
         hinted = [size + 1 for c in whole[-3:] for size in (c, 2 * c, c * c, isqrt(c)) if 4 <= size < _LARGE_SIZES[-1]]
         names, plans = self.trials.size_names, []
@@ -118,8 +123,20 @@ class Search:
         for style in _LARGE_STYLES:
             # No one trial may take so much that the styles after it go untried.
             for sizes in plans:
-                if self.trials.cost(sizes) < self.trials.allowance // (2 if self.has_layout else 6):
+                if self.trials.cost(sizes) < self.trials.allowance // 6:
                     self._try(sizes, style)
+
+    def _laid_out(self) -> None:
+        """Many points, in many dimensions. Each further spacing of a layout counts as dearer than the last."""
+        schedule = [
+            (self.trials.cost(sizes := self._plan(*layout)) * 6**rank, f"{pattern} {spacing}", sizes)
+            for pattern, layouts in _LARGE_LAYOUTS.items()
+            for layout in layouts
+            for rank, spacing in enumerate(_SPACINGS)
+        ]
+        for _, style, sizes in sorted(schedule, key=lambda entry: entry[0]):
+            if self.trials.cost(sizes) < self.trials.allowance:
+                self._try(sizes, style)
 
     def _plans_of_all_sizes(self) -> Iterator[dict[str, int]]:
         large = [sizes for sizes in self._large_plans() if self.trials.cost(sizes) < GLANCE]

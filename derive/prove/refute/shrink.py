@@ -8,17 +8,25 @@ from decimal import ROUND_DOWN, ROUND_UP, Context
 from fractions import Fraction
 
 from derive.prove.refute.points import Entry, Grid, Point, Unknown, complexity
+from derive.prove.refute.sampler import Sampler
 from derive.prove.refute.stand_ins import is_coefficient
 from derive.prove.refute.trials import Counterexample, Exhausted
 
 _SIZE_ALLOWANCE = 300_000
 _ENTRY_ALLOWANCE = 60_000
+_FRESH_DRAWS = 80
+_LIGHT = 20
+_PLAIN_STYLES = ("ones", "zeros", "sparse", "sparse", "binary", "identity", "plain")
 _PLAIN = tuple(map(Fraction, (0, 1, -1, 2, -2)))
 
 
-def shrunk(counterexample: Counterexample) -> Counterexample:
-    shrinker = _Shrinker(counterexample)
-    for stage, allowance in ((shrinker.sizes, _SIZE_ALLOWANCE), (shrinker.entries, _ENTRY_ALLOWANCE)):
+def shrunk(counterexample: Counterexample, sampler: Sampler) -> Counterexample:
+    shrinker = _Shrinker(counterexample, sampler)
+    for stage, allowance in (
+        (shrinker.sizes, _SIZE_ALLOWANCE),
+        (shrinker.entries, _ENTRY_ALLOWANCE),
+        (shrinker.afresh, _SIZE_ALLOWANCE),
+    ):
         counterexample.trials.allowance = allowance
         with suppress(Exhausted):
             stage()
@@ -26,7 +34,8 @@ def shrunk(counterexample: Counterexample) -> Counterexample:
 
 
 class _Shrinker:
-    def __init__(self, counterexample: Counterexample) -> None:
+    def __init__(self, counterexample: Counterexample, sampler: Sampler) -> None:
+        self.sampler = sampler
         self.best = counterexample
         self.trials = counterexample.trials
 
@@ -80,6 +89,19 @@ class _Shrinker:
             if before is not self.best:
                 self.sizes()
 
+    def afresh(self) -> None:
+        """Where shrinking has stalled at an awkward point, a plain one nearby may fail too."""
+        generator = self.sampler.generator
+        for _ in range(_FRESH_DRAWS):
+            burden = _burden(self.best.point)
+            if burden <= _LIGHT:
+                return
+            sizes = {name: generator.randint((size + 1) // 2, size) for name, size in self.best.point.sizes.items()}
+            point = self.sampler.point(sizes, *_PLAIN_STYLES)
+            if point and _burden(point) < burden and self._accept(point):
+                self.sizes()
+                self.entries()
+
     def _plain_wholes(self, unknown: Unknown) -> Iterator[Point]:
         name = unknown.node.name
         grid = self.best.point.grids[name]
@@ -105,6 +127,17 @@ def _kept(length: int, new_length: int, place: int | None) -> list[int]:
     return list(range(new_length))
 
 
+def _burden(point: Point) -> int:
+    """Roughly the digits that a reader must handle."""
+    return sum(
+        1 + 3 * complexity(entry)[0] + 5 * _is_broken(entry) for grid in point.grids.values() for entry in grid.entries
+    )
+
+
+def _is_broken(entry: Entry) -> bool:
+    return not isinstance(entry, Fraction) or entry.denominator > 1
+
+
 def _total(grid: Grid) -> Fraction:
     return sum(
         (digits + size + is_negative for digits, size, is_negative in map(complexity, grid.entries)), Fraction(0)
@@ -118,7 +151,7 @@ def _simpler(entry: Entry, unknown: Unknown) -> list[Fraction]:
             for way in (ROUND_DOWN, ROUND_UP):
                 candidates.append(Fraction(Context(digits, way).divide(entry.numerator, entry.denominator)))
         leading = candidates[len(_PLAIN)]
-        power = Fraction(10) ** ((len(str(abs(leading.numerator))) - len(str(leading.denominator))) // 2)
+        power = Fraction(10) ** (Context(1).divide(leading.numerator, leading.denominator).adjusted() // 2)
         stepped = Fraction(Context(1, ROUND_DOWN).divide(leading.numerator * 99, leading.denominator * 100))
         candidates += [
             leading / power,

@@ -57,6 +57,8 @@ class Solver:
     def _zero(self, part: Node, start: Point) -> Point:
         def size(point: Point) -> Fraction | None:
             self.trials.spend(min(self.trials.cost(point.sizes), 150 + 40 * part.depth))
+            if not self.trials.is_moderate(point):
+                return None
             with suppress(SheetError):
                 return sum(
                     (estimate(number) ** 2 for number in self.trials.scene(point).value(part).cells), Fraction(0)
@@ -73,7 +75,7 @@ class Solver:
         coordinates = [
             (unknown, position)
             for unknown in unknowns
-            if "orthogonal" not in unknown.properties and unknown.node.name not in self.sampler.counts
+            if "orthogonal" not in unknown.properties
             for position in start.free_positions(unknown)
             if isinstance(start.entry((unknown.node.name, position)), Fraction)
         ]

@@ -14,13 +14,24 @@ from derive.language.errors import SheetError
 from derive.language.sheet import resolve_size
 from derive.language.tree import Node, Shape, Size
 from derive.prove.refute.effort import Effort
-from derive.prove.refute.goals import Failure, Goal, Outcome, Semidefiniteness
+from derive.prove.refute.goals import COUNT, Failure, Goal, Outcome, Semidefiniteness
 from derive.prove.refute.points import Point, Unknown
 from derive.prove.refute.scenes import Scene
 from derive.prove.refute.stand_ins import with_stand_ins
 
 # The size that the count of work assumes where only the values settle it.
 _USUAL_SIZE = 4
+# The arguments that count terms, steps or factors, and how large a symbol in them may be.
+_COUNTING = {
+    "span": (0, 1),
+    "eye": (0,),
+    "ones": (0, 1),
+    "zeros": (0, 1),
+    "matpow": (1,),
+    "pow": (1,),
+    "factorial": (0,),
+}
+_LARGEST_COUNT = 1000
 
 
 class Counterexample(NamedTuple):
@@ -48,13 +59,19 @@ class Trials:
         self.unknowns: list[Unknown] = []
         self.members = [member for member in goal.members if member.properties]
         self._gather([*goal.parts, *goal.assumptions])
+        lowered = [derived.lower(self.prepare(node)) for node in (*goal.parts, *goal.assumptions)]
+        meanings = [derived.meaning(name) for node in lowered for name in derived.depends_on(node)]
+        # Every node that a trial may evaluate.
+        self.nodes = list(dict.fromkeys(part for node in (*lowered, *meanings) if node for part in node.walk()))
+        self.counts = self._counts()
+        self._lowered = lowered
         self.allowance = 0
         self.outcomes: dict[tuple[object, ...], Outcome | None] = {}
         # The points at which the goal is defined and does not fail.
         self.passed: list[Point] = []
         # Why the last point that was admissible had no value.
         self.obstacle: SheetError | None = None
-        self._costs: dict[tuple[int, ...], int] = {}
+        self._costs: dict[tuple[tuple[str, int], ...], int] = {}
 
     def reads(self, node: Node) -> tuple[str, ...]:
         return self.derived.depends_on(self.prepare(node))
@@ -64,7 +81,7 @@ class Trials:
         names = list(dict.fromkeys([*(name for node in nodes for name in self.reads(node)), *witnesses]))
         for name in names:
             node = (
-                witnesses[name].node if name in witnesses else sheet.node(name) if name[0] != "#" else build.name(name)
+                witnesses[name].node if name in witnesses else build.name(name) if name == COUNT else sheet.node(name)
             )
             names += [new for atom in node.shape.atoms for new in self.reads(atom) if new not in names]
             if name in witnesses:
@@ -72,7 +89,7 @@ class Trials:
             if self.derived.meaning(name) is not None:
                 is_promised = sheet.properties(name) and self.derived.meaning(name) is not sheet.definitions[name].given
                 self.members += [Unknown(node, sheet.properties(name))] if is_promised else []
-            elif name[0] == "#" or sheet.is_size(name):
+            elif name == COUNT or sheet.is_size(name):
                 self.size_names.append(name)
             else:
                 self.unknowns.append(Unknown(node, sheet.properties(name)))
@@ -80,7 +97,17 @@ class Trials:
         self.unknowns.sort(key=lambda unknown: order[unknown.node.name])
         self.unknowns += witnesses.values()
         declared = [atom.name for unknown in self.unknowns for atom in unknown.node.shape.atoms] + self.size_names
-        self.size_names.sort(key=lambda name: (name[0] == "#", declared.index(name)))
+        self.size_names.sort(key=lambda name: (name == COUNT, declared.index(name)))
+
+    def _counts(self) -> list[str]:
+        """The symbols that say how often something is repeated, whose size decides how long a trial takes."""
+        counting = [
+            node.args[place]
+            for node in self.nodes
+            for place in _COUNTING.get(node.name if node.op == "map" else node.op, ())
+        ]
+        read = {name for node in counting for name in self.derived.depends_on(node)}
+        return [unknown.node.name for unknown in self.unknowns if unknown.node.name in read]
 
     def scene(self, point: Point) -> Scene:
         return Scene(self.derived, point, self.prepare)
@@ -102,7 +129,7 @@ class Trials:
         return self.length(shape.rows, sizes) or 0, self.length(shape.cols, sizes) or 0
 
     def cost(self, sizes: Mapping[str, int]) -> int:
-        key = tuple(sizes.values())
+        key = tuple(sizes.items())
         if key not in self._costs:
 
             @cache
@@ -115,11 +142,16 @@ class Trials:
                 rows, cols = self.dimensions(shape, sizes) if is_plain else (0, 0)
                 return rows or _USUAL_SIZE, cols or shape.cols.fixed or _USUAL_SIZE
 
-            nodes = [self.derived.lower(self.prepare(node)) for node in (*self.goal.parts, *self.goal.assumptions)]
-            self._costs[key] = Effort(self.derived, dimensions).of_trial(nodes)
+            self._costs[key] = Effort(self.derived, dimensions).of_trial(self._lowered)
             if isinstance(self.goal, Semidefiniteness):
-                self._costs[key] += 15 * dimensions(self.goal.parts[0].shape)[0] ** 2
+                self._costs[key] += 8 * dimensions(self.goal.parts[0].shape)[0] ** 2
         return self._costs[key]
+
+    def _count_values(self, point: Point) -> dict[str, int]:
+        return {name: round(max(map(abs, point.grids[name].fractions or [1]))) for name in self.counts}
+
+    def is_moderate(self, point: Point) -> bool:
+        return all(count <= _LARGEST_COUNT for count in self._count_values(point).values())
 
     def spend(self, work: int) -> None:
         if self.allowance <= 0:
@@ -132,7 +164,16 @@ class Trials:
         if key in self.outcomes:
             self.spend(100)
             return self.outcomes[key]
-        self.spend(self.cost(point.sizes))
+        counts = self._count_values(point)
+        # Rounded up to a power of two, so that few costs need working out.
+        rounded = {name: 2 ** min(count, _LARGEST_COUNT).bit_length() for name, count in counts.items()}
+        cost = self.cost({**point.sizes, **rounded})
+        if not self.is_moderate(point) or (
+            max(counts.values(), default=0) > _USUAL_SIZE and cost > self.allowance // 4
+        ):
+            self.spend(100)
+            return None
+        self.spend(cost)
         outcome = None
         try:
             scene = self.scene(point)
