@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from derive.evaluate.rounding import Precision
@@ -20,8 +21,11 @@ class Answer:
         self.value = value
         self.precision = precision
         self.certified = certified
-        # Rounded at once, so that a digit that cannot be settled is reported with the line that asks for it.
-        self.digits = value.decimal(precision)
+
+    @cached_property
+    def digits(self) -> list[str] | None:
+        """The entries row by row, at the solution's precision."""
+        return self.value.decimal(self.precision)
 
     def __repr__(self) -> str:
         entries = self.digits or self.exact_entries() or ["?"]

@@ -7,7 +7,6 @@ from itertools import product
 from typing import NamedTuple
 
 from derive.calculus.derived import Derived
-from derive.evaluate.evaluator import Evaluator
 from derive.evaluate.value import Value
 from derive.language import build
 from derive.language.errors import Place
@@ -42,17 +41,14 @@ class Conflict(NamedTuple):
 class Checker:
     """`value_of` is exact, or NumPy's if `floating`."""
 
-    def __init__(
-        self, derived: Derived, evaluator: Evaluator, value_of: Callable[[Node], Value], floating: bool
-    ) -> None:
+    def __init__(self, derived: Derived, value_of: Callable[[Node], Value], floating: bool) -> None:
         self.derived = derived
-        self.evaluator = evaluator
         self.value_of = value_of
         self.floating = floating
 
     def outcome(self, check: Check) -> Outcome:
         value = self.value_of(check.subject)
-        expectation = Expectation(self.evaluator, check, self.value_of(check.stated), self.floating)
+        expectation = Expectation(self.value_of, check, self.floating)
         if value.is_formula or expectation.stated.is_formula:
             return Outcome(check, VERDICTS[self._symbolic(expectation, value)], value, expectation)
         verdict = expectation.judge(value)

@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from decimal import Decimal
 from fractions import Fraction
 from typing import NamedTuple
 
-from derive.evaluate.evaluator import Evaluator
 from derive.evaluate.rounding import Precision
 from derive.evaluate.value import Value
-from derive.language import build
-from derive.language.errors import SheetError, Unsettled
+from derive.language.errors import SheetError
 from derive.language.sheet import Check
 from derive.language.tree import Node
 
-_LEFT, _RIGHT = build.local("true value"), build.local("bound")
 # Floating point cannot settle an equality, so values that agree this closely count as equal there.
 _FLOAT_TOLERANCE = 1e-9
 
@@ -32,12 +29,11 @@ class Target(NamedTuple):
 class Expectation:
     """The right side of a check, read once so that many values can be judged against it."""
 
-    def __init__(self, evaluator: Evaluator, check: Check, stated: Value | None = None, floating: bool = False) -> None:
-        self.evaluator = evaluator
+    def __init__(self, value_of: Callable[[Node], Value], check: Check, floating: bool = False) -> None:
         self.check = check
         self.floating = floating
-        self.stated = evaluator.value(check.stated) if stated is None else stated
-        self.targets = self._ranges(check.upper) if check.upper else self._points()
+        self.stated = value_of(check.stated)
+        self.targets = self._ranges(value_of(check.upper)) if check.upper else self._points()
 
     def judge(self, value: Value) -> bool | None:
         """Whether the value is as stated; None where that cannot be settled."""
@@ -55,7 +51,7 @@ class Expectation:
 
     def meets(self, entry: Value, target: Target) -> bool | None:
         if target.upper is not None:
-            return every([self._holds(entry, ">=", target.value), self._holds(entry, "<=", target.upper)])
+            return every([_holds(entry, ">=", target.value), _holds(entry, "<=", target.upper)])
         if target.number is None or target.unit is None:
             return self._equals(entry, target.value)
         size, inner = abs(target.number), target.unit / 2
@@ -64,8 +60,8 @@ class Expectation:
         low, high = size - inner, size + target.unit / 2
         # A tie rounds away from zero.
         if target.number < 0:
-            return every([self._holds(entry, "<=", -low), self._holds(entry, ">", -high)])
-        return every([self._holds(entry, ">=" if size else ">", low), self._holds(entry, "<", high)])
+            return every([_holds(entry, "<=", -low), _holds(entry, ">", -high)])
+        return every([_holds(entry, ">=" if size else ">", low), _holds(entry, "<", high)])
 
     def _equals(self, entry: Value, stated: Value) -> bool | None:
         if self.floating:
@@ -73,29 +69,12 @@ class Expectation:
             return abs(true - claimed) <= _FLOAT_TOLERANCE * (abs(claimed) or 1)
         return entry.equals(stated)
 
-    def _holds(self, entry: Value, relation: str, bound: Value | Fraction) -> bool | None:
-        if isinstance(bound, Fraction):
-            if exact := entry.fractions():
-                return {"<": exact[0] < bound, "<=": exact[0] <= bound, ">": exact[0] > bound}.get(
-                    relation, exact[0] >= bound
-                )
-            bound = Value.of([[bound]])
-        if entry.is_formula or bound.is_formula:
-            return None
-        try:
-            difference = self.evaluator.value(build.sub(_LEFT, _RIGHT), {_LEFT: entry, _RIGHT: bound}).sign()
-        except Unsettled:
-            return None
-        if difference is None:
-            return None
-        return "=" in relation if difference == 0 else (difference > 0) == relation.startswith(">")
-
-    def _ranges(self, upper: Node) -> list[Target]:
-        lows, highs = self.stated.entries(), self.evaluator.value(upper).entries()
+    def _ranges(self, upper: Value) -> list[Target]:
+        lows, highs = self.stated.entries(), upper.entries()
         if len(lows) != len(highs):
             raise SheetError("the two ends of the range differ in shape", self.check.place)
         for low, high in zip(lows, highs):
-            if self._holds(low, ">", high):
+            if _holds(low, ">", high):
                 raise SheetError("the range is empty; put the smaller end first", self.check.place)
         return [Target(low, upper=high) for low, high in zip(lows, highs)]
 
@@ -135,6 +114,14 @@ def every(verdicts: Iterable[bool | None]) -> bool | None:
 
 def has_bare_decimals(stated: Node) -> bool:
     return any(_bare(entry) is not None for row in _typed_rows(stated) or [] for entry in row)
+
+
+def _holds(entry: Value, relation: str, bound: Value | Fraction) -> bool | None:
+    bound = Value.of(bound) if isinstance(bound, Fraction) else bound
+    difference = None if entry.is_formula or bound.is_formula else entry.compare(bound)
+    if difference is None:
+        return None
+    return "=" in relation if difference == 0 else (difference > 0) == relation.startswith(">")
 
 
 def _as_typed(entry: Value, node: Node) -> Target:

@@ -39,7 +39,7 @@ class Solution:
         self.use_numpy = use_numpy
         self.evaluator = Evaluator(derived)
         self._floats: dict[Node, Value] = {}
-        self._checker = Checker(derived, self.evaluator, self.value_of, floating=use_numpy)
+        self._checker = Checker(derived, self.value_of, floating=use_numpy)
         if not use_numpy:
             self._located(Place(self.sheet.file, 1), self.evaluator.check_declarations)
         self.answers = [self._located(find.place, self._answer, find.label, find.node) for find in self.sheet.finds]
@@ -121,7 +121,10 @@ class Solution:
         return record | ({"warnings": warnings} if warnings else {})
 
     def _answer(self, name: str, node: Node) -> Answer:
-        return Answer(name, node, self.value_of(node), self.precision, certified=not self.use_numpy)
+        answer = Answer(name, node, self.value_of(node), self.precision, certified=not self.use_numpy)
+        if not self.use_numpy:
+            _ = answer.digits  # A digit that cannot be settled is reported now, with the line that asks for it.
+        return answer
 
     def _compare(self, name: str) -> Outcome:
         definition = self.sheet.definitions[name]

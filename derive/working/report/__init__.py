@@ -47,12 +47,14 @@ def _solve(solution: Solution) -> Iterator[Block]:
         yield Heading(("A given that conflicts with the others",))
     yield from verdicts.givens(solution)
     yield from conflicts
-    yield from verdicts.checks(solution)
+    yield from verdicts.checks(solution, after_conflicts=bool(conflicts))
     yield from verdicts.claims(solution)
 
 
 def _verify(solution: Solution) -> Iterator[Block]:
     yield from _cautions(solution)
+    if solution.sheet.claims:
+        yield from question.setting(solution, [part for claim in solution.sheet.claims for part in claim.parts])
     yield from question.replacements(solution.sheet)
     yield from verdicts.givens(solution)
     yield from verdicts.checks(solution)

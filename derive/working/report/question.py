@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from decimal import Decimal
 from fractions import Fraction
 from typing import TYPE_CHECKING
@@ -30,22 +30,11 @@ def statement(solution: Solution, worked: Sequence[Block] | None = None) -> Iter
     sheet = solution.sheet
     yield from map(Prose, sheet.prose)
     wanted = [*[find.node for find in sheet.finds], *[part for claim in sheet.claims for part in claim.parts]]
-    wanted += [condition.node for condition in sheet.assumptions]
     if worked is not None:
         wanted += [outcome.check.subject for outcome in (*solution.checks, *solution.comparisons)]
         wanted += [check.stated for check in sheet.checks]
-    names, functions = _mentioned(solution, wanted)
-    yield from _declarations(solution, names, functions)
-    if givens := tuple(_givens(solution, names, with_compared=worked is not None)):
-        yield Paragraph(("Given",))
-        yield Equations(givens)
     with_steps = {block.start.name for block in worked or () if isinstance(block, Step) and block.start}
-    if definitions := tuple(_definitions(solution, [name for name in names if name not in with_steps], functions)):
-        yield Paragraph(("where" if givens else "Let",))
-        yield Equations(definitions)
-    yield from _sizes(sheet, names)
-    if sheet.assumptions:
-        yield Paragraph(("Assume that ", *listed([(condition.node,) for condition in sheet.assumptions]), "."))
+    yield from setting(solution, wanted, with_steps, with_compared=worked is not None)
     if worked is not None:
         yield from replacements(sheet)
     if sheet.finds:
@@ -53,6 +42,24 @@ def statement(solution: Solution, worked: Sequence[Block] | None = None) -> Iter
     if worked is None:
         # The same words for `prove` and `disprove`, which would otherwise give the answer away.
         yield from (claim_step(("Prove or disprove",), claim) for claim in sheet.claims)
+
+
+def setting(
+    solution: Solution, wanted: list[Node], with_steps: Container[str] = (), with_compared: bool = True
+) -> Iterator[Block]:
+    """The symbols, givens and definitions that the nodes lead to, but for definitions that get a step of their own."""
+    sheet = solution.sheet
+    names, functions = _mentioned(solution, [*wanted, *[condition.node for condition in sheet.assumptions]])
+    yield from _declarations(solution, names, functions)
+    if givens := tuple(_givens(solution, names, with_compared)):
+        yield Paragraph(("Given",))
+        yield Equations(givens)
+    if definitions := tuple(_definitions(solution, [name for name in names if name not in with_steps], functions)):
+        yield Paragraph(("where" if givens else "Let",))
+        yield Equations(definitions)
+    yield from _sizes(sheet, names)
+    if sheet.assumptions:
+        yield Paragraph(("Assume that ", *listed([(condition.node,) for condition in sheet.assumptions]), "."))
 
 
 def replacements(sheet: Sheet) -> Iterator[Block]:

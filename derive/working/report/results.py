@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from derive.working.solution import Solution
 
 # The nodes in one row of a closed form, and the digits of one number in it: beside the working, and in a key.
-_ROW_SIZE = {False: 12, True: 60}
+_ROW_SIZE = {False: 12, True: 36}
 _NUMBER_DIGITS = {False: 8, True: 24}
 _DIGITS_AMONG_DECIMALS = 5
 _LONG_FORMULA = 16

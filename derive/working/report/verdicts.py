@@ -40,7 +40,7 @@ def givens(solution: Solution) -> Iterator[Block]:
             yield Notice("unsure", "Undecided", (*given, " could not be compared with what the other givens make it."))
 
 
-def checks(solution: Solution) -> Iterator[Block]:
+def checks(solution: Solution, after_conflicts: bool = False) -> Iterator[Block]:
     if solution.checks:
         yield Heading(("Checks",))
     for outcome, cause in zip(solution.checks, solution.causes):
@@ -49,7 +49,7 @@ def checks(solution: Solution) -> Iterator[Block]:
             yield _truth(solution, outcome, ("The true value",))
         if cause:
             yield Paragraph(("Likely cause: ", *cause.phrase))
-            yield from cause.steps
+            yield from () if after_conflicts and cause.kind == "given" else cause.steps
 
 
 def claims(solution: Solution) -> Iterator[Block]:

@@ -34,7 +34,9 @@ def by_deriving(planner: Planner, task: Task, result: Quantity) -> None:
     planner.say(*steps)
     is_stated = bool(steps and steps[-1].links) and (steps[-1].start, steps[-1].links[-1].node) == (task.label, formula)
     is_stated = is_stated and planner.just_said(steps[-1]) and not planner.has_method(formula, task.scope)
-    planner.carry_on(task.then(formula)._replace(is_stated=is_stated), result)
+    # Under new values, the derivative would only be said again with all those values written beside it.
+    rest = task._replace(node=formula) if task.scope.changes(task.node) else task.then(formula)
+    planner.carry_on(rest._replace(is_stated=is_stated), result)
 
 
 def only_derivative(node: Node) -> Node | None:

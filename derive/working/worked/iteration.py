@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 _ALL_ROWS = 12
 _FIRST_ROWS = 5
 _MOST_COLUMNS = 4
+_BLANK = build.words("")
 _OLD, _NEW = build.local("old"), build.local("new")
 
 
@@ -33,15 +34,19 @@ def by_iterating(planner: Planner, task: Task, result: Quantity) -> None:
     node, scope = task.node, task.scope
     variables = [variable for variable, _, _ in node.states]
     prepare_constants(planner, task, variables)
-    path = scope.evaluator.trajectory(node, scope.values)
+    path = scope.evaluator.trajectory(node, scope.values, first=_ALL_ROWS)
     if not path.steps or result.value.is_formula:
         return planner.calculate(task, result)
-    title = (*task.caption, ". ") if len(task.caption) == 1 else ()
-    planner.note(Step((*title, *_rule(node, scope, path.steps))), minor=False)
+    if path.steps == 1 and node.op == "iterate":
+        inner, update = _first_scope(node, scope, path), node.states[0][2]
+        planner.prepare(update, inner)
+        return planner.carry_on(task.then(update, inner), result)
+    title = task.caption if len(task.caption) == 1 else ("Iterate",)
+    planner.note(Step(title, substeps=(Step(_rule(node, scope, path.steps)),)), minor=False)
     _first_step(planner, node, scope, path)
     objective = _objective(planner, node, scope)
     if path.steps > 1:
-        planner.note(_table(planner, task, path, objective))
+        planner.note(_table(planner, task, result, path, objective))
         for remark in _behaviour(planner, node, scope, path, objective):
             planner.note(Step(remark), minor=False)
     if node.op == "iterates":
@@ -68,17 +73,29 @@ def _rule(node: Node, scope: Scope, steps: int) -> Phrase:
         part for bound in scope.changes(node) for part in (", with ", bound.shown, " in place of ", bound.variable)
     ]
     used = {free for _, _, update in node.states for free in update.free}
-    loops = [(" for ", index, " in ", scope.shown(source)) for index, source, _ in node.loops if index in used]
+    loops = [(" for ", index, *_range(scope.shown(source))) for index, source, _ in node.loops if index in used]
     updates += [part for loop in loops for part in loop]
     together = " all at once" if len(node.states) > 1 else ""
     return (f"Take {_count(steps)} of ", *updates, together, *changes, ". The first, in full:" if steps > 1 else ".")
 
 
-def _first_step(planner: Planner, node: Node, scope: Scope, path: Trajectory) -> None:
+def _range(source: Node) -> Phrase:
+    if source.op == "span":
+        return (" = ", source.args[0], ", …, ", source.args[1])
+    if source.op in ("matrix", "groups"):
+        return (" = ", *[part for turn in source.args for part in (", ", _across(turn))][1:])
+    return (" in ", source)
+
+
+def _first_scope(node: Node, scope: Scope, path: Trajectory) -> Scope:
     bindings = [scope.alias(variable, start) for variable, start, _ in node.states if start is not variable]
     for (index, _, _), value in zip(node.loops, path.indices(1)):
         bindings.append(scope.alias(index, _exactly(value)))
-    inner = scope.within(*bindings, tag=scope.tag or "(0)")
+    return scope.within(*bindings, tag=scope.tag or "(0)")
+
+
+def _first_step(planner: Planner, node: Node, scope: Scope, path: Trajectory) -> None:
+    inner = _first_scope(node, scope, path)
     for (variable, _, update), state in zip(node.states, path.state(1)):
         planner.prepare(update, inner)
         if update.op != "name":
@@ -106,7 +123,7 @@ def _objective(planner: Planner, node: Node, scope: Scope) -> Node | None:
     return objective
 
 
-def _table(planner: Planner, task: Task, path: Trajectory, objective: Node | None) -> Grid:
+def _table(planner: Planner, task: Task, result: Quantity, path: Trajectory, objective: Node | None) -> Grid:
     node, scope = task.node, task.scope
     variables = [variable for variable, _, _ in node.states]
     used = {free for _, _, update in node.states for free in update.free}
@@ -122,11 +139,13 @@ def _table(planner: Planner, task: Task, path: Trajectory, objective: Node | Non
             return [laid_out(1, value.rows, lambda _, i: rounded(i, 0), (1, 6))]
         return [laid_out(value.rows, value.cols, rounded, (4, 5))]
 
-    def row(step: int) -> list[Node]:
-        states = path.state(step)
-        turn = [_across(_exactly(path.indices(step)[k])) if step else build.words("") for k in indices]
+    def row(step: int, states: Sequence[Value]) -> list[Node]:
+        is_known = 0 < step <= _ALL_ROWS
+        turn = [_across(_exactly(path.indices(step)[k])) if is_known else _BLANK for k in indices]
+        values = [cell for state in states for cell in cells(state)]
         height = [] if objective is None else cells(_height(objective, variables[0], states[0], scope))
-        return [build.number(step), *turn, *[cell for state in states for cell in cells(state)], *height]
+        written = [build.number(step), *turn, *values, *height]
+        return written + [_BLANK] * (len(header) - len(written))
 
     header: list[Phrase] = [("Step",), *[(node.loops[k][0],) for k in indices]]
     for variable, state in zip(variables, path.state(0)):
@@ -135,9 +154,13 @@ def _table(planner: Planner, task: Task, path: Trajectory, objective: Node | Non
         else:
             header.append((variable,))
     header += [] if objective is None else [(objective,)]
-    rows = [row(step) for step in range((path.steps if path.steps <= _ALL_ROWS else _FIRST_ROWS) + 1)]
-    if path.steps > _ALL_ROWS:
-        rows += [[build.dots("⋮")] * len(header), row(path.steps)]
+    shown = path.steps if path.steps <= _ALL_ROWS else _FIRST_ROWS
+    rows = [row(step, path.state(step)) for step in range(shown + 1)]
+    if shown < path.steps:
+        # The last row is taken from the answer, so that a long iteration is not run again.
+        first = path.state(0)[0]
+        last = Value(first.rows, first.cols, result.value.cells[-first.rows * first.cols :])
+        rows += [[build.dots("⋮")] * len(header), row(path.steps, [last])]
     caption = ("The table is rounded, but each step is computed from the unrounded one before.",)
     return Grid(tuple(header), tuple(tuple((cell,) for cell in cells) for cells in rows), caption)
 

@@ -21,7 +21,7 @@ from derive.working.worked import methods
 from derive.working.worked.calculation import Calculation, Task
 from derive.working.worked.elimination import Reduced, tidied_operation
 from derive.working.worked.lines import Demand, Slots, presented
-from derive.working.worked.numbers import tree_size, typed_entries
+from derive.working.worked.numbers import has_dots, tree_size, typed_entries
 from derive.working.worked.quantity import Quantity
 from derive.working.worked.scope import Labels, Scope, typed_meaning
 from derive.working.worked.spelling import Speller
@@ -76,8 +76,9 @@ class Planner:
             for item in self.items:
                 if isinstance(item, Calculation) and item.result is quantity:
                     item.asked = True
-            if quantity.value.rows and not quantity.stays_exact:
-                self.demands.append(Demand(self.slots.whole(quantity), quantity, self.precision))
+            # The answer must be what the longer digits of its step round to.
+            if not quantity.stays_exact and not has_dots(whole := self.slots.whole(quantity)):
+                self.demands.append(Demand(whole, quantity, self.precision))
 
     def blocks(self) -> list[Block]:
         """The finished working. Minor steps stand under the caption of the step that they lead to."""

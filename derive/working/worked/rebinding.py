@@ -29,13 +29,13 @@ def by_recomputing(planner: Planner, task: Task, result: Quantity) -> None:
         formula = None if planner.knows(body, inner) else planner.formula(body.name)
     first = (formula and planner.formula_behind(formula, inner)) or formula or body
     if _renames(planner, first, inner):
-        mark = f"; the mark “{inner.tag}” tells the new values from the old."
-        planner.note(Step(("Next, work with ", *changes, mark)), minor=False)
+        mark = f". The mark “{inner.tag}” is on each value that this changes."
+        planner.note(Step(("Put ", *changes, mark)), minor=False)
     planner.prepare(first, inner)
     label = inner.shown(body)
     rest = task.then(formula or body, inner)
     if formula and label is not task.label:
-        rest = rest._replace(forms=(*rest.forms, label))
+        rest = rest._replace(forms=(*task.forms, label))
     planner.carry_on(rest, result)
     if formula:
         planner.remember(label, result)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from derive.calculus.dependencies import REBINDERS
@@ -239,8 +239,11 @@ def _tidied(node: Node, scope: Scope) -> Node:
     return build.rebuild(node, [*node.args[:first], *map(worked_out, node.args[first:])])
 
 
-def turns(variable: Node, source: Node, condition: Node, scope: Scope) -> list[Node]:
-    """The values that a loop's index takes, as numbers or vectors of numbers."""
+def turns(variable: Node, source: Node, condition: Node, scope: Scope) -> Sequence[Node | int]:
+    """The values that a loop's index takes: numbers or vectors of numbers, or a range, which may be long."""
+    if source.op == "span" and condition is build.ALWAYS:
+        (first,), (last,) = (scope.integers(end) for end in source.args)
+        return range(first, last + 1)
     if source.op == "groups":
         values = [scope.shown(group) for group in source.args]
     elif source.op == "batches":

@@ -32,7 +32,7 @@ _SUMMING = frozenset({"matmul", "reduce", "norm", "tr", "fold"})
 class Speller:
     def __init__(self, planner: Planner) -> None:
         self.planner = planner
-        self._turns: dict[tuple[Node, Scope], list[Node]] = {}
+        self._turns: dict[tuple[Node, Scope], Sequence[Node | int]] = {}
         self._scopes: dict[tuple[Node, Node, Scope], Scope] = {}
 
     def entry(self, node: Node, scope: Scope, i: int = 0, j: int = 0) -> Node:
@@ -68,7 +68,7 @@ class Speller:
             return self.is_at_hand(node.args[0], scope)
         return node.op in _REARRANGING and all(self.is_at_hand(arg, scope) for arg in node.args)
 
-    def loop(self, node: Node, scope: Scope) -> list[Node]:
+    def loop(self, node: Node, scope: Scope) -> Sequence[Node | int]:
         if (node, scope) not in self._turns:
             variable, source, _, condition = node.args
             self._turns[node, scope] = turns(variable, source, condition, scope)
@@ -76,7 +76,8 @@ class Speller:
 
     def inside(self, node: Node, scope: Scope, turn: int) -> Scope:
         """The scope of a fold's body on one of its turns."""
-        key = (node.args[0], self.loop(node, scope)[turn], scope)
+        value = self.loop(node, scope)[turn]
+        key = (node.args[0], build.number(value) if isinstance(value, int) else value, scope)
         if key not in self._scopes:
             self._scopes[key] = scope.within(scope.alias(*key[:2]))
             self._scopes[key].is_in_loop = True

@@ -5,10 +5,12 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from derive.language import build
-from derive.language.steps import Step
+from derive.language.steps import Link, Step
+from derive.language.substitute import substitute
 from derive.language.tree import Node
 from derive.working.worked.calculation import Task
 from derive.working.worked.elimination import Reduced, eliminate, is_small, joined, rows_of
+from derive.working.worked.lines import Demand
 from derive.working.worked.quantity import Quantity
 from derive.working.worked.scope import Binding, Scope, fixed_shape
 
@@ -102,18 +104,15 @@ def _least_norm(planner: Planner, task: Task, result: Quantity, reduced: Reduced
     basis = planner.new_letter("v" if count == 1 else "N", fixed_shape(width, count))
     weights = planner.new_letter("t", fixed_shape(count, 1))
     general = build.add(point, build.mul(weights, basis) if count == 1 else build.times(basis, weights))
-    free = "One unknown is free" if count == 1 else f"{count} unknowns are free"
-    planner.note(
-        Step(
-            (f"{free}, so the solutions are ", build.compare("=", unknown, general), " for every ", weights, ", where")
-        )
-    )
-    scope = task.scope
+    scope, numbers = task.scope, {}
     for letter, recipe in ((point, _particular(reduced)), (basis, null_directions(reduced, width))):
         value = planner.slots.true_value(recipe)
         part = planner.new_quantity(letter, value, result.decimals and value.fractions() is None)
-        scope = scope.within(Binding(letter, letter, value, part))
-        planner.calculate(Task(letter, letter, scope, minor=True), part, [], recipe)
+        planner.demands.append(Demand(recipe, part))
+        scope, numbers[letter] = scope.within(Binding(letter, letter, value, part)), planner.slots.whole(part)
+    free = "One unknown is free" if count == 1 else f"{count} unknowns are free"
+    caption = (f"{free}. For every ", weights, " this is a solution ", unknown, ", and there is no other:")
+    planner.note(Step(caption, general, (Link("=", substitute(general, numbers)),)))
     across = build.transpose(basis)
     squares, overlap = (build.make("matmul", across, other) for other in (basis, point))
     formula = build.div(overlap, squares) if count == 1 else build.times(build.make("inv", squares), overlap)
