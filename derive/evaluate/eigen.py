@@ -16,7 +16,7 @@ from derive.evaluate.balls import Imprecise
 from derive.evaluate.eigenpairs import isolate
 from derive.evaluate.reals import FIRST_BITS, ONE, ZERO, Block, Number, Symbolic, ball_at, dot
 from derive.evaluate.spectrum import Eigenspace, Spectrum, Vector, exact_spectrum, orthonormal_basis
-from derive.evaluate.value import BALL, FORMULA, RATIONAL, REAL, Value
+from derive.evaluate.value import BALL, FORMULA, RATIONAL, REAL, Deferred, Value
 from derive.language.errors import TooLarge, Undefined, Unsettled
 
 _MOST_SIDE = 200
@@ -31,12 +31,18 @@ def asymmetry(a: Value) -> tuple[int, int] | None:
     """The row and column, from 1, of an entry that differs from its mirror image."""
     if a.kind == RATIONAL and a.packed == a.packed.transpose():
         return None
+    if isinstance(a, Deferred) and a.factors and all(map(_are_mirrored, a.factors, a.factors[::-1])):
+        return None
     pairs = [(i, j, a.cells[i * a.cols + j] - a.cells[j * a.cols + i]) for i in range(a.rows) for j in range(i)]
     for test in (signs.quick_sign, signs.sign) if a.kind < BALL else (signs.quick_sign,):
         for i, j, difference in pairs:
             if test(difference):
                 return j + 1, i + 1
     return None
+
+
+def _are_mirrored(a: Value, b: Value) -> bool:
+    return bool(a.equals(matrices.transpose(b)))
 
 
 def spectrum(a: Value) -> Spectrum:

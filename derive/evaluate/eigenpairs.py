@@ -43,7 +43,7 @@ def isolate(matrix: arb_mat, zeros: int) -> list[tuple[arb, list[arb]]]:
         neighbours = [*values[max(k - 1, 0) : k], *values[k + 1 : k + 2], *[_ZERO] * bool(zeros)]
         if not value.is_finite() or any(map(value.overlaps, neighbours)):
             raise Imprecise("two eigenvalues may be equal")
-        error = max([(2 * residuals[k] / (guesses[k] - other)).abs_upper() for other in neighbours], default=_ZERO)
+        error = sum((abs(2 * residuals[k] / (guesses[k] - other)) for other in neighbours), _ZERO)
         pairs.append((value, [x + arb(0, error) for x in units[k]]))
     return pairs
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from flint import arb
+from flint import arb, arb_mat, ctx
 
 from derive.evaluate import matrices, signs
 from derive.evaluate.balls import Imprecise, working_precision
@@ -16,6 +16,7 @@ from derive.language.errors import TooLarge, Unsettled
 
 _MOST_ELIMINATED = 30_000
 _MOST_RANK_BITS = 2048
+_MOST_PLAIN_SIDE = 200
 
 
 class Echelon(NamedTuple):
@@ -82,6 +83,28 @@ def _basis(rows: Sequence[Sequence[Number]], pivots: list[int], width: int) -> V
     return matrices.from_columns(width, columns)
 
 
+def spare_bits(side: int) -> int:
+    """What plain elimination in balls may lose. Up to some size, more bits are cheaper than preconditioning."""
+    return 2 * side if side <= _MOST_PLAIN_SIDE else 0
+
+
+def ball_solution(a: arb_mat, b: arb_mat) -> arb_mat:
+    """Success shows that every matrix in the ball `a` is invertible."""
+    is_plain = 0 < spare_bits(a.nrows()) <= ctx.prec - FIRST_BITS
+    for algorithm in ("lu", "precond") if is_plain else (None,):
+        with suppress(ZeroDivisionError):
+            return a.solve(b, algorithm=algorithm)
+    raise Imprecise("a matrix may be singular")
+
+
+def _has_full_column_rank(a: Value) -> bool:
+    with working_precision(ctx.prec + spare_bits(a.cols)), suppress(Imprecise):
+        enclosed = a.enclosed()
+        square = enclosed if a.rows == a.cols else enclosed.transpose() * enclosed
+        return all(x.is_finite() for x in ball_solution(square, arb_mat(a.cols, 1, [1] * a.cols)).entries())
+    return False
+
+
 def null_space(a: Value) -> Value:
     """A column for each free column of the reduced row echelon form."""
     if a.kind == RATIONAL:
@@ -106,12 +129,9 @@ def rational_null_space(a: Value) -> Value | None:
     """Of a matrix of Reals, if it has a rational basis: that is guessed from enclosures, and then proved."""
     for bits in signs.precisions(2 * FIRST_BITS, _MOST_RANK_BITS):
         with working_precision(bits), suppress(Unsettled):
-            enclosed = a.enclosed()
-            if a.rows >= a.cols and not (
-                enclosed if a.rows == a.cols else enclosed.transpose() * enclosed
-            ).det().contains(0):
+            if a.rows >= a.cols and _has_full_column_rank(a):
                 return Value(a.cols, 0, [])
-            rows, pivots, _ = _eliminate(enclosed.tolist(), a.cols, _largest_pivot)
+            rows, pivots, _ = _eliminate(a.enclosed().tolist(), a.cols, _largest_pivot)
             basis = _basis(rows, pivots, a.cols)
             guess = [signs.simple_rational(x) if type(x) is arb else x for x in basis.cells]
             if all(x is not None for x in guess):

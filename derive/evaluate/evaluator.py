@@ -68,9 +68,9 @@ class Evaluator:
         except Unsettled:
             return None
 
-    def trajectory(self, node: Node, bindings: Bindings = _NONE) -> Trajectory:
-        """Of an `iterate` or `iterates` node."""
-        return Trajectory(self._scope(bindings), self.derived.lower(node))
+    def trajectory(self, node: Node, bindings: Bindings = _NONE, first: int | None = None) -> Trajectory:
+        """Of an `iterate` or `iterates` node; with `first`, only so many of its steps are taken."""
+        return Trajectory(self._scope(bindings), self.derived.lower(node), first=first)
 
     def multiplicities(self, matrix: Node, bindings: Bindings = _NONE) -> list[int]:
         """How often each distinct eigenvalue of a symmetric matrix occurs, from the greatest down."""

@@ -31,9 +31,8 @@ def proved_relations(stepper: Stepper, first: int, start: State) -> Value:
 def _guess(stepper: Stepper, first: int, state: State, width: int) -> Value:
     period = 1 if stepper.is_autonomous else 10
     with working_precision(relations.bits_to_relate(width) + 20 * _SAMPLED_STEPS * period):
-        states = [stepper.shortened(state)]
-        for turn in islice(stepper.turns(), first, first + _SAMPLED_STEPS * period):
-            states.append(stepper.shortened(stepper.step(turn, states[-1])))
+        state = stepper.shortened(state)
+        states = [state, *stepper.run(islice(stepper.turns(first), _SAMPLED_STEPS * period), state)]
         return relations.guess_relations([[ball(x) for x in (*flattened(later), ONE)] for later in states[::period]])
 
 
@@ -46,7 +45,7 @@ def _are_kept(rows: Value, stepper: Stepper, first: int, start: State) -> bool:
     dependent = relations.solved(rows, [*free, ONE])
     general = shaped(start, [dependent.get(k, x) for k, x in enumerate(free)])
     seen: set[tuple[Number, ...]] = set()
-    for turn in islice(stepper.turns(), first, first + 1 if stepper.is_autonomous else None):
+    for turn in islice(stepper.turns(first), 1 if stepper.is_autonomous else None):
         indices = tuple(x for index in stepper.read_indices for x in turn.get(index).cells)
         if indices not in seen:
             seen.add(indices)

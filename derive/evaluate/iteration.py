@@ -23,12 +23,12 @@ _MOST_FORMULA_STEPS = 1_000
 
 
 class Trajectory:
-    """The states of an iteration. Step 0 is the start, and `steps` the last."""
+    """The states of an iteration. Step 0 is the start, and `steps` the last. With `first`, only so many are taken."""
 
-    def __init__(self, scope: Scope, node: Node, keeps_states: bool = True) -> None:
-        self._stepper = stepper = Stepper(scope, node)
+    def __init__(self, scope: Scope, node: Node, keeps_states: bool = True, first: int | None = None) -> None:
+        self._stepper = stepper = Stepper(scope, node, first)
         self._keeps_states = keeps_states
-        self.steps = stepper.count
+        self.steps = stepper.whole_count
         self._exact = {0: stepper.start}
         self._orbit: Orbit | None = None
         self._is_rough = scope.read_kind(node) >= BALL
@@ -83,7 +83,7 @@ class Trajectory:
                 raise TooLarge(f"too many steps for a formula in symbols: the limit is {_MOST_FORMULA_STEPS:,}")
             return False
         is_long = any(type(x) is fmpq and x.height_bits() > _EXACT_BITS for value in state for x in value.cells)
-        return is_long or self.steps > _EXACT_STEPS or done * self._stepper.work > _EXACT_WORK
+        return is_long or self._stepper.count > _EXACT_STEPS or done * self._stepper.work > _EXACT_WORK
 
 
 def _is_same(a: State, b: State) -> bool:

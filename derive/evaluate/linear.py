@@ -6,12 +6,12 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cached_property
 
-from flint import arb
+from flint import arb, ctx
 
 from derive.evaluate import elimination, matrices, relations, signs
-from derive.evaluate.balls import Imprecise
+from derive.evaluate.balls import working_precision
 from derive.evaluate.matrices import add, product, transpose
-from derive.evaluate.reals import ONE, ZERO, Block, Number, Symbolic, dot
+from derive.evaluate.reals import FIRST_BITS, ONE, ZERO, Block, Number, Symbolic, dot
 from derive.evaluate.value import BALL, FORMULA, RATIONAL, REAL, Deferred, Packed, Value
 from derive.language.errors import TooLarge, Undefined, Unsettled
 
@@ -73,15 +73,8 @@ def solve(a: Value, b: Value) -> Value:
     if kind == REAL and a.rows > 1:
         return _Solution(a, b).value
     if kind == BALL:
-        return matrices.from_balls(_ball_solution(a, b))
+        return matrices.from_balls(elimination.ball_solution(a.enclosed(), b.enclosed()))
     return _solve_by_elimination(a, b)
-
-
-def _ball_solution(a: Value, b: Value) -> Number:
-    try:
-        return a.enclosed().solve(b.enclosed())
-    except ZeroDivisionError:
-        raise Imprecise("a matrix may be singular") from None
 
 
 def _solve_by_elimination(a: Value, b: Value) -> Value:
@@ -96,12 +89,14 @@ class _Solution(Block):
     def __init__(self, a: Value, b: Value) -> None:
         self.a, self.b = a, b
         self.most_bits = matrices.bits_within(a.rows**2 * (a.rows + b.cols))
+        self.least_bits = 2 * FIRST_BITS
         self.is_writable = a.rows <= 4
         self._symmetries: dict[int, dict[int, Number]] = {}
         self.value = matrices.entries_of(self, b.rows, b.cols)
 
     def enclose(self) -> Sequence[arb]:
-        return _ball_solution(self.a, self.b).entries()
+        with working_precision(ctx.prec + elimination.spare_bits(self.a.rows)):
+            return elimination.ball_solution(self.a.enclosed(), self.b.enclosed()).entries()
 
     def expand(self, position: int, thorough: bool) -> Number | None:
         if not thorough:

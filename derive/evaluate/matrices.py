@@ -8,7 +8,7 @@ from functools import cached_property
 from itertools import chain
 from operator import mul
 
-from flint import arb, arb_mat, arb_poly, fmpq_mat, fmpz_mat
+from flint import arb, arb_mat, arb_poly, fmpq, fmpq_mat, fmpz_mat
 
 from derive.evaluate.functions import EXACT_BITS, bounded
 from derive.evaluate.reals import ONE, ZERO, Block, Number, dot
@@ -98,12 +98,14 @@ def add(a: Value, b: Value, factor: Number = ONE) -> Value:
 
 def kept_short(a: Value) -> Value:
     """The matrix with its very long rationals held, so that repeated squaring cannot fill the memory."""
-    if isinstance(a, Deferred | Diagonal) or not a.rows * a.cols:
-        return a
-    if is_packed(a) and max(a.packed[k % a.rows, k % a.cols].height_bits() for k in range(16)) <= EXACT_BITS:
-        return a
-    if any(bounded(cell) is not cell for cell in a.cells):
-        return Value(a.rows, a.cols, [bounded(cell) for cell in a.cells])
+    if type(a) is not Value:
+        if not isinstance(a, Packed) or not a.rows * a.cols:
+            return a
+        if max(a.packed[k % a.rows, k % a.cols].height_bits() for k in range(min(a.rows * a.cols, 8))) <= EXACT_BITS:
+            return a
+    for cell in a.cells:
+        if type(cell) is fmpq and cell.height_bits() > EXACT_BITS:
+            return Value(a.rows, a.cols, list(map(bounded, a.cells)))
     return a
 
 
@@ -119,7 +121,9 @@ def product(a: Value, b: Value) -> Value:
             return a.times(b)
     work = a.rows * a.cols * b.cols
     if kind <= REAL and work > _WORTH_DEFERRING and b.cols > 1:
-        return Deferred(a.rows, b.cols, kind, lambda: _product(a, b, kind), lambda c: product(a, product(b, c)))
+        deferred = Deferred(a.rows, b.cols, kind, lambda: _product(a, b, kind), lambda c: product(a, product(b, c)))
+        deferred.factors = [factor for side in (a, b) for factor in getattr(side, "factors", None) or [side]]
+        return deferred
     return _product(a, b, kind)
 
 

@@ -1,34 +1,33 @@
-"""Certified enclosures of the states of a long iteration.
-
-Plain ball arithmetic loses some bits at every step, even where the iteration contracts. If that comes to too many, the
-steps are taken in runs: one from the centre of the ball, and one with slopes over the whole ball, which bounds by the
-mean value theorem how far the other points can stray. That loses only what the iteration itself loses.
-"""
+"""Certified enclosures of the states of a long iteration."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
 from itertools import islice
 from math import inf
 
-from flint import arb, arb_poly, ctx, fmpq
+from flint import arb, ctx, fmpq
 
 from derive.evaluate import invariants, relations
 from derive.evaluate.balls import Imprecise, magnitude, working_precision
 from derive.evaluate.matrices import bits_within
-from derive.evaluate.reals import ONE, Block, Number, ball, dot
+from derive.evaluate.mean_value import SHARING_BITS, MeanValue
+from derive.evaluate.reals import ONE, Block, Number, ball
 from derive.evaluate.scope import Scope
-from derive.evaluate.slopes import Slope
-from derive.evaluate.stepping import State, Stepper, flattened, shaped
+from derive.evaluate.stepping import State, Stepper, flattened, shaped, size_in_bits
 from derive.evaluate.value import RATIONAL, Value
-from derive.language.errors import Unsettled
+from derive.language.errors import SheetError, Unsettled
 
 _RUN = 32
+# Attempts to show that a settled iteration stays where it is.
+_TRAPS = 3
 _SPARE_BITS = 64
-_SLOPE_BITS = 320
-_MOST_BITS_LOST_IN_A_RUN = 128
-_MOST_REPLAYED_BITS = 100_000
+_MOST_BITS_LOST_IN_A_RUN = 64
+# The loss past which plain ball arithmetic costs more than the mean value form, if the steps are all alike and if not.
+_MOST_PLAIN_LOSS = {True: 400, False: 2_500}
+_MOST_REPLAYED_BITS = 40_000
 
 
 class _Lost(Exception):
@@ -49,9 +48,10 @@ class Orbit(Block):
         self.length = stepper.count - first
         self.width = len(flattened(start))
         self.most_bits = bits_within(self.length * stepper.work)
-        # Bits lost in a step by each method, as far as is known.
-        self._plain_rate = self._sloped_rate = 0.0
-        self._has_slopes = True
+        # What plain ball arithmetic loses in a step, and what the method in use loses in all, as far as is known.
+        self._plain_rate = 0.0
+        self._loss = 0
+        self._mean_value: MeanValue | None = None
         self._states: list[Number] = []
 
     def state(self, step: int) -> State:
@@ -60,65 +60,75 @@ class Orbit(Block):
 
     def enclose(self) -> Sequence[arb]:
         wanted = ctx.prec
-        while True:
-            plain, sloped = (
-                wanted + _SPARE_BITS + int(rate * self.length) for rate in (self._plain_rate, self._sloped_rate)
-            )
-            with_slopes = self._has_slopes and _cost(sloped) + 5 + self.width / 4 < _cost(plain)
-            bits = sloped if with_slopes else plain
-            if bits > max(self.most_bits, wanted) + 16 * _SPARE_BITS:
-                raise Unsettled("the iteration magnifies small errors too fast for its digits to be certified")
+        while (bits := wanted + _SPARE_BITS + self._loss) <= max(self.most_bits, wanted) + 16 * _SPARE_BITS:
             try:
                 with working_precision(bits):
-                    self._states = self._follow(wanted, with_slopes)
+                    self._states = self._follow(wanted)
                     return [ball(x) for x in self._states]
             except _Lost as lost:
-                if not with_slopes:
-                    self._plain_rate = max(lost.rate, 1.5 * self._plain_rate)
-                elif lost.rate >= self._plain_rate or self._sloped_rate >= self._plain_rate:
-                    self._has_slopes = False
-                else:
-                    self._sloped_rate = max(lost.rate, 1.5 * self._sloped_rate)
+                self._learn(lost.rate)
+        raise Unsettled("the iteration magnifies small errors too fast for its digits to be certified")
 
-    def _follow(self, wanted: int, with_slopes: bool) -> list[Number]:
+    def _learn(self, rate: float) -> None:
+        expected = int(max(rate * self.length, 1.5 * self._loss + _SPARE_BITS))
+        if self._mean_value is not None:
+            # A rough start often gives way to a calm rest, so the first losses are not taken at their word.
+            self._loss = min(expected, 4 * self._loss)
+        elif expected <= _MOST_PLAIN_LOSS[self.stepper.is_autonomous]:
+            self._loss = expected
+        else:
+            self._plain_rate, self._mean_value = rate, MeanValue(self.stepper)
+            self._loss = _MOST_BITS_LOST_IN_A_RUN + SHARING_BITS
+
+    def _follow(self, wanted: int) -> list[Number]:
         stepper = self.stepper
-        length = min(_RUN, max(1, int(_MOST_BITS_LOST_IN_A_RUN / (self._plain_rate + 0.01)))) if with_slopes else _RUN
-        turns = islice(stepper.turns(), self.first, None)
+        length = min(_RUN, max(1, int(_MOST_BITS_LOST_IN_A_RUN / (self._plain_rate + 0.01))))
+        turns = stepper.turns(self.first)
         state, done, kept = stepper.shortened(self.start), 0, []
-        while run := list(islice(turns, length)):
-            try:
-                states = self._sloped_run(run, state) if with_slopes else self._plain_run(run, state)
-                accuracy = _accuracy(flattened(states[-1]))
-            except Imprecise:
-                accuracy = -inf
+        accuracy, traps = inf, _TRAPS if stepper.is_autonomous else 0
+        while run := list(islice(turns, min(length, self.length - done))):
+            # Bits far beyond those that the state still has right would be wasted.
+            with working_precision(int(min(ctx.prec, accuracy + 2 * _MOST_BITS_LOST_IN_A_RUN))):
+                states = self._run(run, state)
+            accuracy = _accuracy(flattened(states[-1])) if states else -inf
             done += len(run)
             if accuracy < wanted - _SPARE_BITS // 2:
                 raise _Lost(1.2 * (ctx.prec - max(accuracy, 0)) / done)
-            if self.keeps_states:
-                kept += [x for later in states for x in flattened(later)]
-            state = states[-1]
+            kept += [x for later in states for x in flattened(later)] if self.keeps_states else []
+            earlier, state = state, states[-1]
+            if traps and self.length - done > 4 * _RUN and _has_settled(earlier, state, wanted):
+                traps -= 1
+                if cycle := self._trapped_run(run, state, wanted):
+                    repeats = (self.length - done) // len(run)
+                    done, state, traps = done + repeats * len(run), cycle[-1], 0
+                    self._mean_value = self._mean_value or MeanValue(stepper)
+                    kept += [x for later in cycle for x in flattened(later)] * repeats if self.keeps_states else []
             stepper.report(self.first + done)
         return kept or flattened(state)
 
-    def _plain_run(self, run: list[Scope], state: State) -> list[State]:
-        states = []
-        for turn in run:
-            state = self.stepper.shortened(self.stepper.step(turn, state))
-            states.append(state)
-        return states
+    def _run(self, turns: list[Scope], state: State) -> list[State]:
+        """No states, if the balls are too wide to go on with."""
+        if self._mean_value is not None:
+            # The centre is not the true state, so an error there proves nothing.
+            with suppress(SheetError):
+                return self._mean_value.run(turns, state)
+        with suppress(Imprecise):
+            return self.stepper.run(turns, state)
+        return []
 
-    def _sloped_run(self, run: list[Scope], state: State) -> list[State]:
+    def _trapped_run(self, run: list[Scope], state: State, wanted: int) -> list[State] | None:
+        """If the run maps a box around the state into itself, then every later run lies within this one."""
         cells = flattened(state)
-        centre = [x.mid() if type(x) is arb else x for x in cells]
-        offsets = [x - middle for x, middle in zip(cells, centre)]
-        seeds = [Slope(x, arb_poly([0] * k + [1])) if type(x) is arb else x for k, x in enumerate(cells)]
-        with working_precision(min(ctx.prec, _SLOPE_BITS)):
-            sloped = self._plain_run(run, shaped(state, seeds))
-        pairs = list(zip(self._plain_run(run, shaped(state, centre)), sloped))
-        return [
-            shaped(state, [_mean_value(x, y, offsets) for x, y in zip(flattened(middle), flattened(slopes))])
-            for middle, slopes in (pairs if self.keeps_states else pairs[-1:])
-        ]
+        reach = arb(0, arb(2) ** (size_in_bits(cells) - wanted))
+        box = [x + reach if type(x) is arb else x for x in cells]
+        with suppress(SheetError), working_precision(wanted + _SPARE_BITS + _MOST_BITS_LOST_IN_A_RUN):
+            states = MeanValue(self.stepper).run(run, shaped(state, box))
+            if all(
+                x.contains(ball(y)) if type(x) is arb else type(y) is fmpq and x == y
+                for x, y in zip(box, flattened(states[-1]))
+            ):
+                return states
+        return None
 
     def expand(self, position: int, thorough: bool) -> Number | None:
         if self._states and type(self._states[position]) is fmpq:
@@ -137,7 +147,7 @@ class Orbit(Block):
     def _replayed(self) -> list[Number]:
         """The exact states, where they are rational and can be had with some patience."""
         state, kept = self.start, []
-        for turn in islice(self.stepper.turns(), self.first, None):
+        for turn in self.stepper.turns(self.first):
             if any(value.kind != RATIONAL for value in state):
                 return []
             bits = max(x.height_bits() for x in flattened(state))
@@ -148,19 +158,15 @@ class Orbit(Block):
         return kept or flattened(state)
 
 
-def _cost(bits: int) -> float:
-    """Of a step, relative to one at low precision."""
-    return 1 + (bits / 600) ** 1.6
-
-
 def _accuracy(cells: list[Number]) -> float:
-    """Correct bits, counted from the largest entry or from 1."""
     enclosures = [x for x in cells if type(x) is arb]
     if not all(x.is_finite() for x in enclosures):
         return -inf
-    size = max([magnitude(x.mid()) for x in enclosures] + [0])
-    return size - max([magnitude(x.rad()) for x in enclosures], default=-inf)
+    return size_in_bits(cells) - max([magnitude(x.rad()) for x in enclosures], default=-inf)
 
 
-def _mean_value(middle: Number, sloped: Number, offsets: list[Number]) -> Number:
-    return middle + dot(sloped.partials.coeffs(), offsets) if type(sloped) is Slope else middle
+def _has_settled(earlier: State, later: State, wanted: int) -> bool:
+    cells = flattened(later)
+    return all(
+        magnitude(ball(x - y).mid()) < size_in_bits(cells) - wanted - 8 for x, y in zip(flattened(earlier), cells)
+    )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Sequence
 from fractions import Fraction
+from functools import lru_cache
 from itertools import count
 from math import lcm
 from typing import Any
@@ -59,7 +60,25 @@ def _serial(power: tuple[Atom, Exponent]) -> int:
 
 
 def tidy(exponent: Exponent) -> Exponent:
-    return exponent.numerator if exponent.denominator == 1 else exponent
+    return exponent if type(exponent) is int else _exponent(exponent.numerator, exponent.denominator)
+
+
+class _Ratio(Fraction):
+    """Monomials are hashed all the time, and Fraction works its hash out anew at each."""
+
+    known_hash = 0
+
+    def __hash__(self) -> int:
+        return self.known_hash
+
+
+@lru_cache(maxsize=2**16)
+def _exponent(numerator: int, denominator: int) -> Exponent:
+    if denominator == 1:
+        return numerator
+    ratio = _Ratio(numerator, denominator)
+    ratio.known_hash = Fraction.__hash__(ratio)
+    return ratio
 
 
 def monomial(powers: Iterable[tuple[Atom, Exponent]]) -> Monomial:
@@ -156,7 +175,7 @@ def common_monomial(a: Polynomial) -> Monomial:
 
 
 def inverted(term: Monomial) -> Monomial:
-    return tuple((atom, -exponent) for atom, exponent in term)
+    return tuple((atom, tidy(-exponent)) for atom, exponent in term)
 
 
 def printing_order(term: Monomial) -> tuple:

@@ -9,6 +9,8 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
+from heapq import heappop, heappush
+from itertools import count
 from typing import Any, NamedTuple
 
 from flint import arb, ctx, fmpq
@@ -26,6 +28,7 @@ MOST_BITS = 2**17
 
 # What keeps a Real from being one number.
 HAS_SYMBOL, HAS_KINK = 1, 2
+_SERIALS = count()
 
 
 class Symbolic(Unsettled):
@@ -46,9 +49,10 @@ class Unknown(NamedTuple):
 class Real:
     """`op` applied to `args`. The leaves are pi, symbol, kink, held (a long rational) and entry (of a Block)."""
 
-    __slots__ = ("op", "args", "detail", "flags", "bits", "enclosure", "better", "forms")
+    __slots__ = ("op", "args", "detail", "flags", "bits", "enclosure", "better", "forms", "serial")
 
     def __init__(self, op: str, args: Sequence[Number] = (), detail: Any = None, flags: int = 0) -> None:
+        self.serial = next(_SERIALS)
         for arg in args:
             if type(arg) is Real:
                 flags |= arg.flags
@@ -122,6 +126,8 @@ def _exact(x: Number) -> Number:
 class Block:
     """Several real numbers that are enclosed together: a matrix product, a solution, the states of an iteration."""
 
+    # The precision that costs hardly more than any lower one.
+    least_bits = 0
     # The precision past which `enclose` would take too long.
     most_bits = MOST_BITS
     # A monic polynomial, constant term first, of which the entries are distinct roots.
@@ -158,11 +164,13 @@ class Block:
         if self._bits < ctx.prec:
             if self._bits >= self.most_bits:
                 raise Unsettled("more precision would take too long")
+            bits = max(ctx.prec, self.least_bits)
             try:
-                self._balls = self.enclose()
+                with working_precision(bits):
+                    self._balls = self.enclose()
             except Imprecise:
                 self._balls = None
-            self._bits = max(self._bits, ctx.prec)
+            self._bits = bits
         return balls.UNKNOWN if self._balls is None else self._balls[position]
 
 
@@ -197,6 +205,36 @@ def dot(left: Iterable[Number], right: Iterable[Number]) -> Number:
     return total(map(operator.mul, left, right))
 
 
+def collected(x: Real) -> Number:
+    """The same number with like terms collected. Parents go first, so what cancels is never looked into."""
+    weights = {x: ONE}
+    pending = [(-x.serial, x)]
+    terms = []
+    while pending:
+        real = heappop(pending)[1]
+        weight = weights[real]
+        if not weight:
+            continue
+        if real.op == "mul" and type(real.args[0]) is fmpq:
+            parts = [(real.args[1], weight * real.args[0])]
+        elif real.op in ("add", "sum"):
+            parts = [(arg, weight) for arg in real.args]
+        elif real.op in ("sub", "neg"):
+            parts = [*[(arg, weight) for arg in real.args[:-1]], (real.args[-1], -weight)]
+        else:
+            terms.append(real * weight)
+            continue
+        for arg, share in parts:
+            if type(arg) is not Real:
+                terms.append(arg * share)
+            elif arg in weights:
+                weights[arg] += share
+            else:
+                weights[arg] = share
+                heappush(pending, (-arg.serial, arg))
+    return total(terms)
+
+
 def ball(x: Number) -> arb:
     """An enclosure at the working precision. It may be as wide as the whole line."""
     if type(x) is not Real:
@@ -204,16 +242,21 @@ def ball(x: Number) -> arb:
     bits = ctx.prec
     pending = [x]
     while pending:
-        real = pending[-1]
+        real = pending.pop()
         if real.bits >= bits:
-            pending.pop()
             continue
-        args = real.args if real.better is None else (real.better,)
-        waiting = [arg for arg in args if type(arg) is Real and arg.bits < bits]
-        if waiting:
-            pending += waiting
+        parts = []
+        waiting = len(pending)
+        for arg in real.args if real.better is None else (real.better,):
+            if type(arg) is not Real:
+                parts.append(arb(arg))
+            elif arg.bits >= bits:
+                parts.append(arg.enclosure)
+            else:
+                pending.append(arg)
+        if len(pending) > waiting:
+            pending.insert(waiting, real)
             continue
-        parts = [arg.enclosure if type(arg) is Real else arb(arg) for arg in args]
         if real.better is not None:
             real.enclosure = parts[0]
         elif real.op in _OPERATIONS:

@@ -7,16 +7,17 @@ from collections.abc import Callable, Sequence
 from functools import partial, reduce
 from itertools import chain
 
-from flint import fmpq
+from flint import arb, fmpq
 
 from derive.evaluate import eigen, elimination, functions, iteration, linear, matrices, symbols
 from derive.evaluate.balls import Imprecise
 from derive.evaluate.functions import FUNCTIONS
 from derive.evaluate.matrices import size
-from derive.evaluate.reals import ONE, PI, TWO, ZERO, Number, Symbolic, dot, total
+from derive.evaluate.mirror import is_mirrored
+from derive.evaluate.reals import ONE, PI, TWO, ZERO, Number, Symbolic, total
 from derive.evaluate.scope import Rule, Scope
 from derive.evaluate.value import BALL, RATIONAL, SLOPE, Packed, Value, scalar
-from derive.language import build, progress
+from derive.language import build
 from derive.language.errors import SheetError, Undefined
 from derive.language.tree import DERIVATIVES, Node
 from derive.language.unparse import brief
@@ -100,10 +101,10 @@ def _neg(scope: Scope, node: Node) -> Value:
 def _div(scope: Scope, node: Node) -> Value:
     a, b = scope.get(node.args[0]), scope.get(node.args[1])
     try:
-        if b.rows == b.cols == 1 and type(b.cells[0]) is fmpq and b.cells[0]:
-            if type(a) is not Value and matrices.is_packed(a) and node.args[1].is_scalar:
-                return Packed(a.packed / b.cells[0])
-            return _spread(operator.truediv, node, a, b)
+        if node.args[1].is_scalar and type(divisor := b.cells[0]) is fmpq and divisor:
+            if type(a) is not Value and matrices.is_packed(a):
+                return Packed(a.packed / divisor)
+            return Value(a.rows, a.cols, [x / divisor for x in a.cells])
         return _spread(functions.divide, node, a, b)
     except Undefined as error:
         if error.message != "division by zero" or node.args[1].op == "number":
@@ -119,15 +120,13 @@ def _div(scope: Scope, node: Node) -> Value:
 def _pow(scope: Scope, node: Node) -> Value:
     base, exponent = node.args
     if base.op == "norm" and exponent is build.TWO:
-        return scalar(_sum_of_squares(scope.get(base.args[0])))
+        return Value(1, 1, [_sum_of_squares(scope.get(base.args[0]))])
     return _spread(functions.power, node, scope.get(base), scope.get(exponent))
 
 
 def _sum_of_squares(a: Value) -> Number:
-    cells = a.cells
-    if a.kind == RATIONAL:
-        return sum(map(operator.mul, cells, cells), ZERO)
-    return dot(cells, cells) if a.kind < BALL else total([functions.power(x, TWO) for x in cells])
+    # A ball times itself does not know that it is a square, and may reach below zero.
+    return total([functions.power(x, TWO) if type(x) is arb else x * x for x in a.cells])
 
 
 def _norm(scope: Scope, node: Node) -> Value:
@@ -243,7 +242,7 @@ def _positions(scope: Scope, node: Node, axis: int, a: Value) -> list[int]:
     limit = a.rows if axis == 1 else a.cols
     positions = []
     for cell in scope.get(node.args[axis]).cells:
-        position = functions.whole_number(cell, "an index")
+        position = int(cell.p) if type(cell) is fmpq and cell.q == 1 else functions.whole_number(cell, "an index")
         if not 1 <= position <= limit:
             noun = "entries" if a.cols == 1 and axis == 1 else "rows" if axis == 1 else "columns"
             raise Undefined(
@@ -257,11 +256,11 @@ def _positions(scope: Scope, node: Node, axis: int, a: Value) -> list[int]:
 def _index(scope: Scope, node: Node) -> Value:
     whole, down, across = node.args
     a = scope.get(whole)
-    rows = range(a.rows) if down is build.ALL else _positions(scope, node, 1, a)
-    cols = range(a.cols) if across is build.ALL else _positions(scope, node, 2, a)
     cells, width = a.cells, a.cols
-    if down is build.ALL and len(cols) == 1:
+    if down is build.ALL and across is not build.ALL and len(cols := _positions(scope, node, 2, a)) == 1:
         return Value(a.rows, 1, cells[cols[0] :: width])
+    rows = range(a.rows) if down is build.ALL else _positions(scope, node, 1, a)
+    cols = list(range(width)) if across is build.ALL else _positions(scope, node, 2, a)
     if len(rows) > a.rows or len(cols) > width:
         matrices.check_entries(len(rows), len(cols))
     return Value(len(rows), len(cols), [cells[i * width + j] for i in rows for j in cols])
@@ -269,6 +268,8 @@ def _index(scope: Scope, node: Node) -> Value:
 
 def _fold(scope: Scope, node: Node) -> Value:
     index, source, body, condition = node.args
+    if is_mirrored(node):
+        return _mirrored(scope, node)
     terms, entries = [], 0
     for inner in scope.loop(index, source, condition):
         term = inner.get(body)
@@ -276,8 +277,7 @@ def _fold(scope: Scope, node: Node) -> Value:
         entries += term.rows * term.cols
         if len(terms) % _TERMS_BETWEEN_REPORTS == 0 or term.rows * term.cols > 50:
             matrices.check_entries(entries, 1)
-            if scope.terms == scope.steps == 1:
-                progress.advance("terms", len(terms), inner.terms)
+            scope.report("terms", len(terms), inner.terms)
     if not terms:
         return _empty_fold(scope, node)
     if node.name in ("vcat", "hcat"):
@@ -288,6 +288,17 @@ def _fold(scope: Scope, node: Node) -> Value:
     return Value(
         first.rows, first.cols, [_combined(node.name, cells) for cells in zip(*[term.cells for term in terms])]
     )
+
+
+def _mirrored(scope: Scope, node: Node) -> Value:
+    index, source, (inner_index, _, body, _), condition = *node.args[:2], node.args[2].args, node.args[3]
+    side = scope.turns(source)[0]
+    cells: list[Number] = []
+    for row, outer in enumerate(scope.loop(index, source, condition)):
+        cells += cells[row::side]
+        cells += [inner.get(body).cells[0] for inner in outer.loop(inner_index, source, condition, skip=row)]
+        scope.report("entries", row, side)
+    return Value(side, side, cells)
 
 
 def _empty_fold(scope: Scope, node: Node) -> Value:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cache
+import operator
+from collections.abc import Callable, Iterator, Mapping
+from functools import cache, reduce
 from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary, proxy
 
@@ -11,7 +12,7 @@ from flint import fmpq
 
 from derive.evaluate import functions, signs
 from derive.evaluate.value import RATIONAL, Value
-from derive.language import limits
+from derive.language import limits, progress
 from derive.language.errors import SheetError, TooLarge, Undefined
 from derive.language.sheet import Sheet
 from derive.language.tree import Node
@@ -34,14 +35,15 @@ class Reads(dict[Node, int]):
         sheet = proxy(derived)
         self.meaning = cache(lambda name: sheet.meaning(name))
         self.bits: dict[tuple[str, str], int] = {}
+        self.masks: dict[tuple[Node, ...], int] = {}
 
     def bit(self, variable: Node) -> int:
         return self.bits.setdefault((variable.op, variable.name), 2 << len(self.bits))
 
-    def mask(self, variables: Sequence[Node]) -> int:
-        mask = 0
-        for variable in variables:
-            mask |= self.bit(variable)
+    def mask(self, variables: tuple[Node, ...]) -> int:
+        mask = self.masks.get(variables)
+        if mask is None:
+            mask = self.masks[variables] = reduce(operator.or_, map(self.bit, variables), 0)
         return mask
 
     def __missing__(self, node: Node) -> int:
@@ -84,7 +86,7 @@ class Scope:
         self.parent = parent
         self.values = values
         self.bound = bound
-        self.cache = dict(values)
+        self.cache = {**values}
         self.steps: int = parent.steps
         self.terms: int = parent.terms
 
@@ -96,21 +98,19 @@ class Scope:
         return scope
 
     def within(self, values: Mapping[Node, Value]) -> Scope:
-        return Scope(self, values, self.reads.mask(list(values)))
+        return Scope(self, values, self.reads.mask(tuple(values)))
 
     def get(self, node: Node) -> Value:
-        cache = self.cache
-        if node in cache:
-            return cache[node]
-        if self.reads[node] & self.bound:
+        scope, mask = self, self.reads[node]
+        while not mask & scope.bound:
+            scope = scope.parent
+        value = scope.cache.get(node)
+        if value is None:
             try:
-                value = self.rules[node.op](self, node)
+                value = scope.cache[node] = self.rules[node.op](scope, node)
             except SheetError as error:
                 _blame(error, node, self.evaluator.sheet)
                 raise
-        else:
-            value = self.parent.get(node)
-        cache[node] = value
         return value
 
     def chain(self) -> Iterator[Scope]:
@@ -121,8 +121,8 @@ class Scope:
             scope = scope.parent
 
     def bound_value(self, variable: Node) -> Value | None:
-        bit, scope = self.reads.bit(variable), self
-        while not scope.bound & (bit | _ROOT):
+        bits, scope = self.reads.mask((variable,)) | _ROOT, self
+        while not scope.bound & bits:
             scope = scope.parent
         for other, value in scope.values.items():
             if other.name == variable.name and other.op == variable.op:
@@ -156,25 +156,32 @@ class Scope:
         first, last = (self.whole(end, "the end of a range") for end in node.args)
         return range(first, last + 1)
 
-    def turns(self, source: Node) -> tuple[int, Iterator[Value]]:
-        """How many values a loop's index takes, and the values. A range is never written out."""
+    def turns(self, source: Node, skip: int = 0) -> tuple[int, Iterator[Value]]:
+        """How many values a loop's index takes, and those after the first `skip`. A range is never written out."""
         if source.op == "span":
             span = self.span(source)
-            return max(span.stop - span.start, 0), (Value(1, 1, [fmpq(k)]) for k in span)
+            return max(span.stop - span.start, 0), (Value(1, 1, [fmpq(k)]) for k in span[skip:])
         if source.op == "groups":
-            return len(source.args), map(self.get, source.args)
+            return len(source.args), map(self.get, source.args[skip:])
         if source.op != "batches":
             cells = self.get(source).cells
-            return len(cells), (Value(1, 1, [cell]) for cell in cells)
+            return len(cells), (Value(1, 1, [cell]) for cell in cells[skip:])
         order, length = self.get(source.args[0]).cells, self.whole(source.args[1], "the size of a batch")
         if length < 1:
             raise Undefined(f"the size of a batch must be at least 1, not {length}", node=source)
         batches = [order[start : start + length] for start in range(0, len(order), length)]
-        return len(batches), (Value(len(batch), 1, batch) for batch in batches)
+        return len(batches), (Value(len(batch), 1, batch) for batch in batches[skip:])
 
-    def loop(self, index: Node, source: Node, condition: Node, is_iteration: bool = False) -> Iterator[Scope]:
+    def report(self, what: str, done: int, total: int) -> None:
+        """Only an outermost loop shows its progress."""
+        if self.terms == self.steps == 1:
+            progress.advance(what, done, total)
+
+    def loop(
+        self, index: Node, source: Node, condition: Node, is_iteration: bool = False, skip: int = 0
+    ) -> Iterator[Scope]:
         """A scope for each value of the index that meets the condition."""
-        count, values = self.turns(source)
+        count, values = self.turns(source, skip)
         steps, terms = (self.steps * count, self.terms) if is_iteration else (self.steps, self.terms * count)
         if steps > limits.STEPS:
             raise TooLarge(f"too many steps: the limit is {limits.STEPS:,}, with those of nested iterations")

@@ -11,7 +11,7 @@ from derive.evaluate.balls import Imprecise, ball_sign, magnitude, working_preci
 from derive.evaluate.identities import evident_sign
 from derive.evaluate.normal import DEEP, PRINTED, SHALLOW, Reader
 from derive.evaluate.polynomials import Swollen
-from derive.evaluate.reals import FIRST_BITS, HAS_KINK, MOST_BITS, ZERO, Number, Real, Symbolic, ball_at
+from derive.evaluate.reals import FIRST_BITS, HAS_KINK, MOST_BITS, ZERO, Number, Real, Symbolic, ball_at, collected
 from derive.language.errors import Undefined, Unsettled
 
 _EFFORT = 150_000
@@ -79,18 +79,24 @@ def sign(x: Number) -> int:
     raise Unsettled("a value is too close to zero to tell its sign, and no identity shows that it is zero")
 
 
-def _algebraic_sign(x: Real, reader: Reader, bits: int) -> int | None:
-    try:
-        if reader.is_zero(x):
+def _is_shown_zero(x: Real, reader: Reader) -> bool:
+    with suppress(Swollen):
+        if reader.is_zero(collected(x)) or reader.is_zero(x):
             x.better, x.enclosure, x.bits = ZERO, arb(0), MOST_BITS
-            return 0
+            return True
+    return False
+
+
+def _algebraic_sign(x: Real, reader: Reader, bits: int) -> int | None:
+    if _is_shown_zero(x, reader):
+        return 0
+    with suppress(Swollen):
         number = reader.form(x).number()
-    except Swollen:
-        return None
-    found = ball_sign(ball_at(number, bits))
-    if found is not None:
-        x.better, x.bits = number, 0
-    return found
+        found = ball_sign(ball_at(number, bits))
+        if found is not None:
+            x.better, x.bits = None if number is x else number, 0
+        return found
+    return None
 
 
 def _formula_sign(x: Real) -> int:
@@ -166,6 +172,8 @@ def hidden_rational(x: Number) -> fmpq | None:
         return None
     with suppress(Unsettled):
         guess = simple_rational(ball_at(x))
-        if guess is not None and sign(x - guess) == 0:
+        if guess is not None and any(
+            _is_shown_zero(x - guess, Reader(depth, _EFFORT // 5)) for depth in (SHALLOW, DEEP)
+        ):
             return guess
     return None

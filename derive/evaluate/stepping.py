@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from functools import cached_property
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 
-from flint import fmpq
+from flint import arb, fmpq
 
 from derive.evaluate import signs
+from derive.evaluate.balls import magnitude
 from derive.evaluate.matrices import size
 from derive.evaluate.reals import HAS_KINK, Number, Real, ball
 from derive.evaluate.scope import Scope
 from derive.evaluate.value import FORMULA, Value
-from derive.language import build, progress
+from derive.language import build
 from derive.language.errors import Undefined
 from derive.language.tree import Node
 
@@ -21,7 +22,7 @@ _SHORT_BITS = 256
 
 
 class Stepper:
-    def __init__(self, scope: Scope, node: Node) -> None:
+    def __init__(self, scope: Scope, node: Node, most: int | None = None) -> None:
         self.scope = scope
         self.loops = node.loops
         self.indices = [index for index, _, _ in self.loops]
@@ -35,10 +36,8 @@ class Stepper:
         self.is_autonomous = not self.read_indices
         # The entries that a step works out.
         self.work = 0
-
-    @cached_property
-    def count(self) -> int:
-        return self._count(self.scope, self.loops)
+        self.whole_count = self._count(scope, self.loops)
+        self.count = self.whole_count if most is None else min(most, self.whole_count)
 
     def _count(self, scope: Scope, loops: Sequence[tuple[Node, Node, Node]]) -> int:
         (index, source, condition), rest = loops[0], loops[1:]
@@ -49,12 +48,15 @@ class Stepper:
         first = next(inner, None)
         return 0 if first is None else scope.turns(source)[0] * (self._count(first, rest) if rest else 1)
 
-    def turns(self, scope: Scope | None = None, depth: int = 0) -> Iterator[Scope]:
-        """A scope for each step, in which the indices are bound."""
-        inner = (scope or self.scope).loop(*self.loops[depth], is_iteration=True)
+    def turns(self, done: int = 0) -> Iterator[Scope]:
+        """A scope for each step after so many, in which the indices are bound."""
+        return islice(self._turns(self.scope, 0), done, self.count)
+
+    def _turns(self, scope: Scope, depth: int) -> Iterator[Scope]:
+        inner = scope.loop(*self.loops[depth], is_iteration=True)
         if depth + 1 == len(self.loops):
             return inner
-        return (turn for outer in inner for turn in self.turns(outer, depth + 1))
+        return (turn for outer in inner for turn in self._turns(outer, depth + 1))
 
     def index_values(self, turn: Scope) -> tuple[Value, ...]:
         return tuple(map(turn.get, self.indices))
@@ -70,13 +72,20 @@ class Stepper:
             self.work = sum(value.rows * value.cols for value in computed) + 1
         return tuple([_without_kinks(value) if value.kind == FORMULA else value for value in following])
 
+    def run(self, turns: Iterable[Scope], state: State) -> list[State]:
+        """The state after each turn, in balls at the working precision."""
+        states = []
+        for turn in turns:
+            state = self.shortened(self.step(turn, state))
+            states.append(state)
+        return states
+
     def shortened(self, state: State) -> State:
         """With balls for all but the short rationals."""
         return tuple([Value(value.rows, value.cols, list(map(_short, value.cells))) for value in state])
 
     def report(self, done: int) -> None:
-        if self.scope.steps == 1:
-            progress.advance("steps", done, self.count)
+        self.scope.report("steps", done, self.count)
 
 
 def _without_kinks(value: Value) -> Value:
@@ -91,6 +100,11 @@ def _short(x: Number) -> Number:
 
 def flattened(state: State) -> list[Number]:
     return [x for value in state for x in value.cells]
+
+
+def size_in_bits(cells: Iterable[Number]) -> int:
+    """Of the largest ball, or of 1."""
+    return int(max([magnitude(x.mid()) for x in cells if type(x) is arb] + [0]))
 
 
 def shaped(like: State, cells: Sequence[Number]) -> State:

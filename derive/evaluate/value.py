@@ -57,7 +57,10 @@ class Value:
     @property
     def kind(self) -> int:
         if self._kind is None:
-            kind = max([_KINDS[found] for found in set(map(type, self.cells))], default=RATIONAL)
+            kind = RATIONAL
+            for found in set(map(type, self.cells)):
+                if _KINDS[found] > kind:
+                    kind = _KINDS[found]
             flagged = kind == REAL and any(type(cell) is Real and cell.flags for cell in self.cells)
             self._kind = FORMULA if flagged else kind
         return self._kind
@@ -195,6 +198,8 @@ class Deferred(Value):
         self._whole = whole
         self.times = times
         self.uses = 0
+        # Of a product, the matrices that it multiplies.
+        self.factors: Sequence[Value] = ()
 
     @cached_property
     def whole(self) -> Value:
