@@ -103,7 +103,7 @@ def _exact(entry: Value, decimals: bool) -> Node:
 
 def _closed_form(value: Value, decimals: bool, in_full: bool) -> Node | None:
     if value.fractions() is None:
-        form = value.exact()
+        form = value.written(2 * _ROW_SIZE[in_full])
         form = form and with_literals(form, decimals)
     else:
         form = laid_out(value.rows, value.cols, lambda i, j: _exact(value.entry(i, j), decimals), (64, 64))

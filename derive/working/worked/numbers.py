@@ -17,6 +17,7 @@ INTEGER_DIGITS = 15
 DECIMAL_DIGITS = 8
 FRACTION_DIGITS = 8
 _COMMON_DENOMINATOR = 1000
+_FRACTION_SIZE = 12
 _SIMPLE = ("number", "pi", "name", "add", "sub", "neg", "mul", "div", "pow", "map")
 
 
@@ -40,7 +41,7 @@ def rational(entry: Value) -> Fraction | None:
     # A closed form costs more to find than a float, so it is sought only where the float suggests a fraction.
     if not isfinite(near) or abs(Fraction(near).limit_denominator(10**5) - Fraction(near)) > abs(near) * 1e-14:
         return None
-    form = entry.exact()
+    form = entry.written(_FRACTION_SIZE)
     return form.value if form and form.op == "number" else None
 
 

@@ -84,7 +84,8 @@ class Quantity:
         if self.fraction(i, j) is not None:
             return self._short(i, j)
         entry = self.entry(i, j)
-        form, limit = entry.exact(), _FORMULA_SIZE if entry.is_formula else _CLOSED_SIZE
+        limit = _FORMULA_SIZE if entry.is_formula else _CLOSED_SIZE
+        form = entry.written(2 * limit)
         if form is None or tree_size(form, limit) > limit:
             return None
         if not all(part.op != "number" or short_number(part.value, False) for part in form.walk()):

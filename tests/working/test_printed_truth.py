@@ -1,0 +1,50 @@
+"""Every printed = is true, every ≈ is a right rounding, and each line follows from the digits above it."""
+
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from derive.calculus.derived import Derived
+from derive.evaluate.rounding import Precision
+from derive.language.reader import load, parse
+from derive.working.solution import Solution
+from derive.working.worked import lines, spelling
+from tests.working.audit import Audit
+from tests.working.random_sheets import random_sheet
+
+PROBLEMS = Path(__file__).parents[2] / "problems"
+PRECISIONS = [Precision(), Precision(2), Precision(3, significant=True)]
+
+
+def audit(sheet, precision=PRECISIONS[0]):
+    # Proofs, causes and figures have tests of their own, and take most of the time.
+    solution = Solution(Derived(replace(sheet, claims=(), plots=())), precision)
+    solution.causes = [None] * len(solution.checks)
+    return Audit(solution)
+
+
+@pytest.mark.parametrize("path", sorted(PROBLEMS.rglob("*.drv")), ids=lambda path: path.stem)
+def test_the_problems(path):
+    assert audit(load(path)).faults == []
+
+
+@pytest.mark.parametrize("first", range(0, 120, 40))
+def test_random_sheets(first):
+    counts = Counter()
+    for seed in range(first, first + 40):
+        result = audit(parse(random_sheet(seed)), PRECISIONS[seed % 3])
+        assert result.faults == [], random_sheet(seed)
+        counts += result.counts
+    assert min(counts[kind] for kind in ("equal", "rounded", "reachable", "quoted")) > 0
+
+
+def test_the_audit_notices_a_false_line(monkeypatch):
+    monkeypatch.setitem(spelling.RULES, "transpose", lambda speller, node, *at: speller.entry(node.args[0], *at))
+    assert "not equal" in audit(parse("A = [[1, 2], [3, 4]]\nB = A' + A\nfind B")).faults[0]
+
+
+def test_the_audit_notices_a_line_out_of_reach(monkeypatch):
+    monkeypatch.setattr(lines.Slots, "settle", lambda *_: None)
+    assert "not reachable" in audit(parse("u = 1\nz = sigmoid(u)\ns = 1000*z\nfind s")).faults[0]
