@@ -5,6 +5,7 @@ from derive.evaluate.rounding import Precision
 from derive.language.reader import parse
 from derive.language.unparse import unparse
 from derive.render.formats import render
+from derive.working.document import Heading
 from derive.working.solution import Solution
 from tests.working.audit import worked_steps
 
@@ -23,8 +24,10 @@ def printed(text, kind="solve", **options):
 
 
 def lines(text, places=4):
-    """Each chain of the worked solution, in the sheet language."""
-    chains = [step for step in worked_steps(solve(text, places).report()) if step.start is not None]
+    """Each chain after the question, in the sheet language."""
+    report = solve(text, places).report()
+    start = next(position for position, block in enumerate(report.blocks) if isinstance(block, Heading))
+    chains = [step for step in worked_steps(report._replace(blocks=report.blocks[start:])) if step.start is not None]
     return [
         unparse(step.start) + "".join(f" {link.relation} {unparse(link.node)}" for link in step.links)
         for step in chains

@@ -65,7 +65,8 @@ def test_an_empty_range_is_refused_at_its_line():
 
 def test_formulas_are_compared_for_all_values():
     sheet = "a, b : real\ns = (a + b)^2\nv = [s, 1/3]\n"
-    checks = "check s = a^2 + 2*a*b + b^2\ncheck s = a^2 + b^2\ncheck v = [(b + a)^2, 0.33]\ncheck v = [s, 0.34]\ncheck s = 1.5"
+    checks = "check s = a^2 + 2*a*b + b^2\ncheck s = a^2 + b^2\n"
+    checks += "check v = [(b + a)^2, 0.33]\ncheck v = [s, 0.34]\ncheck s = 1.5"
     assert verdicts(sheet + checks) == ["right", "wrong", "right", "wrong", "wrong"]
 
 

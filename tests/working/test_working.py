@@ -10,8 +10,7 @@ NEURON = "use neuron\nA = [[1, 3], [1, 2]]\ny = [1, 0]\nw = [-2, 1, 1]\neta = 1\
 
 
 def line(text, start, places=4):
-    """The longest chain that starts so: the step, and not the given or the boxed answer."""
-    return max((chain for chain in lines(text, places) if chain.startswith(start + " ")), key=len)
+    return next(chain for chain in lines(text, places) if chain.startswith(start + " "))
 
 
 def test_each_primitive_is_spelt_out_or_has_a_method():
@@ -93,7 +92,8 @@ def test_recomputed_values_get_new_names():
 
 
 def test_each_iteration_has_its_own_first_step():
-    text = "w = 1\nc = 1\nu = w + c\na = iterate(w = at(u, c = 2*t) for t in 1..2)\nb = iterate(w = at(u, c = 5*t) for t in 1..2)\nfind a, b"
+    text = "w = 1\nc = 1\nu = w + c\na = iterate(w = at(u, c = 2*t) for t in 1..2)\n"
+    text += "b = iterate(w = at(u, c = 5*t) for t in 1..2)\nfind a, b"
     firsts = [step for step in worked_steps(solve(text).report()) if step.start and step.start.name == "w^(1)"]
     assert [(step.links[-1].node.value, len(step.links) > 2) for step in firsts] == [(3, True), (6, True)]
 
@@ -147,3 +147,22 @@ def test_a_part_with_no_value_does_not_spoil_the_working():
 
 def test_a_formula_answer_keeps_the_sheets_names():
     assert lines("use neuron\nfind d")[-1] == "d = X'*b"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "x = 2\nh = x + 1\nf(a) = at(h*a, x = 10)\ny = f(h)",
+        "f(x) = x^2\ng(x) = diff(f(x), x)\ny = g(3)",
+        "x = 1\nh = 2*x\ny = at(h + at(h, x = x + 1), x = 5)",
+        "x = [1, 2]\nh = sum(x)\ny = sum(at(h, x = x*i) for i in 1..3)",
+        "x = 1\nc = 2\nh = c*x\ny = at(iterate(x = h for t in 1..2), c = x + 2)",
+        "x = 0\nb = 1/x\ny = (x != 0 and b > 0)",
+        "a = 10^7\nb = exp(-a)\ny = b + 1",
+        "x = [1, 2, 3]\ny = vcat(x[1..i] for i in 1..3)",
+    ],
+)
+def test_awkward_scopes_and_values_print_only_true_lines(text):
+    audit = Audit(solve(text + "\nfind y"))
+    assert audit.faults == []
+    assert audit.counts["equal"] > 0

@@ -31,7 +31,7 @@ def working(solution: Solution) -> tuple[list[Block], list[Block]]:
         ]
     planner = Planner(solution.derived, solution.evaluator, solution.precision)
     planner.ask([*asked, *[conflict.outcome.check.subject for conflict in solution.conflicts]])
-    planner.note(_DIVIDE)
+    planner.note(_DIVIDE, minor=False)
     for conflict in solution.conflicts:
         _consequences(planner, conflict, asked)
     blocks = planner.blocks()

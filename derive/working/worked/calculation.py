@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -57,13 +58,15 @@ class Chain:
     def __init__(self, start: Node) -> None:
         self.start = start
         self.links: list[Link] = []
+        self.seen = {start}
 
     @property
     def last(self) -> Node:
         return self.links[-1].node if self.links else self.start
 
     def add(self, equal: bool, node: Node, rule: Phrase = ()) -> None:
-        if node is not self.start and all(node is not link.node for link in self.links):
+        if node not in self.seen:
+            self.seen.add(node)
             self.links.append(Link("=" if equal else "≈", node, rule))
 
 
@@ -97,14 +100,15 @@ class Calculation:
     def step(self) -> Step:
         task = self.task
         chain, results = Chain(task.label), task.scope.labels.results
-        for form in () if task.is_stated else (*task.forms, task.scope.shown(task.node)):
-            if tree_size(form, _FORMULA_SIZE) <= _FORMULA_SIZE:
+        for form in (*task.forms, task.scope.shown(task.node)):
+            if task.is_stated:
+                chain.seen.add(form)
+            elif tree_size(form, _FORMULA_SIZE) <= _FORMULA_SIZE:
                 chain.add(True, transform(form, lambda part: results.get(part, part)) if results else form)
-        line = self._numbers(chain)
-        if self.result.value.is_formula:
-            self._formula(chain, line)
-        else:
-            self._value(chain, line)
+        # The digits of a value on the way may be past the limits, though those of the answer are not.
+        with suppress(SheetError):
+            line = self._numbers(chain)
+            (self._formula if self.result.value.is_formula else self._value)(chain, line)
         return Step(task.caption, chain.start, tuple(chain.links))
 
     def _numbers(self, chain: Chain) -> Line | None:

@@ -9,7 +9,7 @@ from derive.language.errors import Unsettled
 from derive.language.steps import Link, Phrase, Step
 from derive.language.tree import Node
 from derive.working.worked.lines import Demand
-from derive.working.worked.numbers import as_decimal, negated, scaled, signed_sum
+from derive.working.worked.numbers import as_decimal
 from derive.working.worked.quantity import Quantity
 
 if TYPE_CHECKING:
@@ -105,12 +105,3 @@ def _is(planner: Planner, entry: Node, number: int) -> bool:
 
 def _row(position: int) -> Node:
     return build.local(f"R{position + 1}")
-
-
-def tidied_operation(node: Node) -> Node:
-    """A row operation with its number put in: R₂ + R₁ for R₂ − (−1)R₁, and 2R₁ for R₁/(1/2)."""
-    if node.op == "div" and (pivot := node.args[1]).op == "number" and not pivot.name:
-        return scaled(build.number(1 / pivot.value), node.args[0])
-    if node.op == "sub" and node.args[1].op == "mul" and (factor := node.args[1].args[0]).op == "number":
-        return signed_sum([node.args[0], scaled(negated(factor), node.args[1].args[1])])
-    return node

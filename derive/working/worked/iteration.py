@@ -46,7 +46,7 @@ def by_iterating(planner: Planner, task: Task, result: Quantity) -> None:
     _first_step(planner, node, scope, path)
     objective = _objective(planner, node, scope)
     if path.steps > 1:
-        planner.note(_table(planner, task, result, path, objective))
+        planner.note(_table(planner, task, result, path, objective), minor=False)
         for remark in _behaviour(planner, node, scope, path, objective):
             planner.note(Step(remark), minor=False)
     if node.op == "iterates":

@@ -13,9 +13,10 @@ from derive.evaluate.rounding import Precision
 from derive.evaluate.value import Value
 from derive.language import build
 from derive.language.errors import SheetError
+from derive.language.steps import Link, Phrase, Step
 from derive.language.substitute import transform
 from derive.language.tree import Node
-from derive.working.worked.numbers import laid_out, negated, scaled, with_common_factor
+from derive.working.worked.numbers import laid_out, negated, scaled, signed_sum, with_common_factor
 from derive.working.worked.quantity import Quantity
 
 # A line that needs more digits than this, as after a cancellation, is left out.
@@ -165,6 +166,36 @@ class Slots:
         nothing = Decimal(5).scaleb(-precision.count - 1)
         pairs = zip(map(Decimal, got), map(Decimal, wanted))
         return len(got) == len(wanted) and all(a == b or (not b and abs(a) < nothing) for a, b in pairs)
+
+
+def filled_step(step: Step, slots: Slots) -> Step:
+    """A step that was written with slots, such as an elimination. Beside a rounded number, = becomes ≈."""
+
+    def phrase(parts: Phrase) -> Phrase:
+        return tuple(
+            _tidied_operation(slots.fill(part).node) if isinstance(part, Node) and slots.within(part) else part
+            for part in parts
+        )
+
+    if step.start is None or not slots.inputs([step.start, *[link.node for link in step.links]]):
+        return step
+    start = last = slots.fill(step.start)
+    links = []
+    for link in step.links:
+        line = slots.fill(link.node)
+        is_rounded = link.relation == "=" and not (line.exact and last.exact)
+        links.append(Link("≈" if is_rounded else link.relation, line.node, phrase(link.rule)))
+        last = line
+    return Step(step.caption, start.node, tuple(links))
+
+
+def _tidied_operation(node: Node) -> Node:
+    """A row operation with its number put in: R₂ + R₁ for R₂ − (−1)R₁, and 2R₁ for R₁/(1/2)."""
+    if node.op == "div" and (pivot := node.args[1]).op == "number" and not pivot.name:
+        return scaled(build.number(1 / pivot.value), node.args[0])
+    if node.op == "sub" and node.args[1].op == "mul" and (factor := node.args[1].args[0]).op == "number":
+        return signed_sum([node.args[0], scaled(negated(factor), node.args[1].args[1])])
+    return node
 
 
 def presented(node: Node) -> Node:

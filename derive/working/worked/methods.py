@@ -130,6 +130,10 @@ def by_entries(planner: Planner, task: Task, result: Quantity) -> None:
     return planner.calculate(task, result)
 
 
+def by_expanding_kernel(planner: Planner, task: Task, result: Quantity) -> None:
+    planner.carry_on(task.then(planner.derived.lower(task.node)), result)
+
+
 def by_statement(planner: Planner, task: Task, result: Quantity) -> None:
     """No working: the value is stated."""
     planner.prepare(task.node, task.scope)
@@ -177,7 +181,7 @@ METHODS: dict[str, Method] = {
     **dict.fromkeys(("solve", "solutions"), searches.by_solving_equation),
     **dict.fromkeys(("rank", "nullspace"), matrices.by_reducing),
     **dict.fromkeys(("logic", "apply", "table"), by_statement),
-    "features": lambda planner, task, result: planner.carry_on(task.then(planner.derived.lower(task.node)), result),
+    "features": by_expanding_kernel,
     "separator": searches.by_searching,
     "at": rebinding.by_recomputing,
     "inv": matrices.by_inverting,

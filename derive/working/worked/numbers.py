@@ -9,6 +9,7 @@ from math import isfinite, lcm
 
 from derive.evaluate.value import Value
 from derive.language import build
+from derive.language.errors import SheetError
 from derive.language.substitute import transform
 from derive.language.tree import Node
 
@@ -37,7 +38,10 @@ def rational(entry: Value) -> Fraction | None:
         return exact[0]
     if entry.is_formula:
         return None
-    (near,) = entry.floats()
+    try:
+        (near,) = entry.floats()
+    except SheetError:
+        return None
     # A closed form costs more to find than a float, so it is sought only where the float suggests a fraction.
     if not isfinite(near) or abs(Fraction(near).limit_denominator(10**5) - Fraction(near)) > abs(near) * 1e-14:
         return None

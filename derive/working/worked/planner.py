@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from derive.calculus.dependencies import REBINDERS
@@ -13,14 +14,14 @@ from derive.evaluate.rounding import Precision
 from derive.evaluate.value import Value
 from derive.language import build
 from derive.language.errors import SheetError
-from derive.language.steps import Link, Phrase, Step
+from derive.language.steps import Phrase, Step
 from derive.language.substitute import fresh_name
 from derive.language.tree import SCALAR, Node, Shape
 from derive.working.document import Block
 from derive.working.worked import methods
 from derive.working.worked.calculation import Calculation, Task
-from derive.working.worked.elimination import Reduced, tidied_operation
-from derive.working.worked.lines import Demand, Slots, presented
+from derive.working.worked.elimination import Reduced
+from derive.working.worked.lines import Demand, Slots, filled_step
 from derive.working.worked.numbers import has_dots, tree_size, typed_entries
 from derive.working.worked.quantity import Quantity
 from derive.working.worked.scope import Labels, Scope, typed_meaning
@@ -56,6 +57,7 @@ class Planner:
         self._known: dict[Node | str, Quantity] = {}
         self.derivations: dict[Node, Step] = {}
         self.reductions: dict[Quantity, Reduced] = {}
+        self._under_way: list[Task] = []
         self._letters: set[str] = set()
         self._said: set[Step] = set()
 
@@ -86,14 +88,14 @@ class Planner:
         blocks: list[Block] = []
         parts: list[Step] = []
         for item in self.items:
-            block = item.step() if isinstance(item, Calculation) else item.block
-            if isinstance(item, Note) and isinstance(block, Step):
-                block = self._filled(block if all(demand.met for demand in item.demands) else _bare(block))
+            block = item.step() if isinstance(item, Calculation) else self._filled(item)
             if not isinstance(block, Step):
                 blocks += [*parts, block]
                 parts = []
-            elif block.start is not None and not block.links and isinstance(item, Calculation):
-                continue
+            elif isinstance(item, Calculation) and not block.links:
+                if parts and not item.minor:
+                    blocks.append(Step(block.caption, substeps=tuple(parts)))
+                    parts = []
             elif item.minor:
                 follows_derivation = parts and parts[-1] in self._said and isinstance(item, Calculation)
                 parts.append(block._replace(caption=("Put in the numbers",)) if follows_derivation else block)
@@ -117,10 +119,10 @@ class Planner:
             return binding.source if isinstance(binding.source, Quantity) else self.quantity(*binding.source)
         shown = scope.shown(node)
         if _key(shown) not in self._known:
-            if shown.op == "number" and node.op == "name":
-                self._define(node, scope)
-            elif node.op == "name":
+            if node.op == "name":
                 self.prepare(node, scope)
+                if _key(shown) not in self._known:
+                    self._define(node, scope)
             else:
                 self.work(Task(shown, node, scope, minor=True))
         return self._known[_key(shown)]
@@ -128,13 +130,19 @@ class Planner:
     def prepare(self, node: Node, scope: Scope) -> None:
         """Gives its step to each name that the node reads, dependencies first. A long chain needs no recursion."""
         pending = [(name, False) for name in reversed(self.read_by(node, scope))]
+        opened = set()
         while pending:
             name, is_ready = pending.pop()
             if scope.binding(name) or self.knows(name, scope):
                 continue
             if is_ready:
-                self._define(name, scope)
+                # A name that a condition skips may have no value.
+                with suppress(SheetError):
+                    self._define(name, scope)
                 continue
+            if name in opened:
+                continue
+            opened.add(name)
             pending.append((name, True))
             if meaning := self.derived.meaning(name.name):
                 meaning = self.formula_behind(meaning, scope) or meaning
@@ -145,7 +153,12 @@ class Planner:
         if prepare:
             self.prepare(task.node, task.scope)
         result = self.new_quantity(task.label, task.scope.value(task.node), task.scope.in_decimals(task.node))
+        if not task.minor:
+            self._close_parts()
+            self._under_way.append(task)
         self.carry_on(task, result)
+        if not task.minor:
+            self._under_way.pop()
         self.remember(task.label, result)
         if not task.node.is_variable:
             self._known.setdefault(task.scope.shown(task.node), result)
@@ -174,6 +187,8 @@ class Planner:
             self.demands.append(calculation.demand)
 
     def note(self, block: Block, minor: bool = True, demands: Sequence[Demand] = ()) -> None:
+        if not minor:
+            self._close_parts()
         self.items.append(Note(block, minor, demands))
 
     def say(self, *steps: Step) -> None:
@@ -212,6 +227,11 @@ class Planner:
         is_plain = definition and not definition.given and not self.sheet.is_size(node.name)
         return definition.formula if definition and is_plain else None
 
+    def _close_parts(self) -> None:
+        """Before a new step breaks in, puts the parts worked so far under the step that they belong to."""
+        if self._under_way and self.items and self.items[-1].minor:
+            self.items.append(Note(Step(("Towards ", self._under_way[-1].label)), minor=False))
+
     def _define(self, name: Node, scope: Scope) -> None:
         label, formula = scope.shown(name), self.formula(name.name)
         is_value = formula and (not formula.free or formula.op == "matrix" and self._are_symbols(formula.free, scope))
@@ -240,34 +260,14 @@ class Planner:
             return []
         return [name for name in dict.fromkeys(_plain_names(self.derived.lower(node))) if name.name.isidentifier()]
 
-    def _filled(self, step: Step) -> Step:
-        def phrase(parts: Phrase) -> Phrase:
-            return tuple(
-                tidied_operation(self.slots.fill(part).node)
-                if isinstance(part, Node) and self.slots.within(part)
-                else part
-                for part in parts
-            )
-
-        if step.start is None or not self.slots.inputs([step.start, *[link.node for link in step.links]]):
-            return step._replace(caption=phrase(step.caption))
-        start = last = self.slots.fill(step.start)
-        links = []
-        for link in step.links:
-            line = self.slots.fill(link.node)
-            is_rounded = link.relation == "=" and not (line.exact and last.exact)
-            links.append(Link("≈" if is_rounded else link.relation, _presented(line.node), phrase(link.rule)))
-            last = line
-        return Step(phrase(step.caption), _presented(start.node), tuple(links))
-
-
-def _bare(step: Step) -> Step:
-    *words, end = step.caption
-    return Step((*words, end.rstrip(":") + "." if isinstance(end, str) else end))
-
-
-def _presented(node: Node) -> Node:
-    return node if node.op == "augmented" else presented(node)
+    def _filled(self, note: Note) -> Block:
+        if not isinstance(note.block, Step):
+            return note.block
+        with suppress(SheetError):
+            if all(demand.met for demand in note.demands):
+                return filled_step(note.block, self.slots)
+        *words, end = note.block.caption
+        return Step((*words, end.rstrip(":") + "." if isinstance(end, str) else end))
 
 
 def _key(shown: Node) -> Node | str:

@@ -20,7 +20,7 @@ def by_recomputing(planner: Planner, task: Task, result: Quantity) -> None:
     body = task.node.args[0]
     if task.scope is planner.root:
         _named_parts(planner, task.node)
-    inner, changes = _entered(planner, task.node, task.scope)
+    inner, changes = _entered(planner, task)
     formula = None
     if body.op == "name" and not inner.binding(body) and inner.changes(body):
         # The sheet's own name for the new value is better than one made up here.
@@ -52,11 +52,12 @@ def _named_parts(planner: Planner, node: Node) -> None:
                 planner.prepare(name, planner.root)
 
 
-def _entered(planner: Planner, node: Node, scope: Scope) -> tuple[Scope, Phrase]:
+def _entered(planner: Planner, task: Task) -> tuple[Scope, Phrase]:
     """The scope of the body of an `at`, and its changes in words."""
+    node, scope = task.node, task.scope
     typed, sizes = node.bindings[: int(node.value)], node.bindings[int(node.value) :]
     tag = scope.labels.tag({variable: scope.shown(value) for variable, value in typed})
-    bindings = [_bound(planner, variable, value, scope, tag) for variable, value in typed]
+    bindings = [_bound(planner, task, variable, value, tag) for variable, value in typed]
     words: list[str | Node] = []
     for position, binding in enumerate(bindings):
         joint = "" if not position else " and " if position == len(bindings) - 1 else ", "
@@ -68,7 +69,8 @@ def _entered(planner: Planner, node: Node, scope: Scope) -> tuple[Scope, Phrase]
     return scope.within(*bindings, tag=tag), tuple(word for word in words if word)
 
 
-def _bound(planner: Planner, variable: Node, value: Node, scope: Scope, tag: str) -> Binding:
+def _bound(planner: Planner, task: Task, variable: Node, value: Node, tag: str) -> Binding:
+    scope = task.scope
     is_part = value.op == "index" and value.args[0].is_variable
     if value.is_variable or literal(value) or is_part:
         planner.prepare(value, scope)
@@ -77,7 +79,7 @@ def _bound(planner: Planner, variable: Node, value: Node, scope: Scope, tag: str
     labels = scope.labels
     if identity not in labels.given:
         labels.given[identity] = label = labels.fresh(variable.name, tag, fixed_shape(*scope.size(value)))
-        planner.work(Task(label, value, scope, ("The new ", variable)), prepare=True)
+        planner.work(Task(label, value, scope, () if task.minor else ("The new ", variable), task.minor), prepare=True)
     quantity = planner.quantity(labels.given[identity], planner.root)
     return Binding(variable, quantity.label, quantity.value, quantity)
 

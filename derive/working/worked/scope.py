@@ -92,10 +92,8 @@ class Scope:
 
     def alias(self, variable: Node, node: Node) -> Binding:
         """The variable standing for an expression of this scope. Whole-number arithmetic is done on the way."""
-        value, shown = self.value(node), self.shown(node)
-        if shown.args and not shown.free and (whole := whole_numbers(value)) and len(whole) == 1:
-            node = shown = build.number(whole[0])
-        return Binding(variable, shown, value, (node, self))
+        shown = _worked_out(self.shown(node), self)
+        return Binding(variable, shown, self.value(node), (shown if shown.op == "number" else node, self))
 
     def binding(self, variable: Node) -> Binding | None:
         return self.bound.get((variable.op, variable.name))
@@ -161,7 +159,7 @@ class Scope:
         if node.op in SEALED or node.op == "call" and not node.value:
             return self._sealed(node)
         if None in node.scopes():
-            if self._rebinds_names and any(part.op in SEALED for part in node.walk()):
+            if self.bound and any(part.op in SEALED for part in node.walk()):
                 return self._sealed(node)
             return self._put_in(node, node.free)
         return _tidied(build.rebuild(node, [self.shown(arg) for arg in node.args]), self)
@@ -170,13 +168,18 @@ class Scope:
         if node.op == "call" and not self.changes(node.args[0]):
             values = [self.alias(*pair).shown for pair in node.bindings]
             return build.rebuild(node, [node.args[0], *[n for pair in zip(node.args[1::2], values) for n in pair]])
-        shown = self._put_in(node, [free for free in node.free if free.op == "local"])
-        sizes = self.derived.sheet.is_size
-        changes = sorted(self.changes(node), key=lambda binding: sizes(binding.variable.name))
+        # A local that stands for names, or that is differentiated by, would change its meaning if it were put in.
+        varied = {part.args[1] for part in node.walk() if part.op in DERIVATIVES}
+        varied |= {variable.args[0] for variable in varied if variable.op == "index"}
+        bound = [binding for free in node.free if free.op == "local" and (binding := self.binding(free))]
+        kept = [b for b in bound if b.shown.free or b.variable in varied]
+        shown = self._put_in(node, [binding.variable for binding in bound if binding not in kept])
+        is_size = self.derived.sheet.is_size
+        changes = [*kept, *sorted(self.changes(node), key=lambda binding: is_size(binding.variable.name))]
         if not changes:
             return shown
         pairs = [part for binding in changes for part in (binding.variable, binding.shown)]
-        typed = sum(not sizes(binding.variable.name) for binding in changes)
+        typed = sum(binding in kept or not is_size(binding.variable.name) for binding in changes)
         return build.make("at", shown, *pairs, value=typed or len(changes))
 
     def _put_in(self, node: Node, variables: Iterable[Node]) -> Node:
@@ -230,13 +233,14 @@ def _tidied(node: Node, scope: Scope) -> Node:
     if node.op not in ("index", "span", "call"):
         return node
 
-    def worked_out(arg: Node) -> Node:
-        is_arithmetic = arg.op in ("add", "sub", "mul") and arg.is_scalar and not arg.free
-        whole = whole_numbers(scope.value(arg)) if is_arithmetic else None
-        return build.number(whole[0]) if whole else arg
-
     first = int(node.op != "span")
-    return build.rebuild(node, [*node.args[:first], *map(worked_out, node.args[first:])])
+    return build.rebuild(node, [*node.args[:first], *[_worked_out(arg, scope) for arg in node.args[first:]]])
+
+
+def _worked_out(node: Node, scope: Scope) -> Node:
+    is_arithmetic = node.args and all(part.op in ("add", "sub", "mul", "number") for part in node.walk())
+    whole = whole_numbers(scope.value(node)) if is_arithmetic else None
+    return build.number(whole[0]) if whole else node
 
 
 def turns(variable: Node, source: Node, condition: Node, scope: Scope) -> Sequence[Node | int]:

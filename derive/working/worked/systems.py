@@ -33,7 +33,9 @@ def transposed(node: Node) -> Node:
 
 def is_system(planner: Planner, node: Node, scope: Scope) -> bool:
     left, right = node.args
-    return inverted(left) is not None and right.shape.is_column and not planner.knows(left, scope)
+    if inverted(left) is None or not right.shape.is_column or planner.knows(left, scope):
+        return False
+    return not scope.value(node).is_formula
 
 
 def by_solving(planner: Planner, task: Task, result: Quantity) -> None:
