@@ -34,7 +34,7 @@ GOLDEN = [
     ("x^(1/2)", "x^(1/2)", "x^{1/2}"),
     ("1 + -2*3", "1 + (-2)·3", r"1 + (-2) \cdot 3"),
     ("2*(1/3)", "2·(1/3)", r"2 \cdot \frac{1}{3}"),
-    ("-2/3", "−2/3", r"-\frac{2}{3}"),
+    ("-2/3", "-2/3", r"-\frac{2}{3}"),
     ("a/(b*c)", "a/(bc)", r"\frac{a}{bc}"),
     ("a/b*c", "(a/b)c", r"\frac{a}{b}c"),
     ("(a/b)/c", "(a/b)/c", r"\frac{\frac{a}{b}}{c}"),
@@ -61,7 +61,7 @@ GOLDEN = [
     ("diff(g(x), x)", "∂g(x)/∂x", r"\frac{\partial g(x)}{\partial x}"),
     ("grad(k(u, w), w)'", "(∇_w k(u, w))ᵀ", r"(\nabla_{w}k(u, w))^{\top}"),
     ("argmin(g(p), p)", "arg min_(p>0) g(p)", r"\operatorname*{arg\,min}_{p > 0}g(p)"),
-    ("at(x + a, x = 2)", "(x + a)|ₓ₌₂", r"\left.(x + a)\right\rvert_{x = 2}"),
+    ("at(x + a, x = 2)", "(x + a)|_(x=2)", r"\left.(x + a)\right\rvert_{x = 2}"),
     ("(x < 1)*a", "𝟏[x < 1]a", r"\mathbf{1}[x < 1]a"),
     ("[1, 2; 3, 4]", "[1, 2; 3, 4]", r"\begin{bmatrix} 1 & 2 \\ 3 & 4 \end{bmatrix}"),
 ]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Sequence
 from itertools import pairwise
+from operator import attrgetter
 from typing import NamedTuple
 
 from derive.render.layout.boxes import (
@@ -38,10 +39,11 @@ class Ruler(NamedTuple):
     """How a medium measures. `shrink` is the least scale at which a formula is better left whole than taken apart."""
 
     width: Callable[[Box], float]
+    width_in_text: Callable[[Box], float]
     shrink: float
 
 
-PAPER = Ruler(lambda box: box.width, 0.8)
+PAPER = Ruler(attrgetter("width"), attrgetter("width"), 0.8)
 
 
 def wrap(box: Box, room: float, ruler: Ruler = PAPER) -> list[Box]:
@@ -50,14 +52,10 @@ def wrap(box: Box, room: float, ruler: Ruler = PAPER) -> list[Box]:
         return [box]
     narrower = room - ruler.width(QUAD) - ruler.width(DOT)
     lines: list[list[Box]] = [[]]
-    left = room
     for piece in pieces(box, narrower, ruler):
-        width = ruler.width(piece)
-        if lines[-1] and width > left:
+        if lines[-1] and ruler.width(Row(*lines[-1], piece)) > (narrower if len(lines) > 1 else room):
             lines.append([])
-            left = narrower
         lines[-1].append(piece)
-        left -= width
     return [_continued(Row(*line)) for line in lines]
 
 
@@ -106,8 +104,10 @@ def _continued(line: Row) -> Row:
 class _Opener:
     def __init__(self, ruler: Ruler) -> None:
         self.ruler = ruler
+        self.least_room = 3 * ruler.width(QUAD)
 
     def open(self, box: Box, room: float) -> list[Box]:
+        room = max(room, self.least_room)
         if _fits(box, room, self.ruler):
             return [box]
         if isinstance(box, Row):

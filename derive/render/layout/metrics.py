@@ -5,6 +5,8 @@ from __future__ import annotations
 import unicodedata
 from functools import lru_cache
 
+from derive.render.spelling.characters import is_settable, printable
+
 
 def _widths(groups: dict[str, float]) -> dict[str, float]:
     return {character: width for characters, width in groups.items() for character in characters}
@@ -14,11 +16,11 @@ def _widths(groups: dict[str, float]) -> dict[str, float]:
 _UPRIGHT = _widths(
     {
         "\u2009": 0.17,
-        "il.,:;!'`[]|′‘’": 0.28,
+        "il.,:;!'[]|′‘’": 0.28,
         "fj -": 0.34,
         "rst()I⌊⌋⌈⌉⟨⟩": 0.42,
         'cez†?"': 0.47,
-        "ago0123456789/*∗$‖{}“”–J_\\": 0.51,
+        "ago0123456789/*∗$‖{}“”–J_`~^\\": 0.51,
         "bdhknpquvxyS∂": 0.57,
         "EFLPZ": 0.69,
         "ABCDGHKNOQRTUVXYw+−=<>⊤⊙⊘×±≈≤≥≠∈&@": 0.78,
@@ -45,13 +47,11 @@ _AROUND = {"binary": 0.45, "relation": 0.56, "comma": 0.17, "function": 0.2, "la
 @lru_cache(maxsize=4096)
 def glyph_width(text: str, kind: str, font: str) -> float:
     table = _ITALIC if kind == "letter" else _UPRIGHT
-    width = sum([table.get(character) or _unlisted(character) for character in text])
+    width = sum([table.get(character) or _unlisted(character) for character in printable(text)])
     return width * (1.2 if font else 1) + _AROUND.get(kind, 0)
 
 
 def _unlisted(character: str) -> float:
-    from derive.render.spelling.characters import is_settable
-
     # pdflatex shows a character that it has no glyph for by its code.
     return _WIDEST if is_settable(character) else 4.8
 

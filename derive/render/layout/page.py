@@ -14,6 +14,7 @@ from derive.render.notation.notation import Notation
 
 # In ems: a table that is higher goes on under a repeated header, so that a page may break there.
 _TABLE_HEIGHT = 32.0
+_NARROWEST_COLUMN = 12.0
 
 
 class Line(NamedTuple):
@@ -100,7 +101,7 @@ def merged(first: Chain, second: Chain, room: float, ruler: Ruler) -> Chain | No
         return None
     lefts = [ruler.width(line.left) for line in lines if line.left]
     widest = max(ruler.width(line.box or Row()) for line in lines)
-    if max(lefts) + widest > room or max(lefts) - min(lefts) > 5 * ruler.width(QUAD):
+    if max(lefts) + widest > room or max(lefts) - min(lefts) > 2 * ruler.width(QUAD):
         return None
     chain = _with_rules(lines, room - max(lefts), ruler)
     return chain if len(chain.lines) == len(lines) else None
@@ -112,7 +113,7 @@ def _packed(links: Sequence[Line], room: float, ruler: Ruler) -> list[Line]:
     widths = [ruler.width(box) for box in boxes]
     if not any(link.rule for link in links):
         return [Line(Row(*boxes[run])) for run in runs(widths, room) if boxes[run]]
-    is_short = sum(widths) + ruler.width(as_box(links[0].rule)) + 2.5 * ruler.width(QUAD) <= room
+    is_short = sum(widths) + ruler.width_in_text(as_box(links[0].rule)) + 2.5 * ruler.width(QUAD) <= room
     if is_short and len(links) == 2 and not links[1].rule:
         return [Line(Row(*boxes), links[0].rule)]
     return list(links)
@@ -129,7 +130,7 @@ def _with_rules(lines: list[Line], room: float, ruler: Ruler) -> Chain:
         return Chain(lines, True)
     gap = 2.5 * ruler.width(QUAD)
     boxes = [ruler.width(line.box or Row()) for line in lines]
-    rules = [ruler.width(as_box(line.rule)) + gap if line.rule else 0 for line in lines]
+    rules = [ruler.width_in_text(as_box(line.rule)) + gap if line.rule else 0 for line in lines]
     if max(boxes) + max(rules) <= room:
         return Chain(lines, True)
     placed = []
@@ -138,19 +139,36 @@ def _with_rules(lines: list[Line], room: float, ruler: Ruler) -> Chain:
     return Chain(placed, False)
 
 
+def _cap(widths: Sequence[float], room: float) -> float:
+    """The greatest width to which the widest columns can be cut so that all fit."""
+    for position, width in enumerate(sorted(widths)):
+        share = room / (len(widths) - position)
+        if width > share:
+            return share
+        room -= width
+    return max(widths)
+
+
 def fit_table(header: Sequence[Inline], rows: Sequence[Sequence[Inline]], room: float, ruler: Ruler) -> list[Table]:
     """A wide table is cut between columns, and each part repeats the first; a long one is cut between rows."""
     count = max(map(len, [header, *rows]))
     cells = [[*row, *[()] * (count - len(row))] for row in (header, *rows)]
     boxes = [[as_box(cell) for cell in row] for row in cells]
     gap = 1.2 * ruler.width(QUAD)
-    natural = [max(map(ruler.width, column)) for column in zip(*boxes)]
-    widths = list(natural)
-    if sum(natural) + gap * count > room:
-        widths = [min(width, room * (0.6 if column else 0.3) - gap) for column, width in enumerate(natural)]
+    natural = [max(map(ruler.width_in_text, column)) for column in zip(*boxes)]
+    cap = _cap(natural, room - gap * count)
+    if cap >= _NARROWEST_COLUMN * ruler.width(QUAD) or cap >= max(natural):
+        widths = [min(width, cap) for width in natural]
+    else:
+        widths = [min(width, room * (0.6 if column else 0.35) - gap) for column, width in enumerate(natural)]
     wraps = [width if width < full else None for width, full in zip(widths, natural)]
     heights = [
-        max([box.height + (LINE * 1.3 * (ruler.width(box) // wrap) if wrap else 0) for box, wrap in zip(row, wraps)])
+        max(
+            [
+                box.height + (LINE * 1.3 * (ruler.width_in_text(box) // wrap) if wrap else 0)
+                for box, wrap in zip(row, wraps)
+            ]
+        )
         for row in boxes[1:]
     ]
     tables = []

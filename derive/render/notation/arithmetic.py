@@ -151,7 +151,10 @@ def _times(node: Node, left: Form, right: Form) -> Form:
     right_apart = b.is_scalar and right.has_matmul and (left.has_matmul or not a.is_scalar)
     left = left.bracketed() if left_apart or left.is_open else left.leading(PRODUCT)
     right = right.bracketed() if right_apart else right.enclosed(OPERATOR if node.op == "matmul" else PRODUCT)
-    form = _joined(left, _separator(left.box, right.box, a, b), right, PRODUCT)
+    sign = _separator(left.box, right.box, a, b)
+    if sign is DOT and is_numeral(a) and not b.free:
+        left = left.following(PRODUCT)
+    form = _joined(left, sign, right, PRODUCT)
     return form._replace(has_matmul=node.op == "matmul" or left.has_matmul or right.has_matmul)
 
 
@@ -172,6 +175,8 @@ def _separator(left: Box, right: Box, a: Node, b: Node) -> Box:
     is_scientific = isinstance(last, Scripts) and is_kind(last.base, "number") and last.sub is None and a.is_scalar
     if is_scientific or any(isinstance(end, Glyph) and end.text == "⋯" for end in (last, first)):
         return DOT
+    if is_numeral(a) and b.is_scalar and not b.free and not _is_coefficient(a, first):
+        return DOT
     if isinstance(first, Glyph) and first.kind == "number":
         return TIMES if first.font and not is_kind(last, "number") else DOT
     if isinstance(first, Fraction):
@@ -184,6 +189,20 @@ def _separator(left: Box, right: Box, a: Node, b: Node) -> Box:
     if is_kind(last, "word") or is_kind(first, "word") or isinstance(last, Root):
         return THIN_TIMES
     return THIN_TIMES if isinstance(last, Fence) and isinstance(first, Fence) else TIMES
+
+
+def is_numeral(node: Node) -> bool:
+    return node.op == "number" or node.op in ("neg", "div") and all(map(is_numeral, node.args))
+
+
+def _is_coefficient(numeral: Node, first: Box) -> bool:
+    """Whether a number belongs to a closed form, as in 2√3, 3e⁻¹ and ½(…), and is not one that was put in."""
+    if numeral.op == "neg":
+        return _is_coefficient(numeral.args[0], first)
+    if numeral.op == "div" or numeral.value.denominator > 1 and not numeral.name:
+        return True
+    is_constant = isinstance(first, Root) or isinstance(first, Glyph) and first.text in ("e", "π", "log")
+    return is_constant and abs(numeral.value) > 1 and numeral.value.denominator == 1
 
 
 def quotient(notation: Notation, node: Node) -> Form:

@@ -24,7 +24,7 @@ from derive.render.layout.boxes import (
 )
 from derive.render.notation.arithmetic import relation
 from derive.render.notation.forms import ATOM, FRACTION, LOOSE, OPERATOR, POWER, PRODUCT, SUM, Form, applied
-from derive.render.notation.matrices import selector
+from derive.render.notation.matrices import SIDE_IN_WORKING, selector
 
 if TYPE_CHECKING:
     from derive.render.notation.notation import Notation
@@ -76,14 +76,24 @@ def fold(notation: Notation, node: Node) -> Form:
         inner_under, inner_over = _limits(notation, body)
         if over and inner_over:
             entry = Fence(notation.form(body.args[2]).box, "[", "]")
+            if node.args[1] is body.args[1] and len(under) == len(inner_under) == 1:
+                return Form(Scripts(entry, listed([notation.script(node.args[0]), *inner_under]), over), POWER)
             return Form(Scripts(entry, listed(under + inner_under), listed([over, inner_over])), POWER)
     symbol = Scripts(_LARGE.get(node.name) or Glyph(node.name, "function"), _stacked(under), over, limits=True)
-    return _operator(symbol, notation.form(body))
+    return _large(node, symbol, notation.form(body))
+
+
+def _large(node: Node, symbol: Box, body: Form) -> Form:
+    # Only for a sum is ∑a ∑b the same whether the second operator is inside the first or after it.
+    is_unclear = node.name != "sum" and body.is_open and body.level == PRODUCT
+    return _operator(symbol, body.bracketed() if is_unclear else body)
 
 
 def reduction(notation: Notation, node: Node) -> Form:
     """A sum over the entries of named vectors is written with an index, as a textbook has it."""
     operand = node.args[0]
+    if node.name in ("max", "min") and operand.op == "matrix" and 1 < len(operand.args) <= SIDE_IN_WORKING:
+        return applied(node.name, notation.boxes(operand.args))
     parts = list(islice(operand.walk(), 60))
     is_named = len(parts) < 60 and not any(part.op in ("matrix", "fold", "ones", "zeros", "span") for part in parts)
     if operand.is_scalar or not is_named:
@@ -105,7 +115,7 @@ def reduction(notation: Notation, node: Node) -> Form:
 
     indices = listed(notation.boxes([variable for variable in (row, column) if variable is not build.ONE]))
     symbol = Scripts(_LARGE.get(node.name) or Glyph(node.name, "function"), indices, limits=True)
-    return _operator(symbol, notation.form(entry(operand)))
+    return _large(node, symbol, notation.form(entry(operand)))
 
 
 def partial(notation: Notation, node: Node) -> Form:

@@ -22,7 +22,8 @@ from derive.render.layout.boxes import (
     is_kind,
     listed,
 )
-from derive.render.notation.forms import PRODUCT, Form, applied
+from derive.render.notation.arithmetic import is_numeral
+from derive.render.notation.forms import POWER, PRODUCT, Form, applied
 
 if TYPE_CHECKING:
     from derive.render.notation.notation import Notation
@@ -61,14 +62,10 @@ def _array(notation: Notation, rows: list[list[Node]], bar: int = 0) -> Form:
     if any(is_kind(item, "binary") for row in cells for cell in row if isinstance(cell, Row) for item in cell.items):
         # Sums side by side would run into one another.
         cells = [[row[0], *[Row(QUAD, cell) for cell in row[1:]]] for row in cells]
-    is_numeric = all(_is_numeral(entry) for row in rows for entry in row)
+    is_numeric = all(is_numeral(entry) or entry.op == "dots" for row in rows for entry in row)
     if len(rows) == 1 and not bar and all(entry.is_scalar and entry.op != "dots" for entry in rows[0]):
         return Form(RowVector(cells))
     return Form(Array(cells, align="r" if is_numeric else "c", bar=bar))
-
-
-def _is_numeral(node: Node) -> bool:
-    return node.op in ("number", "dots") or node.op in ("neg", "div") and all(map(_is_numeral, node.args))
 
 
 def _along_the_line(boxes: Sequence[Box]) -> Form:
@@ -123,6 +120,13 @@ def superscripted(notation: Notation, node: Node) -> Form:
 def named(notation: Notation, node: Node) -> Form:
     """An operation that is written as a function, under the name that a sheet calls it by."""
     return applied("diag" if node.op == "diagonal" else node.op, notation.boxes(node.args))
+
+
+def determinant(notation: Notation, node: Node) -> Form:
+    box = notation.form(node.args[0]).box
+    if node.args[0].op == "matrix" and isinstance(box, Array):
+        return Form(Array(box.rows, "|", "|", box.align), POWER)
+    return applied("det", [box])
 
 
 def norm(notation: Notation, node: Node) -> Form:

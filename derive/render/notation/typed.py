@@ -6,7 +6,8 @@ Only what is listed here has a meaning. Anything else, such as \\input, is print
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext, suppress
 
 from derive.language.latex import symbols
 from derive.language.latex.tokens import Token, tokenize
@@ -31,7 +32,8 @@ from derive.render.layout.boxes import (
 from derive.render.notation.forms import ATOM, FRACTION, PRODUCT, SUM, Form, signed
 from derive.render.spelling.characters import COMMANDS, kind_of
 
-_DEEPEST = 20
+# A formula that is longer, or nests deeper, is printed as it was typed.
+_LONGEST, _DEEPEST = 4000, 12
 _END = Token("end", "", -1)
 _CHARACTERS = symbols.CHARACTERS | {command: character for character, command in COMMANDS.items()}
 _CHARACTERS |= {f"\\{character}": character for character in "%$#&_"} | {"\\colon": ":", "\\mid": "∣"}
@@ -46,14 +48,21 @@ _WITH_LIMITS = ("∑", "∏", "max", "min", "lim", "sup", "inf", "argmin", "argm
 QUOTE = re.compile(r"\{\{\s*(\w+)\s*\}\}")
 
 
-def read_math(text: str, quotes: Mapping[str, Form] = {}) -> Box:  # noqa: B006
+class _TooDeep(Exception):
+    pass
+
+
+def read_math(text: str, quotes: Mapping[str, Form]) -> Box:
     """Never fails. `quotes` holds what each {{name}} stands for."""
-    return _Reader(text, quotes).row(())
+    with suppress(_TooDeep):
+        if len(text) <= _LONGEST:
+            return _Reader(text, quotes).row(())
+    return words(text)
 
 
 def shown_form(text: str) -> Form | None:
     """The notation of a `show` line, with how tightly it binds; None if it is blank."""
-    box = read_math(text.strip().strip("$"))
+    box = read_math(text.strip().strip("$"), {})
     if not isinstance(box, Row):
         return Form(box, FRACTION if isinstance(box, Fraction) else ATOM)
     if not box.items:
@@ -84,12 +93,20 @@ class _Reader:
     def skip(self, text: str) -> bool:
         return self.peek().text == text and bool(self.take())
 
+    @contextmanager
+    def deeper(self) -> Iterator[None]:
+        self.depth += 1
+        if self.depth > _DEEPEST:
+            raise _TooDeep
+        yield
+        self.depth -= 1
+
     def row(self, stops: tuple[str, ...]) -> Box:
         items: list[Box] = []
         # Where each bracket that is still open stands among the items.
         opened: list[int] = []
         while (token := self.peek()) is not _END and token.text not in stops:
-            if token.text in ("^", "_", "'") and self.depth < _DEEPEST:
+            if token.text in ("^", "_", "'"):
                 self._script(items, bool(opened) and opened[-1] == len(items) - 1)
             elif (item := self.atom(whole_number=True)) is not None:
                 self._append(items, opened, item)
@@ -103,7 +120,7 @@ class _Reader:
             items[start:] = [Fence(Row(*items[start + 1 :]), opening.text, text)]
             return
         begins = not items or opened[-1:] == [len(items) - 1] or is_kind(items[-1], "binary", "relation", "comma")
-        if text in _PAIRS and self.depth + len(opened) < _DEEPEST:
+        if text in _PAIRS and len(opened) < _DEEPEST - self.depth:
             opened.append(len(items))
         elif begins and is_kind(item, "binary"):
             item = MINUS_SIGN if text == "−" else Glyph(text)
@@ -121,16 +138,15 @@ class _Reader:
         items.append(Scripts(base, sub, sup, isinstance(base, Glyph) and base.text in _WITH_LIMITS))
 
     def argument(self) -> Box:
-        self.depth += 1
-        box = self.atom(whole_number=False) or Row()
-        self.depth -= 1
-        return box
+        # A group counts its own depth.
+        with nullcontext() if self.peek().text == "{" else self.deeper():
+            return self.atom(whole_number=False) or Row()
 
     def atom(self, whole_number: bool) -> Box | None:
         token = self.take()
         if token is _END:
             return None
-        if token.text == "{" and self.depth < _DEEPEST:
+        if token.text == "{":
             return self._quote(token) or self._enclosed("}")
         if token.kind == "digit":
             return self._number(token) if whole_number else Glyph(token.text, "number", self.font)
@@ -139,9 +155,8 @@ class _Reader:
         return SPACE if token.text == "~" else self._character(_TYPED.get(token.text, token.text))
 
     def _enclosed(self, end: str) -> Box:
-        self.depth += 1
-        box = self.row((end,))
-        self.depth -= 1
+        with self.deeper():
+            box = self.row((end,))
         self.take()
         return box
 
@@ -155,7 +170,9 @@ class _Reader:
             return None
         start = self.position - 1
         self._advance_to(quote.end())
-        before = next((other for other in reversed(self.tokens[:start]) if other.kind != "space"), _END)
+        before = next(
+            (other for other in reversed(self.tokens[max(start - 8, 0) : start]) if other.kind != "space"), _END
+        )
         sign = _CHARACTERS.get(before.text, before.text)
         form = self.quotes[quote[1]]
         if self.peek().text == "^":
@@ -182,8 +199,6 @@ class _Reader:
             return Glyph(command[1:], "function")
         if command in symbols.SPACES or command == "\\\\":
             return _GAPS.get(command, SPACE)
-        if self.depth >= _DEEPEST:
-            return Glyph(command, "text")
         if command == "\\left":
             return self._fence()
         if command in symbols.STYLES or command in symbols.SIZES:
@@ -250,18 +265,15 @@ class _Reader:
             return words(f"\\begin{{{name}}}")
         bar = max(self._raw().replace(" ", "").find("|"), 0) if name == "array" else 0
         rows: list[list[Box]] = [[]]
-        self.depth += 1
-        while True:
-            rows[-1].append(self.row(("&", "\\\\", "\\end")))
-            stop = self.take().text
-            if stop == "\\\\" and self.peek().text != "\\end":
+        stop = "&"
+        while stop in ("&", "\\\\"):
+            if stop != "&" and self.peek().text != "\\end":
                 rows.append([])
-            elif stop not in ("&", "\\\\"):
-                break
-            elif stop == "\\\\":
-                self.take()
-                break
-        self.depth -= 1
+            with self.deeper():
+                cell = self.row(("&", "\\\\", "\\end"))
+            if cell.width or stop == "&" or not rows[-1]:
+                rows[-1].append(cell)
+            stop = self.take().text
         self._raw()
         width = max(map(len, rows))
         if width * len(rows) > 4 * len(self.tokens):

@@ -99,7 +99,7 @@ class Latex:
             size = (r"\bigg" if glyph.font else r"\big") + ("l" if kind == "open" else "r")
             return size + self.delimiter(text, _OPENING if kind == "open" else _CLOSING)
         if kind == "word":
-            return rf"\mathrm{{{self.characters(text)}}}" if text.isascii() else self.text(text)
+            return rf"\mathrm{{{self.characters(text)}}}" if text.isascii() and text.isidentifier() else self.text(text)
         spelt = self.characters(text)
         if glyph.font:
             return self.in_font(spelt, glyph.font)

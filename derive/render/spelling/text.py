@@ -5,9 +5,11 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from derive.render.layout.boxes import (
+    MINUS_SIGN,
     Accent,
     Array,
     Box,
@@ -74,8 +76,12 @@ def draw(box: Box) -> Picture:
     return _DISPLAYED.draw(box)
 
 
+def flat(box: Box) -> str:
+    return _ON_ONE_LINE.draw(box).lines[0]
+
+
 def one_line(box: Box) -> str:
-    return _ON_ONE_LINE.draw(box).lines[0].strip(" ")
+    return flat(box).strip(" ")
 
 
 def text_line(text: Inline) -> str:
@@ -85,8 +91,10 @@ def text_line(text: Inline) -> str:
 class _Painter:
     def __init__(self, flat: bool, tight: bool = False) -> None:
         self.flat, self.tight = flat, tight
+        # Breaking a formula measures its parts again and again.
+        self.draw = lru_cache(maxsize=4096)(self._draw)
 
-    def draw(self, box: Box) -> Picture:
+    def _draw(self, box: Box) -> Picture:
         match box:
             case Glyph():
                 return line(self.glyph(box))
@@ -130,6 +138,8 @@ class _Painter:
             if isinstance(item, Fraction) and (_binds(after, "⋅⊙⊘/") or _binds(before, "⋅⊘/")):
                 is_half = picture.lines == ("1/2",)
                 picture = line("½") if is_half else _bracketed(picture, "(", ")")
+            if item is MINUS_SIGN and isinstance(after, Fraction) and is_kind(after.top, "number"):
+                picture = line("-")
             if pictures and before and _needs_gap(before, item, pictures[-1], picture):
                 pictures.append(line(" "))
             if picture.lines[0]:
@@ -237,7 +247,7 @@ def _script(box: Box, small: dict[str, str], sign: str) -> str:
     # Small letters suit indices, but not words.
     if all(character in small for character in text) and not re.search("[a-z]{3}", text):
         return "".join(small[character] for character in text)
-    if sign == "_" and ":" in text:
+    if sign == "_" and ":" in text and "=" not in text:
         return f"[{text}]"
     is_one_piece = isinstance(box, Fence) or re.fullmatch(r"[\w,]+|⊙\w+|.", text)
     return sign + (text if is_one_piece else f"({text})")

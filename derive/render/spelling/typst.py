@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from itertools import groupby
+import re
+from itertools import groupby, pairwise
 
 from derive.render.layout.boxes import (
     Accent,
@@ -30,6 +31,7 @@ _ALIGNMENTS = {"l": "left", "c": "center", "r": "right"}
 _CLASSES = {"symbol": "normal", "binary": "binary", "relation": "relation", "open": "opening", "close": "closing"}
 # Typst gives these the class that they need.
 _AS_THEY_ARE = {"symbol": "∂∇′⋯…⋮⋱", "binary": "+−⋅×", "relation": "=≈<>≤≥≠→←∈"}
+_TEXT = re.compile(r'#box|(op|upright)\("')
 _NOTHING = '""'
 
 
@@ -46,9 +48,8 @@ def typst_text(text: str) -> str:
 
 def typst(box: Box) -> str:
     # A line that begins with an operator needs something before it to be spaced as one.
-    return ('class("normal", #box()) ' if is_kind(first_visible(box), "binary", "relation") else "") + (
-        _spell(box) or _NOTHING
-    )
+    start = 'class("normal", #box())' if is_kind(first_visible(box), "binary", "relation") else ""
+    return _joined([start, _spell(box)]) or _NOTHING
 
 
 def _spell(box: Box) -> str:
@@ -56,7 +57,7 @@ def _spell(box: Box) -> str:
         case Glyph():
             return _glyph(box)
         case Row():
-            return " ".join(filter(None, map(_spell, with_text_joined(box.items))))
+            return _joined([_spell(item) for item in with_text_joined(box.items)])
         case Scripts():
             return _scripts(box)
         case Fence():
@@ -74,6 +75,13 @@ def _spell(box: Box) -> str:
     return f"#text(size: {box.factor:.3f}em, $display({typst(box.body)})$)"
 
 
+def _joined(parts: list[str]) -> str:
+    """Typst prints a space of the source that stands beside text, so there an empty comment parts the two."""
+    parts = [part for part in parts if part]
+    gaps = ["/**/" if _TEXT.search(first + second) else " " for first, second in pairwise(parts)]
+    return "".join(part + gap for part, gap in zip(parts, [*gaps, ""]))
+
+
 def _escaped(character: str) -> str:
     return character if character.isalnum() or not character.isascii() else f"\\{character}"
 
@@ -85,8 +93,7 @@ def _glyph(glyph: Glyph) -> str:
     if kind == "text" or kind in ("word", "function") and not all(map(is_settable, text)):
         return f'class("normal", #box[{typst_text(text)}])'
     if kind in ("word", "function"):
-        # A bare string would keep the spaces of the source around it.
-        return f"op({string(text)})" if kind == "function" else f'class("normal", upright({string(text)}))'
+        return f"op({string(text)})" if kind == "function" else f"upright({string(text)})"
     spelt = text if kind == "number" else " ".join(map(_escaped, text))
     if kind in ("open", "close"):
         return f'class("{_CLASSES[kind]}", stretch({spelt}, size: #{2.4 if glyph.font else 1.2}em))'
@@ -112,8 +119,8 @@ def _scripts(box: Scripts) -> str:
 def _fence(box: Fence) -> str:
     left, right = (_escaped(bracket) if bracket else "" for bracket in (box.open, box.close))
     if box.body.is_tall or not box.open:
-        return f"lr({left or 'zws'} {typst(box.body)} {right or 'zws'})"
-    return f'class("opening", {left}) {_spell(box.body)} class("closing", {right or "zws"})'
+        return f"lr({_joined([left or 'zws', typst(box.body), right or 'zws'])})"
+    return _joined([f'class("opening", {left})', _spell(box.body), f'class("closing", {right or "zws"})'])
 
 
 def _script(box: Box) -> str:

@@ -11,20 +11,26 @@ from derive.render.layout.breaking import Ruler, pieces, runs
 from derive.render.layout.metrics import columns
 from derive.render.layout.page import Chain, Table
 from derive.render.spelling.characters import printable
-from derive.render.spelling.text import Picture, beside, draw, line, one_line, padded, text_line
+from derive.render.spelling.text import Picture, beside, draw, flat, line, one_line, padded, text_line
 from derive.render.writers.writer import Writer, labelled
 from derive.working.document import Report
 
 _MARGIN = "   "
 _MARKS = {"good": "✓", "bad": "✗", "unsure": "?"}
 _NARROWEST = 30
-_ON_ONE_LINE = Ruler(lambda box: columns(one_line(box)) + 2, 1)
 # Holds a formula together while its paragraph is filled. No user's text has it, as it is a control character.
 _TIE = "\x1f"
 
 
+def _width_in_text(box: Box) -> int:
+    return columns(flat(box))
+
+
+_IN_TEXT = Ruler(_width_in_text, _width_in_text, 1)
+
+
 class TextWriter(Writer):
-    ruler = Ruler(lambda box: draw(box).width, 1)
+    ruler = Ruler(lambda box: draw(box).width, _width_in_text, 1)
 
     def __init__(self, width: int) -> None:
         super().__init__()
@@ -119,7 +125,7 @@ def _filled(text: Inline, width: int) -> list[str]:
     """Wrapped by the columns that characters take, which textwrap does not count."""
 
     def tied(formula: Box) -> str:
-        return " ".join(one_line(piece).replace(" ", _TIE) for piece in pieces(formula, width, _ON_ONE_LINE))
+        return " ".join(one_line(piece).replace(" ", _TIE) for piece in pieces(formula, width, _IN_TEXT))
 
     whole = "".join(printable(part) if isinstance(part, str) else tied(part) for part in text)
     words = [
