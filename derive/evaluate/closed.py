@@ -38,17 +38,25 @@ def closed_form(x: Number, size: int = USEFUL_SIZE, roots: dict[Node, Real] | No
         return build.number(fraction(x)) if x.height_bits() <= size * _BITS_PER_SYMBOL // 2 else None
     if type(x) is not Real or not _is_worth_writing(x, size * _EFFORT_PER_SYMBOL):
         return None
-    best = None
-    candidates = [x]
+    candidates = [(x, 0)]
     with suppress(Swollen):
-        candidates.insert(0, Reader(PRINTED, size * _EFFORT_PER_SYMBOL).form(x).number())
-    for candidate in candidates:
-        writer = _Writer(size, {} if roots is None else roots)
+        form = Reader(PRINTED, size * _EFFORT_PER_SYMBOL).form(x)
+        # 2√2 is preferred to √8, but a product of sigmoids is not improved by multiplying it out.
+        candidates.insert(0, (form.number(), -1 if any(atom.kind == "sigmoid" for atom in form.atoms) else 3))
+    written = []
+    for candidate, favour in candidates:
         with suppress(_Unwritable):
-            best = writer.write(candidate)
-            # The normal form comes first, and gives way only to something clearly shorter.
-            size -= writer.room + 5
-    return best
+            node = _Writer(size, {} if roots is None else roots).write(candidate)
+            written.append((written_size(node) - favour, node))
+    return min(written, key=lambda pair: pair[0])[1] if written else None
+
+
+def written_size(node: Node) -> int:
+    """The symbols that it takes to print the tree."""
+    sizes: dict[Node, int] = {}
+    for part in sorted(node.walk(), key=lambda part: part.depth):
+        sizes[part] = 1 + (part.value.denominator > 1) + sum([sizes[arg] for arg in part.args])
+    return sizes[node]
 
 
 def _is_worth_writing(x: Real, most: int) -> bool:

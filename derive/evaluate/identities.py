@@ -234,7 +234,7 @@ def sine_and_cosine(form: Form) -> tuple[Form, Form]:
     for term, coefficient in form.top.items():
         if term in pi().top:
             result = _angle_sum(result, _turn(coefficient))
-        elif term and coefficient.q == 1 and abs(coefficient) <= _MOST_ANGLE_MULTIPLE:
+        elif coefficient.q == 1 and abs(coefficient) <= _MOST_ANGLE_MULTIPLE:
             single = _plain_angle(Form({term: coefficient / abs(coefficient)}))
             for _ in range(abs(int(coefficient))):
                 result = _angle_sum(result, single)

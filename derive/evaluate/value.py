@@ -238,10 +238,7 @@ class Formula(Value):
         return [self.entry(row, column) for row in range(self.rows) for column in range(self.cols)]
 
     def written(self, size: int, roots: dict[Node, Real] | None = None) -> Node | None:
-        sizes: dict[Node, int] = {}
-        for part in sorted(self.node.walk(), key=lambda part: part.depth):
-            sizes[part] = 1 + sum(sizes[arg] for arg in part.args)
-        return self.node if sizes[self.node] <= size else None
+        return self.node if closed.written_size(self.node) <= size else None
 
     def compare(self, other: Value) -> int | None:
         return None

@@ -1,0 +1,46 @@
+import pytest
+
+from derive.calculus.derived import Derived
+from derive.evaluate.evaluator import Evaluator
+from derive.evaluate.value import Value
+from derive.language.reader import parse
+from tests.evaluate.sheets import digits, opened
+
+GIVENS = "w = 2 | i = 100 | u = 3*w | f = u + w | g(w) = w + u | v = [1, 2, 3] | s = sum(v)/rows(v) + i"
+
+
+@pytest.mark.parametrize(
+    ("expression", "entries"),
+    [
+        ("at(f, w = 1) + f", [12]),
+        ("at(at(f, w = 1), u = 10)", [11]),
+        ("at(at(f, u = w), w = 5)", [10]),
+        ("at(f, w = u, u = w)", [8]),
+        ("g(1)", [7]),
+        ("[s + i for i in 1..2]", [103, 104]),
+        ("at(s, v = [5, 7])", [106]),
+        ("[at(f, w = j) + sum(j*k for k in 1..j) for j in 1..2]", [5, 14]),
+        ("iterate(w = f + at(f, w = 0) for t in 1..2)", [32]),
+        ("[sum(v[B]) for B in [[1, 3], [2]]]", [4, 2]),
+        ("(w > 1 or 1/(w - 2) > 0) + (w < 1 and 1/(w - 2) > 0)", [1]),
+    ],
+)
+def test_bindings(expression, entries):
+    assert digits(expression, GIVENS) == entries
+
+
+def test_values_and_functions_stand_in_for_symbols():
+    sheet = parse("x : vector(d)\nphi : vector(d) -> vector(d)\nfind phi(x)'*x + d")
+    values = {"d": Value.of(2), "x": Value.of([1, 2])}
+    derived = Derived(sheet)
+    assert Evaluator(derived, values, {"phi": lambda x: x}).value(sheet.finds[0].node).fractions() == [7]
+    assert Evaluator(derived, values).value(sheet.finds[0].node).is_formula
+
+
+@pytest.mark.parametrize(
+    ("condition", "verdict"),
+    [("log(4) = 2*log(2)", True), ("[1, 2] > 1", False), ("s + 1 > 0", True), ("a > 0", None), ("exp(-900) > 0", True)],
+)
+def test_conditions(condition, verdict):
+    evaluator, node = opened(f"({condition})", "a : real | s : positive")
+    assert evaluator.holds(node) is verdict
