@@ -63,6 +63,23 @@ class Derived:
         self._check(node)
         return derivation(self._lowering, node)
 
+    def differentiated(self, node: Node) -> tuple[Node, ...]:
+        """What the node takes derivatives of, through its definitions but outside any loop or rebinding; lowered.
+
+        A derivative's formula may have a value where these have none, as 1/x has where log(x) has none.
+        """
+        typed = self._lowering.equations.get(node, node)
+        pending = list(typed.args[1:]) if typed.op in ("solve", "solutions") else [typed]
+        seen, found = set(pending), []
+        for part in pending:
+            if part.op in DERIVATIVES:
+                found.append(self._lowering.lower(part.args[0]))
+            meaning = self._typed(part.name) if part.op == "name" else None
+            inner = [meaning] if meaning else [arg for arg, bound in zip(part.args, part.scopes()) if bound == ()]
+            pending += [arg for arg in dict.fromkeys(inner) if arg not in seen]
+            seen.update(inner)
+        return tuple(found)
+
     @cached_property
     def used_givens(self) -> tuple[str, ...]:
         """The names with both a formula and a given, whose formula the other givens do not determine."""

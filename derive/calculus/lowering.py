@@ -25,6 +25,8 @@ class Lowering:
         self.dependencies = Dependencies(self.formula)
         self.opener = Opener(self.formula, self.dependencies)
         self.opened = Dependencies(self.opened_formula)
+        # Each equation as it was typed, by its lowered form.
+        self.equations: dict[Node, Node] = {}
         self._lowered: dict[Node, Node] = {}
         self._chains: dict[tuple[Node, Node], Chain] = {}
 
@@ -80,6 +82,8 @@ class Lowering:
             body = substitute(node.args[0], passed)
             return self.lower(build.rebuild(node, [body, *kept]) if kept else body)
         lowered = build.rebuild(node, [self.lower(arg) for arg in node.args])
+        if node.op in ("solve", "solutions") and lowered is not node:
+            self.equations[lowered] = node
         if node.op == "features":
             from derive.calculus.features import feature_vector
 

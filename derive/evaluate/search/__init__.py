@@ -1,0 +1,57 @@
+"""Certified searches: argmin and argmax, solve and solutions, and separator."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+from derive.algebra.simplify.rational import TooBig
+from derive.evaluate.reals import Symbolic
+from derive.evaluate.search.optimising import optimiser
+from derive.evaluate.search.outcomes import Found
+from derive.evaluate.search.problem import Problem
+from derive.evaluate.search.separation import Separability, separability
+from derive.evaluate.search.solving import solution
+from derive.evaluate.value import Value
+from derive.language.errors import TooLarge, Undefined, Unsettled
+from derive.language.steps import Step
+from derive.language.tree import Node
+
+if TYPE_CHECKING:
+    from derive.evaluate.evaluator import Evaluator
+
+__all__ = ["Separability", "search_steps", "search_value", "separability"]
+
+
+def search_value(evaluator: Evaluator, node: Node, bindings: Mapping[Node, Value]) -> Value:
+    return _search(evaluator, node, bindings).value
+
+
+def search_steps(evaluator: Evaluator, node: Node, bindings: Mapping[Node, Value]) -> tuple[Step, ...]:
+    """How the value was found and certified."""
+    try:
+        return tuple(_search(evaluator, node, bindings).account())
+    except Symbolic:
+        return ()
+
+
+def _search(evaluator: Evaluator, node: Node, bindings: Mapping[Node, Value]) -> Found:
+    if node.op == "separator":
+        weights, _, steps = separability(*[evaluator.value(arg, bindings) for arg in node.args])
+        if weights is None:
+            raise Undefined("the classes are not linearly separable; `disprove separable(…)` shows why")
+        return Found(weights, lambda: steps)
+    problem = Problem(evaluator, node, bindings)
+    try:
+        return (optimiser if node.op in ("argmin", "argmax") else solution)(problem)
+    except TooBig:
+        raise TooLarge(
+            f"this {node.op} is too large to be done exactly; --numpy finds it without a certificate"
+        ) from None
+    except Symbolic:
+        if problem.has_symbols:
+            raise
+        raise Unsettled(
+            f"{node.op} can't be certified here, because its variable passes through an operation with no formula "
+            "for each entry, such as a filter, an index, pinv, eigenvalues or another search"
+        ) from None

@@ -1,0 +1,205 @@
+"""The minimiser of a smooth convex function: found by Newton's method, then certified by its interval form."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+from flint import arb, arb_mat, fmpq
+
+from derive.evaluate import balls, elimination, matrices, relations, signs
+from derive.evaluate.balls import Imprecise, magnitude, working_precision
+from derive.evaluate.reals import FIRST_BITS, ONE, ZERO, Number, ball, ball_at, dot
+from derive.evaluate.search.curvature import CONVEX, Curvature
+from derive.evaluate.search.newton import lazy_zero, newton_image
+from derive.evaluate.search.outcomes import ManyOptima, NoOptimum, Optimum, Words, plain, quoted, sentence
+from derive.evaluate.search.pivoting import least_quadratic
+from derive.evaluate.search.recession import Recession, Vector
+from derive.evaluate.search.scalars import Scalars
+from derive.evaluate.search.smooth import Smooth
+from derive.evaluate.value import Value
+from derive.language.errors import TooLarge, Undefined, Unsettled
+from derive.language.steps import Step
+from derive.language.tree import Node
+
+_BITS = 2 * FIRST_BITS
+_MOST_STEPS = 200
+_MOST_HALVINGS = 120
+_MOST_RELATED = 12
+
+
+def least_convex(scalars: Scalars, node: Node, unknowns: list[Node], words: Words) -> Optimum | None:
+    curvature = Curvature(scalars, node, unknowns)
+    if scalars.has_symbols or not curvature.has(node, CONVEX):
+        return None
+    smooth = Smooth(scalars, node, unknowns)
+    recession = Recession(curvature, smooth, node)
+    straight = [[sign * x for x in vector] for vector in recession.straight_directions() for sign in (1, -1)]
+    for direction in straight:
+        _refuse_descent(scalars, recession, direction, words)
+    with working_precision(_BITS):
+        start = _start(curvature, smooth)
+        box = start and _descend(scalars, smooth, recession, start, words)
+    if not box:
+        return None
+    if straight:
+        raise ManyOptima(
+            f"adding any multiple of {plain(quoted(straight[0])[1:])} changes nothing; a penalty would single one out"
+        )
+    point = _recognised(smooth, box)
+    if scalars.domain and any(signs.sign(x) < ("positive" in scalars.domain) for x in point):
+        return None
+
+    def account() -> Iterator[Step]:
+        yield sentence(
+            f"The objective is {words.convex}, as each of its terms is, so a point where the gradient is zero is a global {words.optimiser}."
+        )
+        relation, shown = quoted(point)
+        if all(type(x) is fmpq for x in point):
+            yield sentence(
+                "The gradient is exactly zero at ",
+                shown,
+                ". The Hessian is invertible there, so there is no other such point.",
+            )
+        else:
+            yield sentence("Newton's method leads to " + "about " * (relation == "≈"), shown, ".")
+            yield sentence(
+                "An interval Newton step shows that a small box around that point holds exactly one zero of the gradient."
+            )
+
+    return Optimum(dict(zip(unknowns, point)), account)
+
+
+def _refuse_descent(scalars: Scalars, recession: Recession, direction: Vector | None, words: Words) -> None:
+    is_allowed = direction and (not scalars.domain or all(signs.sign(x) >= 0 for x in direction))
+    if direction and is_allowed and recession.trend(direction) == -1:
+        hint = ", as a likelihood does when the classes are linearly separable" * bool(recession.soft_maxima)
+        raise NoOptimum(f"it {words.falls} for ever along the direction {plain(quoted(direction)[1:])}{hint}")
+
+
+def _value(smooth: Smooth, point: Sequence[arb]) -> arb:
+    try:
+        return smooth.value(point)
+    except (Imprecise, Undefined, TooLarge):
+        return balls.UNKNOWN
+
+
+def _start(curvature: Curvature, smooth: Smooth) -> list[arb] | None:
+    """A point at which the function has a value."""
+    count = len(smooth.order)
+    for entry in (ZERO, ONE, fmpq(1, 2 * count))[bool(curvature.scalars.domain) :]:
+        if _value(smooth, [arb(entry)] * count).is_finite():
+            return [arb(entry).mid()] * count
+    inside = sorted(curvature.positive, key=lambda part: part.order)
+    forms = [form for part in inside if (form := curvature.scalars.affine(part, smooth.order))]
+    # The greatest margin, up to 1, by which the arguments of the logarithms can all be positive.
+    rows = [[*form[:-1], *[-x for x in form[:-1]], -ONE] for form in forms] + [[*[ZERO] * 2 * count, -ONE]]
+    flat = [[ZERO] * (2 * count + 1)] * (2 * count + 1)
+    found = least_quadratic(flat, rows[-1], rows, [*[-form[-1] for form in forms], -ONE])
+    point = found and [ball(found[place] - found[count + place]).mid() for place in range(count)]
+    return point if point and _value(smooth, point).is_finite() else None
+
+
+def _descend(
+    scalars: Scalars, smooth: Smooth, recession: Recession, point: list[arb], words: Words
+) -> list[arb] | None:
+    """Damped Newton steps, until a box around the point is certain to hold a zero of the gradient."""
+    count, level = len(point), _value(smooth, point)
+    straight = matrices.from_columns(count, recession.straight_directions())
+    # Where the function is level in some directions, the zero is sought across them.
+    across = (
+        matrices.product(straight, matrices.transpose(straight)).enclosed() if straight.cols else arb_mat(count, count)
+    )
+    for turn in range(_MOST_STEPS):
+        try:
+            gradient = arb_mat(count, 1, smooth.gradient(point)).mid()
+            hessian = (smooth.hessian(point) + across).mid()
+        except (Imprecise, Undefined):
+            # The point is at a kink; one close by is not.
+            point = [(x + arb(place + 1).sqrt() / 1000).mid() for place, x in enumerate(point)]
+            level = _value(smooth, point)
+            continue
+        step = [-x.mid() for x in _solved(hessian, gradient).entries()]
+        size = max(0, *map(magnitude, point))
+        if max(map(magnitude, step)) < size - 50:
+            return _certified(smooth, [(x + move).mid() for x, move in zip(point, step)], size, across)
+        if turn % 10 == 9:
+            _refuse_descent(scalars, recession, recession.escape(step) or recession.escape(point), words)
+        for _ in range(_MOST_HALVINGS):
+            trial = [(x + move).mid() for x, move in zip(point, step)]
+            if (value := _value(smooth, trial)) < level:
+                break
+            step = [move / 2 for move in step]
+        else:
+            return None
+        point, level = trial, value
+    return None
+
+
+def _solved(hessian: arb_mat, gradient: arb_mat) -> arb_mat:
+    try:
+        return hessian.solve(gradient)
+    except ZeroDivisionError:
+        return (hessian + matrices.identity(hessian.nrows()).enclosed() / 1024).solve(gradient, algorithm="approx")
+
+
+def _certified(smooth: Smooth, point: list[arb], size: float, across: arb_mat) -> list[arb] | None:
+    for bits in (70, 55, 90):
+        box = [x + arb(0, arb(2) ** int(size - bits)) for x in point]
+        with suppress(Imprecise, Undefined):
+            image = newton_image(smooth.gradient, lambda near: smooth.hessian(near) + across, box)
+            if all(outer.contains_interior(inner) for outer, inner in zip(box, image)):
+                return box
+    return None
+
+
+def _recognised(smooth: Smooth, box: list[arb]) -> Sequence[Number]:
+    """The zero in the box, with whatever rational relations a symmetry forces on it made exact."""
+    count = len(box)
+    point = lazy_zero(smooth.gradient, smooth.hessian, box, lambda at: Value(count, 1, smooth.exact_gradient(at.cells)))
+    guesses = [signs.simple_rational(ball_at(x, _BITS)) for x in point]
+    with suppress(Unsettled):
+        if None not in guesses and not any(map(signs.sign, smooth.exact_gradient(guesses))):
+            return guesses
+        if count <= _MOST_RELATED:
+            return _related(smooth, point) or point
+    return point
+
+
+def _related(smooth: Smooth, point: Sequence[Number]) -> list[Number] | None:
+    """The minimiser on the plane that the guessed relations describe, if the whole gradient is zero there too."""
+    count, bits = len(point), next(signs.precisions(relations.bits_to_relate(len(point) + 1) + 40))
+    with working_precision(bits):
+        guessed = relations.guess_relations([[*map(ball, point), arb(1)]])
+    if not 0 < guessed.rows < count:
+        return None
+    *directions, origin = matrices.rows_of(matrices.transpose(elimination.null_space(guessed)))
+    if origin[-1] != ONE:
+        return None
+    free = [max(place for place, x in enumerate(vector) if x) for vector in directions]
+    along = matrices.from_columns(count, [vector[:-1] for vector in directions])
+    back = matrices.transpose(along)
+
+    def placed(shares: Sequence[Number]) -> list[Number]:
+        return [dot(row, shares) + shift for row, shift in zip(matrices.rows_of(along), origin)]
+
+    def residual(shares: Sequence[arb]) -> list[arb]:
+        return (back.enclosed() * arb_mat(count, 1, smooth.gradient([ball(x) for x in placed(shares)]))).entries()
+
+    def slopes(shares: Sequence[arb]) -> arb_mat:
+        return back.enclosed() * smooth.hessian([ball(x) for x in placed(shares)]) * along.enclosed()
+
+    with working_precision(bits):
+        box = [
+            ball(point[place]).mid() + arb(0, arb(2) ** int(max(0, magnitude(ball(point[place]))) - 90))
+            for place in free
+        ]
+        if not all(outer.contains_interior(inner) for outer, inner in zip(box, newton_image(residual, slopes, box))):
+            return None
+    shares = lazy_zero(
+        residual,
+        slopes,
+        box,
+        lambda at: matrices.product(back, Value(count, 1, smooth.exact_gradient(placed(at.cells)))),
+    )
+    return None if any(map(signs.sign, smooth.exact_gradient(placed(shares)))) else placed(shares)

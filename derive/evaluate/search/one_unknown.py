@@ -1,0 +1,129 @@
+"""The global minimum of a function of one unknown: the best of its stationary points and kinks, against its ends."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cmp_to_key
+
+from flint import fmpq
+
+from derive.evaluate import signs
+from derive.evaluate.reals import ZERO, Number
+from derive.evaluate.search.isolation import end_sign
+from derive.evaluate.search.outcomes import (
+    ManyOptima,
+    NoOptimum,
+    Optimum,
+    Words,
+    listed,
+    plain,
+    quoted,
+    sentence,
+    stated,
+)
+from derive.evaluate.search.scalars import Scalars
+from derive.evaluate.search.zeros import Line, Piece, ascending, between
+from derive.language.errors import Unsettled
+from derive.language.steps import Phrase, Step
+from derive.language.tree import Node
+
+
+def least_on_line(scalars: Scalars, node: Node, x: Node, words: Words) -> Optimum:
+    line, label = Line(scalars, x), scalars.labels[x]
+    pieces = line.pieces(node)
+    turns = [line.zeros_on(piece._replace(node=scalars.slope(piece.node, x))) for piece in pieces]
+    stationary = [point for found in turns for point in found or ()]
+    level = [piece for piece, found in zip(pieces, turns) if found is None]
+    cuts = line.cuts(node)
+    points = [*stationary, *cuts, *[between(piece.low, piece.high) for piece in level]]
+    if "integer" in scalars.domain:
+        points = _integers_near(points, scalars.domain)
+    candidates = [(point, value) for point in points if (value := line.at(node, point)) is not None]
+    if not candidates:
+        if not pieces:
+            raise NoOptimum(f"it has no value at any {plain((label,))} that is allowed")
+        raise NoOptimum(f"its derivative is never zero, so it keeps going one way as {plain((label,))} does")
+    best, lowest = min(candidates, key=cmp_to_key(lambda a, b: signs.sign(a[1] - b[1])))
+    for piece, found in zip(pieces, turns):
+        if found is not None:
+            _check_ends(line, node, piece, found, lowest, words)
+    ties = [point for point, value in candidates if point is best or not signs.sign(value - lowest)]
+    for piece in level:
+        is_reached = any(_is_within(point, piece) for point in ties)
+        if is_reached and "integer" not in scalars.domain:
+            ends = [_end_text(end, side) for end, side in ((piece.low, "-"), (piece.high, ""))]
+            raise ManyOptima(f"every {plain((label,))} between {ends[0]} and {ends[1]}")
+    if len(ties) > 1:
+        raise ManyOptima(plain(listed([stated(label, [point]) for point in ascending(ties)])))
+
+    def account() -> Iterator[Step]:
+        def where(found: list[Number]) -> Phrase:
+            return listed([stated(label, [point]) for point in found])
+
+        yield (
+            sentence("The derivative is zero only at ", *where(stationary), ".")
+            if stationary and not level
+            else sentence(
+                "The derivative is never zero." if not level else "The derivative is zero on whole intervals."
+            )
+        )
+        if corners := [cut for cut in cuts if line.at(node, cut) is not None]:
+            yield sentence("The objective has a corner or an edge at ", *where(corners), ".")
+        if "integer" in scalars.domain:
+            yield sentence("It is monotone between such points, so only the integers beside them can be best.")
+        if len(candidates) == 1:
+            yield sentence(
+                f"The objective does no better towards the ends of its domain, so it is {words.least} there."
+            )
+            return
+        values = [(*_value_phrase(words.sign * value), " at ", *stated(label, [point])) for point, value in candidates]
+        yield sentence("The objective is ", *listed(values), ".")
+        yield sentence(
+            f"It does no better towards the ends of its domain, so it is {words.least} at ", *stated(label, [best]), "."
+        )
+
+    return Optimum({x: best}, account)
+
+
+def _value_phrase(value: Number) -> Phrase:
+    relation, node = quoted([value])
+    return (node,) if relation == "=" else ("about ", node)
+
+
+def _end_text(end: Number | None, side: str) -> str:
+    return f"{side}∞" if end is None else plain(_value_phrase(end))
+
+
+def _is_within(point: Number, piece: Piece) -> bool:
+    return all(end is None or signs.sign(point - end) == side for end, side in ((piece.low, 1), (piece.high, -1)))
+
+
+def _integers_near(points: list[Number], domain: str) -> list[Number]:
+    least = 1 if "positive" in domain else 0 if "nonnegative" in domain else None
+    near = {signs.floor(point) + shift for point in [*points, *[ZERO] * (least is not None)] for shift in (-1, 0, 1)}
+    return [fmpq(whole) for whole in sorted(near) if least is None or whole >= least]
+
+
+def _check_ends(line: Line, whole: Node, piece: Piece, turns: list[Number], lowest: Number, words: Words) -> None:
+    """Raises NoOptimum if the function gets below `lowest` on its way to an end of the piece."""
+    scalars, x = line.scalars, line.x
+    marks = [piece.low, *turns, piece.high]
+    has_jumps = any(part.name in ("sign", "step") for part in whole.walk())
+    for end, neighbour, inward in ((marks[0], marks[1], 1), (marks[-1], marks[-2], -1)):
+        if end is not None and "integer" in scalars.domain:
+            continue
+        is_allowed = end is not None and ("positive" not in scalars.domain or signs.sign(end) > 0)
+        if is_allowed and not has_jumps and line.at(whole, end) is not None:
+            continue
+        sample = between(*(end, neighbour)[::inward])
+        if signs.sign(scalars.value(scalars.slope(piece.node, x), {x: sample})) != inward:
+            continue
+        if is_allowed and (limit := line.at(piece.node, end)) is not None:
+            sign = signs.sign(limit - lowest)
+        elif scalars.has_symbols:
+            raise Unsettled("whether the objective does better towards an end of its domain depends on the symbols")
+        else:
+            sign = end_sign(scalars, scalars.minus(piece.node, lowest), x, end, inward, neighbour)[0]
+        if sign < 0:
+            target = _end_text(end, "-" if inward > 0 else "")
+            raise NoOptimum(f"it {words.falls} further as {plain((scalars.labels[x],))} tends to {target}")

@@ -1,0 +1,258 @@
+"""A search problem written out in scalars: trees whose only variables are the unknowns and some known numbers."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Mapping, Sequence
+from functools import reduce
+
+from flint import fmpq
+
+from derive.algebra.simplify.rational import RationalFunctions, TooBig, is_sum, letters_in
+from derive.algebra.simplify.terms import Term, write
+from derive.calculus.differential import Differential
+from derive.calculus.lowering import Lowering
+from derive.evaluate import closed, functions, signs
+from derive.evaluate.reals import ONE, ZERO, Number, Real, Symbolic, Unknown, symbol, total
+from derive.language import build
+from derive.language.sheet import Sheet
+from derive.language.substitute import substitute
+from derive.language.tree import Node
+
+Point = Mapping[Node, Number]
+# The coefficient of each monomial. A monomial is the sorted places of its letters, each as often as its power.
+Polynomial = dict[tuple[int, ...], Number]
+
+MOST_DEGREE = 400
+_MOST_TERMS = 5_000
+_MOST_LETTERS = 60
+_ARITHMETIC: dict[str, Callable[..., Number]] = {
+    "add": operator.add,
+    "sub": operator.sub,
+    "neg": operator.neg,
+    "mul": operator.mul,
+    "div": functions.divide,
+    "pow": functions.power,
+}
+
+
+class Scalars:
+    """`labels` say how each unknown prints. `domain` holds the words that restrict them all."""
+
+    def __init__(self, labels: Sequence[Node], domain: str) -> None:
+        self.domain = domain
+        self._lowering = Lowering(Sheet(""))
+        self.tidy = self._lowering.tidy
+        self.unknowns = [build.local(f"x·{place}") for place in range(len(labels))]
+        self.labels = dict(zip(self.unknowns, labels))
+        self.symbols = [symbol(Unknown(unknown)) for unknown in self.unknowns]
+        self.constants: dict[Node, Number] = {}
+        self._read: dict[Real, Node | None] = dict(zip(self.symbols, self.unknowns))
+        self._letters: dict[Real, Node] = {}
+        self._slopes: dict[tuple[Node, Node], Node] = {}
+
+    @property
+    def has_symbols(self) -> bool:
+        return any(map(functions.is_formula, self.constants.values()))
+
+    def constant(self, number: Number) -> Node:
+        if type(number) is fmpq:
+            return build.number(closed.fraction(number))
+        if number not in self._letters:
+            self._letters[number] = build.local(f"c·{len(self.constants)}")
+            self.constants[self._letters[number]] = number
+        return self._letters[number]
+
+    def read(self, number: Number) -> Node:
+        """A number that was worked out from `symbols`, as a tree."""
+        return self.tidy.visit(self._moving(number) or self.constant(number))
+
+    def _moving(self, number: Number) -> Node | None:
+        if type(number) is not Real or not number.flags:
+            return None
+        if number not in self._read:
+            parts = [self._moving(arg) for arg in number.args]
+            nodes = [part or self.constant(arg) for part, arg in zip(parts, number.args)] if any(parts) else []
+            self._read[number] = self._operation(number.op, nodes) if nodes else None
+        return self._read[number]
+
+    def _operation(self, op: str, args: list[Node]) -> Node:
+        if op == "sum":
+            return reduce(build.add, args)
+        if op == "pow" and self.moves(args[1]):
+            base = args[0]
+            logarithm = build.entrywise("log", base)
+            return build.entrywise("exp", build.mul(args[1], logarithm if self.moves(base) else self.folded(logarithm)))
+        if op in ("log2", "log10"):
+            scale = self.folded(build.entrywise("log", build.number(int(op[3:]))))
+            return build.div(build.entrywise("log", *args), scale)
+        return build.make(op, *args) if op in _ARITHMETIC else build.entrywise(op, *args)
+
+    def folded(self, node: Node) -> Node:
+        return self.constant(self.value(node))
+
+    def moves(self, node: Node) -> bool:
+        return any(variable not in self.constants for variable in node.free)
+
+    def unknowns_in(self, node: Node) -> list[Node]:
+        return [unknown for unknown in self.unknowns if unknown in node.free]
+
+    def value(self, node: Node, point: Point | None = None) -> Number:
+        return self.values([node], point or {})[0]
+
+    def values(self, nodes: Sequence[Node], point: Point) -> list[Number]:
+        """The point may hold balls; then Imprecise is raised unless each node is defined on all of them."""
+        done = dict(point)
+
+        def visit(node: Node) -> Number:
+            if node not in done:
+                if node.op == "number":
+                    done[node] = fmpq(node.value.numerator, node.value.denominator)
+                elif node.op == "local":
+                    done[node] = self.constants[node]
+                elif node.op == "pi":
+                    done[node] = Real("pi")
+                else:
+                    rule = functions.FUNCTIONS[node.name] if node.op == "map" else _ARITHMETIC[node.op]
+                    done[node] = rule(*[visit(arg) for arg in node.args])
+            return done[node]
+
+        return [visit(node) for node in nodes]
+
+    def slope(self, node: Node, variable: Node) -> Node:
+        if (node, variable) not in self._slopes:
+            change = Differential(self._lowering, {variable: build.ONE}).of(node)
+            self._slopes[node, variable] = self.tidy.visit(change or build.ZERO)
+        return self._slopes[node, variable]
+
+    def put(self, node: Node, values: Mapping[Node, Node]) -> Node:
+        return self.tidy.visit(substitute(node, values))
+
+    def minus(self, node: Node, number: Number) -> Node:
+        return self.tidy.visit(build.sub(node, self.constant(number)))
+
+    def split(self, term: Term) -> tuple[Number, tuple[tuple[Node, int], ...]]:
+        """A term as its known factor, and the powers that hold unknowns."""
+        known, moving = term.split(base for base, _ in term.factors if not self.moves(base))
+        coefficient = fmpq(*known.coefficient.as_integer_ratio())
+        for base, exponent in known.factors:
+            coefficient *= functions.power(self.value(base), fmpq(exponent))
+        return coefficient, moving.factors
+
+    def summands(self, node: Node) -> list[tuple[Number, tuple[tuple[Node, int], ...]]]:
+        """The split terms of a sum, with known multiples of inner sums multiplied out."""
+        found = []
+        for coefficient, factors in map(self.split, self.tidy.terms(node)):
+            if len(factors) == 1 and factors[0][1] == 1 and is_sum(factors[0][0]):
+                found += [(coefficient * inner, powers) for inner, powers in self.summands(factors[0][0])]
+            else:
+                found.append((coefficient, factors))
+        return found
+
+    def joined(self, summands: Sequence[tuple[Number, tuple[tuple[Node, int], ...]]]) -> Node:
+        parts = [build.mul(self.constant(number), product(factors)) for number, factors in summands]
+        return self.tidy.visit(reduce(build.add, parts or [build.ZERO]))
+
+    def polynomial(self, node: Node, letters: Mapping[Node, int], most_degree: int) -> Polynomial | None:
+        """None unless the node is written as a polynomial in the letters, of at most this degree."""
+        if node in letters:
+            return {(letters[node],): ONE}
+        if self.moves(node) and self.tidy.terms(node)[0].factors == ((node, 1),):
+            return None
+        collected: dict[tuple[int, ...], list[Number]] = {}
+        for coefficient, factors in map(self.split, self.tidy.terms(node)):
+            part: Polynomial = {(): coefficient}
+            for base, exponent in factors:
+                inner = self.polynomial(base, letters, most_degree) if exponent > 0 else None
+                if inner is None or degree(part) + exponent * degree(inner) > most_degree:
+                    return None
+                for _ in range(exponent):
+                    part = _multiplied(part, inner)
+            for monomial, number in part.items():
+                collected.setdefault(monomial, []).append(number)
+        return {monomial: total(numbers) for monomial, numbers in collected.items()}
+
+    def affine(self, node: Node, unknowns: Mapping[Node, int]) -> list[Number] | None:
+        """The coefficient of each unknown, and last the constant."""
+        found = self.polynomial(node, unknowns, 1)
+        if found is None:
+            return None
+        return [*[found.get((place,), ZERO) for place in range(len(unknowns))], found.get((), ZERO)]
+
+    def coefficients(self, node: Node, letter: Node) -> list[Number] | None:
+        """Of a polynomial in one letter, from the constant up to the last that is not zero."""
+        found = self.polynomial(node, {letter: 0}, MOST_DEGREE)
+        if found is None:
+            return None
+        listed = [found.get((0,) * power, ZERO) for power in range(degree(found) + 1)]
+        while listed and signs.is_zero(listed[-1]):
+            listed.pop()
+        return listed
+
+    def moving_letters(self, node: Node) -> list[Node]:
+        return [letter for letter in dict.fromkeys(letters_in(self.tidy, node)) if self.moves(letter)]
+
+    def fractions(self, node: Node) -> RationalFunctions:
+        letters = list(dict.fromkeys(letters_in(self.tidy, node)))
+        if len(letters) > _MOST_LETTERS:
+            raise TooBig
+        return RationalFunctions(self.tidy, letters, MOST_DEGREE, _MOST_TERMS)
+
+    def factorised(self, node: Node) -> Term:
+        """Over one denominator and in factors, if that is not too long; else as it is."""
+        try:
+            fractions = self.fractions(node)
+            above, below = map(fractions.factors, fractions.fraction(node))
+        except TooBig:
+            return self.tidy.term(node)
+        return above.times(below.raised(-1))
+
+    def evident_sign(self, node: Node, positive: frozenset[Node] = frozenset(), strict: bool = True) -> int | None:
+        """The sign that the node has wherever it has a value, where its form shows it. Unless `strict`, it may be 0."""
+        found, is_nonzero = set(), False
+        for coefficient, factors in map(self.split, self.tidy.terms(node)):
+            kinds = [self._factor_sign(base, exponent, positive) for base, exponent in factors]
+            try:
+                found.add(reduce(operator.mul, [sign for sign, _ in kinds], signs.sign(coefficient)))
+            except Symbolic:
+                return None
+            is_nonzero |= all(never_zero for _, never_zero in kinds)
+        return found.pop() or None if len(found) == 1 and (is_nonzero or not strict) else None
+
+    def _factor_sign(self, base: Node, exponent: int, positive: frozenset[Node]) -> tuple[int, bool]:
+        """The sign (0 if unknown), and whether the power is never zero."""
+        is_unknown = base in self.labels
+        if base in positive or base.name in ("exp", "sigmoid") or (is_unknown and "positive" in self.domain):
+            return 1, True
+        if is_sum(base) and (sign := self.evident_sign(base, positive)):
+            return sign ** abs(exponent), True
+        if base.name == "sqrt" or base.op == "pow":
+            inner = self.evident_sign(base.args[0], positive)
+            is_fractional = base.op != "pow" or (base.args[1].op == "number" and base.args[1].value.denominator > 1)
+            return int(is_fractional or inner == 1), inner == 1 or exponent < 0
+        if exponent % 2 == 0 or base.name in ("abs", "relu") or (is_unknown and "nonnegative" in self.domain):
+            return 1, exponent < 0
+        return (is_sum(base) and self.evident_sign(base, positive, strict=False)) or 0, exponent < 0
+
+
+def product(factors: tuple[tuple[Node, int], ...]) -> Node:
+    return write([Term(build.ONE.value, factors)])
+
+
+def places(unknowns: Sequence[Node]) -> dict[Node, int]:
+    return {unknown: place for place, unknown in enumerate(unknowns)}
+
+
+def degree(polynomial: Polynomial) -> int:
+    return max(map(len, polynomial), default=0)
+
+
+def _multiplied(a: Polynomial, b: Polynomial) -> Polynomial:
+    if len(a) * len(b) > 100 * _MOST_TERMS:
+        raise TooBig
+    result: Polynomial = {}
+    for left, x in a.items():
+        for right, y in b.items():
+            monomial = tuple(sorted(left + right))
+            result[monomial] = result.get(monomial, ZERO) + x * y
+    return result

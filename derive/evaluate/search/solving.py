@@ -1,0 +1,117 @@
+"""solve and solutions."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+from derive.evaluate import signs
+from derive.evaluate.functions import FUNCTIONS
+from derive.evaluate.reals import HALF, Number, Symbolic
+from derive.evaluate.search import linear
+from derive.evaluate.search.convex import least_convex
+from derive.evaluate.search.equations import Solver, in_order
+from derive.evaluate.search.outcomes import WORDS, Account, Found, NoOptimum, listed, plain, sentence, stated
+from derive.evaluate.search.problem import Problem
+from derive.evaluate.value import Value
+from derive.language import build
+from derive.language.errors import Undefined, Unsettled
+from derive.language.steps import Step
+
+Points = list[list[Number]]
+
+
+def solution(problem: Problem) -> Found:
+    wants_all = problem.node.op == "solutions"
+    if problem.degree(problem.body) <= 1:
+        family = linear.linear_solutions(problem)
+        step = sentence("The equation is linear, so elimination solves it.")
+        if family and family[1].cols:
+            if problem.domain:
+                raise Unsettled(
+                    f"the equation has infinitely many solutions, and the {problem.domain} ones can't be listed"
+                )
+            if not wants_all:
+                linear.refuse_family(problem, *family)
+            return Found(linear.general_solution(problem, *family), lambda: [step])
+        candidates: Points = [list(family[0].cells)] if family else []
+        method: Account = lambda: [step]  # noqa: E731
+    else:
+        candidates, method = _nonlinear(problem)
+    points = in_order([point for point in candidates if _is_allowed(problem, point)])
+
+    def account() -> Iterator[Step]:
+        yield from method()
+        if dropped := [stated(problem.variable, point) for point in candidates if not _is_allowed(problem, point)]:
+            yield sentence("The domain rules out ", *listed(dropped), ".")
+        found = listed([stated(problem.variable, point) for point in points])
+        if len(points) > 1:
+            yield sentence("The real solutions are ", *found, ".")
+        else:
+            yield (
+                sentence("The only real solution is ", *found, ".")
+                if points
+                else sentence("There is no real solution.")
+            )
+
+    if wants_all:
+        return Found(Value(len(points), problem.count, [x for point in points for x in point]), account)
+    if not points:
+        raise Undefined("the equation has no real solution" + f" that is {problem.domain}" * bool(problem.domain))
+    if len(points) > 1:
+        found = plain(listed([stated(problem.variable, point) for point in points]))
+        raise Undefined(f"the equation has {len(points)} solutions, {found}; solutions(…) gives them all")
+    return Found(Value(*problem.size, points[0]), account)
+
+
+def _nonlinear(problem: Problem) -> tuple[Points, Account]:
+    scalars, equations = problem.written_out(problem.body)
+    solver = Solver(scalars)
+    try:
+        found = solver.solutions(equations, scalars.unknowns)
+    except Unsettled:
+        if stationary := _stationary_point(problem):
+            return stationary
+        raise
+    if solver.bisected:
+        method = "Interval arithmetic encloses each solution alone, and shows that the sides differ everywhere else."
+    else:
+        method = "Bring everything to one side, factorise, and set each factor to zero."
+        method = method if problem.count == 1 else "Eliminate the unknowns one by one, and solve what is left."
+    return [[point[unknown] for unknown in scalars.unknowns] for point in found], lambda: [sentence(method)]
+
+
+def _stationary_point(problem: Problem) -> tuple[Points, Account] | None:
+    """Where the equation sets the gradient of a convex or concave function to zero, its optimum is the solution."""
+    for operand in problem.evaluator.derived.differentiated(problem.node):
+        gradient = operand.is_scalar and problem.evaluator.derived.lower(build.make("grad", operand, problem.variable))
+        if (
+            gradient
+            and problem.node.args[1:] in ((gradient, build.ZERO), (build.ZERO, gradient))
+            and not problem.domain
+        ):
+            for words in WORDS.values():
+                scalars, (node,) = problem.written_out(build.mul(build.number(words.sign), problem.opened(operand)))
+                try:
+                    optimum = least_convex(scalars, node, scalars.unknowns, words)
+                except NoOptimum:
+                    return [], lambda: [sentence("The function has no optimum, so its gradient is never zero.")]
+                if optimum:
+                    return [[optimum.point[unknown] for unknown in scalars.unknowns]], optimum.account
+    return None
+
+
+def _is_allowed(problem: Problem, point: Sequence[Number]) -> bool:
+    """A formula is allowed unless it certainly is not."""
+    for x in point:
+        with suppress(Symbolic):
+            if "integer" in problem.domain and signs.sign(x - FUNCTIONS["floor"](x + HALF)):
+                return False
+            if problem.domain not in ("", "integer") and signs.sign(x) < ("positive" in problem.domain):
+                return False
+    try:
+        for part in (problem.body, *map(problem.opened, problem.evaluator.derived.differentiated(problem.node))):
+            problem.at(part, point)
+    except Undefined:
+        return False
+    return True
