@@ -5,6 +5,7 @@ from decimal import Decimal
 
 from derive.evaluate.evaluator import Evaluator
 from derive.evaluate.rounding import Precision
+from derive.language import build
 from derive.language.errors import SheetError
 from derive.language.steps import Step
 from derive.working.document import Equations, Grid, Heading
@@ -72,7 +73,9 @@ class Audit:
         for link in step.links:
             before, after = self.value(previous), self.value(link.node)
             is_result = all(part.op in ("number", "matrix") for part in link.node.walk())
-            if link.relation == "=" and before and after:
+            if link.relation == "→":
+                self.reduces(previous, link.node)
+            elif link.relation == "=" and before and after:
                 self.expect("equal", before.equals(after) is not False, previous, link.node)
             elif link.relation == "≈" and not is_result and not self.elided and link is not step.links[-1]:
                 self.expect("quoted", decimals_in(link.node) <= self.printed | seen, previous, link.node)
@@ -81,6 +84,13 @@ class Audit:
             if is_result and truth and after and link.relation in "=≈":
                 self.expect("rounded", self.rounds_to(truth, link.node), start, link.node)
             previous, seen = link.node, seen | decimals_in(link.node)
+
+    def reduces(self, before, after):
+        """Row operations keep the row space, which can be tested where no entry is rounded."""
+        if not decimals_in(before) | decimals_in(after):
+            stages = [build.make("hcat", *node.args) if node.op == "augmented" else node for node in (before, after)]
+            ranks = [self.value(build.make("rank", node)) for node in (*stages, build.make("vcat", *stages))]
+            self.expect("row-equivalent", len({rank.fractions()[0] for rank in ranks}) == 1, before, after)
 
     def rounds_to(self, value, node):
         """Judged in decimal arithmetic, apart from the product's own comparison."""

@@ -37,7 +37,7 @@ def test_random_sheets(first):
         result = audit(parse(random_sheet(seed)), PRECISIONS[seed % 3])
         assert result.faults == [], random_sheet(seed)
         counts += result.counts
-    assert min(counts[kind] for kind in ("equal", "rounded", "reachable", "quoted")) > 0
+    assert min(counts[kind] for kind in ("equal", "rounded", "reachable", "quoted", "row-equivalent")) > 0
 
 
 def test_the_audit_notices_a_false_line(monkeypatch):

@@ -76,6 +76,18 @@ def test_a_singular_system_shows_all_its_solutions_and_the_least(formula):
     assert any(chain.startswith("t =") and chain.endswith("= 2") for chain in chains)
 
 
+@pytest.mark.parametrize("start", ["w = [3, 2]", "w : vector(2)"])
+def test_the_system_of_a_quadratic_does_not_depend_on_the_variables_own_value(start):
+    text = f"{start}\nL = (w[1] - 1)^2 + (w[2] + 1)^2\nbest = argmin(L, w)\nfind best"
+    (step,) = [step for step in worked_steps(solve(text).report()) if step.start and step.start.op == "augmented"]
+    assert [entry.value for entry in step.links[-1].node.args[1].args] == [1, -1]
+
+
+def test_ridge_gets_the_normal_equations_of_a_textbook():
+    text = "X = [[1, 2], [3, 4]]\ny = [3, 5]\nc = 1\nw : vector(2)\nfind argmin(norm(X'*w - y)^2 + c*norm(w)^2, w)"
+    assert "(XXᵀ + cI₂)w = Xy" in printed(text)
+
+
 def test_a_kink_is_not_taken_for_a_quadratic():
     assert "quadratic" not in printed("x : real\nbest = argmin(x^2 + abs(x - 3), x)\nfind best")
 

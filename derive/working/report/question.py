@@ -33,6 +33,8 @@ def statement(solution: Solution, worked: Sequence[Block] | None = None) -> Iter
     if worked is not None:
         wanted += [outcome.check.subject for outcome in (*solution.checks, *solution.comparisons)]
         wanted += [check.stated for check in sheet.checks]
+        # A derivative may come out in names that no typed formula leads to.
+        wanted += [name for block in worked if isinstance(block, Step) for name in _names_in(block, sheet)]
     with_steps = {block.start.name for block in worked or () if isinstance(block, Step) and block.start}
     yield from setting(solution, wanted, with_steps, with_compared=worked is not None)
     if worked is not None:
@@ -54,7 +56,7 @@ def setting(
     if givens := tuple(_givens(solution, names, with_compared)):
         yield Paragraph(("Given",))
         yield Equations(givens)
-    if definitions := tuple(_definitions(solution, [name for name in names if name not in with_steps], functions)):
+    if definitions := tuple(_definitions(solution, names, functions, with_steps)):
         yield Paragraph(("where" if givens else "Let",))
         yield Equations(definitions)
     yield from _sizes(sheet, names)
@@ -77,6 +79,13 @@ def quotes(solution: Solution) -> dict[str, Node]:
             else:
                 values[name] = value_links(solution, definition.node, solution[name].value)[0].node
     return values
+
+
+def _names_in(step: Step, sheet: Sheet) -> Iterator[Node]:
+    for part in step.substeps:
+        yield from _names_in(part, sheet)
+    for link in step.links:
+        yield from (free for free in link.node.free if free.op == "name" and free.name in sheet.definitions)
 
 
 def _mentioned(solution: Solution, nodes: list[Node]) -> tuple[list[str], list[str]]:
@@ -126,7 +135,9 @@ def _in_full(exact: Fraction) -> Node:
     return build.decimal(text) if exact.denominator > 1 and Fraction(Decimal(text)) == exact else build.number(exact)
 
 
-def _definitions(solution: Solution, names: list[str], functions: list[str]) -> Iterator[Step]:
+def _definitions(
+    solution: Solution, names: list[str], functions: list[str], with_steps: Container[str]
+) -> Iterator[Step]:
     sheet = solution.sheet
     for function in (sheet.functions[name] for name in functions if name in sheet.functions):
         if function.body:
@@ -135,8 +146,10 @@ def _definitions(solution: Solution, names: list[str], functions: list[str]) -> 
     for name in names:
         definition = sheet.definitions.get(name)
         is_counted = sheet.is_size(name) and sheet.bound_size(build.to_size(sheet.node(name))) is not None
-        if definition and definition.formula and not is_counted:
-            yield Step((), definition.node, (Link("=", definition.formula),))
+        if definition and definition.formula and not is_counted and name not in with_steps:
+            # Beside the working, a derivative is given as it comes out. On a paper, that is for the student to find.
+            forms = [definition.formula, solution.derived.formula(name) if with_steps else None]
+            yield Step((), definition.node, tuple(Link("=", form) for form in dict.fromkeys(forms) if form))
 
 
 def _sizes(sheet: Sheet, names: list[str]) -> Iterator[Block]:

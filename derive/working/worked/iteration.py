@@ -41,7 +41,7 @@ def by_iterating(planner: Planner, task: Task, result: Quantity) -> None:
         inner, update = _first_scope(node, scope, path), node.states[0][2]
         planner.prepare(update, inner)
         return planner.carry_on(task.then(update, inner), result)
-    title = task.caption if len(task.caption) == 1 else ("Iterate",)
+    title = ("Iterate, for ", task.label) if task.label.op == "name" else ("Iterate",)
     planner.note(Step(title, substeps=(Step(_rule(node, scope, path.steps)),)), minor=False)
     _first_step(planner, node, scope, path)
     objective = _objective(planner, node, scope)
@@ -55,7 +55,7 @@ def by_iterating(planner: Planner, task: Task, result: Quantity) -> None:
     if task.minor:
         scope.labels.results[task.label] = last
     label = task.label if task.label.op == "name" else last
-    caption = (f"After {_count(path.steps)}",)
+    caption = task.caption if len(task.caption) == 1 else (f"After {_count(path.steps)}",)
     return planner.calculate(Task(label, last, planner.root, caption, task.minor), result)
 
 
@@ -221,7 +221,7 @@ def _linear_behaviour(planner: Planner, node: Node, scope: Scope) -> Phrase:
     if scope.size(matrix)[0] > 8 or not scope.value(matrix).equals(scope.value(build.transpose(matrix))):
         return ()
     values = planner.new_quantity(matrix, scope.value(build.make("eigenvalues", matrix)), True)
-    last = values.size[0] - 1
+    last = 0 if values.entry(0, 0).equals(values.entry(values.size[0] - 1, 0)) else values.size[0] - 1
     greatest, least = values.entry(0, 0), values.entry(last, 0)
     above, below, negative = greatest.compare(Value.of(1)), least.compare(Value.of(-1)), least.sign()
     if None in (above, below, negative):
@@ -251,4 +251,4 @@ def _linear_behaviour(planner: Planner, node: Node, scope: Scope) -> Phrase:
         )
     else:
         return ()
-    return ("Each step is the one before times ", *filter(None, factor), f", so {outcome}.")
+    return ("Each change in ", variable, " is the one before times ", *filter(None, factor), f", so {outcome}.")

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from derive.algebra.simplify import simplify
 from derive.language import build
+from derive.language.substitute import substitute
 from derive.language.tree import Node
 from derive.working.worked.calculation import Task
 
@@ -31,7 +32,8 @@ def coefficients(planner: Planner, node: Node, variable: Node) -> tuple[Node, No
     derived = planner.derived
     if not variable.shape.is_column or not node.shape.is_column or variable.op != "name":
         return None
-    constants = _constants(planner, node, [variable])
+    # Sizes stay names, so that the variable's shape, and with it its node, stays as it is.
+    constants = [*_constants(planner, node, [variable]), *filter(planner.sheet.is_size, planner.sheet.symbols)]
     expression = derived.unfold(node, keep=[*constants, variable.name])
     for part in expression.walk():
         is_smooth = part.op in _SMOOTH and (part.op == "name" or part.name not in ("max", "min"))
@@ -43,7 +45,8 @@ def coefficients(planner: Planner, node: Node, variable: Node) -> tuple[Node, No
     if variable.name in derived.depends_on(matrix):
         return None
     origin = build.ZERO if variable.is_scalar else build.make("zeros", build.rows(variable), build.ONE)
-    return simplify(matrix), simplify(derived.unfold(build.at(expression, {variable: origin}), keep=constants))
+    offset = substitute(expression, {free: origin for free in expression.free if free.name == variable.name})
+    return simplify(matrix), simplify(offset)
 
 
 def _constants(planner: Planner, node: Node, variables: list[Node]) -> list[str]:

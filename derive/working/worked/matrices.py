@@ -89,9 +89,9 @@ def by_reducing(planner: Planner, task: Task, result: Quantity) -> None:
     matrix = planner.quantity(task.node.args[0], task.scope)
     if matrix.value.is_formula or not is_small(matrix):
         return planner.calculate(task, result)
-    if matrix not in planner.reductions:
-        planner.reductions[matrix] = eliminate(planner, ("Reduce the rows of ", matrix.label, ":"), matrix)
-    reduced = planner.reductions[matrix]
+    if (matrix,) not in planner.reductions:
+        planner.reductions[matrix,] = eliminate(planner, ("Reduce the rows of ", matrix.label, ":"), matrix)
+    reduced = planner.reductions[matrix,]
     count, width = len(reduced.pivots), matrix.size[1]
     pivots = "There is one pivot" if count == 1 else f"There are {count or 'no'} pivots"
     if task.node.op == "rank" or count == width:

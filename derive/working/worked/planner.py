@@ -56,8 +56,9 @@ class Planner:
         self.asked: Sequence[Node] = ()
         self._known: dict[Node | str, Quantity] = {}
         self.derivations: dict[Node, Step] = {}
-        self.reductions: dict[Quantity, Reduced] = {}
-        self._under_way: list[Task] = []
+        self.reductions: dict[tuple[Quantity, ...], Reduced] = {}
+        self._under_way: Task | None = None
+        self.solved: dict[tuple[Quantity, Quantity], Quantity] = {}
         self._letters: set[str] = set()
         self._said: set[Step] = set()
 
@@ -153,12 +154,14 @@ class Planner:
         if prepare:
             self.prepare(task.node, task.scope)
         result = self.new_quantity(task.label, task.scope.value(task.node), task.scope.in_decimals(task.node))
+        outer = self._under_way
         if not task.minor:
             self._close_parts()
-            self._under_way.append(task)
-        self.carry_on(task, result)
-        if not task.minor:
-            self._under_way.pop()
+            self._under_way = task
+        try:
+            self.carry_on(task, result)
+        finally:
+            self._under_way = outer
         self.remember(task.label, result)
         if not task.node.is_variable:
             self._known.setdefault(task.scope.shown(task.node), result)
@@ -230,7 +233,7 @@ class Planner:
     def _close_parts(self) -> None:
         """Before a new step breaks in, puts the parts worked so far under the step that they belong to."""
         if self._under_way and self.items and self.items[-1].minor:
-            self.items.append(Note(Step(("Towards ", self._under_way[-1].label)), minor=False))
+            self.items.append(Note(Step(("Towards ", self._under_way.label)), minor=False))
 
     def _define(self, name: Node, scope: Scope) -> None:
         label, formula = scope.shown(name), self.formula(name.name)

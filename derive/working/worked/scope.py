@@ -193,8 +193,12 @@ class Scope:
             return variable
         if variable.op == "name" and not variable.name.isidentifier() and (size := whole_numbers(self.value(variable))):
             return build.number(size[0])  # A size with no name of the user's, such as rows(X).
-        if variable.op == "local" or not self.changes(variable):
+        if variable.op == "local":
             return variable
+        if not self.changes(variable):
+            # Substitution may have respelt the sizes in its shape, which would make it another node.
+            own = self.derived.sheet.node(variable.name)
+            return own if own.is_scalar == variable.is_scalar else variable
         identity = self.identity(variable)
         if identity not in self.labels.given:
             self.labels.given[identity] = self.labels.fresh(variable.name, self.tag, self._shape(variable))

@@ -10,11 +10,15 @@ from derive.language.steps import Step
 from derive.language.tree import Node
 from derive.working.worked.calculation import Task
 from derive.working.worked.linearity import coefficients, prepare_constants
+from derive.working.worked.numbers import laid_out, tree_size
 from derive.working.worked.quantity import Quantity
 from derive.working.worked.systems import solve_system
 
 if TYPE_CHECKING:
     from derive.working.worked.planner import Planner
+
+# A longer formula for a coefficient says less than its value does.
+_LONGEST_COEFFICIENT = 24
 
 
 def by_optimising(planner: Planner, task: Task, result: Quantity) -> None:
@@ -23,14 +27,12 @@ def by_optimising(planner: Planner, task: Task, result: Quantity) -> None:
     slope = build.make("diff" if variable.is_scalar else "grad", objective, variable)
     if "integer" not in task.node.name:
         planner.say(*planner.derived.derivation(slope))
-    system = None if task.node.name else _linear_system(planner, slope, variable, flipped=task.node.op == "argmax")
+    system = _linear_system(planner, task, slope)
     if system is None:
         return by_searching(planner, task, result)
     kind = "convex quadratic, so it is least" if task.node.op == "argmin" else "concave quadratic, so it is greatest"
-    slope_name = "derivative" if variable.is_scalar else "gradient"
-    equations = _equations(task, system, variable)
-    planner.note(Step((f"The objective is a {kind} where this {slope_name} is zero: ", equations, ".")))
-    return solve_system(planner, task, result, *system, variable, stated=True)
+    words = f"The objective is a {kind} where its {'derivative' if variable.is_scalar else 'gradient'} is zero: "
+    return _solve(planner, task, result, system, words)
 
 
 def by_solving_equation(planner: Planner, task: Task, result: Quantity) -> None:
@@ -39,11 +41,19 @@ def by_solving_equation(planner: Planner, task: Task, result: Quantity) -> None:
     for part in dict.fromkeys([*left.walk(), *right.walk()]):
         if part.op in ("diff", "grad"):
             planner.say(*planner.derived.derivation(part))
-    system = None if task.node.name else _linear_system(planner, build.sub(left, right), variable)
+    system = _linear_system(planner, task, build.sub(left, right))
     if system is None or (task.node.op == "solutions" and variable.is_scalar):
         return by_searching(planner, task, result)
-    planner.note(Step(("The equation is linear in ", variable, ": ", _equations(task, system, variable), ".")))
-    return solve_system(planner, task, result, *system, variable, stated=True)
+    is_unknown = planner.derived.meaning(variable.name) is None and not task.scope.binding(variable)
+    if is_unknown and not any(part.free for part in system):
+        planner.prepare(build.sub(left, right), task.scope)
+    return _solve(planner, task, result, system, "The equation is linear: ")
+
+
+def _solve(planner: Planner, task: Task, result: Quantity, system: tuple[Node, Node], words: str) -> None:
+    variable, (matrix, constants) = task.node.args[0], map(task.scope.shown, system)
+    planner.note(Step((words, build.compare("=", build.times(matrix, variable), constants), ".")))
+    solve_system(planner, task, result, *system, variable, stated=True)
 
 
 def by_searching(planner: Planner, task: Task, result: Quantity) -> None:
@@ -57,15 +67,38 @@ def by_searching(planner: Planner, task: Task, result: Quantity) -> None:
     planner.calculate(task, result)
 
 
-def _equations(task: Task, system: tuple[Node, Node], variable: Node) -> Node:
-    matrix, constants = map(task.scope.shown, system)
-    return build.compare("=", build.times(matrix, variable), constants)
-
-
-def _linear_system(planner: Planner, zero: Node, variable: Node, flipped: bool = False) -> tuple[Node, Node] | None:
-    """A and b such that `zero` vanishes exactly where A·variable = b, if it is linear in the variable."""
-    linear = coefficients(planner, zero, variable)
+def _linear_system(planner: Planner, task: Task, zero: Node) -> tuple[Node, Node] | None:
+    """A and b such that `zero` vanishes exactly where A·variable = b, if it is linear and the variable is free."""
+    scope = task.scope
+    linear = None if task.node.name else coefficients(planner, zero, task.node.args[0])
     if linear is None:
         return None
-    matrix, offset = linear
-    return (simplify(build.neg(matrix)), offset) if flipped else (matrix, simplify(build.neg(offset)))
+    matrix, constants = linear[0], build.neg(linear[1])
+    factors = [build.number(factor) for factor in ((-1, -2) if task.node.op == "argmax" else (1, 2))]
+    scaled = [(_divided(matrix, factor), _divided(constants, factor)) for factor in factors]
+    system = min(scaled, key=lambda sides: sum(map(tree_size, sides)))
+    if task.node.op != "solutions" and not scope.value(build.times(system[0], task.node)).equals(
+        scope.value(system[1])
+    ):
+        return None
+    if all(map(_is_tidy, system)):
+        return system
+    first, second = (planner.new_quantity(side, scope.value(side), scope.in_decimals(task.node)) for side in system)
+    if not all(side.is_short_rational and max(side.size) <= 8 for side in (first, second)):
+        return system
+    return _numbers(first), _numbers(second)
+
+
+def _divided(node: Node, factor: Node) -> Node:
+    if node.op in ("add", "sub", "neg"):
+        return simplify(build.rebuild(node, [_divided(term, factor) for term in node.args]))
+    return simplify(build.div(node, factor))
+
+
+def _is_tidy(formula: Node) -> bool:
+    is_assembled = any(part.op in ("matrix", "vcat", "hcat") for part in formula.walk())
+    return not is_assembled and tree_size(formula) <= _LONGEST_COEFFICIENT
+
+
+def _numbers(quantity: Quantity) -> Node:
+    return laid_out(*quantity.size, lambda i, j: quantity.quoted(i, j, exactly=True)[0])

@@ -48,7 +48,7 @@ def by_solving(planner: Planner, task: Task, result: Quantity) -> None:
         return solve_system(planner, task, result, matrix, right, unknown)
     if rows <= cols <= 8 and scope.value(build.times(matrix, task.node)).equals(scope.value(right)):
         return solve_system(planner, task, result, matrix, right, unknown)
-    if rows == cols and not is_small(square := planner.quantity(matrix, scope)):
+    if rows == cols > 3 and not is_small(square := planner.quantity(matrix, scope)):
         line = build.times(build.make("pinv", planner.slots.whole(square)), planner.speller.whole(right, scope))
         return planner.calculate(task, result, [line] if rows <= 6 else [], line)
     gram, moments = (build.make("matmul", transposed(matrix), other) for other in (matrix, right))
@@ -65,6 +65,10 @@ def solve_system(
     """Works `matrix*unknown = right`, which has solutions. If it has many, the result is the one of least norm."""
     left, constants = (planner.quantity(node, task.scope) for node in (matrix, right))
     slots = planner.slots
+    if task.node.op != "solutions" and (earlier := planner.solved.setdefault((left, constants), result)) is not result:
+        planner.note(Step(("This is the system that was solved above.",)))
+        line = slots.whole(earlier)
+        return planner.calculate(task.then(earlier.label, planner.root), result, [], line)
     if left.value.is_formula or constants.value.is_formula:
         return planner.calculate(task, result)
     if left.size == (1, 1) and left.value.sign():
@@ -75,8 +79,12 @@ def solve_system(
         recipe = build.times(build.make("inv" if is_regular else "pinv", slots.whole(left)), slots.whole(constants))
         return planner.calculate(task, result, [recipe] if max(left.size) <= 6 else [], recipe)
     equations = build.compare("=", build.times(left.label, unknown), constants.label)
-    caption = ("Solve them by elimination:",) if stated else ("Solve ", equations, " by elimination:")
-    reduced = eliminate(planner, caption, left, rows_of(planner, constants))
+    caption = ("Solve by elimination:",) if stated else ("Solve ", equations, " by elimination:")
+    if (left, constants) in planner.reductions:
+        planner.note(Step(("Its elimination is above.",)))
+    else:
+        planner.reductions[left, constants] = eliminate(planner, caption, left, rows_of(planner, constants))
+    reduced = planner.reductions[left, constants]
     if len(reduced.pivots) == left.size[1]:
         return planner.calculate(task, result, [], _particular(reduced))
     if task.node.op == "solutions":
