@@ -189,6 +189,10 @@ def exam(options: Namespace) -> int:
         asked = {"variants": options.variants or 1, "seed": options.seed, "choices": options.choices}
         papers = set_exam(sheets, precision=_precision(options), use_numpy=options.numpy, **asked)
         files = {Path(options.output, name): content for name, content in exam_files(papers, options.format).items()}
+    folders = {path.parent for path in files} - {Path(options.output)}
+    for folder, prefix in sorted({(path.parent, path.name.split("-")[0]) for path in files if path.parent in folders}):
+        if stale := sorted(set(folder.glob(f"{prefix}-[0-9]*")) - files.keys()):
+            raise SheetError(f"{stale[0]} is of another exam, and would not match the new key; use an empty folder")
     _deliver(files, sources, options)
     return papers.status
 
