@@ -5,6 +5,7 @@ BRACKET_DEPTH = 100
 # Operations one inside another, counted through the definitions that an expression names.
 EXPRESSION_DEPTH = 2_000
 EXPRESSION_NODES = 500_000
+LATEX_CHARACTERS = 50_000
 USE_DEPTH = 20
 LITERAL_DIGITS = 4_000
 LITERAL_EXPONENT = 100_000

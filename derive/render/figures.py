@@ -44,6 +44,8 @@ class Pen(NamedTuple):
     colour: str
     marker: str
     label: str
+    # The points of every layer.
+    scene: list[numpy.ndarray]
 
 
 def draw(figure: Figure, report: Report, format: str) -> bytes:
@@ -51,10 +53,10 @@ def draw(figure: Figure, report: Report, format: str) -> bytes:
     with style.context(["default", _STYLE]), warnings.catch_warnings(action="ignore"):
         canvas = Canvas(figsize=(5.2, 4.2 if in_space else 3.4), layout="constrained")
         axes: Any = canvas.add_subplot(projection="3d", computed_zorder=False) if in_space else canvas.add_subplot()
-        keys = []
+        keys, scene = [], [series.data["points"] for series in figure.series if "points" in series.data]
         for position, series in enumerate(figure.series):
             text = label(series.label, report) if series.label else ""
-            pen = Pen(axes, _COLOURS[position % len(_COLOURS)], _MARKERS[position % len(_MARKERS)], text)
+            pen = Pen(axes, _COLOURS[position % len(_COLOURS)], _MARKERS[position % len(_MARKERS)], text, scene)
             keys += _LAYERS[series.kind](pen, series)
         for name, node in zip("xyz", figure.axes):
             if node:
@@ -62,14 +64,21 @@ def draw(figure: Figure, report: Report, format: str) -> bytes:
         if in_space:
             axes.set_box_aspect(None, zoom=0.88)
             axes.locator_params(nbins=5)
-        if any(series.kind in ("arrow", "span") for series in figure.series):
-            # Otherwise a right angle would not look like one.
+        if any(map(_shows_angles, figure.series)):
             axes.set_aspect("equal")
         if len(keys) > 1 or figure.series[0].kind in ("contour", "boundary"):
             canvas.legend(handles=keys, loc="outside upper center", ncols=min(len(keys), 4))
         picture = io.BytesIO()
         canvas.savefig(picture, format=format, dpi=160, metadata=_NO_STAMPS[format])
     return picture.getvalue()
+
+
+def _shows_angles(series: Series) -> bool:
+    """Whether a right angle should look like one. Contours on ranges of unlike size would be a sliver."""
+    if series.kind == "contour":
+        width, height = map(numpy.ptp, series.data["ticks"])
+        return bool(0.4 < width / height < 2.5)
+    return series.kind in ("arrow", "span")
 
 
 def _key(pen: Pen, **looks: Any) -> list[Line2D]:
@@ -129,7 +138,9 @@ def _classes(pen: Pen, series: Series) -> list[Line2D]:
     for position, value in enumerate(numpy.unique(labels)):
         colour, marker = _COLOURS[(position + 1) % len(_COLOURS)], _MARKERS[position % len(_MARKERS)]
         keys += _marks(
-            Pen(pen.axes, colour, marker, f"{pen.label} = {value:g}"), points[labels == value], linestyle="none"
+            pen._replace(colour=colour, marker=marker, label=f"{pen.label} = {value:g}"),
+            points[labels == value],
+            linestyle="none",
         )
     return keys[: len(_COLOURS)]
 
@@ -144,16 +155,18 @@ def _arrow(pen: Pen, series: Series) -> list[Line2D]:
 
 
 def _span(pen: Pen, series: Series) -> list[Line2D]:
+    """The part of the line or plane that lies under the origin and the other layers."""
     vectors = series.data["points"]
     directions = numpy.linalg.svd(vectors)[2][: numpy.linalg.matrix_rank(vectors)]
-    reach = 1.3 * numpy.linalg.norm(vectors, axis=1).max()
-    if len(directions) == 1:
-        ends = reach * numpy.vstack([-directions, directions])
-        return list(pen.axes.plot(*ends.T, color=pen.colour, linestyle="--", linewidth=0.9, label=pen.label))
-    if directions.shape != (2, 3):
+    pen = pen._replace(label=f"span of {pen.label}")
+    if not 0 < len(directions) < vectors.shape[1]:
         return []
-    across, along = numpy.meshgrid([-reach, reach], [-reach, reach])
-    corners = across[..., None] * directions[0] + along[..., None] * directions[1]
+    shadows = numpy.vstack([numpy.zeros_like(vectors[:1]), *pen.scene]) @ directions.T
+    margin = 0.2 * numpy.ptp(shadows, axis=0).max()
+    ends = numpy.stack([shadows.min(axis=0) - margin, shadows.max(axis=0) + margin])
+    if len(directions) == 1:
+        return list(pen.axes.plot(*(ends @ directions).T, color=pen.colour, linestyle="--", label=pen.label))
+    corners = numpy.stack(numpy.meshgrid(*ends.T), axis=-1) @ directions
     pen.axes.plot_surface(*corners.transpose(2, 0, 1), color=pen.colour, alpha=0.18, shade=False)
     # Looks along the plane from a little above it, so that it and its normal both show.
     normal = numpy.cross(*directions)
@@ -170,7 +183,7 @@ def _heatmap(pen: Pen, series: Series) -> list[Line2D]:
     image = axes.imshow(
         matrix, extent=(0.5, width + 0.5, height + 0.5, 0.5), vmax=reach, interpolation="nearest", **colours
     )
-    axes.figure.colorbar(image, label=pen.label)
+    axes.figure.colorbar(image).ax.set_title(pen.label)
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     axes.set(xlabel="column", ylabel="row")

@@ -31,7 +31,7 @@ def plot(context: Context, order: Order) -> Plot:
     layers = tuple(_layer(inner, part, axes) for part in typed)
     if len(layers) > 1 and any(layer.kind == "heatmap" for layer in layers):
         raise SheetError("a heat map needs a plot line of its own", order.place)
-    named = tuple((axis, _coordinate(axis), low, high) for axis, low, high in ranges)
+    named = tuple((_label(context, axis), _coordinate(axis), low, high) for axis, low, high in ranges)
     return Plot(layers, named, order.place, order.words[0])
 
 
@@ -52,6 +52,10 @@ def _range(context: Context, clause: Syntax) -> tuple[Node, Node, Node]:
     if not (axis.is_variable or (axis.op == "index" and axis.args[0].is_variable)):
         raise SheetError("an axis is a name or an entry of one, such as w[1]", target.place)
     return axis, low, high
+
+
+def _label(context: Context, axis: Node) -> Node:
+    return axis.args[0] if axis.op == "index" and context.sizes.is_single(axis.args[0]) else axis
 
 
 def _coordinate(axis: Node) -> Node:
@@ -82,7 +86,8 @@ def _layer(context: Context, syntax: Syntax, axes: list[Node]) -> Layer:
     for part in parts[1:]:
         if not sizes.fit(part.shape, Shape(parts[0].shape.rows, Size(1))):
             raise SheetError(f"{kind} needs a value for each row, but {sizes.both(parts[0], part)}", syntax.place)
-    return Layer(kind, tuple(parts), parts[-1], syntax.place)
+    label = build.sub(parts[1], parts[0]) if kind == "arrow" and len(parts) == 2 else parts[-1]
+    return Layer(kind, tuple(parts), label, syntax.place)
 
 
 def _field(context: Context, syntax: Syntax, kind: str, args: tuple[Syntax, ...], axes: list[Node]) -> Layer:
