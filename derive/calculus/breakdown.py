@@ -5,6 +5,7 @@ from __future__ import annotations
 from functools import reduce
 
 from derive.calculus.lowering import Lowering
+from derive.calculus.slopes import spelt_sigmoid
 from derive.language import build
 from derive.language.steps import Link, Phrase, Step
 from derive.language.substitute import substitute
@@ -12,11 +13,35 @@ from derive.language.tree import Node
 
 # A longer account is harder to follow than the result.
 _MOST_STEPS = 7
+_MATRIX_RULES = {
+    "det": "Jacobi's formula",
+    "inv": "the differential of an inverse",
+    "matpow": "product rule",
+    "eigenvalues": "first-order change of an eigenvalue",
+    "iterate": "chain rule through each step",
+    **dict.fromkeys(("argmin", "argmax", "solve"), "implicit function theorem"),
+}
 
 
-def equalities(caption: Phrase, start: Node, *lines: Node) -> Step:
-    distinct = [line for line in dict.fromkeys(lines) if line not in (start, lines[-1])]
-    return Step(caption, start, tuple(Link("=", line) for line in (*distinct, lines[-1])))
+def equalities(rule: Phrase, start: Node, *lines: Node) -> Step:
+    first, *rest = [*[line for line in dict.fromkeys(lines) if line not in (start, lines[-1])], lines[-1]]
+    return Step((), start, (Link("=", first, rule), *[Link("=", line) for line in rest]))
+
+
+def rule_name(formula: Node, variable: Node) -> str:
+    """The rule that does most of the work in differentiating a formula that reads the variable directly."""
+    moving = [part for part in formula.walk() if variable in part.free]
+    functions = list(dict.fromkeys(part.name for part in moving if part.op in ("map", "call")))
+    if named := next((_MATRIX_RULES[part.op] for part in moving if part.op in _MATRIX_RULES), None):
+        return named
+    if functions:
+        return f"derivative of {functions[0]}" if len(functions) == 1 else "chain rule"
+    for part in moving:
+        if part.op in ("mul", "matmul") and all(variable in arg.free for arg in part.args) or part.name == "prod":
+            return "product rule"
+        if part.op in ("pow", "norm") or part.op == "div" and variable in part.args[1].free:
+            return "quotient rule" if part.op == "div" else "power rule"
+    return "the extreme entry" if any(part.name in ("max", "min") for part in moving) else "linearity"
 
 
 class Breakdown:
@@ -31,9 +56,9 @@ class Breakdown:
         if result.op == "matrix" and self.variable.shape.is_column:
             entries = [build.index(self.variable, build.number(place + 1)) for place in range(len(result.args))]
             partials = build.matrix([build.make("diff", start.args[0], entry) for entry in entries])
-            return [equalities(("Partial derivatives",), start, partials, result)]
+            return [equalities(("partial derivatives",), start, partials, result)]
         steps = list(dict.fromkeys(self._explained(formula, start, result, _MOST_STEPS)))
-        return steps if len(steps) <= _MOST_STEPS else [equalities(("Differentiate",), start, result)]
+        return steps if len(steps) <= _MOST_STEPS else steps[-1:]
 
     def _explained(self, formula: Node, start: Node, result: Node, depth: int) -> list[Step]:
         core = self._core(formula)
@@ -41,20 +66,22 @@ class Breakdown:
             inside = build.rebuild(core, [*core.args[:2], self._derivative(core.args[2]), core.args[3]])
             stand_in = build.local("∂")
             multiple = self.lowering.gradient(_replaced(formula, {core: stand_in}), stand_in)
-            return [equalities(("Term by term",), start, self.lowering.tidy.visit(build.mul(multiple, inside)), result)]
+            return [equalities(("term by term",), start, self.lowering.tidy.visit(build.mul(multiple, inside)), result)]
         rule, parts = self._rule(core)
         if not parts or not depth:
-            return [equalities((rule,), start, result)]
+            return [equalities((rule or rule_name(core, self.variable),), start, result)]
         before = []
         for part in parts:
             derivative = self._derivative(part)
             value = self.lowering.lower(derivative)
             if not part.is_scalar:
-                before.append(equalities(("The inner function is affine",), derivative, value))
+                before.append(equalities(("the inner function is affine",), derivative, value))
             elif not self._is_plain(part):
                 before += self._explained(part, derivative, value, depth - 1)
-        line = self._quotient(formula) if rule == "Quotient rule" and formula is core else self._through(formula, parts)
-        return [*before, equalities((rule,), start, line, result)]
+        line = self._quotient(formula) if rule == "quotient rule" and formula is core else self._through(formula, parts)
+        # A spelled-out sigmoid's slope is written with its name; the line before shows where that comes from.
+        spelt = [self.lowering.lower(self._derivative(formula))] * bool(spelt_sigmoid(self.lowering.tidy, formula))
+        return [*before, equalities((rule,), start, line, *spelt, result)]
 
     def _quotient(self, formula: Node) -> Node:
         top, bottom = formula.args
@@ -90,18 +117,18 @@ class Breakdown:
         """The rule for the outermost operation, and the parts whose derivatives it calls for."""
         inner = [arg for arg in dict.fromkeys(core.args) if self._moves(arg) and not self._is_variable(arg)]
         if core.op in ("add", "sub"):
-            return "Term by term", list(
+            return "term by term", list(
                 dict.fromkeys(self._core(term) for term in _terms(core) if not self._is_plain(term))
             )
         if core.op == "mul":
-            return "Product rule", inner
+            return "product rule", inner
         if core.op == "div":
-            return "Quotient rule" if self._moves(core.args[0]) else "Chain rule", inner
+            return "quotient rule" if self._moves(core.args[0]) else "chain rule", inner
         if core.op in ("map", "pow") and core.args[0].op != "norm":
             is_power = core.op == "pow" and not self._moves(core.args[1])
-            return "Chain rule" if inner else "Power rule" if is_power else "Differentiate", inner
+            return "chain rule" if inner else "power rule" if is_power else "", inner
         affine = list(dict.fromkeys(self._affine_parts(core))) if self.variable.shape.is_column else []
-        return "Chain rule" if affine else "Differentiate", affine
+        return "chain rule" if affine else "", affine
 
     def _affine_parts(self, node: Node) -> list[Node]:
         if not self._moves(node) or self._is_variable(node) or None in node.scopes():

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from derive.calculus.breakdown import Breakdown, equalities
+from derive.calculus.breakdown import Breakdown, equalities, rule_name
 from derive.calculus.chain import ROOT, Carry, Chain, as_change, entry_count
 from derive.calculus.lowering import Lowering, selected
 from derive.calculus.pullback import Share
@@ -22,28 +22,26 @@ def derivation(lowering: Lowering, node: Node) -> tuple[Step, ...]:
         gradient = build.make("grad", expression, variable)
         second = build.make("jacobian", lowering.lower(gradient), variable)
         *middle, last = derivation(lowering, second)
-        closing = equalities(("Hessian: the Jacobian of the gradient",), node, *[link.node for link in last.links])
+        closing = equalities(("the Jacobian of the gradient",), node, *[link.node for link in last.links])
         return (*derivation(lowering, gradient), *middle, closing)
     chain = lowering.chain(lowering.lower(expression), lowering.lower(variable))
     if not chain.reread.isdisjoint(chain.formulas):
-        return (equalities(("Chain rule, with the definitions put in",), node, result),)
+        return (equalities(("chain rule, with the definitions put in",), node, result),)
     if node.op == "grad" or (node.op == "diff" and expression.is_scalar):
         return _backwards(chain, node, result)
     if node.op == "diff":
         return _forwards(chain, node, result, lowering.direction(lowering.lower(variable)), as_change)
     if variable.is_variable and not variable.is_scalar and not expression.is_scalar:
         return _forwards(chain, node, result, build.make("eye", entry_count(variable)), chain.as_jacobian)
-    return (equalities(("Differentiate entry by entry",), node, result),)
+    return (equalities(("entry by entry",), node, result),)
 
 
-def _caption(chain: Chain, through: list[str]) -> Phrase:
+def _through(chain: Chain, through: list[str]) -> Phrase:
     names = [chain.node(name) for name in through]
-    if not names:
-        return ("Differentiate",)
     listed = [part for name in names for part in (", ", name)][1:]
     if len(names) > 1:
         listed[-2] = " and "
-    return ("Chain rule through ", *listed)
+    return ("chain rule through ", *listed)
 
 
 def _backwards(chain: Chain, node: Node, result: Node) -> tuple[Step, ...]:
@@ -60,26 +58,28 @@ def _backwards(chain: Chain, node: Node, result: Node) -> tuple[Step, ...]:
 
     received: dict[str, list[Share]] = {}
     senders: dict[str, list[str]] = {}
+    # Those whose own gradient is worth a step: it is neither a plain number nor a row of ones.
+    shown = {name for name, adjoint in adjoints.items() if any(term.factors for term in chain.tidy.terms(adjoint))}
     for name, adjoint in adjoints.items():
         if name != last:
-            is_shown = adjoint.op != "number"
-            for source, shares in chain.shares(name, by(name) if is_shown else adjoint, adjoint):
+            for source, shares in chain.shares(name, by(name) if name in shown else adjoint, adjoint):
                 received.setdefault(source, []).extend(shares)
-                senders.setdefault(source, []).extend([name] * is_shown)
+                senders.setdefault(source, []).append(name)
 
     def step(name: str) -> Step:
-        if name != last and chain.namer.named_adjoint(name):
-            return equalities(("Known already",), by(name), adjoints[name])
-        rule = [chain.back.assemble(chain.node(name), received[name])] if senders.get(name) else []
-        caption, value = _caption(chain, senders.get(name, [])), chain.namer.named(adjoints[name])
-        if name == last and not node.args[1].is_variable:
-            entry = [chain.tidy.visit(selected(line, node.args[1])) for line in rule]
-            return equalities(caption, node, *entry, result)
-        return equalities(caption, node if name == last else by(name), *map(chain.namer.named, rule), value)
+        through = [sender for sender in senders.get(name, []) if sender in shown]
+        lines = [chain.namer.named(chain.back.assemble(chain.node(name), received[name]))] if through else []
+        direct = chain.formulas[senders.get(name, [ROOT])[0]]
+        rule = _through(chain, through) if through else (rule_name(direct, chain.node(name)),)
+        if name != last:
+            return equalities(rule, by(name), *lines, chain.namer.named(adjoints[name]))
+        return equalities(rule, node, *[chain.tidy.visit(selected(line, node.args[1])) for line in lines], result)
 
-    needed = _reached(
-        last, lambda name: [] if name != last and chain.namer.named_adjoint(name) else senders.get(name, [])
-    )
+    def sources(name: str) -> list[str]:
+        """A gradient that the sheet names has its own working."""
+        return [other for other in senders.get(name, []) if other in shown and not chain.namer.named_adjoint(other)]
+
+    needed = _reached(last, sources)
     return tuple(step(name) for name in adjoints if name in needed)
 
 
@@ -107,5 +107,6 @@ def _forwards(chain: Chain, node: Node, result: Node, start: Node, carry: Carry)
             through = [source for source in dict.fromkeys(through) if source in chain.formulas]
             rule = chain.carried(name, shown, carry) if through else None
             lines = [chain.namer.named(chain.tidy.visit(rule))] if rule else []
-            steps.append(equalities(_caption(chain, through), shown[name], *lines, chain.namer.named(found[name])))
+            why = _through(chain, through) if through else (rule_name(formula, chain.variable),)
+            steps.append(equalities(why, shown[name], *lines, chain.namer.named(found[name])))
     return tuple(steps)

@@ -13,7 +13,7 @@ from typing import Protocol
 from derive.algebra.simplify import Simplifier
 from derive.algebra.simplify.matrices import units
 from derive.algebra.simplify.terms import filled, is_jump, jump
-from derive.calculus.slopes import SLOPES
+from derive.calculus.slopes import SLOPES, spelt_sigmoid, spelt_softmax
 from derive.language import build
 from derive.language.build import ALWAYS, ONE, add, div, entrywise, make, mul, neg, sub, times, total, transpose
 from derive.language.errors import SheetError
@@ -63,11 +63,19 @@ class Differential:
             return None
         key = (node, out or node)
         if key not in self._done:
-            result = RULES[node.op](self, *key)
+            result = RULES[node.op](self, *key) if out is None else self._of_named(node, out)
             if result and result.is_scalar and not node.is_scalar:
                 result = mul(result, filled("ones", node))
             self._done[key] = result
         return self._done[key]
+
+    def _of_named(self, node: Node, out: Node) -> Node | None:
+        """A sigmoid or a softmax that has a name has a short slope, however it is spelt."""
+        if response := spelt_sigmoid(self.calculus.tidy, node):
+            return self.scaled(SLOPES["sigmoid"](response, out), response)
+        if scores := spelt_softmax(self.calculus.tidy, node):
+            return _softmax(self, scores, out)
+        return RULES[node.op](self, node, out)
 
     def scaled(self, slope: Node, node: Node) -> Node | None:
         change = self.of(node)
@@ -337,8 +345,8 @@ _FOLDS = {
 }
 
 
-def _softmax(d: Differential, node: Node, out: Node) -> Node | None:
-    change = d.of(node.args[2])
+def _softmax(d: Differential, scores: Node, out: Node) -> Node | None:
+    change = d.of(scores)
     return change and sub(mul(out, change), mul(out, total(mul(change, out))))
 
 
@@ -406,7 +414,7 @@ RULES: dict[str, Callable[[Differential, Node, Node], Node | None]] = {
     **dict.fromkeys(("eigenvalues", "eigenvectors"), _eigen),
     "index": _index,
     "fold": _fold,
-    "call": _softmax,
+    "call": lambda d, node, out: _softmax(d, node.args[2], out),
     **dict.fromkeys(("iterate", "iterates"), _iterate),
     **dict.fromkeys(("argmin", "argmax", "solve"), _implicit),
     **dict.fromkeys(("rank", "nullspace", "span", "batches", "apply", "solutions", "separator"), _no_derivative),

@@ -130,6 +130,8 @@ def _gathered(a: Node, left: list[Node], b: Node, right: list[Node]) -> Node | N
         return build.times(left[0], both(_word(left[1:]), _word(right[1:])))
     # Adding whole matrices pays only where neither has to be multiplied out first.
     if left[-1] is right[-1] and len(left) == len(right) == 2:
+        if left[0].op == "transpose" and right[0].op != "transpose":
+            return _gathered(b, right, a, left)
         return build.times(both(left[0], right[0]), left[1])
     return None
 

@@ -56,9 +56,10 @@ class Simplifier:
         terms = self.terms(node)
         if len(terms) < 2:
             return terms[0] if terms else UNIT.scaled(0)
-        if all(term.coefficient < 0 for term in terms):
-            return atom(write([term.scaled(-1) for term in terms])).scaled(-1)
-        return atom(write(terms))
+        common = Fraction(-1 if all(term.coefficient < 0 for term in terms) else 1)
+        if len({abs(term.coefficient) for term in terms}) == 1 and not any(term.decimal for term in terms):
+            common *= abs(terms[0].coefficient)
+        return atom(write([term.scaled(1 / common) for term in terms])).scaled(common)
 
     def weight(self, node: Node) -> int:
         """How long the node is when written out."""

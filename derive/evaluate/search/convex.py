@@ -52,7 +52,8 @@ def least_convex(scalars: Scalars, node: Node, unknowns: list[Node], words: Word
 
     def account() -> Iterator[Step]:
         yield sentence(
-            f"The objective is {words.convex}, as each of its terms is, so a point where the gradient is zero is a global {words.optimiser}."
+            f"The objective is {words.convex}, as each of its terms is, "
+            f"so a point where the gradient is zero is a global {words.optimiser}."
         )
         relation, shown = quoted(point)
         if all(type(x) is fmpq for x in point):
@@ -64,7 +65,7 @@ def least_convex(scalars: Scalars, node: Node, unknowns: list[Node], words: Word
         else:
             yield sentence("Newton's method leads to " + "about " * (relation == "≈"), shown, ".")
             yield sentence(
-                "An interval Newton step shows that a small box around that point holds exactly one zero of the gradient."
+                "An interval Newton step shows that a small box around it holds exactly one zero of the gradient."
             )
 
     return Optimum(dict(zip(unknowns, point)), account)

@@ -65,8 +65,7 @@ def linear_solutions(problem: Problem) -> tuple[Value, Value] | None:
     count = problem.count
     matrix = problem.at(problem.derivative("jacobian", problem.body))
     right = _negated(problem.at(problem.body), matrix.rows, 1)
-    is_square = matrix.rows == count and not matrix.is_formula
-    if is_square and elimination.rank(matrix) == count:
+    if matrix.rows == count and _is_regular(matrix):
         return linear.solve(matrix, right), Value(count, 0, [])
     joined = [x for row, last in zip(matrices.rows_of(matrix), right.cells) for x in (*row, last)]
     augmented = Value(matrix.rows, count + 1, joined)
@@ -77,6 +76,11 @@ def linear_solutions(problem: Problem) -> tuple[Value, Value] | None:
         return None
     *directions, particular = (vector[:-1] for vector in basis)
     return Value(count, 1, [-x for x in particular]), matrices.from_columns(count, directions)
+
+
+def _is_regular(square: Value) -> bool:
+    """A matrix of formulas counts as regular unless it never is; the solution then has no value where it is not."""
+    return (len(elimination.eliminate(square).pivots) if square.is_formula else elimination.rank(square)) == square.rows
 
 
 def _null_basis(matrix: Value) -> Value:

@@ -41,7 +41,7 @@ def least(scalars: Scalars, node: Node, unknowns: list[Node], words: Words) -> O
         raise Unsettled(f"a {words.optimiser} over several integers can be certified only if each has its own terms")
     raise Unsettled(
         f"no {words.optimiser} could be certified: there may be none, and a local one can't be shown to be global, as "
-        f"the objective is not evidently {words.convex} with a smooth optimum; iterate(…) can take descent steps instead"
+        f"the objective is not evidently {words.convex} with a smooth optimum; iterate(…) can descend instead"
     )
 
 

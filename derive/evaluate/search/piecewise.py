@@ -109,7 +109,7 @@ class _Program:
         return [dot([sign * (own == place) for own, sign in self.parts], solution) for place in range(self.count)]
 
     def other_minimiser(self, solution: Form) -> Form | None:
-        """All minimisers share the Hessian's image and the linear part, so each entry is pushed both ways within that."""
+        """All minimisers share the Hessian's image and the linear part; each entry is pushed both ways within that."""
         if elimination.rank(Value(self.count, self.count, [x for row in self.curved for x in row])) == self.count:
             return None
         size, point = len(solution), self.point(solution)

@@ -41,7 +41,10 @@ def _shifted(a: Scale, b: Scale) -> Scale:
 
 
 class Tail:
-    """For t ≥ `start` ≥ 3, where the variable is `origin` + `direction`·t^`power`. Raises Imprecise if it cannot tell."""
+    """For t ≥ `start` ≥ 3, where the variable is `origin` + `direction`·t^`power`.
+
+    It raises Imprecise where it cannot tell.
+    """
 
     def __init__(self, scalars: Scalars, variable: Node, origin: Number, direction: int, power: int, start: fmpq):
         self.scalars = scalars

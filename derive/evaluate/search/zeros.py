@@ -175,6 +175,7 @@ class Line:
         closed = None
         if coefficients and (values := polynomial_roots(coefficients)) is not None:
             closed = self._undone(piece._replace(node=letters[0]), values)
+        closed = self._by_two_exponentials(piece) if closed is None else closed
         closed = self._by_one_exponential(node) if closed is None else closed
         closed = self._by_one_logarithm(piece) if closed is None else closed
         if closed is not None:
@@ -208,6 +209,25 @@ class Line:
                     return None
                 found += zeros
         return found
+
+    def _by_two_exponentials(self, piece: Piece) -> list[Number] | None:
+        """a·exp(f) + b·exp(g) = 0, as f - g = log(-b/a)."""
+        summands = self.scalars.summands(piece.node)
+        if len(summands) != 2 or any(base.name != "exp" for _, factors in summands for base, _ in factors):
+            return None
+        (a, f), (b, g) = summands
+        if signs.is_zero(a):
+            return None
+        parts = [
+            build.mul(build.number(sign * power), base.args[0])
+            for sign, side in ((1, f), (-1, g))
+            for base, power in side
+        ]
+        try:
+            level = FUNCTIONS["log"](-b / a)
+        except Undefined:
+            return []
+        return self.candidates(piece._replace(node=self.scalars.minus(reduce(build.add, parts), level)))
 
     def _by_one_exponential(self, node: Node) -> list[Number] | None:
         """A function of exp(x), exp(-x), sigmoid(2x) and the like is a rational function of one exponential."""
