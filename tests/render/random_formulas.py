@@ -16,7 +16,7 @@ W1 = [[0.2, 1.4], [-1.6, 0.8]]
 g(t) = t^2 + t
 """
 _LEAVES = {
-    "S": "x a eta w1 rate x_test 2 3 0.5 (-4) (1/3) (-2/7) 1.5e-3 pi u[1] w[2] A[1,2] W1[2,1] w_star[1]",
+    "S": "x a eta w1 rate x_test 2 3 0.5 (-4) (1/3) (-2/7) 1.5e-3 pi u[1] w[1] w[2] A[1,2] W1[2,1] w_star[1]",
     "V": "u w y_hat w_star A[:,1] W1[2,:]' ones(2) [1,-2] diag(A)",
     "M": "A W1 eye(2) ones(2,2) [[1,-2],[1/2,4]]",
 }
@@ -24,7 +24,8 @@ _LEAVES = {
 _FORMS = {
     "S": "S+S S-S S-S -S S*S S*S S*S S/S S/2 S^2 S^-1 2^S exp(S) sigmoid(S) tanh(S) abs(S) sqrt(abs(S)) g(S) "
     "log(abs(S)) max(S,S) V'*V V'*M*V norm(V) norm(V)^2/2 sum(V) sum(M) prod(V) max(V) mean(V) tr(M) det(M) "
-    "max([S,S,S]) det([S,S;S,S]) V[2] M[2,1] diff(S,x) at(S,x=S) (S<S) sum(S*V[i]~for~i~in~1..2) prod(S+V[j]~for~j~in~1..2~if~j!=1)",
+    "max([S,S,S]) det([S,S;S,S]) "
+    "V[2] M[2,1] diff(S,x) at(S,x=S) (S<S) sum(S*V[i]~for~i~in~1..2) prod(S+V[j]~for~j~in~1..2~if~j!=1)",
     "V": "V+V V-V -V S*V V*S V/S M*V M*V V.*V V./V V.^2 1-V exp(V) sigmoid(V) abs(V) softmax(V) M[:,2] [S,S] "
     "grad(S,w) [S*u[k]~for~k~in~1..2] M'*V",
     "M": "M+M M-M -M S*M M/S M*M M.*M M^2 M.^2 M' inv(M) pinv(M) V*V' diag(V) hcat(V,V) vcat(V',V') jacobian(V,w) "

@@ -104,7 +104,7 @@ def test_names(name, printed):
 @pytest.mark.parametrize(
     ("sheet", "printed"),
     [
-        ("w, w2 : vector(2)\nfind w[2]*w2", "(w)_{2}w_{2}"),
+        ("w, w2 : vector(2)\nfind w[2]*w2", "[w]_{2}w_{2}"),
         ("w1, w_1 : real\nfind w1 + w_1", r"w_{1} + \mathrm{w\_1}"),
         ("sigma : real\nfind sigmoid(sigma)", r"\operatorname{sigmoid}(\sigma)"),
         ("e : real\nfind exp(e)", r"\exp(e)"),

@@ -127,7 +127,7 @@ class Array(Box):
         self.row_heights = [max(cell.height for cell in row) for row in rows]
         highest = max(self.row_heights)
         # Extra space between rows, so that fractions do not touch.
-        self.gap = 0 if highest < 1.39 or len(rows) == 1 else 0.3 if highest <= _TALL else 1
+        self.gap = 0 if highest < 1.39 or len(rows) == 1 else 0.45 if highest <= _TALL else 1
         self.width = sum(self.column_widths) + len(self.column_widths) + (1.8 if bar else 0.8 if open or close else 0)
         self.height = sum(self.row_heights) + (self.gap + 0.05) * len(rows)
 

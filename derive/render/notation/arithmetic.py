@@ -175,7 +175,8 @@ def _separator(left: Box, right: Box, a: Node, b: Node) -> Box:
     is_scientific = isinstance(last, Scripts) and is_kind(last.base, "number") and last.sub is None and a.is_scalar
     if is_scientific or any(isinstance(end, Glyph) and end.text == "⋯" for end in (last, first)):
         return DOT
-    if is_numeral(a) and b.is_scalar and not b.free and not _is_coefficient(a, first):
+    is_idle = a.op == "number" and a.value in (0, 1)
+    if is_idle or is_numeral(a) and b.is_scalar and not b.free and not _is_coefficient(a, first):
         return DOT
     if isinstance(first, Glyph) and first.kind == "number":
         return TIMES if first.font and not is_kind(last, "number") else DOT

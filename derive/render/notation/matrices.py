@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, TypeVar
 
@@ -148,33 +147,21 @@ def constant(notation: Notation, node: Node) -> Form:
     return Form(Scripts(digit, listed(boxes, Glyph("×"))))
 
 
-def index(notation: Notation, node: Node) -> Form:
-    base, row, column = node.args
+def selectors(entry: Node) -> list[Node]:
+    """A vector's entry has one index."""
+    base, row, column = entry.args
     if base.shape.is_column and column is build.ONE:
-        selectors = [row]
-    elif base.shape.is_row and row is build.ONE:
-        selectors = [column]
-    else:
-        selectors = [row, column]
-    boxes = [selector(notation, part) for part in selectors]
-    run_together = all(isinstance(box, Glyph) and len(box.text) == 1 and box.text.isalnum() for box in boxes)
-    is_mixed = len({isinstance(box, Glyph) and box.kind for box in boxes}) > 1
-    form = notation.form(base)
-    if base.is_variable and _passes_for_a_name(notation, base.name, selectors):
-        form = form.bracketed()
-    return form.lowered(Row(*boxes) if run_together and not is_mixed else listed(boxes))
+        return [row]
+    return [column] if base.shape.is_row and row is build.ONE else [row, column]
 
 
-def _passes_for_a_name(notation: Notation, stem: str, selectors: list[Node]) -> bool:
-    """Whether an entry would look like another name, as w[2] does beside w2."""
-    if all(part.op == "number" for part in selectors):
-        return stem in notation.numbered
-    return f"{stem}_{''.join(part.name for part in selectors)}" in notation.names
-
-
-def numbered_stem(name: str) -> str:
-    numbered = re.fullmatch(r"(.*?)_?\d+(_\d+)?", name)
-    return numbered[1] if numbered else ""
+def index(notation: Notation, node: Node) -> Form:
+    boxes = [selector(notation, part) for part in selectors(node)]
+    kinds = {box.kind if isinstance(box, Glyph) and len(box.text) == 1 else "" for box in boxes}
+    form = notation.form(node.args[0])
+    if notation.is_ambiguous(node):
+        form = Form(Fence(form.box, "[", "]"))
+    return form.lowered(Row(*boxes) if kinds in ({"letter"}, {"number"}) else listed(boxes))
 
 
 def selector(notation: Notation, node: Node) -> Box:

@@ -48,6 +48,12 @@ def verbatim(name: str) -> Form:
     return Form(Glyph(name, "word"))
 
 
+def numbered_letter(name: str) -> str:
+    """The w of w1 or w_1; '' for any other kind of name."""
+    numbered = re.fullmatch(r"([A-Za-z])_?\d+", name)
+    return numbered[1] if numbered else ""
+
+
 def look(name: str) -> tuple[str, ...]:
     """Equal for names that would print alike, such as w1 and w_1."""
     parts = _PARTS.fullmatch(name)

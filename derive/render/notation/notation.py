@@ -10,7 +10,7 @@ from derive.language.tree import Node
 from derive.render.layout.boxes import ELLIPSIS, Box, Fence, Glyph, Inline, words
 from derive.render.notation import arithmetic, binders, matrices
 from derive.render.notation.forms import ATOM, PRODUCT, Form, applied
-from derive.render.notation.names import look, name_form, verbatim
+from derive.render.notation.names import look, name_form, numbered_letter, verbatim
 from derive.render.notation.typed import shown_form
 from derive.working.document import Report
 
@@ -26,13 +26,14 @@ class Notation:
     def __init__(self, report: Report | None = None, within: object = ()) -> None:
         self.report = report or _NO_REPORT
         self.shown = {name: form for name, typed in self.report.notation.items() if (form := shown_form(typed))}
-        named = _named_in((self.report.blocks, within))
-        self.names = {node.name for node in named}
-        arrays = {node.name for node in named if node.is_variable and not node.is_scalar}
+        nodes = _nodes_in((self.report.blocks, within))
+        self.names = {node.name for node in nodes if _takes_a_letter(node)}
+        self._plain_names = self.names - self.shown.keys()
+        self._clashing = {node.args[0].name for node in nodes if node.op == "index" and self._clashes(node)}
+        arrays = {node.name for node in nodes if node.is_variable and not node.is_scalar}
         # A number called w1 would pass for the first entry of a vector w.
-        self._verbatim = {name for name in self.names - arrays if matrices.numbered_stem(name) in arrays}
-        self.numbered = {matrices.numbered_stem(name) for name in self.names if name not in self.shown}
-        self._first_to_look = {look(name): name for name in sorted(self.names - self.shown.keys(), reverse=True)}
+        self._verbatim = {name for name in self.names - arrays if numbered_letter(name) in arrays}
+        self._first_to_look = {look(name): name for name in sorted(self._plain_names, reverse=True)}
         self.in_script = self.in_matrix = self.in_text = self.in_full = False
         self._nodes_left, self._depth = _MOST_NODES, 0
 
@@ -96,6 +97,16 @@ class Notation:
         is_distinct = self._first_to_look.get(look(name), name) == name and name not in self._verbatim
         return name_form(name) if is_distinct else verbatim(name)
 
+    def is_ambiguous(self, entry: Node) -> bool:
+        """Whether this entry, or another of the same vector, would look like a name, as w[2] does beside w2."""
+        return entry.args[0].is_variable and (entry.args[0].name in self._clashing or self._clashes(entry))
+
+    def _clashes(self, entry: Node) -> bool:
+        base = entry.args[0]
+        subscript = "".join(part.name or str(part.value) for part in matrices.selectors(entry))
+        spellings = [f"{base.name}_{subscript}", *[base.name + subscript] * subscript.isdecimal()]
+        return base.is_variable and not self._plain_names.isdisjoint(spellings)
+
     def is_one_form(self, node: Node) -> bool:
         return self.report.row_gradients and node.op == "grad" and node.shape.is_column and not node.is_scalar
 
@@ -109,20 +120,22 @@ def _label(label: str) -> Box:
     return Glyph(label, "number" if label.isdecimal() else "letter" if len(label) == 1 else "word")
 
 
-def _named_in(data: object) -> list[Node]:
-    """The names and functions in the nodes of nested tuples, such as a report's blocks."""
-    named, seen, pending = [], set(), [data]
+def _nodes_in(data: object) -> set[Node]:
+    """What is printed of the trees in nested tuples, such as a report's blocks."""
+    seen, pending = set(), [data]
     while pending:
         item = pending.pop()
         if isinstance(item, tuple):
             pending.extend(item)
         elif isinstance(item, Node) and item not in seen:
             seen.add(item)
-            if item.op in ("name", "apply", "call") or item.op == "local" and item.name not in "ijkl":
-                named.append(item)
-            # A function's body is not printed where it is called.
             pending.extend(item.args[2::2] if item.op == "call" else item.args)
-    return named
+    return seen
+
+
+def _takes_a_letter(node: Node) -> bool:
+    """The usual indices may be used again for another sum."""
+    return node.op in ("name", "apply", "call") or node.op == "local" and node.name not in ("i", "j", "k", "l")
 
 
 Rule = Callable[[Notation, Node], Form]

@@ -26,6 +26,7 @@ _SETTINGS = r"""\raggedright
 \setlength{\jot}{0.4em}
 \setlength{\lineskiplimit}{0.2em}
 \setlength{\lineskip}{0.2em}
+\setlength{\normallineskip}{0.3em}
 \clubpenalty=10000 \widowpenalty=10000
 \everydisplay\expandafter{\the\everydisplay \abovedisplayskip=0.55em \belowdisplayskip=0.45em
   \abovedisplayshortskip=0.55em \belowdisplayshortskip=0.45em}
@@ -33,7 +34,7 @@ _SETTINGS = r"""\raggedright
 # Each is defined only in a document that uses it. A user's own definition comes first.
 _MACROS = {
     r"\deriverule": r"\providecommand{\deriverule}[1]{\textcolor{black!62}{\small #1}}",
-    r"\derivestep": r"\providecommand{\derivestep}{\par\addvspace{0.35em}\noindent}",
+    r"\derivestep": r"\providecommand{\derivestep}{\par\addvspace{0.75em}\noindent}",
     r"\deriveindent": r"\providecommand{\deriveindent}{\par\advance\leftskip 1.5em \advance\@mathmargin 1.5em}",
     r"\deriverow": r"\providecommand{\deriverow}[1]{\par{\advance\leftskip 1.5em \lineskiplimit=0.8em \lineskip=0.8em "
     r"\noindent #1\par}\addvspace{0.3em}}",
@@ -78,7 +79,7 @@ class LatexWriter(Writer):
         return self.inline(text)
 
     def introduced(self, text: Inline, body: str, is_label: bool = False) -> str:
-        lead = rf"\derivestep\textbf{{{self.inline(text)}}}" if is_label else rf"\derivestep {self.inline(text)}"
+        lead = rf"\derivestep\textbf{{{self.inline(text)}}}" if is_label else self.inline(text)
         if body.startswith(_NO_TEXT):
             return lead + body.removeprefix(_NO_TEXT)
         return f"{lead}\\par\\nopagebreak\n{body}"

@@ -9,7 +9,7 @@ from itertools import groupby, pairwise
 from derive.language.steps import Step
 from derive.render.layout.boxes import QUAD, Box, Displayed, Inline, Row
 from derive.render.layout.breaking import PAPER
-from derive.render.layout.page import Chain, Sides, Table, fit_chain, fit_table, merged, sides
+from derive.render.layout.page import Chain, Sides, Table, as_box, fit_chain, fit_table, merged, sides
 from derive.render.notation.notation import Notation
 from derive.render.notation.prose import read_line, read_prose
 from derive.working.document import Block, Choices, Equations, Figure, Grid, Heading, Notice, Paragraph, Prose, Report
@@ -48,6 +48,9 @@ class Writer(ABC):
         for block, following in pairwise([*blocks, None]):
             if isinstance(block, Paragraph) and _has_no_caption(following):
                 lead = self.notation.phrase(block.text)
+            elif lead and isinstance(block, Equations) and (sentence := self._run_in(lead, block)):
+                yield self.paragraph(sentence)
+                lead = ()
             elif block is not None:
                 parts = list(self.block(block))
                 yield from [self.introduced(lead, "".join(parts[:1])), *parts[1:]] if lead else parts
@@ -123,6 +126,14 @@ class Writer(ABC):
             else:
                 yield from (self.step(step, True, block.boxed) for step, _ in group)
 
+    def _run_in(self, lead: Inline, block: Equations) -> Inline | None:
+        """A few low formulas need no display: 'Given t = 2, η = 0.1'."""
+        formulas = [box for box in map(self._on_one_line, block.steps) if box and not box.is_tall]
+        if block.boxed or len(formulas) < len(block.steps):
+            return None
+        sentence = [*lead, " ", *[part for formula in formulas for part in (",\u2003", formula)][1:]]
+        return sentence if self.ruler.width_in_text(as_box(sentence)) < self.room - 4 else None
+
     def _on_one_line(self, step: Step) -> Box | None:
         if step.start is None or step.caption or step.substeps or any(link.rule for link in step.links):
             return None
@@ -142,13 +153,16 @@ class Writer(ABC):
         raise NotImplementedError("this format has no figure files")
 
     def captioned(self, caption: Inline, body: str) -> str:
-        if not body or not caption:
-            return body or self.paragraph(caption)
+        if not caption:
+            return body
+        if not body:
+            is_leading = isinstance(caption[-1], str) and caption[-1].rstrip().endswith(":")
+            return self.introduced(caption, "").rstrip() if is_leading else self.paragraph(caption)
         return self.introduced(caption, body, self.is_label(caption))
 
     def is_label(self, caption: Inline) -> bool:
         """Whether a caption names a main step, as 'Residual' does, and is not a sentence."""
-        text = "".join(part if isinstance(part, str) else "x" for part in caption).strip()
+        text = "".join(part if isinstance(part, str) else "X" for part in caption).strip()
         return self.depth == 0 and len(text) <= _LONGEST_LABEL and text[:1].isupper() and text[-1] not in ".,:;"
 
     @abstractmethod
