@@ -6,17 +6,17 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from derive.calculus.derived import Derived
-from derive.evaluate.evaluator import Evaluator
 from derive.language import build
 from derive.language.errors import SheetError, Unsettled
 from derive.language.sheet import Claim
 from derive.language.steps import Link, Phrase, Step
 from derive.language.tree import Node
 from derive.prove.refute.exhibit import Exhibit, listed
-from derive.prove.refute.goals import goals
+from derive.prove.refute.goals import Separation, goals
+from derive.prove.refute.points import Point
 from derive.prove.refute.repair import Repair, repair
 from derive.prove.refute.search import THOROUGH, Search
 from derive.prove.refute.stand_ins import testable
@@ -26,12 +26,18 @@ if TYPE_CHECKING:
     from derive.prove.prover import Proof
 
 
+class _Certificate(NamedTuple):
+    steps: tuple[Step, ...]
+    conditions: tuple[Node | Phrase, ...]
+    givens: tuple[str, ...]
+
+
 @dataclass(frozen=True)
 class _Finding:
     """What is known of one link."""
 
     trials: Sequence[Trials]
-    proof: Proof | None = None
+    proof: Proof | _Certificate | None = None
     counterexample: Counterexample | None = None
     # Whether some point meets the assumptions and the proof's conditions, and gives the link a value.
     is_inhabited: bool = False
@@ -73,15 +79,12 @@ class Verdict:
         """The given values on which the verdict rests."""
         if self.verdict == "proved":
             return tuple(dict.fromkeys(name for found in self._findings if found.proof for name in found.proof.givens))
-        definitions, parts = self.derived.sheet.definitions, self._findings[-1].trials[0].goal.parts
-        read = dict.fromkeys(name for part in parts for name in self._findings[-1].trials[0].reads(part))
-        given = [name for name in read if name in definitions and self.derived.meaning(name) is definitions[name].given]
-        return tuple(name for name in given if self.verdict == "refuted" and not self.derived.sheet.is_size(name))
+        return _givens_read(self._findings[-1].trials[0]) if self.verdict == "refuted" else ()
 
     @cached_property
     def _repair(self) -> Repair | None:
         counterexample = self._findings[-1].counterexample
-        if counterexample is None or not self.claim.expects_proof:
+        if counterexample is None:
             return None
         fit = counterexample.trials.derived
         return repair(self.claim, counterexample, lambda claim: _examine(self.derived, fit, claim, 1, 0).verdict)
@@ -163,10 +166,10 @@ def _what_was_tried(finding: _Finding) -> str:
     if not trials.unknowns and not trials.size_names:
         return "Its values agree to many digits, but no proof was found that they do so exactly."
     largest = max((size for point in trials.passed for name, size in point.sizes.items()), default=0)
-    sizes = f", with sizes up to {largest}" if largest else ""
+    sizes = f" with sizes up to {largest:,}" if largest else ""
     return (
-        f"No proof was found. It holds at the {len(trials.passed):,} points that were tried{sizes}, some of them "
-        "drawn at random and some solved for; that is evidence, not a proof."
+        f"No proof was found, and no counterexample among {len(trials.passed):,} points{sizes}: small, extreme and "
+        "special values were tried. That is evidence, not a proof."
     )
 
 
@@ -178,16 +181,10 @@ def find_proof(derived: Derived, claim: Claim, link: int) -> Proof | None:
     return prover.find_proof(derived, claim, link)
 
 
-def _separability(derived: Derived, claim: Claim) -> Verdict:
-    raise Unsettled("separability lands soon")
-
-
 def decide(derived: Derived, claim: Claim) -> Verdict:
     """Raises SheetError if the claim itself is bad input."""
     for part in claim.parts:
         derived.lower(part)
-    if claim.kind == "separable":
-        return _separability(derived, claim)
     fit = testable(derived)
     findings: list[_Finding] = []
     allowance = THOROUGH
@@ -207,7 +204,7 @@ def _examine(derived: Derived, fit: Derived, claim: Claim, link: int, allowance:
         if counterexample := search.glance():
             return _Finding(trials, counterexample=counterexample)
 
-    if proof := find_proof(derived, claim, link):
+    if proof := _separator(trials[0]) if claim.kind == "separable" else find_proof(derived, claim, link):
         is_inhabited = _Inhabitation(trials[0], proof)
         counterexample = None if is_inhabited() else searches[0].until(is_inhabited)
         return _Finding(trials, proof, counterexample, is_inhabited())
@@ -217,10 +214,29 @@ def _examine(derived: Derived, fit: Derived, claim: Claim, link: int, allowance:
     return _Finding(trials)
 
 
+def _separator(trials: Trials) -> _Certificate | None:
+    """Weights that separate given data are their own proof."""
+    assert isinstance(trials.goal, Separation)
+    if trials.unknowns or trials.size_names:
+        return None
+    try:
+        weights, _, steps = trials.goal.certificate(trials.scene(Point({}, {})))
+    except Unsettled:
+        return None
+    return _Certificate(steps, (), _givens_read(trials)) if weights else None
+
+
+def _givens_read(trials: Trials) -> tuple[str, ...]:
+    sheet = trials.derived.sheet
+    read = dict.fromkeys(name for part in trials.goal.parts for name in trials.reads(part) if name in sheet.definitions)
+    given = [name for name in read if trials.derived.meaning(name) is sheet.definitions[name].given]
+    return tuple(name for name in given if not sheet.is_size(name))
+
+
 class _Inhabitation:
     """Whether any of the points passed so far meets the conditions of a proof."""
 
-    def __init__(self, trials: Trials, proof: Proof) -> None:
+    def __init__(self, trials: Trials, proof: Proof | _Certificate) -> None:
         self.trials = trials
         known = {*trials.size_names, *(unknown.node.name for unknown in trials.unknowns)}
         # A condition on an index or a bound variable is one of having a value, which each passed point has met.

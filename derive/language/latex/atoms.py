@@ -138,11 +138,14 @@ def _table(reader: Grammar, rows: Sequence[Sequence[Sequence[Piece]]], first: Pi
     place = reader.place(first)
     blocks = [[reader.whole(cell) for cell in row] for row in rows]
     if any(not reader.shape(block).is_scalar for row in blocks for block in row):
-        blocks = [[_zero_block(reader, block) for block in row] for row in blocks]
+        blocks = [[_block(reader, block) for block in row] for row in blocks]
     return Syntax("rows", place, "", tuple(forms.listed(row, row[0].place) for row in blocks))
 
 
-def _zero_block(reader: Grammar, block: Syntax) -> Syntax:
+def _block(reader: Grammar, block: Syntax) -> Syntax:
+    """A 0 takes the size of its place, and a list is certainly a column."""
+    if block.kind == "list":
+        return forms.call("vcat", block)
     if block.kind != "number" or block.text != "0":
         return block
     return forms.call("zeros", *[reader.shapes.gap("\\mathbf{0}_{m \\times n}", block.place) for _ in range(2)])

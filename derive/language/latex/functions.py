@@ -70,11 +70,7 @@ def applied(reader: Grammar, function: str, first: Piece) -> Syntax:
 
 def _arguments(reader: Grammar, function: str, first: Piece) -> list[Syntax]:
     if reader.sees("(", "[", "{"):
-        start = reader.position
-        inside = reader.enclosed()
-        if len(inside) != 1 or inside[0].kind != "matrix":
-            return [reader.whole(stretch) for stretch in split(inside, ",", ";")]
-        reader.position = start
+        return [reader.whole(stretch) for stretch in split(reader.enclosed(), ",", ";")]
     if reader.peek().kind == "group":
         return [reader.argument()]
     if function in reader.lexicon.functions or not (reader.starts_factor() or reader.sees("-", "|", "‖")):

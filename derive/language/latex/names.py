@@ -21,6 +21,10 @@ def symbol(reader: Grammar) -> Syntax:
     first = reader.peek()
     if shown := reader.lexicon.shown(reader.pieces, reader.position):
         reader.position += shown[1]
+        if shown[1] == 1 and first.text != shown[0] and first.text in reader.lexicon:
+            raise reader.ambiguous(
+                first, f"the name {first.text}", f"{shown[0]}, which is shown so", "show it otherwise"
+            )
         return _named(reader, shown[0], first, None)
     stem, accents, inner = _stem(reader)
     if (first.kind, stem) == ("word", "e"):
@@ -99,7 +103,14 @@ def _readings(reader: Grammar, subscript: Piece | None) -> list[tuple[bool, tupl
 def _refuse_if_also_entry(reader: Grammar, name: str, wholes: list[str], subscript: Piece, first: Piece) -> None:
     parts = contents(subscript)
     is_index = all(part.kind == "digit" or part.text in reader.indices for part in parts) and parts[0].text != "0"
-    if is_index and wholes and wholes[0] in reader.lexicon.values:
+    # Beside a vector w, only a number called w1 could pass for its entry.
+    is_number = (
+        wholes
+        and is_index
+        and name in reader.lexicon.values
+        and reader.shape(forms.name(name, reader.place(first))).is_scalar
+    )
+    if is_number and wholes[0] in reader.lexicon.values:
         shape = reader.shape(forms.name(wholes[0], reader.place(first)))
         if not shape.is_scalar and (len(parts) == 2 or not shape.is_matrix):
             mend = f"write \\mathrm{{{name}}} or ({wholes[0]})_{{…}}".replace("_", "\\_", name.count("_"))
@@ -135,6 +146,9 @@ def _numbering(reader: Grammar, is_scalar: bool = False) -> Piece | None:
 def _function_value(reader: Grammar, name: str, first: Piece, subscript: Piece | None) -> Syntax:
     """f(u), or x_i and x^{(i)} where x is a function of an index. A further subscript picks an entry of the value."""
     place, arity = reader.place(first), reader.lexicon.functions[name]
+    if len(reader.pieces) == reader.position and not subscript:
+        # A function as the argument of another, as in features(k, x).
+        return forms.name(name, place)
     if numbering := _numbering(reader):
         value = forms.call(name, *scripts.selectors(reader, numbering, arity), place=place)
     elif subscript and not (reader.sees("(") and not _takes_indices(reader, name, first)):

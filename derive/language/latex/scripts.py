@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from derive.language.latex import forms
 from derive.language.latex.pieces import Piece, contents, split
 from derive.language.syntax import Syntax
+from derive.language.tree import DERIVATIVES
 
 if TYPE_CHECKING:
     from derive.language.latex.grammar import Grammar
@@ -141,14 +142,16 @@ def _transposes(reader: Grammar, base: Syntax, mark: Piece, first: Piece) -> boo
 
 def sees_evaluation(reader: Grammar) -> bool:
     is_bar = reader.sees("|") and reader.peek().side >= 0 and reader.peek(1).text == "_"
-    return is_bar and any(part.text == "=" for part in reader.peek(2).parts)
+    return is_bar and (not reader.bar or any(part.text == "=" for part in reader.peek(2).parts))
 
 
 def evaluated(reader: Grammar, value: Syntax) -> Syntax:
-    """f |_{w = v}, which speaks of the whole term before it."""
+    """f |_{w = v}, which speaks of the whole term before it. After a derivative, |_v is enough."""
     while sees_evaluation(reader):
         first = reader.take()
         reader.take()
-        value = forms.call("at", value, *[reader.whole(stretch) for stretch in split(reader.take().parts, ",")])
-        value = with_scripts(reader, value, first)
+        bindings = [reader.whole(stretch) for stretch in split(contents(reader.take()), ",")]
+        if len(bindings) == 1 and bindings[0].kind != "chain" and value.kind == "call" and value.text in DERIVATIVES:
+            bindings = [forms.compared("=", value.args[1], bindings[0])]
+        value = with_scripts(reader, forms.call("at", value, *bindings), first)
     return value

@@ -15,7 +15,7 @@ from derive.language.sheet import Claim
 from derive.language.steps import Link, Phrase, Step
 from derive.language.tree import DERIVATIVES, Node
 from derive.language.unparse import unparse
-from derive.prove.refute.goals import unused_name
+from derive.prove.refute.goals import Separation, unused_name
 from derive.prove.refute.points import Grid
 from derive.prove.refute.stand_ins import is_coefficient, written_out
 from derive.prove.refute.trials import Counterexample
@@ -36,7 +36,12 @@ class Exhibit:
     @cached_property
     def values(self) -> dict[str, Node]:
         """Each `key = value` is a line of a sheet."""
-        return {unparse(name): value for name, value in (*self._sizes, *self._choices, *self._direction)}
+        chosen = (*self._sizes, *self._choices, *self._direction)
+        # A root with no closed form is written with a variable, which a sheet must have, whatever its value.
+        variables = {
+            part.args[0].name: build.ZERO for _, value in chosen for part in value.walk() if part.op == "solutions"
+        }
+        return variables | {unparse(name): value for name, value in chosen}
 
     @property
     def _sizes(self) -> list[tuple[Node, Node]]:
@@ -68,11 +73,11 @@ class Exhibit:
         ]
 
     def steps(self) -> Iterator[Step]:
-        if self._sizes:
-            yield Step(("Take ", *listed([(build.compare("=", *pair),) for pair in self._sizes]), "."))
-        for position, (name, value) in enumerate(self._choices):
-            caption = "The points, as columns" if self.claim.kind == "kernel" and name is self._choices[-1][0] else ""
-            yield Step((caption or ("and" if position else "Choose"),), name, (Link("=", value),))
+        short = [pair for pair in (*self._sizes, *self._choices) if _is_short(pair[1]) and pair[0] is not self._points]
+        if short:
+            yield Step(("Take ", *listed([(name, " = ", value) for name, value in short]), "."))
+        for name, value in (pair for pair in self._choices if pair not in short):
+            yield Step(("The points, as columns" if name is self._points else "Take",), name, (Link("=", value),))
         yield from self._named_values()
         endings = {
             "shape": self._shape,
@@ -81,6 +86,7 @@ class Exhibit:
             "negative": self._negative,
             "hole": self._hole,
             "outside": self._outside,
+            "inseparable": self._inseparable,
         }
         yield from endings[self.failure.kind]()
 
@@ -91,9 +97,17 @@ class Exhibit:
         read = dict.fromkeys(name for part in self.parts for name in self.derived.depends_on(part))
         nodes = [self.derived.sheet.node(name) for name in read if self.derived.formula(name) is not None]
         shown = [node for node in nodes if node not in self.parts and not self.derived.sheet.is_size(node.name)]
-        for position, node in enumerate(shown[-_MOST_NAMED_VALUES:]):
+        known: list[Phrase] = []
+        for node in shown[-_MOST_NAMED_VALUES:]:
             with suppress(SheetError):
-                yield self._evaluated("and" if position else "Then", node)
+                links = _value_links(self.scene.value(node))[-1:]
+                known += [(node, f" {link.relation} ", link.node) for link in links if _is_short(link.node)]
+        if known and self.values:
+            yield Step(("Then ", *listed(known), "."))
+
+    @property
+    def _points(self) -> Node | None:
+        return self._choices[-1][0] if self.claim.kind == "kernel" else None
 
     def _evaluated(self, caption: str, node: Node, value: Value | None = None) -> Step:
         links = []
@@ -104,7 +118,7 @@ class Exhibit:
 
     def _sides(self) -> Iterator[Step]:
         captions = _SIDE_CAPTIONS.get(self.claim.kind, ("Left side", "Right side"))
-        yield from map(self._evaluated, captions, self.parts)
+        yield from (step for step in map(self._evaluated, captions, self.parts) if step.links)
 
     def _shape(self) -> Iterator[Step]:
         yield from self._sides()
@@ -165,6 +179,10 @@ class Exhibit:
             )
         )
 
+    def _inseparable(self) -> Iterator[Step]:
+        assert isinstance(self.trials.goal, Separation)
+        yield from self.trials.goal.certificate(self.scene).steps
+
     def _outside(self) -> Iterator[Step]:
         yield self._evaluated("The claimed minimiser", self.parts[0])
         variable, lacks = self.claim.parts[2], self.failure.lacks
@@ -188,6 +206,11 @@ def listed(items: list[Phrase]) -> Phrase:
     """a, b and c"""
     joints = [*[", "] * (len(items) - 2), " and "][: len(items) - 1]
     return tuple(part for item, joint in zip(items, [*joints, ""]) for part in (*item, joint) if part != "")
+
+
+def _is_short(value: Node) -> bool:
+    """Whether it fits in a sentence."""
+    return len(unparse(value)) <= _LONGEST_EXACT and (value.op != "matrix" or len(value.args) <= 9)
 
 
 def _rounded(value: Value) -> Node | None:

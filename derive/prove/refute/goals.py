@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from flint import fmpq
 
@@ -23,6 +23,9 @@ from derive.prove.refute.directions import least_pivot, negative_directions
 from derive.prove.refute.points import Unknown
 from derive.prove.refute.scenes import Scene, estimate
 
+if TYPE_CHECKING:
+    from derive.evaluate.search import Separability
+
 # The signs of right - left that each relation allows.
 _ALLOWED = {"=": (0,), "!=": (-1, 1), "<": (1,), "<=": (0, 1), ">": (-1,), ">=": (-1, 0)}
 # The size that counts the points on which a kernel is tried. No sheet can have this name.
@@ -30,7 +33,7 @@ COUNT = "#points"
 
 
 class Failure(NamedTuple):
-    """The kinds are shape, value, asymmetric, negative, hole and outside."""
+    """The kinds are shape, value, asymmetric, negative, hole, outside and inseparable."""
 
     kind: str
     # The entry that shows it, counted row by row from 0.
@@ -67,9 +70,9 @@ class Relation(Goal):
 
     def probe(self, scene: Scene) -> Outcome:
         left, right = map(scene.value, self.parts)
-        if (left.rows, left.cols) != (right.rows, right.cols) and not any(side.is_scalar for side in self.parts):
+        if (left.rows, left.cols) != (right.rows, right.cols) and 1 not in (len(left.cells), len(right.cells)):
             return Outcome(failure=Failure("shape"))
-        count = len((right if self.parts[0].is_scalar else left).cells)
+        count = len((right if len(left.cells) == 1 else left).cells)
         pairs = list(zip(*[list(side.cells) * (count if len(side.cells) == 1 else 1) for side in (left, right)]))
         gaps = [b - a for a, b in pairs]
         if self.relation == "!=":
@@ -160,6 +163,17 @@ class Membership(Goal):
         return Outcome(failure=Failure("outside", lacks=lacked[0]) if lacked else None)
 
 
+@dataclass(frozen=True, kw_only=True)
+class Separation(Goal):
+    def certificate(self, scene: Scene) -> Separability:
+        from derive.evaluate.search import separability
+
+        return separability(*map(scene.value, self.parts))
+
+    def probe(self, scene: Scene) -> Outcome:
+        return Outcome(failure=Failure("inseparable") if self.certificate(scene).weights is None else None)
+
+
 def goals(derived: Derived, claim: Claim, link: int) -> list[Goal]:
     """The ways in which the link could fail. A point at which the first is defined shows that the claim speaks of some."""
     assumptions = tuple(condition.node for condition in derived.sheet.assumptions)
@@ -171,6 +185,8 @@ def goals(derived: Derived, claim: Claim, link: int) -> list[Goal]:
             return [Symmetry(parts=claim.parts, assumptions=assumptions)]
         case "psd":
             return [Semidefiniteness(parts=claim.parts, assumptions=assumptions)]
+        case "separable":
+            return [Separation(parts=claim.parts, assumptions=assumptions)]
         case "kernel":
             return [_kernel(derived, claim, assumptions)]
         case "convex":

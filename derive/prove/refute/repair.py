@@ -57,7 +57,8 @@ def repair(claim: Claim, counterexample: Counterexample, verdict_on: Callable[[C
 def _candidates(claim: Claim, counterexample: Counterexample) -> Iterator[Repair]:
     """The later side first, as that is where a derivation makes its slip."""
     trials = counterexample.trials
-    if claim.kind == "minimizes":
+    relation: tuple[str, ...]
+    if claim.kind == "minimizes" and isinstance(trials.goal, Relation):
         editable, relation = [0], ()
     elif claim.kind == "chain" and isinstance(trials.goal, Relation):
         editable, relation = [1, 0], (trials.goal.relation,)

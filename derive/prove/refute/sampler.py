@@ -84,7 +84,7 @@ class Sampler:
         """Redraws or solves for one symbol at a time, of those that a broken assumption reads."""
         conditions = [part for node in self.trials.goal.assumptions for part in conjuncts(node)]
         for _ in range(_REDRAWS):
-            self.trials.spend(60 * len(conditions))
+            self.trials.spend(60 * len(conditions) + self.trials.cost(point.sizes) // 3)
             broken = next((node for node in conditions if not self._holds(point, node)), None)
             read = [
                 unknown for unknown in self.trials.unknowns if broken and unknown.node.name in self.trials.reads(broken)
@@ -143,7 +143,7 @@ class Sampler:
         )
 
     def _residuals(self, point: Point, equations: Sequence[Node]) -> list[Fraction]:
-        self.trials.spend(100 * len(equations))
+        self.trials.spend(100 * len(equations) + self.trials.cost(point.sizes) // 2)
         scene = self.trials.scene(point)
         return [estimate(number) for node in equations for number in scene.value(residual(node) or node).cells]
 

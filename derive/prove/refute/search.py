@@ -16,7 +16,7 @@ from derive.prove.refute.trials import Counterexample, Exhausted, Found, Trials
 
 # Allowances of work, in the units of `effort`.
 GLANCE = 20_000
-THOROUGH = 1_100_000
+THOROUGH = 900_000
 
 _FIRST_LOOKS = (
     ((2, 3), "plain"),
@@ -150,3 +150,5 @@ class Search:
             sizes = self._plan(length, length + 1) if self.has_layout else self._plan(length)
             if start := self.sampler.point(sizes, ("plain", "proper", "fractions")[attempt % 3]):
                 solver.from_start(start)
+                if attempt == 0:
+                    solver.at_roots(start)

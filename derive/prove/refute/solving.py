@@ -6,10 +6,13 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from fractions import Fraction
 from functools import cached_property, partial
+from math import inf
 
 from derive.language import build
 from derive.language.errors import SheetError
+from derive.language.substitute import substitute
 from derive.language.tree import Node
+from derive.prove.refute.goals import Relation, unused_name
 from derive.prove.refute.lines import closed_forms, lowest
 from derive.prove.refute.points import Entry, Point, Unknown
 from derive.prove.refute.sampler import Sampler, conjuncts, residual
@@ -20,6 +23,8 @@ _Coordinate = tuple[Unknown, int]
 _MOST_PARTS = 6
 # With more coordinates than this a descent is rough, as pinning each to many digits would take the whole allowance.
 _FEW = 3
+_HIGHEST_DEGREE = 12
+_ROOT_WORK = 20_000
 _BESIDE = (Fraction(1, 10**3), Fraction(1, 10**12))
 
 
@@ -38,6 +43,21 @@ class Solver:
         measured = [point for point in self.trials.passed[-60:] if point.sizes == start.sizes]
         if any(self.trials.margin(point) is not None for point in measured[-3:]):
             self._descend(self.trials.margin, start if start in measured else measured[-1], self.trials.unknowns)
+
+    def at_roots(self, start: Point) -> None:
+        """Tries the exact roots of each part that is a polynomial in one number, which may have no closed form."""
+        goal, derived = self.trials.goal, self.trials.derived
+        gap = [derived.unfold(self.trials.prepare(build.sub(*goal.parts)))] if isinstance(goal, Relation) else []
+        root = build.local(unused_name(derived, "t"))
+        for part in (*self.critical_parts, *gap):
+            unknown = next((unknown for unknown in self.trials.unknowns if list(part.free) == [unknown.node]), None)
+            if unknown is None or not 3 <= _degree(part) <= _HIGHEST_DEGREE:
+                continue
+            self.trials.spend(_ROOT_WORK)
+            roots = build.make("solutions", root, substitute(part, {unknown.node: root}), build.ZERO)
+            with suppress(SheetError):
+                for row in range(self.trials.scene(start).value(roots).rows):
+                    self.trials.margin(start.with_entry(unknown, 0, build.index(roots, build.number(row + 1))))
 
     @cached_property
     def critical_parts(self) -> list[Node]:
@@ -139,6 +159,20 @@ def _critical(node: Node) -> Node | None:
         case "inv" | "pinv" | "rank", (a,) if a.shape.rows == a.shape.cols:
             return build.make("det", a)
     return None
+
+
+def _degree(node: Node) -> float:
+    """An upper bound, which is infinite for what is no polynomial with rational coefficients."""
+    match node.op, node.args:
+        case "number" | "name", _ if node.is_scalar:
+            return node.op == "name"
+        case "add" | "sub" | "neg" | "mul", _ if node.depth < 20:
+            return (sum if node.op == "mul" else max)(map(_degree, node.args))
+        case "div", (a, b) if b.op == "number":
+            return _degree(a)
+        case "pow", (a, b) if b.op == "number" and b.value.denominator == 1 and b.value > 0:
+            return _degree(a) * int(b.value)
+    return inf
 
 
 def _rank(height: _Height, point: Point) -> tuple[bool, Fraction]:

@@ -14,7 +14,7 @@ from derive.language.errors import SheetError
 from derive.language.sheet import resolve_size
 from derive.language.tree import Node, Shape, Size
 from derive.prove.refute.effort import Effort
-from derive.prove.refute.goals import COUNT, Failure, Goal, Outcome, Semidefiniteness
+from derive.prove.refute.goals import COUNT, Failure, Goal, Outcome, Semidefiniteness, Separation
 from derive.prove.refute.points import Point, Unknown
 from derive.prove.refute.scenes import Scene
 from derive.prove.refute.stand_ins import with_stand_ins
@@ -143,6 +143,10 @@ class Trials:
                 return rows or _USUAL_SIZE, cols or shape.cols.fixed or _USUAL_SIZE
 
             self._costs[key] = Effort(self.derived, dimensions).of_trial(self._lowered)
+            for unknown in (*self.unknowns, *self.members):
+                rows, cols = dimensions(unknown.node.shape)
+                self._costs[key] += len(unknown.properties) * (15 + rows * cols) + unknown.is_symmetric * rows**3
+            self._costs[key] += 3000 * isinstance(self.goal, Separation)
             if isinstance(self.goal, Semidefiniteness):
                 self._costs[key] += 8 * dimensions(self.goal.parts[0].shape)[0] ** 2
         return self._costs[key]

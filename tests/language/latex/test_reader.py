@@ -56,6 +56,7 @@ L(w - \eta v) \le L(w)                          :: at(L, w = w - eta*v) <= L
 \sigma''(u) = \sigma^\prime(u)                  :: diff(diff(sigmoid(u), u), u) = diff(sigmoid(u), u)
 \sigma'(w) = 0                                  :: [diff(sigmoid(t), t) for t in w] = 0
 \left. \nabla_w L \right|_{w = v} = 0           :: at(grad(L, w), w = v) = 0
+\nabla L(w)|_{v} = 0                            :: at(grad(L, w), w = v) = 0
 \frac{dz}{du}\Big|_{u=0} = \frac14              :: at(diff(z, u), u = 0) = 1/4
 \sum_{i=1}^n (w^T x_i - y_i) x_i = 0            :: sum((w'*x(i) - y[i])*x(i) for i in 1..n) = 0
 \sum^n_{i=1} x^{(i)} y^{(i)} + w = 0            :: sum(x(i)*y[i] for i in 1..n) + w = 0
@@ -189,6 +190,7 @@ def test_the_declarations_settle_what_a_symbol_is(sheet, latex, meaning):
     [
         ("X : matrix(d, n)", "x_1 = 0", "a column of X or a row of X"),
         ("w : vector(n)\nw1 : real", "w_1 = 0", "the name w1 or an entry of w"),
+        ("a, b : real\nshow b as $a$", "a = 0", "the name a or b"),
         ("a, b, ab : real", "ab = 0", "or the product a b"),
         ("T : integer\nA : matrix(n, n)", "A^T = A", "the power T"),
         ("A : matrix(m, n)", "\\operatorname{tr}(I) = 1", "write I_n"),

@@ -1,0 +1,81 @@
+"""Each formula in the reports on problems/ reads back from its LaTeX as the same expression."""
+
+import random
+from fractions import Fraction
+from pathlib import Path
+
+import pytest
+
+from derive.calculus.derived import Derived
+from derive.evaluate.evaluator import Evaluator
+from derive.evaluate.value import Value
+from derive.language.build import size_node
+from derive.language.errors import SheetError
+from derive.language.reader import load, parse
+from derive.language.tree import DISPLAY_ONLY, Node
+from derive.language.unparse import unparse
+from derive.render.notation.notation import Notation
+from derive.render.snippets import latex
+from derive.working.solution import Solution
+
+PROBLEMS = Path(__file__).parents[3] / "problems"
+
+
+def formulas(block):
+    if isinstance(block, Node):
+        yield block
+    elif isinstance(block, tuple):
+        for part in block:
+            yield from formulas(part)
+
+
+def is_in_the_sheets_terms(sheet, node):
+    """A report also has names of its own, such as an index that a sentence introduces, and elided matrices."""
+    names = {*sheet.symbols, *sheet.definitions}
+    is_whole = not any(part.op in DISPLAY_ONLY or part.op in ("table", "groups") for part in node.walk())
+    return is_whole and all(variable.op == "name" and variable.name in names for variable in node.free)
+
+
+def some_values(sheet):
+    generator = random.Random(5)
+    free = sorted(sheet.symbols.keys() - sheet.definitions.keys())
+    values = {name: Value.of(2 + position % 2) for position, name in enumerate(filter(sheet.is_size, free))}
+    sizes = Evaluator(Derived(sheet), dict(values))
+    for name in sorted(set(free) - values.keys()):
+        rows, cols = (int(sizes.value(size_node(size)).fractions()[0]) for size in sheet.node(name).shape)
+        values[name] = Value.of([[Fraction(generator.randint(1, 40), 23) for _ in range(cols)] for _ in range(rows)])
+    return values
+
+
+def mismatches(path):
+    sheet = load(path)
+    report = Solution(Derived(sheet)).report()
+    notation, evaluator = Notation(report), Evaluator(Derived(sheet), some_values(sheet))
+    nodes = [node for node in dict.fromkeys(formulas(report.blocks)) if is_in_the_sheets_terms(sheet, node)]
+    assert nodes
+    asked = ("find", "check", "prove", "disprove", "plot")
+    text = "\n".join(line for line in path.read_text().splitlines() if not line.startswith(asked) or "(" in line)
+    for node in nodes:
+        printed = latex(node, notation)
+        try:
+            read = parse(f"{text}\nfind ${printed}$", folder=path.parent).finds[-1].node
+        except SheetError as error:
+            yield f"{unparse(node)} prints as {printed}, which is refused: {error.message}"
+            continue
+        if read is not node and not agree(evaluator, node, read):
+            yield f"{unparse(node)} prints as {printed}, which reads as {unparse(read)}"
+
+
+def agree(evaluator, node, read):
+    try:
+        expected = evaluator.value(node)
+        numbers = expected.floats()
+    except SheetError:
+        return True
+    value = evaluator.value(read)
+    return value.rows == expected.rows and value.floats() == pytest.approx(numbers, rel=1e-12, abs=1e-40)
+
+
+@pytest.mark.parametrize("path", sorted(PROBLEMS.rglob("*.drv")), ids=lambda path: path.stem)
+def test_the_formulas_of_a_report_read_back(path):
+    assert not list(mismatches(path))

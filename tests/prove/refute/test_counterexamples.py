@@ -1,0 +1,97 @@
+"""False claims are refuted, by counterexamples that are small, read back and really fail."""
+
+import mpmath
+import pytest
+
+from derive.calculus.derived import Derived
+from derive.evaluate.evaluator import Evaluator
+from derive.language.reader import parse
+from derive.language.unparse import unparse
+from derive.prove.refute.goals import goals
+from derive.prove.refute.search import Search
+from derive.prove.refute.stand_ins import testable as made_testable
+from derive.prove.verdicts import decide
+from tests.prove.refute.corpus import Case, cases
+from tests.prove.refute.truth import fails_with
+
+
+def verdict_on(text):
+    return decide(*Case(text.replace(" | ", "\n"), None).read())
+
+
+def typed(verdict):
+    return {name: unparse(value) for name, value in verdict.counterexample.items()}
+
+
+@pytest.mark.parametrize("case", cases("false_claims"), ids=str)
+def test_a_false_claim_is_refuted_by_values_that_make_it_fail(case):
+    verdict = decide(*case.read())
+    assert verdict.verdict == "refuted"
+    assert verdict.link == (case.link or 1 if verdict.claim.kind == "chain" else None)
+    assert fails_with(case.text, verdict)
+
+
+@pytest.mark.parametrize("case", cases("true_claims")[::3], ids=str)
+def test_the_search_finds_nothing_against_a_true_claim(case):
+    derived, claim = case.read()
+    fit = made_testable(derived)
+    for goal in goals(fit, claim, 1):
+        search = Search(fit, goal)
+        assert (search.glance() or search.thorough(60_000)) is None
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("x : real | prove (x - 1/7)^2 > 0", {"x": "1/7"}),
+        ("x : real | prove sigmoid(x) < 1 - 1e-30", {"x": "70"}),
+        ("x : positive | prove log(x) < x/exp(1)", {"x": "exp(1)"}),
+        ("x : vector(n) | prove sum(x)^2 <= 6*norm(x)^2", {"n": "7", "x": "[1, 1, 1, 1, 1, 1, 1]"}),
+        ("x : vector(n) | prove sum(x)^2 <= 20*norm(x)^2", {"n": "21", "x": "ones(21)"}),
+        ("A : matrix(m, n) | prove rank(A) = min(m, n)", {"m": "1", "n": "1", "A": "0"}),
+        ("prove 1 = 2", {}),
+    ],
+)
+def test_a_counterexample_is_shrunk_to_the_plainest(text, expected):
+    assert typed(verdict_on(text)) == expected
+
+
+def test_the_same_claim_gets_the_same_counterexample():
+    text = "A, B : matrix(n, n), positive definite | prove psd(A*B + B*A)"
+    assert typed(verdict_on(text)) == typed(verdict_on(text))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "x : real | prove diff(log(x), x) = 1/abs(x)",
+        "x : real | g = diff(log(x), x) | prove g > 0",
+        "x : real | prove diff(abs(x), x)^2 = 1",
+        "x : real | prove x/x = 1",
+        "x, a : real | prove convex(x^2/a^2, x)",
+        "x : integer | prove convex(x^2 + sin(pi*x)^2, x)",
+        "x : real | assume x > 0 | prove convex(-log(x), x)",
+        "a, b : real | p : positive | p = a - b | prove p > 0",
+    ],
+)
+def test_a_point_of_which_the_claim_does_not_speak_refutes_nothing(text):
+    assert verdict_on(text).verdict != "refuted"
+
+
+@pytest.mark.parametrize("case", cases("false_claims")[::5], ids=str)
+def test_each_printed_step_is_true_at_the_counterexample(case):
+    verdict = decide(*case.read())
+    lines = [f"{name} = {value}" for name, value in typed(verdict).items()]
+    evaluator = Evaluator(Derived(parse("\n".join([case.text, *lines]))))
+    repaired = verdict.repair.parts if verdict.repair else ()
+    for step in (step for step in verdict.steps if step.start and step.start not in repaired):
+        if any(name.name not in evaluator.sheet.definitions for name in step.start.free) or "(" in "".join(
+            typed(verdict)
+        ):
+            continue
+        for link in step.links:
+            value, printed = (evaluator.value(node) for node in (step.start, link.node))
+            if link.relation == "=":
+                assert value.equals(printed)
+            else:
+                assert all(mpmath.almosteq(a, b, 1e-4, 0) for a, b in zip(value.floats(), printed.floats()))
