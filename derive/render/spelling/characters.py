@@ -112,6 +112,7 @@ _ACCENTS = {
 _MATH_ACCENTS = _table("\u0302 hat \u0303 tilde \u0304 bar \u0305 bar \u0307 dot")
 _POSITIONS = {"<super>": r"\textsuperscript", "<sub>": r"\textsubscript"}
 _NOT_PLAIN = re.compile(r"(?s).[\u0300-\u036f]+|[^A-Za-z0-9 .,:;!?()/*+=@'-]|-(?=-)|,(?=,)")
+_OPENING_QUOTE = re.compile(r"""(?<![^ (])"(?=\w)|(?<=[ (])'(?=\w)""")
 # Control characters could drive a terminal, and direction overrides could make a line read as another.
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 UNSET = r"\deriveunset"
@@ -155,7 +156,8 @@ def latex_text(text: str) -> str:
             _cluster(part) or f"{UNSET}{{{part}}}{{{code(part)}}}" for part in match[0]
         )
 
-    return _NOT_PLAIN.sub(escaped, printable(text))
+    curled = _OPENING_QUOTE.sub(lambda quote: "“" if quote[0] == '"' else "‘", printable(text))
+    return _NOT_PLAIN.sub(escaped, curled)
 
 
 @lru_cache(maxsize=4096)
