@@ -137,3 +137,18 @@ def test_watch_redoes_the_report_and_stops_cleanly():
         process.kill()
         reader.join()
     assert "Traceback" not in "".join(lines.queue)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs SIGALRM")
+def test_a_slow_sheet_does_not_hold_up_the_others(monkeypatch, capsys):
+    from derive.cli import solving
+
+    solved = solving._solved
+    write(a="title: endless", b="find 1/8")
+    monkeypatch.setattr(
+        solving, "_solved", lambda one, *rest: signal.pause() if one.sheet.title else solved(one, *rest)
+    )
+    assert main(["key", "a.drv", "b.drv", "--time-limit", "2"]) == 2
+    printed = capsys.readouterr()
+    assert "a.drv:1:1: the sheet takes too long" in printed.err
+    assert "0.125" in printed.out

@@ -50,6 +50,8 @@ def _add_sheets(command: argparse.ArgumentParser, count: str | int = "+") -> Non
     command.add_argument("sheets", nargs=count, metavar="SHEET", help="a .drv file, a folder of them, or - for stdin")
     reach = "let read and use reach under this folder too"
     command.add_argument("--allow", action="append", default=[], type=Path, metavar="FOLDER", help=reach)
+    patience = f"give up on a sheet after this long ({limits.SHEET_SECONDS} where there are several); 0 is never"
+    command.add_argument("--time-limit", type=_whole(0, 10**8), metavar="SECONDS", help=patience)
 
 
 def _add_solving(command: argparse.ArgumentParser) -> None:

@@ -14,8 +14,10 @@ from derive.cli import BAD_INPUT
 from derive.cli.arguments import BANK_FORMATS
 from derive.cli.progress import showing_progress
 from derive.cli.sources import Source, find_sources, refuse_inputs
+from derive.cli.stopping import OutOfTime, stoppable
 from derive.cli.terminal import complain, emit
 from derive.evaluate.rounding import Precision
+from derive.language import limits
 from derive.language.errors import Place, SheetError, TooLarge
 from derive.saving import report_files, write_files
 
@@ -38,11 +40,17 @@ class Outcome(NamedTuple, Generic[T]):
 def _each(sources: list[Source], options: Namespace, work: Callable[[Derived, int], T]) -> list[Outcome[T]]:
     """Works on each sheet in turn. A fault in one costs only that one."""
     outcomes: list[Outcome[T]] = []
+    seconds = limits.SHEET_SECONDS * (len(sources) > 1) if options.time_limit is None else options.time_limit
     with showing_progress() as progress:
         for number, source in enumerate(sources, 1):
             progress.start_task(f"[{number}/{len(sources)}] {source.name}")
             try:
-                outcomes.append(Outcome(source, work(Derived(source.load(options.allow)), number), None))
+                with stoppable(seconds):
+                    result = work(Derived(source.load(options.allow)), number)
+                outcomes.append(Outcome(source, result, None))
+            except OutOfTime:
+                message = f"the sheet takes too long; the limit is {seconds} s, and --time-limit changes it"
+                outcomes.append(Outcome(source, None, TooLarge(message, Place(source.name, 1))))
             except Exception as error:
                 outcomes.append(Outcome(source, None, _explained(error, Place(source.name, 1))))
     for outcome in outcomes:

@@ -5,6 +5,7 @@ BRACKET_DEPTH = 100
 # Operations one inside another, counted through the definitions that an expression names.
 EXPRESSION_DEPTH = 2_000
 EXPRESSION_NODES = 500_000
+EXPANDED_CALLS = 50_000
 LATEX_CHARACTERS = 50_000
 USE_DEPTH = 20
 LITERAL_DIGITS = 4_000
@@ -23,3 +24,5 @@ MAGNITUDE_DIGITS = 1_000_000
 PRINTED_DIGITS = 1_000
 VARIANTS = 100_000
 PLOTTED_VALUES = 4_000_000
+# For one sheet of several, so that it does not hold up the others.
+SHEET_SECONDS = 120

@@ -12,7 +12,7 @@ from derive.language.limits import PLOTTED_VALUES
 from derive.language.sheet import Layer, Plot
 from derive.language.tree import Node
 from derive.language.unparse import brief
-from derive.numeric.functions import numeric_value
+from derive.numeric.functions import lambdify, numeric_value
 from derive.working.document import Figure, Series
 
 if TYPE_CHECKING:
@@ -39,8 +39,14 @@ def _values(solution: Solution, node: Node, layer: Layer) -> numpy.ndarray:
     derived = solution.derived
     if symbols := [name for name in derived.depends_on(node) if derived.meaning(name) is None]:
         raise SheetError(f"a plot needs numbers, but {symbols[0]} has no value; give it one, or a range", layer.place)
-    if layer.kind in _INTERVALS or solution.use_numpy:
+    if solution.use_numpy and layer.kind not in _INTERVALS:
         return numeric_value(derived, node)
+    if layer.kind in _INTERVALS:
+        try:
+            # Unlike numeric_value, the function gives nan where there is no value, which leaves a gap.
+            return numpy.asarray(lambdify(derived, node)(), dtype=float)
+        except (ArithmeticError, ValueError) as error:
+            raise SheetError(f"{brief(layer.label)} can't be drawn over this range: {error}", layer.place) from None
     value = solution.evaluator.value(node)
     return numpy.reshape(value.floats(), (value.rows, value.cols))
 

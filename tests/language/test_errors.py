@@ -72,11 +72,14 @@ def test_an_error_names_the_place_and_the_cause(text, place, words):
         "x = " + "1 + " * 50_000 + "1",
         "x0 = 1\n" + "".join(f"x{k + 1} = x{k} + 1\n" for k in range(3000)),
         "".join(f"x{k} = x{k + 1} + 1\n" for k in range(3000)) + "x3000 = 1",
+        "f0(x) = x + 1\n" + "".join(f"f{k + 1}(x) = f{k}(f{k}(x))\n" for k in range(40)) + "find f40(1)",
+        "f0(x) = x\n" + "".join(f"f{k + 1}(x) = f{k}(2*x) + f{k}(2*x + 1)\n" for k in range(40)) + "find f40(1)",
+        "x = 1\na0 = x + 1\n" + "".join(f"a{k + 1} = at(a{k}, x = a{k})\n" for k in range(40)),
         "x = 1e999999999",
         "x = " + "9" * 100_000,
         "#" * 3_000_000,
     ],
-    ids=range(9),
+    ids=range(12),
 )
 def test_input_past_a_limit_is_refused(text):
     with pytest.raises(TooLarge, match="limit"):

@@ -66,6 +66,8 @@ class Context:
             node = shared.rules[syntax.kind](context, syntax)
         finally:
             shared.depth -= 1
+        if node.op in ("call", "at"):
+            shared.names.growth.limit(node, syntax.place)
         known = shared.places.get(node)
         if known is None or known.file != shared.names.file:
             shared.places[node] = syntax.place

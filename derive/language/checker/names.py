@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 
-from derive.language import build, limits
+from derive.language import build
 from derive.language.assembly import Entry, size_names
+from derive.language.checker.growth import Growth
 from derive.language.checker.sizes import Sizes, solve_for
-from derive.language.errors import Place, SheetError, TooLarge
+from derive.language.errors import Place, SheetError
 from derive.language.sheet import Definition, Function, Signature, Symbol
 from derive.language.statements import SQUARE_PROPERTIES, Declare, Define
 from derive.language.syntax import Syntax
@@ -28,7 +29,7 @@ class Names:
         self.signatures: dict[str, Signature] = {}
         self.sizes = Sizes(self.symbols, self.definitions)
         self.nodes: dict[str, Node] = {}
-        self.depths: dict[str, int] = {}
+        self.growth = Growth(self.definitions)
         self.open: dict[str, Place] = {}
         self.size_places = {
             name: entry.declaration.place
@@ -136,7 +137,7 @@ class Names:
     def _define(self, statement: Define, stated: Define | None, declared: Node | None) -> Node:
         name, place = statement.name, statement.place
         value = self.check(statement.body, declared.shape if declared else None)
-        self._limit_depth(name, value, place)
+        self.growth.limit(value, place)
         is_bare = not value.free and not any(part.op == "apply" for part in value.walk())
         if declared:
             if not self._bind(declared.shape, value, place):
@@ -155,13 +156,6 @@ class Names:
             definition = definition._replace(formula=value, given=given, given_place=stated.place)
         self.definitions[name] = definition
         return node
-
-    def _limit_depth(self, name: str, value: Node, place: Place) -> None:
-        self.depths[name] = value.depth + max((self.depths.get(free.name, 0) for free in value.free), default=0)
-        if self.depths[name] > limits.EXPRESSION_DEPTH:
-            raise TooLarge(
-                f"definitions are nested too deeply; the limit is {limits.EXPRESSION_DEPTH} operations", place
-            )
 
     def _with_own_sizes(self, name: str, value: Node, place: Place) -> Node:
         """The name of an undeclared given. Its sizes are names too, so that `at` and `lambdify` can change them."""
