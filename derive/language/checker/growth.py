@@ -30,7 +30,8 @@ class Growth:
 
     def _depth(self, node: Node) -> int:
         if node not in self.depths:
-            parts = [self._depth(part) for part in ([formula] if (formula := self._formula(node)) else node.args)]
+            formula = self._formula(node)
+            parts = [self._depth(part) for part in ([formula] if formula else node.args)]
             # The arguments of a call go in at the leaves of its body.
             stacked = parts[0] + max(parts[1:]) if node.op in ("call", "at") else max(parts, default=0)
             self.depths[node] = stacked + (node.op != "name")
