@@ -1,0 +1,59 @@
+"""What the closure rules hand back: the steps of an argument, and whom they ask about a sign."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from derive.algebra.normal import signs, zero
+from derive.algebra.normal.context import Context
+from derive.algebra.normal.poly import GiveUp, Poly
+from derive.algebra.normal.readback import Writer
+from derive.language.steps import Step
+from derive.language.tree import Node
+
+
+class Remark(NamedTuple):
+    """A sentence with polynomials in it, which are written out only if it is printed."""
+
+    parts: tuple[str | Node | Poly, ...]
+
+    def written(self, writer: Writer) -> Step:
+        def shown(part: str | Node | Poly) -> str | Node:
+            try:
+                return writer.factored(part) if isinstance(part, Poly) else part
+            except GiveUp:
+                return "this part"
+
+        return Step(tuple(map(shown, self.parts)))
+
+
+# Remarks, and whatever the oracle gave as its reasons.
+Argument = tuple[object, ...]
+# Why a polynomial is never negative, or None.
+Oracle = Callable[[Poly], Argument | None]
+
+
+def say(*parts: str | Node | Poly) -> Argument:
+    return (Remark(parts),)
+
+
+def because(premises: list[Argument | None], *parts: str | Node | Poly) -> Argument | None:
+    """The premises and then the conclusion, if each premise was shown."""
+    if any(premise is None for premise in premises):
+        return None
+    return (*[step for premise in premises for step in premise or ()], Remark(parts))
+
+
+def plain_oracle(ctx: Context) -> Oracle:
+    """Looks only at signs, of the whole or of each summand."""
+
+    def ask(p: Poly) -> Argument | None:
+        readings = (body for count in (1, 2) for _, body in zero.summands(ctx, p, count))
+        return (
+            ()
+            if signs.holds(ctx, p, signs.NONNEGATIVE) or any(signs.holds(ctx, q, signs.NONNEGATIVE) for q in readings)
+            else None
+        )
+
+    return ask

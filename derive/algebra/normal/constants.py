@@ -1,0 +1,64 @@
+"""Signs that arithmetic settles: of constants by enclosure, and of polynomials in one atom by their roots."""
+
+from __future__ import annotations
+
+from math import lcm
+
+import flint
+
+from derive.algebra.normal.factoring import LARGEST_DEGREE
+from derive.algebra.normal.poly import Atom, Number, Poly
+
+BITS = 256
+_FUNCTIONS = {
+    "base": lambda x: x,
+    "abs": abs,
+    "log": lambda x: abs(x).log(),
+    **{name: getattr(flint.arb, name) for name in ("exp", "sin", "cos", "atan", "erf")},
+}
+
+
+def _rational(value: Number) -> flint.fmpq:
+    return flint.fmpq(value.numerator, value.denominator)
+
+
+def is_constant(p: Poly) -> bool:
+    return all(_is_constant(inner) for atom in p.atoms for inner in atom.support)
+
+
+def _is_constant(atom: Atom) -> bool:
+    return atom.kind == "pi" or (atom.name if atom.kind == "function" else atom.kind) in _FUNCTIONS
+
+
+def sign_of_constant(p: Poly) -> int | None:
+    if not is_constant(p):
+        return None
+    with flint.ctx.workprec(BITS):
+        value = _enclosure(p)
+        return 1 if value > 0 else -1 if value < 0 else None
+
+
+def _enclosure(p: Poly) -> flint.arb:
+    total = flint.arb(0)
+    for term, coefficient in p.terms.items():
+        value = flint.arb(_rational(coefficient))
+        for atom, exponent in term:
+            inner = flint.arb.pi() if atom.kind == "pi" else _FUNCTIONS[atom.name or atom.kind](_enclosure(atom.arg))
+            value *= inner ** flint.arb(_rational(exponent))
+        total += value
+    return total
+
+
+def sign_without_roots(p: Poly, may_be_negative: bool) -> int | None:
+    """The one sign of a polynomial in a single atom, if it has no root among the values that the atom can take."""
+    powers = {term[0][1] if term else 0: coefficient for term, coefficient in p.terms.items()}
+    scale = lcm(*[exponent.denominator for exponent in powers])
+    if min(powers) != 0 or max(powers) * scale > LARGEST_DEGREE:
+        return None
+    coefficients = [0] * int(max(powers) * scale + 1)
+    for exponent, coefficient in powers.items():
+        coefficients[int(exponent * scale)] = _rational(coefficient)
+    for root, _ in flint.fmpq_poly(coefficients).complex_roots():
+        if root.imag.contains(0) and (may_be_negative or not root.real < 0):
+            return None
+    return 1 if powers[0] > 0 else -1

@@ -1,0 +1,116 @@
+"""What one attempt at a proof knows: its atoms, the facts in force, and how many steps it has left."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypeVar
+
+from derive.algebra.normal.poly import ONE, Atom, GiveUp, Poly
+from derive.language.tree import Node
+
+T = TypeVar("T")
+STEPS = 60_000
+
+
+class Known(NamedTuple):
+    """The signs that a polynomial may have, for all values of the `general` indices."""
+
+    poly: Poly
+    signs: int
+    general: tuple[Atom, ...] = ()
+    reason: str = ""
+
+
+@dataclass(eq=False)
+class Scope:
+    """The facts of one case of a proof, and all that has been worked out from them."""
+
+    known: list[Known] = field(default_factory=list)
+    # Scalar equations, as what is replaced and what replaces it.
+    replacements: list[tuple[Poly, Poly]] = field(default_factory=list)
+    # Matrices that are zero.
+    relations: list[Any] = field(default_factory=list)
+    # The inverses and pseudo-inverses made so far, each with its operand as words.
+    letters: list[Any] = field(default_factory=list)
+    memory: dict[Hashable, Any] = field(default_factory=dict)
+
+
+class Context:
+    def __init__(self, *, written_out: int = 0, peel: bool = True, steps: int = STEPS) -> None:
+        # Sums and matrices of a fixed size up to this are written out entry by entry.
+        self.written_out = written_out
+        # Whether a sum over 1..n + 1 is split into the sum over 1..n and its last term.
+        self.peel = peel
+        self.steps = steps
+        self.scopes = [Scope()]
+        # The rules used so far, by the names that a proof prints.
+        self.rules: list[str] = []
+        # The fraction of each angle in whose sine and cosine its multiples are written.
+        self.angle_parts: dict[Poly, int] = {}
+        self.atoms: dict[Hashable, Atom] = {}
+        # The variable of the tree that each symbol or letter stands for.
+        self.variables: dict[Atom, Node] = {}
+        # Results that no fact can change.
+        self.memory: dict[Hashable, Any] = {}
+
+    @property
+    def scope(self) -> Scope:
+        return self.scopes[-1]
+
+    @contextmanager
+    def case(self) -> Iterator[None]:
+        """What is learnt inside is forgotten on leaving."""
+        outer = self.scope
+        self.scopes.append(
+            Scope(list(outer.known), list(outer.replacements), list(outer.relations), list(outer.letters))
+        )
+        try:
+            yield
+        finally:
+            self.scopes.pop()
+
+    def spend(self, steps: int = 1) -> None:
+        self.steps -= steps
+        if self.steps < 0:
+            raise GiveUp
+
+    def note(self, rule: str) -> None:
+        self.rules.append(rule)
+
+    def remembered(self, key: Hashable, work: Callable[[], T]) -> T:
+        memory = self.scope.memory
+        if key not in memory:
+            memory[key] = work()
+        return memory[key]
+
+    def atom(
+        self, kind: str, *args: Poly, name: str = "", bound: tuple[Atom, ...] = (), properties: Iterable[str] = ()
+    ) -> Atom:
+        key = (kind, name, args, bound, frozenset(properties))
+        atom = self.atoms.get(key)
+        if atom is None:
+            self.spend()
+            atom = self.atoms[key] = Atom(*key)
+            atom.serial = len(self.atoms)
+        return atom
+
+    def index(self, size: Poly) -> Atom:
+        """An index over 1..size that nothing mentions yet."""
+        if size.indices:
+            raise GiveUp
+        return self.atom("index", size, name=f"i{len(self.atoms)}")
+
+    def position(self, size: Poly) -> Poly:
+        """Any one of the positions 1..size."""
+        return ONE if size == ONE else self.index(size).poly
+
+    def label(self, height: int, place: int, size: Poly) -> Atom:
+        """The canonical name of a bound index. It is higher than every name that its body holds, so never captured."""
+        label = self.atom("index", size, name=f"b{height}.{place}")
+        label.height = max(label.height, height)
+        return label
+
+    def is_written_out(self, size: Poly) -> bool:
+        return size.is_number and size.constant <= max(self.written_out, 1)

@@ -1,0 +1,203 @@
+"""Inverses and pseudo-inverses: in closed form where there is one, else as a letter that rules for words reduce."""
+
+from __future__ import annotations
+
+from functools import reduce
+
+from derive.algebra.normal import determinants, matrices, scalars, signs, words
+from derive.algebra.normal.context import Context
+from derive.algebra.normal.matrices import Matrix
+from derive.algebra.normal.poly import ONE, ZERO, Atom, Poly
+from derive.algebra.normal.words import Letter, Word, Words
+
+
+def _is_diagonal(terms: Words) -> bool:
+    return all(own.is_diagonal for word in terms for own in word)
+
+
+def inverse(ctx: Context, m: Matrix) -> Matrix:
+    """The inverse of a matrix that has one."""
+    if ctx.is_written_out(m.rows):
+        return determinants.adjugate(m) * scalars.power(ctx, determinants.determinant(ctx, m), -1)
+    terms = words.read(m)
+    if _is_diagonal(terms):
+        return matrices.diagonal(ctx, m.rows, lambda i: scalars.power(ctx, m.at(i, i), -1))
+    if len(terms) == 1:
+        ((word, coefficient),) = terms.items()
+        parts = [_of_square(ctx, square) for square in reversed(words.squares(word))]
+        if len(parts) > 1:
+            ctx.note("the inverse of a product")
+        return reduce(Matrix.__matmul__, parts) * scalars.power(ctx, coefficient, -1)
+    if update := rank_one_update(ctx, terms, m.rows):
+        ctx.note("the Sherman–Morrison formula")
+        old = inverse(ctx, update[0])
+        change = old @ update[1]
+        return old - change @ old * scalars.power(ctx, 1 + change.trace(), -1)
+    return _as_letter(ctx, "inv", terms, m)
+
+
+def _of_square(ctx: Context, word: Word) -> Matrix:
+    m = words.of_word(ctx, word, word[0].rows)
+    if len(word) == 1:
+        (own,) = word
+        if own.is_diagonal:
+            return inverse(ctx, m)
+        if own.has("orthogonal"):
+            ctx.note("orthogonality")
+            return m.transposed
+        if own.atom and own.atom.kind == "inv":
+            return operand(own)
+    return _as_letter(ctx, "inv", {word: ONE}, m)
+
+
+def operand(own: Letter) -> Matrix:
+    """What the letter is the inverse or pseudo-inverse of."""
+    assert own.atom
+    m = matrices.view(own.ctx, own.atom.args[2].atoms[0])
+    return m.transposed if own.is_flipped else m
+
+
+def rank_one_update(ctx: Context, terms: Words, size: Poly) -> tuple[Matrix, Matrix] | None:
+    """The matrix as an invertible one plus one of rank at most 1."""
+    thin = {word: c for word, c in terms.items() if words.is_broken(word)}
+    if not thin or len(thin) == len(terms):
+        return None
+    for chosen in [thin, *[{word: thin[word]} for word in thin if 1 < len(thin) < 4]]:
+        change = words.as_matrix(ctx, chosen, size, size)
+        rest = words.as_matrix(ctx, {word: c for word, c in terms.items() if word not in chosen}, size, size)
+        i, j, k, l = (ctx.position(size) for _ in range(4))
+        if change.at(i, j) * change.at(k, l) == change.at(i, l) * change.at(k, j) and is_invertible(rest):
+            return rest, change
+    return None
+
+
+def is_invertible(m: Matrix) -> bool:
+    return m.rows == m.cols and signs.holds(m.ctx, determinants.determinant(m.ctx, m), signs.NONZERO)
+
+
+def _as_letter(ctx: Context, kind: str, terms: Words, m: Matrix) -> Matrix:
+    """The first matrix to be inverted stands for its multiples and its transpose too."""
+    earlier: list[tuple[Atom, Words]] = ctx.scope.letters
+    for atom, known in earlier:
+        if atom.kind != kind:
+            continue
+        for flipped in (False, True):
+            own = {words.transposed(word): c for word, c in terms.items()} if flipped else terms
+            scale = _proportion(ctx, own, known)
+            if scale is not None and atom.args[:2] == ((m.rows, m.cols) if flipped else (m.cols, m.rows)):
+                if kind == "inv" or signs.holds(ctx, scale, signs.NONZERO):
+                    found = matrices.view(ctx, atom) * scalars.power(ctx, scale, -1)
+                    return found.transposed if flipped else found
+        old = matrices.view(ctx, atom.args[2].atoms[0])
+        if (old.rows, old.cols) == (m.rows, m.cols) and _has_fractions(known) and (old - m).is_zero():
+            return matrices.view(ctx, atom)
+    has = {"invertible"} if kind == "inv" else set()
+    if m.is_symmetric():
+        has |= {"symmetric", "positive semidefinite"} if is_semidefinite(m) else {"symmetric"}
+    if len(terms) == 1 and signs.holds(ctx, *terms.values(), signs.NONZERO):
+        (word,) = terms
+        ranks = {"full row rank": "full column rank", "full column rank": "full row rank"}
+        has |= {ranks[rank] for rank in ranks if all(own.has(rank) for own in word)}
+    atom = matrices.named(ctx, kind, m.cols, m.rows, matrices.table(m), has=has)
+    earlier.append((atom, terms))
+    return matrices.view(ctx, atom)
+
+
+def _has_fractions(terms: Words) -> bool:
+    return any(own.atom is None and own.body.atoms for word in terms for own in word)
+
+
+def _proportion(ctx: Context, a: Words, b: Words) -> Poly | None:
+    """The scalar c with a = c·b."""
+    if a.keys() != b.keys():
+        return None
+    if a == b:
+        return ONE
+    first = next((word for word in b if signs.holds(ctx, b[word], signs.NONZERO)), None)
+    if first is None or any(scalars.lowest_terms(ctx, a[w] * b[first] - b[w] * a[first]) for w in b):
+        return None
+    return scalars.lowest_terms(ctx, scalars.divide(ctx, a[first], b[first]))
+
+
+def is_semidefinite(m: Matrix) -> bool:
+    """Whether hᵀMh is plainly never negative."""
+    h = matrices.view(m.ctx, matrices.arbitrary(m.ctx, m.rows))
+    return signs.holds(m.ctx, (h.transposed @ m @ h).at(), signs.NONNEGATIVE)
+
+
+def is_definite(m: Matrix) -> bool:
+    """Whether the matrix is a sum of semidefinite words, one of which is definite."""
+    ctx, terms = m.ctx, words.read(m)
+    for word, coefficient in terms.items():
+        if signs.holds(ctx, coefficient, signs.POSITIVE) and _is_definite_word(ctx, word):
+            rest = {other: c for other, c in terms.items() if other != word}
+            return m.is_symmetric() and is_semidefinite(words.as_matrix(ctx, rest, m.rows, m.cols))
+    return False
+
+
+def _is_definite_word(ctx: Context, word: Word) -> bool:
+    if len(word) > 1:
+        outer = word[-1]
+        injective = outer.has("full column rank") or (outer.atom is not None and is_invertible_letter(outer))
+        return word[0] is outer.transposed and injective and _is_definite_word(ctx, word[1:-1])
+    return all(
+        signs.holds(ctx, own.body, signs.POSITIVE) if own.is_diagonal else own.has("positive definite") for own in word
+    )
+
+
+def is_invertible_letter(own: Letter) -> bool:
+    if own.is_diagonal:
+        return signs.holds(own.ctx, own.body, signs.NONZERO)
+    return own.has("invertible") or is_invertible(own.matrix)
+
+
+def pseudoinverse(ctx: Context, m: Matrix) -> Matrix:
+    if ONE in (m.rows, m.cols):
+        return m.transposed * scalars.function(ctx, "pinv", m.map(lambda p: p * p).total())
+    if is_invertible(m):
+        ctx.note("the pseudo-inverse of an invertible matrix is its inverse")
+        return inverse(ctx, m)
+    terms = words.read(m)
+    if not terms:
+        return Matrix(ctx, m.cols, m.rows, lambda i, j: ZERO)
+    if _is_diagonal(terms):
+        return matrices.diagonal(ctx, m.rows, lambda i: scalars.function(ctx, "pinv", m.at(i, i)))
+    if len(terms) > 1:
+        if m.is_symmetric() and (m @ m - m).is_zero():
+            ctx.note("a projection is its own pseudo-inverse")
+            return m
+        return _as_letter(ctx, "pinv", terms, m)
+    ((word, coefficient),) = terms.items()
+    return _of_word(ctx, word) * scalars.function(ctx, "pinv", coefficient)
+
+
+def _of_word(ctx: Context, word: Word) -> Matrix:
+    m, half = words.of_word(ctx, word, word[0].rows), len(word) // 2
+    if len(word) == 1 and word[0].atom and word[0].atom.kind == "pinv":
+        return operand(word[0])
+    if len(word) > 1:
+        cut = 1 if word[0].has("orthogonal") else len(word) - 1 if word[-1].has("orthogonal") else 0
+        cut = cut or next((k + 1 for k, own in enumerate(word[:-1]) if own.cols == ONE), 0)
+        if word[:half] == words.transposed(word[half:]):
+            ctx.note("(BᵀB)⁺ = B⁺(B⁺)ᵀ")
+            cut = half
+        if cut:
+            left, right = (words.of_word(ctx, part, part[0].rows) for part in (word[:cut], word[cut:]))
+            return pseudoinverse(ctx, right) @ pseudoinverse(ctx, left)
+    return _as_letter(ctx, "pinv", {word: ONE}, m)
+
+
+def rank(ctx: Context, m: Matrix) -> Poly:
+    """The trace of the projection on the columns, once the factors that keep the rank are taken off."""
+    terms = words.read(m)
+    if len(terms) == 1 and signs.holds(ctx, *terms.values(), signs.NONZERO):
+        (word,) = terms
+        while len(word) > 1 and (word[0].has("full column rank") or is_invertible_letter(word[0])):
+            word = word[1:]
+        while len(word) > 1 and (word[-1].has("full row rank") or is_invertible_letter(word[-1])):
+            word = word[:-1]
+        m = words.of_word(ctx, word, m.rows)
+    ctx.note("the rank of A is the trace of AA⁺")
+    if m.rows == m.cols and (m @ m - m).is_zero():
+        return m.trace()
+    return (m @ pseudoinverse(ctx, m)).trace()

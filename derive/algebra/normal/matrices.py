@@ -1,0 +1,160 @@
+"""A matrix as a rule for its entries, and as an atom."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import product as pairs
+
+from derive.algebra.normal import rebuild, reduction, scalars, sums, zero
+from derive.algebra.normal.context import Context
+from derive.algebra.normal.poly import ONE, ZERO, Atom, Poly
+
+_IMPLIED = {
+    "positive definite": ("positive semidefinite", "invertible"),
+    "positive semidefinite": ("symmetric",),
+    "diagonal": ("symmetric",),
+    "orthogonal": ("invertible",),
+    "invertible": ("full row rank", "full column rank"),
+}
+
+
+class Matrix:
+    def __init__(self, ctx: Context, rows: Poly, cols: Poly, rule: Callable[[Poly, Poly], Poly]) -> None:
+        self.ctx, self.rows, self.cols, self.rule = ctx, rows, cols, rule
+
+    def at(self, row: Poly = ONE, col: Poly = ONE) -> Poly:
+        return self.ctx.remembered((self, row, col), lambda: self.rule(row, col))
+
+    @property
+    def transposed(self) -> Matrix:
+        return Matrix(self.ctx, self.cols, self.rows, lambda i, j: self.at(j, i))
+
+    def map(self, function: Callable[[Poly], Poly]) -> Matrix:
+        return Matrix(self.ctx, self.rows, self.cols, lambda i, j: function(self.at(i, j)))
+
+    def __matmul__(self, other: Matrix) -> Matrix:
+        def rule(i: Poly, j: Poly) -> Poly:
+            return sums.over(self.ctx, self.cols, lambda k: self.at(i, k) * other.at(k, j))
+
+        return Matrix(self.ctx, self.rows, other.cols, rule)
+
+    def __add__(self, other: Matrix) -> Matrix:
+        return Matrix(self.ctx, self.rows, self.cols, lambda i, j: self.at(i, j) + other.at(i, j))
+
+    def __sub__(self, other: Matrix) -> Matrix:
+        return self + other * -ONE
+
+    def __mul__(self, scale: Poly) -> Matrix:
+        return self.map(lambda p: p * scale)
+
+    def total(self) -> Poly:
+        return sums.over(self.ctx, self.rows, lambda i: sums.over(self.ctx, self.cols, lambda j: self.at(i, j)))
+
+    def trace(self) -> Poly:
+        return sums.over(self.ctx, self.rows, lambda i: self.at(i, i))
+
+    def entries(self) -> Iterator[Poly]:
+        """One entry at free indices for each symbolic size, and every entry of a size that is written out."""
+        return (self.at(i, j) for i, j in pairs(positions(self.ctx, self.rows), positions(self.ctx, self.cols)))
+
+    def is_zero(self) -> bool:
+        return all(zero.vanishes(self.ctx, p) for p in self.entries())
+
+    def is_symmetric(self) -> bool:
+        return self.rows == self.cols and (self - self.transposed).is_zero()
+
+
+def positions(ctx: Context, size: Poly) -> list[Poly]:
+    return [Poly.of(k + 1) for k in range(int(size.constant))] if ctx.is_written_out(size) else [ctx.position(size)]
+
+
+def scalar(ctx: Context, value: Poly) -> Matrix:
+    return Matrix(ctx, ONE, ONE, lambda i, j: value)
+
+
+def identity(ctx: Context, size: Poly) -> Matrix:
+    return Matrix(ctx, size, size, lambda i, j: scalars.delta(ctx, i - j))
+
+
+def diagonal(ctx: Context, size: Poly, value: Callable[[Poly], Poly]) -> Matrix:
+    def rule(i: Poly, j: Poly) -> Poly:
+        on = scalars.delta(ctx, i - j)
+        return on * value(i) if on else ZERO
+
+    return Matrix(ctx, size, size, rule)
+
+
+def listed(ctx: Context, values: Sequence[Poly], columns: int) -> Matrix:
+    def rule(i: Poly, j: Poly) -> Poly:
+        picks = (scalars.delta(ctx, i - 1 - k // columns) * scalars.delta(ctx, j - 1 - k % columns) for k in count)
+        return Poly.total(pick * value for pick, value in zip(picks, values))
+
+    count = range(len(values))
+    return Matrix(ctx, Poly.of(len(values) // columns), Poly.of(columns), rule)
+
+
+def stacked(ctx: Context, blocks: Sequence[Matrix]) -> Matrix:
+    """The blocks one above another."""
+
+    def rule(i: Poly, j: Poly) -> Poly:
+        parts, start = [], ZERO
+        for block in blocks:
+            inside = scalars.at_least(ctx, i - start - 1) - scalars.at_least(ctx, i - start - block.rows - 1)
+            if inside:
+                parts.append(inside * block.at(ONE if block.rows == ONE else i - start, j))
+            start += block.rows
+        return Poly.total(parts)
+
+    return Matrix(ctx, Poly.total(block.rows for block in blocks), blocks[0].cols, rule)
+
+
+def with_implied(properties: frozenset[str] | set[str], square: bool) -> frozenset[str]:
+    found = set(properties)
+    if square and found & {"full row rank", "full column rank"}:
+        found.add("invertible")
+    if "invertible" in found and "positive semidefinite" in found:
+        found.add("positive definite")
+    for name, implied in _IMPLIED.items():
+        found.update(implied if name in found else ())
+    return frozenset(found)
+
+
+def named(ctx: Context, kind: str, rows: Poly, cols: Poly, *operands: Atom, name: str = "", has: set[str]) -> Atom:
+    """A matrix atom with these properties."""
+    args = [operand.poly for operand in operands]
+    return ctx.atom(kind, rows, cols, *args, name=name, properties=with_implied(has, rows == cols))
+
+
+def arbitrary(ctx: Context, rows: Poly, cols: Poly = ONE, has: frozenset[str] = frozenset()) -> Atom:
+    """A matrix that nothing mentions yet."""
+    return named(ctx, "letter", rows, cols, name=f"h{len(ctx.atoms)}", has=set(has))
+
+
+def entry(ctx: Context, matrix: Atom, row: Poly, col: Poly) -> Poly:
+    if matrix.kind in ("table", "grid"):
+        return view(ctx, matrix).at(row, col)
+    if "diagonal" in matrix.properties:
+        return scalars.delta(ctx, row - col) * ctx.atom("entry", matrix.poly, row, row).poly
+    if "symmetric" in matrix.properties and col.order < row.order:
+        row, col = col, row
+    return ctx.atom("entry", matrix.poly, row, col).poly
+
+
+def table(m: Matrix, tidy: Callable[[Context, Poly], Poly] | None = None) -> Atom:
+    """The matrix as an atom, so that it can be the operand of a function."""
+    ctx, tidy = m.ctx, tidy or reduction.settle
+    if ctx.is_written_out(m.rows) and ctx.is_written_out(m.cols):
+        return ctx.atom("grid", m.rows, m.cols, *[tidy(ctx, p) for p in m.entries()])
+    indices = [ctx.index(m.rows), ctx.index(m.cols)]
+    body = tidy(ctx, m.at(*[ONE if index.arg == ONE else index.poly for index in indices]))
+    return sums.binder(ctx, "table", indices, [m.rows, m.cols, body])
+
+
+def view(ctx: Context, atom: Atom) -> Matrix:
+    """The entries of a table, a grid or a matrix atom."""
+    rows, cols = atom.args[:2]
+    if atom.kind == "grid":
+        return listed(ctx, atom.args[2:], int(cols.constant))
+    if atom.kind == "table":
+        return Matrix(ctx, rows, cols, lambda *at: rebuild.substitute(ctx, atom.args[2], dict(zip(atom.bound, at))))
+    return Matrix(ctx, rows, cols, lambda i, j: entry(ctx, atom, i, j))

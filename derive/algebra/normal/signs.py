@@ -1,0 +1,317 @@
+"""Which signs a polynomial can have, from declarations, facts and the ranges of its functions. It never searches."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from functools import cache
+from itertools import combinations, islice, product
+
+from derive.algebra.normal import constants, determinants, factoring, rebuild, sums
+from derive.algebra.normal.context import Context, Known
+from derive.algebra.normal.poly import ONE, ZERO, Atom, Monomial, Number, Poly, ratio
+
+# A set of signs is the sum of its members.
+NEGATIVE, NIL, POSITIVE = 1, 2, 4
+NONPOSITIVE, NONZERO, NONNEGATIVE, ANY = 3, 5, 6, 7
+OF_RELATION = {"<": NEGATIVE, "=": NIL, ">": POSITIVE, "<=": NONPOSITIVE, "!=": NONZERO, ">=": NONNEGATIVE}
+MOST_INSTANCES = 30
+_MEMBERS = {NEGATIVE: (-2, -1), NIL: (0,), POSITIVE: (1, 2)}
+
+
+def of_number(value: Number) -> int:
+    return POSITIVE if value > 0 else NEGATIVE if value < 0 else NIL
+
+
+def _combined(a: int, b: int, operation: Callable[[int, int], int]) -> int:
+    left, right = ([x for sign, values in _MEMBERS.items() if sign & mask for x in values] for mask in (a, b))
+    return sum({of_number(operation(x, y)) for x in left for y in right})
+
+
+@cache
+def plus(a: int, b: int) -> int:
+    return _combined(a, b, int.__add__)
+
+
+@cache
+def times(a: int, b: int) -> int:
+    return _combined(a, b, int.__mul__)
+
+
+def raised(signs: int, exponent: Number) -> int:
+    """Of a power that has a value."""
+    if exponent < 0:
+        signs &= NONZERO
+    if exponent % 2 != 1 and signs & NEGATIVE:
+        signs = signs & NIL | POSITIVE
+    return signs or ANY
+
+
+def holds(ctx: Context, p: Poly, allowed: int) -> bool:
+    """Whether the sign of p is certainly one of these."""
+    return not sign(ctx, p) & ~allowed
+
+
+def within(ctx: Context, position: Poly, size: Poly) -> bool:
+    if (index := position.atom) and index.kind == "index" and index.arg == size:
+        return True
+    return is_integer(position) and holds(ctx, position - 1, NONNEGATIVE) and holds(ctx, size - position, NONNEGATIVE)
+
+
+def sign(ctx: Context, p: Poly) -> int:
+    if p.is_number:
+        return of_number(p.constant)
+    memory = ctx.scope.memory.setdefault("signs", {})
+    if p not in memory:
+        ctx.spend()
+        # What is known so far answers a question that leads back to this one.
+        memory[p] = ANY
+        for method in (_by_terms, _by_bounds, _by_facts, _by_value, _by_factors):
+            memory[p] &= method(ctx, p)
+            if memory[p] in (NEGATIVE, NIL, POSITIVE):
+                break
+    return memory[p]
+
+
+def is_integer(p: Poly) -> bool:
+    return all(
+        coefficient.denominator == 1 and all(k.denominator == 1 and k > 0 and _is_whole(atom) for atom, k in term)
+        for term, coefficient in p.terms.items()
+    )
+
+
+def _is_whole(atom: Atom) -> bool:
+    if atom.kind == "entry":
+        return "integer" in atom.arg.atoms[0].properties
+    if atom.kind in ("sum", "prod", "abs"):
+        return is_integer(atom.arg)
+    return atom.kind in ("index", "delta", "above", "order", "sign") or "integer" in atom.properties
+
+
+def learn(ctx: Context, p: Poly, allowed: int, general: tuple[Atom, ...] = (), reason: str = "") -> None:
+    """Takes it as a fact that p has one of these signs, for all values of the general indices."""
+    if holds(ctx, p, allowed):
+        return
+    found = [(p, allowed)]
+    coefficient, factors = factoring.factor(ctx, p)
+    if not allowed & NIL:
+        found += [(part, NONZERO) for part in factors]
+    doubtful = [part for part, k in factors.items() if raised(sign(ctx, part), k) not in (POSITIVE, NEGATIVE)]
+    if len(doubtful) == 1 and factors[doubtful[0]] % 2 == 1:
+        left = times(allowed, of_number(coefficient))
+        for part in factors.keys() - doubtful:
+            left = times(left, raised(sign(ctx, part), factors[part]))
+        found.append((doubtful[0], left))
+    for part, signs in dict.fromkeys(found):
+        signs &= sign(ctx, part)
+        if signs in (NEGATIVE, NONPOSITIVE):
+            part, signs = -part, times(signs, NEGATIVE)
+        if signs == POSITIVE and is_integer(part):
+            part, signs = part - 1, NONNEGATIVE
+        # A fact about all of an empty range says nothing, even where it does not mention the index.
+        if all(index in part.indices or holds(ctx, index.arg, POSITIVE) for index in general):
+            ctx.scope.known.append(Known(part, signs, tuple(i for i in general if i in part.indices), reason))
+    ctx.scope.memory.pop("signs", None)
+
+
+def instances(ctx: Context, p: Poly) -> Iterator[Known]:
+    """The facts in force, with their general indices put to the positions that p mentions."""
+    places: list[Poly] | None = None
+    for known in list(ctx.scope.known):
+        if not known.general:
+            yield known
+        elif all(p.mentions(atom) for atom in known.poly.nested("letter")):
+            if places is None:
+                slots = [slot for atom in p.nested("entry") for slot in atom.args[1:]]
+                places = list(dict.fromkeys([*(index.poly for index in p.indices), *slots]))
+            choices = [[place for place in places if within(ctx, place, index.arg)] for index in known.general]
+            for choice in islice(product(*choices), MOST_INSTANCES):
+                yield known._replace(poly=_instance(ctx, known, choice), general=())
+
+
+def _instance(ctx: Context, known: Known, choice: tuple[Poly, ...]) -> Poly:
+    memory, key = ctx.scope.memory, (known.poly, known.general, choice)
+    if key not in memory:
+        # Rebuilding asks for signs, and so for this instance; it is given a harmless one meanwhile.
+        memory[key] = ZERO if known.signs & NIL else ONE
+        memory[key] = rebuild.substitute(ctx, known.poly, dict(zip(known.general, choice)))
+    return memory[key]
+
+
+def _by_terms(ctx: Context, p: Poly) -> int:
+    if p.atom:
+        return _of_atom(ctx, p.atom)
+    signs = NIL
+    for term, coefficient in p.terms.items():
+        signs = plus(signs, times(of_number(coefficient), of_term(ctx, term)))
+        if signs == ANY:
+            break
+    return signs
+
+
+def of_term(ctx: Context, term: Monomial) -> int:
+    signs = POSITIVE
+    for atom, exponent in term:
+        signs = times(signs, raised(sign(ctx, atom.poly), exponent))
+    return signs
+
+
+def ends(atom: Atom) -> tuple[Poly | None, Poly | None]:
+    """The least and greatest values of a bounded atom."""
+    if atom.kind == "index":
+        return ONE, atom.arg
+    if atom.kind in ("sin", "cos", "sign", "order") or (atom.kind, atom.name) == ("function", "erf"):
+        return -ONE, ONE
+    if atom.kind in ("delta", "above"):
+        return ZERO, ONE
+    return ONE if atom.kind == "symbol" and {"integer", "positive"} <= atom.properties else None, None
+
+
+def _by_bounds(ctx: Context, p: Poly) -> int:
+    signs = ANY
+    for side in (1, -1):
+        least = p * side
+        # Indices come first, as their bounds hold sizes.
+        for _ in range(2):
+            for atom in sorted(least.atoms, key=lambda atom: atom.kind != "index"):
+                coefficient = least.terms.get(((atom, 1),))
+                if coefficient and (end := ends(atom)[coefficient < 0]) is not None:
+                    least += (end - atom.poly) * coefficient
+        if least != p * side:
+            signs &= times(plus(_by_terms(ctx, least), NONNEGATIVE), of_number(side))
+    return signs
+
+
+def _by_facts(ctx: Context, p: Poly) -> int:
+    signs = ANY
+    for known in instances(ctx, p):
+        shared = [term for term in known.poly.terms if term and term in p.terms]
+        for scale in dict.fromkeys(ratio(p.terms[term], known.poly.terms[term]) for term in shared):
+            rest = p - known.poly * scale
+            if not rest or known.signs != NONZERO:
+                signs &= plus(times(known.signs, of_number(scale)), _by_terms(ctx, rest) & _by_bounds(ctx, rest))
+    return signs
+
+
+def _by_value(ctx: Context, p: Poly) -> int:
+    value = constants.sign_of_constant(p)
+    if value is None and len(p.atoms) == 1 < len(p.terms):
+        value = constants.sign_without_roots(p, not holds(ctx, p.atoms[0].poly, NONNEGATIVE))
+    return ANY if value is None else of_number(value)
+
+
+def _by_factors(ctx: Context, p: Poly) -> int:
+    if len(p.terms) == 1:
+        return ANY
+    coefficient, factors = factoring.factor(ctx, p)
+    signs = of_number(coefficient)
+    for part, exponent in factors.items():
+        if part in (p, -p):
+            return ANY
+        signs = times(signs, raised(sign(ctx, part), exponent))
+    return signs
+
+
+def _declared(properties: frozenset[str]) -> int:
+    return POSITIVE if "positive" in properties else NONNEGATIVE if "nonnegative" in properties else ANY
+
+
+def _of_atom(ctx: Context, atom: Atom) -> int:
+    match atom.kind:
+        case "index" | "pi" | "exp":
+            return POSITIVE
+        case "delta" | "above":
+            return NONNEGATIVE
+        case "base" | "sign" | "order":
+            return sign(ctx, atom.arg)
+        case "abs":
+            return raised(sign(ctx, atom.arg), 2)
+        case "log":
+            return sign(ctx, atom.arg - 1) if holds(ctx, atom.arg, NONNEGATIVE) else ANY
+        case "power":
+            base = sign(ctx, atom.arg)
+            even = is_integer(atom.args[1] / 2) or not base & NEGATIVE
+            return (NONNEGATIVE if even else ANY) & (ANY if base & NIL else NONZERO)
+        case "function" if atom.name in ("atan", "erf", "pinv"):
+            return sign(ctx, atom.arg)
+        case "entry":
+            properties = atom.arg.atoms[0].properties
+            return _declared(properties) & (_of_definite(properties) if atom.args[1] == atom.args[2] else ANY)
+        case "det":
+            return determinants.sign(ctx, atom.arg.atoms[0])
+        case "sum":
+            return _of_sum(ctx, atom)
+        case "prod" | "max":
+            body = sign(ctx, rebuild.opened(ctx, atom)[1])
+            return body if atom.kind == "max" else (ANY if body & NEGATIVE else NONNEGATIVE) & (body & NIL | NONZERO)
+    return _declared(atom.properties)
+
+
+def _of_definite(properties: frozenset[str]) -> int:
+    return (
+        POSITIVE if "positive definite" in properties else NONNEGATIVE if "positive semidefinite" in properties else ANY
+    )
+
+
+def _of_sum(ctx: Context, atom: Atom) -> int:
+    indices, body = rebuild.opened(ctx, atom)
+    signs = sign(ctx, body)
+    signs = plus(signs, signs) | (0 if all(holds(ctx, index.arg, POSITIVE) for index in indices) else NIL)
+    return NONNEGATIVE if signs == ANY and _is_square(ctx, indices, body) else signs
+
+
+def _is_square(ctx: Context, indices: list[Atom], body: Poly) -> bool:
+    """Whether the sum is one of squares, once each semidefinite matrix in it is written RᵀR."""
+    if len(body.terms) != 1 or body.lead < 0:
+        return False
+    indices, factors = list(indices), []
+    for atom, exponent in next(iter(body.terms)):
+        matrix = atom.arg.atoms[0] if atom.kind == "entry" else None
+        if matrix and exponent == 1 and "positive semidefinite" in matrix.properties:
+            root = ctx.atom("derived", *matrix.args[:2], matrix.poly, name="root")
+            indices.append(ctx.index(matrix.arg))
+            factors += [(ctx.atom("entry", root.poly, indices[-1].poly, slot), 1) for slot in atom.args[1:]]
+        else:
+            factors.append((atom, exponent))
+    for cut in cuts(ctx, indices, factors):
+        rest = sums.summed(ctx, [index for index in indices if index not in cut], Poly.product(factors))
+        if all(c > 0 and not of_term(ctx, term) & NEGATIVE for term, c in rest.terms.items()):
+            return True
+    return False
+
+
+def cuts(ctx: Context, indices: list[Atom], factors: list[tuple[Atom, Number]]) -> Iterator[list[Atom]]:
+    """The sets of indices across which a sum could be its own mirror image."""
+    counts: dict[tuple, Number] = {}
+    for atom, exponent in factors:
+        if exponent % 2 and not holds(ctx, atom.poly, NONNEGATIVE):
+            counts[atom.outline] = counts.get(atom.outline, 0) + exponent
+    if any(count % 2 for count in counts.values()):
+        return
+    groups = sums.alike(indices, factors)
+    single = [group[0] for group in groups if len(group) == 1]
+    paired = [index for group in groups if len(group) > 1 for index in group]
+    for count in range(len(paired) % 2, min(len(paired), 2) + 1, 2):
+        for extra in combinations(paired, count):
+            yield [*single, *extra]
+
+
+def is_total(ctx: Context, p: Poly) -> bool:
+    """Whether p has a value whatever its indices are."""
+    return all(
+        (exponent > 0 or holds(ctx, atom.poly, NONZERO)) and _has_value(ctx, atom)
+        for term in p.terms
+        for atom, exponent in term
+    )
+
+
+def _has_value(ctx: Context, atom: Atom) -> bool:
+    match atom.kind:
+        case "log" if not holds(ctx, atom.arg, NONZERO):
+            return False
+        case "power" if not (is_integer(atom.args[1]) and holds(ctx, atom.args[1], NONNEGATIVE)):
+            return False
+        case "inv" if "positive definite" not in atom.properties:
+            return not atom.indices
+    if atom.bound:
+        return atom.kind == "filtered" or is_total(ctx, rebuild.opened(ctx, atom)[1])
+    return all(is_total(ctx, arg) for arg in atom.args)

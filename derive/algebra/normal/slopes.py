@@ -1,0 +1,89 @@
+"""The derivative of a polynomial along a direction. It gives up unless the polynomial is smooth at the point."""
+
+from __future__ import annotations
+
+from derive.algebra.normal import inverses, matrices, rebuild, scalars, signs, sums, trigonometry
+from derive.algebra.normal.context import Context
+from derive.algebra.normal.matrices import Matrix
+from derive.algebra.normal.poly import HALF, ONE, ZERO, Atom, GiveUp, Poly
+
+
+def slope(ctx: Context, p: Poly, variable: Atom, direction: Poly | Matrix = ONE) -> Poly:
+    """The variable is a letter with a matrix for its direction, or any scalar atom."""
+    return _Slopes(ctx, variable, direction).poly(p)
+
+
+class _Slopes:
+    def __init__(self, ctx: Context, variable: Atom, direction: Poly | Matrix) -> None:
+        self.ctx, self.variable, self.direction = ctx, variable, direction
+        self.done: dict[Atom, Poly] = {}
+
+    def poly(self, p: Poly) -> Poly:
+        parts = []
+        for term, coefficient in p.terms.items():
+            self.ctx.spend()
+            for atom, exponent in term:
+                if self.variable not in atom.support:
+                    continue
+                if atom not in self.done:
+                    self.done[atom] = self.atom(atom)
+                if exponent < 1 and not signs.holds(self.ctx, atom.poly, signs.NONZERO):
+                    raise GiveUp
+                rest = Poly({tuple(pair for pair in term if pair[0] is not atom): coefficient * exponent})
+                lowered = Poly.product([(atom, exponent - 1)])
+                if exponent < 1 and atom.kind != "base":
+                    lowered = scalars.power(self.ctx, atom.poly, exponent - 1)
+                parts.append(rest * lowered * self.done[atom])
+        return Poly.total(parts)
+
+    def atom(self, atom: Atom) -> Poly:
+        ctx = self.ctx
+        if atom is self.variable and isinstance(self.direction, Poly):
+            return self.direction
+        match atom.name or atom.kind:
+            case "entry":
+                return self.entry(atom)
+            case "sum":
+                indices, body = rebuild.opened(ctx, atom)
+                return sums.summed(ctx, indices, self.poly(body))
+            case "det":
+                m = matrices.view(ctx, atom.arg.atoms[0])
+                if inverses.is_invertible(m):
+                    return atom.poly * (inverses.inverse(ctx, m) @ m.map(self.poly)).trace()
+            case "base" | "exp" | "sin" | "cos" | "atan" | "erf" | "log" | "abs" if atom.kind != "symbol":
+                return self.outer(atom) * self.poly(atom.arg)
+        raise GiveUp
+
+    def outer(self, atom: Atom) -> Poly:
+        ctx, p = self.ctx, atom.arg
+        if atom.kind in ("log", "abs") and not signs.holds(ctx, p, signs.NONZERO):
+            raise GiveUp
+        match atom.name or atom.kind:
+            case "exp":
+                return atom.poly
+            case "log":
+                return scalars.power(ctx, p, -1)
+            case "abs":
+                return scalars.signum(ctx, p)
+            case "sin":
+                return trigonometry.turn(ctx, p)[0]
+            case "cos":
+                return -trigonometry.turn(ctx, p)[1]
+            case "atan":
+                return scalars.power(ctx, 1 + p * p, -1)
+            case "erf":
+                return 2 * scalars.exp(ctx, -p * p) * scalars.power(ctx, ctx.atom("pi").poly, -HALF)
+        return ONE
+
+    def entry(self, atom: Atom) -> Poly:
+        ctx, matrix, place = self.ctx, atom.arg.atoms[0], atom.args[1:]
+        if any(slot.mentions(self.variable) for slot in (*place, *matrix.args[:2])):
+            raise GiveUp
+        if matrix is self.variable and isinstance(self.direction, Matrix):
+            return self.direction.at(*place)
+        if matrix.kind != "inv":
+            raise GiveUp
+        inverse, m = matrices.view(ctx, matrix), matrices.view(ctx, matrix.args[2].atoms[0])
+        if not ("positive definite" in matrix.properties and inverses.is_definite(m) or inverses.is_invertible(m)):
+            raise GiveUp
+        return ZERO - (inverse @ m.map(self.poly) @ inverse).at(*place)

@@ -1,0 +1,259 @@
+"""Reads a tree with no definitions or derivatives left as matrices of polynomials."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from functools import reduce
+
+from derive.algebra.normal import determinants, inverses, loops, matrices, reduction, scalars, signs, trigonometry
+from derive.algebra.normal.context import Context
+from derive.algebra.normal.matrices import Matrix
+from derive.algebra.normal.poly import HALF, ONE, ZERO, Atom, GiveUp, Poly, multiply
+from derive.language import build
+from derive.language.sheet import Sheet
+from derive.language.tree import Node, Size
+
+Locals = Mapping[Node, Poly]
+LARGEST_MATRIX_POWER = 12
+
+ENTRYWISE: dict[str, Callable[..., Poly]] = {
+    "exp": lambda ctx, p: scalars.exp(ctx, p),
+    "log": lambda ctx, p: scalars.log(ctx, p),
+    "log2": lambda ctx, p: scalars.divide(ctx, scalars.log(ctx, p), scalars.log(ctx, Poly.of(2))),
+    "log10": lambda ctx, p: scalars.divide(ctx, scalars.log(ctx, p), scalars.log(ctx, Poly.of(10))),
+    "sqrt": lambda ctx, p: scalars.power(ctx, p, HALF),
+    "abs": lambda ctx, p: scalars.absolute(ctx, p),
+    "sign": lambda ctx, p: scalars.signum(ctx, p),
+    "cos": lambda ctx, p: trigonometry.turn(ctx, p)[0],
+    "sin": lambda ctx, p: trigonometry.turn(ctx, p)[1],
+    "tan": lambda ctx, p: scalars.divide(ctx, *reversed(trigonometry.turn(ctx, p))),
+    "sigmoid": lambda ctx, p: scalars.sigmoid(ctx, p),
+    "tanh": lambda ctx, p: 2 * scalars.sigmoid(ctx, 2 * p) - 1,
+    "relu": lambda ctx, p: (p + scalars.absolute(ctx, p)) * HALF,
+    "step": lambda ctx, p: (1 + scalars.signum(ctx, p)) * HALF,
+    "max": lambda ctx, a, b: (a + b + scalars.absolute(ctx, a - b)) * HALF,
+    "min": lambda ctx, a, b: (a + b - scalars.absolute(ctx, a - b)) * HALF,
+    **{
+        name: lambda ctx, p, name=name: scalars.function(ctx, name, p)
+        for name in ("atan", "erf", "floor", "ceil", "factorial")
+    },
+}
+ARITHMETIC: dict[str, Callable[..., Poly]] = {
+    "add": lambda ctx, a, b: a + b,
+    "sub": lambda ctx, a, b: a - b,
+    "neg": lambda ctx, a: -a,
+    "mul": lambda ctx, a, b: a * b,
+    "div": lambda ctx, a, b: scalars.divide(ctx, a, b),
+    "pow": lambda ctx, a, b: scalars.raised(ctx, a, b),
+}
+OF_MATRICES: dict[str, Callable[..., Matrix | Poly]] = {
+    "pi": lambda ctx: ctx.atom("pi").poly,
+    "matmul": lambda ctx, a, b: a @ b,
+    "matpow": lambda ctx, a, k: _matrix_power(ctx, a, k.at()),
+    "transpose": lambda ctx, a: a.transposed,
+    "only": lambda ctx, a: a.at(),
+    "norm": lambda ctx, a: _norm(ctx, a),
+    "inv": lambda ctx, a: inverses.inverse(ctx, a),
+    "pinv": lambda ctx, a: inverses.pseudoinverse(ctx, a),
+    "det": lambda ctx, a: determinants.determinant(ctx, a),
+    "rank": lambda ctx, a: inverses.rank(ctx, a),
+    "tr": lambda ctx, a: a.trace(),
+    "diag": lambda ctx, a: matrices.diagonal(ctx, _column(a).rows, _column(a).at),
+    "diagonal": lambda ctx, a: Matrix(ctx, a.rows, ONE, lambda i, j: a.at(i, i)),
+    "eye": lambda ctx, n: matrices.identity(ctx, _count(ctx, n.at())),
+    "ones": lambda ctx, m, n: Matrix(ctx, _count(ctx, m.at()), _count(ctx, n.at()), lambda i, j: ONE),
+    "zeros": lambda ctx, m, n: Matrix(ctx, _count(ctx, m.at()), _count(ctx, n.at()), lambda i, j: ZERO),
+    "rows": lambda ctx, a: a.rows,
+    "cols": lambda ctx, a: a.cols,
+    "vcat": lambda ctx, *blocks: matrices.stacked(ctx, blocks),
+    "hcat": lambda ctx, *blocks: matrices.stacked(ctx, [block.transposed for block in blocks]).transposed,
+    "span": lambda ctx, a, b: Matrix(ctx, _count(ctx, b.at() - a.at() + 1), ONE, lambda i, j: a.at() + i - 1),
+}
+
+
+class Translator:
+    def __init__(self, sheet: Sheet, ctx: Context) -> None:
+        self.sheet, self.ctx = sheet, ctx
+        # What is known of variables that the sheet does not declare.
+        self.declared: dict[Node, frozenset[str]] = {}
+        # Variables that are read as something else: a symmetric matrix as VΛVᵀ.
+        self.stand_ins: dict[Node, Matrix] = {}
+        # Functions that are not written out in exponentials.
+        self.whole: tuple[str, ...] = ()
+
+    def scalar(self, node: Node, known: Locals | None = None) -> Poly:
+        return self.matrix(node, known).at()
+
+    def size(self, size: Size) -> Poly:
+        if size.unknown:
+            raise GiveUp
+        return self.scalar(build.size_node(size))
+
+    def matrix(self, node: Node, known: Locals | None = None) -> Matrix:
+        values = {variable: known[variable] for variable in node.free if variable in known} if known else {}
+        return self.ctx.remembered((node, *values.items()), lambda: self._read(node, values))
+
+    def _read(self, node: Node, known: Locals) -> Matrix:
+        ctx = self.ctx
+        ctx.spend()
+        if node.op in ARITHMETIC:
+            value = self._entrywise(node, known, ARITHMETIC[node.op])
+        elif node.op in OF_MATRICES:
+            value = OF_MATRICES[node.op](ctx, *[self.matrix(arg, known) for arg in node.args])  # type: ignore[assignment]
+        elif node.op in RULES:
+            value = RULES[node.op](self, node, known)  # type: ignore[assignment]
+        else:
+            raise GiveUp
+        return matrices.scalar(ctx, value) if isinstance(value, Poly) else value
+
+    def _entrywise(self, node: Node, known: Locals, function: Callable[..., Poly]) -> Matrix:
+        ctx = self.ctx
+        if node.op == "pow" and node.args[0].op == "norm" and node.args[1] is build.TWO:
+            return matrices.scalar(ctx, _squared_norm(self.matrix(node.args[0].args[0], known)))
+        operands = [(self.matrix(arg, known), arg.is_scalar) for arg in node.args]
+        shape = next((m for m, spreads in operands if not spreads), operands[0][0])
+
+        def rule(i: Poly, j: Poly) -> Poly:
+            return function(ctx, *[m.at() if spreads else m.at(i, j) for m, spreads in operands])
+
+        return Matrix(ctx, shape.rows, shape.cols, rule)
+
+    def _mapped(self, node: Node, known: Locals) -> Matrix:
+        if node.name in self.whole:
+            return self._entrywise(node, known, lambda ctx, p: scalars.function(ctx, node.name, p))
+        return self._entrywise(node, known, ENTRYWISE[node.name])
+
+    def properties(self, variable: Node) -> frozenset[str]:
+        if variable.op != "name" or variable in self.declared:
+            return self.declared.get(variable, frozenset())
+        whole = {"integer", "positive"} if self.sheet.is_size(variable.name) else set()
+        return self.sheet.properties(variable.name) | whole
+
+    def atom(self, variable: Node) -> Atom:
+        """The symbol or the letter for a free variable."""
+        ctx, has = self.ctx, set(self.properties(variable))
+        name = variable.name if variable.op == "name" else f"{variable.name}′"
+        if variable.is_scalar:
+            has |= {"positive"} if "positive definite" in has else set()
+            has |= {"nonnegative"} if "positive semidefinite" in has else set()
+            atom = ctx.atom("symbol", name=name, properties=has)
+        else:
+            atom = matrices.named(ctx, "letter", *map(self.size, variable.shape), name=name, has=has)
+        ctx.variables[atom] = variable
+        return atom
+
+    def _variable(self, node: Node, known: Locals) -> Matrix | Poly:
+        if node in known:
+            return known[node]
+        if node in self.stand_ins:
+            return self.stand_ins[node]
+        atom = self.atom(node)
+        return atom.poly if node.is_scalar else matrices.view(self.ctx, atom)
+
+    def _applied(self, node: Node, known: Locals) -> Matrix:
+        operands = [matrices.table(self.matrix(arg, known), reduction.canonical) for arg in node.args]
+        rows, cols = map(self.size, node.shape)
+        atom = matrices.named(self.ctx, "derived", rows, cols, *operands, name=f"{node.name}()", has=set())
+        return matrices.view(self.ctx, atom)
+
+    def _eigen(self, node: Node, known: Locals) -> Matrix:
+        if node not in self.stand_ins:
+            raise GiveUp
+        return self.stand_ins[node]
+
+    def _indexed(self, node: Node, known: Locals) -> Matrix:
+        ctx, whole = self.ctx, self.matrix(node.args[0], known)
+        rows, cols = (
+            Matrix(ctx, size, ONE, lambda i, j: i) if pick is build.ALL else _column(self.matrix(pick, known))
+            for pick, size in zip(node.args[1:], (whole.rows, whole.cols))
+        )
+
+        def place(p: Poly, size: Poly) -> Poly:
+            if not signs.is_integer(p) or (p.is_number and size.is_number and not 1 <= p.constant <= size.constant):
+                raise GiveUp
+            return ONE if size == ONE else p
+
+        return Matrix(
+            ctx,
+            rows.rows,
+            cols.rows,
+            lambda i, j: whole.at(place(rows.at(i), whole.rows), place(cols.at(j), whole.cols)),
+        )
+
+    def truth(self, node: Node, known: Locals) -> Poly:
+        """1 where every entry of the node is not zero, else 0."""
+        m = self.matrix(node, known)
+        if not (self.ctx.is_written_out(m.rows) and self.ctx.is_written_out(m.cols)):
+            raise GiveUp
+        if node.op in ("compare", "logic"):
+            return multiply(m.entries())
+        return multiply(scalars.indicator(self.ctx, p, "!=") for p in m.entries())
+
+    def _logic(self, node: Node, known: Locals) -> Poly:
+        values = [self.truth(arg, known) for arg in node.args]
+        if not all(signs.is_total(self.ctx, value) for value in values[1:]):
+            raise GiveUp
+        if node.name == "and":
+            return multiply(values)
+        neither = multiply(1 - value for value in values)
+        return neither if node.name == "not" else 1 - neither
+
+
+def _column(m: Matrix) -> Matrix:
+    if ONE not in (m.rows, m.cols):
+        raise GiveUp
+    return m if m.cols == ONE else m.transposed
+
+
+def _count(ctx: Context, size: Poly) -> Poly:
+    if size.indices or not (signs.is_integer(size) and signs.holds(ctx, size, signs.NONNEGATIVE)):
+        raise GiveUp
+    return size
+
+
+def _squared_norm(m: Matrix) -> Poly:
+    return m.map(lambda p: p * p).total()
+
+
+def _norm(ctx: Context, m: Matrix) -> Poly:
+    square = reduction.settle(ctx, _squared_norm(m))
+    signs.learn(ctx, square, signs.NONNEGATIVE, square.indices, "a sum of squares")
+    return scalars.power(ctx, square, HALF)
+
+
+def _matrix_power(ctx: Context, m: Matrix, exponent: Poly) -> Matrix:
+    count, rest = exponent.constant, exponent - exponent.constant
+    if abs(count) > LARGEST_MATRIX_POWER or count.denominator != 1:
+        raise GiveUp
+    start = matrices.identity(ctx, m.rows)
+    if rest:
+        # The power one below is the letter, as it is the lowest that a count from 1 can ask for.
+        rest, count = rest - 1, count + 1
+        if count < 0 or not signs.holds(ctx, rest, signs.NONNEGATIVE):
+            raise GiveUp
+        operands = matrices.table(m), matrices.table(matrices.scalar(ctx, rest))
+        has = {"symmetric"} if m.is_symmetric() else set()
+        start = matrices.view(ctx, matrices.named(ctx, "derived", m.rows, m.cols, *operands, name="matpow", has=has))
+    return reduce(
+        Matrix.__matmul__, [m if count > 0 else inverses.inverse(ctx, m) for _ in range(abs(int(count)))], start
+    )
+
+
+RULES: dict[str, Callable[[Translator, Node, Locals], Matrix | Poly]] = {
+    "number": lambda self, node, known: Poly.of(node.value),
+    "name": Translator._variable,
+    "local": Translator._variable,
+    "map": Translator._mapped,
+    "compare": lambda self, node, known: self._entrywise(
+        node, known, lambda ctx, a, b: scalars.indicator(ctx, a - b, node.name)
+    ),
+    "logic": Translator._logic,
+    "matrix": lambda self, node, known: matrices.listed(
+        self.ctx, [self.scalar(arg, known) for arg in node.args], int(node.value)
+    ),
+    "index": Translator._indexed,
+    "reduce": lambda self, node, known: loops.reduced(self.matrix(node.args[0], known), node.name),
+    "fold": lambda self, node, known: loops.folded(self, node, known),
+    "apply": Translator._applied,
+    **dict.fromkeys(("eigenvalues", "eigenvectors"), Translator._eigen),
+}

@@ -1,0 +1,138 @@
+"""Whether a polynomial is zero for all values: by its normal form, by cases, or term by term under a sum."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import islice, permutations, product
+
+from derive.algebra.normal import completion, factoring, rebuild, reduction, scalars, signs, sums
+from derive.algebra.normal.context import Context
+from derive.algebra.normal.poly import Atom, Monomial, Poly
+
+Case = tuple[Poly, int]
+INDICATORS = ("delta", "above", "order")
+MOST_SPLITS = 8
+MOST_READINGS = 3
+
+
+def vanishes(ctx: Context, p: Poly, splits: int = MOST_SPLITS) -> bool:
+    if not p:
+        return True
+    if any(parts > 1 for parts in ctx.angle_parts.values()):
+        p = rebuild.refresh(ctx, p)
+    p = reduction.settle(ctx, p)
+    if not p:
+        return True
+    # Where an indicator is zero, a denominator beside it may be too, so they are settled before it is cleared.
+    if indicators := p.nested(*INDICATORS):
+        return _in_each(ctx, p, cases(ctx, indicators[0]), splits)
+    cleared = factoring.numerator(p)
+    if cleared != p:
+        ctx.note("put over a common denominator")
+        cleared = factoring.numerator(reduction.settle(ctx, cleared))
+    if not cleared or not reduction.canonical(ctx, cleared) or signs.holds(ctx, cleared, signs.NIL):
+        return True
+    if kink := next(iter(kinks(p)), None):
+        ctx.note("by cases")
+        return _in_each(ctx, p, cases(ctx, kink), splits)
+    if splits and any(_is_tangled(inner) for atom in cleared.atoms for inner in atom.support):
+        for _, body in summands(ctx, cleared, 1):
+            if vanishes(ctx, body, max(splits - 3, 0)):
+                return True
+    if splits == MOST_SPLITS and "system" in ctx.scope.memory:
+        for doubt in completion.system(ctx).doubts[:1]:
+            if not doubt.indices and not signs.holds(ctx, doubt, signs.NONZERO):
+                return _in_each(ctx, p, [(doubt, signs.NONZERO), (doubt, signs.NIL)], splits)
+    return False
+
+
+def _is_tangled(atom: Atom) -> bool:
+    """Whether, under a sum, the atom may hide a cancellation."""
+    return bool(atom.indices) and (atom.kind in ("base", "abs", "sign", "function", "delta", "above", "order"))
+
+
+def kinks(p: Poly) -> list[Atom]:
+    return [atom for atom in p.nested("abs", "sign", "function") if atom.name in ("", "pinv")]
+
+
+def _in_each(ctx: Context, p: Poly, choices: list[Case], splits: int) -> bool:
+    if not splits:
+        return False
+    for case in choices:
+        with supposing(ctx, case):
+            if not is_impossible(ctx) and not vanishes(ctx, restricted(ctx, p), splits - 1):
+                return False
+    return True
+
+
+def cases(ctx: Context, atom: Atom) -> list[Case]:
+    """Cases that cover everything, in each of which the atom has a simpler form."""
+    p = atom.arg
+    if atom.kind == "above":
+        return [(p, signs.NONNEGATIVE), (-p - 1, signs.NONNEGATIVE)]
+    if atom.kind == "abs":
+        return [(p, signs.NONNEGATIVE), (p, signs.NEGATIVE)]
+    choices = (signs.NIL, signs.NONZERO) if atom.kind in ("delta", "function") else (1, 2, 4)
+    return [(p, choice) for choice in choices if choice & signs.sign(ctx, p)]
+
+
+@contextmanager
+def supposing(ctx: Context, case: Case) -> Iterator[None]:
+    p, allowed = case
+    left = signs.sign(ctx, p) & allowed
+    with ctx.case():
+        if not left:
+            ctx.scope.known.append(signs.Known(p, 0))
+        elif left == signs.NIL:
+            ctx.scope.known = [known for known in ctx.scope.known if known.general or known.poly not in (p, -p)]
+            reduction.assume_zero(ctx, p)
+        else:
+            signs.learn(ctx, p, allowed)
+        yield
+
+
+def is_impossible(ctx: Context) -> bool:
+    """Whether the facts of this case contradict one another."""
+    return any(not known.signs for known in ctx.scope.known if not known.general)
+
+
+def restricted(ctx: Context, p: Poly) -> Poly:
+    """p as it reads in the present case."""
+    return rebuild.refresh(ctx, reduction.settle(ctx, p))
+
+
+def summands(ctx: Context, p: Poly, count: int) -> Iterator[tuple[list[Atom], Poly]]:
+    """Ways to write p as one sum over `count` indices of one range. Two indices play symmetric parts."""
+    sizes = dict.fromkeys(label.arg for atom in p.atoms if atom.kind == "sum" for label in atom.bound)
+    found = []
+    for size in sizes:
+        indices = [ctx.index(size) for _ in range(count)]
+        choices = [_readings(ctx, term, indices) for term in p.terms]
+        if all(choices):
+            found.append((-sum(score for readings in choices for score, _ in readings[:1]), indices, choices))
+    for _, indices, choices in sorted(found, key=lambda entry: entry[0]):
+        for choice in islice(product(*choices), MOST_READINGS):
+            yield indices, Poly.total(body * c for (_, body), c in zip(choice, p.terms.values()))
+
+
+def _readings(ctx: Context, term: Monomial, indices: list[Atom]) -> list[tuple[int, Poly]]:
+    """Summands whose sum over the indices is the term, best first: an index inside a function is the best to free."""
+    size = indices[0].arg
+    bound, body = sums.flattened(ctx, term)
+    fitting = [index for index in bound if index.arg == size]
+    missing = max(len(indices) - len(fitting), 0)
+    if missing and not signs.holds(ctx, size, signs.POSITIVE):
+        return []
+    scored = []
+    for chosen in permutations(fitting, len(indices) - missing):
+        if [index.serial for index in chosen] == sorted(index.serial for index in chosen):
+            touching = [atom for atom in body.atoms for index in chosen if index in atom.indices]
+            scored.append((sum(4 if atom.kind != "entry" else 1 for atom in touching), chosen))
+    readings: dict[Poly, int] = {}
+    for score, chosen in sorted(scored, key=lambda pair: -pair[0])[: 2 * MOST_READINGS]:
+        inner = sums.summed(ctx, [index for index in bound if index not in chosen], body)
+        orders = list(permutations(indices))
+        parts = [rebuild.substitute(ctx, inner, {a: b.poly for a, b in zip(chosen, order)}) for order in orders]
+        readings.setdefault(Poly.total(parts) / len(orders) * scalars.power(ctx, size, -missing), score)
+    return [(score, reading) for reading, score in readings.items()]

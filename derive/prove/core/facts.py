@@ -1,0 +1,153 @@
+"""Inequalities that have been established, and the rules of logic and arithmetic that give new ones."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from operator import or_
+
+from derive.algebra.normal import matrices, rebuild, scalars, signs, sums, zero
+from derive.algebra.normal.context import Context, Scope
+from derive.algebra.normal.matrices import Matrix
+from derive.algebra.normal.poly import Atom, Poly, multiply
+
+SEAL = object()
+
+
+@dataclass(frozen=True, eq=False)
+class Fact:
+    """`poly` is positive, or not negative, wherever the facts of `scope` hold."""
+
+    seal: object
+    poly: Poly
+    is_strict: bool
+    rule: str
+    scope: Scope
+    premises: tuple[Fact, ...] = ()
+    # What the rule was applied to, for the printed proof.
+    details: tuple = ()
+
+    def __post_init__(self) -> None:
+        if self.seal is not SEAL:
+            raise TypeError("only the rules of the core make facts")
+
+
+# Asked for a polynomial and whether it must be positive, it may answer with a fact.
+Prove = Callable[[Poly, bool], Fact | None]
+
+
+def made(ctx: Context, p: Poly, is_strict: bool, rule: str, premises: Sequence[Fact] = (), *details: object) -> Fact:
+    return Fact(SEAL, p, is_strict, rule, ctx.scope, tuple(premises), details)
+
+
+def _in_force(ctx: Context, *facts: Fact) -> None:
+    if not all(any(fact.scope is scope for scope in ctx.scopes) for fact in facts):
+        raise TypeError("a fact of one case was used outside it")
+
+
+def asked(ctx: Context, prove: Prove, p: Poly, is_strict: bool) -> Fact | None:
+    """The search's answer, if it is an answer to this question."""
+    fact = prove(p, is_strict)
+    if fact is None or fact.poly != p or (is_strict and not fact.is_strict):
+        return None
+    _in_force(ctx, fact)
+    return fact
+
+
+def by_signs(ctx: Context, p: Poly, is_strict: bool = False) -> Fact | None:
+    if not signs.holds(ctx, p, signs.POSITIVE if is_strict else signs.NONNEGATIVE):
+        return None
+    return made(ctx, p, signs.holds(ctx, p, signs.POSITIVE), "signs")
+
+
+def square(ctx: Context, p: Poly) -> Fact:
+    return made(ctx, p * p, signs.holds(ctx, p, signs.NONZERO), "square", (), p)
+
+
+def product(ctx: Context, facts: Sequence[Fact]) -> Fact:
+    _in_force(ctx, *facts)
+    return made(ctx, multiply(fact.poly for fact in facts), all(fact.is_strict for fact in facts), "product", facts)
+
+
+def total(ctx: Context, facts: Sequence[Fact]) -> Fact:
+    _in_force(ctx, *facts)
+    return made(ctx, Poly.total(fact.poly for fact in facts), any(fact.is_strict for fact in facts), "total", facts)
+
+
+def restated(ctx: Context, p: Poly, fact: Fact) -> Fact | None:
+    """The fact, of a polynomial that is equal to its own."""
+    _in_force(ctx, fact)
+    if p == fact.poly:
+        return fact
+    return made(ctx, p, fact.is_strict, "restated", [fact]) if zero.vanishes(ctx, p - fact.poly) else None
+
+
+def summed(ctx: Context, indices: Sequence[Atom], fact: Fact) -> Fact | None:
+    """The sum of a fact over indices of which nothing special is known."""
+    _in_force(ctx, fact)
+    special = [known.poly for known in ctx.scope.known if not known.general]
+    special += [side for pair in ctx.scope.replacements for side in pair]
+    if any(index in p.indices for p in special for index in indices):
+        return None
+    is_strict = fact.is_strict and all(signs.holds(ctx, index.arg, signs.POSITIVE) for index in indices)
+    return made(ctx, sums.summed(ctx, indices, fact.poly), is_strict, "summed", [fact], *indices)
+
+
+def by_cases(
+    ctx: Context, p: Poly, is_strict: bool, subject: Poly, choices: Sequence[int], prove: Prove
+) -> Fact | None:
+    """The choices are sets of signs, which together must cover those that the subject can have."""
+    if signs.sign(ctx, subject) & ~reduce(or_, choices):
+        return None
+    found = []
+    for choice in choices:
+        with zero.supposing(ctx, (subject, choice)):
+            if not zero.is_impossible(ctx):
+                fact = asked(ctx, prove, zero.restricted(ctx, p), is_strict)
+                if fact is None:
+                    return None
+                found.append((choice, fact))
+    return made(ctx, p, is_strict, "cases", [fact for _, fact in found], subject, [choice for choice, _ in found])
+
+
+def by_monotony(ctx: Context, function: str, a: Poly, b: Poly, is_strict: bool, prove: Prove) -> Fact | None:
+    """a ≥ b, because the square, exp or log of a is at least that of b."""
+    needed = {"square": [(a, False)], "exp": [], "log": [(a, True), (b, True)]}[function]
+    premises = []
+    for side, strictly in needed:
+        if not (fact := asked(ctx, prove, side, strictly)):
+            return None
+        premises.append(fact)
+    image = {"square": lambda ctx, p: p * p, "exp": scalars.exp, "log": scalars.log}[function]
+    fact = asked(ctx, prove, image(ctx, a) - image(ctx, b), is_strict)
+    return fact and made(ctx, a - b, is_strict, "monotone", [*premises, fact], function, a, b)
+
+
+def by_discriminant(ctx: Context, a: Poly, b: Poly, c: Poly, x: Poly, prove: Prove) -> Fact | None:
+    """ax² + bx + c ≥ 0, because a, c and 4ac − b² are."""
+    premises = []
+    for p in (a, c, 4 * a * c - b * b):
+        if not (fact := asked(ctx, prove, p, False)):
+            return None
+        premises.append(fact)
+    return made(ctx, a * x * x + b * x + c, False, "discriminant", premises, x)
+
+
+def quadratic_form(ctx: Context, m: Matrix, v: Matrix, prove: Prove) -> Fact | None:
+    """vᵀMv ≥ 0, because hᵀMh ≥ 0 for every h."""
+    h = matrices.view(ctx, matrices.arbitrary(ctx, m.rows))
+    fact = asked(ctx, prove, (h.transposed @ m @ h).at(), False)
+    return fact and made(ctx, (v.transposed @ m @ v).at(), False, "form", [fact], m, v)
+
+
+def at_maximum(ctx: Context, p: Poly, is_strict: bool, greatest: Atom, prove: Prove) -> Fact | None:
+    """A maximum is one of the values, and no other is greater."""
+    if greatest.kind != "max":
+        return None
+    with ctx.case():
+        _, best = rebuild.opened(ctx, greatest)
+        others, body = rebuild.opened(ctx, greatest)
+        signs.learn(ctx, best - body, signs.NONNEGATIVE, tuple(others), "the maximum")
+        fact = asked(ctx, prove, rebuild.substitute(ctx, p, {greatest: best}), is_strict)
+    return fact and made(ctx, p, is_strict, "maximum", [fact], greatest, best)

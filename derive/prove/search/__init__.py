@@ -1,0 +1,1 @@
+"""The search for proofs of inequalities. Nothing here is trusted: it only calls the rules of the core."""

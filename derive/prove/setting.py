@@ -1,0 +1,166 @@
+"""One way of reading a claim for a proof: its parts unfolded, with its assumptions and conditions taken as facts."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from typing import NamedTuple
+
+from derive.algebra import conditions, convexity
+from derive.algebra.conditions import Requirement
+from derive.algebra.normal import spectral
+from derive.algebra.normal.context import STEPS, Context, Scope
+from derive.algebra.normal.matrices import Matrix
+from derive.algebra.normal.poly import GiveUp
+from derive.algebra.normal.readback import Writer
+from derive.algebra.normal.translate import Translator
+from derive.calculus.dependencies import rebound_names
+from derive.calculus.derived import Derived
+from derive.language import build
+from derive.language.sheet import Claim
+from derive.language.steps import Step
+from derive.language.substitute import substitute
+from derive.language.tree import Node, Size
+from derive.prove import closed_forms
+
+
+class Reading(NamedTuple):
+    # Whether the givens are put in. If not, the proof is for any values of them.
+    uses_givens: bool = False
+    # Defined names that are left as they are, as if nothing were known of them.
+    opaque: tuple[str, ...] = ()
+    # Functions that are left as they are, too.
+    whole: tuple[str, ...] = ()
+    written_out: int = 0
+    peel: bool = True
+
+
+class Setting:
+    def __init__(self, derived: Derived, claim: Claim, link: int, reading: Reading) -> None:
+        self.derived, self.sheet, self.kind, self.reading = derived, derived.sheet, claim.kind, reading
+        self._claim, self._link = claim, link
+        self.relation = claim.relations[link - 1] if claim.kind == "chain" else ""
+        self.stated = claim.parts[link - 1 : link + 1] if claim.kind == "chain" else claim.parts
+        self.variable = claim.parts[-1] if claim.kind in ("convex", "minimizes") else None
+        # How each argmin, solve or iteration was put in closed form.
+        self.solved: list[Step] = []
+        # The conditions for the parts to have values that nothing else implies.
+        self.needs: list[Requirement] = []
+        self.is_defined_throughout = False
+
+    def read_as(self, reading: Reading) -> Setting:
+        return Setting(self.derived, self._claim, self._link, reading)
+
+    @cached_property
+    def reached(self) -> tuple[str, ...]:
+        nodes = [*self.stated, *[condition.node for condition in self.sheet.assumptions]]
+        return tuple(dict.fromkeys(name for node in nodes for name in self.derived.depends_on(node)))
+
+    def is_given(self, name: str) -> bool:
+        definition = self.sheet.definitions.get(name)
+        if definition is None or definition.given is None:
+            return False
+        return definition.formula is None or name in self.derived.used_givens
+
+    @cached_property
+    def givens(self) -> tuple[str, ...]:
+        if not self.reading.uses_givens:
+            return ()
+        read = dict.fromkeys(name for part in self.stated for name in self.derived.depends_on(part))
+        names = [name for name in self.reached if self.is_given(name) and name not in self.kept and name.isidentifier()]
+        plain = [name for name in names if not self.sheet.is_size(name)]
+        return tuple(name for name in plain or names if name in read or self.sheet.assumptions)
+
+    @cached_property
+    def kept(self) -> frozenset[str]:
+        names = {*self.reading.opaque, *[variable.name for variable in (self.variable.free if self.variable else ())]}
+        if not self.reading.uses_givens:
+            names.update(filter(self.is_given, [*self.sheet.definitions]))
+        return frozenset(names)
+
+    @cached_property
+    def keepable(self) -> dict[str, Node]:
+        """The meanings of the defined names that may be left opaque, as nothing in the claim changes them."""
+        derived = self.derived
+        meanings = {
+            name: meaning for name in self.reached if name not in self.kept and (meaning := derived.meaning(name))
+        }
+        trees = [*map(derived.lower, self.stated), *meanings.values()]
+        changed = {name for tree in trees for part in tree.walk() for name in rebound_names(part)}
+        changed.update(variable.name for variable in (self.variable.free if self.variable else ()))
+        return {
+            name: meaning
+            for name, meaning in meanings.items()
+            if not self.sheet.is_size(name) and changed.isdisjoint(derived.depends_on(meaning))
+        }
+
+    @cached_property
+    def _same_sizes(self) -> dict[Node, Node]:
+        """The sizes of undeclared givens have names of their own, so those that the givens make equal are made one."""
+        sizes = [symbol.node for name, symbol in self.sheet.symbols.items() if symbol.is_size and name in self.kept]
+        if all(size.name.isidentifier() for size in sizes):
+            return {}
+        first: dict[int | None, Node] = {1: build.ONE}
+        values = {size: self.sheet.bound_size(Size(0, ((size, 1),))) for size in sizes}
+        ordered = sorted(sizes, key=lambda size: not size.name.isidentifier())
+        return {size: first.setdefault(values[size], size) for size in ordered if values[size] not in (None, 1)}
+
+    def unfolded(self, node: Node, keep: Collection[str] = ()) -> Node:
+        return substitute(self.derived.unfold(node, self.kept.union(keep)), self._same_sizes)
+
+    @cached_property
+    def assumptions(self) -> tuple[Node, ...]:
+        nodes = [self.unfolded(condition.node) for condition in self.sheet.assumptions]
+        return tuple(part for node in nodes for part in conditions.conjuncts(node))
+
+    @cached_property
+    def parts(self) -> tuple[Node, ...]:
+        parts = [self.unfolded(part) for part in self.stated]
+        if self.reading.uses_givens:
+            parts = [closed_forms.evaluated(self.derived, part) for part in parts]
+        return tuple(closed_forms.resolved(self.sheet, part, self.assumptions, self.solved) for part in parts)
+
+    @property
+    def ctx(self) -> Context:
+        return self.reader.ctx
+
+    @cached_property
+    def reader(self) -> Translator:
+        reader = Translator(self.sheet, Context(written_out=self.reading.written_out, peel=self.reading.peel))
+        reader.whole = self.reading.whole
+        if self.variable and not self.variable.is_variable:
+            raise GiveUp
+        if self.kind == "convex":
+            self.needs = convexity.prepare(reader, self.parts[0], self.parts[1], self.assumptions)
+            return reader
+        trees = list(self.parts)
+        if self.kind == "minimizes":
+            point, objective, variable = self.parts
+            self.is_defined_throughout = convexity.has_convex_domain(reader, objective, variable, self.assumptions)
+            trees.append(substitute(objective, {variable: point}))
+        spectral.decompose(reader, [*trees, *self.assumptions])
+        self.needs = conditions.establish(reader, trees, self.assumptions)
+        return reader
+
+    @cached_property
+    def writer(self) -> Writer:
+        return Writer(self.ctx, [*self.sheet.symbols, *self.sheet.definitions])
+
+    @contextmanager
+    def writing(self, scope: Scope | None = None) -> Iterator[None]:
+        """Goes back into a case of the finished proof, with steps of its own for writing it out."""
+        ctx = self.ctx
+        scopes, ctx.steps = ctx.scopes, STEPS
+        ctx.scopes = [*scopes, scope] if scope else scopes
+        try:
+            yield
+        finally:
+            ctx.scopes = scopes
+
+    def difference(self, a: Node, b: Node) -> Matrix:
+        """a − b, if the two have one shape or one of them is a scalar."""
+        left, right = self.reader.matrix(a), self.reader.matrix(b)
+        if not (a.is_scalar or b.is_scalar or (left.rows, left.cols) == (right.rows, right.cols)):
+            raise GiveUp
+        return self.reader.matrix(build.sub(a, b))

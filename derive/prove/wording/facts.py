@@ -1,0 +1,178 @@
+"""The steps that show an inequality."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import reduce
+
+from derive.algebra.normal import signs
+from derive.algebra.normal.poly import GiveUp, Poly
+from derive.algebra.normal.readback import Writer
+from derive.language import build
+from derive.language.steps import Link, Phrase, Step
+from derive.language.tree import Node
+from derive.prove.core.facts import Fact
+from derive.prove.setting import Setting
+from derive.prove.wording.names import listed
+
+_RELATIONS = {allowed: relation for relation, allowed in signs.OF_RELATION.items()}
+_FLIPPED = {"<": ">", ">": "<", "<=": ">=", ">=": "<="}
+_IMAGES = {"square": "squares", "exp": "exponentials", "log": "logarithms"}
+# The rules whose result is its premises put together in one formula.
+_ASSEMBLED = ("signs", "square", "product", "total", "restated", "summed", "theorem", "form")
+
+
+def case_text(writer: Writer, subject: Poly, allowed: int) -> Node:
+    relation = _RELATIONS[allowed]
+    ahead = Poly.total(part for part in subject.parts() if part.lead > 0)
+    if ahead.is_number:
+        return build.compare(_FLIPPED.get(relation, relation), writer.scalar(ahead - subject), writer.scalar(ahead))
+    return build.compare(relation, writer.scalar(ahead), writer.scalar(ahead - subject))
+
+
+def _above_zero(fact: Fact, rule: Phrase = ()) -> Link:
+    return Link(">" if fact.is_strict else ">=", build.ZERO, rule)
+
+
+def _rules_in(fact: Fact) -> list[str]:
+    names = {"signs": "the signs of the parts", "square": "squares", "cases": "cases", "summed": "sums term by term"}
+    names |= {"mean value": "the mean value theorem", "monotone": "monotony", "discriminant": "the discriminant"}
+    own = fact.details[0] if fact.rule == "theorem" else names.get(fact.rule)
+    return [name for premise in fact.premises for name in _rules_in(premise)] + [own] * (own is not None)  # type: ignore[list-item]
+
+
+class FactWriter:
+    def __init__(self, setting: Setting) -> None:
+        self.setting, self.writer = setting, setting.writer
+        self._steps: list[Step] = []
+        # The cases in force, which head each step.
+        self._cases: list[Phrase] = []
+
+    def steps(self, fact: Fact, start: Node | None = None, caption: Phrase = ()) -> list[Step]:
+        """The last step starts from `start`, which is equal to the fact's polynomial."""
+        self._steps = []
+        try:
+            self._show(fact, start, caption)
+        except GiveUp:
+            rule = listed(_rules_in(fact))
+            if start is None:
+                return [Step(("That is never negative, by ", *rule, "."))]
+            return [Step(caption, start, (_above_zero(fact, rule),))]
+        return self._steps
+
+    def _add(self, caption: Phrase, start: Node | None = None, *links: Link) -> None:
+        if self._cases:
+            first = caption[0][:1].lower() + caption[0][1:] if isinstance(caption[0], str) else caption[0]
+            caption = (
+                "If ",
+                *[part for case in self._cases for part in (" and ", *case)][1:],
+                ": ",
+                first,
+                *caption[1:],
+            )
+        self._steps.append(Step(caption, start, links))
+
+    def _under(self, case: Phrase, work: Callable[[], None]) -> None:
+        self._cases.append(case)
+        try:
+            work()
+        finally:
+            self._cases.pop()
+
+    def _show(self, fact: Fact, start: Node | None = None, caption: Phrase = ()) -> None:
+        with self.setting.writing(fact.scope):
+            lines = [start or self.writer.scalar(fact.poly)]
+            while fact.rule == "restated":
+                fact = fact.premises[0]
+            reasons: list[str] = []
+            if fact.rule in _ASSEMBLED:
+                lines.append(self._formula(fact, reasons))
+            else:
+                lines.append(self.writer.scalar(fact.poly))
+                reasons.append(self._argue(fact))
+            links = [Link("=", lines[1])] * (lines[1] is not lines[0])
+            if lines[-1] is not build.ZERO:
+                links.append(_above_zero(fact, listed(reasons)))
+            if links and lines[0].op != "number":
+                self._add(caption or ("Check the sign",), lines[0], *links)
+
+    def _formula(self, fact: Fact, reasons: list[str]) -> Node:
+        writer = self.writer
+        match fact.rule:
+            case "signs":
+                if not fact.poly.is_number:
+                    reasons.append(self._why_plain(fact))
+                return writer.factored(fact.poly) if self._is_product(fact) else writer.scalar(fact.poly)
+            case "square":
+                reasons.append("a square is not negative")
+                return build.power(writer.scalar(fact.details[0]), build.TWO)
+            case "restated":
+                return self._formula(fact.premises[0], reasons)
+            case "product" | "total":
+                unit, join = (build.ONE, build.mul) if fact.rule == "product" else (build.ZERO, build.add)
+                parts = [node for premise in fact.premises if (node := self._formula(premise, reasons)) is not unit]
+                return reduce(join, parts) if parts else unit
+            case "summed":
+                indices = [(writer.local(index), index) for index in fact.details]
+                node = self._formula(fact.premises[0], reasons)
+                for variable, index in reversed(indices):
+                    node = build.fold("sum", variable, build.span(build.ONE, writer.scalar(index.arg)), node)
+                return node
+            case "theorem":
+                name, small = fact.details
+                reasons.append(name)
+                larger = writer.scalar(fact.poly + small)
+                return build.sub(larger, writer.scalar(small)) if small else larger
+            case "form":
+                m, v = (writer.matrix(part, settled=True) for part in fact.details)
+                self._show(fact.premises[0], caption=("The quadratic form of ", m, " is never negative"))
+                reasons.append("that quadratic form")
+                return build.times(build.times(build.transpose(v), m), v)
+        self._show(fact)
+        reasons.append("as shown above")
+        return writer.scalar(fact.poly)
+
+    def _is_product(self, fact: Fact) -> bool:
+        return not all(signs.holds(self.setting.ctx, part, signs.NONNEGATIVE) for part in fact.poly.parts())
+
+    def _why_plain(self, fact: Fact) -> str:
+        ctx = self.setting.ctx
+        if not self._is_product(fact):
+            return "no term is negative" if len(fact.poly.terms) > 1 else "no factor is negative"
+        used = [
+            known for known in signs.instances(ctx, fact.poly) if set(known.poly.terms) & set(fact.poly.terms) - {()}
+        ]
+        return next((known.reason for known in used if known.reason), "the sign of each part is known")
+
+    def _argue(self, fact: Fact) -> str:
+        """Adds the steps that lead to a fact, and returns what they amount to."""
+        writer = self.writer
+        match fact.rule:
+            case "cases":
+                subject, choices = fact.details
+                for choice, premise in zip(choices, fact.premises):
+                    self._under((case_text(writer, subject, choice),), lambda: self._show(premise))  # noqa: B023
+                return "in each case"
+            case "monotone":
+                function, a, b = fact.details
+                sides = [writer.scalar(side) for side in (a, b)]
+                for premise in fact.premises[:-1]:
+                    if premise.rule != "signs":
+                        self._show(premise)
+                self._show(fact.premises[-1], caption=(f"Compare the {_IMAGES[function]} of ", *listed(sides)))
+                return f"their {_IMAGES[function]} are in that order"
+            case "discriminant":
+                names = ("The leading coefficient", "The constant term", "The discriminant, negated")
+                for premise, name in zip(fact.premises, names):
+                    self._show(premise, caption=(f"{name}, as a quadratic in ", writer.scalar(fact.details[0])))
+                return "a quadratic that never crosses zero"
+            case "maximum":
+                greatest, best = writer.scalar(fact.details[0].poly), writer.scalar(fact.details[1])
+                self._under((best, " is the maximum ", greatest), lambda: self._show(fact.premises[0]))
+                return "the maximum is one of the values"
+        variable, start, t, side = fact.details
+        x, first, between = (writer.scalar(p) for p in (variable.poly, start, t.poly))
+        self._show(fact.premises[0], caption=("The value where ", x, " is ", first))
+        rate = ("The slope" if side > 0 else "Minus the slope", " at any ", between, " between ", first, " and ", x)
+        self._show(fact.premises[1], caption=rate)
+        return "the mean value theorem"

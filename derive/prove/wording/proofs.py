@@ -1,0 +1,166 @@
+"""The steps of a proof, for each rule that can make one."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+
+from derive.algebra.arguments import Remark
+from derive.algebra.normal.poly import GiveUp
+from derive.language import build
+from derive.language.steps import Link, Step
+from derive.language.substitute import substitute
+from derive.language.tree import Node
+from derive.prove.core.facts import Fact
+from derive.prove.core.proof import Proof
+from derive.prove.setting import Setting
+from derive.prove.wording import identities
+from derive.prove.wording.facts import FactWriter
+from derive.prove.wording.identities import Line
+from derive.prove.wording.names import Names, listed
+
+
+def steps_of(proof: Proof) -> tuple[Step, ...]:
+    setting = proof.setting
+    if proof.rule == "value":
+        return tuple(_value(setting, *proof.details))
+    try:
+        if proof.rule == "identity":
+            return tuple(identities.equation(setting))
+        with setting.writing():
+            steps = [*setting.solved, *WRITERS[proof.rule](setting, *proof.details)]
+        return (*identities.derivations(setting), *map(Names(setting).step, steps))
+    except GiveUp:
+        rules = listed(setting.ctx.rules)
+        return (
+            Step(
+                (
+                    "It follows from the normal forms, which are too long to print",
+                    *((", by ", *rules) if rules else ()),
+                    ".",
+                )
+            ),
+        )
+
+
+def _chain(setting: Setting, left: Node, right: Node, *caption: str | Node) -> list[Step]:
+    return identities.chain(setting, [Line(left)], [Line(right)], caption)
+
+
+def _inequality(setting: Setting, *facts: Fact) -> Iterator[Step]:
+    larger, smaller = setting.stated[::-1] if "<" in setting.relation else setting.stated
+    gap = larger if smaller is build.ZERO else build.sub(larger, smaller)
+    for fact in facts:
+        if len(facts) == 1 and gap.is_scalar and setting.relation != "!=":
+            caption = "Look at its sign" if gap is larger else "Take the difference of the sides"
+            yield from FactWriter(setting).steps(fact, gap, (caption,))
+        else:
+            what = "The difference of the sides" if gap.is_scalar else "An entry of the difference of the sides"
+            yield from FactWriter(setting).steps(fact, None, (what,))
+
+
+def _product(setting: Setting, side: int) -> Iterator[Step]:
+    matrix, other = setting.parts[side].args[0], setting.parts[1 - side]
+    unit = build.make("eye", build.rows(matrix))
+    yield from _chain(setting, build.times(matrix, other), unit, "Multiply the claimed inverse by ", matrix)
+    yield Step(("A square matrix has only one inverse, so this is it.",))
+
+
+def _penrose(setting: Setting, side: int) -> Iterator[Step]:
+    a, b = setting.parts[side].args[0], setting.parts[1 - side]
+    for first, second in ((a, b), (b, a)):
+        square = build.times(first, second)
+        yield from _chain(setting, build.times(square, first), first, "A Penrose equation")
+        yield from _chain(setting, build.transpose(square), square, "A Penrose equation")
+    yield Step(("Only the pseudo-inverse meets all four.",))
+
+
+def _length(setting: Setting) -> Iterator[Step]:
+    length = build.power(build.make("norm", build.sub(*setting.parts)), build.TWO)
+    yield from _chain(setting, length, build.ZERO, "The difference of the sides has length zero")
+
+
+def _symmetric(setting: Setting) -> Iterator[Step]:
+    (matrix,) = setting.parts
+    yield from _chain(setting, build.transpose(matrix), matrix, "It is its own transpose")
+
+
+def _argument(setting: Setting, *reasons: object) -> Iterator[Step]:
+    for reason in dict.fromkeys(reasons):
+        if isinstance(reason, Remark):
+            yield reason.written(setting.writer)
+        elif isinstance(reason, Fact) and reason.rule != "signs":
+            yield from FactWriter(setting).steps(reason)
+
+
+def _least(setting: Setting, fact: Fact) -> Iterator[Step]:
+    point, objective, variable = setting.stated
+    gap = build.sub(objective, build.at(objective, {variable: point}))
+    yield from FactWriter(setting).steps(fact, gap, ("Compare its value anywhere with its value at the point",))
+
+
+def _stationary(setting: Setting, *reasons: object) -> Iterator[Step]:
+    yield from _argument(setting, *reasons)
+    point, objective, variable = setting.stated
+    gradient = build.make("diff" if variable.is_scalar else "grad", objective, variable)
+    yield from setting.derived.derivation(gradient)[-1:]
+    there = substitute(setting.unfolded(gradient), {setting.parts[2]: setting.parts[0]})
+    lines = [Line(build.at(gradient, {variable: point})), Line(there, ("substitution",))]
+    yield from identities.chain(setting, lines, [Line(build.ZERO)], ("The gradient is zero at the point",))
+    yield Step(("A convex function is least where its gradient is zero.",))
+
+
+def _induction(setting: Setting, size: Node, *facts: Fact) -> Iterator[Step]:
+    following = build.add(size, build.ONE)
+    if facts:
+        yield from FactWriter(setting).steps(facts[0], None, ("The difference of the sides where ", size, " is 1"))
+        yield from FactWriter(setting).steps(
+            facts[1], None, ("If it holds for ", size, ", the difference for ", following)
+        )
+    else:
+        left, right = (substitute(part, {size: build.ONE}) for part in setting.parts)
+        yield Step(("It holds where ", size, " is 1"), left, (Link("=", right),))
+        grown = [substitute(part, {size: following}) for part in setting.parts]
+        yield Step(
+            ("If it holds for ", size, ", then setting the last term apart gives"), grown[0], (Link("=", grown[1]),)
+        )
+    yield Step(("By induction it holds for every ", size, "."))
+
+
+def _steps(setting: Setting, count: Node, first: tuple[Node, Node], later: tuple[Node, Node]) -> Iterator[Step]:
+    yield from _chain(setting, *first, "The formula is right after one step")
+    yield from _chain(setting, *later, "One more step from the formula gives the next")
+    yield Step(("By induction it holds for every ", count, "."))
+
+
+def _value(setting: Setting, *values: object) -> Iterator[Step]:
+    exact = [value.exact() for value in values]  # type: ignore[attr-defined]
+    if setting.kind == "chain":
+        (left, right), rule = setting.stated, ("certified arithmetic",)
+        lines = [("=", exact[0]), (setting.relation, exact[1] or right), ("=", right)]
+        links: list[Link] = []
+        for relation, node in lines:
+            if node is not None and (relation != "=" or node is not (links[-1].node if links else left)):
+                links.append(Link(relation, node, () if links else rule))
+        yield Step(("Work out both sides",), left, tuple(links))
+    elif setting.kind == "symmetric":
+        yield Step((setting.stated[0], " is equal to its transpose, entry by entry."))
+    else:
+        caption = (
+            setting.stated[0],
+            " is symmetric, and exact arithmetic shows that none of its eigenvalues is negative",
+        )
+        yield Step(caption, build.make("eigenvalues", setting.stated[0]), (Link(">=", build.ZERO),))
+
+
+WRITERS: dict[str, Callable[..., Iterator[Step]]] = {
+    "inequality": _inequality,
+    "product": _product,
+    "penrose": _penrose,
+    "length": _length,
+    "symmetric": _symmetric,
+    "argument": _argument,
+    "least": _least,
+    "stationary": _stationary,
+    "induction": _induction,
+    "steps": _steps,
+}
