@@ -5,6 +5,7 @@ from html.parser import HTMLParser
 from random import Random
 
 import pytest
+import typst
 from markdown_it import MarkdownIt
 
 from derive.language import build
@@ -129,12 +130,27 @@ def test_any_latex_that_is_typed_compiles():
     assert latex_faults(render([report(*[Prose(f"${text}$") for text in typed])], "tex")) == []
 
 
-@needs_pdflatex
-def test_pdflatex_sets_each_character_that_is_left_to_it():
+@pytest.fixture(scope="module")
+def every_character():
     settable = [chr(code) for code in range(32, 0x1D800) if is_settable(chr(code))]
     prose = [Prose(f"{character} a{character} $x{character}^2$") for character in settable if character not in "$\\"]
     assert len(prose) > 500
-    assert latex_faults(render([report(*prose)], "tex")) == []
+    return [report(*prose)]
+
+
+@needs_pdflatex
+def test_pdflatex_sets_each_character_that_is_left_to_it(every_character):
+    assert latex_faults(render(every_character, "tex")) == []
+
+
+def test_typst_has_a_glyph_of_its_own_for_each_of_them(every_character):
+    # This standard makes a missing glyph an error.
+    source = render(every_character, "typ")
+    assert typst.compile(source, ignore_system_fonts=True, pdf_standards=["a-2b"], timestamp=0).startswith(b"%PDF")
+
+
+def test_a_mixed_number_keeps_its_value_in_latex():
+    assert rb"1\ensuremath{\tfrac{1}{2}}" in render([report(Prose("1½"))], "tex")
 
 
 @needs_pdftotext

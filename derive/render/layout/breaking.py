@@ -8,24 +8,8 @@ from itertools import pairwise
 from operator import attrgetter
 from typing import NamedTuple
 
-from derive.render.layout.boxes import (
-    DOT,
-    QUAD,
-    TRANSPOSE,
-    Array,
-    Box,
-    Fence,
-    Fraction,
-    Glyph,
-    Root,
-    Row,
-    RowVector,
-    Scaled,
-    Scripts,
-    edge,
-    is_kind,
-    words,
-)
+from derive.render.layout.boxes import Array, Box, Fence, Fraction, Glyph, Root, Row, RowVector, Scaled, Scripts
+from derive.render.layout.rows import DOT, QUAD, TRANSPOSE, edge, is_kind, words
 
 # In ems: a formula higher than this would not leave room on a page for its caption.
 _PAGE_HEIGHT = 46.0
@@ -199,7 +183,7 @@ class _Opener:
         return blocks
 
     def _cell(self, cell: Box, room: float) -> Box:
-        first, *rest = wrap(cell, room, self.ruler)
+        first, *rest = wrap(cell if _fits(cell, room, self.ruler) else _unindented(cell), room, self.ruler)
         return Array([[first], *[[Row(QUAD, line)] for line in rest]], "", "", "l") if rest else first
 
 

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from derive.language.steps import Step
-from derive.render.layout.boxes import LINE, QUAD, Box, Inline, Row, words
+from derive.render.layout.boxes import LINE, Box, Inline, Row
 from derive.render.layout.breaking import Ruler, runs, wrap
+from derive.render.layout.rows import QUAD, words
 from derive.render.notation.arithmetic import relation
 from derive.render.notation.matrices import as_row
 from derive.render.notation.notation import Notation
@@ -78,7 +79,7 @@ def fit_chain(start: Box, links: Sequence[Line], room: float, ruler: Ruler) -> C
     width = ruler.width
     indent = width(QUAD)
     widest = max([width(link.box) for link in links if link.box], default=0)
-    is_beside = bool(links) and (width(start) <= room / 5 or width(start) + widest <= room)
+    is_beside = bool(links) and (width(start) <= room / 8 or width(start) + widest <= room)
     if not is_beside and links and links[0].box and width(start) + width(links[0].box) <= room:
         # A long start keeps its first link, and the others hang under it.
         start, first_rule, links = Row(start, links[0].box), links[0].rule, links[1:]

@@ -8,24 +8,8 @@ from typing import TYPE_CHECKING
 
 from derive.language import build
 from derive.language.tree import DERIVATIVES, Node
-from derive.render.layout.boxes import (
-    DOT,
-    ELLIPSIS,
-    MINUS_SIGN,
-    SPACE,
-    THIN_TIMES,
-    TIMES,
-    Array,
-    Box,
-    Fence,
-    Fraction,
-    Glyph,
-    Root,
-    Row,
-    Scripts,
-    edge,
-    is_kind,
-)
+from derive.render.layout.boxes import Array, Box, Fence, Fraction, Glyph, Root, Row, Scripts
+from derive.render.layout.rows import DOT, ELLIPSIS, MINUS_SIGN, SPACE, THIN_TIMES, TIMES, edge, is_kind
 from derive.render.notation.forms import (
     AND,
     ATOM,

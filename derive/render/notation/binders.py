@@ -9,19 +9,8 @@ from typing import TYPE_CHECKING
 from derive.language import build
 from derive.language.substitute import fresh_name
 from derive.language.tree import Node
-from derive.render.layout.boxes import (
-    THIN,
-    TRANSPOSE,
-    Array,
-    Box,
-    Fence,
-    Fraction,
-    Glyph,
-    Row,
-    Scripts,
-    listed,
-    words,
-)
+from derive.render.layout.boxes import Array, Box, Fence, Fraction, Glyph, Row, Scripts
+from derive.render.layout.rows import THIN, TRANSPOSE, listed, words
 from derive.render.notation.arithmetic import relation
 from derive.render.notation.forms import ATOM, FRACTION, LOOSE, OPERATOR, POWER, PRODUCT, SUM, Form, applied
 from derive.render.notation.matrices import SIDE_IN_WORKING, selector

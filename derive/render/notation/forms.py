@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from derive.render.layout.boxes import Box, Fence, Glyph, Row, Scripts, listed
+from derive.render.layout.boxes import Box, Fence, Glyph, Row, Scripts
+from derive.render.layout.rows import listed
 
 # From the loosest to the tightest. LOOSE is for ⊙, a slash and an evaluation bar, which no reader can rank against a
 # product, so they are always bracketed beside one. OPERATOR is for ∑, ∇ and their kin.

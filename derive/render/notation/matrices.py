@@ -7,20 +7,8 @@ from typing import TYPE_CHECKING, TypeVar
 
 from derive.language import build
 from derive.language.tree import Node
-from derive.render.layout.boxes import (
-    MINUS_SIGN,
-    QUAD,
-    TRANSPOSE,
-    Array,
-    Box,
-    Fence,
-    Glyph,
-    Row,
-    RowVector,
-    Scripts,
-    is_kind,
-    listed,
-)
+from derive.render.layout.boxes import Array, Box, Fence, Glyph, Row, RowVector, Scripts
+from derive.render.layout.rows import MINUS_SIGN, QUAD, TRANSPOSE, is_kind, listed
 from derive.render.notation.arithmetic import is_numeral
 from derive.render.notation.forms import POWER, PRODUCT, Form, applied
 

@@ -6,7 +6,8 @@ import re
 from functools import lru_cache
 
 from derive.language.names import GREEK
-from derive.render.layout.boxes import Accent, Box, Fraction, Glyph, Row, Scripts, listed
+from derive.render.layout.boxes import Accent, Box, Fraction, Glyph, Row, Scripts
+from derive.render.layout.rows import listed
 from derive.render.notation.forms import ATOM, FRACTION, Form
 
 _ACCENTS = ("hat", "tilde", "bar", "dot", "ddot")

@@ -7,7 +7,8 @@ from contextlib import contextmanager
 
 from derive.language.steps import Phrase
 from derive.language.tree import Node
-from derive.render.layout.boxes import ELLIPSIS, Box, Fence, Glyph, Inline, words
+from derive.render.layout.boxes import Box, Fence, Glyph, Inline
+from derive.render.layout.rows import ELLIPSIS, words
 from derive.render.notation import arithmetic, binders, matrices
 from derive.render.notation.forms import ATOM, PRODUCT, Form, applied
 from derive.render.notation.names import look, name_form, numbered_letter, verbatim

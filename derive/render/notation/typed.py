@@ -11,24 +11,8 @@ from contextlib import contextmanager, nullcontext, suppress
 
 from derive.language.latex import symbols
 from derive.language.latex.tokens import Token, tokenize
-from derive.render.layout.boxes import (
-    MINUS_SIGN,
-    QUAD,
-    SPACE,
-    THIN,
-    Accent,
-    Array,
-    Box,
-    Fence,
-    Fraction,
-    Glyph,
-    Root,
-    Row,
-    Scripts,
-    edge,
-    is_kind,
-    words,
-)
+from derive.render.layout.boxes import Accent, Array, Box, Fence, Fraction, Glyph, Root, Row, Scripts
+from derive.render.layout.rows import MINUS_SIGN, QUAD, SPACE, THIN, edge, is_kind, words
 from derive.render.notation.forms import ATOM, FRACTION, PRODUCT, SUM, Form, signed
 from derive.render.spelling.characters import COMMANDS, kind_of
 

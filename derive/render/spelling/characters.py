@@ -111,6 +111,8 @@ _ACCENTS = {
 }
 _MATH_ACCENTS = _table("\u0302 hat \u0303 tilde \u0304 bar \u0305 bar \u0307 dot")
 _POSITIONS = {"<super>": r"\textsuperscript", "<sub>": r"\textsubscript"}
+# The scripts, fractions, spaces and ligatures that are set from their parts.
+_DECOMPOSED = re.compile("[\u00a0-\u20ff\u2153-\u215e\u2c7c\ufb00-\ufb04]")
 _NOT_PLAIN = re.compile(r"(?s).[\u0300-\u036f]+|[^A-Za-z0-9 .,:;!?()/*+=@'-]|-(?=-)|,(?=,)")
 _OPENING_QUOTE = re.compile(r"""(?<![^ (])"(?=\w)|(?<=[ (])'(?=\w)""")
 # Control characters could drive a terminal, and direction overrides could make a line read as another.
@@ -179,8 +181,13 @@ def _cluster(cluster: str) -> str | None:
         if not _is_plain(base) or len(marks) > 1 or marks[0] not in _ACCENTS:
             return None
         return f"{_ACCENTS[marks[0]]}{{{base}}}"
+    if not _DECOMPOSED.match(cluster):
+        return None
     tag = unicodedata.decomposition(cluster).partition(" ")[0]
-    if tag not in (*_POSITIONS, "<fraction>", "<compat>"):
+    top, _, bottom = unicodedata.normalize("NFKC", cluster).partition("⁄")
+    if tag == "<fraction>" and bottom:
+        return rf"\ensuremath{{\tfrac{{{top}}}{{{bottom}}}}}"
+    if tag not in (*_POSITIONS, "<compat>"):
         return None
     parts = [_cluster(part) for part in unicodedata.normalize("NFKC", cluster) if part != cluster]
     if not parts or None in parts:

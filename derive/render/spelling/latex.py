@@ -6,22 +6,8 @@ import re
 from collections.abc import Iterable
 
 from derive.language.latex import symbols
-from derive.render.layout.boxes import (
-    Accent,
-    Array,
-    Box,
-    Fence,
-    Fraction,
-    Glyph,
-    Root,
-    Row,
-    Scaled,
-    Scripts,
-    edge,
-    first_visible,
-    is_kind,
-    with_text_joined,
-)
+from derive.render.layout.boxes import Accent, Array, Box, Fence, Fraction, Glyph, Root, Row, Scaled, Scripts
+from derive.render.layout.rows import edge, first_visible, is_kind, with_text_joined
 from derive.render.spelling.characters import latex_text, math_command, printable
 
 _OPENING = {"|": r"\lvert", "‖": r"\lVert", "": "."}
@@ -66,7 +52,7 @@ class Latex:
             case Root():
                 return r"\sqrt" + (f"[{{{self.spell(box.index)}}}]" if box.index else "") + self.group(box.body)
             case Accent():
-                is_wide = box.body.width > 1.15 and box.mark in _WIDE_ACCENTS
+                is_wide = box.is_wide and box.mark in _WIDE_ACCENTS
                 return (_WIDE_ACCENTS[box.mark] if is_wide else f"\\{box.mark}") + self.group(box.body)
             case Array():
                 return self.array(box)

@@ -5,25 +5,13 @@ from __future__ import annotations
 import unicodedata
 from html import escape
 
-from derive.render.layout.boxes import (
-    Accent,
-    Array,
-    Box,
-    Fence,
-    Fraction,
-    Glyph,
-    Root,
-    Row,
-    Scaled,
-    Scripts,
-    edge,
-    is_kind,
-)
+from derive.render.layout.boxes import Accent, Array, Box, Fence, Fraction, Glyph, Root, Row, Scaled, Scripts
+from derive.render.layout.rows import edge, is_kind
 from derive.render.spelling.characters import printable
 
 _SPACES = {"\u2009": 0.17, " ": 0.33, "\u2003": 1}
 _AROUND = {"binary": (0.22, 0.22), "relation": (0.28, 0.28), "comma": (0, 0.17), "large": (0.1, 0.17)}
-_MARKS = {"hat": "ˆ", "tilde": "˜", "bar": "¯", "dot": "˙", "ddot": "¨", "vec": "→"}
+_MARKS = {"hat": "ˆ", "tilde": "˜", "bar": "‾", "dot": "˙", "ddot": "¨", "vec": "\u20d7"}
 _ALPHABETS = {"bold": "BOLD", "double": "DOUBLE-STRUCK", "script": "SCRIPT", "sans": "SANS-SERIF", "mono": "MONOSPACE"}
 _ALIGNMENTS = {"l": "left", "r": "right"}
 
@@ -51,7 +39,8 @@ def _spell(box: Box, small: bool = False) -> str:
             body = _spell(box.body, small)
             return f"<mroot>{body}{_spell(box.index, True)}</mroot>" if box.index else f"<msqrt>{body}</msqrt>"
         case Accent():
-            return f'<mover accent="true">{_spell(box.body, small)}<mo stretchy="false">{_MARKS[box.mark]}</mo></mover>'
+            mark = f'<mo stretchy="{str(box.is_wide).lower()}">{_MARKS[box.mark]}</mo>'
+            return f'<mover accent="true">{_spell(box.body, small)}{mark}</mover>'
         case Array():
             return _array(box, small)
     assert isinstance(box, Scaled)

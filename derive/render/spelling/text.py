@@ -8,23 +8,9 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from derive.render.layout.boxes import (
-    MINUS_SIGN,
-    Accent,
-    Array,
-    Box,
-    Fence,
-    Fraction,
-    Glyph,
-    Inline,
-    Root,
-    Row,
-    Scaled,
-    Scripts,
-    edge,
-    is_kind,
-)
+from derive.render.layout.boxes import Accent, Array, Box, Fence, Fraction, Glyph, Inline, Root, Row, Scaled, Scripts
 from derive.render.layout.metrics import columns
+from derive.render.layout.rows import MINUS_SIGN, edge, is_kind
 from derive.render.spelling.characters import printable
 
 _RAISED = dict(zip("0123456789+-−=()nikmtT⊤†∗′*djp", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁼⁽⁾ⁿⁱᵏᵐᵗᵀᵀ†*′*ᵈʲᵖ"))
@@ -112,8 +98,9 @@ class _Painter:
                 return beside([line(f"{index}√"), self.draw(box.body if is_bare else Fence(box.body))])
             case Accent():
                 text = one_line(box.body)
+                is_letter = columns(text) == 1
                 return line(
-                    unicodedata.normalize("NFC", text + _MARKS[box.mark]) if len(text) == 1 else f"{text}_{box.mark}"
+                    unicodedata.normalize("NFC", text + _MARKS[box.mark]) if is_letter else f"{box.mark}({text})"
                 )
             case Array():
                 return self.array(box)

@@ -5,21 +5,8 @@ from __future__ import annotations
 import re
 from itertools import groupby, pairwise
 
-from derive.render.layout.boxes import (
-    Accent,
-    Array,
-    Box,
-    Fence,
-    Fraction,
-    Glyph,
-    Root,
-    Row,
-    Scaled,
-    Scripts,
-    first_visible,
-    is_kind,
-    with_text_joined,
-)
+from derive.render.layout.boxes import Accent, Array, Box, Fence, Fraction, Glyph, Root, Row, Scaled, Scripts
+from derive.render.layout.rows import first_visible, is_kind, with_text_joined
 from derive.render.spelling.characters import is_settable, printable
 
 # Wraps characters for which there may be no font.
@@ -68,6 +55,8 @@ def _spell(box: Box) -> str:
         case Root():
             return f"root({typst(box.index)}, {typst(box.body)})" if box.index else f"sqrt({typst(box.body)})"
         case Accent():
+            if box.mark == "bar" and box.is_wide:
+                return f"overline({typst(box.body)})"
             return f"accent({typst(box.body)}, {_MARKS[box.mark]})"
         case Array():
             return _array(box)
@@ -83,7 +72,7 @@ def _joined(parts: list[str]) -> str:
 
 
 def _escaped(character: str) -> str:
-    return character if character.isalnum() or not character.isascii() else f"\\{character}"
+    return character if character.isalnum() else f"\\{character}"
 
 
 def _glyph(glyph: Glyph) -> str:

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from derive.render.layout.boxes import MINUS_SIGN, Box, Inline, Row, first_visible
+from derive.render.layout.boxes import Box, Inline, Row
 from derive.render.layout.breaking import pieces, text_pieces
 from derive.render.layout.page import Chain, Table
+from derive.render.layout.rows import MINUS_SIGN, first_visible
 from derive.render.spelling.characters import UNSET, latex_text
 from derive.render.spelling.latex import Latex
 from derive.render.writers.writer import TONES, FigureStore, Writer, labelled
@@ -26,10 +27,9 @@ _SETTINGS = r"""\raggedright
 \setlength{\jot}{0.4em}
 \setlength{\lineskiplimit}{0.2em}
 \setlength{\lineskip}{0.2em}
-\setlength{\normallineskip}{0.3em}
 \clubpenalty=10000 \widowpenalty=10000
-\everydisplay\expandafter{\the\everydisplay \abovedisplayskip=0.55em \belowdisplayskip=0.45em
-  \abovedisplayshortskip=0.55em \belowdisplayshortskip=0.45em}
+\everydisplay\expandafter{\the\everydisplay \abovedisplayskip=0.75em \belowdisplayskip=0.45em
+  \abovedisplayshortskip=0.75em \belowdisplayshortskip=0.45em}
 """
 # Each is defined only in a document that uses it. A user's own definition comes first.
 _MACROS = {

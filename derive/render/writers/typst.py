@@ -12,7 +12,7 @@ from derive.render.writers.writer import TONES, Writer, labelled
 from derive.working.document import Report
 
 _PAGE = """#set page(paper: "a4", margin: 2.3cm, numbering: "1")
-#set text(font: "New Computer Modern", size: 11pt)
+#set text(font: "New Computer Modern", size: 11pt, ligatures: false)
 #set par(leading: 0.6em, spacing: 1.05em)
 #show heading.where(level: 1): set block(above: 2.2em, below: 1.1em)
 #show heading.where(level: 1): set text(size: 1.3em / 1.4)
