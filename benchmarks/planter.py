@@ -41,7 +41,7 @@ _Attempts = Iterator[tuple[str, str, Rows | None]]
 
 class Planted(NamedTuple):
     kind: str
-    # The definition that holds a slip of the kind 'formula'.
+    # The definition that holds the slip, or the other quantity.
     site: str
     # A whole sheet, whose last line is the wrong check.
     text: str
@@ -51,9 +51,11 @@ class Planted(NamedTuple):
         return solve(self.text, self.file).causes[-1]
 
     def is_named_by(self, cause: Cause | None) -> bool:
-        """A slip in a formula may be reported as a sign or a factor, so long as its definition is named too."""
+        """A slip may be reported as a sign or a factor, so long as its definition or quantity is named too."""
         if cause and self.kind == "formula":
             return f"the formula for {self.site} " in cause.message
+        if cause and self.kind == "other-quantity" and f" {self.site} is given" in cause.message:
+            return True
         return cause is not None and cause.kind == self.kind
 
 
@@ -78,7 +80,10 @@ class Planter:
         for label in self._shuffled(list(self.answers)):
             for site, text, rows in _KINDS[kind](self, label):
                 if rows and _rounded(rows) != _rounded(self.answers[label]) and any(map(any, _rounded(rows))):
-                    return Planted(kind, site, f"{text}check {label} = {_literal(_rounded(rows))}\n", self.file)
+                    text += f"check {label} = {_literal(_rounded(rows))}\n"
+                    # An eigenvector with the other sign is no slip.
+                    if solve(text, self.file).checks[-1].verdict == "wrong":
+                        return Planted(kind, site, text, self.file)
         return None
 
     def guess(self) -> Planted | None:
@@ -109,7 +114,7 @@ class Planter:
         for name in self._shuffled(list(self.definitions)):
             rows = self._value(self.text, name)
             if rows and list(map(len, rows)) == list(map(len, self.answers[label])):
-                yield "", self.text, rows
+                yield name, self.text, rows
 
     def _steps(self, label: str) -> _Attempts:
         for match in self._shuffled(list(re.finditer(r"iterates?\(.* for \w+ in 1\.\.(\w+)", self.text))):
@@ -143,11 +148,14 @@ class Planter:
             yield name, self.text, self._value(self._redefined(name, body), label)
 
     def _computed(self, label: str) -> list[str]:
-        """The names that the answer is worked from."""
+        """The names that the answer is worked from, if each has one value. In a loop or a search it has many."""
         if label not in self.definitions:
             return []
-        names = self.solution.derived.depends_on(self.solution.sheet.node(label))[:-1]
-        return self._shuffled([name for name in names if name in self.definitions])
+        names = self.solution.derived.depends_on(self.solution.sheet.node(label))
+        names = [name for name in names if name in self.definitions]
+        if any(re.search(r"\b(at|iterates?|argm..|solve)\(", self.definitions[name]["body"]) for name in names):
+            return []
+        return self._shuffled(names[:-1])
 
     def _redefined(self, name: str, body: str) -> str:
         match = self.definitions[name]

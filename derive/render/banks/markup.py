@@ -46,6 +46,9 @@ class PlatformWriter(Writer):
     def paragraph(self, text: Inline) -> str:
         return f"<p>{self._inline(text)}</p>"
 
+    def introduced(self, text: Inline, body: str, is_label: bool = False) -> str:
+        return self.joined([self.paragraph(text), body])
+
     def indented(self, body: str) -> str:
         return f'<div style="margin-left: 1.5em">{body}</div>'
 

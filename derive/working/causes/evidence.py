@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from fractions import Fraction
 from functools import cached_property
-from math import prod
+from math import isqrt, prod
 
 from derive.evaluate.value import Value
 from derive.working.causes.slip import Slip
@@ -17,6 +17,7 @@ _CONVINCING = 1.5
 _EXACT_LEAST, _EXACT_MOST = 50, 500
 # A formula, or an irrational number, is hardly met by chance.
 _UNMISTAKABLE = 10**9
+_LARGEST = 1e300
 _NEAR = 0.05
 _ROUNDING_KINDS = ("truncated", "rounded-early")
 
@@ -28,13 +29,15 @@ class Evidence:
         self.expectation = expectation = outcome.expectation
         self._true = outcome.value
         targets = expectation.targets
-        if expectation.fits(outcome.value) and len(targets) > 1:
-            verdicts = expectation.entry_verdicts(outcome.value)
-            targets = [target for target, verdict in zip(targets, verdicts) if not verdict]
-        counts = {_units(target) for target in targets} or {_UNMISTAKABLE}
-        self.rounded = min(prod(counts), _UNMISTAKABLE)
-        self.exact = min(
-            prod(max(count, min(max(10 * count, _EXACT_LEAST), _EXACT_MOST)) for count in counts), _UNMISTAKABLE
+        sizes = [0.0] * len(targets)
+        verdicts: list[bool | None] = [False] * len(targets)
+        if expectation.fits(self._true) and len(targets) == self._true.rows * self._true.cols:
+            verdicts = list(expectation.entry_verdicts(self._true))
+            sizes = sizes if self._true.is_formula else [abs(entry) for entry in self._true.floats()]
+        wrong = {_rarities(target, size) for target, size, is_right in zip(targets, sizes, verdicts) if not is_right}
+        # How rare a chance match is after rounding, and how rare an exact one.
+        self.rounded, self.exact = (
+            min(prod(rarities), _UNMISTAKABLE) for rarities in zip(*wrong or [(_UNMISTAKABLE, _UNMISTAKABLE)])
         )
 
     @cached_property
@@ -48,18 +51,24 @@ class Evidence:
     def could_convict(self, slip: Slip) -> bool:
         return slip.likelihood * (self.rounded if slip.kind in _ROUNDING_KINDS else self.exact) >= _CONVINCING
 
-    def convicts(self, slip: Slip, value: Value) -> bool:
-        """Whether the value that the slip leads to is the stated one, and that is unlikely to be chance."""
+    def is_met_by(self, value: Value) -> bool:
         expectation = self.expectation
         if not expectation.fits(value):
             return False
-        if not expectation.targets:
-            return value.equals(expectation.stated) is True
-        if not expectation.judge(value):
+        return (expectation.judge(value) if expectation.targets else value.equals(expectation.stated)) is True
+
+    def convicts(self, slip: Slip, value: Value) -> bool:
+        """Whether the value that the slip leads to is the stated one, and that is unlikely to be chance."""
+        if not self.could_convict(slip) or not self.is_met_by(value):
             return False
-        return slip.likelihood * self.rounded >= _CONVINCING or (
-            self.could_convict(slip) and value.equals(expectation.stated) is True
-        )
+        return slip.likelihood * self.rounded >= _CONVINCING or value.equals(self.expectation.stated) is True
+
+
+def _rarities(target: Target, true_size: float) -> tuple[int, int]:
+    """A stated entry far smaller than the true one, such as 0.0000, says more than its own digits do."""
+    stated = _units(target)
+    true = int(min(Fraction(min(true_size, _LARGEST)) / target.unit, _UNMISTAKABLE)) if target.unit else 0
+    return max(stated, isqrt(stated * true)), max(stated, true, min(max(10 * stated, _EXACT_LEAST), _EXACT_MOST))
 
 
 def _units(target: Target) -> int:

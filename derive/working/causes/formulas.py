@@ -97,11 +97,11 @@ def _typed_formulas(route: Route) -> dict[str, Node]:
 
 
 def _variations(route: Route, name: str, formula: Node) -> Iterator[Edit]:
-    """The edits that leave sizes fitting. Only the subject itself may come out in another shape."""
-    is_subject = route.named(name) is route.subject
+    """The edits that leave sizes fitting. Only the subject may change shape, unless the stated value did."""
+    is_free = route.named(name) is route.subject or route.may_reshape
     candidates = chain(_edits(formula), _confusions(formula), _mistaken_names(route, name, formula))
     for edit in islice(candidates, _MOST_IN_ONE_FORMULA):
-        if _fits(route, edit.tree) and (is_subject or may_match(route.size(edit.tree), route.size(formula))):
+        if _fits(route, edit.tree) and (is_free or may_match(route.size(edit.tree), route.size(formula))):
             yield edit
 
 

@@ -25,11 +25,12 @@ _DATA = frozenset({"number", "neg", "matrix", "table", "transpose"})
 class Route:
     """`formulas` holds the lowered meaning of each name that the subject reads, dependencies first."""
 
-    def __init__(self, solution: Solution, subject: Node, budget: Budget) -> None:
+    def __init__(self, solution: Solution, subject: Node, budget: Budget, may_reshape: bool = False) -> None:
         self.derived = solution.derived
         self.sheet = solution.sheet
         self.evaluator = solution.evaluator
         self.budget = budget
+        self.may_reshape = may_reshape
         self.subject = subject
         self.lowered = self.derived.lower(subject)
         self.value = self.evaluator.value(subject)

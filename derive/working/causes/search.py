@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
+from derive.evaluate.value import Value
 from derive.language.errors import SheetError
 from derive.language.steps import Phrase, Step
 from derive.working.causes import results
@@ -26,7 +27,7 @@ if TYPE_CHECKING:
 # What an error of each kind amounts to for a later line that is worked from it.
 _DOWNSTREAM = {"truncated": "rounded-early", **dict.fromkeys(("sign", "factor", "other-quantity"), "formula")}
 # These kinds say what is wrong with a result, and a slip in a formula may say how it came about.
-_HAVE_TWINS = ("sign", "factor", "other-quantity", "formula")
+_HAVE_TWINS = ("sign", "factor", "other-quantity", "rounded-early", "formula")
 _MOST_TWINS = 3
 # A twin that is this many times less likely than the first is not worth a mention.
 _TWIN_ODDS = 2.5
@@ -54,7 +55,7 @@ def explain(solution: Solution) -> list[Cause | None]:
     for position, outcome in enumerate(solution.checks):
         finding = None
         if outcome.verdict == "wrong":
-            route = Route(solution, outcome.check.subject, budget)
+            route = Route(solution, outcome.check.subject, budget, not outcome.expectation.fits(outcome.value))
             finding = _Inquiry(route, outcome, solution, solution.checks[:position], inquiry).finding()
         if finding:
             inquiry[outcome.check.place.line] = finding
@@ -113,7 +114,7 @@ class _Inquiry:
         yield from self._of_the_result()
         yield from roundings
         yield from miscounts(route)
-        yield from results.other_quantities(route, self.stated.check.stated)
+        yield from self._other_quantities
         # A long search may run out, so the likelier family goes first: rounding seldom moves a value far.
         if self.evidence.is_near_miss:
             yield from early_roundings(route)
@@ -121,6 +122,10 @@ class _Inquiry:
         if not self.evidence.is_near_miss:
             yield from early_roundings(route)
         yield from results.rare_factors(route)
+
+    @cached_property
+    def _other_quantities(self) -> list[Slip]:
+        return results.other_quantities(self.route, self.stated.check.stated)
 
     @cached_property
     def _formula_slips(self) -> list[Slip]:
@@ -153,18 +158,28 @@ class _Inquiry:
         return _Finding(Cause(slip.kind, phrase, trail(self.route, slip, self.stated)), slip)
 
     def _twins(self, slip: Slip) -> list[Slip]:
-        """Slips in other definitions that give the same value: the answer alone cannot tell them apart."""
-        twins: dict[str | None, Slip] = {}
+        """Slips elsewhere that account for the value as well: the answer alone cannot tell them apart."""
+        value = self.route.outcome(slip)
+        rivals = self._other_quantities if slip.kind in ("sign", "factor") else []
+        twins = [rival for rival in rivals if self._is_twin(rival, value)][:1]
         least = slip.likelihood / _TWIN_ODDS if slip.kind == "formula" else 0
         for other in self._formula_slips:
-            if other.likelihood < least:
+            if other.likelihood < least or len(twins) == _MOST_TWINS:
                 break
-            is_new = other.site not in twins and (slip.kind != "formula" or other.site != slip.site)
-            # The digits have been weighed already.
-            if is_new and len(twins) < _MOST_TWINS and self._convicts(other._replace(likelihood=slip.likelihood)):
-                twins[other.site] = other
+            is_new = all(other.site != known.site for known in (slip, *twins) if known.kind == "formula")
+            if is_new and self._is_twin(other, value):
+                twins.append(other)
                 least = least or other.likelihood / _TWIN_ODDS
-        return list(twins.values())
+        return twins
+
+    def _is_twin(self, slip: Slip, value: Value | None) -> bool:
+        """It needs no digits of its own if it leads to the very same value."""
+        if value is None or (own := self.route.outcome(slip)) is None:
+            return False
+        try:
+            return self.evidence.is_met_by(own) and (self.evidence.convicts(slip, own) or own.equals(value) is True)
+        except SheetError:
+            return False
 
     def _carried(self, slip: Slip, line: int) -> _Finding:
         source = self.found[line].cause if line in self.found else None

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from derive.language import build
 from derive.language.steps import Phrase
 from derive.language.substitute import substitute
-from derive.language.tree import Node
+from derive.language.tree import DERIVATIVES, Node
 from derive.working.causes.rounding import replaced
 from derive.working.causes.route import Route
 from derive.working.causes.slip import Slip, sharing
@@ -109,8 +109,14 @@ def _updated(route: Route, name: str) -> Node | None:
     if formula is None or formula.op not in ("add", "sub"):
         return None
     state, change = formula.args
-    is_update = state.op == "name" and state.is_scalar == formula.is_scalar
-    return state if is_update and state.name in route.derived.depends_on(change) else None
+    if state.op != "name" or state.is_scalar != formula.is_scalar or state.name not in route.derived.depends_on(change):
+        return None
+    # A residual such as y - X*w_star has that form too, but neither a step size nor a derivative.
+    while change.op in ("matmul", "div"):
+        change = change.args[0]
+    typed = [route.typed(other) for other in route.typed_reads.of(route.sheet.node(name))]
+    has_derivative = any(part.op in DERIVATIVES for node in typed if node for part in node.walk())
+    return state if has_derivative or (change.op == "mul" and change.args[0].is_scalar) else None
 
 
 def _loops(route: Route) -> Iterator[tuple[str, Node, Node]]:
