@@ -16,7 +16,7 @@ from derive.language.tree import Node
 from derive.working.document import Block, Equations, Paragraph, Prose
 from derive.working.report.phrases import claim_step, listed
 from derive.working.report.results import value_links
-from derive.working.worked.numbers import has_dots, laid_out
+from derive.working.worked.numbers import has_dots, is_printable, laid_out
 
 if TYPE_CHECKING:
     from derive.working.solution import Solution
@@ -35,7 +35,11 @@ def statement(solution: Solution, worked: Sequence[Block] | None = None) -> Iter
         wanted += [check.stated for check in sheet.checks]
         # A derivative may come out in names that no typed formula leads to.
         wanted += [name for block in worked if isinstance(block, Step) for name in _names_in(block, sheet)]
-    with_steps = {block.start.name for block in worked or () if isinstance(block, Step) and block.start}
+    chains = [block for block in worked or () if isinstance(block, Step) and block.start]
+    # In f = sse = …, both names have their step.
+    with_steps = {
+        node.name for step in chains for node in (step.start, *[link.node for link in step.links[:-2]]) if node
+    }
     yield from setting(solution, wanted, with_steps, with_compared=worked is not None)
     if worked is not None:
         yield from replacements(sheet)
@@ -59,7 +63,7 @@ def setting(
     if definitions := tuple(_definitions(solution, names, functions, with_steps)):
         yield Paragraph(("where" if givens else "Let",))
         yield Equations(definitions)
-    yield from _sizes(sheet, names)
+    yield from _sizes(sheet, names, counted_too=not with_steps)
     if sheet.assumptions:
         yield Paragraph(("Assume that ", *listed([(condition.node,) for condition in sheet.assumptions]), "."))
 
@@ -143,17 +147,27 @@ def _definitions(
         if function.body:
             pairs = [part for parameter in function.parameters for part in (parameter, parameter)]
             yield Step((), build.make("call", function.body, *pairs, name=function.name), (Link("=", function.body),))
-    for name in names:
-        definition = sheet.definitions.get(name)
-        is_counted = sheet.is_size(name) and sheet.bound_size(build.to_size(sheet.node(name))) is not None
-        if definition and definition.formula and not is_counted and name not in with_steps:
+    formulas = {
+        name: definition.formula
+        for name in names
+        if (definition := sheet.definitions.get(name)) and definition.formula and name not in with_steps
+        if not sheet.is_size(name) or sheet.bound_size(build.to_size(definition.node)) is None
+    }
+    # f = sse and the definition of sse make one chain.
+    aliases = {
+        name: formula.name for name, formula in formulas.items() if formula.op == "name" and formula.name in formulas
+    }
+    for name, formula in formulas.items():
+        if name in aliases or name not in aliases.values():
+            forms = [formula, formulas.get(aliases.get(name, ""))]
             # Beside the working, a derivative is given as it comes out. On a paper, that is for the student to find.
-            forms = [definition.formula, solution.derived.formula(name) if with_steps else None]
-            yield Step((), definition.node, tuple(Link("=", form) for form in dict.fromkeys(forms) if form))
+            lowered = solution.derived.formula(name) if with_steps else None
+            forms.append(lowered if lowered and is_printable(lowered) else None)
+            yield Step((), sheet.node(name), tuple(Link("=", form) for form in dict.fromkeys(forms) if form))
 
 
-def _sizes(sheet: Sheet, names: list[str]) -> Iterator[Block]:
-    """What each size in the formulas counts."""
+def _sizes(sheet: Sheet, names: list[str], counted_too: bool) -> Iterator[Block]:
+    """The sizes in the formulas. Beside the working, one that counts a given's rows needs no words."""
     parts: list[Phrase] = []
     for size in (sheet.node(name) for name in names if sheet.is_size(name) and name.isidentifier()):
         count = sheet.bound_size(build.to_size(size))
@@ -163,7 +177,7 @@ def _sizes(sheet: Sheet, names: list[str]) -> Iterator[Block]:
             for side, extent in zip(("rows", "columns"), symbol.node.shape)
             if extent == build.to_size(size) and name in names and name in sheet.definitions
         ]
-        if count is not None:
+        if count is not None and (counted_too or not owners):
             meaning = (f" is the number of {owners[0][0]} of ", owners[0][1]) if owners else ()
             parts.append((build.compare("=", size, build.number(count)), *meaning))
     if parts:

@@ -17,6 +17,7 @@ from derive.working.answers import Answer
 from derive.working.document import Block, Paragraph
 from derive.working.worked.eigen import repeated_eigenvalue
 from derive.working.worked.numbers import (
+    is_printable,
     laid_out,
     rational,
     short_number,
@@ -24,7 +25,7 @@ from derive.working.worked.numbers import (
     with_common_factor,
     with_literals,
 )
-from derive.working.worked.scope import Labels, Scope
+from derive.working.worked.scope import Labels, Scope, typed_meaning
 
 if TYPE_CHECKING:
     from derive.working.solution import Solution
@@ -120,6 +121,7 @@ def _formulas(solution: Solution, node: Node, value: Value) -> list[Node]:
     """Where no number was given, the formula in the sheet's own names is the answer that a course wants."""
     derived = solution.derived
     own = (derived.meaning(node.name) if node.op == "name" else None) or derived.lower(node)
+    own = own if is_printable(own) else (node.op == "name" and typed_meaning(derived, node.name)) or node
     form = value.exact()
     definitions = [solution.sheet.definitions.get(name) for name in derived.depends_on(node)]
     has_numbers = any(definition and definition.given for definition in definitions)

@@ -18,12 +18,14 @@ from derive.working.worked.lines import Demand, Line, Slots, presented
 from derive.working.worked.numbers import (
     has_dots,
     is_plain,
+    is_printable,
     laid_out,
     literal,
     short_number,
     signed_sum,
     tree_size,
     with_literals,
+    without_dots,
 )
 from derive.working.worked.quantity import Quantity
 from derive.working.worked.scope import Scope
@@ -44,6 +46,8 @@ class Task(NamedTuple):
     minor: bool = False
     # Equal expressions that lead from the label to the node.
     forms: tuple[Node, ...] = ()
+    # The last step of a derivation, which comes between the forms and the node.
+    derivation: tuple[Link, ...] = ()
     # The line above has just given the formula.
     is_stated: bool = False
 
@@ -92,19 +96,20 @@ class Calculation:
             quantity.is_quoted_exactly |= self.exactly
             quantity.is_quoted_rounded |= not self.exactly
         self.demand = None
-        if recipe and not self.exactly and not result.value.is_formula and not has_dots(recipe):
-            self.demand = Demand(recipe, result)
+        if recipe and not self.exactly and not result.value.is_formula and (written := without_dots(recipe)):
+            self.demand = Demand(written, result)
         if self.exactly and result.value.rows:
             result.shows_closed_form = result.has_closed_form
 
     def step(self) -> Step:
         task = self.task
         chain, results = Chain(task.label), task.scope.labels.results
-        for form in (*task.forms, task.scope.shown(task.node)):
+        links = [*[Link("=", form) for form in task.forms], *task.derivation, Link("=", task.scope.shown(task.node))]
+        for _, form, rule in links:
             if task.is_stated:
                 chain.seen.add(form)
-            elif tree_size(form, _FORMULA_SIZE) <= _FORMULA_SIZE:
-                chain.add(True, transform(form, lambda part: results.get(part, part)) if results else form)
+            elif is_printable(form):
+                chain.add(True, transform(form, lambda part: results.get(part, part)) if results else form, rule)
         # The digits of a value on the way may be past the limits, though those of the answer are not.
         with suppress(SheetError):
             line = self._numbers(chain)

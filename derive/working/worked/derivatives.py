@@ -31,12 +31,23 @@ def by_deriving(planner: Planner, task: Task, result: Quantity) -> None:
         last, steps = steps[-1], tuple(_unexpanded(planner, task, step) for step in steps)
         if (steps[-1] != last or last is earlier) and last.start is derivative:
             formula = transform(task.node, lambda part: steps[-1].links[-1].node if part is derivative else part)
+    if steps and _joins_the_chain(planner, task, steps[-1]) and not planner.has_method(formula, task.scope):
+        planner.say(*steps[:-1])
+        planner.derivations[derivative] = steps[-1]
+        return planner.carry_on(task.then(formula)._replace(derivation=steps[-1].links), result)
     planner.say(*steps)
     is_stated = bool(steps and steps[-1].links) and (steps[-1].start, steps[-1].links[-1].node) == (task.label, formula)
     is_stated = is_stated and planner.just_said(steps[-1]) and not planner.has_method(formula, task.scope)
     # Under new values, the derivative would only be said again with all those values written beside it.
     rest = task._replace(node=formula) if task.scope.changes(task.node) else task.then(formula)
-    planner.carry_on(rest._replace(is_stated=is_stated), result)
+    return planner.carry_on(rest._replace(is_stated=is_stated), result)
+
+
+def _joins_the_chain(planner: Planner, task: Task, last: Step) -> bool:
+    """Whether the derivation's last step can run straight on into the numbers, so that its result is written once."""
+    is_new = last.start is task.node and task.node not in planner.derivations and not last.substeps
+    is_as_typed = task.scope is planner.root and not task.minor
+    return is_new and is_as_typed and all(link.relation == "=" for link in last.links)
 
 
 def only_derivative(node: Node) -> Node | None:

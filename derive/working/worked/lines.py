@@ -159,7 +159,7 @@ class Slots:
             if line.exact:
                 return True
             got = self.evaluator.value(line.node).decimal(precision) or []
-            wanted = result.value.decimal(precision) or []
+            wanted = [digits for cell in result.cells for digits in result.entry(*cell).decimal(precision) or []]
         except SheetError:
             return False
         # Rounded numbers cannot hit an exact zero, only come within the last place of it.

@@ -92,7 +92,7 @@ def by_arithmetic(planner: Planner, task: Task, result: Quantity) -> None:
     else:
         is_combination = all(part.op not in ("map", "pow", "compare") for part in whole.walk())
         templates = [spelt] if fits and (min(rows, cols) == 1 or not is_combination) else [whole]
-    return planner.calculate(task, result, templates, whole)
+    return planner.calculate(task, result, templates, spelt if has_dots(whole) else whole)
 
 
 def by_definition(planner: Planner, task: Task, result: Quantity) -> None:

@@ -19,6 +19,7 @@ DECIMAL_DIGITS = 8
 FRACTION_DIGITS = 8
 _COMMON_DENOMINATOR = 1000
 _FRACTION_SIZE = 12
+_LONGEST_FORMULA = 200
 _SIMPLE = ("number", "pi", "name", "add", "sub", "neg", "mul", "div", "pow", "map")
 
 
@@ -30,6 +31,11 @@ def tree_size(node: Node, limit: int = 10_000) -> int:
         count += 1
         pending.extend(part.args[2::2] if part.op == "call" else part.args)
     return count
+
+
+def is_printable(node: Node) -> bool:
+    """Whether a formula is short enough to be read. A tree that shares its parts can be far longer than it looks."""
+    return tree_size(node, _LONGEST_FORMULA) <= _LONGEST_FORMULA
 
 
 def rational(entry: Value) -> Fraction | None:
@@ -110,12 +116,20 @@ def has_dots(node: Node) -> bool:
     return any(part.op == "dots" for part in node.walk())
 
 
+def without_dots(node: Node) -> Node | None:
+    """The entries that are written out, as a column, if none of them has dots within it."""
+    entries = [entry for entry in node.args if entry.op != "dots"] if node.op == "matrix" else []
+    if entries and len(entries) < len(node.args):
+        node = build.matrix(entries)
+    return None if has_dots(node) else node
+
+
 def visible(count: int, most: int) -> Sequence[int | None]:
     """The positions to write out, from 0; None stands for the ones that dots replace."""
     return range(count) if count <= most else (0, 1, 2, None, count - 1)
 
 
-def laid_out(rows: int, cols: int, entry: Callable[[int, int], Node], most: tuple[int, int] = (10, 8)) -> Node:
+def laid_out(rows: int, cols: int, entry: Callable[[int, int], Node], most: tuple[int, int] = (10, 10)) -> Node:
     """A matrix with only its visible entries made. One that is 1×1 is its entry."""
     if rows == cols == 1:
         return entry(0, 0)

@@ -22,14 +22,13 @@ from derive.working.worked import methods
 from derive.working.worked.calculation import Calculation, Task
 from derive.working.worked.elimination import Reduced
 from derive.working.worked.lines import Demand, Slots, filled_step
-from derive.working.worked.numbers import has_dots, tree_size, typed_entries
+from derive.working.worked.numbers import is_printable, tree_size, typed_entries, without_dots
 from derive.working.worked.quantity import Quantity
 from derive.working.worked.scope import Labels, Scope, typed_meaning
 from derive.working.worked.spelling import Speller
 
-# Past these, a quantity gets its formula and its value alone.
+# Past this, a quantity gets its formula and its value alone.
 _MOST_ITEMS = 250
-_LONGEST_FORMULA = 200
 
 
 class Note(NamedTuple):
@@ -80,7 +79,7 @@ class Planner:
                 if isinstance(item, Calculation) and item.result is quantity:
                     item.asked = True
             # The answer must be what the longer digits of its step round to.
-            if not quantity.stays_exact and not has_dots(whole := self.slots.whole(quantity)):
+            if not quantity.stays_exact and (whole := without_dots(self.slots.whole(quantity))):
                 self.demands.append(Demand(whole, quantity, self.precision))
 
     def blocks(self) -> list[Block]:
@@ -172,7 +171,7 @@ class Planner:
 
     def carry_on(self, task: Task, result: Quantity) -> None:
         """Plans the steps from the task's node to its result, which is all that is printed if they cannot be had."""
-        is_too_long = len(self.items) > _MOST_ITEMS or tree_size(task.node, _LONGEST_FORMULA) > _LONGEST_FORMULA
+        is_too_long = len(self.items) > _MOST_ITEMS or not is_printable(task.node)
         try:
             if not is_too_long:
                 (methods.method_for(self, task.node, task.scope) or methods.by_arithmetic)(self, task, result)
@@ -196,7 +195,10 @@ class Planner:
 
     def say(self, *steps: Step) -> None:
         """Adds the steps of a derivation, but for those that have been given already."""
-        for step in steps:
+        for whole in steps:
+            step = whole._replace(links=tuple(link for link in whole.links if is_printable(link.node)))
+            if whole.links and not step.links:
+                continue
             earlier = self.derivations.get(step.start) if step.start else None
             is_repeat = earlier and step.links and step.links[0].node in [link.node for link in earlier.links]
             if step not in self._said and not is_repeat:

@@ -19,7 +19,7 @@ from derive.working.worked.scope import Scope, turns
 if TYPE_CHECKING:
     from derive.working.worked.planner import Planner
 
-MOST_TERMS = 9
+MOST_TERMS = 10
 # Roughly the nodes that fit on a line.
 _LINE_COST = 44
 _SMALL_COST = 5
