@@ -62,9 +62,13 @@ def test_typst_keeps_to_the_margins(strained, problem_reports):
 
 
 @needs_chromium
-@pytest.mark.parametrize("width", [360, 800])
-def test_nothing_overflows_in_a_browser(problem_reports, width, tmp_path):
-    assert browser_faults([ordinary(), crowded(), *problem_reports], width, tmp_path) == []
+def test_nothing_overflows_on_a_phone(strained, problem_reports, tmp_path):
+    assert browser_faults(strained + problem_reports, 360, tmp_path) == []
+
+
+@needs_chromium
+def test_nothing_overflows_in_the_narrowest_window_that_has_the_wide_layout(strained, tmp_path):
+    assert browser_faults(strained, 670, tmp_path) == []
 
 
 @pytest.mark.parametrize("width", [60, 100])

@@ -48,16 +48,7 @@ class MarkdownWriter(Writer):
         return body
 
     def chain(self, chain: Chain, boxed: bool) -> str:
-        rows = []
-        for line in chain.lines:
-            rule = as_box(["(", *line.rule, ")"])
-            if line.box is None:
-                rows += [["", rf"\qquad {_spell(part)}"] for part in wrap(rule, self.room * 0.6)]
-                continue
-            gap = " && " if chain.in_column and len(chain.lines) > 1 else r" \qquad "
-            rows.append([_spell(line.left or Row()), _spell(line.box) + (gap + _spell(rule) if line.rule else "")])
-        body = " \\\\\n".join(" &".join(row).lstrip() for row in rows)
-        body = " ".join(rows[0]).lstrip() if len(rows) == 1 else f"\\begin{{aligned}}\n{body}\n\\end{{aligned}}"
+        body = chain_latex(chain, self.room)
         return _display(rf"\boxed{{{body}}}" if boxed else body)
 
     def side_by_side(self, formulas: list[Box], boxed: bool) -> str:
@@ -78,6 +69,20 @@ class MarkdownWriter(Writer):
 
     def image(self, file: str, caption: Inline) -> str:
         return self.joined([f"![Figure]({file})", *([self.paragraph(caption)] if caption else [])])
+
+
+def chain_latex(chain: Chain, room: float) -> str:
+    """A chain with its rules as one formula, for MathJax or KaTeX."""
+    rows = []
+    for line in chain.lines:
+        rule = as_box(["(", *line.rule, ")"])
+        if line.box is None:
+            rows += [["", rf"\qquad {_spell(part)}"] for part in wrap(rule, room * 0.6)]
+            continue
+        gap = " && " if chain.in_column and len(chain.lines) > 1 else r" \qquad "
+        rows.append([_spell(line.left or Row()), _spell(line.box) + (gap + _spell(rule) if line.rule else "")])
+    body = " \\\\\n".join(" &".join(row).lstrip() for row in rows)
+    return " ".join(rows[0]).lstrip() if len(rows) == 1 else f"\\begin{{aligned}}\n{body}\n\\end{{aligned}}"
 
 
 def _display(body: str) -> str:
