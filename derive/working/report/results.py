@@ -125,6 +125,8 @@ def _formulas(solution: Solution, node: Node, value: Value) -> list[Node]:
     form = value.exact()
     definitions = [solution.sheet.definitions.get(name) for name in derived.depends_on(node)]
     has_numbers = any(definition and definition.given for definition in definitions)
+    if form is None and own is node and not is_printable(derived.lower(node)):
+        return [build.words("a formula too long to print")]
     if form is None or (isinstance(value, Formula) and tree_size(form) > _LONG_FORMULA and not has_numbers):
         return [own]
     is_open = any(part.op in ("at", "call", "iterate", "argmin", "argmax", "solve", "solutions") for part in own.walk())

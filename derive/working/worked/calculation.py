@@ -46,8 +46,6 @@ class Task(NamedTuple):
     minor: bool = False
     # Equal expressions that lead from the label to the node.
     forms: tuple[Node, ...] = ()
-    # The last step of a derivation, which comes between the forms and the node.
-    derivation: tuple[Link, ...] = ()
     # The line above has just given the formula.
     is_stated: bool = False
 
@@ -104,12 +102,11 @@ class Calculation:
     def step(self) -> Step:
         task = self.task
         chain, results = Chain(task.label), task.scope.labels.results
-        links = [*[Link("=", form) for form in task.forms], *task.derivation, Link("=", task.scope.shown(task.node))]
-        for _, form, rule in links:
+        for form in (*task.forms, task.scope.shown(task.node)):
             if task.is_stated:
                 chain.seen.add(form)
             elif is_printable(form):
-                chain.add(True, transform(form, lambda part: results.get(part, part)) if results else form, rule)
+                chain.add(True, transform(form, lambda part: results.get(part, part)) if results else form)
         # The digits of a value on the way may be past the limits, though those of the answer are not.
         with suppress(SheetError):
             line = self._numbers(chain)

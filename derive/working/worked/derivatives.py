@@ -34,7 +34,10 @@ def by_deriving(planner: Planner, task: Task, result: Quantity) -> None:
     if steps and _joins_the_chain(planner, task, steps[-1]) and not planner.has_method(formula, task.scope):
         planner.say(*steps[:-1])
         planner.derivations[derivative] = steps[-1]
-        return planner.carry_on(task.then(formula)._replace(derivation=steps[-1].links), result)
+        joined = task.then(formula)
+        return planner.carry_on(
+            joined._replace(forms=(*joined.forms, *[link.node for link in steps[-1].links])), result
+        )
     planner.say(*steps)
     is_stated = bool(steps and steps[-1].links) and (steps[-1].start, steps[-1].links[-1].node) == (task.label, formula)
     is_stated = is_stated and planner.just_said(steps[-1]) and not planner.has_method(formula, task.scope)
