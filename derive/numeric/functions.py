@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import linecache
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import count
 from types import CodeType
 from typing import Any
@@ -18,6 +18,7 @@ from derive.language.tree import Node
 from derive.language.unparse import brief
 from derive.numeric.translate.inputs import Parameter
 from derive.numeric.translate.rules import translate
+from derive.numeric.translate.scope import MOST_ENTRIES
 from derive.numeric.writing import helpers
 from derive.numeric.writing.definition import Writer
 from derive.numeric.writing.names import Names
@@ -50,8 +51,12 @@ def numeric_value(derived: Derived, node: Node) -> np.ndarray:
             value = _generated(derived, node, computed=computed)()
     except MemoryError:
         raise TooLarge(f"{brief(node)} is too large for this computer's memory", node=node) from None
+    except OverflowError:
+        raise Undefined(f"{brief(node)} is too large for floating point", node=node) from None
     except (ArithmeticError, ValueError) as error:
         raise Undefined(f"{brief(node)} has no value in floating point: {error}", node=node) from None
+    if not np.isfinite(value).all():
+        raise Undefined(f"{brief(node)} is too large for floating point", node=node)
     meaning = derived.meaning(node.name) if node.op == "name" else None
     if meaning and (meaning.op in _KEPT or (meaning.op == "matmul" and node.shape.is_column)):
         computed[node.name] = value
@@ -118,7 +123,12 @@ def _generated(
         namespace = helpers.imported(_global_names(compiled))
         namespace["GIVENS"] = {spelling: given_value(derived, entry) for spelling, entry in defaults.items()}
     steps = _Steps(node)
-    namespace |= {"INPUTS": writer.input_names(), "watch": steps.watch, "within_limit": steps.within_limit}
+    namespace |= {
+        "INPUTS": writer.input_names(),
+        "watch": steps.watch,
+        "within_limit": steps.within_limit,
+        "within_entries": steps.within_entries,
+    }
     exec(compiled, namespace)
     function: Any = namespace[name]
     if computed is None:
@@ -146,11 +156,27 @@ class _Steps:
             raise TooLarge(f"{brief(self.node)} takes too many steps; the limit is {limits.STEPS:,}", node=self.node)
         return source
 
-    def watch(self, source: Sequence[Any]) -> Iterator[Any]:
-        outside, total = self.outer_steps, len(self.within_limit(source))
-        self.outer_steps *= total
-        for done, value in enumerate(source):
+    def within_entries(self, count: float) -> bool:
+        if count > MOST_ENTRIES:
+            message = f"{brief(self.node)} needs too large a range or matrix; the limit is {MOST_ENTRIES:,} entries"
+            raise TooLarge(message, node=self.node)
+        return True
+
+    def watch(self, source: Sequence[Any]) -> Iterable[Any]:
+        return _Watched(self, source)
+
+
+class _Watched:
+    """An inner loop goes over its range many times, so this cannot be a generator."""
+
+    def __init__(self, steps: _Steps, source: Sequence[Any]) -> None:
+        self.steps, self.source = steps, source
+
+    def __iter__(self) -> Iterator[Any]:
+        outside, total = self.steps.outer_steps, len(self.steps.within_limit(self.source))
+        self.steps.outer_steps *= total
+        for done, value in enumerate(self.source):
             if outside == 1:
                 progress.advance("steps", done, total)
             yield value
-        self.outer_steps = outside
+        self.steps.outer_steps = outside

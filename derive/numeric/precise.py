@@ -45,7 +45,7 @@ def _real(value: Any) -> Any:
     if isinstance(value, np.generic | np.ndarray):
         value = value.item()
     if isinstance(value, Rational) and not isinstance(value, int):
-        return mpf(int(value.numerator)) / int(value.denominator)  # type: ignore[call-overload]
+        return mpf(int(value.numerator)) / int(value.denominator)
     return mpf(str(value) if isinstance(value, Decimal) else value)
 
 
@@ -178,6 +178,7 @@ def runtime() -> dict[str, Any]:
         exactly=lambda numerator, denominator: mpf(numerator) / denominator,
         as_reals=_as_reals,
         expit=_each(lambda u: 1 / (1 + mp.exp(-u))),
+        binom=_each(mp.binomial, 2),
         erf=_each(mp.erf),
         gamma_function=_each(mp.gamma),
         gammaln=_each(mp.loggamma),
@@ -185,6 +186,7 @@ def runtime() -> dict[str, Any]:
         factorise=_factorise,
         refined_solution=lambda *_: None,
         normal_solution=lambda _: None,
+        careful_solution=lambda matrix, right: _lstsq(matrix, right)[0],
         least_squares=lambda matrix, right: _lstsq(matrix, right)[0],
     )
     return namespace

@@ -21,6 +21,7 @@ from derive.numeric.arrays.arithmetic import (
     neg,
     real,
 )
+from derive.numeric.arrays.exponentials import safer_product
 from derive.numeric.arrays.terms import ONE, TWO, Axis, Tensor, axes_of, constant, oriented, wired
 
 DISTANCES = "squared_distances({0}, {1})"
@@ -67,7 +68,7 @@ def contract(operands: Sequence[Tensor], summed: Sequence[Axis], distributions: 
     """The product of the operands, summed over the given axes."""
     operands, summed = _without_identities(list(operands), list(summed))
     if sum(operand.term.extreme for operand in operands) > 1:
-        safer = stability.safer_product([(operand, 1) for operand in operands])
+        safer = safer_product([(operand, 1) for operand in operands])
         operands = _split(safer) if safer else operands
     inside = [operand for operand in operands if not set(summed).isdisjoint(operand.axes)]
     outside = [operand for operand in operands if set(summed).isdisjoint(operand.axes)]
@@ -104,6 +105,10 @@ def _split(a: Tensor) -> list[Tensor]:
 
 def _has_identity(a: Tensor) -> bool:
     return any(base.term.op == "identity" and exponent > 0 for base, exponent in factors(a).powers.items())
+
+
+def _is_sparse(a: Tensor) -> bool:
+    return _has_identity(a) or any(base.term.is_map("one_hot") for base in factors(a).powers)
 
 
 def _without_identities(operands: list[Tensor], summed: list[Axis]) -> tuple[list[Tensor], list[Axis]]:
@@ -173,13 +178,13 @@ def _is_worth_distributing(a: Tensor, others: list[Tensor], summed: list[Axis]) 
 
     def is_cheap(atom: Tensor) -> bool:
         parts = _split(atom)
-        return _has_identity(atom) or (
+        return _is_sparse(atom) or (
             shrinks
             and (sum(bool(part.axes) for part in parts) > 1 or any(_is_openable(part, a.term.level) for part in parts))
         )
 
     level = max(operand.term.level for operand in (a, *others))
-    return bool(full) and all(map(is_cheap, full)) and (a.term.level == level or all(map(_has_identity, full)))
+    return bool(full) and all(map(is_cheap, full)) and (a.term.level == level or all(map(_is_sparse, full)))
 
 
 def _is_openable(a: Tensor, level: int) -> bool:
@@ -190,7 +195,8 @@ def _is_openable(a: Tensor, level: int) -> bool:
 def _flattened(operands: list[Tensor], summed: list[Axis]) -> tuple[list[Tensor], list[Axis], int]:
     """The operands with the matrix products among them opened, and what those products would have cost."""
     level = max(operand.term.level for operand in operands)
-    flat, summed, cost, pending = [], list(summed), 0, operands[::-1]
+    flat: list[Tensor] = []
+    summed, cost, pending = list(summed), 0, operands[::-1]
     while pending:
         operand = pending.pop()
         if _is_openable(operand, level) and len(flat) + len(pending) + 2 <= _MOST_OPERANDS:
@@ -232,6 +238,8 @@ def _cost(operands: list[Tensor], summed: list[Axis]) -> int:
 
 
 def _planned(operands: list[Tensor], summed: list[Axis]) -> Tensor:
+    # Of pairs that cost the same the first is taken, so a selection comes last, when it can be done by indexing.
+    operands = sorted(operands, key=lambda operand: operand.term.is_map("one_hot"))
     operands = [real(operand) for operand in operands]
     for position, operand in enumerate(operands):
         others = axes_of(operands[:position] + operands[position + 1 :])

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from derive.numeric.arrays.arithmetic import Product, add, div, factors, from_factors, linear, mul, multiplied, neg, sub
 from derive.numeric.arrays.contraction import contract
-from derive.numeric.arrays.stability import PEAK
+from derive.numeric.arrays.exponentials import PEAK
 from derive.numeric.arrays.terms import ONE, ZERO, Axis, Tensor, Term, axes_of, constant, identity, walk
 
 _KINKS = ("abs", "relu", "max", "min", "sign", "step", "root", "floor", "ceil", "<", "<=", ">", ">=")

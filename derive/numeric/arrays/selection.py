@@ -7,6 +7,7 @@ from collections.abc import Callable
 from derive.numeric.arrays import stability
 from derive.numeric.arrays.arithmetic import AT_LEAST_ZERO, add, compare, is_nonnegative, plain, sub, whole
 from derive.numeric.arrays.contraction import DISTANCES, contract, rebuilt, relabel
+from derive.numeric.arrays.exponentials import is_peak
 from derive.numeric.arrays.terms import (
     ONE,
     TRUTH,
@@ -66,6 +67,23 @@ def select(a: Tensor, axis: Axis, index: Tensor, require: Require) -> Tensor:
     return _Selector(axis, offset).visit(a)
 
 
+def _counter(axis: Axis) -> Tensor:
+    return Tensor(Term("range", (ZERO.term, axis.size), None, (axis.size,), WHOLE), (axis,))
+
+
+def through_one_hot(selector: Tensor, other: Tensor, kept: tuple[Axis, ...]) -> Tensor | None:
+    """A product with rows or columns of the identity, as indexing or as adding into place."""
+    offset, (place,) = selector.operands()[0], selector.operands()[1].axes
+    if place not in kept and place in other.axes and set(kept) == {*other.axes, *offset.axes} - {place}:
+        return _Selector(place, offset).indexed(other)
+    rest = [axis for axis in other.axes if axis not in offset.axes]
+    if place in other.axes or set(kept) != {place, *rest}:
+        return None
+    arrays = offset.term, arranged(other, [*offset.axes, *rest])
+    term = code("added_at({0}, {1}, {2})", place.size, *arrays, dims=[axis.size for axis in (place, *rest)])
+    return Tensor(term, (place, *rest))
+
+
 class _Selector:
     """Selects before computing, where that spares work or lets a stable form be seen, as in log(softmax(z)[k])."""
 
@@ -86,11 +104,11 @@ class _Selector:
             return add(offset, Tensor(term.args[0]))
         if term.op == "identity":
             (other,) = (axis for axis in a.axes if axis is not self.axis)
-            return compare("=", offset, Tensor(sequence(ZERO, sub(Tensor(other.size), ONE)).term, (other,)))
+            return plain("one_hot", offset, _counter(other), kind=TRUTH)
         spares_work = (
             len(a.axes) > 1 and offset.term.level <= term.level and (not offset.axes or offset.term.op == "range")
         )
-        if term.op == "map" and (spares_work or term.extreme):
+        if term.op == "map" and (spares_work or term.extreme or any(map(is_peak, a.operands()))):
             return rebuilt(a, self.visit)
         if term.op == "contract" and spares_work and not any(arg.op == "code" for arg in term.args):
             return rebuilt(a, self.visit)
@@ -98,9 +116,9 @@ class _Selector:
             coordinates = Axis(term.args[0].size(1))
             left, right = (self.visit(Tensor(arg, (axis, coordinates))) for arg, axis in zip(term.args, a.axes))
             return contract([stability.raised(sub(left, right), TWO)], [coordinates])
-        return self._indexed(a)
+        return self.indexed(a)
 
-    def _indexed(self, a: Tensor) -> Tensor:
+    def indexed(self, a: Tensor) -> Tensor:
         offset, position = self.offset, a.axes.index(self.axis)
         before, after = a.axes[:position], a.axes[position + 1 :]
         dims = [a.term.size(place) for place in range(len(a.axes))]
@@ -118,7 +136,7 @@ class _Selector:
         """An index that varies with other axes of the array, as in P[i, y[i]]."""
         offset = self.offset
         rest = [axis for axis in a.axes if axis is not self.axis and axis not in shared]
-        counters = [Tensor(sequence(ZERO, sub(Tensor(axis.size), ONE)).term, (axis,)) for axis in shared]
+        counters = list(map(_counter, shared))
         indices = [arranged(index, offset.axes) for index in (*counters, offset)]
         template = "{0}[" + ", ".join(f"{{{place + 1}}}" for place in range(len(indices))) + "]"
         axes = (*offset.axes, *rest)

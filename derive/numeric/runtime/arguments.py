@@ -13,7 +13,7 @@ def as_reals(value: Any, name: str) -> np.ndarray:
         raise TypeError(f"the argument {name} is missing")
     try:
         array = np.asarray(value)
-        if array.dtype.kind != "c":
+        if array.dtype.kind != "c" and not (array.dtype == object and any(entry is None for entry in array.flat)):
             return np.asarray(array, float)
     except (TypeError, ValueError):
         pass
@@ -85,9 +85,15 @@ def as_size(value: Any, name: str, default: int | None, others: Mapping[str, Any
     return default
 
 
-def shape_error(declared: str, **values: Any) -> ValueError:
-    found = [f"{name} is {'×'.join(map(str, value.shape))}{'×1' * (value.ndim == 1)}" for name, value in values.items()]
-    return ValueError(f"the shapes do not fit: {', '.join(found)}, but the sheet has {declared}")
+def shape_error(declared: str, /, **values: Any) -> ValueError:
+    found = ", ".join(f"{name} is {len(value)}×{(*value.shape, 1)[1]}" for name, value in values.items())
+    return ValueError(f"the shapes do not fit: {found}, but the sheet has {declared}")
+
+
+def check_sizes(others: Mapping[str, Any], sizes: Mapping[str, int]) -> None:
+    for name, size in sizes.items():
+        if others.get(name, size) != size:
+            raise ValueError(f"the shapes do not fit: {name} is {others[name]}, but the arrays make it {size}")
 
 
 def check_names(others: Mapping[str, Any], known: tuple[str, ...]) -> None:

@@ -5,17 +5,12 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-from scipy.special import erf, expit, gammaln  # noqa: F401
+from scipy.special import binom, erf, expit, gammaln  # noqa: F401
 from scipy.special import gamma as gamma_function
 
 
 def log_sigmoid(u: Any) -> Any:
     return np.minimum(u, 0.0) - np.log1p(np.exp(-abs(u)))
-
-
-def tanh_slope(u: Any) -> Any:
-    """1 - tanh(u)², with all its digits far from zero."""
-    return 4 * expit(2 * u) * expit(-2 * u)
 
 
 def factorial_of(n: Any) -> Any:
@@ -31,6 +26,13 @@ def log_factorial_of(n: Any) -> Any:
 def greatest_exponent(exponents: np.ndarray, axes: tuple[int, ...]) -> Any:
     """The shift that keeps a sum of exponentials in range."""
     return exponents.max(axes) if exponents.size else exponents.sum(axes)
+
+
+def added_at(size: int, offsets: Any, values: np.ndarray) -> np.ndarray:
+    """Zeros, with each row of the values added at its offset."""
+    result = np.zeros((size, *values.shape[np.ndim(offsets) :]))
+    np.add.at(result, offsets, values)
+    return result
 
 
 def in_batches(order: np.ndarray, size: int) -> list[np.ndarray]:

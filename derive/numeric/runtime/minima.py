@@ -160,7 +160,7 @@ def bfgs_descent(f: Function, gradient: Function, x: np.ndarray) -> np.ndarray:
 
 def runs_away(f: Function, hessian: Function | None, start: np.ndarray, x: np.ndarray) -> bool:
     """Whether the search stopped only because the objective has become too flat to follow."""
-    value, ways = f(x), [x - start]
+    value, ways = f(x), [x - start, x]
     if not is_finite(value) or abs(x).max() > 1e29:
         return True
     if hessian is None:

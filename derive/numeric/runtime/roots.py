@@ -65,7 +65,7 @@ def sign_change(f: Callable[[Any], Any], low: Any, high: Any) -> Any:
 
 
 def scalar_roots(gap: Function, slopes: Function) -> list[np.ndarray]:
-    """Candidates: where the gap changes its sign on a wide grid, and where it turns, as it may only touch zero there."""
+    """Candidates: where the gap changes its sign on a wide grid, and where it turns, as it may touch zero there."""
 
     def f(x: Any) -> Any:
         return np.ravel(gap(np.array([x], float)))[0]

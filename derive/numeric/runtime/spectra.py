@@ -52,13 +52,14 @@ def eigenpairs_of(matrix: np.ndarray) -> Eigenpairs:
 
 
 def fixed_basis(columns: np.ndarray) -> np.ndarray:
-    """The orthonormal basis that Gram-Schmidt makes of the echelon basis of the space that the columns span."""
-    basis = echelon_form(columns.T[:, ::-1], np.finfo(float).eps ** 0.6)[0][::-1, ::-1].copy()
-    for place, vector in enumerate(basis):
-        for _ in range(2 if place else 0):
-            vector -= (basis[:place] @ vector) @ basis[:place]
-        vector /= np.sqrt(vector @ vector)
-    return basis.T
+    """The basis that Gram-Schmidt makes of the projections of e₁, e₂, … on the space of these orthonormal columns."""
+    found = columns[:0]
+    for vector in columns:
+        for _ in range(2 if len(found) else 0):
+            vector = vector - (found @ vector) @ found
+        if vector @ vector > np.finfo(float).eps:
+            found = np.vstack([found, vector / np.sqrt(vector @ vector)])
+    return columns @ found.T
 
 
 def echelon_form(matrix: np.ndarray, tolerance: float) -> tuple[np.ndarray, list[int]]:

@@ -119,11 +119,23 @@ def least_squares(matrix: np.ndarray, right: np.ndarray) -> np.ndarray:
     if matrix.size > 20_000 and height > width:
         solution = normal_solution([(matrix, right, 1.0)])
     elif matrix.size > 20_000 and height < width:
-        solve = cholesky_solver(matrix @ matrix.T, 1e-7)
+        with np.errstate(all="ignore"):
+            gram = matrix @ matrix.T
+        solve = cholesky_solver(gram, 1e-7) if 1e-280 < gram.diagonal().max() < np.inf else None
         if solve:
             solution = matrix.T @ solve(right)
             solution += matrix.T @ solve(right - matrix @ solution)
-    return np.linalg.lstsq(matrix, right)[0] if solution is None else solution
+    return careful_solution(matrix, right) if solution is None else solution
+
+
+def careful_solution(matrix: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """From lstsq. Unequal columns cost it digits, so a matrix of full rank is then scaled and solved again."""
+    solution, _, rank, values = np.linalg.lstsq(matrix, right)
+    if rank == matrix.shape[1] and values[0] > 1e4 * values[-1]:
+        scales = 2.0 ** np.frexp(abs(matrix).max(0))[1]
+        if scales.max() > 100 * scales.min():
+            return (np.linalg.lstsq(matrix / scales, right, rcond=0)[0].T / scales).T
+    return solution
 
 
 def spectral_solution(matrix: np.ndarray, right: np.ndarray) -> np.ndarray:
@@ -185,7 +197,7 @@ def fit_squares(*parts: tuple[np.ndarray, np.ndarray, Any]) -> np.ndarray:
     if solution is not None:
         return solution
     matrix = np.concatenate([(A.T * np.sqrt(weight)).T for A, _, weight in parts])
-    return np.linalg.lstsq(matrix, np.concatenate([b * np.sqrt(weight) for _, b, weight in parts]))[0]
+    return careful_solution(matrix, np.concatenate([b * np.sqrt(weight) for _, b, weight in parts]))
 
 
 def normal_equations(matrix: np.ndarray, right: np.ndarray) -> np.ndarray:

@@ -4,8 +4,10 @@ values at once; it falls back on a Python loop only where a size, a filter or a 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from itertools import takewhile
 from typing import NamedTuple
 
+from derive.language import build
 from derive.language.build import ALWAYS
 from derive.language.tree import Node
 from derive.numeric.arrays.arithmetic import plain, real, truth
@@ -93,7 +95,8 @@ def _index_values(
     entries = scope.flat(scope.value(source))
     axis = Axis(entries.row.size) if entries.row else unit_axis()
     owned.append(axis)
-    values, left = scope.fit(entries, axis if entries.row else None, None), []
+    values = scope.fit(entries, axis if entries.row else None, None)
+    left: list[Node] = []
     for clause in _clauses(condition):
         passes = _holds(scope.within({key(index): Matrix(values)}), clause)
         if left or set(passes.axes + values.axes) - {axis}:
@@ -186,8 +189,36 @@ def _one_by_one(scope: Scope, node: Node) -> Matrix:
     return Matrix(reduced(node.name, tensor, tensor.axes))
 
 
+def _with_filters_outermost(node: Node) -> Node:
+    """In a double sum, a filter on the first index alone is applied to that index."""
+    index, source, body, condition = node.args
+    if node.name not in ("sum", "prod") or (body.op, body.name) != ("fold", node.name):
+        return node
+    clauses = _clauses(body.args[3])
+    early = list(takewhile(lambda clause: body.args[0] not in clause.free, clauses))
+    if not early:
+        return node
+    inner = build.rebuild(body, [*body.args[:3], _conjunction(clauses[len(early) :])])
+    return build.fold(node.name, index, source, inner, _conjunction(_clauses(condition) + early))
+
+
+def _conjunction(clauses: list[Node]) -> Node:
+    return build.make("logic", *clauses, name="and") if clauses else ALWAYS
+
+
+def _shields_an_index(node: Node) -> bool:
+    """Whether only an empty range may keep an index in bounds, as for x[i - 1] in a sum over j in 2..i."""
+    index, source, body, condition = node.args
+    outer = {free for free in (*source.free, *condition.free) if free.op == "local" and free is not index}
+    selectors = [selector for part in body.walk() if part.op == "index" for selector in part.args[1:]] if outer else []
+    return any(
+        selector.args and index not in selector.free and not outer.isdisjoint(selector.free) for selector in selectors
+    )
+
+
 def fold(scope: Scope, node: Node) -> Matrix:
-    if node.args[1].op not in ("groups", "batches"):
+    node = _with_filters_outermost(node)
+    if node.args[1].op not in ("groups", "batches") and not _shields_an_index(node):
         owned: list[Axis] = []
         # The checks of the body are kept apart until the attempt has succeeded.
         checks: dict[Term, None] = {}

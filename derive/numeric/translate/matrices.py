@@ -203,6 +203,7 @@ def concatenation(scope: Scope, node: Node) -> Matrix:
 
 def span(scope: Scope, node: Node) -> Matrix:
     tensor = sequence(*map(scope.count, node.args))
+    scope.limit(tensor.axes[0].size)
     return Matrix(tensor, *tensor.axes)
 
 

@@ -41,6 +41,9 @@ def _name(scope: Scope, node: Node) -> Matrix:
 
 
 def _bound(scope: Scope, node: Node) -> Matrix:
+    if node.op == "call" and node.value and node.name == "binomial":
+        # Its factorials overflow long before it does.
+        return scope.value(build.entrywise("binomial", *node.args[2::2]))
     return scope.within({key(variable): scope.value(value) for variable, value in node.bindings}).value(node.args[0])
 
 
@@ -62,8 +65,7 @@ def _apply(scope: Scope, node: Node) -> Matrix:
     term = code(template, Term("argument", (), node.name, kind=OTHER), *arrays, dims=dims)
     axes = iter([Axis(term.size(position)) for position in range(len(outer), term.ndim)])
     row, column = (next(axes) if is_present else None for is_present in present)
-    shape = Matrix(Tensor(term), row, column)
-    return shape._replace(tensor=Tensor(term, (*outer, *shape.axes)))
+    return Matrix(Tensor(term, (*outer, *filter(None, (row, column)))), row, column)
 
 
 RULES: dict[str, Callable[[Scope, Node], Matrix]] = {
@@ -113,6 +115,7 @@ def translate(derived: Derived, node: Node, watched: bool = False, known: frozen
     row = None if node.is_scalar else twin(matrix.row) or unit_axis()
     column = None if node.shape.is_column else twin(matrix.column) or unit_axis()
     result = Matrix(scope.fit(matrix, row, column), row, column).array()
+    scope.limit(size_of(row).term, size_of(column).term)
     checks = tuple(scope.checks)
     return Program((*_declared_sizes(scope, (*checks, result)), *checks), result, scope.context.labels)
 

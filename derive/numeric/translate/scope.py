@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
+from functools import reduce
 from typing import NamedTuple
 
 from derive.calculus.derived import Derived
 from derive.language.tree import Node
-from derive.numeric.arrays.arithmetic import compare, is_nonnegative, real, sub, whole
+from derive.numeric.arrays.arithmetic import compare, is_nonnegative, mul, real, sub, whole
 from derive.numeric.arrays.contraction import relabel
 from derive.numeric.arrays.selection import select
-from derive.numeric.arrays.terms import ONE, OTHER, WHOLE, ZERO, Axis, Tensor, Term, arranged, code
+from derive.numeric.arrays.terms import ONE, OTHER, TRUTH, WHOLE, ZERO, Axis, Tensor, Term, arranged, code
 
+# Entries of one range, or of one answer, under --numpy.
+MOST_ENTRIES = 200_000_000
 Key = tuple[str, str]
 _MISMATCH = "the shapes do not fit: a size of {0} meets a size of {1}"
 
@@ -97,6 +100,8 @@ class Context:
         # Names whose values have been computed already, and are passed in.
         self.known = known
         self.labels: dict[Term, str] = {}
+        # Each pair of sizes is compared one way round, so that its checks are one term.
+        self.size_pairs: dict[frozenset[Tensor], tuple[Tensor, Tensor]] = {}
         self._reads: dict[Node, frozenset[Key]] = {}
 
     def names_read(self, node: Node) -> frozenset[Key]:
@@ -165,6 +170,12 @@ class Scope:
             self.require(compare(">=", count, ZERO), "a size cannot be {0}", count)
         return count.term
 
+    def limit(self, *sizes: Term) -> None:
+        """Keeps an array of these sizes within the limit, under --numpy."""
+        count = reduce(mul, [real(Tensor(size)) for size in sizes], ONE)
+        if self.context.watched and (count.value is None or count.value > MOST_ENTRIES):
+            self.require(Tensor(code("within_entries({0})", count.term, kind=TRUTH)), "")
+
     def require(self, condition: Tensor, message: str, *values: Tensor) -> None:
         if not condition.value:
             self.checks[Term("require", (condition.term, *[value.term for value in values]), message, kind=OTHER)] = (
@@ -173,10 +184,8 @@ class Scope:
 
     def same_size(self, first: Axis | None, second: Axis | None) -> None:
         sizes = size_of(first), size_of(second)
-        reverse = Term(
-            "require", (compare("=", *sizes[::-1]).term, sizes[1].term, sizes[0].term), _MISMATCH, kind=OTHER
-        )
-        if sub(*sizes).value != 0 and reverse not in self.checks:
+        if sub(*sizes).value != 0:
+            sizes = self.context.size_pairs.setdefault(frozenset(sizes), sizes)
             self.require(compare("=", *sizes), _MISMATCH, *sizes)
 
     def fit(self, matrix: Matrix, row: Axis | None, column: Axis | None) -> Tensor:

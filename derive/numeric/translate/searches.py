@@ -92,9 +92,7 @@ def extremum(scope: Scope, node: Node) -> Matrix:
         template = "fit_squares(" + ", ".join(f"{{{place}}}" for place in range(len(parts))) + ")"
         return unknown.shaped(code(template, *parts, dims=[unknown.count]))
     smooth = is_smooth(value.term, entries)
-    options = f"convex={looks_convex(value.term, entries)}, smooth={smooth}" + f", domain={node.name!r}" * bool(
-        node.name
-    )
+
     functions = [
         function(inner, [entries], value.term),
         unknown.derivative("grad", objective, flip),
@@ -103,6 +101,9 @@ def extremum(scope: Scope, node: Node) -> Matrix:
     for term, label in zip(functions, ("objective", "objective_gradient", "objective_hessian")):
         if term is not _NONE:
             scope.context.labels[term] = label
+    is_quadratic = functions[2] is not _NONE and functions[2].args[-1].free.isdisjoint(functions[2].detail)
+    convex = is_quadratic or looks_convex(value.term, entries)
+    options = f"convex={convex}, smooth={smooth}" + f", domain={node.name!r}" * bool(node.name)
     template = "minimise({0}, {1}, {2}, {3}, " + options + ")"
     return unknown.shaped(code(template, *functions, unknown.count, dims=[unknown.count]))
 

@@ -12,14 +12,14 @@ from functools import reduce
 from heapq import heappop, heappush
 from typing import NamedTuple
 
-from derive.numeric.arrays.arithmetic import mul
+from derive.numeric.arrays.arithmetic import is_nonnegative, mul, sub
 from derive.numeric.arrays.terms import ONE, OTHER, REAL, Tensor, Term, arranged, code, labelled, variable, walk
 from derive.numeric.translate.rules import Program
 from derive.numeric.writing.routines import is_distances, is_symmetric, rewrite
 
 # For each axis that is cut, where a term has it; None if it has not.
 Cuts = tuple[int | None, ...]
-_COSTLY = ("exp", "expm1", "log", "log1p", "sigmoid", "log_sigmoid", "tanh", "tanh_slope", "sin", "cos", "erf", "power")
+_COSTLY = ("exp", "expm1", "log", "log1p", "sigmoid", "log_sigmoid", "tanh", "sin", "cos", "erf", "power")
 
 
 class Region(NamedTuple):
@@ -45,7 +45,7 @@ class Region(NamedTuple):
             is_pairwise = all(None in cuts for _, cuts in self.inputs) and all(term.ndim <= 2 for term in self.members)
             is_worth = is_pairwise and bool(is_distances(self.root) or (spared and (costly or self._has_product())))
         elif self.is_sum:
-            is_worth = bool(spared or costly)
+            is_worth = bool(spared or (costly and len(inner) > 1))
         else:
             is_worth = bool(costly and len(inner) > 1) or any(term.ndim > max(self.root.ndim, 1) for term in inner)
         score = 10 * spared + 3 * costly + len(inner) + 8 * self.is_tiled
@@ -127,6 +127,16 @@ class _Finder:
 
 def _largest(products: list[list[Term]], visit: Callable[[Term], Term]) -> Term:
     sizes = list(dict.fromkeys(visit(reduce(mul, map(Tensor, product), ONE).term) for product in products if product))
+    sizes = [
+        size
+        for size in sizes
+        if not any(
+            other is not size
+            and is_nonnegative(sub(Tensor(other), Tensor(size)))
+            and sub(Tensor(other), Tensor(size)).value != 0
+            for other in sizes
+        )
+    ]
     if len(sizes) < 2:
         return sizes[0] if sizes else ONE.term
     return code("max(" + ", ".join(f"{{{place}}}" for place in range(len(sizes))) + ")", *sizes)

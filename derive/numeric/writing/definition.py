@@ -37,7 +37,7 @@ class Writer:
         self, derived: Derived, precise: bool = False, has_default: Callable[[Parameter], bool] = lambda _: True
     ) -> None:
         self.sheet, self.inputs, self.precise, self.has_default = derived.sheet, Inputs(derived), precise, has_default
-        self.reserved = (*helpers(), *BUILT_INS, "watch", "within_limit", "exactly")
+        self.reserved = (*helpers(), *BUILT_INS, "watch", "within_limit", "within_entries", "exactly")
         names, sheet = Names(self.reserved), derived.sheet
         typed = list(dict.fromkeys([*sheet.symbols, *sheet.signatures, *sheet.definitions]))
         typed.sort(key=lambda name: name in names.taken or not name.isidentifier())
@@ -76,7 +76,6 @@ class Writer:
         loose = [entry for entry in loose if entry.name not in sizes]
         parameters = {self.spellings[entry.name]: entry for entry in (*arrays, *loose)}
         heads = [self._head(spelling, entry) for spelling, entry in parameters.items()]
-        heads += [f"{self.spellings[size]}=None" for size in sizes if size.isidentifier()]
         names = Names([*self.reserved, *parameters, *[self.spellings[size] for size in sizes]])
         lines = [
             *docstring(self._description(node, summary, parameters)),
@@ -84,11 +83,8 @@ class Writer:
             *self._sizes(arrays, loose),
             *Body(program, self.spellings, names, self.precise).lines(),
         ]
-        head = ", ".join([*["*"] * bool(heads), *heads, "**other_inputs"])
-        head = head if len(name + head) < WIDTH - 8 else "\n" + "".join(f"    {part},\n" for part in head.split(", "))
-        return Definition(
-            "\n".join([f"def {name}({head}):", *[f"    {line}" if line else "" for line in lines]]), parameters
-        )
+        head = _wrapped(f"def {name}", [f"{part}," for part in (*["*"] * bool(heads), *heads, "**other_inputs")], ":")
+        return Definition("\n".join([*head, *[f"    {line}" if line else "" for line in lines]]), parameters)
 
     def _place(self, parameter: Parameter) -> tuple[bool, int]:
         return parameter.kind in ("scalar", "function"), self.places[parameter.name]
@@ -128,15 +124,17 @@ class Writer:
                 elif size.fixed is not None:
                     misfits.append(f"{actual} != {size.fixed}")
                 involved += [array] * (array not in involved and bool(name or size.fixed))
-        lines, stated = [], [name for name in bound if name.isidentifier()]
-        for name, value in bound.items():
-            spelling = self.spellings[name]
-            lines.append(f"{spelling} = {value}" + f" if {spelling} is None else {spelling}" * (name in stated))
-            misfits += [f"{spelling} != {value}"] * (name in stated)
+        lines = [f"{self.spellings[name]} = {value}" for name, value in bound.items()]
+        if stated := ", ".join(f"{name!r}: {self.spellings[name]}" for name in bound if name.isidentifier()):
+            lines += ["if other_inputs:", f"    check_sizes(other_inputs, {{{stated}}})"]
         if misfits:
             declared = ", ".join(f"{array.name} : {shape_words(array.node.shape)}" for array in involved if array.node)
-            values = ", ".join(f"{name}={name}" for name in (self.spellings[array.name] for array in involved))
-            lines += [*_wrapped("if", " or ".join(misfits)), f"    raise shape_error({declared!r}, {values})"]
+            values = [f"{name}={name}" for name in (self.spellings[array.name] for array in involved)]
+            lines += _wrapped("if ", [f"or {misfit}" if place else misfit for place, misfit in enumerate(misfits)], ":")
+            lines += [
+                f"    {line}"
+                for line in _wrapped("raise shape_error", [f"{part}," for part in (repr(declared), *values)])
+            ]
         lines += [self._loose_size(entry) for entry in loose]
         return lines + [
             f"check_symmetric({self.spellings[array.name]}, {array.name!r})"
@@ -167,11 +165,12 @@ class Writer:
         return [*lines, f"Returns : {shape_words(node.shape)}"]
 
 
-def _wrapped(keyword: str, condition: str) -> list[str]:
-    if len(condition) < WIDTH - 12:
-        return [f"{keyword} {condition}:"]
-    first, *rest = condition.split(" or ")
-    return [f"{keyword} (", f"    {first}", *[f"    or {part}" for part in rest], "):"]
+def _wrapped(start: str, parts: list[str], end: str = "") -> list[str]:
+    """A statement whose parts stand on one line if they fit, and else on a line each, in brackets."""
+    joined = " ".join(parts).removesuffix(",")
+    if len(start + joined) < WIDTH - 12:
+        return [start + (joined if start.endswith(" ") else f"({joined})") + end]
+    return [f"{start}(", *[f"    {part}" for part in parts], f"){end}"]
 
 
 def shape_words(shape: Shape) -> str:

@@ -28,6 +28,7 @@ OPERATORS = {
     "div": ("/", PRODUCT),
     "pow": ("**", POWER),
     "=": ("==", COMPARISON),
+    "one_hot": ("==", COMPARISON),
     **{relation: (relation, COMPARISON) for relation in ("!=", "<", "<=", ">", ">=")},
 }
 # These are ufuncs, so they can write their result over an operand.
@@ -46,14 +47,17 @@ UFUNCS = {
     "min": "np.minimum",
     "sigmoid": "expit",
     "erf": "erf",
+    "binomial": "binom",
     "and": "np.logical_and",
     "or": "np.logical_or",
 }
 TEMPLATES = {
+    "log_abs": "np.log(abs({0}))",
+    "parity": "np.sign({0})",
     "relu": "np.maximum({0}, {zero})",
     "step": "np.heaviside({0}, {zero})",
     "where": "np.where({0}, {1}, {2})",
-    **{name: name + "({0})" for name in ("log_sigmoid", "tanh_slope")},
+    "log_sigmoid": "log_sigmoid({0})",
     **{name: name + "_of({0})" for name in ("factorial", "log_factorial")},
 }
 

@@ -8,6 +8,8 @@ from functools import cache
 
 from derive.numeric.arrays.arithmetic import div, factors, from_factors, mul, multiplied, neg, power, real
 from derive.numeric.arrays.contraction import DISTANCES, WEIGHTED_DISTANCES, relabel
+from derive.numeric.arrays.exponentials import as_one_exponential
+from derive.numeric.arrays.selection import through_one_hot
 from derive.numeric.arrays.terms import (
     EIGENPAIRS,
     INVERSE,
@@ -100,12 +102,20 @@ class _Chooser:
         self.uses = count_uses(*program.checks, program.result)
 
     def __call__(self, old: Term, new: Term, visit: Callable[[Term], Term]) -> Term:
+        if old.op == "contract" and (selected := _selected(labelled(new))):
+            return selected
         if old.op == "contract" and len(old.args) == 2:
             return self._solved(old, visit) or self._chained(old, new) or new
         if old.is_map("add", "sub") and old.ndim == 2:
             return self._with_diagonal(old, visit) or new
         if old.is_map("mul", "div") and (entries := _diagonal_entries(labelled(old))) and entries.axes:
             return code("np.diag({0})", visit(entries.term), dims=new.dims)
+        if (
+            new.is_map("mul", "div")
+            and new.extreme
+            and (safer := as_one_exponential(product := labelled(new))) != product
+        ):
+            return arranged(real(safer), product.axes)
         if old.is_map("mul", "div", "neg") and old.ndim > 1 and (scaled := self._scaled_once(old, visit)):
             return scaled
         if old.is_map("pow") and old.ndim and 2 < old.args[1].detail <= 16:
@@ -197,6 +207,17 @@ class _Chooser:
         template = _CHAIN + ", ".join(f"{{{place}}}" for place in range(len(links))) + "])"
         is_plain = len(links) > 2 and not any(link.is_map("mul") for link in links)
         return code(template, *links, dims=new.dims) if is_plain else None
+
+
+def _selected(a: Tensor) -> Term | None:
+    operands = [*a.operands(), real(ONE)][:2]
+    for first, other in (operands, operands[::-1]):
+        coefficient, powers = factors(first)
+        selector = next(iter(powers), ONE)
+        if coefficient == 1 and powers == {selector: 1} and selector.term.is_map("one_hot") and len(selector.axes) > 1:
+            result = through_one_hot(selector, other, a.axes)
+            return result and arranged(result, a.axes)
+    return None
 
 
 def _is_matrix_product(term: Term) -> bool:

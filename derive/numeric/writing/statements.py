@@ -25,6 +25,7 @@ _MAKES_ARRAY = (
     "plus_",
     "squared_",
     "minimise",
+    "added_at",
     "fit_",
 )
 
@@ -68,7 +69,7 @@ class Body:
 
     def text(self, term: Term) -> Text:
         if term not in self.texts:
-            self.texts[term] = _STATEMENTS.get(term.op, Body._value)(self, term)
+            self.texts[term] = STATEMENTS.get(term.op, Body._value)(self, term)
         return self.texts[term]
 
     def _home(self, term: Term) -> list[str]:
@@ -170,7 +171,7 @@ class Body:
         return Text(self.states[term.args[0]][term.detail])
 
 
-_STATEMENTS: dict[str, Callable[[Body, Term], Text]] = {
+STATEMENTS: dict[str, Callable[[Body, Term], Text]] = {
     "argument": lambda body, term: Text(body.arguments[term.detail]),
     "require": Body._require,
     "function": Body._function,
