@@ -6,7 +6,8 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from derive.evaluate.rounding import Precision
-from derive.evaluate.value import Value
+from derive.evaluate.value import Formula, Value
+from derive.language import build
 from derive.language.tree import Node
 from derive.language.unparse import unparse
 
@@ -33,7 +34,15 @@ class Answer:
 
     @property
     def shape(self) -> tuple[int, int]:
+        """A size that is a symbol is 0."""
         return self.value.rows, self.value.cols
+
+    def _written_shape(self) -> tuple[int | str, int | str]:
+        """A size that is a symbol is given as its expression, such as 'n + 1'."""
+        value = self.value
+        if not isinstance(value, Formula):
+            return value.rows, value.cols
+        return value.rows or unparse(build.rows(value.node)), value.cols or unparse(build.cols(value.node))
 
     @property
     def exact(self) -> sympy.Basic | None:
@@ -55,4 +64,9 @@ class Answer:
         return None if form is None else [unparse(entry) for entry in (form.args if form.op == "matrix" else [form])]
 
     def record(self) -> dict[str, Any]:
-        return {"name": self.name, "shape": list(self.shape), "exact": self.exact_entries(), "decimal": self.digits}
+        return {
+            "name": self.name,
+            "shape": list(self._written_shape()),
+            "exact": self.exact_entries(),
+            "decimal": self.digits,
+        }

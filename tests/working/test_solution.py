@@ -31,6 +31,11 @@ def test_a_formula_has_no_decimals():
     assert (answer["exact"], answer["decimal"]) == (["2*a", "1"], None)
 
 
+def test_a_symbolic_size_is_recorded_as_an_expression():
+    (answer,) = solve("x : vector(n)\ng = grad(x'*x, x)\nfind g").record()["answers"]
+    assert (answer["shape"], answer["exact"]) == (["n", 1], ["2*x"])
+
+
 def test_a_refuted_claim_is_recorded_with_its_link():
     (claim,) = solve("x : real\nprove x + x = 2*x = x^2").record()["claims"]
     assert (claim["line"], claim["verdict"], claim["link"], list(claim["counterexample"])) == (2, "refuted", 2, ["x"])

@@ -48,7 +48,7 @@ def _solve(solution: Solution) -> Iterator[Block]:
     yield from verdicts.givens(solution)
     yield from conflicts
     yield from verdicts.checks(solution, after_conflicts=bool(conflicts))
-    yield from verdicts.claims(solution)
+    yield from verdicts.claims(solution, with_lines=False)
 
 
 def _verify(solution: Solution) -> Iterator[Block]:
@@ -58,7 +58,7 @@ def _verify(solution: Solution) -> Iterator[Block]:
     yield from question.replacements(solution.sheet)
     yield from verdicts.givens(solution)
     yield from verdicts.checks(solution)
-    yield from verdicts.claims(solution)
+    yield from verdicts.claims(solution, with_lines=True)
     if not (solution.checks or solution.verdicts or solution.comparisons):
         yield Notice("unsure", "Nothing to verify", ("The sheet has no prove or check line.",))
 

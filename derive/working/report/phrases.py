@@ -17,7 +17,10 @@ def claim_step(caption: Phrase, claim: Claim) -> Step:
     first, *rest = claim.parts
     if claim.kind == "chain":
         return Step(caption, first, tuple(map(Link, claim.relations, rest)))
-    return Step((*caption, ": ", *_predicate(claim), "."))
+    opening, *words = _predicate(claim)
+    if not caption and isinstance(opening, str):
+        opening = opening.capitalize()
+    return Step((*caption, *[": "] * bool(caption), opening, *words, "."))
 
 
 def _predicate(claim: Claim) -> Phrase:

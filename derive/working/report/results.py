@@ -30,8 +30,9 @@ from derive.working.worked.scope import Labels, Scope, typed_meaning
 if TYPE_CHECKING:
     from derive.working.solution import Solution
 
-# The nodes in one row of a closed form, and the digits of one number in it: beside the working, and in a key.
-_ROW_SIZE = {False: 12, True: 36}
+# The nodes in one entry and one row of a closed form, and the digits of one number in it: beside the working, and in a key.
+_ENTRY_SIZE = {False: 9, True: 36}
+_ROW_SIZE = {False: 16, True: 48}
 _NUMBER_DIGITS = {False: 8, True: 24}
 _DIGITS_AMONG_DECIMALS = 5
 _LONG_FORMULA = 16
@@ -104,11 +105,13 @@ def _exact(entry: Value, decimals: bool) -> Node:
 
 def _closed_form(value: Value, decimals: bool, in_full: bool) -> Node | None:
     if value.fractions() is None:
-        form = value.written(2 * _ROW_SIZE[in_full])
+        form = value.written(2 * _ENTRY_SIZE[in_full])
         form = form and with_literals(form, decimals)
     else:
         form = laid_out(value.rows, value.cols, lambda i, j: _exact(value.entry(i, j), decimals), (64, 64))
     if form is None or tree_size(form) > _ROW_SIZE[in_full] * value.rows:
+        return None
+    if any(tree_size(entry) > _ENTRY_SIZE[in_full] for entry in (form.args if form.op == "matrix" else [form])):
         return None
     fractions = [part.value for part in form.walk() if part.op == "number" and not part.name]
     digits = _NUMBER_DIGITS[in_full] if in_full or not decimals else _DIGITS_AMONG_DECIMALS

@@ -52,11 +52,13 @@ def checks(solution: Solution, after_conflicts: bool = False) -> Iterator[Block]
             yield from () if after_conflicts and cause.kind == "given" else cause.steps
 
 
-def claims(solution: Solution) -> Iterator[Block]:
+def claims(solution: Solution, with_lines: bool) -> Iterator[Block]:
     for number, verdict in enumerate(solution.verdicts, 1):
         claim = verdict.claim
         yield Heading((f"Claim {number}" if len(solution.verdicts) > 1 else "Claim",))
-        yield claim_step((f"Line {claim.place.line}",), claim)
+        yield claim_step(
+            (f"Line {claim.place.line}",) if with_lines or _claim_notice(verdict).tone != "good" else (), claim
+        )
         if claim.from_latex:
             yield Paragraph((f"The LaTeX was read as: {_as_typed(claim)}",))
         yield _claim_notice(verdict)

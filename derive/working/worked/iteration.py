@@ -162,7 +162,8 @@ def _table(planner: Planner, task: Task, result: Quantity, path: Trajectory, obj
         last = Value(first.rows, first.cols, result.value.cells[-first.rows * first.cols :])
         rows += [[build.dots("⋮")] * len(header), row(path.steps, [last])]
     caption = ("The table is rounded, but each step is computed from the unrounded one before.",)
-    return Grid(tuple(header), tuple(tuple((cell,) for cell in cells) for cells in rows), caption)
+    is_first = not any(isinstance(getattr(item, "block", None), Grid) for item in planner.items)
+    return Grid(tuple(header), tuple(tuple((cell,) for cell in line) for line in rows), caption if is_first else ())
 
 
 def _across(index: Node) -> Node:

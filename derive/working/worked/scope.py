@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from derive.calculus.dependencies import REBINDERS
@@ -158,6 +159,9 @@ class Scope:
             return number
         if node.op in SEALED or node.op == "call" and not node.value:
             return self._sealed(node)
+        if node.op in ("eye", "ones", "zeros"):
+            with suppress(Unsettled):
+                return build.rebuild(node, [build.number(self.integers(side)[0]) for side in node.args])
         if None in node.scopes():
             if self.bound and any(part.op in SEALED for part in node.walk()):
                 return self._sealed(node)
