@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from derive.calculus.derived import Derived
 from derive.language import build
@@ -14,6 +14,7 @@ from derive.language.errors import SheetError, Unsettled
 from derive.language.sheet import Claim
 from derive.language.steps import Link, Phrase, Step
 from derive.language.tree import Node
+from derive.prove.prover import Proof, find_proof
 from derive.prove.refute.exhibit import Exhibit, listed
 from derive.prove.refute.goals import Separation, goals
 from derive.prove.refute.points import Point
@@ -21,9 +22,6 @@ from derive.prove.refute.repair import Repair, repair
 from derive.prove.refute.search import THOROUGH, Search
 from derive.prove.refute.stand_ins import testable
 from derive.prove.refute.trials import Counterexample, Trials
-
-if TYPE_CHECKING:
-    from derive.prove.prover import Proof
 
 
 class _Certificate(NamedTuple):
@@ -173,14 +171,6 @@ def _what_was_tried(finding: _Finding) -> str:
     )
 
 
-def find_proof(derived: Derived, claim: Claim, link: int) -> Proof | None:
-    try:
-        from derive.prove import prover
-    except ImportError:
-        return None
-    return prover.find_proof(derived, claim, link)
-
-
 def decide(derived: Derived, claim: Claim) -> Verdict:
     """Raises SheetError if the claim itself is bad input."""
     for part in claim.parts:
@@ -206,7 +196,7 @@ def _examine(derived: Derived, fit: Derived, claim: Claim, link: int, allowance:
 
     if proof := _separator(trials[0]) if claim.kind == "separable" else find_proof(derived, claim, link):
         is_inhabited = _Inhabitation(trials[0], proof)
-        counterexample = None if is_inhabited() else searches[0].until(is_inhabited)
+        counterexample = searches[0].second_look() or (None if is_inhabited() else searches[0].until(is_inhabited))
         return _Finding(trials, proof, counterexample, is_inhabited())
     for search in searches if allowance else ():
         if counterexample := search.thorough(allowance * 3 // 4 if search is searches[0] else allowance // 4):

@@ -15,13 +15,11 @@ from derive.language.latex.pieces import Piece, Source, pieces
 from derive.language.syntax import Syntax
 from derive.language.vocabulary import Vocabulary
 
-LONGEST_FORMULA = 50_000
-
 
 def read_latex(text: str, place: Place, vocabulary: Vocabulary) -> Syntax:
     """`place` is where the text starts. What could mean two things is a SheetError that names both."""
-    if len(text) > LONGEST_FORMULA:
-        raise TooLarge(f"the formula is too long; the limit is {LONGEST_FORMULA:,} characters", place)
+    if len(text) > limits.LATEX_CHARACTERS:
+        raise TooLarge(f"the formula is too long; the limit is {limits.LATEX_CHARACTERS:,} characters", place)
     source = Source(text, place)
     line = one_line(pieces(source), source)
     grammar = Grammar(source, vocabulary)

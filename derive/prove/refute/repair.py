@@ -71,11 +71,14 @@ def _candidates(claim: Claim, counterexample: Counterexample) -> Iterator[Repair
     scalars = [
         unknown.node for unknown in trials.unknowns if unknown.node.is_scalar and unknown.node.name.isidentifier()
     ]
-    factors = [build.TWO, *sizes[:3], *scalars[:3], *_ratio(counterexample)]
+    # Almost any large enough change makes an inequality true, and says nothing of what was meant.
+    is_loose = relation not in ((), ("=",))
+    factors = [build.TWO] if is_loose else [build.TWO, *sizes[:3], *scalars[:3], *_ratio(counterexample)]
     for place in editable:
         for edit in islice(edits(claim.parts[place], factors), _MOST_EDITS):
             parts = (*claim.parts[:place], edit.tree, *claim.parts[place + 1 :])
-            if edit.tree not in claim.parts and _fits(edit.tree):
+            is_drastic = is_loose and edit.tree.free.keys() != claim.parts[place].free.keys()
+            if edit.tree not in claim.parts and not is_drastic and _fits(edit.tree):
                 yield Repair(claim._replace(parts=parts), (_CHANGES[edit.kind],))
 
 

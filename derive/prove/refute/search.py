@@ -16,6 +16,7 @@ from derive.prove.refute.trials import Counterexample, Exhausted, Found, Trials
 
 # Allowances of work, in the units of `effort`.
 GLANCE = 20_000
+SECOND_LOOK = 10_000
 THOROUGH = 900_000
 
 _FIRST_LOOKS = (
@@ -47,6 +48,10 @@ class Search:
     def glance(self) -> Counterexample | None:
         """A few small points, at which most mistakes show."""
         return self._run(self._first_looks, GLANCE)
+
+    def second_look(self) -> Counterexample | None:
+        """A few more, so that a proof too has been put to the test."""
+        return self._run(self._small, SECOND_LOOK) if self.trials.unknowns or self.trials.size_names else None
 
     def thorough(self, allowance: int = THOROUGH) -> Counterexample | None:
         stages = [(self._small, 1), (self._large, 1), (self._solved, 1)]
