@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import groupby
 from typing import NamedTuple
 
 from derive.language.steps import Step
@@ -96,28 +97,36 @@ def fit_chain(start: Box, links: Sequence[Line], room: float, ruler: Ruler) -> C
 
 
 def merged(first: Chain, second: Chain, room: float, ruler: Ruler) -> Chain | None:
-    """Two chains as one, aligned at their relations; None if that would crowd them."""
+    """Two chains as one, so that their rules share a column; None if that would crowd them.
+
+    They are aligned at their relations if their starts are about as wide, and else at the margin.
+    """
     lines = first.lines + second.lines
-    if not (first.lines[0].left and second.lines[0].left) or any(line.box is None for line in lines):
-        return None
     lefts = [ruler.width(line.left) for line in lines if line.left]
-    widest = max(ruler.width(line.box or Row()) for line in lines)
-    if max(lefts) + widest > room or max(lefts) - min(lefts) > 2 * ruler.width(QUAD):
+    if not (first.lines[0].left and second.lines[0].left) or max(lefts) - min(lefts) > 2 * ruler.width(QUAD):
+        if any(len({line.left is None for line in chain.lines}) > 1 for chain in (first, second)):
+            return None
+        lines = [Line(Row(line.left, line.box), line.rule) if line.left and line.box else line for line in lines]
+        lefts = [0]
+    room -= max(lefts)
+    if any(line.box is None or ruler.width(line.box) > room for line in lines):
         return None
-    chain = _with_rules(lines, room - max(lefts), ruler)
+    chain = _with_rules(lines, room, ruler)
     return chain if len(chain.lines) == len(lines) else None
 
 
 def _packed(links: Sequence[Line], room: float, ruler: Ruler) -> list[Line]:
     """Links that need no explaining share a line while they fit, and may end the line of a chain's only rule."""
-    boxes = [link.box or Row() for link in links]
-    widths = [ruler.width(box) for box in boxes]
-    if not any(link.rule for link in links):
-        return [Line(Row(*boxes[run])) for run in runs(widths, room) if boxes[run]]
-    is_short = sum(widths) + ruler.width_in_text(as_box(links[0].rule)) + 2.5 * ruler.width(QUAD) <= room
-    if is_short and len(links) == 2 and not links[1].rule:
-        return [Line(Row(*boxes), links[0].rule)]
-    return list(links)
+    if len(links) == 2 and links[0].rule and not links[1].rule:
+        both = Line(Row(*[link.box or Row() for link in links]), links[0].rule)
+        if len(_with_rules([both], room, ruler).lines) == 1:
+            return [both]
+    lines: list[Line] = []
+    for has_rule, group in groupby(links, key=lambda link: bool(link.rule)):
+        run = list(group)
+        boxes = [link.box or Row() for link in run]
+        lines += run if has_rule else [Line(Row(*boxes[part])) for part in runs(list(map(ruler.width, boxes)), room)]
+    return lines
 
 
 def _wrapped(line: Line, room: float, ruler: Ruler) -> list[Line]:

@@ -21,6 +21,7 @@ FigureStore = Callable[[Figure, Report, str], str]
 TONES = {"good": "1A7F37", "bad": "B42318", "unsure": "9A6700"}
 # Sub-steps that nest deeper are not indented further.
 _DEEPEST_INDENT = 3
+_MOST_MERGED = 30
 _LONGEST_LABEL = 56
 
 
@@ -46,7 +47,7 @@ class Writer(ABC):
 
     def blocks(self, blocks: Sequence[Block]) -> Iterator[str]:
         lead: Inline = ()
-        for block, following in pairwise([*blocks, None]):
+        for block, following in pairwise([*_gathered(blocks), None]):
             if isinstance(block, Paragraph) and _has_no_caption(following):
                 lead = self.notation.phrase(block.text)
             elif lead and isinstance(block, Equations) and (sentence := self._run_in(lead, block)):
@@ -114,7 +115,8 @@ class Writer(ABC):
         chains: list[Chain] = []
         for start, links in formulas:
             chain = fit_chain(start, links, room, self.ruler)
-            both = merged(chains[-1], chain, room, self.ruler) if chains else None
+            has_space = chains and len(chains[-1].lines) < _MOST_MERGED
+            both = merged(chains[-1], chain, room, self.ruler) if has_space else None
             chains[len(chains) - bool(both) :] = [both or chain]
         return chains
 
@@ -201,8 +203,15 @@ class Writer(ABC):
         return self.indented(self.joined([self.paragraph([f"({letter})\u2003", *text]) for letter, text in options]))
 
 
-def _is_bare(step: Step) -> bool:
-    return step.start is not None and not step.caption and not step.substeps
+def _is_bare(block: Block) -> bool:
+    return isinstance(block, Step) and block.start is not None and not block.caption and not block.substeps
+
+
+def _gathered(blocks: Sequence[Block]) -> Iterator[Block]:
+    """Steps that have no words between them, as one."""
+    for is_bare, group in groupby(blocks, key=_is_bare):
+        run = list(group)
+        yield from [Step((), substeps=tuple(step for step in run if isinstance(step, Step)))] if is_bare else run
 
 
 def _has_no_caption(block: Block | None) -> bool:
