@@ -44,7 +44,9 @@ def fields(answer: Answer) -> list[Field]:
     """Row by row; none for a formula."""
     if answer.digits is None:
         return []
-    labels = entry_nodes(answer.node, *answer.shape) if len(answer.digits) != 1 else [answer.node]
+    labels = (
+        entry_nodes(answer.node, answer.value.rows, answer.value.cols) if len(answer.digits) != 1 else [answer.node]
+    )
     return [Field(label, digits, *_slack(digits, answer.precision)) for label, digits in zip(labels, answer.digits)]
 
 

@@ -12,6 +12,7 @@ from derive.render.notation.notation import Notation
 from derive.render.snippets import inert_html
 from derive.render.spelling.characters import printable
 from derive.render.spelling.latex import WebLatex
+from derive.render.writers.markdown import chain_latex
 from derive.render.writers.writer import Writer, labelled
 from derive.working.document import Figure, Report
 
@@ -19,10 +20,12 @@ from derive.working.document import Figure, Report
 Typesetter = Callable[[str], str]
 # Moodle reads {1:NUMERICAL:=2} as a box to fill in, and Canvas reads [name] as one. A browser decodes these.
 _NO_BLANKS = str.maketrans({"{": "&#123;", "[": "&#91;", "@": "&#64;"})
+# The width of a question on the screen, in ems.
+_ROOM = 42.0
 
 
 class PlatformWriter(Writer):
-    room = 420.0
+    room = _ROOM
 
     def __init__(self, typeset: Typesetter) -> None:
         super().__init__()
@@ -53,11 +56,8 @@ class PlatformWriter(Writer):
         return f'<div style="margin-left: 1.5em">{body}</div>'
 
     def chain(self, chain: Chain, boxed: bool) -> str:
-        left = _latex(chain.left) if chain.left else ""
-        lines = [_latex(line.box) for line in chain.lines if line.box]
-        body = f"{left} {lines[0]}" if len(lines) == 1 else _aligned(left, lines)
-        rules = "; ".join(self._inline(line.rule) for line in chain.lines if line.rule)
-        return f"<p>{self.typeset(rf'{_DISPLAY} {body}')}{f' ({rules})' if rules else ''}</p>"
+        formula = self.typeset(r"\displaystyle " + chain_latex(chain, self.room).replace("\n", " "))
+        return f"<p>{formula}</p>"
 
     def side_by_side(self, formulas: list[Box], boxed: bool) -> str:
         return f"<p>{' &emsp; '.join(self._inline([formula]) for formula in formulas)}</p>"
@@ -74,20 +74,9 @@ class PlatformWriter(Writer):
 
     def _inline(self, text: Inline) -> str:
         return "".join(
-            inert_html(part).translate(_NO_BLANKS) if isinstance(part, str) else self.typeset(_latex(part))
+            inert_html(part).translate(_NO_BLANKS) if isinstance(part, str) else self.typeset(WebLatex().spell(part))
             for part in text
         )
-
-
-_DISPLAY = r"\displaystyle"
-
-
-def _latex(box: Box) -> str:
-    return WebLatex().spell(box)
-
-
-def _aligned(left: str, lines: list[str]) -> str:
-    return rf"\begin{{aligned}} {left} " + r" \\ ".join(f"&{line}" for line in lines) + r" \end{aligned}"
 
 
 def html_table(rows: Sequence[Sequence[str]]) -> str:

@@ -118,5 +118,5 @@ def by_sheet(questions: Sequence[Question], typeset: Typesetter) -> list[list[Po
 
 
 def _in_rows(answer: Answer) -> list[list[Field]]:
-    entries, width = fields(answer), answer.shape[1]
+    entries, width = fields(answer), answer.value.cols
     return [entries[start : start + width] for start in range(0, len(entries), width)]

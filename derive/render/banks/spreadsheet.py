@@ -41,7 +41,7 @@ def _rows(question: Question) -> Iterator[dict[str, object]]:
     for answer, options in zip_longest(solution.answers, question.options):
         shared = {"name": answer.name, "choice": options and right_letter(options)}
         for position, (exact, field) in enumerate(zip_longest(answer.exact_entries() or [], fields(answer))):
-            row, column = divmod(position, answer.shape[1]) if position else (0, 0)
+            row, column = divmod(position, answer.value.cols) if position else (0, 0)
             digits = {"decimal": field.digits, "low": written(field.low), "high": written(field.high)} if field else {}
             yield {**shared, "row": row + 1, "column": column + 1, "exact": exact, **digits}
     for verdict in solution.verdicts:

@@ -9,16 +9,37 @@ from derive.evaluate.evaluator import Evaluator
 from derive.language.errors import SheetError
 from derive.language.tree import Node
 
-# What the search for one quantity may spend; the searches of a sheet together may spend `_SEARCHES` times that.
-_OPERATIONS = 150_000
-_SEARCHES = 10
-_DERIVATION = 200
-_SEARCH_OPS = dict.fromkeys(("argmin", "argmax", "solve", "solutions", "separator"), 60)
+# Slips that are quick to try and slow ones are paid for apart, so that a few slow ones can't crowd out the rest.
+_QUICK, _SLOW = 200_000, 250_000
+_SLOW_FROM = 8_000
+# The searches of one sheet together may spend so many times that, and each at least `_LEAST` on quick slips.
+_SEARCHES = 6
+_LEAST = 2_000
+# Floating point is this much cheaper, once its code is generated.
+_FLOAT_GAIN, _FLOAT_SETUP = 8, 2_500
+_SEARCH_OPS = dict.fromkeys(("argmin", "argmax", "solve", "solutions", "separator"), 120)
 _DECOMPOSITIONS = dict.fromkeys(("eigenvalues", "eigenvectors"), 300) | dict.fromkeys(("inv", "pinv", "det"), 10)
 _ENTRIES_AN_OPERATION = 8
 _UNKNOWN_TURNS = 10
 # Formulas go through SymPy.
 _FORMULA_SURCHARGE = 100
+
+
+class _Purse:
+    def __init__(self, allowance: int) -> None:
+        self._allowance = allowance
+        self._sheet_left = _SEARCHES * allowance
+        self.left = 0
+
+    def refill(self, least: int) -> None:
+        self.left = max(min(self._allowance, self._sheet_left), least)
+
+    def pay(self, cost: int) -> bool:
+        if cost > self.left:
+            return False
+        self.left -= cost
+        self._sheet_left -= cost
+        return True
 
 
 class Budget:
@@ -27,38 +48,50 @@ class Budget:
         self._evaluator = evaluator
         self._known: set[Node] = set()
         self._costs: dict[Node, int] = {}
-        self._sheet_left = _SEARCHES * _OPERATIONS
-        self._left = self._reserve = 0
+        self._quick, self._slow, self._reserve = _Purse(_QUICK), _Purse(_SLOW), 0
         self._surcharge = 1
+
+    @property
+    def is_spent(self) -> bool:
+        return self._quick.left < _LEAST
 
     def begin(self, subject: Node, is_formula: bool) -> None:
         """Starts the search for a quantity whose true value is at hand, with all that it reads."""
         self._known.update(list(self._parts(subject, self._known)))
         self._surcharge = _FORMULA_SURCHARGE if is_formula else 1
-        self._left = min(_OPERATIONS, self._sheet_left)
-        # However long the true working is, it may be redone twice: for one step too few, and for one too many.
+        self._quick.refill(least=_LEAST)
+        self._slow.refill(least=0)
+        # However long the true working is, it may be redone twice, as for one step too few and one too many.
         self._reserve = 5 * self._whole(subject) // 2
 
-    def spend(self, node: Node, may_use_reserve: bool = False) -> bool:
+    def spend(self, operations: int) -> bool:
+        """For the work of preparing slips."""
+        return self._quick.pay(operations)
+
+    def is_slow(self, node: Node) -> bool:
+        return self._surcharge == 1 and self._new_cost(node) >= _SLOW_FROM
+
+    def spend_on_floats(self, node: Node, may_use_reserve: bool) -> bool:
+        cost = _FLOAT_SETUP + self._whole(node) // _FLOAT_GAIN
+        return self._slow.pay(cost) or (may_use_reserve and self._pay_from_reserve(cost))
+
+    def spend_on_value(self, node: Node, may_use_reserve: bool) -> bool:
         """Pays for what is new in the node, if it can."""
-        parts = list(self._parts(node, self._known))
-        cost = self._surcharge * sum(map(self._own, parts))
-        if may_use_reserve and cost <= self._reserve:
-            self._reserve -= cost
-        elif not self._pay(cost):
+        cost = self._surcharge * self._new_cost(node)
+        purse = self._quick if cost < _SLOW_FROM else self._slow
+        if not ((may_use_reserve and self._pay_from_reserve(cost)) or purse.pay(cost)):
             return False
-        self._known.update(parts)
+        self._known.update(list(self._parts(node, self._known)))
         return True
 
-    def spend_on_derivatives(self) -> bool:
-        return self._pay(_DERIVATION)
-
-    def _pay(self, cost: int) -> bool:
-        if cost > self._left:
+    def _pay_from_reserve(self, cost: int) -> bool:
+        if cost > self._reserve:
             return False
-        self._left -= cost
-        self._sheet_left = max(self._sheet_left - cost, 0)
+        self._reserve -= cost
         return True
+
+    def _new_cost(self, node: Node) -> int:
+        return sum(map(self._own, self._parts(node, self._known)))
 
     def _parts(self, node: Node, known: set[Node] | frozenset[Node] = frozenset()) -> Iterator[Node]:
         seen, pending = set(), [node]

@@ -18,6 +18,7 @@ _EXACT_LEAST, _EXACT_MOST = 50, 500
 # A formula, or an irrational number, is hardly met by chance.
 _UNMISTAKABLE = 10**9
 _LARGEST = 1e300
+_FLOAT_ERROR = 1e-7
 _NEAR = 0.05
 _ROUNDING_KINDS = ("truncated", "rounded-early")
 
@@ -51,6 +52,18 @@ class Evidence:
     def could_convict(self, slip: Slip) -> bool:
         return slip.likelihood * (self.rounded if slip.kind in _ROUNDING_KINDS else self.exact) >= _CONVINCING
 
+    def is_close(self, floats: list[float]) -> bool:
+        """Whether a value in floating point is near enough to the stated one to be worth certifying."""
+        targets = self.expectation.targets
+        if self.expectation.stated.is_formula or len(floats) != len(targets):
+            return False
+        for entry, target in zip(floats, targets):
+            low, high = (end.floats()[0] for end in (target.value, target.upper or target.value))
+            slack = float(min(target.unit or 0, Fraction(_LARGEST))) + _FLOAT_ERROR * (abs(low) or 1)
+            if not low - slack <= entry <= high + slack:
+                return False
+        return True
+
     def is_met_by(self, value: Value) -> bool:
         expectation = self.expectation
         if not expectation.fits(value):
@@ -67,7 +80,7 @@ class Evidence:
 def _rarities(target: Target, true_size: float) -> tuple[int, int]:
     """A stated entry far smaller than the true one, such as 0.0000, says more than its own digits do."""
     stated = _units(target)
-    true = int(min(Fraction(min(true_size, _LARGEST)) / target.unit, _UNMISTAKABLE)) if target.unit else 0
+    true = min(Fraction(min(true_size, _LARGEST)) // target.unit, _UNMISTAKABLE) if target.unit else 0
     return max(stated, isqrt(stated * true)), max(stated, true, min(max(10 * stated, _EXACT_LEAST), _EXACT_MOST))
 
 

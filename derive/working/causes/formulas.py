@@ -18,6 +18,8 @@ from derive.working.causes.updates import early_updates
 
 _MOST_SLIPS = 1500
 _MOST_IN_ONE_FORMULA = 300
+# What it costs to think of one slip, in operations.
+_PREPARING = 40
 # How likely each kind of edit is, against the others.
 _LIKELIHOODS = {
     "sign": 3,
@@ -39,7 +41,9 @@ _SPREADING = frozenset({"add", "sub", "mul", "div", "pow"})
 
 def formula_slips(route: Route) -> list[Slip]:
     slips = chain(early_updates(route), _in_lowered(route), _in_typed(route), _in_functions(route))
-    return sharing(0.4, islice(slips, _MOST_SLIPS), most=0.012)
+    found = list(islice(slips, _MOST_SLIPS))
+    route.budget.spend(_PREPARING * len(found))
+    return sharing(0.4, found, most=0.012)
 
 
 def _in_lowered(route: Route) -> Iterator[Slip]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -19,6 +19,8 @@ from derive.working.causes.slip import Slip
 if TYPE_CHECKING:
     from derive.working.solution import Solution
 
+# What it costs to set a slip up, in operations: once, and for each formula on the way.
+_OVERHEAD, _EXPANDING, _DERIVING = 40, 10, 60
 _DATA = frozenset({"number", "neg", "matrix", "table", "transpose"})
 
 
@@ -80,19 +82,30 @@ class Route:
     def value_of(self, node: Node, may_use_reserve: bool = False) -> Value | None:
         """None where the node has no value, or would cost more than is left to spend."""
         try:
-            is_affordable = self.budget.spend(self.derived.lower(node), may_use_reserve)
+            is_affordable = self.budget.spend_on_value(self.derived.lower(node), may_use_reserve)
             return self.evaluator.value(node) if is_affordable else None
         except SheetError:
             return None
 
-    def outcome(self, slip: Slip) -> Value | None:
-        if slip.rederives and not self.budget.spend_on_derivatives():
+    def outcome(self, slip: Slip, screen: Callable[[list[float]], bool] | None = None) -> Value | None:
+        """What the slip leads to. If that is slow to certify, its value in floating point must first pass `screen`."""
+        if not self.budget.spend(_OVERHEAD + len(self.formulas) * (_DERIVING if slip.rederives else _EXPANDING)):
             return None
+        may_use_reserve = slip.kind == "steps"
         try:
             detour = Detour(self, slip)
-            return self.value_of(detour.expand(detour.subject), may_use_reserve=slip.kind == "steps")
+            node = detour.expand(detour.subject)
+            if screen and self.budget.is_slow(node):
+                from derive.numeric.functions import numeric_value
+
+                if not self.budget.spend_on_floats(node, may_use_reserve):
+                    return None
+                if not screen(numeric_value(self.derived, node).ravel().tolist()):
+                    return None
+                may_use_reserve = True
         except SheetError:
             return None
+        return self.value_of(node, may_use_reserve)
 
 
 class Detour:

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from functools import cached_property
+from heapq import merge
 from typing import TYPE_CHECKING, NamedTuple
 
 from derive.evaluate.value import Value
 from derive.language.errors import SheetError
+from derive.language.sheet import Claim
 from derive.language.steps import Phrase, Step
 from derive.working.causes import results
 from derive.working.causes.budget import Budget
@@ -29,6 +31,7 @@ _DOWNSTREAM = {"truncated": "rounded-early", **dict.fromkeys(("sign", "factor", 
 # These kinds say what is wrong with a result, and a slip in a formula may say how it came about.
 _HAVE_TWINS = ("sign", "factor", "other-quantity", "rounded-early", "formula")
 _MOST_TWINS = 3
+_WORTH_A_PROOF = 0.03
 # A twin that is this many times less likely than the first is not worth a mention.
 _TWIN_ODDS = 2.5
 
@@ -50,15 +53,15 @@ class Cause(NamedTuple):
 def explain(solution: Solution) -> list[Cause | None]:
     """A cause for each check. None where it is not wrong, or where no slip accounts for it beyond chance."""
     budget = Budget(solution.derived, solution.evaluator)
-    inquiry: dict[int, _Finding] = {}
+    found: dict[int, _Finding] = {}
     causes: list[Cause | None] = []
     for position, outcome in enumerate(solution.checks):
         finding = None
         if outcome.verdict == "wrong":
             route = Route(solution, outcome.check.subject, budget, not outcome.expectation.fits(outcome.value))
-            finding = _Inquiry(route, outcome, solution, solution.checks[:position], inquiry).finding()
+            finding = _Inquiry(route, outcome, solution, solution.checks[:position], found).finding()
         if finding:
-            inquiry[outcome.check.place.line] = finding
+            found[outcome.check.place.line] = finding
         causes.append(finding.cause if finding else None)
     return [
         cause and _with_followers(cause, outcome, solution, causes) for cause, outcome in zip(causes, solution.checks)
@@ -71,7 +74,9 @@ def _with_followers(cause: Cause, outcome: Outcome, solution: Solution, causes: 
     if not later:
         return cause
     lines = f"Line {later[0]} is" if len(later) == 1 else f"Lines {', '.join(later[:-1])} and {later[-1]} are"
-    return cause._replace(phrase=(*cause.phrase, f" This is the first wrong line. {lines} right given it."))
+    is_first = outcome is next(other for other in solution.checks if other.verdict == "wrong")
+    start = "This is the first wrong line." if is_first else "A new error starts here."
+    return cause._replace(phrase=(*cause.phrase, f" {start} {lines} right given it."))
 
 
 class _Finding(NamedTuple):
@@ -113,13 +118,15 @@ class _Inquiry:
         route = self.route
         yield from self._of_the_result()
         yield from roundings
+        if route.budget.is_spent:
+            return
         yield from miscounts(route)
         yield from self._other_quantities
-        # A long search may run out, so the likelier family goes first: rounding seldom moves a value far.
+        # A long search may run out, so the likeliest go first; and rounding seldom moves a value far.
         if self.evidence.is_near_miss:
-            yield from early_roundings(route)
-        yield from self._formula_slips
-        if not self.evidence.is_near_miss:
+            yield from merge(early_roundings(route), self._formula_slips, key=lambda slip: -slip.likelihood)
+        else:
+            yield from self._formula_slips
             yield from early_roundings(route)
         yield from results.rare_factors(route)
 
@@ -143,12 +150,23 @@ class _Inquiry:
         return next(filter(self._convicts, slips), None)
 
     def _convicts(self, slip: Slip) -> bool:
-        if not self.evidence.could_convict(slip) or (value := self.route.outcome(slip)) is None:
+        if not self.evidence.could_convict(slip) or (value := self.route.outcome(slip, self.evidence.is_close)) is None:
             return False
         try:
-            return self.evidence.convicts(slip, value)
+            return self.evidence.convicts(slip, value) or (value.is_formula and self._is_proved(slip, value))
         except SheetError:
             return False
+
+    def _is_proved(self, slip: Slip, value: Value) -> bool:
+        """Two formulas in matrices of any size may differ only in how they are written. Proofs are slow, so only the
+        few slips of sign, order and a factor of 2 get one."""
+        check = self.stated.check
+        if slip.site is not None or slip.likelihood < _WORTH_A_PROOF or value.equals(self.stated.stated) is not None:
+            return False
+        from derive.prove.prover import find_proof
+
+        claim = Claim("chain", (slip.subject, check.stated), check.place, ("=",))
+        return self.stated.fits(value) and find_proof(self.route.derived, claim) is not None
 
     def _plain(self, slip: Slip) -> _Finding:
         phrase: Phrase = ("The stated value follows if ", *slip.clause, ".")
@@ -159,6 +177,8 @@ class _Inquiry:
 
     def _twins(self, slip: Slip) -> list[Slip]:
         """Slips elsewhere that account for the value as well: the answer alone cannot tell them apart."""
+        if self.route.budget.is_spent:
+            return []
         value = self.route.outcome(slip)
         rivals = self._other_quantities if slip.kind in ("sign", "factor") else []
         twins = [rival for rival in rivals if self._is_twin(rival, value)][:1]
@@ -174,7 +194,7 @@ class _Inquiry:
 
     def _is_twin(self, slip: Slip, value: Value | None) -> bool:
         """It needs no digits of its own if it leads to the very same value."""
-        if value is None or (own := self.route.outcome(slip)) is None:
+        if value is None or (own := self.route.outcome(slip, self.evidence.is_close)) is None:
             return False
         try:
             return self.evidence.is_met_by(own) and (self.evidence.convicts(slip, own) or own.equals(value) is True)

@@ -59,48 +59,46 @@ def early_updates(route: Route) -> Iterator[Slip]:
         for name, formula in route.worked():
             if name in reads or _updated(route, name) is old or old.name not in route.derived.depends_on(formula):
                 continue
-            clause = (route.named(name), " uses ", old, " after its update to ", new)
+            clause: Phrase = (route.named(name), " uses ", old, " after its update to ", new)
             if old in formula.free:
                 yield route.changed("formula", clause, 6, {name: substitute(formula, {old: new})})
             if _updated(route, name):
                 yield route.changed("formula", clause, 4, {name: build.at(formula, {old: new})})
-        if new.name in route.formulas and (in_turn := _entries_in_turn(route, old, route.formulas[new.name])):
-            yield route.changed("formula", _in_turn_clause(old, new), 3, {new.name: in_turn})
+        if new.name in route.formulas:
+            for clause, changed in _parts_in_turn(route, old, route.formulas[new.name], new):
+                yield route.changed("formula", clause, 4, {new.name: changed})
     for name, formula, loop in _loops(route):
         for clause, other in _loops_in_turn(route, loop, route.named(name)):
-            yield route.changed("formula", clause, 5, {name: replaced(formula, loop, other)})
+            yield route.changed("formula", clause, 6, {name: replaced(formula, loop, other)})
 
 
 def _loops_in_turn(route: Route, loop: Node, owner: Node) -> Iterator[tuple[Phrase, Node]]:
     for position, (variable, _, update) in enumerate(loop.states):
-        changes = [
+        changes: list[tuple[Phrase, Node]] = [
             ((owner, " updates ", variable, " with ", other, " after its update"), changed)
             for other, _, new in loop.states
             if other is not variable
             for changed in (substitute(update, {other: new}), build.at(update, {other: new}))
         ]
-        if in_turn := _entries_in_turn(route, variable, update):
-            changes.append((_in_turn_clause(variable, owner), in_turn))
-        for clause, changed in changes:
+        for clause, changed in (*changes, *_parts_in_turn(route, variable, update, owner)):
             args = list(loop.args)
             args[3 * position + 2] = changed
             yield clause, build.rebuild(loop, args)
 
 
-def _entries_in_turn(route: Route, state: Node, update: Node) -> Node | None:
-    """The update made one entry at a time, each seeing the entries already changed."""
+def _parts_in_turn(route: Route, state: Node, update: Node, owner: Node) -> Iterator[tuple[Phrase, Node]]:
+    """One block of the state is updated before the rest, or its entries are updated one at a time."""
+    for part in update.walk():
+        if part.op == "index" and part.args[0] is state and all(free.op == "name" for free in part.free):
+            updated = build.rebuild(part, [update, *part.args[1:]])
+            yield (owner, " uses ", part, " after its update"), replaced(update, part, updated)
     rows, cols = route.size(state)
-    if cols != 1 or rows is None or not 1 < rows <= _MOST_ENTRIES:
-        return None
-    result = state
-    for turn in range(rows, 0, -1):
-        entries = (build.index(update if row == turn else state, build.number(row)) for row in range(1, rows + 1))
-        result = build.at(result, {state: build.matrix(entries)})
-    return result
-
-
-def _in_turn_clause(state: Node, owner: Node) -> Phrase:
-    return (owner, " uses each entry of ", state, " after its update, for the entries that follow")
+    if cols == 1 and rows is not None and 1 < rows <= _MOST_ENTRIES:
+        result = state
+        for turn in range(rows, 0, -1):
+            entries = (build.index(update if row == turn else state, build.number(row)) for row in range(1, rows + 1))
+            result = build.at(result, {state: build.matrix(entries)})
+        yield (owner, " uses each entry of ", state, " after its update, for the entries that follow"), result
 
 
 def _updated(route: Route, name: str) -> Node | None:

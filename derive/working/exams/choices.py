@@ -58,7 +58,7 @@ def multiple_choice(solution: Solution, answer: Answer, count: int, key: str) ->
     implausible: list[Option] = []
     for slip in _distractors(route, key):
         value = route.outcome(slip)
-        if value is None or (value.rows, value.cols) != answer.shape or value.is_formula != answer.value.is_formula:
+        if value is None or _form(value) != _form(answer.value):
             continue
         if (node := _printed(value, solution)) is None or node in printed:
             continue
@@ -95,6 +95,10 @@ def _distractors(route: Route, key: str) -> Iterator[Slip]:
     yield from chain(results.reversals(route), results.common_factors(route))
     yield from results.other_quantities(route, route.subject)
     yield from results.rare_factors(route)
+
+
+def _form(value: Value) -> tuple[int, int, bool]:
+    return value.rows, value.cols, value.is_formula
 
 
 def _printed(value: Value, solution: Solution) -> Node | None:

@@ -1,3 +1,5 @@
+from math import cos
+
 import pytest
 
 from derive.calculus.derived import Derived
@@ -20,7 +22,7 @@ SLIPS = [
     ("p = 1/3\nq = 600*p^2\ncheck q = 65.34", "rounded-early", "p is rounded to 2 places"),
     ("p = 2/3\nq = 600*p^2\ncheck q = 261.36", "rounded-early", "p is cut off to 2 places"),
     ("q = 500/(1 + exp(-1))\ncheck q = 364.96", "rounded-early", "exp(-1) is rounded to 2 places"),
-    ("x = 100\nz = iterate(x = x/3 for t in 1..3)*900\ncheck z = 3330.0", "rounded-early", "1 place"),
+    ("x = 100\nz = iterate(x = x/3 for t in 1..3)*900\ncheck z = 3330.0", "rounded-early", "after each step"),
     (NEURON + "check r = [-0.3775, 0.6225]", "sign", "sign of r"),
     ("x = [1.25, 3.5, 7]\ncheck x = [1.25, -3.5, 7]", "sign", "x[2]"),
     (REGRESSION + "check L = 42.5", "factor", "drops the division by 2"),
@@ -133,6 +135,27 @@ def test_a_stated_value_is_not_carried_to_another_point():
     assert solve(text).causes == [None, None]
 
 
-def test_a_long_loop_is_redone_only_for_a_miscount():
-    text = "x = 0\nlast = iterate(x = x + 1/1000 for t in 1..100000)\ncheck last = 99.999"
+def test_a_long_loop_is_redone_for_a_miscount():
+    text = "x = 0\nlast = iterate(x = x + 1/1000 for t in 1..20000)\ncheck last = 19.999"
     assert solve(text).causes[0].kind == "steps"
+
+
+def test_a_slip_inside_a_long_loop_is_screened_in_floating_point():
+    x = 0.0
+    for _ in range(3000):
+        x += 0.001 * cos(x / 2)
+    text = f"x = 0\nlast = iterate(x = x + 0.001*cos(x/2)/2 for t in 1..3000)\ncheck last = {x:.6f}"
+    assert "drops the division by 2" in solve(text).causes[0].message
+
+
+def test_a_block_of_the_weights_is_used_after_its_update():
+    a, b = 0.7, 1.3
+    b_next = b - 0.4 * (a * b - 2) * a
+    a_next = a - 0.4 * (a * b - 2) * b_next
+    text = "w = [0.7, 1.3]\nr = w[1]*w[2] - 2\nv = w - 0.4*r*[w[2], w[1]]\n"
+    assert "uses w[2] after its update" in solve(f"{text}check v = [{a_next:.5f}, {b_next:.5f}]").causes[0].message
+
+
+def test_a_formula_in_matrices_of_any_size_gets_its_sign():
+    text = "X : matrix(d, n)\ny : vector(n)\nw : vector(d)\ncheck grad(norm(X'*w - y)^2/2, w) = X*(y - X'*w)"
+    assert solve(text).causes[0].kind == "sign"

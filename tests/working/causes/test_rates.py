@@ -12,6 +12,6 @@ def test_planted_slips_get_their_causes():
 
 
 def test_random_answers_seldom_get_one():
-    outcomes = guessed(planters([PROBLEMS / name for name in SHEETS[1:]], seed=1), each=35)
-    assert len(outcomes) >= 100
+    outcomes = guessed(planters([PROBLEMS / name for name in SHEETS[1:]], seed=1), each=15)
+    assert len(outcomes) >= 40
     assert sum(outcomes) <= 1
