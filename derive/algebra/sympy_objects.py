@@ -18,6 +18,8 @@ def _eigenvalues(matrix: Any) -> Any:
 _ON_RATIONALS = {
     "pinv": lambda matrix: matrix.pinv(),
     "rank": lambda matrix: sympy.ImmutableMatrix([matrix.rank()]),
+    "max": lambda matrix: sympy.ImmutableMatrix([max(matrix)]),
+    "min": lambda matrix: sympy.ImmutableMatrix([min(matrix)]),
     "eigenvalues": _eigenvalues,
 }
 

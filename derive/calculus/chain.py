@@ -70,16 +70,16 @@ class Chain:
     def short(self, node: Node) -> Node:
         return self.lowering.canceller.visit(node)
 
-    def differential(self, name: str, divides: bool = False) -> Node | None:
-        """Of a name's formula. `divides` says that the result is about to be divided by that name."""
-        out = self.node(name) if name else None
-        return Differential(self.lowering, self.tangents, [out] if out and divides else []).of(self.formulas[name], out)
+    def divides(self, adjoint: Node, name: str) -> bool:
+        """Whether the gradient by a name divides by that name, as it does under a logarithm."""
+        return all(dict(term.factors).get(self.node(name), 0) < 0 for term in self.tidy.terms(adjoint))
 
     def shares(self, name: str, seed: Node, adjoint: Node) -> Iterator[tuple[str, list[Share]]]:
         """What a name passes back to each name in its formula, when the gradient by it is `seed`."""
-        terms = self.tidy.terms(adjoint)
-        linear = self.differential(name, all(dict(term.factors).get(self.node(name), 0) < 0 for term in terms))
-        if linear and terms:
+        out = self.node(name) if name else None
+        nonzero = [out] if out and self.divides(adjoint, name) else []
+        linear = Differential(self.lowering, self.tangents, nonzero).of(self.formulas[name], out)
+        if linear and self.tidy.terms(adjoint):
             for tangent, shares in self.back.shares(linear, seed).items():
                 yield self.back.variables[tangent].name, shares
 

@@ -13,9 +13,18 @@ from derive.language.steps import Phrase, Step
 from derive.language.tree import Node
 
 _LONGEST_BROKEN_DOWN = 120
+_LONGEST_LINE = 300
 
 
 def derivation(lowering: Lowering, node: Node) -> tuple[Step, ...]:
+    """Through many layers a formula doubles in length with each, so there the rule of each layer stands alone."""
+    return tuple(
+        step._replace(links=step.links[:1]) if lowering.tidy.weight(step.links[-1].node) > _LONGEST_LINE else step
+        for step in _steps(lowering, node)
+    )
+
+
+def _steps(lowering: Lowering, node: Node) -> tuple[Step, ...]:
     expression, variable = node.args
     result = lowering.lower(node)
     if node.op == "hessian":
@@ -31,7 +40,7 @@ def derivation(lowering: Lowering, node: Node) -> tuple[Step, ...]:
         return _backwards(chain, node, result)
     if node.op == "diff":
         return _forwards(chain, node, result, lowering.direction(lowering.lower(variable)), as_change)
-    if variable.is_variable and not variable.is_scalar and not expression.is_scalar:
+    if not variable.is_scalar and not expression.is_scalar and not lowering.entry_by_entry(expression, variable):
         return _forwards(chain, node, result, build.make("eye", entry_count(variable)), chain.as_jacobian)
     return (equalities(("entry by entry",), node, result),)
 
@@ -60,6 +69,9 @@ def _backwards(chain: Chain, node: Node, result: Node) -> tuple[Step, ...]:
     senders: dict[str, list[str]] = {}
     # Those whose own gradient is worth a step: it is neither a plain number nor a row of ones.
     shown = {name for name, adjoint in adjoints.items() if any(term.factors for term in chain.tidy.terms(adjoint))}
+    products = [name for name, formula in chain.formulas.items() if name in shown and formula.name == "prod"]
+    logged = {name for name in products if chain.divides(adjoints[name], name)}
+    shown -= logged
     for name, adjoint in adjoints.items():
         if name != last:
             for source, shares in chain.shares(name, by(name) if name in shown else adjoint, adjoint):
@@ -71,6 +83,8 @@ def _backwards(chain: Chain, node: Node, result: Node) -> tuple[Step, ...]:
         lines = [chain.namer.named(chain.back.assemble(chain.node(name), received[name]))] if through else []
         direct = chain.formulas[senders.get(name, [ROOT])[0]]
         rule = _through(chain, through) if through else (rule_name(direct, chain.node(name)),)
+        if not through and logged.intersection(senders.get(name, [])):
+            rule = ("the logarithm of a product is a sum of logarithms",)
         if name != last:
             return equalities(rule, by(name), *lines, chain.namer.named(adjoints[name]))
         return equalities(rule, node, *[chain.tidy.visit(selected(line, node.args[1])) for line in lines], result)

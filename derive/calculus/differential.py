@@ -307,9 +307,9 @@ def _written_out(node: Node) -> Node:
 
 def _linear_fold(d: Differential, node: Node, out: Node) -> Node | None:
     variable, source, body, condition = node.args
-    is_listed = node.name == "vcat" and body.is_scalar and condition is ALWAYS and source.args[:1] == (ONE,)
-    named = out.op == "name" and is_listed and source.op == "span"
-    change = d.of(body, build.index(out, variable) if named else None)
+    is_listed = node.name == "vcat" and body.is_scalar and condition is ALWAYS and source.op == "span"
+    entry = build.index(out, add(sub(variable, source.args[0]), ONE)) if is_listed and out.op == "name" else None
+    change = d.of(body, entry and d.calculus.tidy.visit(entry))
     return change and build.fold(node.name, variable, source, change, condition)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from functools import reduce
 
 from derive.calculus.differential import flattened
-from derive.calculus.pullback import Pullback
+from derive.calculus.pullback import LISTED_ENTRIES, Pullback
 from derive.language import build
 from derive.language.build import ALL, ONE, add, make, mul, times, transpose
 from derive.language.substitute import fresh_local, substitute
@@ -92,9 +92,9 @@ def _stack(jacobian: Jacobian, node: Node) -> Node | None:
     if node.op != "matrix" and node.shape.is_column != (node.op == "vcat"):
         return None
     rows = [jacobian.of(arg) for arg in node.args]
-    listed = [row.args[0] if row.op == "transpose" else row for row in rows]
-    if node.op == "matrix" and all(row.op == "matrix" for row in listed):
-        return build.matrix([entry for row in listed for entry in row.args], len(listed[0].args))
+    width = jacobian.back.tidy.settled(build.to_size(jacobian.width)).fixed
+    if node.op == "matrix" and width and width * len(rows) <= LISTED_ENTRIES:
+        return build.matrix([build.index(row, ONE, build.number(j + 1)) for row in rows for j in range(width)], width)
     return make("vcat", *rows)
 
 

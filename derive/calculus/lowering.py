@@ -10,13 +10,16 @@ from derive.algebra.simplify.terms import filled
 from derive.calculus.chain import ROOT, Chain, as_change, entry_count
 from derive.calculus.dependencies import Dependencies
 from derive.calculus.differential import flattened
-from derive.calculus.pullback import Pullback
+from derive.calculus.pullback import LISTED_ENTRIES, Pullback
 from derive.calculus.scopes import Opener, base_variable, changing_names, expressions
 from derive.language import build
-from derive.language.errors import SheetError
+from derive.language.errors import SheetError, TooLarge
 from derive.language.sheet import Sheet
 from derive.language.substitute import substitute
 from derive.language.tree import DERIVATIVES, Node
+
+# Distinct operations in a second or higher derivative that is differentiated yet again.
+MOST_REPEATED_NODES = 600
 
 
 class Lowering:
@@ -76,7 +79,16 @@ class Lowering:
     def _lower(self, node: Node) -> Node:
         if node.op in DERIVATIVES:
             take = {"diff": self.change, "grad": self.gradient, "jacobian": self.jacobian, "hessian": self.hessian}
-            return take[node.op](*map(self.lower, node.args))
+            expression, variable = map(self.lower, node.args)
+            if not all(part.op == "diff" for part in (node, node.args[0])) or node.args[0].args[0].op != "diff":
+                return take[node.op](expression, variable)
+            if sum(1 for _ in expression.walk()) > MOST_REPEATED_NODES:
+                raise TooLarge(
+                    f"this derivative is too large: before its last order it has more than {MOST_REPEATED_NODES:,} "
+                    "operations, which is the limit",
+                    node=node,
+                )
+            return self.canceller.collected(self.change(expression, variable))
         if node.op == "call" and (passed := self._passed_formulas(node)):
             kept = [part for pair in node.bindings if pair[0] not in passed for part in pair]
             body = substitute(node.args[0], passed)
@@ -141,12 +153,19 @@ class Lowering:
             return self.tidy.visit(flattened(self.change(vector, variable)))
         if vector.is_scalar:
             return self.tidy.visit(build.transpose(flattened(self.gradient(vector, variable))))
+        if entries := self.entry_by_entry(vector, variable):
+            return self.lower(entries)
         chain = self.chain(vector, variable)
-        if not variable.is_variable:
-            whole, choice = (self.jacobian(part, chain.variable) for part in (vector, variable))
-            return self.tidy.visit(build.times(whole, build.transpose(choice)))
         found = chain.forwards(build.make("eye", entry_count(variable)), chain.as_jacobian)
         return chain.namer.named(found.get(ROOT) or build.make("zeros", entry_count(vector), entry_count(variable)))
+
+    def entry_by_entry(self, vector: Node, variable: Node) -> Node | None:
+        """The Jacobian of a short list by a short vector, as a table of partial derivatives."""
+        width = self.tidy.settled(variable.shape.rows).fixed if variable.shape.is_column else None
+        if vector.op != "matrix" or not width or width * len(vector.args) > LISTED_ENTRIES:
+            return None
+        entries = [build.index(variable, build.number(place + 1)) for place in range(width)]
+        return build.matrix([build.make("diff", part, entry) for part in vector.args for entry in entries], width)
 
     def hessian(self, objective: Node, variable: Node) -> Node:
         return self.jacobian(self.gradient(objective, variable), variable)

@@ -17,7 +17,7 @@ from derive.language.substitute import fresh_local, substitute
 from derive.language.tree import SINGLE, Node
 
 # A gradient that is put together from single entries is written as a list of them, up to this many.
-_LISTED_ENTRIES = 100
+LISTED_ENTRIES = 100
 
 
 class Share(NamedTuple):
@@ -89,7 +89,7 @@ class Pullback:
         blocks: dict[tuple[range | None, range | None], Node] = {}
         for key, share in zip(zip(downs, acrosses), shares):
             blocks[key] = add(blocks[key], share.value) if key in blocks else share.value
-        if all(share.value.is_scalar for share in shares) and height * width <= _LISTED_ENTRIES:
+        if all(share.value.is_scalar for share in shares) and height * width <= LISTED_ENTRIES:
             cells = [(range(i, i + 1), range(j, j + 1)) for i in range(height) for j in range(width)]
             return build.matrix([blocks.get(cell, ZERO) for cell in cells], width)
         bands, columns = _tiling(downs, height), _tiling(acrosses, width)

@@ -5,16 +5,18 @@ from __future__ import annotations
 from fractions import Fraction
 
 from derive.algebra.simplify.rational import RationalFunctions, TooBig, letters_in
-from derive.algebra.simplify.simplifier import Simplifier
+from derive.algebra.simplify.simplifier import OPAQUE, Simplifier
 from derive.algebra.simplify.terms import Term, atom, is_jump, write
 from derive.language import build
-from derive.language.tree import DERIVATIVES, Node
+from derive.language.tree import Node
 
 # Past these sizes a formula is left as it is.
 _MOST_WEIGHT = 250
 _MOST_LETTERS = 12
 _MOST_DEGREE = 24
 _MOST_TERMS = 300
+_MOST_PARTIAL_SUMS = 5
+_LONG = 12
 # A factorised form hides how a formula arose, so it has to be clearly shorter.
 _WORTH_IT = Fraction(4, 5)
 
@@ -26,22 +28,29 @@ class Canceller:
 
     def visit(self, node: Node) -> Node:
         node = self.tidy.visit(node)
-        if not node.args or node.op in DERIVATIVES:
+        if not node.args or node.op in OPAQUE:
             return node
+        if node not in self._done and len(terms := self.tidy.terms(node)) > _MOST_PARTIAL_SUMS:
+            parts = [part for term in terms for part in self.tidy.terms(self.visit(write([term])))]
+            self._done[node] = self._shortest(self.tidy.visit(write(parts, node)))
         if node not in self._done:
             result = self.tidy.visit(build.rebuild(node, [self.visit(arg) for arg in node.args]))
             self._done[node] = self._shortest(result) if result.op in ("add", "sub", "mul", "div") else result
         return self._done[node]
 
-    def _shortest(self, node: Node) -> Node:
+    def collected(self, node: Node) -> Node:
+        """The whole of a long node in factors, if that is shorter. It keeps repeated derivatives from swelling."""
+        return self._shortest(self.tidy.visit(node), _LONG)
+
+    def _shortest(self, node: Node, allowance: int = 1) -> Node:
         tidy = self.tidy
-        if tidy.weight(node) > _MOST_WEIGHT:
+        if tidy.weight(node) > allowance**2 * _MOST_WEIGHT:
             return node
         occurrences = letters_in(tidy, node)
         letters = list(dict.fromkeys(occurrences))
         if len(letters) == len(occurrences) or len(letters) > _MOST_LETTERS or any(map(is_jump, letters)):
             return node
-        functions = RationalFunctions(tidy, letters, _MOST_DEGREE, _MOST_TERMS)
+        functions = RationalFunctions(tidy, letters, allowance * _MOST_DEGREE, allowance * _MOST_TERMS)
         try:
             above, below = map(functions.factors, functions.fraction(node))
         except TooBig:

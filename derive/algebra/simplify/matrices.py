@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import reduce
 from typing import TYPE_CHECKING
 
-from derive.algebra.simplify.terms import UNIT, Term, filled, write
+from derive.algebra.simplify.terms import SPREADING, UNIT, Term, filled, write
 from derive.language import build
 from derive.language.build import ALL, ALWAYS, ONE, ZERO
 from derive.language.substitute import substitute
@@ -14,8 +14,6 @@ from derive.language.tree import SINGLE, Node
 
 if TYPE_CHECKING:
     from derive.algebra.simplify.simplifier import Simplifier
-
-SPREADING = frozenset({"add", "sub", "neg", "mul", "div", "pow", "map", "compare"})
 
 
 def units(size: Node, chosen: Node) -> Node:
@@ -97,10 +95,7 @@ def _matmul(tidy: Simplifier, node: Node) -> Node:
             rest = [*letters[:position], *[joined] * (not joined.is_scalar), *letters[position + 2 :]]
             product = _word(rest) if rest else ONE
             return _scaled(tidy, scalars, tidy.visit(build.mul(joined, product) if joined.is_scalar else product))
-    word = _word(letters)
-    if word is node:
-        return node
-    return _scaled(tidy, scalars, tidy.visit(word))
+    return _scaled(tidy, scalars, tidy.finished(_word(letters)))
 
 
 def gather_products(tidy: Simplifier, terms: list[Term]) -> list[Term]:

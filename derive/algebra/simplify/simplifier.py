@@ -12,6 +12,7 @@ from derive.language.sheet import Sheet, resolve_size
 from derive.language.tree import DERIVATIVES, Node, Size
 
 ARITHMETIC = frozenset({"number", "add", "sub", "neg", "mul", "div", "pow", "ones", "zeros"})
+OPAQUE = DERIVATIVES | {"rows", "cols"}
 _POWER_BITS = 4096
 
 
@@ -30,7 +31,7 @@ class Simplifier:
         self._weights: dict[Node, int] = {}
 
     def visit(self, node: Node) -> Node:
-        if not node.args or node.op in DERIVATIVES:
+        if not node.args or node.op in OPAQUE:
             return node
         if node not in self._nodes:
             if node.op in ARITHMETIC:
@@ -42,6 +43,11 @@ class Simplifier:
             self._nodes[node] = result
             self._nodes.setdefault(result, result)
         return self._nodes[node]
+
+    def finished(self, node: Node) -> Node:
+        """Marks a node that a rule has made from tidy parts as needing nothing more."""
+        self._nodes[node] = node
+        return node
 
     def write(self, terms: list[Term], like: Node | None = None) -> Node:
         return write([self._without_sign(term) for term in terms] if len(terms) == 1 else terms, like)

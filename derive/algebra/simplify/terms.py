@@ -11,6 +11,7 @@ from typing import NamedTuple
 from derive.language import build
 from derive.language.tree import Node
 
+SPREADING = frozenset({"add", "sub", "neg", "mul", "div", "pow", "map", "compare"})
 _DECIMAL_DIGITS = 30
 
 
@@ -70,7 +71,19 @@ def filled(kind: str, like: Node) -> Node:
     """Ones or zeros in the shape of a node."""
     if like.is_scalar:
         return build.ONE if kind == "ones" else build.ZERO
-    return build.make(kind, build.rows(like), build.cols(like))
+    return build.make(kind, side(like, 0), side(like, 1))
+
+
+def side(node: Node, axis: int) -> Node:
+    """The number of rows (axis 0) or columns. Where only values settle it, it asks the smallest part that has it."""
+    if node.shape[axis].unknown:
+        if node.op in ("ones", "zeros", "eye"):
+            return node.args[-axis]
+        if node.op in ("matmul", "transpose"):
+            return side(node.args[axis], axis) if node.op == "matmul" else side(node.args[0], 1 - axis)
+        if node.op in SPREADING:
+            return side(next(arg for arg in node.args if not arg.is_scalar), axis)
+    return (build.rows, build.cols)[axis](node)
 
 
 def collect(terms: Iterable[Term]) -> list[Term]:
@@ -103,7 +116,7 @@ def write(terms: Sequence[Term], like: Node | None = None) -> Node:
 
 def _write_term(term: Term) -> Node:
     size = abs(term.coefficient)
-    digits = _as_decimal(size) if term.decimal else None
+    digits = as_decimal(size) if term.decimal else None
     if not term.factors and not digits:
         return build.number(term.coefficient)
     above = [digits] if digits else [build.number(size.numerator)] * (size.numerator != 1)
@@ -117,7 +130,7 @@ def _write_term(term: Term) -> Node:
     return build.neg(result) if term.coefficient < 0 else result
 
 
-def _as_decimal(value: Fraction) -> Node | None:
+def as_decimal(value: Fraction) -> Node | None:
     if value.denominator == 1 or value.numerator.bit_length() > 100 or 10**_DECIMAL_DIGITS % value.denominator:
         return None
     quotient = Context(prec=3 * _DECIMAL_DIGITS).divide(Decimal(value.numerator), Decimal(value.denominator))

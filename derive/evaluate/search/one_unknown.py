@@ -7,6 +7,7 @@ from functools import cmp_to_key
 
 from flint import fmpq
 
+from derive.algebra.simplify.terms import write
 from derive.evaluate import signs
 from derive.evaluate.reals import ZERO, Number
 from derive.evaluate.search.isolation import end_sign
@@ -23,6 +24,7 @@ from derive.evaluate.search.outcomes import (
 )
 from derive.evaluate.search.scalars import Scalars
 from derive.evaluate.search.zeros import Line, Piece, ascending, between
+from derive.language import build
 from derive.language.errors import Unsettled
 from derive.language.steps import Phrase, Step
 from derive.language.tree import Node
@@ -60,6 +62,12 @@ def least_on_line(scalars: Scalars, node: Node, x: Node, words: Words) -> Optimu
         def where(found: list[Number]) -> Phrase:
             return listed([stated(label, [point]) for point in found])
 
+        slopes = list(dict.fromkeys(scalars.slope(piece.node, x) for piece in pieces))
+        if len(slopes) == 1:
+            slope = scalars.tidy.visit(build.mul(build.number(words.sign), slopes[0]))
+            forms = [form for form in map(scalars.printed, (slope, write([scalars.factorised(slope)]))) if form]
+            if forms:
+                yield sentence("With the numbers in, the derivative is ", min(forms, key=scalars.tidy.weight), ".")
         yield (
             sentence("The derivative is zero only at ", *where(stationary), ".")
             if stationary and not level

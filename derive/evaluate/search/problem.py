@@ -112,7 +112,10 @@ class Problem:
         rows, cols = self.size
         places = [(build.number(i + 1), build.number(j + 1)) for i in range(rows) for j in range(cols)]
         labels = [self.variable] if self.count == 1 else [build.index(self.variable, *place) for place in places]
-        scalars = Scalars(labels, self.domain)
+        definitions = self.evaluator.sheet.definitions
+        givens = [definitions[part.name].given for part in self.body.free if part.name in definitions]
+        typed = [part for root in (self.body, *givens) if root for part in root.walk()]
+        scalars = Scalars(labels, self.domain, any(part.op == "number" and part.name for part in typed))
         cells = self.at(self._by_signs(node, {}), scalars.symbols).cells
         return scalars, [normalised(scalars, scalars.read(cell)) for cell in cells]
 

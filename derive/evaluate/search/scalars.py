@@ -9,14 +9,14 @@ from functools import reduce
 from flint import fmpq
 
 from derive.algebra.simplify.rational import RationalFunctions, TooBig, is_sum, letters_in
-from derive.algebra.simplify.terms import Term, write
+from derive.algebra.simplify.terms import Term, as_decimal, write
 from derive.calculus.differential import Differential
 from derive.calculus.lowering import Lowering
 from derive.evaluate import closed, functions, signs
 from derive.evaluate.reals import ONE, ZERO, Number, Real, Symbolic, Unknown, symbol, total
 from derive.language import build
 from derive.language.sheet import Sheet
-from derive.language.substitute import substitute
+from derive.language.substitute import substitute, transform
 from derive.language.tree import Node
 
 Point = Mapping[Node, Number]
@@ -26,6 +26,7 @@ Polynomial = dict[tuple[int, ...], Number]
 MOST_DEGREE = 400
 _MOST_TERMS = 5_000
 _MOST_LETTERS = 60
+_PRINTED_SIZE = 25
 _ARITHMETIC: dict[str, Callable[..., Number]] = {
     "add": operator.add,
     "sub": operator.sub,
@@ -39,8 +40,9 @@ _ARITHMETIC: dict[str, Callable[..., Number]] = {
 class Scalars:
     """`labels` say how each unknown prints. `domain` holds the words that restrict them all."""
 
-    def __init__(self, labels: Sequence[Node], domain: str) -> None:
+    def __init__(self, labels: Sequence[Node], domain: str, has_decimals: bool) -> None:
         self.domain = domain
+        self._has_decimals = has_decimals
         self._lowering = Lowering(Sheet(""))
         self.tidy = self._lowering.tidy
         self.unknowns = [build.local(f"x·{place}") for place in range(len(labels))]
@@ -62,6 +64,25 @@ class Scalars:
             self._letters[number] = build.local(f"c·{len(self.constants)}")
             self.constants[self._letters[number]] = number
         return self._letters[number]
+
+    def printed(self, node: Node) -> Node | None:
+        """The node as a reader would see it; None if that would be long, or if a number in it has no short form."""
+        forms = {
+            part: closed.closed_form(self.constants[part], _PRINTED_SIZE)
+            for part in node.free
+            if part in self.constants
+        }
+        if None in forms.values():
+            return None
+        node = substitute(node, {**self.labels, **{letter: form for letter, form in forms.items() if form}})
+        if self._has_decimals:
+            node = transform(node, self._in_decimals)
+        return node if self.tidy.weight(node) <= 2 * _PRINTED_SIZE else None
+
+    def _in_decimals(self, node: Node) -> Node:
+        if node.op == "div" and node.args[1].op == "number":
+            return write([term._replace(decimal=True) for term in self.tidy.terms(node)])
+        return (node.op == "number" and as_decimal(node.value)) or node
 
     def read(self, number: Number) -> Node:
         """A number that was worked out from `symbols`, as a tree."""

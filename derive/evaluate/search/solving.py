@@ -5,18 +5,23 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
+from derive.algebra.simplify.rational import is_sum
+from derive.algebra.simplify.terms import write
 from derive.evaluate import signs
 from derive.evaluate.functions import FUNCTIONS
-from derive.evaluate.reals import HALF, Number, Symbolic
+from derive.evaluate.reals import HALF, ZERO, Number, Symbolic
 from derive.evaluate.search import linear
 from derive.evaluate.search.convex import least_convex
 from derive.evaluate.search.equations import Solver, in_order
 from derive.evaluate.search.outcomes import WORDS, Account, Found, NoOptimum, listed, plain, sentence, stated
 from derive.evaluate.search.problem import Problem
+from derive.evaluate.search.scalars import Scalars
+from derive.evaluate.search.zeros import Line
 from derive.evaluate.value import Value
 from derive.language import build
 from derive.language.errors import Undefined, Unsettled
 from derive.language.steps import Step
+from derive.language.tree import Node
 
 Points = list[list[Number]]
 
@@ -73,12 +78,29 @@ def _nonlinear(problem: Problem) -> tuple[Points, Account]:
         if stationary := _stationary_point(problem):
             return stationary
         raise
-    if solver.bisected:
-        method = "Interval arithmetic encloses each solution alone, and shows that the sides differ everywhere else."
-    else:
-        method = "Bring everything to one side, factorise, and set each factor to zero."
-        method = method if problem.count == 1 else "Eliminate the unknowns one by one, and solve what is left."
-    return [[point[unknown] for unknown in scalars.unknowns] for point in found], lambda: [sentence(method)]
+    points = [[point[unknown] for unknown in scalars.unknowns] for point in found]
+    return points, lambda: _method(scalars, equations, solver.bisected)
+
+
+def _method(scalars: Scalars, equations: list[Node], bisected: bool) -> Iterator[Step]:
+    def written(sides: Sequence[tuple[Node, Number]]) -> list[Node]:
+        pairs = [(scalars.printed(left), scalars.printed(scalars.constant(right))) for left, right in sides]
+        shown = [build.compare("=", left, right) for left, right in pairs if left and right]
+        return shown if len(shown) == len(sides) else []
+
+    is_single = len(equations) == len(scalars.unknowns) == 1
+    if is_single and (chain := written(Line(scalars, scalars.unknowns[0]).undoing(equations[0]))):
+        later = [part for equation in chain[1:] for part in (", so ", equation)]
+        yield sentence("With the numbers in, the equation says ", chain[0], *later, ".")
+    elif stated_plainly := written([(equation, ZERO) for equation in equations]):
+        factorised = written([(write([scalars.factorised(equation)]), ZERO) for equation in equations])
+        is_product = is_single and factorised and not is_sum(factorised[0].args[0]) and is_sum(equations[0])
+        ending = (", that is, ", *factorised) if is_product else ()
+        yield sentence("With the numbers in, this is ", *listed([(part,) for part in stated_plainly]), *ending, ".")
+    if len(scalars.unknowns) > 1:
+        yield sentence("Eliminate the unknowns one by one, and solve what is left.")
+    if bisected:
+        yield sentence("Interval arithmetic encloses each solution alone, and shows that there are no others.")
 
 
 def _stationary_point(problem: Problem) -> tuple[Points, Account] | None:

@@ -210,6 +210,19 @@ class Line:
                 found += zeros
         return found
 
+    def undoing(self, node: Node) -> list[tuple[Node, Number]]:
+        """Equations that say the same as `node` = 0, each with one more function undone than the last."""
+        letters = self.scalars.moving_letters(node)
+        line = self.scalars.coefficients(node, letters[0]) if len(letters) == 1 else None
+        if line is None or len(line) != 2 or letters[0].name not in _INVERSES:
+            return []
+        value, inner = -line[0] / line[1], letters[0].args[0]
+        try:
+            level = _INVERSES[letters[0].name](value)
+        except (Undefined, Symbolic):
+            return [(letters[0], value)]
+        return [(letters[0], value), *(self.undoing(self.scalars.minus(inner, level)) or [(inner, level)])]
+
     def _by_two_exponentials(self, piece: Piece) -> list[Number] | None:
         """a·exp(f) + b·exp(g) = 0, as f - g = log(-b/a)."""
         summands = self.scalars.summands(piece.node)

@@ -1,0 +1,45 @@
+import random
+
+import pytest
+
+from derive.algebra.simplify import Simplifier, simplify
+from derive.algebra.simplify.cancel import Canceller
+from derive.language.unparse import unparse
+from tests.calculus import random_sheets
+from tests.calculus.differences import BITS, are_close, read
+
+SYMBOLS = "x, y : real\nu, v : vector(n)\nA : matrix(n, n)\nS : matrix(n, n), symmetric"
+
+
+@pytest.mark.parametrize(
+    ("typed", "expected"),
+    [
+        ("x + 0 - (x - 2*y)", "2*y"),
+        ("u - u", "zeros(n)"),
+        ("(u + 1) - u", "ones(n)"),
+        ("(1 - x)/(x - 1)", "-1"),
+        ("0.5*x*0.5", "0.25*x"),
+        ("(A*u)'*eye(n)", "u'*A'"),
+        ("A*u + A*v", "A*(u + v)"),
+        ("S'*inv(S)*u", "u"),
+        ("[2*u[i]*v[i] for i in 1..n]", "2*u .* v"),
+        ("sum(x for i in 1..n)", "x*n"),
+        ("(u .* exp(v))[2]", "u[2]*exp(v[2])"),
+        ("9^9^9", "9^387420489"),
+        ("x/0", "x/0"),
+    ],
+)
+def test_form(typed, expected):
+    evaluator, node = read(SYMBOLS, typed)
+    assert unparse(simplify(node, evaluator.sheet)) == expected
+
+
+@pytest.mark.parametrize("seed", range(150))
+def test_value_and_size_are_kept(seed):
+    chance = random.Random(seed)
+    text, names = random_sheets.sheet(chance)
+    evaluator, node = read(text, random_sheets.expression(chance, chance.choice("SVMQ"), names, 3))
+    node = evaluator.derived.lower(node)
+    before, after = evaluator.value(node), evaluator.value(Canceller(Simplifier(evaluator.sheet)).visit(node))
+    assert (before.rows, before.cols) == (after.rows, after.cols)
+    assert are_close(before.balls(BITS), after.balls(BITS))

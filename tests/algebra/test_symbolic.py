@@ -1,0 +1,109 @@
+import json
+import random
+
+import pytest
+import sympy
+
+from derive.algebra import to_sympy as translation
+from derive.algebra.symbolic import NoSuchNode, from_sympy, to_sympy
+from derive.language.tree import ENTRYWISE, PRIMITIVES
+from derive.language.unparse import unparse
+from tests.calculus import random_sheets
+from tests.calculus.differences import read
+
+VALUES = {
+    "s": sympy.Rational(7, 10),
+    "t": sympy.Rational(-13, 10),
+    **{
+        name: sympy.ImmutableMatrix(json.loads(value)).applyfunc(sympy.nsimplify)
+        for name, (kind, value) in random_sheets.GIVENS.items()
+        if kind != "real"
+    },
+}
+DECLARATIONS = (
+    "\n".join(f"{name} : {kind}" for name, (kind, _) in random_sheets.GIVENS.items()) + "\ntwice(x) = x + sin(x)"
+)
+GIVENS = "\n".join(f"{name} = {value}" for name, (_, value) in random_sheets.GIVENS.items())
+
+
+def numbers(expression):
+    """With the sizes and values put in, by SymPy alone."""
+    sized = expression.xreplace(
+        {
+            symbol: {"m": sympy.S(2), "n": sympy.S(3)}[symbol.name]
+            for symbol in expression.atoms(sympy.Symbol)
+            if symbol.name in "mn" and not symbol.is_Dummy
+        }
+    )
+    symbols = [symbol for symbol in sized.atoms(sympy.Symbol, sympy.MatrixSymbol) if symbol.name in VALUES]
+    result = sized.xreplace({symbol: VALUES[symbol.name] for symbol in symbols}).doit()
+    entries = result.as_explicit() if isinstance(result, sympy.MatrixExpr) else [result]
+    return [float(entry.doit()) for entry in entries]
+
+
+def assert_agrees(text, expression):
+    symbolic, node = read(text, expression)
+    evaluator, same = read(f"{DECLARATIONS}\n{GIVENS}", expression)
+    translated = to_sympy(symbolic.derived.unfold(node, keep=VALUES), symbolic.sheet)
+    assert numbers(translated) == pytest.approx(evaluator.value(same).floats())
+
+
+def test_each_primitive_has_a_rule():
+    assert translation.RULES.keys() == PRIMITIVES.keys()
+    assert translation.MAPS.keys() == ENTRYWISE.keys()
+
+
+@pytest.mark.parametrize("sizes", ["", GIVENS], ids=["symbolic sizes", "bound sizes"])
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "A'*(A*v - u)",
+        "v'*Q*w + norm(v)",
+        "(v'*Q*Q*w)*(A*Q*v)",
+        "sigmoid(v) .* (1 - sigmoid(v))",
+        "v ./ w + v.^2 + max(v, 0) + (v > 0)",
+        "sum(A) + prod(v) + max(v) + min(A)",
+        "det(Q)*inv(Q)' + tr(Q)*Q^2",
+        "pinv(A)*u",
+        "diag(v)*diag(Q)",
+        "hcat(A, u)*vcat(v, s)",
+        "vcat(A[:, 2], A[2, 1..2]')",
+        "sum(v[i]*A[:, i] for i in 1..n)",
+        "sum(Q[i, j]*v[j] for i in 1..n, j in 1..n if j != i)",
+        "prod(x + 2 for x in v)",
+        "[u[i]*v[j] for i in 1..m, j in 1..n]",
+        "sum(sum(v[i] for i in 1..n)*w[i] for i in 1..n)",
+        "softmax(v)",
+        "hessian(sum(sigmoid(A*v)), v)",
+    ],
+)
+def test_agrees_with_evaluation(sizes, expression):
+    assert_agrees(f"{DECLARATIONS}\n{sizes}", expression)
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_random_expression(seed):
+    chance = random.Random(seed)
+    expression = "iterate"
+    while "iterate" in expression:
+        expression = random_sheets.expression(chance, chance.choice("SVMQ"), random_sheets.LEAVES, 2)
+    assert_agrees(f"{DECLARATIONS}\n{GIVENS}", expression)
+
+
+def test_a_gradient_is_a_matrix_expression():
+    evaluator, node = read("use regression", "gradient")
+    d, n = sympy.symbols("d n", integer=True, positive=True)
+    X, w, y = sympy.MatrixSymbol("X", d, n), sympy.MatrixSymbol("w", d, 1), sympy.MatrixSymbol("y", n, 1)
+    assert to_sympy(evaluator.derived.unfold(node), evaluator.sheet) == X * (X.T * w - y)
+
+
+def test_declared_signs_are_kept():
+    evaluator, node = read("x : positive", "sqrt(x^2)")
+    assert to_sympy(node, evaluator.sheet) == sympy.Symbol("x", positive=True)
+
+
+def test_reading_back():
+    x = sympy.Symbol("x")
+    assert unparse(from_sympy(1 - 3 * sympy.exp(-x) / (2 * sympy.sqrt(x)))) == "1 - 3*exp(-x)/(2*sqrt(x))"
+    with pytest.raises(NoSuchNode):
+        from_sympy(sympy.LambertW(x))

@@ -1,0 +1,61 @@
+"""Judges derivatives by central differences of the undifferentiated expression, with steps of 2^-70."""
+
+from flint import arb, fmpq
+
+from derive.calculus.derived import Derived
+from derive.evaluate.balls import working_precision
+from derive.evaluate.evaluator import Evaluator
+from derive.evaluate.value import Value
+from derive.language import build
+from derive.language.reader import parse
+from derive.language.tree import DERIVATIVES
+
+STEP = fmpq(1, 2**70)
+BITS = 512
+
+
+def read(text, expression):
+    """The evaluator of a sheet, and the expression in it."""
+    sheet = parse(f"{text}\nfind {expression}")
+    return Evaluator(Derived(sheet)), sheet.finds[0].node
+
+
+def are_close(left, right):
+    with working_precision(BITS):
+        return len(left) == len(right) and all(abs(a - b) < 1e-20 * (1 + abs(b)) for a, b in zip(left, right))
+
+
+def by_differences(evaluator, node):
+    """Row by row, with a row for each entry of the expression."""
+    expression, variable = node.args
+    if node.op == "hessian":
+        expression = build.make("grad", expression, variable)
+    whole = variable
+    while not whole.is_variable:
+        whole = whole.args[0]
+    here = evaluator.value(whole)
+    numbered = Value(here.rows, here.cols, [fmpq(place) for place in range(len(here.cells))])
+    columns = []
+    for place in evaluator.value(variable, {whole: numbered}).cells:
+        sides = []
+        for step in (STEP, -STEP):
+            moved = [x + step if place == other else x for other, x in enumerate(here.cells)]
+            sides.append(evaluator.value(expression, {whole: Value(here.rows, here.cols, moved)}).balls(BITS))
+        with working_precision(BITS):
+            columns.append([(a - b) / (2 * arb(STEP)) for a, b in zip(*sides)])
+    return [entry for row in zip(*columns) for entry in row]
+
+
+def assert_right(evaluator, node):
+    """The derivative has the right size and value, and each line of its derivation is true."""
+    lowered = evaluator.derived.lower(node)
+    assert not any(part.op in DERIVATIVES for part in lowered.walk())
+    value = evaluator.value(node)
+    sides = [evaluator.value(side(node)).cells[0] for side in (build.rows, build.cols)]
+    assert [value.rows, value.cols] == sides, lowered
+    assert are_close(value.balls(BITS), by_differences(evaluator, node)), lowered
+    steps = evaluator.derived.derivation(node)
+    assert steps and all(step.links[0].rule for step in steps)
+    for step in steps:
+        for link in step.links:
+            assert are_close(evaluator.value(link.node).balls(BITS), evaluator.value(step.start).balls(BITS)), step
