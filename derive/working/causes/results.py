@@ -10,7 +10,7 @@ from math import log10
 from derive.language import build
 from derive.language.tree import Node
 from derive.working.causes.rounding import shortened
-from derive.working.causes.route import Route, may_match
+from derive.working.causes.route import Route
 from derive.working.causes.slip import Slip, sharing
 from derive.working.expectation import Expectation, Target
 
@@ -87,7 +87,7 @@ def other_quantities(route: Route, like: Node) -> list[Slip]:
     slips = [
         Slip("other-quantity", (other, " is given in place of ", subject), 1, other)
         for other in others
-        if other not in (subject, picked) and may_match(route.size(other), route.size(like))
+        if other not in (subject, picked) and route.may_match(other.shape, like.shape)
     ]
     return sharing(0.15, slips, most=0.025)
 

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
-from functools import cached_property
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cache, cached_property, partial
 from typing import TYPE_CHECKING
 
 from derive.calculus.dependencies import Dependencies
@@ -11,8 +11,9 @@ from derive.calculus.derived import Derived
 from derive.evaluate.value import Value
 from derive.language import build
 from derive.language.errors import SheetError
+from derive.language.sheet import resolve_size
 from derive.language.steps import Phrase
-from derive.language.tree import Node
+from derive.language.tree import Node, Size
 from derive.working.causes.budget import Budget
 from derive.working.causes.slip import Slip
 
@@ -32,6 +33,7 @@ class Route:
         self.sheet = solution.sheet
         self.evaluator = solution.evaluator
         self.budget = budget
+        self._resolved = cache(partial(resolve_size, definitions=self.sheet.definitions))
         self.may_reshape = may_reshape
         self.subject = subject
         self.lowered = self.derived.lower(subject)
@@ -77,7 +79,16 @@ class Route:
         return {name for name in self.derived.depends_on(node) if name not in self.sheet.definitions}
 
     def size(self, node: Node) -> tuple[int | None, int | None]:
-        return self.sheet.bound_size(node.shape.rows), self.sheet.bound_size(node.shape.cols)
+        return self._resolved(node.shape.rows).fixed, self._resolved(node.shape.cols).fixed
+
+    def may_match(self, first: Iterable[Size], second: Iterable[Size]) -> bool:
+        """Whether the sides can be equal. Two sizes that are symbols differ, since each stands for every size."""
+        for a, b in zip(first, second):
+            gap = self._resolved(a).plus(self._resolved(b), -1)
+            is_open = (atom.op == "name" and atom.name not in self.sheet.definitions for atom, _ in gap.terms)
+            if not gap.unknown and gap.fixed != 0 and all(is_open):
+                return False
+        return True
 
     def value_of(self, node: Node, may_use_reserve: bool = False) -> Value | None:
         """None where the node has no value, or would cost more than is left to spend."""
@@ -155,11 +166,6 @@ class Detour:
             for arg, bound in zip(node.args, node.scopes())
         ]
         return build.rebuild(node, args)
-
-
-def may_match(first: tuple[int | None, ...], second: tuple[int | None, ...]) -> bool:
-    """Whether two sizes can be equal, where None is a side that only the values settle."""
-    return all(a is None or b is None or a == b for a, b in zip(first, second))
 
 
 def is_data(node: Node) -> bool:

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 
 from derive.evaluate.value import Value
 from derive.language import build
-from derive.language.errors import SheetError
+from derive.language.errors import Place, SheetError
+from derive.language.sheet import Claim
 from derive.language.steps import Phrase
 from derive.language.tree import Node
 from derive.language.unparse import unparse
@@ -48,8 +49,6 @@ def right_letter(options: list[Option]) -> str:
 
 def multiple_choice(solution: Solution, answer: Answer, count: int, key: str) -> list[Option]:
     """So many options, all different as printed, in an order that the key fixes."""
-    if not 2 <= count <= len(LETTERS):
-        raise SheetError(f"a question has from 2 to {len(LETTERS)} choices, not {count}")
     route = Route(solution, answer.node, Budget(solution.derived, solution.evaluator))
     right = _printed(answer.value, solution)
     if right is None:
@@ -62,7 +61,7 @@ def multiple_choice(solution: Solution, answer: Answer, count: int, key: str) ->
             continue
         if (node := _printed(value, solution)) is None or node in printed:
             continue
-        if value.is_formula and any(value.equals(other) is not False for other in taken):
+        if value.is_formula and not all(_differ(value, other, solution) for other in taken):
             continue
         printed.add(node)
         taken.append(value)
@@ -72,8 +71,7 @@ def multiple_choice(solution: Solution, answer: Answer, count: int, key: str) ->
     options = (options + implausible)[:count]
     if len(options) < count:
         raise SheetError(
-            f"the slips lead to only {len(options) - 1} other values of {answer.name}, too few for {count} choices; "
-            "ask for fewer, or rule such numbers out with require"
+            f"the slips lead to only {len(options) - 1} other values of {answer.name}, too few for {count} choices"
         )
     return shuffled(options, key)
 
@@ -95,6 +93,16 @@ def _distractors(route: Route, key: str) -> Iterator[Slip]:
     yield from chain(results.reversals(route), results.common_factors(route))
     yield from results.other_quantities(route, route.subject)
     yield from results.rare_factors(route)
+
+
+def _differ(first: Value, second: Value, solution: Solution) -> bool:
+    """Two formulas may be one, written in two ways; for matrices of any size it takes a counterexample to tell."""
+    if (is_equal := first.equals(second)) is not None:
+        return not is_equal
+    from derive.prove.verdicts import decide
+
+    sides = tuple(side for value in (first, second) if (side := value.exact()))
+    return decide(solution.derived, Claim("chain", sides, Place(solution.sheet.file, 1), ("=",))).verdict == "refuted"
 
 
 def _form(value: Value) -> tuple[int, int, bool]:

@@ -3,21 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass
+from typing import Any
 
 from derive.calculus.derived import Derived
 from derive.evaluate.rounding import Precision
-from derive.language.errors import SheetError
+from derive.language.errors import Place, SheetError
 from derive.language.names import canonical
 from derive.language.tree import Node
 from derive.language.unparse import unparse
 from derive.working.document import Block, Choices, Heading, Paragraph, Report
-from derive.working.exams.variants import Variant, draw_variants
+from derive.working.exams.choices import LETTERS, Option, multiple_choice, right_letter
+from derive.working.exams.variants import draw_variants
 from derive.working.solution import Solution
-
-if TYPE_CHECKING:
-    from derive.working.exams.choices import Option
 
 
 @dataclass(frozen=True)
@@ -63,8 +61,6 @@ class Question:
     def _choice_blocks(self, kind: str) -> Iterator[Block]:
         if not self.options or kind == "verify":
             return
-        from derive.working.exams.choices import right_letter
-
         if kind == "solve":
             yield Heading(("The choices",))
         for answer, options in zip(self.solution.answers, self.options):
@@ -88,29 +84,22 @@ def questions(
     number: int = 1,
 ) -> list[Question]:
     """One question for each variant or, if `variants` is None, one with the numbers as typed."""
-    if variants is None:
-        drawn = [Variant(Solution(derived, precision, use_numpy), {})]
-    else:
-        drawn = draw_variants(derived, variants, seed, precision, use_numpy)
-    plain = [
-        Question(solution, number, None if variants is None else position, givens)
-        for position, (solution, givens) in enumerate(drawn, 1)
-    ]
-    return plain if choices is None else [_with_choices(question, choices, seed) for question in plain]
+    if choices is not None and (use_numpy or not 2 <= choices <= len(LETTERS)):
+        fault = "are worked out exactly, so not with --numpy" if use_numpy else f"number from 2 to {len(LETTERS)}"
+        raise SheetError(f"choices {fault}", Place(derived.sheet.file, 1))
+
+    def pose(drawn: Derived, variant: int | None, givens: dict[str, Node]) -> Question:
+        solution = Solution(drawn, precision, use_numpy)
+        options = tuple(_options(solution, choices, f"{seed}/{variant}")) if choices else ()
+        return Question(solution, number, variant, givens, options)
+
+    return [pose(derived, None, {})] if variants is None else draw_variants(derived, variants, seed, pose)
 
 
-def _with_choices(question: Question, count: int, seed: int) -> Question:
-    from derive.working.exams.choices import multiple_choice
-
-    solution, options = question.solution, []
+def _options(solution: Solution, count: int, key: str) -> Iterator[list[Option]]:
     for answer, find in zip(solution.answers, solution.sheet.finds):
-        # The values are in the key so that two questions that ask for the same name don't share a letter.
-        key = f"{seed}/{question.variant}/{answer.name}/{answer.digits}"
         try:
-            if solution.use_numpy:
-                raise SheetError("choices are worked out exactly, so they can't be had with --numpy")
-            options.append(multiple_choice(solution, answer, count, key))
+            # The digits are in the key so that two questions that ask for the same name don't share a letter.
+            yield multiple_choice(solution, answer, count, f"{key}/{answer.name}/{answer.digits}")
         except SheetError as error:
-            which = f"in variant {question.variant}, " if question.variant else ""
-            raise SheetError(which + error.message, find.place) from None
-    return replace(question, options=tuple(options))
+            raise solution.sheet.locate(error, find.place) from None

@@ -3,30 +3,23 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from derive.calculus.derived import Derived
 from derive.evaluate.evaluator import Evaluator
-from derive.evaluate.rounding import Precision
 from derive.language import limits, progress
 from derive.language.errors import Place, SheetError, TooLarge
 from derive.language.tree import Node
 from derive.language.unparse import brief
 from derive.working.exams.chance import permutation
 from derive.working.exams.space import Space
-from derive.working.solution import Solution
 
 # The search gives up after so many failed draws in a row. A draw that fails only once it is solved costs more.
 _PATIENCE = 10_000
 _SOLVING_COST = 20
-
-
-class Variant(NamedTuple):
-    solution: Solution
-    # The values that were drawn.
-    givens: dict[str, Node]
+_Posed = TypeVar("_Posed")
 
 
 class _Failure(NamedTuple):
@@ -34,8 +27,13 @@ class _Failure(NamedTuple):
     place: Place
 
 
-def draw_variants(derived: Derived, count: int, seed: int, precision: Precision, use_numpy: bool) -> list[Variant]:
-    """No two are alike. Asking for more leaves the first ones as they were."""
+def draw_variants(
+    derived: Derived, count: int, seed: int, pose: Callable[[Derived, int, dict[str, Node]], _Posed]
+) -> list[_Posed]:
+    """No two are alike, and asking for more leaves the first ones as they were.
+
+    `pose` gets a drawn sheet, its number and the values drawn. It raises SheetError to have the draw thrown away.
+    """
     sheet = derived.sheet
     place = sheet.varies[0].place if sheet.varies else Place(sheet.file, 1)
     if not 1 <= count <= limits.VARIANTS:
@@ -46,7 +44,7 @@ def draw_variants(derived: Derived, count: int, seed: int, precision: Precision,
     if space.size < count:
         raise SheetError(f"too few variants: the vary lines allow only {space.size}, not {count}; widen them", place)
     template = _without_stale_values(derived, set(space.names))
-    variants: list[Variant] = []
+    variants: list[_Posed] = []
     failures: Counter[_Failure] = Counter()
     wasted = 0
     for givens in _draws(space, seed):
@@ -54,7 +52,7 @@ def draw_variants(derived: Derived, count: int, seed: int, precision: Precision,
         try:
             if not (failure := _unmet_requirement(drawn)):
                 wasted += _SOLVING_COST
-                variants.append(Variant(Solution(drawn, precision, use_numpy), givens))
+                variants.append(pose(drawn, len(variants) + 1, givens))
                 progress.advance("variants", len(variants), count)
                 wasted = 0
         except TooLarge:

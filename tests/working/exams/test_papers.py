@@ -76,6 +76,20 @@ def test_the_right_choice_has_no_favourite_place():
     assert len(places) == 4 and min(places.values()) >= 10
 
 
+def test_a_draw_with_too_few_distractors_is_thrown_away():
+    drawn = questions(*sheets("x = 1\nvary x in -1..2\ny = 3*x\nfind y"), variants=3, choices=4)
+    assert sorted(question.record()["givens"]["x"] for question in drawn) == ["-1", "1", "2"]
+
+
+def test_formulas_are_offered_as_choices():
+    text = "X : matrix(d, n)\ny : vector(n)\nw : vector(d)\nL = norm(X'*w - y)^2/2\nfind grad(L, w)"
+    (question,) = questions(*sheets(text), choices=3)
+    assert len({option.value for option in question.options[0]}) == 3
+    for option in question.record()["answers"][0]["choices"]:
+        # It parses, so its sizes fit.
+        assert parse(f"{text}\nfind w + {option['value']}").finds
+
+
 def test_too_few_distractors_are_an_error():
     with pytest.raises(SheetError, match="too few for 4 choices"):
         questions(*sheets("x = 0\nfind x"), choices=4)
