@@ -19,7 +19,7 @@ from derive.evaluate.value import RATIONAL, Value
 Factors = list[tuple[list[Number], int]]
 _MOST_SIDE = 25
 _MOST_TERMS = 3_000
-_EFFORT = 200_000
+_EFFORT = 2_000_000
 
 
 def characteristic_factors(matrix: Value) -> Factors | None:
@@ -29,7 +29,8 @@ def characteristic_factors(matrix: Value) -> Factors | None:
         return None
     try:
         reader = Reader(SHALLOW, _EFFORT)
-        return _factors([reader.form(cell) for cell in matrix.cells], matrix.rows)
+        with reader.budget:
+            return _factors([reader.form(cell) for cell in matrix.cells], matrix.rows)
     except Swollen:
         return None
 

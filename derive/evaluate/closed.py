@@ -10,7 +10,7 @@ from functools import reduce
 from flint import fmpq
 
 from derive.evaluate import signs
-from derive.evaluate.normal import PRINTED, Reader
+from derive.evaluate.normal import DEEP, PRINTED, SHALLOW, Reader
 from derive.evaluate.polynomials import Swollen
 from derive.evaluate.reals import ONE, Block, Number, Real
 from derive.language import build
@@ -19,7 +19,8 @@ from derive.language.tree import Node
 # Sizes count the symbols of the written expression, and one more for every few digits.
 USEFUL_SIZE = 250
 _BITS_PER_SYMBOL = 14
-_EFFORT_PER_SYMBOL = 8
+_PARTS_PER_SYMBOL = 8
+_EFFORT_PER_SYMBOL = 40
 
 
 class _Unwritable(Exception):
@@ -32,15 +33,17 @@ def fraction(x: fmpq) -> Fraction:
 
 def closed_form(x: Number, size: int = USEFUL_SIZE, roots: dict[Node, Real] | None = None) -> Node | None:
     """The shorter of the number as it was made and its normal form. `roots` collects the algebraic numbers in it."""
-    if type(x) is Real and (plain := signs.hidden_rational(x)) is not None:
+    is_worth_writing = type(x) is Real and _is_worth_writing(x, size * _PARTS_PER_SYMBOL)
+    if (plain := signs.hidden_rational(x, (SHALLOW, DEEP) if is_worth_writing else (SHALLOW,))) is not None:
         x = plain
     if type(x) is fmpq:
         return build.number(fraction(x)) if x.height_bits() <= size * _BITS_PER_SYMBOL // 2 else None
-    if type(x) is not Real or not _is_worth_writing(x, size * _EFFORT_PER_SYMBOL):
+    if not is_worth_writing:
         return None
     candidates = [(x, 0)]
-    with suppress(Swollen):
-        form = Reader(PRINTED, size * _EFFORT_PER_SYMBOL).form(x)
+    reader = Reader(PRINTED, size * _EFFORT_PER_SYMBOL)
+    with suppress(Swollen), reader.budget:
+        form = reader.form(x)
         # 2√2 is preferred to √8, but a product of sigmoids is not improved by multiplying it out.
         candidates.insert(0, (form.number(), -1 if any(atom.kind == "sigmoid" for atom in form.atoms) else 3))
     written = []
@@ -163,7 +166,10 @@ class _Writer:
     def _entry(self, x: Real, block: Block, position: int) -> Node:
         node = block.closed_form(position)
         if node is None:
-            raise _Unwritable
+            expansion = block.expand(position, thorough=True) if block.is_writable else None
+            if expansion is None:
+                raise _Unwritable
+            return self.write(expansion)
         self._use(sum(1 + len(part.args) for part in node.walk()))
         self.roots[node] = x
         return node

@@ -6,15 +6,15 @@ from collections.abc import Sequence
 from contextlib import suppress
 from copy import copy
 from functools import cached_property, partial
-from itertools import combinations_with_replacement
 from weakref import WeakKeyDictionary
 
 from flint import arb
 
-from derive.evaluate import elimination, linear, matrices, relations, signs
+from derive.evaluate import elimination, linear, matrices, signs
 from derive.evaluate.balls import Imprecise
 from derive.evaluate.eigenpairs import isolate
-from derive.evaluate.reals import FIRST_BITS, ONE, ZERO, Block, Number, Symbolic, ball_at, dot
+from derive.evaluate.frames import symmetry
+from derive.evaluate.reals import FIRST_BITS, ZERO, Block, Number, Symbolic, ball_at
 from derive.evaluate.spectrum import Eigenspace, Spectrum, Vector, exact_spectrum, orthonormal_basis
 from derive.evaluate.value import BALL, FORMULA, RATIONAL, REAL, Deferred, Value
 from derive.language.errors import TooLarge, Undefined, Unsettled
@@ -84,7 +84,7 @@ def _basis_of(vector: Vector) -> list[Vector]:
 
 def _ball_spectrum(a: Value) -> Spectrum:
     pairs = isolate(a.enclosed(), 0)
-    return Spectrum(a.rows, [Eigenspace(value, 1, partial(_basis_of, vector)) for value, vector in pairs])
+    return Spectrum(a, [Eigenspace(value, 1, partial(_basis_of, vector)) for value, vector in pairs])
 
 
 def _enclosed_spectrum(a: Value, most_bits: int) -> Spectrum | None:
@@ -100,7 +100,7 @@ def _enclosed_spectrum(a: Value, most_bits: int) -> Spectrum | None:
     if null.cols:
         above = sum(signs.sign(space.value) > 0 for space in spaces)
         spaces.insert(above, Eigenspace(ZERO, null.cols, lambda: _rational_basis(null)))
-    return Spectrum(a.rows, spaces)
+    return Spectrum(a, spaces)
 
 
 def _rational_basis(columns: Value) -> list[Vector]:
@@ -141,7 +141,13 @@ class _Eigenpairs(Block):
                 return spaces[which].value
             vector = self._exact_vectors[which]
             return vector[i] * signs.sign(vector[self.anchors[which]])
-        return None if i is None else self._symmetry(which).get(i)
+        if i is None or not ball_at(self.entry(position)).contains(0):
+            return None
+        if which not in self._symmetries:
+            self._symmetries[which] = {}
+            with suppress(Unsettled):
+                self._symmetries[which] = symmetry(self.matrix, self.vector(which))
+        return self._symmetries[which].get(i)
 
     @cached_property
     def _exact_spaces(self) -> list[Eigenspace]:
@@ -155,31 +161,6 @@ class _Eigenpairs(Block):
     def _exact_vectors(self) -> list[Vector]:
         return [space.basis()[0] for space in self._exact_spaces]
 
-    def _symmetry(self, which: int) -> dict[int, Number]:
-        """The entries of an eigenvector that are rational combinations of its others.
-
-        If the matrix maps a subspace into itself, a simple eigenvector is either in it or orthogonal to it.
-        """
-        if which not in self._symmetries:
-            self._symmetries[which] = {}
-            vector = self.vector(which)
-            with suppress(Unsettled):
-                rows = relations.guess_for(vector)
-                space = elimination.null_space(rows)
-                parts = (dot(vector, matrices.column(space, j)) for j in range(space.cols))
-                if rows.rows and any(map(signs.quick_sign, parts)) and relations.maps_into(self.matrix, space, rows):
-                    self._symmetries[which] = relations.solved(rows, vector)
-        return self._symmetries[which]
-
-    def vanishing(self) -> Sequence[Number]:
+    def vanishing(self, topic: None) -> Sequence[Number]:
         values = [self.entry(position) for position in range(self.count)]
-        known = [sum(values, ZERO) - sum(self.matrix.cells[:: self.side + 1], ZERO)]
-        if self.side <= 12:
-            vectors = [self.vector(position) for position in range(self.count)]
-            for k, (value, vector) in enumerate(zip(values, vectors)):
-                known += [dot(row, vector) - value * x for row, x in zip(matrices.rows_of(self.matrix), vector)]
-                known += [dot(vector, other) - (ONE if other is vector else ZERO) for other in vectors[: k + 1]]
-            for i, j in combinations_with_replacement(range(self.side), 2):
-                parts = [vector[i] * vector[j] for vector in vectors]
-                known.append(dot(values, parts) - self.matrix.cells[i * self.side + j])
-        return known
+        return [sum(values, ZERO) - sum(self.matrix.cells[:: self.side + 1], ZERO)]

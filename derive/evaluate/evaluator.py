@@ -36,7 +36,7 @@ class Evaluator:
         values: Mapping[str, Value] = _NONE,
         functions: Mapping[str, Callable[..., Value]] = _NONE,
     ) -> None:
-        self.derived = derived
+        self.derived: Derived = derived
         self.sheet = derived.sheet
         self.values = values
         self.functions = functions

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from fractions import Fraction
 from functools import reduce
 from math import prod
@@ -10,7 +10,18 @@ from math import prod
 from flint import fmpq
 
 from derive.evaluate import polynomials
-from derive.evaluate.polynomials import UNIT, Atom, Exponent, Monomial, Polynomial, Ring, Swollen, add_into, product
+from derive.evaluate.polynomials import (
+    UNIT,
+    Atom,
+    Exponent,
+    Monomial,
+    Polynomial,
+    Ring,
+    Swollen,
+    add_into,
+    product,
+    spend,
+)
 from derive.evaluate.reals import HALF, ONE, ZERO, Block, Number, Real, total
 
 # FLINT's greatest common divisor is dense in each variable.
@@ -48,6 +59,7 @@ class Form:
     def key(self) -> tuple:
         """Equal for forms that are written alike."""
         if self._key is None:
+            spend(len(self))
             self._key = tuple(
                 frozenset([(term, int(coefficient.p), int(coefficient.q)) for term, coefficient in part.items()])
                 for part in (self.top, self.bottom)
@@ -102,6 +114,7 @@ class Form:
     def scaled(self, factor: fmpq) -> Form:
         if not factor:
             return Form({})
+        spend(len(self.top))
         return Form({term: coefficient * factor for term, coefficient in self.top.items()}, self.bottom)
 
     def number(self) -> Number:
@@ -123,14 +136,17 @@ class Form:
 
 
 def form_sum(forms: Iterable[Form]) -> Form:
-    whole: Polynomial = {}
-    result = Form({})
+    """Terms with one denominator are added first, where they may cancel."""
+    groups: dict[Hashable, Form] = {}
     for form in forms:
+        key = None if form.bottom is UNIT else form.key[1]
+        add_into(groups.setdefault(key, Form({}, form.bottom)).top, form.top)
+    sums = [quotient(group.top, group.bottom) for group in groups.values()]
+    whole: Polynomial = {}
+    for form in sums:
         if form.bottom is UNIT:
             add_into(whole, form.top)
-        else:
-            result += form
-    return result + Form(whole)
+    return sum((form for form in sums if form.bottom is not UNIT), Form({})) + Form(whole)
 
 
 def content(coefficients: Iterable[fmpq]) -> fmpq:
@@ -184,6 +200,7 @@ def _coprime(a: Polynomial, b: Polynomial) -> tuple[Polynomial, Polynomial]:
     degrees = [int(max(pair)) for pair in zip(left.degrees(), right.degrees())]
     if max(degrees) > _MOST_GCD_DEGREE or prod(degree for degree in degrees if degree > 8) > _MOST_GCD_VOLUME:
         return a, b
+    spend(max(degrees) // 20)
     common = left.gcd(right)
     if common.is_constant():
         return a, b
@@ -203,6 +220,7 @@ def as_exponent(value: fmpq) -> Exponent:
 
 
 def _polynomial_number(a: Polynomial) -> Number:
+    spend(4 * len(a))
     terms = sorted(a, key=polynomials.printing_order)
     first = next((term for term in terms if a[term] > 0), None)
     if first is not None and a[terms[0]] < 0:

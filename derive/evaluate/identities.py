@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable
 from fractions import Fraction
 from math import floor
 
-from flint import fmpq, fmpz
+from flint import fmpq, fmpz, fmpz_poly
 
 from derive.evaluate import polynomials
 from derive.evaluate.balls import ball_sign
@@ -19,6 +19,7 @@ _MOST_FACTORED_DEGREE = 24
 _MOST_FACTORED_TERMS = 200
 _MOST_FACTORED_BITS = 2_000
 _MOST_ANGLE_MULTIPLE = 12
+_MOST_ANGLE_PARTS = 120
 _LABEL_LENGTH = 120
 # The order of factors in a printed product.
 _RANKS = {"radical": 0, "pi": 1, "symbol": 2}
@@ -264,12 +265,7 @@ def _turn(multiple: fmpq) -> tuple[Form, Form]:
     """The sine and cosine of a rational multiple of pi."""
     quarters = int((2 * multiple).floor())
     rest = multiple - fmpq(quarters, 2)
-    if 12 % rest.q == 0 or 5 % rest.q == 0 or rest.q == 10:
-        cosine, sine = _acute_cosine(rest), _acute_cosine(HALF - rest)
-    elif rest > fmpq(1, 4):
-        cosine, sine = _plain_angle(pi().scaled(HALF - rest))
-    else:
-        sine, cosine = _plain_angle(pi().scaled(rest))
+    cosine, sine = _acute_cosine(rest), _acute_cosine(HALF - rest)
     for _ in range(quarters % 4):
         sine, cosine = cosine, -sine
     return sine, cosine
@@ -279,19 +275,28 @@ def _acute_cosine(multiple: fmpq) -> Form:
     def root(form: Form | int) -> Form:
         return power(form if isinstance(form, Form) else Form.constant(form), Fraction(1, 2))
 
-    two, ten = Form.constant(2), Form.constant(10)
-    # Four times the cosine, by degrees.
-    quadruples: dict[int, Callable[[], Form]] = {
-        0: lambda: two + two,
-        15: lambda: root(6) + root(2),
-        18: lambda: root(ten + root(20)),
-        30: lambda: root(12),
-        36: lambda: root(5) + ONE_FORM,
-        45: lambda: root(8),
-        54: lambda: root(ten - root(20)),
-        60: lambda: two,
-        72: lambda: root(5) - ONE_FORM,
-        75: lambda: root(6) - root(2),
-        90: lambda: Form({}),
-    }
-    return quadruples[int(multiple * 180)]().scaled(fmpq(1, 4))
+    if multiple == HALF:
+        return Form({})
+    if not multiple:
+        return ONE_FORM
+    if 12 % multiple.q == 0:
+        quadruple = [root(6) + root(2), root(12), root(8), root(4), root(6) - root(2)][int(12 * multiple) - 1]
+        return quadruple.scaled(fmpq(1, 4))
+    if multiple.q == 5:
+        return (root(5) + Form.constant(1 if multiple.p == 1 else -1)).scaled(fmpq(1, 4))
+    if multiple.q % 2 == 0 and (96 % multiple.q == 0 or 40 % multiple.q == 0):
+        double = _acute_cosine(2 * multiple) if 2 * multiple <= HALF else -_acute_cosine(1 - 2 * multiple)
+        return root((ONE_FORM + double).scaled(HALF))
+    parts = int(multiple.q.lcm(2))
+    if parts > _MOST_ANGLE_PARTS:
+        return Form.of(applied("cos", pi().scaled(multiple)))
+    # Every multiple of pi/parts has a cosine that is a polynomial in this one.
+    twice = atom("cosine", parts, lambda: 2 * Real("cos", (PI / parts,)), parts, positive=True)
+    *lower, _ = fmpz_poly.cos_minpoly(2 * parts).coeffs()
+    twice.degree, twice.base = len(lower), _in_powers(twice, [-fmpq(part) for part in lower])
+    chebyshev = fmpz_poly.chebyshev_t(int(multiple * parts)).coeffs()
+    return Form(polynomials.reduced(_in_powers(twice, [fmpq(part, 2**k) for k, part in enumerate(chebyshev)])))
+
+
+def _in_powers(variable: Atom, coefficients: list[fmpq]) -> Polynomial:
+    return {polynomials.monomial([(variable, k)]): part for k, part in enumerate(coefficients) if part}

@@ -131,7 +131,7 @@ class _Solution(Block):
     def _eliminated(self) -> Value:
         return _solve_by_elimination(self.a, self.b)
 
-    def vanishing(self) -> Sequence[Number]:
+    def vanishing(self, topic: None) -> Sequence[Number]:
         if self.a.rows**2 * self.b.cols > _MOST_RELATION_TERMS:
             return ()
         columns = [matrices.column(self.value, j) for j in range(self.b.cols)]

@@ -68,7 +68,7 @@ class MeanValue:
             for k, (places, error) in enumerate(zip(zip(*path), errors))
         ]
         images = flattened(self.stepper.step(turn, shaped(like, seeds)))
-        rows = [x.partials.coeffs() if type(x) is Slope else [] for x in images]
+        rows: list[list[arb]] = [x.partials.coeffs() if type(x) is Slope else [] for x in images]
         jacobian = arb_mat([row + [0] * (width - len(row)) for row in rows])
         reach = max(error.abs_upper() for error in errors) * _growth(jacobian) ** (count - 1)
         stays_exact = count == 1 or all(type(seed) is Slope or not row for seed, row in zip(seeds, rows))
@@ -84,4 +84,4 @@ class MeanValue:
 
 def _growth(matrix: arb_mat) -> arb:
     """At least 1, and at least the greatest factor by which the matrix stretches a cube."""
-    return max([arb(1), *[sum(map(abs, row)).abs_upper() for row in matrix.tolist()]])
+    return max([arb(1), *[sum(map(abs, row), arb(0)).abs_upper() for row in matrix.tolist()]])

@@ -11,8 +11,8 @@ from flint import fmpq
 from derive.evaluate import identities, polynomials
 from derive.evaluate.forms import Form, as_exponent, conjugate, form_sum
 from derive.evaluate.identities import ONE_FORM, applied, evident_sign
-from derive.evaluate.polynomials import UNIT, Atom, Monomial, Polynomial, Swollen, add_into, product
-from derive.evaluate.reals import HALF, ONE, TWO, Block, Number, Real, ball_at
+from derive.evaluate.polynomials import UNIT, Atom, Budget, Monomial, Polynomial, add_into, product, spend
+from derive.evaluate.reals import HALF, ONE, TWO, Block, Number, Real, ball_at, collected
 
 
 class Depth(NamedTuple):
@@ -24,16 +24,32 @@ class Depth(NamedTuple):
 
 SHALLOW, PRINTED, DEEP = Depth(False, False), Depth(False, True), Depth(True, True)
 _SUMS = frozenset({"add", "sub", "sum"})
+_BEING_READ = "being read"
 
 
 class Reader:
-    """Raises Swollen once the forms that it has made hold more than `effort` terms in all."""
+    """Raises Swollen once it has spent `effort` operations on terms."""
 
     def __init__(self, depth: Depth, effort: int) -> None:
         self.depth = depth
-        self.effort = effort
+        self.budget = Budget(effort)
+
+    def number(self, x: Number) -> Number:
+        """The same number, as its form writes it."""
+        with self.budget:
+            return self._form(x).number()
 
     def form(self, x: Number) -> Form:
+        with self.budget:
+            return self._form(x)
+
+    def is_zero(self, x: Real) -> bool:
+        """False says only that no proof was found."""
+        with self.budget:
+            # Collecting first saves most of the work, but a zero that only a partial sum shows needs the original.
+            return self._vanishes(self._form(collected(x)).top) or self._vanishes(self._form(x).top)
+
+    def _form(self, x: Number) -> Form:
         if type(x) is not Real:
             return Form.constant(x)
         depth = self.depth
@@ -47,35 +63,24 @@ class Reader:
                 continue
             waiting = [arg for arg in real.args if type(arg) is Real and depth not in (arg.forms or ())]
             if waiting and type(real.better) is not fmpq:
-                self._spend(len(waiting))
+                spend(len(waiting))
                 pending += waiting
             else:
                 real.forms[depth] = self._read(real)
         assert x.forms is not None
         return x.forms[depth]
 
-    def is_zero(self, x: Number) -> bool:
-        """False says only that no proof was found."""
-        return self._vanishes(self.form(x).top)
-
-    def _spend(self, terms: int) -> None:
-        self.effort -= terms
-        if self.effort < 0:
-            raise Swollen
-
     def _read(self, real: Real) -> Form:
         if type(real.better) is fmpq:
             return Form.constant(real.better)
-        parts = [self.form(arg) for arg in real.args]
-        if real.op in ("mul", "div") and len(parts[0]) * len(parts[1]) > 20 * self.effort:
-            raise Swollen
+        parts = [self._form(arg) for arg in real.args]
         if real.op in _RULES:
             form = _RULES[real.op](*parts)
         elif real.op in _READER_RULES:
             form = _READER_RULES[real.op](self, real, *parts)
         else:
             form = Form.of(applied(real.op, *parts))
-        self._spend(len(form))
+        spend(4 + len(form))
         # A zero inside a product or a function must be found where it arises.
         hides = real.op in _SUMS and not real.flags and form.blocks and ball_at(real).contains(0)
         return Form({}) if hides and self._vanishes(form.top) else form
@@ -96,8 +101,6 @@ class Reader:
 
     def _power(self, real: Real, base: Form, exponent: Form) -> Form:
         if (value := exponent.rational) is not None:
-            if len(base) > 2 and abs(value) * len(base) > self.effort:
-                raise Swollen
             return identities.power(base, as_exponent(value))
         if self.depth is not PRINTED and evident_sign(base) == 1:
             return identities.exp(exponent * identities.log(base))
@@ -114,8 +117,8 @@ class Reader:
         block, position = real.detail
         expansion = block.expand(position, self.depth.opens_blocks)
         if expansion is not None:
-            return self.form(expansion)
-        rest = None if block.polynomial is None else [self.form(part) for part in block.polynomial[:-1]]
+            return self._form(expansion)
+        rest = None if block.polynomial is None else [self._form(part) for part in block.polynomial[:-1]]
         if rest is not None and any(part.bottom is not UNIT for part in rest):
             rest = None
         found = identities.atom("entry", (block, position, self.depth), lambda: real, position)
@@ -126,44 +129,40 @@ class Reader:
         return Form.of(found)
 
     def _vanishes(self, a: Polynomial) -> bool:
-        self._spend(len(a))
         a = _without_conjugates(a)
         if not a or self._follows_from_relations(a):
             return True
-        if common := polynomials.common_monomial(a):
-            a = polynomials.shifted(a, polynomials.inverted(common))
-            if self._follows_from_relations(a):
-                return True
+        a = _primitive(a, lambda _: True)
+        if self._follows_from_relations(a):
+            return True
         # Where a + b√c is near zero and a - b√c is not, their product has one root fewer, and is zero just as well.
         for root in reversed(polynomials.atoms_of(a)):
             if root.kind == "radical" and polynomials.by_power(a, root).keys() == {0, as_exponent(HALF)}:
                 other = conjugate(a, root)
-                if len(a) ** 2 > 20 * self.effort:
-                    raise Swollen
                 return bool(evident_sign(Form(other))) and self._vanishes(product(a, other))
         return False
 
     def _follows_from_relations(self, a: Polynomial) -> bool:
         """Whether it is a rational combination of what one block's entries are known to make zero."""
         for block in Form(a).blocks:
-            known = block.relations
-            if self.depth not in known:
-                # There are none while they are read, as they would otherwise prove themselves.
-                known[self.depth] = []
+            positions = [atom.number.detail[1] for atom in _entries_in(a) if atom.blocks[0] is block]
+            known, topic = block.relations, (self.depth, block.topic(positions))
+            if topic not in known and _BEING_READ not in known:
+                # Relations are read without each other's help, or they would prove themselves and vanish.
+                known[_BEING_READ] = []
                 try:
-                    basis = self._echelon([self._relation(zero) for zero in block.vanishing()])
+                    known[topic] = self._echelon([self._relation(zero) for zero in block.vanishing(topic[1])])
                 finally:
-                    del known[self.depth]
-                known[self.depth] = basis
-            if known[self.depth] and not self._remainder(a, known[self.depth]):
+                    del known[_BEING_READ]
+            if _BEING_READ not in known and known[topic] and not self._remainder(a, known[topic]):
                 return True
         return False
 
     def _relation(self, zero: Number) -> Polynomial:
-        """The numerator of a known zero, read without the short cuts that would make it the zero form."""
-        if type(zero) is Real and zero.op in _SUMS:
-            return _RULES[zero.op](*[self.form(arg) for arg in zero.args]).top
-        return self.form(zero).top
+        """The numerator of a known zero, even if it has been replaced by 0 already."""
+        is_sum = type(zero) is Real and zero.op in _SUMS
+        top = (_RULES[zero.op](*map(self._form, zero.args)) if is_sum else self._form(zero)).top
+        return _primitive(top, lambda atom: atom.positive)
 
     def _echelon(self, relations: Sequence[Polynomial]) -> list[tuple[Monomial, Polynomial]]:
         basis: list[tuple[Monomial, Polynomial]] = []
@@ -177,16 +176,29 @@ class Reader:
         rest = dict(a)
         for pivot, relation in basis:
             if pivot in rest:
-                self._spend(len(relation))
                 add_into(rest, relation, -rest[pivot] / relation[pivot])
         return rest
+
+
+def _primitive(a: Polynomial, may_drop: Callable[[Atom], bool]) -> Polynomial:
+    """Without the atoms that divide every term, and with no negative power but of exponentials."""
+    factor = tuple(
+        (atom, exponent)
+        for atom, exponent in polynomials.common_monomial(a)
+        if (may_drop(atom) if exponent > 0 else atom.kind != "exp")
+    )
+    return polynomials.shifted(a, polynomials.inverted(factor)) if factor else a
+
+
+def _entries_in(a: Polynomial) -> list[Atom]:
+    return [atom for atom in polynomials.atoms_of(a) if atom.kind == "entry"]
 
 
 def _without_conjugates(a: Polynomial) -> Polynomial:
     """Distinct roots x, y of p also make (p(x) - p(y))/(x - y) zero, and so on for each further root."""
     families: dict[Block, list[Atom]] = {}
-    for atom in polynomials.atoms_of(a):
-        if atom.kind == "entry" and atom.base is not None:
+    for atom in _entries_in(a):
+        if atom.base is not None:
             families.setdefault(atom.blocks[0], []).append(atom)
     for roots in families.values():
         first = roots[0]
@@ -200,8 +212,6 @@ def _without_conjugates(a: Polynomial) -> Polynomial:
                     pair = polynomials.monomial([(previous, k), (root, exponent - 1 - k)])
                     add_into(difference, polynomials.shifted(layer, pair))
             relation, degree = difference, first.degree - count
-            if len(relation) > polynomials.MOST_TERMS:
-                raise Swollen
             rules.append((root, degree, add_into(dict(Form.of(root, degree).top), relation, -ONE)))
         for root, degree, base in reversed(rules):
             a = polynomials.lowered(a, root, degree, base)

@@ -147,11 +147,11 @@ class Orbit(Block):
     def _replayed(self) -> list[Number]:
         """The exact states, where they are rational and can be had with some patience."""
         state, kept = self.start, []
-        for turn in self.stepper.turns(self.first):
+        for done, turn in enumerate(self.stepper.turns(self.first), self.first):
             if any(value.kind != RATIONAL for value in state):
                 return []
-            bits = max(x.height_bits() for x in flattened(state))
-            if bits > min(_MOST_REPLAYED_BITS, 4 * self.most_bits):
+            expected_bits = max(x.height_bits() for x in flattened(state)) * self.stepper.count // done
+            if expected_bits > min(_MOST_REPLAYED_BITS, self.most_bits):
                 return []
             state = self.stepper.step(turn, state)
             kept += flattened(state) if self.keeps_states else []

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from fractions import Fraction
 from functools import lru_cache
 from itertools import count
-from math import lcm
+from math import floor, lcm
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -19,14 +20,36 @@ Monomial = tuple[tuple["Atom", Exponent], ...]
 Polynomial = dict[Monomial, fmpq]
 
 UNIT: Polynomial = {(): ONE}
-MOST_TERMS = 20_000
-MOST_PRODUCTS = 1_000_000
 # Products of more pairs of terms than this go through FLINT.
 _PRODUCTS_BY_HAND = 100
 
 
 class Swollen(Exception):
     """An exact form has grown past what is worth working on."""
+
+
+class Budget:
+    """Inside its `with` block, polynomial arithmetic raises Swollen after so many operations on terms."""
+
+    current: Budget | None = None
+
+    def __init__(self, operations: int) -> None:
+        self.left = operations
+        self.outer: list[Budget | None] = []
+
+    def __enter__(self) -> None:
+        self.outer.append(Budget.current)
+        Budget.current = self
+
+    def __exit__(self, *_: object) -> None:
+        Budget.current = self.outer.pop()
+
+
+def spend(operations: int) -> None:
+    if budget := Budget.current:
+        budget.left -= operations
+        if budget.left < 0:
+            raise Swollen
 
 
 class Atom:
@@ -60,7 +83,7 @@ def _serial(power: tuple[Atom, Exponent]) -> int:
 
 
 def tidy(exponent: Exponent) -> Exponent:
-    return exponent if type(exponent) is int else _exponent(exponent.numerator, exponent.denominator)
+    return exponent if type(exponent) in (int, _Ratio) else _exponent(exponent.numerator, exponent.denominator)
 
 
 class _Ratio(Fraction):
@@ -68,7 +91,7 @@ class _Ratio(Fraction):
 
     known_hash = 0
 
-    def __hash__(self) -> int:
+    def __hash__(self) -> int:  # type: ignore[override]
         return self.known_hash
 
 
@@ -81,6 +104,14 @@ def _exponent(numerator: int, denominator: int) -> Exponent:
     return ratio
 
 
+@lru_cache(maxsize=2**16)
+def _sum(a: Exponent, b: Exponent) -> Exponent:
+    return tidy(a + b)
+
+
+_floor = lru_cache(maxsize=2**16)(floor)
+
+
 def monomial(powers: Iterable[tuple[Atom, Exponent]]) -> Monomial:
     return tuple(sorted([(atom, tidy(exponent)) for atom, exponent in powers if exponent], key=_serial))
 
@@ -90,7 +121,7 @@ def monomial_product(a: Monomial, b: Monomial) -> Monomial:
         return a or b
     powers = dict(a)
     for atom, exponent in b:
-        powers[atom] = powers.get(atom, 0) + exponent
+        powers[atom] = _sum(powers[atom], exponent) if atom in powers else exponent
     return monomial(powers.items())
 
 
@@ -100,6 +131,7 @@ def atoms_of(*polynomials: Polynomial) -> list[Atom]:
 
 
 def add_into(target: Polynomial, other: Polynomial, factor: fmpq = ONE) -> Polynomial:
+    spend(len(other))
     for term, coefficient in other.items():
         known = target.get(term)
         coefficient = coefficient * factor if known is None else known + coefficient * factor
@@ -111,6 +143,7 @@ def add_into(target: Polynomial, other: Polynomial, factor: fmpq = ONE) -> Polyn
 
 
 def shifted(a: Polynomial, by: Monomial, factor: fmpq = ONE) -> Polynomial:
+    spend(len(a) * (2 + len(by)) + sum(map(len, a)) // 2 if by else len(a))
     return {monomial_product(term, by): coefficient * factor for term, coefficient in a.items()}
 
 
@@ -120,8 +153,7 @@ def product(a: Polynomial, b: Polynomial) -> Polynomial:
         return b if a is UNIT else a
     if len(a) > len(b):
         a, b = b, a
-    if len(a) * len(b) > MOST_PRODUCTS:
-        raise Swollen
+    spend(len(a) * len(b) // 20)
     if len(a) > 3 and len(a) * len(b) > _PRODUCTS_BY_HAND:
         ring = Ring([a, b])
         (left, left_shift), (right, right_shift) = ring.split(a), ring.split(b)
@@ -134,7 +166,7 @@ def product(a: Polynomial, b: Polynomial) -> Polynomial:
 
 def reduced(a: Polynomial) -> Polynomial:
     while True:
-        high = [atom for term in a for atom, exponent in term if atom.base is not None and exponent >= atom.degree]
+        high = [atom for term in a for atom, power in term if atom.base is not None and _floor(power) >= atom.degree]
         if not high:
             return a
         # The base of an atom holds only older atoms and lower powers of itself, so this ends.
@@ -148,8 +180,6 @@ def lowered(a: Polynomial, atom: Atom, degree: int, base: Polynomial) -> Polynom
     layers = by_power(a, atom)
     while layers and (top := max(layers)) >= degree:
         layer = layers.pop(top)
-        if len(layer) * len(base) > MOST_TERMS * 5:
-            raise Swollen
         for term, coefficient in base.items():
             rest = tuple(power for power in term if power[0] is not atom)
             add_into(layers.setdefault(top - degree + dict(term).get(atom, 0), {}), shifted(layer, rest), coefficient)
@@ -161,6 +191,7 @@ def lowered(a: Polynomial, atom: Atom, degree: int, base: Polynomial) -> Polynom
 
 def by_power(a: Polynomial, atom: Atom) -> dict[Exponent, Polynomial]:
     """The coefficient of each power of the atom."""
+    spend(2 * len(a))
     layers: dict[Exponent, Polynomial] = {}
     for term, coefficient in a.items():
         rest = tuple(power for power in term if power[0] is not atom)
@@ -170,8 +201,14 @@ def by_power(a: Polynomial, atom: Atom) -> dict[Exponent, Polynomial]:
 
 def common_monomial(a: Polynomial) -> Monomial:
     """The least power of each atom."""
-    terms = [dict(term) for term in a]
-    return monomial((atom, min(term.get(atom, 0) for term in terms)) for atom in atoms_of(a))
+    spend(len(a))
+    least: dict[Atom, Exponent] = {}
+    uses = Counter[Atom]()
+    for term in a:
+        for atom, exponent in term:
+            least[atom] = min(least.get(atom, exponent), exponent)
+            uses[atom] += 1
+    return monomial((atom, exponent) for atom, exponent in least.items() if exponent < 0 or uses[atom] == len(a))
 
 
 def inverted(term: Monomial) -> Monomial:
@@ -184,6 +221,7 @@ def printing_order(term: Monomial) -> tuple:
 
 
 def leading(a: Polynomial) -> fmpq:
+    spend(2 * len(a))
     return a[min(a, key=printing_order)]
 
 
@@ -199,8 +237,7 @@ class Ring:
                     if type(exponent) is not int:
                         self.scales[atom] = lcm(self.scales[atom], exponent.denominator)
         self.size = len(self.atoms) + spare
-        if self.size * sum(map(len, polynomials)) > MOST_PRODUCTS:
-            raise Swollen
+        spend((4 + self.size) * sum(map(len, polynomials)) // 2)
         self.places = {atom: place for place, atom in enumerate(self.atoms)}
         self.context = fmpq_mpoly_ctx.get(("x", max(self.size, 1)), "lex")
 
@@ -220,8 +257,7 @@ class Ring:
         return self.context.from_dict(terms)
 
     def polynomial(self, element: fmpq_mpoly, shift: Monomial = ()) -> Polynomial:
-        if len(element) > MOST_TERMS:
-            raise Swollen
+        spend((4 + self.size) * len(element) // 2)
         scales = list(self.scales.items())
         result = {
             tuple(

@@ -7,7 +7,7 @@ All four mix under `+ - * /`. Nothing here checks a domain: `functions` does tha
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import cached_property
 from heapq import heappop, heappush
 from itertools import count
@@ -50,6 +50,8 @@ class Real:
     """`op` applied to `args`. The leaves are pi, symbol, kink, held (a long rational) and entry (of a Block)."""
 
     __slots__ = ("op", "args", "detail", "flags", "bits", "enclosure", "better", "forms", "serial")
+    flags: int
+    detail: Any
 
     def __init__(self, op: str, args: Sequence[Number] = (), detail: Any = None, flags: int = 0) -> None:
         self.serial = next(_SERIALS)
@@ -150,7 +152,11 @@ class Block:
         """The entry in terms of other numbers, if that is cheap or `thorough` asks for it."""
         return None
 
-    def vanishing(self) -> Sequence[Number]:
+    def topic(self, positions: Sequence[int]) -> Hashable:
+        """Which of its relations bear on an expression in these entries, where it has too many to try them all."""
+        return None
+
+    def vanishing(self, topic: Any) -> Sequence[Number]:
         """Expressions in the entries that are known to be exactly zero."""
         return ()
 

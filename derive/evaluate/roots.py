@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import cmp_to_key, reduce
+from functools import reduce
+from weakref import WeakValueDictionary
 
 from flint import acb_poly, arb, ctx, fmpq, fmpq_poly
 
@@ -14,7 +15,8 @@ from derive.evaluate.value import Value, scalar
 from derive.language import build
 from derive.language.tree import Node
 
-_MOST_WRITTEN_BITS = 200
+_MOST_WRITTEN_BITS = 100
+_KNOWN_ROOTS: WeakValueDictionary[tuple[fmpq, ...], Roots] = WeakValueDictionary()
 
 
 def enclosed_value(
@@ -47,14 +49,14 @@ class _Enclosed(Block):
     def enclose(self) -> Sequence[arb]:
         return self._enclose(ctx.prec)
 
-    def vanishing(self) -> Sequence[Number]:
+    def vanishing(self, topic: None) -> Sequence[Number]:
         return self._vanishing(self.value).cells if self._vanishing else ()
 
 
 def real_roots(coefficients: Value) -> list[Value]:
     """The distinct real roots, ascending, of a polynomial with rational coefficients, constant term first."""
     roots = [root for factor, _ in rational_factors(fmpq_poly(list(coefficients.cells))) for root in roots_of(factor)]
-    return [scalar(root) for root in sorted(roots, key=cmp_to_key(lambda a, b: signs.sign(a - b)))]
+    return [scalar(root) for root in sorted(roots, key=signs.ascending)]
 
 
 def rational_factors(polynomial: fmpq_poly) -> list[tuple[list[Number], int]]:
@@ -67,7 +69,7 @@ def roots_of(monic: Sequence[Number]) -> list[Number]:
     if len(monic) == 2:
         return [-monic[0]]
     if len(monic) > 3:
-        block = Roots(monic)
+        block = _shared_roots(tuple(monic)) if all(type(part) is fmpq for part in monic) else Roots(monic)
         return [block.entry(position) for position in range(block.count)]
     middle = -monic[1] / 2
     square = middle * middle - monic[0]
@@ -75,6 +77,14 @@ def roots_of(monic: Sequence[Number]) -> list[Number]:
         return []
     reach = functions.square_root(square)
     return [middle - reach, middle + reach]
+
+
+def _shared_roots(monic: tuple[fmpq, ...]) -> Roots:
+    """The same root, met twice, is then known to be the same."""
+    block = _KNOWN_ROOTS.get(monic)
+    if block is None:
+        block = _KNOWN_ROOTS[monic] = Roots(monic)
+    return block
 
 
 class Roots(Block):

@@ -22,7 +22,7 @@ _TEN = fmpq(10)
 class Precision(NamedTuple):
     """Decimal places, or significant figures."""
 
-    count: int = 4
+    count: int = 4  # type: ignore[assignment]
     significant: bool = False
 
 

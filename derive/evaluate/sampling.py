@@ -48,7 +48,7 @@ class _Point:
             return x
         key = x.detail if x.op == "symbol" else x
         if key not in self.done:
-            self.done[key] = self._draw(key) if x.op == "symbol" else _RULES[x.op](*map(self.value, x.args))
+            self.done[key] = self._draw(x.detail) if x.op == "symbol" else _RULES[x.op](*map(self.value, x.args))
         return self.done[key]
 
     def _draw(self, unknown: Unknown) -> fmpq:

@@ -2,21 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import cmp_to_key
 
 from flint import arb, fmpq
 
 from derive.evaluate.balls import Imprecise, ball_sign, magnitude, working_precision
 from derive.evaluate.identities import evident_sign
-from derive.evaluate.normal import DEEP, PRINTED, SHALLOW, Reader
+from derive.evaluate.normal import DEEP, PRINTED, SHALLOW, Depth, Reader
 from derive.evaluate.polynomials import Swollen
 from derive.evaluate.reals import FIRST_BITS, HAS_KINK, MOST_BITS, ZERO, Number, Real, Symbolic, ball_at, collected
 from derive.language.errors import Undefined, Unsettled
 
-_EFFORT = 150_000
+_EFFORT = 1_500_000
 # The algebra to try when an enclosure of so many bits still holds zero.
-_ALGEBRA = {FIRST_BITS: (SHALLOW, _EFFORT // 50), 2 * FIRST_BITS: (SHALLOW, _EFFORT), 8 * FIRST_BITS: (DEEP, _EFFORT)}
+_ALGEBRA = {FIRST_BITS: (SHALLOW, _EFFORT // 100), 2 * FIRST_BITS: (SHALLOW, _EFFORT), 8 * FIRST_BITS: (DEEP, _EFFORT)}
 
 
 def precisions(least: int = FIRST_BITS, most: int = MOST_BITS) -> Iterator[int]:
@@ -34,7 +35,7 @@ def cancelled(x: Number) -> Number:
         return x
     for depth in (PRINTED, DEEP):
         with suppress(Swollen):
-            number = Reader(depth, _EFFORT // 30).form(x).number()
+            number = Reader(depth, _EFFORT // 50).number(x)
             flags = number.flags if type(number) is Real else 0
             if flags != x.flags:
                 return cancelled(number)
@@ -67,8 +68,7 @@ def sign(x: Number) -> int:
     if type(x) is not Real:
         raise Imprecise
     if x.flags:
-        x = determined(x)
-        return _formula_sign(x) if type(x) is Real and x.flags else sign(x)
+        return _formula_sign(x)
     with suppress(Unsettled):
         for bits in precisions():
             found = ball_sign(ball_at(x, bits))
@@ -81,7 +81,7 @@ def sign(x: Number) -> int:
 
 def _is_shown_zero(x: Real, reader: Reader) -> bool:
     with suppress(Swollen):
-        if reader.is_zero(collected(x)) or reader.is_zero(x):
+        if reader.is_zero(x):
             x.better, x.enclosure, x.bits = ZERO, arb(0), MOST_BITS
             return True
     return False
@@ -91,7 +91,7 @@ def _algebraic_sign(x: Real, reader: Reader, bits: int) -> int | None:
     if _is_shown_zero(x, reader):
         return 0
     with suppress(Swollen):
-        number = reader.form(x).number()
+        number = reader.number(x)
         found = ball_sign(ball_at(number, bits))
         if found is not None:
             x.better, x.bits = None if number is x else number, 0
@@ -100,11 +100,17 @@ def _algebraic_sign(x: Real, reader: Reader, bits: int) -> int | None:
 
 
 def _formula_sign(x: Real) -> int:
+    if x.flags & HAS_KINK:
+        return sign(determined(x))
     for depth in (SHALLOW, DEEP):
-        with suppress(Swollen):
-            found = evident_sign(Reader(depth, _EFFORT // 10).form(x))
+        reader = Reader(depth, _EFFORT // 10)
+        with suppress(Swollen), reader.budget:
+            form = reader.form(collected(x))
+            found = evident_sign(form)
             if found is not None:
                 return found
+            if not (number := form.number()).flags:
+                return sign(number)
     raise Symbolic
 
 
@@ -114,6 +120,13 @@ def is_zero(x: Number) -> bool:
         return sign(x) == 0
     except Symbolic:
         return False
+
+
+def _order(a: Number, b: Number) -> int:
+    return sign(a - b)
+
+
+ascending = cmp_to_key(_order)
 
 
 def narrow(x: Number, bits: int) -> arb:
@@ -163,7 +176,7 @@ def simple_rational(enclosure: arb, bits: int = 40) -> fmpq | None:
     return guess if abs(guess - middle) <= enclosure.rad().fmpq() else None
 
 
-def hidden_rational(x: Number) -> fmpq | None:
+def hidden_rational(x: Number, depths: Sequence[Depth] = (SHALLOW, DEEP)) -> fmpq | None:
     """The number as a rational, if it is a short one in disguise."""
     x = cancelled(x)
     if type(x) is fmpq:
@@ -172,8 +185,6 @@ def hidden_rational(x: Number) -> fmpq | None:
         return None
     with suppress(Unsettled):
         guess = simple_rational(ball_at(x))
-        if guess is not None and any(
-            _is_shown_zero(x - guess, Reader(depth, _EFFORT // 5)) for depth in (SHALLOW, DEEP)
-        ):
+        if guess is not None and any(_is_shown_zero(x - guess, Reader(depth, _EFFORT // 5)) for depth in depths):
             return guess
     return None

@@ -6,14 +6,15 @@ The basis of an eigenspace is Gram-Schmidt applied to the projections of the fir
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import cached_property, cmp_to_key, reduce
+from functools import cached_property, reduce
 from typing import NamedTuple
 
 from derive.evaluate import functions, matrices, signs
 from derive.evaluate.characteristic import Factors, characteristic_factors
+from derive.evaluate.frames import Frame
 from derive.evaluate.reals import ONE, ZERO, Number, Real, dot
 from derive.evaluate.roots import roots_of
-from derive.evaluate.value import RATIONAL, Value
+from derive.evaluate.value import RATIONAL, REAL, Value
 from derive.language import build
 
 Vector = Sequence[Number]
@@ -28,8 +29,9 @@ class Eigenspace(NamedTuple):
 class Spectrum:
     """`spaces` run from the greatest eigenvalue down."""
 
-    def __init__(self, side: int, spaces: Sequence[Eigenspace]) -> None:
-        self.side = side
+    def __init__(self, matrix: Value, spaces: Sequence[Eigenspace]) -> None:
+        self.matrix = matrix
+        self.side = matrix.rows
         self.spaces = spaces
 
     @cached_property
@@ -38,7 +40,10 @@ class Spectrum:
 
     @cached_property
     def vectors(self) -> Value:
-        return matrices.from_columns(self.side, [vector for space in self.spaces for vector in space.basis()])
+        columns: Sequence[Vector] = [vector for space in self.spaces for vector in space.basis()]
+        if self.matrix.kind <= REAL:
+            columns = Frame(self.matrix, self.values.cells, columns).columns
+        return matrices.from_columns(self.side, columns)
 
 
 def exact_spectrum(matrix: Value) -> Spectrum | None:
@@ -47,12 +52,13 @@ def exact_spectrum(matrix: Value) -> Spectrum | None:
     if factors is None:
         return None
     projections = _Projections(matrix, factors)
-    roots = [(root, count, monic) for monic, count in factors for root in reversed(roots_of(monic))]
+    roots = [(root, count) for monic, count in factors for root in reversed(roots_of(monic))]
     # The roots of one factor are in order already, even if they are formulas.
-    roots.sort(key=cmp_to_key(lambda a, b: 0 if len(factors) == 1 else signs.sign(b[0] - a[0])))
+    if len(factors) > 1:
+        roots.sort(key=lambda root: signs.ascending(-root[0]))
     if matrix.kind != RATIONAL and any(signs.is_zero(a[0] - b[0]) for a, b in zip(roots, roots[1:])):
         return None
-    spectrum = Spectrum(matrix.rows, [projections.space(root, count) for root, count, _ in roots])
+    spectrum = Spectrum(matrix, [projections.space(root, count) for root, count in roots])
     if matrix.kind == RATIONAL and matrix.rows <= 6 and any(len(monic) > 3 for monic, _ in factors):
         _spell_roots(matrix, spectrum)
     return spectrum
@@ -68,18 +74,21 @@ def _spell_roots(matrix: Value, spectrum: Spectrum) -> None:
 
 def orthonormal_basis(projection: Callable[[int], Vector], side: int, count: int) -> list[Vector]:
     """`projection(j)` is a fixed multiple of the j-th column of the projector on a space of `count` dimensions."""
-    found: dict[int, Vector] = {}
+    pivots: list[Number] = []
+    found: list[Vector] = []
     for position in range(side):
         if len(found) == count:
             break
-        vector = projection(position)
-        for pivot, earlier in found.items():
-            if factor := vector[pivot]:
-                vector = [x - factor * y for x, y in zip(vector, earlier)]
-        if signs.sign(vector[position]):
-            found[position] = [*[ZERO] * position, ONE, *[x / vector[position] for x in vector[position + 1 :]]]
-    lengths = [functions.square_root(dot(vector, vector)) for vector in found.values()]
-    return [[x / length for x in vector] for vector, length in zip(found.values(), lengths)]
+        tail = projection(position)[position:]
+        for pivot, earlier in zip(pivots, found):
+            if earlier[position]:
+                factor = pivot * earlier[position]
+                tail = [x - factor * y for x, y in zip(tail, earlier[position:])]
+        if signs.sign(tail[0]):
+            pivots.append(tail[0])
+            found.append([*[ZERO] * position, ONE, *[x / tail[0] for x in tail[1:]]])
+    lengths = [functions.square_root(dot(vector, vector)) for vector in found]
+    return [[x / length for x in vector] for vector, length in zip(found, lengths)]
 
 
 class _Projections:

@@ -94,5 +94,4 @@ def test_declared_properties(declared, good, bad):
     shape = "matrix(m, n)" if "rank" in declared else "matrix(n, n)"
     opened("S", f"S : {shape}, {declared} | S = {good}")[0].check_declarations()
     with pytest.raises(SheetError, match=f":2:1: S is declared {declared}"):
-        shape = "matrix(m, n)" if "rank" in declared else "matrix(n, n)"
-    opened("S", f"S : {shape}, {declared} | S = {bad}")[0].check_declarations()
+        opened("S", f"S : {shape}, {declared} | S = {bad}")[0].check_declarations()
