@@ -53,13 +53,17 @@ def multiple_choice(solution: Solution, answer: Answer, count: int, key: str) ->
     right = _printed(answer.value, solution)
     if right is None:
         raise SheetError(f"{answer.name} has no form short enough to offer as a choice")
-    options, taken, printed = [Option(right, None)], [answer.value], {right}
+    options, taken = [Option(right, None)], [answer.value]
+    # An option that is the answer to another part would give that part away.
+    printed = {_printed(other.value, solution) for other in solution.answers}
     implausible: list[Option] = []
     for slip in _distractors(route, key):
         value = route.outcome(slip)
         if value is None or _form(value) != _form(answer.value):
             continue
         if (node := _printed(value, solution)) is None or node in printed:
+            continue
+        if value.is_formula and not route.may_match(node.shape, right.shape):
             continue
         if value.is_formula and not all(_differ(value, other, solution) for other in taken):
             continue

@@ -70,6 +70,11 @@ def test_a_distractor_is_what_its_feedback_says():
     assert "a + 2*b in place of a - 2*b" in feedback["13.0000"]
 
 
+def test_no_option_gives_another_answer_away():
+    (question,) = questions(*sheets("a = 7\nb = 3*a\nc = b + 2\nfind b, c"), choices=8)
+    assert "21.0000" not in [choice["value"] for choice in question.record()["answers"][1]["choices"]]
+
+
 def test_the_right_choice_has_no_favourite_place():
     drawn = questions(*sheets("x = 2\nvary x in 2..200\ny = 3*x + 1\nfind y"), variants=80, choices=4)
     places = Counter([option.slip for option in question.options[0]].index(None) for question in drawn)
