@@ -96,6 +96,18 @@ def test_eigenvalues_show_the_characteristic_polynomial():
     assert "λ² − 4λ + 3 = (λ − 1)(λ − 3)" in printed("S = [[2, 1], [1, 2]]\nfind eigenvalues(S)")
 
 
+@pytest.mark.parametrize("beside", [1, -1])
+def test_irrational_eigenvectors_of_a_two_by_two_matrix_are_worked(beside):
+    text = f"S = [[2, {beside}], [{beside}, 3]]\nV = eigenvectors(S)\nfind V"
+    assert "hcat(u1/norm(u1), u2/norm(u2))" in line(text, "V")
+    assert Audit(solve(text)).faults == []
+
+
+def test_a_part_that_the_sheet_names_is_worked_once():
+    text = "S = [[2, 1], [1, 3]]\nl = eigenvalues(S)\nv = eigenvectors(S)[:, 1]\nfind v, l"
+    assert printed(text).count("characteristic polynomial") == 1
+
+
 def test_recomputed_values_get_new_names():
     text = "x = 1\nh = x + 1\nf = h^2\nx_next = 3\ng = at(f, x = x_next)\nk = at(f, x = 5)\nfind f, g, k"
     names = [step.start.name for step in worked_steps(solve(text).report()) if step.start and "^" in step.start.name]

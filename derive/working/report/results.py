@@ -30,7 +30,7 @@ from derive.working.worked.scope import Labels, Scope, typed_meaning
 if TYPE_CHECKING:
     from derive.working.solution import Solution
 
-# The nodes in one entry and one row of a closed form, and the digits of one number in it: beside the working, and in a key.
+# The nodes in an entry and a row of a closed form, and the digits of a number in it: in a box, and in a key.
 _ENTRY_SIZE = {False: 9, True: 36}
 _ROW_SIZE = {False: 16, True: 48}
 _NUMBER_DIGITS = {False: 8, True: 24}

@@ -17,6 +17,7 @@ from derive.language.tree import Node
 from derive.working.worked.calculation import Task
 from derive.working.worked.numbers import laid_out, scaled, short_number, signed_sum
 from derive.working.worked.quantity import Quantity
+from derive.working.worked.scope import Binding, fixed_shape
 
 if TYPE_CHECKING:
     from derive.working.worked.planner import Planner
@@ -49,12 +50,14 @@ def by_null_spaces(planner: Planner, task: Task, result: Quantity) -> None:
     planner.note(
         Step(("Each column is a unit eigenvector, in the same order, with its first non-zero entry positive.",))
     )
+    if size == 2 and not values.value.is_formula and values.fraction(0, 0) is None and matrix.entry(0, 1).sign():
+        return _by_first_row(planner, task, result, values)
     if size <= _MOST_ROWS and matrix.is_short_rational:
         for position in range(size):
             _show_direction(planner, matrix, values, position)
     if remark := repeated_eigenvalue(values.value):
         planner.note(Step(remark))
-    planner.calculate(task, result)
+    return planner.calculate(task, result)
 
 
 def repeated_eigenvalue(values: Value) -> Phrase:
@@ -67,6 +70,25 @@ def repeated_eigenvalue(values: Value) -> Phrase:
         f"Eigenvalues {first} and {first + 1} are equal. Any other orthonormal basis of a repeated eigenvalue's "
         "eigenspace serves as well as the one given here.",
     )
+
+
+def _by_first_row(planner: Planner, task: Task, result: Quantity, values: Quantity) -> None:
+    """For a 2×2 matrix, the first row of (S − λI)v = 0 gives each direction."""
+    source, scope = task.node.args[0], task.scope
+    is_named = values.label.name in planner.sheet.definitions and scope is planner.root
+    roots = values.label if is_named else build.make("eigenvalues", source)
+    corner, beside = (build.index(source, build.ONE, column) for column in (build.ONE, build.TWO))
+    planner.note(Step(("For each eigenvalue, the first row of the eigenvector equation gives the direction:",)))
+    columns = []
+    for position in (1, 2):
+        root = build.index(roots, build.number(position))
+        is_positive = task.scope.value(beside).sign() == 1
+        entries = (beside, build.sub(root, corner)) if is_positive else (build.neg(beside), build.sub(corner, root))
+        letter = planner.new_letter(f"u{position}", fixed_shape(2, 1))
+        direction = planner.work(Task(letter, build.matrix(entries), task.scope, minor=True))
+        scope = scope.within(Binding(letter, letter, direction.value, direction))
+        columns.append(build.div(letter, build.make("norm", letter)))
+    planner.carry_on(task.then(build.make("hcat", *columns), scope), result)
 
 
 def _show_direction(planner: Planner, matrix: Quantity, values: Quantity, position: int) -> None:

@@ -73,7 +73,11 @@ def _rule(node: Node, scope: Scope, steps: int) -> Phrase:
         part for bound in scope.changes(node) for part in (", with ", bound.shown, " in place of ", bound.variable)
     ]
     used = {free for _, _, update in node.states for free in update.free}
-    loops = [(" for ", index, *_range(scope.shown(source))) for index, source, _ in node.loops if index in used]
+    loops = [
+        (" for ", index, *_range(scope.shown(source)))
+        for index, source, _ in node.loops
+        if index in used or len(node.loops) > 1
+    ]
     updates += [part for loop in loops for part in loop]
     together = " all at once" if len(node.states) > 1 else ""
     return (f"Take {_count(steps)} of ", *updates, together, *changes, ". The first, in full:" if steps > 1 else ".")

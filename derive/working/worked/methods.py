@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 Method = Callable[["Planner", Task, Quantity], None]
 
 # Nodes in one row of a matrix that is spelt out, and in all of it.
-_ROW_SIZE = 48
+_ROW_SIZE = 42
 _SPELT_SIZE = 130
 _SCALAR_SIZE = 170
 _ALL_ENTRIES = 4

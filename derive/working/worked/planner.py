@@ -24,7 +24,7 @@ from derive.working.worked.elimination import Reduced
 from derive.working.worked.lines import Demand, Slots, filled_step
 from derive.working.worked.numbers import is_printable, tree_size, typed_entries, without_dots
 from derive.working.worked.quantity import Quantity
-from derive.working.worked.scope import Labels, Scope, typed_meaning
+from derive.working.worked.scope import SEALED, Labels, Scope, typed_meaning
 from derive.working.worked.spelling import Speller
 
 # Past this, a quantity gets its formula and its value alone.
@@ -58,6 +58,7 @@ class Planner:
         self.reductions: dict[tuple[Quantity, ...], Reduced] = {}
         self._under_way: Task | None = None
         self.solved: dict[tuple[Quantity, Quantity], Quantity] = {}
+        self._names: dict[Node, Node] = {}
         self._letters: set[str] = set()
         self._said: set[Step] = set()
 
@@ -68,6 +69,9 @@ class Planner:
             formula = self.derived.meaning(node.name) if node.op == "name" else node
             if formula and formula.op != "index":
                 self.needed_whole.update(self.derived.depends_on(node))
+        for name in dict.fromkeys(name for node in nodes for name in self.derived.depends_on(node)):
+            if (formula := self.formula(name)) and formula.op in methods.METHODS and formula.op not in SEALED:
+                self._names.setdefault(formula, self.sheet.node(name))
         for node in nodes:
             if node.op == "name":
                 quantity = self.quantity(node, self.root)
@@ -124,7 +128,7 @@ class Planner:
                 if _key(shown) not in self._known:
                     self._define(node, scope)
             else:
-                self.work(Task(shown, node, scope, minor=True))
+                self._work_part(Task(shown, node, scope, minor=True))
         return self._known[_key(shown)]
 
     def prepare(self, node: Node, scope: Scope) -> None:
@@ -172,6 +176,11 @@ class Planner:
     def carry_on(self, task: Task, result: Quantity) -> None:
         """Plans the steps from the task's node to its result, which is all that is printed if they cannot be had."""
         is_too_long = len(self.items) > _MOST_ITEMS or not is_printable(task.node)
+        earlier = self._known.get(task.scope.shown(task.node)) if task.node.args else None
+        # An iterate's name, such as w^(1), may since have been taken by another iteration.
+        if earlier and earlier.label is not task.label and "^(" not in earlier.label.name:
+            self.calculate(task.then(earlier.label, self.root), result, [], self.slots.whole(earlier))
+            return
         try:
             if not is_too_long:
                 (methods.method_for(self, task.node, task.scope) or methods.by_arithmetic)(self, task, result)
@@ -232,6 +241,13 @@ class Planner:
         is_plain = definition and not definition.given and not self.sheet.is_size(node.name)
         return definition.formula if definition and is_plain else None
 
+    def _work_part(self, task: Task) -> None:
+        """A part that the sheet has a name for, and needs anyway, is worked under that name."""
+        if name := self._names.pop(task.label, None):
+            self.prepare(name, self.root)
+        if task.label not in self._known:
+            self.work(task)
+
     def _close_parts(self) -> None:
         """Before a new step breaks in, puts the parts worked so far under the step that they belong to."""
         if self._under_way and self.items and self.items[-1].minor:
@@ -245,6 +261,7 @@ class Planner:
             value = scope.value(name)
             self._known[_key(label)] = Quantity(label, value, self.precision, scope.in_decimals(name), typed or ())
             return
+        self._names.pop(formula, None)
         caption = self.sheet.definitions[name.name].caption
         if not caption and (
             size := re.fullmatch(r"(rows|cols)\((\w+)\)", formula.name if formula.op == "name" else "")

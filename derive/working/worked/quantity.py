@@ -15,6 +15,7 @@ from derive.working.worked.numbers import laid_out, rational, short_number, tree
 # Nodes in one entry of a closed form such as (3 + √5)/2, and of a formula in symbols.
 _CLOSED_SIZE = 9
 _FORMULA_SIZE = 60
+_CLOSED_NUMBER = 10_000
 
 
 class Quantity:
@@ -88,9 +89,12 @@ class Quantity:
         form = entry.written(2 * limit)
         if form is None or tree_size(form, limit) > limit:
             return None
-        if not all(part.op != "number" or short_number(part.value, False) for part in form.walk()):
-            return None
-        return with_literals(form, self.decimals)
+        form = with_literals(form, self.decimals)
+        fractions = [part.value for part in form.walk() if part.op == "number" and not part.name]
+        is_short = entry.is_formula or all(
+            abs(part.numerator) * part.denominator < _CLOSED_NUMBER for part in fractions
+        )
+        return form if is_short else None
 
     def rounded(self, i: int, j: int) -> Node:
         """The entry as a decimal: in full if it ends within the digits that are kept."""
