@@ -88,7 +88,8 @@ def by_arithmetic(planner: Planner, task: Task, result: Quantity) -> None:
     multiplies = any(part.op == "matmul" for part in whole.walk())
     if multiplies:
         is_small = fits and not has_dots(spelt) and (min(rows, cols) == 1 or rows * cols <= _ALL_ENTRIES)
-        templates = [whole, spelt] if is_small else [whole]
+        # A product of matrices with dots in them takes room and shows nothing that could be followed.
+        templates = [whole, spelt] if is_small else [] if has_dots(whole) else [whole]
     else:
         is_combination = all(part.op not in ("map", "pow", "compare") for part in whole.walk())
         templates = [spelt] if fits and (min(rows, cols) == 1 or not is_combination) else [whole]

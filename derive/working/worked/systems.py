@@ -17,8 +17,8 @@ from derive.working.worked.scope import Binding, Scope, fixed_shape
 if TYPE_CHECKING:
     from derive.working.worked.planner import Planner
 
-# Past this many entries, the normal equations are named but not formed.
-_MOST_FORMED = 2_000
+# With more unknowns, the normal equations are named but not formed.
+_MOST_FORMED = 5
 
 
 def inverted(node: Node) -> Node | None:
@@ -54,7 +54,7 @@ def by_solving(planner: Planner, task: Task, result: Quantity) -> None:
     gram, moments = (build.make("matmul", transposed(matrix), other) for other in (matrix, right))
     equations = build.compare("=", build.times(scope.shown(gram), unknown), scope.shown(moments))
     planner.note(Step(("The pseudo-inverse gives the least-norm solution of the normal equations ", equations, ".")))
-    if rows * cols > _MOST_FORMED:
+    if cols > _MOST_FORMED:
         return planner.calculate(task, result)
     return solve_system(planner, task, result, gram, moments, unknown, stated=True)
 
