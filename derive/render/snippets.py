@@ -1,4 +1,4 @@
-"""One formula, phrase or piece of prose at a time, for whatever is not a whole report.
+"""One formula or piece of prose at a time, for whatever is not a whole report.
 
 Each takes the report whose notation it should follow, or a `Notation` of it, which is quicker for many calls.
 """
@@ -7,9 +7,8 @@ from __future__ import annotations
 
 from html import escape
 
-from derive.language.steps import Phrase
 from derive.language.tree import Node
-from derive.render.layout.boxes import Box, Inline
+from derive.render.layout.boxes import Box
 from derive.render.notation.notation import Notation
 from derive.render.notation.prose import read_line
 from derive.render.spelling.characters import printable
@@ -53,28 +52,8 @@ def label(node: Node, report: Context = None) -> str:
     return f"${Mathtext().spell(_box(node, report))}$"
 
 
-def phrase_text(phrase: Phrase, report: Context = None) -> str:
-    return text_line(_notation(report, phrase).phrase(phrase))
-
-
 def prose_text(prose: str, report: Context = None) -> str:
     return text_line(read_line(prose, _notation(report)))
-
-
-def phrase_html(phrase: Phrase, report: Context = None, *, as_mathml: bool = False) -> str:
-    """HTML whose formulas are LaTeX in \\( \\), or MathML."""
-    return _html(_notation(report, phrase).phrase(phrase), as_mathml)
-
-
-def prose_html(prose: str, report: Context = None, *, as_mathml: bool = False) -> str:
-    return _html(read_line(prose, _notation(report)), as_mathml)
-
-
-def _html(inline: Inline, as_mathml: bool) -> str:
-    def formula(box: Box) -> str:
-        return _mathml(box) if as_mathml else rf"\({escape(WebLatex().spell(box))}\)"
-
-    return "".join(inert_html(part) if isinstance(part, str) else formula(part) for part in inline)
 
 
 def inert_html(text: str) -> str:

@@ -31,6 +31,8 @@ GOLDEN = [
     ("-(-x)", "−(−x)", "-(-x)"),
     ("(x^a)^2", "(x^a)²", "(x^{a})^{2}"),
     ("(1/3)^2", "(1/3)²", r"\left(\frac{1}{3}\right)^{2}"),
+    ("x^(a*b)", "x^(ab)", "x^{ab}"),
+    ("x^a*b", "x^a b", "x^{a}b"),
     ("x^(1/2)", "x^(1/2)", "x^{1/2}"),
     ("1 + -2*3", "1 + (-2)·3", r"1 + (-2) \cdot 3"),
     ("2*(1/3)", "2·(1/3)", r"2 \cdot \frac{1}{3}"),
@@ -71,6 +73,26 @@ GOLDEN = [
 def test_expressions(typed, as_text, as_latex):
     node = expression(typed)
     assert (text(node), latex(node)) == (as_text, as_latex)
+
+
+@pytest.mark.parametrize(
+    ("typed", "printed"),
+    [
+        ("iterate(x = x/2, a = x for t in 1..3 if t != 2)", "iterate(x ← x/2, a ← x for t = 1, …, 3 if t ≠ 2)"),
+        ("sum(norm(u[S]) for S in [[1, 3], [2]])", "Σ_(S∈[[1,3],[2]]) ‖u_S‖"),
+        ("prod(u[i]*prod(v) for i in 1..d)", "Πᵢ₌₁ᵈ (uᵢ Πⱼ vⱼ)"),
+        ("solutions(x^2 = 2, x)", "{x : x² = 2}"),
+        ("solve(p^2 = 2, p)", "solve_(p>0)(p² = 2)"),
+        ("(x < 1 and not (a > 2 or b = 0))*2", "𝟏[x < 1 and not (a > 2 or b = 0)]·2"),
+        ("[i = j for i in 1..d, j in 1..d]", "[δᵢⱼ]_(i,j=1)ᵈ"),
+        ("vcat(hcat(A, B), hcat(B, A))", "[A, B; B, A]"),
+        ("features(k, u)", "features(k, u)"),
+        ("det([1, 2; 3, 4])", "|1, 2; 3, 4|"),
+        ("(-1)*(-1) + 4*relu(5)", "(-1)·(-1) + 4·relu(5)"),
+    ],
+)
+def test_rarer_expressions(typed, printed):
+    assert text(expression(typed)) == printed
 
 
 def test_signed_and_fractional_numbers_are_bracketed_like_the_expressions_they_stand_for():

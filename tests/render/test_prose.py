@@ -12,7 +12,7 @@ from derive.language import build
 from derive.language.steps import Link, Step
 from derive.render.formats import render
 from derive.render.pdf import pdf
-from derive.render.snippets import phrase_html, prose_html, prose_text
+from derive.render.snippets import inert_html, prose_text, web_latex
 from derive.render.spelling.characters import is_settable
 from derive.working.document import Choices, Grid, Heading, Notice, Prose
 from tests.render.pages import latex_faults, needs_pdflatex, needs_pdftotext, pdf_text, typst_faults
@@ -62,8 +62,7 @@ def test_hostile_text_runs_no_typst():
 @pytest.mark.parametrize("text", HOSTILE, ids=range(len(HOSTILE)))
 def test_hostile_text_makes_no_element(text):
     markdown = MarkdownIt("commonmark").enable("table").render(render([everywhere(text)], "md").decode())
-    snippets = prose_html(text) + prose_html(text, as_mathml=True) + phrase_html((text, build.words(text)))
-    for html in (render([everywhere(text)], "html").decode(), markdown, snippets):
+    for html in (render([everywhere(text)], "html").decode(), markdown):
         found = Tags(html)
         assert not found.tags & {"script", "img", "a", "iframe"}
         assert not found.attributes & {"href", "src", "onerror"}
@@ -75,10 +74,9 @@ def test_hostile_text_cannot_drive_a_terminal(text):
     assert not re.search("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202e]", render([everywhere(text)], "txt").decode())
 
 
-def test_a_page_that_runs_mathjax_is_given_only_known_commands():
-    html = prose_html(r"$\href{a}{b} \text{\) \require{c}}$ and \( $ \[")
-    assert r"\href" not in html and r"\require" not in html
-    assert html.count(r"\(") == html.count(r"\)") == 1 and r"\[" not in html
+def test_a_page_that_runs_mathjax_finds_no_command_of_the_user():
+    assert not re.search(r"\\href|\\require|\\\)", web_latex(build.words(r"\href{a}{b} \) \require{c}")))
+    assert not re.search(r"\\[(\[]|\$\$", inert_html(r"\( a \) \[ b \] $$ c $$"))
 
 
 @pytest.mark.parametrize(

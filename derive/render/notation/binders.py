@@ -60,16 +60,16 @@ def fold(notation: Notation, node: Node) -> Form:
     body = node.args[2]
     under, over = _limits(notation, node)
     if node.name == "vcat" and body.is_scalar:
-        return Form(Scripts(Fence(notation.form(body).box, "[", "]"), listed(under), over), POWER)
+        return Form(Scripts(Fence(notation.under(node.args[:1], body).box, "[", "]"), listed(under), over), POWER)
     if node.name == "vcat" and body.op == "fold" and body.name == "hcat" and body.args[2].is_scalar:
         inner_under, inner_over = _limits(notation, body)
         if over and inner_over:
-            entry = Fence(notation.form(body.args[2]).box, "[", "]")
+            entry = Fence(notation.under([node.args[0], body.args[0]], body.args[2]).box, "[", "]")
             if node.args[1] is body.args[1] and len(under) == len(inner_under) == 1:
                 return Form(Scripts(entry, listed([notation.script(node.args[0]), *inner_under]), over), POWER)
             return Form(Scripts(entry, listed(under + inner_under), listed([over, inner_over])), POWER)
     symbol = Scripts(_LARGE.get(node.name) or Glyph(node.name, "function"), _stacked(under), over, limits=True)
-    return _large(node, symbol, notation.form(body))
+    return _large(node, symbol, notation.under(node.args[:1], body))
 
 
 def _large(node: Node, symbol: Box, body: Form) -> Form:
@@ -87,7 +87,7 @@ def reduction(notation: Notation, node: Node) -> Form:
     is_named = len(parts) < 60 and not any(part.op in ("matrix", "fold", "ones", "zeros", "span") for part in parts)
     if operand.is_scalar or not is_named:
         return applied(node.name, notation.boxes(node.args))
-    taken = notation.names | {variable.name for variable in operand.free}
+    taken = notation.names | notation.indices | {variable.name for variable in operand.free}
     first = build.local(fresh_name("i", taken))
     second = build.local(fresh_name("j", taken | {first.name}))
     row, column = (first, second)
@@ -104,7 +104,7 @@ def reduction(notation: Notation, node: Node) -> Form:
 
     indices = listed(notation.boxes([variable for variable in (row, column) if variable is not build.ONE]))
     symbol = Scripts(_LARGE.get(node.name) or Glyph(node.name, "function"), indices, limits=True)
-    return _large(node, symbol, notation.form(entry(operand)))
+    return _large(node, symbol, notation.under([row, column], entry(operand)))
 
 
 def partial(notation: Notation, node: Node) -> Form:

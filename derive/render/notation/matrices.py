@@ -157,8 +157,10 @@ def selector(notation: Notation, node: Node) -> Box:
     with notation.setting(in_script=True):
         if node.op == "span":
             return listed(notation.boxes(node.args), Glyph(":"))
-        if node.op == "groups" or node.op == "matrix" and len(node.args) > 1:
+        if node.op in ("groups", "matrix"):
             parts = _elided(node.args, SIDE_IN_FULL, build.dots())
+            if node.op == "groups":
+                parts = [build.matrix([part]) if part.op == "number" else part for part in parts]
             return Fence(listed([selector(notation, part) for part in parts]), "[", "]")
         return notation.form(node).box
 

@@ -36,6 +36,7 @@ class Notation:
         self._verbatim = {name for name in self.names - arrays if numbered_letter(name) in arrays}
         self._first_to_look = {look(name): name for name in sorted(self._plain_names, reverse=True)}
         self.in_script = self.in_matrix = self.in_text = self.in_full = False
+        self.indices: frozenset[str] = frozenset()
         self._nodes_left, self._depth = _MOST_NODES, 0
 
     def formula(self, node: Node, *, as_value: bool = False, in_text: bool = False, in_full: bool = False) -> Box:
@@ -72,6 +73,14 @@ class Notation:
 
     def boxes(self, nodes: Iterable[Node]) -> list[Box]:
         return [self.form(node).box for node in nodes]
+
+    def under(self, indices: Iterable[Node], body: Node) -> Form:
+        """The body of an operator, in which no other operator may use its indices."""
+        before = self.indices
+        self.indices = before | {index.name for index in indices}
+        form = self.form(body)
+        self.indices = before
+        return form
 
     def script(self, node: Node) -> Box:
         with self.setting(in_script=True):

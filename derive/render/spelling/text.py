@@ -152,7 +152,8 @@ class _Painter:
             width = max(base.width, label.width)
             return Picture([*padded(base, width).lines, *padded(label, width, "c").lines], base.baseline)
         sub = _script(box.sub, _LOWERED, "_") if box.sub else ""
-        sup = _script(box.sup, _RAISED, "^") if box.sup else ""
+        # A small upper limit after a bracket would read as a power.
+        sup = _script(box.sup, {} if box.limits and sub.endswith(")") else _RAISED, "^") if box.sup else ""
         if len(base.lines) == 1:
             return line(base.lines[0] + (sup + sub if sup in ("*", "′") else sub + sup))
         width = max(columns(sub), columns(sup))
@@ -236,7 +237,8 @@ def _script(box: Box, small: dict[str, str], sign: str) -> str:
         return "".join(small[character] for character in text)
     if sign == "_" and ":" in text and "=" not in text:
         return f"[{text}]"
-    is_one_piece = isinstance(box, Fence) or re.fullmatch(r"[\w,]+|⊙\w+|.", text)
+    is_product = sign == "^" and isinstance(box, Row) and not text.startswith("⊙")
+    is_one_piece = isinstance(box, Fence) or not is_product and re.fullmatch(r"[\w,]+|⊙\w+|.", text)
     return sign + (text if is_one_piece else f"({text})")
 
 

@@ -35,6 +35,9 @@ _SETTINGS = r"""\raggedright
 _MACROS = {
     r"\deriverule": r"\providecommand{\deriverule}[1]{\textcolor{black!62}{\small #1}}",
     r"\derivestep": r"\providecommand{\derivestep}{\par\addvspace{0.75em}\noindent}",
+    # A report that would start low on a page starts the next.
+    r"\derivenext": r"\providecommand{\derivenext}{\par\vskip 1em plus 0.2\textheight \penalty-200 "
+    r"\vskip 0pt plus -0.2\textheight}",
     r"\deriveindent": r"\providecommand{\deriveindent}{\par\advance\leftskip 1.5em \advance\@mathmargin 1.5em}",
     r"\deriverow": r"\providecommand{\deriverow}[1]{\par{\advance\leftskip 1.5em \lineskiplimit=0.8em \lineskip=0.8em "
     r"\noindent #1\par}\addvspace{0.3em}}",
@@ -56,7 +59,7 @@ class LatexWriter(Writer):
         self.room = _FRAGMENT_WIDTH if fragment else _DOCUMENT_WIDTH
 
     def document(self, bodies: list[str], reports: Sequence[Report]) -> str:
-        body = "\n\n\\bigskip\n\n".join(bodies) or r"\mbox{}"
+        body = "\n\n\\derivenext\n\n".join(bodies) or r"\mbox{}"
         macros = "".join(f"{definition}\n" for name, definition in _MACROS.items() if name in body)
         setup = f"\\makeatletter\n{macros}{_SETTINGS}\\makeatother\n"
         if self.fragment:

@@ -10,6 +10,7 @@ from derive.render.layout.boxes import Box, Inline, Row
 from derive.render.layout.breaking import Ruler, pieces, runs
 from derive.render.layout.metrics import columns
 from derive.render.layout.page import Chain, Table
+from derive.render.layout.rows import first_visible, is_kind
 from derive.render.spelling.characters import printable
 from derive.render.spelling.text import Picture, beside, draw, flat, line, one_line, padded, text_line
 from derive.render.writers.writer import Writer, labelled
@@ -78,8 +79,10 @@ class TextWriter(Writer):
             if part.rule:
                 rule = line(f"   ({text_line(part.rule)})")
                 picture = beside([padded(picture, widest if chain.in_column else 0), rule])
-            # Matrices on successive lines would run together.
-            if position and len(picture.lines) > 1 and len(pictures[position - 1].lines) > 1:
+            # A matrix would run into the one above it, or into another statement.
+            tall = [len(drawn.lines) > 1 for drawn in (picture, pictures[position - 1])]
+            starts_anew = part.left or not is_kind(first_visible(part.box), "relation", "binary")
+            if position and (all(tall) or any(tall) and starts_anew):
                 lines.append("")
             lines += beside([padded(lefts[position], margin, "r"), picture]).lines
         return self.indented("\n".join(lines))

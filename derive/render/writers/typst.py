@@ -20,7 +20,8 @@ _PAGE = """#set page(paper: "a4", margin: 2.3cm, numbering: "1")
 #show heading.where(level: 2): set text(size: 1.1em / 1.2)
 """
 _FUNCTIONS = """#let derive-rule(body) = text(size: 0.91em, fill: luma(38%), body)
-#let derive-formula(body) = box({ set par(leading: 0pt); math.equation(math.display(body)) })
+#let derive-tall(body) = box({ set par(leading: 0pt); body })
+#let derive-formula(body) = derive-tall(math.equation(math.display(body)))
 #let derive-frame(body) = box(stroke: 0.4pt, outset: 0.45em, body)
 #let derive-caption(body) = block(sticky: true, above: 1.4em, below: 0.9em, body)
 #let derive-row(gap, ..formulas) = pad(left: 1.5em, y: 0.2em, {
@@ -33,7 +34,8 @@ _FUNCTIONS = """#let derive-rule(body) = text(size: 0.91em, fill: luma(38%), bod
   let (margin, widest) = (0, 1).map(part => calc.max(..lines.map(line => width(line.at(part)))))
   let body = for (position, (start, formula, rule)) in lines.enumerate() {
     let is-explained = position + 1 < lines.len() and lines.at(position + 1).at(1) == none
-    block(spacing: 0.8em, breakable: false, sticky: is-explained, if formula == none {
+    let full = if boxed and rule == none { auto } else { 100% }
+    block(width: full, spacing: 0.8em, breakable: false, sticky: is-explained, if formula == none {
       align(right, pad(left: 20%, derive-rule(rule)))
     } else {
       h(margin - width(start))
@@ -66,8 +68,12 @@ class TypstWriter(Writer):
         return f"{'' if self.fragment else _PAGE}{_FUNCTIONS}\n{self.joined(bodies)}\n"
 
     def inline(self, text: Inline, room: float | None = None) -> str:
+        def piece(box: Box) -> str:
+            # Typst lets a formula in text reach into the lines around it.
+            return f"#derive-tall(${typst(box)}$)" if box.is_tall else f"${typst(box)}$"
+
         def formula(box: Box) -> str:
-            return "#sym.zws;".join(f"${typst(piece)}$" for piece in pieces(box, room or self.room - 3))
+            return "#sym.zws;".join(map(piece, pieces(box, room or self.room - 3)))
 
         return "".join(
             typst_text("\u200b".join(text_pieces(part))) if isinstance(part, str) else formula(part) for part in text
@@ -83,11 +89,12 @@ class TypstWriter(Writer):
         return self.inline(text)
 
     def introduced(self, text: Inline, body: str, is_label: bool = False) -> str:
-        spelt = f"#strong[{self.inline(text)}]" if is_label else self.inline(text)
+        spelt = f'#text(weight: "bold")[{self.inline(text)}]' if is_label else self.inline(text)
         return f"#derive-caption[{spelt}]\n{body}"
 
     def indented(self, body: str) -> str:
-        return f"#pad(left: 1.5em)[\n{body}\n]"
+        ends_in_caption = body.rpartition("\n")[2].startswith("#derive-caption")
+        return f"#block(width: 100%, inset: (left: 1.5em), sticky: {str(ends_in_caption).lower()})[\n{body}\n]"
 
     def chain(self, chain: Chain, boxed: bool) -> str:
         def formula(box: Box | None) -> str:
