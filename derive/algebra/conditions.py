@@ -2,16 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+import operator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from fractions import Fraction
+from itertools import product
 from typing import NamedTuple
 
-from derive.algebra.normal import inverses, loops, reduction, signs
+from derive.algebra.normal import inverses, loops, matrices, reduction, signs
 from derive.algebra.normal.poly import ONE, Atom, GiveUp, Poly
 from derive.algebra.normal.translate import Locals, Translator
 from derive.language import build
 from derive.language.tree import Node
 
 _NEGATED = {"=": "!=", "!=": "=", "<": ">=", "<=": ">", ">": "<=", ">=": "<"}
+_ARITHMETIC: dict[str, Callable[..., Fraction]] = {
+    "neg": operator.neg,
+    "add": operator.add,
+    "sub": operator.sub,
+    "mul": operator.mul,
+    "div": operator.truediv,
+}
 _POSITIVE_ARGUMENT = ("log", "log2", "log10")
 
 
@@ -60,7 +70,7 @@ def _tests(node: Node) -> Iterator[Node]:
     match node.op, node.args:
         case "div", (_, below):
             yield test(below, "!=")
-        case "pow", (base, exponent) if (value := _constant(exponent)) is not None:
+        case "pow", (base, exponent) if (value := constant(exponent)) is not None:
             if value.denominator != 1:
                 yield test(base, ">=" if value > 0 else ">")
             elif value < 0:
@@ -70,7 +80,7 @@ def _tests(node: Node) -> Iterator[Node]:
             yield test(subject, ">" if node.name in _POSITIVE_ARGUMENT else ">=" if node.name == "sqrt" else "!=")
         case "inv", (matrix,):
             yield test(matrix if matrix.is_scalar else build.make("det", matrix), "!=")
-        case "matpow", (matrix, exponent) if (_constant(exponent) or 0) < 0:
+        case "matpow", (matrix, exponent) if (constant(exponent) or 0) < 0:
             yield test(build.make("det", matrix), "!=")
         case "index", (whole, *picks):
             for pick, size in zip(picks, (build.rows(whole), build.cols(whole))):
@@ -79,11 +89,12 @@ def _tests(node: Node) -> Iterator[Node]:
                     yield build.compare("<=", pick, size)
 
 
-def _constant(node: Node) -> signs.Number | None:
-    values = [_constant(arg) for arg in node.args] if node.op in ("neg", "div") else [None]
-    if None in values or (node.op == "div" and not values[1]):
+def constant(node: Node) -> Fraction | None:
+    """The value of arithmetic on numbers."""
+    if node.op not in _ARITHMETIC:
         return node.value if node.op == "number" else None
-    return -values[0] if node.op == "neg" else values[0] / values[1]  # type: ignore[operator]
+    values = [constant(arg) for arg in node.args]
+    return None if None in values or (node.op == "div" and not values[1]) else _ARITHMETIC[node.op](*values)
 
 
 class Instance(NamedTuple):
@@ -97,9 +108,10 @@ def instances(reader: Translator, requirement: Requirement) -> Iterator[Instance
     """The requirement as the signs that polynomials may have, for all values of some indices."""
     test = requirement.test
     for known, indices, is_filtered in _turns(reader, requirement.loops, {}, (), False):
-        for p in reader.matrix(build.sub(*test.args), known).entries():
-            p = reduction.settle(reader.ctx, p)
-            yield Instance(p, signs.OF_RELATION[test.name], tuple(dict.fromkeys((*indices, *p.indices))), is_filtered)
+        m = reader.matrix(build.sub(*test.args), known)
+        for i, j in product(matrices.positions(reader.ctx, m.rows), matrices.positions(reader.ctx, m.cols)):
+            p = reduction.settle(reader.ctx, m.at(i, j))
+            yield Instance(p, signs.OF_RELATION[test.name], (*indices, *i.indices, *j.indices), is_filtered)
 
 
 def _turns(
@@ -139,7 +151,11 @@ def form_sign(reader: Translator, node: Node) -> int:
         case "name" | "local":
             properties = reader.properties(node)
             return (
-                signs.POSITIVE if "positive" in properties else signs.NONNEGATIVE if "nonnegative" in properties else 7
+                signs.POSITIVE
+                if "positive" in properties
+                else signs.NONNEGATIVE
+                if "nonnegative" in properties
+                else signs.ANY
             )
         case "add":
             return signs.plus(*inner)
@@ -147,7 +163,7 @@ def form_sign(reader: Translator, node: Node) -> int:
             return signs.times(inner[0], signs.raised(inner[1], 1 if node.op == "mul" else -1))
         case "neg":
             return signs.times(inner[0], signs.NEGATIVE)
-        case "pow" if exponent := _constant(node.args[1]):
+        case "pow" if exponent := constant(node.args[1]):
             return signs.raised(inner[0], exponent)
         case "pi":
             return signs.POSITIVE
@@ -176,6 +192,8 @@ def take(reader: Translator, wanted: Iterable[Requirement]) -> list[Requirement]
                 (is_filtered and unused) or not all(signs.holds(ctx, index.arg, signs.POSITIVE) for index in unused)
             ):
                 raise GiveUp
+            if not requirement.inverted and requirement.test.args[1] is build.ZERO:
+                allowed &= form_sign(reader, requirement.test.args[0])
             if is_evident or not is_filtered:
                 signs.learn(ctx, p, allowed, p.indices, "" if is_evident else "where it is defined")
         if doubtful:

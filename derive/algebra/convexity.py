@@ -53,6 +53,8 @@ def convexity(node: Node, variable: Node, sheet: Sheet, domain: str | None = Non
 def prepare(reader: Translator, objective: Node, variable: Node, assumptions: Sequence[Node]) -> list[Requirement]:
     """Takes as facts what leaves the variable a convex domain. Gives up unless the function has a value on all of it."""
     reader.declared[variable] = reader.properties(variable) & _CONVEX_SETS
+    if any(free.name == variable.name and free is not variable for free in objective.free):
+        raise GiveUp
     spectral.decompose(reader, [part for part in objective.walk() if variable not in part.free])
     conditions.establish(reader, [], [known for known in assumptions if _is_convex_set(known, variable)])
     needs = []
@@ -61,7 +63,20 @@ def prepare(reader: Translator, objective: Node, variable: Node, assumptions: Se
             needs += conditions.take(reader, [need])
         elif not conditions.is_evident(reader, need) or conditions.take(reader, [need]):
             raise GiveUp
+    for power in objective.walk():
+        if power.op == "pow" and variable in power.free and conditions.constant(power.args[1]) is None:
+            _check_power(reader, *power.args)
     return needs
+
+
+def _check_power(reader: Translator, base: Node, exponent: Node) -> None:
+    """Gives up unless a power whose exponent is not a number is sure to have a value."""
+    if conditions.form_sign(reader, base) != signs.POSITIVE:
+        wanted = [(base, signs.POSITIVE)]
+        if exponent.is_scalar and signs.holds(reader.ctx, reader.scalar(exponent), signs.POSITIVE):
+            wanted = [] if signs.is_integer(reader.scalar(exponent)) else [(base, signs.NONNEGATIVE)]
+        if not all(signs.holds(reader.ctx, p, sign) for node, sign in wanted for p in reader.matrix(node).entries()):
+            raise GiveUp
 
 
 def has_convex_domain(reader: Translator, objective: Node, variable: Node, assumptions: Sequence[Node]) -> bool:
@@ -104,6 +119,8 @@ class Convexity:
     def __init__(self, reader: Translator, variable: Node, oracle: Oracle) -> None:
         self.reader, self.ctx, self.variable, self.oracle = reader, reader.ctx, variable, oracle
         self._done: dict[tuple, Argument | None] = {}
+        if any(variable in node.free for node in reader.stand_ins):
+            raise GiveUp
 
     def of(self, node: Node) -> Argument | None:
         argument = self._curved(node, CONVEX, {})

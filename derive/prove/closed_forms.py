@@ -46,12 +46,15 @@ def evaluated(derived: Derived, node: Node) -> Node:
 def resolved(sheet: Sheet, node: Node, assumptions: Sequence[Node], steps: list[Step]) -> Node:
     """The tree with its searches and iterations replaced where they can be. It adds a step for each."""
 
+    # What the sheet says of a name does not hold of it where it is bound anew.
+    rebound = {arg for part in node.walk() for arg, scope in zip(part.args, part.scopes()) if scope is None}
+
     def rule(part: Node) -> Node:
         if part.op == "iterate":
             return _unrolled(part)
         if part.op not in _SEARCHES:
             return part
-        value = _solution(sheet, part, assumptions)
+        value = _solution(sheet, part, [known for known in assumptions if rebound.isdisjoint(known.free)], rebound)
         caption = "Solve the equation" if part.op == "solve" else "The optimum is where the gradient is zero"
         step = Step((caption,), part, (Link("=", value),))
         steps.extend([step] * (step not in steps))
@@ -81,7 +84,7 @@ def _unrolled(node: Node) -> Node:
     return state[node.args[0]]
 
 
-def _solution(sheet: Sheet, node: Node, assumptions: Sequence[Node]) -> Node:
+def _solution(sheet: Sheet, node: Node, assumptions: Sequence[Node], rebound: set[Node]) -> Node:
     variable = node.args[0]
     if node.name not in ("", "positive"):
         raise GiveUp
@@ -89,9 +92,10 @@ def _solution(sheet: Sheet, node: Node, assumptions: Sequence[Node]) -> Node:
     has_list = any(part.op == "matrix" for part in body.walk())
     ctx = Context(written_out=LARGEST_WRITTEN_OUT * has_list)
     reader = Translator(sheet, ctx)
+    reader.declared = dict.fromkeys(rebound, frozenset())
     reader.declared[variable] = frozenset(node.name.split())
     # An optimum inside an open domain is stationary; one on the edge of a closed domain need not be.
-    needs = conditions.establish(reader, [body], [known for known in assumptions if variable not in known.free])
+    needs = conditions.establish(reader, [body], assumptions)
     if any(variable in need.test.free and need.test.name in (">=", "<=") for need in needs):
         raise GiveUp
     unknown, x = reader.atom(variable), reader.matrix(variable)

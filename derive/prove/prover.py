@@ -9,7 +9,7 @@ from derive.algebra.normal.poly import GiveUp
 from derive.calculus.derived import Derived
 from derive.language.errors import SheetError
 from derive.language.sheet import Claim
-from derive.prove.core import arithmetic, proof
+from derive.prove.core import arithmetic, induction, proof
 from derive.prove.core.proof import Proof
 from derive.prove.search.inequalities import Search
 from derive.prove.setting import Reading, Setting
@@ -18,7 +18,7 @@ __all__ = ["Proof", "find_proof"]
 
 LARGEST_WRITTEN_OUT = 12
 # The steps that all the readings of one claim share.
-STEPS = 90_000
+STEPS = 45_000
 # Operations one inside another, past which a claim is not tried.
 DEEPEST = 80
 _ASSEMBLED = ("hcat", "vcat", "fold")
@@ -98,7 +98,7 @@ def _rules(setting: Setting) -> Iterator[Callable[[], Proof | None]]:
         ops = {node.op for part in setting.parts for node in part.walk()}
         names = {node.name for part in setting.parts for node in part.walk() if node.op in ("reduce", "fold")}
         if setting.relation == "=":
-            for rule in (proof.by_product, proof.by_steps):
+            for rule in (proof.by_product, induction.on_steps):
                 yield from (partial(rule, setting, side) for side in (0, 1))
             yield partial(proof.identity, setting)
             yield from (partial(proof.by_penrose, setting, side) for side in (0, 1))
@@ -110,4 +110,4 @@ def _rules(setting: Setting) -> Iterator[Callable[[], Proof | None]]:
             node.name for part in setting.parts for node in part.walk()
         }:
             for size in dict.fromkeys(variable for part in setting.parts for variable in part.free):
-                yield partial(proof.by_induction, setting, size, prove)
+                yield partial(induction.on_size, setting, size, prove)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from typing import NamedTuple
@@ -20,7 +20,7 @@ from derive.calculus.derived import Derived
 from derive.language import build
 from derive.language.sheet import Claim
 from derive.language.steps import Step
-from derive.language.substitute import substitute
+from derive.language.substitute import fresh_name, substitute
 from derive.language.tree import Node, Size
 from derive.prove import closed_forms
 
@@ -101,22 +101,39 @@ class Setting:
         sizes = [symbol.node for name, symbol in self.sheet.symbols.items() if symbol.is_size and name in self.kept]
         if all(size.name.isidentifier() for size in sizes):
             return {}
-        first: dict[int | None, Node] = {1: build.ONE}
+        first: dict[int | None, Node] = {}
         values = {size: self.sheet.bound_size(Size(0, ((size, 1),))) for size in sizes}
         ordered = sorted(sizes, key=lambda size: not size.name.isidentifier())
-        return {size: first.setdefault(values[size], size) for size in ordered if values[size] not in (None, 1)}
+        return {size: first.setdefault(values[size], size) for size in ordered if values[size] is not None}
 
-    def unfolded(self, node: Node, keep: Collection[str] = ()) -> Node:
-        return substitute(self.derived.unfold(node, self.kept.union(keep)), self._same_sizes)
+    def unfolded(self, node: Node, is_outside: bool = False) -> Node:
+        """Outside the objective, its variable has the value that the sheet gives it."""
+        keep = self.kept
+        if is_outside and self.variable and (self.reading.uses_givens or not self.is_given(self.variable.name)):
+            keep -= {self.variable.name}
+        return substitute(self.derived.unfold(node, keep), self._same_sizes)
+
+    @cached_property
+    def rival(self) -> dict[Node, Node]:
+        """A new name for the variable of a `minimizes` claim, if the point is written in terms of the old one."""
+        if self.kind != "minimizes" or self.stated[2].name not in self.derived.depends_on(self.stated[0]):
+            return {}
+        variable = self.unfolded(self.stated[2])
+        name = fresh_name(f"{variable.name}_other", {*self.sheet.symbols, *self.sheet.definitions})
+        return {variable: build.local(name, variable.shape)}
 
     @cached_property
     def assumptions(self) -> tuple[Node, ...]:
-        nodes = [self.unfolded(condition.node) for condition in self.sheet.assumptions]
+        stated = [condition.node for condition in self.sheet.assumptions]
+        nodes = [substitute(self.unfolded(node), self.rival) for node in stated]
+        nodes += [self.unfolded(node, is_outside=True) for node in stated if self.rival]
         return tuple(part for node in nodes for part in conditions.conjuncts(node))
 
     @cached_property
     def parts(self) -> tuple[Node, ...]:
-        parts = [self.unfolded(part) for part in self.stated]
+        parts = [substitute(self.unfolded(part), self.rival) for part in self.stated]
+        if self.rival:
+            parts[0] = self.unfolded(self.stated[0], is_outside=True)
         if self.reading.uses_givens:
             parts = [closed_forms.evaluated(self.derived, part) for part in parts]
         return tuple(closed_forms.resolved(self.sheet, part, self.assumptions, self.solved) for part in parts)
@@ -128,6 +145,7 @@ class Setting:
     @cached_property
     def reader(self) -> Translator:
         reader = Translator(self.sheet, Context(written_out=self.reading.written_out, peel=self.reading.peel))
+        reader.declared.update({new: reader.properties(old) for old, new in self.rival.items()})
         reader.whole = self.reading.whole
         if self.variable and not self.variable.is_variable:
             raise GiveUp

@@ -29,7 +29,11 @@ class Rule(NamedTuple):
 
 
 def has_relations(atom: Atom) -> bool:
-    return atom.kind in ("inv", "pinv") or "orthogonal" in atom.properties
+    return (
+        atom.kind in ("inv", "pinv")
+        or "orthogonal" in atom.properties
+        or (atom.kind, atom.name) == ("derived", "matpow")
+    )
 
 
 def system(ctx: Context) -> System:
@@ -64,13 +68,15 @@ class System:
         ctx = self.ctx
         own = words.read(matrices.view(ctx, atom), settled=False)
         unit: Words = {(): ONE}
-        if atom.kind in ("inv", "pinv"):
+        if atom.kind != "letter":
             other = words.read(matrices.view(ctx, atom.args[2].atoms[0]), settled=False)
             self._include_letters(other)
         else:
             other = _transposed(own)
         left, right = words.product(other, own), words.product(own, other)
-        if atom.kind != "pinv":
+        if atom.kind == "derived":
+            self._state(_minus(left, right), "powers of a matrix commute")
+        elif atom.kind != "pinv":
             reason = "the definition of the inverse" if atom.kind == "inv" else "orthogonality"
             self._state(_minus(left, unit), reason)
             self._state(_minus(right, unit), reason)

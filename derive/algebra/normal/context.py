@@ -11,7 +11,7 @@ from derive.algebra.normal.poly import ONE, Atom, GiveUp, Poly
 from derive.language.tree import Node
 
 T = TypeVar("T")
-STEPS = 60_000
+STEPS = 30_000
 
 
 class Known(NamedTuple):

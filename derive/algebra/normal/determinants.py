@@ -34,7 +34,24 @@ def adjugate(m: Matrix) -> Matrix:
     return matrices.listed(m.ctx, cofactors, len(places))
 
 
+def of_blocks(a: Matrix, b: Matrix, c: Matrix, d: Matrix) -> Poly | None:
+    """The determinant of [A B; C D], by a Schur complement."""
+    ctx = a.ctx
+    if not (a.rows == a.cols == b.rows == c.cols and d.rows == d.cols == c.rows == b.cols):
+        return None
+    if b.is_zero() or c.is_zero():
+        ctx.note("the determinant of a block triangular matrix")
+        return determinant(ctx, a) * determinant(ctx, d)
+    for pivot, right, below, rest in ((a, b, c, d), (d, c, b, a)):
+        if inverses.is_invertible(pivot):
+            ctx.note("the Schur complement")
+            return determinant(ctx, pivot) * determinant(ctx, rest - below @ inverses.inverse(ctx, pivot) @ right)
+    return None
+
+
 def determinant(ctx: Context, m: Matrix) -> Poly:
+    if m.rows != m.cols:
+        raise GiveUp
     if ctx.is_written_out(m.rows):
         places = tuple(range(1, int(m.rows.constant) + 1))
         return _minor(m, places, places)
@@ -46,7 +63,7 @@ def determinant(ctx: Context, m: Matrix) -> Poly:
         start = len(ctx.rules)
         value = _of_terms(ctx, terms, m.rows)
         if len(terms) > 1 and not signs.holds(ctx, value, signs.POSITIVE) and inverses.is_definite(m):
-            signs.learn(ctx, value, signs.POSITIVE, value.indices)
+            signs.learn_everywhere(ctx, value, signs.POSITIVE)
         ctx.scope.memory[key] = value, ctx.rules[start:]
     value, rules = ctx.scope.memory[key]
     ctx.rules += rules
@@ -120,6 +137,8 @@ def _without_scale(ctx: Context, terms: Words, size: Poly) -> Poly | None:
         return None
     ctx.note("det(cA) = cⁿ det(A)")
     scaled = {word: scalars.lowest_terms(ctx, c * inverse) for word, c in terms.items()}
+    if not all(signs.is_total(ctx, c) for c in scaled.values()):
+        return None
     return scalars.raised(ctx, scale, size) * _of_terms(ctx, scaled, size)
 
 

@@ -7,7 +7,7 @@ from functools import reduce
 from derive.algebra.normal import determinants, matrices, scalars, signs, words
 from derive.algebra.normal.context import Context
 from derive.algebra.normal.matrices import Matrix
-from derive.algebra.normal.poly import ONE, ZERO, Atom, Poly
+from derive.algebra.normal.poly import ONE, ZERO, Atom, GiveUp, Poly
 from derive.algebra.normal.words import Letter, Word, Words
 
 
@@ -17,6 +17,8 @@ def _is_diagonal(terms: Words) -> bool:
 
 def inverse(ctx: Context, m: Matrix) -> Matrix:
     """The inverse of a matrix that has one."""
+    if m.rows != m.cols:
+        raise GiveUp
     if ctx.is_written_out(m.rows):
         return determinants.adjugate(m) * scalars.power(ctx, determinants.determinant(ctx, m), -1)
     terms = words.read(m)
@@ -141,13 +143,14 @@ def _is_definite_word(ctx: Context, word: Word) -> bool:
         injective = outer.has("full column rank") or (outer.atom is not None and is_invertible_letter(outer))
         return word[0] is outer.transposed and injective and _is_definite_word(ctx, word[1:-1])
     return all(
-        signs.holds(ctx, own.body, signs.POSITIVE) if own.is_diagonal else own.has("positive definite") for own in word
+        signs.holds(ctx, own.sample(), signs.POSITIVE) if own.is_diagonal else own.has("positive definite")
+        for own in word
     )
 
 
 def is_invertible_letter(own: Letter) -> bool:
     if own.is_diagonal:
-        return signs.holds(own.ctx, own.body, signs.NONZERO)
+        return signs.holds(own.ctx, own.sample(), signs.NONZERO)
     return own.has("invertible") or is_invertible(own.matrix)
 
 

@@ -106,6 +106,7 @@ class _Matcher:
             for path, left in self._extend(word, [start], powers):
                 inner = _inner(word, path)
                 used = {index for atom in left for index in atom.indices} | {*path[0].indices, *path[-1].indices}
+                used.update(index for own in word for index in own.body.indices)
                 if len(set(inner)) == len(inner) and all(p.atom in self.bound and p.atom not in used for p in inner):
                     sizes = [own.cols for own in word if not own.is_diagonal]
                     if all(place.atoms[0].arg == size for place, size in zip(inner, sizes)):

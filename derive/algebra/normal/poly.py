@@ -182,12 +182,16 @@ class Poly:
 
     @property
     def is_number(self) -> bool:
-        return not self.atoms
+        return not self.terms or (len(self.terms) == 1 and () in self.terms)
 
     @property
     def atom(self) -> Atom | None:
         """The atom that this polynomial is, if it is just one."""
-        return self.atoms[0] if len(self.atoms) == 1 and self == self.atoms[0].poly else None
+        if len(self.terms) == 1:
+            for term, coefficient in self.terms.items():
+                if len(term) == 1 and coefficient == 1 and term[0][1] == 1:
+                    return term[0][0]
+        return None
 
     @property
     def lead(self) -> Number:

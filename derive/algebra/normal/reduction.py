@@ -180,10 +180,12 @@ def _solved(ctx: Context, p: Poly) -> tuple[Poly, Poly] | None:
 def assume_null(m: matrices.Matrix) -> None:
     """Takes it as a fact that every entry of the matrix is zero."""
     ctx = m.ctx
+    if not all(signs.holds(ctx, size, signs.POSITIVE) for size in (m.rows, m.cols)):
+        return
     for p in m.entries():
         if not p.indices:
             assume_zero(ctx, p)
             continue
-        ctx.scope.relations.append(m)
+        ctx.scope.relations += [m] * (m not in ctx.scope.relations)
         signs.learn(ctx, p, signs.NIL, p.indices)
     ctx.scope.memory.clear()

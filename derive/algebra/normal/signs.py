@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from functools import cache
 from itertools import combinations, islice, product
 
-from derive.algebra.normal import constants, determinants, factoring, rebuild, sums
+from derive.algebra.normal import constants, determinants, factoring, inverses, matrices, rebuild, sums
 from derive.algebra.normal.context import Context, Known
 from derive.algebra.normal.poly import ONE, ZERO, Atom, Monomial, Number, Poly, ratio
 
@@ -113,6 +113,11 @@ def learn(ctx: Context, p: Poly, allowed: int, general: tuple[Atom, ...] = (), r
     ctx.scope.memory.pop("signs", None)
 
 
+def learn_everywhere(ctx: Context, p: Poly, allowed: int, reason: str = "") -> None:
+    """As `learn`, of something true at every index. Inside a case that may rest on the case, so it is kept to p."""
+    learn(ctx, p, allowed, p.indices if len(ctx.scopes) == 1 else (), reason)
+
+
 def instances(ctx: Context, p: Poly) -> Iterator[Known]:
     """The facts in force, with their general indices put to the positions that p mentions."""
     places: list[Poly] | None = None
@@ -168,21 +173,25 @@ def ends(atom: Atom) -> tuple[Poly | None, Poly | None]:
 
 def _by_bounds(ctx: Context, p: Poly) -> int:
     signs = ANY
+    if not any(len(term) == 1 and ends(term[0][0])[0] is not None for term in p.terms):
+        return signs
     for side in (1, -1):
-        least = p * side
+        least = start = p * side
         # Indices come first, as their bounds hold sizes.
-        for _ in range(2):
-            for atom in sorted(least.atoms, key=lambda atom: atom.kind != "index"):
-                coefficient = least.terms.get(((atom, 1),))
+        for kinds in (True, False):
+            for atom in least.atoms:
+                coefficient = least.terms.get(((atom, 1),)) if (atom.kind == "index") == kinds else 0
                 if coefficient and (end := ends(atom)[coefficient < 0]) is not None:
                     least += (end - atom.poly) * coefficient
-        if least != p * side:
+        if least is not start:
             signs &= times(plus(_by_terms(ctx, least), NONNEGATIVE), of_number(side))
     return signs
 
 
 def _by_facts(ctx: Context, p: Poly) -> int:
     signs = ANY
+    if not any(_may_bear(known, p) for known in ctx.scope.known):
+        return signs
     for known in instances(ctx, p):
         shared = [term for term in known.poly.terms if term and term in p.terms]
         for scale in dict.fromkeys(ratio(p.terms[term], known.poly.terms[term]) for term in shared):
@@ -190,6 +199,13 @@ def _by_facts(ctx: Context, p: Poly) -> int:
             if not rest or known.signs != NONZERO:
                 signs &= plus(times(known.signs, of_number(scale)), _by_terms(ctx, rest) & _by_bounds(ctx, rest))
     return signs
+
+
+def _may_bear(known: Known, p: Poly) -> bool:
+    if not known.general:
+        return any(term and term in p.terms for term in known.poly.terms)
+    letters = {atom.arg for atom in p.atoms if atom.kind == "entry"}
+    return any(atom.kind != "entry" or atom.arg in letters or atom.arg.indices for atom in known.poly.atoms)
 
 
 def _by_value(ctx: Context, p: Poly) -> int:
@@ -310,8 +326,8 @@ def _has_value(ctx: Context, atom: Atom) -> bool:
             return False
         case "power" if not (is_integer(atom.args[1]) and holds(ctx, atom.args[1], NONNEGATIVE)):
             return False
-        case "inv" if "positive definite" not in atom.properties:
-            return not atom.indices
+        case "inv" if not inverses.is_invertible(matrices.view(ctx, atom.args[2].atoms[0])):
+            return False
     if atom.bound:
         return atom.kind == "filtered" or is_total(ctx, rebuild.opened(ctx, atom)[1])
     return all(is_total(ctx, arg) for arg in atom.args)

@@ -55,7 +55,6 @@ OF_MATRICES: dict[str, Callable[..., Matrix | Poly]] = {
     "norm": lambda ctx, a: _norm(ctx, a),
     "inv": lambda ctx, a: inverses.inverse(ctx, a),
     "pinv": lambda ctx, a: inverses.pseudoinverse(ctx, a),
-    "det": lambda ctx, a: determinants.determinant(ctx, a),
     "rank": lambda ctx, a: inverses.rank(ctx, a),
     "tr": lambda ctx, a: a.trace(),
     "diag": lambda ctx, a: matrices.diagonal(ctx, _column(a).rows, _column(a).at),
@@ -156,6 +155,12 @@ class Translator:
         atom = matrices.named(self.ctx, "derived", rows, cols, *operands, name=f"{node.name}()", has=set())
         return matrices.view(self.ctx, atom)
 
+    def _determinant(self, node: Node, known: Locals) -> Poly:
+        whole = self.matrix(node.args[0], known)
+        blocks = None if self.ctx.is_written_out(whole.rows) else _quarters(node.args[0])
+        value = blocks and determinants.of_blocks(*[self.matrix(block, known) for block in blocks])
+        return determinants.determinant(self.ctx, whole) if value is None else value
+
     def _eigen(self, node: Node, known: Locals) -> Matrix:
         if node not in self.stand_ins:
             raise GiveUp
@@ -199,6 +204,16 @@ class Translator:
         return neither if node.name == "not" else 1 - neither
 
 
+def _quarters(node: Node) -> tuple[Node, ...] | None:
+    """The blocks A, B, C and D, by rows, of a matrix that is written in two by two."""
+    if {node.op, *[arg.op for arg in node.args]} != {"hcat", "vcat"} or node.args[0].op != node.args[-1].op:
+        return None
+    if [len(part.args) for part in (node, *node.args)] != [2, 2, 2] or node.op == node.args[0].op:
+        return None
+    (a, b), (c, d) = (arg.args for arg in node.args)
+    return (a, b, c, d) if node.op == "vcat" else (a, c, b, d)
+
+
 def _column(m: Matrix) -> Matrix:
     if ONE not in (m.rows, m.cols):
         raise GiveUp
@@ -217,7 +232,7 @@ def _squared_norm(m: Matrix) -> Poly:
 
 def _norm(ctx: Context, m: Matrix) -> Poly:
     square = reduction.settle(ctx, _squared_norm(m))
-    signs.learn(ctx, square, signs.NONNEGATIVE, square.indices, "a sum of squares")
+    signs.learn_everywhere(ctx, square, signs.NONNEGATIVE, "a sum of squares")
     return scalars.power(ctx, square, HALF)
 
 
@@ -228,8 +243,9 @@ def _matrix_power(ctx: Context, m: Matrix, exponent: Poly) -> Matrix:
     start = matrices.identity(ctx, m.rows)
     if rest:
         # The power one below is the letter, as it is the lowest that a count from 1 can ask for.
-        rest, count = rest - 1, count + 1
-        if count < 0 or not signs.holds(ctx, rest, signs.NONNEGATIVE):
+        if signs.holds(ctx, rest, signs.POSITIVE):
+            rest, count = rest - 1, count + 1
+        if count < 0 or not signs.is_integer(rest) or not signs.holds(ctx, rest, signs.NONNEGATIVE):
             raise GiveUp
         operands = matrices.table(m), matrices.table(matrices.scalar(ctx, rest))
         has = {"symmetric"} if m.is_symmetric() else set()
@@ -255,5 +271,6 @@ RULES: dict[str, Callable[[Translator, Node, Locals], Matrix | Poly]] = {
     "reduce": lambda self, node, known: loops.reduced(self.matrix(node.args[0], known), node.name),
     "fold": lambda self, node, known: loops.folded(self, node, known),
     "apply": Translator._applied,
+    "det": Translator._determinant,
     **dict.fromkeys(("eigenvalues", "eigenvectors"), Translator._eigen),
 }

@@ -22,7 +22,7 @@ class Letter:
         own, axes = body.atom, (_axis(ctx, "row", rows), _axis(ctx, "col", cols))
         if own and own.kind == "entry" and not is_diagonal and own.args[1:] in (axes, axes[::-1]):
             matrix = own.arg.atoms[0]
-            self.is_flipped = own.args[1:] != axes
+            self.is_flipped = own.args[1:] != axes and "symmetric" not in matrix.properties
             sizes = (cols, rows) if self.is_flipped else (rows, cols)
             if matrix.args[:2] == sizes and not any(axis.atom in matrix.indices for axis in axes):
                 self.atom = matrix
@@ -31,6 +31,11 @@ class Letter:
         axes = _axis(self.ctx, "row", self.rows), _axis(self.ctx, "col", self.cols)
         values = {axis.atom: place for axis, place in zip(axes, (row, col)) if axis.atom}
         return self.ctx.remembered((self, row, col), lambda: rebuild.substitute(self.ctx, self.body, values))
+
+    def sample(self) -> Poly:
+        """Any one entry of a diagonal."""
+        place = self.ctx.position(self.rows)
+        return self.at(place, place)
 
     @property
     def matrix(self) -> matrices.Matrix:

@@ -86,9 +86,9 @@ def restated(ctx: Context, p: Poly, fact: Fact) -> Fact | None:
 def summed(ctx: Context, indices: Sequence[Atom], fact: Fact) -> Fact | None:
     """The sum of a fact over indices of which nothing special is known."""
     _in_force(ctx, fact)
-    special = [known.poly for known in ctx.scope.known if not known.general]
-    special += [side for pair in ctx.scope.replacements for side in pair]
-    if any(index in p.indices for p in special for index in indices):
+    special = {index for known in ctx.scope.known for index in known.poly.indices if index not in known.general}
+    special.update(index for pair in ctx.scope.replacements for side in pair for index in side.indices)
+    if special.intersection(indices):
         return None
     is_strict = fact.is_strict and all(signs.holds(ctx, index.arg, signs.POSITIVE) for index in indices)
     return made(ctx, sums.summed(ctx, indices, fact.poly), is_strict, "summed", [fact], *indices)

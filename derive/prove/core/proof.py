@@ -5,7 +5,6 @@ from __future__ import annotations
 from dataclasses import dataclass
 from functools import cached_property
 
-from derive.algebra import conditions
 from derive.algebra.arguments import Argument, Oracle
 from derive.algebra.convexity import Convexity
 from derive.algebra.definiteness import Definiteness
@@ -187,66 +186,3 @@ def least_by_convexity(setting: Setting, prove: Prove) -> Proof | None:
         return None
     argument = Convexity(reader, variable, _oracle(setting, prove)).of(objective)
     return None if argument is None else made(setting, "stationary", *argument)
-
-
-def by_induction(setting: Setting, size: Node, prove: Prove) -> Proof | None:
-    """On a size: the difference of the sides starts at or above zero, and each step keeps it so."""
-    ctx, reader = setting.ctx, setting.reader
-    if setting.kind != "chain" or setting.relation == "!=" or not _allows_induction(setting, size):
-        return None
-    n, gap = reader.atom(size), setting.difference(*setting.parts)
-    if (gap.rows, gap.cols) != (ONE, ONE):
-        return None
-    p = gap.at() * (-1 if "<" in setting.relation else 1)
-    if any(atom.kind in ("inv", "pinv", "det", "derived") for own in p.atoms for atom in own.support):
-        return None
-    first, following = (rebuild.substitute(ctx, p, {n: value}) for value in (ONE, n.poly + 1))
-    if setting.relation == "=":
-        holds = zero.vanishes(ctx, first)
-        with zero.supposing(ctx, (p, signs.NIL)):
-            holds = holds and zero.vanishes(ctx, following)
-        holds = holds or (zero.vanishes(ctx, first) and zero.vanishes(ctx, following - p))
-        return made(setting, "induction", size) if holds else None
-    is_strict = "=" not in setting.relation
-    if not (start := asked(ctx, prove, first, is_strict)):
-        return None
-    with ctx.case():
-        signs.learn(ctx, p, signs.POSITIVE if is_strict else signs.NONNEGATIVE, (), "the induction hypothesis")
-        step = asked(ctx, prove, following, is_strict)
-    return step and made(setting, "induction", size, start, step)
-
-
-def _allows_induction(setting: Setting, size: Node) -> bool:
-    """Whether nothing is known of this size that would not hold of a smaller or a greater one."""
-    reader = setting.reader
-    if not {"integer", "positive"} <= reader.properties(size):
-        return False
-    sized = [variable for part in setting.parts for variable in part.free if size in variable.shape.atoms]
-    if any(reader.properties(variable) - {"positive", "nonnegative", "integer"} for variable in sized):
-        return False
-    known = [*setting.assumptions, *[node for need in setting.needs for node in (need.test, *need.loops)]]
-    return not any(variable is size or size in variable.shape.atoms for node in known for variable in node.free)
-
-
-def by_steps(setting: Setting, side: int) -> Proof | None:
-    """An iteration of T steps equals a formula in T that is right after one step and that each step keeps."""
-    loop, formula = setting.parts[side], setting.parts[1 - side]
-    if setting.relation != "=" or loop.op != "iterate" or len(loop.states) != 1 or len(loop.loops) != 1:
-        return None
-    (variable, start, update), (index, source, condition) = loop.states[0], loop.loops[0]
-    if source.op != "span" or source.args[0] is not build.ONE or condition is not build.ALWAYS:
-        return None
-    count = source.args[1]
-    uses = [node for node in (start, update) if count in node.free]
-    sized = [free for free in (*loop.free, *formula.free) if count in free.shape.atoms]
-    if count.op != "name" or uses or sized or not _allows_induction(setting, count):
-        return None
-    following = build.add(count, build.ONE)
-    pairs = [
-        (substitute(update, {variable: start, index: build.ONE}), substitute(formula, {count: build.ONE})),
-        (substitute(update, {variable: formula, index: following}), substitute(formula, {count: following})),
-    ]
-    needs = conditions.requirements([a for a, _ in pairs])
-    holds = all(conditions.is_evident(setting.reader, need) for need in needs)
-    holds = holds and all(setting.difference(*pair).is_zero() for pair in pairs)
-    return made(setting, "steps", count, *pairs) if holds else None

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from itertools import combinations, combinations_with_replacement, islice
+from itertools import combinations, combinations_with_replacement, islice, product
 
 from derive.algebra.normal import inverses, matrices, rebuild, reduction, scalars, signs, sums
 from derive.algebra.normal.context import Context
 from derive.algebra.normal.matrices import Matrix
 from derive.algebra.normal.poly import HALF, ONE, Atom, Monomial, Poly, monomial
+from derive.language import build
 from derive.prove.core import facts, theorems
 from derive.prove.core.facts import Fact
 from derive.prove.search import simplex
@@ -25,8 +26,14 @@ def of_known_facts(goal: Goal) -> Fact | None:
     return (_combined(goal, known, False) or _combined(goal, known + products, True)) if known else None
 
 
+def of_hints(goal: Goal) -> Fact | None:
+    """The theorems on ranks and eigenvalues, where the claim speaks of those."""
+    found = [fact for source in (_rank_facts, _spectral_bounds) for fact in source(goal) if fact]
+    return _combined(goal, found + _known(goal), True) if found else None
+
+
 def of_theorems(goal: Goal) -> Fact | None:
-    sources = (_rank_facts, _parts_of_sums, _tangents, _cauchy_schwarz_for_sums, _cauchy_schwarz_for_vectors, _squares)
+    sources = (_parts_of_sums, _tangents, _cauchy_schwarz_for_sums, _cauchy_schwarz_for_vectors, _squares)
     found = _known(goal)
     for source in sources:
         new = [fact for fact in islice(source(goal), MOST_CANDIDATES) if fact]
@@ -71,6 +78,7 @@ def _combined(goal: Goal, candidates: list[Fact], with_multiples: bool) -> Fact 
 def _multipliers(ctx: Context, p: Poly, goal: Poly) -> Iterator[Fact]:
     """Terms that are not negative and that turn a term of p into one of the goal."""
     quotients: dict[Monomial, None] = {}
+    ctx.spend(len(p.terms) * len(goal.terms) // 2)
     for own, c in p.terms.items():
         for term, d in goal.terms.items():
             quotient = monomial([*term, *[(atom, -k) for atom, k in own]])
@@ -129,6 +137,21 @@ def _parts_of_sums(goal: Goal) -> Iterator[Fact | None]:
         for gap in gaps if each and len(indices) <= 4 else ():
             if each and (others := facts.by_signs(ctx, 1 - scalars.delta(ctx, gap))):
                 yield facts.summed(ctx, indices, facts.product(ctx, [each, others]))
+
+
+def _spectral_bounds(goal: Goal) -> Iterator[Fact | None]:
+    """Each bound on the eigenvalues, weighted by the squares of a vector's coordinates along the eigenvectors."""
+    ctx, letters = goal.ctx, goal.p.nested("letter")
+    bases = [atom for atom, node in ctx.variables.items() if node.op == "eigenvectors"]
+    for basis, x in product(bases, letters):
+        if x.args == (basis.arg, ONE) and ctx.variables.get(x, build.ONE).op != "eigenvalues":
+            index = ctx.index(basis.arg)
+            along = facts.square(ctx, (matrices.view(ctx, basis).transposed @ matrices.view(ctx, x)).at(index.poly))
+            values = [matrices.view(ctx, atom) for atom, node in ctx.variables.items() if node.op == "eigenvalues"]
+            for own in values:
+                for gap in (own.at() - own.at(index.poly), own.at(index.poly) - own.at(own.rows)):
+                    bound = facts.by_signs(ctx, gap)
+                    yield bound and facts.summed(ctx, [index], facts.product(ctx, [bound, along]))
 
 
 def _tangents(goal: Goal) -> Iterator[Fact | None]:

@@ -67,7 +67,14 @@ class Search:
             return _split(goal, zero.cases(self.ctx, indicators[0])) if splits else None
         tactics: list[Tactic] = [_as_zero, _by_factors, _by_kinks] if splits else []
         if depth > 0:
-            tactics += [combinations.of_known_facts, _by_maximum, _by_roots, squares.in_a_scalar, _term_by_term]
+            tactics += [
+                combinations.of_known_facts,
+                combinations.of_hints,
+                _by_maximum,
+                _by_roots,
+                squares.in_a_scalar,
+                _term_by_term,
+            ]
             tactics += [squares.in_a_vector, combinations.of_theorems, analysis.by_jensen, _by_logarithms]
             tactics += [_in_pairs, analysis.by_slope, analysis.by_tangent]
         for tactic in tactics:

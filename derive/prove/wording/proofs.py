@@ -94,7 +94,7 @@ def _argument(setting: Setting, *reasons: object) -> Iterator[Step]:
 
 def _least(setting: Setting, fact: Fact) -> Iterator[Step]:
     point, objective, variable = setting.stated
-    gap = build.sub(objective, build.at(objective, {variable: point}))
+    gap = build.sub(setting.parts[1] if setting.rival else objective, build.at(objective, {variable: point}))
     yield from FactWriter(setting).steps(fact, gap, ("Compare its value anywhere with its value at the point",))
 
 
@@ -103,22 +103,24 @@ def _stationary(setting: Setting, *reasons: object) -> Iterator[Step]:
     point, objective, variable = setting.stated
     gradient = build.make("diff" if variable.is_scalar else "grad", objective, variable)
     yield from setting.derived.derivation(gradient)[-1:]
-    there = substitute(setting.unfolded(gradient), {setting.parts[2]: setting.parts[0]})
+    there = substitute(setting.unfolded(gradient), {setting.unfolded(variable): setting.parts[0]})
     lines = [Line(build.at(gradient, {variable: point})), Line(there, ("substitution",))]
     yield from identities.chain(setting, lines, [Line(build.ZERO)], ("The gradient is zero at the point",))
     yield Step(("A convex function is least where its gradient is zero.",))
 
 
-def _induction(setting: Setting, size: Node, *facts: Fact) -> Iterator[Step]:
+def _induction(setting: Setting, size: Node, start: int, *facts: Fact) -> Iterator[Step]:
     following = build.add(size, build.ONE)
     if facts:
-        yield from FactWriter(setting).steps(facts[0], None, ("The difference of the sides where ", size, " is 1"))
+        yield from FactWriter(setting).steps(
+            facts[0], None, ("The difference of the sides where ", size, f" is {start}")
+        )
         yield from FactWriter(setting).steps(
             facts[1], None, ("If it holds for ", size, ", the difference for ", following)
         )
     else:
-        left, right = (substitute(part, {size: build.ONE}) for part in setting.parts)
-        yield Step(("It holds where ", size, " is 1"), left, (Link("=", right),))
+        left, right = (substitute(part, {size: build.number(start)}) for part in setting.parts)
+        yield Step(("It holds where ", size, f" is {start}"), left, (Link("=", right),))
         grown = [substitute(part, {size: following}) for part in setting.parts]
         yield Step(
             ("If it holds for ", size, ", then setting the last term apart gives"), grown[0], (Link("=", grown[1]),)
@@ -127,7 +129,7 @@ def _induction(setting: Setting, size: Node, *facts: Fact) -> Iterator[Step]:
 
 
 def _steps(setting: Setting, count: Node, first: tuple[Node, Node], later: tuple[Node, Node]) -> Iterator[Step]:
-    yield from _chain(setting, *first, "The formula is right after one step")
+    yield from _chain(setting, *first, "The formula is right at the start")
     yield from _chain(setting, *later, "One more step from the formula gives the next")
     yield Step(("By induction it holds for every ", count, "."))
 
