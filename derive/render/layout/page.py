@@ -7,7 +7,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from derive.language.steps import Step
-from derive.render.layout.boxes import LINE, Box, Inline, Row
+from derive.render.layout.boxes import LINE, Array, Box, Inline, Row
 from derive.render.layout.breaking import Ruler, runs, wrap
 from derive.render.layout.rows import QUAD, words
 from derive.render.notation.arithmetic import relation
@@ -140,6 +140,7 @@ def _with_rules(lines: list[Line], room: float, ruler: Ruler) -> Chain:
         return Chain(lines, True)
     gap = 2.5 * ruler.width(QUAD)
     boxes = [ruler.width(line.box or Row()) for line in lines]
+    lines = [_folded(line, room - max(boxes) - gap, ruler) for line in lines]
     rules = [ruler.width_in_text(as_box(line.rule)) + gap if line.rule else 0 for line in lines]
     if max(boxes) + max(rules) <= room:
         return Chain(lines, True)
@@ -147,6 +148,20 @@ def _with_rules(lines: list[Line], room: float, ruler: Ruler) -> Chain:
     for line, box, rule in zip(lines, boxes, rules):
         placed += [line] if not rule or box + rule <= room else [line._replace(rule=()), Line(None, line.rule)]
     return Chain(placed, False)
+
+
+def _folded(line: Line, room: float, ruler: Ruler) -> Line:
+    """Beside a matrix there is height for a rule's clauses one under another, in any medium that can set them so."""
+    if not line.box or ruler.shrink == 1 or as_box(line.rule).width <= room:
+        return line
+    clauses: list[list[str | Box]] = [[]]
+    for part in line.rule:
+        clauses[-1].append(part)
+        if isinstance(part, str) and part.endswith((", ", "; ")):
+            clauses.append([])
+    boxes = [as_box(clause) for clause in clauses]
+    stack = Array([[Row(*boxes[run])] for run in runs([box.width for box in boxes], room - 1)], "", "", "l")
+    return line._replace(rule=[stack]) if stack.width <= room and stack.height <= line.box.height + LINE else line
 
 
 def _cap(widths: Sequence[float], room: float) -> float:

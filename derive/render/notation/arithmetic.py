@@ -50,7 +50,7 @@ def number(notation: Notation, node: Node) -> Form:
     top, bottom = (Glyph(str(Decimal(part)), "number") for part in (abs(node.value.numerator), node.value.denominator))
     if bottom.text == "1":
         return signed(Row(MINUS_SIGN, top, plain=f"-{top.text}")) if node.value < 0 else Form(top)
-    size = _fraction(notation, Form(top), Form(bottom), notation.in_matrix)
+    size = _fraction(notation, Form(top), Form(bottom), notation.in_matrix or notation.in_text)
     return signed(Row(MINUS_SIGN, size.box), min(size.level, PRODUCT)) if node.value < 0 else size
 
 
@@ -199,11 +199,11 @@ def quotient(notation: Notation, node: Node) -> Form:
     top, bottom = notation.form(a), notation.form(b)
     is_simple = b.op in ("number", "name", "local") and bottom.level == ATOM
     if not notation.in_script and (not a.is_scalar or is_simple and _is_weighty(a, top)):
-        factor = Form(Fraction(_ONE, bottom.box), FRACTION)
+        factor = Form(Fraction(_ONE, bottom.box, notation.in_text and b.op == "number"), FRACTION)
         top = top.enclosed(PRODUCT)
         form = _joined(factor, _separator(factor.box, top.box, b, a), top, PRODUCT)
         return form._replace(has_matmul=top.has_matmul)
-    return _fraction(notation, top, bottom, notation.in_matrix and _is_plain_constant(node, top))
+    return _fraction(notation, top, bottom, (notation.in_matrix or notation.in_text) and _is_plain_constant(node, top))
 
 
 def _negated_numeral(node: Node) -> Node | None:

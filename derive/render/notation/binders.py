@@ -32,7 +32,7 @@ _DOMAINS = {
 _PARTIAL = Glyph("∂")
 _TWO = Glyph("2", "number")
 # In ems: wider substitutions than this do not go in a subscript.
-_WIDEST_SUBSCRIPT = 16
+_WIDEST_SUBSCRIPT = 28
 
 
 def _operator(symbol: Box, body: Form, level: int = PRODUCT) -> Form:
@@ -144,11 +144,10 @@ def substitution(notation: Notation, node: Node) -> Form:
         return form
     with notation.setting(in_script=True):
         pairs: list[Box] = [Row(notation.form(name).box, relation("="), notation.form(new).box) for name, new in typed]
-    if max(pair.width for pair in pairs) > _WIDEST_SUBSCRIPT:
-        return Form(Fence(Row(form.box, words(" at "), listed(pairs))))
+    under = listed(pairs)
+    if under.width > _WIDEST_SUBSCRIPT:
+        return Form(Fence(Row(form.box, words(" at "), under)))
     is_gradient = body.op in ("grad", "hessian") or body.op == "transpose" and notation.is_one_form(body.args[0])
-    together = listed(pairs)
-    under = together if together.width <= _WIDEST_SUBSCRIPT else _stacked(pairs)
     return Form(Scripts(Fence(form.enclosed(OPERATOR if is_gradient else FRACTION).box, "", "|"), under), LOOSE)
 
 
