@@ -17,9 +17,8 @@ from derive.evaluate.frames import symmetry
 from derive.evaluate.reals import FIRST_BITS, ZERO, Block, Number, Symbolic, ball_at
 from derive.evaluate.spectrum import Eigenspace, Spectrum, Vector, exact_spectrum, orthonormal_basis
 from derive.evaluate.value import BALL, FORMULA, RATIONAL, REAL, Deferred, Value
-from derive.language.errors import TooLarge, Undefined, Unsettled
+from derive.language.errors import Undefined, Unsettled
 
-_MOST_SIDE = 200
 _MOST_ISOLATING_BITS = 2048
 # Up to this side, the characteristic polynomial is the quicker way for a rational matrix.
 _MOST_RATIONAL_SIDE = 12
@@ -52,10 +51,6 @@ def spectrum(a: Value) -> Spectrum:
 
 
 def _spectrum(a: Value) -> Spectrum:
-    if a.rows > _MOST_SIDE:
-        raise TooLarge(
-            f"a {matrices.size(a)} matrix is too large for exact eigenvalues: the limit is {_MOST_SIDE} a side"
-        )
     if place := asymmetry(a):
         i, j = place
         raise Undefined(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from types import MappingProxyType
 from typing import Any
 
@@ -102,6 +103,7 @@ class Evaluator:
             if value.kind == FORMULA and not isinstance(value, Formula):
                 value = Value(value.rows, value.cols, list(map(signs.determined, value.cells)))
                 value.sheet = self.sheet
+                value.whole_formula = partial(self._formula, node, bindings) if value.is_formula else None
         except Symbolic:
             return self._formula(node, bindings)
         except SheetError as error:

@@ -256,7 +256,9 @@ def _plain_angle(form: Form) -> tuple[Form, Form]:
         sine_form, cosine_form = _plain_angle(-form)
         return -sine_form, cosine_form
     cosine = Form.of(applied("cos", form))
-    sine = applied("sin", form)
+    # Not the atom that is printed, whose square is left as it is.
+    sine = atom("sine", form.key, lambda: Real("sin", (form.number(),)), _label(form))
+    sine.blocks = form.blocks
     sine.degree, sine.base = 2, (ONE_FORM - cosine * cosine).top
     return Form.of(sine), cosine
 

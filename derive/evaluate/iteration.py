@@ -6,6 +6,7 @@ from functools import cached_property
 
 from flint import fmpq
 
+from derive.evaluate import bounds
 from derive.evaluate.matrices import check_entries
 from derive.evaluate.orbit import Orbit
 from derive.evaluate.reals import ball_at
@@ -19,7 +20,6 @@ _EXACT_BITS = 4_096
 # An iteration this short keeps its irrational states exact to the end.
 _EXACT_STEPS = 12
 _EXACT_WORK = 20_000
-_MOST_FORMULA_STEPS = 1_000
 
 
 class Trajectory:
@@ -79,8 +79,8 @@ class Trajectory:
         if kind == RATIONAL:
             return any(cell.height_bits() > _EXACT_BITS for value in state for cell in value.cells)
         if kind == FORMULA:
-            if self.steps > _MOST_FORMULA_STEPS:
-                raise TooLarge(f"too many steps for a formula in symbols: the limit is {_MOST_FORMULA_STEPS:,}")
+            if self.steps > bounds.FORMULA_STEPS:
+                raise TooLarge(f"too many steps for a formula in symbols: the limit is {bounds.FORMULA_STEPS:,}")
             return False
         is_long = any(type(x) is fmpq and x.height_bits() > _EXACT_BITS for value in state for x in value.cells)
         return is_long or self._stepper.count > _EXACT_STEPS or done * self._stepper.work > _EXACT_WORK

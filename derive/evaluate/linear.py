@@ -6,29 +6,34 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cached_property
 
-from flint import arb, ctx
+from flint import arb, ctx, fmpq_mat
 
-from derive.evaluate import elimination, matrices, relations, signs
+from derive.evaluate import elimination, functions, matrices, relations, signs
 from derive.evaluate.balls import working_precision
 from derive.evaluate.matrices import add, product, transpose
+from derive.evaluate.normal import PRINTED, Reader
+from derive.evaluate.polynomials import Swollen
 from derive.evaluate.reals import FIRST_BITS, ONE, ZERO, Block, Number, Symbolic, dot
 from derive.evaluate.value import BALL, FORMULA, RATIONAL, REAL, Deferred, Packed, Value
-from derive.language.errors import TooLarge, Undefined, Unsettled
+from derive.language.errors import Undefined, Unsettled
 
 _MOST_EXPANDED_SIDE = 6
 _MOST_RELATION_TERMS = 100_000
-_MOST_SIDE = {RATIONAL: 1000, REAL: 600}
+_MOST_EXACT_WORK = 3e10
+_MOST_SYMBOLIC_ENTRIES = 24
+_EFFORT = 300_000
 
 
 def determinant(a: Value) -> Number:
-    _check_side(a)
-    if a.kind == RATIONAL:
+    if _is_exact_work(a, 1):
         return a.packed.det()
+    if _has_many_symbols(a):
+        raise Symbolic
     if a.rows <= 4:
         return _by_cofactors(matrices.rows_of(a))
     if a.kind == BALL:
         return a.enclosed().det()
-    if a.kind == REAL:
+    if a.kind <= REAL:
         return ZERO if elimination.rank(a) < a.rows else _Determinant(a).entry(0)
     return _by_elimination(a)
 
@@ -42,7 +47,16 @@ def _by_cofactors(rows: Sequence[Sequence[Number]]) -> Number:
 
 def _by_elimination(a: Value) -> Number:
     _, pivots, scale = elimination.eliminate(a)
-    return scale if len(pivots) == a.rows else ZERO
+    return _in_lowest_terms([scale])[0] if len(pivots) == a.rows else ZERO
+
+
+def _in_lowest_terms(numbers: list[Number]) -> list[Number]:
+    """Elimination divides by pivots that are zero for some values of the symbols. They must not stay in a formula."""
+    reader = Reader(PRINTED, _EFFORT)
+    try:
+        return [reader.number(x) if functions.is_formula(x) else x for x in numbers]
+    except Swollen:
+        raise Symbolic from None
 
 
 class _Determinant(Block):
@@ -58,19 +72,31 @@ class _Determinant(Block):
         return _by_elimination(self.a) if thorough and self.is_writable else None
 
 
-def _check_side(a: Value) -> None:
-    if min(a.rows, a.cols) > (most := _MOST_SIDE.get(a.kind, _MOST_SIDE[REAL])):
-        raise TooLarge(f"a {matrices.size(a)} matrix is too large to factorise exactly: the limit is {most:,} a side")
+def _is_exact_work(a: Value, columns: int) -> bool:
+    """Whether a rational system is solved exactly in a second or two. If not, enclosures give the digits sooner."""
+    if a.kind != RATIONAL:
+        return False
+    if a.rows < 10:
+        return True
+    numerators, _ = fmpq_mat(1, a.cols, [a.packed[a.rows // 2, j] for j in range(a.cols)]).numer_denom()
+    bits = max(x.bit_length() for x in numerators.entries()) + 10
+    return columns * a.rows**2.8 * bits**1.7 <= _MOST_EXACT_WORK
+
+
+def _has_many_symbols(a: Value) -> bool:
+    return a.kind == FORMULA and len({cell for cell in a.cells if functions.is_formula(cell)}) > _MOST_SYMBOLIC_ENTRIES
 
 
 def solve(a: Value, b: Value) -> Value:
     """The x with a·x = b, for an `a` that is known to be invertible, or that is made of formulas or balls."""
     kind = max(a.kind, b.kind)
-    if kind == RATIONAL:
+    if kind == RATIONAL and _is_exact_work(a, b.cols):
         return Packed(a.packed.solve(b.packed))
-    if a.kind == RATIONAL:
+    if kind > RATIONAL and _is_exact_work(a, a.rows):
         return product(Packed(a.packed.inv()), b)
-    if kind == REAL and a.rows > 1:
+    if _has_many_symbols(a):
+        raise Symbolic
+    if kind <= REAL and a.rows > 1:
         return _Solution(a, b).value
     if kind == BALL:
         return matrices.from_balls(elimination.ball_solution(a.enclosed(), b.enclosed()))
@@ -82,7 +108,7 @@ def _solve_by_elimination(a: Value, b: Value) -> Value:
     rows, pivots, _ = elimination.eliminate(Value(a.rows, a.cols + b.cols, joined), a.cols)
     if len(pivots) < a.rows:
         raise _singular(a, len(pivots))
-    return Value(b.rows, b.cols, [x for row in rows for x in row[a.cols :]])
+    return Value(b.rows, b.cols, _in_lowest_terms([x for row in rows for x in row[a.cols :]]))
 
 
 class _Solution(Block):
@@ -113,6 +139,9 @@ class _Solution(Block):
     def _symmetry(self, column: int) -> dict[int, Number]:
         """Guesses a rational flat that holds the solution. It does, if the matrix keeps the flat's directions among
         themselves, and some point of the flat misses the right side only along them."""
+        target = Value(self.b.rows, 1, matrices.column(self.b, column))
+        if target.kind == RATIONAL and _is_exact_work(self.a, 1):
+            return dict(enumerate(solve(self.a, target).cells))
         unknowns = [*matrices.column(self.value, column), ONE]
         rows = relations.guess_for(unknowns)
         if not rows.rows:
@@ -121,7 +150,7 @@ class _Solution(Block):
         linear_part = Value(rows.rows, side, [x for row in matrices.rows_of(rows) for x in row[:side]])
         fixed = relations.solved(rows, [*[ZERO] * side, ONE])
         point = Value(side, 1, [fixed.get(k, ZERO) for k in range(side)])
-        miss = add(Value(side, 1, matrices.column(self.b, column)), product(self.a, point), -ONE)
+        miss = add(target, product(self.a, point), -ONE)
         holds = relations.maps_into(matrices.identity(side), miss, linear_part) and relations.maps_into(
             self.a, elimination.null_space(linear_part), linear_part
         )
@@ -147,47 +176,46 @@ def _singular(a: Value, rank: int) -> Undefined:
 
 
 def inverse(a: Value) -> Value:
-    _check_side(a)
     if isinstance(a, matrices.Diagonal) and all(map(signs.quick_sign, a.diagonal)):
         return matrices.Diagonal([ONE / x for x in a.diagonal])
     if a.kind <= REAL and (rank := elimination.rank(a)) < a.rows:
         raise _singular(a, rank)
-    return _operator(a, lambda b: solve(a, b))
+    return _operator(a, a, lambda b: solve(a, b))
 
 
-def _operator(a: Value, times: Callable[[Value], Value]) -> Value:
-    """The inverse or pseudo-inverse of `a`, from the way to multiply by it."""
+def _operator(a: Value, system: Value, times: Callable[[Value], Value]) -> Value:
+    """The inverse or pseudo-inverse of `a`, from the way to multiply by it, which solves `system`."""
     if a.kind > REAL:
         return times(matrices.identity(a.rows))
-    return Deferred(a.cols, a.rows, a.kind, lambda: times(matrices.Diagonal([ONE] * a.rows)), times)
+    kind = RATIONAL if _is_exact_work(system, a.rows) else REAL
+    return Deferred(a.cols, a.rows, kind, lambda: times(matrices.Diagonal([ONE] * a.rows)), times)
 
 
 def pseudo_inverse(a: Value) -> Value:
-    _check_side(a)
-    if a.kind == FORMULA:
-        raise Symbolic
     if not a.rows * a.cols:
         return Value(a.cols, a.rows, [])
     flipped = transpose(a)
-    if a.rows == a.cols:
+    if a.rows == a.cols and a.kind != FORMULA:
         return _square_pseudo_inverse(a, flipped)
     tall, wide = (a, flipped) if a.rows > a.cols else (flipped, a)
     gram = product(wide, tall)
-    null = elimination.null_space(gram if a.kind == RATIONAL else tall)
-    if null.cols:
+    if a.kind == FORMULA:
+        # The rank must be full for all values of the symbols.
+        if not signs.sign(determinant(gram)):
+            raise Symbolic
+    elif (null := elimination.null_space(gram if a.kind == RATIONAL else tall)).cols:
         # The added term acts only on the null space, which the right side has no part in.
         gram = add(gram, product(null, transpose(null)))
     if a is tall:
-        return _operator(a, lambda b: solve(gram, product(flipped, b)))
-    return _operator(a, lambda b: product(flipped, solve(gram, b)))
+        return _operator(a, gram, lambda b: solve(gram, product(flipped, b)))
+    return _operator(a, gram, lambda b: product(flipped, solve(gram, b)))
 
 
 def _square_pseudo_inverse(a: Value, flipped: Value) -> Value:
     right = elimination.null_space(a)
     if not right.cols:
-        return _operator(a, lambda b: solve(a, b))
-    is_symmetric = not any(x is not y and signs.sign(x - y) for x, y in zip(a.cells, flipped.cells))
-    left = right if is_symmetric else elimination.null_space(flipped)
+        return _operator(a, a, lambda b: solve(a, b))
+    left = right if a.equals(flipped) else elimination.null_space(flipped)
     regular = add(a, product(left, transpose(right)))
     left_gram = product(transpose(left), left)
 
@@ -195,4 +223,4 @@ def _square_pseudo_inverse(a: Value, flipped: Value) -> Value:
         unreachable = product(left, solve(left_gram, product(transpose(left), b)))
         return solve(regular, add(b, unreachable, -ONE))
 
-    return _operator(a, times)
+    return _operator(a, regular, times)

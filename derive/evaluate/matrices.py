@@ -10,8 +10,9 @@ from operator import mul
 
 from flint import arb, arb_mat, arb_poly, fmpq, fmpq_mat, fmpz_mat
 
+from derive.evaluate import bounds
 from derive.evaluate.functions import EXACT_BITS, bounded
-from derive.evaluate.reals import ONE, ZERO, Block, Number, dot
+from derive.evaluate.reals import ONE, ZERO, Block, Number, dot, total
 from derive.evaluate.slopes import Slope
 from derive.evaluate.value import BALL, FORMULA, RATIONAL, REAL, SLOPE, Deferred, Packed, Value
 from derive.language import limits
@@ -20,7 +21,8 @@ from derive.language.errors import TooLarge
 # Products of up to so many multiplications are done in Python, entry by entry.
 _BY_HAND = {RATIONAL: 8, REAL: 500, BALL: 2, SLOPE: 24}
 _WORTH_DEFERRING = 4_000
-_MOST_MULTIPLICATIONS = {RATIONAL: 4 * 10**9, REAL: 4 * 10**8, FORMULA: 10**6, BALL: 4 * 10**8, SLOPE: 10**7}
+# What a multiplication costs, against one of balls.
+_COSTS = {RATIONAL: 0.1, REAL: 1, FORMULA: 400, BALL: 1, SLOPE: 40}
 
 
 def size(a: Value) -> str:
@@ -137,7 +139,7 @@ def _product(a: Value, b: Value, kind: int) -> Value:
     work = a.rows * a.cols * b.cols
     if work > _BY_HAND.get(kind, 0):
         check_entries(a.rows, b.cols)
-        if work > _MOST_MULTIPLICATIONS[kind]:
+        if work * _COSTS[kind] > bounds.MULTIPLICATIONS:
             raise TooLarge(f"the product of a {size(a)} and a {size(b)} matrix is past the limit of exact arithmetic")
         if kind == RATIONAL:
             return Packed(a.packed * b.packed)
@@ -149,8 +151,12 @@ def _product(a: Value, b: Value, kind: int) -> Value:
             return _times_slopes(a, b)
         if kind == SLOPE and b.kind < SLOPE:
             return transpose(_times_slopes(transpose(b), transpose(a)))
-    columns = [column(b, position) for position in range(b.cols)]
-    return Value(a.rows, b.cols, [dot(left, right) for left in rows_of(a) for right in columns])
+    left, inner, right = a.cells, a.cols, b.cells
+    lines = [left[i * inner : (i + 1) * inner] for i in range(a.rows)]
+    columns = [right[j :: b.cols] for j in range(b.cols)]
+    if kind == RATIONAL:
+        return Value(a.rows, b.cols, [sum(map(mul, line, column), ZERO) for line in lines for column in columns])
+    return Value(a.rows, b.cols, [total(map(mul, line, column)) for line in lines for column in columns])
 
 
 def from_balls(matrix: arb_mat) -> Value:

@@ -122,7 +122,8 @@ class Roots(Block):
             return None
         if position in self.spellings:
             return self.spellings[position]
-        x = build.local("x")
+        # Sheets use x for their data, and the form must read back inside them.
+        x = build.local("xi")
         terms = [(degree, part) for degree, part in enumerate(self.polynomial) if part][::-1]
         left = reduce(lambda so_far, term: _plus_term(so_far, x, *term), terms[1:], _term(x, terms[0][0], ONE))
         return build.index(build.make("solutions", x, left, build.ZERO), build.number(position + 1))

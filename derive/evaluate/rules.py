@@ -3,27 +3,23 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Sequence
-from functools import partial, reduce
-from itertools import chain
+from collections.abc import Callable
+from functools import partial
 
 from flint import arb, fmpq
 
-from derive.evaluate import eigen, elimination, functions, iteration, linear, matrices, symbols
+from derive.evaluate import bounds, eigen, elimination, functions, iteration, linear, matrices, symbols
+from derive.evaluate.arranging import combined, folded, indexed, side_length, span_vector, stacked
 from derive.evaluate.balls import Imprecise
 from derive.evaluate.functions import FUNCTIONS
 from derive.evaluate.matrices import size
-from derive.evaluate.mirror import is_mirrored
 from derive.evaluate.reals import ONE, PI, TWO, ZERO, Number, Symbolic, total
 from derive.evaluate.scope import Rule, Scope
 from derive.evaluate.value import BALL, RATIONAL, SLOPE, Packed, Value, scalar
 from derive.language import build
-from derive.language.errors import SheetError, Undefined
+from derive.language.errors import SheetError, TooLarge, Undefined
 from derive.language.tree import DERIVATIVES, Node
 from derive.language.unparse import brief
-
-_TERMS_BETWEEN_REPORTS = 4096
-_RUN = 256
 
 
 def _name(scope: Scope, node: Node) -> Value:
@@ -43,14 +39,7 @@ def _name(scope: Scope, node: Node) -> Value:
 def _sizes(scope: Scope, node: Node) -> list[int]:
     if any(side.unknown for side in node.shape):
         raise Symbolic
-    return [_size(scope, build.size_node(side)) for side in node.shape]
-
-
-def _size(scope: Scope, node: Node) -> int:
-    count = scope.whole(node, "a size")
-    if count < 0:
-        raise Undefined(f"a size cannot be negative, and {brief(node)} is {functions.spelt(fmpq(count))}")
-    return count
+    return [side_length(scope, build.size_node(side)) for side in node.shape]
 
 
 def _table(scope: Scope, node: Node) -> Value:
@@ -141,6 +130,26 @@ def _matmul(scope: Scope, node: Node) -> Value:
     return matrices.product(a, b)
 
 
+def _factorised(scope: Scope, node: Node) -> Value:
+    """The operand of an inverse or its kin. One that is known to be too large is refused before it is worked out."""
+    most = bounds.EIGENVALUE_SIDE if node.op.startswith("eigen") else bounds.FACTORISED_SIDE
+
+    def check(rows: int, cols: int) -> None:
+        if min(rows, cols) > most:
+            raise TooLarge(
+                f"a {rows:,}×{cols:,} matrix is too large to factorise exactly: the limit is {most} a side; try --numpy"
+            )
+
+    check(*[side.fixed or 0 for side in node.args[0].shape])
+    a = scope.get(node.args[0]) if node.op in ("pinv", "rank", "nullspace") else _square(scope, node)
+    check(a.rows, a.cols)
+    return a
+
+
+def _factorising(function: Callable[[Value], Value]) -> Rule:
+    return lambda scope, node: function(_factorised(scope, node))
+
+
 def _square(scope: Scope, node: Node) -> Value:
     a = scope.get(node.args[0])
     if a.rows != a.cols:
@@ -152,7 +161,7 @@ def _matpow(scope: Scope, node: Node) -> Value:
     a, exponent = _square(scope, node), scope.whole(node.args[1], "the power of a matrix")
     if exponent.bit_length() > 64:
         raise functions.too_large("the power")
-    return matrices.matrix_power(linear.inverse(a) if exponent < 0 else a, abs(exponent))
+    return matrices.matrix_power(linear.inverse(_factorised(scope, node)) if exponent < 0 else a, abs(exponent))
 
 
 def _only(scope: Scope, node: Node) -> Value:
@@ -179,24 +188,6 @@ def _logic(scope: Scope, node: Node) -> Value:
     return scalar(ONE if holds else ZERO)
 
 
-def _combined(kind: str, numbers: Sequence[Number]) -> Number:
-    if kind == "sum":
-        # Short runs keep the denominators of a long sum of fractions small for as long as they can be.
-        runs = [total(numbers[start : start + _RUN]) for start in range(0, len(numbers), _RUN)]
-        return runs[0] if len(runs) == 1 else _in_pairs(operator.add, runs or [ZERO])
-    if kind == "prod":
-        return _in_pairs(lambda a, b: functions.bounded(a * b), numbers) if numbers else ONE
-    if not numbers:
-        raise Undefined(f"{kind} of nothing has no value: the list is empty")
-    return reduce(FUNCTIONS[kind], numbers)
-
-
-def _in_pairs(combine: Callable[[Number, Number], Number], numbers: Sequence[Number]) -> Number:
-    """As a balanced tree, which keeps the operands of a long product short."""
-    middle = len(numbers) // 2
-    return combine(_in_pairs(combine, numbers[:middle]), _in_pairs(combine, numbers[middle:])) if middle else numbers[0]
-
-
 def _diagonal(scope: Scope, node: Node) -> Value:
     a = _square(scope, node)
     return Value(a.rows, 1, a.diagonal if isinstance(a, matrices.Diagonal) else a.cells[:: a.cols + 1])
@@ -210,102 +201,6 @@ def _matrix(scope: Scope, node: Node) -> Value:
 
 def _rational(node: Node) -> fmpq:
     return fmpq(node.value.numerator, node.value.denominator)
-
-
-def _stacked(kind: str, blocks: Sequence[Value]) -> Value:
-    blocks = [block for block in blocks if block.rows * block.cols] or blocks
-    first = blocks[0]
-    sides = [block.cols if kind == "vcat" else block.rows for block in blocks]
-    if len(set(sides)) > 1:
-        other = blocks[next(position for position, side in enumerate(sides) if side != sides[0])]
-        need = "columns" if kind == "vcat" else "rows"
-        raise Undefined(
-            f"{kind} needs blocks with equal numbers of {need}, but their sizes are {size(first)} and {size(other)}"
-        )
-    if kind == "vcat":
-        rows, cols = sum(block.rows for block in blocks), first.cols
-    else:
-        rows, cols = first.rows, sum(block.cols for block in blocks)
-    matrices.check_entries(rows, cols)
-    if kind == "vcat" or rows == 1:
-        return Value(rows, cols, [x for block in blocks for x in block.cells])
-    return Value(rows, cols, list(chain.from_iterable(chain.from_iterable(zip(*map(matrices.rows_of, blocks))))))
-
-
-def _span(scope: Scope, node: Node) -> Value:
-    span = scope.span(node)
-    matrices.check_entries(max(span.stop - span.start, 0), 1)
-    return Value(len(span), 1, list(map(fmpq, span)))
-
-
-def _positions(scope: Scope, node: Node, axis: int, a: Value) -> list[int]:
-    limit = a.rows if axis == 1 else a.cols
-    positions = []
-    for cell in scope.get(node.args[axis]).cells:
-        position = int(cell.p) if type(cell) is fmpq and cell.q == 1 else functions.whole_number(cell, "an index")
-        if not 1 <= position <= limit:
-            noun = "entries" if a.cols == 1 and axis == 1 else "rows" if axis == 1 else "columns"
-            raise Undefined(
-                f"index {functions.spelt(fmpq(position))} is out of range: indices start at 1, "
-                f"and the number of {noun} of {brief(node.args[0])} is {limit}"
-            )
-        positions.append(position - 1)
-    return positions
-
-
-def _index(scope: Scope, node: Node) -> Value:
-    whole, down, across = node.args
-    a = scope.get(whole)
-    cells, width = a.cells, a.cols
-    if down is build.ALL and across is not build.ALL and len(cols := _positions(scope, node, 2, a)) == 1:
-        return Value(a.rows, 1, cells[cols[0] :: width])
-    rows = range(a.rows) if down is build.ALL else _positions(scope, node, 1, a)
-    cols = list(range(width)) if across is build.ALL else _positions(scope, node, 2, a)
-    if len(rows) > a.rows or len(cols) > width:
-        matrices.check_entries(len(rows), len(cols))
-    return Value(len(rows), len(cols), [cells[i * width + j] for i in rows for j in cols])
-
-
-def _fold(scope: Scope, node: Node) -> Value:
-    index, source, body, condition = node.args
-    if is_mirrored(node):
-        return _mirrored(scope, node)
-    terms, entries = [], 0
-    for inner in scope.loop(index, source, condition):
-        term = inner.get(body)
-        terms.append(term)
-        entries += term.rows * term.cols
-        if len(terms) % _TERMS_BETWEEN_REPORTS == 0 or term.rows * term.cols > 50:
-            matrices.check_entries(entries, 1)
-            scope.report("terms", len(terms), inner.terms)
-    if not terms:
-        return _empty_fold(scope, node)
-    if node.name in ("vcat", "hcat"):
-        return _stacked(node.name, terms)
-    first = terms[0]
-    if other := next((term for term in terms if term.rows != first.rows or term.cols != first.cols), None):
-        raise Undefined(f"the terms of a {node.name} must be of one size, but {size(first)} and {size(other)} occur")
-    return Value(
-        first.rows, first.cols, [_combined(node.name, cells) for cells in zip(*[term.cells for term in terms])]
-    )
-
-
-def _mirrored(scope: Scope, node: Node) -> Value:
-    index, source, (inner_index, _, body, _), condition = *node.args[:2], node.args[2].args, node.args[3]
-    side = scope.turns(source)[0]
-    cells: list[Number] = []
-    for row, outer in enumerate(scope.loop(index, source, condition)):
-        cells += cells[row::side]
-        cells += [inner.get(body).cells[0] for inner in outer.loop(inner_index, source, condition, skip=row)]
-        scope.report("entries", row, side)
-    return Value(side, side, cells)
-
-
-def _empty_fold(scope: Scope, node: Node) -> Value:
-    rows, cols = (0 if side.unknown else _size(scope, build.size_node(side)) for side in node.shape)
-    if node.name in ("vcat", "hcat"):
-        return Value(0, cols, []) if node.name == "vcat" else Value(rows, 0, [])
-    return matrices.filled(rows, cols, _combined(node.name, []))
 
 
 def _apply(scope: Scope, node: Node) -> Value:
@@ -358,28 +253,32 @@ RULES: dict[str, Rule] = {
     "map": _map,
     "compare": _compare,
     "logic": _logic,
-    "reduce": lambda scope, node: scalar(_combined(node.name, scope.get(node.args[0]).cells)),
+    "reduce": lambda scope, node: scalar(combined(node.name, scope.get(node.args[0]).cells)),
     "norm": _norm,
-    "inv": lambda scope, node: linear.inverse(_square(scope, node)),
-    "pinv": _unary(linear.pseudo_inverse),
-    "det": lambda scope, node: scalar(linear.determinant(_square(scope, node))),
+    "inv": _factorising(linear.inverse),
+    "pinv": _factorising(linear.pseudo_inverse),
+    "det": _factorising(lambda a: scalar(linear.determinant(a))),
+    "rank": _factorising(lambda a: scalar(fmpq(elimination.rank(a)))),
+    "nullspace": _factorising(elimination.null_space),
+    "eigenvalues": _factorising(lambda a: eigen.spectrum(a).values),
+    "eigenvectors": _factorising(lambda a: eigen.spectrum(a).vectors),
     "tr": lambda scope, node: scalar(total(_diagonal(scope, node).cells)),
-    "rank": _unary(lambda a: scalar(fmpq(elimination.rank(a)))),
     "diag": _unary(lambda a: matrices.Diagonal(a.cells)),
     "diagonal": _diagonal,
-    "eigenvalues": lambda scope, node: eigen.spectrum(_square(scope, node)).values,
-    "eigenvectors": lambda scope, node: eigen.spectrum(_square(scope, node)).vectors,
-    "nullspace": _unary(elimination.null_space),
-    "eye": lambda scope, node: matrices.identity(_size(scope, node.args[0])),
-    "ones": lambda scope, node: matrices.filled(_size(scope, node.args[0]), _size(scope, node.args[1]), ONE),
-    "zeros": lambda scope, node: matrices.filled(_size(scope, node.args[0]), _size(scope, node.args[1]), ZERO),
+    "eye": lambda scope, node: matrices.identity(side_length(scope, node.args[0])),
+    "ones": lambda scope, node: matrices.filled(
+        side_length(scope, node.args[0]), side_length(scope, node.args[1]), ONE
+    ),
+    "zeros": lambda scope, node: matrices.filled(
+        side_length(scope, node.args[0]), side_length(scope, node.args[1]), ZERO
+    ),
     "rows": _unary(lambda a: scalar(fmpq(a.rows))),
     "cols": _unary(lambda a: scalar(fmpq(a.cols))),
     "matrix": _matrix,
-    **dict.fromkeys(("hcat", "vcat"), lambda scope, node: _stacked(node.op, [scope.get(arg) for arg in node.args])),
-    "span": _span,
-    "index": _index,
-    "fold": _fold,
+    **dict.fromkeys(("hcat", "vcat"), lambda scope, node: stacked(node.op, [scope.get(arg) for arg in node.args])),
+    "span": span_vector,
+    "index": indexed,
+    "fold": folded,
     **dict.fromkeys(("all", "groups", "batches"), _loop_only),
     "apply": _apply,
     "call": _bind,

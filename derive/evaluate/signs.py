@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cmp_to_key
 
@@ -10,14 +10,18 @@ from flint import arb, fmpq
 
 from derive.evaluate.balls import Imprecise, ball_sign, magnitude, working_precision
 from derive.evaluate.identities import evident_sign
-from derive.evaluate.normal import DEEP, PRINTED, SHALLOW, Depth, Reader
+from derive.evaluate.normal import DEEP, PRINTED, SHALLOW, Reader
 from derive.evaluate.polynomials import Swollen
 from derive.evaluate.reals import FIRST_BITS, HAS_KINK, MOST_BITS, ZERO, Number, Real, Symbolic, ball_at, collected
 from derive.language.errors import Undefined, Unsettled
 
 _EFFORT = 1_500_000
 # The algebra to try when an enclosure of so many bits still holds zero.
-_ALGEBRA = {FIRST_BITS: (SHALLOW, _EFFORT // 100), 2 * FIRST_BITS: (SHALLOW, _EFFORT), 8 * FIRST_BITS: (DEEP, _EFFORT)}
+_ALGEBRA = {
+    FIRST_BITS: (SHALLOW, _EFFORT // 100),
+    2 * FIRST_BITS: (SHALLOW, _EFFORT),
+    8 * FIRST_BITS: (DEEP, _EFFORT // 2),
+}
 
 
 def precisions(least: int = FIRST_BITS, most: int = MOST_BITS) -> Iterator[int]:
@@ -76,7 +80,13 @@ def sign(x: Number) -> int:
                 found = _algebraic_sign(x, Reader(*_ALGEBRA[bits]), bits)
             if found is not None:
                 return found
+    if not magnitude(x.enclosure) < 0:
+        raise _out_of_precision()
     raise Unsettled("a value is too close to zero to tell its sign, and no identity shows that it is zero")
+
+
+def _out_of_precision() -> Unsettled:
+    return Unsettled("the digits of a value could not be certified within the limit on working precision")
 
 
 def _is_shown_zero(x: Real, reader: Reader) -> bool:
@@ -135,7 +145,7 @@ def narrow(x: Number, bits: int) -> arb:
         enclosure = ball_at(x, attempt)
         if enclosure.is_finite() and enclosure.rel_accuracy_bits() >= bits:
             return enclosure
-    raise Unsettled("the digits of a value could not be certified within the limit on precision")
+    raise _out_of_precision()
 
 
 def floor(x: Number) -> int:
@@ -153,7 +163,7 @@ def floor(x: Number) -> int:
                 whole = enclosure.unique_fmpz()
         if whole is not None:
             return int(whole) - (sign(x - fmpq(whole)) < 0)
-    raise Unsettled("the digits of a value could not be certified within the limit on precision")
+    raise _out_of_precision()
 
 
 def simple_rational(enclosure: arb, bits: int = 40) -> fmpq | None:
@@ -176,15 +186,19 @@ def simple_rational(enclosure: arb, bits: int = 40) -> fmpq | None:
     return guess if abs(guess - middle) <= enclosure.rad().fmpq() else None
 
 
-def hidden_rational(x: Number, depths: Sequence[Depth] = (SHALLOW, DEEP)) -> fmpq | None:
+def hidden_rational(x: Number) -> fmpq | None:
     """The number as a rational, if it is a short one in disguise."""
     x = cancelled(x)
     if type(x) is fmpq:
         return x
     if type(x) is not Real or x.flags:
         return None
+    if type(x.better) is fmpq:
+        return x.better
     with suppress(Unsettled):
         guess = simple_rational(ball_at(x))
-        if guess is not None and any(_is_shown_zero(x - guess, Reader(depth, _EFFORT // 5)) for depth in depths):
+        if guess is not None and any(
+            _is_shown_zero(x - guess, Reader(depth, _EFFORT // 5)) for depth in (SHALLOW, DEEP)
+        ):
             return guess
     return None

@@ -7,18 +7,20 @@ from itertools import islice
 
 from flint import arb, fmpq
 
-from derive.evaluate import signs
+from derive.evaluate import bounds, signs
 from derive.evaluate.balls import magnitude
 from derive.evaluate.matrices import size
 from derive.evaluate.reals import HAS_KINK, Number, Real, ball
 from derive.evaluate.scope import Scope
 from derive.evaluate.value import FORMULA, Value
 from derive.language import build
-from derive.language.errors import Undefined
+from derive.language.errors import TooLarge, Undefined
 from derive.language.tree import Node
 
 State = tuple[Value, ...]
 _SHORT_BITS = 256
+# FLINT does so many multiplications of a matrix product in the time that one entry takes here.
+_PRODUCTS_PER_ENTRY = 16
 
 
 class Stepper:
@@ -68,9 +70,19 @@ class Stepper:
             if old.rows != new.rows or old.cols != new.cols:
                 raise Undefined(f"a step changes the size of {variable.name} from {size(old)} to {size(new)}")
         if not self.work:
-            computed = [value for node, value in scope.cache.items() if scope.reads[node] & self._bound]
-            self.work = sum(value.rows * value.cols for value in computed) + 1
+            self._measure(scope)
         return tuple([_without_kinks(value) if value.kind == FORMULA else value for value in following])
+
+    def _measure(self, scope: Scope) -> None:
+        self.work = 1
+        for node, value in list(scope.cache.items()):
+            inner = scope.get(node.args[0]).cols if node.op == "matmul" else 0
+            self.work += value.rows * value.cols * (1 + inner // _PRODUCTS_PER_ENTRY)
+        if self.work * self.whole_count * self.scope.steps > bounds.ITERATION_WORK:
+            raise TooLarge(
+                f"the iteration is too large: its steps work out more than {bounds.ITERATION_WORK:,} entries in all, "
+                "which is the limit; --numpy is faster"
+            )
 
     def run(self, turns: Iterable[Scope], state: State) -> list[State]:
         """The state after each turn, in balls at the working precision."""

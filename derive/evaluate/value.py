@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from fractions import Fraction
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
 # The kind of a matrix is the last of these that any entry is.
 RATIONAL, REAL, FORMULA, BALL, SLOPE = range(5)
 _KINDS = {fmpq: RATIONAL, Real: REAL, arb: BALL, Slope: SLOPE}
-_MOST_WRITTEN_SIZE = 20 * closed.USEFUL_SIZE
+_MOST_WRITTEN_SIZE = 8 * closed.USEFUL_SIZE
 
 
 class Value:
@@ -32,6 +33,8 @@ class Value:
 
     # The sheet whose symbols a formula is in.
     sheet: Sheet | None = None
+    # Another way to write a formula, for when its entries are too long.
+    whole_formula: Callable[[], Value] | None = None
     _kind: int | None = None
     _packed: fmpq_mat | None = None
     _enclosed: tuple[int, arb_mat] | None = None
@@ -120,12 +123,16 @@ class Value:
         return [_float(cell) for cell in self.cells]
 
     def exact(self) -> Node | None:
-        """A closed form of a useful size: a scalar, or a `matrix` node."""
+        """A closed form of a useful size: a scalar or a `matrix` node, or for a formula any expression."""
         return self._closed_form
 
     @cached_property
     def _closed_form(self) -> Node | None:
-        return self.written(_MOST_WRITTEN_SIZE if self.is_formula else closed.USEFUL_SIZE)
+        node = self.written(_MOST_WRITTEN_SIZE if self.is_formula else closed.USEFUL_SIZE)
+        if node is None and self.whole_formula:
+            with suppress(Symbolic):
+                return self.whole_formula().exact()
+        return node
 
     def written(self, size: int, roots: dict[Node, Real] | None = None) -> Node | None:
         if not self.cells:

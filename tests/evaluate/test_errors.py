@@ -55,6 +55,8 @@ def test_a_kink_that_does_not_matter(function):
         "eye(10^9)",
         "ones(10^5, 10^5)",
         "ones(10^5)*ones(10^5)'",
+        "inv([1/(i + j) for i in 1..1500, j in 1..1500])",
+        "iterate(w = sum(sin(w*(1..10^4))) for t in 1..10^6)",
         "diag(ones(10^5))",
         "[[1, 1], [1, 0]]^(10^9)",
         "sum(i for i in 1..10^12)",

@@ -174,3 +174,17 @@ def test_decimals_are_read_exactly(cells):
 def test_empty_lists():
     assert digits("[sum(i for i in 1..0), prod(i for i in 1..3 if i > 5), rows(nullspace(eye(2))')]") == [0, 1, 0]
     assert value("[i for i in 1..3 if i > 5]").rows == 0
+
+
+@pytest.mark.parametrize("function", ["", "tanh"])
+def test_principal_components_are_exactly_uncorrelated(function):
+    givens = f"X = {function}({random_matrix(Random(2), 9, 7)[0]}) | V = eigenvectors(X'*X) | T = X*V"
+    assert digits("[T[:, 1]'*T[:, 5], V[:, 2]'*V[:, 7], norm(V[:, 3]) - 1, V[1, :]*V[4, :]']", givens) == [0, 0, 0, 0]
+    assert value("V[:, 2]'*V[:, 7] + exp(-300)*V[1, 2]", givens).sign() == 1
+
+
+def test_a_heavy_rational_inverse_is_enclosed():
+    givens = "A = [1/(i + j + 1e-20) + (i = j) for i in 1..40, j in 1..40]"
+    a = mpmath.matrix([[1 / (i + j + mpmath.mpf("1e-20")) + (i == j) for j in range(1, 41)] for i in range(1, 41)])
+    assert value("inv(A)", givens).fractions() is None
+    assert digits("inv(A)[:, 1]", givens) == rounded(flat(mpmath.lu_solve(a, mpmath.eye(40)[:, 0])))

@@ -34,6 +34,8 @@ UNARY = {
     "cos({})": mpmath.cos,
     "sin(pi*{}/5)": lambda x: mpmath.sinpi(x / 5),
     "cos(pi*{}/12)": lambda x: mpmath.cospi(x / 12),
+    "sin(pi*{}/7)": lambda x: mpmath.sinpi(x / 7),
+    "cos(pi*{}/16)": lambda x: mpmath.cospi(x / 16),
     "tan(sin({}))": lambda x: mpmath.tan(mpmath.sin(x)),
     "atan({})": mpmath.atan,
     "erf({})": mpmath.erf,
