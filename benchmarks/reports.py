@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import compileall
 import subprocess
 import sys
 import tempfile
@@ -33,6 +34,8 @@ def rows() -> Iterator[Row]:
     seconds, slowest = max(zip(best_times(*[partial(_typeset, text) for text in plain.values()], repeats=3), plain))
     yield Row(f"Solve and typeset, the slowest of {len(plain)} course problems", seconds, 0.2, note=slowest)
 
+    # An installed package has its bytecode, as SymPy does; a checkout may not.
+    compileall.compile_dir(Path(derive.__file__).parent, quiet=1)
     with tempfile.TemporaryDirectory() as folder:
         solve = [sys.executable, "-m", "derive", "solve", str(COLD), "-o", str(Path(folder, "x.tex"))]
         commands = [

@@ -54,7 +54,7 @@ def _check(assembly: Assembly, file: str, tables: Tables) -> Sheet:
 
     notation = {order.words[0]: order.words[1] for order in listed("show")}
     names = Names(assembly.entries, file, lambda syntax, expected: context.check(syntax, expected))
-    context: Context = Context(Shared(RULES, names, tables, notation))
+    context: Context = Context(Shared(RULES, names, tables, notation, bool(listed("rows"))))
     names.bind_sizes()
     for name, entry in assembly.entries.items():
         if names.has_value(name) and any(part.place.file == file for part in entry.statements()):
@@ -89,7 +89,7 @@ def _check(assembly: Assembly, file: str, tables: Tables) -> Sheet:
         inputs=tuple(tables.folders.opened),
         replacements=tuple(assembly.replacements),
         notation=notation,
-        row_gradients=bool(listed("rows")),
+        row_gradients=context.row_gradients(),
         warnings=_unused(assembly, file),
         places=context.shared.places,
     )

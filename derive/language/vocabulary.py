@@ -19,6 +19,9 @@ class Vocabulary(Protocol):
     def notation(self) -> Mapping[str, str]:
         """The LaTeX that `show` lines give to names."""
 
+    def row_gradients(self) -> bool:
+        """Whether the sheet writes a gradient as a row."""
+
     def node(self, syntax: Syntax, indices: Collection[str] = ()) -> Node:
         """The checked expression, in which `indices` are scalars. Raises SheetError if it is ill-formed."""
 

@@ -27,6 +27,7 @@ class Shared:
     names: Names
     tables: Tables
     notation: Mapping[str, str]
+    row_gradients: bool
     places: dict[Node, Place] = field(default_factory=dict)
     # The body of a defined function, for each list of parameter shapes that it is called with.
     bodies: dict[tuple, Node] = field(default_factory=dict)
@@ -98,6 +99,9 @@ class Context:
 
     def notation(self) -> Mapping[str, str]:
         return self.shared.notation
+
+    def row_gradients(self) -> bool:
+        return self.shared.row_gradients
 
     def node(self, syntax: Syntax, indices: Collection[str] = ()) -> Node:
         return self.binding(*map(build.local, indices)).check(syntax)
