@@ -215,13 +215,19 @@ def conjuncts(node: Node, is_negated: bool = False) -> Iterator[Node]:
         yield build.make("logic", node, name="not") if is_negated else node
 
 
+def _disjuncts(node: Node) -> list[Node]:
+    is_choice = (node.op, node.name) == ("logic", "or")
+    return [part for arg in node.args for part in _disjuncts(arg)] if is_choice else [node]
+
+
 def assume(reader: Translator, condition: Node) -> None:
-    """Takes a comparison, or a choice between equations, as a fact. Any other condition is left unused."""
+    """Takes a comparison, or a choice between comparisons, as a fact. Any other condition is left unused."""
     ctx = reader.ctx
     if condition.op == "logic" and condition.name == "or":
-        sides = [build.sub(*arg.args) for arg in condition.args if arg.op == "compare" and arg.name == "="]
-        if len(sides) == len(condition.args) == 2 and sides[0].shape == sides[1].shape:
-            assume(reader, build.compare("=", build.mul(*sides), build.ZERO))
+        tests = _disjuncts(condition)
+        if all(test.op == "compare" and test.is_scalar for test in tests):
+            cases = [(reader.scalar(build.sub(*test.args)), signs.OF_RELATION[test.name]) for test in tests]
+            ctx.scope.choices.append(cases)
     elif condition.op == "compare" and condition.name == "=":
         reduction.assume_null(reader.matrix(build.sub(*condition.args)))
     elif condition.op == "compare":

@@ -156,6 +156,9 @@ class Definiteness:
         h = matrices.stacked(
             self.ctx, [matrices.view(self.ctx, matrices.arbitrary(self.ctx, size)) for size in heights]
         )
+        for source, basis in self.reader.stand_ins.items():
+            # Every vector is a combination of the eigenvectors.
+            h = basis @ h if source.op == "eigenvectors" and basis.rows == m.rows else h
         form = (h.transposed @ m @ h).at()
         reasons = self.oracle(form)
         opening = say(node, " is symmetric, and its quadratic form is ", form, ".")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from derive.algebra.arguments import Argument, Oracle, because, say
 from derive.algebra.normal import factoring, matrices, rebuild, scalars, signs, sums, zero
 from derive.algebra.normal.context import Context
-from derive.algebra.normal.poly import HALF, ONE, Atom, Number, Poly
+from derive.algebra.normal.poly import HALF, ONE, ZERO, Atom, Number, Poly
 
 
 class Kernels:
@@ -38,8 +38,22 @@ class Kernels:
         if argument is None and len(p.terms) > 1:
             plain = Poly.total(part for part in p.parts() if self._is_separable(part))
             parts = [self.of(part) for part in [plain, *(p - plain).parts()]]
-            return because(parts, "As a sum of kernels, ", p, " is one.")
-        return argument
+            argument = because(parts, "As a sum of kernels, ", p, " is one.")
+        return self._centred(p) if argument is None else argument
+
+    def _centred(self, p: Poly) -> Argument | None:
+        """If d is conditionally negative definite, d(u, 0) + d(0, v) − d(u, v) − d(0, 0) is a kernel."""
+        ctx = self.ctx
+        if self.u.kind not in ("letter", "symbol") or len(p.terms) < 2 or not signs.is_total(ctx, p):
+            return None
+        origin = ZERO
+        if self.u.kind == "letter":
+            origin = matrices.table(matrices.view(ctx, self.u) * ZERO).poly
+        if any(known.reason != "a sum of squares" and known.poly.mentions(self.u) for known in ctx.scope.known):
+            return None
+        if not zero.vanishes(ctx, rebuild.substitute(ctx, p, {self.v: origin})):
+            return None
+        return because([self._distance(-p)], "Centring it at the origin gives ", p, ", which is therefore a kernel.")
 
     def _is_separable(self, p: Poly) -> bool:
         """Whether each term is a sum of products of a function of u and a function of v."""

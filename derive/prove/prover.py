@@ -21,6 +21,7 @@ LARGEST_WRITTEN_OUT = 12
 STEPS = 45_000
 # Operations one inside another, past which a claim is not tried.
 DEEPEST = 80
+_SYMMETRIC = {"symmetric", "positive definite", "positive semidefinite"}
 _ASSEMBLED = ("hcat", "vcat", "fold")
 
 
@@ -83,6 +84,13 @@ def _readings(derived: Derived, claim: Claim, link: int) -> Iterator[Reading]:
         )
         if opaque or any(size.terms and size.constant for size in sizes):
             yield Reading(uses_givens, opaque, peel=False)
+        square = {node for node in nodes if node.op == "name" and derived.sheet.properties(node.name) & _SYMMETRIC}
+        if (
+            len(square) == 1
+            and not setting.variable
+            and any(node.op in ("inv", "det", "tr", "matpow") for node in nodes)
+        ):
+            yield Reading(uses_givens, diagonalised=tuple(square))
 
 
 def _rules(setting: Setting) -> Iterator[Callable[[], Proof | None]]:

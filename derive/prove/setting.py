@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from derive.algebra import conditions, convexity
 from derive.algebra.conditions import Requirement
-from derive.algebra.normal import spectral
+from derive.algebra.normal import matrices, reduction, spectral
 from derive.algebra.normal.context import STEPS, Context, Scope
 from derive.algebra.normal.matrices import Matrix
 from derive.algebra.normal.poly import GiveUp
@@ -34,6 +34,8 @@ class Reading(NamedTuple):
     whole: tuple[str, ...] = ()
     written_out: int = 0
     peel: bool = True
+    # Symmetric matrices that are written in their eigenvalues and eigenvectors.
+    diagonalised: tuple[Node, ...] = ()
 
 
 class Setting:
@@ -157,9 +159,24 @@ class Setting:
             point, objective, variable = self.parts
             self.is_defined_throughout = convexity.has_convex_domain(reader, objective, variable, self.assumptions)
             trees.append(substitute(objective, {variable: point}))
-        spectral.decompose(reader, [*trees, *self.assumptions])
+        spectra = [build.make("eigenvalues", matrix) for matrix in self.reading.diagonalised]
+        spectral.decompose(reader, [*trees, *self.assumptions, *spectra])
+        if not self.reading.peel:
+            self._relate_blocks(reader)
         self.needs = conditions.establish(reader, trees, self.assumptions)
         return reader
+
+    def _relate_blocks(self, reader: Translator) -> None:
+        """Of an opaque matrix it is still known that each block is made of its columns, or of its rows."""
+        for name in self.reading.opaque:
+            meaning = self.derived.meaning(name)
+            if meaning is not None and meaning.op in ("hcat", "vcat"):
+                whole, *blocks = (reader.matrix(self.unfolded(node)) for node in (self.sheet.node(name), *meaning.args))
+                if meaning.op == "vcat":
+                    whole, blocks = whole.transposed, [block.transposed for block in blocks]
+                for block in blocks if not conditions.requirements(map(self.unfolded, meaning.args)) else ():
+                    choice = matrices.view(reader.ctx, matrices.arbitrary(reader.ctx, whole.cols, block.cols))
+                    reduction.assume_null(whole @ choice - block)
 
     @cached_property
     def writer(self) -> Writer:

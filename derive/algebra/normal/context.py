@@ -32,6 +32,8 @@ class Scope:
     replacements: list[tuple[Poly, Poly]] = field(default_factory=list)
     # Matrices that are zero.
     relations: list[Any] = field(default_factory=list)
+    # Each holds cases, one of which is true.
+    choices: list[list[tuple[Poly, int]]] = field(default_factory=list)
     # The inverses and pseudo-inverses made so far, each with its operand as words.
     letters: list[Any] = field(default_factory=list)
     memory: dict[Hashable, Any] = field(default_factory=dict)
@@ -63,9 +65,8 @@ class Context:
     def case(self) -> Iterator[None]:
         """What is learnt inside is forgotten on leaving."""
         outer = self.scope
-        self.scopes.append(
-            Scope(list(outer.known), list(outer.replacements), list(outer.relations), list(outer.letters))
-        )
+        facts = (outer.known, outer.replacements, outer.relations, outer.choices, outer.letters)
+        self.scopes.append(Scope(*map(list, facts)))  # type: ignore[arg-type]
         try:
             yield
         finally:

@@ -85,6 +85,8 @@ def _of_terms(ctx: Context, terms: Words, size: Poly) -> Poly:
         if len(squares) > 1:
             ctx.note("det(AB) = det(A) det(B)")
         return scalars.raised(ctx, coefficient, size) * multiply(_of_square(ctx, square) for square in squares)
+    if basis := inverses.diagonalising(terms):
+        return determinant(ctx, basis.transposed @ m @ basis)
     if update := inverses.rank_one_update(ctx, terms, size):
         ctx.note("the matrix determinant lemma")
         return determinant(ctx, update[0]) * (1 + (inverses.inverse(ctx, update[0]) @ update[1]).trace())

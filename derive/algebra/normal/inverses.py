@@ -30,6 +30,8 @@ def inverse(ctx: Context, m: Matrix) -> Matrix:
         if len(parts) > 1:
             ctx.note("the inverse of a product")
         return reduce(Matrix.__matmul__, parts) * scalars.power(ctx, coefficient, -1)
+    if basis := diagonalising(terms):
+        return basis @ inverse(ctx, basis.transposed @ m @ basis) @ basis.transposed
     if update := rank_one_update(ctx, terms, m.rows):
         ctx.note("the Sherman–Morrison formula")
         old = inverse(ctx, update[0])
@@ -50,6 +52,15 @@ def _of_square(ctx: Context, word: Word) -> Matrix:
         if own.atom and own.atom.kind == "inv":
             return operand(own)
     return _as_letter(ctx, "inv", {word: ONE}, m)
+
+
+def diagonalising(terms: Words) -> Matrix | None:
+    """An orthogonal V, if each word is the identity or V D Vᵀ with D diagonal."""
+    ends = {(word[0], word[-1]) for word in terms if word}
+    if len(ends) != 1 or any(len(word) == 1 or not _is_diagonal({word[1:-1]: ONE}) for word in terms):
+        return None
+    ((first, last),) = ends
+    return first.matrix if first.has("orthogonal") and last is first.transposed else None
 
 
 def operand(own: Letter) -> Matrix:

@@ -65,7 +65,7 @@ def sign(ctx: Context, p: Poly) -> int:
         ctx.spend()
         # What is known so far answers a question that leads back to this one.
         memory[p] = ANY
-        for method in (_by_terms, _by_bounds, _by_facts, _by_value, _by_factors):
+        for method in (_by_terms, _by_bounds, _by_facts, _by_value, _by_exponents, _by_factors):
             memory[p] &= method(ctx, p)
             if memory[p] in (NEGATIVE, NIL, POSITIVE):
                 break
@@ -213,6 +213,13 @@ def _by_value(ctx: Context, p: Poly) -> int:
     if value is None and len(p.atoms) == 1 < len(p.terms):
         value = constants.sign_without_roots(p, not holds(ctx, p.atoms[0].poly, NONNEGATIVE))
     return ANY if value is None else of_number(value)
+
+
+def _by_exponents(ctx: Context, p: Poly) -> int:
+    """exp(a) − exp(b) has the sign of a − b."""
+    if len(p.terms) != 2 or sum(p.terms.values()) or any(atom.kind != "exp" for atom in p.atoms):
+        return ANY
+    return sign(ctx, Poly.total(atom.arg * (k if c > 0 else -k) for term, c in p.terms.items() for atom, k in term))
 
 
 def _by_factors(ctx: Context, p: Poly) -> int:

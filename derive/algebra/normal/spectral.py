@@ -12,6 +12,7 @@ from derive.language.tree import Node
 
 
 def decompose(reader: Translator, nodes: Iterable[Node]) -> None:
+    """Every matrix whose eigenvalues or eigenvectors the trees mention."""
     parts = (part for node in nodes for part in node.walk() if part.op in ("eigenvalues", "eigenvectors"))
     for source in sorted({part.args[0] for part in parts}, key=lambda source: (source.depth, source.order)):
         if any(variable.op == "local" for variable in source.free):

@@ -36,7 +36,11 @@ def vanishes(ctx: Context, p: Poly, splits: int = MOST_SPLITS) -> bool:
     if kink := next(iter(kinks(p)), None):
         ctx.note("by cases")
         return _in_each(ctx, p, cases(ctx, kink), splits)
-    if splits and any(_is_tangled(inner) for atom in cleared.atoms for inner in atom.support):
+    if splits and (choices := alternatives(ctx, p)):
+        ctx.note("each case of the assumption")
+        return _in_each(ctx, p, choices, splits)
+    has_equations = any(known.general and known.signs == signs.NIL for known in ctx.scope.known)
+    if splits and (has_equations or any(_is_tangled(inner) for atom in cleared.atoms for inner in atom.support)):
         for _, body in summands(ctx, cleared, 1):
             if vanishes(ctx, body, max(splits - 3, 0)):
                 return True
@@ -54,6 +58,19 @@ def _is_tangled(atom: Atom) -> bool:
 
 def kinks(p: Poly) -> list[Atom]:
     return [atom for atom in p.nested("abs", "sign", "function") if atom.name in ("", "pinv")]
+
+
+def alternatives(ctx: Context, p: Poly) -> list[Case]:
+    """Cases that bear on p, one of which the assumptions say is true."""
+    found = list(ctx.scope.choices)
+    for known in signs.instances(ctx, p):
+        if known.signs == signs.NIL:
+            found.append([(part, signs.NIL) for part, k in factoring.factor(ctx, known.poly)[1].items() if k > 0])
+    for choices in found:
+        bears = any(p.mentions(atom) for subject, _ in choices for atom in subject.atoms)
+        if len(choices) > 1 and bears and not any(signs.holds(ctx, *case) for case in choices):
+            return choices
+    return []
 
 
 def _in_each(ctx: Context, p: Poly, choices: list[Case], splits: int) -> bool:
@@ -89,6 +106,9 @@ def supposing(ctx: Context, case: Case) -> Iterator[None]:
             reduction.assume_zero(ctx, p)
         else:
             signs.learn(ctx, p, allowed)
+            for known in list(signs.instances(ctx, p)):
+                if any(atom.arg in (p, -p) for atom in kinks(known.poly)):
+                    signs.learn(ctx, rebuild.refresh(ctx, known.poly), known.signs, (), known.reason)
         yield
 
 

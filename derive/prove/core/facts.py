@@ -100,15 +100,25 @@ def by_cases(
     """The choices are sets of signs, which together must cover those that the subject can have."""
     if signs.sign(ctx, subject) & ~reduce(or_, choices):
         return None
+    return _in_each(ctx, p, is_strict, [(subject, choice) for choice in choices], prove)
+
+
+def by_alternatives(ctx: Context, p: Poly, is_strict: bool, prove: Prove) -> Fact | None:
+    """In each of the cases that an assumption leaves."""
+    cases = zero.alternatives(ctx, p)
+    return _in_each(ctx, p, is_strict, cases, prove) if cases else None
+
+
+def _in_each(ctx: Context, p: Poly, is_strict: bool, cases: Sequence[zero.Case], prove: Prove) -> Fact | None:
     found = []
-    for choice in choices:
-        with zero.supposing(ctx, (subject, choice)):
+    for case in cases:
+        with zero.supposing(ctx, case):
             if not zero.is_impossible(ctx):
                 fact = asked(ctx, prove, zero.restricted(ctx, p), is_strict)
                 if fact is None:
                     return None
-                found.append((choice, fact))
-    return made(ctx, p, is_strict, "cases", [fact for _, fact in found], subject, [choice for choice, _ in found])
+                found.append((case, fact))
+    return made(ctx, p, is_strict, "cases", [fact for _, fact in found], *[case for case, _ in found])
 
 
 def by_monotony(ctx: Context, function: str, a: Poly, b: Poly, is_strict: bool, prove: Prove) -> Fact | None:

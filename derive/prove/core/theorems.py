@@ -44,6 +44,18 @@ def exp_above_tangent(ctx: Context, x: Poly) -> Fact:
     return made(ctx, gap, signs.holds(ctx, x, signs.NONZERO), "theorem", (), "exp(t) ≥ 1 + t", 1 + x)
 
 
+def absolute_bound(ctx: Context, x: Poly) -> Fact:
+    return made(ctx, scalars.absolute(ctx, x) - x, False, "theorem", (), "t ≤ |t|", x)
+
+
+def product_bound(ctx: Context, a: Matrix, b: Matrix) -> Fact | None:
+    """‖AB‖² ≤ ‖A‖²‖B‖²."""
+    if a.cols != b.rows:
+        return None
+    first, second, both = (m.map(lambda p: p * p).total() for m in (a, b, a @ b))
+    return made(ctx, first * second - both, False, "theorem", (), "the Cauchy–Schwarz inequality in each entry", both)
+
+
 def definite_form(ctx: Context, m: Matrix, v: Matrix) -> Fact | None:
     """vᵀMv > 0 for a positive definite M and a v that is not zero."""
     if not (

@@ -65,7 +65,7 @@ class Search:
         goal = Goal(self.reader, self.trees, p, is_strict, self._prover(depth - 1, splits), level)
         if indicators := p.nested(*zero.INDICATORS):
             return _split(goal, zero.cases(self.ctx, indicators[0])) if splits else None
-        tactics: list[Tactic] = [_as_zero, _by_factors, _by_kinks] if splits else []
+        tactics: list[Tactic] = [_as_zero, _by_alternatives, _by_factors, _by_maximum, _by_kinks] if splits else []
         if depth > 0:
             tactics += [
                 combinations.of_known_facts,
@@ -76,7 +76,7 @@ class Search:
                 _term_by_term,
             ]
             tactics += [squares.in_a_vector, combinations.of_theorems, analysis.by_jensen, _by_logarithms]
-            tactics += [_in_pairs, analysis.by_slope, analysis.by_tangent]
+            tactics += [combinations.of_vectors, _in_pairs, analysis.by_slope, analysis.by_tangent]
         for tactic in tactics:
             try:
                 fact = tactic(goal)
@@ -101,9 +101,13 @@ def _as_zero(goal: Goal) -> Fact | None:
     return facts.by_signs(goal.ctx, Poly.of(0))
 
 
+def _by_alternatives(goal: Goal) -> Fact | None:
+    return facts.by_alternatives(goal.ctx, goal.p, goal.is_strict, goal.level)
+
+
 def _by_kinks(goal: Goal) -> Fact | None:
     kinks = zero.kinks(goal.p)
-    return _split(goal, zero.cases(goal.ctx, kinks[0])) if kinks else None
+    return (combinations.of_known_facts(goal) or _split(goal, zero.cases(goal.ctx, kinks[0]))) if kinks else None
 
 
 def _by_factors(goal: Goal) -> Fact | None:

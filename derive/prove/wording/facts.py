@@ -149,9 +149,8 @@ class FactWriter:
         writer = self.writer
         match fact.rule:
             case "cases":
-                subject, choices = fact.details
-                for choice, premise in zip(choices, fact.premises):
-                    self._under((case_text(writer, subject, choice),), lambda: self._show(premise))  # noqa: B023
+                for case, premise in zip(fact.details, fact.premises):
+                    self._under((case_text(writer, *case),), lambda: self._show(premise))  # noqa: B023
                 return "in each case"
             case "monotone":
                 function, a, b = fact.details
