@@ -146,7 +146,7 @@ EXERCISES = {
         "v : vector(3)\nanswer = solve(grad(v[1]^2 + 2*v[2]^2 - v[3]*(v[1] + v[2] - 3), v) = 0, v)",
         lambda: [2, 1, 4],
     ),
-    "fixed point": ("x : real\nanswer = solve(cos(x) = x, x)", lambda: [findroot(lambda x: cos(x) - x, 1)]),
+    "fixed point": ("answer = solve(cos(x) = x, x)", lambda: [findroot(lambda x: cos(x) - x, 1)]),
     "boosting weights": (
         "error = 3/10\nalpha = log((1 - error)/error)/2\nw = exp(-alpha*[1, 1, -1])\nanswer = w/sum(w)",
         lambda: [mpf(3) / 13, mpf(3) / 13, mpf(7) / 13],

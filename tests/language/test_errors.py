@@ -42,6 +42,7 @@ PROBLEMS = Path(__file__).parents[2] / "problems"
         ("w = w + 1", "1:1", "iterate"),
         ("f(x) = f(x - 1)\nfind f(1)", "1:1", "itself"),
         ("x = i\ny = sum(x for i in 1..3)", "1:5", "i is not defined"),
+        ("w : real\nfind argmin(w^2, ww)", "2:18", "ww is not defined"),
         ("x = sigmod(1)", "1:5", "sigmoid"),
         ("Find x", "1:1", "did you mean find"),
         ("use nueron", "1:5", "neuron"),

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from derive.language import build
+from derive.language.assembly import mentioned
 from derive.language.checker.context import Context
 from derive.language.checker.loops import assignment, variable
 from derive.language.checker.operators import spread
@@ -169,6 +170,13 @@ def entry_replaced(whole: Node, entry: Node, value: Node) -> Node:
     return build.add(build.mul(whole, build.sub(build.ONE, mask)), build.mul(value, mask))
 
 
+def _seeing_unknown(context: Context, syntax: Syntax) -> Context:
+    """An unknown that the sheet has no name for is a real number, seen only here, as in solve(x^2 = 2, x)."""
+    expression, unknown = syntax.args
+    is_new = unknown.kind == "name" and unknown.text not in context.names()
+    return context.binding(build.local(unknown.text)) if is_new and unknown.text in mentioned(expression) else context
+
+
 def _search(context: Context, syntax: Syntax, *parts: Node) -> Node:
     """`argmin` or `solve` over a name, or over one entry of it with the others held."""
     typed = syntax.args[1]
@@ -185,6 +193,7 @@ def _search(context: Context, syntax: Syntax, *parts: Node) -> Node:
 
 def extremum(context: Context, syntax: Syntax) -> Node:
     if len(syntax.args) == 2:
+        context = _seeing_unknown(context, syntax)
         return _search(context, syntax, context.scalar(syntax.args[0], f"the objective of {syntax.text}"))
     # With no variable it is the position of the first least or greatest entry.
     vector = context.check(syntax.args[0])
@@ -196,6 +205,7 @@ def extremum(context: Context, syntax: Syntax) -> Node:
 
 
 def equation(context: Context, syntax: Syntax) -> Node:
+    context = _seeing_unknown(context, syntax)
     typed = context.read(syntax.args[0])
     if typed.kind != "chain" or typed.text != "=":
         raise SheetError(f"{syntax.text} needs one equation, as in {syntax.text}(A*x = b, x)", typed.place)
