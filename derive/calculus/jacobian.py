@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from functools import reduce
 
-from derive.calculus.differential import flattened
+from derive.calculus.parts import flattened
 from derive.calculus.pullback import LISTED_ENTRIES, Pullback
 from derive.language import build
 from derive.language.build import ALL, ONE, add, make, mul, times, transpose

@@ -9,7 +9,7 @@ from derive.algebra.simplify.cancel import Canceller
 from derive.algebra.simplify.terms import filled
 from derive.calculus.chain import ROOT, Chain, as_change, entry_count
 from derive.calculus.dependencies import Dependencies
-from derive.calculus.differential import flattened
+from derive.calculus.parts import flattened
 from derive.calculus.pullback import LISTED_ENTRIES, Pullback
 from derive.calculus.scopes import Opener, base_variable, changing_names, expressions
 from derive.language import build

@@ -38,7 +38,8 @@ def changing_names(sheet: Sheet) -> frozenset[str]:
 
 def expressions(sheet: Sheet) -> Iterator[Node]:
     yield from (definition.formula for definition in sheet.definitions.values() if definition.formula)
-    yield from (entry.node for entry in (*sheet.finds, *sheet.assumptions, *sheet.requirements))
+    yield from (find.node for find in sheet.finds)
+    yield from (condition.node for condition in (*sheet.assumptions, *sheet.requirements))
     yield from (side for check in sheet.checks for side in (check.subject, check.stated))
     yield from (part for claim in sheet.claims for part in claim.parts)
     yield from (part for plot in sheet.plots for layer in plot.layers for part in layer.parts)

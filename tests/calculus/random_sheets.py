@@ -29,9 +29,9 @@ FORMS = {
         "diff({S}, s)", "sum(norm({M}[:, i] - {U})^2 for i in [3, 1])", "sum(sum({V}[B])^2 for B in [[1, 3], [2]])",
     ],
     "V": [
-        "({Q}*{V})", "({M}'*{U})", "softmax({V})", "diag({Q})", "{M}[1, :]'", "{Q}[:, 2]", "[{S}, 2, {S}]", "({V} + {S})",
-        "vcat({U}, {S})", "[{V}[i]*{S} + i for i in 1..n]", "[{U}'*{M}[:, i] for i in 1..n]", "{V}[[3, 1, 1]]",
-        "sum({U}[i]*{M}[i, :]' for i in 1..m)", "grad({S}, v)", "(1 - {V})", "({V}'*{Q})'",
+        "({Q}*{V})", "({M}'*{U})", "softmax({V})", "diag({Q})", "{M}[1, :]'", "{Q}[:, 2]", "[{S}, 2, {S}]",
+        "({V} + {S})", "vcat({U}, {S})", "[{V}[i]*{S} + i for i in 1..n]", "[{U}'*{M}[:, i] for i in 1..n]",
+        "{V}[[3, 1, 1]]", "sum({U}[i]*{M}[i, :]' for i in 1..m)", "grad({S}, v)", "(1 - {V})", "({V}'*{Q})'",
         "iterate(w = sin({V}) for k in 1..2)",
     ],
     "U": ["({M}*{V})", "{V}[2..3]", "{M}[:, 1]", "[{S}, {S}]", "({M}*ones(n))", "[sum({M}[i, :]) for i in 1..m]"],

@@ -307,6 +307,9 @@ def _all_at_once(tidy: Simplifier, body: Node, variable: Node, source: Node, axi
                 if tidy.covers(source, whole.shape[side]) and (side == axis or body.is_scalar):
                     return part if side == axis else build.transpose(part)
                 return None
+    if body.op == "transpose":
+        inner = _all_at_once(tidy, body.args[0], variable, source, 1 - axis)
+        return inner and build.transpose(inner)
     if body.op in SPREADING and all(arg.shape == body.shape or variable not in arg.free for arg in body.args):
         parts = [_all_at_once(tidy, arg, variable, source, axis) for arg in body.args]
         return None if None in parts else build.rebuild(body, [part for part in parts if part])

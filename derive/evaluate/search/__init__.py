@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from derive.evaluate.evaluator import Evaluator
 
 __all__ = ["Separability", "search_steps", "search_value", "separability"]
+_REMEMBERED = 16
 
 
 def search_value(evaluator: Evaluator, node: Node, bindings: Mapping[Node, Value]) -> Value:
@@ -36,6 +37,17 @@ def search_steps(evaluator: Evaluator, node: Node, bindings: Mapping[Node, Value
 
 
 def _search(evaluator: Evaluator, node: Node, bindings: Mapping[Node, Value]) -> Found:
+    """The last few searches stay with their evaluator, so that asking for the steps does not repeat them."""
+    recent: dict[tuple, Found] = vars(evaluator).setdefault("recent_searches", {})
+    key = (node, frozenset(bindings.items()))
+    if key not in recent:
+        recent[key] = _searched(evaluator, node, bindings)
+        if len(recent) > _REMEMBERED:
+            del recent[next(iter(recent))]
+    return recent[key]
+
+
+def _searched(evaluator: Evaluator, node: Node, bindings: Mapping[Node, Value]) -> Found:
     if node.op == "separator":
         weights, _, steps = separability(*[evaluator.value(arg, bindings) for arg in node.args])
         if weights is None:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
-from functools import cmp_to_key
 from itertools import islice, product
 from math import prod
 
@@ -15,7 +14,7 @@ from derive.evaluate import balls, signs
 from derive.evaluate.reals import ZERO, Number, ball
 from derive.evaluate.search.equations import Solver, in_order
 from derive.evaluate.search.outcomes import ManyOptima, NoOptimum, Optimum, Words, listed, plain, quoted, sentence
-from derive.evaluate.search.scalars import MOST_DEGREE, Polynomial, Scalars, degree, places
+from derive.evaluate.search.scalars import BY_VALUE, MOST_DEGREE, Polynomial, Scalars, degree, places
 from derive.language.steps import Step
 from derive.language.tree import Node
 
@@ -37,7 +36,7 @@ def least_polynomial(scalars: Scalars, node: Node, unknowns: list[Node], words: 
     if not points:
         raise NoOptimum("its gradient is never zero")
     values = [scalars.value(node, dict(zip(unknowns, point))) for point in points]
-    lowest = min(values, key=cmp_to_key(lambda a, b: signs.sign(a - b)))
+    lowest = min(values, key=BY_VALUE)
     is_floor = scalars.evident_sign(scalars.minus(node, signs.hidden_rational(lowest) or ZERO), strict=False) == 1
     is_floor = is_floor and signs.hidden_rational(lowest) is not None
     if not is_floor and not _is_coercive(polynomial, len(unknowns)):

@@ -7,32 +7,34 @@ from contextlib import suppress
 
 from flint import arb, arb_mat, fmpq
 
-from derive.evaluate import balls, elimination, matrices, relations, signs
+from derive.evaluate import balls, matrices, signs
 from derive.evaluate.balls import Imprecise, magnitude, working_precision
-from derive.evaluate.reals import FIRST_BITS, ONE, ZERO, Number, ball, ball_at, dot
-from derive.evaluate.search.curvature import CONVEX, Curvature
-from derive.evaluate.search.newton import lazy_zero, newton_image
+from derive.evaluate.reals import FIRST_BITS, ONE, ZERO, Number, ball
+from derive.evaluate.search.curvature import CONVEX, Curvature, Factors
+from derive.evaluate.search.newton import newton_image
 from derive.evaluate.search.outcomes import ManyOptima, NoOptimum, Optimum, Words, plain, quoted, sentence
 from derive.evaluate.search.pivoting import least_quadratic
+from derive.evaluate.search.profiles import is_convex_profile
 from derive.evaluate.search.recession import Recession, Vector
 from derive.evaluate.search.scalars import Scalars
 from derive.evaluate.search.smooth import Smooth
-from derive.evaluate.value import Value
-from derive.language.errors import TooLarge, Undefined, Unsettled
+from derive.evaluate.search.symmetry import recognised
+from derive.language.errors import TooLarge, Undefined
 from derive.language.steps import Step
 from derive.language.tree import Node
 
 _BITS = 2 * FIRST_BITS
 _MOST_STEPS = 200
 _MOST_HALVINGS = 120
-_MOST_RELATED = 12
 
 
 def least_convex(scalars: Scalars, node: Node, unknowns: list[Node], words: Words) -> Optimum | None:
     curvature = Curvature(scalars, node, unknowns)
-    if scalars.has_symbols or not curvature.has(node, CONVEX):
+    if scalars.has_symbols:
         return None
     smooth = Smooth(scalars, node, unknowns)
+    if not curvature.has(node, CONVEX) and not _is_convex_form_by_form(curvature, smooth, node):
+        return None
     recession = Recession(curvature, smooth, node)
     straight = [[sign * x for x in vector] for vector in recession.straight_directions() for sign in (1, -1)]
     for direction in straight:
@@ -46,7 +48,7 @@ def least_convex(scalars: Scalars, node: Node, unknowns: list[Node], words: Word
         raise ManyOptima(
             f"adding any multiple of {plain(quoted(straight[0])[1:])} changes nothing; a penalty would single one out"
         )
-    point = _recognised(smooth, box)
+    point = recognised(smooth, box)
     if scalars.domain and any(signs.sign(x) < ("positive" in scalars.domain) for x in point):
         return None
 
@@ -69,6 +71,21 @@ def least_convex(scalars: Scalars, node: Node, unknowns: list[Node], words: Word
             )
 
     return Optimum(dict(zip(unknowns, point)), account)
+
+
+def _is_convex_form_by_form(curvature: Curvature, smooth: Smooth, node: Node) -> bool:
+    """Terms that read the same one affine form may be convex only together."""
+    scalars, rest = curvature.scalars, []
+    profiles: dict[int, list[tuple[Number, Factors]]] = {}
+    for summand, (coefficient, formula, slots) in zip(scalars.summands(node), smooth.terms):
+        if len(slots) != 1 or formula in slots:
+            rest.append(summand)
+            continue
+        ((slot, place),) = slots.items()
+        profiles.setdefault(place, []).append((coefficient, ((formula, 1),)))
+    distinct = dict.fromkeys(map(scalars.joined, profiles.values()))
+    is_each_convex = bool(distinct) and all(is_convex_profile(scalars, profile, slot) for profile in distinct)
+    return is_each_convex and curvature.has(scalars.joined(rest), CONVEX)
 
 
 def _refuse_descent(scalars: Scalars, recession: Recession, direction: Vector | None, words: Words) -> None:
@@ -152,55 +169,3 @@ def _certified(smooth: Smooth, point: list[arb], size: float, across: arb_mat) -
             if all(outer.contains_interior(inner) for outer, inner in zip(box, image)):
                 return box
     return None
-
-
-def _recognised(smooth: Smooth, box: list[arb]) -> Sequence[Number]:
-    """The zero in the box, with whatever rational relations a symmetry forces on it made exact."""
-    count = len(box)
-    point = lazy_zero(smooth.gradient, smooth.hessian, box, lambda at: Value(count, 1, smooth.exact_gradient(at.cells)))
-    guesses = [signs.simple_rational(ball_at(x, _BITS)) for x in point]
-    with suppress(Unsettled):
-        if None not in guesses and not any(map(signs.sign, smooth.exact_gradient(guesses))):
-            return guesses
-        if count <= _MOST_RELATED:
-            return _related(smooth, point) or point
-    return point
-
-
-def _related(smooth: Smooth, point: Sequence[Number]) -> list[Number] | None:
-    """The minimiser on the plane that the guessed relations describe, if the whole gradient is zero there too."""
-    count, bits = len(point), next(signs.precisions(relations.bits_to_relate(len(point) + 1) + 40))
-    with working_precision(bits):
-        guessed = relations.guess_relations([[*map(ball, point), arb(1)]])
-    if not 0 < guessed.rows < count:
-        return None
-    *directions, origin = matrices.rows_of(matrices.transpose(elimination.null_space(guessed)))
-    if origin[-1] != ONE:
-        return None
-    free = [max(place for place, x in enumerate(vector) if x) for vector in directions]
-    along = matrices.from_columns(count, [vector[:-1] for vector in directions])
-    back = matrices.transpose(along)
-
-    def placed(shares: Sequence[Number]) -> list[Number]:
-        return [dot(row, shares) + shift for row, shift in zip(matrices.rows_of(along), origin)]
-
-    def residual(shares: Sequence[arb]) -> list[arb]:
-        return (back.enclosed() * arb_mat(count, 1, smooth.gradient([ball(x) for x in placed(shares)]))).entries()
-
-    def slopes(shares: Sequence[arb]) -> arb_mat:
-        return back.enclosed() * smooth.hessian([ball(x) for x in placed(shares)]) * along.enclosed()
-
-    with working_precision(bits):
-        box = [
-            ball(point[place]).mid() + arb(0, arb(2) ** int(max(0, magnitude(ball(point[place]))) - 90))
-            for place in free
-        ]
-        if not all(outer.contains_interior(inner) for outer, inner in zip(box, newton_image(residual, slopes, box))):
-            return None
-    shares = lazy_zero(
-        residual,
-        slopes,
-        box,
-        lambda at: matrices.product(back, Value(count, 1, smooth.exact_gradient(placed(at.cells)))),
-    )
-    return None if any(map(signs.sign, smooth.exact_gradient(placed(shares)))) else placed(shares)

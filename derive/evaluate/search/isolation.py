@@ -10,7 +10,7 @@ from flint import arb, arb_mat, fmpq
 from derive.evaluate import balls, signs
 from derive.evaluate.balls import Imprecise, ball_sign, working_precision
 from derive.evaluate.reals import FIRST_BITS, ZERO, Number, ball, ball_at
-from derive.evaluate.search.newton import lazy_zero, newton_image, width
+from derive.evaluate.search.newton import Box, lazy_zero, newton_image, width
 from derive.evaluate.search.scalars import Scalars
 from derive.evaluate.search.tails import Tail
 from derive.evaluate.value import scalar
@@ -75,7 +75,8 @@ class _Bisection:
 
     def zeros(self, first: fmpq, last: fmpq) -> list[Number]:
         """The function is not zero at `first` or `last`."""
-        found, pending = [], [(first, last)]
+        found: list[Number] = []
+        pending = [(first, last)]
         for _ in range(_MOST_BOXES):
             if not pending:
                 return found
@@ -117,10 +118,10 @@ class _Bisection:
         return False
 
     def _simple_zero(self, low: fmpq, high: fmpq, low_sign: int) -> Number:
-        def residual(box: list[arb]) -> list[arb]:
+        def residual(box: Box) -> list[arb]:
             return [self.over(self.node, box[0])]
 
-        def slopes(box: list[arb]) -> arb_mat:
+        def slopes(box: Box) -> arb_mat:
             return arb_mat(1, 1, [self.over(self.slope, box[0])])
 
         for _ in range(4 * _BITS):

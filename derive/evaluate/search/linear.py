@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from derive.algebra.simplify import simplify
-from derive.algebra.simplify.terms import filled
 from derive.evaluate import declarations, elimination, linear, matrices, signs
 from derive.evaluate.reals import ONE, ZERO, Symbolic, Unknown, dot, symbol
 from derive.evaluate.search.outcomes import Found, NoOptimum, Words, plain, quoted, sentence
@@ -11,7 +9,7 @@ from derive.evaluate.search.problem import Problem
 from derive.evaluate.value import REAL, Value
 from derive.language import build
 from derive.language.errors import Undefined
-from derive.language.substitute import fresh_name, substitute
+from derive.language.substitute import fresh_name
 from derive.language.tree import Node
 
 
@@ -44,20 +42,6 @@ def least_quadratic_form(problem: Problem, objective: Node, words: Words) -> Fou
         f"The objective is a {words.convex} quadratic, so it is {words.least} where its gradient is zero. {which}"
     )
     return Found(Value(*problem.size, point.cells), lambda: [step])
-
-
-def quadratic_formula(problem: Problem, objective: Node) -> Value:
-    """For sizes or signs that are symbols: the minimiser of least norm, wherever there is one."""
-    from derive.algebra.convexity import convexity
-
-    evaluator, variable = problem.evaluator, problem.variable
-    if not variable.shape.is_column or variable.op != "name":
-        raise Symbolic
-    if convexity(substitute(objective, {problem.unknown: variable}), variable, evaluator.sheet) is None:
-        raise Symbolic
-    origin = {problem.unknown: filled("zeros", variable)}
-    hessian, slope = (substitute(problem.derivative(kind, objective), origin) for kind in ("hessian", "grad"))
-    return evaluator.value(simplify(build.times(build.make("pinv", hessian), build.neg(slope))), problem.bindings)
 
 
 def linear_solutions(problem: Problem) -> tuple[Value, Value] | None:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import cmp_to_key
 
 from flint import fmpq
 
@@ -22,7 +21,7 @@ from derive.evaluate.search.outcomes import (
     sentence,
     stated,
 )
-from derive.evaluate.search.scalars import Scalars
+from derive.evaluate.search.scalars import BY_VALUE, Scalars
 from derive.evaluate.search.zeros import Line, Piece, ascending, between
 from derive.language import build
 from derive.language.errors import Unsettled
@@ -45,9 +44,12 @@ def least_on_line(scalars: Scalars, node: Node, x: Node, words: Words) -> Optimu
         if not pieces:
             raise NoOptimum(f"it has no value at any {plain((label,))} that is allowed")
         raise NoOptimum(f"its derivative is never zero, so it keeps going one way as {plain((label,))} does")
-    best, lowest = min(candidates, key=cmp_to_key(lambda a, b: signs.sign(a[1] - b[1])))
+    best, lowest = min(candidates, key=lambda candidate: BY_VALUE(candidate[1]))
+    is_alone = len(pieces) == len(candidates) == len(stationary) == 1 and "integer" not in scalars.domain
+    bend = scalars.slope(scalars.slope(pieces[0].node, x), x) if is_alone else build.ZERO
+    is_bowl = scalars.evident_sign(bend) == 1
     for piece, found in zip(pieces, turns):
-        if found is not None:
+        if found is not None and not is_bowl:
             _check_ends(line, node, piece, found, lowest, words)
     ties = [point for point, value in candidates if point is best or not signs.sign(value - lowest)]
     for piece in level:
@@ -79,6 +81,10 @@ def least_on_line(scalars: Scalars, node: Node, x: Node, words: Words) -> Optimu
             yield sentence("The objective has a corner or an edge at ", *where(corners), ".")
         if "integer" in scalars.domain:
             yield sentence("It is monotone between such points, so only the integers beside them can be best.")
+        if is_bowl:
+            sign = "positive" if words.sign > 0 else "negative"
+            yield sentence(f"The second derivative is {sign} everywhere, so the objective is {words.least} there.")
+            return
         if len(candidates) == 1:
             yield sentence(
                 f"The objective does no better towards the ends of its domain, so it is {words.least} there."

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from derive.evaluate.reals import Symbolic
 from derive.evaluate.search import linear
+from derive.evaluate.search.formulas import Formulas
 from derive.evaluate.search.minimum import least
-from derive.evaluate.search.outcomes import WORDS, Found, ManyOptima, NoOptimum, Words, sentence
+from derive.evaluate.search.outcomes import WORDS, Found, ManyOptima, NoOptimum, Words
 from derive.evaluate.search.problem import Problem
 from derive.evaluate.value import Value
 from derive.language import build
@@ -40,11 +41,11 @@ def _search(problem: Problem, objective: Node, words: Words) -> Found:
         try:
             return linear.least_quadratic_form(problem, squared, words)
         except Symbolic:
-            step = sentence(
-                f"The objective is a {words.convex} quadratic, so it is {words.least} where its gradient is zero."
-            )
-            return Found(linear.quadratic_formula(problem, squared), lambda: [step])
-    scalars, (node,) = problem.written_out(objective)
+            return Formulas(problem).least_quadratic(squared, words)
+    try:
+        scalars, (node,) = problem.written_out(objective)
+    except Symbolic:
+        return Formulas(problem).least_positive(objective, words)
     optimum = least(scalars, node, scalars.unknowns, words)
     return Found(Value(*problem.size, [optimum.point[unknown] for unknown in scalars.unknowns]), optimum.account)
 

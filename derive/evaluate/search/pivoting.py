@@ -58,7 +58,8 @@ def _first_in_order(table: Rows, divisors: dict[int, Number]) -> int:
     """The row that is lexicographically least once divided, a choice that cannot cycle."""
     rows = list(divisors)
     for column in range(len(table) + 1):
-        tied, least = [], None
+        tied: list[int] = []
+        least = None
         for row in rows:
             ratio = table[row][column] / divisors[row]
             order = -1 if least is None else signs.sign(ratio - least)

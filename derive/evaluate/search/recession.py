@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
-from functools import cmp_to_key
 
 from flint import arb, fmpq
 
 from derive.evaluate import elimination, matrices, signs
 from derive.evaluate.reals import ZERO, Number, ball, dot
 from derive.evaluate.search.curvature import Curvature
-from derive.evaluate.search.scalars import product
+from derive.evaluate.search.scalars import BY_VALUE, product
 from derive.evaluate.search.smooth import Smooth
 from derive.evaluate.value import Value
 from derive.language.tree import Node
@@ -34,9 +33,9 @@ class Recession:
             inner = scalars.affine(term.args[0], curvature.order) if term.name in ("exp", "log") else None
             if form := scalars.affine(term, curvature.order):
                 self.linear = [x + coefficient * y for x, y in zip(self.linear, form)]
-            elif exponents := curvature.exponents(term):
+            elif signs.sign(coefficient) > 0 and (exponents := curvature.exponents(term)):
                 self.soft_maxima.append((coefficient, exponents))
-            elif inner:
+            elif inner and (signs.sign(coefficient) > 0) == (term.name == "exp"):
                 self.falling.append(inner if term.name == "exp" else [-x for x in inner])
             else:
                 self.fixed += [smooth.forms[place] for place in slots.values()]
@@ -56,7 +55,7 @@ class Recession:
         slope, bends = dot(self.linear, direction), -1 in rates
         for weight, exponents in self.soft_maxima:
             growths = [dot(form, direction) for form in exponents]
-            top = max(growths, key=cmp_to_key(lambda a, b: signs.sign(a - b)))
+            top = max(growths, key=BY_VALUE)
             slope += weight * top
             bends = bends or any(signs.sign(top - growth) for growth in growths)
         sign = signs.sign(slope)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Mapping, Sequence
-from functools import reduce
+from functools import cmp_to_key, reduce
 
 from flint import fmpq
 
@@ -254,6 +254,13 @@ class Scalars:
         if exponent % 2 == 0 or base.name in ("abs", "relu") or (is_unknown and "nonnegative" in self.domain):
             return 1, exponent < 0
         return (is_sum(base) and self.evident_sign(base, positive, strict=False)) or 0, exponent < 0
+
+
+def _order(a: Number, b: Number) -> int:
+    return signs.sign(a - b)
+
+
+BY_VALUE = cmp_to_key(_order)
 
 
 def product(factors: tuple[tuple[Node, int], ...]) -> Node:

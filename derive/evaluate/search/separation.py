@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cmp_to_key, reduce
+from functools import reduce
 from typing import NamedTuple
 
 from flint import fmpq
@@ -12,6 +12,7 @@ from derive.evaluate import matrices, signs
 from derive.evaluate.reals import HALF, ONE, ZERO, Number, Symbolic, dot
 from derive.evaluate.search.outcomes import quoted, sentence
 from derive.evaluate.search.pivoting import least_quadratic
+from derive.evaluate.search.scalars import BY_VALUE
 from derive.evaluate.search.zeros import ascending, between
 from derive.evaluate.value import Value, scalar
 from derive.language import build
@@ -20,7 +21,6 @@ from derive.language.steps import Link, Step
 from derive.language.tree import Node
 
 _MOST_SHOWN_POINTS = 12
-_BY_VALUE = cmp_to_key(lambda a, b: signs.sign(a - b))
 
 
 class Separability(NamedTuple):
@@ -73,7 +73,7 @@ def _nearest(rows: Sequence[Sequence[Number]], sides: list[int]) -> tuple[dict[i
         gap = [dot(solution, column) for column in zip(*signed)]
         heights = [side * dot(row, gap) for row, side in zip(rows, sides)]
         worst = [
-            min((p for p, own in enumerate(sides) if own == side), key=lambda p: _BY_VALUE(heights[p]))
+            min((p for p, own in enumerate(sides) if own == side), key=lambda p: BY_VALUE(heights[p]))
             for side in (1, -1)
         ]
         if not signs.sign(dot(gap, gap)) or signs.sign(heights[worst[0]] + heights[worst[1]] - dot(gap, gap)) >= 0:
@@ -83,13 +83,13 @@ def _nearest(rows: Sequence[Sequence[Number]], sides: list[int]) -> tuple[dict[i
 
 def _short_weights(rows: Sequence[Sequence[Number]], sides: list[int], direction: list[Number]) -> list[Number]:
     """Small whole numbers, near the direction of the widest margin, that still separate."""
-    longest = max((x * signs.sign(x) for x in direction), key=_BY_VALUE)
+    longest = max((x * signs.sign(x) for x in direction), key=BY_VALUE)
     scale = 1
     while True:
         weights = [fmpq(signs.floor(x * scale / longest + HALF)) for x in direction]
         heights = [dot(row, weights) for row in rows]
-        above = min((height for height, side in zip(heights, sides) if side > 0), key=_BY_VALUE)
-        below = max((height for height, side in zip(heights, sides) if side < 0), key=_BY_VALUE)
+        above = min((height for height, side in zip(heights, sides) if side > 0), key=BY_VALUE)
+        below = max((height for height, side in zip(heights, sides) if side < 0), key=BY_VALUE)
         if signs.sign(above - below) > 0:
             bias = -between(below, above)
             return [weight * bias.q for weight in (*weights, bias)]

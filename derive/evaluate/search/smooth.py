@@ -7,6 +7,7 @@ from itertools import combinations_with_replacement
 
 from flint import arb, arb_mat
 
+from derive.algebra.simplify.terms import write
 from derive.evaluate import matrices
 from derive.evaluate.reals import ONE, ZERO, Number, ball, dot
 from derive.evaluate.search.scalars import Scalars, places, product
@@ -40,6 +41,11 @@ class Smooth:
             form = self.scalars.affine(node, self.order)
             if form is None:
                 return build.rebuild(node, [self._in_slots(arg, slots) for arg in node.args])
+            term = self.scalars.tidy.term(node)
+            if term.coefficient not in (0, 1):
+                # Tidying takes a common factor out of a form in a product, so it is taken out everywhere.
+                inner = self._in_slots(write([term.scaled(1 / term.coefficient)]), slots)
+                return build.mul(build.number(term.coefficient), inner)
             self._places[node] = len(self.forms)
             self.forms.append(form)
         return slots.setdefault(node, build.local(f"u·{len(slots)}"))
@@ -71,6 +77,16 @@ class Smooth:
     def exact_gradient(self, point: Sequence[Number]) -> list[Number]:
         slopes = self._by_forms([dot(form, (*point, ONE)) for form in self.forms])
         return [dot(column, slopes) for column in matrices.rows_of(self._linear_transposed)]
+
+    def slopes_along(self, point: Sequence[Number], direction: Sequence[Number]) -> list[Number]:
+        """Each term's exact slope in a direction."""
+        inputs, rates = [dot(form, (*point, ONE)) for form in self.forms], [dot(form, direction) for form in self.forms]
+        found = []
+        for coefficient, formula, slots in self.terms:
+            here = {slot: inputs[place] for slot, place in slots.items()}
+            slopes = self.scalars.values([self.scalars.slope(formula, slot) for slot in slots], here)
+            found.append(coefficient * dot(slopes, [rates[place] for place in slots.values()]))
+        return found
 
     def hessian(self, box: Sequence[arb]) -> arb_mat:
         inputs, slope, linear = self._inputs(box), self.scalars.slope, self._linear.enclosed().tolist()

@@ -13,6 +13,7 @@ from derive.evaluate.reals import HALF, ZERO, Number, Symbolic
 from derive.evaluate.search import linear
 from derive.evaluate.search.convex import least_convex
 from derive.evaluate.search.equations import Solver, in_order
+from derive.evaluate.search.formulas import Formulas
 from derive.evaluate.search.outcomes import WORDS, Account, Found, NoOptimum, listed, plain, sentence, stated
 from derive.evaluate.search.problem import Problem
 from derive.evaluate.search.scalars import Scalars
@@ -20,7 +21,7 @@ from derive.evaluate.search.zeros import Line
 from derive.evaluate.value import Value
 from derive.language import build
 from derive.language.errors import Undefined, Unsettled
-from derive.language.steps import Step
+from derive.language.steps import Phrase, Step
 from derive.language.tree import Node
 
 Points = list[list[Number]]
@@ -29,7 +30,12 @@ Points = list[list[Number]]
 def solution(problem: Problem) -> Found:
     wants_all = problem.node.op == "solutions"
     if problem.degree(problem.body) <= 1:
-        family = linear.linear_solutions(problem)
+        try:
+            family = linear.linear_solutions(problem)
+        except Symbolic:
+            if wants_all:
+                raise
+            return Formulas(problem).linear_solution()
         step = sentence("The equation is linear, so elimination solves it.")
         if family and family[1].cols:
             if problem.domain:
@@ -90,12 +96,14 @@ def _method(scalars: Scalars, equations: list[Node], bisected: bool) -> Iterator
 
     is_single = len(equations) == len(scalars.unknowns) == 1
     if is_single and (chain := written(Line(scalars, scalars.unknowns[0]).undoing(equations[0]))):
-        later = [part for equation in chain[1:] for part in (", so ", equation)]
+        later: list[str | Node] = []
+        for equation in chain[1:]:
+            later += [", so ", equation]
         yield sentence("With the numbers in, the equation says ", chain[0], *later, ".")
     elif stated_plainly := written([(equation, ZERO) for equation in equations]):
         factorised = written([(write([scalars.factorised(equation)]), ZERO) for equation in equations])
         is_product = is_single and factorised and not is_sum(factorised[0].args[0]) and is_sum(equations[0])
-        ending = (", that is, ", *factorised) if is_product else ()
+        ending: Phrase = (", that is, ", *factorised) if is_product else ()
         yield sentence("With the numbers in, this is ", *listed([(part,) for part in stated_plainly]), *ending, ".")
     if len(scalars.unknowns) > 1:
         yield sentence("Eliminate the unknowns one by one, and solve what is left.")

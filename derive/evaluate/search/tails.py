@@ -12,7 +12,7 @@ from flint import arb, arb_poly, fmpq
 
 from derive.evaluate import balls, functions, signs
 from derive.evaluate.balls import Imprecise
-from derive.evaluate.reals import HALF, ONE, TWO, ZERO, Number, ball
+from derive.evaluate.reals import HALF, ONE, TWO, ZERO, Number, ball, dot
 from derive.evaluate.search.scalars import Scalars
 from derive.evaluate.slopes import Slope
 from derive.language.tree import Node
@@ -30,6 +30,9 @@ _MOST_TERMS = 5
 
 def _compare(a: Scale, b: Scale) -> int:
     return next((sign for x, y in zip(a, b) if x is not y and (sign := signs.sign(x - y))), 0)
+
+
+_BY_GROWTH = cmp_to_key(_compare)
 
 
 def _scaled(scale: Scale, factor: Number) -> Scale:
@@ -79,7 +82,7 @@ class Tail:
 
     def _tidy(self, series: Series) -> Series:
         merged: Series = []
-        for scale, coefficient in sorted(series, key=cmp_to_key(lambda a, b: _compare(b[0], a[0]))):
+        for scale, coefficient in sorted(series, key=lambda term: _BY_GROWTH(term[0]), reverse=True):
             if merged and not _compare(merged[-1][0], scale):
                 coefficient = coefficient + merged.pop()[1]
             merged.append((scale, coefficient))
@@ -105,7 +108,7 @@ class Tail:
         first = next(place for place, part in enumerate(scale) if signs.sign(part))
         if not slopes[first] + sum(slope.max(arb(0)) for slope in slopes[first + 1 :]) < 0:
             raise Imprecise
-        top = sum(ball(part) * size for part, size in zip(scale, (t**3, t * t, t, log_t, log_t.log()))).exp()
+        top = dot(map(ball, scale), (t**3, t * t, t, log_t, log_t.log())).exp()
         return arb(0).union(top)
 
     def _product(self, a: Series, b: Series) -> Series:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from functools import cmp_to_key, reduce
+from functools import reduce
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -16,7 +16,7 @@ from derive.evaluate.reals import ONE, TWO, ZERO, Number, Symbolic, ball_at
 from derive.evaluate.roots import real_roots
 from derive.evaluate.search.isolation import isolated_zeros, simplest_between
 from derive.evaluate.search.logarithms import as_exponentials
-from derive.evaluate.search.scalars import Scalars
+from derive.evaluate.search.scalars import BY_VALUE, Scalars
 from derive.evaluate.value import Value
 from derive.language import build
 from derive.language.errors import Undefined, Unsettled
@@ -42,7 +42,7 @@ class Zeros(NamedTuple):
 
 
 def ascending(numbers: Iterable[Number]) -> list[Number]:
-    ordered = sorted(numbers, key=cmp_to_key(lambda a, b: signs.sign(a - b)))
+    ordered = sorted(numbers, key=BY_VALUE)
     return ordered[:1] + [b for a, b in pairwise(ordered) if signs.sign(a - b)]
 
 
@@ -118,7 +118,7 @@ class Line:
         def rule(part: Node) -> Node:
             if part.op == "div" and part.args[0] is build.ZERO:
                 return build.ZERO
-            if part.op != "map" or part.name not in _KINKED or not self.scalars.moves(part):
+            if part.op != "map" or part.name not in _KINKED:
                 return part
             sign = signs.sign(self.scalars.value(reduce(build.sub, part.args), {self.x: sample}))
             if part.name in ("max", "min"):

@@ -1,0 +1,127 @@
+"""The differentials of what binds a variable: sums and their kin, iterations, and searches."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import reduce
+from typing import TYPE_CHECKING
+
+from derive.calculus.parts import added, flattened, only_if
+from derive.language import build
+from derive.language.build import ALWAYS, ONE, add, div, entrywise, make, mul, neg, sub, times
+from derive.language.errors import SheetError
+from derive.language.substitute import fresh_local, fresh_name, substitute
+from derive.language.tree import Node
+
+if TYPE_CHECKING:
+    from derive.calculus.differential import Differential
+
+
+def _fold(d: Differential, node: Node, out: Node) -> Node | None:
+    variable, source, body, condition = node.args
+    if variable in d.tangents or any(variable in tangent.free for tangent in d.tangents.values()):
+        other = fresh_local(variable.name, node, *d.tangents, *d.tangents.values(), variable, shape=variable.shape)
+        return d.of(_refolded(node, other, source, other), out)
+    if source.op == "groups" and (node.name == "prod" or d.of(source)):
+        return d.of(_written_out(node))
+    is_entries = source.op not in ("span", "groups", "batches")
+    if is_entries and (node.name == "prod" or d.of(source)):
+        entries, place = flattened(source), fresh_local("i", node)
+        return d.of(_refolded(node, place, build.span(ONE, build.rows(entries)), build.index(entries, place)), out)
+    d.require_constant(node, "the range of a loop", source)
+    result = _FOLDS[node.name](d, node, out)
+    edges = d.of_truth(condition)
+    return added([result, edges and build.fold("sum", variable, source, edges)])
+
+
+def _refolded(node: Node, variable: Node, source: Node, taken: Node) -> Node:
+    old, _, body, condition = node.args
+    return build.fold(node.name, variable, source, substitute(body, {old: taken}), substitute(condition, {old: taken}))
+
+
+def _written_out(node: Node) -> Node:
+    variable, source, body, condition = node.args
+    if condition is not ALWAYS:
+        raise SheetError("no derivative can be taken through a filtered loop over a list of lists", node=node)
+    parts = [substitute(body, {variable: group}) for group in source.args]
+    if node.name in ("hcat", "vcat"):
+        return make(node.name, *parts)
+    return reduce({"sum": add, "prod": mul}.get(node.name) or (lambda a, b: entrywise(node.name, a, b)), parts)
+
+
+def _linear_fold(d: Differential, node: Node, out: Node) -> Node | None:
+    variable, source, body, condition = node.args
+    is_listed = node.name == "vcat" and body.is_scalar and condition is ALWAYS and source.op == "span"
+    entry = build.index(out, add(sub(variable, source.args[0]), ONE)) if is_listed and out.op == "name" else None
+    change = d.of(body, entry and d.calculus.tidy.visit(entry))
+    return change and build.fold(node.name, variable, source, change, condition)
+
+
+def _product_fold(d: Differential, node: Node, out: Node) -> Node | None:
+    variable, source, body, condition = node.args
+    change = d.of(body)
+    if change is None:
+        return None
+    if out in d.nonzero:
+        return mul(out, build.fold("sum", variable, source, div(change, body), condition))
+    if source.op == "batches":
+        raise SheetError("no derivative can be taken through a product over batches; sum the logarithms", node=node)
+    other = fresh_local("j", node, variable)
+    _, _, factor, allowed = _refolded(node, other, source, other).args
+    differs = build.compare("!=", other, variable)
+    others = build.fold(
+        "prod", other, source, factor, differs if allowed is ALWAYS else make("logic", differs, allowed, name="and")
+    )
+    return build.fold("sum", variable, source, mul(others, change), condition)
+
+
+def _extreme_fold(d: Differential, node: Node, out: Node) -> Node | None:
+    variable, source, body, condition = node.args
+    change, winner = d.of(body), build.compare("=", body, out)
+    is_alone = build.compare("=", build.fold("sum", variable, source, winner, condition), ONE)
+    return change and only_if(is_alone, build.fold("sum", variable, source, mul(winner, change), condition))
+
+
+_FOLDS = {
+    **dict.fromkeys(("sum", "vcat", "hcat"), _linear_fold),
+    **dict.fromkeys(("max", "min"), _extreme_fold),
+    "prod": _product_fold,
+}
+
+
+def _iterate(d: Differential, node: Node, _: Node) -> Node | None:
+    """Carries a tangent of each state along with it."""
+    taken = {part.name for root in (node, *d.tangents.values()) for part in root.walk() if part.is_variable}
+    carried = {}
+    for variable, _, _ in node.states:
+        carried[variable] = build.local(fresh_name(f"d{variable.name}", taken), variable.shape)
+        taken.add(carried[variable].name)
+    inner = d.within(carried, hidden=[index for index, _, _ in node.loops])
+    inner.require_constant(
+        node, "the range or filter of an iteration", *[part for loop in node.loops for part in loop[1:]]
+    )
+    tangents = [
+        (carried[variable], d.or_zeros(start), inner.or_zeros(update)) for variable, start, update in node.states
+    ]
+    return make(node.op, *[part for triple in tangents for part in triple], *node.args, value=2 * int(node.value))
+
+
+def _implicit(d: Differential, node: Node, out: Node) -> Node | None:
+    """The implicit function theorem, for the equation that a solution or a minimiser satisfies."""
+    variable = node.args[0]
+    if node.name not in ("", "positive"):
+        raise SheetError(f"no derivative can be taken through {node.op} over a {node.name} variable", node=node)
+    if not variable.shape.is_column:
+        raise SheetError(f"a derivative through {node.op} needs a scalar or a vector as its variable", node=node)
+    equation = flattened(sub(*node.args[1:]) if node.op == "solve" else d.calculus.gradient(node.args[1], variable))
+    change = d.within({}, hidden=[variable]).of(equation)
+    slope = d.calculus.jacobian(equation, variable)
+    inverse = div(ONE, slope) if slope.is_scalar else make("inv", slope)
+    return change and substitute(neg(times(inverse, change)), {variable: out})
+
+
+RULES: dict[str, Callable[[Differential, Node, Node], Node | None]] = {
+    "fold": _fold,
+    **dict.fromkeys(("iterate", "iterates"), _iterate),
+    **dict.fromkeys(("argmin", "argmax", "solve"), _implicit),
+}
