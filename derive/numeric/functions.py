@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import linecache
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache, wraps
+from inspect import signature
 from itertools import count
 from types import CodeType
 from typing import Any
@@ -17,7 +19,7 @@ from derive.language.errors import SheetError, TooLarge, Undefined
 from derive.language.tree import Node
 from derive.language.unparse import brief
 from derive.numeric.translate.inputs import Parameter
-from derive.numeric.translate.rules import translate
+from derive.numeric.translate.rules import Program, translate
 from derive.numeric.translate.scope import MOST_ENTRIES
 from derive.numeric.writing import helpers
 from derive.numeric.writing.definition import Writer
@@ -26,29 +28,56 @@ from derive.numeric.writing.names import Names
 BACKENDS = ("numpy", "mpmath")
 # Results that take long to compute and that no rewrite looks into, so that later answers may start from them.
 _KEPT = frozenset({"iterate", "iterates", "argmin", "argmax", "solve", "solutions", "eigenvalues", "eigenvectors"})
+# For each sheet, those results by their names, and the tables that have been read.
 _COMPUTED: WeakKeyDictionary[Derived, dict[str, Any]] = WeakKeyDictionary()
 _SERIALS = count(1)
 
 
 def lambdify(derived: Derived, target: str | Node, backend: str = "numpy") -> Callable[..., Any]:
     """A function that computes a name or an expression. Its keyword arguments are the symbols and the givens that it
-    reads, and a given's value is its default. Vectors are 1-D arrays, in and out, and scalars are floats."""
+    reads, and a given's value is its default; a defined name may be passed too, in place of its formula.
+    Vectors are 1-D arrays, in and out, and scalars are floats."""
     if backend not in BACKENDS:
         raise ValueError(f"the backend is {' or '.join(map(repr, BACKENDS))}, not {backend!r}")
     node = derived.sheet.node(target) if isinstance(target, str) else target
+    writer = Writer(derived, precise=backend == "mpmath")
+    defined = writer.defined_names()
+
+    @cache
+    def starting_from(supplied: frozenset[str]) -> Callable[..., Any]:
+        return _generated(writer, node, translate(derived, node, supplied=supplied))[0]
+
+    usual = starting_from(frozenset())
+
+    @wraps(usual)
+    def function(**arguments: Any) -> Any:
+        if defined.keys().isdisjoint(arguments):
+            return usual(**arguments)
+        special = starting_from(frozenset(defined[name] for name in arguments if name in defined))
+        wanted = signature(special).parameters
+        arguments = {
+            writer.spellings[defined[key]] if key in defined else key: value for key, value in arguments.items()
+        }
+        return special(**{key: value for key, value in arguments.items() if key in wanted or key not in defined})
+
     if backend == "numpy":
-        return _generated(derived, node)
+        return function
     from derive.numeric.precise import with_guard_digits
 
-    return with_guard_digits(_generated(derived, node, precise=True))
+    return with_guard_digits(function)
 
 
 def numeric_value(derived: Derived, node: Node) -> np.ndarray:
     """The value in floating point, as a matrix, from the sheet's own givens."""
     computed = _COMPUTED.setdefault(derived, {})
+    program = translate(derived, node, watched=True, supplied=frozenset(computed))
+    function, parameters = _generated(Writer(derived), node, program)
+    needed = {key: entry.name for key, entry in parameters.items() if entry.default is None}
+    if free := ", ".join(name for name in needed.values() if name not in computed):
+        raise SheetError(f"--numpy needs numbers, but {brief(node)} depends on {free}, with no value", node=node)
     try:
         with np.errstate(divide="raise", invalid="raise", over="ignore", under="ignore"):
-            value = _generated(derived, node, computed=computed)()
+            value = function(**{key: computed[name] for key, name in needed.items()})
     except MemoryError:
         raise TooLarge(f"{brief(node)} is too large for this computer's memory", node=node) from None
     except OverflowError:
@@ -71,24 +100,37 @@ def summary(derived: Derived, node: Node) -> str:
     return f"{definition.caption}: " * bool(definition.caption) + f"{node.name} = {brief(definition.formula, 200)}"
 
 
-def given_value(derived: Derived, parameter: Parameter, precise: bool = False) -> Any:
+def given_value(derived: Derived, parameter: Parameter) -> Any:
     """The default of a parameter, as an array that cannot be changed or as a scalar."""
     node = parameter.default
     assert node is not None
-    if node.op == "table" and not precise:
-        value = derived.sheet.tables[node.name].floats().view()
-    elif node.op == "table":
-        table = derived.sheet.tables[node.name]
-        return np.array(table.cells(), object).reshape(table.rows, table.cols)
-    elif (entries := _plain_entries(node)) and not precise:
+    if node.op == "table":
+        computed = _COMPUTED.setdefault(derived, {})
+        if node.name not in computed:
+            computed[node.name] = derived.sheet.tables[node.name].floats()
+        value = computed[node.name]
+    elif entries := _plain_entries(node):
         value = np.array(entries).reshape(-1, int(node.value) if node.op == "matrix" else 1)
     else:
-        value = np.array(_generated(derived, node, precise)(), ndmin=1)
-    if parameter.kind == "scalar":
-        return value.item()
-    value = value.reshape(len(value), -1) if parameter.kind == "matrix" else value.reshape(-1)
+        value = numeric_value(derived, node)
+    value = _shaped(value, parameter).view()
     value.flags.writeable = False
-    return value
+    return value.item() if parameter.kind == "scalar" else value
+
+
+def _precise_given(derived: Derived, parameter: Parameter) -> Callable[[], np.ndarray]:
+    """A function for the default of a parameter, as that depends on the precision of each call."""
+    node = parameter.default
+    assert node is not None
+    if node.op == "table":
+        table = derived.sheet.tables[node.name]
+        return lambda: _shaped(np.array(table.cells(), object).reshape(table.rows, table.cols), parameter)
+    function, _ = _generated(Writer(derived, precise=True), node, translate(derived, node))
+    return lambda: _shaped(np.array(function(), ndmin=1), parameter)
+
+
+def _shaped(value: np.ndarray, parameter: Parameter) -> np.ndarray:
+    return value.reshape(len(value), -1) if parameter.kind == "matrix" else value.reshape(-1)
 
 
 def _plain_entries(node: Node) -> list[float] | None:
@@ -101,24 +143,20 @@ def _plain_entries(node: Node) -> list[float] | None:
     return [float(sign * entry.value) for sign, entry in entries]
 
 
-def _generated(
-    derived: Derived, node: Node, precise: bool = False, computed: dict[str, Any] | None = None
-) -> Callable[..., Any]:
-    """With `computed`, the function takes no arguments, and it keeps to the limits on steps."""
-    writer = Writer(derived, precise)
+def _generated(writer: Writer, node: Node, program: Program) -> tuple[Callable[..., Any], dict[str, Parameter]]:
+    derived = writer.inputs.derived
     name = Names(writer.reserved).spelling(node.name if node.op == "name" else "value")
-    program = translate(derived, node, computed is not None, frozenset(computed or ()))
     source, parameters = writer.write(name, node, program, summary(derived, node))
     # Tracebacks and inspect.getsource then show the lines.
     file = f"<derive {name} {next(_SERIALS)}>"
     linecache.cache[file] = (len(source), None, source.splitlines(keepends=True), file)
     compiled = compile(source, file, "exec")
     defaults = {spelling: entry for spelling, entry in parameters.items() if entry.default and entry.kind != "size"}
-    if precise:
+    if writer.precise:
         from derive.numeric.precise import Pending, runtime
 
         namespace = dict(runtime())
-        namespace["GIVENS"] = {key: Pending(given_value, derived, entry, True) for key, entry in defaults.items()}
+        namespace["GIVENS"] = {key: Pending(_precise_given(derived, entry)) for key, entry in defaults.items()}
     else:
         namespace = helpers.imported(_global_names(compiled))
         namespace["GIVENS"] = {spelling: given_value(derived, entry) for spelling, entry in defaults.items()}
@@ -130,14 +168,7 @@ def _generated(
         "within_entries": steps.within_entries,
     }
     exec(compiled, namespace)
-    function: Any = namespace[name]
-    if computed is None:
-        return function
-    if free := [entry.name for entry in parameters.values() if entry.default is None and entry.name not in computed]:
-        raise SheetError(
-            f"--numpy needs numbers, but {brief(node)} depends on {', '.join(free)}, with no value", node=node
-        )
-    return lambda: function(**{key: computed[entry.name] for key, entry in parameters.items() if entry.default is None})
+    return namespace[name], parameters
 
 
 def _global_names(code: CodeType) -> set[str]:

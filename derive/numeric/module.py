@@ -7,8 +7,6 @@ import re
 from collections.abc import Iterator
 from pprint import pformat
 
-import numpy as np
-
 from derive.calculus.derived import Derived
 from derive.language.errors import Place, SheetError
 from derive.language.tree import Node
@@ -80,13 +78,7 @@ def _targets(derived: Derived) -> Iterator[tuple[str, Node, Place]]:
 
 
 def _literal(derived: Derived, parameter: Parameter) -> str:
-    try:
-        with np.errstate(all="ignore"):
-            value = given_value(derived, parameter)
-    except (ArithmeticError, ValueError) as error:
-        raise SheetError(f"{parameter.name} has no value in floating point: {error}", node=parameter.default) from None
-    if not np.isfinite(value).all():
-        raise SheetError(f"{parameter.name} is not finite in floating point", node=parameter.default)
+    value = given_value(derived, parameter)
     if parameter.kind == "scalar":
         return repr(value)
     return f"np.array({_listed(value.tolist(), len(parameter.name) + 17)})"

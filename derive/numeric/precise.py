@@ -93,7 +93,7 @@ def _singular_parts(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndar
     return left[:, kept], values[kept, 0], right[kept]
 
 
-def _pinv(matrix: np.ndarray, rtol: None = None) -> np.ndarray:
+def _pinv(matrix: np.ndarray) -> np.ndarray:
     left, values, right = _singular_parts(matrix)
     return _reals((right.T / values).dot(left.T) if len(values) else matrix.T * 0)
 
@@ -146,7 +146,6 @@ class _Arrays:
             matrix_power=np.linalg.matrix_power,
             eigh=_eigh,
             eigvalsh=lambda matrix: _eigh(matrix)[0],
-            pinv=_pinv,
             lstsq=_lstsq,
             matrix_rank=lambda matrix: len(_singular_parts(matrix)[1]),
             det=_det,
@@ -159,10 +158,6 @@ class _Arrays:
 
     def __getattr__(self, name: str) -> Any:
         return getattr(np, name)
-
-
-def _squared_distances(left: np.ndarray, right: np.ndarray, weights: Any = 1) -> np.ndarray:
-    return np.array([((row - right) ** 2 * weights).sum(1) for row in left]).reshape(len(left), len(right))
 
 
 @cache
@@ -182,11 +177,11 @@ def runtime() -> dict[str, Any]:
         erf=_each(mp.erf),
         gamma_function=_each(mp.gamma),
         gammaln=_each(mp.loggamma),
-        squared_distances=_squared_distances,
         factorise=_factorise,
         refined_solution=lambda *_: None,
         normal_solution=lambda _: None,
         careful_solution=lambda matrix, right: _lstsq(matrix, right)[0],
+        pseudo_inverse_of=_pinv,
         least_squares=lambda matrix, right: _lstsq(matrix, right)[0],
     )
     return namespace

@@ -89,10 +89,10 @@ def test_a_matrix_in_unequal_units_is_not_singular():
         ("prod(exp(-(u - v).^2))", lambda A, B, l: np.exp(-cdist(A, B, "sqeuclidean"))),
     ],
 )
-@pytest.mark.parametrize("size", [2, 6])
+@pytest.mark.parametrize("size", [2, 6, 70])
 def test_kernels_keep_their_digits_far_from_the_origin(random, kernel, truth, size):
     places = np.concatenate([np.full((250, 1), 1e8), np.full((130, 1), -3e7), 1e6 * random.normal(size=(20, 1))])
-    A, y, l = random.normal(size=(400, size)) + places, random.normal(size=400), 1 + random.random(size)
+    A, y, l = random.normal(size=(400, size)) / size + places, random.normal(size=400), 1 + random.random(size)
     B = A[::-1][:300] + 1e-6
     K, f = (generated(PAIRS.format(kernel), name)(A=A, B=B, y=y, l=l) for name in "Kf")
     np.testing.assert_allclose(K, truth(A, A, l), 0, 2e-14)
@@ -143,6 +143,17 @@ def test_no_square_of_the_rows_is_built_and_no_row_is_looped_over(random, formul
     X, y, function = random.normal(size=(200_000, 3)), random.normal(size=200_000), generated(FIT + formula)
     np.testing.assert_allclose(function(X=X, y=y), truth(X, y), 1e-9, 1e-11)
     assert "map(" not in inspect.getsource(function)
+
+
+@pytest.mark.parametrize("top", [[9, 7, 5], [9, 9, 5], [9, 7, 7], [9, 0, 0]])
+def test_the_first_few_eigenpairs_of_a_large_matrix(random, top):
+    Q = np.linalg.qr(random.normal(size=(250, 250)))[0]
+    S = (Q * [*top, *random.random(247) * top[2] / 5]) @ Q.T
+    scores = generated("S : matrix(n, n);;answer = (eigenvectors(S)*diag(sqrt(eigenvalues(S))))[:, 1..2]")
+    found = scores(S=S)
+    np.testing.assert_allclose(S @ found, found * top[:2], 0, 1e-12)
+    np.testing.assert_allclose(found.T @ found, np.diag(top[:2]), 0, 1e-12)
+    assert (found[0] > -1e-10).all() and "leading_eigenpairs" in inspect.getsource(scores)
 
 
 def test_what_does_not_change_is_computed_before_the_loop():

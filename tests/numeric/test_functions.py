@@ -49,6 +49,17 @@ def test_givens_are_defaults_of_any_size():
     assert generated("use neuron;;z = [0.8];;y = [1]", "b")(z=[0.5, 0.5], y=[1, 0]).tolist() == [0.125, -0.125]
 
 
+def test_a_defined_name_may_be_passed_in_place_of_its_formula():
+    assert generated("use gram", "K_tilde")(K=[[3, 1], [1, 3]]).tolist() == [[1, -1], [-1, 1]]
+    assert generated("use neuron", "b")(z=[0.5], y=[1], X=np.eye(5)).tolist() == [0.125]
+    assert generated("use gram", "scores")(**{"lambda": [4, 0], "V": np.eye(2)}).tolist() == [[2, 0], [0, 0]]
+    steps = generated("use neuron;;answer = iterate(w = w_next for t in 1..2)")
+    givens = {"y": [1], "w": [0, 0], "eta": 1}
+    assert steps(X=[[3, 1]], **givens).tolist() == steps(A=[[3]], **givens).tolist()
+    with pytest.raises(SheetError, match="z can't be passed in"):
+        steps(X=[[3, 1]], z=[0.5], **givens)
+
+
 def test_a_size_comes_from_an_array_or_is_passed():
     centring = generated("use gram", "G")
     assert centring(m=2).tolist() == centring(A=np.zeros((2, 5))).tolist() == [[0.5, -0.5], [-0.5, 0.5]]
@@ -81,7 +92,6 @@ def test_names_that_python_or_the_generated_code_has_taken(name, backend):
         ({"w": [None, 1]}, TypeError, "w must hold real numbers"),
         ({"w": None}, TypeError, "the argument w is missing"),
         ({"W": 1}, TypeError, "W is not an input of this sheet; its inputs are"),
-        ({"y_hat": Y}, TypeError, "y_hat is not an input"),
     ],
 )
 @pytest.mark.parametrize("backend", ["numpy", "mpmath"])
@@ -175,6 +185,7 @@ def test_mpmath_works_at_the_precision_of_each_call():
         ("x = 1;;answer = iterate(x = x/2 for i in 1..10^12)", TooLarge, "limit"),
         ("x = 1;;answer = iterate(x = x/2 for i in 1..10^4, j in 1..10^4)", TooLarge, "limit"),
         ("x = 1;;answer = sum(x/i for i in 1..10^10)", TooLarge, "limit"),
+        ("x = sum(1/i for i in 1..10^10);;answer = 2*x", TooLarge, "limit"),
         ("x = 10^5;;answer = x*ones(x, x)", TooLarge, "limit"),
     ],
 )

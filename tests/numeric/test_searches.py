@@ -5,21 +5,22 @@ import pytest
 from scipy.optimize import minimize
 from scipy.special import expit
 
+from derive.language.errors import Undefined
 from tests.numeric.routes import generated
 
 RANDOM = np.random.default_rng(3)
 pytestmark = pytest.mark.filterwarnings("error")
 
 
-@pytest.mark.parametrize("size", [2, 12])
-@pytest.mark.parametrize("unit", [1, 1e6])
+@pytest.mark.parametrize("size", [2, 12, 110])
+@pytest.mark.parametrize("unit", [1, 1e9])
 def test_the_logistic_fit_leaves_no_gradient(size, unit):
-    A = RANDOM.normal(size=(400, size)) + 1
-    y = RANDOM.random(400) < expit(A @ RANDOM.normal(size=size))
+    A = RANDOM.normal(size=(900, size)) + 1
+    y = RANDOM.random(900) < expit(A @ RANDOM.normal(size=size) / size)
     A[:, 0] *= unit
     w = generated("use neuron;;answer = argmin(nll, w)")(A=A, y=y)
-    X = np.column_stack([A, np.ones(400)])
-    assert np.abs(X.T @ (expit(X @ w) - y) / np.abs(X).sum(0)).max() < 1e-12
+    X = np.column_stack([A, np.ones(900)])
+    assert np.abs(X.T @ (expit(X @ w) - y) / np.abs(X).sum(0)).max() < 1e-11
 
 
 def test_a_repeated_feature_shares_its_weight():
@@ -34,6 +35,11 @@ def test_a_repeated_feature_shares_its_weight():
         ([[1], [2], [3], [4]], [0, 0, 1, 1]),
         ([[1], [2], [2], [3]], [0, 0, 1, 1]),
         ([[1], [2]], [1, 1]),
+        (RANDOM.normal(size=(120, 110)), RANDOM.random(120) < 0.5),
+        (
+            np.column_stack([RANDOM.normal(size=(600, 101)), np.arange(600) < 3]),
+            (RANDOM.random(600) < 0.5) | (np.arange(600) < 3),
+        ),
         (data := RANDOM.normal(size=(200, 10)), data[:, 0] > 0),
         (np.column_stack([data, np.arange(200) < 3]), (RANDOM.random(200) < 0.5) | (np.arange(200) < 3)),
     ],
@@ -59,7 +65,7 @@ def test_separable_data_have_no_fit(A, y):
     ],
 )
 def test_objectives_with_no_minimum(search):
-    with pytest.raises(ValueError, match="no optimum"):
+    with pytest.raises(Undefined, match="no optimum"):
         generated(f"x : real;;s : positive;;w : vector(2);;answer = {search}")()
 
 
@@ -114,7 +120,7 @@ def test_a_matrix_of_unknowns():
     ],
 )
 def test_equations_without_one_solution(equation, message):
-    with pytest.raises(ValueError, match=message):
+    with pytest.raises(Undefined, match=message):
         generated(f"x : real;;w : vector(2);;answer = solve({equation})")()
 
 

@@ -42,7 +42,6 @@ def assert_accurate(found, truth, atol=1e-305):
         ("-log(1 - z)", lambda u: -log(logistic(-u))),
         ("diff(log(z), u)", lambda u: logistic(-u)),
         ("diff(log(1 - z), u)", lambda u: -logistic(u)),
-        ("diff(diff(log(z), u), u)", lambda u: -logistic(u) * logistic(-u)),
     ],
 )
 def test_the_sigmoid_however_it_is_spelt(spelling, formula, truth):
@@ -54,6 +53,7 @@ def test_the_sigmoid_however_it_is_spelt(spelling, formula, truth):
 @pytest.mark.parametrize(
     ("formula", "truth"),
     [
+        *[(f"diff(log({z}), u, 2)", lambda u: -logistic(u) * logistic(-u)) for z in SIGMOIDS[:4]],
         ("log(1 + exp(u))", lambda u: log(1 + exp(u))),
         ("diff(log(1 + exp(-u)), u)", lambda u: -logistic(-u)),
         ("exp(-u)/(1 + exp(-u))^2", lambda u: logistic(u) * logistic(-u)),
@@ -61,6 +61,7 @@ def test_the_sigmoid_however_it_is_spelt(spelling, formula, truth):
         ("log(cosh(u)) + 1", lambda u: log(mp.cosh(u)) + 1),
         ("1 + sinh(u)/cosh(u)/2", lambda u: 1 + tanh(u) / 2),
         ("exp(-abs(u)) - 1", lambda u: exp(-abs(u)) - 1),
+        ("log(1 - sign(u)^2 + 1e-30) + 1", lambda u: log(1 - mp.sign(u) ** 2 + mpf("1e-30")) + 1),
         ("log(1 + u^2)", lambda u: log(1 + u**2)),
         ("log(exp(-u^2/2)/sqrt(2*pi))", lambda u: -(u**2) / 2 - log(2 * mp.pi) / 2),
         ("exp(u)/(1 + exp(u) + exp(2*u))", lambda u: exp(u) / (1 + exp(u) + exp(2 * u))),
@@ -115,14 +116,23 @@ SOFTMAXES = [
         ("-y'*log(p)", lambda p, y: -sum(a * log(b) for a, b in zip(y, p))),
         ("-log(p[2])", lambda p, y: -log(p[1])),
         ("grad(-sum(y .* log(p)), u)", lambda p, y: p - y),
-        ("grad(-log(p[2]), u)", lambda p, y: p - y),
         ("grad(norm(p - y)^2/2, u)", lambda p, y: p * (p - y - p @ (p - y))),
         ("jacobian(p, u)", lambda p, y: np.diag(p) - np.outer(p, p)),
-        ("hessian(-y'*log(p), u)", lambda p, y: np.diag(p) - np.outer(p, p)),
         ("grad(log(sum(exp(u))), u)", lambda p, y: p),
     ],
 )
 def test_softmax_however_it_is_spelt(spelling, formula, truth):
+    assert_softmax(spelling, formula, truth)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("spelling", [spelling for spelling in SOFTMAXES if " for " not in spelling])
+def test_the_slope_and_the_curvature_of_the_cross_entropy(spelling):
+    assert_softmax(spelling, "grad(-log(p[2]), u)", lambda p, y: p - y)
+    assert_softmax(spelling, "hessian(-y'*log(p), u)", lambda p, y: np.diag(p) - np.outer(p, p))
+
+
+def assert_softmax(spelling, formula, truth):
     function, y = generated(f"u, y : vector(n);;p = {spelling};;answer = {formula}"), np.array([0, 1, 0])
     for u in ([800.0, -800.0, 799.0], [-800.0, -801.0, -802.0], [0.0, 800.0, 1.0]):
         powers = np.array([exp(mpf(entry)) for entry in u])

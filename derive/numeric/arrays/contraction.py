@@ -10,7 +10,6 @@ from math import prod
 
 from derive.numeric.arrays import stability
 from derive.numeric.arrays.arithmetic import (
-    Product,
     add,
     div,
     factors,
@@ -22,10 +21,8 @@ from derive.numeric.arrays.arithmetic import (
     real,
 )
 from derive.numeric.arrays.exponentials import safer_product
-from derive.numeric.arrays.terms import ONE, TWO, Axis, Tensor, axes_of, constant, oriented, wired
+from derive.numeric.arrays.terms import ONE, TWO, Axis, Tensor, Term, axes_of, constant, oriented, wired
 
-DISTANCES = "squared_distances({0}, {1})"
-WEIGHTED_DISTANCES = "squared_distances({0}, {1}, {2})"
 # What a size is taken to be when it is not known until the function is called.
 _NOMINAL_SIZE = 1000
 _MOST_OPERANDS = 8
@@ -122,25 +119,30 @@ def _without_identities(operands: list[Tensor], summed: list[Axis]) -> tuple[lis
     return operands, summed
 
 
+def is_distances(term: Term) -> bool:
+    return term.op == "code" and term.detail.startswith(("squared_distances(", "absolute_distances("))
+
+
 def _distances(operands: list[Tensor], summed: list[Axis]) -> Tensor | None:
-    """Σₖ wₖ·(aᵢₖ - bⱼₖ)², which has a routine of its own."""
+    """Σₖ wₖ·(aᵢₖ - bⱼₖ)² or Σₖ wₖ·|aᵢₖ - bⱼₖ|, which have routines of their own."""
     product = reduce(multiplied, map(factors, operands))
-    wide = [base for base in product.powers if len(base.axes) > 1 or (base.axes and base.axes[0] not in summed)]
-    if len(summed) != 1 or len(wide) != 1 or product.powers[wide[0]] != 2 or len(wide[0].axes) != 3:
+    wide = [base for base in product.powers if not set(base.axes) <= set(summed)]
+    if len(summed) != 1 or len(wide) != 1 or len(wide[0].axes) != 3:
         return None
-    if not wide[0].term.is_map("sub") or any(
-        len(side.axes) != 2 or summed[0] not in side.axes for side in wide[0].operands()
-    ):
+    is_absolute = wide[0].term.is_map("abs")
+    difference = wide[0].operands()[0] if is_absolute else wide[0]
+    if product.powers[wide[0]] != (1 if is_absolute else 2) or not difference.term.is_map("sub"):
         return None
-    sides = wide[0].operands()
+    sides = difference.operands()
+    if any(len(side.axes) != 2 or summed[0] not in side.axes for side in sides):
+        return None
     points = tuple(next(axis for axis in side.axes if axis is not summed[0]) for side in sides)
     arrays = [oriented(real(side), (axis, summed[0])) for side, axis in zip(sides, points)]
-    weights = from_factors(
-        Product(product.coefficient, {key: n for key, n in product.powers.items() if key != wide[0]})
-    )
+    weights = from_factors(product._replace(powers={key: n for key, n in product.powers.items() if key != wide[0]}))
+    routine = "absolute_distances" if is_absolute else "squared_distances"
     if weights.axes:
-        return wired("code", [*arrays, real(weights)], points, WEIGHTED_DISTANCES)
-    return mul(weights, wired("code", arrays, points, DISTANCES))
+        return wired("code", [*arrays, real(weights)], points, routine + "({0}, {1}, {2})")
+    return mul(weights, wired("code", arrays, points, routine + "({0}, {1})"))
 
 
 def _reduced(operands: list[Tensor], summed: list[Axis], distributions: int) -> Tensor:

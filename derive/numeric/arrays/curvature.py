@@ -119,7 +119,8 @@ def _bend(term: Term, bends: list[int | None], unknown: Term) -> int | None:
         return None
     if term.is_map("sub", "neg"):
         known[-1] = -known[-1]
-    if term.is_map("add", "sub", "neg") or term.op in ("arrange", "join", "guarded") or _picks_entries(term):
+    is_reshaped = term.op == "code" and term.detail.startswith("{0}.reshape(")
+    if term.is_map("add", "sub", "neg") or term.op in ("arrange", "join") or is_reshaped or _picks_entries(term):
         return None if 1 in known and -1 in known else max(known, key=abs)
     if term.op == "contract" or term.is_map("mul", "div"):
         if len(varying) == 2 or (term.is_map("div") and varying[0] is term.args[1]):

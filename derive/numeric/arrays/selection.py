@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from derive.numeric.arrays import stability
 from derive.numeric.arrays.arithmetic import AT_LEAST_ZERO, add, compare, is_nonnegative, plain, sub, whole
-from derive.numeric.arrays.contraction import DISTANCES, contract, rebuilt, relabel
+from derive.numeric.arrays.contraction import is_distances, rebuilt, relabel
 from derive.numeric.arrays.exponentials import is_peak
 from derive.numeric.arrays.terms import (
+    EIGENVALUES,
     ONE,
     TRUTH,
-    TWO,
     WHOLE,
     ZERO,
     Axis,
@@ -20,6 +19,8 @@ from derive.numeric.arrays.terms import (
     arranged,
     code,
     labelled,
+    placeholders,
+    wired,
 )
 
 # Takes a condition, a message and the values that the message quotes.
@@ -67,6 +68,11 @@ def select(a: Tensor, axis: Axis, index: Tensor, require: Require) -> Tensor:
     return _Selector(axis, offset).visit(a)
 
 
+def _is_worth_reaching(a: Tensor) -> bool:
+    """A shift must stay in sight, and eigenvalues that are not selected need not be found."""
+    return is_peak(a) or a.term.is_code(EIGENVALUES)
+
+
 def _counter(axis: Axis) -> Tensor:
     return Tensor(Term("range", (ZERO.term, axis.size), None, (axis.size,), WHOLE), (axis,))
 
@@ -108,14 +114,19 @@ class _Selector:
         spares_work = (
             len(a.axes) > 1 and offset.term.level <= term.level and (not offset.axes or offset.term.op == "range")
         )
-        if term.op == "map" and (spares_work or term.extreme or any(map(is_peak, a.operands()))):
+        if term.op == "map" and (spares_work or term.extreme or any(map(_is_worth_reaching, a.operands()))):
             return rebuilt(a, self.visit)
         if term.op == "contract" and spares_work and not any(arg.op == "code" for arg in term.args):
             return rebuilt(a, self.visit)
-        if term.is_code(DISTANCES) and spares_work:
-            coordinates = Axis(term.args[0].size(1))
-            left, right = (self.visit(Tensor(arg, (axis, coordinates))) for arg, axis in zip(term.args, a.axes))
-            return contract([stability.raised(sub(left, right), TWO)], [coordinates])
+        if is_distances(term) and spares_work and offset.axes:
+            operands = [self.visit(operand) for operand in a.operands()]
+            return wired(
+                "code", operands, [offset.axes[0] if axis is self.axis else axis for axis in a.axes], term.detail
+            )
+        if is_distances(term) and spares_work:
+            # One point is a list of one, until the distances are known.
+            single = Tensor(Term("range", (offset.term, ONE.term), None, (ONE.term,), WHOLE), (Axis(ONE.term),))
+            return _Selector(single.axes[0], ZERO).indexed(_Selector(self.axis, single).visit(a))
         return self.indexed(a)
 
     def indexed(self, a: Tensor) -> Tensor:
@@ -138,7 +149,7 @@ class _Selector:
         rest = [axis for axis in a.axes if axis is not self.axis and axis not in shared]
         counters = list(map(_counter, shared))
         indices = [arranged(index, offset.axes) for index in (*counters, offset)]
-        template = "{0}[" + ", ".join(f"{{{place + 1}}}" for place in range(len(indices))) + "]"
+        template = "{0}[" + placeholders(len(indices), 1) + "]"
         axes = (*offset.axes, *rest)
         array = arranged(a, [*shared, self.axis, *rest])
         return Tensor(code(template, array, *indices, dims=[axis.size for axis in axes], kind=a.term.kind), axes)

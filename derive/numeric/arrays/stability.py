@@ -114,7 +114,9 @@ def _split_log(a: Tensor) -> tuple[Tensor, Tensor]:
     total, rest = ZERO, Product(product.coefficient, {})
     for base, exponent in product.powers.items():
         logarithm, remainder = positive_log(base), ONE
-        if base.term.op == "code" and base.term.extreme:
+        if base.term.op == "contract" and all(arg.is_map("exp") for arg in base.term.args):
+            logarithm = plain("log", base)
+        elif base.term.op == "code" and base.term.extreme:
             logarithm, remainder = _log_of_product(base)
         if logarithm is None:
             rest = multiplied(rest, single(base), exponent)
@@ -141,8 +143,11 @@ def log(a: Tensor) -> Tensor:
     total, rest = _split_log(a) if a.term.extreme else (ZERO, a)
     if rest.value == 1:
         return total
-    if rest.term.is_map("add", "sub") and linear(rest).get(ONE) == 1 and not rest.term.extreme:
-        return add(total, plain("log1p", real(from_linear(combined(linear(rest), {ONE: Fraction(1)}, -1)))))
+    match rest.term.detail, rest.operands() if rest.term.is_map("add", "sub") else []:
+        case ("add", [Tensor(value=1), small] | [small, Tensor(value=1)]):
+            return add(total, plain("log1p", real(small)))
+        case "sub", [Tensor(value=1), small]:
+            return add(total, plain("log1p", real(neg(small))))
     return add(total, plain("log", real(rest)))
 
 

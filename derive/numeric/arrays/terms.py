@@ -38,7 +38,8 @@ REAL, WHOLE, TRUTH, OTHER = "real", "whole", "truth", "other"
 _EXTREME = frozenset({"exp", "sigmoid", "tanh", "factorial"})
 # The pieces of code that rewrites look for.
 PRODUCT, DETERMINANT = "np.prod({0}, axis=0)", "determinant_of({0})"
-INVERSE, PSEUDO_INVERSE, EIGENPAIRS = "inverse_of({0})", "np.linalg.pinv({0}, rtol=None)", "eigenpairs_of({0})"
+INVERSE, PSEUDO_INVERSE, EIGENPAIRS = "inverse_of({0})", "pseudo_inverse_of({0})", "eigenpairs_of({0})"
+EIGENVALUES, EIGENVECTORS = "{0}.values", "{0}.vectors"
 
 Wiring = tuple[tuple[int, ...], ...]
 _INTERNED: WeakValueDictionary[tuple, Term] = WeakValueDictionary()
@@ -164,6 +165,11 @@ def variable(name: str, level: int, dims: tuple[Term | None, ...] = (), kind: st
 
 def code(template: str, *args: Term, dims: Sequence[Term | None] = (), kind: str = REAL) -> Term:
     return Term("code", args, template, tuple(dims), kind)
+
+
+def placeholders(count: int, first: int = 0) -> str:
+    """Such as '{0}, {1}, {2}'."""
+    return ", ".join(f"{{{place}}}" for place in range(first, first + count))
 
 
 def labelled(term: Term) -> Tensor:

@@ -54,6 +54,8 @@ DOUBLE = np.dtype(np.float64)
 
 def as_whole(value: Any) -> Any:
     """A size or an index, or an array of indices, as integers."""
+    if type(value) is not np.ndarray and abs(value) < 2**62 and value % 1 == 0:
+        return int(value)
     array = np.asarray(value)
     if not np.all(abs(array) < 2**62) or np.any(array % 1 != 0):
         raise ValueError(f"a size or an index must be a whole number, but this is {value}")
@@ -62,10 +64,7 @@ def as_whole(value: Any) -> Any:
 
 def as_offset(index: Any, size: int) -> Any:
     """Indices that count from 1, as indices that count from 0."""
-    if isinstance(index, int):
-        low = high = index
-    else:
-        low, high = np.min(index, initial=1), np.max(index, initial=0)
+    low, high = (index.min(initial=1), index.max(initial=0)) if type(index) is np.ndarray else (index, index)
     if low < 1 or high > size:
         raise ValueError(f"the index {low if low < 1 else high} is out of range: indices run from 1 to {size}")
     return index - 1

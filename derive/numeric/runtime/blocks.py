@@ -1,4 +1,8 @@
-"""Does large work a block at a time, so that it stays in the processor's cache, and shares the blocks among threads."""
+"""Does large work a block at a time, so that it stays in the processor's cache, and shares the blocks among threads.
+
+`products` is how many multiplications the matrix products of a block make for each row, or for each entry of a tile.
+Where they are many, the blocks are large and are taken one at a time, and BLAS shares out each product by itself.
+"""
 
 from __future__ import annotations
 
@@ -12,14 +16,13 @@ import numpy as np
 
 WHOLE_AXIS = slice(None)
 BLOCK_ENTRIES = 160_000
-# A product of tiles this small stays on the thread that asks for it, and leaves the threads of BLAS asleep.
 TILE_SIDE = 192
 
 
-def on_threads(work: Callable[[Any], Any], jobs: Sequence[Any]) -> list[Any]:
+def on_threads(work: Callable[[Any], Any], jobs: Sequence[Any], wanted: bool = True) -> list[Any]:
     """The result of each job, in order, so that a sum of them is the same however many threads there are."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    if min(cores, len(jobs)) < 2:
+    if min(cores, len(jobs)) < 2 or not wanted:
         return list(map(work, jobs))
     pool = ThreadPoolExecutor(min(cores, 8))
     try:
@@ -29,15 +32,26 @@ def on_threads(work: Callable[[Any], Any], jobs: Sequence[Any]) -> list[Any]:
 
 
 def slices_of(size: int, step: int) -> list[slice]:
-    return [slice(start, min(start + step, size)) for start in range(0, size, max(step, 1))]
+    return [slice(start, min(start + step, size)) for start in range(0, size, step)]
+
+
+def dot_of(left: np.ndarray, right: np.ndarray) -> Any:
+    """`dot` lets other threads run however small its result is, but it would copy a slice that `@` reads in place."""
+    return left.dot(right) if left.flags.forc and right.flags.forc else left @ right
+
+
+def row_blocks(size: int, width: int, products: int, groups: int) -> tuple[list[list[slice]], bool]:
+    """Groups of blocks, and whether threads should share them."""
+    is_light = products <= 64 * width
+    blocks = slices_of(size, max(BLOCK_ENTRIES * (1 if is_light else 16) // width, 1))
+    return [blocks[part] for part in slices_of(len(blocks), -(-len(blocks) // groups))], is_light
 
 
 def sum_blocks(block: Callable[[slice], Any], size: int, width: int, products: int = 0) -> Any:
     """The sum of `block(rows)` over blocks of rows. `width` is how many numbers the work holds for each row."""
     if size * width <= 2 * BLOCK_ENTRIES:
         return block(WHOLE_AXIS)
-    blocks = slices_of(size, max(BLOCK_ENTRIES // width, 1))
-    return sum(on_threads(lambda part: sum(map(block, blocks[part])), slices_of(len(blocks), -(-len(blocks) // 8))))
+    return sum(on_threads(lambda group: sum(map(block, group)), *row_blocks(size, width, products, 8)))
 
 
 def stack_blocks(
@@ -46,31 +60,40 @@ def stack_blocks(
     """The array whose slices along the axis are `block(rows)`."""
     if shape[axis] * width <= 2 * BLOCK_ENTRIES:
         return block(WHOLE_AXIS)
-    result, blocks = np.empty(shape), slices_of(shape[axis], max(BLOCK_ENTRIES // width, 1))
+    result = np.empty(shape)
 
-    def fill(part: slice) -> None:
-        for rows in blocks[part]:
+    def fill(group: list[slice]) -> None:
+        for rows in group:
             result[(WHOLE_AXIS,) * axis + (rows,)] = block(rows)
 
-    on_threads(fill, slices_of(len(blocks), -(-len(blocks) // 32)))
+    on_threads(fill, *row_blocks(shape[axis], width, products, 32))
     return result
+
+
+def tile_slices(height: int, width: int, products: int) -> tuple[list[slice], list[slice], bool]:
+    """The rows and the columns of the tiles, and whether threads should share them."""
+    is_light = products <= 64
+    side = TILE_SIDE * (1 if is_light else 4)
+    return slices_of(height, side**2 // min(width, side)), slices_of(width, side**2 // min(height, side)), is_light
 
 
 def fill_tiles(
     tile: Callable[[slice, slice], np.ndarray], height: int, width: int, products: int = 0, symmetric: bool = False
 ) -> np.ndarray:
     """The matrix whose parts are `tile(rows, columns)`. Of a symmetric one, half is computed."""
-    if height * width <= TILE_SIDE**2:
+    if height * width <= 64:
         return tile(WHOLE_AXIS, WHOLE_AXIS)
-    result = np.empty((height, width))
+    result, (down, across, is_light) = np.empty((height, width)), tile_slices(height, width, products)
 
     def fill(rows: slice) -> None:
-        for columns in slices_of(rows.stop if symmetric else width, TILE_SIDE**2 // min(height, TILE_SIDE)):
+        for columns in across[: down.index(rows) + 1] if symmetric else across:
             result[rows, columns] = part = tile(rows, columns)
             if symmetric:
-                result[columns, rows] = part.T if columns != rows else np.triu(part) + np.triu(part, 1).T
+                result[columns, rows] = (
+                    part.T if columns != rows else np.where(np.tri(len(part), dtype=bool), part, part.T)
+                )
 
-    on_threads(fill, slices_of(height, TILE_SIDE**2 // min(width, TILE_SIDE))[::-1])
+    on_threads(fill, down[::-1], is_light)
     return result
 
 
@@ -78,42 +101,5 @@ def sum_tiles(tile: Callable[[slice, slice], np.ndarray], height: int, width: in
     """For each block of rows, the sum of `tile(rows, columns)` over the columns. No whole matrix is ever held."""
     if height * width <= TILE_SIDE**2:
         return tile(WHOLE_AXIS, WHOLE_AXIS)
-    across = slices_of(width, TILE_SIDE**2 // min(height, TILE_SIDE))
-    down = slices_of(height, TILE_SIDE**2 // min(width, TILE_SIDE))
-    return np.concatenate(on_threads(lambda rows: sum(tile(rows, columns) for columns in across), down))
-
-
-def squared_distances(left: np.ndarray, right: np.ndarray, weights: Any = None) -> np.ndarray:
-    """Σₖ weightsₖ·(leftᵢₖ - rightⱼₖ)² for each row i and each row j.
-
-    It is one matrix product, about a centre among the points. Where the product cancels, as it does for points much
-    closer to each other than to the centre, the entry is taken from the differences themselves.
-    """
-
-    def directly(differences: np.ndarray) -> np.ndarray:
-        return (differences * differences).sum(-1) if weights is None else (differences * differences) @ weights
-
-    count, size = left.shape
-    if count * right.size <= 4096 or min(count, len(right)) < 4 or (weights is not None and not np.all(weights >= 0)):
-        return directly(left[:, None] - right)
-    if size > 2:
-        centre = left.sum(0) / count
-        first, second = np.ones((count, size + 2)), np.ones((len(right), size + 2))
-        for points, extended, place in ((left, first, size), (right, second, size + 1)):
-            moved = np.subtract(points, centre, out=extended[:, :size])
-            if weights is not None:
-                moved *= np.sqrt(weights)
-            np.einsum("ik,ik->i", moved, moved, out=extended[:, place])
-        first[:, :size] *= -2
-        result = first @ second.T
-        close = np.flatnonzero(result < first[:, size, None] / 32)
-        if len(close) <= result.size // 8:
-            if len(close):
-                result.ravel()[close] = directly(left[close // len(right)] - right[close % len(right)])
-            return result
-    result = np.zeros((count, len(right)))
-    for place in range(size):
-        differences = np.subtract.outer(left[:, place], right[:, place])
-        differences *= differences
-        result += differences if weights is None else weights[place] * differences
-    return result
+    down, across, is_light = tile_slices(height, width, products)
+    return np.concatenate(on_threads(lambda rows: sum(tile(rows, columns) for columns in across), down, is_light))

@@ -36,8 +36,6 @@ def added_at(size: int, offsets: Any, values: np.ndarray) -> np.ndarray:
 
 
 def in_batches(order: np.ndarray, size: int) -> list[np.ndarray]:
-    if size < 1:
-        raise ValueError(f"a batch holds at least one entry, but its size is {size}")
     return [order[start : start + size] for start in range(0, len(order), size)]
 
 

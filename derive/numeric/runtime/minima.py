@@ -70,62 +70,78 @@ def inverse_curvature(hessian: np.ndarray) -> np.ndarray | None:
     return (vectors[:, kept] / values[kept]) @ vectors[:, kept].T if kept.any() else hessian * 0
 
 
-def corrected_step(inverse: np.ndarray, pairs: list[tuple[np.ndarray, np.ndarray]], slope: np.ndarray) -> np.ndarray:
+def corrected_step(inverse: Function, pairs: list[tuple[np.ndarray, np.ndarray]], slope: np.ndarray) -> np.ndarray:
     """The Newton step from an old Hessian, corrected by the (move, change of gradient) pairs seen since: L-BFGS."""
     shares = []
     for move, change in reversed(pairs):
         shares.append(move @ slope / (move @ change))
         slope = slope - shares[-1] * change
-    step = inverse @ slope
+    step = inverse(slope)
     if pairs:
         move, change = pairs[-1]
-        step = step * (move @ change / (change @ inverse @ change))
+        step = step * (move @ change / (change @ inverse(change)))
     for (move, change), share in zip(pairs, reversed(shares)):
         step = step + move * (share - change @ step / (move @ change))
     return -step
 
 
+def backtrack(
+    f: Function, gradient: Function, x: np.ndarray, slope: np.ndarray, step: np.ndarray, bounded: bool
+) -> Any:
+    """A point along the step at which f is lower and has a gradient, with that gradient; None if there is none."""
+    value = f(x)
+    for share in 0.5 ** np.arange(40):
+        moved = np.maximum(x + share * step, 0 * x) if bounded else x + share * step
+        if f(moved) <= value + 1e-4 * (slope @ (moved - x)) + 8 * np.finfo(float).eps * abs(value):
+            new_slope = gradient(moved)
+            if is_finite(new_slope):
+                return moved, new_slope
+    return None
+
+
 def newton_descent(
     f: Function, gradient: Function, hessian: Function, x: np.ndarray, bounded: bool
-) -> tuple[np.ndarray, int] | None:
-    """A minimiser near x and the number of steps to it, or None. A Hessian of many unknowns costs many gradients, so
-    it is kept while the steps shrink fast. With `bounded`, entries stay at zero or above."""
-    eps, slope, pairs, age, last = np.finfo(float).eps, gradient(x), [], 0, np.inf  # type: Any, Any, Any, int, Any
-    inverse, first_slope, reach = None, np.max(np.abs(slope)), 0.0
-    for turn in range(200 if is_finite(slope) else 0):
+) -> tuple[np.ndarray, bool] | None:
+    """A minimiser near x and whether it was reached briskly, or None. With `bounded`, entries stay at zero or above.
+
+    A Hessian of many unknowns costs many gradients, so it is kept for a while; of very many, it is first done without.
+    """
+    eps, slope = np.finfo(float).eps, gradient(x)
+    if not is_finite(slope):
+        return None
+    reuses = len(x) > 6 and not bounded and x.dtype != object
+    first, reach, last, hessians = abs(slope), 0.0, np.inf, 0
+    pairs: list[tuple[np.ndarray, np.ndarray]] = []
+    inverse: Any = (lambda vector: vector / first.max()) if reuses and len(x) > 100 and first.any() else None
+    for turn in range(200 + len(x)):
         free = (x > 0) | (slope < 0) if bounded else np.ones(len(x), bool)
-        if inverse is None or bounded or len(x) <= 6 or x.dtype == object or age > max(12, len(x) // 4):
-            inverse, pairs, age = inverse_curvature(hessian(x) * np.outer(free, free)), [], 0
-            if inverse is None:
+        if inverse is None or not reuses or len(pairs) > max(12, len(x) // 4):
+            if (matrix := inverse_curvature(hessian(x) * np.outer(free, free))) is None:
                 return None
-        step = corrected_step(inverse, pairs, slope)
+            inverse, pairs, hessians = matrix.dot, [], hessians + 1
+        step = corrected_step(inverse, pairs[-40:], slope)
         length, reach = abs(step).max(), max(reach, abs(x).max())
         # Near the end, steps that have stopped shrinking are rounding noise.
         if length <= 2**15 * eps * reach or (not pairs and last <= length <= eps**0.4 * reach):
-            is_level = abs(slope * free).max() <= eps**0.4 * max(first_slope, eps**0.2)
-            return (np.maximum(x + step, 0 * x) if bounded else x + step, turn) if is_level else None
-        value, share = None, 1.0
-        while True:
-            moved = np.maximum(x + share * step, 0 * x) if bounded else x + share * step
-            new_slope = gradient(moved)
-            if is_finite(new_slope):
-                # A gradient that has shrunk this much is progress enough, and spares the objective.
-                if (
-                    share == 1
-                    and not bounded
-                    and len(x) > 6
-                    and new_slope @ inverse @ new_slope <= slope @ inverse @ slope / 2
-                ):
-                    break
-                value = f(x) if value is None else value
-                if f(moved) <= value + 1e-4 * (slope @ (moved - x)) + 8 * eps * abs(value):
-                    break
-            if (share := share / 2) < 1e-12:
+            level = eps**0.4 * max(first.max(), eps**0.2) if hessians else 1e-9 * np.median(first)
+            if abs(slope * free).max() <= level:
+                # Where there is no minimiser, the steps keep their length until the gradient underflows.
+                is_brisk = turn <= 15 or (reuses and 0 < length <= last < 1e-8 * reach and hessians <= 1)
+                return np.maximum(x + step, 0 * x) if bounded else x + step, is_brisk
+            if hessians and not pairs:
                 return None
+            inverse = None
+            continue
+        moved, new_slope = x + step, gradient(x + step) if reuses else np.nan
+        # A gradient that has shrunk this much is progress enough, and spares the objective.
+        if not (is_finite(new_slope) and new_slope @ inverse(new_slope) <= 0.8 * slope @ inverse(slope)):
+            if (found := backtrack(f, gradient, x, slope, step, bounded)) is None:
+                return None
+            moved, new_slope = found
         move, change = moved - x, new_slope - slope
-        if move @ change > 0 and change @ inverse @ change > 0:
+        if move @ change > 0 and change @ inverse(change) > 0:
             pairs.append((move, change))
-        x, slope, age, last = moved, new_slope, age + 1, length
+        x, slope, last = moved, new_slope, length
     return None
 
 
@@ -215,7 +231,7 @@ def minimise(
         if start is None:
             objective(origin)
             raise ValueError("the objective has no value at any point that was tried")
-        if (not found or found[1] > 15) and runs_away(f, curvature, start, x):
+        if (not found or not found[1]) and runs_away(f, curvature, start, x):
             raise ValueError(NO_OPTIMUM)
         if domain.endswith("integer"):
             return nearest_whole(f, x, 1 if domain.startswith("positive") else 0 if bounded else -np.inf)

@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from derive.numeric.runtime.blocks import slices_of
+
 
 class Eigenpairs(NamedTuple):
     values: np.ndarray
@@ -21,8 +23,20 @@ def log_determinant_of(matrix: np.ndarray) -> Any:
     return np.linalg.slogdet(matrix)
 
 
+def is_symmetric(matrix: np.ndarray, tolerance: float | None = None) -> bool:
+    """By default, to within rounding. It compares tile by tile, as a whole transpose would miss the cache."""
+    tolerance = 4 * np.finfo(float).eps * abs(matrix.diagonal()).max() if tolerance is None else tolerance
+    parts = slices_of(len(matrix), 192)
+    return all(
+        abs(matrix[rows, columns] - matrix[columns, rows].T).max() <= tolerance
+        for place, rows in enumerate(parts)
+        for columns in parts[: place + 1]
+    )
+
+
 def check_symmetric(matrix: np.ndarray, name: str) -> np.ndarray:
-    if matrix.tobytes() != matrix.T.tobytes() and abs(matrix - matrix.T).max() > 1e-9 * abs(matrix).max():
+    is_plainly = len(matrix) < 30 and matrix.tobytes() == matrix.T.tobytes()
+    if not is_plainly and not is_symmetric(matrix, 1e-9 * max(matrix.max(), -matrix.min())):
         raise ValueError(f"{name} must be symmetric")
     return matrix
 
@@ -34,21 +48,44 @@ def tidy_eigenvalues(ascending: np.ndarray) -> np.ndarray:
     return values + 0
 
 
+def with_positive_leads(vectors: np.ndarray) -> np.ndarray:
+    """The columns, each with its first non-zero entry positive."""
+    leading = np.argmax(abs(vectors) > np.finfo(float).eps ** 0.65, axis=0)
+    return vectors * np.sign(vectors[leading, np.arange(len(leading))])
+
+
 def eigenvalues_of(matrix: np.ndarray) -> np.ndarray:
     return tidy_eigenvalues(np.linalg.eigvalsh(check_symmetric(matrix, "the argument of eigenvalues")))
 
 
 def eigenpairs_of(matrix: np.ndarray) -> Eigenpairs:
-    """Unit eigenvectors as columns, each with its first non-zero entry positive."""
     ascending, vectors = np.linalg.eigh(check_symmetric(matrix, "the argument of eigenvectors"))
     values, vectors = tidy_eigenvalues(ascending), vectors[:, ::-1].copy()
-    eps = np.finfo(float).eps
-    gaps = np.flatnonzero(values[:-1] - values[1:] > 16 * eps * abs(values).max()) + 1
+    gaps = np.flatnonzero(values[:-1] - values[1:] > 16 * np.finfo(float).eps * abs(values).max()) + 1
     for start, stop in zip([0, *gaps], [*gaps, len(values)]):
         if stop - start > 1 and len(values) <= 200:
             vectors[:, start:stop] = fixed_basis(vectors[:, start:stop])
-    leading = np.argmax(abs(vectors) > eps**0.75, axis=0)
-    return Eigenpairs(values, vectors * np.sign(vectors[leading, np.arange(len(values))]))
+    return Eigenpairs(values, with_positive_leads(vectors))
+
+
+def leading_eigenpairs(matrix: np.ndarray, count: int) -> Eigenpairs:
+    """At least the first `count` pairs. Lanczos's method may pass over a repeated eigenvalue, so it is run again with
+    those found taken out, to see that none is left above them."""
+    if len(matrix) <= max(200, 20 * count) or matrix.dtype == object:
+        return eigenpairs_of(matrix)
+    from scipy.sparse.linalg import ArpackError, LinearOperator, eigsh
+
+    check_symmetric(matrix, "the argument of eigenvectors")
+    starts = np.random.default_rng(0).normal(size=(2, len(matrix)))
+    try:
+        values, vectors = eigsh(matrix, count, which="LA", v0=starts[0], maxiter=30)
+        rest = LinearOperator(matrix.shape, lambda x: matrix @ x - vectors @ (values * (vectors.T @ x)), dtype=float)
+        (following,), _ = eigsh(rest, 1, which="LA", v0=starts[1], maxiter=30, tol=1e-4)
+    except ArpackError:
+        return eigenpairs_of(matrix)
+    if not values[0] > max(following * 1.001, 1e-8 * values[-1], 0):
+        return eigenpairs_of(matrix)
+    return Eigenpairs(values[::-1].copy(), with_positive_leads(vectors[:, ::-1]))
 
 
 def fixed_basis(columns: np.ndarray) -> np.ndarray:

@@ -8,20 +8,10 @@ from typing import Any
 import numpy as np
 from scipy.linalg import blas, lapack
 
-from derive.numeric.runtime.blocks import on_threads, slices_of, sum_blocks
+from derive.numeric.runtime.blocks import dot_of, on_threads, slices_of, sum_blocks
+from derive.numeric.runtime.spectra import is_symmetric
 
 Solver = Callable[[np.ndarray], np.ndarray]
-
-
-def is_symmetric(matrix: np.ndarray) -> bool:
-    """To within rounding. It compares tile by tile, as a whole transpose would miss the cache."""
-    tolerance = 4 * np.finfo(float).eps * abs(matrix.diagonal()).max()
-    parts = slices_of(len(matrix), 192)
-    return all(
-        abs(matrix[rows, columns] - matrix[columns, rows].T).max() <= tolerance
-        for place, rows in enumerate(parts)
-        for columns in parts[: place + 1]
-    )
 
 
 def plus_diagonal(matrix: np.ndarray, entries: Any, overwrite: bool = False) -> np.ndarray:
@@ -103,6 +93,17 @@ def inverse_of(matrix: np.ndarray) -> np.ndarray:
     return factorise(matrix)(np.eye(len(matrix)))
 
 
+def pseudo_inverse_of(matrix: np.ndarray) -> np.ndarray:
+    if matrix.shape[0] < matrix.shape[1]:
+        return pseudo_inverse_of(matrix.T).T
+    if matrix.size > 20_000 and len(matrix) > 2 * matrix.shape[1] and 1e-100 < max(matrix.max(), -matrix.min()) < 1e100:
+        values, vectors = np.linalg.eigh(matrix.T @ matrix)
+        # Only here does squaring the condition number cost no digit that matters.
+        if values[-1] < 100 * values[0]:
+            return (vectors / values) @ vectors.T @ matrix.T
+    return np.linalg.pinv(matrix, max(matrix.shape) * np.finfo(float).eps)
+
+
 def matrix_power(matrix: np.ndarray, exponent: int) -> np.ndarray:
     if exponent == 0:
         return np.eye(len(matrix))
@@ -156,11 +157,10 @@ def normal_solution(parts: list[tuple[np.ndarray, np.ndarray, Any]]) -> np.ndarr
         def block(rows: slice) -> np.ndarray:
             weighted = A[rows].T * weight[rows] if np.ndim(weight) else A[rows].T
             if x is not None:
-                return weighted @ (b[rows] - A[rows] @ x)
-            return np.column_stack([weighted @ A[rows], weighted @ b[rows]])
+                return dot_of(weighted, b[rows] - A[rows] @ x)
+            return np.column_stack([weighted @ A[rows], dot_of(weighted, b[rows])])
 
-        # Wide blocks make products large enough for BLAS to share out by itself.
-        total = sum_blocks(block, len(A), width) if width <= 128 else block(slice(None))
+        total = sum_blocks(block, len(A), width, width * width if x is None else 0)
         return total if np.ndim(weight) else weight * total
 
     with np.errstate(all="ignore"):

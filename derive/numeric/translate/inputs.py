@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from derive.calculus.derived import Derived
-from derive.language.tree import SINGLE, UNKNOWN, Node, Shape, Size
+from derive.language.tree import SINGLE, Node, Shape, Size
 from derive.numeric.arrays.arithmetic import add
 from derive.numeric.arrays.terms import OTHER, REAL, WHOLE, Axis, Tensor, Term, constant
 from derive.numeric.translate.scope import Matrix
@@ -43,11 +43,10 @@ class Inputs:
             return None
         return Parameter(name, "size" if sheet.is_size(name) else kind_of(node), node, meaning)
 
-    def computed(self, name: str) -> Parameter:
-        """A defined name whose value is passed in, because it has been computed already."""
+    def supplied(self, name: str) -> Parameter:
+        """A defined name whose value is passed in."""
         node = self.sheet.node(name)
-        shape = Shape(*[size if size == SINGLE else UNKNOWN for size in node.shape])
-        return Parameter(name, kind_of(node), Node("name", name=name, shape=shape))
+        return Parameter(name, kind_of(node), node)
 
     def size_name(self, size: Size) -> str | None:
         """The parameter that a size is, but for a constant."""

@@ -4,24 +4,28 @@ values at once; it falls back on a Python loop only where a size, a filter or a 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import reduce
 from itertools import takewhile
 from typing import NamedTuple
 
 from derive.language import build
 from derive.language.build import ALWAYS
 from derive.language.tree import Node
-from derive.numeric.arrays.arithmetic import plain, real, truth
+from derive.numeric.arrays.arithmetic import add, compare, plain, real, sub, truth
 from derive.numeric.arrays.terms import (
     ONE,
     OTHER,
     TRUTH,
+    WHOLE,
     ZERO,
     Axis,
     Tensor,
     Term,
     arranged,
+    axes_of,
     code,
     labelled,
+    placeholders,
     variable,
     walk,
 )
@@ -30,6 +34,8 @@ from derive.numeric.translate.scope import Matrix, NeedsLoop, Scope, key, merged
 
 # Operations that have a value whatever their operands are, so that a filter may be applied after them.
 _TOTAL_MAPS = ("add", "sub", "neg", "mul", "abs", "sigmoid", "tanh", "relu", "max", "min", "root", "sin", "cos")
+# What stands in for the terms that a filter leaves out.
+_NEUTRAL = {"sum": ZERO, "prod": ONE, "max": Tensor(code("-np.inf")), "min": Tensor(code("np.inf"))}
 
 
 class Source(NamedTuple):
@@ -38,6 +44,8 @@ class Source(NamedTuple):
     term: Term
     kind: str
     ndim: int
+    # For batches of a range, which are slices: it yields where each starts, and these are the size and the end.
+    batch: tuple[Tensor, Tensor] | None = None
 
 
 def function(scope: Scope, parameters: Sequence[Term], result: Term) -> Term:
@@ -113,14 +121,18 @@ def _at_once(scope: Scope, node: Node, owned: list[Axis], checks: dict[Term, Non
     values, clauses = _index_values(scope, index, source, condition, owned)
     inner = Scope(scope.context, scope, {key(index): Matrix(values)}, checks, scope.level)
     matrix = inner.value(body)
-    for clause in clauses:
-        passes = _holds(inner, clause)
-        if node.name not in ("sum", "prod") or not all(_is_total(tensor.term) for tensor in (matrix.tensor, passes)):
-            raise NeedsLoop(next((axis for axis in passes.axes + values.axes if axis not in owned), owned[0]))
-        matrix = matrix._replace(
-            tensor=plain("where", passes, real(matrix.tensor), real(ONE if node.name == "prod" else ZERO))
-        )
-    return _gathered(node.name, matrix, owned[-1])
+    masks = [_holds(inner, clause) for clause in clauses]
+    if not masks:
+        return _gathered(node.name, matrix, owned[-1])
+    if node.name not in _NEUTRAL or not all(_is_total(tensor.term) for tensor in (matrix.tensor, *masks[1:])):
+        raise NeedsLoop(next((axis for axis in axes_of([*masks, values]) if axis not in owned), owned[0]))
+    passes = reduce(lambda first, second: plain("and", first, second, kind=TRUTH), masks)
+    masked = plain("where", passes, real(matrix.tensor), real(_NEUTRAL[node.name]))
+    result = _gathered(node.name, matrix._replace(tensor=masked), owned[-1])
+    if node.name in ("max", "min"):
+        is_bounded = Tensor(code("np.all(abs({0}) < np.inf)", result.tensor.term, kind=TRUTH))
+        inner.require(is_bounded, f"{node.name} needs at least one term")
+    return result
 
 
 def _gathered(kind: str, matrix: Matrix, axis: Axis) -> Matrix:
@@ -136,6 +148,10 @@ def _gathered(kind: str, matrix: Matrix, axis: Axis) -> Matrix:
 def _bound(scope: Scope, index: Node, source: Source, guarded: Sequence[Node]) -> tuple[Scope, Term]:
     turn = variable(index.name, scope.level + 1, (None,) * source.ndim, source.kind)
     tensor = labelled(turn)
+    if source.batch:
+        size, end = source.batch
+        count = code("min({0}, {1})", size.term, sub(end, tensor).term, kind=WHOLE)
+        tensor = labelled(Term("range", (turn, count), None, (count,), WHOLE))
     return scope.nested({**scope.guards(guarded, turn), key(index): Matrix(tensor, *tensor.axes)}), turn
 
 
@@ -146,18 +162,23 @@ def _source(scope: Scope, index: Node, node: Node, condition: Node) -> Source:
 
     if node.op == "groups":
         groups = [real(labelled(vector(arg))).term for arg in node.args]
-        template = "[" + ", ".join(f"{{{place}}}" for place in range(len(groups))) + "]"
+        template = "[" + placeholders(len(groups)) + "]"
         source = Source(code(template, *groups, kind=OTHER), "real", 1)
     elif node.op == "batches":
-        order = vector(node.args[0])
-        source = Source(code("in_batches({0}, {1})", order, scope.count(node.args[1]).term, kind=OTHER), order.kind, 1)
+        order, size = vector(node.args[0]), scope.count(node.args[1])
+        scope.require(compare(">=", size, ONE), "a batch holds at least one entry, but its size is {0}", size)
+        source = Source(code("in_batches({0}, {1})", order, size.term, kind=OTHER), order.kind, 1)
+        if order.op == "range":
+            end = add(*map(Tensor, order.args))
+            starts = code("range({0}, {1}, {2})", order.args[0], end.term, size.term, kind=OTHER)
+            source = Source(starts, WHOLE, 0, (size, end))
     else:
         entries = vector(node)
         entries = real(labelled(entries)).term if entries.kind == TRUTH else entries
-        listed = code("range({0}, {0} + {1})", *entries.args, kind=OTHER) if entries.op == "range" else entries
-        if entries.op == "range" and Tensor(entries.args[0]) == ONE:
-            listed = code("range(1, {0} + 1)", entries.args[1], kind=OTHER)
-        source = Source(listed, entries.kind, 0)
+        source = Source(entries, entries.kind, 0)
+        if entries.op == "range":
+            end = add(*map(Tensor, entries.args))
+            source = source._replace(term=code("range({0}, {1})", entries.args[0], end.term, kind=OTHER))
     if scope.context.watched:
         source = source._replace(term=code("within_limit({0})", source.term, kind=OTHER))
     for clause in _clauses(condition):

@@ -13,6 +13,8 @@ from derive.numeric.arrays.selection import select, sequence
 from derive.numeric.arrays.terms import (
     DETERMINANT,
     EIGENPAIRS,
+    EIGENVALUES,
+    EIGENVECTORS,
     INVERSE,
     ONE,
     OTHER,
@@ -155,7 +157,7 @@ def spectrum(scope: Scope, node: Node) -> Matrix:
     grid = _square(scope, node.args[0]).grid()
     both = code(EIGENPAIRS, grid, kind=OTHER)
     is_vector = node.op == "eigenvalues"
-    tensor = labelled(code("{0}.values" if is_vector else "{0}.vectors", both, dims=grid.dims[: 1 if is_vector else 2]))
+    tensor = labelled(code(EIGENVALUES if is_vector else EIGENVECTORS, both, dims=grid.dims[: 1 if is_vector else 2]))
     return Matrix(tensor, *tensor.axes)
 
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from derive.calculus.derived import Derived
 from derive.language import build
+from derive.language.errors import SheetError
 from derive.language.tree import SINGLE, Node
 from derive.numeric.arrays.arithmetic import compare, real, sub
 from derive.numeric.arrays.terms import OTHER, Axis, Tensor, Term, arranged, axes_of, code, constant, walk
@@ -30,8 +31,11 @@ def _name(scope: Scope, node: Node) -> Matrix:
     inputs = Inputs(context.derived)
     if parameter := inputs.parameter(node.name):
         return inputs.matrix(parameter)
-    if node.name in context.known and scope.parent is None:
-        return inputs.matrix(inputs.computed(node.name))
+    if node.name in context.supplied and scope.parent is None:
+        return inputs.matrix(inputs.supplied(node.name))
+    # Under --numpy a supplied value came from the formula, which can be used again.
+    if node.name in context.supplied and not context.watched:
+        raise SheetError(f"{node.name} can't be passed in, as this function changes what it depends on", node=node)
     meaning = context.derived.meaning(node.name)
     assert meaning is not None
     matrix = scope.value(meaning)
@@ -109,8 +113,8 @@ RULES: dict[str, Callable[[Scope, Node], Matrix]] = {
 READ_BY_PARENT = frozenset({"all", "groups", "batches"})
 
 
-def translate(derived: Derived, node: Node, watched: bool = False, known: frozenset[str] = frozenset()) -> Program:
-    scope = Scope(Context(derived, RULES, watched, known))
+def translate(derived: Derived, node: Node, watched: bool = False, supplied: frozenset[str] = frozenset()) -> Program:
+    scope = Scope(Context(derived, RULES, watched, supplied))
     matrix = scope.value(derived.lower(node))
     row = None if node.is_scalar else twin(matrix.row) or unit_axis()
     column = None if node.shape.is_column else twin(matrix.column) or unit_axis()
@@ -126,7 +130,7 @@ def _declared_sizes(scope: Scope, roots: tuple[Term, ...]) -> list[Term]:
     arguments = dict.fromkeys(term for term in walk(*roots) if term.op == "argument")
     at_hand = {part for term in arguments for part in walk(term, *filter(None, term.dims))}
     for term in arguments:
-        parameter = inputs.parameter(term.detail) if None in term.dims else None
+        parameter = (inputs.parameter(term.detail) or inputs.supplied(term.detail)) if None in term.dims else None
         sizes = [size for size in parameter.node.shape if size != SINGLE] if parameter and parameter.node else []
         for position, size in enumerate(sizes):
             if term.dims[position] or size.unknown:

@@ -11,7 +11,7 @@ from derive.language.tree import Node
 from derive.numeric.arrays.arithmetic import compare, is_nonnegative, mul, real, sub, whole
 from derive.numeric.arrays.contraction import relabel
 from derive.numeric.arrays.selection import select
-from derive.numeric.arrays.terms import ONE, OTHER, TRUTH, WHOLE, ZERO, Axis, Tensor, Term, arranged, code
+from derive.numeric.arrays.terms import ONE, OTHER, TRUTH, WHOLE, ZERO, Axis, Tensor, Term, arranged, code, placeholders
 
 # Entries of one range, or of one answer, under --numpy.
 MOST_ENTRIES = 200_000_000
@@ -91,14 +91,14 @@ class Context:
         derived: Derived,
         rules: Mapping[str, Callable[[Scope, Node], Matrix]],
         watched: bool,
-        known: frozenset[str],
+        supplied: frozenset[str],
     ) -> None:
         self.derived = derived
         self.rules = rules
         # Whether loops count their steps against the limit, and report their progress.
         self.watched = watched
-        # Names whose values have been computed already, and are passed in.
-        self.known = known
+        # Names that have formulas, but whose values are passed in.
+        self.supplied = supplied
         self.labels: dict[Term, str] = {}
         # Each pair of sizes is compared one way round, so that its checks are one term.
         self.size_pairs: dict[frozenset[Tensor], tuple[Tensor, Tensor]] = {}
@@ -221,6 +221,6 @@ def merged(tensor: Tensor, slow: Axis, fast: Axis) -> tuple[Tensor, Axis]:
     rest = [axis for axis in tensor.axes if axis not in (slow, fast)]
     axis = Axis(Term("map", (slow.size, fast.size), "mul", kind=WHOLE, wiring=((), ())))
     sizes = [axis.size, *[other.size for other in rest]]
-    template = "{0}.reshape(" + ", ".join(f"{{{place + 1}}}" for place in range(len(sizes))) + ")"
+    template = "{0}.reshape(" + placeholders(len(sizes), 1) + ")"
     term = code(template, arranged(tensor, [slow, fast, *rest]), *sizes, dims=sizes, kind=tensor.term.kind)
     return Tensor(term, (axis, *rest)), axis

@@ -7,7 +7,7 @@ from derive.language.errors import SheetError
 from derive.language.tree import Node
 from derive.numeric.arrays.arithmetic import neg, real
 from derive.numeric.arrays.curvature import Affine, Dependence, is_smooth, looks_convex
-from derive.numeric.arrays.terms import ONE, OTHER, Axis, Tensor, Term, arranged, code, labelled, variable
+from derive.numeric.arrays.terms import ONE, OTHER, Axis, Tensor, Term, arranged, code, labelled, placeholders, variable
 from derive.numeric.translate.loops import function
 from derive.numeric.translate.scope import Matrix, Scope, key, merged, new_axis, size_of, unit_axis
 
@@ -89,7 +89,7 @@ def extremum(scope: Scope, node: Node) -> Matrix:
             parts.append(
                 code("({0}, {1}, {2})", *unknown.system(square.residual, square.axes, axis), scale, kind=OTHER)
             )
-        template = "fit_squares(" + ", ".join(f"{{{place}}}" for place in range(len(parts))) + ")"
+        template = "fit_squares(" + placeholders(len(parts)) + ")"
         return unknown.shaped(code(template, *parts, dims=[unknown.count]))
     smooth = is_smooth(value.term, entries)
 

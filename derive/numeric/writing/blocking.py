@@ -6,16 +6,30 @@ matrix of pairs. It becomes a function of the slices, so what stands between its
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from functools import reduce
 from heapq import heappop, heappush
 from typing import NamedTuple
 
 from derive.numeric.arrays.arithmetic import is_nonnegative, mul, sub
-from derive.numeric.arrays.terms import ONE, OTHER, REAL, Tensor, Term, arranged, code, labelled, variable, walk
+from derive.numeric.arrays.contraction import is_distances
+from derive.numeric.arrays.terms import (
+    ONE,
+    OTHER,
+    REAL,
+    WHOLE,
+    Tensor,
+    Term,
+    arranged,
+    code,
+    labelled,
+    placeholders,
+    variable,
+    walk,
+)
 from derive.numeric.translate.rules import Program
-from derive.numeric.writing.routines import is_distances, is_symmetric, rewrite
+from derive.numeric.writing.routines import is_symmetric, rewrite
 
 # For each axis that is cut, where a term has it; None if it has not.
 Cuts = tuple[int | None, ...]
@@ -126,20 +140,15 @@ class _Finder:
 
 
 def _largest(products: list[list[Term]], visit: Callable[[Term], Term]) -> Term:
-    sizes = list(dict.fromkeys(visit(reduce(mul, map(Tensor, product), ONE).term) for product in products if product))
-    sizes = [
-        size
-        for size in sizes
-        if not any(
-            other is not size
-            and is_nonnegative(sub(Tensor(other), Tensor(size)))
-            and sub(Tensor(other), Tensor(size)).value != 0
-            for other in sizes
-        )
-    ]
-    if len(sizes) < 2:
-        return sizes[0] if sizes else ONE.term
-    return code("max(" + ", ".join(f"{{{place}}}" for place in range(len(sizes))) + ")", *sizes)
+    """The greatest of these products of sizes, without those that are plainly no greater than another."""
+    kept: list[Counter[Term]] = []
+    for product in sorted(map(Counter, products), key=Counter.total, reverse=True):
+        if not any(product <= other for other in kept):
+            kept.append(product)
+    sizes = [reduce(mul, map(Tensor, product.elements()), ONE) for product in kept]
+    sizes = [size for size in sizes if not any(is_nonnegative(sub(sub(other, size), ONE)) for other in sizes)] or [ONE]
+    terms = [visit(size.term) for size in sizes]
+    return terms[0] if len(terms) == 1 else code(f"max({placeholders(len(terms))})", *terms, kind=WHOLE)
 
 
 def _blocked(region: Region, visit: Callable[[Term], Term], labels: dict[Term, str]) -> Term:
@@ -197,7 +206,7 @@ def _blocked(region: Region, visit: Callable[[Term], Term], labels: dict[Term, s
     width = _largest([others(*pair) for pair in held if pair[0] is not root or not region.is_sum], visit)
     if region.is_sum:
         return code("sum_blocks({0}, {1}, {2}" + extra + ")", block, *sizes, width, work, dims=dims)
-    shape = code("(" + ", ".join(f"{{{place}}}" for place in range(root.ndim)) + "," * (root.ndim == 1) + ")", *dims)
+    shape = code("(" + placeholders(root.ndim) + "," * (root.ndim == 1) + ")", *dims)
     return code(f"stack_blocks({{0}}, {{1}}, {cuts[0]}, {{2}}{extra})", block, shape, width, work, dims=dims)
 
 

@@ -58,6 +58,12 @@ class Writer:
         ]
         return tuple(dict.fromkeys(spelling for name in inputs for spelling in (name, self.spellings[name])))
 
+    def defined_names(self) -> dict[str, str]:
+        """The names that are computed from others, by both their spellings."""
+        sheet, inputs = self.sheet, set(self.input_names())
+        names = [name for name in sheet.definitions if name not in inputs and name not in sheet.broken]
+        return {key: name for name in names if not sheet.is_size(name) for key in (name, self.spellings[name])}
+
     def _is_given(self, name: str) -> bool:
         return self.sheet.definitions[name].given is not None and self.inputs.parameter(name) is not None
 
@@ -65,7 +71,7 @@ class Writer:
         program = with_routines(program)
         program = program if self.precise else in_blocks(program)
         used = [term.detail for term in walk(*program.checks, program.result) if term.op == "argument"]
-        found = [self.inputs.parameter(name) or self.inputs.computed(name) for name in used]
+        found = [self.inputs.parameter(name) or self.inputs.supplied(name) for name in used]
         arrays = sorted((entry for entry in found if entry.kind != "size"), key=self._place)
         sizes = dict.fromkeys(size for array in arrays for _, size, _ in self._sides(array) if size)
         loose = [entry for entry in found if entry.kind == "size" and entry.name not in sizes]
@@ -144,7 +150,8 @@ class Writer:
 
     def _loose_size(self, size: Parameter) -> str:
         spelling = self.spellings[size.name]
-        symbols = [symbol.node for name, symbol in self.sheet.symbols.items() if name in self.input_names()]
+        inputs = self.input_names()
+        symbols = [symbol.node for name, symbol in self.sheet.symbols.items() if name in inputs]
         holders = [
             f", {(self.spellings[node.name], position if kind_of(node) == 'matrix' else -1)!r}"
             for node in symbols

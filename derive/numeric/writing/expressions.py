@@ -126,9 +126,11 @@ def _contract(term: Term, args: Sequence[Text], style: Style) -> Text:
     if is_product and tuple(wire for wire in first + last if wire != summed[0]) == kept:
         left = args[0].at_least(ATOM) + ".T" * (first[-1] != summed[0])
         right = Text(args[1].at_least(ATOM) + ".T") if last[0] != summed[0] else args[1]
-        return (
-            Text(f"{left} @ {right.at_least(SIGN)}", PRODUCT) if style.in_block else Text(f"{left}.dot({right.code})")
-        )
+        if not style.in_block:
+            return Text(f"{left}.dot({right.code})")
+        if term.ndim > 1:
+            return Text(f"{left} @ {right.at_least(SIGN)}", PRODUCT)
+        return Text(f"dot_of({left}, {right.code})")
     letters = ["".join("ijklmnopqrstuvwxyz"[wire] for wire in wires) for wires in (*term.wiring, kept)]
     is_matrix_product = len(args) == 2 and set(first) - set(last) and set(last) - set(first) and not style.precise
     options = ", optimize=True" if is_matrix_product else ""

@@ -8,16 +8,18 @@ from collections.abc import Iterable
 from functools import cache
 from importlib import import_module
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 _PACKAGE = "derive.numeric.runtime"
-_FILES = ("arguments", "entries", "blocks", "systems", "spectra", "minima", "roots")
+_FILES = ("arguments", "entries", "blocks", "distances", "systems", "spectra", "minima", "roots")
 # The built-in functions that a generated body calls, and its own variable.
 BUILT_INS = (
     "float",
     "int",
     "range",
     "max",
+    "min",
+    "abs",
     "sum",
     "map",
     "filter",
@@ -66,7 +68,7 @@ def needed_by(names: Iterable[str]) -> dict[str, Helper]:
     return {name: helper for name, helper in helpers().items() if name in reached}
 
 
-def imported(names: Iterable[str]) -> dict[str, object]:
+def imported(names: Iterable[str]) -> dict[str, Any]:
     """The helpers themselves. A file is imported only if it is needed, as SciPy takes a while to load."""
     files = {name: helpers()[name].file for name in names if name in helpers()}
     return {

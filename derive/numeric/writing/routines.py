@@ -7,11 +7,12 @@ from collections.abc import Callable, Hashable
 from functools import cache
 
 from derive.numeric.arrays.arithmetic import div, factors, from_factors, mul, multiplied, neg, power, real
-from derive.numeric.arrays.contraction import DISTANCES, WEIGHTED_DISTANCES, relabel
+from derive.numeric.arrays.contraction import is_distances, relabel
 from derive.numeric.arrays.exponentials import as_one_exponential
 from derive.numeric.arrays.selection import through_one_hot
 from derive.numeric.arrays.terms import (
     EIGENPAIRS,
+    EIGENVALUES,
     INVERSE,
     ONE,
     OTHER,
@@ -22,11 +23,13 @@ from derive.numeric.arrays.terms import (
     arranged,
     code,
     labelled,
+    placeholders,
     walk,
     wired,
 )
 from derive.numeric.translate.rules import Program
 
+PLUS_DIAGONAL = "plus_diagonal({0}, {1})"
 _CHAIN = "np.linalg.multi_dot(["
 
 
@@ -51,16 +54,6 @@ def rewrite(program: Program, rule: Callable[[Term, Term, Callable[[Term], Term]
         return result
 
     return Program(tuple(map(visit, program.checks)), visit(program.result), labels)
-
-
-def is_fresh(term: Term) -> bool:
-    """Whether its value is a new array of reals, which shares no memory with another."""
-    is_product = term.op == "contract" and all(len(set(wires)) == len(wires) for wires in term.wiring)
-    return term.kind == "real" and (is_product or term.op in ("map", "join") or is_distances(term))
-
-
-def is_distances(term: Term) -> bool:
-    return term.is_code(DISTANCES) or term.is_code(WEIGHTED_DISTANCES)
 
 
 def is_symmetric(matrix: Term) -> bool:
@@ -99,7 +92,7 @@ def _turned_to_sum(a: Tensor, summed: object) -> Term:
 
 class _Chooser:
     def __init__(self, program: Program) -> None:
-        self.uses = count_uses(*program.checks, program.result)
+        self.uses, self.result = count_uses(*program.checks, program.result), program.result
 
     def __call__(self, old: Term, new: Term, visit: Callable[[Term], Term]) -> Term:
         if old.op == "contract" and (selected := _selected(labelled(new))):
@@ -120,9 +113,28 @@ class _Chooser:
             return scaled
         if old.is_map("pow") and old.ndim and 2 < old.args[1].detail <= 16:
             return _by_squaring(labelled(new.args[0]), int(old.args[1].detail)).term
-        if old.is_code("{0}.values") and old.args[0].is_code(EIGENPAIRS) and self.uses[old.args[0]] == 1:
+        if old.is_code(EIGENPAIRS) and (count := self._leading_count(old)):
+            return code(f"leading_eigenpairs({{0}}, {count})", *new.args, kind=OTHER)
+        if old.is_code(EIGENVALUES) and self.uses[old.args[0]] == 1:
             return code("eigenvalues_of({0})", *new.args[0].args, dims=new.dims)
         return new
+
+    def _leading_count(self, pairs: Term) -> int | None:
+        """How many eigenvalues and eigenvectors are read, if only the first few are."""
+        counts = []
+        for user in self.uses:
+            source = user.args[0] if user.args else user
+            if any(arg.args == (pairs,) for arg in user.args):
+                last_axis = source.ndim - 1
+                picks = (
+                    user.detail == last_axis
+                    if user.op == "slice"
+                    else user.is_code("{0}[" + ":, " * last_axis + "{1}]")
+                )
+                if not picks or any(arg.op != "constant" for arg in user.args[1:]):
+                    return None
+                counts.append(int(sum(arg.detail for arg in user.args[1:])) + (user.op != "slice"))
+        return None if self.result.args == (pairs,) else max(counts, default=None)
 
     def _scaled_once(self, old: Term, visit: Callable[[Term], Term]) -> Term | None:
         """A matrix that meets several scalars in turn, as in -D/(2·σ²), is gone through once."""
@@ -152,10 +164,8 @@ class _Chooser:
             if entries and len(full.axes) == 2:
                 is_subtracted = old.detail == "sub" and full is right
                 entries = neg(entries) if old.detail == "sub" and full is left else entries
-                is_spare = is_fresh(full.term) and self.uses[full.term] == 1 and full.term.free == old.free
                 matrix = visit(arranged(real(neg(full) if is_subtracted else full), result.axes))
-                template = "plus_diagonal({0}, {1}" + ", overwrite=True" * is_spare + ")"
-                return code(template, matrix, visit(entries.term), dims=[visit(old.size(0))] * 2)
+                return code(PLUS_DIAGONAL, matrix, visit(entries.term), dims=[visit(old.size(0))] * 2)
         return None
 
     def _solved(self, old: Term, visit: Callable[[Term], Term]) -> Term | None:
@@ -204,7 +214,7 @@ class _Chooser:
                 links.append(arranged(second, second.axes[:: 1 if second.axes[1] in product.axes else -1]))
             else:
                 links.append(inner)
-        template = _CHAIN + ", ".join(f"{{{place}}}" for place in range(len(links))) + "])"
+        template = _CHAIN + placeholders(len(links)) + "])"
         is_plain = len(links) > 2 and not any(link.is_map("mul") for link in links)
         return code(template, *links, dims=new.dims) if is_plain else None
 

@@ -9,11 +9,11 @@ from derive.numeric.arrays.terms import REAL, Term, walk
 from derive.numeric.translate.rules import Program
 from derive.numeric.writing.expressions import ATOM, EXPRESSIONS, OPERATORS, UFUNCS, Style, Text, map_operands
 from derive.numeric.writing.names import Names
-from derive.numeric.writing.routines import count_uses, is_fresh
+from derive.numeric.writing.routines import PLUS_DIAGONAL, count_uses
 
 _LONGEST_EXPRESSION = 72
 # Code that always makes a new array, by how it starts. Anything else is copied before it is returned.
-_MAKES_ARRAY = (
+_MAKES_ARRAY: tuple[str, ...] = (
     "np.",
     "sum_",
     "stack_",
@@ -21,13 +21,11 @@ _MAKES_ARRAY = (
     "least_",
     "solve_",
     "normal_",
-    "inverse_of",
-    "plus_",
-    "squared_",
-    "minimise",
-    "added_at",
     "fit_",
+    "inverse_",
+    "pseudo_",
 )
+_MAKES_ARRAY += ("plus_", "squared_", "absolute_", "added_", "minimise")
 
 
 class _Block(NamedTuple):
@@ -88,14 +86,17 @@ class Body:
             part.op == "block" or (part.op == "arrange" and part.args[0].op == "block") for part in term.args
         )
         text = EXPRESSIONS[term.op](term, args, Style(self.precise, in_block))
-        is_trivial = not term.args and term.op != "identity" or term.op in ("block", "guarded", "length")
-        is_trivial = is_trivial or (term.kind != REAL and not term.ndim and term.op == "map" and len(text.code) < 12)
-        if is_trivial and all(arg.binding == ATOM and "(" not in arg.code for arg in args):
+        if term.is_code(PLUS_DIAGONAL) and self._is_spare(term.args[0]):
+            text = Text(f"{text.code[:-1]}, overwrite=True)")
+        if _is_trivial(term, text) and all(arg.binding == ATOM and "(" not in arg.code for arg in args):
             return text
         is_named = term in self.program.labels or len(text.code) > _LONGEST_EXPRESSION
         if self.uses[term] > 1 or term in self.shared or (is_named and self.uses[term]):
             return self._assign(term, text.code)
         return text
+
+    def _is_spare(self, term: Term) -> bool:
+        return _is_fresh(term) and self.uses[term] == 1 and term not in self.shared
 
     def _overwritten(self, term: Term, args: list[Text]) -> Text | None:
         """Entry-by-entry work on a matrix goes into the memory of an operand that nothing else reads."""
@@ -103,7 +104,7 @@ class Body:
         if self.precise or term.ndim < 2 or term.kind != REAL or not (is_square or term.is_map(*UFUNCS)):
             return None
         for position, (arg, wires) in enumerate(zip(term.args, term.wiring)):
-            if is_fresh(arg) and self.uses[arg] == 1 and arg not in self.shared and wires == tuple(range(term.ndim)):
+            if self._is_spare(arg) and wires == tuple(range(term.ndim)):
                 if not args[position].code.isidentifier():
                     args[position] = self._assign(arg, args[position].code)
                 target, operands = args[position].code, map_operands(term, args)
@@ -180,8 +181,22 @@ STATEMENTS: dict[str, Callable[[Body, Term], Text]] = {
 }
 
 
+def _is_trivial(term: Term, text: Text) -> bool:
+    """Whether it reads better written out wherever it is used, and costs next to nothing: X.T, X[part], n + 1."""
+    is_count = term.kind != REAL and not term.ndim and term.op == "map" and len(text.code) < 12
+    is_view = term.op in ("block", "guarded", "length") or (term.op == "arrange" and len(term.args) == 1)
+    return is_count or is_view or not term.args
+
+
+def _is_fresh(term: Term) -> bool:
+    """Whether its value is a new array of reals, which shares no memory with another."""
+    if term.op == "contract":
+        return all(len(set(wires)) == len(wires) for wires in term.wiring)
+    is_made = term.op in ("map", "join", "identity") or (term.op == "code" and term.detail.startswith(_MAKES_ARRAY))
+    return term.kind == REAL and is_made
+
+
 def _may_share_memory(term: Term) -> bool:
     if term.op == "arrange":
         return bool(term.args[0].ndim) and (len(term.args) > 1 or _may_share_memory(term.args[0]))
-    is_made = term.op == "identity" or (term.op == "code" and term.detail.startswith(_MAKES_ARRAY))
-    return not (is_fresh(term) or is_made)
+    return not _is_fresh(term)

@@ -1,0 +1,63 @@
+"""Distances between each row of one matrix and each row of another."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+
+def summed_differences(left: np.ndarray, right: np.ndarray, measure: Any, weights: Any = None) -> np.ndarray:
+    """Σₖ weightsₖ·measure(leftᵢₖ - rightⱼₖ), a coordinate at a time unless there are few points."""
+    if min(len(left), len(right)) < 4 or len(left) * right.size <= 4096:
+        terms = measure(left[:, None] - right)
+        return terms.sum(2) if weights is None else terms @ weights
+    result, terms = np.zeros((len(left), len(right))), None
+    for place, column in enumerate(right.T.copy()):
+        terms = measure(np.subtract(left[:, place, None], column, out=terms), out=terms)
+        result += terms if weights is None else weights[place] * terms
+    return result
+
+
+def absolute_distances(left: np.ndarray, right: np.ndarray, weights: Any = None) -> np.ndarray:
+    return summed_differences(left, right, np.abs, weights)
+
+
+def squared_distances(left: np.ndarray, right: np.ndarray, weights: Any = None) -> np.ndarray:
+    """Σₖ weightsₖ·(leftᵢₖ - rightⱼₖ)², as one matrix product about a centre among the points.
+
+    Where the product cancels, as it does for points much closer to each other than to the centre, the entry is taken
+    from the differences themselves.
+    """
+    count, size = left.shape
+    is_small = size < 3 or min(count, len(right)) < 4 or count * right.size <= 4096
+    if is_small or left.dtype == object or (weights is not None and not np.all(weights >= 0)):
+        return summed_differences(left, right, np.square, weights)
+    fewer = left if count < len(right) else right
+    # On the diagonal of a matrix of pairs both sides are the same points, and BLAS then does half the work.
+    is_same = size > 64 and left.__array_interface__ == right.__array_interface__
+    moved = left.copy() if is_same else np.concatenate([left, right])
+    moved -= np.ones(len(fewer)).dot(fewer) / len(fewer)
+    if weights is not None:
+        moved *= np.sqrt(weights)
+    lengths = np.einsum("ik,ik->i", moved, moved)
+    if size > 64:
+        result = moved[:count].dot(moved[-len(right) :].T)
+        result *= -2
+        result += lengths[:count, None]
+        result += lengths[-len(right) :]
+    else:
+        # With its squared length and a 1 beside each point, the product is ‖a‖² + ‖b‖² - 2a·b at once.
+        points = np.ones((len(moved), size + 2))
+        moved[:count] *= -2
+        points[:, :size], points[:count, size], points[count:, size + 1] = moved, lengths[:count], lengths[count:]
+        result = points[:count].dot(points[count:].T)
+    if result.min() >= lengths[:count].max() / 32:
+        return result
+    close = np.flatnonzero(~(result >= lengths[:count, None] / 32))
+    if len(close) > result.size // 8:
+        return summed_differences(left, right, np.square, weights)
+    for some in np.array_split(close, 1 + len(close) * size // 1_000_000):
+        squares = np.square(left[some // len(right)] - right[some % len(right)])
+        result.ravel()[some] = squares.sum(1) if weights is None else squares @ weights
+    return result
