@@ -43,7 +43,7 @@ def main(seed: int) -> None:
     print(
         f"planted slips with the right cause: {right.total()} of {tried.total()} ({right.total() / tried.total():.1%})"
     )
-    chance = guessed(sheets, 20)
+    chance = guessed(sheets, 12)
     print(f"random wrong answers with a cause: {sum(chance)} of {len(chance)} ({sum(chance) / len(chance):.2%})")
 
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 from decimal import Context, Decimal, localcontext
 from typing import NamedTuple
 
-from derive.evaluate.rounding import Precision
 from derive.language import limits
 from derive.language.tree import Node
 from derive.working.answers import Answer
@@ -47,7 +46,8 @@ def fields(answer: Answer) -> list[Field]:
     labels = (
         entry_nodes(answer.node, answer.value.rows, answer.value.cols) if len(answer.digits) != 1 else [answer.node]
     )
-    return [Field(label, digits, *_slack(digits, answer.precision)) for label, digits in zip(labels, answer.digits)]
+    in_figures = answer.precision.significant
+    return [Field(label, digits, *_slack(digits, in_figures)) for label, digits in zip(labels, answer.digits)]
 
 
 def written(number: Decimal) -> str:
@@ -55,12 +55,12 @@ def written(number: Decimal) -> str:
     return f"{number:f}" if abs(number.adjusted()) < 20 else f"{number:e}"
 
 
-def _slack(digits: str, precision: Precision) -> tuple[Decimal, Decimal]:
+def _slack(digits: str, in_figures: bool) -> tuple[Decimal, Decimal]:
     """How far below and above its rounding the true value may lie."""
     number = Decimal(digits)
     sign, figures, exponent = number.as_tuple()
     half = Decimal((0, (5,), int(exponent) - 1))
-    if not (precision.significant or "e" in digits):
+    if not (in_figures or "e" in digits):
         return half, half
     if not number:
         return Decimal(0), Decimal(0)
