@@ -69,7 +69,9 @@ def _spectrum(a: Value) -> Spectrum:
         raise Symbolic
     if found := _enclosed_spectrum(a, _MOST_ISOLATING_BITS):
         return found
-    raise Unsettled("two eigenvalues are too close to tell apart, and could not be shown to be equal")
+    if found := _enclosed_spectrum(a, _MOST_ISOLATING_BITS, allows_clusters=True):
+        return found
+    raise Unsettled("the eigenvalues could not be certified")
 
 
 def _basis_of(vector: Vector) -> list[Vector]:
@@ -79,14 +81,14 @@ def _basis_of(vector: Vector) -> list[Vector]:
 
 def _ball_spectrum(a: Value) -> Spectrum:
     pairs = isolate(a.enclosed(), 0)
-    return Spectrum(a, [Eigenspace(value, 1, partial(_basis_of, vector)) for value, vector in pairs])
+    return Spectrum(a, [Eigenspace(value, 1, partial(_basis_of, vector or [])) for value, vector in pairs])
 
 
-def _enclosed_spectrum(a: Value, most_bits: int) -> Spectrum | None:
+def _enclosed_spectrum(a: Value, most_bits: int, allows_clusters: bool = False) -> Spectrum | None:
     null = elimination.null_space(a) if a.kind == RATIONAL else elimination.rational_null_space(a)
     if null is None:
         return None
-    block = _Eigenpairs(a, null.cols)
+    block = _Eigenpairs(a, null.cols, allows_clusters)
     if block.count and not any(
         ball_at(block.entry(0), bits).is_finite() for bits in signs.precisions(2 * FIRST_BITS, most_bits)
     ):
@@ -103,11 +105,22 @@ def _rational_basis(columns: Value) -> list[Vector]:
     return orthonormal_basis(lambda j: matrices.row(projector, j), columns.rows, columns.cols)
 
 
-class _Eigenpairs(Block):
-    """The simple eigenvalues, then their eigenvectors one after another."""
+class _Undetermined(Block):
+    def ball(self, position: int) -> arb:
+        raise Unsettled(
+            "an eigenvector cannot be certified: its eigenvalue is too close to another to tell them apart, "
+            "and could not be shown to equal it"
+        )
 
-    def __init__(self, matrix: Value, zeros: int) -> None:
-        self.matrix, self.zeros = matrix, zeros
+
+class _Eigenpairs(Block):
+    """The eigenvalues but the known zeros, then their eigenvectors one after another."""
+
+    def __init__(self, matrix: Value, zeros: int, allows_clusters: bool) -> None:
+        self.matrix, self.zeros, self.allows_clusters = matrix, zeros, allows_clusters
+        # Eigenvalues that were too close to tell apart at any precision that was tried.
+        self.clustered: set[int] = set()
+        self.least_bits = _MOST_ISOLATING_BITS // 2 if allows_clusters else 0
         self.side = matrix.rows
         self.count = self.side - zeros
         self.most_bits = matrices.bits_within(5 * self.side**3)
@@ -117,17 +130,30 @@ class _Eigenpairs(Block):
         self._symmetries: dict[int, dict[int, Number]] = {}
 
     def space(self, position: int) -> Eigenspace:
+        if position in self.clustered:
+            return Eigenspace(
+                self.entry(position), 1, lambda: [matrices.entries_of(_Undetermined(), self.side, 1).cells]
+            )
         return Eigenspace(self.entry(position), 1, lambda: _basis_of(self.vector(position)))
 
     def vector(self, position: int) -> Vector:
         return [self.entry(self.count + position * self.side + i) for i in range(self.side)]
 
     def enclose(self) -> Sequence[arb]:
-        pairs = isolate(self.matrix.enclosed(), self.zeros)
-        anchors = self.anchors or [max(range(self.side), key=lambda i: vector[i].abs_lower()) for _, vector in pairs]
-        flips = [signs.sign(vector[anchor]) for (_, vector), anchor in zip(pairs, anchors)]
+        pairs = isolate(self.matrix.enclosed(), self.zeros, self.allows_clusters)
+        clustered = {k for k, (_, vector) in enumerate(pairs) if vector is None}
+        if not self.anchors:
+            self.clustered = clustered
+        if not clustered <= self.clustered:
+            raise Imprecise
+        vectors = [
+            vector if vector and k not in self.clustered else [arb(1)] * self.side
+            for k, (_, vector) in enumerate(pairs)
+        ]
+        anchors = self.anchors or [max(range(self.side), key=lambda i: vector[i].abs_lower()) for vector in vectors]
+        flips = [signs.sign(vector[anchor]) for vector, anchor in zip(vectors, anchors)]
         self.anchors = anchors
-        return [value for value, _ in pairs] + [flip * x for (_, vector), flip in zip(pairs, flips) for x in vector]
+        return [value for value, _ in pairs] + [flip * x for vector, flip in zip(vectors, flips) for x in vector]
 
     def expand(self, position: int, thorough: bool) -> Number | None:
         which, i = (position, None) if position < self.count else divmod(position - self.count, self.side)

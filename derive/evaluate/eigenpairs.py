@@ -1,7 +1,7 @@
-"""Enclosures of the simple eigenvalues and eigenvectors of a symmetric ball matrix.
+"""Enclosures of the eigenvalues and eigenvectors of a symmetric ball matrix.
 
 Approximations come first, from Lanczos and QL on midpoints (FLINT's general solver is far slower here). Nothing rests
-on them: the residuals alone certify the result.
+on them: residuals and signs alone certify the result.
 """
 
 from __future__ import annotations
@@ -18,8 +18,8 @@ _ZERO, _ONE = arb(0), arb(1)
 _MOST_SWEEPS = 60
 
 
-def isolate(matrix: arb_mat, zeros: int) -> list[tuple[arb, list[arb]]]:
-    """The eigenvalues, descending, but for so many exact zeros; each with a unit eigenvector.
+def isolate(matrix: arb_mat, zeros: int, allows_clusters: bool = False) -> list[tuple[arb, list[arb] | None]]:
+    """The eigenvalues, descending, but for so many exact zeros; each with a unit eigenvector, unless in a cluster.
 
     An eigenvalue lies within the residual of each approximate pair. If those intervals are disjoint they hold one each,
     and a vector is within √2 times its residual over the gap of the true one.
@@ -27,25 +27,64 @@ def isolate(matrix: arb_mat, zeros: int) -> list[tuple[arb, list[arb]]]:
     if not all(x.is_finite() for x in matrix.entries()):
         raise Imprecise
     basis, diagonal, beside = _tridiagonal(matrix.mid())
-    guesses = sorted(sorted(_eigenvalues(diagonal, beside), key=abs)[zeros:], reverse=True)
+    everything = sorted(_eigenvalues(diagonal, beside), reverse=True)
+    kept = sorted(sorted(range(len(everything)), key=lambda k: abs(everything[k]))[zeros:])
+    guesses = [everything[k] for k in kept]
     if not guesses:
         return []
     vectors = (arb_mat([_eigenvector(diagonal, beside, guess) for guess in guesses]) * basis).mid()
     residuals, units = [], []
     for guess, vector, image in zip(guesses, vectors.tolist(), (vectors * matrix).tolist()):
-        length = dot(vector, vector).sqrt()
-        misses = [(x - guess * y).abs_upper() for x, y in zip(image, vector)]
-        residuals.append((dot(misses, misses).sqrt() / length).abs_upper())
+        length = _norm(vector)
+        residuals.append((_norm([(x - guess * y).abs_upper() for x, y in zip(image, vector)]) / length).abs_upper())
         units.append([x / length for x in vector])
     values = [guess + arb(0, residual) for guess, residual in zip(guesses, residuals)]
-    pairs = []
+    if allows_clusters:
+        counted = _counted(matrix, basis, diagonal, beside, everything)
+        values = [counted[k].union(value) for k, value in zip(kept, values)]
+    pairs: list[tuple[arb, list[arb] | None]] = []
     for k, value in enumerate(values):
         neighbours = [*values[max(k - 1, 0) : k], *values[k + 1 : k + 2], *[_ZERO] * bool(zeros)]
-        if not value.is_finite() or any(map(value.overlaps, neighbours)):
+        is_clustered = any(map(value.overlaps, neighbours))
+        if not value.is_finite() or (zeros and value.contains(0)) or (is_clustered and not allows_clusters):
             raise Imprecise("two eigenvalues may be equal")
         error = sum((abs(2 * residuals[k] / (guesses[k] - other)) for other in neighbours), _ZERO)
-        pairs.append((value, [x + arb(0, error) for x in units[k]]))
+        pairs.append((value, None if is_clustered else [x + arb(0, error) for x in units[k]]))
     return pairs
+
+
+def _norm(entries: list[arb]) -> arb:
+    return dot(entries, entries).sqrt()
+
+
+def _counted(matrix: arb_mat, basis: arb_mat, diagonal: list[arb], beside: list[arb], guesses: list[arb]) -> list[arb]:
+    """Every eigenvalue, descending, however close they lie.
+
+    The signs of pivots count those of the tridiagonal matrix. The theorems of Weyl and Ostrowski bound what changes
+    because the basis neither quite gives that matrix nor is quite orthonormal.
+    """
+    side = len(diagonal)
+    misfit, skew = basis * matrix * basis.transpose(), basis * basis.transpose()
+    for k in range(side):
+        misfit[k, k] -= diagonal[k]
+        skew[k, k] -= 1
+        if k:
+            misfit[k, k - 1] -= beside[k - 1]
+            misfit[k - 1, k] -= beside[k - 1]
+    shift, stretch = (_norm([x.abs_upper() for x in part.entries()]) for part in (misfit, skew))
+    reach = (max(map(abs, guesses)) * arb(2) ** (-ctx.prec // 2)).mid()
+
+    def count_above(point: arb) -> int:
+        pivots = [diagonal[0] - point]
+        for x, y in zip(diagonal[1:], beside):
+            pivots.append(x - point - y * y / pivots[-1])
+        if any(pivot.contains(0) for pivot in pivots):
+            raise Imprecise
+        return sum(pivot > 0 for pivot in pivots)
+
+    if not all(count_above(guess + reach) <= k < count_above(guess - reach) for k, guess in enumerate(guesses)):
+        raise Imprecise
+    return [(guess + arb(0, reach + shift)) / arb(1, stretch) for guess in guesses]
 
 
 def _tridiagonal(matrix: arb_mat) -> tuple[arb_mat, list[arb], list[arb]]:

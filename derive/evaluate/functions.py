@@ -279,6 +279,14 @@ def whole_number(x: Number, what: str) -> int:
     return int(x.p)
 
 
+ARITHMETIC: dict[str, Callable[..., Number]] = {
+    "add": operator.add,
+    "sub": operator.sub,
+    "neg": operator.neg,
+    "mul": operator.mul,
+    "div": divide,
+    "pow": power,
+}
 FUNCTIONS: dict[str, Callable[..., Number]] = {
     "exp": _exp,
     "log": partial(_logarithm, "log", None),

@@ -6,13 +6,13 @@ from functools import cached_property
 
 from flint import fmpq
 
-from derive.evaluate import bounds
 from derive.evaluate.matrices import check_entries
 from derive.evaluate.orbit import Orbit
 from derive.evaluate.reals import ball_at
 from derive.evaluate.scope import Scope
 from derive.evaluate.stepping import State, Stepper
 from derive.evaluate.value import BALL, FORMULA, RATIONAL, Value
+from derive.language import limits
 from derive.language.errors import TooLarge
 from derive.language.tree import Node
 
@@ -79,8 +79,8 @@ class Trajectory:
         if kind == RATIONAL:
             return any(cell.height_bits() > _EXACT_BITS for value in state for cell in value.cells)
         if kind == FORMULA:
-            if self.steps > bounds.FORMULA_STEPS:
-                raise TooLarge(f"too many steps for a formula in symbols: the limit is {bounds.FORMULA_STEPS:,}")
+            if self.steps > limits.FORMULA_STEPS:
+                raise TooLarge(f"too many steps for a formula in symbols: the limit is {limits.FORMULA_STEPS:,}")
             return False
         is_long = any(type(x) is fmpq and x.height_bits() > _EXACT_BITS for value in state for x in value.cells)
         return is_long or self._stepper.count > _EXACT_STEPS or done * self._stepper.work > _EXACT_WORK

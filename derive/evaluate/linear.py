@@ -134,7 +134,10 @@ class _Solution(Block):
             self._symmetries[column] = {}
             with suppress(Unsettled):
                 self._symmetries[column] = self._symmetry(column)
-        return self._symmetries[column].get(row)
+        if row in self._symmetries[column]:
+            return self._symmetries[column][row]
+        is_suspect = self.a.rows <= 2 * _MOST_EXPANDED_SIDE and self.ball(position).contains(0)
+        return self._eliminated.cells[position] if is_suspect else None
 
     def _symmetry(self, column: int) -> dict[int, Number]:
         """Guesses a rational flat that holds the solution. It does, if the matrix keeps the flat's directions among

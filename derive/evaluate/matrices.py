@@ -10,7 +10,6 @@ from operator import mul
 
 from flint import arb, arb_mat, arb_poly, fmpq, fmpq_mat, fmpz_mat
 
-from derive.evaluate import bounds
 from derive.evaluate.functions import EXACT_BITS, bounded
 from derive.evaluate.reals import ONE, ZERO, Block, Number, dot, total
 from derive.evaluate.slopes import Slope
@@ -139,7 +138,7 @@ def _product(a: Value, b: Value, kind: int) -> Value:
     work = a.rows * a.cols * b.cols
     if work > _BY_HAND.get(kind, 0):
         check_entries(a.rows, b.cols)
-        if work * _COSTS[kind] > bounds.MULTIPLICATIONS:
+        if work * _COSTS[kind] > limits.MULTIPLICATIONS:
             raise TooLarge(f"the product of a {size(a)} and a {size(b)} matrix is past the limit of exact arithmetic")
         if kind == RATIONAL:
             return Packed(a.packed * b.packed)

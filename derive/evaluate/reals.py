@@ -15,8 +15,9 @@ from typing import Any, NamedTuple
 
 from flint import arb, ctx, fmpq
 
-from derive.evaluate import balls, bounds
+from derive.evaluate import balls
 from derive.evaluate.balls import Imprecise, working_precision
+from derive.language import limits
 from derive.language.errors import Unsettled
 from derive.language.tree import Node
 from derive.language.unparse import brief
@@ -24,7 +25,7 @@ from derive.language.unparse import brief
 Number = Any
 ZERO, ONE, TWO, HALF = fmpq(0), fmpq(1), fmpq(2), fmpq(1, 2)
 FIRST_BITS = 128
-MOST_BITS = bounds.PRECISION_BITS
+MOST_BITS = limits.PRECISION_BITS
 
 # What keeps a Real from being one number.
 HAS_SYMBOL, HAS_KINK = 1, 2

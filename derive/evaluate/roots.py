@@ -16,6 +16,7 @@ from derive.language import build
 from derive.language.tree import Node
 
 _MOST_WRITTEN_BITS = 100
+_MOST_ISOLATING_BITS = 4096
 _KNOWN_ROOTS: WeakValueDictionary[tuple[fmpq, ...], Roots] = WeakValueDictionary()
 
 
@@ -92,6 +93,7 @@ class Roots(Block):
         self.polynomial: Sequence[Number] = monic
         self.is_rational = all(type(part) is fmpq for part in monic)
         self.is_writable = self.is_rational and all(part.height_bits() <= _MOST_WRITTEN_BITS for part in monic)
+        self.most_bits = MOST_BITS if self.is_rational else _MOST_ISOLATING_BITS
         self.count = len(self.enclose()) if self.is_rational else len(monic) - 1
         # How a sheet would say each root, where there is a better way than by its polynomial.
         self.spellings: dict[int, Node] = {}

@@ -8,7 +8,7 @@ from functools import partial
 
 from flint import arb, fmpq
 
-from derive.evaluate import bounds, eigen, elimination, functions, iteration, linear, matrices, symbols
+from derive.evaluate import eigen, elimination, functions, iteration, linear, matrices, symbols
 from derive.evaluate.arranging import combined, folded, indexed, side_length, span_vector, stacked
 from derive.evaluate.balls import Imprecise
 from derive.evaluate.functions import FUNCTIONS
@@ -16,7 +16,7 @@ from derive.evaluate.matrices import size
 from derive.evaluate.reals import ONE, PI, TWO, ZERO, Number, Symbolic, total
 from derive.evaluate.scope import Rule, Scope
 from derive.evaluate.value import BALL, RATIONAL, SLOPE, Packed, Value, scalar
-from derive.language import build
+from derive.language import build, limits
 from derive.language.errors import SheetError, TooLarge, Undefined
 from derive.language.tree import DERIVATIVES, Node
 from derive.language.unparse import brief
@@ -132,7 +132,7 @@ def _matmul(scope: Scope, node: Node) -> Value:
 
 def _factorised(scope: Scope, node: Node) -> Value:
     """The operand of an inverse or its kin. One that is known to be too large is refused before it is worked out."""
-    most = bounds.EIGENVALUE_SIDE if node.op.startswith("eigen") else bounds.FACTORISED_SIDE
+    most = limits.EIGENVALUE_SIDE if node.op.startswith("eigen") else limits.FACTORISED_SIDE
 
     def check(rows: int, cols: int) -> None:
         if min(rows, cols) > most:

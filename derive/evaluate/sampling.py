@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Callable
 from contextlib import suppress
 from random import Random
@@ -16,12 +15,7 @@ from derive.language.errors import SheetError
 _POINTS = 12
 _RULES: dict[str, Callable[..., Number]] = {
     **functions.FUNCTIONS,
-    "add": operator.add,
-    "sub": operator.sub,
-    "mul": operator.mul,
-    "neg": operator.neg,
-    "div": functions.divide,
-    "pow": functions.power,
+    **functions.ARITHMETIC,
     "sum": lambda *terms: total(terms),
 }
 

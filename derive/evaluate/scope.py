@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary, proxy
 
 from flint import fmpq
 
-from derive.evaluate import bounds, functions, signs
+from derive.evaluate import functions, signs
 from derive.evaluate.value import RATIONAL, Value
 from derive.language import limits, progress
 from derive.language.errors import SheetError, TooLarge, Undefined
@@ -184,8 +184,8 @@ class Scope:
         steps, terms = (self.steps * count, self.terms) if is_iteration else (self.steps, self.terms * count)
         if steps > limits.STEPS:
             raise TooLarge(f"too many steps: the limit is {limits.STEPS:,}, with those of nested iterations")
-        if terms > limits.ENTRIES or steps * terms > bounds.ITERATION_WORK:
-            limit = f"{limits.ENTRIES:,}" if terms > limits.ENTRIES else f"{bounds.ITERATION_WORK:,} over all steps"
+        if terms > limits.ENTRIES or steps * terms > limits.ITERATION_WORK:
+            limit = f"{limits.ENTRIES:,}" if terms > limits.ENTRIES else f"{limits.ITERATION_WORK:,} over all steps"
             raise TooLarge(f"too many terms: the limit is {limit}, with those of nested sums and lists")
         bit = self.reads.bit(index)
         is_filtered = condition.op != "number" or not condition.value

@@ -12,12 +12,13 @@ from typing import NamedTuple
 from derive.evaluate import functions, matrices, signs
 from derive.evaluate.characteristic import Factors, characteristic_factors
 from derive.evaluate.frames import Frame
-from derive.evaluate.reals import ONE, ZERO, Number, Real, dot
+from derive.evaluate.reals import ONE, ZERO, Number, Real, ball_at, dot
 from derive.evaluate.roots import roots_of
 from derive.evaluate.value import RATIONAL, REAL, Value
 from derive.language import build
 
 Vector = Sequence[Number]
+_ISOLATING_BITS = 1024
 
 
 class Eigenspace(NamedTuple):
@@ -53,6 +54,9 @@ def exact_spectrum(matrix: Value) -> Spectrum | None:
         return None
     projections = _Projections(matrix, factors)
     roots = [(root, count) for monic, count in factors for root in reversed(roots_of(monic))]
+    # Square roots among the entries can hide a repeated factor, whose roots then never come apart.
+    if matrix.kind == REAL and not all(ball_at(root, _ISOLATING_BITS).is_finite() for root, _ in roots):
+        return None
     # The roots of one factor are in order already, even if they are formulas.
     if len(factors) > 1:
         roots.sort(key=lambda root: signs.ascending(-root[0]))

@@ -7,13 +7,13 @@ from itertools import islice
 
 from flint import arb, fmpq
 
-from derive.evaluate import bounds, signs
+from derive.evaluate import signs
 from derive.evaluate.balls import magnitude
 from derive.evaluate.matrices import size
 from derive.evaluate.reals import HAS_KINK, Number, Real, ball
 from derive.evaluate.scope import Scope
 from derive.evaluate.value import FORMULA, Value
-from derive.language import build
+from derive.language import build, limits
 from derive.language.errors import TooLarge, Undefined
 from derive.language.tree import Node
 
@@ -78,9 +78,9 @@ class Stepper:
         for node, value in list(scope.cache.items()):
             inner = scope.get(node.args[0]).cols if node.op == "matmul" else 0
             self.work += value.rows * value.cols * (1 + inner // _PRODUCTS_PER_ENTRY)
-        if self.work * self.whole_count * self.scope.steps > bounds.ITERATION_WORK:
+        if self.work * self.whole_count * self.scope.steps > limits.ITERATION_WORK:
             raise TooLarge(
-                f"the iteration is too large: its steps work out more than {bounds.ITERATION_WORK:,} entries in all, "
+                f"the iteration is too large: its steps work out more than {limits.ITERATION_WORK:,} entries in all, "
                 "which is the limit; --numpy is faster"
             )
 

@@ -6,6 +6,7 @@ import pytest
 
 from derive.evaluate import matrices
 from derive.evaluate.mirror import is_mirrored
+from derive.language.errors import Unsettled
 from tests.evaluate.sheets import digits, exact, opened, rounded, typed, value
 
 
@@ -188,3 +189,16 @@ def test_a_heavy_rational_inverse_is_enclosed():
     a = mpmath.matrix([[1 / (i + j + mpmath.mpf("1e-20")) + (i == j) for j in range(1, 41)] for i in range(1, 41)])
     assert value("inv(A)", givens).fractions() is None
     assert digits("inv(A)[:, 1]", givens) == rounded(flat(mpmath.lu_solve(a, mpmath.eye(40)[:, 0])))
+
+
+def test_eigenvalues_that_cannot_be_told_apart_still_get_their_digits():
+    points = [
+        (r * mpmath.cospi(mpmath.mpf(j) / 5), r * mpmath.sinpi(mpmath.mpf(j) / 5)) for r in (1, 3) for j in range(10)
+    ]
+    gram = mpmath.matrix([[mpmath.exp(-((a - c) ** 2 + (b - d) ** 2) / 4) for a, b in points] for c, d in points])
+    values, vectors = eigenpairs(gram)
+    givens = "use gram | k(u, v) = exp(-norm(u - v)^2/4)"
+    givens += " | A = vcat([[r*cos(pi*j/5), r*sin(pi*j/5)]] for r in [1, 3], j in 0..9)"
+    assert digits("vcat(eigenvalues(K), eigenvectors(K)[:, 1])", givens) == rounded(values + vectors[::20])
+    with pytest.raises(Unsettled, match="too close to another"):
+        digits("eigenvectors(K)[:, 2]", givens)

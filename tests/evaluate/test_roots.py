@@ -18,7 +18,7 @@ def test_real_roots_are_distinct_and_ascending():
 
 def test_a_root_reads_back():
     written = exact("solve(x^3 + x + 1 = 0, x)", "x : real")
-    assert digits(written, "xi : real") == rounded([mpmath.findroot(lambda x: x**3 + x + 1, -1)])
+    assert digits(written) == rounded([mpmath.findroot(lambda x: x**3 + x + 1, -1)])
 
 
 def test_an_enclosed_value_knows_its_equation():
