@@ -196,7 +196,7 @@ def _examine(derived: Derived, fit: Derived, claim: Claim, link: int, allowance:
 
     if proof := _separator(trials[0]) if claim.kind == "separable" else find_proof(derived, claim, link):
         is_inhabited = _Inhabitation(trials[0], proof)
-        counterexample = searches[0].second_look() or (None if is_inhabited() else searches[0].until(is_inhabited))
+        counterexample = None if is_inhabited() else searches[0].until(is_inhabited)
         return _Finding(trials, proof, counterexample, is_inhabited())
     for search in searches if allowance else ():
         if counterexample := search.thorough(allowance * 3 // 4 if search is searches[0] else allowance // 4):

@@ -7,7 +7,7 @@ from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from derive.language.errors import SheetError, TooLarge
-from derive.language.latex import derivatives, forms, functions, loops, names, scripts, symbols
+from derive.language.latex import derivatives, forms, functions, loops, names, scripts, statements, symbols
 from derive.language.latex.pieces import Piece, contents, split
 from derive.language.syntax import Syntax
 
@@ -88,6 +88,8 @@ def _bracket(reader: Grammar) -> Syntax:
     inside = reader.enclosed()
     if first.text == "[" and reader.sees("_") and any(part.text in ("=", "∈") for part in _flat(reader.peek(1))):
         return loops.comprehension(reader, inside, first)
+    if special := statements.bracketed(reader, inside, first):
+        return special
     if len(inside) == 1 and inside[0].kind == "matrix":
         return reader.whole(inside)
     rows = [split(row, ",") for row in split(inside, ";")]

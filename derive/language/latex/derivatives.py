@@ -85,6 +85,8 @@ def partial(reader: Grammar) -> Syntax:
 
 def _derivative(reader: Grammar, value: Syntax, typed: list[Syntax], order: int, first: Piece) -> Syntax:
     place = reader.place(first)
+    if value.kind == "name" and reader.lexicon.functions.get(value.text) == 1:
+        value = forms.call(value.text, typed[0].args[0] if _power(typed[0]) else typed[0], place=value.place)
     if order == 1 and len(typed) == 1 and _power(typed[0]) == 2:
         # By σ², where only σ is a name: the chain rule.
         root = typed[0].args[0]
@@ -171,6 +173,8 @@ def nabla(reader: Grammar) -> Syntax:
         raise reader.error("\\nabla is a gradient and \\nabla^2 a Hessian; there is no other power", order)
     function, start = "hessian" if order else "grad", reader.peek()
     variable = reader.whole(contents(subscript)) if subscript else None
+    if variable and reader.lexicon.functions.get(start.text) == 1 and reader.peek(1).text not in ("(", "[", "_", "'"):
+        return forms.call(function, forms.call(reader.take().text, variable, place=reader.place(start)), variable)
     head = reader.bare_factor() if start.kind in ("letter", "word") or variable is None else None
     is_named = head is not None and reader.shape(head).is_scalar and _is_objective(reader, head)
     if variable is None:
@@ -238,6 +242,22 @@ def variables_of(reader: Grammar, value: Syntax) -> list[Syntax]:
     found = [forms.name(name, value.place) for name in read if name.isidentifier() and not vocabulary.reads(name)]
     sizes = {atom.name for name in found for atom in vocabulary.node(name).shape.atoms}
     return [name for name in found if name.text not in sizes]
+
+
+def of_one_variable(reader: Grammar, name: Syntax) -> Syntax:
+    """z' and z'(u), where the number z is defined from one other number. Otherwise the name, and nothing is taken."""
+    variables = variables_of(reader, name) if reader.sees("'") and reader.shape(name).is_scalar else []
+    if len(variables) != 1 or variables[0].text == name.text or not reader.shape(variables[0]).is_scalar:
+        return name
+    while reader.accept("'"):
+        name = forms.call("diff", name, variables[0])
+    if [reader.peek(ahead).text for ahead in range(3)] == ["(", variables[0].text, ")"]:
+        reader.position += 3
+    elif reader.sees("("):
+        first = reader.peek()
+        reader.enclosed()
+        raise reader.ambiguous(first, "a factor", "the point of the derivative", "write \\cdot, or |_{u = …}")
+    return name
 
 
 def primed(reader: Grammar, value: Syntax, order: int, first: Piece) -> Syntax:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from derive.language.checker.functions import is_built_in
-from derive.language.latex import derivatives, forms, loops, scripts
+from derive.language.latex import derivatives, forms, loops, scripts, statements
 from derive.language.latex.layout import RELATIONS
 from derive.language.latex.pieces import Piece, contents, split
 from derive.language.syntax import Syntax
@@ -34,8 +34,12 @@ def built_in(reader: Grammar, word: str, first: Piece, subscript: Piece | None) 
         function, subscript = function + reader.take().text, scripts.script(reader, "_")
     if word == "sigma" and (subscript or not _sees_arguments(reader)):
         raise reader.error("sigma is not defined; declare it, or write \\sigma(u) for the logistic function", first)
+    if function in ("iterate", "iterates"):
+        return statements.iteration(reader, function, first)
     if subscript is None:
         return applied(reader, function, first)
+    if function == "solve" and reader.sees("("):
+        return statements.solved(reader, function, contents(subscript), reader.enclosed())
     if function in _OVER_INDICES or function in ("argmin", "argmax"):
         return loops.ranged(reader, function, first, subscript)
     if function != "log":

@@ -32,6 +32,8 @@ class Grammar(Stream):
         self.free: dict[str, Piece] = {}
         # The indices of the sums that ended in the terms so far, so that one that has slipped out is noticed.
         self.closed: list[str] = []
+        # The upper limit of each open sum, as typed.
+        self.last_index: dict[str, Sequence[Piece]] = {}
         self.in_subscript = False
         # The names that the formula writes as functions of their variables, as in L(w).
         self.applied: dict[str, list[Syntax]] = {}
@@ -49,11 +51,14 @@ class Grammar(Stream):
         return self.shapes.of(syntax, self.indices)
 
     @contextmanager
-    def binding(self, indices: Sequence[str]) -> Iterator[None]:
+    def binding(self, indices: Sequence[str], batches: Sequence[str] = ()) -> Iterator[None]:
+        """`batches` are those of the indices that are vectors."""
+        outside, self.shapes.batches = self.shapes.batches, [*self.shapes.batches, *batches]
         self.bound += indices
         try:
             yield
         finally:
+            self.shapes.batches = outside
             del self.bound[len(self.bound) - len(indices) :]
 
     def whole(self, pieces: Sequence[Piece]) -> Syntax:
@@ -95,8 +100,9 @@ class Grammar(Stream):
 
     def sum(self) -> Syntax:
         first, outside = self.peek(), len(self.closed)
-        left = self.term()
+        left, count = self.term(), 1
         while self.sees("+", "-"):
+            count = self._one_more(count)
             sign, closed = self.take(), self.closed[outside:]
             right = self.term()
             for index in closed:
@@ -110,8 +116,9 @@ class Grammar(Stream):
 
     def term(self) -> Syntax:
         first = self.peek()
-        left = forms.product(self.run())
+        left, count = forms.product(self.run()), 1
         while self.sees(*_PRODUCTS):
+            count = self._one_more(count)
             sign, start = self.take(), self.peek()
             factors = self.run()
             if sign.text == "/" and len(factors) > 1:
@@ -142,6 +149,7 @@ class Grammar(Stream):
             signs.append(self.take())
         factors = [self.factor()]
         while self.starts_factor():
+            self._one_more(len(factors) + len(signs))
             factors.append(self.next_factor())
         for sign in reversed(signs):
             factors[0] = Syntax("unary", self.place(sign), "-", (factors[0],)) if sign.text == "-" else factors[0]
@@ -185,6 +193,11 @@ class Grammar(Stream):
             return atoms.atom(self)
         finally:
             self.depth -= 1
+
+    def _one_more(self, count: int) -> int:
+        if count >= limits.EXPRESSION_DEPTH:
+            raise self._too_large(f"too many operations in a row; the limit is {limits.EXPRESSION_DEPTH:,}")
+        return count + 1
 
     def _too_large(self, message: str) -> SheetError:
         return TooLarge(message, self.place(self.peek()))

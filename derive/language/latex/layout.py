@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
-from derive.language.latex.pieces import Piece, Source, spelling
+from derive.language import limits
+from derive.language.errors import TooLarge
+from derive.language.latex.pieces import CLOSERS, OPENERS, Piece, Source, spelling
 
 RELATIONS = {"=": "=", "≤": "<=", "≥": ">=", "<": "<", ">": ">", "≠": "!="}
 _JOINS = frozenset({*RELATIONS, "+", "-", "⋅", "×", "⊙", "/"})
@@ -32,8 +34,11 @@ def one_line(found: Sequence[Piece], source: Source) -> list[Piece]:
 
 
 def _without_remark(row: list[Piece], source: Source) -> list[Piece]:
-    for position, piece in enumerate(row):
-        if piece.kind != "word" or not position:
+    depths = accumulate((piece.text in OPENERS) - (piece.text in CLOSERS) for piece in row)
+    for position, (piece, depth) in enumerate(zip(row, depths)):
+        if depth > limits.BRACKET_DEPTH:
+            raise TooLarge(f"brackets are nested more than {limits.BRACKET_DEPTH} deep", source.locate(piece.start))
+        if piece.kind != "word" or not position or depth > (row[position - 1].text == "("):
             continue
         if _CONDITION.match(piece.text):
             raise source.error("a condition can't stand in the formula; put it on an `assume` line", piece.start)

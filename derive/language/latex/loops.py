@@ -9,7 +9,7 @@ from derive.language import build
 from derive.language.errors import SheetError
 from derive.language.latex import forms, scripts
 from derive.language.latex.layout import RELATIONS
-from derive.language.latex.pieces import Piece, contents, split
+from derive.language.latex.pieces import Piece, contents, split, stacked
 from derive.language.latex.shapes import size_syntax
 from derive.language.syntax import Syntax
 from derive.language.unparse import unparse
@@ -90,9 +90,16 @@ def _looped(
         raise reader.error("there is one upper limit, or one for each index", above or below)
     ranges = [entry._replace(high=entry.high or high) for entry, high in zip(ranges, highs * len(ranges))]
     indices = [entry.letter.text for entry in ranges]
+    outside = reader.last_index
+    reader.last_index = outside | {entry.letter.text: entry.high for entry in ranges}
     with reader.binding(indices):
+        batches = [
+            entry.letter.text for entry in ranges if entry.members and holds_vectors(members(reader, entry.members))
+        ]
+    with reader.binding(indices, batches):
         body = read_body()
         conditions = [reader.whole(condition) for condition in filters]
+    reader.last_index = outside
     clauses = []
     for position, entry in enumerate(ranges):
         with reader.binding(indices[:position]):
@@ -105,9 +112,7 @@ def _looped(
 
 
 def _ranges(reader: Grammar, below: Piece) -> tuple[list[_Range], list[list[Piece]]]:
-    parts = contents(below)
-    if len(parts) == 2 and parts[0].text == r"\substack":
-        parts = contents(parts[1])
+    parts = stacked(contents(below))
     ranges: list[_Range] = []
     filters: list[list[Piece]] = []
     # In i, j = 1 the letters before the comma share the range that follows.
@@ -146,20 +151,43 @@ def _new_indices(reader: Grammar, condition: list[Piece], taken: list[str]) -> l
     ]
 
 
+def members(reader: Grammar, pieces: Sequence[Piece]) -> Syntax:
+    """What stands after ∈: a list, a list of lists, [n] for 1 to n, or a vector."""
+    place = reader.place(pieces[0])
+    entries = _listed(pieces)
+    if entries is None:
+        return reader.whole(pieces)
+    if len(entries) == 3 and [piece.text for piece in entries[1]] in (["…"], ["⋯"]):
+        return forms.binary("..", reader.whole(entries[0]), reader.whole(entries[2]))
+    if len(entries) == 1 and pieces[0].text == "[" and entries[0][0].kind == "letter":
+        return forms.binary("..", forms.number("1", place), reader.whole(entries[0]))
+    if not any(map(_listed, entries)):
+        return forms.listed([reader.whole(entry) for entry in entries], place)
+    groups = [
+        members(reader, entry) if _listed(entry) else forms.listed([reader.whole(entry)], place) for entry in entries
+    ]
+    return forms.listed(groups, place)
+
+
+def _listed(pieces: Sequence[Piece]) -> list[list[Piece]] | None:
+    entries = split(pieces[1:-1], ",")
+    return (
+        entries
+        if len(pieces) > 2 and (pieces[0].text, pieces[-1].text) in (("[", "]"), ("{", "}")) and all(entries)
+        else None
+    )
+
+
+def holds_vectors(source: Syntax) -> bool:
+    """Whether an index that runs over the source is a batch of indices."""
+    is_nested = source.kind == "list" and (source.args[0].kind == "list" or source.args[0].text == "..")
+    return is_nested or (source.kind, source.text) == ("call", "batches")
+
+
 def _source(reader: Grammar, entry: _Range, body: Syntax, indices: list[str], first: Piece) -> Syntax:
     place = reader.place(entry.letter)
     if entry.members:
-        is_first_few = entry.members[0].text == "[" and len(split(entry.members[1:-1], ",")) == 1
-        outside, reader.in_subscript = reader.in_subscript, entry.members[0].text in "[("
-        members = reader.whole(entry.members)
-        reader.in_subscript = outside
-        if is_first_few:
-            return forms.binary("..", forms.number("1", place), members)
-        return (
-            forms.listed([members], place)
-            if entry.members[0].text == "{" and reader.shape(members).is_scalar
-            else members
-        )
+        return members(reader, entry.members)
     low = reader.whole(entry.low) if entry.low else forms.number("1", place)
     if entry.high:
         return forms.binary("..", low, reader.whole(entry.high))
@@ -170,6 +198,8 @@ def _source(reader: Grammar, entry: _Range, body: Syntax, indices: list[str], fi
 def length_of(reader: Grammar, index: Piece, body: Syntax, first: Piece) -> Syntax:
     """How far an index with no upper limit runs: the length of what it picks from."""
     sizes = reader.shapes.ranges(index.text, body, reader.indices)
+    if not sizes and body.kind == "index" and len(body.args) == 2 and not forms.mentions(body.args[0], index.text):
+        return forms.call("rows", body.args[0])
     if not sizes:
         raise reader.error(
             f"nothing shows how far {index.text} runs; write its limits, as in \\sum_{{{index.text}=1}}^n", index

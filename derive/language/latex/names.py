@@ -121,6 +121,8 @@ def _named(reader: Grammar, name: str, first: Piece, subscript: Piece | None) ->
     place = reader.place(first)
     if name in reader.lexicon.functions and name not in reader.lexicon.values:
         return _function_value(reader, name, first, subscript)
+    if (slope := derivatives.of_one_variable(reader, forms.name(name, place))).kind == "call":
+        return slope
     result = _at_its_arguments(reader, forms.name(name, place), first)
     if numbering := _numbering(reader, is_scalar=reader.sees("^") and reader.shape(result).is_scalar):
         result = scripts.subscripted(reader, result, numbering, first)
@@ -254,5 +256,8 @@ def _subscripted_convention(reader: Grammar, stem: str, subscript: Piece, first:
         return None
     if len(selectors := scripts.selectors(reader, subscript, 2)) == 2:
         return forms.indexed(whole, selectors)
+    shape, last = reader.shape(whole), reader.last_index.get(selectors[0].text)
+    if last and shape.rows != shape.cols == build.to_size(reader.shapes.node(reader.whole(last), reader.indices)):
+        return forms.indexed(whole, [Syntax("all", place), selectors[0]])
     mend = f"define it, as in {stem}(i) = {capital}[:, i]"
     raise reader.ambiguous(first, f"a column of {capital}", f"a row of {capital}", mend)

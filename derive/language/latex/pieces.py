@@ -245,6 +245,11 @@ def contents(piece: Piece) -> tuple[Piece, ...]:
     return piece.parts if piece.kind == "group" else (piece,)
 
 
+def stacked(found: Sequence[Piece]) -> Sequence[Piece]:
+    """The lines of a \\substack, with their line breaks; any other pieces as they are."""
+    return contents(found[1]) if len(found) == 2 and found[0].text == r"\substack" else found
+
+
 def spelling(found: Sequence[Piece]) -> tuple[object, ...]:
     """Equal for pieces that say the same, wherever they stand."""
     return tuple((piece.text, spelling(piece.parts)) for piece in found)

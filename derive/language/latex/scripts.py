@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from derive.language.latex import forms
-from derive.language.latex.pieces import Piece, contents, split
+from derive.language.latex.pieces import Piece, contents, split, stacked
 from derive.language.syntax import Syntax
 from derive.language.tree import DERIVATIVES
 
@@ -104,6 +104,8 @@ def raised(reader: Grammar, base: Syntax, superscript: Piece, first: Piece) -> S
         if _is_matrix_entry(reader, base):
             return forms.indexed(forms.transposed(base.args[0]), base.args[1:])
         return forms.transposed(forms.call("inv", base) if len(parts) == 2 else base)
+    if texts == ["t"] and "t" not in (*reader.lexicon.values, *reader.indices):
+        return forms.transposed(base)
     if texts[:1] == ["⊙"]:
         return forms.binary(".^", base, reader.whole(parts[1:]), place)
     if texts == ["*"]:
@@ -142,7 +144,7 @@ def _transposes(reader: Grammar, base: Syntax, mark: Piece, first: Piece) -> boo
 
 def sees_evaluation(reader: Grammar) -> bool:
     is_bar = reader.sees("|") and reader.peek().side >= 0 and reader.peek(1).text == "_"
-    return is_bar and (not reader.bar or any(part.text == "=" for part in reader.peek(2).parts))
+    return is_bar and (not reader.bar or any(part.text == "=" for part in stacked(reader.peek(2).parts)))
 
 
 def evaluated(reader: Grammar, value: Syntax) -> Syntax:
@@ -150,7 +152,7 @@ def evaluated(reader: Grammar, value: Syntax) -> Syntax:
     while sees_evaluation(reader):
         first = reader.take()
         reader.take()
-        bindings = [reader.whole(stretch) for stretch in split(contents(reader.take()), ",")]
+        bindings = [reader.whole(stretch) for stretch in split(stacked(contents(reader.take())), ",", "\\\\")]
         if len(bindings) == 1 and bindings[0].kind != "chain" and value.kind == "call" and value.text in DERIVATIVES:
             bindings = [forms.compared("=", value.args[1], bindings[0])]
         value = with_scripts(reader, forms.call("at", value, *bindings), first)

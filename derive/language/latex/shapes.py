@@ -43,6 +43,8 @@ class Shapes:
         # What each gap is known to equal; itself while nothing is known.
         self.gaps: list[Extent] = []
         self.mends: list[str] = []
+        # The indices in scope that are vectors.
+        self.batches: list[str] = []
         # Keyed by identity, as hashing a syntax walks all of it; the syntax is kept so that its identity is.
         self.known: dict[int, tuple[Syntax, Outline]] = {}
 
@@ -58,7 +60,19 @@ class Shapes:
         return Outline(*map(self._resolved, self.known[id(syntax)][1]))
 
     def node(self, syntax: Syntax, indices: Sequence[str]) -> Node:
-        return self.vocabulary.node(self.completed(syntax, indices), indices)
+        return self._checked(self.completed(syntax, indices), indices)
+
+    def _checked(self, syntax: Syntax, indices: Sequence[str]) -> Node:
+        """The vocabulary takes each index for a scalar, so a batch is bound by a sum, which is then taken off."""
+        for batch in self.batches:
+            one = forms.number("1", syntax.place)
+            syntax = forms.call(
+                "sum", syntax, forms.clause(batch, forms.call("batches", forms.binary("..", one, one), one))
+            )
+        node = self.vocabulary.node(syntax, indices)
+        for _ in self.batches:
+            node = node.args[2]
+        return node
 
     def completed(self, syntax: Syntax, indices: Sequence[str]) -> Syntax:
         """The syntax with a size in each gap."""
@@ -144,7 +158,7 @@ class Shapes:
             case "unary", "'":
                 return Outline(*reversed(self.of(syntax.args[0], indices)))
         if not self._has_gaps(syntax):
-            return Outline(*self.vocabulary.node(syntax, indices).shape)
+            return Outline(*self._checked(syntax, indices).shape)
         return self._with_gaps(syntax, [*indices, *(arg.text for arg in syntax.args if arg.kind == "for")])
 
     def _spread(self, outlines: Sequence[Outline]) -> Outline:
@@ -172,7 +186,7 @@ class Shapes:
         if function in ("max", "min") or (function in _SCALAR_RESULTS and not is_loop):
             return Outline(SINGLE, SINGLE)
         if all(isinstance(self._extent(part), Size) for part in syntax.walk() if part.kind == "gap"):
-            return Outline(*self.vocabulary.node(self._filled(syntax), indices).shape)
+            return Outline(*self._checked(self._filled(syntax), indices).shape)
         first = self.of(syntax.args[0], indices)
         if syntax.kind == "index":
             kept = [side if part.kind == "all" else SINGLE for side, part in zip(first, syntax.args[1:])]

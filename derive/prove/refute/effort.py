@@ -15,7 +15,7 @@ _FUNCTION_ENTRY = 25
 # A loop works out only once what does not depend on its index.
 _IN_LOOP = 0.55
 _SEARCH = 30_000
-_CUBIC = {"inv": 0.1, "det": 0.1, "rank": 0.1, "pinv": 1.0, "matpow": 0.5, "eigenvalues": 20.0, "eigenvectors": 60.0}
+_CUBIC = {"inv": 0.1, "det": 0.1, "rank": 0.1, "pinv": 1.0, "matpow": 0.5, "eigenvalues": 40.0, "eigenvectors": 160.0}
 _SEARCHES = frozenset({"argmin", "argmax", "solve", "solutions", "separator"})
 
 
@@ -51,6 +51,6 @@ class Effort:
                     step *= self._entries(source)
                 return own + step
             case "matmul":
-                own += self._entries(node) * self.dimensions(node.args[0].shape)[1] * 0.2
+                own += self._entries(node) * self.dimensions(node.args[0].shape)[1] * 0.06
         own += _CUBIC.get(node.op, 0) * self._entries(node.args[0]) ** 1.5 if node.args else 0
         return own + _SEARCH * (node.op in _SEARCHES) + sum(self._of(arg, seen) for arg in node.args)

@@ -175,7 +175,7 @@ class Separation(Goal):
 
 
 def goals(derived: Derived, claim: Claim, link: int) -> list[Goal]:
-    """The ways in which the link could fail. A point at which the first is defined shows that the claim speaks of some."""
+    """The ways in which the link could fail. The first has a value wherever the claim itself has one."""
     assumptions = tuple(condition.node for condition in derived.sheet.assumptions)
     match claim.kind:
         case "chain":

@@ -102,7 +102,7 @@ def fraction_node(value: Fraction) -> Node:
     ):
         return build.number(value)
     return build.decimal(
-        f"{digits:f}" if -7 < digits.adjusted() and value.denominator > 1 else f"{digits:e}".replace("+", "")
+        f"{digits:f}" if digits.adjusted() > -7 and value.denominator > 1 else f"{digits:e}".replace("+", "")
     )
 
 

@@ -19,7 +19,7 @@ from derive.prove.refute.trials import Counterexample
 
 _MOST_EDITS = 250
 _MOST_DECISIONS = 25
-_MOST_PROOFS = 4
+_MOST_PROOFS = 3
 _OTHER_RELATIONS = {"<": ("<=", ">"), ">": (">=", "<"), "<=": (">=",), ">=": ("<=",)}
 _CHANGES = {
     "sign": "one sign changed",
@@ -77,7 +77,8 @@ def _candidates(claim: Claim, counterexample: Counterexample) -> Iterator[Repair
     for place in editable:
         for edit in islice(edits(claim.parts[place], factors), _MOST_EDITS):
             parts = (*claim.parts[:place], edit.tree, *claim.parts[place + 1 :])
-            is_drastic = is_loose and edit.tree.free.keys() != claim.parts[place].free.keys()
+            is_negated = edit.kind == "sign" and edit.before is claim.parts[place]
+            is_drastic = is_loose and (is_negated or edit.tree.free.keys() != claim.parts[place].free.keys())
             if edit.tree not in claim.parts and not is_drastic and _fits(edit.tree):
                 yield Repair(claim._replace(parts=parts), (_CHANGES[edit.kind],))
 

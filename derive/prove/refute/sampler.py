@@ -30,8 +30,10 @@ class Sampler:
         self.generator = self.draws.generator
 
     def point(self, sizes: Mapping[str, int], *styles: str) -> Point | None:
-        """Each symbol gets one of the styles, or any if none is given. None if the sizes leave a symbol with no entries."""
+        """Each symbol gets one of the styles, or any if none is given. None if the sizes allow no trial."""
         self.trials.spend(50)
+        if self.trials.is_out_of_reach(sizes):
+            return None
         point = Point(sizes, {})
         for unknown in self.trials.unknowns:
             rows, cols = self.trials.dimensions(unknown.node.shape, sizes)

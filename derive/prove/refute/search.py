@@ -12,11 +12,10 @@ from derive.prove.refute.goals import Goal
 from derive.prove.refute.sampler import ALL_STYLES, Sampler
 from derive.prove.refute.shrink import shrunk
 from derive.prove.refute.solving import Solver
-from derive.prove.refute.trials import Counterexample, Exhausted, Found, Trials
+from derive.prove.refute.trials import FEW_ENTRIES, Counterexample, Exhausted, Found, Trials
 
 # Allowances of work, in the units of `effort`.
 GLANCE = 20_000
-SECOND_LOOK = 10_000
 THOROUGH = 900_000
 
 _FIRST_LOOKS = (
@@ -47,11 +46,8 @@ class Search:
 
     def glance(self) -> Counterexample | None:
         """A few small points, at which most mistakes show."""
-        return self._run(self._first_looks, GLANCE)
-
-    def second_look(self) -> Counterexample | None:
-        """A few more, so that a proof too has been put to the test."""
-        return self._run(self._small, SECOND_LOOK) if self.trials.unknowns or self.trials.size_names else None
+        found = self._run(self._first_looks, GLANCE)
+        return found or self._run(self._small, GLANCE // 2 if self.trials.unknowns or self.trials.size_names else 0)
 
     def thorough(self, allowance: int = THOROUGH) -> Counterexample | None:
         stages = [(self._small, 1), (self._large, 1), (self._solved, 1)]
@@ -77,7 +73,8 @@ class Search:
         return found if found or is_enough() else self._run(self._solved, THOROUGH // 3)
 
     def _run(self, stage: Callable[[], None], allowance: int) -> Counterexample | None:
-        self.trials.allowance = allowance
+        # A trial that overdrew the last stage is paid for by this one.
+        self.trials.allowance = allowance + min(self.trials.allowance, 0)
         try:
             with suppress(Exhausted):
                 stage()
@@ -98,7 +95,9 @@ class Search:
 
     def _first_looks(self) -> None:
         for lengths, style in _FIRST_LOOKS:
-            self._try(self._plan(*lengths), style)
+            # Symbols that are declared large can't be shrunk, so they start as plain as can be.
+            is_large = self.trials.entry_count(self._plan(*lengths)) > FEW_ENTRIES
+            self._try(self._plan(*lengths), "ones" if is_large and not self.trials.outcomes else style)
 
     def _random_plan(self, largest: int) -> dict[str, int]:
         generator = self.sampler.generator
@@ -150,7 +149,7 @@ class Search:
 
     def _solved(self) -> None:
         solver = Solver(self.sampler)
-        for attempt in range(12 if self.trials.unknowns else 0):
+        for attempt in range(12 if 0 < self.trials.entry_count(self._plan(3)) <= FEW_ENTRIES else 0):
             length = (1, 2, 2, 3)[attempt % 4]
             sizes = self._plan(length, length + 1) if self.has_layout else self._plan(length)
             if start := self.sampler.point(sizes, ("plain", "proper", "fractions")[attempt % 3]):

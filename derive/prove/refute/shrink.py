@@ -10,7 +10,7 @@ from fractions import Fraction
 from derive.prove.refute.points import Entry, Grid, Point, Unknown, complexity
 from derive.prove.refute.sampler import Sampler
 from derive.prove.refute.stand_ins import is_coefficient
-from derive.prove.refute.trials import Counterexample, Exhausted
+from derive.prove.refute.trials import FEW_ENTRIES, Counterexample, Exhausted
 
 _SIZE_ALLOWANCE = 300_000
 _ENTRY_ALLOWANCE = 60_000
@@ -30,6 +30,8 @@ def shrunk(counterexample: Counterexample, sampler: Sampler) -> Counterexample:
         counterexample.trials.allowance = allowance
         with suppress(Exhausted):
             stage()
+        if counterexample.trials.entry_count(shrinker.best.point.sizes) > FEW_ENTRIES:
+            break
     return shrinker.best
 
 

@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from fractions import Fraction
 from functools import cache
+from math import prod
 from typing import NamedTuple
 
 from derive.calculus.derived import Derived
 from derive.evaluate.declarations import missing_property
 from derive.language import build
-from derive.language.errors import SheetError
+from derive.language.errors import SheetError, TooLarge
 from derive.language.sheet import resolve_size
 from derive.language.tree import Node, Shape, Size
 from derive.prove.refute.effort import Effort
@@ -32,6 +33,10 @@ _COUNTING = {
     "factorial": (0,),
 }
 _LARGEST_COUNT = 1000
+_MOST_ENTRIES = 100_000
+# Up to so many, the entries of a point are worked on one by one.
+FEW_ENTRIES = 1_000
+_DEAREST_TRIAL = 1_500_000
 
 
 class Counterexample(NamedTuple):
@@ -151,6 +156,17 @@ class Trials:
                 self._costs[key] += 8 * dimensions(self.goal.parts[0].shape)[0] ** 2
         return self._costs[key]
 
+    def entry_count(self, sizes: Mapping[str, int]) -> int:
+        return sum(prod(self.dimensions(unknown.node.shape, sizes)) for unknown in self.unknowns)
+
+    def is_out_of_reach(self, sizes: Mapping[str, int]) -> bool:
+        """Whether the symbols are declared so large that even one trial would take too long."""
+        entries = self.entry_count(sizes)
+        if entries > _MOST_ENTRIES or (entries > FEW_ENTRIES and self.cost(sizes) > _DEAREST_TRIAL):
+            self.obstacle = TooLarge("the symbols were too large to try; give their sizes names, such as n")
+            return True
+        return False
+
     def _count_values(self, point: Point) -> dict[str, int]:
         return {name: round(max(map(abs, point.grids[name].fractions or [1]))) for name in self.counts}
 
@@ -158,7 +174,8 @@ class Trials:
         return all(count <= _LARGEST_COUNT for count in self._count_values(point).values())
 
     def spend(self, work: int) -> None:
-        if self.allowance <= 0:
+        """The first trial is made whatever it costs."""
+        if self.allowance <= 0 and self.outcomes:
             raise Exhausted
         self.allowance -= work
 

@@ -54,6 +54,8 @@ L(w - \eta v) \le L(w)                          :: at(L, w = w - eta*v) <= L
 \frac{\partial a}{\partial \eta^2} = 0          :: diff(a, eta)/(2*eta) = 0
 \phi'(u) = \phi(u)(1 - \phi(u))                 :: diff(phi(u), u) = phi(u)*(1 - phi(u))
 \sigma''(u) = \sigma^\prime(u)                  :: diff(diff(sigmoid(u), u), u) = diff(sigmoid(u), u)
+z' = z''(u) = \frac{d\phi}{du}                  :: diff(z, u) = diff(diff(z, u), u) = diff(phi(u), u)
+\nabla_w f = w^t A                              :: grad(f(w), w) = w'*A
 \sigma'(w) = 0                                  :: [diff(sigmoid(t), t) for t in w] = 0
 \left. \nabla_w L \right|_{w = v} = 0           :: at(grad(L, w), w = v) = 0
 \nabla L(w)|_{v} = 0                            :: at(grad(L, w), w = v) = 0
@@ -108,6 +110,11 @@ a \log z + (1-a)\log(1-z) = \mathrm{ReLU}(a)    :: a*log(z) + (1 - a)*log(1 - z)
 \underbrace{ab}_{\text{x}} \overset{!}{=} c.    :: a*b = c
 ‖Xᵀw − y‖² ≥ η·w₁                               :: norm(X'*w - y)^2 >= eta*w[1]
 [X^T \;\; \vec{1}] = 0                          :: hcat(X', ones(n)) = 0
+\{u : u^2 = 2\} = \operatorname{solve}_{\eta > 0}(\eta^2 = 2) :: solutions(u^2 = 2, u) = solve(eta^2 = 2, eta)
+(L \text{ at } w = v) = L|_{\substack{w = v \\ y = r}} :: at(L, w = v) = at(L, w = v, y = r)
+\operatorname{iterate}(a \leftarrow a + t, b \leftarrow a \text{ for } t = 1, \dots, 3 \text{ if } t \ne 2) = 0 :: iterate(a = a + t, b = a for t in 1..3 if t != 2) = 0
+\sum_{S \in [[1, 3], 2]} y_S^T y_S = \sum_{i \in [n]} y_i :: sum(y[S]'*y[S] for S in [[1, 3], [2]]) = sum(y[i] for i in 1..n)
+\operatorname{iterate}(a \leftarrow \sum_i (y_S)_i \text{ for } S \in \operatorname{batches}((1, \dots, n)^\top, 2)) = 0 :: iterate(a = sum(y[S][i] for i in 1..rows(y[S])) for S in batches(1..n, 2)) = 0
 XX^T \succeq 0                                  :: psd(X*X')
 A \preceq B                                     :: psd(B - A)
 \begin{align*} a &= b \\ &= c \nonumber \\ &\quad + u, \end{align*} :: a = b = c + u
@@ -130,7 +137,7 @@ A_{12}^{-1} = 0         :: inverse          :: reciprocal
 \log a \, b = 0         :: whole product    :: first factor
 \sin a/2 = 0            :: quotient         :: before the /
 \tanh^{-1}(a) = 0       :: inverse function :: reciprocal
-z' = 0                  :: derivative       :: transpose
+L' = 0                  :: derivative       :: transpose
 a^{(2)} = 0             :: power            :: numbered
 \sum_i y_i + r_i = 0    :: all these terms  :: ends before
 \sum_i y_i w_i = 0      :: 1 to n           :: 1 to d
@@ -176,6 +183,7 @@ def test_what_could_mean_two_things_is_refused_with_both(latex, one, other):
         ("w : vector(n)\nw0 : real", "w_0 = w_1", "w0 = w[1]"),
         ("A : matrix(m, n)", "a_{12} = 0", "A[1, 2] = 0"),
         ("x, x_prime : vector(n)", "x' = x", "x_prime = x"),
+        ("X : matrix(d, n)", "\\sum_{i=1}^n x_i = 0", "sum(X[:, i] for i in 1..n) = 0"),
         ("l : real", "\\ell = 0", "l = 0"),
         ("v : vector(m)", "11^T/m = I", "ones(m)*ones(m)'/m = eye(m)"),
         ("t = [1, 2]\no = [3, 4]", "\\sum_i t_i o_i = 11", "sum(t[i]*o[i] for i in 1..rows(t)) = 11"),
@@ -189,6 +197,7 @@ def test_the_declarations_settle_what_a_symbol_is(sheet, latex, meaning):
     ("sheet", "latex", "words"),
     [
         ("X : matrix(d, n)", "x_1 = 0", "a column of X or a row of X"),
+        ("X : matrix(n, d)", "\\sum_{i=1}^n x_i = 0", "a column of X or a row of X"),
         ("w : vector(n)\nw1 : real", "w_1 = 0", "the name w1 or an entry of w"),
         ("a, b : real\nshow b as $a$", "a = 0", "the name a or b"),
         ("a, b, ab : real", "ab = 0", "or the product a b"),

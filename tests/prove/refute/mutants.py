@@ -1,5 +1,7 @@
 """Seeded claims of unknown truth: true ones with one change, and random ones of each kind."""
 
+# ruff: noqa: E501
+
 import re
 
 from derive.language.errors import SheetError

@@ -54,7 +54,8 @@ def psd(verdict, parts, names, value_of):
 
 def kernel(verdict, parts, names, value_of):
     points = next(name for name in names if name.startswith("points"))
-    gram = f"[{parts[2].partition('(')[0]}({points}[:, i], {points}[:, j]) for i in 1..cols({points}), j in 1..cols({points})]"
+    function, every = parts[2].partition("(")[0], f"1..cols({points})"
+    gram = f"[{function}({points}[:, i], {points}[:, j]) for i in {every}, j in {every}]"
     return psd(verdict, [gram], names, value_of)
 
 

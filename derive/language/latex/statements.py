@@ -1,0 +1,58 @@
+"""Reads the forms in which reports print solving and iterating: {x : …}, solve_x(…), iterate(… for …), (… at …)."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from typing import TYPE_CHECKING
+
+from derive.language.latex import forms, loops
+from derive.language.latex.layout import RELATIONS
+from derive.language.latex.pieces import Piece, split, stacked
+from derive.language.syntax import Syntax
+
+if TYPE_CHECKING:
+    from derive.language.latex.grammar import Grammar
+
+
+def solved(reader: Grammar, function: str, variable: Sequence[Piece], equation: Sequence[Piece]) -> Syntax:
+    """What the variable is declared to be, as in x > 0, may stand beside it."""
+    name = reader.whole(split(variable, "∈", *RELATIONS)[0])
+    return forms.call(function, reader.whole(equation), name, place=name.place)
+
+
+def bracketed(reader: Grammar, inside: Sequence[Piece], first: Piece) -> Syntax | None:
+    """A set of solutions, or a value at a point; None for any other bracket."""
+    if first.text == "{" and len(halves := split(inside, ":")) == 2:
+        return solved(reader, "solutions", halves[0], halves[1])
+    if len(halves := split(inside, "at")) == 2:
+        return forms.call("at", reader.whole(halves[0]), *map(reader.whole, split(halves[1], ",")))
+    return None
+
+
+def iteration(reader: Grammar, function: str, first: Piece) -> Syntax:
+    """iterate(w ← e for t = 1, …, T if c for B ∈ S)"""
+    if not reader.sees("("):
+        raise reader.error(f"{function} needs its updates and its steps in brackets", first)
+    updates, *ranges = split(reader.enclosed(), "for")
+    clauses = []
+    with ExitStack() as scope:
+        for stretch in ranges:
+            steps, *condition = split(stretch, "if")
+            if len(steps) < 3 or steps[0].kind != "letter" or steps[1].text not in ("=", "∈"):
+                raise reader.error("expected steps such as t = 1, \\dots, T or B \\in S", steps[0] if steps else first)
+            source = loops.members(reader, steps[2:]) if steps[1].text == "∈" else _counted(reader, steps[2:], first)
+            scope.enter_context(reader.binding([steps[0].text], [steps[0].text] * loops.holds_vectors(source)))
+            clauses.append(forms.clause(steps[0].text, source, reader.whole(condition[0]) if condition else None))
+        sides = [split(update, "←", "=") for update in split(stacked(updates), ",", "\\\\")]
+        if any(len(pair) != 2 for pair in sides):
+            raise reader.error("an update is written w \\leftarrow …", first)
+        assignments = [forms.compared("=", reader.whole(name), reader.whole(value)) for name, value in sides]
+    return forms.call(function, *assignments, *clauses, place=reader.place(first))
+
+
+def _counted(reader: Grammar, pieces: Sequence[Piece], first: Piece) -> Syntax:
+    stretches = split(pieces, ",")
+    if len(stretches) != 3 or [piece.text for piece in stretches[1]] not in (["…"], ["⋯"]):
+        raise reader.error("a range of steps is written 1, \\dots, T", first)
+    return forms.binary("..", reader.whole(stretches[0]), reader.whole(stretches[2]))
