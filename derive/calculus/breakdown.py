@@ -37,6 +37,8 @@ def rule_name(formula: Node, variable: Node) -> str:
     if functions:
         return f"derivative of {functions[0]}" if len(functions) == 1 else "chain rule"
     for part in moving:
+        if part.op == "matmul" and part.args[0] is build.transpose(part.args[1]):
+            return "derivative of a square"
         if part.op in ("mul", "matmul") and all(variable in arg.free for arg in part.args) or part.name == "prod":
             return "product rule"
         if part.op in ("pow", "norm") or part.op == "div" and variable in part.args[1].free:
@@ -70,13 +72,16 @@ class Breakdown:
         rule, parts = self._rule(core)
         if not parts or not depth:
             return [equalities((rule or rule_name(core, self.variable),), start, result)]
+        if not parts[0].is_scalar:
+            inner = (parts[0], " has the Jacobian ", self.lowering.lower(self._derivative(parts[0])))
+            return [equalities(("chain rule: ", *inner) if len(parts) == 1 else (rule,), start, result)]
+        if rule == "chain rule" and all(self.lowering.lower(self._derivative(part)) is build.ONE for part in parts):
+            return [equalities((rule_name(core, self.variable),), start, result)]
         before = []
         for part in parts:
             derivative = self._derivative(part)
             value = self.lowering.lower(derivative)
-            if not part.is_scalar:
-                before.append(equalities(("the inner function is affine",), derivative, value))
-            elif not self._is_plain(part):
+            if not self._is_plain(part):
                 before += self._explained(part, derivative, value, depth - 1)
         line = self._quotient(formula) if rule == "quotient rule" and formula is core else self._through(formula, parts)
         # A spelled-out sigmoid's slope is written with its name; the line before shows where that comes from.
@@ -143,9 +148,7 @@ class Breakdown:
         outer = _replaced(formula, stand_ins)
         terms = [self.lowering.gradient(outer, self.variable)]
         for part, stand_in in stand_ins.items():
-            inner = self._derivative(part)
-            slope = self.lowering.gradient(outer, stand_in)
-            terms.append(build.mul(slope, inner) if part.is_scalar else build.times(build.transpose(inner), slope))
+            terms.append(build.mul(self.lowering.gradient(outer, stand_in), self._derivative(part)))
         line = substitute(reduce(build.add, terms), {stand_in: part for part, stand_in in stand_ins.items()})
         return self.lowering.tidy.visit(line)
 

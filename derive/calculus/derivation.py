@@ -74,7 +74,8 @@ def _backwards(chain: Chain, node: Node, result: Node) -> tuple[Step, ...]:
     shown -= logged
     for name, adjoint in adjoints.items():
         if name != last:
-            for source, shares in chain.shares(name, by(name) if name in shown else adjoint, adjoint):
+            is_named = adjoint.op == "name" and chain.namer.named_adjoint(name)
+            for source, shares in chain.shares(name, by(name) if name in shown and not is_named else adjoint, adjoint):
                 received.setdefault(source, []).extend(shares)
                 senders.setdefault(source, []).append(name)
 

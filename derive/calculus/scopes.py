@@ -24,14 +24,21 @@ def base_variable(variable: Node) -> Node:
 
 
 def changing_names(sheet: Sheet) -> frozenset[str]:
-    """The names that the sheet rebinds or differentiates by anywhere."""
+    """The names that the sheet rebinds anywhere, or by which it differentiates a derivative."""
+    formulas = {name: definition.formula for name, definition in sheet.definitions.items()}
+    typed = Dependencies(formulas.get)
+
+    def reads_a_derivative(node: Node) -> bool:
+        roots = [node, *map(formulas.get, typed.of(node))]
+        return any(part.op in DERIVATIVES for root in roots if root for part in root.walk())
+
     names = {
         part.name for claim in sheet.claims if claim.kind in ("convex", "minimizes") for part in claim.parts[-1].free
     }
     for root in expressions(sheet):
         for node in root.walk():
             names.update(rebound_names(node))
-            if node.op in DERIVATIVES:
+            if node.op == "hessian" or (node.op in DERIVATIVES and reads_a_derivative(node.args[0])):
                 names.add(base_variable(node.args[1]).name)
     return frozenset(names)
 

@@ -23,7 +23,7 @@ SYMBOLS = "x, y : real\nu, v : vector(n)\nA : matrix(n, n)\nS : matrix(n, n), sy
         ("A*u + A*v", "A*(u + v)"),
         ("S'*inv(S)*u", "u"),
         ("[2*u[i]*v[i] for i in 1..n]", "2*u .* v"),
-        ("sum(x for i in 1..n)", "x*n"),
+        ("sum(x for i in 1..n)", "n*x"),
         ("(u .* exp(v))[2]", "u[2]*exp(v[2])"),
         ("9^9^9", "9^387420489"),
         ("x/0", "x/0"),

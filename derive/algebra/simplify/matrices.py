@@ -88,6 +88,11 @@ def _matmul(tidy: Simplifier, node: Node) -> Node:
     if not scalars.coefficient:
         return filled("zeros", node)
     letters = [*_letters(left), *_letters(right)]
+    for position, letter in enumerate(letters):
+        # (m - x)*(x - m)' as -(x - m)*(x - m)'.
+        opposite = tidy.visit(build.neg(letter)) if letter.op == "sub" else None
+        if opposite and opposite.op == "sub" and build.transpose(opposite) in letters:
+            letters[position], scalars = opposite, scalars.scaled(-1)
     for position, (a, b) in enumerate(zip(letters, letters[1:])):
         is_inner_product = a.shape.is_row and b.shape.is_column and len(letters) > 2
         if joined := _neighbours(a, b) or (build.times(a, b) if is_inner_product else None):

@@ -111,7 +111,9 @@ class Simplifier:
             case "zeros", _:
                 return []
             case "neg", (a,):
-                return self._product(self.term(a), UNIT.scaled(-1))
+                if abs(self.term(a).coefficient) == 1:
+                    return self._product(self.term(a), UNIT.scaled(-1))
+                return [term.scaled(-1) for term in self.terms(a)]
             case "add" | "sub", _:
                 return self._sum(self._summands(node))
             case "mul", (a, b):

@@ -6,9 +6,11 @@ from collections.abc import Iterable, Sequence
 from decimal import Context, Decimal
 from fractions import Fraction
 from functools import reduce
+from itertools import groupby
 from typing import NamedTuple
 
 from derive.language import build
+from derive.language.names import GREEK
 from derive.language.tree import Node
 
 SPREADING = frozenset({"add", "sub", "neg", "mul", "div", "pow", "map", "compare"})
@@ -121,13 +123,24 @@ def _write_term(term: Term) -> Node:
         return build.number(term.coefficient)
     above = [digits] if digits else [build.number(size.numerator)] * (size.numerator != 1)
     below = [] if digits else [build.number(size.denominator)] * (size.denominator != 1)
-    for base, exponent in sorted(term.factors, key=lambda factor: (not factor[0].is_scalar, factor[0].op == "map")):
+    for base, exponent in _in_order(term.factors):
         factor = base if abs(exponent) == 1 else build.power(base, build.number(abs(exponent)))
         (above if exponent > 0 else below).append(factor)
     result = reduce(build.mul, above or [build.ONE])
     if below:
         result = build.div(result, reduce(build.mul, below))
     return build.neg(result) if term.coefficient < 0 else result
+
+
+def _in_order(factors: Sequence[tuple[Node, int]]) -> list[tuple[Node, int]]:
+    """Scalars before matrices and functions last; letters that stand together in the order of the alphabet."""
+    ordered = sorted(factors, key=lambda factor: (not factor[0].is_scalar, factor[0].op == "map"))
+    runs = groupby(ordered, key=lambda factor: factor[0].op == "name" and factor[0].is_scalar)
+    return [
+        factor
+        for are_letters, run in runs
+        for factor in (sorted(run, key=lambda pair: (pair[0].name not in GREEK, pair[0].name)) if are_letters else run)
+    ]
 
 
 def as_decimal(value: Fraction) -> Node | None:

@@ -66,9 +66,7 @@ def least_convex(scalars: Scalars, node: Node, unknowns: list[Node], words: Word
             )
         else:
             yield sentence("Newton's method leads to " + "about " * (relation == "≈"), shown, ".")
-            yield sentence(
-                "An interval Newton step shows that a small box around it holds exactly one zero of the gradient."
-            )
+            yield sentence("Interval arithmetic confirms that the gradient has exactly one zero there.")
 
     return Optimum(dict(zip(unknowns, point)), account)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cmp_to_key, reduce
 
 from flint import fmpq
@@ -27,14 +27,6 @@ MOST_DEGREE = 400
 _MOST_TERMS = 5_000
 _MOST_LETTERS = 60
 _PRINTED_SIZE = 25
-_ARITHMETIC: dict[str, Callable[..., Number]] = {
-    "add": operator.add,
-    "sub": operator.sub,
-    "neg": operator.neg,
-    "mul": operator.mul,
-    "div": functions.divide,
-    "pow": functions.power,
-}
 
 
 class Scalars:
@@ -51,6 +43,7 @@ class Scalars:
         self.constants: dict[Node, Number] = {}
         self._read: dict[Real, Node | None] = dict(zip(self.symbols, self.unknowns))
         self._letters: dict[Real, Node] = {}
+        self._spellings: dict[Node, Node] = {}
         self._slopes: dict[tuple[Node, Node], Node] = {}
 
     @property
@@ -68,7 +61,7 @@ class Scalars:
     def printed(self, node: Node) -> Node | None:
         """The node as a reader would see it; None if that would be long, or if a number in it has no short form."""
         forms = {
-            part: closed.closed_form(self.constants[part], _PRINTED_SIZE)
+            part: self._spellings.get(part) or closed.closed_form(self.constants[part], _PRINTED_SIZE)
             for part in node.free
             if part in self.constants
         }
@@ -107,10 +100,13 @@ class Scalars:
         if op in ("log2", "log10"):
             scale = self.folded(build.entrywise("log", build.number(int(op[3:]))))
             return build.div(build.entrywise("log", *args), scale)
-        return build.make(op, *args) if op in _ARITHMETIC else build.entrywise(op, *args)
+        return build.make(op, *args) if op in functions.ARITHMETIC else build.entrywise(op, *args)
 
     def folded(self, node: Node) -> Node:
-        return self.constant(self.value(node))
+        letter = self.constant(self.value(node))
+        if not node.free:
+            self._spellings.setdefault(letter, node)
+        return letter
 
     def moves(self, node: Node) -> bool:
         return any(variable not in self.constants for variable in node.free)
@@ -134,7 +130,7 @@ class Scalars:
                 elif node.op == "pi":
                     done[node] = Real("pi")
                 else:
-                    rule = functions.FUNCTIONS[node.name] if node.op == "map" else _ARITHMETIC[node.op]
+                    rule = functions.FUNCTIONS[node.name] if node.op == "map" else functions.ARITHMETIC[node.op]
                     done[node] = rule(*[visit(arg) for arg in node.args])
             return done[node]
 

@@ -107,7 +107,7 @@ def _separated_steps(rows: Sequence[Sequence[Number]], sides: list[int], weights
     if len(rows) > _MOST_SHOWN_POINTS or augmented is None:
         return found, sentence(f"{claim}; that was checked exactly at all {len(rows)} points.")
     responses = [dot((*row, ONE), weights) for row in rows]
-    return found, Step((claim,), build.times(augmented, quoted(weights)[1]), (Link(*quoted(responses)),))
+    return found, Step((f"{claim}:",), build.times(augmented, quoted(weights)[1]), (Link(*quoted(responses)),))
 
 
 def _shared_point_steps(
