@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from itertools import product
 from typing import NamedTuple
 
 from derive.calculus.derived import Derived
@@ -11,13 +10,11 @@ from derive.evaluate.value import Value
 from derive.language import build
 from derive.language.errors import Place
 from derive.language.sheet import Check, Claim
-from derive.language.substitute import transform
 from derive.language.tree import Node
+from derive.working.eigenbases import with_other_eigenvectors
 from derive.working.expectation import Expectation, every, has_bare_decimals
 
 VERDICTS = {True: "right", False: "wrong", None: "undecided"}
-# Up to this many eigenvectors, every choice of signs is tried; beyond it, one sign at a time.
-_JOINT_SIGNS = 6
 
 
 class Outcome(NamedTuple):
@@ -26,8 +23,8 @@ class Outcome(NamedTuple):
     verdict: str
     value: Value
     expectation: Expectation
-    # It is right once some eigenvectors are taken with the other sign.
-    other_sign: bool = False
+    # 'sign' or 'basis', if the verdict rests on another choice of eigenvectors.
+    other_choice: str = ""
 
 
 class Conflict(NamedTuple):
@@ -53,8 +50,8 @@ class Checker:
             return Outcome(check, VERDICTS[self._symbolic(expectation, value)], value, expectation)
         verdict = expectation.judge(value)
         if verdict is False and expectation.fits(value):
-            flipped = self._with_other_signs(expectation)
-            return Outcome(check, VERDICTS[flipped], value, expectation, other_sign=bool(flipped))
+            verdict, choice = with_other_eigenvectors(self.derived, self.value_of, expectation)
+            return Outcome(check, VERDICTS[verdict], value, expectation, choice)
         return Outcome(check, VERDICTS[verdict], value, expectation)
 
     def _symbolic(self, expectation: Expectation, value: Value) -> bool | None:
@@ -84,38 +81,3 @@ class Checker:
 
         claim = Claim("chain", sides, place, (relation,) * (len(sides) - 1))
         return {"proved": True, "refuted": False}.get(decide(self.derived, claim).verdict)
-
-    def _with_other_signs(self, expectation: Expectation) -> bool | None:
-        """Whether the stated value is right for some other choice of the signs of the eigenvectors it rests on."""
-        subject = expectation.check.subject
-        meanings = [self.derived.meaning(name) for name in self.derived.depends_on(subject)]
-        if not any(part.op == "eigenvectors" for node in (subject, *meanings) if node for part in node.walk()):
-            return False
-        unfolded = self.derived.unfold(subject)
-        bases = [part for part in unfolded.walk() if part.op == "eigenvectors" and not _has_locals(part)]
-        sizes = {basis: self.value_of(basis).cols for basis in bases}
-
-        def verdicts(flips: frozenset[tuple[Node, int]]) -> list[bool | None]:
-            def flip(part: Node) -> Node:
-                if part not in sizes:
-                    return part
-                signs = [build.number(-1 if (part, column) in flips else 1) for column in range(sizes[part])]
-                return build.make("matmul", part, build.make("diag", build.matrix(signs)))
-
-            return list(expectation.entry_verdicts(self.value_of(transform(unfolded, flip))))
-
-        columns = [(basis, column) for basis in bases for column in range(sizes[basis])]
-        chosen: frozenset[tuple[Node, int]] = frozenset()
-        best = verdicts(chosen)
-        for column in columns:
-            if False in best and (trial := verdicts(chosen | {column})).count(False) < best.count(False):
-                chosen, best = chosen | {column}, trial
-        if False in best and len(columns) <= _JOINT_SIGNS:
-            for choice in product((False, True), repeat=len(columns)):
-                if False not in (trial := verdicts(frozenset(c for c, taken in zip(columns, choice) if taken))):
-                    return every(trial)
-        return every(best)
-
-
-def _has_locals(node: Node) -> bool:
-    return any(variable.op == "local" for variable in node.free)

@@ -88,6 +88,28 @@ def test_only_what_rests_on_an_eigenvector_may_have_the_other_sign(check, verdic
     assert verdicts(f"S = [[2, 1], [1, 2]]\nV = eigenvectors(S)\nscores = S*V\ncheck {check}") == [verdict]
 
 
+@pytest.mark.parametrize(
+    ("check", "verdict"),
+    [
+        ("V[:, 2] = [0, 1, -1]/sqrt(2)", "right"),
+        ("V[:, 2] = [0, 0.7071, -0.7071]", "right"),
+        ("V = [0.5774, 0, 0.8165; 0.5774, 0.7071, -0.4082; 0.5774, -0.7071, -0.4082]", "right"),
+        ("V = hcat(-[1, 1, 1]/sqrt(3), [1, 2, -3]/sqrt(14), [5, -4, -1]/sqrt(42))", "right"),
+        ("scores[:, [1, 3]] = [1.1547, 0; 1.1547, 0.7071; 1.1547, -0.7071]", "right"),
+        ("V[:, 2] = [0, 1, -1]", "wrong"),
+        ("V[:, 2] = [0, 0.7071, 0.7071]", "wrong"),
+        ("V[:, 2] = [1, 1, 1]/sqrt(3)", "wrong"),
+        ("V[:, 1] = [0, 1, -1]/sqrt(2)", "wrong"),
+        ("V[:, [2, 3]] = hcat([0, 1, -1], [1, 0, -1])/sqrt(2)", "wrong"),
+        ("V*V' = 2*eye(3)", "wrong"),
+        ("V[1, 2] = 0.5", "undecided"),
+    ],
+)
+def test_a_repeated_eigenvalue_may_have_any_orthonormal_basis(check, verdict):
+    text = "S = [2, 1, 1; 1, 2, 1; 1, 1, 2]\nV = eigenvectors(S)\nscores = V*diag(sqrt(eigenvalues(S)))\n"
+    assert verdicts(f"{text}check {check}") == [verdict]
+
+
 def test_a_wrong_check_names_the_entry_and_shows_a_further_digit():
     text = printed("x = [1/3, sqrt(2)]\ncheck x = [0.3333, 1.4143]", "verify")
     assert "entry 2 is wrong" in text

@@ -7,6 +7,7 @@ from pathlib import PurePath
 from typing import TYPE_CHECKING
 
 from derive.language import build
+from derive.language.sheet import Sheet
 from derive.working.document import Block, Equations, Heading, Notice, Report
 from derive.working.report import question, verdicts
 from derive.working.report.results import answer_step, basis_remarks
@@ -23,11 +24,20 @@ def write_report(solution: Solution, kind: str) -> Report:
     return Report(
         title=sheet.title or (PurePath(sheet.file).stem if sheet.file.endswith(".drv") and kind != "paper" else ""),
         blocks=tuple(_KINDS[kind](solution)),
-        notation=sheet.notation,
+        notation={**_gradient_notation(sheet), **sheet.notation},
         row_gradients=sheet.row_gradients,
         sizes={name: size for name, size in sizes.items() if size is not None and not name.isidentifier()},
         quotes=question.quotes(solution),
     )
+
+
+def _gradient_notation(sheet: Sheet) -> dict[str, str]:
+    """A name that is only the word for it prints as ∇L, for whichever L it is the gradient of."""
+    formula = sheet.definitions["gradient"].formula if "gradient" in sheet.definitions else None
+    if formula is None or formula.op != "grad" or sheet.row_gradients or (objective := formula.args[0]).op != "name":
+        return {}
+    letter = sheet.notation.get(objective.name, objective.name if len(objective.name) == 1 else "")
+    return {"gradient": rf"\nabla {letter.strip('$')}"} if letter else {}
 
 
 def _solve(solution: Solution) -> Iterator[Block]:
@@ -35,10 +45,7 @@ def _solve(solution: Solution) -> Iterator[Block]:
 
     steps, conflicts = working(solution)
     yield from _cautions(solution)
-    yield from question.statement(solution, worked=steps)
-    if steps:
-        yield Heading(("Solution",))
-        yield from steps
+    yield from question.with_working(solution, steps)
     if solution.answers:
         yield Heading(("Answer" if len(solution.answers) == 1 else "Answers",))
         yield Equations(tuple(answer_step(solution, answer) for answer in solution.answers), boxed=True)
@@ -90,5 +97,5 @@ _KINDS: dict[str, Callable[[Solution], Iterator[Block]]] = {
     "solve": _solve,
     "verify": _verify,
     "key": _key,
-    "paper": question.statement,
+    "paper": question.paper,
 }

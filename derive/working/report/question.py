@@ -12,60 +12,127 @@ from derive.language import build
 from derive.language.names import canonical
 from derive.language.sheet import Sheet, Symbol
 from derive.language.steps import Link, Phrase, Step
-from derive.language.tree import Node
-from derive.working.document import Block, Equations, Paragraph, Prose
-from derive.working.report.phrases import claim_step, listed
+from derive.language.tree import DERIVATIVES, Node
+from derive.working.document import Block, Equations, Heading, Paragraph, Prose
+from derive.working.phrases import claim_step, listed
 from derive.working.report.results import value_links
+from derive.working.worked.captions import caption_for, under_shared_captions
 from derive.working.worked.numbers import has_dots, is_printable, laid_out
 
 if TYPE_CHECKING:
     from derive.working.solution import Solution
 
 _QUOTE = re.compile(r"\{\{\s*(\w+)\s*\}\}")
+_ASKS = re.compile(
+    r"\?|(^|[.,;:] +|\b(?:and|then) )(find|compute|calculate|determine|evaluate|estimate|predict|solve)\b", re.I
+)
 _MOST_TABLE_ROWS = 30
+# A column of such a length is written across, with a transpose.
+_LAID_FLAT = range(5, 13)
 
 
-def statement(solution: Solution, worked: Sequence[Block] | None = None) -> Iterator[Block]:
-    """With no working it is a paper: it says nothing of checks, and has every definition that a student needs."""
+def paper(solution: Solution) -> Iterator[Block]:
+    """The question alone: it says nothing of checks, and has every definition that a student needs."""
     sheet = solution.sheet
     yield from map(Prose, sheet.prose)
-    wanted = [*[find.node for find in sheet.finds], *[part for claim in sheet.claims for part in claim.parts]]
-    if worked is not None:
-        wanted += [outcome.check.subject for outcome in (*solution.checks, *solution.comparisons)]
-        wanted += [check.stated for check in sheet.checks]
-        # A derivative may come out in names that no typed formula leads to.
-        wanted += [name for block in worked if isinstance(block, Step) for name in _names_in(block, sheet)]
-    chains = [block for block in worked or () if isinstance(block, Step) and block.start]
+    yield from setting(solution, _asked(sheet), with_compared=False)
+    yield from _request(sheet)
+    # The same words for `prove` and `disprove`, which would otherwise give the answer away.
+    yield from (claim_step(("Prove or disprove",), claim) for claim in sheet.claims)
+
+
+def with_working(solution: Solution, worked: Sequence[Block]) -> Iterator[Block]:
+    """The question and its solution. What a model defines is stated where the working first uses it."""
+    sheet = solution.sheet
+    printed = [_names_in(block, sheet) for block in worked]
+    wanted = _asked(sheet) + [outcome.check.subject for outcome in (*solution.checks, *solution.comparisons)]
+    wanted += [check.stated for check in sheet.checks] + [condition.node for condition in sheet.assumptions]
+    # A derivative may come out in names that no typed formula leads to.
+    names, functions = _mentioned(solution, wanted + [name for found in printed for name in found])
+    chains = [block for block in worked if isinstance(block, Step) and block.start]
     # In f = sse = …, both names have their step.
     with_steps = {
         node.name for step in chains for node in (step.start, *[link.node for link in step.links[:-2]]) if node
     }
-    yield from setting(solution, wanted, with_steps, with_compared=worked is not None)
-    if worked is not None:
-        yield from replacements(sheet)
-    if sheet.finds:
-        yield Paragraph(("Find ", *listed([(find.node,) for find in sheet.finds]), "."))
-    if worked is None:
-        # The same words for `prove` and `disprove`, which would otherwise give the answer away.
-        yield from (claim_step(("Prove or disprove",), claim) for claim in sheet.claims)
+    if not sheet.claims:
+        functions = [name for name in functions if name not in sheet.functions or not sheet.functions[name].model]
+        unneeded = _mere_variables(solution, wanted, names)
+        names = [name for name in names if name not in unneeded]
+    definitions = list(_definitions(solution, names, functions, with_steps, lowered=True))
+    body = list(_interleaved(sheet, worked, printed, definitions))
+    used = {name.name for block in (*body, *definitions) for name in _names_in(block, sheet)}
+    sizes = _sizes(sheet, [name for name in names if name in used or sheet.claims])
+    yield from map(Prose, sheet.prose)
+    yield from _declarations(solution, names, functions)
+    yield from _data(sheet, [*_givens(solution, names, with_compared=True), *sizes], definitions)
+    yield from replacements(sheet)
+    if not any(map(_ASKS.search, sheet.prose)):
+        yield from _request(sheet)
+    if body:
+        yield Heading(("Solution",))
+        yield from under_shared_captions(body)
 
 
-def setting(
-    solution: Solution, wanted: list[Node], with_steps: Container[str] = (), with_compared: bool = True
-) -> Iterator[Block]:
-    """The symbols, givens and definitions that the nodes lead to, but for definitions that get a step of their own."""
+def setting(solution: Solution, wanted: list[Node], with_compared: bool = True) -> Iterator[Block]:
+    """The symbols, givens and definitions that the nodes lead to."""
     sheet = solution.sheet
     names, functions = _mentioned(solution, [*wanted, *[condition.node for condition in sheet.assumptions]])
     yield from _declarations(solution, names, functions)
-    if givens := tuple(_givens(solution, names, with_compared)):
-        yield Paragraph(("Given",))
-        yield Equations(givens)
-    if definitions := tuple(_definitions(solution, names, functions, with_steps)):
-        yield Paragraph(("where" if givens else "Let",))
-        yield Equations(definitions)
-    yield from _sizes(sheet, names, counted_too=not with_steps)
+    givens = [*_givens(solution, names, with_compared), *_sizes(sheet, names)]
+    yield from _data(sheet, givens, list(_definitions(solution, names, functions)))
+
+
+def _data(sheet: Sheet, givens: list[Step], definitions: list[Step]) -> Iterator[Block]:
+    if givens or definitions:
+        yield Paragraph(("Let",))
+        yield Equations((*givens, *definitions))
     if sheet.assumptions:
         yield Paragraph(("Assume that ", *listed([(condition.node,) for condition in sheet.assumptions]), "."))
+
+
+def _asked(sheet: Sheet) -> list[Node]:
+    return [*[find.node for find in sheet.finds], *[part for claim in sheet.claims for part in claim.parts]]
+
+
+def _request(sheet: Sheet) -> Iterator[Block]:
+    if sheet.finds:
+        yield Paragraph(("Find ", *listed([(find.node,) for find in sheet.finds]), "."))
+
+
+def _mere_variables(solution: Solution, wanted: list[Node], names: list[str]) -> set[str]:
+    """What is only solved for, minimised over or differentiated by, so that its value and its kind say nothing."""
+    sheet = solution.sheet
+    formulas = [sheet.definitions[name].formula for name in names if name in sheet.definitions]
+    parts = [part for tree in (*wanted, *formulas) if tree for part in tree.walk()]
+    variables = {part.args[0].name for part in parts if part.op in ("argmin", "argmax", "solve", "solutions")}
+    variables |= {part.args[1].name for part in parts if part.op in DERIVATIVES}
+    read = {name for node in wanted for name in solution.derived.depends_on(node)}
+    defined = {name for name, definition in sheet.definitions.items() if definition.formula}
+    return {name for name in variables - read - defined if not sheet.properties(name)}
+
+
+def _interleaved(
+    sheet: Sheet, worked: Sequence[Block], printed: list[list[Node]], definitions: list[Step]
+) -> Iterator[Block]:
+    """The working, with each of a model's definitions moved out of the list to just before its first use."""
+    waiting = {
+        step.start.name: step
+        for step in definitions
+        if step.start and step.start.op == "name" and sheet.definitions[step.start.name].model
+    }
+
+    def due(names: list[Node]) -> Iterator[Step]:
+        for name in names:
+            if step := waiting.pop(name.name, None):
+                definitions.remove(step)
+                yield from due(_names_in(step, sheet))
+                definition = sheet.definitions[name.name]
+                caption = caption_for(name, definition.formula or name)
+                yield step._replace(caption=(definition.caption,) if definition.caption else caption)
+
+    for block, names in zip(worked, printed):
+        yield from due(names)
+        yield block
 
 
 def replacements(sheet: Sheet) -> Iterator[Block]:
@@ -85,11 +152,14 @@ def quotes(solution: Solution) -> dict[str, Node]:
     return values
 
 
-def _names_in(step: Step, sheet: Sheet) -> Iterator[Node]:
-    for part in step.substeps:
-        yield from _names_in(part, sheet)
-    for link in step.links:
-        yield from (free for free in link.node.free if free.op == "name" and free.name in sheet.definitions)
+def _names_in(block: Block, sheet: Sheet) -> list[Node]:
+    """The sheet's names that a step prints."""
+    if not isinstance(block, Step):
+        return []
+    trees = [block.start, *block.caption, *[link.node for link in block.links]]
+    names = [name for part in block.substeps for name in _names_in(part, sheet)]
+    names += [free for tree in trees if isinstance(tree, Node) for free in tree.free]
+    return [name for name in dict.fromkeys(names) if name.op == "name" and name.name in sheet.definitions]
 
 
 def _mentioned(solution: Solution, nodes: list[Node]) -> tuple[list[str], list[str]]:
@@ -117,6 +187,8 @@ def _givens(solution: Solution, names: list[str], with_compared: bool) -> Iterat
         if definition.given and (with_compared or definition.node.name not in solution.derived.compared_givens):
             shown = _as_given(solution, definition.given)
             forms = [definition.given, shown] if has_dots(shown) else [shown]
+            if shown.op == "matrix" and shown.value == 1 and len(shown.args) in _LAID_FLAT:
+                forms[-1] = build.transpose(build.matrix(shown.args, len(shown.args)))
             yield Step((), definition.node, tuple(Link("=", form) for form in forms))
 
 
@@ -140,7 +212,7 @@ def _in_full(exact: Fraction) -> Node:
 
 
 def _definitions(
-    solution: Solution, names: list[str], functions: list[str], with_steps: Container[str]
+    solution: Solution, names: list[str], functions: list[str], with_steps: Container[str] = (), lowered: bool = False
 ) -> Iterator[Step]:
     sheet = solution.sheet
     for function in (sheet.functions[name] for name in functions if name in sheet.functions):
@@ -161,27 +233,15 @@ def _definitions(
         if name in aliases or name not in aliases.values():
             forms = [formula, formulas.get(aliases.get(name, ""))]
             # Beside the working, a derivative is given as it comes out. On a paper, that is for the student to find.
-            lowered = solution.derived.formula(name) if with_steps else None
-            forms.append(lowered if lowered and is_printable(lowered) else None)
+            taken = solution.derived.formula(name) if lowered else None
+            forms.append(taken if taken and is_printable(taken) else None)
             yield Step((), sheet.node(name), tuple(Link("=", form) for form in dict.fromkeys(forms) if form))
 
 
-def _sizes(sheet: Sheet, names: list[str], counted_too: bool) -> Iterator[Block]:
-    """The sizes in the formulas. Beside the working, one that counts a given's rows needs no words."""
-    parts: list[Phrase] = []
+def _sizes(sheet: Sheet, names: list[str]) -> Iterator[Step]:
     for size in (sheet.node(name) for name in names if sheet.is_size(name) and name.isidentifier()):
-        count = sheet.bound_size(build.to_size(size))
-        owners = [
-            (("entries" if symbol.node.shape.is_column else side), symbol.node)
-            for name, symbol in sheet.symbols.items()
-            for side, extent in zip(("rows", "columns"), symbol.node.shape)
-            if extent == build.to_size(size) and name in names and name in sheet.definitions
-        ]
-        if count is not None and (counted_too or not owners):
-            meaning = (f" is the number of {owners[0][0]} of ", owners[0][1]) if owners else ()
-            parts.append((build.compare("=", size, build.number(count)), *meaning))
-    if parts:
-        yield Paragraph(("Here ", *listed(parts), "."))
+        if (count := sheet.bound_size(build.to_size(size))) is not None:
+            yield Step((), size, (Link("=", build.number(count)),))
 
 
 def _declarations(solution: Solution, names: list[str], functions: list[str]) -> Iterator[Block]:

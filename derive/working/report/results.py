@@ -20,12 +20,14 @@ from derive.working.worked.numbers import (
     is_printable,
     laid_out,
     rational,
+    restates,
     short_number,
     tree_size,
     with_common_factor,
     with_literals,
 )
 from derive.working.worked.scope import Labels, Scope, typed_meaning
+from derive.working.worked.systems import solution_family
 
 if TYPE_CHECKING:
     from derive.working.solution import Solution
@@ -39,9 +41,28 @@ _LONG_FORMULA = 16
 
 
 def answer_step(solution: Solution, answer: Answer, in_full: bool = False) -> Step:
-    label = _root(solution).shown(answer.node) if not solution.use_numpy else answer.node
+    root = _root(solution)
+    label = root.shown(answer.node) if not solution.use_numpy else answer.node
+    formula = _solution_set(solution, answer.node)
+    if formula and (family := solution_family(root, answer.value, root.in_decimals(answer.node))):
+        return Step((), label if label.op == "name" else formula.args[0], (Link("=", family),))
     links = value_links(solution, answer.node, answer.value, in_full)
+    if not in_full and not answer.value.is_formula and len(links) > 1:
+        links = links if _is_worth_a_box(links[0].node, root.in_decimals(answer.node)) else links[1:]
     return stated_step((), label, links)
+
+
+def _solution_set(solution: Solution, node: Node) -> Node | None:
+    formula = typed_meaning(solution.derived, node.name) if node.op == "name" else node
+    return formula if formula and formula.op == "solutions" and not formula.args[0].is_scalar else None
+
+
+def _is_worth_a_box(form: Node, decimals: bool) -> bool:
+    """Whether a teacher would box the exact form too: a fraction or a root, but not 1/(1 + e^−3.1) or 0.3272405."""
+    parts = list(form.walk())
+    if decimals:
+        return all(part.op != "map" and not part.name and part.value.denominator < 100 for part in parts)
+    return form.is_scalar or all(part.op != "map" or part.name == "sqrt" for part in parts)
 
 
 def stated_step(caption: Phrase, label: Node, links: tuple[Link, ...]) -> Step:
@@ -109,7 +130,7 @@ def _closed_form(value: Value, decimals: bool, in_full: bool) -> Node | None:
         form = form and with_literals(form, decimals)
     else:
         form = laid_out(value.rows, value.cols, lambda i, j: _exact(value.entry(i, j), decimals), (64, 64))
-    if form is None or tree_size(form) > _ROW_SIZE[in_full] * value.rows:
+    if form is None or restates(form) or tree_size(form) > _ROW_SIZE[in_full] * value.rows:
         return None
     if any(tree_size(entry) > _ENTRY_SIZE[in_full] for entry in (form.args if form.op == "matrix" else [form])):
         return None

@@ -15,7 +15,7 @@ from derive.language.steps import Phrase, Step
 from derive.language.unparse import unparse
 from derive.working.checks import Outcome
 from derive.working.document import Block, Heading, Notice, Paragraph
-from derive.working.report.phrases import claim_step
+from derive.working.phrases import claim_step
 from derive.working.report.results import stated_step, value_links
 
 if TYPE_CHECKING:
@@ -23,6 +23,11 @@ if TYPE_CHECKING:
     from derive.working.solution import Solution
 
 _TONES = {"right": "good", "wrong": "bad", "undecided": "unsure"}
+_CHOICES = {
+    ("sign", "right"): ", with the other sign for an eigenvector",
+    ("basis", "right"): ", with another orthonormal basis for a repeated eigenvalue",
+    ("basis", "undecided"): ": the value depends on the choice of a basis for a repeated eigenvalue",
+}
 
 
 def givens(solution: Solution) -> Iterator[Block]:
@@ -100,8 +105,8 @@ def _statement(check: Check) -> Phrase:
 def _check_notice(outcome: Outcome) -> Notice:
     check, expectation, value = outcome.check, outcome.expectation, outcome.value
     remark = ""
-    if outcome.other_sign:
-        remark = ", with the other sign for an eigenvector"
+    if outcome.other_choice:
+        remark = _CHOICES[outcome.other_choice, outcome.verdict]
     elif outcome.verdict == "wrong" and not value.is_formula and not expectation.stated.is_formula:
         remark = _faults(outcome)
     return Notice(

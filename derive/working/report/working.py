@@ -13,6 +13,7 @@ from derive.working.checks import Conflict
 from derive.working.document import Block, Heading, Paragraph
 from derive.working.report.results import value_links
 from derive.working.worked.calculation import Task
+from derive.working.worked.captions import caption_for
 from derive.working.worked.planner import Planner
 from derive.working.worked.scope import typed_meaning
 
@@ -80,7 +81,7 @@ def _formulas(solution: Solution, asked: list[Node]) -> list[Block]:
             continue
         derivations = [step for part in formula.walk() if part.op in DERIVATIVES for step in derived.derivation(part)]
         forms = dict.fromkeys([formula, derived.formula(name) or formula])
-        caption = (definition.caption,) if definition.caption else ("Compute ", definition.node)
+        caption = (definition.caption,) if definition.caption else caption_for(definition.node, formula)
         links = tuple(Link("=", form) for form in forms)
         steps[Step(caption, definition.node, links, tuple(dict.fromkeys(derivations)))] = None
     return list(steps)

@@ -87,8 +87,10 @@ class Calculation:
         inputs = slots.inputs([*templates, *([recipe] if recipe else [])])
         rounded = [quantity for quantity in inputs if not quantity.stays_exact]
         # Where all is short, √2·√8 = 4 is better than 1.4142·2.8284 ≈ 4.
+        # A determinant cancels digits, so it too is better taken from closed forms.
+        is_determinant = any(template.op == "det" for template in templates)
         self.exactly = all(quantity.shows_closed_form for quantity in rounded) and (
-            not rounded or result.is_short_rational or all(map(_has_only_roots, [*rounded, result]))
+            not rounded or is_determinant or result.is_short_rational or all(map(_has_only_roots, [*rounded, result]))
         )
         for quantity in rounded:
             quantity.is_quoted_exactly |= self.exactly

@@ -40,6 +40,17 @@ def joined(rows: Rows) -> Node:
     return build.matrix([entry for row in rows for entry in row], len(rows[0]))
 
 
+def determinant(rows: Rows) -> Node:
+    """Expanded along the first row."""
+    total = rows[0][0]
+    if len(rows) == 1:
+        return total
+    for column, entry in enumerate(rows[0]):
+        term = build.mul(entry, determinant([row[:column] + row[column + 1 :] for row in rows[1:]]))
+        total = term if column == 0 else (build.sub if column % 2 else build.add)(total, term)
+    return total
+
+
 def eliminate(planner: Planner, caption: Phrase, left: Quantity, right: Rows | None = None) -> Reduced:
     """Reduces the matrix, with whatever stands to the right of its bar, and plans the step that shows it."""
     height, width = left.size

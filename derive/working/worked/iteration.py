@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from fractions import Fraction
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
@@ -17,7 +18,7 @@ from derive.working.worked.calculation import Task
 from derive.working.worked.linearity import coefficients, prepare_constants
 from derive.working.worked.numbers import laid_out, short_number
 from derive.working.worked.quantity import Quantity
-from derive.working.worked.scope import Scope, fixed_shape
+from derive.working.worked.scope import Scope, fixed_shape, whole_numbers
 
 if TYPE_CHECKING:
     from derive.working.worked.planner import Planner
@@ -26,7 +27,6 @@ if TYPE_CHECKING:
 _ALL_ROWS = 12
 _FIRST_ROWS = 5
 _MOST_COLUMNS = 4
-_BLANK = build.words("")
 _OLD, _NEW = build.local("old"), build.local("new")
 
 
@@ -41,21 +41,21 @@ def by_iterating(planner: Planner, task: Task, result: Quantity) -> None:
         inner, update = _first_scope(node, scope, path), node.states[0][2]
         planner.prepare(update, inner)
         return planner.carry_on(task.then(update, inner), result)
-    title = ("Iterate, for ", task.label) if task.label.op == "name" else ("Iterate",)
+    title = task.caption or ("Iteration",)
     planner.note(Step(title, substeps=(Step(_rule(node, scope, path.steps)),)), minor=False)
     _first_step(planner, node, scope, path)
     objective = _objective(planner, node, scope)
     if path.steps > 1:
         planner.note(_table(planner, task, result, path, objective), minor=False)
-        for remark in _behaviour(planner, node, scope, path, objective):
-            planner.note(Step(remark), minor=False)
+        if remarks := [part for remark in _behaviour(planner, node, scope, path, objective) for part in (" ", *remark)]:
+            planner.note(Step(tuple(remarks[1:])), minor=False)
     if node.op == "iterates":
         return planner.calculate(task, result)
     last = _after(variables[0], scope, path.steps, result.size)
     if task.minor:
         scope.labels.results[task.label] = last
     label = task.label if task.label.op == "name" else last
-    caption = task.caption if len(task.caption) == 1 else (f"After {_count(path.steps)}",)
+    caption = () if task.minor else (f"After {_count(path.steps)}",)
     return planner.calculate(Task(label, last, planner.root, caption, task.minor), result)
 
 
@@ -85,9 +85,11 @@ def _rule(node: Node, scope: Scope, steps: int) -> Phrase:
 
 def _range(source: Node) -> Phrase:
     if source.op == "span":
-        return (" = ", source.args[0], ", …, ", source.args[1])
+        first, last = source.args
+        is_pair = first.op == last.op == "number" and last.value - first.value == 1
+        return (" = ", first, ", " if is_pair else ", …, ", last)
     if source.op in ("matrix", "groups"):
-        return (" = ", *[part for turn in source.args for part in (", ", _across(turn))][1:])
+        return (" = ", *[part for turn in source.args for part in (", ", *_batch(turn))][1:])
     return (" in ", source)
 
 
@@ -104,7 +106,8 @@ def _first_step(planner: Planner, node: Node, scope: Scope, path: Trajectory) ->
         planner.prepare(update, inner)
         if update.op != "name":
             label = _after(variable, scope, 1, (state.rows, state.cols))
-            planner.work(Task(label, update, inner, (variable, " after one step")))
+            caption = ("First iterate",) if len(node.states) == 1 else ("First iterate of ", variable)
+            planner.work(Task(label, update, inner, caption))
 
 
 def _exactly(value: Value) -> Node:
@@ -133,8 +136,20 @@ def _table(planner: Planner, task: Task, result: Quantity, path: Trajectory, obj
     used = {free for _, _, update in node.states for free in update.free}
     indices = [k for k, (index, _, _) in enumerate(node.loops) if index in used and not _counts_steps(node)]
 
+    shown = path.steps if path.steps <= _ALL_ROWS else _FIRST_ROWS
+    exact = [state.fractions() for step in range(shown + 1) for state in path.state(step)]
+    entries = [entry for state in exact for entry in state or []]
+    is_whole = shown == path.steps and all(exact) and all(entry.denominator == 1 for entry in entries)
+    is_exact = is_whole or (
+        all(exact)
+        and shown == path.steps
+        and all(Fraction((Value.of(entry).decimal(planner.precision) or [])[0]) == entry for entry in entries)
+    )
+
     def cells(value: Value) -> list[Node]:
         def rounded(i: int, j: int) -> Node:
+            if is_whole and (whole := whole_numbers(value.entry(i, j))):
+                return build.number(whole[0])
             return build.decimal((value.entry(i, j).decimal(planner.precision) or [])[0])
 
         if value.cols == 1 and value.rows <= _MOST_COLUMNS:
@@ -143,13 +158,12 @@ def _table(planner: Planner, task: Task, result: Quantity, path: Trajectory, obj
             return [laid_out(1, value.rows, lambda _, i: rounded(i, 0), (1, 6))]
         return [laid_out(value.rows, value.cols, rounded, (4, 5))]
 
-    def row(step: int, states: Sequence[Value]) -> list[Node]:
-        is_known = 0 < step <= _ALL_ROWS
-        turn = [_across(_exactly(path.indices(step)[k])) if is_known else _BLANK for k in indices]
+    def row(step: int, states: Sequence[Value]) -> tuple[Phrase, ...]:
+        turn = [_batch(_exactly(path.indices(step)[k])) if 0 < step <= _ALL_ROWS else () for k in indices]
         values = [cell for state in states for cell in cells(state)]
-        height = [] if objective is None else cells(_height(objective, variables[0], states[0], scope))
-        written = [build.number(step), *turn, *values, *height]
-        return written + [_BLANK] * (len(header) - len(written))
+        values += [] if objective is None else cells(_height(objective, variables[0], states[0], scope))
+        written = [(build.number(step),), *turn, *[(cell,) for cell in values]]
+        return (*written, *[()] * (len(header) - len(written)))
 
     header: list[Phrase] = [("Step",), *[(node.loops[k][0],) for k in indices]]
     for variable, state in zip(variables, path.state(0)):
@@ -158,20 +172,20 @@ def _table(planner: Planner, task: Task, result: Quantity, path: Trajectory, obj
         else:
             header.append((variable,))
     header += [] if objective is None else [(objective,)]
-    shown = path.steps if path.steps <= _ALL_ROWS else _FIRST_ROWS
     rows = [row(step, path.state(step)) for step in range(shown + 1)]
     if shown < path.steps:
         # The last row is taken from the answer, so that a long iteration is not run again.
         first = path.state(0)[0]
         last = Value(first.rows, first.cols, result.value.cells[-first.rows * first.cols :])
-        rows += [[build.dots("⋮")] * len(header), row(path.steps, [last])]
-    caption = ("The table is rounded, but each step is computed from the unrounded one before.",)
-    is_first = not any(isinstance(getattr(item, "block", None), Grid) for item in planner.items)
-    return Grid(tuple(header), tuple(tuple((cell,) for cell in line) for line in rows), caption if is_first else ())
+        rows += [((build.dots("⋮"),),) * len(header), row(path.steps, [last])]
+    caption = "The other steps go the same way" + (":" if is_exact else ", each from unrounded values:")
+    return Grid(tuple(header), tuple(rows), (caption,))
 
 
-def _across(index: Node) -> Node:
-    return build.matrix(index.args, len(index.args)) if index.op == "matrix" else index
+def _batch(index: Node) -> Phrase:
+    if index.op != "matrix":
+        return (index,)
+    return ("{", *[part for entry in index.args for part in (", ", entry)][1:], "}")
 
 
 def _counts_steps(node: Node) -> bool:
@@ -188,15 +202,16 @@ def _behaviour(
 ) -> Iterator[Phrase]:
     if len(node.states) > 1:
         return
-    variable = node.states[0][0]
+    variable, _, update = node.states[0]
     states = [path.state(step)[0] for step in range(path.steps + 1)] if path.steps <= _ALL_ROWS else []
-    if objective is not None and states:
+    # An update that reads the function itself, as Newton's for a root does, is not out to lower it.
+    if objective is not None and states and objective.name not in planner.derived.depends_on(update):
         heights = [_height(objective, variable, state, scope) for state in states]
         signs = [later.compare(earlier) for earlier, later in pairwise(heights)]
         if set(signs) in ({-1}, {1}):
-            yield (objective, " falls at every step." if signs[0] == -1 else " rises at every step.")
+            yield ("The value of ", objective, " falls at every step." if signs[0] == -1 else " rises at every step.")
         elif 1 in signs:
-            yield (objective, f" does not always fall: it rises at step {signs.index(1) + 1}.")
+            yield ("The value of ", objective, f" does not always fall: it rises at step {signs.index(1) + 1}.")
     if remark := _linear_behaviour(planner, node, scope):
         yield remark
     elif len(states) > 3 and states[0].cols == 1:

@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING
 
 from derive.language import build
 from derive.language.steps import Step
-from derive.language.tree import Node
 from derive.working.worked.calculation import Task
-from derive.working.worked.elimination import Rows, eliminate, is_small, joined, rows_of
+from derive.working.worked.elimination import determinant, eliminate, is_small, joined, rows_of
 from derive.working.worked.quantity import Quantity
 from derive.working.worked.systems import inverted, null_directions, transposed
 
@@ -34,7 +33,7 @@ def by_inverting(planner: Planner, task: Task, result: Quantity) -> None:
         return planner.calculate(task, result, [line], line)
     if size == 2:
         (a, b), (c, d) = rows = rows_of(planner, matrix)
-        line = build.mul(build.div(build.ONE, _determinant(rows)), joined([[d, build.neg(b)], [build.neg(c), a]]))
+        line = build.mul(build.div(build.ONE, determinant(rows)), joined([[d, build.neg(b)], [build.neg(c), a]]))
         return planner.calculate(task, result, [line], line)
     if matrix.value.is_formula or not is_small(matrix) or size > 4:
         return planner.calculate(task, result, [], build.make("inv", whole))
@@ -68,7 +67,7 @@ def by_pseudo_inverting(planner: Planner, task: Task, result: Quantity) -> None:
 def by_expanding(planner: Planner, task: Task, result: Quantity) -> None:
     matrix = planner.quantity(task.node.args[0], task.scope)
     whole = build.make("det", planner.slots.whole(matrix))
-    lines = [_determinant(rows_of(planner, matrix))] if matrix.size[0] <= 3 else []
+    lines = [determinant(rows_of(planner, matrix))] if matrix.size[0] <= 3 else []
     planner.calculate(task, result, [whole, *lines], whole)
 
 
@@ -99,14 +98,3 @@ def by_reducing(planner: Planner, task: Task, result: Quantity) -> None:
         return planner.calculate(task, result)
     planner.note(Step((f"{pivots}; each of the other columns gives one vector of the basis.",)))
     return planner.calculate(task, result, [], null_directions(reduced, width))
-
-
-def _determinant(rows: Rows) -> Node:
-    """Expanded along the first row."""
-    total = rows[0][0]
-    if len(rows) == 1:
-        return total
-    for column, entry in enumerate(rows[0]):
-        term = build.mul(entry, _determinant([row[:column] + row[column + 1 :] for row in rows[1:]]))
-        total = term if column == 0 else (build.sub if column % 2 else build.add)(total, term)
-    return total

@@ -26,6 +26,7 @@ _ROW_SIZE = 42
 _SPELT_SIZE = 130
 _SCALAR_SIZE = 170
 _ALL_ENTRIES = 4
+_TALLEST = 6
 
 
 def method_for(planner: Planner, node: Node, scope: Scope) -> Method | None:
@@ -88,8 +89,10 @@ def by_arithmetic(planner: Planner, task: Task, result: Quantity) -> None:
     multiplies = any(part.op == "matmul" for part in whole.walk())
     if multiplies:
         is_small = fits and not has_dots(spelt) and (min(rows, cols) == 1 or rows * cols <= _ALL_ENTRIES)
-        # A product of matrices with dots in them takes room and shows nothing that could be followed.
-        templates = [whole, spelt] if is_small else [] if has_dots(whole) else [whole]
+        # Long factors take much room, and only repeat what is above.
+        heights = [len(part.args) / part.value for part in whole.walk() if part.op == "matrix"]
+        is_long = has_dots(whole) or max(heights, default=0) > _TALLEST
+        templates = [whole] * (not is_long) + [spelt] * is_small
     else:
         is_combination = all(part.op not in ("map", "pow", "compare") for part in whole.walk())
         templates = [spelt] if fits and (min(rows, cols) == 1 or not is_combination) else [whole]

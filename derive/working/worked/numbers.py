@@ -55,6 +55,11 @@ def rational(entry: Value) -> Fraction | None:
     return form.value if form and form.op == "number" else None
 
 
+def restates(form: Node) -> bool:
+    """Whether a closed form is only the question again, as that of a root of a cubic is."""
+    return any(part.op in ("eigenvalues", "solutions") for part in form.walk())
+
+
 def with_literals(form: Node, decimals: bool) -> Node:
     """A closed form with each of its numbers as one node. Among `decimals` it has e^3.1 for e^(31/10)."""
 

@@ -14,15 +14,16 @@ from derive.evaluate.rounding import Precision
 from derive.evaluate.value import Value
 from derive.language import build
 from derive.language.errors import SheetError
-from derive.language.steps import Phrase, Step
+from derive.language.steps import Link, Step
 from derive.language.substitute import fresh_name
 from derive.language.tree import SCALAR, Node, Shape
 from derive.working.document import Block
 from derive.working.worked import methods
 from derive.working.worked.calculation import Calculation, Task
+from derive.working.worked.captions import caption_for
 from derive.working.worked.elimination import Reduced
 from derive.working.worked.lines import Demand, Slots, filled_step
-from derive.working.worked.numbers import is_printable, tree_size, typed_entries, without_dots
+from derive.working.worked.numbers import is_printable, typed_entries, without_dots
 from derive.working.worked.quantity import Quantity
 from derive.working.worked.scope import SEALED, Labels, Scope, typed_meaning
 from derive.working.worked.spelling import Speller
@@ -59,6 +60,7 @@ class Planner:
         self._under_way: Task | None = None
         self.solved: dict[tuple[Quantity, Quantity], Quantity] = {}
         self._names: dict[Node, Node] = {}
+        self._positions = {name: position for position, name in enumerate(self.sheet.definitions)}
         self._letters: set[str] = set()
         self._said: set[Step] = set()
 
@@ -78,7 +80,8 @@ class Planner:
             elif self.knows(node, self.root):
                 continue
             else:
-                quantity = self.work(Task(self.root.shown(node), node, self.root, _default_caption(node)), prepare=True)
+                task = Task(self.root.shown(node), node, self.root, caption_for(node, node))
+                quantity = self.work(task, prepare=True)
             for item in self.items:
                 if isinstance(item, Calculation) and item.result is quantity:
                     item.asked = True
@@ -102,7 +105,10 @@ class Planner:
                     parts = []
             elif item.minor:
                 follows_derivation = parts and parts[-1] in self._said and isinstance(item, Calculation)
-                parts.append(block._replace(caption=("Put in the numbers",)) if follows_derivation else block)
+                if follows_derivation and (both := _run_on(parts[-1], block)):
+                    parts[-1] = both
+                else:
+                    parts.append(block)
             else:
                 blocks.append(block._replace(substeps=(*parts, *block.substeps)))
                 parts = []
@@ -178,7 +184,7 @@ class Planner:
         is_too_long = len(self.items) > _MOST_ITEMS or not is_printable(task.node)
         earlier = self._known.get(task.scope.shown(task.node)) if task.node.args else None
         # An iterate's name, such as w^(1), may since have been taken by another iteration.
-        if earlier and earlier.label is not task.label and "^(" not in earlier.label.name:
+        if earlier and earlier.label is not task.label and not re.search(r"\^\(\d", earlier.label.name):
             self.calculate(task.then(earlier.label, self.root), result, [], self.slots.whole(earlier))
             return
         try:
@@ -201,6 +207,10 @@ class Planner:
         if not minor:
             self._close_parts()
         self.items.append(Note(block, minor, demands))
+
+    def conclude(self, task: Task, start: Node, link: Link) -> None:
+        """Ends a task's step with a line that is no calculation."""
+        self.items.append(Note(Step(task.caption, start, (link,)), task.minor))
 
     def say(self, *steps: Step) -> None:
         """Adds the steps of a derivation, but for those that have been given already."""
@@ -251,7 +261,7 @@ class Planner:
     def _close_parts(self) -> None:
         """Before a new step breaks in, puts the parts worked so far under the step that they belong to."""
         if self._under_way and self.items and self.items[-1].minor:
-            self.items.append(Note(Step(("Towards ", self._under_way.label)), minor=False))
+            self.items.append(Note(Step(("First, for ", self._under_way.label)), minor=False))
 
     def _define(self, name: Node, scope: Scope) -> None:
         label, formula = scope.shown(name), self.formula(name.name)
@@ -269,7 +279,7 @@ class Planner:
             words = f"Number of {size[1].replace('cols', 'columns')} of "
             self.work(Task(label, formula, scope, (words, self.sheet.node(size[2]))))
             return
-        self.work(Task(label, formula, scope, (caption,) if caption else _default_caption(label)))
+        self.work(Task(label, formula, scope, (caption,) if caption else caption_for(label, formula)))
 
     def _are_symbols(self, variables: Iterable[Node], scope: Scope) -> bool:
         return all(
@@ -277,10 +287,11 @@ class Planner:
         )
 
     def read_by(self, node: Node, scope: Scope) -> list[Node]:
-        """The names that must have their steps before the node has its own."""
+        """The names that must have their steps before the node has its own, in the order of the sheet."""
         if methods.is_lone_entry(self, node, scope):
             return []
-        return [name for name in dict.fromkeys(_plain_names(self.derived.lower(node))) if name.name.isidentifier()]
+        names = [name for name in dict.fromkeys(_plain_names(self.derived.lower(node))) if name.name.isidentifier()]
+        return sorted(names, key=lambda name: self._positions.get(name.name, 0))
 
     def _filled(self, note: Note) -> Block:
         if not isinstance(note.block, Step):
@@ -310,5 +321,9 @@ def _plain_names(node: Node) -> Iterator[Node]:
             pending += reversed(unseen)
 
 
-def _default_caption(label: Node) -> Phrase:
-    return ("Compute ", label) if tree_size(label) < 8 else ("Compute the next expression",)
+def _run_on(derivation: Step, numbers: Step) -> Step | None:
+    """A formula and the numbers put into it as one chain, if the second goes on from the first."""
+    lines = [derivation.start, *[link.node for link in derivation.links]]
+    if numbers.start not in (lines[0], lines[-1]) or any(link.relation != "=" for link in derivation.links):
+        return None
+    return derivation._replace(links=(*derivation.links, *[link for link in numbers.links if link.node not in lines]))

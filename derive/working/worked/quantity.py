@@ -10,12 +10,14 @@ from derive.evaluate.rounding import Precision
 from derive.evaluate.value import Value
 from derive.language import build
 from derive.language.tree import Node
-from derive.working.worked.numbers import laid_out, rational, short_number, tree_size, with_literals
+from derive.working.worked.numbers import laid_out, rational, restates, short_number, tree_size, with_literals
 
 # Nodes in one entry of a closed form such as (3 + √5)/2, and of a formula in symbols.
 _CLOSED_SIZE = 9
 _FORMULA_SIZE = 60
 _CLOSED_NUMBER = 10_000
+# Among decimals, a fraction with such a denominator helps nobody.
+_AMONG_DECIMALS = 100
 
 
 class Quantity:
@@ -87,7 +89,7 @@ class Quantity:
         entry = self.entry(i, j)
         limit = _FORMULA_SIZE if entry.is_formula else _CLOSED_SIZE
         form = entry.written(2 * limit)
-        if form is None or tree_size(form, limit) > limit:
+        if form is None or tree_size(form, limit) > limit or restates(form):
             return None
         form = with_literals(form, self.decimals)
         fractions = [part.value for part in form.walk() if part.op == "number" and not part.name]
@@ -126,4 +128,6 @@ class Quantity:
 
     def _short(self, i: int, j: int) -> Node | None:
         exact = self.fraction(i, j)
-        return None if exact is None else short_number(exact, self.decimals)
+        short = None if exact is None else short_number(exact, self.decimals)
+        is_unwieldy = short and self.decimals and not short.name and short.value.denominator >= _AMONG_DECIMALS
+        return None if is_unwieldy else short

@@ -26,19 +26,14 @@ def by_recomputing(planner: Planner, task: Task, result: Quantity) -> None:
         # The sheet's own name for the new value is better than one made up here.
         if task.label.name in planner.sheet.definitions and task.label.op == "name":
             inner.labels.given.setdefault(inner.identity(body), task.label)
-        formula = None if planner.knows(body, inner) else planner.formula(body.name)
+        is_known = inner.identity(body) in inner.labels.given and planner.knows(body, inner)
+        formula = None if is_known else planner.formula(body.name)
     first = (formula and planner.formula_behind(formula, inner)) or formula or body
-    if _renames(planner, first, inner):
-        mark = f". The mark “{inner.tag}” is on each value that this changes."
-        planner.note(Step(("Put ", *changes, mark)), minor=False)
+    if renamed := _first_renamed(planner, first, inner):
+        example = (", writing ", inner.shown(renamed), " for the new ", planner.root.shown(renamed))
+        planner.note(Step(("Now work with ", *changes, *example, ":")), minor=False)
     planner.prepare(first, inner)
-    label = inner.shown(body)
-    rest = task.then(formula or body, inner)
-    if formula and label is not task.label:
-        rest = rest._replace(forms=(*task.forms, label))
-    planner.carry_on(rest, result)
-    if formula:
-        planner.remember(label, result)
+    planner.carry_on(task.then(formula or body, inner), result)
 
 
 def _named_parts(planner: Planner, node: Node) -> None:
@@ -84,9 +79,14 @@ def _bound(planner: Planner, task: Task, variable: Node, value: Node, tag: str) 
     return Binding(variable, quantity.label, quantity.value, quantity)
 
 
-def _renames(planner: Planner, node: Node, scope: Scope) -> bool:
-    """Whether working the node out in this scope brings in new names."""
-    return any(
-        not scope.binding(name) and scope.changes(name) and not planner.knows(name, scope)
-        for name in planner.read_by(node, scope)
-    )
+def _first_renamed(planner: Planner, node: Node, scope: Scope) -> Node | None:
+    """The first name that gets a new value when the node is worked out in this scope."""
+    found, formula = None, planner.derived.lower(node)
+    while names := [
+        name
+        for name in planner.read_by(formula, scope)
+        if not scope.binding(name) and scope.changes(name) and not planner.knows(name, scope)
+    ]:
+        found = names[0]
+        formula = planner.derived.meaning(found.name) or build.ZERO
+    return found

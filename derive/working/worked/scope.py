@@ -21,7 +21,7 @@ from derive.working.worked.quantity import Quantity
 # What these read cannot be renamed inside them, so new values are written beside them.
 SEALED = REBINDERS | DERIVATIVES
 _MOST_TURNS = 2_000
-_ACCENTS = ("hat", "tilde", "bar", "star")
+_ENDINGS = {"hat": "", "tilde": "", "bar": "", "star": "∗"}
 
 
 class Binding(NamedTuple):
@@ -34,7 +34,7 @@ class Binding(NamedTuple):
 
 
 class Labels:
-    """New names, such as z^new, for what is computed again with other values."""
+    """New names, such as z^next or z^(a), for what is computed again with other values."""
 
     def __init__(self) -> None:
         self.given: dict[tuple, Node] = {}
@@ -44,12 +44,13 @@ class Labels:
         self.results: dict[Node, Node] = {}
         self._taken: set[str] = set()
         self._tags: dict[str, dict[Node, Node]] = {}
+        self._cases: dict[str, str] = {}
 
     def fresh(self, name: str, tag: str, shape: Shape) -> Node:
-        spelling, count = f"{name}^{tag}", 1
-        while spelling in self._taken:
-            count += 1
-            spelling = f"{name}^{tag}{count}"
+        """Tags that say nothing are lettered as they come into print."""
+        spelling = f"{name}^{self._case(tag) if tag.startswith('#') else tag}"
+        if spelling in self._taken:
+            spelling = f"{name}^{self._case(f'{spelling} {len(self._taken)}')}"
         self._taken.add(spelling)
         return build.name(spelling, shape)
 
@@ -57,13 +58,17 @@ class Labels:
         """A mark for these changes: 'next' for w = w_next. Two sets of changes share one only if they agree."""
         variable, value = next(iter(changes.items()))
         suffix = re.fullmatch(re.escape(variable.name) + r"_([a-z]+)", value.name) if value.op == "name" else None
-        stem = self.marks.get(value) or (suffix[1] if suffix and suffix[1] not in _ACCENTS else "new")
-        tag, count = stem, 1
+        word = self.marks.get(value) or (suffix and _ENDINGS.get(suffix[1], suffix[1]))
+        tag, count = word or "#0", 0
         while any(self._tags.get(tag, {}).get(variable, value) is not value for variable, value in changes.items()):
             count += 1
-            tag = f"{stem}{count}"
+            tag = f"#{count}"
         self._tags.setdefault(tag, {}).update(changes)
         return tag
+
+    def _case(self, tag: str) -> str:
+        rounds, letter = divmod(len(self._cases), 26)
+        return self._cases.setdefault(tag, f"({chr(ord('a') + letter) * (rounds + 1)})")
 
 
 class Scope:
@@ -159,14 +164,20 @@ class Scope:
             return number
         if node.op in SEALED or node.op == "call" and not node.value:
             return self._sealed(node)
-        if node.op in ("eye", "ones", "zeros"):
-            with suppress(Unsettled):
-                return build.rebuild(node, [build.number(self.integers(side)[0]) for side in node.args])
+        if node.op in ("hcat", "vcat"):
+            return build.rebuild(node, [self._block(block) for block in node.args])
         if None in node.scopes():
             if self.bound and any(part.op in SEALED for part in node.walk()):
                 return self._sealed(node)
             return self._put_in(node, node.free)
         return _tidied(build.rebuild(node, [self.shown(arg) for arg in node.args]), self)
+
+    def _block(self, node: Node) -> Node:
+        """Beside other blocks, the size of a constant one is better seen than named."""
+        if node.op in ("eye", "ones", "zeros"):
+            with suppress(Unsettled):
+                return build.rebuild(node, [build.number(self.integers(side)[0]) for side in node.args])
+        return self.shown(node)
 
     def _sealed(self, node: Node) -> Node:
         if node.op == "call" and not self.changes(node.args[0]):

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from derive.algebra.simplify import simplify
 from derive.language import build
-from derive.language.steps import Step
+from derive.language.steps import Phrase, Step
 from derive.language.tree import Node
 from derive.working.worked.calculation import Task
 from derive.working.worked.linearity import coefficients, prepare_constants
@@ -32,7 +32,7 @@ def by_optimising(planner: Planner, task: Task, result: Quantity) -> None:
         return by_searching(planner, task, result)
     kind = "convex quadratic, so it is least" if task.node.op == "argmin" else "concave quadratic, so it is greatest"
     words = f"The objective is a {kind} where its {'derivative' if variable.is_scalar else 'gradient'} is zero: "
-    return _solve(planner, task, result, system, words)
+    return _solve(planner, task, result, system, (words,))
 
 
 def by_solving_equation(planner: Planner, task: Task, result: Quantity) -> None:
@@ -42,17 +42,24 @@ def by_solving_equation(planner: Planner, task: Task, result: Quantity) -> None:
         if part.op in ("diff", "grad"):
             planner.say(*planner.derived.derivation(part))
     system = _linear_system(planner, task, build.sub(left, right))
+    equation = build.compare("=", task.scope.shown(left), task.scope.shown(right))
+    # The equation is stated in words, so the last line need not have it again.
+    task = task._replace(is_stated=task.node.op == "solve" and not task.forms and not task.scope.bound)
     if system is None or (task.node.op == "solutions" and variable.is_scalar):
+        if task.is_stated:
+            planner.note(Step(("Solve ", equation, " for ", variable, ".")))
         return by_searching(planner, task, result)
     is_unknown = planner.derived.meaning(variable.name) is None and not task.scope.binding(variable)
     if is_unknown and not any(part.free for part in system):
         planner.prepare(build.sub(left, right), task.scope)
-    return _solve(planner, task, result, system, "The equation is linear: ")
+    is_standard = task.scope.bound or (left, right) == (build.times(system[0], variable), system[1])
+    words = ("The equation is linear: ",) if is_standard else ("The equation ", equation, " is linear: ")
+    return _solve(planner, task, result, system, words)
 
 
-def _solve(planner: Planner, task: Task, result: Quantity, system: tuple[Node, Node], words: str) -> None:
+def _solve(planner: Planner, task: Task, result: Quantity, system: tuple[Node, Node], words: Phrase) -> None:
     variable, (matrix, constants) = task.node.args[0], map(task.scope.shown, system)
-    planner.note(Step((words, build.compare("=", build.times(matrix, variable), constants), ".")))
+    planner.note(Step((*words, build.compare("=", build.times(matrix, variable), constants), ".")))
     solve_system(planner, task, result, *system, variable, stated=True)
 
 

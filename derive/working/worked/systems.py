@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
+from fractions import Fraction
+from functools import reduce
 from typing import TYPE_CHECKING
 
+from derive.evaluate.value import Value
 from derive.language import build
 from derive.language.steps import Link, Step
 from derive.language.substitute import substitute
 from derive.language.tree import Node
+from derive.working.phrases import listed
 from derive.working.worked.calculation import Task
-from derive.working.worked.elimination import Reduced, eliminate, is_small, joined, rows_of
+from derive.working.worked.elimination import Reduced, determinant, eliminate, is_small, joined, rows_of
 from derive.working.worked.lines import Demand
+from derive.working.worked.numbers import with_literals
 from derive.working.worked.quantity import Quantity
 from derive.working.worked.scope import Binding, Scope, fixed_shape
 
@@ -19,6 +24,8 @@ if TYPE_CHECKING:
 
 # With more unknowns, the normal equations are named but not formed.
 _MOST_FORMED = 5
+_MOST_DETERMINANT_ROWS = 3
+_LARGEST_DENOMINATOR = 500
 
 
 def inverted(node: Node) -> Node | None:
@@ -79,17 +86,78 @@ def solve_system(
         recipe = build.times(build.make("inv" if is_regular else "pinv", slots.whole(left)), slots.whole(constants))
         return planner.calculate(task, result, [recipe] if max(left.size) <= 6 else [], recipe)
     equations = build.compare("=", build.times(left.label, unknown), constants.label)
-    caption = ("Solve by elimination:",) if stated else ("Solve ", equations, " by elimination:")
+    opening = ("Solve it",) if stated else ("Solve ", equations)
+    if task.node.op != "solutions" and _is_unwieldy(planner, left, constants, result):
+        planner.note(Step((*opening, " by Cramer's rule:")))
+        return _by_determinants(planner, task, result, left, constants)
+    caption = (*opening, " by elimination:")
     if (left, constants) in planner.reductions:
-        planner.note(Step(("Its elimination is above.",)))
+        planner.note(Step(("This system was reduced above.",)))
     else:
         planner.reductions[left, constants] = eliminate(planner, caption, left, rows_of(planner, constants))
     reduced = planner.reductions[left, constants]
     if len(reduced.pivots) == left.size[1]:
         return planner.calculate(task, result, [], _particular(reduced))
     if task.node.op == "solutions":
-        return planner.calculate(task, result)
+        family = solution_family(planner.root, result.value, result.decimals)
+        if family is None:
+            return planner.calculate(task, result)
+        planner.note(Step(("Each unknown without a pivot is free, and the rows give the others:",)))
+        start = task.label if task.label.op == "name" else unknown
+        return planner.conclude(task, start, Link("=", family, ("for any ", *listed([(t,) for t in family.free]))))
     return _least_norm(planner, task, result, reduced, unknown)
+
+
+def solution_family(scope: Scope, row: Value, decimals: bool) -> Node | None:
+    """p + t₁v₁ + …, for the one row in which `solutions` gives the many solutions of a linear system."""
+    form = row.exact() if row.is_formula and row.rows == 1 < row.cols else None
+    sheet = scope.derived.sheet
+    if form is None or any(free.name in sheet.symbols or free.name in sheet.definitions for free in form.free):
+        return None
+
+    def point(chosen: Node | None) -> Node:
+        return build.transpose(substitute(form, {free: build.number(int(free is chosen)) for free in form.free}))
+
+    terms = []
+    for parameter in (None, *sorted(form.free, key=lambda free: (len(free.name), free.name))):
+        vector = scope.value(point(None) if parameter is None else build.sub(point(parameter), point(None)))
+        if (written := vector.exact()) is None:
+            return None
+        written = with_literals(written, decimals)
+        if parameter or any(entry.sign() != 0 for entry in vector.entries()):
+            terms.append(build.mul(parameter, written) if parameter else written)
+    return reduce(build.add, terms)
+
+
+def _is_unwieldy(planner: Planner, left: Quantity, constants: Quantity, result: Quantity) -> bool:
+    """Whether it is a regular system whose elimination would run in long fractions, or round at every pivot."""
+    size = left.size[0]
+    if left.size != (size, size) or size > _MOST_DETERMINANT_ROWS:
+        return False
+    if not planner.slots.true_value(build.make("det", planner.slots.whole(left))).sign():
+        return False
+    exact = [left.fraction(0, 0), *[result.fraction(*cell) for cell in result.cells]]
+    if None in exact or not (left.stays_exact and constants.stays_exact):
+        return True
+    pivot, *solution = (entry or Fraction(0) for entry in exact)
+    return max(abs(pivot.numerator), *[entry.denominator for entry in solution]) > _LARGEST_DENOMINATOR
+
+
+def _by_determinants(planner: Planner, task: Task, result: Quantity, left: Quantity, constants: Quantity) -> None:
+    rows, right, slots = rows_of(planner, left), rows_of(planner, constants), planner.slots
+    found = []
+    for column in (None, *range(len(rows))):
+        changed = [[b if j == column else a for j, a in enumerate(row)] for row, (b,) in zip(rows, right)]
+        whole = build.make("det", joined(changed))
+        letter = planner.new_letter("Delta" if column is None else f"Delta{column + 1}")
+        value = planner.new_quantity(letter, slots.true_value(whole), result.decimals)
+        lines = [whole, determinant(changed)] if len(rows) == 2 else [whole]
+        planner.calculate(Task(letter, letter, planner.root, minor=True), value, lines, whole)
+        found.append(value)
+    common, *others = found
+    formula = build.matrix([build.div(other.label, common.label) for other in others])
+    line = build.matrix([build.div(slots.whole(other), slots.whole(common)) for other in others])
+    planner.calculate(task.then(formula, planner.root), result, [line], line)
 
 
 def null_directions(reduced: Reduced, width: int) -> Node:
@@ -121,7 +189,7 @@ def _least_norm(planner: Planner, task: Task, result: Quantity, reduced: Reduced
         planner.demands.append(Demand(recipe, part))
         scope, numbers[letter] = scope.within(Binding(letter, letter, value, part)), planner.slots.whole(part)
     free = "One unknown is free" if count == 1 else f"{count} unknowns are free"
-    caption = (f"{free}. For every ", weights, " this is a solution ", unknown, ", and there is no other:")
+    caption = (f"{free}, so the solutions ", unknown, " are these, for any ", weights, ":")
     planner.note(Step(caption, general, (Link("=", substitute(general, numbers)),)))
     across = build.transpose(basis)
     squares, overlap = (build.make("matmul", across, other) for other in (basis, point))
