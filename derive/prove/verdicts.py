@@ -94,20 +94,21 @@ class Verdict:
 
     @cached_property
     def summary(self) -> Phrase:
+        """What the one word of the verdict leaves unsaid."""
         is_chain = len(self.claim.relations) > 1
         if self.verdict == "refuted":
-            failing = f"Link {self.link} fails" if is_chain else "It fails"
-            return (f"{failing}, as this counterexample shows." if self.counterexample else f"{failing}.",)
+            return (f"Link {self.link} fails.",) if is_chain else ()
         if self.verdict == "undecided":
-            numbers = [(str(n),) for n, finding in enumerate(self._findings, 1) if finding.verdict == "undecided"]
-            links = ("Link" + "s" * (len(numbers) > 1) + " ", *listed(list(numbers)), ": n") if is_chain else ("N",)
-            return ("".join(map(str, links)) + "either proved nor refuted.",)
+            numbers: list[Phrase] = [
+                (str(n),) for n, found in enumerate(self._findings, 1) if found.verdict == "undecided"
+            ]
+            ending = " are open." if len(numbers) > 1 else " is open."
+            return ("Links " if len(numbers) > 1 else "Link ", *listed(numbers), ending) if is_chain else ()
         trials = [finding.trials[0] for finding in self._findings]
         has_sizes = any(name.isidentifier() for each in trials for name in each.size_names)
-        reach = (
-            " for all sizes and values" if has_sizes else " for all values" if any(t.unknowns for t in trials) else ""
-        )
-        return (f"{'Each link holds' if is_chain else 'It holds'}{reach}.",)
+        if not has_sizes and not any(each.unknowns for each in trials):
+            return ()
+        return (f"{'Each link holds' if is_chain else 'It holds'} for all {'sizes and ' * has_sizes}values.",)
 
     @cached_property
     def steps(self) -> tuple[Step, ...]:

@@ -107,7 +107,7 @@ def _derivative(reader: Grammar, value: Syntax, typed: list[Syntax], order: int,
             value = forms.call("diff", value, by, place=place)
         elif reader.shape(value).is_scalar:
             value = forms.call("grad", value, by, place=place)
-            value = value if by is written else forms.transposed(value)
+            value = _oriented(reader, value) if by is written else forms.transposed(value)
         elif reader.shape(value).is_column or by is not written:
             value = forms.call("jacobian", value, by, place=place)
         else:
@@ -167,6 +167,16 @@ def _varies(reader: Grammar, value: Syntax, variable: Syntax) -> bool:
 
 
 def nabla(reader: Grammar) -> Syntax:
+    return _oriented(reader, _gradient_or_hessian(reader))
+
+
+def _oriented(reader: Grammar, gradient: Syntax) -> Syntax:
+    """A sheet that shows gradients as rows reads them so too."""
+    is_row = reader.vocabulary.row_gradients() and reader.shape(gradient).is_column
+    return forms.transposed(gradient) if is_row else gradient
+
+
+def _gradient_or_hessian(reader: Grammar) -> Syntax:
     first, subscript = reader.take(), scripts.script(reader, "_")
     order = scripts.script(reader, "^")
     if order and order.text != "2":

@@ -177,7 +177,9 @@ def _at_its_arguments(reader: Grammar, name: Syntax, first: Piece) -> Syntax:
         return name
     start = reader.position
     stretches = split(reader.enclosed(), ",", ";")
-    is_lone = all(stretch and _is_lone(stretch) for stretch in stretches)
+    is_variable = len(stretches[0]) == 1 and stretches[0][0].text in reads
+    # Brackets with a subscript, as in (W_1)_{ij}, are there for the subscript.
+    is_lone = bool(stretches[0]) and _is_lone(stretches[0]) and (is_variable or not reader.sees("_"))
     if not is_lone and len(stretches) == 1 and name.text not in reader.applied:
         reader.position = start
         return name

@@ -13,7 +13,7 @@ from derive.language import build
 from derive.language.errors import SheetError, Undefined
 from derive.language.sheet import Claim
 from derive.language.steps import Link, Phrase, Step
-from derive.language.tree import DERIVATIVES, Node
+from derive.language.tree import DERIVATIVES, Node, Shape, Size
 from derive.language.unparse import unparse
 from derive.prove.refute.goals import Separation, unused_name
 from derive.prove.refute.points import Grid
@@ -45,8 +45,12 @@ class Exhibit:
 
     @property
     def _sizes(self) -> list[tuple[Node, Node]]:
+        # The length of a kernel's vectors shows in the points, and may have a name that the user never typed.
+        hidden = self.claim.parts[0].shape.atoms if self.claim.kind == "kernel" else ()
+        sized = {atom for unknown in self.trials.unknowns if not unknown.is_layout for atom in unknown.node.shape.atoms}
+        names = [build.name(name) for name in self.point.sizes if name.isidentifier()]
         return [
-            (build.name(name), build.number(size)) for name, size in self.point.sizes.items() if name.isidentifier()
+            (name, build.number(self.point.sizes[name.name])) for name in names if name in sized or name not in hidden
         ]
 
     @cached_property
@@ -135,34 +139,37 @@ class Exhibit:
             yield self._evaluated("Their difference", build.sub(*self.parts))
         wide = max(values, key=lambda value: len(value.cells))
         row, column = divmod(position, wide.cols)
-        entry = f"In entry {row + 1}" if wide.cols == 1 else f"In entry ({row + 1}, {column + 1})"
-        found = {-1: "less than", 0: "equal to", 1: "greater than", None: "not"}[sign]
-        usual = f"{entry + ' the' if len(wide.cells) > 1 else 'The'} left side is {found} the right."
-        yield Step((_CONCLUSIONS.get(self.claim.kind, usual),))
+        entry = f"entry {row + 1}" if wide.cols == 1 else f"entry ({row + 1}, {column + 1})"
+        if self.claim.kind in _CONCLUSIONS:
+            yield Step((_CONCLUSIONS[self.claim.kind],))
+        elif len(wide.cells) > 1:
+            yield Step((f"Compare {entry} of the two sides{'' if sign else ': they are equal'}.",))
+        elif sign == 0:
+            yield Step(("The two sides are equal.",))
 
-    def _matrix(self) -> tuple[Node, Value, Step]:
-        value = self.scene.value(self.parts[0])
+    def _matrix(self) -> tuple[Node, Value, list[Step]]:
+        """Its name, its value, and the step that shows it unless the report has it as a given."""
+        matrix, value = self.parts[0], self.scene.value(self.parts[0])
         if self.claim.kind != "kernel":
-            return self.parts[0], value, self._evaluated("The matrix", self.parts[0])
-        side = build.to_size(build.number(value.rows))
-        name = build.name(unused_name(self.derived, "K"), self.parts[0].shape._replace(rows=side, cols=side))
-        return name, value, Step(("Their Gram matrix",), name, tuple(_value_links(value)))
+            is_plain = matrix.op == "matrix" or (matrix.op == "name" and self.derived.formula(matrix.name) is None)
+            return matrix, value, [] if is_plain else [self._evaluated("The matrix", matrix)]
+        side = Size(value.rows)
+        name = build.name(unused_name(self.derived, "K"), Shape(side, side))
+        return name, value, [Step(("Their Gram matrix",), name, tuple(_value_links(value)))]
 
     def _asymmetric(self) -> Iterator[Step]:
-        _, value, step = self._matrix()
-        yield step
+        _, value, shown = self._matrix()
+        yield from shown
         row, column = (place + 1 for place in divmod(self.failure.position, value.cols))
-        yield Step((f"Entries ({row}, {column}) and ({column}, {row}) differ, so it is not symmetric.",))
+        yield Step((f"Entries ({row}, {column}) and ({column}, {row}) differ, so the matrix is not symmetric.",))
 
     def _negative(self) -> Iterator[Step]:
-        matrix, _, step = self._matrix()
+        matrix, _, shown = self._matrix()
         ((name, direction),) = self._direction
-        yield step
-        yield Step(("Along",), name, (Link("=", direction),))
-        form = self.scene.value(build.times(build.times(build.transpose(direction), self.parts[0]), direction))
-        yield self._evaluated(
-            "its quadratic form is negative", build.times(build.times(build.transpose(name), matrix), name), form
-        )
+        yield from shown
+        value = self.scene.value(_quadratic_form(self.parts[0], direction))
+        caption = ("Along ", name, " = ", direction, " the quadratic form is negative:")
+        yield self._evaluated("", _quadratic_form(matrix, name), value)._replace(caption=caption)
 
     def _hole(self) -> Iterator[Step]:
         yield self._evaluated("At one point", self.parts[0])
@@ -206,6 +213,10 @@ def listed(items: list[Phrase]) -> Phrase:
     """a, b and c"""
     joints = [*[", "] * (len(items) - 2), " and "][: len(items) - 1]
     return tuple(part for item, joint in zip(items, [*joints, ""]) for part in (*item, joint) if part != "")
+
+
+def _quadratic_form(matrix: Node, vector: Node) -> Node:
+    return build.times(build.times(build.transpose(vector), matrix), vector)
 
 
 def _is_short(value: Node) -> bool:

@@ -8,7 +8,7 @@ from itertools import cycle
 from math import ceil, isqrt
 
 from derive.calculus.derived import Derived
-from derive.prove.refute.goals import Goal
+from derive.prove.refute.goals import Goal, Relation
 from derive.prove.refute.sampler import ALL_STYLES, Sampler
 from derive.prove.refute.shrink import shrunk
 from derive.prove.refute.solving import Solver
@@ -45,9 +45,10 @@ class Search:
         self.has_layout = any(unknown.is_layout for unknown in goal.witnesses)
 
     def glance(self) -> Counterexample | None:
-        """A few small points, at which most mistakes show."""
-        found = self._run(self._first_looks, GLANCE)
-        return found or self._run(self._small, GLANCE // 2 if self.trials.unknowns or self.trials.size_names else 0)
+        """A few points, at which most mistakes show."""
+        has_freedom = bool(self.trials.unknowns or self.trials.size_names)
+        stages = [self._first_looks, self._small, self._level_and_large] if has_freedom else [self._first_looks]
+        return next(filter(None, (self._run(stage, GLANCE // rank) for rank, stage in enumerate(stages, 1))), None)
 
     def thorough(self, allowance: int = THOROUGH) -> Counterexample | None:
         stages = [(self._small, 1), (self._large, 1), (self._solved, 1)]
@@ -98,6 +99,13 @@ class Search:
             # Symbols that are declared large can't be shrunk, so they start as plain as can be.
             is_large = self.trials.entry_count(self._plan(*lengths)) > FEW_ENTRIES
             self._try(self._plan(*lengths), "ones" if is_large and not self.trials.outcomes else style)
+
+    def _level_and_large(self) -> None:
+        """A bound with a constant in it tends to fail on equal entries, and the prover is slow to give it up."""
+        if isinstance(self.trials.goal, Relation) and self.trials.goal.relation != "=" and self.trials.size_names:
+            for size in (12, 120, 1200):
+                if self.trials.cost(self._plan(size)) < GLANCE:
+                    self._try(self._plan(size), "ones")
 
     def _random_plan(self, largest: int) -> dict[str, int]:
         generator = self.sampler.generator

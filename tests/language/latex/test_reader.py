@@ -184,6 +184,7 @@ def test_what_could_mean_two_things_is_refused_with_both(latex, one, other):
         ("A : matrix(m, n)", "a_{12} = 0", "A[1, 2] = 0"),
         ("x, x_prime : vector(n)", "x' = x", "x_prime = x"),
         ("X : matrix(d, n)", "\\sum_{i=1}^n x_i = 0", "sum(X[:, i] for i in 1..n) = 0"),
+        ("w : vector(n)\nshow gradients as rows", "\\nabla_w \\|w\\| = 0", "grad(norm(w), w)' = 0"),
         ("l : real", "\\ell = 0", "l = 0"),
         ("v : vector(m)", "11^T/m = I", "ones(m)*ones(m)'/m = eye(m)"),
         ("t = [1, 2]\no = [3, 4]", "\\sum_i t_i o_i = 11", "sum(t[i]*o[i] for i in 1..rows(t)) = 11"),

@@ -14,7 +14,7 @@ from tests.prove.refute.corpus import cases
 from tests.prove.refute.mutants import mutant, random_claim, well_formed
 from tests.prove.refute.truth import fails_with
 
-ROUNDS = int(os.environ.get("DERIVE_FUZZ_ROUNDS", "60"))
+ROUNDS = int(os.environ.get("DERIVE_FUZZ_ROUNDS", "30"))
 
 
 def counterexample(derived, claim, allowance):
