@@ -127,17 +127,21 @@ def _map(d: Differential, node: Node, out: Node) -> Node | None:
     if node.name not in SLOPES:
         d.require_constant(node, f"the argument of {node.name}", x)
         return None
-    if node.name.startswith("log"):
-        inner = Differential(d.calculus, d.tangents, _factors(x))
-        return inner.scaled(SLOPES[node.name](x, out), x)
+    if node.name.startswith("log") and (products := _products(x)):
+        d = Differential(d.calculus, d.tangents, products)
     return d.scaled(SLOPES[node.name](x, out), x)
 
 
-def _factors(node: Node) -> list[Node]:
-    """The parts that cannot be 0 unless the node is."""
-    is_product = node.op in ("mul", "div", "neg") or (node.op == "map" and node.name in ("abs", "sqrt"))
-    parts = node.args if is_product else node.args[:1] if node.op == "pow" and node.args[1].value else ()
-    return [node, *[factor for part in parts for factor in _factors(part)]]
+def _products(node: Node) -> list[Node]:
+    """The products and determinants that cannot be 0 unless the node is."""
+    found, pending = [], [node]
+    for part in pending:
+        if part.op == "det" or part.name == "prod":
+            found.append(part)
+        is_product = part.op in ("mul", "div", "neg") or (part.op == "map" and part.name in ("abs", "sqrt"))
+        factors = part.args if is_product else part.args[:1] if part.op == "pow" and part.args[1].value else ()
+        pending += [factor for factor in dict.fromkeys(factors) if factor not in pending]
+    return found
 
 
 def _compare(d: Differential, node: Node, _: Node) -> Node | None:

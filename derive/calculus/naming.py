@@ -28,6 +28,9 @@ class Namer:
         self._products: list[tuple[Term, Node]] = []
         for node, formula in self._candidates():
             terms = self.tidy.terms(formula)
+            if all(base.is_scalar for term in terms for base, _ in term.factors) != node.is_scalar:
+                # A scalar spread over ones has the same terms as the scalar.
+                continue
             if len(terms) > 1:
                 self._sums.setdefault(_key(terms), atom(node))
                 self._sums.setdefault(_key([term.scaled(-1) for term in terms]), atom(node).scaled(-1))
@@ -88,7 +91,7 @@ class Namer:
             return self.tidy.write([name], node) if name else node
         powers = dict(terms[0].factors)
         for product, name_node in self._products:
-            is_part = all(0 < exponent * powers.get(base, 0) >= exponent**2 for base, exponent in product.factors)
+            is_part = all(powers.get(base, 0) / exponent >= 1 for base, exponent in product.factors)
             if is_part and (len(product.factors) > 1 or product.factors[0][0] not in self._typed):
                 shorter = self.tidy.write([terms[0].times(product.raised(-1)).times(atom(name_node))], node)
                 if shorter.shape.is_scalar == node.is_scalar and self.tidy.weight(shorter) < self.tidy.weight(node):

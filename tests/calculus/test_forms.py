@@ -59,6 +59,10 @@ def test_a_name_that_is_rebound_does_not_stand_in_for_its_formula():
     assert evaluator.value(node).fractions() == [2]
 
 
+def test_a_spread_scalar_does_not_stand_in_for_the_scalar():
+    assert written("s, t : real\nv = s + t*ones(3)", "diff(s^2/2 + s*t, s)") == "s + t"
+
+
 @pytest.mark.parametrize("kernel", ["(u'*v + 1)^3", "(2*u'*v + c)^2", "u'*[[2, 1], [1, 2]]*v + (u'*v)^2"])
 def test_a_feature_map_gives_its_kernel(kernel):
     text = f"a = [1, -2]\nb = [0.5, 3]\nc = 5\nk(u, v) = {kernel}"

@@ -17,6 +17,8 @@ PARTS = {
     "exp(-x^2)": lambda x: math.exp(-x * x),
     "x*exp(-x)": lambda x: x * math.exp(-x),
     "tanh(x)": math.tanh,
+    "atan(x)": math.atan,
+    "erf(x)": math.erf,
     "log(1 + x^2)": lambda x: math.log(1 + x * x),
     "abs(x - 1)": lambda x: abs(x - 1),
     "sqrt(1 + x^2)": lambda x: math.hypot(1, x),

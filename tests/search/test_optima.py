@@ -2,7 +2,7 @@ import random
 
 import numpy
 import pytest
-from mpmath import exp, findroot, log, mpf
+from mpmath import exp, findroot, log, mpf, ncdf, npdf
 from scipy import optimize
 
 from derive.evaluate.search import search_steps
@@ -23,6 +23,9 @@ NEURON = "use neuron\nA = {}\ny = {}\n"
         ("argmin(p^3 - 3*p, p)", "1"),
         ("argmin(x*log(x), x)", "exp(-1)"),
         ("argmax(x*exp(-x), x)", "1"),
+        ("argmin(x^2/4 - cos(3*x), x)", "0"),
+        ("argmax(x*sqrt(1 - x^2), x)", "sqrt(2)/2"),
+        ("argmin(2*sqrt(1 + x^2) - x, x)", "sqrt(3)/3"),
         ("argmax(x/(1 + x^2), x)", "1"),
         ("argmax(7*log(x) + 3*log(1 - x), x)", "7/10"),
         ("argmax(sigmoid(x)*(1 - sigmoid(x)), x)", "0"),
@@ -81,6 +84,11 @@ def test_pareto_shape():
 def test_the_global_one_of_many_local_minima():
     assert value("x : real\nargmin(x^2/10 + sin(3*x), x)").floats() == pytest.approx([-0.512214], abs=1e-6)
     assert value(SYMBOLS + "argmin(sum(w.^4) - 4*prod(w) + w[1], w)").floats() == pytest.approx([-1.085086, -1.027594])
+
+
+def test_a_tail_in_which_erf_cancels():
+    text = "x : real\nargmin(x*(1 + erf(x/sqrt(2)))/2, x)"
+    assert_digits(text, lambda: [findroot(lambda x: ncdf(x) + x * npdf(x), -0.75)])
 
 
 def test_what_a_symmetry_forces_is_exact():
@@ -148,6 +156,8 @@ def test_no_point_of_a_grid_is_better(seed):
         (found,) = value(f"x : real\nargmin({objective}, x)").floats()
     except Undefined as error:
         assert "no single" in error.message or min(function(-300), function(300)) <= lowest + 1e-9
+    except Unsettled as error:
+        assert "equally good" in error.message and function(0.7) == pytest.approx(function(-0.7))
     else:
         assert function(found) <= lowest + 1e-12
 

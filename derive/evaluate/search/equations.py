@@ -10,9 +10,10 @@ from flint import fmpq
 
 from derive.evaluate import signs
 from derive.evaluate.reals import Number, Symbolic
+from derive.evaluate.search.analytic import Piece
 from derive.evaluate.search.outcomes import plain, quoted
 from derive.evaluate.search.scalars import MOST_DEGREE, Scalars, places, product
-from derive.evaluate.search.zeros import Line, Piece, between
+from derive.evaluate.search.zeros import Line, between
 from derive.language import build
 from derive.language.errors import Undefined, Unsettled
 from derive.language.tree import Node

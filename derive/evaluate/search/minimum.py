@@ -99,7 +99,7 @@ def _by_inner_function(scalars: Scalars, node: Node, unknowns: list[Node], words
         optimum = least(scalars, normalised(scalars, build.mul(build.number(sign), inner)), unknowns, words)
     except Unsettled:
         return None
-    return Optimum(optimum.point, lambda: (sentence(reason), *optimum.account()))
+    return optimum.after(sentence(reason))
 
 
 def _is_positive(scalars: Scalars, node: Node) -> bool:
@@ -133,13 +133,6 @@ def _by_elimination(scalars: Scalars, node: Node, unknowns: list[Node], words: W
         x = scalars.value(vertex, inner.point)
         if scalars.domain and signs.sign(x) < ("positive" in scalars.domain):
             return None
-        label = scalars.labels[unknown]
-        step = sentence(
-            "The objective is quadratic in ",
-            label,
-            ". Put ",
-            label,
-            f" where that is {words.least}, and go on with the rest.",
-        )
-        return Optimum({**inner.point, unknown: x}, lambda: (step, *inner.account()))  # noqa: B023
+        ending = f". Put that unknown where it is {words.least}, and go on with the rest."
+        return inner.after(sentence("The objective is quadratic in ", scalars.labels[unknown], ending), {unknown: x})
     return None

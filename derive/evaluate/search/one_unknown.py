@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flint import fmpq
+from flint import arb, fmpq
 
 from derive.algebra.simplify.terms import write
 from derive.evaluate import signs
-from derive.evaluate.reals import ZERO, Number
+from derive.evaluate.reals import ZERO, Number, Symbolic, ball_at
+from derive.evaluate.search.analytic import Piece
 from derive.evaluate.search.isolation import end_sign
 from derive.evaluate.search.outcomes import (
     ManyOptima,
@@ -22,7 +23,7 @@ from derive.evaluate.search.outcomes import (
     stated,
 )
 from derive.evaluate.search.scalars import BY_VALUE, Scalars
-from derive.evaluate.search.zeros import Line, Piece, ascending, between
+from derive.evaluate.search.zeros import Line, ascending, between
 from derive.language import build
 from derive.language.errors import Unsettled
 from derive.language.steps import Phrase, Step
@@ -44,13 +45,14 @@ def least_on_line(scalars: Scalars, node: Node, x: Node, words: Words) -> Optimu
         if not pieces:
             raise NoOptimum(f"it has no value at any {plain((label,))} that is allowed")
         raise NoOptimum(f"its derivative is never zero, so it keeps going one way as {plain((label,))} does")
-    best, lowest = min(candidates, key=lambda candidate: BY_VALUE(candidate[1]))
+    best, lowest = _lowest(scalars, label, candidates)
     is_alone = len(pieces) == len(candidates) == len(stationary) == 1 and "integer" not in scalars.domain
     bend = scalars.slope(scalars.slope(pieces[0].node, x), x) if is_alone else build.ZERO
     is_bowl = scalars.evident_sign(bend) == 1
     for piece, found in zip(pieces, turns):
-        if found is not None and not is_bowl:
-            _check_ends(line, node, piece, found, lowest, words)
+        if found is not None and not is_bowl and (target := _better_end(line, node, piece, found, lowest)):
+            here = plain(stated(label, [best]))
+            raise NoOptimum(f"it {words.falls} past its value at {here} as {plain((label,))} tends to {target}")
     ties = [point for point, value in candidates if point is best or not signs.sign(value - lowest)]
     for piece in level:
         is_reached = any(_is_within(point, piece) for point in ties)
@@ -99,6 +101,20 @@ def least_on_line(scalars: Scalars, node: Node, x: Node, words: Words) -> Optimu
     return Optimum({x: best}, account)
 
 
+def _lowest(scalars: Scalars, label: Node, candidates: list[tuple[Number, Number]]) -> tuple[Number, Number]:
+    """Those that are plainly worse are dropped first, so that a tie between two of them need not be settled."""
+    if not scalars.has_symbols:
+        likely = min((ball_at(value) for _, value in candidates), key=arb.mid)
+        candidates = [(point, value) for point, value in candidates if not ball_at(value) > likely]
+    try:
+        return min(candidates, key=lambda candidate: BY_VALUE(candidate[1]))
+    except Symbolic:
+        raise
+    except Unsettled:
+        places = plain(listed([stated(label, [point]) for point, _ in candidates]))
+        raise Unsettled(f"the objective seems equally good at {places}, so none is singled out") from None
+
+
 def _value_phrase(value: Number) -> Phrase:
     relation, node = quoted([value])
     return (node,) if relation == "=" else ("about ", node)
@@ -118,8 +134,8 @@ def _integers_near(points: list[Number], domain: str) -> list[Number]:
     return [fmpq(whole) for whole in sorted(near) if least is None or whole >= least]
 
 
-def _check_ends(line: Line, whole: Node, piece: Piece, turns: list[Number], lowest: Number, words: Words) -> None:
-    """Raises NoOptimum if the function gets below `lowest` on its way to an end of the piece."""
+def _better_end(line: Line, whole: Node, piece: Piece, turns: list[Number], lowest: Number) -> str | None:
+    """An end of the piece, in words, on the way to which the function gets below `lowest`."""
     scalars, x = line.scalars, line.x
     marks = [piece.low, *turns, piece.high]
     has_jumps = any(part.name in ("sign", "step") for part in whole.walk())
@@ -139,5 +155,5 @@ def _check_ends(line: Line, whole: Node, piece: Piece, turns: list[Number], lowe
         else:
             sign = end_sign(scalars, scalars.minus(piece.node, lowest), x, end, inward, neighbour)[0]
         if sign < 0:
-            target = _end_text(end, "-" if inward > 0 else "")
-            raise NoOptimum(f"it {words.falls} further as {plain((scalars.labels[x],))} tends to {target}")
+            return _end_text(end, "-" if inward > 0 else "")
+    return None

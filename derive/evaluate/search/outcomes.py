@@ -42,6 +42,10 @@ class Optimum(NamedTuple):
     point: dict[Node, Number]
     account: Account
 
+    def after(self, step: Step, more: dict[Node, Number] | None = None) -> Optimum:
+        """As the optimum of a larger problem, which the step reduces to this one."""
+        return Optimum({**self.point, **(more or {})}, lambda: (step, *self.account()))
+
 
 class Found(NamedTuple):
     value: Value

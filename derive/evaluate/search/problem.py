@@ -8,13 +8,13 @@ from math import inf
 from typing import TYPE_CHECKING
 
 from derive.evaluate import functions, matrices
-from derive.evaluate.balls import Imprecise
 from derive.evaluate.reals import ZERO, Number
 from derive.evaluate.search.logarithms import normalised
 from derive.evaluate.search.scalars import Scalars
 from derive.evaluate.value import BALL, Value
 from derive.language import build
 from derive.language.build import ONE, entrywise, sub
+from derive.language.errors import Unsettled
 from derive.language.substitute import unfold
 from derive.language.tree import Node
 
@@ -108,7 +108,7 @@ class Problem:
     def written_out(self, node: Node) -> tuple[Scalars, list[Node]]:
         """Each entry of the node as a formula in the entries of the variable."""
         if any(value.kind >= BALL for value in self.inputs):
-            raise Imprecise("a search that is not linear or quadratic needs exact inputs")
+            raise Unsettled("a search that is not linear or quadratic can be certified only in a short iteration")
         rows, cols = self.size
         places = [(build.number(i + 1), build.number(j + 1)) for i in range(rows) for j in range(cols)]
         labels = [self.variable] if self.count == 1 else [build.index(self.variable, *place) for place in places]

@@ -46,9 +46,12 @@ def solution(problem: Problem) -> Found:
                 linear.refuse_family(problem, *family)
             return Found(linear.general_solution(problem, *family), lambda: [step])
         candidates: Points = [list(family[0].cells)] if family else []
-        method: Account = lambda: [step]  # noqa: E731
-    else:
-        candidates, method = _nonlinear(problem)
+        return _chosen(problem, candidates, lambda: [step])
+    return _chosen(problem, *_nonlinear(problem))
+
+
+def _chosen(problem: Problem, candidates: Points, method: Account) -> Found:
+    """The candidates that the domain allows: all of them, or the only one."""
     points = in_order([point for point in candidates if _is_allowed(problem, point)])
 
     def account() -> Iterator[Step]:
@@ -65,7 +68,7 @@ def solution(problem: Problem) -> Found:
                 else sentence("There is no real solution.")
             )
 
-    if wants_all:
+    if problem.node.op == "solutions":
         return Found(Value(len(points), problem.count, [x for point in points for x in point]), account)
     if not points:
         raise Undefined("the equation has no real solution" + f" that is {problem.domain}" * bool(problem.domain))

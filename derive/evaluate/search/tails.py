@@ -12,7 +12,7 @@ from flint import arb, arb_poly, fmpq
 
 from derive.evaluate import balls, functions, signs
 from derive.evaluate.balls import Imprecise
-from derive.evaluate.reals import HALF, ONE, TWO, ZERO, Number, ball, dot
+from derive.evaluate.reals import HALF, ONE, PI, TWO, ZERO, Number, ball, dot
 from derive.evaluate.search.scalars import Scalars
 from derive.evaluate.slopes import Slope
 from derive.language.tree import Node
@@ -152,10 +152,19 @@ class Tail:
             return [(FLAT, arb(0, 1))]
         if name not in ("atan", "erf"):
             raise Imprecise
-        ((scale, coefficient),) = self._shortened(series, 1)
-        least = ball(coefficient).abs_lower() / self._scale_range(_scaled(scale, -1)).abs_upper()
-        limit = arb.pi() / 2 if name == "atan" else arb(1)
-        return [(FLAT, signs.sign(coefficient) * limit.union(balls.FUNCTIONS[name](least)))]
+        side = fmpq(signs.sign(self._shortened(series, 1)[0][1]))
+        inverse = self._power([(scale, side * x) for scale, x in series], -ONE)
+        limit, gap = (PI / 2, self._near("atan", inverse)) if name == "atan" else (ONE, self._erfc(series, inverse))
+        return self._tidy([(FLAT, side * limit), *[(scale, -side * x) for scale, x in gap]])
+
+    def _erfc(self, series: Series, inverse: Series) -> Series:
+        """Of |series|, by the asymptotic expansion, whose error is a share of the first term left out."""
+        square, expansion = self._product(inverse, inverse), [(FLAT, -15 * balls.UNIT_INTERVAL / 8)]
+        for coefficient in (fmpq(3, 4), -HALF, ONE):
+            expansion = self._tidy([(FLAT, coefficient), *self._product(square, expansion)])
+        bell = self._exp(_negated(self._product(series, series)))
+        front = [(scale, x / functions.square_root(PI)) for scale, x in self._product(bell, inverse)]
+        return self._product(front, expansion)
 
     def _near(self, name: str, series: Series) -> Series:
         """A function of something that does not grow, by the mean value theorem."""

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Iterable
 from functools import reduce
 from itertools import pairwise
 from typing import NamedTuple
@@ -11,28 +10,16 @@ from typing import NamedTuple
 from flint import fmpq
 
 from derive.evaluate import functions, signs
-from derive.evaluate.functions import FUNCTIONS
-from derive.evaluate.reals import ONE, TWO, ZERO, Number, Symbolic, ball_at
-from derive.evaluate.roots import real_roots
-from derive.evaluate.search.isolation import isolated_zeros, simplest_between
-from derive.evaluate.search.logarithms import as_exponentials
+from derive.evaluate.reals import TWO, ZERO, Number, ball_at
+from derive.evaluate.search.analytic import Analytic, Piece
+from derive.evaluate.search.isolation import simplest_between
 from derive.evaluate.search.scalars import BY_VALUE, Scalars
-from derive.evaluate.value import Value
 from derive.language import build
 from derive.language.errors import Undefined, Unsettled
 from derive.language.substitute import transform
 from derive.language.tree import Node
 
 _KINKED = ("abs", "relu", "sign", "step", "max", "min")
-_MOST_EXPONENTIAL_DEGREE = 24
-
-
-class Piece(NamedTuple):
-    """An open interval on which a function is analytic, and its formula there. An infinite end is None."""
-
-    low: Number | None
-    high: Number | None
-    node: Node
 
 
 class Zeros(NamedTuple):
@@ -61,15 +48,12 @@ def between(low: Number | None, high: Number | None) -> Number:
     return (low + high) / 2
 
 
-class Line:
+class Line(Analytic):
     """Functions of the unknown `x`, on the part of the real line that its declaration allows."""
 
     def __init__(self, scalars: Scalars, x: Node) -> None:
-        self.scalars = scalars
-        self.x = x
+        super().__init__(scalars, x)
         self.start = ZERO if "positive" in scalars.domain or "nonnegative" in scalars.domain else None
-        # Whether any zero had to be found by bisection.
-        self.bisected = False
         self._zeros: dict[Node, Zeros] = {}
 
     def at(self, node: Node, point: Number) -> Number | None:
@@ -151,197 +135,3 @@ class Line:
         return ascending(
             z for z in found if (low is None or signs.sign(z - low) > 0) and (high is None or signs.sign(high - z) > 0)
         )
-
-    def candidates(self, piece: Piece) -> list[Number] | None:
-        """The zeros on the piece, and perhaps some points outside it."""
-        coefficient, factors = self.scalars.split(self.scalars.factorised(piece.node))
-        if signs.is_zero(coefficient):
-            return None
-        found = []
-        for factor, exponent in factors:
-            if exponent > 0 and not self.scalars.evident_sign(factor):
-                zeros = self._of_factor(piece._replace(node=factor))
-                if zeros is None:
-                    return None
-                found += zeros
-        return found
-
-    def _of_factor(self, piece: Piece) -> list[Number] | None:
-        scalars, node = self.scalars, piece.node
-        letters = scalars.moving_letters(node)
-        coefficients = scalars.coefficients(node, letters[0]) if len(letters) == 1 else None
-        if coefficients == []:
-            return None
-        closed = None
-        if coefficients and (values := polynomial_roots(coefficients)) is not None:
-            closed = self._undone(piece._replace(node=letters[0]), values)
-        closed = self._by_two_exponentials(piece) if closed is None else closed
-        closed = self._by_one_exponential(node) if closed is None else closed
-        closed = self._by_one_logarithm(piece) if closed is None else closed
-        if closed is not None:
-            return closed
-        if any(functions.is_formula(scalars.constants.get(part)) for part in node.free):
-            raise Symbolic
-        self.bisected = True
-        return isolated_zeros(scalars, node, self.x, piece.low, piece.high)
-
-    def _undone(self, piece: Piece, values: list[Number]) -> list[Number] | None:
-        """Where a letter, which is the unknown or a function of it, takes one of these values."""
-        letter = piece.node
-        if letter is self.x:
-            return values
-        if letter.name in ("sin", "cos") and (piece.low is None or piece.high is None):
-            is_periodic = len(self.scalars.coefficients(letter.args[0], self.x) or ()) > 1
-            if is_periodic and any(signs.sign(value * value - 1) <= 0 for value in values):
-                raise Unsettled(f"{letter.name} repeats, so there are infinitely many solutions")
-        if letter.op != "pow" and letter.name not in _INVERSES:
-            return None
-        found = []
-        for value in values:
-            with suppress(Undefined):
-                inner = (
-                    _root(value, self.scalars.value(letter.args[1]))
-                    if letter.op == "pow"
-                    else _INVERSES[letter.name](value)
-                )
-                zeros = self.candidates(piece._replace(node=self.scalars.minus(letter.args[0], inner)))
-                if zeros is None:
-                    return None
-                found += zeros
-        return found
-
-    def undoing(self, node: Node) -> list[tuple[Node, Number]]:
-        """Equations that say the same as `node` = 0, each with one more function undone than the last."""
-        letters = self.scalars.moving_letters(node)
-        line = self.scalars.coefficients(node, letters[0]) if len(letters) == 1 else None
-        if line is None or len(line) != 2 or letters[0].name not in _INVERSES:
-            return []
-        value, inner = -line[0] / line[1], letters[0].args[0]
-        try:
-            level = _INVERSES[letters[0].name](value)
-        except (Undefined, Symbolic):
-            return [(letters[0], value)]
-        return [(letters[0], value), *(self.undoing(self.scalars.minus(inner, level)) or [(inner, level)])]
-
-    def _by_two_exponentials(self, piece: Piece) -> list[Number] | None:
-        """a·exp(f) + b·exp(g) = 0, as f - g = log(-b/a)."""
-        summands = self.scalars.summands(piece.node)
-        if len(summands) != 2 or any(base.name != "exp" for _, factors in summands for base, _ in factors):
-            return None
-        (a, f), (b, g) = summands
-        if signs.is_zero(a):
-            return None
-        parts = [
-            build.mul(build.number(sign * power), base.args[0])
-            for sign, side in ((1, f), (-1, g))
-            for base, power in side
-        ]
-        try:
-            level = FUNCTIONS["log"](-b / a)
-        except Undefined:
-            return []
-        return self.candidates(piece._replace(node=self.scalars.minus(reduce(build.add, parts), level)))
-
-    def _by_one_exponential(self, node: Node) -> list[Number] | None:
-        """A function of exp(x), exp(-x), sigmoid(2x) and the like is a rational function of one exponential."""
-        scalars = self.scalars
-        node = scalars.tidy.visit(as_exponentials(node))
-        forms = {
-            letter: letter.name == "exp" and scalars.affine(letter.args[0], {self.x: 0})
-            for letter in scalars.moving_letters(node)
-        }
-        lines = {letter: form for letter, form in forms.items() if form}
-        if not lines or len(lines) < len(forms) or any(signs.is_zero(rate) for rate, _ in lines.values()):
-            return None
-        first = next(iter(lines.values()))[0]
-        ratios = [ratio for rate, _ in lines.values() if (ratio := signs.hidden_rational(rate / first)) is not None]
-        unit = reduce(fmpq.gcd, ratios)
-        if len(ratios) < len(lines) or max(abs(ratio / unit) for ratio in ratios) > _MOST_EXPONENTIAL_DEGREE:
-            return None
-        t = build.local("t·")
-        powers = {
-            letter: build.mul(scalars.constant(FUNCTIONS["exp"](shift)), build.power(t, scalars.constant(ratio / unit)))
-            for (letter, (_, shift)), ratio in zip(lines.items(), ratios)
-        }
-        found = []
-        for factor, exponent in scalars.split(scalars.factorised(transform(node, lambda part: powers.get(part, part))))[
-            1
-        ]:
-            coefficients = scalars.coefficients(factor, t) if exponent > 0 else [ONE]
-            roots = polynomial_roots(coefficients) if coefficients else None
-            if roots is None:
-                return None
-            for root in roots:
-                with suppress(Undefined):
-                    found.append(FUNCTIONS["log"](root) / (unit * first))
-        return found
-
-    def _by_one_logarithm(self, piece: Piece) -> list[Number] | None:
-        """a·log(f) + b·log(g) + c = 0, with a/b rational, as f^a·g^b = exp(-c)."""
-        summands = self.scalars.summands(piece.node)
-        logs = [(number, factors[0][0]) for number, factors in summands if factors]
-        if len(logs) < 2 or any(
-            len(factors) > 1 or factors[0][1] != 1 or factors[0][0].name != "log" for _, factors in summands if factors
-        ):
-            return None
-        if any(type(number) is not fmpq for number, _ in logs):
-            return None
-        unit = reduce(fmpq.gcd, [number for number, _ in logs])
-        if sum(abs(number / unit) for number, _ in logs) > _MOST_EXPONENTIAL_DEGREE:
-            return None
-        joined = reduce(
-            build.mul, [build.power(log.args[0], self.scalars.constant(number / unit)) for number, log in logs]
-        )
-        level = FUNCTIONS["exp"](-sum((number for number, factors in summands if not factors), ZERO) / unit)
-        return self.candidates(piece._replace(node=self.scalars.minus(joined, level)))
-
-
-def polynomial_roots(coefficients: Sequence[Number]) -> list[Number] | None:
-    """The distinct real roots, in any order; None where they have no form that can be worked with exactly."""
-    if len(coefficients) > 2 and signs.is_zero(coefficients[0]):
-        rest = list(coefficients[1:])
-        while signs.is_zero(rest[0]):
-            rest.pop(0)
-        others = polynomial_roots(rest)
-        return None if others is None else [ZERO, *others]
-    degree = len(coefficients) - 1
-    if degree < 2:
-        return [-coefficients[0] / coefficients[1]] if degree else []
-    if degree > 2 and all(map(signs.is_zero, coefficients[1:-1])):
-        power = -coefficients[0] / coefficients[-1]
-        sign = signs.sign(power)
-        root = functions.power(sign * power, fmpq(1, degree))
-        return [sign * root] if degree % 2 else [-root, root] * (sign > 0)
-    if all(type(number) is fmpq for number in coefficients):
-        return [root.cells[0] for root in real_roots(Value(degree + 1, 1, coefficients))]
-    if degree > 2:
-        return None
-    middle = -coefficients[1] / (2 * coefficients[2])
-    square = middle * middle - coefficients[0] / coefficients[2]
-    try:
-        return [middle] if signs.is_zero(square) else [middle + sign * FUNCTIONS["sqrt"](square) for sign in (-1, 1)]
-    except Undefined:
-        return []
-
-
-def _root(value: Number, exponent: Number) -> Number:
-    """Of a power that is not whole, whose base and value therefore cannot be negative."""
-    if type(exponent) is not fmpq and functions.is_formula(exponent):
-        raise Symbolic
-    if signs.sign(value) < 0:
-        raise Undefined("a root is not negative")
-    return functions.power(value, ONE / exponent)
-
-
-def _logit(p: Number) -> Number:
-    return FUNCTIONS["log"](functions.divide(p, ONE - p))
-
-
-# Each raises Undefined outside the function's range.
-_INVERSES: dict[str, Callable[[Number], Number]] = {
-    "exp": FUNCTIONS["log"],
-    "log": FUNCTIONS["exp"],
-    "sqrt": lambda value: _root(value, ONE / TWO),
-    "sigmoid": _logit,
-    "tanh": lambda value: _logit((ONE + value) / 2) / 2,
-}
