@@ -121,7 +121,7 @@ class Sheet(_Displayed):
         givens = [
             key for key, entry in sheet.definitions.items() if entry.given and derived.meaning(key) is entry.given
         ]
-        kept = {*givens, *map(canonical, keep)} - {node.name} - set(filter(sheet.is_size, givens))
+        kept = {key for key in (*givens, *map(canonical, keep)) if key != node.name and not sheet.is_size(key)}
         return to_sympy(derived.unfold(node, kept), sheet)
 
     def code(self) -> str:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from derive.cli import main
+from derive.cli import main, solving
 from derive.language.assembly import model_names
 
 COMMAND = [sys.executable, "-m", "derive"]
@@ -105,7 +105,9 @@ def test_a_model_is_shown_with_its_derivatives(capsys):
 
 
 def test_standard_input_and_light_imports():
-    script = "import sys; from derive.cli import main; main(['solve', '-', '-o', 'q.tex']); print(*sys.modules)"
+    script = (
+        "import sys; from derive.cli import main, solving; main(['solve', '-', '-o', 'q.tex']); print(*sys.modules)"
+    )
     sheet = "use neuron\nA = [[1, 2]]\ny = [1]\nw = [1, -1, 2]\neta = 1\nfind w_next"
     run = subprocess.run([sys.executable, "-c", script], input=sheet, capture_output=True, text=True, check=True)
     assert "\\begin{document}" in Path("q.tex").read_text()
@@ -141,8 +143,6 @@ def test_watch_redoes_the_report_and_stops_cleanly():
 
 @pytest.mark.skipif(os.name != "posix", reason="needs SIGALRM")
 def test_a_slow_sheet_does_not_hold_up_the_others(monkeypatch, capsys):
-    from derive.cli import solving
-
     solved = solving._solved
     write(a="title: endless", b="find 1/8")
     monkeypatch.setattr(
@@ -152,3 +152,14 @@ def test_a_slow_sheet_does_not_hold_up_the_others(monkeypatch, capsys):
     printed = capsys.readouterr()
     assert "a.drv:1:1: the sheet takes too long" in printed.err
     assert "0.125" in printed.out
+
+
+@pytest.mark.skipif(sys.platform != "linux" or len(os.sched_getaffinity(0)) < 2, reason="needs two processes")
+def test_many_sheets_keep_their_order_and_survive_a_killed_process(monkeypatch, capsys):
+    solved = solving._solved
+    write(**{f"q{number}": f"find {number}/2" for number in range(20)} | {"q7": "title: fatal", "q9": "find 1/0"})
+    monkeypatch.setattr(solving, "_solved", lambda one, *rest: os._exit(9) if one.sheet.title else solved(one, *rest))
+    assert main(["key", ".", "--json"]) == 2
+    records = json.loads(capsys.readouterr().out)
+    halves = [None if record["error"] else float(record["answers"][0]["decimal"][0]) for record in records]
+    assert halves == [None if number in (7, 9) else number / 2 for number in range(20)]

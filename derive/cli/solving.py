@@ -5,68 +5,37 @@ from __future__ import annotations
 import json
 import shutil
 from argparse import Namespace
-from collections.abc import Callable, Iterable
+from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, NamedTuple
 
 from derive.calculus.derived import Derived
 from derive.cli import BAD_INPUT
 from derive.cli.arguments import BANK_FORMATS
+from derive.cli.batch import Outcome, each_sheet
 from derive.cli.progress import showing_progress
 from derive.cli.sources import Source, find_sources, refuse_inputs
-from derive.cli.stopping import OutOfTime, stoppable
 from derive.cli.terminal import complain, emit
 from derive.evaluate.rounding import Precision
-from derive.language import limits
-from derive.language.errors import Place, SheetError, TooLarge
+from derive.language.errors import SheetError
 from derive.saving import report_files, write_files
 
 if TYPE_CHECKING:
     from derive.working.exams.questions import Question
     from derive.working.solution import Solution
 
-T = TypeVar("T")
 # Exit statuses, the gravest first.
 _GRAVITY = (BAD_INPUT, 1, 3, 0)
 _WIDEST_TEXT = 120
 
 
-class Outcome(NamedTuple, Generic[T]):
-    source: Source
-    result: T | None
-    error: SheetError | None
-
-
-def _each(sources: list[Source], options: Namespace, work: Callable[[Derived, int], T]) -> list[Outcome[T]]:
-    """Works on each sheet in turn. A fault in one costs only that one."""
-    outcomes: list[Outcome[T]] = []
-    seconds = limits.SHEET_SECONDS * (len(sources) > 1) if options.time_limit is None else options.time_limit
-    with showing_progress() as progress:
-        for number, source in enumerate(sources, 1):
-            progress.start_task(f"[{number}/{len(sources)}] {source.name}")
-            try:
-                with stoppable(seconds):
-                    result = work(Derived(source.load(options.allow)), number)
-                outcomes.append(Outcome(source, result, None))
-            except OutOfTime:
-                message = f"the sheet takes too long; the limit is {seconds} s, and --time-limit changes it"
-                outcomes.append(Outcome(source, None, TooLarge(message, Place(source.name, 1))))
-            except Exception as error:
-                outcomes.append(Outcome(source, None, _explained(error, Place(source.name, 1))))
-    for outcome in outcomes:
-        if outcome.error:
-            complain(outcome.error)
-    return outcomes
-
-
-def _explained(error: Exception, place: Place) -> SheetError:
-    if isinstance(error, MemoryError | RecursionError):
-        return TooLarge("the sheet is too large for this machine's memory limit", place)
-    if not isinstance(error, SheetError):
-        cause = f"{type(error).__name__}: {error}"[:200]
-        return SheetError(f"derive failed on this sheet, through a fault of its own ({cause})", place)
-    error.place = error.place or place
-    return error
+class _Done(NamedTuple):
+    status: int
+    warnings: list[str]
+    # What the format is written from: records, questions or reports. Empty once they are in `files`.
+    parts: list
+    files: dict[Path, bytes]
 
 
 def _status(outcomes: Iterable[Outcome], statuses: Iterable[int] = ()) -> int:
@@ -119,38 +88,43 @@ def report(options: Namespace) -> int:
 
 
 def _report(sources: list[Source], options: Namespace, form: str) -> int:
-    statuses: list[int] = []
-    warnings: list[str] = []
+    stem, count = Counter(source.stem for source in sources).most_common(1)[0]
+    if count > 1 and _is_folder(options.output):
+        raise SheetError(f"two sheets would both be written to {stem}.{form}; rename one")
+    # A file for each sheet is written along with the solving, but not a PDF: Ctrl-C would leave its temporary files.
+    apart = _is_folder(options.output) and form != "pdf"
 
-    def work(derived: Derived, number: int) -> list:
-        """What the format is written from: records, questions or reports."""
+    def work(source: Source, derived: Derived, number: int) -> _Done:
         solved = _solved(derived, number, options, form)
-        statuses.extend(one.status for one in solved)
-        warnings.extend(f"{remark.place}: warning: {remark.message}" for remark in derived.sheet.warnings)
-        if form in BANK_FORMATS:
-            return solved
-        return [one.record() if form == "json" else one.report(options.command) for one in solved]
+        status = _status([], [one.status for one in solved])
+        warnings = [f"{remark.place}: warning: {remark.message}" for remark in derived.sheet.warnings]
+        parts: list = solved
+        if form not in BANK_FORMATS:
+            parts = [one.record() if form == "json" else one.report(options.command) for one in solved]
+        if apart:
+            return _Done(
+                status, warnings, [], _written(parts, Path(options.output, f"{source.stem}.{form}"), form, options)
+            )
+        return _Done(status, warnings, parts, {})
 
-    outcomes = _each(sources, options, work)
-    if options.output:
-        for warning in warnings:
-            complain(warning)
-    groups: dict[Path, list] = {}
-    for source, result, error in outcomes:
-        target = Path(options.output or f"sheet.{form}")
-        if _is_folder(options.output):
-            target /= f"{source.stem}.{form}"
-            if target in groups:
-                raise SheetError(f"two sheets would both be written to {target}; rename one")
-        if result or (error and form == "json"):
-            groups.setdefault(target, []).extend(result or [_failure(source, error)])
+    outcomes = each_sheet(sources, options, work, portable=apart or form not in BANK_FORMATS)
     files: dict[Path, bytes] = {}
+    documents: dict[Path, list] = {}
+    for source, done, error in outcomes:
+        for warning in done.warnings if done and options.output else ():
+            complain(warning)
+        target = Path(options.output or f"sheet.{form}")
+        target = target / f"{source.stem}.{form}" if _is_folder(options.output) else target
+        if done and done.files:
+            files |= done.files
+        elif done or form == "json":
+            documents.setdefault(target, []).extend(done.parts if done else [_failure(source, error)])
     with showing_progress() as progress:
-        for target, parts in groups.items():
+        for target, parts in documents.items():
             progress.start_task(f"writing {target}")
             files |= _written(parts, target, form, options)
     _deliver(files, sources, options)
-    return _status(outcomes, statuses)
+    return _status(outcomes, [outcome.result.status for outcome in outcomes if outcome.result])
 
 
 def _failure(source: Source, error: SheetError | None) -> dict:
@@ -188,7 +162,7 @@ def exam(options: Namespace) -> int:
     from derive.working.exams.papers import exam as set_exam
 
     sources = find_sources(options.sheets)
-    outcomes = _each(sources, options, lambda derived, _: derived)
+    outcomes = each_sheet(sources, options, lambda _, derived, __: derived)
     if _status(outcomes):
         raise SheetError("no exam was written, as it would lack a question")
     sheets = [outcome.result for outcome in outcomes if outcome.result]
@@ -211,7 +185,7 @@ def code(options: Namespace) -> int:
     sources = find_sources(options.sheets)
     if len(sources) > 1 or not (options.output or ".py").endswith(".py"):
         raise SheetError("derive code turns one sheet into one .py file")
-    outcomes = _each(sources, options, lambda derived, _: module_source(derived))
+    outcomes = each_sheet(sources, options, lambda _, derived, __: module_source(derived))
     if source := outcomes[0].result:
         _deliver({Path(options.output or "sheet.py"): source.encode()}, sources, options)
     return _status(outcomes)

@@ -36,6 +36,7 @@ class Columns:
         self.width = len(self.header) or max(map(len, head[self.start :]))
         self.stop = self._end_of_data()
         self.picked = [self._position(header) for header in headers] or self._filled(head[self.start :])
+        grid.wanted.update(self.picked)
         self.rows, self.cols = self.stop - self.start, len(self.picked)
         if not self.rows:
             raise self._error("has no numbers under its header")
@@ -169,14 +170,7 @@ class Columns:
     def floats(self) -> numpy.ndarray:
         import numpy
 
-        grid = self.grid
-        if grid.lines is not None and self.decimal != "," and grid.delimiter in ",\t|":
-            lines = grid.lines[self.start : self.stop]
-            try:
-                values = numpy.loadtxt(lines, delimiter=grid.delimiter, usecols=self.picked, ndmin=2, comments=None)
-            except ValueError:
-                values = None
-            regular = max(line.count(grid.delimiter) for line in lines) < self.width
-            if values is not None and regular and numpy.isfinite(values).all():
-                return values
+        plain = None if self.decimal == "," else self.grid.plain_floats(self.start, self.stop, self.width, self.picked)
+        if plain is not None:
+            return plain
         return numpy.array(self._cells, dtype=float).reshape(self.rows, self.cols)

@@ -5,15 +5,20 @@ from __future__ import annotations
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
-from itertools import islice
+from itertools import islice, repeat
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from derive.language import limits
 from derive.language.errors import Place, SheetError, TooLarge
 from derive.language.files import decode, read_bytes
 from derive.language.tables.numbers import is_number
+
+if TYPE_CHECKING:
+    import numpy
 
 Record = tuple[int, list[str]]
 # Enough lines to hold any title, the header and a fair sample of the data.
@@ -29,7 +34,10 @@ class Grid:
         self.delimiter = delimiter
         # The lines of a file with no quoted cell, which NumPy can read without making a string of each cell.
         self.lines: list[str] | None = None
-        self.rows: list[int] = []
+        self.rows: Sequence[int] = []
+        # Every column that the sheet reads, so that one pass over a large file serves them all.
+        self.wanted: set[int] = set()
+        self._parsed: dict[tuple[int, int, int], numpy.ndarray | None] = {}
 
     @cached_property
     def cells(self) -> list[list[str]]:
@@ -40,6 +48,21 @@ class Grid:
 
     def record(self, position: int) -> list[str]:
         return self.cells[position] if self.lines is None else self._split(self.lines[position])
+
+    def plain_floats(self, start: int, stop: int, width: int, picked: list[int]) -> numpy.ndarray | None:
+        """The columns by NumPy's reader; None unless the rows are regular and every wanted cell is a plain number."""
+        import numpy
+
+        wanted, key = sorted(self.wanted), (start, stop, width)
+        if self.lines is not None and self.delimiter in ",\t|" and key not in self._parsed:
+            lines = self.lines[start:stop]
+            self._parsed[key] = None
+            if max(map(str.count, lines, repeat(self.delimiter))) < width:
+                with suppress(ValueError):
+                    values = numpy.loadtxt(lines, delimiter=self.delimiter, usecols=wanted, ndmin=2, comments=None)
+                    self._parsed[key] = values if numpy.isfinite(values).all() else None
+        parsed = self._parsed.get(key)
+        return parsed if parsed is None or picked == wanted else parsed[:, [wanted.index(one) for one in picked]]
 
     def fill(self, records: Iterator[Record]) -> Grid:
         kept = [(row, cells) for row, cells in records if any(map(str.strip, cells)) and not _is_comment(cells)]
@@ -69,8 +92,10 @@ def open_grid(path: Path, sheet: str, place: Place) -> Grid:
             return grid.fill(_quoted(lines, grid.delimiter))
         except csv.Error as error:
             raise SheetError(f"{path.name} has a stray quotation mark ({error})", place) from error
-    grid.rows = [row for row, line in enumerate(lines, 1) if line.strip(_BLANK)]
-    grid.lines = lines if len(grid.rows) == len(lines) else [lines[row - 1] for row in grid.rows]
+    grid.rows, grid.lines = range(1, len(lines) + 1), lines
+    if not all(map(str.strip, lines, repeat(_BLANK))):
+        grid.rows = [row for row, line in enumerate(lines, 1) if line.strip(_BLANK)]
+        grid.lines = [lines[row - 1] for row in grid.rows]
     return grid
 
 
