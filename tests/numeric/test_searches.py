@@ -23,6 +23,20 @@ def test_the_logistic_fit_leaves_no_gradient(size, unit):
     assert np.abs(X.T @ (expit(X @ w) - y) / np.abs(X).sum(0)).max() < 1e-11
 
 
+@pytest.mark.parametrize("flaw", ["none", "rare feature", "separable sample", "repeated feature"])
+def test_a_sample_of_many_rows_only_starts_the_search(flaw):
+    A, unsampled = RANDOM.normal(size=(48_000, 9)), np.arange(48_000) > 46_000
+    if flaw == "rare feature":
+        A[:, 1] *= unsampled & (RANDOM.random(48_000) < 0.1)
+    if flaw == "repeated feature":
+        A[:, 1] = A[:, 2]
+    y = RANDOM.random(48_000) < expit(A.sum(1))
+    y = np.where(unsampled, y, A[:, 0] > 0) if flaw == "separable sample" else y
+    w, X = generated("use neuron;;answer = argmin(nll, w)")(A=A, y=y), np.column_stack([A, np.ones(48_000)])
+    step = np.linalg.lstsq((X.T * expit(X @ w) * expit(-X @ w)) @ X, X.T @ (expit(X @ w) - y))[0]
+    assert np.abs(step).max() < 2e-9 and (flaw != "repeated feature" or w[1] == pytest.approx(w[2]))
+
+
 def test_a_repeated_feature_shares_its_weight():
     fit, y = generated("use neuron;;answer = argmin(nll, w)"), [0, 1, 0, 1, 1]
     once, twice = fit(A=[[i] for i in range(5)], y=y), fit(A=[[i, i] for i in range(5)], y=y)

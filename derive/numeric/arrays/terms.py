@@ -33,7 +33,7 @@ OPERATIONS = {
     "state": "(loop,): the last value of the state that `detail` counts",
     "require": "(condition, values…); `detail` is the message, with {0}, {1}, … for the values",
 }
-REAL, WHOLE, TRUTH, OTHER = "real", "whole", "truth", "other"
+REAL, WHOLE, TRUTH, SLICE, OTHER = "real", "whole", "truth", "slice", "other"
 # Values that overflow or vanish long before the expressions that they stand in do.
 _EXTREME = frozenset({"exp", "sigmoid", "tanh", "factorial"})
 # The pieces of code that rewrites look for.

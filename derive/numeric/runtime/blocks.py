@@ -9,7 +9,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextvars import copy_context
+from contextvars import ContextVar, copy_context
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,24 @@ import numpy as np
 WHOLE_AXIS = slice(None)
 BLOCK_ENTRIES = 160_000
 TILE_SIDE = 192
+ONE_THREAD_PRODUCTS = 520_000
+
+
+class Sample:
+    """While it runs a function, each long sum over rows is estimated from evenly spaced runs: 1/`stride` of them."""
+
+    def __init__(self, stride: int) -> None:
+        self.stride, self.was_taken = stride, False
+
+    def run(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        token = SAMPLE.set(self)
+        try:
+            return function(*arguments)
+        finally:
+            SAMPLE.reset(token)
+
+
+SAMPLE = ContextVar[Any]("sample", default=None)
 
 
 def on_threads(work: Callable[[Any], Any], jobs: Sequence[Any], wanted: bool = True) -> list[Any]:
@@ -36,8 +54,34 @@ def slices_of(size: int, step: int) -> list[slice]:
 
 
 def dot_of(left: np.ndarray, right: np.ndarray) -> Any:
-    """`dot` lets other threads run however small its result is, but it would copy a slice that `@` reads in place."""
+    """left @ right, for a block. It keeps to the thread that calls it, as BLAS's threads would fight with ours."""
+    if left.ndim == right.ndim == 2 and left.size * right.shape[1] > ONE_THREAD_PRODUCTS // 10:
+        return product_in_pieces(left, right)
+    if left.ndim == right.ndim == 1 and len(left) > 10_000:
+        return np.einsum("i,i", left, right)
+    # `dot` lets other threads run however small its result is, but it would copy a slice that `@` reads in place.
     return left.dot(right) if left.flags.forc and right.flags.forc else left @ right
+
+
+def product_in_pieces(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """The product, cut along its longest side into pieces that BLAS does not share out, if they are not too thin."""
+    (height, inner), width = left.shape, right.shape[1]
+    longest = max(height, inner, width)
+    step = min(longest, ONE_THREAD_PRODUCTS * longest // (height * inner * width))
+    if step < 32:
+        return left @ right
+    if width > max(height, inner):
+        return product_in_pieces(right.T, left.T).T
+    # A matrix times its own transpose goes to a routine that takes threads at any size.
+    right = right.copy(order="K") if np.may_share_memory(left, right) and height == width else right
+    whole = longest - longest % step
+    if inner == longest:
+        pieces = left[:, :whole].reshape(height, -1, step).transpose(1, 0, 2) @ right[:whole].reshape(-1, step, width)
+        return pieces.sum(0) + left[:, whole:] @ right[whole:]
+    result = np.empty((height, width), left.dtype)
+    np.matmul(left[:whole].reshape(-1, step, inner), right, out=result[:whole].reshape(-1, step, width))
+    np.matmul(left[whole:], right, out=result[whole:])
+    return result
 
 
 def row_blocks(size: int, width: int, products: int, groups: int) -> tuple[list[list[slice]], bool]:
@@ -51,7 +95,14 @@ def sum_blocks(block: Callable[[slice], Any], size: int, width: int, products: i
     """The sum of `block(rows)` over blocks of rows. `width` is how many numbers the work holds for each row."""
     if size * width <= 2 * BLOCK_ENTRIES:
         return block(WHOLE_AXIS)
-    return sum(on_threads(lambda group: sum(map(block, group)), *row_blocks(size, width, products, 8)))
+    groups, is_light = row_blocks(size, width, products, 8)
+    scale = 1.0
+    if (sample := SAMPLE.get()) and (stride := min(sample.stride, size // max(200 * width, 2000))) > 1:
+        sample.was_taken = True
+        runs = slices_of(size // stride, min(size // stride // 16, groups[0][0].stop))
+        runs = [slice(run.start * stride, run.start * stride + run.stop - run.start) for run in runs]
+        groups, scale = [runs[first::4] for first in range(4)], size / (size // stride)
+    return sum(on_threads(lambda group: sum(map(block, group)), groups, is_light)) * scale
 
 
 def stack_blocks(

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from derive.numeric.runtime.blocks import dot_of
+
 
 def summed_differences(left: np.ndarray, right: np.ndarray, measure: Any, weights: Any = None) -> np.ndarray:
     """Σₖ weightsₖ·measure(leftᵢₖ - rightⱼₖ), a coordinate at a time unless there are few points."""
@@ -51,7 +53,7 @@ def squared_distances(left: np.ndarray, right: np.ndarray, weights: Any = None) 
         points = np.ones((len(moved), size + 2))
         moved[:count] *= -2
         points[:, :size], points[:count, size], points[count:, size + 1] = moved, lengths[:count], lengths[count:]
-        result = points[:count].dot(points[count:].T)
+        result = dot_of(points[:count], points[count:].T)
     if result.min() >= lengths[:count].max() / 32:
         return result
     close = np.flatnonzero(~(result >= lengths[:count, None] / 32))

@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from derive.numeric.runtime.blocks import Sample
+
 Function = Callable[[np.ndarray], Any]
 NO_OPTIMUM = (
     "there is no optimum: the objective goes on improving towards the edge of its domain, so no minimiser or "
@@ -100,7 +102,7 @@ def backtrack(
 
 
 def newton_descent(
-    f: Function, gradient: Function, hessian: Function, x: np.ndarray, bounded: bool
+    f: Function, gradient: Function, hessian: Function, x: np.ndarray, bounded: bool, roughly: bool = False
 ) -> tuple[np.ndarray, bool] | None:
     """A minimiser near x and whether it was reached briskly, or None. With `bounded`, entries stay at zero or above.
 
@@ -121,12 +123,16 @@ def newton_descent(
             inverse, pairs, hessians = matrix.dot, [], hessians + 1
         step = corrected_step(inverse, pairs[-40:], slope)
         length, reach = abs(step).max(), max(reach, abs(x).max())
+        if roughly and length <= reach / 200:
+            return x + step, turn <= 25
         # Near the end, steps that have stopped shrinking are rounding noise.
-        if length <= 2**15 * eps * reach or (not pairs and last <= length <= eps**0.4 * reach):
-            level = eps**0.4 * max(first.max(), eps**0.2) if hessians else 1e-9 * np.median(first)
+        if length <= (eps**0.6 if reuses else 2**15 * eps) * reach or (
+            not pairs and last <= length <= eps**0.4 * reach
+        ):
+            level = eps**0.4 * max(first.max(), eps**0.2) if hessians else 1e-8 * np.median(first)
             if abs(slope * free).max() <= level:
                 # Where there is no minimiser, the steps keep their length until the gradient underflows.
-                is_brisk = turn <= 15 or (reuses and 0 < length <= last < 1e-8 * reach and hessians <= 1)
+                is_brisk = turn <= 15 or (reuses and 0 < length <= last < 1e-7 * reach and hessians <= 1)
                 return np.maximum(x + step, 0 * x) if bounded else x + step, is_brisk
             if hessians and not pairs:
                 return None
@@ -143,6 +149,23 @@ def newton_descent(
             pairs.append((move, change))
         x, slope, last = moved, new_slope, length
     return None
+
+
+def convex_descent(
+    f: Function, gradient: Function, hessian: Function, x: np.ndarray, bounded: bool
+) -> tuple[np.ndarray, bool] | None:
+    """Newton's method. Where there are many rows, a sample of them gives the start and the first Hessian."""
+    sample, strides = Sample(16), [4]
+    sample.run(gradient, x)
+    rough = (
+        sample.run(newton_descent, f, gradient, hessian, x, False, True) if sample.was_taken and not bounded else None
+    )
+
+    def sampled_once(x: np.ndarray) -> np.ndarray:
+        return Sample(strides.pop() if strides else 1).run(hessian, x)
+
+    found = newton_descent(f, gradient, sampled_once, rough[0], False) if rough and rough[1] else None
+    return found or newton_descent(f, gradient, hessian, x, bounded)
 
 
 def bfgs_descent(f: Function, gradient: Function, x: np.ndarray) -> np.ndarray:
@@ -226,7 +249,7 @@ def minimise(
     curvature = tolerant(hessian or by_differences(slope)) if smooth else None
     origin = np.array([bounded] * size, float)
     with np.errstate(all="ignore"):
-        found = newton_descent(f, slope, curvature, origin, bounded) if convex and curvature else None
+        found = convex_descent(f, slope, curvature, origin, bounded) if convex and curvature else None
         start, x = (origin, found[0]) if found else best_of_starts(f, slope, curvature, origin, bounded, convex)
         if start is None:
             objective(origin)

@@ -157,8 +157,8 @@ def normal_solution(parts: list[tuple[np.ndarray, np.ndarray, Any]]) -> np.ndarr
         def block(rows: slice) -> np.ndarray:
             weighted = A[rows].T * weight[rows] if np.ndim(weight) else A[rows].T
             if x is not None:
-                return dot_of(weighted, b[rows] - A[rows] @ x)
-            return np.column_stack([weighted @ A[rows], dot_of(weighted, b[rows])])
+                return dot_of(weighted, b[rows] - dot_of(A[rows], x))
+            return np.column_stack([dot_of(weighted, A[rows]), dot_of(weighted, b[rows])])
 
         total = sum_blocks(block, len(A), width, width * width if x is None else 0)
         return total if np.ndim(weight) else weight * total

@@ -18,6 +18,7 @@ from derive.numeric.arrays.terms import (
     ONE,
     OTHER,
     REAL,
+    SLICE,
     WHOLE,
     Tensor,
     Term,
@@ -153,7 +154,7 @@ def _largest(products: list[list[Term]], visit: Callable[[Term], Term]) -> Term:
 
 def _blocked(region: Region, visit: Callable[[Term], Term], labels: dict[Term, str]) -> Term:
     root, cuts = region.root, region.members[region.root]
-    slices = [variable(name, root.level + 1, kind=OTHER) for name in ("part", "columns")[: len(cuts)]]
+    slices = [variable(name, root.level + 1, kind=SLICE) for name in ("part", "columns")[: len(cuts)]]
     done: dict[Term, Term] = {}
 
     def cut(term: Term, positions: Cuts) -> Term:

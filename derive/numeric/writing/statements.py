@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-from derive.numeric.arrays.terms import REAL, Term, walk
+from derive.numeric.arrays.terms import REAL, SLICE, Term, walk
 from derive.numeric.translate.rules import Program
 from derive.numeric.writing.expressions import ATOM, EXPRESSIONS, OPERATORS, UFUNCS, Style, Text, map_operands
 from derive.numeric.writing.names import Names
@@ -25,7 +25,7 @@ _MAKES_ARRAY: tuple[str, ...] = (
     "inverse_",
     "pseudo_",
 )
-_MAKES_ARRAY += ("plus_", "squared_", "absolute_", "added_", "minimise")
+_MAKES_ARRAY += ("plus_", "squared_", "absolute_", "added_", "dot_", "minimise")
 
 
 class _Block(NamedTuple):
@@ -82,9 +82,7 @@ class Body:
         args = [self.text(arg) for arg in term.args]
         if overwritten := self._overwritten(term, args):
             return overwritten
-        in_block = any(
-            part.op == "block" or (part.op == "arrange" and part.args[0].op == "block") for part in term.args
-        )
+        in_block = any(variable.kind == SLICE for variable in term.free)
         text = EXPRESSIONS[term.op](term, args, Style(self.precise, in_block))
         if term.is_code(PLUS_DIAGONAL) and self._is_spare(term.args[0]):
             text = Text(f"{text.code[:-1]}, overwrite=True)")
