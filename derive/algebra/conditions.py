@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from fractions import Fraction
 from itertools import product
 from typing import NamedTuple
@@ -232,7 +233,7 @@ def assume(reader: Translator, condition: Node) -> None:
         reduction.assume_null(reader.matrix(build.sub(*condition.args)))
     elif condition.op == "compare":
         for found in instances(reader, Requirement(condition)):
-            signs.learn(ctx, found.poly, found.allowed, found.indices, "the assumption")
+            signs.learn(ctx, found.poly, found.allowed, found.indices, signs.ASSUMED)
         ctx.scope.memory.clear()
 
 
@@ -248,6 +249,11 @@ def establish(reader: Translator, trees: Sequence[Node], assumptions: Sequence[N
             # An assumption that cannot be read is only left unused.
             reader.ctx.spend()
 
+    for power in dict.fromkeys(part for tree in trees for part in tree.walk() if part.op == "pow"):
+        # A power of what is positive can be written as an exponential.
+        if constant(power.args[1]) is None and form_sign(reader, power.args[0]) == signs.POSITIVE:
+            with suppress(GiveUp):
+                take(reader, [Requirement(build.compare(">", power.args[0], build.ZERO))])
     needs = take(reader, requirements(trees))
     # What is known to be invertible changes how a determinant is written, so those facts are taken in that form too.
     if sum(need.inverted is not None for need in needs) > 1:

@@ -161,7 +161,8 @@ class Convexity:
                 parts = self._all([(args[0], side), (args[1], side if node.op == "add" else -side)], known)
                 return because(parts, "As a sum of ", word, " functions, ", node, f" is {word}.")
             case "neg":
-                return self._curved(args[0], -side, known)
+                inner = self._curved(args[0], -side, known)
+                return because([inner], "So ", node, f" is {word}.")
             case "mul" | "matmul" | "div" if steady[1] or (steady[0] and node.op != "div"):
                 scale, body = args[::-1] if steady[1] else args
                 if sign := self._sign(scale, known):
@@ -179,7 +180,7 @@ class Convexity:
             case "reduce" | "fold":
                 return self._of_loop(node, side, known)
             case "norm" | "map" if node.name in ("", "abs") and side == CONVEX:
-                return because([self._size_grows(args[0], known)], node, " is convex, as every norm is.")
+                return because([self._size_grows(args[0], known)], node, " is convex, by the triangle inequality.")
             case "map":
                 return self._of_function(node, side, known)
             case op if op in _REARRANGING:
@@ -201,8 +202,8 @@ class Convexity:
             inner = self._curved(base, CONVEX if exponent >= 1 else CONCAVE, known)
         else:
             return None
-        kind = "an affine function" if inner == () else "a function that bends the right way"
-        return because([inner], node, f" is {_WORDS[side]}: it is a {_WORDS[side]} power of {kind}.")
+        kind = "an affine function" if inner == () else "that"
+        return because([inner], node, f" is {_WORDS[side]}, as a {_WORDS[side]} power of {kind}.")
 
     def _of_function(self, node: Node, side: int, known: Locals) -> Argument | None:
         word = _WORDS[side]

@@ -66,7 +66,7 @@ class Definiteness:
             return not any(point in part.free for point in points)
 
         if node.op == "add" and (first := check(args[0], known)) is not None:
-            return because([first, check(args[1], known)], "A sum of such is again one, so ", node, what)
+            return because([first, check(args[1], known)], "As a sum of such, ", node, what)
         if node.op == "mul" and (first := check(args[0], known)) is not None:
             is_scaling = any(check(arg, known) == () for arg in args)
             why = "Scaling by what is not negative keeps that, so " if is_scaling else "By the Schur product theorem, "
@@ -81,7 +81,7 @@ class Definiteness:
         if (node.op, node.name) == ("fold", "sum") and is_steady(args[1]) and is_steady(args[3]):
             turns = loops.range_of(self.reader, node, known)
             inside = {**known, args[0]: turns.value(self.ctx.index(turns.size).poly)}
-            return because([check(args[2], inside)], "A sum of such is again one, so ", node, what)
+            return because([check(args[2], inside)], "As a sum of such, ", node, what)
         return None
 
     def matrix(self, node: Node, known: Locals | None = None) -> Argument | None:

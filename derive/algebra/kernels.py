@@ -49,7 +49,7 @@ class Kernels:
         origin = ZERO
         if self.u.kind == "letter":
             origin = matrices.table(matrices.view(ctx, self.u) * ZERO).poly
-        if any(known.reason != "a sum of squares" and known.poly.mentions(self.u) for known in ctx.scope.known):
+        if any(known.reason != signs.SQUARES and known.poly.mentions(self.u) for known in ctx.scope.known):
             return None
         if not zero.vanishes(ctx, rebuild.substitute(ctx, p, {self.v: origin})):
             return None

@@ -7,7 +7,7 @@ from contextlib import suppress
 from itertools import product
 
 from derive.algebra import conditions
-from derive.algebra.normal import factoring, inverses, matrices, rebuild, scalars, signs, slopes
+from derive.algebra.normal import factoring, inverses, matrices, rebuild, scalars, signs, slopes, words
 from derive.algebra.normal.context import Context
 from derive.algebra.normal.matrices import Matrix
 from derive.algebra.normal.poly import ONE, ZERO, Atom, GiveUp, Poly, ratio
@@ -128,8 +128,9 @@ def _linear_root(writer: Writer, equations: Matrix, unknown: Atom, x: Matrix, is
     )
     if any(p.mentions(unknown) for p in left.entries()) or not (left @ x - right - equations).is_zero():
         raise GiveUp
-    lead = next((p.lead for p in left.entries() if p), 1)
-    left, right = (m * Poly.of(ratio(1, lead)) for m in (left, right))
+    scale = next(iter(words.read(left).values()), ONE)
+    if signs.holds(ctx, scale, signs.NONZERO):
+        left, right = (m * scalars.power(ctx, scale, -1) for m in (left, right))
     is_invertible = inverses.is_invertible(left)
     if not (is_invertible or is_unique):
         raise GiveUp

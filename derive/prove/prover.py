@@ -18,7 +18,7 @@ __all__ = ["Proof", "find_proof"]
 
 LARGEST_WRITTEN_OUT = 12
 # The steps that all the readings of one claim share.
-STEPS = 45_000
+STEPS = 56_000
 # Operations one inside another, past which a claim is not tried.
 DEEPEST = 80
 _SYMMETRIC = {"symmetric", "positive definite", "positive semidefinite"}
@@ -27,22 +27,22 @@ _ASSEMBLED = ("hcat", "vcat", "fold")
 
 def find_proof(derived: Derived, claim: Claim, link: int = 1) -> Proof | None:
     """A proof of the claim, or of the given link of a chain, counted from 1."""
-    steps = STEPS
+    steps: float = STEPS
     for reading in _readings(derived, claim, link):
-        setting = Setting(derived, claim, link, reading)
+        setting = Setting(derived, claim, link, reading, steps * 4 / 5)
         try:
             if reading.uses_givens and (found := _attempt(partial(_by_value, setting))):
                 return found
             if max(part.depth for part in setting.parts) > DEEPEST:
                 continue
-            ctx = setting.ctx
+            rules = list(_rules(setting))
         except (GiveUp, RecursionError):
+            steps -= setting.spent
             continue
-        allowance = ctx.steps = min(ctx.steps, steps * 2 // 3)
-        for rule in _rules(setting):
+        for rule in rules:
             if found := _attempt(rule):
                 return found
-        steps -= allowance - max(ctx.steps, 0)
+        steps -= setting.spent
     return None
 
 

@@ -39,11 +39,14 @@ class Reading(NamedTuple):
 
 
 class Setting:
-    def __init__(self, derived: Derived, claim: Claim, link: int, reading: Reading) -> None:
+    def __init__(self, derived: Derived, claim: Claim, link: int, reading: Reading, steps: float = STEPS) -> None:
         self.derived, self.sheet, self.kind, self.reading = derived, derived.sheet, claim.kind, reading
-        self._claim, self._link = claim, link
+        self._claim, self._link, self._steps = claim, link, steps
+        self._contexts: list[Context] = []
         self.relation = claim.relations[link - 1] if claim.kind == "chain" else ""
         self.stated = claim.parts[link - 1 : link + 1] if claim.kind == "chain" else claim.parts
+        # The sides that earlier links of the chain have dealt with.
+        self.earlier = claim.parts[:link] if link > 1 else ()
         self.variable = claim.parts[-1] if claim.kind in ("convex", "minimizes") else None
         # How each argmin, solve or iteration was put in closed form.
         self.solved: list[Step] = []
@@ -145,20 +148,35 @@ class Setting:
         return self.reader.ctx
 
     @cached_property
-    def reader(self) -> Translator:
-        reader = Translator(self.sheet, Context(written_out=self.reading.written_out, peel=self.reading.peel))
+    def trees(self) -> tuple[Node, ...]:
+        """All that must have a value."""
+        if self.kind != "minimizes":
+            return self.parts
+        point, objective, variable = self.parts
+        return (*self.parts, substitute(objective, {variable: point}))
+
+    @property
+    def spent(self) -> float:
+        return sum(self._steps - max(ctx.steps, 0) for ctx in self._contexts)
+
+    def new_reader(self) -> Translator:
+        """One that knows only the declarations."""
+        self._contexts.append(Context(written_out=self.reading.written_out, peel=self.reading.peel, steps=self._steps))
+        reader = Translator(self.sheet, self._contexts[-1])
         reader.declared.update({new: reader.properties(old) for old, new in self.rival.items()})
         reader.whole = self.reading.whole
+        return reader
+
+    @cached_property
+    def reader(self) -> Translator:
+        reader, trees = self.new_reader(), self.trees
         if self.variable and not self.variable.is_variable:
             raise GiveUp
         if self.kind == "convex":
             self.needs = convexity.prepare(reader, self.parts[0], self.parts[1], self.assumptions)
             return reader
-        trees = list(self.parts)
         if self.kind == "minimizes":
-            point, objective, variable = self.parts
-            self.is_defined_throughout = convexity.has_convex_domain(reader, objective, variable, self.assumptions)
-            trees.append(substitute(objective, {variable: point}))
+            self.is_defined_throughout = convexity.has_convex_domain(reader, trees[1], trees[2], self.assumptions)
         spectra = [build.make("eigenvalues", matrix) for matrix in self.reading.diagonalised]
         spectral.decompose(reader, [*trees, *self.assumptions, *spectra])
         if not self.reading.peel:

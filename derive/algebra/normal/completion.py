@@ -15,6 +15,7 @@ from derive.algebra.normal.words import Word, Words
 OVERLAPS = 150
 EXTRA_LETTERS = 3
 MOST_RULES = 70
+_INVERSE, _COMBINED = "the definition of the inverse", "push a factor through an inverse"
 
 
 class Rule(NamedTuple):
@@ -57,8 +58,8 @@ class System:
 
     def assume(self, relation: matrices.Matrix) -> None:
         terms = words.read(relation, settled=False)
-        self._include_letters(terms)
-        self._state(terms, "the assumption")
+        self._include_letters(terms, True)
+        self._state(terms, signs.ASSUMED)
         self._complete()
 
     def include(self, atom: Atom) -> None:
@@ -70,14 +71,14 @@ class System:
         unit: Words = {(): ONE}
         if atom.kind != "letter":
             other = words.read(matrices.view(ctx, atom.args[2].atoms[0]), settled=False)
-            self._include_letters(other)
+            self._include_letters(other, atom.kind == "pinv")
         else:
             other = _transposed(own)
         left, right = words.product(other, own), words.product(own, other)
         if atom.kind == "derived":
             self._state(_minus(left, right), "powers of a matrix commute")
         elif atom.kind != "pinv":
-            reason = "the definition of the inverse" if atom.kind == "inv" else "orthogonality"
+            reason = _INVERSE if atom.kind == "inv" else "orthogonality"
             self._state(_minus(left, unit), reason)
             self._state(_minus(right, unit), reason)
         else:
@@ -89,12 +90,13 @@ class System:
                     self._state(_minus(square, unit), "full rank")
         self._complete()
 
-    def _include_letters(self, terms: Words) -> None:
+    def _include_letters(self, terms: Words, cancels: bool) -> None:
+        """With `cancels`, an invertible letter brings its inverse, so that it can be cancelled."""
         for own in dict.fromkeys(own for word in terms for own in word):
             if own.atom:
                 self.include(own.atom)
-                if own.atom.kind == "letter" and own.has("invertible") and len(terms) > 1 and self.ctx.scope.relations:
-                    self._include_letters(words.read(inverses.inverse(self.ctx, own.matrix), settled=False))
+                if own.atom.kind == "letter" and own.has("invertible") and cancels:
+                    self._include_letters(words.read(inverses.inverse(self.ctx, own.matrix), settled=False), False)
 
     def _state(self, terms: Words, reason: str) -> None:
         self._longest = max([self._longest, *map(len, terms)])
@@ -114,7 +116,7 @@ class System:
     def _reduced(self, terms: Words, used: dict[str, None]) -> Words:
         pending, done = dict(terms), {}
         while pending:
-            self.ctx.spend()
+            self.ctx.spend(1 + len(pending) / 4)
             word = max(pending, key=words.order)
             coefficient = pending.pop(word)
             spans = ((start, end) for end in range(1, len(word) + 1) for start in range(end))
@@ -155,7 +157,9 @@ class System:
             if a.lead[-shared:] == b.lead[:shared] and length <= self._longest + EXTRA_LETTERS:
                 first = words.product(a.rest, {b.lead[shared:]: ONE})
                 second = words.product({a.lead[:-shared]: ONE}, b.rest)
-                reasons = tuple(dict.fromkeys(a.reasons + b.reasons))
+                reasons = tuple(
+                    dict.fromkeys(_COMBINED if reason == _INVERSE else reason for reason in a.reasons + b.reasons)
+                )
                 heapq.heappush(self._queue, (length, next(self._ticket), _minus(first, second), reasons))
 
 

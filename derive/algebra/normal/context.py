@@ -11,7 +11,7 @@ from derive.algebra.normal.poly import ONE, Atom, GiveUp, Poly
 from derive.language.tree import Node
 
 T = TypeVar("T")
-STEPS = 30_000
+STEPS = 45_000
 
 
 class Known(NamedTuple):
@@ -40,12 +40,12 @@ class Scope:
 
 
 class Context:
-    def __init__(self, *, written_out: int = 0, peel: bool = True, steps: int = STEPS) -> None:
+    def __init__(self, *, written_out: int = 0, peel: bool = True, steps: float = STEPS) -> None:
         # Sums and matrices of a fixed size up to this are written out entry by entry.
         self.written_out = written_out
         # Whether a sum over 1..n + 1 is split into the sum over 1..n and its last term.
         self.peel = peel
-        self.steps = steps
+        self.steps: float = steps
         self.scopes = [Scope()]
         # The rules used so far, by the names that a proof prints.
         self.rules: list[str] = []
@@ -54,6 +54,8 @@ class Context:
         self.atoms: dict[Hashable, Atom] = {}
         # The variable of the tree that each symbol or letter stands for.
         self.variables: dict[Atom, Node] = {}
+        # How the claim wrote some polynomials, such as a squared norm.
+        self.spellings: dict[Poly, Node] = {}
         # Results that no fact can change.
         self.memory: dict[Hashable, Any] = {}
 
@@ -72,7 +74,19 @@ class Context:
         finally:
             self.scopes.pop()
 
-    def spend(self, steps: int = 1) -> None:
+    @contextmanager
+    def allowing(self, share: float) -> Iterator[None]:
+        """Work that may take this share of the steps that are left. If it gives up, the rest goes on."""
+        reserve = self.steps * (1 - share)
+        self.steps -= reserve
+        try:
+            yield
+        except GiveUp:
+            pass
+        finally:
+            self.steps = max(self.steps, 0) + reserve
+
+    def spend(self, steps: float = 1) -> None:
         self.steps -= steps
         if self.steps < 0:
             raise GiveUp
@@ -94,7 +108,7 @@ class Context:
         if atom is None:
             self.spend()
             atom = self.atoms[key] = Atom(*key)
-            atom.serial = len(self.atoms)
+            atom.serial, atom.spend = len(self.atoms), self.spend
         return atom
 
     def index(self, size: Poly) -> Atom:

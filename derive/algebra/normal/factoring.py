@@ -61,7 +61,7 @@ def factor(ctx: Context, p: Poly) -> Factors:
 
 
 def _irreducible(ctx: Context, p: Poly) -> tuple[Number, list[tuple[Poly, Number]]]:
-    ctx.spend(len(p.terms))
+    ctx.spend(2 * len(p.terms))
     atoms, powers = p.atoms, [dict(term) for term in p.terms]
     units = [_unit(atom, [term.get(atom, 0) for term in powers]) for atom in atoms]
     degrees = [tuple(int(term.get(atom, 0) / unit) for atom, unit in zip(atoms, units)) for term in powers]

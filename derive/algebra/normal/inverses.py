@@ -85,7 +85,11 @@ def rank_one_update(ctx: Context, terms: Words, size: Poly) -> tuple[Matrix, Mat
 
 
 def is_invertible(m: Matrix) -> bool:
-    return m.rows == m.cols and signs.holds(m.ctx, determinants.determinant(m.ctx, m), signs.NONZERO)
+    ctx, start = m.ctx, len(m.ctx.rules)
+    holds = m.rows == m.cols and signs.holds(ctx, determinants.determinant(ctx, m), signs.NONZERO)
+    # The rules for determinants were not steps of the proof.
+    del ctx.rules[start:]
+    return holds
 
 
 def _as_letter(ctx: Context, kind: str, terms: Words, m: Matrix) -> Matrix:
@@ -97,10 +101,10 @@ def _as_letter(ctx: Context, kind: str, terms: Words, m: Matrix) -> Matrix:
         for flipped in (False, True):
             own = {words.transposed(word): c for word, c in terms.items()} if flipped else terms
             scale = _proportion(ctx, own, known)
-            if scale is not None and atom.args[:2] == ((m.rows, m.cols) if flipped else (m.cols, m.rows)):
-                if kind == "inv" or signs.holds(ctx, scale, signs.NONZERO):
-                    found = matrices.view(ctx, atom) * scalars.power(ctx, scale, -1)
-                    return found.transposed if flipped else found
+            fits = atom.args[:2] == ((m.rows, m.cols) if flipped else (m.cols, m.rows))
+            if fits and scale is not None and (kind == "inv" or signs.holds(ctx, scale, signs.NONZERO)):
+                found = matrices.view(ctx, atom) * scalars.power(ctx, scale, -1)
+                return found.transposed if flipped else found
         old = matrices.view(ctx, atom.args[2].atoms[0])
         if (old.rows, old.cols) == (m.rows, m.cols) and _has_fractions(known) and (old - m).is_zero():
             return matrices.view(ctx, atom)
@@ -167,7 +171,7 @@ def is_invertible_letter(own: Letter) -> bool:
 
 def pseudoinverse(ctx: Context, m: Matrix) -> Matrix:
     if ONE in (m.rows, m.cols):
-        return m.transposed * scalars.function(ctx, "pinv", m.map(lambda p: p * p).total())
+        return m.transposed * scalars.function(ctx, "pinv", m.squared_norm())
     if is_invertible(m):
         ctx.note("the pseudo-inverse of an invertible matrix is its inverse")
         return inverse(ctx, m)

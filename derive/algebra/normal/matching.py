@@ -102,6 +102,7 @@ class _Matcher:
         """The index before each letter and after the last, and the factors that are left."""
         if all(own.is_diagonal or not own.body.atoms for own in word):
             return
+        self.ctx.spend(len(powers) / 4)
         for start in self._places(word[0].rows, powers):
             for path, left in self._extend(word, [start], powers):
                 inner = _inner(word, path)

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from itertools import product as pairs
 
-from derive.algebra.normal import rebuild, reduction, scalars, sums, zero
+from derive.algebra.normal import rebuild, reduction, scalars, signs, sums, zero
 from derive.algebra.normal.context import Context
-from derive.algebra.normal.poly import ONE, ZERO, Atom, Poly
+from derive.algebra.normal.poly import HALF, ONE, ZERO, Atom, Poly
 
 _IMPLIED = {
     "positive definite": ("positive semidefinite", "invertible"),
@@ -49,6 +49,14 @@ class Matrix:
 
     def total(self) -> Poly:
         return sums.over(self.ctx, self.rows, lambda i: sums.over(self.ctx, self.cols, lambda j: self.at(i, j)))
+
+    def squared_norm(self) -> Poly:
+        return self.map(lambda p: p * p).total()
+
+    def norm(self) -> Poly:
+        square = reduction.settle(self.ctx, self.squared_norm())
+        signs.learn_everywhere(self.ctx, square, signs.NONNEGATIVE, signs.SQUARES)
+        return scalars.power(self.ctx, square, HALF)
 
     def trace(self) -> Poly:
         return sums.over(self.ctx, self.rows, lambda i: self.at(i, i))

@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from fractions import Fraction
 
 Number = int | Fraction
 # Pairs of terms in one product.
 PRODUCT_LIMIT = 40_000
+PAIRS_IN_A_STEP = 5
 
 
 class GiveUp(Exception):
     """The expression is outside what the normal form covers, or the search has used up its steps."""
+
+
+def _free(steps: float) -> None:
+    """Work on numbers alone is not counted."""
 
 
 class Atom:
@@ -39,6 +44,8 @@ class Atom:
     ) -> None:
         self.kind, self.name, self.args, self.bound, self.properties = kind, name, args, bound, properties
         self.serial = 0
+        # Charges work to the attempt that the atom belongs to.
+        self.spend: Callable[[float], None] = _free
         inner = [atom for arg in args for atom in arg.atoms] + list(bound)
         self.support: frozenset[Atom] = frozenset([self]).union(*[atom.support for atom in inner])
         free = dict.fromkeys(index for atom in inner for index in atom.indices if index not in bound)
@@ -140,8 +147,11 @@ class Poly:
     def __mul__(self, other: Poly | Number) -> Poly:
         if not isinstance(other, Poly):
             return self if other == 1 else Poly({term: c * other for term, c in self.terms.items()} if other else {})
-        if len(self.terms) * len(other.terms) > PRODUCT_LIMIT:
+        pairs = len(self.terms) * len(other.terms)
+        if pairs > PRODUCT_LIMIT:
             raise GiveUp
+        if pairs > 2:
+            (self.atoms or other.atoms)[0].spend(pairs / PAIRS_IN_A_STEP)
         terms: dict[Monomial, Number] = {}
         for left, a in self.terms.items():
             for right, b in other.terms.items():

@@ -45,7 +45,7 @@ def aligned(ctx: Context, index: Atom, body: Poly) -> Poly | None:
         return None
     if upper is None or lower is None:
         return None
-    ctx.note("shift the index and set the end terms apart")
+    ctx.note("set the end terms apart")
     return upper - lower
 
 

@@ -153,6 +153,8 @@ class Writer:
             return build.power(build.make("norm", self._entrywise([(atom, 1) for atom, _ in term], axes)), build.TWO)
         loops = [atom for atom, k in term if atom.kind == "entry" and atom.args[1] == atom.args[2] and len(term) == 1]
         is_cycle = not ends or loops or (len(bound) == 2 and all(set(bound) <= set(atom.indices) for atom, _ in term))
+        if len(term) == 1 < len(bound) and not loops:
+            return build.total(self._entrywise(term, (bound[0], bound[1])))
         if is_cycle:
             return self._trace(bound, term)
         start = min(ends, key=lambda index: min(atom.arg.order for atom, _ in term if index in atom.indices))
@@ -214,6 +216,10 @@ class Writer:
             return self.locals[atom]
         if any(axis and axis not in atom.indices for axis in axes):
             raise NeedsIndices
+        if atom.kind in ("base", "sum", "max") and axes == SCALAR:
+            spelling = self.ctx.spellings.get(atom.arg if atom.kind == "base" else atom.poly)
+            if spelling is not None:
+                return spelling
         match atom.kind:
             case "index" if axes == (atom, None):
                 return self._span(atom)
@@ -318,6 +324,8 @@ def _hides(atom: Atom, index: Atom) -> bool:
 
 
 def _transposed(node: Node) -> Node:
+    if node.op in ("inv", "pinv") and node.args[0].op == "transpose":
+        return build.make(node.op, *node.args[0].args)
     return node.args[0] if node.op == "transpose" else node if node.is_scalar else build.transpose(node)
 
 

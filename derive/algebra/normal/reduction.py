@@ -12,6 +12,7 @@ MOST_PASSES = 6
 def settle(ctx: Context, p: Poly) -> Poly:
     """p after the assumed equations, the Kronecker deltas and the rules for inverses."""
     for _ in range(MOST_PASSES):
+        ctx.spend(len(p.terms) / 4)
         before = p
         for old, new in ctx.scope.replacements:
             p = _replaced(ctx, p, old, new)
@@ -38,8 +39,8 @@ def _replaced(ctx: Context, p: Poly, old: Poly, new: Poly) -> Poly:
         while term := next((term for term in p.terms if _divides(wanted, term)), None):
             ctx.spend()
             p += Poly.product([*term, *_inverted(wanted)], p.terms[term]) * (new - old)
-    if p != before:
-        ctx.note("the assumption")
+    if p != before and (old, new) in ctx.scopes[0].replacements:
+        ctx.note(signs.ASSUMED)
     return p
 
 

@@ -14,6 +14,8 @@ from derive.algebra.normal.poly import ONE, ZERO, Atom, Monomial, Number, Poly, 
 NEGATIVE, NIL, POSITIVE = 1, 2, 4
 NONPOSITIVE, NONZERO, NONNEGATIVE, ANY = 3, 5, 6, 7
 OF_RELATION = {"<": NEGATIVE, "=": NIL, ">": POSITIVE, "<=": NONPOSITIVE, "!=": NONZERO, ">=": NONNEGATIVE}
+# Why a fact holds, as a proof prints it.
+SQUARES, ASSUMED = "a sum of squares", "the assumption"
 MOST_INSTANCES = 30
 _MEMBERS = {NEGATIVE: (-2, -1), NIL: (0,), POSITIVE: (1, 2)}
 
@@ -62,7 +64,7 @@ def sign(ctx: Context, p: Poly) -> int:
         return of_number(p.constant)
     memory = ctx.scope.memory.setdefault("signs", {})
     if p not in memory:
-        ctx.spend()
+        ctx.spend(1 + len(p.terms) / 3)
         # What is known so far answers a question that leads back to this one.
         memory[p] = ANY
         for method in (_by_terms, _by_bounds, _by_facts, _by_value, _by_exponents, _by_factors):
@@ -193,8 +195,10 @@ def _by_facts(ctx: Context, p: Poly) -> int:
     if not any(_may_bear(known, p) for known in ctx.scope.known):
         return signs
     for known in instances(ctx, p):
+        ctx.spend(0.2)
         shared = [term for term in known.poly.terms if term and term in p.terms]
         for scale in dict.fromkeys(ratio(p.terms[term], known.poly.terms[term]) for term in shared):
+            ctx.spend((len(p.terms) + len(known.poly.terms)) / 3)
             rest = p - known.poly * scale
             if not rest or known.signs != NONZERO:
                 signs &= plus(times(known.signs, of_number(scale)), _by_terms(ctx, rest) & _by_bounds(ctx, rest))
@@ -211,6 +215,7 @@ def _may_bear(known: Known, p: Poly) -> bool:
 def _by_value(ctx: Context, p: Poly) -> int:
     value = constants.sign_of_constant(p)
     if value is None and len(p.atoms) == 1 < len(p.terms):
+        ctx.spend(5 * len(p.terms))
         value = constants.sign_without_roots(p, not holds(ctx, p.atoms[0].poly, NONNEGATIVE))
     return ANY if value is None else of_number(value)
 

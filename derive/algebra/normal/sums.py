@@ -123,6 +123,7 @@ def connected(indices: Sequence[Atom], factors: Iterable[tuple[Atom, Number]]) -
 
 
 def _named(ctx: Context, indices: list[Atom], factors: Factors) -> Poly:
+    ctx.spend(len(indices) * len(factors) / 3)
     body = Poly({monomial(factors): 1})
     height = 1 + max([atom.height for atom, _ in factors], default=0)
     namings: dict[Poly, tuple[Atom, ...]] = {}

@@ -52,7 +52,7 @@ OF_MATRICES: dict[str, Callable[..., Matrix | Poly]] = {
     "matpow": lambda ctx, a, k: _matrix_power(ctx, a, k.at()),
     "transpose": lambda ctx, a: a.transposed,
     "only": lambda ctx, a: a.at(),
-    "norm": lambda ctx, a: _norm(ctx, a),
+    "norm": lambda ctx, a: a.norm(),
     "inv": lambda ctx, a: inverses.inverse(ctx, a),
     "pinv": lambda ctx, a: inverses.pseudoinverse(ctx, a),
     "rank": lambda ctx, a: inverses.rank(ctx, a),
@@ -103,12 +103,27 @@ class Translator:
             value = RULES[node.op](self, node, known)  # type: ignore[assignment]
         else:
             raise GiveUp
-        return matrices.scalar(ctx, value) if isinstance(value, Poly) else value
+        if not isinstance(value, Poly):
+            return value
+        if not known and (node.op in ("norm", "rank") or node.name in ("max", "min")):
+            self._note_spelling(node, value)
+        return matrices.scalar(ctx, value)
+
+    def _note_spelling(self, node: Node, value: Poly) -> None:
+        if node.op == "norm":
+            node, value = build.power(node, build.TWO), value * value
+        elif node.op == "rank":
+            value = reduction.settle(self.ctx, value)
+        elif node.name == "min":
+            node, value = build.neg(node), -value
+        # One that rests on the facts of a case would not hold outside it.
+        if len(self.ctx.scopes) == 1 and not value.is_number:
+            self.ctx.spellings.setdefault(value, node)
 
     def _entrywise(self, node: Node, known: Locals, function: Callable[..., Poly]) -> Matrix:
         ctx = self.ctx
         if node.op == "pow" and node.args[0].op == "norm" and node.args[1] is build.TWO:
-            return matrices.scalar(ctx, _squared_norm(self.matrix(node.args[0].args[0], known)))
+            return matrices.scalar(ctx, self.matrix(node.args[0].args[0], known).squared_norm())
         operands = [(self.matrix(arg, known), arg.is_scalar) for arg in node.args]
         shape = next((m for m, spreads in operands if not spreads), operands[0][0])
 
@@ -224,16 +239,6 @@ def _count(ctx: Context, size: Poly) -> Poly:
     if size.indices or not (signs.is_integer(size) and signs.holds(ctx, size, signs.NONNEGATIVE)):
         raise GiveUp
     return size
-
-
-def _squared_norm(m: Matrix) -> Poly:
-    return m.map(lambda p: p * p).total()
-
-
-def _norm(ctx: Context, m: Matrix) -> Poly:
-    square = reduction.settle(ctx, _squared_norm(m))
-    signs.learn_everywhere(ctx, square, signs.NONNEGATIVE, "a sum of squares")
-    return scalars.power(ctx, square, HALF)
 
 
 def _matrix_power(ctx: Context, m: Matrix, exponent: Poly) -> Matrix:

@@ -57,7 +57,9 @@ def _is_tangled(atom: Atom) -> bool:
 
 
 def kinks(p: Poly) -> list[Atom]:
-    return [atom for atom in p.nested("abs", "sign", "function") if atom.name in ("", "pinv")]
+    """The atoms that change form at zero, simplest first."""
+    found = [atom for atom in p.nested("abs", "sign", "function") if atom.name in ("", "pinv")]
+    return sorted(found, key=lambda atom: len(atom.support))
 
 
 def alternatives(ctx: Context, p: Poly) -> list[Case]:

@@ -41,7 +41,7 @@ class Proof:
     def conditions(self) -> tuple[Node | Phrase, ...]:
         from derive.prove.wording.premises import conditions_of
 
-        return conditions_of(self.setting)
+        return () if self.rule == "value" else conditions_of(self.setting)
 
     @property
     def givens(self) -> tuple[str, ...]:
@@ -113,7 +113,7 @@ def by_penrose(setting: Setting, side: int) -> Proof | None:
 def by_length(setting: Setting) -> Proof | None:
     """Two matrices are equal if the squares of their differences add up to zero."""
     gap = setting.difference(*setting.parts)
-    holds = setting.relation == "=" and zero.vanishes(setting.ctx, gap.map(lambda p: p * p).total())
+    holds = setting.relation == "=" and zero.vanishes(setting.ctx, gap.squared_norm())
     return made(setting, "length") if holds else None
 
 

@@ -11,6 +11,10 @@ from derive.prove.core.facts import Fact, Prove, asked, made
 _CONTINUOUS = ("base", "exp", "log", "abs", "sin", "cos", "atan", "erf", "sum")
 
 
+def _by(ctx: Context, name: str, p: Poly, is_strict: bool = False) -> Fact:
+    return made(ctx, p, is_strict, "theorem", (), name)
+
+
 def cauchy_schwarz(ctx: Context, u: Matrix, v: Matrix, metric: Matrix | None = None) -> Fact | None:
     """⟨u, v⟩² ≤ ⟨u, u⟩⟨v, v⟩, where the inner product may be that of a semidefinite matrix."""
     if (u.rows, u.cols) != (v.rows, v.cols):
@@ -18,7 +22,7 @@ def cauchy_schwarz(ctx: Context, u: Matrix, v: Matrix, metric: Matrix | None = N
     if metric and not (metric.rows == u.rows and metric.is_symmetric() and inverses.is_semidefinite(metric)):
         return None
     uu, vv, uv = ((a.transposed @ (metric @ b if metric else b)).trace() for a, b in ((u, u), (v, v), (u, v)))
-    return made(ctx, uu * vv - uv * uv, False, "theorem", (), "the Cauchy–Schwarz inequality", uv * uv)
+    return _by(ctx, "the Cauchy–Schwarz inequality", uu * vv - uv * uv)
 
 
 def cauchy_schwarz_for_sums(ctx: Context, index: Atom, f: Poly, g: Poly, mean: Poly) -> Fact | None:
@@ -26,7 +30,7 @@ def cauchy_schwarz_for_sums(ctx: Context, index: Atom, f: Poly, g: Poly, mean: P
     if not all(signs.holds(ctx, p, signs.NONNEGATIVE) for p in (f, g)) or not zero.vanishes(ctx, f * g - mean * mean):
         return None
     a, b, c = (sums.summed(ctx, [index], p) for p in (f, g, mean))
-    return made(ctx, a * b - c * c, False, "theorem", (), "the Cauchy–Schwarz inequality", c * c)
+    return _by(ctx, "the Cauchy–Schwarz inequality", a * b - c * c)
 
 
 def jensen(ctx: Context, indices: list[Atom], weight: Poly, x: Poly) -> Fact | None:
@@ -36,24 +40,30 @@ def jensen(ctx: Context, indices: list[Atom], weight: Poly, x: Poly) -> Fact | N
         return None
     spread = sums.summed(ctx, indices, weight * scalars.exp(ctx, -x))
     bound = whole * (scalars.log(ctx, whole) - scalars.log(ctx, spread))
-    return made(ctx, sums.summed(ctx, indices, weight * x) - bound, False, "theorem", (), "Jensen's inequality", bound)
+    return _by(ctx, "Jensen's inequality", sums.summed(ctx, indices, weight * x) - bound)
 
 
 def exp_above_tangent(ctx: Context, x: Poly) -> Fact:
     gap = scalars.exp(ctx, x) - 1 - x
-    return made(ctx, gap, signs.holds(ctx, x, signs.NONZERO), "theorem", (), "exp(t) ≥ 1 + t", 1 + x)
+    return _by(ctx, "exp(t) ≥ 1 + t", gap, signs.holds(ctx, x, signs.NONZERO))
 
 
 def absolute_bound(ctx: Context, x: Poly) -> Fact:
-    return made(ctx, scalars.absolute(ctx, x) - x, False, "theorem", (), "t ≤ |t|", x)
+    return _by(ctx, "t ≤ |t|", scalars.absolute(ctx, x) - x)
+
+
+def triangle(ctx: Context, a: Matrix, b: Matrix) -> Fact | None:
+    if (a.rows, a.cols) != (b.rows, b.cols):
+        return None
+    return _by(ctx, "the triangle inequality", a.norm() + b.norm() - (a + b).norm())
 
 
 def product_bound(ctx: Context, a: Matrix, b: Matrix) -> Fact | None:
     """‖AB‖² ≤ ‖A‖²‖B‖²."""
     if a.cols != b.rows:
         return None
-    first, second, both = (m.map(lambda p: p * p).total() for m in (a, b, a @ b))
-    return made(ctx, first * second - both, False, "theorem", (), "the Cauchy–Schwarz inequality in each entry", both)
+    first, second, both = (m.squared_norm() for m in (a, b, a @ b))
+    return _by(ctx, "the Cauchy–Schwarz inequality in each entry", first * second - both)
 
 
 def definite_form(ctx: Context, m: Matrix, v: Matrix) -> Fact | None:
@@ -62,29 +72,29 @@ def definite_form(ctx: Context, m: Matrix, v: Matrix) -> Fact | None:
         m.rows == v.rows and inverses.is_definite(m) and signs.holds(ctx, (v.transposed @ v).trace(), signs.POSITIVE)
     ):
         return None
-    return made(ctx, (v.transposed @ m @ v).trace(), True, "theorem", (), "positive definiteness", Poly.of(0))
+    return _by(ctx, "positive definiteness", (v.transposed @ m @ v).trace(), True)
 
 
 def rank_bounds(ctx: Context, m: Matrix) -> list[Fact]:
     rank = inverses.rank(ctx, m)
     pairs = [(rank, Poly.of(0)), (m.rows, rank), (m.cols, rank)]
-    return [made(ctx, a - b, False, "theorem", (), "the bounds on a rank", b) for a, b in pairs]
+    return [_by(ctx, "the bounds on a rank", a - b) for a, b in pairs]
 
 
 def rank_of_product(ctx: Context, a: Matrix, b: Matrix) -> list[Fact]:
     if a.cols != b.rows:
         return []
     first, second, both = (inverses.rank(ctx, m) for m in (a, b, a @ b))
-    plain = [made(ctx, own - both, False, "theorem", (), "the rank of a product", both) for own in (first, second)]
+    plain = [_by(ctx, "the rank of a product", own - both) for own in (first, second)]
     least = first + second - a.cols
-    return [*plain, made(ctx, both - least, False, "theorem", (), "Sylvester's rank inequality", least)]
+    return [*plain, _by(ctx, "Sylvester's rank inequality", both - least)]
 
 
 def rank_of_sum(ctx: Context, a: Matrix, b: Matrix, whole: Matrix) -> list[Fact]:
     if (a.rows, a.cols) != (b.rows, b.cols) or not ((a + b - whole).is_zero() or (a - b - whole).is_zero()):
         return []
     first, second, both = (inverses.rank(ctx, m) for m in (a, b, whole))
-    return [made(ctx, first + second - both, False, "theorem", (), "the rank of a sum", both)]
+    return [_by(ctx, "the rank of a sum", first + second - both)]
 
 
 def mean_value(ctx: Context, p: Poly, is_strict: bool, variable: Atom, start: Poly, prove: Prove) -> Fact | None:

@@ -31,16 +31,23 @@ def of_known_facts(goal: Goal) -> Fact | None:
 
 def of_hints(goal: Goal) -> Fact | None:
     """The theorems that the way the claim is written suggests."""
-    return _gathering(goal, (sources.rank_facts, sources.norms_in_claim))
+    found = _gathering(goal, (sources.rank_facts, sources.spectral_bounds, sources.norms_in_claim))
+    return found or _gathering(goal, (sources.product_bounds,))
 
 
 def of_theorems(goal: Goal) -> Fact | None:
-    scalar = (sources.parts_of_sums, sources.tangents, sources.cauchy_schwarz_for_sums, sources.squares)
+    scalar = (
+        sources.triangles,
+        sources.parts_of_sums,
+        sources.tangents,
+        sources.cauchy_schwarz_for_sums,
+        sources.squares,
+    )
     return _gathering(goal, (*scalar, sources.cauchy_schwarz_for_vectors))
 
 
-def of_vectors(goal: Goal) -> Fact | None:
-    return _gathering(goal, (sources.spectral_bounds, sources.forms)) or _gathering(goal, (sources.product_bounds,))
+def of_forms(goal: Goal) -> Fact | None:
+    return _gathering(goal, (sources.forms,))
 
 
 def _gathering(goal: Goal, wanted: Iterable[Callable[[Goal], Iterator[Fact | None]]]) -> Fact | None:
@@ -72,6 +79,7 @@ def _combined(goal: Goal, candidates: list[Fact], with_multiples: bool) -> Fact 
             for scale in _multipliers(ctx, p, goal.p):
                 if len(columns) < 2 * MOST_CANDIDATES:
                     columns.setdefault(reduction.settle(ctx, p * scale.poly), facts.product(ctx, [scale, fact]))
+    ctx.spend(len(columns))
     for term in dict.fromkeys(term for p in [goal.p, ONE, *columns] for term in p.terms):
         for side in (1, -1):
             if plain := facts.by_signs(ctx, Poly({term: side})):

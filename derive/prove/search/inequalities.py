@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from derive.algebra.normal import factoring, reduction, scalars, signs, zero
 from derive.algebra.normal.context import Context
-from derive.algebra.normal.poly import ONE, GiveUp, Poly, multiply
+from derive.algebra.normal.poly import ONE, Poly, multiply
 from derive.algebra.normal.translate import Translator
 from derive.language.tree import Node
 from derive.prove.core import facts
@@ -15,7 +15,9 @@ from derive.prove.search import analysis, combinations, probe, squares
 from derive.prove.search.goal import Goal
 
 # Each round may take this many steps that are more than a restatement, and this share of the steps that are left.
-ROUNDS = ((1, 0.2), (2, 0.3), (4, 1.0))
+ROUNDS = ((1, 0.3), (2, 0.4), (4, 1.0))
+# So that one tactic that goes astray leaves steps for the others.
+TACTIC_SHARE = 0.7
 MOST_SPLITS = 7
 Tactic = Callable[[Goal], Fact | None]
 
@@ -25,17 +27,10 @@ class Search:
         self.ctx, self.reader, self.trees = ctx, reader, trees
 
     def prove(self, p: Poly, is_strict: bool) -> Fact | None:
-        ctx = self.ctx
         for depth, share in ROUNDS:
-            reserve = int(ctx.steps * (1 - share))
-            ctx.steps -= reserve
-            try:
+            with self.ctx.allowing(share):
                 if fact := self._show(p, is_strict, depth, MOST_SPLITS):
                     return fact
-            except GiveUp:
-                pass
-            finally:
-                ctx.steps = max(ctx.steps, 0) + reserve
         return None
 
     def _show(self, p: Poly, is_strict: bool, depth: int, splits: int) -> Fact | None:
@@ -65,27 +60,39 @@ class Search:
         goal = Goal(self.reader, self.trees, p, is_strict, self._prover(depth - 1, splits), level)
         if indicators := p.nested(*zero.INDICATORS):
             return _split(goal, zero.cases(self.ctx, indicators[0])) if splits else None
-        tactics: list[Tactic] = [_as_zero, _by_alternatives, _by_factors, _by_maximum, _by_kinks] if splits else []
-        if depth > 0:
-            tactics += [
-                combinations.of_known_facts,
-                combinations.of_hints,
-                _by_maximum,
-                _by_roots,
-                squares.in_a_scalar,
-                _term_by_term,
-            ]
-            tactics += [squares.in_a_vector, combinations.of_theorems, analysis.by_jensen, _by_logarithms]
-            tactics += [combinations.of_vectors, _in_pairs, analysis.by_slope, analysis.by_tangent]
-        for tactic in tactics:
-            try:
+        for tactic in _tactics(goal, depth, splits):
+            self.ctx.spend()
+            with self.ctx.allowing(1.0 if tactic in _RESTATING else TACTIC_SHARE):
                 fact = tactic(goal)
-            except GiveUp:
-                self.ctx.spend()
-                continue
-            if fact and (fact.is_strict or not is_strict) and (fact := facts.restated(self.ctx, p, fact)):
-                return fact
+                if fact and (fact.is_strict or not is_strict) and (fact := facts.restated(self.ctx, p, fact)):
+                    return fact
         return None
+
+
+def _tactics(goal: Goal, depth: int, splits: int) -> Iterator[Tactic]:
+    """In the order of their promise. Those that only restate the goal come first, and cost no depth."""
+    p = goal.p
+    if splits:
+        yield from (_as_zero, _by_alternatives, _by_maximum)
+        if zero.kinks(p):
+            yield from [_by_roots] * (depth > 0) + [_by_kinks]
+            return
+    # Clearing a denominator would only mix a variable further with its own functions.
+    is_mixed = not p.nested("sum") and any(
+        x in p.atoms for atom in p.nested("exp", "log") for x in atom.arg.nested("symbol")
+    )
+    has_denominator = factoring.numerator(p) != p
+    if depth > 0 and is_mixed and has_denominator:
+        yield analysis.by_slope
+    yield from [_by_factors] * (splits > 0)
+    if depth <= 0:
+        return
+    if not has_denominator:
+        yield from (combinations.of_known_facts, combinations.of_hints, _by_roots, squares.in_a_scalar)
+    yield from [combinations.of_forms] * bool(p.nested("inv"))
+    yield from (_term_by_term, squares.in_a_vector, combinations.of_theorems, analysis.by_jensen, _by_logarithms)
+    yield from [combinations.of_forms] * (not p.nested("inv"))
+    yield from (_in_pairs, analysis.by_slope, analysis.by_tangent)
 
 
 def _split(goal: Goal, cases: list[zero.Case]) -> Fact | None:
@@ -174,9 +181,9 @@ def _by_roots(goal: Goal) -> Fact | None:
     choices = (lambda part: _has_root(part) and is_up(part), lambda part: is_up(part) or not _has_root(part), is_up)
     roots = sum(map(_has_root, p.parts()))
     for a, b in dict.fromkeys(_sides(p, choice) for choice in choices):
-        if a and b and sum(map(_has_root, (a * a - b * b).parts())) < roots + (roots > 1):
-            if fact := facts.by_monotony(ctx, "square", a, b, goal.is_strict, goal.level):
-                return fact
+        is_progress = a and b and sum(map(_has_root, (a * a - b * b).parts())) < roots + (roots > 1)
+        if is_progress and (fact := facts.by_monotony(ctx, "square", a, b, goal.is_strict, goal.level)):
+            return fact
     return None
 
 
@@ -186,12 +193,10 @@ def _by_logarithms(goal: Goal) -> Fact | None:
     logs = [atom for atom in p.atoms if atom.kind == "log"]
     a, b = _sides(p, lambda part: part.lead > 0)
     if logs and all((line := p.linear_in(atom)) and line[0].is_number for atom in logs):
-        if fact := facts.by_monotony(ctx, "exp", a, b, goal.is_strict, goal.deeper):
-            return fact
-    for common in (factoring.split_common(side) for side in (a, b)):
-        if common[1].is_number and any(atom.kind == "exp" for atom, _ in common[0]):
-            if all(signs.holds(ctx, side, signs.POSITIVE) for side in (a, b)):
-                return facts.by_monotony(ctx, "log", a, b, goal.is_strict, goal.deeper)
+        return facts.by_monotony(ctx, "exp", a, b, goal.is_strict, goal.deeper)
+    is_exponential = any(len(side.terms) == 1 and any(atom.kind == "exp" for atom in side.atoms) for side in (a, b))
+    if is_exponential and all(signs.holds(ctx, side, signs.POSITIVE) for side in (a, b)):
+        return facts.by_monotony(ctx, "log", a, b, goal.is_strict, goal.deeper)
     return None
 
 
@@ -207,3 +212,6 @@ def _term_by_term(goal: Goal) -> Fact | None:
 
 def _in_pairs(goal: Goal) -> Fact | None:
     return next(filter(None, _summands(goal, 2)), None)
+
+
+_RESTATING = (_by_alternatives, _by_maximum, _by_kinks, _by_factors)

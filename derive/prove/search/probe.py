@@ -76,7 +76,7 @@ class Point:
         return all(
             self.sign(known.poly, places) & known.signs
             for known in ctx.scope.known
-            if known.reason != "a sum of squares"
+            if known.reason != signs.SQUARES
             for places in self._ranging(known.general, {})
         )
 
@@ -104,6 +104,7 @@ class Point:
             return places[atom]
         key = (atom, *map(places.get, atom.indices))
         if key not in self._values:
+            atom.spend(0.4)
             self._values[key] = self._worked_out(atom, places)
         return self._values[key]
 

@@ -18,6 +18,7 @@ def weights(
     ctx: Context, goal: Poly, parts: Sequence[Poly], needed: Sequence[int] | None
 ) -> dict[int, Fraction] | None:
     """The weight of each part that is used. If `needed` is given, one of those parts must be."""
+    ctx.spend(sum(len(p.terms) for p in parts) / 4)
     live = _usable(goal, parts)
     # The goal has a weight of its own, one more than the last unknown, so that "positive" can be "at least 1".
     scale, spare = len(parts), len(parts) + 1
@@ -57,7 +58,7 @@ def _feasible(ctx: Context, rows: list[Row]) -> dict[int, fmpq] | None:
         column = min((k for k, c in cost.items() if k != _RIGHT and c > 0), default=None)
         if column is None:
             return None
-        ctx.spend(1 + sum(map(len, rows)) // 40)
+        ctx.spend(1 + sum(map(len, rows)) / 20)
         ratios = [
             (row.get(_RIGHT, 0) / row[column], -1 if basis[place] is None else basis[place], place)
             for place, row in enumerate(rows)

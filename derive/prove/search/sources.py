@@ -55,9 +55,10 @@ def parts_of_sums(goal: Goal) -> Iterator[Fact | None]:
         monomial([(a, 1), (b, 1)]) for a, b in combinations_with_replacement(atoms, 2)
     ]
     for whole in wholes:
-        if len(whole) > 1 or whole[0][1] > 1:
-            if not any(set(whole) <= set(term) for term in goal.p.terms):
-                continue
+        is_product = len(whole) > 1 or whole[0][1] > 1
+        is_assumed = all(atom not in goal.p.atoms for atom, _ in whole)
+        if is_product and not is_assumed and not any(set(whole) <= set(term) for term in goal.p.terms):
+            continue
         indices, body = sums.flattened(ctx, whole)
         gaps = [index.poly - place for index in indices for place in places if signs.within(ctx, place, index.arg)]
         gaps += [a.poly - b.poly for a, b in combinations(indices, 2) if a.arg == b.arg]
@@ -91,6 +92,13 @@ def norms_in_claim(goal: Goal) -> Iterator[Fact | None]:
     yield from (_length(goal, a - b) for a, b in combinations(found, 2) if (a.rows, a.cols) == (b.rows, b.cols))
 
 
+def triangles(goal: Goal) -> Iterator[Fact | None]:
+    if any(k.denominator == 2 for term in goal.p.terms for _, k in term):
+        found = [goal.reader.matrix(node.args[0]) for node in _closed(goal, "norm")][:MOST_VECTORS]
+        for a, b in combinations(found, 2):
+            yield from (theorems.triangle(goal.ctx, a, b * side) for side in (ONE, -ONE))
+
+
 def _plain_vectors(goal: Goal) -> list[Matrix]:
     """The vectors that the goal names, and the unit vectors at the places that it singles out."""
     ctx, found = goal.ctx, []
@@ -107,14 +115,15 @@ def _plain_vectors(goal: Goal) -> list[Matrix]:
 
 
 def _written_vectors(goal: Goal) -> list[Matrix]:
-    """The products that the claim writes as vectors, such as a gradient."""
+    """The simplest product of a matrix and a compound vector that the claim writes, which is often a gradient."""
     nodes = [node for node in _closed(goal, "matmul") if node.shape.is_column and not node.is_scalar]
-    return [goal.reader.matrix(node) for node in nodes if node.args[1].op != "name"][:MOST_VECTORS]
+    compound = sorted((node for node in nodes if node.args[1].op != "name"), key=lambda node: node.depth)
+    return [goal.reader.matrix(node) for node in compound[:1]]
 
 
 def _with_known(goal: Goal, vectors: list[Matrix]) -> Iterator[Fact | None]:
     for known in goal.ctx.scope.known:
-        if known.reason == "the assumption" and not known.general and (fact := facts.by_signs(goal.ctx, known.poly)):
+        if known.reason == signs.ASSUMED and not known.general and (fact := facts.by_signs(goal.ctx, known.poly)):
             yield from (
                 length and facts.product(goal.ctx, [fact, length]) for length in map(partial(_length, goal), vectors)
             )
@@ -138,7 +147,7 @@ def spectral_bounds(goal: Goal) -> Iterator[Fact | None]:
 def product_bounds(goal: Goal) -> Iterator[Fact | None]:
     ctx = goal.ctx
     letters = [matrices.view(ctx, atom) for atom in goal.p.nested("letter") if ONE not in atom.args]
-    vectors = _written_vectors(goal) if letters and _closed(goal, "norm") else []
+    vectors = _written_vectors(goal) if any(known.reason == signs.ASSUMED for known in ctx.scope.known) else []
     for m, x in product(letters, vectors):
         yield from (theorems.product_bound(ctx, side, x) for side in (m, m.transposed))
     yield from _with_known(goal, vectors)
@@ -160,13 +169,15 @@ def forms(goal: Goal) -> Iterator[Fact | None]:
     others = [matrices.view(ctx, atom) for atom in atoms if atom.kind == "letter"]
     starts = _plain_vectors(goal)
     near = _distinct([*starts, *[m @ x for x in starts for m in (*inverted, *written[:1]) if m.cols == x.rows]])
-    far = [side @ x for x in near for m in others for side in (m, m.transposed) if side.cols == x.rows]
+    far = _distinct([side @ x for x in near for m in others for side in (m, m.transposed) if side.cols == x.rows])
     differences = [a - b for a, b in combinations(near, 2) if a.rows == b.rows]
-    for x in [*near, *differences, *_distinct(far)]:
+    for x in [*near, *differences, *far]:
         yield _length(goal, x)
         for metric in metrics:
             if metric.rows == x.rows:
                 yield facts.quadratic_form(ctx, metric, x, partial(facts.by_signs, ctx))
+    if ctx.scope.relations:
+        yield from (_length(goal, a - b) for a, b in combinations(far, 2) if a.rows == b.rows)
 
 
 def _distinct(vectors: list[Matrix]) -> list[Matrix]:

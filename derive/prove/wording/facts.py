@@ -17,6 +17,7 @@ from derive.prove.wording.names import listed
 
 _RELATIONS = {allowed: relation for relation, allowed in signs.OF_RELATION.items()}
 _FLIPPED = {"<": ">", ">": "<", "<=": ">=", ">=": "<="}
+_PLAINLY = {True: "every factor is positive", False: "no part of it is negative"}
 _IMAGES = {"square": "squares", "exp": "exponentials", "log": "logarithms"}
 # The rules whose result is its premises put together in one formula.
 _ASSEMBLED = ("signs", "square", "product", "total", "restated", "summed", "theorem", "form")
@@ -39,6 +40,10 @@ def _rules_in(fact: Fact) -> list[str]:
     names |= {"mean value": "the mean value theorem", "monotone": "monotony", "discriminant": "the discriminant"}
     own = fact.details[0] if fact.rule == "theorem" else names.get(fact.rule)
     return [name for premise in fact.premises for name in _rules_in(premise)] + [own] * (own is not None)  # type: ignore[list-item]
+
+
+def _times(a: Node, b: Node) -> Node:
+    return build.div(b, a.args[1]) if a.op == "div" and a.args[0] is build.ONE else build.mul(a, b)
 
 
 class FactWriter:
@@ -92,8 +97,8 @@ class FactWriter:
                 reasons.append(self._argue(fact))
             links = [Link("=", lines[1])] * (lines[1] is not lines[0])
             if lines[-1] is not build.ZERO:
-                links.append(_above_zero(fact, listed(reasons)))
-            if links and lines[0].op != "number":
+                links.append(_above_zero(fact, listed(filter(None, reasons)) or (_PLAINLY[fact.is_strict],)))
+            if links and lines[0].op != "number" and not (self._cases and fact.rule == "cases" and not caption):
                 self._add(caption or ("Check the sign",), lines[0], *links)
 
     def _formula(self, fact: Fact, reasons: list[str]) -> Node:
@@ -109,7 +114,7 @@ class FactWriter:
             case "restated":
                 return self._formula(fact.premises[0], reasons)
             case "product" | "total":
-                unit, join = (build.ONE, build.mul) if fact.rule == "product" else (build.ZERO, build.add)
+                unit, join = (build.ONE, _times) if fact.rule == "product" else (build.ZERO, build.add)
                 parts = [node for premise in fact.premises if (node := self._formula(premise, reasons)) is not unit]
                 return reduce(join, parts) if parts else unit
             case "summed":
@@ -119,10 +124,8 @@ class FactWriter:
                     node = build.fold("sum", variable, build.span(build.ONE, writer.scalar(index.arg)), node)
                 return node
             case "theorem":
-                name, small = fact.details
-                reasons.append(name)
-                larger = writer.scalar(fact.poly + small)
-                return build.sub(larger, writer.scalar(small)) if small else larger
+                reasons.append(fact.details[0])
+                return writer.scalar(fact.poly)
             case "form":
                 m, v = (writer.matrix(part, settled=True) for part in fact.details)
                 self._show(fact.premises[0], caption=("The quadratic form of ", m, " is never negative"))
@@ -136,13 +139,11 @@ class FactWriter:
         return not all(signs.holds(self.setting.ctx, part, signs.NONNEGATIVE) for part in fact.poly.parts())
 
     def _why_plain(self, fact: Fact) -> str:
-        ctx = self.setting.ctx
-        if not self._is_product(fact):
-            return "no term is negative" if len(fact.poly.terms) > 1 else "no factor is negative"
-        used = [
-            known for known in signs.instances(ctx, fact.poly) if set(known.poly.terms) & set(fact.poly.terms) - {()}
-        ]
-        return next((known.reason for known in used if known.reason), "the sign of each part is known")
+        """The fact in force that gives the sign, or '' if it can be read from the formula."""
+        known = signs.instances(self.setting.ctx, fact.poly)
+        return next(
+            (own.reason for own in known if own.reason and set(own.poly.terms) & set(fact.poly.terms) - {()}), ""
+        )
 
     def _argue(self, fact: Fact) -> str:
         """Adds the steps that lead to a fact, and returns what they amount to."""
@@ -171,6 +172,20 @@ class FactWriter:
                 return "the maximum is one of the values"
         variable, start, t, side = fact.details
         x, first, between = (writer.scalar(p) for p in (variable.poly, start, t.poly))
+        if fact.premises[0].poly.is_number:
+            self._add(
+                (
+                    "Where ",
+                    x,
+                    " is ",
+                    first,
+                    ", ",
+                    writer.scalar(fact.poly),
+                    " is ",
+                    writer.scalar(fact.premises[0].poly),
+                    ".",
+                )
+            )
         self._show(fact.premises[0], caption=("The value where ", x, " is ", first))
         rate = ("The slope" if side > 0 else "Minus the slope", " at any ", between, " between ", first, " and ", x)
         self._show(fact.premises[1], caption=rate)

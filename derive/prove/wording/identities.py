@@ -6,27 +6,38 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
-from derive.algebra.normal import matching, reduction, zero
+from derive.algebra.normal import matching, reduction, scalars, zero
 from derive.algebra.normal.poly import ONE, GiveUp, Poly
 from derive.algebra.normal.readback import Writer
 from derive.language import build
 from derive.language.steps import Link, Phrase, Step
 from derive.language.substitute import transform
 from derive.language.tree import DERIVATIVES, Node
+from derive.language.unparse import unparse
 from derive.prove.setting import Setting
 from derive.prove.wording.facts import case_text
 from derive.prove.wording.names import listed
 
-# A line with more nodes than this helps nobody.
+# A line with more nodes than this helps nobody, nor does a normal form with more characters than this.
 LONGEST_LINE = 120
+LONGEST_FORM = 200
+_SIMPLIFY: Phrase = ("simplify",)
+_BACKWARDS: dict[Phrase, Phrase] = {
+    ("expand",): ("collect",),
+    _SIMPLIFY: ("rewrite",),
+    ("put over a common denominator",): ("split the fraction",),
+    ("work out the entries",): ("read off the entries",),
+}
 MOST_REWRITES = 4
-STEPS_TO_SHORTEN = 4_000
+MOST_RETRIES = 6
+STEPS_TO_SHORTEN = 5_000
 
 
 class Line(NamedTuple):
     node: Node
     # What leads to this line from the one before it, on the way in from a side.
     rule: Phrase = ()
+    value: Poly | None = None
 
 
 def _sigmoid(x: Node) -> Node:
@@ -43,19 +54,43 @@ _WRITTEN_OUT = {"sigmoid": _sigmoid, "tanh": _tanh}
 
 def derivations(setting: Setting) -> Iterator[Step]:
     """How each derivative that the claim itself mentions is found."""
+    earlier = {part for side in setting.earlier for part in side.walk()}
     for node in dict.fromkeys(part for side in setting.stated for part in reversed(list(side.walk()))):
-        if node.op in DERIVATIVES and all(variable.op == "name" for variable in node.free):
+        if node.op in DERIVATIVES and node not in earlier and all(variable.op == "name" for variable in node.free):
             yield from setting.derived.derivation(node)
 
 
 def equation(setting: Setting) -> list[Step]:
+    steps = list(derivations(setting))
+    if found := _cut_at_other_side(setting, steps):
+        return found
     brief = _least_unfolded(setting)
     with brief.writing():
-        sides = [_opened(brief, stated, part) for stated, part in zip(brief.stated, brief.parts)]
-        steps = [*derivations(setting), *brief.solved]
-        if steps and {steps[-1].start, *[link.node for link in steps[-1].links[-1:]]} == set(setting.stated):
-            return steps
-        return [*steps, *chain(brief, *sides)]
+        sides = [opened(brief, stated, part) for stated, part in zip(brief.stated, brief.parts)]
+        return [*steps, *brief.solved, *chain(brief, *sides)]
+
+
+def _cut_at_other_side(setting: Setting, steps: list[Step]) -> list[Step]:
+    """The derivation alone, if its last step goes from one side to the other."""
+    for start, end in (setting.stated, setting.stated[::-1]) if steps else ():
+        *earlier, last = steps
+        for place, link in enumerate(last.links if last.start is start else ()):
+            if _spelling(link.node) == _spelling(end):
+                return [*earlier, last._replace(links=last.links[: place + 1])]
+    return []
+
+
+def _spelling(node: Node) -> str:
+    """The same for trees that differ only in how a product is bracketed."""
+    return unparse(node).replace("(", "").replace(")", "") if _is_product(node) else unparse(node)
+
+
+def _is_product(node: Node) -> bool:
+    return node.op in ("mul", "matmul", "neg") and all(_is_product(arg) or _is_tight(arg) for arg in node.args)
+
+
+def _is_tight(node: Node) -> bool:
+    return not node.args or (node.op in ("transpose", "inv", "pinv") and not node.args[0].args)
 
 
 def _least_unfolded(setting: Setting) -> Setting:
@@ -66,10 +101,8 @@ def _least_unfolded(setting: Setting) -> Setting:
         while True:
             reading = setting.reading._replace(opaque=(*setting.reading.opaque, *sorted(opaque)), whole=whole)
             brief = setting.read_as(reading)
-            with suppress(GiveUp):
-                brief.ctx.steps = STEPS_TO_SHORTEN
-                if brief.difference(*brief.parts).is_zero():
-                    return brief
+            if _holds(brief):
+                return _with_more_kept(brief, [name for name in defined if name not in opaque])
             seen = {free.name for stated in setting.stated for free in brief.unfolded(stated).free} & opaque
             inner = {name for own in seen for name in derived.depends_on(setting.sheet.node(own)) if name != own}
             if not seen:
@@ -78,10 +111,26 @@ def _least_unfolded(setting: Setting) -> Setting:
     return setting
 
 
-def _opened(setting: Setting, stated: Node, part: Node) -> list[Line]:
+def _with_more_kept(setting: Setting, opened: list[str]) -> Setting:
+    """Each definition that turns out not to be needed is closed again."""
+    for name in opened[:MOST_RETRIES]:
+        closed = setting.read_as(setting.reading._replace(opaque=(*setting.reading.opaque, name)))
+        setting = closed if _holds(closed) else setting
+    return setting
+
+
+def _holds(setting: Setting) -> bool:
+    try:
+        setting.ctx.steps = STEPS_TO_SHORTEN
+        return setting.difference(*setting.parts).is_zero()
+    except GiveUp:
+        return False
+
+
+def opened(setting: Setting, stated: Node, part: Node) -> list[Line]:
     lowered, unfolded = setting.derived.lower(stated), setting.unfolded(stated)
     names = [free for free in lowered.free if free.name not in setting.kept and setting.derived.meaning(free.name)]
-    functions = [node.name for node in lowered.walk() if node.op == "call"]
+    functions = [node.name if node.value else build.name(node.name) for node in lowered.walk() if node.op == "call"]
     definitions = listed([*names, *functions])
     plural = "s" * (len(definitions) > 1)
     lines = [
@@ -108,25 +157,53 @@ def chain(setting: Setting, left: list[Line], right: list[Line], caption: Phrase
         return [_joined(left, right, (), caption or ("Unfold the definitions",))]
     if all(end.is_scalar for end in ends) and (steps := _by_cases(setting, left, right)):
         return steps
-    simplified = [_simplified(setting, end) for end in ends]
+    axes = _axes(setting, ends)
+    # The sides are read again, to see which rules that takes.
+    setting.ctx.scope.memory.clear()
     start = len(setting.ctx.rules)
-    if all(lines and value is not None for lines, value in simplified) and simplified[0][1] != simplified[1][1]:
+    (first, a), (second, b) = (_simplified(setting, end, axes) for end in ends)
+    for own, other in ((first, second), (second, first)):
+        if a == b and other and [line.rule for line in own] == [_SIMPLIFY]:
+            own.clear()
+    if a == b and first and second and first[-1].value == a == second[-1].value:
+        second[-1] = second[-1]._replace(node=first[-1].node)
+    shown = {part for line in (*first, *second) for part in line.rule}
+    unshown = [rule for rule in setting.ctx.rules[start:] if rule not in shown]
+    start = len(setting.ctx.rules)
+    if a != b:
         setting.difference(*ends).is_zero()
-    bridge = listed(setting.ctx.rules[start:])
-    left, right = ([*lines, *more] for lines, (more, _) in zip((left, right), simplified))
-    return [_joined(left, right, bridge, caption or ("Work from each side until they meet",))]
+    bridge = listed(setting.ctx.rules[start:]) or (
+        ("the cyclic rule for traces",) if ends[0].op == ends[1].op == "tr" else ()
+    )
+    # A side that is already the normal form takes its place, so that no line only reorders it.
+    bridge = bridge or listed(unshown)
+    for own, other, end in ((first, second, ends[1]), (second, first, ends[0])):
+        if a == b and own and not other and own[-1].value == a:
+            own[-1] = own[-1]._replace(node=end)
+    caption = caption or ("Work from each side until they meet" if first and second else "Rewrite",)
+    return [_joined([*left, *first], [*right, *second], bridge, caption)]
+
+
+def _axes(setting: Setting, ends: tuple[Node, Node]) -> tuple[Poly, Poly]:
+    m = setting.difference(*ends)
+    return setting.ctx.position(m.rows), setting.ctx.position(m.cols)
 
 
 def _joined(left: list[Line], right: list[Line], bridge: Phrase, caption: Phrase) -> Step:
     left, right = _distinct(left), _distinct(right)
-    nodes = [line.node for line in right]
-    meeting = next((place for place, line in enumerate(left) if line.node in nodes), None)
+    nodes = [_spelling(line.node) for line in right]
+    meeting = next((place for place, line in enumerate(left) if _spelling(line.node) in nodes), None)
     if meeting is not None:
-        left, right = left[: meeting + 1], right[: nodes.index(left[meeting].node) + 1]
+        left, right = left[: meeting + 1], right[: nodes.index(_spelling(left[meeting].node)) + 1]
     links = [Link("=", line.node, line.rule) for line in left[1:]]
     if meeting is None:
-        links.append(Link("=", right[-1].node, bridge or ("rearrange",)))
-    links += [Link("=", before.node, line.rule) for before, line in zip(right[-2::-1], right[::-1])]
+        if links and right[-1].node is build.ZERO and left[-1].node.op == "zeros":
+            links[-1] = links[-1]._replace(node=build.ZERO)
+        else:
+            links.append(Link("=", right[-1].node, bridge or ("rearrange",)))
+    links += [
+        Link("=", before.node, _BACKWARDS.get(line.rule, line.rule)) for before, line in zip(right[-2::-1], right[::-1])
+    ]
     if not links:
         return Step(("The two sides are the same.",))
     return Step(caption, left[0].node, tuple(links))
@@ -135,36 +212,34 @@ def _joined(left: list[Line], right: list[Line], bridge: Phrase, caption: Phrase
 def _distinct(lines: list[Line]) -> list[Line]:
     kept: dict[Node, Line] = {}
     for line in lines:
-        if line is lines[0] or sum(1 for _ in line.node.walk()) <= LONGEST_LINE:
+        if line is lines[0] or _length(line.node) <= LONGEST_LINE:
             kept.setdefault(line.node, line)
     return list(kept.values())
 
 
-def _simplified(setting: Setting, node: Node) -> tuple[list[Line], Node | None]:
-    """The lines that bring one side to its normal form, and that form if it can be written."""
+def _simplified(setting: Setting, node: Node, axes: tuple[Poly, Poly]) -> tuple[list[Line], Poly]:
+    """The lines that bring one side to its normal form, and that form."""
     ctx, writer = setting.ctx, setting.writer
-    ctx.scope.memory.clear()
     start = len(ctx.rules)
     m = setting.reader.matrix(node)
-    axes = ctx.position(m.rows), ctx.position(m.cols)
     is_listed = ctx.is_written_out(m.rows) and ctx.is_written_out(m.cols) and (m.rows, m.cols) != (ONE, ONE)
     lines: list[Line] = []
 
     def write(p: Poly, default: str) -> None:
         nonlocal start
-        rule, start = listed(ctx.rules[start:]), len(ctx.rules)
         with suppress(GiveUp):
             if is_listed:
                 shown = writer.matrix(m, settled=True)
-            elif axes == (ONE, ONE):
-                shown = _scalar(writer, p)
             else:
-                shown = writer.array(p, (axes[0].atom, axes[1].atom))
-            if rule or _is_news(node, shown):
-                lines.append(Line(shown, rule or ("put over a common denominator" if _is_fraction(p) else default,)))
+                shown = _scalar(writer, p) if node.is_scalar else writer.array(p, (axes[0].atom, axes[1].atom))
+            rule = listed(ctx.rules[start:])
+            if (rule or _is_news(node, shown)) and len(unparse(shown)) <= LONGEST_FORM:
+                is_fraction = node.is_scalar and _is_fraction(p)
+                lines.append(Line(shown, rule or ("put over a common denominator" if is_fraction else default,), p))
+                start = len(ctx.rules)
 
-    p = Poly.total(m.entries()) if is_listed else m.at(*axes)
-    write(p, "work out the entries" if is_listed else "expand")
+    p = m.at() if node.is_scalar else m.at(*axes)
+    write(p, "work out the entries" if is_listed else "simplify" if len(p.terms) == 1 else "expand")
     for _ in range(0 if is_listed else MOST_REWRITES):
         following = Poly.total(_rewritten(setting, part) for part in p.parts())
         if following == p:
@@ -172,7 +247,21 @@ def _simplified(setting: Setting, node: Node) -> tuple[list[Line], Node | None]:
         write(p := following, "simplify")
     if (settled := reduction.settle(ctx, p)) != p and not is_listed:
         write(settled, "simplify")
-    return lines, lines[-1].node if lines else None
+    return lines, _comparable(setting, settled, lines)
+
+
+def _comparable(setting: Setting, p: Poly, lines: list[Line]) -> Poly:
+    """Fractions are printed in lowest terms, so they are compared so."""
+    if not _is_fraction(p) and len(p.terms) > 1:
+        return p
+    lowest = scalars.lowest_terms(setting.ctx, p)
+    if lines and lines[-1].value == p:
+        lines[-1] = lines[-1]._replace(value=lowest)
+    return lowest
+
+
+def _length(node: Node) -> int:
+    return sum(1 for _ in node.walk())
 
 
 def _rewritten(setting: Setting, part: Poly) -> Poly:
@@ -210,8 +299,8 @@ def _by_cases(setting: Setting, left: list[Line], right: list[Line]) -> list[Ste
         for case in zero.cases(ctx, kinks[0]):
             caption = ("If ", case_text(setting.writer, *case))
             with zero.supposing(ctx, case):
-                middle = _scalar(setting.writer, zero.restricted(ctx, sides[0]))
-            steps.append(_joined([*left, Line(middle)], [*right, Line(middle)], (), caption))
+                middle = Line(_scalar(setting.writer, zero.restricted(ctx, sides[0])), ("in this case",))
+            steps.append(_joined([*left, middle], [*right, middle], (), caption))
     except GiveUp:
         return []
     return steps

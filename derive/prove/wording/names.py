@@ -40,8 +40,10 @@ class Names:
 
 
 def listed(items: Iterable[str | Node]) -> Phrase:
-    """a, b and c."""
+    """a, b and c; or with semicolons, if they are clauses."""
     parts = [part for item in dict.fromkeys(items) for part in (", ", item)][1:]
+    if any(isinstance(part, str) and len(part) > 12 for part in parts):
+        return tuple("; " if part == ", " else part for part in parts)
     if len(parts) > 1:
         parts[-2] = " and "
     return tuple(parts)

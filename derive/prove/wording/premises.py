@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import suppress
+
 from derive.algebra import conditions
 from derive.algebra.conditions import Requirement
+from derive.algebra.normal import spectral
 from derive.algebra.normal.poly import GiveUp
 from derive.language import build
 from derive.language.steps import Phrase
@@ -13,25 +17,29 @@ from derive.prove.wording.names import Names
 
 
 def conditions_of(setting: Setting) -> tuple[Node | Phrase, ...]:
-    names = Names(setting)
-    needs = [*_of_differentiated(setting), *setting.needs]
+    """The assumptions, and each condition for having a value that they and the declarations leave open."""
     assumed = [condition.node for condition in setting.sheet.assumptions]
-    return tuple(dict.fromkeys([*assumed, *[_written(need, names) for need in needs]]))
+    names = Names(setting)
+    return tuple(dict.fromkeys([*assumed, *[_written(need, names) for need in _open_conditions(setting)]]))
 
 
-def _of_differentiated(setting: Setting) -> list[Requirement]:
-    """A derivative's formula may have a value where the function has none, as 1/x does beside log x."""
+def _open_conditions(setting: Setting) -> Iterator[Requirement]:
+    # A derivative's formula may have a value where the function has none, as 1/x does beside log x.
     parts = [part for side in setting.stated if all(part.op != "at" for part in side.walk()) for part in side.walk()]
     functions = [part.args[0] for part in parts if part.op in DERIVATIVES]
     closed = [setting.unfolded(node) for node in functions if all(variable.op == "name" for variable in node.free)]
-    found = []
-    for need in conditions.requirements(closed):
-        try:
-            with setting.writing():
-                found += [need] * (not conditions.is_evident(setting.reader, need))
-        except GiveUp:
-            found.append(need)
-    return found
+    needs = conditions.requirements([*closed, *setting.trees]) if setting.needs or closed else []
+    reader = setting.read_as(setting.reading).new_reader()
+    with suppress(GiveUp):
+        spectral.decompose(reader, [*setting.trees, *setting.assumptions])
+        conditions.establish(reader, [], setting.assumptions)
+    for need in needs:
+        with suppress(GiveUp):
+            if conditions.is_evident(reader, need):
+                continue
+            # That one matrix is invertible may imply it of another, but too indirectly to go unsaid.
+            conditions.take(reader, [] if need.inverted else [need])
+        yield need
 
 
 def _written(need: Requirement, names: Names) -> Node | Phrase:

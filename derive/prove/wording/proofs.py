@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 
+from derive.algebra import conditions
 from derive.algebra.arguments import Remark
+from derive.algebra.normal import signs
 from derive.algebra.normal.poly import GiveUp
+from derive.algebra.simplify import simplify
 from derive.language import build
 from derive.language.steps import Link, Step
-from derive.language.substitute import substitute
+from derive.language.substitute import substitute, transform
 from derive.language.tree import Node
 from derive.prove.core.facts import Fact
 from derive.prove.core.proof import Proof
@@ -28,7 +31,9 @@ def steps_of(proof: Proof) -> tuple[Step, ...]:
             return tuple(identities.equation(setting))
         with setting.writing():
             steps = [*setting.solved, *WRITERS[proof.rule](setting, *proof.details)]
-        return (*identities.derivations(setting), *map(Names(setting).step, steps))
+        if proof.rule != "symmetric":
+            steps = list(map(Names(setting).step, steps))
+        return (*identities.derivations(setting), *steps)
     except GiveUp:
         rules = listed(setting.ctx.rules)
         return (
@@ -49,6 +54,13 @@ def _chain(setting: Setting, left: Node, right: Node, *caption: str | Node) -> l
 def _inequality(setting: Setting, *facts: Fact) -> Iterator[Step]:
     larger, smaller = setting.stated[::-1] if "<" in setting.relation else setting.stated
     gap = larger if smaller is build.ZERO else build.sub(larger, smaller)
+    tidy = simplify(gap, setting.sheet)
+    if gap.is_scalar and setting.relation in ("<=", ">=") and _is_plainly_nonnegative(setting, tidy):
+        links = [Link("=", tidy, ("simplify",))] * (tidy is not gap)
+        yield Step(
+            ("Take the difference of the sides",), gap, (*links, Link(">=", build.ZERO, ("no part of it is negative",)))
+        )
+        return
     for fact in facts:
         if len(facts) == 1 and gap.is_scalar and setting.relation != "!=":
             caption = "Look at its sign" if gap is larger else "Take the difference of the sides"
@@ -56,6 +68,10 @@ def _inequality(setting: Setting, *facts: Fact) -> Iterator[Step]:
         else:
             what = "The difference of the sides" if gap.is_scalar else "An entry of the difference of the sides"
             yield from FactWriter(setting).steps(fact, None, (what,))
+
+
+def _is_plainly_nonnegative(setting: Setting, node: Node) -> bool:
+    return not conditions.form_sign(setting.reader, node) & signs.NEGATIVE
 
 
 def _product(setting: Setting, side: int) -> Iterator[Step]:
@@ -81,7 +97,15 @@ def _length(setting: Setting) -> Iterator[Step]:
 
 def _symmetric(setting: Setting) -> Iterator[Step]:
     (matrix,) = setting.parts
-    yield from _chain(setting, build.transpose(matrix), matrix, "It is its own transpose")
+    inner = matrix.args[2] if matrix.op == "fold" else matrix
+    if inner.op == "fold" and inner.args[1] is matrix.args[1] and inner.args[2].is_scalar:
+        i, j, entry = matrix.args[0], inner.args[0], inner.args[2]
+        caption = ("Exchanging ", i, " and ", j, " leaves each entry of ", setting.stated[0], " as it is")
+        yield Step(caption, substitute(entry, {i: j, j: i}), (Link("=", entry, ("rearrange",)),))
+    else:
+        lines = identities.opened(setting, setting.stated[0], matrix)
+        turned = [line._replace(node=build.transpose(line.node)) for line in lines]
+        yield from identities.chain(setting, turned, lines, ("It is its own transpose",))
 
 
 def _argument(setting: Setting, *reasons: object) -> Iterator[Step]:
@@ -119,13 +143,18 @@ def _induction(setting: Setting, size: Node, start: int, *facts: Fact) -> Iterat
             facts[1], None, ("If it holds for ", size, ", the difference for ", following)
         )
     else:
-        left, right = (substitute(part, {size: build.number(start)}) for part in setting.parts)
+        left, right = (_tidy(substitute(part, {size: build.number(start)})) for part in setting.parts)
         yield Step(("It holds where ", size, f" is {start}"), left, (Link("=", right),))
-        grown = [substitute(part, {size: following}) for part in setting.parts]
+        grown = [_tidy(substitute(part, {size: following})) for part in setting.parts]
         yield Step(
             ("If it holds for ", size, ", then setting the last term apart gives"), grown[0], (Link("=", grown[1]),)
         )
     yield Step(("By induction it holds for every ", size, "."))
+
+
+def _tidy(node: Node) -> Node:
+    """The ends of ranges, with their arithmetic done."""
+    return transform(node, lambda part: build.span(*map(simplify, part.args)) if part.op == "span" else part)
 
 
 def _steps(setting: Setting, count: Node, first: tuple[Node, Node], later: tuple[Node, Node]) -> Iterator[Step]:
