@@ -191,6 +191,12 @@ def test_a_local_minimum_is_not_passed_off():
         value(NEURON.format("[[1], [2], [3], [4], [5]]", [0, 1, 0, 1, 1]) + "argmin(sse, w)")
 
 
+def test_the_values_of_a_part_are_not_called_the_objective():
+    evaluator, node = read("v : vector(2)\nargmin(norm(v - [3, 0.5])^2/2 + norm(v, 1), v)")
+    openings = [step.caption[0] for step in search_steps(evaluator, node, {})]
+    assert "The part is " in openings and "The objective is " not in openings
+
+
 def test_a_maximum_is_told_in_its_own_words():
     evaluator, node = read("x : real\nargmax(log(x) - x, x)")
     words = " ".join(

@@ -51,7 +51,7 @@ def least_polynomial(scalars: Scalars, node: Node, unknowns: list[Node], words: 
             return (written,) if relation == "=" else ("about ", written)
 
         pairs = [(*shown([words.sign * value]), " at ", *shown(point)) for point, value in zip(points, values)]
-        yield sentence("Where the gradient is zero, the objective is ", *listed(pairs), ".")
+        yield sentence(f"Where the gradient is zero, the {words.subject} is ", *listed(pairs), ".")
         if is_floor:
             yield sentence(
                 "It is made of squares that are all zero at ", *shown(best[0]), f", so it is {words.least} there."

@@ -13,7 +13,7 @@ from derive.evaluate.search.convex import least_convex
 from derive.evaluate.search.curvature import positive_parts
 from derive.evaluate.search.logarithms import as_exponentials, normalised, opened_log
 from derive.evaluate.search.one_unknown import least_on_line
-from derive.evaluate.search.outcomes import ManyOptima, NoOptimum, Optimum, Words, sentence
+from derive.evaluate.search.outcomes import ManyOptima, NoOptimum, Optimum, Words, listed, sentence
 from derive.evaluate.search.piecewise import least_piecewise
 from derive.evaluate.search.scalars import Scalars, product
 from derive.language import build
@@ -62,14 +62,16 @@ def _by_parts(scalars: Scalars, node: Node, unknowns: list[Node], words: Words) 
     for group in parts:
         own = [term for term in summands if any(unknown in base.free for base, _ in term[1] for unknown in group)]
         try:
-            optima.append(least(scalars, scalars.joined(own), group, words))
+            optimum = least(scalars, scalars.joined(own), group, words._replace(subject="part"))
+            names = listed([(scalars.labels[unknown],) for unknown in group])
+            optima.append(optimum.after(sentence("Take the part in ", *names, ".")))
         except ManyOptima as tie:
             ties.append(tie)
     if ties:
         raise ties[0]
 
     def account() -> Iterator[Step]:
-        yield sentence("The objective is a sum of parts with no unknown in common, so each part is taken alone.")
+        yield sentence(f"The {words.subject} is a sum of parts with no unknown in common, so each part is taken alone.")
         for optimum in optima:
             yield from optimum.account()
 
@@ -95,8 +97,9 @@ def _by_inner_function(scalars: Scalars, node: Node, unknowns: list[Node], words
         )
     else:
         return None
+    rest_words = words._replace(subject="new objective")
     try:
-        optimum = least(scalars, normalised(scalars, build.mul(build.number(sign), inner)), unknowns, words)
+        optimum = least(scalars, normalised(scalars, build.mul(build.number(sign), inner)), unknowns, rest_words)
     except Unsettled:
         return None
     return optimum.after(sentence(reason))
@@ -120,10 +123,9 @@ def _by_elimination(scalars: Scalars, node: Node, unknowns: list[Node], words: W
             continue
         vertex = write([scalars.factorised(build.div(build.neg(scalars.put(slope, {unknown: build.ZERO})), bend))])
         rest = write([scalars.factorised(scalars.put(node, {unknown: vertex}))])
+        others = [other for other in unknowns if other is not unknown]
         try:
-            inner = least(
-                scalars, scalars.tidy.visit(rest), [other for other in unknowns if other is not unknown], words
-            )
+            inner = least(scalars, scalars.tidy.visit(rest), others, words._replace(subject="new objective"))
         except (NoOptimum, ManyOptima):
             if scalars.domain:
                 return None
@@ -134,5 +136,7 @@ def _by_elimination(scalars: Scalars, node: Node, unknowns: list[Node], words: W
         if scalars.domain and signs.sign(x) < ("positive" in scalars.domain):
             return None
         ending = f". Put that unknown where it is {words.least}, and go on with the rest."
-        return inner.after(sentence("The objective is quadratic in ", scalars.labels[unknown], ending), {unknown: x})
+        return inner.after(
+            sentence(f"The {words.subject} is quadratic in ", scalars.labels[unknown], ending), {unknown: x}
+        )
     return None

@@ -80,20 +80,22 @@ def least_on_line(scalars: Scalars, node: Node, x: Node, words: Words) -> Optimu
             )
         )
         if corners := [cut for cut in cuts if line.at(node, cut) is not None]:
-            yield sentence("The objective has a corner or an edge at ", *where(corners), ".")
+            yield sentence(f"The {words.subject} has a corner or an edge at ", *where(corners), ".")
         if "integer" in scalars.domain:
             yield sentence("It is monotone between such points, so only the integers beside them can be best.")
         if is_bowl:
             sign = "positive" if words.sign > 0 else "negative"
-            yield sentence(f"The second derivative is {sign} everywhere, so the objective is {words.least} there.")
+            yield sentence(
+                f"The second derivative is {sign} throughout, so the {words.subject} is {words.least} there."
+            )
             return
         if len(candidates) == 1:
             yield sentence(
-                f"The objective does no better towards the ends of its domain, so it is {words.least} there."
+                f"The {words.subject} does no better towards the ends of its domain, so it is {words.least} there."
             )
             return
         values = [(*_value_phrase(words.sign * value), " at ", *stated(label, [point])) for point, value in candidates]
-        yield sentence("The objective is ", *listed(values), ".")
+        yield sentence(f"The {words.subject} is ", *listed(values), ".")
         yield sentence(
             f"It does no better towards the ends of its domain, so it is {words.least} at ", *stated(label, [best]), "."
         )

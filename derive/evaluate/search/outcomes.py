@@ -28,6 +28,8 @@ class Words(NamedTuple):
     convex: str
     falls: str
     rises: str
+    # What is being optimised: a search may go on with only a part of the objective.
+    subject: str = "objective"
 
 
 WORDS = {

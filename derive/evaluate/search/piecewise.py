@@ -73,7 +73,7 @@ def least_piecewise(scalars: Scalars, node: Node, unknowns: list[Node], words: W
 
     def account() -> Iterator[Step]:
         kind = "made of linear and quadratic pieces" if corners else "quadratic"
-        yield sentence(f"The objective is {words.convex} and {kind}, so this is a quadratic program.")
+        yield sentence(f"The {words.subject} is {words.convex} and {kind}, so this is a quadratic program.")
         yield sentence(
             "Its optimality (Karush–Kuhn–Tucker) conditions hold exactly at ", quoted(point)[1], ", and nowhere else."
         )
