@@ -48,3 +48,35 @@ def test_a_repeated_eigenvalue_is_pointed_out():
     for kind in ("solve", "key"):
         assert "other orthonormal basis" in printed(repeated, kind)
         assert "other orthonormal basis" not in printed(simple, kind)
+
+
+def test_the_question_is_not_asked_twice():
+    assert "Find b." in printed("text: A number is doubled.\na = 1\nb = 2*a\nfind b")
+    assert "Find b." not in printed("text: What is twice the number?\na = 1\nb = 2*a\nfind b")
+
+
+def test_a_models_definition_stands_where_it_is_first_used():
+    text = printed("use neuron\nA = [[1]]\ny = [1]\nw = [1, 0]\nfind b")
+    assert text.index("r = y − z") < text.index("f = SSE = ½rᵀr") < text.index("Back-propagation")
+
+
+def test_what_a_given_cuts_off_is_not_mentioned():
+    text = printed("use gram\nK = [[2, 1], [1, 3]]\nfind K_tilde")
+    assert "k(" not in text
+    assert "Iₘ − (1/m)" in text and "m = 2" in text
+
+
+def test_a_box_has_the_exact_form_only_where_it_helps():
+    text = "a = 0.833\np = sigmoid(a)\nq = 2/7 + 1\nfind p, q"
+    assert printed(text).endswith("p ≈ 0.6970 q = 9/7 ≈ 1.2857")
+    assert "p = 1/(1 + " in printed(text, "key")
+
+
+def test_a_root_of_a_cubic_is_given_by_its_digits_alone():
+    assert "eigenvalues" not in printed("S = [2, 1, 0; 1, 3, 1; 0, 1, 5]\nmu = eigenvalues(S)[1]\nfind mu", "key")
+
+
+def test_a_models_letter_gives_way_to_the_problems_own():
+    text = "use regression\nX = [[1, 2]]\ny = [1, 1]\nw = [1]\n"
+    assert printed(text + "find gradient", "key") == "g = 2"
+    assert printed(text + "g = 2*gradient\nfind gradient, g", "key") == "gradient = 2 g = 4"

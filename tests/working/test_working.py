@@ -1,5 +1,6 @@
 import pytest
 
+from derive.language.errors import SheetError
 from derive.language.tree import PRIMITIVES
 from derive.working.document import Grid
 from derive.working.worked import methods, spelling
@@ -190,3 +191,34 @@ def test_awkward_scopes_and_values_print_only_true_lines(text):
     audit = Audit(solve(text + "\nfind y"))
     assert audit.faults == []
     assert audit.counts["equal"] > 0
+
+
+def test_a_derivative_runs_on_into_its_numbers():
+    assert line("t = 1\nf = 2*t^2\ns = t - diff(f, t)\nfind s", "diff(f,") == "diff(f, t) = 4*t = 4*1 = 4"
+
+
+def test_a_derivative_has_no_value_where_its_function_has_none():
+    with pytest.raises(SheetError, match="log needs a positive number"):
+        solve("x = -1\nfind diff(log(x), x)")
+
+
+@pytest.mark.parametrize("matrix", ["[39.38, 11.4; 11.4, 4]", "[1, exp(-1); exp(-1), 1]", "[502, 136; 136, 55]"])
+def test_a_system_that_would_run_in_long_numbers_goes_by_determinants(matrix):
+    text = f"A = {matrix}\nb = [7, 2]\nx = inv(A)*b\nfind x"
+    assert "[Delta1/Delta, Delta2/Delta]" in line(text, "x")
+    assert Audit(solve(text)).faults == []
+
+
+def test_many_solutions_are_a_point_and_directions():
+    text = "A = [1, 2, 1, 0; 0, 1, 1, 1]\nb = [3, 2]\nx : vector(4)\nfind solutions(A*x = b, x)"
+    assert lines(text)[-2:] == ["x = [-1, 2, 0, 0] + t1*[1, -1, 1, 0] + t2*[2, -1, 0, 1]"] * 2
+
+
+@pytest.mark.parametrize(("update", "is_rounded"), [("w/2", False), ("w/3", True)])
+def test_a_table_speaks_of_rounding_only_if_it_is_rounded(update, is_rounded):
+    assert ("unrounded" in printed(f"w = 1\nx = iterate(w = {update} for t in 1..3)\nfind x")) == is_rounded
+
+
+def test_steps_without_captions_get_headings_that_say_what_they_find():
+    text = printed("w = 1\na = 2*w\nb = a^2\ng = diff(b, w)\nposterior = g/b\nv = w - diff(b, w)\nfind posterior, v")
+    assert all(heading in text for heading in ("The values of a and b", "Derivative", "Posterior", "Update of w"))

@@ -171,6 +171,8 @@ def _separator(left: Box, right: Box, a: Node, b: Node) -> Box:
             return DOT
         is_arithmetic = b.is_scalar and not b.free and not isinstance(last, Fraction)
         return DOT if is_arithmetic else TIMES
+    if a.is_scalar and b.is_scalar and is_kind(first, "word") and b.is_variable and not is_numeral(a):
+        return DOT
     if is_kind(last, "word") or is_kind(first, "word") or isinstance(last, Root):
         return THIN_TIMES
     return THIN_TIMES if isinstance(last, Fence) and isinstance(first, Fence) else TIMES
@@ -194,7 +196,7 @@ def quotient(notation: Notation, node: Node) -> Form:
     a, b = node.args
     if not b.is_scalar:
         return _entrywise(notation.form(a), Glyph("⊘", "binary"), notation.form(b))
-    if b.op == "number" and (size := _negated_numeral(a)):
+    if not b.free and (size := _negated_numeral(a)):
         return negation(notation, build.neg(build.div(size, b)))
     top, bottom = notation.form(a), notation.form(b)
     is_simple = b.op in ("number", "name", "local") and bottom.level == ATOM
@@ -210,7 +212,9 @@ def _negated_numeral(node: Node) -> Node | None:
     """The 2 of −2, whose sign stands before a fraction and not on top of it."""
     if node.op == "neg" and node.args[0].op == "number":
         return node.args[0]
-    return build.number(-node.value) if node.op == "number" and node.value < 0 and not node.name else None
+    if node.op != "number" or node.value >= 0:
+        return None
+    return build.decimal(node.name[1:]) if node.name else build.number(-node.value)
 
 
 def _is_plain_constant(node: Node, top: Form) -> bool:

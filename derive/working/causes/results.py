@@ -85,7 +85,7 @@ def other_quantities(route: Route, like: Node) -> list[Slip]:
         if rows and cols and rows * cols <= _MOST_ENTRIES:
             others |= dict.fromkeys(entry_nodes(whole, rows, cols))
     slips = [
-        Slip("other-quantity", (other, " is given in place of ", subject), 1, other)
+        Slip("other-quantity", (other, " is taken for ", subject), 1, other)
         for other in others
         if other not in (subject, picked) and route.may_match(other.shape, like.shape)
     ]

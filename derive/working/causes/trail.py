@@ -21,12 +21,15 @@ from derive.language.tree import Node
 from derive.working.causes.route import Detour, Route
 from derive.working.causes.slip import Slip
 from derive.working.expectation import Expectation
+from derive.working.worked.numbers import tree_size
 
 _MOST_LINES = 8
 _MOST_ENTRIES = 36
 # Numbers are put into a formula only if they are this few.
 _MOST_PUT_IN = 24
 _SPARE_PLACES = 4
+# In nodes. The cause is named in words, so a longer formula adds nothing.
+_LONGEST_FORMULA, _LONGEST_WITH_MATRICES = 36, 16
 
 
 def trail(route: Route, slip: Slip, stated: Expectation) -> tuple[Step, ...]:
@@ -75,6 +78,7 @@ def _changed_names(detour: Detour, node: Node, seen: set[Node] | None = None) ->
 
 
 def _line(route: Route, detour: Detour, name: Node, formula: Node | None, source: Node, precision: Precision) -> Step:
+    formula = formula if formula and tree_size(formula, _LONGEST_FORMULA) <= _LONGEST_FORMULA else None
     links = [Link("→", formula)] if formula else []
     if source.op == "name" and source.name in detour.values:
         return Step((), name, (Link("→", detour.values[source.name]),))
@@ -96,13 +100,16 @@ def _line(route: Route, detour: Detour, name: Node, formula: Node | None, source
 
 def _put_in(route: Route, detour: Detour, formula: Node, value: Value, precision: Precision) -> Node | None:
     """The formula in numbers, with as many digits as it takes to give the printed result."""
-    if value.is_formula or any(part.op in REBINDERS or part.op == "fold" for part in formula.walk()):
+    if value.is_formula or any(part.op in (*REBINDERS, "fold") for part in formula.walk()) or formula.op == "index":
         return None
     formula = transform(formula, _opened)
     values = {free: route.evaluator.value(detour.expand(free)) for free in formula.free}
     if any(part.is_formula for part in values.values()):
         return None
+    has_matrices = any(part.rows * part.cols > 1 for part in values.values())
     if sum(part.rows * part.cols for part in values.values()) > _MOST_PUT_IN:
+        return None
+    if has_matrices and tree_size(formula) > _LONGEST_WITH_MATRICES:
         return None
     for spare in range(_SPARE_PLACES + 1):
         finer = precision._replace(count=precision.count + spare)

@@ -26,6 +26,7 @@ _QUOTE = re.compile(r"\{\{\s*(\w+)\s*\}\}")
 _ASKS = re.compile(
     r"\?|(^|[.,;:] +|\b(?:and|then) )(find|compute|calculate|determine|evaluate|estimate|predict|solve)\b", re.I
 )
+_OF_ENTRIES = ("positive", "nonnegative", "integer")
 _MOST_TABLE_ROWS = 30
 # A column of such a length is written across, with a transpose.
 _LAID_FLAT = range(5, 13)
@@ -54,16 +55,26 @@ def with_working(solution: Solution, worked: Sequence[Block]) -> Iterator[Block]
     with_steps = {
         node.name for step in chains for node in (step.start, *[link.node for link in step.links[:-2]]) if node
     }
+    values = [answer.value for answer in solution.answers] + [outcome.value for outcome in solution.checks]
+    is_symbolic = bool(sheet.claims) or any(value.is_formula for value in values)
     if not sheet.claims:
         functions = [name for name in functions if name not in sheet.functions or not sheet.functions[name].model]
-        unneeded = _mere_variables(solution, wanted, names)
-        names = [name for name in names if name not in unneeded]
+        unneeded = _unneeded(solution, wanted, names)
+        names = [name for name in names if name not in unneeded or name in solution.derived.used_givens]
+        with_steps |= unneeded
     definitions = list(_definitions(solution, names, functions, with_steps, lowered=True))
-    body = list(_interleaved(sheet, worked, printed, definitions))
+    # The proofs need every definition, and one that is worked with new values would be there twice.
+    remade = {step.start.name.partition("^")[0] for step in chains if step.start and "^" in step.start.name}
+    stay = sheet.claims or any(step.start and step.start.name in remade for step in definitions)
+    body = list(worked if stay else _interleaved(sheet, worked, printed, definitions))
     used = {name.name for block in (*body, *definitions) for name in _names_in(block, sheet)}
-    sizes = _sizes(sheet, [name for name in names if name in used or sheet.claims])
+    used |= {free.name for node in wanted for free in node.free}
+    sizes = _sizes(sheet, [name for name in names if name in used])
     yield from map(Prose, sheet.prose)
-    yield from _declarations(solution, names, functions)
+    if is_symbolic:
+        yield from _declarations(solution, names, functions)
+    else:
+        yield from _declarations(solution, [name for name in names if sheet.properties(name)], [])
     yield from _data(sheet, [*_givens(solution, names, with_compared=True), *sizes], definitions)
     yield from replacements(sheet)
     if not any(map(_ASKS.search, sheet.prose)):
@@ -99,26 +110,33 @@ def _request(sheet: Sheet) -> Iterator[Block]:
         yield Paragraph(("Find ", *listed([(find.node,) for find in sheet.finds]), "."))
 
 
-def _mere_variables(solution: Solution, wanted: list[Node], names: list[str]) -> set[str]:
-    """What is only solved for, minimised over or differentiated by, so that its value and its kind say nothing."""
+def _unneeded(solution: Solution, wanted: list[Node], names: list[str]) -> set[str]:
+    """The value of a mere variable of a derivative or a search, and definitions that a given has cut off."""
     sheet = solution.sheet
-    formulas = [sheet.definitions[name].formula for name in names if name in sheet.definitions]
-    parts = [part for tree in (*wanted, *formulas) if tree for part in tree.walk()]
+    formulas = {name: entry.formula for name in names if (entry := sheet.definitions.get(name)) and entry.formula}
+    parts = [part for tree in (*wanted, *formulas.values()) for part in tree.walk()]
     variables = {part.args[0].name for part in parts if part.op in ("argmin", "argmax", "solve", "solutions")}
     variables |= {part.args[1].name for part in parts if part.op in DERIVATIVES}
     read = {name for node in wanted for name in solution.derived.depends_on(node)}
-    defined = {name for name, definition in sheet.definitions.items() if definition.formula}
-    return {name for name in variables - read - defined if not sheet.properties(name)}
+    absent = {name for name in names if name not in sheet.definitions} - read - variables
+    cut_off = {name for name, formula in formulas.items() if absent & {free.name for free in formula.free}}
+    cut_off = cut_off if solution.derived.used_givens else set()
+    return {name for name in variables - read if name in sheet.definitions and name not in formulas} | cut_off
 
 
 def _interleaved(
     sheet: Sheet, worked: Sequence[Block], printed: list[list[Node]], definitions: list[Step]
 ) -> Iterator[Block]:
-    """The working, with each of a model's definitions moved out of the list to just before its first use."""
+    """The working, with each definition that rests on a model moved out of the list to just before its first use."""
+
+    def rests_on_a_model(step: Step) -> bool:
+        entries = [sheet.definitions[name.name] for name in _names_in(step, sheet)]
+        return any(entry.model and entry.formula and not sheet.is_size(entry.node.name) for entry in entries)
+
     waiting = {
         step.start.name: step
         for step in definitions
-        if step.start and step.start.op == "name" and sheet.definitions[step.start.name].model
+        if step.start and step.start.op == "name" and rests_on_a_model(step)
     }
 
     def due(names: list[Node]) -> Iterator[Step]:
@@ -272,6 +290,10 @@ def _kind(sheet: Sheet, symbol: Symbol) -> tuple[Phrase, Phrase]:
         build.size_node(side) if (count := sheet.bound_size(side)) is None else build.number(count) for side in shape
     )
     size: Phrase = (" of length ", rows) if shape.is_column else (" of size ", rows, " × ", cols)
-    size += (f" ({', '.join(properties)})",) if properties else ()
-    one, many = ("a vector", "vectors") if shape.is_column else ("a matrix", "matrices")
-    return (one, *size), (many, *size)
+    ranks = [word for word in properties if word.endswith("rank")]
+    size += (f" and of {' and '.join(ranks)}",) if ranks else ()
+    signs = [word for word in _OF_ENTRIES if word in properties]
+    size += (f" with {' '.join(signs)} entries",) if signs else ()
+    kind = "".join(f"{word} " for word in properties if word not in (*ranks, *signs))
+    one, many = (f"{kind}vector", f"{kind}vectors") if shape.is_column else (f"{kind}matrix", f"{kind}matrices")
+    return (f"{'an' if one[0] in 'io' else 'a'} {one}", *size), (many, *size)

@@ -53,7 +53,7 @@ def checks(solution: Solution, after_conflicts: bool = False) -> Iterator[Block]
         if outcome.verdict != "right":
             yield _truth(solution, outcome, ("The true value",))
         if cause:
-            yield Paragraph(("Likely cause: ", *cause.phrase))
+            yield Paragraph(("Likely cause. ", *cause.phrase))
             yield from () if after_conflicts and cause.kind == "given" else cause.steps
 
 

@@ -43,7 +43,7 @@ _NOUNS = {
 
 def caption_for(label: Node, formula: Node) -> Phrase:
     """The name if it is a word, or else what kind of thing the formula gives."""
-    words = label.name.partition("^")[0].split("_") if label.op == "name" else [""]
+    words = label.name.split("_") if label.op == "name" else [""]
     if len(words[0]) >= _SHORTEST_WORD and all(map(_is_word, words)):
         return (" ".join(words).capitalize(),)
     if formula.op in _NOUNS:

@@ -61,7 +61,8 @@ def eliminate(planner: Planner, caption: Phrase, left: Quantity, right: Rows | N
             return joined(stage)
         return build.make("augmented", joined([row[:width] for row in stage]), joined([row[width:] for row in stage]))
 
-    start, links, pivots = drawn(rows), [], list[int]()
+    start, links, pivots = drawn(rows), list[Link](), list[int]()
+    is_diagonal = all(left.fraction(i, j) == 0 for i, j in left.cells if i != j)
     earlier = len(planner.demands)
     for column in range(width):
         top = len(pivots)
@@ -72,7 +73,10 @@ def eliminate(planner: Planner, caption: Phrase, left: Quantity, right: Rows | N
         rows, operations = _cleared(planner, rows, top, source, column)
         if operations:
             rows = _written_down(planner, rows, left.decimals)
-            links.append(Link("→", drawn(rows), tuple(part for op in operations for part in (", ", *op))[1:]))
+            rule = tuple(part for operation in operations for part in (", ", *operation))[1:]
+            if links and is_diagonal:
+                rule = (*links.pop().rule, ", ", *rule)
+            links.append(Link("→", drawn(rows), rule))
     planner.note(Step(caption, start, tuple(links)), demands=planner.demands[earlier:])
     return Reduced(rows, pivots)
 

@@ -74,8 +74,8 @@ def _rule(node: Node, scope: Scope, steps: int) -> Phrase:
     ]
     used = {free for _, _, update in node.states for free in update.free}
     loops = [
-        (" for ", index, *_range(scope.shown(source)))
-        for index, source, _ in node.loops
+        (" and " if position else " for ", index, *_range(scope.shown(source)))
+        for position, (index, source, _) in enumerate(node.loops)
         if index in used or len(node.loops) > 1
     ]
     updates += [part for loop in loops for part in loop]

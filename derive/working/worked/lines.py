@@ -142,8 +142,12 @@ class Slots:
             if fewest >= self.precision.count + MOST_EXTRA_DIGITS:
                 return None
             counts = tuple(max(count, fewest + 1) for count in counts)
-        for position in range(len(inputs) if len(inputs) > 1 else 0):
-            trial = (*counts[:position], before[position], *counts[position + 1 :])
+        if counts == before:
+            return counts
+        # Equal numbers keep equal digits.
+        kinds = [(quantity.size, quantity.entry(0, 0).decimal(self.precision)) for quantity in inputs]
+        for kind in kinds if len(inputs) > 1 else ():
+            trial = tuple(old if other == kind else new for other, old, new in zip(kinds, before, counts))
             counts = trial if trial != counts and is_enough(trial) else counts
         return counts
 

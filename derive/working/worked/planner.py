@@ -79,6 +79,9 @@ class Planner:
                 quantity = self.quantity(node, self.root)
             elif self.knows(node, self.root):
                 continue
+            elif _is_entry_of_a_name(node) and not methods.is_lone_entry(self, node, self.root):
+                self.prepare(node, self.root)  # It can be read off.
+                continue
             else:
                 task = Task(self.root.shown(node), node, self.root, caption_for(node, node))
                 quantity = self.work(task, prepare=True)
@@ -306,6 +309,10 @@ class Planner:
 def _key(shown: Node) -> Node | str:
     """A name is the same name whatever substitution has done to its shape."""
     return shown.name if shown.op == "name" else shown
+
+
+def _is_entry_of_a_name(node: Node) -> bool:
+    return node.op == "index" and [arg.op for arg in node.args] == ["name", "number", "number"]
 
 
 def _plain_names(node: Node) -> Iterator[Node]:

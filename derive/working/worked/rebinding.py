@@ -8,6 +8,7 @@ from derive.language import build
 from derive.language.steps import Phrase, Step
 from derive.language.tree import Node
 from derive.working.worked.calculation import Task
+from derive.working.worked.captions import caption_for
 from derive.working.worked.numbers import literal
 from derive.working.worked.quantity import Quantity
 from derive.working.worked.scope import Binding, Scope, fixed_shape
@@ -33,7 +34,11 @@ def by_recomputing(planner: Planner, task: Task, result: Quantity) -> None:
         example = (", writing ", inner.shown(renamed), " for the new ", planner.root.shown(renamed))
         planner.note(Step(("Now work with ", *changes, *example, ":")), minor=False)
     planner.prepare(first, inner)
-    planner.carry_on(task.then(formula or body, inner), result)
+    rest = task.then(formula or body, inner)
+    # Whole matrices make a poor subscript, and the lines above have given them.
+    if task.label.op == "name" and any(value.op == "matrix" for _, value in task.node.bindings):
+        rest = rest._replace(forms=task.forms)
+    planner.carry_on(rest, result)
 
 
 def _named_parts(planner: Planner, node: Node) -> None:
@@ -67,14 +72,16 @@ def _entered(planner: Planner, task: Task) -> tuple[Scope, Phrase]:
 def _bound(planner: Planner, task: Task, variable: Node, value: Node, tag: str) -> Binding:
     scope = task.scope
     is_part = value.op == "index" and value.args[0].is_variable
-    if value.is_variable or literal(value) or is_part:
+    if value.is_variable or is_part or (literal(value) and scope.shown(value) not in scope.labels.marks):
         planner.prepare(value, scope)
         return scope.alias(variable, value)
     identity = (variable.name, scope.shown(value))
     labels = scope.labels
     if identity not in labels.given:
         labels.given[identity] = label = labels.fresh(variable.name, tag, fixed_shape(*scope.size(value)))
-        planner.work(Task(label, value, scope, () if task.minor else ("The new ", variable), task.minor), prepare=True)
+        planner.work(
+            Task(label, value, scope, () if task.minor else caption_for(label, value), task.minor), prepare=True
+        )
     quantity = planner.quantity(labels.given[identity], planner.root)
     return Binding(variable, quantity.label, quantity.value, quantity)
 

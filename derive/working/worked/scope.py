@@ -176,6 +176,8 @@ class Scope:
         """Beside other blocks, the size of a constant one is better seen than named."""
         if node.op in ("eye", "ones", "zeros"):
             with suppress(Unsettled):
+                if self.size(node) == (1, 1):
+                    return build.number(int(node.op != "zeros"))
                 return build.rebuild(node, [build.number(self.integers(side)[0]) for side in node.args])
         return self.shown(node)
 

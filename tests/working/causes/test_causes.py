@@ -30,7 +30,7 @@ SLIPS = [
     ("x = 0.1234\ncheck x = 12.34", "factor", "factor of 100"),
     ("M = [[1, 2], [3, 4]]\nP = M*M\ncheck P = [[7, 15], [10, 22]]", "order", "transposed"),
     ("x = [1.5, 2.5, 4.5]\ncheck x = [2.5, 1.5, 4.5]", "order", "another order"),
-    (REGRESSION + "check w_next = [-32, -9]", "other-quantity", "gradient is given"),
+    (REGRESSION + "check w_next = [-32, -9]", "other-quantity", "gradient is taken"),
     ("M = [[1.25, 2.75], [3.5, 4]]\ncheck M[1, 2] = 1.25", "other-quantity", "M[1, 1]"),
     (REGRESSION + "gradient = [-30, -8]\ncheck w_next = [0.8, 1.08]", "given", "gradient from line 6"),
     (DESCENT + "check last = 1.8192", "steps", "too few"),
