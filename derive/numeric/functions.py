@@ -39,6 +39,8 @@ def lambdify(derived: Derived, target: str | Node, backend: str = "numpy") -> Ca
     Vectors are 1-D arrays, in and out, and scalars are floats."""
     if backend not in BACKENDS:
         raise ValueError(f"the backend is {' or '.join(map(repr, BACKENDS))}, not {backend!r}")
+    if target in derived.sheet.functions:
+        raise SheetError(f"{target} is a function; declare its arguments and name its value, as in a = {target}(…)")
     node = derived.sheet.node(target) if isinstance(target, str) else target
     writer = Writer(derived, precise=backend == "mpmath")
     defined = writer.defined_names()

@@ -164,6 +164,34 @@ def test_the_first_few_eigenpairs_of_a_large_matrix(random, top):
     assert (found[0] > -1e-10).all() and "leading_eigenpairs" in inspect.getsource(scores)
 
 
+@pytest.mark.parametrize(
+    ("entry", "symmetric"),
+    [
+        ("(x[i] - x[j])^2", True),
+        ("(x[i] - x[j])^3", False),
+        ("cos(x[i] - x[j]) + x[i] - x[j]", False),
+        ("A[i, :]*A[j, :]'", True),
+        ("A[i, :]*A'*A*A[j, :]'", None),
+        ("A[i, :]*A[1..2, :]*A[j, :]'", False),
+        ("x[i]*x[j]^2", False),
+        ("x[i]*A[i, :]*A[j, :]'", False),
+        ("norm(A[i, :] - 2*A[j, :])", False),
+        ("abs(x[i] - 2*x[j])", False),
+    ],
+)
+def test_only_a_symmetric_matrix_is_mirrored(random, entry, symmetric):
+    function = generated(f"x : vector(n);;A : matrix(n, 2);;answer = [exp(sin({entry})) for i in 1..n, j in 1..n]")
+    assert symmetric in (None, "symmetric=True" in inspect.getsource(function))
+    result = function(x=random.normal(size=20), A=random.normal(size=(20, 2)))
+    assert np.allclose(result, result.T) == (symmetric is not False)
+
+
+def test_a_product_that_shares_its_factors_is_not_multiplied_out():
+    squares = ";;".join(f"B{k + 1} = B{k}*B{k} + B{k}*B0" for k in range(30))
+    function = generated(f"B0 : matrix(n, n);;{squares};;answer = tr(B30) + B30[1, 1] + sum(B30*ones(n))")
+    assert function(B0=np.eye(2) / 2) == 2.5
+
+
 def test_what_does_not_change_is_computed_before_the_loop():
     sheet = "K : matrix(n, n);;w : vector(n);;answer = iterate(w = inv(K'*K + eye(n))*w + exp(K)*w for t in 1..9)"
     before, inside = inspect.getsource(generated(sheet)).split("    for t")

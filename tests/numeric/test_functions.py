@@ -186,6 +186,11 @@ def test_mpmath_works_at_the_precision_of_each_call():
         ("x = 1;;answer = iterate(x = x/2 for i in 1..10^4, j in 1..10^4)", TooLarge, "limit"),
         ("x = 1;;answer = sum(x/i for i in 1..10^10)", TooLarge, "limit"),
         ("x = sum(1/i for i in 1..10^10);;answer = 2*x", TooLarge, "limit"),
+        (
+            "x = 1;;answer = iterate(x = x + 1 for " + ", ".join(f"i{k} in 1..1" for k in range(24)) + ")",
+            TooLarge,
+            "limit",
+        ),
         ("x = 10^5;;answer = x*ones(x, x)", TooLarge, "limit"),
     ],
 )

@@ -9,7 +9,7 @@ from derive.calculus.derived import Derived
 from derive.language.errors import SheetError
 from derive.language.reader import load
 from derive.language.tree import DERIVATIVES, ENTRYWISE, PRIMITIVES
-from derive.numeric.arrays.terms import OPERATIONS
+from derive.numeric.arrays.vocabulary import OPERATIONS
 from derive.numeric.functions import numeric_value
 from derive.numeric.runtime import blocks
 from derive.numeric.translate.rules import READ_BY_PARENT, RULES

@@ -8,28 +8,11 @@ from fractions import Fraction
 from functools import lru_cache, reduce
 from typing import NamedTuple
 
-from derive.numeric.arrays.terms import (
-    ONE,
-    REAL,
-    TRUTH,
-    WHOLE,
-    ZERO,
-    Tensor,
-    Term,
-    axes_of,
-    code,
-    constant,
-    wired,
-)
+from derive.numeric.arrays.terms import ONE, ZERO, Tensor, Term, axes_of, code, constant, wired
+from derive.numeric.arrays.vocabulary import REAL, TRUTH, WHOLE
 
-RELATIONS = {
-    "=": operator.eq,
-    "!=": operator.ne,
-    "<": operator.lt,
-    "<=": operator.le,
-    ">": operator.gt,
-    ">=": operator.ge,
-}
+# The signs of a - b for which each relation holds.
+RELATIONS = {"=": (0,), "!=": (-1, 1), "<": (-1,), "<=": (-1, 0), ">": (1,), ">=": (0, 1)}
 AT_LEAST_ZERO = "max({0}, 0)"
 # Constants are combined exactly while they stay this short.
 _CONSTANT_BITS = 4096
@@ -147,7 +130,7 @@ def power(a: Tensor, b: Tensor) -> Tensor:
 
 def compare(relation: str, a: Tensor, b: Tensor) -> Tensor:
     if a.value is not None and b.value is not None:
-        return constant(int(RELATIONS[relation](a.value, b.value)))
+        return constant(int((a.value > b.value) - (a.value < b.value) in RELATIONS[relation]))
     return plain(relation, a, b, kind=TRUTH)
 
 

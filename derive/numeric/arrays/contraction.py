@@ -9,17 +9,7 @@ from itertools import combinations
 from math import prod
 
 from derive.numeric.arrays import stability
-from derive.numeric.arrays.arithmetic import (
-    add,
-    div,
-    factors,
-    from_factors,
-    linear,
-    mul,
-    multiplied,
-    neg,
-    real,
-)
+from derive.numeric.arrays.arithmetic import add, div, factors, from_factors, linear, mul, multiplied, neg, real
 from derive.numeric.arrays.exponentials import safer_product
 from derive.numeric.arrays.terms import ONE, TWO, Axis, Tensor, Term, axes_of, constant, oriented, wired
 

@@ -26,16 +26,8 @@ from derive.numeric.arrays.arithmetic import (
     real,
     sub,
 )
-from derive.numeric.arrays.terms import (
-    ONE,
-    TRUTH,
-    ZERO,
-    Axis,
-    Tensor,
-    code,
-    constant,
-    wired,
-)
+from derive.numeric.arrays.terms import ONE, ZERO, Axis, Tensor, code, constant, wired
+from derive.numeric.arrays.vocabulary import TRUTH
 
 PEAK = "greatest_exponent({0}, {1})"
 _MOST_TERMS = 12

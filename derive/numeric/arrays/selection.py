@@ -7,21 +7,8 @@ from collections.abc import Callable
 from derive.numeric.arrays.arithmetic import AT_LEAST_ZERO, add, compare, is_nonnegative, plain, sub, whole
 from derive.numeric.arrays.contraction import is_distances, rebuilt, relabel
 from derive.numeric.arrays.exponentials import is_peak
-from derive.numeric.arrays.terms import (
-    EIGENVALUES,
-    ONE,
-    TRUTH,
-    WHOLE,
-    ZERO,
-    Axis,
-    Tensor,
-    Term,
-    arranged,
-    code,
-    labelled,
-    placeholders,
-    wired,
-)
+from derive.numeric.arrays.terms import ONE, ZERO, Axis, Tensor, Term, arranged, code, labelled, placeholders, wired
+from derive.numeric.arrays.vocabulary import EIGENVALUES, TRUTH, WHOLE
 
 # Takes a condition, a message and the values that the message quotes.
 Require = Callable[..., None]
@@ -95,6 +82,8 @@ class _Selector:
 
     def __init__(self, axis: Axis, offset: Tensor) -> None:
         self.axis, self.offset = axis, offset
+        # How many more matrix products may be opened. Each opening can double the work of a shared one.
+        self.products = 8
         self.done: dict[Tensor, Tensor] = {}
 
     def visit(self, a: Tensor) -> Tensor:
@@ -116,7 +105,8 @@ class _Selector:
         )
         if term.op == "map" and (spares_work or term.extreme or any(map(_is_worth_reaching, a.operands()))):
             return rebuilt(a, self.visit)
-        if term.op == "contract" and spares_work and not any(arg.op == "code" for arg in term.args):
+        if term.op == "contract" and spares_work and self.products and not any(arg.op == "code" for arg in term.args):
+            self.products -= 1
             return rebuilt(a, self.visit)
         if is_distances(term) and spares_work and offset.axes:
             operands = [self.visit(operand) for operand in a.operands()]

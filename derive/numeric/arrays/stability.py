@@ -7,22 +7,7 @@ from collections.abc import Callable
 from fractions import Fraction
 
 from derive.numeric.arrays import arithmetic
-from derive.numeric.arrays.arithmetic import (
-    UNIT,
-    Product,
-    add,
-    combined,
-    factors,
-    from_factors,
-    from_linear,
-    linear,
-    mul,
-    multiplied,
-    neg,
-    plain,
-    real,
-    sub,
-)
+from derive.numeric.arrays.arithmetic import Product, add, factors, from_factors, mul, multiplied, neg, plain, real
 from derive.numeric.arrays.exponentials import (
     argument,
     exp,
@@ -33,19 +18,8 @@ from derive.numeric.arrays.exponentials import (
     single,
     tame_sums,
 )
-from derive.numeric.arrays.terms import (
-    DETERMINANT,
-    ONE,
-    TWO,
-    ZERO,
-    Axis,
-    Tensor,
-    axes_of,
-    code,
-    constant,
-    oriented,
-    wired,
-)
+from derive.numeric.arrays.terms import ONE, TWO, ZERO, Axis, Tensor, axes_of, code, constant, oriented, wired
+from derive.numeric.arrays.vocabulary import DETERMINANT
 
 
 def times(a: Tensor, b: Tensor) -> Tensor:
@@ -85,7 +59,7 @@ def _complement(a: Tensor, b: Tensor, sign: int) -> Tensor | None:
 
 
 def _twice_sigmoid(a: Tensor) -> Tensor:
-    return mul(TWO, sigmoid(from_linear(combined({}, linear(a), 2))))
+    return mul(TWO, sigmoid(arithmetic.from_linear(arithmetic.combined({}, arithmetic.linear(a), 2))))
 
 
 # 1 + coefficient·function(u)^exponent
@@ -103,14 +77,14 @@ def plus(a: Tensor, b: Tensor) -> Tensor:
 
 
 def minus(a: Tensor, b: Tensor) -> Tensor:
-    return _complement(a, b, -1) or sub(a, b)
+    return _complement(a, b, -1) or arithmetic.sub(a, b)
 
 
 def _split_log(a: Tensor) -> tuple[Tensor, Tensor]:
     """(l, r) where the tensor is exp(l)·r."""
     # Sums are tamed where they divide, so the product is turned over and back.
-    inverse = tame_sums(multiplied(UNIT, factors(a), -1))
-    product = merge_exponentials(tame_sums(multiplied(UNIT, inverse, -1)))
+    inverse = tame_sums(multiplied(arithmetic.UNIT, factors(a), -1))
+    product = merge_exponentials(tame_sums(multiplied(arithmetic.UNIT, inverse, -1)))
     total, rest = ZERO, Product(product.coefficient, {})
     for base, exponent in product.powers.items():
         logarithm, remainder = positive_log(base), ONE

@@ -12,34 +12,7 @@ from itertools import count
 from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
 
-# The operations, with their arguments and their `detail`.
-OPERATIONS = {
-    "constant": "`detail` is a Fraction",
-    "argument": "`detail` is the name of a parameter of the generated function",
-    "variable": "bound by a function or a loop; `detail` is (name, level, serial number)",
-    "guarded": "(value, variable): the value, but never computed outside the variable's scope",
-    "length": "(array,); `detail` is the axis",
-    "range": "(first, count)",
-    "identity": "(size,)",
-    "map": "wired operands, entry by entry; `detail` names the function",
-    "contract": "the product of one or two wired operands, summed over the axes that the result lacks",
-    "arrange": "(wired operand, sizes…): its axes in another order, or with more of them",
-    "slice": "(array, start, count), from 0; `detail` is the axis",
-    "join": "arrays, one after another along the axis `detail`",
-    "block": "(array, slices…): the part of it that one turn of blocked work reads",
-    "code": "`detail` is Python, with {0}, {1}, … for the arguments, which are wired where it treats rows apart",
-    "function": "(checks…, result); `detail` is its parameters",
-    "loop": "(source, starts…, checks…, updates…); `detail` is (index, states…)",
-    "state": "(loop,): the last value of the state that `detail` counts",
-    "require": "(condition, values…); `detail` is the message, with {0}, {1}, … for the values",
-}
-REAL, WHOLE, TRUTH, SLICE, OTHER = "real", "whole", "truth", "slice", "other"
-# Values that overflow or vanish long before the expressions that they stand in do.
-_EXTREME = frozenset({"exp", "sigmoid", "tanh", "factorial"})
-# The pieces of code that rewrites look for.
-PRODUCT, DETERMINANT = "np.prod({0}, axis=0)", "determinant_of({0})"
-INVERSE, PSEUDO_INVERSE, EIGENPAIRS = "inverse_of({0})", "pseudo_inverse_of({0})", "eigenpairs_of({0})"
-EIGENVALUES, EIGENVECTORS = "{0}.values", "{0}.vectors"
+from derive.numeric.arrays.vocabulary import DETERMINANT, EXTREME, PRODUCT, REAL, WHOLE
 
 Wiring = tuple[tuple[int, ...], ...]
 _INTERNED: WeakValueDictionary[tuple, Term] = WeakValueDictionary()
@@ -78,7 +51,7 @@ class Term:
             if op in ("function", "loop"):
                 term.free = term.free.difference(detail)
             if op == "map":
-                term.extreme = detail in _EXTREME or any(arg.extreme for arg in args)
+                term.extreme = detail in EXTREME or any(arg.extreme for arg in args)
             elif op == "contract":
                 term.extreme = any(arg.extreme for arg in args)
             else:

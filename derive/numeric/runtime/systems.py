@@ -131,6 +131,8 @@ def least_squares(matrix: np.ndarray, right: np.ndarray) -> np.ndarray:
 
 def careful_solution(matrix: np.ndarray, right: np.ndarray) -> np.ndarray:
     """From lstsq. Unequal columns cost it digits, so a matrix of full rank is then scaled and solved again."""
+    if not np.isfinite(matrix).all():
+        raise ValueError("least squares needs finite numbers, but its matrix holds nan or inf")
     solution, _, rank, values = np.linalg.lstsq(matrix, right)
     if rank == matrix.shape[1] and values[0] > 1e4 * values[-1]:
         scales = 2.0 ** np.frexp(abs(matrix).max(0))[1]

@@ -7,7 +7,8 @@ from typing import NamedTuple
 from derive.calculus.derived import Derived
 from derive.language.tree import SINGLE, Node, Shape, Size
 from derive.numeric.arrays.arithmetic import add
-from derive.numeric.arrays.terms import OTHER, REAL, WHOLE, Axis, Tensor, Term, constant
+from derive.numeric.arrays.terms import Axis, Tensor, Term, constant
+from derive.numeric.arrays.vocabulary import OTHER, REAL, WHOLE
 from derive.numeric.translate.scope import Matrix
 
 

@@ -11,24 +11,10 @@ from typing import NamedTuple
 from derive.language import build
 from derive.language.build import ALWAYS
 from derive.language.tree import Node
+from derive.numeric.arrays import terms
 from derive.numeric.arrays.arithmetic import add, compare, plain, real, sub, truth
-from derive.numeric.arrays.terms import (
-    ONE,
-    OTHER,
-    TRUTH,
-    WHOLE,
-    ZERO,
-    Axis,
-    Tensor,
-    Term,
-    arranged,
-    axes_of,
-    code,
-    labelled,
-    placeholders,
-    variable,
-    walk,
-)
+from derive.numeric.arrays.terms import ONE, ZERO, Axis, Tensor, Term, arranged, code, labelled, placeholders, variable
+from derive.numeric.arrays.vocabulary import OTHER, TRUTH, WHOLE
 from derive.numeric.translate.matrices import reduced
 from derive.numeric.translate.scope import Matrix, NeedsLoop, Scope, key, merged, unit_axis
 
@@ -93,7 +79,7 @@ def _is_total(term: Term, guard: Term | None = None) -> bool:
             return part.is_map(*_TOTAL_MAPS) or part.kind == TRUTH or is_scaling or is_power
         return part.op != "slice" and (part.op != "code" or bool(part.wiring))
 
-    return all(is_total(part) for part in walk(term) if (guard in part.free if guard else part.ndim))
+    return all(is_total(part) for part in terms.walk(term) if (guard in part.free if guard else part.ndim))
 
 
 def _index_values(
@@ -125,7 +111,7 @@ def _at_once(scope: Scope, node: Node, owned: list[Axis], checks: dict[Term, Non
     if not masks:
         return _gathered(node.name, matrix, owned[-1])
     if node.name not in _NEUTRAL or not all(_is_total(tensor.term) for tensor in (matrix.tensor, *masks[1:])):
-        raise NeedsLoop(next((axis for axis in axes_of([*masks, values]) if axis not in owned), owned[0]))
+        raise NeedsLoop(next((axis for axis in terms.axes_of([*masks, values]) if axis not in owned), owned[0]))
     passes = reduce(lambda first, second: plain("and", first, second, kind=TRUTH), masks)
     masked = plain("where", passes, real(matrix.tensor), real(_NEUTRAL[node.name]))
     result = _gathered(node.name, matrix._replace(tensor=masked), owned[-1])

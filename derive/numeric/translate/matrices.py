@@ -6,22 +6,13 @@ from collections.abc import Sequence
 from functools import reduce
 
 from derive.language.tree import Node
-from derive.numeric.arrays import stability
+from derive.numeric.arrays import stability, vocabulary
 from derive.numeric.arrays.arithmetic import add, factors, from_factors, mul, multiplied, plain, real
 from derive.numeric.arrays.contraction import contract, relabel
 from derive.numeric.arrays.selection import select, sequence
 from derive.numeric.arrays.terms import (
-    DETERMINANT,
-    EIGENPAIRS,
-    EIGENVALUES,
-    EIGENVECTORS,
-    INVERSE,
     ONE,
-    OTHER,
-    PRODUCT,
-    PSEUDO_INVERSE,
     TWO,
-    WHOLE,
     ZERO,
     Axis,
     Tensor,
@@ -34,9 +25,10 @@ from derive.numeric.arrays.terms import (
     oriented,
     wired,
 )
+from derive.numeric.arrays.vocabulary import OTHER, WHOLE
 from derive.numeric.translate.scope import Matrix, Scope, new_axis, size_of, twin, unit_axis
 
-_REDUCERS = {"prod": PRODUCT, "max": "{0}.max(axis=0)", "min": "{0}.min(axis=0)"}
+_REDUCERS = {"prod": vocabulary.PRODUCT, "max": "{0}.max(axis=0)", "min": "{0}.min(axis=0)"}
 _LONGEST_POWER_WRITTEN_OUT = 4
 
 
@@ -132,7 +124,7 @@ def _inverse(a: Matrix) -> Matrix:
     if unit and set(unit.axes) == set(a.axes):
         entries = relabel(from_factors(multiplied(factors(a.tensor), factors(unit), -1)), {a.column: a.row})
         return _diagonal_matrix(Matrix(stability.over(ONE, entries), a.row))
-    return a.holding(code(INVERSE, a.grid(), dims=a.grid().dims))
+    return a.holding(code(vocabulary.INVERSE, a.grid(), dims=a.grid().dims))
 
 
 def inverse(scope: Scope, node: Node) -> Matrix:
@@ -141,12 +133,12 @@ def inverse(scope: Scope, node: Node) -> Matrix:
 
 def pseudo_inverse(scope: Scope, node: Node) -> Matrix:
     a = scope.value(node.args[0])
-    return _from_grid(code(PSEUDO_INVERSE, a.grid(), dims=a.grid().dims[::-1]), a.transposed)
+    return _from_grid(code(vocabulary.PSEUDO_INVERSE, a.grid(), dims=a.grid().dims[::-1]), a.transposed)
 
 
 def determinant(scope: Scope, node: Node) -> Matrix:
     a = _square(scope, node.args[0])
-    return Matrix(Tensor(code(DETERMINANT, a.grid()))) if a.axes else a
+    return Matrix(Tensor(code(vocabulary.DETERMINANT, a.grid()))) if a.axes else a
 
 
 def rank(scope: Scope, node: Node) -> Matrix:
@@ -155,9 +147,15 @@ def rank(scope: Scope, node: Node) -> Matrix:
 
 def spectrum(scope: Scope, node: Node) -> Matrix:
     grid = _square(scope, node.args[0]).grid()
-    both = code(EIGENPAIRS, grid, kind=OTHER)
+    both = code(vocabulary.EIGENPAIRS, grid, kind=OTHER)
     is_vector = node.op == "eigenvalues"
-    tensor = labelled(code(EIGENVALUES if is_vector else EIGENVECTORS, both, dims=grid.dims[: 1 if is_vector else 2]))
+    tensor = labelled(
+        code(
+            vocabulary.EIGENVALUES if is_vector else vocabulary.EIGENVECTORS,
+            both,
+            dims=grid.dims[: 1 if is_vector else 2],
+        )
+    )
     return Matrix(tensor, *tensor.axes)
 
 

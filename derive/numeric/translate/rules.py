@@ -10,7 +10,8 @@ from derive.language import build
 from derive.language.errors import SheetError
 from derive.language.tree import SINGLE, Node
 from derive.numeric.arrays.arithmetic import compare, real, sub
-from derive.numeric.arrays.terms import OTHER, Axis, Tensor, Term, arranged, axes_of, code, constant, walk
+from derive.numeric.arrays.terms import Axis, Tensor, Term, arranged, axes_of, code, constant, walk
+from derive.numeric.arrays.vocabulary import OTHER
 from derive.numeric.translate import loops, matrices, searches
 from derive.numeric.translate.inputs import Inputs
 from derive.numeric.translate.scope import Context, Matrix, Scope, key, size_of, twin, unit_axis

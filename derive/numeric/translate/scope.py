@@ -7,14 +7,19 @@ from functools import reduce
 from typing import NamedTuple
 
 from derive.calculus.derived import Derived
+from derive.language.errors import TooLarge
 from derive.language.tree import Node
 from derive.numeric.arrays.arithmetic import compare, is_nonnegative, mul, real, sub, whole
 from derive.numeric.arrays.contraction import relabel
 from derive.numeric.arrays.selection import select
-from derive.numeric.arrays.terms import ONE, OTHER, TRUTH, WHOLE, ZERO, Axis, Tensor, Term, arranged, code, placeholders
+from derive.numeric.arrays.terms import ONE, ZERO, Axis, Tensor, Term, arranged, code, placeholders
+from derive.numeric.arrays.vocabulary import OTHER, TRUTH, WHOLE
 
 # Entries of one range, or of one answer, under --numpy.
 MOST_ENTRIES = 200_000_000
+_MOST_SCOPES = 10_000
+# Python compiles no more than 20 blocks one inside another.
+_DEEPEST_LOOP = 16
 Key = tuple[str, str]
 _MISMATCH = "the shapes do not fit: a size of {0} meets a size of {1}"
 
@@ -99,6 +104,7 @@ class Context:
         self.watched = watched
         # Names that have formulas, but whose values are passed in.
         self.supplied = supplied
+        self.scopes = 0
         self.labels: dict[Term, str] = {}
         # Each pair of sizes is compared one way round, so that its checks are one term.
         self.size_pairs: dict[frozenset[Tensor], tuple[Tensor, Tensor]] = {}
@@ -129,6 +135,10 @@ class Scope:
         level: int = 0,
     ) -> None:
         self.context, self.parent, self.level = context, parent, level
+        context.scopes += 1
+        if context.scopes > _MOST_SCOPES or level > _DEEPEST_LOOP:
+            limit = f"{_MOST_SCOPES:,} calls, sums and ats, and {_DEEPEST_LOOP} loops one inside another"
+            raise TooLarge(f"the formula is too large to generate code for; the limit is {limit}")
         self.bindings = bindings or {}
         self.checks = {} if checks is None else checks
         self._values: dict[Node, Matrix] = {}

@@ -7,7 +7,8 @@ from derive.language.errors import SheetError
 from derive.language.tree import Node
 from derive.numeric.arrays.arithmetic import neg, real
 from derive.numeric.arrays.curvature import Affine, Dependence, is_smooth, looks_convex
-from derive.numeric.arrays.terms import ONE, OTHER, Axis, Tensor, Term, arranged, code, labelled, placeholders, variable
+from derive.numeric.arrays.terms import ONE, Axis, Tensor, Term, arranged, code, labelled, placeholders, variable
+from derive.numeric.arrays.vocabulary import OTHER
 from derive.numeric.translate.loops import function
 from derive.numeric.translate.scope import Matrix, Scope, key, merged, new_axis, size_of, unit_axis
 

@@ -14,21 +14,8 @@ from typing import NamedTuple
 
 from derive.numeric.arrays.arithmetic import is_nonnegative, mul, sub
 from derive.numeric.arrays.contraction import is_distances
-from derive.numeric.arrays.terms import (
-    ONE,
-    OTHER,
-    REAL,
-    SLICE,
-    WHOLE,
-    Tensor,
-    Term,
-    arranged,
-    code,
-    labelled,
-    placeholders,
-    variable,
-    walk,
-)
+from derive.numeric.arrays.terms import ONE, Tensor, Term, arranged, code, labelled, placeholders, variable, walk
+from derive.numeric.arrays.vocabulary import OTHER, REAL, SLICE, WHOLE
 from derive.numeric.translate.rules import Program
 from derive.numeric.writing.routines import is_symmetric, rewrite
 

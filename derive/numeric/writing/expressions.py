@@ -8,7 +8,8 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from derive.language.errors import TooLarge
-from derive.numeric.arrays.terms import WHOLE, Term
+from derive.numeric.arrays.terms import Term
+from derive.numeric.arrays.vocabulary import WHOLE
 
 COMPARISON, SUM, PRODUCT, SIGN, POWER, ATOM = range(6)
 

@@ -10,26 +10,12 @@ from derive.numeric.arrays.arithmetic import div, factors, from_factors, mul, mu
 from derive.numeric.arrays.contraction import is_distances, relabel
 from derive.numeric.arrays.exponentials import as_one_exponential
 from derive.numeric.arrays.selection import through_one_hot
-from derive.numeric.arrays.terms import (
-    EIGENPAIRS,
-    EIGENVALUES,
-    INVERSE,
-    ONE,
-    OTHER,
-    PSEUDO_INVERSE,
-    TWO,
-    Tensor,
-    Term,
-    arranged,
-    code,
-    labelled,
-    placeholders,
-    walk,
-    wired,
-)
+from derive.numeric.arrays.terms import ONE, TWO, Tensor, Term, arranged, code, labelled, placeholders, walk, wired
+from derive.numeric.arrays.vocabulary import EIGENPAIRS, EIGENVALUES, INVERSE, OTHER, PSEUDO_INVERSE
 from derive.numeric.translate.rules import Program
 
 PLUS_DIAGONAL = "plus_diagonal({0}, {1})"
+_DEEPEST_SUM = 5
 _CHAIN = "np.linalg.multi_dot(["
 
 
@@ -59,21 +45,27 @@ def rewrite(program: Program, rule: Callable[[Term, Term, Callable[[Term], Term]
 def is_symmetric(matrix: Term) -> bool:
     """Whether swapping the axes gives the same expression, but for the order of sums and products."""
 
+    numbers: dict[Hashable, int] = {}
+
     @cache
-    def form(term: Term, labels: tuple[int, ...]) -> Hashable:
+    def form(term: Term, labels: tuple[int, ...], even: bool = False) -> int:
+        """A number that equal expressions share. With `even`, the sign of a difference does not count."""
         if term.op == "identity":
-            return frozenset(labels)
-        if not term.wiring or term.op == "join" or (term.op == "arrange" and len(term.args) > 1):
-            return term, labels
-        labels += tuple(range(max(labels, default=1) + 2, max(labels, default=1) + 10))
-        parts = [form(arg, tuple(labels[wire] for wire in wires)) for arg, wires in zip(term.args, term.wiring)]
+            return numbers.setdefault(frozenset(labels), len(numbers))
+        is_spread = term.op == "arrange" and len(term.args) > 1
+        if not term.wiring or term.op == "join" or is_spread or max(labels, default=0) > _DEEPEST_SUM:
+            return numbers.setdefault((term, labels), len(numbers))
+        fresh = max((1, *labels)) + 1
+        labels += tuple(range(fresh, fresh + sum(map(len, term.wiring))))
+        is_even = term.is_map("abs", "cos") or (term.is_map("pow") and term.args[1].detail % 2 == 0)
+        parts = [
+            form(arg, tuple(labels[wire] for wire in wires), is_even) for arg, wires in zip(term.args, term.wiring)
+        ]
         if term.op == "arrange":
             return parts[0]
-        is_even = term.is_map("abs", "cos") or (term.is_map("pow") and term.args[1].detail % 2 == 0)
-        if is_even and term.args[0].is_map("sub"):
-            parts[0] = frozenset(parts[0][1])  # type: ignore[index]
         commutes = term.op == "contract" or is_distances(term) or term.is_map("add", "mul", "max", "min", "=", "!=")
-        return (term.op, term.detail), frozenset(Counter(parts).items()) if commutes else tuple(parts)
+        parts = sorted(parts) if commutes or (even and term.is_map("sub")) else parts
+        return numbers.setdefault((term.op, term.detail, even, term.ndim, *parts), len(numbers))
 
     return matrix.ndim == 2 and form(matrix, (0, 1)) == form(matrix, (1, 0))
 

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-from derive.numeric.arrays.terms import REAL, SLICE, Term, walk
+from derive.numeric.arrays.terms import Term, walk
+from derive.numeric.arrays.vocabulary import REAL, SLICE
 from derive.numeric.translate.rules import Program
 from derive.numeric.writing.expressions import ATOM, EXPRESSIONS, OPERATORS, UFUNCS, Style, Text, map_operands
 from derive.numeric.writing.names import Names
