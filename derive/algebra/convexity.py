@@ -51,7 +51,7 @@ def convexity(node: Node, variable: Node, sheet: Sheet, domain: str | None = Non
 
 
 def prepare(reader: Translator, objective: Node, variable: Node, assumptions: Sequence[Node]) -> list[Requirement]:
-    """Takes as facts what leaves the variable a convex domain. Gives up unless the function has a value on all of it."""
+    """Takes as facts what leaves the variable a convex domain. Gives up unless all of it has a value."""
     reader.declared[variable] = reader.properties(variable) & _CONVEX_SETS
     if any(free.name == variable.name and free is not variable for free in objective.free):
         raise GiveUp
@@ -262,7 +262,9 @@ class Convexity:
         ctx, moving = self.ctx, self.reader.atom(self.variable)
         direction: Poly | matrices.Matrix = ONE
         if moving.kind == "letter":
-            letter = matrices.arbitrary(ctx, *moving.args, has=moving.properties & {"symmetric", "diagonal"})
+            letter = matrices.arbitrary(
+                ctx, moving.arg, moving.args[1], has=moving.properties & {"symmetric", "diagonal"}
+            )
             direction = matrices.view(ctx, letter)
         argument: list[object] = []
         try:

@@ -132,7 +132,7 @@ class Kernels:
         return because([self._distance(-exponent)], "By Schoenberg's theorem, ", whole, " is a kernel.")
 
     def _distance(self, p: Poly) -> Argument | None:
-        """That p is conditionally negative definite, as a squared distance is. Terms in one point alone do not matter."""
+        """That p is conditionally negative definite, as a squared distance is. Terms in one point do not matter."""
         what = " is conditionally negative definite"
         mixed = self._mixed(p)
         if not self._is_symmetric(p):

@@ -10,7 +10,7 @@ from derive.algebra import conditions
 from derive.algebra.normal import factoring, inverses, matrices, rebuild, scalars, signs, slopes, words
 from derive.algebra.normal.context import Context
 from derive.algebra.normal.matrices import Matrix
-from derive.algebra.normal.poly import ONE, ZERO, Atom, GiveUp, Poly, ratio
+from derive.algebra.normal.poly import ONE, ZERO, Atom, GiveUp, Poly, magnitude, ratio
 from derive.algebra.normal.readback import Writer
 from derive.algebra.normal.translate import Translator
 from derive.calculus.derived import Derived
@@ -158,7 +158,7 @@ def roots(ctx: Context, p: Poly, unknown: Atom) -> list[Poly]:
         return []
     (holder,) = holders
     powers = p.by_powers(holder)
-    top = max(powers, key=abs)
+    top = max(powers, key=magnitude)
     if not top or set(powers) - {0, top} or (top != 1 and not signs.holds(ctx, holder.poly, signs.NONNEGATIVE)):
         return []
     value = scalars.power(ctx, scalars.divide(ctx, -powers.get(0, ZERO), powers[top]), ratio(1, top))

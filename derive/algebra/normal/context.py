@@ -46,6 +46,7 @@ class Context:
         # Whether a sum over 1..n + 1 is split into the sum over 1..n and its last term.
         self.peel = peel
         self.steps: float = steps
+        self.instances_under_way = 0
         self.scopes = [Scope()]
         # The rules used so far, by the names that a proof prints.
         self.rules: list[str] = []

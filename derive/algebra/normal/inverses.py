@@ -111,7 +111,7 @@ def _as_letter(ctx: Context, kind: str, terms: Words, m: Matrix) -> Matrix:
     has = {"invertible"} if kind == "inv" else set()
     if m.is_symmetric():
         has |= {"symmetric", "positive semidefinite"} if is_semidefinite(m) else {"symmetric"}
-    if len(terms) == 1 and signs.holds(ctx, *terms.values(), signs.NONZERO):
+    if len(terms) == 1 and signs.holds(ctx, Poly.total(terms.values()), signs.NONZERO):
         (word,) = terms
         ranks = {"full row rank": "full column rank", "full column rank": "full row rank"}
         has |= {ranks[rank] for rank in ranks if all(own.has(rank) for own in word)}
@@ -208,7 +208,7 @@ def _of_word(ctx: Context, word: Word) -> Matrix:
 def rank(ctx: Context, m: Matrix) -> Poly:
     """The trace of the projection on the columns, once the factors that keep the rank are taken off."""
     terms = words.read(m)
-    if len(terms) == 1 and signs.holds(ctx, *terms.values(), signs.NONZERO):
+    if len(terms) == 1 and signs.holds(ctx, Poly.total(terms.values()), signs.NONZERO):
         (word,) = terms
         while len(word) > 1 and (word[0].has("full column rank") or is_invertible_letter(word[0])):
             word = word[1:]

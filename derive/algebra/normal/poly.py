@@ -86,6 +86,10 @@ def rank(term: Monomial) -> tuple:
     return tuple([(atom.serial, exponent) for atom, exponent in term])
 
 
+def magnitude(value: Number) -> Number:
+    return -value if value < 0 else value
+
+
 def ratio(a: Number, b: Number) -> Number:
     quotient = Fraction(a, b)
     return quotient.numerator if quotient.denominator == 1 else quotient

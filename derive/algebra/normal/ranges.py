@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from derive.algebra.normal import rebuild, signs, sums
 from derive.algebra.normal.context import Context
-from derive.algebra.normal.poly import ZERO, Atom, GiveUp, Poly
+from derive.algebra.normal.poly import ZERO, Atom, GiveUp, Poly, magnitude
 
 # Terms that may be taken off or put on one end of a sum.
 MOST_END_TERMS = 12
@@ -67,7 +67,7 @@ def _prefix(ctx: Context, index: Atom, body: Poly, shift: Poly, end: Poly) -> Po
     """The sum of body(k − shift) for k in 1..end, or None if one of its terms may have no value."""
     extra = end.constant if not end.is_number or end.constant <= MOST_END_TERMS else 0
     plain = end - extra
-    if abs(extra) > MOST_END_TERMS or not signs.holds(ctx, plain, signs.NONNEGATIVE):
+    if magnitude(extra) > MOST_END_TERMS or not signs.holds(ctx, plain, signs.NONNEGATIVE):
         return None
     offsets = range(1, int(extra) + 1) if extra > 0 else range(int(extra) + 1, 1)
     terms = [rebuild.substitute(ctx, body, {index: plain + offset - shift}) for offset in offsets]

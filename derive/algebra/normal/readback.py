@@ -8,7 +8,7 @@ from functools import reduce
 from derive.algebra.normal import factoring, matrices, rebuild, reduction, signs, sums, words
 from derive.algebra.normal.context import Context
 from derive.algebra.normal.matrices import Matrix
-from derive.algebra.normal.poly import HALF, ONE, Atom, GiveUp, Monomial, Number, Poly, monomial
+from derive.algebra.normal.poly import HALF, ONE, Atom, GiveUp, Monomial, Number, Poly, magnitude, monomial
 from derive.language import build
 from derive.language.substitute import fresh_name
 from derive.language.tree import Node, Shape
@@ -49,7 +49,7 @@ class Writer:
                 if exponent.denominator == 1 and self._reads_better_negated(part):
                     part, coefficient = -part, coefficient * (-1) ** int(exponent % 2)
                 brackets.append((self.scalar(part), exponent))
-        return _signed(coefficient, _fraction(abs(coefficient), [*self._powers(plain, SCALAR), *brackets]))
+        return _signed(coefficient, _fraction(magnitude(coefficient), [*self._powers(plain, SCALAR), *brackets]))
 
     def _reads_better_negated(self, p: Poly) -> bool:
         sign = signs.sign(self.ctx, p)
@@ -102,7 +102,7 @@ class Writer:
         result = None
         for term, coefficient in terms:
             own = SCALAR if spreads and not _touches(term, axes) else axes
-            node = self._term(term, abs(coefficient), own)
+            node = self._term(term, magnitude(coefficient), own)
             if result is None:
                 result = _signed(coefficient, node)
             else:
@@ -346,7 +346,7 @@ def _signed(coefficient: Number, node: Node) -> Node:
 
 def _fraction(size: Number, powers: list[tuple[Node, Number]]) -> Node:
     def raised(node: Node, exponent: Number) -> Node:
-        if node.op == "pow" and node.args[0].op == "norm":
+        if node.op == "pow" and node.args[0].op == "norm" and node.args[1] is build.TWO:
             node, exponent = node.args[0], 2 * exponent
         if exponent == HALF:
             return build.entrywise("sqrt", node)

@@ -6,7 +6,7 @@ from math import ceil, factorial, floor
 
 from derive.algebra.normal import factoring, rebuild, reduction, signs, sums
 from derive.algebra.normal.context import Context
-from derive.algebra.normal.poly import HALF, ONE, ZERO, Atom, GiveUp, Number, Poly, multiply, ratio
+from derive.algebra.normal.poly import HALF, ONE, ZERO, Atom, GiveUp, Number, Poly, magnitude, multiply, ratio
 
 LARGEST_EXPONENT = 200
 LARGEST_FACTORIAL = 500
@@ -26,7 +26,7 @@ def _factors(ctx: Context, p: Poly) -> factoring.Factors:
 
 def power(ctx: Context, p: Poly, exponent: Number) -> Poly:
     """p to a rational power. Under a root it stands for |p|, which is p wherever the root has a value."""
-    if abs(exponent) > LARGEST_EXPONENT and not (len(p.terms) == 1 and abs(p.lead) == 1):
+    if magnitude(exponent) > LARGEST_EXPONENT and not (len(p.terms) == 1 and magnitude(p.lead) == 1):
         raise GiveUp
     if exponent >= 0 and exponent.denominator == 1:
         return p ** int(exponent)
@@ -43,9 +43,9 @@ def power(ctx: Context, p: Poly, exponent: Number) -> Poly:
 
 def _size_to(ctx: Context, coefficient: Number, factors: dict[Poly, Number], exponent: Number) -> Poly:
     if exponent.denominator == 1:
-        parts = [power(ctx, Poly.of(abs(coefficient)), exponent)]
+        parts = [power(ctx, Poly.of(magnitude(coefficient)), exponent)]
     else:
-        parts = [_factor_to(ctx, Poly.of(prime), k * exponent) for prime, k in factoring.primes(abs(coefficient))]
+        parts = [_factor_to(ctx, Poly.of(prime), k * exponent) for prime, k in factoring.primes(magnitude(coefficient))]
     for part, count in factors.items():
         if count * exponent % 2 == 0 or count.denominator != 1 or signs.holds(ctx, part, signs.NONNEGATIVE):
             size = part
@@ -134,7 +134,9 @@ def log(ctx: Context, p: Poly) -> Poly:
     coefficient, factors = _factors(ctx, p)
     if not coefficient:
         raise GiveUp
-    parts = [(Poly.of(prime), count) for prime, count in factoring.primes(abs(coefficient))] + list(factors.items())
+    parts = [(Poly.of(prime), count) for prime, count in factoring.primes(magnitude(coefficient))] + list(
+        factors.items()
+    )
     if len(parts) > 1:
         ctx.note("the log of a product is the sum of the logs")
     return Poly.total(_log_of_factor(ctx, part) * count for part, count in parts)
@@ -185,7 +187,7 @@ def _to_whole_power(ctx: Context, base: Poly, exponent: Poly) -> Poly:
     coefficient, factors = _factors(ctx, base)
     if not coefficient:
         return ctx.atom("power", ZERO, exponent).poly
-    parts = [raised(ctx, Poly.of(abs(coefficient)), exponent)]
+    parts = [raised(ctx, Poly.of(magnitude(coefficient)), exponent)]
     if coefficient < 0:
         alternating = ctx.atom("power", -ONE, exponent)
         alternating.overflow = 2, ONE
@@ -222,7 +224,9 @@ def function(ctx: Context, name: str, p: Poly) -> Poly:
 
 
 def _factorial(ctx: Context, p: Poly) -> Poly:
-    if abs(p.constant) > LARGEST_FACTORIAL or not (signs.is_integer(p) and signs.holds(ctx, p, signs.NONNEGATIVE)):
+    if magnitude(p.constant) > LARGEST_FACTORIAL or not (
+        signs.is_integer(p) and signs.holds(ctx, p, signs.NONNEGATIVE)
+    ):
         return ctx.atom("function", p, name="factorial").poly
     if p.is_number:
         return Poly.of(factorial(int(p.constant)))

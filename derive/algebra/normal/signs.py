@@ -17,6 +17,8 @@ OF_RELATION = {"<": NEGATIVE, "=": NIL, ">": POSITIVE, "<=": NONPOSITIVE, "!=": 
 # Why a fact holds, as a proof prints it.
 SQUARES, ASSUMED = "a sum of squares", "the assumption"
 MOST_INSTANCES = 30
+# Making one instance of a fact may ask for another, at a new index each time.
+DEEPEST_INSTANCE = 2
 _MEMBERS = {NEGATIVE: (-2, -1), NIL: (0,), POSITIVE: (1, 2)}
 
 
@@ -126,7 +128,9 @@ def instances(ctx: Context, p: Poly) -> Iterator[Known]:
     for known in list(ctx.scope.known):
         if not known.general:
             yield known
-        elif all(p.mentions(atom) for atom in known.poly.nested("letter")):
+        elif ctx.instances_under_way < DEEPEST_INSTANCE and all(
+            p.mentions(atom) for atom in known.poly.nested("letter")
+        ):
             if places is None:
                 slots = [slot for atom in p.nested("entry") for slot in atom.args[1:]]
                 places = list(dict.fromkeys([*(index.poly for index in p.indices), *slots]))
@@ -140,7 +144,11 @@ def _instance(ctx: Context, known: Known, choice: tuple[Poly, ...]) -> Poly:
     if key not in memory:
         # Rebuilding asks for signs, and so for this instance; it is given a harmless one meanwhile.
         memory[key] = ZERO if known.signs & NIL else ONE
-        memory[key] = rebuild.substitute(ctx, known.poly, dict(zip(known.general, choice)))
+        ctx.instances_under_way += 1
+        try:
+            memory[key] = rebuild.substitute(ctx, known.poly, dict(zip(known.general, choice)))
+        finally:
+            ctx.instances_under_way -= 1
     return memory[key]
 
 
@@ -222,7 +230,7 @@ def _by_value(ctx: Context, p: Poly) -> int:
 
 def _by_exponents(ctx: Context, p: Poly) -> int:
     """exp(a) − exp(b) has the sign of a − b."""
-    if len(p.terms) != 2 or sum(p.terms.values()) or any(atom.kind != "exp" for atom in p.atoms):
+    if len(p.terms) != 2 or sum(p.terms.values()) != 0 or any(atom.kind != "exp" for atom in p.atoms):
         return ANY
     return sign(ctx, Poly.total(atom.arg * (k if c > 0 else -k) for term, c in p.terms.items() for atom, k in term))
 
@@ -291,7 +299,8 @@ def _is_square(ctx: Context, indices: list[Atom], body: Poly) -> bool:
     """Whether the sum is one of squares, once each semidefinite matrix in it is written RᵀR."""
     if len(body.terms) != 1 or body.lead < 0:
         return False
-    indices, factors = list(indices), []
+    indices = list(indices)
+    factors: sums.Factors = []
     for atom, exponent in next(iter(body.terms)):
         matrix = atom.arg.atoms[0] if atom.kind == "entry" else None
         if matrix and exponent == 1 and "positive semidefinite" in matrix.properties:

@@ -8,7 +8,7 @@ from math import comb
 
 from derive.algebra.normal import factoring, ranges, rebuild, scalars, signs
 from derive.algebra.normal.context import Context
-from derive.algebra.normal.poly import ZERO, Atom, GiveUp, Monomial, Number, Poly, monomial, multiply
+from derive.algebra.normal.poly import ZERO, Atom, GiveUp, Monomial, Number, Poly, magnitude, monomial, multiply
 
 Factors = list[tuple[Atom, Number]]
 MOST_NAMINGS = 24
@@ -75,7 +75,7 @@ def _contracted(ctx: Context, index: Atom, body: Poly) -> Poly | None:
 def zero_of(p: Poly, index: Atom) -> Poly | None:
     """The value of the index at which p is zero, where p is ± the index plus something else."""
     line = p.linear_in(index)
-    return line[1] * -line[0].constant if line and line[0].is_number and abs(line[0].constant) == 1 else None
+    return line[1] * -line[0].constant if line and line[0].is_number and magnitude(line[0].constant) == 1 else None
 
 
 def _of_powers(ctx: Context, index: Atom, body: Poly) -> Poly | None:
@@ -222,7 +222,7 @@ def greatest(ctx: Context, indices: Sequence[Atom], p: Poly) -> Poly:
             for atom, exponent in common
             if not set(atom.indices) & set(indices) and signs.holds(ctx, atom.poly, signs.POSITIVE)
         ],
-        max(map(abs, p.terms.values())),
+        max(map(magnitude, p.terms.values())),
     )
     used = [index for index in indices if index in p.indices]
     return steady + scale * binder(ctx, "max", used, [scalars.divide(ctx, p, scale)]).poly

@@ -8,7 +8,7 @@ from functools import reduce
 from derive.algebra.normal import determinants, inverses, loops, matrices, reduction, scalars, signs, trigonometry
 from derive.algebra.normal.context import Context
 from derive.algebra.normal.matrices import Matrix
-from derive.algebra.normal.poly import HALF, ONE, ZERO, Atom, GiveUp, Poly, multiply
+from derive.algebra.normal.poly import HALF, ONE, ZERO, Atom, GiveUp, Poly, magnitude, multiply
 from derive.language import build
 from derive.language.sheet import Sheet
 from derive.language.tree import Node, Size
@@ -152,7 +152,8 @@ class Translator:
             has |= {"nonnegative"} if "positive semidefinite" in has else set()
             atom = ctx.atom("symbol", name=name, properties=has)
         else:
-            atom = matrices.named(ctx, "letter", *map(self.size, variable.shape), name=name, has=has)
+            rows, cols = map(self.size, variable.shape)
+            atom = matrices.named(ctx, "letter", rows, cols, name=name, has=has)
         ctx.variables[atom] = variable
         return atom
 
@@ -173,7 +174,7 @@ class Translator:
     def _determinant(self, node: Node, known: Locals) -> Poly:
         whole = self.matrix(node.args[0], known)
         blocks = None if self.ctx.is_written_out(whole.rows) else _quarters(node.args[0])
-        value = blocks and determinants.of_blocks(*[self.matrix(block, known) for block in blocks])
+        value = determinants.of_blocks(*[self.matrix(block, known) for block in blocks]) if blocks else None
         return determinants.determinant(self.ctx, whole) if value is None else value
 
     def _eigen(self, node: Node, known: Locals) -> Matrix:
@@ -243,7 +244,7 @@ def _count(ctx: Context, size: Poly) -> Poly:
 
 def _matrix_power(ctx: Context, m: Matrix, exponent: Poly) -> Matrix:
     count, rest = exponent.constant, exponent - exponent.constant
-    if abs(count) > LARGEST_MATRIX_POWER or count.denominator != 1:
+    if magnitude(count) > LARGEST_MATRIX_POWER or count.denominator != 1:
         raise GiveUp
     start = matrices.identity(ctx, m.rows)
     if rest:
@@ -256,7 +257,7 @@ def _matrix_power(ctx: Context, m: Matrix, exponent: Poly) -> Matrix:
         has = {"symmetric"} if m.is_symmetric() else set()
         start = matrices.view(ctx, matrices.named(ctx, "derived", m.rows, m.cols, *operands, name="matpow", has=has))
     return reduce(
-        Matrix.__matmul__, [m if count > 0 else inverses.inverse(ctx, m) for _ in range(abs(int(count)))], start
+        Matrix.__matmul__, [m if count > 0 else inverses.inverse(ctx, m) for _ in range(magnitude(int(count)))], start
     )
 
 

@@ -6,7 +6,7 @@ from functools import cached_property, reduce
 
 from derive.algebra.normal import matrices, rebuild, reduction, scalars, sums
 from derive.algebra.normal.context import Context
-from derive.algebra.normal.poly import ONE, Atom, Monomial, Poly, monomial
+from derive.algebra.normal.poly import ONE, Atom, Monomial, Poly, magnitude, monomial
 
 
 class Letter:
@@ -15,7 +15,7 @@ class Letter:
     def __init__(self, ctx: Context, rows: Poly, cols: Poly, body: Poly, is_diagonal: bool) -> None:
         self.ctx, self.rows, self.cols, self.body, self.is_diagonal = ctx, rows, cols, body, is_diagonal
         self.serial = len(ctx.memory)
-        self.weight = 1 + int(sum(2 * abs(k) * (1 + atom.height) for term in body.terms for atom, k in term))
+        self.weight = 1 + int(sum(2 * magnitude(k) * (1 + atom.height) for term in body.terms for atom, k in term))
         # The matrix atom, where the letter is just that or its transpose.
         self.atom: Atom | None = None
         self.is_flipped = False

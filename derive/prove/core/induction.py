@@ -67,7 +67,7 @@ def on_size(setting: Setting, size: Node, prove: Prove) -> Proof | None:
     with ctx.case():
         signs.learn(ctx, p, signs.POSITIVE if is_strict else signs.NONNEGATIVE, (), "the induction hypothesis")
         step = asked(ctx, prove, following, is_strict)
-    return step and made(setting, "induction", size, start, base, step)
+    return made(setting, "induction", size, start, base, step) if step else None
 
 
 def on_steps(setting: Setting, side: int) -> Proof | None:

@@ -167,7 +167,7 @@ def least_by_comparison(setting: Setting, prove: Prove) -> Proof | None:
         return None
     gap = setting.reader.scalar(build.sub(objective, substitute(objective, {variable: point})))
     fact = asked(setting.ctx, prove, gap, False)
-    return fact and made(setting, "least", fact)
+    return made(setting, "least", fact) if fact else None
 
 
 def least_by_convexity(setting: Setting, prove: Prove) -> Proof | None:

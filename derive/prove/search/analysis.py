@@ -8,7 +8,7 @@ from itertools import islice
 
 from derive.algebra.normal import factoring, rebuild, reduction, scalars, signs, slopes, sums, zero
 from derive.algebra.normal.context import Context
-from derive.algebra.normal.poly import HALF, ONE, ZERO, Atom, GiveUp, Poly
+from derive.algebra.normal.poly import HALF, ONE, ZERO, Atom, GiveUp, Poly, magnitude
 from derive.prove.closed_forms import roots
 from derive.prove.core import facts, theorems
 from derive.prove.core.facts import Fact
@@ -86,7 +86,7 @@ def _roots(ctx: Context, p: Poly, x: Atom) -> list[Poly]:
     if len(holders) != 1:
         return []
     powers = p.by_powers(holders[0])
-    if not signs.holds(ctx, powers[max(powers, key=abs)], signs.NONZERO):
+    if not signs.holds(ctx, powers[max(powers, key=magnitude)], signs.NONZERO):
         return []
     try:
         return [root for root in roots(ctx, p, x) if signs.is_total(ctx, root)]
@@ -129,7 +129,7 @@ def by_jensen(goal: Goal) -> Fact | None:
             plain = [
                 (atom, k) for atom, k in term if atom.kind != "log" and signs.holds(ctx, atom.poly, signs.POSITIVE)
             ]
-            weight = Poly.product(plain, abs(part.lead))
+            weight = Poly.product(plain, magnitude(part.lead))
             x = scalars.divide(ctx, body, weight)
             x = Poly.total(piece for piece in x.parts() if all(k > 0 for term in piece.terms for _, k in term))
             bound = theorems.jensen(ctx, indices, weight, x)

@@ -7,7 +7,7 @@ from itertools import combinations_with_replacement, islice
 
 from derive.algebra.normal import reduction, signs
 from derive.algebra.normal.context import Context
-from derive.algebra.normal.poly import ONE, Atom, Monomial, Poly, monomial
+from derive.algebra.normal.poly import ONE, Atom, Monomial, Poly, magnitude, monomial
 from derive.prove.core import facts
 from derive.prove.core.facts import Fact
 from derive.prove.search import simplex, sources
@@ -24,7 +24,7 @@ def of_known_facts(goal: Goal) -> Fact | None:
     products = [facts.product(ctx, pair) for pair in combinations_with_replacement(known, 2)]
     for fact in known:
         # From a ≥ b ≥ 0 comes a² ≥ b².
-        both = facts.by_signs(ctx, Poly({term: abs(c) for term, c in fact.poly.terms.items()}))
+        both = facts.by_signs(ctx, Poly({term: magnitude(c) for term, c in fact.poly.terms.items()}))
         products += [facts.product(ctx, [both, fact])] if both else []
     return _combined(goal, known, False) or _combined(goal, [*known, *sources.absolute_bounds(goal), *products], True)
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from derive.algebra.normal import factoring, reduction, scalars, signs, zero
 from derive.algebra.normal.context import Context
-from derive.algebra.normal.poly import ONE, Poly, multiply
+from derive.algebra.normal.poly import ONE, Poly, magnitude, multiply
 from derive.algebra.normal.translate import Translator
 from derive.language.tree import Node
 from derive.prove.core import facts
@@ -121,7 +121,7 @@ def _by_factors(goal: Goal) -> Fact | None:
     """Sets aside the factors whose signs are known."""
     ctx = goal.ctx
     coefficient, factors = factoring.factor(ctx, goal.p)
-    side, plain, doubtful = 1 if coefficient > 0 else -1, [Poly.of(abs(coefficient))], []
+    side, plain, doubtful = 1 if coefficient > 0 else -1, [Poly.of(magnitude(coefficient))], []
     for part, exponent in factors.items():
         sign = signs.raised(signs.sign(ctx, part), exponent)
         if not sign & signs.POSITIVE:
@@ -136,8 +136,8 @@ def _by_factors(goal: Goal) -> Fact | None:
     rest = multiply(doubtful) * side
     if any(not part.is_number for part in plain) and rest != goal.p and (fact := goal.level(rest, goal.is_strict)):
         return facts.product(ctx, [*filter(None, known), fact])
-    if len(doubtful) == 2 and rest in (goal.p, goal.p / abs(coefficient)):
-        return _by_two_factors(goal, doubtful[0] * side * abs(coefficient), doubtful[1])
+    if len(doubtful) == 2 and rest in (goal.p, goal.p / magnitude(coefficient)):
+        return _by_two_factors(goal, doubtful[0] * side * magnitude(coefficient), doubtful[1])
     return None
 
 

@@ -73,7 +73,8 @@ class Point:
         self._tables: dict[tuple, Table] = {}
 
     def meets(self, ctx: Context) -> bool:
-        return all(
+        is_allowed = all(any(self.sign(p) & allowed for p, allowed in cases) for cases in ctx.scope.choices)
+        return is_allowed and all(
             self.sign(known.poly, places) & known.signs
             for known in ctx.scope.known
             if known.reason != signs.SQUARES

@@ -242,7 +242,8 @@ def cauchy_schwarz_for_vectors(goal: Goal) -> Iterator[Fact | None]:
 
 def squares(goal: Goal) -> Iterator[Fact | None]:
     """Squares of sums and differences of the terms whose own squares could be in the goal."""
-    ctx, halves = goal.ctx, {}
+    ctx = goal.ctx
+    halves: dict[Poly, None] = {}
     for term, c in goal.p.terms.items():
         if c > 0 and all(k % 2 == 0 or atom.kind == "exp" for atom, k in term):
             halves[Poly.product((atom, k * HALF) for atom, k in term)] = None

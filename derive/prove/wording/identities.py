@@ -66,8 +66,8 @@ def equation(setting: Setting) -> list[Step]:
         return found
     brief = _least_unfolded(setting)
     with brief.writing():
-        sides = [opened(brief, stated, part) for stated, part in zip(brief.stated, brief.parts)]
-        return [*steps, *brief.solved, *chain(brief, *sides)]
+        left, right = (opened(brief, stated, part) for stated, part in zip(brief.stated, brief.parts))
+        return [*steps, *brief.solved, *chain(brief, left, right)]
 
 
 def _cut_at_other_side(setting: Setting, steps: list[Step]) -> list[Step]:

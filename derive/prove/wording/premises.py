@@ -44,7 +44,7 @@ def _open_conditions(setting: Setting) -> Iterator[Requirement]:
 
 def _written(need: Requirement, names: Names) -> Node | Phrase:
     loops = [loop for loop in need.loops if loop.args[0] in need.test.free]
-    statement = (names.node(need.inverted), " is invertible") if need.inverted else (names.node(need.test),)
+    statement: Phrase = (names.node(need.inverted), " is invertible") if need.inverted else (names.node(need.test),)
     for loop in loops:
         index, source, _, condition = loop.args
         statement += (" for each ", index, " in ", names.node(source))

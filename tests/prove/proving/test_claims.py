@@ -1,0 +1,178 @@
+"""True claims are proved, in steps that are true; false ones are not proved."""
+
+import os
+from pathlib import Path
+from random import Random
+
+import numpy as np
+import pytest
+
+from derive.calculus.derived import Derived
+from derive.language import build
+from derive.language.errors import SheetError
+from derive.language.reader import load, parse
+from derive.language.tree import Node
+from derive.language.unparse import unparse
+from derive.prove.prover import find_proof
+from tests.prove.proving.expressions import DECLARATIONS, expression
+from tests.prove.proving.points import scenes
+
+HERE = Path(__file__).parent
+SYLLABUS = sorted((HERE.parents[2] / "problems" / "proofs").glob("*.drv"))
+RANDOM_CLAIMS = int(os.environ.get("DERIVE_FUZZ_CLAIMS", 12))
+RELATIONS = {"=": np.isclose, ">=": lambda a, b: a >= b - 1e-9, ">": lambda a, b: a > b - 1e-12}
+
+
+def lines_of(name):
+    return [line for line in (HERE / name).read_text().splitlines() if not line.startswith("#")]
+
+
+def proofs_of(sheet, claim=None):
+    claim = claim or sheet.claims[0]
+    return [find_proof(Derived(sheet), claim, link + 1) for link in range(max(len(claim.relations), 1))]
+
+
+def prove(text):
+    return proofs_of(parse(text.replace(" | ", "\n")))[0]
+
+
+def check_steps(sheet, proof, points=4):
+    """Evaluates each link that speaks only of the sheet's own symbols, where its case holds. Returns how many."""
+    count = 0
+    for scene in scenes(sheet, points):
+        if not all(scene.holds(condition) for condition in proof.conditions if isinstance(condition, Node)):
+            continue
+        for step in proof.steps:
+            cases = [part for part in step.caption if isinstance(part, Node) and part.op == "compare"]
+            lines = [step.start, *[link.node for link in step.links]] if step.start else []
+            if any(free.op == "local" for node in (*lines, *cases) for free in node.free):
+                continue
+            if all(map(scene.holds, cases)):
+                values = list(map(scene.value, lines))
+                for before, after, link in zip(values, values[1:], step.links):
+                    if before is not None and after is not None:
+                        assert RELATIONS[link.relation](before, after).all(), (step, link, scene.arrays)
+                        count += 1
+    return count
+
+
+@pytest.mark.parametrize("text", lines_of("true_claims.txt"))
+def test_a_true_claim_is_proved_in_true_steps(text):
+    sheet = parse(text.replace(" | ", "\n"))
+    for proof in proofs_of(sheet):
+        assert proof is not None
+        assert proof.steps
+        check_steps(sheet, proof, points=2)
+
+
+@pytest.mark.parametrize("text", lines_of("false_claims.txt"))
+def test_a_false_claim_is_not_proved(text):
+    assert not all(proofs_of(parse(text.replace(" | ", "\n"))))
+
+
+def test_the_syllabus_is_proved_in_true_steps():
+    checked = 0
+    for path in SYLLABUS:
+        sheet = load(path)
+        for claim in sheet.claims:
+            for proof in proofs_of(sheet, claim) if claim.kind != "separable" else ():
+                assert proof is not None, (path.name, claim.place)
+                checked += check_steps(sheet, proof)
+    assert checked > 300
+
+
+def random_claim(random):
+    a, b = (expression(random, "s", random.choice((1, 2, 2))) for _ in range(2))
+    forms = [f"{a} >= {b}", f"abs({a}) + p > {b}", f"({a})^2 + ({b})^2 >= {a}*{b}", f"exp({a}) >= {b}", f"{a} = {b}"]
+    return random.choice([*forms, f"psd({expression(random, 'M', 2)})", f"convex({a} + {b}, {random.choice('apxc')})"])
+
+
+def check_random_claim(text):
+    """Whether it was proved. If so, it must hold at random points."""
+    sheet = parse(f"{DECLARATIONS}\nprove {text}")
+    (proof,), claim = proofs_of(sheet), sheet.claims[0]
+    if proof is None:
+        return False
+    check_steps(sheet, proof)
+    for scene in scenes(sheet, 12):
+        if claim.kind == "chain":
+            assert scene.holds(build.compare(claim.relations[0], *claim.parts)) is not False, (text, scene.arrays)
+        elif claim.kind == "psd":
+            m = scene.value(claim.parts[0])
+            assert m is None or (np.allclose(m, m.T) and np.linalg.eigvalsh(m).min() > -1e-7), (text, scene.arrays)
+        else:
+            f, x = claim.parts
+            others = (build.add(build.mul(build.number(k), build.entrywise("abs", x)), x) for k in (0, 1, 2))
+            low, middle, high = (scene.value(build.at(f, {x: other})) for other in others)
+            assert low is None or middle <= (low + high) / 2 + 1e-9 * (1 + abs(middle)), (text, scene.arrays)
+    return True
+
+
+def test_random_claims_that_are_proved_hold():
+    random, proved = Random(int(os.environ.get("DERIVE_FUZZ_SEED", 1))), 0
+    for _ in range(RANDOM_CLAIMS):
+        try:
+            proved += check_random_claim(random_claim(random))
+        except SheetError:
+            continue
+    assert proved > 1
+
+
+def chain_of(proof):
+    last = proof.steps[-1]
+    return [unparse(node) for node in (last.start, *[link.node for link in last.links])]
+
+
+def test_the_slope_of_the_logistic_function_takes_a_few_lines():
+    proof = prove("u : real | phi(t) = 1/(1 + exp(-t)) | prove diff(phi(u), u) = phi(u)*(1 - phi(u))")
+    lines = chain_of(proof)
+    assert (lines[0], lines[-1]) == ("diff(phi(u), u)", "phi(u)*(1 - phi(u))")
+    assert 3 <= len(lines) <= 5
+    assert all(link.rule for link in proof.steps[-1].links)
+
+
+def test_only_the_definitions_that_matter_are_opened():
+    proof = prove(
+        "X : matrix(m, n) | w : vector(n) | r = sigmoid(X*w) | f = r'*r | prove f = sum(r[i]^2 for i in 1..m)"
+    )
+    assert not any("sigmoid" in line for line in chain_of(proof))
+
+
+def test_a_theorem_is_named():
+    proof = prove("A : matrix(m, n) | B : matrix(n, m) | prove det(eye(m) + A*B) = det(eye(n) + B*A)")
+    assert "Sylvester" in str(proof.steps)
+
+
+@pytest.mark.parametrize(
+    ("text", "wanted"),
+    [
+        ("x : real | prove (x^2 - 1)/(x - 1) = x + 1", ["x - 1 != 0"]),
+        ("x : positive | prove exp(log(x))/x = 1", []),
+        ("x : real | prove diff(log(x), x) = 1/x", ["x > 0"]),
+        ("A, B : matrix(n, n) | M = A + B | prove M*inv(M) = eye(n)", ["M is invertible"]),
+        ("X : matrix(m, n) | t : positive | M = X'*X + t*eye(n) | prove M*inv(M) = eye(n)", []),
+        ("x : vector(n) | prove sum(x[i]/x[i] for i in 1..n) = n", ["x[i] != 0 for each i in 1..n"]),
+        ("x : real | assume x > 2 | prove log(x) > 0", ["x > 2"]),
+    ],
+)
+def test_conditions_are_listed(text, wanted):
+    phrases = [(found,) if isinstance(found, Node) else found for found in prove(text).conditions]
+    assert ["".join(p if isinstance(p, str) else unparse(p) for p in phrase) for phrase in phrases] == wanted
+
+
+@pytest.mark.parametrize(
+    ("text", "wanted"),
+    [
+        ("A = [[1, 2], [3, 4]] | prove (A')' = A", ()),
+        ("A = [[2, 1], [1, 2]] | c = 3 | prove psd(A)", ("A",)),
+        ("c = 2 | x : real | prove c*x = x + x", ("c",)),
+        ("A = [[1, 2], [2, 4]] | x : vector(2) | prove x'*A*x >= 0", ("A",)),
+    ],
+)
+def test_givens_are_listed_only_if_the_proof_needs_them(text, wanted):
+    assert prove(text).givens == wanted
+
+
+def test_a_huge_fixed_size_is_never_written_out():
+    assert prove("A : matrix(2000, 2000) | prove tr(A'*A) = norm(A)^2") is not None
+    assert prove("A : matrix(2000, 2000) | prove A*A = A") is None
