@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     import sympy
 
     from derive.language.sheet import Sheet as CheckedSheet
+    from derive.language.tree import Node
     from derive.working.document import Report
 
 _Reader = Callable[..., "CheckedSheet"]
@@ -42,6 +43,16 @@ def parse(text: str, /, *, allow: Iterable[str | Path] = (), **givens: object) -
 
 def _sheet_name(name: str) -> str:
     return name[:-1] if keyword.iskeyword(name.removesuffix("_")) and name.endswith("_") else canonical(name)
+
+
+def _with_closed_forms(sheet: CheckedSheet, formula: Node) -> Node:
+    from derive.algebra.normal.poly import GiveUp
+    from derive.prove.closed_forms import resolved
+
+    try:
+        return resolved(sheet, formula, (), [])
+    except GiveUp:
+        return formula
 
 
 class _Displayed:
@@ -122,7 +133,10 @@ class Sheet(_Displayed):
             key for key, entry in sheet.definitions.items() if entry.given and derived.meaning(key) is entry.given
         ]
         kept = {key for key in (*givens, *map(canonical, keep)) if key != node.name and not sheet.is_size(key)}
-        return to_sympy(derived.unfold(node, kept), sheet)
+        formula = derived.unfold(node, kept)
+        if any(part.op in ("argmin", "argmax", "solve") for part in formula.walk()):
+            formula = _with_closed_forms(sheet, formula)
+        return to_sympy(formula, sheet)
 
     def code(self) -> str:
         """The source of a NumPy module that stands alone, as `derive code` writes it."""

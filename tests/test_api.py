@@ -72,3 +72,9 @@ def test_a_report_does_not_replace_its_sheet(tmp_path):
     path.write_text("find 1")
     with pytest.raises(derive.SheetError, match="input"):
         derive.load(path).solve().save(path)
+
+
+def test_a_quadratic_minimiser_is_a_formula():
+    formula = derive.parse("x : vector(3)\nc : real\nbest = argmin(sum((x - c).^2), c)").sympy("best")
+    (x,) = formula.free_symbols
+    assert formula.subs(x, sympy.Matrix([1, 2, 6])).doit() == 3
