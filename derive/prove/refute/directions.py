@@ -10,6 +10,7 @@ from flint import arb, arb_mat
 
 from derive.evaluate.balls import working_precision
 from derive.evaluate.reals import FIRST_BITS, Number, ball_at
+from derive.language.errors import Unsettled
 from derive.prove.refute.scenes import estimate
 
 _BITS = 2 * FIRST_BITS
@@ -43,9 +44,13 @@ def negative_directions(rows: _Rows) -> Iterator[tuple[Fraction, ...]]:
 
 
 def _scaled(rows: _Rows) -> list[list[arb]]:
+    """The largest entry becomes 1. FLINT ends the process if asked for the fraction of what is not finite."""
+    if not all(ball_at(entry, _BITS).is_finite() for row in rows for entry in row):
+        raise Unsettled("an entry of the matrix is too large to work with")
     entries = [[ball_at(entry, _BITS).mid() for entry in row] for row in rows]
     largest = max(abs(entry) for row in entries for entry in row)
-    return [[(entry / largest).mid() if largest > 0 else entry for entry in row] for row in entries]
+    noise = largest * arb(2) ** (-2 * _BITS)
+    return [[(entry / largest).mid() if abs(entry) > noise else arb(0) for entry in row] for row in entries]
 
 
 def _eliminated(matrix: list[list[arb]], shift: arb) -> tuple[list[arb], list[list[arb]]]:

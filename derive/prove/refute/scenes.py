@@ -47,7 +47,7 @@ def estimate(number: Number) -> Fraction:
         return Fraction(int(number.p), int(number.q))
     ball = reals.ball_at(number if type(number) is not fmpq else reals.held(number), 2 * reals.FIRST_BITS)
     size = balls.magnitude(ball.mid())
-    if size < -_RANGE or balls.ball_sign(ball) is None:
+    if not ball.is_finite() or size < -_RANGE or balls.ball_sign(ball) is None:
         return Fraction(0)
     if size > _RANGE:
         return Fraction(2**_RANGE if ball > 0 else -(2**_RANGE))
