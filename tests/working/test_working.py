@@ -205,7 +205,7 @@ def test_a_derivative_has_no_value_where_its_function_has_none():
 @pytest.mark.parametrize("matrix", ["[39.38, 11.4; 11.4, 4]", "[1, exp(-1); exp(-1), 1]", "[502, 136; 136, 55]"])
 def test_a_system_that_would_run_in_long_numbers_goes_by_determinants(matrix):
     text = f"A = {matrix}\nb = [7, 2]\nx = inv(A)*b\nfind x"
-    assert "[Delta1/Delta, Delta2/Delta]" in line(text, "x")
+    assert "[Delta1, Delta2]/Delta" in line(text, "x")
     assert Audit(solve(text)).faults == []
 
 

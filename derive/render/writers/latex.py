@@ -131,7 +131,10 @@ class LatexWriter(Writer):
             for width, align in zip(table.widths, table.aligns)
         )
         header = [row(table.header), r"  \midrule"] if table.header else []
-        rows = [row(cells).replace("  *", "  {}*", 1) for cells in table.rows]
+        is_tall = any(
+            not isinstance(part, str) and part.is_tall for cells in table.rows for cell in cells for part in cell
+        )
+        rows = [row(cells).replace("  *", "  {}*", 1) + r" \addlinespace" * is_tall for cells in table.rows]
         lines = [rf"\deriverow{{\renewcommand{{\arraystretch}}{{1.15}}\begin{{tabular}}{{{columns}}}", r"  \toprule"]
         return "\n".join([*lines, *header, *rows, r"  \bottomrule", r"\end{tabular}}"])
 

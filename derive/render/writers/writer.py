@@ -134,7 +134,7 @@ class Writer(ABC):
         formulas = [box for box in map(self._on_one_line, block.steps) if box and not box.is_tall]
         if block.boxed or len(formulas) < len(block.steps):
             return None
-        sentence = [*lead, " ", *[part for formula in formulas for part in (",\u2003", formula)][1:]]
+        sentence = [*lead, " ", *[part for formula in formulas for part in (",\u2003", formula)][1:], "."]
         return sentence if self.ruler.width_in_text(as_box(sentence)) < self.room - 4 else None
 
     def _on_one_line(self, step: Step) -> Box | None:

@@ -24,7 +24,8 @@ if TYPE_CHECKING:
 
 _QUOTE = re.compile(r"\{\{\s*(\w+)\s*\}\}")
 _ASKS = re.compile(
-    r"\?|(^|[.,;:] +|\b(?:and|then) )(find|compute|calculate|determine|evaluate|estimate|predict|solve)\b", re.I
+    r"\?|(^|[.,;:] +|\b(?:and|then) )(find|compute|calculate|determine|evaluate|estimate|predict|solve|fit|project)\b",
+    re.I,
 )
 _OF_ENTRIES = ("positive", "nonnegative", "integer")
 _MOST_TABLE_ROWS = 30

@@ -46,9 +46,11 @@ def caption_for(label: Node, formula: Node) -> Phrase:
     words = label.name.split("_") if label.op == "name" else [""]
     if len(words[0]) >= _SHORTEST_WORD and all(map(_is_word, words)):
         return (" ".join(words).capitalize(),)
+    first, *rest = formula.args or (formula,)
+    if formula.op in DERIVATIVES and first.op == "name":
+        return (f"{_NOUNS[formula.op]} of ", first, " with respect to ", rest[0])
     if formula.op in _NOUNS:
         return (_NOUNS[formula.op],)
-    first, *rest = formula.args or (formula,)
     if formula.op == "at" and first.op in _NOUNS:
         return (_NOUNS[first.op], " at the new values")
     if formula.op == "at" and first.op == "name" and formula.value == 1 and not rest[1].args:

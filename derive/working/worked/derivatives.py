@@ -49,7 +49,7 @@ def by_deriving(planner: Planner, task: Task, result: Quantity) -> None:
 def _joins_the_chain(planner: Planner, task: Task, last: Step) -> bool:
     """Whether the derivation's last step can run straight on into the numbers, so that its result is written once."""
     is_new = last.start is task.node and task.node not in planner.derivations and not last.substeps
-    is_as_typed = task.scope is planner.root and not task.minor
+    is_as_typed = task.scope.shown(task.node) is task.node and not task.minor
     return is_new and is_as_typed and all(link.relation == "=" for link in last.links)
 
 

@@ -95,7 +95,8 @@ def by_arithmetic(planner: Planner, task: Task, result: Quantity) -> None:
         templates = [whole] * (not is_long) + [spelt] * is_small
     else:
         is_combination = all(part.op not in ("map", "pow", "compare") for part in whole.walk())
-        templates = [spelt] if fits and (min(rows, cols) == 1 or not is_combination) else [whole]
+        is_scaled = node.op == "div" and node.args[1].is_scalar and speller.is_at_hand(node.args[0], scope)
+        templates = [spelt] if fits and not is_scaled and (min(rows, cols) == 1 or not is_combination) else [whole]
     return planner.calculate(task, result, templates, spelt if has_dots(whole) else whole)
 
 

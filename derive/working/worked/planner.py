@@ -60,7 +60,7 @@ class Planner:
         self._under_way: Task | None = None
         self.solved: dict[tuple[Quantity, Quantity], Quantity] = {}
         self._names: dict[Node, Node] = {}
-        self._positions = {name: position for position, name in enumerate(self.sheet.definitions)}
+        self._positions = {name: (not entry.model, entry.place.line) for name, entry in self.sheet.definitions.items()}
         self._letters: set[str] = set()
         self._said: set[Step] = set()
 
@@ -237,9 +237,9 @@ class Planner:
 
     def new_letter(self, wanted: str, shape: Shape = SCALAR) -> Node:
         """A local for the working's own use, spelt like nothing in the sheet and like no other."""
-        spelling = fresh_name(
-            wanted, {*self.sheet.definitions, *self.sheet.symbols, *self.sheet.functions, *self._letters}
-        )
+        sheet = self.sheet
+        shown = [latex.strip("$\\") for name, latex in sheet.notation.items() if name in self.needed_whole]
+        spelling = fresh_name(wanted, {*sheet.definitions, *sheet.symbols, *sheet.functions, *shown, *self._letters})
         self._letters.add(spelling)
         return build.local(spelling, shape)
 
@@ -294,7 +294,7 @@ class Planner:
         if methods.is_lone_entry(self, node, scope):
             return []
         names = [name for name in dict.fromkeys(_plain_names(self.derived.lower(node))) if name.name.isidentifier()]
-        return sorted(names, key=lambda name: self._positions.get(name.name, 0))
+        return sorted(names, key=lambda name: self._positions.get(name.name, (False, 0)))
 
     def _filled(self, note: Note) -> Block:
         if not isinstance(note.block, Step):

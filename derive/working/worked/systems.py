@@ -155,8 +155,8 @@ def _by_determinants(planner: Planner, task: Task, result: Quantity, left: Quant
         planner.calculate(Task(letter, letter, planner.root, minor=True), value, lines, whole)
         found.append(value)
     common, *others = found
-    formula = build.matrix([build.div(other.label, common.label) for other in others])
-    line = build.matrix([build.div(slots.whole(other), slots.whole(common)) for other in others])
+    formula = build.div(build.matrix([other.label for other in others]), common.label)
+    line = build.div(build.matrix([slots.whole(other) for other in others]), slots.whole(common))
     planner.calculate(task.then(formula, planner.root), result, [line], line)
 
 
