@@ -177,7 +177,7 @@ def normal_solution(parts: list[tuple[np.ndarray, np.ndarray, Any]]) -> np.ndarr
         return None
     vectors = vectors / lengths[:, None]
     solution = (vectors / values) @ (vectors.T @ both[:, width:]).reshape(width, *parts[0][1].shape[1:])  # type: ignore[index]
-    for _ in range(0 if condition < 16 else 1 if condition < 1e6 else 3):
+    for _ in range(1 if condition < 1e6 else 3):
         solution += (vectors / values) @ (vectors.T @ sum(products(*part, solution) for part in parts))
     return solution
 
