@@ -154,7 +154,7 @@ def test_a_slow_sheet_does_not_hold_up_the_others(monkeypatch, capsys):
     assert "0.125" in printed.out
 
 
-@pytest.mark.skipif(sys.platform != "linux" or len(os.sched_getaffinity(0)) < 2, reason="needs two processes")
+@pytest.mark.skipif(sys.platform != "linux", reason="sheets share one process elsewhere")
 def test_many_sheets_keep_their_order_and_survive_a_killed_process(monkeypatch, capsys):
     solved = solving._solved
     write(**{f"q{number}": f"find {number}/2" for number in range(20)} | {"q7": "title: fatal", "q9": "find 1/0"})

@@ -22,8 +22,8 @@ if TYPE_CHECKING:
     from concurrent.futures import Executor
 
 T = TypeVar("T")
-# Fewer sheets than this are done before more processes would pay off.
-_LEAST_FOR_PROCESSES = 12
+# With fewer sheets than this to do, one more process costs more than it saves.
+_SHEETS_PER_PROCESS = 6
 
 
 class Outcome(NamedTuple, Generic[T]):
@@ -46,13 +46,9 @@ def each_sheet(
         except (Exception, OutOfTime) as error:
             return Outcome(source, None, _explained(error, Place(source.name, 1), seconds))
 
-    # Only on Linux is it safe to fork, which spares each process the imports.
-    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else 1
-    is_worth_sharing = len(sources) >= _LEAST_FOR_PROCESSES and all(source.name != STDIN for source in sources)
-    # Generated NumPy uses the cores by itself.
-    shared = portable and is_worth_sharing and not options.numpy
+    count = _process_count(sources, options) if portable else 0
     outcomes = []
-    with _attempts(attempt, sources, cores if shared else 1) as results, showing_progress() as progress:
+    with _attempts(attempt, sources, count) as results, showing_progress() as progress:
         for number, source in enumerate(sources, 1):
             progress.start_task(f"[{number}/{len(sources)}] {source.name}")
             outcomes.append(next(results))
@@ -61,6 +57,16 @@ def each_sheet(
         if outcome.error:
             complain(outcome.error)
     return outcomes
+
+
+def _process_count(sources: list[Source], options: Namespace) -> int:
+    """Other processes use the cores, and keep a sheet that exhausts memory from taking the rest with it."""
+    # Only on Linux is it safe to fork, which spares each process the imports.
+    if sys.platform != "linux" or len(sources) == 1 or any(source.name == STDIN for source in sources):
+        return 0
+    # Generated NumPy uses the cores by itself.
+    cores = 1 if options.numpy else len(os.sched_getaffinity(0))
+    return max(1, min(cores, len(sources) // _SHEETS_PER_PROCESS))
 
 
 def _explained(error: BaseException, place: Place, seconds: int) -> SheetError:
@@ -88,24 +94,25 @@ def _attempt_inherited(position: int) -> Outcome:
 
 
 @contextmanager
-def _attempts(attempt: Callable[[int], Outcome], sources: list[Source], cores: int) -> Iterator[Iterator[Outcome]]:
-    if cores == 1:
+def _attempts(attempt: Callable[[int], Outcome], sources: list[Source], count: int) -> Iterator[Iterator[Outcome]]:
+    if count == 0:
         yield map(attempt, range(len(sources)))
         return
     import multiprocessing
     from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
 
-    def processes(count: int) -> Executor:
-        return ProcessPoolExecutor(count, multiprocessing.get_context("fork"), _inherit, (attempt,))
+    def processes(size: int) -> Executor:
+        return ProcessPoolExecutor(size, multiprocessing.get_context("fork"), _inherit, (attempt,))
 
     def alone(position: int) -> Outcome:
         try:
             with processes(1) as single:
                 return single.submit(_attempt_inherited, position).result()
         except BrokenProcessPool:
-            return Outcome(sources[position], None, _explained(MemoryError(), Place(sources[position].name, 1), 0))
+            message = "the work on this sheet was killed, most likely for want of memory"
+            return Outcome(sources[position], None, SheetError(message, Place(sources[position].name, 1)))
 
-    pool = processes(min(cores, len(sources) // 4))
+    pool = processes(count)
     try:
         futures = [pool.submit(_attempt_inherited, position) for position in range(len(sources))]
         # When the system kills one process, every unfinished sheet fails with it, and is tried again alone.
