@@ -3,28 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
 
-from derive.algebra import conditions
+from derive.algebra import conditions, curvature
 from derive.algebra.arguments import Argument, Oracle, Remark, because, plain_oracle, say
-from derive.algebra.conditions import Requirement
-from derive.algebra.normal import loops, matrices, reduction, signs, slopes, spectral
+from derive.algebra.definiteness import Definiteness, factors_of
+from derive.algebra.domains import REARRANGING, is_affine, prepare
+from derive.algebra.normal import loops, signs, zero
 from derive.algebra.normal.context import Context
-from derive.algebra.normal.poly import ONE, GiveUp, Poly
+from derive.algebra.normal.poly import HALF, GiveUp
 from derive.algebra.normal.readback import Writer
 from derive.algebra.normal.translate import Locals, Translator
 from derive.language import build
 from derive.language.sheet import Sheet
 from derive.language.steps import Step
+from derive.language.substitute import fresh_local, transform
 from derive.language.tree import Node
 
 CONVEX, CONCAVE = 1, -1
 _WORDS = {CONVEX: "convex", CONCAVE: "concave"}
-# The declarations that leave a convex set. With any other, the function is shown convex on a larger set.
-_CONVEX_SETS = frozenset(
-    {"positive", "nonnegative", "symmetric", "diagonal", "positive definite", "positive semidefinite"}
-)
-# Each entry of the result is an entry of an operand, or a sum of them.
-_REARRANGING = ("transpose", "only", "tr", "diag", "diagonal", "hcat", "vcat", "matrix", "add")
 _INCREASING = {"exp": CONVEX, "relu": CONVEX, "max": CONVEX} | dict.fromkeys(
     ("log", "log2", "log10", "sqrt", "min"), CONCAVE
 )
@@ -50,69 +48,6 @@ def convexity(node: Node, variable: Node, sheet: Sheet, domain: str | None = Non
     return None
 
 
-def prepare(reader: Translator, objective: Node, variable: Node, assumptions: Sequence[Node]) -> list[Requirement]:
-    """Takes as facts what leaves the variable a convex domain. Gives up unless all of it has a value."""
-    reader.declared[variable] = reader.properties(variable) & _CONVEX_SETS
-    if any(free.name == variable.name and free is not variable for free in objective.free):
-        raise GiveUp
-    spectral.decompose(reader, [part for part in objective.walk() if variable not in part.free])
-    conditions.establish(reader, [], [known for known in assumptions if _is_convex_set(known, variable)])
-    needs = []
-    for need in conditions.requirements([objective]):
-        if variable not in need.test.free:
-            needs += conditions.take(reader, [need])
-        elif not conditions.is_evident(reader, need) or conditions.take(reader, [need]):
-            raise GiveUp
-    for power in objective.walk():
-        if power.op == "pow" and variable in power.free and conditions.constant(power.args[1]) is None:
-            _check_power(reader, *power.args)
-    return needs
-
-
-def _check_power(reader: Translator, base: Node, exponent: Node) -> None:
-    """Gives up unless a power whose exponent is not a number is sure to have a value."""
-    if conditions.form_sign(reader, base) != signs.POSITIVE:
-        wanted = [(base, signs.POSITIVE)]
-        if exponent.is_scalar and signs.holds(reader.ctx, reader.scalar(exponent), signs.POSITIVE):
-            wanted = [] if signs.is_integer(reader.scalar(exponent)) else [(base, signs.NONNEGATIVE)]
-        if not all(signs.holds(reader.ctx, p, sign) for node, sign in wanted for p in reader.matrix(node).entries()):
-            raise GiveUp
-
-
-def has_convex_domain(reader: Translator, objective: Node, variable: Node, assumptions: Sequence[Node]) -> bool:
-    """Whether the points at which the objective has a value, and that the sheet allows, make a convex set."""
-    ctx = reader.ctx
-    if reader.properties(variable) - _CONVEX_SETS or not all(_is_convex_set(known, variable) for known in assumptions):
-        return False
-    with ctx.case():
-        try:
-            prepare(reader, objective, variable, assumptions)
-        except GiveUp:
-            return False
-    return True
-
-
-def _is_convex_set(condition: Node, variable: Node) -> bool:
-    if variable not in condition.free:
-        return True
-    return condition.op == "compare" and condition.name != "!=" and is_affine(build.sub(*condition.args), variable)
-
-
-def is_affine(node: Node, variable: Node) -> bool:
-    moving = [arg for arg in node.args if variable in arg.free]
-    if node is variable or not moving:
-        return True
-    if node.op in ("mul", "matmul"):
-        fits = len(moving) == 1 and node.args[0] is not node.args[1]
-    elif node.op in ("div", "index"):
-        fits = all(variable not in arg.free for arg in node.args[1:])
-    elif node.op == "fold":
-        fits = node.name in ("sum", "hcat", "vcat") and moving == [node.args[2]]
-    else:
-        fits = node.op in (*_REARRANGING, "sub", "neg") or (node.op, node.name) == ("reduce", "sum")
-    return fits and all(is_affine(arg, variable) for arg in moving)
-
-
 class Convexity:
     """Each method shows that every entry of a node is convex, or concave if `side` says so."""
 
@@ -130,10 +65,14 @@ class Convexity:
         key = (node, side, *known.items())
         if key not in self._done:
             self.ctx.spend()
-            argument = () if is_affine(node, self.variable) else self._by_form(node, side, known)
-            if argument is None and node.op not in (*_REARRANGING[:-1], "neg"):
-                argument = self._by_second_derivative(node, side, known)
-            self._done[key] = argument
+            self._done[key] = () if is_affine(node, self.variable) else None
+            rules = [self._by_form, self._as_norm]
+            if node.op not in (*REARRANGING[:-1], "neg"):
+                rules += [self._by_second_derivative, self._by_pieces]
+            for rule in rules:
+                with suppress(GiveUp):
+                    if self._done[key] is None:
+                        self._done[key] = rule(node, side, known)
         return self._done[key]
 
     def _all(self, parts: Sequence[tuple[Node, int]], known: Locals) -> list[Argument | None]:
@@ -183,7 +122,7 @@ class Convexity:
                 return because([self._size_grows(args[0], known)], node, " is convex, by the triangle inequality.")
             case "map":
                 return self._of_function(node, side, known)
-            case op if op in _REARRANGING:
+            case op if op in REARRANGING:
                 parts = self._all([(arg, side) for arg in args], known)
                 return None if None in parts else tuple(step for part in parts for step in part or ())
         return None
@@ -259,27 +198,72 @@ class Convexity:
         )
 
     def _by_second_derivative(self, node: Node, side: int, known: Locals) -> Argument | None:
-        ctx, moving = self.ctx, self.reader.atom(self.variable)
-        direction: Poly | matrices.Matrix = ONE
-        if moving.kind == "letter":
-            letter = matrices.arbitrary(
-                ctx, moving.arg, moving.args[1], has=moving.properties & {"symmetric", "diagonal"}
-            )
-            direction = matrices.view(ctx, letter)
+        moving = self.reader.atom(self.variable)
         argument: list[object] = []
-        try:
-            for p in self.reader.matrix(node, known).entries():
-                second = reduction.settle(
-                    ctx, slopes.slope(ctx, slopes.slope(ctx, p, moving, direction), moving, direction)
-                )
-                reasons = self.oracle(second * side)
-                if reasons is None:
-                    return None
-                along = () if direction is ONE else (" along any direction",)
-                subject = ("each entry of ", node) if not node.is_scalar else (node,)
-                argument += [*say("The second derivative of ", *subject, *along, " is ", second, "."), *reasons]
-        except GiveUp:
-            ctx.spend()
-            return None
+        for p in self.reader.matrix(node, known).entries():
+            second = curvature.second_derivative(self.ctx, p, moving)
+            reasons = self.oracle(second * side)
+            if reasons is None:
+                return None
+            along = (" along any direction",) * (moving.kind == "letter")
+            subject = ("each entry of ", node) if not node.is_scalar else (node,)
+            argument += [*say("The second derivative of ", *subject, *along, " is ", second, "."), *reasons]
         never = "negative" if side == CONVEX else "positive"
         return (*argument, *say(f"It is never {never}, so ", node, f" is {_WORDS[side]}."))
+
+    def _by_pieces(self, node: Node, side: int, known: Locals) -> Argument | None:
+        """For a function with kinks of the variable, or of one affine function of it."""
+        inner, outer = self.variable, node
+        if not self.variable.is_scalar:
+            arguments = _affine_arguments(node, self.variable)
+            if len(arguments) != 1:
+                return None
+            inner = fresh_local("t", node)
+            outer = transform(node, lambda part: inner if part in arguments else part)
+            if not all(conditions.is_evident(self.reader, need) for need in conditions.requirements([outer])):
+                return None
+        if not outer.is_scalar or self.variable in outer.free and inner is not self.variable:
+            return None
+        p, x = self.reader.scalar(outer, known) * side, self.reader.atom(inner)
+        if not zero.kinks(p):
+            return None
+        return because([curvature.piecewise_convex(self.ctx, p, x, self.oracle)], "So ", node, f" is {_WORDS[side]}.")
+
+    def _is_sum_of_powers(self, node: Node, exponent: signs.Number, known: Locals) -> bool:
+        """Whether the node is a sum of terms |affine function| to this power, with weights that are not negative."""
+        args, check = node.args, partial(self._is_sum_of_powers, exponent=exponent, known=known)
+        if self.variable not in node.free:
+            return self._sign(node, known) == 1
+        if node.op == "pow" and conditions.constant(args[1]) == exponent:
+            is_size = args[0].op == "norm" or (args[0].op, args[0].name) == ("map", "abs")
+            return is_affine(args[0].args[0] if is_size else args[0], self.variable) and (is_size or exponent % 2 == 0)
+        if node.op == "matmul" and exponent == 2 and node.is_scalar:
+            first, *middle, last = factors_of(node)
+            weights = [Definiteness(self.reader, self.oracle).matrix(part, known) for part in middle]
+            is_form = first is build.transpose(last) and len(middle) < 2 and None not in weights
+            return is_form and is_affine(last, self.variable) and all(self.variable not in part.free for part in middle)
+        if node.op == "fold" and node.name == "sum" and (inside := self._inside(node, known)) is not None:
+            return self._is_sum_of_powers(args[2], exponent, inside)
+        is_scaled = node.op in ("mul", "div") and self.variable not in args[1].free
+        is_scaled = is_scaled or (node.op == "mul" and self.variable not in args[0].free)
+        return (is_scaled or node.op == "add" or (node.op, node.name) == ("reduce", "sum")) and all(map(check, args))
+
+    def _as_norm(self, node: Node, side: int, known: Locals) -> Argument | None:
+        root = conditions.constant(node.args[1]) if node.op == "pow" else HALF if node.name == "sqrt" else None
+        if (
+            side != CONVEX
+            or root is None
+            or not 0 < root < 1
+            or not self._is_sum_of_powers(node.args[0], 1 / root, known)
+        ):
+            return None
+        return say(node, " is a norm of an affine function, and so convex by Minkowski's inequality.")
+
+
+def _affine_arguments(node: Node, variable: Node) -> set[Node]:
+    """The largest parts that are affine in the variable, seen through functions that act entry by entry."""
+    if variable not in node.free:
+        return set()
+    if node.op not in ("add", "sub", "neg", "mul", "div", "pow", "map", "compare") or is_affine(node, variable):
+        return {node} if is_affine(node, variable) else {node, variable}
+    return {part for arg in node.args for part in _affine_arguments(arg, variable)}

@@ -15,6 +15,10 @@ from derive.language import build
 from derive.language.substitute import fresh_local, substitute
 from derive.language.tree import Node
 
+_AS_A_LENGTH = (
+    " is an inner product ⟨f(u), f(v)⟩ of features. For any points and weights, "
+    "Σᵢ Σⱼ cᵢcⱼ⟨f(xᵢ), f(xⱼ)⟩ = ‖Σᵢ cᵢ f(xᵢ)‖² ≥ 0, so it is a kernel."
+)
 Check = Callable[[Node, Locals], Argument | None]
 
 
@@ -246,7 +250,7 @@ class Definiteness:
             return None
         if middle:
             scales.append(self.matrix(reduce(build.times, middle), known))
-        return because(scales, node, " is an inner product of features, and so a kernel.")
+        return because(scales, node, _AS_A_LENGTH)
 
     def _kernel_by_terms(self, u: Node, v: Node, node: Node, known: Locals) -> Argument | None:
         points = [known[x].atom if x in known else self.reader.atom(x) for x in (u, v)]

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from functools import cached_property
 from typing import NamedTuple
 
-from derive.algebra import conditions, convexity
+from derive.algebra import conditions, domains
 from derive.algebra.conditions import Requirement
 from derive.algebra.normal import matrices, reduction, spectral
 from derive.algebra.normal.context import STEPS, Context, Scope
@@ -173,10 +173,10 @@ class Setting:
         if self.variable and not self.variable.is_variable:
             raise GiveUp
         if self.kind == "convex":
-            self.needs = convexity.prepare(reader, self.parts[0], self.parts[1], self.assumptions)
+            self.needs = domains.prepare(reader, self.parts[0], self.parts[1], self.assumptions)
             return reader
         if self.kind == "minimizes":
-            self.is_defined_throughout = convexity.has_convex_domain(reader, trees[1], trees[2], self.assumptions)
+            self.is_defined_throughout = domains.has_convex_domain(reader, trees[1], trees[2], self.assumptions)
         spectra = [build.make("eigenvalues", matrix) for matrix in self.reading.diagonalised]
         spectral.decompose(reader, [*trees, *self.assumptions, *spectra])
         if not self.reading.peel:

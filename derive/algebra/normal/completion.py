@@ -25,7 +25,7 @@ class Rule(NamedTuple):
 
     @property
     def is_level(self) -> bool:
-        """Whether it only rearranges letters, as (AA⁺)ᵀ = AA⁺ does."""
+        """Whether it only rearranges letters, as (AA†)ᵀ = AA† does."""
         return any(words.level(word) == words.level(self.lead) for word in self.rest)
 
 

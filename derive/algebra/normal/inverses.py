@@ -197,7 +197,7 @@ def _of_word(ctx: Context, word: Word) -> Matrix:
         cut = 1 if word[0].has("orthogonal") else len(word) - 1 if word[-1].has("orthogonal") else 0
         cut = cut or next((k + 1 for k, own in enumerate(word[:-1]) if own.cols == ONE), 0)
         if word[:half] == words.transposed(word[half:]):
-            ctx.note("(BᵀB)⁺ = B⁺(B⁺)ᵀ")
+            ctx.note("(BᵀB)† = B†(B†)ᵀ")
             cut = half
         if cut:
             left, right = (words.of_word(ctx, part, part[0].rows) for part in (word[:cut], word[cut:]))
@@ -215,7 +215,7 @@ def rank(ctx: Context, m: Matrix) -> Poly:
         while len(word) > 1 and (word[-1].has("full row rank") or is_invertible_letter(word[-1])):
             word = word[:-1]
         m = words.of_word(ctx, word, m.rows)
-    ctx.note("the rank of A is the trace of AA⁺")
+    ctx.note("the rank of A is the trace of AA†")
     if m.rows == m.cols and (m @ m - m).is_zero():
         return m.trace()
     return (m @ pseudoinverse(ctx, m)).trace()

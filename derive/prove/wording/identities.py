@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import product
 from typing import NamedTuple
 
 from derive.algebra.normal import matching, reduction, scalars, zero
@@ -21,6 +22,7 @@ from derive.prove.wording.names import listed
 # A line with more nodes than this helps nobody, nor does a normal form with more characters than this.
 LONGEST_LINE = 120
 LONGEST_FORM = 200
+_PROOF: Phrase = ("Proof",)
 _SIMPLIFY: Phrase = ("simplify",)
 _BACKWARDS: dict[Phrase, Phrase] = {
     ("expand",): ("collect",),
@@ -53,18 +55,23 @@ _WRITTEN_OUT = {"sigmoid": _sigmoid, "tanh": _tanh}
 
 
 def derivations(setting: Setting) -> Iterator[Step]:
-    """How each derivative that the claim itself mentions is found."""
+    """How each derivative is found that the claim mentions, or a definition that it names and the proof opens."""
+    definitions = setting.sheet.definitions
+    names = [free.name for side in setting.stated for free in side.free if free.name in definitions]
+    formulas = [definitions[name].formula for name in names if name not in setting.kept]
     earlier = {part for side in setting.earlier for part in side.walk()}
-    for node in dict.fromkeys(part for side in setting.stated for part in reversed(list(side.walk()))):
-        if node.op in DERIVATIVES and node not in earlier and all(variable.op == "name" for variable in node.free):
-            yield from setting.derived.derivation(node)
+    for tree in (*filter(None, formulas), *setting.stated):
+        for node in reversed(list(tree.walk())):
+            if node.op in DERIVATIVES and node not in earlier and all(variable.op == "name" for variable in node.free):
+                earlier.add(node)
+                yield from setting.derived.derivation(node)
 
 
 def equation(setting: Setting) -> list[Step]:
-    steps = list(derivations(setting))
+    brief = _least_unfolded(setting)
+    steps = list(derivations(brief))
     if found := _cut_at_other_side(setting, steps):
         return found
-    brief = _least_unfolded(setting)
     with brief.writing():
         left, right = (opened(brief, stated, part) for stated, part in zip(brief.stated, brief.parts))
         return [*steps, *brief.solved, *chain(brief, left, right)]
@@ -96,10 +103,12 @@ def _is_tight(node: Node) -> bool:
 def _least_unfolded(setting: Setting) -> Setting:
     """The setting that opens the fewest definitions, outermost first, in which the equation still holds."""
     derived, defined = setting.derived, setting.keepable
-    for whole in (tuple(_WRITTEN_OUT), ()):
+    for whole, limit in product((tuple(_WRITTEN_OUT), ()), dict.fromkeys((0, setting.reading.written_out))):
         opaque = set(defined)
         while True:
-            reading = setting.reading._replace(opaque=(*setting.reading.opaque, *sorted(opaque)), whole=whole)
+            reading = setting.reading._replace(
+                opaque=(*setting.reading.opaque, *sorted(opaque)), whole=whole, written_out=limit
+            )
             brief = setting.read_as(reading)
             if _holds(brief):
                 return _with_more_kept(brief, [name for name in defined if name not in opaque])
@@ -154,7 +163,7 @@ def chain(setting: Setting, left: list[Line], right: list[Line], caption: Phrase
     """The steps from one side to the other, given the first lines from each."""
     ends = left[-1].node, right[-1].node
     if {line.node for line in left} & {line.node for line in right}:
-        return [_joined(left, right, (), caption or ("Unfold the definitions",))]
+        return [_joined(left, right, (), caption or _PROOF)]
     if all(end.is_scalar for end in ends) and (steps := _by_cases(setting, left, right)):
         return steps
     axes = _axes(setting, ends)
@@ -180,8 +189,7 @@ def chain(setting: Setting, left: list[Line], right: list[Line], caption: Phrase
     for own, other, end in ((first, second, ends[1]), (second, first, ends[0])):
         if a == b and own and not other and own[-1].value == a:
             own[-1] = own[-1]._replace(node=end)
-    caption = caption or ("Work from each side until they meet" if first and second else "Rewrite",)
-    return [_joined([*left, *first], [*right, *second], bridge, caption)]
+    return [_joined([*left, *first], [*right, *second], bridge, caption or _PROOF)]
 
 
 def _axes(setting: Setting, ends: tuple[Node, Node]) -> tuple[Poly, Poly]:
@@ -209,10 +217,16 @@ def _joined(left: list[Line], right: list[Line], bridge: Phrase, caption: Phrase
     return Step(caption, left[0].node, tuple(links))
 
 
+def _buries_a_table(node: Node) -> bool:
+    return any(
+        part.op == "matrix" and part.value > 1 and len(part.args) > 6 for part in node.walk() if part is not node
+    )
+
+
 def _distinct(lines: list[Line]) -> list[Line]:
     kept: dict[Node, Line] = {}
     for line in lines:
-        if line is lines[0] or _length(line.node) <= LONGEST_LINE:
+        if line is lines[0] or (_length(line.node) <= LONGEST_LINE and not _buries_a_table(line.node)):
             kept.setdefault(line.node, line)
     return list(kept.values())
 

@@ -13,6 +13,7 @@ from derive.language import build
 from derive.language.steps import Link, Step
 from derive.language.substitute import substitute, transform
 from derive.language.tree import Node
+from derive.language.unparse import unparse
 from derive.prove.core.facts import Fact
 from derive.prove.core.proof import Proof
 from derive.prove.setting import Setting
@@ -83,10 +84,12 @@ def _product(setting: Setting, side: int) -> Iterator[Step]:
 
 def _penrose(setting: Setting, side: int) -> Iterator[Step]:
     a, b = setting.parts[side].args[0], setting.parts[1 - side]
+    steps = []
     for first, second in ((a, b), (b, a)):
         square = build.times(first, second)
-        yield from _chain(setting, build.times(square, first), first, "A Penrose equation")
-        yield from _chain(setting, build.transpose(square), square, "A Penrose equation")
+        steps += _chain(setting, build.times(square, first), first) + _chain(setting, build.transpose(square), square)
+    for place, step in enumerate(steps):
+        yield step._replace(caption=() if place else ("Check the four Penrose equations",))
     yield Step(("Only the pseudo-inverse meets all four.",))
 
 
@@ -170,9 +173,9 @@ def _value(setting: Setting, *values: object) -> Iterator[Step]:
         lines = [("=", exact[0]), (setting.relation, exact[1] or right), ("=", right)]
         links: list[Link] = []
         for relation, node in lines:
-            if node is not None and (relation != "=" or node is not (links[-1].node if links else left)):
+            if node is not None and (relation != "=" or unparse(node) != unparse(links[-1].node if links else left)):
                 links.append(Link(relation, node, () if links else rule))
-        yield Step(("Work out both sides",), left, tuple(links))
+        yield Step(("Work out both sides",), left, tuple(links)) if links else Step(("The two sides are the same.",))
     elif setting.kind == "symmetric":
         yield Step((setting.stated[0], " is equal to its transpose, entry by entry."))
     else:

@@ -10,6 +10,7 @@ from derive.calculus.derived import Derived
 from derive.evaluate.evaluator import Evaluator
 from derive.evaluate.value import Value
 from derive.language.errors import SheetError
+from derive.language.sheet import resolve_size
 from derive.prove.search.probe import Point
 
 NUMBERS = [Fraction(k) for k in (-3, -2, -1, -1, 0, 0, 1, 1, 2, 3)] + [Fraction(1, 2), Fraction(-3, 4), Fraction(1, 3)]
@@ -39,7 +40,7 @@ class Scene:
         random = Random(seed)
         free = {name: symbol for name, symbol in sheet.symbols.items() if name not in sheet.definitions}
         self.arrays = {name: np.array([[random.randint(1, 3)]], dtype=object) for name in free if sheet.is_size(name)}
-        self.is_possible = True
+        self.sheet, self.is_possible = sheet, True
         for name, symbol in free.items():
             if not symbol.is_size:
                 rows, cols = map(self._count, symbol.node.shape)
@@ -52,6 +53,7 @@ class Scene:
         self.is_possible = self.is_possible and all(self.holds(known.node) for known in sheet.assumptions)
 
     def _count(self, size):
+        size = resolve_size(size, self.sheet.definitions)
         return size.constant + sum(self.arrays[atom.name][0, 0] * count for atom, count in size.terms)
 
     def _function(self, signature):

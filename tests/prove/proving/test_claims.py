@@ -36,16 +36,20 @@ def prove(text):
     return proofs_of(parse(text.replace(" | ", "\n")))[0]
 
 
+def is_closed(node):
+    return all(free.op == "name" for free in node.free)
+
+
 def check_steps(sheet, proof, points=4):
     """Evaluates each link that speaks only of the sheet's own symbols, where its case holds. Returns how many."""
     count = 0
     for scene in scenes(sheet, points):
-        if not all(scene.holds(condition) for condition in proof.conditions if isinstance(condition, Node)):
+        if not all(scene.holds(node) for node in proof.conditions if isinstance(node, Node) and is_closed(node)):
             continue
         for step in proof.steps:
             cases = [part for part in step.caption if isinstance(part, Node) and part.op == "compare"]
             lines = [step.start, *[link.node for link in step.links]] if step.start else []
-            if any(free.op == "local" for node in (*lines, *cases) for free in node.free):
+            if not all(map(is_closed, (*lines, *cases))):
                 continue
             if all(map(scene.holds, cases)):
                 values = list(map(scene.value, lines))

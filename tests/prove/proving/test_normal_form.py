@@ -1,4 +1,4 @@
-"""The normal form of an expression has the expression's value wherever that has one, and so does the tree written from it."""
+"""An expression's normal form, and the tree written from it, have its value wherever it has one."""
 
 import os
 from random import Random

@@ -1,0 +1,79 @@
+"""Convexity by calculus: the second derivative along a line, and the slopes on either side of each kink."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from derive.algebra.arguments import Argument, Oracle, say
+from derive.algebra.normal import matrices, rebuild, reduction, scalars, signs, slopes, zero
+from derive.algebra.normal.context import Context
+from derive.algebra.normal.matrices import Matrix
+from derive.algebra.normal.poly import ONE, Atom, GiveUp, Poly
+
+MOST_KINKS = 5
+
+
+def second_derivative(ctx: Context, p: Poly, variable: Atom) -> Poly:
+    """Along any direction in which the variable can move."""
+    direction: Poly | Matrix = ONE
+    if variable.kind == "letter":
+        has = variable.properties & {"symmetric", "diagonal"}
+        direction = matrices.view(ctx, matrices.arbitrary(ctx, variable.arg, variable.args[1], has))
+    first = slopes.slope(ctx, p, variable, direction)
+    return reduction.settle(ctx, slopes.slope(ctx, first, variable, direction))
+
+
+class Piece(NamedTuple):
+    """A function between two kinks. An end that is None is the end of the domain."""
+
+    low: Poly | None
+    high: Poly | None
+    value: Poly
+    slope: Poly
+
+
+def piecewise_convex(ctx: Context, p: Poly, x: Atom, oracle: Oracle) -> Argument | None:
+    """A function of a scalar is convex if each piece is, and at each kink it is continuous and turns upwards."""
+    pieces = _pieces(ctx, p, x, None, None, oracle, MOST_KINKS)
+    if pieces is None:
+        return None
+    for piece in pieces:
+        for end in (piece.low, piece.high):
+            if end is not None and not zero.vanishes(ctx, rebuild.substitute(ctx, piece.value - p, {x: end})):
+                return None
+    for left, right in zip(pieces, pieces[1:]):
+        if left.high is None or left.high != right.low:
+            return None
+        if oracle(rebuild.substitute(ctx, right.slope - left.slope, {x: left.high})) is None:
+            return None
+    listed = [part for piece in pieces for part in (", then ", piece.slope)][1:]
+    return say("From left to right the slope is ", *listed, ". It never falls, within a piece or where two meet.")
+
+
+def _pieces(
+    ctx: Context, p: Poly, x: Atom, low: Poly | None, high: Poly | None, oracle: Oracle, splits: int
+) -> list[Piece] | None:
+    kink = next((atom for atom in zero.kinks(p) if x in atom.support), None)
+    if kink is None:
+        is_convex = oracle(second_derivative(ctx, p, x)) is not None
+        return [Piece(low, high, p, slopes.slope(ctx, p, x))] if is_convex else None
+    line = kink.arg.linear_in(x)
+    if not splits or line is None or not signs.holds(ctx, line[0], signs.NONZERO):
+        raise GiveUp
+    place = -scalars.divide(ctx, line[1], line[0])
+    # The order of the kinks must not depend on where the variable is, so only the facts that leave it out count.
+    with ctx.case():
+        ctx.scope.known = [known for known in ctx.scope.known if not known.poly.mentions(x)]
+        gaps = [(place - end) * side for end, side in ((low, 1), (high, -1)) if end is not None]
+        if not all(signs.holds(ctx, gap, signs.POSITIVE) for gap in gaps):
+            return None
+    found: list[Piece] = []
+    for side, ends in ((signs.NEGATIVE, (low, place)), (signs.POSITIVE, (place, high))):
+        with zero.supposing(ctx, (x.poly - place, side)):
+            inside = (
+                [] if zero.is_impossible(ctx) else _pieces(ctx, rebuild.refresh(ctx, p), x, *ends, oracle, splits - 1)
+            )
+        if inside is None:
+            return None
+        found += inside
+    return found
