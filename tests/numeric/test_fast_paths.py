@@ -44,6 +44,13 @@ def test_polynomial_fits_are_as_accurate_as_lstsq(formula, repeats, degree):
     assert error <= 4 * np.abs(np.linalg.lstsq(X, y)[0] - 1).max() + 1e-14
 
 
+def test_a_small_intercept_keeps_its_digits_on_well_conditioned_data():
+    x = np.tile(np.round((np.arange(0.0, 1000, 25) + 0.3) * 2**30) / 2**30, 2000)
+    X, y = np.column_stack([x**0, x]), x + 2.0**-10
+    truth = 2.0**-10
+    assert generated(FIT + "pinv(X)*y")(X=X, y=y)[0] == pytest.approx(truth, rel=1e-10)
+
+
 @pytest.mark.parametrize("shape", [(9, 4), (3000, 12), (12, 3000), (200, 200)])
 @pytest.mark.parametrize("flaw", ["none", "repeated", "zero", "tiny", "huge", "symmetric"])
 def test_rank_is_judged_as_numpy_judges_it(random, shape, flaw):

@@ -40,9 +40,11 @@ SAMPLE = ContextVar[Any]("sample", default=None)
 def on_threads(work: Callable[[Any], Any], jobs: Sequence[Any], wanted: bool = True) -> list[Any]:
     """The result of each job, in order, so that a sum of them is the same however many threads there are."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    if min(cores, len(jobs)) < 2 or not wanted:
+    limit = os.environ.get("OMP_NUM_THREADS", "")
+    threads = min(cores, len(jobs), int(limit) if limit.isdecimal() else 8)
+    if threads < 2 or not wanted:
         return list(map(work, jobs))
-    pool = ThreadPoolExecutor(min(cores, 8))
+    pool = ThreadPoolExecutor(threads)
     try:
         return [future.result() for future in [pool.submit(copy_context().run, work, job) for job in jobs]]
     finally:
@@ -137,7 +139,9 @@ def fill_tiles(
     result, (down, across, is_light) = np.empty((height, width)), tile_slices(height, width, products)
 
     def fill(rows: slice) -> None:
-        for columns in across[: down.index(rows) + 1] if symmetric else across:
+        place = down.index(rows)
+        # Neighbouring strips run in opposite directions, so that their threads do not both fault in the same pages.
+        for columns in across[: place + 1][:: (-1) ** place] if symmetric else across:
             result[rows, columns] = part = tile(rows, columns)
             if symmetric:
                 result[columns, rows] = (
