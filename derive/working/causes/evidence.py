@@ -14,7 +14,7 @@ from derive.working.expectation import Target
 # A slip is blamed only if its likelihood, times the rarity of a chance match, comes to this.
 _CONVINCING = 1.5
 # A short number that is met exactly, not just after rounding, counts as one digit longer, within these bounds.
-_EXACT_LEAST, _EXACT_MOST = 50, 500
+_EXACT_LEAST, _EXACT_MOST = 100, 500
 # A formula, or an irrational number, is hardly met by chance.
 _UNMISTAKABLE = 10**9
 _LARGEST = 1e300

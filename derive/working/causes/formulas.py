@@ -11,10 +11,11 @@ from derive.language.substitute import substitute, transform
 from derive.language.tree import DERIVATIVES, Node
 from derive.language.unparse import unparse
 from derive.prove.refute.edits import Edit, edits
+from derive.working.causes.confusions import confused_with
 from derive.working.causes.rounding import replaced
 from derive.working.causes.route import Route, is_data
 from derive.working.causes.slip import Slip, sharing
-from derive.working.causes.updates import early_updates
+from derive.working.causes.updates import misordered_updates
 
 _MOST_SLIPS = 1500
 _MOST_IN_ONE_FORMULA = 300
@@ -35,12 +36,11 @@ _LIKELIHOODS = {
     "alternative": 6,
     "name": 0.3,
 }
-_CONFUSED = {"log": ("log2", "log10"), "log2": ("log",), "log10": ("log",), "sigmoid": ("tanh",), "tanh": ("sigmoid",)}
 _SPREADING = frozenset({"add", "sub", "mul", "div", "pow"})
 
 
 def formula_slips(route: Route) -> list[Slip]:
-    slips = chain(early_updates(route), _in_lowered(route), _in_typed(route), _in_functions(route))
+    slips = chain(misordered_updates(route), _in_lowered(route), _in_typed(route), _in_functions(route))
     found = list(islice(slips, _MOST_SLIPS))
     route.budget.spend(_PREPARING * len(found))
     return sharing(0.4, found, most=0.012)
@@ -122,32 +122,10 @@ def _has_minus(term: Node) -> bool:
 
 def _confusions(formula: Node) -> Iterator[Edit]:
     for part in formula.walk():
-        for other in _confused_with(part):
+        if part is formula and part.op == "index" and part.is_scalar:
+            continue  # Another entry is another quantity.
+        for other in confused_with(part):
             yield Edit("function", part, other, replaced(formula, part, other))
-
-
-def _confused_with(node: Node) -> Iterator[Node]:
-    match node.op, node.args:
-        case "map", (a,) if node.name != "sqrt":
-            yield a
-            yield from (build.entrywise(other, a) for other in _CONFUSED.get(node.name, ()))
-        case "call", (_, _, a) if node.name == "mean":
-            yield build.total(a)
-        case "reduce", (a,) if node.name == "sum":
-            yield build.div(node, build.size_node(build.entry_count(a.shape)))
-        case "matmul", (a, b):
-            yield build.mul(a, b)
-        case "div", (a, b) if b.is_scalar:
-            yield build.mul(a, b)
-            if b.op == "name":
-                yield build.div(a, build.sub(b, build.ONE))
-        case "fold", (index, source, *rest) if node.name in ("sum", "prod") and source.op == "span":
-            first, last = source.args
-            yield build.rebuild(node, [index, build.span(first, build.sub(last, build.ONE)), *rest])
-        case "ones", _:
-            yield build.make("zeros", *node.args)
-        case "pinv", (a,):
-            yield build.transpose(a)
 
 
 def _mistaken_names(route: Route, name: str, formula: Node) -> Iterator[Edit]:

@@ -16,6 +16,7 @@ from derive.working.expectation import Expectation, Target
 
 # Larger results are not taken apart entry by entry.
 _MOST_ENTRIES = 400
+_MOST_RARITY = 10**9
 
 
 def truncations(route: Route, stated: Expectation) -> Iterator[Slip]:
@@ -24,7 +25,7 @@ def truncations(route: Route, stated: Expectation) -> Iterator[Slip]:
         return
     results = []
     for entry, target, is_right in zip(entries, stated.targets, stated.entry_verdicts(route.value)):
-        if (places := _places(target)) is None and not is_right:
+        if (places := stated_places(target)) is None and not is_right:
             return
         results.append(entry if is_right or places is None else shortened(entry, places, truncating=True))
     clause = ("the digits of ", route.subject, " are cut off, not rounded")
@@ -76,6 +77,19 @@ def rare_factors(route: Route) -> Iterator[Slip]:
         yield from _scalings(route, factor, 0.002)
 
 
+def rescalings(route: Route, stated: Expectation) -> Iterator[Slip]:
+    """All entries are off by one factor, as in an eigenvector that is not normalised. The plainest entry fixes it."""
+    if len(entries := _entries(route, stated)) < 2 or not stated.fits(route.value):
+        return
+    numbers = zip(stated.stated.fractions() or (), entries)
+    pivots = [(abs(number.numerator) * number.denominator, number, entry) for number, entry in numbers if number]
+    if len({abs(number) for _, number, _ in pivots}) > 1:
+        rarity, number, entry = min(pivots, key=lambda pivot: pivot[0])
+        clause = (route.subject, " is scaled so that ", entry, " is ", build.number(number))
+        scaled = build.mul(build.div(build.number(number), entry), route.subject)
+        yield Slip("factor", clause, 0.02 / min(rarity, _MOST_RARITY), scaled)
+
+
 def other_quantities(route: Route, like: Node) -> list[Slip]:
     subject = route.subject
     others = dict.fromkeys([*route.quantities, *(find.node for find in route.sheet.finds)])
@@ -119,7 +133,7 @@ def _laid_out(entries: list[Node], columns: int) -> Node:
     return entries[0] if len(entries) == 1 else build.matrix(entries, columns)
 
 
-def _places(target: Target) -> int | None:
+def stated_places(target: Target) -> int | None:
     """The decimal places to which the entry is stated; a whole number has none, and a fraction is exact."""
     if target.unit is not None:
         return _exponent(1 / target.unit) if target.unit <= 1 else -_exponent(target.unit)

@@ -122,13 +122,15 @@ class _Inquiry:
             return
         yield from miscounts(route)
         yield from self._other_quantities
+        places = max(filter(None, map(results.stated_places, self.stated.targets)), default=None)
         # A long search may run out, so the likeliest go first; and rounding seldom moves a value far.
         if self.evidence.is_near_miss:
-            yield from merge(early_roundings(route), self._formula_slips, key=lambda slip: -slip.likelihood)
+            yield from merge(early_roundings(route, places), self._formula_slips, key=lambda slip: -slip.likelihood)
         else:
             yield from self._formula_slips
-            yield from early_roundings(route)
+            yield from early_roundings(route, places)
         yield from results.rare_factors(route)
+        yield from results.rescalings(route, self.stated)
 
     @cached_property
     def _other_quantities(self) -> list[Slip]:

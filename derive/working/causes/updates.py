@@ -1,4 +1,4 @@
-"""Slips in updating: one step too few or too many, and a value used after its update."""
+"""Slips in updating: one step too few or too many, and a value used after its update or kept past it."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from derive.language import build
 from derive.language.steps import Phrase
 from derive.language.substitute import substitute
 from derive.language.tree import DERIVATIVES, Node
+from derive.working.causes.confusions import shifted
 from derive.working.causes.rounding import replaced
 from derive.working.causes.route import Route
 from derive.working.causes.slip import Slip, sharing
@@ -34,9 +35,8 @@ def _loop_counts(route: Route) -> Iterator[Slip]:
 def _other_sources(source: Node) -> Iterator[tuple[str, Node]]:
     if source.op == "span":
         first, last = source.args
-        for amount, change in (("few", -1), ("many", 1)):
-            end = build.number(last.value + change) if last.op == "number" else build.add(last, build.number(change))
-            yield amount, build.span(first, end)
+        yield "few", build.span(first, shifted(last, -1))
+        yield "many", build.span(first, shifted(last, 1))
     elif source.op in ("matrix", "groups") and len(source.args) > 1:
         yield "few", build.make(source.op, *source.args[:-1], value=int(source.op == "matrix"))
 
@@ -49,10 +49,53 @@ def _repeated_updates(route: Route) -> Iterator[Slip]:
             yield route.changed("steps", (route.named(name), " takes one step too many"), 0.5, {name: twice})
             if route.named(name) is not route.subject:
                 yield route.changed("steps", ("the step to ", route.named(name), " is left out"), 0.5, {name: state})
+    for name, formula, later, state, update in _later_updates(route):
+        for amount, other in (("few", later.args[0]), ("many", build.at(later, {state: update}))):
+            clause = (route.named(name), f" takes one step too {amount}")
+            yield route.changed("steps", clause, 1, {name: replaced(formula, later, other)})
 
 
-def early_updates(route: Route) -> Iterator[Slip]:
-    """Updates that should be made at once are made in turn. The likelihoods are relative to other formula slips."""
+def _later_updates(route: Route) -> Iterator[tuple[str, Node, Node, Node, Node]]:
+    """Each at(…, state = update) in the formula of a name, where `update` is the next value of `state`."""
+    for name, formula in route.worked():
+        for part in formula.walk():
+            for state, value in part.bindings if part.op == "at" else ():
+                if value.op == "name" and _updated(route, value.name) is state:
+                    yield name, formula, part, state, value
+
+
+def misordered_updates(route: Route) -> Iterator[Slip]:
+    """The likelihoods are relative to other formula slips."""
+    yield from _early_updates(route)
+    for name, formula, later, state, update in _later_updates(route):
+        if later.args[0] is update:
+            repeated = build.add(update, build.sub(update, state))
+            clause: Phrase = (route.named(name), " repeats the first step, which is not worked out again")
+            yield route.changed("formula", clause, 6, {name: replaced(formula, later, repeated)})
+    for name, formula, loop in _loops(route):
+        for clause, other in _other_loops(loop):
+            yield route.changed("formula", (route.named(name), *clause), 4, {name: replaced(formula, loop, other)})
+
+
+def _other_loops(loop: Node) -> Iterator[tuple[Phrase, Node]]:
+    """Each change is worked out at the start, as for a full batch; or the data are visited from the other end."""
+    state, start, update = loop.states[0]
+    if len(loop.states) == 1 and loop.op == "iterate":
+        total = build.at(build.sub(update, state), {state: start})
+        for index, source, condition in reversed(loop.loops):
+            total = build.fold("sum", index, source, total, condition)
+        yield (" works out each step at the first value of ", state), build.add(start, total)
+    index, source, _ = loop.loops[-1]
+    if source.op == "span" and index in update.free:
+        mirrored = build.sub(build.add(*source.args), index)
+        args = list(loop.args)
+        for position, (_, _, other) in enumerate(loop.states):
+            args[3 * position + 2] = substitute(other, {index: mirrored})
+        yield (" takes the values of ", index, " in reverse order"), build.rebuild(loop, args)
+
+
+def _early_updates(route: Route) -> Iterator[Slip]:
+    """Updates that should be made at once are made in turn."""
     updates = {node: state for node in route.quantities if (state := _updated(route, node.name))}
     for new, old in updates.items():
         reads = route.derived.depends_on(new)

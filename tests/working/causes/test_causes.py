@@ -10,6 +10,7 @@ NEURON = "use neuron\nA = [[2, -1], [1, 3]]\ny = [1, 0]\nw = [0.4, 0.1, -0.2]\ne
 REGRESSION = "use regression\nX = [[1, 3, 4], [1, 1, 1]]\ny = [2, 5, 9]\nw = [0.5, 1]\neta = 0.01\n"
 DESCENT = "x = 3\nf = (x - 1)^2\nlast = iterate(x = x - 0.1*diff(f, x) for t in 1..5)\n"
 CHAIN = "a = 0.7\nb = 1.3\nE = (a*b - 2)^2/2\na_next = a - 0.4*diff(E, a)\nb_next = b - 0.4*diff(E, b)\n"
+TWO_STEPS = "x = 3\nf = (x - 1)^2\nx1 = x - 0.13*diff(f, x)\nx2 = at(x1, x = x1)\n"
 KERNEL = "u = [1, 2]\nv = [2, 0.5]\nk(p, q) = exp(-norm(p - q)^2/2)\ns = k(u, v) + k(u, 2*v)\n"
 
 # The stated values were worked out apart from the engine.
@@ -55,6 +56,20 @@ SLIPS = [
         "formula",
         "each entry",
     ),
+    (NEURON + "check u = [0.8000, -0.1000]", "formula", "hcat(ones(m), A)"),
+    ("x = [2, 4, 4, 5, 9]\nv = mean((x - mean(x)).^2)\ncheck v = 6.700", "formula", "- 1)"),
+    ("x = [2, 4, 4, 5, 9]\ns = sqrt(sum((x - 4.8).^2)/5)\ncheck s = 2.588", "formula", "/4 in place"),
+    ("k(u, v) = (u*v + 1)^2\ns = k(1.3, 2)\ncheck s = 46.656", "formula", "^3"),
+    ("k(u, v) = (u*v + 1)^2\ns = k(1.3, 2.1)\ncheck s = 8.4529", "formula", "(u*v)^2 + 1"),
+    ("p = softmax([2, 1, 0.1])\nL = -log(p[1])\ncheck L = 1.4170", "formula", "p[2] in place of p[1]"),
+    ("p = softmax([2, 1, 0.1])\ncheck p = [0.6586, 0.2424, 0.0989]", "rounded-early", "every exponential"),
+    ("u = -1.6\np = sigmoid(u)\ncheck p = 0.1681", "rounded-early", "every exponential"),
+    ("s = sum(10*i*sqrt(i + 1) for i in 1..2)\ncheck s = 48.70", "rounded-early", "each term"),
+    ("v = eigenvectors([[5, 2], [2, 2]])[:, 1]\ncheck v = [2.000, 1]", "factor", "scaled so that v[2] is 1"),
+    (DESCENT.replace("0.1*", "0.113*") + "check last = 0.7400", "formula", "at the first value of x"),
+    ("x = 0\nlast = iterate(x = 0.3*x + i for i in 1..3)\ncheck last = 1.870", "formula", "reverse order"),
+    (TWO_STEPS + "check x2 = 1.810448", "steps", "too many"),
+    (TWO_STEPS + "check x2 = 1.9600", "formula", "repeats the first step"),
     ("x : real\ng = diff(x^3/2, x)\ncheck g = 3*x^2", "factor", "factor of 2"),
 ]
 
