@@ -10,7 +10,7 @@ from typing import Any
 from flint import arb
 
 from derive.calculus.derived import Derived
-from derive.evaluate import declarations, eigen, signs
+from derive.evaluate import declarations, signs
 from derive.evaluate.balls import working_precision
 from derive.evaluate.iteration import Trajectory
 from derive.evaluate.reals import Symbolic, ball
@@ -72,11 +72,6 @@ class Evaluator:
     def trajectory(self, node: Node, bindings: Bindings = _NONE, first: int | None = None) -> Trajectory:
         """Of an `iterate` or `iterates` node; with `first`, only so many of its steps are taken."""
         return Trajectory(self._scope(bindings), self.derived.lower(node), first=first)
-
-    def multiplicities(self, matrix: Node, bindings: Bindings = _NONE) -> list[int]:
-        """How often each distinct eigenvalue of a symmetric matrix occurs, from the greatest down."""
-        spectrum = eigen.spectrum(self._scope(bindings).get(self.derived.lower(matrix)))
-        return [space.multiplicity for space in spectrum.spaces]
 
     def check_declarations(self) -> None:
         """Raises SheetError if a name with a value lacks a property that is declared for it."""

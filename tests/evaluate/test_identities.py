@@ -1,7 +1,6 @@
 import pytest
 import sympy
 
-from derive.evaluate import bridge
 from derive.evaluate.rounding import Precision
 from tests.evaluate.sheets import exact, value
 
@@ -108,9 +107,8 @@ def test_an_assumption_keeps_samples_from_refuting():
     assert value("sqrt(a^2)", givens).equals(value("a", givens)) is not False
 
 
-def test_sympy_both_ways():
+def test_values_become_sympy_objects():
     x = sympy.Symbol("x")
     root = sympy.CRootOf(x**3 - 10 * x**2 + 29 * x - 23, 2)
     assert value("eigenvalues([[2, 1, 0], [1, 3, 1], [0, 1, 5]])[1]").sympy() == root
     assert value("[1/3, sqrt(8)]").sympy() == sympy.Matrix([sympy.Rational(1, 3), 2 * sympy.sqrt(2)])
-    assert bridge.from_sympy(root + sympy.E).decimal(Precision(20, True)) == [str((root + sympy.E).evalf(20))]

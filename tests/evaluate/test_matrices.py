@@ -124,8 +124,6 @@ def test_a_repeated_eigenvalue_has_one_basis():
         "[[sqrt(6)/3, 0], [-sqrt(6)/6, sqrt(2)/2], [-sqrt(6)/6, -sqrt(2)/2]]"
     )
     square = "use gram | A = [[0, 0], [0, 1], [1, 0], [1, 1]] | k(u, v) = exp(-norm(u - v)^2)"
-    evaluator, node = opened("K_tilde", square)
-    assert evaluator.multiplicities(node) == [2, 1, 1]
     assert exact("lambda[1..2]", square) == "[1 - exp(-2), 1 - exp(-2)]"
     assert not any(digits("hcat(V'*V - eye(4), scores*scores' - K_tilde)", square))
 

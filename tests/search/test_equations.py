@@ -101,7 +101,7 @@ def test_the_likelihood_equations():
         ("solutions(abs(x) = x, x)", Undefined, "infinitely many"),
         ("solutions(sin(x) = 1/2, x)", Unsettled, "infinitely many"),
         ("solve([exp(w[1]*w[2]), sin(w[1]) + cos(w[2])] = w, w)", Unsettled, "can be certified"),
-        ("solve(eigenvalues([2, 1; 1, x])[1] = 4, x)", Unsettled, "can't be certified"),
+        ("solve(rank([2, 1; 1, x]) = 1, x)", Unsettled, "can't be certified"),
     ],
 )
 def test_refusal(search, error, message):
@@ -118,3 +118,15 @@ def test_the_steps_undo_each_function():
         if not isinstance(part, str)
     ]
     assert equations == ["sigmoid(0.05*x - 2.5) = 0.5", "0.05*x - 2.5 = 0", "x = 50"]
+
+
+@pytest.mark.parametrize(
+    ("text", "answer"),
+    [
+        ("solve(eigenvalues([2, 1; 1, x])[1] = 4, x)", "7/2"),
+        ("solve(tr(inv([2, 1; 1, 2] + p*eye(2))) = 3/4, p)", "1"),
+        ("solve(argmin((x - 6)^2 + p*x^2, x) = 2, p)", "2"),
+    ],
+)
+def test_the_unknown_may_pass_through_an_inverse_a_spectrum_or_a_fit(text, answer):
+    assert exact(SYMBOLS + text) == answer

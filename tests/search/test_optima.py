@@ -203,3 +203,12 @@ def test_a_maximum_is_told_in_its_own_words():
         part for step in search_steps(evaluator, node, {}) for part in step.caption if isinstance(part, str)
     )
     assert "second derivative is negative" in words and "greatest" in words
+
+
+def test_a_logistic_fit_to_a_table_of_counts_has_exact_odds():
+    terms = "4*log(1 + exp(w[1])) - w[1] + 4*log(1 + exp(w[1] + w[2])) - 3*(w[1] + w[2])"
+    assert exact(f"{SYMBOLS}exp(argmin({terms}, w))") == "[1/3, 9]"
+
+
+def test_a_product_of_reciprocals_is_convex():
+    assert exact("v : vector(2), positive\nargmin(v[1] + v[2] + 8/(v[1]*v[2]), v)") == "[2, 2]"

@@ -58,7 +58,7 @@ def least_convex(scalars: Scalars, node: Node, unknowns: list[Node], words: Word
             f"so a point where the gradient is zero is a global {words.optimiser}."
         )
         relation, shown = quoted(point)
-        if all(type(x) is fmpq for x in point):
+        if all(type(x) is fmpq or x.op == "log" for x in point):
             yield sentence(
                 "The gradient is exactly zero at ",
                 shown,

@@ -70,6 +70,9 @@ class Curvature:
         if len(factors) == 1:
             base, exponent = factors[0]
             return self._letter_has(base, kind) if exponent == 1 else self._power_has(base, exponent, kind)
+        if all(exponent < 0 for _, exponent in factors):
+            # Each such power has a convex logarithm, and so has their product.
+            return all(self._power_has(base, exponent, kind) for base, exponent in factors)
         if len(factors) > 2 or kind != CONVEX:
             return False
         for (a, p), (b, q) in (factors, factors[::-1]):

@@ -39,9 +39,9 @@ class Scalars:
         self.tidy = self._lowering.tidy
         self.unknowns = [build.local(f"x·{place}") for place in range(len(labels))]
         self.labels = dict(zip(self.unknowns, labels))
-        self.symbols = [symbol(Unknown(unknown)) for unknown in self.unknowns]
+        self.symbols = [symbol(Unknown(unknown, frozenset(domain.split()))) for unknown in self.unknowns]
         self.constants: dict[Node, Number] = {}
-        self._read: dict[Real, Node | None] = dict(zip(self.symbols, self.unknowns))
+        self._read: dict[Real, Node | None] = {}
         self._letters: dict[Real, Node] = {}
         self._spellings: dict[Node, Node] = {}
         self._slopes: dict[tuple[Node, Node], Node] = {}
@@ -84,6 +84,8 @@ class Scalars:
     def _moving(self, number: Number) -> Node | None:
         if type(number) is not Real or not number.flags:
             return None
+        if number.op == "symbol":
+            return number.detail.node if number.detail.node in self.labels else None
         if number not in self._read:
             parts = [self._moving(arg) for arg in number.args]
             nodes = [part or self.constant(arg) for part, arg in zip(parts, number.args)] if any(parts) else []

@@ -9,6 +9,7 @@ from flint import arb, arb_mat
 
 from derive.evaluate import elimination, matrices, relations, signs
 from derive.evaluate.balls import magnitude, working_precision
+from derive.evaluate.functions import FUNCTIONS
 from derive.evaluate.reals import FIRST_BITS, ONE, Number, ball, ball_at, dot, total
 from derive.evaluate.search.newton import lazy_zero, newton_image
 from derive.evaluate.search.smooth import Smooth
@@ -16,22 +17,34 @@ from derive.evaluate.value import Value
 from derive.language.errors import Undefined, Unsettled
 
 _MOST_RELATED = 12
+_MOST_LOG_BITS = 6
 
 
 def recognised(smooth: Smooth, box: list[arb]) -> Sequence[Number]:
     """The one zero of the gradient in the box. Relations among its entries are guessed, and used only once proved."""
     count = len(box)
     point = lazy_zero(smooth.gradient, smooth.hessian, box, lambda at: Value(count, 1, smooth.exact_gradient(at.cells)))
-    guesses = [signs.simple_rational(ball_at(x, 2 * FIRST_BITS)) for x in point]
     with suppress(Unsettled, Undefined):
-        if None not in guesses and not any(map(signs.sign, smooth.exact_gradient(guesses))):
-            return guesses
+        for guess in (_as_rational, _as_logarithm):
+            guesses = list(map(guess, point))
+            if None not in guesses and not any(map(signs.sign, smooth.exact_gradient(guesses))):
+                return guesses
         if count <= _MOST_RELATED:
             with working_precision(next(signs.precisions(relations.bits_to_relate(count + 1) + 40))):
                 guessed = relations.guess_relations([[*map(ball, point), arb(1)]])
                 if 0 < guessed.rows < count:
                     return _Plane(smooth, guessed).minimiser(point) or point
     return point
+
+
+def _as_rational(x: Number) -> Number | None:
+    return signs.simple_rational(ball_at(x, 2 * FIRST_BITS))
+
+
+def _as_logarithm(x: Number) -> Number | None:
+    """Of a rational, as the weights of a logistic fit to a table of counts are."""
+    odds = _as_rational(FUNCTIONS["exp"](x)) if magnitude(ball_at(x)) < _MOST_LOG_BITS else None
+    return FUNCTIONS["log"](odds) if odds else None
 
 
 class _Plane:
