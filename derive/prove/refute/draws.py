@@ -63,6 +63,7 @@ STYLES: dict[str, _Entries] = {
     "level": _level(_pool("1/10 1/2 1 2 3 10", signed=True)),
     "ramp": lambda _, count: [Fraction(position + 1) for position in range(count)],
     "alternating": lambda _, count: [Fraction((-1) ** position) for position in range(count)],
+    "uniform": lambda _, count: [Fraction(1, count)] * count,
     "spike": _spike,
     "unit": _unit,
     "probabilities": _probabilities,

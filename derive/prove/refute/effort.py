@@ -16,7 +16,7 @@ _FUNCTION_ENTRY = 25
 _IN_LOOP = 0.55
 _SEARCH = 30_000
 _CUBIC = {"inv": 0.1, "det": 0.1, "rank": 0.1, "pinv": 1.0, "matpow": 0.5, "eigenvalues": 40.0, "eigenvectors": 160.0}
-_SEARCHES = frozenset({"argmin", "argmax", "solve", "solutions", "separator"})
+SEARCHES = frozenset({"argmin", "argmax", "solve", "solutions", "separator"})
 
 
 class Effort:
@@ -53,4 +53,4 @@ class Effort:
             case "matmul":
                 own += self._entries(node) * self.dimensions(node.args[0].shape)[1] * 0.06
         own += _CUBIC.get(node.op, 0) * self._entries(node.args[0]) ** 1.5 if node.args else 0
-        return own + _SEARCH * (node.op in _SEARCHES) + sum(self._of(arg, seen) for arg in node.args)
+        return own + _SEARCH * (node.op in SEARCHES) + sum(self._of(arg, seen) for arg in node.args)

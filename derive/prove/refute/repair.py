@@ -13,7 +13,7 @@ from derive.language.errors import SheetError
 from derive.language.sheet import Claim
 from derive.language.steps import Phrase
 from derive.language.tree import Node
-from derive.prove.refute.edits import edits
+from derive.prove.refute.edits import Edit, edits
 from derive.prove.refute.goals import Relation
 from derive.prove.refute.trials import Counterexample
 
@@ -71,16 +71,20 @@ def _candidates(claim: Claim, counterexample: Counterexample) -> Iterator[Repair
     scalars = [
         unknown.node for unknown in trials.unknowns if unknown.node.is_scalar and unknown.node.name.isidentifier()
     ]
-    # Almost any large enough change makes an inequality true, and says nothing of what was meant.
     is_loose = relation not in ((), ("=",))
     factors = [build.TWO] if is_loose else [build.TWO, *sizes[:3], *scalars[:3], *_ratio(counterexample)]
     for place in editable:
         for edit in islice(edits(claim.parts[place], factors), _MOST_EDITS):
             parts = (*claim.parts[:place], edit.tree, *claim.parts[place + 1 :])
-            is_negated = edit.kind == "sign" and edit.before is claim.parts[place]
-            is_drastic = is_loose and (is_negated or edit.tree.free.keys() != claim.parts[place].free.keys())
-            if edit.tree not in claim.parts and not is_drastic and _fits(edit.tree):
+            is_telling = not is_loose or _is_plausible(edit, claim.parts[place])
+            if edit.tree not in claim.parts and is_telling and _fits(edit.tree):
                 yield Repair(claim._replace(parts=parts), (_CHANGES[edit.kind],))
+
+
+def _is_plausible(edit: Edit, side: Node) -> bool:
+    """Almost any large enough change makes an inequality true, and most say nothing of what was meant."""
+    is_scaled = edit.kind == "factor" and edit.before is side and edit.tree.free.keys() == side.free.keys()
+    return bool(side.free) and (is_scaled or edit.kind in ("power", "transpose", "order", "inverse"))
 
 
 def _ratio(counterexample: Counterexample) -> list[Node]:

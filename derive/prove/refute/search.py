@@ -27,7 +27,7 @@ _FIRST_LOOKS = (
     ((2, 1), "zeros"),
 )
 _LARGE_SIZES = (5, 6, 8, 12, 17, 25, 40, 65, 101, 200, 500, 1001, 5000)
-_LARGE_STYLES = ("ones", "plain", "ramp", "spike", "identity", "alternating", "level", "proper")
+_LARGE_STYLES = ("ones", "plain", "uniform", "ramp", "spike", "identity", "alternating", "level", "proper")
 # How many dimensions, and how many points, a kernel is tried on.
 _LAYOUTS = ((1, 3), (2, 4), (1, 5), (2, 5), (3, 7), (2, 9), (4, 9), (1, 10), (3, 8), (6, 13))
 _LARGE_LAYOUTS = {
@@ -53,7 +53,9 @@ class Search:
     def thorough(self, allowance: int = THOROUGH) -> Counterexample | None:
         stages = [(self._small, 1), (self._large, 1), (self._solved, 1)]
         if self.has_layout:
-            stages = [(self._small, 2), (self._laid_out, 8), (self._solved, 1)]
+            stages = [(self._small, 2), (self._laid_out, 14), (self._solved, 1)]
+            # Entries of a Gram matrix share more work than the count of it sees.
+            allowance = allowance * 7 // 4
         while stages and (self.trials.unknowns or self.trials.size_names):
             share = allowance * stages[0][1] // sum(weight for _, weight in stages)
             if found := self._run(stages.pop(0)[0], share):

@@ -16,7 +16,7 @@ _SIZE_ALLOWANCE = 300_000
 _ENTRY_ALLOWANCE = 60_000
 _FRESH_DRAWS = 80
 _LIGHT = 20
-_PLAIN_STYLES = ("ones", "zeros", "sparse", "sparse", "binary", "identity", "plain")
+_PLAIN_STYLES = ("ones", "zeros", "sparse", "sparse", "binary", "identity", "plain", "uniform")
 _PLAIN = tuple(map(Fraction, (0, 1, -1, 2, -2)))
 
 
@@ -25,12 +25,14 @@ def shrunk(counterexample: Counterexample, sampler: Sampler) -> Counterexample:
     for stage, allowance in (
         (shrinker.sizes, _SIZE_ALLOWANCE),
         (shrinker.entries, _ENTRY_ALLOWANCE),
-        (shrinker.afresh, _SIZE_ALLOWANCE),
+        (shrinker.afresh, _SIZE_ALLOWANCE // 2),
     ):
         counterexample.trials.allowance = allowance
         with suppress(Exhausted):
             stage()
-        if counterexample.trials.entry_count(shrinker.best.point.sizes) > FEW_ENTRIES:
+        # Shapes differ whatever the entries are, and all zeros would only hide that.
+        is_of_shape = counterexample.failure.kind == "shape"
+        if is_of_shape or counterexample.trials.entry_count(shrinker.best.point.sizes) > FEW_ENTRIES:
             break
     return shrinker.best
 

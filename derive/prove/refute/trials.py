@@ -14,9 +14,9 @@ from derive.language import build
 from derive.language.errors import SheetError, TooLarge
 from derive.language.sheet import resolve_size
 from derive.language.tree import Node, Shape, Size
-from derive.prove.refute.effort import Effort
+from derive.prove.refute.effort import SEARCHES, Effort
 from derive.prove.refute.goals import COUNT, Failure, Goal, Outcome, Semidefiniteness, Separation
-from derive.prove.refute.points import Point, Unknown
+from derive.prove.refute.points import Grid, Point, Unknown
 from derive.prove.refute.scenes import Scene
 from derive.prove.refute.stand_ins import with_stand_ins
 
@@ -36,6 +36,9 @@ _LARGEST_COUNT = 1000
 _MOST_ENTRIES = 100_000
 # Up to so many, the entries of a point are worked on one by one.
 FEW_ENTRIES = 1_000
+# These take far longer on numbers of very different sizes.
+_DELICATE = SEARCHES | {"eigenvalues", "eigenvectors"}
+_DELICATE_BITS = 90
 _DEAREST_TRIAL = 1_500_000
 
 
@@ -69,6 +72,7 @@ class Trials:
         # Every node that a trial may evaluate.
         self.nodes = list(dict.fromkeys(part for node in (*lowered, *meanings) if node for part in node.walk()))
         self.counts = self._counts()
+        self._is_delicate = any(node.op in _DELICATE for node in self.nodes)
         self._lowered = lowered
         self.allowance = 0
         self.outcomes: dict[tuple[object, ...], Outcome | None] = {}
@@ -115,6 +119,8 @@ class Trials:
         return [unknown.node.name for unknown in self.unknowns if unknown.node.name in read]
 
     def scene(self, point: Point) -> Scene:
+        if self._is_delicate and any(_bits(grid) > _DELICATE_BITS for grid in point.grids.values()):
+            raise TooLarge("the numbers were too long for an eigenvalue or a search")
         return Scene(self.derived, point, self.prepare)
 
     def length(self, size: Size, sizes: Mapping[str, int]) -> int | None:
@@ -221,3 +227,7 @@ class Trials:
         if outcome and outcome.failure:
             raise Found(Counterexample(self, point, outcome.failure))
         return outcome.margin if outcome else None
+
+
+def _bits(grid: Grid) -> int:
+    return max((max(abs(x.numerator), x.denominator).bit_length() for x in grid.fractions or ()), default=0)

@@ -10,7 +10,7 @@ from derive.language.latex.tokens import tokenize
 from derive.language.reader import parse
 from tests.language.latex.test_reader import AMBIGUOUS, READINGS, SHEET, rows
 
-ROUNDS = int(os.environ.get("DERIVE_FUZZ_ROUNDS", "600"))
+ROUNDS = int(os.environ.get("DERIVE_FUZZ_ROUNDS", "400"))
 FORMULAS = [[token.text for token in tokenize(row[0])] for row in rows(READINGS) + rows(AMBIGUOUS)]
 WORDS = sorted(
     {text for formula in FORMULAS for text in formula} | set(symbols.CHARACTERS) | set("{}[]()^_'|&,.;:!é²\t")

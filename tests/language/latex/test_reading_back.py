@@ -53,17 +53,11 @@ def mismatches(path):
     notation, evaluator = Notation(report), Evaluator(Derived(sheet), some_values(sheet))
     nodes = [node for node in dict.fromkeys(formulas(report.blocks)) if is_in_the_sheets_terms(sheet, node)]
     assert nodes
-    asked = ("find", "check", "prove", "disprove", "plot")
-    text = "\n".join(line for line in path.read_text().splitlines() if not line.startswith(asked) or "(" in line)
-    for node in nodes:
-        printed = latex(node, notation)
-        try:
-            read = parse(f"{text}\nfind ${printed}$", folder=path.parent).finds[-1].node
-        except SheetError as error:
-            yield f"{unparse(node)} prints as {printed}, which is refused: {error.message}"
-            continue
-        if read is not node and not agree(evaluator, node, read):
-            yield f"{unparse(node)} prints as {printed}, which reads as {unparse(read)}"
+    printed = [latex(node, notation) for node in nodes]
+    again = parse("\n".join([path.read_text(), *[f"find ${text}$" for text in printed]]), folder=path.parent)
+    for node, text, found in zip(nodes, printed, again.finds[-len(nodes) :]):
+        if found.node is not node and not agree(evaluator, node, found.node):
+            yield f"{unparse(node)} prints as {text}, which reads as {unparse(found.node)}"
 
 
 def agree(evaluator, node, read):

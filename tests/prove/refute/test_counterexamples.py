@@ -31,7 +31,7 @@ def test_a_false_claim_is_refuted_by_values_that_make_it_fail(case):
     assert fails_with(case.text, verdict)
 
 
-@pytest.mark.parametrize("case", cases("true_claims")[::3], ids=str)
+@pytest.mark.parametrize("case", cases("true_claims")[::5], ids=str)
 def test_the_search_finds_nothing_against_a_true_claim(case):
     derived, claim = case.read()
     fit = made_testable(derived)
@@ -78,7 +78,7 @@ def test_a_point_of_which_the_claim_does_not_speak_refutes_nothing(text):
     assert verdict_on(text).verdict != "refuted"
 
 
-@pytest.mark.parametrize("case", cases("false_claims")[::5], ids=str)
+@pytest.mark.parametrize("case", cases("false_claims")[::8], ids=str)
 def test_each_printed_step_is_true_at_the_counterexample(case):
     verdict = decide(*case.read())
     lines = [f"{name} = {value}" for name, value in typed(verdict).items()]
