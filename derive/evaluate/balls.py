@@ -12,6 +12,7 @@ from derive.language.errors import Unsettled
 UNKNOWN = arb.nan()
 UNIT_INTERVAL = arb(0.5, 0.5)
 _ZERO, _ONE = arb(0), arb(1)
+_MOST_FRACTION_BITS = 2**22
 _FAR_LEFT = arb(-(2**20))
 
 
@@ -52,6 +53,14 @@ def magnitude(x: arb) -> float:
         return inf
     mantissa, exponent = x.abs_upper().man_exp()
     return int(exponent) + mantissa.bit_length() if mantissa else -inf
+
+
+def midpoint(x: arb) -> fmpq:
+    """FLINT ends the process if a fraction would not fit in memory, so the size is tested first."""
+    middle = x.mid()
+    if not middle.is_zero() and not abs(magnitude(middle)) < _MOST_FRACTION_BITS:
+        raise Imprecise("a value is too large or too small for the limit on working precision")
+    return middle.fmpq()
 
 
 def sigmoid(x: arb) -> arb:

@@ -31,7 +31,7 @@ def spelt(x: Number) -> str:
     if type(x) is fmpq and x.height_bits() < 32:
         return str(x)
     try:
-        return "about " + decimal(x if type(x) in (fmpq, Real) else _enclosure(x).mid().fmpq(), Precision(4, True))
+        return "about " + decimal(x if type(x) in (fmpq, Real) else balls.midpoint(_enclosure(x)), Precision(4, True))
     except SheetError:
         return "this"
 

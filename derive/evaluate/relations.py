@@ -48,7 +48,8 @@ def guess_relations(vectors: Sequence[Sequence[arb]]) -> Value:
         if not all(x.is_finite() for x in vector):
             return Value(0, count, [])
         if size > -1e6:
-            scaled.append([(x.mid() * arb(2) ** (bits - int(size))).mid().fmpq().floor() for x in vector])
+            shifted = [(x.mid() * arb(2) ** (bits - int(size))).mid() for x in vector]
+            scaled.append([x.fmpq().floor() if magnitude(x) > 0 else 0 for x in shifted])
     lattice = fmpz_mat([[int(i == j) for j in range(count)] + [column[i] for column in scaled] for i in range(count)])
     found = [
         row[:count]

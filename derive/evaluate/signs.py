@@ -183,7 +183,7 @@ def simple_rational(enclosure: arb, bits: int = 40) -> fmpq | None:
             break
         top, bottom, old_top, old_bottom = whole * top + old_top, whole * bottom + old_bottom, top, bottom
     guess = fmpq(top, bottom)
-    return guess if abs(guess - middle) <= enclosure.rad().fmpq() else None
+    return guess if arb(abs(guess - middle)).lower() <= enclosure.rad() else None
 
 
 def hidden_rational(x: Number) -> fmpq | None:

@@ -230,12 +230,18 @@ def _replace(
 
 
 def _free_size_names(result: Assembly, own: Mapping[str, Entry]) -> None:
-    """Renames a model's size where the sheet uses the name for something else, as `d` for a direction."""
+    """Renames a model's size where the sheet uses the name for something else, as `d` for a direction or a degree.
+
+    A whole number sets the size only if no data do.
+    """
     sizes = {name for entry in result.entries.values() if entry.declaration for name in size_names(entry.declaration)}
+    data = [old.declaration for name, old in result.entries.items() if name in own and own[name].definition]
+    set_by_data = {name for declaration in data if declaration for name in size_names(declaration)}
     for name in sorted(sizes.intersection(own).difference(result.entries)):
         entry = own[name]
         whole = entry.definition and entry.definition.body.kind == "number" and entry.definition.body.text.isdigit()
-        if whole or (not entry.definition and entry.declaration and "integer" in entry.declaration.properties):
+        is_integer = not entry.definition and entry.declaration and "integer" in entry.declaration.properties
+        if is_integer or (whole and name not in set_by_data):
             continue
         spelling = fresh_name(name, {*sizes, *own, *result.entries})
         result.entries = {key: _renamed_entry(old, name, spelling) for key, old in result.entries.items()}

@@ -52,7 +52,7 @@ def _check(assembly: Assembly, file: str, tables: Tables) -> Sheet:
     def listed(*keywords: str) -> list[Order]:
         return [order for order in assembly.orders if order.keyword in keywords]
 
-    notation = {order.words[0]: order.words[1] for order in listed("show")}
+    notation = _notation(listed("show"), assembly, file)
     names = Names(assembly.entries, file, lambda syntax, expected: context.check(syntax, expected))
     context: Context = Context(Shared(RULES, names, tables, notation, bool(listed("rows"))))
     names.bind_sizes()
@@ -93,6 +93,13 @@ def _check(assembly: Assembly, file: str, tables: Tables) -> Sheet:
         warnings=_unused(assembly, file),
         places=context.shared.places,
     )
+
+
+def _notation(shows: list[Order], assembly: Assembly, file: str) -> dict[str, str]:
+    """The `show` lines, but for a model's letter that the problem has taken for something else."""
+    taken = assembly.entries.keys() - {order.words[0] for order in shows}
+    kept = [order for order in shows if order.place.file == file or order.words[1].strip("$\\") not in taken]
+    return {order.words[0]: order.words[1] for order in kept}
 
 
 def _check_the_rest(names: Names) -> dict[str, SheetError]:

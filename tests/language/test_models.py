@@ -106,3 +106,13 @@ def test_a_sheet_as_editors_save_it(tmp_path, encoding, ending):
     (tmp_path / "q.drv").write_bytes(ending.join(["title: Größe", "\tη\u00a0= 0.5;", "find eta"]).encode(encoding))
     sheet = load(tmp_path / "q.drv")
     assert (sheet.title, unparse(sheet.definitions["eta"].given), sheet.finds[0].place.line) == ("Größe", "0.5", 3)
+
+
+def test_a_whole_number_sets_a_models_size_only_if_no_data_do():
+    assert shape(parse("use regression\nd = 3"), "w") == (3, 1)
+    assert shape(parse("use regression\nX = [[1, 2], [3, 4]]\nd = 3"), "w") == (2, 1)
+
+
+def test_a_problem_may_take_a_letter_that_its_model_prints():
+    assert "gradient" in parse("use regression").notation
+    assert "gradient" not in parse("use regression\ng = X*y\nprove $g = X y$").notation

@@ -3,6 +3,7 @@ import random
 import pytest
 from mpmath import cos, erf, exp, findroot, log, mpf, sqrt, tanh
 
+from derive.evaluate.rounding import Precision
 from derive.evaluate.search import search_steps
 from derive.language.errors import Undefined, Unsettled
 from derive.language.unparse import unparse
@@ -130,3 +131,8 @@ def test_the_steps_undo_each_function():
 )
 def test_the_unknown_may_pass_through_an_inverse_a_spectrum_or_a_fit(text, answer):
     assert exact(SYMBOLS + text) == answer
+
+
+def test_a_vanishingly_small_term_does_no_harm():
+    assert value("sigmoid(1e300)").decimal(Precision(3)) == ["1.000"]
+    assert value("solve(abs(x - exp(-1e30)) + x = 3, x)").decimal(Precision(3)) == ["1.500"]

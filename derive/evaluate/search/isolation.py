@@ -8,7 +8,7 @@ from contextlib import suppress
 from flint import arb, arb_mat, fmpq
 
 from derive.evaluate import balls, signs
-from derive.evaluate.balls import Imprecise, ball_sign, working_precision
+from derive.evaluate.balls import Imprecise, ball_sign, midpoint, working_precision
 from derive.evaluate.reals import FIRST_BITS, ZERO, Number, ball, ball_at
 from derive.evaluate.search.newton import Box, lazy_zero, newton_image, width
 from derive.evaluate.search.scalars import Scalars
@@ -33,7 +33,7 @@ def end_sign(
         for start in _starts():
             edge = fmpq(-inward) * start if end is None else end + inward / start
             # A rational just on the end's side of the edge.
-            cut = (ball(edge).lower() if inward > 0 else ball(edge).upper()).fmpq()
+            cut = midpoint(ball(edge).lower() if inward > 0 else ball(edge).upper())
             if other is not None and not (ball(other) - cut) * inward > 0:
                 continue
             if end is not None and not (cut - ball(end)) * inward > 0:

@@ -202,7 +202,7 @@ class Tail:
             ball(coefficient).abs_lower()
             / self._scale_range(_shifted(_LOGARITHMS[place], _scaled(scale, -1))).abs_upper()
         )
-        slowest = min(rate.lower(), arb(2**20), key=float).mid().fmpq()
+        slowest = balls.midpoint(min(rate.lower(), arb(2**20), key=float))
         return [(tuple(-slowest if k == place else ZERO for k in range(5)), balls.UNIT_INTERVAL)]
 
 

@@ -7,9 +7,10 @@ from functools import reduce
 from itertools import pairwise
 from typing import NamedTuple
 
-from flint import fmpq
+from flint import arb, fmpq
 
 from derive.evaluate import functions, signs
+from derive.evaluate.balls import midpoint, working_precision
 from derive.evaluate.reals import TWO, ZERO, Number, ball_at
 from derive.evaluate.search.analytic import Analytic, Piece
 from derive.evaluate.search.isolation import simplest_between
@@ -40,9 +41,11 @@ def between(low: Number | None, high: Number | None) -> Number:
     low, high = high - TWO if low is None else low, low + TWO if high is None else high
     if not functions.is_formula(low) and not functions.is_formula(high):
         for bits in signs.precisions():
-            a, b = ball_at(low, bits), ball_at(high, bits)
-            first = low if type(low) is fmpq else a.mid().fmpq() + a.rad().fmpq()
-            last = high if type(high) is fmpq else b.mid().fmpq() - b.rad().fmpq()
+            with working_precision(bits):
+                # The margin keeps a tiny end from becoming a vast fraction.
+                margin = arb(2) ** (-2 * bits)
+                first = low if type(low) is fmpq else midpoint((ball_at(low, bits) + margin).upper())
+                last = high if type(high) is fmpq else midpoint((ball_at(high, bits) - margin).lower())
             if first < last:
                 return simplest_between(first, last)
     return (low + high) / 2

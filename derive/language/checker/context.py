@@ -80,6 +80,9 @@ class Context:
     def binding(self, *variables: Node) -> Context:
         return replace(self, locals={**self.locals, **{variable.name: variable for variable in variables}})
 
+    def without(self, spellings: Collection[str]) -> Context:
+        return replace(self, locals={name: node for name, node in self.locals.items() if name not in spellings})
+
     def read(self, syntax: Syntax) -> Syntax:
         """The syntax itself, or what its LaTeX says."""
         if syntax.kind != "latex":

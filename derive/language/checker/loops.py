@@ -117,15 +117,27 @@ def variable(context: Context, syntax: Syntax) -> Node:
     return node
 
 
-def iteration(context: Context, syntax: Syntax) -> Node:
+def hiding(context: Context, variables: Sequence[Node], bodies: Sequence[Node]) -> list[str]:
+    """The indices and parameters among the variables that hide a name which the bodies read through definitions.
+
+    To change such a variable is to change that name, as in [at(L, eta = eta) for eta in [0.1, 0.5]].
+    """
+    spellings = [node.name for node in variables if node.op == "local" and node.name in context.locals]
+    read = {name.name for body in bodies if spellings for name in context.table.names_read(body, frozenset())}
+    return [spelling for spelling in spellings if spelling in read]
+
+
+def iteration(context: Context, syntax: Syntax, unhidden: Sequence[str] = ()) -> Node:
     example = f"{syntax.text}(w = w - eta*grad(f, w) for t in 1..10)"
     updates, clauses = split_clauses(syntax)
     if not clauses:
         raise SheetError(f"{syntax.text} needs a range of steps, as in {example}", syntax.place)
     found, inner = loops(context, clauses)
+    inner = inner.without(unhidden)
     states: list[Node] = []
     for typed in updates:
-        state, value = assignment(context, typed, example)
+        state, value = assignment(context.without(unhidden), typed, example)
+        start = context.locals[state.name] if state.name in unhidden else state
         if state in states[::3] or any(index.name == state.name for index, _, _ in found):
             raise SheetError(
                 f"{state.name} is changed twice in one iteration; give the index another name", typed.place
@@ -133,5 +145,9 @@ def iteration(context: Context, syntax: Syntax) -> Node:
         update = inner.check(value, state.shape)
         if not context.sizes.fit(state.shape, update.shape):
             raise SheetError(f"an update keeps the shape, but {context.sizes.both(state, update)}", typed.place)
-        states += [state, state, build.only(update) if state.is_scalar else update]
+        if not context.sizes.fit(state.shape, start.shape):
+            raise SheetError(f"the start has the name's shape, but {context.sizes.both(state, start)}", typed.place)
+        states += [state, start, build.only(update) if state.is_scalar else update]
+    if hidden := hiding(context, states[::3], states[2::3]):
+        return iteration(context, syntax, [*unhidden, *hidden])
     return build.make(syntax.text, *states, *[part for loop in found for part in loop], value=len(updates))

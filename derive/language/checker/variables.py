@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from derive.language import build
 from derive.language.assembly import mentioned
 from derive.language.checker.context import Context
-from derive.language.checker.loops import assignment, variable
+from derive.language.checker.loops import assignment, hiding, variable
 from derive.language.checker.operators import spread
 from derive.language.checker.sizes import solve_for
 from derive.language.errors import Place, SheetError
@@ -61,7 +62,8 @@ def gradient(context: Context, syntax: Syntax) -> Node:
     return build.index(whole, build.ALL if op == "jacobian" else row, row)
 
 
-def at(context: Context, syntax: Syntax) -> Node:
+def at(context: Context, syntax: Syntax, unhidden: Sequence[str] = ()) -> Node:
+    inside = context.without(unhidden)
     values: dict[Node, Node] = {}
     parameters = []
     for typed in syntax.args[1:]:
@@ -71,15 +73,17 @@ def at(context: Context, syntax: Syntax) -> Node:
             values[parameter] = argument
             parameters.append(parameter)
             continue
-        name, value = assignment(context, typed, "at(f, w = [1, 2])")
+        name, value = assignment(inside, typed, "at(f, w = [1, 2])")
         if name in values:
             raise SheetError(f"{name.name} is given two values", typed.place)
         values[name] = context.check(value, name.shape)
     reshaped = {name: _reshaped(context, name, value, syntax.place) for name, value in values.items()}
     changed = [new for old, new in reshaped.items() if new is not old]
-    inner = context.binding(*parameters, *[node for node in changed if node.op == "local"])
+    inner = inside.binding(*parameters, *[node for node in changed if node.op == "local"])
     inner = replace(inner, reshaped=(*[node for node in changed if node.op == "name"], *context.reshaped))
     body = inner.check(syntax.args[0])
+    if hidden := hiding(context, [name for name in values if name not in parameters], [body]):
+        return at(context, syntax, [*unhidden, *hidden])
     values = {
         reshaped[name]: build.only(value) if reshaped[name].is_scalar else value for name, value in values.items()
     }

@@ -7,7 +7,6 @@ from pathlib import PurePath
 from typing import TYPE_CHECKING
 
 from derive.language import build
-from derive.language.sheet import Definition, Function, Sheet
 from derive.working.document import Block, Equations, Heading, Notice, Report
 from derive.working.report import question, verdicts
 from derive.working.report.results import answer_step, basis_remarks
@@ -24,22 +23,11 @@ def write_report(solution: Solution, kind: str) -> Report:
     return Report(
         title=sheet.title or (PurePath(sheet.file).stem if sheet.file.endswith(".drv") and kind != "paper" else ""),
         blocks=tuple(_KINDS[kind](solution)),
-        notation=_notation(sheet),
+        notation=sheet.notation,
         row_gradients=sheet.row_gradients,
         sizes={name: size for name, size in sizes.items() if size is not None and not name.isidentifier()},
         quotes=question.quotes(solution),
     )
-
-
-def _notation(sheet: Sheet) -> dict[str, str]:
-    """The `show` lines, but for a model's letter that the problem has taken for something else."""
-    entries: dict[str, Definition | Function] = {**sheet.definitions, **sheet.functions}
-    taken = {*entries, *sheet.symbols} - sheet.notation.keys()
-    return {
-        name: latex
-        for name, latex in sheet.notation.items()
-        if not (name in entries and entries[name].model and latex.strip("$\\") in taken)
-    }
 
 
 def _solve(solution: Solution) -> Iterator[Block]:
