@@ -158,7 +158,7 @@ class Verdict:
 def _what_was_tried(finding: _Finding) -> str:
     trials = finding.trials[0]
     if not trials.passed or (finding.proof and not finding.is_inhabited):
-        obstacle = f" At the last point tried, {trials.obstacle.message}." if trials.obstacle else ""
+        obstacle = f" At one point tried, {trials.obstacle.message}." if trials.obstacle else ""
         return (
             f"No point was found at which it has a value and all its conditions hold, so it may say nothing.{obstacle}"
         )

@@ -73,10 +73,11 @@ def _candidates(claim: Claim, counterexample: Counterexample) -> Iterator[Repair
     ]
     is_loose = relation not in ((), ("=",))
     factors = [build.TWO] if is_loose else [build.TWO, *sizes[:3], *scalars[:3], *_ratio(counterexample)]
+    is_varying = all(part.free for part in claim.parts)
     for place in editable:
         for edit in islice(edits(claim.parts[place], factors), _MOST_EDITS):
             parts = (*claim.parts[:place], edit.tree, *claim.parts[place + 1 :])
-            is_telling = not is_loose or _is_plausible(edit, claim.parts[place])
+            is_telling = not is_loose or (is_varying and _is_plausible(edit, claim.parts[place]))
             if edit.tree not in claim.parts and is_telling and _fits(edit.tree):
                 yield Repair(claim._replace(parts=parts), (_CHANGES[edit.kind],))
 
@@ -84,7 +85,7 @@ def _candidates(claim: Claim, counterexample: Counterexample) -> Iterator[Repair
 def _is_plausible(edit: Edit, side: Node) -> bool:
     """Almost any large enough change makes an inequality true, and most say nothing of what was meant."""
     is_scaled = edit.kind == "factor" and edit.before is side and edit.tree.free.keys() == side.free.keys()
-    return bool(side.free) and (is_scaled or edit.kind in ("power", "transpose", "order", "inverse"))
+    return is_scaled or edit.kind in ("power", "transpose", "order", "inverse")
 
 
 def _ratio(counterexample: Counterexample) -> list[Node]:

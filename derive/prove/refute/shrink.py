@@ -22,17 +22,14 @@ _PLAIN = tuple(map(Fraction, (0, 1, -1, 2, -2)))
 
 def shrunk(counterexample: Counterexample, sampler: Sampler) -> Counterexample:
     shrinker = _Shrinker(counterexample, sampler)
-    for stage, allowance in (
-        (shrinker.sizes, _SIZE_ALLOWANCE),
-        (shrinker.entries, _ENTRY_ALLOWANCE),
-        (shrinker.afresh, _SIZE_ALLOWANCE // 2),
-    ):
+    stages = [(shrinker.entries, _ENTRY_ALLOWANCE), (shrinker.afresh, _SIZE_ALLOWANCE // 2)]
+    if counterexample.failure.kind == "shape":
+        stages = [(shrinker.to_ones, _ENTRY_ALLOWANCE)]
+    for stage, allowance in [(shrinker.sizes, _SIZE_ALLOWANCE), *stages]:
         counterexample.trials.allowance = allowance
         with suppress(Exhausted):
             stage()
-        # Shapes differ whatever the entries are, and all zeros would only hide that.
-        is_of_shape = counterexample.failure.kind == "shape"
-        if is_of_shape or counterexample.trials.entry_count(shrinker.best.point.sizes) > FEW_ENTRIES:
+        if counterexample.trials.entry_count(shrinker.best.point.sizes) > FEW_ENTRIES:
             break
     return shrinker.best
 
@@ -92,6 +89,10 @@ class _Shrinker:
                     self._simplify(unknown, position)
             if before is not self.best:
                 self.sizes()
+
+    def to_ones(self) -> None:
+        """Shapes differ whatever the entries are, and all zeros would only hide that."""
+        self._accept(self.sampler.point(self.best.point.sizes, "ones"))
 
     def afresh(self) -> None:
         """Where shrinking has stalled at an awkward point, a plain one nearby may fail too."""

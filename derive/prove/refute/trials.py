@@ -78,7 +78,7 @@ class Trials:
         self.outcomes: dict[tuple[object, ...], Outcome | None] = {}
         # The points at which the goal is defined and does not fail.
         self.passed: list[Point] = []
-        # Why the last point that was admissible had no value.
+        # Why the first point that was admissible had no value.
         self.obstacle: SheetError | None = None
         self._costs: dict[tuple[tuple[str, int], ...], int] = {}
 
@@ -207,7 +207,7 @@ class Trials:
             if self._admits(scene):
                 outcome = self.goal.probe(scene)
         except SheetError as error:
-            self.obstacle = error
+            self.obstacle = self.obstacle or error
         if outcome and not outcome.failure:
             self.passed.append(point)
         self.outcomes[key] = outcome
