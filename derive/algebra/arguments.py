@@ -40,9 +40,12 @@ def say(*parts: str | Node | Poly) -> Argument:
 
 def because(premises: list[Argument | None], *parts: str | Node | Poly) -> Argument | None:
     """The premises and then the conclusion, if each premise was shown."""
-    if any(premise is None for premise in premises):
-        return None
-    return (*[step for premise in premises for step in premise or ()], Remark(parts))
+    return together([*premises, say(*parts)])
+
+
+def together(premises: list[Argument | None]) -> Argument | None:
+    """Each step once, as parts that are shared are argued once."""
+    return None if None in premises else tuple({step: None for premise in premises for step in premise or ()})
 
 
 def plain_oracle(ctx: Context) -> Oracle:

@@ -6,6 +6,7 @@ import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from fractions import Fraction
+from functools import lru_cache
 from itertools import product
 from typing import NamedTuple
 
@@ -90,6 +91,7 @@ def _tests(node: Node) -> Iterator[Node]:
                     yield build.compare("<=", pick, size)
 
 
+@lru_cache(maxsize=4096)
 def constant(node: Node) -> Fraction | None:
     """The value of arithmetic on numbers."""
     if node.op not in _ARITHMETIC:
@@ -145,6 +147,10 @@ def _is_evident_by_form(reader: Translator, requirement: Requirement) -> bool:
 
 def form_sign(reader: Translator, node: Node) -> int:
     """The signs that the entries can have, as far as the way the tree is written shows."""
+    return reader.ctx.remembered(("form", node), lambda: _form_sign(reader, node))
+
+
+def _form_sign(reader: Translator, node: Node) -> int:
     inner = [form_sign(reader, arg) for arg in node.args] if node.op in ("add", "mul", "div", "neg", "pow") else []
     match node.op:
         case "number":
@@ -187,6 +193,8 @@ def take(reader: Translator, wanted: Iterable[Requirement]) -> list[Requirement]
         doubtful = [found for found in instances(reader, requirement) if not signs.holds(ctx, *found[:2])]
         is_evident = bool(doubtful) and _is_evident_by_form(reader, requirement)
         for p, allowed, indices, is_filtered in doubtful:
+            if not is_filtered and not signs.sign(ctx, p) & allowed:
+                raise GiveUp
             unused = [index for index in indices if index not in p.indices]
             # A requirement that may never be reached says nothing, and the rewrites that it allows are unsafe.
             if not is_evident and (

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import partial
+from functools import lru_cache, partial
 
 from derive.algebra import conditions, curvature
-from derive.algebra.arguments import Argument, Oracle, Remark, because, plain_oracle, say
+from derive.algebra.arguments import Argument, Oracle, Remark, because, plain_oracle, say, together
 from derive.algebra.definiteness import Definiteness, factors_of
 from derive.algebra.domains import REARRANGING, is_affine, prepare
 from derive.algebra.normal import loops, signs, zero
@@ -123,8 +123,7 @@ class Convexity:
             case "map":
                 return self._of_function(node, side, known)
             case op if op in REARRANGING:
-                parts = self._all([(arg, side) for arg in args], known)
-                return None if None in parts else tuple(step for part in parts for step in part or ())
+                return together(self._all([(arg, side) for arg in args], known))
         return None
 
     def _size_grows(self, node: Node, known: Locals) -> Argument | None:
@@ -157,6 +156,7 @@ class Convexity:
 
     def _log_convex(self, node: Node, known: Locals) -> list[Argument | None]:
         """The reasons why the log of each entry is convex or the entry zero; empty if there are none."""
+        self.ctx.spend()
         if self.variable not in node.free:
             return [()] if self._sign(node, known) == 1 else []
         if (node.op, node.name) == ("map", "exp"):
@@ -231,6 +231,7 @@ class Convexity:
 
     def _is_sum_of_powers(self, node: Node, exponent: signs.Number, known: Locals) -> bool:
         """Whether the node is a sum of terms |affine function| to this power, with weights that are not negative."""
+        self.ctx.spend()
         args, check = node.args, partial(self._is_sum_of_powers, exponent=exponent, known=known)
         if self.variable not in node.free:
             return self._sign(node, known) == 1
@@ -260,10 +261,11 @@ class Convexity:
         return say(node, " is a norm of an affine function, and so convex by Minkowski's inequality.")
 
 
-def _affine_arguments(node: Node, variable: Node) -> set[Node]:
+@lru_cache(maxsize=4096)
+def _affine_arguments(node: Node, variable: Node) -> frozenset[Node]:
     """The largest parts that are affine in the variable, seen through functions that act entry by entry."""
     if variable not in node.free:
-        return set()
+        return frozenset()
     if node.op not in ("add", "sub", "neg", "mul", "div", "pow", "map", "compare") or is_affine(node, variable):
-        return {node} if is_affine(node, variable) else {node, variable}
-    return {part for arg in node.args for part in _affine_arguments(arg, variable)}
+        return frozenset([node] if is_affine(node, variable) else [node, variable])
+    return frozenset(part for arg in node.args for part in _affine_arguments(arg, variable))

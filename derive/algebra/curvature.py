@@ -68,10 +68,12 @@ def _pieces(
         if not all(signs.holds(ctx, gap, signs.POSITIVE) for gap in gaps):
             return None
     found: list[Piece] = []
-    for side, ends in ((signs.NEGATIVE, (low, place)), (signs.POSITIVE, (place, high))):
+    for side, start, end in ((signs.NEGATIVE, low, place), (signs.POSITIVE, place, high)):
         with zero.supposing(ctx, (x.poly - place, side)):
             inside = (
-                [] if zero.is_impossible(ctx) else _pieces(ctx, rebuild.refresh(ctx, p), x, *ends, oracle, splits - 1)
+                []
+                if zero.is_impossible(ctx)
+                else _pieces(ctx, rebuild.refresh(ctx, p), x, start, end, oracle, splits - 1)
             )
         if inside is None:
             return None

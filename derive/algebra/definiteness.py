@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial, reduce
 
 from derive.algebra import conditions
-from derive.algebra.arguments import Argument, Oracle, because, say
+from derive.algebra.arguments import Argument, Oracle, because, say, together
 from derive.algebra.kernels import Kernels
 from derive.algebra.normal import loops, matrices, signs
 from derive.algebra.normal.poly import GiveUp
@@ -19,11 +19,15 @@ _AS_A_LENGTH = (
     " is an inner product ⟨f(u), f(v)⟩ of features. For any points and weights, "
     "Σᵢ Σⱼ cᵢcⱼ⟨f(xᵢ), f(xⱼ)⟩ = ‖Σᵢ cᵢ f(xᵢ)‖² ≥ 0, so it is a kernel."
 )
+# Products of products may share their parts, and so be far too long to write out.
+DEEPEST_PRODUCT = 10
 Check = Callable[[Node, Locals], Argument | None]
 
 
 def factors_of(node: Node) -> list[Node]:
     """The factors of a matrix product, from left to right."""
+    if node.depth > DEEPEST_PRODUCT and node.op == "matmul" and all(arg.op == "matmul" for arg in node.args):
+        return list(node.args)
     if node.op == "matmul":
         return [factor for arg in node.args for factor in factors_of(arg)]
     if node.op == "transpose" and node.args[0].op == "matmul":
@@ -48,8 +52,7 @@ class Definiteness:
         """That no entry is negative."""
         if not conditions.form_sign(self.reader, node) & signs.NEGATIVE:
             return ()
-        found = [self.oracle(p) for p in self.reader.matrix(node, known).entries()]
-        return None if None in found else tuple(step for reasons in found for step in reasons or ())
+        return together([self.oracle(p) for p in self.reader.matrix(node, known).entries()])
 
     def _first(self, rules: Iterator[Callable[[], Argument | None]]) -> Argument | None:
         for rule in rules:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 from derive.algebra import conditions
 from derive.algebra.conditions import Requirement
@@ -23,6 +24,7 @@ REARRANGING = ("transpose", "only", "tr", "diag", "diagonal", "hcat", "vcat", "m
 def prepare(reader: Translator, objective: Node, variable: Node, assumptions: Sequence[Node]) -> list[Requirement]:
     """Takes as facts what leaves the variable a convex domain. Gives up unless all of it has a value."""
     reader.declared[variable] = reader.properties(variable) & _CONVEX_SETS
+    reader.ctx.scope.memory.clear()
     if any(free.name == variable.name and free is not variable for free in objective.free):
         raise GiveUp
     spectral.decompose(reader, [part for part in objective.walk() if variable not in part.free])
@@ -68,6 +70,7 @@ def _is_convex_set(condition: Node, variable: Node) -> bool:
     return condition.op == "compare" and condition.name != "!=" and is_affine(build.sub(*condition.args), variable)
 
 
+@lru_cache(maxsize=4096)
 def is_affine(node: Node, variable: Node) -> bool:
     moving = [arg for arg in node.args if variable in arg.free]
     if node is variable or not moving:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from derive.algebra.arguments import Argument, Oracle, because, say
+from derive.algebra.arguments import Argument, Oracle, because, say, together
 from derive.algebra.normal import factoring, matrices, rebuild, scalars, signs, sums, zero
 from derive.algebra.normal.context import Context
 from derive.algebra.normal.poly import HALF, ONE, ZERO, Atom, Number, Poly
@@ -143,7 +143,7 @@ class Kernels:
             premises.append(because([self.of(-plain)], "So ", p - mixed + plain, what + "."))
         for part in (mixed - plain).parts():
             premises.append(self._distance_term(part))
-        return None if None in premises else tuple(step for premise in premises for step in premise or ())
+        return together(premises)
 
     def _distance_term(self, p: Poly) -> Argument | None:
         ctx, (term,) = self.ctx, p.terms

@@ -20,7 +20,7 @@ LARGEST_WRITTEN_OUT = 12
 # The steps that all the readings of one claim share.
 STEPS = 56_000
 # Operations one inside another, past which a claim is not tried.
-DEEPEST = 80
+DEEPEST = 150
 _SYMMETRIC = {"symmetric", "positive definite", "positive semidefinite"}
 _ASSEMBLED = ("hcat", "vcat", "fold")
 

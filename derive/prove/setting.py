@@ -48,6 +48,7 @@ class Setting:
         # The sides that earlier links of the chain have dealt with.
         self.earlier = claim.parts[:link] if link > 1 else ()
         self.variable = claim.parts[-1] if claim.kind in ("convex", "minimizes") else None
+        self._varied = [self.variable.name] if self.variable else []
         # How each argmin, solve or iteration was put in closed form.
         self.solved: list[Step] = []
         # The conditions for the parts to have values that nothing else implies.
@@ -79,7 +80,7 @@ class Setting:
 
     @cached_property
     def kept(self) -> frozenset[str]:
-        names = {*self.reading.opaque, *[variable.name for variable in (self.variable.free if self.variable else ())]}
+        names = {*self.reading.opaque, *self._varied}
         if not self.reading.uses_givens:
             names.update(filter(self.is_given, [*self.sheet.definitions]))
         return frozenset(names)
@@ -93,7 +94,7 @@ class Setting:
         }
         trees = [*map(derived.lower, self.stated), *meanings.values()]
         changed = {name for tree in trees for part in tree.walk() for name in rebound_names(part)}
-        changed.update(variable.name for variable in (self.variable.free if self.variable else ()))
+        changed.update(self._varied)
         return {
             name: meaning
             for name, meaning in meanings.items()
@@ -170,8 +171,6 @@ class Setting:
     @cached_property
     def reader(self) -> Translator:
         reader, trees = self.new_reader(), self.trees
-        if self.variable and not self.variable.is_variable:
-            raise GiveUp
         if self.kind == "convex":
             self.needs = domains.prepare(reader, self.parts[0], self.parts[1], self.assumptions)
             return reader

@@ -157,14 +157,23 @@ def _without_invertible_term(ctx: Context, terms: Words, size: Poly) -> Poly | N
     return None
 
 
+def _turns(word: Word) -> list[Word]:
+    return [own[k:] + own[:k] for own in (word, words.transposed(word)) for k in range(len(word))] or [word]
+
+
 def _rotated(ctx: Context, terms: Words, size: Poly) -> Poly | None:
     """det(cI + UV) = det(cI + VU), if c is 1 or the factors are square."""
     if len(terms) != 2 or () not in terms:
         return None
     word = max(terms, key=len)
-    turns = [own[k:] + own[:k] for own in (word, words.transposed(word)) for k in range(len(word))]
+    if terms[()] == ONE and signs.holds(ctx, terms[word], signs.NONZERO) and all(own.has("invertible") for own in word):
+        part = words.as_matrix(ctx, {word: terms[word]}, size, size)
+        undone = inverses.inverse(ctx, part)
+        if min(map(words.order, _turns(max(words.read(undone), key=len)))) < min(map(words.order, _turns(word))):
+            ctx.note("det(AB) = det(A) det(B)")
+            return determinant(ctx, part) * determinant(ctx, matrices.identity(ctx, size) + undone)
     options = []
-    for turn in turns:
+    for turn in _turns(word):
         side = turn[0].rows
         if side == size or (terms[()] == ONE and signs.holds(ctx, side, signs.POSITIVE)):
             shortened = words.read(words.of_word(ctx, turn, side))

@@ -1,4 +1,4 @@
-"""Inverses and pseudo-inverses: in closed form where there is one, else as a letter that rules for words reduce."""
+"""Inverses, pseudo-inverses and powers: in closed form if there is one, else as a letter with rules."""
 
 from __future__ import annotations
 
@@ -7,8 +7,10 @@ from functools import reduce
 from derive.algebra.normal import determinants, matrices, scalars, signs, words
 from derive.algebra.normal.context import Context
 from derive.algebra.normal.matrices import Matrix
-from derive.algebra.normal.poly import ONE, ZERO, Atom, GiveUp, Poly
+from derive.algebra.normal.poly import ONE, ZERO, Atom, GiveUp, Poly, magnitude
 from derive.algebra.normal.words import Letter, Word, Words
+
+LARGEST_POWER = 12
 
 
 def _is_diagonal(terms: Words) -> bool:
@@ -180,6 +182,13 @@ def pseudoinverse(ctx: Context, m: Matrix) -> Matrix:
         return Matrix(ctx, m.cols, m.rows, lambda i, j: ZERO)
     if _is_diagonal(terms):
         return matrices.diagonal(ctx, m.rows, lambda i: scalars.function(ctx, "pinv", m.at(i, i)))
+    # Blocks and weights hide from the rules for words that a Gram matrix of these columns or rows is invertible.
+    if any(own.atom is None for word in terms for own in word):
+        for side in (m, m.transposed):
+            if is_invertible(gram := side.transposed @ side):
+                ctx.note("the full-rank formula")
+                found = inverse(ctx, gram) @ side.transposed
+                return found if side is m else found.transposed
     if len(terms) > 1:
         if m.is_symmetric() and (m @ m - m).is_zero():
             ctx.note("a projection is its own pseudo-inverse")
@@ -219,3 +228,20 @@ def rank(ctx: Context, m: Matrix) -> Poly:
     if m.rows == m.cols and (m @ m - m).is_zero():
         return m.trace()
     return (m @ pseudoinverse(ctx, m)).trace()
+
+
+def power(ctx: Context, m: Matrix, exponent: Poly) -> Matrix:
+    count, rest = exponent.constant, exponent - exponent.constant
+    if magnitude(count) > LARGEST_POWER or count.denominator != 1:
+        raise GiveUp
+    start = matrices.identity(ctx, m.rows)
+    if rest:
+        # The power one below is the letter, as it is the lowest that a count from 1 can ask for.
+        if signs.holds(ctx, rest, signs.POSITIVE):
+            rest, count = rest - 1, count + 1
+        if count < 0 or not signs.is_integer(rest) or not signs.holds(ctx, rest, signs.NONNEGATIVE):
+            raise GiveUp
+        operands = matrices.table(m), matrices.table(matrices.scalar(ctx, rest))
+        has = {"symmetric"} if m.is_symmetric() else set()
+        start = matrices.view(ctx, matrices.named(ctx, "derived", m.rows, m.cols, *operands, name="matpow", has=has))
+    return reduce(Matrix.__matmul__, [m if count > 0 else inverse(ctx, m) for _ in range(abs(int(count)))], start)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import reduce
 from typing import TYPE_CHECKING, NamedTuple
 
-from derive.algebra.normal import matrices, scalars, signs, sums
+from derive.algebra.normal import matrices, rebuild, scalars, signs, sums
 from derive.algebra.normal.context import Context
 from derive.algebra.normal.matrices import Matrix
 from derive.algebra.normal.poly import HALF, ONE, ZERO, Atom, GiveUp, Poly, multiply
@@ -104,6 +104,12 @@ def _over(ctx: Context, kind: str, index: Atom, body: Poly, taken: Poly) -> Poly
             return sums.summed(ctx, [index], body * taken)
         if kind == "prod" and signs.is_total(ctx, body) and signs.holds(ctx, body, signs.POSITIVE):
             return scalars.exp(ctx, sums.summed(ctx, [index], scalars.log(ctx, body) * taken))
+        left_out = (1 - taken).atom
+        if kind == "prod" and left_out and left_out.kind == "delta" and signs.is_total(ctx, body):
+            place = sums.zero_of(left_out.arg, index)
+            if place and signs.within(ctx, place, index.arg) and signs.holds(ctx, body, signs.NONZERO):
+                factor = rebuild.substitute(ctx, body, {index: place})
+                return scalars.divide(ctx, sums.multiplied(ctx, index, body), factor)
         return sums.binder(ctx, "filtered", [index], [body, taken], kind).poly
     if kind == "sum":
         return sums.summed(ctx, [index], body)

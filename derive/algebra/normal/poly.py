@@ -9,6 +9,7 @@ Number = int | Fraction
 # Pairs of terms in one product.
 PRODUCT_LIMIT = 40_000
 PAIRS_IN_A_STEP = 5
+MOST_BITS = 100_000
 
 
 class GiveUp(Exception):
@@ -170,6 +171,9 @@ class Poly:
     def __pow__(self, exponent: int) -> Poly:
         if exponent < 2:
             return self if exponent else ONE
+        bits = max([max(c.numerator.bit_length(), c.denominator.bit_length()) for c in self.terms.values()], default=0)
+        if (bits - 1) * exponent > MOST_BITS or exponent > MOST_BITS:
+            raise GiveUp
         half = self ** (exponent // 2)
         return half * half * self if exponent % 2 else half * half
 

@@ -33,6 +33,9 @@ def aligned(ctx: Context, index: Atom, body: Poly) -> Poly | None:
     size = index.arg
     if ctx.is_written_out(size):
         return _part(ctx, index, body, ZERO, size)
+    if _runs_backwards(index, body):
+        ctx.note("sum in the opposite order")
+        return sums.over(ctx, size, lambda k: rebuild.substitute(ctx, body, {index: size + 1 - k}))
     shift = _shift(index, body)
     if not ctx.peel or not (shift or (size.constant and not size.is_number)):
         return None
@@ -47,6 +50,11 @@ def aligned(ctx: Context, index: Atom, body: Poly) -> Poly | None:
         return None
     ctx.note("set the end terms apart")
     return upper - lower
+
+
+def _runs_backwards(index: Atom, body: Poly) -> bool:
+    slots = [slot for own in body.atoms for atom in own.support if atom.kind == "entry" for slot in atom.args[1:]]
+    return {slot.terms.get(((index, 1),)) for slot in slots if index in slot.indices} == {-1}
 
 
 def _shift(index: Atom, body: Poly) -> Poly:

@@ -16,6 +16,8 @@ from derive.language.tree import Node, Shape
 # The indices that run down the rows and along the columns of the tree being written.
 Axes = tuple[Atom | None, Atom | None]
 SCALAR: Axes = (None, None)
+# Nobody reads a form with thousands of terms, so writing one is made to cost more than the attempt has.
+STEPS_FOR_A_TERM = 10
 _FUNCTIONS = {"abs": "abs", "sign": "sign", "order": "sign", "sin": "sin", "cos": "cos"}
 
 
@@ -110,6 +112,7 @@ class Writer:
         return result or build.ZERO
 
     def _term(self, term: Monomial, size: Number, axes: Axes) -> Node:
+        self.ctx.spend(STEPS_FOR_A_TERM)
         scale = self._powers([pair for pair in term if not _touches([pair], axes)], SCALAR)
         if axes != SCALAR:
             scale.append((self._product(tuple(pair for pair in term if _touches([pair], axes)), axes), 1))

@@ -92,6 +92,9 @@ class _Substitution:
             if matrix.kind in ("inv", "pinv") and args[0] != atom.arg and not self.only_indices:
                 invert = inverses.inverse if matrix.kind == "inv" else inverses.pseudoinverse
                 return invert(ctx, matrices.view(ctx, matrix.args[2].atoms[0])).at(*args[1:])
+            if (matrix.kind, matrix.name) == ("derived", "matpow") and args[0] != atom.arg:
+                base, exponent = (matrices.view(ctx, operand.atoms[0]) for operand in matrix.args[2:])
+                return inverses.power(ctx, base, exponent.at()).at(*args[1:])
             return matrices.entry(ctx, matrix, *args[1:])
         if atom.kind == "det" and args[0] != atom.arg and not self.only_indices:
             return determinants.determinant(ctx, matrices.view(ctx, args[0].atoms[0]))

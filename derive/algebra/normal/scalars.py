@@ -38,7 +38,7 @@ def power(ctx: Context, p: Poly, exponent: Number) -> Poly:
     if exponent.denominator != 1:
         return _size_to(ctx, coefficient, factors, exponent)
     whole = multiply(_factor_to(ctx, part, count * exponent) for part, count in factors.items())
-    return whole * ratio(1, coefficient ** int(-exponent))
+    return whole * ratio(1, (Poly.of(coefficient) ** int(-exponent)).constant)
 
 
 def _size_to(ctx: Context, coefficient: Number, factors: dict[Poly, Number], exponent: Number) -> Poly:
@@ -65,7 +65,7 @@ def _factor_to(ctx: Context, part: Poly, exponent: Number) -> Poly:
     atom = part.atom
     if atom is None and exponent.denominator == 1:
         if part.is_number:
-            return Poly.of(ratio(1, part.constant ** int(-exponent)))
+            return Poly.of(ratio(1, (part ** int(-exponent)).constant))
         # A denominator is kept the way round in which it is positive, if there is one.
         sign = signs.sign(ctx, part)
         if (-part).atom or (sign & signs.NEGATIVE and (not sign & signs.POSITIVE or part.lead < 0)):

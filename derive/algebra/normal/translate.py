@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from functools import reduce
 
 from derive.algebra.normal import determinants, inverses, loops, matrices, reduction, scalars, signs, trigonometry
 from derive.algebra.normal.context import Context
 from derive.algebra.normal.matrices import Matrix
-from derive.algebra.normal.poly import HALF, ONE, ZERO, Atom, GiveUp, Poly, magnitude, multiply
+from derive.algebra.normal.poly import HALF, ONE, ZERO, Atom, GiveUp, Poly, multiply
 from derive.language import build
 from derive.language.sheet import Sheet
 from derive.language.tree import Node, Size
 
 Locals = Mapping[Node, Poly]
-LARGEST_MATRIX_POWER = 12
 
 ENTRYWISE: dict[str, Callable[..., Poly]] = {
     "exp": lambda ctx, p: scalars.exp(ctx, p),
@@ -49,7 +47,7 @@ ARITHMETIC: dict[str, Callable[..., Poly]] = {
 OF_MATRICES: dict[str, Callable[..., Matrix | Poly]] = {
     "pi": lambda ctx: ctx.atom("pi").poly,
     "matmul": lambda ctx, a, b: a @ b,
-    "matpow": lambda ctx, a, k: _matrix_power(ctx, a, k.at()),
+    "matpow": lambda ctx, a, k: inverses.power(ctx, a, k.at()),
     "transpose": lambda ctx, a: a.transposed,
     "only": lambda ctx, a: a.at(),
     "norm": lambda ctx, a: a.norm(),
@@ -240,25 +238,6 @@ def _count(ctx: Context, size: Poly) -> Poly:
     if size.indices or not (signs.is_integer(size) and signs.holds(ctx, size, signs.NONNEGATIVE)):
         raise GiveUp
     return size
-
-
-def _matrix_power(ctx: Context, m: Matrix, exponent: Poly) -> Matrix:
-    count, rest = exponent.constant, exponent - exponent.constant
-    if magnitude(count) > LARGEST_MATRIX_POWER or count.denominator != 1:
-        raise GiveUp
-    start = matrices.identity(ctx, m.rows)
-    if rest:
-        # The power one below is the letter, as it is the lowest that a count from 1 can ask for.
-        if signs.holds(ctx, rest, signs.POSITIVE):
-            rest, count = rest - 1, count + 1
-        if count < 0 or not signs.is_integer(rest) or not signs.holds(ctx, rest, signs.NONNEGATIVE):
-            raise GiveUp
-        operands = matrices.table(m), matrices.table(matrices.scalar(ctx, rest))
-        has = {"symmetric"} if m.is_symmetric() else set()
-        start = matrices.view(ctx, matrices.named(ctx, "derived", m.rows, m.cols, *operands, name="matpow", has=has))
-    return reduce(
-        Matrix.__matmul__, [m if count > 0 else inverses.inverse(ctx, m) for _ in range(magnitude(int(count)))], start
-    )
 
 
 RULES: dict[str, Callable[[Translator, Node, Locals], Matrix | Poly]] = {

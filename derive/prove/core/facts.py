@@ -83,12 +83,16 @@ def restated(ctx: Context, p: Poly, fact: Fact) -> Fact | None:
     return made(ctx, p, fact.is_strict, "restated", [fact]) if zero.vanishes(ctx, p - fact.poly) else None
 
 
+def special_indices(ctx: Context) -> set[Atom]:
+    """Those of which the present case says something."""
+    special = {index for known in ctx.scope.known for index in known.poly.indices if index not in known.general}
+    return special | {index for pair in ctx.scope.replacements for side in pair for index in side.indices}
+
+
 def summed(ctx: Context, indices: Sequence[Atom], fact: Fact) -> Fact | None:
     """The sum of a fact over indices of which nothing special is known."""
     _in_force(ctx, fact)
-    special = {index for known in ctx.scope.known for index in known.poly.indices if index not in known.general}
-    special.update(index for pair in ctx.scope.replacements for side in pair for index in side.indices)
-    if special.intersection(indices):
+    if special_indices(ctx).intersection(indices):
         return None
     is_strict = fact.is_strict and all(signs.holds(ctx, index.arg, signs.POSITIVE) for index in indices)
     return made(ctx, sums.summed(ctx, indices, fact.poly), is_strict, "summed", [fact], *indices)

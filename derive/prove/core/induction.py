@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from derive.algebra import conditions
 from derive.algebra.normal import rebuild, signs, zero
-from derive.algebra.normal.poly import ONE, Poly
+from derive.algebra.normal.poly import Poly
 from derive.language import build
 from derive.language.substitute import substitute
 from derive.language.tree import Node
@@ -49,10 +49,14 @@ def on_size(setting: Setting, size: Node, prove: Prove) -> Proof | None:
     if setting.kind != "chain" or setting.relation == "!=" or start is None:
         return None
     n, gap = setting.reader.atom(size), setting.difference(*setting.parts)
-    if (gap.rows, gap.cols) != (ONE, ONE):
+    if setting.reader.stand_ins or any(p.mentions(n) for m in ctx.scope.relations for p in m.entries()):
         return None
-    p = gap.at() * (-1 if "<" in setting.relation else 1)
-    if any(atom.kind in ("inv", "pinv", "det", "derived") for own in p.atoms for atom in own.support):
+    if size in {atom for side in (gap.rows, gap.cols) for atom in map(ctx.variables.get, side.atoms)}:
+        return None
+    p = gap.at(ctx.position(gap.rows), ctx.position(gap.cols)) * (-1 if "<" in setting.relation else 1)
+    # What an inverse or a declared function does at one size says nothing of the next.
+    holders = [atom for own in p.atoms for atom in own.support if atom.kind in ("inv", "pinv", "det", "derived")]
+    if any(n in atom.support and (atom.name != "matpow" or atom.args[2].mentions(n)) for atom in holders):
         return None
     first, following = (rebuild.substitute(ctx, p, {n: value}) for value in (Poly.of(start), n.poly + 1))
     if setting.relation == "=":

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from derive.algebra.arguments import Argument
+from derive.algebra.kernels import Kernels
 from derive.algebra.normal import inverses, rebuild, scalars, signs, slopes, sums, zero
 from derive.algebra.normal.context import Context
 from derive.algebra.normal.matrices import Matrix
 from derive.algebra.normal.poly import Atom, Poly
-from derive.prove.core.facts import Fact, Prove, asked, made
+from derive.prove.core.facts import Fact, Prove, asked, made, special_indices
 
 _CONTINUOUS = ("base", "exp", "log", "abs", "sin", "cos", "atan", "erf", "sum")
 
@@ -73,6 +75,17 @@ def definite_form(ctx: Context, m: Matrix, v: Matrix) -> Fact | None:
     ):
         return None
     return _by(ctx, "positive definiteness", (v.transposed @ m @ v).trace(), True)
+
+
+def sum_of_kernel(ctx: Context, i: Atom, j: Atom, body: Poly, prove: Prove) -> Fact | None:
+    """The entries of a Gram matrix add up to a quadratic form."""
+
+    def oracle(p: Poly) -> Argument | None:
+        return () if asked(ctx, prove, p, False) else None
+
+    if i is j or i.arg != j.arg or {i, j} & special_indices(ctx) or Kernels(ctx, i, j, oracle).of(body) is None:
+        return None
+    return _by(ctx, "the summand is a kernel in its two indices", sums.summed(ctx, [i, j], body))
 
 
 def rank_bounds(ctx: Context, m: Matrix) -> list[Fact]:

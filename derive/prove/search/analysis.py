@@ -35,6 +35,34 @@ def by_slope(goal: Goal) -> Fact | None:
     return None
 
 
+def by_ends(goal: Goal) -> Fact | None:
+    """What is linear in a bounded variable is least at one end of its range."""
+    ctx = goal.ctx
+    for x in goal.p.atoms if goal.p.nested(*_CURVED) else ():
+        line = goal.p.linear_in(x) if x.kind in ("symbol", "entry") else None
+        bounds = [x.poly, *[known.poly for known in signs.instances(ctx, x.poly)]] if line else []
+        gaps = {}
+        for bound in bounds:
+            own = bound.linear_in(x)
+            if own and own[0].is_number and signs.holds(ctx, bound, signs.NONNEGATIVE):
+                gaps[own[0].constant > 0] = bound / magnitude(own[0].constant)
+        if line and len(gaps) == 2:
+            at_end = partial(_from_end, goal, line[0], gaps)
+            return facts.by_cases(ctx, goal.p, goal.is_strict, line[0], [signs.NONNEGATIVE, signs.NEGATIVE], at_end)
+    return None
+
+
+def _from_end(goal: Goal, slope: Poly, gaps: dict[bool, Poly], p: Poly, is_strict: bool) -> Fact | None:
+    ctx = goal.ctx
+    rises = signs.holds(ctx, slope, signs.NONNEGATIVE)
+    rate, gap = facts.by_signs(ctx, slope if rises else -slope), facts.by_signs(ctx, gaps[rises])
+    if rate is None or gap is None:
+        return None
+    rise = facts.product(ctx, [rate, gap])
+    rest = goal.deeper(p - rise.poly, is_strict)
+    return rest and facts.total(ctx, [rest, rise])
+
+
 def _from(goal: Goal, x: Atom, start: Poly) -> Fact | None:
     ctx = goal.ctx
 

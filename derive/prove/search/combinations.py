@@ -22,10 +22,7 @@ def of_known_facts(goal: Goal) -> Fact | None:
     if not known:
         return None
     products = [facts.product(ctx, pair) for pair in combinations_with_replacement(known, 2)]
-    for fact in known:
-        # From a ≥ b ≥ 0 comes a² ≥ b².
-        both = facts.by_signs(ctx, Poly({term: magnitude(c) for term, c in fact.poly.terms.items()}))
-        products += [facts.product(ctx, [both, fact])] if both else []
+    products += _squared(ctx, known)
     return _combined(goal, known, False) or _combined(goal, [*known, *sources.absolute_bounds(goal), *products], True)
 
 
@@ -52,12 +49,19 @@ def of_forms(goal: Goal) -> Fact | None:
 
 def _gathering(goal: Goal, wanted: Iterable[Callable[[Goal], Iterator[Fact | None]]]) -> Fact | None:
     found = _known(goal)
+    found += _squared(goal.ctx, [fact for fact in found if any(k % 1 for term in fact.poly.terms for _, k in term)])
     for source in wanted:
         new = [fact for fact in islice(source(goal), MOST_CANDIDATES) if fact]
         found += new
         if new and (fact := _combined(goal, found, True)):
             return fact
     return None
+
+
+def _squared(ctx: Context, known: list[Fact]) -> list[Fact]:
+    """From a ≥ b ≥ 0 comes a² ≥ b²."""
+    sums = (Poly({term: magnitude(c) for term, c in fact.poly.terms.items()}) for fact in known)
+    return [facts.product(ctx, [both, fact]) for p, fact in zip(sums, known) if (both := facts.by_signs(ctx, p))]
 
 
 def _known(goal: Goal) -> list[Fact]:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
 
 from derive.algebra.normal import factoring, reduction, scalars, signs, zero
 from derive.algebra.normal.context import Context
 from derive.algebra.normal.poly import ONE, Poly, magnitude, multiply
 from derive.algebra.normal.translate import Translator
 from derive.language.tree import Node
-from derive.prove.core import facts
+from derive.prove.core import facts, theorems
 from derive.prove.core.facts import Fact, Prove
 from derive.prove.search import analysis, combinations, probe, squares
 from derive.prove.search.goal import Goal
@@ -89,8 +90,16 @@ def _tactics(goal: Goal, depth: int, splits: int) -> Iterator[Tactic]:
         return
     if not has_denominator:
         yield from (combinations.of_known_facts, combinations.of_hints, _by_roots, squares.in_a_scalar)
+        yield analysis.by_ends
     yield from [combinations.of_forms] * bool(p.nested("inv"))
-    yield from (_term_by_term, squares.in_a_vector, combinations.of_theorems, analysis.by_jensen, _by_logarithms)
+    yield from (
+        _as_kernel,
+        _term_by_term,
+        squares.in_a_vector,
+        combinations.of_theorems,
+        analysis.by_jensen,
+        _by_logarithms,
+    )
     yield from [combinations.of_forms] * (not p.nested("inv"))
     yield from (_in_pairs, analysis.by_slope, analysis.by_tangent)
 
@@ -208,6 +217,13 @@ def _summands(goal: Goal, count: int) -> Iterator[Fact | None]:
 
 def _term_by_term(goal: Goal) -> Fact | None:
     return next(filter(None, _summands(goal, 1)), None)
+
+
+def _as_kernel(goal: Goal) -> Fact | None:
+    if any(len(inner.indices) > 1 and inner.kind != "entry" for atom in goal.p.atoms for inner in atom.support):
+        for (i, j), body in islice(zero.summands(goal.ctx, goal.p, 2), 1):
+            return theorems.sum_of_kernel(goal.ctx, i, j, body, goal.deeper)
+    return None
 
 
 def _in_pairs(goal: Goal) -> Fact | None:

@@ -25,7 +25,9 @@ def _closed(goal: Goal, *ops: str) -> list[Node]:
 
 
 def rank_facts(goal: Goal) -> Iterator[Fact | None]:
-    pending = [node.args[0] for node in _closed(goal, "rank")]
+    # The trace of a projection is a rank too.
+    has_vectors = any(atom.args[1] == ONE for atom in goal.p.nested("letter"))
+    pending = [node.args[0] for node in _closed(goal, "rank", *["pinv"] * (not has_vectors))]
     while pending:
         node = pending.pop()
         whole = goal.reader.matrix(node)
@@ -215,6 +217,8 @@ def cauchy_schwarz_for_sums(goal: Goal) -> Iterator[Fact | None]:
                 if all(k % 2 == 0 or signs.holds(ctx, atom.poly, signs.NONNEGATIVE) for atom, k in term):
                     mean = Poly.product((atom, k * HALF) for atom, k in term)
                     yield theorems.cauchy_schwarz_for_sums(ctx, index, f, g, mean)
+                    gap = scalars.power(ctx, f, HALF) - scalars.power(ctx, g, HALF)
+                    yield facts.summed(ctx, [index], facts.square(ctx, gap))
 
 
 def cauchy_schwarz_for_vectors(goal: Goal) -> Iterator[Fact | None]:

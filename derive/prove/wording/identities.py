@@ -20,7 +20,7 @@ from derive.prove.wording.facts import case_text
 from derive.prove.wording.names import listed
 
 # A line with more nodes than this helps nobody, nor does a normal form with more characters than this.
-LONGEST_LINE = 120
+LONGEST_LINE = 200
 LONGEST_FORM = 200
 _PROOF: Phrase = ("Proof",)
 _SIMPLIFY: Phrase = ("simplify",)
@@ -275,7 +275,11 @@ def _comparable(setting: Setting, p: Poly, lines: list[Line]) -> Poly:
 
 
 def _length(node: Node) -> int:
-    return sum(1 for _ in node.walk())
+    """As printed, where a shared part appears each time."""
+    lengths: dict[Node, int] = {}
+    for part in sorted(node.walk(), key=lambda part: part.depth):
+        lengths[part] = 1 + sum(lengths[arg] for arg in part.args)
+    return lengths[node]
 
 
 def _rewritten(setting: Setting, part: Poly) -> Poly:

@@ -35,7 +35,7 @@ def steps_of(proof: Proof) -> tuple[Step, ...]:
         if proof.rule != "symmetric":
             steps = list(map(Names(setting).step, steps))
         return (*identities.derivations(setting), *steps)
-    except GiveUp:
+    except (GiveUp, RecursionError):
         rules = listed(setting.ctx.rules)
         return (
             Step(
