@@ -157,7 +157,8 @@ class Membership(Goal):
     limits: tuple[tuple[Node, Node], ...]
 
     def probe(self, scene: Scene) -> Outcome:
-        point = scene.value(self.parts[0])
+        # The claim does not speak of a point at which the objective has no value.
+        point, _ = map(scene.value, self.parts)
         lacked: list[str | Node] = [word for word in sorted(self.properties) if missing_property(point, [word])]
         lacked += [typed for typed, there in self.limits if scene.evaluator.holds(scene.prepare(there)) is False]
         return Outcome(failure=Failure("outside", lacks=lacked[0]) if lacked else None)
@@ -262,5 +263,5 @@ def _minimality(
         if variable.name in derived.depends_on(condition.node)
     )
     if properties or limits:
-        found.append(Membership(parts=(point,), assumptions=assumptions, properties=properties, limits=limits))
+        found.append(Membership(parts=(point, parts[0]), assumptions=assumptions, properties=properties, limits=limits))
     return found

@@ -86,7 +86,7 @@ class Sampler:
         """Redraws or solves for one symbol at a time, of those that a broken assumption reads."""
         conditions = [part for node in self.trials.goal.assumptions for part in conjuncts(node)]
         for _ in range(_REDRAWS):
-            self.trials.spend(60 * len(conditions) + self.trials.cost(point.sizes) // 3)
+            self.trials.spend(60 * len(conditions) + self.trials.cost(point.sizes) * 2 // 3)
             broken = next((node for node in conditions if not self._holds(point, node)), None)
             read = [
                 unknown for unknown in self.trials.unknowns if broken and unknown.node.name in self.trials.reads(broken)
@@ -136,6 +136,7 @@ class Sampler:
         if unknown.node.name in self.trials.reads(other):
             return None
         value, grid = self.trials.scene(point).value(other), point.grids[unknown.node.name]
+        self.trials.spend(0 if value.fractions() else 1000 * len(value.cells))
         entries = value.fractions() or [entry.exact() for entry in value.entries()]
         known = [entry for entry in entries if entry is not None]
         return (

@@ -68,6 +68,7 @@ def test_the_same_claim_gets_the_same_counterexample():
         "x : real | g = diff(log(x), x) | prove g > 0",
         "x : real | prove diff(abs(x), x)^2 = 1",
         "x : real | prove x/x = 1",
+        "r : vector(n) | s : positive | prove minimizes(norm(r)^2/n, n*log(s) + norm(r)^2/s, s)",
         "x, a : real | prove convex(x^2/a^2, x)",
         "x : integer | prove convex(x^2 + sin(pi*x)^2, x)",
         "x : real | assume x > 0 | prove convex(-log(x), x)",
