@@ -22,6 +22,8 @@ from derive.language.errors import Undefined, Unsettled
 _MOST_ISOLATING_BITS = 2048
 # Up to this side, the characteristic polynomial is the quicker way for a rational matrix.
 _MOST_RATIONAL_SIDE = 12
+# Up to this side an irrational null space is sought too, as is left when a principal component is taken out.
+_MOST_DEFLATED_SIDE = 12
 # `eigenvalues` and `eigenvectors` of one matrix share their work.
 _KNOWN: WeakKeyDictionary[Value, Spectrum] = WeakKeyDictionary()
 
@@ -86,6 +88,9 @@ def _ball_spectrum(a: Value) -> Spectrum:
 
 def _enclosed_spectrum(a: Value, most_bits: int, allows_clusters: bool = False) -> Spectrum | None:
     null = elimination.null_space(a) if a.kind == RATIONAL else elimination.rational_null_space(a)
+    if null is None and a.rows <= _MOST_DEFLATED_SIDE:
+        with suppress(Unsettled):
+            null = elimination.null_space(a)
     if null is None:
         return None
     block = _Eigenpairs(a, null.cols, allows_clusters)
@@ -96,11 +101,11 @@ def _enclosed_spectrum(a: Value, most_bits: int, allows_clusters: bool = False) 
     spaces = [block.space(position) for position in range(block.count)]
     if null.cols:
         above = sum(signs.sign(space.value) > 0 for space in spaces)
-        spaces.insert(above, Eigenspace(ZERO, null.cols, lambda: _rational_basis(null)))
+        spaces.insert(above, Eigenspace(ZERO, null.cols, lambda: _null_basis(null)))
     return Spectrum(a, spaces)
 
 
-def _rational_basis(columns: Value) -> list[Vector]:
+def _null_basis(columns: Value) -> list[Vector]:
     projector = matrices.product(columns, linear.pseudo_inverse(columns))
     return orthonormal_basis(lambda j: matrices.row(projector, j), columns.rows, columns.cols)
 

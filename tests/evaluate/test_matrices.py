@@ -200,3 +200,8 @@ def test_eigenvalues_that_cannot_be_told_apart_still_get_their_digits():
     assert digits("vcat(eigenvalues(K), eigenvectors(K)[:, 1])", givens) == rounded(values + vectors[::20])
     with pytest.raises(Unsettled, match="too close to another"):
         digits("eigenvectors(K)[:, 2]", givens)
+
+
+def test_taking_out_a_component_leaves_the_other_eigenvalues():
+    givens = "X = [1, 2, 3, 4; 2, 4, 1, 8; 0, 1, 5, 2] | w = eigenvectors(X*X')[:, 1] | R = X - w*w'*X"
+    assert digits("eigenvalues(R*R')", givens) == [*digits("eigenvalues(X*X')[2..3]", givens), 0]
