@@ -18,6 +18,8 @@ _LEAST = 2_000
 # Floating point is this much cheaper, once its code is generated.
 _FLOAT_GAIN, _FLOAT_SETUP = 8, 2_500
 _SEARCH_OPS = dict.fromkeys(("argmin", "argmax", "solve", "solutions", "separator"), 120)
+# A search through exponentials and the like takes this much longer than a linear system.
+_CURVED = 5
 _DECOMPOSITIONS = dict.fromkeys(("eigenvalues", "eigenvectors"), 300) | dict.fromkeys(("inv", "pinv", "det"), 10)
 _ENTRIES_AN_OPERATION = 8
 _UNKNOWN_TURNS = 10
@@ -69,7 +71,9 @@ class Budget:
         return self._quick.pay(operations)
 
     def is_slow(self, node: Node) -> bool:
-        return self._surcharge == 1 and self._new_cost(node) >= _SLOW_FROM
+        """Whether a trial in floating point would pay. A search is no quicker there."""
+        has_search = any(part.op in _SEARCH_OPS for part in self._parts(node, self._known))
+        return self._surcharge == 1 and not has_search and self._new_cost(node) >= _SLOW_FROM
 
     def spend_on_floats(self, node: Node, may_use_reserve: bool) -> bool:
         cost = _FLOAT_SETUP + self._whole(node) // _FLOAT_GAIN
@@ -125,7 +129,8 @@ class Budget:
         if node.op == "at":
             return self._whole(node.args[0])
         if node.op in _SEARCH_OPS:
-            return _SEARCH_OPS[node.op] * sum(map(self._whole, node.args))
+            is_curved = any(part.op == "map" for arg in node.args for part in self._parts(arg))
+            return _SEARCH_OPS[node.op] * (_CURVED if is_curved else 1) * sum(map(self._whole, node.args))
         entries = max(self._entries(part) for part in (node, *node.args[:2]))
         return _DECOMPOSITIONS.get(node.op, 1) * (1 + entries // _ENTRIES_AN_OPERATION)
 

@@ -14,7 +14,7 @@ from derive.prove.refute.edits import Edit, edits
 from derive.working.causes.confusions import confused_with
 from derive.working.causes.rounding import replaced
 from derive.working.causes.route import Route, is_data
-from derive.working.causes.slip import Slip, sharing
+from derive.working.causes.slip import Slip
 from derive.working.causes.updates import misordered_updates
 
 _MOST_SLIPS = 1500
@@ -40,10 +40,11 @@ _SPREADING = frozenset({"add", "sub", "mul", "div", "pow"})
 
 
 def formula_slips(route: Route) -> list[Slip]:
+    """Their likelihoods are relative to one another."""
     slips = chain(misordered_updates(route), _in_lowered(route), _in_typed(route), _in_functions(route))
     found = list(islice(slips, _MOST_SLIPS))
     route.budget.spend(_PREPARING * len(found))
-    return sharing(0.4, found, most=0.012)
+    return found
 
 
 def _in_lowered(route: Route) -> Iterator[Slip]:

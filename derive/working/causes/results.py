@@ -77,6 +77,12 @@ def rare_factors(route: Route) -> Iterator[Slip]:
         yield from _scalings(route, factor, 0.002)
 
 
+def reciprocals(route: Route) -> Iterator[Slip]:
+    if route.subject.is_scalar:
+        upturned = build.div(build.ONE, route.subject)
+        yield Slip("formula", ("the formula for ", route.subject, " is upside down"), 0.005, upturned)
+
+
 def rescalings(route: Route, stated: Expectation) -> Iterator[Slip]:
     """All entries are off by one factor, as in an eigenvector that is not normalised. The plainest entry fixes it."""
     if len(entries := _entries(route, stated)) < 2 or not stated.fits(route.value):

@@ -17,7 +17,7 @@ from derive.working.causes.evidence import Evidence
 from derive.working.causes.formulas import formula_slips
 from derive.working.causes.rounding import early_roundings
 from derive.working.causes.route import Route
-from derive.working.causes.slip import Slip, plain
+from derive.working.causes.slip import Slip, plain, sharing
 from derive.working.causes.stated import conflicting_givens, earlier_lines
 from derive.working.causes.trail import trail
 from derive.working.causes.updates import miscounts
@@ -130,6 +130,7 @@ class _Inquiry:
             yield from self._formula_slips
             yield from early_roundings(route, places)
         yield from results.rare_factors(route)
+        yield from results.reciprocals(route)
         yield from results.rescalings(route, self.stated)
 
     @cached_property
@@ -138,7 +139,7 @@ class _Inquiry:
 
     @cached_property
     def _formula_slips(self) -> list[Slip]:
-        return formula_slips(self.route)
+        return sharing(0.4, formula_slips(self.route), most=0.012)
 
     def _of_the_result(self) -> Iterator[Slip]:
         route, stated = self.route, self.stated

@@ -39,8 +39,13 @@ def sharing(total: float, slips: Iterable[Slip], most: float = 1) -> list[Slip]:
     than `most`, however few they are.
     """
     ranked = sorted(slips, key=lambda slip: -slip.likelihood)
-    scale = min(total / sum(slip.likelihood for slip in ranked), most / ranked[0].likelihood) if ranked else 0
-    return [slip._replace(likelihood=slip.likelihood * scale) for slip in ranked]
+    whole = sum(slip.likelihood for slip in ranked)
+
+    def share(weight: float) -> float:
+        # Among few slips even an unusual one is worth blaming, so the cap falls off slowly and keeps their order.
+        return min(total * weight / whole, most * (weight / ranked[0].likelihood) ** 0.25)
+
+    return [slip._replace(likelihood=share(slip.likelihood)) for slip in ranked]
 
 
 def plain(phrase: Phrase) -> str:

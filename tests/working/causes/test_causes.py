@@ -70,6 +70,8 @@ SLIPS = [
     ("x = 0\nlast = iterate(x = 0.3*x + i for i in 1..3)\ncheck last = 1.870", "formula", "reverse order"),
     (TWO_STEPS + "check x2 = 1.810448", "steps", "too many"),
     (TWO_STEPS + "check x2 = 1.9600", "formula", "repeats the first step"),
+    ("x = [2.5, 1.8]\nrate = 2/sum(x)\ncheck rate = 2.150", "formula", "upside down"),
+    ("p = sigmoid(0.833)\nL = -ln(p)\ncheck L = 0.157", "formula", "log10(p)"),
     ("x : real\ng = diff(x^3/2, x)\ncheck g = 3*x^2", "factor", "factor of 2"),
 ]
 

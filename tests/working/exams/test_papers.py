@@ -64,7 +64,7 @@ def test_choices_differ_as_printed_and_exactly_one_is_right(path):
 
 
 def test_a_distractor_is_what_its_feedback_says():
-    (question,) = questions(*sheets("a = 7\nb = 3\nc = a - 2*b\nfind c"), choices=6)
+    (question,) = questions(*sheets("a = 7\nb = 3\nc = a - 2*b\nfind c"), choices=9)
     feedback = {choice["value"]: choice["feedback"] for choice in question.record()["answers"][0]["choices"]}
     assert "drops the factor 2" in feedback["4.0000"]
     assert "a + 2*b in place of a - 2*b" in feedback["13.0000"]
