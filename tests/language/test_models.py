@@ -116,3 +116,8 @@ def test_a_whole_number_sets_a_models_size_only_if_no_data_do():
 def test_a_problem_may_take_a_letter_that_its_model_prints():
     assert "gradient" in parse("use regression").notation
     assert "gradient" not in parse("use regression\ng = X*y\nprove $g = X y$").notation
+
+
+def test_an_update_through_a_model_is_offered_iterate():
+    with pytest.raises(SheetError, match=r"cycle .*; use iterate"):
+        parse("use regression\nw = w_next")

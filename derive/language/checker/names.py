@@ -66,7 +66,8 @@ class Names:
         if name in self.open:
             cycle = list(self.open)[list(self.open).index(name) :]
             where = next((self.open[key] for key in cycle if self.open[key].file == self.file), place)
-            mend = "; use iterate for an update, or give the new value a name of its own" if len(cycle) == 1 else ""
+            is_update = sum(self.open[key].file == self.file for key in cycle) == 1
+            mend = "; use iterate for an update, or give the new value a name of its own" if is_update else ""
             raise SheetError(f"{name} depends on itself, in the cycle {' → '.join([*cycle, name])}{mend}", where)
         self.open[name] = entry.statements()[-1].place
         try:
