@@ -61,9 +61,9 @@ class Solver:
 
     @cached_property
     def critical_parts(self) -> list[Node]:
-        """The expressions at whose zeros something changes: a divisor, the base of a power, the inside of abs."""
+        """The expressions at whose zeros something changes: a divisor, the inside of abs, the edge of an assumption."""
         derived, goal = self.trials.derived, self.trials.goal
-        found = [residual(part) for node in goal.assumptions for part in conjuncts(node)]
+        found = [residual(part) or _critical(part) for node in goal.assumptions for part in conjuncts(node)]
         for node in goal.parts:
             with suppress(SheetError):
                 found += [_critical(part) for part in derived.unfold(self.trials.prepare(node)).walk()]
