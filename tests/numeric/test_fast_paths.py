@@ -102,6 +102,10 @@ def test_a_matrix_in_unequal_units_is_not_singular():
         ("exp(-norm(u - v))", lambda A, B, l: np.exp(-cdist(A, B))),
         ("exp(-sum(abs(u - v)))", lambda A, B, l: np.exp(-cdist(A, B, "cityblock"))),
         ("prod(exp(-(u - v).^2))", lambda A, B, l: np.exp(-cdist(A, B, "sqeuclidean"))),
+        (
+            "exp(-(u - v)'*inv(diag(l) + l*l')*(u - v))",
+            lambda A, B, l: np.exp(-(cdist(A, B, "mahalanobis", VI=np.linalg.inv(np.diag(l) + np.outer(l, l))) ** 2)),
+        ),
     ],
 )
 @pytest.mark.parametrize("size", [2, 6, 70])
@@ -203,3 +207,19 @@ def test_what_does_not_change_is_computed_before_the_loop():
     sheet = "K : matrix(n, n);;w : vector(n);;answer = iterate(w = inv(K'*K + eye(n))*w + exp(K)*w for t in 1..9)"
     before, inside = inspect.getsource(generated(sheet)).split("    for t")
     assert "factorise" in before and "np.exp" in before and "factorise" not in inside and "np.exp" not in inside
+
+
+def test_a_quadratic_form_of_differences_may_be_indefinite_and_skew(random):
+    A, M = random.normal(size=(300, 5)), random.normal(size=(5, 5))
+    pairs = generated("M : matrix(d, d);;" + PAIRS.format("-3*(u - v)'*M*(u - v)"), "K")
+    gaps = A[:, None] - A
+    assert "form_distances" in inspect.getsource(pairs)
+    np.testing.assert_allclose(pairs(A=A, M=M), -3 * np.einsum("ijk,kl,ijl->ij", gaps, M, gaps), 1e-13, 1e-12)
+
+
+@pytest.mark.parametrize("shift", [1, -1e-3])
+def test_a_large_symmetric_log_determinant(random, shift):
+    X = random.normal(size=(260, 20))
+    S = X @ X.T + shift * np.eye(260)
+    truth = np.log(np.linalg.eigvalsh(X.T @ X) + shift).sum() + 240 * np.log(abs(shift))
+    np.testing.assert_allclose(generated("S : matrix(n, n);;answer = log(det(S))")(S=S), truth, 1e-10)

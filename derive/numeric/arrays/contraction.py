@@ -62,7 +62,8 @@ def contract(operands: Sequence[Tensor], summed: Sequence[Axis], distributions: 
     outside += [Tensor(axis.size) for axis in summed if axis not in axes_of(inside)]
     summed = [axis for axis in summed if axis in axes_of(inside)]
     if inside:
-        outside.append(_distances(inside, summed) or _reduced(inside, summed, distributions))
+        routine = _distances(inside, summed) or _form_distances(inside, summed)
+        outside.append(routine or _reduced(inside, summed, distributions))
     return _product(outside)
 
 
@@ -110,7 +111,39 @@ def _without_identities(operands: list[Tensor], summed: list[Axis]) -> tuple[lis
 
 
 def is_distances(term: Term) -> bool:
-    return term.op == "code" and term.detail.startswith(("squared_distances(", "absolute_distances("))
+    return term.op == "code" and term.detail.startswith(
+        ("squared_distances(", "absolute_distances(", "form_distances(")
+    )
+
+
+def _point_lists(difference: Tensor, coordinate: Axis) -> list[Tensor]:
+    """The two sides of aᵢₖ - bⱼₖ, each with a row for a point; none if the tensor is anything else."""
+    sides = difference.operands() if difference.term.is_map("sub") and len(difference.axes) == 3 else []
+    if any(len(side.axes) != 2 or coordinate not in side.axes for side in sides):
+        return []
+    return [oriented(real(side), sorted(side.axes, key=lambda axis: axis is coordinate)) for side in sides]
+
+
+def _form_distances(operands: list[Tensor], summed: list[Axis]) -> Tensor | None:
+    """Σₖₗ (aᵢₖ - bⱼₖ)·Mₖₗ·(aᵢₗ - bⱼₗ), without the array of all the differences."""
+    if sum(len(operand.axes) == 3 for operand in operands) != 2:
+        return None
+    flat, summed = [], list(summed)
+    for operand in operands:
+        parts = operand.operands() if len(operand.axes) == 3 and operand.term.op == "contract" else [operand]
+        summed += _summed(operand, parts)
+        flat += [factor for part in parts for factor in _split(part)]
+    wide = [operand for operand in flat if len(operand.axes) == 3]
+    form = [operand for operand in flat if len(operand.axes) < 3]
+    if len(summed) != 2 or len(wide) != 2 or set(axes_of(form)) != set(summed):
+        return None
+    own = [[axis for axis in operand.axes if axis in summed] for operand in wide]
+    if any(len(axes) != 1 for axes in own) or relabel(wide[1], {own[1][0]: own[0][0]}) != wide[0] or own[0] == own[1]:
+        return None
+    arrays = _point_lists(wide[0], own[0][0])
+    points = [array.axes[0] for array in arrays]
+    matrix = oriented(real(_product(form)), (own[0][0], own[1][0]))
+    return wired("code", [*arrays, matrix], points, "form_distances({0}, {1}, {2})") if arrays else None
 
 
 def _distances(operands: list[Tensor], summed: list[Axis]) -> Tensor | None:
@@ -121,13 +154,10 @@ def _distances(operands: list[Tensor], summed: list[Axis]) -> Tensor | None:
         return None
     is_absolute = wide[0].term.is_map("abs")
     difference = wide[0].operands()[0] if is_absolute else wide[0]
-    if product.powers[wide[0]] != (1 if is_absolute else 2) or not difference.term.is_map("sub"):
+    arrays = _point_lists(difference, summed[0])
+    if product.powers[wide[0]] != (1 if is_absolute else 2) or not arrays:
         return None
-    sides = difference.operands()
-    if any(len(side.axes) != 2 or summed[0] not in side.axes for side in sides):
-        return None
-    points = tuple(next(axis for axis in side.axes if axis is not summed[0]) for side in sides)
-    arrays = [oriented(real(side), (axis, summed[0])) for side, axis in zip(sides, points)]
+    points = tuple(array.axes[0] for array in arrays)
     weights = from_factors(product._replace(powers={key: n for key, n in product.powers.items() if key != wide[0]}))
     routine = "absolute_distances" if is_absolute else "squared_distances"
     if weights.axes:

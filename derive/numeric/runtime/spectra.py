@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.linalg import lapack
 
 from derive.numeric.runtime.blocks import slices_of
 
@@ -20,6 +21,10 @@ def determinant_of(matrix: np.ndarray) -> float:
 
 def log_determinant_of(matrix: np.ndarray) -> Any:
     """The sign of the determinant, and the logarithm of its magnitude."""
+    if matrix.dtype != object and len(matrix) > 200 and is_symmetric(matrix):
+        factor, failed = lapack.dpotrf(matrix.T if matrix.flags.c_contiguous else matrix, lower=1, clean=0)
+        if not failed:
+            return 1.0, 2 * np.log(factor.diagonal()).sum()
     return np.linalg.slogdet(matrix)
 
 

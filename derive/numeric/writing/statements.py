@@ -26,7 +26,7 @@ _MAKES_ARRAY: tuple[str, ...] = (
     "inverse_",
     "pseudo_",
 )
-_MAKES_ARRAY += ("plus_", "squared_", "absolute_", "added_", "dot_", "minimise")
+_MAKES_ARRAY += ("plus_", "squared_", "absolute_", "form_", "added_", "dot_", "minimise")
 
 
 class _Block(NamedTuple):
@@ -56,7 +56,8 @@ class Body:
 
     def lines(self) -> list[str]:
         result = self.program.result
-        self.uses[result] = 0
+        # The result is returned as it is computed, unless a check reads it too.
+        self.uses[result] = 2 if result in walk(*self.program.checks) else 0
         for check in self.program.checks:
             self.text(check)
         code = self.text(result).code
