@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial
 
 from derive.algebra.normal.poly import GiveUp
@@ -10,6 +11,7 @@ from derive.calculus.derived import Derived
 from derive.language.errors import SheetError
 from derive.language.sheet import Claim
 from derive.prove.core import arithmetic, induction, proof
+from derive.prove.core.facts import Prove
 from derive.prove.core.proof import Proof
 from derive.prove.search.inequalities import Search
 from derive.prove.setting import Reading, Setting
@@ -18,39 +20,39 @@ __all__ = ["Proof", "find_proof"]
 
 LARGEST_WRITTEN_OUT = 12
 # The steps that all the readings of one claim share.
-STEPS = 56_000
+STEPS = 50_000
+# What one reading, and one rule under it, may take of the steps that are left.
+READING_SHARE, RULE_SHARE = 0.7, 0.9
 # Operations one inside another, past which a claim is not tried.
 DEEPEST = 150
 _SYMMETRIC = {"symmetric", "positive definite", "positive semidefinite"}
 _ASSEMBLED = ("hcat", "vcat", "fold")
+Rule = Callable[[], Proof | None]
 
 
 def find_proof(derived: Derived, claim: Claim, link: int = 1) -> Proof | None:
     """A proof of the claim, or of the given link of a chain, counted from 1."""
     steps: float = STEPS
-    for reading in _readings(derived, claim, link):
-        setting = Setting(derived, claim, link, reading, steps * 4 / 5)
-        try:
-            if reading.uses_givens and (found := _attempt(partial(_by_value, setting))):
-                return found
-            if max(part.depth for part in setting.parts) > DEEPEST:
-                continue
-            rules = list(_rules(setting))
-        except (GiveUp, RecursionError):
-            steps -= setting.spent
-            continue
-        for rule in rules:
-            if found := _attempt(rule):
+    readings = list(_readings(derived, claim, link))
+    for reading in readings:
+        setting = Setting(derived, claim, link, reading, steps * (1 if reading is readings[-1] else READING_SHARE))
+        with suppress(GiveUp, RecursionError):
+            if found := _under(setting):
                 return found
         steps -= setting.spent
     return None
 
 
-def _attempt(rule: Callable[[], Proof | None]) -> Proof | None:
-    try:
-        return rule()
-    except (GiveUp, RecursionError):
+def _under(setting: Setting) -> Proof | None:
+    if setting.reading.uses_givens and (found := _by_value(setting)):
+        return found
+    if max(part.depth for part in setting.parts) > DEEPEST:
         return None
+    for rule in _rules(setting):
+        with setting.ctx.allowing(RULE_SHARE):
+            if found := rule():
+                return found
+    return None
 
 
 def _by_value(setting: Setting) -> Proof | None:
@@ -67,55 +69,56 @@ def _readings(derived: Derived, claim: Claim, link: int) -> Iterator[Reading]:
     general = Setting(derived, claim, link, Reading())
     has_givens = any(map(general.is_given, general.reached))
     is_numeric = all(derived.meaning(name) is not None for name in general.reached)
-    for uses_givens in [False] * (has_givens or not is_numeric) + [True] * (has_givens or is_numeric):
-        setting = Setting(derived, claim, link, Reading(uses_givens))
-        if uses_givens and is_numeric and not setting.variable and claim.kind != "kernel":
-            yield Reading(True, written_out=LARGEST_WRITTEN_OUT)
-            return
-        nodes = [
-            node for part in (*map(setting.unfolded, setting.stated), *setting.assumptions) for node in part.walk()
-        ]
-        sizes = {size for node in nodes for size in node.shape}
-        limits = [0] if all(size.fixed in (None, 1) for size in sizes) else [0, LARGEST_WRITTEN_OUT]
-        for limit in limits[::-1] if any(node.op == "matrix" for node in nodes) else limits:
-            yield Reading(uses_givens, written_out=limit)
-        opaque = tuple(
-            name for name, node in setting.keepable.items() if node.op in _ASSEMBLED and not node.shape.is_column
-        )
-        if opaque or any(size.terms and size.constant for size in sizes):
-            yield Reading(uses_givens, opaque, peel=False)
-        square = {node for node in nodes if node.op == "name" and derived.sheet.properties(node.name) & _SYMMETRIC}
-        if (
-            len(square) == 1
-            and not setting.variable
-            and any(node.op in ("inv", "det", "tr", "matpow") for node in nodes)
-        ):
-            yield Reading(uses_givens, diagonalised=tuple(square))
+    if has_givens or not is_numeric:
+        yield from _variations(general)
+    if is_numeric and not general.variable and claim.kind != "kernel":
+        yield Reading(uses_givens=True, written_out=LARGEST_WRITTEN_OUT)
+    elif has_givens or is_numeric:
+        yield from _variations(general.read_as(Reading(uses_givens=True)))
 
 
-def _rules(setting: Setting) -> Iterator[Callable[[], Proof | None]]:
+def _variations(setting: Setting) -> Iterator[Reading]:
+    plain = setting.reading
+    nodes = [node for tree in (*map(setting.unfolded, setting.stated), *setting.assumptions) for node in tree.walk()]
+    ops, sizes = {node.op for node in nodes}, {size for node in nodes for size in node.shape}
+    limits = [0, LARGEST_WRITTEN_OUT] if any(1 < (size.fixed or 0) <= LARGEST_WRITTEN_OUT for size in sizes) else [0]
+    for limit in limits[::-1] if "matrix" in ops else limits:
+        yield plain._replace(written_out=limit)
+    opaque = [name for name, node in setting.keepable.items() if node.op in _ASSEMBLED and not node.shape.is_column]
+    if opaque or any(size.terms and size.constant for size in sizes):
+        yield plain._replace(opaque=tuple(opaque), peel=False)
+    symmetric = {node for node in nodes if node.op == "name" and setting.sheet.properties(node.name) & _SYMMETRIC}
+    if len(symmetric) == 1 and not setting.variable and ops & {"inv", "det", "tr", "matpow"}:
+        yield plain._replace(diagonalised=tuple(symmetric))
+
+
+def _rules(setting: Setting) -> Iterator[Rule]:
     prove = Search(setting.ctx, setting.reader, setting.parts).prove
-    if setting.kind == "symmetric":
+    if setting.kind == "chain":
+        yield from _rules_for_a_link(setting, prove)
+    elif setting.kind == "symmetric":
         yield partial(proof.symmetric, setting)
     elif setting.kind == "minimizes":
         yield partial(proof.least_by_convexity, setting, prove)
         yield partial(proof.least_by_comparison, setting, prove)
-    elif setting.kind != "chain":
-        yield partial(proof.by_closure, setting, prove)
     else:
-        ops = {node.op for part in setting.parts for node in part.walk()}
-        names = {node.name for part in setting.parts for node in part.walk() if node.op in ("reduce", "fold")}
-        if setting.relation == "=":
-            for rule in (proof.by_product, induction.on_steps):
-                yield from (partial(rule, setting, side) for side in (0, 1))
-            yield partial(proof.identity, setting)
-            yield from (partial(proof.by_penrose, setting, side) for side in (0, 1))
-            if "pinv" in ops or setting.assumptions:
-                yield partial(proof.by_length, setting)
-        if setting.relation != "=" or names & {"max", "min"} or "rank" in ops or setting.assumptions:
-            yield partial(proof.inequality, setting, prove)
-        if ops & {"fold", "pow", "reduce"} or "factorial" in {
-            node.name for part in setting.parts for node in part.walk()
-        }:
-            for size in dict.fromkeys(variable for part in setting.parts for variable in part.free):
-                yield partial(induction.on_size, setting, size, prove)
+        yield partial(proof.by_closure, setting, prove)
+
+
+def _rules_for_a_link(setting: Setting, prove: Prove) -> Iterator[Rule]:
+    nodes = [node for part in setting.parts for node in part.walk()]
+    mentioned = {node.op for node in nodes} | {node.name for node in nodes if node.op in ("reduce", "fold", "map")}
+    if setting.relation == "=":
+        for rule in (proof.by_product, induction.on_steps):
+            yield from (partial(rule, setting, side) for side in (0, 1))
+        yield partial(proof.identity, setting)
+        yield from (partial(proof.by_penrose, setting, side) for side in (0, 1))
+        if "pinv" in mentioned or setting.assumptions:
+            yield partial(proof.by_length, setting)
+    # An equation may be two inequalities.
+    is_squeezed = mentioned & {"max", "min", "rank"} or any(known.name != "=" for known in setting.assumptions)
+    if setting.relation != "=" or is_squeezed:
+        yield partial(proof.inequality, setting, prove)
+    if mentioned & {"fold", "pow", "matpow", "reduce", "factorial"}:
+        for size in dict.fromkeys(variable for part in setting.parts for variable in part.free):
+            yield partial(induction.on_size, setting, size, prove)

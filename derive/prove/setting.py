@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from typing import NamedTuple
@@ -112,12 +112,12 @@ class Setting:
         ordered = sorted(sizes, key=lambda size: not size.name.isidentifier())
         return {size: first.setdefault(values[size], size) for size in ordered if values[size] is not None}
 
-    def unfolded(self, node: Node, is_outside: bool = False) -> Node:
+    def unfolded(self, node: Node, is_outside: bool = False, keep: Iterable[str] = ()) -> Node:
         """Outside the objective, its variable has the value that the sheet gives it."""
-        keep = self.kept
+        kept = self.kept.union(keep)
         if is_outside and self.variable and (self.reading.uses_givens or not self.is_given(self.variable.name)):
-            keep -= {self.variable.name}
-        return substitute(self.derived.unfold(node, keep), self._same_sizes)
+            kept -= {self.variable.name}
+        return substitute(self.derived.unfold(node, kept), self._same_sizes)
 
     @cached_property
     def rival(self) -> dict[Node, Node]:

@@ -119,6 +119,8 @@ def assume_zero(ctx: Context, p: Poly) -> None:
     _, factors = factoring.factor(ctx, p)
     parts = [part for part, k in factors.items() if k > 0 and not signs.holds(ctx, part, signs.NONZERO)]
     p = parts[0] if len(parts) == 1 else factoring.numerator(p)
+    if not p:
+        return
     if p.atom and p.atom.kind == "abs":
         p = p.atom.arg
     old, new = _solved(ctx, p) or (None, None)

@@ -170,6 +170,7 @@ def forms(goal: Goal) -> Iterator[Fact | None]:
     written = [goal.reader.matrix(node) for node in _closed(goal, "matmul") if node.shape.rows == node.shape.cols]
     others = [matrices.view(ctx, atom) for atom in atoms if atom.kind == "letter"]
     starts = _plain_vectors(goal)
+    scales = [facts.by_signs(ctx, atom.poly) for atom in goal.p.atoms if atom.kind == "symbol"]
     near = _distinct([*starts, *[m @ x for x in starts for m in (*inverted, *written[:1]) if m.cols == x.rows]])
     far = _distinct([side @ x for x in near for m in others for side in (m, m.transposed) if side.cols == x.rows])
     differences = [a - b for a, b in combinations(near, 2) if a.rows == b.rows]
@@ -177,7 +178,9 @@ def forms(goal: Goal) -> Iterator[Fact | None]:
         yield _length(goal, x)
         for metric in metrics:
             if metric.rows == x.rows:
-                yield facts.quadratic_form(ctx, metric, x, partial(facts.by_signs, ctx))
+                form = facts.quadratic_form(ctx, metric, x, partial(facts.by_signs, ctx))
+                yield form
+                yield from (facts.product(ctx, [scale, form]) for scale in scales if scale and form)
     if ctx.scope.relations:
         yield from (_length(goal, a - b) for a, b in combinations(far, 2) if a.rows == b.rows)
 

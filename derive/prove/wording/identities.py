@@ -71,10 +71,18 @@ def equation(setting: Setting) -> list[Step]:
     brief = _least_unfolded(setting)
     steps = list(derivations(brief))
     if found := _cut_at_other_side(setting, steps):
-        return found
+        return _headed(found)
     with brief.writing():
         left, right = (opened(brief, stated, part) for stated, part in zip(brief.stated, brief.parts))
-        return [*steps, *brief.solved, *chain(brief, left, right)]
+        return _headed([*steps, *brief.solved, *chain(brief, left, right)])
+
+
+def _headed(steps: list[Step]) -> list[Step]:
+    """With the heading above the derivatives too."""
+    if steps[0].caption:
+        return steps
+    rest = [step._replace(caption=("Then",)) if step.caption == _PROOF else step for step in steps[1:]]
+    return [steps[0]._replace(caption=_PROOF), *rest]
 
 
 def _cut_at_other_side(setting: Setting, steps: list[Step]) -> list[Step]:
@@ -137,17 +145,20 @@ def _holds(setting: Setting) -> bool:
 
 
 def opened(setting: Setting, stated: Node, part: Node) -> list[Line]:
-    lowered, unfolded = setting.derived.lower(stated), setting.unfolded(stated)
-    names = [free for free in lowered.free if free.name not in setting.kept and setting.derived.meaning(free.name)]
-    functions = [node.name if node.value else build.name(node.name) for node in lowered.walk() if node.op == "call"]
-    definitions = listed([*names, *functions])
-    plural = "s" * (len(definitions) > 1)
-    lines = [
-        Line(stated),
-        Line(lowered, ("the derivative",)),
-        Line(unfolded, (f"the definition{plural} of ", *definitions) if definitions else ("substitution",)),
-        Line(part, ("its closed form",)),
-    ]
+    lowered = setting.derived.lower(stated)
+    lines = [Line(stated), Line(lowered, ("the derivative",))]
+    # First the definitions that the side names, and then those that they name.
+    inner = [name for name in setting.keepable if all(free.name != name for free in lowered.free)]
+    for unfolded in (setting.unfolded(stated, keep=inner), setting.unfolded(stated)):
+        before = lines[-1].node
+        names = [free for free in before.free if free.name in setting.sheet.definitions and free not in unfolded.free]
+        calls = [node.name if node.value else build.name(node.name) for node in before.walk() if node.op == "call"]
+        definitions = listed([*names, *calls])
+        plural = "s" * (len(definitions) > 1)
+        lines.append(
+            Line(unfolded, (f"the definition{plural} of ", *definitions) if definitions else ("substitution",))
+        )
+    lines.append(Line(part, ("its closed form",)))
     if not setting.reading.whole:
         for name, formula in _WRITTEN_OUT.items():
             written = transform(lines[-1].node, lambda node: formula(*node.args) if _is(node, name) else node)  # noqa: B023
@@ -217,18 +228,27 @@ def _joined(left: list[Line], right: list[Line], bridge: Phrase, caption: Phrase
     return Step(caption, left[0].node, tuple(links))
 
 
-def _buries_a_table(node: Node) -> bool:
-    return any(
-        part.op == "matrix" and part.value > 1 and len(part.args) > 6 for part in node.walk() if part is not node
+def _is_unreadable(node: Node) -> bool:
+    """Too long, or with a table of numbers or a row of columns buried in it."""
+    inner = [part for part in node.walk() if part is not node]
+    return _length(node) > LONGEST_LINE or any(
+        (part.op == "matrix" and part.value > 1 and len(part.args) > 6)
+        or (part.op == "fold" and part.name == "hcat" and not part.args[2].is_scalar)
+        for part in inner
     )
 
 
 def _distinct(lines: list[Line]) -> list[Line]:
-    kept: dict[Node, Line] = {}
-    for line in lines:
-        if line is lines[0] or (_length(line.node) <= LONGEST_LINE and not _buries_a_table(line.node)):
-            kept.setdefault(line.node, line)
-    return list(kept.values())
+    """The lines that are worth printing. The rule of one that is left out goes to the next."""
+    ordered = [line for place, line in enumerate(lines) if all(line.node is not own.node for own in lines[:place])]
+    kept = ordered[:1]
+    carried: list[str | Node] = []
+    for line in ordered[1:]:
+        carried += [*["; "] * bool(carried), *line.rule]
+        if not _is_unreadable(line.node) or (line is ordered[-1] and _length(line.node) <= LONGEST_LINE):
+            kept.append(line._replace(rule=tuple(carried)))
+            carried = []
+    return kept
 
 
 def _simplified(setting: Setting, node: Node, axes: tuple[Poly, Poly]) -> tuple[list[Line], Poly]:

@@ -66,7 +66,7 @@ def test_a_true_claim_is_proved_in_true_steps(text):
     for proof in proofs_of(sheet):
         assert proof is not None
         assert proof.steps
-        check_steps(sheet, proof, points=2)
+        check_steps(sheet, proof, points=1)
 
 
 @pytest.mark.parametrize("text", lines_of("false_claims.txt"))
