@@ -13,6 +13,7 @@ from derive.language.checker.context import Context, Shared
 from derive.language.checker.names import Names
 from derive.language.checker.plots import plot
 from derive.language.checker.rules import RULES
+from derive.language.checker.variables import refuse_hidden_variables
 from derive.language.errors import SheetError
 from derive.language.files import Folders, read_sheet
 from derive.language.names import nearest
@@ -68,7 +69,7 @@ def _check(assembly: Assembly, file: str, tables: Tables) -> Sheet:
     if len(titles := listed("title")) > 1:
         raise SheetError(f"the sheet has a title already, on line {titles[0].place.line}", titles[1].place)
     finds = [(label, part) for order in listed("find") for label, part in zip(order.words, order.parts)]
-    return Sheet(
+    sheet = Sheet(
         file,
         title=titles[0].words[0] if titles else "",
         prose=tuple(order.words[0] for order in listed("text")),
@@ -93,6 +94,13 @@ def _check(assembly: Assembly, file: str, tables: Tables) -> Sheet:
         warnings=_unused(assembly, file),
         places=context.shared.places,
     )
+    formulas = [definition.formula for definition in sheet.definitions.values() if definition.formula]
+    asked = [
+        *(find.node for find in sheet.finds),
+        *(side for one in sheet.checks for side in (one.subject, one.stated)),
+    ]
+    refuse_hidden_variables(context, [*formulas, *asked, *(part for claim in sheet.claims for part in claim.parts)])
+    return sheet
 
 
 def _notation(shows: list[Order], assembly: Assembly, file: str) -> dict[str, str]:

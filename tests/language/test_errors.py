@@ -43,6 +43,8 @@ PROBLEMS = Path(__file__).parents[2] / "problems"
         ("f(x) = f(x - 1)\nfind f(1)", "1:1", "itself"),
         ("x = i\ny = sum(x for i in 1..3)", "1:5", "i is not defined"),
         ("w : real\nfind argmin(w^2, ww)", "2:18", "ww is not defined"),
+        ("t : real\nf = t^2\nfind [diff(f, t) for t in 1..3]", "3:7", "at(diff(f, t), t = t)"),
+        ("use regression\ng(w) = grad(L, w)\nh = g(w)", "2:8", "can't see"),
         ("x = sigmod(1)", "1:5", "sigmoid"),
         ("Find x", "1:1", "did you mean find"),
         ("use nueron", "1:5", "neuron"),

@@ -52,7 +52,10 @@ def test_givens_are_defaults_of_any_size():
 def test_a_defined_name_may_be_passed_in_place_of_its_formula():
     assert generated("use gram", "K_tilde")(K=[[3, 1], [1, 3]]).tolist() == [[1, -1], [-1, 1]]
     assert generated("use neuron", "b")(z=[0.5], y=[1], X=np.eye(5)).tolist() == [0.125]
-    assert generated("use gram", "scores")(**{"lambda": [4, 0], "V": np.eye(2)}).tolist() == [[2, 0], [0, 0]]
+    assert generated("use gram", "scores")(**{"lambda": [4, 0], "unit_eigenvectors": np.eye(2)}).tolist() == [
+        [2, 0],
+        [0, 0],
+    ]
     steps = generated("use neuron;;answer = iterate(w = w_next for t in 1..2)")
     givens = {"y": [1], "w": [0, 0], "eta": 1}
     assert steps(X=[[3, 1]], **givens).tolist() == steps(A=[[3]], **givens).tolist()

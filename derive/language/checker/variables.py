@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from derive.language import build
@@ -15,7 +15,7 @@ from derive.language.errors import Place, SheetError
 from derive.language.statements import SCALAR_TYPES
 from derive.language.substitute import fresh_local, substitute
 from derive.language.syntax import Syntax
-from derive.language.tree import Node, Size
+from derive.language.tree import DERIVATIVES, Node, Size
 from derive.language.unparse import brief
 
 HIGHEST_DERIVATIVE = 50
@@ -60,6 +60,20 @@ def gradient(context: Context, syntax: Syntax) -> Node:
     if not name.shape.is_column:
         raise SheetError(f"{op} is taken by a whole matrix or by one entry of it", syntax.args[1].place)
     return build.index(whole, build.ALL if op == "jacobian" else row, row)
+
+
+def refuse_hidden_variables(context: Context, roots: Iterable[Node]) -> None:
+    """In [diff(f, t) for t in 1..3], f can't see the index, so the derivative would silently be zero."""
+    for node in Node("roots", tuple(roots)).walk():
+        if node.op in DERIVATIVES or node.op in ("argmin", "argmax", "solve", "solutions"):
+            by, *bodies = node.args[::-1] if node.op in DERIVATIVES else node.args
+            by = by.args[0] if by.op == "index" else by
+            if hiding(context.binding(by), [by], bodies):
+                mend = f"write at({brief(node)}, {by.name} = {by.name})" if node.op in DERIVATIVES else "rename it"
+                cause = (
+                    f"{by.name} here is an index or a parameter, which the definitions that read {by.name} can't see"
+                )
+                raise SheetError(f"{cause}; {mend}", context.shared.places.get(node))
 
 
 def at(context: Context, syntax: Syntax, unhidden: Sequence[str] = ()) -> Node:
