@@ -210,6 +210,10 @@ class Definiteness:
                 return say(node, " is f(u) f(v) for one function f, which is a kernel.")
             case "div", _ if u not in args[1].free and v not in args[1].free:
                 return None if self._nonnegative(args[1], known) is None else self._kernel(u, v, args[0], known)
+            case "div", _ if (top := self._kernel(u, v, args[0], known)) is not None:
+                return together([top, self._reciprocal(u, v, args[1], known)])
+            case "map", "max" | "relu" if node.name == "relu" or build.ZERO in args:
+                return self._overlap(u, v, node, known)
             case "map", "cos" if args[0].op == "sub" and mirrors(*args[0].args):
                 return say(node, " is a kernel: cos(a − b) = cos a cos b + sin a sin b is an inner product.")
             case "map", "min" if mirrors(*args):
@@ -224,6 +228,28 @@ class Definiteness:
             case ("reduce", "sum" | "prod") | ("fold", "prod"):
                 return self._of_entries(u, v, node, known)
         return None
+
+    def _reciprocal(self, u: Node, v: Node, node: Node, known: Locals) -> Argument | None:
+        """That 1/node is a kernel."""
+        whole, args = build.div(build.ONE, node), node.args
+        if (node.op, node.name) == ("map", "max") and self._mirrors(u, v, args[0], args[1], known):
+            why = " is the minimum of two reciprocals, which is a kernel as they are positive."
+            return because([self._nonnegative(args[0], known)], whole, why)
+        if node.op != "sub" or u in args[0].free or v in args[0].free:
+            return None
+        # A kernel is greatest on the diagonal, so the series converges everywhere if it does there.
+        premises = [self._kernel(u, v, args[1], known), self._nonnegative(substitute(node, {v: u}), known)]
+        return because(premises, whole, " is a convergent geometric series of kernels, and so a kernel.")
+
+    def _overlap(self, u: Node, v: Node, node: Node, known: Locals) -> Argument | None:
+        """max(0, c − |a − b|)."""
+        inner = next((arg for arg in node.args if arg.op == "sub"), None)
+        if inner is None or u in inner.args[0].free or v in inner.args[0].free:
+            return None
+        gap = inner.args[1].args[0] if (inner.args[1].op, inner.args[1].name) == ("map", "abs") else None
+        if gap is None or gap.op != "sub" or not self._mirrors(u, v, gap.args[0], gap.args[1], known):
+            return None
+        return say(node, " is a kernel: it is the overlap of two intervals, an inner product of their indicators.")
 
     def _of_entries(self, u: Node, v: Node, node: Node, known: Locals) -> Argument | None:
         if node.op == "fold":

@@ -20,7 +20,7 @@ from tests.prove.proving.points import scenes
 HERE = Path(__file__).parent
 SYLLABUS = sorted((HERE.parents[2] / "problems" / "proofs").glob("*.drv"))
 RANDOM_CLAIMS = int(os.environ.get("DERIVE_FUZZ_CLAIMS", 12))
-RELATIONS = {"=": np.isclose, ">=": lambda a, b: a >= b - 1e-9, ">": lambda a, b: a > b - 1e-12}
+RELATIONS = {"=": np.isclose, ">=": lambda a, b: a >= b - 1e-9, ">": lambda a, b: a > b - 1e-12, "<": np.less}
 
 
 def lines_of(name):
