@@ -4,7 +4,7 @@ from derive.calculus.derived import Derived
 from derive.evaluate.evaluator import Evaluator
 from derive.evaluate.value import Value
 from derive.language.reader import parse
-from tests.evaluate.sheets import digits, opened
+from tests.evaluate.sheets import digits, exact, opened
 
 GIVENS = "w = 2 | i = 100 | u = 3*w | f = u + w | g(w) = w + u | v = [1, 2, 3] | s = sum(v)/rows(v) + i"
 
@@ -47,3 +47,10 @@ def test_values_and_functions_stand_in_for_symbols():
 def test_conditions(condition, verdict):
     evaluator, node = opened(f"({condition})", "a : real | s : positive")
     assert evaluator.holds(node) is verdict
+
+
+def test_a_search_inside_another_for_the_same_name_has_its_own_unknown():
+    givens = "u : real | best(c) = argmin((u - c)^2 + u^2, u) | root(c) = solve(2*u + c = 1, u)"
+    assert exact("argmin((best(u) - 1)^2 + u^2, u)", givens) == "2/5"
+    assert exact("solve(best(u) + u = 3, u)", givens) == "2"
+    assert exact("solve(root(root(u)) = 2, u)", givens) == "7"

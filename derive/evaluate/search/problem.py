@@ -15,7 +15,7 @@ from derive.evaluate.value import BALL, Value
 from derive.language import build
 from derive.language.build import ONE, entrywise, sub
 from derive.language.errors import Unsettled
-from derive.language.substitute import unfold
+from derive.language.substitute import fresh_local, unfold
 from derive.language.tree import Node
 
 if TYPE_CHECKING:
@@ -31,7 +31,8 @@ class Problem:
         self.evaluator, self.node, self.bindings = evaluator, node, bindings
         self.variable = node.args[0]
         self.domain = node.name
-        self.unknown = build.local(f"{self.variable.name}·", self.variable.shape)
+        # A search inside another for the same name still reads the outer unknown.
+        self.unknown = fresh_local(f"{self.variable.name}·", node, shape=self.variable.shape)
         self.body = self.opened(reduce(sub, node.args[1:]))
         self._degrees: dict[Node, float] = {}
 
