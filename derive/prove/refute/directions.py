@@ -8,7 +8,7 @@ from itertools import combinations
 
 from flint import arb, arb_mat
 
-from derive.evaluate.balls import working_precision
+from derive.evaluate.balls import midpoint, working_precision
 from derive.evaluate.reals import FIRST_BITS, Number, ball_at
 from derive.language.errors import Unsettled
 from derive.prove.refute.scenes import estimate
@@ -23,7 +23,7 @@ def least_pivot(rows: _Rows) -> Fraction:
     """Negative if the symmetric matrix is not positive semidefinite, and else a measure of how far it is from that."""
     with working_precision(_BITS):
         pivots, _ = _eliminated(_scaled(rows), arb(2) ** -_NOISE_BITS)
-        least = min(pivots).fmpq()
+        least = midpoint(min(pivots))
     return Fraction(int(least.p), int(least.q))
 
 
@@ -44,7 +44,7 @@ def negative_directions(rows: _Rows) -> Iterator[tuple[Fraction, ...]]:
 
 
 def _scaled(rows: _Rows) -> list[list[arb]]:
-    """The largest entry becomes 1. FLINT ends the process if asked for the fraction of what is not finite."""
+    """The largest entry becomes 1."""
     if not all(ball_at(entry, _BITS).is_finite() for row in rows for entry in row):
         raise Unsettled("an entry of the matrix is too large to work with")
     entries = [[ball_at(entry, _BITS).mid() for entry in row] for row in rows]
@@ -88,4 +88,4 @@ def _steep_direction(rows: _Rows) -> list[Fraction]:
         for row in reversed(range(1, len(factor))):
             for column in range(row):
                 direction[column] = (direction[column] - factor[row][column] * direction[row]).mid()
-        return [estimate(entry.fmpq()) for entry in direction] + [Fraction(0)] * (len(rows) - len(factor))
+        return [estimate(midpoint(entry)) for entry in direction] + [Fraction(0)] * (len(rows) - len(factor))

@@ -8,7 +8,7 @@ from math import isqrt
 
 from flint import arb, fmpq, fmpz_mat
 
-from derive.evaluate.balls import working_precision
+from derive.evaluate.balls import midpoint, working_precision
 from derive.language import build
 from derive.language.tree import Node
 from derive.prove.refute.points import Entry
@@ -111,7 +111,7 @@ def _irrational_forms(x: arb) -> Iterator[Node]:
 
 
 def _middle(value: arb) -> Fraction:
-    middle = value.mid().fmpq()
+    middle = midpoint(value)
     return Fraction(int(middle.p), int(middle.q))
 
 

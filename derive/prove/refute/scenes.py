@@ -51,5 +51,5 @@ def estimate(number: Number) -> Fraction:
         return Fraction(0)
     if size > _RANGE:
         return Fraction(2**_RANGE if ball > 0 else -(2**_RANGE))
-    middle = ball.mid().fmpq()
+    middle = balls.midpoint(ball)
     return Fraction(int(middle.p), int(middle.q))

@@ -114,3 +114,15 @@ def test_three_classes_are_bad_input():
 
 def test_symbols_that_are_declared_too_large_are_not_drawn():
     assert "too large" in words(verdict_on("A : matrix(2000, 2000) | prove A*A = A"))
+
+
+@pytest.mark.parametrize(
+    ("claim", "expected"),
+    [
+        ("psd([[exp(-1e30), 1], [1, x^2]])", "refuted"),
+        ("x*exp(-1e30) >= 0", "refuted"),
+        ("psd([[exp(1e30), x], [x, -exp(1e30)]])", "undecided"),
+    ],
+)
+def test_numbers_too_extreme_for_a_fraction_still_get_a_verdict(claim, expected):
+    assert verdict_on(f"x : real | prove {claim}").verdict in (expected, "refuted")
