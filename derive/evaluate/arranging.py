@@ -91,9 +91,34 @@ def _positions(scope: Scope, node: Node, axis: int, a: Value) -> list[int]:
     return positions
 
 
+def _scaled_where_asked(scope: Scope, node: Node) -> Value | None:
+    """`A*diag(f(v))`, with zeros in the columns that the index leaves out, where `f` need have no value.
+
+    So the leading scores of an indefinite kernel can be had, though a later eigenvalue has no square root.
+    """
+    whole = node.args[0]
+    while whole.op == "name" and (meaning := scope.evaluator.meaning(whole.name)) is not None:
+        whole = meaning
+    if whole.op != "matmul" or whole.args[1].op != "diag":
+        return None
+    scales = whole.args[1].args[0]
+    if scales.op != "map" or len(scales.args) != 1:
+        return None
+    a, v = scope.get(whole.args[0]), scope.get(scales.args[0])
+    if (v.rows, v.cols) != (a.cols, 1):
+        return None
+    asked, function = set(_positions(scope, node, 2, a)), FUNCTIONS[scales.name]
+    return matrices.product(a, matrices.Diagonal([function(x) if j in asked else ZERO for j, x in enumerate(v.cells)]))
+
+
 def indexed(scope: Scope, node: Node) -> Value:
     whole, down, across = node.args
-    a = scope.get(whole)
+    try:
+        a = scope.get(whole)
+    except Undefined:
+        if across is build.ALL or (asked := _scaled_where_asked(scope, node)) is None:
+            raise
+        a = asked
     cells, width = a.cells, a.cols
     if down is build.ALL and across is not build.ALL and len(cols := _positions(scope, node, 2, a)) == 1:
         return Value(a.rows, 1, cells[cols[0] :: width])

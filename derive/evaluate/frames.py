@@ -16,11 +16,12 @@ from derive.language.errors import Unsettled
 
 _MOST_WRITTEN_SIDE = 6
 _MOST_PAIRED = 3
+_MOST_SPECTRAL_SIDE = 20
 
 
 class _Topic(NamedTuple):
     vectors: tuple[int, ...]
-    # Empty, unless there are at most two.
+    # The rows whose products with each other bear on it.
     rows: tuple[int, ...]
 
 
@@ -54,15 +55,24 @@ class Frame(Block):
 
     def topic(self, positions: Sequence[int]) -> _Topic:
         rows = tuple(sorted({position % self.side for position in positions}))
-        return _Topic(tuple(sorted({position // self.side for position in positions})), rows if len(rows) <= 2 else ())
+        vectors = tuple(sorted({position // self.side for position in positions}))
+        if len(vectors) > 2 and self.side <= _MOST_SPECTRAL_SIDE:
+            # A symmetry writes one row in terms of others, so an entry of V*V' may name any of them.
+            return _Topic(vectors, tuple(range(self.side)))
+        return _Topic(vectors, rows if len(rows) <= 2 else ())
 
     def vanishing(self, topic: _Topic) -> Sequence[Number]:
         known = []
         lines = matrices.rows_of(self.matrix)
+        # The images are the costly part, and a sum over all the vectors has the rows' relations in their place.
+        is_whole = topic.rows and len(topic.vectors) >= max(_MOST_PAIRED + 1, self.side - 1)
         for k in topic.vectors:
             vector, value = self.columns[k], self.values[k]
+            known.append(dot(vector, vector) - ONE)
+            if is_whole:
+                continue
             image = [dot(line, vector) for line in lines]
-            known += [dot(vector, vector) - ONE, dot(vector, image) - value]
+            known.append(dot(vector, image) - value)
             if len(topic.vectors) == 1:
                 known += [x - value * y for x, y in zip(image, vector)]
                 known += [dot(vector, other) for other, own in zip(self.columns, self.values) if type(own) is fmpq]

@@ -129,6 +129,9 @@ class Reader:
         return Form.of(found)
 
     def _vanishes(self, a: Polynomial) -> bool:
+        # Reducing by conjugates rewrites eigenvalues, which the relations of their eigenvectors name as they stand.
+        if len(Form(a).blocks) > 1 and self._follows_from_relations(a):
+            return True
         a = _without_conjugates(a)
         if not a or self._follows_from_relations(a):
             return True

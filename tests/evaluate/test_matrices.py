@@ -6,7 +6,7 @@ import pytest
 
 from derive.evaluate import matrices
 from derive.evaluate.mirror import is_mirrored
-from derive.language.errors import Unsettled
+from derive.language.errors import Undefined, Unsettled
 from tests.evaluate.sheets import digits, exact, opened, rounded, typed, value
 
 
@@ -125,7 +125,7 @@ def test_a_repeated_eigenvalue_has_one_basis():
     )
     square = "use gram | A = [[0, 0], [0, 1], [1, 0], [1, 1]] | k(u, v) = exp(-norm(u - v)^2)"
     assert exact("lambda[1..2]", square) == "[1 - exp(-2), 1 - exp(-2)]"
-    assert not any(digits("hcat(V'*V - eye(4), scores*scores' - K_tilde)", square))
+    assert not any(digits("hcat(V'*V - eye(4), scores*scores' - K_tilde)", square + " | V = eigenvectors(K_tilde)"))
 
 
 def test_conjugate_eigenvalues_add_up_exactly():
@@ -205,3 +205,23 @@ def test_eigenvalues_that_cannot_be_told_apart_still_get_their_digits():
 def test_taking_out_a_component_leaves_the_other_eigenvalues():
     givens = "X = [1, 2, 3, 4; 2, 4, 1, 8; 0, 1, 5, 2] | w = eigenvectors(X*X')[:, 1] | R = X - w*w'*X"
     assert digits("eigenvalues(R*R')", givens) == [*digits("eigenvalues(X*X')[2..3]", givens), 0]
+
+
+def test_an_indefinite_kernel_has_scores_for_its_positive_eigenvalues():
+    points = [-1, 0, 2, 3, 5]
+    centring = mpmath.eye(5) - mpmath.ones(5) / 5
+    gram = mpmath.matrix([[mpmath.tanh(mpmath.mpf(a * b + 1) / 4) for a in points] for b in points])
+    values, vectors = eigenpairs(centring * gram * centring)
+    givens = f"use gram | A = {points} | k(u, v) = tanh((u*v + 1)/4)"
+    assert digits("scores[:, 1]", givens) == rounded([x * mpmath.sqrt(values[0]) for x in vectors[::5]])
+    for undefined in ("scores", "scores[1, :]", "scores[:, [1, 5]]"):
+        with pytest.raises(Undefined, match="sqrt of a negative"):
+            value(undefined, givens)
+
+
+@pytest.mark.parametrize("kernel", ["exp(-norm(u - v)^2/4)", "(u'*v + 1)^3"])
+@pytest.mark.parametrize("points", ["[1, 2; 0, 1; -1, 3; 2, -1; 3, 0; 1, 1; 2, 3; -2, 0]", "[-3, -2, -1, 1, 2, 3]"])
+def test_scores_give_the_centred_gram_matrix_back(points, kernel):
+    givens = f"use gram | A = {points} | k(u, v) = {kernel}"
+    assert set(digits("scores*scores' - K_tilde", givens)) == {0}
+    assert value("(scores*scores' - K_tilde)[1, 2] + exp(-300)", givens).sign() == 1
