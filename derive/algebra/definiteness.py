@@ -16,8 +16,8 @@ from derive.language.substitute import fresh_local, substitute
 from derive.language.tree import Node
 
 _AS_A_LENGTH = (
-    " is an inner product ⟨f(u), f(v)⟩ of features. For any points and weights, "
-    "Σᵢ Σⱼ cᵢcⱼ⟨f(xᵢ), f(xⱼ)⟩ = ‖Σᵢ cᵢ f(xᵢ)‖² ≥ 0, so it is a kernel."
+    " is an inner product of features. For any points and weights, its quadratic form is the squared length of "
+    "the weighted sum of their features, which is never negative. So it is a kernel."
 )
 # Products of products may share their parts, and so be far too long to write out.
 DEEPEST_PRODUCT = 10

@@ -51,7 +51,7 @@ class Pen(NamedTuple):
 def draw(figure: Figure, report: Report, format: str) -> bytes:
     in_space = figure.series[0].data["dimensions"] == 3
     with style.context(["default", _STYLE]), warnings.catch_warnings(action="ignore"):
-        canvas = Canvas(figsize=(5.2, 4.2 if in_space else 3.4), layout="constrained")
+        canvas = Canvas(figsize=(5.2, 4.2 if in_space else 3.4), layout="constrained" if in_space else "compressed")
         axes: Any = canvas.add_subplot(projection="3d", computed_zorder=False) if in_space else canvas.add_subplot()
         keys, scene = [], [series.data["points"] for series in figure.series if "points" in series.data]
         for position, series in enumerate(figure.series):
