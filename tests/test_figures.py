@@ -45,6 +45,7 @@ def test_a_figure_has_the_same_bytes_each_time(form):
     ("text", "words"),
     [
         ("a : real\nplot a*x for x in 0..1", "a has no value"),
+        ("plot sum(sin(x*i) for i in 1..10^9) for x in 0..1", "limit"),
         ("plot x for x in 1..0", "upwards"),
         ("plot sqrt(x) for x in -2..-1", "no value anywhere"),
         ("plot points(eye(4))", "2 or 3 coordinates"),

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 import numpy
 
 from derive.language import build
-from derive.language.errors import SheetError, TooLarge
+from derive.language.errors import SheetError, TooLarge, Undefined, Unsettled
 from derive.language.limits import PLOTTED_VALUES
 from derive.language.sheet import Layer, Plot
 from derive.language.tree import Node
@@ -51,6 +52,14 @@ def _values(solution: Solution, node: Node, layer: Layer) -> numpy.ndarray:
     return numpy.reshape(value.floats(), (value.rows, value.cols))
 
 
+def _keep_to_limits(solution: Solution, plot: Plot, layer: Layer) -> None:
+    """Generated code has no limits of its own, so one corner of the plot is put to the exact evaluator's."""
+    if not solution.use_numpy:
+        corner = build.at(layer.parts[0], {coordinate: high for _, coordinate, _, high in plot.ranges})
+        with suppress(Undefined, Unsettled):
+            solution.evaluator.value(corner)
+
+
 def _field(solution: Solution, plot: Plot, layer: Layer) -> Series:
     count = build.number(_INTERVALS[layer.kind])
     body, ticks = layer.parts[0], []
@@ -61,6 +70,7 @@ def _field(solution: Solution, plot: Plot, layer: Layer) -> Series:
         if not ticks[-1][0] < ticks[-1][-1]:
             raise SheetError(f"the range {brief(low)}..{brief(high)} of a plot must go upwards", plot.place)
         body = build.fold(direction, coordinate, positions, body)
+    _keep_to_limits(solution, plot, layer)
     heights = _values(solution, body, layer)
     if not numpy.isfinite(heights).any():
         raise SheetError(f"{brief(layer.label)} has no value anywhere in the range of the plot", layer.place)
