@@ -108,7 +108,9 @@ def _spread(function: Callable[..., Any], *values: Any) -> Any:
     shaped = next((value for value in values if _is_matrix(value)), None)
     if shaped is None:
         return function(*values)
-    return _tabulate(*shaped.shape, lambda i, j: function(*[_entry(value, i, j) for value in values]))
+    return _tabulate(
+        shaped.shape[0], shaped.shape[1], lambda i, j: function(*[_entry(value, i, j) for value in values])
+    )
 
 
 def _variable(to: Translator, node: Node) -> Any:

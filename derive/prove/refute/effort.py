@@ -36,7 +36,7 @@ class Effort:
         if node in seen or node.op in ("number", "local", "all"):
             return 0
         seen.add(node)
-        own = _NODE + self._entries(node) * (_FUNCTION_ENTRY if node.op in ("map", "norm") else _ENTRY)
+        own: float = _NODE + self._entries(node) * (_FUNCTION_ENTRY if node.op in ("map", "norm") else _ENTRY)
         match node.op:
             case "name":
                 meaning = self.derived.meaning(node.name)

@@ -87,7 +87,9 @@ def closed_forms(place: Fraction) -> Iterator[Entry]:
 
 def _simple(value: Fraction, largest: int) -> Fraction | None:
     guess = value.limit_denominator(largest)
-    return guess if guess and abs(guess - value) < Fraction(1, 10**5 * largest**2) * max(1, abs(value)) else None
+    return (
+        guess if guess and abs(guess - value) < Fraction(1, 10**5 * largest**2) * max(Fraction(1), abs(value)) else None
+    )
 
 
 def _irrational_forms(x: arb) -> Iterator[Node]:

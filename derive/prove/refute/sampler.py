@@ -13,7 +13,7 @@ from derive.language import build, limits
 from derive.language.errors import SheetError
 from derive.language.tree import Node
 from derive.prove.refute.draws import LAYOUTS, STRUCTURES, STYLES, Draws, is_layout
-from derive.prove.refute.points import Grid, Point, Unknown
+from derive.prove.refute.points import Entry, Grid, Point, Unknown
 from derive.prove.refute.scenes import estimate
 from derive.prove.refute.trials import Trials
 
@@ -137,7 +137,7 @@ class Sampler:
             return None
         value, grid = self.trials.scene(point).value(other), point.grids[unknown.node.name]
         self.trials.spend(0 if value.fractions() else 1000 * len(value.cells))
-        entries = value.fractions() or [entry.exact() for entry in value.entries()]
+        entries: list[Entry | None] = [*(value.fractions() or (entry.exact() for entry in value.entries()))]
         known = [entry for entry in entries if entry is not None]
         return (
             point.with_grid(unknown.node.name, grid._replace(entries=tuple(known)))

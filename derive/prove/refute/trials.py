@@ -174,7 +174,8 @@ class Trials:
         return False
 
     def _count_values(self, point: Point) -> dict[str, int]:
-        return {name: round(max(map(abs, point.grids[name].fractions or [1]))) for name in self.counts}
+        entries = {name: point.grids[name].fractions or [Fraction(1)] for name in self.counts}
+        return {name: max(abs(round(entry)) for entry in values) for name, values in entries.items()}
 
     def is_moderate(self, point: Point) -> bool:
         return all(count <= _LARGEST_COUNT for count in self._count_values(point).values())
