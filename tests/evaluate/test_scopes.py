@@ -54,3 +54,8 @@ def test_a_search_inside_another_for_the_same_name_has_its_own_unknown():
     assert exact("argmin((best(u) - 1)^2 + u^2, u)", givens) == "2/5"
     assert exact("solve(best(u) + u = 3, u)", givens) == "2"
     assert exact("solve(root(root(u)) = 2, u)", givens) == "7"
+
+
+def test_a_nonlinear_search_takes_the_unknown_of_an_outer_one_for_a_constant():
+    givens = "x, y : positive | best = argmin(x + y/x, x)"
+    assert exact("[solve(best = 3, y), argmin((best - 2)^2, y)]", givens) == "[9, 4]"

@@ -32,7 +32,7 @@ class Problem:
         self.variable = node.args[0]
         self.domain = node.name
         # A search inside another for the same name still reads the outer unknown.
-        self.unknown = fresh_local(f"{self.variable.name}·", node, shape=self.variable.shape)
+        self.unknown = fresh_local(f"{self.variable.name}·", node, *bindings, shape=self.variable.shape)
         self.body = self.opened(reduce(sub, node.args[1:]))
         self._degrees: dict[Node, float] = {}
 
@@ -116,7 +116,8 @@ class Problem:
         definitions = self.evaluator.sheet.definitions
         givens = [definitions[part.name].given for part in self.body.free if part.name in definitions]
         typed = [part for root in (self.body, *givens) if root for part in root.walk()]
-        scalars = Scalars(labels, self.domain, any(part.op == "number" and part.name for part in typed))
+        has_decimals = any(part.op == "number" and part.name for part in typed)
+        scalars = Scalars(labels, self.domain, has_decimals, depth=sum("·" in bound.name for bound in self.bindings))
         cells = self.at(self._by_signs(node, {}), scalars.symbols).cells
         return scalars, [normalised(scalars, scalars.read(cell)) for cell in cells]
 

@@ -30,14 +30,17 @@ _PRINTED_SIZE = 25
 
 
 class Scalars:
-    """`labels` say how each unknown prints. `domain` holds the words that restrict them all."""
+    """`labels` say how each unknown prints. `domain` holds the words that restrict them all.
 
-    def __init__(self, labels: Sequence[Node], domain: str, has_decimals: bool) -> None:
+    `depth` counts the searches around this one. Their unknowns are constants here, so its own are spelt otherwise.
+    """
+
+    def __init__(self, labels: Sequence[Node], domain: str, has_decimals: bool, depth: int = 0) -> None:
         self.domain = domain
         self._has_decimals = has_decimals
         self._lowering = Lowering(Sheet(""))
         self.tidy = self._lowering.tidy
-        self.unknowns = [build.local(f"x·{place}") for place in range(len(labels))]
+        self.unknowns = [build.local(f"x·{place}" + "·" * depth) for place in range(len(labels))]
         self.labels = dict(zip(self.unknowns, labels))
         self.symbols = [symbol(Unknown(unknown, frozenset(domain.split()))) for unknown in self.unknowns]
         self.constants: dict[Node, Number] = {}
