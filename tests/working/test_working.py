@@ -222,3 +222,18 @@ def test_a_table_speaks_of_rounding_only_if_it_is_rounded(update, is_rounded):
 def test_steps_without_captions_get_headings_that_say_what_they_find():
     text = printed("w = 1\na = 2*w\nb = a^2\ng = diff(b, w)\nposterior = g/b\nv = w - diff(b, w)\nfind posterior, v")
     assert all(heading in text for heading in ("The values of a and b", "Derivative", "Posterior", "Update of w"))
+
+
+def test_a_nested_at_names_what_it_replaces():
+    assert "y^(a) in place of x" in printed("x = 2\ny = x^2\nr = at(at(y + x, x = y), x = y)\nfind r")
+
+
+def test_an_unknown_is_not_spelt_like_an_argument():
+    assert "2x₁ = x." in printed("x = 3\ng(c) = argmin((x - c)^2 + x^2, x)\na = g(x)\nfind a")
+
+
+def test_no_slope_is_taken_through_a_name_that_at_holds():
+    sheet = "w = 2\nc = 2*w\nfind "
+    assert "diverges" in printed(sheet + "iterate(w = w + c for t in 1..2)")
+    assert "diverges" not in printed(sheet + "at(iterate(w = w + c for t in 1..2), c = 1)")
+    assert "chain rule" not in printed(sheet + "at(argmin((w - c)^2 + w^2, w), c = 1)")

@@ -234,7 +234,7 @@ def _linear_behaviour(planner: Planner, node: Node, scope: Scope) -> Phrase:
     variable, _, update = node.states[0]
     if (
         any(index in update.free for index, _, _ in node.loops)
-        or (linear := coefficients(planner, update, variable)) is None
+        or (linear := coefficients(planner, update, variable, scope)) is None
     ):
         return ()
     matrix = linear[0]

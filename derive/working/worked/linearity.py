@@ -9,6 +9,7 @@ from derive.language import build
 from derive.language.substitute import substitute
 from derive.language.tree import Node
 from derive.working.worked.calculation import Task
+from derive.working.worked.scope import Scope
 
 if TYPE_CHECKING:
     from derive.working.worked.planner import Planner
@@ -27,9 +28,17 @@ def prepare_constants(planner: Planner, task: Task, variables: list[Node]) -> No
             planner.prepare(planner.sheet.node(name), task.scope)
 
 
-def coefficients(planner: Planner, node: Node, variable: Node) -> tuple[Node, Node] | None:
+def is_cut_off(scope: Scope, node: Node, variable: Node) -> bool:
+    """Whether an `at` holds a name through which the node would follow the variable, so that its slope misleads."""
+    held = [binding.variable for binding in scope.changes(node) if binding.variable.name != variable.name]
+    return any(variable.name in scope.derived.depends_on(name) for name in held)
+
+
+def coefficients(planner: Planner, node: Node, variable: Node, scope: Scope) -> tuple[Node, Node] | None:
     """A and c, in the sheet's names, if the node is A·variable + c."""
     derived = planner.derived
+    if is_cut_off(scope, node, variable):
+        return None
     if not variable.shape.is_column or not node.shape.is_column or variable.op != "name":
         return None
     # Sizes stay names, so that the variable's shape, and with it its node, stays as it is.

@@ -61,7 +61,7 @@ def _entered(planner: Planner, task: Task) -> tuple[Scope, Phrase]:
     words: list[str | Node] = []
     for position, binding in enumerate(bindings):
         joint = "" if not position else " and " if position == len(bindings) - 1 else ", "
-        words += [joint, binding.shown, " in place of ", scope.shown(binding.variable)]
+        words += [joint, binding.shown, " in place of ", planner.root.shown(binding.variable)]
     for variable, value in sizes:
         size = build.number(scope.integers(value)[0])
         if scope.value(variable).fractions() != [size.value]:

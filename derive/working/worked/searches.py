@@ -9,7 +9,7 @@ from derive.language import build
 from derive.language.steps import Phrase, Step
 from derive.language.tree import Node
 from derive.working.worked.calculation import Task
-from derive.working.worked.linearity import coefficients, prepare_constants
+from derive.working.worked.linearity import coefficients, is_cut_off, prepare_constants
 from derive.working.worked.numbers import laid_out, tree_size
 from derive.working.worked.quantity import Quantity
 from derive.working.worked.systems import solve_system
@@ -25,6 +25,8 @@ def by_optimising(planner: Planner, task: Task, result: Quantity) -> None:
     variable, objective = task.node.args
     prepare_constants(planner, task, [variable])
     slope = build.make("diff" if variable.is_scalar else "grad", objective, variable)
+    if is_cut_off(task.scope, objective, variable):
+        return by_searching(planner, task, result)
     if "integer" not in task.node.name:
         planner.say(*planner.derived.derivation(slope))
     system = _linear_system(planner, task, slope)
@@ -59,6 +61,10 @@ def by_solving_equation(planner: Planner, task: Task, result: Quantity) -> None:
 
 def _solve(planner: Planner, task: Task, result: Quantity, system: tuple[Node, Node], words: Phrase) -> None:
     variable, (matrix, constants) = task.node.args[0], map(task.scope.shown, system)
+    # A function may be called on the very name that it searches for.
+    if any(free.name == variable.name for free in (*matrix.free, *constants.free)):
+        variable = planner.new_letter(variable.name, variable.shape)
+        words = ("With ", variable, " for the unknown, the condition is linear: ")
     planner.note(Step((*words, build.compare("=", build.times(matrix, variable), constants), ".")))
     solve_system(planner, task, result, *system, variable, stated=True)
 
@@ -77,7 +83,7 @@ def by_searching(planner: Planner, task: Task, result: Quantity) -> None:
 def _linear_system(planner: Planner, task: Task, zero: Node) -> tuple[Node, Node] | None:
     """A and b such that `zero` vanishes exactly where A·variable = b, if it is linear and the variable is free."""
     scope = task.scope
-    linear = None if task.node.name else coefficients(planner, zero, task.node.args[0])
+    linear = None if task.node.name else coefficients(planner, zero, task.node.args[0], scope)
     if linear is None:
         return None
     matrix, constants = linear[0], build.neg(linear[1])
