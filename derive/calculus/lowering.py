@@ -96,11 +96,26 @@ class Lowering:
         lowered = build.rebuild(node, [self.lower(arg) for arg in node.args])
         if node.op in ("solve", "solutions") and lowered is not node:
             self.equations[lowered] = node
+        if node.op in ("iterate", "iterates"):
+            self._check_filters(lowered, node)
         if node.op == "features":
             from derive.calculus.features import feature_vector
 
             return feature_vector(self, lowered)
         return self.tidy.visit(lowered) if _scaled_derivative(node) else lowered
+
+    def _check_filters(self, lowered: Node, typed: Node) -> None:
+        """The turns of an iteration are chosen before it starts, which a filter on its state would not expect."""
+        conditions = [condition for _, _, condition in lowered.loops]
+        read = {name for condition in conditions for name in self.dependencies.of(condition)}
+        read |= {free.name for condition in conditions for free in condition.free}
+        for name in (variable.name for variable, _, _ in lowered.states if variable.name in read):
+            raise SheetError(
+                f"the filter of this iteration depends on {name}, which could mean {name} at the start or at each "
+                f"step. To test at each step, put the condition in the update, as in {name} = {name} + "
+                "(condition)*change; to test the start, filter a list of the indices",
+                node=typed,
+            )
 
     def _passed_formulas(self, call: Node) -> dict[Node, Node]:
         """The arguments that a function differentiates, as `step(f) = w - grad(f, w)` does. They go in first."""

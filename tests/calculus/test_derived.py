@@ -62,3 +62,16 @@ def test_other_givens_give_other_values(expression, expected):
 def test_what_is_differentiated_is_found_through_definitions():
     evaluator, node = read("x = 2\ng = diff(log(x), x)", "g + at(diff(sqrt(x), x), x = 4)")
     assert list(map(unparse, evaluator.derived.differentiated(node))) == ["log(x)"]
+
+
+@pytest.mark.parametrize("condition", ["w < 5", "margin > 0"])
+def test_a_filter_on_the_state_of_an_iteration_is_refused(condition):
+    evaluator, node = read("w = 0\nmargin = 5 - w", f"iterate(w = w + t for t in 1..10 if {condition})")
+    with pytest.raises(SheetError, match="at the start or at each step"):
+        evaluator.value(node)
+
+
+def test_an_eigenvalue_has_a_second_derivative():
+    # The greater eigenvalue is (t + 3 + sqrt((t - 3)^2 + 16))/2.
+    evaluator, node = read("t = 0", "diff(eigenvalues([[t, 2], [2, 3]])[1], t, 2)")
+    assert unparse(evaluator.value(node).exact()) == "8/125"

@@ -237,3 +237,9 @@ def test_no_slope_is_taken_through_a_name_that_at_holds():
     assert "diverges" in printed(sheet + "iterate(w = w + c for t in 1..2)")
     assert "diverges" not in printed(sheet + "at(iterate(w = w + c for t in 1..2), c = 1)")
     assert "chain rule" not in printed(sheet + "at(argmin((w - c)^2 + w^2, w), c = 1)")
+
+
+def test_the_rule_of_an_iteration_keeps_its_filter():
+    assert "Take 4 steps of w ← wt for t = 1, …, 5 if t ≠ 3." in printed(
+        "w = 1\nfind iterate(w = w*t for t in 1..5 if t != 3)"
+    )

@@ -74,13 +74,17 @@ def _rule(node: Node, scope: Scope, steps: int) -> Phrase:
     ]
     used = {free for _, _, update in node.states for free in update.free}
     loops = [
-        (" and " if position else " for ", index, *_range(scope.shown(source)))
-        for position, (index, source, _) in enumerate(node.loops)
+        (" and " if position else " for ", index, *_range(scope.shown(source)), *_filter(condition))
+        for position, (index, source, condition) in enumerate(node.loops)
         if index in used or len(node.loops) > 1
     ]
     updates += [part for loop in loops for part in loop]
     together = " all at once" if len(node.states) > 1 else ""
     return (f"Take {_count(steps)} of ", *updates, together, *changes, ". The first, in full:" if steps > 1 else ".")
+
+
+def _filter(condition: Node) -> Phrase:
+    return () if condition is build.ALWAYS else (" if ", condition)
 
 
 def _range(source: Node) -> Phrase:
