@@ -65,12 +65,17 @@ class _Rewriter:
         return result
 
     def _within(self, values: Mapping[Node, Node]) -> _Rewriter:
-        if all(self.visit(variable) is value for variable, value in values.items()):
+        # `at(e, c = c)` is no idle change where c has a definition: it holds c while e rebinds what c reads.
+        if all(self.visit(variable) is value and not self._definition(variable) for variable, value in values.items()):
             return self
         key = tuple(values.items())
         if key not in self.inner:
             self.inner[key] = _Rewriter({**self.values, **values}, self.meaning)
         return self.inner[key]
+
+    def _definition(self, variable: Node) -> Node | None:
+        opens = variable.op == "name" and variable not in self.values
+        return self.meaning(variable.name) if self.meaning and opens else None
 
     def _resized(self, node: Node, args: tuple[Node, ...] = ()) -> Node:
         return Node(node.op, args, node.name, node.value, build.resize(node.shape, self.visit))
@@ -119,8 +124,7 @@ class _Rewriter:
             if variable in seen:
                 continue
             seen.add(variable)
-            opens = self.meaning and variable.op == "name" and variable not in self.values
-            definition = self.meaning(variable.name) if self.meaning and opens else None
+            definition = self._definition(variable)
             if definition is None:
                 reached.append(variable)
             else:

@@ -1,5 +1,6 @@
 """Substitution respects scopes."""
 
+import derive
 from derive.language import build
 from derive.language.reader import parse
 from derive.language.substitute import unfold
@@ -41,3 +42,8 @@ def test_sizes_follow_the_values():
 
 def test_each_primitive_has_a_shape_rule():
     assert set(PRIMITIVES) - set(build._SHAPES) == {"number", "pi", "name", "local", "table", "all", "apply"}
+
+
+def test_at_holds_a_defined_name_while_an_iteration_changes_what_it_reads():
+    text = "w = 2\nc = 2*w\nR = at(iterate(w = w + c for t in 1..2), c = c)\nfind R, diff(R, w), solve(R = 5, w)"
+    assert [answer.exact for answer in derive.parse(text).solve().answers] == [10, 5, 1]
