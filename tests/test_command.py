@@ -68,6 +68,12 @@ def test_an_input_is_never_overwritten(rest, capsys):
     assert "not overwritten" in capsys.readouterr().err
 
 
+def test_a_sheet_that_asks_for_nothing_is_pointed_out(capsys):
+    write(q="x = 1")
+    assert main(["solve", "q.drv"]) == 0
+    assert "asks for nothing" in capsys.readouterr().err
+
+
 def test_a_failed_run_leaves_the_old_output():
     write(q="find log(0)")
     Path("q.tex").write_text("old")

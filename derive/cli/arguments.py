@@ -86,7 +86,7 @@ def parse_arguments(arguments: Sequence[str] | None) -> argparse.Namespace:
     )
     parser.add_argument("--version", action="store_true", help="print the version")
     parser.set_defaults(run=("starting", "version"))
-    commands = parser.add_subparsers(dest="command", metavar="COMMAND")
+    commands = parser.add_subparsers(title="commands", dest="command", metavar="COMMAND")
 
     def command(name: str, summary: str, module: str, function: str) -> argparse.ArgumentParser:
         examples = "examples:\n" + "".join(f"  {line}\n" for line in _EXAMPLES[name])

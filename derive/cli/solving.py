@@ -18,7 +18,7 @@ from derive.cli.progress import showing_progress
 from derive.cli.sources import Source, find_sources, refuse_inputs
 from derive.cli.terminal import complain, emit
 from derive.evaluate.rounding import Precision
-from derive.language.errors import SheetError
+from derive.language.errors import Place, SheetError
 from derive.saving import report_files, write_files
 
 if TYPE_CHECKING:
@@ -98,6 +98,9 @@ def _report(sources: list[Source], options: Namespace, form: str) -> int:
         solved = _solved(derived, number, options, form)
         status = _status([], [one.status for one in solved])
         warnings = [f"{remark.place}: warning: {remark.message}" for remark in derived.sheet.warnings]
+        sheet = derived.sheet
+        if not (sheet.finds or sheet.checks or sheet.claims or sheet.plots or derived.compared_givens):
+            complain(f"{Place(source.name, 1)}: warning: the sheet asks for nothing; add a find, check or prove line")
         parts: list = solved
         if form not in BANK_FORMATS:
             parts = [one.record() if form == "json" else one.report(options.command) for one in solved]
