@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
-from fractions import Fraction
 from functools import reduce
 from typing import Any
 
 import sympy
 
+from derive.algebra.rationals import as_fraction
 from derive.algebra.to_sympy import Translator
 from derive.language import build
 from derive.language.errors import SheetError
@@ -83,7 +83,7 @@ class _Reader:
 
     def _read(self, expression: Any) -> Node:
         if expression.is_Rational:
-            return build.number(Fraction(int(expression.p), int(expression.q)))
+            return build.number(as_fraction(expression))
         if expression is sympy.pi:
             return build.PI
         if expression is sympy.E:

@@ -52,6 +52,11 @@ def _is_folder(output: str | None) -> bool:
     return output is not None and (output.endswith(("/", "\\")) or Path(output).is_dir())
 
 
+def _target(source: Source, options: Namespace, form: str) -> Path:
+    target = Path(options.output or f"sheet.{form}")
+    return target / f"{source.stem}.{form}" if _is_folder(options.output) else target
+
+
 def _format(options: Namespace) -> str:
     if options.output is None or _is_folder(options.output):
         if options.output is None and options.format in ("pdf", "zip"):
@@ -105,9 +110,7 @@ def _report(sources: list[Source], options: Namespace, form: str) -> int:
         if form not in BANK_FORMATS:
             parts = [one.record() if form == "json" else one.report(options.command) for one in solved]
         if apart:
-            return _Done(
-                status, warnings, [], _written(parts, Path(options.output, f"{source.stem}.{form}"), form, options)
-            )
+            return _Done(status, warnings, [], _written(parts, _target(source, options, form), form, options))
         return _Done(status, warnings, parts, {})
 
     outcomes = each_sheet(sources, options, work, portable=apart or form not in BANK_FORMATS)
@@ -116,12 +119,12 @@ def _report(sources: list[Source], options: Namespace, form: str) -> int:
     for source, done, error in outcomes:
         for warning in done.warnings if done and options.output else ():
             complain(warning)
-        target = Path(options.output or f"sheet.{form}")
-        target = target / f"{source.stem}.{form}" if _is_folder(options.output) else target
         if done and done.files:
             files |= done.files
         elif done or form == "json":
-            documents.setdefault(target, []).extend(done.parts if done else [_failure(source, error)])
+            documents.setdefault(_target(source, options, form), []).extend(
+                done.parts if done else [_failure(source, error)]
+            )
     with showing_progress() as progress:
         for target, parts in documents.items():
             progress.start_task(f"writing {target}")

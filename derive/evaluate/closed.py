@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from flint import fmpq
 
+from derive.algebra.rationals import as_fraction
 from derive.evaluate import signs
 from derive.evaluate.normal import PRINTED, Reader
 from derive.evaluate.polynomials import Swollen
@@ -28,16 +29,12 @@ class _Unwritable(Exception):
     pass
 
 
-def fraction(x: fmpq) -> Fraction:
-    return Fraction(int(x.p), int(x.q))
-
-
 def closed_form(x: Number, size: int = USEFUL_SIZE, roots: dict[Node, Real] | None = None) -> Node | None:
     """The shorter of the number as it was made and its normal form. `roots` collects the algebraic numbers in it."""
     if (plain := signs.hidden_rational(x)) is not None:
         x = plain
     if type(x) is fmpq:
-        return build.number(fraction(x)) if x.height_bits() <= size * _BITS_PER_SYMBOL // 2 else None
+        return build.number(as_fraction(x)) if x.height_bits() <= size * _BITS_PER_SYMBOL // 2 else None
     if type(x) is not Real or not _is_worth_writing(x, size * _PARTS_PER_SYMBOL):
         return None
     drafts = []

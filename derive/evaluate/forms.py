@@ -9,6 +9,7 @@ from math import prod
 
 from flint import fmpq
 
+from derive.algebra.rationals import as_fraction
 from derive.evaluate import polynomials
 from derive.evaluate.polynomials import (
     UNIT,
@@ -216,7 +217,7 @@ def as_rational(exponent: Exponent) -> fmpq:
 
 
 def as_exponent(value: fmpq) -> Exponent:
-    return polynomials.tidy(Fraction(int(value.p), int(value.q)))
+    return polynomials.tidy(as_fraction(value))
 
 
 def _polynomial_number(a: Polynomial) -> Number:

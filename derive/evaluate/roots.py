@@ -8,7 +8,8 @@ from weakref import WeakValueDictionary
 
 from flint import acb_poly, arb, ctx, fmpq, fmpq_poly
 
-from derive.evaluate import closed, functions, signs
+from derive.algebra.rationals import as_fraction
+from derive.evaluate import functions, signs
 from derive.evaluate.balls import Imprecise
 from derive.evaluate.reals import MOST_BITS, ONE, Block, Number, ball
 from derive.evaluate.value import Value, scalar
@@ -136,6 +137,6 @@ def _plus_term(node: Node, x: Node, degree: int, coefficient: fmpq) -> Node:
 
 
 def _term(x: Node, degree: int, coefficient: fmpq) -> Node:
-    number = build.number(closed.fraction(coefficient))
+    number = build.number(as_fraction(coefficient))
     power = x if degree == 1 else build.power(x, build.number(degree))
     return number if degree == 0 else power if coefficient == ONE else build.mul(number, power)

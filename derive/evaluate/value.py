@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from flint import arb, arb_mat, ctx, fmpq, fmpq_mat
 
+from derive.algebra.rationals import as_fraction
 from derive.evaluate import closed, rounding, signs
 from derive.evaluate.reals import Number, Real, Symbolic, ball, ball_at
 from derive.evaluate.rounding import Precision
@@ -106,7 +107,7 @@ class Value:
 
     def fractions(self) -> list[Fraction] | None:
         """The entries, when they are plainly rational."""
-        return [closed.fraction(cell) for cell in self.cells] if self.kind == RATIONAL else None
+        return [as_fraction(cell) for cell in self.cells] if self.kind == RATIONAL else None
 
     def decimal(self, precision: Precision) -> list[str] | None:
         """Certified and correctly rounded; None for a formula. Raises Unsettled or TooLarge."""

@@ -98,6 +98,11 @@ def transpose(a: Node) -> Node:
     return make("transpose", a)
 
 
+def flipped(a: Node) -> Node:
+    """The transpose, without a second mark on what is transposed already."""
+    return a.args[0] if a.op == "transpose" else transpose(a)
+
+
 def only(a: Node) -> Node:
     return a if a.is_scalar else make("only", a)
 

@@ -31,3 +31,8 @@ def nearest(name: str, candidates: Iterable[str]) -> str | None:
     plain = {other.lower().replace("_", ""): other for other in candidates if other != name and other.isidentifier()}
     matches = get_close_matches(name.lower().replace("_", ""), plain, n=1, cutoff=0.6)
     return plain[matches[0]] if matches else None
+
+
+def not_defined(name: str, candidates: Iterable[str]) -> str:
+    hint = nearest(name, candidates)
+    return f"{name} is not defined" + (f"; did you mean {hint}?" if hint else "")

@@ -16,7 +16,7 @@ from derive.language.checker.rules import RULES
 from derive.language.checker.variables import refuse_hidden_variables
 from derive.language.errors import SheetError
 from derive.language.files import Folders, read_sheet
-from derive.language.names import nearest
+from derive.language.names import nearest, not_defined
 from derive.language.sheet import Find, Function, Remark, Sheet
 from derive.language.statements import Order, parse_statements
 from derive.language.tables import Tables
@@ -62,10 +62,7 @@ def _check(assembly: Assembly, file: str, tables: Tables) -> Sheet:
             names.node(name, entry.statements()[-1].place)
     for order in listed("show"):
         if not names.has_value(order.words[0]) and order.words[0] not in assembly.entries:
-            hint = nearest(order.words[0], assembly.entries)
-            raise SheetError(
-                f"{order.words[0]} is not defined" + (f"; did you mean {hint}?" if hint else ""), order.place
-            )
+            raise SheetError(not_defined(order.words[0], assembly.entries), order.place)
     if len(titles := listed("title")) > 1:
         raise SheetError(f"the sheet has a title already, on line {titles[0].place.line}", titles[1].place)
     finds = [(label, part) for order in listed("find") for label, part in zip(order.words, order.parts)]

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from derive.language import build
 from derive.language.errors import Place, SheetError
-from derive.language.names import nearest
+from derive.language.names import not_defined
 from derive.language.tree import Node, Shape, Size
 
 if TYPE_CHECKING:
@@ -185,8 +185,7 @@ class Sheet:
             raise self.broken[name]
         entry = self.definitions.get(name) or self.symbols.get(name)
         if entry is None:
-            hint = nearest(name, [*self.definitions, *self.symbols])
-            raise SheetError(f"{name} is not defined" + (f"; did you mean {hint}?" if hint else ""))
+            raise SheetError(not_defined(name, [*self.definitions, *self.symbols]))
         return entry.node
 
     def properties(self, name: str) -> frozenset[str]:

@@ -329,7 +329,7 @@ def _hides(atom: Atom, index: Atom) -> bool:
 def _transposed(node: Node) -> Node:
     if node.op in ("inv", "pinv") and node.args[0].op == "transpose":
         return build.make(node.op, *node.args[0].args)
-    return node.args[0] if node.op == "transpose" else node if node.is_scalar else build.transpose(node)
+    return node if node.is_scalar and node.op != "transpose" else build.flipped(node)
 
 
 def _chain(factors: list[Node]) -> Node:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from fractions import Fraction
 from typing import Any
 
+from derive.algebra.rationals import as_fraction
 from derive.algebra.simplify.simplifier import Simplifier
 from derive.algebra.simplify.terms import UNIT, Term, atom, write
 from derive.language.tree import Node
@@ -65,14 +65,15 @@ class RationalFunctions:
     def terms(self, polynomial: Any) -> list[Term]:
         return [
             Term(
-                _exact(coefficient), tuple((letter, int(power)) for letter, power in zip(self.letters, powers) if power)
+                as_fraction(coefficient),
+                tuple((letter, int(power)) for letter, power in zip(self.letters, powers) if power),
             )
             for powers, coefficient in polynomial.terms()
         ]
 
     def factors(self, polynomial: Any) -> Term:
         constant, factors = polynomial.factor()
-        result = UNIT.scaled(_exact(constant))
+        result = UNIT.scaled(as_fraction(constant))
         for factor, exponent in sorted(factors, key=lambda pair: (len(pair[0]), str(pair[0]))):
             terms = self.terms(factor)
             written = terms[0] if len(terms) == 1 else self.tidy.as_factor_of(self._sums, write(terms))
@@ -83,7 +84,3 @@ class RationalFunctions:
         if len(polynomial) > self._most_terms or polynomial.total_degree() > self._most_degree:
             raise TooBig
         return polynomial
-
-
-def _exact(number: Any) -> Fraction:
-    return Fraction(int(number.p), int(number.q))

@@ -8,6 +8,7 @@ from functools import cmp_to_key, reduce
 
 from flint import fmpq
 
+from derive.algebra.rationals import as_fraction
 from derive.algebra.simplify.rational import RationalFunctions, TooBig, is_sum, letters_in
 from derive.algebra.simplify.terms import Term, as_decimal, write
 from derive.calculus.differential import Differential
@@ -55,7 +56,7 @@ class Scalars:
 
     def constant(self, number: Number) -> Node:
         if type(number) is fmpq:
-            return build.number(closed.fraction(number))
+            return build.number(as_fraction(number))
         if number not in self._letters:
             self._letters[number] = build.local(f"c·{len(self.constants)}")
             self.constants[self._letters[number]] = number

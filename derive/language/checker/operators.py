@@ -74,7 +74,7 @@ def _factor(node: Node) -> str:
 
 
 def _transposed(node: Node) -> str:
-    return brief(node.args[0] if node.op == "transpose" else build.transpose(node))
+    return brief(build.flipped(node))
 
 
 def _product(sizes: Sizes, a: Node, b: Node, place: Place) -> Node:

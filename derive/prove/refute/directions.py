@@ -8,6 +8,7 @@ from itertools import combinations
 
 from flint import arb, arb_mat
 
+from derive.algebra.rationals import as_fraction
 from derive.evaluate.balls import midpoint, working_precision
 from derive.evaluate.reals import FIRST_BITS, Number, ball_at
 from derive.language.errors import Unsettled
@@ -24,7 +25,7 @@ def least_pivot(rows: _Rows) -> Fraction:
     with working_precision(_BITS):
         pivots, _ = _eliminated(_scaled(rows), arb(2) ** -_NOISE_BITS)
         least = midpoint(min(pivots))
-    return Fraction(int(least.p), int(least.q))
+    return as_fraction(least)
 
 
 def negative_directions(rows: _Rows) -> Iterator[tuple[Fraction, ...]]:

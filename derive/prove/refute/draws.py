@@ -9,6 +9,7 @@ from random import Random
 
 from flint import fmpq, fmpq_mat
 
+from derive.algebra.rationals import as_fraction
 from derive.prove.refute.points import Grid, Unknown
 
 _Entries = Callable[[Random, int], list[Fraction]]
@@ -160,4 +161,4 @@ def _mapped(matrix: fmpq_mat, change: Callable[[fmpq], fmpq]) -> fmpq_mat:
 
 
 def _grid(matrix: fmpq_mat) -> Grid:
-    return Grid(matrix.nrows(), matrix.ncols(), tuple([Fraction(int(x.p), int(x.q)) for x in matrix.entries()]))
+    return Grid(matrix.nrows(), matrix.ncols(), tuple([as_fraction(x) for x in matrix.entries()]))

@@ -8,6 +8,7 @@ from math import isqrt
 
 from flint import arb, fmpq, fmpz_mat
 
+from derive.algebra.rationals import as_fraction
 from derive.evaluate.balls import midpoint, working_precision
 from derive.language import build
 from derive.language.tree import Node
@@ -114,7 +115,7 @@ def _irrational_forms(x: arb) -> Iterator[Node]:
 
 def _middle(value: arb) -> Fraction:
     middle = midpoint(value)
-    return Fraction(int(middle.p), int(middle.q))
+    return as_fraction(middle)
 
 
 def _quadratic_root(x: Fraction) -> Iterator[Node]:

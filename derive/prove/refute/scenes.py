@@ -7,6 +7,7 @@ from fractions import Fraction
 
 from flint import fmpq
 
+from derive.algebra.rationals import as_fraction
 from derive.calculus.derived import Derived
 from derive.evaluate import balls, reals
 from derive.evaluate.evaluator import Evaluator
@@ -44,7 +45,7 @@ def _value(derived: Derived, grid: Grid) -> Value:
 def estimate(number: Number) -> Fraction:
     """A fraction close to the number. It guides the search and decides nothing."""
     if type(number) is fmpq and number.height_bits() < 400:
-        return Fraction(int(number.p), int(number.q))
+        return as_fraction(number)
     ball = reals.ball_at(number if type(number) is not fmpq else reals.held(number), 2 * reals.FIRST_BITS)
     size = balls.magnitude(ball.mid())
     if not ball.is_finite() or size < -_RANGE or balls.ball_sign(ball) is None:
@@ -52,4 +53,4 @@ def estimate(number: Number) -> Fraction:
     if size > _RANGE:
         return Fraction(2**_RANGE if ball > 0 else -(2**_RANGE))
     middle = balls.midpoint(ball)
-    return Fraction(int(middle.p), int(middle.q))
+    return as_fraction(middle)

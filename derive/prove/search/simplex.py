@@ -9,6 +9,7 @@ from flint import fmpq
 
 from derive.algebra.normal.context import Context
 from derive.algebra.normal.poly import Monomial, Poly
+from derive.algebra.rationals import as_fraction
 
 Row = dict[int, fmpq]
 _RIGHT = -1
@@ -33,7 +34,7 @@ def weights(
         return None
     whole = 1 + solution.get(scale, 0)
     shares = {k: value / whole for k, value in solution.items() if k < scale and value}
-    return {k: Fraction(int(value.p), int(value.q)) for k, value in sorted(shares.items())}
+    return {k: as_fraction(value) for k, value in sorted(shares.items())}
 
 
 def _usable(goal: Poly, parts: Sequence[Poly]) -> list[int]:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from flint import fmpq, fmpq_mat, fmpq_poly
 
+from derive.algebra.rationals import as_fraction
 from derive.evaluate.value import Value
 from derive.language import build
 from derive.language.steps import Link, Phrase, Step
@@ -147,7 +148,7 @@ def _polynomial_forms(entries: list[Fraction], size: int, root: Node, decimals: 
 def _polynomial(polynomial: fmpq_poly, root: Node, decimals: bool) -> Node | None:
     terms = []
     for degree, coefficient in reversed(list(enumerate(polynomial.coeffs()))):
-        number = short_number(Fraction(int(coefficient.p), int(coefficient.q)), decimals)
+        number = short_number(as_fraction(coefficient), decimals)
         if number is None:
             return None
         if coefficient:

@@ -9,7 +9,7 @@ from derive.language.steps import Step
 from derive.working.worked.calculation import Task
 from derive.working.worked.elimination import determinant, eliminate, is_small, joined, rows_of
 from derive.working.worked.quantity import Quantity
-from derive.working.worked.systems import inverted, null_directions, transposed
+from derive.working.worked.systems import inverted, null_directions
 
 if TYPE_CHECKING:
     from derive.working.worked.planner import Planner
@@ -47,7 +47,7 @@ def by_pseudo_inverting(planner: Planner, task: Task, result: Quantity) -> None:
     matrix, scope = task.node.args[0], task.scope
     (rows, cols), shown = scope.size(matrix), scope.shown(matrix)
     rank = scope.integers(build.make("rank", matrix))[0] if min(rows, cols) <= 8 else None
-    across = transposed(matrix)
+    across = build.flipped(matrix)
     if rank == rows == cols:
         reason, formula = " is invertible.", build.make("inv", matrix)
     elif rank == cols:

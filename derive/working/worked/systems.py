@@ -34,10 +34,6 @@ def inverted(node: Node) -> Node | None:
     return node.args[0] if node.op in ("inv", "pinv") or is_power else None
 
 
-def transposed(node: Node) -> Node:
-    return node.args[0] if node.op == "transpose" else build.transpose(node)
-
-
 def is_system(planner: Planner, node: Node, scope: Scope) -> bool:
     left, right = node.args
     if inverted(left) is None or not right.shape.is_column or planner.knows(left, scope):
@@ -58,7 +54,7 @@ def by_solving(planner: Planner, task: Task, result: Quantity) -> None:
     if rows == cols > 3 and not is_small(square := planner.quantity(matrix, scope)):
         line = build.times(build.make("pinv", planner.slots.whole(square)), planner.speller.whole(right, scope))
         return planner.calculate(task, result, [line] if rows <= 6 else [], line)
-    gram, moments = (build.make("matmul", transposed(matrix), other) for other in (matrix, right))
+    gram, moments = (build.make("matmul", build.flipped(matrix), other) for other in (matrix, right))
     equations = build.compare("=", build.times(scope.shown(gram), unknown), scope.shown(moments))
     planner.note(Step(("The pseudo-inverse gives the least-norm solution of the normal equations ", equations, ".")))
     if cols > _MOST_FORMED:

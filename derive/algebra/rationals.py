@@ -1,0 +1,11 @@
+"""Between Python's fractions and those of FLINT and SymPy."""
+
+from __future__ import annotations
+
+from fractions import Fraction
+from typing import Any
+
+
+def as_fraction(rational: Any) -> Fraction:
+    """A FLINT or SymPy rational; both keep their numerator in `p` and their denominator in `q`."""
+    return Fraction(int(rational.p), int(rational.q))
