@@ -9,7 +9,6 @@ from typing import NamedTuple
 from derive.algebra.normal import inverses, matrices, scalars, signs, words
 from derive.algebra.normal.context import Context
 from derive.algebra.normal.poly import ONE, Atom, Poly
-from derive.algebra.normal.words import Word, Words
 
 # Overlaps that are looked at after each new matrix, and how much longer than the longest relation they may be.
 OVERLAPS = 150
@@ -19,8 +18,8 @@ _INVERSE, _COMBINED = "the definition of the inverse", "push a factor through an
 
 
 class Rule(NamedTuple):
-    lead: Word
-    rest: Words
+    lead: words.Word
+    rest: words.Words
     reasons: tuple[str, ...]
 
     @property
@@ -48,11 +47,11 @@ def system(ctx: Context) -> System:
 class System:
     def __init__(self, ctx: Context) -> None:
         self.ctx = ctx
-        self.rules: dict[Word, Rule] = {}
+        self.rules: dict[words.Word, Rule] = {}
         # Scalars whose being zero or not decides which way a relation can be used.
         self.doubts: list[Poly] = []
         self._included: set[Atom] = set()
-        self._queue: list[tuple[int, int, Words, tuple[str, ...]]] = []
+        self._queue: list[tuple[int, int, words.Words, tuple[str, ...]]] = []
         self._ticket = count()
         self._longest = 0
 
@@ -68,7 +67,7 @@ class System:
         self._included.add(atom)
         ctx = self.ctx
         own = words.read(matrices.view(ctx, atom), settled=False)
-        unit: Words = {(): ONE}
+        unit: words.Words = {(): ONE}
         if atom.kind != "letter":
             other = words.read(matrices.view(ctx, atom.args[2].atoms[0]), settled=False)
             self._include_letters(other, atom.kind == "pinv")
@@ -90,7 +89,7 @@ class System:
                     self._state(_minus(square, unit), "full rank")
         self._complete()
 
-    def _include_letters(self, terms: Words, cancels: bool) -> None:
+    def _include_letters(self, terms: words.Words, cancels: bool) -> None:
         """With `cancels`, an invertible letter brings its inverse, so that it can be cancelled."""
         for own in dict.fromkeys(own for word in terms for own in word):
             if own.atom:
@@ -98,7 +97,7 @@ class System:
                 if own.atom.kind == "letter" and own.has("invertible") and cancels:
                     self._include_letters(words.read(inverses.inverse(self.ctx, own.matrix), settled=False), False)
 
-    def _state(self, terms: Words, reason: str) -> None:
+    def _state(self, terms: words.Words, reason: str) -> None:
         self._longest = max([self._longest, *map(len, terms)])
         for relation in (terms, _transposed(terms)):
             heapq.heappush(self._queue, (0, next(self._ticket), relation, (reason,)))
@@ -113,7 +112,7 @@ class System:
             if rule:
                 self._adopt(rule)
 
-    def _reduced(self, terms: Words, used: dict[str, None]) -> Words:
+    def _reduced(self, terms: words.Words, used: dict[str, None]) -> words.Words:
         pending, done = dict(terms), {}
         while pending:
             self.ctx.spend(1 + len(pending) / 4)
@@ -130,7 +129,7 @@ class System:
                 done[word] = coefficient
         return done
 
-    def _oriented(self, terms: Words, reasons: tuple[str, ...]) -> Rule | None:
+    def _oriented(self, terms: words.Words, reasons: tuple[str, ...]) -> Rule | None:
         lead = max(terms, key=words.order, default=())
         if not lead:
             return None
@@ -163,11 +162,11 @@ class System:
                 heapq.heappush(self._queue, (length, next(self._ticket), _minus(first, second), reasons))
 
 
-def _transposed(terms: Words) -> Words:
+def _transposed(terms: words.Words) -> words.Words:
     return {words.transposed(word): coefficient for word, coefficient in terms.items()}
 
 
-def _minus(a: Words, b: Words) -> Words:
+def _minus(a: words.Words, b: words.Words) -> words.Words:
     terms = dict(a)
     for word, coefficient in b.items():
         words.add(terms, word, -coefficient)

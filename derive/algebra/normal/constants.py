@@ -6,7 +6,7 @@ from math import lcm
 
 import flint
 
-from derive.algebra.normal.factoring import LARGEST_DEGREE
+from derive.algebra.normal import factoring
 from derive.algebra.normal.poly import Atom, Number, Poly
 
 BITS = 256
@@ -53,7 +53,7 @@ def sign_without_roots(p: Poly, may_be_negative: bool) -> int | None:
     """The one sign of a polynomial in a single atom, if it has no root among the values that the atom can take."""
     powers = {term[0][1] if term else 0: coefficient for term, coefficient in p.terms.items()}
     scale = lcm(*[exponent.denominator for exponent in powers])
-    if min(powers) != 0 or max(powers) * scale > LARGEST_DEGREE:
+    if min(powers) != 0 or max(powers) * scale > factoring.LARGEST_DEGREE:
         return None
     coefficients = [0] * int(max(powers) * scale + 1)
     for exponent, coefficient in powers.items():

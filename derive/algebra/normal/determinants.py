@@ -6,14 +6,12 @@ from functools import cache
 
 from derive.algebra.normal import factoring, inverses, matrices, scalars, signs, sums, words
 from derive.algebra.normal.context import Context
-from derive.algebra.normal.matrices import Matrix
 from derive.algebra.normal.poly import ONE, ZERO, Atom, GiveUp, Poly, multiply
-from derive.algebra.normal.words import Word, Words
 
 LARGEST_EXPANDED = 5
 
 
-def _minor(m: Matrix, rows: tuple[int, ...], cols: tuple[int, ...]) -> Poly:
+def _minor(m: matrices.Matrix, rows: tuple[int, ...], cols: tuple[int, ...]) -> Poly:
     @cache
     def expand(left: tuple[int, ...]) -> Poly:
         if not left:
@@ -27,14 +25,14 @@ def _minor(m: Matrix, rows: tuple[int, ...], cols: tuple[int, ...]) -> Poly:
     return expand(cols)
 
 
-def adjugate(m: Matrix) -> Matrix:
+def adjugate(m: matrices.Matrix) -> matrices.Matrix:
     places = range(1, int(m.rows.constant) + 1)
     others = {k: tuple(place for place in places if place != k) for k in places}
     cofactors = [_minor(m, others[j], others[i]) * (-1) ** (i + j) for i in places for j in places]
     return matrices.listed(m.ctx, cofactors, len(places))
 
 
-def of_blocks(a: Matrix, b: Matrix, c: Matrix, d: Matrix) -> Poly | None:
+def of_blocks(a: matrices.Matrix, b: matrices.Matrix, c: matrices.Matrix, d: matrices.Matrix) -> Poly | None:
     """The determinant of [A B; C D], by a Schur complement."""
     ctx = a.ctx
     if not (a.rows == a.cols == b.rows == c.cols and d.rows == d.cols == c.rows == b.cols):
@@ -49,7 +47,7 @@ def of_blocks(a: Matrix, b: Matrix, c: Matrix, d: Matrix) -> Poly | None:
     return None
 
 
-def determinant(ctx: Context, m: Matrix) -> Poly:
+def determinant(ctx: Context, m: matrices.Matrix) -> Poly:
     if m.rows != m.cols:
         raise GiveUp
     if ctx.is_written_out(m.rows):
@@ -70,7 +68,7 @@ def determinant(ctx: Context, m: Matrix) -> Poly:
     return value
 
 
-def _of_terms(ctx: Context, terms: Words, size: Poly) -> Poly:
+def _of_terms(ctx: Context, terms: words.Words, size: Poly) -> Poly:
     m = words.as_matrix(ctx, terms, size, size)
     if not terms:
         return ZERO
@@ -97,7 +95,7 @@ def _of_terms(ctx: Context, terms: Words, size: Poly) -> Poly:
     return _as_atom(m)
 
 
-def _of_square(ctx: Context, word: Word) -> Poly:
+def _of_square(ctx: Context, word: words.Word) -> Poly:
     m, own = words.of_word(ctx, word, word[0].rows), word[0]
     if len(word) == 1 and own.is_diagonal:
         return determinant(ctx, m)
@@ -110,12 +108,12 @@ def _of_square(ctx: Context, word: Word) -> Poly:
     return value
 
 
-def _as_atom(m: Matrix) -> Poly:
+def _as_atom(m: matrices.Matrix) -> Poly:
     table = min(matrices.table(m), matrices.table(m.transposed), key=lambda atom: atom.serial)
     return m.ctx.atom("det", table.poly).poly
 
 
-def _without_common_letter(ctx: Context, terms: Words, size: Poly) -> Poly | None:
+def _without_common_letter(ctx: Context, terms: words.Words, size: Poly) -> Poly | None:
     for side in (terms, {words.transposed(word): c for word, c in terms.items()}):
         first = {word[:1] for word in side}
         if len(first) == 1 and (common := first.pop())[0].cols == size:
@@ -125,7 +123,7 @@ def _without_common_letter(ctx: Context, terms: Words, size: Poly) -> Poly | Non
     return None
 
 
-def _without_scale(ctx: Context, terms: Words, size: Poly) -> Poly | None:
+def _without_scale(ctx: Context, terms: words.Words, size: Poly) -> Poly | None:
     """The simplest word gets the coefficient 1, or as near to that as dividing by what is not zero allows."""
     scale = terms[min(terms, key=words.order)]
     if not signs.holds(ctx, scale, signs.NONZERO):
@@ -144,7 +142,7 @@ def _without_scale(ctx: Context, terms: Words, size: Poly) -> Poly | None:
     return scalars.raised(ctx, scale, size) * _of_terms(ctx, scaled, size)
 
 
-def _without_invertible_term(ctx: Context, terms: Words, size: Poly) -> Poly | None:
+def _without_invertible_term(ctx: Context, terms: words.Words, size: Poly) -> Poly | None:
     if () in terms:
         return None
     for word in sorted(terms, key=words.order):
@@ -157,11 +155,11 @@ def _without_invertible_term(ctx: Context, terms: Words, size: Poly) -> Poly | N
     return None
 
 
-def _turns(word: Word) -> list[Word]:
+def _turns(word: words.Word) -> list[words.Word]:
     return [own[k:] + own[:k] for own in (word, words.transposed(word)) for k in range(len(word))] or [word]
 
 
-def _rotated(ctx: Context, terms: Words, size: Poly) -> Poly | None:
+def _rotated(ctx: Context, terms: words.Words, size: Poly) -> Poly | None:
     """det(cI + UV) = det(cI + VU), if c is 1 or the factors are square."""
     if len(terms) != 2 or () not in terms:
         return None
@@ -200,5 +198,5 @@ def sign(ctx: Context, table: Atom) -> int:
     return allowed & signs.NONNEGATIVE if m.is_symmetric() and inverses.is_semidefinite(m) else allowed
 
 
-def _has(terms: Words, wanted: str) -> bool:
+def _has(terms: words.Words, wanted: str) -> bool:
     return list(terms.values()) == [ONE] and all(len(word) == 1 and word[0].has(wanted) for word in terms)

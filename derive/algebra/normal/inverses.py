@@ -6,18 +6,16 @@ from functools import reduce
 
 from derive.algebra.normal import determinants, matrices, scalars, signs, words
 from derive.algebra.normal.context import Context
-from derive.algebra.normal.matrices import Matrix
 from derive.algebra.normal.poly import ONE, ZERO, Atom, GiveUp, Poly, magnitude
-from derive.algebra.normal.words import Letter, Word, Words
 
 LARGEST_POWER = 12
 
 
-def _is_diagonal(terms: Words) -> bool:
+def _is_diagonal(terms: words.Words) -> bool:
     return all(own.is_diagonal for word in terms for own in word)
 
 
-def inverse(ctx: Context, m: Matrix) -> Matrix:
+def inverse(ctx: Context, m: matrices.Matrix) -> matrices.Matrix:
     """The inverse of a matrix that has one."""
     if m.rows != m.cols:
         raise GiveUp
@@ -31,7 +29,7 @@ def inverse(ctx: Context, m: Matrix) -> Matrix:
         parts = [_of_square(ctx, square) for square in reversed(words.squares(word))]
         if len(parts) > 1:
             ctx.note("the inverse of a product")
-        return reduce(Matrix.__matmul__, parts) * scalars.power(ctx, coefficient, -1)
+        return reduce(matrices.Matrix.__matmul__, parts) * scalars.power(ctx, coefficient, -1)
     if basis := diagonalising(terms):
         return basis @ inverse(ctx, basis.transposed @ m @ basis) @ basis.transposed
     if update := rank_one_update(ctx, terms, m.rows):
@@ -42,7 +40,7 @@ def inverse(ctx: Context, m: Matrix) -> Matrix:
     return _as_letter(ctx, "inv", terms, m)
 
 
-def _of_square(ctx: Context, word: Word) -> Matrix:
+def _of_square(ctx: Context, word: words.Word) -> matrices.Matrix:
     m = words.of_word(ctx, word, word[0].rows)
     if len(word) == 1:
         (own,) = word
@@ -56,7 +54,7 @@ def _of_square(ctx: Context, word: Word) -> Matrix:
     return _as_letter(ctx, "inv", {word: ONE}, m)
 
 
-def diagonalising(terms: Words) -> Matrix | None:
+def diagonalising(terms: words.Words) -> matrices.Matrix | None:
     """An orthogonal V, if each word is the identity or V D Vᵀ with D diagonal."""
     ends = {(word[0], word[-1]) for word in terms if word}
     if len(ends) != 1 or any(len(word) == 1 or not _is_diagonal({word[1:-1]: ONE}) for word in terms):
@@ -65,14 +63,14 @@ def diagonalising(terms: Words) -> Matrix | None:
     return first.matrix if first.has("orthogonal") and last is first.transposed else None
 
 
-def operand(own: Letter) -> Matrix:
+def operand(own: words.Letter) -> matrices.Matrix:
     """What the letter is the inverse or pseudo-inverse of."""
     assert own.atom
     m = matrices.view(own.ctx, own.atom.args[2].atoms[0])
     return m.transposed if own.is_flipped else m
 
 
-def rank_one_update(ctx: Context, terms: Words, size: Poly) -> tuple[Matrix, Matrix] | None:
+def rank_one_update(ctx: Context, terms: words.Words, size: Poly) -> tuple[matrices.Matrix, matrices.Matrix] | None:
     """The matrix as an invertible one plus one of rank at most 1."""
     thin = {word: c for word, c in terms.items() if words.is_broken(word)}
     if not thin or len(thin) == len(terms):
@@ -86,7 +84,7 @@ def rank_one_update(ctx: Context, terms: Words, size: Poly) -> tuple[Matrix, Mat
     return None
 
 
-def is_invertible(m: Matrix) -> bool:
+def is_invertible(m: matrices.Matrix) -> bool:
     ctx, start = m.ctx, len(m.ctx.rules)
     holds = m.rows == m.cols and signs.holds(ctx, determinants.determinant(ctx, m), signs.NONZERO)
     # The rules for determinants were not steps of the proof.
@@ -94,9 +92,9 @@ def is_invertible(m: Matrix) -> bool:
     return holds
 
 
-def _as_letter(ctx: Context, kind: str, terms: Words, m: Matrix) -> Matrix:
+def _as_letter(ctx: Context, kind: str, terms: words.Words, m: matrices.Matrix) -> matrices.Matrix:
     """The first matrix to be inverted stands for its multiples and its transpose too."""
-    earlier: list[tuple[Atom, Words]] = ctx.scope.letters
+    earlier: list[tuple[Atom, words.Words]] = ctx.scope.letters
     for atom, known in earlier:
         if atom.kind != kind:
             continue
@@ -122,11 +120,11 @@ def _as_letter(ctx: Context, kind: str, terms: Words, m: Matrix) -> Matrix:
     return matrices.view(ctx, atom)
 
 
-def _has_fractions(terms: Words) -> bool:
+def _has_fractions(terms: words.Words) -> bool:
     return any(own.atom is None and own.body.atoms for word in terms for own in word)
 
 
-def _proportion(ctx: Context, a: Words, b: Words) -> Poly | None:
+def _proportion(ctx: Context, a: words.Words, b: words.Words) -> Poly | None:
     """The scalar c with a = c·b."""
     if a.keys() != b.keys():
         return None
@@ -138,13 +136,13 @@ def _proportion(ctx: Context, a: Words, b: Words) -> Poly | None:
     return scalars.lowest_terms(ctx, scalars.divide(ctx, a[first], b[first]))
 
 
-def is_semidefinite(m: Matrix) -> bool:
+def is_semidefinite(m: matrices.Matrix) -> bool:
     """Whether hᵀMh is plainly never negative."""
     h = matrices.view(m.ctx, matrices.arbitrary(m.ctx, m.rows))
     return signs.holds(m.ctx, (h.transposed @ m @ h).at(), signs.NONNEGATIVE)
 
 
-def is_definite(m: Matrix) -> bool:
+def is_definite(m: matrices.Matrix) -> bool:
     """Whether the matrix is a sum of semidefinite words, one of which is definite."""
     ctx, terms = m.ctx, words.read(m)
     for word, coefficient in terms.items():
@@ -154,7 +152,7 @@ def is_definite(m: Matrix) -> bool:
     return False
 
 
-def _is_definite_word(ctx: Context, word: Word) -> bool:
+def _is_definite_word(ctx: Context, word: words.Word) -> bool:
     if len(word) > 1:
         outer = word[-1]
         injective = outer.has("full column rank") or (outer.atom is not None and is_invertible_letter(outer))
@@ -165,13 +163,13 @@ def _is_definite_word(ctx: Context, word: Word) -> bool:
     )
 
 
-def is_invertible_letter(own: Letter) -> bool:
+def is_invertible_letter(own: words.Letter) -> bool:
     if own.is_diagonal:
         return signs.holds(own.ctx, own.sample(), signs.NONZERO)
     return own.has("invertible") or is_invertible(own.matrix)
 
 
-def pseudoinverse(ctx: Context, m: Matrix) -> Matrix:
+def pseudoinverse(ctx: Context, m: matrices.Matrix) -> matrices.Matrix:
     if ONE in (m.rows, m.cols):
         return m.transposed * scalars.function(ctx, "pinv", m.squared_norm())
     if is_invertible(m):
@@ -179,7 +177,7 @@ def pseudoinverse(ctx: Context, m: Matrix) -> Matrix:
         return inverse(ctx, m)
     terms = words.read(m)
     if not terms:
-        return Matrix(ctx, m.cols, m.rows, lambda i, j: ZERO)
+        return matrices.Matrix(ctx, m.cols, m.rows, lambda i, j: ZERO)
     if _is_diagonal(terms):
         return matrices.diagonal(ctx, m.rows, lambda i: scalars.function(ctx, "pinv", m.at(i, i)))
     # Blocks and weights hide from the rules for words that a Gram matrix of these columns or rows is invertible.
@@ -198,7 +196,7 @@ def pseudoinverse(ctx: Context, m: Matrix) -> Matrix:
     return _of_word(ctx, word) * scalars.function(ctx, "pinv", coefficient)
 
 
-def _of_word(ctx: Context, word: Word) -> Matrix:
+def _of_word(ctx: Context, word: words.Word) -> matrices.Matrix:
     m, half = words.of_word(ctx, word, word[0].rows), len(word) // 2
     if len(word) == 1 and word[0].atom and word[0].atom.kind == "pinv":
         return operand(word[0])
@@ -214,7 +212,7 @@ def _of_word(ctx: Context, word: Word) -> Matrix:
     return _as_letter(ctx, "pinv", {word: ONE}, m)
 
 
-def rank(ctx: Context, m: Matrix) -> Poly:
+def rank(ctx: Context, m: matrices.Matrix) -> Poly:
     """The trace of the projection on the columns, once the factors that keep the rank are taken off."""
     terms = words.read(m)
     if len(terms) == 1 and signs.holds(ctx, Poly.total(terms.values()), signs.NONZERO):
@@ -230,7 +228,7 @@ def rank(ctx: Context, m: Matrix) -> Poly:
     return (m @ pseudoinverse(ctx, m)).trace()
 
 
-def power(ctx: Context, m: Matrix, exponent: Poly) -> Matrix:
+def power(ctx: Context, m: matrices.Matrix, exponent: Poly) -> matrices.Matrix:
     count, rest = exponent.constant, exponent - exponent.constant
     if magnitude(count) > LARGEST_POWER or count.denominator != 1:
         raise GiveUp
@@ -244,4 +242,6 @@ def power(ctx: Context, m: Matrix, exponent: Poly) -> Matrix:
         operands = matrices.table(m), matrices.table(matrices.scalar(ctx, rest))
         has = {"symmetric"} if m.is_symmetric() else set()
         start = matrices.view(ctx, matrices.named(ctx, "derived", m.rows, m.cols, *operands, name="matpow", has=has))
-    return reduce(Matrix.__matmul__, [m if count > 0 else inverse(ctx, m) for _ in range(abs(int(count)))], start)
+    return reduce(
+        matrices.Matrix.__matmul__, [m if count > 0 else inverse(ctx, m) for _ in range(abs(int(count)))], start
+    )

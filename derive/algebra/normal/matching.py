@@ -5,10 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from derive.algebra.normal import completion, signs, sums, words
-from derive.algebra.normal.completion import Rule
 from derive.algebra.normal.context import Context
 from derive.algebra.normal.poly import ONE, Atom, Monomial, Number, Poly, rank
-from derive.algebra.normal.words import Letter, Word
 
 Powers = dict[Atom, Number]
 # Rearrangements of one term that are searched for one that a rule shortens.
@@ -64,7 +62,7 @@ def rewritten(ctx: Context, term: Monomial) -> Poly | None:
     return None if best == term else Poly({best: forms[best][0]})
 
 
-def _moves(ctx: Context, term: Monomial) -> Iterator[tuple[Rule, Poly]]:
+def _moves(ctx: Context, term: Monomial) -> Iterator[tuple[completion.Rule, Poly]]:
     system = completion.system(ctx)
     bound, body = sums.flattened(ctx, term)
     if len(body.terms) != 1:
@@ -75,7 +73,7 @@ def _moves(ctx: Context, term: Monomial) -> Iterator[tuple[Rule, Poly]]:
         system.include(matrix)
     rules = [rule for rule in system.rules.values() if not words.is_broken(rule.lead)]
     turned = [
-        Rule(word, {rule.lead: c}, rule.reasons)
+        completion.Rule(word, {rule.lead: c}, rule.reasons)
         for rule in rules
         if rule.is_level and len(rule.rest) == 1
         for word, c in rule.rest.items()
@@ -89,7 +87,7 @@ def _moves(ctx: Context, term: Monomial) -> Iterator[tuple[Rule, Poly]]:
                 yield rule, sums.summed(ctx, kept, Poly.product(left.items(), scale) * rest)
 
 
-def _inner(word: Word, path: list[Poly]) -> list[Poly]:
+def _inner(word: words.Word, path: list[Poly]) -> list[Poly]:
     """The indices that the product sums over. A diagonal letter has the same index on both sides."""
     return [place for own, place in zip(word, path[1:]) if not own.is_diagonal][:-1]
 
@@ -98,7 +96,7 @@ class _Matcher:
     def __init__(self, ctx: Context, bound: list[Atom]) -> None:
         self.ctx, self.bound = ctx, bound
 
-    def matches(self, word: Word, powers: Powers) -> Iterator[tuple[list[Poly], Powers]]:
+    def matches(self, word: words.Word, powers: Powers) -> Iterator[tuple[list[Poly], Powers]]:
         """The index before each letter and after the last, and the factors that are left."""
         if all(own.is_diagonal or not own.body.atoms for own in word):
             return
@@ -120,7 +118,7 @@ class _Matcher:
         places += [slot for atom in powers if atom.kind == "entry" for slot in atom.args[1:]]
         return [place for place in dict.fromkeys(places) if signs.within(self.ctx, place, size)]
 
-    def _extend(self, word: Word, path: list[Poly], powers: Powers) -> Iterator[tuple[list[Poly], Powers]]:
+    def _extend(self, word: words.Word, path: list[Poly], powers: Powers) -> Iterator[tuple[list[Poly], Powers]]:
         if not word:
             yield path, powers
             return
@@ -130,7 +128,7 @@ class _Matcher:
             if left is not None:
                 yield from self._extend(word[1:], [*path, place], left)
 
-    def _next(self, letter: Letter, here: Poly, powers: Powers) -> list[Poly]:
+    def _next(self, letter: words.Letter, here: Poly, powers: Powers) -> list[Poly]:
         if letter.is_diagonal:
             return [here]
         if letter.atom is None:
