@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import NamedTuple
 
-from derive.algebra.normal import signs, zero
-from derive.algebra.normal.context import Context
 from derive.algebra.normal.poly import GiveUp, Poly
 from derive.algebra.normal.readback import Writer
 from derive.language.steps import Step
@@ -46,17 +44,3 @@ def because(premises: list[Argument | None], *parts: str | Node | Poly) -> Argum
 def together(premises: list[Argument | None]) -> Argument | None:
     """Each step once, as parts that are shared are argued once."""
     return None if None in premises else tuple({step: None for premise in premises for step in premise or ()})
-
-
-def plain_oracle(ctx: Context) -> Oracle:
-    """Looks only at signs, of the whole or of each summand."""
-
-    def ask(p: Poly) -> Argument | None:
-        readings = (body for count in (1, 2) for _, body in zero.summands(ctx, p, count))
-        return (
-            ()
-            if signs.holds(ctx, p, signs.NONNEGATIVE) or any(signs.holds(ctx, q, signs.NONNEGATIVE) for q in readings)
-            else None
-        )
-
-    return ask

@@ -7,17 +7,13 @@ from contextlib import suppress
 from functools import lru_cache, partial
 
 from derive.algebra import conditions, curvature
-from derive.algebra.arguments import Argument, Oracle, Remark, because, plain_oracle, say, together
+from derive.algebra.arguments import Argument, Oracle, because, say, together
 from derive.algebra.definiteness import Definiteness, factors_of
-from derive.algebra.domains import REARRANGING, is_affine, prepare
+from derive.algebra.domains import REARRANGING, is_affine
 from derive.algebra.normal import loops, signs, zero
-from derive.algebra.normal.context import Context
 from derive.algebra.normal.poly import HALF, GiveUp
-from derive.algebra.normal.readback import Writer
 from derive.algebra.normal.translate import Locals, Translator
 from derive.language import build
-from derive.language.sheet import Sheet
-from derive.language.steps import Step
 from derive.language.substitute import fresh_local, transform
 from derive.language.tree import Node
 
@@ -26,26 +22,6 @@ _WORDS = {CONVEX: "convex", CONCAVE: "concave"}
 _INCREASING = {"exp": CONVEX, "relu": CONVEX, "max": CONVEX} | dict.fromkeys(
     ("log", "log2", "log10", "sqrt", "min"), CONCAVE
 )
-
-
-def convexity(node: Node, variable: Node, sheet: Sheet, domain: str | None = None) -> tuple[Step, ...] | None:
-    """Why an unfolded, derivative-free function has a value and is convex on all of the variable's domain, or None.
-
-    The domain is as declared, unless one is given: '', 'positive' or 'nonnegative'.
-    """
-    for written_out in (12,) if any(part.op == "matrix" for part in node.walk()) else (0, 12):
-        reader = Translator(sheet, Context(written_out=written_out))
-        if domain is not None:
-            reader.declared[variable] = frozenset(domain.split())
-        try:
-            prepare(reader, node, variable, ())
-            argument = Convexity(reader, variable, plain_oracle(reader.ctx)).of(node)
-        except GiveUp:
-            continue
-        if argument is not None:
-            writer = Writer(reader.ctx, [free.name for free in node.free])
-            return tuple(remark.written(writer) for remark in argument if isinstance(remark, Remark))
-    return None
 
 
 class Convexity:

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import pytest
 
-from derive.algebra.convexity import convexity
 from derive.algebra.normal import signs
 from derive.algebra.normal.context import Context
 from derive.algebra.normal.poly import ONE, ZERO, Poly
@@ -189,7 +188,9 @@ def test_only_the_core_makes_facts_and_proofs():
         ("norm(sigmoid(X*x) - z)^2", None, False),
     ],
 )
-def test_convexity_serves_other_packages(text, domain, is_convex):
-    sheet = parse(f"{DECLARATIONS}\ne = {text}")
-    steps = convexity(Derived(sheet).unfold(sheet.node("e")), sheet.node("x"), sheet, domain)
+def test_convexity_holds_on_the_declared_domain(text, domain, is_convex):
+    variable = f"point : vector(rows(x)), {domain or 'real'}"
+    sheet = parse(f"{DECLARATIONS}\n{variable}\nprove convex(at({text}, x = point), point)")
+    proof = find_proof(Derived(sheet), sheet.claims[0], 1)
+    steps = proof and proof.steps
     assert bool(steps) == is_convex
