@@ -128,6 +128,7 @@ def index(a: Node, row: Node, column: Node = ONE) -> Node:
 
 
 def span(first: Node, last: Node) -> Node:
+    """Of whole ends with last ≥ first - 1, such as 1 and a size."""
     return make("span", first, last)
 
 
@@ -174,7 +175,20 @@ def to_size(node: Node) -> Size:
             return size_product(to_size(a), to_size(b))
         case "rows" | "cols", _:
             return UNKNOWN
+        case "map", (length, _) if is_clamped(node):
+            return clamped(to_size(length))
     return Size(0, ((node, 1),))
+
+
+def clamped(size: Size) -> Size:
+    """The greater of the size and 0."""
+    if not size.terms:
+        return size._replace(constant=max(size.constant, 0))
+    return Size(0, ((entrywise("max", size_node(size), ZERO), 1),))
+
+
+def is_clamped(node: Node) -> bool:
+    return node.op == "map" and node.name == "max" and node.args[1] is ZERO
 
 
 def size_product(a: Size, b: Size) -> Size:
@@ -221,9 +235,14 @@ def _stacked(shapes: Sequence[Shape]) -> Shape:
     return Shape(fold_left(Size.plus, [shape.rows for shape in shapes]), _best(shape.cols for shape in shapes))
 
 
-def _span(args: tuple[Node, ...], *_: object) -> Shape:
-    length = to_size(args[1]).plus(to_size(args[0]), -1).plus(SINGLE)
-    return Shape(length if length.fixed is None else Size(max(length.fixed, 0)), SINGLE)
+def span_length(first: Node, last: Node) -> Size:
+    """last - first + 1, which is negative for some empty ranges."""
+    return to_size(last).plus(to_size(first), -1).plus(SINGLE)
+
+
+def _span(args: tuple[Node, ...], kind: str, _: int) -> Shape:
+    length = UNKNOWN if kind == "unsized" else span_length(*args)
+    return _vector(clamped(length) if kind or not length.terms else length)
 
 
 def _index(args: tuple[Node, ...], *_: object) -> Shape:
@@ -257,8 +276,10 @@ def _bound(args: tuple[Node, ...], *_: object) -> Shape:
     def rebound(atom: Node) -> Node:
         if atom in values or values.keys().isdisjoint(atom.free):
             return values.get(atom, atom)
-        if atom.op == "mul":
-            return mul(*[size_node(resize(Shape(to_size(arg), SINGLE), rebound).rows) for arg in atom.args])
+        if atom.op == "mul" or is_clamped(atom):
+            sizes = [resize(Shape(to_size(arg), SINGLE), rebound).rows for arg in atom.args]
+            if not any(size.unknown for size in sizes):
+                return rebuild(atom, [size_node(size) for size in sizes])
         return Node("rows", (atom,))
 
     return resize(args[0].shape, rebound)

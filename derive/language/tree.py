@@ -52,7 +52,8 @@ PRIMITIVES = {
     "matrix": "scalar entries, row by row; `value` is the number of columns",
     "hcat": "blocks",
     "vcat": "blocks",
-    "span": "(first, last): the vector of the integers between them, both included; it may be empty",
+    "span": "(first, last): the vector of the integers between them, both included; it may be empty. `name` "
+    "is '' where last ≥ first - 1 for certain, 'clamped' for any other whole ends, and 'unsized' for the rest",
     "index": "(a, rows, cols); a selector is an integer, a vector of integers or `all`; v[i] is (v, i, 1)",
     "all": "the selector `:`",
     "fold": "(index, source, body, condition); `name` is sum, prod, max, min, vcat or hcat. The index runs over the "

@@ -90,8 +90,8 @@ class Simplifier:
         """Whether a loop over `source` takes each position along a side of this size, in order."""
         if source.op != "span" or source.args[0] is not build.ONE or size.unknown:
             return False
-        last = build.to_size(source.args[1])
-        return last == size or self.settled(last) == self.settled(size)
+        lengths = (build.to_size(source.args[1]), source.shape.rows)
+        return any(length == size or self.settled(length) == self.settled(size) for length in lengths)
 
     def is_symmetric(self, node: Node) -> bool:
         if node.op in ("inv", "pinv", "matpow"):

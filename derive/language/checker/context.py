@@ -39,6 +39,8 @@ class Shared:
 class Context:
     shared: Shared
     locals: Mapping[str, Node] = field(default_factory=dict)
+    # The range of each index that is certainly within it here, outermost first.
+    ranges: Mapping[Node, Node] = field(default_factory=dict)
     # Names to which an enclosing `at` gives another kind of shape, such as a vector for a scalar.
     reshaped: tuple[Node, ...] = ()
     # Inside a function that is written in the language but built in, the sheet's own names hide nothing.
@@ -78,7 +80,17 @@ class Context:
         return self.sizes.scalar(self.check(syntax), role, syntax.place, mend)
 
     def binding(self, *variables: Node) -> Context:
-        return replace(self, locals={**self.locals, **{variable.name: variable for variable in variables}})
+        inner = self.changing(*variables)
+        return replace(inner, locals={**self.locals, **{variable.name: variable for variable in variables}})
+
+    def changing(self, *variables: Node) -> Context:
+        """Where the variables have other values, so that the ranges which mention them say nothing."""
+        is_stale = any(
+            variable.op == "name" or variable is index or variable in source.free
+            for variable in variables
+            for index, source in self.ranges.items()
+        )
+        return replace(self, ranges={}) if is_stale else self
 
     def without(self, spellings: Collection[str]) -> Context:
         return replace(self, locals={name: node for name, node in self.locals.items() if name not in spellings})

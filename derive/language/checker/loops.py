@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from derive.language import build
 from derive.language.checker.context import Context
@@ -27,6 +28,8 @@ def loops(context: Context, clauses: Sequence[Syntax]) -> tuple[list[Loop], Cont
         source, shape = _source(context, clause.args[0])
         index = build.local(clause.text, shape)
         context = context.binding(index)
+        if source.op == "span" and index not in source.free:
+            context = replace(context, ranges={**context.ranges, index: source})
         condition = context.scalar(clause.args[1], "a filter") if len(clause.args) > 1 else build.ALWAYS
         found.append((index, source, condition))
     return found, context
@@ -133,7 +136,7 @@ def iteration(context: Context, syntax: Syntax, unhidden: Sequence[str] = ()) ->
     if not clauses:
         raise SheetError(f"{syntax.text} needs a range of steps, as in {example}", syntax.place)
     found, inner = loops(context, clauses)
-    inner = inner.without(unhidden)
+    inner = replace(inner.without(unhidden), ranges={})
     states: list[Node] = []
     for typed in updates:
         state, value = assignment(context.without(unhidden), typed, example)

@@ -19,7 +19,8 @@ def binary(context: Context, syntax: Syntax) -> Node:
     sign, place, sizes = syntax.text, syntax.place, context.sizes
     left, right = syntax.args
     if sign == "..":
-        return build.span(*[context.scalar(end, "the end of a range") for end in syntax.args])
+        first, last = (context.scalar(end, "the end of a range") for end in syntax.args)
+        return sizes.span(first, last, context.ranges)
     if sign == "^" and right.kind == "name" and right.text == "T" and "T" not in context.names():
         return build.transpose(context.check(left))
     a, b = context.check(left), context.check(right)

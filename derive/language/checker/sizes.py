@@ -39,6 +39,50 @@ class Sizes:
         gap = self.gap(a, b)
         return gap.unknown or gap.fixed == 0 or not all(self.is_open(atom) for atom, _ in gap.terms)
 
+    def span(self, first: Node, last: Node, ranges: Mapping[Node, Node]) -> Node:
+        """`first..last`, marked with what is certain of its length. `ranges` are those of the loops around it."""
+        length = build.span_length(first, last)
+        if not all(self._is_whole(build.to_size(end)) for end in (first, last)):
+            return build.make("span", first, last, name="unsized")
+        least = self._least(length, ranges)
+        return build.make("span", first, last, name="clamped" if length.terms and (least is None or least < 0) else "")
+
+    def _properties(self, atom: Node) -> frozenset[str]:
+        return self.symbols[atom.name].properties if atom.op == "name" and atom.name in self.symbols else frozenset()
+
+    def _is_whole(self, size: Size) -> bool:
+        return all(
+            all(self._is_whole(build.to_size(arg)) for arg in atom.args)
+            if atom.op == "mul" or (atom.op == "map" and atom.name in ("max", "min", "abs"))
+            else atom.op == "local"
+            or (atom.op == "map" and atom.name in ("floor", "ceil"))
+            or "integer" in self._properties(atom)
+            for atom, _ in self.resolve(size).terms
+        )
+
+    def _least(self, size: Size, ranges: Mapping[Node, Node]) -> int | None:
+        """A lower bound that holds whatever the givens are, as a variant or a generated function may change them."""
+        for index, source in reversed(list(ranges.items())):
+            if count := dict(size.terms).get(index):
+                size = _replaced(size, index, source.args[count < 0])
+        bound = size.constant
+        for atom, count in size.terms:
+            definition = self.definitions.get(atom.name) if atom.op == "name" else None
+            if definition and definition.formula and not definition.given and not self._properties(atom):
+                return self._least(_replaced(size, atom, definition.formula), {})
+            least = self._least_atom(atom) if count > 0 else None
+            if least is None:
+                return None
+            bound += count * least
+        return None if size.unknown else bound
+
+    def _least_atom(self, atom: Node) -> int | None:
+        if atom.op == "mul":
+            a, b = (self._least(build.to_size(arg), {}) for arg in atom.args)
+            return None if a is None or b is None or min(a, b) < 0 else a * b
+        properties = self._properties(atom)
+        return 1 if "positive" in properties else 0 if "nonnegative" in properties or build.is_clamped(atom) else None
+
     def fit(self, a: Shape, b: Shape) -> bool:
         return self.may_match(a.rows, b.rows) and self.may_match(a.cols, b.cols)
 
@@ -70,6 +114,10 @@ class Sizes:
 
     def both(self, a: Node, b: Node) -> str:
         return f"{self.describe(a)} and {self.describe(b)}"
+
+
+def _replaced(size: Size, atom: Node, value: Node) -> Size:
+    return build.resize(Shape(size, SINGLE), lambda other: value if other is atom else other).rows
 
 
 def solve_for(atom: Node, wanted: Size, actual: Size) -> Node | None:

@@ -93,7 +93,7 @@ def at(context: Context, syntax: Syntax, unhidden: Sequence[str] = ()) -> Node:
         values[name] = context.check(value, name.shape)
     reshaped = {name: _reshaped(context, name, value, syntax.place) for name, value in values.items()}
     changed = [new for old, new in reshaped.items() if new is not old]
-    inner = inside.binding(*parameters, *[node for node in changed if node.op == "local"])
+    inner = inside.changing(*values).binding(*parameters, *[node for node in changed if node.op == "local"])
     inner = replace(inner, reshaped=(*[node for node in changed if node.op == "name"], *context.reshaped))
     body = inner.check(syntax.args[0])
     if hidden := hiding(context, [name for name in values if name not in parameters], [body]):
