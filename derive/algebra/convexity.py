@@ -226,7 +226,8 @@ class Convexity:
         return (is_scaled or node.op == "add" or (node.op, node.name) == ("reduce", "sum")) and all(map(check, args))
 
     def _as_norm(self, node: Node, side: int, known: Locals) -> Argument | None:
-        root = conditions.constant(node.args[1]) if node.op == "pow" else HALF if node.name == "sqrt" else None
+        is_root = (node.op, node.name) == ("map", "sqrt")
+        root = conditions.constant(node.args[1]) if node.op == "pow" else HALF if is_root else None
         if (
             side != CONVEX
             or root is None

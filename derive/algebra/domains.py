@@ -27,7 +27,7 @@ def prepare(reader: Translator, objective: Node, variable: Node, assumptions: Se
     reader.ctx.scope.memory.clear()
     if any(free.name == variable.name and free is not variable for free in objective.free):
         raise GiveUp
-    spectral.decompose(reader, [part for part in objective.walk() if variable not in part.free])
+    spectral.decompose(reader, [objective], moving=variable)
     conditions.establish(reader, [], [known for known in assumptions if _is_convex_set(known, variable)])
     needs = []
     for need in conditions.requirements([objective]):

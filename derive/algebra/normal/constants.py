@@ -27,7 +27,7 @@ def is_constant(p: Poly) -> bool:
 
 
 def _is_constant(atom: Atom) -> bool:
-    return atom.kind == "pi" or (atom.name if atom.kind == "function" else atom.kind) in _FUNCTIONS
+    return atom.kind == "pi" or atom.operation in _FUNCTIONS
 
 
 def sign_of_constant(p: Poly) -> int | None:
@@ -43,7 +43,7 @@ def _enclosure(p: Poly) -> flint.arb:
     for term, coefficient in p.terms.items():
         value = flint.arb(_rational(coefficient))
         for atom, exponent in term:
-            inner = flint.arb.pi() if atom.kind == "pi" else _FUNCTIONS[atom.name or atom.kind](_enclosure(atom.arg))
+            inner = flint.arb.pi() if atom.kind == "pi" else _FUNCTIONS[atom.operation](_enclosure(atom.arg))
             value *= inner ** flint.arb(_rational(exponent))
         total += value
     return total

@@ -35,7 +35,7 @@ class Atom:
     function                 `name` of its arguments: atan, erf, floor, factorial and the like
     det                      (table,)
     sum, prod, max           (body,) over the `bound` indices
-    filtered                 (body, condition): the sum or product `name` of a body that is defined only where asked
+    filtered                 (body, condition): the sum, prod, max or min `name` of the body where the condition is 1
     table, grid              (rows, columns, entry at the two `bound` indices), or with every entry written out
     letter, inv, pinv, derived    a matrix: (rows, columns, operands…)
     """
@@ -61,6 +61,11 @@ class Atom:
     @property
     def arg(self) -> Poly:
         return self.args[0]
+
+    @property
+    def operation(self) -> str:
+        """The kind, or which function it is. No other name counts: a symbol or a filtered sum may be called `sum`."""
+        return self.name if self.kind == "function" else self.kind
 
     def __repr__(self) -> str:
         if self.kind in ("index", "symbol", "letter"):

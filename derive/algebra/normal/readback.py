@@ -11,14 +11,13 @@ from derive.algebra.normal.matrices import Matrix
 from derive.algebra.normal.poly import HALF, ONE, Atom, GiveUp, Monomial, Number, Poly, magnitude, monomial
 from derive.language import build
 from derive.language.substitute import fresh_name
-from derive.language.tree import Node, Shape
+from derive.language.tree import ENTRYWISE, Node, Shape
 
 # The indices that run down the rows and along the columns of the tree being written.
 Axes = tuple[Atom | None, Atom | None]
 SCALAR: Axes = (None, None)
 # Nobody reads a form with thousands of terms, so writing one is made to cost more than the attempt has.
 STEPS_FOR_A_TERM = 10
-_FUNCTIONS = {"abs": "abs", "sign": "sign", "order": "sign", "sin": "sin", "cos": "cos"}
 
 
 class NeedsIndices(GiveUp):
@@ -248,7 +247,7 @@ class Writer:
             sides = (self._sum(side, axes, spreads=True) for side in (ahead, ahead - atom.arg))
             return build.compare("=" if atom.kind == "delta" else ">=", *sides)
         args = [self._sum(arg, axes, spreads=True) for arg in atom.args]
-        match atom.name or atom.kind:
+        match atom.operation:
             case "base":
                 return args[0]
             case "power":
@@ -260,7 +259,11 @@ class Writer:
             case "log":
                 plain = signs.holds(self.ctx, atom.arg, signs.NONNEGATIVE)
                 return build.entrywise("log", args[0] if plain else build.entrywise("abs", args[0]))
-        return build.entrywise(atom.name or _FUNCTIONS[atom.kind], *args)
+            case "order":
+                return build.entrywise("sign", *args)
+            case name if name in ENTRYWISE:
+                return build.entrywise(name, *args)
+        raise GiveUp
 
     def _loop(self, atom: Atom) -> Node:
         index = self.ctx.index(atom.bound[0].arg)
@@ -269,7 +272,7 @@ class Writer:
             self.scalar(rebuild.substitute(self.ctx, arg, {atom.bound[0]: index.poly})) for arg in atom.args
         )
         del self.locals[index]
-        return build.fold(atom.name or atom.kind, variable, self._span(index), body, *condition)
+        return build.fold(atom.name if condition else atom.kind, variable, self._span(index), body, *condition)
 
     def _entry(self, atom: Atom, axes: Axes) -> Node:
         matrix, slots = atom.arg.atoms[0], atom.args[1:]

@@ -40,7 +40,7 @@ class _Slopes:
         ctx = self.ctx
         if atom is self.variable and isinstance(self.direction, Poly):
             return self.direction
-        match atom.name or atom.kind:
+        match atom.operation:
             case "entry":
                 return self.entry(atom)
             case "sum":
@@ -50,7 +50,7 @@ class _Slopes:
                 m = matrices.view(ctx, atom.arg.atoms[0])
                 if inverses.is_invertible(m):
                     return atom.poly * (inverses.inverse(ctx, m) @ m.map(self.poly)).trace()
-            case "base" | "exp" | "sin" | "cos" | "atan" | "erf" | "log" | "abs" if atom.kind != "symbol":
+            case "base" | "exp" | "sin" | "cos" | "atan" | "erf" | "log" | "abs":
                 return self.outer(atom) * self.poly(atom.arg)
         raise GiveUp
 
@@ -58,7 +58,9 @@ class _Slopes:
         ctx, p = self.ctx, atom.arg
         if atom.kind in ("log", "abs") and not signs.holds(ctx, p, signs.NONZERO):
             raise GiveUp
-        match atom.name or atom.kind:
+        match atom.operation:
+            case "base":
+                return ONE
             case "exp":
                 return atom.poly
             case "log":
@@ -73,7 +75,7 @@ class _Slopes:
                 return scalars.power(ctx, 1 + p * p, -1)
             case "erf":
                 return 2 * scalars.exp(ctx, -p * p) * scalars.power(ctx, ctx.atom("pi").poly, -HALF)
-        return ONE
+        raise GiveUp
 
     def entry(self, atom: Atom) -> Poly:
         ctx, matrix, place = self.ctx, atom.arg.atoms[0], atom.args[1:]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 from derive.algebra.normal import inverses, matrices, reduction, signs
 from derive.algebra.normal.poly import ONE, GiveUp
@@ -10,14 +10,28 @@ from derive.algebra.normal.translate import Translator
 from derive.language import build
 from derive.language.tree import Node
 
+_SPECTRAL = ("eigenvalues", "eigenvectors")
 
-def decompose(reader: Translator, nodes: Iterable[Node]) -> None:
-    """Every matrix whose eigenvalues or eigenvectors the trees mention."""
-    parts = (part for node in nodes for part in node.walk() if part.op in ("eigenvalues", "eigenvectors"))
+
+def decompose(reader: Translator, nodes: Sequence[Node], moving: Node | None = None) -> None:
+    """Every matrix whose eigenvalues or eigenvectors the trees mention, but those that depend on `moving`."""
+    parts = (part for node in nodes for part in node.walk() if part.op in _SPECTRAL and moving not in part.free)
     for source in sorted({part.args[0] for part in parts}, key=lambda source: (source.depth, source.order)):
         if any(variable.op == "local" for variable in source.free):
             raise GiveUp
+        # That the claim has a value makes the matrix symmetric, unless a loop or an `or` may pass it by.
+        if source not in _surely_decomposed(nodes) and not reader.matrix(source).is_symmetric():
+            raise GiveUp
         _decompose(reader, source)
+
+
+def _surely_decomposed(nodes: Sequence[Node]) -> set[Node]:
+    reached, seen = list(nodes), set(nodes)
+    for node in reached:
+        outside = [arg for arg, bound in zip(node.args, node.scopes()) if bound == ()]
+        reached += [arg for arg in outside[: 1 if node.op == "logic" else None] if arg not in seen]
+        seen.update(reached)
+    return {node.args[0] for node in reached if node.op in _SPECTRAL}
 
 
 def _decompose(reader: Translator, source: Node) -> None:

@@ -103,7 +103,9 @@ class Translator:
             raise GiveUp
         if not isinstance(value, Poly):
             return value
-        if not known and (node.op in ("norm", "rank") or node.name in ("max", "min")):
+        if not known and (
+            node.op in ("norm", "rank") or (node.op in ("reduce", "fold") and node.name in ("max", "min"))
+        ):
             self._note_spelling(node, value)
         return matrices.scalar(ctx, value)
 
@@ -131,6 +133,8 @@ class Translator:
         return Matrix(ctx, shape.rows, shape.cols, rule)
 
     def _mapped(self, node: Node, known: Locals) -> Matrix:
+        if node.name not in ENTRYWISE:
+            raise GiveUp
         if node.name in self.whole:
             return self._entrywise(node, known, lambda ctx, p: scalars.function(ctx, node.name, p))
         return self._entrywise(node, known, ENTRYWISE[node.name])

@@ -58,7 +58,7 @@ def _is_tangled(atom: Atom) -> bool:
 
 def kinks(p: Poly) -> list[Atom]:
     """The atoms that change form at zero, simplest first."""
-    found = [atom for atom in p.nested("abs", "sign", "function") if atom.name in ("", "pinv")]
+    found = [atom for atom in p.nested("abs", "sign", "function") if atom.operation in ("abs", "sign", "pinv")]
     return sorted(found, key=lambda atom: len(atom.support))
 
 

@@ -54,7 +54,7 @@ def least_convex(scalars: Scalars, node: Node, unknowns: list[Node], words: Word
 
     def account() -> Iterator[Step]:
         yield sentence(
-            f"The {words.subject} is {words.convex}, as each of its terms is, "
+            f"The {words.subject} is {words.convex}{scalars.where}, as each of its terms is, "
             f"so a point where the gradient is zero is a global {words.optimiser}."
         )
         relation, shown = quoted(point)

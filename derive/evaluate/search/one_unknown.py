@@ -44,7 +44,7 @@ def least_on_line(scalars: Scalars, node: Node, x: Node, words: Words) -> Optimu
     if not candidates:
         if not pieces:
             raise NoOptimum(f"it has no value at any {plain((label,))} that is allowed")
-        raise NoOptimum(f"its derivative is never zero, so it keeps going one way as {plain((label,))} does")
+        raise NoOptimum(f"its derivative is never zero{scalars.where}, so it has no turning point")
     best, lowest = _lowest(scalars, label, candidates)
     is_alone = len(pieces) == len(candidates) == len(stationary) == 1 and "integer" not in scalars.domain
     bend = scalars.slope(scalars.slope(pieces[0].node, x), x) if is_alone else build.ZERO
@@ -73,10 +73,12 @@ def least_on_line(scalars: Scalars, node: Node, x: Node, words: Words) -> Optimu
             if forms:
                 yield sentence("With the numbers in, the derivative is ", min(forms, key=scalars.tidy.weight), ".")
         yield (
-            sentence("The derivative is zero only at ", *where(stationary), ".")
+            sentence(f"The derivative{scalars.where} is zero only at ", *where(stationary), ".")
             if stationary and not level
             else sentence(
-                "The derivative is never zero." if not level else "The derivative is zero on whole intervals."
+                f"The derivative is never zero{scalars.where}."
+                if not level
+                else "The derivative is zero on whole intervals."
             )
         )
         if corners := [cut for cut in cuts if line.at(node, cut) is not None]:
@@ -86,7 +88,8 @@ def least_on_line(scalars: Scalars, node: Node, x: Node, words: Words) -> Optimu
         if is_bowl:
             sign = "positive" if words.sign > 0 else "negative"
             yield sentence(
-                f"The second derivative is {sign} throughout, so the {words.subject} is {words.least} there."
+                f"The second derivative is {sign}{scalars.where or ' throughout'}, "
+                f"so the {words.subject} is {words.least} there."
             )
             return
         if len(candidates) == 1:

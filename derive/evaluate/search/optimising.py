@@ -18,12 +18,13 @@ from derive.language.unparse import brief
 def optimiser(problem: Problem) -> Found:
     words, name = WORDS[problem.node.op], brief(problem.node.args[1])
     objective = problem.body if words.sign > 0 else build.neg(problem.body)
+    wanted = words.optimiser + f" that is {problem.domain}" * bool(problem.domain)
     try:
         found = _search(problem, objective, words)
     except NoOptimum as reason:
-        raise Undefined(f"{name} has no {words.optimiser}: {reason}") from None
+        raise Undefined(f"{name} has no {wanted}: {reason}") from None
     except ManyOptima as which:
-        raise Undefined(f"{name} has no single {words.optimiser}: {which}") from None
+        raise Undefined(f"{name} has no single {wanted}: {which}") from None
     if not found.value.is_formula:
         # Tidying may have widened the domain, as when x/x became 1.
         try:

@@ -51,6 +51,11 @@ class Scalars:
         self._slopes: dict[tuple[Node, Node], Node] = {}
 
     @property
+    def where(self) -> str:
+        """For a sentence that is known to be true only of the part of the line that was searched."""
+        return " on the positive numbers" if "positive" in self.domain or "nonnegative" in self.domain else ""
+
+    @property
     def has_symbols(self) -> bool:
         return any(map(functions.is_formula, self.constants.values()))
 

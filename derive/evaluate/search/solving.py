@@ -53,6 +53,7 @@ def solution(problem: Problem) -> Found:
 def _chosen(problem: Problem, candidates: Points, method: Account) -> Found:
     """The candidates that the domain allows: all of them, or the only one."""
     points = in_order([point for point in candidates if _is_allowed(problem, point)])
+    kind = problem.domain or "real"
 
     def account() -> Iterator[Step]:
         yield from method()
@@ -60,12 +61,12 @@ def _chosen(problem: Problem, candidates: Points, method: Account) -> Found:
             yield sentence("The domain rules out ", *listed(dropped), ".")
         found = listed([stated(problem.variable, point) for point in points])
         if len(points) > 1:
-            yield sentence("The real solutions are ", *found, ".")
+            yield sentence(f"The {kind} solutions are ", *found, ".")
         else:
             yield (
-                sentence("The only real solution is ", *found, ".")
+                sentence(f"The only {kind} solution is ", *found, ".")
                 if points
-                else sentence("There is no real solution.")
+                else sentence(f"There is no {kind} solution.")
             )
 
     if problem.node.op == "solutions":
@@ -74,7 +75,8 @@ def _chosen(problem: Problem, candidates: Points, method: Account) -> Found:
         raise Undefined("the equation has no real solution" + f" that is {problem.domain}" * bool(problem.domain))
     if len(points) > 1:
         found = plain(listed([stated(problem.variable, point) for point in points]))
-        raise Undefined(f"the equation has {len(points)} solutions, {found}; solutions(…) gives them all")
+        count = f"{len(points)} {problem.domain}".strip()
+        raise Undefined(f"the equation has {count} solutions, {found}; solutions(…) gives them all")
     return Found(Value(*problem.size, points[0]), account)
 
 
@@ -111,7 +113,9 @@ def _method(scalars: Scalars, equations: list[Node], bisected: bool) -> Iterator
     if len(scalars.unknowns) > 1:
         yield sentence("Eliminate the unknowns one by one, and solve what is left.")
     if bisected:
-        yield sentence("Interval arithmetic encloses each solution alone, and shows that there are no others.")
+        yield sentence(
+            f"Interval arithmetic encloses each solution alone, and shows that there are no others{scalars.where}."
+        )
 
 
 def _stationary_point(problem: Problem) -> tuple[Points, Account] | None:

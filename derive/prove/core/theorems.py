@@ -115,7 +115,7 @@ def mean_value(ctx: Context, p: Poly, is_strict: bool, variable: Atom, start: Po
     x = variable.poly
     side = next((side for side in (1, -1) if signs.holds(ctx, (x - start) * side, signs.NONNEGATIVE)), 0)
     holders = [atom for own in p.atoms for atom in own.support if variable in atom.support and atom is not variable]
-    if not side or start.mentions(variable) or any((atom.name or atom.kind) not in _CONTINUOUS for atom in holders):
+    if not side or start.mentions(variable) or any(atom.operation not in _CONTINUOUS for atom in holders):
         return None
     moves = signs.holds(ctx, x - start, signs.NONZERO)
     with ctx.case():

@@ -129,7 +129,7 @@ class Point:
             case "filtered":
                 taken = [inner for inner in self._ranging(atom.bound, places) if self.value(atom.args[1], inner)]
                 return _FOLDS.get(atom.name, min)([self.value(atom.arg, inner) for inner in taken])
-        return _FUNCTIONS[atom.name or atom.kind](*[self.value(arg, places) for arg in atom.args])
+        return _FUNCTIONS[atom.operation](*[self.value(arg, places) for arg in atom.args])
 
     def _draw(self, properties: frozenset[str]) -> float:
         value = self.random.gauss(0, self.scale)
@@ -153,7 +153,11 @@ class Point:
             return [self.value(atom.args[2], inner) for inner in self._ranging(atom.bound, places)]
         if atom.kind == "inv":
             return list(map(float, flint.arb_mat(self.table(atom.args[2].atoms[0], places)).inv().entries()))
-        if atom.kind == "pinv" or atom.name in ("matpow", "root") or "orthogonal" in atom.properties:
+        if (
+            atom.kind == "pinv"
+            or (atom.kind == "derived" and atom.name in ("matpow", "root"))
+            or "orthogonal" in atom.properties
+        ):
             raise NoValue
         has = atom.properties
         drawn = flint.arb_mat(rows, cols, [self._draw(has) for _ in range(rows * cols)])

@@ -1,0 +1,31 @@
+"""A search over part of the line says nothing of the rest."""
+
+import pytest
+
+import derive
+from derive.language.errors import SheetError
+
+
+@pytest.mark.parametrize(
+    ("search", "wanted"),
+    [
+        ("solutions((p + 1)*(p + 2) = 0, p)", "There is no positive solution."),
+        ("solve(p^2 = 4, p)", "The only positive solution is"),
+        ("solutions((p^2 - 1)*(p - 3) = 0, p)", "The positive solutions are"),
+        ("argmin(p^3 - 3*p, p)", "The derivative on the positive numbers is zero only at"),
+    ],
+)
+def test_the_working_names_the_domain(search, wanted):
+    assert wanted in " ".join(derive.parse(f"p : positive\nfind {search}").solve().markdown().split())
+
+
+@pytest.mark.parametrize(
+    ("search", "wanted"),
+    [
+        ("argmin((p + 1)^4, p)", "no minimiser that is positive: its derivative is never zero on the positive numbers"),
+        ("solve((p^2 - 1)*(p - 3) = 0, p)", "has 2 positive solutions"),
+    ],
+)
+def test_an_error_names_the_domain(search, wanted):
+    with pytest.raises(SheetError, match=wanted):
+        derive.parse(f"p : positive\nfind {search}").solve().markdown()
