@@ -1,0 +1,465 @@
+"""The table of generators. Each is a shape, a template of sheet text, and the truth of that text.
+
+In a shape, r, c and k stand for any size, m and n for the sheet's sizes, and a digit for itself. In a template:
+
+    {k}       a size
+    {rk}      a new part of that shape; the truth gets its value, and {0}, {1}, … repeat the parts
+    {rk:}     a part that the truth gets as a function, whose keywords change the sheet's names
+    {rk:kc}   likewise, in the scope of the indices {i} within 1..k and {j} within 1..c, which are its arguments
+    {k#}      a clause such as `i in 2..k if …`, and {k@} a selector such as `2..k`; the truth gets the indices
+    {x}       a scalar unknown, and {z} one with r entries
+
+The truth's parameters r, c and k get the sizes, and `point` the point. The key's first word is what the text must hold:
+an operation of the tree, with its kind after a colon, or a built-in function.
+"""
+
+import operator
+from functools import reduce
+from itertools import accumulate
+
+import mpmath as mp
+import numpy as np
+
+from tests.fuzz import truth
+from tests.fuzz.terms import GIVENS
+from tests.fuzz.truth import (
+    NoValue,
+    absolute,
+    array,
+    defined,
+    det,
+    each,
+    exp,
+    extreme,
+    eye,
+    filled,
+    holds,
+    inv,
+    log,
+    norm,
+    over,
+    pinv,
+    power,
+    root,
+    sigmoid,
+    sin,
+    span,
+    sqrt,
+    take,
+    tanh,
+    total,
+)
+
+TABLE = "a,b\n0.5,-1.25\n2,0.75\n"
+# The declared function, for any kind of number.
+PHI = lambda x: x * x / 4 - x  # noqa: E731
+
+_COMPARISONS = {"=": "eq", "!=": "ne", "<": "lt", "<=": "le", ">": "gt", ">=": "ge"}
+_TOTAL = {
+    "abs": abs, "sign": mp.sign, "sin": mp.sin, "cos": mp.cos, "tan": mp.tan, "atan": mp.atan, "arctan": mp.atan,
+    "tanh": mp.tanh, "erf": mp.erf, "floor": mp.floor, "ceil": mp.ceil, "exp": mp.exp, "sinh": mp.sinh, "cosh": mp.cosh,
+    "sigmoid": lambda x: 1 / (1 + mp.exp(-x)), "relu": lambda x: max(x, 0), "softplus": lambda x: mp.log(1 + mp.exp(x)),
+    "step": lambda x: (x / abs(x) + 1) / 2,
+}  # fmt: skip
+_OF_POSITIVES = {"log": mp.log, "ln": mp.log, "log2": lambda x: mp.log(x, 2), "log10": mp.log10, "sqrt": mp.sqrt}
+
+
+def _compared(symbol):
+    return each(lambda a, b: int(getattr(operator, _COMPARISONS[symbol])(a, b)))
+
+
+def _softmax(a):
+    return over(exp(a), total(exp(a)))
+
+
+def _diag(v):
+    return array(np.diag(v.ravel()))
+
+
+def _mean(values):
+    if not len(values):
+        raise NoValue
+    return sum(values) / len(values)
+
+
+def _grid(rows, cols, entry):
+    cells = [entry(i, j).item() for i in span(1, rows) for j in span(1, cols)]
+    return np.array(cells, object).reshape(rows, cols)
+
+
+def _batches(indices, size):
+    return [indices[start : start + size] for start in range(0, len(indices), size)]
+
+
+def _resized(point, body, size, chosen):
+    """The body on the chosen rows and columns of each given that has the size."""
+    if not chosen:
+        raise truth.Unsure
+    sides = {name: [chosen if side == size else None for side in shape] for name, shape in GIVENS.items()}
+    return body(**{name: take(point.names[name], *sides[name]) for name in GIVENS}, **{size: len(chosen)})
+
+
+def _soft_threshold(a):
+    return mp.sign(a) * max(abs(a) - 0.5, 0)
+
+
+def _positive(a):
+    if a <= 0:
+        raise NoValue
+    return a
+
+
+def _nearest_whole(a):
+    if abs(a - mp.floor(a) - 0.5) < truth.NEGLIGIBLE:
+        raise NoValue
+    return mp.nint(a)
+
+
+def _least_squares(a, b):
+    return pinv(a) @ b
+
+
+def _centre(indices, f):
+    if not indices:
+        raise truth.Unsure  # Every point is a minimiser.
+    return _mean([f(i) for i in indices])
+
+
+ENTRY_BY_ENTRY = {
+    "number": ("11", "0.35", lambda: mp.mpf("0.35")),
+    "number zero": ("11", "0", lambda: 0),
+    "pi": ("11", "pi", lambda: +mp.pi),
+    "name size": ("11", "{k}", lambda k: k),
+    "add": ("rc", "({rc} + {rc})", lambda a, b: a + b),
+    "add spread": ("r1", "({r1} + {11})", lambda a, b: a + b),
+    "sub": ("rc", "({rc} - {rc})", lambda a, b: a - b),
+    "sub spread": ("r1", "({11} - {r1})", lambda a, b: a - b),
+    "neg": ("rc", "(-{rc})", lambda a: -a),
+    "mul": ("rc", "({rc} .* {rc})", lambda a, b: a * b),
+    "mul spread": ("rc", "({11}*{rc})", lambda a, b: a * b),
+    "div": ("rc", "({rc} ./ {rc})", lambda a, b: over(a, b)),
+    "div spread": ("rc", "({rc}/(1 + {11}^2))", lambda a, b: over(a, 1 + b * b)),
+    "pow square": ("rc", "({rc}.^2)", lambda a: a * a),
+    "pow cube": ("rc", "({rc}.^3)", lambda a: a * a * a),
+    "pow root": ("rc", "(({rc}.^2).^(3/2))", lambda a: absolute(a * a * a)),
+    "pow of anything": ("11", "({11}^0.5)", lambda a: sqrt(a)),
+    "pow varying": ("rc", "(sigmoid({rc}).^{rc})", lambda a, b: power(sigmoid(a), b)),
+    "pow of a number": ("r1", "(2 .^ {r1})", lambda a: power(2, a)),
+    **{name: ("rc", name + "({rc})", lambda a, *, f=f: each(f)(a)) for name, f in (_TOTAL | _OF_POSITIVES).items()},
+    **{
+        f"{name} of a positive": ("rc", name + "(exp(sin({rc})))", lambda a, *, f=f: each(f)(exp(sin(a))))
+        for name, f in _OF_POSITIVES.items()
+    },
+    "factorial": ("11", "factorial({k} + ({11} > 0))", lambda a, k: each(mp.factorial)(_compared(">")(a, 0) + k)),
+    "binomial": ("11", "binomial({k} + 2, 2)", lambda k: mp.binomial(k + 2, 2)),
+    "map:max": ("rc", "max({rc}, {rc})", lambda a, b: each(max)(a, b)),
+    "map:min": ("r1", "min({r1}, 0.25, {11})", lambda a, b: each(min)(a, 0.25, b)),
+    "softmax": ("r1", "softmax({r1})", _softmax),
+    **{
+        f"compare:{symbol}": ("rc", f"({{rc}} {symbol} {{rc}})", lambda a, b, *, f=_compared(symbol): f(a, b))  # noqa: B008
+        for symbol in _COMPARISONS
+    },
+    **{
+        f"compare:{symbol} with ties": (
+            "r1",
+            f"((1..{{r}}) {symbol} 2)",
+            lambda r, *, symbol=symbol: _compared(symbol)(array(span(1, r)), 2),
+        )
+        for symbol in _COMPARISONS
+    },
+    "logic:and": (
+        "11",
+        "({k1} > 0 and {11:} < 1)",
+        lambda a, b: int(holds(_compared(">")(a, 0)) and holds(_compared("<")(b(), 1))),
+    ),
+    "logic:or": (
+        "11",
+        "({11} > 0 or {k1:} < 1)",
+        lambda a, b: int(holds(_compared(">")(a, 0)) or holds(_compared("<")(b(), 1))),
+    ),
+    "logic:not": ("11", "(not {k1} > 0)", lambda a: int(not holds(_compared(">")(a, 0)))),
+    "apply": ("11", "phi({11})", lambda a: PHI(a)),
+    "table": ("21", '(read("table.csv")*{21})', lambda a: array([[0.5, -1.25], [2, 0.75]]) @ a),
+    "read": ("11", 'dot(read("table.csv", "b"), {21})', lambda a: array([-1.25, 0.75]).T @ a),
+}
+
+# What the NumPy route rewrites for accuracy.
+STABLE_FORMS = {
+    "div sigmoid": ("r1", "(1 ./ (1 + exp(-{r1})))", lambda a: sigmoid(a)),
+    "div of exponentials": ("rc", "(exp({rc}) ./ (exp({0}) + exp({rc})))", lambda a, b: sigmoid(a - b)),
+    "div bell": ("r1", "(exp(-{r1}) ./ (2 + 3*exp(-{0})).^2)", lambda a: over(exp(-a), (2 + 3 * exp(-a)) ** 2)),
+    "div tanh": ("rc", "((exp({rc}) - exp(-{0})) ./ (exp({0}) + exp(-{0})))", lambda a: tanh(a)),
+    "div weighted": ("11", "(sum(exp({k1}) .* {k1})/sum(exp({0})))", lambda a, b: total(_softmax(a) * b)),
+    "log of a complement": ("r1", "log(1 - sigmoid({r1}))", lambda a: log(sigmoid(-a))),
+    "log of a softmax": ("r1", "log(softmax({r1}))", lambda a: log(_softmax(a))),
+    "log of a sum": ("11", "log(sum(exp({kc})))", lambda a: log(total(exp(a)))),
+    "log of exponentials": ("r1", "log(1 + exp({r1}) + 2*exp({r1}))", lambda a, b: log(1 + exp(a) + 2 * exp(b))),
+    "log of a product": ("11", "log(prod({k1}))", lambda a: log(mp.fprod(a.flat))),
+    "log of a determinant": ("11", "log(det({kc}*{0}' + eye({k})))", lambda a, k: log(det(a @ a.T + eye(k)))),
+    "sub from a tanh": ("r1", "(1 - tanh({r1}).^2)", lambda a: 1 - tanh(a) ** 2),
+    "sub from an exponential": ("r1", "(exp({r1}) - 1)", lambda a: exp(a) - 1),
+    "mul logistic": (
+        "r1",
+        "(({r1} ./ sigmoid({r1}) - 1 ./ (1 - sigmoid({1}))) .* sigmoid({1}))",
+        lambda a, b: a - exp(b),
+    ),
+}
+
+MATRICES = {
+    "matmul": ("rc", "({rk}*{kc})", lambda a, b: a @ b),
+    "matmul of three": ("rc", "({rk}*{kk}*{kc})", lambda a, b, d: a @ b @ d),
+    "matpow": ("rr", "({rr}^2)", lambda a: a @ a),
+    "matpow zero": ("rr", "({rr}^0)", lambda a, r: defined(a) * 0 + eye(r)),
+    "matpow negative": ("rr", "(({rr} + 3*eye({r}))^-2)", lambda a, r: inv((a + 3 * eye(r)) @ (a + 3 * eye(r)))),
+    "transpose": ("rc", "{cr}'", lambda a: a.T),
+    "transpose by name": ("rc", "transpose({cr})", lambda a: a.T),
+    "only": ("r1", "({r1} + {m1}[1..min({k}, 1)])", lambda a, b: a + take(b, 1)),
+    "dot": ("11", "dot({k1}, {k1})", lambda a, b: a.T @ b),
+    "reduce:sum": ("11", "sum({kc})", total),
+    "reduce:prod": ("11", "prod({kc})", lambda a: mp.fprod(a.flat)),
+    "reduce:max": ("11", "max({kc})", lambda a: extreme(max, a.flat)),
+    "reduce:min": ("11", "min({kc})", lambda a: extreme(min, a.flat)),
+    "mean": ("11", "mean({kc})", lambda a: _mean(a.ravel())),
+    "norm": ("11", "norm({kc})", norm),
+    "norm squared": ("11", "(norm({k1} - {k1})^2)", lambda a, b: norm(a - b) ** 2),
+    "norm of order 1": ("11", "(norm({k1}, 1) - norm({0}))", lambda a: total(absolute(a)) - norm(a)),
+    "norm of order 3": ("11", "(norm({k1}, 3) - norm({0}))", lambda a: mp.cbrt(total(absolute(a) ** 3)) - norm(a)),
+    "inv": ("rr", "inv({rr})", inv),
+    "inv times": ("rc", "(inv({rk}*{0}' + eye({r}))*{rc})", lambda a, b, r: inv(a @ a.T + eye(r)) @ b),
+    "pinv": ("rc", "pinv({cr})", pinv),
+    "pinv times": ("r1", "(pinv({kr})*{k1})", _least_squares),
+    "pinv of rank 1": ("rc", "pinv({c1}*{1r})", lambda a, b: pinv(a @ b)),
+    "det": ("11", "det({kk})", det),
+    "tr": ("11", "tr({kk})", np.trace),
+    "trace": ("11", "trace({kc}*{ck})", lambda a, b: np.trace(a @ b)),
+    "rank": ("11", "rank(hcat({kc}, 2*{0}))", lambda a: len(truth.echelon(a)[1])),
+    "diag": ("rr", "diag({r1})", _diag),
+    "diagonal": ("r1", "diag({rr})", lambda a: a.diagonal()),
+    "eigenvalues": ("r1", "eigenvalues({rr} + {0}')", lambda a: truth.eigenvalues(a + a.T)),
+    "eigenvectors": ("rr", "eigenvectors({rr} + {0}')", lambda a: truth.eigenvectors(a + a.T)),
+    "nullspace": ("11", "sum(nullspace({kc}))", lambda a: total(truth.nullspace(a))),
+    "cols": ("11", "cols(nullspace({kc}))", lambda a: truth.nullspace(a).shape[1]),
+    "rows": ("11", "rows(solutions({x}^2 = {11}, {x}))", lambda a: 1 + mp.sign(a.item())),
+    "eye": ("rr", "eye({r})", lambda r: eye(r)),
+    "ones": ("rc", "ones({r}, {c})", lambda r, c: filled(r, c, 1)),
+    "ones centring": ("rr", "(eye({r}) - ones({r}, {r})/{r})", lambda r: eye(r) - filled(r, r, 1) / r),
+    "zeros": ("rc", "zeros({r}, {c})", lambda r, c: filled(r, c, 0)),
+    "matrix": ("22", "[[{11}, {11}], [2, {11}]]", lambda a, b, d: [[a.item(), b.item()], [2, d.item()]]),
+    "array": ("21", "array([{11}, {11}])", lambda a, b: np.vstack([a, b])),
+    "features": (
+        "11",
+        "dot(features(kernel2, {21}), [1, 2, 3])",
+        lambda a: a[0, 0] ** 2 + 2 * mp.sqrt(2) * a[0, 0] * a[1, 0] + 3 * a[1, 0] ** 2,
+    ),
+    # Many weights separate the points, but all put each on the same side.
+    "separator": (
+        "21",
+        "sign([[{11}, 1], [{0} + 1, 1]]*separator([[{0}], [{0} + 1]], [1, 0]) - 1e-9)",
+        lambda a: defined(a) * 0 + array([1, -1]),
+    ),
+}
+
+SLICES = {
+    "index": ("11", "{kc}[{k}, 1]", lambda a, k: take(a, k, 1)),
+    "index that may be out of range": ("11", "{k1}[2]", lambda a: take(a, 2)),
+    "index by a value": ("11", "{k1}[argmax({k1})]", lambda a, b: take(a, truth.position(max, b))),
+    "index by the least": ("11", "{k1}[argmin({k1})]", lambda a, b: take(a, truth.position(min, b))),
+    "index reversed": ("rc", "{rc}[[{r} + 1 - {i} for {i} in 1..{r}], :]", lambda a: a[::-1]),
+    "index repeated": ("2c", "{kc}[[{k}, {k}], :]", lambda a, k: take(a, [k, k])),
+    "all": ("r1", "{rk}[:, {k}]", lambda a, k: take(a, None, k)),
+    "all of a row": ("1c", "{kc}[1, :]", lambda a: take(a, 1)),
+    "span": ("r1", "(1..{r})", lambda r: span(1, r)),
+    "hcat": ("rc", "hcat({rk}, {rc})[:, {k} + 1..{k} + {c}]", lambda a, b: b),
+    "hcat shifted": ("rc", "hcat({rk}, {rc})[:, 1..{c}]", lambda a, b, c: np.hstack([a, b])[:, :c]),
+    "hcat times": ("rc", "(hcat({rk}, {r1})*vcat({kc}, {1c}))", lambda a, b, d, e: a @ d + b @ e),
+    "vcat": ("rc", "vcat({rc}, {kc})[2..{r} + 1, :]", lambda a, b, r: np.vstack([a, b])[1 : r + 1]),
+    "vcat padded": ("r1", "vcat(0, {r1})[1..{r}]", lambda a: np.vstack([array(0), a[:-1]])),
+    "vcat rotated": ("r1", "vcat({r1}[2..{r}], {0}[1])", lambda a: np.roll(a, -1)),
+    "vcat of a selection": (
+        "11",
+        "mean(vcat({k1}[{k@}], {c1}))",
+        lambda a, at, b: _mean([*take(a, at).flat, *b.flat]),
+    ),
+    "length": ("11", "length(vcat({k1}[{k@}], {c1}))", lambda a, at, b: len(take(a, at)) + len(b)),
+    "length of a selector": ("11", "length({k@})", lambda at: len(at)),
+    "index summed": ("11", "sum({kc}[{k@}, {c@}])", lambda a, rows, cols: total(take(a, rows, cols))),
+    "index greatest": ("11", "max({k1}[{k@}])", lambda a, at: extreme(max, take(a, at).flat)),
+    "index multiplied": ("rc", "({rk}[:, {k@}]*{kc}[{1}, :])", lambda a, at, b: take(a, None, at) @ take(b, at)),
+    "index minor": ("11", "det({kk}[{k@}, {1}])", lambda a, at: det(take(a, at, at))),
+    "index twice": ("11", "sum(exp({k1}[{k@}])[1..1])", lambda a, at: exp(take(take(a, at), 1))),
+}
+
+SELECTORS = {
+    "span whole": ("k@", "1..{k}", lambda k: span(1, k)),
+    "span but the first": ("k@", "2..{k}", lambda k: span(2, k)),
+    "span but the last": ("k@", "1..{k} - 1", lambda k: span(1, k - 1)),
+    "span that may run backwards": ("k@", "3..{k}", lambda k: span(3, k)),
+    "span empty": ("k@", "{k} + 2..{k}", lambda k: span(k + 2, k)),
+    "span to a value": ("k@", "1..{k} - ({11} > 0)", lambda a, k: span(1, k - holds(_compared(">")(a, 0)))),
+    "matrix of indices": ("k@", "[{k}, 1, 1]", lambda k: [k, 1, 1]),
+    "fold:vcat of indices": ("k@", "[{i} for {k#}]", lambda indices: indices),
+}
+
+CLAUSES = {
+    "local": ("k#", "{i} in 1..{k}", lambda k: span(1, k)),
+    "local selected": ("k#", "{i} in {k@}", lambda at: at),
+    "local but one": ("k#", "{i} in 1..{k} if {i} != 2", lambda k: [i for i in span(1, k) if i != 2]),
+    "local up to a number": ("k#", "{i} in {k@} if {i} <= 2", lambda at: [i for i in at if i <= 2]),
+    "local filtered": (
+        "k#",
+        "{i} in 1..{k} if {11:k} > 0.155",
+        lambda f, k: [i for i in span(1, k) if holds(_compared(">")(f(i), mp.mpf("0.155")))],
+    ),
+}
+
+LOOPS = {
+    "fold:sum": ("rc", "sum({rc:k} for {k#})", lambda f, at, r, c: sum(map(f, at), filled(r, c, 0))),
+    "fold:sum double": (
+        "11",
+        "sum({11:kc} for {k#}, {j} in 1..{c} if {j} != {i})",
+        lambda f, at, c: sum(f(i, j) for i in at for j in span(1, c) if j != i),
+    ),
+    "fold:sum triangular": (
+        "r1",
+        "[sum({11:rr} for {j} in 1..{i} - 1) for {i} in 1..{r}]",
+        lambda f, r: [sum(f(i, j).item() for j in span(1, i - 1)) for i in span(1, r)],
+    ),
+    "fold:sum of differences": (
+        "11",
+        "sum({k1}[{i}]*{k1}[{i} + 1] for {i} in 1..{k} - 1)",
+        lambda a, b: total(a[:-1] * b[1:]),
+    ),
+    "fold:sum over values": ("11", "sum(e^2*{11} for e in {k1})", lambda a, b: a * total(b * b)),
+    "fold:prod": ("11", "prod({11:k} for {k#})", lambda f, at: mp.fprod(f(i).item() for i in at)),
+    "fold:max": ("11", "max({11:k} for {k#})", lambda f, at: extreme(max, map(f, at))),
+    "fold:min": ("11", "min({11:k} for {k#})", lambda f, at: extreme(min, map(f, at))),
+    "mean over a range": ("r1", "mean({r1:k} for {k#})", lambda f, at: _mean([f(i) for i in at])),
+    "fold:vcat": ("r1", "[{11:r} for {i} in 1..{r}]", lambda f, r: _grid(r, 1, lambda i, _: f(i))),
+    "fold:vcat of rows": ("rc", "vcat({1c:r} for {i} in 1..{r})", lambda f, r: np.vstack([*map(f, span(1, r))])),
+    "fold:vcat filtered": (
+        "11",
+        "norm(vcat([{11:k} for {k#}], 1))",
+        lambda f, at: norm(np.vstack([*map(f, at), array(1)])),
+    ),
+    "fold:hcat": ("rc", "hcat({r1:c} for {i} in 1..{c})", lambda f, c: np.hstack([*map(f, span(1, c))])),
+    "fold:hcat grid": ("rc", "[{11:rc} for {i} in 1..{r}, {j} in 1..{c}]", lambda f, r, c: _grid(r, c, f)),
+    "fold:hcat distances": (
+        "rc",
+        "[exp(-norm({kr}[:, {i}] - {kc}[:, {j}])^2) for {i} in 1..{r}, {j} in 1..{c}]",
+        lambda a, b, r, c: _grid(r, c, lambda i, j: exp(array(-(norm(a[:, i - 1] - b[:, j - 1]) ** 2)))),
+    ),
+    "groups": (
+        "11",
+        "sum(sum({k1}[B])^2 for B in [[1, {k}], [1]])",
+        lambda a: (a[0, 0] + a[-1, 0]) ** 2 + a[0, 0] ** 2,
+    ),
+    "batches": (
+        "11",
+        "sum(mean({k1}[B])^2 for B in batches({k@}, 2))",
+        lambda a, at: sum(_mean(take(a, batch)) ** 2 for batch in _batches(at, 2)),
+    ),
+}
+
+REBINDINGS = {
+    "at two": ("rc", "at({rc:}, v = {n1}, s = {11})", lambda f, a, b: f(v=a, s=b)),
+    "at swapped": ("rc", "at({rc:}, v = w, w = v)", lambda f, point: f(v=point.names["w"], w=point.names["v"])),
+    "at each": (
+        "11",
+        "sum(at({11:}, s = e) for e in {k1})",
+        lambda f, a: sum(f(s=array(entry)) for entry in a.flat),
+    ),
+    "at resizing n": (
+        "m1",
+        "at({m1:}, v = v[{n@}], w = w[{1}], A = A[:, {1}], Q = Q[{1}, {1}])",
+        lambda f, at, point: _resized(point, f, "n", at),
+    ),
+    "at resizing m": (
+        "11",
+        "at({11:}, u = u[{m@}], A = A[{1}, :])",
+        lambda f, at, point: _resized(point, f, "m", at),
+    ),
+    "at resizing one": (
+        "11",
+        "at(mean(v) + length(w)*mean(w), v = {k1})",
+        lambda a, point: _mean(a.ravel()) + total(point.names["w"]),
+    ),
+    "iterate": (
+        "n1",
+        "iterate(w = w/2 + tanh({n1:k}) for {k#})",
+        lambda f, at, point: reduce(lambda w, i: w / 2 + tanh(f(i, w=w)), at, point.names["w"]),
+    ),
+    "iterate two": (
+        "11",
+        "iterate(s = s - t/2, t = sin({11:k}) for {i} in 1..{k})",
+        lambda f, k, point: reduce(
+            lambda old, i: (old[0] - old[1] / 2, sin(f(i, s=old[0], t=old[1]))),
+            span(1, k),
+            (point.names["s"], point.names["t"]),
+        )[0],
+    ),
+    "iterate over batches": (
+        "n1",
+        "iterate(w = w - at(A'*(A*w - u), A = A[B, :], u = u[B])/4 for epoch in 1..2, B in batches({m@}, 2))",
+        lambda at, point: reduce(
+            lambda w, rows: w - (a := take(point.names["A"], rows)).T @ (a @ w - take(point.names["u"], rows)) / 4,
+            _batches(at, 2) * 2,
+            point.names["w"],
+        ),
+    ),
+    "iterates": (
+        "r1",
+        "iterates(s = sin({11:r}) for {i} in 1..{r})[1..{r}]",
+        lambda f, r, point: np.vstack(
+            [*accumulate(span(1, r), lambda s, i: sin(f(i, s=s)), initial=point.names["s"])][:r]
+        ),
+    ),
+}
+
+SEARCHES = {
+    "argmin ridge": (
+        "r1",
+        "argmin(norm({kr}*{z} - {k1})^2 + norm({z})^2, {z})",
+        lambda a, b, r: inv(a.T @ a + eye(r)) @ a.T @ b,
+    ),
+    "argmin of least norm": ("r1", "argmin(norm({kr}*{z} - {k1})^2, {z})", _least_squares),
+    "argmin over a given": (
+        "n1",
+        "argmin(norm(w - at({n1:}, w = v))^2 + norm(w)^2, w)",
+        lambda f, point: f(w=point.names["v"]) / 2,
+    ),
+    "argmin filtered": ("11", "argmin(sum(({x} - {11:k})^2 for {k#}), {x})", lambda f, at: _centre(at, f)),
+    "argmin lasso": ("11", "argmin(abs({x}) + ({x} - {11})^2, {x})", lambda a: each(_soft_threshold)(a)),
+    "argmin smooth": (
+        "11",
+        "argmin(exp({x}) + ({x} - {11})^2, {x})",
+        lambda a: each(lambda a: root(lambda x: mp.exp(x) + 2 * (x - a)))(a),
+    ),
+    "argmin nonnegative": ("11", "argmin((x_nonnegative - {11})^2, x_nonnegative)", lambda a: each(max)(a, 0)),
+    "argmin whole": ("11", "argmin((x_integer - 3*{11})^2, x_integer)", lambda a: each(_nearest_whole)(3 * a)),
+    "argmax": ("r1", "argmax(dot({r1}, {z}) - norm({z})^2/2, {z})", lambda a: defined(a)),
+    "argmax positive": (
+        "11",
+        "argmax(log(x_positive) - {11}*x_positive, x_positive)",
+        lambda a: over(1, each(_positive)(a)),
+    ),
+    "solve linear": ("r1", "solve(({rr} + 3*eye({r}))*{z} = {r1}, {z})", lambda a, b, r: inv(a + 3 * eye(r)) @ b),
+    "solve cubic": ("11", "solve({x}^3 + {x} = {11}, {x})", lambda a: each(lambda a: root(lambda x: x**3 + x - a))(a)),
+    "solve exponential": ("11", "solve(exp({x}) = {11}, {x})", lambda a: log(a)),
+    "solve positive": ("11", "solve(x_positive^2 = {11}, x_positive)", lambda a: sqrt(each(_positive)(a))),
+    "solve undeclared": ("11", "solve(2*e + 1 = {11}, e)", lambda a: (a - 1) / 2),
+    "solutions": (
+        "11",
+        "solutions(({x} - {11})*({x} - {11}) = 0, {x})[1]",
+        lambda a, b: each(min)(a, b),
+    ),
+}
+
+TEMPLATES = ENTRY_BY_ENTRY | STABLE_FORMS | MATRICES | SLICES | SELECTORS | CLAUSES | LOOPS | REBINDINGS | SEARCHES
+# The lines that a sheet needs if it has the word.
+SUPPORT = {
+    "x": "x : real",
+    **{f"x_{domain}": f"x_{domain} : {domain}" for domain in ("positive", "nonnegative", "integer")},
+    **{f"z_{size}": f"z_{size} : vector({size})" for size in "mn12"},
+    "phi": "phi : real -> real",
+    "kernel2": "kernel2(a, b) = (a'*b)^2",
+}

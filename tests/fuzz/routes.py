@@ -1,0 +1,215 @@
+"""Every way in which the public interface gives a value, and the comparison of each with the truth."""
+
+import os
+import signal
+import warnings
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import NamedTuple
+
+import mpmath as mp
+import numpy as np
+import sympy
+
+import derive
+from tests.fuzz import truth
+from tests.fuzz.generators import PHI, TABLE
+from tests.fuzz.sheets import plain
+from tests.fuzz.terms import CLAUSE, SELECTOR, words
+
+ROUNDS = int(os.environ.get("DERIVE_FUZZ_ROUNDS", "1"))
+SEED = int(os.environ.get("DERIVE_FUZZ_SEED", "0"))
+_SECONDS = 3
+
+
+class Refused(Exception):
+    """The route gives no number, and says so."""
+
+
+class TooSlow(BaseException):
+    pass
+
+
+@contextmanager
+def time_limit():
+    """In processor time, so that a busy machine changes nothing."""
+
+    def stop(*_):
+        raise TooSlow
+
+    before = signal.signal(signal.SIGVTALRM, stop)
+    signal.setitimer(signal.ITIMER_VIRTUAL, _SECONDS, 1)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+        signal.signal(signal.SIGVTALRM, before)
+
+
+def load(text, folder):
+    (folder / "table.csv").write_text(TABLE)
+    (folder / "sheet.drv").write_text(text)
+    return derive.load(folder / "sheet.drv")
+
+
+def _digits(answer):
+    entries = answer.decimal(30)
+    if entries is None:
+        raise Refused
+    return np.array(entries, object).reshape(answer.shape)
+
+
+def _called(function, case, **arguments):
+    try:
+        return function(**arguments, **({"phi": PHI} if "phi" in words(case.text()) else {}))
+    except ValueError as error:
+        raise Refused from error
+
+
+def _exact(case, folder):
+    return _digits(load(case.text(), folder).solve()["answer"])
+
+
+def _numpy(case, folder):
+    return _digits(load(case.text(), folder).solve(numpy=True)["answer"])
+
+
+def _mpmath(case, folder):
+    with mp.workdps(40):
+        return _called(load(case.text(), folder).lambdify("answer", "mpmath"), case)
+
+
+def _lambdify(case, folder):
+    """A function made without the givens, and then called with them."""
+    text = case.text(symbolic=True)
+    arguments = {name: np.array(rows, float) for name, rows in case.givens.items()}
+    arguments = {name: value.item() if name in "st" else value for name, value in arguments.items()} | case.sizes
+    function = load(text, folder).lambdify("answer")
+    return _called(function, case, **{name: value for name, value in arguments.items() if name in words(text)})
+
+
+def _formula(case, folder):
+    """The formula that the sheet without givens prints, read back with them."""
+    answer = load(case.text(symbolic=True), folder).solve()["answer"]
+    entries = answer.exact_entries()
+    if entries is None:
+        raise Refused
+    lines = [*case.term.lines, *(f"entry{place} = {entry}" for place, entry in enumerate(entries))]
+    solution = load(replace(case, style=case.style.removeprefix("un")).sheet(lines), folder).solve()
+    return np.concatenate([_digits(solution[f"entry{place}"]).ravel() for place in range(len(entries))] or [[]])
+
+
+def _sympy(case, folder):
+    formula = load(case.text(), folder).sympy("answer")
+    symbols = sorted(formula.free_symbols | formula.atoms(sympy.MatrixSymbol), key=str)
+    symbols += [
+        size for matrix in formula.atoms(sympy.MatrixSymbol) for size in sympy.Tuple(*matrix.shape).free_symbols
+    ]
+    symbols = list(dict.fromkeys(symbols))
+    values = {name: np.array(rows, float) for name, rows in case.givens.items()}
+    for name, value in list(values.items()):
+        values |= {f"rows({name})": value.shape[0], f"cols({name})": value.shape[1]}
+    values |= case.sizes
+    arguments = [values[symbol.name] if symbol.is_Matrix else np.ravel(values[symbol.name])[0] for symbol in symbols]
+    return sympy.lambdify(symbols, formula, [{"phi": PHI}, "scipy", "numpy"])(*arguments)
+
+
+class Route(NamedTuple):
+    value: object
+    rounding: float  # The relative error of one operation.
+    tolerance: float
+    # A formula holds wherever its expression has a value, and says nothing of other points.
+    is_formula: bool = False
+
+
+ROUTES = {
+    "exact": Route(_exact, 1e-130, 1e-22),
+    "numpy": Route(_numpy, 1e-13, 1e-7),
+    "lambdify": Route(_lambdify, 1e-13, 1e-7),
+    "mpmath": Route(_mpmath, 1e-16, 1e-20),
+    "formula": Route(_formula, 1e-130, 1e-22, is_formula=True),
+    "sympy": Route(_sympy, 1e-13, 1e-7, is_formula=True),
+}
+
+
+def agree(a, b, tolerance):
+    """Whether both have no value, or the same one."""
+    if not (truth.is_defined(a) and truth.is_defined(b)):
+        return truth.is_defined(a) == truth.is_defined(b)
+    scale = 1 + max(map(abs, a.flat), default=0)
+    return a.size == b.size and all(abs(x - y) <= tolerance * scale for x, y in zip(a.flat, b.flat))
+
+
+def is_stable(case, true, rounding, tolerance):
+    """Whether the truth stands when each term is rounded. At a tie or a singular matrix it need not."""
+    try:
+        return all(agree(true, case.truth((rounding, seed)), tolerance) for seed in range(6))
+    except truth.Unsure:
+        return False
+
+
+class Result(NamedTuple):
+    outcome: str  # "right", "refused", "slow", "unstable", or a fault: "wrong", "no value" or "crash".
+    detail: str = ""
+
+    @property
+    def is_fault(self):
+        return self.outcome in ("wrong", "no value", "crash")
+
+
+def compare(case, true, name, folder):
+    route = ROUTES[name]
+    if route.is_formula and not truth.is_defined(true):
+        return Result("refused")
+    try:
+        with time_limit(), warnings.catch_warnings(action="ignore"):
+            found = np.asarray(route.value(case, folder))
+    except (derive.SheetError, Refused) as error:
+        return Result("refused", str(error.__cause__ or error))
+    except TooSlow:
+        return Result("slow")
+    except Exception as error:
+        return Result("crash", f"{type(error).__name__}: {error}")
+    with mp.workdps(truth.DIGITS):
+        entries = [mp.mpmathify(entry) for entry in found.ravel().tolist()]
+        if not all(mp.isfinite(entry) and mp.im(entry) == 0 for entry in entries):
+            return Result("refused", "not finite")
+        is_shaped = found.ndim < 2 or found.shape == true.shape
+        if is_shaped and agree(true, truth.array([*map(mp.re, entries)]), route.tolerance):
+            return Result("right")
+        if not is_stable(case, true, route.rounding, max(route.tolerance, route.rounding * 1e6)):
+            return Result("unstable")
+    shown = [[mp.nstr(entry, 12) for entry in side] for side in (entries, true.flat)]
+    return Result("wrong" if truth.is_defined(true) else "no value", "it gives {}; the truth is {}".format(*shown))
+
+
+def _smaller(term):
+    """Terms with one piece less, roughly the smallest first."""
+    values = [part for part in dict.fromkeys(term.walk()) if part.shape[1] not in (CLAUSE, SELECTOR)]
+    yield from sorted(values[1:], key=lambda part: len(part.text))
+    for part in dict.fromkeys(term.walk()):
+        if part.shape[1] != CLAUSE:
+            for other in (plain(part.shape), *(inner for inner in part.parts if inner.shape == part.shape)):
+                yield term.replaced(part, other)
+
+
+def shrunk(case, is_faulty):
+    """A smaller case that still has the fault."""
+    for term in _smaller(case.term):
+        smaller = replace(case, term=term)
+        try:
+            if len(smaller.text()) < len(case.text()) and is_faulty(smaller):
+                return shrunk(smaller, is_faulty)
+        except (truth.Unsure, KeyError):  # A KeyError is an index that has lost its loop.
+            continue
+    return case
+
+
+def described(case, name, result, folder):
+    """The smallest sheet that is found to fail as the case did, and how it fails."""
+
+    def outcome(other):
+        return compare(other, other.truth(), name, folder)
+
+    case = shrunk(case, lambda other: outcome(other).outcome == result.outcome)
+    return f"# {name}, {result.outcome}: {outcome(case).detail}\n{case.text()}"

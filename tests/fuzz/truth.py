@@ -1,0 +1,184 @@
+"""The mathematics of the fuzzer's truth: arrays of mpmath numbers, and nothing of derive's.
+
+Every value is a 2-D array. An entry that has no value is NaN, so that it spoils only what reads it.
+"""
+
+import mpmath as mp
+import numpy as np
+
+DIGITS = 160
+# Far above the rounding of a search, and far below the smallest step of a difference.
+NEGLIGIBLE = mp.mpf("1e-140")
+
+
+class NoValue(Exception):
+    """The expression as a whole has none: an index out of range, a singular matrix, the greatest of nothing."""
+
+
+class Unsure(Exception):
+    """The truth can't tell, or the manual leaves it open, so the sheet is not used."""
+
+
+def array(entries):
+    """A number is 1×1, and a flat list is a column."""
+    made = np.array(entries, object)
+    return np.frompyfunc(mp.mpf, 1, 1)(made if made.ndim == 2 else made.reshape(made.size, 1))
+
+
+def filled(rows, cols, entry):
+    return np.full((rows, cols), mp.mpf(entry), object)
+
+
+def eye(size):
+    return array(np.eye(size))
+
+
+def is_defined(a):
+    return not any(map(mp.isnan, a.flat))
+
+
+def defined(a):
+    if not is_defined(a):
+        raise NoValue
+    return a
+
+
+def each(function):
+    """The function entry by entry, with NaN wherever it has no real value."""
+
+    def entry(*numbers):
+        try:
+            result = mp.nan if any(map(mp.isnan, numbers)) else mp.mpmathify(function(*map(mp.mpf, numbers)))
+        except (ZeroDivisionError, NoValue):
+            return mp.nan
+        return result if isinstance(result, mp.mpf) and mp.isfinite(result) else mp.nan
+
+    return lambda *arrays: np.frompyfunc(entry, len(arrays), 1)(*arrays)
+
+
+exp, log, sqrt, sin, tanh, absolute = map(each, (mp.exp, mp.log, mp.sqrt, mp.sin, mp.tanh, abs))
+sigmoid = each(lambda x: 1 / (1 + mp.exp(-x)))
+over, power = each(lambda a, b: a / b), each(lambda a, b: a**b)
+
+
+def holds(a):
+    return all(defined(a).flat)
+
+
+def total(a):
+    return mp.fsum(a.flat)
+
+
+def norm(a):
+    return mp.sqrt(total(a * a))
+
+
+def extreme(pick, numbers):
+    numbers = defined(array([np.ravel(number)[0] for number in numbers]))
+    if not numbers.size:
+        raise NoValue
+    return pick(numbers.flat)
+
+
+def position(pick, v):
+    best = extreme(pick, v.flat)
+    places = [place for place, entry in enumerate(v.flat, 1) if abs(entry - best) < NEGLIGIBLE]
+    if len(places) > 1:
+        raise Unsure
+    return places[0]
+
+
+def take(a, rows=None, cols=None):
+    """Indices start at 1, and None takes all."""
+    for axis, chosen in enumerate((rows, cols)):
+        if chosen is not None:
+            chosen = np.array(chosen, int).ravel()
+            if ((chosen < 1) | (chosen > a.shape[axis])).any():
+                raise NoValue
+            a = a.take(chosen - 1, axis)
+    return a
+
+
+def span(first, last):
+    return list(range(first, last + 1))
+
+
+def det(a):
+    minors = ((-1) ** j * a[0, j] * det(np.delete(a[1:], j, 1)) for j in range(len(a)))
+    return mp.fsum(minors) if len(a) else mp.mpf(1)
+
+
+def echelon(a):
+    """The non-zero rows of the reduced row echelon form, and the columns of their pivots."""
+    a, pivots = defined(a).copy(), []
+    for col in range(a.shape[1]):
+        row = len(pivots)
+        best = max(range(row, len(a)), key=lambda i: abs(a[i, col]), default=None)
+        if best is not None and abs(a[best, col]) > NEGLIGIBLE:
+            a[[row, best]] = a[[best, row]]
+            pivot = a[row] / a[row, col]
+            a = a - np.outer(a[:, col], pivot)
+            a[row] = pivot
+            pivots.append(col)
+    return a[: len(pivots)], pivots
+
+
+def inv(a):
+    reduced, pivots = echelon(np.hstack([a, eye(len(a))]))
+    if pivots != list(range(len(a))):
+        raise NoValue
+    return reduced[:, len(a) :]
+
+
+def pinv(a):
+    right, pivots = echelon(a)
+    left = a[:, pivots]
+    return right.T @ inv(right @ right.T) @ inv(left.T @ left) @ left.T if pivots else a.T * 0
+
+
+def nullspace(a):
+    reduced, pivots = echelon(a)
+    free = [col for col in range(a.shape[1]) if col not in pivots]
+    basis = eye(a.shape[1])[:, free]
+    basis[pivots] = -reduced[:, free]
+    return basis
+
+
+def eigenvalues(a):
+    return array(sorted(mp.eigsy(mp.matrix(defined(a).tolist()), eigvals_only=True), reverse=True))
+
+
+def eigenvectors(a):
+    columns = [nullspace(a - eye(len(a)) * value) for value in eigenvalues(a).flat]
+    if any(column.shape[1] != 1 for column in columns):
+        raise Unsure
+    return np.hstack([v / norm(v) * next(mp.sign(x) for x in v.flat if abs(x) > NEGLIGIBLE) for v in columns])
+
+
+def root(increasing):
+    """The zero of an increasing function, which floats bracket and the secant method polishes."""
+    low, high = mp.mpf(-50), mp.mpf(50)
+    if not increasing(low) < 0 < increasing(high):
+        raise Unsure
+    with mp.workprec(53):
+        for _ in range(25):
+            middle = (low + high) / 2
+            low, high = (middle, high) if increasing(middle) < 0 else (low, middle)
+    return mp.findroot(increasing, (low, high))
+
+
+def slope(function, level):
+    """The derivative at 0 by central differences; NaN at a kink. One inside `level` others takes a finer step."""
+    if level > 2:
+        raise Unsure
+    step = mp.mpf(10) ** (-20 - 15 * level)
+
+    def entry(before, here, after):
+        if mp.isnan(here):
+            return here
+        if mp.isnan(before + after):
+            raise Unsure  # On the edge of the domain, a one-sided derivative may be given.
+        bend, rise = abs(after - 2 * here + before) / step, (after - before) / (2 * step)
+        return mp.nan if bend > 1e-8 or abs(rise) > 1e15 else rise
+
+    return np.frompyfunc(entry, 3, 1)(function(-step), function(0), function(step))
