@@ -40,8 +40,8 @@ class Requirement(NamedTuple):
         return subject.args[0] if subject.op == "det" and self.test.name == "!=" else None
 
 
-def requirements(nodes: Iterable[Node]) -> list[Requirement]:
-    """Inner ones first. The trees hold no names to open, and no calls."""
+def requirements(nodes: Iterable[Node], tests: Callable[[Node], Iterable[Node]] | None = None) -> list[Requirement]:
+    """Inner ones first. The trees hold no names to open, and no calls. `tests` may say what else each node needs."""
     found: dict[Requirement, None] = {}
     seen: set[tuple[Node, tuple[Node, ...]]] = set()
 
@@ -58,7 +58,7 @@ def requirements(nodes: Iterable[Node]) -> list[Requirement]:
             # `and` and `or` stop early, so only their first operand need have a value.
             for arg in node.args[:1] if node.op == "logic" else node.args:
                 visit(arg, around)
-        found.update(dict.fromkeys(Requirement(test, around) for test in _tests(node)))
+        found.update(dict.fromkeys(Requirement(test, around) for test in (tests or _tests)(node)))
 
     for node in nodes:
         visit(node, ())

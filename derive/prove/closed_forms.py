@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from itertools import product
+from typing import NamedTuple
 
-from derive.algebra import conditions
+from derive.algebra import conditions, existence
+from derive.algebra.conditions import Requirement
 from derive.algebra.normal import factoring, inverses, matrices, rebuild, scalars, signs, slopes, words
 from derive.algebra.normal.context import Context
 from derive.algebra.normal.matrices import Matrix
@@ -26,6 +28,14 @@ MOST_STEPS = 8
 LARGEST_WRITTEN_OUT = 6
 _SEARCHES = ("argmin", "argmax", "solve")
 _COMPUTED = (*_SEARCHES, "iterate", "pinv", "inv", "det", "rank", "eigenvalues", "eigenvectors", "nullspace", "table")
+# Asked only when a proof is shown: what must hold for the search to have the value that was found.
+Existence = Callable[[], Iterator[Node]]
+
+
+class Solved(NamedTuple):
+    step: Step
+    # What the search needs to have a value, beyond what its closed form needs.
+    conditions: Callable[[], list[Requirement]]
 
 
 def evaluated(derived: Derived, node: Node) -> Node:
@@ -43,8 +53,8 @@ def evaluated(derived: Derived, node: Node) -> Node:
     return transform(node, rule)
 
 
-def resolved(sheet: Sheet, node: Node, assumptions: Sequence[Node], steps: list[Step]) -> Node:
-    """The tree with its searches and iterations replaced where they can be. It adds a step for each."""
+def resolved(sheet: Sheet, node: Node, assumptions: Sequence[Node], solved: list[Solved]) -> Node:
+    """The tree with its searches and iterations replaced where they can be. Each search is added to `solved`."""
 
     # What the sheet says of a name does not hold of it where it is bound anew.
     rebound = {arg for part in node.walk() for arg, scope in zip(part.args, part.scopes()) if scope is None}
@@ -54,10 +64,18 @@ def resolved(sheet: Sheet, node: Node, assumptions: Sequence[Node], steps: list[
             return _unrolled(part)
         if part.op not in _SEARCHES:
             return part
-        value = _solution(sheet, part, [known for known in assumptions if rebound.isdisjoint(known.free)], rebound)
+        steady = [known for known in assumptions if rebound.isdisjoint(known.free)]
+        value, needs = _solution(sheet, part, steady, rebound)
+
+        def closed() -> list[Requirement]:
+            """A condition on what a loop around the search changes would mean nothing outside that loop."""
+            found = needs()
+            return [Requirement(existence.has_value(node))] if found and not rebound.isdisjoint(part.free) else found
+
         caption = "Solve the equation" if part.op == "solve" else "The optimum is where the gradient is zero"
         step = Step((caption,), part, (Link("=", value),))
-        steps.extend([step] * (step not in steps))
+        if all(step != found.step for found in solved):
+            solved.append(Solved(step, closed))
         return value
 
     return transform(node, rule)
@@ -84,7 +102,9 @@ def _unrolled(node: Node) -> Node:
     return state[node.args[0]]
 
 
-def _solution(sheet: Sheet, node: Node, assumptions: Sequence[Node], rebound: set[Node]) -> Node:
+def _solution(
+    sheet: Sheet, node: Node, assumptions: Sequence[Node], rebound: set[Node]
+) -> tuple[Node, Callable[[], list[Requirement]]]:
     variable = node.args[0]
     if node.name not in ("", "positive"):
         raise GiveUp
@@ -96,14 +116,30 @@ def _solution(sheet: Sheet, node: Node, assumptions: Sequence[Node], rebound: se
     reader.declared[variable] = frozenset(node.name.split())
     # An optimum inside an open domain is stationary; one on the edge of a closed domain need not be.
     needs = conditions.establish(reader, [body], assumptions)
-    if any(variable in need.test.free and need.test.name in (">=", "<=") for need in needs):
+    others = [need for need in existence.requirements([body]) if not existence.is_evident(reader, need)]
+    if any(variable in need.test.free for need in others + [need for need in needs if need.test.name in (">=", "<=")]):
         raise GiveUp
     unknown, x = reader.atom(variable), reader.matrix(variable)
     equations = reader.matrix(body) if node.op == "solve" else _gradient(ctx, reader.scalar(body), unknown, x)
     writer = Writer(ctx, [free.name for free in node.free])
+    if node.op == "argmax":
+        equations = equations * -ONE
     if variable.is_scalar and (equations.rows, equations.cols) == (ONE, ONE):
-        return _scalar_root(writer, equations.at(), unknown, is_quadratic=node.op != "solve" and not node.name)
-    return _linear_root(writer, equations, unknown, x, is_unique=node.op == "solve" or not (node.name or needs))
+        value, exists = _scalar_root(writer, node, equations.at(), unknown)
+    else:
+        value, exists = _linear_root(
+            writer, node, equations, unknown, is_unique=node.op == "solve" or not (node.name or needs)
+        )
+
+    def open_conditions() -> list[Requirement]:
+        fixed = [need for need in (*needs, *others) if variable not in need.test.free]
+        tests = [existence.has_value(node)]
+        if len(fixed) == len(needs) + len(others):
+            with suppress(GiveUp):
+                tests = [*exists(), *[build.compare(">", value, build.ZERO)] * bool(node.name)]
+        return [*fixed, *[need for need in map(Requirement, tests) if not existence.is_evident(reader, need)]]
+
+    return value, open_conditions
 
 
 def _unit(ctx: Context, x: Matrix, row: Poly, col: Poly) -> Matrix:
@@ -116,11 +152,14 @@ def _gradient(ctx: Context, f: Poly, unknown: Atom, x: Matrix) -> Matrix:
     return Matrix(ctx, x.rows, x.cols, lambda i, j: slopes.slope(ctx, f, unknown, _unit(ctx, x, i, j)))
 
 
-def _linear_root(writer: Writer, equations: Matrix, unknown: Atom, x: Matrix, is_unique: bool) -> Node:
+def _linear_root(
+    writer: Writer, search: Node, equations: Matrix, unknown: Atom, is_unique: bool
+) -> tuple[Node, Existence]:
     """The solution of least norm of Hx = b."""
     ctx = writer.ctx
-    if unknown.kind == "symbol" or equations.cols != x.cols:
+    if unknown.kind == "symbol" or equations.cols != unknown.args[1]:
         raise GiveUp
+    x = matrices.view(ctx, unknown)
     origin = matrices.table(x * ZERO).poly
     right = equations.map(lambda p: -rebuild.substitute(ctx, p, {unknown: origin}))
     left = Matrix(
@@ -129,18 +168,33 @@ def _linear_root(writer: Writer, equations: Matrix, unknown: Atom, x: Matrix, is
     if any(p.mentions(unknown) for p in left.entries()) or not (left @ x - right - equations).is_zero():
         raise GiveUp
     scale = next(iter(words.read(left).values()), ONE)
+    hessian = left
     if signs.holds(ctx, scale, signs.NONZERO):
         left, right = (m * scalars.power(ctx, scale, -1) for m in (left, right))
     is_invertible = inverses.is_invertible(left)
     if not (is_invertible or is_unique):
         raise GiveUp
-    return build.times(build.make("inv" if is_invertible else "pinv", writer.matrix(left)), writer.matrix(right))
+    h, b = writer.matrix(left), writer.matrix(right)
+    value = build.times(build.make("inv" if is_invertible else "pinv", h), b)
+
+    def exists() -> Iterator[Node]:
+        if search.op != "solve":
+            yield existence.is_semidefinite(h if signs.holds(ctx, scale, signs.POSITIVE) else writer.matrix(hessian))
+        elif not is_invertible:
+            yield build.compare("=", build.make("rank", h), build.cols(h))
+        if not is_invertible:
+            yield build.compare("=", build.times(h, value), b)
+
+    return value, exists
 
 
-def _scalar_root(writer: Writer, p: Poly, unknown: Atom, is_quadratic: bool) -> Node:
-    ctx = writer.ctx
-    if is_quadratic and (line := p.linear_in(unknown)) and not signs.holds(ctx, line[0], signs.NONZERO):
-        return build.mul(build.make("pinv", writer.scalar(line[0])), writer.scalar(-line[1]))
+def _scalar_root(writer: Writer, search: Node, p: Poly, unknown: Atom) -> tuple[Node, Existence]:
+    """p is the difference of the sides, or the derivative of what is to be least."""
+    ctx, line = writer.ctx, p.linear_in(unknown)
+    if search.op != "solve" and not search.name and line and not signs.holds(ctx, line[0], signs.NONZERO):
+        a, b = (writer.scalar(part / magnitude(line[0].lead)) for part in (line[0], -line[1]))
+        least = build.mul(build.make("pinv", a), b)
+        return least, lambda: iter([existence.is_semidefinite(a), build.compare("=", build.mul(a, least), b)])
     _, factors = factoring.factor(ctx, p)
     live = [part for part, k in factors.items() if k > 0 and not signs.holds(ctx, part, signs.NONZERO)]
     if len(live) != 1:
@@ -148,7 +202,18 @@ def _scalar_root(writer: Writer, p: Poly, unknown: Atom, is_quadratic: bool) -> 
     values = list(roots(ctx, live[0], unknown))
     if len(values) != 1:
         raise GiveUp
-    return writer.factored(values[0])
+    value = writer.factored(values[0])
+
+    def exists() -> Iterator[Node]:
+        if search.op == "solve":
+            yield build.compare("=", *[substitute(side, {search.args[0]: value}) for side in search.args[1:]])
+        elif line:
+            yield existence.is_semidefinite(writer.scalar(line[0] / magnitude(line[0].lead)))
+        # It is least at the root if it falls before it and rises after it.
+        elif not signs.holds(ctx, p * (unknown.poly - values[0]), signs.NONNEGATIVE):
+            yield existence.has_value(search)
+
+    return value, exists
 
 
 def roots(ctx: Context, p: Poly, unknown: Atom) -> list[Poly]:

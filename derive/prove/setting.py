@@ -19,7 +19,6 @@ from derive.calculus.dependencies import rebound_names
 from derive.calculus.derived import Derived
 from derive.language import build
 from derive.language.sheet import Claim
-from derive.language.steps import Step
 from derive.language.substitute import fresh_name, substitute
 from derive.language.tree import Node, Size
 from derive.prove import closed_forms
@@ -49,8 +48,8 @@ class Setting:
         self.earlier = claim.parts[:link] if link > 1 else ()
         self.variable = claim.parts[-1] if claim.kind in ("convex", "minimizes") else None
         self._varied = [self.variable.name] if self.variable else []
-        # How each argmin, solve or iteration was put in closed form.
-        self.solved: list[Step] = []
+        # How each argmin or solve was put in closed form.
+        self.solved: list[closed_forms.Solved] = []
         # The conditions for the parts to have values that nothing else implies.
         self.needs: list[Requirement] = []
         self.is_defined_throughout = False

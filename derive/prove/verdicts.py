@@ -22,11 +22,12 @@ from derive.prove.refute.repair import Repair, repair
 from derive.prove.refute.search import THOROUGH, Search
 from derive.prove.refute.stand_ins import testable
 from derive.prove.refute.trials import Counterexample, Trials
+from derive.prove.wording.premises import worded
 
 
 class _Certificate(NamedTuple):
     steps: tuple[Step, ...]
-    conditions: tuple[Node | Phrase, ...]
+    conditions: tuple[Node, ...]
     givens: tuple[str, ...]
 
 
@@ -68,7 +69,7 @@ class Verdict:
         return self._exhibit.values if self._exhibit else None
 
     @cached_property
-    def conditions(self) -> tuple[Node | Phrase, ...]:
+    def conditions(self) -> tuple[Node, ...]:
         proofs = [finding.proof for finding in self._findings if finding.proof and self.verdict == "proved"]
         return tuple(dict.fromkeys(condition for proof in proofs for condition in proof.conditions))
 
@@ -108,7 +109,8 @@ class Verdict:
         has_sizes = any(name.isidentifier() for each in trials for name in each.size_names)
         if not has_sizes and not any(each.unknowns for each in trials):
             return ()
-        return (f"{'Each link holds' if is_chain else 'It holds'} for all {'sizes and ' * has_sizes}values.",)
+        which = f"all {'sizes and ' * has_sizes}values{' that meet the conditions below' * bool(self.conditions)}"
+        return (f"{'Each link holds' if is_chain else 'It holds'} for {which}.",)
 
     @cached_property
     def steps(self) -> tuple[Step, ...]:
@@ -148,8 +150,7 @@ class Verdict:
 
     def _premises(self) -> Iterator[Step]:
         if self.conditions:
-            phrases = [(condition,) if isinstance(condition, Node) else condition for condition in self.conditions]
-            yield Step(("Conditions: ", *listed(phrases), "."))
+            yield Step(("Conditions: ", *listed([*map(worded, self.conditions)]), "."))
         if self.givens:
             names: list[Phrase] = [(self.derived.sheet.node(name),) for name in self.givens]
             yield Step((f"This rests on the given value{'s' * (len(names) > 1)} of ", *listed(names), "."))
@@ -234,8 +235,7 @@ class _Inhabitation:
         self.conditions = [
             node
             for node in proof.conditions
-            if isinstance(node, Node)
-            and all(free.op == "name" for free in node.free)
+            if all(free.op == "name" for free in node.free)
             and all(name in known or trials.derived.meaning(name) for name in trials.reads(node))
         ]
         self.checked = 0

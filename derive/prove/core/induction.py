@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from derive.algebra import conditions
+from derive.algebra import conditions, existence
 from derive.algebra.normal import rebuild, signs, zero
 from derive.algebra.normal.poly import Poly
 from derive.language import build
@@ -47,6 +47,9 @@ def on_size(setting: Setting, size: Node, prove: Prove) -> Proof | None:
     """The difference of the sides starts at or above zero, and each step keeps it so."""
     ctx, start = setting.ctx, _least_value(setting, size)
     if setting.kind != "chain" or setting.relation == "!=" or start is None:
+        return None
+    # The claim must have a value at each size on the way.
+    if not all(existence.is_evident(setting.reader, need) for need in existence.requirements(setting.parts)):
         return None
     n, gap = setting.reader.atom(size), setting.difference(*setting.parts)
     if setting.reader.stand_ins or any(p.mentions(n) for m in ctx.scope.relations for p in m.entries()):

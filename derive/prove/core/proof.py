@@ -12,7 +12,7 @@ from derive.algebra.normal import matrices, rebuild, signs, slopes, zero
 from derive.algebra.normal.matrices import Matrix
 from derive.algebra.normal.poly import ONE, Poly
 from derive.language import build
-from derive.language.steps import Phrase, Step
+from derive.language.steps import Step
 from derive.language.substitute import substitute
 from derive.language.tree import Node
 from derive.prove.core.facts import SEAL, Fact, Prove, asked
@@ -38,7 +38,7 @@ class Proof:
         return steps_of(self)
 
     @cached_property
-    def conditions(self) -> tuple[Node | Phrase, ...]:
+    def conditions(self) -> tuple[Node, ...]:
         from derive.prove.wording.premises import conditions_of
 
         return () if self.rule == "value" else conditions_of(self.setting)

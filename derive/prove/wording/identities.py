@@ -74,7 +74,7 @@ def equation(setting: Setting) -> list[Step]:
         return _headed(found)
     with brief.writing():
         left, right = (opened(brief, stated, part) for stated, part in zip(brief.stated, brief.parts))
-        return _headed([*steps, *brief.solved, *chain(brief, left, right)])
+        return _headed([*steps, *[found.step for found in brief.solved], *chain(brief, left, right)])
 
 
 def _headed(steps: list[Step]) -> list[Step]:

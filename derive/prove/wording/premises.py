@@ -5,48 +5,90 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import suppress
 
-from derive.algebra import conditions
+from derive.algebra import conditions, existence
 from derive.algebra.conditions import Requirement
 from derive.algebra.normal import spectral
 from derive.algebra.normal.poly import GiveUp
+from derive.algebra.normal.translate import Translator
 from derive.language import build
 from derive.language.steps import Phrase
-from derive.language.tree import DERIVATIVES, Node
+from derive.language.tree import Node
 from derive.prove.setting import Setting
 from derive.prove.wording.names import Names
 
+_SOUGHT = {"argmin": "minimiser", "argmax": "maximiser"}
 
-def conditions_of(setting: Setting) -> tuple[Node | Phrase, ...]:
-    """The assumptions, and each condition for having a value that they and the declarations leave open."""
+
+def conditions_of(setting: Setting) -> tuple[Node, ...]:
+    """The assumptions, and each condition for having a value that they and the declarations leave open.
+
+    One holds where it has a value and no entry of that is zero.
+    """
     assumed = [condition.node for condition in setting.sheet.assumptions]
-    names = Names(setting)
-    return tuple(dict.fromkeys([*assumed, *[_written(need, names) for need in _open_conditions(setting)]]))
+    needs = list(_open_conditions(setting))
+    shown = map(Names(setting).node, map(_closed, needs)) if needs else ()
+    return tuple(dict.fromkeys([*assumed, *shown]))
 
 
 def _open_conditions(setting: Setting) -> Iterator[Requirement]:
     # A derivative's formula may have a value where the function has none, as 1/x does beside log x.
-    parts = [part for side in setting.stated if all(part.op != "at" for part in side.walk()) for part in side.walk()]
-    functions = [part.args[0] for part in parts if part.op in DERIVATIVES]
-    closed = [setting.unfolded(node) for node in functions if all(variable.op == "name" for variable in node.free)]
-    needs = conditions.requirements([*closed, *setting.trees]) if setting.needs or closed else []
+    functions = [node for side in setting.stated for node in setting.derived.differentiated(side)]
+    closed = [setting.unfolded(node) for node in functions]
+    trees = [*closed, *setting.trees]
+    needs = conditions.requirements(trees) if setting.needs or closed else []
+    others = [*existence.requirements(trees), *[need for found in setting.solved for need in found.conditions()]]
+    if not needs and not others:
+        return
+    reader = _reader(setting, [*setting.trees, *setting.assumptions])
+    for need in needs:
+        if not existence.is_evident(reader, need):
+            # That one matrix is invertible may imply it of another, but too indirectly to go unsaid.
+            with suppress(GiveUp):
+                conditions.take(reader, [] if need.inverted else [need])
+            yield need
+    for need in dict.fromkeys(others):
+        # The spectral theorem takes a matrix to be symmetric, so it cannot show that it is.
+        is_symmetry = need.test is existence.is_symmetric(need.test.args[0])
+        if not existence.is_evident(_reader(setting, []) if is_symmetry else reader, need):
+            yield need
+
+
+def _reader(setting: Setting, decomposed: list[Node]) -> Translator:
     reader = setting.read_as(setting.reading).new_reader()
     with suppress(GiveUp):
-        spectral.decompose(reader, [*setting.trees, *setting.assumptions])
+        spectral.decompose(reader, decomposed)
         conditions.establish(reader, [], setting.assumptions)
-    for need in needs:
-        with suppress(GiveUp):
-            if conditions.is_evident(reader, need):
-                continue
-            # That one matrix is invertible may imply it of another, but too indirectly to go unsaid.
-            conditions.take(reader, [] if need.inverted else [need])
-        yield need
+    return reader
 
 
-def _written(need: Requirement, names: Names) -> Node | Phrase:
-    loops = [loop for loop in need.loops if loop.args[0] in need.test.free]
-    statement: Phrase = (names.node(need.inverted), " is invertible") if need.inverted else (names.node(need.test),)
-    for loop in loops:
+def _closed(need: Requirement) -> Node:
+    """With a product over each loop whose index it reads."""
+    test = need.test
+    for loop in reversed(need.loops):
         index, source, _, condition = loop.args
-        statement += (" for each ", index, " in ", names.node(source))
-        statement += () if condition is build.ALWAYS else (" with ", names.node(condition))
-    return statement[0] if len(statement) == 1 and isinstance(statement[0], Node) else statement
+        if index in test.free:
+            test = build.fold("prod", index, source, test, condition)
+    return test
+
+
+def worded(condition: Node) -> Phrase:
+    """A condition as a person would say it."""
+    if condition.op == "fold":
+        index, source, test, chosen = condition.args
+        return (*worded(test), " for each ", index, " in ", source, *(" with ", chosen) * (chosen is not build.ALWAYS))
+    if condition.op != "compare":
+        return (condition,)
+    left, right = condition.args
+    if condition is existence.has_value(left):
+        if left.op in _SOUGHT:
+            return (left.args[1], f" has a {_SOUGHT[left.op]} in ", left.args[0])
+        return (left, " has a value")
+    if condition is existence.is_symmetric(left):
+        return (left, " is symmetric")
+    if condition is existence.is_whole(right):
+        return (right, " is a whole number" if right.is_scalar else " holds whole numbers")
+    if left.op == "eigenvalues" and condition is existence.is_semidefinite(left.args[0]):
+        return (left.args[0], " is positive semidefinite")
+    if right is build.ZERO and (matrix := Requirement(condition).inverted):
+        return (matrix, " is invertible")
+    return (condition,) if condition.is_scalar or condition.name == "=" else (condition, " in every entry")

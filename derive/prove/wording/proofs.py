@@ -31,7 +31,7 @@ def steps_of(proof: Proof) -> tuple[Step, ...]:
         if proof.rule == "identity":
             return tuple(identities.equation(setting))
         with setting.writing():
-            steps = [*setting.solved, *WRITERS[proof.rule](setting, *proof.details)]
+            steps = [*[found.step for found in setting.solved], *WRITERS[proof.rule](setting, *proof.details)]
         if proof.rule != "symmetric":
             steps = list(map(Names(setting).step, steps))
         return (*identities.derivations(setting), *steps)

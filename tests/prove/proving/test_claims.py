@@ -14,12 +14,14 @@ from derive.language.reader import load, parse
 from derive.language.tree import Node
 from derive.language.unparse import unparse
 from derive.prove.prover import find_proof
+from derive.prove.wording.premises import worded
 from tests.prove.proving.expressions import DECLARATIONS, expression
 from tests.prove.proving.points import scenes
 
 HERE = Path(__file__).parent
 SYLLABUS = sorted((HERE.parents[2] / "problems" / "proofs").glob("*.drv"))
 RANDOM_CLAIMS = int(os.environ.get("DERIVE_FUZZ_CLAIMS", 12))
+QUADRATIC = "b, x : vector(n) | prove argmin(x'*A*x/2 - b'*x, x) = inv(A)*b"
 RELATIONS = {"=": np.isclose, ">=": lambda a, b: a >= b - 1e-9, ">": lambda a, b: a > b - 1e-12, "<": np.less}
 
 
@@ -44,7 +46,7 @@ def check_steps(sheet, proof, points=4):
     """Evaluates each link that speaks only of the sheet's own symbols, where its case holds. Returns how many."""
     count = 0
     for scene in scenes(sheet, points):
-        if not all(scene.holds(node) for node in proof.conditions if isinstance(node, Node) and is_closed(node)):
+        if not all(scene.holds(node) for node in proof.conditions if is_closed(node)):
             continue
         for step in proof.steps:
             cases = [part for part in step.caption if isinstance(part, Node) and part.op == "compare"]
@@ -157,10 +159,31 @@ def test_a_theorem_is_named():
         ("X : matrix(m, n) | t : positive | M = X'*X + t*eye(n) | prove M*inv(M) = eye(n)", []),
         ("x : vector(n) | prove sum(x[i]/x[i] for i in 1..n) = n", ["x[i] != 0 for each i in 1..n"]),
         ("x : real | assume x > 2 | prove log(x) > 0", ["x > 2"]),
+        ("x : real | g = diff(log(x), x) | prove g = 1/x", ["x > 0"]),
+        ("x : vector(n) | prove x ./ x = 1", ["x != 0 in every entry"]),
+        ("A : matrix(n, n) | prove sum(eigenvalues(A)) = tr(A)", ["A is symmetric"]),
+        ("A : matrix(m, n) | prove eigenvalues(A'*A) >= 0", []),
+        (f"A : matrix(n, n), symmetric, invertible | {QUADRATIC}", ["A is positive semidefinite"]),
+        (f"A : matrix(n, n), positive definite | {QUADRATIC}", []),
+        ("X : matrix(m, n) | y : vector(m) | w : vector(n) | prove argmin(norm(X*w - y)^2, w) = pinv(X)*y", []),
+        (
+            "A : matrix(m, n) | b : vector(m) | x : vector(n) | prove solve(A*x = b, x) = pinv(A)*b",
+            ["rank(A) = n", "A*(pinv(A)*b) = b"],
+        ),
+        ("a : real | x : positive | prove argmin((x - a)^2, x) = a", ["a > 0"]),
+        ("a, x : positive | prove argmin(x - a*log(x), x) = a", []),
+        ("a, x : real | prove argmin(x^2 + log(a), x) = 0", ["a > 0"]),
+        (
+            "k : positive | p : real | prove argmax(k*log(p) + log(1 - p), p) = k/(k + 1)",
+            ["k*log(p) + log(1 - p) has a maximiser in p"],
+        ),
+        ("x, y : real | prove x^y - x^y = 0", ["x^y has a value"]),
+        ("x : real | n : positive integer | prove x^n*x = x^(n + 1)", []),
+        ("x : vector(n) | prove max(x[i] for i in 2..n) >= max(x[i] for i in 2..n)", ["2 <= n"]),
     ],
 )
 def test_conditions_are_listed(text, wanted):
-    phrases = [(found,) if isinstance(found, Node) else found for found in prove(text).conditions]
+    phrases = map(worded, prove(text).conditions)
     assert ["".join(p if isinstance(p, str) else unparse(p) for p in phrase) for phrase in phrases] == wanted
 
 
