@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from derive.calculus.dependencies import rebound_names
 from derive.calculus.derived import Derived
 from derive.evaluate.rounding import Precision
 from derive.language import limits, reader
@@ -43,6 +44,23 @@ def parse(text: str, /, *, allow: Iterable[str | Path] = (), **givens: object) -
 
 def _sheet_name(name: str) -> str:
     return name[:-1] if keyword.iskeyword(name.removesuffix("_")) and name.endswith("_") else canonical(name)
+
+
+def _steady(derived: Derived, node: Node, kept: set[str]) -> set[str]:
+    """The kept names, less those that an `at`, a loop or a search changes: one symbol could not follow them."""
+    pending, opened = [derived.lower(node)], set(kept)
+    for part in (part for tree in pending for part in tree.walk()):
+        if part.op == "name" and part.name not in opened:
+            opened.add(part.name)
+            pending += filter(None, [derived.meaning(part.name)])
+        if rebound := set(rebound_names(part)):
+            read = {name for arg, bound in zip(part.args, part.scopes()) if bound for name in derived.depends_on(arg)}
+            moving = {
+                name for name in kept & read - rebound if rebound & {*derived.depends_on(derived.sheet.node(name))}
+            }
+            if moving:
+                return _steady(derived, node, kept - moving)
+    return kept
 
 
 def _with_closed_forms(sheet: CheckedSheet, formula: Node) -> Node:
@@ -123,20 +141,34 @@ class Sheet(_Displayed):
 
         return lambdify(self._derived, canonical(name), backend)
 
-    def sympy(self, name: str, *, keep: Iterable[str] = ()) -> sympy.Basic:
-        """The formula for a name in the sheet's symbols and givens, and in the definitions in `keep`."""
+    def sympy(self, name: str, *, keep: Iterable[str] = (), entries: bool = False) -> sympy.Basic:
+        """The formula for a name in the sheet's symbols and givens, and in the definitions in `keep`.
+
+        With `entries`, each of those that is a matrix has a symbol for each entry, so its size must be known.
+        """
         from derive.algebra.symbolic import to_sympy
 
         derived, sheet = self._derived, self._derived.sheet
-        node = sheet.node(canonical(name))
-        givens = [
-            key for key, entry in sheet.definitions.items() if entry.given and derived.meaning(key) is entry.given
-        ]
-        kept = {key for key in (*givens, *map(canonical, keep)) if key != node.name and not sheet.is_size(key)}
-        formula = derived.unfold(node, kept)
+        node = sheet.node(_sheet_name(name))
+        kept = {sheet.node(_sheet_name(key)).name for key in ([keep] if isinstance(keep, str) else keep)}
+        formula = derived.unfold(node, _steady(derived, node, (self._inputs() | kept) - {node.name}))
         if any(part.op in ("argmin", "argmax", "solve") for part in formula.walk()):
             formula = _with_closed_forms(sheet, formula)
-        return to_sympy(formula, sheet)
+        return to_sympy(formula, sheet, entries)
+
+    def symbols(self, names: str, *, entries: bool = False) -> list[Any]:
+        """What stands for each of these names, such as "X y w", in the formulas that `sympy` gives."""
+        from derive.algebra.symbolic import to_sympy
+
+        derived, sheet = self._derived, self._derived.sheet
+        nodes = [sheet.node(_sheet_name(name)) for name in names.replace(",", " ").split()]
+        return [to_sympy(derived.unfold(node, self._inputs() | {node.name}), sheet, entries) for node in nodes]
+
+    def _inputs(self) -> set[str]:
+        """The givens that are used, other than sizes."""
+        derived, sheet = self._derived, self._derived.sheet
+        givens = {key: entry.given for key, entry in sheet.definitions.items() if entry.given}
+        return {key for key, given in givens.items() if derived.meaning(key) is given and not sheet.is_size(key)}
 
     def code(self) -> str:
         """The source of a NumPy module that stands alone, as `derive code` writes it."""

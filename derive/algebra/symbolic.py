@@ -8,7 +8,9 @@ from typing import Any
 
 import sympy
 
+from derive.algebra.export.formula import exported
 from derive.algebra.rationals import as_fraction
+from derive.algebra.sympy_objects import Entry
 from derive.algebra.to_sympy import Translator
 from derive.language import build
 from derive.language.errors import SheetError
@@ -20,13 +22,13 @@ class NoSuchNode(SheetError):
     """A SymPy expression that a sheet has no way to write."""
 
 
-def to_sympy(node: Node, sheet: Sheet | None = None) -> Any:
+def to_sympy(node: Node, sheet: Sheet | None = None, entries: bool = False) -> Any:
     """A scalar as a SymPy expression, anything else as a matrix expression.
 
     Names stay Symbols and MatrixSymbols, with their declared signs and the sizes that the givens bind; unfold the node
-    first to go deeper. Derivatives must have been taken.
+    first to go deeper. Derivatives must have been taken. With `entries`, a matrix has a Symbol for each entry.
     """
-    return Translator(sheet or Sheet("")).visit(node)
+    return exported(Translator(sheet or Sheet(""), entries=entries).visit(node))
 
 
 def from_sympy(expression: Any, variables: Iterable[Node] | Mapping[Any, Node] = ()) -> Node:
@@ -92,10 +94,9 @@ class _Reader:
             return self.done.get(expression.name) or build.name(expression.name)
         if isinstance(expression, sympy.MatrixSymbol) and expression.name in self.done:
             return self.done[expression.name]
-        if isinstance(expression, sympy.matrices.expressions.matexpr.MatrixElement):
-            return build.index(
-                self.visit(expression.parent), self.visit(expression.i + 1), self.visit(expression.j + 1)
-            )
+        if isinstance(expression, Entry | sympy.matrices.expressions.matexpr.MatrixElement):
+            matrix, i, j = expression.args
+            return build.index(self.visit(matrix), self.visit(i + 1), self.visit(j + 1))
         if expression.is_Add:
             return self._sum(expression)
         if expression.is_Mul or expression.is_Pow:

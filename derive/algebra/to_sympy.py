@@ -2,20 +2,35 @@
 
 from __future__ import annotations
 
+import keyword
 import operator
 from collections.abc import Callable
-from functools import reduce
+from decimal import Decimal
+from fractions import Fraction
 from typing import Any
 
 import sympy
-from sympy.matrices.expressions.matexpr import MatrixElement
+from sympy.core.symbol import Str
 
-from derive.algebra.sympy_objects import MatrixOperation
-from derive.language import build
+from derive.algebra.sympy_objects import (
+    UNKNOWN,
+    Choice,
+    Loop,
+    Operation,
+    as_matrix,
+    bound_like,
+    entry,
+    is_matrix,
+    plus,
+    tabulate,
+    times,
+    transposed,
+)
+from derive.language import build, tree
 from derive.language.errors import SheetError
 from derive.language.sheet import Sheet, resolve_size
 from derive.language.substitute import substitute, unfold
-from derive.language.tree import DERIVATIVES, Node, Size
+from derive.language.tree import DERIVATIVES, Node
 
 MAPS: dict[str, Callable[..., Any]] = {
     **{
@@ -33,263 +48,240 @@ MAPS: dict[str, Callable[..., Any]] = {
     "min": sympy.Min,
 }
 _RELATIONS = {"=": sympy.Eq, "!=": sympy.Ne, "<": sympy.Lt, "<=": sympy.Le, ">": sympy.Gt, ">=": sympy.Ge}
-_COMBINE = {"sum": sympy.Add, "prod": sympy.Mul, "max": sympy.Max, "min": sympy.Min}
 _SIGNS = ("positive", "nonnegative", "integer")
-# Loops and matrices up to this size are written out.
-_WRITTEN_OUT = 400
 
 
 class Translator:
-    def __init__(self, sheet: Sheet, bound: dict[Node, Any] | None = None) -> None:
+    def __init__(self, sheet: Sheet, bound: dict[Node, Any] | None = None, entries: bool = False) -> None:
         self.sheet = sheet
         self.bound = bound or {}
+        self.entries = entries
         self.done: dict[Node, Any] = dict(self.bound)
 
     def visit(self, node: Node) -> Any:
         if node not in self.done:
             result = RULES[node.op](self, node)
-            if node.is_scalar and _is_matrix(result):
-                result = MatrixElement(result, 0, 0) if isinstance(result, _KEPT_WHOLE) else result[0, 0]
-            self.done[node] = result
+            self.done[node] = entry(result, 0, 0) if node.is_scalar else as_matrix(result)
         return self.done[node]
 
-    def within(self, variable: Node, value: Any) -> Translator:
-        return Translator(self.sheet, {**self.bound, variable: value})
+    def within(self, values: dict[Node, Any]) -> Translator:
+        return Translator(self.sheet, {**self.bound, **values}, self.entries)
 
     def matrix(self, node: Node) -> Any:
         """The node as a matrix, even if it is a scalar."""
-        result = self.visit(node)
-        return result if _is_matrix(result) else sympy.ImmutableMatrix([result])
+        return as_matrix(self.visit(node))
 
-    def size(self, size: Size) -> Any:
-        if size.unknown:
-            return sympy.Dummy("n", integer=True, nonnegative=True)
-        return self.visit(build.size_node(resolve_size(size, self.sheet.definitions)))
-
-    def count(self, node: Node) -> Any:
-        return self.visit(node) if build.to_size(node).unknown else self.size(build.to_size(node))
-
-
-_KEPT_WHOLE = (sympy.MatMul, MatrixOperation)
-
-
-def _is_matrix(value: Any) -> bool:
-    return isinstance(value, sympy.MatrixExpr | sympy.MatrixBase)
-
-
-def _is_small(rows: Any, cols: Any) -> bool:
-    count = sympy.S(rows * cols)
-    return bool(count.is_Integer and count <= _WRITTEN_OUT)
-
-
-def _tabulate(rows: Any, cols: Any, entry: Callable[[Any, Any], Any]) -> Any:
-    """The matrix with these entries, counted from 0."""
-    if _is_small(rows, cols):
-        return sympy.ImmutableMatrix(int(rows), int(cols), entry)
-    i, j = sympy.Dummy("i", integer=True), sympy.Dummy("j", integer=True)
-    return sympy.FunctionMatrix(rows, cols, sympy.Lambda((i, j), entry(i, j)))
-
-
-def _entry(value: Any, i: Any, j: Any) -> Any:
-    if not _is_matrix(value):
-        return value
-    # SymPy's own entry of a product names its summation index i_1 every time, so nested products capture it.
-    settled = isinstance(value, sympy.MatrixBase | sympy.FunctionMatrix) or (
-        _is_small(*value.shape) and sympy.S(i).is_Integer and sympy.S(j).is_Integer
-    )
-    return value[i, j] if settled else MatrixElement(value, i, j)
+    def size(self, size: tree.Size) -> Any:
+        return UNKNOWN if size.unknown else self.visit(build.size_node(size))
 
 
 def _nth(vector: Any, position: Any) -> Any:
-    return _entry(vector, 0, position) if _is_matrix(vector) and vector.cols != 1 else _entry(vector, position, 0)
+    if vector.rows == 1 or vector.cols == 1:
+        return entry(vector, position, 0) if vector.cols == 1 else entry(vector, 0, position)
+    row = sympy.floor(position / vector.cols)
+    return entry(vector, row, position - row * vector.cols)
+
+
+def _length(matrix: Any) -> Any:
+    return sympy.S(matrix.rows * matrix.cols)
 
 
 def _spread(function: Callable[..., Any], *values: Any) -> Any:
-    shaped = next((value for value in values if _is_matrix(value)), None)
+    shaped = next(filter(is_matrix, values), None)
     if shaped is None:
         return function(*values)
-    return _tabulate(
-        shaped.shape[0], shaped.shape[1], lambda i, j: function(*[_entry(value, i, j) for value in values])
-    )
+    return tabulate(shaped.shape, lambda i, j: function(*[entry(value, i, j) for value in values]))
 
 
 def _variable(to: Translator, node: Node) -> Any:
-    if not node.is_scalar:
-        return sympy.MatrixSymbol(node.name, *map(to.size, node.shape))
     if node.op == "name" and to.sheet.is_size(node.name):
-        return sympy.Symbol(node.name, integer=True, positive=True)
+        size = build.size_node(resolve_size(build.to_size(node), to.sheet.definitions))
+        return sympy.Symbol(node.name, integer=True, positive=True) if size is node else to.visit(size)
     declared = to.sheet.properties(node.name) if node.op == "name" else frozenset()
-    return sympy.Symbol(node.name, real=True, **{sign: True for sign in _SIGNS if sign in declared})
+    facts = {"real": True, **{sign: True for sign in _SIGNS if sign in declared}}
+    if node.is_scalar:
+        return sympy.Symbol(node.name, **facts)
+    rows, cols = (
+        sympy.Symbol(f"{side}({node.name})", integer=True, positive=True) if size.unknown else to.size(size)
+        for side, size in zip(("rows", "cols"), node.shape)
+    )
+    if not to.entries:
+        # lambdify puts a scalar in place of an argument that is spelt like a keyword.
+        return sympy.MatrixSymbol(node.name + "_" * keyword.iskeyword(node.name), rows, cols)
+    if not (rows.is_Integer and cols.is_Integer):
+        raise SheetError(f"{node.name} is {rows}×{cols}, so its entries cannot be listed; give the sizes first")
+
+    def symbol(i: Any, j: Any) -> Any:
+        return sympy.Symbol(f"{node.name}_{{{i + 1}{'' if node.shape.is_column else f',{j + 1}'}}}", **facts)
+
+    return sympy.ImmutableMatrix(rows, cols, symbol)
 
 
-def _additive(combine: Callable[[Any, Any], Any]) -> Callable[[Translator, Node], Any]:
-    def rule(to: Translator, node: Node) -> Any:
-        a, b = map(to.visit, node.args)
-        if _is_matrix(a) and not _is_matrix(b):
-            b = b * sympy.OneMatrix(*a.shape)
-        elif _is_matrix(b) and not _is_matrix(a):
-            a = a * sympy.OneMatrix(*b.shape)
-        return combine(a, b)
-
-    return rule
+def _plus(a: Any, b: Any) -> Any:
+    shaped = next(filter(is_matrix, (a, b)), None)
+    return plus(*[x if shaped is None or is_matrix(x) else times(x, sympy.OneMatrix(*shaped.shape)) for x in (a, b)])
 
 
 def _mul(to: Translator, node: Node) -> Any:
     a, b = map(to.visit, node.args)
-    return sympy.HadamardProduct(a, b) if _is_matrix(a) and _is_matrix(b) else a * b
+    return sympy.HadamardProduct(a, b) if is_matrix(a) and is_matrix(b) else times(a, b)
 
 
 def _div(to: Translator, node: Node) -> Any:
     a, b = map(to.visit, node.args)
-    return _spread(operator.truediv, a, b) if _is_matrix(b) else a * (1 / b)
+    return _spread(operator.truediv, a, b) if is_matrix(b) else times(a, 1 / b)
 
 
 def _map(to: Translator, node: Node) -> Any:
     values = [to.visit(arg) for arg in node.args]
-    if len(values) == 1 and _is_matrix(values[0]):
-        x = sympy.Dummy("x", real=True)
-        return values[0].applyfunc(sympy.Lambda(x, MAPS[node.name](x)))
+    if node.name == "factorial" and not values[0].is_integer:
+        # The factorial that lambdify gives NumPy takes only integers.
+        return _spread(lambda x: sympy.gamma(x + 1), *values)
     return _spread(MAPS[node.name], *values)
 
 
-def _indicator(truth: Any) -> Any:
-    return sympy.Piecewise((1, truth), (0, True))
-
-
-def _over_entries(kind: str, value: Any) -> Any:
-    if not _is_matrix(value):
+def _reduce(kind: str, value: Any) -> Any:
+    if not is_matrix(value):
         return value
-    rows, cols = value.shape
-    if _is_small(rows, cols):
-        return _COMBINE[kind](*[_entry(value, i, j) for i in range(rows) for j in range(cols)])
     if kind in ("max", "min"):
-        return MatrixElement(MatrixOperation(kind, 1, 1, value), 0, 0)
-    i, j = (sympy.Dummy(letter, integer=True) if size != 1 else 0 for letter, size in zip("ij", value.shape))
-    limits = [(index, 0, size - 1) for index, size in ((i, rows), (j, cols)) if size != 1]
-    return (sympy.Sum if kind == "sum" else sympy.Product)(_entry(value, i, j), *limits)
+        return entry(Operation(kind, 1, 1, value), 0, 0)
+    i, j = (sympy.S.Zero if size == 1 else sympy.Dummy(letter, integer=True) for letter, size in zip("ij", value.shape))
+    levels = [(index, _span(0, size - 1), True) for index, size in zip((i, j), value.shape) if size != 1]
+    return entry(Loop(kind, 1, 1, entry(value, i, j), levels, ()), 0, 0) if levels else entry(value, 0, 0)
 
 
 def _truth(to: Translator, node: Node) -> Any:
-    if node.op == "logic":
-        return {"and": sympy.And, "or": sympy.Or, "not": sympy.Not}[node.name](*[_truth(to, arg) for arg in node.args])
-    if node.op == "compare" and node.is_scalar:
-        return _RELATIONS[node.name](*map(to.visit, node.args))
-    return sympy.Ne(_over_entries("prod", to.visit(node)), 0)
+    value = to.visit(node)
+    if is_matrix(value):
+        value = _reduce("prod", _spread(lambda x: Choice(sympy.Ne(x, 0), 1, 0), value))
+    return value.args[0] if isinstance(value, Choice) and value.args[1:] == (1, 0) else sympy.Ne(value, 0)
+
+
+def _logic(to: Translator, node: Node) -> Any:
+    if node.name == "not":
+        return Choice(_truth(to, node.args[0]), 0, 1)
+    result = sympy.S(int(node.name == "and"))
+    for arg in reversed(node.args):
+        result = Choice(_truth(to, arg), result, 0) if node.name == "and" else Choice(_truth(to, arg), 1, result)
+    return result
 
 
 def _norm(to: Translator, node: Node) -> Any:
     value = to.visit(node.args[0])
-    if not _is_matrix(value):
+    if not is_matrix(value):
         return sympy.Abs(value)
-    if isinstance(value, sympy.MatrixBase):
-        return sympy.sqrt(sum(entry**2 for entry in value))
-    return sympy.sqrt(sympy.Trace(value.T * value))
+    square = times(transposed(value), value)
+    return sympy.sqrt(entry(square, 0, 0) if value.cols == 1 else sympy.Trace(square))
 
 
 def _diag(to: Translator, node: Node) -> Any:
     vector = to.matrix(node.args[0])
-    side = vector.rows * vector.cols
-    return _tabulate(side, side, lambda i, j: sympy.KroneckerDelta(i, j) * _nth(vector, i))
+    return tabulate([_length(vector)] * 2, lambda i, j: Choice(sympy.Eq(i, j), _nth(vector, i), 0))
 
 
-def _diagonal(to: Translator, node: Node) -> Any:
-    square = to.matrix(node.args[0])
-    return _tabulate(square.rows, 1, lambda i, _: _entry(square, i, i))
+def _stack(kind: str, *blocks: Any) -> Any:
+    axis = int(kind == "hcat")
+    along, across = sum(block.shape[axis] for block in blocks), blocks[0].shape[1 - axis]
+    return Operation(kind, *((across, along) if axis else (along, across)), *blocks)
 
 
-def _stack(kind: str, blocks: list[Any]) -> Any:
-    if all(isinstance(block, sympy.MatrixBase) for block in blocks):
-        return sympy.ImmutableMatrix((sympy.Matrix.hstack if kind == "hcat" else sympy.Matrix.vstack)(*blocks))
-    return sympy.BlockMatrix([blocks] if kind == "hcat" else [[block] for block in blocks])
-
-
-def _span(to: Translator, node: Node) -> Any:
-    first, last = map(to.count, node.args)
-    length = last - first + 1
-    return _tabulate(max(length, 0) if length.is_Integer else length, 1, lambda i, _: first + i)
+def _span(first: Any, last: Any) -> Any:
+    return Operation("span", sympy.Max(last - first + 1, 0), 1, first, last)
 
 
 def _index(to: Translator, node: Node) -> Any:
     whole = to.matrix(node.args[0])
     down, across = (None if selector is build.ALL else to.matrix(selector) for selector in node.args[1:])
-    shape = [size if chosen is None else chosen.rows * chosen.cols for size, chosen in zip(whole.shape, (down, across))]
-    return _tabulate(
-        *shape,
-        lambda i, j: _entry(
+    rows, cols = (size if chosen is None else _length(chosen) for size, chosen in zip(whole.shape, (down, across)))
+    return tabulate(
+        (rows, cols),
+        lambda i, j: entry(
             whole, i if down is None else _nth(down, i) - 1, j if across is None else _nth(across, j) - 1
         ),
-    )  # type: ignore[call-arg]
+    )
 
 
-def _turns(to: Translator, source: Node) -> list[Any] | None:
-    """What the index of a loop takes in turn, if that can be listed."""
-    if source.op == "groups":
-        return [to.visit(group) for group in source.args]
-    vector = to.matrix(source.args[0] if source.op == "batches" else source)
-    if not _is_small(*vector.shape):
-        return None
-    entries = [_nth(vector, position) for position in range(vector.rows * vector.cols)]
-    if source.op != "batches":
-        return entries
-    size = to.count(source.args[1])
-    if not size.is_Integer:
-        return None
-    return [sympy.ImmutableMatrix(entries[start : start + size]) for start in range(0, len(entries), size)]
+def _levels(to: Translator, loops: list[tuple[Node, Node, Node]]) -> tuple[list[Any], Translator]:
+    """The levels of a `Loop`, and the translator for what is inside them."""
+    levels = []
+    for variable, source, condition in loops:
+        index, turns = sympy.Dummy(variable.name, real=True), to.matrix(source)
+        value = index
+        if source.op in ("groups", "batches"):
+            turns = _operation(to, source)
+            value = entry(Operation("bound", 1, 1, index), 0, 0)
+            value = value if variable.is_scalar else Operation("bound", UNKNOWN, 1, index)
+        elif source.op != "span" and source.free:
+            # A derivative passes through an entry, and not through an index.
+            turns, value = _span(0, _length(turns) - 1), _nth(turns, index)
+        to = to.within({variable: value})
+        levels.append((index, turns, _truth(to, condition)))
+    return levels, to
 
 
 def _fold(to: Translator, node: Node) -> Any:
     variable, source, body, condition = node.args
-    turns = _turns(to, source)
-    scopes = [to.within(variable, turn) for turn in turns or ()]
-    truths = [_truth(scope, condition) for scope in scopes]
-    if turns is not None and all(truth in (sympy.true, sympy.false) for truth in truths):
-        kept = [scope for scope, truth in zip(scopes, truths) if truth]
-        if kept and node.name in ("hcat", "vcat"):
-            return _stack(node.name, [scope.matrix(body) for scope in kept])
-        if kept:
-            terms = [scope.visit(body) for scope in kept]
-            return reduce(operator.add, terms) if node.name == "sum" else _spread(_COMBINE[node.name], *terms)
-    if source.op in ("groups", "batches") or node.name in ("max", "min"):
-        return _operation(to, node)
-    return _repeated(to, node) if node.name in ("sum", "prod") else _comprehension(to, node)
-
-
-def _repeated(to: Translator, node: Node) -> Any:
-    variable, source, body, condition = node.args
-    index = sympy.Dummy(variable.name, integer=True)
-    if source.op == "span":
-        scope, limits = to.within(variable, index), (index, *map(to.count, source.args))
-    else:
+    rows, cols = map(to.size, node.shape)
+    downward = node.name == "vcat"
+    is_thin = body.shape.is_row if downward else body.shape.is_column
+    is_regular = condition is build.ALWAYS and source.op not in ("groups", "batches") and UNKNOWN not in (rows, cols)
+    if node.name in ("hcat", "vcat") and is_thin and is_regular:
         vector = to.matrix(source)
-        scope, limits = to.within(variable, _nth(vector, index - 1)), (index, 1, vector.rows * vector.cols)
-    repeat, neutral = (sympy.Sum, 0) if node.name == "sum" else (sympy.Product, 1)
-    truth = _truth(scope, condition)
-    return _spread(lambda term: repeat(sympy.Piecewise((term, truth), (neutral, True)), limits), scope.visit(body))
+
+        def rule(i: Any, j: Any) -> Any:
+            block = to.within({variable: _nth(vector, i if downward else j)}).visit(body)
+            return entry(block, 0, j) if downward else entry(block, i, 0)
+
+        return tabulate((_length(vector), cols) if downward else (rows, _length(vector)), rule)
+    levels, inner = _levels(to, [(variable, source, condition)])
+    if node.name == "hcat":
+        return transposed(Loop("vcat", UNKNOWN, rows, transposed(inner.matrix(body)), levels, ()))
+    if node.name in ("vcat", "max", "min"):
+        stacked = Loop("vcat", UNKNOWN, cols, inner.visit(body), levels, ())
+        return stacked if downward else _reduce(node.name, stacked)
+    return Loop(node.name, rows, cols, inner.visit(body), levels, ())
 
 
-def _comprehension(to: Translator, node: Node) -> Any:
-    variable, source, body, condition = node.args
-    if condition is not build.ALWAYS or any(size.unknown for size in node.shape):
-        return _operation(to, node)
-    vector, downward = to.matrix(source), node.name == "vcat"
-    thickness = to.size(body.shape.rows if downward else body.shape.cols)
+def _iteration(to: Translator, node: Node) -> Any:
+    levels, inner = _levels(to, node.loops)
+    variables = [sympy.Dummy(variable.name, real=True) for variable, _, _ in node.states]
+    starts = [to.visit(start) for _, start, _ in node.states]
+    current = list(map(bound_like, variables, starts))
+    inner = inner.within({variable: value for (variable, _, _), value in zip(node.states, current)})
+    updates = [inner.visit(update) for _, _, update in node.states]
+    # A size can be 1 by the givens on one side, and by its form on the other.
+    updates = [as_matrix(new) if is_matrix(old) else entry(new, 0, 0) for old, new in zip(starts, updates)]
+    states = list(zip(variables, starts, updates))
+    first = as_matrix(starts[0])
+    if node.op == "iterate":
+        return Loop("iterate", first.rows, first.cols, current[0], levels, states)
+    later = Loop("vcat", UNKNOWN, _length(first), _as_row(as_matrix(current[0])), levels, states)
+    return _stack("vcat", _as_row(first), later)
 
-    def entry(i: Any, j: Any) -> Any:
-        along = i if downward else j
-        turn, offset = (along, 0) if thickness == 1 else (sympy.floor(along / thickness), sympy.Mod(along, thickness))
-        block = to.within(variable, _nth(vector, turn)).visit(body)
-        return _entry(block, offset, j) if downward else _entry(block, i, offset)
 
-    return _tabulate(to.size(node.shape.rows), to.size(node.shape.cols), entry)
+def _as_row(matrix: Any) -> Any:
+    return transposed(matrix) if matrix.cols == 1 else tabulate((1, _length(matrix)), lambda _, j: _nth(matrix, j))
 
 
 def _operation(to: Translator, node: Node) -> Any:
     """A primitive that SymPy has no form of, by name and with its operands."""
-    name = node.name if node.op in ("apply", "fold") else node.op
-    operands = [to.matrix(arg) if node.op in ("pinv", "rank", "eigenvalues") else to.visit(arg) for arg in node.args]
-    if node.op == "apply" and node.is_scalar and not any(map(_is_matrix, operands)):
-        return sympy.Function(name, real=True)(*operands)
-    return MatrixOperation(name, *map(to.size, node.shape), *operands)
+    return Operation(node.op, *map(to.size, node.shape), *map(to.matrix, node.args))
+
+
+def _apply(to: Translator, node: Node) -> Any:
+    operands = [to.visit(arg) for arg in node.args]
+    if node.is_scalar and not any(map(is_matrix, operands)):
+        return sympy.Function(node.name, real=True)(*operands)
+    return Operation("apply", *map(to.size, node.shape), Str(node.name), *operands)
+
+
+def _search(to: Translator, node: Node) -> Any:
+    variable, unknown = node.args[0], sympy.Dummy(node.args[0].name, real=True)
+    value = unknown if variable.is_scalar else Operation("bound", *map(to.size, variable.shape), unknown)
+    sides = [to.within({variable: value}).visit(side) for side in node.args[1:]]
+    body = sides[0] if len(sides) == 1 else _plus(sides[0], times(-1, sides[1]))
+    domain = [Str(node.name)] if node.name else []
+    return Operation(node.op, *map(to.size, node.shape), sympy.Lambda(unknown, body), *domain)
 
 
 def _at(to: Translator, node: Node) -> Any:
@@ -301,7 +293,8 @@ def _at(to: Translator, node: Node) -> Any:
 
 
 def _table(to: Translator, node: Node) -> Any:
-    return sympy.MatrixSymbol(node.name, *map(to.size, node.shape))
+    table = to.sheet.tables[node.name]
+    return sympy.ImmutableMatrix(table.rows, table.cols, [sympy.S(Fraction(Decimal(cell))) for cell in table.cells()])
 
 
 def _not_lowered(_: Translator, node: Node) -> Any:
@@ -318,46 +311,48 @@ RULES: dict[str, Callable[[Translator, Node], Any]] = {
     "name": _variable,
     "local": _variable,
     "table": _table,
-    "add": _additive(operator.add),
-    "sub": _additive(operator.sub),
-    "neg": lambda to, node: -to.visit(node.args[0]),
+    "add": lambda to, node: _plus(*map(to.visit, node.args)),
+    "sub": lambda to, node: _plus(to.visit(node.args[0]), times(-1, to.visit(node.args[1]))),
+    "neg": lambda to, node: times(-1, to.visit(node.args[0])),
     "mul": _mul,
     "div": _div,
     "pow": lambda to, node: _spread(operator.pow, *map(to.visit, node.args)),
-    "matmul": lambda to, node: to.matrix(node.args[0]) * to.matrix(node.args[1]),
+    "matmul": lambda to, node: times(*map(to.matrix, node.args)),
     "matpow": lambda to, node: sympy.MatPow(to.matrix(node.args[0]), to.visit(node.args[1])),
-    "transpose": _of_matrix(lambda value: value.T),
-    "only": _of_matrix(lambda value: value),
+    "transpose": _of_matrix(transposed),
+    "only": _of_matrix(lambda value: value if value.shape == (1, 1) else Operation("only", 1, 1, value)),
     "map": _map,
     "compare": lambda to, node: _spread(
-        lambda a, b: _indicator(_RELATIONS[node.name](a, b)), *map(to.visit, node.args)
+        lambda a, b: Choice(_RELATIONS[node.name](a, b), 1, 0), *map(to.visit, node.args)
     ),
-    "logic": lambda to, node: _indicator(_truth(to, node)),
-    "reduce": lambda to, node: _over_entries(node.name, to.visit(node.args[0])),
+    "logic": _logic,
+    "reduce": lambda to, node: _reduce(node.name, to.visit(node.args[0])),
     "norm": _norm,
-    "inv": _of_matrix(lambda value: sympy.Inverse(value).doit() if value.shape == (1, 1) else sympy.Inverse(value)),
-    "det": _of_matrix(sympy.det),
-    "tr": _of_matrix(sympy.trace),
+    "inv": _of_matrix(sympy.Inverse),
+    "det": _of_matrix(sympy.Determinant),
+    "tr": _of_matrix(sympy.Trace),
     "diag": _diag,
-    "diagonal": _diagonal,
-    "eye": lambda to, node: sympy.Identity(to.count(node.args[0])),
-    "ones": lambda to, node: sympy.OneMatrix(*map(to.count, node.args)),
-    "zeros": lambda to, node: sympy.ZeroMatrix(*map(to.count, node.args)),
+    "diagonal": _of_matrix(lambda square: tabulate((square.rows, 1), lambda i, _: entry(square, i, i))),
+    "eye": lambda to, node: sympy.Identity(to.visit(node.args[0])),
+    "ones": lambda to, node: sympy.OneMatrix(*map(to.visit, node.args)),
+    "zeros": lambda to, node: sympy.ZeroMatrix(*map(to.visit, node.args)),
     "rows": _of_matrix(lambda value: sympy.S(value.rows)),
     "cols": _of_matrix(lambda value: sympy.S(value.cols)),
-    "matrix": lambda to, node: sympy.ImmutableMatrix([to.visit(arg) for arg in node.args]).reshape(
-        len(node.args) // int(node.value), int(node.value)
+    "matrix": lambda to, node: sympy.ImmutableMatrix(
+        len(node.args) // int(node.value), int(node.value), [to.visit(arg) for arg in node.args]
     ),
-    **dict.fromkeys(("hcat", "vcat"), lambda to, node: _stack(node.op, [to.matrix(arg) for arg in node.args])),
-    "span": _span,
+    **dict.fromkeys(("hcat", "vcat"), lambda to, node: _stack(node.op, *map(to.matrix, node.args))),
+    "span": lambda to, node: _span(*map(to.visit, node.args)),
     "index": _index,
     "all": lambda *_: sympy.Symbol(":"),
     "fold": _fold,
     "call": lambda to, node: to.visit(substitute(node.args[0], dict(node.bindings))),
     "at": _at,
-    **dict.fromkeys(("pinv", "rank", "eigenvalues", "eigenvectors", "nullspace", "groups", "batches"), _operation),
+    "apply": _apply,
+    **dict.fromkeys(("iterate", "iterates"), _iteration),
+    **dict.fromkeys(("argmin", "argmax", "solve", "solutions"), _search),
     **dict.fromkeys(
-        ("apply", "iterate", "iterates", "argmin", "argmax", "solve", "solutions", "separator"), _operation
+        ("pinv", "rank", "eigenvalues", "eigenvectors", "nullspace", "groups", "batches", "separator"), _operation
     ),
     **dict.fromkeys((*DERIVATIVES, "features"), _not_lowered),
 }

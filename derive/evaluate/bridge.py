@@ -6,6 +6,7 @@ from typing import Any
 
 import sympy
 
+from derive.algebra.export.formula import exported
 from derive.algebra.to_sympy import Translator
 from derive.evaluate.reals import Real
 from derive.evaluate.value import RATIONAL, Value
@@ -22,7 +23,7 @@ def to_sympy(value: Value, size: int) -> Any:
     if node is None:
         return None
     known = {part: _root(*real.detail) for part, real in roots.items() if real.detail[0].polynomial}
-    return Translator(value.sheet or Sheet(""), known).visit(node)
+    return exported(Translator(value.sheet or Sheet(""), known).visit(node))
 
 
 def _rational(x: Any) -> Any:

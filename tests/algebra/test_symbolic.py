@@ -94,7 +94,7 @@ def test_a_gradient_is_a_matrix_expression():
     evaluator, node = read("use regression", "gradient")
     d, n = sympy.symbols("d n", integer=True, positive=True)
     X, w, y = sympy.MatrixSymbol("X", d, n), sympy.MatrixSymbol("w", d, 1), sympy.MatrixSymbol("y", n, 1)
-    assert to_sympy(evaluator.derived.unfold(node), evaluator.sheet) == X * (X.T * w - y)
+    assert to_sympy(evaluator.derived.unfold(node), evaluator.sheet).expr.doit() == X * (X.T * w - y)
 
 
 def test_declared_signs_are_kept():

@@ -1,0 +1,135 @@
+"""`sheet.sympy` and `Answer.exact` in SymPy's own functions, against the exact route."""
+
+import random
+from fractions import Fraction
+from pathlib import Path
+
+import mpmath
+import numpy as np
+import pytest
+import sympy
+
+import derive
+
+ROOT = Path(__file__).parent.parent
+PROBLEMS = sorted((ROOT / "problems").glob("*/*.drv"))
+KERNEL = "k(u, v) = (u'*v + 1)^2"
+POINTS = {"X": [[1, 2, 0], [0.5, -1, 3]], "y": [1, 3, 2]}
+REGRESSION = {**POINTS, "w": [0.3, -0.7], "eta": 0.1, "X_test": [[1], [2]], "y_test": [4]}
+MODELS = {
+    "gaussian": {**POINTS, "w": [0.3, -0.7], "variance": 1.5},
+    "gram": {"A": [[1, 2], [0, 1], [2, -1]]},
+    "kernel_regression": {**POINTS, "x_test": [1, 2]},
+    "kernel_ridge": {**POINTS, "x_test": [1, 2], "lambda": 0.5},
+    "network": {
+        "x": [1, 0.5],
+        "W1": [[0.5, -0.4], [-0.3, 0.8], [0.1, 0.2]],
+        "b1": [0.1, -0.1, 0],
+        "y": [1, 0],
+        "W2": [[0.7, 0.6, -1], [0.2, 0, 0.3]],
+        "b2": [-0.2, 0.4],
+        "eta": 0.5,
+    },
+    "neuron": {"A": [[1, -1], [2, 1], [0, 2], [1, 1]], "y": [0, 1, 1, 0], "w": [0.5, -0.5, 0.2], "eta": 0.5},
+    "regression": REGRESSION,
+    "ridge": {**REGRESSION, "lambda": 2},
+}
+# These have no closed form.
+SEARCHES = {"t_star", "w_all", "logistic-fit.w_hat", "logistic-fit.chance", "separable.w", "xor.w", "xor.u"}
+
+
+def model(name):
+    return derive.parse(f"use {name}\n{KERNEL * ('kernel' in name or name == 'gram')}")
+
+
+def listed(value):
+    if isinstance(value, np.ndarray):
+        return list(value.flat)
+    return list(value) if isinstance(value, mpmath.matrix | sympy.MatrixBase) else [value]
+
+
+def assert_close(value, expected, digits):
+    with mpmath.workdps(60):
+        pairs = zip(listed(value), map(mpmath.mpf, expected), strict=True)
+        assert all(abs(mpmath.mpmathify(a) - b) <= 10.0**-digits * (1 + abs(b)) for a, b in pairs), (value, expected)
+
+
+def assert_agrees(formula, solution, expected):
+    """With the solution's values for its symbols, on NumPy, on mpmath and by substitution."""
+    symbols = sorted(formula.free_symbols, key=str)
+    answers = [solution[symbol.name.removesuffix("_")] for symbol in symbols]
+    with mpmath.workdps(40):
+        precise = [np.array(list(map(mpmath.mpf, a.decimal(50)))).reshape(a.shape) for a in answers]
+        precise = [value if symbol.is_Matrix else value.item() for symbol, value in zip(symbols, precise)]
+        inputs = [mpmath.matrix(value.tolist()) if np.ndim(value) else value for value in precise]
+        assert_close(sympy.lambdify(symbols, formula, "mpmath")(*inputs), expected, 25)
+    doubles = [np.array(value, float)[()] for value in precise]
+    assert_close(sympy.lambdify(symbols, formula, "numpy")(*doubles), expected, 9)
+    exact = formula.subs({symbol: answer.exact for symbol, answer in zip(symbols, answers)}).doit()
+    assert_close(exact.evalf(30), expected, 25)
+    assert "Dummy" not in sympy.latex(formula) + str(formula)
+
+
+def slopes(solution, sheet, name, variable):
+    """Central differences on the exact route, with a step too small to show."""
+    step, answer = Fraction(1, 10**30), solution[variable]
+    point = np.array(list(map(Fraction, answer.decimal(50)))).reshape(answer.shape)
+    place = tuple(size - 1 for size in point.shape)
+    sides = []
+    for sign in (1, -1):
+        moved = point.copy()
+        moved[place] += sign * step
+        sides.append(map(Fraction, sheet.solve(**{variable: moved.tolist()})[name].decimal(70)))
+    with mpmath.workdps(60):
+        return place, [mpmath.mpmathify((above - below) / (2 * step)) for above, below in zip(*sides)]
+
+
+def assert_derivatives_agree(formula, sheet, name, symbols):
+    solution = sheet.solve()
+    for symbol in symbols:
+        place, expected = slopes(solution, sheet, name, symbol.name)
+        assert_agrees(sympy.diff(formula, symbol[place] if symbol.is_Matrix else symbol), solution, expected)
+        if symbol.is_Matrix and not formula.is_Matrix:
+            assert_agrees(sympy.diff(formula, symbol)[place], solution, expected)
+
+
+def test_every_model_is_tried():
+    assert MODELS.keys() == {path.stem for path in (ROOT / "derive" / "models").glob("*.drv")}
+
+
+@pytest.mark.parametrize("fixed", [False, True], ids=["symbolic sizes", "givens"])
+@pytest.mark.parametrize("name", MODELS)
+def test_every_name_of_a_model(name, fixed):
+    given = model(name).given(**MODELS[name])
+    sheet, solution = given if fixed else model(name), given.solve()
+    chance = random.Random(name)
+    defined = [key for key in sheet.names if key not in MODELS[name]]
+    for key in defined:
+        formula = sheet.sympy(key)
+        assert_agrees(formula, solution, solution[key].decimal(40))
+        assert_agrees(solution[key].exact, solution, solution[key].decimal(40))
+        kept = [other for other in defined if chance.random() < 0.4]
+        assert_agrees(sheet.sympy(key, keep=kept), solution, solution[key].decimal(40))
+        inputs = [symbol for symbol in sorted(formula.free_symbols, key=str) if symbol.name in MODELS[name]]
+        if key in ("lambda", "unit_eigenvectors", "scores") and name == "gram":
+            with pytest.raises(derive.SheetError, match="no derivative of eigen"):
+                formula.diff(inputs[0][0, 0])
+        else:
+            assert_derivatives_agree(formula, given, key, chance.sample(inputs, min(len(inputs), 1)))
+
+
+@pytest.mark.parametrize("path", PROBLEMS, ids=lambda path: path.stem)
+def test_every_name_of_a_problem(path):
+    sheet = derive.load(path)
+    solution = sheet.solve()
+    for name in sheet.names:
+        formula = sheet.sympy(name)
+        assert sympy.latex(formula)
+        symbols = sorted(formula.free_symbols, key=str)
+        if {name, f"{path.stem}.{name}"} & SEARCHES and path.parent.name != "proofs":
+            with pytest.raises(derive.SheetError, match="no closed form"):
+                sympy.lambdify(symbols, formula)
+        elif all(solution[symbol.name].decimal() for symbol in symbols):
+            assert_agrees(formula, solution, solution[name].decimal(40))
+        else:
+            assert all(callable(sympy.lambdify(symbols, formula, module)) for module in ("numpy", "mpmath"))
