@@ -14,6 +14,7 @@ from derive.evaluate.rounding import Precision
 from derive.language import limits, reader
 from derive.language.errors import Place, SheetError
 from derive.language.files import read_sheet
+from derive.language.guard import guarded_class
 from derive.language.names import canonical
 from derive.saving import REPORT_FORMATS, report_files, write_files
 from derive.working import answers, solution
@@ -26,20 +27,29 @@ if TYPE_CHECKING:
     from derive.working.document import Report
 
 _Reader = Callable[..., "CheckedSheet"]
+_Folders = str | Path | Iterable[str | Path]
 
 
-def load(path: str | Path, /, *, allow: Iterable[str | Path] = (), **givens: object) -> Sheet:
+def load(path: str | Path, /, *, allow: _Folders = (), **givens: object) -> Sheet:
     """Reads a `.drv` file. Keywords give values, as in `Sheet.given`.
 
-    `read` and `use` reach under the sheet's folder, the working folder and those in `allow`.
+    `read` and `use` reach under the sheet's folder and those in `allow`.
     """
-    read = partial(reader.parse, read_sheet(Path(path)), str(path), folder=Path(path).parent, allow=[*map(Path, allow)])
-    return Sheet(read, givens)
+    return Sheet(_reader(read_sheet(Path(path)), str(path), Path(path).parent, allow), givens)
 
 
-def parse(text: str, /, *, allow: Iterable[str | Path] = (), **givens: object) -> Sheet:
-    """Reads the text of a sheet. Raises `SheetError`, which names the line and the cause, if it is bad."""
-    return Sheet(partial(reader.parse, text, allow=[*map(Path, allow)]), givens)
+def parse(text: str, /, *, allow: _Folders = (), **givens: object) -> Sheet:
+    """Reads the text of a sheet. Raises `SheetError`, which names the line and the cause, if it is bad.
+
+    The sheet's folder is the working folder.
+    """
+    return Sheet(_reader(text, "<sheet>", Path(), allow), givens)
+
+
+def _reader(text: str, file: str, folder: Path, allow: _Folders) -> _Reader:
+    """The folders are fixed now, as `given` reads the sheet again, perhaps from another working folder."""
+    allowed = [Path(one).absolute() for one in ([allow] if isinstance(allow, str | Path) else allow)]
+    return partial(reader.parse, text, file, folder=folder.absolute(), allow=allowed)
 
 
 def _sheet_name(name: str) -> str:
@@ -73,6 +83,7 @@ def _with_closed_forms(sheet: CheckedSheet, formula: Node) -> Node:
         return formula
 
 
+@guarded_class
 class _Displayed:
     """Something with a report, which Jupyter shows as a page and a terminal as text."""
 
@@ -94,6 +105,7 @@ class _Displayed:
         return self._written("html", fragment=True).decode()
 
 
+@guarded_class
 class Sheet(_Displayed):
     """A model, a problem or a derivation."""
 
@@ -177,6 +189,7 @@ class Sheet(_Displayed):
         return module_source(self._derived)
 
 
+@guarded_class
 class Answer(answers.Answer, _Displayed):
     """`exact` is a SymPy object, and `decimal(places)` the correctly rounded entries, row by row."""
 
@@ -195,6 +208,7 @@ class Answer(answers.Answer, _Displayed):
         return solution.Solution(Derived(alone), owner.precision, owner.use_numpy).report("key")
 
 
+@guarded_class
 class Solution(solution.Solution, _Displayed):
     """`solution["w_next"]` is an answer. `answers`, `checks`, `conflicts` and `verdicts` list what the sheet asks."""
 
@@ -229,6 +243,7 @@ class Solution(solution.Solution, _Displayed):
         write_files(report_files([self._report()], target, form, fragment))
 
 
+@guarded_class
 class Verdicts(_Displayed):
     """`claims` and `checks` list the verdicts as words. It is true when the command would exit with 0."""
 

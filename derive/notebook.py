@@ -16,6 +16,7 @@ def load_ipython_extension(shell: Any) -> None:
     @magic_arguments.argument("--digits", type=int, default=4, help="decimal places")
     @magic_arguments.argument("--sig", type=int, help="significant figures")
     @magic_arguments.argument("--numpy", action="store_true", help="use floating point; not certified")
+    @magic_arguments.argument("--allow", action="append", default=[], help="let read and use reach under this folder")
     @magic_arguments.argument("--as", dest="name", help="keep the solution in this variable")
     def derive(line: str, cell: str) -> object:
         """Solves the cell as a sheet, and shows the working."""
@@ -27,7 +28,8 @@ def load_ipython_extension(shell: Any) -> None:
                 raise UsageError(f"the notebook has no variable {variable or name}")
             givens[name] = shell.user_ns[variable or name]
         # The blank line stands for %%derive, so that an error's line is the cell's.
-        solution = parse("\n" + cell, **givens).solve(digits=options.digits, sig=options.sig, numpy=options.numpy)
+        sheet = parse("\n" + cell, allow=[folder.strip("\"'") for folder in options.allow], **givens)
+        solution = sheet.solve(digits=options.digits, sig=options.sig, numpy=options.numpy)
         if options.name:
             shell.user_ns[options.name] = solution
         return solution

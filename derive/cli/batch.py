@@ -17,6 +17,7 @@ from derive.cli.stopping import OutOfTime, stoppable
 from derive.cli.terminal import complain
 from derive.language import limits
 from derive.language.errors import Place, SheetError, TooLarge
+from derive.language.guard import guarded
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -38,11 +39,15 @@ def each_sheet(
     """`portable` says that the results can be pickled, so that the work may go to other processes."""
     seconds = limits.SHEET_SECONDS * (len(sources) > 1) if options.time_limit is None else options.time_limit
 
+    @guarded
+    def result(position: int) -> T:
+        return work(sources[position], Derived(sources[position].load(options.allow)), position + 1)
+
     def attempt(position: int) -> Outcome[T]:
         source = sources[position]
         try:
             with stoppable(seconds):
-                return Outcome(source, work(source, Derived(source.load(options.allow)), position + 1), None)
+                return Outcome(source, result(position), None)
         except (Exception, OutOfTime) as error:
             return Outcome(source, None, _explained(error, Place(source.name, 1), seconds))
 
@@ -89,8 +94,11 @@ def _inherit(attempt: Callable[[int], Outcome]) -> None:
     _inherited.append(attempt)
 
 
-def _attempt_inherited(position: int) -> Outcome:
-    return _inherited[-1](position)
+def _attempt_inherited(position: int) -> bytes:
+    """Pickled here, as the pool's own pickling has no room for a deep tree."""
+    import pickle
+
+    return guarded(pickle.dumps)(_inherited[-1](position))
 
 
 @contextmanager
@@ -99,6 +107,7 @@ def _attempts(attempt: Callable[[int], Outcome], sources: list[Source], count: i
         yield map(attempt, range(len(sources)))
         return
     import multiprocessing
+    import pickle
     from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
 
     def processes(size: int) -> Executor:
@@ -107,7 +116,7 @@ def _attempts(attempt: Callable[[int], Outcome], sources: list[Source], count: i
     def alone(position: int) -> Outcome:
         try:
             with processes(1) as single:
-                return single.submit(_attempt_inherited, position).result()
+                return pickle.loads(single.submit(_attempt_inherited, position).result())
         except BrokenProcessPool:
             message = "the work on this sheet was killed, most likely for want of memory"
             return Outcome(sources[position], None, SheetError(message, Place(sources[position].name, 1)))
@@ -116,7 +125,10 @@ def _attempts(attempt: Callable[[int], Outcome], sources: list[Source], count: i
     try:
         futures = [pool.submit(_attempt_inherited, position) for position in range(len(sources))]
         # When the system kills one process, every unfinished sheet fails with it, and is tried again alone.
-        yield (alone(position) if future.exception() else future.result() for position, future in enumerate(futures))
+        yield (
+            alone(position) if future.exception() else pickle.loads(future.result())
+            for position, future in enumerate(futures)
+        )
     finally:
         for process in multiprocessing.active_children():
             process.kill()

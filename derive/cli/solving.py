@@ -19,6 +19,7 @@ from derive.cli.sources import Source, find_sources, refuse_inputs
 from derive.cli.terminal import complain, emit
 from derive.evaluate.rounding import Precision
 from derive.language.errors import Place, SheetError
+from derive.language.guard import guarded
 from derive.saving import report_files, write_files
 
 if TYPE_CHECKING:
@@ -140,6 +141,7 @@ def _failure(source: Source, error: SheetError | None) -> dict:
     return {"file": source.name, "answers": [], "claims": [], "checks": [], "conflicts": [], "error": fault}
 
 
+@guarded
 def _written(parts: list, target: Path, form: str, options: Namespace) -> dict[Path, bytes]:
     if form == "json":
         return {target: ("[" + ",\n ".join(map(json.dumps, parts)) + "]\n").encode()}
@@ -175,8 +177,9 @@ def exam(options: Namespace) -> int:
     with showing_progress() as progress:
         progress.start_task("setting the exam")
         asked = {"variants": options.variants or 1, "seed": options.seed, "choices": options.choices}
-        papers = set_exam(sheets, precision=_precision(options), use_numpy=options.numpy, **asked)
-        files = {Path(options.output, name): content for name, content in exam_files(papers, options.format).items()}
+        papers = guarded(set_exam)(sheets, precision=_precision(options), use_numpy=options.numpy, **asked)
+        written = guarded(exam_files)(papers, options.format)
+    files = {Path(options.output, name): content for name, content in written.items()}
     folders = {path.parent for path in files} - {Path(options.output)}
     for folder, prefix in sorted({(path.parent, path.name.split("-")[0]) for path in files if path.parent in folders}):
         if stale := sorted(set(folder.glob(f"{prefix}-[0-9]*")) - files.keys()):

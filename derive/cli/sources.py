@@ -35,7 +35,7 @@ class Source:
         else:
             self.inputs = [path]
             if self.root:
-                Folders([self.root, Path(), *allow]).find(path.name, path.parent, place)
+                Folders([self.root, *allow]).find(path.name, path.parent, place)
             if path.is_dir():
                 raise SheetError("this folder holds no .drv file", place)
             self.text = read_sheet(path, place)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import re
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -10,20 +12,31 @@ import webencodings
 from derive.language import limits
 from derive.language.errors import Place, SheetError, TooLarge
 
+# //host/share, with either slash, or a URL.
+_NETWORK = re.compile(r"\s*(?:[/\\]{2}|[a-z][a-z0-9+.-]+://)", re.IGNORECASE)
+
 
 class Folders:
-    """Where `read` and `use` may reach. A sheet may be a stranger's, so links are followed before the test."""
+    """Where `read` and `use` may reach.
+
+    A sheet may be a stranger's. So a path is tested as it is written, since only to look at one on a network would
+    call that host, and again once links are followed.
+    """
 
     def __init__(self, allowed: Iterable[Path]) -> None:
-        self.allowed = [folder.resolve() for folder in allowed]
+        self.allowed = [form for folder in allowed for form in (Path(os.path.abspath(folder)), folder.resolve())]
         self.opened: list[Path] = []
 
+    def _holds(self, path: Path) -> bool:
+        return any(map(path.is_relative_to, self.allowed))
+
     def find(self, name: str, folder: Path, place: Place) -> Path:
+        if _NETWORK.match(name):
+            raise SheetError(f"{name} is a network path; copy the file into the sheet's folder", place)
         try:
-            path = (folder / name.replace("\\", "/")).resolve()
-            if not any(path.is_relative_to(allowed) for allowed in self.allowed):
-                message = f"{name} is outside the sheet's folder and the working folder; move it, or use --allow FOLDER"
-                raise SheetError(message, place)
+            written = Path(os.path.normpath(folder.resolve() / name.replace("\\", "/")))
+            if not (self._holds(written) and self._holds(path := written.resolve())):
+                raise SheetError(f"{name} is outside the sheet's folder; move it there, or use --allow FOLDER", place)
             if not path.is_file():
                 raise SheetError(f"there is no file {name} beside the sheet", place)
         except (OSError, ValueError, RuntimeError) as error:

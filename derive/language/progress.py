@@ -10,14 +10,18 @@ Listener = Callable[[str, int, int], None]
 _listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
 
 
+def listener() -> Listener | None:
+    return _listener.get()
+
+
 def advance(what: str, done: int, total: int) -> None:
-    if listener := _listener.get():
-        listener(what, done, total)
+    if listen := listener():
+        listen(what, done, total)
 
 
 @contextmanager
-def listening(listener: Listener) -> Iterator[None]:
-    token = _listener.set(listener)
+def listening(listen: Listener | None) -> Iterator[None]:
+    token = _listener.set(listen)
     try:
         yield
     finally:

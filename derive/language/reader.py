@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from derive.language import limits
 from derive.language.assembly import Assembler, Assembly, clean_text, mentioned
 from derive.language.checker import orders
 from derive.language.checker.context import Context, Shared
@@ -21,9 +19,6 @@ from derive.language.sheet import Find, Function, Remark, Sheet
 from derive.language.statements import Order, parse_statements
 from derive.language.tables import Tables
 
-# Every reading of a tree recurses, with a few frames for each level of it.
-_FRAMES_PER_LEVEL = 25
-
 
 def load(path: str | Path) -> Sheet:
     return parse(read_sheet(Path(path)), str(path), folder=Path(path).parent)
@@ -37,10 +32,9 @@ def parse(
     givens: Mapping[str, object] | None = None,
     allow: Iterable[Path] = (),
 ) -> Sheet:
-    """`read` and `use` look in `folder`, and may reach under it, the working folder and those in `allow`."""
-    sys.setrecursionlimit(max(sys.getrecursionlimit(), limits.EXPRESSION_DEPTH * _FRAMES_PER_LEVEL))
+    """`read` and `use` look in `folder`, and may reach under it and those in `allow`."""
     statements = parse_statements(clean_text(text, file), file)
-    assembler = Assembler(Folders([folder, Path(), *allow]))
+    assembler = Assembler(Folders([folder, *allow]))
     tables = Tables(assembler.folders, assembler.homes)
     if givens:
         from derive.language.python_values import with_values

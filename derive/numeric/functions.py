@@ -16,6 +16,7 @@ import numpy as np
 from derive.calculus.derived import Derived
 from derive.language import limits, progress
 from derive.language.errors import SheetError, TooLarge, Undefined
+from derive.language.guard import guarded
 from derive.language.tree import Node
 from derive.language.unparse import brief
 from derive.numeric.translate.inputs import Parameter
@@ -46,6 +47,7 @@ def lambdify(derived: Derived, target: str | Node, backend: str = "numpy") -> Ca
     defined = writer.defined_names()
 
     @cache
+    @guarded
     def starting_from(supplied: frozenset[str]) -> Callable[..., Any]:
         return _generated(writer, node, translate(derived, node, supplied=supplied))[0]
 
@@ -66,7 +68,7 @@ def lambdify(derived: Derived, target: str | Node, backend: str = "numpy") -> Ca
         return function
     from derive.numeric.precise import with_guard_digits
 
-    return with_guard_digits(function)
+    return guarded(with_guard_digits(function))
 
 
 def numeric_value(derived: Derived, node: Node) -> np.ndarray:

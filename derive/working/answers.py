@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from derive.evaluate.rounding import Precision
 from derive.evaluate.value import Formula, Value
 from derive.language import build
+from derive.language.guard import guarded_class
 from derive.language.tree import Node
 from derive.language.unparse import unparse
 
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     import sympy
 
 
+@guarded_class
 class Answer:
     def __init__(self, name: str, node: Node, value: Value, precision: Precision, certified: bool = True) -> None:
         self.name = name

@@ -12,6 +12,7 @@ from derive.evaluate.evaluator import Evaluator
 from derive.evaluate.rounding import Precision
 from derive.evaluate.value import Value
 from derive.language.errors import Place, SheetError, Undefined
+from derive.language.guard import guarded_class
 from derive.language.names import canonical
 from derive.language.sheet import Check, Remark
 from derive.language.tree import Node
@@ -29,6 +30,7 @@ _FOUR_PLACES = Precision()
 UNCERTIFIED = "computed in floating point with NumPy: the digits are not certified"
 
 
+@guarded_class
 class Solution:
     """Values are found at once, so a bad sheet raises here. Proofs, causes and steps wait until they are wanted."""
 
