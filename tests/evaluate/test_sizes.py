@@ -54,3 +54,71 @@ def test_a_range_with_a_broken_end_has_no_length():
 )
 def test_claims_about_lengths(claim, wanted):
     assert verdict(f"n : positive integer | {claim}") == wanted
+
+
+DATA = "A : matrix(p, m) | b, c : vector(m) | A = [[1, 0, 2], [3, 1, 1]] | b = [2, 4, 9] | c = [1, 5, 1]"
+
+
+@pytest.mark.parametrize("numpy", [False, True])
+@pytest.mark.parametrize(
+    "asked",
+    [
+        "find at(rows(b), A = A[:, 2..3])",
+        "find at(length(b), m = 2)",
+        "count = length(b) | find at(count, A = A[:, 2..3])",
+        "f(t) = t*length(b) | find f(1), at(f(1), A = A[:, 2..3])",
+        "f(u) = at(mean(u), A = A[:, 2..3]) | find f(b)",
+        "u : vector(m) | find at(sum(u), A = A[:, 2..3])",
+        "t = 1 | u : vector(m) | u = [t, t, 2] | find at(mean(u), A = A[:, 2..3])",
+        "find [at(mean(b), A = A[:, B]) for B in batches(1..3, 2)]",
+        "s = 0 | find iterate(s = s + at(length(b), A = A[:, 1..t]) for t in 1..2)",
+        "s = 0 | find iterate(s = s + mean(b), m = m + 1 for t in 1..2)",
+        "find at(length(2..m), m = 0)",
+    ],
+)
+def test_a_new_size_is_not_taken_for_that_of_another_name(asked, numpy):
+    with pytest.raises(derive.SheetError, match=r"size|new value|at least 1"):
+        answers(f"{DATA} | {asked}", numpy=numpy)
+
+
+@pytest.mark.parametrize(
+    ("asked", "wanted"),
+    [
+        ("at(rows(A), b = b[1..2]), at(m, b = b[1..2]), at(mean(b), A = A[:, 1..2], b = b[1..2])", [[2], [2], [3]]),
+        ("[at(mean(b), A = A[:, B]) for B in batches(1..3, 3)]", [[5]]),
+        ("[at(mean(b) + sum(c[B]), b = b[B]) for B in batches(1..3, 2)]", [[9, 10]]),
+        ("[at(at(mean(A*b), A = A[:, B]), b = b[B]) for B in batches(1..3, 2)]", [[6, 13.5]]),
+    ],
+)
+def test_sizes_follow_the_new_values(asked, wanted):
+    assert answers(f"{DATA} | find {asked}") == wanted
+
+
+@pytest.mark.parametrize("numpy", [False, True])
+@pytest.mark.parametrize(
+    ("asked", "wanted"),
+    [
+        ("b[b > 0]", [2, 4, 9]),
+        ("b[big]", [4, 9]),
+        ("b[1 - big]", [2]),
+        ("b[big .* (c = 1)]", [9]),
+        ("pick(big)", [4, 9]),
+        ("pick([1, 1, 1])", [2, 2, 2]),
+        ("b[1 + big]", [2, 4, 4]),
+        ("b[[c[i] < 2 for i in 1..m]]", [2, 9]),
+        ("A[:, c = 1]", [1, 2, 3, 1]),
+        ("at(mean(b[big]), b = [7, 1, 5])", [6]),
+        ("grad(sum(c[big].^2), c)", [0, 10, 2]),
+    ],
+)
+def test_truth_values_select(asked, wanted, numpy):
+    assert answers(f"{DATA} | big = b > 3 | pick(which) = b[which] | find {asked}", numpy=numpy) == [wanted]
+
+
+@pytest.mark.parametrize(
+    "asked",
+    ["b[b[1] > 0]", "b[[1, 1] > 0]", "b[b > 0 and c > 0]", "at(b[order], order = b > 0)", "at(b[big], big = order)"],
+)
+def test_truth_values_that_cannot_select_are_refused(asked):
+    with pytest.raises(derive.SheetError, match="truth values"):
+        answers(f"{DATA} | big = b > 3 | order = [3, 2, 1] | find {asked}")

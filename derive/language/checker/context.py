@@ -41,6 +41,8 @@ class Context:
     locals: Mapping[str, Node] = field(default_factory=dict)
     # The range of each index that is certainly within it here, outermost first.
     ranges: Mapping[Node, Node] = field(default_factory=dict)
+    # The parameters and indices that hold truth values.
+    masks: frozenset[Node] = frozenset()
     # Names to which an enclosing `at` gives another kind of shape, such as a vector for a scalar.
     reshaped: tuple[Node, ...] = ()
     # Inside a function that is written in the language but built in, the sheet's own names hide nothing.
@@ -64,11 +66,15 @@ class Context:
             raise TooLarge(f"operations are nested too deeply; the limit is {limits.EXPRESSION_DEPTH}", syntax.place)
         if shared.count > limits.EXPRESSION_NODES:
             raise TooLarge(f"the sheet has too many operations; the limit is {limits.EXPRESSION_NODES:,}", syntax.place)
+        measured = shared.names.measured
+        first_measure = len(measured)
         try:
             context = self if expected == self.expected else replace(self, expected=expected)
             node = shared.rules[syntax.kind](context, syntax)
         finally:
             shared.depth -= 1
+        if len(measured) > first_measure:
+            shared.names.scope_measures(node, first_measure)
         if node.op in ("call", "at"):
             shared.names.growth.limit(node, syntax.place)
         known = shared.places.get(node)
@@ -80,8 +86,11 @@ class Context:
         return self.sizes.scalar(self.check(syntax), role, syntax.place, mend)
 
     def binding(self, *variables: Node) -> Context:
-        inner = self.changing(*variables)
+        inner = self.changing(*variables).with_masks(*variables, are_masks=False)
         return replace(inner, locals={**self.locals, **{variable.name: variable for variable in variables}})
+
+    def with_masks(self, *variables: Node, are_masks: bool = True) -> Context:
+        return replace(self, masks=self.masks.union(variables) if are_masks else self.masks.difference(variables))
 
     def changing(self, *variables: Node) -> Context:
         """Where the variables have other values, so that the ranges which mention them say nothing."""

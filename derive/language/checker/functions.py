@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from functools import cache, reduce
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ from derive.language import build
 from derive.language.checker import loops, variables
 from derive.language.checker.context import Context, Rule
 from derive.language.checker.literals import joined
+from derive.language.checker.masks import is_mask
 from derive.language.checker.operators import spread
 from derive.language.errors import Place, SheetError
 from derive.language.names import nearest
@@ -124,15 +126,13 @@ def _parameter(name: str, arg: Node) -> Node:
 def _defined(context: Context, definition: Define, args: Sequence[Node], place: Place, built_in: bool) -> Node:
     name, table, bodies = definition.name, context.table, context.shared.bodies
     parameters = tuple(map(_parameter, definition.parameters or (), args))
-    key = (name, built_in, parameters, context.reshaped)
+    masks = frozenset(parameter for parameter, arg in zip(parameters, args) if is_mask(context, arg))
+    key = (name, built_in, parameters, masks, context.reshaped)
     if key not in bodies:
         inner = Context(context.shared, reshaped=context.reshaped, in_library=built_in).binding(*parameters)
         try:
-            if built_in:
-                bodies[key] = inner.check(definition.body)
-            else:
-                with table.opening(name, place):
-                    bodies[key] = inner.check(definition.body)
+            with nullcontext() if built_in else table.opening(name, place), table.measuring(key):
+                bodies[key] = inner.with_masks(*masks).check(definition.body)
         except SheetError as error:
             if built_in:
                 error.place = place
@@ -144,6 +144,7 @@ def _defined(context: Context, definition: Define, args: Sequence[Node], place: 
             table.functions.setdefault(
                 name, Function(name, definition.place, parameters, bodies[key], definition.caption, model)
             )
+    table.measured += table.measures[key]
     pairs = [node for pair in zip(parameters, args) for node in pair]
     return build.make("call", bodies[key], *pairs, name=name, value=int(built_in))
 
@@ -169,8 +170,12 @@ def labelled_points(context: Context, syntax: Syntax) -> tuple[Node, Node]:
     return points, labels
 
 
-def _of_values(make: Callable[..., Node]) -> Rule:
-    return lambda context, syntax: make(*[context.check(arg) for arg in syntax.args])
+def _measure(size: Callable[[Node], Node]) -> Rule:
+    def rule(context: Context, syntax: Syntax) -> Node:
+        measured = context.check(syntax.args[0])
+        return context.table.measure(size(measured), measured)
+
+    return rule
 
 
 def _primitive(context: Context, syntax: Syntax) -> Node:
@@ -251,10 +256,10 @@ _BUILT_IN: dict[str, BuiltIn] = {
     "norm": BuiltIn(_norm, 1, 2),
     "diag": BuiltIn(_diag),
     "eye": BuiltIn(_filled),
-    "rows": BuiltIn(_of_values(build.rows)),
-    "cols": BuiltIn(_of_values(build.cols)),
-    "length": BuiltIn(_of_values(_length)),
-    "array": BuiltIn(_of_values(lambda pasted: pasted)),
+    "rows": BuiltIn(_measure(build.rows)),
+    "cols": BuiltIn(_measure(build.cols)),
+    "length": BuiltIn(_measure(_length)),
+    "array": BuiltIn(lambda context, syntax: context.check(syntax.args[0])),
     "diff": BuiltIn(variables.diff, 2, 3),
     "at": BuiltIn(variables.at, 2, _ANY),
     "features": BuiltIn(_features, 2, 2),

@@ -7,6 +7,8 @@ from dataclasses import replace
 
 from derive.language import build
 from derive.language.checker.context import Context
+from derive.language.checker.masks import is_mask, refuse_changed_masks
+from derive.language.checker.resizing import sharing
 from derive.language.errors import SheetError
 from derive.language.syntax import Syntax
 from derive.language.tree import SCALAR, SINGLE, UNKNOWN, Node, Shape
@@ -27,7 +29,7 @@ def loops(context: Context, clauses: Sequence[Syntax]) -> tuple[list[Loop], Cont
             raise SheetError(f"the index {clause.text} is used twice in one range", clause.place)
         source, shape = _source(context, clause.args[0])
         index = build.local(clause.text, shape)
-        context = context.binding(index)
+        context = context.binding(index).with_masks(index, are_masks=is_mask(context, source))
         if source.op == "span" and index not in source.free:
             context = replace(context, ranges={**context.ranges, index: source})
         condition = context.scalar(clause.args[1], "a filter") if len(clause.args) > 1 else build.ALWAYS
@@ -138,6 +140,7 @@ def iteration(context: Context, syntax: Syntax, unhidden: Sequence[str] = ()) ->
     found, inner = loops(context, clauses)
     inner = replace(inner.without(unhidden), ranges={})
     states: list[Node] = []
+    first_measure = len(context.table.measured)
     for typed in updates:
         state, value = assignment(context.without(unhidden), typed, example)
         start = context.locals[state.name] if state.name in unhidden else state
@@ -153,4 +156,11 @@ def iteration(context: Context, syntax: Syntax, unhidden: Sequence[str] = ()) ->
         states += [state, start, build.only(update) if state.is_scalar else update]
     if hidden := hiding(context, states[::3], states[2::3]):
         return iteration(context, syntax, [*unhidden, *hidden])
+    changed = dict(zip(states[::3], states[2::3]))
+    refuse_changed_masks(inner, changed, states[2::3], syntax.place)
+    resized = {state: update for state, update in changed.items() if state.op == "name" and state.is_scalar}
+    for other in sharing(context, [*states[2::3], *context.table.measured[first_measure:]], {}, resized):
+        definition = context.table.definitions.get(other.name) if other.op == "name" else None
+        if other in changed or not (definition and definition.formula):
+            raise SheetError(f"this iteration changes the size of {other.name}, which can't follow", syntax.place)
     return build.make(syntax.text, *states, *[part for loop in found for part in loop], value=len(updates))

@@ -31,6 +31,11 @@ class Names:
         self.nodes: dict[str, Node] = {}
         self.growth = Growth(self.definitions)
         self.open: dict[str, Place] = {}
+        # What has been measured in the expression that is being checked, and in each definition and function body.
+        self.measured: list[Node] = []
+        self.measures: dict[object, list[Node]] = {}
+        # The ranges whose length is written plainly, as it can't be negative.
+        self.plain_spans: dict[Node, None] = {}
         self.size_places = {
             name: entry.declaration.place
             for entry in entries.values()
@@ -77,7 +82,7 @@ class Names:
 
     def node(self, name: str, place: Place) -> Node:
         if name not in self.nodes:
-            with self.opening(name, place):
+            with self.opening(name, place), self.measuring(name):
                 self.nodes[name] = self._check_entry(name, self.entries[name])
         return self.nodes[name]
 
@@ -212,19 +217,66 @@ class Names:
             message += "; did you mean its transpose?"
         return SheetError(message, place)
 
+    def measure(self, size: Node, measured: Node) -> Node:
+        """Notes what a size was taken from. `length(y)` is the tree `n`, which no longer shows that it reads y."""
+        self.measured.append(Node("measure", (size, measured)))
+        return size
+
+    def scope_measures(self, node: Node, first: int) -> None:
+        """Puts the measures that were taken inside a node under the variables that it binds."""
+        bound = [part for arg, scope in zip(node.args, node.scopes()) if scope is None for part in (arg, build.ZERO)]
+        if bound:
+            self.measured[first:] = [Node("at", (Node("roots", tuple(self.measured[first:])), *bound))]
+
+    @contextmanager
+    def measuring(self, key: object) -> Iterator[None]:
+        """Keeps the measures of a definition or a function's body apart from those of what first needed it."""
+        first = len(self.measured)
+        yield
+        self.measures[key] = self.measured[first:]
+        del self.measured[first:]
+
+    def _is_data(self, node: Node) -> bool:
+        definition = self.definitions.get(node.name) if node.op == "name" else None
+        return node.is_variable and not (definition and definition.formula)
+
     def names_read(self, node: Node, hidden: frozenset[str]) -> list[Node]:
         """The names that the node reads, through definitions, other than the hidden ones."""
+        found = self.variables_read(node, frozenset(("name", name) for name in hidden))
+        return [variable for variable in found if variable.op == "name"]
+
+    def variables_read(
+        self,
+        node: Node,
+        hidden: frozenset[tuple[str, str]],
+        counts: Callable[[Node], bool] | None = None,
+        whole: bool = False,
+    ) -> list[Node]:
+        """The names and free locals, but for the hidden (op, name) pairs.
+
+        With `counts`, also those that are measured for a size that counts. With `whole`, not those of which only
+        chosen rows or columns are read, along each side that counts.
+        """
         found, seen, pending = [], set(), [(node, hidden)]
         while pending:
             part, bound = item = pending.pop()
-            if item in seen or (part.op == "name" and part.name in bound):
+            if item in seen or (part.op, part.name) in bound:
                 continue
             seen.add(item)
-            if part.op == "name":
+            if part.op == "measure" and not (counts and counts(part.args[0])):
+                continue
+            if whole and counts and part.op == "index" and self._is_data(part.args[0]):
+                sides = [side for side, pick in zip(part.args[0].shape, part.args[1:]) if pick is build.ALL]
+                if not any(counts(atom) for side in sides for atom, _ in side.terms):
+                    pending += [(pick, bound) for pick in part.args[1:]]
+                    continue
+            if part.is_variable:
                 found.append(part)
-                if (definition := self.definitions.get(part.name)) and definition.formula:
-                    pending.append((definition.formula, bound))
+            if part.op == "name" and (definition := self.definitions.get(part.name)) and definition.formula:
+                # A definition sees no local.
+                outer = frozenset(pair for pair in bound if pair[0] == "name")
+                pending += [(root, outer) for root in (definition.formula, *self.measures.get(part.name, ()))]
             for arg, scope in zip(part.args, part.scopes()):
                 if scope is not None:
-                    pending.append((arg, bound.union(other.name for other in scope if other.op == "name")))
+                    pending.append((arg, bound.union((other.op, other.name) for other in scope)))
         return found

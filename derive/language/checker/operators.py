@@ -6,6 +6,7 @@ from itertools import pairwise
 
 from derive.language import build
 from derive.language.checker.context import Context
+from derive.language.checker.masks import is_mask, selected
 from derive.language.checker.sizes import Sizes
 from derive.language.errors import Place, SheetError
 from derive.language.syntax import Syntax
@@ -20,7 +21,10 @@ def binary(context: Context, syntax: Syntax) -> Node:
     left, right = syntax.args
     if sign == "..":
         first, last = (context.scalar(end, "the end of a range") for end in syntax.args)
-        return sizes.span(first, last, context.ranges)
+        span = sizes.span(first, last, context.ranges)
+        if not span.name:
+            context.table.plain_spans[span] = None
+        return span
     if sign == "^" and right.kind == "name" and right.text == "T" and "T" not in context.names():
         return build.transpose(context.check(left))
     a, b = context.check(left), context.check(right)
@@ -149,6 +153,9 @@ def index(context: Context, syntax: Syntax) -> Node:
     for selector, size in zip(selectors, whole.shape):
         if selector.op == "number" and size.fixed is not None and selector.value > size.fixed:
             raise SheetError(f"the index {brief(selector)} is out of range: {sizes.describe(whole)}", syntax.place)
+    for axis, count in enumerate((build.rows, build.cols)):
+        if is_mask(context, selectors[axis]):
+            selectors[axis] = selected(context, selectors[axis], count(whole), whole.shape[axis], syntax.place)
     return build.index(whole, *selectors)
 
 

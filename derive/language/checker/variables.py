@@ -9,11 +9,12 @@ from derive.language import build
 from derive.language.assembly import mentioned
 from derive.language.checker.context import Context
 from derive.language.checker.loops import assignment, hiding, variable
+from derive.language.checker.masks import refuse_changed_masks
 from derive.language.checker.operators import spread
-from derive.language.checker.sizes import solve_for
+from derive.language.checker.resizing import new_sizes, size_name
 from derive.language.errors import Place, SheetError
 from derive.language.statements import SCALAR_TYPES
-from derive.language.substitute import fresh_local, substitute
+from derive.language.substitute import fresh_local
 from derive.language.syntax import Syntax
 from derive.language.tree import DERIVATIVES, Node, Size
 from derive.language.unparse import brief
@@ -95,13 +96,16 @@ def at(context: Context, syntax: Syntax, unhidden: Sequence[str] = ()) -> Node:
     changed = [new for old, new in reshaped.items() if new is not old]
     inner = inside.changing(*values).binding(*parameters, *[node for node in changed if node.op == "local"])
     inner = replace(inner, reshaped=(*[node for node in changed if node.op == "name"], *context.reshaped))
+    first_measure = len(context.table.measured)
     body = inner.check(syntax.args[0])
     if hidden := hiding(context, [name for name in values if name not in parameters], [body]):
+        del context.table.measured[first_measure:]
         return at(context, syntax, [*unhidden, *hidden])
     values = {
         reshaped[name]: build.only(value) if reshaped[name].is_scalar else value for name, value in values.items()
     }
-    sizes = _new_sizes(context, body, values, syntax.place)
+    refuse_changed_masks(context, values, [body], syntax.place)
+    sizes = new_sizes(context, [body, *context.table.measured[first_measure:]], values, syntax.place)
     pairs = [node for pair in (values | sizes).items() for node in pair]
     return build.make("at", body, *pairs, value=len(values))
 
@@ -111,7 +115,7 @@ def _reshaped(context: Context, name: Node, value: Node, place: Place) -> Node:
     sizes = context.sizes
 
     def can_follow(wanted: Size, actual: Size) -> bool:
-        return sizes.may_match(wanted, actual) or (name.op == "name" and _size_name(context, wanted) is not None)
+        return sizes.may_match(wanted, actual) or (name.op == "name" and size_name(context, wanted) is not None)
 
     if all(map(can_follow, name.shape, value.shape)):
         return name
@@ -119,53 +123,6 @@ def _reshaped(context: Context, name: Node, value: Node, place: Place) -> Node:
     if entry and entry.declaration:
         raise SheetError(f"{sizes.both(name, value)}, so one can't stand for the other", place)
     return Node(name.op, name=name.name, shape=value.shape)
-
-
-def _size_name(context: Context, size: Size) -> Node | None:
-    """The size name in a size, if there is just one."""
-    symbol = context.table.symbols.get(size.terms[0][0].name) if len(size.terms) == 1 else None
-    return symbol.node if symbol and symbol.is_size and size.terms[0][0].op == "name" else None
-
-
-def _new_sizes(context: Context, body: Node, values: dict[Node, Node], place: Place) -> dict[Node, Node]:
-    sizes, table = context.sizes, context.table
-    bound: dict[Node, Node] = {}
-    for name, value in values.items():
-        for wanted, actual, measure in zip(name.shape, value.shape, (build.rows, build.cols)):
-            atom = _size_name(context, wanted) if name.op == "name" else None
-            if atom is None or atom in values:
-                continue
-            size = solve_for(atom, wanted, Size(0, ((measure(value), 1),)) if actual.unknown else actual)
-            if size is None or not sizes.may_match(build.to_size(bound.setdefault(atom, size)), build.to_size(size)):
-                raise SheetError(f"the new values disagree on the size {atom.name}: {sizes.describe(value)}", place)
-    bound = {atom: size for atom, size in bound.items() if size is not atom}
-    resized = bound | {name: value for name, value in values.items() if name.name in table.size_places}
-    if not resized:
-        return {}
-    for symbol in table.names_read(body, frozenset(name.name for name in values)):
-        after = build.resize(symbol.shape, lambda atom: substitute(atom, resized))
-        definition = table.definitions.get(symbol.name)
-        if definition and not definition.formula and not sizes.fit(symbol.shape, after):
-            cause = f"{sizes.describe(symbol)}, but the new values need it to be {sizes.spelt(after)}"
-            raise SheetError(f"{cause}; give {symbol.name} a new value too", place)
-    # The shape of the result may be in names such as n = cols(X), which follow the new sizes.
-    for atom in body.shape.atoms:
-        if atom.op == "name" and atom not in resized and (followed := _followed(context, atom, resized)) is not atom:
-            bound[atom] = followed
-    return bound
-
-
-def _followed(context: Context, node: Node, resized: dict[Node, Node]) -> Node:
-    """The scalar with the new sizes put in, through the definitions that it names."""
-    inner = {}
-    for name in node.free:
-        definition = context.table.definitions.get(name.name) if name.op == "name" and name.is_scalar else None
-        if name in resized:
-            inner[name] = resized[name]
-        elif definition and definition.formula and all(free.is_scalar for free in definition.formula.free):
-            followed = _followed(context, definition.formula, resized)
-            inner[name] = name if followed is definition.formula else followed
-    return substitute(node, inner)
 
 
 def _domain(context: Context, name: Node, place: Place) -> str:
