@@ -99,6 +99,10 @@ def _resized(point, body, size, chosen):
     return body(**{name: take(point.names[name], *sides[name]) for name in GIVENS}, **{size: len(chosen)})
 
 
+def _where(pick, a, b):
+    return take(np.vstack([a, array(1)]), truth.position(pick, np.vstack([b, array("0.3")])))
+
+
 def _soft_threshold(a):
     return mp.sign(a) * max(abs(a) - 0.5, 0)
 
@@ -154,6 +158,7 @@ ENTRY_BY_ENTRY = {
     "binomial": ("11", "binomial({k} + 2, 2)", lambda k: mp.binomial(k + 2, 2)),
     "map:max": ("rc", "max({rc}, {rc})", lambda a, b: each(max)(a, b)),
     "map:min": ("r1", "min({r1}, 0.25, {11})", lambda a, b: each(min)(a, 0.25, b)),
+    "softmax of a matrix": ("rc", "softmax({rc})", _softmax),
     "softmax": ("r1", "softmax({r1})", _softmax),
     **{
         f"compare:{symbol}": ("rc", f"({{rc}} {symbol} {{rc}})", lambda a, b, *, f=_compared(symbol): f(a, b))  # noqa: B008
@@ -209,6 +214,7 @@ MATRICES = {
     "matmul": ("rc", "({rk}*{kc})", lambda a, b: a @ b),
     "matmul of three": ("rc", "({rk}*{kk}*{kc})", lambda a, b, d: a @ b @ d),
     "matpow": ("rr", "({rr}^2)", lambda a: a @ a),
+    "matpow by a size": ("rr", "({rr}^{k})", lambda a, k: reduce(np.matmul, [a] * k)),
     "matpow zero": ("rr", "({rr}^0)", lambda a, r: defined(a) * 0 + eye(r)),
     "matpow negative": ("rr", "(({rr} + 3*eye({r}))^-2)", lambda a, r: inv((a + 3 * eye(r)) @ (a + 3 * eye(r)))),
     "transpose": ("rc", "{cr}'", lambda a: a.T),
@@ -234,6 +240,7 @@ MATRICES = {
     "trace": ("11", "trace({kc}*{ck})", lambda a, b: np.trace(a @ b)),
     "rank": ("11", "rank(hcat({kc}, 2*{0}))", lambda a: len(truth.echelon(a)[1])),
     "diag": ("rr", "diag({r1})", _diag),
+    "diag of a row": ("rr", "diag({1r})", _diag),
     "diagonal": ("r1", "diag({rr})", lambda a: a.diagonal()),
     "eigenvalues": ("r1", "eigenvalues({rr} + {0}')", lambda a: truth.eigenvalues(a + a.T)),
     "eigenvectors": ("rr", "eigenvectors({rr} + {0}')", lambda a: truth.eigenvectors(a + a.T)),
@@ -262,8 +269,16 @@ MATRICES = {
 SLICES = {
     "index": ("11", "{kc}[{k}, 1]", lambda a, k: take(a, k, 1)),
     "index that may be out of range": ("11", "{k1}[2]", lambda a: take(a, 2)),
-    "index by a value": ("11", "{k1}[argmax({k1})]", lambda a, b: take(a, truth.position(max, b))),
-    "index by the least": ("11", "{k1}[argmin({k1})]", lambda a, b: take(a, truth.position(min, b))),
+    "index by a value": ("11", "vcat({k1}, 1)[argmax(vcat({k1}, 0.3))]", lambda a, b: _where(max, a, b)),
+    "index by the least": ("11", "vcat({k1}, 1)[argmin(vcat({k1}, 0.3))]", lambda a, b: _where(min, a, b)),
+    "index by a mask": ("11", "sum(vcat({k1}, 1)[vcat({k1}, 1) > 0])", lambda a, b: 1 + total(a[defined(b) > 0])),
+    "index of an identity": (
+        "r1",
+        "({rk}*eye({k})[:, {k@}]*{k1}[{1}])",
+        lambda a, at, b: take(a, None, at) @ take(b, at),
+    ),
+    "index of a row": ("11", "sum({1k}[{k@}])", lambda a, at: total(take(a, None, at))),
+    "index of an index": ("11", "sum({kc}[{k@}, :][:, {c}])", lambda a, at, c: total(take(a, at, c))),
     "index reversed": ("rc", "{rc}[[{r} + 1 - {i} for {i} in 1..{r}], :]", lambda a: a[::-1]),
     "index repeated": ("2c", "{kc}[[{k}, {k}], :]", lambda a, k: take(a, [k, k])),
     "all": ("r1", "{rk}[:, {k}]", lambda a, k: take(a, None, k)),
@@ -305,6 +320,11 @@ CLAUSES = {
     "local selected": ("k#", "{i} in {k@}", lambda at: at),
     "local but one": ("k#", "{i} in 1..{k} if {i} != 2", lambda k: [i for i in span(1, k) if i != 2]),
     "local up to a number": ("k#", "{i} in {k@} if {i} <= 2", lambda at: [i for i in at if i <= 2]),
+    "local at either end": (
+        "k#",
+        "{i} in 1..{k} if {i} = 1 or not {i} < {k}",
+        lambda k: sorted({1, k}),
+    ),
     "local filtered": (
         "k#",
         "{i} in 1..{k} if {11:k} > 0.155",
@@ -329,7 +349,54 @@ LOOPS = {
         "sum({k1}[{i}]*{k1}[{i} + 1] for {i} in 1..{k} - 1)",
         lambda a, b: total(a[:-1] * b[1:]),
     ),
-    "fold:sum over values": ("11", "sum(e^2*{11} for e in {k1})", lambda a, b: a * total(b * b)),
+    "fold:sum over values": ("11", "sum(e^2*{11} for e in vcat({k1}, 1))", lambda a, b: a * (total(b * b) + 1)),
+    "fold:sum guarded": (
+        "11",
+        "sum(log({11:k}) for {i} in 1..{k} if {0} > 0)",
+        lambda f, k: sum(log(f(i)) for i in span(1, k) if holds(_compared(">")(f(i), 0))),
+    ),
+    "fold:sum guarded by the index": (
+        "11",
+        "sum({k1}[{i} - 1]/({i} - 1) for {i} in 1..{k} if {i} > 1)",
+        lambda a, k: sum(a[i - 2, 0] / (i - 1) for i in span(2, k)),
+    ),
+    "fold:sum of powers": (
+        "11",
+        "sum({k1}[{i} + 1]*{11}^{i} for {i} in 0..{k} - 1)",
+        lambda a, b, k: sum(a[i, 0] * b**i for i in range(k)),
+    ),
+    "fold:sum with a delta": (
+        "11",
+        "sum(({i} = {j})*{11:kc} for {i} in 1..{k}, {j} in 1..{c})",
+        lambda f, k, c: sum((i == j) * f(i, j) for i in span(1, k) for j in span(1, c)),
+    ),
+    "fold:sum convolved": (
+        "r1",
+        "[sum({r1}[{j}]*{r1}[{i} + 1 - {j}] for {j} in 1..{i}) for {i} in 1..{r}]",
+        lambda a, b, r: np.convolve(a.ravel(), b.ravel())[:r],
+    ),
+    "fold:prod of the others": (
+        "r1",
+        "[prod({11:rr} for {j} in 1..{r} if {j} != {i}) for {i} in 1..{r}]",
+        lambda f, r: [mp.fprod(f(i, j).item() for j in span(1, r) if j != i) for i in span(1, r)],
+    ),
+    "fold:max so far": (
+        "r1",
+        "[max({11:rr} for {j} in 1..{i}) for {i} in 1..{r}]",
+        lambda f, r: [extreme(max, [f(i, j) for j in span(1, i)]) for i in span(1, r)],
+    ),
+    "fold:vcat from 2": ("r1", "[{r1}[{i} - 1]*{i} for {i} in 2..{r} + 1]", lambda a, r: a * array(span(2, r + 1))),
+    "fold:vcat indexed": ("11", "[{11:k} for {k#}][1]", lambda f, at: f(int(take(array(at), 1).item()))),
+    "fold:vcat of blocks": (
+        "r1",
+        "vcat({r1:k} for {i} in 1..{k})[2..{r} + 1]",
+        lambda f, r, k: take(np.vstack([*map(f, span(1, k))]), span(2, r + 1)),
+    ),
+    "fold:hcat filtered": (
+        "r1",
+        "(hcat({r1:k} for {k#})*[{i} for {1}])",
+        lambda f, at, r: sum((f(i) * i for i in at), filled(r, 1, 0)),
+    ),
     "fold:prod": ("11", "prod({11:k} for {k#})", lambda f, at: mp.fprod(f(i).item() for i in at)),
     "fold:max": ("11", "max({11:k} for {k#})", lambda f, at: extreme(max, map(f, at))),
     "fold:min": ("11", "min({11:k} for {k#})", lambda f, at: extreme(min, map(f, at))),
@@ -365,8 +432,8 @@ REBINDINGS = {
     "at swapped": ("rc", "at({rc:}, v = w, w = v)", lambda f, point: f(v=point.names["w"], w=point.names["v"])),
     "at each": (
         "11",
-        "sum(at({11:}, s = e) for e in {k1})",
-        lambda f, a: sum(f(s=array(entry)) for entry in a.flat),
+        "sum(at({11:}, s = e) for e in vcat({k1}, 0.5))",
+        lambda f, a: sum(f(s=array(entry)) for entry in [*a.flat, 0.5]),
     ),
     "at resizing n": (
         "m1",
@@ -406,6 +473,13 @@ REBINDINGS = {
             point.names["w"],
         ),
     ),
+    "iterate with two loops": (
+        "11",
+        "iterate(s = sin({11:kc} - s) for {i} in 1..{k}, {j} in {i}..{c})",
+        lambda f, k, c, point: reduce(
+            lambda s, at: sin(f(*at, s=s) - s), [(i, j) for i in span(1, k) for j in span(i, c)], point.names["s"]
+        ),
+    ),
     "iterates": (
         "r1",
         "iterates(s = sin({11:r}) for {i} in 1..{r})[1..{r}]",
@@ -436,6 +510,21 @@ SEARCHES = {
     ),
     "argmin nonnegative": ("11", "argmin((x_nonnegative - {11})^2, x_nonnegative)", lambda a: each(max)(a, 0)),
     "argmin whole": ("11", "argmin((x_integer - 3*{11})^2, x_integer)", lambda a: each(_nearest_whole)(3 * a)),
+    "argmin of a hinge": (
+        "11",
+        "argmin(max(0, {11} - {x}) + {x}^2, {x})",
+        lambda a: each(lambda a: min(max(a, 0), 0.5))(a),
+    ),
+    "argmin of a quadratic form": (
+        "r1",
+        "argmin({z}'*({rk}*{0}' + eye({r}))*{z}/2 - {r1}'*{z}, {z})",
+        lambda a, b, r: inv(a @ a.T + eye(r)) @ b,
+    ),
+    "argmin of a parabola either way up": (
+        "11",
+        "argmin({11}*{x}^2 - {x}, {x})",
+        lambda a: over(0.5, each(_positive)(a)),
+    ),
     "argmax": ("r1", "argmax(dot({r1}, {z}) - norm({z})^2/2, {z})", lambda a: defined(a)),
     "argmax positive": (
         "11",

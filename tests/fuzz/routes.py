@@ -5,6 +5,7 @@ import signal
 import warnings
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import mpmath as mp
@@ -99,17 +100,15 @@ def _formula(case, folder):
     return np.concatenate([_digits(solution[f"entry{place}"]).ravel() for place in range(len(entries))] or [[]])
 
 
-def _sympy(case, folder):
-    formula = load(case.text(), folder).sympy("answer")
-    symbols = sorted(formula.free_symbols | formula.atoms(sympy.MatrixSymbol), key=str)
-    symbols += [
-        size for matrix in formula.atoms(sympy.MatrixSymbol) for size in sympy.Tuple(*matrix.shape).free_symbols
-    ]
-    symbols = list(dict.fromkeys(symbols))
-    values = {name: np.array(rows, float) for name, rows in case.givens.items()}
-    for name, value in list(values.items()):
-        values |= {f"rows({name})": value.shape[0], f"cols({name})": value.shape[1]}
-    values |= case.sizes
+def _sympy(case, folder, symbolic=False):
+    """By SymPy's own `lambdify`, with the sheet's values for the formula's symbols."""
+    formula = load(case.text(symbolic), folder).sympy("answer")
+    symbols = sorted(formula.free_symbols, key=str)
+    values = {name: np.array(rows, float) for name, rows in case.givens.items()} | case.sizes
+    # A name that is defined by numbers alone is a given too.
+    for term in case.term.walk():
+        if term.generator == "name" and term.text in map(str, symbols):
+            values[term.text] = replace(case, term=term).truth().astype(float)
     arguments = [values[symbol.name] if symbol.is_Matrix else np.ravel(values[symbol.name])[0] for symbol in symbols]
     return sympy.lambdify(symbols, formula, [{"phi": PHI}, "scipy", "numpy"])(*arguments)
 
@@ -129,6 +128,7 @@ ROUTES = {
     "mpmath": Route(_mpmath, 1e-16, 1e-20),
     "formula": Route(_formula, 1e-130, 1e-22, is_formula=True),
     "sympy": Route(_sympy, 1e-13, 1e-7, is_formula=True),
+    "sympy of symbols": Route(partial(_sympy, symbolic=True), 1e-13, 1e-7, is_formula=True),
 }
 
 

@@ -3,6 +3,7 @@
 import inspect
 import re
 from dataclasses import dataclass, replace
+from functools import partial
 from random import Random
 
 import mpmath as mp
@@ -275,19 +276,20 @@ class Draw:
         parts = self.term(shape, max(depth - 1, 1), {"p": own}), self.part(own, depth, scope)
 
         def meaning(point, body, argument):
-            return body(point.binding({"p": argument(point)}))
+            return body(point.binding({"p": argument(point), "argument": words(argument.text)}))
 
         return Term("", shape, f"{name}({{1}})", meaning, parts, f"{name}(p) = {{0}}")
 
-    def variable(self, body, shapes):
-        """A given or a defined name of one of the shapes, if possible one that the body reads."""
-        options = [term for term in (*map(_given, GIVENS), *self.defined) if term.shape in shapes]
+    def variable(self, body, shapes, scope):
+        """A given, a defined name or a parameter, of one of the shapes; if possible one that the body reads."""
+        parameters = [self.local("p", scope["p"])] if "p" in scope else []
+        options = [term for term in (*map(_given, GIVENS), *self.defined, *parameters) if term.shape in shapes]
         read = words(" ".join([body.text, *body.lines]))
         return self.chance.choice([term for term in options if term.text in read] or options or [None])
 
     def at(self, shape, depth, scope):
         body = self.term(shape, depth - 1, scope)
-        variable = self.variable(body, GIVENS.values())
+        variable = self.variable(body, GIVENS.values(), {})
 
         def meaning(point, body, variable, value):
             return body(point.changed(**{variable.text: value(point)}))
@@ -296,9 +298,17 @@ class Draw:
 
     def diff(self, shape, depth, scope):
         body = self.term(shape, depth - 1, scope)
-        variable = self.variable(body, GIVENS.values())
-        entry = {0: "[1, 1]", 1: "[1]", 2: ""}[variable.shape.count("1")]
-        return Term("", shape, f"diff({{0}}, {{1}}{entry})", lambda *at: _slopes(*at, 1)[0], (body, variable))
+        variable = self.variable(body, GIVENS.values(), scope)
+        # By the first entry, or by that of an index in reach.
+        row = self.chance.choice(["1", *(name for name, size in scope.items() if size == variable.shape[0] != "1")])
+        entry = "" if variable.shape == "11" else f"[{row}]" if variable.shape[1] == "1" else f"[{row}, 1]"
+
+        def meaning(point, body, variable):
+            place = (1 if row == "1" else point.locals[row]) - 1
+            truth.take(variable(point), place + 1)
+            return _slopes(point, body, variable, [place * point.size(variable.shape[1])])[0]
+
+        return Term("", shape, f"diff({{0}}, {{1}}{entry})", meaning, (body, variable))
 
     def diff_twice(self, shape, depth, scope):
         def meaning(point, body, variable):
@@ -308,7 +318,7 @@ class Draw:
 
     def grad(self, shape, depth, scope):
         body = self.term("11", depth - 1, scope)
-        variable = self.variable(body, [shape])
+        variable = self.variable(body, [shape], scope)
         return self.gradient(body, variable) if variable else self.diff(shape, depth, scope)
 
     @staticmethod
@@ -320,14 +330,14 @@ class Draw:
 
     def jacobian(self, shape, depth, scope):
         body = self.term(shape[0] + "1", depth - 1, scope)
-        variable = self.variable(body, [shape[1] + "1"])
+        variable = self.variable(body, [shape[1] + "1"], scope)
         if not variable:
             return self.diff(shape, depth, scope)
         return Term("", shape, "jacobian({0}, {1})", lambda *at: np.hstack(_slopes(*at)), (body, variable))
 
     def hessian(self, shape, depth, scope):
         body = self.term("11", depth - 1, scope)
-        variable = self.variable(body, [shape[0] + "1"])
+        variable = self.variable(body, [shape[0] + "1"], scope)
 
         def meaning(point, body, variable):
             return np.hstack(_slopes(point, lambda near: np.vstack(_slopes(near, body, variable)), variable))
@@ -337,14 +347,16 @@ class Draw:
         return Term("", shape, "hessian({0}, {1})", meaning, (body, variable))
 
 
-def _slopes(point, body, variable, count=None):
-    """The derivatives of the body by the first entries of the variable, row by row."""
+def _slopes(point, body, variable, places=slice(None)):
+    """The derivatives of the body by the entries of the variable, which count row by row."""
     value, inside = variable(point), point.differentiating()
-    units = truth.eye(value.size)[:count]
-    return [
-        truth.slope(
-            lambda step, unit=unit: body(inside.changed(**{variable.text: value + unit.reshape(value.shape) * step})),
-            point.level,
-        )
-        for unit in units
-    ]
+    size, seed = point.noise
+    if variable.text != "p" and point.locals.get("argument", set()) - {*SIZES}:
+        raise truth.Unsure  # The parameter could be held, or could follow its argument.
+
+    def along(unit, step):
+        moved = {variable.text: value + unit.reshape(value.shape) * step}
+        return body(inside.binding(moved) if variable.text == "p" else inside.changed(**moved))
+
+    slopes = [truth.slope(partial(along, unit), point.level) for unit in truth.eye(value.size)[places]]
+    return [slope + (-1) ** seed * truth.DIFFERENCE_ERROR for slope in slopes] if size else slopes

@@ -13,7 +13,15 @@ from tests.fuzz.sheets import GENERATORS, random_case
 from tests.fuzz.terms import words
 
 # The least share of the sheets with a value that each route must answer.
-FLOORS = {"exact": 0.8, "numpy": 0.8, "lambdify": 0.8, "mpmath": 0.8, "formula": 0.6, "sympy": 0.4}
+FLOORS = {
+    "exact": 0.8,
+    "numpy": 0.8,
+    "lambdify": 0.8,
+    "mpmath": 0.8,
+    "formula": 0.6,
+    "sympy": 0.7,
+    "sympy of symbols": 0.5,
+}
 KINDS = {
     "map": list(tree.ENTRYWISE),
     "fold": ["sum", "prod", "max", "min", "vcat", "hcat"],

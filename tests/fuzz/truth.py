@@ -9,6 +9,7 @@ import numpy as np
 DIGITS = 160
 # Far above the rounding of a search, and far below the smallest step of a difference.
 NEGLIGIBLE = mp.mpf("1e-140")
+DIFFERENCE_ERROR = mp.mpf("1e-34")
 
 
 class NoValue(Exception):
