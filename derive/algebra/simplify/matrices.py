@@ -160,7 +160,7 @@ def _transpose(tidy: Simplifier, node: Node) -> Node | None:
         case "inv" if tidy.visit(build.transpose(a.args[0])) is a.args[0]:
             return a
     if a.op in SPREADING:
-        turned = tidy.visit(build.rebuild(a, [build.transpose(arg) for arg in a.args]))
+        turned = tidy.visit(build.rebuild(a, [arg if arg.is_scalar else build.transpose(arg) for arg in a.args]))
         return turned if _transposes(turned) <= _transposes(a) else None
     return None
 
