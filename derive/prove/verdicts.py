@@ -14,6 +14,8 @@ from derive.language.errors import SheetError, Unsettled
 from derive.language.sheet import Claim
 from derive.language.steps import Link, Phrase, Step
 from derive.language.tree import Node
+from derive.language.unparse import brief
+from derive.prove.audit.outcome import Audit, audit_counterexample, audit_proof
 from derive.prove.prover import Proof, find_proof
 from derive.prove.refute.exhibit import Exhibit, listed
 from derive.prove.refute.goals import Separation, goals
@@ -40,9 +42,12 @@ class _Finding:
     counterexample: Counterexample | None = None
     # Whether some point meets the assumptions and the proof's conditions, and gives the link a value.
     is_inhabited: bool = False
+    audit: Audit = Audit()
 
     @property
     def verdict(self) -> str:
+        if self.audit.fault:
+            return "undecided"
         return "refuted" if self.counterexample else "proved" if self.proof and self.is_inhabited else "undecided"
 
 
@@ -57,6 +62,10 @@ class Verdict:
         self.verdict = next(word for word in ("refuted", "undecided", "proved") if word in verdicts)
         # The link that fails, counted from 1.
         self.link = len(findings) if self.verdict == "refuted" and claim.kind == "chain" else None
+        # At how many points SymPy confirmed the verdict; of a chain, at how many it confirmed each link.
+        deciding = {"proved": findings, "refuted": findings[-1:], "undecided": []}[self.verdict]
+        self.confirmed = min((finding.audit.confirmed for finding in deciding), default=0)
+        self.is_at_fault = any(finding.audit.fault for finding in findings)
 
     @cached_property
     def _exhibit(self) -> Exhibit | None:
@@ -157,7 +166,12 @@ class Verdict:
 
 
 def _what_was_tried(finding: _Finding) -> str:
-    trials = finding.trials[0]
+    trials, (_, fault, point) = finding.trials[0], finding.audit
+    if point:
+        values = {name: build.number(size) for name, size in point.sizes.items()}
+        values |= {name: grid.node() for name, grid in point.grids.items()}
+        place = " at " * bool(values) + ", ".join(f"{name} = {brief(value)}" for name, value in values.items())
+        return f"derive is at fault, not the sheet: {fault}{place}. Please report this sheet."
     if not trials.passed or (finding.proof and not finding.is_inhabited):
         obstacle = f" At one point tried, {trials.obstacle.message}." if trials.obstacle else ""
         return (
@@ -173,37 +187,48 @@ def _what_was_tried(finding: _Finding) -> str:
     )
 
 
-def decide(derived: Derived, claim: Claim) -> Verdict:
-    """Raises SheetError if the claim itself is bad input."""
+def decide(derived: Derived, claim: Claim, is_shown: bool = False) -> Verdict:
+    """Raises SheetError if the claim itself is bad input. If the evaluator has shown it, only the audit is left."""
     for part in claim.parts:
         derived.lower(part)
     fit = testable(derived)
     findings: list[_Finding] = []
     allowance = THOROUGH
     for link in range(1, max(len(claim.relations), 1) + 1):
-        findings.append(_examine(derived, fit, claim, link, allowance))
-        if findings[-1].counterexample:
+        findings.append(_examine(derived, fit, claim, link, allowance, is_shown))
+        if findings[-1].verdict == "refuted":
             break
         # The links of a chain share a bounded allowance, however many of them stay open.
         allowance //= 1 if findings[-1].verdict == "proved" else 3
     return Verdict(derived, claim, findings)
 
 
-def _examine(derived: Derived, fit: Derived, claim: Claim, link: int, allowance: int) -> _Finding:
+def _examine(
+    derived: Derived, fit: Derived, claim: Claim, link: int, allowance: int, is_shown: bool = False
+) -> _Finding:
     searches = [Search(fit, goal) for goal in goals(fit, claim, link)]
     trials = [search.trials for search in searches]
     for search in searches:
         if counterexample := search.glance():
-            return _Finding(trials, counterexample=counterexample)
+            return _refuted(trials, counterexample)
 
-    if proof := _separator(trials[0]) if claim.kind == "separable" else find_proof(derived, claim, link):
+    proof: Proof | _Certificate | None = _Certificate((), (), ())
+    if not is_shown:
+        proof = _separator(trials[0]) if claim.kind == "separable" else find_proof(derived, claim, link)
+    if proof:
         is_inhabited = _Inhabitation(trials[0], proof)
-        counterexample = None if is_inhabited() else searches[0].until(is_inhabited)
-        return _Finding(trials, proof, counterexample, is_inhabited())
+        if not is_inhabited() and (counterexample := searches[0].until(is_inhabited)):
+            return _refuted(trials, counterexample)
+        return _Finding(trials, proof, None, True, audit_proof(searches)) if is_inhabited() else _Finding(trials, proof)
     for search in searches if allowance else ():
         if counterexample := search.thorough(allowance * 3 // 4 if search is searches[0] else allowance // 4):
-            return _Finding(trials, counterexample=counterexample)
+            return _refuted(trials, counterexample)
     return _Finding(trials)
+
+
+def _refuted(trials: Sequence[Trials], counterexample: Counterexample) -> _Finding:
+    audit = audit_counterexample(counterexample)
+    return _Finding(trials, counterexample=None if audit.fault else counterexample, audit=audit)
 
 
 def _separator(trials: Trials) -> _Certificate | None:

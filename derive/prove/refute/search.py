@@ -89,7 +89,7 @@ class Search:
         if point := self.sampler.point(sizes, *filter(None, [style])):
             self.trials.margin(point)
 
-    def _plan(self, *lengths: int) -> dict[str, int]:
+    def plan(self, *lengths: int) -> dict[str, int]:
         """The last length is the count of a kernel's points; the others go round the sizes."""
         names = self.trials.size_names
         if self.has_layout:
@@ -99,28 +99,28 @@ class Search:
     def _first_looks(self) -> None:
         for lengths, style in _FIRST_LOOKS:
             # Symbols that are declared large can't be shrunk, so they start as plain as can be.
-            is_large = self.trials.entry_count(self._plan(*lengths)) > FEW_ENTRIES
-            self._try(self._plan(*lengths), "ones" if is_large and not self.trials.outcomes else style)
+            is_large = self.trials.entry_count(self.plan(*lengths)) > FEW_ENTRIES
+            self._try(self.plan(*lengths), "ones" if is_large and not self.trials.outcomes else style)
 
     def _level_and_large(self) -> None:
         """A bound with a constant in it tends to fail on equal entries, and the prover is slow to give it up."""
         if isinstance(self.trials.goal, Relation) and self.trials.goal.relation != "=" and self.trials.size_names:
             for size in (12, 120, 1200):
-                if self.trials.cost(self._plan(size)) < GLANCE:
-                    self._try(self._plan(size), "ones")
+                if self.trials.cost(self.plan(size)) < GLANCE:
+                    self._try(self.plan(size), "ones")
 
-    def _random_plan(self, largest: int) -> dict[str, int]:
+    def random_plan(self, largest: int) -> dict[str, int]:
         generator = self.sampler.generator
         if self.has_layout:
-            return self._plan(*generator.choice(_LAYOUTS[: 2 * largest + 2]))
+            return self.plan(*generator.choice(_LAYOUTS[: 2 * largest + 2]))
         if generator.random() < 0.3:
-            return self._plan(generator.randint(1, largest))
+            return self.plan(generator.randint(1, largest))
         return {name: generator.randint(1, largest) for name in self.trials.size_names}
 
     def _small(self) -> None:
         for attempt in range(400):
             style = self.sampler.generator.choice(ALL_STYLES) if attempt % 2 else None
-            self._try(self._random_plan(2 if attempt < 20 else 4), style)
+            self._try(self.random_plan(2 if attempt < 20 else 4), style)
 
     def _large_plans(self) -> list[dict[str, int]]:
         """Cheapest first. The claim's own numbers hint at the size from which it fails."""
@@ -143,7 +143,7 @@ class Search:
     def _laid_out(self) -> None:
         """Many points, in many dimensions. Each further spacing of a layout counts as dearer than the last."""
         schedule = [
-            (self.trials.cost(sizes := self._plan(*layout)) * 6**rank, f"{pattern} {spacing}", sizes)
+            (self.trials.cost(sizes := self.plan(*layout)) * 6**rank, f"{pattern} {spacing}", sizes)
             for pattern, layouts in _LARGE_LAYOUTS.items()
             for layout in layouts
             for rank, spacing in enumerate(_SPACINGS)
@@ -155,13 +155,13 @@ class Search:
     def _plans_of_all_sizes(self) -> Iterator[dict[str, int]]:
         large = [sizes for sizes in self._large_plans() if self.trials.cost(sizes) < GLANCE]
         for attempt in range(600):
-            yield large[attempt // 5 % len(large)] if large and attempt % 5 == 4 else self._random_plan(4)
+            yield large[attempt // 5 % len(large)] if large and attempt % 5 == 4 else self.random_plan(4)
 
     def _solved(self) -> None:
         solver = Solver(self.sampler)
-        for attempt in range(12 if 0 < self.trials.entry_count(self._plan(3)) <= FEW_ENTRIES else 0):
+        for attempt in range(12 if 0 < self.trials.entry_count(self.plan(3)) <= FEW_ENTRIES else 0):
             length = (1, 2, 2, 3)[attempt % 4]
-            sizes = self._plan(length, length + 1) if self.has_layout else self._plan(length)
+            sizes = self.plan(length, length + 1) if self.has_layout else self.plan(length)
             if start := self.sampler.point(sizes, ("plain", "proper", "fractions")[attempt % 3]):
                 solver.from_start(start)
                 if attempt == 0:

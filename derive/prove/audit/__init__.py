@@ -1,0 +1,1 @@
+"""Checks a verdict by routes that share no mathematics with the prover: exact trials, and SymPy."""

@@ -1,0 +1,111 @@
+"""The operations that have no formula for SymPy to build, as mpmath computes them.
+
+Each takes a flat list of numbers and gives one. Where it cannot be sure, it raises ArithmeticError.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import Any
+
+import mpmath
+
+Routine = Callable[..., Sequence[Any]]
+
+
+def chopped(x: Any) -> Any:
+    """0 in place of what is only rounding error."""
+    return mpmath.chop(x, mpmath.ldexp(1, -mpmath.mp.prec // 2))
+
+
+def _off_kink(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    return lambda x, *_: function(x) if chopped(x) else mpmath.nan
+
+
+# SymPy differentiates Abs to these. At the kink their values are conventions, which prove nothing.
+KINKS = {"sign": _off_kink(mpmath.sign), "DiracDelta": _off_kink(lambda _: mpmath.mpf(0))}
+
+
+def _whole(rounding: Callable[[Any], Any]) -> Routine:
+    return lambda x: [rounding(x) if chopped(x - mpmath.nint(x)) else mpmath.nint(x)]
+
+
+RELATIONS = {"=": operator.eq, "!=": operator.ne, "<": operator.lt, "<=": operator.le, ">": operator.gt}
+RELATIONS[">="] = operator.ge
+# The functions that jump, at whose jumps rounding error must not decide.
+JUMPS: dict[str, Routine] = {
+    "sign": lambda x: [mpmath.sign(chopped(x))],
+    "step": lambda x: [(1 + KINKS["sign"](x)) / 2],
+    "floor": _whole(mpmath.floor),
+    "ceil": _whole(mpmath.ceil),
+}
+
+
+@cache
+def comparison(relation: str) -> Routine:
+    return lambda gap: [mpmath.mpf(RELATIONS[relation](chopped(gap), 0))]
+
+
+def derivative(routine: Routine, place: int) -> Routine:
+    def slopes(*numbers: Any) -> Sequence[Any]:
+        def moved(x: Any) -> Any:
+            return mpmath.matrix(routine(*numbers[:place], x, *numbers[place + 1 :]))
+
+        return list(mpmath.diff(moved, numbers[place]))
+
+    return slopes
+
+
+def _singular_triples(a: Any) -> list[tuple[Any, Any, Any]]:
+    u, values, v = mpmath.svd_r(a)
+    return [(u[:, k], value, v[k, :]) for k, value in enumerate(values) if chopped(value)]
+
+
+def _pinv(a: Any) -> Any:
+    return sum((v.T * u.T / value for u, value, v in _singular_triples(a)), mpmath.zeros(a.cols, a.rows))
+
+
+def _spectrum(a: Any) -> tuple[list[Any], list[Any]]:
+    # A derivative by one entry moves it off the symmetric matrices.
+    values, vectors = mpmath.eigsy((a + a.T) / 2)
+    order = range(a.rows - 1, -1, -1)
+    return [chopped(values[k]) for k in order], [list(vectors[:, k]) for k in order]
+
+
+def _eigenvectors(a: Any) -> list[Any]:
+    values, vectors = _spectrum(a)
+    if not all(chopped(first - second) for first, second in zip(values, values[1:])):
+        raise ArithmeticError("a repeated eigenvalue has many bases")
+    signs = [mpmath.sign(next(filter(chopped, vector))) for vector in vectors]
+    return [sign * vector[row] for row in range(a.rows) for sign, vector in zip(signs, vectors)]
+
+
+_OF_A_MATRIX: dict[str, Callable[[Any], Any]] = {
+    "inv": mpmath.inverse,
+    "det": lambda a: [mpmath.det(a)],
+    "pinv": _pinv,
+    "rank": lambda a: [mpmath.mpf(len(_singular_triples(a)))],
+    "eigenvalues": lambda a: _spectrum(a)[0],
+    "eigenvectors": _eigenvectors,
+}
+
+
+def _matrix(numbers: Sequence[Any], cols: int) -> Any:
+    return mpmath.matrix([numbers[start : start + cols] for start in range(0, len(numbers), cols)])
+
+
+@cache
+def of_a_matrix(op: str, cols: int) -> Routine:
+    return lambda *numbers: list(_OF_A_MATRIX[op](_matrix(numbers, cols)))
+
+
+def newton(equations: Callable[..., list[Any]], count: int) -> Routine:
+    """A zero of a function of `count` unknowns and then the routine's arguments."""
+
+    def root(*parameters: Any) -> Sequence[Any]:
+        start = [mpmath.mpf(1) / 3] * count
+        return list(mpmath.findroot(lambda *x: equations(*x, *parameters), start, solver="mdnewton", maxsteps=40))
+
+    return root

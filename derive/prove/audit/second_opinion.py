@@ -1,0 +1,96 @@
+"""Compares SymPy's values of a claim's parts with the exact ones. Importing this module imports SymPy."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import mpmath
+
+from derive.language.errors import SheetError
+from derive.prove.audit.explicit import Formulas, numbers_of
+from derive.prove.audit.straight_line import Unreadable
+from derive.prove.refute.points import Point
+from derive.prove.refute.trials import Trials
+
+# Entries that SymPy may build for one set of sizes; and for all, past which no other set is begun once one is confirmed.
+_MOST_WORK, _ENOUGH_WORK = 12_000, 700
+_BITS = 192
+# A point is left out if it makes numbers larger than 2 to this power, or nearer to zero than its reciprocal.
+_WIDEST_RANGE = 4_000
+_NO_VALUE = (ArithmeticError, ValueError, TypeError, IndexError, NameError, Unreadable, SheetError)
+
+
+class Opinion(NamedTuple):
+    # The points at which SymPy's values are the exact ones.
+    agreed: int = 0
+    # One at which they are not.
+    disputed: Point | None = None
+
+
+def second_opinion(trials: Trials, points: Iterable[Point]) -> Opinion:
+    """Points of the same sizes should stand together, as they can share their formulas."""
+    agreed, spent, sizes, function = 0, 0, None, None
+    for point in points:
+        if not all(grid.fractions for grid in point.grids.values()) or trials.entry_count(point.sizes) > _MOST_WORK:
+            continue
+        if point.sizes != sizes or (function and not function.formulas.holds_at_other_points):
+            if spent > (_ENOUGH_WORK if agreed else _MOST_WORK):
+                break
+            sizes, function = point.sizes, None
+            formulas = Formulas(trials.derived, point, _MOST_WORK)
+            with suppress(*_NO_VALUE), mpmath.workprec(_BITS):
+                function = _Function(trials, formulas)
+            spent += _MOST_WORK - formulas.program.work
+        verdict = None
+        with suppress(*_NO_VALUE):
+            verdict = function and function.agrees(point)
+        if verdict is False:
+            return Opinion(agreed, point)
+        agreed += verdict is True
+    return Opinion(agreed)
+
+
+class _Function:
+    """The parts of a goal, lambdified."""
+
+    def __init__(self, trials: Trials, formulas: Formulas) -> None:
+        self.trials, self.formulas = trials, formulas
+        self.parts = [formulas.of(trials.prepare(part)) for part in trials.goal.parts]
+        self.entries = [entry for part in self.parts for entry in part.flat()]
+        self.function = formulas.program.lambdified(formulas.arguments, self.entries)
+
+    def agrees(self, point: Point) -> bool | None:
+        """None where rounding error, or a search that went elsewhere, could explain a difference."""
+        values = list(map(self.trials.scene(point).value, self.trials.goal.parts))
+        if [len(value.cells) for value in values] != list(map(len, self.parts)):
+            return None if self.formulas.has_guess else False
+        balls = [ball for value in values for ball in value.balls(2 * _BITS)]
+        if not all(ball.is_finite() and ball.rad() < (1 + abs(ball.mid())) * 2.0**-_BITS for ball in balls):
+            return None
+        exact = [mpmath.mp.make_mpf(mpmath.libmp.from_man_exp(*map(int, ball.mid().man_exp()))) for ball in balls]
+        if _are_close(exact, _at(self.function, point, _BITS)):
+            return True
+        program = self.formulas.program
+        lines = _at(program.lambdified(self.formulas.arguments, program.needed(self.entries)), point, _BITS)
+        width = max((abs(mpmath.mag(number)) for number in lines if number), default=0)
+        if width > _WIDEST_RANGE:
+            return None
+        fine, finer = (_at(self.function, point, times * (_BITS + 4 * width)) for times in (1, 2))
+        if _are_close(exact, finer):
+            return True
+        return False if _are_close(fine, finer) and not self.formulas.has_guess else None
+
+
+def _at(function: Callable[..., list[Any]], point: Point, bits: int) -> list[Any]:
+    with mpmath.workprec(bits):
+        numbers = list(map(mpmath.mpf, function(*numbers_of(point))))
+    if not all(map(mpmath.isfinite, numbers)):
+        raise ArithmeticError
+    return numbers
+
+
+def _are_close(first: Sequence[Any], second: Sequence[Any]) -> bool:
+    """To 24 figures, or both within 1e-36 of zero."""
+    return all(abs(a - b) <= abs(a) * 2.0**-80 + 2.0**-120 for a, b in zip(first, second))
