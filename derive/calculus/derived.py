@@ -58,6 +58,18 @@ class Derived:
         """Every name that the node's value reads, through meanings, dependencies first."""
         return tuple(self._values.of(self.lower(node)))
 
+    def as_typed(self, node: Node) -> list[Node]:
+        """The node and the definitions that it reads, before any derivative is taken."""
+        return [node, *filter(None, map(self._typed, self._typed_reads.of(node)))]
+
+    def free_symbols(self, node: Node) -> list[str]:
+        """The names with no value that the node reads as it was typed, though they may cancel."""
+        return [name for name in self._typed_reads.of(node) if self._typed(name) is None]
+
+    @cached_property
+    def _typed_reads(self) -> Dependencies:
+        return Dependencies(self._typed)
+
     def derivation(self, node: Node) -> tuple[Step, ...]:
         """For a derivative node: the chain rule, a step for each name on the way, ending in the node itself."""
         self._check(node)

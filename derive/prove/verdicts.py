@@ -65,7 +65,8 @@ class Verdict:
         # At how many points SymPy confirmed the verdict; of a chain, at how many it confirmed each link.
         deciding = {"proved": findings, "refuted": findings[-1:], "undecided": []}[self.verdict]
         self.confirmed = min((finding.audit.confirmed for finding in deciding), default=0)
-        self.is_at_fault = any(finding.audit.fault for finding in findings)
+        # What disagreed with a proof or a counterexample, if anything did.
+        self.fault = next((_fault(finding.audit) for finding in findings if finding.audit.fault), "")
 
     @cached_property
     def _exhibit(self) -> Exhibit | None:
@@ -165,13 +166,18 @@ class Verdict:
             yield Step((f"This rests on the given value{'s' * (len(names) > 1)} of ", *listed(names), "."))
 
 
+def _fault(audit: Audit) -> str:
+    assert audit.point
+    values = {name: build.number(size) for name, size in audit.point.sizes.items()}
+    values |= {name: grid.node() for name, grid in audit.point.grids.items()}
+    place = ", ".join(f"{name} = {brief(value)}" for name, value in values.items() if name.isidentifier())
+    return f"The fault is derive's, not the sheet's: {audit.fault}{' at ' * bool(place)}{place}. Please report it."
+
+
 def _what_was_tried(finding: _Finding) -> str:
-    trials, (_, fault, point) = finding.trials[0], finding.audit
-    if point:
-        values = {name: build.number(size) for name, size in point.sizes.items()}
-        values |= {name: grid.node() for name, grid in point.grids.items()}
-        place = " at " * bool(values) + ", ".join(f"{name} = {brief(value)}" for name, value in values.items())
-        return f"derive is at fault, not the sheet: {fault}{place}. Please report this sheet."
+    trials = finding.trials[0]
+    if finding.audit.fault:
+        return _fault(finding.audit)
     if not trials.passed or (finding.proof and not finding.is_inhabited):
         obstacle = f" At one point tried, {trials.obstacle.message}." if trials.obstacle else ""
         return (

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from derive.calculus.derived import Derived
 from derive.evaluate.value import Value
@@ -13,6 +13,9 @@ from derive.language.sheet import Check, Claim
 from derive.language.tree import Node
 from derive.working.eigenbases import with_other_eigenvectors
 from derive.working.expectation import Expectation, every, has_bare_decimals
+
+if TYPE_CHECKING:
+    from derive.prove.verdicts import Verdict
 
 VERDICTS = {True: "right", False: "wrong", None: "undecided"}
 
@@ -25,6 +28,13 @@ class Outcome(NamedTuple):
     expectation: Expectation
     # 'sign' or 'basis', if the verdict rests on another choice of eigenvectors.
     other_choice: str = ""
+    # The claims that a check of formulas came to.
+    decided: tuple[Verdict, ...] = ()
+
+    @property
+    def confirmed(self) -> int:
+        """At how many points SymPy confirmed the verdict."""
+        return min((verdict.confirmed for verdict in self.decided), default=0)
 
 
 class Conflict(NamedTuple):
@@ -46,38 +56,44 @@ class Checker:
     def outcome(self, check: Check) -> Outcome:
         value = self.value_of(check.subject)
         expectation = Expectation(self.value_of, check, self.floating)
+        decided: list[Verdict] = []
+
+        def holds(relation: str, *sides: Node, is_shown: bool | None = False) -> bool | None:
+            from derive.prove.verdicts import decide
+
+            claim = Claim("chain", sides, check.place, (relation,) * (len(sides) - 1))
+            decided.append(decide(self.derived, claim, bool(is_shown)))
+            return {"proved": True, "refuted": False}.get(decided[-1].verdict)
+
+        choice = ""
         if value.is_formula or expectation.stated.is_formula:
-            return Outcome(check, VERDICTS[self._symbolic(expectation, value)], value, expectation)
-        verdict = expectation.judge(value)
-        if verdict is False and expectation.fits(value):
+            verdict = every(_of_formulas(expectation, value, holds))
+        elif (verdict := expectation.judge(value)) is False and expectation.fits(value):
             verdict, choice = with_other_eigenvectors(self.derived, self.value_of, expectation)
-            return Outcome(check, VERDICTS[verdict], value, expectation, choice)
-        return Outcome(check, VERDICTS[verdict], value, expectation)
+        elif verdict and not self.floating:
+            # Where the symbols cancel, the number that is left is a claim about all their values.
+            sides = ((check.subject, value), (check.stated, expectation.stated))
+            numbers = [(side, number.exact()) for side, number in sides if self.derived.free_symbols(side)]
+            verdict = every(holds("=", side, exact, is_shown=True) for side, exact in numbers if exact)
+        return Outcome(check, VERDICTS[verdict], value, expectation, choice, tuple(decided))
 
-    def _symbolic(self, expectation: Expectation, value: Value) -> bool | None:
-        check = expectation.check
-        if check.upper is not None:
-            return self._proves((check.stated, check.subject, check.upper), "<=", check.place)
-        if not expectation.targets or not (has_bare_decimals(check.stated) or check.places or check.figures):
-            return value.equals(expectation.stated) or self._proves((check.subject, check.stated), "=", check.place)
-        if not expectation.fits(value):
-            return False
-        return every(self._symbolic_entries(expectation, value))
 
-    def _symbolic_entries(self, expectation: Expectation, value: Value) -> Iterator[bool | None]:
-        check = expectation.check
+def _of_formulas(expectation: Expectation, value: Value, holds: Callable[..., bool | None]) -> Iterator[bool | None]:
+    """A verdict on the whole, or on each entry where some are rounded."""
+    check = expectation.check
+    if check.upper is not None:
+        yield holds("<=", check.stated, check.subject, check.upper)
+    elif not expectation.targets or not (has_bare_decimals(check.stated) or check.places or check.figures):
+        yield holds("=", check.subject, check.stated, is_shown=value.equals(expectation.stated))
+    elif not expectation.fits(value):
+        yield False
+    else:
         for position, (entry, target) in enumerate(zip(value.entries(), expectation.targets)):
             if entry.is_formula or target.value.is_formula:
-                row, column = (build.number(index + 1) for index in divmod(position, value.cols))
+                place = [build.number(index + 1) for index in divmod(position, value.cols)]
                 sides = [
-                    side if side.is_scalar else build.index(side, row, column) for side in (check.subject, check.stated)
+                    side if side.is_scalar else build.index(side, *place) for side in (check.subject, check.stated)
                 ]
-                yield entry.equals(target.value) or self._proves(tuple(sides), "=", check.place)
+                yield holds("=", *sides, is_shown=entry.equals(target.value))
             else:
                 yield expectation.meets(entry, target)
-
-    def _proves(self, sides: tuple[Node, ...], relation: str, place: Place) -> bool | None:
-        from derive.prove.verdicts import decide
-
-        claim = Claim("chain", sides, place, (relation,) * (len(sides) - 1))
-        return {"proved": True, "refuted": False}.get(decide(self.derived, claim).verdict)

@@ -173,6 +173,7 @@ def _claim_record(verdict: Verdict) -> dict[str, Any]:
         "line": verdict.claim.place.line,
         "verdict": verdict.verdict,
         "link": verdict.link,
+        "confirmed": verdict.confirmed > 0,
         "counterexample": None if point is None else {name: unparse(node) for name, node in point.items()},
     }
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from derive.calculus.dependencies import Dependencies
 from derive.language.tree import DERIVATIVES
 from derive.prove.audit.sampling import audited_points
 from derive.prove.refute.goals import Relation
@@ -15,7 +14,7 @@ from derive.prove.refute.trials import Counterexample, Found, Trials
 
 # Allowances for a search after the fixed points. A false identity fails almost everywhere, but a false bound may fail
 # only where it is tight.
-_FOR_AN_IDENTITY, _FOR_A_BOUND = 60_000, 300_000
+_FOR_AN_IDENTITY, _FOR_A_BOUND = 30_000, 240_000
 _FAILS = "it found a proof, but the claim fails when evaluated exactly"
 
 
@@ -44,10 +43,8 @@ def audit_proof(searches: Sequence[Search]) -> Audit:
 def audit_counterexample(counterexample: Counterexample) -> Audit:
     """The evaluator takes its derivatives from the prover's rules, so a wrong rule would refute a true claim."""
     trials, point, _ = counterexample
-    formulas = {name: definition.formula for name, definition in trials.derived.sheet.definitions.items()}
-    read = Dependencies(formulas.get)
-    trees = [*trials.goal.parts, *[formulas.get(name) for part in trials.goal.parts for name in read.of(part)]]
-    has_derivative = any(node.op in DERIVATIVES for tree in trees if tree for node in tree.walk())
+    trees = [tree for part in trials.goal.parts for tree in trials.derived.as_typed(part)]
+    has_derivative = any(node.op in DERIVATIVES for tree in trees for node in tree.walk())
     return _by_sympy(trials, [point]) if has_derivative else Audit()
 
 

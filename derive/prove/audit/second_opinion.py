@@ -14,8 +14,9 @@ from derive.prove.audit.straight_line import Unreadable
 from derive.prove.refute.points import Point
 from derive.prove.refute.trials import Trials
 
-# Entries that SymPy may build for one set of sizes; and for all, past which no other set is begun once one is confirmed.
-_MOST_WORK, _ENOUGH_WORK = 12_000, 700
+# Entries that SymPy may build for one set of sizes; and in all, after which it stops if it has confirmed a point.
+_MOST_WORK, _ENOUGH_WORK = 12_000, 600
+_SETTING_UP = 150
 _BITS = 192
 # A point is left out if it makes numbers larger than 2 to this power, or nearer to zero than its reciprocal.
 _WIDEST_RANGE = 4_000
@@ -42,7 +43,7 @@ def second_opinion(trials: Trials, points: Iterable[Point]) -> Opinion:
             formulas = Formulas(trials.derived, point, _MOST_WORK)
             with suppress(*_NO_VALUE), mpmath.workprec(_BITS):
                 function = _Function(trials, formulas)
-            spent += _MOST_WORK - formulas.program.work
+            spent += _SETTING_UP + _MOST_WORK - formulas.program.work
         verdict = None
         with suppress(*_NO_VALUE):
             verdict = function and function.agrees(point)

@@ -84,7 +84,16 @@ def _claim_notice(verdict: Verdict) -> Notice:
     remark = ""
     if not verdict.claim.expects_proof and verdict.verdict != "undecided":
         remark = ", as expected" if is_expected else ", though a refutation was expected"
-    return Notice(tone, verdict.verdict.capitalize() + remark, verdict.summary)
+    second = _second_opinion(verdict.confirmed, verdict.verdict == "proved")
+    second = f" {second}" if second and verdict.summary else second
+    return Notice(tone, verdict.verdict.capitalize() + remark, (*verdict.summary, *filter(None, [second])))
+
+
+def _second_opinion(points: int, is_true: bool) -> str:
+    """A counterexample is put to SymPy only where it rests on a derivative, so there silence is no news."""
+    if not is_true:
+        return "SymPy confirmed the counterexample." * bool(points)
+    return f"SymPy confirmed it{f' at {points} points' * (points > 1)}." if points else "SymPy could not check it."
 
 
 def _as_typed(claim: Claim) -> str:
@@ -109,10 +118,13 @@ def _check_notice(outcome: Outcome) -> Notice:
         remark = _CHOICES[outcome.other_choice, outcome.verdict]
     elif outcome.verdict == "wrong" and not value.is_formula and not expectation.stated.is_formula:
         remark = _faults(outcome)
+    audit = next((verdict.fault for verdict in outcome.decided if verdict.fault), "")
+    if outcome.decided and outcome.verdict == "right":
+        audit = _second_opinion(outcome.confirmed, True)
     return Notice(
         _TONES[outcome.verdict],
         outcome.verdict.capitalize(),
-        (*_statement(check), f" (line {check.place.line}){remark}."),
+        (*_statement(check), f" (line {check.place.line}){remark}. {audit}".rstrip()),
     )
 
 
