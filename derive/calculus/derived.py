@@ -58,9 +58,10 @@ class Derived:
         """Every name that the node's value reads, through meanings, dependencies first."""
         return tuple(self._values.of(self.lower(node)))
 
-    def as_typed(self, node: Node) -> list[Node]:
-        """The node and the definitions that it reads, before any derivative is taken."""
-        return [node, *filter(None, map(self._typed, self._typed_reads.of(node)))]
+    def has_derivative(self, node: Node) -> bool:
+        """Whether the node, or a definition that it reads, was typed with one."""
+        trees = [node, *filter(None, map(self._typed, self._typed_reads.of(node)))]
+        return any(part.op in DERIVATIVES for tree in trees for part in tree.walk())
 
     def free_symbols(self, node: Node) -> list[str]:
         """The names with no value that the node reads as it was typed, though they may cancel."""

@@ -9,20 +9,22 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache, reduce
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import mpmath
 import sympy
 from sympy import Matrix
 
 from derive.algebra.to_sympy import MAPS
-from derive.calculus.derived import Derived
 from derive.language import build
 from derive.language.substitute import substitute
 from derive.language.tree import DERIVATIVES, Node
 from derive.prove.audit import mpmath_routines as routines
 from derive.prove.audit.straight_line import Program, Unreadable
 from derive.prove.refute.points import Point
+
+if TYPE_CHECKING:
+    from derive.calculus.derived import Derived
 
 # Past this side, a determinant has too many terms to write out.
 _LARGEST_EXPANDED = 4

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from derive.language.tree import DERIVATIVES
 from derive.prove.audit.sampling import audited_points
 from derive.prove.refute.goals import Relation
 from derive.prove.refute.points import Point
@@ -43,8 +42,7 @@ def audit_proof(searches: Sequence[Search]) -> Audit:
 def audit_counterexample(counterexample: Counterexample) -> Audit:
     """The evaluator takes its derivatives from the prover's rules, so a wrong rule would refute a true claim."""
     trials, point, _ = counterexample
-    trees = [tree for part in trials.goal.parts for tree in trials.derived.as_typed(part)]
-    has_derivative = any(node.op in DERIVATIVES for tree in trees for node in tree.walk())
+    has_derivative = any(map(trials.derived.has_derivative, (*trials.goal.parts, *trials.goal.assumptions)))
     return _by_sympy(trials, [point]) if has_derivative else Audit()
 
 

@@ -57,7 +57,7 @@ def _plans(search: Search) -> Iterator[tuple[dict[str, int], int | None]]:
 
 
 def _counting_to(search: Search, point: Point, count: int | None) -> Point:
-    for unknown in search.trials.unknowns if count else ():
-        if unknown.node.is_scalar and "integer" in unknown.properties:
+    for unknown in search.trials.unknowns:
+        if count and unknown.node.is_scalar and "integer" in unknown.properties:
             point = point.with_grid(unknown.node.name, Grid(1, 1, (Fraction(count),)))
     return point

@@ -54,17 +54,18 @@ def second_opinion(trials: Trials, points: Iterable[Point]) -> Opinion:
 
 
 class _Function:
-    """The parts of a goal, lambdified."""
+    """The parts of a goal, lambdified, with the assumptions that a wrong derivative could make a point meet."""
 
     def __init__(self, trials: Trials, formulas: Formulas) -> None:
         self.trials, self.formulas = trials, formulas
-        self.parts = [formulas.of(trials.prepare(part)) for part in trials.goal.parts]
+        self.nodes = [*trials.goal.parts, *filter(trials.derived.has_derivative, trials.goal.assumptions)]
+        self.parts = [formulas.of(trials.prepare(node)) for node in self.nodes]
         self.entries = [entry for part in self.parts for entry in part.flat()]
         self.function = formulas.program.lambdified(formulas.arguments, self.entries)
 
     def agrees(self, point: Point) -> bool | None:
         """None where rounding error, or a search that went elsewhere, could explain a difference."""
-        values = list(map(self.trials.scene(point).value, self.trials.goal.parts))
+        values = list(map(self.trials.scene(point).value, self.nodes))
         if [len(value.cells) for value in values] != list(map(len, self.parts)):
             return None if self.formulas.has_guess else False
         balls = [ball for value in values for ball in value.balls(2 * _BITS)]
