@@ -1,6 +1,8 @@
 """A table as people save it gives the numbers of a clean one, or names the cause."""
 
+import re
 from decimal import Decimal
+from zipfile import ZipFile
 
 import openpyxl
 import pytest
@@ -73,12 +75,106 @@ def test_the_decimal_mark_can_be_stated(tmp_path):
         ("k,y\na,1\nb,2\nTotal,3\n", "summary"),
         ('x,y\n1,"2\n3,4\n', "quotation mark"),
         ("", "empty"),
+        ("height\n>200\n170\n", 'row 2, column "height": ">200" is not a number'),
+        ("5 kg\n4\n", '"5 kg" is not a number'),
+        ("height\nabsent\n170\n", '"absent" is not a number'),
+        ("x,y\nlow,high\n1,2\n", '"low,high" is not a number'),
+        ("x,y\nlow,\n1,2\n", '"low" is not a number'),
+        ("0,1\n2.5,3.5\n", "pandas"),
+        ("0\n2.5\n", "pandas"),
+        ("y\n1\n\n2\n", "row 3: the cell is missing"),
+        ("y,\n,\n1,\n2,\n", "row 2: the cell is missing"),
+        ('y\n1\n2\n""\n', 'row 4, column "y": the cell is missing'),
+        ('x,y\n"1\n2",3\n', "not a number"),
+        ("x,y\n1,2\nnot yet measured,\n", "not a number"),
+        ("rent\n1 200\n2 300\n", "one number"),
+        ("rent\n1,200.5\n2,300.5\n", "one number"),
+        ("x\ty\n1.234\t2,5\n", "could be 1.234 or 1234"),
+        ("1,2,\n" * 300 + "1,2,3\n", "row 301: a cell stands outside"),
     ],
 )
 def test_what_is_missing_or_ambiguous_is_named(tmp_path, content, words):
     with pytest.raises(SheetError) as caught:
         numbers(tmp_path, content)
     assert words in caught.value.message
+
+
+@pytest.mark.parametrize(
+    ("content", "header", "words"),
+    [
+        ("name,y\nAnn,1\nMary Jane Smith,\n", "y", "row 3.*missing"),
+        ("x y z\n1 2 3\n4 6\n7 8 9\n", "y", "row 3: a cell is missing"),
+        ("x,y\n1,2\n# 3,4\n", "y", "comment or a row"),
+        ("5,6\n7,1\n8,9\n", "1", "no header row"),
+        ("k,y\na,1\nb,2\nMean,1.5\nMin,1\nMax,2\n", "y", "summary"),
+    ],
+)
+def test_a_column_read_by_name_loses_and_gains_no_row(tmp_path, content, header, words):
+    with pytest.raises(SheetError, match=words):
+        numbers(tmp_path, content, f', "{header}"')
+
+
+@pytest.mark.parametrize(
+    ("content", "arguments", "expected"),
+    [
+        ("0,1\n2,3\n", ', header = "yes"', "2 3"),
+        ("0,1\n2,3\n", ', header = "no"', "0 1 2 3"),
+        ("0,1\n2,3\n", ', "1"', "3"),
+        ("0.0,1.0\n2,3\n", "", "0 1 2 3"),
+        ("x\n1,5\n2\n2,25\n", ', decimal = ","', "1.5 2 2.25"),
+        ("1,5\n2,25\n", ', decimal = ","', "1.5 2.25"),
+        ('1,"2,5"\n3,"4,5"\n', ', decimal = ","', "1 2.5 3 4.5"),
+        ("Heights\n\ny\n1\n# checked\n2\n\n", "", "1 2"),
+        ("y\r\r\n1\r\r\n2\r\r\n", "", "1 2"),
+        ("name,y\nAnn,1\n\nMeasured in the spring\nby the whole class\n", ', "y"', "1"),
+    ],
+)
+def test_what_is_stated_or_plain_to_see_is_read(tmp_path, content, arguments, expected):
+    assert numbers(tmp_path, content, arguments) == [Decimal(cell) for cell in expected.split()]
+
+
+def workbook(folder, rows, arguments="", **edits):
+    """`edits` gives a pattern and its replacement for a part of the file, to save what openpyxl can't."""
+    book = openpyxl.Workbook()
+    for row in rows:
+        book.active.append(row)
+    book.save(folder / "plain.xlsx")
+    with ZipFile(folder / "plain.xlsx") as plain, ZipFile(folder / "t.xlsx", "w") as edited:
+        for name in plain.namelist():
+            pattern, replacement = edits.get(name.rpartition("/")[2].removesuffix(".xml"), ("^", ""))
+            edited.writestr(name, re.sub(pattern, replacement, plain.read(name).decode()))
+    return numbers(folder, None, arguments, "t.xlsx")
+
+
+@pytest.mark.parametrize("arguments", ["", ', decimal = ","'])
+@pytest.mark.parametrize("rows", [[["y"], [1.234], ["2,5"]], [["x", "y"], [1.234, "2,5"]]])
+def test_a_workbooks_number_has_no_decimal_mark(tmp_path, rows, arguments):
+    assert workbook(tmp_path, rows, arguments) == [Decimal("1.234"), Decimal("2.5")]
+
+
+@pytest.mark.parametrize(
+    ("rows", "words"),
+    [
+        ([["y"], [1], ["=A2 + 1"], [3]], "row 3.*no saved value"),
+        ([["y"], ["=1+1"], [3]], "row 2.*no saved value"),
+        ([["x", "y"], [1, 2], ["=A2", "=B2"]], "row 3.*no saved value"),
+        ([["y"], [1], [None], [3]], "row 3: the cell is missing"),
+        ([["y"], [1.5], ["1,234"]], "could be 1234 or 1.234"),
+        ([[0, 1], [2.5, 3.5]], "pandas"),
+    ],
+)
+def test_a_workbook_loses_no_row(tmp_path, rows, words):
+    with pytest.raises(SheetError, match=words):
+        workbook(tmp_path, rows)
+
+
+def test_a_formula_counts_once_it_has_been_worked_out(tmp_path):
+    rows, calculated = [["y"], [1], ["=A2-1"]], (r'fullCalcOnLoad="1"', "")
+    zero, empty_text = (r"</f><v ?/>|</f><v></v>", "</f><v>0</v>"), ("><f>", ' t="str"><f>')
+    assert workbook(tmp_path, rows, sheet1=zero, workbook=calculated) == [1, 0]
+    assert workbook(tmp_path, rows, sheet1=empty_text, workbook=calculated) == [1]
+    with pytest.raises(SheetError, match="no saved value"):
+        workbook(tmp_path, rows, sheet1=zero)
 
 
 def test_an_unknown_header_lists_the_real_ones(tmp_path):

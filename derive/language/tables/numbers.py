@@ -14,6 +14,13 @@ _TIDY = str.maketrans(
 )
 
 
+class Stored(str):
+    """A number that a workbook holds as a number, so that no decimal mark has a say in it."""
+
+    def strip(self, _: str | None = None) -> Stored:
+        return self
+
+
 def _pattern(mark: str, thousands: str) -> re.Pattern[str]:
     whole = rf"[0-9]*|[1-9][0-9]{{0,2}}(?:[{thousands} ][0-9]{{3}})+"
     return re.compile(rf"([-+]?)({whole})(?:[{mark}]([0-9]*))?([eE][-+]?[0-9]+)?")
@@ -24,6 +31,8 @@ _SPELLINGS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
 
 def read_number(cell: str, mark: str) -> str | None:
     """The cell in the form that `Decimal` reads, if it is a number with that decimal mark."""
+    if isinstance(cell, Stored):
+        return cell if PLAIN.fullmatch(cell) else None
     match = _SPELLINGS[mark].fullmatch(cell.translate(_TIDY).strip())
     if not match:
         return None
