@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import partial
 from types import MappingProxyType
 from typing import Any
@@ -121,7 +122,13 @@ class Evaluator:
             variable: value for variable, value in bindings.items() if scope.reads[node] & scope.reads.bit(variable)
         }
         written = {variable: _written(value) for variable, value in read.items()}
-        return Formula(simplify(substitute.unfold(node, meaning, written)), self.sheet)
+        unfolded = substitute.unfold(node, meaning, written)
+        if unfolded.op in ("argmin", "argmax", "solve", "solutions"):
+            from derive.evaluate.search import search_value
+
+            with suppress(Symbolic):
+                return search_value(self, unfolded, {})
+        return Formula(simplify(unfolded), self.sheet)
 
 
 def _written(value: Value) -> Node:

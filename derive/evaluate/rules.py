@@ -15,7 +15,7 @@ from derive.evaluate.functions import FUNCTIONS
 from derive.evaluate.matrices import size
 from derive.evaluate.reals import ONE, PI, TWO, ZERO, Number, Symbolic, total
 from derive.evaluate.scope import Rule, Scope
-from derive.evaluate.value import BALL, RATIONAL, SLOPE, Packed, Value, scalar
+from derive.evaluate.value import BALL, RATIONAL, SLOPE, Formula, Packed, Value, scalar
 from derive.language import build, limits
 from derive.language.errors import SheetError, TooLarge, Undefined
 from derive.language.tree import DERIVATIVES, Node
@@ -223,7 +223,10 @@ def _search(scope: Scope, node: Node) -> Value:
 
     if scope.read_kind(node) == SLOPE:
         raise Imprecise("a search has no slopes")
-    return search_value(scope.evaluator, node, scope.bindings())
+    value = search_value(scope.evaluator, node, scope.bindings())
+    if isinstance(value, Formula):
+        raise Symbolic  # It has no entries, and a rule would take a size that is a symbol for 0.
+    return value
 
 
 def _loop_only(_: Scope, node: Node) -> Value:

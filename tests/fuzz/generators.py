@@ -219,7 +219,7 @@ MATRICES = {
     "matpow negative": ("rr", "(({rr} + 3*eye({r}))^-2)", lambda a, r: inv((a + 3 * eye(r)) @ (a + 3 * eye(r)))),
     "transpose": ("rc", "{cr}'", lambda a: a.T),
     "transpose by name": ("rc", "transpose({cr})", lambda a: a.T),
-    "only": ("r1", "({r1} + {m1}[1..min({k}, 1)])", lambda a, b: a + take(b, 1)),
+    "only": ("11", "(2^{m1}[1..min(m, 1)])", lambda a: power(2, take(a, 1))),
     "dot": ("11", "dot({k1}, {k1})", lambda a, b: a.T @ b),
     "reduce:sum": ("11", "sum({kc})", total),
     "reduce:prod": ("11", "prod({kc})", lambda a: mp.fprod(a.flat)),

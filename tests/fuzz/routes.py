@@ -163,6 +163,8 @@ def compare(case, true, name, folder):
         return Result("refused")
     try:
         with time_limit(), warnings.catch_warnings(action="ignore"):
+            if route.is_formula:
+                load(case.text(), folder)  # Nor does it say anything of sizes that are refused.
             found = np.asarray(route.value(case, folder))
     except (derive.SheetError, Refused) as error:
         return Result("refused", str(error.__cause__ or error))
