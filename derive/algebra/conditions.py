@@ -218,8 +218,8 @@ def conjuncts(node: Node, is_negated: bool = False) -> Iterator[Node]:
     elif node.op == "logic" and node.name == ("or" if is_negated else "and"):
         for arg in node.args:
             yield from conjuncts(arg, is_negated)
-    elif node.op == "compare" and is_negated and node.is_scalar:
-        yield build.compare(_NEGATED[node.name], *node.args)
+    elif node.op == "compare" and is_negated and (node.is_scalar or node.name == "="):
+        yield build.as_a_whole(build.compare(_NEGATED[node.name], *node.args))
     else:
         yield build.make("logic", node, name="not") if is_negated else node
 
@@ -240,9 +240,25 @@ def assume(reader: Translator, condition: Node) -> None:
     elif condition.op == "compare" and condition.name == "=":
         reduction.assume_null(reader.matrix(build.sub(*condition.args)))
     elif condition.op == "compare":
+        if bound := _of_each_entry(condition):
+            assume(reader, bound)
         for found in instances(reader, Requirement(condition)):
             signs.learn(ctx, found.poly, found.allowed, found.indices, signs.ASSUMED)
         ctx.scope.memory.clear()
+
+
+def _of_each_entry(condition: Node) -> Node | None:
+    """A > c from min(A) > c, with its mirror images, and A = 0 from ‖A‖ ≤ 0."""
+    if condition.name == "<=" and condition.args[0].op == "norm" and condition.args[1] is build.ZERO:
+        return build.compare("=", condition.args[0].args[0], build.ZERO)
+    if condition.name == "!=" or not condition.is_scalar:
+        return None
+    extremes = ("min", "max") if ">" in condition.name else ("max", "min")
+    sides = [
+        side.args[0] if (side.op, side.name) == ("reduce", extreme) else side
+        for side, extreme in zip(condition.args, extremes)
+    ]
+    return build.compare(condition.name, *sides) if sides[0].is_scalar != sides[1].is_scalar else None
 
 
 def establish(reader: Translator, trees: Sequence[Node], assumptions: Sequence[Node]) -> list[Requirement]:

@@ -115,6 +115,14 @@ def compare(relation: str, a: Node, b: Node) -> Node:
     return make("compare", a, b, name=relation)
 
 
+def as_a_whole(comparison: Node) -> Node:
+    """A comparison as a statement, in which arrays differ if any entry does. The others hold in every entry."""
+    a, b = comparison.args
+    if comparison.name != "!=" or comparison.is_scalar:
+        return comparison
+    return compare(">", make("norm", a if b is ZERO else sub(a, b)), ZERO)
+
+
 def total(a: Node) -> Node:
     return make("reduce", a, name="sum")
 

@@ -68,8 +68,12 @@ def _check(assembly: Assembly, file: str, tables: Tables) -> Sheet:
         finds=tuple(Find(label, context.check(part), part.place) for label, part in finds),
         checks=tuple(orders.check(context, order) for order in listed("check", "check in")),
         claims=tuple(orders.claim(context, order) for order in listed("prove", "disprove")),
-        assumptions=tuple(orders.condition(context, part) for order in listed("assume") for part in order.parts),
-        requirements=tuple(orders.condition(context, part) for order in listed("require") for part in order.parts),
+        assumptions=tuple(
+            orders.condition(context, part, "assume") for order in listed("assume") for part in order.parts
+        ),
+        requirements=tuple(
+            orders.condition(context, part, "require") for order in listed("require") for part in order.parts
+        ),
         varies=tuple(orders.vary(context, order) for order in listed("vary")),
         plots=tuple(plot(context, order) for order in listed("plot")),
         broken=_check_the_rest(names),

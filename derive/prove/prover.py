@@ -119,6 +119,8 @@ def _rules_for_a_link(setting: Setting, prove: Prove) -> Iterator[Rule]:
     is_squeezed = mentioned & {"max", "min", "rank"} or any(known.name != "=" for known in setting.assumptions)
     if setting.relation != "=" or is_squeezed:
         yield partial(proof.inequality, setting, prove)
+    if setting.relation == "!=":
+        yield partial(proof.apart, setting, prove)
     if mentioned & {"fold", "pow", "matpow", "reduce", "factorial"}:
         for size in dict.fromkeys(variable for part in setting.parts for variable in part.free):
             yield partial(induction.on_size, setting, size, prove)

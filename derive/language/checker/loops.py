@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from derive.language import build
+from derive.language.checker import conditions
 from derive.language.checker.context import Context
 from derive.language.checker.masks import is_mask, refuse_changed_masks
 from derive.language.checker.resizing import sharing
@@ -32,7 +33,9 @@ def loops(context: Context, clauses: Sequence[Syntax]) -> tuple[list[Loop], Cont
         context = context.binding(index).with_masks(index, are_masks=is_mask(context, source))
         if source.op == "span" and index not in source.free:
             context = replace(context, ranges={**context.ranges, index: source})
-        condition = context.scalar(clause.args[1], "a filter") if len(clause.args) > 1 else build.ALWAYS
+        condition = build.ALWAYS
+        for typed in clause.args[1:]:
+            condition = context.sizes.scalar(conditions.checked(context, typed, "if"), "a filter", typed.place)
         found.append((index, source, condition))
     return found, context
 

@@ -29,7 +29,7 @@ def binary(context: Context, syntax: Syntax) -> Node:
         return build.transpose(context.check(left))
     a, b = context.check(left), context.check(right)
     if sign in ("and", "or"):
-        return build.make("logic", a, b, name=sign)
+        return _logic(context, sign, [a, b], place)
     if sign in _ENTRY_BY_ENTRY:
         a, b = spread(sizes, a, b, sign, place)
         if sign in "+-":
@@ -57,15 +57,19 @@ def spread(sizes: Sizes, a: Node, b: Node, operation: str, place: Place) -> tupl
     raise SheetError(f"{operation} needs two operands of one shape, but {sizes.both(a, b)}{mend}", place)
 
 
+def is_square(context: Context, node: Node, place: Place) -> bool:
+    # A model's m×n matrix is not square just because one problem's data make it so.
+    in_model = context.table.model_of(place)
+    square = node.shape.rows == node.shape.cols if in_model else context.sizes.same(*node.shape)
+    return square and not node.shape.rows.unknown and not context.sizes.is_single(node)
+
+
 def _refuse_scalar_beside_square(context: Context, a: Node, b: Node, sign: str, place: Place) -> None:
     if a.is_scalar == b.is_scalar or context.in_library:
         return
     scalar, other = (a, b) if a.is_scalar else (b, a)
     sizes = context.sizes
-    # A model's m×n matrix is not square just because one problem's data make it so.
-    in_model = context.table.model_of(place)
-    square = other.shape.rows == other.shape.cols if in_model else sizes.same(*other.shape)
-    if square and not other.shape.rows.unknown and not sizes.is_single(other):
+    if is_square(context, other, place):
         side, factor = brief(build.size_node(sizes.resolve(other.shape.rows))), _factor(scalar)
         raise SheetError(
             f"{sign} between the square matrix {brief(other)} and a scalar could mean two things; write "
@@ -122,16 +126,32 @@ def unary(context: Context, syntax: Syntax) -> Node:
         # Only MATLAB writes [1 2 3]', so the list is a row.
         return build.transpose(context.check(inner._replace(text="row") if inner.kind == "spaced" else inner))
     operand = context.check(inner, context.expected)
-    return build.neg(operand) if syntax.text == "-" else build.make("logic", operand, name="not")
+    return build.neg(operand) if syntax.text == "-" else _logic(context, "not", [operand], syntax.place)
 
 
-def chain(context: Context, syntax: Syntax) -> Node:
+def comparisons(context: Context, syntax: Syntax) -> list[Node]:
     sides = [context.check(side) for side in syntax.args]
-    links = [
+    return [
         build.compare(relation, *spread(context.sizes, a, b, relation, syntax.place))
         for relation, (a, b) in zip(syntax.text.split(), pairwise(sides))
     ]
-    return links[0] if len(links) == 1 else build.make("logic", *links, name="and")
+
+
+def chain(context: Context, syntax: Syntax) -> Node:
+    links = comparisons(context, syntax)
+    return links[0] if len(links) == 1 else _logic(context, "and", links, syntax.place)
+
+
+def _logic(context: Context, word: str, operands: list[Node], place: Place) -> Node:
+    """As a value. In a condition it speaks of whole arrays."""
+    if array := next((node for node in operands if not context.sizes.is_single(node)), None):
+        spelling = {"and": "a .* b", "or": "max(a, b)", "not": "1 - a"}[word]
+        raise SheetError(
+            f"{word} could mean two things, as {context.sizes.describe(array)}; write {spelling} to go entry by entry, "
+            f"or min({brief(array)}) for whether every entry holds",
+            place,
+        )
+    return build.make("logic", *operands, name=word)
 
 
 def index(context: Context, syntax: Syntax) -> Node:

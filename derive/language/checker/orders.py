@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from derive.language import build, limits
+from derive.language.checker import conditions
 from derive.language.checker.context import Context
 from derive.language.checker.functions import PREDICATES, kernel_value, labelled_points
 from derive.language.checker.loops import variable
@@ -45,7 +46,10 @@ def claim(context: Context, order: Order) -> Claim:
     from_latex = any(part.kind == "latex" for part in order.parts[0].walk())
     stated = Claim("chain", (), order.place, expects_proof=order.keyword == "prove", from_latex=from_latex)
     if syntax.kind == "chain":
-        return stated._replace(parts=tuple(map(context.check, syntax.args)), relations=tuple(syntax.text.split()))
+        parts, relations = tuple(map(context.check, syntax.args)), tuple(syntax.text.split())
+        for relation, a, b in zip(relations, parts, parts[1:]):
+            conditions.refuse_ordered_squares(context, relation, a, b, syntax.place)
+        return stated._replace(parts=parts, relations=relations)
     if syntax.kind == "call" and syntax.text == "kernel" and len(syntax.args) in (1, 2):
         return stated._replace(kind="kernel", parts=_kernel(context, syntax))
     if syntax.kind != "call" or PREDICATES.get(syntax.text) != len(syntax.args):
@@ -95,8 +99,8 @@ def _kernel(context: Context, syntax: Syntax) -> tuple[Node, ...]:
         raise
 
 
-def condition(context: Context, syntax: Syntax) -> Condition:
-    node = context.check(syntax)
+def condition(context: Context, syntax: Syntax, use: str) -> Condition:
+    node = conditions.checked(context, syntax, use)
     if node.op not in ("compare", "logic"):
         raise SheetError(f"{brief(node)} is not a condition; write a comparison, such as x > 0", syntax.place)
     return Condition(node, syntax.place)

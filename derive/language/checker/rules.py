@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from derive.language import build
-from derive.language.checker import functions, literals, operators
+from derive.language.checker import conditions, functions, literals, operators
 from derive.language.checker.context import Context, Rule
 from derive.language.errors import SheetError
 from derive.language.names import nearest
@@ -73,6 +73,7 @@ RULES: dict[str, Rule] = {
     "binary": operators.binary,
     "unary": operators.unary,
     "chain": operators.chain,
+    "condition": conditions.condition,
     "index": operators.index,
     "call": functions.call,
     "list": literals.bracketed,

@@ -18,7 +18,7 @@ def by_value(setting: Setting) -> Proof | None:
         return None
     if setting.kind == "chain":
         sizes = {(value.rows, value.cols) for value, part in zip(values, setting.stated) if not part.is_scalar}
-        holds = len(sizes) < 2 and evaluator.holds(build.compare(setting.relation, *setting.stated))
+        holds = len(sizes) < 2 and evaluator.holds(build.as_a_whole(build.compare(setting.relation, *setting.stated)))
     else:
         holds = (
             setting.kind in _PROPERTIES

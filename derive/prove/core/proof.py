@@ -77,6 +77,10 @@ def identity(setting: Setting) -> Proof | None:
 def inequality(setting: Setting, prove: Prove) -> Proof | None:
     """An equation is two inequalities, and a difference that has one sign is not zero."""
     gap = setting.difference(*setting.parts)
+    if setting.relation == "!=" and not all(
+        signs.holds(setting.ctx, size, signs.POSITIVE) for size in (gap.rows, gap.cols)
+    ):
+        return None
     sides = {"<": [-1], "<=": [-1], ">": [1], ">=": [1], "=": [1, -1], "!=": [1]}[setting.relation]
     is_strict = setting.relation in ("<", ">", "!=")
     facts: list[Fact] = []
@@ -88,6 +92,14 @@ def inequality(setting: Setting, prove: Prove) -> Proof | None:
             return None
         facts += found
     return made(setting, "inequality", *facts)
+
+
+def apart(setting: Setting, prove: Prove) -> Proof | None:
+    """Two arrays differ if the squares of their differences add up to more than zero."""
+    if setting.relation != "!=":
+        return None
+    fact = asked(setting.ctx, prove, setting.difference(*setting.parts).squared_norm(), True)
+    return made(setting, "apart", fact) if fact else None
 
 
 def by_product(setting: Setting, side: int) -> Proof | None:

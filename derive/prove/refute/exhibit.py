@@ -132,6 +132,9 @@ class Exhibit:
     def _value(self) -> Iterator[Step]:
         yield from self._sides()
         values = [self.scene.value(part) for part in self.parts]
+        if self.claim.kind == "chain" and self.trials.goal.relation == "!=":
+            yield Step(("The two sides are equal.",))
+            return
         position = self.failure.position
         left, right = (value.entries()[position if len(value.cells) > 1 else 0] for value in values)
         sign = left.compare(right)

@@ -86,7 +86,8 @@ def _combined(goal: Goal, candidates: list[Fact], with_multiples: bool) -> Fact 
     ctx.spend(len(columns))
     for term in dict.fromkeys(term for p in [goal.p, ONE, *columns] for term in p.terms):
         for side in (1, -1):
-            if plain := facts.by_signs(ctx, Poly({term: side})):
+            plain = facts.by_signs(ctx, Poly({term: side}))
+            if plain and (plain.is_strict or not columns.get(plain.poly, plain).is_strict):
                 columns[plain.poly] = plain
     polys, found = list(columns)[::-1], list(columns.values())[::-1]
     strict = [place for place, fact in enumerate(found) if fact.is_strict] if goal.is_strict else None

@@ -71,6 +71,11 @@ def _inequality(setting: Setting, *facts: Fact) -> Iterator[Step]:
             yield from FactWriter(setting).steps(fact, None, (what,))
 
 
+def _apart(setting: Setting, fact: Fact) -> Iterator[Step]:
+    length = build.power(build.make("norm", build.sub(*setting.stated)), build.TWO)
+    yield from FactWriter(setting).steps(fact, length, ("The difference of the sides is not zero",))
+
+
 def _is_plainly_nonnegative(setting: Setting, node: Node) -> bool:
     return not conditions.form_sign(setting.reader, node) & signs.NEGATIVE
 
@@ -170,6 +175,11 @@ def _value(setting: Setting, *values: object) -> Iterator[Step]:
     exact = [value.exact() for value in values]  # type: ignore[attr-defined]
     if setting.kind == "chain":
         (left, right), rule = setting.stated, ("certified arithmetic",)
+        if setting.relation == "!=" and not (left.is_scalar and right.is_scalar):
+            yield Step(
+                ("The sides differ",), build.make("norm", build.sub(left, right)), (Link(">", build.ZERO, rule),)
+            )
+            return
         lines = [("=", exact[0]), (setting.relation, exact[1] or right), ("=", right)]
         links: list[Link] = []
         for relation, node in lines:
@@ -188,6 +198,7 @@ def _value(setting: Setting, *values: object) -> Iterator[Step]:
 
 WRITERS: dict[str, Callable[..., Iterator[Step]]] = {
     "inequality": _inequality,
+    "apart": _apart,
     "product": _product,
     "penrose": _penrose,
     "length": _length,
