@@ -7,6 +7,7 @@ from functools import cached_property
 
 from derive.calculus.dependencies import Dependencies, rebound_names
 from derive.calculus.derivation import derivation
+from derive.calculus.guards import Guards
 from derive.calculus.lowering import Lowering
 from derive.language import substitute
 from derive.language.errors import SheetError
@@ -21,6 +22,7 @@ class Derived:
     def __init__(self, sheet: Sheet) -> None:
         self.sheet = sheet
         self._lowering = Lowering(sheet)
+        self._guards = Guards(self._lowering)
         self._used: dict[str, bool] = {}
         self._checked: set[Node] = set()
         self._values = Dependencies(self._meaning)
@@ -32,13 +34,22 @@ class Derived:
         are_bare = all(_is_bare(definitions[name].given) and _is_bare(value) for name, value in values.items())
         if are_bare and not self._lowering.has_features:
             changed._lowering, changed._used, changed._checked = self._lowering, self._used, self._checked
-            changed._values = self._values
+            changed._values, changed._guards = self._values, self._guards
         return changed
 
     def lower(self, node: Node) -> Node:
         """The node with no diff, grad, jacobian, hessian or features left, in the sheet's own names."""
         self._check(node)
         return self._lowering.lower(node)
+
+    def guarded(self, node: Node) -> Node:
+        """As `lower`, for evaluation: a derivative has no value where its function has none. See `guards`."""
+        self._check(node)
+        return self._guards.guarded(node)
+
+    def guarded_meaning(self, name: str) -> Node | None:
+        typed = self._typed(name)
+        return self.guarded(typed) if typed else None
 
     def formula(self, name: str) -> Node | None:
         """The lowered formula, whether or not a given stands in for it."""
@@ -77,10 +88,7 @@ class Derived:
         return derivation(self._lowering, node)
 
     def differentiated(self, node: Node) -> tuple[Node, ...]:
-        """What the node takes derivatives of, through its definitions but outside any loop or rebinding; lowered.
-
-        A derivative's formula may have a value where these have none, as 1/x has where log(x) has none.
-        """
+        """What the node takes derivatives of, through its definitions but outside any loop or rebinding; lowered."""
         typed = self._lowering.equations.get(node, node)
         pending = list(typed.args[1:]) if typed.op in ("solve", "solutions") else [typed]
         seen, found = set(pending), []

@@ -110,7 +110,7 @@ def _implicit(d: Differential, node: Node, out: Node) -> Node | None:
     """The implicit function theorem, for the equation that a solution or a minimiser satisfies."""
     variable = node.args[0]
     if node.name not in ("", "positive"):
-        raise SheetError(f"no derivative can be taken through {node.op} over a {node.name} variable", node=node)
+        raise SheetError(f"no derivative can be taken through {node.op} over the {node.name} values", node=node)
     if not variable.shape.is_column:
         raise SheetError(f"a derivative through {node.op} needs a scalar or a vector as its variable", node=node)
     equation = flattened(sub(*node.args[1:]) if node.op == "solve" else d.calculus.gradient(node.args[1], variable))

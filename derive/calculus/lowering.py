@@ -7,6 +7,7 @@ from functools import cached_property
 from derive.algebra.simplify import Simplifier
 from derive.algebra.simplify.cancel import Canceller
 from derive.algebra.simplify.terms import filled
+from derive.calculus.assumed import SEARCHES, refuse_assumed_unknown
 from derive.calculus.chain import ROOT, Chain, as_change, entry_count
 from derive.calculus.dependencies import Dependencies
 from derive.calculus.parts import flattened
@@ -55,7 +56,7 @@ class Lowering:
         """(name, multiple, derivative) for each name that is defined as a number times a derivative."""
         found = []
         for definition in self.sheet.definitions.values():
-            if definition.formula and (derivative := _scaled_derivative(definition.formula)):
+            if definition.formula and (derivative := scaled_derivative(definition.formula)):
                 ((multiple, _, _),) = self.tidy.terms(definition.formula)
                 found.append((definition.node, build.number(multiple), derivative))
         return found
@@ -89,10 +90,10 @@ class Lowering:
                     node=node,
                 )
             return self.canceller.collected(self.change(expression, variable))
-        if node.op == "call" and (passed := self._passed_formulas(node)):
-            kept = [part for pair in node.bindings if pair[0] not in passed for part in pair]
-            body = substitute(node.args[0], passed)
-            return self.lower(build.rebuild(node, [body, *kept]) if kept else body)
+        if (opened := self.with_formulas_passed(node)) is not node:
+            return self.lower(opened)
+        if node.op in SEARCHES and self.sheet.assumptions:
+            refuse_assumed_unknown(self.sheet, node)
         lowered = build.rebuild(node, [self.lower(arg) for arg in node.args])
         if node.op in ("solve", "solutions") and lowered is not node:
             self.equations[lowered] = node
@@ -102,7 +103,7 @@ class Lowering:
             from derive.calculus.features import feature_vector
 
             return feature_vector(self, lowered)
-        return self.tidy.visit(lowered) if _scaled_derivative(node) else lowered
+        return self.tidy.visit(lowered) if scaled_derivative(node) else lowered
 
     def _check_filters(self, lowered: Node, typed: Node) -> None:
         """The turns of an iteration are chosen before it starts, which a filter on its state would not expect."""
@@ -116,6 +117,14 @@ class Lowering:
                 "(condition)*change; to test the start, filter a list of the indices",
                 node=typed,
             )
+
+    def with_formulas_passed(self, node: Node) -> Node:
+        passed = self._passed_formulas(node) if node.op == "call" else {}
+        if not passed:
+            return node
+        kept = [part for pair in node.bindings if pair[0] not in passed for part in pair]
+        body = substitute(node.args[0], passed)
+        return build.rebuild(node, [body, *kept]) if kept else body
 
     def _passed_formulas(self, call: Node) -> dict[Node, Node]:
         """The arguments that a function differentiates, as `step(f) = w - grad(f, w)` does. They go in first."""
@@ -193,13 +202,13 @@ def selected(whole: Node, variable: Node) -> Node:
     return build.rebuild(variable, [selected(whole, variable.args[0]), *variable.args[1:]])
 
 
-def _scaled_derivative(node: Node) -> Node | None:
+def scaled_derivative(node: Node) -> Node | None:
     """The derivative that the node is a multiple of, by a number that is not 0."""
     match node.op, node.args:
         case "neg", (inner,):
-            return _scaled_derivative(inner)
+            return scaled_derivative(inner)
         case "mul" | "div", (inner, factor) if factor.op == "number" and factor.value:
-            return _scaled_derivative(inner)
+            return scaled_derivative(inner)
         case "mul", (factor, inner) if factor.op == "number" and factor.value:
-            return _scaled_derivative(inner)
+            return scaled_derivative(inner)
     return node if node.op in DERIVATIVES else None

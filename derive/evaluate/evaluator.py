@@ -11,14 +11,14 @@ from typing import Any
 from flint import arb
 
 from derive.calculus.derived import Derived
-from derive.evaluate import declarations, signs
+from derive.evaluate import declarations, functions, signs
 from derive.evaluate.balls import working_precision
 from derive.evaluate.iteration import Trajectory
-from derive.evaluate.reals import Symbolic, ball
+from derive.evaluate.reals import ZERO, Symbolic, ball
 from derive.evaluate.rules import RULES
 from derive.evaluate.scope import Scope, reads_of
 from derive.evaluate.value import BALL, FORMULA, Formula, Value
-from derive.language import substitute
+from derive.language import build, substitute
 from derive.language.errors import SheetError, Unsettled
 from derive.language.tree import Node
 
@@ -61,18 +61,41 @@ class Evaluator:
         Raises Imprecise unless the node is certainly defined at all those points.
         """
         with working_precision(bits):
-            return [ball(x) for x in self._scope(bindings).get(self.derived.lower(node)).cells]
+            return [ball(x) for x in self._scope(bindings).get(self.derived.guarded(node)).cells]
 
     def holds(self, node: Node, bindings: Bindings = _NONE) -> bool | None:
         """Whether every entry is non-zero, with certainty; None if that is unsettled."""
         try:
-            return self._scope(bindings).holds(self.derived.lower(node))
+            return self._scope(bindings).holds(self.derived.guarded(node))
         except Unsettled:
             return None
 
+    def truth(self, condition: Node) -> bool | None:
+        """Whether a condition holds for all values of its symbols, or for none; None if that is not plain."""
+        if condition.op == "name" and (meaning := self.meaning(condition.name)):
+            return self.truth(meaning)
+        if condition.op == "logic":
+            decisive, is_open = condition.name == "or", False
+            for truth in map(self.truth, condition.args):
+                if truth is decisive:
+                    return decisive != (condition.name == "not")
+                is_open |= truth is None
+            return None if is_open else decisive == (condition.name == "not")
+        relation, sides = (
+            ("!=", (condition, build.ZERO)) if condition.op != "compare" else (condition.name, condition.args)
+        )
+        gap = self.value(build.sub(*sides))
+        if isinstance(gap, Formula):
+            return None
+        truths = []
+        for cell in gap.cells:
+            with suppress(Symbolic):
+                truths.append(bool(functions.compare(relation, cell, ZERO)))
+        return all(truths) and (len(truths) == len(gap.cells) or None)
+
     def trajectory(self, node: Node, bindings: Bindings = _NONE, first: int | None = None) -> Trajectory:
         """Of an `iterate` or `iterates` node; with `first`, only so many of its steps are taken."""
-        return Trajectory(self._scope(bindings), self.derived.lower(node), first=first)
+        return Trajectory(self._scope(bindings), self.derived.guarded(node), first=first)
 
     def check_declarations(self) -> None:
         """Raises SheetError if a name with a value lacks a property that is declared for it."""
@@ -93,7 +116,7 @@ class Evaluator:
         return self._root.within(bindings) if bindings else self._root
 
     def _finished(self, node: Node, bindings: Bindings) -> Value:
-        node = self.derived.lower(node)
+        node = self.derived.guarded(node)
         try:
             value = self._scope(bindings).get(node)
             if value.kind == FORMULA and not isinstance(value, Formula):

@@ -8,6 +8,7 @@ from functools import partial
 
 from flint import arb, fmpq
 
+from derive.calculus.guards import NOT_REGULAR
 from derive.evaluate import eigen, elimination, functions, iteration, linear, matrices, symbols
 from derive.evaluate.arranging import combined, folded, indexed, side_length, span_vector, stacked
 from derive.evaluate.balls import Imprecise
@@ -18,7 +19,7 @@ from derive.evaluate.scope import Rule, Scope
 from derive.evaluate.value import BALL, RATIONAL, SLOPE, Formula, Packed, Value, scalar
 from derive.language import build, limits
 from derive.language.errors import SheetError, TooLarge, Undefined
-from derive.language.tree import DERIVATIVES, Node
+from derive.language.tree import DERIVATIVES, IS_REGULAR, Node
 from derive.language.unparse import brief
 
 
@@ -218,6 +219,20 @@ def _bind(scope: Scope, node: Node) -> Value:
     return matrices.kept_short(value) if value._kind != BALL else value
 
 
+def _guarded(scope: Scope, node: Node) -> Value:
+    value = scope.get(node.args[0]) if node.name == IS_REGULAR else None
+    for _, condition in node.bindings:
+        try:
+            scope.get(condition)
+        except Symbolic:
+            continue  # A formula holds wherever its expression has a value.
+        except Undefined:
+            if value is None:
+                raise
+            raise Undefined(NOT_REGULAR) from None
+    return scope.get(node.args[0])
+
+
 def _search(scope: Scope, node: Node) -> Value:
     from derive.evaluate.search import search_value
 
@@ -284,10 +299,10 @@ RULES: dict[str, Rule] = {
     "fold": folded,
     **dict.fromkeys(("all", "groups", "batches"), _loop_only),
     "apply": _apply,
-    "call": _bind,
+    "call": lambda scope, node: (_guarded if node.is_guard else _bind)(scope, node),
     "at": _bind,
     "iterate": iteration.last_state,
     "iterates": iteration.all_states,
     **dict.fromkeys(("argmin", "argmax", "solve", "solutions", "separator"), _search),
-    **dict.fromkeys((*DERIVATIVES, "features"), lambda scope, node: scope.get(scope.evaluator.derived.lower(node))),
+    **dict.fromkeys((*DERIVATIVES, "features"), lambda scope, node: scope.get(scope.evaluator.derived.guarded(node))),
 }

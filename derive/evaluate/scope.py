@@ -32,7 +32,7 @@ class Reads(dict[Node, int]):
     def __init__(self, derived: Derived) -> None:
         # A strong reference would keep the sheet alive through `_READS`.
         sheet = proxy(derived)
-        self.meaning = cache(lambda name: sheet.meaning(name))
+        self.meaning = cache(lambda name: sheet.guarded_meaning(name))
         self.bits: dict[tuple[str, str], int] = {}
         self.masks: dict[tuple[Node, ...], int] = {}
 

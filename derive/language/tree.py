@@ -77,6 +77,8 @@ PRIMITIVES = {
     "hessian": "(scalar, variable)",
 }
 DERIVATIVES = frozenset({"diff", "grad", "jacobian", "hessian"})
+# The names of the calls that guard a derivative (see `calculus.guards`), which no function of a sheet can have.
+HAS_VALUE, IS_REGULAR = "has a value", "is regular"
 # Printed in worked solutions, never evaluated.
 DISPLAY_ONLY = {
     "dots": "`name` is ⋯, ⋮ or ⋱",
@@ -186,6 +188,10 @@ class Node:
     @property
     def is_variable(self) -> bool:
         return self.op in ("name", "local")
+
+    @property
+    def is_guard(self) -> bool:
+        return self.op == "call" and self.name in (HAS_VALUE, IS_REGULAR)
 
     @property
     def order(self) -> tuple:

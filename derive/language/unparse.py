@@ -160,7 +160,7 @@ _RULES: dict[str, Callable[[Node], _Written]] = {
     "index": _index,
     "fold": _fold,
     "groups": lambda node: (f"[{_joined(node.args)}]", _ATOM),
-    "call": lambda node: _call(node.name, node.args[2::2]),
+    "call": lambda node: (_operand(node.args[0], _ATOM), _ATOM) if node.is_guard else _call(node.name, node.args[2::2]),
     "at": lambda node: (
         f"at({_operand(node.args[0], RANGE)}, {_assignments(node.bindings[: int(node.value)])})",
         _ATOM,

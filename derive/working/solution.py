@@ -44,8 +44,10 @@ class Solution:
         self._checker = Checker(derived, self.value_of, floating=use_numpy)
         if not use_numpy:
             self._located(Place(self.sheet.file, 1), self.evaluator.check_declarations)
+        for condition, place in self.sheet.assumptions:
+            self._located(place, self._check_assumption, condition)
         self.answers = [self._located(find.place, self._answer, find.label, find.node) for find in self.sheet.finds]
-        self.checks = [self._located(check.place, self._outcome, check) for check in self.sheet.checks]
+        self.checks = [self._located(check.place, self._checker.outcome, check) for check in self.sheet.checks]
         # The givens that the other givens determine, each compared with what they make it.
         self.comparisons = [self._compare(name) for name in derived.compared_givens]
         self.conflicts = [
@@ -122,21 +124,17 @@ class Solution:
             warnings.append({"line": 1, "message": UNCERTIFIED})
         return record | ({"warnings": warnings} if warnings else {})
 
-    def _require_values(self, node: Node) -> None:
-        """A derivative has no value where what is differentiated has none, though its formula may."""
-        for operand in () if self.use_numpy else self.derived.differentiated(node):
-            try:
-                self.evaluator.value(operand)
-            except SheetError as error:
-                if isinstance(error, Undefined):
-                    raise
-
-    def _outcome(self, check: Check) -> Outcome:
-        self._require_values(check.subject)
-        return self._checker.outcome(check)
+    def _check_assumption(self, condition: Node) -> None:
+        """Refuses givens that break it. What it says of symbols is left to the claims."""
+        derived = self.derived
+        if self.use_numpy and all(map(derived.meaning, derived.depends_on(condition))):
+            is_broken = not all(self.value_of(condition).cells)
+        else:
+            is_broken = self.evaluator.truth(condition) is False
+        if is_broken:
+            raise SheetError(f"the givens break the assumption {unparse(condition)}")
 
     def _answer(self, name: str, node: Node) -> Answer:
-        self._require_values(node)
         answer = Answer(name, node, self.value_of(node), self.precision, certified=not self.use_numpy)
         if not self.use_numpy:
             _ = answer.digits  # A digit that cannot be settled is reported now, with the line that asks for it.

@@ -28,7 +28,7 @@ def optimiser(problem: Problem) -> Found:
     if not found.value.is_formula:
         # Tidying may have widened the domain, as when x/x became 1.
         try:
-            problem.at(problem.body, found.value.cells)
+            problem.require_value(found.value.cells)
         except Undefined as error:
             raise Unsettled(
                 f"no {words.optimiser} of {name} could be certified: at the best point, {error.message}"

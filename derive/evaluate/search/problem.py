@@ -72,6 +72,11 @@ class Problem:
         value = Value(*self.size, [ZERO] * self.count if point is None else point)
         return self.evaluator.value(node, {**self.bindings, self.unknown: value})
 
+    def require_value(self, point: Sequence[Number]) -> None:
+        """Raises Undefined where what was typed has no value. `body` has lost the guards of its derivatives."""
+        for side in self.node.args[1:]:
+            self.evaluator.value(side, {**self.bindings, self.variable: Value(*self.size, point)})
+
     def derivative(self, kind: str, node: Node) -> Node:
         return self.evaluator.derived.lower(build.make(kind, node, self.unknown))
 

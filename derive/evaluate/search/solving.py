@@ -122,11 +122,8 @@ def _stationary_point(problem: Problem) -> tuple[Points, Account] | None:
     """Where the equation sets the gradient of a convex or concave function to zero, its optimum is the solution."""
     for operand in problem.evaluator.derived.differentiated(problem.node):
         gradient = operand.is_scalar and problem.evaluator.derived.lower(build.make("grad", operand, problem.variable))
-        if (
-            gradient
-            and problem.node.args[1:] in ((gradient, build.ZERO), (build.ZERO, gradient))
-            and not problem.domain
-        ):
+        sides = {problem.opened(side) for side in problem.node.args[1:]}
+        if gradient and sides == {problem.opened(gradient), build.ZERO} and not problem.domain:
             for words in WORDS.values():
                 scalars, (node,) = problem.written_out(build.mul(build.number(words.sign), problem.opened(operand)))
                 try:
@@ -147,8 +144,7 @@ def _is_allowed(problem: Problem, point: Sequence[Number]) -> bool:
             if problem.domain not in ("", "integer") and signs.sign(x) < ("positive" in problem.domain):
                 return False
     try:
-        for part in (problem.body, *map(problem.opened, problem.evaluator.derived.differentiated(problem.node))):
-            problem.at(part, point)
+        problem.require_value(point)
     except Undefined:
         return False
     return True

@@ -6,12 +6,13 @@ from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from derive.calculus.derived import Derived
+from derive.calculus.guards import NOT_REGULAR
 from derive.language import build
 from derive.language.errors import SheetError
-from derive.language.tree import SINGLE, Node
+from derive.language.tree import IS_REGULAR, SINGLE, Node
 from derive.numeric.arrays.arithmetic import compare, real, sub
 from derive.numeric.arrays.terms import Axis, Tensor, Term, arranged, axes_of, code, constant, walk
-from derive.numeric.arrays.vocabulary import OTHER
+from derive.numeric.arrays.vocabulary import OTHER, TRUTH
 from derive.numeric.translate import loops, matrices, searches
 from derive.numeric.translate.inputs import Inputs
 from derive.numeric.translate.scope import Context, Matrix, Scope, key, size_of, twin, unit_axis
@@ -37,7 +38,7 @@ def _name(scope: Scope, node: Node) -> Matrix:
     # Under --numpy a supplied value came from the formula, which can be used again.
     if node.name in context.supplied and not context.watched:
         raise SheetError(f"{node.name} can't be passed in, as this function changes what it depends on", node=node)
-    meaning = context.derived.meaning(node.name)
+    meaning = context.derived.guarded_meaning(node.name)
     assert meaning is not None
     matrix = scope.value(meaning)
     if matrix.tensor.axes == matrix.axes and node.name.isidentifier():
@@ -45,7 +46,25 @@ def _name(scope: Scope, node: Node) -> Matrix:
     return matrix
 
 
+def _guarded(scope: Scope, node: Node) -> Matrix:
+    """A derivative's formula, with checks that it holds. They ask for no argument that the formula does not need."""
+    context, formula = scope.context, node.args[0]
+
+    def open_symbols(part: Node) -> set[str]:
+        names = (name for name in context.derived.depends_on(part) if context.derived.meaning(name) is None)
+        return {name for name in names if not scope.lookup(context.derived.sheet.node(name))}
+
+    for _, condition in node.bindings if context.watched or not context.supplied else ():
+        if open_symbols(condition) <= open_symbols(formula):
+            tensor = real(scope.value(condition).tensor)
+            message = NOT_REGULAR if node.name == IS_REGULAR else "what is differentiated has no value here"
+            scope.require(Tensor(code("np.all(np.abs({0}) < np.inf)", tensor.term, kind=TRUTH)), message)
+    return scope.value(formula)
+
+
 def _bound(scope: Scope, node: Node) -> Matrix:
+    if node.is_guard:
+        return _guarded(scope, node)
     if node.op == "call" and node.value and node.name == "binomial":
         # Its factorials overflow long before it does.
         return scope.value(build.entrywise("binomial", *node.args[2::2]))
@@ -116,7 +135,7 @@ READ_BY_PARENT = frozenset({"all", "groups", "batches"})
 
 def translate(derived: Derived, node: Node, watched: bool = False, supplied: frozenset[str] = frozenset()) -> Program:
     scope = Scope(Context(derived, RULES, watched, supplied))
-    matrix = scope.value(derived.lower(node))
+    matrix = scope.value(derived.guarded(node))
     row = None if node.is_scalar else twin(matrix.row) or unit_axis()
     column = None if node.shape.is_column else twin(matrix.column) or unit_axis()
     result = Matrix(scope.fit(matrix, row, column), row, column).array()

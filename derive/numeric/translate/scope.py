@@ -117,7 +117,7 @@ class Context:
             parts = list(node.args)
             if node.op in ("name", "local", "apply"):
                 parts += node.shape.atoms
-            if node.op == "name" and (meaning := self.derived.meaning(node.name)):
+            if node.op == "name" and (meaning := self.derived.guarded_meaning(node.name)):
                 parts.append(meaning)
             self._reads[node] = self._reads[node].union(*map(self.names_read, parts))
         return self._reads[node]

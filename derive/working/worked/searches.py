@@ -75,7 +75,7 @@ def by_searching(planner: Planner, task: Task, result: Quantity) -> None:
     scope = task.scope
     if task.node.op == "separator":
         planner.prepare(task.node, scope)
-    for step in search_steps(scope.evaluator, planner.derived.lower(task.node), scope.values):
+    for step in search_steps(scope.evaluator, planner.derived.guarded(task.node), scope.values):
         planner.note(step)
     planner.calculate(task, result)
 

@@ -1,0 +1,183 @@
+"""Keeps a derivative from having a value where its function has none, as 1/x has where log(x) has none.
+
+A guard is a `call` whose body is the derivative's formula, and whose arguments are what must have a value for the
+formula to hold. The body reads no parameter, so unfolding a guard leaves the plain formula.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
+
+from derive.calculus.lowering import scaled_derivative
+from derive.calculus.parts import only_if
+from derive.language import build
+from derive.language.build import ONE, ZERO
+from derive.language.substitute import transform
+from derive.language.tree import HAS_VALUE, IS_REGULAR, Node
+
+if TYPE_CHECKING:
+    from derive.calculus.lowering import Lowering
+
+NOT_REGULAR = (
+    "no derivative can be taken through this search: its result lies on the edge of the domain, or is one of many"
+)
+# These have a value wherever their operands have.
+_TOTAL = frozenset(
+    {"number", "pi", "local", "table", "add", "sub", "neg", "mul", "matmul", "transpose", "only", "compare", "logic"}
+    | {"reduce", "norm", "pinv", "det", "tr", "rank", "diag", "diagonal", "eye", "ones", "zeros", "rows", "cols"}
+    | {"matrix", "hcat", "vcat", "span", "all", "fold", "groups", "batches", "apply", "call", "at", "iterate"}
+)
+_KINKED = frozenset({"abs", "relu", "max", "min", "sqrt"})
+_SMALL_STEP = build.decimal("1e-6")
+_ON_POSITIVES = frozenset({"log", "log2", "log10", "sqrt", "factorial"})
+
+
+def guard(kind: str, formula: Node, conditions: Iterable[Node]) -> Node:
+    pairs = [part for k, node in enumerate(conditions) for part in (build.local(f"condition {k}", node.shape), node)]
+    return build.make("call", formula, *pairs, name=kind) if pairs else formula
+
+
+class Guards:
+    def __init__(self, lowering: Lowering) -> None:
+        self._lowering = lowering
+        self._sheet = lowering.sheet
+        self._guarded: dict[Node, Node] = {}
+        self._partial: dict[Node, dict[Node, None]] = {}
+        self._positive: dict[Node, bool] = {}
+
+    def guarded(self, node: Node) -> Node:
+        """As `Lowering.lower`, with a guard on each derivative that needs one."""
+        if not node.args:
+            return node
+        if node not in self._guarded:
+            self._guarded[node] = self._guard(node)
+        return self._guarded[node]
+
+    def _guard(self, node: Node) -> Node:
+        lowering = self._lowering
+        if node not in self._sheet.places:
+            node = lowering.equations.get(node, node)
+        lowered = lowering.lower(node)
+        if derivative := scaled_derivative(node):
+            conditions = [*map(self.guarded, self._partial_parts(derivative.args[0])), *self._searches(derivative)]
+            return guard(HAS_VALUE, lowered, conditions)
+        if node.op == "features":
+            return lowered
+        if (opened := lowering.with_formulas_passed(node)) is not node:
+            return self.guarded(opened)
+        guarded = build.rebuild(node, [self.guarded(arg) for arg in node.args])
+        if lowered in lowering.equations and guarded is not node:
+            lowering.equations[guarded] = node
+        return guarded
+
+    def _partial_parts(self, node: Node) -> dict[Node, None]:
+        """Parts that all have a value just where the node has. Most losses need none, so their steps cost no more."""
+        if node not in self._partial:
+            self._partial[node] = self._find_partial(node)
+        return self._partial[node]
+
+    def _find_partial(self, node: Node) -> dict[Node, None]:
+        if node.op == "name":
+            definition = self._sheet.definitions.get(node.name)
+            typed = definition and (definition.formula or definition.given)
+            found = self._partial_parts(typed) if typed else {}
+            return {node: None} if found and self._formula(node) is None else found
+        if not self._is_total(node):
+            return {node: None}
+        found = {part: None for arg in node.args for part in self._partial_parts(arg)}
+        # These evaluate their operands under other bindings, or only some of them.
+        is_whole = None in node.scopes() or node.op in ("logic", "index")
+        return {node: None} if found and is_whole else found
+
+    def _is_total(self, node: Node) -> bool:
+        match node.op, node.args:
+            case "div", (_, below):
+                return self._is_positive(below)
+            case "pow", (base, exponent):
+                return (_is_whole(exponent) and exponent.value > 0) or self._is_positive(base)
+            case "map", (operand, *_):
+                return self._is_positive(operand) if node.name in _ON_POSITIVES else node.name != "tan"
+            case "index", (whole, *picks):
+                return all(
+                    pick.op in ("all", "local")
+                    or (_is_whole(pick) and pick.value <= (self._sheet.bound_size(side) or 1))
+                    for pick, side in zip(picks, whole.shape)
+                )
+        return node.op in _TOTAL
+
+    def _formula(self, name: Node) -> Node | None:
+        """What the name always stands for."""
+        definition = self._sheet.definitions.get(name.name)
+        if definition is None or definition.given or name.name in self._lowering.changing:
+            return None
+        return definition.formula
+
+    def _entries(self, node: Node) -> Node:
+        """An expression among whose entries are all of the node's."""
+        inner = self._formula(node) if node.op == "name" else None
+        if node.op in ("index", "transpose", "only", "call"):
+            inner = node.args[0]
+        return self._entries(inner) if inner else node
+
+    def _is_positive(self, node: Node) -> bool:
+        node = self._entries(node)
+        if node not in self._positive:
+            match node.op, node.args:
+                case "name", _:
+                    found = self._sheet.is_size(node.name)
+                case "sub", (a, b):
+                    found = a is ONE and (self._entries(b).op, self._entries(b).name) == ("map", "sigmoid")
+                case "add" | "mul" | "div" | "reduce", _:
+                    found = all(map(self._is_positive, node.args))
+                case "map", _:
+                    found = node.name in ("exp", "sigmoid")
+                case _:
+                    found = node.op == "pi" or (node.op == "number" and node.value > 0)
+            self._positive[node] = found
+        return self._positive[node]
+
+    def _searches(self, derivative: Node) -> Iterator[Node]:
+        """The formulas on the way that hold a search, which has a value only where its derivative's formula holds."""
+        chain = self._lowering.chain(*map(self._lowering.lower, derivative.args))
+
+        def regular(part: Node) -> Node:
+            if part.op not in ("argmin", "argmax", "solve") or not any(
+                free in chain.tangents or free.op == "local" for free in part.free
+            ):
+                return part
+            return guard(IS_REGULAR, part, [build.at(test, {part.args[0]: part}) for test in self._regularity(part)])
+
+        for formula in chain.formulas.values():
+            if (tested := transform(formula, regular)) is not formula:
+                yield tested
+
+    def _regularity(self, search: Node) -> Iterator[Node]:
+        """The implicit function theorem needs a point inside the domain, and only a root gives a domain an edge."""
+        unknown, *sides = search.args
+
+        def inside(part: Node) -> Node:
+            is_root = (part.op, part.name) == ("map", "sqrt") or (part.op == "pow" and not _is_whole(part.args[1]))
+            if not is_root or unknown not in part.args[0].free:
+                return part
+            base, *exponent = part.args
+            is_inside = build.compare("!=", base, ZERO)
+            if exponent:
+                is_inside = build.add(is_inside, build.compare("=", exponent[0], build.entrywise("floor", exponent[0])))
+            return only_if(build.compare("!=", is_inside, ZERO), part)
+
+        yield from (tested for side in sides if (tested := transform(side, inside)) is not side)
+        if search.op != "solve" and unknown.shape.is_column:
+            # A flat quadratic gives its minimiser of least norm, and the formula may have cancelled the inverse.
+            curvature = self._lowering.hessian(sides[0], unknown)
+            if unknown not in curvature.free:
+                yield build.make("inv", curvature)
+            if any(part.op == "norm" or (part.op != "name" and part.name in _KINKED) for part in sides[0].walk()):
+                # In floating point a search ends just beside a kink, from where Newton's step is not small.
+                step = build.times(build.make("inv", curvature), self._lowering.gradient(sides[0], unknown))
+                room = build.mul(_SMALL_STEP, build.add(ONE, build.make("norm", unknown)))
+                yield only_if(build.compare("<=", build.make("norm", step), room), ONE)
+
+
+def _is_whole(node: Node) -> bool:
+    return node.op == "number" and node.value.denominator == 1
