@@ -95,7 +95,7 @@ class Columns:
     def _refuse_second_header(self, head: list[list[str]], top: int, width: int) -> None:
         """What stands over the table is a title only if it is narrower, or a blank row sets it apart."""
         for position in reversed(range(top)):
-            if self.grid.blank_before(position + 1):
+            if self.grid.blank_before(position + 1) or not _filled_cells(head[position + 1]):
                 return
             cells = _filled_cells(head[position])
             if len(cells) >= width and not head[position][0].startswith("# "):

@@ -8,6 +8,7 @@ entry, so each variant is a quiz of its own, like a paper.
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from decimal import Decimal
 from hashlib import sha256
 from html import escape
 from io import BytesIO
@@ -16,8 +17,9 @@ from urllib.parse import quote
 from xml.etree.ElementTree import Element, tostring
 from zipfile import ZipFile, ZipInfo
 
-from derive.render.banks.fields import Field, written
-from derive.render.banks.markup import element, xml_file
+from derive.language.errors import Place, TooLarge
+from derive.render.banks.fields import Field
+from derive.render.banks.markup import delimited, element, xml_file
 from derive.render.banks.parts import Essay, Numbers, Pick, Posed, by_sheet
 from derive.working.exams.questions import Question
 
@@ -26,6 +28,9 @@ _PACKAGE = "http://www.imsglobal.org/xsd/imsccv1p1/imscp_v1p1"
 _CANVAS = "http://canvas.instructure.com/xsd/cccv1p0"
 _RESPONSE = "response1"
 _UNIX = 3
+_FINEST_PLACE = -300
+# Canvas throws away a question's text that is over 16,384 characters once its importer has rewritten it.
+_LONGEST_TEXT = 15_000
 
 
 class _Quiz(NamedTuple):
@@ -37,7 +42,7 @@ class _Quiz(NamedTuple):
 def canvas_bank(questions: Sequence[Question]) -> bytes:
     files: dict[str, bytes] = {}
     resources = []
-    for quiz in _quizzes(by_sheet(questions, _typeset)):
+    for quiz in _quizzes(by_sheet(questions, _typeset, _FINEST_PLACE)):
         section = element("section", *quiz.entries, ident="root_section")
         name = _identifier(quiz.title, tostring(section, encoding="unicode"))
         body, settings = f"{name}/{name}.xml", f"{name}/assessment_meta.xml"
@@ -54,7 +59,7 @@ def canvas_bank(questions: Sequence[Question]) -> bytes:
 
 
 def _quizzes(sheets: list[list[Posed]]) -> list[_Quiz]:
-    items = [[list(_items(posed)) for posed in variants] for variants in sheets]
+    items = [[_fitting_items(posed) for posed in variants] for variants in sheets]
     title = sheets[0][0].group.partition(". ")[2] if len(sheets) == 1 else ""
     if all(len(variant) == 1 for variants in items for variant in variants):
         groups = [_group(posed[0].group, [item for (item,) in variants]) for posed, variants in zip(sheets, items)]
@@ -81,6 +86,17 @@ def _group(title: str, items: list[Element]) -> Element:
     return element("section", draw, *items, ident=_identifier(*(item.attrib["ident"] for item in items)), title=title)
 
 
+def _fitting_items(posed: Posed) -> list[Element]:
+    """An image repeats its LaTeX four times, so a long question leaves its formulas to Canvas's MathJax."""
+    for typeset in (None, delimited):
+        items = list(_items(Posed(posed.question, typeset, _FINEST_PLACE) if typeset else posed))
+        length = max(len(item.findtext("presentation/material/mattext", "")) for item in items)
+        if length <= _LONGEST_TEXT:
+            return items
+    message = f"the question takes {length:,} characters, and the limit for Canvas is {_LONGEST_TEXT:,}; split it up"
+    raise TooLarge(message, Place(posed.question.solution.sheet.file, 1))
+
+
 def _items(posed: Posed) -> Iterator[Element]:
     for part in posed.parts:
         match part:
@@ -97,15 +113,29 @@ def _items(posed: Posed) -> Iterator[Element]:
 
 def _numerical(posed: Posed, field: Field) -> Element:
     # A range, since Canvas may read a value with a margin of half a digit as one whose digits are to be cut off.
-    low, high = (
-        element(tag, written(end), respident=_RESPONSE) for tag, end in (("vargte", field.low), ("varlte", field.high))
-    )
+    accepted = _test("vargte", field.low), _test("varlte", field.high)
     box = element("render_fib", element("response_label", ident="answer1"), fibtype="Decimal")
     response = element("response_str", box, ident=_RESPONSE, rcardinality="Single")
     prompt = f"{posed.rounding([field])}<p>{posed.phrase('Give ', field.label, '.')}</p>"
-    rules = [_rule(element("other"), _show("general_fb"), goes_on=True), _rule(low, high, _full_marks())]
+    rules = [_rule(element("other"), _show("general_fb"), goes_on=True), _rule(*accepted, _full_marks())]
+    rules.append(_rule(_precise(field), _full_marks()))
     feedback = f"<p>{posed.phrase('To the digits asked for, ', field.label, f' is {field.digits}.')}</p>"
     return _item(posed, "numerical_question", prompt, response, rules, {"general_fb": feedback})
+
+
+def _precise(field: Field) -> Element:
+    """The key's own digits, as an answer "with precision". Without one, the quiz page rounds an entry to 4 places.
+
+    The importer knows that kind by its bounds, written out and ending in 5. With one figure more than the key has,
+    it accepts nothing else.
+    """
+    key, half = Decimal(field.digits), Decimal((0, (5,), field.last_place - 2))
+    bounds = element("and", _test("vargt", key - half), _test("varlte", key + half))
+    return element("or", _test("varequal", key), bounds)
+
+
+def _test(relation: str, number: Decimal) -> Element:
+    return element(relation, f"{number:f}", respident=_RESPONSE)
 
 
 def _multiple_choice(posed: Posed, part: Pick) -> Element:

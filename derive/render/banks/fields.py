@@ -30,6 +30,11 @@ class Field(NamedTuple):
     def high(self) -> Decimal:
         return _EXACT.add(Decimal(self.digits), self.above)
 
+    @property
+    def last_place(self) -> int:
+        """The power of ten of the last digit."""
+        return int(Decimal(self.digits).as_tuple().exponent)
+
     def margins(self) -> list[tuple[str, str]]:
         """The same numbers as (centre, tolerance) pairs, the key's own digits first."""
         first = (self.digits, written(min(self.below, self.above)))

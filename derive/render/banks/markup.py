@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from html import escape
 from xml.etree import ElementTree
 
 from derive.language.steps import Phrase
@@ -77,6 +78,11 @@ class PlatformWriter(Writer):
             inert_html(part).translate(_NO_BLANKS) if isinstance(part, str) else self.typeset(WebLatex().spell(part))
             for part in text
         )
+
+
+def delimited(latex: str) -> str:
+    """For MathJax to find."""
+    return rf"\({escape(latex, quote=False)}\)"
 
 
 def html_table(rows: Sequence[Sequence[str]]) -> str:

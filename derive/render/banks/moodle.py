@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from html import escape
 from xml.etree.ElementTree import Element
 
 from derive.render.banks.fields import Field
-from derive.render.banks.markup import element, html_table, xml_file
+from derive.render.banks.markup import delimited, element, html_table, xml_file
 from derive.render.banks.parts import Essay, Numbers, Part, Pick, Posed, by_sheet
 from derive.working.exams.questions import Question
 
@@ -17,11 +16,13 @@ _CLOZE_BRACE = re.compile(r"\{(?=\d*:|#)")
 # Moodle strips what looks like a tag from a name, and a slash would start a subcategory.
 _PLAIN_NAME = str.maketrans({"<": "‹", ">": "›"})
 _LONGEST_NAME = 200
+# Moodle widens every tolerance by 1e-28 or more.
+_FINEST_PLACE = -27
 
 
 def moodle_bank(questions: Sequence[Question]) -> bytes:
     entries = []
-    for variants in by_sheet(questions, _typeset):
+    for variants in by_sheet(questions, _typeset, _FINEST_PLACE):
         for position in range(max(len(posed.parts) for posed in variants)):
             suffix = f", part {position + 1}" if any(len(posed.parts) > 1 for posed in variants) else ""
             entries.append(_category(variants[0].group[:_LONGEST_NAME] + suffix))
@@ -31,11 +32,12 @@ def moodle_bank(questions: Sequence[Question]) -> bytes:
 
 
 def _typeset(latex: str) -> str:
-    return rf"\({_CLOZE_BRACE.sub('&#123;', escape(latex, quote=False))}\)"
+    return _CLOZE_BRACE.sub("&#123;", delimited(latex))
 
 
 def _category(name: str) -> Element:
-    path = "$course$/top/" + name.translate(_PLAIN_NAME).replace("/", "//")
+    """The path names no context, so it is made in the bank that the teacher imports into."""
+    path = name.translate(_PLAIN_NAME).replace("/", "//")
     return element("question", element("category", element("text", path)), type="category")
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from decimal import Decimal
 from itertools import groupby
 from typing import NamedTuple
 
@@ -17,6 +18,9 @@ from derive.working.exams.papers import rounding_rule
 from derive.working.exams.questions import Question
 
 _MOST_FIELDS = 400
+# Platforms mark in doubles, and Moodle allows for their errors from the 14th figure on.
+_MOST_FIGURES = 13
+_LARGEST_PLACE = 300
 
 
 class Numbers(NamedTuple):
@@ -42,7 +46,7 @@ class Pick(NamedTuple):
 
 
 class Essay(NamedTuple):
-    """A proof or a formula, which a person marks."""
+    """A proof, a formula or a number that a platform can't mark, which a person marks."""
 
     prompt: str
 
@@ -53,8 +57,9 @@ Part = Numbers | Pick | Essay
 class Posed:
     """A question in one platform's HTML."""
 
-    def __init__(self, question: Question, typeset: Typesetter) -> None:
+    def __init__(self, question: Question, typeset: Typesetter, finest_place: int) -> None:
         self.question = question
+        self._finest_place = finest_place
         self._writer = PlatformWriter(typeset)
         self._paper = question.statement()
         self.statement = self._writer.write([self._paper])
@@ -88,28 +93,37 @@ class Posed:
             )
         return f"<p>{rule}</p>"
 
+    def _can_mark(self, answer: Answer) -> bool:
+        return bool(answer.digits) and all(
+            self._finest_place <= field.last_place
+            and Decimal(field.digits).adjusted() < min(field.last_place + _MOST_FIGURES, _LARGEST_PLACE)
+            for field in fields(answer)
+        )
+
     def _parts(self) -> Iterator[Part]:
         question, solution = self.question, self.question.solution
         for answer, options in zip(solution.answers, question.options):
             choices = [Choice(self.phrase(one.value), not one.slip, self.phrase(*one.feedback)) for one in options]
             yield Pick(answer.name, f"<p>{self.phrase('Which of these is ', answer.node, '?')}</p>", choices)
         asked = [] if question.options else solution.answers
-        if numbers := [_in_rows(answer) for answer in asked if answer.digits]:
+        if numbers := [_in_rows(answer) for answer in asked if self._can_mark(answer)]:
             part = Numbers(numbers)
             if len(part.fields) > _MOST_FIELDS:
                 message = f"the answers have {len(part.fields):,} entries; the limit for a bank is {_MOST_FIELDS}"
                 raise TooLarge(message, solution.sheet.finds[0].place)
             yield part
         for answer in asked:
-            if not answer.digits:
-                yield Essay(f"<p>{self.phrase('Write down ', answer.node, '.')}</p>")
+            if not self._can_mark(answer):
+                rule = f", {rounding_rule(solution.precision)}." if answer.digits else "."
+                yield Essay(f"<p>{self.phrase('Write down ', answer.node, rule)}</p>")
         if solution.sheet.claims:
             yield Essay("<p>Write out your argument.</p>")
 
 
-def by_sheet(questions: Sequence[Question], typeset: Typesetter) -> list[list[Posed]]:
+def by_sheet(questions: Sequence[Question], typeset: Typesetter, finest_place: int) -> list[list[Posed]]:
     """The variants of each sheet. A sheet that asks nothing, such as a model, is left out."""
-    sheets = groupby((Posed(question, typeset) for question in questions), key=lambda posed: posed.question.number)
+    every = (Posed(question, typeset, finest_place) for question in questions)
+    sheets = groupby(every, key=lambda posed: posed.question.number)
     found = [variants for _, group in sheets if (variants := [posed for posed in group if posed.parts])]
     if not found:
         place = Place(questions[0].solution.sheet.file, 1) if questions else None

@@ -79,6 +79,65 @@ def test_the_rounded_answer_and_finer_ones_pass_and_its_neighbours_fail(platform
     assert not any(low <= number <= high for low, high in ranges for number in neighbours)
 
 
+def canvas_answers(item):
+    """The answers that Canvas's QTI importer makes of an item's rules."""
+    for condition in item.iterfind(".//{*}respcondition[{*}setvar]/{*}conditionvar"):
+        if condition.find("{*}or") is None:
+            yield "range", *(Decimal(repr(float(condition.findtext(f"{{*}}{tag}")))) for tag in ("vargte", "varlte"))
+            continue
+        texts = [condition.findtext(f".//{{*}}{tag}") for tag in ("vargt", "varequal", "varlte")]
+        low, key, high = map(Decimal, texts)
+        assert all(re.sub("[0.]", "", text).endswith("5") for text in texts[::2])
+        assert key - low == high - key and (high - low).normalize().as_tuple().digits == (1,)
+        yield "precision", Decimal(repr(float(key))), (key.adjusted() if key else -1) - (high - low).adjusted() + 1
+
+
+def canvas_accepts(item, typed):
+    """The classic quiz page rewrites what is typed, and the server marks that."""
+    answers, number = list(canvas_answers(item)), float(typed)
+    is_precise = any(kind == "precision" for kind, *_ in answers)
+    sent = Decimal(f"{number:.{len(repr(number).replace('.', ''))}g}" if is_precise else f"{number:.4f}")
+
+    def cut(value, figures):
+        return value.is_signed(), value.normalize().as_tuple().digits[:figures], value.normalize().adjusted()
+
+    return any(a <= sent <= b if kind == "range" else cut(sent, b) == cut(a, b) for kind, a, b in answers)
+
+
+@pytest.mark.parametrize("precision", [Precision(2), Precision(4), Precision(6), Precision(6, True)], ids=str)
+@pytest.mark.parametrize("value", ["0.6666666666", "-0.031249999", "0.5", "0", "999.99999999", "1.38879438e-11"])
+def test_canvas_passes_the_key_and_finer_answers_through_its_quiz_page(value, precision):
+    (item,) = canvas(f"find {value}", precision=precision)[0].iterfind(".//{*}item")
+    key = Decimal(table(f"find {value}", precision=precision)[0]["decimal"])
+    unit = Decimal(1).scaleb(key.as_tuple().exponent)
+    assert canvas_accepts(item, key) and canvas_accepts(item, value)
+    assert not canvas_accepts(item, key + unit) and not canvas_accepts(item, key - unit)
+
+
+def test_canvas_gets_no_text_that_it_would_throw_away():
+    def sheet(count):
+        return "".join(f"A{k} = {[[1234.5 + k] * 9] * 9}\n" for k in range(count)) + (
+            f"find tr({' + '.join(f'A{k}' for k in range(count))})"
+        )
+
+    text = canvas(sheet(6))[0].findtext(".//{*}presentation//{*}mattext")
+    assert len(text) <= 16_384 and text.count("1239.5") == 81
+    with pytest.raises(SheetError, match="limit for Canvas"):
+        canvas(sheet(25))
+
+
+def test_moodle_files_the_questions_in_the_chosen_bank():
+    # A first part such as $course$ names a context, and Moodle 5 puts those in the course's system bank.
+    paths = ElementTree.fromstring(made("xml", "title: $course$/a\n" + SCALAR)).iterfind(".//category/text")
+    assert [re.split("(?<!/)/(?!/)", path.text) for path in paths] == [["Question 1. course//a"]]
+
+
+@pytest.mark.parametrize(("formula", "places"), [("1/3", 20), ("10^15/3", 4), ("exp(-800)", 4)])
+def test_a_person_marks_what_a_double_cannot_tell_apart(formula, places):
+    assert [node.get("type") for node in moodle(f"find {formula}", precision=Precision(places))] == ["essay"]
+    assert canvas(f"find {formula}", precision=Precision(places))[0].find(".//{*}vargte") is None
+
+
 def test_moodle_has_a_box_for_each_entry_of_each_variant():
     keys = [question.solution.answers[0].digits for question in questions(Derived(parse(VECTOR)), variants=3)]
     texts = [question.findtext("questiontext/text") for question in moodle(VECTOR, variants=3)]
