@@ -75,8 +75,8 @@ class _Function:
         if _are_close(exact, _at(self.function, point, _BITS)):
             return True
         program = self.formulas.program
-        lines = _at(program.lambdified(self.formulas.arguments, program.needed(self.entries)), point, _BITS)
-        width = max((abs(mpmath.mag(number)) for number in lines if number), default=0)
+        scales = _at(program.lambdified(self.formulas.arguments, program.scales(self.entries)), point, _BITS)
+        width = max((abs(mpmath.mag(number)) for number in scales if number), default=0)
         if width > _WIDEST_RANGE:
             return None
         fine, finer = (_at(self.function, point, times * (_BITS + 4 * width)) for times in (1, 2))

@@ -17,6 +17,7 @@ from derive.prove.audit.mpmath_routines import Routine
 
 # A longer fraction gets a line, so that mpmath rounds it and SymPy never factorises it.
 _LONGEST_FRACTION_BITS = 64
+_DECAY = {sympy.exp: lambda x: x, sympy.tanh: lambda x: 2 * x, sympy.erf: lambda x: x**2}
 
 
 class Unreadable(Exception):
@@ -98,6 +99,12 @@ class Program:
                 if read in shares:
                     shares[read].append(weight * self._partial(symbol, read))
         return [self.named(sympy.Add(*shares[variable])) for variable in variables]
+
+    def scales(self, outputs: Iterable[Any]) -> list[Any]:
+        """The values on the way to the outputs, and how closely each tanh, erf or sigmoid has come to its limit."""
+        lines = [symbol for symbol in self.needed(outputs) if symbol in self._lines]
+        calls = [call for symbol in lines for call in self._lines[symbol].atoms(*_DECAY)]
+        return lines + [self.named(sympy.exp(_DECAY[call.func](*call.args))) for call in calls]
 
     def lambdified(self, arguments: Sequence[Any], outputs: Sequence[Any]) -> Callable[..., list[Any]]:
         """The outputs as an mpmath function of the arguments."""

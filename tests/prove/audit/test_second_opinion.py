@@ -35,6 +35,7 @@ def test_sympy_confirms_nine_in_ten_of_the_true_claims():
         "x : real | prove (x + 1/3 - 1/3 = x) = 1",
         "x : real | prove floor(3*(x/3)) = floor(x)",
         "x : real | prove (1 - sigmoid(x + 300))*exp(x + 300) = sigmoid(x + 300)",
+        "t, x : real | prove argmin((1 - tanh(t)^2)*x^2 - x, x) = cosh(t)^2/2",
         "x : real | prove diff(relu(x)^2, x) = 2*relu(x)",
         # Scopes.
         "w : vector(n) | step(f) = w - grad(f, w) | prove step(w'*w) = -w",
