@@ -78,6 +78,7 @@ def _solved(derived: Derived, number: int, options: Namespace, form: str) -> lis
         from derive.working.exams.questions import questions
 
         asked = {"variants": options.variants, "seed": options.seed, "choices": options.choices, "number": number}
+        asked["verifying"] = options.command == "verify"
         return questions(derived, precision=_precision(options), use_numpy=options.numpy, **asked)
     from derive.working.solution import Solution
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from derive.calculus.derived import Derived
@@ -14,7 +14,8 @@ from derive.language.tree import Node
 from derive.language.unparse import unparse
 from derive.working.document import Block, Choices, Heading, Paragraph, Report
 from derive.working.exams.choices import LETTERS, Option, multiple_choice, right_letter
-from derive.working.exams.variants import draw_variants
+from derive.working.exams.variants import draw_variants, stale_values
+from derive.working.report import NOTHING_TO_VERIFY
 from derive.working.solution import Solution
 
 
@@ -28,16 +29,23 @@ class Question:
     givens: dict[str, Node]
     # The options for each answer; empty unless it is multiple choice.
     options: tuple[list[Option], ...] = ()
+    # The results that the sheet states for its own numbers, which a variant leaves out, judged with those numbers.
+    typed: Solution | None = None
 
     @property
     def status(self) -> int:
-        return self.solution.status
+        statuses = {self.solution.status, self.typed.status if self.typed else 0}
+        return 1 if 1 in statuses else max(statuses)
 
     def report(self, kind: str = "solve", title: str | None = None) -> Report:
         report = self.statement() if kind == "paper" else self.solution.report(kind)
         if title is None and self.variant:
             title = f"{report.title} (variant {self.variant})" if report.title else f"Variant {self.variant}"
-        return report._replace(title=title or report.title, blocks=(*report.blocks, *self._choice_blocks(kind)))
+        blocks = [*report.blocks, *self._choice_blocks(kind)]
+        if self.typed and kind != "paper":
+            blocks = [block for block in blocks if block != NOTHING_TO_VERIFY]
+            blocks += [Heading(("With the numbers as typed",)), *self.typed.report("verify").blocks]
+        return report._replace(title=title or report.title, blocks=tuple(blocks))
 
     def statement(self) -> Report:
         """The question as a student gets it, without its choices."""
@@ -54,6 +62,11 @@ class Question:
         record = self.solution.record()
         if self.variant:
             record |= {"variant": self.variant, "givens": {name: unparse(node) for name, node in self.givens.items()}}
+        if self.typed:
+            typed = self.typed.record()
+            for field in ("checks", "conflicts"):
+                added = [entry | {"typed": True} for entry in typed[field] if entry not in record[field]]
+                record[field] = sorted(record[field] + added, key=lambda entry: entry["line"])
         for answer, options in zip(record["answers"], self.options):
             answer["choices"] = [option.record() for option in options]
         return record
@@ -82,8 +95,12 @@ def questions(
     precision: Precision = Precision(),  # noqa: B008
     use_numpy: bool = False,
     number: int = 1,
+    verifying: bool = False,
 ) -> list[Question]:
-    """One question for each variant or, if `variants` is None, one with the numbers as typed."""
+    """One question for each variant or, if `variants` is None, one with the numbers as typed.
+
+    What variants leave out is judged once with the typed numbers, and reported if it fails or if `verifying`.
+    """
     if choices is not None and (use_numpy or not 2 <= choices <= len(LETTERS)):
         fault = "are worked out exactly, so not with --numpy" if use_numpy else f"number from 2 to {len(LETTERS)}"
         raise SheetError(f"choices {fault}", Place(derived.sheet.file, 1))
@@ -93,7 +110,13 @@ def questions(
         options = tuple(_options(solution, choices, f"{seed}/{variant}")) if choices else ()
         return Question(solution, number, variant, givens, options)
 
-    return [pose(derived, None, {})] if variants is None else draw_variants(derived, variants, seed, pose)
+    if variants is None:
+        return [pose(derived, None, {})]
+    posed = draw_variants(derived, variants, seed, pose)
+    stale = stale_values(derived, posed[0].solution.derived)
+    if stale and ((typed := Solution(stale, precision, use_numpy)).status or verifying):
+        return [replace(question, typed=typed) for question in posed]
+    return posed
 
 
 def _options(solution: Solution, count: int, key: str) -> Iterator[list[Option]]:

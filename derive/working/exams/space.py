@@ -72,6 +72,11 @@ class Space:
             for name, cells in entries.items()
         }
 
+    def typed_entries(self) -> dict[str, list[Node]]:
+        """For each given that varies, the entries that a draw may replace."""
+        moving = {(dial.name, cell) for dial in self._dials_in_order for cell in dial.cells}
+        return {name: [cells[cell] for cell in cells if (name, cell) in moving] for name, cells in self._typed.items()}
+
     def _cells(self, vary: Vary) -> list[_Cell]:
         name = _given(vary).name
         if name in self._derived.compared_givens:

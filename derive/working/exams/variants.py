@@ -14,6 +14,7 @@ from derive.language.errors import Place, SheetError, TooLarge
 from derive.language.tree import Node
 from derive.language.unparse import brief
 from derive.working.exams.chance import permutation
+from derive.working.exams.prose import refuse_typed_values
 from derive.working.exams.space import Space
 
 # The search gives up after so many failed draws in a row. A draw that fails only once it is solved costs more.
@@ -43,6 +44,7 @@ def draw_variants(
     space = Space(derived)
     if space.size < count:
         raise SheetError(f"too few variants: the vary lines allow only {space.size}, not {count}; widen them", place)
+    refuse_typed_values(derived, space.typed_entries(), place)
     template = _without_stale_values(derived, set(space.names))
     variants: list[_Posed] = []
     failures: Counter[_Failure] = Counter()
@@ -94,6 +96,14 @@ def _without_stale_values(derived: Derived, varied: set[str]) -> Derived:
         if moves(sheet.node(name))
     }
     return Derived(replace(sheet, checks=checks, definitions={**sheet.definitions, **stale}))
+
+
+def stale_values(derived: Derived, drawn: Derived) -> Derived | None:
+    """The sheet as typed, asking only for the checks and comparisons that a variant leaves out."""
+    checks = tuple(check for check in derived.sheet.checks if check not in drawn.sheet.checks)
+    if not checks and derived.compared_givens == drawn.compared_givens:
+        return None
+    return Derived(replace(derived.sheet, finds=(), claims=(), plots=(), warnings=(), checks=checks))
 
 
 def _unmet_requirement(drawn: Derived) -> _Failure | None:

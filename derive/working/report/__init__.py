@@ -14,6 +14,8 @@ from derive.working.report.results import answer_step, basis_remarks
 if TYPE_CHECKING:
     from derive.working.solution import Solution
 
+NOTHING_TO_VERIFY = Notice("unsure", "Nothing to verify", ("The sheet has no prove or check line.",))
+
 
 def write_report(solution: Solution, kind: str) -> Report:
     sheet = solution.sheet
@@ -57,7 +59,7 @@ def _verify(solution: Solution) -> Iterator[Block]:
     yield from verdicts.checks(solution)
     yield from verdicts.claims(solution, with_lines=True)
     if not (solution.checks or solution.verdicts or solution.comparisons):
-        yield Notice("unsure", "Nothing to verify", ("The sheet has no prove or check line.",))
+        yield NOTHING_TO_VERIFY
 
 
 def _key(solution: Solution) -> Iterator[Block]:

@@ -162,7 +162,8 @@ def replacements(sheet: Sheet) -> Iterator[Block]:
 def quotes(solution: Solution) -> dict[str, Node]:
     """The value of each name that the prose quotes."""
     sheet, values = solution.sheet, {}
-    for name in dict.fromkeys(name for text in (sheet.title, *sheet.prose) for name in _QUOTE.findall(text)):
+    texts = (sheet.title, *sheet.prose, *(plot.caption for plot in sheet.plots))
+    for name in dict.fromkeys(name for text in texts for name in _QUOTE.findall(text)):
         if definition := sheet.definitions.get(canonical(name)):
             if definition.given:
                 values[name] = _as_given(solution, definition.given)

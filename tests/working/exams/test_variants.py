@@ -1,3 +1,4 @@
+import json
 import re
 from collections import Counter
 from fractions import Fraction
@@ -7,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from derive.calculus.derived import Derived
+from derive.cli import main
 from derive.language.errors import SheetError
 from derive.language.reader import parse
 from derive.working.exams.chance import permutation
@@ -33,6 +35,35 @@ def test_a_permutation_is_whole_and_even():
 
 def test_the_variants_of_a_seed_never_change():
     assert givens("x = [1, 2]\nvary x in -9..9", 3, seed=7) == ["[-9, 9]", "[-4, -3]", "[7, 9]"]
+
+
+@pytest.mark.parametrize(
+    ("text", "seed", "frozen"),
+    [
+        (
+            "x = 1\ny = 0.5\nvary x in -9..9 by 3\nvary y in 0.10..0.90\nrequire x*y > 1",
+            1,
+            ["3 0.76", "6 0.22", "9 0.48"],
+        ),
+        (
+            "x = [[1, 2], [3, 4]]\nvary x[1, :] in 0..4\nfind inv(x)",
+            2,
+            ["[[0, 4], [3, 4]]", "[[4, 4], [3, 4]]", "[[1, 4], [3, 4]]"],
+        ),
+        (
+            "S : matrix(2, 2), positive definite\nS = eye(2)\nvary S in -2..6",
+            3,
+            ["[[4, -1], [-1, 2]]", "[[2, 0], [0, 5]]", "[[3, -1], [-1, 1]]"],
+        ),
+        (
+            "x = [1, 2]\nc = 1\nvary x in [[1, 2], [3, 4]]\nvary c in [1/2, sqrt(2), -1]",
+            -4,
+            ["[3, 4] sqrt(2)", "[1, 2] 1/2", "[1, 2] sqrt(2)"],
+        ),
+    ],
+)
+def test_each_kind_of_vary_line_keeps_its_draws(text, seed, frozen):
+    assert [" ".join(question.record()["givens"].values()) for question in drawn(text, 3, seed)] == frozen
 
 
 def test_asking_for_more_keeps_the_first_and_another_seed_does_not():
@@ -104,6 +135,85 @@ def test_results_stated_for_the_typed_numbers_are_dropped():
         assert [(check["line"], check["verdict"]) for check in record["checks"]] == [(7, "right"), (8, "right")]
         assert record["conflicts"] == [] and question.status == 0
         assert Fraction(record["answers"][0]["exact"][0]) == int(record["givens"]["x"]) ** 2
+
+
+@pytest.mark.parametrize(
+    ("line", "field", "status"), [("check y = 4", "checks", 0), ("check y = 5", "checks", 1), ("y = 5", "conflicts", 1)]
+)
+def test_they_are_judged_with_the_typed_numbers(tmp_path, capsys, line, field, status):
+    sheet = tmp_path / "q.drv"
+    sheet.write_text(f"x = 2\ny = x^2\n{line}\nvary x in 3..9\nfind y")
+    assert main(["verify", str(sheet), "--variants", "2", "--json"]) == status
+    assert [[entry["line"] for entry in record[field]] for record in json.loads(capsys.readouterr().out)] == [[3], [3]]
+    assert main(["verify", str(sheet), "--variants", "2"]) == status
+    printed = capsys.readouterr().out
+    assert "(line 3)" in printed and "Nothing to verify" not in printed
+    assert main(["key", str(sheet), "--variants", "2"]) == status
+    assert main(["exam", str(sheet), "--variants", "2", "--format", "txt", "-o", str(tmp_path / "exam")]) == status
+    assert "line 3" not in (tmp_path / "exam" / "papers" / "paper-1.txt").read_text(encoding="utf-8")
+
+
+DESCENT = """
+eta = 0.1
+steps = 3
+lambda = 0.1
+w = [2, -7]
+y = [0, 1]
+L = 1/2*norm(w - y)^2 + lambda*w[1]
+w_end = iterate(w = w - eta*grad(L, w) for t in 1..steps)
+vary eta in [0.2, 0.3]
+vary steps in 4..5
+vary w in 3..6
+vary y in 0..1
+find L, w_end
+"""
+
+
+@pytest.mark.parametrize(
+    ("line", "name"),
+    [
+        (r"text: Take $\eta = 0.1$.", "eta"),
+        (r"text: Take \(\eta=.25\).", "eta"),
+        ("title: Descent with η = 0.1", "eta"),
+        ("text: Use a learning rate of 0.10.", "eta"),
+        ("text: Use a rate of 10%.", "eta"),
+        (r"text: The rate is $\frac{1}{10}$.", "eta"),
+        (r"text: The rate is $10^{-1}$.", "eta"),
+        ("text: The rate is 1e-1.", "eta"),
+        (r"text: Repeat $w \leftarrow w - 0.1 \nabla L$.", "eta"),
+        ("text: Take three steps.", "steps"),
+        ("text: Take 3 steps.", "steps"),
+        ("text: Start at (2, -7).", "w"),
+        (r"text: Start at $\mathbf{w} = \begin{bmatrix} 2 \\ -7 \end{bmatrix}$.", "w"),
+        ("text: Start with $w_1 = 2$.", "w"),
+        ("text: The labels are $y = (0, 1)$.", "y"),
+        ("text: Show that the loss starts at 34.2.", "L"),
+        ('g = eta*w  "Scaled by 0.1"', "eta"),
+        ('plot eta*x for x in 0..1  "The slope is 0.1."', "eta"),
+    ],
+)
+def test_prose_may_not_type_a_value_that_varies(line, name):
+    Solution(Derived(parse(line + DESCENT)))
+    with pytest.raises(SheetError, match=f"the value of {name}, which varies"):
+        drawn(line + DESCENT, 2)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "title: Question 3 (7 marks)",
+        r"text: Take {{steps}} steps with $\eta = {{eta}}$ and $\lambda = 0.1$, to 3 decimal places.",
+        r"text: Let $L = \frac{1}{2}\|w - y\|_2^2$, with $w \in \mathbb{R}^2$, $y_i \in \{0, 1\}$ and $\eta > 0$.",
+        "text: There are 2 weights, and one label for each. Find $w_3$.",
+    ],
+)
+def test_other_numbers_in_prose_change_no_variant(line):
+    assert givens(line + DESCENT, 3, "w") == givens(DESCENT, 3, "w")
+
+
+def test_a_figures_caption_follows_the_variant():
+    (question,) = drawn('a = 1\nvary a in [5]\nplot a*x for x in 0..1  "Slope {{a}}"', 1)
+    assert question.report().quotes["a"].value == 5
 
 
 @pytest.mark.parametrize("path", EXAM, ids=lambda path: path.stem)
