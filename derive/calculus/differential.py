@@ -12,7 +12,7 @@ from typing import Protocol
 from derive.algebra.simplify import Simplifier
 from derive.algebra.simplify.terms import filled, is_jump, jump
 from derive.calculus import loop_rules, matrix_rules
-from derive.calculus.parts import added, flattened, only_if
+from derive.calculus.parts import added, attains, flattened, only_if
 from derive.calculus.slopes import SLOPES, spelt_sigmoid, spelt_softmax
 from derive.language import build
 from derive.language.build import ONE, div, entrywise, mul, neg, sub, times, total
@@ -159,7 +159,7 @@ def _reduce(d: Differential, node: Node, out: Node) -> Node | None:
     if change is None or node.name == "sum" or x.is_scalar:
         return change and total(change)
     if node.name != "prod":
-        winner = build.compare("=", x, out)
+        winner = attains(x, out)
         return only_if(build.compare("=", total(winner), ONE), total(mul(winner, change)))
     if out in d.nonzero:
         return mul(out, total(div(change, x)))

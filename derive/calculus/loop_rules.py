@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import reduce
 from typing import TYPE_CHECKING
 
-from derive.calculus.parts import added, flattened, only_if
+from derive.calculus.parts import added, attains, flattened, only_if
 from derive.language import build
 from derive.language.build import ALWAYS, ONE, add, div, entrywise, make, mul, neg, sub, times
 from derive.language.errors import SheetError
@@ -77,7 +77,7 @@ def _product_fold(d: Differential, node: Node, out: Node) -> Node | None:
 
 def _extreme_fold(d: Differential, node: Node, out: Node) -> Node | None:
     variable, source, body, condition = node.args
-    change, winner = d.of(body), build.compare("=", body, out)
+    change, winner = d.of(body), attains(body, out)
     is_alone = build.compare("=", build.fold("sum", variable, source, winner, condition), ONE)
     return change and only_if(is_alone, build.fold("sum", variable, source, mul(winner, change), condition))
 

@@ -16,6 +16,11 @@ def only_if(condition: Node, node: Node) -> Node:
     return div(node, condition)
 
 
+def attains(entry: Node, extreme: Node) -> Node:
+    """entry = extreme, marked so that floating point need not round the two alike."""
+    return build.make("compare", entry, extreme, name="=", value=1)
+
+
 def flattened(node: Node) -> Node:
     """The entries, row by row, as a column."""
     if node.shape.is_column or node.shape.is_row:

@@ -30,7 +30,8 @@ PRIMITIVES = {
     "transpose": "(a,)",
     "only": "(a,): a matrix that the givens make 1×1, as a scalar; an error if it has another size",
     "map": "(a,) or (a, b), spreads; `name` is a key of ENTRYWISE",
-    "compare": "(a, b) entry by entry, spreads, 1 or 0; `name` is one of = != < <= > >=",
+    "compare": "(a, b) entry by entry, spreads, 1 or 0; `name` is one of = != < <= > >=. `value` is 1 where "
+    "b is the greatest or the least of some entries, and a is among them",
     "logic": "operands that hold when every entry is non-zero; 1 or 0; `name` is and, or, not; stops early",
     "reduce": "(a,) over all entries; `name` is sum, prod, max or min",
     "norm": "(a,)",

@@ -75,13 +75,21 @@ def numeric_value(derived: Derived, node: Node) -> np.ndarray:
     """The value in floating point, as a matrix, from the sheet's own givens."""
     computed = _COMPUTED.setdefault(derived, {})
     program = translate(derived, node, watched=True, supplied=frozenset(computed))
-    function, parameters = _generated(Writer(derived), node, program)
+    steps = _Steps(node)
+    function, parameters = _generated(Writer(derived), node, program, steps)
     needed = {key: entry.name for key, entry in parameters.items() if entry.default is None}
     if free := ", ".join(name for name in needed.values() if name not in computed):
         raise SheetError(f"--numpy needs numbers, but {brief(node)} depends on {free}, with no value", node=node)
+
+    def with_more_range() -> Any:
+        from derive.numeric.precise import as_doubles
+
+        return as_doubles(_generated(Writer(derived, precise=True), node, translate(derived, node, watched=True))[0])
+
     try:
-        with np.errstate(divide="raise", invalid="raise", over="ignore", under="ignore"):
-            value = function(**{key: computed[name] for key, name in needed.items()})
+        arguments = {key: computed[name] for key, name in needed.items()}
+        steps.entries = np.inf if arguments else steps.entries
+        value = _in_range(lambda: function(**arguments), with_more_range, steps)
     except MemoryError:
         raise TooLarge(f"{brief(node)} is too large for this computer's memory", node=node) from None
     except OverflowError:
@@ -91,9 +99,29 @@ def numeric_value(derived: Derived, node: Node) -> np.ndarray:
     if not np.isfinite(value).all():
         raise Undefined(f"{brief(node)} is too large for floating point", node=node)
     meaning = derived.meaning(node.name) if node.op == "name" else None
-    if meaning and (meaning.op in _KEPT or (meaning.op == "matmul" and node.shape.is_column)):
+    if meaning and not steps.are_few and (meaning.op in _KEPT or (meaning.op == "matmul" and node.shape.is_column)):
         computed[node.name] = value
     return np.array(value, ndmin=2).T if np.ndim(value) < 2 else value
+
+
+def _in_range(run: Callable[[], Any], with_more_range: Callable[[], Any], steps: _Steps) -> Any:
+    """What doubles give, unless they overflow, underflow or lose a matrix's rank. Small work is then done again in
+    mpmath. Large work goes on after an underflow alone, which as a rule only drops what is negligible."""
+    events: set[str] = set()
+    try:
+        with np.errstate(
+            divide="raise", invalid="raise", over="call", under="call", call=lambda kind, _: events.add(kind)
+        ):
+            value = run()
+    except (ArithmeticError, ValueError) as error:
+        if steps.are_few and (events or isinstance(error, np.linalg.LinAlgError | OverflowError)):
+            return with_more_range()
+        raise
+    if events and steps.are_few:
+        return with_more_range()
+    if "overflow" in events:
+        raise OverflowError
+    return value
 
 
 def summary(derived: Derived, node: Node) -> str:
@@ -147,7 +175,9 @@ def _plain_entries(node: Node) -> list[float] | None:
     return [float(sign * entry.value) for sign, entry in entries]
 
 
-def _generated(writer: Writer, node: Node, program: Program) -> tuple[Callable[..., Any], dict[str, Parameter]]:
+def _generated(
+    writer: Writer, node: Node, program: Program, steps: _Steps | None = None
+) -> tuple[Callable[..., Any], dict[str, Parameter]]:
     derived = writer.inputs.derived
     name = Names(writer.reserved).spelling(node.name if node.op == "name" else "value")
     source, parameters = writer.write(name, node, program, summary(derived, node))
@@ -164,7 +194,11 @@ def _generated(writer: Writer, node: Node, program: Program) -> tuple[Callable[.
     else:
         namespace = helpers.imported(_global_names(compiled))
         namespace["GIVENS"] = {spelling: given_value(derived, entry) for spelling, entry in defaults.items()}
-    steps = _Steps(node)
+        if steps:
+            steps.entries = max(map(np.size, [0, *namespace["GIVENS"].values()]))
+            # Python's own floats overflow and underflow unseen.
+            namespace["as_scalar"] = lambda value, _: np.float64(value)
+    steps = steps or _Steps(node)
     namespace |= {
         "INPUTS": writer.input_names(),
         "watch": steps.watch,
@@ -185,13 +219,23 @@ class _Steps:
     def __init__(self, node: Node) -> None:
         self.node = node
         self.outer_steps = 1
+        # The most that any array that was counted holds, and that any nest of loops takes.
+        self.entries: float = 1
+        self.turns = 1
+
+    @property
+    def are_few(self) -> bool:
+        """Whether mpmath, which is a thousand times slower, can do the work in a moment."""
+        return self.entries**2 * self.turns <= 200**2
 
     def within_limit(self, source: Sequence[Any]) -> Sequence[Any]:
+        self.turns = max(self.turns, len(source) * self.outer_steps)
         if len(source) * self.outer_steps > limits.STEPS:
             raise TooLarge(f"{brief(self.node)} takes too many steps; the limit is {limits.STEPS:,}", node=self.node)
         return source
 
     def within_entries(self, count: float) -> bool:
+        self.entries = max(self.entries, count)
         if count > MOST_ENTRIES:
             message = f"{brief(self.node)} needs too large a range or matrix; the limit is {MOST_ENTRIES:,} entries"
             raise TooLarge(message, node=self.node)

@@ -19,6 +19,8 @@ from mpmath import mp, mpf
 from derive.numeric.writing.helpers import helpers
 
 _GUARD_BITS = 32
+# To take exp or sin of a number, mpmath works with as many more bits as the number has before its point.
+_MOST_BITS = 4096
 # The caller's precision, by which ranks and convergence are judged.
 _EPSILON: ContextVar[Any] = ContextVar("epsilon")
 
@@ -41,6 +43,12 @@ def with_guard_digits(function: Callable[..., Any]) -> Callable[..., Any]:
     return guarded
 
 
+def as_doubles(function: Callable[[], Any]) -> Any:
+    """The result of a generated function, worked out to 50 digits and with no bound on exponents, and then rounded."""
+    with mp.workdps(50):
+        return np.array(with_guard_digits(function)(), np.float64)[()]
+
+
 def _real(value: Any) -> Any:
     if isinstance(value, np.generic | np.ndarray):
         value = value.item()
@@ -59,6 +67,8 @@ def _reals(value: Any) -> np.ndarray:
 
 def _real_valued(name: str, function: Callable[..., Any], count: int = 1) -> Callable[..., Any]:
     def checked(*values: Any) -> Any:
+        if not name.startswith(("log", "sqrt")) and mp.inf > mp.mag(_real(values[-1])) > _MOST_BITS:
+            raise OverflowError(f"the argument of {name} is too large")
         result = function(*map(_real, values))
         if not isinstance(result, mpf) or (mp.isinf(result) and all(map(mp.isfinite, values))):
             raise ValueError(f"{name} has no real value at {', '.join(mp.nstr(_real(value)) for value in values)}")
@@ -93,11 +103,6 @@ def _singular_parts(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndar
     return left[:, kept], values[kept, 0], right[kept]
 
 
-def _pinv(matrix: np.ndarray) -> np.ndarray:
-    left, values, right = _singular_parts(matrix)
-    return _reals((right.T / values).dot(left.T) if len(values) else matrix.T * 0)
-
-
 def _lstsq(matrix: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, None, int, None]:
     left, values, right = _singular_parts(matrix)
     solution = (right.T / values).dot(left.T.dot(targets)) if len(values) else matrix.T.dot(targets) * 0
@@ -111,9 +116,7 @@ def _factorise(matrix: np.ndarray, symmetric: bool = False) -> Callable[[np.ndar
     except (ZeroDivisionError, TypeError):
         is_singular = True
     if is_singular:
-        raise np.linalg.LinAlgError(
-            "a matrix is singular to working precision, so it is not invertible; pinv takes any"
-        )
+        raise np.linalg.LinAlgError(runtime()["SINGULAR"])
     return inverse.dot
 
 
@@ -147,7 +150,6 @@ class _Arrays:
             eigh=_eigh,
             eigvalsh=lambda matrix: _eigh(matrix)[0],
             lstsq=_lstsq,
-            matrix_rank=lambda matrix: len(_singular_parts(matrix)[1]),
             det=_det,
             slogdet=lambda matrix: (mp.sign(_det(matrix)), mp.log(abs(_det(matrix)))),
         )
@@ -172,16 +174,16 @@ def runtime() -> dict[str, Any]:
         DOUBLE=None,
         exactly=lambda numerator, denominator: mpf(numerator) / denominator,
         as_reals=_as_reals,
-        expit=_each(lambda u: 1 / (1 + mp.exp(-u))),
+        expit=_real_valued("sigmoid", lambda u: 1 / (1 + mp.exp(-u))),
         binom=_each(mp.binomial, 2),
         erf=_each(mp.erf),
-        gamma_function=_each(mp.gamma),
+        gamma_function=_real_valued("factorial", mp.gamma),
         gammaln=_each(mp.loggamma),
         factorise=_factorise,
         refined_solution=lambda *_: None,
         normal_solution=lambda _: None,
-        careful_solution=lambda matrix, right: _lstsq(matrix, right)[0],
-        pseudo_inverse_of=_pinv,
+        solution_and_rank=lambda matrix, right: _lstsq(matrix, right)[::2],
+        rank_of=lambda matrix: len(_singular_parts(matrix)[1]),
         least_squares=lambda matrix, right: _lstsq(matrix, right)[0],
     )
     return namespace

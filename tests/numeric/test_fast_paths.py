@@ -52,12 +52,12 @@ def test_a_small_intercept_keeps_its_digits_on_well_conditioned_data():
 
 
 @pytest.mark.parametrize("shape", [(9, 4), (3000, 12), (12, 3000), (200, 200)])
-@pytest.mark.parametrize("flaw", ["none", "repeated", "zero", "tiny", "huge", "symmetric"])
+@pytest.mark.parametrize("flaw", ["none", "repeated", "zero", "residue", "huge", "symmetric"])
 def test_rank_is_judged_as_numpy_judges_it(random, shape, flaw):
     X, y = random.normal(size=shape), random.normal(size=shape[0])
     if flaw == "repeated":
         X[:, 0], X[0] = X[:, 1] + X[:, 2], X[1] + X[2]
-    X[:, 0] *= {"zero": 0, "tiny": 1e-19}.get(flaw, 1)
+    X[:, 0] = {"zero": 0, "residue": 0.1 + 0.2 - 0.3}.get(flaw, X[:, 0])
     X *= 1e170 if flaw == "huge" else 1
     X = X[:, :50] @ X[:, :50].T if flaw == "symmetric" and shape[0] == shape[1] else X
     truth = np.linalg.lstsq(X, y)[0]

@@ -182,7 +182,7 @@ def test_mpmath_works_at_the_precision_of_each_call():
     ("text", "error", "message"),
     [
         ("x = -1;;answer = log(x)", Undefined, "log"),
-        ("x = 0;;answer = 1/(1/x)", Undefined, "division by zero"),
+        ("x = 0;;answer = 1/(1/x)", Undefined, "divide by zero"),
         ("x = 9;;answer = x^x^x", Undefined, "too large"),
         ("x : real;;answer = 2*x", SheetError, "depends on x"),
         ("x = 1;;answer = iterate(x = x/2 for i in 1..10^12)", TooLarge, "limit"),

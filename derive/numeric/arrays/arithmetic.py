@@ -5,7 +5,8 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Mapping
 from fractions import Fraction
-from functools import lru_cache, reduce
+from functools import cache, lru_cache, reduce
+from math import prod
 from typing import NamedTuple
 
 from derive.numeric.arrays.terms import ONE, ZERO, Tensor, Term, axes_of, code, constant, wired
@@ -16,6 +17,8 @@ RELATIONS = {"=": (0,), "!=": (-1, 1), "<": (-1,), "<=": (-1, 0), ">": (1,), ">=
 AT_LEAST_ZERO = "max({0}, 0)"
 # Constants are combined exactly while they stay this short.
 _CONSTANT_BITS = 4096
+# Functions whose callers see to it that the result is real.
+_KEEP_KINDS = ("add", "sub", "mul", "div", "pow", "where")
 _REAL_ONE = Tensor(Term("constant", (), Fraction(1)))
 
 # Coefficients by tensor. The constant term is the coefficient of ONE.
@@ -29,6 +32,9 @@ class Product(NamedTuple):
 
 def plain(function: str, *operands: Tensor, kind: str = REAL) -> Tensor:
     """The function of each entry, with no rewriting. The operand with most axes sets their order."""
+    if kind == REAL and function not in _KEEP_KINDS:
+        # NumPy would take the exponential of truth values in half precision.
+        operands = tuple(map(real, operands))
     widest = max(operands, key=lambda operand: len(operand.axes))
     return wired("map", operands, axes_of([widest, *operands]), function, kind)
 
@@ -46,6 +52,18 @@ def _binary(function: str, a: Tensor, b: Tensor, stays_whole: bool) -> Tensor:
     if REAL in (a.term.kind, b.term.kind):
         return plain(function, a, b)
     return plain(function, a, real(b)) if b.value is not None else plain(function, real(a), b)
+
+
+def may_wrap(term: Term) -> bool:
+    """Whether a product of whole numbers is more than a small multiple of an index, or one size times another."""
+
+    @cache
+    def growth(part: Term) -> Fraction | int:
+        if part.is_map("add", "sub", "neg", "mul") or part.op == "range":
+            return prod(map(growth, part.args)) if part.is_map("mul") else max(map(growth, part.args))
+        return abs(part.detail) if part.op == "constant" else 2**10
+
+    return term.kind == WHOLE and term.op == "map" and growth(term) > 2**20
 
 
 def _folded(combine: Callable[[Fraction, Fraction], Fraction], a: Tensor, b: Tensor) -> Tensor | None:

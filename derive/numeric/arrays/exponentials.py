@@ -6,6 +6,7 @@ same term, and a sum of exponentials is shifted by its greatest exponent whereve
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from fractions import Fraction
 from functools import lru_cache, reduce
 
@@ -25,11 +26,13 @@ from derive.numeric.arrays.arithmetic import (
     plain,
     real,
     sub,
+    truth,
 )
-from derive.numeric.arrays.terms import ONE, ZERO, Axis, Tensor, code, constant, wired
+from derive.numeric.arrays.terms import ONE, ZERO, Axis, Tensor, code, constant, walk, wired
 from derive.numeric.arrays.vocabulary import TRUTH
 
 PEAK = "greatest_exponent({0}, {1})"
+_LEAST = Tensor(code("-np.inf"))
 _MOST_TERMS = 12
 _DIVIDES_BY_SUM = 5
 
@@ -101,34 +104,71 @@ def _logistic_form(a: Tensor) -> tuple[Fraction, Tensor, Tensor] | None:
     )
 
 
-def _shifted_sum(a: Tensor) -> tuple[Tensor, Tensor] | None:
-    """(m, s) where the tensor is a sum of exponentials that equals exp(m)·s, and m is their greatest exponent."""
+def _shifted_sum(a: Tensor, divides: bool = True, peaks: Sequence[Tensor] = ()) -> tuple[Tensor, Tensor] | None:
+    """(m, s) where the tensor is a sum of exponentials that equals exp(m)·s, and m is the greatest exponent that has
+    a weight. A sum that multiplies shares one of the `peaks` if it can, and keeps a shift that it has."""
     if not a.term.extreme:
         return None
     if a.term.op == "contract":
-        operands = a.operands()
-        for position, operand in enumerate(operands):
-            exponent, rest = _split_exponent(factors(operand))
-            summed = [axis for axis in exponent.axes if axis not in a.axes]
-            if summed and not any(map(is_peak, linear(exponent))):
-                peak = _peak(exponent, summed)
-                operands[position] = from_factors(with_exponent(sub(exponent, peak), rest))
-                return peak, wired("contract", operands, a.axes)
-        return None
+        return _shifted_contraction(a, divides, peaks)
     parts = [_split_exponent(summand) for summand in _summands(a)]
     exponents = list(dict.fromkeys(exponent for exponent, _ in parts))
     if len(exponents) < 2 or any(is_peak(atom) for exponent in exponents for atom in linear(exponent)):
         return None
     if any(rest.coefficient < 0 or any(base.term.extreme for base in rest.powers) for _, rest in parts):
         return None
-    peak = reduce(lambda left, right: plain("peak", left, right), exponents)
+    weighted = dict.fromkeys(_where_weighted(exponent, list(rest.powers), _LEAST) for exponent, rest in parts)
+    peak = reduce(lambda left, right: plain("peak", left, right), weighted)
+    peak = peak if divides else _shared(peak, peaks)
     return peak, reduce(add, [from_factors(with_exponent(sub(exponent, peak), rest)) for exponent, rest in parts])
+
+
+def _shifted_contraction(a: Tensor, divides: bool, peaks: Sequence[Tensor]) -> tuple[Tensor, Tensor] | None:
+    parts = [_split_exponent(factors(operand)) for operand in a.operands()]
+    terms = reduce(combined, [_exponent_terms(exponent) for exponent, _ in parts])
+    # An earlier shift, which is the same for every term of the sum, comes out.
+    earlier = {atom: count for atom, count in terms.items() if is_peak(atom) and set(atom.axes) <= set(a.axes)}
+    exponent = from_linear(combined(terms, earlier, -1))
+    summed = [axis for axis in exponent.axes if axis not in a.axes]
+    if not summed or (earlier and not divides):
+        return None
+    weights = [base for _, rest in parts for base, count in rest.powers.items() if count > 0 and not base.term.extreme]
+    weights = [base for base in weights if set(base.axes) & set(summed) and set(base.axes) <= {*a.axes, *summed}]
+    peak = _peak(_where_weighted(exponent, weights, _LEAST), summed)
+    peak = peak if divides else _shared(peak, peaks)
+    if peak in earlier:
+        return None
+    place = next(place for place, (own, _) in enumerate(parts) if set(own.axes) & set(summed))
+    shifts = [sub(exponent, peak) if position == place else ZERO for position in range(len(parts))]
+    operands = [real(from_factors(with_exponent(shift, rest))) for shift, (_, rest) in zip(shifts, parts)]
+    return add(peak, from_linear(earlier)), wired("contract", operands, a.axes)
+
+
+def _where_weighted(exponent: Tensor, weights: list[Tensor], otherwise: Tensor) -> Tensor:
+    if not weights:
+        return exponent
+    present = reduce(lambda left, right: plain("and", left, right, kind=TRUTH), map(truth, weights))
+    return plain("where", present, real(exponent), otherwise)
 
 
 def _peak(exponent: Tensor, summed: list[Axis]) -> Tensor:
     kept = [axis for axis in exponent.axes if axis not in summed]
     positions = tuple(exponent.axes.index(axis) for axis in summed)
-    return wired("code", [exponent, Tensor(code(repr(positions)))], kept, PEAK)
+    return wired("code", [real(exponent), Tensor(code(repr(positions)))], kept, PEAK)
+
+
+def _unweighted(a: Tensor) -> Tensor:
+    """A peak as it would be if every exponent had a weight."""
+    if a.term.is_code(PEAK):
+        exponent = _unweighted(argument(a))
+        return _peak(exponent, [axis for axis in exponent.axes if axis not in a.axes])
+    if a.term.is_map("peak"):
+        return plain("peak", *map(_unweighted, a.operands()))
+    return a.operands()[1] if a.term.is_map("where") and a.term.args[2] is _LEAST.term else real(a)
+
+
+def _shared(peak: Tensor, others: Sequence[Tensor]) -> Tensor:
+    return next((other for other in others if is_peak(other) and _unweighted(other) == _unweighted(peak)), peak)
 
 
 def tame_sums(product: Product) -> Product:
@@ -142,8 +182,8 @@ def tame_sums(product: Product) -> Product:
         if form and (exponent < 0 or linear(form[2]) in slopes or linear(neg(form[2])) in slopes):
             slopes.append(linear(form[2]))
             part = with_exponent(form[1], Product(form[0], {sigmoid(neg(form[2])): -1}))
-        elif (shifted := _shifted_sum(base)) and (exponent < 0 or shifted[0] in peaks):
-            peaks.append(shifted[0])
+        elif (shifted := _shifted_sum(base, exponent < 0, peaks)) and (exponent < 0 or shifted[0] in peaks):
+            peaks += linear(shifted[0])
             part = with_exponent(shifted[0], single(shifted[1]))
         result = multiplied(result, part, exponent)
     return result
@@ -189,7 +229,7 @@ def _factor_hazard(base: Tensor, multiplies: bool) -> int:
         return 0 if multiplies and peaks and max(peaks) < 0 and len(terms) > len(peaks) else 2
     if base.term.is_map("sigmoid") or base.term.op == "code":
         return 0 if multiplies else 2
-    if _logistic_form(base) or _shifted_sum(base):
+    if _logistic_form(base) or _shifted_sum(base, not multiplies):
         return 3 if multiplies else _DIVIDES_BY_SUM
     return max(map(_hazard, _summands(base)), default=0) if multiplies else 0
 
@@ -214,17 +254,29 @@ def _tamed(product: Product) -> Product:
     return _distributed(product)
 
 
-def as_one_exponential(a: Tensor) -> Tensor:
+def as_one_exponential(a: Tensor, beside: Sequence[Tensor] = ()) -> Tensor:
     """The last resort, for a finished product in which a factor may still overflow: the logarithms of its exponentials
-    and sigmoids are added, and an exponent that a one-hot vector multiplies away is made zero first."""
+    and sigmoids are added, and an exponent that a zero multiplies away, here or `beside` it, is made zero first."""
     product = factors(a)
     powers = {base: count for base, count in product.powers.items() if base.term.is_map("exp", "sigmoid")}
-    masks = [base for base, count in product.powers.items() if base.term.kind == TRUTH and count > 0]
+    if not any(set(base.axes) == set(a.axes) for base in powers):
+        return a
     part = Product(Fraction(1), powers)
-    if len(powers) + len(masks) < 2 or not _hazard(part) or not any(set(base.axes) == set(a.axes) for base in powers):
+    is_exposed = any(_may_exceed_its_shift(base) for base in powers if base.term.is_map("exp"))
+    others = [base for one in (a, *beside) for base, count in factors(one).powers.items() if count > 0]
+    masks = [base for base in others if base.term.kind == TRUTH or (is_exposed and not base.term.extreme)]
+    masks = [base for base in dict.fromkeys(masks) if set(base.axes) <= set(a.axes)]
+    if len(powers) + len(masks) < 2 or not (is_exposed or _hazard(part)):
         return a
     exponent = reduce(add, [mul(constant(count), positive_log(base) or ZERO) for base, count in powers.items()])
-    return from_factors(with_exponent(reduce(mul, masks, exponent), multiplied(product, part, -1)))
+    return from_factors(with_exponent(_where_weighted(exponent, masks, real(ZERO)), multiplied(product, part, -1)))
+
+
+def _may_exceed_its_shift(power: Tensor) -> bool:
+    """Whether an exponent is shifted by a peak that leaves some exponents out, by their weights or by a filter."""
+    shifts = [atom.term for atom in linear(argument(power)) if is_peak(atom)]
+    inside = [part for shift in shifts for part in walk(shift) if part.op in ("code", "slice")]
+    return any(part is _LEAST.term or "flatnonzero" in str(part.detail) for part in inside)
 
 
 def safer_product(operands: list[tuple[Tensor, int]]) -> Tensor | None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from derive.numeric.arrays.arithmetic import AT_LEAST_ZERO, add, compare, is_nonnegative, plain, sub, whole
+from derive.numeric.arrays.arithmetic import AT_LEAST_ZERO, add, compare, is_nonnegative, mul, plain, sub, whole
 from derive.numeric.arrays.contraction import is_distances, rebuilt, relabel
 from derive.numeric.arrays.exponentials import is_peak
 from derive.numeric.arrays.terms import ONE, ZERO, Axis, Tensor, Term, arranged, code, labelled, placeholders, wired
@@ -64,9 +64,21 @@ def _counter(axis: Axis) -> Tensor:
     return Tensor(Term("range", (ZERO.term, axis.size), None, (axis.size,), WHOLE), (axis,))
 
 
+def _hot_at(offset: Tensor, places: Tensor) -> Tensor:
+    """Some places of a one-hot vector. `one_hot` promises a 1 among its places, which these may lack."""
+    if places.term.op != "range" or not is_nonnegative(sub(Tensor(places.term.args[1]), ONE)):
+        return compare("=", offset, places)
+    first, count = map(Tensor, places.term.args)
+    moved = sub(offset, first)
+    nearest = wired("code", [moved, sub(count, ONE)], moved.axes, "np.clip({0}, 0, {1})", WHOLE)
+    return mul(compare("=", moved, nearest), plain("one_hot", nearest, _counter(places.axes[0]), kind=TRUTH))
+
+
 def through_one_hot(selector: Tensor, other: Tensor, kept: tuple[Axis, ...]) -> Tensor | None:
     """A product with rows or columns of the identity, as indexing or as adding into place."""
     offset, (place,) = selector.operands()[0], selector.operands()[1].axes
+    if place in offset.axes:
+        return None
     if place not in kept and place in other.axes and set(kept) == {*other.axes, *offset.axes} - {place}:
         return _Selector(place, offset).indexed(other)
     rest = [axis for axis in other.axes if axis not in offset.axes]
@@ -100,6 +112,8 @@ class _Selector:
         if term.op == "identity":
             (other,) = (axis for axis in a.axes if axis is not self.axis)
             return plain("one_hot", offset, _counter(other), kind=TRUTH)
+        if term.is_map("one_hot") and self.axis in a.operands()[1].axes:
+            return _hot_at(*map(self.visit, a.operands()))
         spares_work = (
             len(a.axes) > 1 and offset.term.level <= term.level and (not offset.axes or offset.term.op == "range")
         )

@@ -18,12 +18,13 @@ from derive.numeric.arrays.exponentials import (
     single,
     tame_sums,
 )
-from derive.numeric.arrays.terms import ONE, TWO, ZERO, Axis, Tensor, axes_of, code, constant, oriented, wired
+from derive.numeric.arrays.terms import ONE, TWO, ZERO, Axis, Tensor, code, constant, oriented, wired
 from derive.numeric.arrays.vocabulary import DETERMINANT
 
 
 def times(a: Tensor, b: Tensor) -> Tensor:
-    return (a.term.extreme and b.term.extreme and safer_product([(a, 1), (b, 1)])) or mul(a, b)
+    product = (a.term.extreme and b.term.extreme and safer_product([(a, 1), (b, 1)])) or mul(a, b)
+    return mul(real(a), real(b)) if arithmetic.may_wrap(product.term) else product
 
 
 def over(a: Tensor, b: Tensor) -> Tensor:
@@ -155,6 +156,5 @@ def remapped(a: Tensor, operands: list[Tensor]) -> Tensor:
     if a.term.detail in _RULES:
         result = entrywise(a.term.detail, *operands)
         return real(result) if a.term.kind == "real" else result
-    return wired(
-        "map", operands, axes_of(sorted(operands, key=lambda operand: -len(operand.axes))), a.term.detail, a.term.kind
-    )
+    operands = [real(new) if old.kind == "real" else new for old, new in zip(a.term.args, operands)]
+    return plain(a.term.detail, *operands, kind=a.term.kind)

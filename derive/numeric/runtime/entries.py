@@ -25,7 +25,18 @@ def log_factorial_of(n: Any) -> Any:
 
 def greatest_exponent(exponents: np.ndarray, axes: tuple[int, ...]) -> Any:
     """The shift that keeps a sum of exponentials in range."""
-    return exponents.max(axes) if exponents.size else exponents.sum(axes)
+    greatest = exponents.max(axes, initial=-np.inf)
+    # With no term left, the sum is 0 whatever the shift.
+    return np.where(greatest > -np.inf, greatest, np.zeros(1)[0])[()]
+
+
+def winning_margin(extreme: Any, entries: Any, depth: int) -> Any:
+    """Half the way to the runner-up along the first `depth` axes, but wide enough for a tie that rounding split."""
+    if not depth:
+        return 1024 * np.finfo(float).eps * abs(extreme)
+    gaps = abs(entries - extreme).reshape(-1, *np.shape(extreme))
+    half = np.partition(gaps, 1, axis=0)[1] / 2 if len(gaps) > 1 else np.inf
+    return np.maximum(half, 4 * np.finfo(float).eps * abs(extreme))
 
 
 def added_at(size: int, offsets: Any, values: np.ndarray) -> np.ndarray:

@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from derive.numeric.runtime.minima import Function, by_differences, is_finite, starting_points, tolerant
-from derive.numeric.runtime.systems import least_squares, normal_equations
-
-MANY_SOLUTIONS = "the equation has infinitely many solutions, which floating point cannot list"
+from derive.numeric.runtime.scanning import MANY_SOLUTIONS, scalar_roots
+from derive.numeric.runtime.systems import factorise, solution_and_rank
 
 
 def allowed_roots(roots: list[np.ndarray], size: int, domain: str) -> np.ndarray:
     """The distinct roots that lie in the domain."""
     kept: list[np.ndarray] = []
-    for root in sorted(roots, key=lambda root: [round(entry, 9) for entry in root]):
+    for root in sorted(roots, key=lambda root: [round(entry, 9) if size > 1 else entry for entry in root]):
         if domain.endswith("integer"):
             whole = np.array([round(entry) for entry in root], float)
             if abs(root - whole).max() > 1e-9:
@@ -24,7 +23,7 @@ def allowed_roots(roots: list[np.ndarray], size: int, domain: str) -> np.ndarray
             root = whole
         if (domain.startswith("positive") and root.min() <= 0) or (domain.startswith("nonneg") and root.min() < -1e-14):
             continue
-        if all(abs(root - other).max() > 1e-7 * abs(root).max() + 1e-12 for other in kept):
+        if all(abs(root - other).max() > (1e-7 * abs(root).max() + 1e-12) * (size > 1) for other in kept):
             kept.append(root)
     return np.array(kept, float).reshape(len(kept), size)
 
@@ -39,69 +38,18 @@ def only_root(roots: np.ndarray) -> np.ndarray:
 
 
 def linear_roots(matrix: np.ndarray, right: np.ndarray, domain: str) -> np.ndarray:
-    try:
-        solution, is_unique = normal_equations(matrix, right), True
-    except np.linalg.LinAlgError:
-        solution, is_unique = least_squares(matrix, right), False
-    if (
-        abs(matrix @ solution - right).max()
-        > np.finfo(float).eps ** 0.7 * (abs(matrix) @ abs(solution) + abs(right)).max()
-    ):
-        return allowed_roots([], len(solution), domain)
-    if not is_unique:
+    height, width = matrix.shape
+    if height == width:
+        with suppress(np.linalg.LinAlgError):
+            return allowed_roots([factorise(matrix)(right)], width, domain)
+    solution, rank = solution_and_rank(matrix, right)
+    eps, overall = np.finfo(float).eps, (abs(matrix) @ abs(solution) + abs(right)).max()
+    each = np.minimum(abs(matrix).sum(1) * abs(solution).max() + abs(right), overall)
+    if np.any(abs(matrix @ solution - right) > eps**0.7 * each + 16 * eps * overall):
+        return allowed_roots([], width, domain)
+    if rank < width:
         raise ValueError(MANY_SOLUTIONS)
-    return allowed_roots([solution], len(solution), domain)
-
-
-def sign_change(f: Callable[[Any], Any], low: Any, high: Any) -> Any:
-    """Where f changes its sign between the two."""
-    rises = f(low) < 0
-    for _ in range(80 - 4 * int(np.log(np.finfo(float).eps))):
-        middle = (low + high) / 2
-        if middle in (low, high) or (value := f(middle)) == 0:
-            break
-        low, high = (middle, high) if (value < 0) == rises else (low, middle)
-    return middle
-
-
-def scalar_roots(gap: Function, slopes: Function) -> list[np.ndarray]:
-    """Candidates: where the gap changes its sign on a wide grid, and where it turns, as it may touch zero there."""
-
-    def f(x: Any) -> Any:
-        return np.ravel(gap(np.array([x], float)))[0]
-
-    def slope(x: Any) -> Any:
-        return np.ravel(slopes(np.array([x], float)))[0]
-
-    side = np.concatenate(
-        [
-            np.geomspace(1e-12, 0.04, 40),
-            np.arange(1, 201) / 20,
-            np.geomspace(10.3, 1e4, 150),
-            np.geomspace(2e4, 1e30, 80),
-        ]
-    )
-    grid = list(np.array([*-side[::-1], 0, *side], float))
-    tilts = list(map(slope, grid))
-    turns = [
-        sign_change(slope, a, b) for a, b, left, right in zip(grid, grid[1:], tilts, tilts[1:]) if left * right < 0
-    ]
-    grid = sorted(grid + turns)
-    values = list(map(f, grid))
-    if sum(value == 0 for x, value in zip(grid, values) if 0.04 < abs(x) <= 10) > 100:
-        raise ValueError(MANY_SOLUTIONS)
-    crossings = [
-        sign_change(f, a, b)
-        for a, b, left, right in zip(grid, grid[1:], values, values[1:])
-        if np.sign(left) * np.sign(right) < 0
-    ]
-    # A run of zeros is a value too small for floating point, not a root.
-    zeros = [
-        x
-        for x, before, value, after in zip(grid[1:], values, values[1:], values[2:])
-        if value == 0 and (x == 0 or (before and after))
-    ]
-    return [np.array([x], float) for x in zeros + crossings + turns]
+    return allowed_roots([solution], width, domain)
 
 
 def newton_root(gap: Function, slopes: Function, x: np.ndarray) -> np.ndarray:
@@ -121,26 +69,39 @@ def newton_root(gap: Function, slopes: Function, x: np.ndarray) -> np.ndarray:
 
 
 def find_roots(sides: Function, jacobian: Function | None, size: int, domain: str) -> np.ndarray:
-    """The points found at which the two sides agree."""
-    gap = tolerant(lambda x: np.subtract(*sides(x)))
+    """The points found at which two sides agree. `sides` gives them, and then any inner parts worth watching."""
+    gap = tolerant(lambda x: np.subtract(*sides(x)[:2]))
     slopes = tolerant(jacobian or by_differences(gap))
 
     def is_root(x: np.ndarray) -> bool:
         # Next to a root the gap is far larger than at it; next to a pole, a jump or a near miss it is not.
         nudges = np.eye(size) * (1e-3 * abs(x) + 1e-9)
-        around = [np.max(np.abs(gap(x + sign * nudge))) for nudge in nudges for sign in (1, -1)]
-        return np.max(np.abs(gap(x))) <= 1e-7 * max([near for near in around if is_finite(near)], default=0)
+        around = [abs(gap(x + sign * nudge)) for nudge in nudges for sign in (1, -1)]
+        near = np.max([0 * gap(x), *filter(is_finite, around)], axis=0)
+        return is_finite(gap(x)) and bool(np.all(abs(gap(x)) <= 1e-9 * near))
+
+    def entries(x: Any, row: int) -> list[Any]:
+        try:
+            left, right, *parts = sides(np.array([x], float))
+        except (ArithmeticError, ValueError):
+            return [np.nan, np.nan]
+        return [left[row], right[row], *[entry for part in parts if np.size(part) <= 32 for entry in np.ravel(part)]]
+
+    def along(row: int) -> list[np.ndarray]:
+        roots = scalar_roots(
+            lambda x: entries(x, row)[:64], lambda x: np.resize(slopes(np.array([x], float)), row + 1)[row]
+        )
+        return [np.array([x], float) for x in roots]
 
     with np.errstate(all="ignore"):
-        if size == 1:
-            candidates = scalar_roots(gap, slopes)
-        else:
-            starts = [
-                np.zeros(size),
-                *starting_points(size, 60 if size <= 10 else 6, domain.startswith(("pos", "non"))),
-            ]
-            candidates = [newton_root(gap, slopes, start) for start in starts]
-        return allowed_roots(list(filter(is_root, candidates)), size, domain)
+        starts = [np.zeros(size), *starting_points(size, 60 if size <= 10 else 6, domain.startswith(("pos", "non")))]
+        if size > 1:
+            roots = [x for start in starts if is_root(x := newton_root(gap, slopes, start))]
+            return allowed_roots(roots, size, domain)
+        # Of several equations in one unknown, one that does not hold everywhere gives the candidates.
+        failures = np.sum([np.ravel(gap(start)) != 0 for start in starts if is_finite(gap(start))] or [[1]], axis=0)
+        roots = along(int(np.argmax(failures)))
+        return allowed_roots([x for x in roots if np.size(gap(x)) == 1 or is_root(x)], size, domain)
 
 
 def separating_weights(points: np.ndarray, labels: np.ndarray) -> np.ndarray:

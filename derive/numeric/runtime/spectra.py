@@ -8,6 +8,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from derive.numeric.runtime.blocks import slices_of
+from derive.numeric.runtime.ranks import UNCLEAR_RANK, balanced, count_significant, rank_of
 
 
 class Eigenpairs(NamedTuple):
@@ -28,9 +29,8 @@ def log_determinant_of(matrix: np.ndarray) -> Any:
     return np.linalg.slogdet(matrix)
 
 
-def is_symmetric(matrix: np.ndarray, tolerance: float | None = None) -> bool:
-    """By default, to within rounding. It compares tile by tile, as a whole transpose would miss the cache."""
-    tolerance = 4 * np.finfo(float).eps * abs(matrix.diagonal()).max() if tolerance is None else tolerance
+def is_symmetric(matrix: np.ndarray, tolerance: float = 0) -> bool:
+    """It compares tile by tile, as a whole transpose would miss the cache."""
     parts = slices_of(len(matrix), 192)
     return all(
         abs(matrix[rows, columns] - matrix[columns, rows].T).max() <= tolerance
@@ -46,10 +46,16 @@ def check_symmetric(matrix: np.ndarray, name: str) -> np.ndarray:
     return matrix
 
 
-def tidy_eigenvalues(ascending: np.ndarray) -> np.ndarray:
+def tidy_eigenvalues(ascending: np.ndarray, matrix: np.ndarray) -> np.ndarray:
     """Descending, and zero where they are no more than rounding, so that their square roots exist."""
     values = ascending[::-1].copy()
-    values[abs(values) <= 4 * len(values) * np.finfo(float).eps * abs(values).max()] *= 0
+    zeros = len(values) - count_significant(abs(values), 4 * len(values))
+    sizes = abs(matrix).max(0) if zeros and matrix.dtype != object else np.zeros(1)
+    if sizes.max() > 1e4 * sizes[sizes > 0].min(initial=np.inf):
+        # Where the units differ, an eigenvalue far below the greatest may be real.
+        scaled = np.linalg.svd(balanced(matrix)[0], compute_uv=False)
+        zeros = min(zeros, len(values) - count_significant(scaled, 4 * len(values)))
+    values[np.argsort(abs(values))[:zeros]] *= 0
     return values + 0
 
 
@@ -60,13 +66,14 @@ def with_positive_leads(vectors: np.ndarray) -> np.ndarray:
 
 
 def eigenvalues_of(matrix: np.ndarray) -> np.ndarray:
-    return tidy_eigenvalues(np.linalg.eigvalsh(check_symmetric(matrix, "the argument of eigenvalues")))
+    return tidy_eigenvalues(np.linalg.eigvalsh(check_symmetric(matrix, "the argument of eigenvalues")), matrix)
 
 
 def eigenpairs_of(matrix: np.ndarray) -> Eigenpairs:
     ascending, vectors = np.linalg.eigh(check_symmetric(matrix, "the argument of eigenvectors"))
-    values, vectors = tidy_eigenvalues(ascending), vectors[:, ::-1].copy()
-    gaps = np.flatnonzero(values[:-1] - values[1:] > 16 * np.finfo(float).eps * abs(values).max()) + 1
+    values, vectors = tidy_eigenvalues(ascending, matrix), vectors[:, ::-1].copy()
+    rounding = np.minimum(16 * np.finfo(float).eps * abs(values).max(), abs(values[1:]) / 1000)
+    gaps = np.flatnonzero(values[:-1] - values[1:] > rounding) + 1
     for start, stop in zip([0, *gaps], [*gaps, len(values)]):
         if stop - start > 1 and len(values) <= 200:
             vectors[:, start:stop] = fixed_basis(vectors[:, start:stop])
@@ -125,8 +132,13 @@ def echelon_form(matrix: np.ndarray, tolerance: float) -> tuple[np.ndarray, list
 
 def null_basis(matrix: np.ndarray) -> np.ndarray:
     """A column for each free column of the reduced row echelon form."""
+    rank, scales = rank_of(matrix), np.ones(matrix.shape[1])
+    if matrix.dtype != object:
+        matrix, scales = balanced(matrix)
     rows, pivots = echelon_form(matrix, 16 * max(matrix.shape) * np.finfo(float).eps * abs(matrix).sum(1).max())
+    if len(pivots) != rank:
+        raise np.linalg.LinAlgError(UNCLEAR_RANK)
     free = [column for column in range(matrix.shape[1]) if column not in pivots]
     basis = np.eye(matrix.shape[1])[:, free]
-    basis[pivots] = 0 - rows[:, free]
+    basis[pivots] = 0 - rows[:, free] * scales[free] / scales[pivots, None]
     return basis

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy.linalg import blas, lapack
+from scipy.linalg import blas, lapack, qr, solve_triangular
 
 from derive.numeric.runtime.blocks import dot_of, on_threads, slices_of, sum_blocks
+from derive.numeric.runtime.ranks import UNCLEAR_RANK, rank_of
 from derive.numeric.runtime.spectra import is_symmetric
 
 Solver = Callable[[np.ndarray], np.ndarray]
+SINGULAR = "a matrix is singular to working precision, so it is not invertible; pinv takes any"
 
 
 def plus_diagonal(matrix: np.ndarray, entries: Any, overwrite: bool = False) -> np.ndarray:
@@ -34,9 +37,7 @@ def factorise(matrix: np.ndarray, symmetric: bool = False) -> Solver:
         # This driver scales the rows and columns first, so mere differences of units do not count as singular.
         *_, solution, condition, _, _, _ = lapack.dgesvx(matrix, right.reshape(len(right), -1))
         if condition < np.finfo(float).eps:
-            raise np.linalg.LinAlgError(
-                "a matrix is singular to working precision, so it is not invertible; pinv takes any"
-            )
+            raise np.linalg.LinAlgError(SINGULAR)
         return solution.reshape(right.shape)
 
     return carefully
@@ -61,30 +62,38 @@ def solve_once(matrix: np.ndarray, right: np.ndarray, symmetric: bool = False) -
 
 
 def refined_solution(matrix: np.ndarray, right: np.ndarray) -> np.ndarray | None:
-    """Factorises in single precision, at twice the speed, and refines until the residual is as small as double
-    precision leaves it. None where that does not happen quickly. Only SciPy's BLAS is called: NumPy's has threads
-    of its own, which would go on spinning and take the cores."""
+    """Factorises in single precision, at twice the speed, and refines until each equation's residual is as small as
+    double precision leaves it. None where that does not happen quickly. Only SciPy's BLAS is called: NumPy's has
+    threads of its own, which would go on spinning and take the cores."""
     matrix = np.asfortranarray(matrix.T if matrix.flags.c_contiguous else matrix)
-    scale, size = matrix.diagonal().max(), len(matrix)
-    if not 1e-15 < scale < 1e15:
+    least, size = matrix.diagonal().min(), len(matrix)
+    if not 1e-15 < least <= matrix.diagonal().max() < min(1e15, 1e6 * least):
         return None
-    single = np.zeros((size, size), np.float32, order="F")
+    single, strips = np.zeros((size, size), np.float32, order="F"), slices_of(size, 128)
 
-    def convert(columns: slice) -> float:
-        part = matrix[columns.start :, columns]
+    def convert(columns: slice) -> None:
         # The addition lifts tiny entries clear of the subnormal numbers, which some processors are slow with.
         with np.errstate(all="ignore"):
-            np.add(part, 1e-14 * scale, out=single[columns.start :, columns], casting="unsafe")
-        return abs(matrix[:, columns.start]).sum()
+            np.add(matrix[columns.start :, columns], 1e-14 * least, out=single[columns.start :, columns])
 
-    norm = max(on_threads(convert, slices_of(size, 128)))
+    def rounding_of(x: np.ndarray) -> np.ndarray:
+        sizes = on_threads(lambda part: np.einsum("ij,i", abs(matrix[:, part]), abs(x)), slices_of(size, 32))
+        return np.finfo(float).eps * (np.concatenate(sizes) + abs(right))
+
+    on_threads(convert, strips)
     factor, failed = lapack.spotrf(single, lower=1, clean=0, overwrite_a=1)
-    solution, residual, last = np.zeros(size), right, np.inf
-    while not failed and 0 < (length := abs(residual).max()) < last / 16:
+    # A singular matrix leaves a small residual too, where the equations are consistent, but also a small pivot.
+    if failed or not (factor.diagonal() ** 2 / matrix.diagonal()).min() > 1e-6 * size:
+        return None
+    solution, residual, last, rounding = np.zeros(size), right, np.inf, None
+    while 0 < (length := abs(residual).max()) < last / 16:
         half = blas.strsv(factor, (residual / length).astype(np.float32), lower=1)
-        solution += length * blas.strsv(factor, half, lower=1, trans=1).astype(float)
+        step = length * blas.strsv(factor, half, lower=1, trans=1).astype(float)
+        solution += step
         residual, last = blas.dsymv(-1.0, matrix, solution, beta=1.0, y=right, lower=1), length
-        if abs(residual).max() <= 2 * np.finfo(float).eps * norm * abs(solution).max():
+        if rounding is None and abs(step).max() < 1e-7 * abs(solution).max():
+            rounding = rounding_of(solution)
+        if rounding is not None and (abs(residual) <= 4 * rounding).all():
             return solution
     return None
 
@@ -94,14 +103,9 @@ def inverse_of(matrix: np.ndarray) -> np.ndarray:
 
 
 def pseudo_inverse_of(matrix: np.ndarray) -> np.ndarray:
-    if matrix.shape[0] < matrix.shape[1]:
+    if matrix.shape[0] > matrix.shape[1]:
         return pseudo_inverse_of(matrix.T).T
-    if matrix.size > 20_000 and len(matrix) > 2 * matrix.shape[1] and 1e-100 < max(matrix.max(), -matrix.min()) < 1e100:
-        values, vectors = np.linalg.eigh(matrix.T @ matrix)
-        # Only here does squaring the condition number cost no digit that matters.
-        if values[-1] < 100 * values[0]:
-            return (vectors / values) @ vectors.T @ matrix.T
-    return np.linalg.pinv(matrix, max(matrix.shape) * np.finfo(float).eps)
+    return solution_and_rank(matrix, np.eye(len(matrix)))[0]
 
 
 def matrix_power(matrix: np.ndarray, exponent: int) -> np.ndarray:
@@ -111,13 +115,13 @@ def matrix_power(matrix: np.ndarray, exponent: int) -> np.ndarray:
 
 
 def least_squares(matrix: np.ndarray, right: np.ndarray) -> np.ndarray:
-    """pinv(matrix)·right, with the rank judged as numpy.linalg.lstsq judges it."""
+    """pinv(matrix)·right."""
     height, width = matrix.shape
     solution = None
     if matrix.size > 20_000 and height == width and is_symmetric(matrix):
         solve = cholesky_solver(matrix, 16 * height * np.finfo(float).eps)
-        return solve(right) if solve else spectral_solution(matrix, right)
-    if matrix.size > 20_000 and height > width:
+        solution = solve(right) if solve else None
+    elif matrix.size > 20_000 and height > width:
         solution = normal_solution([(matrix, right, 1.0)])
     elif matrix.size > 20_000 and height < width:
         with np.errstate(all="ignore"):
@@ -126,32 +130,56 @@ def least_squares(matrix: np.ndarray, right: np.ndarray) -> np.ndarray:
         if solve:
             solution = matrix.T @ solve(right)
             solution += matrix.T @ solve(right - matrix @ solution)
-    return careful_solution(matrix, right) if solution is None else solution
+    return solution_and_rank(matrix, right)[0] if solution is None else solution
 
 
-def careful_solution(matrix: np.ndarray, right: np.ndarray) -> np.ndarray:
-    """From lstsq. Unequal columns cost it digits, so a matrix of full rank is then scaled and solved again."""
+def solution_and_rank(matrix: np.ndarray, right: np.ndarray) -> tuple[np.ndarray, int]:
+    """From lstsq, unless the matrix is ill-conditioned: unequal rows or columns cost lstsq digits, or even rank."""
     if not np.isfinite(matrix).all():
         raise ValueError("least squares needs finite numbers, but its matrix holds nan or inf")
-    solution, _, rank, values = np.linalg.lstsq(matrix, right)
-    if rank == matrix.shape[1] and values[0] > 1e4 * values[-1]:
-        scales = 2.0 ** np.frexp(abs(matrix).max(0))[1]
-        if scales.max() > 100 * scales.min():
-            return (np.linalg.lstsq(matrix / scales, right, rcond=0)[0].T / scales).T
-    return solution
+    solution, _, used, values = np.linalg.lstsq(matrix, right)
+    rank = rank_of(matrix, values)
+    if 0 < rank == len(values) and values[0] > 100 * values[-1]:
+        return full_rank_solution(matrix, right), rank
+    if rank != used:
+        raise np.linalg.LinAlgError(UNCLEAR_RANK)
+    return solution, rank
 
 
-def spectral_solution(matrix: np.ndarray, right: np.ndarray) -> np.ndarray:
-    values, vectors = np.linalg.eigh(matrix)
-    kept = abs(values) > len(values) * np.finfo(float).eps * abs(values).max()
-    return (vectors[:, kept] / values[kept]) @ (vectors[:, kept].T @ right)
+def full_rank_solution(matrix: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """By QR with sorted rows and pivoted columns, whose error is small in proportion to each row and each column."""
+    tall = matrix if len(matrix) >= matrix.shape[1] else matrix.T
+    sizes = abs(tall).max(1)
+    rows = np.argsort(-sizes, kind="stable")
+    Q, R, columns = qr(tall[rows], mode="economic", pivoting=True)
+    back = partial(solve_triangular, R, check_finite=False)
+    if tall is not matrix:
+        return (Q @ back(right[columns], trans="T"))[np.argsort(rows)]
+    A, b = matrix[np.ix_(rows, columns)], right[rows]
+    x = back(Q.T @ b)
+    if sizes.max() < 1e10 * np.median(sizes):
+        # A large residual brings in the square of the condition number. Björck's refinement takes it out again.
+        residual = b - Q @ (Q.T @ b) if len(A) > len(R) else 0 * b
+        x += back(Q.T @ (b - residual - A @ x) + back(precise_product(A, residual), trans="T"))
+    return x[np.argsort(columns)]
+
+
+def precise_product(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """leftᵀ·right with extra bits: the leading parts of the columns are so short that their product is exact."""
+
+    def leading(columns: np.ndarray) -> np.ndarray:
+        places = np.frexp(abs(columns).max(0))[1] - (53 - len(left).bit_length()) // 2
+        return np.ldexp(np.rint(np.ldexp(columns, -places)), places)
+
+    first, second = leading(left), leading(right)
+    return first.T @ second + (first.T @ (right - second) + (left - first).T @ right)
 
 
 def normal_solution(parts: list[tuple[np.ndarray, np.ndarray, Any]]) -> np.ndarray | None:
     """The x that minimises the sum of weight·‖A·x - b‖² over the parts (A, b, weight), from the normal equations.
 
     They square the condition number, so x is refined against the residual of the data until that no longer matters.
-    None if the columns are too close to dependent for that, or so unequal that lstsq would drop one.
+    None if the columns are too close to dependent for that, or so unequal that one may be rounding error.
     """
     width, height = parts[0][0].shape[1], sum(len(part[0]) for part in parts)
 
@@ -187,7 +215,7 @@ def fit_squares(*parts: tuple[np.ndarray, np.ndarray, Any]) -> np.ndarray:
     if any(np.any(weight < 0) for _, _, weight in parts):
         hessian = sum((A.T * weight) @ A for A, _, weight in parts)
         right = sum((A.T * weight) @ b for A, b, weight in parts)
-        solution, values = np.linalg.lstsq(hessian, right)[0], np.linalg.eigvalsh(hessian)
+        solution, values = solution_and_rank(hessian, right)[0], np.linalg.eigvalsh(hessian)
         if values[0] < -1e-12 * abs(values).max() or abs(hessian @ solution - right).max() > 1e-8 * np.max(
             np.abs(right)
         ):
@@ -199,7 +227,7 @@ def fit_squares(*parts: tuple[np.ndarray, np.ndarray, Any]) -> np.ndarray:
     if solution is not None:
         return solution
     matrix = np.concatenate([(A.T * np.sqrt(weight)).T for A, _, weight in parts])
-    return careful_solution(matrix, np.concatenate([b * np.sqrt(weight) for _, b, weight in parts]))
+    return solution_and_rank(matrix, np.concatenate([b * np.sqrt(weight) for _, b, weight in parts]))[0]
 
 
 def normal_equations(matrix: np.ndarray, right: np.ndarray) -> np.ndarray:
@@ -207,9 +235,7 @@ def normal_equations(matrix: np.ndarray, right: np.ndarray) -> np.ndarray:
     solution = normal_solution([(matrix, right, 1.0)]) if matrix.size > 20_000 else None
     if solution is not None:
         return solution
-    lengths = abs(matrix).max(0)
-    if lengths.all():
-        solution, _, rank, _ = np.linalg.lstsq(matrix / lengths, right)
-        if rank == len(lengths):
-            return (solution.T / lengths).T
-    raise np.linalg.LinAlgError("a matrix is singular to working precision, so it is not invertible; pinv takes any")
+    solution, rank = solution_and_rank(matrix, right)
+    if rank < matrix.shape[1]:
+        raise np.linalg.LinAlgError(SINGULAR)
+    return solution

@@ -7,7 +7,7 @@ from functools import reduce
 
 from derive.language.tree import Node
 from derive.numeric.arrays import stability, vocabulary
-from derive.numeric.arrays.arithmetic import add, factors, from_factors, mul, multiplied, plain, real
+from derive.numeric.arrays.arithmetic import add, compare, factors, from_factors, mul, multiplied, plain, real, sub
 from derive.numeric.arrays.contraction import contract, relabel
 from derive.numeric.arrays.selection import select, sequence
 from derive.numeric.arrays.terms import (
@@ -39,7 +39,20 @@ def entrywise(scope: Scope, node: Node) -> Matrix:
         scope.fit(operand, None, None) if arg.is_scalar else scope.fit(operand, lead.row, lead.column)
         for operand, arg in zip(operands, node.args)
     ]
+    if node.op == "compare" and node.value:
+        return lead._replace(tensor=_attains(*tensors))
     return lead._replace(tensor=stability.entrywise(node.name or node.op, *tensors))
+
+
+def _attains(entry: Tensor, extreme: Tensor) -> Tensor:
+    """Whether the entry is the greatest (or least). It may have been computed in another order than the entries that
+    were compared, so it need only be nearer to the extreme than to the runner-up."""
+    entries, depth = extreme, 0
+    while extreme.term.detail in (_REDUCERS["max"], _REDUCERS["min"]) and entries.term.is_code(extreme.term.detail):
+        entries, depth = entries.operands()[0], depth + 1
+    entries = oriented(real(entries), [*[axis for axis in entries.axes if axis not in extreme.axes], *extreme.axes])
+    margin = wired("code", [real(extreme), entries], extreme.axes, f"winning_margin({{0}}, {{1}}, {depth})")
+    return compare("<=", plain("abs", sub(entry, extreme)), margin)
 
 
 def product(scope: Scope, left: Matrix, right: Matrix) -> Matrix:
@@ -142,7 +155,7 @@ def determinant(scope: Scope, node: Node) -> Matrix:
 
 
 def rank(scope: Scope, node: Node) -> Matrix:
-    return Matrix(Tensor(code("int(np.linalg.matrix_rank({0}))", scope.value(node.args[0]).grid(), kind=WHOLE)))
+    return Matrix(Tensor(code("rank_of({0})", scope.value(node.args[0]).grid(), kind=WHOLE)))
 
 
 def spectrum(scope: Scope, node: Node) -> Matrix:

@@ -178,12 +178,13 @@ class Scope:
         count = self.count(node)
         if not is_nonnegative(count):
             self.require(compare(">=", count, ZERO), "a size cannot be {0}", count)
+        self.limit(count.term)
         return count.term
 
     def limit(self, *sizes: Term) -> None:
         """Keeps an array of these sizes within the limit, under --numpy."""
         count = reduce(mul, [real(Tensor(size)) for size in sizes], ONE)
-        if self.context.watched and (count.value is None or count.value > MOST_ENTRIES):
+        if self.context.watched and count.value != 1:
             self.require(Tensor(code("within_entries({0})", count.term, kind=TRUTH)), "")
 
     def require(self, condition: Tensor, message: str, *values: Tensor) -> None:

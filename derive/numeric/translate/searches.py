@@ -7,7 +7,7 @@ from derive.language.errors import SheetError
 from derive.language.tree import Node
 from derive.numeric.arrays.arithmetic import neg, real
 from derive.numeric.arrays.curvature import Affine, Dependence, is_smooth, looks_convex
-from derive.numeric.arrays.terms import ONE, Axis, Tensor, Term, arranged, code, labelled, placeholders, variable
+from derive.numeric.arrays.terms import ONE, Axis, Tensor, Term, arranged, code, labelled, placeholders, variable, walk
 from derive.numeric.arrays.vocabulary import OTHER
 from derive.numeric.translate.loops import function
 from derive.numeric.translate.scope import Matrix, Scope, key, merged, new_axis, size_of, unit_axis
@@ -109,6 +109,10 @@ def extremum(scope: Scope, node: Node) -> Matrix:
     return unknown.shaped(code(template, *functions, unknown.count, dims=[unknown.count]))
 
 
+def _varies_plainly(part: Term, entries: Term) -> bool:
+    return entries in part.free and part.level == entries.level and part.ndim <= 1
+
+
 def equation(scope: Scope, node: Node) -> Matrix:
     unknown, gap = _Unknown(scope, node), build.sub(*node.args[1:])
     inner, entries = unknown.enter()
@@ -120,7 +124,10 @@ def equation(scope: Scope, node: Node) -> Matrix:
     else:
         sides = [inner.value(side) for side in node.args[1:]]
         sides = [side if side.axes else residual._replace(tensor=side.tensor) for side in sides]
-        both = function(inner, [entries], code("({0}, {1})", *[_vector(inner, side) for side in sides], kind=OTHER))
+        parts = [_vector(inner, side) for side in sides]
+        if Tensor(unknown.count).value == 1:
+            parts += [part for part in walk(*parts) if part.is_map("add", "sub") and _varies_plainly(part, entries)]
+        both = function(inner, [entries], code(f"({placeholders(len(parts))})", *parts, kind=OTHER))
         scope.context.labels[both] = "sides"
         slopes = unknown.derivative("jacobian", gap) if gap.shape.is_column else _NONE
         found = code("find_roots({0}, {1}, {2}, {3})", both, slopes, unknown.count, _text(node.name))

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 _PACKAGE = "derive.numeric.runtime"
-_FILES = ("arguments", "entries", "blocks", "distances", "systems", "spectra", "minima", "roots")
+_FILES = ("arguments", "entries", "blocks", "distances", "ranks", "systems", "spectra", "scanning", "minima", "roots")
 # The built-in functions that a generated body calls, and its own variable.
 BUILT_INS = (
     "float",

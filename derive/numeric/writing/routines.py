@@ -89,6 +89,10 @@ class _Chooser:
     def __call__(self, old: Term, new: Term, visit: Callable[[Term], Term]) -> Term:
         if old.op == "contract" and (selected := _selected(labelled(new))):
             return selected
+        if new.op == "contract" and new.extreme and len(new.args) == 2:
+            first, second = (total := labelled(new)).operands()
+            masked = [as_one_exponential(first, [second]), as_one_exponential(second, [first])]
+            new = wired("contract", masked, total.axes).term if masked != [first, second] else new
         if old.op == "contract" and len(old.args) == 2:
             return self._solved(old, visit) or self._chained(old, new) or new
         if old.is_map("add", "sub") and old.ndim == 2:
