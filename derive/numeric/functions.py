@@ -19,6 +19,7 @@ from derive.language.errors import SheetError, TooLarge, Undefined
 from derive.language.guard import guarded
 from derive.language.tree import Node
 from derive.language.unparse import brief
+from derive.numeric.runtime.arguments import PrecisionError
 from derive.numeric.translate.inputs import Parameter
 from derive.numeric.translate.rules import Program, translate
 from derive.numeric.translate.scope import MOST_ENTRIES
@@ -114,7 +115,7 @@ def _in_range(run: Callable[[], Any], with_more_range: Callable[[], Any], steps:
         ):
             value = run()
     except (ArithmeticError, ValueError) as error:
-        if steps.are_few and (events or isinstance(error, np.linalg.LinAlgError | OverflowError)):
+        if steps.are_few and (events or isinstance(error, np.linalg.LinAlgError | OverflowError | PrecisionError)):
             return with_more_range()
         raise
     if events and steps.are_few:
@@ -162,7 +163,7 @@ def _precise_given(derived: Derived, parameter: Parameter) -> Callable[[], np.nd
 
 
 def _shaped(value: np.ndarray, parameter: Parameter) -> np.ndarray:
-    return value.reshape(len(value), -1) if parameter.kind == "matrix" else value.reshape(-1)
+    return value.reshape(-1) if parameter.kind != "matrix" else value if value.ndim == 2 else value[:, None]
 
 
 def _plain_entries(node: Node) -> list[float] | None:

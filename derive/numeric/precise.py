@@ -16,6 +16,7 @@ from typing import Any
 import numpy as np
 from mpmath import mp, mpf
 
+from derive.numeric.runtime.arguments import PrecisionError
 from derive.numeric.writing.helpers import helpers
 
 _GUARD_BITS = 32
@@ -172,9 +173,11 @@ def runtime() -> dict[str, Any]:
         np=_Arrays(),
         float=_real,
         DOUBLE=None,
+        PrecisionError=PrecisionError,
         exactly=lambda numerator, denominator: mpf(numerator) / denominator,
         as_reals=_as_reals,
         expit=_real_valued("sigmoid", lambda u: 1 / (1 + mp.exp(-u))),
+        finite_exp=_real_valued("exp", mp.exp),
         binom=_each(mp.binomial, 2),
         erf=_each(mp.erf),
         gamma_function=_real_valued("factorial", mp.gamma),
@@ -183,6 +186,7 @@ def runtime() -> dict[str, Any]:
         refined_solution=lambda *_: None,
         normal_solution=lambda _: None,
         solution_and_rank=lambda matrix, right: _lstsq(matrix, right)[::2],
+        pseudo_inverse_of=lambda matrix: _lstsq(matrix, np.eye(len(matrix)))[0],
         rank_of=lambda matrix: len(_singular_parts(matrix)[1]),
         least_squares=lambda matrix, right: _lstsq(matrix, right)[0],
     )

@@ -28,7 +28,7 @@ from derive.numeric.arrays.arithmetic import (
     sub,
     truth,
 )
-from derive.numeric.arrays.terms import ONE, ZERO, Axis, Tensor, code, constant, walk, wired
+from derive.numeric.arrays.terms import ONE, ZERO, Axis, Tensor, Term, code, constant, labelled, wired
 from derive.numeric.arrays.vocabulary import TRUTH
 
 PEAK = "greatest_exponent({0}, {1})"
@@ -130,6 +130,7 @@ def _shifted_contraction(a: Tensor, divides: bool, peaks: Sequence[Tensor]) -> t
     earlier = {atom: count for atom, count in terms.items() if is_peak(atom) and set(atom.axes) <= set(a.axes)}
     exponent = from_linear(combined(terms, earlier, -1))
     summed = [axis for axis in exponent.axes if axis not in a.axes]
+    holders = [place for place, (own, _) in enumerate(parts) if set(own.axes) & set(summed)]
     if not summed or (earlier and not divides):
         return None
     weights = [base for _, rest in parts for base, count in rest.powers.items() if count > 0 and not base.term.extreme]
@@ -138,9 +139,9 @@ def _shifted_contraction(a: Tensor, divides: bool, peaks: Sequence[Tensor]) -> t
     peak = peak if divides else _shared(peak, peaks)
     if peak in earlier:
         return None
-    place = next(place for place, (own, _) in enumerate(parts) if set(own.axes) & set(summed))
-    shifts = [sub(exponent, peak) if position == place else ZERO for position in range(len(parts))]
+    shifts = [sub(exponent, peak) if position == holders[0] else ZERO for position in range(len(parts))]
     operands = [real(from_factors(with_exponent(shift, rest))) for shift, (_, rest) in zip(shifts, parts)]
+    operands = [operand for operand in operands if operand.value != 1]
     return add(peak, from_linear(earlier)), wired("contract", operands, a.axes)
 
 
@@ -258,25 +259,51 @@ def as_one_exponential(a: Tensor, beside: Sequence[Tensor] = ()) -> Tensor:
     """The last resort, for a finished product in which a factor may still overflow: the logarithms of its exponentials
     and sigmoids are added, and an exponent that a zero multiplies away, here or `beside` it, is made zero first."""
     product = factors(a)
-    powers = {base: count for base, count in product.powers.items() if base.term.is_map("exp", "sigmoid")}
-    if not any(set(base.axes) == set(a.axes) for base in powers):
-        return a
-    part = Product(Fraction(1), powers)
-    is_exposed = any(_may_exceed_its_shift(base) for base in powers if base.term.is_map("exp"))
     others = [base for one in (a, *beside) for base, count in factors(one).powers.items() if count > 0]
-    masks = [base for base in others if base.term.kind == TRUTH or (is_exposed and not base.term.extreme)]
-    masks = [base for base in dict.fromkeys(masks) if set(base.axes) <= set(a.axes)]
+    others = [base for base in dict.fromkeys(others) if set(base.axes) <= set(a.axes) and not base.term.extreme]
+    for base, count in product.powers.items():
+        if count == 1 and others and any(map(_may_exceed_its_shift, _exponentials_in(_summands(base)))):
+            total = reduce(add, [as_one_exponential(from_factors(term), others) for term in _summands(base)])
+            return from_factors(multiplied(multiplied(product, single(base), -1), single(total)))
+    powers = {base: count for base, count in product.powers.items() if base.term.is_map("exp", "sigmoid")}
+    part = Product(Fraction(1), powers)
+    is_exposed = any(map(_may_exceed_its_shift, _exponentials_in([part])))
+    masks = [base for base in others if is_exposed or base.term.kind == TRUTH]
     if len(powers) + len(masks) < 2 or not (is_exposed or _hazard(part)):
+        return a
+    if not any(set(base.axes) == set(a.axes) for base in powers):
         return a
     exponent = reduce(add, [mul(constant(count), positive_log(base) or ZERO) for base, count in powers.items()])
     return from_factors(with_exponent(_where_weighted(exponent, masks, real(ZERO)), multiplied(product, part, -1)))
 
 
+def _exponentials_in(products: list[Product]) -> list[Tensor]:
+    return [base for product in products for base in product.powers if base.term.is_map("exp")]
+
+
+def _shifts(power: Tensor) -> tuple[list[Term], set[Term]]:
+    """The peaks in an exponent, and its other terms."""
+    exponent = argument(power)
+    while exponent.term.is_map("where"):
+        exponent = exponent.operands()[1]
+    atoms = linear(exponent)
+    return [atom.term for atom in atoms if is_peak(atom)], {atom.term for atom in atoms if not is_peak(atom)}
+
+
 def _may_exceed_its_shift(power: Tensor) -> bool:
-    """Whether an exponent is shifted by a peak that leaves some exponents out, by their weights or by a filter."""
-    shifts = [atom.term for atom in linear(argument(power)) if is_peak(atom)]
-    inside = [part for shift in shifts for part in walk(shift) if part.op in ("code", "slice")]
-    return any(part is _LEAST.term or "flatnonzero" in str(part.detail) for part in inside)
+    """Whether an exponent is shifted by a peak that may leave it out, by its weight or by a filter."""
+    peaks, terms = _shifts(power)
+
+    def covered(peak: Term) -> set[Term]:
+        if peak.is_map("peak"):
+            return covered(peak.args[0]) | covered(peak.args[1])
+        return {atom.term for atom in linear(labelled(peak.args[0] if peak.is_code(PEAK) else peak))}
+
+    return bool(peaks) and not terms <= set().union(*map(covered, peaks))
+
+
+def may_overflow(power: Tensor) -> bool:
+    return _may_exceed_its_shift(power) or _factor_hazard(power, True) > 0
 
 
 def safer_product(operands: list[tuple[Tensor, int]]) -> Tensor | None:

@@ -8,6 +8,10 @@ from typing import Any
 import numpy as np
 
 
+class PrecisionError(ValueError):
+    """A value may exist, but double precision cannot reach it."""
+
+
 def as_reals(value: Any, name: str) -> np.ndarray:
     if value is None:
         raise TypeError(f"the argument {name} is missing")
@@ -56,10 +60,10 @@ DOUBLE = np.dtype(np.float64)
 
 def as_whole(value: Any) -> Any:
     """A size or an index, or an array of indices, as integers."""
-    if type(value) is not np.ndarray and abs(value) < 2**62 and value % 1 == 0:
+    if type(value) is not np.ndarray and abs(value) < 2**53 and value % 1 == 0:
         return int(value)
     array = np.asarray(value)
-    if not np.all(abs(array) < 2**62) or np.any(array % 1 != 0):
+    if not np.all(abs(array) < 2**53) or np.any(array % 1 != 0):
         raise ValueError(f"a size or an index must be a whole number, but this is {value}")
     return array.astype(np.int64) if array.ndim else int(value)
 

@@ -8,9 +8,17 @@ import numpy as np
 from scipy.special import binom, erf, expit, gammaln  # noqa: F401
 from scipy.special import gamma as gamma_function
 
+from derive.numeric.runtime.arguments import PrecisionError
+
 
 def log_sigmoid(u: Any) -> Any:
     return np.minimum(u, 0.0) - np.log1p(np.exp(-abs(u)))
+
+
+def finite_exp(u: Any) -> Any:
+    if np.any(u > 709):
+        raise PrecisionError("an exponential overflows; if it is part of a softmax, write that as softmax(u)")
+    return np.exp(u)
 
 
 def factorial_of(n: Any) -> Any:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from derive.numeric.runtime.blocks import Sample
+from derive.numeric.runtime.scanning import first_entries, grid_for, wide_grid
 
 Function = Callable[[np.ndarray], Any]
 NO_OPTIMUM = (
@@ -241,8 +242,10 @@ def minimise(
     convex: bool,
     smooth: bool,
     domain: str = "",
+    sums: Function | None = None,
 ) -> np.ndarray:
-    """The least point found. `domain` may say positive or nonnegative, and integer."""
+    """The least point found. `domain` may say positive or nonnegative, and integer. For one unknown, `sums` gives the
+    objective's inner sums, near whose zeros it is searched closely."""
     bounded = domain.startswith(("positive", "nonnegative"))
     f = tolerant(objective)
     slope = tolerant(gradient or by_differences(objective))
@@ -250,12 +253,13 @@ def minimise(
     origin = np.array([bounded] * size, float)
     with np.errstate(all="ignore"):
         found = convex_descent(f, slope, curvature, origin, bounded) if convex and curvature else None
-        start, x = (origin, found[0]) if found else best_of_starts(f, slope, curvature, origin, bounded, convex)
+        start, x = (origin, found[0]) if found else best_of_starts(f, slope, curvature, origin, bounded, convex, sums)
         if start is None:
             objective(origin)
             raise ValueError("the objective has no value at any point that was tried")
         if (not found or not found[1]) and runs_away(f, curvature, start, x):
             raise ValueError(NO_OPTIMUM)
+        x = x if found else with_zeros(f, slope, x, bounded)
         if domain.endswith("integer"):
             return nearest_whole(f, x, 1 if domain.startswith("positive") else 0 if bounded else -np.inf)
     if domain == "positive" and x.min() <= 0:
@@ -263,13 +267,54 @@ def minimise(
     return x
 
 
+def valleys(f: Function, sums: Function, bounded: bool) -> list[np.ndarray]:
+    """The lowest few local minima on a grid, for one unknown."""
+
+    def parts(x: Any) -> list[Any]:
+        found = sums(np.array([x], float))
+        return first_entries(found) if isinstance(found, list) else []
+
+    grid = [x for x in grid_for(parts, wide_grid())[0] if abs(x) < 1e15 and (x >= 0 or not bounded)]
+    values = [value if is_finite(value := f(np.array([x], float))) else np.inf for x in grid]
+    lows = [(v, x) for x, u, v, w in zip(grid[1:], values, values[1:], values[2:]) if u > v <= w]
+    return [np.array([x], float) for _, x in sorted(lows)[:8]]
+
+
+def with_zeros(f: Function, gradient: Function, x: np.ndarray, bounded: bool) -> np.ndarray:
+    """Entries that lie on a kink or an edge at 0, as a lasso's do, are put on it, and the others are polished."""
+    noise = 8 * np.finfo(float).eps * abs(f(x))
+    for level in (1e-7, 1e-10, 1e-14):
+        free = abs(x) > level * max(abs(x).max(), 1)
+        # A tiny entry at which the slope vanishes is real.
+        is_pressed = abs(gradient(x)) > 1e-3 * abs(gradient(x * (2 - free)) - gradient(x))
+        if not free.all() and f(x * free) <= f(x) + noise and np.all(is_pressed | free | (x == 0)):
+            break
+    else:
+        return x
+    basis = np.eye(len(x))[:, free]
+
+    def slope(z: np.ndarray) -> np.ndarray:
+        return np.resize(gradient(basis @ z), len(x))[free]
+
+    found = free.any() and newton_descent(lambda z: f(basis @ z), slope, by_differences(slope), x[free], bounded)
+    return basis @ found[0] if found and f(basis @ found[0]) <= f(x) + noise else x * free + 0
+
+
 def best_of_starts(
-    f: Function, gradient: Function, hessian: Function | None, origin: np.ndarray, bounded: bool, convex: bool
+    f: Function,
+    gradient: Function,
+    hessian: Function | None,
+    origin: np.ndarray,
+    bounded: bool,
+    convex: bool,
+    sums: Function | None,
 ) -> tuple[Any, Any]:
     """The start that led lowest, and where it led."""
     starts = [start for start in starting_points(len(origin), 20, bounded) if is_finite(f(start))]
+    starts = starts[: 2 if convex else 20 if len(origin) <= 20 else 4]
+    starts += valleys(f, tolerant(sums), bounded) if sums and not (convex and starts) else []
     best: tuple[Any, Any, Any] = (np.inf, None, None)
-    for start in starts[: 2 if convex else 20 if len(origin) <= 20 else 4]:
+    for start in starts:
         if bounded:
             x = abs(bfgs_descent(lambda x: f(abs(x)), lambda x: gradient(abs(x)) * np.sign(x), start))
             x[x < 1e-13 * abs(start).max()] *= 0

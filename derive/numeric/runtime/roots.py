@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from derive.numeric.runtime.minima import Function, by_differences, is_finite, starting_points, tolerant
-from derive.numeric.runtime.scanning import MANY_SOLUTIONS, scalar_roots
+from derive.numeric.runtime.scanning import MANY_SOLUTIONS, first_entries, scalar_roots
 from derive.numeric.runtime.systems import factorise, solution_and_rank
 
 
@@ -23,7 +23,7 @@ def allowed_roots(roots: list[np.ndarray], size: int, domain: str) -> np.ndarray
             root = whole
         if (domain.startswith("positive") and root.min() <= 0) or (domain.startswith("nonneg") and root.min() < -1e-14):
             continue
-        if all(abs(root - other).max() > (1e-7 * abs(root).max() + 1e-12) * (size > 1) for other in kept):
+        if all(np.any(abs(root - other) > (1e-7 * abs(root) + 1e-12) * (size > 1)) for other in kept):
             kept.append(root)
     return np.array(kept, float).reshape(len(kept), size)
 
@@ -45,7 +45,7 @@ def linear_roots(matrix: np.ndarray, right: np.ndarray, domain: str) -> np.ndarr
     solution, rank = solution_and_rank(matrix, right)
     eps, overall = np.finfo(float).eps, (abs(matrix) @ abs(solution) + abs(right)).max()
     each = np.minimum(abs(matrix).sum(1) * abs(solution).max() + abs(right), overall)
-    if np.any(abs(matrix @ solution - right) > eps**0.7 * each + 16 * eps * overall):
+    if np.any(abs(matrix @ solution - right) > eps**0.7 * each + 16 * eps * min(overall, 1000)):
         return allowed_roots([], width, domain)
     if rank < width:
         raise ValueError(MANY_SOLUTIONS)
@@ -69,7 +69,7 @@ def newton_root(gap: Function, slopes: Function, x: np.ndarray) -> np.ndarray:
 
 
 def find_roots(sides: Function, jacobian: Function | None, size: int, domain: str) -> np.ndarray:
-    """The points found at which two sides agree. `sides` gives them, and then any inner parts worth watching."""
+    """The points found at which two sides agree. `sides` gives them, and for one unknown their divisors and sums."""
     gap = tolerant(lambda x: np.subtract(*sides(x)[:2]))
     slopes = tolerant(jacobian or by_differences(gap))
 
@@ -80,23 +80,23 @@ def find_roots(sides: Function, jacobian: Function | None, size: int, domain: st
         near = np.max([0 * gap(x), *filter(is_finite, around)], axis=0)
         return is_finite(gap(x)) and bool(np.all(abs(gap(x)) <= 1e-9 * near))
 
-    def entries(x: Any, row: int) -> list[Any]:
+    def entries(x: Any, row: int) -> tuple[Any, Any, list[Any], list[Any]]:
         try:
-            left, right, *parts = sides(np.array([x], float))
+            left, right, divisors, sums = sides(np.array([x], float))
         except (ArithmeticError, ValueError):
-            return [np.nan, np.nan]
-        return [left[row], right[row], *[entry for part in parts if np.size(part) <= 32 for entry in np.ravel(part)]]
+            return np.nan, np.nan, [], []
+        return left[row], right[row], first_entries(divisors), first_entries(sums)
 
     def along(row: int) -> list[np.ndarray]:
-        roots = scalar_roots(
-            lambda x: entries(x, row)[:64], lambda x: np.resize(slopes(np.array([x], float)), row + 1)[row]
-        )
+        roots = scalar_roots(lambda x: entries(x, row), lambda x: np.resize(slopes(np.array([x], float)), row + 1)[row])
         return [np.array([x], float) for x in roots]
 
     with np.errstate(all="ignore"):
         starts = [np.zeros(size), *starting_points(size, 60 if size <= 10 else 6, domain.startswith(("pos", "non")))]
         if size > 1:
             roots = [x for start in starts if is_root(x := newton_root(gap, slopes, start))]
+            if not roots:
+                raise ValueError("no real solution of the equation was found")
             return allowed_roots(roots, size, domain)
         # Of several equations in one unknown, one that does not hold everywhere gives the candidates.
         failures = np.sum([np.ravel(gap(start)) != 0 for start in starts if is_finite(gap(start))] or [[1]], axis=0)

@@ -4,9 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import cache
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
+
+from derive.numeric.runtime.arguments import PrecisionError
 
 Curve = Callable[[Any], Any]
 MANY_SOLUTIONS = "the equation has infinitely many solutions, which floating point cannot list"
@@ -49,23 +52,50 @@ def dips(f: Curve, grid: list[Any]) -> list[tuple[Any, Any]]:
     ]
 
 
-def bottom(f: Curve, low: Any, high: Any) -> Any:
-    reach = min((high - low) / 8, np.finfo(float).eps ** (1 / 3) * max(abs(low), abs(high)))
-    side = np.sign(f(low))
+def bottom(f: Curve, low: Any, high: Any, is_blurred: bool = False) -> Any:
+    """Where a dip turns. One that rounding blurs is judged from farther off."""
+    reach, side = np.finfo(float).eps ** (1 / 3) * max(abs(low), abs(high)), np.sign(f(low))
+    low, high, reach = (low - reach, high + reach, reach) if is_blurred else (low, high, min((high - low) / 8, reach))
     return boundary(lambda x: side * f(x + reach) < side * f(x - reach), low, high)[1]
 
 
-def with_landmarks(f: Curve, grid: list[Any]) -> list[Any]:
-    """The grid, with points that close in on where f crosses zero, nears it or loses its value."""
+def edges(f: Curve, grid: list[Any]) -> list[Any]:
+    """The last points at which f has a value."""
+    steps = [(a, b) for a, b in pairwise(grid) if (f(a) == f(a)) != (f(b) == f(b)) and abs(a) < 1e30]
+    return [boundary(lambda x: f(x) == f(x), *step[:: 1 if f(step[0]) == f(step[0]) else -1])[0] for step in steps[:12]]
+
+
+def landmarks(f: Curve, grid: list[Any]) -> list[Any]:
+    """Where f is zero, nears zero or loses its value. An oscillating function has too many to be of help."""
     changes, lows = sign_changes(f, grid), dips(f, grid)
-    edges = [(a, b) if f(a) == f(a) else (b, a) for a, b in zip(grid, grid[1:]) if (f(a) == f(a)) != (f(b) == f(b))]
-    marks = [boundary(lambda x: f(x) == f(x), *edge)[0] for edge in edges if abs(edge[0]) < 1e30][:12]
-    # An oscillating function has too many to be of help.
+    marks = [x for a, x, b in zip(grid, grid[1:], grid[2:]) if f(x) == 0 != f(a) and f(b) != 0][:12]
     if len(changes) + len(lows) <= 24:
         marks += [crossing(f, *change) for change in changes] + [bottom(f, *low) for low in lows]
-    marks += [x for a, x, b in zip(grid, grid[1:], grid[2:]) if f(x) == 0 != f(a) and f(b) != 0][:12]
+    return marks + edges(f, grid)
+
+
+def closing_in(grid: list[Any], marks: list[Any]) -> list[Any]:
     shares = [0.0, *np.geomspace(1e-15, 0.03, 20), *-np.geomspace(1e-15, 0.03, 20)]
     return sorted({*grid, *[mark + mark * share for mark in marks for share in shares]})
+
+
+def first_entries(arrays: list[Any]) -> list[Any]:
+    """As many entries of the short arrays as are worth a scan each."""
+    return [entry for array in arrays if np.size(array) <= 32 for entry in np.ravel(array)][:64]
+
+
+def grid_for(parts: Callable[[Any], list[Any]], grid: list[Any]) -> tuple[list[Any], list[Any]]:
+    """The grid made fine about the landmarks of each of several functions, and the zeros among those."""
+    parts, zeros = cache(parts), []
+    for place in range(max(len(parts(x)) for x in grid)):
+
+        def part(x: Any, place: int = place) -> Any:
+            return parts(x)[place] if place < len(parts(x)) else np.nan
+
+        marks = landmarks(part, grid)
+        zeros += [x for x in marks if abs(part(x)) <= 1e-6 * size_near(part, x, 1e-3 * (abs(x) + 1e-6))]
+        grid = closing_in(grid, marks)
+    return grid, zeros
 
 
 def noise_in(values: list[Any]) -> Any:
@@ -81,6 +111,13 @@ def noise_at(f: Curve, x: Any) -> Any:
 
 def size_near(f: Curve, x: Any, distance: Any) -> Any:
     return max([size for side in (1, -1) if (size := abs(f(x + side * distance))) < np.inf], default=0)
+
+
+def is_removable(f: Curve, x: Any) -> bool:
+    """Whether f settles on the way to a point at which it has no value."""
+    return any(
+        abs(f(x + h * x / 1e4) - f(x + h * x / 1e3)) < abs(f(x + h * x / 10) - f(x + h * x)) / 10 for h in (1e-3, -1e-3)
+    )
 
 
 def zero_runs(f: Curve, scale: Curve, grid: list[Any]) -> list[Any]:
@@ -111,10 +148,10 @@ def are_one_root(f: Curve, a: Any, b: Any) -> bool:
     return bool(max(map(abs, values)) <= 8 * max(noise_at(f, a), noise_at(f, (a + b) / 2), noise_at(f, b)))
 
 
-def scalar_roots(sides: Callable[[Any], list[Any]], slope: Curve) -> list[Any]:
-    """`sides` gives the two sides of an equation, and then inner parts of them. The zeros of the parts are where
-    poles, corners, narrow peaks and the edges of the domain lie."""
-    sides, slope, grid = cache(sides), cache(slope), wide_grid()
+def scalar_roots(sides: Callable[[Any], tuple[Any, Any, list[Any], list[Any]]], slope: Curve) -> list[Any]:
+    """`sides` gives the two sides of an equation, the parts of them that must not be zero, and their inner sums. The
+    zeros of these are where poles, corners, narrow peaks and the edges of the domain lie."""
+    sides, slope = cache(sides), cache(slope)
 
     def f(x: Any) -> Any:
         return sides(x)[0] - sides(x)[1]
@@ -129,26 +166,40 @@ def scalar_roots(sides: Callable[[Any], list[Any]], slope: Curve) -> list[Any]:
     def stands_out(x: Any) -> bool:
         # Near a root the gap is far larger than at it; near a pole, a jump, or in a sea of rounding error it is not.
         around = max(size_near(f, x, share * (abs(x) + 1e-6)) for share in (1e-9, 1e-3, 0.1))
-        return abs(f(x)) <= 1e-7 * around and 100 * noise_at(f, x) <= around
+        is_small = abs(f(x)) <= max(1e-7 * around, min(np.finfo(float).eps * scale(x), around / 100))
+        return is_small and 100 * noise_at(f, x) <= around
 
     def is_crossed(x: Any) -> bool:
         ulp = np.finfo(float).eps * x
         return stands_out(x) or 100 * noise_at(f, x) < size_near(f, x, 2**20 * ulp) > 1.2 * size_near(f, x, 2 * ulp)
 
-    for place in range(2, max(len(sides(x)) for x in grid)):
-        grid = with_landmarks(lambda x, k=place: sides(x)[k] if k < len(sides(x)) else np.nan, grid)  # type: ignore[misc]
+    def is_hole(x: Any) -> bool:
+        # The sides of sin(x)/x = 1 meet only where there is no value.
+        blur = 100 * (noise_at(f, x) + np.finfo(float).eps * scale(x))
+        return any(
+            size_near(f, x, (x - hole) / 2) <= blur or (abs(x - hole) <= 1e-9 * abs(x) and is_removable(f, hole))
+            for hole in holes
+            if abs(x - hole) <= 1e-5 * max(abs(x), 1)
+        )
+
+    grid, zeros = grid_for(lambda x: sides(x)[3], wide_grid())
+    grid, holes = grid_for(lambda x: sides(x)[2], grid)
     for curve in (f, slope, slope):
-        grid = with_landmarks(curve, grid)
+        grid = closing_in(grid, landmarks(curve, grid))
+    if any(x != 0 == scale(x) == size_near(f, x, x / 100) for x in zeros):
+        raise PrecisionError("both sides of the equation underflow where it may have a root")
     turns = [crossing(slope, *change) for change in sign_changes(slope, grid)]
-    flats = [bottom(slope, *low) for low in dips(slope, grid)]
+    flats = [bottom(slope, *low, is_blurred=True) for low in dips(slope, grid)]
     grid = sorted({*grid, *turns})
     changes = sign_changes(f, grid)
+    if sum(1e4 < abs(x) < 1e30 and abs(f(x)) > 1e-3 * scale(x) for x, _ in changes) > 20:
+        raise ValueError(MANY_SOLUTIONS)
     roots = [x for x in (crossing(f, *change) for change in changes) if is_crossed(x)]
     roots += [x for x in zero_runs(f, scale, grid) if stands_out(x)]
-    if sum(abs(x) > 1e4 for x in roots) > 40:
-        raise ValueError(MANY_SOLUTIONS)
+    roots += [x for x in edges(f, grid) if x and abs(f(x)) <= size_near(f, x, 2**20 * np.finfo(float).eps * x) / 100]
     found = [(x, 0) for x in roots]
     found += [(x, order) for order in (1, 2) for x in (turns, flats)[order - 1] if stands_out(x) and touches(x)]
+    found = [(x, order) for x, order in found if not is_hole(x)]
     clusters: list[list[tuple[Any, int]]] = []
     for x, order in sorted(found):
         if not clusters or not are_one_root(f, clusters[-1][-1][0], x):
@@ -165,4 +216,4 @@ def pinned(cluster: list[tuple[Any, int]]) -> Any:
         points = [x for x, order in cluster if order == wanted]
         if points and points[-1] - points[0] <= 1e-9 * abs(points[0]):
             return points[len(points) // 2]
-    raise ValueError(f"rounding error hides where a repeated root lies, near {np.float64(cluster[0][0]):.3g}")
+    raise PrecisionError(f"rounding error hides where a root lies, near {np.float64(cluster[0][0]):.3g}")

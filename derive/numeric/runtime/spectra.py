@@ -111,19 +111,19 @@ def fixed_basis(columns: np.ndarray) -> np.ndarray:
     return columns @ found.T
 
 
-def echelon_form(matrix: np.ndarray, tolerance: float) -> tuple[np.ndarray, list[int]]:
+def echelon_form(matrix: np.ndarray, tolerances: np.ndarray) -> tuple[np.ndarray, list[int]]:
     """The rows of the reduced row echelon form that are not zero, and the column of each pivot."""
     rows, pivots = matrix.copy(), []  # type: np.ndarray, list[int]
     for column in range(rows.shape[1]):
         done = len(pivots)
         if done == len(rows):
             break
+        rows[done:, column] *= abs(rows[done:, column]) > tolerances[done:, column]
         best = done + int(np.argmax(abs(rows[done:, column])))
-        if abs(rows[best, column]) <= tolerance:
-            rows[done:, column] *= 0
+        if not rows[best, column]:
             continue
         pivot = rows[best] / rows[best, column]
-        rows[best] = rows[done]
+        rows[best], tolerances[best] = rows[done], tolerances[done]
         rows -= np.outer(rows[:, column], pivot)
         rows[done] = pivot
         pivots.append(column)
@@ -132,11 +132,11 @@ def echelon_form(matrix: np.ndarray, tolerance: float) -> tuple[np.ndarray, list
 
 def null_basis(matrix: np.ndarray) -> np.ndarray:
     """A column for each free column of the reduced row echelon form."""
-    rank, scales = rank_of(matrix), np.ones(matrix.shape[1])
-    if matrix.dtype != object:
-        matrix, scales = balanced(matrix)
-    rows, pivots = echelon_form(matrix, 16 * max(matrix.shape) * np.finfo(float).eps * abs(matrix).sum(1).max())
-    if len(pivots) != rank:
+    scaled, scales = balanced(matrix) if matrix.dtype != object else (matrix, np.ones(matrix.shape[1]))
+    noise = 16 * max(matrix.shape) * np.finfo(float).eps * abs(scaled).sum(1).max()
+    # An entry that only the scaling made small is not rounding error.
+    rows, pivots = echelon_form(scaled, np.where(abs(matrix) > 1e-9, np.minimum(noise, 1e-6 * abs(scaled)), noise))
+    if len(pivots) != rank_of(matrix):
         raise np.linalg.LinAlgError(UNCLEAR_RANK)
     free = [column for column in range(matrix.shape[1]) if column not in pivots]
     basis = np.eye(matrix.shape[1])[:, free]

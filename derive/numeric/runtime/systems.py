@@ -32,15 +32,13 @@ def factorise(matrix: np.ndarray, symmetric: bool = False) -> Solver:
     factors, pivots, _ = lapack.dgetrf(matrix)
     if lapack.dgecon(factors, lapack.dlange("1", matrix))[0] > 1e-13:
         return lambda right: lapack.dgetrs(factors, pivots, right)[0]
-
-    def carefully(right: np.ndarray) -> np.ndarray:
-        # This driver scales the rows and columns first, so mere differences of units do not count as singular.
-        *_, solution, condition, _, _, _ = lapack.dgesvx(matrix, right.reshape(len(right), -1))
-        if condition < np.finfo(float).eps:
-            raise np.linalg.LinAlgError(SINGULAR)
-        return solution.reshape(right.shape)
-
-    return carefully
+    # Mere differences of units do not count as singular.
+    rows, columns, *_, failed = lapack.dgeequb(matrix)
+    scaled = matrix * rows[:, None] * columns
+    factors, pivots, _ = lapack.dgetrf(scaled)
+    if failed or lapack.dgecon(factors, lapack.dlange("1", scaled))[0] < np.finfo(float).eps:
+        raise np.linalg.LinAlgError(SINGULAR)
+    return lambda right: (lapack.dgetrs(factors, pivots, (right.T * rows).T)[0].T * columns).T
 
 
 def cholesky_solver(matrix: np.ndarray, least_condition: float) -> Solver | None:
@@ -105,6 +103,9 @@ def inverse_of(matrix: np.ndarray) -> np.ndarray:
 def pseudo_inverse_of(matrix: np.ndarray) -> np.ndarray:
     if matrix.shape[0] > matrix.shape[1]:
         return pseudo_inverse_of(matrix.T).T
+    left, values, right = np.linalg.svd(matrix, full_matrices=False)
+    if values.size and values[0] < 100 * values[-1]:
+        return (right.T / values) @ left.T
     return solution_and_rank(matrix, np.eye(len(matrix)))[0]
 
 
@@ -160,19 +161,19 @@ def full_rank_solution(matrix: np.ndarray, right: np.ndarray) -> np.ndarray:
     if sizes.max() < 1e10 * np.median(sizes):
         # A large residual brings in the square of the condition number. Björck's refinement takes it out again.
         residual = b - Q @ (Q.T @ b) if len(A) > len(R) else 0 * b
-        x += back(Q.T @ (b - residual - A @ x) + back(precise_product(A, residual), trans="T"))
+        x += back(Q.T @ (precise_product(A.T, -x, b) - residual) + back(precise_product(A, residual, 0), trans="T"))
     return x[np.argsort(columns)]
 
 
-def precise_product(left: np.ndarray, right: np.ndarray) -> np.ndarray:
-    """leftᵀ·right with extra bits: the leading parts of the columns are so short that their product is exact."""
+def precise_product(left: np.ndarray, right: np.ndarray, start: Any) -> np.ndarray:
+    """start + leftᵀ·right with extra bits: the leading parts of the columns are so short that their product is exact."""
 
     def leading(columns: np.ndarray) -> np.ndarray:
         places = np.frexp(abs(columns).max(0))[1] - (53 - len(left).bit_length()) // 2
         return np.ldexp(np.rint(np.ldexp(columns, -places)), places)
 
     first, second = leading(left), leading(right)
-    return first.T @ second + (first.T @ (right - second) + (left - first).T @ right)
+    return (start + first.T @ second) + (first.T @ (right - second) + (left - first).T @ right)
 
 
 def normal_solution(parts: list[tuple[np.ndarray, np.ndarray, Any]]) -> np.ndarray | None:

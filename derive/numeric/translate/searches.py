@@ -105,12 +105,29 @@ def extremum(scope: Scope, node: Node) -> Matrix:
     is_quadratic = functions[2] is not _NONE and functions[2].args[-1].free.isdisjoint(functions[2].detail)
     convex = is_quadratic or looks_convex(value.term, entries)
     options = f"convex={convex}, smooth={smooth}" + f", domain={node.name!r}" * bool(node.name)
+    arguments = [*functions, unknown.count]
+    if Tensor(unknown.count).value == 1:
+        inner, entries = unknown.enter()
+        sums = _inner_parts([inner.scalar(objective).term], entries)[1]
+        arguments, options = [*arguments, function(inner, [entries], sums)], options + ", sums={4}"
     template = "minimise({0}, {1}, {2}, {3}, " + options + ")"
-    return unknown.shaped(code(template, *functions, unknown.count, dims=[unknown.count]))
+    return unknown.shaped(code(template, *arguments, dims=[unknown.count]))
 
 
-def _varies_plainly(part: Term, entries: Term) -> bool:
-    return entries in part.free and part.level == entries.level and part.ndim <= 1
+def _inner_parts(roots: list[Term], entries: Term) -> list[Term]:
+    """For a search along one unknown, two lists: what must not be zero, and the sums. See `scalar_roots`."""
+    maps = [part for part in walk(*roots) if part.op == "map"] if Tensor(entries.size(0)).value == 1 else []
+    divisors = [part.args[-1] for part in maps if part.is_map("div", "log", "log2", "log10")]
+    divisors += [part.args[0] for part in maps if part.is_map("pow") and part.args[1].detail < 0]
+    lists = [
+        [
+            part
+            for part in dict.fromkeys(parts)
+            if entries in part.free and part.level == entries.level and part.ndim < 2
+        ]
+        for parts in (divisors, [part for part in maps if part.is_map("add", "sub")])
+    ]
+    return [code(f"[{placeholders(len(parts))}]", *parts, kind=OTHER) for parts in lists]
 
 
 def equation(scope: Scope, node: Node) -> Matrix:
@@ -125,8 +142,7 @@ def equation(scope: Scope, node: Node) -> Matrix:
         sides = [inner.value(side) for side in node.args[1:]]
         sides = [side if side.axes else residual._replace(tensor=side.tensor) for side in sides]
         parts = [_vector(inner, side) for side in sides]
-        if Tensor(unknown.count).value == 1:
-            parts += [part for part in walk(*parts) if part.is_map("add", "sub") and _varies_plainly(part, entries)]
+        parts += _inner_parts(parts, entries)
         both = function(inner, [entries], code(f"({placeholders(len(parts))})", *parts, kind=OTHER))
         scope.context.labels[both] = "sides"
         slopes = unknown.derivative("jacobian", gap) if gap.shape.is_column else _NONE

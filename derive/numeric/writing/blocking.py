@@ -21,7 +21,7 @@ from derive.numeric.writing.routines import is_symmetric, rewrite
 
 # For each axis that is cut, where a term has it; None if it has not.
 Cuts = tuple[int | None, ...]
-_COSTLY = ("exp", "expm1", "log", "log1p", "sigmoid", "log_sigmoid", "tanh", "sin", "cos", "erf", "power")
+_COSTLY = ("exp", "finite_exp", "expm1", "log", "log1p", "sigmoid", "log_sigmoid", "tanh", "sin", "cos", "erf", "power")
 
 
 class Region(NamedTuple):

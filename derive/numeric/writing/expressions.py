@@ -58,7 +58,7 @@ TEMPLATES = {
     "relu": "np.maximum({0}, {zero})",
     "step": "np.heaviside({0}, {zero})",
     "where": "np.where({0}, {1}, {2})",
-    "log_sigmoid": "log_sigmoid({0})",
+    **{name: name + "({0})" for name in ("log_sigmoid", "finite_exp")},
     **{name: name + "_of({0})" for name in ("factorial", "log_factorial")},
 }
 

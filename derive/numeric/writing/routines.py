@@ -8,7 +8,7 @@ from functools import cache
 
 from derive.numeric.arrays.arithmetic import div, factors, from_factors, mul, multiplied, neg, power, real
 from derive.numeric.arrays.contraction import is_distances, relabel
-from derive.numeric.arrays.exponentials import as_one_exponential
+from derive.numeric.arrays.exponentials import PEAK, as_one_exponential, may_overflow
 from derive.numeric.arrays.selection import through_one_hot
 from derive.numeric.arrays.terms import ONE, TWO, Tensor, Term, arranged, code, labelled, placeholders, walk, wired
 from derive.numeric.arrays.vocabulary import EIGENPAIRS, EIGENVALUES, INVERSE, OTHER, PSEUDO_INVERSE
@@ -254,4 +254,13 @@ def _by_squaring(base: Tensor, exponent: int) -> Tensor:
 
 
 def with_routines(program: Program) -> Program:
-    return rewrite(program, _Chooser(program))
+    program = rewrite(program, _Chooser(program))
+    if not any(term.is_code(PEAK) for term in walk(program.result)):
+        return program
+
+    def checked(_: Term, new: Term, __: object) -> Term:
+        # Beside a softmax, an exponential that no shift has tamed would turn a moderate result into nan.
+        is_risky = new.is_map("exp") and may_overflow(labelled(new))
+        return Term("map", new.args, "finite_exp", new.dims, new.kind, new.wiring) if is_risky else new
+
+    return rewrite(program, checked)
