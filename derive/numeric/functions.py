@@ -9,7 +9,7 @@ from inspect import signature
 from itertools import count
 from types import CodeType
 from typing import Any
-from weakref import WeakKeyDictionary
+from weakref import WeakKeyDictionary, WeakSet
 
 import numpy as np
 
@@ -32,6 +32,7 @@ BACKENDS = ("numpy", "mpmath")
 _KEPT = frozenset({"iterate", "iterates", "argmin", "argmax", "solve", "solutions", "eigenvalues", "eigenvectors"})
 # For each sheet, those results by their names, and the tables that have been read.
 _COMPUTED: WeakKeyDictionary[Derived, dict[str, Any]] = WeakKeyDictionary()
+_KEEP_LARGE_WORK: WeakSet[Derived] = WeakSet()
 _SERIALS = count(1)
 
 
@@ -89,7 +90,7 @@ def numeric_value(derived: Derived, node: Node) -> np.ndarray:
 
     try:
         arguments = {key: computed[name] for key, name in needed.items()}
-        steps.entries = np.inf if arguments else steps.entries
+        steps.entries = np.inf if arguments and derived in _KEEP_LARGE_WORK else steps.entries
         value = _in_range(lambda: function(**arguments), with_more_range, steps)
     except MemoryError:
         raise TooLarge(f"{brief(node)} is too large for this computer's memory", node=node) from None
@@ -100,8 +101,10 @@ def numeric_value(derived: Derived, node: Node) -> np.ndarray:
     if not np.isfinite(value).all():
         raise Undefined(f"{brief(node)} is too large for floating point", node=node)
     meaning = derived.meaning(node.name) if node.op == "name" else None
-    if meaning and not steps.are_few and (meaning.op in _KEPT or (meaning.op == "matmul" and node.shape.is_column)):
+    if meaning and (meaning.op in _KEPT or (meaning.op == "matmul" and node.shape.is_column)):
         computed[node.name] = value
+        if not steps.are_few:
+            _KEEP_LARGE_WORK.add(derived)
     return np.array(value, ndmin=2).T if np.ndim(value) < 2 else value
 
 

@@ -37,6 +37,8 @@ def with_guard_digits(function: Callable[..., Any]) -> Callable[..., Any]:
         try:
             with mp.extraprec(_GUARD_BITS):
                 result = function(**arguments)
+        except ZeroDivisionError:
+            raise ValueError("division by zero") from None
         finally:
             _EPSILON.reset(token)
         return _each(lambda entry: +_real(entry))(result)

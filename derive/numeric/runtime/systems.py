@@ -166,7 +166,7 @@ def full_rank_solution(matrix: np.ndarray, right: np.ndarray) -> np.ndarray:
 
 
 def precise_product(left: np.ndarray, right: np.ndarray, start: Any) -> np.ndarray:
-    """start + leftᵀ·right with extra bits: the leading parts of the columns are so short that their product is exact."""
+    """start + leftᵀ·right with extra bits: the columns' leading parts are so short that their product is exact."""
 
     def leading(columns: np.ndarray) -> np.ndarray:
         places = np.frexp(abs(columns).max(0))[1] - (53 - len(left).bit_length()) // 2
