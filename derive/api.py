@@ -194,7 +194,7 @@ class Answer(answers.Answer, _Displayed):
     """`exact` is a SymPy object, and `decimal(places)` the correctly rounded entries, row by row."""
 
     def __init__(self, owner: Solution, answer: answers.Answer) -> None:
-        super().__init__(answer.name, answer.node, answer.value, answer.precision, answer.certified)
+        super().__init__(answer.name, answer.node, answer.value, answer.precision, answer.sheet, answer.certified)
         self._owner = owner
 
     def _report(self) -> Report:

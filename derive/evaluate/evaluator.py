@@ -97,15 +97,21 @@ class Evaluator:
         """Of an `iterate` or `iterates` node; with `first`, only so many of its steps are taken."""
         return Trajectory(self._scope(bindings), self.derived.guarded(node), first=first)
 
-    def check_declarations(self) -> None:
-        """Raises SheetError if a name with a value lacks a property that is declared for it."""
+    def check_declarations(self, typed_only: bool = False) -> None:
+        """Raises SheetError if a name with a value lacks a property that is declared for it.
+
+        `typed_only` leaves out tables and formulas, which may be too large for exact arithmetic.
+        """
         for name, symbol in self.sheet.symbols.items():
             definition = self.sheet.definitions.get(name)
             if not symbol.properties or definition is None or name in self.sheet.broken:
                 continue
+            given = definition.given
+            if typed_only and (given is None or given.free or any(part.op == "table" for part in given.walk())):
+                continue
             place = definition.given_place or definition.place
             try:
-                value = self.value(definition.given or definition.node)
+                value = self.value(given or definition.node)
                 fault = None if value.is_formula else declarations.missing_property(value, symbol.properties)
             except SheetError as error:
                 raise self.sheet.locate(error, place) from None

@@ -26,7 +26,15 @@ def brief(node: Node, width: int = 40) -> str:
 def _write(node: Node) -> _Written:
     if rule := _RULES.get(node.op):
         return rule(node)
-    return _call(node.name if node.op in ("map", "reduce", "apply") else node.op, node.args)
+    return _call(spelling(node), node.args)
+
+
+def spelling(node: Node) -> str:
+    """The name of the function that the node is written with; '' for an operator or a leaf."""
+    if node.op in ("map", "reduce", "apply", "fold"):
+        return node.name
+    is_function = node.op not in _RULES or node.op in ("ones", "zeros", "at") or None in node.scopes()
+    return "diag" if node.op == "diagonal" else node.op if is_function else ""
 
 
 def _operand(node: Node, weakest: int) -> str:
@@ -154,7 +162,6 @@ _RULES: dict[str, Callable[[Node], _Written]] = {
     "only": lambda node: _write(node.args[0]),
     "compare": lambda node: (f" {node.name} ".join(_operand(arg, RANGE) for arg in node.args), RELATION),
     "logic": _logic,
-    "diagonal": lambda node: _call("diag", node.args),
     "matrix": _matrix,
     "span": lambda node: ("..".join(_operand(arg, SUM) for arg in node.args), RANGE),
     "index": _index,

@@ -9,6 +9,8 @@ from derive.evaluate.rounding import Precision
 from derive.evaluate.value import Formula, Value
 from derive.language import build
 from derive.language.guard import guarded_class
+from derive.language.readable import readable
+from derive.language.sheet import Sheet
 from derive.language.tree import Node
 from derive.language.unparse import unparse
 
@@ -18,12 +20,15 @@ if TYPE_CHECKING:
 
 @guarded_class
 class Answer:
-    def __init__(self, name: str, node: Node, value: Value, precision: Precision, certified: bool = True) -> None:
+    def __init__(
+        self, name: str, node: Node, value: Value, precision: Precision, sheet: Sheet, certified: bool = True
+    ) -> None:
         self.name = name
         self.node = node
         self.value = value
         self.precision = precision
         self.certified = certified
+        self.sheet = sheet
 
     @cached_property
     def digits(self) -> list[str] | None:
@@ -63,6 +68,7 @@ class Answer:
     def exact_entries(self) -> list[str] | None:
         """Expressions that a sheet can read back, row by row; one for the whole where the size is a symbol."""
         form = self.closed_form()
+        form = form and readable(form, self.sheet)
         return None if form is None else [unparse(entry) for entry in (form.args if form.op == "matrix" else [form])]
 
     def record(self) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from derive.calculus.derived import Derived
 from derive.evaluate.evaluator import Evaluator
 from derive.evaluate.rounding import Precision
-from derive.evaluate.value import Value
+from derive.evaluate.value import Formula, Value
 from derive.language.errors import Place, SheetError, Undefined
 from derive.language.guard import guarded_class
 from derive.language.names import canonical
@@ -42,8 +42,7 @@ class Solution:
         self.evaluator = Evaluator(derived)
         self._floats: dict[Node, Value] = {}
         self._checker = Checker(derived, self.value_of, floating=use_numpy)
-        if not use_numpy:
-            self._located(Place(self.sheet.file, 1), self.evaluator.check_declarations)
+        self._located(Place(self.sheet.file, 1), self.evaluator.check_declarations, use_numpy)
         for condition, place in self.sheet.assumptions:
             self._located(place, self._check_assumption, condition)
         self.answers = [self._located(find.place, self._answer, find.label, find.node) for find in self.sheet.finds]
@@ -135,7 +134,12 @@ class Solution:
             raise SheetError(f"the givens break the assumption {unparse(condition)}")
 
     def _answer(self, name: str, node: Node) -> Answer:
-        answer = Answer(name, node, self.value_of(node), self.precision, certified=not self.use_numpy)
+        value = self.value_of(node)
+        if isinstance(value, Formula) and value.node.op == "solutions":
+            from derive.evaluate.search import listed_solutions
+
+            value = listed_solutions(self.evaluator, node) or value
+        answer = Answer(name, node, value, self.precision, self.sheet, certified=not self.use_numpy)
         if not self.use_numpy:
             _ = answer.digits  # A digit that cannot be settled is reported now, with the line that asks for it.
         return answer

@@ -20,12 +20,29 @@ from derive.language.tree import Node
 if TYPE_CHECKING:
     from derive.evaluate.evaluator import Evaluator
 
-__all__ = ["Separability", "search_steps", "search_value", "separability"]
+__all__ = ["Separability", "listed_solutions", "search_steps", "search_value", "separability"]
 _REMEMBERED = 16
 
 
 def search_value(evaluator: Evaluator, node: Node, bindings: Mapping[Node, Value]) -> Value:
-    return _search(evaluator, node, bindings).value
+    found = _search(evaluator, node, bindings)
+    if not found.is_certain:
+        raise Symbolic
+    return found.value
+
+
+def listed_solutions(evaluator: Evaluator, node: Node) -> Value | None:
+    """Where the node is `solutions` with symbols: a row for each formula that may be one, in no certain order."""
+    node = evaluator.derived.guarded(node)
+    while node.op == "name" and (meaning := evaluator.meaning(node.name)):
+        node = meaning
+    try:
+        value = _search(evaluator, node, {}).value if node.op == "solutions" else None
+    except Symbolic:
+        return None
+    if value is not None:
+        value.sheet = evaluator.sheet
+    return value
 
 
 def search_steps(evaluator: Evaluator, node: Node, bindings: Mapping[Node, Value]) -> tuple[Step, ...]:

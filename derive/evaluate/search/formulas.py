@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from functools import reduce
 
 from derive.algebra.simplify import Simplifier
 from derive.algebra.simplify.rational import RationalFunctions, letters_in
 from derive.algebra.simplify.terms import Term, filled, write
+from derive.evaluate import signs
 from derive.evaluate.reals import Symbolic
 from derive.evaluate.search.outcomes import Found, Words, sentence
 from derive.evaluate.search.problem import Problem
@@ -63,7 +65,20 @@ class Formulas:
         if not is_strict and self.sign(moving) != 1:
             raise Symbolic
         reason = f"The objective is a {words.convex} quadratic, so it is {words.least} where its gradient is zero."
-        return self._found(self._over(build.neg(slope), hessian, "inv" if is_strict else "pinv"), reason)
+        found = self._found(self._over(build.neg(slope), hessian, "inv" if is_strict else "pinv"), reason)
+        if hessian.is_scalar and not is_strict and self._has_lost(hessian, found.value.exact()):
+            return self._found(build.neg(build.mul(build.make("pinv", hessian), slope)), reason)
+        return found
+
+    def _has_lost(self, divisor: Node, quotient: Node | None) -> bool:
+        """Whether a divisor that may be 0 has cancelled. Where it is 0 all points tie, and the answer is 0."""
+        problem = self.problem
+        with suppress(Symbolic):
+            if signs.sign(problem.evaluator.value(divisor, problem.bindings).cells[0]):
+                return False
+        if quotient is None or quotient is build.ZERO:
+            return False
+        return not any(part.op == "div" and part.args[1].free for part in quotient.walk())
 
     def least_positive(self, objective: Node, words: Words) -> Found:
         """For a positive scalar t, where the derivative is (a·t^k - b) over something positive."""

@@ -52,6 +52,8 @@ class Optimum(NamedTuple):
 class Found(NamedTuple):
     value: Value
     account: Account
+    # False for solutions whose number or order depends on symbols: they can be listed, but not computed with.
+    is_certain: bool = True
 
 
 class NoOptimum(Exception):

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import chain, combinations
 
 from derive.algebra.simplify.rational import is_sum
 from derive.algebra.simplify.terms import write
-from derive.evaluate import signs
+from derive.evaluate import elimination, signs
 from derive.evaluate.functions import FUNCTIONS
 from derive.evaluate.reals import HALF, ZERO, Number, Symbolic
 from derive.evaluate.search import linear
@@ -70,7 +71,10 @@ def _chosen(problem: Problem, candidates: Points, method: Account) -> Found:
             )
 
     if problem.node.op == "solutions":
-        return Found(Value(len(points), problem.count, [x for point in points for x in point]), account)
+        value = Value(len(points), problem.count, [x for point in points for x in point])
+        return Found(value, account, _are_certain(problem, candidates))
+    if len(points) > 1 and not _are_certain(problem, candidates):
+        raise Symbolic
     if not points:
         raise Undefined("the equation has no real solution" + f" that is {problem.domain}" * bool(problem.domain))
     if len(points) > 1:
@@ -78,6 +82,32 @@ def _chosen(problem: Problem, candidates: Points, method: Account) -> Found:
         count = f"{len(points)} {problem.domain}".strip()
         raise Undefined(f"the equation has {count} solutions, {found}; solutions(…) gives them all")
     return Found(Value(*problem.size, points[0]), account)
+
+
+def _are_certain(problem: Problem, candidates: Points) -> bool:
+    """Whether all values of the symbols leave the candidates real, apart, in one order, and in or out of the domain."""
+    if not candidates or not problem.has_symbols:
+        return True
+    degree, leading = problem.degree(problem.body), problem.body
+    try:
+        for x in chain.from_iterable(candidates):
+            _is_in_domain(problem.domain, x)
+        if degree <= 1:
+            return elimination.rank(problem.at(problem.derivative("jacobian", leading))) == problem.count
+        if degree != len(candidates) or not (leading.is_scalar and problem.variable.is_scalar):
+            return False
+        for _ in candidates:
+            leading = problem.derivative("diff", leading)
+        gaps = [a[0] - b[0] for a, b in combinations(candidates, 2)]
+        return all(map(signs.sign, [*problem.at(leading).cells, *gaps]))
+    except Symbolic:
+        return False
+
+
+def _is_in_domain(domain: str, x: Number) -> bool:
+    if domain not in ("", "integer") and signs.sign(x) < ("positive" in domain):
+        return False
+    return "integer" not in domain or not signs.sign(x - FUNCTIONS["floor"](x + HALF))
 
 
 def _nonlinear(problem: Problem) -> tuple[Points, Account]:
@@ -100,11 +130,11 @@ def _method(scalars: Scalars, equations: list[Node], bisected: bool) -> Iterator
         return shown if len(shown) == len(sides) else []
 
     is_single = len(equations) == len(scalars.unknowns) == 1
-    if is_single and (chain := written(Line(scalars, scalars.unknowns[0]).undoing(equations[0]))):
+    if is_single and (undone := written(Line(scalars, scalars.unknowns[0]).undoing(equations[0]))):
         later: list[str | Node] = []
-        for equation in chain[1:]:
+        for equation in undone[1:]:
             later += [", so ", equation]
-        yield sentence("With the numbers in, the equation says ", chain[0], *later, ".")
+        yield sentence("With the numbers in, the equation says ", undone[0], *later, ".")
     elif stated_plainly := written([(equation, ZERO) for equation in equations]):
         factorised = written([(write([scalars.factorised(equation)]), ZERO) for equation in equations])
         is_product = is_single and factorised and not is_sum(factorised[0].args[0]) and is_sum(equations[0])
@@ -139,9 +169,7 @@ def _is_allowed(problem: Problem, point: Sequence[Number]) -> bool:
     """A formula is allowed unless it certainly is not."""
     for x in point:
         with suppress(Symbolic):
-            if "integer" in problem.domain and signs.sign(x - FUNCTIONS["floor"](x + HALF)):
-                return False
-            if problem.domain not in ("", "integer") and signs.sign(x) < ("positive" in problem.domain):
+            if not _is_in_domain(problem.domain, x):
                 return False
     try:
         problem.require_value(point)

@@ -9,7 +9,7 @@ from derive.language import build
 from derive.language.assembly import mentioned
 from derive.language.checker.context import Context
 from derive.language.checker.loops import assignment, hiding, variable
-from derive.language.checker.masks import refuse_changed_masks
+from derive.language.checker.masks import is_mask, refuse_changed_masks
 from derive.language.checker.operators import spread
 from derive.language.checker.resizing import new_sizes, size_name
 from derive.language.errors import Place, SheetError
@@ -82,9 +82,11 @@ def at(context: Context, syntax: Syntax, unhidden: Sequence[str] = ()) -> Node:
     values: dict[Node, Node] = {}
     parameters = []
     for typed in syntax.args[1:]:
-        if typed.kind == "chain" and typed.args[0].kind == "fresh":
+        if typed.kind == "chain" and typed.text == "=" and _is_new(context, typed.args[0], syntax.args[0]):
             argument = context.check(typed.args[1])
             parameter = build.local(typed.args[0].text, argument.shape)
+            if any(other.name == parameter.name for other in parameters):
+                raise SheetError(f"{parameter.name} is given two values", typed.place)
             values[parameter] = argument
             parameters.append(parameter)
             continue
@@ -97,6 +99,7 @@ def at(context: Context, syntax: Syntax, unhidden: Sequence[str] = ()) -> Node:
     inner = inside.changing(*values).binding(*parameters, *[node for node in changed if node.op == "local"])
     inner = replace(inner, reshaped=(*[node for node in changed if node.op == "name"], *context.reshaped))
     first_measure = len(context.table.measured)
+    inner = inner.with_masks(*[parameter for parameter in parameters if is_mask(context, values[parameter])])
     body = inner.check(syntax.args[0])
     if hidden := hiding(context, [name for name in values if name not in parameters], [body]):
         del context.table.measured[first_measure:]
@@ -104,7 +107,7 @@ def at(context: Context, syntax: Syntax, unhidden: Sequence[str] = ()) -> Node:
     values = {
         reshaped[name]: build.only(value) if reshaped[name].is_scalar else value for name, value in values.items()
     }
-    refuse_changed_masks(context, values, [body], syntax.place)
+    refuse_changed_masks(inner, values, [body], syntax.place)
     sizes = new_sizes(context, [body, *context.table.measured[first_measure:]], values, syntax.place)
     pairs = [node for pair in (values | sizes).items() for node in pair]
     return build.make("at", body, *pairs, value=len(values))
@@ -148,8 +151,14 @@ def entry_replaced(whole: Node, entry: Node, value: Node) -> Node:
 def _seeing_unknown(context: Context, syntax: Syntax) -> Context:
     """An unknown that the sheet has no name for is a real number, seen only here, as in solve(x^2 = 2, x)."""
     expression, unknown = syntax.args
-    is_new = unknown.kind == "name" and unknown.text not in context.names()
-    return context.binding(build.local(unknown.text)) if is_new and unknown.text in mentioned(expression) else context
+    return context.binding(build.local(unknown.text)) if _is_new(context, unknown, expression) else context
+
+
+def _is_new(context: Context, name: Syntax, expression: Syntax) -> bool:
+    """Whether the name is none of the sheet's, but one that the expression uses."""
+    if name.kind != "name":
+        return name.kind == "fresh"
+    return name.text not in context.names() and name.text in mentioned(expression)
 
 
 def _search(context: Context, syntax: Syntax, *parts: Node) -> Node:
