@@ -57,4 +57,5 @@ def test_the_example_notebook_runs():
     step, claim, figure = [data["text/html"] for data in outputs if "text/html" in data]
     assert "<math" in step
     assert "Refuted" in claim
+    assert r"X \left(- y + X^{T} w\right)" in "".join(data.get("text/latex", "") for data in outputs)
     assert "<svg" in figure or "<img" in figure

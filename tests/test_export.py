@@ -130,6 +130,101 @@ def test_every_name_of_a_problem(path):
             with pytest.raises(derive.SheetError, match="no closed form"):
                 sympy.lambdify(symbols, formula)
         elif all(solution[symbol.name].decimal() for symbol in symbols):
-            assert_agrees(formula, solution, solution[name].decimal(40))
+            for form in filter(lambda form: form is not None, (formula, solution[name].exact)):
+                assert_agrees(form, solution, solution[name].decimal(40))
         else:
             assert all(callable(sympy.lambdify(symbols, formula, module)) for module in ("numpy", "mpmath"))
+
+
+def test_sympy_finds_the_gradient_and_the_hessian_as_matrices():
+    sheet = model("regression")
+    X, y, w = sheet.symbols("X y w")
+    loss = sheet.sympy("L")
+    assert loss.diff(w).expr == X * (X.T * w - y)
+    assert loss.diff(w, 2).expr == X * X.T
+    assert (loss.diff(w) - sheet.sympy("gradient")).is_ZeroMatrix
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "log(det(X*X'))",
+        "det(t*X'*X)",
+        "(t*X)'",
+        "(X*X')^-2*w*t",
+        "tr((X*X'*t)^3)",
+        "pinv(X'*X + t*y*y')*y",
+        "prod(x*t for x in w) + max(X*t) + norm(X)",
+        "sum(sum(X[j, i]*w[j] for j in 1..d)*y[i]*t for i in 1..n)",
+        "sum(t/(y[i] - y[j])^2 for i in 1..n, j in 1..n if j != i)",
+        "sum(y[i]*t for i in 1..n if i > 1 and y[i - 1] < 2) + sum(t for i in 7..n)",
+        "abs(w*t) .* floor(w) + relu(w)",
+        "iterates(w = w - t*at(X*(X'*w - y), X = X[:, B], y = y[B]) for B in batches(1..n, 2))",
+    ],
+)
+def test_derivatives_that_sympy_alone_gets_wrong_or_leaves(formula):
+    sheet = derive.parse(f"X : matrix(d, n)\ny : vector(n)\nw : vector(d)\nt : real\nq = {formula}")
+    given, exported = sheet.given(**POINTS, w=[0.3, -0.7], t=0.2), sheet.sympy("q")
+    assert_agrees(exported, given.solve(), given.solve()["q"].decimal(40))
+    assert_derivatives_agree(exported, given, "q", exported.free_symbols)
+
+
+def test_a_formula_inside_a_function_of_sympy_has_a_gradient():
+    sheet = derive.parse("use regression\nexpected = grad(log(L) + exp(-L) + sqrt(L), w)")
+    loss, (w,) = sheet.sympy("L"), sheet.symbols("w")
+    solution = sheet.solve(**REGRESSION)
+    gradient = sympy.diff(sympy.log(loss) + sympy.exp(-loss) + sympy.sqrt(loss), w)
+    assert_agrees(gradient, solution, solution["expected"].decimal(40))
+
+
+def test_entries_are_plain_symbols():
+    sheet = model("neuron").given(m=4, n=2)
+    A, y, w = sheet.symbols("A y w", entries=True)
+    descent = sympy.lambdify([A.tolist(), y, w], -sheet.sympy("f", entries=True).diff(w))
+    values = MODELS["neuron"]
+    assert_close(descent(values["A"], values["y"], values["w"]), sheet.solve(**values)["d"].decimal(20), 12)
+    with pytest.raises(derive.SheetError, match="give the sizes"):
+        model("neuron").sympy("f", entries=True)
+
+
+def test_vectors_may_have_one_axis_and_sizes_are_checked():
+    sheet, values = model("neuron"), MODELS["neuron"]
+    A, y, w, eta = symbols = sheet.symbols("A y w eta")
+    update = sympy.lambdify(symbols, sheet.sympy("w_next"))
+    assert_close(update(*values.values()), sheet.solve(**values)["w_next"].decimal(20), 12)
+    with pytest.raises(ValueError, match="y must be 4×1"):
+        update(values["A"], [1], values["w"], 1)
+    with pytest.raises(sympy.ShapeError):
+        sheet.sympy("nll").subs([(A, sympy.Matrix([[1, 2]])), (y, sympy.Matrix([1, 0]))])
+    with pytest.raises(derive.SheetError, match="sheet.symbols"):
+        sheet.sympy("f").diff(sympy.MatrixSymbol("w", 3, 1))
+
+
+def test_a_kept_name_follows_a_change_to_what_it_reads():
+    sheet = derive.parse("x : real\nu = 2*x\nv = 3*x\nq = at(u, x = 5) + v")
+    assert sheet.sympy("q", keep=["u", "v"]) == 10 + sheet.symbols("v")[0]
+
+
+def test_a_given_count_is_an_argument():
+    sheet = derive.parse("T = 3\nq = sum(i for i in 1..T)/T")
+    assert sympy.lambdify(sheet.symbols("T"), sheet.sympy("q"))(5) == 3
+
+
+def test_names_that_python_or_numpy_has_too():
+    sheet = derive.parse("e : real\nlambda : vector(2)\np = e*exp(1)\nq = 2*lambda")
+    assert sympy.lambdify(sheet.symbols("e"), sheet.sympy("p"))(2) == pytest.approx(2 * np.e)
+    assert sympy.lambdify(sheet.symbols("lambda"), sheet.sympy("q"))([1, 2]).tolist() == [[2], [4]]
+
+
+def test_a_declared_function_is_passed_to_lambdify():
+    sheet, values = derive.parse("use kernel_ridge"), MODELS["kernel_ridge"]
+    symbols, formula = sheet.symbols(" ".join(values)), sheet.sympy("y_hat")
+    predict = sympy.lambdify(symbols, formula, [{"k": lambda u, v: (u @ v + 1) ** 2}, "numpy"])
+    assert_close(predict(*values.values()), model("kernel_ridge").solve(**values)["y_hat"].decimal(20), 10)
+    with pytest.raises(TypeError, match="k is only declared"):
+        sympy.lambdify(symbols, formula)(*values.values())
+
+
+def test_an_exact_root_of_a_cubic():
+    solution = derive.parse("q = eigenvalues([[2, 1, 0], [1, 3, 1], [0, 1, 5]])").solve()
+    assert_agrees(solution["q"].exact, solution, solution["q"].decimal(40))

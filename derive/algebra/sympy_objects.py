@@ -12,7 +12,6 @@ from typing import Any
 
 import sympy
 from sympy.core.symbol import Str
-from sympy.matrices.expressions.matexpr import MatrixElement
 from sympy.printing.latex import LatexPrinter
 
 from derive.language.substitute import fresh_name
@@ -113,6 +112,24 @@ class Choice(_Printed, sympy.Expr):
         return f"({then} if {test} else {otherwise})"
 
 
+class ComplexRootOf(sympy.CRootOf):
+    """SymPy's root of a polynomial, and equal to it, with code for `lambdify`."""
+
+    __hash__ = sympy.CRootOf.__hash__
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, sympy.CRootOf) and self._hashable_content() == other._hashable_content()
+
+    def _numpycode(self, _: Any) -> str:
+        return f"({float(self.evalf(20))!r})"
+
+    _pythoncode = _numpycode
+
+    def _mpmathcode(self, printer: Any) -> str:
+        root, poly, x, mp = map(printer._module_format, ("sympy.CRootOf", "sympy.Poly", "sympy.Dummy", "mpmath.mp"))
+        return f"{root}({poly}({self.poly.all_coeffs()}, {x}()), {self.index})._to_mpmath({mp}.prec)"
+
+
 class Tabulated(_Printed, sympy.FunctionMatrix):
     def _show(self, show: Callable[[Any], str], latex: bool) -> str:
         rule = _spelt(self, self.lamda.variables).lamda
@@ -141,7 +158,10 @@ class _Sized(_Printed, sympy.MatrixExpr):
 
 
 class Operation(_Sized):
-    """(label, rows, cols, operands…): a primitive of the tree, or `bound`, a bound variable that is a matrix."""
+    """(label, rows, cols, operands…): a primitive of the tree.
+
+    Besides, `bound` is a bound variable that is a matrix, and `sized` is a matrix that must turn out to have this size.
+    """
 
     @property
     def operands(self) -> tuple[Any, ...]:
@@ -150,7 +170,7 @@ class Operation(_Sized):
     def _show(self, show: Callable[[Any], str], latex: bool) -> str:
         spelt = [_spelt(part, part.variables) if isinstance(part, sympy.Lambda) else part for part in self.operands]
         parts = [part.name if isinstance(part, Str) else show(part) for part in spelt]
-        if self.label == "bound":
+        if self.label in ("bound", "sized"):
             return parts[0]
         if self.label == "span":
             return (r", \ldots, " if latex else "..").join(parts).join("()")
@@ -195,7 +215,7 @@ def is_compact(expression: Any) -> bool:
     seen, pending = set(), [expression]
     while pending:
         part = pending.pop()
-        if isinstance(part, _Printed | MatrixElement) or (is_matrix(part) and not is_explicit(part)):
+        if isinstance(part, _Printed) or any(map(is_matrix, part.args)) or (is_matrix(part) and not is_explicit(part)):
             return True
         pending += [arg for arg in part.args if arg not in seen]
         seen.update(part.args)
@@ -205,6 +225,10 @@ def is_compact(expression: Any) -> bool:
 def bound_like(variable: Any, value: Any) -> Any:
     """How the body of a binder refers to a variable that has the shape of this value."""
     return Operation("bound", *value.shape, variable) if is_matrix(value) else variable
+
+
+def span(first: Any, last: Any) -> Any:
+    return Operation("span", sympy.Max(last - first + 1, 0), 1, first, last)
 
 
 def tabulate(shape: Any, rule: Callable[[Any, Any], Any]) -> Any:
@@ -222,11 +246,21 @@ def entry(value: Any, i: Any, j: Any) -> Any:
         return entry(value.arg, j, i)
     if isinstance(value, Operation) and value.label == "span":
         return value.operands[0] + i
+    if isinstance(value, sympy.MatAdd | sympy.HadamardProduct):
+        return (sympy.Add if value.is_MatAdd else sympy.Mul)(*[entry(part, i, j) for part in value.args])
+    if isinstance(value, sympy.MatMul) and sum(map(is_matrix, value.args)) == 1:
+        return sympy.Mul(*[entry(part, i, j) for part in value.args])
+    if isinstance(value, sympy.OneMatrix | sympy.ZeroMatrix):
+        return value._entry(i, j)
     return Entry(value, i, j) if is_matrix(value) else value
 
 
 def transposed(matrix: Any) -> Any:
-    return matrix.T if is_explicit(matrix) else matrix.arg if matrix.is_Transpose else sympy.Transpose(matrix)
+    if is_explicit(matrix) or isinstance(matrix, sympy.Identity | sympy.OneMatrix):
+        return matrix.T
+    if isinstance(matrix, sympy.MatMul):
+        return times(*[transposed(part) if is_matrix(part) else part for part in reversed(matrix.args)])
+    return matrix.arg if matrix.is_Transpose else sympy.Transpose(matrix)
 
 
 def plus(*terms: Any) -> Any:
@@ -239,5 +273,6 @@ def times(*factors: Any) -> Any:
     """Of scalars and matrices."""
     parts = [part for factor in factors for part in (factor.args if isinstance(factor, sympy.MatMul) else [factor])]
     scale, matrices = sympy.Mul(*[part for part in parts if not is_matrix(part)]), list(filter(is_matrix, parts))
+    matrices = [matrix for matrix in matrices if not isinstance(matrix, sympy.Identity)] or matrices[:1]
     parts = [scale] * (scale != 1 or not matrices) + matrices
     return parts[0] if len(parts) == 1 else sympy.MatMul(*parts)

@@ -22,6 +22,7 @@ from derive.algebra.sympy_objects import (
     entry,
     is_matrix,
     plus,
+    span,
     tabulate,
     times,
     transposed,
@@ -86,11 +87,21 @@ def _length(matrix: Any) -> Any:
     return sympy.S(matrix.rows * matrix.cols)
 
 
+def _sized(matrix: Any, rows: Any, cols: Any) -> Any:
+    return matrix if matrix.shape == (rows, cols) else Operation("sized", rows, cols, matrix)
+
+
+def _alike(*values: Any) -> list[Any]:
+    """Where only the values show that the matrices have one size, they are checked then."""
+    shaped = next(filter(is_matrix, values), None)
+    return [_sized(value, *shaped.shape) if shaped is not None and is_matrix(value) else value for value in values]
+
+
 def _spread(function: Callable[..., Any], *values: Any) -> Any:
     shaped = next(filter(is_matrix, values), None)
     if shaped is None:
         return function(*values)
-    return tabulate(shaped.shape, lambda i, j: function(*[entry(value, i, j) for value in values]))
+    return tabulate(shaped.shape, lambda i, j: function(*[entry(value, i, j) for value in _alike(*values)]))
 
 
 def _variable(to: Translator, node: Node) -> Any:
@@ -119,12 +130,14 @@ def _variable(to: Translator, node: Node) -> Any:
 
 def _plus(a: Any, b: Any) -> Any:
     shaped = next(filter(is_matrix, (a, b)), None)
-    return plus(*[x if shaped is None or is_matrix(x) else times(x, sympy.OneMatrix(*shaped.shape)) for x in (a, b)])
+    return plus(
+        *[x if shaped is None or is_matrix(x) else times(x, sympy.OneMatrix(*shaped.shape)) for x in _alike(a, b)]
+    )
 
 
 def _mul(to: Translator, node: Node) -> Any:
     a, b = map(to.visit, node.args)
-    return sympy.HadamardProduct(a, b) if is_matrix(a) and is_matrix(b) else times(a, b)
+    return sympy.HadamardProduct(*_alike(a, b)) if is_matrix(a) and is_matrix(b) else times(a, b)
 
 
 def _div(to: Translator, node: Node) -> Any:
@@ -146,7 +159,7 @@ def _reduce(kind: str, value: Any) -> Any:
     if kind in ("max", "min"):
         return entry(Operation(kind, 1, 1, value), 0, 0)
     i, j = (sympy.S.Zero if size == 1 else sympy.Dummy(letter, integer=True) for letter, size in zip("ij", value.shape))
-    levels = [(index, _span(0, size - 1), True) for index, size in zip((i, j), value.shape) if size != 1]
+    levels = [(index, span(0, size - 1), True) for index, size in zip((i, j), value.shape) if size != 1]
     return entry(Loop(kind, 1, 1, entry(value, i, j), levels, ()), 0, 0) if levels else entry(value, 0, 0)
 
 
@@ -185,10 +198,6 @@ def _stack(kind: str, *blocks: Any) -> Any:
     return Operation(kind, *((across, along) if axis else (along, across)), *blocks)
 
 
-def _span(first: Any, last: Any) -> Any:
-    return Operation("span", sympy.Max(last - first + 1, 0), 1, first, last)
-
-
 def _index(to: Translator, node: Node) -> Any:
     whole = to.matrix(node.args[0])
     down, across = (None if selector is build.ALL else to.matrix(selector) for selector in node.args[1:])
@@ -213,7 +222,7 @@ def _levels(to: Translator, loops: list[tuple[Node, Node, Node]]) -> tuple[list[
             value = value if variable.is_scalar else Operation("bound", UNKNOWN, 1, index)
         elif source.op != "span" and source.free:
             # A derivative passes through an entry, and not through an index.
-            turns, value = _span(0, _length(turns) - 1), _nth(turns, index)
+            turns, value = span(0, _length(turns) - 1), _nth(turns, index)
         to = to.within({variable: value})
         levels.append((index, turns, _truth(to, condition)))
     return levels, to
@@ -320,7 +329,7 @@ RULES: dict[str, Callable[[Translator, Node], Any]] = {
     "matmul": lambda to, node: times(*map(to.matrix, node.args)),
     "matpow": lambda to, node: sympy.MatPow(to.matrix(node.args[0]), to.visit(node.args[1])),
     "transpose": _of_matrix(transposed),
-    "only": _of_matrix(lambda value: value if value.shape == (1, 1) else Operation("only", 1, 1, value)),
+    "only": _of_matrix(lambda value: _sized(value, 1, 1)),
     "map": _map,
     "compare": lambda to, node: _spread(
         lambda a, b: Choice(_RELATIONS[node.name](a, b), 1, 0), *map(to.visit, node.args)
@@ -342,7 +351,7 @@ RULES: dict[str, Callable[[Translator, Node], Any]] = {
         len(node.args) // int(node.value), int(node.value), [to.visit(arg) for arg in node.args]
     ),
     **dict.fromkeys(("hcat", "vcat"), lambda to, node: _stack(node.op, *map(to.matrix, node.args))),
-    "span": lambda to, node: _span(*map(to.visit, node.args)),
+    "span": lambda to, node: span(*map(to.visit, node.args)),
     "index": _index,
     "all": lambda *_: sympy.Symbol(":"),
     "fold": _fold,

@@ -7,6 +7,7 @@ from typing import Any
 import sympy
 
 from derive.algebra.export.formula import exported
+from derive.algebra.sympy_objects import ComplexRootOf
 from derive.algebra.to_sympy import Translator
 from derive.evaluate.reals import Real
 from derive.evaluate.value import RATIONAL, Value
@@ -31,6 +32,6 @@ def _rational(x: Any) -> Any:
 
 
 def _root(block: Any, position: int) -> Any:
-    return sympy.CRootOf(
+    return ComplexRootOf(
         sympy.Poly([_rational(part) for part in reversed(block.polynomial)], sympy.Symbol("x")), position
     )

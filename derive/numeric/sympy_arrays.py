@@ -54,9 +54,10 @@ class Arrays:
             raise ValueError(f"{name} must be a matrix, but it has the shape {array.shape}")
         return self.matrix(*array.shape, *array.flat) if self.kind is object else array
 
-    def check(self, matrix: np.ndarray, rows: Any, cols: Any, name: str) -> None:
+    def sized(self, matrix: np.ndarray, rows: Any, cols: Any, name: str) -> np.ndarray:
         if matrix.shape != (rows, cols):
             raise ValueError(f"{name} must be {int(rows)}×{int(cols)}, but it is {len(matrix)}×{matrix.shape[1]}")
+        return matrix
 
     def result(self, value: Any) -> Any:
         if self.kind is object and isinstance(value, np.ndarray):
@@ -70,9 +71,6 @@ class Arrays:
         if min(i, j) < 0:
             raise IndexError(f"a matrix has no entry {int(i) + 1}, {int(j) + 1}")
         return matrix[_whole(i), _whole(j)]
-
-    def only(self, matrix: np.ndarray) -> np.ndarray:
-        return matrix.reshape(1, 1)
 
     def zeros(self, rows: Any, cols: Any) -> np.ndarray:
         return np.full((_whole(rows), _whole(cols)), self.convert(0), self.kind)
@@ -95,7 +93,7 @@ class Arrays:
         return reduce(operator.add, _alike(terms))
 
     def multiply(self, *factors: np.ndarray) -> np.ndarray:
-        return reduce(operator.mul, _alike(factors))
+        return reduce(operator.mul, factors)
 
     def product(self, scale: Any, *factors: np.ndarray) -> np.ndarray:
         return reduce(operator.matmul, factors) * self.convert(scale)
@@ -119,20 +117,13 @@ class Arrays:
         base = self.primitive("inv", matrix) if exponent < 0 else matrix
         return np.linalg.matrix_power(base, abs(_whole(exponent))) * self.convert(1)
 
-    def root(self, coefficients: list[int], position: int) -> Any:
-        import sympy
-
-        return self.convert(sympy.CRootOf(sympy.Poly(coefficients, sympy.Dummy()), position).evalf(mpmath.mp.dps + 5))
-
     def apply(self, function: Any, name: str, rows: Any, cols: Any, *operands: Any) -> np.ndarray:
         if function is None:
             raise TypeError(
                 f"{name} is only declared; pass it to lambdify: modules=[{{{name!r}: …}}, {self.backend!r}]"
             )
         value = function(*[part[:, 0] if np.shape(part)[1:] == (1,) else part for part in operands])
-        matrix = self.argument(value, name, rows == 1, cols == 1)
-        self.check(matrix, rows, cols, f"the value of {name}")
-        return matrix
+        return self.sized(self.argument(value, name, rows == 1, cols == 1), rows, cols, f"the value of {name}")
 
     def groups(self, *groups: np.ndarray) -> list[np.ndarray]:
         return [group.reshape(-1, 1) for group in groups]

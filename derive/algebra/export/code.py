@@ -12,7 +12,17 @@ from typing import Any
 import sympy
 from sympy.matrices.expressions.matexpr import MatrixElement
 
-from derive.algebra.sympy_objects import UNKNOWN, Choice, Entry, Loop, Operation, Size, is_explicit, is_matrix
+from derive.algebra.sympy_objects import (
+    UNKNOWN,
+    Choice,
+    ComplexRootOf,
+    Entry,
+    Loop,
+    Operation,
+    Size,
+    is_explicit,
+    is_matrix,
+)
 from derive.language.errors import SheetError
 
 # Only the generated code imports it.
@@ -44,7 +54,7 @@ def source(expression: Any, shapes: Any, printer: Any, backend: str) -> str:
         else f"{arrays}.number({printer._print(symbol)})"
         for symbol in symbols
     ]
-    checks = [Operation("check", 1, 1, *shape) for shape in shapes]
+    checks = [Operation("sized", rows, cols, matrix) for matrix, rows, cols in shapes]
     return f"{arrays}.result({writer.function(symbols, *checks, expression)}({', '.join(values)}))"
 
 
@@ -52,6 +62,7 @@ class _Writer:
     """Each matrix is worked out once, when it is first needed, in the outermost function that knows its symbols."""
 
     arrays: str
+    printmethod: str
     _settings: dict[str, Any]
 
     def __init__(self, settings: dict[str, Any]) -> None:
@@ -84,10 +95,12 @@ class _Writer:
             return self.call(_METHODS[type(part)], *part.args)
         if isinstance(part, Choice):
             return self.call("number", "{1} if {0} else {2}".format(*map(self._print, part.args)))
-        if isinstance(part, sympy.CRootOf):
-            return self.call("root", str(part.poly.all_coeffs()), str(part.index))
         if isinstance(part, sympy.factorial):
             return self._print(sympy.gamma(part.args[0] + 1, evaluate=False))
+        if isinstance(part, sympy.CRootOf):
+            return getattr(ComplexRootOf, self.printmethod)(part, self)
+        if part is sympy.zoo:
+            return self._print(sympy.nan)
         if part is sympy.E:
             # SymPy's name for it is e, which may be an argument.
             return self._print(sympy.exp(1, evaluate=False))
@@ -122,8 +135,8 @@ class _Writer:
             raise SheetError(f"this {label} has no closed form, and SymPy cannot search; sheet.lambdify can")
         if label == "bound":
             return self._print(first)
-        if label == "check":
-            return self.call("check", *part.operands, repr(str(first)))
+        if label == "sized":
+            return self.call("sized", first, *part.shape, repr(first.name if first.is_symbol else "a matrix"))
         if label == "apply":
             # NumPy's or mpmath's function of the same name must not stand in for the sheet's.
             function = first.name if first.name in self._settings["user_functions"] else "None"

@@ -23,25 +23,68 @@ from derive.algebra.sympy_objects import (
     is_explicit,
     is_matrix,
     plus,
+    span,
     tabulate,
     times,
     transposed,
 )
 from derive.language.errors import SheetError
 
+_STEPS = (sympy.sign, sympy.Heaviside, sympy.floor, sympy.ceiling)
+
 
 def derivative(expression: Any, by: Any) -> Any:
     """By a symbol, an entry or a matrix symbol. As in SymPy, a vector by a vector is the transposed Jacobian."""
     if isinstance(by, MatrixElement):
-        unit = tabulate(by.parent.shape, lambda i, j: _delta(i, by.i) * _delta(j, by.j))
-        return _Tangents({by.parent: unit}).of(expression)
+        return _Tangents({by.parent: _unit(by.parent.shape, by.i, by.j)}).of(expression)
     if not is_matrix(by):
         return _Tangents({by: sympy.S.One}).of(expression)
+    step = bound_like(sympy.Dummy("step"), by)
     if not is_matrix(expression):
-        return tabulate(by.shape, lambda i, j: derivative(expression, by[i, j]))
+        return _gradient(_Tangents({by: step}).of(expression), sympy.S.One, step)
     if by.cols != 1 or expression.cols != 1:
         raise SheetError(f"this derivative by {by} has more than two indices; take it by an entry, such as {by[0, 0]}")
-    return tabulate((by.rows, expression.rows), lambda i, j: entry(derivative(expression, by[i, 0]), j, 0))
+    return _gradient(_Tangents({by: step}).of(expression), sympy.Identity(expression.rows), step, columns=True)
+
+
+def _gradient(change: Any, weight: Any, step: Any, columns: bool = False) -> Any:
+    """The gradient of the inner product of `weight` with `change`, which is linear in `step`.
+
+    With `columns`, one for each column of `weight`.
+    """
+    if change == step:
+        return weight
+    shape = (step.rows, weight.cols) if columns else step.shape
+    moving = [(place, arg) for place, arg in enumerate(change.args) if arg.has(step)]
+    if not moving:
+        return sympy.ZeroMatrix(*shape)
+    if isinstance(change, sympy.Add):
+        return plus(*[_gradient(term, weight, step, columns) for _, term in moving])
+    place, inner = moving[0]
+    before, after = change.args[:place], change.args[place + 1 :]
+    if isinstance(change, sympy.Mul) and is_matrix(inner) == is_matrix(change) and not (columns and after):
+        left, right = ([transposed(x) if is_matrix(x) else x for x in reversed(side)] for side in (before, after))
+        return _gradient(inner, times(*left, weight, *right), step, columns)
+    if not columns:
+        if isinstance(change, sympy.Trace) or (isinstance(change, Entry) and inner.shape == (1, 1)):
+            return _gradient(inner, times(weight, sympy.Identity(inner.rows)), step)
+        if isinstance(change, sympy.Transpose):
+            return _gradient(inner, transposed(weight), step)
+        if isinstance(change, sympy.HadamardProduct):
+            return _gradient(inner, sympy.HadamardProduct(*before, weight, *after), step)
+
+    def rule(i: Any, j: Any) -> Any:
+        moved = change.xreplace({step: _unit(step.shape, i, 0 if columns else j)})
+        if not is_matrix(moved):
+            return weight * moved
+        product = times(transposed(weight), moved)
+        return entry(product, j, 0) if columns else sympy.Trace(product)
+
+    return tabulate(shape, rule)
+
+
+def _unit(shape: Any, row: Any, col: Any) -> Any:
+    return tabulate(shape, lambda i, j: _delta(i, row) * _delta(j, col))
 
 
 def _delta(i: Any, j: Any) -> Any:
@@ -77,6 +120,11 @@ class _Tangents:
                 return self._operation(part)
             case Choice():
                 return Choice(args[0], self.of(args[1]), self.of(args[2]))
+            case sympy.Abs():
+                return sympy.sign(args[0]) * self.of(args[0])
+            case _ if isinstance(part, _STEPS):
+                edge = part if isinstance(part, sympy.floor | sympy.ceiling) else 0
+                return Choice(sympy.Eq(args[0], edge), sympy.nan, 0) * self.of(args[0])
             case sympy.FunctionMatrix():
                 change = self.of(part.lamda.expr)
                 return 0 if change == 0 else part.func(*part.shape, sympy.Lambda(part.lamda.variables, change))
@@ -105,8 +153,9 @@ class _Tangents:
                 mixed = tabulate(
                     matrix.shape, lambda i, j: Choice(sympy.Eq(j, k), entry(change, i, j), entry(matrix, i, j))
                 )
-                columns = Operation("span", matrix.cols, 1, 0, matrix.cols - 1)
-                return entry(Loop("sum", 1, 1, sympy.Determinant(mixed), [(k, columns, True)], ()), 0, 0)
+                return entry(
+                    Loop("sum", 1, 1, sympy.Determinant(mixed), [(k, span(0, matrix.cols - 1), True)], ()), 0, 0
+                )
             case sympy.Inverse():
                 return times(-1, part, change, part)
             case sympy.MatPow() if part.exp.is_Integer and part.exp < 0:
@@ -114,9 +163,7 @@ class _Tangents:
             case sympy.MatPow() if part.exp.is_nonnegative:
                 k = sympy.Dummy("k", integer=True, nonnegative=True)
                 term = times(sympy.MatPow(matrix, k), change, sympy.MatPow(matrix, part.exp - 1 - k))
-                return Loop(
-                    "sum", part.rows, part.cols, term, [(k, Operation("span", part.exp, 1, 0, part.exp - 1), True)], ()
-                )
+                return Loop("sum", part.rows, part.cols, term, [(k, span(0, part.exp - 1), True)], ())
         raise SheetError(f"there is no rule for the derivative of {part}")
 
     def _scalar(self, part: Any) -> Any:
@@ -125,7 +172,7 @@ class _Tangents:
         def hidden(piece: Any) -> Any:
             if piece.is_Symbol or (not is_compact(piece) and piece.free_symbols.isdisjoint(self.seeds)):
                 return inner.setdefault(piece, piece) if piece in self.seeds else piece
-            if isinstance(piece, Choice | Size) or is_matrix(piece.args[0]):
+            if isinstance(piece, (Choice, Size, sympy.Abs, *_STEPS)) or is_matrix(piece.args[0]):
                 return inner.setdefault(piece, sympy.Dummy(real=True))
             return piece.func(*map(hidden, piece.args))
 
@@ -135,21 +182,16 @@ class _Tangents:
         if any(slope.has(sympy.Derivative) for slope in slopes.values()):
             raise SheetError(f"SymPy has no formula for the derivative of {part}")
         pieces = {symbol: piece for piece, symbol in inner.items()}
-        # A step has no slope at its edge, and none elsewhere.
-        terms = [
-            slope.replace(sympy.DiracDelta, lambda x, *_: Choice(sympy.Eq(x, 0), sympy.nan, 0)).xreplace(pieces)
-            * changes[symbol]
-            for symbol, slope in slopes.items()
-        ]
-        return sympy.Add(*terms)
+        return sympy.Add(*[slope.xreplace(pieces) * changes[symbol] for symbol, slope in slopes.items()])
 
     def _operation(self, part: Any) -> Any:
         first = part.operands[0]
-        if part.label in ("span", "rank"):
+        # A matrix may be read only for its size.
+        if part.label in ("span", "rank") or all(is_matrix(x) and _is_zero(self.of(x)) for x in part.operands):
             return 0
         if part.label == "bound":
             return self.of(first)
-        if part.label in ("hcat", "vcat", "only"):
+        if part.label in ("hcat", "vcat", "sized"):
             return part.func(*part.args[:3], *map(self.of, part.operands))
         if part.label in ("max", "min"):
             # At a tie it is the mean of the slopes, as SymPy's is for Max(a, b).
@@ -174,7 +216,7 @@ class _Tangents:
             product = sympy.Dummy("p", real=True)
             return self.of(Loop("iterate", 1, 1, product, levels, [(product, 1, product * body)]))
         if any(not _is_zero(self.of(source)) for _, source, _ in levels):
-            raise SheetError("there is no derivative by what a loop takes its batches from")
+            raise SheetError("there is no derivative by what a loop runs over")
         changes = {variable: sympy.Dummy(f"d{variable.name}", real=True) for variable, _, _ in states}
         inner = _Tangents(
             self.seeds | {variable: bound_like(changes[variable], start) for variable, start, _ in states}

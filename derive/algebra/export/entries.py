@@ -84,6 +84,8 @@ class _Scope:
             return part
         args = [self.visit(arg) for arg in part.args]
         if all(is_explicit(arg) for arg in args if is_matrix(arg)):
+            if isinstance(part, Operation) and part.label == "sized" and all(size.is_Integer for size in args[1:3]):
+                return _sum(Matrix.zeros(*args[1:3]), args[3])
             rule = _RULES.get(part.label if isinstance(part, Operation) else type(part))
             result = rule and rule(*args[3 * isinstance(part, Operation) :])
             if result is not None:
@@ -100,7 +102,8 @@ class _Scope:
         if test in (sympy.true, sympy.false):
             return self.visit(then if test else otherwise)
         choice = Choice(test, self.visit(then), self.visit(otherwise))
-        if not isinstance(choice, Choice) or any(map(is_compact, choice.args)):
+        # SymPy works out every branch of a Piecewise that stands in a test.
+        if not isinstance(choice, Choice) or any(map(is_compact, choice.args)) or test.has(sympy.Piecewise):
             return choice
         return sympy.Piecewise((choice.args[1], test), (choice.args[2], True))
 
@@ -163,7 +166,7 @@ class _Scope:
 
 def _sum(*terms: Any) -> Any:
     if len({term.shape for term in terms}) > 1:
-        raise sympy.ShapeError("the terms of a sum differ in size")
+        raise sympy.ShapeError(f"these sizes must be equal: {', '.join(str(term.shape) for term in terms)}")
     return Matrix(*terms[0].shape, [sympy.Add(*cells) for cells in zip(*terms)])
 
 
@@ -171,12 +174,6 @@ def _entry(matrix: Any, i: Any, j: Any) -> Any:
     if i.is_number and j.is_number and not (i in range(matrix.rows) and j in range(matrix.cols)):
         raise SheetError(f"a {matrix.rows}×{matrix.cols} matrix has no entry {i + 1}, {j + 1}")
     return Entry(matrix, i, j)
-
-
-def _only(matrix: Any) -> Any:
-    if matrix.shape != (1, 1):
-        raise sympy.ShapeError(f"a {matrix.rows}×{matrix.cols} matrix stands where a scalar must")
-    return matrix
 
 
 def _is_rational(matrix: Any) -> bool:
@@ -223,7 +220,6 @@ _RULES: dict[Any, Callable[..., Any]] = {
     Entry: _entry,
     MatrixElement: _entry,
     "bound": lambda value: value if is_matrix(value) else None,
-    "only": _only,
     "hcat": Matrix.hstack,
     "vcat": Matrix.vstack,
     "span": lambda a, b: Matrix(max(b - a + 1, 0), 1, lambda i, _: a + i) if (b - a).is_Integer else None,

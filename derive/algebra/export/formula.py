@@ -13,7 +13,19 @@ from sympy.tensor.array.expressions.arrayexpr_derivatives import array_derive
 from derive.algebra.export.code import source
 from derive.algebra.export.derivatives import derivative
 from derive.algebra.export.entries import written_out
-from derive.algebra.sympy_objects import Size, as_matrix, entry, is_compact, is_matrix, plus, times, transposed
+from derive.algebra.sympy_objects import (
+    Entry,
+    Loop,
+    Operation,
+    Size,
+    as_matrix,
+    entry,
+    is_compact,
+    is_matrix,
+    plus,
+    times,
+    transposed,
+)
 from derive.language.errors import SheetError
 
 # Loops and matrices up to this size are written out unasked.
@@ -38,7 +50,8 @@ def _formula(expression: Any, shapes: Any = ()) -> Any:
     """Each size is read from a matrix that has it, so that it is no argument of its own."""
     # lambdify prints Euler's number as e, whatever its arguments are called.
     if not is_compact(expression) and not (expression.has(sympy.E) and "e" in map(str, expression.free_symbols)):
-        return expression
+        # lambdify has no mpmath code for what a branch that divides by zero becomes.
+        return expression.xreplace({sympy.zoo: sympy.nan})
     listed = [shape[0] for shape in shapes]
     shapes = sympy.Tuple(*shapes, *[(new, *new.shape) for new in _matrix_symbols(expression) if new not in listed])
     symbols = _matrix_symbols(shapes)
@@ -58,9 +71,36 @@ def _arithmetic(rule: Callable[[Any, Any], Any]) -> tuple[Callable[..., Any], Ca
         operands = [sympy.sympify(operand, strict=True) for operand in (a, b)]
         shapes = [shape for part in operands if isinstance(part, Formula) for shape in part.shapes]
         result = rule(*[part.expr if isinstance(part, Formula) else part for part in operands])
-        return _formula(result, list(dict.fromkeys(shapes)))
+        return _formula(_collected(result), list(dict.fromkeys(shapes)))
 
     return forward, lambda a, b: forward(b, a)
+
+
+def _collected(expression: Any) -> Any:
+    """SymPy's own `doit`, on the sums and products of matrices where it is sound."""
+    plain = (sympy.MatrixSymbol, sympy.MatAdd, sympy.MatMul, sympy.Transpose, sympy.Inverse, sympy.Identity)
+    is_plain = all(isinstance(part, plain) for part in expression.atoms(sympy.MatrixExpr))
+    return expression.doit() if is_plain and is_matrix(expression) else expression
+
+
+def _closed_sum(value: Any) -> Any:
+    """SymPy's closed form of a plain sum or product over a range, if it finds one."""
+    loop = value.args[0]
+    if not isinstance(loop, Loop) or loop.label not in ("sum", "prod") or is_compact(body := loop.args[3]):
+        return value
+    (index, turns, test), *inner = loop.args[4]
+    if inner or test is not sympy.true or getattr(turns, "label", "") != "span" or body.has(sympy.Piecewise):
+        return value
+    k, first = sympy.Dummy("k", integer=True), turns.operands[0]
+    gather = sympy.summation if loop.label == "sum" else sympy.product
+    result = gather(body.xreplace({index: k}), (k, first, first + turns.rows - 1))
+    return value if result.has(sympy.Sum, sympy.Product) else result
+
+
+def _scalar(value: Any) -> Any:
+    if as_matrix(value).shape != (1, 1):
+        raise sympy.ShapeError(f"{value} stands for a scalar")
+    return entry(value, 0, 0)
 
 
 def _add(a: Any, b: Any) -> Any:
@@ -69,11 +109,9 @@ def _add(a: Any, b: Any) -> Any:
     return plus(a, b)
 
 
-class Formula:
+class Formula(sympy.Basic):
     """`expr` is the expression, and `shapes` holds (matrix, rows, cols) for each matrix that it reads."""
 
-    args: tuple[Any, ...]
-    free_symbols: set[Any]
     _op_priority = 12.0
     __add__, __radd__ = _arithmetic(_add)
     __sub__, __rsub__ = _arithmetic(lambda a, b: _add(a, times(-1, b)))
@@ -105,11 +143,11 @@ class Formula:
     def diff(self, *variables: Any, **options: Any) -> Any:
         pairs = sympy.Derivative(self, *variables).variable_count if options.get("evaluate", True) else ()
         if not pairs or not all(by.is_symbol and count.is_Integer for by, count in pairs):
-            return super().diff(*variables, **options)  # type: ignore[misc]
+            return super().diff(*variables, **options)
         result = self.expr
         for by in [by for by, count in pairs for _ in range(count)]:
             self._check(by.parent if isinstance(by, MatrixElement) else by)
-            result = derivative(result, by)
+            result = _collected(derivative(result, by))
         return _formula(result, self.shapes)
 
     def _check(self, symbol: Any) -> None:
@@ -125,12 +163,14 @@ class Formula:
         if isinstance(old, MatrixElement) and old.parent in self.free_symbols:
             old, new = old.parent, old.parent.as_explicit().xreplace({old: new})
         if old.is_symbol:
-            return self.xreplace({old: as_matrix(new) if is_matrix(old) else new})  # type: ignore[attr-defined]
+            return self.xreplace({old: as_matrix(new) if is_matrix(old) else _scalar(new)})
         return None
 
     def doit(self, **_: Any) -> Any:
         """Writes it out, once values stand for its matrices."""
-        return self if _matrix_symbols(self.expr) else _formula(written_out(self.expr))
+        if not _matrix_symbols(self.expr):
+            return _formula(written_out(self.expr).replace(lambda part: isinstance(part, Entry), _closed_sum))
+        return _formula(_collected(self.expr), self.shapes)
 
     _eval_simplify = doit
 
@@ -152,14 +192,16 @@ class Formula:
 
     @property
     def precedence(self) -> Any:
-        return sympy.printing.precedence.precedence(self.expr)
+        return sympy.printing.precedence.PRECEDENCE["Add"]
 
     def _sympystr(self, printer: Any) -> str:
-        return printer._print(self.expr)
+        # SymPy's printers call `doit` to negate a product, which would invert an explicit matrix in it.
+        explicit = self.expr.atoms(sympy.ImmutableMatrix) - {self.expr}
+        return printer._print(self.expr.xreplace({part: Operation("sized", *part.shape, part) for part in explicit}))
 
     def _latex(self, printer: Any) -> str:
         # SymPy brackets a sum by its class, which it cannot see here.
-        text = printer._print(self.expr)
+        text = self._sympystr(printer)
         return text if printer._print_level <= 1 else rf"\left({text}\right)"
 
 
@@ -172,6 +214,10 @@ class MatrixFormula(Formula, sympy.MatrixExpr):
     def shape(self) -> tuple[Any, ...]:
         sizes = sympy.Tuple(*self.expr.shape)
         return tuple(sizes.xreplace({size: size.args[0].shape[size.args[1]] for size in sizes.atoms(Size)}))
+
+    @property
+    def is_ZeroMatrix(self) -> bool:
+        return bool(self.expr.is_ZeroMatrix)
 
     def _entry(self, i: Any, j: Any, **_: Any) -> Any:
         i, j = (index + size if index.is_negative else index for index, size in zip((i, j), self.shape))
@@ -190,9 +236,15 @@ class MatrixFormula(Formula, sympy.MatrixExpr):
         return _formula(sympy.Trace(self.expr), self.shapes)
 
 
+_sympy_rule = array_derive.dispatch(sympy.Expr)
+
+
 @array_derive.register(Formula)
-def _inside_another(formula: Any, by: Any) -> Any:
-    """SymPy's rule for an expression that it does not know is 0."""
-    if is_matrix(formula):
+@array_derive.register(sympy.Expr)
+def _inside_another(expression: Any, by: Any) -> Any:
+    """SymPy's rule for what it does not know is 0. That still holds for expressions with no formula in them."""
+    if not expression.has(Formula):
+        return _sympy_rule(expression, by)
+    if is_matrix(expression):
         raise SheetError(f"SymPy cannot differentiate by {by} through this matrix; define the whole in the sheet")
-    return formula.diff(by)
+    return ScalarFormula(expression, sympy.Tuple()).diff(by)
