@@ -122,8 +122,10 @@ def _map(d: Differential, node: Node, out: Node) -> Node | None:
     x = node.args[0]
     if node.name in ("max", "min"):
         a, b = node.args
-        first, second = (sub(a, b), sub(b, a)) if node.name == "max" else (sub(b, a), sub(a, b))
-        return added([d.scaled(entrywise("step", first), a), d.scaled(entrywise("step", second), b)])
+        leads = (sub(a, b), sub(b, a)) if node.name == "max" else (sub(b, a), sub(a, b))
+        first, second = (entrywise("step", lead) for lead in leads)
+        # Floating point takes step(0) as 0, and at a tie the two shares must still add up to 1.
+        return added([d.scaled(first, a), d.scaled(sub(ONE, first) if d.of(a) else second, b)])
     if node.name not in SLOPES:
         d.require_constant(node, f"the argument of {node.name}", x)
         return None

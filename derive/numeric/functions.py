@@ -55,8 +55,7 @@ def lambdify(derived: Derived, target: str | Node, backend: str = "numpy") -> Ca
 
     usual = starting_from(frozenset())
 
-    @wraps(usual)
-    def function(**arguments: Any) -> Any:
+    def computed(**arguments: Any) -> Any:
         if defined.keys().isdisjoint(arguments):
             return usual(**arguments)
         special = starting_from(frozenset(defined[name] for name in arguments if name in defined))
@@ -65,6 +64,13 @@ def lambdify(derived: Derived, target: str | Node, backend: str = "numpy") -> Ca
             writer.spellings[defined[key]] if key in defined else key: value for key, value in arguments.items()
         }
         return special(**{key: value for key, value in arguments.items() if key in wanted or key not in defined})
+
+    @wraps(usual)
+    def function(**arguments: Any) -> Any:
+        try:
+            return computed(**arguments)
+        except ZeroDivisionError:
+            raise ValueError("division by zero") from None
 
     if backend == "numpy":
         return function

@@ -174,15 +174,15 @@ ENTRY_BY_ENTRY = {
     },
     "logic:and": (
         "11",
-        "({k1} > 0 and {11:} < 1)",
+        "(min({k1} > 0) and {11:} < 1)",
         lambda a, b: int(holds(_compared(">")(a, 0)) and holds(_compared("<")(b(), 1))),
     ),
     "logic:or": (
         "11",
-        "({11} > 0 or {k1:} < 1)",
+        "({11} > 0 or min({k1:} < 1))",
         lambda a, b: int(holds(_compared(">")(a, 0)) or holds(_compared("<")(b(), 1))),
     ),
-    "logic:not": ("11", "(not {k1} > 0)", lambda a: int(not holds(_compared(">")(a, 0)))),
+    "logic:not": ("11", "(not min({k1} > 0))", lambda a: int(not holds(_compared(">")(a, 0)))),
     "apply": ("11", "phi({11})", lambda a: PHI(a)),
     "table": ("21", '(read("table.csv")*{21})', lambda a: array([[0.5, -1.25], [2, 0.75]]) @ a),
     "read": ("11", 'dot(read("table.csv", "b"), {21})', lambda a: array([-1.25, 0.75]).T @ a),

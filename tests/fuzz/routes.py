@@ -6,6 +6,7 @@ import warnings
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
+from inspect import signature
 from typing import NamedTuple
 
 import mpmath as mp
@@ -63,7 +64,7 @@ def _digits(answer):
 def _called(function, case, **arguments):
     try:
         return function(**arguments, **({"phi": PHI} if "phi" in words(case.text()) else {}))
-    except ValueError as error:
+    except (ValueError, FloatingPointError) as error:
         raise Refused from error
 
 
@@ -86,7 +87,13 @@ def _lambdify(case, folder):
     arguments = {name: np.array(rows, float) for name, rows in case.givens.items()}
     arguments = {name: value.item() if name in "st" else value for name, value in arguments.items()} | case.sizes
     function = load(text, folder).lambdify("answer")
-    return _called(function, case, **{name: value for name, value in arguments.items() if name in words(text)})
+    arguments = {name: value for name, value in arguments.items() if name in words(text)}
+    if case.givens.keys() & arguments.keys() - signature(function).parameters.keys() and not truth.is_defined(
+        case.truth()
+    ):
+        raise Refused  # A derivative that does not read a symbol can't check that symbol's domain.
+    with np.errstate(divide="raise", invalid="raise"):
+        return _called(function, case, **arguments)
 
 
 def _formula(case, folder):
@@ -95,8 +102,13 @@ def _formula(case, folder):
     entries = answer.exact_entries()
     if entries is None:
         raise Refused
-    lines = [*case.term.lines, *(f"entry{place} = {entry}" for place, entry in enumerate(entries))]
-    solution = load(replace(case, style=case.style.removeprefix("un")).sheet(lines), folder).solve()
+    lines = [*case.term.lines, *(f"entry{place} = ({entry})" for place, entry in enumerate(entries))]
+    declared = replace(case, style=case.style.removeprefix("un"))
+    try:
+        load(declared.sheet(lines, symbolic=True), folder)
+    except derive.SheetError as error:
+        raise AssertionError(f"{entries} can't be read back: {error.message}") from None
+    solution = load(declared.sheet(lines), folder).solve()
     return np.concatenate([_digits(solution[f"entry{place}"]).ravel() for place in range(len(entries))] or [[]])
 
 

@@ -29,3 +29,20 @@ def test_a_formula_through_a_search_of_any_size(expression, expected):
     symbols = "v, z : vector(n);; best = argmin(norm(z - v)^2, z)"
     (formula,) = sheet(f"{symbols};; answer = {expression}").solve()["answer"].exact_entries()
     assert sheet(f"{symbols};; v = [3, 4];; answer = {formula}").solve()["answer"].decimal(1) == expected
+
+
+@pytest.mark.parametrize("backend", ["numpy", "mpmath"])
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("u = [2, 3];; answer = grad(sum(max(u, u).^2), u)", [4, 6]),
+        ("u = [2, 3];; answer = grad(min(u[1], 5, u[1]), u)", [1, 0]),
+    ],
+)
+def test_generated_code(text, expected, backend):
+    assert list(sheet(text).lambdify("answer", backend)()) == pytest.approx(expected)
+
+
+def test_generated_code_names_a_division_by_zero():
+    with pytest.raises(ValueError, match="division by zero"):
+        sheet("s : real;; answer = 1/s").lambdify("answer")(s=0.0)
