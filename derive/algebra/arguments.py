@@ -5,25 +5,53 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import NamedTuple
 
-from derive.algebra.normal.poly import GiveUp, Poly
+from derive.algebra.normal.matrices import Matrix
+from derive.algebra.normal.poly import Atom, GiveUp, Poly
 from derive.algebra.normal.readback import Writer
-from derive.language.steps import Step
+from derive.language import build
+from derive.language.assertions import sentence
+from derive.language.steps import Assertion, Step
 from derive.language.tree import Node
+
+# A tuple is of blocks, one above another.
+Subject = Node | Poly | Atom | tuple[Matrix, ...]
+
+
+class Said(NamedTuple):
+    """An `Assertion` whose parts may still be in normal form."""
+
+    kind: str
+    parts: tuple[Subject, ...]
 
 
 class Remark(NamedTuple):
     """A sentence with polynomials in it, which are written out only if it is printed."""
 
-    parts: tuple[str | Node | Poly, ...]
+    parts: tuple[str | Said, ...]
 
     def written(self, writer: Writer) -> Step:
-        def shown(part: str | Node | Poly) -> str | Node:
+        def shown(part: Subject) -> Node:
             try:
-                return writer.factored(part) if isinstance(part, Poly) else part
+                return _written(writer, part)
             except GiveUp:
-                return "this part"
+                return build.words("this part")
 
-        return Step(tuple(map(shown, self.parts)))
+        return sentence(
+            *[
+                Assertion(part.kind, tuple(map(shown, part.parts))) if isinstance(part, Said) else part
+                for part in self.parts
+            ]
+        )
+
+
+def _written(writer: Writer, part: Subject) -> Node:
+    if isinstance(part, Node):
+        return part
+    if isinstance(part, Poly):
+        return writer.factored(part)
+    if isinstance(part, Atom):
+        return writer.local(part) if part.kind == "index" else writer.variable(part)
+    return build.make("vcat", *map(writer.matrix, part))
 
 
 # Remarks, and whatever the oracle gave as its reasons.
@@ -32,11 +60,15 @@ Argument = tuple[object, ...]
 Oracle = Callable[[Poly], Argument | None]
 
 
-def say(*parts: str | Node | Poly) -> Argument:
+def that(kind: str, *parts: Subject) -> Said:
+    return Said(kind, parts)
+
+
+def say(*parts: str | Said) -> Argument:
     return (Remark(parts),)
 
 
-def because(premises: list[Argument | None], *parts: str | Node | Poly) -> Argument | None:
+def because(premises: list[Argument | None], *parts: str | Said) -> Argument | None:
     """The premises and then the conclusion, if each premise was shown."""
     return together([*premises, say(*parts)])
 

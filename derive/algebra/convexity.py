@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import lru_cache, partial
 
 from derive.algebra import conditions, curvature
-from derive.algebra.arguments import Argument, Oracle, because, say, together
+from derive.algebra.arguments import Argument, Oracle, Said, because, say, that, together
 from derive.algebra.definiteness import Definiteness, factors_of
 from derive.algebra.domains import REARRANGING, is_affine
 from derive.algebra.normal import loops, signs, zero
@@ -35,7 +35,10 @@ class Convexity:
 
     def of(self, node: Node) -> Argument | None:
         argument = self._curved(node, CONVEX, {})
-        return say(node, " is affine in ", self.variable, ", and so convex.") if argument == () else argument
+        return say(that("affine", node, self.variable), ", and so convex.") if argument == () else argument
+
+    def _is(self, node: Node, side: int = CONVEX) -> Said:
+        return that(_WORDS[side], node, self.variable)
 
     def _curved(self, node: Node, side: int, known: Locals) -> Argument | None:
         key = (node, side, *known.items())
@@ -74,16 +77,17 @@ class Convexity:
         match node.op:
             case "add" | "sub":
                 parts = self._all([(args[0], side), (args[1], side if node.op == "add" else -side)], known)
-                return because(parts, "As a sum of ", word, " functions, ", node, f" is {word}.")
+                return because(parts, "As a sum of ", word, " functions, ", self._is(node, side), ".")
             case "neg":
                 inner = self._curved(args[0], -side, known)
-                return because([inner], "So ", node, f" is {word}.")
+                return because([inner], "So ", self._is(node, side), ".")
             case "mul" | "matmul" | "div" if steady[1] or (steady[0] and node.op != "div"):
                 scale, body = args[::-1] if steady[1] else args
                 if sign := self._sign(scale, known):
                     return self._curved(body, side * sign, known)
-            case "div" if steady[0] and (sign := self._sign(args[0], known)) == side:
-                return self._of_power(node, args[1], -1, side * sign, known)
+            case "div" if steady[0] and self._sign(args[0], known) == side:
+                reciprocal = node if side == CONVEX else build.div(build.ONE, args[1])
+                return self._of_power(reciprocal, args[1], -1, CONVEX, known)
             case "pow" if (
                 steady[1] and args[1].is_scalar and (exponent := self.reader.scalar(args[1], known)).is_number
             ):
@@ -95,7 +99,7 @@ class Convexity:
             case "reduce" | "fold":
                 return self._of_loop(node, side, known)
             case "norm" | "map" if node.name in ("", "abs") and side == CONVEX:
-                return because([self._size_grows(args[0], known)], node, " is convex, by the triangle inequality.")
+                return because([self._size_grows(args[0], known)], self._is(node), ", by the triangle inequality.")
             case "map":
                 return self._of_function(node, side, known)
             case op if op in REARRANGING:
@@ -117,17 +121,17 @@ class Convexity:
         else:
             return None
         kind = "an affine function" if inner == () else "that"
-        return because([inner], node, f" is {_WORDS[side]}, as a {_WORDS[side]} power of {kind}.")
+        return because([inner], self._is(node, side), f", as a {_WORDS[side]} power of {kind}.")
 
     def _of_function(self, node: Node, side: int, known: Locals) -> Argument | None:
         word = _WORDS[side]
         if node.name.startswith("log") and side == CONVEX and (premises := self._log_convex(node.args[0], known)):
-            return because(premises, node, " is convex: it is the log of a sum of exponentials of convex functions.")
+            return because(premises, self._is(node), ": it is the log of a sum of exponentials of convex functions.")
         if _INCREASING.get(node.name) != side:
             return None
         parts = self._all([(arg, side) for arg in node.args], known)
         return because(
-            parts, node, f" is {word}: {node.name} is {word} and increasing, and what it is applied to is {word}."
+            parts, self._is(node, side), f": {node.name} is {word} and increasing, and what it is applied to is {word}."
         )
 
     def _log_convex(self, node: Node, known: Locals) -> list[Argument | None]:
@@ -161,7 +165,7 @@ class Convexity:
         whole = {"max": "maximum", "min": "minimum"}.get(node.name, "sum")
         if node.name in ("hcat", "vcat"):
             return body
-        return because([body], f"As a {whole} of {_WORDS[side]} functions, ", node, f" is {_WORDS[side]}.")
+        return because([body], f"As a {whole} of {_WORDS[side]} functions, ", self._is(node, side), ".")
 
     def _of_extreme_eigenvalue(self, node: Node, side: int) -> Argument | None:
         matrix = node.args[0].args[0]
@@ -169,23 +173,22 @@ class Convexity:
             return None
         if node.args[1] is not (build.ONE if side == CONVEX else build.rows(matrix)):
             return None
-        return say(
-            node, f" is {_WORDS[side]}: it is the extreme value of the linear functions vᵀMv over unit vectors v."
-        )
+        return say(self._is(node, side), ": it is the extreme value of the linear functions vᵀMv over unit vectors v.")
 
     def _by_second_derivative(self, node: Node, side: int, known: Locals) -> Argument | None:
         moving = self.reader.atom(self.variable)
         argument: list[object] = []
         for p in self.reader.matrix(node, known).entries():
-            second = curvature.second_derivative(self.ctx, p, moving)
+            along = curvature.any_direction(self.ctx, moving)
+            second = curvature.second_derivative(self.ctx, p, moving, along)
             reasons = self.oracle(second * side)
             if reasons is None:
                 return None
-            along = (" along any direction",) * (moving.kind == "letter")
-            subject = ("each entry of ", node) if not node.is_scalar else (node,)
-            argument += [*say("The second derivative of ", *subject, *along, " is ", second, "."), *reasons]
+            parts = (self.variable, along or build.ONE, second)
+            what = that("curvature" if along else "second derivative", node, *parts)
+            argument += [*say(what if node.is_scalar else that("entry's curvature", node, p, *parts), "."), *reasons]
         never = "negative" if side == CONVEX else "positive"
-        return (*argument, *say(f"It is never {never}, so ", node, f" is {_WORDS[side]}."))
+        return (*argument, *say(f"It is never {never}, so ", self._is(node, side), "."))
 
     def _by_pieces(self, node: Node, side: int, known: Locals) -> Argument | None:
         """For a function with kinks of the variable, or of one affine function of it."""
@@ -203,7 +206,8 @@ class Convexity:
         p, x = self.reader.scalar(outer, known) * side, self.reader.atom(inner)
         if not zero.kinks(p):
             return None
-        return because([curvature.piecewise_convex(self.ctx, p, x, self.oracle)], "So ", node, f" is {_WORDS[side]}.")
+        pieces = curvature.piecewise_convex(self.ctx, outer if side == CONVEX else build.neg(outer), p, x, self.oracle)
+        return because([pieces], "So ", self._is(node, side), ".")
 
     def _is_sum_of_powers(self, node: Node, exponent: signs.Number, known: Locals) -> bool:
         """Whether the node is a sum of terms |affine function| to this power, with weights that are not negative."""
@@ -235,7 +239,7 @@ class Convexity:
             or not self._is_sum_of_powers(node.args[0], 1 / root, known)
         ):
             return None
-        return say(node, " is a norm of an affine function, and so convex by Minkowski's inequality.")
+        return say(self._is(node), " by Minkowski's inequality, as it is a norm of an affine function.")
 
 
 @lru_cache(maxsize=4096)

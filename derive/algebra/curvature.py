@@ -4,21 +4,25 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from derive.algebra.arguments import Argument, Oracle, say
+from derive.algebra.arguments import Argument, Oracle, say, that
 from derive.algebra.normal import matrices, rebuild, reduction, scalars, signs, slopes, zero
 from derive.algebra.normal.context import Context
 from derive.algebra.normal.matrices import Matrix
 from derive.algebra.normal.poly import ONE, Atom, GiveUp, Poly
+from derive.language.tree import Node
 
 MOST_KINKS = 5
 
 
-def second_derivative(ctx: Context, p: Poly, variable: Atom) -> Poly:
-    """Along any direction in which the variable can move."""
-    direction: Poly | Matrix = ONE
-    if variable.kind == "letter":
-        has = variable.properties & {"symmetric", "diagonal"}
-        direction = matrices.view(ctx, matrices.arbitrary(ctx, variable.arg, variable.args[1], has))
+def any_direction(ctx: Context, variable: Atom) -> Atom | None:
+    """One in which a matrix can move. A scalar needs none."""
+    if variable.kind != "letter":
+        return None
+    return matrices.arbitrary(ctx, variable.arg, variable.args[1], variable.properties & {"symmetric", "diagonal"})
+
+
+def second_derivative(ctx: Context, p: Poly, variable: Atom, along: Atom | None = None) -> Poly:
+    direction: Poly | Matrix = matrices.view(ctx, along) if along else ONE
     first = slopes.slope(ctx, p, variable, direction)
     return reduction.settle(ctx, slopes.slope(ctx, first, variable, direction))
 
@@ -32,8 +36,11 @@ class Piece(NamedTuple):
     slope: Poly
 
 
-def piecewise_convex(ctx: Context, p: Poly, x: Atom, oracle: Oracle) -> Argument | None:
-    """A function of a scalar is convex if each piece is, and at each kink it is continuous and turns upwards."""
+def piecewise_convex(ctx: Context, f: Node, p: Poly, x: Atom, oracle: Oracle) -> Argument | None:
+    """A function of a scalar is convex if each piece is, and at each kink it is continuous and turns upwards.
+
+    p is the normal form of f.
+    """
     pieces = _pieces(ctx, p, x, None, None, oracle, MOST_KINKS)
     if pieces is None:
         return None
@@ -46,8 +53,11 @@ def piecewise_convex(ctx: Context, p: Poly, x: Atom, oracle: Oracle) -> Argument
             return None
         if oracle(rebuild.substitute(ctx, right.slope - left.slope, {x: left.high})) is None:
             return None
-    listed = [part for piece in pieces for part in (", then ", piece.slope)][1:]
-    return say("From left to right the slope is ", *listed, ". It never falls, within a piece or where two meet.")
+    ends = [[x.poly + side if end is None else end for end, side in zip(piece[:2], (-1, 1))] for piece in pieces]
+    each = [that("slope", f, x, *own, piece.slope) for piece, own in zip(pieces, ends)]
+    listed = [part for slope in each for part in (", then ", slope)][1:]
+    opening = (that("rising slope", f, x), ", within a piece or where two meet. From left to right it is ")
+    return say(*opening, *listed, ".")
 
 
 def _pieces(

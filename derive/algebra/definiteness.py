@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial, reduce
 
 from derive.algebra import conditions
-from derive.algebra.arguments import Argument, Oracle, because, say, together
+from derive.algebra.arguments import Argument, Oracle, because, say, that, together
 from derive.algebra.kernels import Kernels
 from derive.algebra.normal import loops, matrices, signs
 from derive.algebra.normal.poly import GiveUp
@@ -16,8 +16,8 @@ from derive.language.substitute import fresh_local, substitute
 from derive.language.tree import Node
 
 _AS_A_LENGTH = (
-    " is an inner product of features. For any points and weights, its quadratic form is the squared length of "
-    "the weighted sum of their features, which is never negative. So it is a kernel."
+    ". For any points and weights, its quadratic form is the squared length of the weighted sum of their features, "
+    "which is never negative. So "
 )
 # Products of products may share their parts, and so be far too long to write out.
 DEEPEST_PRODUCT = 10
@@ -63,79 +63,78 @@ class Definiteness:
                 self.ctx.spend()
         return None
 
-    def _closure(
-        self, node: Node, known: Locals, check: Check, what: str, points: Sequence[Node] = ()
-    ) -> Argument | None:
+    def _closure(self, node: Node, known: Locals, check: Check, points: Sequence[Node] = ()) -> Argument | None:
         """The operations that act entry by entry, which are the same for matrices and for kernels."""
         args = node.args
+        what = that("kernel", node, *points) if points else that("psd", node)
 
         def is_steady(part: Node) -> bool:
             return not any(point in part.free for point in points)
 
         if node.op == "add" and (first := check(args[0], known)) is not None:
-            return because([first, check(args[1], known)], "As a sum of such, ", node, what)
+            return because([first, check(args[1], known)], "As a sum of such, ", what, ".")
         if node.op == "mul" and (first := check(args[0], known)) is not None:
             is_scaling = any(check(arg, known) == () for arg in args)
             why = "Scaling by what is not negative keeps that, so " if is_scaling else "By the Schur product theorem, "
-            return because([first, check(args[1], known)], why, node, what)
+            return because([first, check(args[1], known)], why, what, ".")
         if node.op == "pow" and args[1].is_scalar and is_steady(args[1]):
             exponent = self.reader.scalar(args[1], known)
             if signs.is_integer(exponent) and signs.holds(self.ctx, exponent, signs.NONNEGATIVE):
-                return because([check(args[0], known)], "By the Schur product theorem, the power ", node, what)
+                return because([check(args[0], known)], "By the Schur product theorem, the power ", what, ".")
         if (node.op, node.name) == ("map", "exp"):
             why = "The exponential is a sum of powers with positive weights, so "
-            return because([check(args[0], known)], why, node, what)
+            return because([check(args[0], known)], why, what, ".")
         if (node.op, node.name) == ("fold", "sum") and is_steady(args[1]) and is_steady(args[3]):
             turns = loops.range_of(self.reader, node, known)
             inside = {**known, args[0]: turns.value(self.ctx.index(turns.size).poly)}
-            return because([check(args[2], inside)], "As a sum of such, ", node, what)
+            return because([check(args[2], inside)], "As a sum of such, ", what, ".")
         return None
 
     def matrix(self, node: Node, known: Locals | None = None) -> Argument | None:
         """That the matrix is symmetric and positive semidefinite."""
         known = known or {}
         if node.is_scalar:
-            return because([self._nonnegative(node, known)], node, " is not negative.")
+            return because([self._nonnegative(node, known)], that("nonnegative", node), ".")
         return self._semidefinite(node, known)
 
     def _semidefinite(self, node: Node, known: Locals) -> Argument | None:
         if node.is_scalar:
             # Spread over a matrix, it is a multiple of 11ᵀ.
             return None if self._nonnegative(node, known) is None else ()
-        what = " is positive semidefinite."
-        rules = (self._by_form, partial(self._closure, check=self._semidefinite, what=what), self._by_definition)
+        rules = (self._by_form, partial(self._closure, check=self._semidefinite), self._by_definition)
         return self.ctx.remembered(
             ("semidefinite", node, *known.items()), lambda: self._first(partial(rule, node, known) for rule in rules)
         )
 
     def _by_form(self, node: Node, known: Locals) -> Argument | None:
-        what, args = " is positive semidefinite.", node.args
+        what, args = that("psd", node), node.args
         match node.op:
             case "name" if self.reader.properties(node) & {"positive definite", "positive semidefinite"}:
-                return say(node, " is declared positive semidefinite.")
+                return say("By its declaration, ", what, ".")
             case "eye":
-                return say("The identity", what)
+                return say("The identity ", what, ".")
             case "diag":
-                why = "A diagonal matrix with no negative entry is positive semidefinite, and "
-                return because([self._nonnegative(args[0], known)], why, node, " is one.")
+                why = "As a diagonal matrix with no negative entry, "
+                return because([self._nonnegative(args[0], known)], why, what, ".")
             case "inv" | "pinv" | "matpow" | "transpose":
                 why = "Its eigenvalues are not negative either, so "
-                return because([self._semidefinite(args[0], known)], why, node, what)
+                return because([self._semidefinite(args[0], known)], why, what, ".")
             case "div" if args[1].is_scalar and self._semidefinite(args[1], known) is not None:
                 return self._semidefinite(args[0], known)
             case "index" if args[1] is args[2]:
-                return because([self._semidefinite(args[0], known)], "As a principal submatrix of it, ", node, what)
+                return because([self._semidefinite(args[0], known)], "As a principal submatrix of it, ", what, ".")
             case "matmul":
                 return self._congruence(node, known)
             case "fold" if {node.name, args[2].name} == {"hcat", "vcat"} and args[2].op == "fold":
                 inner = args[2].args
                 if args[1] is inner[1] and args[3] is inner[3] is build.ALWAYS and inner[2].is_scalar and not known:
-                    return because([self._on_indices(node)], "So its Gram matrix ", node, what)
+                    return because([self._on_indices(node)], "So its Gram matrix ", what, ".")
         return None
 
     def _congruence(self, node: Node, known: Locals) -> Argument | None:
         parts = factors_of(node)
-        scales = [self._semidefinite(part, known) for part in parts if part.is_scalar]
+        numbers = [part for part in parts if part.is_scalar]
+        scales = [self._semidefinite(part, known) for part in numbers]
         parts = [part for part in parts if not part.is_scalar]
         depth = 0
         while 2 * depth + 2 <= len(parts) and self._same(build.transpose(parts[depth]), parts[-1 - depth], known):
@@ -143,33 +142,35 @@ class Definiteness:
         if not depth:
             return None
         outer, middle = reduce(build.times, parts[-depth:]), parts[depth:-depth]
-        if not middle:
-            return because(scales, node, " is BᵀB with B equal to ", outer, ", and hᵀBᵀBh = ‖Bh‖² is never negative.")
-        centre = reduce(build.times, middle)
-        return because(
-            [*scales, self.matrix(centre, known)],
-            *(node, " is BᵀCB with B equal to ", outer, " and C that matrix, and (Bh)ᵀC(Bh) is never negative."),
-        )
+        if middle:
+            centre = reduce(build.times, [*numbers, *middle])
+            premises = [*scales, self.matrix(reduce(build.times, middle), known)]
+            return because(premises, that("congruent", node, centre, outer), ", and (Bh)ᵀC(Bh) is never negative.")
+        length = ", and hᵀBᵀBh = ‖Bh‖² is never negative."
+        if not numbers:
+            return say(that("gram", node, outer), length)
+        scale = reduce(build.mul, numbers)
+        return because(scales, that("scaled gram", node, scale, outer), "; ", that("nonnegative", scale), length)
 
     def _by_definition(self, node: Node, known: Locals) -> Argument | None:
         m = self.reader.matrix(node, known)
         if not m.is_symmetric():
             return None
         if any(part.op in ("pinv", "inv", "ones") for part in node.walk()) and (m @ m - m).is_zero():
-            return say(
-                node, " is symmetric and equal to its own square, so it has the form BᵀB and is positive semidefinite."
-            )
+            both = (that("symmetric", node), " and ", that("idempotent", node))
+            return say(*both, ". So it has the form BᵀB, and ", that("psd", node), ".")
         heights = [self.reader.matrix(block, known).rows for block in node.args] if node.op == "vcat" else [m.rows]
-        h = matrices.stacked(
-            self.ctx, [matrices.view(self.ctx, matrices.arbitrary(self.ctx, size)) for size in heights]
-        )
+        blocks = tuple(matrices.view(self.ctx, matrices.arbitrary(self.ctx, size)) for size in heights)
+        h = matrices.stacked(self.ctx, blocks)
         for source, basis in self.reader.stand_ins.items():
             # Every vector is a combination of the eigenvectors.
-            h = basis @ h if source.op == "eigenvectors" and basis.rows == m.rows else h
+            if source.op == "eigenvectors" and basis.rows == m.rows:
+                h = basis @ h
+                blocks = (h,)
         form = (h.transposed @ m @ h).at()
         reasons = self.oracle(form)
-        opening = say(node, " is symmetric, and its quadratic form is ", form, ".")
-        return because([opening, reasons], "That is never negative, so ", node, " is positive semidefinite.")
+        opening = say(that("symmetric", node), ", and ", that("quadratic form", node, blocks, form), ".")
+        return because([opening, reasons], "That is never negative, so ", that("psd", node), ".")
 
     def _on_indices(self, gram: Node) -> Argument | None:
         u, v, body = gram.args[0], gram.args[2].args[0], gram.args[2].args[2]
@@ -180,14 +181,16 @@ class Definiteness:
     def kernel(self, body: Node, u: Node, v: Node, known: Locals | None = None) -> Argument | None:
         """That the body, as a function of u and v, has a positive semidefinite Gram matrix on any points."""
         argument = self._kernel(u, v, body, known or {})
-        return say("A constant that is not negative is a kernel.") if argument == () else argument
+        return (
+            say("As a constant that is not negative, ", that("kernel", body, u, v), ".") if argument == () else argument
+        )
 
     def _kernel(self, u: Node, v: Node, node: Node, known: Locals) -> Argument | None:
         if not node.is_scalar:
             return None
         if u not in node.free and v not in node.free:
             return None if self._nonnegative(node, known) is None else ()
-        closure = partial(self._closure, check=partial(self._kernel, u, v), what=" is a kernel.", points=(u, v))
+        closure = partial(self._closure, check=partial(self._kernel, u, v), points=(u, v))
         rules = (partial(self._kernel_by_form, u, v), closure, partial(self._kernel_by_terms, u, v))
         return self.ctx.remembered(
             ("kernel", u, v, node, *known.items()), lambda: self._first(partial(rule, node, known) for rule in rules)
@@ -201,13 +204,13 @@ class Definiteness:
         )
 
     def _kernel_by_form(self, u: Node, v: Node, node: Node, known: Locals) -> Argument | None:
-        args, what = node.args, " is a kernel."
+        args, what = node.args, that("kernel", node, u, v)
         mirrors = partial(self._mirrors, u, v, known=known)
         match node.op, node.name:
             case "matmul", _:
                 return self._inner_product(u, v, node, known)
             case "mul", _ if mirrors(*args):
-                return say(node, " is f(u) f(v) for one function f, which is a kernel.")
+                return say(that("rank one", node, u, v), ", which is a kernel.")
             case "div", _ if u not in args[1].free and v not in args[1].free:
                 return None if self._nonnegative(args[1], known) is None else self._kernel(u, v, args[0], known)
             case "div", _ if (top := self._kernel(u, v, args[0], known)) is not None:
@@ -215,31 +218,29 @@ class Definiteness:
             case "map", "max" | "relu" if node.name == "relu" or build.ZERO in args:
                 return self._overlap(u, v, node, known)
             case "map", "cos" if args[0].op == "sub" and mirrors(*args[0].args):
-                return say(node, " is a kernel: cos(a − b) = cos a cos b + sin a sin b is an inner product.")
+                return say(what, ": cos(a − b) = cos a cos b + sin a sin b is an inner product.")
             case "map", "min" if mirrors(*args):
-                why = (
-                    " is a kernel: for a, b ≥ 0, min(a, b) is the inner product of the indicators of [0, a] and [0, b]."
-                )
-                return because([self._nonnegative(args[0], known)], node, why)
+                why = ": for a, b ≥ 0, min(a, b) is the inner product of the indicators of [0, a] and [0, b]."
+                return because([self._nonnegative(args[0], known)], what, why)
             case "compare", "=" if mirrors(*args):
-                return say(node, " is a kernel: it is the inner product of indicators of the values.")
+                return say(what, ": it is the inner product of indicators of the values.")
             case "index", _ if mirrors(*args[1:]) and u not in args[0].free and v not in args[0].free:
-                return because([self._semidefinite(args[0], known)], "So ", node, what)
+                return because([self._semidefinite(args[0], known)], "So ", what, ".")
             case ("reduce", "sum" | "prod") | ("fold", "prod"):
                 return self._of_entries(u, v, node, known)
         return None
 
     def _reciprocal(self, u: Node, v: Node, node: Node, known: Locals) -> Argument | None:
         """That 1/node is a kernel."""
-        whole, args = build.div(build.ONE, node), node.args
+        whole, args = that("kernel", build.div(build.ONE, node), u, v), node.args
         if (node.op, node.name) == ("map", "max") and self._mirrors(u, v, args[0], args[1], known):
-            why = " is the minimum of two reciprocals, which is a kernel as they are positive."
+            why = ": it is the minimum of two reciprocals, which are positive."
             return because([self._nonnegative(args[0], known)], whole, why)
         if node.op != "sub" or u in args[0].free or v in args[0].free:
             return None
         # A kernel is greatest on the diagonal, so the series converges everywhere if it does there.
         premises = [self._kernel(u, v, args[1], known), self._nonnegative(substitute(node, {v: u}), known)]
-        return because(premises, whole, " is a convergent geometric series of kernels, and so a kernel.")
+        return because(premises, whole, ": it is a convergent geometric series of kernels.")
 
     def _overlap(self, u: Node, v: Node, node: Node, known: Locals) -> Argument | None:
         """max(0, c − |a − b|)."""
@@ -249,7 +250,9 @@ class Definiteness:
         gap = inner.args[1].args[0] if (inner.args[1].op, inner.args[1].name) == ("map", "abs") else None
         if gap is None or gap.op != "sub" or not self._mirrors(u, v, gap.args[0], gap.args[1], known):
             return None
-        return say(node, " is a kernel: it is the overlap of two intervals, an inner product of their indicators.")
+        return say(
+            that("kernel", node, u, v), ": it is the overlap of two intervals, an inner product of their indicators."
+        )
 
     def _of_entries(self, u: Node, v: Node, node: Node, known: Locals) -> Argument | None:
         if node.op == "fold":
@@ -265,7 +268,10 @@ class Definiteness:
         else:
             return None
         return because(
-            [self._kernel(u, v, body, inside)], "Sums and products of kernels are kernels, so ", node, " is one."
+            [self._kernel(u, v, body, inside)],
+            "Sums and products of kernels are kernels, so ",
+            that("kernel", node, u, v),
+            ".",
         )
 
     def _inner_product(self, u: Node, v: Node, node: Node, known: Locals) -> Argument | None:
@@ -277,9 +283,16 @@ class Definiteness:
             return None
         if len(parts) < 2 or not self._mirrors(u, v, build.transpose(parts[0]), parts[-1], known):
             return None
+        core = reduce(build.times, parts) if scales else node
+        features = (core, build.flipped(parts[0]), parts[-1])
+        what, premises = that("inner product", *features), []
         if middle:
-            scales.append(self.matrix(reduce(build.times, middle), known))
-        return because(scales, node, _AS_A_LENGTH)
+            weight = reduce(build.times, middle)
+            what, premises = that("weighted product", *features, weight), [self.matrix(weight, known)]
+        argument = because(premises, what, _AS_A_LENGTH, that("kernel", core, u, v), ".")
+        if not scales:
+            return argument
+        return because([argument, *scales], "As a product of kernels, ", that("kernel", node, u, v), ".")
 
     def _kernel_by_terms(self, u: Node, v: Node, node: Node, known: Locals) -> Argument | None:
         points = [known[x].atom if x in known else self.reader.atom(x) for x in (u, v)]

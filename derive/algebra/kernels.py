@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from derive.algebra.arguments import Argument, Oracle, because, say, together
+from derive.algebra.arguments import Argument, Oracle, Said, because, say, that, together
 from derive.algebra.normal import factoring, matrices, rebuild, scalars, signs, sums, zero
 from derive.algebra.normal.context import Context
 from derive.algebra.normal.poly import HALF, ONE, ZERO, Atom, Number, Poly
@@ -13,6 +13,9 @@ class Kernels:
 
     def __init__(self, ctx: Context, u: Atom, v: Atom, oracle: Oracle) -> None:
         self.ctx, self.u, self.v, self.oracle = ctx, u, v, oracle
+
+    def _is(self, p: Poly, kind: str = "kernel") -> Said:
+        return that(kind, p, self.u, self.v)
 
     def _is_mixed(self, p: Poly) -> bool:
         return p.mentions(self.u) and p.mentions(self.v)
@@ -38,7 +41,7 @@ class Kernels:
         if argument is None and len(p.terms) > 1:
             plain = Poly.total(part for part in p.parts() if self._is_separable(part))
             parts = [self.of(part) for part in [plain, *(p - plain).parts()]]
-            argument = because(parts, "As a sum of kernels, ", p, " is one.")
+            argument = because(parts, "As a sum of kernels, ", self._is(p), ".")
         return self._centred(p) if argument is None else argument
 
     def _centred(self, p: Poly) -> Argument | None:
@@ -53,7 +56,7 @@ class Kernels:
             return None
         if not zero.vanishes(ctx, rebuild.substitute(ctx, p, {self.v: origin})):
             return None
-        return because([self._distance(-p)], "Centring it at the origin gives ", p, ", which is therefore a kernel.")
+        return because([self._distance(-p)], "Centring it at the origin shows that ", self._is(p), ".")
 
     def _is_separable(self, p: Poly) -> bool:
         """Whether each term is a sum of products of a function of u and a function of v."""
@@ -82,7 +85,7 @@ class Kernels:
 
         if self.oracle(sums.over(ctx, count, lambda a: sums.over(ctx, count, lambda b: term(a, b)))) is None:
             return None
-        return say(p, " is a kernel: it is an inner product of features, so its quadratic form is a sum of squares.")
+        return say(self._is(p), ": it is an inner product of features, so its quadratic form is a sum of squares.")
 
     def _as_product(self, p: Poly) -> Argument | None:
         ctx = self.ctx
@@ -102,8 +105,8 @@ class Kernels:
         if plain.is_number and plain.constant > 0 and len(premises) == 1:
             return premises[0]
         if len(plain.terms) == 1 and not any(self._is_mixed(atom.poly) for atom in plain.atoms) and self.of(plain):
-            return because(premises, "Multiplying by ", plain, ", which has the form f(u) f(v), keeps it a kernel.")
-        return because([self.of(plain), *premises], "As a product of kernels, ", p, " is one.")
+            return because(premises, self._is(plain, "rank one"), ", so ", self._is(p), " too.")
+        return because([self.of(plain), *premises], "As a product of kernels, ", self._is(p), ".")
 
     def _factor(self, part: Poly, power: Number, is_whole: bool) -> Argument | None:
         ctx, atom = self.ctx, part.atom
@@ -111,36 +114,35 @@ class Kernels:
             part = -part if signs.holds(ctx, part, signs.NEGATIVE) and power % 2 == 0 else part
             if not signs.holds(ctx, part, signs.POSITIVE):
                 return None
-            why = " is a kernel: a negative power is a mixture of the exponentials that Schoenberg's theorem covers."
-            return because([self._distance(part)], scalars.power(ctx, part, power), why)
+            why = ": a negative power is a mixture of the exponentials that Schoenberg's theorem covers."
+            return because([self._distance(part)], self._is(scalars.power(ctx, part, power)), why)
         if power.denominator != 1 or (is_whole and power == 1):
             return None
         if atom is None:
             return self.of(part)
         if atom.kind == "sum":
-            return because([self.of(rebuild.opened(ctx, atom)[1])], "As a sum of kernels, ", part, " is one.")
+            return because([self.of(rebuild.opened(ctx, atom)[1])], "As a sum of kernels, ", self._is(part), ".")
         if atom.kind == "delta" and atom.arg in (self.u.poly - self.v.poly, self.v.poly - self.u.poly):
-            return say(part, " is a kernel, whose Gram matrix is the identity.")
+            return say(self._is(part), ", whose Gram matrix on distinct points is the identity.")
         return None
 
     def _exponential(self, exponent: Poly) -> Argument | None:
         whole = scalars.exp(self.ctx, exponent)
         if (inner := self.of(exponent)) is not None:
             return because(
-                [inner], "The exponential is a sum of powers with positive weights, so ", whole, " is a kernel."
+                [inner], "The exponential is a sum of powers with positive weights, so ", self._is(whole), "."
             )
-        return because([self._distance(-exponent)], "By Schoenberg's theorem, ", whole, " is a kernel.")
+        return because([self._distance(-exponent)], "By Schoenberg's theorem, ", self._is(whole), ".")
 
     def _distance(self, p: Poly) -> Argument | None:
         """That p is conditionally negative definite, as a squared distance is. Terms in one point do not matter."""
-        what = " is conditionally negative definite"
         mixed = self._mixed(p)
         if not self._is_symmetric(p):
             return None
         plain = Poly.total(part for part in mixed.parts() if self._is_separable(part))
         premises = []
         if plain or not mixed:
-            premises.append(because([self.of(-plain)], "So ", p - mixed + plain, what + "."))
+            premises.append(because([self.of(-plain)], "So ", self._is(p - mixed + plain, "distance"), "."))
         for part in (mixed - plain).parts():
             premises.append(self._distance_term(part))
         return together(premises)
@@ -155,8 +157,10 @@ class Kernels:
         if atom.kind == "sum" and power == 1:
             return self._distance(rebuild.opened(ctx, atom)[1])
         if atom.kind == "log" and power == 1 and signs.holds(ctx, atom.arg, signs.POSITIVE):
-            return because([self._distance(atom.arg)], "So is its logarithm, by Schoenberg's theorem.")
+            return because([self._distance(atom.arg)], "By Schoenberg's theorem, ", self._is(p, "distance"), " too.")
         inner, power = (atom.arg * atom.arg, power * HALF) if atom.kind == "abs" else (atom.arg, power)
         if atom.kind not in ("abs", "base") or not 0 < power <= 1:
             return None
-        return because([self._distance(inner)], "By Schoenberg's theorem on powers up to 1, so is ", p, ".")
+        return because(
+            [self._distance(inner)], "By Schoenberg's theorem on powers up to 1, ", self._is(p, "distance"), " too."
+        )

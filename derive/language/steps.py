@@ -19,6 +19,13 @@ class Link(NamedTuple):
     rule: Phrase = ()
 
 
+class Assertion(NamedTuple):
+    """What a sentence says, as data. `assertions.WORDS` lists the kinds and their parts."""
+
+    kind: str
+    parts: tuple[Node, ...]
+
+
 class Step(NamedTuple):
     """`start = … = …` under a caption. With no `start` it is a sentence. Sub-steps are printed before the chain."""
 
@@ -26,3 +33,6 @@ class Step(NamedTuple):
     start: Node | None = None
     links: tuple[Link, ...] = ()
     substeps: tuple[Step, ...] = ()
+    # What the caption asserts, and the conditions under which the step speaks.
+    asserts: tuple[Assertion, ...] = ()
+    supposes: tuple[Node, ...] = ()

@@ -226,7 +226,7 @@ class Writer:
             case "index" if axes == (atom, None):
                 return self._span(atom)
             case "symbol":
-                return self._variable(atom)
+                return self.variable(atom)
             case "pi":
                 return build.PI
             case "entry":
@@ -297,7 +297,7 @@ class Writer:
 
     def _matrix_atom(self, atom: Atom) -> Node:
         if atom.kind == "letter":
-            return self._variable(atom)
+            return self.variable(atom)
         if atom.kind in ("table", "grid"):
             return self.matrix(matrices.view(self.ctx, atom))
         if atom.kind == "derived" and not atom.name.endswith("()") and atom.name != "matpow":
@@ -310,7 +310,7 @@ class Writer:
     def _shape(self, atom: Atom) -> Shape:
         return Shape(*[build.to_size(self.scalar(size)) for size in atom.args[:2]])
 
-    def _variable(self, atom: Atom) -> Node:
+    def variable(self, atom: Atom) -> Node:
         if atom in self.ctx.variables:
             return self.ctx.variables[atom]
         if atom not in self.inventions:

@@ -83,14 +83,14 @@ def inequality(setting: Setting, prove: Prove) -> Proof | None:
         return None
     sides = {"<": [-1], "<=": [-1], ">": [1], ">=": [1], "=": [1, -1], "!=": [1]}[setting.relation]
     is_strict = setting.relation in ("<", ">", "!=")
-    facts: list[Fact] = []
+    facts: list[tuple[int, Fact]] = []
     for side in sides:
         found = _entrywise(setting, gap * Poly.of(side), is_strict, prove)
         if found is None and setting.relation == "!=":
-            found = _entrywise(setting, gap * -ONE, True, prove)
+            side, found = -1, _entrywise(setting, gap * -ONE, True, prove)
         if found is None:
             return None
-        facts += found
+        facts += [(side, fact) for fact in found]
     return made(setting, "inequality", *facts)
 
 

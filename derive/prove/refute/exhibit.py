@@ -2,24 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
+from typing import TypeVar
 
 from derive.calculus.derived import Derived
 from derive.evaluate.rounding import Precision
 from derive.evaluate.value import Value
 from derive.language import build
+from derive.language.assertions import asserted, sentence
 from derive.language.errors import SheetError, Undefined
 from derive.language.sheet import Claim
-from derive.language.steps import Link, Phrase, Step
+from derive.language.steps import Assertion, Link, Step
 from derive.language.tree import DERIVATIVES, Node, Shape, Size
 from derive.language.unparse import unparse
-from derive.prove.refute.goals import Separation, unused_name
+from derive.prove.refute.goals import Relation, Separation, unused_name
 from derive.prove.refute.points import Grid
 from derive.prove.refute.stand_ins import is_coefficient, written_out
 from derive.prove.refute.trials import Counterexample
 
+T = TypeVar("T")
 _FIGURES = Precision(5, significant=True)
 _MOST_NAMED_VALUES = 6
 _LONGEST_EXACT = 40
@@ -79,7 +82,7 @@ class Exhibit:
     def steps(self) -> Iterator[Step]:
         short = [pair for pair in (*self._sizes, *self._choices) if _is_short(pair[1]) and pair[0] is not self._points]
         if short:
-            yield Step(("Take ", *listed([(name, " = ", value) for name, value in short]), "."))
+            yield sentence("Take ", *listed([(asserted("valued", *pair),) for pair in short]), ".")
         for name, value in (pair for pair in self._choices if pair not in short):
             yield Step(("The points, as columns" if name is self._points else "Take",), name, (Link("=", value),))
         yield from self._named_values()
@@ -101,13 +104,14 @@ class Exhibit:
         read = dict.fromkeys(name for part in self.parts for name in self.derived.depends_on(part))
         nodes = [self.derived.sheet.node(name) for name in read if self.derived.formula(name) is not None]
         shown = [node for node in nodes if node not in self.parts and not self.derived.sheet.is_size(node.name)]
-        known: list[Phrase] = []
+        known: list[tuple[Assertion]] = []
         for node in shown[-_MOST_NAMED_VALUES:]:
             with suppress(SheetError):
                 links = _value_links(self.scene.value(node))[-1:]
-                known += [(node, f" {link.relation} ", link.node) for link in links if _is_short(link.node)]
+                for link in (link for link in links if _is_short(link.node)):
+                    known.append((asserted("valued" if link.relation == "=" else "rounded", node, link.node),))
         if known and self.values:
-            yield Step(("Then ", *listed(known), "."))
+            yield sentence("Then ", *listed(known), ".")
 
     @property
     def _points(self) -> Node | None:
@@ -126,29 +130,35 @@ class Exhibit:
 
     def _shape(self) -> Iterator[Step]:
         yield from self._sides()
-        left, right = (f"{value.rows}×{value.cols}" for value in map(self.scene.value, self.parts))
-        yield Step((f"The left side is {left}, but the right side is {right}.",))
+        left, right = (
+            asserted("shape", part, build.number(value.rows), build.number(value.cols))
+            for part, value in zip(self.parts, map(self.scene.value, self.parts))
+        )
+        yield sentence("The left side ", left, ", but the right side ", right, ".")
 
     def _value(self) -> Iterator[Step]:
         yield from self._sides()
+        goal, position = self.trials.goal, self.failure.position
+        assert isinstance(goal, Relation)
         values = [self.scene.value(part) for part in self.parts]
-        if self.claim.kind == "chain" and self.trials.goal.relation == "!=":
-            yield Step(("The two sides are equal.",))
+        wide = max(values, key=lambda value: len(value.cells))
+        if goal.relation == "!=":
+            yield sentence(asserted("equal sides", *self.parts), ".")
             return
-        position = self.failure.position
         left, right = (value.entries()[position if len(value.cells) > 1 else 0] for value in values)
         sign = left.compare(right)
         if sign and _rounded(left) is _rounded(right):
             yield self._evaluated("Their difference", build.sub(*self.parts))
-        wide = max(values, key=lambda value: len(value.cells))
-        row, column = divmod(position, wide.cols)
-        entry = f"entry {row + 1}" if wide.cols == 1 else f"entry ({row + 1}, {column + 1})"
         if self.claim.kind in _CONCLUSIONS:
-            yield Step((_CONCLUSIONS[self.claim.kind],))
+            kind, ending = _CONCLUSIONS[self.claim.kind]
+            yield sentence(asserted(kind, *self.parts), ending)
         elif len(wide.cells) > 1:
-            yield Step((f"Compare {entry} of the two sides{'' if sign else ': they are equal'}.",))
-        elif sign == 0:
-            yield Step(("The two sides are equal.",))
+            place = [build.number(count + 1) for count in divmod(position, wide.cols)][: min(wide.cols, 2)]
+            kind = "fails in a row" if wide.cols == 1 else "fails in an entry"
+            ending = "." if sign else ": they are equal."
+            yield sentence(asserted(kind, build.compare(goal.relation, *self.parts), *place), ending)
+        elif not sign:
+            yield sentence(asserted("equal sides", *self.parts), ".")
 
     def _matrix(self) -> tuple[Node, Value, list[Step]]:
         """Its name, its value, and the step that shows it unless the report has it as a given."""
@@ -163,8 +173,8 @@ class Exhibit:
     def _asymmetric(self) -> Iterator[Step]:
         _, value, shown = self._matrix()
         yield from shown
-        row, column = (place + 1 for place in divmod(self.failure.position, value.cols))
-        yield Step((f"Entries ({row}, {column}) and ({column}, {row}) differ, so the matrix is not symmetric.",))
+        place = [build.number(count + 1) for count in divmod(self.failure.position, value.cols)]
+        yield sentence(asserted("unmirrored", self.parts[0], *place), ", so the matrix is not symmetric.")
 
     def _negative(self) -> Iterator[Step]:
         matrix, _, shown = self._matrix()
@@ -179,7 +189,7 @@ class Exhibit:
         try:
             list(self.scene.value(self.parts[1]).cells)
         except Undefined as error:
-            yield Step(("But ", self.parts[1], f" has no value: {error.message}."))
+            yield sentence("But ", asserted("no value", self.parts[1]), f": {error.message}.")
         variable = self.claim.parts[1]
         yield Step(
             (
@@ -196,10 +206,10 @@ class Exhibit:
     def _outside(self) -> Iterator[Step]:
         yield self._evaluated("The claimed minimiser", self.parts[0])
         variable, lacks = self.claim.parts[2], self.failure.lacks
-        demand: Phrase = (
-            (variable, f" is declared {lacks}") if isinstance(lacks, str) else ("the sheet assumes ", lacks)
-        )
-        yield Step(("It is not among the values allowed, as ", *demand, "."))
+        if isinstance(lacks, str):
+            yield sentence(asserted("lacks", self.parts[0], variable, build.words(lacks)), ".")
+        else:
+            yield sentence(asserted("breaks", build.at(lacks, {variable: self.parts[0]}), lacks), ".")
 
 
 _SIDE_CAPTIONS = {
@@ -207,12 +217,12 @@ _SIDE_CAPTIONS = {
     "minimizes": ("At the claimed minimiser", "At the other point"),
 }
 _CONCLUSIONS = {
-    "convex": "The function is above its chord there, so it is not convex.",
-    "minimizes": "The other point gives less, so the claimed one is no minimiser.",
+    "convex": ("above its chord", ", so it is not convex."),
+    "minimizes": ("beaten", ", so the claimed one is no minimiser."),
 }
 
 
-def listed(items: list[Phrase]) -> Phrase:
+def listed(items: Sequence[tuple[T, ...]]) -> tuple[T | str, ...]:
     """a, b and c"""
     joints = [*[", "] * (len(items) - 2), " and "][: len(items) - 1]
     return tuple(part for item, joint in zip(items, [*joints, ""]) for part in (*item, joint) if part != "")

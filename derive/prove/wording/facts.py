@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import reduce
 
 from derive.algebra.normal import signs
 from derive.algebra.normal.poly import GiveUp, Poly
 from derive.algebra.normal.readback import Writer
 from derive.language import build
+from derive.language.assertions import asserted, sentence
 from derive.language.steps import Link, Phrase, Step
 from derive.language.tree import Node
 from derive.prove.core.facts import Fact
@@ -50,8 +52,8 @@ class FactWriter:
     def __init__(self, setting: Setting) -> None:
         self.setting, self.writer = setting, setting.writer
         self._steps: list[Step] = []
-        # The cases in force, which head each step.
-        self._cases: list[Phrase] = []
+        # The conditions in force, each with the words that head each step, if it is a case.
+        self._supposed: list[tuple[Node, Phrase]] = []
 
     def steps(self, fact: Fact, start: Node | None = None, caption: Phrase = ()) -> list[Step]:
         """The last step starts from `start`, which is equal to the fact's polynomial."""
@@ -65,7 +67,12 @@ class FactWriter:
             return [Step(caption, start, (_above_zero(fact, rule),))]
         return self._steps
 
-    def _add(self, caption: Phrase, start: Node | None = None, *links: Link) -> None:
+    @property
+    def _cases(self) -> list[Phrase]:
+        return [words for _, words in self._supposed if words]
+
+    def _add(self, step: Step) -> None:
+        caption = step.caption
         if self._cases:
             first = caption[0][:1].lower() + caption[0][1:] if isinstance(caption[0], str) else caption[0]
             caption = (
@@ -75,14 +82,15 @@ class FactWriter:
                 first,
                 *caption[1:],
             )
-        self._steps.append(Step(caption, start, links))
+        self._steps.append(step._replace(caption=caption, supposes=tuple(node for node, _ in self._supposed)))
 
-    def _under(self, case: Phrase, work: Callable[[], None]) -> None:
-        self._cases.append(case)
+    @contextmanager
+    def _supposing(self, condition: Node, words: Phrase = ()) -> Iterator[None]:
+        self._supposed.append((condition, words))
         try:
-            work()
+            yield
         finally:
-            self._cases.pop()
+            self._supposed.pop()
 
     def _show(self, fact: Fact, start: Node | None = None, caption: Phrase = ()) -> None:
         with self.setting.writing(fact.scope):
@@ -99,7 +107,7 @@ class FactWriter:
             if lines[-1] is not build.ZERO:
                 links.append(_above_zero(fact, listed(filter(None, reasons)) or (_PLAINLY[fact.is_strict],)))
             if links and lines[0].op != "number" and not (self._cases and fact.rule == "cases" and not caption):
-                self._add(caption or ("Check the sign",), lines[0], *links)
+                self._add(Step(caption or ("Check the sign",), lines[0], tuple(links)))
 
     def _formula(self, fact: Fact, reasons: list[str]) -> Node:
         writer = self.writer
@@ -151,7 +159,9 @@ class FactWriter:
         match fact.rule:
             case "cases":
                 for case, premise in zip(fact.details, fact.premises):
-                    self._under((case_text(writer, *case),), lambda: self._show(premise))  # noqa: B023
+                    supposed = case_text(writer, *case)
+                    with self._supposing(supposed, (supposed,)):
+                        self._show(premise)
                 return "in each case"
             case "monotone":
                 function, a, b = fact.details
@@ -168,25 +178,19 @@ class FactWriter:
                 return "a quadratic that never crosses zero"
             case "maximum":
                 greatest, best = writer.scalar(fact.details[0].poly), writer.scalar(fact.details[1])
-                self._under((best, " is the maximum ", greatest), lambda: self._show(fact.premises[0]))
+                with self._supposing(build.compare("=", best, greatest), (best, " is the maximum ", greatest)):
+                    self._show(fact.premises[0])
                 return "the maximum is one of the values"
         variable, start, t, side = fact.details
         x, first, between = (writer.scalar(p) for p in (variable.poly, start, t.poly))
         if fact.premises[0].poly.is_number:
-            self._add(
-                (
-                    "Where ",
-                    x,
-                    " is ",
-                    first,
-                    ", ",
-                    writer.scalar(fact.poly),
-                    " is ",
-                    writer.scalar(fact.premises[0].poly),
-                    ".",
-                )
-            )
+            values = map(writer.scalar, (fact.poly, fact.premises[0].poly))
+            # It is about another point than the cases are.
+            self._steps.append(sentence(asserted("value at", x, first, *values), "."))
         self._show(fact.premises[0], caption=("The value where ", x, " is ", first))
         rate = ("The slope" if side > 0 else "Minus the slope", " at any ", between, " between ", first, " and ", x)
-        self._show(fact.premises[1], caption=rate)
+        with self._supposing(
+            build.compare(">", build.mul(build.sub(between, first), build.sub(x, between)), build.ZERO)
+        ):
+            self._show(fact.premises[1], caption=rate)
         return "the mean value theorem"

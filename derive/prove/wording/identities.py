@@ -11,6 +11,7 @@ from derive.algebra.normal import matching, reduction, scalars, zero
 from derive.algebra.normal.poly import ONE, GiveUp, Poly
 from derive.algebra.normal.readback import Writer
 from derive.language import build
+from derive.language.assertions import asserted, sentence
 from derive.language.steps import Link, Phrase, Step
 from derive.language.substitute import transform
 from derive.language.tree import DERIVATIVES, Node
@@ -209,6 +210,7 @@ def _axes(setting: Setting, ends: tuple[Node, Node]) -> tuple[Poly, Poly]:
 
 
 def _joined(left: list[Line], right: list[Line], bridge: Phrase, caption: Phrase) -> Step:
+    ends = left[0].node, right[0].node
     left, right = _distinct(left), _distinct(right)
     nodes = [_spelling(line.node) for line in right]
     meeting = next((place for place, line in enumerate(left) if _spelling(line.node) in nodes), None)
@@ -224,7 +226,7 @@ def _joined(left: list[Line], right: list[Line], bridge: Phrase, caption: Phrase
         Link("=", before.node, _BACKWARDS.get(line.rule, line.rule)) for before, line in zip(right[-2::-1], right[::-1])
     ]
     if not links:
-        return Step(("The two sides are the same.",))
+        return sentence(asserted("same", *ends), ".")
     return Step(caption, left[0].node, tuple(links))
 
 
@@ -335,10 +337,12 @@ def _by_cases(setting: Setting, left: list[Line], right: list[Line]) -> list[Ste
     steps = []
     try:
         for case in zero.cases(ctx, kinks[0]):
-            caption = ("If ", case_text(setting.writer, *case))
+            supposed = case_text(setting.writer, *case)
             with zero.supposing(ctx, case):
                 middle = Line(_scalar(setting.writer, zero.restricted(ctx, sides[0])), ("in this case",))
-            steps.append(_joined([*left, middle], [*right, middle], (), caption))
+            steps.append(
+                _joined([*left, middle], [*right, middle], (), ("If ", supposed))._replace(supposes=(supposed,))
+            )
     except GiveUp:
         return []
     return steps

@@ -36,7 +36,14 @@ class Names:
         start = step.start and self.node(step.start)
         lines = [start, *[link.node for link in links]]
         kept = [link for link, before in zip(links, lines) if link.relation != "=" or link.node is not before]
-        return Step(self.phrase(step.caption), start, tuple(kept), tuple(map(self.step, step.substeps)))
+        return step._replace(
+            caption=self.phrase(step.caption),
+            start=start,
+            links=tuple(kept),
+            substeps=tuple(map(self.step, step.substeps)),
+            asserts=tuple(said._replace(parts=tuple(map(self.node, said.parts))) for said in step.asserts),
+            supposes=tuple(map(self.node, step.supposes)),
+        )
 
 
 def listed(items: Iterable[str | Node]) -> Phrase:

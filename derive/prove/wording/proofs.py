@@ -10,7 +10,8 @@ from derive.algebra.normal import signs
 from derive.algebra.normal.poly import GiveUp
 from derive.algebra.simplify import simplify
 from derive.language import build
-from derive.language.steps import Link, Step
+from derive.language.assertions import asserted, sentence
+from derive.language.steps import Assertion, Link, Step
 from derive.language.substitute import substitute, transform
 from derive.language.tree import Node
 from derive.language.unparse import unparse
@@ -37,38 +38,44 @@ def steps_of(proof: Proof) -> tuple[Step, ...]:
         return (*identities.derivations(setting), *steps)
     except (GiveUp, RecursionError):
         rules = listed(setting.ctx.rules)
-        return (
-            Step(
-                (
-                    "It follows from the normal forms, which are too long to print",
-                    *((", by ", *rules) if rules else ()),
-                    ".",
-                )
-            ),
-        )
+        because = (", by ", *rules) if rules else ()
+        return (sentence("The normal forms, too long to print, show that ", _claimed(setting), *because, "."),)
+
+
+def _claimed(setting: Setting) -> Assertion:
+    stated = setting.stated
+    if setting.kind == "chain":
+        return asserted("it holds", build.as_a_whole(build.compare(setting.relation, *stated)))
+    if setting.kind == "kernel":
+        return asserted("kernel", stated[2], *stated[:2])
+    return asserted("minimiser" if setting.kind == "minimizes" else setting.kind, *stated)
 
 
 def _chain(setting: Setting, left: Node, right: Node, *caption: str | Node) -> list[Step]:
     return identities.chain(setting, [Line(left)], [Line(right)], caption)
 
 
-def _inequality(setting: Setting, *facts: Fact) -> Iterator[Step]:
-    larger, smaller = setting.stated[::-1] if "<" in setting.relation else setting.stated
-    gap = larger if smaller is build.ZERO else build.sub(larger, smaller)
-    tidy = simplify(gap, setting.sheet)
-    if gap.is_scalar and setting.relation in ("<=", ">=") and _is_plainly_nonnegative(setting, tidy):
-        links = [Link("=", tidy, ("simplify",))] * (tidy is not gap)
-        yield Step(
-            ("Take the difference of the sides",), gap, (*links, Link(">=", build.ZERO, ("no part of it is negative",)))
-        )
-        return
-    for fact in facts:
-        if len(facts) == 1 and gap.is_scalar and setting.relation != "!=":
+def _inequality(setting: Setting, *facts: tuple[int, Fact]) -> Iterator[Step]:
+    for side, fact in facts:
+        larger, smaller = setting.stated[::side]
+        gap = larger if smaller is build.ZERO else build.sub(larger, smaller)
+        if not gap.is_scalar:
+            with setting.writing(fact.scope):
+                entry = setting.writer.scalar(fact.poly)
+            opening = sentence(asserted("entry", gap, entry))
+            *steps, last = FactWriter(setting).steps(fact, entry, opening.caption) or [
+                sentence(*opening.asserts, " is ", entry, ".")
+            ]
+            yield from (*steps, last._replace(asserts=opening.asserts))
+        elif setting.relation in ("<=", ">=") and _is_plainly_nonnegative(
+            setting, tidy := simplify(gap, setting.sheet)
+        ):
+            links = [Link("=", tidy, ("simplify",))] * (tidy is not gap)
+            links.append(Link(">=", build.ZERO, ("no part of it is negative",)))
+            yield Step(("Take the difference of the sides",), gap, tuple(links))
+        else:
             caption = "Look at its sign" if gap is larger else "Take the difference of the sides"
             yield from FactWriter(setting).steps(fact, gap, (caption,))
-        else:
-            what = "The difference of the sides" if gap.is_scalar else "An entry of the difference of the sides"
-            yield from FactWriter(setting).steps(fact, None, (what,))
 
 
 def _apart(setting: Setting, fact: Fact) -> Iterator[Step]:
@@ -84,7 +91,7 @@ def _product(setting: Setting, side: int) -> Iterator[Step]:
     matrix, other = setting.parts[side].args[0], setting.parts[1 - side]
     unit = build.make("eye", build.rows(matrix))
     yield from _chain(setting, build.times(matrix, other), unit, "Multiply the claimed inverse by ", matrix)
-    yield Step(("A square matrix has only one inverse, so this is it.",))
+    yield sentence("A square matrix has only one inverse, so ", _claimed(setting), ".")
 
 
 def _penrose(setting: Setting, side: int) -> Iterator[Step]:
@@ -95,7 +102,7 @@ def _penrose(setting: Setting, side: int) -> Iterator[Step]:
         steps += _chain(setting, build.times(square, first), first) + _chain(setting, build.transpose(square), square)
     for place, step in enumerate(steps):
         yield step._replace(caption=() if place else ("Check the four Penrose equations",))
-    yield Step(("Only the pseudo-inverse meets all four.",))
+    yield sentence("Only the pseudo-inverse meets all four, so ", _claimed(setting), ".")
 
 
 def _length(setting: Setting) -> Iterator[Step]:
@@ -106,7 +113,8 @@ def _length(setting: Setting) -> Iterator[Step]:
 def _symmetric(setting: Setting) -> Iterator[Step]:
     (matrix,) = setting.parts
     inner = matrix.args[2] if matrix.op == "fold" else matrix
-    if inner.op == "fold" and inner.args[1] is matrix.args[1] and inner.args[2].is_scalar:
+    is_table = matrix.op == inner.op == "fold" and {matrix.name, inner.name} == {"hcat", "vcat"}
+    if is_table and inner.args[1] is matrix.args[1] and inner.args[2].is_scalar:
         i, j, entry = matrix.args[0], inner.args[0], inner.args[2]
         caption = ("Exchanging ", i, " and ", j, " leaves each entry of ", setting.stated[0], " as it is")
         yield Step(caption, substitute(entry, {i: j, j: i}), (Link("=", entry, ("rearrange",)),))
@@ -138,7 +146,7 @@ def _stationary(setting: Setting, *reasons: object) -> Iterator[Step]:
     there = substitute(setting.unfolded(gradient), {setting.unfolded(variable): setting.parts[0]})
     lines = [Line(build.at(gradient, {variable: point})), Line(there, ("substitution",))]
     yield from identities.chain(setting, lines, [Line(build.ZERO)], ("The gradient is zero at the point",))
-    yield Step(("A convex function is least where its gradient is zero.",))
+    yield sentence("A convex function is least where its gradient is zero, so ", _claimed(setting), ".")
 
 
 def _induction(setting: Setting, size: Node, start: int, *facts: Fact) -> Iterator[Step]:
@@ -152,12 +160,13 @@ def _induction(setting: Setting, size: Node, start: int, *facts: Fact) -> Iterat
         )
     else:
         left, right = (_tidy(substitute(part, {size: build.number(start)})) for part in setting.parts)
-        yield Step(("It holds where ", size, f" is {start}"), left, (Link("=", right),))
+        there = build.compare("=", size, build.number(start))
+        yield Step(("It holds where ", size, f" is {start}"), left, (Link("=", right),), supposes=(there,))
         grown = [_tidy(substitute(part, {size: following})) for part in setting.parts]
         yield Step(
             ("If it holds for ", size, ", then setting the last term apart gives"), grown[0], (Link("=", grown[1]),)
         )
-    yield Step(("By induction it holds for every ", size, "."))
+    yield sentence("By induction ", _claimed(setting), " for every ", size, ".")
 
 
 def _tidy(node: Node) -> Node:
@@ -168,7 +177,7 @@ def _tidy(node: Node) -> Node:
 def _steps(setting: Setting, count: Node, first: tuple[Node, Node], later: tuple[Node, Node]) -> Iterator[Step]:
     yield from _chain(setting, *first, "The formula is right at the start")
     yield from _chain(setting, *later, "One more step from the formula gives the next")
-    yield Step(("By induction it holds for every ", count, "."))
+    yield sentence("By induction ", _claimed(setting), " for every ", count, ".")
 
 
 def _value(setting: Setting, *values: object) -> Iterator[Step]:
@@ -185,15 +194,17 @@ def _value(setting: Setting, *values: object) -> Iterator[Step]:
         for relation, node in lines:
             if node is not None and (relation != "=" or unparse(node) != unparse(links[-1].node if links else left)):
                 links.append(Link(relation, node, () if links else rule))
-        yield Step(("Work out both sides",), left, tuple(links)) if links else Step(("The two sides are the same.",))
-    elif setting.kind == "symmetric":
-        yield Step((setting.stated[0], " is equal to its transpose, entry by entry."))
-    else:
-        caption = (
-            setting.stated[0],
-            " is symmetric, and exact arithmetic shows that none of its eigenvalues is negative",
+        yield (
+            Step(("Work out both sides",), left, tuple(links))
+            if links
+            else sentence(asserted("same", left, right), ".")
         )
-        yield Step(caption, build.make("eigenvalues", setting.stated[0]), (Link(">=", build.ZERO),))
+    elif setting.kind == "symmetric":
+        yield sentence("Compared entry by entry, ", asserted("symmetric", *setting.stated), ".")
+    else:
+        rest = ", and exact arithmetic shows that none of its eigenvalues is negative"
+        step = sentence(asserted("symmetric", *setting.stated), rest)
+        yield step._replace(start=build.make("eigenvalues", *setting.stated), links=(Link(">=", build.ZERO),))
 
 
 WRITERS: dict[str, Callable[..., Iterator[Step]]] = {

@@ -16,7 +16,7 @@ from derive.prove.search.probe import Point
 NUMBERS = [Fraction(k) for k in (-3, -2, -1, -1, 0, 0, 1, 1, 2, 3)] + [Fraction(1, 2), Fraction(-3, 4), Fraction(1, 3)]
 
 
-def _entries(random, properties, rows, cols):
+def entries(random, properties, rows, cols):
     choices = [x for x in NUMBERS if x.denominator == 1 or "integer" not in properties]
     choices = [x for x in choices if x > 0 or "positive" not in properties]
     choices = [x for x in choices if x >= 0 or "nonnegative" not in properties]
@@ -44,7 +44,7 @@ class Scene:
         for name, symbol in free.items():
             if not symbol.is_size:
                 rows, cols = map(self._count, symbol.node.shape)
-                self.arrays[name] = _entries(random, symbol.properties, rows, cols)
+                self.arrays[name] = entries(random, symbol.properties, rows, cols)
                 self.is_possible &= not ("full row rank" in symbol.properties and rows > cols)
                 self.is_possible &= not ("full column rank" in symbol.properties and cols > rows)
         functions = {name: self._function(signature) for name, signature in sheet.signatures.items()}

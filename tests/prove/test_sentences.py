@@ -1,0 +1,118 @@
+"""Every printed step of a proof or a refutation is true, and each proof has one that can be evaluated."""
+
+from functools import cache
+from itertools import cycle, islice
+from pathlib import Path
+from random import Random
+
+import pytest
+
+from derive.calculus.derived import Derived
+from derive.language import build
+from derive.language.assertions import WORDS
+from derive.language.reader import load, parse
+from derive.prove.prover import find_proof
+from derive.prove.refute.goals import goals
+from derive.prove.refute.search import Search
+from derive.prove.refute.stand_ins import testable as made_testable
+from derive.prove.verdicts import decide
+from tests.prove.judges import JUDGES, Place, Silent, judge
+from tests.prove.refute.corpus import cases
+
+HERE = Path(__file__).parent
+SYLLABUS = sorted((HERE.parents[1] / "problems" / "proofs").glob("*.drv"))
+POINTS, MOST_TRIED = 3, 40
+
+
+def lines_of(path):
+    return [line for line in path.read_text().splitlines() if not line.startswith("#")]
+
+
+def places(derived, claim, link, proof):
+    """Points that meet the proof's conditions, the least plain first, with values for its own variables."""
+    fit, setting = made_testable(derived), proof.setting
+    search = Search(fit, goals(fit, claim, link)[0])
+    search.until(lambda: len(search.trials.passed) >= 5 * POINTS)
+    writer, variable, random = setting.writer, setting.variable, Random(0)
+    loops = [part for tree in setting.parts for part in tree.walk() if part.op == "fold"]
+    ranges = {loop.args[0]: loop.args[1] for loop in loops}
+    with setting.writing():
+        ranges |= {node: build.span(build.ONE, writer.scalar(index.arg)) for index, node in [*writer.locals.items()]}
+    properties = {node: atom.properties for atom, node in writer.inventions.items()}
+    conditions = [node for node in proof.conditions if all(free.op == "name" for free in node.free)]
+    for point in islice(cycle(search.trials.passed[::-1]), MOST_TRIED):
+        at = Place(search.trials, point, random, properties, ranges, conditions)
+        try:
+            if claim.kind == "convex":
+                at.bound[variable] = at.scene.values[search.trials.goal.witnesses[0].node.name]
+            if all(at(node).all() for node in conditions):
+                yield at
+        except Silent:
+            continue
+
+
+def judge_proofs(sheet, claim):
+    """The kinds of thing that were evaluated."""
+    derived, kinds = Derived(sheet), set()
+    for link in range(1, max(len(claim.relations), 1) + 1):
+        proof = find_proof(derived, claim, link)
+        assert proof is not None
+        assert all(step.links or step.asserts for step in proof.steps), proof.steps
+        counts = [0] * len(proof.steps)
+        for at in places(derived, claim, link, proof):
+            for place, step in enumerate(proof.steps):
+                if counts[place] < POINTS and (judged := judge(step, at)):
+                    counts[place] += 1
+                    kinds.update(judged)
+            if min(counts) == POINTS:
+                break
+        assert any(counts), "no step could be evaluated"
+    return kinds
+
+
+@cache
+def judge_proof(text):
+    sheet = parse(text.replace(" | ", "\n"))
+    return judge_proofs(sheet, sheet.claims[0])
+
+
+@cache
+def judge_refutation(text):
+    sheet = parse(text.replace(" | ", "\n"))
+    verdict = decide(Derived(sheet), sheet.claims[0])
+    exhibit = verdict._exhibit
+    at = Place(exhibit.trials, exhibit.point, Random(0))
+    at.bound |= {name: at.exact(value)[0] for name, value in exhibit._direction}
+    if verdict.claim.kind == "kernel":
+        at.bound[exhibit._matrix()[0]] = at.scene.value(exhibit.parts[0])
+    return {kind for step in exhibit.steps() for kind in judge(step, at)}
+
+
+TRUE_CLAIMS = [
+    *lines_of(HERE / "proving" / "true_claims.txt"),
+    *[str(case) for case in cases("true_claims") if "separable" not in case.text],
+]
+FALSE_CLAIMS = [str(case) for case in cases("false_claims")]
+# Between them, these say every kind of thing that a sentence can assert.
+SENTENCES = lines_of(HERE / "sentences.txt")
+
+
+@pytest.mark.parametrize("text", TRUE_CLAIMS)
+def test_each_step_of_a_proof_is_true(text):
+    assert judge_proof(text)
+
+
+@pytest.mark.parametrize("path", SYLLABUS, ids=lambda path: path.stem)
+def test_each_step_of_the_syllabus_is_true(path):
+    sheet = load(path)
+    assert all(judge_proofs(sheet, claim) for claim in sheet.claims if claim.kind != "separable")
+
+
+@pytest.mark.parametrize("text", FALSE_CLAIMS)
+def test_each_step_of_a_refutation_is_true(text):
+    assert judge_refutation(text) or "prove 1 = 2" in text
+
+
+def test_every_kind_of_sentence_is_judged():
+    judged = set().union(*[(judge_refutation if "disprove" in text else judge_proof)(text) for text in SENTENCES])
+    assert set(WORDS) == set(JUDGES) <= judged
