@@ -51,7 +51,7 @@ def _in_pairs(combine: Callable[[Number, Number], Number], numbers: Sequence[Num
 
 
 def stacked(kind: str, blocks: Sequence[Value]) -> Value:
-    blocks = [block for block in blocks if block.rows * block.cols] or blocks
+    blocks = [block for block in blocks if (block.rows if kind == "vcat" else block.cols)] or blocks
     first = blocks[0]
     sides = [block.cols if kind == "vcat" else block.rows for block in blocks]
     if len(set(sides)) > 1:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 
 from flint import arb, fmpq
@@ -33,8 +34,20 @@ def _name(scope: Scope, node: Node) -> Value:
             return evaluator.values[node.name]
         if (meaning := evaluator.meaning(node.name)) is not None:
             value = scope.get(meaning)
+            if meaning.shape != node.shape:
+                _require_shape(scope, node, meaning, value)
             return matrices.kept_short(value) if value._kind != BALL else value
     return symbols.symbolic_value(evaluator.sheet, node, *_sizes(scope, node))
+
+
+def _require_shape(scope: Scope, variable: Node, source: Node, value: Value) -> None:
+    """Sizes are read off a variable's shape, and the checker leaves to the values whether some of them fit."""
+    for wanted, written, count in zip(variable.shape, source.shape, (value.rows, value.cols)):
+        if wanted.unknown or wanted == written:
+            continue
+        with suppress(Symbolic):
+            if (needed := side_length(scope, build.size_node(wanted))) != count:
+                raise Undefined(f"{variable.name} needs a side of size {needed}, but {brief(source)} is {size(value)}")
 
 
 def _sizes(scope: Scope, node: Node) -> list[int]:
@@ -215,7 +228,10 @@ def _bind(scope: Scope, node: Node) -> Value:
     args = node.args
     variables = args[1::2]
     values = dict(zip(variables, map(scope.get, args[2::2])))
-    value = Scope(scope, values, scope.reads.mask(variables)).get(args[0])
+    inner = Scope(scope, values, scope.reads.mask(variables))
+    for variable, source in node.bindings if node.op == "at" else ():
+        _require_shape(inner, variable, source, values[variable])
+    value = inner.get(args[0])
     return matrices.kept_short(value) if value._kind != BALL else value
 
 

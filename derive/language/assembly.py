@@ -44,6 +44,19 @@ class Assembly:
     replacements: list[Replacement] = field(default_factory=list)
     models: list[str] = field(default_factory=list)
 
+    def assigned(self) -> frozenset[str]:
+        """The names that stand before '=' in an `at` or an iteration."""
+        roots = [entry.definition.body for entry in self.entries.values() if entry.definition]
+        roots += [part for order in self.orders for part in order.parts]
+        return frozenset(
+            arg.args[0].text
+            for root in roots
+            for part in root.walk()
+            if part.kind == "call" and part.text in ("at", "iterate", "iterates")
+            for arg in part.args
+            if arg.kind == "chain"
+        )
+
 
 def model_names() -> list[str]:
     return sorted(path.stem for path in MODELS.glob("*.drv"))

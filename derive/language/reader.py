@@ -48,7 +48,7 @@ def _check(assembly: Assembly, file: str, tables: Tables) -> Sheet:
         return [order for order in assembly.orders if order.keyword in keywords]
 
     notation = _notation(listed("show"), assembly, file)
-    names = Names(assembly.entries, file, lambda syntax, expected: context.check(syntax, expected))
+    names = Names(assembly, file, lambda syntax, expected: context.check(syntax, expected))
     context: Context = Context(Shared(RULES, names, tables, notation, bool(listed("rows"))))
     names.bind_sizes()
     for name, entry in assembly.entries.items():

@@ -37,6 +37,17 @@ def test_a_range_that_depends_on_an_index_may_be_empty():
     assert answers("find [at(length(1..i), i = -i) for i in 1..2]") == [[0, 0]]
 
 
+def test_a_range_may_be_empty_once_a_declared_name_is_changed():
+    sheet = "k : positive integer | k = 1 | s = 0"
+    asked = "iterate(s = s + length(1..k), k = k - 1 for t in 1..4), [at(length(2..k), k = j) for j in -1..2]"
+    assert answers(f"{sheet} | find {asked}") == [[1], [0, 0, 0, 1]]
+
+
+def test_an_empty_block_must_fit_too():
+    with pytest.raises(derive.SheetError, match="equal numbers of rows"):
+        answers("v = [1, 2] | find mean(hcat(v, v[v > 9]))")
+
+
 def test_a_range_with_a_broken_end_has_no_length():
     with pytest.raises(derive.SheetError, match="whole number"):
         answers("n = 5 | find length(1..n/2)")
@@ -73,11 +84,15 @@ DATA = "A : matrix(p, m) | b, c : vector(m) | A = [[1, 0, 2], [3, 1, 1]] | b = [
         "find [at(mean(b), A = A[:, B]) for B in batches(1..3, 2)]",
         "s = 0 | find iterate(s = s + at(length(b), A = A[:, 1..t]) for t in 1..2)",
         "s = 0 | find iterate(s = s + mean(b), m = m + 1 for t in 1..2)",
-        "find at(length(2..m), m = 0)",
+        "find diff(mean(b), m)",
+        "find argmin((m - length(b) - 1)^2, m)",
+        "find [at(mean(b), A = A[:, B], b = b[1..2]) for B in [[1], [1, 2, 3]]]",
+        "u : vector(3) | find at(mean(u), u = b[b > 2])",
+        "u : vector(m) | u = b[b > 2] | find mean(u)",
     ],
 )
 def test_a_new_size_is_not_taken_for_that_of_another_name(asked, numpy):
-    with pytest.raises(derive.SheetError, match=r"size|new value|at least 1"):
+    with pytest.raises(derive.SheetError, match=r"size|new value"):
         answers(f"{DATA} | {asked}", numpy=numpy)
 
 
@@ -103,6 +118,8 @@ def test_sizes_follow_the_new_values(asked, wanted):
         ("b[1 - big]", [2]),
         ("b[big .* (c = 1)]", [9]),
         ("pick(big)", [4, 9]),
+        ("b[big + (c = 5)]", [4, 9]),
+        ("at(b[chosen], chosen = c < 2)", [2, 9]),
         ("pick([1, 1, 1])", [2, 2, 2]),
         ("b[1 + big]", [2, 4, 4]),
         ("b[[c[i] < 2 for i in 1..m]]", [2, 9]),
@@ -117,7 +134,7 @@ def test_truth_values_select(asked, wanted, numpy):
 
 @pytest.mark.parametrize(
     "asked",
-    ["b[b[1] > 0]", "b[[1, 1] > 0]", "b[b > 0 and c > 0]", "at(b[order], order = b > 0)", "at(b[big], big = order)"],
+    ["b[b[1] > 0]", "b[[1, 1] > 0]", "at(b[order], order = b > 0)", "at(b[big], big = order)"],
 )
 def test_truth_values_that_cannot_select_are_refused(asked):
     with pytest.raises(derive.SheetError, match="truth values"):

@@ -13,6 +13,7 @@ from derive.language.checker.context import Context, Rule
 from derive.language.checker.literals import joined
 from derive.language.checker.masks import is_mask
 from derive.language.checker.operators import spread
+from derive.language.checker.resizing import refuse_varied_size
 from derive.language.errors import Place, SheetError
 from derive.language.names import nearest
 from derive.language.sheet import Function
@@ -79,7 +80,10 @@ def call(context: Context, syntax: Syntax) -> Node:
         raise SheetError(_unknown_function(context, name), place)
     rule, least, most = _BUILT_IN[name]
     _count_arguments(syntax, least, most)
-    return rule(context, syntax)
+    first_measure = len(context.table.measured)
+    node = rule(context, syntax)
+    refuse_varied_size(context, node, context.table.measured[first_measure:], place)
+    return node
 
 
 def _unknown_function(context: Context, name: str) -> str:

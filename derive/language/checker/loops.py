@@ -9,7 +9,6 @@ from derive.language import build
 from derive.language.checker import conditions
 from derive.language.checker.context import Context
 from derive.language.checker.masks import is_mask, refuse_changed_masks
-from derive.language.checker.resizing import sharing
 from derive.language.errors import SheetError
 from derive.language.syntax import Syntax
 from derive.language.tree import SCALAR, SINGLE, UNKNOWN, Node, Shape
@@ -106,13 +105,13 @@ def folded(context: Context, syntax: Syntax) -> Node:
     return build.div(_nest(["sum"] * len(found), found, body), terms)
 
 
-def assignment(context: Context, syntax: Syntax, example: str) -> tuple[Node, Syntax]:
-    """The variable and the right side of `w = …`."""
+def assignment(syntax: Syntax, example: str) -> tuple[Syntax, Syntax]:
+    """The name and the right side of `w = …`."""
     relations = syntax.text.split()
-    if syntax.kind != "chain" or relations[0] != "=" or syntax.args[0].kind != "name":
+    if syntax.kind != "chain" or relations[0] != "=" or syntax.args[0].kind not in ("name", "fresh"):
         raise SheetError(f"expected a name, '=' and its value, as in {example}", syntax.place)
     value = syntax._replace(text=" ".join(relations[1:]), args=syntax.args[1:]) if relations[1:] else syntax.args[1]
-    return variable(context, syntax.args[0]), value
+    return syntax.args[0], value
 
 
 def variable(context: Context, syntax: Syntax) -> Node:
@@ -143,9 +142,9 @@ def iteration(context: Context, syntax: Syntax, unhidden: Sequence[str] = ()) ->
     found, inner = loops(context, clauses)
     inner = replace(inner.without(unhidden), ranges={})
     states: list[Node] = []
-    first_measure = len(context.table.measured)
     for typed in updates:
-        state, value = assignment(context.without(unhidden), typed, example)
+        target, value = assignment(typed, example)
+        state = variable(context.without(unhidden), target)
         start = context.locals[state.name] if state.name in unhidden else state
         if state in states[::3] or any(index.name == state.name for index, _, _ in found):
             raise SheetError(
@@ -161,9 +160,4 @@ def iteration(context: Context, syntax: Syntax, unhidden: Sequence[str] = ()) ->
         return iteration(context, syntax, [*unhidden, *hidden])
     changed = dict(zip(states[::3], states[2::3]))
     refuse_changed_masks(inner, changed, states[2::3], syntax.place)
-    resized = {state: update for state, update in changed.items() if state.op == "name" and state.is_scalar}
-    for other in sharing(context, [*states[2::3], *context.table.measured[first_measure:]], {}, resized):
-        definition = context.table.definitions.get(other.name) if other.op == "name" else None
-        if other in changed or not (definition and definition.formula):
-            raise SheetError(f"this iteration changes the size of {other.name}, which can't follow", syntax.place)
     return build.make(syntax.text, *states, *[part for loop in found for part in loop], value=len(updates))

@@ -41,7 +41,11 @@ def is_mask(context: Context, node: Node) -> bool:
                     arg for arg in part.args if arg not in (build.ZERO, build.ONE) and arg.op not in ("zeros", "ones")
                 )
                 return visit(next(rest, build.ONE), masks) and all(visit(arg, masks) for arg in rest)
-        is_logical = part.op == "mul" or (part.op in ("map", "reduce") and part.name in ("max", "min", "prod"))
+            case "mul", (build.ONE, inner) | (inner, build.ONE):
+                return visit(inner, masks)
+        is_logical = part.op in ("mul", "add", "groups") or (
+            part.op in ("map", "reduce") and part.name in ("max", "min", "prod", "abs")
+        )
         return is_logical and all(visit(arg, masks) for arg in part.args)
 
     return visit(node, context.masks)

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from derive.language import build
-from derive.language.assembly import Entry, size_names
+from derive.language.assembly import Assembly, Entry, size_names
 from derive.language.checker.growth import Growth
 from derive.language.checker.sizes import Sizes, solve_for
 from derive.language.errors import Place, SheetError
@@ -19,23 +19,21 @@ SIZE_PROPERTIES = frozenset({"integer", "positive"})
 
 
 class Names:
-    def __init__(self, entries: Mapping[str, Entry], file: str, check: Callable[[Syntax, Shape | None], Node]) -> None:
-        self.entries = entries
+    def __init__(self, assembly: Assembly, file: str, check: Callable[[Syntax, Shape | None], Node]) -> None:
+        self.entries = entries = assembly.entries
         self.file = file
         self.check = check
         self.symbols: dict[str, Symbol] = {}
         self.definitions: dict[str, Definition] = {}
         self.functions: dict[str, Function] = {}
         self.signatures: dict[str, Signature] = {}
-        self.sizes = Sizes(self.symbols, self.definitions)
+        self.sizes = Sizes(self.symbols, self.definitions, assembly.assigned())
         self.nodes: dict[str, Node] = {}
         self.growth = Growth(self.definitions)
         self.open: dict[str, Place] = {}
         # What has been measured in the expression that is being checked, and in each definition and function body.
         self.measured: list[Node] = []
         self.measures: dict[object, list[Node]] = {}
-        # The ranges whose length is written plainly, as it can't be negative.
-        self.plain_spans: dict[Node, None] = {}
         self.size_places = {
             name: entry.declaration.place
             for entry in entries.values()

@@ -21,10 +21,7 @@ def binary(context: Context, syntax: Syntax) -> Node:
     left, right = syntax.args
     if sign == "..":
         first, last = (context.scalar(end, "the end of a range") for end in syntax.args)
-        span = sizes.span(first, last, context.ranges)
-        if not span.name:
-            context.table.plain_spans[span] = None
-        return span
+        return sizes.span(first, last, context.ranges)
     if sign == "^" and right.kind == "name" and right.text == "T" and "T" not in context.names():
         return build.transpose(context.check(left))
     a, b = context.check(left), context.check(right)

@@ -9,8 +9,7 @@ from derive.language.checker.context import Context
 from derive.language.checker.sizes import solve_for
 from derive.language.errors import Place, SheetError
 from derive.language.substitute import substitute
-from derive.language.tree import Node, Shape, Size
-from derive.language.unparse import brief
+from derive.language.tree import DERIVATIVES, Node, Shape, Size
 
 
 def size_name(context: Context, size: Size) -> Node | None:
@@ -35,17 +34,16 @@ def new_sizes(context: Context, read: Sequence[Node], values: dict[Node, Node], 
     resized = bound | {name: value for name, value in values.items() if name.op == "name" and name.is_scalar}
     if not resized:
         return {}
-    _refuse_negative_lengths(context, read[0], resized, place)
     for name, value in values.items():
         _require_fit(context, name, value.shape, resized, place)
-    for variable in sharing(context, read, values, resized):
+    for variable in _sharing(context, read, values, resized):
         definition = table.definitions.get(variable.name) if variable.op == "name" else None
         if definition and definition.formula:
             _require_fit(context, variable, _after(context, definition.formula.shape, resized), resized, place)
         elif variable.op == "name" and not definition and _is_instance(context, variable, values, resized):
             continue
         elif not _require_fit(context, variable, variable.shape, resized, place):
-            if variable not in sharing(context, read, values, resized, whole=True):
+            if variable not in _sharing(context, read, values, resized, whole=True):
                 continue
             if variable not in table.variables_read(read[0], frozenset()):
                 raise SheetError(f"the size of {variable.name} may change here; give it a new value too", place)
@@ -59,7 +57,7 @@ def new_sizes(context: Context, read: Sequence[Node], values: dict[Node, Node], 
     return bound
 
 
-def sharing(
+def _sharing(
     context: Context,
     read: Sequence[Node],
     values: Mapping[Node, Node],
@@ -96,17 +94,22 @@ def _require_fit(context: Context, variable: Node, actual: Shape, resized: Mappi
     return all(old.unknown or sizes.same(old, new) for old, new in zip(actual, wanted))
 
 
-def _refuse_negative_lengths(context: Context, body: Node, resized: Mapping[Node, Node], place: Place) -> None:
-    """The length of 2..n is written n - 1, which rests on the declaration of n."""
-    for name, value in resized.items():
-        count = context.sizes.resolve(build.to_size(value)).fixed
-        least = context.sizes.least(build.to_size(name), {})
-        if count is None or least is None or count >= least:
-            continue
-        for span in context.table.plain_spans:
-            length = _after(context, span.shape, resized).rows
-            if (context.sizes.resolve(length).fixed or 0) < 0 and name in context.table.names_read(body, frozenset()):
-                raise SheetError(f"{name.name} can't be {count} here, as {brief(span)} needs at least {least}", place)
+def refuse_varied_size(context: Context, node: Node, measured: Sequence[Node], place: Place) -> None:
+    """An iteration, a search or a derivative can't vary the size of something that it reads."""
+    if node.op in DERIVATIVES:
+        variables, bodies = node.args[1:], node.args[:1]
+    elif node.op in ("iterate", "iterates"):
+        variables, _, bodies = zip(*node.states)
+    elif node.op in ("argmin", "argmax", "solve", "solutions"):
+        variables, bodies = node.args[:1], node.args[1:]
+    else:
+        return
+    table = context.table
+    for size in (variable for variable in variables if variable.op == "name" and variable.is_scalar):
+        for other in _sharing(context, [*bodies, *measured], {}, {size: build.add(size, build.ONE)}):
+            definition = table.definitions.get(other.name) if other.op == "name" else None
+            if other in variables or not (definition and definition.formula):
+                raise SheetError(f"{node.op} can't vary {size.name}, as it sets the size of {other.name}", place)
 
 
 def _after(context: Context, shape: Shape, resized: Mapping[Node, Node]) -> Shape:

@@ -14,9 +14,13 @@ from derive.language.unparse import brief, unparse
 class Sizes:
     """The most general reading comes first: sizes are compared as names, and only then by what the givens bind."""
 
-    def __init__(self, symbols: Mapping[str, Symbol], definitions: Mapping[str, Definition]) -> None:
+    def __init__(
+        self, symbols: Mapping[str, Symbol], definitions: Mapping[str, Definition], assigned: frozenset[str]
+    ) -> None:
         self.symbols = symbols
         self.definitions = definitions
+        # The names that may get values which their declarations and formulas would not give them.
+        self.assigned = assigned
 
     def resolve(self, size: Size) -> Size:
         return resolve_size(size, self.definitions)
@@ -44,7 +48,7 @@ class Sizes:
         length = build.span_length(first, last)
         if not all(self._is_whole(build.to_size(end)) for end in (first, last)):
             return build.make("span", first, last, name="unsized")
-        least = self.least(length, ranges)
+        least = self._least(length, ranges)
         return build.make("span", first, last, name="clamped" if length.terms and (least is None or least < 0) else "")
 
     def _properties(self, atom: Node) -> frozenset[str]:
@@ -60,16 +64,18 @@ class Sizes:
             for atom, _ in self.resolve(size).terms
         )
 
-    def least(self, size: Size, ranges: Mapping[Node, Node]) -> int | None:
+    def _least(self, size: Size, ranges: Mapping[Node, Node]) -> int | None:
         """A lower bound that holds whatever the givens are, as a variant or a generated function may change them."""
         for index, source in reversed(list(ranges.items())):
             if count := dict(size.terms).get(index):
                 size = _replaced(size, index, source.args[count < 0])
         bound = size.constant
         for atom, count in size.terms:
+            if atom.op == "name" and atom.name in self.assigned:
+                return None
             definition = self.definitions.get(atom.name) if atom.op == "name" else None
             if definition and definition.formula and not definition.given and not self._properties(atom):
-                return self.least(_replaced(size, atom, definition.formula), {})
+                return self._least(_replaced(size, atom, definition.formula), {})
             least = self._least_atom(atom) if count > 0 else None
             if least is None:
                 return None
@@ -78,7 +84,7 @@ class Sizes:
 
     def _least_atom(self, atom: Node) -> int | None:
         if atom.op == "mul":
-            a, b = (self.least(build.to_size(arg), {}) for arg in atom.args)
+            a, b = (self._least(build.to_size(arg), {}) for arg in atom.args)
             return None if a is None or b is None or min(a, b) < 0 else a * b
         properties = self._properties(atom)
         return 1 if "positive" in properties else 0 if "nonnegative" in properties or build.is_clamped(atom) else None

@@ -80,17 +80,18 @@ def refuse_hidden_variables(context: Context, roots: Iterable[Node]) -> None:
 def at(context: Context, syntax: Syntax, unhidden: Sequence[str] = ()) -> Node:
     inside = context.without(unhidden)
     values: dict[Node, Node] = {}
-    parameters = []
+    parameters: list[Node] = []
     for typed in syntax.args[1:]:
-        if typed.kind == "chain" and typed.text == "=" and _is_new(context, typed.args[0], syntax.args[0]):
-            argument = context.check(typed.args[1])
-            parameter = build.local(typed.args[0].text, argument.shape)
+        target, value = assignment(typed, "at(f, w = [1, 2])")
+        if _is_new(context, target, syntax.args[0]):
+            argument = context.check(value)
+            parameter = build.local(target.text, argument.shape)
             if any(other.name == parameter.name for other in parameters):
                 raise SheetError(f"{parameter.name} is given two values", typed.place)
             values[parameter] = argument
             parameters.append(parameter)
             continue
-        name, value = assignment(inside, typed, "at(f, w = [1, 2])")
+        name = variable(inside, target)
         if name in values:
             raise SheetError(f"{name.name} is given two values", typed.place)
         values[name] = context.check(value, name.shape)

@@ -15,7 +15,7 @@ from derive.numeric.arrays.terms import Axis, Tensor, Term, arranged, axes_of, c
 from derive.numeric.arrays.vocabulary import OTHER, TRUTH
 from derive.numeric.translate import loops, matrices, searches
 from derive.numeric.translate.inputs import Inputs
-from derive.numeric.translate.scope import Context, Matrix, Scope, key, size_of, twin, unit_axis
+from derive.numeric.translate.scope import Context, Matrix, Scope, key, new_axis, size_of, twin, unit_axis
 
 
 class Program(NamedTuple):
@@ -41,9 +41,17 @@ def _name(scope: Scope, node: Node) -> Matrix:
     meaning = context.derived.guarded_meaning(node.name)
     assert meaning is not None
     matrix = scope.value(meaning)
+    if any(side.unknown for side in meaning.shape):
+        _require_shape(scope, node, meaning, matrix)
     if matrix.tensor.axes == matrix.axes and node.name.isidentifier():
         context.labels.setdefault(matrix.tensor.term, node.name)
     return matrix
+
+
+def _require_shape(scope: Scope, variable: Node, source: Node, matrix: Matrix) -> None:
+    for wanted, written, axis in zip(variable.shape, source.shape, (matrix.row, matrix.column)):
+        if not wanted.unknown and wanted != written:
+            scope.same_size(new_axis(scope.size(build.size_node(wanted))), axis)
 
 
 def _guarded(scope: Scope, node: Node) -> Matrix:
@@ -68,7 +76,11 @@ def _bound(scope: Scope, node: Node) -> Matrix:
     if node.op == "call" and node.value and node.name == "binomial":
         # Its factorials overflow long before it does.
         return scope.value(build.entrywise("binomial", *node.args[2::2]))
-    return scope.within({key(variable): scope.value(value) for variable, value in node.bindings}).value(node.args[0])
+    inner = scope.within({key(variable): scope.value(value) for variable, value in node.bindings})
+    if node.op == "at" and any(side.unknown for value in node.args[2::2] for side in value.shape):
+        for variable, value in node.bindings:
+            _require_shape(inner, variable, value, scope.value(value))
+    return inner.value(node.args[0])
 
 
 def _apply(scope: Scope, node: Node) -> Matrix:
