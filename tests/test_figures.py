@@ -30,6 +30,20 @@ def test_a_curve_has_gaps_where_it_has_no_value():
     assert (numpy.isnan(series.data["heights"].ravel()) == (series.data["ticks"][0] <= 0)).all()
 
 
+@pytest.mark.parametrize(
+    "line", ["(1 - cos(x))/x^2 for x in 1e-9..2e-9", "sqrt(x^2 + y) - x for x in 1e9..2e9, y in 1..2"]
+)
+def test_a_figure_that_rounding_would_spoil_is_refused(line):
+    with pytest.raises(derive.SheetError, match="loses its digits"):
+        drawn(f"plot {line}")
+
+
+@pytest.mark.parametrize("formula", ["sin(x)^2 + cos(x)^2 - 1", "floor(10*x)", "3", "exp(900*x)"])
+def test_noise_jumps_and_overflow_spoil_no_figure(formula):
+    (series,) = drawn(f"plot {formula} for x in 0..0.9")[0].series
+    assert numpy.isfinite(series.data["heights"]).sum() > 250
+
+
 def test_a_path_of_one_vector_runs_by_step():
     (series,) = drawn("w = 8\nplot path(iterates(w = w/2 for t in 1..2))")[0].series
     assert series.data["points"].tolist() == [[0, 8], [1, 4], [2, 2]]

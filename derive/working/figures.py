@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from contextlib import suppress
+from fractions import Fraction
 from typing import TYPE_CHECKING
 
 import numpy
@@ -52,12 +53,24 @@ def _values(solution: Solution, node: Node, layer: Layer) -> numpy.ndarray:
     return numpy.reshape(value.floats(), (value.rows, value.cols))
 
 
-def _keep_to_limits(solution: Solution, plot: Plot, layer: Layer) -> None:
-    """Generated code has no limits of its own, so one corner of the plot is put to the exact evaluator's."""
-    if not solution.use_numpy:
-        corner = build.at(layer.parts[0], {coordinate: high for _, coordinate, _, high in plot.ranges})
+def _true_heights(solution: Solution, plot: Plot, layer: Layer) -> dict[int, float]:
+    """At two ticks of the diagonal. This also keeps the plot to the limits, as generated code has none."""
+    count, heights = _INTERVALS[layer.kind], {}
+    for tick in () if solution.use_numpy else (count, count // 3 + 1):
+        share = build.number(Fraction(tick, count))
+        point = {axis: build.add(low, build.mul(build.sub(high, low), share)) for _, axis, low, high in plot.ranges}
         with suppress(Undefined, Unsettled):
-            solution.evaluator.value(corner)
+            value = solution.evaluator.value(build.at(layer.parts[0], point))
+            if not value.is_formula:
+                heights[tick] = value.floats()[0]
+    return heights
+
+
+def _is_lost(heights: numpy.ndarray, true: dict[int, float]) -> bool:
+    """Whether rounding errors would show. One tick alone may differ because it lies on a jump."""
+    visible = (numpy.nanmax(heights) - numpy.nanmin(heights)) / 100
+    drawn = {tick: heights[(tick,) * heights.ndim] for tick in true}
+    return sum(abs(drawn[tick] - true[tick]) > max(visible, 1e-9 * abs(true[tick]), 1e-12) for tick in true) > 1
 
 
 def _field(solution: Solution, plot: Plot, layer: Layer) -> Series:
@@ -70,11 +83,14 @@ def _field(solution: Solution, plot: Plot, layer: Layer) -> Series:
         if not ticks[-1][0] < ticks[-1][-1]:
             raise SheetError(f"the range {brief(low)}..{brief(high)} of a plot must go upwards", plot.place)
         body = build.fold(direction, coordinate, positions, body)
-    _keep_to_limits(solution, plot, layer)
+    true = _true_heights(solution, plot, layer)
     heights = _values(solution, body, layer)
     if not numpy.isfinite(heights).any():
         raise SheetError(f"{brief(layer.label)} has no value anywhere in the range of the plot", layer.place)
     heights = numpy.where(numpy.isfinite(heights), heights, numpy.nan)
+    if _is_lost(heights.squeeze(), true):
+        cause = "floating point loses its digits over this range; rewrite it, or change the range"
+        raise SheetError(f"{brief(layer.label)} can't be drawn: {cause}", layer.place)
     dimensions = 3 if layer.kind == "surface" else 2
     return Series(layer.kind, {"ticks": ticks, "heights": heights, "dimensions": dimensions}, layer.label)
 

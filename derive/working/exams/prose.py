@@ -21,13 +21,13 @@ from derive.language.names import canonical
 from derive.language.tree import Node
 
 _WORDS = "zero one two three four five six seven eight nine ten eleven twelve"
+_DECIMAL = r"(?:\d{1,30}(?:(?:\.|\{,\})\d{1,30})?|\.\d{1,30})"
 _NUMBER = re.compile(
     rf"""\{{\{{ \s*\w+\s* \}}\}} | _\{{[^{{}}]*\}} | _\d+
     | \\[dt]?frac \s* (?: \{{(?P<above>\d{{1,30}})\}} | (?P<top>\d) )
                   \s* (?: \{{(?P<below>[1-9]\d{{0,30}})\}} | (?P<bottom>[1-9]) )
-    | (?<![\w.]) (?: (?P<digits> (?: \d{{1,30}} (?:(?:\.|\{{,\}})\d{{1,30}})? | \.\d{{1,30}} ) (?:e[-+]?\d{{1,3}})? )
-                     (?: \s* (?:\\times|\\cdot|[×·]) \s* (?=10\^) 10 | (?<=\b10) ) \^ \{{? (?P<power>-?\d{{1,3}}) \}}?
-                   | (?P<plain> (?: \d{{1,30}} (?:(?:\.|\{{,\}})\d{{1,30}})? | \.\d{{1,30}} ) (?:e[-+]?\d{{1,3}})? )
+    | (?<![\w.]) (?: (?: (?P<factor>{_DECIMAL}) \s* (?:\\times|\\cdot|[×·]) \s* )? 10\^ \{{? (?P<power>-?\d{{1,3}}) \}}?
+                   | (?P<plain> {_DECIMAL} (?:e[-+]?\d{{1,2}})? )
                      (?: /(?P<divisor>[1-9]\d{{0,30}}) | \s?\\?(?P<percent>%) )? )
     | \b (?P<word>{_WORDS.replace(" ", "|")}) \b""",
     re.VERBOSE,
@@ -65,9 +65,10 @@ class _Typed(NamedTuple):
 def refuse_typed_values(derived: Derived, varied: Mapping[str, list[Node]], place: Place) -> None:
     """`varied` holds, for each given that varies, the typed entries that a draw may replace."""
     sheet = derived.sheet
-    captioned = [entry for entry in (*sheet.definitions.values(), *sheet.functions.values()) if not entry.model]
     texts = [(text, place) for text in (sheet.title, *sheet.prose)]
-    texts += [(entry.caption, entry.place) for entry in (*captioned, *sheet.plots)]
+    for entries in (sheet.definitions, sheet.functions):
+        texts += [(entry.caption, entry.place) for entry in entries.values() if not entry.model]
+    texts += [(plot.caption, plot.place) for plot in sheet.plots]
     found = [(text, numbers, where) for text, where in texts if (numbers := list(_numbers(text)))]
     if not found:
         return
@@ -84,13 +85,13 @@ def refuse_typed_values(derived: Derived, varied: Mapping[str, list[Node]], plac
 
 def _numbers(text: str) -> Iterator[_Typed]:
     for match in _NUMBER.finditer(text):
-        digits, slack = (match["digits"] or match["plain"] or "").replace("{,}", "."), 0.0
+        digits, slack = (match["factor"] or match["plain"] or "").replace("{,}", "."), 0.0
         if match["word"]:
             value = float(_WORDS.split().index(match["word"]))
         elif above := match["above"] or match["top"]:
             value = int(above) / int(match["below"] or match["bottom"])
         elif match["power"]:
-            value = float(f"{1 if match[0].startswith('10^') else Decimal(digits):f}e{match['power']}")
+            value = float(f"{digits or 1}e{match['power']}")
         elif digits:
             scale = 100 if match["percent"] else int(match["divisor"] or 1)
             value, (_, figures, exponent) = float(digits) / scale, Decimal(digits).as_tuple()
