@@ -101,7 +101,7 @@ class Setting:
         }
 
     @cached_property
-    def _same_sizes(self) -> dict[Node, Node]:
+    def same_sizes(self) -> dict[Node, Node]:
         """The sizes of undeclared givens have names of their own, so those that the givens make equal are made one."""
         sizes = [symbol.node for name, symbol in self.sheet.symbols.items() if symbol.is_size and name in self.kept]
         if all(size.name.isidentifier() for size in sizes):
@@ -116,7 +116,7 @@ class Setting:
         kept = self.kept.union(keep)
         if is_outside and self.variable and (self.reading.uses_givens or not self.is_given(self.variable.name)):
             kept -= {self.variable.name}
-        return substitute(self.derived.unfold(node, kept), self._same_sizes)
+        return substitute(self.derived.unfold(node, kept), self.same_sizes)
 
     @cached_property
     def rival(self) -> dict[Node, Node]:

@@ -28,7 +28,7 @@ def condition(context: Context, marked: Syntax) -> Node:
         return context.check(syntax)
     links = operators.comparisons(context, syntax)
     for link in links:
-        refuse_ordered_squares(context, link.name, *link.args, syntax.place)
+        refuse_ordered_squares(context, link.name, link.args[0], link.args[1], syntax.place)
     # A variant is drawn so that every entry differs, which meets both readings of !=.
     links = links if use == "require" else [build.as_a_whole(link) for link in links]
     return links[0] if len(links) == 1 else build.make("logic", *links, name="and")

@@ -225,7 +225,10 @@ _CONCLUSIONS = {
 def listed(items: Sequence[tuple[T, ...]]) -> tuple[T | str, ...]:
     """a, b and c"""
     joints = [*[", "] * (len(items) - 2), " and "][: len(items) - 1]
-    return tuple(part for item, joint in zip(items, [*joints, ""]) for part in (*item, joint) if part != "")
+    parts: list[T | str] = []
+    for item, joint in zip(items, [*joints, ""]):
+        parts += [*item, joint]
+    return tuple(part for part in parts if part != "")
 
 
 def _quadratic_form(matrix: Node, vector: Node) -> Node:

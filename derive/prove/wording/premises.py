@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 
 from derive.algebra import conditions, existence
@@ -14,6 +14,7 @@ from derive.language import build
 from derive.language.steps import Phrase
 from derive.language.tree import Node
 from derive.prove.setting import Setting
+from derive.prove.wording.functions import differentiated
 from derive.prove.wording.names import Names
 
 _SOUGHT = {"argmin": "minimiser", "argmax": "maximiser"}
@@ -31,12 +32,15 @@ def conditions_of(setting: Setting) -> tuple[Node, ...]:
 
 
 def _open_conditions(setting: Setting) -> Iterator[Requirement]:
-    # A derivative's formula may have a value where the function has none, as 1/x does beside log x.
-    functions = [node for side in setting.stated for node in setting.derived.differentiated(side)]
-    closed = [setting.unfolded(node) for node in functions]
-    trees = [*closed, *setting.trees]
-    needs = conditions.requirements(trees) if setting.needs or closed else []
-    others = [*existence.requirements(trees), *[need for found in setting.solved for need in found.conditions()]]
+    functions, unread = differentiated(setting)
+    yield from (Requirement(existence.has_value(side)) for side in unread)
+
+    def gathered(find: Callable[[Iterable[Node]], list[Requirement]]) -> list[Requirement]:
+        inner = [need._replace(loops=(*loops, *need.loops)) for node, loops in functions for need in find([node])]
+        return [*inner, *find(setting.trees)]
+
+    needs = gathered(conditions.requirements) if setting.needs or functions else []
+    others = [*gathered(existence.requirements), *[need for found in setting.solved for need in found.conditions()]]
     if not needs and not others:
         return
     reader = _reader(setting, [*setting.trees, *setting.assumptions])

@@ -160,6 +160,16 @@ def test_a_theorem_is_named():
         ("x : vector(n) | prove sum(x[i]/x[i] for i in 1..n) = n", ["x[i] != 0 for each i in 1..n"]),
         ("x : real | assume x > 2 | prove log(x) > 0", ["x > 2"]),
         ("x : real | g = diff(log(x), x) | prove g = 1/x", ["x > 0"]),
+        ("x, y : real | prove at(diff(log(x), x), x = y) = 1/y", ["y > 0"]),
+        (
+            "x : vector(n) | t : real | prove sum(at(diff(log(t), t), t = x[i]) for i in 1..n) "
+            "= sum(1/x[i] for i in 1..n)",
+            ["x[i] > 0 for each i in 1..n"],
+        ),
+        (
+            "x : real | s = iterate(x = diff(log(x), x) for t in 1..2) | prove s = x",
+            ["s has a value", "x != 0"],
+        ),
         ("x : vector(n) | prove x ./ x = 1", ["x != 0 in every entry"]),
         ("A : matrix(n, n) | prove sum(eigenvalues(A)) = tr(A)", ["A is symmetric"]),
         ("A : matrix(m, n) | prove eigenvalues(A'*A) >= 0", []),
