@@ -105,6 +105,8 @@ def test_what_is_missing_or_ambiguous_is_named(tmp_path, content, words):
         ("name,y\nAnn,1\nMary Jane Smith,\n", "y", "row 3.*missing"),
         ("x y z\n1 2 3\n4 6\n7 8 9\n", "y", "row 3: a cell is missing"),
         ("x,y\n1,2\n# 3,4\n", "y", "comment or a row"),
+        ("1,2\nx,y\n3,4\n", "y", "above the header"),
+        ("y\n1\n\nbelow detection limit\n", "y", "missing"),
         ("5,6\n7,1\n8,9\n", "1", "no header row"),
         ("k,y\na,1\nb,2\nMean,1.5\nMin,1\nMax,2\n", "y", "summary"),
     ],

@@ -111,7 +111,11 @@ class Columns:
             name = fold(_heading(wanted))
             holding = [at for at, cells in enumerate(candidates) if name in (fold(_heading(cell)) for cell in cells)]
             if holding:
-                return max((position for position in holding if position < first), default=holding[0]) + 1, True
+                found = max((position for position in holding if position < first), default=holding[0])
+                above = head[found - 1] if found and not self.grid.blank_before(found) else []
+                if len(above) == len(head[found]) and all(map(is_number, above)):
+                    raise self._error(": numbers stand above the header; move them under it, or delete them", found - 1)
+                return found + 1, True
         return first, first > 0
 
     def _position(self, wanted: str) -> int:
@@ -133,8 +137,8 @@ class Columns:
             if len(filled) != 1 or len(filled[0].split()) < 3 or not _has_words(filled):
                 break
             end -= 1
-            # Otherwise it may be a row with a long name and no values.
-            if self.grid.blank_before(end) or (self.width > 1 and _NOTE.match(filled[0])):
+            # Otherwise it may be a row with a long name and no values, or in one column a remark in place of a value.
+            if _NOTE.match(filled[0]) or (self.width > 1 and self.grid.blank_before(end)):
                 stop = end
         for position in reversed(range(self.start, stop)):
             label, *values = _filled_cells(self.grid.record(position)) or [""]
