@@ -11,11 +11,12 @@ from typing import TYPE_CHECKING, Any
 from derive.calculus.dependencies import rebound_names
 from derive.calculus.derived import Derived
 from derive.evaluate.rounding import Precision
-from derive.language import limits, reader
+from derive.language import build, limits, reader
 from derive.language.errors import Place, SheetError
 from derive.language.files import read_sheet
 from derive.language.guard import guarded_class
 from derive.language.names import canonical
+from derive.language.substitute import transform
 from derive.saving import REPORT_FORMATS, report_files, write_files
 from derive.working import answers, solution
 
@@ -74,13 +75,29 @@ def _steady(derived: Derived, node: Node, kept: set[str]) -> set[str]:
 
 
 def _with_closed_forms(sheet: CheckedSheet, formula: Node) -> Node:
+    """Each search that has one in closed form, divided by the truth of the signs and ranks that a solution needs."""
     from derive.algebra.normal.poly import GiveUp
-    from derive.prove.closed_forms import resolved
+    from derive.prove.closed_forms import Solved, resolved
 
-    try:
-        return resolved(sheet, formula, (), [])
-    except GiveUp:
-        return formula
+    # What the sheet declares of a name does not hold where a loop around the search binds it anew.
+    rebound = {name for part in formula.walk() for name in rebound_names(part) if sheet.properties(name)}
+
+    def rule(part: Node) -> Node:
+        if part.op not in ("argmin", "argmax", "solve") or any(free.name in rebound for free in part.free):
+            return part
+        solved: list[Solved] = []
+        try:
+            value = resolved(sheet, part, (), solved)
+        except GiveUp:
+            return part
+        needs = [need.test for search in solved for need in search.conditions() if not need.loops]
+        # Rounding would break an equation, so it cannot be tested. With too many equations, all rests on that one.
+        tests = [test for test in needs if test.name != "=" or test.args[0].op == "rank"]
+        if part.op == "solve" and tests != needs and build.sub(*part.args[1:]).shape != part.shape:
+            return part
+        return build.div(value, build.make("logic", *tests, name="and")) if tests else value
+
+    return transform(formula, rule)
 
 
 @guarded_class

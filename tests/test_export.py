@@ -228,3 +228,25 @@ def test_a_declared_function_is_passed_to_lambdify():
 def test_an_exact_root_of_a_cubic():
     solution = derive.parse("q = eigenvalues([[2, 1, 0], [1, 3, 1], [0, 1, 5]])").solve()
     assert_agrees(solution["q"].exact, solution, solution["q"].decimal(40))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "x : real\nq = argmin(a*x^2 + x, x)",
+        "x : positive\nq = argmin((x - a)^2, x)",
+        "x : vector(2)\nq = argmin(a*x[1]^2 + x[2]^2 + x[1], x)",
+        "x : real\nq = sum(argmax(x - i*a*x^2, x) for i in 1..3)",
+    ],
+)
+def test_a_closed_form_is_no_number_where_the_search_has_none(text):
+    sheet = derive.parse(f"a : real\n{text}")
+    function = sympy.lambdify(sheet.symbols("a"), sheet.sympy("q"))
+    assert_close(function(2), sheet.solve(a=2)["q"].decimal(20), 12)
+    assert np.isnan(function(-2)).all()
+
+
+def test_too_many_equations_are_not_fitted():
+    sheet = derive.parse("A : matrix(3, 2)\nb : vector(3)\nx : vector(2)\nq = solve(A*x = b, x)")
+    with pytest.raises(derive.SheetError, match="no closed form"):
+        sympy.lambdify(sheet.symbols("A b"), sheet.sympy("q"))

@@ -8,7 +8,6 @@ from typing import Any
 
 import sympy
 
-from derive.algebra.export.formula import exported
 from derive.algebra.rationals import as_fraction
 from derive.algebra.sympy_objects import Entry
 from derive.algebra.to_sympy import Translator
@@ -28,6 +27,8 @@ def to_sympy(node: Node, sheet: Sheet | None = None, entries: bool = False) -> A
     Names stay Symbols and MatrixSymbols, with their declared signs and the sizes that the givens bind; unfold the node
     first to go deeper. Derivatives must have been taken. With `entries`, a matrix has a Symbol for each entry.
     """
+    from derive.algebra.export.formula import exported
+
     return exported(Translator(sheet or Sheet(""), entries=entries).visit(node))
 
 

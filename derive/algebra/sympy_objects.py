@@ -104,6 +104,10 @@ class Choice(_Printed, sympy.Expr):
             return sympy.S(then if test is sympy.true else otherwise)
         return sympy.Expr.__new__(cls, test, sympy.S(then), sympy.S(otherwise))
 
+    def _eval_power(self, exponent: Any) -> Any:
+        test, then, otherwise = self.args
+        return Choice(test, then**exponent, sympy.nan) if otherwise == 0 and exponent.is_negative else None
+
     def _show(self, show: Callable[[Any], str], latex: bool) -> str:
         test, then, otherwise = map(show, self.args)
         if latex:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import sympy
 
 from derive.algebra.export.entries import written_out
-from derive.algebra.symbolic import from_sympy, to_sympy
+from derive.algebra.symbolic import from_sympy
 from derive.algebra.to_sympy import Translator
 from derive.language import build
 from derive.language.errors import SheetError, TooLarge
@@ -32,7 +32,8 @@ def feature_vector(lowering: Lowering, node: Node) -> Node:
         side: entries[0] if side.is_scalar else build.matrix(entries) for side, entries in ((u, left), (v, right))
     }
     written = unfold(kernel, lambda name: None if name in lowering.changing else lowering.formula(name), vectors)
-    expression = written_out(Translator(sheet).visit(written))
+    to_sympy = Translator(sheet).visit
+    expression = written_out(to_sympy(written))
     lefts, rights = ([to_sympy(entry) for entry in side] for side in (left, right))
     if not expression.is_polynomial(*lefts, *rights):
         raise SheetError(
