@@ -14,7 +14,7 @@ from derive.calculus.parts import only_if
 from derive.language import build
 from derive.language.build import ONE, ZERO
 from derive.language.substitute import transform
-from derive.language.tree import HAS_VALUE, IS_REGULAR, Node
+from derive.language.tree import HAS_VALUE, IS_REGULAR, Node, Size
 
 if TYPE_CHECKING:
     from derive.calculus.lowering import Lowering
@@ -100,11 +100,32 @@ class Guards:
                 return self._is_positive(operand) if node.name in _ON_POSITIVES else node.name != "tan"
             case "index", (whole, *picks):
                 return all(
-                    pick.op in ("all", "local")
-                    or (_is_whole(pick) and pick.value <= (self._sheet.bound_size(side) or 1))
+                    pick.op in ("all", "local") or (_is_whole(pick) and 1 <= pick.value <= self._least(side))
                     for pick, side in zip(picks, whole.shape)
                 )
+            case "reduce", (operand,) if node.name in ("max", "min"):
+                return all(map(self._least, operand.shape))
+            case "fold", (index, source, body, condition):
+                may_be_empty = condition is not build.ALWAYS or not self._least(source.shape.rows)
+                if may_be_empty and node.name in ("max", "min"):
+                    return False
+                return all(
+                    self._lowering.tidy.covers(source, side)
+                    for part in (*body.walk(), *condition.walk())
+                    if part.op == "index"
+                    for pick, side in zip(part.args[1:], part.args[0].shape)
+                    if pick is index
+                )
+            case "at", _ if len(node.bindings) > node.value:
+                return False  # It binds sizes anew, so an index may fall out of range.
         return node.op in _TOTAL
+
+    def _least(self, size: Size) -> int:
+        """What the size is known to reach."""
+        if (bound := self._sheet.bound_size(size)) is not None:
+            return bound
+        grows = not size.unknown and all(times > 0 and self._sheet.is_size(atom.name) for atom, times in size.terms)
+        return max(size.constant + sum(times for _, times in size.terms), 0) if grows else 0
 
     def _formula(self, name: Node) -> Node | None:
         """What the name always stands for."""

@@ -46,6 +46,13 @@ def _joined(nodes: Iterable[Node]) -> str:
     return ", ".join([_operand(node, RANGE) for node in nodes])
 
 
+def _groups(node: Node) -> _Written:
+    written = [
+        f"[{_joined([group])}]" if group.is_scalar and group.op != "matrix" else _joined([group]) for group in node.args
+    ]
+    return f"[{', '.join(written)}]", _ATOM
+
+
 def _call(name: str, args: Iterable[Node]) -> _Written:
     return f"{name}({_joined(args)})", _ATOM
 
@@ -166,7 +173,7 @@ _RULES: dict[str, Callable[[Node], _Written]] = {
     "span": lambda node: ("..".join(_operand(arg, SUM) for arg in node.args), RANGE),
     "index": _index,
     "fold": _fold,
-    "groups": lambda node: (f"[{_joined(node.args)}]", _ATOM),
+    "groups": _groups,
     "call": lambda node: (_operand(node.args[0], _ATOM), _ATOM) if node.is_guard else _call(node.name, node.args[2::2]),
     "at": lambda node: (
         f"at({_operand(node.args[0], RANGE)}, {_assignments(node.bindings[: int(node.value)])})",

@@ -548,7 +548,7 @@ TEMPLATES = ENTRY_BY_ENTRY | STABLE_FORMS | MATRICES | SLICES | SELECTORS | CLAU
 SUPPORT = {
     "x": "x : real",
     **{f"x_{domain}": f"x_{domain} : {domain}" for domain in ("positive", "nonnegative", "integer")},
-    **{f"z_{size}": f"z_{size} : vector({size})" for size in "mn12"},
+    **{f"z{size}_vector": f"z{size}_vector : vector({size})" for size in "mn12"},
     "phi": "phi : real -> real",
     "kernel2": "kernel2(a, b) = (a'*b)^2",
 }

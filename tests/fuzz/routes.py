@@ -103,7 +103,7 @@ def _formula(case, folder):
     if entries is None:
         raise Refused
     lines = [*case.term.lines, *(f"entry{place} = ({entry})" for place, entry in enumerate(entries))]
-    declared = replace(case, style=case.style.removeprefix("un"))
+    declared = case.declared()
     try:
         load(declared.sheet(lines, symbolic=True), folder)
     except derive.SheetError as error:
@@ -176,7 +176,7 @@ def compare(case, true, name, folder):
     try:
         with time_limit(), warnings.catch_warnings(action="ignore"):
             if route.is_formula:
-                load(case.text(), folder)  # Nor does it say anything of sizes that are refused.
+                load(case.declared().text(), folder)  # Nor does it say anything of sizes that are refused.
             found = np.asarray(route.value(case, folder))
     except (derive.SheetError, Refused) as error:
         return Result("refused", str(error.__cause__ or error))

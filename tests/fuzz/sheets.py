@@ -81,6 +81,10 @@ class Case:
                     head.append(f"{size} = {side}(A)")
         return "\n".join(head + lines) + "\n"
 
+    def declared(self):
+        """The same sheet with the declarations that it has when it is symbolic."""
+        return replace(self, style="declared") if self.style == "undeclared" else self
+
     def elsewhere(self, chance):
         """The same sheet with other givens, and with other sizes unless it fixes them."""
         sizes = self.sizes if self.style == "fixed" else _sizes(chance)
@@ -228,7 +232,7 @@ class Draw:
         sizes = {letter: self.size() for letter in "rck"} | sizes
         # So few names that loops inside one another often reuse one.
         indices = [index, None] if index else self.chance.sample("ijl", 2)
-        fixed = sizes | {"i": indices[0], "j": indices[1], "x": "x", "z": f"z_{sizes['r']}"}
+        fixed = sizes | {"i": indices[0], "j": indices[1], "x": "x", "z": f"z{sizes['r']}_vector"}
         # A part that the template's own loop hides an index from must not use it.
         outer = {name: own for name, own in scope.items() if name not in indices or "{i}" not in template}
         parts, binders = [], []
@@ -351,6 +355,8 @@ def _slopes(point, body, variable, places=slice(None)):
     """The derivatives of the body by the entries of the variable, which count row by row."""
     value, inside = variable(point), point.differentiating()
     size, seed = point.noise
+    if not truth.is_defined(value):
+        raise truth.Unsure  # A derivative that does not read the variable need not evaluate it.
     if variable.text != "p" and point.locals.get("argument", set()) - {*SIZES}:
         raise truth.Unsure  # The parameter could be held, or could follow its argument.
 

@@ -22,6 +22,28 @@ def test_no_derivative_at_a_jump(text):
 
 
 @pytest.mark.parametrize(
+    "function",
+    [
+        "[i for i in 1..2 if s > 2][1]",
+        "max(v[3..2])",
+        "min(i*s for i in 1..2 if i > 2)",
+        "sum(v[i] for i in 1..3)",
+        "v[0]",
+    ],
+)
+def test_no_derivative_of_an_entry_that_is_not_there(function):
+    with pytest.raises(derive.SheetError):
+        sheet(f"s = 1;; v : vector(n);; v = [1, 2];; answer = diff(s + {function}, s)").solve()["answer"]
+
+
+def test_a_batch_of_one_reads_back():
+    (formula,) = (
+        sheet("v : vector(n);; answer = sum(sum(v[B])^2 for B in [[1, n], [1]])").solve()["answer"].exact_entries()
+    )
+    assert sheet(f"v : vector(n);; v = [1, 2];; answer = {formula}").solve()["answer"].decimal(0) == ["10"]
+
+
+@pytest.mark.parametrize(
     ("expression", "expected"),
     [("sum(vcat(best, 0.5))", ["7.5"]), ("pinv(best)", ["0.1", "0.2"]), ("hcat(best, best)[2, 2]", ["4.0"])],
 )
