@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from derive.calculus.lowering import scaled_derivative
 from derive.calculus.parts import only_if
+from derive.calculus.slopes import spelt_sigmoid
 from derive.language import build
 from derive.language.build import ONE, ZERO
 from derive.language.substitute import transform
@@ -148,7 +149,7 @@ class Guards:
                 case "name", _:
                     found = self._sheet.is_size(node.name)
                 case "sub", (a, b):
-                    found = a is ONE and (self._entries(b).op, self._entries(b).name) == ("map", "sigmoid")
+                    found = a is ONE and self._is_sigmoid(self._entries(b))
                 case "add" | "mul" | "div" | "reduce", _:
                     found = all(map(self._is_positive, node.args))
                 case "map", _:
@@ -157,6 +158,9 @@ class Guards:
                     found = node.op == "pi" or (node.op == "number" and node.value > 0)
             self._positive[node] = found
         return self._positive[node]
+
+    def _is_sigmoid(self, node: Node) -> bool:
+        return (node.op, node.name) == ("map", "sigmoid") or bool(spelt_sigmoid(self._lowering.tidy, node))
 
     def _searches(self, derivative: Node) -> Iterator[Node]:
         """The formulas on the way that hold a search, which has a value only where its derivative's formula holds."""
