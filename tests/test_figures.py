@@ -25,8 +25,9 @@ def test_a_field_varies_the_entries_that_are_its_axes_and_holds_the_rest():
     numpy.testing.assert_allclose(series.data["heights"], up + 60 + across**2)
 
 
-def test_a_curve_has_gaps_where_it_has_no_value():
-    (series,) = drawn("plot log(x) for x in -1..2")[0].series
+@pytest.mark.parametrize("curve", ["log(x)", "diff(log(x), x)", "diff(x + sum(log(k*x) for k in 1..2), x, 2)"])
+def test_a_curve_has_gaps_where_it_has_no_value(curve):
+    (series,) = drawn(f"plot {curve} for x in -1..2")[0].series
     assert (numpy.isnan(series.data["heights"].ravel()) == (series.data["ticks"][0] <= 0)).all()
 
 

@@ -46,13 +46,6 @@ def _joined(nodes: Iterable[Node]) -> str:
     return ", ".join([_operand(node, RANGE) for node in nodes])
 
 
-def _groups(node: Node) -> _Written:
-    written = [
-        f"[{_joined([group])}]" if group.is_scalar and group.op != "matrix" else _joined([group]) for group in node.args
-    ]
-    return f"[{', '.join(written)}]", _ATOM
-
-
 def _call(name: str, args: Iterable[Node]) -> _Written:
     return f"{name}({_joined(args)})", _ATOM
 
@@ -106,6 +99,14 @@ def _index(node: Node) -> _Written:
 def _clause(index: Node, source: Node, condition: Node) -> str:
     typed = f"[{unparse(source)}]" if source.is_scalar and source.op != "span" else _operand(source, RANGE)
     return f"{index.name} in {typed}" + ("" if condition is build.ALWAYS else f" if {unparse(condition)}")
+
+
+def _group(node: Node) -> str:
+    """Only a list or a range is read as a mini-batch."""
+    text = _operand(node, RANGE)
+    if node.op in ("matrix", "span"):
+        return text
+    return f"[{text}]" if node.is_scalar else f"[i for i in {text}]"
 
 
 def _fold(node: Node) -> _Written:
@@ -173,7 +174,7 @@ _RULES: dict[str, Callable[[Node], _Written]] = {
     "span": lambda node: ("..".join(_operand(arg, SUM) for arg in node.args), RANGE),
     "index": _index,
     "fold": _fold,
-    "groups": _groups,
+    "groups": lambda node: (f"[{', '.join(map(_group, node.args))}]", _ATOM),
     "call": lambda node: (_operand(node.args[0], _ATOM), _ATOM) if node.is_guard else _call(node.name, node.args[2::2]),
     "at": lambda node: (
         f"at({_operand(node.args[0], RANGE)}, {_assignments(node.bindings[: int(node.value)])})",

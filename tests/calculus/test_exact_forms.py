@@ -43,6 +43,7 @@ def assert_reads_back(sheet, expression, givens):
         "diff(argmin(q^4 - a*q + p/q, q), a)",
         "argmin(sum(w.^4) + a*w[1], w[1])",
         "solutions(x^3 + x = 1, x)",
+        "sum(sum(w[B])^2 for B in [[1, 2], [1]]) + sum(prod(w[B]) for B in [1, 2; 2, 2])",
         "mean(w[y > 1]) + length(4..T)",
     ],
 )

@@ -10,7 +10,7 @@ from derive.calculus.guards import NOT_REGULAR
 from derive.language import build
 from derive.language.errors import SheetError
 from derive.language.tree import IS_REGULAR, SINGLE, Node
-from derive.numeric.arrays.arithmetic import compare, real, sub
+from derive.numeric.arrays.arithmetic import compare, mul, real, sub
 from derive.numeric.arrays.terms import Axis, Tensor, Term, arranged, axes_of, code, constant, walk
 from derive.numeric.arrays.vocabulary import OTHER, TRUTH
 from derive.numeric.translate import loops, matrices, searches
@@ -62,12 +62,19 @@ def _guarded(scope: Scope, node: Node) -> Matrix:
         names = (name for name in context.derived.depends_on(part) if context.derived.meaning(name) is None)
         return {name for name in names if not scope.lookup(context.derived.sheet.node(name))}
 
+    matrix = scope.value(formula)
     for _, condition in node.bindings if context.watched or not context.supplied else ():
-        if open_symbols(condition) <= open_symbols(formula):
-            tensor = real(scope.value(condition).tensor)
+        if not open_symbols(condition) <= open_symbols(formula):
+            continue
+        term, axes = real(scope.scalar(build.total(build.entrywise("abs", condition))))
+        if context.watched:
             message = NOT_REGULAR if node.name == IS_REGULAR else "what is differentiated has no value here"
-            scope.require(Tensor(code("np.all(np.abs({0}) < np.inf)", tensor.term, kind=TRUTH)), message)
-    return scope.value(formula)
+            scope.require(Tensor(code("np.all({0} < np.inf)", term, kind=TRUTH)), message)
+        else:
+            # A generated function gives nan, as it does for log(-1), and a plot leaves a gap there.
+            unit = code("np.where({0} < np.inf, 1, np.nan)[()]", term, dims=[axis.size for axis in axes])
+            matrix = matrix._replace(tensor=mul(real(matrix.tensor), Tensor(unit, axes)))
+    return matrix
 
 
 def _bound(scope: Scope, node: Node) -> Matrix:
