@@ -17,7 +17,7 @@ def as_reals(value: Any, name: str) -> np.ndarray:
         raise TypeError(f"the argument {name} is missing")
     try:
         array = np.asarray(value)
-        has_gaps = isinstance(value, np.ndarray) and np.any(getattr(value, "mask", False))
+        has_gaps = isinstance(value, np.ndarray) and bool(np.any(getattr(value, "mask", False)))
         has_gaps = has_gaps or (array.dtype == object and any(entry is None for entry in array.flat))
         if array.dtype.kind not in "cmM" and not has_gaps:
             return np.asarray(array, float)

@@ -129,8 +129,8 @@ def zero_runs(f: Curve, scale: Curve, grid: list[Any]) -> list[Any]:
         if high - low <= 1e-3 * max(abs(low), 1):
             roots.append(min(grid[start:stop], key=abs) if low * high <= 0 else grid[(start + stop) // 2])
             continue
-        rims = [(x, grid[place]) for x, place in ((low, start - 1), (high, stop)) if 0 <= place < len(grid)]
-        rims = [boundary(lambda x: f(x) == 0, *rim)[0] for rim in rims if abs(rim[0]) < 1e7]
+        steps = [(x, grid[place]) for x, place in ((low, start - 1), (high, stop)) if 0 <= place < len(grid)]
+        rims = [boundary(lambda x: f(x) == 0, *rim)[0] for rim in steps if abs(rim[0]) < 1e7]
         is_cut_off = any(size_near(f, x, 1e-3 * (abs(x) + 1)) > 1e-9 * scale(x) + 1e-100 for x in rims)
         if is_cut_off or sum(0.04 < abs(x) <= 10 for x in grid[start:stop]) > 100:
             raise ValueError(MANY_SOLUTIONS)

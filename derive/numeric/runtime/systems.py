@@ -214,14 +214,14 @@ def normal_solution(parts: list[tuple[np.ndarray, np.ndarray, Any]]) -> np.ndarr
 def fit_squares(*parts: tuple[np.ndarray, np.ndarray, Any]) -> np.ndarray:
     """The x of least norm that minimises the sum of weight·(A·x - b)² over the rows of the parts (A, b, weight)."""
     if any(np.any(weight < 0) for _, _, weight in parts):
-        hessian = sum((A.T * weight) @ A for A, _, weight in parts)
-        right = sum((A.T * weight) @ b for A, b, weight in parts)
-        solution, values = solution_and_rank(hessian, right)[0], np.linalg.eigvalsh(hessian)
-        if values[0] < -1e-12 * abs(values).max() or abs(hessian @ solution - right).max() > 1e-8 * np.max(
+        hessian: Any = sum((A.T * weight) @ A for A, _, weight in parts)
+        right: Any = sum((A.T * weight) @ b for A, b, weight in parts)
+        best, values = solution_and_rank(hessian, right)[0], np.linalg.eigvalsh(hessian)
+        if values[0] < -1e-12 * abs(values).max() or abs(hessian @ best - right).max() > 1e-8 * np.max(
             np.abs(right)
         ):
             raise ValueError("there is no optimum: the objective is unbounded, so no minimiser or maximiser exists")
-        return solution
+        return best
     if len(parts) == 1 and not np.ndim(parts[0][2]) and parts[0][2]:
         return least_squares(*parts[0][:2])
     solution = normal_solution(list(parts)) if sum(A.size for A, _, _ in parts) > 20_000 else None
