@@ -197,11 +197,16 @@ class Guards:
             curvature = self._lowering.hessian(sides[0], unknown)
             if unknown not in curvature.free:
                 yield build.make("inv", curvature)
-            if any(part.op == "norm" or (part.op != "name" and part.name in _KINKED) for part in sides[0].walk()):
-                # In floating point a search ends just beside a kink, from where Newton's step is not small.
+            if any(map(_has_kink_or_edge, sides[0].walk())):
+                # In floating point a search ends just beside one, from where Newton's step is not small.
                 step = build.times(build.make("inv", curvature), self._lowering.gradient(sides[0], unknown))
                 room = build.mul(_SMALL_STEP, build.add(ONE, build.make("norm", unknown)))
                 yield only_if(build.compare("<=", build.make("norm", step), room), ONE)
+
+
+def _has_kink_or_edge(node: Node) -> bool:
+    is_root = node.op == "pow" and not _is_whole(node.args[1])
+    return is_root or node.op == "norm" or (node.op != "name" and node.name in _KINKED)
 
 
 def _is_whole(node: Node) -> bool:

@@ -103,7 +103,9 @@ def numeric_value(derived: Derived, node: Node) -> np.ndarray:
     except OverflowError:
         raise Undefined(f"{brief(node)} is too large for floating point", node=node) from None
     except (ArithmeticError, ValueError) as error:
-        raise Undefined(f"{brief(node)} has no value in floating point: {error}", node=node) from None
+        raise Undefined(
+            f"{brief(node)} has no value in floating point: {str(error) or 'division by zero'}", node=node
+        ) from None
     if not np.isfinite(value).all():
         raise Undefined(f"{brief(node)} is too large for floating point", node=node)
     meaning = derived.meaning(node.name) if node.op == "name" else None

@@ -37,8 +37,6 @@ def with_guard_digits(function: Callable[..., Any]) -> Callable[..., Any]:
         try:
             with mp.extraprec(_GUARD_BITS):
                 result = function(**arguments)
-        except ZeroDivisionError:
-            raise ValueError("division by zero") from None
         finally:
             _EPSILON.reset(token)
         return _each(lambda entry: +_real(entry))(result)
@@ -125,7 +123,7 @@ def _factorise(matrix: np.ndarray, symmetric: bool = False) -> Callable[[np.ndar
 
 def _det(matrix: np.ndarray) -> Any:
     try:
-        return _real(mp.det(mp.matrix(matrix.tolist())))
+        return _real(mp.det(mp.matrix(matrix.tolist())) if len(matrix) else 1)
     except TypeError:
         # mpmath finds no pivot in a column of zeros.
         return mpf(0)

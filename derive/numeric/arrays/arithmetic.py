@@ -211,7 +211,8 @@ def factors(a: Tensor) -> Product:
     """The tensor as a constant times whole powers of others."""
     if a.value:
         return Product(a.value, {})
-    if a.term.is_map("mul", "div", "neg", "pow"):
+    # 0/g stands for the slope at a jump, and must not cancel.
+    if a.term.is_map("mul", "div", "neg", "pow") and Tensor(a.term.args[0]).value != 0:
         first, *rest = a.operands()
         product = factors(first)
         if not rest:

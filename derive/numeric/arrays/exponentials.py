@@ -194,7 +194,7 @@ def merge_exponentials(product: Product) -> Product:
     """One exponential is left, or none: exp(-u)·sigmoid(u) is sigmoid(-u)."""
     exponent, rest = _split_exponent(product)
     for base, count in rest.powers.items():
-        if base.term.is_map("sigmoid"):
+        if base.term.is_map("sigmoid") and exponent.value != 0:
             for times in range(1, min(abs(count), 8) + 1):
                 moved = times if count > 0 else -times
                 if not combined(linear(exponent), linear(argument(base)), moved):

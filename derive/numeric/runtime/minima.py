@@ -259,6 +259,9 @@ def minimise(
             raise ValueError("the objective has no value at any point that was tried")
         if (not found or not found[1]) and runs_away(f, curvature, start, x):
             raise ValueError(NO_OPTIMUM)
+        # On a kink, BFGS's model of the curvature degenerates before the end, so it starts afresh.
+        for _ in range(0 if smooth or bounded else 3):
+            x = bfgs_descent(f, slope, x)
         x = x if found else with_zeros(f, slope, x, bounded)
         if domain.endswith("integer"):
             return nearest_whole(f, x, 1 if domain.startswith("positive") else 0 if bounded else -np.inf)

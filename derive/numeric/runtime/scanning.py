@@ -81,7 +81,7 @@ def closing_in(grid: list[Any], marks: list[Any]) -> list[Any]:
 
 def first_entries(arrays: list[Any]) -> list[Any]:
     """As many entries of the short arrays as are worth a scan each."""
-    return [entry for array in arrays if np.size(array) <= 32 for entry in np.ravel(array)][:64]
+    return [entry for array in arrays if np.size(array) <= 64 for entry in np.ravel(array)][:64]
 
 
 def grid_for(parts: Callable[[Any], list[Any]], grid: list[Any]) -> tuple[list[Any], list[Any]]:
@@ -138,14 +138,15 @@ def zero_runs(f: Curve, scale: Curve, grid: list[Any]) -> list[Any]:
     return roots
 
 
-def are_one_root(f: Curve, a: Any, b: Any) -> bool:
+def are_one_root(f: Curve, scale: Curve, a: Any, b: Any) -> bool:
     """Whether the function is no more than rounding error all the way between two roots."""
     if b - a > 0.01 * max(abs(a), 1):
         return False
     if b - a <= 64 * np.finfo(float).eps * abs(a):
         return True
     values = [f(a + (b - a) * step / 13) for step in range(14)]
-    return bool(max(map(abs, values)) <= 8 * max(noise_at(f, a), noise_at(f, (a + b) / 2), noise_at(f, b)))
+    noise = max(noise_at(f, x) + np.finfo(float).eps * scale(x) / 4 for x in (a, (a + b) / 2, b))
+    return bool(max(map(abs, values)) <= 8 * noise)
 
 
 def scalar_roots(sides: Callable[[Any], tuple[Any, Any, list[Any], list[Any]]], slope: Curve) -> list[Any]:
@@ -176,7 +177,7 @@ def scalar_roots(sides: Callable[[Any], tuple[Any, Any, list[Any], list[Any]]], 
     def is_hole(x: Any) -> bool:
         # The sides of sin(x)/x = 1 meet only where there is no value.
         blur = 100 * (noise_at(f, x) + np.finfo(float).eps * scale(x))
-        return any(
+        return (0 in sides(x)[2] and not f(x)) or any(
             size_near(f, x, (x - hole) / 2) <= blur or (abs(x - hole) <= 1e-9 * abs(x) and is_removable(f, hole))
             for hole in holes
             if abs(x - hole) <= 1e-5 * max(abs(x), 1)
@@ -186,7 +187,7 @@ def scalar_roots(sides: Callable[[Any], tuple[Any, Any, list[Any], list[Any]]], 
     grid, holes = grid_for(lambda x: sides(x)[2], grid)
     for curve in (f, slope, slope):
         grid = closing_in(grid, landmarks(curve, grid))
-    if any(x != 0 == scale(x) == size_near(f, x, x / 100) for x in zeros):
+    if any(x != 0 == scale(x) == scale(x * 1.01) == scale(x / 1.01) for x in zeros):
         raise PrecisionError("both sides of the equation underflow where it may have a root")
     turns = [crossing(slope, *change) for change in sign_changes(slope, grid)]
     flats = [bottom(slope, *low, is_blurred=True) for low in dips(slope, grid)]
@@ -202,7 +203,7 @@ def scalar_roots(sides: Callable[[Any], tuple[Any, Any, list[Any], list[Any]]], 
     found = [(x, order) for x, order in found if not is_hole(x)]
     clusters: list[list[tuple[Any, int]]] = []
     for x, order in sorted(found):
-        if not clusters or not are_one_root(f, clusters[-1][-1][0], x):
+        if not clusters or not are_one_root(f, scale, clusters[-1][-1][0], x):
             clusters.append([])
         clusters[-1].append((x, order))
     return list(map(pinned, clusters))

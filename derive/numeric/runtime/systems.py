@@ -217,9 +217,7 @@ def fit_squares(*parts: tuple[np.ndarray, np.ndarray, Any]) -> np.ndarray:
         hessian: Any = sum((A.T * weight) @ A for A, _, weight in parts)
         right: Any = sum((A.T * weight) @ b for A, b, weight in parts)
         best, values = solution_and_rank(hessian, right)[0], np.linalg.eigvalsh(hessian)
-        if values[0] < -1e-12 * abs(values).max() or abs(hessian @ best - right).max() > 1e-8 * np.max(
-            np.abs(right)
-        ):
+        if values[0] < -1e-12 * abs(values).max() or abs(hessian @ best - right).max() > 1e-8 * np.max(np.abs(right)):
             raise ValueError("there is no optimum: the objective is unbounded, so no minimiser or maximiser exists")
         return best
     if len(parts) == 1 and not np.ndim(parts[0][2]) and parts[0][2]:

@@ -42,7 +42,9 @@ class Inputs:
         meaning, node = self.derived.meaning(name), sheet.node(name)
         if meaning is not None and (meaning.free or not sheet.definitions[name].given):
             return None
-        return Parameter(name, "size" if sheet.is_size(name) else kind_of(node), node, meaning)
+        return Parameter(
+            name, "size" if sheet.is_size(name) else kind_of(node), node, self.derived.guarded_meaning(name)
+        )
 
     def supplied(self, name: str) -> Parameter:
         """A defined name whose value is passed in."""

@@ -189,8 +189,11 @@ def _one_by_one(scope: Scope, node: Node) -> Matrix:
         return Matrix(tensor, matrix.row and next(axes), matrix.column and next(axes))
     if matrix.row:
         tensor = labelled(code("np.concatenate(list(map({0}, {1})))", each, source.term, dims=[None, *sizes[1:]]))
+    elif matrix.column:
+        template = "np.array(list(map({0}, {1})) or np.zeros((0, {2})), float)"
+        tensor = labelled(code(template, each, source.term, sizes[0] or ZERO.term, dims=[None, *sizes]))
     else:
-        tensor = labelled(code("np.array(list(map({0}, {1})), float)", each, source.term, dims=[None, *sizes]))
+        tensor = labelled(code("np.array(list(map({0}, {1})), float)", each, source.term, dims=[None]))
     if node.name in ("vcat", "hcat"):
         return Matrix(tensor, *tensor.axes).transposed if node.name == "hcat" else Matrix(tensor, *tensor.axes)
     return Matrix(reduced(node.name, tensor, tensor.axes))
