@@ -71,6 +71,8 @@ def lambdify(derived: Derived, target: str | Node, backend: str = "numpy") -> Ca
             return computed(**arguments)
         except ZeroDivisionError:
             raise ValueError("division by zero") from None
+        except OverflowError:
+            raise ValueError("a number is too large for floating point") from None
 
     if backend == "numpy":
         return function

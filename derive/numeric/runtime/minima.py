@@ -259,10 +259,8 @@ def minimise(
             raise ValueError("the objective has no value at any point that was tried")
         if (not found or not found[1]) and runs_away(f, curvature, start, x):
             raise ValueError(NO_OPTIMUM)
-        # On a kink, BFGS's model of the curvature degenerates before the end, so it starts afresh.
-        for _ in range(0 if smooth or bounded else 3):
-            x = bfgs_descent(f, slope, x)
-        x = x if found else with_zeros(f, slope, x, bounded)
+        x = x if found else with_zeros(f, slope, x)
+        x = x if smooth else along_kinks(f, slope, x)
         if domain.endswith("integer"):
             return nearest_whole(f, x, 1 if domain.startswith("positive") else 0 if bounded else -np.inf)
     if domain == "positive" and x.min() <= 0:
@@ -283,24 +281,41 @@ def valleys(f: Function, sums: Function, bounded: bool) -> list[np.ndarray]:
     return [np.array([x], float) for _, x in sorted(lows)[:8]]
 
 
-def with_zeros(f: Function, gradient: Function, x: np.ndarray, bounded: bool) -> np.ndarray:
-    """Entries that lie on a kink or an edge at 0, as a lasso's do, are put on it, and the others are polished."""
-    noise = 8 * np.finfo(float).eps * abs(f(x))
+def with_zeros(f: Function, gradient: Function, x: np.ndarray) -> np.ndarray:
+    """Entries that lie on a kink or an edge at 0, as a lasso's do, are put on it."""
     for level in (1e-7, 1e-10, 1e-14):
         free = abs(x) > level * max(abs(x).max(), 1)
         # A tiny entry at which the slope vanishes is real.
         is_pressed = abs(gradient(x)) > 1e-3 * abs(gradient(x * (2 - free)) - gradient(x))
-        if not free.all() and f(x * free) <= f(x) + noise and np.all(is_pressed | free | (x == 0)):
-            break
-    else:
+        if f(x * free) <= f(x) + 8 * np.finfo(float).eps * abs(f(x)) and np.all(is_pressed | free | (x == 0)):
+            return x * free + 0
+    return x
+
+
+def along_kinks(f: Function, gradient: Function, x: np.ndarray) -> np.ndarray:
+    """The objective places a point sharply across a kink, but to half the digits along it. There the gradient does not
+    jump, and Newton's method finds the rest."""
+    ways, size = np.eye(len(x))[x != 0], abs(x).max()
+
+    def jumps(share: float) -> np.ndarray:
+        return (
+            np.array([np.resize(gradient(x + way) - gradient(x - way), len(x)) for way in ways * share * size]) @ ways.T
+        )
+
+    if not len(ways) or not is_finite(gradient(x)) or not is_finite(near := jumps(1e-11)):
         return x
-    basis = np.eye(len(x))[:, free]
+    values, vectors = np.linalg.eigh(near.T @ near)
+    basis = ways.T @ vectors[:, values < 1e-8 * abs(jumps(1e-5)).max() ** 2]
+    fixed = x - basis @ (basis.T @ x)
 
     def slope(z: np.ndarray) -> np.ndarray:
-        return np.resize(gradient(basis @ z), len(x))[free]
+        return np.resize(gradient(fixed + basis @ z), len(x)) @ basis
 
-    found = free.any() and newton_descent(lambda z: f(basis @ z), slope, by_differences(slope), x[free], bounded)
-    return basis @ found[0] if found and f(basis @ found[0]) <= f(x) + noise else x * free + 0
+    found = basis.size and newton_descent(
+        lambda z: f(fixed + basis @ z), slope, by_differences(slope), x @ basis, False
+    )
+    moved = fixed + basis @ found[0] if found else x
+    return moved if f(moved) <= f(x) + 1e-14 * abs(f(x)) and abs(moved - x).max() < 1e-5 * size else x
 
 
 def best_of_starts(
