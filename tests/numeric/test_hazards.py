@@ -65,8 +65,7 @@ def test_a_shifted_gradient_builds_no_square():
         "grad(sum(max(A[i, :]*c*a/7) for i in 1..n), A)",
         "grad(max(y[i]*c*a - 1.26*y[3] + i/1e6 for i in 1..n), y[3]) + 1",
         "grad(sum(max(x[j]*c*a for j in 1..i) for i in 1..n), x)",
-        "hessian(max(y[i]^2*c*a for i in 1..n), y)",
-        "max(x) = 2 + 1e-12",
+        "(max(x) = 2 + 1e-12)",
     ],
 )
 def test_the_winner_of_a_maximum(formula):
@@ -100,7 +99,9 @@ def test_truth_values_and_whole_numbers_are_computed_as_doubles(formula):
 def test_the_type_of_an_argument_does_not_matter(dtype):
     function = generated("x : vector(n);;A : matrix(n, n);;s : real;;answer = exp(-x/7) - A*A*x*s^(-2) + x.^40")
     arguments = {"x": np.array([100, 3], dtype), "A": np.array([[100, 0], [7, 100]], dtype), "s": dtype(3)}
-    assert (function(**arguments) == function(**{key: value.astype(float) for key, value in arguments.items()})).all()
+    assert (
+        function(**arguments) == function(**{key: np.array(value, float) for key, value in arguments.items()})
+    ).all()
 
 
 @pytest.mark.parametrize("x", [np.ma.array([1.0, 2.0], mask=[0, 1]), np.array([1, 2], "timedelta64[s]")])

@@ -40,7 +40,7 @@ FORMULAS = [
     *[f"{name}(v.^2 + t)" for name, count in ENTRYWISE.items() if count == 1 and name != "step"],
     "max(v, t) + min(v, y) + binomial(y + 3, 2)",
     "(v > 0) + (v > 1) - (y = 0) + (v != y) .* (v <= 0.5)",
-    "(t > 0 and v > -2) + 2*(t < 0 or not (v > 0))",
+    "(t > 0 and min(v > -2)) + 2*(t < 0 or not min(v > 0))",
     "pi*t^-2 + t^t + 2^n + n^-1 + n/2 + (-t)^3",
     "[i^30 + i/n for i in 4..6]/1e23",
     "S^0 + S^2 + S^-1 + S^-2 + S^n/50 + S^7/1e5 + S^-6",
