@@ -1,6 +1,8 @@
 """Evaluates printed steps at a point: each link of a chain, and each thing that a sentence asserts."""
 
 from fractions import Fraction
+from itertools import cycle, islice
+from random import Random
 
 import numpy as np
 
@@ -8,10 +10,14 @@ from derive.evaluate.declarations import missing_property
 from derive.evaluate.value import Value
 from derive.language import build
 from derive.language.errors import SheetError, Undefined
+from derive.prove.refute.goals import goals
+from derive.prove.refute.search import Search
+from derive.prove.refute.stand_ins import testable as made_testable
 from tests.prove.proving.points import entries
 
 SMALL = build.number(Fraction(1, 10**9))
 POINTS_OF_A_KERNEL = 5
+FEWEST_POINTS, MOST_TRIED = 15, 40
 
 
 class Silent(Exception):
@@ -69,6 +75,29 @@ class Place:
             if not self(condition, changes).all():
                 raise Silent
         return changes
+
+
+def places(derived, claim, link, proof):
+    """Points that meet the proof's conditions, the least plain first, with values for its own variables."""
+    fit, setting = made_testable(derived), proof.setting
+    search = Search(fit, goals(fit, claim, link)[0])
+    search.until(lambda: len(search.trials.passed) >= FEWEST_POINTS)
+    writer, variable, random = setting.writer, setting.variable, Random(0)
+    loops = [part for tree in setting.parts for part in tree.walk() if part.op == "fold"]
+    ranges = {loop.args[0]: loop.args[1] for loop in loops}
+    with setting.writing():
+        ranges |= {node: build.span(build.ONE, writer.scalar(index.arg)) for index, node in [*writer.locals.items()]}
+    properties = {node: atom.properties for atom, node in writer.inventions.items()}
+    conditions = [node for node in proof.conditions if all(free.op == "name" for free in node.free)]
+    for point in islice(cycle(search.trials.passed[::-1]), MOST_TRIED):
+        at = Place(search.trials, point, random, properties, ranges, conditions)
+        try:
+            if claim.kind == "convex":
+                at.bound[variable] = at.scene.values[search.trials.goal.witnesses[0].node.name]
+            if all(at(node).all() for node in conditions):
+                yield at
+        except Silent:
+            continue
 
 
 def close(a, b, tolerance=1e-7):

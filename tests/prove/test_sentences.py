@@ -1,54 +1,26 @@
 """Every printed step of a proof or a refutation is true, and each proof has one that can be evaluated."""
 
 from functools import cache
-from itertools import cycle, islice
 from pathlib import Path
 from random import Random
 
 import pytest
 
 from derive.calculus.derived import Derived
-from derive.language import build
 from derive.language.assertions import WORDS
 from derive.language.reader import load, parse
 from derive.prove.prover import find_proof
-from derive.prove.refute.goals import goals
-from derive.prove.refute.search import Search
-from derive.prove.refute.stand_ins import testable as made_testable
 from derive.prove.verdicts import decide
-from tests.prove.judges import JUDGES, Place, Silent, judge
+from tests.prove.judges import JUDGES, Place, judge, places
 from tests.prove.refute.corpus import cases
 
 HERE = Path(__file__).parent
 SYLLABUS = sorted((HERE.parents[1] / "problems" / "proofs").glob("*.drv"))
-POINTS, MOST_TRIED = 3, 40
+POINTS = 3
 
 
 def lines_of(path):
     return [line for line in path.read_text().splitlines() if not line.startswith("#")]
-
-
-def places(derived, claim, link, proof):
-    """Points that meet the proof's conditions, the least plain first, with values for its own variables."""
-    fit, setting = made_testable(derived), proof.setting
-    search = Search(fit, goals(fit, claim, link)[0])
-    search.until(lambda: len(search.trials.passed) >= 5 * POINTS)
-    writer, variable, random = setting.writer, setting.variable, Random(0)
-    loops = [part for tree in setting.parts for part in tree.walk() if part.op == "fold"]
-    ranges = {loop.args[0]: loop.args[1] for loop in loops}
-    with setting.writing():
-        ranges |= {node: build.span(build.ONE, writer.scalar(index.arg)) for index, node in [*writer.locals.items()]}
-    properties = {node: atom.properties for atom, node in writer.inventions.items()}
-    conditions = [node for node in proof.conditions if all(free.op == "name" for free in node.free)]
-    for point in islice(cycle(search.trials.passed[::-1]), MOST_TRIED):
-        at = Place(search.trials, point, random, properties, ranges, conditions)
-        try:
-            if claim.kind == "convex":
-                at.bound[variable] = at.scene.values[search.trials.goal.witnesses[0].node.name]
-            if all(at(node).all() for node in conditions):
-                yield at
-        except Silent:
-            continue
 
 
 def judge_proofs(sheet, claim):
@@ -111,6 +83,13 @@ def test_each_step_of_the_syllabus_is_true(path):
 @pytest.mark.parametrize("text", FALSE_CLAIMS)
 def test_each_step_of_a_refutation_is_true(text):
     assert judge_refutation(text) or "prove 1 = 2" in text
+
+
+@pytest.mark.parametrize(("claim", "is_plain"), [("exp(x) + x^2 >= -1", True), ("1 >= cos(x)", False)])
+def test_only_a_form_with_no_negative_part_is_said_to_have_none(claim, is_plain):
+    sheet = parse(f"x : real\nprove {claim}")
+    rules = str([link.rule for step in find_proof(Derived(sheet), sheet.claims[0]).steps for link in step.links])
+    assert ("no part of it is negative" in rules) == is_plain
 
 
 def test_every_kind_of_sentence_is_judged():

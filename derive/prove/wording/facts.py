@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import reduce
 
-from derive.algebra.normal import signs
+from derive.algebra.normal import factoring, signs
 from derive.algebra.normal.poly import GiveUp, Poly
 from derive.algebra.normal.readback import Writer
 from derive.language import build
@@ -149,9 +149,21 @@ class FactWriter:
     def _why_plain(self, fact: Fact) -> str:
         """The fact in force that gives the sign, or '' if it can be read from the formula."""
         known = signs.instances(self.setting.ctx, fact.poly)
-        return next(
-            (own.reason for own in known if own.reason and set(own.poly.terms) & set(fact.poly.terms) - {()}), ""
-        )
+        reasons = (own.reason for own in known if own.reason and set(own.poly.terms) & set(fact.poly.terms) - {()})
+        return next(reasons, "" if self._is_plain(fact.poly) else "the signs and ranges of its parts")
+
+    def _is_plain(self, p: Poly) -> bool:
+        """Whether it is made of sums and products of what is not negative."""
+        ctx = self.setting.ctx
+
+        def by_terms(part: Poly) -> bool:
+            powers = (signs.of_term(ctx, (pair,)) for term in part.terms for pair in term)
+            return min(part.terms.values()) > 0 and not any(sign & signs.NEGATIVE for sign in powers)
+
+        if by_terms(p):
+            return True
+        coefficient, factors = factoring.factor(ctx, p)
+        return coefficient > 0 and all(k % 2 == 0 or by_terms(part) for part, k in factors.items())
 
     def _argue(self, fact: Fact) -> str:
         """Adds the steps that lead to a fact, and returns what they amount to."""

@@ -1,6 +1,7 @@
 """True claims are proved, in steps that are true; false ones are not proved."""
 
 import os
+from itertools import islice
 from pathlib import Path
 from random import Random
 
@@ -10,19 +11,17 @@ import pytest
 from derive.calculus.derived import Derived
 from derive.language import build
 from derive.language.errors import SheetError
-from derive.language.reader import load, parse
-from derive.language.tree import Node
+from derive.language.reader import parse
 from derive.language.unparse import unparse
 from derive.prove.prover import find_proof
 from derive.prove.wording.premises import worded
+from tests.prove.judges import judge, places
 from tests.prove.proving.expressions import DECLARATIONS, expression
 from tests.prove.proving.points import scenes
 
 HERE = Path(__file__).parent
-SYLLABUS = sorted((HERE.parents[2] / "problems" / "proofs").glob("*.drv"))
 RANDOM_CLAIMS = int(os.environ.get("DERIVE_FUZZ_CLAIMS", 12))
 QUADRATIC = "b, x : vector(n) | prove argmin(x'*A*x/2 - b'*x, x) = inv(A)*b"
-RELATIONS = {"=": np.isclose, ">=": lambda a, b: a >= b - 1e-9, ">": lambda a, b: a > b - 1e-12, "<": np.less}
 
 
 def lines_of(name):
@@ -38,53 +37,9 @@ def prove(text):
     return proofs_of(parse(text.replace(" | ", "\n")))[0]
 
 
-def is_closed(node):
-    return all(free.op == "name" for free in node.free)
-
-
-def check_steps(sheet, proof, points=4):
-    """Evaluates each link that speaks only of the sheet's own symbols, where its case holds. Returns how many."""
-    count = 0
-    for scene in scenes(sheet, points):
-        if not all(scene.holds(node) for node in proof.conditions if is_closed(node)):
-            continue
-        for step in proof.steps:
-            cases = [part for part in step.caption if isinstance(part, Node) and part.op == "compare"]
-            lines = [step.start, *[link.node for link in step.links]] if step.start else []
-            if not all(map(is_closed, (*lines, *cases))):
-                continue
-            if all(map(scene.holds, cases)):
-                values = list(map(scene.value, lines))
-                for before, after, link in zip(values, values[1:], step.links):
-                    if before is not None and after is not None:
-                        assert RELATIONS[link.relation](before, after).all(), (step, link, scene.arrays)
-                        count += 1
-    return count
-
-
-@pytest.mark.parametrize("text", lines_of("true_claims.txt"))
-def test_a_true_claim_is_proved_in_true_steps(text):
-    sheet = parse(text.replace(" | ", "\n"))
-    for proof in proofs_of(sheet):
-        assert proof is not None
-        assert proof.steps
-        check_steps(sheet, proof, points=1)
-
-
 @pytest.mark.parametrize("text", lines_of("false_claims.txt"))
 def test_a_false_claim_is_not_proved(text):
     assert not all(proofs_of(parse(text.replace(" | ", "\n"))))
-
-
-def test_the_syllabus_is_proved_in_true_steps():
-    checked = 0
-    for path in SYLLABUS:
-        sheet = load(path)
-        for claim in sheet.claims:
-            for proof in proofs_of(sheet, claim) if claim.kind != "separable" else ():
-                assert proof is not None, (path.name, claim.place)
-                checked += check_steps(sheet, proof)
-    assert checked > 300
 
 
 def random_claim(random):
@@ -99,7 +54,9 @@ def check_random_claim(text):
     (proof,), claim = proofs_of(sheet), sheet.claims[0]
     if proof is None:
         return False
-    check_steps(sheet, proof)
+    for at in islice(places(Derived(sheet), claim, 1, proof), 4):
+        for step in proof.steps:
+            judge(step, at)
     for scene in scenes(sheet, 12):
         if claim.kind == "chain":
             assert scene.holds(build.compare(claim.relations[0], *claim.parts)) is not False, (text, scene.arrays)

@@ -1,11 +1,7 @@
 """False claims are refuted, by counterexamples that are small, read back and really fail."""
 
-import mpmath
 import pytest
 
-from derive.calculus.derived import Derived
-from derive.evaluate.evaluator import Evaluator
-from derive.language.reader import parse
 from derive.language.unparse import unparse
 from derive.prove.refute.goals import goals
 from derive.prove.refute.search import Search
@@ -77,22 +73,3 @@ def test_the_same_claim_gets_the_same_counterexample():
 )
 def test_a_point_of_which_the_claim_does_not_speak_refutes_nothing(text):
     assert verdict_on(text).verdict != "refuted"
-
-
-@pytest.mark.parametrize("case", cases("false_claims")[::8], ids=str)
-def test_each_printed_step_is_true_at_the_counterexample(case):
-    verdict = decide(*case.read())
-    lines = [f"{name} = {value}" for name, value in typed(verdict).items()]
-    evaluator = Evaluator(Derived(parse("\n".join([case.text, *lines]))))
-    repaired = verdict.repair.parts if verdict.repair else ()
-    for step in (step for step in verdict.steps if step.start and step.start not in repaired):
-        if any(name.name not in evaluator.sheet.definitions for name in step.start.free) or "(" in "".join(
-            typed(verdict)
-        ):
-            continue
-        for link in step.links:
-            value, printed = (evaluator.value(node) for node in (step.start, link.node))
-            if link.relation == "=":
-                assert value.equals(printed)
-            else:
-                assert all(mpmath.almosteq(a, b, 1e-4, 0) for a, b in zip(value.floats(), printed.floats()))
