@@ -43,7 +43,8 @@ MAPS: dict[str, Callable[..., Any]] = {
     "abs": sympy.Abs,
     "sigmoid": lambda x: 1 / (1 + sympy.exp(-x)),
     "relu": lambda x: sympy.Max(x, 0),
-    "step": lambda x: sympy.Heaviside(x, sympy.nan),
+    # SymPy prints Heaviside as a Piecewise, and can't compare one that holds nan.
+    "step": lambda x: (1 + x / sympy.Abs(x)) / 2 if x.has(sympy.Heaviside) else sympy.Heaviside(x, sympy.nan),
     "ceil": sympy.ceiling,
     "max": sympy.Max,
     "min": sympy.Min,

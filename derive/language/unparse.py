@@ -66,7 +66,8 @@ def _sum(node: Node) -> _Written:
     a, b = node.args
     if a.is_scalar != b.is_scalar and not (node.shape.is_column or node.shape.is_row):
         # A square matrix plus a scalar is refused in a sheet.
-        ones = build.make("ones", build.rows(node), build.cols(node))
+        matrix = b if a.is_scalar else a
+        ones = build.make("ones", build.rows(matrix), build.cols(matrix))
         node = build.rebuild(node, [build.mul(arg, ones) if arg.is_scalar else arg for arg in node.args])
     return _infix(" + " if node.op == "add" else " - ", SUM, node)
 

@@ -93,12 +93,16 @@ def _array(matrix: Any) -> np.ndarray:
 
 
 def _eigh(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    if not matrix.size:
+        return matrix.ravel(), matrix
     values, vectors = mp.eigsy(mp.matrix(matrix.tolist()))
     return _array(values)[:, 0], _array(vectors)
 
 
 def _singular_parts(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """U, the singular values and Vᵀ, cut to the rank as NumPy would judge it at this precision."""
+    if not matrix.size:
+        return matrix[:, :0], matrix.ravel(), matrix[:0]
     left, values, right = map(_array, mp.svd_r(mp.matrix(matrix.tolist())))
     kept = np.flatnonzero(values[:, 0] > max(matrix.shape) * _EPSILON.get() * values.max())
     return left[:, kept], values[kept, 0], right[kept]
@@ -111,6 +115,8 @@ def _lstsq(matrix: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, None, i
 
 
 def _factorise(matrix: np.ndarray, symmetric: bool = False) -> Callable[[np.ndarray], np.ndarray]:
+    if not matrix.size:
+        return matrix.dot
     try:
         inverse = _array(mp.inverse(mp.matrix(matrix.tolist())))
         is_singular = abs(inverse).dot(abs(matrix)).diagonal().max() * _EPSILON.get() > 1

@@ -1,6 +1,7 @@
 """The smallest sheets of the faults that the fuzzer has found, with their true values."""
 
 import pytest
+import sympy
 
 import derive
 
@@ -36,6 +37,27 @@ def test_no_derivative_of_an_entry_that_is_not_there(function):
         sheet(f"s = 1;; v : vector(n);; v = [1, 2];; answer = diff(s + {function}, s)").solve()["answer"]
 
 
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "det(E)",
+        "1 + rank(E) + tr(E)",
+        "1 + sum(inv(E)) + sum(pinv(E))",
+        "1 + sum(grad(det(E) + sum(eigenvalues(E)), A))",
+    ],
+)
+def test_an_empty_matrix(expression):
+    made = sheet(f"A = [[1, 2], [2, 5]];; E = A[3..rows(A), 3..rows(A)];; answer = {expression};; find answer")
+    assert str(made.solve()).rstrip().endswith("= 1")
+    assert made.lambdify("answer")() == made.lambdify("answer", "mpmath")() == 1
+
+
+def test_a_scalar_beside_a_matrix_of_unknown_size_reads_back():
+    symbols = "s : real;; u : vector(m)"
+    (formula,) = sheet(f"{symbols};; answer = sum((1 - u)[:, 1..1 - (s > 0)])").solve()["answer"].exact_entries()
+    assert sheet(f"{symbols};; s = -1;; u = [3, 5];; answer = {formula}").solve()["answer"].decimal(0) == ["-6"]
+
+
 def test_a_batch_of_one_reads_back():
     (formula,) = (
         sheet("v : vector(n);; answer = sum(sum(v[B])^2 for B in [[1, n], [1]])").solve()["answer"].exact_entries()
@@ -68,3 +90,10 @@ def test_generated_code(text, expected, backend):
 def test_generated_code_names_a_division_by_zero():
     with pytest.raises(ValueError, match="division by zero"):
         sheet("s : real;; answer = 1/s").lambdify("answer")(s=0.0)
+
+
+@pytest.mark.parametrize("expression", ["diff(relu(diff(relu(s)*s, s)), s)", "2 + tr(s[3..1, 3..1])"])
+def test_sympy_formula(expression):
+    formula = sheet(f"s : real;; answer = {expression}").sympy("answer")
+    symbols = list(formula.free_symbols)
+    assert sympy.lambdify(symbols, formula)(*[3.0 for _ in symbols]) == 2

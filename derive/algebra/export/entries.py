@@ -213,7 +213,7 @@ _RULES: dict[Any, Callable[..., Any]] = {
     sympy.MatMul: lambda *factors: reduce(lambda a, b: a * b, factors),
     sympy.HadamardProduct: lambda *factors: reduce(Matrix.multiply_elementwise, factors),
     sympy.Transpose: lambda matrix: matrix.T,
-    sympy.Trace: lambda matrix: matrix.trace(),
+    sympy.Trace: lambda matrix: sympy.S(matrix.trace()),
     sympy.Determinant: _determinant,
     sympy.Inverse: _power,
     sympy.MatPow: _power,

@@ -280,7 +280,14 @@ def _fold(tidy: Simplifier, node: Node) -> Node | None:
     if not tidy.terms(body):
         return filled("zeros", node)
     term = tidy.term(body)
-    constant, varying = term.split(base for base, _ in term.factors if base.is_scalar and variable not in base.free)
+    # A filter may be what keeps a factor from being evaluated, as in sum(log(s) … if s > 0).
+    constant, varying = term.split(
+        base
+        for base, power in term.factors
+        if base.is_scalar
+        and variable not in base.free
+        and ((base.is_variable and power > 0) or base.free.keys().isdisjoint(condition.free))
+    )
     if constant != UNIT:
         return _scaled(
             tidy, constant, tidy.visit(build.fold(node.name, variable, source, write([varying], body), condition))

@@ -71,6 +71,8 @@ def eigenvalues_of(matrix: np.ndarray) -> np.ndarray:
 
 def eigenpairs_of(matrix: np.ndarray) -> Eigenpairs:
     ascending, vectors = np.linalg.eigh(check_symmetric(matrix, "the argument of eigenvectors"))
+    if not matrix.size:
+        return Eigenpairs(ascending, vectors)
     values, vectors = tidy_eigenvalues(ascending, matrix), vectors[:, ::-1].copy()
     rounding = np.minimum(16 * np.finfo(float).eps * abs(values).max(), abs(values[1:]) / 1000)
     gaps = np.flatnonzero(values[:-1] - values[1:] > rounding) + 1

@@ -25,6 +25,8 @@ def plus_diagonal(matrix: np.ndarray, entries: Any, overwrite: bool = False) -> 
 
 def factorise(matrix: np.ndarray, symmetric: bool = False) -> Solver:
     """A function that solves matrix·x = b, by Cholesky's factors where they exist and else by LU."""
+    if not matrix.size:
+        return matrix.dot
     if len(matrix) > 64 and (symmetric or is_symmetric(matrix)):
         solve = cholesky_solver(matrix, 1e-13)
         if solve:

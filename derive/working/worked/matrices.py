@@ -67,7 +67,7 @@ def by_pseudo_inverting(planner: Planner, task: Task, result: Quantity) -> None:
 def by_expanding(planner: Planner, task: Task, result: Quantity) -> None:
     matrix = planner.quantity(task.node.args[0], task.scope)
     whole = build.make("det", planner.slots.whole(matrix))
-    lines = [determinant(rows_of(planner, matrix))] if matrix.size[0] <= 3 else []
+    lines = [determinant(rows_of(planner, matrix))] if 1 <= matrix.size[0] <= 3 else []
     planner.calculate(task, result, [whole, *lines], whole)
 
 
@@ -86,7 +86,7 @@ def by_multiplying(planner: Planner, task: Task, result: Quantity) -> None:
 def by_reducing(planner: Planner, task: Task, result: Quantity) -> None:
     """The rank counts the pivots, and the null space has a direction for each other column."""
     matrix = planner.quantity(task.node.args[0], task.scope)
-    if matrix.value.is_formula or not is_small(matrix):
+    if matrix.value.is_formula or 0 in matrix.size or not is_small(matrix):
         return planner.calculate(task, result)
     if (matrix,) not in planner.reductions:
         planner.reductions[matrix,] = eliminate(planner, ("Reduce the rows of ", matrix.label, ":"), matrix)

@@ -190,8 +190,9 @@ class Planner:
         if earlier and earlier.label is not task.label and not re.search(r"\^\(\d", earlier.label.name):
             self.calculate(task.then(earlier.label, self.root), result, [], self.slots.whole(earlier))
             return
+        is_empty = 0 in result.size and not result.value.is_formula
         try:
-            if not is_too_long:
+            if not (is_too_long or is_empty):
                 (methods.method_for(self, task.node, task.scope) or methods.by_arithmetic)(self, task, result)
                 return
         except SheetError:
@@ -201,6 +202,8 @@ class Planner:
     def calculate(
         self, task: Task, result: Quantity, templates: Sequence[Node] = (), recipe: Node | None = None
     ) -> None:
+        if any(part.op == "words" for line in (*templates, recipe) if line for part in line.walk()):
+            templates, recipe = (), None  # An empty matrix has no numbers to put in.
         calculation = Calculation(task, result, self.slots, templates, recipe)
         self.items.append(calculation)
         if calculation.demand:
