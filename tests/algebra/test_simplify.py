@@ -1,12 +1,10 @@
-import random
-
 import pytest
 
 from derive.algebra.simplify import Simplifier, simplify
 from derive.algebra.simplify.cancel import Canceller
 from derive.language.unparse import unparse
-from tests.calculus import random_sheets
 from tests.calculus.differences import BITS, are_close, read
+from tests.fuzz.routes import ordinary_sheets
 
 SYMBOLS = "x, y : real\nu, v : vector(n)\nA : matrix(n, n)\nS : matrix(n, n), symmetric"
 
@@ -34,12 +32,15 @@ def test_form(typed, expected):
     assert unparse(simplify(node, evaluator.sheet)) == expected
 
 
-@pytest.mark.parametrize("seed", range(150))
-def test_value_and_size_are_kept(seed):
-    chance = random.Random(seed)
-    text, names = random_sheets.sheet(chance)
-    evaluator, node = read(text, random_sheets.expression(chance, chance.choice("SVMQ"), names, 3))
-    node = evaluator.derived.lower(node)
-    before, after = evaluator.value(node), evaluator.value(Canceller(Simplifier(evaluator.sheet)).visit(node))
-    assert (before.rows, before.cols) == (after.rows, after.cols)
-    assert are_close(before.balls(BITS), after.balls(BITS))
+def test_a_filter_keeps_what_it_guards():
+    evaluator, node = read("s = -1", "1 + sum(log(s) for i in 1..2 if s > 0)")
+    assert evaluator.value(Simplifier(evaluator.sheet).visit(node)).fractions() == [1]
+
+
+def test_value_and_size_are_kept():
+    for text in ordinary_sheets(250):
+        evaluator, node = read(*text.rsplit("answer = ", 1))
+        node = evaluator.derived.lower(node)
+        before, after = evaluator.value(node), evaluator.value(Canceller(Simplifier(evaluator.sheet)).visit(node))
+        assert (before.rows, before.cols) == (after.rows, after.cols), text
+        assert are_close(before.balls(BITS), after.balls(BITS)), text

@@ -1,5 +1,4 @@
 import json
-import random
 
 import pytest
 import sympy
@@ -8,22 +7,28 @@ from derive.algebra import to_sympy as translation
 from derive.algebra.symbolic import NoSuchNode, from_sympy, to_sympy
 from derive.language.tree import ENTRYWISE, PRIMITIVES
 from derive.language.unparse import unparse
-from tests.calculus import random_sheets
 from tests.calculus.differences import read
 
+SYMBOLS = {
+    "s": ("real", "0.7"),
+    "t": ("real", "-1.3"),
+    "v": ("vector(n)", "[0.37, -1.21, 0.83]"),
+    "w": ("vector(n)", "[1.13, 0.59, -0.47]"),
+    "u": ("vector(m)", "[-0.61, 1.39]"),
+    "A": ("matrix(m, n)", "[[0.31, -0.73, 1.07], [0.97, 0.23, -0.53]]"),
+    "Q": ("matrix(n, n)", "[[1.91, 0.29, -0.41], [0.11, 1.49, 0.67], [-0.19, 0.43, 2.11]]"),
+}
 VALUES = {
     "s": sympy.Rational(7, 10),
     "t": sympy.Rational(-13, 10),
     **{
         name: sympy.ImmutableMatrix(json.loads(value)).applyfunc(sympy.nsimplify)
-        for name, (kind, value) in random_sheets.GIVENS.items()
+        for name, (kind, value) in SYMBOLS.items()
         if kind != "real"
     },
 }
-DECLARATIONS = (
-    "\n".join(f"{name} : {kind}" for name, (kind, _) in random_sheets.GIVENS.items()) + "\ntwice(x) = x + sin(x)"
-)
-GIVENS = "\n".join(f"{name} = {value}" for name, (_, value) in random_sheets.GIVENS.items())
+DECLARATIONS = "\n".join(f"{name} : {kind}" for name, (kind, _) in SYMBOLS.items()) + "\ntwice(x) = x + sin(x)"
+GIVENS = "\n".join(f"{name} = {value}" for name, (_, value) in SYMBOLS.items())
 
 
 def numbers(expression):
@@ -79,15 +84,6 @@ def test_each_primitive_has_a_rule():
 )
 def test_agrees_with_evaluation(sizes, expression):
     assert_agrees(f"{DECLARATIONS}\n{sizes}", expression)
-
-
-@pytest.mark.parametrize("seed", range(25))
-def test_random_expression(seed):
-    chance = random.Random(seed)
-    expression = "iterate"
-    while "iterate" in expression:
-        expression = random_sheets.expression(chance, chance.choice("SVMQ"), random_sheets.LEAVES, 2)
-    assert_agrees(f"{DECLARATIONS}\n{GIVENS}", expression)
 
 
 def test_a_gradient_is_a_matrix_expression():

@@ -1,11 +1,8 @@
 """An exact form reads back in its own sheet, and has the answer's value whatever the symbols are."""
 
-from random import Random
-
 import pytest
 
 import derive
-from tests.calculus import random_sheets
 
 SYMBOLS = {
     "a": ("real", "3/2"),
@@ -49,17 +46,6 @@ def assert_reads_back(sheet, expression, givens):
 )
 def test_forms_with_variables_of_their_own_read_back(expression, clashing):
     assert_reads_back(f"{DECLARED}{clashing}\nL = w'*A*w", expression, given())
-
-
-@pytest.mark.parametrize("seed", range(40))
-def test_random_derivatives_read_back(seed):
-    random = Random(seed)
-    text, names = random_sheets.sheet(random)
-    givens = [f"{name} = {value}" for name, (_, value) in random_sheets.GIVENS.items()]
-    declared = [f"{name} : {kind}" for name, (kind, _) in random_sheets.GIVENS.items()]
-    symbolic = "\n".join([*declared, *[line for line in text.splitlines() if line.startswith(("h", "twice"))]])
-    expression = random_sheets.expression(random, "S", names, 1)
-    assert_reads_back(symbolic, f"grad({expression}, v)", "\n".join(givens))
 
 
 def test_no_form_is_given_that_the_sheet_would_read_otherwise():

@@ -1,12 +1,11 @@
-import random
-
 import pytest
 
 from derive.calculus import differential, slopes
 from derive.language.errors import SheetError, Undefined
 from derive.language.tree import DERIVATIVES, ENTRYWISE, PRIMITIVES
-from tests.calculus import random_sheets
 from tests.calculus.differences import assert_right, read
+from tests.fuzz.routes import ordinary_sheets
+from tests.fuzz.sheets import DERIVATIVES as GENERATORS
 
 SHEET = """
 s = 0.7
@@ -91,17 +90,10 @@ def test_rule(expression):
     assert_right(*read(SHEET, expression))
 
 
-@pytest.mark.parametrize("seed", range(250))
-def test_random_sheet(seed):
-    chance = random.Random(seed)
-    text, names = random_sheets.sheet(chance)
-    evaluator, node = read(text, random_sheets.derivative(chance, names))
-    try:
-        evaluator.derived.lower(node)
-    except SheetError as error:
-        assert "could mean two things" in error.message
-    else:
-        assert_right(evaluator, node)
+@pytest.mark.parametrize("generator", GENERATORS)
+def test_random_sheets(generator):
+    for text in ordinary_sheets(50, [generator], depth=3):
+        assert_right(*read(*text.rsplit("answer = ", 1)))
 
 
 @pytest.mark.parametrize(

@@ -301,6 +301,17 @@ SLICES = {
     "index greatest": ("11", "max({k1}[{k@}])", lambda a, at: extreme(max, take(a, at).flat)),
     "index multiplied": ("rc", "({rk}[:, {k@}]*{kc}[{1}, :])", lambda a, at, b: take(a, None, at) @ take(b, at)),
     "index minor": ("11", "det({kk}[{k@}, {1}])", lambda a, at: det(take(a, at, at))),
+    **{
+        f"{name} of a minor": (
+            "11",
+            f"sum({name}(({{kk}} + {{0}}')[{{k@}}, {{1}}]))",
+            lambda a, at, *, f=f: total(array(f(take(a + a.T, at, at)))) if at else 0,
+        )
+        for name, f in {"inv": inv, "pinv": pinv, "tr": np.trace, "eigenvalues": truth.eigenvalues}.items()
+    },
+    "rank of a selection": ("11", "rank({kc}[{k@}, :])", lambda a, at: len(truth.echelon(take(a, at))[1])),
+    "softmax of a selection": ("11", "norm(softmax({k1}[{k@}]))", lambda a, at: norm(_softmax(take(a, at)))),
+    "reduce:prod of a selection": ("11", "prod({k1}[{k@}])", lambda a, at: mp.fprod(take(a, at).flat)),
     "index twice": ("11", "sum(exp({k1}[{k@}])[1..1])", lambda a, at: exp(take(take(a, at), 1))),
 }
 
@@ -524,6 +535,11 @@ SEARCHES = {
         "11",
         "argmin({11}*{x}^2 - {x}, {x})",
         lambda a: over(0.5, each(_positive)(a)),
+    ),
+    "argmin on a selection": (
+        "r1",
+        "argmin(norm({kr}[{k@}, :]*{z} - 1)^2 + norm({z})^2, {z})",
+        lambda a, at, r: inv((rows := take(a, at)).T @ rows + eye(r)) @ rows.T @ filled(len(at), 1, 1),
     ),
     "argmax": ("r1", "argmax(dot({r1}, {z}) - norm({z})^2/2, {z})", lambda a: defined(a)),
     "argmax positive": (

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from inspect import signature
+from itertools import cycle
 from typing import NamedTuple
 
 import mpmath as mp
@@ -16,7 +17,7 @@ import sympy
 import derive
 from tests.fuzz import truth
 from tests.fuzz.generators import PHI, TABLE
-from tests.fuzz.sheets import plain
+from tests.fuzz.sheets import GENERATORS, plain, random_case
 from tests.fuzz.terms import CLAUSE, SELECTOR, words
 
 ROUNDS = int(os.environ.get("DERIVE_FUZZ_ROUNDS", "1"))
@@ -158,6 +159,25 @@ def is_stable(case, true, rounding, tolerance):
         return all(agree(true, case.truth((rounding, seed)), tolerance) for seed in range(6))
     except truth.Unsure:
         return False
+
+
+def ordinary_sheets(count, generators=GENERATORS, depth=2):
+    """Texts for other tests: each has an exact value, at no tie or kink, and needs no file and no function."""
+    for seed, generator in enumerate(cycle(generators)):
+        case = random_case(seed, generator, depth)
+        try:
+            true = case.truth()
+            if words(case.text()) & {"read", "phi"} or not truth.is_defined(true):
+                continue
+            with mp.workdps(truth.DIGITS):
+                if not agree(true, case.truth((1e-13, 0)), 1e-10):
+                    continue
+            derive.parse(case.text()).solve()["answer"]
+        except (truth.Unsure, derive.SheetError):
+            continue
+        yield case.text()
+        if not (count := count - 1):
+            return
 
 
 class Result(NamedTuple):

@@ -15,9 +15,9 @@ from tests.fuzz.terms import CLAUSE, GIVENS, SELECTOR, SIZES, Point, Term, words
 
 _HOLE = re.compile(r"\{([^{}]+)\}")
 # Those that name a part or a variable, which `Draw` has a method for, with their shapes.
-_DERIVATIVES = {"diff": "rc", "diff twice": "11", "grad": "rc", "jacobian": "rc", "hessian": "rr"}
+DERIVATIVES = {"diff": "rc", "diff twice": "11", "grad": "rc", "jacobian": "rc", "hessian": "rr"}
 _NAMING = {"name": "rc", "call": "rc", "at": "rc"}
-GENERATORS = {key: entry[0] for key, entry in TEMPLATES.items()} | _DERIVATIVES | _NAMING
+GENERATORS = {key: entry[0] for key, entry in TEMPLATES.items()} | DERIVATIVES | _NAMING
 # A family is drawn first, so that the many functions of one number don't crowd out the binders.
 _FAMILIES = [
     (generators.ENTRY_BY_ENTRY, 4),
@@ -28,7 +28,7 @@ _FAMILIES = [
     (generators.LOOPS, 3),
     (generators.REBINDINGS, 1.5),
     (generators.SEARCHES, 1),
-    (_DERIVATIVES, 2),
+    (DERIVATIVES, 2),
     (_NAMING, 3),
     (generators.SELECTORS, 1),
     (generators.CLAUSES, 1),

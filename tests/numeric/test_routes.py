@@ -15,7 +15,8 @@ from derive.numeric.runtime import blocks
 from derive.numeric.translate.rules import READ_BY_PARENT, RULES
 from derive.numeric.writing.expressions import EXPRESSIONS
 from derive.numeric.writing.statements import STATEMENTS
-from tests.numeric.random_sheets import RandomSheet
+from tests.fuzz.generators import LOOPS, STABLE_FORMS
+from tests.fuzz.routes import ordinary_sheets
 from tests.numeric.routes import assert_agree, derived_from, exact_entries, standalone
 
 PROBLEMS = Path(__file__).parents[2] / "problems"
@@ -149,20 +150,21 @@ def test_primitives(formula):
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("seed", range(120))
-def test_random_sheets(seed, monkeypatch):
-    if seed % 2:
+@pytest.mark.parametrize("in_blocks", [False, True])
+def test_random_sheets(in_blocks, monkeypatch):
+    if in_blocks:
         # Blocks this small make even these sheets take the routes meant for large data.
         monkeypatch.setattr(blocks, "BLOCK_ENTRIES", 1)
         monkeypatch.setattr(blocks, "TILE_SIDE", 2)
-    for attempt in range(10):
+    refused = []
+    for text in ordinary_sheets(80, [*STABLE_FORMS, *LOOPS, "matmul", "inv times", "at"], depth=3):
+        derived = derived_from(text)
+        answer = derived.sheet.node("answer")
         try:
-            derived = derived_from(RandomSheet(10 * seed + attempt).text())
-            exact = exact_entries(derived, derived.sheet.node("answer"))
+            assert_agree(derived, answer, exact_entries(derived, answer), digits=25)
         except SheetError:
-            continue
-        return assert_agree(derived, derived.sheet.node("answer"), exact, digits=25)
-    return pytest.fail("no random sheet had a value")
+            refused.append(text)
+    assert len(refused) <= 3, refused
 
 
 def _with_answers():

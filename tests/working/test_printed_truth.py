@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import replace
+from itertools import cycle
 from pathlib import Path
 
 import pytest
@@ -11,8 +12,8 @@ from derive.evaluate.rounding import Precision
 from derive.language.reader import load, parse
 from derive.working.solution import Solution
 from derive.working.worked import lines, spelling
+from tests.fuzz.routes import ordinary_sheets
 from tests.working.audit import Audit
-from tests.working.random_sheets import random_sheet
 
 PROBLEMS = Path(__file__).parents[2] / "problems"
 PRECISIONS = [Precision(), Precision(2), Precision(3, significant=True)]
@@ -30,12 +31,11 @@ def test_the_problems(path):
     assert audit(load(path)).faults == []
 
 
-@pytest.mark.parametrize("first", range(0, 120, 40))
-def test_random_sheets(first):
+def test_random_sheets():
     counts = Counter()
-    for seed in range(first, first + 40):
-        result = audit(parse(random_sheet(seed)), PRECISIONS[seed % 3])
-        assert result.faults == [], random_sheet(seed)
+    for text, precision in zip(ordinary_sheets(300), cycle(PRECISIONS)):
+        result = audit(parse(f"{text}find answer"), precision)
+        assert result.faults == [], text
         counts += result.counts
     assert min(counts[kind] for kind in ("equal", "rounded", "reachable", "quoted", "row-equivalent")) > 0
 
