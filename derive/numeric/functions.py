@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, wraps
 from inspect import signature
 from itertools import count
+from math import prod
 from types import CodeType
 from typing import Any
 from weakref import WeakKeyDictionary, WeakSet
@@ -98,7 +99,7 @@ def numeric_value(derived: Derived, node: Node) -> np.ndarray:
 
     try:
         arguments = {key: computed[name] for key, name in needed.items()}
-        steps.entries = np.inf if arguments and derived in _KEEP_LARGE_WORK else steps.entries
+        steps.side = np.inf if arguments and derived in _KEEP_LARGE_WORK else steps.side
         value = _in_range(lambda: function(**arguments), with_more_range, steps)
     except MemoryError:
         raise TooLarge(f"{brief(node)} is too large for this computer's memory", node=node) from None
@@ -209,7 +210,7 @@ def _generated(
         namespace = helpers.imported(_global_names(compiled))
         namespace["GIVENS"] = {spelling: given_value(derived, entry) for spelling, entry in defaults.items()}
         if steps:
-            steps.entries = max(map(np.size, [0, *namespace["GIVENS"].values()]))
+            steps.side = max([1, *[side for given in namespace["GIVENS"].values() for side in np.shape(given)]])
             # Python's own floats overflow and underflow unseen.
             namespace["as_scalar"] = lambda value, _: np.float64(value)
     steps = steps or _Steps(node)
@@ -233,14 +234,14 @@ class _Steps:
     def __init__(self, node: Node) -> None:
         self.node = node
         self.outer_steps = 1
-        # The most that any array that was counted holds, and that any nest of loops takes.
-        self.entries: float = 1
+        # The longest side of a given, a range or a size, and the most turns of a nest of loops.
+        self.side: float = 1
         self.turns = 1
 
     @property
     def are_few(self) -> bool:
         """Whether mpmath, which is a thousand times slower, can do the work in a moment."""
-        return self.entries**2 * self.turns <= 200**2
+        return self.side**3 * self.turns <= 40**3
 
     def within_limit(self, source: Sequence[Any]) -> Sequence[Any]:
         self.turns = max(self.turns, len(source) * self.outer_steps)
@@ -248,9 +249,9 @@ class _Steps:
             raise TooLarge(f"{brief(self.node)} takes too many steps; the limit is {limits.STEPS:,}", node=self.node)
         return source
 
-    def within_entries(self, count: float) -> bool:
-        self.entries = max(self.entries, count)
-        if count > MOST_ENTRIES:
+    def within_entries(self, *sides: int) -> bool:
+        self.side = max(self.side, *sides)
+        if prod(sides) > MOST_ENTRIES:
             message = f"{brief(self.node)} needs too large a range or matrix; the limit is {MOST_ENTRIES:,} entries"
             raise TooLarge(message, node=self.node)
         return True

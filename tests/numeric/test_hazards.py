@@ -156,6 +156,12 @@ def test_small_work_outlasts_the_range_of_doubles(formula):
     assert_exact(DATA, formula, generated_too=False)
 
 
+def test_large_work_that_underflows_stays_in_doubles(monkeypatch):
+    monkeypatch.delattr("derive.numeric.precise.as_doubles")
+    sheet = sheet_of("a = 1", "sum(exp(-a*(i - j)^2) for i in 1..41, j in 1..41)")
+    np.testing.assert_allclose(entries(sheet, numpy=True), entries(sheet), 1e-13)
+
+
 def test_large_work_that_overflows_is_refused():
     with pytest.raises(derive.SheetError, match="too large for floating point"):
         entries(sheet_of("a = 1e200", "1/norm([a*i for i in 1..5000])"), numpy=True)

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
-from functools import reduce
 from typing import NamedTuple
 
 from derive.calculus.derived import Derived
 from derive.language.errors import TooLarge
 from derive.language.tree import Node
-from derive.numeric.arrays.arithmetic import compare, is_nonnegative, mul, real, sub, whole
+from derive.numeric.arrays.arithmetic import compare, is_nonnegative, real, sub, whole
 from derive.numeric.arrays.contraction import relabel
 from derive.numeric.arrays.selection import select
 from derive.numeric.arrays.terms import ONE, ZERO, Axis, Tensor, Term, arranged, code, placeholders
@@ -183,9 +182,8 @@ class Scope:
 
     def limit(self, *sizes: Term) -> None:
         """Keeps an array of these sizes within the limit, under --numpy."""
-        count = reduce(mul, [real(Tensor(size)) for size in sizes], ONE)
-        if self.context.watched and count.value != 1:
-            self.require(Tensor(code("within_entries({0})", count.term, kind=TRUTH)), "")
+        if self.context.watched and any(Tensor(size).value != 1 for size in sizes):
+            self.require(Tensor(code(f"within_entries({placeholders(len(sizes))})", *sizes, kind=TRUTH)), "")
 
     def require(self, condition: Tensor, message: str, *values: Tensor) -> None:
         if not condition.value:
