@@ -123,7 +123,7 @@ def _surely_has_value(reader: Translator, node: Node, loops: tuple[Node, ...]) -
             return holds(is_whole(exponent)) and (is_(exponent, ">=") or is_(build.make("det", matrix), "!="))
         case "map", (argument,) if node.name == "factorial":
             return is_(argument, ">=")
-        case "fold", (_, source, _, build.ALWAYS):
+        case "fold", (_, source, _, build.ALWAYS) if node.name in ("max", "min"):
             return holds(build.compare(">=", build.mul(build.rows(source), build.cols(source)), build.ONE))
         case "iterate", parts:
             # What the sheet says of a name holds only at the start.

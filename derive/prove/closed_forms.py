@@ -133,10 +133,13 @@ def _solution(
 
     def open_conditions() -> list[Requirement]:
         fixed = [need for need in (*needs, *others) if variable not in need.test.free]
+        # A root need only lie in the domain. An optimum may be lost where the domain has a gap.
+        narrowing = [need for need in needs if need not in fixed]
         tests = [existence.has_value(node)]
-        if len(fixed) == len(needs) + len(others):
+        if not narrowing or (node.op == "solve" and not any(need.loops for need in narrowing)):
             with suppress(GiveUp):
-                tests = [*exists(), *[build.compare(">", value, build.ZERO)] * bool(node.name)]
+                inside = [substitute(need.test, {variable: value}) for need in narrowing]
+                tests = [*inside, *exists(), *[build.compare(">", value, build.ZERO)] * bool(node.name)]
         return [*fixed, *[need for need in map(Requirement, tests) if not existence.is_evident(reader, need)]]
 
     return value, open_conditions

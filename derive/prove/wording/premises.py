@@ -40,7 +40,8 @@ def _open_conditions(setting: Setting) -> Iterator[Requirement]:
         return [*inner, *find(setting.trees)]
 
     needs = gathered(conditions.requirements) if setting.needs or functions else []
-    others = [*gathered(existence.requirements), *[need for found in setting.solved for need in found.conditions()]]
+    others = gathered(existence.requirements)
+    yield from (need for found in setting.solved for need in found.conditions())
     if not needs and not others:
         return
     reader = _reader(setting, [*setting.trees, *setting.assumptions])
