@@ -45,5 +45,9 @@ class Unsettled(SheetError):
     """A sign, a tie, a rank or a minimiser could not be certified within the limits."""
 
 
+class BrokenAssumption(SheetError):
+    """The givens contradict an `assume`."""
+
+
 class TooLarge(SheetError):
     """The input is past a stated limit."""

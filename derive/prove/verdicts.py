@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
 from derive.calculus.derived import Derived
@@ -80,7 +80,9 @@ class Verdict:
 
     @cached_property
     def conditions(self) -> tuple[Node, ...]:
-        proofs = [finding.proof for finding in self._findings if finding.proof and self.verdict == "proved"]
+        """Of all that the report calls proved: the claim, or else some of its links and a repair."""
+        findings = [*self._findings, *([self._repair[1]] if self._repair else [])]
+        proofs = [finding.proof for finding in findings if finding.proof and finding.verdict == "proved"]
         return tuple(dict.fromkeys(condition for proof in proofs for condition in proof.conditions))
 
     @cached_property
@@ -91,17 +93,18 @@ class Verdict:
         return _givens_read(self._findings[-1].trials[0]) if self.verdict == "refuted" else ()
 
     @cached_property
-    def _repair(self) -> Repair | None:
+    def _repair(self) -> tuple[Repair, _Finding] | None:
         counterexample = self._findings[-1].counterexample
         if counterexample is None:
             return None
-        fit = counterexample.trials.derived
-        return repair(self.claim, counterexample, lambda claim: _examine(self.derived, fit, claim, 1, 0).verdict)
+        examine = cache(lambda claim: _examine(self.derived, counterexample.trials.derived, claim, 1, 0))
+        found = repair(self.claim, counterexample, lambda claim: examine(claim).verdict)
+        return found and (found, examine(found.claim))
 
     @property
     def repair(self) -> Claim | None:
         """The failing link with one small edit, which is proved."""
-        return self._repair.claim if self._repair else None
+        return self._repair[0].claim if self._repair else None
 
     @cached_property
     def summary(self) -> Phrase:
@@ -151,7 +154,7 @@ class Verdict:
             yield Step((f"Link {link} {ending}",))
         yield from self._exhibit.steps()
         if self._repair:
-            mended, change = self._repair
+            mended, change = self._repair[0]
             if mended.kind == "chain":
                 last = Link(mended.relations[0], mended.parts[1])
                 yield Step(("With ", *change, ", it is proved"), mended.parts[0], (last,))
@@ -160,7 +163,8 @@ class Verdict:
 
     def _premises(self) -> Iterator[Step]:
         if self.conditions:
-            yield Step(("Conditions: ", *listed([*map(worded, self.conditions)]), "."))
+            heading = "Conditions: " if self.verdict == "proved" else "Conditions of what is proved: "
+            yield Step((heading, *listed([*map(worded, self.conditions)]), "."))
         if self.givens:
             names: list[Phrase] = [(self.derived.sheet.node(name),) for name in self.givens]
             yield Step((f"This rests on the given value{'s' * (len(names) > 1)} of ", *listed(names), "."))

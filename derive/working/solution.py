@@ -11,7 +11,7 @@ from derive.calculus.derived import Derived
 from derive.evaluate.evaluator import Evaluator
 from derive.evaluate.rounding import Precision
 from derive.evaluate.value import Formula, Value
-from derive.language.errors import Place, SheetError, Undefined
+from derive.language.errors import BrokenAssumption, Place, SheetError, Undefined
 from derive.language.guard import guarded_class
 from derive.language.names import canonical
 from derive.language.sheet import Check, Remark
@@ -131,7 +131,7 @@ class Solution:
         else:
             is_broken = self.evaluator.truth(condition) is False
         if is_broken:
-            raise SheetError(f"the givens break the assumption {unparse(condition)}")
+            raise BrokenAssumption(f"the givens break the assumption {unparse(condition)}")
 
     def _answer(self, name: str, node: Node) -> Answer:
         value = self.value_of(node)

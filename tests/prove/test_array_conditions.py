@@ -28,18 +28,13 @@ from tests.prove.refute.corpus import Case
         ("A : matrix(n, n), symmetric | assume eigenvalues(A) > 0 | prove tr(A) > 0", "proved"),
         ("A : matrix(n, n) | prove min(A .* A) >= 0", "proved"),
         ("A : matrix(n, n) | prove abs(A) >= A", "proved"),
+        ("A : matrix(n, n), positive definite | prove A >= 0", "refuted"),
         ("A : matrix(m, n) | assume A > 0 | prove sum(A) > 0", "proved"),
     ],
 )
 def test_the_verdict_follows_the_mathematical_meaning(text, wanted):
     verdict = decide(*Case(text.replace(" | ", "\n"), None).read())
     assert verdict.verdict == wanted and verdict.steps
-
-
-@pytest.mark.parametrize("line", ["assume A > 0", "prove A'*A >= 0", "prove A <= A*A", "require 1 > 0 and not A < 0"])
-def test_an_order_on_square_matrices_is_refused_with_both_spellings(line):
-    with pytest.raises(SheetError, match=r"(min|max)\(.*eigenvalues\("):
-        derive.parse(f"A : matrix(n, n)\n{line}")
 
 
 @pytest.mark.parametrize("mask", ["(x > 0) and (x < 2)", "x < 0 or x > 2", "not (x != 1)", "0 < x < 2"])

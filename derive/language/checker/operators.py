@@ -54,7 +54,7 @@ def spread(sizes: Sizes, a: Node, b: Node, operation: str, place: Place) -> tupl
     raise SheetError(f"{operation} needs two operands of one shape, but {sizes.both(a, b)}{mend}", place)
 
 
-def is_square(context: Context, node: Node, place: Place) -> bool:
+def _is_square(context: Context, node: Node, place: Place) -> bool:
     # A model's m×n matrix is not square just because one problem's data make it so.
     in_model = context.table.model_of(place)
     square = node.shape.rows == node.shape.cols if in_model else context.sizes.same(*node.shape)
@@ -66,7 +66,7 @@ def _refuse_scalar_beside_square(context: Context, a: Node, b: Node, sign: str, 
         return
     scalar, other = (a, b) if a.is_scalar else (b, a)
     sizes = context.sizes
-    if is_square(context, other, place):
+    if _is_square(context, other, place):
         side, factor = brief(build.size_node(sizes.resolve(other.shape.rows))), _factor(scalar)
         raise SheetError(
             f"{sign} between the square matrix {brief(other)} and a scalar could mean two things; write "

@@ -47,8 +47,6 @@ def claim(context: Context, order: Order) -> Claim:
     stated = Claim("chain", (), order.place, expects_proof=order.keyword == "prove", from_latex=from_latex)
     if syntax.kind == "chain":
         parts, relations = tuple(map(context.check, syntax.args)), tuple(syntax.text.split())
-        for relation, a, b in zip(relations, parts, parts[1:]):
-            conditions.refuse_ordered_squares(context, relation, a, b, syntax.place)
         return stated._replace(parts=parts, relations=relations)
     if syntax.kind == "call" and syntax.text == "kernel" and len(syntax.args) in (1, 2):
         return stated._replace(kind="kernel", parts=_kernel(context, syntax))

@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeVar
 from derive.calculus.derived import Derived
 from derive.evaluate.evaluator import Evaluator
 from derive.language import limits, progress
-from derive.language.errors import Place, SheetError, TooLarge
+from derive.language.errors import BrokenAssumption, Place, SheetError, TooLarge
 from derive.language.tree import Node
 from derive.language.unparse import brief
 from derive.working.exams.chance import permutation
@@ -59,6 +59,9 @@ def draw_variants(
                 wasted = 0
         except TooLarge:
             raise
+        except BrokenAssumption as error:
+            # To pass over the draw would silently change the variants of a seed that has been used.
+            raise SheetError(f"in a variant, {error.message}; state it in a require line too", error.place) from None
         except SheetError as error:
             failure = _Failure(error.message, error.place or place)
         if len(variants) == count:

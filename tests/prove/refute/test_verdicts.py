@@ -1,5 +1,6 @@
 import pytest
 
+import derive
 from derive.language.errors import SheetError
 from derive.language.unparse import unparse
 from derive.prove import verdicts
@@ -126,3 +127,9 @@ def test_symbols_that_are_declared_too_large_are_not_drawn():
 )
 def test_numbers_too_extreme_for_a_fraction_still_get_a_verdict(claim, expected):
     assert verdict_on(f"x : real | prove {claim}").verdict in (expected, "refuted")
+
+
+@pytest.mark.parametrize("claim", ["diff(log(x), x) = 2/x", "diff(log(x), x) = 1/x = x"])
+def test_what_is_proved_beside_a_refutation_lists_its_conditions(claim):
+    report = str(derive.parse(f"x : real\nprove {claim}").verify())
+    assert "Conditions of what is proved: x > 0." in report

@@ -226,3 +226,12 @@ def test_each_key_is_what_its_sheet_gives_alone(path):
         for name, value in record["givens"].items():
             alone = re.sub(rf"^{name} = .*", f"{name} = {value}", alone, flags=re.M)
         assert Solution(Derived(parse(alone))).record()["answers"] == record["answers"]
+
+
+def test_a_variant_that_breaks_an_assumption_is_refused_and_not_passed_over(tmp_path, capsys):
+    sheet = tmp_path / "q.drv"
+    sheet.write_text("x = 1\nvary x in -3..3\nassume x > 0\nfind x^2\n")
+    assert main(["key", str(sheet), "--variants", "3"]) == 2
+    assert "state it in a require line" in capsys.readouterr().err
+    sheet.write_text(sheet.read_text() + "require x > 0\n")
+    assert main(["key", str(sheet), "--variants", "3"]) == 0
