@@ -95,7 +95,7 @@ def mentioned(syntax: Syntax, hidden: frozenset[str] = frozenset(), calls: bool 
         if (part.kind == "name" and part.text not in bound) or (calls and part.kind == "call"):
             yield part.text
         elif part.kind == "latex" and re.search(
-            r"[a-zA-Z]", re.sub(r"\\(frac|sqrt|cdot|times|left|right)", "", part.text)
+            r"[^\W\d_]", re.sub(r"\\(frac|sqrt|cdot|times|left|right)", "", part.text)
         ):
             yield "$"
         if part.args:

@@ -27,3 +27,6 @@ class Vocabulary(Protocol):
 
     def reads(self, name: str) -> Collection[str]:
         """Every name that a definition depends on, at any remove."""
+
+    def read_by(self, node: Node) -> Collection[str]:
+        """Every name that an expression depends on, at any remove."""

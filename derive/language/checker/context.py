@@ -135,4 +135,7 @@ class Context:
         if name in self.locals or name not in table.entries or not table.has_value(name):
             return ()
         node = table.node(name, table.entries[name].statements()[-1].place)
-        return dict.fromkeys(other.name for other in table.names_read(node, frozenset()) if other is not node)
+        return [other for other in self.read_by(node) if other != name]
+
+    def read_by(self, node: Node) -> Collection[str]:
+        return dict.fromkeys(other.name for other in self.table.names_read(node, frozenset()))

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from derive.language.errors import SheetError, TooLarge
 from derive.language.latex import derivatives, forms, functions, loops, names, scripts, statements, symbols
-from derive.language.latex.pieces import Piece, contents, split
+from derive.language.latex.pieces import RELATIONS, WIDE, Piece, contents, depths, split
 from derive.language.syntax import Syntax
 
 if TYPE_CHECKING:
@@ -16,6 +16,9 @@ if TYPE_CHECKING:
 
 _BEFORE_GROUP = ("", "+", "=", "<", ">", "≤", "≥", "≠")
 _AFTER_GROUP = (*_BEFORE_GROUP, "-")
+_BETWEEN = frozenset({*RELATIONS, *"+-⋅×⊙/", "and", "or"})
+# In ems: the space that is often put between factors.
+_THIN = 0.2
 
 
 def atom(reader: Grammar) -> Syntax:
@@ -35,7 +38,7 @@ def atom(reader: Grammar) -> Syntax:
 def _number(reader: Grammar) -> Syntax:
     first = reader.take()
     digits = first.text
-    while reader.is_glued() and (reader.peek().kind == "digit" or reader.sees(".") and "." not in digits):
+    while reader.is_glued() and (reader.peek().kind == "digit" or "." not in digits and _sees_point(reader)):
         digits += reader.take().text
     place = reader.place(first)
     if digits in ("1", "11") and (reader.sees("_") or reader.sees("^") and scripts.is_transpose(reader.peek(1))):
@@ -52,6 +55,13 @@ def _number(reader: Grammar) -> Syntax:
         reader.position += 3
         raise reader.ambiguous(first, "a mixed number", "a product", "write + or \\cdot between them")
     return forms.number(digits, place)
+
+
+def _sees_point(reader: Grammar) -> bool:
+    """A point with a letter or a space and a digit after it could be a full stop."""
+    after = reader.peek(1)
+    is_decimal = after.kind == "digit" and after.start == reader.peek().end
+    return reader.sees(".") and (is_decimal or after.kind == "end" or after.text in (",", "&", ")", "]"))
 
 
 def _sees_exponent(reader: Grammar) -> bool:
@@ -75,12 +85,32 @@ def _group(reader: Grammar) -> Syntax:
     before, group = reader.previous, reader.take()
     if len(halves := split(group.parts, r"\over")) == 2:
         return reader.quotient(group, *map(reader.whole, halves))
-    is_sum = len(split(group.parts[1:], "+", "-")) > 1 and not any(part.text in "|‖" for part in group.parts)
-    if is_sum and not (before.text in _BEFORE_GROUP and reader.peek().text in _AFTER_GROUP):
-        raise reader.ambiguous(
-            group, "a sum in brackets", "its terms as they print, with none", "write ( ) or no braces"
-        )
-    return reader.whole(group.parts)
+    value, is_factor = reader.within(group.parts, lambda: _braced(reader))
+    is_signed = bool(group.parts) and group.parts[0].text in ("+", "-")
+    is_sum = not is_factor and (len(forms.terms(value)) > 1 or value.kind == "chain")
+    opens_term = before.text in _BEFORE_GROUP
+    is_misleading = (
+        (is_sum and not (opens_term and reader.peek().text in _AFTER_GROUP))
+        or (value.kind == "chain" and not is_factor and len(reader.pieces) > 1)
+        or (is_signed and not opens_term and before.text not in ("-", "⋅", "×", "/") and before.kind != "word")
+        or (not is_factor and reader.sees("^", "_", "'", "!"))
+    )
+    if is_misleading:
+        raise reader.ambiguous(group, "a value in brackets", "what prints, with none", "write ( ) or no braces")
+    return value
+
+
+def _braced(reader: Grammar) -> tuple[Syntax, bool]:
+    """What stands in braces, and whether it is one factor."""
+    value = reader.condition()
+    return value, value is reader.last_factor
+
+
+def _scope(reader: Grammar) -> Syntax:
+    value = reader.whole(reader.take().parts)
+    if not scripts.sees_evaluation(reader):
+        raise reader.error("this bar needs the point under it, as in |_{w = v}", reader.peek())
+    return scripts.evaluated(reader, value, is_scoped=True)
 
 
 def _bracket(reader: Grammar) -> Syntax:
@@ -94,17 +124,19 @@ def _bracket(reader: Grammar) -> Syntax:
         return reader.whole(inside)
     rows = [split(row, ",") for row in split(inside, ";")]
     if len(rows) == len(rows[0]) == 1:
-        rows = [_spaced_out(reader, inside) if first.text == "[" else rows[0]]
+        rows = [_spaced_out(reader, inside, first)]
         if len(rows[0]) == 1:
             return reader.whole(inside)
-    if len(rows) == 1 and len(rows[0]) == 3 and [part.text for part in rows[0][1]] in (["…"], ["⋯"]):
-        entries = forms.binary("..", reader.whole(rows[0][0]), reader.whole(rows[0][2]))
+    if first.text == "{" and not reader.in_subscript:
+        raise reader.ambiguous(first, "a set, which has no order", "a vector", "write (…)^\\top")
+    if len(rows) == 1 and (counted := loops.counted(reader, rows[0])):
+        entries = counted
     else:
         table = _table(reader, rows, first)
         entries = table.args[0]
         if len(rows) > 1 or not all(reader.shape(entry).is_scalar for entry in entries.args):
             return table
-    if reader.in_subscript or first.text == "{":
+    if reader.in_subscript:
         return entries
     if reader.sees("^") and scripts.is_transpose(reader.peek(1)):
         reader.position += 2
@@ -112,13 +144,19 @@ def _bracket(reader: Grammar) -> Syntax:
     raise reader.ambiguous(first, "a row", "a column", "write ^\\top after a column, or use bmatrix")
 
 
-def _spaced_out(reader: Grammar, inside: Sequence[Piece]) -> list[list[Piece]]:
+def _spaced_out(reader: Grammar, inside: Sequence[Piece], first: Piece) -> list[list[Piece]]:
     """The blocks of [A \\quad b]."""
     blocks: list[list[Piece]] = [list(inside[:1])]
-    for before, piece in pairwise(inside):
-        gap = reader.source.text[before.end : piece.start]
-        is_wide = "quad" in gap or gap.count("\\;") + gap.count("\\ ") + gap.count("~") > 1
-        blocks += [[]] if is_wide and not {before.text, piece.text} & set("+-⋅") else []
+    could_be_row = len(split(inside[1:], "+", "-", "⋅", "∑", "∏", "and", "or", *RELATIONS)) == 1
+    for position, ((before, piece), depth) in enumerate(zip(pairwise(inside), depths(inside)), 2):
+        is_joined = depth or before.text in _BETWEEN or "\\\\" in reader.source.between(before, piece)
+        space = 0 if is_joined else reader.source.space(before, piece)
+        is_sign = (
+            piece.text in ("+", "-") and position < len(inside) and not reader.source.space(piece, inside[position])
+        )
+        if space > _THIN and (is_sign or could_be_row and space < WIDE):
+            raise reader.ambiguous(first, "entries side by side", "one value", "use bmatrix, or take out the space")
+        blocks += [[]] if space >= WIDE and first.text == "[" and piece.text not in _BETWEEN else []
         blocks[-1].append(piece)
     return blocks
 
@@ -159,12 +197,20 @@ def _inner_product(reader: Grammar) -> Syntax:
     if len(halves) != 2:
         raise reader.error("an inner product has two arguments, as in \\langle u, v \\rangle", first)
     left, right = map(reader.whole, halves)
-    if reader.sees("_") and reader.peek(1).text in ("F", "2"):
+    if reader.sees("_") and (reader.peek(1).text == "2" or _is_frobenius(reader, reader.peek(1), left)):
         reader.position += 2
     shape = reader.shape(left)
+    if not reader.shapes.may_be_alike(left, right, reader.indices):
+        raise reader.error("the two arguments of an inner product have one shape", first)
     if shape.is_scalar or shape.is_column:
         return forms.binary("*", forms.transposed(left) if shape.is_column else left, right, reader.place(first))
     return forms.call("sum", forms.binary(".*", left, right, reader.place(first)))
+
+
+def _is_frobenius(reader: Grammar, kind: Piece, value: Syntax) -> bool:
+    """After a vector, an F that the sheet has is the matrix of the norm."""
+    is_name = kind.kind == "letter" and kind.text in reader.lexicon.values and not reader.shape(value).is_matrix
+    return kind.text in ("F", "Fro", "fro") and not is_name
 
 
 def _rounded(reader: Grammar) -> Syntax:
@@ -223,14 +269,16 @@ def _magnitude(reader: Grammar, inside: Syntax, first: Piece) -> Syntax:
 
 def _norm(reader: Grammar, inside: Syntax, first: Piece) -> Syntax:
     kind, place = scripts.script(reader, "_"), reader.place(first)
-    if kind is None or kind.text in ("F", "Fro", "fro"):
+    if kind and _is_frobenius(reader, kind, inside):
         return forms.call("norm", inside, place=place)
     if reader.shape(inside).is_matrix:
         raise reader.ambiguous(
             first, "an operator norm", "a norm of the entries", "write \\|A\\|_F, or define the other"
         )
-    if kind.text == "2":
+    if kind is None or kind.text == "2":
         return forms.call("norm", inside, place=place)
+    if kind.text == "0":
+        return forms.call("sum", forms.compared("!=", inside, forms.number("0", place)), place=place)
     if kind.text in ("1", "∞"):
         return forms.call("sum" if kind.text == "1" else "max", forms.call("abs", inside), place=place)
     order = reader.whole(contents(kind))
@@ -247,17 +295,24 @@ def _fraction(reader: Grammar) -> Syntax:
 
 
 def _root(reader: Grammar) -> Syntax:
-    place = reader.place(reader.take())
-    degree = reader.whole(reader.enclosed()) if reader.sees("[") else None
-    radicand = reader.argument()
+    first = reader.take()
+    place, degree = reader.place(first), reader.whole(reader.enclosed()) if reader.sees("[") else None
+    radicand = scripts.of_entries(reader, reader.argument(), first)
     if degree is None:
         return forms.call("sqrt", radicand, place=place)
-    return forms.binary(".^", radicand, forms.binary("/", forms.number("1", place), degree), place)
+    exponent = forms.binary("/", forms.number("1", place), degree)
+    if forms.is_whole_number(degree) and degree.text[-1] in "13579" and radicand.kind != "number":
+        # An odd root of a negative number is negative, where the power has no value.
+        size = forms.binary(".^", forms.call("abs", radicand), exponent, place)
+        return forms.binary(".*", forms.call("sign", radicand), size, place)
+    return forms.binary(".^", radicand, exponent, place)
 
 
 def _binomial(reader: Grammar) -> Syntax:
-    reader.take()
-    return forms.call("binomial", reader.argument(), reader.argument())
+    first, args = reader.take(), (reader.argument(), reader.argument())
+    if not any(reader.shape(arg).is_scalar for arg in args):
+        raise reader.ambiguous(first, "a binomial coefficient", "one block above another", "use pmatrix for blocks")
+    return forms.call("binomial", *args)
 
 
 def _accented(reader: Grammar) -> Syntax:
@@ -275,6 +330,7 @@ _KINDS: dict[str, _Rule] = {
     "word": names.symbol,
     "group": _group,
     "matrix": _matrix,
+    "scope": _scope,
 }
 _SIGNS: dict[str, _Rule] = {
     **dict.fromkeys("([{", _bracket),

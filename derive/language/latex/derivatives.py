@@ -30,6 +30,8 @@ def fraction(reader: Grammar, above: Sequence[Piece], below: Sequence[Piece], fi
         return None
     if above[0].kind == "word" and (name := "_".join(map(_spelt, (above, below)))) in reader.lexicon.values:
         return forms.name(name, reader.place(first))
+    if above[0].text in reader.lexicon.values and above[1:] and above[1].text in ("+", "-"):
+        return None
     has_order = len(above) > 2 and above[1].text == "^"
     digits = "".join(part.text for part in contents(above[2])) if has_order else "1"
     if not digits.isdigit() or len(digits) > 1:
@@ -87,6 +89,7 @@ def _derivative(reader: Grammar, value: Syntax, typed: list[Syntax], order: int,
     place = reader.place(first)
     if value.kind == "name" and reader.lexicon.functions.get(value.text) == 1:
         value = forms.call(value.text, typed[0].args[0] if _power(typed[0]) else typed[0], place=value.place)
+    _refuse_fixed_point(reader, value, typed[0], first)
     if order == 1 and len(typed) == 1 and _power(typed[0]) == 2:
         # By σ², where only σ is a name: the chain rule.
         root = typed[0].args[0]
@@ -115,6 +118,22 @@ def _derivative(reader: Grammar, value: Syntax, typed: list[Syntax], order: int,
     return value
 
 
+def _refuse_fixed_point(reader: Grammar, value: Syntax, variable: Syntax, first: Piece) -> None:
+    """By w, f(v) is a constant, but authors mean the derivative of f, at v."""
+    variable = variable.args[0] if variable.args else variable
+    if value.kind != "call" or variable.kind != "name" or depends_on(reader, value, variable.text):
+        return
+    if value.text == "at":
+        is_point = any(binding.args[0].text == variable.text for binding in value.args[1:] if binding.args)
+    else:
+        points = [arg for arg in value.args if arg.text not in reader.indices]
+        is_alike = any(reader.shapes.may_be_alike(point, variable, reader.indices) for point in points)
+        is_point = is_alike and (value.text in reader.lexicon.functions or value.text == "sigmoid")
+    if is_point:
+        mend = f"write \\left. … \\right|_{{{variable.text} = …}} round the derivative"
+        raise reader.ambiguous(first, "the derivative at that point", "that of a constant, 0", mend)
+
+
 def _power(variable: Syntax) -> int:
     is_power = variable.kind == "binary" and variable.text == "^" and variable.args[1].kind == "number"
     return int(variable.args[1].text) if is_power and variable.args[1].text in tuple("23456789") else 0
@@ -122,13 +141,21 @@ def _power(variable: Syntax) -> int:
 
 def _operand(reader: Grammar, first: Piece, variable: Syntax, head: Syntax | None = None) -> Syntax:
     """What an operator acts on: the factors after it, unless the first is set apart and could be all of it."""
+    reader.differentiating.append((reader.pieces, variable))
+    try:
+        return _factors(reader, first, variable, head)
+    finally:
+        reader.differentiating.pop()
+
+
+def _factors(reader: Grammar, first: Piece, variable: Syntax, head: Syntax | None) -> Syntax:
     start = reader.peek()
     if head is None and reader.sees("-"):
         return forms.product(reader.run())
     factors = [head or reader.factor()]
     is_set_apart = start.text in ("(", "[", "{") and reader.previous.text in (")", "]", "}")
     while reader.starts_factor() and not _sees_operator(reader):
-        factors.append(reader.next_factor())
+        factors.append(reader.next_factor(factors[-1]))
     is_dotted = reader.sees("⋅", "×", "⊙", "/") and not _sees_operator(reader, 1)
     if is_dotted:
         resume, sign = reader.position, reader.take()
@@ -166,6 +193,13 @@ def _varies(reader: Grammar, value: Syntax, variable: Syntax) -> bool:
     )
 
 
+def depends_on(reader: Grammar, value: Syntax, name: str) -> bool:
+    """Whether the value reads the name or the index, directly or through definitions and functions."""
+    if name not in reader.lexicon.values or name in reader.indices:
+        return forms.mentions(value, name)
+    return name in reader.vocabulary.read_by(reader.shapes.node(value, reader.indices))
+
+
 def nabla(reader: Grammar) -> Syntax:
     return _oriented(reader, _gradient_or_hessian(reader))
 
@@ -182,7 +216,10 @@ def _gradient_or_hessian(reader: Grammar) -> Syntax:
     if order and order.text != "2":
         raise reader.error("\\nabla is a gradient and \\nabla^2 a Hessian; there is no other power", order)
     function, start = "hessian" if order else "grad", reader.peek()
+    # Authors who set vectors in bold often leave the subscript plain.
+    fonts, reader.fonts = reader.fonts, {}
     variable = reader.whole(contents(subscript)) if subscript else None
+    reader.fonts = fonts
     if variable and reader.lexicon.functions.get(start.text) == 1 and reader.peek(1).text not in ("(", "[", "_", "'"):
         return forms.call(function, forms.call(reader.take().text, variable, place=reader.place(start)), variable)
     head = reader.bare_factor() if start.kind in ("letter", "word") or variable is None else None
@@ -199,10 +236,15 @@ def _gradient_or_hessian(reader: Grammar) -> Syntax:
     ):
         # \nabla f(x)^\top d and \nabla L \cdot d: the operator holds on to a named function.
         if reader.starts_factor() and not _sees_operator(reader):
-            resume, later = reader.position, reader.next_factor()
+            resume, later = reader.position, reader.next_factor(head)
             if reader.shape(later).is_scalar and _varies(reader, later, variable):
                 raise _of_what(reader, first)
             reader.position = resume
+        if head.text != "at":
+            _refuse_fixed_point(reader, head, variable, first)
+        elif not all(_moves_with(reader, binding, variable) for binding in head.args[1:]):
+            mend = "drop the subscript for the first, or put brackets round the value"
+            raise reader.ambiguous(first, "the gradient at that point", "the gradient of the value there", mend)
         return _inside_at(function, head, variable)
     value = _operand(reader, first, variable, scripts.with_scripts(reader, head, start) if head else None)
     is_vector = function == "grad" and not reader.shape(value).is_scalar
@@ -211,6 +253,13 @@ def _gradient_or_hessian(reader: Grammar) -> Syntax:
             first, "the Jacobian", "its transpose", "write \\frac{\\partial v}{\\partial w} for the Jacobian"
         )
     return forms.call(function, value, variable, place=reader.place(first))
+
+
+def _moves_with(reader: Grammar, binding: Syntax, variable: Syntax) -> bool:
+    """Whether the point is fixed, or the variable plus a constant, so that no chain rule could be meant."""
+    first, *others = forms.terms(binding.args[1])
+    rest = others if (first.kind, first.text) == ("name", variable.text) else [first, *others]
+    return not any(depends_on(reader, term, variable.text) for term in rest)
 
 
 def _is_objective(reader: Grammar, value: Syntax) -> bool:
@@ -236,12 +285,12 @@ def _without_variable(reader: Grammar, function: str, value: Syntax, first: Piec
     if len(variables) > 1:
         variables = [by for by in variables if not reader.shape(by).is_scalar] or variables
         variables.sort(key=lambda by: reader.shape(by).is_matrix)
-        reader.possible_variables = [by.text for by in variables]
-        variables = [by for by in variables if by.text == reader.variable] or variables
-    if len(variables) != 1:
-        names = [by.text for by in variables] or ["one variable", "another"]
-        raise reader.ambiguous(first, f"the derivative by {names[0]}", f"by {names[1]}", "write \\nabla_w")
-    return _inside_at(function, value, variables[0])
+    if len(variables) == 1:
+        return _inside_at(function, value, variables[0])
+    names = [by.text for by in variables]
+    one, other = names[:2] or ["one variable", "another"]
+    refusal = reader.ambiguous(first, f"the derivative by {one}", f"by {other}", "write \\nabla_w")
+    return _inside_at(function, value, variables[names.index(reader.choice("∇", names, refusal))])
 
 
 def variables_of(reader: Grammar, value: Syntax) -> list[Syntax]:
@@ -254,16 +303,23 @@ def variables_of(reader: Grammar, value: Syntax) -> list[Syntax]:
     return [name for name in found if name.text not in sizes]
 
 
+def sole_variable(reader: Grammar, name: Syntax) -> Syntax | None:
+    """The number from which the name is defined, if it depends on nothing else."""
+    variables = variables_of(reader, name) if name.kind == "name" else []
+    is_sole = len(variables) == 1 and variables[0].text != name.text and reader.shape(variables[0]).is_scalar
+    return variables[0] if is_sole else None
+
+
 def of_one_variable(reader: Grammar, name: Syntax) -> Syntax:
     """z' and z'(u), where the number z is defined from one other number. Otherwise the name, and nothing is taken."""
-    variables = variables_of(reader, name) if reader.sees("'") and reader.shape(name).is_scalar else []
-    if len(variables) != 1 or variables[0].text == name.text or not reader.shape(variables[0]).is_scalar:
+    variable = sole_variable(reader, name) if reader.sees("'") and reader.shape(name).is_scalar else None
+    if variable is None:
         return name
     while reader.accept("'"):
-        name = forms.call("diff", name, variables[0])
-    if [reader.peek(ahead).text for ahead in range(3)] == ["(", variables[0].text, ")"]:
+        name = forms.call("diff", name, variable)
+    if [reader.peek(ahead).text for ahead in range(3)] == ["(", variable.text, ")"] and reader.sees_arguments("("):
         reader.position += 3
-    elif reader.sees("("):
+    elif reader.sees_arguments("("):
         first = reader.peek()
         reader.enclosed()
         raise reader.ambiguous(first, "a factor", "the point of the derivative", "write \\cdot, or |_{u = …}")

@@ -49,6 +49,19 @@ def clause(index: str, source: Syntax, condition: Syntax | None = None) -> Synta
     return Syntax("for", source.place, index, (source, condition) if condition else (source,))
 
 
+def is_whole_number(syntax: Syntax) -> bool:
+    return syntax.kind == "number" and syntax.text.isdigit()
+
+
+def terms(syntax: Syntax) -> list[Syntax]:
+    """The operands of a run of + and -."""
+    later = []
+    while syntax.kind == "binary" and syntax.text in ("+", "-"):
+        later.append(syntax.args[1])
+        syntax = syntax.args[0]
+    return [syntax, *reversed(later)]
+
+
 def mentions(syntax: Syntax, word: str) -> bool:
     """Whether the name stands in the syntax, other than as the index of a sum or a list inside it."""
     pending = [syntax]

@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING
 
 from derive.language.checker.functions import is_built_in
 from derive.language.latex import derivatives, forms, loops, scripts, statements
-from derive.language.latex.layout import RELATIONS
-from derive.language.latex.pieces import Piece, contents, split
+from derive.language.latex.pieces import RELATIONS, Piece, contents, depths, spelling, split
 from derive.language.syntax import Syntax
 
 if TYPE_CHECKING:
@@ -17,6 +16,8 @@ if TYPE_CHECKING:
 _SYNONYMS = {"sigma": "sigmoid", "logistic": "sigmoid", "sgn": "sign", "rk": "rank", "arg": "arg"}
 # Built-in functions that nobody writes in a formula, where the same letters are more likely a product.
 _UNWRITTEN = frozenset({"at", "dot", "read", "array"})
+# Functions that textbooks also apply to a square matrix as a whole, by its power series.
+_OF_MATRICES = frozenset({"exp", "log", "ln", "log2", "log10", "sin", "cos", "tan", "sinh", "cosh"})
 _OVER_INDICES = frozenset({"max", "min", "hcat", "vcat", "mean", "sum", "prod"})
 
 
@@ -63,9 +64,13 @@ def applied(reader: Grammar, function: str, first: Piece) -> Syntax:
     while reader.accept("'"):
         primes += 1
     power = scripts.script(reader, "^")
+    if power and contents(power) and contents(power)[0].text == "(":
+        raise reader.ambiguous(first, "a derivative of that order", "a power", "write primes, or drop the brackets")
     if power and [part.text for part in contents(power)] == ["-", "1"]:
         raise reader.ambiguous(first, "the inverse function", "the reciprocal", "write \\frac{1}{…} for the reciprocal")
     args = _arguments(reader, function, first)
+    if function in _OF_MATRICES and function not in reader.lexicon.functions:
+        args = [scripts.of_entries(reader, arg, first) for arg in args]
     value = forms.call(function, *args, place=reader.place(first))
     if primes:
         value = derivatives.primed(reader, value, primes, first)
@@ -75,17 +80,22 @@ def applied(reader: Grammar, function: str, first: Piece) -> Syntax:
 def _arguments(reader: Grammar, function: str, first: Piece) -> list[Syntax]:
     if reader.sees("(", "[", "{"):
         return [reader.whole(stretch) for stretch in split(reader.enclosed(), ",", ";")]
-    if reader.peek().kind == "group":
-        return [reader.argument()]
+    parts = reader.peek().parts if reader.peek().kind == "group" else ()
+    if len(parts) > 1 and all(depths(parts[:-1])) and parts[0].text in ("(", "["):
+        return reader.within(reader.take().parts, lambda: _arguments(reader, function, first))
+    if parts:
+        return [reader.factor()]
     if function in reader.lexicon.functions or not (reader.starts_factor() or reader.sees("-", "|", "‖")):
         raise reader.error(f"{function} is a function, so it needs its arguments: {reader.typed(first)}(…)", first)
     sign = reader.peek()
     is_negated = reader.accept("-")
     factors = [reader.factor()]
     while reader.starts_factor() and not _sees_function(reader):
-        is_plain = reader.peek().kind in ("letter", "command") and (reader.is_glued() or factors[0].kind == "number")
+        is_plain = reader.peek().kind in ("letter", "command") and (
+            reader.is_glued() or factors[0].kind == "number" and reader.space() <= 0
+        )
         is_trace = function == "tr" and not reader.shape(factors[0]).is_scalar and reader.peek().kind != "digit"
-        factors.append(reader.next_factor())
+        factors.append(reader.next_factor(factors[-1]))
         if not is_plain and not is_trace:
             raise reader.ambiguous(first, f"{function} of the whole product", "of its first factor", "add brackets")
     if reader.sees("/") and not _sees_function(reader, 1):
@@ -105,14 +115,19 @@ def filled(reader: Grammar, function: str, first: Piece, subscript: Piece | None
     place = reader.place(first)
     if subscript and _is_condition(contents(subscript)):
         return reader.whole(contents(subscript))
-    if not subscript and reader.sees("(", "[", "{"):
+    if not subscript and reader.sees_arguments("(", "[", "{"):
         start = reader.position
         if _is_condition(inside := reader.enclosed()):
             return reader.whole(inside)
         reader.position = start
     if subscript is None:
         return forms.call(function, reader.shapes.gap(f"{reader.typed(first)}_n", place), place=place)
-    sizes = [reader.whole(stretch) for stretch in split(contents(subscript), "×", ",")]
+    stretches = split(contents(subscript), "×", ",")
+    sizes = [reader.whole(stretch) for stretch in stretches]
+    if any(forms.mentions(size, index) for size in sizes for index in reader.indices):
+        raise reader.ambiguous(first, "a size", "an entry", "write the entry as (I)_{ij} or \\delta_{ij}")
+    if function == "eye" and len({spelling(stretch) for stretch in stretches}) > 1:
+        raise reader.error("an identity matrix is square; write I_n", first)
     return forms.call(function, *(sizes[:1] if function == "eye" else sizes), place=place)
 
 

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import pairwise
 
 from derive.language import limits
 from derive.language.errors import SheetError, TooLarge
-from derive.language.latex import atoms, forms, scripts
-from derive.language.latex.layout import RELATIONS
+from derive.language.latex import applications, atoms, derivatives, forms, remarks, scripts
 from derive.language.latex.lexicon import Lexicon
-from derive.language.latex.pieces import OPENERS, Piece, Source, contents
+from derive.language.latex.pieces import OPENERS, RELATIONS, WIDE, Piece, Source, contents, split
 from derive.language.latex.shapes import Outline, Shapes
 from derive.language.latex.stream import Stream
 from derive.language.syntax import Syntax
@@ -19,10 +19,15 @@ from derive.language.vocabulary import Vocabulary
 _PRODUCTS = {"⋅": "*", "×": "*", "*": "*", "/": "/", "⊙": ".*", "⊘": "./"}
 _STARTERS = frozenset({*OPENERS, "∑", "∏", "∇", "∂"})
 _CONNECTIVES = ("or", "and")
+# In ems: \; may stand in a product, but the space between words may part two formulas.
+_WIDEST_IN_PRODUCT = 0.3
+_ONE_A_LINE = "take out the space, or give each formula a line of its own"
+# The answers to each question that only the shapes can settle. A question is known by where it arises, or is ∇'s.
+Options = dict[int | str, list[str]]
 
 
 class Grammar(Stream):
-    def __init__(self, source: Source, vocabulary: Vocabulary, variable: str = "") -> None:
+    def __init__(self, source: Source, vocabulary: Vocabulary, choices: Mapping[int | str, str] | None = None) -> None:
         super().__init__(source)
         self.vocabulary = vocabulary
         self.lexicon = Lexicon(vocabulary)
@@ -37,9 +42,23 @@ class Grammar(Stream):
         self.in_subscript = False
         # The names that the formula writes as functions of their variables, as in L(w).
         self.applied: dict[str, list[Syntax]] = {}
-        # The variable of a ∇ that has no subscript, and those that it could be while none is chosen.
-        self.variable = variable
-        self.possible_variables: list[str] = []
+        # The questions that are settled for this reading, and the one that ended it.
+        self.choices = choices or {}
+        self.options: Options = {}
+        # Whether a choice stands for several readings.
+        self.is_guess = False
+        self.chains: list[Syntax] = []
+        # The indices that a sum runs over only because nothing had mentioned them.
+        self.presumed: list[Piece] = []
+        # The fonts in which each name was first met.
+        self.fonts: dict[tuple[str, bool, bool], frozenset[str]] = {}
+        # The variables of the derivatives whose operand is being read, with the pieces that it stands among.
+        self.differentiating: list[tuple[Sequence[Piece], Syntax]] = []
+        # The factor that was read last, and what the last written operator of the last term joined to it.
+        self.last_factor: Syntax | None = None
+        self.last_operand: Syntax | None = None
+        # The last term that ended in a bar with no \left., and what the bar sets.
+        self.evaluated: tuple[Syntax, list[Syntax]] | None = None
         self.depth = 0
         self.effort = 0
 
@@ -49,6 +68,13 @@ class Grammar(Stream):
 
     def shape(self, syntax: Syntax) -> Outline:
         return self.shapes.of(syntax, self.indices)
+
+    def choice(self, question: int | str, answers: list[str], refusal: SheetError) -> str:
+        """The answer that is being tried. If there is none the reading ends, and each is tried in turn."""
+        if self.choices.get(question) in answers:
+            return self.choices[question]
+        self.options = {} if question in self.choices else {question: answers}
+        raise refusal
 
     @contextmanager
     def binding(self, indices: Sequence[str], batches: Sequence[str] = ()) -> Iterator[None]:
@@ -75,10 +101,14 @@ class Grammar(Stream):
             return self.chain()
         left = self.condition(level + 1)
         while self.peek().text == _CONNECTIVES[level]:
-            left = forms.binary(self.take().text, left, self.condition(level + 1))
+            sign = self.take()
+            left = forms.binary(sign.text, left, self.condition(level + 1))
+            if not all(arg.kind == "chain" or arg.text in (*_CONNECTIVES, "not") for arg in left.args):
+                raise self.error(f"{self.typed(sign, sign)} stands between two conditions, such as x > 0", sign)
         return left
 
     def chain(self) -> Syntax:
+        first = self.peek()
         sides, signs = [self.sum()], []
         if self.sees("⪰", "⪯"):
             return self._semidefinite(sides[0])
@@ -87,7 +117,12 @@ class Grammar(Stream):
             sides.append(self.sum())
         if not signs:
             return sides[0]
-        return Syntax("chain", self.place(signs[0]), " ".join(RELATIONS[sign.text] for sign in signs), tuple(sides))
+        for sign, pair in zip(signs, pairwise(sides)):
+            if sign.text not in "=≠" and any(self.shapes.may_be_square(side, self.indices) for side in pair):
+                raise self.ambiguous(first, "definiteness", "each entry", "write \\succeq, or the entries as A_{ij}")
+        relations = " ".join(RELATIONS[sign.text] for sign in signs)
+        self.chains.append(Syntax("chain", self.place(signs[0]), relations, tuple(sides)))
+        return self.chains[-1]
 
     def _semidefinite(self, left: Syntax) -> Syntax:
         larger, smaller = (left, self.sum()) if self.take().text == "⪰" else (self.sum(), left)
@@ -103,27 +138,45 @@ class Grammar(Stream):
         left, count = self.term(), 1
         while self.sees("+", "-"):
             count = self._one_more(count)
+            is_apart = self.space() >= WIDE and "\\\\" not in self.source.between(self.previous, self.peek())
+            if is_apart and self._is_between_relations() and self.source.space(self.peek(), self.peek(1)) < WIDE:
+                raise self.ambiguous(self.take(), "one more term", "the start of another formula", _ONE_A_LINE)
             sign, closed = self.take(), self.closed[outside:]
             right = self.term()
             for index in closed:
-                if index in self.free and index not in self.bound and forms.mentions(right, index):
+                if index not in self.bound and derivatives.depends_on(self, right, index):
                     raise self.ambiguous(
-                        first, "a sum over all these terms", f"one that ends before the {sign.text}", "add brackets"
+                        first, "an operator on all these terms", f"one that ends before the {sign.text}", "add brackets"
                     )
+            if self.evaluated and self.evaluated[0] is right:
+                scripts.refuse_if_also_of(self, left, self.evaluated[1], first)
             left = forms.binary(sign.text, left, right, self.place(sign))
         del self.closed[outside:]
         return left
 
+    def _is_between_relations(self) -> bool:
+        before, after = self.pieces[: self.position], self.pieces[self.position :]
+        return len(split(before, *RELATIONS)) > 1 and len(split(after, *RELATIONS)) > 1
+
     def term(self) -> Syntax:
         first = self.peek()
         left, count = forms.product(self.run()), 1
+        right, is_entrywise = None, set()
         while self.sees(*_PRODUCTS):
             count = self._one_more(count)
             sign, start = self.take(), self.peek()
             factors = self.run()
             if sign.text == "/" and len(factors) > 1:
                 self._refuse_slash(first, start)
-            left = self.joined(sign, left, forms.product(factors))
+            right = forms.product(factors)
+            if (is_entrywise or not self.shape(left).is_scalar) and not self.shape(right).is_scalar:
+                is_entrywise.add(sign.text in "⊙⊘/")
+                if len(is_entrywise) > 1:
+                    raise self.ambiguous(first, "the product first", "the entry-by-entry one first", "add brackets")
+                if sign.text == "*" and self.shapes.may_be_alike(left, right, self.indices):
+                    raise self.ambiguous(first, "a product, \\cdot", "a product of entries, \\odot")
+            left = self.joined(sign, left, right)
+        self.last_operand = right
         return scripts.evaluated(self, left)
 
     def _refuse_slash(self, first: Piece, start: Piece) -> None:
@@ -150,7 +203,7 @@ class Grammar(Stream):
         factors = [self.factor()]
         while self.starts_factor():
             self._one_more(len(factors) + len(signs))
-            factors.append(self.next_factor())
+            factors.append(self.next_factor(factors[-1]))
         for sign in reversed(signs):
             factors[0] = Syntax("unary", self.place(sign), "-", (factors[0],)) if sign.text == "-" else factors[0]
         return factors
@@ -163,9 +216,15 @@ class Grammar(Stream):
             return piece.text in atoms.COMMANDS
         return piece.kind != "end" and piece.text not in _CONNECTIVES
 
-    def next_factor(self) -> Syntax:
+    def next_factor(self, last: Syntax) -> Syntax:
         """A factor that follows another with no sign between them."""
-        before, piece = self.previous, self.peek()
+        before, piece, space = self.previous, self.peek(), self.space()
+        if space >= WIDE or space > _WIDEST_IN_PRODUCT and self._is_between_relations():
+            message = "what follows this space could be a factor, or a formula or remark of its own"
+            raise self.error(f"{message}; {_ONE_A_LINE}", piece)
+        if self.sees("(", "["):
+            self._refuse_aside(space)
+            applications.refuse_if_argument(self, last)
         is_plain = self.position < 2 or self.pieces[self.position - 2].text not in ("^", "_")
         if (
             piece.kind == "digit"
@@ -177,9 +236,24 @@ class Grammar(Stream):
             raise self.ambiguous(before, "a product", other, "write \\cdot for a product")
         return self.factor()
 
+    def _refuse_aside(self, space: float) -> None:
+        """Refuses a bracket that could hold a condition, or the number of the equation."""
+        first, start = self.peek(), self.position
+        is_spaced = space > 0 or self.source.text[self.previous.end : self.previous.end + 1].isspace()
+        inside = self.enclosed()
+        if len(split(inside, *RELATIONS)) > 1 and (first.text == "(" or space) and len(split(inside, "at")) == 1:
+            mend = "put a condition on an `assume` line, and write an indicator as \\mathbf{1}[…]"
+            raise self.ambiguous(first, "a condition", "a factor that is 1 or 0", mend)
+        ends_row = self.peek().kind == "end" or "\\\\" in self.source.between(self.previous, self.peek())
+        is_label = remarks.LABEL.fullmatch("".join(part.text for part in self.pieces[start : self.position]))
+        if is_label and is_spaced and ends_row and len(split(self.pieces[:start], *RELATIONS)) > 1:
+            raise self.ambiguous(first, "a factor", "the number of the equation", "write \\cdot, or \\tag")
+        self.position = start
+
     def factor(self) -> Syntax:
         first = self.peek()
-        return scripts.with_scripts(self, self.bare_factor(), first)
+        self.last_factor = scripts.with_scripts(self, self.bare_factor(), first)
+        return self.last_factor
 
     def bare_factor(self) -> Syntax:
         """A factor without the power or transpose after it."""

@@ -2,20 +2,29 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from derive.language import build
-from derive.language.errors import SheetError
-from derive.language.latex import forms, scripts
-from derive.language.latex.layout import RELATIONS
-from derive.language.latex.pieces import Piece, contents, split, stacked
+from derive.language.latex import derivatives, forms, scripts
+from derive.language.latex.pieces import RELATIONS, Piece, contents, split, stacked
 from derive.language.latex.shapes import size_syntax
 from derive.language.syntax import Syntax
 from derive.language.unparse import unparse
 
 if TYPE_CHECKING:
     from derive.language.latex.grammar import Grammar
+
+# How the variable of a search may be said to be what it is declared to be, without fonts.
+_DOMAINS = {
+    "": r"∈R(\^.+)?",
+    "positive": r">0|∈R_>0",
+    "nonnegative": r"≥0|∈R_≥0",
+    "integer": r"∈Z(\^.+)?",
+    "positive integer": r"∈Z_>0",
+    "nonnegative integer": r"∈Z_≥0",
+}
 
 
 class _Range(NamedTuple):
@@ -30,23 +39,32 @@ class _Range(NamedTuple):
 def big_operator(reader: Grammar) -> Syntax:
     first = reader.take()
     function, below = "sum" if first.text == "∑" else "prod", scripts.script(reader, "_")
-    below = below or _unknown_subscript(reader)
-    if below is None:
-        return forms.call(function, reader.term(), place=reader.place(first))
-    return ranged(reader, function, first, below)
+    if below := below or _unknown_subscript(reader, first):
+        return ranged(reader, function, first, below)
+    body = reader.term()
+    if reader.shape(body).is_scalar or any(forms.mentions(body, index) for index in reader.indices):
+        raise reader.error(f"nothing shows what this {function} runs over; write its index and limits", first)
+    return forms.call(function, body, place=reader.place(first))
 
 
-def _unknown_subscript(reader: Grammar) -> Piece | None:
-    """The i of \\sum x_i: the first letter in a subscript of the term that means nothing yet."""
+def _unknown_subscript(reader: Grammar, first: Piece) -> Piece | None:
+    """The i of \\sum x_i: the letter in a subscript of the term that means nothing yet."""
     pending = list(reversed(split(reader.pieces[reader.position :], "+", "-", *RELATIONS)[0]))
+    letters: dict[str, Piece] = {}
+    inner: set[str] = set()
     while pending:
         piece = pending.pop()
+        if piece.text in ("∑", "∏") and len(pending) > 1 and pending[-1].text == "_":
+            inner.update(part.text for part in contents(pending[-2])[:1])
         if piece.text == "_" and pending:
             for part in contents(pending[-1]):
                 if part.kind == "letter" and part.text not in reader.lexicon and part.text not in reader.indices:
-                    return part
+                    letters.setdefault(part.text, part)
         pending += reversed(piece.parts)
-    return None
+    found = [letter for letter in letters.values() if letter.text not in inner]
+    if len(found) > 1:
+        raise reader.ambiguous(first, f"over {found[0].text}", f"over {found[1].text}", "write its index")
+    return found[0] if found else None
 
 
 def ranged(reader: Grammar, function: str, first: Piece, below: Piece) -> Syntax:
@@ -54,30 +72,94 @@ def ranged(reader: Grammar, function: str, first: Piece, below: Piece) -> Syntax
     if function in ("min", "max", "argmin", "argmax") and not any(part.text == "=" for part in parts):
         variable = split(parts, "∈", *RELATIONS)[0]
         if len(variable) != 1 or variable[0].text in reader.lexicon.values:
-            return _optimum(reader, function, reader.whole(variable))
-    body, clauses = _looped(reader, below, reader.term, first)
-    if function in ("argmin", "argmax"):
-        return forms.call(function, forms.listed([body, *clauses], place))
+            return _optimum(reader, function, parts, first)
+    lasts = []
+
+    def term() -> Syntax:
+        body = reader.term()
+        lasts.append(reader.last_operand)
+        return body
+
+    body, clauses = _looped(reader, below, term, first)
+    (last,) = lasts
     reader.closed += [clause.text for clause in clauses]
+    if function in ("argmin", "argmax"):
+        source = clauses[0].args[0]
+        if len(clauses) > 1 or len(clauses[0].args) > 1 or source.text != ".." or source.args[0].text != "1":
+            raise reader.ambiguous(first, "the index", "its place in the range", "let one index run from 1")
+        return forms.call(function, forms.listed([body, *clauses], place))
     later = body.args[1] if body.kind == "binary" and body.text in ("*", "/") else body
     # In \prod_i a_i \prod_j b_j the second product is no factor of the first.
     is_next = function != "sum" and later is not body and later.args and later.args[-1].kind == "for"
     if is_next and not any(forms.mentions(later, clause.text) for clause in clauses):
         return forms.binary(body.text, forms.call(function, body.args[0], *clauses, place=place), later)
+    if function != "sum" and last and not any(forms.mentions(last, clause.text) for clause in clauses):
+        raise reader.ambiguous(first, "an operator on the whole term", "one that ends at the sign", "add brackets")
     return forms.call(function, body, *clauses, place=place)
 
 
-def _optimum(reader: Grammar, function: str, variable: Syntax) -> Syntax:
+def _optimum(reader: Grammar, function: str, below: Sequence[Piece], first: Piece) -> Syntax:
+    variable = reader.whole(split(below, "∈", *RELATIONS)[0])
     objective = reader.sum() if function.startswith("arg") else reader.term()
-    point = forms.call("arg" + function.removeprefix("arg"), objective, variable)
-    return point if function.startswith("arg") else forms.call("at", objective, forms.compared("=", variable, point))
+    point = within_domain(reader, forms.call("arg" + function.removeprefix("arg"), objective, variable), below)
+    if not function.startswith("arg"):
+        reader.closed.append(variable.text)
+        return forms.call("at", objective, forms.compared("=", variable, point))
+    later = forms.terms(objective)[1:] if objective is not reader.last_factor else []
+    are_constant = later and not any(derivatives.depends_on(reader, term, variable.text) for term in later)
+    if are_constant and reader.shape(variable).is_scalar:
+        raise reader.ambiguous(first, "the point for all these terms", "the point, plus a term", "add brackets")
+    return point
+
+
+def within_domain(reader: Grammar, search: Syntax, below: Sequence[Piece]) -> Syntax:
+    """The search, if what stands beside its variable, as in x > 0, is just what the variable is declared to be."""
+    stated = below[len(split(below, "∈", *RELATIONS)[0]) :]
+    if stated:
+        domain = reader.shapes.node(search, reader.indices).name
+        is_set = stated[0].text != "∈" or len(stated) > 1 and stated[1].text not in reader.lexicon.values
+        text = "".join(part.text for piece in stated for part in contents(piece))
+        is_bare = len(stated) in (2, 4)
+        if not (is_set and is_bare and re.fullmatch(_DOMAINS[domain], text)):
+            message = "a search has no constraints; its variable runs over what it is declared to be, such as positive"
+            raise reader.error(message, stated[0])
+        if text[1:3] in ("R^", "Z^"):
+            sizes = [reader.whole(size) for size in split(contents(stated[3]), "×")]
+            if not reader.shapes.may_be_alike(forms.call("ones", *sizes), search.args[1], reader.indices):
+                raise reader.error("the variable is declared with another shape", stated[3])
+    return search
+
+
+def counted(reader: Grammar, entries: Sequence[Sequence[Piece]]) -> Syntax | None:
+    """The range 1, …, n; None if the entries have no dots between two ends."""
+    if len(entries) != 3 or [piece.text for piece in entries[1]] not in (["…"], ["⋯"]):
+        return None
+    low, high = reader.whole(entries[0]), reader.whole(entries[2])
+    is_count = all(
+        forms.is_whole_number(term) or term.kind == "name" or term.text in ("rows", "cols", "length")
+        for term in [*forms.terms(low), *forms.terms(high)]
+    )
+    if forms.is_whole_number(low):
+        is_rising = not forms.is_whole_number(high) or float(low.text) < float(high.text)
+    else:
+        is_rising = not forms.is_whole_number(high) and low.text in (*reader.indices, "+", "-")
+    if not (is_count and is_rising):
+        mend = "write the vector by its name, a slice such as v_{1:k}, or [v_i]_{i=1}^k"
+        raise reader.error(f"these dots could count up in steps of 1 or follow a pattern; {mend}", entries[1][0])
+    return forms.binary("..", low, high)
 
 
 def comprehension(reader: Grammar, inside: Sequence[Piece], first: Piece) -> Syntax:
     """[e]_{i=1}^{n}"""
     reader.take()
     body, clauses = _looped(reader, reader.take(), lambda: reader.whole(inside), first)
+    if len(clauses) == 1 and clauses[0].text in reader.lexicon.values and not _picks(body, clauses[0].text):
+        raise reader.ambiguous(first, "a list of values", "a difference between two limits", "use a new index")
     return forms.listed([body, *clauses], reader.place(first))
+
+
+def _picks(body: Syntax, index: str) -> bool:
+    return any(part.kind == "index" and forms.mentions(part, index) for part in body.walk())
 
 
 def _looped(
@@ -88,6 +170,8 @@ def _looped(
     highs = split(contents(above), ",") if above else [[]]
     if len(highs) not in (1, len(ranges)):
         raise reader.error("there is one upper limit, or one for each index", above or below)
+    if above and any(entry.high or entry.members for entry in ranges):
+        raise reader.error("the range under the operator is complete, so it takes no upper limit", above)
     ranges = [entry._replace(high=entry.high or high) for entry, high in zip(ranges, highs * len(ranges))]
     indices = [entry.letter.text for entry in ranges]
     outside = reader.last_index
@@ -134,37 +218,45 @@ def _ranges(reader: Grammar, below: Piece) -> tuple[list[_Range], list[list[Piec
             ranges += [_Range(side[0], sides[0], sides[-1]) for side in sides[1:-1]]
             filters += [stretch[len(sides[0]) + 1 : -len(sides[-1]) - 1]] if len(signs) > 2 else []
         else:
-            waiting += _new_indices(reader, stretch, taken)
+            new = _new_indices(reader, stretch)
+            if taken and stretch[0] in new and stretch[0].text not in taken:
+                message = f"the operator could run over {stretch[0].text} or leave it fixed; write one for each index"
+                raise reader.error(message, stretch[0])
+            waiting += [] if taken else new
+            reader.presumed += new if len(new) > 1 and not taken else []
             filters.append(stretch)
     if not ranges and not waiting:
         raise reader.error("this names no index; write one, as in j = 1, j \\ne i", below)
     return [*ranges, *map(_Range, waiting)], filters
 
 
-def _new_indices(reader: Grammar, condition: list[Piece], taken: list[str]) -> list[Piece]:
+def _new_indices(reader: Grammar, condition: list[Piece]) -> list[Piece]:
     """The letters that a bare condition runs over: j in j ≠ i where i is known, and both where neither is."""
-    if taken:
-        return []
     letters = {piece.text: piece for piece in condition if piece.kind == "letter"}
     return [
         piece for text, piece in letters.items() if text not in reader.lexicon.values and text not in reader.indices
     ]
 
 
-def members(reader: Grammar, pieces: Sequence[Piece]) -> Syntax:
+def members(reader: Grammar, pieces: Sequence[Piece], is_inner: bool = False) -> Syntax:
     """What stands after ∈: a list, a list of lists, [n] for 1 to n, or a vector."""
     place = reader.place(pieces[0])
     entries = _listed(pieces)
     if entries is None:
         return reader.whole(pieces)
-    if len(entries) == 3 and [piece.text for piece in entries[1]] in (["…"], ["⋯"]):
-        return forms.binary("..", reader.whole(entries[0]), reader.whole(entries[2]))
+    if span := counted(reader, entries):
+        return span
     if len(entries) == 1 and pieces[0].text == "[" and entries[0][0].kind == "letter":
         return forms.binary("..", forms.number("1", place), reader.whole(entries[0]))
     if not any(map(_listed, entries)):
-        return forms.listed([reader.whole(entry) for entry in entries], place)
+        values = [reader.whole(entry) for entry in entries]
+        is_either = [value.text for value in values] in (["1"], *([str(low), str(low + 1)] for low in range(9)))
+        if pieces[0].text == "[" and not is_inner and len(values) < 3 and not is_either:
+            raise reader.error("this could be a range or a list; write \\{1, \\dots, n\\} or \\{1, n\\}", pieces[0])
+        return forms.listed(values, place)
     groups = [
-        members(reader, entry) if _listed(entry) else forms.listed([reader.whole(entry)], place) for entry in entries
+        members(reader, entry, True) if _listed(entry) else forms.listed([reader.whole(entry)], place)
+        for entry in entries
     ]
     return forms.listed(groups, place)
 
@@ -206,13 +298,8 @@ def length_of(reader: Grammar, index: Piece, body: Syntax, first: Piece) -> Synt
         )
     lengths = [size_syntax(size, reader.place(index)) for size in sizes]
     for size, length in zip(sizes[1:], lengths[1:]):
-        try:
-            # Only the checker knows which sizes the givens make equal.
-            reader.shapes.node(
-                forms.binary("+", forms.call("ones", lengths[0]), forms.call("ones", length)), reader.indices
-            )
-        except SheetError:
+        if not reader.shapes.may_be_alike(forms.call("ones", lengths[0]), forms.call("ones", length), reader.indices):
             one, other = (unparse(build.size_node(size)) for size in (sizes[0], size))
             readings = f"the range of {index.text} is ambiguous: it could mean 1 to {one} or 1 to {other}"
-            raise reader.error(f"{readings}, as it picks from both lengths; write its limits", first) from None
+            raise reader.error(f"{readings}, as it picks from both lengths; write its limits", first)
     return lengths[0]

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from derive.language import build
 from derive.language.errors import SheetError
-from derive.language.latex import derivatives, forms, functions, scripts, symbols
+from derive.language.latex import applications, derivatives, forms, functions, scripts, symbols
 from derive.language.latex.lexicon import marks_of
-from derive.language.latex.pieces import Piece, contents, split
+from derive.language.latex.pieces import Piece, contents, fonts
 from derive.language.latex.shapes import picked_sizes
 from derive.language.names import GREEK, nearest
 from derive.language.syntax import Syntax
@@ -16,17 +18,28 @@ from derive.language.syntax import Syntax
 if TYPE_CHECKING:
     from derive.language.latex.grammar import Grammar
 
+# w_next, typed as in the sheet.
+_UNBRACED = re.compile(r"\\?[^\W\d_]+_([^\W\d_]{2,})")
+
 
 def symbol(reader: Grammar) -> Syntax:
     first = reader.peek()
     if shown := reader.lexicon.shown(reader.pieces, reader.position):
-        reader.position += shown[1]
-        if shown[1] == 1 and first.text != shown[0] and first.text in reader.lexicon:
-            raise reader.ambiguous(
-                first, f"the name {first.text}", f"{shown[0]}, which is shown so", "show it otherwise"
-            )
-        return _named(reader, shown[0], first, None)
+        (name, *others), count = shown
+        reader.position += count
+        others += [first.text] * (
+            count == 1 and first.text != name and first.text in reader.lexicon and not fonts(first)
+        )
+        if others:
+            raise reader.ambiguous(first, f"the name {others[0]}", f"{name}, which is shown so", "show it otherwise")
+        return _named(reader, name, first, None)
+    start = reader.position
     stem, accents, inner = _stem(reader)
+    style = _fonts_of(reader.pieces[start : reader.position]) | ({"bold"} if "vec" in accents else set())
+    if "double" in style:
+        return _blackboard(reader, stem, accents, first)
+    stem = next((font[1:] for font in style if font[0] == "\\" and font[1:] in reader.lexicon), stem)
+    _refuse_lookalike(reader, stem, first)
     if (first.kind, stem) == ("word", "e"):
         return _exponential(reader, first)
     subscript = inner or scripts.script(reader, "_")
@@ -42,8 +55,45 @@ def symbol(reader: Grammar) -> Syntax:
             raise reader.ambiguous(first, found[0], found[1], "rename one of them")
         if subscript and uses_subscript:
             _refuse_if_also_entry(reader, found[0], reader.lexicon.find(stem, [*accents, *raised[0]]), subscript, first)
-        return _named(reader, found[0], first, None if uses_subscript else subscript)
+        value = _named(reader, found[0], first, None if uses_subscript else subscript)
+        if not reader.in_subscript:
+            # The entries of a bold vector are plain, so an entry's font is compared only with another entry's.
+            is_part = value.kind == "index" or bool(subscript) and not uses_subscript
+            key = found[0], is_part, is_part and reader.shape(value).is_scalar
+            if reader.fonts.setdefault(key, style) != style:
+                mend = "write it in one font, or give the other a name"
+                raise reader.ambiguous(
+                    first, f"the {found[0]} that is written otherwise before", "another symbol", mend
+                )
+        return value
     return _undeclared(reader, stem, [accent for accent in accents if accent != "vec"], subscript, first)
+
+
+def _fonts_of(found: Sequence[Piece]) -> frozenset[str]:
+    """The fonts of the letter that stands under any accents."""
+    letter = next(piece for piece in found if piece.text not in symbols.ACCENTS)
+    return _fonts_of(letter.parts) if letter.parts else fonts(letter)
+
+
+def _blackboard(reader: Grammar, stem: str, accents: list[str], first: Piece) -> Syntax:
+    if stem == "I" and not accents:
+        return functions.filled(reader, "eye", first, scripts.script(reader, "_"))
+    usual = {"E": "an expectation", "P": "a probability", "V": "a variance"}.get(stem, "a set")
+    mend = f"there is no such operation or value, and a name takes this font with `show {stem} as …`"
+    raise reader.ambiguous(first, usual, f"the name {stem}", mend)
+
+
+def _refuse_lookalike(reader: Grammar, stem: str, first: Piece) -> None:
+    """Refuses what would pass for a product of the sheet's names, and seldom is one."""
+    typed = _UNBRACED.match(reader.source.text, first.start)
+    if typed and reader.sees("_") and reader.lexicon.find(stem, [typed[1]]):
+        reader.position = next(
+            (at for at in range(reader.position, len(reader.pieces)) if reader.pieces[at].start >= typed.end()),
+            len(reader.pieces),
+        )
+        raise reader.ambiguous(first, f"{stem}_{{\\text{{{typed[1]}}}}}", "one letter as the subscript, as it prints")
+    if (first.kind, stem) == ("word", "d") and reader.starts_factor():
+        raise reader.ambiguous(first, "a differential", "the name d", "write a derivative as \\frac{dy}{dx}")
 
 
 def _stem(reader: Grammar) -> tuple[str, list[str], Piece | None]:
@@ -123,7 +173,7 @@ def _named(reader: Grammar, name: str, first: Piece, subscript: Piece | None) ->
         return _function_value(reader, name, first, subscript)
     if (slope := derivatives.of_one_variable(reader, forms.name(name, place))).kind == "call":
         return slope
-    result = _at_its_arguments(reader, forms.name(name, place), first)
+    result = applications.at_arguments(reader, forms.name(name, place), first)
     if numbering := _numbering(reader, is_scalar=reader.sees("^") and reader.shape(result).is_scalar):
         result = scripts.subscripted(reader, result, numbering, first)
     return scripts.subscripted(reader, result, subscript, first) if subscript else result
@@ -152,8 +202,12 @@ def _function_value(reader: Grammar, name: str, first: Piece, subscript: Piece |
         # A function as the argument of another, as in features(k, x).
         return forms.name(name, place)
     if numbering := _numbering(reader):
+        if reader.sees_arguments("(") and not _takes_indices(reader, name, first):
+            raise reader.ambiguous(first, "a derivative of that order", f"a value of {name}", "write primes or \\cdot")
         value = forms.call(name, *scripts.selectors(reader, numbering, arity), place=place)
     elif subscript and not (reader.sees("(") and not _takes_indices(reader, name, first)):
+        if arity == 1 and [part.kind == "digit" for part in subscript.parts] in ([True, True], [True, False]):
+            raise reader.ambiguous(first, f"{name} of one index", "an entry of a value", f"write {name}(…) or a comma")
         selectors = scripts.selectors(reader, subscript, arity + 1)
         value = forms.call(name, *selectors[:arity], place=place)
         return forms.indexed(value, selectors[arity:]) if selectors[arity:] else value
@@ -169,47 +223,6 @@ def _takes_indices(reader: Grammar, name: str, first: Piece) -> bool:
     except SheetError:
         return False
     return any(True for _ in picked_sizes(node, build.local(indices[0])))
-
-
-def _at_its_arguments(reader: Grammar, name: Syntax, first: Piece) -> Syntax:
-    """L(w) is L, and L(v) is L at w = v, where L is a definition. Nobody brackets a lone symbol to multiply by it."""
-    if not reader.sees("(") or not (reads := reader.vocabulary.reads(name.text)):
-        return name
-    start = reader.position
-    stretches = split(reader.enclosed(), ",", ";")
-    is_variable = len(stretches[0]) == 1 and stretches[0][0].text in reads
-    # Brackets with a subscript, as in (W_1)_{ij}, are there for the subscript.
-    is_lone = bool(stretches[0]) and _is_lone(stretches[0]) and (is_variable or not reader.sees("_"))
-    if not is_lone and len(stretches) == 1 and name.text not in reader.applied:
-        reader.position = start
-        return name
-    values = [reader.whole(stretch) for stretch in stretches]
-    if all(value.kind == "name" and value.text in reads for value in values):
-        reader.applied[name.text] = values
-        return name
-    variables = reader.applied.get(name.text) or [_variable_like(reader, name, value, first) for value in values]
-    if len(variables) != len(values):
-        raise reader.error(f"{name.text} has {len(variables)} arguments elsewhere in the formula", first)
-    return forms.call("at", name, *[forms.compared("=", *pair) for pair in zip(variables, values)])
-
-
-def _is_lone(stretch: list[Piece]) -> bool:
-    """Whether the pieces are one symbol with its accents and marks, or one digit."""
-    rest = stretch[1:] if stretch[0].text in symbols.ACCENTS else stretch
-    is_marked = all(
-        sign.text == "_" or (sign.text, mark.text) == ("^", "*") for sign, mark in zip(rest[1::2], rest[2::2])
-    )
-    return len(rest) % 2 == 1 and rest[0].kind in ("letter", "word", "digit") and is_marked
-
-
-def _variable_like(reader: Grammar, name: Syntax, value: Syntax, first: Piece) -> Syntax:
-    fitting = [
-        variable for variable in derivatives.variables_of(reader, name) if reader.shape(variable) == reader.shape(value)
-    ]
-    if len(fitting) != 1 or reader.shape(value).is_scalar and len(derivatives.variables_of(reader, name)) > 1:
-        mend = f"write \\cdot for a product, or \\left. {name.text} \\right|_{{… = …}}"
-        raise reader.ambiguous(first, "a product", f"the value of {name.text} at a point", mend)
-    return fitting[0]
 
 
 def _undeclared(reader: Grammar, stem: str, accents: list[str], subscript: Piece | None, first: Piece) -> Syntax:
@@ -240,7 +253,11 @@ def _undeclared(reader: Grammar, stem: str, accents: list[str], subscript: Piece
 
 def _exponential(reader: Grammar, first: Piece) -> Syntax:
     place, exponent = reader.place(first), scripts.script(reader, "^")
-    return forms.call("exp", reader.whole(contents(exponent)) if exponent else forms.number("1", place), place=place)
+    argument = reader.whole(contents(exponent)) if exponent else forms.number("1", place)
+    if exponent and reader.sees("^") and not scripts.is_transpose(reader.peek(1)):
+        scripts.script(reader, "^")
+        raise reader.ambiguous(first, "a power of a power", "a power in the exponent", "add brackets")
+    return forms.call("exp", scripts.of_entries(reader, argument, first), place=place)
 
 
 def _subscripted_convention(reader: Grammar, stem: str, subscript: Piece, first: Piece) -> Syntax | None:

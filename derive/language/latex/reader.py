@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 
 from derive.language import limits
 from derive.language.errors import Place, SheetError, TooLarge
 from derive.language.latex import forms
-from derive.language.latex.grammar import Grammar
+from derive.language.latex.grammar import Grammar, Options
 from derive.language.latex.layout import one_line
 from derive.language.latex.loops import length_of
 from derive.language.latex.pieces import Piece, Source, pieces
+from derive.language.latex.stream import Ambiguous
 from derive.language.syntax import Syntax
 from derive.language.vocabulary import Vocabulary
+
+_MOST_READINGS = 64
 
 
 def read_latex(text: str, place: Place, vocabulary: Vocabulary) -> Syntax:
@@ -21,28 +23,61 @@ def read_latex(text: str, place: Place, vocabulary: Vocabulary) -> Syntax:
     if len(text) > limits.LATEX_CHARACTERS:
         raise TooLarge(f"the formula is too long; the limit is {limits.LATEX_CHARACTERS:,} characters", place)
     source = Source(text, place)
-    line = one_line(pieces(source), source)
+    line = one_line(pieces(source), source, {*vocabulary.names(), *vocabulary.functions(), "and", "or"})
     grammar = Grammar(source, vocabulary)
     try:
         return _formula(grammar, line)
+    except TooLarge:
+        raise
     except SheetError:
-        # A ∇ with no subscript is by the one variable, if there is just one, that makes the shapes fit.
-        readings = []
-        for variable in grammar.possible_variables:
-            with suppress(SheetError):
-                reading = _formula(Grammar(source, vocabulary, variable), line)
-                vocabulary.node(reading)
-                readings.append(reading)
-        if len(readings) != 1:
+        readings = _fitting(source, vocabulary, line, grammar.options)
+        if len(readings) != 1 or readings[0] is None:
             raise
         return readings[0]
 
 
+def _fitting(source: Source, vocabulary: Vocabulary, line: Sequence[Piece], options: Options) -> list[Syntax | None]:
+    """The readings in which the shapes fit, over every way to settle what the symbols leave open.
+
+    None stands for readings that can't be ruled out.
+    """
+    readings: list[Syntax | None] = []
+    pending = [{question: answer} for question, answers in options.items() for answer in answers]
+    for _ in range(_MOST_READINGS):
+        if not pending or len(readings) > 1:
+            return readings
+        choices = pending.pop()
+        grammar = Grammar(source, vocabulary, choices)
+        try:
+            reading = _formula(grammar, line)
+            vocabulary.node(reading)
+            if _is_balanced(grammar):
+                readings.append(None if grammar.is_guess else reading)
+        except SheetError as error:
+            pending += [choices | {key: answer} for key, answers in grammar.options.items() for answer in answers]
+            readings += [None] * (isinstance(error, Ambiguous) and not grammar.options)
+    return [None]
+
+
+def _is_balanced(grammar: Grammar) -> bool:
+    """The language compares a scalar with each entry of a vector, but authors do so only with a numeral."""
+    return all(
+        len({grammar.shape(side).is_scalar for side in chain.args if any(part.kind == "name" for part in side.walk())})
+        < 2
+        for chain in grammar.chains
+    )
+
+
 def _formula(grammar: Grammar, line: Sequence[Piece]) -> Syntax:
-    grammar.applied.update(_applications(grammar, line))
+    for name, variables in _applications(grammar, line):
+        grammar.applied.setdefault(name, variables)
     syntax = grammar.whole(line)
     if any(depth > limits.EXPRESSION_DEPTH for depth in _depths(syntax)):
         raise TooLarge(f"operations are nested too deeply; the limit is {limits.EXPRESSION_DEPTH}", syntax.place)
+    for index in grammar.presumed:
+        if index.text in grammar.free:
+            message = f"the sum could run over {index.text} or leave it fixed, as it is outside; write its limits"
+            raise grammar.error(message, index)
     syntax = grammar.shapes.completed(syntax, grammar.indices)
     return _for_all_indices(grammar, syntax) if grammar.free else syntax
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from derive.language.latex import forms
+from derive.language.latex import derivatives, forms
 from derive.language.latex.pieces import Piece, contents, split, stacked
 from derive.language.syntax import Syntax
 from derive.language.tree import DERIVATIVES
@@ -27,17 +27,23 @@ def script(reader: Grammar, sign: str) -> Piece | None:
 
 
 def with_scripts(reader: Grammar, value: Syntax, first: Piece) -> Syntax:
+    is_power = False
     while True:
         if subscript := script(reader, "_"):
             value = subscripted(reader, value, subscript, first)
         elif superscript := script(reader, "^"):
             value = raised(reader, value, superscript, first)
+            if is_power and value.kind == "binary":
+                raise reader.ambiguous(first, "a power of a power", "a power in the exponent", "add brackets")
+            is_power = value.kind == "binary"
         elif reader.accept("'"):
-            if reader.shape(value).is_scalar:
+            if reader.shape(value).is_scalar or reader.sees("'") or derivatives.sole_variable(reader, value):
                 raise reader.ambiguous(first, "a derivative", "a transpose", "write \\frac{d…}{d…} or ^\\top")
             value = forms.transposed(value)
         elif reader.sees("!") and not (reader.peek(1).text == "=" and reader.peek(1).start == reader.peek().end):
             reader.take()
+            if reader.accept("!"):
+                raise reader.ambiguous(first, "a double factorial", "the factorial of a factorial", "add brackets")
             value = forms.call("factorial", value)
         elif reader.sees("[") and reader.is_glued() and (entry := _bracketed_entry(reader, value)):
             value = entry
@@ -62,7 +68,11 @@ def subscripted(reader: Grammar, value: Syntax, subscript: Piece, first: Piece) 
         raise reader.error(f"{reader.typed(first)} is not defined: what has the subscript is a scalar", first)
     if subscript.kind == "word":
         raise reader.error(f"{reader.typed(first)} is not defined; define it on a line of its own", first)
+    if [part.text for part in subscript.parts[::2]] == ["(", ")"]:
+        raise reader.ambiguous(first, "an entry", "an entry in sorted order", "drop the brackets")
     picked = selectors(reader, subscript, 2 if shape.is_matrix else 1)
+    if len(picked) == len(subscript.parts) == 2 and not shape.is_matrix:
+        raise reader.ambiguous(first, "two indices, though it is a vector", "their product", "write \\cdot or a comma")
     if shape.is_matrix and len(picked) == 1:
         raise reader.ambiguous(first, "a row, _{i,:}", "a column, _{:,i}")
     return forms.indexed(value, picked)
@@ -98,27 +108,36 @@ def is_transpose(script: Piece) -> bool:
 def raised(reader: Grammar, base: Syntax, superscript: Piece, first: Piece) -> Syntax:
     parts, place = contents(superscript), reader.place(superscript)
     texts = [part.text for part in parts]
+    is_entry = first.text != "(" and _is_matrix_entry(reader, base)
+    if is_entry and (texts[:1] in (["-"], ["†"], ["+"])):
+        raise reader.ambiguous(first, "an entry of the inverse, (A^{-1})_{ij}", "the reciprocal of an entry, 1/A_{ij}")
+    if texts == ["+"] and (not reader.shape(base).is_matrix or len(forms.terms(base)) > 1):
+        raise reader.ambiguous(first, "the positive part, \\max(0, …)", "the pseudo-inverse, ^\\dagger")
     if texts in (["†"], ["+"]):
         return forms.call("pinv", base)
-    if texts[-1:] in (["T"], ["⊤"]) and texts[:-1] in ([], ["-"]) and _transposes(reader, base, parts[-1], first):
-        if _is_matrix_entry(reader, base):
+    if texts in (["T"], ["⊤"], ["-", "T"], ["-", "⊤"], ["t"]) and _transposes(reader, base, parts[-1], first):
+        if is_entry:
             return forms.indexed(forms.transposed(base.args[0]), base.args[1:])
         return forms.transposed(forms.call("inv", base) if len(parts) == 2 else base)
-    if texts == ["t"] and "t" not in (*reader.lexicon.values, *reader.indices):
-        return forms.transposed(base)
     if texts[:1] == ["⊙"]:
         return forms.binary(".^", base, reader.whole(parts[1:]), place)
     if texts == ["*"]:
         raise reader.error(f"{reader.typed(first)} is not defined; a starred name is defined as w_star = …", first)
-    if texts == ["-", "1"] and first.text != "(" and _is_matrix_entry(reader, base):
-        raise reader.ambiguous(first, "an entry of the inverse, (A^{-1})_{ij}", "the reciprocal of an entry, 1/A_{ij}")
     shape = reader.shape(base)
     if not shape.is_scalar and not shape.is_matrix:
-        if base.kind == "name" and base.text == "e" and texts != ["2"]:
-            return forms.call("exp", reader.whole(parts), place=base.place)
+        if base.kind == "name" and base.text == "e" and not all(part.kind == "digit" for part in parts):
+            return forms.call("exp", of_entries(reader, reader.whole(parts), first), place=base.place)
         raise reader.ambiguous(first, "a power of the length, \\|v\\|^2", "a power of each entry, v^{\\odot 2}")
-    exponent = reader.whole(parts)
+    exponent = of_entries(reader, reader.whole(parts), first)
     return forms.binary("^" if reader.shape(exponent).is_scalar else ".^", base, exponent, place)
+
+
+def of_entries(reader: Grammar, argument: Syntax, first: Piece) -> Syntax:
+    """The argument of a function that works entry by entry, and that textbooks also apply to a matrix as a whole."""
+    if reader.shapes.may_be_square(argument, reader.indices):
+        mend = "for each entry, define it outside the LaTeX, as in E = exp(A); a matrix has only powers, A^{1/2}"
+        raise reader.ambiguous(first, "the function of the matrix", "of each entry", mend)
+    return argument
 
 
 def _is_matrix_entry(reader: Grammar, base: Syntax) -> bool:
@@ -131,15 +150,20 @@ def _is_matrix_entry(reader: Grammar, base: Syntax) -> bool:
 
 
 def _transposes(reader: Grammar, base: Syntax, mark: Piece, first: Piece) -> bool:
-    """Whether a raised T is a transpose, though the sheet may have a number T."""
-    if mark.kind != "letter" or ("T" not in reader.lexicon.values and "T" not in reader.indices):
+    """Whether a raised T or t is a transpose, though the sheet may have a number of that name."""
+    if mark.kind != "letter" and mark.text != "t":
         return True
+    if mark.text not in (*reader.lexicon.values, *reader.indices):
+        if base.kind in ("name", "number") and reader.shape(base).is_scalar:
+            raise reader.ambiguous(first, "a transpose", f"the power {mark.text}, which is not defined")
+        return True
+    if mark.text == "t":
+        return False
     if not reader.shape(forms.name("T", reader.place(mark))).is_scalar:
         return True
-    shape = reader.shape(base)
-    if shape.is_matrix and shape.rows == shape.cols:
+    if reader.shapes.may_be_square(base, reader.indices):
         raise reader.ambiguous(first, "the transpose, ^\\top", "the power T, ^{1 \\cdot T}")
-    return not shape.is_scalar
+    return not reader.shape(base).is_scalar
 
 
 def sees_evaluation(reader: Grammar) -> bool:
@@ -147,13 +171,32 @@ def sees_evaluation(reader: Grammar) -> bool:
     return is_bar and (not reader.bar or any(part.text == "=" for part in stacked(reader.peek(2).parts)))
 
 
-def evaluated(reader: Grammar, value: Syntax) -> Syntax:
-    """f |_{w = v}, which speaks of the whole term before it. After a derivative, |_v is enough."""
+def evaluated(reader: Grammar, value: Syntax, is_scoped: bool = False) -> Syntax:
+    """f |_{w = v}, which speaks of the term before it, or of all since \\left. After a derivative, |_v is enough."""
     while sees_evaluation(reader):
         first = reader.take()
         reader.take()
         bindings = [reader.whole(stretch) for stretch in split(stacked(contents(reader.take())), ",", "\\\\")]
         if len(bindings) == 1 and bindings[0].kind != "chain" and value.kind == "call" and value.text in DERIVATIVES:
             bindings = [forms.compared("=", value.args[1], bindings[0])]
+        if reader.sees("^") and not is_transpose(reader.peek(1)):
+            script(reader, "^")
+            raise reader.ambiguous(first, "a difference between two limits", "a power of the value", "add brackets")
+        for pieces, variable in reader.differentiating:
+            if pieces is reader.pieces:
+                refuse_if_also_of(reader, variable, bindings, first)
         value = with_scripts(reader, forms.call("at", value, *bindings), first)
+        reader.evaluated = None if is_scoped else (value, bindings)
+        if is_scoped:
+            break
     return value
+
+
+def refuse_if_also_of(reader: Grammar, earlier: Syntax, bindings: Sequence[Syntax], first: Piece) -> None:
+    """Refuses a bar that would change what stands before its term, if it reached that far."""
+    names = [
+        part.text for binding in bindings if binding.args for part in binding.args[0].walk() if part.kind == "name"
+    ]
+    if earlier.text != "at" and any(derivatives.depends_on(reader, earlier, name) for name in names):
+        mend = "put \\left. where it starts, and brackets round it after a derivative"
+        raise reader.ambiguous(first, "the value there of all that is before the bar", "of the last part", mend)

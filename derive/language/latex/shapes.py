@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from derive.language import build
-from derive.language.errors import Place, SheetError
+from derive.language.errors import Place, SheetError, TooLarge
 from derive.language.latex import forms
 from derive.language.parser import Parser
 from derive.language.syntax import Syntax
@@ -61,6 +61,26 @@ class Shapes:
 
     def node(self, syntax: Syntax, indices: Sequence[str]) -> Node:
         return self._checked(self.completed(syntax, indices), indices)
+
+    def accepts(self, syntax: Syntax, indices: Sequence[str]) -> bool:
+        """Whether the shapes fit. Only the checker knows which sizes the givens make equal."""
+        try:
+            self.node(syntax, indices)
+        except TooLarge:
+            raise
+        except SheetError:
+            return False
+        return True
+
+    def may_be_square(self, syntax: Syntax, indices: Sequence[str]) -> bool:
+        shape = self.of(syntax, indices)
+        return shape.is_matrix and (self._has_gaps(syntax) or self.accepts(forms.call("tr", syntax), indices))
+
+    def may_be_alike(self, a: Syntax, b: Syntax, indices: Sequence[str]) -> bool:
+        """Whether one could stand in the place of the other."""
+        if [size == SINGLE for size in self.of(a, indices)] != [size == SINGLE for size in self.of(b, indices)]:
+            return False
+        return self._has_gaps(a) or self._has_gaps(b) or self.accepts(forms.binary(".*", a, b), indices)
 
     def _checked(self, syntax: Syntax, indices: Sequence[str]) -> Node:
         """The vocabulary takes each index for a scalar, so a batch is bound by a sum, which is then taken off."""

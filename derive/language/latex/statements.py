@@ -7,8 +7,7 @@ from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
 from derive.language.latex import forms, loops
-from derive.language.latex.layout import RELATIONS
-from derive.language.latex.pieces import Piece, split, stacked
+from derive.language.latex.pieces import RELATIONS, Piece, split, stacked
 from derive.language.syntax import Syntax
 
 if TYPE_CHECKING:
@@ -16,9 +15,8 @@ if TYPE_CHECKING:
 
 
 def solved(reader: Grammar, function: str, variable: Sequence[Piece], equation: Sequence[Piece]) -> Syntax:
-    """What the variable is declared to be, as in x > 0, may stand beside it."""
     name = reader.whole(split(variable, "∈", *RELATIONS)[0])
-    return forms.call(function, reader.whole(equation), name, place=name.place)
+    return loops.within_domain(reader, forms.call(function, reader.whole(equation), name, place=name.place), variable)
 
 
 def bracketed(reader: Grammar, inside: Sequence[Piece], first: Piece) -> Syntax | None:
@@ -52,7 +50,7 @@ def iteration(reader: Grammar, function: str, first: Piece) -> Syntax:
 
 
 def _counted(reader: Grammar, pieces: Sequence[Piece], first: Piece) -> Syntax:
-    stretches = split(pieces, ",")
-    if len(stretches) != 3 or [piece.text for piece in stretches[1]] not in (["…"], ["⋯"]):
+    steps = loops.counted(reader, split(pieces, ","))
+    if steps is None:
         raise reader.error("a range of steps is written 1, \\dots, T", first)
-    return forms.binary("..", reader.whole(stretches[0]), reader.whole(stretches[2]))
+    return steps

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from derive.language.errors import Place, SheetError
-from derive.language.latex.pieces import CLOSERS, OPENERS, Piece, Source
+from derive.language.latex.pieces import CLOSERS, OPENERS, WIDE, Piece, Source
 
 _Read = TypeVar("_Read")
 _MENDS = {
@@ -25,6 +25,10 @@ _MENDS = {
     ",": "a line holds one formula, and a number has a decimal point and no commas",
     "{,}": "a number has a decimal point and no commas",
 }
+
+
+class Ambiguous(SheetError):
+    """The text has two readings, unlike text that has none."""
 
 
 class Stream:
@@ -68,6 +72,14 @@ class Stream:
         """Whether nothing at all was typed between the last piece and the next."""
         return self.position > 0 and self.previous.end == self.peek().start
 
+    def space(self) -> float:
+        """The width of the space that was put before the next piece."""
+        return self.source.space(self.previous, self.peek()) if 0 < self.position < len(self.pieces) else 0
+
+    def sees_arguments(self, *brackets: str) -> bool:
+        """Whether one of the brackets follows closely enough to belong to what is before it."""
+        return self.sees(*brackets) and self.space() < WIDE
+
     def enclosed(self) -> Sequence[Piece]:
         """What stands between the bracket that comes next and its partner. Both are taken."""
         opener, start, depth = self.take(), self.position, 1
@@ -106,13 +118,15 @@ class Stream:
         return self.source.error(message, piece.start)
 
     def ambiguous(self, first: Piece, one: str, other: str, mend: str = "write one of them") -> SheetError:
-        return self.error(f"{self.typed(first)} is ambiguous: it could mean {one} or {other}; {mend}", first)
+        return Ambiguous(f"{self.typed(first)} is ambiguous: it could mean {one} or {other}; {mend}", self.place(first))
 
     def unexpected(self, wanted: str) -> SheetError:
         piece = self.peek()
         typed = self.typed(piece, piece)
         if piece.kind == "end":
             return self.error(f"the formula ends where {wanted} should follow", piece)
+        if piece.kind == "sign" and piece.text == "." and self.position:
+            return self.error("this . could end a formula or be a product; a line holds one formula", piece)
         if mend := _MENDS.get(piece.text) or _MENDS.get(typed):
             return self.error(f"{typed} can't be read here; {mend}", piece)
         if piece.kind == "command" and piece.text[1:].isalpha():

@@ -77,10 +77,10 @@ z' = z''(u) = \frac{d\phi}{du}                  :: diff(z, u) = diff(diff(z, u),
 x_i = X_{:,i}                                   :: hcat(x(i) for i in 1..n) = hcat(X[:, i] for i in 1..n)
 p_i > 0                                         :: [p[i] for i in 1..d] > 0
 (Aw)_1 = A_{12} + A^T_{12} + w_{2:3}^T w_{1:2}  :: (A*w)[1] = A[1, 2] + A'[1, 2] + w[2..3]'*w[1..2]
-\hat y = \hat{y} = \widehat{\mathbf{y}}         :: y_hat = y_hat = y_hat
+\hat y = \hat{y} = \widehat{y}                  :: y_hat = y_hat = y_hat
 \hat{y}_1 = \hat{y_1} = {\hat{y}}_1             :: y_hat[1] = y_hat[1] = y_hat[1]
 w_{k+1} = w_{\text{next}} = \vec w^{\,*}        :: w_next = w_next = w_star
-W_1 = W^{(1)} = \mathbf{W}^{[1]}                :: W1 = W1 = W1
+W_1 = W^{(1)} = W^{[1]}                         :: W1 = W1 = W1
 \mathrm{mse} = \text{mse} = mse                 :: mse = mse = mse
 w^{*\top} v = {w^*}^T v                         :: w_star'*v = w_star'*v
 \psi_1(w) = k(w, v)                             :: psi(w)[1] = k(w, v)
@@ -120,6 +120,24 @@ A \preceq B                                     :: psd(B - A)
 \begin{align*} a &= b \\ &= c \nonumber \\ &\quad + u, \end{align*} :: a = b = c + u
 a &= b && \text{(by hand)} \\ &\le c \quad \text{chain rule} \\ :: a = b <= c
 a &= b \tag{1} \\ a &= c \label{eq:c}           :: a = b = c
+a = b, \qquad (2.1)                             :: a = b
+a &= b & (1) \\ &\quad - c = u & (2)            :: a = b - c = u
+a \overset{(i)}{=} b \quad \text{definition of } b. :: a = b
+a \quad = \quad b \; c \quad + \quad u          :: a = b*c + u
+\hat{\mathbf{y}}^T \widehat{\bm y} = \hat y_1   :: y_hat'*y_hat = y_hat[1]
+A {\bf 1} = 𝐰 + \vec w                          :: A*ones(d) = w + w
+L(w + v) = a                                    :: at(L, w = w + v) = a
+L(w - \eta \nabla_w L) \le L                    :: at(L, w = w - eta*grad(L, w)) <= L
+L(w + v) = v                                    :: L*(w + v) = v
+\nabla_w L(w + v) = v                           :: at(grad(L, w), w = w + v) = v
+\left. z + u \right|_{u = 0} = c                :: at(z + u, u = 0) = c
+u \left. z \right|_{u = 0} = c                  :: u*at(z, u = 0) = c
+z|_{u = 1} - z|_{u = 0} = a + z|_{u = 2}        :: at(z, u = 1) - at(z, u = 0) = a + at(z, u = 2)
+\sqrt[3]{a} = \|w\|_0 = aⁿ                      :: sign(a) .* abs(a) .^ (1/3) = sum(w != 0) = a^n
+e^X = \exp(X) = \sqrt{X}                        :: exp(X) = exp(X) = sqrt(X)
+(XX^T)^+ = (A + B)^\dagger                      :: pinv(X*X') = pinv(A + B)
+\arg\min_{w \in \mathbb{R}^d} L = w             :: argmin(L, w) = w
+\underset{i=2}{\sum} y_i = \sin{\left(a\right)}^2 :: sum(y[i] for i in 2..n) = sin(a)^2
 """
 
 AMBIGUOUS = r"""
@@ -147,6 +165,78 @@ a^{(2)} = 0             :: power            :: numbered
 {a + b}^2 = 0           :: in brackets      :: with none
 a &= b & c &= u         :: second formula   :: missing
 a &= b \\ c &= u        :: go on            :: of its own
+a = b \\ -c = u         :: go on            :: of its own
+a &= b, \\ &+ c         :: go on            :: of its own
+a &= b \\ -\mathbf{1}[a = c] a &= u :: go on :: of its own
+a = b - \\ - c          :: repeat           :: second minus
+a = b \qquad c = u      :: a factor         :: a formula
+a = b \ c = u           :: a factor         :: a formula
+a &= b & c              :: a factor         :: a formula
+a = \begin{aligned} b \end{aligned} \begin{aligned} c \end{aligned} :: a factor :: a formula
+a = b \qquad -c = u     :: one more term    :: another formula
+a = b (2)               :: a factor         :: number of the equation
+a = b \; (a > 0)        :: a condition      :: a factor
+a = 2. b = c            :: end a formula    :: product
+a = 0.33...             :: end a formula    :: product
+a = b \quad \text{so} \quad c = u :: a remark :: a part
+a = b \quad \text{plus a constant} :: a remark :: a part
+A = B \quad \text{(A symmetric)} :: a remark :: a part
+a = b \quad \text{(since } a > 0) :: a remark :: a part
+a = b \tag{if a > 0}    :: a remark         :: a part
+a \overset{c}{=} b      :: a remark         :: a part
+\overset{\sim}{a} = b   :: a remark         :: a part
+\underbrace{a}_{=0} = b :: a remark         :: a part
+L(w + v) \ge 0          :: a product        :: at a point
+z(u + a) = b            :: a product        :: at a point
+L(w) = L(y)             :: L itself         :: another w
+L^2(w) = a              :: a factor         :: argument
+a(b) = c                :: a factor         :: argument
+\frac{dz}{du}(0) = a    :: a factor         :: argument
+\phi^{(2)}(u) = a       :: derivative       :: a value
+\nabla_w f(v) = w       :: at that point    :: constant
+\frac{\partial L(v)}{\partial w} = w :: at that point :: constant
+\nabla_w L(w) = \nabla_w L(2w) :: at that point :: the value there
+z + u|_{u = 0} = a      :: all that is before :: last part
+\frac{d}{du} \left. z \right|_{u = 0} = a :: all that is before :: last part
+z|_{u = 0}^{1} = a      :: two limits       :: a power
+[u^2]_{u = 0}^{1} = a   :: two limits       :: a list
+(w_1, \ldots, w_d)^T = w :: count up        :: pattern
+(1, \dots, 1)^T = w     :: count up         :: pattern
+\{1, 2\} = a            :: a set            :: a vector
+[a \quad -b] = c        :: side by side     :: one value
+[a \; b]^T = c          :: side by side     :: one value
+\mathbb{E}[a] = a       :: expectation      :: the name E
+\mathcal{L} = L         :: written otherwise :: another symbol
+\|\mathbf{w}\| v = w    :: written otherwise :: another symbol
+w_next = v              :: \text{next}      :: one letter
+\mathrm{d}u = a         :: differential     :: the name d
+(1 - a)^+ = b           :: positive part    :: pseudo-inverse
+(A - B)^+ = A           :: positive part    :: pseudo-inverse
+e^A = B                 :: of the matrix    :: each entry
+2^A = B                 :: of the matrix    :: each entry
+\sqrt{A} = B            :: of the matrix    :: each entry
+\log A = B              :: of the matrix    :: each entry
+\|A\| = a               :: operator norm    :: entries
+A > 0                   :: definiteness     :: each entry
+A * B = A               :: \cdot            :: \odot
+w \cdot v \odot w = a   :: product first    :: entry-by-entry
+A^{-T}_{12} = a         :: inverse          :: reciprocal
+A_{ij} = I_{ij}         :: a size           :: an entry
+{AB}^T = A              :: in brackets      :: with none
+a {\color{red} - b} = c :: in brackets      :: with none
+\boxed{a + b} c = u     :: in brackets      :: with none
+a^2^3 = b               :: power of a power :: in the exponent
+a^t = b                 :: transpose        :: the power t
+n!! = a                 :: double factorial :: factorial of a factorial
+x_{12} = w              :: one index        :: an entry
+y_{(1)} = a             :: an entry         :: sorted
+\min_w L + \|w\| = a    :: all these terms  :: ends before
+\prod_i y_i / a = b     :: whole term       :: ends at the sign
+\sum A_{ij} w_j = a     :: over i           :: over j
+\sum_{j \ne i} y_j y_i = y_i :: run over i  :: leave it fixed
+\sum_{1 \le i, j \le d} A_{ij} = a :: run over j :: leave it fixed
+\sum_{i \in [1, n]} y_i = a :: a range      :: a list
+\arg\min_{i=2}^n y_i = a :: the index       :: its place
 """
 
 
@@ -186,6 +276,10 @@ def test_what_could_mean_two_things_is_refused_with_both(latex, one, other):
         ("X : matrix(d, n)", "\\sum_{i=1}^n x_i = 0", "sum(X[:, i] for i in 1..n) = 0"),
         ("w : vector(n)\nshow gradients as rows", "\\nabla_w \\|w\\| = 0", "grad(norm(w), w)' = 0"),
         ("l : real", "\\ell = 0", "l = 0"),
+        ("l, ell, phi, varphi : real", "\\ell l = \\phi \\varphi", "ell*l = phi*varphi"),
+        ("L, M : real\nshow M as $\\mathcal{L}$", "\\mathcal{L} = L", "M = L"),
+        ("a1_2, a2_1 : real", "a_{1,2} = a_{2,1}", "a1_2 = a2_1"),
+        ("v1 : vector(k)\nR = norm(v1)", "R(v^{(1)}) = 0", "R = 0"),
         ("v : vector(m)", "11^T/m = I", "ones(m)*ones(m)'/m = eye(m)"),
         ("t = [1, 2]\no = [3, 4]", "\\sum_i t_i o_i = 11", "sum(t[i]*o[i] for i in 1..rows(t)) = 11"),
     ],
@@ -205,11 +299,25 @@ def test_the_declarations_settle_what_a_symbol_is(sheet, latex, meaning):
         ("T : integer\nA : matrix(n, n)", "A^T = A", "the power T"),
         ("A : matrix(m, n)", "\\operatorname{tr}(I) = 1", "write I_n"),
         ("x : real", "x > 0 \\text{ if } x > 1", "`assume` line"),
+        ("x : real", "x = x \\quad \\text{and} \\quad 1 = 2", "a claim is a chain"),
+        ("x, E : real", "E[x + 1] = x", "an expectation"),
+        ("x : real", "\\min_{x \\ge 1} x^2 = 0", "no constraints"),
+        ("x : real", "\\min_{x \\in [1, 2]} x^2 = 0", "no constraints"),
+        ("v : vector(n)", "v_i = \\sum v_i", "nothing shows what this sum runs over"),
+        ("X : matrix(m, n)", "I_{m \\times n} = X", "square"),
+        ("w, w_star : vector(n)\nL = norm(w - w_star)", "L(w^*) = 0", "another w"),
+        ("A = [[1, 2], [3, 4]]", "\\exp(A) = A", "of the matrix"),
     ],
 )
 def test_the_declarations_can_leave_two_readings(sheet, latex, words):
     with pytest.raises(SheetError, match=words):
         claim(f"${latex}$", sheet)
+
+
+def test_an_assumption_keeps_the_condition_after_a_wide_space():
+    sheet = "a, b : real\nassume {}"
+    (read,) = parse(sheet.format(r"$a > 0 \quad \text{and} \quad b > 0$")).assumptions
+    assert read.node is parse(sheet.format("a > 0 and b > 0")).assumptions[0].node
 
 
 def test_a_prime_at_an_expression_is_the_derivative_there():
