@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from derive.language.errors import SheetError
 from derive.language.latex import derivatives, forms, symbols
-from derive.language.latex.pieces import Piece, split
+from derive.language.latex.pieces import RELATIONS, Piece, split
 from derive.language.syntax import Syntax
 from derive.language.tree import DERIVATIVES
 
@@ -26,7 +26,11 @@ def at_arguments(reader: Grammar, name: Syntax, first: Piece) -> Syntax:
         raise reader.ambiguous(first, "a product", "an operator such as an expectation", "write \\cdot for a product")
     if not reads or reader.sees("[") and not is_scalar:
         return name
-    stretches = split(reader.enclosed(), ",", ";")
+    inside = reader.enclosed()
+    if len(split(inside, "at", *RELATIONS)) > 1:
+        reader.position = start
+        return name
+    stretches = split(inside, ",", ";")
     is_variable = len(stretches[0]) == 1 and stretches[0][0].text in reads
     # Brackets with a subscript, as in (W_1)_{ij}, are there for the subscript.
     is_argument = len(stretches) > 1 or _is_lone(stretches[0]) and (is_variable or not reader.sees("_"))

@@ -161,7 +161,9 @@ class Grammar(Stream):
     def term(self) -> Syntax:
         first = self.peek()
         left, count = forms.product(self.run()), 1
-        right, is_entrywise = None, set()
+        right = None
+        # For each sign so far that stood between two arrays, whether it works entry by entry.
+        is_entrywise: set[bool] = set()
         while self.sees(*_PRODUCTS):
             count = self._one_more(count)
             sign, start = self.take(), self.peek()
