@@ -42,12 +42,12 @@ MAPS: dict[str, Callable[..., Any]] = {
     "log10": lambda x: sympy.log(x) / sympy.log(10),
     "abs": sympy.Abs,
     "sigmoid": lambda x: 1 / (1 + sympy.exp(-x)),
-    "relu": lambda x: sympy.Max(x, 0),
+    "relu": lambda x: _extreme(sympy.Max, x, sympy.S.Zero),
     # SymPy prints Heaviside as a Piecewise, and can't compare one that holds nan.
     "step": lambda x: (1 + x / sympy.Abs(x)) / 2 if x.has(sympy.Heaviside) else sympy.Heaviside(x, sympy.nan),
     "ceil": sympy.ceiling,
-    "max": sympy.Max,
-    "min": sympy.Min,
+    "max": lambda a, b: _extreme(sympy.Max, a, b),
+    "min": lambda a, b: _extreme(sympy.Min, a, b),
 }
 _RELATIONS = {"=": sympy.Eq, "!=": sympy.Ne, "<": sympy.Lt, "<=": sympy.Le, ">": sympy.Gt, ">=": sympy.Ge}
 _SIGNS = ("positive", "nonnegative", "integer")
@@ -144,6 +144,13 @@ def _mul(to: Translator, node: Node) -> Any:
 def _div(to: Translator, node: Node) -> Any:
     a, b = map(to.visit, node.args)
     return _spread(operator.truediv, a, b) if is_matrix(b) else times(a, 1 / b)
+
+
+def _extreme(function: Any, a: Any, b: Any) -> Any:
+    """SymPy orders two values by factorising their difference, which fails on a sum of matrices inside one."""
+    if not (a.has(sympy.MatAdd) or b.has(sympy.MatAdd)):
+        return function(a, b)
+    return Choice(a > b if function is sympy.Max else a < b, a, b)
 
 
 def _map(to: Translator, node: Node) -> Any:

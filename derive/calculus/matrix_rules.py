@@ -84,7 +84,7 @@ def _matpow(d: Differential, node: Node, _: Node) -> Node | None:
 
 def _eigen(d: Differential, node: Node, _: Node) -> Node | None:
     (s,) = node.args
-    change = d.of(s)
+    change = d.of(s) if s.shape.rows.fixed != 0 else None
     if change is None or s.is_scalar:
         return change if node.op == "eigenvalues" else None
     values, vectors, eye = make("eigenvalues", s), make("eigenvectors", s), make("eye", build.rows(s))

@@ -218,10 +218,10 @@ def _rational(node: Node) -> fmpq:
 
 
 def _apply(scope: Scope, node: Node) -> Value:
-    function = scope.evaluator.functions.get(node.name)
+    function, arguments = scope.evaluator.functions.get(node.name), [*map(scope.get, node.args)]
     if function is None:
         raise Symbolic(f"the function {node.name} is declared but not defined")
-    return function(*map(scope.get, node.args))
+    return function(*arguments)
 
 
 def _bind(scope: Scope, node: Node) -> Value:

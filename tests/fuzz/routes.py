@@ -55,6 +55,13 @@ def load(text, folder):
     return derive.load(folder / "sheet.drv")
 
 
+def _symbolic(case, folder):
+    """The sheet without givens. There `at` chooses the size of a symbol, so the sizes must fit with the givens too."""
+    if any(term.generator == "at resizing one" for term in case.term.walk()):
+        _exact(case.declared(), folder)
+    return load(case.text(symbolic=True), folder)
+
+
 def _digits(answer):
     entries = answer.decimal(30)
     if entries is None:
@@ -87,7 +94,7 @@ def _lambdify(case, folder):
     text = case.text(symbolic=True)
     arguments = {name: np.array(rows, float) for name, rows in case.givens.items()}
     arguments = {name: value.item() if name in "st" else value for name, value in arguments.items()} | case.sizes
-    function = load(text, folder).lambdify("answer")
+    function = _symbolic(case, folder).lambdify("answer")
     arguments = {name: value for name, value in arguments.items() if name in words(text)}
     if case.givens.keys() & arguments.keys() - signature(function).parameters.keys() and not truth.is_defined(
         case.truth()
@@ -99,7 +106,7 @@ def _lambdify(case, folder):
 
 def _formula(case, folder):
     """The formula that the sheet without givens prints, read back with them."""
-    answer = load(case.text(symbolic=True), folder).solve()["answer"]
+    answer = _symbolic(case, folder).solve()["answer"]
     entries = answer.exact_entries()
     if entries is None:
         raise Refused
@@ -115,7 +122,7 @@ def _formula(case, folder):
 
 def _sympy(case, folder, symbolic=False):
     """By SymPy's own `lambdify`, with the sheet's values for the formula's symbols."""
-    formula = load(case.text(symbolic), folder).sympy("answer")
+    formula = (_symbolic(case, folder) if symbolic else load(case.text(), folder)).sympy("answer")
     symbols = sorted(formula.free_symbols, key=str)
     values = {name: np.array(rows, float) for name, rows in case.givens.items()} | case.sizes
     # A name that is defined by numbers alone is a given too.
@@ -195,8 +202,6 @@ def compare(case, true, name, folder):
         return Result("refused")
     try:
         with time_limit(), warnings.catch_warnings(action="ignore"):
-            if route.is_formula:
-                load(case.declared().text(), folder)  # Nor does it say anything of sizes that are refused.
             found = np.asarray(route.value(case, folder))
     except (derive.SheetError, Refused) as error:
         return Result("refused", str(error.__cause__ or error))

@@ -1,5 +1,6 @@
 """The smallest sheets of the faults that the fuzzer has found, with their true values."""
 
+import numpy as np
 import pytest
 import sympy
 
@@ -30,11 +31,14 @@ def test_no_derivative_at_a_jump(text):
         "min(i*s for i in 1..2 if i > 2)",
         "sum(v[i] for i in 1..3)",
         "v[0]",
+        "phi(v[3])",
     ],
 )
 def test_no_derivative_of_an_entry_that_is_not_there(function):
     with pytest.raises(derive.SheetError):
-        sheet(f"s = 1;; v : vector(n);; v = [1, 2];; answer = diff(s + {function}, s)").solve()["answer"]
+        sheet(f"phi : real -> real;; s = 1;; v : vector(n);; v = [1, 2];; answer = diff(s + {function}, s)").solve()[
+            "answer"
+        ]
 
 
 @pytest.mark.parametrize(
@@ -81,6 +85,10 @@ def test_a_formula_through_a_search_of_any_size(expression, expected):
     [
         ("u = [2, 3];; answer = grad(sum(max(u, u).^2), u)", [4, 6]),
         ("u = [2, 3];; answer = grad(min(u[1], 5, u[1]), u)", [1, 0]),
+        (
+            "u = [0, 0];; z : real;; answer = grad(argmin((norm(softmax(u[1..2]))*z - 1)^2, z) + u[1], u)",
+            [1, 0],
+        ),
     ],
 )
 def test_generated_code(text, expected, backend):
@@ -92,8 +100,17 @@ def test_generated_code_names_a_division_by_zero():
         sheet("s : real;; answer = 1/s").lambdify("answer")(s=0.0)
 
 
-@pytest.mark.parametrize("expression", ["diff(relu(diff(relu(s)*s, s)), s)", "2 + tr(s[3..1, 3..1])"])
+@pytest.mark.parametrize(
+    "expression",
+    ["diff(relu(diff(relu(s)*s, s)), s)", "2 + tr(s[3..1, 3..1])", "solve(e - 2 = sum(pinv((s + s)[2..1, 2..1])), e)"],
+)
 def test_sympy_formula(expression):
     formula = sheet(f"s : real;; answer = {expression}").sympy("answer")
     symbols = list(formula.free_symbols)
     assert sympy.lambdify(symbols, formula)(*[3.0 for _ in symbols]) == 2
+
+
+def test_sympy_takes_the_lesser_of_an_iteration_and_a_number():
+    formula = sheet("v, w : vector(n);; answer = min(iterate(w = w/2 + tanh(v) for i in 1..2), 1.5)").sympy("answer")
+    function = sympy.lambdify(sorted(formula.free_symbols, key=str), formula)
+    assert function(np.zeros((2, 1)), np.array([[4.0], [8.0]])).ravel().tolist() == [1, 1.5]

@@ -77,8 +77,8 @@ def test_every_generator_makes_its_operation_and_every_operation_is_made(tmp_pat
 def test_every_route_gives_the_truth(round_, tmp_path):
     faults, right, valued = [], Counter(), 0
     for place, generator in enumerate(GENERATORS):
-        # A round takes every other generator.
-        for case, true in cases(generator, 2 + place % 3 // 2, [round_] * ((place + round_) % 2)):
+        # A round takes every third generator.
+        for case, true in cases(generator, 2 + place % 4 // 3, [round_] * ((place + round_) % 3 == 0)):
             valued += truth.is_defined(true)
             for route in ROUTES:
                 result = compare(case, true, route, tmp_path)

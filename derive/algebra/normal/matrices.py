@@ -98,7 +98,7 @@ def listed(ctx: Context, values: Sequence[Poly], columns: int) -> Matrix:
         return Poly.total(pick * value for pick, value in zip(picks, values))
 
     count = range(len(values))
-    return Matrix(ctx, Poly.of(len(values) // columns), Poly.of(columns), rule)
+    return Matrix(ctx, Poly.of(len(values) // max(columns, 1)), Poly.of(columns), rule)
 
 
 def stacked(ctx: Context, blocks: Sequence[Matrix]) -> Matrix:

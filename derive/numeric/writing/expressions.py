@@ -123,7 +123,7 @@ def _contract(term: Term, args: Sequence[Text], style: Style) -> Text:
         return Text(
             f"{args[0].at_least(ATOM)}.sum({'' if not kept else f'axis={axes[0] if len(axes) == 1 else axes}'})"
         )
-    is_product = len(args) == 2 and len(summed) == 1 and max(len(first), len(last)) <= 2
+    is_product = len(args) == 2 and len(summed) == 1 and summed[0] in last and max(len(first), len(last)) <= 2
     if is_product and tuple(wire for wire in first + last if wire != summed[0]) == kept:
         left = args[0].at_least(ATOM) + ".T" * (first[-1] != summed[0])
         right = Text(args[1].at_least(ATOM) + ".T") if last[0] != summed[0] else args[1]
