@@ -17,6 +17,7 @@ from derive.language.files import read_sheet
 from derive.language.guard import guarded_class
 from derive.language.names import canonical
 from derive.language.substitute import transform
+from derive.language.tree import IS_REGULAR
 from derive.saving import REPORT_FORMATS, report_files, write_files
 from derive.working import answers, solution
 
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     from derive.language.tree import Node
     from derive.working.document import Report
 
+_SEARCHES = ("argmin", "argmax", "solve")
 _Reader = Callable[..., "CheckedSheet"]
 _Folders = str | Path | Iterable[str | Path]
 
@@ -74,8 +76,22 @@ def _steady(derived: Derived, node: Node, kept: set[str]) -> set[str]:
     return kept
 
 
+def _has_search(formula: Node) -> bool:
+    return any(part.op in _SEARCHES for part in formula.walk())
+
+
+def _require_smooth_searches(derived: Derived, node: Node) -> None:
+    """A derivative through a search fails where that ends on a kink, and only its value shows whether it does."""
+    for tree in filter(None, map(derived.guarded_meaning, derived.depends_on(node))):
+        for guard in (part for part in tree.walk() if part.is_guard and part.name == IS_REGULAR):
+            if _has_search(_with_closed_forms(derived.sheet, derived.unfold(guard.args[0]))):
+                raise SheetError("this derivative passes through a search with no closed form; use sheet.lambdify")
+
+
 def _with_closed_forms(sheet: CheckedSheet, formula: Node) -> Node:
     """Each search that has one in closed form, divided by the truth of the signs and ranks that a solution needs."""
+    if not _has_search(formula):
+        return formula
     from derive.algebra.normal.poly import GiveUp
     from derive.prove.closed_forms import Solved, resolved
 
@@ -83,7 +99,7 @@ def _with_closed_forms(sheet: CheckedSheet, formula: Node) -> Node:
     rebound = {name for part in formula.walk() for name in rebound_names(part) if sheet.properties(name)}
 
     def rule(part: Node) -> Node:
-        if part.op not in ("argmin", "argmax", "solve") or any(free.name in rebound for free in part.free):
+        if part.op not in _SEARCHES or any(free.name in rebound for free in part.free):
             return part
         solved: list[Solved] = []
         try:
@@ -181,9 +197,8 @@ class Sheet(_Displayed):
         node = sheet.node(_sheet_name(name))
         kept = {sheet.node(_sheet_name(key)).name for key in ([keep] if isinstance(keep, str) else keep)}
         formula = derived.unfold(node, _steady(derived, node, (self._inputs() | kept) - {node.name}))
-        if any(part.op in ("argmin", "argmax", "solve") for part in formula.walk()):
-            formula = _with_closed_forms(sheet, formula)
-        return to_sympy(formula, sheet, entries)
+        _require_smooth_searches(derived, node)
+        return to_sympy(_with_closed_forms(sheet, formula), sheet, entries)
 
     def symbols(self, names: str, *, entries: bool = False) -> list[Any]:
         """What stands for each of these names, such as "X y w", in the formulas that `sympy` gives."""

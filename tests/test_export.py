@@ -153,6 +153,7 @@ def test_sympy_finds_the_gradient_and_the_hessian_as_matrices():
         "(t*X)'",
         "(X*X')^-2*w*t",
         "tr((X*X'*t)^3)",
+        "relu(X*(y/2 - X'*w*t/4)) + max(tr(X*X'/2 + t*w*w'/4), 0) + max(det(X*X'/2 + t*w*w'/4), 0)",
         "pinv(X'*X + t*y*y')*y",
         "prod(x*t for x in w) + max(X*t) + norm(X)",
         "sum(sum(X[j, i]*w[j] for j in 1..d)*y[i]*t for i in 1..n)",
@@ -250,3 +251,9 @@ def test_too_many_equations_are_not_fitted():
     sheet = derive.parse("A : matrix(3, 2)\nb : vector(3)\nx : vector(2)\nq = solve(A*x = b, x)")
     with pytest.raises(derive.SheetError, match="no closed form"):
         sympy.lambdify(sheet.symbols("A b"), sheet.sympy("q"))
+
+
+def test_a_derivative_through_a_kinked_search_is_refused():
+    with pytest.raises(derive.SheetError, match="no closed form"):
+        derive.parse("t, x : real\nq = diff(argmin(abs(x) + (x - t)^2, x), t)").sympy("q")
+    assert derive.parse("t, x : real\nq = diff(argmin(x^2 + (x - t)^2, x), t)").sympy("q") == sympy.S.Half

@@ -58,7 +58,28 @@ def _spelt(binder: Any, variables: Any) -> Any:
     return binder.xreplace(letters)
 
 
-class Size(_Printed, sympy.Expr):
+class _Opaque:
+    """A scalar that holds a matrix. SymPy's Max would otherwise factor that matrix as if it were a scalar."""
+
+    is_Atom = True
+    sort_key = sympy.Expr.sort_key
+
+    def doit(self, **_: Any) -> Any:
+        return self
+
+    def __str__(self) -> str:
+        return sympy.sstr(shielded(self))
+
+
+class Trace(_Opaque, sympy.Trace):
+    pass
+
+
+class Determinant(_Opaque, sympy.Determinant):
+    pass
+
+
+class Size(_Opaque, _Printed, sympy.Expr):
     """The number of rows (axis 0) or columns (axis 1) of a matrix."""
 
     is_commutative = is_integer = is_nonnegative = True
@@ -73,7 +94,7 @@ class Size(_Printed, sympy.Expr):
         return show(size) if size.is_Symbol else _called(("rows", "cols")[axis], [show(matrix)], latex)
 
 
-class Entry(_Printed, sympy.Expr):
+class Entry(_Opaque, _Printed, sympy.Expr):
     """Unlike a `MatrixElement`, it is real, and takes no negative index to count from the end."""
 
     is_commutative = is_real = True
@@ -224,6 +245,13 @@ def is_compact(expression: Any) -> bool:
         pending += [arg for arg in part.args if arg not in seen]
         seen.update(part.args)
     return False
+
+
+def shielded(expression: Any) -> Any:
+    """For SymPy's printers, which call `doit` to negate a product and so would invert an explicit matrix in it."""
+    explicit = expression.atoms(sympy.ImmutableMatrix) - {expression}
+    shields = {part: Operation("sized", *part.shape, part) for part in explicit}
+    return expression.xreplace(shields | {shield: shield for shield in shields.values()})
 
 
 def bound_like(variable: Any, value: Any) -> Any:

@@ -15,8 +15,10 @@ from sympy.core.symbol import Str
 from derive.algebra.sympy_objects import (
     UNKNOWN,
     Choice,
+    Determinant,
     Loop,
     Operation,
+    Trace,
     as_matrix,
     bound_like,
     entry,
@@ -42,12 +44,12 @@ MAPS: dict[str, Callable[..., Any]] = {
     "log10": lambda x: sympy.log(x) / sympy.log(10),
     "abs": sympy.Abs,
     "sigmoid": lambda x: 1 / (1 + sympy.exp(-x)),
-    "relu": lambda x: _extreme(sympy.Max, x, sympy.S.Zero),
+    "relu": lambda x: sympy.Max(x, 0),
     # SymPy prints Heaviside as a Piecewise, and can't compare one that holds nan.
     "step": lambda x: (1 + x / sympy.Abs(x)) / 2 if x.has(sympy.Heaviside) else sympy.Heaviside(x, sympy.nan),
     "ceil": sympy.ceiling,
-    "max": lambda a, b: _extreme(sympy.Max, a, b),
-    "min": lambda a, b: _extreme(sympy.Min, a, b),
+    "max": sympy.Max,
+    "min": sympy.Min,
 }
 _RELATIONS = {"=": sympy.Eq, "!=": sympy.Ne, "<": sympy.Lt, "<=": sympy.Le, ">": sympy.Gt, ">=": sympy.Ge}
 _SIGNS = ("positive", "nonnegative", "integer")
@@ -146,13 +148,6 @@ def _div(to: Translator, node: Node) -> Any:
     return _spread(operator.truediv, a, b) if is_matrix(b) else times(a, 1 / b)
 
 
-def _extreme(function: Any, a: Any, b: Any) -> Any:
-    """SymPy orders two values by factorising their difference, which fails on a sum of matrices inside one."""
-    if not (a.has(sympy.MatAdd) or b.has(sympy.MatAdd)):
-        return function(a, b)
-    return Choice(a > b if function is sympy.Max else a < b, a, b)
-
-
 def _map(to: Translator, node: Node) -> Any:
     values = [to.visit(arg) for arg in node.args]
     if node.name == "factorial" and not values[0].is_integer:
@@ -165,7 +160,8 @@ def _reduce(kind: str, value: Any) -> Any:
     if not is_matrix(value):
         return value
     if kind in ("max", "min"):
-        return entry(Operation(kind, 1, 1, value), 0, 0)
+        # Entry by entry, so that in floating point the result equals one of the entries that it is compared with.
+        return entry(Operation(kind, 1, 1, _spread(lambda x: x, value)), 0, 0)
     i, j = (sympy.S.Zero if size == 1 else sympy.Dummy(letter, integer=True) for letter, size in zip("ij", value.shape))
     levels = [(index, span(0, size - 1), True) for index, size in zip((i, j), value.shape) if size != 1]
     return entry(Loop(kind, 1, 1, entry(value, i, j), levels, ()), 0, 0) if levels else entry(value, 0, 0)
@@ -192,7 +188,7 @@ def _norm(to: Translator, node: Node) -> Any:
     if not is_matrix(value):
         return sympy.Abs(value)
     square = times(transposed(value), value)
-    return sympy.sqrt(entry(square, 0, 0) if value.cols == 1 else sympy.Trace(square))
+    return sympy.sqrt(entry(square, 0, 0) if value.cols == 1 else Trace(square))
 
 
 def _diag(to: Translator, node: Node) -> Any:
@@ -346,8 +342,8 @@ RULES: dict[str, Callable[[Translator, Node], Any]] = {
     "reduce": lambda to, node: _reduce(node.name, to.visit(node.args[0])),
     "norm": _norm,
     "inv": _of_matrix(sympy.Inverse),
-    "det": _of_matrix(sympy.Determinant),
-    "tr": _of_matrix(sympy.Trace),
+    "det": _of_matrix(Determinant),
+    "tr": _of_matrix(Trace),
     "diag": _diag,
     "diagonal": _of_matrix(lambda square: tabulate((square.rows, 1), lambda i, _: entry(square, i, i))),
     "eye": lambda to, node: sympy.Identity(to.visit(node.args[0])),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from functools import cache, reduce
 from typing import Any
 
@@ -14,11 +15,13 @@ from derive.calculus.derived import Derived
 from derive.language import reader
 from derive.numeric.functions import lambdify
 
+_GUARD_BITS = 32
+
 
 @cache
 def _primitive(name: str, backend: str) -> Callable[..., Any]:
     """The sheet's own operation, so that ranks, orders and signs follow the language's conventions."""
-    shape = "m, n" if name in ("pinv", "rank", "nullspace", "max", "min") else "n, n"
+    shape = "m, n" if name in ("pinv", "rank", "nullspace") else "n, n"
     return lambdify(Derived(reader.parse(f"M : matrix({shape})\nresult = {name}(M)")), "result", backend)
 
 
@@ -59,16 +62,21 @@ class Arrays:
             raise ValueError(f"{name} must be {int(rows)}×{int(cols)}, but it is {len(matrix)}×{matrix.shape[1]}")
         return matrix
 
-    def result(self, value: Any) -> Any:
+    def run(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        with self._extra_bits(_GUARD_BITS):
+            value = function(*arguments)
         if self.kind is object and isinstance(value, np.ndarray):
-            return mpmath.matrix(value.tolist()) if value.size else mpmath.matrix(*value.shape)
-        return value
+            return mpmath.matrix((+value).tolist()) if value.size else mpmath.matrix(*value.shape)
+        return +value
+
+    def _extra_bits(self, bits: int) -> Any:
+        return mpmath.extraprec(bits) if self.kind is object else nullcontext()
 
     def size(self, matrix: np.ndarray, axis: int) -> Any:
         return self.convert(matrix.shape[axis])
 
     def entry(self, matrix: np.ndarray, i: Any, j: Any) -> Any:
-        if min(i, j) < 0:
+        if i < 0 or j < 0:
             raise IndexError(f"a matrix has no entry {int(i) + 1}, {int(j) + 1}")
         return matrix[_whole(i), _whole(j)]
 
@@ -104,11 +112,21 @@ class Arrays:
     def vcat(self, *blocks: np.ndarray) -> np.ndarray:
         return np.vstack(blocks)
 
+    def max(self, matrix: np.ndarray) -> np.ndarray:
+        return matrix.max(keepdims=True)
+
+    def min(self, matrix: np.ndarray) -> np.ndarray:
+        return matrix.min(keepdims=True)
+
     def trace(self, matrix: np.ndarray) -> Any:
         return self.convert(matrix.trace())
 
     def primitive(self, name: str, matrix: np.ndarray) -> np.ndarray:
-        return self.argument(_primitive(name, self.backend)(M=matrix), name, False, True)
+        if name in ("det", "inv") and not matrix.size:
+            return self.ones(1, 1) if name == "det" else matrix
+        # A rank is judged at the caller's precision, so that rounding on the way does not raise it.
+        with self._extra_bits(-_GUARD_BITS):
+            return self.argument(_primitive(name, self.backend)(M=matrix), name, False, True)
 
     def determinant(self, matrix: np.ndarray) -> Any:
         return self.primitive("det", matrix)[0, 0]

@@ -16,10 +16,12 @@ from derive.algebra.sympy_objects import (
     UNKNOWN,
     Choice,
     ComplexRootOf,
+    Determinant,
     Entry,
     Loop,
     Operation,
     Size,
+    Trace,
     is_explicit,
     is_matrix,
 )
@@ -35,8 +37,8 @@ _METHODS = {
     sympy.Identity: "eye",
     sympy.OneMatrix: "ones",
     sympy.ZeroMatrix: "zeros",
-    sympy.Trace: "trace",
-    sympy.Determinant: "determinant",
+    Trace: "trace",
+    Determinant: "determinant",
     sympy.Inverse: "power",
     sympy.MatPow: "power",
 }
@@ -55,7 +57,7 @@ def source(expression: Any, shapes: Any, printer: Any, backend: str) -> str:
         for symbol in symbols
     ]
     checks = [Operation("sized", rows, cols, matrix) for matrix, rows, cols in shapes]
-    return f"{arrays}.result({writer.function(symbols, *checks, expression)}({', '.join(values)}))"
+    return f"{arrays}.run({', '.join([writer.function(symbols, *checks, expression), *values])})"
 
 
 class _Writer:
@@ -141,7 +143,7 @@ class _Writer:
             # NumPy's or mpmath's function of the same name must not stand in for the sheet's.
             function = first.name if first.name in self._settings["user_functions"] else "None"
             return self.call("apply", function, repr(first.name), *part.shape, *part.operands[1:])
-        if label in ("pinv", "rank", "eigenvalues", "eigenvectors", "nullspace", "max", "min"):
+        if label in ("pinv", "rank", "eigenvalues", "eigenvectors", "nullspace"):
             return self.call("primitive", repr(label), first)
         return self.call(label, *part.operands)
 

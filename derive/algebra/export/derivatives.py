@@ -13,10 +13,12 @@ from sympy.matrices.expressions.matexpr import MatrixElement
 
 from derive.algebra.sympy_objects import (
     Choice,
+    Determinant,
     Entry,
     Loop,
     Operation,
     Size,
+    Trace,
     bound_like,
     entry,
     is_compact,
@@ -66,7 +68,7 @@ def _gradient(change: Any, weight: Any, step: Any, columns: bool = False) -> Any
         left, right = ([transposed(x) if is_matrix(x) else x for x in reversed(side)] for side in (before, after))
         return _gradient(inner, times(*left, weight, *right), step, columns)
     if not columns:
-        if isinstance(change, sympy.Trace) or (isinstance(change, Entry) and inner.shape == (1, 1)):
+        if isinstance(change, Trace) or (isinstance(change, Entry) and inner.shape == (1, 1)):
             return _gradient(inner, times(weight, sympy.Identity(inner.rows)), step)
         if isinstance(change, sympy.Transpose):
             return _gradient(inner, transposed(weight), step)
@@ -78,7 +80,7 @@ def _gradient(change: Any, weight: Any, step: Any, columns: bool = False) -> Any
         if not is_matrix(moved):
             return weight * moved
         product = times(transposed(weight), moved)
-        return entry(product, j, 0) if columns else sympy.Trace(product)
+        return entry(product, j, 0) if columns else Trace(product)
 
     return tabulate(shape, rule)
 
@@ -145,17 +147,15 @@ class _Tangents:
                 return entry(change, *part.args[1:])
             case sympy.Transpose():
                 return transposed(change)
-            case sympy.Trace():
-                return sympy.Trace(change)
-            case sympy.Determinant():
+            case Trace():
+                return Trace(change)
+            case Determinant():
                 # One column changes at a time. Jacobi's formula would fail at a singular matrix.
                 k = sympy.Dummy("k", integer=True)
                 mixed = tabulate(
                     matrix.shape, lambda i, j: Choice(sympy.Eq(j, k), entry(change, i, j), entry(matrix, i, j))
                 )
-                return entry(
-                    Loop("sum", 1, 1, sympy.Determinant(mixed), [(k, span(0, matrix.cols - 1), True)], ()), 0, 0
-                )
+                return entry(Loop("sum", 1, 1, Determinant(mixed), [(k, span(0, matrix.cols - 1), True)], ()), 0, 0)
             case sympy.Inverse():
                 return times(-1, part, change, part)
             case sympy.MatPow() if part.exp.is_Integer and part.exp < 0:
@@ -195,8 +195,8 @@ class _Tangents:
             return part.func(*part.args[:3], *map(self.of, part.operands))
         if part.label in ("max", "min"):
             # At a tie it is the mean of the slopes, as SymPy's is for Max(a, b).
-            chosen = tabulate(first.shape, lambda i, j: _delta(entry(first, i, j), entry(part, 0, 0)))
-            count, total = (sympy.Trace(times(transposed(chosen), other)) for other in (chosen, self.of(first)))
+            chosen = tabulate(first.shape, lambda i, j: _delta(Entry(first, i, j), entry(part, 0, 0)))
+            count, total = (Trace(times(transposed(chosen), other)) for other in (chosen, self.of(first)))
             return sympy.ImmutableMatrix([total / count])
         if part.label == "pinv":
             # Golub and Pereyra's formula, which holds while the rank stays the same.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Iterator
 from functools import reduce
 from itertools import islice
@@ -13,9 +14,11 @@ from sympy.matrices.expressions.matexpr import MatrixElement
 from derive.algebra.sympy_objects import (
     UNKNOWN,
     Choice,
+    Determinant,
     Entry,
     Loop,
     Operation,
+    Trace,
     as_matrix,
     entry,
     is_compact,
@@ -210,11 +213,11 @@ def _on_rationals(rule: Callable[[Any], Any]) -> Callable[[Any], Any]:
 
 _RULES: dict[Any, Callable[..., Any]] = {
     sympy.MatAdd: _sum,
-    sympy.MatMul: lambda *factors: reduce(lambda a, b: a * b, factors),
+    sympy.MatMul: lambda *factors: reduce(operator.mul, sorted(factors, key=is_matrix, reverse=True)),
     sympy.HadamardProduct: lambda *factors: reduce(Matrix.multiply_elementwise, factors),
     sympy.Transpose: lambda matrix: matrix.T,
-    sympy.Trace: lambda matrix: sympy.S(matrix.trace()),
-    sympy.Determinant: _determinant,
+    Trace: lambda matrix: sympy.S(matrix.trace()),
+    Determinant: _determinant,
     sympy.Inverse: _power,
     sympy.MatPow: _power,
     Entry: _entry,

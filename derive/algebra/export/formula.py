@@ -14,15 +14,17 @@ from derive.algebra.export.code import source
 from derive.algebra.export.derivatives import derivative
 from derive.algebra.export.entries import written_out
 from derive.algebra.sympy_objects import (
+    Determinant,
     Entry,
     Loop,
-    Operation,
     Size,
+    Trace,
     as_matrix,
     entry,
     is_compact,
     is_matrix,
     plus,
+    shielded,
     times,
     transposed,
 )
@@ -195,9 +197,7 @@ class Formula(sympy.Basic):
         return sympy.printing.precedence.PRECEDENCE["Add"]
 
     def _sympystr(self, printer: Any) -> str:
-        # SymPy's printers call `doit` to negate a product, which would invert an explicit matrix in it.
-        explicit = self.expr.atoms(sympy.ImmutableMatrix) - {self.expr}
-        return printer._print(self.expr.xreplace({part: Operation("sized", *part.shape, part) for part in explicit}))
+        return printer._print(shielded(self.expr))
 
     def _latex(self, printer: Any) -> str:
         # SymPy brackets a sum by its class, which it cannot see here.
@@ -230,10 +230,10 @@ class MatrixFormula(Formula, sympy.MatrixExpr):
         return _formula(sympy.Inverse(self.expr), self.shapes)
 
     def _eval_determinant(self) -> Any:
-        return _formula(sympy.Determinant(self.expr), self.shapes)
+        return _formula(Determinant(self.expr), self.shapes)
 
     def _eval_trace(self) -> Any:
-        return _formula(sympy.Trace(self.expr), self.shapes)
+        return _formula(Trace(self.expr), self.shapes)
 
 
 _sympy_rule = array_derive.dispatch(sympy.Expr)
