@@ -257,3 +257,10 @@ def test_a_derivative_through_a_kinked_search_is_refused():
     with pytest.raises(derive.SheetError, match="no closed form"):
         derive.parse("t, x : real\nq = diff(argmin(abs(x) + (x - t)^2, x), t)").sympy("q")
     assert derive.parse("t, x : real\nq = diff(argmin(x^2 + (x - t)^2, x), t)").sympy("q") == sympy.S.Half
+
+
+def test_entries_do_not_invert_a_matrix_that_is_always_singular():
+    sheet = derive.parse("A : matrix(3, 2)\nq = inv(A*A')")
+    function = sympy.lambdify([sheet.symbols("A", entries=True)[0].tolist()], sheet.sympy("q", entries=True))
+    with pytest.raises(ValueError, match="singular"):
+        function([[0.79, -1.06], [-1.33, 1.17], [-0.62, 1.46]])

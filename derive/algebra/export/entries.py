@@ -203,6 +203,10 @@ def _power(matrix: Any, exponent: Any = sympy.S.NegativeOne) -> Any:
         return matrix**exponent
     if (determinant := _determinant(matrix)) is None:
         return None
+    # A determinant that is 0 for all values would come out as rounding, so the matrix is left for a test of rank.
+    symbols = sorted(determinant.free_symbols, key=sympy.default_sort_key)
+    if determinant.xreplace({x: sympy.Rational(k * k + 2, k + 7) for k, x in enumerate(symbols) if x.is_Symbol}) == 0:
+        return None
     return Matrix(*matrix.shape, lambda i, j: _cofactor(matrix, j, i) / determinant) ** -exponent
 
 
