@@ -111,6 +111,8 @@ def test_sympy_formula(expression):
 
 
 def test_sympy_takes_the_lesser_of_an_iteration_and_a_number():
-    formula = sheet("v, w : vector(n);; answer = min(iterate(w = w/2 + tanh(v) for i in 1..2), 1.5)").sympy("answer")
+    formula = sheet("v, w : vector(n);; answer = min(abs(iterate(w = w/2 + tanh(v) for i in 1..2)), 1.5)").sympy(
+        "answer"
+    )
     function = sympy.lambdify(sorted(formula.free_symbols, key=str), formula)
-    assert function(np.zeros((2, 1)), np.array([[4.0], [8.0]])).ravel().tolist() == [1, 1.5]
+    assert function(np.zeros((2, 1)), np.array([[-4.0], [8.0]])).ravel().tolist() == [1, 1.5]
