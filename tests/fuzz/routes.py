@@ -130,7 +130,10 @@ def _sympy(case, folder, symbolic=False):
         if term.generator == "name" and term.text in map(str, symbols):
             values[term.text] = replace(case, term=term).truth().astype(float)
     arguments = [values[symbol.name] if symbol.is_Matrix else np.ravel(values[symbol.name])[0] for symbol in symbols]
-    return sympy.lambdify(symbols, formula, [{"phi": PHI}, "scipy", "numpy"])(*arguments)
+    try:
+        return sympy.lambdify(symbols, formula, [{"phi": PHI}, "scipy", "numpy"])(*arguments)
+    except np.linalg.LinAlgError as error:
+        raise Refused from error
 
 
 class Route(NamedTuple):
