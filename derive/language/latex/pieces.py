@@ -190,6 +190,8 @@ class _Cleaner:
         text = token.text
         if text == "{":
             parts = self.until("}", token.offset)
+            if self.source.text.startswith(r"{\rm", token.offset) and {part.kind for part in parts} == {"letter"}:
+                return [self._piece("word", "".join(part.text for part in parts), token)]
             # Braces round one piece change nothing.
             if len(parts) == 1 and parts[0].text != ",":
                 is_tight = parts[0].kind == "letter" and self._end() - token.offset == parts[0].end - parts[0].start + 2
@@ -246,7 +248,8 @@ class _Cleaner:
             return []
         if text == r"\tag":
             self._accept("*")
-            if not remarks.is_remark(self._raw_argument(token), is_aside=True):
+            tag = self._raw_argument(token)
+            if not re.fullmatch(r"[\w.-]+|\$\\(ast|star|dagger)\$", tag) and not remarks.is_remark(tag, is_aside=True):
                 raise self._not_a_remark(token)
             return []
         if text in _ANNOTATES:

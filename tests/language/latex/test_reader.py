@@ -120,6 +120,7 @@ A \preceq B                                     :: psd(B - A)
 \begin{align*} a &= b \\ &= c \nonumber \\ &\quad + u, \end{align*} :: a = b = c + u
 a &= b && \text{(by hand)} \\ &\le c \quad \text{chain rule} \\ :: a = b <= c
 a &= b \tag{1} \\ a &= c \label{eq:c}           :: a = b = c
+{\rm tr}(A) = (\log\; a) \tag{2-1}              :: tr(A) = log(a)
 a = b, \qquad (2.1)                             :: a = b
 a &= b & (1) \\ &\quad - c = u & (2)            :: a = b - c = u
 a \overset{(i)}{=} b \quad \text{definition of } b. :: a = b
