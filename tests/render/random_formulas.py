@@ -23,7 +23,7 @@ _LEAVES = {
 # S, V and M stand for a scalar, a vector and a matrix.
 _FORMS = {
     "S": "S+S S-S S-S -S S*S S*S S*S S/S S/2 S^2 S^-1 2^S exp(S) sigmoid(S) tanh(S) abs(S) sqrt(abs(S)) g(S) "
-    "log(abs(S)) max(S,S) V'*V V'*M*V norm(V) norm(V)^2/2 sum(V) sum(M) prod(V) max(V) mean(V) tr(M) det(M) "
+    "log(abs(S)) max(S,S) V'*V V'*M*V norm(M) norm(V)^2/2 sum(V) sum(M) prod(V) max(V) mean(V) tr(M) det(M) "
     "max([S,S,S]) det([S,S;S,S]) "
     "V[2] M[2,1] diff(S,x) at(S,x=S) (S<S) sum(S*V[i]~for~i~in~1..2) prod(S+V[j]~for~j~in~1..2~if~j!=1)",
     "V": "V+V V-V -V S*V V*S V/S M*V M*V V.*V V./V V.^2 1-V exp(V) sigmoid(V) abs(V) softmax(V) M[:,2] [S,S] "

@@ -117,7 +117,9 @@ def determinant(notation: Notation, node: Node) -> Form:
 
 
 def norm(notation: Notation, node: Node) -> Form:
-    return Form(Fence(notation.form(node.args[0]).box, "‖", "‖"))
+    form, shape = Form(Fence(notation.form(node.args[0]).box, "‖", "‖")), node.args[0].shape
+    # With no subscript, the norm of a matrix would pass for its operator norm.
+    return form if shape.is_column or shape.is_row else form.lowered(Glyph("F", "letter"))
 
 
 def identity(notation: Notation, node: Node) -> Form:
