@@ -125,7 +125,11 @@ def within_domain(reader: Grammar, search: Syntax, below: Sequence[Piece]) -> Sy
             raise reader.error(message, stated[0])
         if text[1:3] in ("R^", "Z^"):
             sizes = [reader.whole(size) for size in split(contents(stated[3]), "×")]
-            if not reader.shapes.may_be_alike(forms.call("ones", *sizes), search.args[1], reader.indices):
+            space, variable = forms.call("ones", *sizes), search.args[1]
+            is_given = all(map(forms.is_whole_number, sizes)) and reader.shapes.may_be_alike(
+                space, variable, reader.indices
+            )
+            if not is_given and reader.shape(space) != reader.shape(variable):
                 raise reader.error("the variable is declared with another shape", stated[3])
     return search
 

@@ -63,16 +63,19 @@ LAYOUT = re.compile(
 HARMLESS = {
     "a plus sign where a sign may stand": r"«0?→\+»|«\+→»-|«\+→»\+",
     "punctuation that closes a row": r"«[.,]?→,?»(\(\d[\d.]*\))?($|[=<]|\\[lg]e|b\.$)",
-    "the number of an equation": r"\([\d.]*«[\d.]?→\d?»[\d.]*\)($|[-+=<]|\\[lg]e)",
+    "the number of an equation": r"\([\d.]*«[\d.]?→[\dA-Z]?»[\d.]*\)($|[-+=<]|\\[lg]e)",
     "a label on a relation": r"\\overset\(?\w?«[!\w]?→\w?»\w?\)?=",
-    "a name or a bracket in a remark": r"^a\\overset\(i\)=b(«b?→\\?\w*»b?\.|b?«\.?→[()]»b?\.?)$",
+    "a name or a bracket in a remark": r"^a\\overset\(i\)=b(«b?→(\\?\w*|[(),])»b?\.|b?«\.?→[()]»b?\.?)$",
     "a zero that pads a numeral": r"«→0»[\d.]|\.\d*«→0»|«0→»\.",
     "a dot between factors": r"«(\\cdot|·)→»",
-    "the 1 before the square brackets of an indicator": r"«1→»\[",
+    "the 1 before the square brackets of an indicator": r"«1→\+?»\[",
     "a first side that a row repeats": r"^a=b«a→»=",
     "an upper limit that the vector implies": r"\^«[nd]→»",
     "a comma between two indices": r"_[\w:]«(,→|→,)»\w",
-    "a prime that is raised or not": r"«\^→»\\prime",
+    "a prime that is raised or not": r"«\^→»\\prime|«→\^»'",
+    "another spelling of a name or of a function's value": r"W«(_→|\^→_)»|x«\^→»\(i\)",
+    "a comma between blocks": r"^\[X\^T«→,»1",
+    "a relation that ends a row and starts the next": r"«[.,]?→(=|<)»\1",
 }
 FORMS = {
     "S": r"S+S S-S aS S\cdot~S \frac{S}{S} (S)^2 \sqrt{S} \log(S) e^{S} |S| V^T~(V) \|V\| \phi(S) \max(S,S) L(V) "
