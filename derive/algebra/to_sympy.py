@@ -42,7 +42,7 @@ MAPS: dict[str, Callable[..., Any]] = {
     },
     "log2": lambda x: sympy.log(x) / sympy.log(2),
     "log10": lambda x: sympy.log(x) / sympy.log(10),
-    "abs": lambda x: _extreme(sympy.Max, x, -x) if x.has(sympy.MatAdd) else sympy.Abs(x),
+    "abs": sympy.Abs,
     "sigmoid": lambda x: 1 / (1 + sympy.exp(-x)),
     "relu": lambda x: sympy.Max(x, 0),
     # SymPy prints Heaviside as a Piecewise, and can't compare one that holds nan.
