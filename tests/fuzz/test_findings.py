@@ -1,5 +1,6 @@
 """The smallest sheets of the faults that the fuzzer has found, with their true values."""
 
+import mpmath
 import numpy as np
 import pytest
 import sympy
@@ -116,3 +117,10 @@ def test_sympy_takes_the_lesser_of_an_iteration_and_a_number():
     )
     function = sympy.lambdify(sorted(formula.free_symbols, key=str), formula)
     assert function(np.zeros((2, 1)), np.array([[-4.0], [8.0]])).ravel().tolist() == [1, 1.5]
+
+
+def test_a_guard_keeps_the_digits_of_mpmath():
+    target = "sum(sum(v[B])^2 for B in [[1, 2], [1]])"
+    made = sheet(f"v = [1, 2];; x : real;; answer = grad(argmin(sum((x - {target})^2 for l in [2, 1, 1]), x), v)")
+    with mpmath.workdps(40):
+        assert abs(made.lambdify("answer", "mpmath")()[0] - 8) < 1e-38

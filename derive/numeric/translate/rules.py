@@ -11,7 +11,7 @@ from derive.language import build
 from derive.language.errors import SheetError
 from derive.language.tree import IS_REGULAR, SINGLE, Node
 from derive.numeric.arrays.arithmetic import compare, mul, real, sub
-from derive.numeric.arrays.terms import Axis, Tensor, Term, arranged, axes_of, code, constant, walk
+from derive.numeric.arrays.terms import ONE, Axis, Tensor, Term, arranged, axes_of, code, constant, walk
 from derive.numeric.arrays.vocabulary import OTHER, TRUTH
 from derive.numeric.translate import loops, matrices, searches
 from derive.numeric.translate.inputs import Inputs
@@ -72,7 +72,9 @@ def _guarded(scope: Scope, node: Node) -> Matrix:
             scope.require(Tensor(code("np.all({0} < np.inf)", term, kind=TRUTH)), message)
         else:
             # A generated function gives nan, as it does for log(-1), and a plot leaves a gap there.
-            unit = code("np.where({0} < np.inf, 1, np.nan)[()]", term, dims=[axis.size for axis in axes])
+            unit = code(
+                "np.where({0} < np.inf, {1}, np.nan)[()]", term, real(ONE).term, dims=[axis.size for axis in axes]
+            )
             matrix = matrix._replace(tensor=mul(real(matrix.tensor), Tensor(unit, axes)))
     return matrix
 
