@@ -65,7 +65,12 @@ _OF_POSITIVES = {"log": mp.log, "ln": mp.log, "log2": lambda x: mp.log(x, 2), "l
 
 
 def _compared(symbol):
-    return each(lambda a, b: int(getattr(operator, _COMPARISONS[symbol])(a, b)))
+    def entry(a, b):
+        if 0 < abs(a - b) < 1e-25:
+            raise truth.Unsure  # It may be a tie that the truth's own rounding has broken.
+        return int(getattr(operator, _COMPARISONS[symbol])(a, b))
+
+    return each(entry)
 
 
 def _softmax(a):

@@ -120,7 +120,7 @@ def test_sympy_takes_the_lesser_of_an_iteration_and_a_number():
 
 
 def test_a_guard_keeps_the_digits_of_mpmath():
-    target = "sum(sum(v[B])^2 for B in [[1, 2], [1]])"
-    made = sheet(f"v = [1, 2];; x : real;; answer = grad(argmin(sum((x - {target})^2 for l in [2, 1, 1]), x), v)")
+    objective = "sum((x - sum(sum(A[:, l][B])^2 for B in [[1, m], [1]]))^2 for l in [n, 1, 1])"
+    made = sheet(f"A : matrix(m, n);; A = [[-1], [1], [-1]];; x : real;; answer = grad(argmin({objective}, x), A)")
     with mpmath.workdps(40):
-        assert abs(made.lambdify("answer", "mpmath")()[0] - 8) < 1e-38
+        assert abs(made.lambdify("answer", "mpmath")()[0, 0] + 6) < 1e-38
