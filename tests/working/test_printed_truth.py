@@ -33,7 +33,8 @@ def test_the_problems(path):
 
 def test_random_sheets():
     counts = Counter()
-    for text, precision in zip(ordinary_sheets(300), cycle(PRECISIONS)):
+    texts = [*ordinary_sheets(250), *ordinary_sheets(60, ["rank", "inv", "nullspace", "solve linear"], depth=1)]
+    for text, precision in zip(texts, cycle(PRECISIONS)):
         result = audit(parse(f"{text}find answer"), precision)
         assert result.faults == [], text
         counts += result.counts
