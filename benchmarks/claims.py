@@ -9,9 +9,9 @@ from statistics import median
 
 from benchmarks.timing import Row, best_times
 from derive.calculus.derived import Derived
-from derive.language.reader import load
-from derive.language.sheet import Claim, Sheet
+from derive.core.sheet import Claim, Sheet
 from derive.prove.verdicts import decide
+from derive.syntax.reader import load
 from tests.prove.refute.corpus import cases
 
 PROBLEMS = Path(__file__).parents[1] / "problems"

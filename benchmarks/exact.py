@@ -17,11 +17,11 @@ import sympy
 
 from benchmarks.timing import Row, best_times
 from derive.calculus.derived import Derived
-from derive.evaluate.evaluator import Evaluator
-from derive.evaluate.rounding import Precision
-from derive.evaluate.value import Value
-from derive.language.reader import load, parse
-from derive.language.sheet import Sheet
+from derive.core.sheet import Sheet
+from derive.exact.evaluator import Evaluator
+from derive.exact.numbers.rounding import Precision
+from derive.exact.numbers.value import Value
+from derive.syntax.reader import load, parse
 
 LEAST_SQUARES = 'D = read("data.csv")\nw = pinv(D[:, 1..30])*D[:, 31]\nfind w\n'
 KERNEL_REGRESSION = """use kernel_regression

@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from derive.calculus.derived import Derived
-from derive.language.errors import SheetError
-from derive.language.reader import parse
-from derive.working.causes import Cause
-from derive.working.solution import Solution
+from derive.core.errors import SheetError
+from derive.syntax.reader import parse
+from derive.teaching.causes import Cause
+from derive.teaching.solution import Solution
 
 PLACES = 4
 _ORDERS = ("find", "check", "prove", "disprove", "plot", "vary", "require", "title:", "text:")

@@ -8,8 +8,8 @@ import sympy
 
 from benchmarks.timing import Row, best_times
 from derive.calculus.derived import Derived
-from derive.language.reader import parse
-from derive.working.exams.questions import Question, questions
+from derive.syntax.reader import parse
+from derive.teaching.exams.questions import Question, questions
 
 COUNT = 1000
 SHEET = """

@@ -12,11 +12,11 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from derive.api import Answer, Sheet, Solution, Verdicts, load, parse
-    from derive.language.errors import SheetError
+    from derive.core.errors import SheetError
     from derive.notebook import load_ipython_extension
 
 __all__ = ["Answer", "Sheet", "SheetError", "Solution", "Verdicts", "load", "load_ipython_extension", "parse"]
-_HOMES = {"SheetError": "derive.language.errors", "load_ipython_extension": "derive.notebook"}
+_HOMES = {"SheetError": "derive.core.errors", "load_ipython_extension": "derive.notebook"}
 
 
 def __getattr__(name: str) -> Any:

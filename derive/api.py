@@ -8,25 +8,27 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from derive.calculus.dependencies import rebound_names
+from derive.answers import found
 from derive.calculus.derived import Derived
-from derive.evaluate.rounding import Precision
-from derive.language import build, limits, reader
-from derive.language.errors import Place, SheetError
-from derive.language.files import read_sheet
-from derive.language.guard import guarded_class
-from derive.language.names import canonical
-from derive.language.substitute import transform
-from derive.language.tree import IS_REGULAR
+from derive.core import build, limits
+from derive.core.dependencies import rebound_names
+from derive.core.errors import Place, SheetError
+from derive.core.host_state import guarded_class
+from derive.core.names import canonical
+from derive.core.substitute import transform
+from derive.core.tree import IS_REGULAR
+from derive.exact.numbers.rounding import Precision
 from derive.saving import REPORT_FORMATS, report_files, write_files
-from derive.working import answers, solution
+from derive.syntax import reader
+from derive.syntax.files import read_sheet
+from derive.teaching import solution
 
 if TYPE_CHECKING:
     import sympy
 
-    from derive.language.sheet import Sheet as CheckedSheet
-    from derive.language.tree import Node
-    from derive.working.document import Report
+    from derive.core.document import Report
+    from derive.core.sheet import Sheet as CheckedSheet
+    from derive.core.tree import Node
 
 _SEARCHES = ("argmin", "argmax", "solve")
 _Reader = Callable[..., "CheckedSheet"]
@@ -182,7 +184,7 @@ class Sheet(_Displayed):
 
         Its keyword arguments are the symbols and the givens; a given's value is the default.
         """
-        from derive.numeric.functions import lambdify
+        from derive.codegen.generated import lambdify
 
         return lambdify(self._derived, canonical(name), backend)
 
@@ -191,7 +193,7 @@ class Sheet(_Displayed):
 
         With `entries`, each of those that is a matrix has a symbol for each entry, so its size must be known.
         """
-        from derive.algebra.symbolic import to_sympy
+        from derive.sympy_bridge.conversion import to_sympy
 
         derived, sheet = self._derived, self._derived.sheet
         node = sheet.node(_sheet_name(name))
@@ -202,7 +204,7 @@ class Sheet(_Displayed):
 
     def symbols(self, names: str, *, entries: bool = False) -> list[Any]:
         """What stands for each of these names, such as "X y w", in the formulas that `sympy` gives."""
-        from derive.algebra.symbolic import to_sympy
+        from derive.sympy_bridge.conversion import to_sympy
 
         derived, sheet = self._derived, self._derived.sheet
         nodes = [sheet.node(_sheet_name(name)) for name in names.replace(",", " ").split()]
@@ -216,23 +218,23 @@ class Sheet(_Displayed):
 
     def code(self) -> str:
         """The source of a NumPy module that stands alone, as `derive code` writes it."""
-        from derive.numeric.module import module_source
+        from derive.codegen.module import module_source
 
         return module_source(self._derived)
 
 
 @guarded_class
-class Answer(answers.Answer, _Displayed):
+class Answer(found.Answer, _Displayed):
     """`exact` is a SymPy object, and `decimal(places)` the correctly rounded entries, row by row."""
 
-    def __init__(self, owner: Solution, answer: answers.Answer) -> None:
+    def __init__(self, owner: Solution, answer: found.Answer) -> None:
         super().__init__(answer.name, answer.node, answer.value, answer.precision, answer.sheet, answer.certified)
         self._owner = owner
 
     def _report(self) -> Report:
         from dataclasses import replace
 
-        from derive.language.sheet import Find
+        from derive.core.sheet import Find
 
         owner = self._owner
         find = Find(self.name, self.node, Place(owner.sheet.file, 1))

@@ -7,10 +7,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from derive.language.errors import SheetError
+from derive.core.errors import SheetError
 
 if TYPE_CHECKING:
-    from derive.working.document import Report
+    from derive.core.document import Report
 
 REPORT_FORMATS = ("pdf", "tex", "html", "md", "typ", "txt")
 

@@ -11,8 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from derive.cli import main, solving
-from derive.language.assembly import model_names
+from derive.cli import commands, main
+from derive.syntax.assembly import model_names
 
 COMMAND = [sys.executable, "-m", "derive"]
 
@@ -112,7 +112,7 @@ def test_a_model_is_shown_with_its_derivatives(capsys):
 
 def test_standard_input_and_light_imports():
     script = (
-        "import sys; from derive.cli import main, solving; main(['solve', '-', '-o', 'q.tex']); print(*sys.modules)"
+        "import sys; from derive.cli import main, commands; main(['solve', '-', '-o', 'q.tex']); print(*sys.modules)"
     )
     sheet = "use neuron\nA = [[1, 2]]\ny = [1]\nw = [1, -1, 2]\neta = 1\nfind w_next"
     run = subprocess.run([sys.executable, "-c", script], input=sheet, capture_output=True, text=True, check=True)
@@ -149,10 +149,10 @@ def test_watch_redoes_the_report_and_stops_cleanly():
 
 @pytest.mark.skipif(os.name != "posix", reason="needs SIGALRM")
 def test_a_slow_sheet_does_not_hold_up_the_others(monkeypatch, capsys):
-    solved = solving._solved
+    solved = commands._solved
     write(a="title: endless", b="find 1/8")
     monkeypatch.setattr(
-        solving, "_solved", lambda one, *rest: signal.pause() if one.sheet.title else solved(one, *rest)
+        commands, "_solved", lambda one, *rest: signal.pause() if one.sheet.title else solved(one, *rest)
     )
     assert main(["key", "a.drv", "b.drv", "--time-limit", "2"]) == 2
     printed = capsys.readouterr()
@@ -162,9 +162,9 @@ def test_a_slow_sheet_does_not_hold_up_the_others(monkeypatch, capsys):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="sheets share one process elsewhere")
 def test_many_sheets_keep_their_order_and_survive_a_killed_process(monkeypatch, capsys):
-    solved = solving._solved
+    solved = commands._solved
     write(**{f"q{number}": f"find {number}/2" for number in range(20)} | {"q7": "title: fatal", "q9": "find 1/0"})
-    monkeypatch.setattr(solving, "_solved", lambda one, *rest: os._exit(9) if one.sheet.title else solved(one, *rest))
+    monkeypatch.setattr(commands, "_solved", lambda one, *rest: os._exit(9) if one.sheet.title else solved(one, *rest))
     assert main(["key", ".", "--json"]) == 2
     records = json.loads(capsys.readouterr().out)
     halves = [None if record["error"] else float(record["answers"][0]["decimal"][0]) for record in records]

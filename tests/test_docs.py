@@ -11,7 +11,7 @@ from nbclient import NotebookClient
 
 import derive
 from derive.cli import main
-from derive.language import limits
+from derive.core import limits
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

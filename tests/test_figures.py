@@ -4,9 +4,9 @@ import numpy
 import pytest
 
 import derive
-from derive.language.checker.plots import DATA, FIELDS
+from derive.explain.plot_data import figure
 from derive.render import figures as drawing
-from derive.working.figures import figure
+from derive.syntax.checker.plots import DATA, FIELDS
 
 
 def drawn(text):

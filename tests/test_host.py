@@ -14,8 +14,8 @@ import pytest
 
 import derive
 from derive.cli import main
-from derive.language.errors import Place
-from derive.language.files import Folders
+from derive.core.errors import Place
+from derive.syntax.files import Folders
 
 PLOT = "plot sin(x) for x in 0..3"
 
@@ -76,7 +76,7 @@ thread.join()
 def runaway(n):
     return sum(map(runaway, [n]))
 
-for function in (runaway, derive.language.guard.guarded(runaway)):
+for function in (runaway, derive.core.host_state.guarded(runaway)):
     try:
         function(0)
     except RecursionError:

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from derive.calculus.dependencies import Dependencies
-from derive.language.errors import SheetError
-from derive.language.sheet import Sheet
-from derive.language.tree import Node
-from derive.language.unparse import brief
+from derive.core.dependencies import Dependencies
+from derive.core.errors import SheetError
+from derive.core.sheet import Sheet
+from derive.core.tree import Node
+from derive.core.unparse import brief
 
 SEARCHES = frozenset({"argmin", "argmax", "solve", "solutions"})
 

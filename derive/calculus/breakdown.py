@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from functools import reduce
 
+from derive.calculus.function_rules import spelt_sigmoid
 from derive.calculus.lowering import Lowering
-from derive.calculus.slopes import spelt_sigmoid
-from derive.language import build
-from derive.language.steps import Link, Phrase, Step
-from derive.language.substitute import substitute
-from derive.language.tree import Node
+from derive.core import build
+from derive.core.steps import Link, Phrase, Step
+from derive.core.substitute import substitute
+from derive.core.tree import Node
 
 # A longer account is harder to follow than the result.
 _MOST_STEPS = 7

@@ -11,10 +11,10 @@ from derive.calculus.differential import Differential
 from derive.calculus.jacobian import Jacobian
 from derive.calculus.naming import Namer
 from derive.calculus.pullback import Pullback, Share
-from derive.language import build
-from derive.language.errors import SheetError
-from derive.language.substitute import substitute
-from derive.language.tree import Node
+from derive.core import build
+from derive.core.errors import SheetError
+from derive.core.substitute import substitute
+from derive.core.tree import Node
 
 if TYPE_CHECKING:
     from derive.calculus.lowering import Lowering

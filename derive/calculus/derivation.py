@@ -8,9 +8,9 @@ from derive.calculus.breakdown import Breakdown, equalities, rule_name
 from derive.calculus.chain import ROOT, Carry, Chain, as_change, entry_count
 from derive.calculus.lowering import Lowering, selected
 from derive.calculus.pullback import Share
-from derive.language import build
-from derive.language.steps import Phrase, Step
-from derive.language.tree import Node
+from derive.core import build
+from derive.core.steps import Phrase, Step
+from derive.core.tree import Node
 
 _LONGEST_BROKEN_DOWN = 120
 _LONGEST_LINE = 300

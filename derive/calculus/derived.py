@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping
 from functools import cached_property
 
-from derive.calculus.dependencies import Dependencies, rebound_names
 from derive.calculus.derivation import derivation
 from derive.calculus.guards import Guards
 from derive.calculus.lowering import Lowering
-from derive.language import substitute
-from derive.language.errors import SheetError
-from derive.language.sheet import Sheet
-from derive.language.steps import Step
-from derive.language.tree import DERIVATIVES, Node
+from derive.core import substitute
+from derive.core.dependencies import Dependencies, rebound_names
+from derive.core.errors import SheetError
+from derive.core.sheet import Sheet
+from derive.core.steps import Step
+from derive.core.tree import DERIVATIVES, Node
 
 
 class Derived:

@@ -12,13 +12,13 @@ from typing import Protocol
 from derive.algebra.simplify import Simplifier
 from derive.algebra.simplify.terms import filled, is_jump, jump
 from derive.calculus import loop_rules, matrix_rules
+from derive.calculus.function_rules import SLOPES, spelt_sigmoid, spelt_softmax
 from derive.calculus.parts import added, attains, flattened, only_if
-from derive.calculus.slopes import SLOPES, spelt_sigmoid, spelt_softmax
-from derive.language import build
-from derive.language.build import ONE, div, entrywise, mul, neg, sub, times, total
-from derive.language.errors import SheetError
-from derive.language.substitute import fresh_local
-from derive.language.tree import Node
+from derive.core import build
+from derive.core.build import ONE, div, entrywise, mul, neg, sub, times, total
+from derive.core.errors import SheetError
+from derive.core.substitute import fresh_local
+from derive.core.tree import Node
 
 
 class Calculus(Protocol):

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 import sympy
 
-from derive.algebra.export.entries import written_out
-from derive.algebra.symbolic import from_sympy
-from derive.algebra.to_sympy import Translator
-from derive.language import build
-from derive.language.errors import SheetError, TooLarge
-from derive.language.substitute import unfold
-from derive.language.tree import Node
+from derive.core import build
+from derive.core.errors import SheetError, TooLarge
+from derive.core.substitute import unfold
+from derive.core.tree import Node
+from derive.sympy_bridge.conversion import from_sympy
+from derive.sympy_bridge.export.expansion import written_out
+from derive.sympy_bridge.to_sympy import Translator
 
 if TYPE_CHECKING:
     from derive.calculus.lowering import Lowering

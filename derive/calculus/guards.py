@@ -9,13 +9,13 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
+from derive.calculus.function_rules import spelt_sigmoid
 from derive.calculus.lowering import scaled_derivative
 from derive.calculus.parts import only_if
-from derive.calculus.slopes import spelt_sigmoid
-from derive.language import build
-from derive.language.build import ONE, ZERO
-from derive.language.substitute import transform
-from derive.language.tree import HAS_VALUE, IS_REGULAR, Node, Size
+from derive.core import build
+from derive.core.build import ONE, ZERO
+from derive.core.substitute import transform
+from derive.core.tree import HAS_VALUE, IS_REGULAR, Node, Size
 
 if TYPE_CHECKING:
     from derive.calculus.lowering import Lowering

@@ -7,10 +7,10 @@ from functools import reduce
 
 from derive.calculus.parts import flattened
 from derive.calculus.pullback import LISTED_ENTRIES, Pullback
-from derive.language import build
-from derive.language.build import ALL, ONE, add, make, mul, times, transpose
-from derive.language.substitute import fresh_local, substitute
-from derive.language.tree import Node
+from derive.core import build
+from derive.core.build import ALL, ONE, add, make, mul, times, transpose
+from derive.core.substitute import fresh_local, substitute
+from derive.core.tree import Node
 
 
 class Jacobian:

@@ -7,11 +7,11 @@ from functools import reduce
 from typing import TYPE_CHECKING
 
 from derive.calculus.parts import added, attains, flattened, only_if
-from derive.language import build
-from derive.language.build import ALWAYS, ONE, add, div, entrywise, make, mul, neg, sub, times
-from derive.language.errors import SheetError
-from derive.language.substitute import fresh_local, fresh_name, substitute
-from derive.language.tree import Node
+from derive.core import build
+from derive.core.build import ALWAYS, ONE, add, div, entrywise, make, mul, neg, sub, times
+from derive.core.errors import SheetError
+from derive.core.substitute import fresh_local, fresh_name, substitute
+from derive.core.tree import Node
 
 if TYPE_CHECKING:
     from derive.calculus.differential import Differential

@@ -9,15 +9,15 @@ from derive.algebra.simplify.cancel import Canceller
 from derive.algebra.simplify.terms import filled
 from derive.calculus.assumed import SEARCHES, refuse_assumed_unknown
 from derive.calculus.chain import ROOT, Chain, as_change, entry_count
-from derive.calculus.dependencies import Dependencies
+from derive.calculus.lexical import Opener, base_variable, changing_names, expressions
 from derive.calculus.parts import flattened
 from derive.calculus.pullback import LISTED_ENTRIES, Pullback
-from derive.calculus.scopes import Opener, base_variable, changing_names, expressions
-from derive.language import build
-from derive.language.errors import SheetError, TooLarge
-from derive.language.sheet import Sheet
-from derive.language.substitute import substitute
-from derive.language.tree import DERIVATIVES, Node
+from derive.core import build
+from derive.core.dependencies import Dependencies
+from derive.core.errors import SheetError, TooLarge
+from derive.core.sheet import Sheet
+from derive.core.substitute import substitute
+from derive.core.tree import DERIVATIVES, Node
 
 # Distinct operations in a second or higher derivative that is differentiated yet again.
 MOST_REPEATED_NODES = 600

@@ -6,13 +6,13 @@ from collections.abc import Callable
 from functools import reduce
 from typing import TYPE_CHECKING
 
-from derive.algebra.simplify.matrices import units
+from derive.algebra.simplify.matrix_identities import units
 from derive.algebra.simplify.terms import filled
 from derive.calculus.parts import only_if
-from derive.language import build
-from derive.language.build import ONE, add, div, entrywise, make, mul, neg, sub, times, total, transpose
-from derive.language.substitute import fresh_local
-from derive.language.tree import Node
+from derive.core import build
+from derive.core.build import ONE, add, div, entrywise, make, mul, neg, sub, times, total, transpose
+from derive.core.substitute import fresh_local
+from derive.core.tree import Node
 
 if TYPE_CHECKING:
     from derive.calculus.differential import Differential

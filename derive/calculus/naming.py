@@ -5,10 +5,10 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from derive.algebra.simplify.terms import Term, atom
-from derive.calculus.scopes import base_variable
-from derive.language import build
-from derive.language.substitute import transform
-from derive.language.tree import DERIVATIVES, Node
+from derive.calculus.lexical import base_variable
+from derive.core import build
+from derive.core.substitute import transform
+from derive.core.tree import DERIVATIVES, Node
 
 if TYPE_CHECKING:
     from derive.calculus.chain import Chain

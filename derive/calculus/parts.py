@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable
 from functools import reduce
 
-from derive.language import build
-from derive.language.build import ONE, add, div, transpose
-from derive.language.substitute import fresh_local
-from derive.language.tree import Node
+from derive.core import build
+from derive.core.build import ONE, add, div, transpose
+from derive.core.substitute import fresh_local
+from derive.core.tree import Node
 
 
 def only_if(condition: Node, node: Node) -> Node:

@@ -9,12 +9,12 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from derive.algebra.simplify import Simplifier
-from derive.algebra.simplify.matrices import units
+from derive.algebra.simplify.matrix_identities import units
 from derive.algebra.simplify.terms import filled
-from derive.language import build
-from derive.language.build import ALL, ALWAYS, ONE, ZERO, add, make, mul, neg, times, total, transpose
-from derive.language.substitute import fresh_local, substitute
-from derive.language.tree import SINGLE, Node
+from derive.core import build
+from derive.core.build import ALL, ALWAYS, ONE, ZERO, add, make, mul, neg, times, total, transpose
+from derive.core.substitute import fresh_local, substitute
+from derive.core.tree import SINGLE, Node
 
 # A gradient that is put together from single entries is written as a list of them, up to this many.
 LISTED_ENTRIES = 100

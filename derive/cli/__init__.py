@@ -13,9 +13,9 @@ INTERRUPTED = 130
 
 def main(arguments: Sequence[str] | None = None) -> int:
     try:
-        from derive.cli.arguments import parse_arguments
+        from derive.cli.options import parse_arguments
         from derive.cli.terminal import complain
-        from derive.language.errors import SheetError
+        from derive.core.errors import SheetError
 
         options = parse_arguments(arguments)
         module, function = options.run

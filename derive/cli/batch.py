@@ -11,13 +11,13 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
 
 from derive.calculus.derived import Derived
-from derive.cli.progress import showing_progress
+from derive.cli.progress_line import showing_progress
 from derive.cli.sources import STDIN, Source
 from derive.cli.stopping import OutOfTime, stoppable
 from derive.cli.terminal import complain
-from derive.language import limits
-from derive.language.errors import Place, SheetError, TooLarge
-from derive.language.guard import guarded
+from derive.core import limits
+from derive.core.errors import Place, SheetError, TooLarge
+from derive.core.host_state import guarded
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor

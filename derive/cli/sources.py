@@ -8,11 +8,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from derive.language import limits
-from derive.language.errors import Place, SheetError
-from derive.language.files import Folders, decode, read_sheet
-from derive.language.reader import parse
-from derive.language.sheet import Sheet
+from derive.core import limits
+from derive.core.errors import Place, SheetError
+from derive.core.sheet import Sheet
+from derive.syntax.files import Folders, decode, read_sheet
+from derive.syntax.reader import parse
 
 STDIN = "-"
 

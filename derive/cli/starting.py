@@ -6,13 +6,13 @@ from argparse import Namespace
 from pathlib import Path
 
 from derive.cli.terminal import emit
-from derive.language.assembly import MODELS, model_names, model_path
-from derive.language.errors import SheetError
-from derive.language.reader import load
-from derive.language.sheet import Sheet
-from derive.language.tree import DERIVATIVES
-from derive.language.unparse import unparse
+from derive.core.errors import SheetError
+from derive.core.sheet import Sheet
+from derive.core.tree import DERIVATIVES
+from derive.core.unparse import unparse
 from derive.saving import write_files
+from derive.syntax.assembly import MODELS, model_names, model_path
+from derive.syntax.reader import load
 
 
 def version(_: Namespace) -> int:

@@ -9,7 +9,7 @@ from typing import NoReturn
 
 from derive.cli.sources import STDIN, Source, find_sources
 from derive.cli.terminal import complain
-from derive.language.errors import SheetError
+from derive.core.errors import SheetError
 
 _POLL_SECONDS = 0.2
 

@@ -7,22 +7,22 @@ from contextlib import suppress
 from itertools import product
 from typing import NamedTuple
 
-from derive.algebra import conditions, existence
-from derive.algebra.conditions import Requirement
-from derive.algebra.normal import factoring, inverses, matrices, rebuild, scalars, signs, slopes, words
+from derive.algebra.normal import differentiation, factoring, inverses, matrices, rebuild, scalars, signs, words
 from derive.algebra.normal.context import Context
 from derive.algebra.normal.matrices import Matrix
 from derive.algebra.normal.poly import ONE, ZERO, Atom, GiveUp, Poly, magnitude, ratio
 from derive.algebra.normal.readback import Writer
 from derive.algebra.normal.translate import Translator
+from derive.algebra.properties import conditions, existence
+from derive.algebra.properties.conditions import Requirement
 from derive.calculus.derived import Derived
-from derive.evaluate.evaluator import Evaluator
-from derive.language import build
-from derive.language.errors import SheetError
-from derive.language.sheet import Sheet
-from derive.language.steps import Link, Step
-from derive.language.substitute import substitute, transform
-from derive.language.tree import Node
+from derive.core import build
+from derive.core.errors import SheetError
+from derive.core.sheet import Sheet
+from derive.core.steps import Link, Step
+from derive.core.substitute import substitute, transform
+from derive.core.tree import Node
+from derive.exact.evaluator import Evaluator
 
 MOST_STEPS = 8
 LARGEST_WRITTEN_OUT = 6
@@ -151,8 +151,8 @@ def _unit(ctx: Context, x: Matrix, row: Poly, col: Poly) -> Matrix:
 
 def _gradient(ctx: Context, f: Poly, unknown: Atom, x: Matrix) -> Matrix:
     if unknown.kind == "symbol":
-        return matrices.scalar(ctx, slopes.slope(ctx, f, unknown))
-    return Matrix(ctx, x.rows, x.cols, lambda i, j: slopes.slope(ctx, f, unknown, _unit(ctx, x, i, j)))
+        return matrices.scalar(ctx, differentiation.slope(ctx, f, unknown))
+    return Matrix(ctx, x.rows, x.cols, lambda i, j: differentiation.slope(ctx, f, unknown, _unit(ctx, x, i, j)))
 
 
 def _linear_root(
@@ -166,7 +166,10 @@ def _linear_root(
     origin = matrices.table(x * ZERO).poly
     right = equations.map(lambda p: -rebuild.substitute(ctx, p, {unknown: origin}))
     left = Matrix(
-        ctx, equations.rows, x.rows, lambda i, k: slopes.slope(ctx, equations.at(i), unknown, _unit(ctx, x, k, ONE))
+        ctx,
+        equations.rows,
+        x.rows,
+        lambda i, k: differentiation.slope(ctx, equations.at(i), unknown, _unit(ctx, x, k, ONE)),
     )
     if any(p.mentions(unknown) for p in left.entries()) or not (left @ x - right - equations).is_zero():
         raise GiveUp

@@ -8,13 +8,13 @@ from functools import partial
 
 from derive.algebra.normal.poly import GiveUp
 from derive.calculus.derived import Derived
-from derive.language.errors import SheetError
-from derive.language.sheet import Claim
-from derive.prove.core import arithmetic, induction, proof
-from derive.prove.core.facts import Prove
-from derive.prove.core.proof import Proof
-from derive.prove.search.inequalities import Search
+from derive.core.errors import SheetError
+from derive.core.sheet import Claim
 from derive.prove.setting import Reading, Setting
+from derive.prove.tactics.inequalities import Search
+from derive.prove.trusted import by_value, induction, proof
+from derive.prove.trusted.facts import Prove
+from derive.prove.trusted.proof import Proof
 
 __all__ = ["Proof", "find_proof"]
 
@@ -59,7 +59,7 @@ def _by_value(setting: Setting) -> Proof | None:
     if setting.variable or any(setting.derived.meaning(name) is None for name in setting.reached):
         return None
     try:
-        return arithmetic.by_value(setting)
+        return by_value.by_value(setting)
     except SheetError:
         return None
 

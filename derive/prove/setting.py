@@ -7,20 +7,20 @@ from contextlib import contextmanager
 from functools import cached_property
 from typing import NamedTuple
 
-from derive.algebra import conditions, domains
-from derive.algebra.conditions import Requirement
 from derive.algebra.normal import matrices, reduction, spectral
 from derive.algebra.normal.context import STEPS, Context, Scope
 from derive.algebra.normal.matrices import Matrix
 from derive.algebra.normal.poly import GiveUp
 from derive.algebra.normal.readback import Writer
 from derive.algebra.normal.translate import Translator
-from derive.calculus.dependencies import rebound_names
+from derive.algebra.properties import conditions, domains
+from derive.algebra.properties.conditions import Requirement
 from derive.calculus.derived import Derived
-from derive.language import build
-from derive.language.sheet import Claim
-from derive.language.substitute import fresh_name, substitute
-from derive.language.tree import Node, Size
+from derive.core import build
+from derive.core.dependencies import rebound_names
+from derive.core.sheet import Claim
+from derive.core.substitute import fresh_name, substitute
+from derive.core.tree import Node, Size
 from derive.prove import closed_forms
 
 

@@ -9,22 +9,22 @@ from functools import cache, cached_property
 from typing import NamedTuple
 
 from derive.calculus.derived import Derived
-from derive.language import build
-from derive.language.errors import SheetError, Unsettled
-from derive.language.sheet import Claim
-from derive.language.steps import Link, Phrase, Step
-from derive.language.tree import Node
-from derive.language.unparse import brief
-from derive.prove.audit.outcome import Audit, audit_counterexample, audit_proof
+from derive.core import build
+from derive.core.errors import SheetError, Unsettled
+from derive.core.sheet import Claim
+from derive.core.steps import Link, Phrase, Step
+from derive.core.tree import Node
+from derive.core.unparse import brief
+from derive.explain.proofs.premises import worded
+from derive.prove.audit.auditor import Audit, audit_counterexample, audit_proof
 from derive.prove.prover import Proof, find_proof
-from derive.prove.refute.exhibit import Exhibit, listed
-from derive.prove.refute.goals import Separation, goals
-from derive.prove.refute.points import Point
-from derive.prove.refute.repair import Repair, repair
-from derive.prove.refute.search import THOROUGH, Search
-from derive.prove.refute.stand_ins import testable
-from derive.prove.refute.trials import Counterexample, Trials
-from derive.prove.wording.premises import worded
+from derive.refute.exhibit import Exhibit, listed
+from derive.refute.goals import Separation, goals
+from derive.refute.points import Point
+from derive.refute.repair import Repair, repair
+from derive.refute.stages import THOROUGH, Search
+from derive.refute.stand_ins import testable
+from derive.refute.trials import Counterexample, Trials
 
 
 class _Certificate(NamedTuple):

@@ -13,8 +13,8 @@ from matplotlib.figure import Figure as Canvas
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
+from derive.core.document import Figure, Report, Series
 from derive.render.snippets import label
-from derive.working.document import Figure, Report, Series
 
 # Okabe and Ito's colours, which readers with colour blindness tell apart; the markers do it in black and white.
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")

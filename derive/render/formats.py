@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 from zlib import crc32
 
+from derive.core.document import Figure, Report
 from derive.render.writers.writer import FigureStore, Writer
-from derive.working.document import Figure, Report
 
 FORMATS = ("txt", "tex", "typ", "pdf", "html", "md")
 

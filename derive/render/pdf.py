@@ -11,10 +11,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
+from derive.core.document import Report
 from derive.render.formats import Output, render_files
 from derive.render.spelling.characters import UNSET
-from derive.render.spelling.typst import UNSURE
-from derive.working.document import Report
+from derive.render.spelling.typst_math import UNSURE
 
 _STEM = "report"
 

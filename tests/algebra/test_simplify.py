@@ -2,7 +2,7 @@ import pytest
 
 from derive.algebra.simplify import Simplifier, simplify
 from derive.algebra.simplify.cancel import Canceller
-from derive.language.unparse import unparse
+from derive.core.unparse import unparse
 from tests.calculus.differences import BITS, are_close, read
 from tests.fuzz.routes import ordinary_sheets
 

@@ -3,10 +3,10 @@ import json
 import pytest
 import sympy
 
-from derive.algebra import to_sympy as translation
-from derive.algebra.symbolic import NoSuchNode, from_sympy, to_sympy
-from derive.language.tree import ENTRYWISE, PRIMITIVES
-from derive.language.unparse import unparse
+from derive.core.tree import ENTRYWISE, PRIMITIVES
+from derive.core.unparse import unparse
+from derive.sympy_bridge import to_sympy as translation
+from derive.sympy_bridge.conversion import NoSuchNode, from_sympy, to_sympy
 from tests.calculus.differences import read
 
 SYMBOLS = {

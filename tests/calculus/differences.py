@@ -3,12 +3,12 @@
 from flint import arb, fmpq
 
 from derive.calculus.derived import Derived
-from derive.evaluate.balls import working_precision
-from derive.evaluate.evaluator import Evaluator
-from derive.evaluate.value import Value
-from derive.language import build
-from derive.language.reader import parse
-from derive.language.tree import DERIVATIVES
+from derive.core import build
+from derive.core.tree import DERIVATIVES
+from derive.exact.evaluator import Evaluator
+from derive.exact.numbers.balls import working_precision
+from derive.exact.numbers.value import Value
+from derive.syntax.reader import parse
 
 STEP = fmpq(1, 2**70)
 BITS = 512

@@ -2,10 +2,10 @@ from fractions import Fraction
 
 import pytest
 
-from derive.evaluate.evaluator import Evaluator
-from derive.language import build
-from derive.language.errors import SheetError
-from derive.language.unparse import unparse
+from derive.core import build
+from derive.core.errors import SheetError
+from derive.core.unparse import unparse
+from derive.exact.evaluator import Evaluator
 from tests.calculus.differences import read
 
 

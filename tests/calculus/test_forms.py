@@ -5,8 +5,8 @@ import sys
 
 import pytest
 
-from derive.language.errors import SheetError
-from derive.language.unparse import unparse
+from derive.core.errors import SheetError
+from derive.core.unparse import unparse
 from tests.calculus.differences import read
 
 VECTORS = "u, y : vector(n)\nw : vector(d)\nX : matrix(d, n)\nE, B : matrix(n, n)\nt : real\np = softmax(u)"
@@ -81,7 +81,7 @@ def test_no_feature_map(kernel, reason):
 
 def test_course_derivatives_do_not_import_sympy():
     script = (
-        "import sys; from derive.calculus.derived import Derived; from derive.language.reader import parse\n"
+        "import sys; from derive.calculus.derived import Derived; from derive.syntax.reader import parse\n"
         "assert Derived(parse('use neuron\\nf = nll')).formula('w_next') and 'sympy' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", script], check=True, timeout=120)

@@ -1,8 +1,8 @@
 import pytest
 
-from derive.calculus import differential, slopes
-from derive.language.errors import SheetError, Undefined
-from derive.language.tree import DERIVATIVES, ENTRYWISE, PRIMITIVES
+from derive.calculus import differential, function_rules
+from derive.core.errors import SheetError, Undefined
+from derive.core.tree import DERIVATIVES, ENTRYWISE, PRIMITIVES
 from tests.calculus.differences import assert_right, read
 from tests.fuzz.routes import ordinary_sheets
 from tests.fuzz.sheets import DERIVATIVES as GENERATORS
@@ -24,10 +24,10 @@ p : vector(3)
 def test_each_primitive_has_a_rule():
     opened_or_lowered = {"at", "features", *DERIVATIVES}
     assert differential.RULES.keys() == PRIMITIVES.keys() - opened_or_lowered
-    assert slopes.SLOPES.keys() == ENTRYWISE.keys() - {"max", "min", "factorial"}
+    assert function_rules.SLOPES.keys() == ENTRYWISE.keys() - {"max", "min", "factorial"}
 
 
-@pytest.mark.parametrize("function", sorted(slopes.SLOPES))
+@pytest.mark.parametrize("function", sorted(function_rules.SLOPES))
 def test_slope_of_each_function(function):
     assert_right(*read(SHEET, f"jacobian({function}(v.^2 + 0.1), v)"))
 

@@ -5,10 +5,10 @@ from decimal import ROUND_HALF_UP, Context, Decimal
 import mpmath
 
 from derive.calculus.derived import Derived
-from derive.evaluate.evaluator import Evaluator
-from derive.evaluate.rounding import Precision
-from derive.language.reader import parse
-from derive.language.unparse import unparse
+from derive.core.unparse import unparse
+from derive.exact.evaluator import Evaluator
+from derive.exact.numbers.rounding import Precision
+from derive.syntax.reader import parse
 
 
 def opened(expression, givens=""):

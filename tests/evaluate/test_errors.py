@@ -1,6 +1,6 @@
 import pytest
 
-from derive.language.errors import SheetError, TooLarge, Undefined
+from derive.core.errors import SheetError, TooLarge, Undefined
 from tests.evaluate.sheets import digits, opened
 
 GIVENS = "v = [4, 5] | x = 0 | k = rank(eye(3)) | w = 1"

@@ -1,7 +1,7 @@
 import pytest
 import sympy
 
-from derive.evaluate.rounding import Precision
+from derive.exact.numbers.rounding import Precision
 from tests.evaluate.sheets import exact, value
 
 ZEROS = [

@@ -4,11 +4,11 @@ import mpmath
 import pytest
 from flint import arb, arb_poly
 
-from derive.evaluate import functions
-from derive.evaluate.balls import Imprecise, working_precision
-from derive.evaluate.slopes import Slope
-from derive.evaluate.value import Value
-from derive.language import progress
+from derive.core import progress
+from derive.exact.numbers import elementary
+from derive.exact.numbers.balls import Imprecise, working_precision
+from derive.exact.numbers.jets import Slope
+from derive.exact.numbers.value import Value
 from tests.evaluate.sheets import digits, exact, opened, rounded, typed, value
 
 
@@ -124,11 +124,11 @@ def test_a_formula_after_some_steps():
     )
 
 
-@pytest.mark.parametrize("name", sorted(set(functions.FUNCTIONS) - {"max", "min", "factorial"}))
+@pytest.mark.parametrize("name", sorted(set(elementary.FUNCTIONS) - {"max", "min", "factorial"}))
 def test_slopes_match_differences(name):
     with working_precision(300):
         point, gap = arb("0.7").mid(), arb(2) ** -100
-        function = functions.FUNCTIONS[name]
+        function = elementary.FUNCTIONS[name]
         image = function(Slope(point, arb_poly([1])))
         slope = image.partials[0] if isinstance(image, Slope) else 0
         assert abs((function(point + gap) - function(point - gap)) / (2 * gap) - slope) < 1e-50

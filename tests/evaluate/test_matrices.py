@@ -4,9 +4,9 @@ from random import Random
 import mpmath
 import pytest
 
-from derive.evaluate import matrices
-from derive.evaluate.mirror import is_mirrored
-from derive.language.errors import Undefined, Unsettled
+from derive.core.errors import Undefined, Unsettled
+from derive.exact.linalg import dense
+from derive.exact.mirror import is_mirrored
 from tests.evaluate.sheets import digits, exact, opened, rounded, typed, value
 
 
@@ -167,7 +167,7 @@ def test_large_products_in_any_order():
 
 @pytest.mark.parametrize("cells", [["1", "-2.50", ".5", "7."], ["1e-3", "-0.25", "+2E2", "3"], ["10", "-0", "+3", "4"]])
 def test_decimals_are_read_exactly(cells):
-    assert matrices.from_decimals(2, 2, cells).fractions() == list(map(Fraction, cells))
+    assert dense.from_decimals(2, 2, cells).fractions() == list(map(Fraction, cells))
 
 
 def test_empty_lists():

@@ -7,13 +7,13 @@ from random import Random
 import mpmath
 import pytest
 
-from derive.evaluate import balls, functions
-from derive.evaluate.normal import DEEP, PRINTED, SHALLOW, Reader
-from derive.evaluate.polynomials import Swollen
-from derive.evaluate.reals import ball_at
-from derive.evaluate.rules import RULES
-from derive.language.tree import ENTRYWISE, PRIMITIVES
-from derive.language.unparse import unparse
+from derive.core.tree import ENTRYWISE, PRIMITIVES
+from derive.core.unparse import unparse
+from derive.exact.numbers import balls, elementary
+from derive.exact.numbers.canonical import DEEP, PRINTED, SHALLOW, Reader
+from derive.exact.numbers.polynomials import Swollen
+from derive.exact.numbers.reals import ball_at
+from derive.exact.primitives import RULES
 from tests.evaluate.sheets import digits, rounded, value
 
 UNARY = {
@@ -99,4 +99,4 @@ def test_a_formula_has_the_value_of_its_expression(seed):
 
 def test_the_tables_cover_the_language():
     assert set(RULES) == set(PRIMITIVES)
-    assert set(functions.FUNCTIONS) == set(balls.FUNCTIONS) == set(ENTRYWISE)
+    assert set(elementary.FUNCTIONS) == set(balls.FUNCTIONS) == set(ENTRYWISE)

@@ -1,9 +1,9 @@
 import mpmath
 from flint import arb, fmpz_poly
 
-from derive.evaluate.roots import enclosed_value, real_roots
-from derive.evaluate.rounding import Precision
-from derive.evaluate.value import Value
+from derive.exact.numbers.algebraic import enclosed_value, real_roots
+from derive.exact.numbers.rounding import Precision
+from derive.exact.numbers.value import Value
 from tests.evaluate.sheets import digits, exact, opened, rounded
 
 FIT = "use neuron | A = [[1], [2], [3], [4], [5]] | y = [0, 1, 0, 1, 1] | fit = argmin(nll, w)"

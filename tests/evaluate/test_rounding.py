@@ -4,9 +4,9 @@ from random import Random
 
 import pytest
 
-from derive.evaluate.rounding import Precision
-from derive.evaluate.value import Value
-from derive.language.errors import Unsettled
+from derive.core.errors import Unsettled
+from derive.exact.numbers.rounding import Precision
+from derive.exact.numbers.value import Value
 from tests.evaluate.sheets import value
 
 

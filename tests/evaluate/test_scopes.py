@@ -1,9 +1,9 @@
 import pytest
 
 from derive.calculus.derived import Derived
-from derive.evaluate.evaluator import Evaluator
-from derive.evaluate.value import Value
-from derive.language.reader import parse
+from derive.exact.evaluator import Evaluator
+from derive.exact.numbers.value import Value
+from derive.syntax.reader import parse
 from tests.evaluate.sheets import digits, exact, opened
 
 GIVENS = "w = 2 | i = 100 | u = 3*w | f = u + w | g(w) = w + u | v = [1, 2, 3] | s = sum(v)/rows(v) + i"

@@ -4,9 +4,10 @@ from collections import Counter
 
 import pytest
 
-from derive.language import reader, tree
-from derive.language.checker import functions
-from derive.language.errors import SheetError
+from derive.core import tree
+from derive.core.errors import SheetError
+from derive.syntax import reader
+from derive.syntax.checker import calls
 from tests.fuzz import truth
 from tests.fuzz.routes import ROUNDS, ROUTES, SEED, compare, described
 from tests.fuzz.sheets import GENERATORS, random_case
@@ -69,7 +70,7 @@ def test_every_generator_makes_its_operation_and_every_operation_is_made(tmp_pat
             idle.append(generator)
     assert not idle, idle
     wanted = {*tree.PRIMITIVES, *(f"{op}:{kind}" for op, kinds in KINDS.items() for kind in kinds)}
-    wanted |= {*functions._BUILT_IN, *functions._SYNONYMS, *functions._library()}
+    wanted |= {*calls._BUILT_IN, *calls._SYNONYMS, *calls._library()}
     assert wanted - made == set()
 
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from derive.language.errors import SheetError, TooLarge
-from derive.language.reader import parse
+from derive.core.errors import SheetError, TooLarge
+from derive.syntax.reader import parse
 
 PROBLEMS = Path(__file__).parents[2] / "problems"
 

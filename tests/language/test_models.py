@@ -2,10 +2,10 @@
 
 import pytest
 
-from derive.language.assembly import MODELS, model_names
-from derive.language.errors import SheetError
-from derive.language.reader import load, parse
-from derive.language.unparse import unparse
+from derive.core.errors import SheetError
+from derive.core.unparse import unparse
+from derive.syntax.assembly import MODELS, model_names
+from derive.syntax.reader import load, parse
 
 
 def shape(sheet, name):

@@ -2,8 +2,8 @@
 
 import pytest
 
-from derive.language.reader import parse
-from derive.language.unparse import unparse
+from derive.core.unparse import unparse
+from derive.syntax.reader import parse
 
 SYMBOLS = "a, b, c, x : real\nu, v : vector(n)\nA : matrix(n, n)\nB : matrix(m, n)\n"
 

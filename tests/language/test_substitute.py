@@ -1,11 +1,11 @@
 """Substitution respects scopes."""
 
 import derive
-from derive.language import build
-from derive.language.reader import parse
-from derive.language.substitute import unfold
-from derive.language.tree import PRIMITIVES
-from derive.language.unparse import unparse
+from derive.core import build
+from derive.core.substitute import unfold
+from derive.core.tree import PRIMITIVES
+from derive.core.unparse import unparse
+from derive.syntax.reader import parse
 
 
 def unfolded(text):

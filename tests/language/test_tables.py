@@ -7,8 +7,8 @@ from zipfile import ZipFile
 import openpyxl
 import pytest
 
-from derive.language.errors import SheetError
-from derive.language.reader import parse
+from derive.core.errors import SheetError
+from derive.syntax.reader import parse
 
 CLEAN = [Decimal(cell) for cell in ("1.5", "1200.25", "-3", "0.1")]
 

@@ -4,11 +4,11 @@ import mpmath
 import numpy as np
 
 from derive.calculus.derived import Derived
-from derive.evaluate.evaluator import Evaluator
-from derive.evaluate.rounding import Precision
-from derive.language.reader import parse
-from derive.numeric.functions import lambdify, numeric_value
-from derive.numeric.module import module_source
+from derive.codegen.generated import lambdify, numeric_value
+from derive.codegen.module import module_source
+from derive.exact.evaluator import Evaluator
+from derive.exact.numbers.rounding import Precision
+from derive.syntax.reader import parse
 
 
 def derived_from(text):

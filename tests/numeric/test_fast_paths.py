@@ -9,7 +9,7 @@ import pytest
 from scipy.spatial.distance import cdist
 from scipy.special import expit, softmax
 
-from derive.numeric.runtime.blocks import dot_of
+from derive.codegen.runtime.blocks import dot_of
 from tests.numeric.routes import generated
 
 pytestmark = pytest.mark.filterwarnings("error")

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from derive.language import progress
-from derive.language.errors import SheetError, TooLarge, Undefined
-from derive.numeric.functions import numeric_value
+from derive.codegen.generated import numeric_value
+from derive.core import progress
+from derive.core.errors import SheetError, TooLarge, Undefined
 from tests.numeric.routes import derived_from, generated
 
 X, Y, W = np.array([[1.0, 2, 3], [1, 1, 1]]), np.array([2.0, 3, 5]), np.array([1.0, 0])

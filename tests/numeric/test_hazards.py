@@ -157,7 +157,7 @@ def test_small_work_outlasts_the_range_of_doubles(formula):
 
 
 def test_large_work_that_underflows_stays_in_doubles(monkeypatch):
-    monkeypatch.delattr("derive.numeric.precise.as_doubles")
+    monkeypatch.delattr("derive.codegen.mpmath_backend.as_doubles")
     sheet = sheet_of("a = 1", "sum(exp(-a*(i - j)^2) for i in 1..41, j in 1..41)")
     np.testing.assert_allclose(entries(sheet, numpy=True), entries(sheet), 1e-13)
 

@@ -7,10 +7,10 @@ import sys
 import pytest
 
 from derive.calculus.derived import Derived
-from derive.language.assembly import model_names
-from derive.language.reader import load
-from derive.numeric.module import module_source
-from derive.numeric.writing.helpers import helpers, names_in
+from derive.codegen.module import module_source
+from derive.codegen.writing.runtime_source import helpers, names_in
+from derive.syntax.assembly import model_names
+from derive.syntax.reader import load
 from tests.numeric.routes import derived_from, standalone
 
 

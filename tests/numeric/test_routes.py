@@ -6,15 +6,15 @@ import numpy as np
 import pytest
 
 from derive.calculus.derived import Derived
-from derive.language.errors import SheetError
-from derive.language.reader import load
-from derive.language.tree import DERIVATIVES, ENTRYWISE, PRIMITIVES
-from derive.numeric.arrays.vocabulary import OPERATIONS
-from derive.numeric.functions import numeric_value
-from derive.numeric.runtime import blocks
-from derive.numeric.translate.rules import READ_BY_PARENT, RULES
-from derive.numeric.writing.expressions import EXPRESSIONS
-from derive.numeric.writing.statements import STATEMENTS
+from derive.codegen.arrays.array_operations import OPERATIONS
+from derive.codegen.generated import numeric_value
+from derive.codegen.runtime import blocks
+from derive.codegen.translate.term_rules import READ_BY_PARENT, RULES
+from derive.codegen.writing.expressions import EXPRESSIONS
+from derive.codegen.writing.function_body import STATEMENTS
+from derive.core.errors import SheetError
+from derive.core.tree import DERIVATIVES, ENTRYWISE, PRIMITIVES
+from derive.syntax.reader import load
 from tests.fuzz.generators import LOOPS, STABLE_FORMS
 from tests.fuzz.routes import ordinary_sheets
 from tests.numeric.routes import assert_agree, derived_from, exact_entries, standalone

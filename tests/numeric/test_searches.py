@@ -5,7 +5,7 @@ import pytest
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from derive.language.errors import Undefined
+from derive.core.errors import Undefined
 from tests.numeric.routes import generated
 
 RANDOM = np.random.default_rng(3)

@@ -6,13 +6,13 @@ from random import Random
 
 import numpy as np
 
-from derive.evaluate.declarations import missing_property
-from derive.evaluate.value import Value
-from derive.language import build
-from derive.language.errors import SheetError, Undefined
-from derive.prove.refute.goals import goals
-from derive.prove.refute.search import Search
-from derive.prove.refute.stand_ins import testable as made_testable
+from derive.core import build
+from derive.core.errors import SheetError, Undefined
+from derive.exact.linalg.declarations import missing_property
+from derive.exact.numbers.value import Value
+from derive.refute.goals import goals
+from derive.refute.stages import Search
+from derive.refute.stand_ins import testable as made_testable
 from tests.prove.proving.points import entries
 
 SMALL = build.number(Fraction(1, 10**9))

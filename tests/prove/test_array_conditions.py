@@ -3,7 +3,7 @@
 import pytest
 
 import derive
-from derive.language.errors import SheetError
+from derive.core.errors import SheetError
 from derive.prove.verdicts import decide
 from tests.prove.refute.corpus import Case
 

@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 
 from derive.calculus.derived import Derived
-from derive.language.errors import SheetError, Undefined
-from derive.language.reader import parse
+from derive.core.errors import SheetError, Undefined
 from derive.prove.prover import find_proof
+from derive.syntax.reader import parse
 from tests.prove.proving.points import scenes
 
 HERE = Path(__file__).parent

@@ -7,10 +7,10 @@ from random import Random
 import pytest
 
 from derive.calculus.derived import Derived
-from derive.language.assertions import WORDS
-from derive.language.reader import load, parse
 from derive.prove.prover import find_proof
 from derive.prove.verdicts import decide
+from derive.syntax.assertions import WORDS
+from derive.syntax.reader import load, parse
 from tests.prove.judges import JUDGES, Place, judge, places
 from tests.prove.refute.corpus import cases
 

@@ -3,9 +3,9 @@ from pathlib import Path
 import pytest
 
 from derive.calculus.derived import Derived
-from derive.language.reader import load
-from derive.working.document import Figure
-from derive.working.solution import Solution
+from derive.core.document import Figure
+from derive.syntax.reader import load
+from derive.teaching.solution import Solution
 
 PROBLEMS = Path(__file__).parents[2] / "problems"
 

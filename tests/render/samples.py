@@ -2,10 +2,10 @@
 
 from functools import reduce
 
-from derive.language import build
-from derive.language.reader import parse
-from derive.language.steps import Link, Step
-from derive.working.document import Choices, Equations, Grid, Heading, Notice, Paragraph, Prose, Report
+from derive.core import build
+from derive.core.document import Choices, Equations, Grid, Heading, Notice, Paragraph, Prose, Report
+from derive.core.steps import Link, Step
+from derive.syntax.reader import parse
 
 DECLARATIONS = """
 x, a, b, c, eta : real

@@ -4,10 +4,10 @@ import sys
 import pytest
 
 from derive.calculus.derived import Derived
-from derive.language.reader import parse
 from derive.render.formats import render, render_files
 from derive.render.pdf import pdf
-from derive.working.solution import Solution
+from derive.syntax.reader import parse
+from derive.teaching.solution import Solution
 from tests.render.pages import latex_faults, needs_pdflatex, needs_pdftotext, pdf_text
 from tests.render.samples import chain, ordinary, report
 

@@ -5,14 +5,14 @@ from random import Random
 
 import pytest
 
-from derive.language.errors import SheetError
-from derive.language.reader import parse
-from derive.language.steps import Link, Step
+from derive.core.document import Equations, Paragraph
+from derive.core.errors import SheetError
+from derive.core.steps import Link, Step
 from derive.render.formats import render
 from derive.render.layout.metrics import columns
 from derive.render.pdf import pdf
 from derive.render.writers.latex import PACKAGES
-from derive.working.document import Equations, Paragraph
+from derive.syntax.reader import parse
 from tests.render.pages import (
     browser_faults,
     latex_faults,

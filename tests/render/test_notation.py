@@ -3,12 +3,12 @@ from functools import reduce
 
 import pytest
 
-from derive.language import build
-from derive.language.reader import parse
-from derive.language.tree import DISPLAY_ONLY, ENTRYWISE, PRIMITIVES
+from derive.core import build
+from derive.core.tree import DISPLAY_ONLY, ENTRYWISE, PRIMITIVES
 from derive.render.formats import render
 from derive.render.notation.notation import RULES
 from derive.render.snippets import label, latex, mathml, text
+from derive.syntax.reader import parse
 from tests.render.samples import chain, expression, numbers, report
 
 

@@ -8,13 +8,13 @@ import pytest
 import typst
 from markdown_it import MarkdownIt
 
-from derive.language import build
-from derive.language.steps import Link, Step
+from derive.core import build
+from derive.core.document import Choices, Grid, Heading, Notice, Prose
+from derive.core.steps import Link, Step
 from derive.render.formats import render
 from derive.render.pdf import pdf
 from derive.render.snippets import inert_html, prose_text, web_latex
 from derive.render.spelling.characters import is_settable
-from derive.working.document import Choices, Grid, Heading, Notice, Prose
 from tests.render.pages import latex_faults, needs_pdflatex, needs_pdftotext, pdf_text, typst_faults
 from tests.render.samples import expression, report
 

@@ -5,11 +5,11 @@ from random import Random
 import pytest
 
 from derive.calculus.derived import Derived
-from derive.evaluate.evaluator import Evaluator
-from derive.language.errors import SheetError
-from derive.language.reader import parse
+from derive.core.errors import SheetError
+from derive.exact.evaluator import Evaluator
 from derive.render.notation.notation import Notation
 from derive.render.snippets import latex, web_latex
+from derive.syntax.reader import parse
 from tests.render.random_formulas import GIVENS, formula
 
 

@@ -3,10 +3,10 @@ import math
 import mpmath
 
 from derive.calculus.derived import Derived
-from derive.evaluate.evaluator import Evaluator
-from derive.evaluate.rounding import Precision
-from derive.language.reader import parse
-from derive.language.unparse import unparse
+from derive.core.unparse import unparse
+from derive.exact.evaluator import Evaluator
+from derive.exact.numbers.rounding import Precision
+from derive.syntax.reader import parse
 
 SYMBOLS = "x : real\np : positive\nw : vector(2)\n"
 PARTS = {

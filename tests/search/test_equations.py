@@ -3,10 +3,10 @@ import random
 import pytest
 from mpmath import cos, erf, exp, findroot, log, mpf, sqrt, tanh
 
-from derive.evaluate.rounding import Precision
-from derive.evaluate.search import search_steps
-from derive.language.errors import Undefined, Unsettled
-from derive.language.unparse import unparse
+from derive.core.errors import Undefined, Unsettled
+from derive.core.unparse import unparse
+from derive.exact.numbers.rounding import Precision
+from derive.solve import search_steps
 from tests.search.searching import PARTS, SYMBOLS, assert_digits, exact, read, value
 
 

@@ -5,8 +5,8 @@ import pytest
 from mpmath import exp, findroot, log, mpf, ncdf, npdf
 from scipy import optimize
 
-from derive.evaluate.search import search_steps
-from derive.language.errors import Undefined, Unsettled
+from derive.core.errors import Undefined, Unsettled
+from derive.solve import search_steps
 from tests.search.searching import PARTS, SYMBOLS, assert_digits, exact, read, value
 
 LINE = "[1, 1; 2, 1; 3, 1]*w"

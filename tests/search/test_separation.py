@@ -2,9 +2,9 @@ import numpy
 import pytest
 from scipy.optimize import linprog
 
-from derive.evaluate.search import separability
-from derive.evaluate.value import Value
-from derive.language.errors import SheetError, Undefined
+from derive.core.errors import SheetError, Undefined
+from derive.exact.numbers.value import Value
+from derive.solve import separability
 from tests.search.searching import exact, value
 
 

@@ -3,12 +3,12 @@
 from collections import Counter
 from decimal import Decimal
 
-from derive.evaluate.evaluator import Evaluator
-from derive.evaluate.rounding import Precision
-from derive.language import build
-from derive.language.errors import SheetError
-from derive.language.steps import Step
-from derive.working.document import Equations, Grid, Heading
+from derive.core import build
+from derive.core.document import Equations, Grid, Heading
+from derive.core.errors import SheetError
+from derive.core.steps import Step
+from derive.exact.evaluator import Evaluator
+from derive.exact.numbers.rounding import Precision
 
 
 def worked_steps(report):

@@ -1,12 +1,12 @@
 """Short ways to a solution and to its printed lines."""
 
 from derive.calculus.derived import Derived
-from derive.evaluate.rounding import Precision
-from derive.language.reader import parse
-from derive.language.unparse import unparse
+from derive.core.document import Heading
+from derive.core.unparse import unparse
+from derive.exact.numbers.rounding import Precision
 from derive.render.formats import render
-from derive.working.document import Heading
-from derive.working.solution import Solution
+from derive.syntax.reader import parse
+from derive.teaching.solution import Solution
 from tests.working.audit import worked_steps
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from derive.language.errors import SheetError
+from derive.core.errors import SheetError
 from tests.working.solving import printed, solve, verdicts
 
 

@@ -8,10 +8,10 @@ from pathlib import Path
 import pytest
 
 from derive.calculus.derived import Derived
-from derive.evaluate.rounding import Precision
-from derive.language.reader import load, parse
-from derive.working.solution import Solution
-from derive.working.worked import lines, spelling
+from derive.exact.numbers.rounding import Precision
+from derive.explain.worked import entry_by_entry, lines
+from derive.syntax.reader import load, parse
+from derive.teaching.solution import Solution
 from tests.fuzz.routes import ordinary_sheets
 from tests.working.audit import Audit
 
@@ -42,7 +42,7 @@ def test_random_sheets():
 
 
 def test_the_audit_notices_a_false_line(monkeypatch):
-    monkeypatch.setitem(spelling.RULES, "transpose", lambda speller, node, *at: speller.entry(node.args[0], *at))
+    monkeypatch.setitem(entry_by_entry.RULES, "transpose", lambda speller, node, *at: speller.entry(node.args[0], *at))
     assert "not equal" in audit(parse("A = [[1, 2], [3, 4]]\nB = A' + A\nfind B")).faults[0]
 
 

@@ -2,10 +2,10 @@ import pytest
 import sympy
 
 from derive.calculus.derived import Derived
-from derive.evaluate.evaluator import Evaluator
-from derive.language.errors import SheetError
-from derive.language.reader import load
-from derive.working.solution import Solution
+from derive.core.errors import SheetError
+from derive.exact.evaluator import Evaluator
+from derive.syntax.reader import load
+from derive.teaching.solution import Solution
 from tests.working.solving import lines, printed, solve, verdicts
 
 STEP = "use neuron\nA = [[1, 2]]\ny = [1]\nw = [0.3, -0.2, 0.1]\neta = 1\n"

@@ -1,9 +1,9 @@
 import pytest
 
-from derive.language.errors import SheetError
-from derive.language.tree import PRIMITIVES
-from derive.working.document import Grid
-from derive.working.worked import methods, spelling
+from derive.core.document import Grid
+from derive.core.errors import SheetError
+from derive.core.tree import PRIMITIVES
+from derive.explain.worked import entry_by_entry, methods
 from tests.working.audit import Audit, worked_steps
 from tests.working.solving import lines, printed, solve
 
@@ -16,7 +16,7 @@ def line(text, start, places=4):
 
 def test_each_primitive_is_spelt_out_or_has_a_method():
     leaves_and_selectors = {"name", "local", "all", "groups", "batches"}
-    assert {*spelling.RULES, *methods.METHODS, *leaves_and_selectors} == set(PRIMITIVES)
+    assert {*entry_by_entry.RULES, *methods.METHODS, *leaves_and_selectors} == set(PRIMITIVES)
 
 
 def test_a_step_goes_from_the_formula_through_the_numbers_to_the_result():

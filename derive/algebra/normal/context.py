@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
 
 from derive.algebra.normal.poly import ONE, Atom, GiveUp, Poly
-from derive.language.tree import Node
+from derive.core.tree import Node
 
 T = TypeVar("T")
 STEPS = 45_000

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from derive.algebra.normal import inverses, matrices, reduction, signs
 from derive.algebra.normal.poly import ONE, GiveUp
 from derive.algebra.normal.translate import Translator
-from derive.language import build
-from derive.language.tree import Node
+from derive.core import build
+from derive.core.tree import Node
 
 _SPECTRAL = ("eigenvalues", "eigenvectors")
 

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 
-from derive.algebra.normal import determinants, inverses, loops, matrices, reduction, scalars, signs, trigonometry
+from derive.algebra.normal import determinants, folds, inverses, matrices, reduction, scalars, signs, trigonometry
 from derive.algebra.normal.context import Context
 from derive.algebra.normal.matrices import Matrix
 from derive.algebra.normal.poly import HALF, ONE, ZERO, Atom, GiveUp, Poly, multiply
-from derive.language import build
-from derive.language.sheet import Sheet
-from derive.language.tree import Node, Size
+from derive.core import build
+from derive.core.sheet import Sheet
+from derive.core.tree import Node, Size
 
 Locals = Mapping[Node, Poly]
 
@@ -257,8 +257,8 @@ RULES: dict[str, Callable[[Translator, Node, Locals], Matrix | Poly]] = {
         self.ctx, [self.scalar(arg, known) for arg in node.args], int(node.value)
     ),
     "index": Translator._indexed,
-    "reduce": lambda self, node, known: loops.reduced(self.matrix(node.args[0], known), node.name),
-    "fold": lambda self, node, known: loops.folded(self, node, known),
+    "reduce": lambda self, node, known: folds.reduced(self.matrix(node.args[0], known), node.name),
+    "fold": lambda self, node, known: folds.folded(self, node, known),
     "apply": Translator._applied,
     "det": Translator._determinant,
     **dict.fromkeys(("eigenvalues", "eigenvectors"), Translator._eigen),

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from derive.algebra.simplify.simplifier import Simplifier
-from derive.language.sheet import Sheet
-from derive.language.tree import Node
+from derive.core.sheet import Sheet
+from derive.core.tree import Node
 
 __all__ = ["Simplifier", "simplify"]
 

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from fractions import Fraction
 
-from derive.algebra.simplify.rational import RationalFunctions, TooBig, letters_in
+from derive.algebra.simplify.rational_functions import RationalFunctions, TooBig, letters_in
 from derive.algebra.simplify.simplifier import OPAQUE, Simplifier
 from derive.algebra.simplify.terms import Term, atom, is_jump, write
-from derive.language import build
-from derive.language.tree import Node
+from derive.core import build
+from derive.core.tree import Node
 
 # Past these sizes a formula is left as it is.
 _MOST_WEIGHT = 250

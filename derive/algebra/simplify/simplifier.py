@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Container
 from fractions import Fraction
 
-from derive.algebra.simplify.matrices import RULES, gather_products, unit_position
+from derive.algebra.simplify.matrix_identities import RULES, gather_products, unit_position
 from derive.algebra.simplify.terms import UNIT, Term, atom, collect, is_jump, jump, write
-from derive.language import build
-from derive.language.sheet import Sheet, resolve_size
-from derive.language.tree import DERIVATIVES, Node, Size
+from derive.core import build
+from derive.core.sheet import Sheet, resolve_size
+from derive.core.tree import DERIVATIVES, Node, Size
 
 ARITHMETIC = frozenset({"number", "add", "sub", "neg", "mul", "div", "pow", "ones", "zeros"})
 OPAQUE = DERIVATIVES | {"rows", "cols"}

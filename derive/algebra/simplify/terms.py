@@ -9,9 +9,9 @@ from functools import reduce
 from itertools import groupby
 from typing import NamedTuple
 
-from derive.language import build
-from derive.language.names import GREEK
-from derive.language.tree import Node
+from derive.core import build
+from derive.core.names import GREEK
+from derive.core.tree import Node
 
 SPREADING = frozenset({"add", "sub", "neg", "mul", "div", "pow", "map", "compare"})
 _DECIMAL_DIGITS = 30

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 import mpmath
 
-from derive.language.errors import SheetError
-from derive.prove.audit.explicit import Formulas, numbers_of
-from derive.prove.audit.straight_line import Unreadable
-from derive.prove.refute.points import Point
-from derive.prove.refute.trials import Trials
+from derive.core.errors import SheetError
+from derive.refute.points import Point
+from derive.refute.trials import Trials
+from derive.sympy_bridge.explicit.reading import Formulas, numbers_of
+from derive.sympy_bridge.explicit.straight_line import Unreadable
 
 # Entries that SymPy may build for one set of sizes; and in all, after which it stops if it has confirmed a point.
 _MOST_WORK, _ENOUGH_WORK = 12_000, 600

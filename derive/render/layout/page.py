@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from itertools import groupby
 from typing import NamedTuple
 
-from derive.language.steps import Step
+from derive.core.steps import Step
 from derive.render.layout.boxes import LINE, Array, Box, Inline, Row
 from derive.render.layout.breaking import Ruler, runs, wrap
 from derive.render.layout.rows import QUAD, words
-from derive.render.notation.arithmetic import relation
-from derive.render.notation.matrices import as_row
+from derive.render.notation.arithmetic_notation import relation
+from derive.render.notation.matrix_notation import as_row
 from derive.render.notation.notation import Notation
 
 # In ems: a table that is higher goes on under a repeated header, so that a page may break there.

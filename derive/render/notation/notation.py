@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
-from derive.language.steps import Phrase
-from derive.language.tree import Node
+from derive.core.document import Report
+from derive.core.steps import Phrase
+from derive.core.tree import Node
 from derive.render.layout.boxes import Box, Fence, Glyph, Inline
 from derive.render.layout.rows import ELLIPSIS, words
-from derive.render.notation import arithmetic, binders, matrices
-from derive.render.notation.forms import ATOM, PRODUCT, Form, applied
-from derive.render.notation.names import look, name_form, numbered_letter, verbatim
+from derive.render.notation import arithmetic_notation, binder_notation, matrix_notation
+from derive.render.notation.name_notation import look, name_form, numbered_letter, verbatim
+from derive.render.notation.precedence import ATOM, PRODUCT, Form, applied
 from derive.render.notation.typed import shown_form
-from derive.working.document import Report
 
 # A formula with more nodes, or deeper nesting, is elided: shared subtrees can make it exponentially long, and TeX
 # allows only so many groups.
@@ -113,7 +113,7 @@ class Notation:
 
     def _clashes(self, entry: Node) -> bool:
         base = entry.args[0]
-        subscript = "".join(part.name or str(part.value) for part in matrices.selectors(entry))
+        subscript = "".join(part.name or str(part.value) for part in matrix_notation.selectors(entry))
         spellings = [f"{base.name}_{subscript}", *[base.name + subscript] * subscript.isdecimal()]
         return base.is_variable and not self._plain_names.isdisjoint(spellings)
 
@@ -121,7 +121,7 @@ class Notation:
         return self.report.row_gradients and node.op == "grad" and node.shape.is_column and not node.is_scalar
 
     def nabla(self, node: Node) -> Form:
-        return binders.nabla(self, node)
+        return binder_notation.nabla(self, node)
 
 
 def _label(label: str) -> Box:
@@ -149,9 +149,9 @@ def _takes_a_letter(node: Node) -> bool:
 
 
 Rule = Callable[[Notation, Node], Form]
-_CONDITIONS: dict[str, Rule] = {"compare": arithmetic.comparison, "logic": arithmetic.logic}
+_CONDITIONS: dict[str, Rule] = {"compare": arithmetic_notation.comparison, "logic": arithmetic_notation.logic}
 RULES: dict[str, Rule] = {
-    "number": arithmetic.number,
+    "number": arithmetic_notation.number,
     "pi": lambda *_: Form(Glyph("π", "letter")),
     "all": lambda *_: Form(Glyph(":")),
     "dots": lambda _, node: Form(Glyph(node.name)),
@@ -159,35 +159,35 @@ RULES: dict[str, Rule] = {
     "table": lambda _, node: Form(words(node.name)),
     "only": lambda notation, node: notation.form(node.args[0]),
     **dict.fromkeys(("name", "local"), lambda notation, node: notation.name(node.name)),
-    **dict.fromkeys(("add", "sub"), arithmetic.addition),
-    "neg": arithmetic.negation,
-    **dict.fromkeys(("mul", "matmul"), arithmetic.product),
-    "div": arithmetic.quotient,
-    **dict.fromkeys(("pow", "matpow"), arithmetic.power),
-    "map": arithmetic.function,
-    **dict.fromkeys(("compare", "logic"), arithmetic.indicator),
-    **dict.fromkeys(("transpose", "inv", "pinv"), matrices.superscripted),
-    **dict.fromkeys(("tr", "rank", "diag", "diagonal", "rows", "cols", "nullspace"), matrices.named),
-    **dict.fromkeys(("eigenvalues", "eigenvectors", "separator", "batches"), matrices.named),
-    "det": matrices.determinant,
-    "norm": matrices.norm,
-    "eye": matrices.identity,
-    **dict.fromkeys(("ones", "zeros"), matrices.constant),
-    "matrix": matrices.matrix,
-    **dict.fromkeys(("hcat", "vcat"), matrices.blocks),
-    "augmented": matrices.augmented,
-    "span": matrices.span,
-    "groups": lambda notation, node: Form(matrices.selector(notation, node)),
-    "index": matrices.index,
-    "reduce": binders.reduction,
-    "fold": binders.fold,
-    **dict.fromkeys(("apply", "call"), binders.call),
-    "at": binders.substitution,
-    **dict.fromkeys(("iterate", "iterates"), binders.iteration),
-    **dict.fromkeys(("argmin", "argmax"), binders.extremum),
-    **dict.fromkeys(("solve", "solutions"), binders.equation),
-    "features": binders.features,
-    **dict.fromkeys(("diff", "jacobian"), binders.partial),
-    "grad": binders.gradient,
-    "hessian": binders.nabla,
+    **dict.fromkeys(("add", "sub"), arithmetic_notation.addition),
+    "neg": arithmetic_notation.negation,
+    **dict.fromkeys(("mul", "matmul"), arithmetic_notation.product),
+    "div": arithmetic_notation.quotient,
+    **dict.fromkeys(("pow", "matpow"), arithmetic_notation.power),
+    "map": arithmetic_notation.function,
+    **dict.fromkeys(("compare", "logic"), arithmetic_notation.indicator),
+    **dict.fromkeys(("transpose", "inv", "pinv"), matrix_notation.superscripted),
+    **dict.fromkeys(("tr", "rank", "diag", "diagonal", "rows", "cols", "nullspace"), matrix_notation.named),
+    **dict.fromkeys(("eigenvalues", "eigenvectors", "separator", "batches"), matrix_notation.named),
+    "det": matrix_notation.determinant,
+    "norm": matrix_notation.norm,
+    "eye": matrix_notation.identity,
+    **dict.fromkeys(("ones", "zeros"), matrix_notation.constant),
+    "matrix": matrix_notation.matrix,
+    **dict.fromkeys(("hcat", "vcat"), matrix_notation.blocks),
+    "augmented": matrix_notation.augmented,
+    "span": matrix_notation.span,
+    "groups": lambda notation, node: Form(matrix_notation.selector(notation, node)),
+    "index": matrix_notation.index,
+    "reduce": binder_notation.reduction,
+    "fold": binder_notation.fold,
+    **dict.fromkeys(("apply", "call"), binder_notation.call),
+    "at": binder_notation.substitution,
+    **dict.fromkeys(("iterate", "iterates"), binder_notation.iteration),
+    **dict.fromkeys(("argmin", "argmax"), binder_notation.extremum),
+    **dict.fromkeys(("solve", "solutions"), binder_notation.equation),
+    "features": binder_notation.features,
+    **dict.fromkeys(("diff", "jacobian"), binder_notation.partial),
+    "grad": binder_notation.gradient,
+    "hessian": binder_notation.nabla,
 }

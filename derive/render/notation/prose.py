@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 
 from derive.render.layout.boxes import Box, Displayed, Inline
-from derive.render.notation.forms import Form
 from derive.render.notation.notation import Notation
+from derive.render.notation.precedence import Form
 from derive.render.notation.typed import QUOTE, read_math
 
 # A dollar sign before a digit closes nothing, and "$5 or 6 $" is no formula, so prices stay text.

@@ -9,25 +9,25 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext, suppress
 
-from derive.language.latex import symbols
-from derive.language.latex.tokens import Token, tokenize
 from derive.render.layout.boxes import Accent, Array, Box, Fence, Fraction, Glyph, Root, Row, Scripts
 from derive.render.layout.rows import MINUS_SIGN, QUAD, SPACE, THIN, edge, is_kind, words
-from derive.render.notation.forms import ATOM, FRACTION, PRODUCT, SUM, Form, signed
+from derive.render.notation.precedence import ATOM, FRACTION, PRODUCT, SUM, Form, signed
 from derive.render.spelling.characters import COMMANDS, kind_of
+from derive.syntax.latex import command_tables
+from derive.syntax.latex.latex_tokens import Token, tokenize
 
 # A formula that is longer, or nests deeper, is printed as it was typed.
 _LONGEST, _DEEPEST = 4000, 12
 _END = Token("end", "", -1)
-_CHARACTERS = symbols.CHARACTERS | {command: character for character, command in COMMANDS.items()}
+_CHARACTERS = command_tables.CHARACTERS | {command: character for character, command in COMMANDS.items()}
 _CHARACTERS |= {f"\\{character}": character for character in "%$#&_"} | {"\\colon": ":", "\\mid": "∣"}
 _TYPED = {"-": "−", "*": "∗", "·": "⋅"}
 _GAPS = {"\\quad": QUAD, "\\qquad": Row(QUAD, QUAD), "\\,": THIN, "\\thinspace": THIN, "\\!": Row()}
 _PAIRS = {"(": ")", "[": "]", "{": "}", "⟨": "⟩", "⌊": "⌋", "⌈": "⌉", "‖": "‖", "|": "|"}
 _DELIMITERS = {*_PAIRS, *_PAIRS.values()}
-_ENVIRONMENTS = {name: (*pair,) or ("", "") for name, pair in symbols.MATRICES.items()}
-_ENVIRONMENTS |= dict.fromkeys(symbols.ALIGNMENTS, ("", "")) | {"cases": ("{", ""), "Vmatrix": ("‖", "‖")}
-_FUNCTIONS = symbols.FUNCTIONS | {"\\Pr", "\\dim", "\\ker", "\\deg", "\\gcd", "\\argmin", "\\argmax", "\\tr"}
+_ENVIRONMENTS = {name: (*pair,) or ("", "") for name, pair in command_tables.MATRICES.items()}
+_ENVIRONMENTS |= dict.fromkeys(command_tables.ALIGNMENTS, ("", "")) | {"cases": ("{", ""), "Vmatrix": ("‖", "‖")}
+_FUNCTIONS = command_tables.FUNCTIONS | {"\\Pr", "\\dim", "\\ker", "\\deg", "\\gcd", "\\argmin", "\\argmax", "\\tr"}
 _WITH_LIMITS = ("∑", "∏", "max", "min", "lim", "sup", "inf", "argmin", "argmax")
 QUOTE = re.compile(r"\{\{\s*(\w+)\s*\}\}")
 
@@ -181,27 +181,27 @@ class _Reader:
             return self._character(_CHARACTERS[command])
         if command in _FUNCTIONS:
             return Glyph(command[1:], "function")
-        if command in symbols.SPACES or command == "\\\\":
+        if command in command_tables.SPACES or command == "\\\\":
             return _GAPS.get(command, SPACE)
         if command == "\\left":
             return self._fence()
-        if command in symbols.STYLES or command in symbols.SIZES:
+        if command in command_tables.STYLES or command in command_tables.SIZES:
             return None
-        if command in symbols.FRACTIONS:
+        if command in command_tables.FRACTIONS:
             return Fraction(self.argument(), self.argument(), command == "\\tfrac")
         if command == "\\binom":
             return Array([[self.argument()], [self.argument()]], "(", ")")
         if command == "\\sqrt":
             index = self._enclosed("]") if self.skip("[") else None
             return Root(self.argument(), index)
-        if command in symbols.ACCENTS:
-            return Accent(self.argument(), symbols.ACCENTS[command])
-        if command in symbols.FONTS:
-            return self._in_font(symbols.FONTS[command])
+        if command in command_tables.ACCENTS:
+            return Accent(self.argument(), command_tables.ACCENTS[command])
+        if command in command_tables.FONTS:
+            return self._in_font(command_tables.FONTS[command])
         if command == "\\operatorname":
             self.skip("*")
             return Glyph(self._raw().replace("\\,", "\u2009"), "function")
-        if command in symbols.TEXT:
+        if command in command_tables.TEXT:
             return words(self._raw())
         if command == "\\begin":
             return self._environment()
@@ -264,7 +264,7 @@ class _Reader:
             # Padding ragged rows could make a short text very large.
             rows, width = [[Row(*row)] for row in rows], 1
         padded = [row + [Row()] * (width - len(row)) for row in rows]
-        align = "c" if name.rstrip("*") in symbols.MATRICES else "l"
+        align = "c" if name.rstrip("*") in command_tables.MATRICES else "l"
         return Array(padded, brackets[0], brackets[1], align, bar if bar < width else 0)
 
 

@@ -6,7 +6,7 @@ import re
 import unicodedata
 from functools import lru_cache
 
-from derive.language.latex import symbols
+from derive.syntax.latex import command_tables
 
 
 def _table(pairs: str) -> dict[str, str]:
@@ -24,7 +24,7 @@ _MORE_SYMBOLS = _table(
 )
 # The command for each character. Where there are several, it is the first that the reader of LaTeX lists.
 COMMANDS = {
-    character: command for command, character in reversed(symbols.CHARACTERS.items()) if not character.isascii()
+    character: command for command, character in reversed(command_tables.CHARACTERS.items()) if not character.isascii()
 }
 COMMANDS |= _MORE_RELATIONS | _MORE_SYMBOLS | _table("φ varphi ε varepsilon ‖ Vert")
 _MATH = COMMANDS | {
@@ -56,9 +56,9 @@ _MATH = COMMANDS | {
     "𝟎": r"\mathbf{0}",
 }
 _KINDS = {
-    **dict.fromkeys([*symbols.OPERATORS.values(), "+", "−"], "binary"),
-    **dict.fromkeys([*symbols.RELATIONS.values(), *_MORE_RELATIONS, "=", ":"], "relation"),
-    **dict.fromkeys(symbols.BIG_OPERATORS.values(), "large"),
+    **dict.fromkeys([*command_tables.OPERATORS.values(), "+", "−"], "binary"),
+    **dict.fromkeys([*command_tables.RELATIONS.values(), *_MORE_RELATIONS, "=", ":"], "relation"),
+    **dict.fromkeys(command_tables.BIG_OPERATORS.values(), "large"),
     **dict.fromkeys(",;", "comma"),
     "|": "symbol",
 }

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from derive.core.document import Report
 from derive.render.layout.boxes import Box, Inline, Row
 from derive.render.layout.breaking import pieces, text_pieces
 from derive.render.layout.page import Chain, Line, Table
-from derive.render.spelling.typst import string, typst, typst_text
+from derive.render.spelling.typst_math import string, typst, typst_text
 from derive.render.writers.writer import TONES, Writer, labelled
-from derive.working.document import Report
 
 _PAGE = """#set page(paper: "a4", margin: 2.3cm, numbering: "1")
 #set text(font: "New Computer Modern", size: 11pt, ligatures: false)

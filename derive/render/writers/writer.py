@@ -6,14 +6,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby, pairwise
 
-from derive.language.steps import Step
+from derive.core.document import Block, Choices, Equations, Figure, Grid, Heading, Notice, Paragraph, Prose, Report
+from derive.core.steps import Step
 from derive.render.layout.boxes import Box, Displayed, Inline, Row
 from derive.render.layout.breaking import PAPER
 from derive.render.layout.page import Chain, Sides, Table, as_box, fit_chain, fit_table, merged, sides
 from derive.render.layout.rows import QUAD
 from derive.render.notation.notation import Notation
 from derive.render.notation.prose import read_line, read_prose
-from derive.working.document import Block, Choices, Equations, Figure, Grid, Heading, Notice, Paragraph, Prose, Report
 
 # Stores a figure, drawn in the format given, and returns the name of its file.
 FigureStore = Callable[[Figure, Report, str], str]

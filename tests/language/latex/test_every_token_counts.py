@@ -8,8 +8,8 @@ import re
 
 import pytest
 
-from derive.language.errors import SheetError
-from derive.language.latex.tokens import tokenize
+from derive.core.errors import SheetError
+from derive.syntax.latex.latex_tokens import tokenize
 from tests.language.latex.test_reader import READINGS, claim, rows
 
 ROUNDS = int(os.environ.get("DERIVE_FUZZ_ROUNDS", "600"))

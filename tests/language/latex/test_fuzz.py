@@ -4,16 +4,16 @@ import os
 import random
 import re
 
-from derive.language.errors import SheetError
-from derive.language.latex import symbols
-from derive.language.latex.tokens import tokenize
-from derive.language.reader import parse
+from derive.core.errors import SheetError
+from derive.syntax.latex import command_tables
+from derive.syntax.latex.latex_tokens import tokenize
+from derive.syntax.reader import parse
 from tests.language.latex.test_reader import AMBIGUOUS, READINGS, SHEET, rows
 
 ROUNDS = int(os.environ.get("DERIVE_FUZZ_ROUNDS", "400"))
 FORMULAS = [[token.text for token in tokenize(row[0])] for row in rows(READINGS) + rows(AMBIGUOUS)]
 WORDS = sorted(
-    {text for formula in FORMULAS for text in formula} | set(symbols.CHARACTERS) | set("{}[]()^_'|&,.;:!é²\t")
+    {text for formula in FORMULAS for text in formula} | set(command_tables.CHARACTERS) | set("{}[]()^_'|&,.;:!é²\t")
 )
 
 

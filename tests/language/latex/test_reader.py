@@ -4,8 +4,8 @@
 
 import pytest
 
-from derive.language.errors import SheetError, TooLarge
-from derive.language.reader import parse
+from derive.core.errors import SheetError, TooLarge
+from derive.syntax.reader import parse
 
 SHEET = """
 X : matrix(d, n)

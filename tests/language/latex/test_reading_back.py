@@ -7,16 +7,16 @@ from pathlib import Path
 import pytest
 
 from derive.calculus.derived import Derived
-from derive.evaluate.evaluator import Evaluator
-from derive.evaluate.value import Value
-from derive.language.build import size_node
-from derive.language.errors import SheetError
-from derive.language.reader import load, parse
-from derive.language.tree import DISPLAY_ONLY, Node
-from derive.language.unparse import unparse
+from derive.core.build import size_node
+from derive.core.errors import SheetError
+from derive.core.tree import DISPLAY_ONLY, Node
+from derive.core.unparse import unparse
+from derive.exact.evaluator import Evaluator
+from derive.exact.numbers.value import Value
 from derive.render.notation.notation import Notation
 from derive.render.snippets import latex
-from derive.working.solution import Solution
+from derive.syntax.reader import load, parse
+from derive.teaching.solution import Solution
 
 PROBLEMS = Path(__file__).parents[3] / "problems"
 

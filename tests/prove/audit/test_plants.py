@@ -4,8 +4,8 @@ import pytest
 
 import derive
 from derive.calculus.derived import Derived
-from derive.language.reader import parse
 from derive.prove.prover import find_proof
+from derive.syntax.reader import parse
 from tests.prove.audit.plants import plant, plants
 
 

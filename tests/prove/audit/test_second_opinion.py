@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 import derive
-from derive.language.tree import PRIMITIVES
-from derive.prove.audit.explicit import RULES
+from derive.core.tree import PRIMITIVES
+from derive.sympy_bridge.explicit.reading import RULES
 
 CORPUS = Path(__file__).parents[1] / "proving" / "true_claims.txt"
 

@@ -9,12 +9,12 @@ import numpy as np
 import pytest
 
 from derive.calculus.derived import Derived
-from derive.language import build
-from derive.language.errors import SheetError
-from derive.language.reader import parse
-from derive.language.unparse import unparse
+from derive.core import build
+from derive.core.errors import SheetError
+from derive.core.unparse import unparse
+from derive.explain.proofs.premises import worded
 from derive.prove.prover import find_proof
-from derive.prove.wording.premises import worded
+from derive.syntax.reader import parse
 from tests.prove.judges import judge, places
 from tests.prove.proving.expressions import DECLARATIONS, expression
 from tests.prove.proving.points import scenes

@@ -10,13 +10,13 @@ from derive.algebra.normal.context import Context
 from derive.algebra.normal.poly import ONE, ZERO, Poly
 from derive.algebra.normal.translate import Translator
 from derive.calculus.derived import Derived
-from derive.language.reader import parse
-from derive.prove import core
-from derive.prove.core import facts, theorems
-from derive.prove.core.facts import Fact
-from derive.prove.core.proof import Proof
+from derive.prove import trusted
 from derive.prove.prover import find_proof
-from derive.prove.search.inequalities import Search
+from derive.prove.tactics.inequalities import Search
+from derive.prove.trusted import facts, theorems
+from derive.prove.trusted.facts import Fact
+from derive.prove.trusted.proof import Proof
+from derive.syntax.reader import parse
 from tests.prove.proving.expressions import DECLARATIONS
 from tests.prove.proving.points import PolyValues, scenes
 
@@ -171,7 +171,7 @@ def test_only_the_core_makes_facts_and_proofs():
         Fact(object(), Poly.of(-1), True, "signs", Context().scope)
     with pytest.raises(TypeError):
         Proof(object(), None, "identity")
-    inside = Path(core.__file__).parent
+    inside = Path(trusted.__file__).parent
     for path in inside.parents[1].rglob("*.py"):
         source = path.read_text()
         if "derive.prove" in source and inside not in path.parents:

@@ -6,16 +6,16 @@ from random import Random
 import numpy as np
 import pytest
 
-from derive.algebra import conditions
 from derive.algebra.normal import rebuild, reduction, signs, translate
 from derive.algebra.normal.context import Context
 from derive.algebra.normal.poly import GiveUp
 from derive.algebra.normal.readback import Writer
+from derive.algebra.properties import conditions
 from derive.calculus.derived import Derived
-from derive.language.errors import SheetError
-from derive.language.reader import parse
-from derive.language.tree import DERIVATIVES, ENTRYWISE, PRIMITIVES
-from derive.prove.search.probe import NoValue
+from derive.core.errors import SheetError
+from derive.core.tree import DERIVATIVES, ENTRYWISE, PRIMITIVES
+from derive.prove.tactics.probe import NoValue
+from derive.syntax.reader import parse
 from tests.prove.proving.expressions import DECLARATIONS, expression
 from tests.prove.proving.points import PolyValues, scenes
 

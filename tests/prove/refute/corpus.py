@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from derive.calculus.derived import Derived
-from derive.language.reader import parse
+from derive.syntax.reader import parse
 
 
 class Case(NamedTuple):

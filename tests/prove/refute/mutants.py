@@ -4,9 +4,9 @@
 
 import re
 
-from derive.language.errors import SheetError
-from derive.language.unparse import unparse
-from derive.prove.refute.edits import edits
+from derive.core.errors import SheetError
+from derive.core.unparse import unparse
+from derive.refute.edits import edits
 from tests.prove.refute.corpus import Case, cases
 
 TRUE = cases("true_claims")

@@ -2,11 +2,11 @@
 
 import pytest
 
-from derive.language.unparse import unparse
-from derive.prove.refute.goals import goals
-from derive.prove.refute.search import Search
-from derive.prove.refute.stand_ins import testable as made_testable
+from derive.core.unparse import unparse
 from derive.prove.verdicts import decide
+from derive.refute.goals import goals
+from derive.refute.stages import Search
+from derive.refute.stand_ins import testable as made_testable
 from tests.prove.refute.corpus import Case, cases
 from tests.prove.refute.truth import fails_with
 

@@ -1,8 +1,8 @@
 import pytest
 
-from derive.language.reader import parse
-from derive.language.unparse import unparse
-from derive.prove.refute.edits import edits
+from derive.core.unparse import unparse
+from derive.refute.edits import edits
+from derive.syntax.reader import parse
 
 
 def tree(text):

@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 from derive.calculus.derived import Derived
-from derive.language.reader import load
-from derive.working.solution import Solution
+from derive.syntax.reader import load
+from derive.teaching.solution import Solution
 
 MISTAKES = Path(__file__).parents[3] / "problems" / "mistakes"
 # The verdicts on the claims and checks, the conflicts, and the true values.

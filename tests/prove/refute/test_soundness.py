@@ -6,10 +6,10 @@ from random import Random
 import pytest
 
 from derive.prove.prover import find_proof
-from derive.prove.refute.goals import goals
-from derive.prove.refute.search import Search
-from derive.prove.refute.stand_ins import testable as made_testable
 from derive.prove.verdicts import decide
+from derive.refute.goals import goals
+from derive.refute.stages import Search
+from derive.refute.stand_ins import testable as made_testable
 from tests.prove.refute.corpus import cases
 from tests.prove.refute.mutants import mutant, random_claim, well_formed
 from tests.prove.refute.truth import fails_with

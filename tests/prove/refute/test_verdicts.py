@@ -1,8 +1,8 @@
 import pytest
 
 import derive
-from derive.language.errors import SheetError
-from derive.language.unparse import unparse
+from derive.core.errors import SheetError
+from derive.core.unparse import unparse
 from derive.prove import verdicts
 from derive.prove.verdicts import decide
 from tests.prove.refute.corpus import Case, cases

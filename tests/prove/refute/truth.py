@@ -3,10 +3,10 @@
 import mpmath
 
 from derive.calculus.derived import Derived
-from derive.language.errors import SheetError
-from derive.language.reader import parse
-from derive.language.unparse import unparse
-from derive.numeric.functions import lambdify
+from derive.codegen.generated import lambdify
+from derive.core.errors import SheetError
+from derive.core.unparse import unparse
+from derive.syntax.reader import parse
 
 DIGITS = 1200
 

@@ -10,11 +10,11 @@ import mpmath
 import pytest
 
 from derive.calculus.derived import Derived
-from derive.evaluate.rounding import Precision
-from derive.language.errors import SheetError
-from derive.language.reader import parse
-from derive.render.banks.formats import bank
-from derive.working.exams.questions import questions
+from derive.core.errors import SheetError
+from derive.exact.numbers.rounding import Precision
+from derive.syntax.reader import parse
+from derive.teaching.banks.bank_files import bank
+from derive.teaching.exams.questions import questions
 
 VECTOR = "title: Halves\nx = [1, 2]\nvary x in -20..20\ny = x/3\nfind y"
 SCALAR = "x = 1\nvary x in 1..20\ny = x/7\nfind y"

@@ -3,8 +3,8 @@ from math import cos
 import pytest
 
 from derive.calculus.derived import Derived
-from derive.language.reader import parse
-from derive.working.solution import Solution
+from derive.syntax.reader import parse
+from derive.teaching.solution import Solution
 
 NEURON = "use neuron\nA = [[2, -1], [1, 3]]\ny = [1, 0]\nw = [0.4, 0.1, -0.2]\neta = 0.5\n"
 REGRESSION = "use regression\nX = [[1, 3, 4], [1, 1, 1]]\ny = [2, 5, 9]\nw = [0.5, 1]\neta = 0.01\n"

@@ -4,12 +4,12 @@ from pathlib import Path
 import pytest
 
 from derive.calculus.derived import Derived
-from derive.evaluate.rounding import Precision
-from derive.language.errors import SheetError
-from derive.language.reader import load, parse
-from derive.render.banks.formats import exam_files
-from derive.working.exams.papers import exam
-from derive.working.exams.questions import questions
+from derive.core.errors import SheetError
+from derive.exact.numbers.rounding import Precision
+from derive.syntax.reader import load, parse
+from derive.teaching.banks.bank_files import exam_files
+from derive.teaching.exams.papers import exam
+from derive.teaching.exams.questions import questions
 
 EXAM = sorted((Path(__file__).parents[3] / "problems" / "exam").glob("*.drv"))
 VARIED = "text: Take $x = {{x}}$.\nx = 2\nvary x in 2..40\ny = exp(x/7)\ny = 1.3307\nfind y\ncheck y = 1.3307"

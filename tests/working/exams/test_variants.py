@@ -9,11 +9,11 @@ import pytest
 
 from derive.calculus.derived import Derived
 from derive.cli import main
-from derive.language.errors import SheetError
-from derive.language.reader import parse
-from derive.working.exams.chance import permutation
-from derive.working.exams.questions import questions
-from derive.working.solution import Solution
+from derive.core.errors import SheetError
+from derive.syntax.reader import parse
+from derive.teaching.exams.chance import permutation
+from derive.teaching.exams.questions import questions
+from derive.teaching.solution import Solution
 
 EXAM = sorted((Path(__file__).parents[3] / "problems" / "exam").glob("*.drv"))
 

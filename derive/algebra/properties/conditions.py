@@ -1,0 +1,285 @@
+"""What must hold for an expression to have a value, and taking that, and a sheet's assumptions, as facts."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from fractions import Fraction
+from functools import lru_cache
+from itertools import product
+from typing import NamedTuple
+
+from derive.algebra.normal import folds, inverses, matrices, reduction, signs
+from derive.algebra.normal.poly import ONE, Atom, GiveUp, Poly
+from derive.algebra.normal.translate import Locals, Translator
+from derive.core import build
+from derive.core.tree import Node
+
+_NEGATED = {"=": "!=", "!=": "=", "<": ">=", "<=": ">", ">": "<=", ">=": "<"}
+_ARITHMETIC: dict[str, Callable[..., Fraction]] = {
+    "neg": operator.neg,
+    "add": operator.add,
+    "sub": operator.sub,
+    "mul": operator.mul,
+    "div": operator.truediv,
+}
+_POSITIVE_ARGUMENT = ("log", "log2", "log10")
+
+
+class Requirement(NamedTuple):
+    """A comparison that holds in every entry, at each turn of the loops around it, outermost first."""
+
+    test: Node
+    loops: tuple[Node, ...] = ()
+
+    @property
+    def inverted(self) -> Node | None:
+        """The matrix, where this says that one is invertible."""
+        subject = self.test.args[0]
+        return subject.args[0] if subject.op == "det" and self.test.name == "!=" else None
+
+
+def requirements(nodes: Iterable[Node], tests: Callable[[Node], Iterable[Node]] | None = None) -> list[Requirement]:
+    """Inner ones first. The trees hold no names to open, and no calls. `tests` may say what else each node needs."""
+    found: dict[Requirement, None] = {}
+    seen: set[tuple[Node, tuple[Node, ...]]] = set()
+
+    def visit(node: Node, around: tuple[Node, ...]) -> None:
+        if (node, around) in seen:
+            return
+        seen.add((node, around))
+        if node.op == "fold":
+            variable, source, body, condition = node.args
+            visit(source, around)
+            visit(condition, (*around, build.fold("sum", variable, source, build.ONE)))
+            visit(body, (*around, build.fold("sum", variable, source, build.ONE, condition)))
+        elif None not in node.scopes():
+            # `and` and `or` stop early, so only their first operand need have a value.
+            for arg in node.args[:1] if node.op == "logic" else node.args:
+                visit(arg, around)
+        found.update(dict.fromkeys(Requirement(test, around) for test in (tests or _tests)(node)))
+
+    for node in nodes:
+        visit(node, ())
+    return list(found)
+
+
+def _tests(node: Node) -> Iterator[Node]:
+    def test(subject: Node, relation: str) -> Node:
+        return build.compare(relation, subject, build.ZERO)
+
+    match node.op, node.args:
+        case "div", (_, below):
+            yield test(below, "!=")
+        case "pow", (base, exponent) if (value := constant(exponent)) is not None:
+            if value.denominator != 1:
+                yield test(base, ">=" if value > 0 else ">")
+            elif value < 0:
+                yield test(base, "!=")
+        case "map", (argument,) if node.name in (*_POSITIVE_ARGUMENT, "sqrt", "step", "tan"):
+            subject = build.entrywise("cos", argument) if node.name == "tan" else argument
+            yield test(subject, ">" if node.name in _POSITIVE_ARGUMENT else ">=" if node.name == "sqrt" else "!=")
+        case "inv", (matrix,):
+            yield test(matrix if matrix.is_scalar else build.make("det", matrix), "!=")
+        case "matpow", (matrix, exponent) if (constant(exponent) or 0) < 0:
+            yield test(build.make("det", matrix), "!=")
+        case "index", (whole, *picks):
+            for pick, size in zip(picks, (build.rows(whole), build.cols(whole))):
+                if pick is not build.ALL and not (pick is build.ONE and size.op in ("name", "number")):
+                    yield build.compare(">=", pick, build.ONE)
+                    yield build.compare("<=", pick, size)
+
+
+@lru_cache(maxsize=4096)
+def constant(node: Node) -> Fraction | None:
+    """The value of arithmetic on numbers."""
+    if node.op not in _ARITHMETIC:
+        return node.value if node.op == "number" else None
+    values = [constant(arg) for arg in node.args]
+    return None if None in values or (node.op == "div" and not values[1]) else _ARITHMETIC[node.op](*values)
+
+
+class Instance(NamedTuple):
+    poly: Poly
+    allowed: int
+    indices: tuple[Atom, ...]
+    is_filtered: bool
+
+
+def instances(reader: Translator, requirement: Requirement) -> Iterator[Instance]:
+    """The requirement as the signs that polynomials may have, for all values of some indices."""
+    test = requirement.test
+    for known, indices, is_filtered in _turns(reader, requirement.loops, {}, (), False):
+        m = reader.matrix(build.sub(*test.args), known)
+        for i, j in product(matrices.positions(reader.ctx, m.rows), matrices.positions(reader.ctx, m.cols)):
+            p = reduction.settle(reader.ctx, m.at(i, j))
+            yield Instance(p, signs.OF_RELATION[test.name], (*indices, *i.indices, *j.indices), is_filtered)
+
+
+def _turns(
+    reader: Translator, around: tuple[Node, ...], known: Locals, indices: tuple[Atom, ...], is_filtered: bool
+) -> Iterator[tuple[Locals, tuple[Atom, ...], bool]]:
+    if not around:
+        yield known, indices, is_filtered
+        return
+    ctx, turns = reader.ctx, folds.range_of(reader, around[0], known)
+    written_out = ctx.is_written_out(turns.size)
+    for k in [Poly.of(k + 1) for k in range(int(turns.size.constant))] if written_out else [ctx.index(turns.size).poly]:
+        if taken := turns.taken(turns.value(k)):
+            inner = {**known, around[0].args[0]: turns.value(k)}
+            yield from _turns(reader, around[1:], inner, (*indices, *k.indices), is_filtered or taken != ONE)
+
+
+def is_evident(reader: Translator, requirement: Requirement) -> bool:
+    """Whether the facts in force already say so."""
+    if _is_evident_by_form(reader, requirement):
+        return True
+    return all(signs.holds(reader.ctx, found.poly, found.allowed) for found in instances(reader, requirement))
+
+
+def _is_evident_by_form(reader: Translator, requirement: Requirement) -> bool:
+    subject, bound = requirement.test.args
+    if requirement.inverted and not any(variable.op == "local" for variable in subject.free):
+        return inverses.is_definite(reader.matrix(requirement.inverted))
+    return bound is build.ZERO and not form_sign(reader, subject) & ~signs.OF_RELATION[requirement.test.name]
+
+
+def form_sign(reader: Translator, node: Node) -> int:
+    """The signs that the entries can have, as far as the way the tree is written shows."""
+    return reader.ctx.remembered(("form", node), lambda: _form_sign(reader, node))
+
+
+def _form_sign(reader: Translator, node: Node) -> int:
+    inner = [form_sign(reader, arg) for arg in node.args] if node.op in ("add", "mul", "div", "neg", "pow") else []
+    match node.op:
+        case "number":
+            return signs.of_number(node.value)
+        case "name" | "local":
+            properties = reader.properties(node)
+            return (
+                signs.POSITIVE
+                if "positive" in properties
+                else signs.NONNEGATIVE
+                if "nonnegative" in properties
+                else signs.ANY
+            )
+        case "add":
+            return signs.plus(*inner)
+        case "mul" | "div":
+            return signs.times(inner[0], signs.raised(inner[1], 1 if node.op == "mul" else -1))
+        case "neg":
+            return signs.times(inner[0], signs.NEGATIVE)
+        case "pow" if exponent := constant(node.args[1]):
+            return signs.raised(inner[0], exponent)
+        case "pi":
+            return signs.POSITIVE
+        case "map" if node.name in ("exp", "sigmoid"):
+            return signs.POSITIVE
+        case "norm" | "map" if node.name in ("", "abs", "relu", "sqrt"):
+            return signs.NONNEGATIVE
+        case "matmul" if build.transpose(node.args[1]) is node.args[0] and node.is_scalar:
+            return signs.NONNEGATIVE
+        case "reduce" | "fold" if node.name == "sum":
+            each = form_sign(reader, node.args[0 if node.op == "reduce" else 2])
+            return signs.plus(each, each) | signs.NIL
+    return signs.ANY
+
+
+def take(reader: Translator, wanted: Iterable[Requirement]) -> list[Requirement]:
+    """Takes the requirements as facts, and returns those that said something new."""
+    ctx, new = reader.ctx, []
+    for requirement in wanted:
+        doubtful = [found for found in instances(reader, requirement) if not signs.holds(ctx, *found[:2])]
+        is_evident = bool(doubtful) and _is_evident_by_form(reader, requirement)
+        for p, allowed, indices, is_filtered in doubtful:
+            if not is_filtered and not signs.sign(ctx, p) & allowed:
+                raise GiveUp
+            unused = [index for index in indices if index not in p.indices]
+            # A requirement that may never be reached says nothing, and the rewrites that it allows are unsafe.
+            if not is_evident and (
+                (is_filtered and unused) or not all(signs.holds(ctx, index.arg, signs.POSITIVE) for index in unused)
+            ):
+                raise GiveUp
+            if not requirement.inverted and requirement.test.args[1] is build.ZERO:
+                allowed &= form_sign(reader, requirement.test.args[0])
+            if is_evident or not is_filtered:
+                signs.learn(ctx, p, allowed, p.indices, "" if is_evident else "where it is defined")
+        if doubtful:
+            ctx.scope.memory.clear()
+            new += [] if is_evident else [requirement]
+    return new
+
+
+def conjuncts(node: Node, is_negated: bool = False) -> Iterator[Node]:
+    """Conditions that all hold when the node does."""
+    if node.op == "logic" and node.name == "not":
+        yield from conjuncts(node.args[0], not is_negated)
+    elif node.op == "logic" and node.name == ("or" if is_negated else "and"):
+        for arg in node.args:
+            yield from conjuncts(arg, is_negated)
+    elif node.op == "compare" and is_negated and (node.is_scalar or node.name == "="):
+        yield build.as_a_whole(build.compare(_NEGATED[node.name], *node.args))
+    else:
+        yield build.make("logic", node, name="not") if is_negated else node
+
+
+def _disjuncts(node: Node) -> list[Node]:
+    is_choice = (node.op, node.name) == ("logic", "or")
+    return [part for arg in node.args for part in _disjuncts(arg)] if is_choice else [node]
+
+
+def assume(reader: Translator, condition: Node) -> None:
+    """Takes a comparison, or a choice between comparisons, as a fact. Any other condition is left unused."""
+    ctx = reader.ctx
+    if condition.op == "logic" and condition.name == "or":
+        tests = _disjuncts(condition)
+        if all(test.op == "compare" and test.is_scalar for test in tests):
+            cases = [(reader.scalar(build.sub(*test.args)), signs.OF_RELATION[test.name]) for test in tests]
+            ctx.scope.choices.append(cases)
+    elif condition.op == "compare" and condition.name == "=":
+        reduction.assume_null(reader.matrix(build.sub(*condition.args)))
+    elif condition.op == "compare":
+        if bound := _of_each_entry(condition):
+            assume(reader, bound)
+        for found in instances(reader, Requirement(condition)):
+            signs.learn(ctx, found.poly, found.allowed, found.indices, signs.ASSUMED)
+        ctx.scope.memory.clear()
+
+
+def _of_each_entry(condition: Node) -> Node | None:
+    """A > c from min(A) > c, with its mirror images, and A = 0 from ‖A‖ ≤ 0."""
+    if condition.name == "<=" and condition.args[0].op == "norm" and condition.args[1] is build.ZERO:
+        return build.compare("=", condition.args[0].args[0], build.ZERO)
+    if condition.name == "!=" or not condition.is_scalar:
+        return None
+    extremes = ("min", "max") if ">" in condition.name else ("max", "min")
+    sides = [
+        side.args[0] if (side.op, side.name) == ("reduce", extreme) else side
+        for side, extreme in zip(condition.args, extremes)
+    ]
+    return build.compare(condition.name, *sides) if sides[0].is_scalar != sides[1].is_scalar else None
+
+
+def establish(reader: Translator, trees: Sequence[Node], assumptions: Sequence[Node]) -> list[Requirement]:
+    """Takes the assumptions and the conditions of the trees as facts; returns the conditions that were not implied."""
+    ordered = sorted(assumptions, key=lambda condition: condition.name == "=")
+
+    for condition in ordered:
+        try:
+            take(reader, requirements([condition]))
+            assume(reader, condition)
+        except GiveUp:
+            # An assumption that cannot be read is only left unused.
+            reader.ctx.spend()
+
+    for power in dict.fromkeys(part for tree in trees for part in tree.walk() if part.op == "pow"):
+        # A power of what is positive can be written as an exponential.
+        if constant(power.args[1]) is None and form_sign(reader, power.args[0]) == signs.POSITIVE:
+            with suppress(GiveUp):
+                take(reader, [Requirement(build.compare(">", power.args[0], build.ZERO))])
+    needs = take(reader, requirements(trees))
+    # What is known to be invertible changes how a determinant is written, so those facts are taken in that form too.
+    if sum(need.inverted is not None for need in needs) > 1:
+        take(reader, [need for need in needs if need.inverted])
+    return needs

@@ -1,0 +1,86 @@
+"""Whether a function has a value on all of a convex domain, and which of its parts are affine."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+from derive.algebra.normal import signs, spectral
+from derive.algebra.normal.poly import GiveUp
+from derive.algebra.normal.translate import Translator
+from derive.algebra.properties import conditions
+from derive.algebra.properties.conditions import Requirement
+from derive.core import build
+from derive.core.tree import Node
+
+# The declarations that leave a convex set. With any other, the function is shown convex on a larger set.
+_CONVEX_SETS = frozenset(
+    {"positive", "nonnegative", "symmetric", "diagonal", "positive definite", "positive semidefinite"}
+)
+# Each entry of the result is an entry of an operand, or a sum of them.
+REARRANGING = ("transpose", "only", "tr", "diag", "diagonal", "hcat", "vcat", "matrix", "add")
+
+
+def prepare(reader: Translator, objective: Node, variable: Node, assumptions: Sequence[Node]) -> list[Requirement]:
+    """Takes as facts what leaves the variable a convex domain. Gives up unless all of it has a value."""
+    reader.declared[variable] = reader.properties(variable) & _CONVEX_SETS
+    reader.ctx.scope.memory.clear()
+    if any(free.name == variable.name and free is not variable for free in objective.free):
+        raise GiveUp
+    spectral.decompose(reader, [objective], moving=variable)
+    conditions.establish(reader, [], [known for known in assumptions if _is_convex_set(known, variable)])
+    needs = []
+    for need in conditions.requirements([objective]):
+        if variable not in need.test.free:
+            needs += conditions.take(reader, [need])
+        elif not conditions.is_evident(reader, need) or conditions.take(reader, [need]):
+            raise GiveUp
+    for power in objective.walk():
+        if power.op == "pow" and variable in power.free and conditions.constant(power.args[1]) is None:
+            _check_power(reader, *power.args)
+    return needs
+
+
+def _check_power(reader: Translator, base: Node, exponent: Node) -> None:
+    """Gives up unless a power whose exponent is not a number is sure to have a value."""
+    if conditions.form_sign(reader, base) != signs.POSITIVE:
+        wanted = [(base, signs.POSITIVE)]
+        if exponent.is_scalar and signs.holds(reader.ctx, reader.scalar(exponent), signs.POSITIVE):
+            wanted = [] if signs.is_integer(reader.scalar(exponent)) else [(base, signs.NONNEGATIVE)]
+        if not all(signs.holds(reader.ctx, p, sign) for node, sign in wanted for p in reader.matrix(node).entries()):
+            raise GiveUp
+
+
+def has_convex_domain(reader: Translator, objective: Node, variable: Node, assumptions: Sequence[Node]) -> bool:
+    """Whether the points at which the objective has a value, and that the sheet allows, make a convex set."""
+    ctx = reader.ctx
+    if reader.properties(variable) - _CONVEX_SETS or not all(_is_convex_set(known, variable) for known in assumptions):
+        return False
+    with ctx.case():
+        try:
+            prepare(reader, objective, variable, assumptions)
+        except GiveUp:
+            return False
+    return True
+
+
+def _is_convex_set(condition: Node, variable: Node) -> bool:
+    if variable not in condition.free:
+        return True
+    return condition.op == "compare" and condition.name != "!=" and is_affine(build.sub(*condition.args), variable)
+
+
+@lru_cache(maxsize=4096)
+def is_affine(node: Node, variable: Node) -> bool:
+    moving = [arg for arg in node.args if variable in arg.free]
+    if node is variable or not moving:
+        return True
+    if node.op in ("mul", "matmul"):
+        fits = len(moving) == 1 and node.args[0] is not node.args[1]
+    elif node.op in ("div", "index"):
+        fits = all(variable not in arg.free for arg in node.args[1:])
+    elif node.op == "fold":
+        fits = node.name in ("sum", "hcat", "vcat") and moving == [node.args[2]]
+    else:
+        fits = node.op in (*REARRANGING, "sub", "neg") or (node.op, node.name) == ("reduce", "sum")
+    return fits and all(is_affine(arg, variable) for arg in moving)

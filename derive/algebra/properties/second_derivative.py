@@ -1,0 +1,91 @@
+"""Convexity by calculus: the second derivative along a line, and the slopes on either side of each kink."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from derive.algebra.normal import differentiation, matrices, rebuild, reduction, scalars, signs, zero
+from derive.algebra.normal.context import Context
+from derive.algebra.normal.matrices import Matrix
+from derive.algebra.normal.poly import ONE, Atom, GiveUp, Poly
+from derive.algebra.properties.justifications import Argument, Oracle, say, that
+from derive.core.tree import Node
+
+MOST_KINKS = 5
+
+
+def any_direction(ctx: Context, variable: Atom) -> Atom | None:
+    """One in which a matrix can move. A scalar needs none."""
+    if variable.kind != "letter":
+        return None
+    return matrices.arbitrary(ctx, variable.arg, variable.args[1], variable.properties & {"symmetric", "diagonal"})
+
+
+def second_derivative(ctx: Context, p: Poly, variable: Atom, along: Atom | None = None) -> Poly:
+    direction: Poly | Matrix = matrices.view(ctx, along) if along else ONE
+    first = differentiation.slope(ctx, p, variable, direction)
+    return reduction.settle(ctx, differentiation.slope(ctx, first, variable, direction))
+
+
+class Piece(NamedTuple):
+    """A function between two kinks. An end that is None is the end of the domain."""
+
+    low: Poly | None
+    high: Poly | None
+    value: Poly
+    slope: Poly
+
+
+def piecewise_convex(ctx: Context, f: Node, p: Poly, x: Atom, oracle: Oracle) -> Argument | None:
+    """A function of a scalar is convex if each piece is, and at each kink it is continuous and turns upwards.
+
+    p is the normal form of f.
+    """
+    pieces = _pieces(ctx, p, x, None, None, oracle, MOST_KINKS)
+    if pieces is None:
+        return None
+    for piece in pieces:
+        for end in (piece.low, piece.high):
+            if end is not None and not zero.vanishes(ctx, rebuild.substitute(ctx, piece.value - p, {x: end})):
+                return None
+    for left, right in zip(pieces, pieces[1:]):
+        if left.high is None or left.high != right.low:
+            return None
+        if oracle(rebuild.substitute(ctx, right.slope - left.slope, {x: left.high})) is None:
+            return None
+    ends = [[x.poly + side if end is None else end for end, side in zip(piece[:2], (-1, 1))] for piece in pieces]
+    each = [that("slope", f, x, *own, piece.slope) for piece, own in zip(pieces, ends)]
+    listed = [part for slope in each for part in (", then ", slope)][1:]
+    opening = (that("rising slope", f, x), ", within a piece or where two meet. From left to right it is ")
+    return say(*opening, *listed, ".")
+
+
+def _pieces(
+    ctx: Context, p: Poly, x: Atom, low: Poly | None, high: Poly | None, oracle: Oracle, splits: int
+) -> list[Piece] | None:
+    kink = next((atom for atom in zero.kinks(p) if x in atom.support), None)
+    if kink is None:
+        is_convex = oracle(second_derivative(ctx, p, x)) is not None
+        return [Piece(low, high, p, differentiation.slope(ctx, p, x))] if is_convex else None
+    line = kink.arg.linear_in(x)
+    if not splits or line is None or not signs.holds(ctx, line[0], signs.NONZERO):
+        raise GiveUp
+    place = -scalars.divide(ctx, line[1], line[0])
+    # The order of the kinks must not depend on where the variable is, so only the facts that leave it out count.
+    with ctx.case():
+        ctx.scope.known = [known for known in ctx.scope.known if not known.poly.mentions(x)]
+        gaps = [(place - end) * side for end, side in ((low, 1), (high, -1)) if end is not None]
+        if not all(signs.holds(ctx, gap, signs.POSITIVE) for gap in gaps):
+            return None
+    found: list[Piece] = []
+    for side, start, end in ((signs.NEGATIVE, low, place), (signs.POSITIVE, place, high)):
+        with zero.supposing(ctx, (x.poly - place, side)):
+            inside = (
+                []
+                if zero.is_impossible(ctx)
+                else _pieces(ctx, rebuild.refresh(ctx, p), x, start, end, oracle, splits - 1)
+            )
+        if inside is None:
+            return None
+        found += inside
+    return found

@@ -1,0 +1,342 @@
+"""How each matrix primitive is tidied. A rule gets a node whose arguments are tidy, and gives None to keep it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import reduce
+from typing import TYPE_CHECKING
+
+from derive.algebra.simplify.terms import SPREADING, UNIT, Term, filled, write
+from derive.core import build
+from derive.core.build import ALL, ALWAYS, ONE, ZERO
+from derive.core.substitute import substitute
+from derive.core.tree import SINGLE, Node
+
+if TYPE_CHECKING:
+    from derive.algebra.simplify.simplifier import Simplifier
+
+
+def units(size: Node, chosen: Node) -> Node:
+    """The chosen columns of an identity matrix."""
+    return build.index(build.make("eye", size), ALL, chosen)
+
+
+def unit_position(node: Node) -> tuple[Node, Node] | None:
+    """The row and column of the only 1 in a unit vector."""
+    if node.op == "index" and node.args[0].op == "eye" and node.args[1] is ALL and _is_one_place(node.args[2]):
+        return node.args[2], ONE
+    return None
+
+
+def _is_one_place(selector: Node) -> bool:
+    return selector is not ALL and selector.is_scalar
+
+
+def _chosen_columns(node: Node) -> Node | None:
+    return node.args[2] if node.op == "index" and node.args[0].op == "eye" and node.args[1] is ALL else None
+
+
+def _inside(tidy: Simplifier, node: Node) -> tuple[Term, Node]:
+    """A matrix as its scalar factors and the rest."""
+    scalars, rest = tidy.term(node).split_scalars()
+    return scalars, write([rest], node)
+
+
+def _scaled(tidy: Simplifier, scalars: Term, node: Node) -> Node:
+    return node if scalars == UNIT else tidy.visit(build.mul(write([scalars]), node))
+
+
+def _letters(node: Node) -> list[Node]:
+    if node.op == "matmul" and not node.is_scalar:
+        return [*_letters(node.args[0]), *_letters(node.args[1])]
+    return [node]
+
+
+def _word(letters: list[Node]) -> Node:
+    """A product that ends in a vector is taken from the right, which is cheaper."""
+    if letters[-1].shape.is_column:
+        return reduce(lambda right, left: build.times(left, right), reversed(letters))
+    return reduce(build.times, letters)
+
+
+def _neighbours(a: Node, b: Node) -> Node | None:
+    """A shorter way to write the product of two letters."""
+    if a.op == "eye" or b.op == "eye":
+        return b if a.op == "eye" else a
+    if (a.op == "inv" and a.args[0] is b) or (b.op == "inv" and b.args[0] is a):
+        return build.make("eye", build.rows(a))
+    if a.op == b.op == "diag" and a.args[0].shape.is_column and b.args[0].shape.is_column:
+        return build.make("diag", build.mul(a.args[0], b.args[0]))
+    if a.op == "diag" and b.op == "ones" and a.args[0].shape.is_column and b.shape.is_column:
+        return a.args[0]
+    if b.op == "diag" and a.op == "ones" and b.args[0].shape.is_column and a.shape.is_row:
+        return build.transpose(b.args[0])
+    if a.op == "ones" and a.shape.is_row and b.shape.is_column:
+        return build.total(b)
+    if columns := _chosen_columns(b):
+        return build.index(a, ALL, columns)
+    if a.op == "transpose" and (rows := _chosen_columns(a.args[0])):
+        return build.index(b, rows, ALL)
+    return None
+
+
+def _matmul(tidy: Simplifier, node: Node) -> Node:
+    if any(arg.is_scalar for arg in node.args):
+        return tidy.visit(build.mul(*node.args))
+    (left_scalars, left), (right_scalars, right) = (_inside(tidy, arg) for arg in node.args)
+    scalars = left_scalars.times(right_scalars)
+    if not scalars.coefficient:
+        return filled("zeros", node)
+    letters = [*_letters(left), *_letters(right)]
+    for position, letter in enumerate(letters):
+        # (m - x)*(x - m)' as -(x - m)*(x - m)'.
+        opposite = tidy.visit(build.neg(letter)) if letter.op == "sub" else None
+        if opposite and opposite.op == "sub" and build.transpose(opposite) in letters:
+            letters[position], scalars = opposite, scalars.scaled(-1)
+    for position, (a, b) in enumerate(zip(letters, letters[1:])):
+        is_inner_product = a.shape.is_row and b.shape.is_column and len(letters) > 2
+        if joined := _neighbours(a, b) or (build.times(a, b) if is_inner_product else None):
+            joined = tidy.visit(joined)
+            rest = [*letters[:position], *[joined] * (not joined.is_scalar), *letters[position + 2 :]]
+            product = _word(rest) if rest else ONE
+            return _scaled(tidy, scalars, tidy.visit(build.mul(joined, product) if joined.is_scalar else product))
+    return _scaled(tidy, scalars, tidy.finished(_word(letters)))
+
+
+def gather_products(tidy: Simplifier, terms: list[Term]) -> list[Term]:
+    """X*a + X*b as X*(a + b), A*x + B*x as (A + B)*x, and diag(a) + diag(b) as diag(a + b)."""
+    words = []
+    for position, term in enumerate(terms):
+        scalars, rest = term.split_scalars()
+        if len(rest.factors) == 1 and rest.factors[0][1] == 1 and rest.factors[0][0].op in ("matmul", "diag"):
+            words.append((position, write([scalars]), _letters(rest.factors[0][0])))
+    for count, (first, a, left) in enumerate(words):
+        for second, b, right in words[count + 1 :]:
+            if joined := _gathered(a, left, b, right):
+                others = [term for position, term in enumerate(terms) if position not in (first, second)]
+                return gather_products(tidy, [*others[:first], *tidy.terms(joined), *others[first:]])
+    return terms
+
+
+def _gathered(a: Node, left: list[Node], b: Node, right: list[Node]) -> Node | None:
+    def both(one: Node, other: Node) -> Node:
+        return build.add(build.mul(a, one), build.mul(b, other))
+
+    if len(left) == len(right) == 1 and left[0].args[0].shape.is_column and right[0].args[0].shape.is_column:
+        return build.make("diag", both(left[0].args[0], right[0].args[0]))
+    if len(left) == 1 or len(right) == 1:
+        return None
+    if left[0] is right[0]:
+        return build.times(left[0], both(_word(left[1:]), _word(right[1:])))
+    # Adding whole matrices pays only where neither has to be multiplied out first.
+    if left[-1] is right[-1] and len(left) == len(right) == 2:
+        if left[0].op == "transpose" and right[0].op != "transpose":
+            return _gathered(b, right, a, left)
+        return build.times(both(left[0], right[0]), left[1])
+    return None
+
+
+def _transpose(tidy: Simplifier, node: Node) -> Node | None:
+    (a,) = node.args
+    if tidy.is_symmetric(a):
+        return a
+    scalars, rest = _inside(tidy, a)
+    if scalars != UNIT:
+        return _scaled(tidy, scalars, tidy.visit(build.transpose(rest)))
+    match a.op:
+        case "transpose":
+            return a.args[0]
+        case "ones":
+            return build.make("ones", *reversed(a.args))
+        case "matmul":
+            return tidy.visit(build.times(*[build.transpose(arg) for arg in reversed(a.args)]))
+        case "matrix" if not a.shape.is_column:
+            width = int(a.value)
+            return build.matrix(
+                [entry for column in range(width) for entry in a.args[column::width]], len(a.args) // width
+            )
+        case "fold" if a.name == "sum" and a.shape.is_row:
+            return tidy.visit(build.rebuild(a, [*a.args[:2], build.transpose(a.args[2]), a.args[3]]))
+        case "inv" if tidy.visit(build.transpose(a.args[0])) is a.args[0]:
+            return a
+    if a.op in SPREADING:
+        turned = tidy.visit(build.rebuild(a, [arg if arg.is_scalar else build.transpose(arg) for arg in a.args]))
+        return turned if _transposes(turned) <= _transposes(a) else None
+    return None
+
+
+def _transposes(node: Node) -> int:
+    return sum(part.op == "transpose" for part in node.walk())
+
+
+def _index(tidy: Simplifier, node: Node) -> Node | None:
+    whole, down, across = node.args
+    everything = [part is ALL or (part is ONE and size == SINGLE) for part, size in zip((down, across), whole.shape)]
+    if all(everything):
+        return whole
+    if across is ALL and whole.shape.is_column:
+        return tidy.visit(build.index(whole, down, ONE))
+    if down is ALL and whole.shape.is_row:
+        return tidy.visit(build.index(whole, ONE, across))
+    pushed = None if whole.is_scalar else _pushed(node, whole, down, across)
+    return pushed and tidy.visit(pushed)
+
+
+def _pushed(node: Node, whole: Node, down: Node, across: Node) -> Node | None:
+    """The entries of a formula, as a formula of entries."""
+    one_entry = _is_one_place(down) and _is_one_place(across)
+    if whole.op in SPREADING:
+        return build.rebuild(whole, [arg if arg.is_scalar else build.index(arg, down, across) for arg in whole.args])
+    match whole.op, whole.args:
+        case "ones" | "zeros", _ if not any(size.unknown for size in node.shape):
+            return filled(whole.op, node)
+        case "transpose", (a,):
+            return build.transpose(build.index(a, across, down))
+        case "matmul", (a, b):
+            return build.times(build.index(a, down, ALL), build.index(b, ALL, across))
+        case "eye", _ if one_entry:
+            return build.compare("=", down, across)
+        case "eye", (size,) if across is ALL:
+            return build.transpose(units(size, down))
+        case "diag", (a,) if one_entry and a.shape.is_column:
+            return build.mul(build.compare("=", down, across), build.index(a, down))
+        case "diag", (a,) if down is ALL and _is_one_place(across) and a.shape.is_column:
+            return build.mul(build.index(a, across), units(build.rows(whole), across))
+        case "matrix", entries if down.op == across.op == "number":
+            width, row, column = int(whole.value), down.value - 1, across.value - 1
+            if row in range(len(entries) // width) and column in range(width):
+                return entries[int(row * width + column)]
+        case "index", (a, rows, free) if free is ALL and _is_one_place(rows) and down is ONE:
+            return build.index(a, rows, across)
+        case "index", (a, free, columns) if free is ALL and _is_one_place(columns) and across is ONE:
+            return build.index(a, down, columns)
+        case "fold", (variable, source, body, condition) if condition is ALWAYS and source.op == "span":
+            if whole.name == "sum":
+                return (
+                    None
+                    if variable in node.free
+                    else build.fold("sum", variable, source, build.index(body, down, across))
+                )
+            place, rest, thin = (down, (ONE, across), body.shape.is_row)
+            if whole.name == "hcat":
+                place, rest, thin = (across, (down, ONE), body.shape.is_column)
+            if whole.name in ("vcat", "hcat") and thin and source.args[0] is ONE and place.op in ("number", "local"):
+                return build.index(substitute(body, {variable: place}), *rest) if place.is_scalar else None
+    return None
+
+
+def _compare(_: Simplifier, node: Node) -> Node | None:
+    a, b = node.args
+    if node.name in ("=", "!=") and a.is_scalar and (a is b or a.op == b.op == "number"):
+        return ONE if (a.value == b.value) == (node.name == "=") else ZERO
+    return None
+
+
+def _reduce(tidy: Simplifier, node: Node) -> Node | None:
+    (a,) = node.args
+    if a.is_scalar:
+        return a
+    if node.name != "sum":
+        return None
+    scalars, rest = _inside(tidy, a)
+    if scalars != UNIT:
+        return _scaled(tidy, scalars, tidy.visit(build.total(rest)))
+    if a.op == "ones":
+        return tidy.visit(build.mul(*a.args))
+    if a.op == "transpose":
+        return tidy.visit(build.total(a.args[0]))
+    return ONE if unit_position(a) else None
+
+
+def _linear(tidy: Simplifier, node: Node) -> Node | None:
+    """diag, diagonal, tr and only."""
+    (a,) = node.args
+    if a.is_scalar:
+        return a
+    scalars, rest = _inside(tidy, a)
+    if scalars != UNIT:
+        return _scaled(tidy, scalars, tidy.visit(build.rebuild(node, [rest])))
+    match node.op, a.op:
+        case "diag", "ones":
+            return build.make("eye", build.rows(node))
+        case "diagonal", "eye":
+            return filled("ones", node)
+        case "diagonal", "diag" if a.args[0].shape.is_column:
+            return a.args[0]
+        case "tr", "eye":
+            return a.args[0]
+    return None
+
+
+def _matpow(tidy: Simplifier, node: Node) -> Node | None:
+    a, power = node.args
+    return {ZERO: tidy.visit(build.make("eye", build.rows(a))), ONE: a}.get(power)
+
+
+def _fold(tidy: Simplifier, node: Node) -> Node | None:
+    variable, source, body, condition = node.args
+    if node.name not in ("sum", "vcat", "hcat") or any(size.unknown for size in node.shape):
+        return None
+    if not tidy.terms(body):
+        return filled("zeros", node)
+    term = tidy.term(body)
+    # A filter may be what keeps a factor from being evaluated, as in sum(log(s) … if s > 0).
+    constant, varying = term.split(
+        base
+        for base, power in term.factors
+        if base.is_scalar
+        and variable not in base.free
+        and ((base.is_variable and power > 0) or base.free.keys().isdisjoint(condition.free))
+    )
+    if constant != UNIT:
+        return _scaled(
+            tidy, constant, tidy.visit(build.fold(node.name, variable, source, write([varying], body), condition))
+        )
+    if condition is not ALWAYS or source.op != "span":
+        return None
+    if node.name == "sum":
+        count = source.shape.rows
+        is_counted = count.constant >= 0 and all(
+            times > 0 and tidy.sheet.is_size(size.name) for size, times in count.terms
+        )
+        is_counted = is_counted and not count.unknown and variable not in body.free
+        return tidy.visit(build.mul(build.size_node(count), body)) if is_counted else None
+    axis = int(node.name == "hcat")
+    whole = _all_at_once(tidy, body, variable, source, axis) if body.shape[axis] == SINGLE else None
+    return whole and tidy.write(tidy.terms(whole), node)
+
+
+def _all_at_once(tidy: Simplifier, body: Node, variable: Node, source: Node, axis: int) -> Node | None:
+    """A comprehension's body as a formula of whole vectors: [v[i]^2 for i in 1..n] as v.^2."""
+    if variable not in body.free:
+        return body if body.is_scalar else None
+    if body.op == "index" and variable not in body.args[0].free:
+        whole, *selectors = body.args
+        for side in (axis, 1 - axis):
+            if selectors[side] is variable and variable not in selectors[1 - side].free:
+                selectors[side] = ALL
+                part = build.index(whole, *selectors)
+                if tidy.covers(source, whole.shape[side]) and (side == axis or body.is_scalar):
+                    return part if side == axis else build.transpose(part)
+                return None
+    if body.op == "transpose":
+        inner = _all_at_once(tidy, body.args[0], variable, source, 1 - axis)
+        return inner and build.transpose(inner)
+    if body.op in SPREADING and all(arg.shape == body.shape or variable not in arg.free for arg in body.args):
+        parts = [_all_at_once(tidy, arg, variable, source, axis) for arg in body.args]
+        return None if None in parts else build.rebuild(body, [part for part in parts if part])
+    return None
+
+
+RULES: dict[str, Callable[[Simplifier, Node], Node | None]] = {
+    "matmul": _matmul,
+    "transpose": _transpose,
+    "index": _index,
+    "compare": _compare,
+    "reduce": _reduce,
+    **dict.fromkeys(("diag", "diagonal", "tr", "only"), _linear),
+    "matpow": _matpow,
+    "eye": lambda _, node: ONE if node.is_scalar else None,
+    "fold": _fold,
+    **dict.fromkeys(("matrix", "hcat", "vcat"), lambda _, node: node.args[0] if len(node.args) == 1 else None),
+}

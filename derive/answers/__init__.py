@@ -1,0 +1,1 @@
+"""The values that a sheet asks for, and the verdicts on its `check` lines."""

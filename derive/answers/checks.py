@@ -1,0 +1,99 @@
+"""Verdicts on `check` lines, and on givens that the other givens determine."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, NamedTuple
+
+from derive.answers.eigenbases import with_other_eigenvectors
+from derive.answers.expectation import Expectation, every, has_bare_decimals
+from derive.calculus.derived import Derived
+from derive.core import build
+from derive.core.errors import Place
+from derive.core.sheet import Check, Claim
+from derive.core.tree import Node
+from derive.exact.numbers.value import Value
+
+if TYPE_CHECKING:
+    from derive.prove.verdicts import Verdict
+
+VERDICTS = {True: "right", False: "wrong", None: "undecided"}
+
+
+class Outcome(NamedTuple):
+    check: Check
+    # right, wrong or undecided
+    verdict: str
+    value: Value
+    expectation: Expectation
+    # 'sign' or 'basis', if the verdict rests on another choice of eigenvectors.
+    other_choice: str = ""
+    # The claims that a check of formulas came to.
+    decided: tuple[Verdict, ...] = ()
+
+    @property
+    def confirmed(self) -> int:
+        """At how many points SymPy confirmed the verdict."""
+        return min((verdict.confirmed for verdict in self.decided), default=0)
+
+
+class Conflict(NamedTuple):
+    """A given that disagrees with what the other givens make it. `outcome.value` is what they make it."""
+
+    name: str
+    place: Place
+    outcome: Outcome
+
+
+class Checker:
+    """`value_of` is exact, or NumPy's if `floating`."""
+
+    def __init__(self, derived: Derived, value_of: Callable[[Node], Value], floating: bool) -> None:
+        self.derived = derived
+        self.value_of = value_of
+        self.floating = floating
+
+    def outcome(self, check: Check) -> Outcome:
+        value = self.value_of(check.subject)
+        expectation = Expectation(self.value_of, check, self.floating)
+        decided: list[Verdict] = []
+
+        def holds(relation: str, *sides: Node, is_shown: bool | None = False) -> bool | None:
+            from derive.prove.verdicts import decide
+
+            claim = Claim("chain", sides, check.place, (relation,) * (len(sides) - 1))
+            decided.append(decide(self.derived, claim, bool(is_shown)))
+            return {"proved": True, "refuted": False}.get(decided[-1].verdict)
+
+        choice = ""
+        if value.is_formula or expectation.stated.is_formula:
+            verdict = every(_of_formulas(expectation, value, holds))
+        elif (verdict := expectation.judge(value)) is False and expectation.fits(value):
+            verdict, choice = with_other_eigenvectors(self.derived, self.value_of, expectation)
+        elif verdict and not self.floating:
+            # Where the symbols cancel, the number that is left is a claim about all their values.
+            sides = ((check.subject, value), (check.stated, expectation.stated))
+            numbers = [(side, number.exact()) for side, number in sides if self.derived.free_symbols(side)]
+            verdict = every(holds("=", side, exact, is_shown=True) for side, exact in numbers if exact)
+        return Outcome(check, VERDICTS[verdict], value, expectation, choice, tuple(decided))
+
+
+def _of_formulas(expectation: Expectation, value: Value, holds: Callable[..., bool | None]) -> Iterator[bool | None]:
+    """A verdict on the whole, or on each entry where some are rounded."""
+    check = expectation.check
+    if check.upper is not None:
+        yield holds("<=", check.stated, check.subject, check.upper)
+    elif not expectation.targets or not (has_bare_decimals(check.stated) or check.places or check.figures):
+        yield holds("=", check.subject, check.stated, is_shown=value.equals(expectation.stated))
+    elif not expectation.fits(value):
+        yield False
+    else:
+        for position, (entry, target) in enumerate(zip(value.entries(), expectation.targets)):
+            if entry.is_formula or target.value.is_formula:
+                place = [build.number(index + 1) for index in divmod(position, value.cols)]
+                sides = [
+                    side if side.is_scalar else build.index(side, *place) for side in (check.subject, check.stated)
+                ]
+                yield holds("=", *sides, is_shown=entry.equals(target.value))
+            else:
+                yield expectation.meets(entry, target)

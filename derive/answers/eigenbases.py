@@ -1,0 +1,136 @@
+"""Whether a stated value is right for other signs of the eigenvectors, or another basis of an eigenspace."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from fractions import Fraction
+from itertools import product
+from math import hypot, isclose
+
+from derive.answers.expectation import Expectation, every
+from derive.calculus.derived import Derived
+from derive.core import build
+from derive.core.errors import SheetError
+from derive.core.substitute import transform
+from derive.core.tree import Node
+from derive.exact.numbers.value import Value
+
+# Up to this many eigenvectors, every choice of signs is tried; beyond it, one sign at a time.
+_JOINT_SIGNS = 6
+# Floating point only proposes a basis, or holds back a verdict of wrong.
+_CLOSE = 1e-9
+
+
+def with_other_eigenvectors(
+    derived: Derived, value_of: Callable[[Node], Value], expectation: Expectation
+) -> tuple[bool | None, str]:
+    """The verdict on a value that is wrong for the fixed eigenvectors, and the choice that it rests on, if any."""
+    subject = expectation.check.subject
+    meanings = [derived.meaning(name) for name in derived.depends_on(subject)]
+    if not any(part.op == "eigenvectors" for node in (subject, *meanings) if node for part in node.walk()):
+        return False, ""
+    choices = _Choices(derived.unfold(subject), value_of, expectation)
+    if (verdict := choices.by_signs()) is not False:
+        return verdict, "sign" if verdict else ""
+    verdicts = [choices.by_rotation(basis) for basis in choices.sizes]
+    return (True, "basis") if any(verdicts) else (None, "basis") if None in verdicts else (False, "")
+
+
+class _Choices:
+    def __init__(self, subject: Node, value_of: Callable[[Node], Value], expectation: Expectation) -> None:
+        self.subject = subject
+        self.value_of = value_of
+        self.expectation = expectation
+        bases = [part for part in subject.walk() if part.op == "eigenvectors"]
+        self.sizes = {basis: value_of(basis).cols for basis in bases if all(v.op != "local" for v in basis.free)}
+
+    def value_with(self, bases: Mapping[Node, Node]) -> Value:
+        return self.value_of(transform(self.subject, lambda part: bases.get(part, part)))
+
+    def by_signs(self) -> bool | None:
+        def verdicts(flips: frozenset[tuple[Node, int]]) -> list[bool | None]:
+            flipped = {}
+            for basis, size in self.sizes.items():
+                signs = [build.number(-1 if (basis, column) in flips else 1) for column in range(size)]
+                flipped[basis] = build.make("matmul", basis, build.make("diag", build.matrix(signs)))
+            return list(self.expectation.entry_verdicts(self.value_with(flipped)))
+
+        columns = [(basis, column) for basis, size in self.sizes.items() for column in range(size)]
+        chosen: frozenset[tuple[Node, int]] = frozenset()
+        best = verdicts(chosen)
+        for column in columns:
+            if False in best and (trial := verdicts(chosen | {column})).count(False) < best.count(False):
+                chosen, best = chosen | {column}, trial
+        if False in best and len(columns) <= _JOINT_SIGNS:
+            for choice in product((False, True), repeat=len(columns)):
+                if False not in (trial := verdicts(frozenset(c for c, taken in zip(columns, choice) if taken))):
+                    return every(trial)
+        return every(best)
+
+    def by_rotation(self, basis: Node) -> bool | None:
+        """Right only if a basis is found that gives the stated value; wrong only if none can."""
+        values = self.value_of(build.make("eigenvalues", *basis.args)).entries()
+        spaces = [[k for k, other in enumerate(values) if other is value or other.equals(value)] for value in values]
+        pairs = [(space[0], k) for k, space in enumerate(spaces) if k != space[0]]
+        true = self.value_of(self.subject)
+        turned = (self.value_with({basis: _rotated(basis, len(values), *pair)}).floats() for pair in pairs)
+        if all(isclose(a, b, rel_tol=_CLOSE) for other in turned for a, b in zip(other, true.floats())):
+            return False
+        owners = _owners(true, self.value_of(basis))
+        if owners is None or self.expectation.check.upper is not None:
+            return None
+        with suppress(SheetError):
+            nearest = self.value_with({basis: self._aimed(basis, spaces, owners)})
+            if (verdict := self.expectation.judge(nearest)) is not False:
+                return verdict
+            # The basis nearest to rounded columns may miss their digits, where one beside it would not.
+            slack = 2 * len(values) * max(target.unit or 0 for target in self.expectation.targets)
+            gaps = [abs(a - b) for a, b in zip(nearest.floats(), self.expectation.stated.floats())]
+            return None if slack and max(gaps) <= slack else False
+        return None
+
+    def _aimed(self, basis: Node, spaces: list[list[int]], owners: dict[int, tuple[int, int]]) -> Node:
+        """The basis, reflected within each eigenspace until its columns point where the stated ones do."""
+        stated, fixed = self.expectation.check.stated, set()
+        for column, (position, sign) in owners.items():
+            free = _columns(basis, [k for k in spaces[position] if k not in fixed])
+            wanted = build.mul(build.number(sign), _columns(stated, [column]))
+            target = build.times(free, build.times(build.transpose(free), wanted))
+            fixed.add(position)
+            if hypot(*self.value_of(target).floats()) < _CLOSE:
+                continue
+            normal = build.sub(_columns(basis, [position]), build.div(target, build.make("norm", target)))
+            if hypot(*self.value_of(normal).floats()) > _CLOSE:
+                moved = build.times(normal, build.times(build.transpose(normal), basis))
+                scale = build.div(build.TWO, build.times(build.transpose(normal), normal))
+                basis = build.sub(basis, build.mul(scale, moved))
+        return basis
+
+
+def _owners(value: Value, basis: Value) -> dict[int, tuple[int, int]] | None:
+    """For each column that is not zero, the eigenvector of which it is a multiple, and the sign of that multiple."""
+    if value.rows != basis.rows:
+        return None
+    entries, vectors, owners = value.floats(), basis.floats(), dict[int, tuple[int, int]]()
+    for j in range(value.cols):
+        if length := hypot(*(column := entries[j :: value.cols])):
+            cosines = [sum(a * b for a, b in zip(column, vectors[k :: basis.cols])) / length for k in range(basis.cols)]
+            position = max(range(basis.cols), key=lambda k: abs(cosines[k]))
+            if abs(cosines[position]) < 1 - _CLOSE or any(position == taken for taken, _ in owners.values()):
+                return None
+            owners[j] = (position, 1 if cosines[position] > 0 else -1)
+    return owners
+
+
+def _columns(matrix: Node, positions: list[int]) -> Node:
+    chosen = [build.number(position + 1) for position in positions]
+    return build.index(matrix, build.ALL, build.matrix(chosen) if chosen[1:] else chosen[0])
+
+
+def _rotated(basis: Node, size: int, first: int, second: int) -> Node:
+    """Two columns turned through an angle with no symmetry to it."""
+    cos, sin = Fraction(20, 29), Fraction(21, 29)
+    turn = {(first, first): cos, (first, second): -sin, (second, first): sin, (second, second): cos}
+    entries = [build.number(turn.get((i, j), int(i == j))) for i in range(size) for j in range(size)]
+    return build.make("matmul", basis, build.matrix(entries, size))

@@ -1,0 +1,80 @@
+"""The value of one thing that a sheet asks for."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from derive.core import build
+from derive.core.host_state import guarded_class
+from derive.core.readable import readable
+from derive.core.sheet import Sheet
+from derive.core.tree import Node
+from derive.core.unparse import unparse
+from derive.exact.numbers.rounding import Precision
+from derive.exact.numbers.value import Formula, Value
+
+if TYPE_CHECKING:
+    import sympy
+
+
+@guarded_class
+class Answer:
+    def __init__(
+        self, name: str, node: Node, value: Value, precision: Precision, sheet: Sheet, certified: bool = True
+    ) -> None:
+        self.name = name
+        self.node = node
+        self.value = value
+        self.precision = precision
+        self.certified = certified
+        self.sheet = sheet
+
+    @cached_property
+    def digits(self) -> list[str] | None:
+        """The entries row by row, at the solution's precision."""
+        return self.value.decimal(self.precision)
+
+    def __repr__(self) -> str:
+        entries = self.digits or self.exact_entries() or ["?"]
+        return f"<{self.name} = {entries[0] if len(entries) == 1 else '[' + ', '.join(entries) + ']'}>"
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """A size that is a symbol is 0."""
+        return self.value.rows, self.value.cols
+
+    def _written_shape(self) -> tuple[int | str, int | str]:
+        """A size that is a symbol is given as its expression, such as 'n + 1'."""
+        value = self.value
+        if not isinstance(value, Formula):
+            return value.rows, value.cols
+        return value.rows or unparse(build.rows(value.node)), value.cols or unparse(build.cols(value.node))
+
+    @property
+    def exact(self) -> sympy.Basic | None:
+        """A SymPy expression or matrix; None for an answer that NumPy computed."""
+        return self.value.sympy() if self.certified else None
+
+    def decimal(self, places: int | None = None, *, figures: int | None = None) -> list[str] | None:
+        """The entries row by row, correctly rounded; None where the answer depends on symbols."""
+        if figures is not None:
+            return self.value.decimal(Precision(figures, significant=True))
+        return self.digits if places is None else self.value.decimal(Precision(places))
+
+    def closed_form(self) -> Node | None:
+        return self.value.exact() if self.certified else None
+
+    def exact_entries(self) -> list[str] | None:
+        """Expressions that a sheet can read back, row by row; one for the whole where the size is a symbol."""
+        form = self.closed_form()
+        form = form and readable(form, self.sheet)
+        return None if form is None else [unparse(entry) for entry in (form.args if form.op == "matrix" else [form])]
+
+    def record(self) -> dict[str, Any]:
+        return {
+            "name": self.name,
+            "shape": list(self._written_shape()),
+            "exact": self.exact_entries(),
+            "decimal": self.digits,
+        }

@@ -1,0 +1,129 @@
+"""Turns dynamic binding into lexical binding, which is the only kind that the rules of differentiation know."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from derive.core import build
+from derive.core.dependencies import Dependencies, rebound_names
+from derive.core.sheet import Sheet
+from derive.core.substitute import Meaning, fresh_name, substitute, unfold
+from derive.core.tree import DERIVATIVES, Node
+
+
+def is_softmax(node: Node) -> bool:
+    """The built-in softmax stays a call, as its derivative is best written with its own value."""
+    return node.op == "call" and node.name == "softmax" and node.value == 1
+
+
+def base_variable(variable: Node) -> Node:
+    """The name or local that a derivative's variable is, or is a part of."""
+    while not variable.is_variable and variable.args:
+        variable = variable.args[0]
+    return variable
+
+
+def changing_names(sheet: Sheet) -> frozenset[str]:
+    """The names that the sheet rebinds anywhere, or by which it differentiates a derivative."""
+    formulas = {name: definition.formula for name, definition in sheet.definitions.items()}
+    typed = Dependencies(formulas.get)
+
+    def reads_a_derivative(node: Node) -> bool:
+        roots = [node, *map(formulas.get, typed.of(node))]
+        return any(part.op in DERIVATIVES for root in roots if root for part in root.walk())
+
+    names = {
+        part.name for claim in sheet.claims if claim.kind in ("convex", "minimizes") for part in claim.parts[-1].free
+    }
+    for root in expressions(sheet):
+        for node in root.walk():
+            names.update(rebound_names(node))
+            if node.op == "hessian" or (node.op in DERIVATIVES and reads_a_derivative(node.args[0])):
+                names.add(base_variable(node.args[1]).name)
+    return frozenset(names)
+
+
+def expressions(sheet: Sheet) -> Iterator[Node]:
+    yield from (definition.formula for definition in sheet.definitions.values() if definition.formula)
+    yield from (find.node for find in sheet.finds)
+    yield from (condition.node for condition in (*sheet.assumptions, *sheet.requirements))
+    yield from (side for check in sheet.checks for side in (check.subject, check.stated))
+    yield from (part for claim in sheet.claims for part in claim.parts)
+    yield from (part for plot in sheet.plots for layer in plot.layers for part in layer.parts)
+
+
+class Opener:
+    """Puts in calls and ats, and makes the variables of iterate, argmin and solve locals.
+
+    It unfolds only the names that depend on something rebound; the others keep their place in the formula.
+    """
+
+    def __init__(self, formula: Meaning, dependencies: Dependencies) -> None:
+        self._formula = formula
+        self._dependencies = dependencies
+        self._done: dict[Node, Node] = {}
+        # The call that each body was put in for.
+        self.calls: dict[Node, Node] = {}
+        # The names that were put in for each node that rebinds something.
+        self._unfolded: dict[Node, set[str]] = {}
+
+    def unfolded_in(self, node: Node) -> set[str]:
+        self.visit(node)
+        return {name for part in node.walk() for name in self._unfolded.get(part, ())}
+
+    def visit(self, node: Node) -> Node:
+        if not node.args:
+            return node
+        if node not in self._done:
+            self._done[node] = self._open(node)
+        return self._done[node]
+
+    def _open(self, node: Node) -> Node:
+        if node.op == "at" or rebound_names(node):
+            opened = unfold(node, self._affected_formulas(node))
+            return self._with_locals(opened)
+        typed, node = node, build.rebuild(node, [self.visit(arg) for arg in node.args])
+        if node.op != "call" or is_softmax(node):
+            return node
+        body = substitute(node.args[0], dict(node.bindings))
+        self.calls.setdefault(body, typed)
+        return body
+
+    def _affected_formulas(self, node: Node) -> Meaning:
+        rebound: set[str] = set()
+        seen, pending = set(), [node]
+        while pending:
+            for part in pending.pop().walk():
+                rebound.update(rebound_names(part))
+                if part.op == "name" and part.name not in seen and (formula := self._formula(part.name)):
+                    seen.add(part.name)
+                    pending.append(formula)
+
+        def meaning(name: str) -> Node | None:
+            formula = self._formula(name)
+            if formula is None or rebound.isdisjoint(self._dependencies.of(formula)):
+                return None
+            self._unfolded.setdefault(node, set()).add(name)
+            return formula
+
+        return meaning
+
+    def _with_locals(self, node: Node) -> Node:
+        """No definition in the unfolded tree sees a bound name any more, so each can become a local."""
+        if not self._dependencies.rebinds(node):
+            return node
+        if node not in self._done:
+            taken = {part.name for part in node.walk() if part.is_variable}
+            renamed = {}
+            for arg, bound in zip(node.args, node.scopes()):
+                if bound is None and arg.op == "name":
+                    renamed[arg] = build.local(fresh_name(arg.name, taken), arg.shape)
+                    taken.add(renamed[arg].name)
+            args = [
+                renamed.get(arg, arg)
+                if bound is None
+                else substitute(self._with_locals(arg), {old: renamed[old] for old in bound if old in renamed})
+                for arg, bound in zip(node.args, node.scopes())
+            ]
+            self._done[node] = build.rebuild(node, args)
+        return self._done[node]

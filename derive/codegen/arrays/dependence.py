@@ -1,0 +1,136 @@
+"""How a tensor depends on an unknown: as an affine map, as a sum of squares, or as a convex function."""
+
+from __future__ import annotations
+
+from functools import reduce
+from typing import NamedTuple
+
+from derive.codegen.arrays.arithmetic import Product, add, div, factors, from_factors, linear, mul, multiplied, neg, sub
+from derive.codegen.arrays.array_terms import ONE, ZERO, Axis, Tensor, Term, axes_of, constant, identity, walk
+from derive.codegen.arrays.contraction import contract
+from derive.codegen.arrays.exponentials import PEAK
+
+_KINKS = ("abs", "relu", "max", "min", "sign", "step", "root", "floor", "ceil", "<", "<=", ">", ">=")
+
+
+class Affine(NamedTuple):
+    """`offset` + Σ `slope`·x, summed over the axis that counts the entries of the unknown x."""
+
+    offset: Tensor
+    slope: Tensor
+
+
+class Square(NamedTuple):
+    """Σ weight·residual², over the axes."""
+
+    weight: Tensor
+    residual: Affine
+    axes: tuple[Axis, ...]
+
+
+class Dependence:
+    """Takes apart tensors that depend on an unknown vector. Each method gives None where it cannot."""
+
+    def __init__(self, unknown: Term, entries: Axis) -> None:
+        self.unknown, self.entries = unknown, entries
+        self._affine: dict[Tensor, Affine | None] = {}
+
+    def affine(self, a: Tensor) -> Affine | None:
+        if self.unknown not in a.term.free:
+            return Affine(a, ZERO)
+        if a not in self._affine:
+            self._affine[a] = self._take_apart(a)
+        return self._affine[a]
+
+    def _take_apart(self, a: Tensor) -> Affine | None:
+        term = a.term
+        if term is self.unknown:
+            return Affine(ZERO, identity(a.axes[0], self.entries))
+        if _picks_entries(term) and term.args[0] is self.unknown:
+            size = self.entries.size
+            rows = identity(Axis(size), self.entries).term
+            picked = Term(term.op, (rows, *term.args[1:]), term.detail, (*term.dims, size))
+            return None if self.unknown in picked.free else Affine(ZERO, Tensor(picked, (*a.axes, self.entries)))
+        if term.op != "contract" and not term.is_map("add", "sub", "neg", "mul", "div"):
+            return None
+        operands = a.operands()
+        parts = [part for operand in operands if (part := self.affine(operand))]
+        varying = [position for position, part in enumerate(parts) if part.slope != ZERO]
+        if len(parts) < len(operands):
+            return None
+        if term.is_map("add", "sub", "neg"):
+            combine = {"add": add, "sub": sub, "neg": neg}[term.detail]
+            return Affine(*[combine(*halves) for halves in zip(*parts)])  # type: ignore[operator]
+        if len(varying) != 1 or (term.is_map("div") and varying == [1]):
+            return None
+        others = [operand for position, operand in enumerate(operands) if position != varying[0]]
+        others = [div(ONE, others[0])] if term.is_map("div") else others
+        summed = [axis for axis in axes_of(operands) if axis not in a.axes]
+        return Affine(*[half if half == ZERO else contract([*others, half], summed) for half in parts[varying[0]]])
+
+    def squares(self, a: Tensor, weight: Tensor = ONE, axes: tuple[Axis, ...] = ()) -> list[Square] | None:
+        """The squares of affine maps whose sum is Σ weight·a, but for a constant."""
+        if self.unknown not in a.term.free:
+            return []
+        if a.term.is_map("add", "sub"):
+            parts = [self.squares(atom, mul(constant(scale), weight), axes) for atom, scale in linear(a).items()]
+            return None if None in parts else [square for part in parts for square in part or ()]
+        operands = a.operands() if a.term.op == "contract" else [a]
+        axes = tuple(dict.fromkeys(axes + axes_of(operands)))
+        product = reduce(multiplied, map(factors, operands))
+        varying = {base: exponent for base, exponent in product.powers.items() if self.unknown in base.term.free}
+        if len(varying) != 1:
+            return None
+        ((base, exponent),) = varying.items()
+        fixed = {other: count for other, count in product.powers.items() if other != base}
+        weight = mul(from_factors(Product(product.coefficient, fixed)), weight)
+        if exponent == 2 and (residual := self.affine(base)):
+            return [Square(weight, residual, axes)]
+        return self.squares(base, weight, axes) if exponent == 1 and base != a else None
+
+
+def _picks_entries(term: Term) -> bool:
+    return term.op == "slice" or (term.op == "code" and term.detail.startswith("{0}["))
+
+
+def is_smooth(term: Term, unknown: Term) -> bool:
+    varying = [part for part in walk(term) if unknown in part.free]
+    return not any(part.is_map(*_KINKS) or (part.op == "code" and part.detail.startswith("{0}.m")) for part in varying)
+
+
+def looks_convex(term: Term, unknown: Term) -> bool:
+    """Whether it is convex by the rules of composition, if the data that scale its curved parts are positive.
+
+    That spares a search its further starting points. The search still watches the curvature that it meets.
+    """
+    bends: dict[Term, int | None] = {}
+    for part in walk(term):
+        bends[part] = _bend(part, [bends[arg] for arg in part.args], unknown) if unknown in part.free else 0
+    return bends[term] in (0, 1)
+
+
+def _bend(term: Term, bends: list[int | None], unknown: Term) -> int | None:
+    """1 for convex, -1 for concave, 0 for affine and None for anything else."""
+    if term is unknown or term.is_code(PEAK) or term.is_map("peak"):
+        return 0
+    known = [bend for bend in bends if bend is not None]
+    varying = [arg for arg in term.args if unknown in arg.free]
+    if len(known) < len(bends):
+        return None
+    if term.is_map("sub", "neg"):
+        known[-1] = -known[-1]
+    is_reshaped = term.op == "code" and term.detail.startswith("{0}.reshape(")
+    if term.is_map("add", "sub", "neg") or term.op in ("arrange", "join") or is_reshaped or _picks_entries(term):
+        return None if 1 in known and -1 in known else max(known, key=abs)
+    if term.op == "contract" or term.is_map("mul", "div"):
+        if len(varying) == 2 or (term.is_map("div") and varying[0] is term.args[1]):
+            return 1 if term.args[0] is term.args[1] and not any(known) else None
+        is_flipped = any(arg.op == "constant" and arg.detail < 0 for arg in term.args)
+        return -sum(known) if is_flipped else sum(known)
+    if term.is_map("exp", "relu", "max", "root") or (term.is_map("log") and known == [1] and term.extreme):
+        return 1 if -1 not in known else None
+    if term.is_map("abs") or (term.is_map("pow") and term.args[1].detail > 0 and term.args[1].detail % 2 == 0):
+        return 1 if not any(known) else None
+    if term.is_map("log", "log1p", "log_sigmoid", "sqrt", "min"):
+        return -1 if 1 not in known else None
+    return None

@@ -1,0 +1,67 @@
+"""Functions of entries, and the pieces of loops."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from scipy.special import binom, erf, expit, gammaln  # noqa: F401
+from scipy.special import gamma as gamma_function
+
+from derive.codegen.runtime.arguments import PrecisionError
+
+
+def log_sigmoid(u: Any) -> Any:
+    return np.minimum(u, 0.0) - np.log1p(np.exp(-abs(u)))
+
+
+def finite_exp(u: Any) -> Any:
+    if np.any(u > 709):
+        raise PrecisionError("an exponential overflows; if it is part of a softmax, write that as softmax(u)")
+    return np.exp(u)
+
+
+def factorial_of(n: Any) -> Any:
+    if np.any((n < 0) & (n % 1 == 0)):
+        raise ValueError("a negative integer has no factorial")
+    return gamma_function(n + 1)
+
+
+def log_factorial_of(n: Any) -> Any:
+    return gammaln(n + 1) if np.all(n > -1) else np.log(factorial_of(n))
+
+
+def greatest_exponent(exponents: np.ndarray, axes: tuple[int, ...]) -> Any:
+    """The shift that keeps a sum of exponentials in range."""
+    greatest = exponents.max(axes, initial=-np.inf)
+    # With no term left, the sum is 0 whatever the shift.
+    return np.where(greatest > -np.inf, greatest, np.zeros(1)[0])[()]
+
+
+def winning_margin(extreme: Any, entries: Any, depth: int) -> Any:
+    """Half the way to the runner-up along the first `depth` axes, but wide enough for a tie that rounding split."""
+    if not depth:
+        return 1024 * np.finfo(float).eps * abs(extreme)
+    gaps = abs(entries - extreme).reshape(-1, *np.shape(extreme))
+    half = np.partition(gaps, 1, axis=0)[1] / 2 if len(gaps) > 1 else np.inf
+    return np.maximum(half, 4 * np.finfo(float).eps * abs(extreme))
+
+
+def added_at(size: int, offsets: Any, values: np.ndarray) -> np.ndarray:
+    """Zeros, with each row of the values added at its offset."""
+    result = np.zeros((size, *values.shape[np.ndim(offsets) :]))
+    np.add.at(result, offsets, values)
+    return result
+
+
+def in_batches(order: np.ndarray, size: int) -> list[np.ndarray]:
+    return [order[start : start + size] for start in range(0, len(order), size)]
+
+
+def as_rows(history: Any) -> np.ndarray:
+    """The states of an iteration, a row each. The history is a pair: the earlier history and the last state."""
+    rows = []
+    while history:
+        history, state = history
+        rows.append(np.ravel(state))
+    return np.array(rows[::-1], float)

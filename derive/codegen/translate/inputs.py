@@ -1,0 +1,74 @@
+"""The parameters of a generated function: the symbols, givens, sizes, tables and declared functions that it reads."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from derive.calculus.derived import Derived
+from derive.codegen.arrays.arithmetic import add
+from derive.codegen.arrays.array_operations import OTHER, REAL, WHOLE
+from derive.codegen.arrays.array_terms import Axis, Tensor, Term, constant
+from derive.codegen.translate.tensors import Matrix
+from derive.core.tree import SINGLE, Node, Shape, Size
+
+
+class Parameter(NamedTuple):
+    """`kind` is scalar, vector, row, matrix, size or function. `default` is a value made of numbers alone."""
+
+    name: str
+    kind: str
+    node: Node | None = None
+    default: Node | None = None
+
+
+def kind_of(node: Node) -> str:
+    shape = node.shape
+    return "scalar" if node.is_scalar else "vector" if shape.is_column else "row" if shape.is_row else "matrix"
+
+
+class Inputs:
+    def __init__(self, derived: Derived) -> None:
+        self.derived, self.sheet = derived, derived.sheet
+
+    def parameter(self, name: str) -> Parameter | None:
+        """None for a name that is computed from others."""
+        sheet = self.sheet
+        if name in sheet.signatures:
+            return Parameter(name, "function")
+        if name in sheet.tables:
+            table = sheet.tables[name]
+            node = Node("table", name=name, shape=Shape(Size(table.rows), Size(table.cols)))
+            return Parameter(name, kind_of(node), node, node)
+        meaning, node = self.derived.meaning(name), sheet.node(name)
+        if meaning is not None and (meaning.free or not sheet.definitions[name].given):
+            return None
+        return Parameter(
+            name, "size" if sheet.is_size(name) else kind_of(node), node, self.derived.guarded_meaning(name)
+        )
+
+    def supplied(self, name: str) -> Parameter:
+        """A defined name whose value is passed in."""
+        node = self.sheet.node(name)
+        return Parameter(name, kind_of(node), node)
+
+    def size_name(self, size: Size) -> str | None:
+        """The parameter that a size is, but for a constant."""
+        if len(size.terms) != 1 or size.terms[0][1] != 1 or size.terms[0][0].op != "name":
+            return None
+        parameter = self.parameter(size.terms[0][0].name)
+        return parameter.name if parameter and parameter.kind == "size" else None
+
+    def matrix(self, parameter: Parameter) -> Matrix:
+        if parameter.node is None or parameter.kind == "size":
+            return Matrix(Tensor(Term("argument", (), parameter.name, kind=WHOLE if parameter.node else OTHER)))
+        shape = parameter.node.shape
+        term = Term("argument", (), parameter.name, tuple(self._dim(size) for size in shape if size != SINGLE), REAL)
+        axes = iter([Axis(term.size(position)) for position in range(term.ndim)])
+        row, column = (None if size == SINGLE else next(axes) for size in shape)
+        return Matrix(Tensor(term), row, column).holding(term)
+
+    def _dim(self, size: Size) -> Term | None:
+        if size.fixed is not None:
+            return constant(size.fixed).term
+        name = self.size_name(size)
+        return add(Tensor(Term("argument", (), name, kind=WHOLE)), constant(size.constant)).term if name else None

@@ -1,0 +1,233 @@
+"""The rules for arithmetic, for building matrices and for linear algebra."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import reduce
+
+from derive.codegen.arrays import array_operations, stability
+from derive.codegen.arrays.arithmetic import add, compare, factors, from_factors, mul, multiplied, plain, real, sub
+from derive.codegen.arrays.array_operations import OTHER, WHOLE
+from derive.codegen.arrays.array_terms import (
+    ONE,
+    TWO,
+    ZERO,
+    Axis,
+    Tensor,
+    Term,
+    arranged,
+    axes_of,
+    code,
+    identity,
+    labelled,
+    oriented,
+    wired,
+)
+from derive.codegen.arrays.contraction import contract, relabel
+from derive.codegen.arrays.selection import select, sequence
+from derive.codegen.translate.tensors import Matrix, Scope, new_axis, size_of, twin, unit_axis
+from derive.core.tree import Node
+
+_REDUCERS = {"prod": array_operations.PRODUCT, "max": "{0}.max(axis=0)", "min": "{0}.min(axis=0)"}
+_LONGEST_POWER_WRITTEN_OUT = 4
+
+
+def entrywise(scope: Scope, node: Node) -> Matrix:
+    operands = [scope.value(arg) for arg in node.args]
+    lead = next((operand for operand, arg in zip(operands, node.args) if not arg.is_scalar), Matrix(ONE))
+    tensors = [
+        scope.fit(operand, None, None) if arg.is_scalar else scope.fit(operand, lead.row, lead.column)
+        for operand, arg in zip(operands, node.args)
+    ]
+    if node.op == "compare" and node.value:
+        return lead._replace(tensor=_attains(*tensors))
+    return lead._replace(tensor=stability.entrywise(node.name or node.op, *tensors))
+
+
+def _attains(entry: Tensor, extreme: Tensor) -> Tensor:
+    """Whether the entry is the greatest (or least). It may have been computed in another order than the entries that
+    were compared, so it need only be nearer to the extreme than to the runner-up."""
+    entries, depth = extreme, 0
+    while extreme.term.detail in (_REDUCERS["max"], _REDUCERS["min"]) and entries.term.is_code(extreme.term.detail):
+        entries, depth = entries.operands()[0], depth + 1
+    entries = oriented(real(entries), [*[axis for axis in entries.axes if axis not in extreme.axes], *extreme.axes])
+    margin = wired("code", [real(extreme), entries], extreme.axes, f"winning_margin({{0}}, {{1}}, {depth})")
+    return compare("<=", plain("abs", sub(entry, extreme)), margin)
+
+
+def product(scope: Scope, left: Matrix, right: Matrix) -> Matrix:
+    row, column = twin(left.row), twin(right.column)
+    inner = twin(left.column) if right.row else None
+    operands = [scope.fit(left, row, inner), scope.fit(right, inner, column)]
+    return Matrix(contract(operands, [inner]) if inner else stability.times(*operands), row, column)
+
+
+def matrix_power(scope: Scope, node: Node) -> Matrix:
+    base, exponent = _square(scope, node.args[0]), scope.count(node.args[1])
+    if exponent.value is None or not 0 < abs(exponent.value) <= _LONGEST_POWER_WRITTEN_OUT:
+        return _from_grid(code("matrix_power({0}, {1})", base.grid(), exponent.term, dims=base.grid().dims), base)
+    factor = base if exponent.value > 0 else _inverse(base)
+    return reduce(lambda left, right: product(scope, left, right), [factor] * abs(int(exponent.value)))
+
+
+def reduced(kind: str, tensor: Tensor, axes: Sequence[Axis]) -> Tensor:
+    if kind == "sum":
+        return contract([tensor], axes)
+    for axis in axes:
+        rest = [other for other in tensor.axes if other is not axis]
+        tensor = wired("code", [oriented(real(tensor), [axis, *rest])], rest, _REDUCERS[kind])
+    return tensor
+
+
+def reduction(scope: Scope, node: Node) -> Matrix:
+    a = scope.value(node.args[0])
+    return Matrix(reduced(node.name, a.tensor, a.axes))
+
+
+def norm(scope: Scope, node: Node) -> Matrix:
+    a = scope.value(node.args[0])
+    if not a.axes:
+        return Matrix(stability.entrywise("abs", a.tensor))
+    return Matrix(plain("root", real(contract([stability.raised(a.tensor, TWO)], a.axes))))
+
+
+def _square(scope: Scope, node: Node) -> Matrix:
+    a = scope.value(node)
+    row, column = (a.row, twin(a.row)) if a.column else (None, None)
+    return Matrix(scope.fit(a, row, column), row, column)
+
+
+def diagonal(scope: Scope, node: Node) -> Matrix:
+    a = _square(scope, node.args[0])
+    return Matrix(scope.fit(a, a.row, a.row), a.row)
+
+
+def trace(scope: Scope, node: Node) -> Matrix:
+    entries = diagonal(scope, node)
+    return Matrix(contract([entries.tensor], entries.axes))
+
+
+def _diagonal_matrix(entries: Matrix) -> Matrix:
+    row, column = entries.row, twin(entries.row)
+    return Matrix(mul(entries.tensor, identity(row, column)), row, column) if row and column else entries
+
+
+def diag(scope: Scope, node: Node) -> Matrix:
+    return _diagonal_matrix(scope.flat(scope.value(node.args[0])))
+
+
+def eye(scope: Scope, node: Node) -> Matrix:
+    return _diagonal_matrix(Matrix(ONE, new_axis(scope.size(node.args[0]))))
+
+
+def filled(scope: Scope, node: Node) -> Matrix:
+    return Matrix(ONE if node.op == "ones" else ZERO, *[new_axis(scope.size(arg)) for arg in node.args])
+
+
+def _from_grid(term: Term, like: Matrix) -> Matrix:
+    """A two-dimensional array as a matrix with the axes of another."""
+    row, column = like.row or unit_axis(), like.column or unit_axis()
+    return Matrix(Tensor(term, (row, column)), row, column)
+
+
+def _inverse(a: Matrix) -> Matrix:
+    if not (a.row and a.column):
+        return Matrix(stability.over(ONE, a.tensor))
+    unit = next((base for base in factors(a.tensor).powers if base.term.op == "identity"), None)
+    if unit and set(unit.axes) == set(a.axes):
+        entries = relabel(from_factors(multiplied(factors(a.tensor), factors(unit), -1)), {a.column: a.row})
+        return _diagonal_matrix(Matrix(stability.over(ONE, entries), a.row))
+    return a.holding(code(array_operations.INVERSE, a.grid(), dims=a.grid().dims))
+
+
+def inverse(scope: Scope, node: Node) -> Matrix:
+    return _inverse(_square(scope, node.args[0]))
+
+
+def pseudo_inverse(scope: Scope, node: Node) -> Matrix:
+    a = scope.value(node.args[0])
+    return _from_grid(code(array_operations.PSEUDO_INVERSE, a.grid(), dims=a.grid().dims[::-1]), a.transposed)
+
+
+def determinant(scope: Scope, node: Node) -> Matrix:
+    a = _square(scope, node.args[0])
+    return Matrix(Tensor(code(array_operations.DETERMINANT, a.grid()))) if a.axes else a
+
+
+def rank(scope: Scope, node: Node) -> Matrix:
+    return Matrix(Tensor(code("rank_of({0})", scope.value(node.args[0]).grid(), kind=WHOLE)))
+
+
+def spectrum(scope: Scope, node: Node) -> Matrix:
+    grid = _square(scope, node.args[0]).grid()
+    both = code(array_operations.EIGENPAIRS, grid, kind=OTHER)
+    is_vector = node.op == "eigenvalues"
+    tensor = labelled(
+        code(
+            array_operations.EIGENVALUES if is_vector else array_operations.EIGENVECTORS,
+            both,
+            dims=grid.dims[: 1 if is_vector else 2],
+        )
+    )
+    return Matrix(tensor, *tensor.axes)
+
+
+def nullspace(scope: Scope, node: Node) -> Matrix:
+    grid = scope.value(node.args[0]).grid()
+    tensor = labelled(code("null_basis({0})", grid, dims=(grid.size(1), None)))
+    return Matrix(tensor, *tensor.axes)
+
+
+def literal(scope: Scope, node: Node) -> Matrix:
+    width = int(node.value)
+    entries = [scope.scalar(arg) for arg in node.args]
+    row, column = (
+        new_axis(Term("constant", (), count, kind=WHOLE)) for count in (len(entries) / node.value, node.value)
+    )
+    if len(entries) == 1:
+        return Matrix(entries[0])
+    outer = axes_of(entries)
+    places = [f"{{{position}}}" for position in range(len(entries))]
+    if row and column:
+        places = ["[" + ", ".join(places[start : start + width]) + "]" for start in range(0, len(places), width)]
+    axes = (*Matrix(ONE, row, column).axes, *outer)
+    arrays = [arranged(entry, outer) for entry in entries]
+    term = code("np.array([" + ", ".join(places) + "], float)", *arrays, dims=[axis.size for axis in axes])
+    return Matrix(Tensor(term, axes), row, column)
+
+
+def concatenation(scope: Scope, node: Node) -> Matrix:
+    is_wide = node.op == "hcat"
+    blocks = [scope.value(arg).transposed if is_wide else scope.value(arg) for arg in node.args]
+    across = twin(blocks[0].column)
+    along = [twin(block.row) or unit_axis() for block in blocks]
+    tensors = [scope.fit(block, axis if block.row else None, across) for block, axis in zip(blocks, along)]
+    outer = [axis for axis in axes_of(tensors) if axis is not across and axis not in along]
+    before, after = ([across], []) if is_wide and across else ([], [across] if across else [])
+    joined = Axis(reduce(add, map(size_of, along)).term)
+    arrays = tuple(arranged(real(tensor), [*outer, *before, axis, *after]) for tensor, axis in zip(tensors, along))
+    axes = (*outer, *before, joined, *after)
+    place = axes.index(joined)
+    wiring = tuple((*range(place), len(axes) + block, *range(place + 1, len(axes))) for block in range(len(arrays)))
+    term = Term("join", arrays, place, tuple(axis.size for axis in axes), wiring=wiring)
+    result = Matrix(Tensor(term, axes), joined, across)
+    return result.transposed if is_wide else result
+
+
+def span(scope: Scope, node: Node) -> Matrix:
+    tensor = sequence(*map(scope.count, node.args))
+    scope.limit(tensor.axes[0].size)
+    return Matrix(tensor, *tensor.axes)
+
+
+def index(scope: Scope, node: Node) -> Matrix:
+    whole = scope.value(node.args[0])
+    tensor, axes = whole.tensor, []
+    for axis, selector in zip((whole.row, whole.column), node.args[1:]):
+        if selector.op == "all":
+            axes.append(axis)
+            continue
+        chosen = scope.flat(scope.value(selector))
+        axes.append(twin(chosen.row))
+        tensor = select(tensor, axis or unit_axis(), scope.fit(chosen, axes[-1], None), scope.require)
+    return Matrix(tensor, *axes)

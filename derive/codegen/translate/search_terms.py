@@ -1,0 +1,172 @@
+"""The rules for argmin, argmax, solve, solutions and separator."""
+
+from __future__ import annotations
+
+from derive.codegen.arrays.arithmetic import neg, real
+from derive.codegen.arrays.array_operations import OTHER
+from derive.codegen.arrays.array_terms import (
+    ONE,
+    Axis,
+    Tensor,
+    Term,
+    arranged,
+    code,
+    labelled,
+    placeholders,
+    variable,
+    walk,
+)
+from derive.codegen.arrays.dependence import Affine, Dependence, is_smooth, looks_convex
+from derive.codegen.translate.loop_terms import function
+from derive.codegen.translate.tensors import Matrix, Scope, key, merged, new_axis, size_of, unit_axis
+from derive.core import build
+from derive.core.errors import SheetError
+from derive.core.tree import Node
+
+_NONE = code("None", kind=OTHER)
+
+
+class _Unknown:
+    """The variable of a search. The routines that search see its entries as one vector."""
+
+    def __init__(self, scope: Scope, node: Node) -> None:
+        self.scope, self.node = scope, node.args[0]
+        self.shape = Matrix(ONE, *[self._axis(side) for side in range(2)])
+        self.entries = scope.flat(self.shape).row
+        self.count = size_of(self.entries).term
+
+    def _axis(self, side: int) -> Axis | None:
+        size = self.node.shape[side]
+        if size.unknown or any(free.op == "local" for atom, _ in size.terms for free in atom.free):
+            axis = self.scope.value(self.node)[1 + side]
+            return new_axis(axis.size) if isinstance(axis, Axis) else None
+        return new_axis(self.scope.size(build.size_node(size)))
+
+    def shaped(self, entries: Term) -> Matrix:
+        sizes = [axis.size for axis in self.shape.axes]
+        if len(sizes) == 1:
+            return self.shape.holding(entries)
+        return self.shape.holding(code("{0}.reshape({1}, {2})" if sizes else "{0}[0]", entries, *sizes, dims=sizes))
+
+    def enter(self) -> tuple[Scope, Term]:
+        entries = variable(self.node.name, self.scope.level + 1, (self.count,))
+        return self.scope.nested({key(self.node): self.shaped(entries)}), entries
+
+    def derivative(self, op: str, of: Node, flip: bool = False) -> Term:
+        """A derivative as a function of the entries; None, for differences, where the sheet cannot give it."""
+        inner, entries = self.enter()
+        try:
+            matrix = inner.value(self.scope.context.derived.lower(build.make(op, of, self.node)))
+        except SheetError:
+            return _NONE
+        matrix = matrix._replace(tensor=neg(matrix.tensor)) if flip else matrix
+        return function(inner, [entries], _vector(inner, matrix) if op == "grad" else matrix.grid())
+
+    def system(self, residual: Affine, axes: tuple[Axis, ...], entries: Axis) -> tuple[Term, Term]:
+        """A and b such that the residual's entries along the axes are A·x - b."""
+        matrix, rows = _flattened(real(residual.slope), axes)
+        target, places = _flattened(real(neg(residual.offset)), axes)
+        return arranged(matrix, [rows, entries]), arranged(target, [places])
+
+
+def _flattened(tensor: Tensor, axes: tuple[Axis, ...]) -> tuple[Tensor, Axis]:
+    first, *rest = axes or [unit_axis()]
+    for axis in rest:
+        tensor, first = merged(tensor, first, axis)
+    return tensor, first
+
+
+def _vector(scope: Scope, matrix: Matrix) -> Term:
+    entries = scope.flat(matrix.single())
+    return arranged(real(entries.tensor), entries.axes or [unit_axis()])
+
+
+def _text(text: object) -> Term:
+    return code(repr(text), kind=OTHER)
+
+
+def extremum(scope: Scope, node: Node) -> Matrix:
+    unknown, objective, flip = _Unknown(scope, node), node.args[1], node.op == "argmax"
+    inner, entries = unknown.enter()
+    value = real(Matrix(inner.scalar(objective)).single().tensor)
+    value = neg(value) if flip else value
+    axis = Axis(unknown.count)
+    squares = None if node.name else Dependence(entries, axis).squares(value)
+    if squares and not any(entries in check.free for check in inner.checks):
+        scope.checks.update(inner.checks)
+        parts = []
+        for square in squares:
+            weights, rows = _flattened(real(square.weight), square.axes if square.weight.axes else ())
+            scale = arranged(weights, [rows]) if square.weight.axes else weights.term
+            parts.append(
+                code("({0}, {1}, {2})", *unknown.system(square.residual, square.axes, axis), scale, kind=OTHER)
+            )
+        template = "fit_squares(" + placeholders(len(parts)) + ")"
+        return unknown.shaped(code(template, *parts, dims=[unknown.count]))
+    smooth = is_smooth(value.term, entries)
+
+    functions = [
+        function(inner, [entries], value.term),
+        unknown.derivative("grad", objective, flip),
+        unknown.derivative("hessian", objective, flip) if smooth else _NONE,
+    ]
+    for term, label in zip(functions, ("objective", "objective_gradient", "objective_hessian")):
+        if term is not _NONE:
+            scope.context.labels[term] = label
+    is_quadratic = functions[2] is not _NONE and functions[2].args[-1].free.isdisjoint(functions[2].detail)
+    convex = is_quadratic or looks_convex(value.term, entries)
+    options = f"convex={convex}, smooth={smooth}" + f", domain={node.name!r}" * bool(node.name)
+    arguments = [*functions, unknown.count]
+    if Tensor(unknown.count).value == 1:
+        inner, entries = unknown.enter()
+        sums = _inner_parts([inner.scalar(objective).term], entries)[1]
+        arguments, options = [*arguments, function(inner, [entries], sums)], options + ", sums={4}"
+    template = "minimise({0}, {1}, {2}, {3}, " + options + ")"
+    return unknown.shaped(code(template, *arguments, dims=[unknown.count]))
+
+
+def _inner_parts(roots: list[Term], entries: Term) -> list[Term]:
+    """For a search along one unknown, two lists: what must not be zero, and the sums. See `scalar_roots`."""
+    maps = [part for part in walk(*roots) if part.op == "map"] if Tensor(entries.size(0)).value == 1 else []
+    divisors = [part.args[-1] for part in maps if part.is_map("div", "log", "log2", "log10")]
+    divisors += [part.args[0] for part in maps if part.is_map("pow") and part.args[1].detail < 0]
+    lists = [
+        [
+            part
+            for part in dict.fromkeys(parts)
+            if entries in part.free and part.level == entries.level and part.ndim < 2
+        ]
+        for parts in (divisors, [part for part in maps if part.is_map("add", "sub")])
+    ]
+    return [code(f"[{placeholders(len(parts))}]", *parts, kind=OTHER) for parts in lists]
+
+
+def equation(scope: Scope, node: Node) -> Matrix:
+    unknown, gap = _Unknown(scope, node), build.sub(*node.args[1:])
+    inner, entries = unknown.enter()
+    residual, axis = inner.value(gap).single(), Axis(unknown.count)
+    affine = Dependence(entries, axis).affine(residual.tensor)
+    if affine and not any(entries in check.free for check in inner.checks):
+        scope.checks.update(inner.checks)
+        found = code("linear_roots({0}, {1}, {2})", *unknown.system(affine, residual.axes, axis), _text(node.name))
+    else:
+        sides = [inner.value(side) for side in node.args[1:]]
+        sides = [side if side.axes else residual._replace(tensor=side.tensor) for side in sides]
+        parts = [_vector(inner, side) for side in sides]
+        parts += _inner_parts(parts, entries)
+        both = function(inner, [entries], code(f"({placeholders(len(parts))})", *parts, kind=OTHER))
+        scope.context.labels[both] = "sides"
+        slopes = unknown.derivative("jacobian", gap) if gap.shape.is_column else _NONE
+        found = code("find_roots({0}, {1}, {2}, {3})", both, slopes, unknown.count, _text(node.name))
+    found = code(found.detail, *found.args, dims=[None, unknown.count])
+    if node.op == "solve":
+        return unknown.shaped(code("only_root({0})", found, dims=[unknown.count]))
+    tensor = labelled(found)
+    return Matrix(tensor, *tensor.axes)
+
+
+def separator(scope: Scope, node: Node) -> Matrix:
+    points, labels = map(scope.value, node.args)
+    scope.same_size(points.row, scope.flat(labels).row)
+    tensor = labelled(code("separating_weights({0}, {1})", points.grid(), _vector(scope, labels), dims=[None]))
+    return Matrix(tensor, *tensor.axes)

@@ -1,0 +1,189 @@
+"""The table of rules, one for each primitive, and the translation of a whole expression."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+from derive.calculus.derived import Derived
+from derive.calculus.guards import NOT_REGULAR
+from derive.codegen.arrays.arithmetic import compare, mul, real, sub
+from derive.codegen.arrays.array_operations import OTHER, TRUTH
+from derive.codegen.arrays.array_terms import ONE, Axis, Tensor, Term, arranged, axes_of, code, constant, walk
+from derive.codegen.translate import loop_terms, matrix_terms, search_terms
+from derive.codegen.translate.inputs import Inputs
+from derive.codegen.translate.tensors import Context, Matrix, Scope, key, new_axis, size_of, twin, unit_axis
+from derive.core import build
+from derive.core.errors import SheetError
+from derive.core.tree import IS_REGULAR, SINGLE, Node
+
+
+class Program(NamedTuple):
+    """`result` has no dimensions for a scalar, one for a vector and two for anything else."""
+
+    checks: tuple[Term, ...]
+    result: Term
+    labels: Mapping[Term, str]
+
+
+def _name(scope: Scope, node: Node) -> Matrix:
+    if bound := scope.lookup(node):
+        return bound
+    context = scope.context
+    inputs = Inputs(context.derived)
+    if parameter := inputs.parameter(node.name):
+        return inputs.matrix(parameter)
+    if node.name in context.supplied and scope.parent is None:
+        return inputs.matrix(inputs.supplied(node.name))
+    # Under --numpy a supplied value came from the formula, which can be used again.
+    if node.name in context.supplied and not context.watched:
+        raise SheetError(f"{node.name} can't be passed in, as this function changes what it depends on", node=node)
+    meaning = context.derived.guarded_meaning(node.name)
+    assert meaning is not None
+    matrix = scope.value(meaning)
+    if any(side.unknown for side in meaning.shape):
+        _require_shape(scope, node, meaning, matrix)
+    if matrix.tensor.axes == matrix.axes and node.name.isidentifier():
+        context.labels.setdefault(matrix.tensor.term, node.name)
+    return matrix
+
+
+def _require_shape(scope: Scope, variable: Node, source: Node, matrix: Matrix) -> None:
+    for wanted, written, axis in zip(variable.shape, source.shape, (matrix.row, matrix.column)):
+        if not wanted.unknown and wanted != written:
+            scope.same_size(new_axis(scope.size(build.size_node(wanted))), axis)
+
+
+def _guarded(scope: Scope, node: Node) -> Matrix:
+    """A derivative's formula, with checks that it holds. They ask for no argument that the formula does not need."""
+    context, formula = scope.context, node.args[0]
+
+    def open_symbols(part: Node) -> set[str]:
+        names = (name for name in context.derived.depends_on(part) if context.derived.meaning(name) is None)
+        return {name for name in names if not scope.lookup(context.derived.sheet.node(name))}
+
+    matrix = scope.value(formula)
+    for _, condition in node.bindings if context.watched or not context.supplied else ():
+        if not open_symbols(condition) <= open_symbols(formula):
+            continue
+        term, axes = real(scope.scalar(build.total(build.entrywise("abs", condition))))
+        if context.watched:
+            message = NOT_REGULAR if node.name == IS_REGULAR else "what is differentiated has no value here"
+            scope.require(Tensor(code("np.all({0} < np.inf)", term, kind=TRUTH)), message)
+        else:
+            # A generated function gives nan, as it does for log(-1), and a plot leaves a gap there.
+            unit = code(
+                "np.where({0} < np.inf, {1}, np.nan)[()]", term, real(ONE).term, dims=[axis.size for axis in axes]
+            )
+            matrix = matrix._replace(tensor=mul(real(matrix.tensor), Tensor(unit, axes)))
+    return matrix
+
+
+def _bound(scope: Scope, node: Node) -> Matrix:
+    if node.is_guard:
+        return _guarded(scope, node)
+    if node.op == "call" and node.value and node.name == "binomial":
+        # Its factorials overflow long before it does.
+        return scope.value(build.entrywise("binomial", *node.args[2::2]))
+    inner = scope.within({key(variable): scope.value(value) for variable, value in node.bindings})
+    if node.op == "at" and any(side.unknown for value in node.args[2::2] for side in value.shape):
+        for variable, value in node.bindings:
+            _require_shape(inner, variable, value, scope.value(value))
+    return inner.value(node.args[0])
+
+
+def _apply(scope: Scope, node: Node) -> Matrix:
+    """A declared function is a Python callable, which gets and gives what a generated function does."""
+    signature = scope.context.derived.sheet.signatures[node.name]
+    operands = []
+    for arg, shape in zip(node.args, signature.parameters):
+        matrix = scope.value(arg)
+        wanted = (shape.rows != SINGLE or shape.cols != SINGLE, shape.cols != SINGLE)
+        row, column = (twin(axis) or unit_axis() if is_kept else None for axis, is_kept in zip(matrix[1:], wanted))
+        operands.append(Matrix(real(scope.fit(matrix, row, column)), row, column))
+    outer = axes_of(Tensor(operand.tensor.term, operand.outer_axes) for operand in operands)
+    arrays = [arranged(operand.tensor, (*outer, *operand.axes)) for operand in operands]
+    present = [size != SINGLE for size in signature.result]
+    template = f"call_declared({{0}}, {node.name!r}, {sum(present)}, {len(outer)}"
+    template += "".join(f", {{{place + 1}}}" for place in range(len(arrays))) + ")"
+    dims = [*[axis.size for axis in outer], *[None] * sum(present)]
+    term = code(template, Term("argument", (), node.name, kind=OTHER), *arrays, dims=dims)
+    axes = iter([Axis(term.size(position)) for position in range(len(outer), term.ndim)])
+    row, column = (next(axes) if is_present else None for is_present in present)
+    return Matrix(Tensor(term, (*outer, *filter(None, (row, column)))), row, column)
+
+
+RULES: dict[str, Callable[[Scope, Node], Matrix]] = {
+    "number": lambda _, node: Matrix(constant(node.value)),
+    "pi": lambda *_: Matrix(Tensor(code("np.pi"))),
+    **dict.fromkeys(("name", "local", "table"), _name),
+    **dict.fromkeys(("add", "sub", "neg", "mul", "div", "pow", "map", "compare"), matrix_terms.entrywise),
+    "matmul": lambda scope, node: matrix_terms.product(scope, *map(scope.value, node.args)),
+    "matpow": matrix_terms.matrix_power,
+    "transpose": lambda scope, node: scope.value(node.args[0]).transposed,
+    "only": lambda scope, node: Matrix(scope.scalar(node.args[0])),
+    "logic": loop_terms.logic,
+    "reduce": matrix_terms.reduction,
+    "norm": matrix_terms.norm,
+    "inv": matrix_terms.inverse,
+    "pinv": matrix_terms.pseudo_inverse,
+    "det": matrix_terms.determinant,
+    "tr": matrix_terms.trace,
+    "rank": matrix_terms.rank,
+    "diag": matrix_terms.diag,
+    "diagonal": matrix_terms.diagonal,
+    **dict.fromkeys(("eigenvalues", "eigenvectors"), matrix_terms.spectrum),
+    "nullspace": matrix_terms.nullspace,
+    "eye": matrix_terms.eye,
+    **dict.fromkeys(("ones", "zeros"), matrix_terms.filled),
+    "rows": lambda scope, node: Matrix(size_of(scope.value(node.args[0]).row)),
+    "cols": lambda scope, node: Matrix(size_of(scope.value(node.args[0]).column)),
+    "matrix": matrix_terms.literal,
+    **dict.fromkeys(("hcat", "vcat"), matrix_terms.concatenation),
+    "span": matrix_terms.span,
+    "index": matrix_terms.index,
+    "fold": loop_terms.fold,
+    "apply": _apply,
+    **dict.fromkeys(("call", "at"), _bound),
+    **dict.fromkeys(("iterate", "iterates"), loop_terms.iteration),
+    **dict.fromkeys(("argmin", "argmax"), search_terms.extremum),
+    **dict.fromkeys(("solve", "solutions"), search_terms.equation),
+    "separator": search_terms.separator,
+}
+# These stand only inside another primitive, whose rule reads them.
+READ_BY_PARENT = frozenset({"all", "groups", "batches"})
+
+
+def translate(derived: Derived, node: Node, watched: bool = False, supplied: frozenset[str] = frozenset()) -> Program:
+    scope = Scope(Context(derived, RULES, watched, supplied))
+    matrix = scope.value(derived.guarded(node))
+    row = None if node.is_scalar else twin(matrix.row) or unit_axis()
+    column = None if node.shape.is_column else twin(matrix.column) or unit_axis()
+    result = Matrix(scope.fit(matrix, row, column), row, column).array()
+    scope.limit(size_of(row).term, size_of(column).term)
+    checks = tuple(scope.checks)
+    return Program((*_declared_sizes(scope, (*checks, result)), *checks), result, scope.context.labels)
+
+
+def _declared_sizes(scope: Scope, roots: tuple[Term, ...]) -> list[Term]:
+    """Checks of the arguments whose declared sizes are formulas, as far as the other arguments settle those."""
+    inputs, checks = Inputs(scope.context.derived), Scope(scope.context)
+    arguments = dict.fromkeys(term for term in walk(*roots) if term.op == "argument")
+    at_hand = {part for term in arguments for part in walk(term, *filter(None, term.dims))}
+    for term in arguments:
+        parameter = (inputs.parameter(term.detail) or inputs.supplied(term.detail)) if None in term.dims else None
+        sizes = [size for size in parameter.node.shape if size != SINGLE] if parameter and parameter.node else []
+        for position, size in enumerate(sizes):
+            if term.dims[position] or size.unknown:
+                continue
+            wanted = Scope(scope.context).count(build.size_node(size))
+            actual = Tensor(term.size(position))
+            if (
+                all(part in at_hand for part in walk(wanted.term) if part.op == "argument")
+                and sub(wanted, actual).value != 0
+            ):
+                unit = "entries" if term.ndim == 1 else ("rows", "columns")[position]
+                checks.require(
+                    compare("=", actual, wanted), f"{term.detail} has {{0}} {unit}, but it needs {{1}}", actual, wanted
+                )
+    return list(checks.checks)

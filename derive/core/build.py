@@ -1,0 +1,337 @@
+"""Makes nodes and works out their shapes. Nothing here checks or simplifies: a tree stays as it was written."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from decimal import Decimal
+from fractions import Fraction
+from functools import reduce as fold_left
+
+from derive.core.tree import SCALAR, SINGLE, UNKNOWN, Node, Shape, Size
+
+
+def make(op: str, *args: Node, name: str = "", value: int = 0) -> Node:
+    """Any primitive but a leaf or `apply`, whose shapes do not follow from their arguments."""
+    count = Fraction(value)
+    return Node(op, args, name, count, _SHAPES[op](args, name, value))
+
+
+def rebuild(node: Node, args: Sequence[Node]) -> Node:
+    """The same operation on other arguments."""
+    args = tuple(args)
+    if args == node.args:
+        return node
+    match node.op:
+        case "apply":
+            return Node("apply", args, node.name, shape=node.shape)
+        case "only":
+            return only(args[0])
+        case "rows":
+            return rows(args[0])
+        case "cols":
+            return cols(args[0])
+    return make(node.op, *args, name=node.name, value=int(node.value))
+
+
+def number(value: int | Fraction) -> Node:
+    """An exact number, which may be negative or a fraction."""
+    return Node("number", value=Fraction(value))
+
+
+def decimal(digits: str) -> Node:
+    """A number that prints with these digits, such as '0.70' or '-1.389e-11'."""
+    return Node("number", name=digits, value=Fraction(Decimal(digits)))
+
+
+def name(text: str, shape: Shape = SCALAR) -> Node:
+    return Node("name", name=text, shape=shape)
+
+
+def local(text: str, shape: Shape = SCALAR) -> Node:
+    return Node("local", name=text, shape=shape)
+
+
+def words(text: str) -> Node:
+    return Node("words", name=text)
+
+
+def dots(kind: str = "⋯") -> Node:
+    return Node("dots", name=kind)
+
+
+ZERO, ONE, TWO = number(0), number(1), number(2)
+PI = Node("pi")
+ALL = Node("all")
+ALWAYS = ONE
+
+
+def add(a: Node, b: Node) -> Node:
+    return make("add", a, b)
+
+
+def sub(a: Node, b: Node) -> Node:
+    return make("sub", a, b)
+
+
+def neg(a: Node) -> Node:
+    return make("neg", a)
+
+
+def mul(a: Node, b: Node) -> Node:
+    return make("mul", a, b)
+
+
+def div(a: Node, b: Node) -> Node:
+    return make("div", a, b)
+
+
+def power(a: Node, b: Node) -> Node:
+    return make("pow", a, b)
+
+
+def times(a: Node, b: Node) -> Node:
+    """What `*` means: a scaling if either side is a scalar, else the matrix product."""
+    return make("mul" if a.is_scalar or b.is_scalar else "matmul", a, b)
+
+
+def transpose(a: Node) -> Node:
+    return make("transpose", a)
+
+
+def flipped(a: Node) -> Node:
+    """The transpose, without a second mark on what is transposed already."""
+    return a.args[0] if a.op == "transpose" else transpose(a)
+
+
+def only(a: Node) -> Node:
+    return a if a.is_scalar else make("only", a)
+
+
+def entrywise(function: str, *args: Node) -> Node:
+    return make("map", *args, name=function)
+
+
+def compare(relation: str, a: Node, b: Node) -> Node:
+    return make("compare", a, b, name=relation)
+
+
+def as_a_whole(comparison: Node) -> Node:
+    """A comparison as a statement, in which arrays differ if any entry does. The others hold in every entry."""
+    a, b = comparison.args
+    if comparison.name != "!=" or comparison.is_scalar:
+        return comparison
+    return compare(">", make("norm", a if b is ZERO else sub(a, b)), ZERO)
+
+
+def total(a: Node) -> Node:
+    return make("reduce", a, name="sum")
+
+
+def matrix(entries: Iterable[Node], columns: int = 1) -> Node:
+    return make("matrix", *entries, value=columns)
+
+
+def index(a: Node, row: Node, column: Node = ONE) -> Node:
+    return make("index", a, row, column)
+
+
+def span(first: Node, last: Node) -> Node:
+    """Of whole ends with last ≥ first - 1, such as 1 and a size."""
+    return make("span", first, last)
+
+
+def fold(kind: str, variable: Node, source: Node, body: Node, condition: Node = ALWAYS) -> Node:
+    return make("fold", variable, source, body, condition, name=kind)
+
+
+def at(body: Node, bindings: Mapping[Node, Node]) -> Node:
+    return make("at", body, *[node for pair in bindings.items() for node in pair], value=len(bindings))
+
+
+def rows(a: Node) -> Node:
+    return make("rows", a) if a.shape.rows.unknown else size_node(a.shape.rows)
+
+
+def cols(a: Node) -> Node:
+    return make("cols", a) if a.shape.cols.unknown else size_node(a.shape.cols)
+
+
+def size_node(size: Size) -> Node:
+    """A known size as an expression."""
+    result = None
+    for atom, count in sorted(size.terms, key=lambda term: term[1] < 0):
+        term = atom if abs(count) == 1 else mul(number(abs(count)), atom)
+        if result is None:
+            result = term if count > 0 else neg(term)
+        else:
+            result = (add if count > 0 else sub)(result, term)
+    if result is None:
+        return number(size.constant)
+    return (add if size.constant > 0 else sub)(result, number(abs(size.constant))) if size.constant else result
+
+
+def to_size(node: Node) -> Size:
+    """A scalar expression as a size."""
+    match node.op, node.args:
+        case "number", _ if node.value.denominator == 1:
+            return Size(int(node.value))
+        case "add" | "sub", (a, b):
+            return to_size(a).plus(to_size(b), 1 if node.op == "add" else -1)
+        case "neg", (a,):
+            return Size(0).plus(to_size(a), -1)
+        case "mul", (a, b):
+            return size_product(to_size(a), to_size(b))
+        case "rows" | "cols", _:
+            return UNKNOWN
+        case "map", (length, _) if is_clamped(node):
+            return clamped(to_size(length))
+    return Size(0, ((node, 1),))
+
+
+def clamped(size: Size) -> Size:
+    """The greater of the size and 0."""
+    if not size.terms:
+        return size._replace(constant=max(size.constant, 0))
+    return Size(0, ((entrywise("max", size_node(size), ZERO), 1),))
+
+
+def is_clamped(node: Node) -> bool:
+    return node.op == "map" and node.name == "max" and node.args[1] is ZERO
+
+
+def size_product(a: Size, b: Size) -> Size:
+    if a.unknown or b.unknown:
+        return UNKNOWN
+    if a.fixed is not None:
+        return Size(0).plus(b, a.fixed)
+    if b.fixed is not None:
+        return Size(0).plus(a, b.fixed)
+    return Size(0, ((mul(*sorted((size_node(a), size_node(b)), key=lambda node: node.order)), 1),))
+
+
+def resize(shape: Shape, change: Callable[[Node], Node]) -> Shape:
+    """The shape with `change` applied to each expression that its sizes are made of."""
+    if not (shape.rows.terms or shape.cols.terms):
+        return shape
+
+    def changed(size: Size) -> Size:
+        result = size._replace(terms=())
+        for atom, count in size.terms:
+            result = result.plus(to_size(change(atom)), count)
+        return result
+
+    return Shape(changed(shape.rows), changed(shape.cols))
+
+
+def entry_count(shape: Shape) -> Size:
+    return size_product(shape.rows, shape.cols)
+
+
+def _best(sizes: Iterable[Size]) -> Size:
+    """Of sizes that must be equal, one that says most."""
+    return min(sizes, key=lambda size: size.unknown)
+
+
+def _spread(args: tuple[Node, ...], *_: object) -> Shape:
+    shapes = [arg.shape for arg in args if arg.shape != SCALAR]
+    if len(shapes) < 2:
+        return shapes[0] if shapes else SCALAR
+    return Shape(_best(shape.rows for shape in shapes), _best(shape.cols for shape in shapes))
+
+
+def _stacked(shapes: Sequence[Shape]) -> Shape:
+    return Shape(fold_left(Size.plus, [shape.rows for shape in shapes]), _best(shape.cols for shape in shapes))
+
+
+def span_length(first: Node, last: Node) -> Size:
+    """last - first + 1, which is negative for some empty ranges."""
+    return to_size(last).plus(to_size(first), -1).plus(SINGLE)
+
+
+def _span(args: tuple[Node, ...], kind: str, _: int) -> Shape:
+    length = UNKNOWN if kind == "unsized" else span_length(*args)
+    return _vector(clamped(length) if kind or not length.terms else length)
+
+
+def _index(args: tuple[Node, ...], *_: object) -> Shape:
+    return Shape(*[whole if part is ALL else entry_count(part.shape) for whole, part in zip(args[0].shape, args[1:])])
+
+
+def _turns(source: Node, condition: Node) -> Size:
+    if condition is not ALWAYS or source.op == "batches":
+        return UNKNOWN
+    return Size(len(source.args)) if source.op == "groups" else entry_count(source.shape)
+
+
+def _outside(size: Size, indices: Sequence[Node]) -> Size:
+    """A size that varies with a loop's index means nothing outside the loop."""
+    return UNKNOWN if any(variable in atom.free for atom, _ in size.terms for variable in indices) else size
+
+
+def _fold(args: tuple[Node, ...], kind: str, _: int) -> Shape:
+    variable, source, body, condition = args
+    height, width = (_outside(size, [variable]) for size in body.shape)
+    if kind == "vcat":
+        return Shape(size_product(height, _turns(source, condition)), width)
+    if kind == "hcat":
+        return Shape(height, size_product(width, _turns(source, condition)))
+    return Shape(height, width)
+
+
+def _bound(args: tuple[Node, ...], *_: object) -> Shape:
+    values = dict(zip(args[1::2], args[2::2]))
+
+    def rebound(atom: Node) -> Node:
+        if atom in values or values.keys().isdisjoint(atom.free):
+            return values.get(atom, atom)
+        if atom.op == "mul" or is_clamped(atom):
+            sizes = [resize(Shape(to_size(arg), SINGLE), rebound).rows for arg in atom.args]
+            if not any(size.unknown for size in sizes):
+                return rebuild(atom, [size_node(size) for size in sizes])
+        return Node("rows", (atom,))
+
+    return resize(args[0].shape, rebound)
+
+
+def _iterates(args: tuple[Node, ...], _: str, states: int) -> Shape:
+    loops = args[3 * states :]
+    steps = fold_left(size_product, map(_turns, loops[1::3], loops[2::3]))
+    return Shape(_outside(steps, loops[0::3]).plus(SINGLE), entry_count(args[0].shape))
+
+
+def _vector(length: Size) -> Shape:
+    return Shape(length, SINGLE)
+
+
+def _square(side: Size) -> Shape:
+    return Shape(side, side)
+
+
+_ShapeRule = Callable[[tuple[Node, ...], str, int], Shape]
+_SHAPES: dict[str, _ShapeRule] = {
+    **dict.fromkeys(("add", "sub", "neg", "mul", "div", "pow", "map", "compare"), _spread),
+    **dict.fromkeys(("only", "logic", "reduce", "norm", "det", "tr", "rank", "rows", "cols"), lambda *_: SCALAR),
+    **dict.fromkeys(("matpow", "inv", "eigenvectors", "diff"), lambda args, *_: args[0].shape),
+    **dict.fromkeys(("iterate", "argmin", "argmax", "solve"), lambda args, *_: args[0].shape),
+    **dict.fromkeys(("transpose", "pinv"), lambda args, *_: args[0].shape.transposed),
+    **dict.fromkeys(("diagonal", "eigenvalues"), lambda args, *_: _vector(args[0].shape.rows)),
+    **dict.fromkeys(("ones", "zeros"), lambda args, *_: Shape(to_size(args[0]), to_size(args[1]))),
+    **dict.fromkeys(("groups", "batches", "features"), lambda *_: _vector(UNKNOWN)),
+    **dict.fromkeys(("hcat", "augmented"), lambda args, *_: _stacked([a.shape.transposed for a in args]).transposed),
+    **dict.fromkeys(("at", "call"), _bound),
+    "vcat": lambda args, *_: _stacked([arg.shape for arg in args]),
+    "matmul": lambda args, *_: Shape(args[0].shape.rows, args[1].shape.cols),
+    "diag": lambda args, *_: _square(entry_count(args[0].shape)),
+    "eye": lambda args, *_: _square(to_size(args[0])),
+    "nullspace": lambda args, *_: Shape(args[0].shape.cols, UNKNOWN),
+    "matrix": lambda args, _, columns: Shape(Size(len(args) // columns), Size(columns)),
+    "span": _span,
+    "index": _index,
+    "fold": _fold,
+    "iterates": _iterates,
+    "solutions": lambda args, *_: Shape(UNKNOWN, entry_count(args[0].shape)),
+    "separator": lambda args, *_: _vector(args[0].shape.cols.plus(SINGLE)),
+    "grad": lambda args, *_: args[1].shape,
+    "jacobian": lambda args, *_: Shape(entry_count(args[0].shape), entry_count(args[1].shape)),
+    "hessian": lambda args, *_: _square(entry_count(args[1].shape)),
+}

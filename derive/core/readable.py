@@ -1,0 +1,55 @@
+"""Makes a computed tree one whose text means the same when it is typed back into its sheet."""
+
+from __future__ import annotations
+
+from derive.core import build
+from derive.core.sheet import Sheet
+from derive.core.substitute import fresh_name, substitute, transform
+from derive.core.tree import Node
+from derive.core.unparse import spelling
+
+_VARYING = ("iterate", "iterates", "argmin", "argmax", "solve", "solutions")
+
+
+def readable(node: Node, sheet: Sheet) -> Node | None:
+    """None if the sheet has taken for itself the name of a built-in that the tree needs."""
+    values, functions = {*sheet.symbols, *sheet.definitions}, {*sheet.functions, *sheet.signatures}
+    for part in node.walk():
+        if spelling(part) in functions and part.op != "apply" or (part is build.PI and "pi" in values):
+            return None
+    taken = values | functions | {part.name for part in node.walk() if part.is_variable}
+
+    def declared(part: Node) -> Node:
+        """Read back, a variable that is spelt like a name of the sheet would be that name, with its declaration."""
+        if part.op not in _VARYING:
+            return part
+        is_iteration = part.op.startswith("iterate")
+        renamed = {}
+        for variable in [state for state, _, _ in part.states] if is_iteration else part.args[:1]:
+            if variable.op == "local" and part.name:
+                renamed[variable] = _symbol_like(part, sheet)
+            elif variable.op == "local" and variable.name in values | functions:
+                renamed[variable] = build.local(fresh_name(variable.name, taken), variable.shape)
+                taken.add(renamed[variable].name)
+        args = [
+            renamed.get(arg, arg) if bound is None else substitute(arg, {v: renamed[v] for v in bound if v in renamed})
+            for arg, bound in zip(part.args, part.scopes())
+        ]
+        part, unknown = build.rebuild(part, args), args[0]
+        if is_iteration or unknown.op == "name" or unknown.is_scalar:
+            return part
+        return build.at(part, {unknown: build.make("zeros", build.rows(unknown), build.cols(unknown))})
+
+    try:
+        return transform(node, declared)
+    except LookupError:
+        return None
+
+
+def _symbol_like(search: Node, sheet: Sheet) -> Node:
+    """A name that the search does not read and that has its domain, which only a declaration can state."""
+    for symbol in sheet.symbols.values():
+        is_alike = symbol.node.shape == search.shape and symbol.properties == set(search.name.split())
+        if is_alike and not symbol.is_size and all(part is not symbol.node for part in search.walk()):
+            return symbol.node
+    raise LookupError

@@ -1,0 +1,231 @@
+"""A sheet once it is read: its names, with checked shapes, and what it asks."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from derive.core import build
+from derive.core.errors import Place, SheetError
+from derive.core.names import not_defined
+from derive.core.tree import Node, Shape, Size
+
+if TYPE_CHECKING:
+    from derive.syntax.tables import Table
+
+
+class Symbol(NamedTuple):
+    """What is declared of a name. It may have a definition too, whose value must then fit.
+
+    Each size is a symbol. A given with no declaration gets sizes of its own, named like 'rows(X)', so that formulas
+    hold for any size. A size that the givens bind has a definition like any other name.
+    """
+
+    node: Node
+    place: Place
+    # positive, nonnegative, integer (all of each entry), symmetric, invertible, positive definite,
+    # positive semidefinite, orthogonal, diagonal, full row rank, full column rank
+    properties: frozenset[str] = frozenset()
+    is_size: bool = False
+
+
+class Definition(NamedTuple):
+    """A name's formula, its given value, or both where a problem gives what a model defines."""
+
+    node: Node
+    place: Place
+    formula: Node | None = None
+    given: Node | None = None
+    given_place: Place | None = None
+    caption: str = ""
+    # The model that the formula came from; '' for the sheet's own.
+    model: str = ""
+
+
+class Function(NamedTuple):
+    """A defined function as it prints. Each `call` node holds its own copy of the body, checked for its shapes."""
+
+    name: str
+    place: Place
+    # The parameters and the body of its first call; empty if nothing calls it.
+    parameters: tuple[Node, ...] = ()
+    body: Node | None = None
+    caption: str = ""
+    model: str = ""
+
+
+class Signature(NamedTuple):
+    """A declared function, about which nothing else is known."""
+
+    parameters: tuple[Shape, ...]
+    result: Shape
+    place: Place
+
+
+class Replacement(NamedTuple):
+    name: str
+    model: str
+    place: Place
+    # The model's own definition, as it is typed there.
+    original: str
+
+
+class Find(NamedTuple):
+    label: str
+    node: Node
+    place: Place
+
+
+class Check(NamedTuple):
+    """`subject = stated`, or `subject in stated..upper`. The two sides may differ in shape."""
+
+    label: str
+    subject: Node
+    stated: Node
+    place: Place
+    upper: Node | None = None
+    places: int | None = None
+    figures: int | None = None
+
+
+class Claim(NamedTuple):
+    """A `prove` or `disprove` line. The kinds, and their parts:
+
+    chain       the sides, which may differ in shape; `relations` stand between them
+    psd, symmetric   (matrix,)
+    convex      (objective, variable)
+    minimizes   (point, objective, variable)
+    kernel      (u, v, k(u, v)), where u and v are locals whose length is a number or a size of the sheet
+    separable   (points as rows, labels)
+    """
+
+    kind: str
+    parts: tuple[Node, ...]
+    place: Place
+    relations: tuple[str, ...] = ()
+    expects_proof: bool = True
+    from_latex: bool = False
+
+
+class Condition(NamedTuple):
+    """An `assume` or a `require`: it holds when every entry of the node is non-zero."""
+
+    node: Node
+    place: Place
+
+
+class Vary(NamedTuple):
+    """`vary w in low..high by step` or `vary w in [choices]`. The target is a given's name, or an entry of it."""
+
+    target: Node
+    place: Place
+    choices: tuple[Node, ...] = ()
+    low: Node | None = None
+    high: Node | None = None
+    step: Node | None = None
+
+
+class Layer(NamedTuple):
+    """One thing drawn: a formula in the coordinates of the plot's ranges, or data."""
+
+    kind: str
+    parts: tuple[Node, ...]
+    label: Node
+    place: Place
+
+
+class Plot(NamedTuple):
+    layers: tuple[Layer, ...]
+    # (label, coordinate, low, high); a coordinate is a local.
+    ranges: tuple[tuple[Node, Node, Node, Node], ...]
+    place: Place
+    caption: str = ""
+
+
+class Remark(NamedTuple):
+    message: str
+    place: Place
+
+
+@dataclass(frozen=True, eq=False)
+class Sheet:
+    file: str
+    title: str = ""
+    # Paragraphs. `$…$` in them is mathematics, and `{{name}}` quotes a given.
+    prose: tuple[str, ...] = ()
+    models: tuple[str, ...] = ()
+    symbols: Mapping[str, Symbol] = field(default_factory=dict)
+    definitions: Mapping[str, Definition] = field(default_factory=dict)
+    functions: Mapping[str, Function] = field(default_factory=dict)
+    signatures: Mapping[str, Signature] = field(default_factory=dict)
+    tables: Mapping[str, Table] = field(default_factory=dict)
+    # The files that `use` and `read` opened.
+    inputs: tuple[Path, ...] = ()
+    replacements: tuple[Replacement, ...] = ()
+    finds: tuple[Find, ...] = ()
+    checks: tuple[Check, ...] = ()
+    claims: tuple[Claim, ...] = ()
+    assumptions: tuple[Condition, ...] = ()
+    varies: tuple[Vary, ...] = ()
+    requirements: tuple[Condition, ...] = ()
+    plots: tuple[Plot, ...] = ()
+    # `show w_next as $w_{k+1}$`: the LaTeX for a name or a function, as the user typed it.
+    notation: Mapping[str, str] = field(default_factory=dict)
+    # `show gradients as rows`: a gradient by a vector is printed as a 1-form.
+    row_gradients: bool = False
+    warnings: tuple[Remark, ...] = ()
+    # Definitions of a model that the problem's replacements have broken, and that it does not need.
+    broken: Mapping[str, SheetError] = field(default_factory=dict)
+    places: Mapping[Node, Place] = field(default_factory=dict)
+
+    def node(self, name: str) -> Node:
+        if name in self.broken:
+            raise self.broken[name]
+        entry = self.definitions.get(name) or self.symbols.get(name)
+        if entry is None:
+            raise SheetError(not_defined(name, [*self.definitions, *self.symbols]))
+        return entry.node
+
+    def properties(self, name: str) -> frozenset[str]:
+        return self.symbols[name].properties if name in self.symbols else frozenset()
+
+    def is_size(self, name: str) -> bool:
+        return name in self.symbols and self.symbols[name].is_size
+
+    def bound_size(self, size: Size) -> int | None:
+        """The size that the givens make it, outside any `at`; None if they leave it open."""
+        return resolve_size(size, self.definitions).fixed
+
+    def with_givens(self, values: Mapping[str, Node]) -> Sheet:
+        """The same sheet with other values, of the same sizes, for some givens."""
+        changed = {name: self.definitions[name]._replace(given=value) for name, value in values.items()}
+        return replace(self, definitions={**self.definitions, **changed})
+
+    def with_formula(self, name: str, formula: Node) -> Sheet:
+        """The same sheet with another formula, of the same shape, for a name."""
+        return replace(self, definitions={**self.definitions, name: self.definitions[name]._replace(formula=formula)})
+
+    def locate(self, error: SheetError, fallback: Place) -> SheetError:
+        """The error, given a place if it has none. A place in the user's own file is preferred to one in a model."""
+        if error.place is None:
+            place = self.places.get(error.node) if error.node else None
+            error.place = place if place and place.file == self.file else fallback
+        return error
+
+
+def resolve_size(size: Size, definitions: Mapping[str, Definition]) -> Size:
+    """The size with defined names replaced by their values, as far as whole-number arithmetic goes."""
+
+    def resolve(atom: Node) -> Node:
+        if atom.op == "name" and (definition := definitions.get(atom.name)):
+            value = definition.given or definition.formula
+            inner = resolve_size(build.to_size(value), definitions) if value and value.is_scalar else None
+            return atom if inner is None or inner.unknown else build.size_node(inner)
+        if atom.op == "mul" or build.is_clamped(atom):
+            sizes = [resolve_size(build.to_size(arg), definitions) for arg in atom.args]
+            return build.rebuild(atom, [build.size_node(size) for size in sizes])
+        return atom
+
+    return build.resize(Shape(size, size._replace(terms=())), resolve).rows if size.terms else size

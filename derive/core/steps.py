@@ -1,0 +1,38 @@
+"""A printed step as data, so that tests can evaluate every line."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from derive.core.tree import Node
+
+# Running text, with mathematics in it. Strings are plain text, never markup.
+Phrase = tuple[str | Node, ...]
+
+
+class Link(NamedTuple):
+    """The next line of a step: a relation (= ≈ < <= > >= != or →, which claims nothing) and what follows it."""
+
+    relation: str
+    node: Node
+    # Why it holds, printed beside or above the line.
+    rule: Phrase = ()
+
+
+class Assertion(NamedTuple):
+    """What a sentence says, as data. `assertions.WORDS` lists the kinds and their parts."""
+
+    kind: str
+    parts: tuple[Node, ...]
+
+
+class Step(NamedTuple):
+    """`start = … = …` under a caption. With no `start` it is a sentence. Sub-steps are printed before the chain."""
+
+    caption: Phrase
+    start: Node | None = None
+    links: tuple[Link, ...] = ()
+    substeps: tuple[Step, ...] = ()
+    # What the caption asserts, and the conditions under which the step speaks.
+    asserts: tuple[Assertion, ...] = ()
+    supposes: tuple[Node, ...] = ()

@@ -1,0 +1,170 @@
+"""The rules for indices, stacks and loops over an index."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Sequence
+from functools import reduce
+from itertools import chain
+
+from flint import fmpq
+
+from derive.core import build
+from derive.core.errors import Undefined
+from derive.core.tree import Node
+from derive.core.unparse import brief
+from derive.exact.environment import Scope
+from derive.exact.linalg import dense
+from derive.exact.linalg.dense import size
+from derive.exact.mirror import is_mirrored
+from derive.exact.numbers import elementary
+from derive.exact.numbers.elementary import FUNCTIONS
+from derive.exact.numbers.reals import ONE, ZERO, Number, total
+from derive.exact.numbers.value import Value
+
+_TERMS_BETWEEN_REPORTS = 4096
+_RUN = 256
+
+
+def side_length(scope: Scope, node: Node) -> int:
+    count = scope.whole(node, "a size")
+    if count < 0:
+        raise Undefined(f"a size cannot be negative, and {brief(node)} is {elementary.spelt(fmpq(count))}")
+    return count
+
+
+def combined(kind: str, numbers: Sequence[Number]) -> Number:
+    if kind == "sum":
+        # Short runs keep the denominators of a long sum of fractions small for as long as they can be.
+        runs = [total(numbers[start : start + _RUN]) for start in range(0, len(numbers), _RUN)]
+        return runs[0] if len(runs) == 1 else _in_pairs(operator.add, runs or [ZERO])
+    if kind == "prod":
+        return _in_pairs(lambda a, b: elementary.bounded(a * b), numbers) if numbers else ONE
+    if not numbers:
+        raise Undefined(f"{kind} of nothing has no value: the list is empty")
+    return reduce(FUNCTIONS[kind], numbers)
+
+
+def _in_pairs(combine: Callable[[Number, Number], Number], numbers: Sequence[Number]) -> Number:
+    """As a balanced tree, which keeps the operands of a long product short."""
+    middle = len(numbers) // 2
+    return combine(_in_pairs(combine, numbers[:middle]), _in_pairs(combine, numbers[middle:])) if middle else numbers[0]
+
+
+def stacked(kind: str, blocks: Sequence[Value]) -> Value:
+    blocks = [block for block in blocks if (block.rows if kind == "vcat" else block.cols)] or blocks
+    first = blocks[0]
+    sides = [block.cols if kind == "vcat" else block.rows for block in blocks]
+    if len(set(sides)) > 1:
+        other = blocks[next(position for position, side in enumerate(sides) if side != sides[0])]
+        need = "columns" if kind == "vcat" else "rows"
+        raise Undefined(
+            f"{kind} needs blocks with equal numbers of {need}, but their sizes are {size(first)} and {size(other)}"
+        )
+    if kind == "vcat":
+        rows, cols = sum(block.rows for block in blocks), first.cols
+    else:
+        rows, cols = first.rows, sum(block.cols for block in blocks)
+    dense.check_entries(rows, cols)
+    if kind == "vcat" or rows == 1:
+        return Value(rows, cols, [x for block in blocks for x in block.cells])
+    return Value(rows, cols, list(chain.from_iterable(chain.from_iterable(zip(*map(dense.rows_of, blocks))))))
+
+
+def span_vector(scope: Scope, node: Node) -> Value:
+    span = scope.span(node)
+    dense.check_entries(max(span.stop - span.start, 0), 1)
+    return Value(len(span), 1, list(map(fmpq, span)))
+
+
+def _positions(scope: Scope, node: Node, axis: int, a: Value) -> list[int]:
+    limit = a.rows if axis == 1 else a.cols
+    positions = []
+    for cell in scope.get(node.args[axis]).cells:
+        position = int(cell.p) if type(cell) is fmpq and cell.q == 1 else elementary.whole_number(cell, "an index")
+        if not 1 <= position <= limit:
+            noun = "entries" if a.cols == 1 and axis == 1 else "rows" if axis == 1 else "columns"
+            raise Undefined(
+                f"index {elementary.spelt(fmpq(position))} is out of range: indices start at 1, "
+                f"and the number of {noun} of {brief(node.args[0])} is {limit}"
+            )
+        positions.append(position - 1)
+    return positions
+
+
+def _scaled_where_asked(scope: Scope, node: Node) -> Value | None:
+    """`A*diag(f(v))`, with zeros in the columns that the index leaves out, where `f` need have no value.
+
+    So the leading scores of an indefinite kernel can be had, though a later eigenvalue has no square root.
+    """
+    whole = node.args[0]
+    while whole.op == "name" and (meaning := scope.evaluator.meaning(whole.name)) is not None:
+        whole = meaning
+    if whole.op != "matmul" or whole.args[1].op != "diag":
+        return None
+    scales = whole.args[1].args[0]
+    if scales.op != "map" or len(scales.args) != 1:
+        return None
+    a, v = scope.get(whole.args[0]), scope.get(scales.args[0])
+    if (v.rows, v.cols) != (a.cols, 1):
+        return None
+    asked, function = set(_positions(scope, node, 2, a)), FUNCTIONS[scales.name]
+    return dense.product(a, dense.Diagonal([function(x) if j in asked else ZERO for j, x in enumerate(v.cells)]))
+
+
+def indexed(scope: Scope, node: Node) -> Value:
+    whole, down, across = node.args
+    try:
+        a = scope.get(whole)
+    except Undefined:
+        if across is build.ALL or (asked := _scaled_where_asked(scope, node)) is None:
+            raise
+        a = asked
+    cells, width = a.cells, a.cols
+    if down is build.ALL and across is not build.ALL and len(cols := _positions(scope, node, 2, a)) == 1:
+        return Value(a.rows, 1, cells[cols[0] :: width])
+    rows = range(a.rows) if down is build.ALL else _positions(scope, node, 1, a)
+    cols = list(range(width)) if across is build.ALL else _positions(scope, node, 2, a)
+    if len(rows) > a.rows or len(cols) > width:
+        dense.check_entries(len(rows), len(cols))
+    return Value(len(rows), len(cols), [cells[i * width + j] for i in rows for j in cols])
+
+
+def folded(scope: Scope, node: Node) -> Value:
+    index, source, body, condition = node.args
+    if is_mirrored(node):
+        return _mirrored(scope, node)
+    terms, entries = [], 0
+    for inner in scope.loop(index, source, condition):
+        term = inner.get(body)
+        terms.append(term)
+        entries += term.rows * term.cols
+        if len(terms) % _TERMS_BETWEEN_REPORTS == 0 or term.rows * term.cols > 50:
+            dense.check_entries(entries, 1)
+            scope.report("terms", len(terms), inner.terms)
+    if not terms:
+        return _empty_fold(scope, node)
+    if node.name in ("vcat", "hcat"):
+        return stacked(node.name, terms)
+    first = terms[0]
+    if other := next((term for term in terms if term.rows != first.rows or term.cols != first.cols), None):
+        raise Undefined(f"the terms of a {node.name} must be of one size, but {size(first)} and {size(other)} occur")
+    return Value(first.rows, first.cols, [combined(node.name, cells) for cells in zip(*[term.cells for term in terms])])
+
+
+def _mirrored(scope: Scope, node: Node) -> Value:
+    index, source, (inner_index, _, body, _), condition = *node.args[:2], node.args[2].args, node.args[3]
+    side = scope.turns(source)[0]
+    cells: list[Number] = []
+    for row, outer in enumerate(scope.loop(index, source, condition)):
+        cells += cells[row::side]
+        cells += [inner.get(body).cells[0] for inner in outer.loop(inner_index, source, condition, skip=row)]
+        scope.report("entries", row, side)
+    return Value(side, side, cells)
+
+
+def _empty_fold(scope: Scope, node: Node) -> Value:
+    rows, cols = (0 if side.unknown else side_length(scope, build.size_node(side)) for side in node.shape)
+    if node.name in ("vcat", "hcat"):
+        return Value(0, cols, []) if node.name == "vcat" else Value(rows, 0, [])
+    return dense.filled(rows, cols, combined(node.name, []))

@@ -1,0 +1,206 @@
+"""Evaluation under bindings. A node is worked out in the outermost scope that settles it, outside any loop."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Iterator, Mapping
+from functools import cache, reduce
+from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary, proxy
+
+from flint import fmpq
+
+from derive.core import limits, progress
+from derive.core.errors import SheetError, TooLarge, Undefined
+from derive.core.sheet import Sheet
+from derive.core.tree import Node
+from derive.exact.numbers import certain, elementary
+from derive.exact.numbers.value import RATIONAL, Value
+
+if TYPE_CHECKING:
+    from derive.calculus.derived import Derived
+    from derive.exact.evaluator import Evaluator
+
+Rule = Callable[["Scope", Node], Value]
+# The outermost scope binds this bit, and every node reads it.
+_ROOT = 1
+
+
+class Reads(dict[Node, int]):
+    """For each node, a bit for each variable that its value may depend on, through the definitions too."""
+
+    def __init__(self, derived: Derived) -> None:
+        # A strong reference would keep the sheet alive through `_READS`.
+        sheet = proxy(derived)
+        self.meaning = cache(lambda name: sheet.guarded_meaning(name))
+        self.bits: dict[tuple[str, str], int] = {}
+        self.masks: dict[tuple[Node, ...], int] = {}
+
+    def bit(self, variable: Node) -> int:
+        return self.bits.setdefault((variable.op, variable.name), 2 << len(self.bits))
+
+    def mask(self, variables: tuple[Node, ...]) -> int:
+        mask = self.masks.get(variables)
+        if mask is None:
+            mask = self.masks[variables] = reduce(operator.or_, map(self.bit, variables), 0)
+        return mask
+
+    def __missing__(self, node: Node) -> int:
+        mask = _ROOT
+        meaning = self.meaning(node.name) if node.op == "name" else None
+        if node.is_variable:
+            mask |= self.bit(node)
+        if meaning is not None:
+            mask |= self[meaning]
+        elif node.op in ("name", "apply", "argmin", "argmax", "solve", "solutions", "fold"):
+            for atom in node.shape.atoms:
+                mask |= self[atom]
+        for arg, bound in zip(node.args, node.scopes()):
+            if bound is not None:
+                mask |= self[arg] & ~self.mask(bound) if bound else self[arg]
+        self[node] = mask
+        return mask
+
+
+_READS: WeakKeyDictionary[Derived, Reads] = WeakKeyDictionary()
+
+
+def reads_of(derived: Derived) -> Reads:
+    """All the evaluators of one sheet share it."""
+    reads = _READS.get(derived)
+    if reads is None:
+        reads = _READS[derived] = Reads(derived)
+    return reads
+
+
+class Scope:
+    """`steps` and `terms` count the turns of the iterations and of the sums that it stands in."""
+
+    __slots__ = ("evaluator", "rules", "reads", "parent", "values", "bound", "cache", "steps", "terms")
+
+    def __init__(self, parent: Scope, values: Mapping[Node, Value], bound: int) -> None:
+        self.evaluator: Evaluator = parent.evaluator
+        self.rules: Mapping[str, Rule] = parent.rules
+        self.reads: Reads = parent.reads
+        self.parent = parent
+        self.values = values
+        self.bound = bound
+        self.cache = {**values}
+        self.steps: int = parent.steps
+        self.terms: int = parent.terms
+
+    @staticmethod
+    def outermost(evaluator: Evaluator, rules: Mapping[str, Rule], reads: Reads) -> Scope:
+        scope = object.__new__(Scope)
+        scope.evaluator, scope.rules, scope.reads, scope.steps, scope.terms = evaluator, rules, reads, 1, 1
+        scope.parent, scope.values, scope.bound, scope.cache = scope, {}, _ROOT, {}
+        return scope
+
+    def within(self, values: Mapping[Node, Value]) -> Scope:
+        return Scope(self, values, self.reads.mask(tuple(values)))
+
+    def get(self, node: Node) -> Value:
+        scope, mask = self, self.reads[node]
+        while not mask & scope.bound:
+            scope = scope.parent
+        value = scope.cache.get(node)
+        if value is None:
+            try:
+                value = scope.cache[node] = self.rules[node.op](scope, node)
+            except SheetError as error:
+                _blame(error, node, self.evaluator.sheet)
+                raise
+        return value
+
+    def chain(self) -> Iterator[Scope]:
+        """This scope and those around it, but for the outermost."""
+        scope = self
+        while scope.parent is not scope:
+            yield scope
+            scope = scope.parent
+
+    def bound_value(self, variable: Node) -> Value | None:
+        bits, scope = self.reads.mask((variable,)) | _ROOT, self
+        while not scope.bound & bits:
+            scope = scope.parent
+        for other, value in scope.values.items():
+            if other.name == variable.name and other.op == variable.op:
+                return value
+        return None
+
+    def bindings(self) -> dict[Node, Value]:
+        visible = {
+            (variable.op, variable.name): (variable, value)
+            for scope in reversed(list(self.chain()))
+            for variable, value in scope.values.items()
+        }
+        return dict(visible.values())
+
+    def read_kind(self, node: Node) -> int:
+        """The last kind of value among the bindings that the node reads. From BALL on, it has no exact value here."""
+        mask, bit = self.reads[node], self.reads.bit
+        return max([value.kind for name, value in self.bindings().items() if mask & bit(name)], default=RATIONAL)
+
+    def whole(self, node: Node, what: str) -> int:
+        cells = self.get(node).cells
+        if len(cells) != 1:
+            raise Undefined(f"{what} must be one number", node=node)
+        return elementary.whole_number(cells[0], what)
+
+    def holds(self, node: Node) -> bool:
+        cells = self.get(node).cells
+        return all(map(certain.sign, cells))
+
+    def span(self, node: Node) -> range:
+        first, last = (self.whole(end, "the end of a range") for end in node.args)
+        return range(first, last + 1)
+
+    def turns(self, source: Node, skip: int = 0) -> tuple[int, Iterator[Value]]:
+        """How many values a loop's index takes, and those after the first `skip`. A range is never written out."""
+        if source.op == "span":
+            span = self.span(source)
+            return max(span.stop - span.start, 0), (Value(1, 1, [fmpq(k)]) for k in span[skip:])
+        if source.op == "groups":
+            return len(source.args), map(self.get, source.args[skip:])
+        if source.op != "batches":
+            cells = self.get(source).cells
+            return len(cells), (Value(1, 1, [cell]) for cell in cells[skip:])
+        order, length = self.get(source.args[0]).cells, self.whole(source.args[1], "the size of a batch")
+        if length < 1:
+            raise Undefined(f"the size of a batch must be at least 1, not {length}", node=source)
+        batches = [order[start : start + length] for start in range(0, len(order), length)]
+        return len(batches), (Value(len(batch), 1, batch) for batch in batches[skip:])
+
+    def report(self, what: str, done: int, total: int) -> None:
+        """Only an outermost loop shows its progress."""
+        if self.terms == self.steps == 1:
+            progress.advance(what, done, total)
+
+    def loop(
+        self, index: Node, source: Node, condition: Node, is_iteration: bool = False, skip: int = 0
+    ) -> Iterator[Scope]:
+        """A scope for each value of the index that meets the condition."""
+        count, values = self.turns(source, skip)
+        steps, terms = (self.steps * count, self.terms) if is_iteration else (self.steps, self.terms * count)
+        if steps > limits.STEPS:
+            raise TooLarge(f"too many steps: the limit is {limits.STEPS:,}, with those of nested iterations")
+        if terms > limits.ENTRIES or steps * terms > limits.ITERATION_WORK:
+            limit = f"{limits.ENTRIES:,}" if terms > limits.ENTRIES else f"{limits.ITERATION_WORK:,} over all steps"
+            raise TooLarge(f"too many terms: the limit is {limit}, with those of nested sums and lists")
+        bit = self.reads.bit(index)
+        is_filtered = condition.op != "number" or not condition.value
+        for value in values:
+            inner = Scope(self, {index: value}, bit)
+            inner.steps, inner.terms = steps, terms
+            if not is_filtered or inner.holds(condition):
+                yield inner
+
+
+def _blame(error: SheetError, node: Node, sheet: Sheet) -> None:
+    """The innermost expression that stands in the user's own file gets the blame."""
+
+    def is_own(part: Node) -> bool:
+        return part in sheet.places and sheet.places[part].file == sheet.file
+
+    if error.node is None or (not is_own(error.node) and is_own(node)):
+        error.node = node

@@ -1,0 +1,168 @@
+"""Evaluates the expressions of a sheet."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from functools import partial
+from types import MappingProxyType
+from typing import Any
+
+from flint import arb
+
+from derive.calculus.derived import Derived
+from derive.core import build, substitute
+from derive.core.errors import SheetError, Unsettled
+from derive.core.tree import Node
+from derive.exact.environment import Scope, reads_of
+from derive.exact.iteration.trajectory import Trajectory
+from derive.exact.linalg import declarations
+from derive.exact.numbers import certain, elementary
+from derive.exact.numbers.balls import working_precision
+from derive.exact.numbers.reals import ZERO, Symbolic, ball
+from derive.exact.numbers.value import BALL, FORMULA, Formula, Value
+from derive.exact.primitives import RULES
+
+Bindings = Mapping[Node, Value]
+_NONE: Mapping[Any, Any] = MappingProxyType({})
+
+
+class Evaluator:
+    """It keeps every value that it works out, and is cheap to make.
+
+    `values` are for free symbols and sizes, and `functions` for declared functions.
+    """
+
+    def __init__(
+        self,
+        derived: Derived,
+        values: Mapping[str, Value] = _NONE,
+        functions: Mapping[str, Callable[..., Value]] = _NONE,
+    ) -> None:
+        self.derived: Derived = derived
+        self.sheet = derived.sheet
+        self.values = values
+        self.functions = functions
+        reads = reads_of(derived)
+        self.meaning = reads.meaning
+        self._root = Scope.outermost(self, RULES, reads)
+        self._results: dict[Node, Value] = {}
+
+    def value(self, node: Node, bindings: Bindings = _NONE) -> Value:
+        """`bindings` act as those of `at` do, and may bind locals. Raises Undefined, Unsettled or TooLarge."""
+        if bindings:
+            return self._finished(node, bindings)
+        if node not in self._results:
+            self._results[node] = self._finished(node, bindings)
+        return self._results[node]
+
+    def enclose(self, node: Node, bindings: Bindings, bits: int) -> list[arb]:
+        """Balls that hold the node's entries for every point of the bindings, which may be balls.
+
+        Raises Imprecise unless the node is certainly defined at all those points.
+        """
+        with working_precision(bits):
+            return [ball(x) for x in self._scope(bindings).get(self.derived.guarded(node)).cells]
+
+    def holds(self, node: Node, bindings: Bindings = _NONE) -> bool | None:
+        """Whether every entry is non-zero, with certainty; None if that is unsettled."""
+        try:
+            return self._scope(bindings).holds(self.derived.guarded(node))
+        except Unsettled:
+            return None
+
+    def truth(self, condition: Node) -> bool | None:
+        """Whether a condition holds for all values of its symbols, or for none; None if that is not plain."""
+        if condition.op == "name" and (meaning := self.meaning(condition.name)):
+            return self.truth(meaning)
+        if condition.op == "logic":
+            decisive, is_open = condition.name == "or", False
+            for truth in map(self.truth, condition.args):
+                if truth is decisive:
+                    return decisive != (condition.name == "not")
+                is_open |= truth is None
+            return None if is_open else decisive == (condition.name == "not")
+        relation, sides = (
+            ("!=", (condition, build.ZERO)) if condition.op != "compare" else (condition.name, condition.args)
+        )
+        gap = self.value(build.sub(*sides))
+        if isinstance(gap, Formula):
+            return None
+        truths = []
+        for cell in gap.cells:
+            with suppress(Symbolic):
+                truths.append(bool(elementary.compare(relation, cell, ZERO)))
+        return all(truths) and (len(truths) == len(gap.cells) or None)
+
+    def trajectory(self, node: Node, bindings: Bindings = _NONE, first: int | None = None) -> Trajectory:
+        """Of an `iterate` or `iterates` node; with `first`, only so many of its steps are taken."""
+        return Trajectory(self._scope(bindings), self.derived.guarded(node), first=first)
+
+    def check_declarations(self, typed_only: bool = False) -> None:
+        """Raises SheetError if a name with a value lacks a property that is declared for it.
+
+        `typed_only` leaves out tables and formulas, which may be too large for exact arithmetic.
+        """
+        for name, symbol in self.sheet.symbols.items():
+            definition = self.sheet.definitions.get(name)
+            if not symbol.properties or definition is None or name in self.sheet.broken:
+                continue
+            given = definition.given
+            if typed_only and (given is None or given.free or any(part.op == "table" for part in given.walk())):
+                continue
+            place = definition.given_place or definition.place
+            try:
+                value = self.value(given or definition.node)
+                fault = None if value.is_formula else declarations.missing_property(value, symbol.properties)
+            except SheetError as error:
+                raise self.sheet.locate(error, place) from None
+            if fault:
+                raise SheetError(f"{name} is declared {fault[0]}, but {fault[1]}", place)
+
+    def _scope(self, bindings: Bindings) -> Scope:
+        return self._root.within(bindings) if bindings else self._root
+
+    def _finished(self, node: Node, bindings: Bindings) -> Value:
+        node = self.derived.guarded(node)
+        try:
+            value = self._scope(bindings).get(node)
+            if value.kind == FORMULA and not isinstance(value, Formula):
+                value = Value(value.rows, value.cols, list(map(certain.determined, value.cells)))
+                value.sheet = self.sheet
+                value.whole_formula = partial(self._formula, node, bindings) if value.is_formula else None
+        except Symbolic:
+            return self._formula(node, bindings)
+        except SheetError as error:
+            error.node = error.node or node
+            raise
+        return value
+
+    def _formula(self, node: Node, bindings: Bindings) -> Value:
+        """The node with every name put in, for sizes or operations that cannot be written out entry by entry."""
+        from derive.algebra.simplify import simplify
+
+        scope = self._scope(bindings)
+        if scope.read_kind(node) >= BALL:
+            raise Symbolic
+
+        def meaning(name: str) -> Node | None:
+            return _written(self.values[name]) if name in self.values else self.meaning(name)
+
+        read = {
+            variable: value for variable, value in bindings.items() if scope.reads[node] & scope.reads.bit(variable)
+        }
+        written = {variable: _written(value) for variable, value in read.items()}
+        unfolded = substitute.unfold(node, meaning, written)
+        if unfolded.op in ("argmin", "argmax", "solve", "solutions"):
+            from derive.solve import search_value
+
+            with suppress(Symbolic):
+                return search_value(self, unfolded, {})
+        return Formula(simplify(unfolded), self.sheet)
+
+
+def _written(value: Value) -> Node:
+    node = value.exact()
+    if node is None:
+        raise Symbolic
+    return node

@@ -1,0 +1,1 @@
+"""`iterate`, with certified digits after any number of steps."""

@@ -1,0 +1,87 @@
+"""Runs steps of an iteration without the wrapping effect.
+
+Plain ball arithmetic loses some bits at every step, even where the iteration contracts. Here only the centre of the
+ball is stepped, and enclosures of the step's Jacobian bound how far the other points stray from it, by the mean value
+theorem. Where the step is always the same and the state moves little, one Jacobian serves for many steps.
+"""
+
+from __future__ import annotations
+
+from functools import reduce
+
+from flint import arb, arb_mat, arb_poly, fmpq
+
+from derive.exact.environment import Scope
+from derive.exact.iteration.stepping import State, Stepper, flattened, shaped, size_in_bits
+from derive.exact.numbers.balls import Imprecise, working_precision
+from derive.exact.numbers.jets import Slope
+from derive.exact.numbers.reals import FIRST_BITS, Number, ball
+
+# The Jacobians hold this far from the centre's path, relative to the state.
+_MARGIN_BITS = 48
+# What the whole iteration may lose through Jacobians that are shared.
+SHARING_BITS = 200
+
+
+class MeanValue:
+    def __init__(self, stepper: Stepper) -> None:
+        self.stepper = stepper
+        # The steps that share a Jacobian.
+        self.stride = 1
+
+    def run(self, turns: list[Scope], state: State) -> list[State]:
+        """The state after each turn. Raises Imprecise where the step has a jump, or no slopes at all."""
+        cells = flattened(state)
+        centre = [x.mid() if type(x) is arb else x for x in cells]
+        path = [centre, *map(flattened, self.stepper.run(turns, shaped(state, centre)))]
+        offsets = arb_mat(len(cells), 1, [x - middle for x, middle in zip(cells, centre)])
+        margin = arb(2) ** (size_in_bits(cells) - _MARGIN_BITS)
+        product, errors = None, offsets.entries()
+        results: list[list[Number]] = []
+        if self.stepper.is_autonomous:
+            self.stride = min(2 * self.stride, len(turns))
+        while (done := len(results)) < len(turns):
+            count = min(self.stride, len(turns) - done)
+            try:
+                with working_precision(FIRST_BITS):
+                    power, reach = self._stretch(turns[done], state, path[done : done + count], errors, margin)
+                    product = power if product is None else power * product
+            except Imprecise:
+                if count == 1:
+                    raise
+                self.stride = count // 2
+                continue
+            errors = (product * offsets).entries()
+            results += [[x + arb(0, reach) for x in cells] for cells in path[done + 1 : done + count]]
+            results.append([x if error.is_zero() else x + error for x, error in zip(path[done + count], errors)])
+        return [shaped(state, cells) for cells in results]
+
+    def _stretch(
+        self, turn: Scope, like: State, path: list[list[Number]], errors: list[arb], margin: arb
+    ) -> tuple[arb_mat, arb]:
+        """The Jacobian of the steps from each point of the path, and a bound on the errors along the way."""
+        width, count = len(errors), len(path)
+        seeds = [
+            places[0]
+            if error.is_zero() and all(type(x) is fmpq and x == places[0] for x in places)
+            else Slope(reduce(arb.union, map(ball, places)) + arb(0, margin), arb_poly([0] * k + [1]))
+            for k, (places, error) in enumerate(zip(zip(*path), errors))
+        ]
+        images = flattened(self.stepper.step(turn, shaped(like, seeds)))
+        rows: list[list[arb]] = [x.partials.coeffs() if type(x) is Slope else [] for x in images]
+        jacobian = arb_mat([row + [0] * (width - len(row)) for row in rows])
+        reach = max(error.abs_upper() for error in errors) * _growth(jacobian) ** (count - 1)
+        stays_exact = count == 1 or all(type(seed) is Slope or not row for seed, row in zip(seeds, rows))
+        if not (reach < margin and stays_exact and all(x.is_finite() for row in rows for x in row)):
+            raise Imprecise
+        power = jacobian**count
+        if count > 1 and not _growth(power) < _growth(power.mid()) * 2 ** min(
+            count * SHARING_BITS / self.stepper.count, 30
+        ):
+            raise Imprecise
+        return power, reach
+
+
+def _growth(matrix: arb_mat) -> arb:
+    """At least 1, and at least the greatest factor by which the matrix stretches a cube."""
+    return max([arb(1), *[sum(map(abs, row), arb(0)).abs_upper() for row in matrix.tolist()]])

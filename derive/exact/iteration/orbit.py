@@ -1,0 +1,173 @@
+"""Certified enclosures of the states of a long iteration."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cached_property
+from itertools import islice
+from math import inf
+
+from flint import arb, ctx, fmpq
+
+from derive.core.errors import SheetError, Unsettled
+from derive.exact.environment import Scope
+from derive.exact.iteration import invariants
+from derive.exact.iteration.mean_value import SHARING_BITS, MeanValue
+from derive.exact.iteration.stepping import State, Stepper, flattened, shaped, size_in_bits
+from derive.exact.linalg import symmetries
+from derive.exact.linalg.dense import bits_within
+from derive.exact.numbers.balls import Imprecise, magnitude, working_precision
+from derive.exact.numbers.reals import ONE, Block, Number, ball
+from derive.exact.numbers.value import RATIONAL, Value
+
+_RUN = 32
+# Attempts to show that a settled iteration stays where it is.
+_TRAPS = 3
+_SPARE_BITS = 64
+_MOST_BITS_LOST_IN_A_RUN = 64
+# The loss past which plain ball arithmetic costs more than the mean value form, if the steps are all alike and if not.
+_MOST_PLAIN_LOSS = {True: 400, False: 2_500}
+_MOST_REPLAYED_BITS = 40_000
+
+
+class _Lost(Exception):
+    """The enclosures grew too wide, by `rate` bits a step."""
+
+    def __init__(self, rate: float) -> None:
+        self.rate = rate
+
+
+class Orbit(Block):
+    """The states after step `first`, whose state is exact. Unless it `keeps_states`, it has only the last."""
+
+    def __init__(self, stepper: Stepper, first: int, start: State, keeps_states: bool) -> None:
+        self.stepper = stepper
+        self.first = first
+        self.start = start
+        self.keeps_states = keeps_states
+        self.length = stepper.count - first
+        self.width = len(flattened(start))
+        self.most_bits = bits_within(self.length * stepper.work)
+        # What plain ball arithmetic loses in a step, and what the method in use loses in all, as far as is known.
+        self._plain_rate = 0.0
+        self._loss = 0
+        self._mean_value: MeanValue | None = None
+        self._states: list[Number] = []
+
+    def state(self, step: int) -> State:
+        offset = (step - self.first - 1) * self.width if self.keeps_states else 0
+        return shaped(self.start, [self.entry(offset + position) for position in range(self.width)])
+
+    def enclose(self) -> Sequence[arb]:
+        wanted = ctx.prec
+        while (bits := wanted + _SPARE_BITS + self._loss) <= max(self.most_bits, wanted) + 16 * _SPARE_BITS:
+            try:
+                with working_precision(bits):
+                    self._states = self._follow(wanted)
+                    return [ball(x) for x in self._states]
+            except _Lost as lost:
+                self._learn(lost.rate)
+        raise Unsettled("the iteration magnifies small errors too fast for its digits to be certified")
+
+    def _learn(self, rate: float) -> None:
+        expected = int(max(rate * self.length, 1.5 * self._loss + _SPARE_BITS))
+        if self._mean_value is not None:
+            # A rough start often gives way to a calm rest, so the first losses are not taken at their word.
+            self._loss = min(expected, 4 * self._loss)
+        elif expected <= _MOST_PLAIN_LOSS[self.stepper.is_autonomous]:
+            self._loss = expected
+        else:
+            self._plain_rate, self._mean_value = rate, MeanValue(self.stepper)
+            self._loss = _MOST_BITS_LOST_IN_A_RUN + SHARING_BITS
+
+    def _follow(self, wanted: int) -> list[Number]:
+        stepper = self.stepper
+        length = min(_RUN, max(1, int(_MOST_BITS_LOST_IN_A_RUN / (self._plain_rate + 0.01))))
+        turns = stepper.turns(self.first)
+        state, done, kept = stepper.shortened(self.start), 0, []
+        accuracy, traps = inf, _TRAPS if stepper.is_autonomous else 0
+        while run := list(islice(turns, min(length, self.length - done))):
+            # Bits far beyond those that the state still has right would be wasted.
+            with working_precision(int(min(ctx.prec, accuracy + 2 * _MOST_BITS_LOST_IN_A_RUN))):
+                states = self._run(run, state)
+            accuracy = _accuracy(flattened(states[-1])) if states else -inf
+            done += len(run)
+            if accuracy < wanted - _SPARE_BITS // 2:
+                raise _Lost(1.2 * (ctx.prec - max(accuracy, 0)) / done)
+            kept += [x for later in states for x in flattened(later)] if self.keeps_states else []
+            earlier, state = state, states[-1]
+            if traps and self.length - done > 4 * _RUN and _has_settled(earlier, state, wanted):
+                traps -= 1
+                if cycle := self._trapped_run(run, state, wanted):
+                    repeats = (self.length - done) // len(run)
+                    done, state, traps = done + repeats * len(run), cycle[-1], 0
+                    self._mean_value = self._mean_value or MeanValue(stepper)
+                    kept += [x for later in cycle for x in flattened(later)] * repeats if self.keeps_states else []
+            stepper.report(self.first + done)
+        return kept or flattened(state)
+
+    def _run(self, turns: list[Scope], state: State) -> list[State]:
+        """No states, if the balls are too wide to go on with."""
+        if self._mean_value is not None:
+            # The centre is not the true state, so an error there proves nothing.
+            with suppress(SheetError):
+                return self._mean_value.run(turns, state)
+        with suppress(Imprecise):
+            return self.stepper.run(turns, state)
+        return []
+
+    def _trapped_run(self, run: list[Scope], state: State, wanted: int) -> list[State] | None:
+        """If the run maps a box around the state into itself, then every later run lies within this one."""
+        cells = flattened(state)
+        reach = arb(0, arb(2) ** (size_in_bits(cells) - wanted))
+        box = [x + reach if type(x) is arb else x for x in cells]
+        with suppress(SheetError), working_precision(wanted + _SPARE_BITS + _MOST_BITS_LOST_IN_A_RUN):
+            states = MeanValue(self.stepper).run(run, shaped(state, box))
+            if all(
+                x.contains(ball(y)) if type(x) is arb else type(y) is fmpq and x == y
+                for x, y in zip(box, flattened(states[-1]))
+            ):
+                return states
+        return None
+
+    def expand(self, position: int, thorough: bool) -> Number | None:
+        if self._states and type(self._states[position]) is fmpq:
+            return self._states[position]
+        if thorough and self._replayed:
+            return self._replayed[position]
+        offset = position - position % self.width
+        numbers = [*[self.entry(offset + k) for k in range(self.width)], ONE]
+        return symmetries.solved(self._invariants, numbers).get(position - offset)
+
+    @cached_property
+    def _invariants(self) -> Value:
+        return invariants.proved_relations(self.stepper, self.first, self.start)
+
+    @cached_property
+    def _replayed(self) -> list[Number]:
+        """The exact states, where they are rational and can be had with some patience."""
+        state, kept = self.start, []
+        for done, turn in enumerate(self.stepper.turns(self.first), self.first):
+            if any(value.kind != RATIONAL for value in state):
+                return []
+            expected_bits = max(x.height_bits() for x in flattened(state)) * self.stepper.count // done
+            if expected_bits > min(_MOST_REPLAYED_BITS, self.most_bits):
+                return []
+            state = self.stepper.step(turn, state)
+            kept += flattened(state) if self.keeps_states else []
+        return kept or flattened(state)
+
+
+def _accuracy(cells: list[Number]) -> float:
+    enclosures = [x for x in cells if type(x) is arb]
+    if not all(x.is_finite() for x in enclosures):
+        return -inf
+    return size_in_bits(cells) - max([magnitude(x.rad()) for x in enclosures], default=-inf)
+
+
+def _has_settled(earlier: State, later: State, wanted: int) -> bool:
+    cells = flattened(later)
+    return all(
+        magnitude(ball(x - y).mid()) < size_in_bits(cells) - wanted - 8 for x, y in zip(flattened(earlier), cells)
+    )

@@ -1,0 +1,103 @@
+"""`iterate`: exact while the states are small, and enclosed from there on."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+from flint import fmpq
+
+from derive.core import limits
+from derive.core.errors import TooLarge
+from derive.core.tree import Node
+from derive.exact.environment import Scope
+from derive.exact.iteration.orbit import Orbit
+from derive.exact.iteration.stepping import State, Stepper
+from derive.exact.linalg.dense import check_entries
+from derive.exact.numbers.reals import ball_at
+from derive.exact.numbers.value import BALL, FORMULA, RATIONAL, Value
+
+_EXACT_BITS = 4_096
+# An iteration this short keeps its irrational states exact to the end.
+_EXACT_STEPS = 12
+_EXACT_WORK = 20_000
+
+
+class Trajectory:
+    """The states of an iteration. Step 0 is the start, and `steps` the last. With `first`, only so many are taken."""
+
+    def __init__(self, scope: Scope, node: Node, keeps_states: bool = True, first: int | None = None) -> None:
+        self._stepper = stepper = Stepper(scope, node, first)
+        self._keeps_states = keeps_states
+        self.steps = stepper.whole_count
+        self._exact = {0: stepper.start}
+        self._orbit: Orbit | None = None
+        self._is_rough = scope.read_kind(node) >= BALL
+        self._run()
+
+    def state(self, step: int) -> State:
+        """The value of each of the iteration's variables after so many steps."""
+        if self._orbit is not None and step > self._orbit.first:
+            return self._orbit.state(step)
+        return self._exact[min(step, self._last_exact)]
+
+    def indices(self, step: int) -> tuple[Value, ...]:
+        """The value of each loop index in a step, counted from 1."""
+        return self._indices[step - 1]
+
+    def bindings(self, step: int) -> dict[Node, Value]:
+        """What the updates of a step, counted from 1, are evaluated under."""
+        stepper = self._stepper
+        inner = zip([*stepper.indices, *stepper.variables], [*self.indices(step), *self.state(step - 1)])
+        return stepper.scope.within(dict(inner)).bindings()
+
+    @cached_property
+    def _indices(self) -> list[tuple[Value, ...]]:
+        return [self._stepper.index_values(turn) for turn in self._stepper.turns()]
+
+    def _run(self) -> None:
+        stepper = self._stepper
+        state, done = stepper.start, 0
+        for turn in stepper.turns():
+            if self._is_rough:
+                state = stepper.shortened(state)
+            elif done and self._is_swelling(state, done):
+                self._orbit = Orbit(stepper, done, state, self._keeps_states)
+                # A step that has no value is reported now, not when digits are asked for.
+                ball_at(self._orbit.entry(0))
+                break
+            earlier, state = state, stepper.step(turn, state)
+            done += 1
+            if self._keeps_states:
+                self._exact[done] = state
+            if stepper.is_autonomous and _is_same(earlier, state):
+                break
+            stepper.report(done)
+        self._exact[done], self._last_exact = state, done
+
+    def _is_swelling(self, state: State, done: int) -> bool:
+        kind = max(value.kind for value in state)
+        if kind == RATIONAL:
+            return any(cell.height_bits() > _EXACT_BITS for value in state for cell in value.cells)
+        if kind == FORMULA:
+            if self.steps > limits.FORMULA_STEPS:
+                raise TooLarge(f"too many steps for a formula in symbols: the limit is {limits.FORMULA_STEPS:,}")
+            return False
+        is_long = any(type(x) is fmpq and x.height_bits() > _EXACT_BITS for value in state for x in value.cells)
+        return is_long or self._stepper.count > _EXACT_STEPS or done * self._stepper.work > _EXACT_WORK
+
+
+def _is_same(a: State, b: State) -> bool:
+    return all(x.kind == y.kind == RATIONAL and list(x.cells) == list(y.cells) for x, y in zip(a, b))
+
+
+def last_state(scope: Scope, node: Node) -> Value:
+    trajectory = Trajectory(scope, node, keeps_states=False)
+    return trajectory.state(trajectory.steps)[0]
+
+
+def all_states(scope: Scope, node: Node) -> Value:
+    trajectory = Trajectory(scope, node)
+    width = len(trajectory.state(0)[0].cells)
+    check_entries(trajectory.steps + 1, width)
+    cells = [x for step in range(trajectory.steps + 1) for x in trajectory.state(step)[0].cells]
+    return Value(trajectory.steps + 1, width, cells)

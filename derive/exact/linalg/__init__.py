@@ -1,0 +1,1 @@
+"""Products, ranks, inverses and eigenvalues of exact or enclosed matrices."""

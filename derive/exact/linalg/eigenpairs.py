@@ -1,0 +1,178 @@
+"""Enclosures of the eigenvalues and eigenvectors of a symmetric ball matrix.
+
+Approximations come first, from Lanczos and QL on midpoints (FLINT's general solver is far slower here). Nothing rests
+on them: residuals and signs alone certify the result.
+"""
+
+from __future__ import annotations
+
+from random import Random
+
+from flint import arb, arb_mat, ctx
+
+from derive.core import progress
+from derive.exact.numbers.balls import Imprecise
+from derive.exact.numbers.reals import dot
+
+_ZERO, _ONE = arb(0), arb(1)
+_MOST_SWEEPS = 60
+
+
+def isolate(matrix: arb_mat, zeros: int, allows_clusters: bool = False) -> list[tuple[arb, list[arb] | None]]:
+    """The eigenvalues, descending, but for so many exact zeros; each with a unit eigenvector, unless in a cluster.
+
+    An eigenvalue lies within the residual of each approximate pair. If those intervals are disjoint they hold one each,
+    and a vector is within √2 times its residual over the gap of the true one.
+    """
+    if not all(x.is_finite() for x in matrix.entries()):
+        raise Imprecise
+    basis, diagonal, beside = _tridiagonal(matrix.mid())
+    everything = sorted(_eigenvalues(diagonal, beside), reverse=True)
+    kept = sorted(sorted(range(len(everything)), key=lambda k: abs(everything[k]))[zeros:])
+    guesses = [everything[k] for k in kept]
+    if not guesses:
+        return []
+    vectors = (arb_mat([_eigenvector(diagonal, beside, guess) for guess in guesses]) * basis).mid()
+    residuals, units = [], []
+    for guess, vector, image in zip(guesses, vectors.tolist(), (vectors * matrix).tolist()):
+        length = _norm(vector)
+        residuals.append((_norm([(x - guess * y).abs_upper() for x, y in zip(image, vector)]) / length).abs_upper())
+        units.append([x / length for x in vector])
+    values = [guess + arb(0, residual) for guess, residual in zip(guesses, residuals)]
+    if allows_clusters:
+        counted = _counted(matrix, basis, diagonal, beside, everything)
+        values = [counted[k].union(value) for k, value in zip(kept, values)]
+    pairs: list[tuple[arb, list[arb] | None]] = []
+    for k, value in enumerate(values):
+        neighbours = [*values[max(k - 1, 0) : k], *values[k + 1 : k + 2], *[_ZERO] * bool(zeros)]
+        is_clustered = any(map(value.overlaps, neighbours))
+        if not value.is_finite() or (zeros and value.contains(0)) or (is_clustered and not allows_clusters):
+            raise Imprecise("two eigenvalues may be equal")
+        error = sum((abs(2 * residuals[k] / (guesses[k] - other)) for other in neighbours), _ZERO)
+        pairs.append((value, None if is_clustered else [x + arb(0, error) for x in units[k]]))
+    return pairs
+
+
+def _norm(entries: list[arb]) -> arb:
+    return dot(entries, entries).sqrt()
+
+
+def _counted(matrix: arb_mat, basis: arb_mat, diagonal: list[arb], beside: list[arb], guesses: list[arb]) -> list[arb]:
+    """Every eigenvalue, descending, however close they lie.
+
+    The signs of pivots count those of the tridiagonal matrix. The theorems of Weyl and Ostrowski bound what changes
+    because the basis neither quite gives that matrix nor is quite orthonormal.
+    """
+    side = len(diagonal)
+    misfit, skew = basis * matrix * basis.transpose(), basis * basis.transpose()
+    for k in range(side):
+        misfit[k, k] -= diagonal[k]
+        skew[k, k] -= 1
+        if k:
+            misfit[k, k - 1] -= beside[k - 1]
+            misfit[k - 1, k] -= beside[k - 1]
+    shift, stretch = (_norm([x.abs_upper() for x in part.entries()]) for part in (misfit, skew))
+    reach = (max(map(abs, guesses)) * arb(2) ** (-ctx.prec // 2)).mid()
+
+    def count_above(point: arb) -> int:
+        pivots = [diagonal[0] - point]
+        for x, y in zip(diagonal[1:], beside):
+            pivots.append(x - point - y * y / pivots[-1])
+        if any(pivot.contains(0) for pivot in pivots):
+            raise Imprecise
+        return sum(pivot > 0 for pivot in pivots)
+
+    if not all(count_above(guess + reach) <= k < count_above(guess - reach) for k, guess in enumerate(guesses)):
+        raise Imprecise
+    return [(guess + arb(0, reach + shift)) / arb(1, stretch) for guess in guesses]
+
+
+def _tridiagonal(matrix: arb_mat) -> tuple[arb_mat, list[arb], list[arb]]:
+    """An orthonormal basis, as rows, and the matrix in it: its diagonal, and the entries beside that."""
+    side = matrix.nrows()
+    random = Random(0)
+    rows, columns = arb_mat(side, side), arb_mat(side, side)
+    diagonal, beside = [], []
+    image = arb_mat(side, 1)
+    for k in range(side):
+        progress.advance("eigenvalues", k, side)
+        vector = _orthogonal_part(image, rows, columns)
+        while vector is None:
+            vector = _orthogonal_part(arb_mat(side, 1, [random.random() - 0.5 for _ in range(side)]), rows, columns)
+        for i, x in enumerate(vector.entries()):
+            rows[k, i] = columns[i, k] = x
+        beside.append((vector.transpose() * image)[0, 0].mid())
+        image = (matrix * vector).mid()
+        diagonal.append((vector.transpose() * image)[0, 0].mid())
+    return rows, diagonal, beside[1:]
+
+
+def _orthogonal_part(vector: arb_mat, rows: arb_mat, columns: arb_mat) -> arb_mat | None:
+    """A unit vector, or None if nothing but rounding error is left."""
+    before = _length(vector)
+    for _ in range(2):
+        vector = (vector - columns * (rows * vector).mid()).mid()
+    after = _length(vector)
+    return (vector / after).mid() if after > before * arb(2) ** (16 - ctx.prec) else None
+
+
+def _length(vector: arb_mat) -> arb:
+    return (vector.transpose() * vector)[0, 0].mid().sqrt().mid()
+
+
+def _eigenvalues(diagonal: list[arb], beside: list[arb]) -> list[arb]:
+    """Shifted QR sweeps on the squares of the off-diagonal entries, which need no square roots."""
+    a, b = list(diagonal), [(x * x).mid() for x in beside]
+    tiny = (max([x * x for x in a] + b, key=arb.mid) * arb(2) ** (8 - 2 * ctx.prec)).mid()
+    for last in range(len(a) - 1, 0, -1):
+        for _ in range(_MOST_SWEEPS):
+            if b[last - 1] <= tiny:
+                break
+            first = next((k + 1 for k in range(last - 1, -1, -1) if b[k] <= tiny), 0)
+            half = (a[last - 1] - a[last]) / 2
+            reach = (half * half + b[last - 1]).mid().sqrt()
+            _sweep(
+                a, b, first, last, (a[last] - b[last - 1] / (half + reach if half.mid() > 0 else half - reach)).mid()
+            )
+    return a
+
+
+def _sweep(a: list[arb], b: list[arb], first: int, last: int, shift: arb) -> None:
+    """The Pal-Walker-Kahan recurrence; `cosine` and `sine` are squares."""
+    cosine, sine = _ONE, _ZERO
+    gamma = (a[first] - shift).mid()
+    pivot = (gamma * gamma).mid()
+    for k in range(first, last):
+        square = b[k]
+        length = pivot + square
+        if k > first:
+            b[k - 1] = (sine * length).mid()
+        old_cosine, old_gamma = cosine, gamma
+        cosine, sine = (pivot / length).mid(), square / length
+        gamma = (cosine * (a[k + 1] - shift) - sine * old_gamma).mid()
+        a[k] = (old_gamma + a[k + 1] - gamma).mid()
+        pivot = (old_cosine * square if cosine.is_zero() else gamma * gamma / cosine).mid()
+    b[last - 1], a[last] = (sine * pivot).mid(), (shift + gamma).mid()
+
+
+def _eigenvector(diagonal: list[arb], beside: list[arb], value: arb) -> list[arb]:
+    """From the factorisations down from the top and up from the bottom, joined where they agree best."""
+    shifted = [x - value for x in diagonal]
+    tiny = (abs(value) + 2.0**-900).mid() * arb(2) ** -ctx.prec
+    down = _pivots(shifted, beside, tiny)
+    up = _pivots(shifted[::-1], beside[::-1], tiny)[::-1]
+    joint = min(range(len(shifted)), key=lambda k: abs(down[k] + up[k] - shifted[k]).mid())
+    vector = [_ONE] * len(shifted)
+    for k in range(joint - 1, -1, -1):
+        vector[k] = (-beside[k] * vector[k + 1] / down[k]).mid()
+    for k in range(joint + 1, len(shifted)):
+        vector[k] = (-beside[k - 1] * vector[k - 1] / up[k]).mid()
+    return vector
+
+
+def _pivots(diagonal: list[arb], beside: list[arb], tiny: arb) -> list[arb]:
+    pivots: list[arb] = []
+    for k, x in enumerate(diagonal):
+        pivot = (x - beside[k - 1] * beside[k - 1] / pivots[-1] if k else x).mid()
+        pivots.append(tiny if pivot.is_zero() else pivot)
+    return pivots

@@ -1,0 +1,1 @@
+"""Real numbers, exact or enclosed, with certain signs, digits and closed forms."""

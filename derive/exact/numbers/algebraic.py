@@ -1,0 +1,142 @@
+"""Numbers that are defined by an equation: roots of polynomials, and anything else that can be enclosed."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import reduce
+from weakref import WeakValueDictionary
+
+from flint import acb_poly, arb, ctx, fmpq, fmpq_poly
+
+from derive.core import build
+from derive.core.rationals import as_fraction
+from derive.core.tree import Node
+from derive.exact.numbers import certain, elementary
+from derive.exact.numbers.balls import Imprecise
+from derive.exact.numbers.reals import MOST_BITS, ONE, Block, Number, ball
+from derive.exact.numbers.value import Value, scalar
+
+_MOST_WRITTEN_BITS = 100
+_MOST_ISOLATING_BITS = 4096
+_KNOWN_ROOTS: WeakValueDictionary[tuple[fmpq, ...], Roots] = WeakValueDictionary()
+
+
+def enclosed_value(
+    rows: int,
+    cols: int,
+    enclose: Callable[[int], Sequence[arb]],
+    vanishing: Callable[[Value], Value] | None = None,
+    most_bits: int = MOST_BITS,
+) -> Value:
+    """The matrix whose entries `enclose(bits)` encloses, ever more tightly as `bits` grows.
+
+    It is called at that working precision, and may raise Imprecise. `vanishing(value)` is a matrix that is known to be
+    exactly zero there, such as the gradient at a minimum: whatever follows from that linearly is then known to be zero.
+    """
+    return _Enclosed(rows, cols, enclose, vanishing, most_bits).value
+
+
+class _Enclosed(Block):
+    def __init__(
+        self,
+        rows: int,
+        cols: int,
+        enclose: Callable[[int], Sequence[arb]],
+        vanishing: Callable[[Value], Value] | None,
+        most_bits: int,
+    ) -> None:
+        self._enclose, self._vanishing, self.most_bits = enclose, vanishing, most_bits
+        self.value = Value(rows, cols, [self.entry(position) for position in range(rows * cols)])
+
+    def enclose(self) -> Sequence[arb]:
+        return self._enclose(ctx.prec)
+
+    def vanishing(self, topic: None) -> Sequence[Number]:
+        return self._vanishing(self.value).cells if self._vanishing else ()
+
+
+def real_roots(coefficients: Value) -> list[Value]:
+    """The distinct real roots, ascending, of a polynomial with rational coefficients, constant term first."""
+    roots = [root for factor, _ in rational_factors(fmpq_poly(list(coefficients.cells))) for root in roots_of(factor)]
+    return [scalar(root) for root in sorted(roots, key=certain.ascending)]
+
+
+def rational_factors(polynomial: fmpq_poly) -> list[tuple[list[Number], int]]:
+    """The monic irreducible factors, and how often each divides it."""
+    return [((factor / factor[factor.degree()]).coeffs(), int(count)) for factor, count in polynomial.factor()[1]]
+
+
+def roots_of(monic: Sequence[Number]) -> list[Number]:
+    """The real roots, ascending. They are distinct; where a coefficient is not rational, all the roots are real."""
+    if len(monic) == 2:
+        return [-monic[0]]
+    if len(monic) > 3:
+        block = _shared_roots(tuple(monic)) if all(type(part) is fmpq for part in monic) else Roots(monic)
+        return [block.entry(position) for position in range(block.count)]
+    middle = -monic[1] / 2
+    square = middle * middle - monic[0]
+    if type(square) is fmpq and square < 0:
+        return []
+    reach = elementary.square_root(square)
+    return [middle - reach, middle + reach]
+
+
+def _shared_roots(monic: tuple[fmpq, ...]) -> Roots:
+    """The same root, met twice, is then known to be the same."""
+    block = _KNOWN_ROOTS.get(monic)
+    if block is None:
+        block = _KNOWN_ROOTS[monic] = Roots(monic)
+    return block
+
+
+class Roots(Block):
+    def __init__(self, monic: Sequence[Number]) -> None:
+        self.polynomial: Sequence[Number] = monic
+        self.is_rational = all(type(part) is fmpq for part in monic)
+        self.is_writable = self.is_rational and all(part.height_bits() <= _MOST_WRITTEN_BITS for part in monic)
+        self.most_bits = MOST_BITS if self.is_rational else _MOST_ISOLATING_BITS
+        self.count = len(self.enclose()) if self.is_rational else len(monic) - 1
+        # How a sheet would say each root, where there is a better way than by its polynomial.
+        self.spellings: dict[int, Node] = {}
+
+    def enclose(self) -> Sequence[arb]:
+        if self.is_rational:
+            roots = [
+                root for root, _ in fmpq_poly(list(self.polynomial)).numer().complex_roots() if root.imag.is_zero()
+            ]
+        else:
+            roots = self._isolated()
+        ordered = sorted((root.real for root in roots), key=arb.mid)
+        if any(a.overlaps(b) for a, b in zip(ordered, ordered[1:])):
+            raise Imprecise
+        return ordered
+
+    def _isolated(self) -> list:
+        polynomial = acb_poly([ball(part) for part in self.polynomial])
+        if not all(part.is_finite() for part in polynomial.coeffs()):
+            raise Imprecise
+        try:
+            return polynomial.roots(tol=arb(2) ** (-ctx.prec // 2), maxprec=2 * ctx.prec)
+        except ValueError:
+            raise Imprecise from None
+
+    def closed_form(self, position: int) -> Node | None:
+        if not self.is_writable:
+            return None
+        if position in self.spellings:
+            return self.spellings[position]
+        # Sheets use x for their data, and the form must read back inside them.
+        x = build.local("xi")
+        terms = [(degree, part) for degree, part in enumerate(self.polynomial) if part][::-1]
+        left = reduce(lambda so_far, term: _plus_term(so_far, x, *term), terms[1:], _term(x, terms[0][0], ONE))
+        return build.index(build.make("solutions", x, left, build.ZERO), build.number(position + 1))
+
+
+def _plus_term(node: Node, x: Node, degree: int, coefficient: fmpq) -> Node:
+    return (build.add if coefficient > 0 else build.sub)(node, _term(x, degree, abs(coefficient)))
+
+
+def _term(x: Node, degree: int, coefficient: fmpq) -> Node:
+    number = build.number(as_fraction(coefficient))
+    power = x if degree == 1 else build.power(x, build.number(degree))
+    return number if degree == 0 else power if coefficient == ONE else build.mul(number, power)

@@ -1,0 +1,118 @@
+"""Ball arithmetic: each result encloses the function's value at every point of its arguments."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from math import inf
+
+from flint import arb, ctx, fmpq
+
+from derive.core.errors import Unsettled
+
+UNKNOWN = arb.nan()
+UNIT_INTERVAL = arb(0.5, 0.5)
+_ZERO, _ONE = arb(0), arb(1)
+_MOST_FRACTION_BITS = 2**22
+_FAR_LEFT = arb(-(2**20))
+
+
+class Imprecise(Unsettled):
+    """A ball is too wide to decide something. A narrower one may do."""
+
+    def __init__(self, message: str = "a value is too close to call") -> None:
+        super().__init__(message)
+
+
+class working_precision:
+    """Sets the bits of FLINT's balls for the length of a `with` block."""
+
+    __slots__ = ("bits", "outer")
+
+    def __init__(self, bits: int) -> None:
+        self.bits = bits
+
+    def __enter__(self) -> int:
+        self.outer, ctx.prec = ctx.prec, self.bits
+        return self.bits
+
+    def __exit__(self, *_: object) -> None:
+        ctx.prec = self.outer
+
+
+def ball_sign(x: arb) -> int | None:
+    if x > _ZERO:
+        return 1
+    if x < _ZERO:
+        return -1
+    return 0 if x.is_zero() else None
+
+
+def magnitude(x: arb) -> float:
+    """A whole number of bits that bounds log2 |x| from above."""
+    if not x.is_finite():
+        return inf
+    mantissa, exponent = x.abs_upper().man_exp()
+    return int(exponent) + mantissa.bit_length() if mantissa else -inf
+
+
+def midpoint(x: arb) -> fmpq:
+    """FLINT ends the process if a fraction would not fit in memory, so the size is tested first."""
+    middle = x.mid()
+    if not middle.is_zero() and not abs(magnitude(middle)) < _MOST_FRACTION_BITS:
+        raise Imprecise("a value is too large or too small for the limit on working precision")
+    return middle.fmpq()
+
+
+def sigmoid(x: arb) -> arb:
+    if x < _FAR_LEFT:
+        small = x.exp()
+        return small / (_ONE + small)
+    return _ONE / (_ONE + (-x).exp())
+
+
+def absolute(x: arb) -> arb:
+    return abs(x).nonnegative_part()
+
+
+def power(base: arb, exponent: arb | fmpq) -> arb:
+    """FLINT's own power gives up on every ball that holds zero."""
+    if ball_sign(base) is not None or not exponent > 0:
+        return base**exponent
+    reach = (base.abs_upper() ** exponent).abs_upper()
+    is_odd = isinstance(exponent, fmpq) and exponent.q == 1 and exponent.p % 2
+    return arb(0, reach) if is_odd else _ZERO.union(reach).nonnegative_part()
+
+
+def square_root(x: arb) -> arb:
+    """For an `x` that is known not to be negative."""
+    return x.sqrt() if x > _ZERO else power(x, fmpq(1, 2))
+
+
+def _sign(x: arb) -> arb:
+    sign = ball_sign(x)
+    return arb(0, 1) if sign is None else arb(sign)
+
+
+FUNCTIONS: dict[str, Callable[..., arb]] = {
+    "exp": arb.exp,
+    "log": arb.log,
+    "log2": lambda x: x.log() / arb.const_log2(),
+    "log10": lambda x: x.log() / arb.const_log10(),
+    "factorial": lambda x: (x + 1).gamma(),
+    "sqrt": square_root,
+    "abs": absolute,
+    "sign": _sign,
+    "sin": arb.sin,
+    "cos": arb.cos,
+    "tan": arb.tan,
+    "atan": arb.atan,
+    "tanh": arb.tanh,
+    "sigmoid": sigmoid,
+    "relu": lambda x: x.max(_ZERO).nonnegative_part(),
+    "step": lambda x: _ONE if x > _ZERO else _ZERO if x < _ZERO else UNIT_INTERVAL,
+    "erf": arb.erf,
+    "floor": arb.floor,
+    "ceil": arb.ceil,
+    "max": arb.max,
+    "min": arb.min,
+}

@@ -1,0 +1,226 @@
+"""Writes a number as an expression that a sheet can read back."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import suppress
+from fractions import Fraction
+from functools import lru_cache, partial, reduce
+from typing import Any, NamedTuple
+
+from flint import fmpq
+
+from derive.core import build
+from derive.core.rationals import as_fraction
+from derive.core.tree import ENTRYWISE, Node
+from derive.exact.numbers import certain
+from derive.exact.numbers.canonical import PRINTED, Reader
+from derive.exact.numbers.polynomials import Swollen
+from derive.exact.numbers.reals import ONE, Block, Number, Real
+
+# Sizes count the symbols of the written expression, and one more for every few digits.
+USEFUL_SIZE = 250
+_BITS_PER_SYMBOL = 14
+_PARTS_PER_SYMBOL = 8
+_EFFORT_PER_SYMBOL = 40
+
+
+class _Unwritable(Exception):
+    pass
+
+
+def closed_form(x: Number, size: int = USEFUL_SIZE, roots: dict[Node, Real] | None = None) -> Node | None:
+    """The shorter of the number as it was made and its normal form. `roots` collects the algebraic numbers in it."""
+    if (plain := certain.hidden_rational(x)) is not None:
+        x = plain
+    if type(x) is fmpq:
+        return build.number(as_fraction(x)) if x.height_bits() <= size * _BITS_PER_SYMBOL // 2 else None
+    if type(x) is not Real or not _is_worth_writing(x, size * _PARTS_PER_SYMBOL):
+        return None
+    drafts = []
+    for candidate, favour in _candidates(x, size):
+        with suppress(_Unwritable):
+            draft = _Writer(size, {} if roots is None else roots).write(candidate)
+            drafts.append((draft.size - favour, draft))
+    return _node(min(drafts, key=lambda pair: pair[0])[1]) if drafts else None
+
+
+def _candidates(x: Real, size: int) -> Iterator[tuple[Number, int]]:
+    """The ways to write it, each with how much longer than the others it may be and still be chosen."""
+    if x.op not in ("exp", "sigmoid", "tanh") or type(x.args[0]) is not fmpq:
+        reader = Reader(PRINTED, size * _EFFORT_PER_SYMBOL)
+        try:
+            with reader.budget:
+                form = reader.form(x)
+                number = form.number()
+        except Swollen:
+            pass
+        else:
+            # 2√2 is preferred to √8, but a product of symbols or sigmoids is not improved by multiplying it out.
+            yield number, 0 if x.flags else -1 if any(atom.kind == "sigmoid" for atom in form.atoms) else 3
+    yield x, 0
+
+
+def written_size(node: Node) -> int:
+    """The symbols that it takes to print the tree."""
+    sizes: dict[Node, int] = {}
+    for part in sorted(node.walk(), key=lambda part: part.depth):
+        sizes[part] = 1 + (part.value.denominator > 1) + sum([sizes[arg] for arg in part.args])
+    return sizes[node]
+
+
+def _is_worth_writing(x: Real, most: int) -> bool:
+    seen, pending = {x}, [x]
+    while pending:
+        real = pending.pop()
+        if len(seen) > most or (real.op == "entry" and not real.detail[0].is_writable):
+            return False
+        fresh = {arg for arg in real.args if type(arg) is Real} - seen
+        seen |= fresh
+        pending += fresh
+    return True
+
+
+class _Draft(NamedTuple):
+    """An expression that may not be kept. It is much cheaper to make than a Node."""
+
+    op: str
+    size: int
+    # Drafts; or the two terms of a number; or a ready Node.
+    parts: tuple[Any, ...]
+
+
+def _draft(op: str, *parts: _Draft) -> _Draft:
+    return _Draft(op, 1 + parts[0].size + (parts[1].size if len(parts) > 1 else 0), parts)
+
+
+def _number(top: int, bottom: int = 1) -> _Draft:
+    return _Draft("number", 1 + (bottom > 1), (top, bottom))
+
+
+def _ready(node: Node) -> _Draft:
+    return _Draft("node", written_size(node), (node,))
+
+
+@lru_cache(maxsize=4096)
+def _node(draft: _Draft) -> Node:
+    if draft.op == "number":
+        return build.number(Fraction(*draft.parts))
+    if draft.op == "node":
+        return draft.parts[0]
+    parts = map(_node, draft.parts)
+    return build.entrywise(draft.op, *parts) if draft.op in ENTRYWISE else build.make(draft.op, *parts)
+
+
+class _Writer:
+    def __init__(self, room: int, roots: dict[Node, Real]) -> None:
+        self.room = room
+        self.roots = roots
+
+    def write(self, x: Number) -> _Draft:
+        if type(x) is fmpq:
+            top, bottom = int(x.p), int(x.q)
+            self._use(1 + (bottom > 1) + (top.bit_length() + bottom.bit_length()) // _BITS_PER_SYMBOL)
+            return _number(top, bottom)
+        (negative, result), *rest = self._terms(x, False)
+        if negative:
+            result = _negated(result)
+        for negative, term in rest:
+            result = _draft("sub" if negative else "add", result, term)
+        return result
+
+    def _use(self, symbols: int) -> None:
+        self.room -= symbols
+        if self.room < 0:
+            raise _Unwritable
+
+    def _terms(self, x: Number, negative: bool) -> list[tuple[bool, _Draft]]:
+        if type(x) is fmpq:
+            return [(negative != (x < 0), self.write(abs(x)))]
+        self._use(1)
+        if x.op in ("add", "sum"):
+            return [term for arg in x.args for term in self._terms(arg, negative)]
+        if x.op == "sub":
+            return self._terms(x.args[0], negative) + self._terms(x.args[1], not negative)
+        if x.op == "neg":
+            return self._terms(x.args[0], not negative)
+        above: list[_Draft] = []
+        below: list[_Draft] = []
+        coefficient = self._factors(x, above, below)
+        for whole, side in ((abs(coefficient.p), above), (coefficient.q, below)):
+            if whole != 1:
+                side.insert(0, self.write(fmpq(whole)))
+        draft = _draft("div", _product(above), _product(below)) if below else _product(above)
+        return [(negative != (coefficient < 0), draft)]
+
+    def _factors(self, x: Number, above: list[_Draft], below: list[_Draft]) -> fmpq:
+        """Puts each factor above or below the line, and returns the rational one."""
+        if type(x) is fmpq:
+            return x
+        self._use(1)
+        match x.op, x.args:
+            case "mul", (a, b):
+                return self._factors(a, above, below) * self._factors(b, above, below)
+            case "div", (a, b):
+                return self._factors(a, above, below) / self._factors(b, below, above)
+            case "neg", (a,):
+                return -self._factors(a, above, below)
+            case "log", (a,) if type(a) is Real and a.op == "sigmoid":
+                above.append(_draft("log", self._logistic_denominator(a.args[0])))
+                return -ONE
+            case "sigmoid", (a,):
+                below.append(self._logistic_denominator(a))
+            case "pow", (base, exponent) if type(base) is Real and base.op == "sigmoid" and type(exponent) is fmpq:
+                denominator = self._logistic_denominator(base.args[0])
+                if abs(exponent) != 1:
+                    denominator = _draft("pow", denominator, self.write(abs(exponent)))
+                (below if exponent > 0 else above).append(denominator)
+            case "entry", _ if x.detail[0].closed_form(x.detail[1]) is None:
+                return self._factors(_expansion(*x.detail), above, below)
+            case _:
+                above.append(self._factor(x))
+        return ONE
+
+    def _logistic_denominator(self, x: Number) -> _Draft:
+        self._use(3)
+        return _draft("add", _number(1), _draft("exp", self.write(-x)))
+
+    def _factor(self, x: Real) -> _Draft:
+        match x.op:
+            case "add" | "sub" | "sum":
+                return self.write(x)
+            case "pi":
+                return _ready(build.PI)
+            case "symbol":
+                return _ready(x.detail.node)
+            case "held":
+                return self.write(x.detail)
+            case "entry":
+                node = x.detail[0].closed_form(x.detail[1])
+                self.roots[node] = x
+                self._use((draft := _ready(node)).size)
+                return draft
+            case "kink":
+                raise _Unwritable
+        return _draft(x.op, *map(self.write, x.args))
+
+
+def _expansion(block: Block, position: int) -> Number:
+    expansion = block.expand(position, thorough=True) if block.is_writable else None
+    if expansion is None:
+        raise _Unwritable
+    return expansion
+
+
+def _product(factors: list[_Draft]) -> _Draft:
+    if len(factors) < 2:
+        return factors[0] if factors else _number(1)
+    counts = {factor: factors.count(factor) for factor in factors}
+    powers = [factor if count == 1 else _draft("pow", factor, _number(count)) for factor, count in counts.items()]
+    return reduce(partial(_draft, "mul"), powers)
+
+
+def _negated(draft: _Draft) -> _Draft:
+    if draft.op == "number":
+        return _number(-draft.parts[0], draft.parts[1])
+    return _draft("mul", _negated(draft.parts[0]), draft.parts[1]) if draft.op == "mul" else _draft("neg", draft)

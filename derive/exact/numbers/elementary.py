@@ -1,0 +1,312 @@
+"""The language's scalar functions on every kind of number, with their domains checked."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+from functools import partial
+from math import lgamma, log
+
+from flint import arb, fmpq, fmpz
+
+from derive.core import limits
+from derive.core.errors import SheetError, TooLarge, Undefined
+from derive.exact.numbers import balls, certain
+from derive.exact.numbers.balls import Imprecise, magnitude
+from derive.exact.numbers.jets import Slope
+from derive.exact.numbers.reals import HALF, ONE, PI, TWO, ZERO, Number, Real, Symbolic, ball, ball_at, held, kink
+from derive.exact.numbers.rounding import Precision, decimal
+
+# A rational longer than this is no longer worked out digit by digit.
+EXACT_BITS = 200_000
+_MOST_LOGARITHM = fmpq(int(limits.MAGNITUDE_DIGITS * log(10)))
+
+
+def too_large(what: str) -> TooLarge:
+    return TooLarge(f"{what} is too large: it has more than {limits.MAGNITUDE_DIGITS:,} digits, which is the limit")
+
+
+def spelt(x: Number) -> str:
+    """A number as an error message quotes it."""
+    if type(x) is fmpq and x.height_bits() < 32:
+        return str(x)
+    try:
+        return "about " + decimal(x if type(x) in (fmpq, Real) else balls.midpoint(_enclosure(x)), Precision(4, True))
+    except SheetError:
+        return "this"
+
+
+def is_formula(x: Number) -> bool:
+    return type(x) is Real and x.flags != 0
+
+
+def bounded(x: Number) -> Number:
+    return held(x) if type(x) is fmpq and x.height_bits() > EXACT_BITS else x
+
+
+def _enclosure(x: Number) -> arb:
+    return x.value if type(x) is Slope else x if type(x) is arb else ball_at(x)
+
+
+def _sign_if_known(x: Number) -> int | None:
+    """A formula is taken to lie in the domain unless it certainly does not."""
+    try:
+        return certain.sign(x)
+    except Symbolic:
+        return None
+
+
+def plain(name: str, x: Number) -> Number:
+    """The function, at an argument that is known to be in its domain."""
+    kind = type(x)
+    if kind is arb:
+        return balls.FUNCTIONS[name](x)
+    return x.through(name) if kind is Slope else Real(name, (x,))
+
+
+def divide(a: Number, b: Number) -> Number:
+    if _sign_if_known(b) == 0:
+        raise Undefined("division by zero")
+    return a / b
+
+
+def power(base: Number, exponent: Number) -> Number:
+    if type(exponent) is Real and (value := certain.hidden_rational(exponent)) is not None:
+        exponent = value
+    if type(exponent) is fmpq and exponent.q == 1:
+        if exponent == TWO and type(base) is fmpq:
+            return base * base
+        if not exponent or exponent == ONE:
+            return base if exponent else ONE
+        if exponent < ZERO and _sign_if_known(base) == 0:
+            raise Undefined("division by zero: 0 has no negative power")
+        return _raised(base, exponent)
+    sign = _sign_if_known(base)
+    if sign == 0 and not is_formula(exponent):
+        if certain.sign(exponent) < 0:
+            raise Undefined("division by zero: 0 has no negative power")
+        return Slope.__pow__(base, exponent) if type(base) is Slope else ZERO if certain.sign(exponent) else ONE
+    if sign == -1 and not is_formula(exponent):
+        if type(exponent) is not fmpq and _enclosure(exponent).contains_integer():
+            raise Imprecise("a negative number has a power that may not be whole")
+        raise Undefined(f"a negative number ({spelt(base)}) has no real power {spelt(exponent)}")
+    if type(base) is fmpq and type(exponent) is fmpq and (root := _exact_root(base, exponent.q)) is not None:
+        return _raised(root, fmpq(exponent.p))
+    return _raised(base, exponent)
+
+
+def _raised(base: Number, exponent: Number) -> Number:
+    kinds = type(base), type(exponent)
+    if kinds == (fmpq, fmpq) and exponent.q == 1:
+        if base.q == 1 and abs(base) <= ONE:
+            return base if exponent.p % 2 else abs(base)
+        if base.height_bits() * abs(exponent.p) <= EXACT_BITS:
+            return base ** int(exponent.p)
+    if Slope in kinds:
+        return base**exponent if kinds[1] is fmpq else plain("exp", exponent * plain("log", base))
+    if arb in kinds:
+        return balls.power(ball(base), exponent if kinds[1] is fmpq else ball(exponent))
+    if kinds == (Real, fmpq) and base.op == "sqrt" and exponent == TWO:
+        return base.args[0]
+    result = Real("sqrt", (base,)) if kinds[1] is fmpq and exponent == HALF else Real("pow", (base, exponent))
+    if not result.flags and (kinds[1] is Real or exponent.height_bits() > 4):
+        size = ball_at(exponent) * abs(ball_at(base)).log()
+        if size > _MOST_LOGARITHM:
+            raise too_large("the power")
+    return result
+
+
+def _exact_root(x: fmpq, degree: fmpz) -> fmpq | None:
+    if x == ONE:
+        return x
+    if degree > x.height_bits():
+        return None
+    root = fmpq(x.p.root(int(degree)), x.q.root(int(degree)))
+    return root if root ** int(degree) == x else None
+
+
+def square_root(x: Number) -> Number:
+    """Of a number that is known not to be negative."""
+    if type(x) is fmpq and (root := _exact_root(x, fmpz(2))) is not None:
+        return root
+    return plain("sqrt", x)
+
+
+def _sqrt(x: Number) -> Number:
+    sign = _sign_if_known(x)
+    if sign == -1:
+        raise Undefined(f"sqrt of a negative number ({spelt(x)}) is not real")
+    return ZERO if sign == 0 and type(x) is not Slope else square_root(x)
+
+
+def _exp(x: Number) -> Number:
+    if type(x) is fmpq:
+        if x > _MOST_LOGARITHM:
+            raise too_large(f"exp({spelt(x).removeprefix('about ')})")
+        return Real("exp", (x,)) if x else ONE
+    if not is_formula(x) and _enclosure(x) > _MOST_LOGARITHM:
+        raise too_large(f"exp of {spelt(x)}")
+    return x.args[0] if type(x) is Real and x.op == "log" else plain("exp", x)
+
+
+def _logarithm(name: str, base: int | None, x: Number) -> Number:
+    if _sign_if_known(x) in (0, -1):
+        raise Undefined(f"{name} needs a positive number, not {'0' if certain.sign(x) == 0 else spelt(x)}")
+    if type(x) is fmpq:
+        if x == ONE:
+            return ZERO
+        if base and fmpq(base) ** (exponent := round(log(int(x.p), base) - log(int(x.q), base))) == x:
+            return fmpq(exponent)
+    return x.args[0] if base is None and type(x) is Real and x.op == "exp" else plain(name, x)
+
+
+def _factorial(x: Number) -> Number:
+    if is_formula(x):
+        return plain("factorial", x)
+    if type(x) is Real and (value := certain.hidden_rational(x)) is not None:
+        x = value
+    if _enclosure(x) > 10**7 or type(x) is fmpq and x > 0 and lgamma(int(x) + 1) > int(_MOST_LOGARITHM):
+        raise too_large(f"the factorial of {spelt(x)}")
+    if type(x) is fmpq and x.q == 1:
+        if x < 0:
+            raise Undefined(f"a negative integer ({x}) has no factorial")
+        return bounded(fmpq(fmpz.fac_ui(int(x))))
+    if type(x) is fmpq and x.q == 2 and abs(x) < 1000:
+        # From (-1/2)! = √π, a step at a time.
+        factor, point = ONE, -HALF
+        while point != x:
+            factor, point = (factor * (point + 1), point + 1) if point < x else (factor / point, point - 1)
+        return factor * Real("sqrt", (PI,))
+    if type(x) is not fmpq and not _enclosure(x) > -1 and _enclosure(x).contains_integer():
+        raise Imprecise("the argument of factorial may be a negative integer")
+    return plain("factorial", x)
+
+
+def _smooth(name: str, at_zero: fmpq, x: Number) -> Number:
+    if type(x) is arb:
+        return balls.FUNCTIONS[name](x)
+    return at_zero if type(x) is fmpq and not x else plain(name, x)
+
+
+def _tan(x: Number) -> Number:
+    if _sign_if_known(_smooth("cos", ONE, x)) == 0:
+        raise Undefined("tan has no value at an odd multiple of pi/2")
+    return _smooth("tan", ZERO, x)
+
+
+def _decided(x: Number) -> int | None:
+    """The sign, for a function that jumps at zero. None for a formula, and for a ball that holds zero."""
+    if type(x) is arb:
+        return balls.ball_sign(x)
+    if type(x) is Slope and not certain.quick_sign(x):
+        raise Imprecise
+    return _sign_if_known(x)
+
+
+def _sign(x: Number) -> Number:
+    sign = _decided(x)
+    return plain("sign", x) if sign is None else fmpq(sign)
+
+
+def _step(x: Number) -> Number:
+    sign = _decided(x)
+    return plain("step", x) if sign is None else ONE if sign > 0 else ZERO if sign else kink()
+
+
+def _abs(x: Number) -> Number:
+    sign = certain.quick_sign(x)
+    return x if sign == 1 or sign == 0 and type(x) is fmpq else -x if sign == -1 else plain("abs", x)
+
+
+def _relu(x: Number) -> Number:
+    sign = certain.quick_sign(x)
+    return x if sign == 1 else ZERO if sign == -1 or type(x) is fmpq else plain("relu", x)
+
+
+def _extreme(name: str, a: Number, b: Number) -> Number:
+    difference = a - b
+    sign = certain.quick_sign(difference)
+    if sign or type(difference) is fmpq:
+        return a if (sign == 1) == (name == "max") else b
+    if type(difference) is Slope:
+        return b + _relu(difference) if name == "max" else a - _relu(difference)
+    return Real(name, (a, b)) if type(difference) is Real else balls.FUNCTIONS[name](ball(a), ball(b))
+
+
+def _floor(x: Number) -> Number:
+    x = certain.cancelled(x)
+    if is_formula(x):
+        return plain("floor", x)
+    if type(x) not in (arb, Slope):
+        return fmpq(certain.floor(x))
+    whole = _enclosure(x).floor().unique_fmpz()
+    return plain("floor", x) if whole is None else fmpq(whole)
+
+
+_RELATIONS = {
+    "=": operator.eq,
+    "!=": operator.ne,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+}
+
+
+def compare(relation: str, a: Number, b: Number) -> fmpq:
+    if type(a) is fmpq and type(b) is fmpq:
+        return ONE if _RELATIONS[relation](a, b) else ZERO
+    sign = _decided(a - b)
+    if sign is None:
+        raise Symbolic() if is_formula(a - b) else Imprecise()
+    return ONE if _RELATIONS[relation](sign, 0) else ZERO
+
+
+def whole_number(x: Number, what: str) -> int:
+    if type(x) is not fmpq:
+        if type(x) is arb and x.is_exact() and magnitude(x) < 64:
+            x = x.fmpq()
+        elif type(x) is not Real:
+            raise Imprecise(f"{what} is not known exactly")
+        elif is_formula(x := certain.determined(x)):
+            raise Symbolic(f"{what} depends on a symbol that has no value")
+        elif magnitude(ball_at(x)) > 2**12:
+            raise TooLarge(f"{what} is too large for any limit")
+        elif certain.sign(x - (nearest := fmpq(certain.floor(x + HALF)))) == 0:
+            x = nearest
+    if type(x) is not fmpq or x.q != 1:
+        raise Undefined(f"{what} must be a whole number, not {spelt(x)}")
+    return int(x.p)
+
+
+ARITHMETIC: dict[str, Callable[..., Number]] = {
+    "add": operator.add,
+    "sub": operator.sub,
+    "neg": operator.neg,
+    "mul": operator.mul,
+    "div": divide,
+    "pow": power,
+}
+FUNCTIONS: dict[str, Callable[..., Number]] = {
+    "exp": _exp,
+    "log": partial(_logarithm, "log", None),
+    "log2": partial(_logarithm, "log2", 2),
+    "log10": partial(_logarithm, "log10", 10),
+    "factorial": _factorial,
+    "sqrt": _sqrt,
+    "abs": _abs,
+    "sign": _sign,
+    "sin": partial(_smooth, "sin", ZERO),
+    "cos": partial(_smooth, "cos", ONE),
+    "tan": _tan,
+    "atan": partial(_smooth, "atan", ZERO),
+    "tanh": partial(_smooth, "tanh", ZERO),
+    "sigmoid": partial(_smooth, "sigmoid", HALF),
+    "relu": _relu,
+    "step": _step,
+    "erf": partial(_smooth, "erf", ZERO),
+    "floor": _floor,
+    "ceil": lambda x: -_floor(-x),
+    "max": partial(_extreme, "max"),
+    "min": partial(_extreme, "min"),
+}

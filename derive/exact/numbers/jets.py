@@ -1,0 +1,86 @@
+"""A ball together with enclosures of its partial derivatives, for the mean value form of an iteration."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from flint import arb, arb_poly, fmpq
+
+from derive.exact.numbers import balls
+from derive.exact.numbers.balls import Imprecise
+from derive.exact.numbers.reals import Number, Real, ball
+
+_ONE = arb(1)
+
+
+class Slope:
+    """`partials` is a vector. It is kept as a polynomial because FLINT adds and scales those in one call."""
+
+    __slots__ = ("value", "partials")
+
+    def __init__(self, value: arb, partials: arb_poly) -> None:
+        self.value = value
+        self.partials = partials
+
+    def __add__(self, other: Number) -> Slope:
+        if type(other) is Slope:
+            return Slope(self.value + other.value, self.partials + other.partials)
+        return Slope(self.value + other, self.partials)
+
+    __radd__ = __add__
+
+    def __sub__(self, other: Number) -> Slope:
+        if type(other) is Slope:
+            return Slope(self.value - other.value, self.partials - other.partials)
+        return Slope(self.value - other, self.partials)
+
+    def __rsub__(self, other: Number) -> Slope:
+        return Slope(other - self.value, -self.partials)
+
+    def __neg__(self) -> Slope:
+        return Slope(-self.value, -self.partials)
+
+    def __mul__(self, other: Number) -> Slope:
+        if type(other) is Slope:
+            return Slope(self.value * other.value, self.partials * other.value + other.partials * self.value)
+        factor = ball(other) if type(other) is Real else other
+        return Slope(self.value * factor, self.partials * factor)
+
+    __rmul__ = __mul__
+
+    def __truediv__(self, other: Number) -> Slope:
+        return self * (_ONE / other)
+
+    def __rtruediv__(self, other: Number) -> Slope:
+        inverse = _ONE / self.value
+        value = inverse * other
+        return Slope(value, self.partials * (-value * inverse))
+
+    def __pow__(self, exponent: fmpq) -> Slope:
+        slope = exponent * balls.power(self.value, exponent - 1)
+        return Slope(balls.power(self.value, exponent), self.partials * slope)
+
+    def through(self, function: str) -> Slope:
+        """The chain rule. At a kink it takes all the slopes between the two sides; a jump has no slope."""
+        if function not in _DERIVATIVES:
+            raise Imprecise
+        value = balls.FUNCTIONS[function](self.value)
+        return Slope(value, self.partials * _DERIVATIVES[function](self.value, value))
+
+
+_DERIVATIVES: dict[str, Callable[[arb, arb], arb]] = {
+    "exp": lambda x, y: y,
+    "log": lambda x, y: _ONE / x,
+    "log2": lambda x, y: _ONE / (x * arb.const_log2()),
+    "log10": lambda x, y: _ONE / (x * arb.const_log10()),
+    "sqrt": lambda x, y: _ONE / (y + y),
+    "abs": lambda x, y: arb(0, 1) if x.contains(0) else x.sgn(),
+    "sin": lambda x, y: x.cos(),
+    "cos": lambda x, y: -x.sin(),
+    "tan": lambda x, y: _ONE + y * y,
+    "atan": lambda x, y: _ONE / (_ONE + x * x),
+    "tanh": lambda x, y: _ONE - y * y,
+    "sigmoid": lambda x, y: y * (_ONE - y),
+    "relu": lambda x, y: balls.FUNCTIONS["step"](x),
+    "erf": lambda x, y: 2 * (-x * x).exp() / arb.const_sqrt_pi(),
+}

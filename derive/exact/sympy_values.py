@@ -1,0 +1,37 @@
+"""Values to SymPy. Importing this module imports SymPy."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import sympy
+
+from derive.core.sheet import Sheet
+from derive.core.tree import Node
+from derive.exact.numbers.reals import Real
+from derive.exact.numbers.value import RATIONAL, Value
+from derive.sympy_bridge.export.formula import exported
+from derive.sympy_bridge.sympy_objects import ComplexRootOf
+from derive.sympy_bridge.to_sympy import Translator
+
+
+def to_sympy(value: Value, size: int) -> Any:
+    if value.kind == RATIONAL:
+        entries = [_rational(cell) for cell in value.cells]
+        return entries[0] if len(entries) == 1 else sympy.ImmutableMatrix(value.rows, value.cols, entries)
+    roots: dict[Node, Real] = {}
+    node = value.written(size, roots)
+    if node is None:
+        return None
+    known = {part: _root(*real.detail) for part, real in roots.items() if real.detail[0].polynomial}
+    return exported(Translator(value.sheet or Sheet(""), known).visit(node))
+
+
+def _rational(x: Any) -> Any:
+    return sympy.Rational(int(x.p), int(x.q))
+
+
+def _root(block: Any, position: int) -> Any:
+    return ComplexRootOf(
+        sympy.Poly([_rational(part) for part in reversed(block.polynomial)], sympy.Symbol("x")), position
+    )

@@ -1,0 +1,348 @@
+"""An equation as one chain: each side is opened and simplified until the two meet."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import product
+from typing import NamedTuple
+
+from derive.algebra.normal import matching, reduction, scalars, zero
+from derive.algebra.normal.poly import ONE, GiveUp, Poly
+from derive.algebra.normal.readback import Writer
+from derive.core import build
+from derive.core.steps import Link, Phrase, Step
+from derive.core.substitute import transform
+from derive.core.tree import DERIVATIVES, Node
+from derive.core.unparse import unparse
+from derive.explain.proofs.inequality_steps import case_text
+from derive.explain.proofs.refolding import listed
+from derive.prove.setting import Setting
+from derive.syntax.assertions import asserted, sentence
+
+# A line with more nodes than this helps nobody, nor does a normal form with more characters than this.
+LONGEST_LINE = 200
+LONGEST_FORM = 200
+_PROOF: Phrase = ("Proof",)
+_SIMPLIFY: Phrase = ("simplify",)
+_BACKWARDS: dict[Phrase, Phrase] = {
+    ("expand",): ("collect",),
+    _SIMPLIFY: ("rewrite",),
+    ("put over a common denominator",): ("split the fraction",),
+    ("work out the entries",): ("read off the entries",),
+}
+MOST_REWRITES = 4
+MOST_RETRIES = 6
+STEPS_TO_SHORTEN = 5_000
+
+
+class Line(NamedTuple):
+    node: Node
+    # What leads to this line from the one before it, on the way in from a side.
+    rule: Phrase = ()
+    value: Poly | None = None
+
+
+def _sigmoid(x: Node) -> Node:
+    return build.div(build.ONE, build.add(build.ONE, build.entrywise("exp", build.neg(x))))
+
+
+def _tanh(x: Node) -> Node:
+    grown = build.entrywise("exp", build.mul(build.TWO, x))
+    return build.div(build.sub(grown, build.ONE), build.add(grown, build.ONE))
+
+
+_WRITTEN_OUT = {"sigmoid": _sigmoid, "tanh": _tanh}
+
+
+def derivations(setting: Setting) -> Iterator[Step]:
+    """How each derivative is found that the claim mentions, or a definition that it names and the proof opens."""
+    definitions = setting.sheet.definitions
+    names = [free.name for side in setting.stated for free in side.free if free.name in definitions]
+    formulas = [definitions[name].formula for name in names if name not in setting.kept]
+    earlier = {part for side in setting.earlier for part in side.walk()}
+    for tree in (*filter(None, formulas), *setting.stated):
+        for node in reversed(list(tree.walk())):
+            if node.op in DERIVATIVES and node not in earlier and all(variable.op == "name" for variable in node.free):
+                earlier.add(node)
+                yield from setting.derived.derivation(node)
+
+
+def equation(setting: Setting) -> list[Step]:
+    brief = _least_unfolded(setting)
+    steps = list(derivations(brief))
+    if found := _cut_at_other_side(setting, steps):
+        return _headed(found)
+    with brief.writing():
+        left, right = (opened(brief, stated, part) for stated, part in zip(brief.stated, brief.parts))
+        return _headed([*steps, *[found.step for found in brief.solved], *chain(brief, left, right)])
+
+
+def _headed(steps: list[Step]) -> list[Step]:
+    """With the heading above the derivatives too."""
+    if steps[0].caption:
+        return steps
+    rest = [step._replace(caption=("Then",)) if step.caption == _PROOF else step for step in steps[1:]]
+    return [steps[0]._replace(caption=_PROOF), *rest]
+
+
+def _cut_at_other_side(setting: Setting, steps: list[Step]) -> list[Step]:
+    """The derivation alone, if its last step goes from one side to the other."""
+    for start, end in (setting.stated, setting.stated[::-1]) if steps else ():
+        *earlier, last = steps
+        for place, link in enumerate(last.links if last.start is start else ()):
+            if _spelling(link.node) == _spelling(end):
+                return [*earlier, last._replace(links=last.links[: place + 1])]
+    return []
+
+
+def _spelling(node: Node) -> str:
+    """The same for trees that differ only in how a product is bracketed."""
+    return unparse(node).replace("(", "").replace(")", "") if _is_product(node) else unparse(node)
+
+
+def _is_product(node: Node) -> bool:
+    return node.op in ("mul", "matmul", "neg") and all(_is_product(arg) or _is_tight(arg) for arg in node.args)
+
+
+def _is_tight(node: Node) -> bool:
+    return not node.args or (node.op in ("transpose", "inv", "pinv") and not node.args[0].args)
+
+
+def _least_unfolded(setting: Setting) -> Setting:
+    """The setting that opens the fewest definitions, outermost first, in which the equation still holds."""
+    derived, defined = setting.derived, setting.keepable
+    for whole, limit in product((tuple(_WRITTEN_OUT), ()), dict.fromkeys((0, setting.reading.written_out))):
+        opaque = set(defined)
+        while True:
+            reading = setting.reading._replace(
+                opaque=(*setting.reading.opaque, *sorted(opaque)), whole=whole, written_out=limit
+            )
+            brief = setting.read_as(reading)
+            if _holds(brief):
+                return _with_more_kept(brief, [name for name in defined if name not in opaque])
+            seen = {free.name for stated in setting.stated for free in brief.unfolded(stated).free} & opaque
+            inner = {name for own in seen for name in derived.depends_on(setting.sheet.node(own)) if name != own}
+            if not seen:
+                break
+            opaque -= seen - inner
+    return setting
+
+
+def _with_more_kept(setting: Setting, opened: list[str]) -> Setting:
+    """Each definition that turns out not to be needed is closed again."""
+    for name in opened[:MOST_RETRIES]:
+        closed = setting.read_as(setting.reading._replace(opaque=(*setting.reading.opaque, name)))
+        setting = closed if _holds(closed) else setting
+    return setting
+
+
+def _holds(setting: Setting) -> bool:
+    try:
+        setting.ctx.steps = STEPS_TO_SHORTEN
+        return setting.difference(*setting.parts).is_zero()
+    except GiveUp:
+        return False
+
+
+def opened(setting: Setting, stated: Node, part: Node) -> list[Line]:
+    lowered = setting.derived.lower(stated)
+    lines = [Line(stated), Line(lowered, ("the derivative",))]
+    # First the definitions that the side names, and then those that they name.
+    inner = [name for name in setting.keepable if all(free.name != name for free in lowered.free)]
+    for unfolded in (setting.unfolded(stated, keep=inner), setting.unfolded(stated)):
+        before = lines[-1].node
+        names = [free for free in before.free if free.name in setting.sheet.definitions and free not in unfolded.free]
+        calls = [node.name if node.value else build.name(node.name) for node in before.walk() if node.op == "call"]
+        definitions = listed([*names, *calls])
+        plural = "s" * (len(definitions) > 1)
+        lines.append(
+            Line(unfolded, (f"the definition{plural} of ", *definitions) if definitions else ("substitution",))
+        )
+    lines.append(Line(part, ("its closed form",)))
+    if not setting.reading.whole:
+        for name, formula in _WRITTEN_OUT.items():
+            written = transform(lines[-1].node, lambda node: formula(*node.args) if _is(node, name) else node)  # noqa: B023
+            lines.append(Line(written, (f"the definition of {name}",)))
+    return lines
+
+
+def _is(node: Node, function: str) -> bool:
+    return (node.op, node.name) == ("map", function)
+
+
+def chain(setting: Setting, left: list[Line], right: list[Line], caption: Phrase = ()) -> list[Step]:
+    """The steps from one side to the other, given the first lines from each."""
+    ends = left[-1].node, right[-1].node
+    if {line.node for line in left} & {line.node for line in right}:
+        return [_joined(left, right, (), caption or _PROOF)]
+    if all(end.is_scalar for end in ends) and (steps := _by_cases(setting, left, right)):
+        return steps
+    axes = _axes(setting, ends)
+    # The sides are read again, to see which rules that takes.
+    setting.ctx.scope.memory.clear()
+    start = len(setting.ctx.rules)
+    (first, a), (second, b) = (_simplified(setting, end, axes) for end in ends)
+    for own, other in ((first, second), (second, first)):
+        if a == b and other and [line.rule for line in own] == [_SIMPLIFY]:
+            own.clear()
+    if a == b and first and second and first[-1].value == a == second[-1].value:
+        second[-1] = second[-1]._replace(node=first[-1].node)
+    shown = {part for line in (*first, *second) for part in line.rule}
+    unshown = [rule for rule in setting.ctx.rules[start:] if rule not in shown]
+    start = len(setting.ctx.rules)
+    if a != b:
+        setting.difference(*ends).is_zero()
+    bridge = listed(setting.ctx.rules[start:]) or (
+        ("the cyclic rule for traces",) if ends[0].op == ends[1].op == "tr" else ()
+    )
+    # A side that is already the normal form takes its place, so that no line only reorders it.
+    bridge = bridge or listed(unshown)
+    for own, other, end in ((first, second, ends[1]), (second, first, ends[0])):
+        if a == b and own and not other and own[-1].value == a:
+            own[-1] = own[-1]._replace(node=end)
+    return [_joined([*left, *first], [*right, *second], bridge, caption or _PROOF)]
+
+
+def _axes(setting: Setting, ends: tuple[Node, Node]) -> tuple[Poly, Poly]:
+    m = setting.difference(*ends)
+    return setting.ctx.position(m.rows), setting.ctx.position(m.cols)
+
+
+def _joined(left: list[Line], right: list[Line], bridge: Phrase, caption: Phrase) -> Step:
+    ends = left[0].node, right[0].node
+    left, right = _distinct(left), _distinct(right)
+    nodes = [_spelling(line.node) for line in right]
+    meeting = next((place for place, line in enumerate(left) if _spelling(line.node) in nodes), None)
+    if meeting is not None:
+        left, right = left[: meeting + 1], right[: nodes.index(_spelling(left[meeting].node)) + 1]
+    links = [Link("=", line.node, line.rule) for line in left[1:]]
+    if meeting is None:
+        if links and right[-1].node is build.ZERO and left[-1].node.op == "zeros":
+            links[-1] = links[-1]._replace(node=build.ZERO)
+        else:
+            links.append(Link("=", right[-1].node, bridge or ("rearrange",)))
+    links += [
+        Link("=", before.node, _BACKWARDS.get(line.rule, line.rule)) for before, line in zip(right[-2::-1], right[::-1])
+    ]
+    if not links:
+        return sentence(asserted("same", *ends), ".")
+    return Step(caption, left[0].node, tuple(links))
+
+
+def _is_unreadable(node: Node) -> bool:
+    """Too long, or with a table of numbers or a row of columns buried in it."""
+    inner = [part for part in node.walk() if part is not node]
+    return _length(node) > LONGEST_LINE or any(
+        (part.op == "matrix" and part.value > 1 and len(part.args) > 6)
+        or (part.op == "fold" and part.name == "hcat" and not part.args[2].is_scalar)
+        for part in inner
+    )
+
+
+def _distinct(lines: list[Line]) -> list[Line]:
+    """The lines that are worth printing. The rule of one that is left out goes to the next."""
+    ordered = [line for place, line in enumerate(lines) if all(line.node is not own.node for own in lines[:place])]
+    kept = ordered[:1]
+    carried: list[str | Node] = []
+    for line in ordered[1:]:
+        carried += [*["; "] * bool(carried), *line.rule]
+        if not _is_unreadable(line.node) or (line is ordered[-1] and _length(line.node) <= LONGEST_LINE):
+            kept.append(line._replace(rule=tuple(carried)))
+            carried = []
+    return kept
+
+
+def _simplified(setting: Setting, node: Node, axes: tuple[Poly, Poly]) -> tuple[list[Line], Poly]:
+    """The lines that bring one side to its normal form, and that form."""
+    ctx, writer = setting.ctx, setting.writer
+    start = len(ctx.rules)
+    m = setting.reader.matrix(node)
+    is_listed = ctx.is_written_out(m.rows) and ctx.is_written_out(m.cols) and (m.rows, m.cols) != (ONE, ONE)
+    lines: list[Line] = []
+
+    def write(p: Poly, default: str) -> None:
+        nonlocal start
+        with suppress(GiveUp):
+            if is_listed:
+                shown = writer.matrix(m, settled=True)
+            else:
+                shown = _scalar(writer, p) if node.is_scalar else writer.array(p, (axes[0].atom, axes[1].atom))
+            rule = listed(ctx.rules[start:])
+            if (rule or _is_news(node, shown)) and len(unparse(shown)) <= LONGEST_FORM:
+                is_fraction = node.is_scalar and _is_fraction(p)
+                lines.append(Line(shown, rule or ("put over a common denominator" if is_fraction else default,), p))
+                start = len(ctx.rules)
+
+    p = m.at() if node.is_scalar else m.at(*axes)
+    write(p, "work out the entries" if is_listed else "simplify" if len(p.terms) == 1 else "expand")
+    for _ in range(0 if is_listed else MOST_REWRITES):
+        following = Poly.total(_rewritten(setting, part) for part in p.parts())
+        if following == p:
+            break
+        write(p := following, "simplify")
+    if (settled := reduction.settle(ctx, p)) != p and not is_listed:
+        write(settled, "simplify")
+    return lines, _comparable(setting, settled, lines)
+
+
+def _comparable(setting: Setting, p: Poly, lines: list[Line]) -> Poly:
+    """Fractions are printed in lowest terms, so they are compared so."""
+    if not _is_fraction(p) and len(p.terms) > 1:
+        return p
+    lowest = scalars.lowest_terms(setting.ctx, p)
+    if lines and lines[-1].value == p:
+        lines[-1] = lines[-1]._replace(value=lowest)
+    return lowest
+
+
+def _length(node: Node) -> int:
+    """As printed, where a shared part appears each time."""
+    lengths: dict[Node, int] = {}
+    for part in sorted(node.walk(), key=lambda part: part.depth):
+        lengths[part] = 1 + sum(lengths[arg] for arg in part.args)
+    return lengths[node]
+
+
+def _rewritten(setting: Setting, part: Poly) -> Poly:
+    (term,) = part.terms
+    result = matching.rewritten(setting.ctx, term) if matching.may_reduce(setting.ctx, term) else None
+    return part if result is None else result * part.lead
+
+
+def _is_fraction(p: Poly) -> bool:
+    return len(p.terms) > 1 and any(atom.kind == "base" and k < 0 for term in p.terms for atom, k in term)
+
+
+def _scalar(writer: Writer, p: Poly) -> Node:
+    return writer.factored(p) if _is_fraction(p) else writer.scalar(p)
+
+
+def _is_news(before: Node, after: Node) -> bool:
+    """Whether the second differs from the first in more than the order of its parts."""
+
+    def parts(node: Node) -> list[str]:
+        own = [] if node.op in ("transpose", "local", "number") else ["mul" if node.op == "matmul" else node.op]
+        return sorted(own + [part for arg in node.args for part in parts(arg)]) if node.depth < 12 else own
+
+    return parts(before) != parts(after)
+
+
+def _by_cases(setting: Setting, left: list[Line], right: list[Line]) -> list[Step]:
+    ctx = setting.ctx
+    sides = [setting.reader.scalar(lines[-1].node) for lines in (left, right)]
+    kinks = [atom for side in sides for atom in zero.kinks(side)]
+    if not kinks or len(set(kinks)) > 1:
+        return []
+    steps = []
+    try:
+        for case in zero.cases(ctx, kinks[0]):
+            supposed = case_text(setting.writer, *case)
+            with zero.supposing(ctx, case):
+                middle = Line(_scalar(setting.writer, zero.restricted(ctx, sides[0])), ("in this case",))
+            steps.append(
+                _joined([*left, middle], [*right, middle], (), ("If ", supposed))._replace(supposes=(supposed,))
+            )
+    except GiveUp:
+        return []
+    return steps

@@ -1,0 +1,99 @@
+"""The conditions under which a proved claim speaks."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+
+from derive.algebra.normal import spectral
+from derive.algebra.normal.poly import GiveUp
+from derive.algebra.normal.translate import Translator
+from derive.algebra.properties import conditions, existence
+from derive.algebra.properties.conditions import Requirement
+from derive.core import build
+from derive.core.steps import Phrase
+from derive.core.tree import Node
+from derive.explain.proofs.functions import differentiated
+from derive.explain.proofs.refolding import Names
+from derive.prove.setting import Setting
+
+_SOUGHT = {"argmin": "minimiser", "argmax": "maximiser"}
+
+
+def conditions_of(setting: Setting) -> tuple[Node, ...]:
+    """The assumptions, and each condition for having a value that they and the declarations leave open.
+
+    One holds where it has a value and no entry of that is zero.
+    """
+    assumed = [condition.node for condition in setting.sheet.assumptions]
+    needs = list(_open_conditions(setting))
+    shown = map(Names(setting).node, map(_closed, needs)) if needs else ()
+    return tuple(dict.fromkeys([*assumed, *shown]))
+
+
+def _open_conditions(setting: Setting) -> Iterator[Requirement]:
+    functions, unread = differentiated(setting)
+    yield from (Requirement(existence.has_value(side)) for side in unread)
+
+    def gathered(find: Callable[[Iterable[Node]], list[Requirement]]) -> list[Requirement]:
+        inner = [need._replace(loops=(*loops, *need.loops)) for node, loops in functions for need in find([node])]
+        return [*inner, *find(setting.trees)]
+
+    needs = gathered(conditions.requirements) if setting.needs or functions else []
+    others = gathered(existence.requirements)
+    yield from (need for found in setting.solved for need in found.conditions())
+    if not needs and not others:
+        return
+    reader = _reader(setting, [*setting.trees, *setting.assumptions])
+    for need in needs:
+        if not existence.is_evident(reader, need):
+            # That one matrix is invertible may imply it of another, but too indirectly to go unsaid.
+            with suppress(GiveUp):
+                conditions.take(reader, [] if need.inverted else [need])
+            yield need
+    for need in dict.fromkeys(others):
+        # The spectral theorem takes a matrix to be symmetric, so it cannot show that it is.
+        is_symmetry = need.test is existence.is_symmetric(need.test.args[0])
+        if not existence.is_evident(_reader(setting, []) if is_symmetry else reader, need):
+            yield need
+
+
+def _reader(setting: Setting, decomposed: list[Node]) -> Translator:
+    reader = setting.read_as(setting.reading).new_reader()
+    with suppress(GiveUp):
+        spectral.decompose(reader, decomposed)
+        conditions.establish(reader, [], setting.assumptions)
+    return reader
+
+
+def _closed(need: Requirement) -> Node:
+    """With a product over each loop whose index it reads."""
+    test = need.test
+    for loop in reversed(need.loops):
+        index, source, _, condition = loop.args
+        if index in test.free:
+            test = build.fold("prod", index, source, test, condition)
+    return test
+
+
+def worded(condition: Node) -> Phrase:
+    """A condition as a person would say it."""
+    if condition.op == "fold":
+        index, source, test, chosen = condition.args
+        return (*worded(test), " for each ", index, " in ", source, *(" with ", chosen) * (chosen is not build.ALWAYS))
+    if condition.op != "compare":
+        return (condition,)
+    left, right = condition.args
+    if condition is existence.has_value(left):
+        if left.op in _SOUGHT:
+            return (left.args[1], f" has a {_SOUGHT[left.op]} in ", left.args[0])
+        return (left, " has a value")
+    if condition is existence.is_symmetric(left):
+        return (left, " is symmetric")
+    if condition is existence.is_whole(right):
+        return (right, " is a whole number" if right.is_scalar else " holds whole numbers")
+    if left.op == "eigenvalues" and condition is existence.is_semidefinite(left.args[0]):
+        return (left.args[0], " is positive semidefinite")
+    if right is build.ZERO and (matrix := Requirement(condition).inverted):
+        return (matrix, " is invertible")
+    return (condition,) if condition.is_scalar or condition.name == "=" else (condition, " in every entry")

@@ -1,0 +1,222 @@
+"""The steps of a proof, for each rule that can make one."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+
+from derive.algebra.normal import signs
+from derive.algebra.normal.poly import GiveUp
+from derive.algebra.properties import conditions
+from derive.algebra.properties.justifications import Remark
+from derive.algebra.simplify import simplify
+from derive.core import build
+from derive.core.steps import Assertion, Link, Step
+from derive.core.substitute import substitute, transform
+from derive.core.tree import Node
+from derive.core.unparse import unparse
+from derive.explain.proofs import identity_steps
+from derive.explain.proofs.identity_steps import Line
+from derive.explain.proofs.inequality_steps import FactWriter
+from derive.explain.proofs.refolding import Names, listed
+from derive.prove.setting import Setting
+from derive.prove.trusted.facts import Fact
+from derive.prove.trusted.proof import Proof
+from derive.syntax.assertions import asserted, sentence
+
+
+def steps_of(proof: Proof) -> tuple[Step, ...]:
+    setting = proof.setting
+    if proof.rule == "value":
+        return tuple(_value(setting, *proof.details))
+    try:
+        if proof.rule == "identity":
+            return tuple(identity_steps.equation(setting))
+        with setting.writing():
+            steps = [*[found.step for found in setting.solved], *WRITERS[proof.rule](setting, *proof.details)]
+        if proof.rule != "symmetric":
+            steps = list(map(Names(setting).step, steps))
+        return (*identity_steps.derivations(setting), *steps)
+    except (GiveUp, RecursionError):
+        rules = listed(setting.ctx.rules)
+        because = (", by ", *rules) if rules else ()
+        return (sentence("The normal forms, too long to print, show that ", _claimed(setting), *because, "."),)
+
+
+def _claimed(setting: Setting) -> Assertion:
+    stated = setting.stated
+    if setting.kind == "chain":
+        return asserted("it holds", build.as_a_whole(build.compare(setting.relation, *stated)))
+    if setting.kind == "kernel":
+        return asserted("kernel", stated[2], *stated[:2])
+    return asserted("minimiser" if setting.kind == "minimizes" else setting.kind, *stated)
+
+
+def _chain(setting: Setting, left: Node, right: Node, *caption: str | Node) -> list[Step]:
+    return identity_steps.chain(setting, [Line(left)], [Line(right)], caption)
+
+
+def _inequality(setting: Setting, *facts: tuple[int, Fact]) -> Iterator[Step]:
+    for side, fact in facts:
+        larger, smaller = setting.stated[::side]
+        gap = larger if smaller is build.ZERO else build.sub(larger, smaller)
+        if not gap.is_scalar:
+            with setting.writing(fact.scope):
+                entry = setting.writer.scalar(fact.poly)
+            opening = sentence(asserted("entry", gap, entry))
+            *steps, last = FactWriter(setting).steps(fact, entry, opening.caption) or [
+                sentence(*opening.asserts, " is ", entry, ".")
+            ]
+            yield from (*steps, last._replace(asserts=opening.asserts))
+        elif setting.relation in ("<=", ">=") and _is_plainly_nonnegative(
+            setting, tidy := simplify(gap, setting.sheet)
+        ):
+            links = [Link("=", tidy, ("simplify",))] * (tidy is not gap)
+            links.append(Link(">=", build.ZERO, ("no part of it is negative",)))
+            yield Step(("Take the difference of the sides",), gap, tuple(links))
+        else:
+            caption = "Look at its sign" if gap is larger else "Take the difference of the sides"
+            yield from FactWriter(setting).steps(fact, gap, (caption,))
+
+
+def _apart(setting: Setting, fact: Fact) -> Iterator[Step]:
+    length = build.power(build.make("norm", build.sub(*setting.stated)), build.TWO)
+    yield from FactWriter(setting).steps(fact, length, ("The difference of the sides is not zero",))
+
+
+def _is_plainly_nonnegative(setting: Setting, node: Node) -> bool:
+    return not conditions.form_sign(setting.reader, node) & signs.NEGATIVE
+
+
+def _product(setting: Setting, side: int) -> Iterator[Step]:
+    matrix, other = setting.parts[side].args[0], setting.parts[1 - side]
+    unit = build.make("eye", build.rows(matrix))
+    yield from _chain(setting, build.times(matrix, other), unit, "Multiply the claimed inverse by ", matrix)
+    yield sentence("A square matrix has only one inverse, so ", _claimed(setting), ".")
+
+
+def _penrose(setting: Setting, side: int) -> Iterator[Step]:
+    a, b = setting.parts[side].args[0], setting.parts[1 - side]
+    steps = []
+    for first, second in ((a, b), (b, a)):
+        square = build.times(first, second)
+        steps += _chain(setting, build.times(square, first), first) + _chain(setting, build.transpose(square), square)
+    for place, step in enumerate(steps):
+        yield step._replace(caption=() if place else ("Check the four Penrose equations",))
+    yield sentence("Only the pseudo-inverse meets all four, so ", _claimed(setting), ".")
+
+
+def _length(setting: Setting) -> Iterator[Step]:
+    length = build.power(build.make("norm", build.sub(*setting.parts)), build.TWO)
+    yield from _chain(setting, length, build.ZERO, "The difference of the sides has length zero")
+
+
+def _symmetric(setting: Setting) -> Iterator[Step]:
+    (matrix,) = setting.parts
+    inner = matrix.args[2] if matrix.op == "fold" else matrix
+    is_table = matrix.op == inner.op == "fold" and {matrix.name, inner.name} == {"hcat", "vcat"}
+    if is_table and inner.args[1] is matrix.args[1] and inner.args[2].is_scalar:
+        i, j, entry = matrix.args[0], inner.args[0], inner.args[2]
+        caption = ("Exchanging ", i, " and ", j, " leaves each entry of ", setting.stated[0], " as it is")
+        yield Step(caption, substitute(entry, {i: j, j: i}), (Link("=", entry, ("rearrange",)),))
+    else:
+        lines = identity_steps.opened(setting, setting.stated[0], matrix)
+        turned = [line._replace(node=build.transpose(line.node)) for line in lines]
+        yield from identity_steps.chain(setting, turned, lines, ("It is its own transpose",))
+
+
+def _argument(setting: Setting, *reasons: object) -> Iterator[Step]:
+    for reason in dict.fromkeys(reasons):
+        if isinstance(reason, Remark):
+            yield reason.written(setting.writer)
+        elif isinstance(reason, Fact) and reason.rule != "signs":
+            yield from FactWriter(setting).steps(reason)
+
+
+def _least(setting: Setting, fact: Fact) -> Iterator[Step]:
+    point, objective, variable = setting.stated
+    gap = build.sub(setting.parts[1] if setting.rival else objective, build.at(objective, {variable: point}))
+    yield from FactWriter(setting).steps(fact, gap, ("Compare its value anywhere with its value at the point",))
+
+
+def _stationary(setting: Setting, *reasons: object) -> Iterator[Step]:
+    yield from _argument(setting, *reasons)
+    point, objective, variable = setting.stated
+    gradient = build.make("diff" if variable.is_scalar else "grad", objective, variable)
+    yield from setting.derived.derivation(gradient)[-1:]
+    there = substitute(setting.unfolded(gradient), {setting.unfolded(variable): setting.parts[0]})
+    lines = [Line(build.at(gradient, {variable: point})), Line(there, ("substitution",))]
+    yield from identity_steps.chain(setting, lines, [Line(build.ZERO)], ("The gradient is zero at the point",))
+    yield sentence("A convex function is least where its gradient is zero, so ", _claimed(setting), ".")
+
+
+def _induction(setting: Setting, size: Node, start: int, *facts: Fact) -> Iterator[Step]:
+    following = build.add(size, build.ONE)
+    if facts:
+        yield from FactWriter(setting).steps(
+            facts[0], None, ("The difference of the sides where ", size, f" is {start}")
+        )
+        yield from FactWriter(setting).steps(
+            facts[1], None, ("If it holds for ", size, ", the difference for ", following)
+        )
+    else:
+        left, right = (_tidy(substitute(part, {size: build.number(start)})) for part in setting.parts)
+        there = build.compare("=", size, build.number(start))
+        yield Step(("It holds where ", size, f" is {start}"), left, (Link("=", right),), supposes=(there,))
+        grown = [_tidy(substitute(part, {size: following})) for part in setting.parts]
+        yield Step(
+            ("If it holds for ", size, ", then setting the last term apart gives"), grown[0], (Link("=", grown[1]),)
+        )
+    yield sentence("By induction ", _claimed(setting), " for every ", size, ".")
+
+
+def _tidy(node: Node) -> Node:
+    """The ends of ranges, with their arithmetic done."""
+    return transform(node, lambda part: build.span(*map(simplify, part.args)) if part.op == "span" else part)
+
+
+def _steps(setting: Setting, count: Node, first: tuple[Node, Node], later: tuple[Node, Node]) -> Iterator[Step]:
+    yield from _chain(setting, *first, "The formula is right at the start")
+    yield from _chain(setting, *later, "One more step from the formula gives the next")
+    yield sentence("By induction ", _claimed(setting), " for every ", count, ".")
+
+
+def _value(setting: Setting, *values: object) -> Iterator[Step]:
+    exact = [value.exact() for value in values]  # type: ignore[attr-defined]
+    if setting.kind == "chain":
+        (left, right), rule = setting.stated, ("certified arithmetic",)
+        if setting.relation == "!=" and not (left.is_scalar and right.is_scalar):
+            yield Step(
+                ("The sides differ",), build.make("norm", build.sub(left, right)), (Link(">", build.ZERO, rule),)
+            )
+            return
+        lines = [("=", exact[0]), (setting.relation, exact[1] or right), ("=", right)]
+        links: list[Link] = []
+        for relation, node in lines:
+            if node is not None and (relation != "=" or unparse(node) != unparse(links[-1].node if links else left)):
+                links.append(Link(relation, node, () if links else rule))
+        yield (
+            Step(("Work out both sides",), left, tuple(links))
+            if links
+            else sentence(asserted("same", left, right), ".")
+        )
+    elif setting.kind == "symmetric":
+        yield sentence("Compared entry by entry, ", asserted("symmetric", *setting.stated), ".")
+    else:
+        rest = ", and exact arithmetic shows that none of its eigenvalues is negative"
+        step = sentence(asserted("symmetric", *setting.stated), rest)
+        yield step._replace(start=build.make("eigenvalues", *setting.stated), links=(Link(">=", build.ZERO),))
+
+
+WRITERS: dict[str, Callable[..., Iterator[Step]]] = {
+    "inequality": _inequality,
+    "apart": _apart,
+    "product": _product,
+    "penrose": _penrose,
+    "length": _length,
+    "symmetric": _symmetric,
+    "argument": _argument,
+    "least": _least,
+    "stationary": _stationary,
+    "induction": _induction,
+    "steps": _steps,
+}

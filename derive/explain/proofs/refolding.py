@@ -1,0 +1,56 @@
+"""Puts the sheet's own names back into trees that were unfolded."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from derive.core import build
+from derive.core.steps import Link, Phrase, Step
+from derive.core.tree import Node
+from derive.prove.setting import Setting
+
+_REBINDING = ("argmin", "argmax", "solve", "iterate")
+
+
+class Names:
+    def __init__(self, setting: Setting) -> None:
+        derived = setting.derived
+        named = [
+            setting.sheet.node(name) for name in setting.reached if name not in setting.kept and derived.meaning(name)
+        ]
+        trees = [*map(derived.lower, setting.stated), *[derived.meaning(node.name) or node for node in named]]
+        calls = [part for tree in trees for part in tree.walk() if part.op == "call"]
+        self._shorter = {unfolded: node for node in [*calls, *named] if (unfolded := setting.unfolded(node)).args}
+
+    def node(self, node: Node) -> Node:
+        if node not in self._shorter:
+            parts = node.args if node.op in _REBINDING else map(self.node, node.args)
+            self._shorter[node] = build.rebuild(node, list(parts))
+        return self._shorter[node]
+
+    def phrase(self, phrase: Phrase) -> Phrase:
+        return tuple(self.node(part) if isinstance(part, Node) else part for part in phrase)
+
+    def step(self, step: Step) -> Step:
+        links = [Link(link.relation, self.node(link.node), self.phrase(link.rule)) for link in step.links]
+        start = step.start and self.node(step.start)
+        lines = [start, *[link.node for link in links]]
+        kept = [link for link, before in zip(links, lines) if link.relation != "=" or link.node is not before]
+        return step._replace(
+            caption=self.phrase(step.caption),
+            start=start,
+            links=tuple(kept),
+            substeps=tuple(map(self.step, step.substeps)),
+            asserts=tuple(said._replace(parts=tuple(map(self.node, said.parts))) for said in step.asserts),
+            supposes=tuple(map(self.node, step.supposes)),
+        )
+
+
+def listed(items: Iterable[str | Node]) -> Phrase:
+    """a, b and c; or with semicolons, if they are clauses."""
+    parts = [part for item in dict.fromkeys(items) for part in (", ", item)][1:]
+    if any(isinstance(part, str) and len(part) > 12 for part in parts):
+        return tuple("; " if part == ", " else part for part in parts)
+    if len(parts) > 1:
+        parts[-2] = " and "
+    return tuple(parts)

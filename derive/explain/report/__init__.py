@@ -1,0 +1,93 @@
+"""Puts a solution's parts in order, for each kind of report."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from pathlib import PurePath
+from typing import TYPE_CHECKING
+
+from derive.core import build
+from derive.core.document import Block, Equations, Heading, Notice, Report
+from derive.explain.report import notices, question
+from derive.explain.report.results import answer_step, basis_remarks
+
+if TYPE_CHECKING:
+    from derive.teaching.solution import Solution
+
+NOTHING_TO_VERIFY = Notice("unsure", "Nothing to verify", ("The sheet has no prove or check line.",))
+
+
+def write_report(solution: Solution, kind: str) -> Report:
+    sheet = solution.sheet
+    sizes = {
+        name: sheet.bound_size(build.to_size(symbol.node)) for name, symbol in sheet.symbols.items() if symbol.is_size
+    }
+    return Report(
+        title=sheet.title or (PurePath(sheet.file).stem if sheet.file.endswith(".drv") and kind != "paper" else ""),
+        blocks=tuple(_KINDS[kind](solution)),
+        notation=sheet.notation,
+        row_gradients=sheet.row_gradients,
+        sizes={name: size for name, size in sizes.items() if size is not None and not name.isidentifier()},
+        quotes=question.quotes(solution),
+    )
+
+
+def _solve(solution: Solution) -> Iterator[Block]:
+    from derive.explain.report.working import working
+
+    steps, conflicts = working(solution)
+    yield from _cautions(solution)
+    yield from question.with_working(solution, steps)
+    if solution.answers:
+        yield Heading(("Answer" if len(solution.answers) == 1 else "Answers",))
+        yield Equations(tuple(answer_step(solution, answer) for answer in solution.answers), boxed=True)
+    yield from _figures(solution)
+    if solution.conflicts:
+        yield Heading(("A given that conflicts with the others",))
+    yield from notices.givens(solution)
+    yield from conflicts
+    yield from notices.checks(solution, after_conflicts=bool(conflicts))
+    yield from notices.claims(solution, with_lines=False)
+
+
+def _verify(solution: Solution) -> Iterator[Block]:
+    yield from _cautions(solution)
+    if solution.sheet.claims:
+        yield from question.setting(solution, [part for claim in solution.sheet.claims for part in claim.parts])
+    yield from question.replacements(solution.sheet)
+    yield from notices.givens(solution)
+    yield from notices.checks(solution)
+    yield from notices.claims(solution, with_lines=True)
+    if not (solution.checks or solution.verdicts or solution.comparisons):
+        yield NOTHING_TO_VERIFY
+
+
+def _key(solution: Solution) -> Iterator[Block]:
+    yield from _cautions(solution)
+    if solution.answers:
+        yield Equations(tuple(answer_step(solution, answer, in_full=True) for answer in solution.answers))
+    yield from basis_remarks(solution)
+    yield from notices.givens(solution)
+    yield from notices.in_brief(solution)
+
+
+def _cautions(solution: Solution) -> Iterator[Block]:
+    if solution.use_numpy:
+        yield Notice("unsure", "Not certified", ("These values come from NumPy, so their digits are not certified.",))
+    for warning in solution.warnings:
+        yield Notice("unsure", "Warning", (f"Line {warning.place.line}: {warning.message}",))
+
+
+def _figures(solution: Solution) -> Iterator[Block]:
+    for plot in solution.sheet.plots:
+        from derive.explain.plot_data import figure
+
+        yield figure(solution, plot)
+
+
+_KINDS: dict[str, Callable[[Solution], Iterator[Block]]] = {
+    "solve": _solve,
+    "verify": _verify,
+    "key": _key,
+    "paper": question.paper,
+}

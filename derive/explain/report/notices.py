@@ -1,0 +1,166 @@
+"""The verdicts on checks, givens and claims, as a report states them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from decimal import Decimal
+from typing import TYPE_CHECKING
+
+from derive.answers.checks import Outcome
+from derive.core import build
+from derive.core.document import Block, Heading, Notice, Paragraph
+from derive.core.errors import SheetError
+from derive.core.limits import PRINTED_DIGITS
+from derive.core.sheet import Check, Claim
+from derive.core.steps import Phrase, Step
+from derive.core.unparse import unparse
+from derive.exact.numbers.rounding import Precision
+from derive.explain.phrases import claim_step
+from derive.explain.report.results import stated_step, value_links
+
+if TYPE_CHECKING:
+    from derive.prove.verdicts import Verdict
+    from derive.teaching.solution import Solution
+
+_TONES = {"right": "good", "wrong": "bad", "undecided": "unsure"}
+_CHOICES = {
+    ("sign", "right"): ", with the other sign for an eigenvector",
+    ("basis", "right"): ", with another orthonormal basis for a repeated eigenvalue",
+    ("basis", "undecided"): ": the value depends on the choice of a basis for a repeated eigenvalue",
+}
+
+
+def givens(solution: Solution) -> Iterator[Block]:
+    for outcome in solution.comparisons:
+        check = outcome.check
+        given = ("The given ", *_statement(check), f" (line {check.place.line})")
+        if outcome.verdict == "wrong":
+            yield Notice(
+                "bad",
+                "Conflict",
+                (*given, " disagrees with the other givens. The answers follow from those, which give:"),
+            )
+            yield _truth(solution, outcome)
+        elif outcome.verdict == "undecided":
+            yield Notice("unsure", "Undecided", (*given, " could not be compared with what the other givens make it."))
+
+
+def checks(solution: Solution, after_conflicts: bool = False) -> Iterator[Block]:
+    if solution.checks:
+        yield Heading(("Checks",))
+    for outcome, cause in zip(solution.checks, solution.causes):
+        yield _check_notice(outcome)
+        if outcome.verdict != "right":
+            yield _truth(solution, outcome, ("The true value",))
+        if cause:
+            yield Paragraph(("Likely cause. ", *cause.phrase))
+            yield from () if after_conflicts and cause.kind == "given" else cause.steps
+
+
+def claims(solution: Solution, with_lines: bool) -> Iterator[Block]:
+    for number, verdict in enumerate(solution.verdicts, 1):
+        claim = verdict.claim
+        yield Heading((f"Claim {number}" if len(solution.verdicts) > 1 else "Claim",))
+        yield claim_step(
+            (f"Line {claim.place.line}",) if with_lines or _claim_notice(verdict).tone != "good" else (), claim
+        )
+        if claim.from_latex:
+            yield Paragraph((f"The LaTeX was read as: {_as_typed(claim)}",))
+        yield _claim_notice(verdict)
+        yield from verdict.steps
+
+
+def in_brief(solution: Solution) -> Iterator[Block]:
+    """For a key: each claim's verdict, and the checks that account for the exit status."""
+    for verdict in solution.verdicts:
+        yield claim_step(("Claim",), verdict.claim)
+        yield _claim_notice(verdict)
+    yield from (_check_notice(outcome) for outcome in solution.checks if outcome.verdict != "right")
+
+
+def _claim_notice(verdict: Verdict) -> Notice:
+    is_expected = (verdict.verdict == "proved") == verdict.claim.expects_proof
+    tone = "unsure" if verdict.verdict == "undecided" else "good" if is_expected else "bad"
+    remark = ""
+    if not verdict.claim.expects_proof and verdict.verdict != "undecided":
+        remark = ", as expected" if is_expected else ", though a refutation was expected"
+    second = _second_opinion(verdict.confirmed, verdict.verdict == "proved")
+    second = f" {second}" if second and verdict.summary else second
+    return Notice(tone, verdict.verdict.capitalize() + remark, (*verdict.summary, *filter(None, [second])))
+
+
+def _second_opinion(points: int, is_true: bool) -> str:
+    """A counterexample is put to SymPy only where it rests on a derivative, so there silence is no news."""
+    if not is_true:
+        return "SymPy confirmed the counterexample." * bool(points)
+    return f"SymPy confirmed it{f' at {points} points' * (points > 1)}." if points else "SymPy could not check it."
+
+
+def _as_typed(claim: Claim) -> str:
+    parts = [unparse(part) for part in claim.parts]
+    if claim.kind != "chain":
+        return f"{claim.kind}({', '.join(parts)})"
+    return parts[0] + "".join(f" {relation} {part}" for relation, part in zip(claim.relations, parts[1:]))
+
+
+def _statement(check: Check) -> Phrase:
+    if check.upper is not None:
+        return (check.subject, " lies between ", check.stated, " and ", check.upper)
+    count, unit = (check.figures, "significant figure") if check.figures else (check.places, "decimal place")
+    precision = () if count is None else (f" to {count} {unit}{'' if count == 1 else 's'}",)
+    return (build.compare("=", check.subject, check.stated), *precision)
+
+
+def _check_notice(outcome: Outcome) -> Notice:
+    check, expectation, value = outcome.check, outcome.expectation, outcome.value
+    remark = ""
+    if outcome.other_choice:
+        remark = _CHOICES[outcome.other_choice, outcome.verdict]
+    elif outcome.verdict == "wrong" and not value.is_formula and not expectation.stated.is_formula:
+        remark = _faults(outcome)
+    audit = next((verdict.fault for verdict in outcome.decided if verdict.fault), "")
+    if outcome.decided and outcome.verdict == "right":
+        audit = _second_opinion(outcome.confirmed, True)
+    return Notice(
+        _TONES[outcome.verdict],
+        outcome.verdict.capitalize(),
+        (*_statement(check), f" (line {check.place.line}){remark}. {audit}".rstrip()),
+    )
+
+
+def _faults(outcome: Outcome) -> str:
+    """What is wrong, where the two values side by side would not show it at a glance."""
+    expectation, value = outcome.expectation, outcome.value
+    if not expectation.fits(value):
+        stated = expectation.stated
+        return f": it is {stated.rows}×{stated.cols}, but the true value is {value.rows}×{value.cols}"
+    wrong = [k for k, verdict in enumerate(expectation.entry_verdicts(value)) if verdict is False]
+    if len(wrong) in (0, value.rows * value.cols) or len(wrong) > 4:
+        return ""
+    places = [
+        str(k + 1) if min(value.rows, value.cols) == 1 else f"({k // value.cols + 1}, {k % value.cols + 1})"
+        for k in wrong
+    ]
+    return (
+        f": entry {places[0]} is wrong"
+        if len(wrong) == 1
+        else f": entries {', '.join(places[:-1])} and {places[-1]} are wrong"
+    )
+
+
+def _truth(solution: Solution, outcome: Outcome, caption: Phrase = ()) -> Step:
+    """The true value, with a digit more than was stated, so that the fault can be seen."""
+    units = [target.unit for target in outcome.expectation.targets if target.unit]
+    precision = solution.precision
+    if units and not precision.significant and not outcome.value.is_formula:
+        finest = min(units)
+        places = (Decimal(finest.denominator) / Decimal(finest.numerator)).adjusted()
+        if outcome.value.fractions() is None or not outcome.value.rounded(places).equals(outcome.value):
+            places += 1
+        precision = Precision(min(max(precision.count, places), PRINTED_DIGITS))
+    subject = outcome.check.subject
+    try:
+        links = value_links(solution, subject, outcome.value, precision=precision)
+    except SheetError:
+        return Step(("The digits of ", subject, " could not be certified."))
+    return stated_step(caption, subject, links)

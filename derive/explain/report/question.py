@@ -1,0 +1,301 @@
+"""The question: the prose, what is given and defined, and what is asked."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Container, Iterator, Sequence
+from decimal import Decimal
+from fractions import Fraction
+from typing import TYPE_CHECKING
+
+from derive.core import build
+from derive.core.document import Block, Equations, Heading, Paragraph, Prose
+from derive.core.names import canonical
+from derive.core.sheet import Sheet, Symbol
+from derive.core.steps import Link, Phrase, Step
+from derive.core.tree import DERIVATIVES, Node
+from derive.explain.phrases import claim_step, listed
+from derive.explain.report.results import value_links
+from derive.explain.worked.captions import caption_for, under_shared_captions
+from derive.explain.worked.numerals import has_dots, is_printable, laid_out
+
+if TYPE_CHECKING:
+    from derive.teaching.solution import Solution
+
+_QUOTE = re.compile(r"\{\{\s*(\w+)\s*\}\}")
+_ASKS = re.compile(
+    r"\?|(^|[.,;:] +|\b(?:and|then) )(find|compute|calculate|determine|evaluate|estimate|predict|solve|fit|project)\b",
+    re.I,
+)
+_OF_ENTRIES = ("positive", "nonnegative", "integer")
+_MOST_TABLE_ROWS = 30
+# A column of such a length is written across, with a transpose.
+_LAID_FLAT = range(5, 13)
+
+
+def paper(solution: Solution) -> Iterator[Block]:
+    """The question alone: it says nothing of checks, and has every definition that a student needs."""
+    sheet = solution.sheet
+    yield from map(Prose, sheet.prose)
+    yield from setting(solution, _asked(sheet), with_compared=False)
+    yield from _request(sheet)
+    # The same words for `prove` and `disprove`, which would otherwise give the answer away.
+    yield from (claim_step(("Prove or disprove",), claim) for claim in sheet.claims)
+
+
+def with_working(solution: Solution, worked: Sequence[Block]) -> Iterator[Block]:
+    """The question and its solution. What a model defines is stated where the working first uses it."""
+    sheet = solution.sheet
+    printed = [_names_in(block, sheet) for block in worked]
+    wanted = _asked(sheet) + [outcome.check.subject for outcome in (*solution.checks, *solution.comparisons)]
+    wanted += [check.stated for check in sheet.checks] + [condition.node for condition in sheet.assumptions]
+    # A derivative may come out in names that no typed formula leads to.
+    names, functions = _mentioned(solution, wanted + [name for found in printed for name in found])
+    chains = [block for block in worked if isinstance(block, Step) and block.start]
+    # In f = sse = …, both names have their step.
+    with_steps = {
+        node.name for step in chains for node in (step.start, *[link.node for link in step.links[:-2]]) if node
+    }
+    values = [answer.value for answer in solution.answers] + [outcome.value for outcome in solution.checks]
+    is_symbolic = bool(sheet.claims) or any(value.is_formula for value in values)
+    if not sheet.claims:
+        functions = [name for name in functions if name not in sheet.functions or not sheet.functions[name].model]
+        unneeded = _unneeded(solution, wanted, names)
+        names = [name for name in names if name not in unneeded or name in solution.derived.used_givens]
+        with_steps |= unneeded
+    definitions = list(_definitions(solution, names, functions, with_steps, lowered=True))
+    # The proofs need every definition, and one that is worked with new values would be there twice.
+    remade = {step.start.name.partition("^")[0] for step in chains if step.start and "^" in step.start.name}
+    stay = sheet.claims or any(step.start and step.start.name in remade for step in definitions)
+    body = list(worked if stay else _interleaved(sheet, worked, printed, definitions))
+    used = {name.name for block in (*body, *definitions) for name in _names_in(block, sheet)}
+    used |= {free.name for node in wanted for free in node.free}
+    sizes = _sizes(sheet, [name for name in names if name in used])
+    yield from map(Prose, sheet.prose)
+    if is_symbolic:
+        yield from _declarations(solution, names, functions)
+    else:
+        yield from _declarations(solution, [name for name in names if sheet.properties(name)], [])
+    yield from _data(sheet, [*_givens(solution, names, with_compared=True), *sizes], definitions)
+    yield from replacements(sheet)
+    if not any(map(_ASKS.search, sheet.prose)):
+        yield from _request(sheet)
+    if body:
+        yield Heading(("Solution",))
+        yield from under_shared_captions(body)
+
+
+def setting(solution: Solution, wanted: list[Node], with_compared: bool = True) -> Iterator[Block]:
+    """The symbols, givens and definitions that the nodes lead to."""
+    sheet = solution.sheet
+    names, functions = _mentioned(solution, [*wanted, *[condition.node for condition in sheet.assumptions]])
+    yield from _declarations(solution, names, functions)
+    givens = [*_givens(solution, names, with_compared), *_sizes(sheet, names)]
+    yield from _data(sheet, givens, list(_definitions(solution, names, functions)))
+
+
+def _data(sheet: Sheet, givens: list[Step], definitions: list[Step]) -> Iterator[Block]:
+    if givens or definitions:
+        yield Paragraph(("Let",))
+        yield Equations((*givens, *definitions))
+    if sheet.assumptions:
+        yield Paragraph(("Assume that ", *listed([(condition.node,) for condition in sheet.assumptions]), "."))
+
+
+def _asked(sheet: Sheet) -> list[Node]:
+    return [*[find.node for find in sheet.finds], *[part for claim in sheet.claims for part in claim.parts]]
+
+
+def _request(sheet: Sheet) -> Iterator[Block]:
+    if sheet.finds:
+        yield Paragraph(("Find ", *listed([(find.node,) for find in sheet.finds]), "."))
+
+
+def _unneeded(solution: Solution, wanted: list[Node], names: list[str]) -> set[str]:
+    """The value of a mere variable of a derivative or a search, and definitions that a given has cut off."""
+    sheet = solution.sheet
+    formulas = {name: entry.formula for name in names if (entry := sheet.definitions.get(name)) and entry.formula}
+    parts = [part for tree in (*wanted, *formulas.values()) for part in tree.walk()]
+    variables = {part.args[0].name for part in parts if part.op in ("argmin", "argmax", "solve", "solutions")}
+    variables |= {part.args[1].name for part in parts if part.op in DERIVATIVES}
+    read = {name for node in wanted for name in solution.derived.depends_on(node)}
+    absent = {name for name in names if name not in sheet.definitions} - read - variables
+    cut_off = {name for name, formula in formulas.items() if absent & {free.name for free in formula.free}}
+    cut_off = cut_off if solution.derived.used_givens else set()
+    return {name for name in variables - read if name in sheet.definitions and name not in formulas} | cut_off
+
+
+def _interleaved(
+    sheet: Sheet, worked: Sequence[Block], printed: list[list[Node]], definitions: list[Step]
+) -> Iterator[Block]:
+    """The working, with each definition that rests on a model moved out of the list to just before its first use."""
+
+    def rests_on_a_model(step: Step) -> bool:
+        entries = [sheet.definitions[name.name] for name in _names_in(step, sheet)]
+        return any(entry.model and entry.formula and not sheet.is_size(entry.node.name) for entry in entries)
+
+    waiting = {
+        step.start.name: step
+        for step in definitions
+        if step.start and step.start.op == "name" and rests_on_a_model(step)
+    }
+
+    def due(names: list[Node]) -> Iterator[Step]:
+        for name in names:
+            if step := waiting.pop(name.name, None):
+                definitions.remove(step)
+                yield from due(_names_in(step, sheet))
+                definition = sheet.definitions[name.name]
+                caption = caption_for(name, definition.formula or name)
+                yield step._replace(caption=(definition.caption,) if definition.caption else caption)
+
+    for block, names in zip(worked, printed):
+        yield from due(names)
+        yield block
+
+
+def replacements(sheet: Sheet) -> Iterator[Block]:
+    for name, model, _, original in sheet.replacements:
+        yield Paragraph((f"This sheet replaces the definition of {name} in the model {model}, which is {original}.",))
+
+
+def quotes(solution: Solution) -> dict[str, Node]:
+    """The value of each name that the prose quotes."""
+    sheet, values = solution.sheet, {}
+    texts = (sheet.title, *sheet.prose, *(plot.caption for plot in sheet.plots))
+    for name in dict.fromkeys(name for text in texts for name in _QUOTE.findall(text)):
+        if definition := sheet.definitions.get(canonical(name)):
+            if definition.given:
+                values[name] = _as_given(solution, definition.given)
+            else:
+                values[name] = value_links(solution, definition.node, solution[name].value)[0].node
+    return values
+
+
+def _names_in(block: Block, sheet: Sheet) -> list[Node]:
+    """The sheet's names that a step prints."""
+    if not isinstance(block, Step):
+        return []
+    trees = [block.start, *block.caption, *[link.node for link in block.links]]
+    names = [name for part in block.substeps for name in _names_in(part, sheet)]
+    names += [free for tree in trees if isinstance(tree, Node) for free in tree.free]
+    return [name for name in dict.fromkeys(names) if name.op == "name" and name.name in sheet.definitions]
+
+
+def _mentioned(solution: Solution, nodes: list[Node]) -> tuple[list[str], list[str]]:
+    """The names and the functions that the nodes lead to through typed formulas, in the sheet's order."""
+    sheet, names, functions = solution.sheet, set[str](), set[str]()
+    pending = list(nodes)
+    while pending:
+        for part in pending.pop().walk():
+            if part.op == "name" and part.name not in names:
+                names.add(part.name)
+                definition = sheet.definitions.get(part.name)
+                pending += filter(None, (definition.formula, definition.given) if definition else ())
+            elif part.op == "apply" or (part.op == "call" and not part.value):
+                functions.add(part.name)
+    ordered = dict.fromkeys([*sheet.definitions, *sheet.symbols])
+    return [name for name in ordered if name in names], [
+        name for name in (*sheet.functions, *sheet.signatures) if name in functions
+    ]
+
+
+def _givens(solution: Solution, names: list[str], with_compared: bool) -> Iterator[Step]:
+    sheet = solution.sheet
+    definitions = [sheet.definitions[name] for name in names if name in sheet.definitions and not sheet.is_size(name)]
+    for definition in sorted(definitions, key=lambda entry: (entry.given_place or entry.place).line):
+        if definition.given and (with_compared or definition.node.name not in solution.derived.compared_givens):
+            shown = _as_given(solution, definition.given)
+            forms = [definition.given, shown] if has_dots(shown) else [shown]
+            if shown.op == "matrix" and shown.value == 1 and len(shown.args) in _LAID_FLAT:
+                forms[-1] = build.transpose(build.matrix(shown.args, len(shown.args)))
+            yield Step((), definition.node, tuple(Link("=", form) for form in forms))
+
+
+def _as_given(solution: Solution, given: Node) -> Node:
+    """As it was typed; a table from a file shows its numbers, or its first and last ones."""
+    if given.op != "table" or solution.use_numpy:
+        return given
+    value = solution.evaluator.value(given)
+
+    def entry(i: int, j: int) -> Node:
+        (exact,) = value.entry(i, j).fractions() or []
+        return _in_full(exact)
+
+    return laid_out(value.rows, value.cols, entry, (_MOST_TABLE_ROWS if value.cols > 1 else 12, 8))
+
+
+def _in_full(exact: Fraction) -> Node:
+    """A table's cell, which is a terminating decimal unless it was typed as a fraction."""
+    text = str(Decimal(exact.numerator) / Decimal(exact.denominator))
+    return build.decimal(text) if exact.denominator > 1 and Fraction(Decimal(text)) == exact else build.number(exact)
+
+
+def _definitions(
+    solution: Solution, names: list[str], functions: list[str], with_steps: Container[str] = (), lowered: bool = False
+) -> Iterator[Step]:
+    sheet = solution.sheet
+    for function in (sheet.functions[name] for name in functions if name in sheet.functions):
+        if function.body:
+            pairs = [part for parameter in function.parameters for part in (parameter, parameter)]
+            yield Step((), build.make("call", function.body, *pairs, name=function.name), (Link("=", function.body),))
+    formulas = {
+        name: definition.formula
+        for name in names
+        if (definition := sheet.definitions.get(name)) and definition.formula and name not in with_steps
+        if not sheet.is_size(name) or sheet.bound_size(build.to_size(definition.node)) is None
+    }
+    # f = sse and the definition of sse make one chain.
+    aliases = {
+        name: formula.name for name, formula in formulas.items() if formula.op == "name" and formula.name in formulas
+    }
+    for name, formula in formulas.items():
+        if name in aliases or name not in aliases.values():
+            forms = [formula, formulas.get(aliases.get(name, ""))]
+            # Beside the working, a derivative is given as it comes out. On a paper, that is for the student to find.
+            taken = solution.derived.formula(name) if lowered else None
+            forms.append(taken if taken and is_printable(taken) else None)
+            yield Step((), sheet.node(name), tuple(Link("=", form) for form in dict.fromkeys(forms) if form))
+
+
+def _sizes(sheet: Sheet, names: list[str]) -> Iterator[Step]:
+    for size in (sheet.node(name) for name in names if sheet.is_size(name) and name.isidentifier()):
+        if (count := sheet.bound_size(build.to_size(size))) is not None:
+            yield Step((), size, (Link("=", build.number(count)),))
+
+
+def _declarations(solution: Solution, names: list[str], functions: list[str]) -> Iterator[Block]:
+    """What is known of the symbols that have no value."""
+    sheet, kinds = solution.sheet, dict[tuple[Phrase, Phrase], list[Phrase]]()
+    for name in names:
+        if name in sheet.symbols and not sheet.is_size(name) and name not in sheet.definitions:
+            symbol = sheet.symbols[name]
+            kinds.setdefault(_kind(sheet, symbol), []).append((symbol.node,))
+    parts = [
+        (*listed(members), *((" is ", *one) if len(members) == 1 else (" are ", *many)))
+        for (one, many), members in kinds.items()
+    ]
+    parts += [(build.local(name), " is any function") for name in functions if name not in sheet.functions]
+    if parts:
+        yield Paragraph(("Here ", *listed(parts, "; ", "; "), "."))
+
+
+def _kind(sheet: Sheet, symbol: Symbol) -> tuple[Phrase, Phrase]:
+    """What one such symbol is, and what several are."""
+    shape, properties = symbol.node.shape, sorted(symbol.properties)
+    if shape.is_scalar:
+        adjectives = [word for word in properties if word != "integer"]
+        noun = "integer" if "integer" in properties else "number" if adjectives else "real number"
+        words = " ".join([*adjectives, noun])
+        return (f"{'an' if words[0] == 'i' else 'a'} {words}",), (f"{words}s",)
+    rows, cols = (
+        build.size_node(side) if (count := sheet.bound_size(side)) is None else build.number(count) for side in shape
+    )
+    size: Phrase = (" of length ", rows) if shape.is_column else (" of size ", rows, " × ", cols)
+    ranks = [word for word in properties if word.endswith("rank")]
+    size += (f" and of {' and '.join(ranks)}",) if ranks else ()
+    signs = [word for word in _OF_ENTRIES if word in properties]
+    size += (f" with {' '.join(signs)} entries",) if signs else ()
+    kind = "".join(f"{word} " for word in properties if word not in (*ranks, *signs))
+    one, many = (f"{kind}vector", f"{kind}vectors") if shape.is_column else (f"{kind}matrix", f"{kind}matrices")
+    return (f"{'an' if one[0] in 'io' else 'a'} {one}", *size), (many, *size)

@@ -1,0 +1,158 @@
+"""A value as it is finally stated: exact where that is short, and rounded."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from decimal import Decimal
+from fractions import Fraction
+from typing import TYPE_CHECKING
+
+from derive.answers.found import Answer
+from derive.core import build
+from derive.core.document import Block, Paragraph
+from derive.core.errors import SheetError
+from derive.core.steps import Link, Phrase, Step
+from derive.core.tree import Node
+from derive.exact.numbers.rounding import Precision
+from derive.exact.numbers.value import Formula, Value
+from derive.explain.worked.numerals import (
+    is_printable,
+    laid_out,
+    rational,
+    restates,
+    short_number,
+    tree_size,
+    with_common_factor,
+    with_literals,
+)
+from derive.explain.worked.surroundings import Labels, Scope, typed_meaning
+from derive.explain.worked.worked_eigen import repeated_eigenvalue
+from derive.explain.worked.worked_systems import solution_family
+
+if TYPE_CHECKING:
+    from derive.teaching.solution import Solution
+
+# The nodes in an entry and a row of a closed form, and the digits of a number in it: in a box, and in a key.
+_ENTRY_SIZE = {False: 9, True: 36}
+_ROW_SIZE = {False: 16, True: 48}
+_NUMBER_DIGITS = {False: 8, True: 24}
+_DIGITS_AMONG_DECIMALS = 5
+_LONG_FORMULA = 16
+
+
+def answer_step(solution: Solution, answer: Answer, in_full: bool = False) -> Step:
+    root = _root(solution)
+    label = root.shown(answer.node) if not solution.use_numpy else answer.node
+    formula = _solution_set(solution, answer.node)
+    if formula and (family := solution_family(root, answer.value, root.in_decimals(answer.node))):
+        return Step((), label if label.op == "name" else formula.args[0], (Link("=", family),))
+    links = value_links(solution, answer.node, answer.value, in_full)
+    if not in_full and not answer.value.is_formula and len(links) > 1:
+        links = links if _is_worth_a_box(links[0].node, root.in_decimals(answer.node)) else links[1:]
+    return stated_step((), label, links)
+
+
+def _solution_set(solution: Solution, node: Node) -> Node | None:
+    formula = typed_meaning(solution.derived, node.name) if node.op == "name" else node
+    return formula if formula and formula.op == "solutions" and not formula.args[0].is_scalar else None
+
+
+def _is_worth_a_box(form: Node, decimals: bool) -> bool:
+    """Whether a teacher would box the exact form too: a fraction or a root, but not 1/(1 + e^−3.1) or 0.3272405."""
+    parts = list(form.walk())
+    if decimals:
+        return all(part.op != "map" and not part.name and part.value.denominator < 100 for part in parts)
+    return form.is_scalar or all(part.op != "map" or part.name == "sqrt" for part in parts)
+
+
+def stated_step(caption: Phrase, label: Node, links: tuple[Link, ...]) -> Step:
+    """The links without one that would only repeat the label."""
+    written = with_literals(label, decimals=False)
+    return Step(caption, label, tuple(link for link in links if link.node not in (label, written)) or links)
+
+
+def value_links(
+    solution: Solution, node: Node, value: Value, in_full: bool = False, precision: Precision | None = None
+) -> tuple[Link, ...]:
+    """What follows the name: `= 1/3 ≈ 0.3333`."""
+    if value.is_formula:
+        return tuple(Link("=", form) for form in _formulas(solution, node, value))
+    precision = precision or solution.precision
+    most = (1000, 1000) if min(value.rows, value.cols) == 1 else (30, 30)
+    is_exact = is_whole = not solution.use_numpy
+
+    def rounded(i: int, j: int) -> Node:
+        nonlocal is_exact, is_whole
+        entry = value.entry(i, j)
+        (digits,), exact = entry.decimal(precision) or [], rational(entry)
+        is_exact = is_exact and exact == Fraction(Decimal(digits))
+        is_whole = is_whole and exact is not None and exact.denominator == 1 and is_exact
+        return build.decimal(digits)
+
+    digits = laid_out(value.rows, value.cols, rounded, most)
+    if is_whole:
+        return (Link("=", laid_out(value.rows, value.cols, lambda i, j: _exact(value.entry(i, j), False), most)),)
+    last = Link("=" if is_exact else "≈", digits)
+    if solution.use_numpy or value.rows * value.cols > 64:
+        return (last,)
+    decimals = _root(solution).in_decimals(node)
+    form = None if is_exact and decimals else _closed_form(value, decimals, in_full)
+    return (last,) if form is None else (Link("=", form), last)
+
+
+def basis_remarks(solution: Solution) -> Iterator[Block]:
+    """Says so where an answer rests on eigenvectors that are one choice among many."""
+    derived = solution.derived
+    nodes = [answer.node for answer in solution.answers]
+    trees = [*nodes, *filter(None, [derived.meaning(name) for node in nodes for name in derived.depends_on(node)])]
+    for basis in dict.fromkeys(part for tree in trees for part in tree.walk() if part.op == "eigenvectors"):
+        try:
+            remark = repeated_eigenvalue(solution.value_of(build.make("eigenvalues", *basis.args)))
+        except SheetError:
+            continue  # Inside a loop or a function, the matrix has no one value.
+        if remark:
+            yield Paragraph(remark)
+
+
+def _root(solution: Solution) -> Scope:
+    return Scope(solution.derived, solution.evaluator, Labels())
+
+
+def _exact(entry: Value, decimals: bool) -> Node:
+    exact = rational(entry)
+    assert exact is not None
+    return short_number(exact, decimals) or build.number(exact)
+
+
+def _closed_form(value: Value, decimals: bool, in_full: bool) -> Node | None:
+    if value.fractions() is None:
+        form = value.written(2 * _ENTRY_SIZE[in_full])
+        form = form and with_literals(form, decimals)
+    else:
+        form = laid_out(value.rows, value.cols, lambda i, j: _exact(value.entry(i, j), decimals), (64, 64))
+    if form is None or restates(form) or tree_size(form) > _ROW_SIZE[in_full] * value.rows:
+        return None
+    if any(tree_size(entry) > _ENTRY_SIZE[in_full] for entry in (form.args if form.op == "matrix" else [form])):
+        return None
+    fractions = [part.value for part in form.walk() if part.op == "number" and not part.name]
+    digits = _NUMBER_DIGITS[in_full] if in_full or not decimals else _DIGITS_AMONG_DECIMALS
+    if any(abs(part.numerator) * part.denominator >= 10**digits for part in fractions):
+        return None
+    return with_common_factor(form)
+
+
+def _formulas(solution: Solution, node: Node, value: Value) -> list[Node]:
+    """Where no number was given, the formula in the sheet's own names is the answer that a course wants."""
+    derived = solution.derived
+    own = (derived.meaning(node.name) if node.op == "name" else None) or derived.lower(node)
+    own = own if is_printable(own) else (node.op == "name" and typed_meaning(derived, node.name)) or node
+    form = value.exact()
+    definitions = [solution.sheet.definitions.get(name) for name in derived.depends_on(node)]
+    has_numbers = any(definition and definition.given for definition in definitions)
+    if form is None and own is node and not is_printable(derived.lower(node)):
+        return [build.words("a formula too long to print")]
+    if form is None or (isinstance(value, Formula) and tree_size(form) > _LONG_FORMULA and not has_numbers):
+        return [own]
+    is_open = any(part.op in ("at", "call", "iterate", "argmin", "argmax", "solve", "solutions") for part in own.walk())
+    form = with_literals(form, _root(solution).in_decimals(node))
+    return [form] if has_numbers or is_open or own is node else list(dict.fromkeys([own, form]))

@@ -1,0 +1,236 @@
+"""One step of the working: name = formula = numbers put in = exact ≈ rounded."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from fractions import Fraction
+from typing import NamedTuple
+
+from derive.core import build
+from derive.core.errors import SheetError
+from derive.core.steps import Link, Phrase, Step
+from derive.core.substitute import transform
+from derive.core.tree import Node
+from derive.exact.evaluator import Evaluator
+from derive.exact.numbers.value import Formula
+from derive.explain.worked.lines import Demand, Line, Slots, presented
+from derive.explain.worked.numerals import (
+    has_dots,
+    is_plain,
+    is_printable,
+    laid_out,
+    literal,
+    short_number,
+    signed_sum,
+    tree_size,
+    with_literals,
+    without_dots,
+)
+from derive.explain.worked.quantity import Quantity
+from derive.explain.worked.surroundings import Scope
+
+_FORMULA_SIZE = 150
+_CONDENSED_ENTRIES = 4
+_OBVIOUS_SIZE = 7
+_UNFOLDED_SIZE = 16
+
+
+class Task(NamedTuple):
+    """A quantity to be worked out. A `minor` one is a part of the next one's step."""
+
+    label: Node
+    node: Node
+    scope: Scope
+    caption: Phrase = ()
+    minor: bool = False
+    # Equal expressions that lead from the label to the node.
+    forms: tuple[Node, ...] = ()
+    # The line above has just given the formula.
+    is_stated: bool = False
+
+    def then(self, node: Node, scope: Scope | None = None) -> Task:
+        """The same task, carried on with an equal expression."""
+        return self._replace(node=node, scope=scope or self.scope, forms=(*self.forms, self.scope.shown(self.node)))
+
+
+class Chain:
+    """Links that never repeat a line."""
+
+    def __init__(self, start: Node) -> None:
+        self.start = start
+        self.links: list[Link] = []
+        self.seen = {start}
+
+    @property
+    def last(self) -> Node:
+        return self.links[-1].node if self.links else self.start
+
+    def add(self, equal: bool, node: Node, rule: Phrase = ()) -> None:
+        if node not in self.seen:
+            self.seen.add(node)
+            self.links.append(Link("=" if equal else "≈", node, rule))
+
+
+class Calculation:
+    """`templates` are the lines with the numbers put in. `recipe` is the same in full, whether printed or not."""
+
+    def __init__(
+        self, task: Task, result: Quantity, slots: Slots, templates: Sequence[Node] = (), recipe: Node | None = None
+    ) -> None:
+        self.task = task
+        self.result = result
+        self.slots = slots
+        self.templates = templates
+        self.minor = task.minor
+        self.asked = False
+        inputs = slots.inputs([*templates, *([recipe] if recipe else [])])
+        rounded = [quantity for quantity in inputs if not quantity.stays_exact]
+        # Where all is short, √2·√8 = 4 is better than 1.4142·2.8284 ≈ 4.
+        # A determinant cancels digits, so it too is better taken from closed forms.
+        is_determinant = any(template.op == "det" for template in templates)
+        self.exactly = all(quantity.shows_closed_form for quantity in rounded) and (
+            not rounded or is_determinant or result.is_short_rational or all(map(_has_only_roots, [*rounded, result]))
+        )
+        for quantity in rounded:
+            quantity.is_quoted_exactly |= self.exactly
+            quantity.is_quoted_rounded |= not self.exactly
+        self.demand = None
+        if recipe and not self.exactly and not result.value.is_formula and (written := without_dots(recipe)):
+            self.demand = Demand(written, result)
+        if self.exactly and result.value.rows:
+            result.shows_closed_form = result.has_closed_form
+
+    def step(self) -> Step:
+        task = self.task
+        chain, results = Chain(task.label), task.scope.labels.results
+        for form in (*task.forms, task.scope.shown(task.node)):
+            if task.is_stated:
+                chain.seen.add(form)
+            elif is_printable(form):
+                chain.add(True, transform(form, lambda part: results.get(part, part)) if results else form)
+        # The digits of a value on the way may be past the limits, though those of the answer are not.
+        with suppress(SheetError):
+            line = self._numbers(chain)
+            (self._formula if self.result.value.is_formula else self._value)(chain, line)
+        return Step(task.caption, chain.start, tuple(chain.links))
+
+    def _numbers(self, chain: Chain) -> Line | None:
+        """Adds the lines with the numbers put in, and returns the last."""
+        if self.demand and not self.demand.met:
+            return None
+        last = None
+        for template in self.templates:
+            line = self.slots.fill(template, self.exactly)
+            if _is_finished(line.node):
+                continue
+            chain.add(line.exact or (last is not None and not last.exact), presented(line.node))
+            last = line
+        if last and last.exact and not self.result.value.is_formula:
+            shorter = _condensed(last.node, self.slots.evaluator, self.result.decimals)
+            is_obvious = tree_size(last.node) <= _OBVIOUS_SIZE and self.result.stays_exact
+            is_obvious = is_obvious or 5 * tree_size(shorter) > 4 * tree_size(last.node)
+            if not is_obvious and not _is_finished(shorter):
+                chain.add(True, presented(shorter))
+        return last
+
+    def _formula(self, chain: Chain, line: Line | None) -> None:
+        form = self.result.value.exact() if self.templates or self.asked else None
+        # With symbolic sizes, putting in every definition only makes a formula harder to read.
+        limit = _UNFOLDED_SIZE if isinstance(self.result.value, Formula) else _FORMULA_SIZE
+        if form is not None and tree_size(form, limit) <= limit:
+            chain.add(line is None or line.exact, with_literals(form, self.result.decimals))
+
+    def _value(self, chain: Chain, line: Line | None) -> None:
+        result = self.result
+        follows = line is None or line.exact
+        if result.stays_exact or result.shows_closed_form:
+            exact = laid_out(*result.size, lambda i, j: result.quoted(i, j, exactly=True)[0])
+            is_equal = follows or self._equals(line, exact)
+            # An irrational number is often at its simplest as the numbers were put in.
+            is_wanted = is_plain(exact) or result.is_quoted_exactly or not line or not follows
+            if is_wanted or tree_size(exact) < tree_size(chain.last):
+                chain.add(is_equal, presented(exact), () if is_equal else ("which is its exact value",))
+            if result.stays_exact and not (self.asked and _has_fractions(exact)):
+                return
+            if self.minor and not result.is_quoted_rounded and not self.asked:
+                return
+            follows, line = True, None
+        rounded = laid_out(*result.size, result.rounded)
+        if follows:
+            chain.add(all(result.rounded(i, j).value == result.fraction(i, j) for i, j in result.cells), rounded)
+        else:
+            chain.add(self._equals(line, rounded), rounded)
+
+    def _equals(self, line: Line | None, result: Node) -> bool:
+        if line is None or has_dots(line.node) or has_dots(result):
+            return False
+        exact = self.slots.evaluator.value(line.node).fractions()
+        return exact is not None and exact == self.slots.evaluator.value(result).fractions()
+
+
+def _is_finished(line: Node) -> bool:
+    """Whether it is the result already, as 2/7 is."""
+    return all(entry.op == "dots" or literal(entry) for entry in (line.args if line.op == "matrix" else [line]))
+
+
+def _has_fractions(node: Node) -> bool:
+    return any(part.op == "number" and not part.name and part.value.denominator != 1 for part in node.walk())
+
+
+def _has_only_roots(quantity: Quantity) -> bool:
+    """Whether it is short, irrational and made of square roots alone, as a normalised vector is."""
+    forms = [quantity.exact(i, j) for i, j in quantity.cells]
+    functions = {part.name for form in forms if form for part in form.walk() if part.op == "map"}
+    return all(forms) and functions <= {"sqrt"} and not quantity.decimals
+
+
+def _condensed(line: Node, evaluator: Evaluator, decimals: bool) -> Node:
+    """The line with its inner arithmetic done, as a hand would do it before the last operation."""
+    if has_dots(line):
+        return line
+
+    def worked_out(node: Node) -> Node | None:
+        if node.op == "number":
+            return node
+        try:
+            exact: list[Fraction] | None = evaluator.value(node).fractions() if node.is_scalar else None
+        except SheetError:
+            return None
+        return short_number(exact[0], decimals) if exact else None
+
+    if line.op != "matrix":
+        return _last_operation(line, worked_out) if line.is_scalar else line
+    if len(line.args) > _CONDENSED_ENTRIES or all(part.op != "map" for part in line.walk()):
+        return line
+    return build.rebuild(line, [_last_operation(entry, worked_out) for entry in line.args])
+
+
+def _last_operation(node: Node, worked_out: Callable[[Node], Node | None]) -> Node:
+    def inner(part: Node) -> Node:
+        return worked_out(part) or build.rebuild(part, [inner(arg) for arg in part.args])
+
+    if node.op in ("add", "sub"):
+        terms = _terms(node)
+        if all(term.op == "number" for term, _ in terms):
+            return node
+        done = [
+            inner(term) if positive else worked_out(build.neg(term)) or build.neg(inner(term))
+            for term, positive in terms
+        ]
+        return signed_sum(done)
+    open_parts = [arg for arg in node.args if arg.op != "number"]
+    if node.op in ("div", "mul", "neg") and len(open_parts) == 1 and open_parts[0].op in ("add", "sub", "pow"):
+        deeper = _last_operation(open_parts[0], worked_out)
+        if deeper is not open_parts[0]:
+            return build.rebuild(node, [deeper if arg is open_parts[0] else arg for arg in node.args])
+    return build.rebuild(node, [inner(arg) for arg in node.args])
+
+
+def _terms(node: Node) -> list[tuple[Node, bool]]:
+    """The terms of a sum, each with whether it is added."""
+    terms = []
+    while node.op in ("add", "sub"):
+        terms.append((node.args[1], node.op == "add"))
+        node = node.args[0]
+    return [(node, True), *reversed(terms)]

@@ -1,0 +1,80 @@
+"""A heading for a step to which the sheet gives none."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+
+from derive.core.document import Block
+from derive.core.names import GREEK
+from derive.core.steps import Phrase, Step
+from derive.core.tree import DERIVATIVES, Node
+from derive.explain.phrases import listed
+from derive.explain.worked.numerals import tree_size
+
+_PLAIN = "The value of "
+_LONGEST_LABEL = 7
+_MOST_SHARING = 4
+_SHORTEST_WORD = 5
+_NOUNS = {
+    "diff": "Derivative",
+    "grad": "Gradient",
+    "jacobian": "Jacobian",
+    "hessian": "Hessian",
+    "argmin": "Minimiser",
+    "argmax": "Maximiser",
+    "solve": "Solution of the equation",
+    "solutions": "All solutions",
+    "separator": "Separating weights",
+    "features": "Features",
+    "iterate": "Iteration",
+    "iterates": "Iteration",
+    "eigenvalues": "Eigenvalues",
+    "eigenvectors": "Eigenvectors",
+    "inv": "Inverse",
+    "pinv": "Pseudo-inverse",
+    "det": "Determinant",
+    "tr": "Trace",
+    "rank": "Rank",
+    "nullspace": "Null space",
+    "norm": "Norm",
+}
+
+
+def caption_for(label: Node, formula: Node) -> Phrase:
+    """The name if it is a word, or else what kind of thing the formula gives."""
+    words = label.name.split("_") if label.op == "name" else [""]
+    if len(words[0]) >= _SHORTEST_WORD and all(map(_is_word, words)):
+        return (" ".join(words).capitalize(),)
+    first, *rest = formula.args or (formula,)
+    if formula.op in DERIVATIVES and first.op == "name":
+        return (f"{_NOUNS[formula.op]} of ", first, " with respect to ", rest[0])
+    if formula.op in _NOUNS:
+        return (_NOUNS[formula.op],)
+    if formula.op == "at" and first.op in _NOUNS:
+        return (_NOUNS[first.op], " at the new values")
+    if formula.op == "at" and first.op == "name" and formula.value == 1 and not rest[1].args:
+        return (_PLAIN, first, " at ", rest[0], " = ", rest[1])
+    if formula.op in ("add", "sub") and any(p.op in DERIVATIVES and p.args[1] is first for p in rest[0].walk()):
+        return ("Update of ", first)
+    return (_PLAIN, label) if tree_size(label) <= _LONGEST_LABEL else ("The value of the expression",)
+
+
+def under_shared_captions(blocks: Iterable[Block]) -> Iterator[Block]:
+    """Steps in a row whose captions only name them, a few to one caption."""
+    for is_plain, group in groupby(blocks, key=_is_plain):
+        if not is_plain:
+            yield from group
+            continue
+        steps = [step for step in group if isinstance(step, Step)]
+        for run in (steps[at : at + _MOST_SHARING] for at in range(0, len(steps), _MOST_SHARING)):
+            caption = ("The values of ", *listed([step.caption[1:] for step in run]))
+            yield Step(caption, substeps=tuple(step._replace(caption=()) for step in run)) if run[1:] else run[0]
+
+
+def _is_plain(block: Block) -> bool:
+    return isinstance(block, Step) and block.caption == (_PLAIN, block.start) and not block.substeps
+
+
+def _is_word(text: str) -> bool:
+    return text.isalpha() and text.islower() and len(text) > 2 and text not in (*GREEK, "hat", "star", "bar", "tilde")

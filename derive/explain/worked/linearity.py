@@ -1,0 +1,65 @@
+"""What stays fixed while a variable changes, and whether an expression is linear in that variable."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from derive.algebra.simplify import simplify
+from derive.core import build
+from derive.core.substitute import substitute
+from derive.core.tree import Node
+from derive.explain.worked.calculation import Task
+from derive.explain.worked.surroundings import Scope
+
+if TYPE_CHECKING:
+    from derive.explain.worked.planner import Planner
+
+# With only these, a constant derivative means a linear function: none of them has a kink or a jump.
+_SMOOTH = frozenset(
+    {"name", "add", "sub", "neg", "mul", "div", "pow", "matmul", "transpose", "only", "index"}
+    | {"matrix", "hcat", "vcat", "diag", "diagonal", "tr", "fold", "reduce"}
+)
+
+
+def prepare_constants(planner: Planner, task: Task, variables: list[Node]) -> None:
+    """Gives their steps to the quantities that stay fixed while the variables change."""
+    for name in _constants(planner, task.node, variables):
+        if name in planner.sheet.definitions and name.isidentifier():
+            planner.prepare(planner.sheet.node(name), task.scope)
+
+
+def is_cut_off(scope: Scope, node: Node, variable: Node) -> bool:
+    """Whether an `at` holds a name through which the node would follow the variable, so that its slope misleads."""
+    held = [binding.variable for binding in scope.changes(node) if binding.variable.name != variable.name]
+    return any(variable.name in scope.derived.depends_on(name) for name in held)
+
+
+def coefficients(planner: Planner, node: Node, variable: Node, scope: Scope) -> tuple[Node, Node] | None:
+    """A and c, in the sheet's names, if the node is A·variable + c."""
+    derived = planner.derived
+    if is_cut_off(scope, node, variable):
+        return None
+    if not variable.shape.is_column or not node.shape.is_column or variable.op != "name":
+        return None
+    # Sizes stay names, so that the variable's shape, and with it its node, stays as it is.
+    constants = [*_constants(planner, node, [variable]), *filter(planner.sheet.is_size, planner.sheet.symbols)]
+    expression = derived.unfold(node, keep=[*constants, variable.name])
+    for part in expression.walk():
+        is_smooth = part.op in _SMOOTH and (part.op == "name" or part.name not in ("max", "min"))
+        if not is_smooth and any(free.name == variable.name for free in part.free):
+            return None
+    matrix = derived.lower(
+        build.make("diff" if node.is_scalar and variable.is_scalar else "jacobian", expression, variable)
+    )
+    if variable.name in derived.depends_on(matrix):
+        return None
+    origin = build.ZERO if variable.is_scalar else build.make("zeros", build.rows(variable), build.ONE)
+    offset = substitute(expression, {free: origin for free in expression.free if free.name == variable.name})
+    return simplify(matrix), simplify(offset)
+
+
+def _constants(planner: Planner, node: Node, variables: list[Node]) -> list[str]:
+    derived, changing = planner.derived, {variable.name for variable in variables}
+    return [
+        name for name in derived.depends_on(node) if changing.isdisjoint(derived.depends_on(planner.sheet.node(name)))
+    ]

@@ -1,0 +1,206 @@
+"""How each kind of expression is worked: by plain arithmetic, or by a method of its own."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import reduce
+from typing import TYPE_CHECKING
+
+from derive.core import build
+from derive.core.steps import Step
+from derive.core.tree import DERIVATIVES, Node
+from derive.explain.worked import (
+    rebinding,
+    worked_derivatives,
+    worked_eigen,
+    worked_iteration,
+    worked_matrices,
+    worked_searches,
+    worked_systems,
+)
+from derive.explain.worked.calculation import Task
+from derive.explain.worked.entry_by_entry import ENTRYWISE, called
+from derive.explain.worked.numerals import has_dots, laid_out, tree_size
+from derive.explain.worked.quantity import Quantity
+from derive.explain.worked.surroundings import Scope
+
+if TYPE_CHECKING:
+    from derive.explain.worked.planner import Planner
+
+Method = Callable[["Planner", Task, Quantity], None]
+
+# Nodes in one row of a matrix that is spelt out, and in all of it.
+_ROW_SIZE = 42
+_SPELT_SIZE = 130
+_SCALAR_SIZE = 170
+_ALL_ENTRIES = 4
+_TALLEST = 6
+
+
+def method_for(planner: Planner, node: Node, scope: Scope) -> Method | None:
+    """None where the expression is spelt out as part of a line."""
+    match node.op:
+        case "call":
+            return None if node.value else by_definition
+        case "fold":
+            return by_entries if node.name in ("vcat", "hcat") else None
+        case "matmul":
+            return worked_systems.by_solving if worked_systems.is_system(planner, node, scope) else None
+    return METHODS.get(node.op)
+
+
+def regrouped(planner: Planner, node: Node, scope: Scope) -> Node:
+    """A product as a hand would take it: factors in front, and A(Bv) for (AB)v."""
+    if node.op != "matmul":
+        return node
+    for side, operand in enumerate(node.args):
+        matrices = [arg for arg in operand.args if not arg.is_scalar]
+        is_scaled = operand.op in ("neg", "mul") or operand.op == "div" and operand.args[1].is_scalar
+        if is_scaled and len(matrices) == 1 and not planner.knows(operand, scope):
+            product = build.rebuild(node, [matrices[0], node.args[1]] if side == 0 else [node.args[0], matrices[0]])
+            return build.rebuild(operand, [arg if arg.is_scalar else product for arg in operand.args])
+    left, right = node.args
+    if left.op == "matmul" and right.shape.is_column and not left.shape.is_row and not planner.knows(left, scope):
+        return regrouped(planner, build.make("matmul", left.args[0], build.make("matmul", left.args[1], right)), scope)
+    return node
+
+
+def by_arithmetic(planner: Planner, task: Task, result: Quantity) -> None:
+    """Puts the numbers in: as whole matrices, entry by entry, or both."""
+    speller, scope = planner.speller, task.scope
+    if formula := planner.formula_behind(task.node, scope):
+        planner.prepare(formula, scope)
+        planner.carry_on(task.then(formula), result)
+        return planner.remember(scope.shown(task.node), result)
+    if worked_derivatives.only_derivative(task.node):
+        return worked_derivatives.by_deriving(planner, task, result)
+    if is_lone_entry(planner, task.node, scope):
+        return _by_one_entry(planner, task, result)
+    if task.node.op == "only":
+        return planner.carry_on(task.then(task.node.args[0])._replace(forms=task.forms), result)
+    node = regrouped(planner, task.node, scope)
+    if node is not task.node and (method := method_for(planner, node, scope)):
+        return method(planner, task._replace(node=node), result)
+    rows, cols = scope.size(node)
+    if min(rows, cols) > 1 and not result.stays_exact and (factors := _three_factors(planner, node, scope)):
+        # Each product that is written down on the way costs a rounding, and so more digits in all before it.
+        line = reduce(build.times, [speller.whole(factor, scope) for factor in factors])
+        return planner.calculate(task, result, [line], line)
+    first = speller.spelt(node, scope)
+    if rows * cols == 1:
+        return planner.calculate(task, result, [first] if tree_size(first) <= _SCALAR_SIZE else [], first)
+    spelt = laid_out(rows, cols, lambda i, j: speller.spelt(node, scope, i, j))
+    fits = tree_size(first) * min(cols, 8) <= _ROW_SIZE and tree_size(spelt) <= _SPELT_SIZE
+    if node.op not in (*ENTRYWISE, "matmul"):
+        return planner.calculate(task, result, [spelt] if fits else [], spelt)
+    whole = speller.whole(node, scope)
+    multiplies = any(part.op == "matmul" for part in whole.walk())
+    if multiplies:
+        is_small = fits and not has_dots(spelt) and (min(rows, cols) == 1 or rows * cols <= _ALL_ENTRIES)
+        # Long factors take much room, and only repeat what is above.
+        heights = [len(part.args) / part.value for part in whole.walk() if part.op == "matrix"]
+        is_long = has_dots(whole) or max(heights, default=0) > _TALLEST
+        templates = [whole] * (not is_long) + [spelt] * is_small
+    else:
+        is_combination = all(part.op not in ("map", "pow", "compare") for part in whole.walk())
+        is_scaled = node.op == "div" and node.args[1].is_scalar and speller.is_at_hand(node.args[0], scope)
+        templates = [spelt] if fits and not is_scaled and (min(rows, cols) == 1 or not is_combination) else [whole]
+    return planner.calculate(task, result, templates, spelt if has_dots(whole) else whole)
+
+
+def by_definition(planner: Planner, task: Task, result: Quantity) -> None:
+    planner.carry_on(task.then(task.node.args[0], called(task.node, task.scope)), result)
+
+
+def by_entries(planner: Planner, task: Task, result: Quantity) -> None:
+    """A matrix given by a rule for its entries. If the rule takes work, a few entries show it."""
+    speller, node, scope = planner.speller, task.node, task.scope
+    rows, cols = scope.size(node)
+    body, inner, *_ = speller.element(node, scope, 0, 0)
+    takes_steps = any(part.op in ("fold", "matmul") or method_for(planner, part, inner) for part in _outer_parts(body))
+    if not takes_steps:
+        spelt = laid_out(rows, cols, lambda i, j: speller.spelt(node, scope, i, j))
+        if tree_size(spelt) <= _SPELT_SIZE and tree_size(spelt) <= _ROW_SIZE * rows:
+            return planner.calculate(task, result, [spelt], spelt)
+    is_all = rows * cols <= _ALL_ENTRIES or (min(rows, cols) == 1 and rows * cols <= 6)
+    samples = (
+        result.cells if is_all else [(0, 0), (0, 1), (1, min(2, cols - 1))] if min(rows, cols) > 1 else result.cells[:2]
+    )
+    shown = {}
+    for i, j in samples:
+        body, inner, row, column = speller.element(node, scope, i, j)
+        if inner.size(body) != (1, 1):
+            shown[i, j] = planner.slots.entry(planner.quantity(body, inner), row, column)
+            continue
+        label = build.index(task.label, build.number(i + 1), build.number(j + 1))
+        label = label if task.label.op == "name" else inner.shown(body)
+        entry = planner.quantity(body, inner) if planner.knows(body, inner) else None
+        shown[i, j] = planner.slots.entry(entry or planner.work(Task(label, body, inner, minor=True)), 0, 0)
+    if is_all:
+        spelt = laid_out(rows, cols, lambda i, j: shown[i, j])
+        return planner.calculate(task, result, [], spelt)
+    planner.note(Step(("The other entries follow in the same way.",)))
+    return planner.calculate(task, result)
+
+
+def by_expanding_kernel(planner: Planner, task: Task, result: Quantity) -> None:
+    planner.carry_on(task.then(planner.derived.lower(task.node)), result)
+
+
+def by_statement(planner: Planner, task: Task, result: Quantity) -> None:
+    """No working: the value is stated."""
+    planner.prepare(task.node, task.scope)
+    planner.calculate(task, result)
+
+
+def is_lone_entry(planner: Planner, node: Node, scope: Scope) -> bool:
+    """Whether it is one entry of a matrix that has a rule for its entries, and that nothing needs whole."""
+    if node.op != "index" or not node.is_scalar or (matrix := node.args[0]).op != "name":
+        return False
+    formula = planner.formula(matrix.name)
+    if formula is None or formula.op != "fold" or formula.name != "vcat" or scope is not planner.root:
+        return False
+    return matrix.name not in planner.needed_whole and not planner.knows(matrix, scope)
+
+
+def _by_one_entry(planner: Planner, task: Task, result: Quantity) -> None:
+    matrix, *selectors = task.node.args
+    i, j = (task.scope.integers(selector)[0] - 1 if selector is not build.ALL else 0 for selector in selectors)
+    formula = planner.formula(matrix.name)
+    assert formula is not None
+    body, inner, row, column = planner.speller.element(formula, task.scope, i, j)
+    entry = body if body.is_scalar else build.index(body, build.number(row + 1), build.number(column + 1))
+    planner.prepare(entry, inner)
+    planner.carry_on(task.then(entry, inner), result)
+
+
+def _three_factors(planner: Planner, node: Node, scope: Scope) -> list[Node]:
+    if node.op != "matmul" or node.args[0].op != "matmul" or planner.knows(node.args[0], scope):
+        return []
+    factors = [*node.args[0].args, node.args[1]]
+    return factors if all(planner.speller.is_at_hand(factor, scope) for factor in factors) else []
+
+
+def _outer_parts(node: Node) -> list[Node]:
+    """The nodes of a formula, but not those in the bodies of the functions that it calls."""
+    args = node.args[2::2] if node.op == "call" else node.args
+    return [node, *[part for arg in args for part in _outer_parts(arg)]]
+
+
+METHODS: dict[str, Method] = {
+    **dict.fromkeys(DERIVATIVES, worked_derivatives.by_deriving),
+    **dict.fromkeys(("iterate", "iterates"), worked_iteration.by_iterating),
+    **dict.fromkeys(("argmin", "argmax"), worked_searches.by_optimising),
+    **dict.fromkeys(("solve", "solutions"), worked_searches.by_solving_equation),
+    **dict.fromkeys(("rank", "nullspace"), worked_matrices.by_reducing),
+    **dict.fromkeys(("logic", "apply", "table"), by_statement),
+    "features": by_expanding_kernel,
+    "separator": worked_searches.by_searching,
+    "at": rebinding.by_recomputing,
+    "inv": worked_matrices.by_inverting,
+    "pinv": worked_matrices.by_pseudo_inverting,
+    "det": worked_matrices.by_expanding,
+    "matpow": worked_matrices.by_multiplying,
+    "eigenvalues": worked_eigen.by_characteristic_polynomial,
+    "eigenvectors": worked_eigen.by_null_spaces,
+}

@@ -1,0 +1,193 @@
+"""Numbers and matrices of numbers, as they are written down."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from decimal import Decimal
+from fractions import Fraction
+from math import isfinite, lcm
+
+from derive.core import build
+from derive.core.errors import SheetError
+from derive.core.substitute import transform
+from derive.core.tree import Node
+from derive.exact.numbers.value import Value
+
+# Longer exact forms than these give way to rounded ones.
+INTEGER_DIGITS = 15
+DECIMAL_DIGITS = 8
+FRACTION_DIGITS = 8
+_COMMON_DENOMINATOR = 1000
+_FRACTION_SIZE = 12
+_LONGEST_FORMULA = 200
+_SIMPLE = ("number", "pi", "name", "add", "sub", "neg", "mul", "div", "pow", "map")
+
+
+def tree_size(node: Node, limit: int = 10_000) -> int:
+    """How many nodes would be printed, counted no further than just past the limit."""
+    count, pending = 0, [node]
+    while pending and count <= limit:
+        part = pending.pop()
+        count += 1
+        pending.extend(part.args[2::2] if part.op == "call" else part.args)
+    return count
+
+
+def is_printable(node: Node) -> bool:
+    """Whether a formula is short enough to be read. A tree that shares its parts can be far longer than it looks."""
+    return tree_size(node, _LONGEST_FORMULA) <= _LONGEST_FORMULA
+
+
+def rational(entry: Value) -> Fraction | None:
+    """A scalar as a fraction, if it is certainly one, however it was arrived at."""
+    if exact := entry.fractions():
+        return exact[0]
+    if entry.is_formula:
+        return None
+    try:
+        (near,) = entry.floats()
+    except SheetError:
+        return None
+    # A closed form costs more to find than a float, so it is sought only where the float suggests a fraction.
+    if not isfinite(near) or abs(Fraction(near).limit_denominator(10**5) - Fraction(near)) > abs(near) * 1e-14:
+        return None
+    form = entry.written(_FRACTION_SIZE)
+    return form.value if form and form.op == "number" else None
+
+
+def restates(form: Node) -> bool:
+    """Whether a closed form is only the question again, as that of a root of a cubic is."""
+    return any(part.op in ("eigenvalues", "solutions") for part in form.walk())
+
+
+def with_literals(form: Node, decimals: bool) -> Node:
+    """A closed form with each of its numbers as one node. Among `decimals` it has e^3.1 for e^(31/10)."""
+
+    def rewritten(part: Node) -> Node:
+        number = literal(part)
+        return (number and decimals and not number.name and as_decimal(number.value)) or number or part
+
+    return transform(form, rewritten)
+
+
+def as_decimal(value: Fraction) -> Node | None:
+    """The number as a short integer or terminating decimal, if it is one."""
+    if value.denominator == 1:
+        return build.number(value) if abs(value) < 10**INTEGER_DIGITS else None
+    places = next((count for count in range(1, 2 * DECIMAL_DIGITS) if 10**count % value.denominator == 0), None)
+    if places is None or abs(scaled := int(value * 10**places)) >= 10**DECIMAL_DIGITS:
+        return None
+    return build.decimal(f"{Decimal(f'{scaled}e-{places}'):f}")
+
+
+def as_fraction(value: Fraction) -> Node | None:
+    if value.denominator == 1:
+        return as_decimal(value)
+    is_short = abs(value.numerator) * value.denominator < 10 ** (FRACTION_DIGITS - 1) and value.denominator < 10**4
+    return build.number(value) if is_short else None
+
+
+def short_number(value: Fraction, decimals: bool) -> Node | None:
+    """The number exactly, as a decimal or as a fraction by preference, if either is short."""
+    return as_decimal(value) or as_fraction(value) if decimals else as_fraction(value) or as_decimal(value)
+
+
+def negated(number: Node) -> Node:
+    if not number.name or not number.value:
+        return build.number(-number.value)
+    return build.decimal(number.name[1:] if number.name.startswith("-") else "-" + number.name)
+
+
+def literal(node: Node) -> Node | None:
+    """A typed number, with its sign or as a fraction in lowest terms, as one node."""
+    if node.op == "number":
+        return node
+    parts = [literal(arg) for arg in node.args] if node.op in ("neg", "div") else []
+    match parts:
+        case [Node() as number]:
+            return negated(number)
+        case [Node(name="") as top, Node(name="") as bottom] if top.value.denominator == 1 and bottom.value > 1:
+            value = top.value / bottom.value
+            return build.number(value) if value.denominator == bottom.value else None
+    return None
+
+
+def is_plain(node: Node) -> bool:
+    """Whether it is nothing but numbers, with nothing left to work out."""
+    return all(entry.op in ("number", "dots") for entry in (node.args if node.op == "matrix" else [node]))
+
+
+def has_dots(node: Node) -> bool:
+    return any(part.op == "dots" for part in node.walk())
+
+
+def without_dots(node: Node) -> Node | None:
+    """The entries that are written out, as a column, if none of them has dots within it."""
+    entries = [entry for entry in node.args if entry.op != "dots"] if node.op == "matrix" else []
+    if entries and len(entries) < len(node.args):
+        node = build.matrix(entries)
+    return None if has_dots(node) else node
+
+
+def visible(count: int, most: int) -> Sequence[int | None]:
+    """The positions to write out, from 0; None stands for the ones that dots replace."""
+    return range(count) if count <= most else (0, 1, 2, None, count - 1)
+
+
+def laid_out(rows: int, cols: int, entry: Callable[[int, int], Node], most: tuple[int, int] = (10, 10)) -> Node:
+    """A matrix with only its visible entries made. One that is 1×1 is its entry."""
+    if rows == cols == 1:
+        return entry(0, 0)
+    if not rows or not cols:
+        return build.words("empty")
+    columns = visible(cols, most[1])
+    cells = [
+        entry(i, j) if i is not None and j is not None else build.dots("⋱" if i is j else "⋮" if i is None else "⋯")
+        for i in visible(rows, most[0])
+        for j in columns
+    ]
+    return build.matrix(cells, len(columns))
+
+
+def with_common_factor(node: Node) -> Node:
+    """A matrix of fractions with their common denominator in front, where that is tidier."""
+    if node.op != "matrix" or not 1 < node.value < len(node.args):
+        return node
+    if any(entry.op != "number" or entry.name for entry in node.args):
+        return node
+    denominators = [entry.value.denominator for entry in node.args]
+    common = lcm(*denominators)
+    if common != max(denominators) or common > _COMMON_DENOMINATOR or 2 * denominators.count(1) >= len(node.args):
+        return node
+    whole = build.rebuild(node, [build.number(entry.value * common) for entry in node.args])
+    return build.mul(build.number(Fraction(1, common)), whole)
+
+
+def signed_sum(terms: Sequence[Node]) -> Node:
+    """The sum, with `a − 2` for `a + (−2)`."""
+    total = terms[0]
+    for term in terms[1:]:
+        if term.op == "number" and term.value < 0:
+            total = build.sub(total, negated(term))
+        elif term.op == "mul" and term.args[0].op == "number" and term.args[0].value < 0:
+            total = build.sub(total, scaled(negated(term.args[0]), term.args[1]))
+        else:
+            total = build.sub(total, term.args[0]) if term.op == "neg" else build.add(total, term)
+    return total
+
+
+def scaled(factor: Node, node: Node) -> Node:
+    if factor.op == "number" and abs(factor.value) == 1:
+        return node if factor.value > 0 else build.neg(node)
+    return build.mul(factor, node)
+
+
+def typed_entries(node: Node, strictly: bool = False) -> tuple[Node, ...] | None:
+    """The entries of a value that is written out. Unless `strictly` numbers, they may be as simple as √2 or a."""
+    entries = [literal(entry) or entry for entry in (node.args if node.op == "matrix" else [node])]
+    for entry in entries:
+        if entry.op != "number" and (strictly or not entry.is_scalar or tree_size(entry, 5) > 5):
+            return None
+        if entry.op != "number" and any(part.op not in _SIMPLE for part in entry.walk()):
+            return None
+    return tuple(entries)

@@ -1,0 +1,339 @@
+"""Decides which quantities get a step, and in what order. Each is worked out once, when it is first needed."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from derive.calculus.derived import Derived
+from derive.core import build
+from derive.core.dependencies import REBINDERS
+from derive.core.document import Block
+from derive.core.errors import SheetError
+from derive.core.steps import Link, Step
+from derive.core.substitute import fresh_name
+from derive.core.tree import SCALAR, Node, Shape
+from derive.exact.evaluator import Evaluator
+from derive.exact.numbers.rounding import Precision
+from derive.exact.numbers.value import Value
+from derive.explain.worked import methods
+from derive.explain.worked.calculation import Calculation, Task
+from derive.explain.worked.captions import caption_for
+from derive.explain.worked.entry_by_entry import Speller
+from derive.explain.worked.lines import Demand, Slots, filled_step
+from derive.explain.worked.numerals import is_printable, typed_entries, without_dots
+from derive.explain.worked.quantity import Quantity
+from derive.explain.worked.surroundings import SEALED, Labels, Scope, typed_meaning
+from derive.explain.worked.worked_elimination import Reduced
+
+# Past this, a quantity gets its formula and its value alone.
+_MOST_ITEMS = 250
+
+
+class Note(NamedTuple):
+    """A step or a table that is not one calculation. A step may hold slots."""
+
+    block: Block
+    minor: bool = True
+    # If a calculator cannot follow it, only its caption is printed.
+    demands: Sequence[Demand] = ()
+
+
+class Planner:
+    def __init__(self, derived: Derived, evaluator: Evaluator, precision: Precision) -> None:
+        self.derived = derived
+        self.sheet = derived.sheet
+        self.precision = precision
+        self.root = Scope(derived, evaluator, Labels())
+        self.slots = Slots(evaluator, precision)
+        self.speller = Speller(self)
+        self.items: list[Calculation | Note] = []
+        self.demands: list[Demand] = []
+        # Names that some answer needs in full. Of any other matrix, one entry may be enough.
+        self.needed_whole: set[str] = set()
+        self.asked: Sequence[Node] = ()
+        self._known: dict[Node | str, Quantity] = {}
+        self.derivations: dict[Node, Step] = {}
+        self.reductions: dict[tuple[Quantity, ...], Reduced] = {}
+        self._under_way: Task | None = None
+        self.solved: dict[tuple[Quantity, Quantity], Quantity] = {}
+        self._names: dict[Node, Node] = {}
+        self._positions = {name: (not entry.model, entry.place.line) for name, entry in self.sheet.definitions.items()}
+        self._letters: set[str] = set()
+        self._said: set[Step] = set()
+
+    def ask(self, nodes: Sequence[Node]) -> None:
+        """Plans the working for everything that a sheet asks."""
+        self.asked = nodes
+        for node in nodes:
+            formula = self.derived.meaning(node.name) if node.op == "name" else node
+            if formula and formula.op != "index":
+                self.needed_whole.update(self.derived.depends_on(node))
+        for name in dict.fromkeys(name for node in nodes for name in self.derived.depends_on(node)):
+            if (formula := self.formula(name)) and formula.op in methods.METHODS and formula.op not in SEALED:
+                self._names.setdefault(formula, self.sheet.node(name))
+        for node in nodes:
+            if node.op == "name":
+                quantity = self.quantity(node, self.root)
+            elif self.knows(node, self.root):
+                continue
+            elif _is_entry_of_a_name(node) and not methods.is_lone_entry(self, node, self.root):
+                self.prepare(node, self.root)  # It can be read off.
+                continue
+            else:
+                task = Task(self.root.shown(node), node, self.root, caption_for(node, node))
+                quantity = self.work(task, prepare=True)
+            for item in self.items:
+                if isinstance(item, Calculation) and item.result is quantity:
+                    item.asked = True
+            # The answer must be what the longer digits of its step round to.
+            if not quantity.stays_exact and (whole := without_dots(self.slots.whole(quantity))):
+                self.demands.append(Demand(whole, quantity, self.precision))
+
+    def blocks(self) -> list[Block]:
+        """The finished working. Minor steps stand under the caption of the step that they lead to."""
+        self.slots.settle(self.demands)
+        blocks: list[Block] = []
+        parts: list[Step] = []
+        for item in self.items:
+            block = item.step() if isinstance(item, Calculation) else self._filled(item)
+            if not isinstance(block, Step):
+                blocks += [*parts, block]
+                parts = []
+            elif isinstance(item, Calculation) and not block.links:
+                if parts and not item.minor:
+                    blocks.append(Step(block.caption, substeps=tuple(parts)))
+                    parts = []
+            elif item.minor:
+                follows_derivation = parts and parts[-1] in self._said and isinstance(item, Calculation)
+                if follows_derivation and (both := _run_on(parts[-1], block)):
+                    parts[-1] = both
+                else:
+                    parts.append(block)
+            else:
+                blocks.append(block._replace(substeps=(*parts, *block.substeps)))
+                parts = []
+        return [*blocks, *parts]
+
+    def knows(self, node: Node, scope: Scope) -> bool:
+        return _key(scope.shown(node)) in self._known
+
+    def has_method(self, node: Node, scope: Scope) -> bool:
+        return methods.method_for(self, node, scope) is not None
+
+    def regrouped(self, node: Node, scope: Scope) -> Node:
+        return methods.regrouped(self, node, scope)
+
+    def quantity(self, node: Node, scope: Scope) -> Quantity:
+        """The quantity that an expression stands for. If it is new, its steps are planned."""
+        if node.is_variable and (binding := scope.binding(node)):
+            return binding.source if isinstance(binding.source, Quantity) else self.quantity(*binding.source)
+        shown = scope.shown(node)
+        if _key(shown) not in self._known:
+            if node.op == "name":
+                self.prepare(node, scope)
+                if _key(shown) not in self._known:
+                    self._define(node, scope)
+            else:
+                self._work_part(Task(shown, node, scope, minor=True))
+        return self._known[_key(shown)]
+
+    def prepare(self, node: Node, scope: Scope) -> None:
+        """Gives its step to each name that the node reads, dependencies first. A long chain needs no recursion."""
+        pending = [(name, False) for name in reversed(self.read_by(node, scope))]
+        opened = set()
+        while pending:
+            name, is_ready = pending.pop()
+            if scope.binding(name) or self.knows(name, scope):
+                continue
+            if is_ready:
+                # A name that a condition skips may have no value.
+                with suppress(SheetError):
+                    self._define(name, scope)
+                continue
+            if name in opened:
+                continue
+            opened.add(name)
+            pending.append((name, True))
+            if meaning := self.derived.meaning(name.name):
+                meaning = self.formula_behind(meaning, scope) or meaning
+                pending += [(inner, False) for inner in reversed(self.read_by(meaning, scope))]
+
+    def work(self, task: Task, prepare: bool = False) -> Quantity:
+        """Plans the steps of a task."""
+        if prepare:
+            self.prepare(task.node, task.scope)
+        result = self.new_quantity(task.label, task.scope.value(task.node), task.scope.in_decimals(task.node))
+        outer = self._under_way
+        if not task.minor:
+            self._close_parts()
+            self._under_way = task
+        try:
+            self.carry_on(task, result)
+        finally:
+            self._under_way = outer
+        self.remember(task.label, result)
+        if not task.node.is_variable:
+            self._known.setdefault(task.scope.shown(task.node), result)
+        return result
+
+    def remember(self, label: Node, quantity: Quantity) -> None:
+        self._known[_key(label)] = quantity
+
+    def carry_on(self, task: Task, result: Quantity) -> None:
+        """Plans the steps from the task's node to its result, which is all that is printed if they cannot be had."""
+        is_too_long = len(self.items) > _MOST_ITEMS or not is_printable(task.node)
+        earlier = self._known.get(task.scope.shown(task.node)) if task.node.args else None
+        # An iterate's name, such as w^(1), may since have been taken by another iteration.
+        if earlier and earlier.label is not task.label and not re.search(r"\^\(\d", earlier.label.name):
+            self.calculate(task.then(earlier.label, self.root), result, [], self.slots.whole(earlier))
+            return
+        is_empty = 0 in result.size and not result.value.is_formula
+        try:
+            if not (is_too_long or is_empty):
+                (methods.method_for(self, task.node, task.scope) or methods.by_arithmetic)(self, task, result)
+                return
+        except SheetError:
+            pass  # A part may have no value, or no size, where the whole has one.
+        self.calculate(task, result)
+
+    def calculate(
+        self, task: Task, result: Quantity, templates: Sequence[Node] = (), recipe: Node | None = None
+    ) -> None:
+        if any(part.op == "words" for line in (*templates, recipe) if line for part in line.walk()):
+            templates, recipe = (), None  # An empty matrix has no numbers to put in.
+        calculation = Calculation(task, result, self.slots, templates, recipe)
+        self.items.append(calculation)
+        if calculation.demand:
+            self.demands.append(calculation.demand)
+
+    def note(self, block: Block, minor: bool = True, demands: Sequence[Demand] = ()) -> None:
+        if not minor:
+            self._close_parts()
+        self.items.append(Note(block, minor, demands))
+
+    def conclude(self, task: Task, start: Node, link: Link) -> None:
+        """Ends a task's step with a line that is no calculation."""
+        self.items.append(Note(Step(task.caption, start, (link,)), task.minor))
+
+    def say(self, *steps: Step) -> None:
+        """Adds the steps of a derivation, but for those that have been given already."""
+        for whole in steps:
+            step = whole._replace(links=tuple(link for link in whole.links if is_printable(link.node)))
+            if whole.links and not step.links:
+                continue
+            earlier = self.derivations.get(step.start) if step.start else None
+            is_repeat = earlier and step.links and step.links[0].node in [link.node for link in earlier.links]
+            if step not in self._said and not is_repeat:
+                self._said.add(step)
+                self.note(step)
+                if step.start and step.links and all(link.relation == "=" for link in step.links):
+                    self.derivations[step.start] = step
+
+    def just_said(self, step: Step) -> bool:
+        return self.items[-1:] == [Note(step)]
+
+    def new_quantity(self, label: Node, value: Value, decimals: bool) -> Quantity:
+        return Quantity(label, value, self.precision, decimals)
+
+    def new_letter(self, wanted: str, shape: Shape = SCALAR) -> Node:
+        """A local for the working's own use, spelt like nothing in the sheet and like no other."""
+        sheet = self.sheet
+        shown = [latex.strip("$\\") for name, latex in sheet.notation.items() if name in self.needed_whole]
+        spelling = fresh_name(wanted, {*sheet.definitions, *sheet.symbols, *sheet.functions, *shown, *self._letters})
+        self._letters.add(spelling)
+        return build.local(spelling, shape)
+
+    def formula(self, name: str) -> Node | None:
+        return typed_meaning(self.derived, name)
+
+    def formula_behind(self, node: Node, scope: Scope) -> Node | None:
+        """Where a formula is only another name, as in f = sse, that name's formula: the two then share a step."""
+        if node.op != "name" or node in self.asked or scope.binding(node) or self.knows(node, scope):
+            return None
+        definition = self.sheet.definitions.get(node.name)
+        is_plain = definition and not definition.given and not self.sheet.is_size(node.name)
+        return definition.formula if definition and is_plain else None
+
+    def _work_part(self, task: Task) -> None:
+        """A part that the sheet has a name for, and needs anyway, is worked under that name."""
+        if name := self._names.pop(task.label, None):
+            self.prepare(name, self.root)
+        if task.label not in self._known:
+            self.work(task)
+
+    def _close_parts(self) -> None:
+        """Before a new step breaks in, puts the parts worked so far under the step that they belong to."""
+        if self._under_way and self.items and self.items[-1].minor:
+            self.items.append(Note(Step(("First, for ", self._under_way.label)), minor=False))
+
+    def _define(self, name: Node, scope: Scope) -> None:
+        label, formula = scope.shown(name), self.formula(name.name)
+        is_value = formula and (not formula.free or formula.op == "matrix" and self._are_symbols(formula.free, scope))
+        typed = formula and is_value and typed_entries(formula, strictly=name in self.asked)
+        if formula is None or typed or formula.op == "table" or self.sheet.is_size(name.name) or label.op == "number":
+            value = scope.value(name)
+            self._known[_key(label)] = Quantity(label, value, self.precision, scope.in_decimals(name), typed or ())
+            return
+        self._names.pop(formula, None)
+        caption = self.sheet.definitions[name.name].caption
+        if not caption and (
+            size := re.fullmatch(r"(rows|cols)\((\w+)\)", formula.name if formula.op == "name" else "")
+        ):
+            words = f"Number of {size[1].replace('cols', 'columns')} of "
+            self.work(Task(label, formula, scope, (words, self.sheet.node(size[2]))))
+            return
+        self.work(Task(label, formula, scope, (caption,) if caption else caption_for(label, formula)))
+
+    def _are_symbols(self, variables: Iterable[Node], scope: Scope) -> bool:
+        return all(
+            self.derived.meaning(variable.name) is None and not scope.binding(variable) for variable in variables
+        )
+
+    def read_by(self, node: Node, scope: Scope) -> list[Node]:
+        """The names that must have their steps before the node has its own, in the order of the sheet."""
+        if methods.is_lone_entry(self, node, scope):
+            return []
+        names = [name for name in dict.fromkeys(_plain_names(self.derived.lower(node))) if name.name.isidentifier()]
+        return sorted(names, key=lambda name: self._positions.get(name.name, (False, 0)))
+
+    def _filled(self, note: Note) -> Block:
+        if not isinstance(note.block, Step):
+            return note.block
+        with suppress(SheetError):
+            if all(demand.met for demand in note.demands):
+                return filled_step(note.block, self.slots)
+        *words, end = note.block.caption
+        return Step((*words, end.rstrip(":") + "." if isinstance(end, str) else end))
+
+
+def _key(shown: Node) -> Node | str:
+    """A name is the same name whatever substitution has done to its shape."""
+    return shown.name if shown.op == "name" else shown
+
+
+def _is_entry_of_a_name(node: Node) -> bool:
+    return node.op == "index" and [arg.op for arg in node.args] == ["name", "number", "number"]
+
+
+def _plain_names(node: Node) -> Iterator[Node]:
+    """The names that are read as they stand, and not under an `at`, an iteration or a search."""
+    seen, pending = {node}, [node]
+    while pending:
+        part = pending.pop()
+        if part.op == "name":
+            yield part
+        elif part.op not in REBINDERS:
+            unseen = [arg for arg in dict.fromkeys(part.args) if arg not in seen]
+            seen.update(unseen)
+            pending += reversed(unseen)
+
+
+def _run_on(derivation: Step, numbers: Step) -> Step | None:
+    """A formula and the numbers put into it as one chain, if the second goes on from the first."""
+    lines = [derivation.start, *[link.node for link in derivation.links]]
+    if numbers.start not in (lines[0], lines[-1]) or any(link.relation != "=" for link in derivation.links):
+        return None
+    return derivation._replace(links=(*derivation.links, *[link for link in numbers.links if link.node not in lines]))

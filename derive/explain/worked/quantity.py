@@ -1,0 +1,133 @@
+"""A value that has been written down, and the digits with which later lines quote it."""
+
+from __future__ import annotations
+
+from decimal import Decimal
+from fractions import Fraction
+from functools import cached_property
+
+from derive.core import build
+from derive.core.tree import Node
+from derive.exact.numbers.rounding import Precision
+from derive.exact.numbers.value import Value
+from derive.explain.worked.numerals import laid_out, rational, restates, short_number, tree_size, with_literals
+
+# Nodes in one entry of a closed form such as (3 + √5)/2, and of a formula in symbols.
+_CLOSED_SIZE = 9
+_FORMULA_SIZE = 60
+_CLOSED_NUMBER = 10_000
+# Among decimals, a fraction with such a denominator helps nobody.
+_AMONG_DECIMALS = 100
+
+
+class Quantity:
+    """`decimals` says that it comes from numbers typed as decimals; `typed` holds a given's entries as typed."""
+
+    def __init__(
+        self, label: Node, value: Value, precision: Precision, decimals: bool, typed: tuple[Node, ...] = ()
+    ) -> None:
+        self.label = label
+        self.value = value
+        self.decimals = decimals
+        self.typed = typed
+        self.precision = precision
+        # Its closed form is printed, so a later line may quote that.
+        self.shows_closed_form = False
+        self.is_quoted_exactly = self.is_quoted_rounded = False
+        self._entries: dict[tuple[int, int], Value] = {}
+        self._fractions: dict[tuple[int, int], Fraction | None] = {}
+        self._rounded: dict[tuple[int, int, int], Node] = {}
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.value.rows, self.value.cols
+
+    def entry(self, i: int, j: int) -> Value:
+        if (i, j) not in self._entries:
+            self._entries[i, j] = self.value.entry(i, j)
+        return self._entries[i, j]
+
+    def fraction(self, i: int, j: int) -> Fraction | None:
+        if (i, j) not in self._fractions:
+            self._fractions[i, j] = rational(self.entry(i, j))
+        return self._fractions[i, j]
+
+    @cached_property
+    def cells(self) -> list[tuple[int, int]]:
+        """The positions of the entries that are written out."""
+        cells: list[tuple[int, int]] = []
+
+        def note(i: int, j: int) -> Node:
+            cells.append((i, j))
+            return build.ZERO
+
+        laid_out(*self.size, note)
+        return cells
+
+    @cached_property
+    def is_short_rational(self) -> bool:
+        return all(self._short(i, j) for i, j in self.cells)
+
+    @cached_property
+    def has_closed_form(self) -> bool:
+        return all(self.exact(i, j) for i, j in self.cells)
+
+    @cached_property
+    def stays_exact(self) -> bool:
+        """Whether later lines always quote it exactly. Among decimals, 2/3 is quoted as 0.6667."""
+        if self.typed or self.value.is_formula:
+            return True
+        shorts = [self._short(i, j) for i, j in self.cells]
+        return all(short and (not self.decimals or short.name or short.value.denominator == 1) for short in shorts)
+
+    def exact(self, i: int, j: int) -> Node | None:
+        """The entry exactly, if that is short."""
+        if self.typed:
+            return self.typed[i * self.value.cols + j]
+        if self.fraction(i, j) is not None:
+            return self._short(i, j)
+        entry = self.entry(i, j)
+        limit = _FORMULA_SIZE if entry.is_formula else _CLOSED_SIZE
+        form = entry.written(2 * limit)
+        if form is None or tree_size(form, limit) > limit or restates(form):
+            return None
+        form = with_literals(form, self.decimals)
+        fractions = [part.value for part in form.walk() if part.op == "number" and not part.name]
+        is_short = entry.is_formula or all(
+            abs(part.numerator) * part.denominator < _CLOSED_NUMBER for part in fractions
+        )
+        return form if is_short else None
+
+    def rounded(self, i: int, j: int) -> Node:
+        """The entry as a decimal: in full if it ends within the digits that are kept."""
+        key = (i, j, self.precision.count)
+        if key not in self._rounded:
+            digits = self.entry(i, j).decimal(self.precision)
+            assert digits is not None
+            exact = self.fraction(i, j)
+            if exact is None or exact != Fraction(Decimal(digits[0])) or "e" in digits[0]:
+                self._rounded[key] = build.decimal(digits[0])
+            else:
+                self._rounded[key] = (
+                    build.number(exact) if exact.denominator == 1 else build.decimal(digits[0].rstrip("0"))
+                )
+        return self._rounded[key]
+
+    def quoted(self, i: int, j: int, exactly: bool = False) -> tuple[Node, bool]:
+        """The entry as a later line has it, and whether that is exact."""
+        if exactly or self.stays_exact:
+            if (form := self.exact(i, j)) is not None:
+                return form, True
+            if self.entry(i, j).is_formula:
+                return self._named(i, j), True
+        node = self.rounded(i, j)
+        return node, node.value == self.fraction(i, j)
+
+    def _named(self, i: int, j: int) -> Node:
+        return self.label if self.size == (1, 1) else build.index(self.label, build.number(i + 1), build.number(j + 1))
+
+    def _short(self, i: int, j: int) -> Node | None:
+        exact = self.fraction(i, j)
+        short = None if exact is None else short_number(exact, self.decimals)
+        is_unwieldy = short and self.decimals and not short.name and short.value.denominator >= _AMONG_DECIMALS
+        return None if is_unwieldy else short

@@ -1,0 +1,284 @@
+"""Where an expression stands: what `at`, calls and loops around it have bound, and how it is written there."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from derive.calculus.derived import Derived
+from derive.core import build
+from derive.core.dependencies import REBINDERS
+from derive.core.errors import Unsettled
+from derive.core.substitute import substitute, transform
+from derive.core.tree import DERIVATIVES, SCALAR, Node, Shape, Size
+from derive.exact.evaluator import Evaluator
+from derive.exact.numbers.value import Value
+from derive.explain.worked.numerals import literal, short_number
+from derive.explain.worked.quantity import Quantity
+
+# What these read cannot be renamed inside them, so new values are written beside them.
+SEALED = REBINDERS | DERIVATIVES
+_MOST_TURNS = 2_000
+_ENDINGS = {"hat": "", "tilde": "", "bar": "", "star": "∗"}
+
+
+class Binding(NamedTuple):
+    """What a variable stands for: a quantity with a step of its own, or an expression of an outer scope."""
+
+    variable: Node
+    shown: Node
+    value: Value
+    source: Quantity | tuple[Node, Scope]
+
+
+class Labels:
+    """New names, such as z^next or z^(a), for what is computed again with other values."""
+
+    def __init__(self) -> None:
+        self.given: dict[tuple, Node] = {}
+        # The mark to use where a variable takes this value.
+        self.marks: dict[Node, str] = {}
+        # Short names for iterations that are parts of a formula.
+        self.results: dict[Node, Node] = {}
+        self._taken: set[str] = set()
+        self._tags: dict[str, dict[Node, Node]] = {}
+        self._cases: dict[str, str] = {}
+
+    def fresh(self, name: str, tag: str, shape: Shape) -> Node:
+        """Tags that say nothing are lettered as they come into print."""
+        spelling = f"{name}^{self._case(tag) if tag.startswith('#') else tag}"
+        if spelling in self._taken:
+            spelling = f"{name}^{self._case(f'{spelling} {len(self._taken)}')}"
+        self._taken.add(spelling)
+        return build.name(spelling, shape)
+
+    def tag(self, changes: Mapping[Node, Node]) -> str:
+        """A mark for these changes: 'next' for w = w_next. Two sets of changes share one only if they agree."""
+        variable, value = next(iter(changes.items()))
+        suffix = re.fullmatch(re.escape(variable.name) + r"_([a-z]+)", value.name) if value.op == "name" else None
+        word = self.marks.get(value) or (suffix and _ENDINGS.get(suffix[1], suffix[1]))
+        tag, count = word or "#0", 0
+        while any(self._tags.get(tag, {}).get(variable, value) is not value for variable, value in changes.items()):
+            count += 1
+            tag = f"#{count}"
+        self._tags.setdefault(tag, {}).update(changes)
+        return tag
+
+    def _case(self, tag: str) -> str:
+        rounds, letter = divmod(len(self._cases), 26)
+        return self._cases.setdefault(tag, f"({chr(ord('a') + letter) * (rounds + 1)})")
+
+
+class Scope:
+    def __init__(
+        self,
+        derived: Derived,
+        evaluator: Evaluator,
+        labels: Labels,
+        bound: Mapping[tuple[str, str], Binding] | None = None,
+        tag: str = "",
+    ) -> None:
+        self.derived = derived
+        self.evaluator = evaluator
+        self.labels = labels
+        self.bound = bound or {}
+        self.tag = tag
+        self.is_in_loop = False
+        self.values = {binding.variable: binding.value for binding in self.bound.values()}
+        self._rebinds_names = any(op == "name" for op, _ in self.bound)
+        self._found: dict[Node, Value] = {}
+        self._shown: dict[Node, Node] = {}
+        self._sizes: dict[Node, tuple[int, int]] = {}
+
+    def within(self, *bindings: Binding, tag: str = "") -> Scope:
+        added = {(binding.variable.op, binding.variable.name): binding for binding in bindings}
+        return Scope(self.derived, self.evaluator, self.labels, {**self.bound, **added}, tag or self.tag)
+
+    def alias(self, variable: Node, node: Node) -> Binding:
+        """The variable standing for an expression of this scope. Whole-number arithmetic is done on the way."""
+        shown = _worked_out(self.shown(node), self)
+        return Binding(variable, shown, self.value(node), (shown if shown.op == "number" else node, self))
+
+    def binding(self, variable: Node) -> Binding | None:
+        return self.bound.get((variable.op, variable.name))
+
+    def value(self, node: Node) -> Value:
+        if node not in self._found:
+            self._found[node] = self.evaluator.value(node, self.values)
+        return self._found[node]
+
+    def holds(self, node: Node) -> bool:
+        sign = self.value(node).sign()
+        if sign is None:
+            raise Unsettled("the condition cannot be settled", node=node)
+        return sign != 0
+
+    def integers(self, node: Node) -> list[int]:
+        whole = whole_numbers(self.value(node))
+        if whole is None:
+            raise Unsettled("it is not known as whole numbers", node=node)
+        return whole
+
+    def size(self, node: Node) -> tuple[int, int]:
+        if node not in self._sizes:
+            rows, cols = (side.fixed for side in node.shape)
+            self._sizes[node] = (
+                self.integers(build.rows(node))[0] if rows is None else rows,
+                self.integers(build.cols(node))[0] if cols is None else cols,
+            )
+        return self._sizes[node]
+
+    def changes(self, node: Node) -> tuple[Binding, ...]:
+        """The names bound here that the node's value reads."""
+        if not self._rebinds_names:
+            return ()
+        return tuple(self.bound["name", name] for name in self.derived.depends_on(node) if ("name", name) in self.bound)
+
+    def in_decimals(self, node: Node) -> bool:
+        """Whether any number that it comes from was typed as a decimal."""
+        sources = filter(None, [node, *map(self.derived.meaning, self.derived.depends_on(node))])
+        if any(part.op == "table" or (part.op == "number" and part.name) for tree in sources for part in tree.walk()):
+            return True
+        for binding in [*self.changes(node), *filter(None, map(self.binding, node.free))]:
+            source = binding.source
+            if source.decimals if isinstance(source, Quantity) else source[1].in_decimals(source[0]):
+                return True
+        return False
+
+    def identity(self, name: Node) -> tuple:
+        """What tells this name's value here from its values elsewhere."""
+        return (name.name, *[(binding.variable.name, binding.shown) for binding in self.changes(name)])
+
+    def shown(self, node: Node) -> Node:
+        """The expression as it is printed, which means the same outside every scope."""
+        if node not in self._shown:
+            self._shown[node] = self._show(node)
+        return self._shown[node]
+
+    def _show(self, node: Node) -> Node:
+        if node.is_variable:
+            return self._label(node)
+        if (number := literal(node)) is not None:
+            return number
+        if node.op in SEALED or node.op == "call" and not node.value:
+            return self._sealed(node)
+        if node.op in ("hcat", "vcat"):
+            return build.rebuild(node, [self._block(block) for block in node.args])
+        if None in node.scopes():
+            if self.bound and any(part.op in SEALED for part in node.walk()):
+                return self._sealed(node)
+            return self._put_in(node, node.free)
+        return _tidied(build.rebuild(node, [self.shown(arg) for arg in node.args]), self)
+
+    def _block(self, node: Node) -> Node:
+        """Beside other blocks, the size of a constant one is better seen than named."""
+        if node.op in ("eye", "ones", "zeros"):
+            with suppress(Unsettled):
+                if self.size(node) == (1, 1):
+                    return build.number(int(node.op != "zeros"))
+                return build.rebuild(node, [build.number(self.integers(side)[0]) for side in node.args])
+        return self.shown(node)
+
+    def _sealed(self, node: Node) -> Node:
+        if node.op == "call" and not self.changes(node.args[0]):
+            values = [self.alias(*pair).shown for pair in node.bindings]
+            return build.rebuild(node, [node.args[0], *[n for pair in zip(node.args[1::2], values) for n in pair]])
+        # A local that stands for names, or that is differentiated by, would change its meaning if it were put in.
+        varied = {part.args[1] for part in node.walk() if part.op in DERIVATIVES}
+        varied |= {variable.args[0] for variable in varied if variable.op == "index"}
+        bound = [binding for free in node.free if free.op == "local" and (binding := self.binding(free))]
+        kept = [b for b in bound if b.shown.free or b.variable in varied]
+        shown = self._put_in(node, [binding.variable for binding in bound if binding not in kept])
+        is_size = self.derived.sheet.is_size
+        changes = [*kept, *sorted(self.changes(node), key=lambda binding: is_size(binding.variable.name))]
+        if not changes:
+            return shown
+        pairs = [part for binding in changes for part in (binding.variable, binding.shown)]
+        typed = sum(binding in kept or not is_size(binding.variable.name) for binding in changes)
+        return build.make("at", shown, *pairs, value=typed or len(changes))
+
+    def _put_in(self, node: Node, variables: Iterable[Node]) -> Node:
+        changed = {variable: shown for variable in variables if (shown := self.shown(variable)) is not variable}
+        return transform(substitute(node, changed), lambda part: _tidied(part, self)) if changed else node
+
+    def _label(self, variable: Node) -> Node:
+        if binding := self.binding(variable):
+            return binding.shown
+        if variable.op == "name" and "^" in variable.name:
+            return variable
+        if variable.op == "name" and not variable.name.isidentifier() and (size := whole_numbers(self.value(variable))):
+            return build.number(size[0])  # A size with no name of the user's, such as rows(X).
+        if variable.op == "local":
+            return variable
+        if not self.changes(variable):
+            # Substitution may have respelt the sizes in its shape, which would make it another node.
+            own = self.derived.sheet.node(variable.name)
+            return own if own.is_scalar == variable.is_scalar else variable
+        identity = self.identity(variable)
+        if identity not in self.labels.given:
+            self.labels.given[identity] = self.labels.fresh(variable.name, self.tag, self._shape(variable))
+        return self.labels.given[identity]
+
+    def _shape(self, node: Node) -> Shape:
+        try:
+            return fixed_shape(*self.size(node))
+        except Unsettled:
+            return node.shape
+
+
+def typed_meaning(derived: Derived, name: str) -> Node | None:
+    """What gives the name its value, with its derivatives still to be taken."""
+    definition = derived.sheet.definitions.get(name)
+    if definition is None:
+        return None
+    return definition.given if definition.formula is None or name in derived.used_givens else definition.formula
+
+
+def fixed_shape(rows: int, cols: int) -> Shape:
+    return SCALAR if rows == cols == 1 else Shape(Size(rows), Size(cols))
+
+
+def whole_numbers(value: Value) -> list[int] | None:
+    exact = value.fractions()
+    if exact is None or any(entry.denominator != 1 for entry in exact):
+        return None
+    return [int(entry) for entry in exact]
+
+
+def _tidied(node: Node, scope: Scope) -> Node:
+    """Without what substitution leaves behind: a double transpose, or a selector such as 2·1 − 1."""
+    if node.op == "transpose" and node.args[0].op == "transpose":
+        return node.args[0].args[0]
+    if node.op not in ("index", "span", "call"):
+        return node
+
+    first = int(node.op != "span")
+    return build.rebuild(node, [*node.args[:first], *[_worked_out(arg, scope) for arg in node.args[first:]]])
+
+
+def _worked_out(node: Node, scope: Scope) -> Node:
+    is_arithmetic = node.args and all(part.op in ("add", "sub", "mul", "number") for part in node.walk())
+    whole = whole_numbers(scope.value(node)) if is_arithmetic else None
+    return build.number(whole[0]) if whole else node
+
+
+def turns(variable: Node, source: Node, condition: Node, scope: Scope) -> Sequence[Node | int]:
+    """The values that a loop's index takes: numbers or vectors of numbers, or a range, which may be long."""
+    if source.op == "span" and condition is build.ALWAYS:
+        (first,), (last,) = (scope.integers(end) for end in source.args)
+        return range(first, last + 1)
+    if source.op == "groups":
+        values = [scope.shown(group) for group in source.args]
+    elif source.op == "batches":
+        order, (size,) = (scope.integers(arg) for arg in source.args)
+        values = [build.matrix(map(build.number, order[at : at + size])) for at in range(0, len(order), size)]
+    else:
+        rows, cols = scope.size(source)
+        if rows * cols > _MOST_TURNS or (exact := scope.value(source).fractions()) is None:
+            raise Unsettled("the loop is too long to write out", node=source)
+        values = [short_number(entry, decimals=True) or build.number(entry) for entry in exact]
+    if condition is build.ALWAYS:
+        return values
+    return [value for value in values if scope.within(scope.alias(variable, value)).holds(condition)]

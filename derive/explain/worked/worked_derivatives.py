@@ -1,0 +1,76 @@
+"""A derivative: the chain rule first, and then the numbers in the formula that it gives."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from derive.core.steps import Step
+from derive.core.substitute import transform
+from derive.core.tree import DERIVATIVES, Node
+from derive.explain.worked.calculation import Task
+from derive.explain.worked.numerals import tree_size
+from derive.explain.worked.quantity import Quantity
+
+if TYPE_CHECKING:
+    from derive.explain.worked.planner import Planner
+
+# A longer formula is left in terms of the derivatives before it, which then get numbers of their own.
+_LONGEST_EXPANSION = 18
+
+
+def by_deriving(planner: Planner, task: Task, result: Quantity) -> None:
+    derived, derivative = planner.derived, only_derivative(task.node)
+    assert derivative is not None
+    formula = derived.lower(task.node)
+    if task.label.op == "name" and planner.formula(name := task.label.name.partition("^")[0]) is task.node:
+        formula = derived.formula(name) or formula
+    planner.prepare(formula, task.scope)
+    earlier = planner.derivations.get(derivative)
+    steps = (earlier,) if earlier and task.minor else derived.derivation(derivative)
+    if steps and not result.value.is_formula:
+        last, steps = steps[-1], tuple(_unexpanded(planner, task, step) for step in steps)
+        if (steps[-1] != last or last is earlier) and last.start is derivative:
+            formula = transform(task.node, lambda part: steps[-1].links[-1].node if part is derivative else part)
+    if steps and _joins_the_chain(planner, task, steps[-1]) and not planner.has_method(formula, task.scope):
+        planner.say(*steps[:-1])
+        planner.derivations[derivative] = steps[-1]
+        joined = task.then(formula)
+        return planner.carry_on(
+            joined._replace(forms=(*joined.forms, *[link.node for link in steps[-1].links])), result
+        )
+    planner.say(*steps)
+    is_stated = bool(steps and steps[-1].links) and (steps[-1].start, steps[-1].links[-1].node) == (task.label, formula)
+    is_stated = is_stated and planner.just_said(steps[-1]) and not planner.has_method(formula, task.scope)
+    # Under new values, the derivative would only be said again with all those values written beside it.
+    rest = task._replace(node=formula) if task.scope.changes(task.node) else task.then(formula)
+    return planner.carry_on(rest._replace(is_stated=is_stated), result)
+
+
+def _joins_the_chain(planner: Planner, task: Task, last: Step) -> bool:
+    """Whether the derivation's last step can run straight on into the numbers, so that its result is written once."""
+    is_new = last.start is task.node and task.node not in planner.derivations and not last.substeps
+    is_as_typed = task.scope.shown(task.node) is task.node and not task.minor
+    return is_new and is_as_typed and all(link.relation == "=" for link in last.links)
+
+
+def only_derivative(node: Node) -> Node | None:
+    """The derivative that the node is, apart from a sign, a numerical factor or a transpose."""
+    while node.op in ("neg", "transpose", "only", "mul", "div"):
+        parts = [arg for arg in node.args if arg.op != "number"]
+        if len(parts) != 1:
+            return None
+        node = parts[0]
+    return node if node.op in DERIVATIVES else None
+
+
+def _unexpanded(planner: Planner, task: Task, step: Step) -> Step:
+    """The step without its last line, if that only writes out at length the earlier derivatives of one objective."""
+    if step.start is None or step.start.op not in DERIVATIVES or len(step.links) < 2:
+        return step
+    compact, expanded = (link.node for link in step.links[-2:])
+    earlier = [part for part in compact.walk() if part.op in DERIVATIVES]
+    is_backward = earlier and all(part.args[0] is step.start.args[0] and part.args[1].op == "name" for part in earlier)
+    is_worth_it = tree_size(expanded) > _LONGEST_EXPANSION or all(planner.knows(part, task.scope) for part in earlier)
+    if is_backward and is_worth_it and step.start not in earlier:
+        return step._replace(links=step.links[:-1])
+    return step

@@ -1,0 +1,100 @@
+"""Inverses, determinants, powers, ranks and null spaces of small matrices."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from derive.core import build
+from derive.core.steps import Step
+from derive.explain.worked.calculation import Task
+from derive.explain.worked.quantity import Quantity
+from derive.explain.worked.worked_elimination import determinant, eliminate, is_small, joined, rows_of
+from derive.explain.worked.worked_systems import inverted, null_directions
+
+if TYPE_CHECKING:
+    from derive.explain.worked.planner import Planner
+
+_MOST_FACTORS = 4
+
+
+def by_inverting(planner: Planner, task: Task, result: Quantity) -> None:
+    matrix = planner.quantity(task.node.args[0], task.scope)
+    size, whole = matrix.size[0], planner.slots.whole(matrix)
+    if size == 1:
+        return planner.calculate(task, result, [build.div(build.ONE, whole)], build.div(build.ONE, whole))
+    if size <= 8 and all(matrix.fraction(i, j) == 0 for i, j in matrix.cells if i != j):
+        rows = rows_of(planner, matrix)
+        line = joined(
+            [
+                [build.div(build.ONE, e) if i == j else build.ZERO for j, e in enumerate(row)]
+                for i, row in enumerate(rows)
+            ]
+        )
+        return planner.calculate(task, result, [line], line)
+    if size == 2:
+        (a, b), (c, d) = rows = rows_of(planner, matrix)
+        line = build.mul(build.div(build.ONE, determinant(rows)), joined([[d, build.neg(b)], [build.neg(c), a]]))
+        return planner.calculate(task, result, [line], line)
+    if matrix.value.is_formula or not is_small(matrix) or size > 4:
+        return planner.calculate(task, result, [], build.make("inv", whole))
+    identity = [[build.number(int(i == j)) for j in range(size)] for i in range(size)]
+    caption = ("Reduce ", matrix.label, " to the identity; the same row operations turn the identity into its inverse:")
+    reduced = eliminate(planner, caption, matrix, identity)
+    return planner.calculate(task, result, [], joined([row[size:] for row in reduced.rows]))
+
+
+def by_pseudo_inverting(planner: Planner, task: Task, result: Quantity) -> None:
+    matrix, scope = task.node.args[0], task.scope
+    (rows, cols), shown = scope.size(matrix), scope.shown(matrix)
+    rank = scope.integers(build.make("rank", matrix))[0] if min(rows, cols) <= 8 else None
+    across = build.flipped(matrix)
+    if rank == rows == cols:
+        reason, formula = " is invertible.", build.make("inv", matrix)
+    elif rank == cols:
+        reason = " has independent columns."
+        formula = build.make("matmul", build.make("inv", build.make("matmul", across, matrix)), across)
+    elif rank == rows:
+        reason = " has independent rows."
+        formula = build.make("matmul", across, build.make("inv", build.make("matmul", matrix, across)))
+    elif rank == 1:
+        reason, formula = " has rank 1.", build.div(across, build.power(build.make("norm", matrix), build.TWO))
+    else:
+        return planner.calculate(task, result)
+    planner.note(Step((shown, reason)))
+    return planner.carry_on(task.then(formula), result)
+
+
+def by_expanding(planner: Planner, task: Task, result: Quantity) -> None:
+    matrix = planner.quantity(task.node.args[0], task.scope)
+    whole = build.make("det", planner.slots.whole(matrix))
+    lines = [determinant(rows_of(planner, matrix))] if 1 <= matrix.size[0] <= 3 else []
+    planner.calculate(task, result, [whole, *lines], whole)
+
+
+def by_multiplying(planner: Planner, task: Task, result: Quantity) -> None:
+    if inverted(task.node):
+        return by_inverting(planner, task, result)
+    matrix, (power,) = task.node.args[0], task.scope.integers(task.node.args[1])
+    if not 2 <= power <= _MOST_FACTORS:
+        whole = planner.slots.whole(planner.quantity(matrix, task.scope))
+        line = build.make("matpow", whole, build.number(power))
+        return planner.calculate(task, result, [line], line)
+    lower = matrix if power == 2 else build.make("matpow", matrix, build.number(power - 1))
+    return planner.carry_on(task.then(build.make("matmul", lower, matrix)), result)
+
+
+def by_reducing(planner: Planner, task: Task, result: Quantity) -> None:
+    """The rank counts the pivots, and the null space has a direction for each other column."""
+    matrix = planner.quantity(task.node.args[0], task.scope)
+    if matrix.value.is_formula or 0 in matrix.size or not is_small(matrix):
+        return planner.calculate(task, result)
+    if (matrix,) not in planner.reductions:
+        planner.reductions[matrix,] = eliminate(planner, ("Reduce the rows of ", matrix.label, ":"), matrix)
+    reduced = planner.reductions[matrix,]
+    count, width = len(reduced.pivots), matrix.size[1]
+    pivots = "There is one pivot" if count == 1 else f"There are {count or 'no'} pivots"
+    if task.node.op == "rank" or count == width:
+        planner.note(Step((f"{pivots}.",)))
+        return planner.calculate(task, result)
+    planner.note(Step((f"{pivots}; each of the other columns gives one vector of the basis.",)))
+    return planner.calculate(task, result, [], null_directions(reduced, width))

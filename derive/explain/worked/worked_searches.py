@@ -1,0 +1,117 @@
+"""argmin, solve and their kin. A linear condition is solved in print; any other shows how the search certified it."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from derive.algebra.simplify import simplify
+from derive.core import build
+from derive.core.steps import Phrase, Step
+from derive.core.tree import Node
+from derive.explain.worked.calculation import Task
+from derive.explain.worked.linearity import coefficients, is_cut_off, prepare_constants
+from derive.explain.worked.numerals import laid_out, tree_size
+from derive.explain.worked.quantity import Quantity
+from derive.explain.worked.worked_systems import solve_system
+
+if TYPE_CHECKING:
+    from derive.explain.worked.planner import Planner
+
+# A longer formula for a coefficient says less than its value does.
+_LONGEST_COEFFICIENT = 24
+
+
+def by_optimising(planner: Planner, task: Task, result: Quantity) -> None:
+    variable, objective = task.node.args
+    prepare_constants(planner, task, [variable])
+    slope = build.make("diff" if variable.is_scalar else "grad", objective, variable)
+    if is_cut_off(task.scope, objective, variable):
+        return by_searching(planner, task, result)
+    if "integer" not in task.node.name:
+        planner.say(*planner.derived.derivation(slope))
+    system = _linear_system(planner, task, slope)
+    if system is None:
+        return by_searching(planner, task, result)
+    kind = "convex quadratic, so it is least" if task.node.op == "argmin" else "concave quadratic, so it is greatest"
+    words = f"The objective is a {kind} where its {'derivative' if variable.is_scalar else 'gradient'} is zero: "
+    return _solve(planner, task, result, system, (words,))
+
+
+def by_solving_equation(planner: Planner, task: Task, result: Quantity) -> None:
+    variable, left, right = task.node.args
+    prepare_constants(planner, task, [variable])
+    for part in dict.fromkeys([*left.walk(), *right.walk()]):
+        if part.op in ("diff", "grad"):
+            planner.say(*planner.derived.derivation(part))
+    system = _linear_system(planner, task, build.sub(left, right))
+    equation = build.compare("=", task.scope.shown(left), task.scope.shown(right))
+    # The equation is stated in words, so the last line need not have it again.
+    task = task._replace(is_stated=task.node.op == "solve" and not task.forms and not task.scope.bound)
+    if system is None or (task.node.op == "solutions" and variable.is_scalar):
+        if task.is_stated:
+            planner.note(Step(("Solve ", equation, " for ", variable, ".")))
+        return by_searching(planner, task, result)
+    is_unknown = planner.derived.meaning(variable.name) is None and not task.scope.binding(variable)
+    if is_unknown and not any(part.free for part in system):
+        planner.prepare(build.sub(left, right), task.scope)
+    is_standard = task.scope.bound or (left, right) == (build.times(system[0], variable), system[1])
+    words = ("The equation is linear: ",) if is_standard else ("The equation ", equation, " is linear: ")
+    return _solve(planner, task, result, system, words)
+
+
+def _solve(planner: Planner, task: Task, result: Quantity, system: tuple[Node, Node], words: Phrase) -> None:
+    variable, (matrix, constants) = task.node.args[0], map(task.scope.shown, system)
+    # A function may be called on the very name that it searches for.
+    if any(free.name == variable.name for free in (*matrix.free, *constants.free)):
+        variable = planner.new_letter(variable.name, variable.shape)
+        words = ("With ", variable, " for the unknown, the condition is linear: ")
+    planner.note(Step((*words, build.compare("=", build.times(matrix, variable), constants), ".")))
+    solve_system(planner, task, result, *system, variable, stated=True)
+
+
+def by_searching(planner: Planner, task: Task, result: Quantity) -> None:
+    from derive.solve import search_steps
+
+    scope = task.scope
+    if task.node.op == "separator":
+        planner.prepare(task.node, scope)
+    for step in search_steps(scope.evaluator, planner.derived.guarded(task.node), scope.values):
+        planner.note(step)
+    planner.calculate(task, result)
+
+
+def _linear_system(planner: Planner, task: Task, zero: Node) -> tuple[Node, Node] | None:
+    """A and b such that `zero` vanishes exactly where A·variable = b, if it is linear and the variable is free."""
+    scope = task.scope
+    linear = None if task.node.name else coefficients(planner, zero, task.node.args[0], scope)
+    if linear is None:
+        return None
+    matrix, constants = linear[0], build.neg(linear[1])
+    factors = [build.number(factor) for factor in ((-1, -2) if task.node.op == "argmax" else (1, 2))]
+    scaled = [(_divided(matrix, factor), _divided(constants, factor)) for factor in factors]
+    system = min(scaled, key=lambda sides: sum(map(tree_size, sides)))
+    if task.node.op != "solutions" and not scope.value(build.times(system[0], task.node)).equals(
+        scope.value(system[1])
+    ):
+        return None
+    if all(map(_is_tidy, system)):
+        return system
+    first, second = (planner.new_quantity(side, scope.value(side), scope.in_decimals(task.node)) for side in system)
+    if not all(side.is_short_rational and max(side.size) <= 8 for side in (first, second)):
+        return system
+    return _numbers(first), _numbers(second)
+
+
+def _divided(node: Node, factor: Node) -> Node:
+    if node.op in ("add", "sub", "neg"):
+        return simplify(build.rebuild(node, [_divided(term, factor) for term in node.args]))
+    return simplify(build.div(node, factor))
+
+
+def _is_tidy(formula: Node) -> bool:
+    is_assembled = any(part.op in ("matrix", "vcat", "hcat") for part in formula.walk())
+    return not is_assembled and tree_size(formula) <= _LONGEST_COEFFICIENT
+
+
+def _numbers(quantity: Quantity) -> Node:
+    return laid_out(*quantity.size, lambda i, j: quantity.quoted(i, j, exactly=True)[0])

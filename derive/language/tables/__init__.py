@@ -1,5 +1,0 @@
-"""Tables of numbers, from files as people save them."""
-
-from derive.language.tables.table import Table, Tables
-
-__all__ = ["Table", "Tables"]

@@ -1,0 +1,63 @@
+"""The points of an audit: a fixed number at which the claim has a value, however long each takes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import suppress
+from fractions import Fraction
+from itertools import cycle, islice
+from math import floor
+
+from derive.refute.points import Grid, Point
+from derive.refute.stages import Search
+from derive.refute.trials import Exhausted
+
+POINTS = 24
+# How many draws may go to each point, as few of them may meet the assumptions.
+_DRAWS = 3
+# Sizes that differ from each other come first, as they show a missing transpose.
+_SMALL = (((2, 3), 4), ((3, 2), 4), ((1, 1), 3), ((1, 2), 1), ((2, 1), 1), ((4, 4), 1), ((3, 3), 2))
+_STYLES = ("fractions", "proper", "plain", "positive", "special", "deficient", "scattered", "probabilities")
+_MOST_NUMBERS = 6
+# In the units of `effort`: the dearest trial at a size past one of the claim's numbers, and all the trials together.
+_DEAREST, _CEILING = 150_000, 3_000_000
+
+
+def audited_points(search: Search) -> list[Point]:
+    """The points at which the goal holds. Raises Found if it fails at one."""
+    trials, points = search.trials, dict[object, Point]()
+    trials.allowance = _CEILING
+    styles = cycle(_STYLES)
+    with suppress(Exhausted):
+        for sizes, count in islice(_plans(search), 2 * POINTS):
+            for _ in range(_DRAWS):
+                point = search.sampler.point(sizes, next(styles))
+                point = point and _counting_to(search, point, count)
+                if point and point.key not in points:
+                    trials.margin(point)
+                    if trials.outcomes.get(point.key):
+                        points[point.key] = point
+                        break
+            if len(points) == POINTS or not (trials.unknowns or trials.size_names):
+                break
+    trials.allowance = 0
+    return list(points.values())
+
+
+def _plans(search: Search) -> Iterator[tuple[dict[str, int], int | None]]:
+    """Sizes, and the value of the integer symbols if it is not left to chance."""
+    for lengths, count in _SMALL:
+        yield from [(search.plan(*lengths), None)] * count
+    past = sorted({floor(constant) + 1 for constant in search.sampler.constants if constant >= 2})
+    for size in past[:_MOST_NUMBERS]:
+        if not search.has_layout and size < _DEAREST and search.trials.cost(search.plan(size)) < _DEAREST:
+            yield search.plan(size), size
+    while True:
+        yield search.random_plan(4), None
+
+
+def _counting_to(search: Search, point: Point, count: int | None) -> Point:
+    for unknown in search.trials.unknowns:
+        if count and unknown.node.is_scalar and "integer" in unknown.properties:
+            point = point.with_grid(unknown.node.name, Grid(1, 1, (Fraction(count),)))
+    return point

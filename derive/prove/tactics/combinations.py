@@ -1,0 +1,114 @@
+"""Gathers inequalities that bear on the goal, and looks for a combination of them that is the goal."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from itertools import combinations_with_replacement, islice
+
+from derive.algebra.normal import reduction, signs
+from derive.algebra.normal.context import Context
+from derive.algebra.normal.poly import ONE, Atom, Monomial, Poly, magnitude, monomial
+from derive.prove.tactics import lemmas, simplex
+from derive.prove.tactics.subgoal import Goal
+from derive.prove.trusted import facts
+from derive.prove.trusted.facts import Fact
+
+MOST_CANDIDATES = 150
+MOST_KNOWN = 12
+
+
+def of_known_facts(goal: Goal) -> Fact | None:
+    ctx, known = goal.ctx, _known(goal)
+    if not known:
+        return None
+    products = [facts.product(ctx, pair) for pair in combinations_with_replacement(known, 2)]
+    products += _squared(ctx, known)
+    return _combined(goal, known, False) or _combined(goal, [*known, *lemmas.absolute_bounds(goal), *products], True)
+
+
+def of_hints(goal: Goal) -> Fact | None:
+    """The theorems that the way the claim is written suggests."""
+    found = _gathering(goal, (lemmas.rank_facts, lemmas.spectral_bounds, lemmas.norms_in_claim))
+    return found or _gathering(goal, (lemmas.product_bounds,))
+
+
+def of_theorems(goal: Goal) -> Fact | None:
+    scalar = (
+        lemmas.triangles,
+        lemmas.parts_of_sums,
+        lemmas.tangents,
+        lemmas.cauchy_schwarz_for_sums,
+        lemmas.squares,
+    )
+    return _gathering(goal, (*scalar, lemmas.cauchy_schwarz_for_vectors))
+
+
+def of_forms(goal: Goal) -> Fact | None:
+    return _gathering(goal, (lemmas.forms,))
+
+
+def _gathering(goal: Goal, wanted: Iterable[Callable[[Goal], Iterator[Fact | None]]]) -> Fact | None:
+    found = _known(goal)
+    found += _squared(goal.ctx, [fact for fact in found if any(k % 1 for term in fact.poly.terms for _, k in term)])
+    for source in wanted:
+        new = [fact for fact in islice(source(goal), MOST_CANDIDATES) if fact]
+        found += new
+        if new and (fact := _combined(goal, found, True)):
+            return fact
+    return None
+
+
+def _squared(ctx: Context, known: list[Fact]) -> list[Fact]:
+    """From a ≥ b ≥ 0 comes a² ≥ b²."""
+    sums = (Poly({term: magnitude(c) for term, c in fact.poly.terms.items()}) for fact in known)
+    return [facts.product(ctx, [both, fact]) for p, fact in zip(sums, known) if (both := facts.by_signs(ctx, p))]
+
+
+def _known(goal: Goal) -> list[Fact]:
+    ctx = goal.ctx
+    lines = [known.poly for known in signs.instances(ctx, goal.p) if known.signs in (signs.POSITIVE, signs.NONNEGATIVE)]
+    for atom in goal.p.atoms:
+        low, high = signs.ends(atom)
+        lines += [(atom.poly - end) * side for end, side in ((low, 1), (high, -1)) if end]
+    shared = {inner for atom in goal.p.atoms for inner in atom.support}
+    lines.sort(key=lambda line: shared.isdisjoint(line.atoms))
+    return [fact for line in list(dict.fromkeys(lines))[:MOST_KNOWN] if (fact := facts.by_signs(ctx, line))]
+
+
+def _combined(goal: Goal, candidates: list[Fact], with_multiples: bool) -> Fact | None:
+    ctx = goal.ctx
+    columns = {reduction.settle(ctx, fact.poly): fact for fact in reversed(candidates)}
+    if with_multiples:
+        for p, fact in list(columns.items()):
+            for scale in _multipliers(ctx, p, goal.p):
+                if len(columns) < 2 * MOST_CANDIDATES:
+                    columns.setdefault(reduction.settle(ctx, p * scale.poly), facts.product(ctx, [scale, fact]))
+    ctx.spend(len(columns))
+    for term in dict.fromkeys(term for p in [goal.p, ONE, *columns] for term in p.terms):
+        for side in (1, -1):
+            plain = facts.by_signs(ctx, Poly({term: side}))
+            if plain and (plain.is_strict or not columns.get(plain.poly, plain).is_strict):
+                columns[plain.poly] = plain
+    polys, found = list(columns)[::-1], list(columns.values())[::-1]
+    strict = [place for place, fact in enumerate(found) if fact.is_strict] if goal.is_strict else None
+    weights = simplex.weights(ctx, goal.p, polys, strict)
+    if weights is None:
+        return None
+    scales = {place: facts.by_signs(ctx, Poly.of(weight)) for place, weight in weights.items()}
+    return facts.total(ctx, [facts.product(ctx, [scale, found[place]]) for place, scale in scales.items() if scale])
+
+
+def _multipliers(ctx: Context, p: Poly, goal: Poly) -> Iterator[Fact]:
+    """Terms that are not negative and that turn a term of p into one of the goal."""
+    quotients: dict[Monomial, None] = {}
+    ctx.spend(len(p.terms) * len(goal.terms) // 2)
+    for own, c in p.terms.items():
+        for term, d in goal.terms.items():
+            quotient = monomial([*term, *[(atom, -k) for atom, k in own]])
+            if quotient and c * d > 0 and all(k > 0 or _may_divide(ctx, atom) for atom, k in quotient):
+                quotients[quotient] = None
+    return (fact for quotient in quotients if (fact := facts.by_signs(ctx, Poly({quotient: 1}))))
+
+
+def _may_divide(ctx: Context, atom: Atom) -> bool:
+    return atom.kind in ("symbol", "exp") and signs.holds(ctx, atom.poly, signs.POSITIVE)

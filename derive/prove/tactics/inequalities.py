@@ -1,0 +1,233 @@
+"""Shows that a polynomial is not negative, by trying each tactic in turn to a bounded depth."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
+
+from derive.algebra.normal import factoring, reduction, scalars, signs, zero
+from derive.algebra.normal.context import Context
+from derive.algebra.normal.poly import ONE, Poly, magnitude, multiply
+from derive.algebra.normal.translate import Translator
+from derive.core.tree import Node
+from derive.prove.tactics import analysis, combinations, probe, squares
+from derive.prove.tactics.subgoal import Goal
+from derive.prove.trusted import facts, theorems
+from derive.prove.trusted.facts import Fact, Prove
+
+# Each round may take this many steps that are more than a restatement, and this share of the steps that are left.
+ROUNDS = ((1, 0.3), (2, 0.4), (4, 1.0))
+# So that one tactic that goes astray leaves steps for the others.
+TACTIC_SHARE = 0.7
+MOST_SPLITS = 7
+Tactic = Callable[[Goal], Fact | None]
+
+
+class Search:
+    def __init__(self, ctx: Context, reader: Translator, trees: Sequence[Node]) -> None:
+        self.ctx, self.reader, self.trees = ctx, reader, trees
+
+    def prove(self, p: Poly, is_strict: bool) -> Fact | None:
+        for depth, share in ROUNDS:
+            with self.ctx.allowing(share):
+                if fact := self._show(p, is_strict, depth, MOST_SPLITS):
+                    return fact
+        return None
+
+    def _show(self, p: Poly, is_strict: bool, depth: int, splits: int) -> Fact | None:
+        ctx = self.ctx
+        if fact := facts.by_signs(ctx, p, is_strict):
+            return fact
+        tried = ctx.scope.memory.setdefault("tried", {})
+        if (p, is_strict) in tried and (tried[p, is_strict][1] or tried[p, is_strict][0] >= depth):
+            return tried[p, is_strict][1]
+        tried[p, is_strict] = depth, None
+        settled = reduction.settle(ctx, p)
+        if settled != p:
+            fact = self._show(settled, is_strict, depth, splits)
+            fact = fact and facts.restated(ctx, p, fact)
+        elif signs.holds(ctx, p, signs.NONPOSITIVE if is_strict else signs.NEGATIVE) or probe.is_false(ctx, p):
+            depth = ROUNDS[-1][0]
+        else:
+            fact = self._by_tactics(p, is_strict, depth, splits)
+        tried[p, is_strict] = depth, fact
+        return fact
+
+    def _prover(self, depth: int, splits: int) -> Prove:
+        return lambda p, is_strict: self._show(p, is_strict, depth, splits)
+
+    def _by_tactics(self, p: Poly, is_strict: bool, depth: int, splits: int) -> Fact | None:
+        level = self._prover(depth, splits - 1) if splits else self._prover(0, 0)
+        goal = Goal(self.reader, self.trees, p, is_strict, self._prover(depth - 1, splits), level)
+        if indicators := p.nested(*zero.INDICATORS):
+            return _split(goal, zero.cases(self.ctx, indicators[0])) if splits else None
+        for tactic in _tactics(goal, depth, splits):
+            self.ctx.spend()
+            with self.ctx.allowing(1.0 if tactic in _RESTATING else TACTIC_SHARE):
+                fact = tactic(goal)
+                if fact and (fact.is_strict or not is_strict) and (fact := facts.restated(self.ctx, p, fact)):
+                    return fact
+        return None
+
+
+def _tactics(goal: Goal, depth: int, splits: int) -> Iterator[Tactic]:
+    """In the order of their promise. Those that only restate the goal come first, and cost no depth."""
+    p = goal.p
+    if splits:
+        yield from (_as_zero, _by_alternatives, _by_maximum)
+        if zero.kinks(p):
+            yield from [_by_roots] * (depth > 0) + [_by_kinks]
+            return
+    # Clearing a denominator would only mix a variable further with its own functions.
+    is_mixed = not p.nested("sum") and any(
+        x in p.atoms for atom in p.nested("exp", "log") for x in atom.arg.nested("symbol")
+    )
+    has_denominator = factoring.numerator(p) != p
+    if depth > 0 and is_mixed and has_denominator:
+        yield analysis.by_slope
+    yield from [_by_factors] * (splits > 0)
+    if depth <= 0:
+        return
+    if not has_denominator:
+        yield from (combinations.of_known_facts, combinations.of_hints, _by_roots, squares.in_a_scalar)
+        yield analysis.by_ends
+    yield from [combinations.of_forms] * bool(p.nested("inv"))
+    yield from (
+        _as_kernel,
+        _term_by_term,
+        squares.in_a_vector,
+        combinations.of_theorems,
+        analysis.by_jensen,
+        _by_logarithms,
+    )
+    yield from [combinations.of_forms] * (not p.nested("inv"))
+    yield from (_in_pairs, analysis.by_slope, analysis.by_tangent)
+
+
+def _split(goal: Goal, cases: list[zero.Case]) -> Fact | None:
+    subject = cases[0][0]
+    choices = [choice if p == subject else signs.ANY - cases[0][1] for p, choice in cases]
+    return facts.by_cases(goal.ctx, goal.p, goal.is_strict, subject, choices, goal.level)
+
+
+def _as_zero(goal: Goal) -> Fact | None:
+    is_tangled = any(inner.kind in ("base", "cos") for atom in goal.p.atoms for inner in atom.support)
+    if goal.is_strict or not is_tangled or not zero.vanishes(goal.ctx, goal.p, 0):
+        return None
+    return facts.by_signs(goal.ctx, Poly.of(0))
+
+
+def _by_alternatives(goal: Goal) -> Fact | None:
+    return facts.by_alternatives(goal.ctx, goal.p, goal.is_strict, goal.level)
+
+
+def _by_kinks(goal: Goal) -> Fact | None:
+    kinks = zero.kinks(goal.p)
+    return (combinations.of_known_facts(goal) or _split(goal, zero.cases(goal.ctx, kinks[0]))) if kinks else None
+
+
+def _by_factors(goal: Goal) -> Fact | None:
+    """Sets aside the factors whose signs are known."""
+    ctx = goal.ctx
+    coefficient, factors = factoring.factor(ctx, goal.p)
+    side, plain, doubtful = 1 if coefficient > 0 else -1, [Poly.of(magnitude(coefficient))], []
+    for part, exponent in factors.items():
+        sign = signs.raised(signs.sign(ctx, part), exponent)
+        if not sign & signs.POSITIVE:
+            part, side = -part, -side
+        elif sign & signs.NEGATIVE or (goal.is_strict and sign & signs.NIL and exponent == 1):
+            doubtful.append(part)
+            exponent -= 1
+        plain.append(scalars.power(ctx, part, exponent))
+    known = [facts.by_signs(ctx, part) for part in plain if part != ONE]
+    if None in known or not doubtful:
+        return None
+    rest = multiply(doubtful) * side
+    if any(not part.is_number for part in plain) and rest != goal.p and (fact := goal.level(rest, goal.is_strict)):
+        return facts.product(ctx, [*filter(None, known), fact])
+    if len(doubtful) == 2 and rest in (goal.p, goal.p / magnitude(coefficient)):
+        return _by_two_factors(goal, doubtful[0] * side * magnitude(coefficient), doubtful[1])
+    return None
+
+
+def _by_two_factors(goal: Goal, a: Poly, b: Poly) -> Fact | None:
+    ctx = goal.ctx
+    for side in (1, -1):
+        first = goal.deeper(a * side, goal.is_strict)
+        if first and (second := goal.deeper(b * side, goal.is_strict)):
+            return facts.product(ctx, [first, second])
+    simpler = min((a, b), key=lambda p: sum(len(atom.support) for atom in p.atoms))
+    if signs.sign(ctx, simpler) & signs.NONZERO != signs.NONZERO:
+        return None
+    return facts.by_cases(ctx, goal.p, goal.is_strict, simpler, [signs.NONNEGATIVE, signs.NEGATIVE], goal.level)
+
+
+def _by_maximum(goal: Goal) -> Fact | None:
+    for atom in reversed(goal.p.nested("max")):
+        return facts.at_maximum(goal.ctx, goal.p, goal.is_strict, atom, goal.level)
+    return None
+
+
+def _sides(p: Poly, is_first: Callable[[Poly], bool]) -> tuple[Poly, Poly]:
+    """a and b with p = a − b, where a has the terms chosen."""
+    first = Poly.total(part for part in p.parts() if is_first(part))
+    return first, first - p
+
+
+def _has_root(part: Poly) -> bool:
+    return any(k.denominator == 2 and atom.kind != "exp" for term in part.terms for atom, k in term)
+
+
+def _by_roots(goal: Goal) -> Fact | None:
+    """Squares both sides."""
+    ctx, p = goal.ctx, goal.p
+    if not any(map(_has_root, p.parts())):
+        return None
+
+    def is_up(part: Poly) -> bool:
+        return signs.holds(ctx, part, signs.NONNEGATIVE)
+
+    choices = (lambda part: _has_root(part) and is_up(part), lambda part: is_up(part) or not _has_root(part), is_up)
+    roots = sum(map(_has_root, p.parts()))
+    for a, b in dict.fromkeys(_sides(p, choice) for choice in choices):
+        is_progress = a and b and sum(map(_has_root, (a * a - b * b).parts())) < roots + (roots > 1)
+        if is_progress and (fact := facts.by_monotony(ctx, "square", a, b, goal.is_strict, goal.level)):
+            return fact
+    return None
+
+
+def _by_logarithms(goal: Goal) -> Fact | None:
+    """Takes the exponential of both sides if that removes the logarithms, or their logarithms if they are products."""
+    ctx, p = goal.ctx, goal.p
+    logs = [atom for atom in p.atoms if atom.kind == "log"]
+    a, b = _sides(p, lambda part: part.lead > 0)
+    if logs and all((line := p.linear_in(atom)) and line[0].is_number for atom in logs):
+        return facts.by_monotony(ctx, "exp", a, b, goal.is_strict, goal.deeper)
+    is_exponential = any(len(side.terms) == 1 and any(atom.kind == "exp" for atom in side.atoms) for side in (a, b))
+    if is_exponential and all(signs.holds(ctx, side, signs.POSITIVE) for side in (a, b)):
+        return facts.by_monotony(ctx, "log", a, b, goal.is_strict, goal.deeper)
+    return None
+
+
+def _summands(goal: Goal, count: int) -> Iterator[Fact | None]:
+    for indices, body in zero.summands(goal.ctx, goal.p, count):
+        fact = goal.deeper(body, goal.is_strict)
+        yield fact and facts.summed(goal.ctx, indices, fact)
+
+
+def _term_by_term(goal: Goal) -> Fact | None:
+    return next(filter(None, _summands(goal, 1)), None)
+
+
+def _as_kernel(goal: Goal) -> Fact | None:
+    if any(len(inner.indices) > 1 and inner.kind != "entry" for atom in goal.p.atoms for inner in atom.support):
+        for (i, j), body in islice(zero.summands(goal.ctx, goal.p, 2), 1):
+            return theorems.sum_of_kernel(goal.ctx, i, j, body, goal.deeper)
+    return None
+
+
+def _in_pairs(goal: Goal) -> Fact | None:
+    return next(filter(None, _summands(goal, 2)), None)
+
+
+_RESTATING = (_by_alternatives, _by_maximum, _by_kinks, _by_factors)

@@ -1,0 +1,263 @@
+"""Where the inequalities that might bear on a goal come from."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import partial
+from itertools import combinations, combinations_with_replacement, product
+
+from derive.algebra.normal import inverses, matrices, rebuild, reduction, scalars, signs, sums, words
+from derive.algebra.normal.matrices import Matrix
+from derive.algebra.normal.poly import HALF, ONE, Atom, Poly, monomial
+from derive.core import build
+from derive.core.tree import Node
+from derive.prove.tactics.subgoal import Goal
+from derive.prove.trusted import facts, theorems
+from derive.prove.trusted.facts import Fact
+
+MOST_VECTORS = 5
+MOST_IMAGES = 7
+
+
+def _closed(goal: Goal, *ops: str) -> list[Node]:
+    nodes = dict.fromkeys(node for tree in goal.trees for node in tree.walk() if node.op in ops)
+    return [node for node in nodes if all(variable.op == "name" for variable in node.free)]
+
+
+def rank_facts(goal: Goal) -> Iterator[Fact | None]:
+    # The trace of a projection is a rank too.
+    has_vectors = any(atom.args[1] == ONE for atom in goal.p.nested("letter"))
+    pending = [node.args[0] for node in _closed(goal, "rank", *["pinv"] * (not has_vectors))]
+    while pending:
+        node = pending.pop()
+        whole = goal.reader.matrix(node)
+        yield from theorems.rank_bounds(goal.ctx, whole)
+        if node.op in ("matmul", "add", "sub") and not any(arg.is_scalar for arg in node.args):
+            a, b = map(goal.reader.matrix, node.args)
+            is_product = node.op == "matmul"
+            yield from (
+                theorems.rank_of_product(goal.ctx, a, b) if is_product else theorems.rank_of_sum(goal.ctx, a, b, whole)
+            )
+            pending += node.args
+
+
+def _sums(goal: Goal) -> list[Atom]:
+    replaced = [atom for old, _ in goal.ctx.scope.replacements for atom in old.atoms]
+    return [atom for atom in dict.fromkeys([*goal.p.atoms, *replaced]) if atom.kind == "sum"]
+
+
+def parts_of_sums(goal: Goal) -> Iterator[Fact | None]:
+    """A sum of terms that are not negative is at least one of them, and a double sum at least its diagonal."""
+    ctx = goal.ctx
+    places = dict.fromkeys(
+        [*[index.poly for index in goal.p.indices], *[s for a in goal.p.nested("entry") for s in a.args[1:]]]
+    )
+    atoms = _sums(goal)
+    wholes = [((atom, 1),) for atom in atoms] + [
+        monomial([(a, 1), (b, 1)]) for a, b in combinations_with_replacement(atoms, 2)
+    ]
+    for whole in wholes:
+        is_product = len(whole) > 1 or whole[0][1] > 1
+        is_assumed = all(atom not in goal.p.atoms for atom, _ in whole)
+        if is_product and not is_assumed and not any(set(whole) <= set(term) for term in goal.p.terms):
+            continue
+        indices, body = sums.flattened(ctx, whole)
+        gaps = [index.poly - place for index in indices for place in places if signs.within(ctx, place, index.arg)]
+        gaps += [a.poly - b.poly for a, b in combinations(indices, 2) if a.arg == b.arg]
+        each = facts.by_signs(ctx, body)
+        for gap in gaps if each and len(indices) <= 4 else ():
+            if each and (others := facts.by_signs(ctx, 1 - scalars.delta(ctx, gap))):
+                yield facts.summed(ctx, indices, facts.product(ctx, [each, others]))
+
+
+def absolute_bounds(goal: Goal) -> Iterator[Fact]:
+    holders = [*goal.p.atoms, *[atom for known in goal.ctx.scope.known for atom in known.poly.atoms]]
+    if any(atom.kind == "abs" for atom in holders):
+        for part in goal.p.parts():
+            if signs.sign(goal.ctx, part) == signs.ANY:
+                yield theorems.absolute_bound(goal.ctx, -part)
+
+
+def _length(goal: Goal, m: Matrix) -> Fact | None:
+    """The sum of the squares of the entries."""
+    ctx = goal.ctx
+    places = [ctx.position(size) for size in (m.rows, m.cols)]
+    entry = reduction.settle(ctx, m.at(*places))
+    return facts.summed(ctx, [index for place in places for index in place.indices], facts.square(ctx, entry))
+
+
+def norms_in_claim(goal: Goal) -> Iterator[Fact | None]:
+    if not (goal.ctx.scope.relations or goal.p.nested("inv", "pinv")):
+        return
+    found = [goal.reader.matrix(node.args[0]) for node in _closed(goal, "norm")][:MOST_VECTORS]
+    yield from (_length(goal, m) for m in found)
+    yield from (_length(goal, a - b) for a, b in combinations(found, 2) if (a.rows, a.cols) == (b.rows, b.cols))
+
+
+def triangles(goal: Goal) -> Iterator[Fact | None]:
+    if any(k.denominator == 2 for term in goal.p.terms for _, k in term):
+        found = [goal.reader.matrix(node.args[0]) for node in _closed(goal, "norm")][:MOST_VECTORS]
+        for a, b in combinations(found, 2):
+            yield from (theorems.triangle(goal.ctx, a, b * side) for side in (ONE, -ONE))
+
+
+def _plain_vectors(goal: Goal) -> list[Matrix]:
+    """The vectors that the goal names, and the unit vectors at the places that it singles out."""
+    ctx, found = goal.ctx, []
+    for atom in goal.p.nested("letter"):
+        if atom.args[1] == ONE and ctx.variables.get(atom, build.ONE).op != "eigenvalues":
+            found.append(matrices.view(ctx, atom))
+    slots = (
+        slot for atom in goal.p.atoms if atom.kind == "entry" for slot in zip(atom.args[1:], atom.arg.atoms[0].args)
+    )
+    for place, size in dict.fromkeys([*slots, *[(index.poly, index.arg) for index in goal.p.indices]]):
+        if size != ONE and signs.within(ctx, place, size):
+            found.append(Matrix(ctx, size, ONE, lambda i, j, place=place: scalars.delta(ctx, i - place)))  # type: ignore[misc]
+    return found[:MOST_VECTORS]
+
+
+def _written_vectors(goal: Goal) -> list[Matrix]:
+    """The simplest product of a matrix and a compound vector that the claim writes, which is often a gradient."""
+    nodes = [node for node in _closed(goal, "matmul") if node.shape.is_column and not node.is_scalar]
+    compound = sorted((node for node in nodes if node.args[1].op != "name"), key=lambda node: node.depth)
+    return [goal.reader.matrix(node) for node in compound[:1]]
+
+
+def _with_known(goal: Goal, vectors: list[Matrix]) -> Iterator[Fact | None]:
+    for known in goal.ctx.scope.known:
+        if known.reason == signs.ASSUMED and not known.general and (fact := facts.by_signs(goal.ctx, known.poly)):
+            yield from (
+                length and facts.product(goal.ctx, [fact, length]) for length in map(partial(_length, goal), vectors)
+            )
+
+
+def spectral_bounds(goal: Goal) -> Iterator[Fact | None]:
+    """Each bound on the eigenvalues, weighted by the squares of a vector's coordinates along the eigenvectors."""
+    ctx = goal.ctx
+    for node in _closed(goal, "eigenvalues") or [node for node in ctx.variables.values() if node.op == "eigenvalues"]:
+        values, basis = goal.reader.matrix(node), goal.reader.matrix(build.make("eigenvectors", *node.args))
+        vectors = [x for x in (*_written_vectors(goal), *_plain_vectors(goal)) if x.rows == basis.rows]
+        for x in vectors:
+            index = ctx.index(basis.rows)
+            along = facts.square(ctx, (basis.transposed @ x).at(index.poly))
+            for gap in (values.at() - values.at(index.poly), values.at(index.poly) - values.at(values.rows)):
+                bound = facts.by_signs(ctx, gap)
+                yield bound and facts.summed(ctx, [index], facts.product(ctx, [bound, along]))
+        yield from _with_known(goal, vectors)
+
+
+def product_bounds(goal: Goal) -> Iterator[Fact | None]:
+    ctx = goal.ctx
+    letters = [matrices.view(ctx, atom) for atom in goal.p.nested("letter") if ONE not in atom.args]
+    vectors = _written_vectors(goal) if any(known.reason == signs.ASSUMED for known in ctx.scope.known) else []
+    for m, x in product(letters, vectors):
+        yield from (theorems.product_bound(ctx, side, x) for side in (m, m.transposed))
+    yield from _with_known(goal, vectors)
+
+
+def forms(goal: Goal) -> Iterator[Fact | None]:
+    """Squared lengths, also as semidefinite matrices measure them, of vectors and their images and differences."""
+    ctx = goal.ctx
+    atoms = [atom for atom in goal.p.nested("letter", "inv", "pinv") if ONE not in atom.args[:2]]
+    metrics = [
+        matrices.view(ctx, atom)
+        for atom in atoms
+        if atom.kind == "letter" and "positive semidefinite" in atom.properties
+    ]
+    inverted = [matrices.view(ctx, atom) for atom in atoms if atom.kind != "letter"]
+    if not (metrics or inverted):
+        return
+    written = [goal.reader.matrix(node) for node in _closed(goal, "matmul") if node.shape.rows == node.shape.cols]
+    others = [matrices.view(ctx, atom) for atom in atoms if atom.kind == "letter"]
+    starts = _plain_vectors(goal)
+    scales = [facts.by_signs(ctx, atom.poly) for atom in goal.p.atoms if atom.kind == "symbol"]
+    near = _distinct([*starts, *[m @ x for x in starts for m in (*inverted, *written[:1]) if m.cols == x.rows]])
+    far = _distinct([side @ x for x in near for m in others for side in (m, m.transposed) if side.cols == x.rows])
+    differences = [a - b for a, b in combinations(near, 2) if a.rows == b.rows]
+    for x in [*near, *differences, *far]:
+        yield _length(goal, x)
+        for metric in metrics:
+            if metric.rows == x.rows:
+                form = facts.quadratic_form(ctx, metric, x, partial(facts.by_signs, ctx))
+                yield form
+                yield from (facts.product(ctx, [scale, form]) for scale in scales if scale and form)
+    if ctx.scope.relations:
+        yield from (_length(goal, a - b) for a, b in combinations(far, 2) if a.rows == b.rows)
+
+
+def _distinct(vectors: list[Matrix]) -> list[Matrix]:
+    return list({(x.rows, *words.read(x).items()): x for x in vectors}.values())[:MOST_IMAGES]
+
+
+def tangents(goal: Goal) -> Iterator[Fact | None]:
+    ctx = goal.ctx
+    for term in goal.p.terms:
+        if exponent := Poly.total(atom.arg * k for atom, k in term if atom.kind == "exp"):
+            yield theorems.exp_above_tangent(ctx, exponent)
+    written = [node for node in _closed(goal, "map") if node.name == "log" and node.is_scalar]
+    yield from (
+        theorems.exp_above_tangent(ctx, goal.reader.scalar(node) * side) for node in written for side in (1, -1)
+    )
+    logs = [atom for atom in goal.p.atoms if atom.kind == "log" and signs.holds(ctx, atom.arg, signs.POSITIVE)]
+    for x in [atom.poly for atom in logs] + [a.poly - b.poly for a, b in combinations(logs[:4], 2)]:
+        yield from (theorems.exp_above_tangent(ctx, x * side) for side in (1, -1))
+
+
+def cauchy_schwarz_for_sums(goal: Goal) -> Iterator[Fact | None]:
+    ctx = goal.ctx
+    summands: dict[Atom, dict[Poly, None]] = {}
+    for atom in _sums(goal):
+        indices, body = rebuild.opened(ctx, atom)
+        for free in indices:
+            index = next((index for index in summands if index.arg == free.arg), free)
+            inner = sums.summed(ctx, [other for other in indices if other is not free], body)
+            inner = rebuild.substitute(ctx, inner, {free: index.poly})
+            if len(inner.terms) == 1 and signs.holds(ctx, inner, signs.NONNEGATIVE):
+                summands.setdefault(index, {ONE: None})[inner] = None
+    for index, bodies in summands.items():
+        for f, g in combinations(list(bodies)[: 2 * MOST_VECTORS], 2):
+            for term in (f * g).terms:
+                if all(k % 2 == 0 or signs.holds(ctx, atom.poly, signs.NONNEGATIVE) for atom, k in term):
+                    mean = Poly.product((atom, k * HALF) for atom, k in term)
+                    yield theorems.cauchy_schwarz_for_sums(ctx, index, f, g, mean)
+                    gap = scalars.power(ctx, f, HALF) - scalars.power(ctx, g, HALF)
+                    yield facts.summed(ctx, [index], facts.square(ctx, gap))
+
+
+def cauchy_schwarz_for_vectors(goal: Goal) -> Iterator[Fact | None]:
+    ctx = goal.ctx
+    letters = [atom for atom in goal.p.nested("letter") if not ctx.is_written_out(atom.arg)]
+    hinted = [goal.reader.matrix(node.args[0]) for node in _closed(goal, "norm") if node.args[0].op != "name"]
+    vectors = [*[matrices.view(ctx, atom) for atom in letters], *hinted][:MOST_VECTORS] if letters else []
+    metrics = [matrices.view(ctx, atom) for atom in letters if "positive semidefinite" in atom.properties]
+    has_square = any(sum(k for atom, k in term if atom.kind in ("sum", "entry")) > 1 for term in goal.p.terms)
+    for u, v in combinations(vectors if has_square else [], 2):
+        for other in [v, *[v.transposed] * (v.rows == v.cols)]:
+            yield theorems.cauchy_schwarz(ctx, u, other)
+    for u in vectors if has_square else []:
+        if u.rows == u.cols:
+            yield theorems.cauchy_schwarz(ctx, u, matrices.identity(ctx, u.rows))
+    for metric in metrics:
+        columns: list[Matrix] = [v for v in _plain_vectors(goal) if v.rows == metric.rows]
+        yield from (theorems.definite_form(ctx, metric, v) for v in columns if goal.is_strict)
+        for u, v in combinations_with_replacement(columns if has_square else [], 2):
+            yield theorems.cauchy_schwarz(ctx, u, v, metric)
+            if goal.p.nested("inv") and inverses.is_definite(metric):
+                for a, b in ((u, v), (v, u)):
+                    yield theorems.cauchy_schwarz(ctx, a, inverses.inverse(ctx, metric) @ b, metric)
+
+
+def squares(goal: Goal) -> Iterator[Fact | None]:
+    """Squares of sums and differences of the terms whose own squares could be in the goal."""
+    ctx = goal.ctx
+    halves: dict[Poly, None] = {}
+    for term, c in goal.p.terms.items():
+        if c > 0 and all(k % 2 == 0 or atom.kind == "exp" for atom, k in term):
+            halves[Poly.product((atom, k * HALF) for atom, k in term)] = None
+    for term in goal.p.terms:
+        for atom, k in term:
+            if k >= 2 and k.denominator == 1:
+                halves[atom.poly] = None
+    for a, b in combinations([ONE, *[half for half in halves if half != ONE]][: 2 * MOST_VECTORS], 2):
+        yield from (facts.square(ctx, a + b * side) for side in (1, -1))
+    yield from (_length(goal, goal.reader.matrix(node.args[0])) for node in _closed(goal, "norm"))

@@ -1,0 +1,105 @@
+"""Proofs by induction, on a size or on the number of steps of an iteration."""
+
+from __future__ import annotations
+
+from derive.algebra.normal import rebuild, signs, zero
+from derive.algebra.normal.poly import Poly
+from derive.algebra.properties import conditions, existence
+from derive.core import build
+from derive.core.substitute import substitute
+from derive.core.tree import Node
+from derive.prove.setting import Setting
+from derive.prove.trusted.facts import Prove, asked
+from derive.prove.trusted.proof import Proof, made
+
+_OF_ENTRIES = frozenset({"positive", "nonnegative", "integer"})
+
+
+def _least_value(setting: Setting, count: Node) -> int | None:
+    """Where a whole number starts, if all that is known of it would hold of it from there on."""
+    properties = setting.reader.properties(count)
+    if "integer" not in properties or not count.is_scalar:
+        return None
+    sized = [variable for part in setting.parts for variable in part.free if count in variable.shape.atoms]
+    if any(setting.reader.properties(variable) - _OF_ENTRIES for variable in sized):
+        return None
+    starts = [start for name, start in (("positive", 1), ("nonnegative", 0)) if name in properties]
+    for known in [*setting.assumptions, *[node for need in setting.needs for node in (need.test, *need.loops)]]:
+        if any(variable is count or count in variable.shape.atoms for variable in known.free):
+            start = _lower_bound(known, count) if known in setting.assumptions else None
+            if start is None:
+                return None
+            starts.append(start)
+    return max(starts, default=None)
+
+
+def _lower_bound(condition: Node, count: Node) -> int | None:
+    if condition.op != "compare" or condition.name in ("=", "!="):
+        return None
+    larger, smaller = condition.args if ">" in condition.name else condition.args[::-1]
+    bound = conditions.constant(smaller)
+    if larger is not count or bound is None or bound.denominator != 1:
+        return None
+    return int(bound) + ("=" not in condition.name)
+
+
+def on_size(setting: Setting, size: Node, prove: Prove) -> Proof | None:
+    """The difference of the sides starts at or above zero, and each step keeps it so."""
+    ctx, start = setting.ctx, _least_value(setting, size)
+    if setting.kind != "chain" or setting.relation == "!=" or start is None:
+        return None
+    # The claim must have a value at each size on the way.
+    if not all(existence.is_evident(setting.reader, need) for need in existence.requirements(setting.parts)):
+        return None
+    n, gap = setting.reader.atom(size), setting.difference(*setting.parts)
+    if setting.reader.stand_ins or any(p.mentions(n) for m in ctx.scope.relations for p in m.entries()):
+        return None
+    if size in {atom for side in (gap.rows, gap.cols) for atom in map(ctx.variables.get, side.atoms)}:
+        return None
+    p = gap.at(ctx.position(gap.rows), ctx.position(gap.cols)) * (-1 if "<" in setting.relation else 1)
+    # What an inverse or a declared function does at one size says nothing of the next.
+    holders = [atom for own in p.atoms for atom in own.support if atom.kind in ("inv", "pinv", "det", "derived")]
+    if any(n in atom.support and (atom.name != "matpow" or atom.args[2].mentions(n)) for atom in holders):
+        return None
+    first, following = (rebuild.substitute(ctx, p, {n: value}) for value in (Poly.of(start), n.poly + 1))
+    if setting.relation == "=":
+        if not zero.vanishes(ctx, first):
+            return None
+        with zero.supposing(ctx, (p, signs.NIL)):
+            holds = zero.vanishes(ctx, following)
+        return made(setting, "induction", size, start) if holds or zero.vanishes(ctx, following - p) else None
+    is_strict = "=" not in setting.relation
+    if not (base := asked(ctx, prove, first, is_strict)):
+        return None
+    with ctx.case():
+        signs.learn(ctx, p, signs.POSITIVE if is_strict else signs.NONNEGATIVE, (), "the induction hypothesis")
+        step = asked(ctx, prove, following, is_strict)
+    return made(setting, "induction", size, start, base, step) if step else None
+
+
+def on_steps(setting: Setting, side: int) -> Proof | None:
+    """An iteration of T steps equals a formula in T that is right at the start and that each step keeps."""
+    loop, formula = setting.parts[side], setting.parts[1 - side]
+    if setting.relation != "=" or loop.op != "iterate" or len(loop.states) != 1 or len(loop.loops) != 1:
+        return None
+    (variable, state, update), (index, source, condition) = loop.states[0], loop.loops[0]
+    if source.op != "span" or source.args[0] is not build.ONE or condition is not build.ALWAYS:
+        return None
+    count = source.args[1]
+    sized = [free for free in (*loop.free, *formula.free) if count in free.shape.atoms]
+    if count.op != "name" or sized or count in state.free or count in update.free or formula.shape != loop.shape:
+        return None
+    start, following = _least_value(setting, count), build.add(count, build.ONE)
+    if start not in (0, 1):
+        return None
+    first = substitute(update, {variable: state, index: build.ONE}) if start else state
+    pairs = [
+        (first, substitute(formula, {count: build.number(start)})),
+        (substitute(update, {variable: formula, index: following}), substitute(formula, {count: following})),
+    ]
+    holds = all(conditions.is_evident(setting.reader, need) for need in conditions.requirements([a for a, _ in pairs]))
+    return (
+        made(setting, "steps", count, *pairs)
+        if holds and all(setting.difference(*p).is_zero() for p in pairs)
+        else None
+    )

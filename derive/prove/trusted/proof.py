@@ -1,0 +1,200 @@
+"""A proof of a claim, and the rules that make one from what the normal form and the facts establish."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from derive.algebra.normal import differentiation, matrices, rebuild, signs, zero
+from derive.algebra.normal.matrices import Matrix
+from derive.algebra.normal.poly import ONE, Poly
+from derive.algebra.properties.convexity import Convexity
+from derive.algebra.properties.definiteness import Definiteness
+from derive.algebra.properties.justifications import Argument, Oracle
+from derive.core import build
+from derive.core.steps import Step
+from derive.core.substitute import substitute
+from derive.core.tree import Node
+from derive.prove.setting import Setting
+from derive.prove.trusted.facts import SEAL, Fact, Prove, asked
+
+
+@dataclass(frozen=True, eq=False)
+class Proof:
+    seal: object
+    setting: Setting
+    rule: str
+    # What the rule established on the way, for the printed proof.
+    details: tuple = ()
+
+    def __post_init__(self) -> None:
+        if self.seal is not SEAL:
+            raise TypeError("only the rules of the core make proofs")
+
+    @cached_property
+    def steps(self) -> tuple[Step, ...]:
+        from derive.explain.proofs.proof_steps import steps_of
+
+        return steps_of(self)
+
+    @cached_property
+    def conditions(self) -> tuple[Node, ...]:
+        from derive.explain.proofs.premises import conditions_of
+
+        return () if self.rule == "value" else conditions_of(self.setting)
+
+    @property
+    def givens(self) -> tuple[str, ...]:
+        return self.setting.givens
+
+
+def made(setting: Setting, rule: str, *details: object) -> Proof:
+    return Proof(SEAL, setting, rule, details)
+
+
+def _oracle(setting: Setting, prove: Prove) -> Oracle:
+    def ask(p: Poly) -> Argument | None:
+        fact = asked(setting.ctx, prove, p, False)
+        return None if fact is None else (fact,)
+
+    return ask
+
+
+def _entrywise(setting: Setting, gap: Matrix, is_strict: bool, prove: Prove) -> list[Fact] | None:
+    facts = []
+    for p in gap.entries():
+        if not (fact := asked(setting.ctx, prove, p, is_strict)):
+            return None
+        facts.append(fact)
+    return facts
+
+
+def identity(setting: Setting) -> Proof | None:
+    gap = setting.difference(*setting.parts)
+    return made(setting, "identity") if setting.relation == "=" and gap.is_zero() else None
+
+
+def inequality(setting: Setting, prove: Prove) -> Proof | None:
+    """An equation is two inequalities, and a difference that has one sign is not zero."""
+    gap = setting.difference(*setting.parts)
+    if setting.relation == "!=" and not all(
+        signs.holds(setting.ctx, size, signs.POSITIVE) for size in (gap.rows, gap.cols)
+    ):
+        return None
+    sides = {"<": [-1], "<=": [-1], ">": [1], ">=": [1], "=": [1, -1], "!=": [1]}[setting.relation]
+    is_strict = setting.relation in ("<", ">", "!=")
+    facts: list[tuple[int, Fact]] = []
+    for side in sides:
+        found = _entrywise(setting, gap * Poly.of(side), is_strict, prove)
+        if found is None and setting.relation == "!=":
+            side, found = -1, _entrywise(setting, gap * -ONE, True, prove)
+        if found is None:
+            return None
+        facts += [(side, fact) for fact in found]
+    return made(setting, "inequality", *facts)
+
+
+def apart(setting: Setting, prove: Prove) -> Proof | None:
+    """Two arrays differ if the squares of their differences add up to more than zero."""
+    if setting.relation != "!=":
+        return None
+    fact = asked(setting.ctx, prove, setting.difference(*setting.parts).squared_norm(), True)
+    return made(setting, "apart", fact) if fact else None
+
+
+def by_product(setting: Setting, side: int) -> Proof | None:
+    """inv(M) = N, because MN is the identity."""
+    inverse, other = setting.parts[side], setting.parts[1 - side]
+    if setting.relation != "=" or inverse.op != "inv" or inverse.shape != other.shape or inverse.is_scalar:
+        return None
+    m, n = setting.reader.matrix(inverse.args[0]), setting.reader.matrix(other)
+    return made(setting, "product", side) if (m @ n - matrices.identity(setting.ctx, m.rows)).is_zero() else None
+
+
+def by_penrose(setting: Setting, side: int) -> Proof | None:
+    """pinv(M) = N, because only one matrix meets the Penrose equations."""
+    inverse, other = setting.parts[side], setting.parts[1 - side]
+    if setting.relation != "=" or inverse.op != "pinv" or inverse.shape != other.shape:
+        return None
+    m, n = setting.reader.matrix(inverse.args[0]), setting.reader.matrix(other)
+    left, right = m @ n, n @ m
+    holds = left.is_symmetric() and right.is_symmetric() and (left @ m - m).is_zero() and (right @ n - n).is_zero()
+    return made(setting, "penrose", side) if holds else None
+
+
+def by_length(setting: Setting) -> Proof | None:
+    """Two matrices are equal if the squares of their differences add up to zero."""
+    gap = setting.difference(*setting.parts)
+    holds = setting.relation == "=" and zero.vanishes(setting.ctx, gap.squared_norm())
+    return made(setting, "length") if holds else None
+
+
+def symmetric(setting: Setting) -> Proof | None:
+    holds = setting.kind == "symmetric" and setting.reader.matrix(setting.parts[0]).is_symmetric()
+    return made(setting, "symmetric") if holds else None
+
+
+def by_closure(setting: Setting, prove: Prove) -> Proof | None:
+    """psd, kernel and convex, by the closure rules."""
+    oracle, parts = _oracle(setting, prove), setting.parts
+    argument = None
+    if setting.kind == "convex":
+        argument = Convexity(setting.reader, parts[1], oracle).of(parts[0])
+    elif setting.kind == "psd":
+        argument = Definiteness(setting.reader, oracle).matrix(parts[0])
+    elif setting.kind == "kernel":
+        argument = Definiteness(setting.reader, oracle).kernel(parts[2], parts[0], parts[1])
+    return None if argument is None else made(setting, "argument", *argument)
+
+
+def _is_allowed(setting: Setting, prove: Prove) -> bool:
+    """Whether the point of a `minimizes` claim is one that the variable may take."""
+    reader, (point, _, variable) = setting.reader, setting.parts
+    value = reader.matrix(point)
+    for name in reader.properties(variable):
+        if name in ("positive", "nonnegative"):
+            holds = _entrywise(setting, value, name == "positive", prove) is not None
+        elif name == "integer":
+            holds = all(map(signs.is_integer, value.entries()))
+        else:
+            holds = name == "symmetric" and value.is_symmetric()
+        if not holds:
+            return False
+    for condition in setting.assumptions:
+        if variable in condition.free:
+            if condition.op != "compare" or condition.name == "!=":
+                return False
+            gap = reader.matrix(substitute(build.sub(*condition.args), {variable: point}))
+            gap = gap * -ONE if "<" in condition.name else gap
+            if not (
+                gap.is_zero() if condition.name == "=" else _entrywise(setting, gap, "=" not in condition.name, prove)
+            ):
+                return False
+    return True
+
+
+def least_by_comparison(setting: Setting, prove: Prove) -> Proof | None:
+    point, objective, variable = setting.parts
+    if setting.kind != "minimizes" or not _is_allowed(setting, prove):
+        return None
+    gap = setting.reader.scalar(build.sub(objective, substitute(objective, {variable: point})))
+    fact = asked(setting.ctx, prove, gap, False)
+    return made(setting, "least", fact) if fact else None
+
+
+def least_by_convexity(setting: Setting, prove: Prove) -> Proof | None:
+    """A convex function is least where its gradient is zero."""
+    ctx, reader, (point, objective, variable) = setting.ctx, setting.reader, setting.parts
+    if setting.kind != "minimizes" or not setting.is_defined_throughout or not _is_allowed(setting, prove):
+        return None
+    letter, value = reader.atom(variable), reader.matrix(point)
+    if variable.is_scalar:
+        rate = differentiation.slope(ctx, reader.scalar(objective), letter)
+    else:
+        direction = matrices.arbitrary(ctx, value.rows, value.cols)
+        rate = differentiation.slope(ctx, reader.scalar(objective), letter, matrices.view(ctx, direction))
+    there = value.at() if variable.is_scalar else matrices.table(value).poly
+    if not zero.vanishes(ctx, rebuild.substitute(ctx, rate, {letter: there})):
+        return None
+    argument = Convexity(reader, variable, _oracle(setting, prove)).of(objective)
+    return None if argument is None else made(setting, "stationary", *argument)

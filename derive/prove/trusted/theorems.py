@@ -1,0 +1,167 @@
+"""Standard theorems, each as a rule that checks its hypotheses."""
+
+from __future__ import annotations
+
+from derive.algebra.normal import differentiation, inverses, rebuild, scalars, signs, sums, zero
+from derive.algebra.normal.context import Context
+from derive.algebra.normal.matrices import Matrix
+from derive.algebra.normal.poly import Atom, Poly
+from derive.algebra.properties.justifications import Argument
+from derive.algebra.properties.kernels import Kernels
+from derive.prove.trusted.facts import Fact, Prove, asked, made, special_indices
+
+_CONTINUOUS = ("base", "exp", "log", "abs", "sin", "cos", "atan", "erf", "sum")
+
+
+def _by(ctx: Context, name: str, p: Poly, is_strict: bool = False) -> Fact:
+    return made(ctx, p, is_strict, "theorem", (), name)
+
+
+def cauchy_schwarz(ctx: Context, u: Matrix, v: Matrix, metric: Matrix | None = None) -> Fact | None:
+    """⟨u, v⟩² ≤ ⟨u, u⟩⟨v, v⟩, where the inner product may be that of a semidefinite matrix."""
+    if (u.rows, u.cols) != (v.rows, v.cols):
+        return None
+    if metric and not (metric.rows == u.rows and metric.is_symmetric() and inverses.is_semidefinite(metric)):
+        return None
+    uu, vv, uv = ((a.transposed @ (metric @ b if metric else b)).trace() for a, b in ((u, u), (v, v), (u, v)))
+    return _by(ctx, "the Cauchy–Schwarz inequality", uu * vv - uv * uv)
+
+
+def cauchy_schwarz_for_sums(ctx: Context, index: Atom, f: Poly, g: Poly, mean: Poly) -> Fact | None:
+    """(Σ m)² ≤ Σ f · Σ g, where f and g are not negative and m² = fg."""
+    if not all(signs.holds(ctx, p, signs.NONNEGATIVE) for p in (f, g)) or not zero.vanishes(ctx, f * g - mean * mean):
+        return None
+    a, b, c = (sums.summed(ctx, [index], p) for p in (f, g, mean))
+    return _by(ctx, "the Cauchy–Schwarz inequality", a * b - c * c)
+
+
+def jensen(ctx: Context, indices: list[Atom], weight: Poly, x: Poly) -> Fact | None:
+    """Σ wx ≥ −W log(Σ w exp(−x) / W), where the weights are not negative and their sum W is positive."""
+    whole = sums.summed(ctx, indices, weight)
+    if not (signs.holds(ctx, weight, signs.NONNEGATIVE) and signs.holds(ctx, whole, signs.POSITIVE)):
+        return None
+    spread = sums.summed(ctx, indices, weight * scalars.exp(ctx, -x))
+    bound = whole * (scalars.log(ctx, whole) - scalars.log(ctx, spread))
+    return _by(ctx, "Jensen's inequality", sums.summed(ctx, indices, weight * x) - bound)
+
+
+def exp_above_tangent(ctx: Context, x: Poly) -> Fact:
+    gap = scalars.exp(ctx, x) - 1 - x
+    return _by(ctx, "exp(t) ≥ 1 + t", gap, signs.holds(ctx, x, signs.NONZERO))
+
+
+def absolute_bound(ctx: Context, x: Poly) -> Fact:
+    return _by(ctx, "t ≤ |t|", scalars.absolute(ctx, x) - x)
+
+
+def triangle(ctx: Context, a: Matrix, b: Matrix) -> Fact | None:
+    if (a.rows, a.cols) != (b.rows, b.cols):
+        return None
+    return _by(ctx, "the triangle inequality", a.norm() + b.norm() - (a + b).norm())
+
+
+def product_bound(ctx: Context, a: Matrix, b: Matrix) -> Fact | None:
+    """‖AB‖² ≤ ‖A‖²‖B‖²."""
+    if a.cols != b.rows:
+        return None
+    first, second, both = (m.squared_norm() for m in (a, b, a @ b))
+    return _by(ctx, "the Cauchy–Schwarz inequality in each entry", first * second - both)
+
+
+def definite_form(ctx: Context, m: Matrix, v: Matrix) -> Fact | None:
+    """vᵀMv > 0 for a positive definite M and a v that is not zero."""
+    if not (
+        m.rows == v.rows and inverses.is_definite(m) and signs.holds(ctx, (v.transposed @ v).trace(), signs.POSITIVE)
+    ):
+        return None
+    return _by(ctx, "positive definiteness", (v.transposed @ m @ v).trace(), True)
+
+
+def sum_of_kernel(ctx: Context, i: Atom, j: Atom, body: Poly, prove: Prove) -> Fact | None:
+    """The entries of a Gram matrix add up to a quadratic form."""
+
+    def oracle(p: Poly) -> Argument | None:
+        return () if asked(ctx, prove, p, False) else None
+
+    if i is j or i.arg != j.arg or {i, j} & special_indices(ctx) or Kernels(ctx, i, j, oracle).of(body) is None:
+        return None
+    return _by(ctx, "the summand is a kernel in its two indices", sums.summed(ctx, [i, j], body))
+
+
+def rank_bounds(ctx: Context, m: Matrix) -> list[Fact]:
+    rank = inverses.rank(ctx, m)
+    pairs = [(rank, Poly.of(0)), (m.rows, rank), (m.cols, rank)]
+    return [_by(ctx, "the bounds on a rank", a - b) for a, b in pairs]
+
+
+def rank_of_product(ctx: Context, a: Matrix, b: Matrix) -> list[Fact]:
+    if a.cols != b.rows:
+        return []
+    first, second, both = (inverses.rank(ctx, m) for m in (a, b, a @ b))
+    plain = [_by(ctx, "the rank of a product", own - both) for own in (first, second)]
+    least = first + second - a.cols
+    return [*plain, _by(ctx, "Sylvester's rank inequality", both - least)]
+
+
+def rank_of_sum(ctx: Context, a: Matrix, b: Matrix, whole: Matrix) -> list[Fact]:
+    if (a.rows, a.cols) != (b.rows, b.cols) or not ((a + b - whole).is_zero() or (a - b - whole).is_zero()):
+        return []
+    first, second, both = (inverses.rank(ctx, m) for m in (a, b, whole))
+    return [_by(ctx, "the rank of a sum", first + second - both)]
+
+
+def mean_value(ctx: Context, p: Poly, is_strict: bool, variable: Atom, start: Poly, prove: Prove) -> Fact | None:
+    """p ≥ 0, because it is so where the variable is `start`, and p does not fall on the way from there."""
+    x = variable.poly
+    side = next((side for side in (1, -1) if signs.holds(ctx, (x - start) * side, signs.NONNEGATIVE)), 0)
+    holders = [atom for own in p.atoms for atom in own.support if variable in atom.support and atom is not variable]
+    if not side or start.mentions(variable) or any(atom.operation not in _CONTINUOUS for atom in holders):
+        return None
+    moves = signs.holds(ctx, x - start, signs.NONZERO)
+    with ctx.case():
+        t = ctx.atom("symbol", name=f"t{len(ctx.atoms)}")
+        _learn_between(ctx, t, variable, start, side)
+        path = rebuild.substitute(ctx, p, {variable: t.poly})
+        if not _is_defined_along(ctx, p, variable, t):
+            return None
+        for gap in (t.poly - start, x - t.poly):
+            signs.learn(ctx, gap * side, signs.POSITIVE)
+        _learn_between(ctx, t, variable, start, side, is_inside=True)
+        rate = differentiation.slope(ctx, rebuild.refresh(ctx, path), t) * side
+        first = rebuild.substitute(ctx, p, {variable: start})
+        needs_rise = is_strict and not signs.holds(ctx, first, signs.POSITIVE) and moves
+        rising = asked(ctx, prove, rate, needs_rise)
+    opening = rising and asked(ctx, prove, rebuild.substitute(ctx, p, {variable: start}), is_strict and not needs_rise)
+    if not (rising and opening):
+        return None
+    return made(ctx, p, is_strict, "mean value", [opening, rising], variable, start, t, side)
+
+
+def _is_defined_along(ctx: Context, p: Poly, variable: Atom, t: Atom) -> bool:
+    """Whether each denominator and each argument of a log that holds the variable keeps clear of zero."""
+    for term in p.terms:
+        for atom, exponent in term:
+            if variable not in atom.support:
+                continue
+            risky = [atom.poly] * (exponent < 0 and atom.kind != "exp") + [*atom.args] * (atom.kind == "log")
+            if not all(signs.holds(ctx, rebuild.substitute(ctx, q, {variable: t.poly}), signs.NONZERO) for q in risky):
+                return False
+            inner = [] if atom is variable else [rebuild.opened(ctx, atom)[1]] if atom.bound else atom.args
+            if not all(_is_defined_along(ctx, q, variable, t) for q in inner):
+                return False
+    return True
+
+
+def _learn_between(ctx: Context, t: Atom, variable: Atom, start: Poly, side: int, is_inside: bool = False) -> None:
+    """t lies between the two ends, so whatever is linear in it and not negative at both ends is so at t."""
+    x = variable.poly
+    lines = [x, *[known.poly for known in signs.instances(ctx, x) if known.poly.linear_in(variable)]]
+    lines = [line for line in dict.fromkeys(lines) if not line.mentions(t)]
+    for gap in (t.poly - start, x - t.poly):
+        signs.learn(ctx, gap * side, signs.NONNEGATIVE)
+    for line in [*lines, -x]:
+        slope, rest = line.linear_in(variable) or (line, line)
+        ends = [signs.sign(ctx, line), signs.sign(ctx, slope * start + rest)]
+        if not any(end & signs.NEGATIVE for end in ends):
+            is_positive = (any if is_inside else all)(end == signs.POSITIVE for end in ends)
+            signs.learn(ctx, slope * t.poly + rest, signs.POSITIVE if is_positive else signs.NONNEGATIVE)

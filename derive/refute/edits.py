@@ -1,0 +1,131 @@
+"""The trees that differ from a tree by one slip of the pen: a sign, a factor, a transpose, an order, a term."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+from derive.core import build
+from derive.core.tree import DERIVATIVES, Node
+
+
+class Edit(NamedTuple):
+    """`tree` is the whole tree, with `after` in one place where `before` stood.
+
+    The kinds are sign, factor (one put in or taken out), term (one taken out), transpose, order, power and inverse.
+    """
+
+    kind: str
+    before: Node
+    after: Node
+    tree: Node
+
+
+_Changes = Iterator[tuple[str, Node]]
+
+
+def edits(tree: Node, factors: Sequence[Node] = (build.TWO,)) -> Iterator[Edit]:
+    """Each different tree once, the edits nearest the root first. A term may gain or be divided by one of `factors`.
+
+    An edit may leave sizes that don't fit, which evaluation then reports. Derivatives are edited inside but keep
+    their variable; the bodies of called functions, indices and sizes are left alone.
+    """
+    seen = {tree}
+    level: list[tuple[Node, Callable[[Node], Node], bool]] = [(tree, lambda node: node, True)]
+    while level:
+        deeper = []
+        for part, plant, is_term in level:
+            for kind, after in _changes(part, factors if is_term else None):
+                if (edited := plant(after)) not in seen:
+                    seen.add(edited)
+                    yield Edit(kind, part, after, edited)
+            for position in _editable(part):
+                starts_term = part.op not in ("mul", "matmul", "div", "neg", "transpose")
+                deeper.append((part.args[position], _planter(part, position, plant), starts_term))
+        level = deeper
+
+
+def _planter(parent: Node, position: int, plant: Callable[[Node], Node]) -> Callable[[Node], Node]:
+    return lambda node: plant(build.rebuild(parent, [*parent.args[:position], node, *parent.args[position + 1 :]]))
+
+
+def _editable(node: Node) -> Sequence[int]:
+    """The arguments in which a slip is looked for."""
+    if node.op in DERIVATIVES or node.op in ("index", "pow", "matpow"):
+        return (0,)
+    match node.op:
+        case "fold":
+            return (2,)
+        case "call":
+            return range(2, len(node.args), 2)
+        case "at":
+            return range(0, 2 * int(node.value) + 1, 2)
+        case "iterate" | "iterates":
+            return range(2, 3 * int(node.value), 3)
+        case "eye" | "ones" | "zeros" | "span" | "rows" | "cols" | "groups" | "batches" | "features":
+            return ()
+    return [position for position, bound in enumerate(node.scopes()) if bound is not None]
+
+
+def _changes(node: Node, factors: Sequence[Node] | None) -> _Changes:
+    if factors is not None and node.op != "neg" and node is not build.ZERO:
+        yield "sign", _negated(node)
+    yield from _structural(node)
+    if factors is not None and node is not build.ZERO:
+        for factor in factors:
+            yield "factor", _scaled(node, factor)
+            yield "factor", build.div(node, factor)
+    if not node.is_scalar and node.op in ("name", "local", "inv", "pinv", "call", "apply", "index"):
+        yield "transpose", build.transpose(node)
+
+
+def _negated(node: Node) -> Node:
+    if node.op == "sub":
+        return build.sub(node.args[1], node.args[0])
+    if node.op in ("mul", "matmul", "div") and node.args[0].op in ("neg", "mul", "matmul", "div"):
+        return build.rebuild(node, [_negated(node.args[0]), node.args[1]])
+    return node.args[0] if node.op == "neg" else build.neg(node)
+
+
+def _scaled(node: Node, factor: Node) -> Node:
+    """The factor goes where it would be written: -2*a*b, not 2*(-a*b)."""
+    if node.op in ("neg", "mul", "matmul"):
+        return build.rebuild(node, [_scaled(node.args[0], factor), *node.args[1:]])
+    return build.mul(factor, node)
+
+
+def _structural(node: Node) -> _Changes:
+    match node.op, node.args:
+        case "add" | "sub", (a, b):
+            yield "sign", (build.sub if node.op == "add" else build.add)(a, b)
+            yield from (("term", kept) for kept in (a, b if node.op == "add" else build.neg(b)) if _fills(kept, node))
+        case "neg", (a,):
+            yield "sign", a
+        case "mul", (a, b):
+            yield from (("factor", kept) for kept in (a, b) if _fills(kept, node))
+        case "div", (a, _) if _fills(a, node):
+            yield "factor", a
+        case "matmul", (a, b):
+            yield from _reordered(a, b)
+            yield from (("factor", kept) for kept in (a, b) if _fills(kept, node))
+        case "transpose", (a,) if not a.is_scalar:
+            yield "transpose", a
+        case "pow" | "matpow", (a, _) if _fills(a, node):
+            yield "power", a
+        case "inv", (a,):
+            yield "inverse", a
+        case "norm", _:
+            yield "power", build.power(node, build.TWO)
+        case "map", (a,) if node.name == "sqrt":
+            yield "power", a
+
+
+def _reordered(a: Node, b: Node) -> _Changes:
+    yield "order", build.make("matmul", b, a)
+    if a.op == "matmul":
+        yield "order", build.make("matmul", build.make("matmul", a.args[0], b), a.args[1])
+
+
+def _fills(part: Node, whole: Node) -> bool:
+    """Whether the part can stand in for the whole without changing what spreads."""
+    return part.is_scalar == whole.is_scalar and part.shape.is_column == whole.shape.is_column

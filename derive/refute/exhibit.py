@@ -1,0 +1,265 @@
+"""Sets out a counterexample: as values that a sheet can read back, and as steps that a person can check."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import cached_property
+from typing import TypeVar
+
+from derive.calculus.derived import Derived
+from derive.core import build
+from derive.core.errors import SheetError, Undefined
+from derive.core.sheet import Claim
+from derive.core.steps import Assertion, Link, Step
+from derive.core.tree import DERIVATIVES, Node, Shape, Size
+from derive.core.unparse import unparse
+from derive.exact.numbers.rounding import Precision
+from derive.exact.numbers.value import Value
+from derive.refute.goals import Relation, Separation, unused_name
+from derive.refute.points import Grid
+from derive.refute.stand_ins import is_coefficient, written_out
+from derive.refute.trials import Counterexample
+from derive.syntax.assertions import asserted, sentence
+
+T = TypeVar("T")
+_FIGURES = Precision(5, significant=True)
+_MOST_NAMED_VALUES = 6
+_LONGEST_EXACT = 40
+
+
+class Exhibit:
+    def __init__(self, derived: Derived, claim: Claim, counterexample: Counterexample) -> None:
+        self.derived = derived
+        self.claim = claim
+        self.trials, self.point, self.failure = counterexample
+        self.parts = self.trials.goal.parts
+        self.scene = self.trials.scene(self.point)
+
+    @cached_property
+    def values(self) -> dict[str, Node]:
+        """Each `key = value` is a line of a sheet."""
+        chosen = (*self._sizes, *self._choices, *self._direction)
+        # A root with no closed form is written with a variable, which a sheet must have, whatever its value.
+        variables = {
+            part.args[0].name: build.ZERO for _, value in chosen for part in value.walk() if part.op == "solutions"
+        }
+        return variables | {unparse(name): value for name, value in chosen}
+
+    @property
+    def _sizes(self) -> list[tuple[Node, Node]]:
+        # The length of a kernel's vectors shows in the points, and may have a name that the user never typed.
+        hidden = self.claim.parts[0].shape.atoms if self.claim.kind == "kernel" else ()
+        sized = {atom for unknown in self.trials.unknowns if not unknown.is_layout for atom in unknown.node.shape.atoms}
+        names = [build.name(name) for name in self.point.sizes if name.isidentifier()]
+        return [
+            (name, build.number(self.point.sizes[name.name])) for name in names if name in sized or name not in hidden
+        ]
+
+    @cached_property
+    def _choices(self) -> list[tuple[Node, Node]]:
+        sheet, grids = self.derived.sheet, self.point.grids
+        chosen = [(node, grids[node.name].node()) for node, *_ in self.trials.unknowns if not is_coefficient(node.name)]
+        coefficients = {name: grid.fractions or [] for name, grid in grids.items() if is_coefficient(name)}
+        functions = []
+        for name in dict.fromkeys(key.partition("#")[0] for key in coefficients):
+            signature = sheet.signatures[name]
+            shapes = [
+                self.trials.dimensions(shape, self.point.sizes) for shape in (*signature.parameters, signature.result)
+            ]
+            functions.append(written_out(name, signature, shapes, coefficients, [*sheet.symbols, *sheet.definitions]))
+        return [*functions, *chosen]
+
+    @cached_property
+    def _direction(self) -> list[tuple[Node, Node]]:
+        if not self.failure.direction:
+            return []
+        value = Grid(len(self.failure.direction), 1, self.failure.direction).node()
+        return [
+            (build.name(unused_name(self.derived, "c" if self.claim.kind == "kernel" else "v"), value.shape), value)
+        ]
+
+    def steps(self) -> Iterator[Step]:
+        short = [pair for pair in (*self._sizes, *self._choices) if _is_short(pair[1]) and pair[0] is not self._points]
+        if short:
+            yield sentence("Take ", *listed([(asserted("valued", *pair),) for pair in short]), ".")
+        for name, value in (pair for pair in self._choices if pair not in short):
+            yield Step(("The points, as columns" if name is self._points else "Take",), name, (Link("=", value),))
+        yield from self._named_values()
+        endings = {
+            "shape": self._shape,
+            "value": self._value,
+            "asymmetric": self._asymmetric,
+            "negative": self._negative,
+            "hole": self._hole,
+            "outside": self._outside,
+            "inseparable": self._inseparable,
+        }
+        yield from endings[self.failure.kind]()
+
+    def _named_values(self) -> Iterator[Step]:
+        """The definitions on the way to the two sides, so that each can be checked from the one before."""
+        if self.claim.kind not in ("chain", "psd", "symmetric"):
+            return
+        read = dict.fromkeys(name for part in self.parts for name in self.derived.depends_on(part))
+        nodes = [self.derived.sheet.node(name) for name in read if self.derived.formula(name) is not None]
+        shown = [node for node in nodes if node not in self.parts and not self.derived.sheet.is_size(node.name)]
+        known: list[tuple[Assertion]] = []
+        for node in shown[-_MOST_NAMED_VALUES:]:
+            with suppress(SheetError):
+                links = _value_links(self.scene.value(node))[-1:]
+                for link in (link for link in links if _is_short(link.node)):
+                    known.append((asserted("valued" if link.relation == "=" else "rounded", node, link.node),))
+        if known and self.values:
+            yield sentence("Then ", *listed(known), ".")
+
+    @property
+    def _points(self) -> Node | None:
+        return self._choices[-1][0] if self.claim.kind == "kernel" else None
+
+    def _evaluated(self, caption: str, node: Node, value: Value | None = None) -> Step:
+        links = []
+        if node.op in DERIVATIVES:
+            links.append(Link("=", self.derived.lower(node)))
+        links += _value_links(value or self.scene.value(node))
+        return Step((caption,), node, tuple(link for link in links if link.node is not node))
+
+    def _sides(self) -> Iterator[Step]:
+        captions = _SIDE_CAPTIONS.get(self.claim.kind, ("Left side", "Right side"))
+        yield from (step for step in map(self._evaluated, captions, self.parts) if step.links)
+
+    def _shape(self) -> Iterator[Step]:
+        yield from self._sides()
+        left, right = (
+            asserted("shape", part, build.number(value.rows), build.number(value.cols))
+            for part, value in zip(self.parts, map(self.scene.value, self.parts))
+        )
+        yield sentence("The left side ", left, ", but the right side ", right, ".")
+
+    def _value(self) -> Iterator[Step]:
+        yield from self._sides()
+        goal, position = self.trials.goal, self.failure.position
+        assert isinstance(goal, Relation)
+        values = [self.scene.value(part) for part in self.parts]
+        wide = max(values, key=lambda value: len(value.cells))
+        if goal.relation == "!=":
+            yield sentence(asserted("equal sides", *self.parts), ".")
+            return
+        left, right = (value.entries()[position if len(value.cells) > 1 else 0] for value in values)
+        sign = left.compare(right)
+        if sign and _rounded(left) is _rounded(right):
+            yield self._evaluated("Their difference", build.sub(*self.parts))
+        if self.claim.kind in _CONCLUSIONS:
+            kind, ending = _CONCLUSIONS[self.claim.kind]
+            yield sentence(asserted(kind, *self.parts), ending)
+        elif len(wide.cells) > 1:
+            place = [build.number(count + 1) for count in divmod(position, wide.cols)][: min(wide.cols, 2)]
+            kind = "fails in a row" if wide.cols == 1 else "fails in an entry"
+            ending = "." if sign else ": they are equal."
+            yield sentence(asserted(kind, build.compare(goal.relation, *self.parts), *place), ending)
+        elif not sign:
+            yield sentence(asserted("equal sides", *self.parts), ".")
+
+    def _matrix(self) -> tuple[Node, Value, list[Step]]:
+        """Its name, its value, and the step that shows it unless the report has it as a given."""
+        matrix, value = self.parts[0], self.scene.value(self.parts[0])
+        if self.claim.kind != "kernel":
+            is_plain = matrix.op == "matrix" or (matrix.op == "name" and self.derived.formula(matrix.name) is None)
+            return matrix, value, [] if is_plain else [self._evaluated("The matrix", matrix)]
+        side = Size(value.rows)
+        name = build.name(unused_name(self.derived, "K"), Shape(side, side))
+        return name, value, [Step(("Their Gram matrix",), name, tuple(_value_links(value)))]
+
+    def _asymmetric(self) -> Iterator[Step]:
+        _, value, shown = self._matrix()
+        yield from shown
+        place = [build.number(count + 1) for count in divmod(self.failure.position, value.cols)]
+        yield sentence(asserted("unmirrored", self.parts[0], *place), ", so the matrix is not symmetric.")
+
+    def _negative(self) -> Iterator[Step]:
+        matrix, _, shown = self._matrix()
+        ((name, direction),) = self._direction
+        yield from shown
+        value = self.scene.value(_quadratic_form(self.parts[0], direction))
+        caption = ("Along ", name, " = ", direction, " the quadratic form is negative:")
+        yield self._evaluated("", _quadratic_form(matrix, name), value)._replace(caption=caption)
+
+    def _hole(self) -> Iterator[Step]:
+        yield self._evaluated("At one point", self.parts[0])
+        try:
+            list(self.scene.value(self.parts[1]).cells)
+        except Undefined as error:
+            yield sentence("But ", asserted("no value", self.parts[1]), f": {error.message}.")
+        variable = self.claim.parts[1]
+        yield Step(
+            (
+                "Convexity speaks of every value that ",
+                variable,
+                " may take. A declaration or an assumption can narrow them.",
+            )
+        )
+
+    def _inseparable(self) -> Iterator[Step]:
+        assert isinstance(self.trials.goal, Separation)
+        yield from self.trials.goal.certificate(self.scene).steps
+
+    def _outside(self) -> Iterator[Step]:
+        yield self._evaluated("The claimed minimiser", self.parts[0])
+        variable, lacks = self.claim.parts[2], self.failure.lacks
+        if isinstance(lacks, str):
+            yield sentence(asserted("lacks", self.parts[0], variable, build.words(lacks)), ".")
+        else:
+            yield sentence(asserted("breaks", build.at(lacks, {variable: self.parts[0]}), lacks), ".")
+
+
+_SIDE_CAPTIONS = {
+    "convex": ("At the midpoint", "The mean of the ends"),
+    "minimizes": ("At the claimed minimiser", "At the other point"),
+}
+_CONCLUSIONS = {
+    "convex": ("above its chord", ", so it is not convex."),
+    "minimizes": ("beaten", ", so the claimed one is no minimiser."),
+}
+
+
+def listed(items: Sequence[tuple[T, ...]]) -> tuple[T | str, ...]:
+    """a, b and c"""
+    joints = [*[", "] * (len(items) - 2), " and "][: len(items) - 1]
+    parts: list[T | str] = []
+    for item, joint in zip(items, [*joints, ""]):
+        parts += [*item, joint]
+    return tuple(part for part in parts if part != "")
+
+
+def _quadratic_form(matrix: Node, vector: Node) -> Node:
+    return build.times(build.times(build.transpose(vector), matrix), vector)
+
+
+def _is_short(value: Node) -> bool:
+    """Whether it fits in a sentence."""
+    return len(unparse(value)) <= _LONGEST_EXACT and (value.op != "matrix" or len(value.args) <= 9)
+
+
+def _rounded(value: Value) -> Node | None:
+    try:
+        digits = value.decimal(_FIGURES)
+    except SheetError:
+        return None
+    entries = [build.decimal(text) for text in digits or ()]
+    return (entries[0] if len(entries) == 1 else build.matrix(entries, value.cols)) if entries else None
+
+
+def _value_links(value: Value) -> list[Link]:
+    """The exact value where it is short, and its digits where it is no simple fraction."""
+    fractions = value.fractions()
+    if fractions and all(max(abs(x.numerator), x.denominator) < 10**7 for x in fractions):
+        return [Link("=", Grid(value.rows, value.cols, tuple(fractions)).node())]
+    exact = value.exact() if len(value.cells) <= 16 else None
+    entries = () if exact is None else exact.args if exact.op == "matrix" else (exact,)
+    is_short = all(len(unparse(entry)) <= _LONGEST_EXACT // value.cols for entry in entries)
+    links = [Link("=", exact)] if exact and is_short else []
+    if (links and all(entry.op == "number" and entry.value.denominator == 1 for entry in entries)) or not (
+        rounded := _rounded(value)
+    ):
+        return links
+    return [*links, Link("≈", rounded)]

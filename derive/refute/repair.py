@@ -1,0 +1,128 @@
+"""Looks for one small edit that makes a refuted link provable."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from itertools import islice
+from typing import NamedTuple
+
+from derive.core import build
+from derive.core.errors import SheetError
+from derive.core.sheet import Claim
+from derive.core.steps import Phrase
+from derive.core.tree import Node
+from derive.refute.edits import Edit, edits
+from derive.refute.goals import Relation
+from derive.refute.trials import Counterexample
+
+_MOST_EDITS = 250
+_MOST_DECISIONS = 25
+_MOST_PROOFS = 3
+_OTHER_RELATIONS = {"<": ("<=", ">"), ">": (">=", "<"), "<=": (">=",), ">=": ("<=",)}
+_CHANGES = {
+    "sign": "one sign changed",
+    "factor": "one factor changed",
+    "term": "one term left out",
+    "transpose": "one transpose changed",
+    "order": "two factors in the other order",
+    "power": "one power changed",
+    "inverse": "one inverse left out",
+    "relation": "another relation",
+}
+
+
+class Repair(NamedTuple):
+    # The one link, as it can be proved.
+    claim: Claim
+    change: Phrase
+
+
+def repair(claim: Claim, counterexample: Counterexample, verdict_on: Callable[[Claim], str]) -> Repair | None:
+    """`verdict_on` decides a claim with no long search."""
+    survivors = (found for found in _candidates(claim, counterexample) if _holds_there(found.claim, counterexample))
+    unproved = 0
+    for candidate in islice(survivors, _MOST_DECISIONS):
+        with suppress(SheetError):
+            verdict = verdict_on(candidate.claim)
+            if verdict == "proved":
+                return candidate
+            unproved += verdict == "undecided"
+        if unproved == _MOST_PROOFS:
+            break
+    return None
+
+
+def _candidates(claim: Claim, counterexample: Counterexample) -> Iterator[Repair]:
+    """The later side first, as that is where a derivation makes its slip."""
+    trials = counterexample.trials
+    relation: tuple[str, ...]
+    if claim.kind == "minimizes" and isinstance(trials.goal, Relation):
+        editable, relation = [0], ()
+    elif claim.kind == "chain" and isinstance(trials.goal, Relation):
+        editable, relation = [1, 0], (trials.goal.relation,)
+        claim = claim._replace(parts=trials.goal.parts, relations=relation)
+    else:
+        return
+    for other in _OTHER_RELATIONS.get("".join(relation), ()):
+        yield Repair(claim._replace(relations=(other,)), (_CHANGES["relation"],))
+    sizes = [build.name(name) for name in trials.size_names if name.isidentifier()]
+    scalars = [
+        unknown.node for unknown in trials.unknowns if unknown.node.is_scalar and unknown.node.name.isidentifier()
+    ]
+    is_loose = relation not in ((), ("=",))
+    factors = [build.TWO] if is_loose else [build.TWO, *sizes[:3], *scalars[:3], *_ratio(counterexample)]
+    is_varying = all(part.free for part in claim.parts)
+    for place in editable:
+        for edit in islice(edits(claim.parts[place], factors), _MOST_EDITS):
+            parts = (*claim.parts[:place], edit.tree, *claim.parts[place + 1 :])
+            is_telling = not is_loose or (is_varying and _is_plausible(edit, claim.parts[place]))
+            if edit.tree not in claim.parts and is_telling and _fits(edit.tree):
+                yield Repair(claim._replace(parts=parts), (_CHANGES[edit.kind],))
+
+
+def _is_plausible(edit: Edit, side: Node) -> bool:
+    """Almost any large enough change makes an inequality true, and most say nothing of what was meant."""
+    is_scaled = edit.kind == "factor" and edit.before is side and edit.tree.free.keys() == side.free.keys()
+    return is_scaled or edit.kind in ("power", "transpose", "order", "inverse")
+
+
+def _ratio(counterexample: Counterexample) -> list[Node]:
+    """The whole number by which the sides differ at the counterexample, if there is one."""
+    trials, point, failure = counterexample
+    with suppress(SheetError, IndexError, ZeroDivisionError):
+        left, right = (trials.scene(point).value(part).floats()[failure.position] for part in trials.goal.parts)
+        ratio = max(abs(left / right), abs(right / left))
+        if 2.5 < ratio < 100 and abs(ratio - round(ratio)) < 1e-9:
+            return [build.number(round(ratio))]
+    return []
+
+
+def _fits(tree: Node) -> bool:
+    """Whether its products and sums have sizes that match as they are spelt."""
+    return all(
+        node.args[0].shape.cols == node.args[1].shape.rows
+        if node.op == "matmul"
+        else len({arg.shape for arg in node.args if not arg.is_scalar}) < 2
+        for node in tree.walk()
+        if node.op in ("matmul", "add", "sub", "mul", "div") and not _has_given_sizes(node)
+    )
+
+
+def _has_given_sizes(node: Node) -> bool:
+    return any(not atom.name.isidentifier() for arg in node.args for atom in arg.shape.atoms)
+
+
+def _holds_there(claim: Claim, counterexample: Counterexample) -> bool:
+    trials, point, _ = counterexample
+    if not isinstance(trials.goal, Relation):
+        return False
+    parts = claim.parts
+    if claim.kind == "minimizes":
+        parts = (build.at(parts[1], {parts[2]: parts[0]}), trials.goal.parts[1])
+    goal = replace(trials.goal, parts=parts, relation=claim.relations[0] if claim.relations else "<=")
+    try:
+        return goal.probe(trials.scene(point)).failure is None
+    except SheetError:
+        return False

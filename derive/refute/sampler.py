@@ -1,0 +1,189 @@
+"""Draws whole points, and moves them onto the assumptions."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from fractions import Fraction
+from itertools import pairwise
+
+from flint import fmpq, fmpq_mat
+
+from derive.core import build, limits
+from derive.core.errors import SheetError
+from derive.core.tree import Node
+from derive.refute.draws import LAYOUTS, STRUCTURES, STYLES, Draws, is_layout
+from derive.refute.points import Entry, Grid, Point, Unknown
+from derive.refute.scenes import estimate
+from derive.refute.trials import Trials
+
+ALL_STYLES = (*STYLES, *STRUCTURES, "plain", "plain", "sparse", "deficient", "deficient", "special", "fractions")
+_REDRAWS = 12
+_MOST_SOLVED_ENTRIES = 30
+
+
+class Sampler:
+    def __init__(self, trials: Trials) -> None:
+        self.trials = trials
+        self.constants = _constants(trials.nodes)
+        self.draws = Draws(_around(self.constants))
+        self.generator = self.draws.generator
+
+    def point(self, sizes: Mapping[str, int], *styles: str) -> Point | None:
+        """Each symbol gets one of the styles, or any if none is given. None if the sizes allow no trial."""
+        self.trials.spend(50)
+        if self.trials.is_out_of_reach(sizes):
+            return None
+        point = Point(sizes, {})
+        for unknown in self.trials.unknowns:
+            rows, cols = self.trials.dimensions(unknown.node.shape, sizes)
+            if rows < 1 or cols < 1:
+                return None
+            self.trials.spend(20 + 3 * rows * cols)
+            point = self._drawn(point, unknown, rows, cols, self.generator.choice(styles) if styles else None)
+        return self._assumed(point) if self.trials.goal.assumptions else point
+
+    def _drawn(self, point: Point, unknown: Unknown, rows: int, cols: int, style: str | None) -> Point:
+        name, generator = unknown.node.name, self.generator
+        twins = [grid for grid in point.grids.values() if grid[:2] == (rows, cols) and grid.fractions]
+        if (
+            unknown.near
+            and generator.random() < (0.5 if style else 0.7)
+            and (nearby := self._nearby(point, unknown, unknown.near))
+        ):
+            return point.with_grid(name, nearby)
+        if twins and style is None and generator.random() < 0.15:
+            factor = generator.choice((1, 1, -1, 2))
+            return point.with_grid(
+                name, Grid(rows, cols, tuple(factor * x for x in generator.choice(twins).fractions or ()))
+            )
+        if style is None or (is_layout(style) and not unknown.is_layout):
+            style = generator.choice(ALL_STYLES + LAYOUTS * unknown.is_layout)
+        return point.with_grid(name, self.draws.grid(unknown, rows, cols, style))
+
+    def _nearby(self, point: Point, unknown: Unknown, centre: Node) -> Grid | None:
+        self.trials.spend(self.trials.cost(point.sizes) // 3)
+        try:
+            value = self.trials.scene(point).value(centre)
+            middle = [estimate(number) for number in value.cells]
+        except SheetError:
+            return None
+        step = Fraction(
+            1, 1 if "integer" in unknown.properties else self.generator.choice((1, 1, 2, 10, 100, 10**4, 10**8))
+        )
+        moved = self.draws.grid(
+            Unknown(unknown.node, unknown.properties & {"symmetric", "diagonal"}), value.rows, value.cols, "sparse"
+        )
+        entries = [(round(x / step) + shift) * step for x, shift in zip(middle, moved.fractions or ())]
+        grid = Grid(value.rows, value.cols, tuple(entries))
+        return (
+            Grid.tabulated(grid.rows, grid.cols, lambda i, j: grid.at(*sorted((i, j))))
+            if unknown.is_symmetric
+            else grid
+        )
+
+    def _assumed(self, point: Point) -> Point:
+        """Redraws or solves for one symbol at a time, of those that a broken assumption reads."""
+        conditions = [part for node in self.trials.goal.assumptions for part in conjuncts(node)]
+        for _ in range(_REDRAWS):
+            self.trials.spend(60 * len(conditions) + self.trials.cost(point.sizes) * 2 // 3)
+            broken = next((node for node in conditions if not self._holds(point, node)), None)
+            read = [
+                unknown for unknown in self.trials.unknowns if broken and unknown.node.name in self.trials.reads(broken)
+            ]
+            if broken is None or not read:
+                break
+            unknown = self.generator.choice(read)
+            equations = [node for node in conditions if residual(node) and unknown.node.name in self.trials.reads(node)]
+            solved = self._solved(point, unknown, equations) if broken in equations else None
+            rows, cols, _ = point.grids[unknown.node.name]
+            is_usable = solved and self._holds(solved, broken) and _is_fit(solved, unknown)
+            point = solved if solved and is_usable else self._drawn(point, unknown, rows, cols, None)
+        return point
+
+    def _holds(self, point: Point, condition: Node) -> bool:
+        with suppress(SheetError):
+            return self.trials.scene(point).holds(condition)
+        return False
+
+    def _solved(self, point: Point, unknown: Unknown, equations: Sequence[Node]) -> Point | None:
+        """The point that meets the equations, if they are linear in the symbol or give it outright."""
+        positions = list(point.free_positions(unknown))[:_MOST_SOLVED_ENTRIES]
+        self.generator.shuffle(positions)
+        entries = point.grids[unknown.node.name].fractions
+        try:
+            if stated := self._stated(point, unknown, equations[0]):
+                return stated
+            if entries is None:
+                return None
+            base = self._residuals(point, equations)
+            moved = [self._residuals(point.with_entry(unknown, k, entries[k] + 1), equations) for k in positions]
+        except SheetError:
+            return None
+        system = [[*(column[row] - level for column in moved), -level] for row, level in enumerate(base)]
+        reduced, rank = fmpq_mat([[fmpq(x.numerator, x.denominator) for x in row] for row in system]).rref()
+        for row in reduced.tolist()[:rank]:
+            pivot = next(column for column, entry in enumerate(row) if entry)
+            if pivot == len(positions):
+                return None
+            point = point.with_entry(unknown, positions[pivot], entries[positions[pivot]] + estimate(row[-1]))
+        return point
+
+    def _stated(self, point: Point, unknown: Unknown, equation: Node) -> Point | None:
+        if equation.op != "compare" or unknown.node not in equation.args:
+            return None
+        other = equation.args[equation.args[0] is unknown.node]
+        if unknown.node.name in self.trials.reads(other):
+            return None
+        value, grid = self.trials.scene(point).value(other), point.grids[unknown.node.name]
+        self.trials.spend(0 if value.fractions() else 1000 * len(value.cells))
+        entries: list[Entry | None] = [*(value.fractions() or (entry.exact() for entry in value.entries()))]
+        known = [entry for entry in entries if entry is not None]
+        return (
+            point.with_grid(unknown.node.name, grid._replace(entries=tuple(known)))
+            if len(known) == len(grid.entries)
+            else None
+        )
+
+    def _residuals(self, point: Point, equations: Sequence[Node]) -> list[Fraction]:
+        self.trials.spend(100 * len(equations) + self.trials.cost(point.sizes) // 2)
+        scene = self.trials.scene(point)
+        return [estimate(number) for node in equations for number in scene.value(residual(node) or node).cells]
+
+
+def _is_fit(point: Point, unknown: Unknown) -> bool:
+    """Whether a solved value has the declared sign, and is short enough to be typed in a sheet."""
+    entries = point.grids[unknown.node.name].fractions or ()
+    is_signed = unknown.properties.isdisjoint(("positive", "nonnegative")) or all(entry >= 0 for entry in entries)
+    return is_signed and all(max(abs(x.numerator), x.denominator).bit_length() < limits.LITERAL_DIGITS for x in entries)
+
+
+def conjuncts(condition: Node) -> Iterator[Node]:
+    if condition.op == "at":
+        yield from (build.rebuild(condition, [part, *condition.args[1:]]) for part in conjuncts(condition.args[0]))
+    elif (condition.op, condition.name) == ("logic", "and"):
+        yield from (part for arg in condition.args for part in conjuncts(arg))
+    else:
+        yield condition
+
+
+def residual(condition: Node) -> Node | None:
+    """What an equation makes zero."""
+    if condition.op == "at" and (inner := residual(condition.args[0])):
+        return build.rebuild(condition, [inner, *condition.args[1:]])
+    return build.sub(*condition.args) if (condition.op, condition.name) == ("compare", "=") else None
+
+
+def _constants(nodes: Sequence[Node]) -> list[Fraction]:
+    found = [abs(node.value) for node in nodes if node.op == "number"]
+    quotients = [node.args for node in nodes if node.op == "div" and all(arg.op == "number" for arg in node.args)]
+    found += [abs(above.value / below.value) for above, below in quotients if below.value]
+    usable = [value for value in found if value.numerator.bit_length() + value.denominator.bit_length() < 400]
+    return sorted({Fraction(0), Fraction(1), *usable[:40]})
+
+
+def _around(constants: Sequence[Fraction]) -> list[Fraction]:
+    """The claim's own numbers, and those beside and between them."""
+    near = [value for c in constants for value in (c, c, c, c + 1, c - 1, 2 * c, c / 2, 1 / c if c else c)]
+    near += [(a + b) / 2 for a, b in pairwise(constants) for _ in range(2)]
+    return [*near, *near, *(-value for value in near)]

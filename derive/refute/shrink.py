@@ -1,0 +1,173 @@
+"""Makes a counterexample small and plain enough to check by hand."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import suppress
+from decimal import ROUND_DOWN, ROUND_UP, Context
+from fractions import Fraction
+
+from derive.refute.points import Entry, Grid, Point, Unknown, complexity
+from derive.refute.sampler import Sampler
+from derive.refute.stand_ins import is_coefficient
+from derive.refute.trials import FEW_ENTRIES, Counterexample, Exhausted
+
+_SIZE_ALLOWANCE = 300_000
+_ENTRY_ALLOWANCE = 60_000
+_FRESH_DRAWS = 80
+_LIGHT = 20
+_PLAIN_STYLES = ("ones", "zeros", "sparse", "sparse", "binary", "identity", "plain", "uniform")
+_PLAIN = tuple(map(Fraction, (0, 1, -1, 2, -2)))
+
+
+def shrunk(counterexample: Counterexample, sampler: Sampler) -> Counterexample:
+    shrinker = _Shrinker(counterexample, sampler)
+    stages = [(shrinker.entries, _ENTRY_ALLOWANCE), (shrinker.afresh, _SIZE_ALLOWANCE // 2)]
+    if counterexample.failure.kind == "shape":
+        stages = [(shrinker.to_ones, _ENTRY_ALLOWANCE)]
+    for stage, allowance in [(shrinker.sizes, _SIZE_ALLOWANCE), *stages]:
+        counterexample.trials.allowance = allowance
+        with suppress(Exhausted):
+            stage()
+        if counterexample.trials.entry_count(shrinker.best.point.sizes) > FEW_ENTRIES:
+            break
+    return shrinker.best
+
+
+class _Shrinker:
+    def __init__(self, counterexample: Counterexample, sampler: Sampler) -> None:
+        self.sampler = sampler
+        self.best = counterexample
+        self.trials = counterexample.trials
+
+    def _accept(self, point: Point | None) -> bool:
+        """Keeps the point if the claim fails there in the same way."""
+        outcome = self.trials.outcome(point) if point else None
+        if point and outcome and outcome.failure and outcome.failure.kind == self.best.failure.kind:
+            self.best = Counterexample(self.trials, point, outcome.failure)
+            return True
+        return False
+
+    def sizes(self) -> None:
+        for name in self.trials.size_names[::-1]:
+            step = self.best.point.sizes[name] // 2
+            while step > 1:
+                has_shrunk = self._accept(self._resized(name, step, None))
+                step = min(step, self.best.point.sizes[name] // 2) if has_shrunk else step // 2
+            while any(self._accept(self._resized(name, 1, place)) for place in self._places(name)):
+                pass
+
+    def _places(self, name: str) -> list[int]:
+        """Which row or column to try dropping: the last first, and for a kernel each point that has least weight."""
+        size, weights = self.best.point.sizes[name], self.best.failure.direction
+        places = list(reversed(range(size)))
+        if len(weights) == size:
+            places.sort(key=lambda place: abs(weights[place]))
+        return places[:5] if size > 1 else []
+
+    def _resized(self, name: str, less: int, place: int | None) -> Point | None:
+        point = self.best.point
+        sizes = {**point.sizes, name: point.sizes[name] - less}
+        grids = {}
+        for unknown in self.trials.unknowns:
+            grid = point.grids[unknown.node.name]
+            rows, cols = self.trials.dimensions(unknown.node.shape, sizes)
+            if not (0 < rows <= grid.rows and 0 < cols <= grid.cols):
+                return None
+            kept = [grid.at(i, j) for i in _kept(grid.rows, rows, place) for j in _kept(grid.cols, cols, place)]
+            grids[unknown.node.name] = Grid(rows, cols, tuple(kept))
+        return Point(sizes, grids)
+
+    def entries(self) -> None:
+        before = None
+        while before is not self.best:
+            before = self.best
+            for unknown in self.trials.unknowns:
+                any(self._accept(point) for point in self._plain_wholes(unknown))
+            for unknown in self.trials.unknowns:
+                for position in self.best.point.free_positions(unknown):
+                    self._simplify(unknown, position)
+            if before is not self.best:
+                self.sizes()
+
+    def to_ones(self) -> None:
+        """Shapes differ whatever the entries are, and all zeros would only hide that."""
+        self._accept(self.sampler.point(self.best.point.sizes, "ones"))
+
+    def afresh(self) -> None:
+        """Where shrinking has stalled at an awkward point, a plain one nearby may fail too."""
+        generator = self.sampler.generator
+        for _ in range(_FRESH_DRAWS):
+            burden = _burden(self.best.point)
+            if burden <= _LIGHT:
+                return
+            sizes = {name: generator.randint((size + 1) // 2, size) for name, size in self.best.point.sizes.items()}
+            point = self.sampler.point(sizes, *_PLAIN_STYLES)
+            if point and _burden(point) < burden and self._accept(point):
+                self.sizes()
+                self.entries()
+
+    def _plain_wholes(self, unknown: Unknown) -> Iterator[Point]:
+        name = unknown.node.name
+        grid = self.best.point.grids[name]
+        zeros = Grid.tabulated(grid.rows, grid.cols, lambda i, j: Fraction(0))
+        identity = Grid.tabulated(grid.rows, grid.cols, lambda i, j: Fraction(i == j))
+        ones = Grid.tabulated(grid.rows, grid.cols, lambda i, j: Fraction(1))
+        for plain in (zeros,) if is_coefficient(name) else (zeros, identity, ones):
+            if len(grid.entries) > 1 and _total(plain) < _total(grid):
+                yield self.best.point.with_grid(name, plain)
+
+    def _simplify(self, unknown: Unknown, position: int) -> None:
+        coordinate = (unknown.node.name, position)
+        while any(
+            self._accept(self.best.point.with_entry(unknown, position, simpler))
+            for simpler in _simpler(self.best.point.entry(coordinate), unknown)
+        ):
+            pass
+
+
+def _kept(length: int, new_length: int, place: int | None) -> list[int]:
+    if place is not None and new_length == length - 1:
+        return [position for position in range(length) if position != min(place, length - 1)]
+    return list(range(new_length))
+
+
+def _burden(point: Point) -> int:
+    """Roughly the digits that a reader must handle."""
+    return sum(
+        1 + 3 * complexity(entry)[0] + 5 * _is_broken(entry) for grid in point.grids.values() for entry in grid.entries
+    )
+
+
+def _is_broken(entry: Entry) -> bool:
+    return not isinstance(entry, Fraction) or entry.denominator > 1
+
+
+def _total(grid: Grid) -> Fraction:
+    return sum(
+        (digits + size + is_negative for digits, size, is_negative in map(complexity, grid.entries)), Fraction(0)
+    )
+
+
+def _simpler(entry: Entry, unknown: Unknown) -> list[Fraction]:
+    candidates = list(_PLAIN)
+    if isinstance(entry, Fraction) and entry not in _PLAIN:
+        for digits in (1, 2, 3, 4, 6, 9, 14):
+            for way in (ROUND_DOWN, ROUND_UP):
+                candidates.append(Fraction(Context(digits, way).divide(entry.numerator, entry.denominator)))
+        leading = candidates[len(_PLAIN)]
+        power = Fraction(10) ** (Context(1).divide(leading.numerator, leading.denominator).adjusted() // 2)
+        stepped = Fraction(Context(1, ROUND_DOWN).divide(leading.numerator * 99, leading.denominator * 100))
+        candidates += [
+            leading / power,
+            leading / 10,
+            leading * 10,
+            stepped,
+            Fraction(1, 2),
+            Fraction(round(entry)),
+            -entry,
+        ]
+    if not unknown.properties.isdisjoint(("positive", "nonnegative")):
+        candidates = [value for value in candidates if value > 0 or value == 0 and "positive" not in unknown.properties]
+    limit = complexity(entry)
+    return sorted({value for value in candidates if complexity(value) < limit}, key=complexity)

@@ -1,0 +1,188 @@
+"""Matrices written out, their entries and blocks, and the operations on them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, TypeVar
+
+from derive.core import build
+from derive.core.tree import Node
+from derive.render.layout.boxes import Array, Box, Fence, Glyph, Row, RowVector, Scripts
+from derive.render.layout.rows import MINUS_SIGN, QUAD, TRANSPOSE, is_kind, listed
+from derive.render.notation.arithmetic_notation import is_numeral
+from derive.render.notation.precedence import POWER, PRODUCT, Form, applied
+
+if TYPE_CHECKING:
+    from derive.render.notation.notation import Notation
+
+# The most rows or columns that are printed in the working, and where a matrix is a given or an answer.
+SIDE_IN_WORKING, SIDE_IN_FULL = 12, 30
+# A longer vector is written along the line.
+_TALLEST_COLUMN, _LONGEST_VECTOR = 16, 1000
+_KEPT_FIRST, _KEPT_LAST = 3, 2
+_EXPONENTS = {"transpose": TRANSPOSE, "inv": Row(MINUS_SIGN, Glyph("1", "number")), "pinv": Glyph("†")}
+_TURNED_DOTS = {"⋯": "⋮", "⋮": "⋯"}
+_Item = TypeVar("_Item")
+
+
+def _elided(items: Sequence[_Item], most: int, dots: _Item) -> list[_Item]:
+    return list(items) if len(items) <= most else [*items[:_KEPT_FIRST], dots, *items[-_KEPT_LAST:]]
+
+
+def _entries(node: Node, most: int) -> list[list[Node]]:
+    """The rows of a `matrix` node as they are printed."""
+    width = int(node.value)
+    across = _elided(range(width), most, -1)
+    down = _elided(range(0, len(node.args), width), most, -1)
+
+    def entry(start: int, column: int) -> Node:
+        if start < 0:
+            return build.dots("⋱" if column < 0 else "⋮")
+        return build.dots() if column < 0 else node.args[start + column]
+
+    return [[entry(start, column) for column in across] for start in down]
+
+
+def _array(notation: Notation, rows: list[list[Node]], bar: int = 0) -> Form:
+    with notation.setting(in_matrix=True):
+        cells = [notation.boxes(row) for row in rows]
+    if any(is_kind(item, "binary") for row in cells for cell in row if isinstance(cell, Row) for item in cell.items):
+        # Sums side by side would run into one another.
+        cells = [[row[0], *[Row(QUAD, cell) for cell in row[1:]]] for row in cells]
+    is_numeric = all(is_numeral(entry) or entry.op == "dots" for row in rows for entry in row)
+    if len(rows) == 1 and not bar and all(entry.is_scalar and entry.op != "dots" for entry in rows[0]):
+        return Form(RowVector(cells))
+    return Form(Array(cells, align="r" if is_numeric else "c", bar=bar))
+
+
+def _along_the_line(boxes: Sequence[Box]) -> Form:
+    return Form(Fence(listed(boxes))).raised(TRANSPOSE)
+
+
+def matrix(notation: Notation, node: Node) -> Form:
+    if len(node.args) == 1:
+        return notation.form(node.args[0])
+    if not node.args:
+        return Form(Fence(Row(), "[", "]"))
+    is_long = len(node.args) > _TALLEST_COLUMN and notation.in_full
+    if node.value == 1 and (is_long or notation.in_text or notation.in_script):
+        entries = _elided(node.args, _LONGEST_VECTOR if notation.in_full else SIDE_IN_WORKING, build.dots())
+        return _along_the_line(notation.boxes([_turned(entry) if entry.name == "⋮" else entry for entry in entries]))
+    if not notation.in_full:
+        return _array(notation, _entries(node, SIDE_IN_WORKING))
+    return _array(notation, _entries(node, _LONGEST_VECTOR if node.shape.is_row else SIDE_IN_FULL))
+
+
+def blocks(notation: Notation, node: Node) -> Form:
+    across = node.op == "hcat"
+    parts = _elided(node.args, SIDE_IN_FULL, build.dots("⋯" if across else "⋮"))
+    if across:
+        return _array(notation, [parts])
+    counts = {len(part.args) if part.op == "hcat" else 0 for part in parts}
+    is_grid = len(counts) == 1 and 0 < min(counts) <= SIDE_IN_FULL
+    return _array(notation, [list(part.args) if is_grid else [part] for part in parts])
+
+
+def augmented(notation: Notation, node: Node) -> Form:
+    if any(side.op != "matrix" for side in node.args):
+        return _array(notation, [list(node.args)], bar=1)
+    left, right = (_entries(side, SIDE_IN_WORKING) for side in node.args)
+    return _array(notation, [a + b for a, b in zip(left, right)], bar=len(left[0]))
+
+
+def span(notation: Notation, node: Node) -> Form:
+    first, last = notation.boxes(node.args)
+    return _along_the_line([first, Glyph("…"), last])
+
+
+def superscripted(notation: Notation, node: Node) -> Form:
+    operand = node.args[0]
+    if node.op == "transpose" and notation.is_one_form(operand):
+        return notation.nabla(operand)
+    form = notation.form(operand)
+    is_block = operand.op == "index" and node.op != "transpose"
+    return (form.bracketed() if is_block else form).raised(_EXPONENTS[node.op])
+
+
+def named(notation: Notation, node: Node) -> Form:
+    """An operation that is written as a function, under the name that a sheet calls it by."""
+    return applied("diag" if node.op == "diagonal" else node.op, notation.boxes(node.args))
+
+
+def determinant(notation: Notation, node: Node) -> Form:
+    box = notation.form(node.args[0]).box
+    if node.args[0].op == "matrix" and isinstance(box, Array):
+        return Form(Array(box.rows, "|", "|", box.align), POWER)
+    return applied("det", [box])
+
+
+def norm(notation: Notation, node: Node) -> Form:
+    form, shape = Form(Fence(notation.form(node.args[0]).box, "‖", "‖")), node.args[0].shape
+    # With no subscript, the norm of a matrix would pass for its operator norm.
+    return form if shape.is_column or shape.is_row else form.lowered(Glyph("F", "letter"))
+
+
+def identity(notation: Notation, node: Node) -> Form:
+    if "I" in notation.names:
+        return named(notation, node)
+    return Form(Scripts(Glyph("I", "letter"), notation.script(node.args[0])))
+
+
+def constant(notation: Notation, node: Node) -> Form:
+    rows, cols = node.args
+    with notation.setting(in_script=True):
+        sizes = [notation.form(size) for size in ((rows,) if cols is build.ONE else node.args)]
+    boxes = [size.enclosed(PRODUCT).box if len(sizes) > 1 else size.box for size in sizes]
+    digit = Glyph("1" if node.op == "ones" else "0", "number", "bold")
+    return Form(Scripts(digit, listed(boxes, Glyph("×"))))
+
+
+def selectors(entry: Node) -> list[Node]:
+    """A vector's entry has one index."""
+    base, row, column = entry.args
+    if base.shape.is_column and column is build.ONE:
+        return [row]
+    return [column] if base.shape.is_row and row is build.ONE else [row, column]
+
+
+def index(notation: Notation, node: Node) -> Form:
+    boxes = [selector(notation, part) for part in selectors(node)]
+    kinds = {box.kind if isinstance(box, Glyph) and len(box.text) == 1 else "" for box in boxes}
+    form = notation.form(node.args[0])
+    if notation.is_ambiguous(node):
+        form = Form(Fence(form.box, "[", "]"))
+    return form.lowered(Row(*boxes) if kinds in ({"letter"}, {"number"}) else listed(boxes))
+
+
+def selector(notation: Notation, node: Node) -> Box:
+    """An index, or what a loop runs over."""
+    with notation.setting(in_script=True):
+        if node.op == "span":
+            return listed(notation.boxes(node.args), Glyph(":"))
+        if node.op in ("groups", "matrix"):
+            parts = _elided(node.args, SIDE_IN_FULL, build.dots())
+            if node.op == "groups":
+                parts = [build.matrix([part]) if part.op == "number" else part for part in parts]
+            return Fence(listed([selector(notation, part) for part in parts]), "[", "]")
+        return notation.form(node).box
+
+
+def _turned(dots: Node) -> Node:
+    return build.dots(_TURNED_DOTS.get(dots.name, dots.name))
+
+
+def as_row(node: Node, depth: int = 0) -> Node:
+    """The transpose of a column, with the transposition moved inwards as far as keeps it tidy."""
+    if node.is_scalar:
+        return _turned(node) if node.op == "dots" else node
+    if node.op == "transpose":
+        return node.args[0]
+    if node.op == "matrix":
+        width = int(node.value)
+        entries = [entry for column in range(width) for entry in node.args[column::width]]
+        return build.matrix(map(as_row, entries), len(entries) // width)
+    scales = node.op in ("mul", "div") and any(arg.is_scalar for arg in node.args)
+    if depth < 6 and (scales or node.op in ("add", "sub", "neg", "matmul")):
+        parts = [as_row(arg, depth + 1) for arg in node.args]
+        return build.rebuild(node, parts[::-1] if node.op == "matmul" else parts)
+    return build.transpose(node)

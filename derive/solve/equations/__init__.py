@@ -1,0 +1,1 @@
+"""All the real solutions of equations that are not linear."""

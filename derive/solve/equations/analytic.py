@@ -1,0 +1,250 @@
+"""The zeros of a function on an interval where it is analytic: in closed form if it can be undone, else enclosed."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import reduce
+from typing import NamedTuple
+
+from flint import fmpq
+
+from derive.core import build
+from derive.core.errors import Undefined, Unsettled
+from derive.core.substitute import transform
+from derive.core.tree import Node
+from derive.exact.numbers import certain, elementary
+from derive.exact.numbers.algebraic import real_roots
+from derive.exact.numbers.elementary import FUNCTIONS
+from derive.exact.numbers.reals import ONE, TWO, ZERO, Number, Symbolic
+from derive.exact.numbers.value import Value
+from derive.solve.equations.root_isolation import isolated_zeros
+from derive.solve.logarithms import as_exponentials
+from derive.solve.scalarised import Scalars
+
+_MOST_EXPONENTIAL_DEGREE = 24
+
+
+class Piece(NamedTuple):
+    """An open interval on which a function is analytic, and its formula there. An infinite end is None."""
+
+    low: Number | None
+    high: Number | None
+    node: Node
+
+
+class Analytic:
+    def __init__(self, scalars: Scalars, x: Node) -> None:
+        self.scalars = scalars
+        self.x = x
+        # Whether any zero had to be found by bisection.
+        self.bisected = False
+
+    def candidates(self, piece: Piece) -> list[Number] | None:
+        """The zeros on the piece, and perhaps some points outside it."""
+        coefficient, factors = self.scalars.split(self.scalars.factorised(piece.node))
+        if certain.is_zero(coefficient):
+            return None
+        found = []
+        for factor, exponent in factors:
+            if exponent > 0 and not self.scalars.evident_sign(factor):
+                zeros = self._of_factor(piece._replace(node=factor))
+                if zeros is None:
+                    return None
+                found += zeros
+        return found
+
+    def _of_factor(self, piece: Piece) -> list[Number] | None:
+        scalars, node = self.scalars, piece.node
+        letters = scalars.moving_letters(node)
+        coefficients = scalars.coefficients(node, letters[0]) if len(letters) == 1 else None
+        if coefficients == []:
+            return None
+        closed = None
+        if coefficients and (values := polynomial_roots(coefficients)) is not None:
+            closed = self._undone(piece._replace(node=letters[0]), values)
+        closed = self._by_two_exponentials(piece) if closed is None else closed
+        closed = self._by_one_exponential(node) if closed is None else closed
+        closed = self._by_one_logarithm(piece) if closed is None else closed
+        closed = self._by_squaring(piece, letters) if closed is None else closed
+        if closed is not None:
+            return closed
+        if any(elementary.is_formula(scalars.constants.get(part)) for part in node.free):
+            raise Symbolic
+        self.bisected = True
+        return isolated_zeros(scalars, node, self.x, piece.low, piece.high)
+
+    def _undone(self, piece: Piece, values: list[Number]) -> list[Number] | None:
+        """Where a letter, which is the unknown or a function of it, takes one of these values."""
+        letter = piece.node
+        if letter is self.x:
+            return values
+        if letter.name in ("sin", "cos") and (piece.low is None or piece.high is None):
+            is_periodic = len(self.scalars.coefficients(letter.args[0], self.x) or ()) > 1
+            if is_periodic and any(certain.sign(value * value - 1) <= 0 for value in values):
+                raise Unsettled(f"{letter.name} repeats, so there are infinitely many solutions")
+        if letter.op != "pow" and letter.name not in _INVERSES:
+            return None
+        found = []
+        for value in values:
+            with suppress(Undefined):
+                inner = (
+                    _root(value, self.scalars.value(letter.args[1]))
+                    if letter.op == "pow"
+                    else _INVERSES[letter.name](value)
+                )
+                zeros = self.candidates(piece._replace(node=self.scalars.minus(letter.args[0], inner)))
+                if zeros is None:
+                    return None
+                found += zeros
+        return found
+
+    def undoing(self, node: Node) -> list[tuple[Node, Number]]:
+        """Equations that say the same as `node` = 0, each with one more function undone than the last."""
+        letters = self.scalars.moving_letters(node)
+        line = self.scalars.coefficients(node, letters[0]) if len(letters) == 1 else None
+        if line is None or len(line) != 2 or letters[0].name not in _INVERSES:
+            return []
+        value, inner = -line[0] / line[1], letters[0].args[0]
+        try:
+            level = _INVERSES[letters[0].name](value)
+        except (Undefined, Symbolic):
+            return [(letters[0], value)]
+        return [(letters[0], value), *(self.undoing(self.scalars.minus(inner, level)) or [(inner, level)])]
+
+    def _by_two_exponentials(self, piece: Piece) -> list[Number] | None:
+        """a·exp(f) + b·exp(g) = 0, as f - g = log(-b/a)."""
+        summands = self.scalars.summands(piece.node)
+        if len(summands) != 2 or any(base.name != "exp" for _, factors in summands for base, _ in factors):
+            return None
+        (a, f), (b, g) = summands
+        if certain.is_zero(a):
+            return None
+        parts = [
+            build.mul(build.number(sign * power), base.args[0])
+            for sign, side in ((1, f), (-1, g))
+            for base, power in side
+        ]
+        try:
+            level = FUNCTIONS["log"](-b / a)
+        except Undefined:
+            return []
+        return self.candidates(piece._replace(node=self.scalars.minus(reduce(build.add, parts), level)))
+
+    def _by_one_exponential(self, node: Node) -> list[Number] | None:
+        """A function of exp(x), exp(-x), sigmoid(2x) and the like is a rational function of one exponential."""
+        scalars = self.scalars
+        node = scalars.tidy.visit(as_exponentials(node))
+        forms = {
+            letter: letter.name == "exp" and scalars.affine(letter.args[0], {self.x: 0})
+            for letter in scalars.moving_letters(node)
+        }
+        lines = {letter: form for letter, form in forms.items() if form}
+        if not lines or len(lines) < len(forms) or any(certain.is_zero(rate) for rate, _ in lines.values()):
+            return None
+        first = next(iter(lines.values()))[0]
+        ratios = [ratio for rate, _ in lines.values() if (ratio := certain.hidden_rational(rate / first)) is not None]
+        unit = reduce(fmpq.gcd, ratios)
+        if len(ratios) < len(lines) or max(abs(ratio / unit) for ratio in ratios) > _MOST_EXPONENTIAL_DEGREE:
+            return None
+        t = build.local("t·")
+        powers = {
+            letter: build.mul(scalars.constant(FUNCTIONS["exp"](shift)), build.power(t, scalars.constant(ratio / unit)))
+            for (letter, (_, shift)), ratio in zip(lines.items(), ratios)
+        }
+        found = []
+        for factor, exponent in scalars.split(scalars.factorised(transform(node, lambda part: powers.get(part, part))))[
+            1
+        ]:
+            coefficients = scalars.coefficients(factor, t) if exponent > 0 else [ONE]
+            roots = polynomial_roots(coefficients) if coefficients else None
+            if roots is None:
+                return None
+            for root in roots:
+                with suppress(Undefined):
+                    found.append(FUNCTIONS["log"](root) / (unit * first))
+        return found
+
+    def _by_squaring(self, piece: Piece, letters: list[Node]) -> list[Number] | None:
+        """a + b·sqrt(g) = 0, as those zeros of a² - b²·g at which a and b do not have the same sign."""
+        scalars = self.scalars
+        roots = [letter for letter in letters if letter is not self.x]
+        if len(roots) != 1 or roots[0].name != "sqrt" or scalars.has_symbols:
+            return None
+        s = build.local("s·")
+        outer = transform(piece.node, lambda part: s if part is roots[0] else part)
+        a, b = scalars.put(outer, {s: build.ZERO}), scalars.slope(outer, s)
+        squared = scalars.tidy.visit(build.sub(build.mul(a, a), build.mul(build.mul(b, b), roots[0].args[0])))
+        coefficients = None if s in b.free else scalars.coefficients(squared, self.x)
+        found = polynomial_roots(coefficients) if coefficients else None
+        return found and [z for z in found if certain.sign(scalars.value(build.mul(a, b), {self.x: z})) <= 0]
+
+    def _by_one_logarithm(self, piece: Piece) -> list[Number] | None:
+        """a·log(f) + b·log(g) + c = 0, with a/b rational, as f^a·g^b = exp(-c)."""
+        summands = self.scalars.summands(piece.node)
+        logs = [(number, factors[0][0]) for number, factors in summands if factors]
+        if len(logs) < 2 or any(
+            len(factors) > 1 or factors[0][1] != 1 or factors[0][0].name != "log" for _, factors in summands if factors
+        ):
+            return None
+        if any(type(number) is not fmpq for number, _ in logs):
+            return None
+        unit = reduce(fmpq.gcd, [number for number, _ in logs])
+        if sum(abs(number / unit) for number, _ in logs) > _MOST_EXPONENTIAL_DEGREE:
+            return None
+        joined = reduce(
+            build.mul, [build.power(log.args[0], self.scalars.constant(number / unit)) for number, log in logs]
+        )
+        level = FUNCTIONS["exp"](-sum((number for number, factors in summands if not factors), ZERO) / unit)
+        return self.candidates(piece._replace(node=self.scalars.minus(joined, level)))
+
+
+def polynomial_roots(coefficients: Sequence[Number]) -> list[Number] | None:
+    """The distinct real roots, in any order; None where they have no form that can be worked with exactly."""
+    if len(coefficients) > 2 and certain.is_zero(coefficients[0]):
+        rest = list(coefficients[1:])
+        while certain.is_zero(rest[0]):
+            rest.pop(0)
+        others = polynomial_roots(rest)
+        return None if others is None else [ZERO, *others]
+    degree = len(coefficients) - 1
+    if degree < 2:
+        return [-coefficients[0] / coefficients[1]] if degree else []
+    if degree > 2 and all(map(certain.is_zero, coefficients[1:-1])):
+        power = -coefficients[0] / coefficients[-1]
+        sign = certain.sign(power)
+        root = elementary.power(sign * power, fmpq(1, degree))
+        return [sign * root] if degree % 2 else [-root, root] * (sign > 0)
+    if all(type(number) is fmpq for number in coefficients):
+        return [root.cells[0] for root in real_roots(Value(degree + 1, 1, coefficients))]
+    if degree > 2:
+        return None
+    middle = -coefficients[1] / (2 * coefficients[2])
+    square = middle * middle - coefficients[0] / coefficients[2]
+    try:
+        return [middle] if certain.is_zero(square) else [middle + sign * FUNCTIONS["sqrt"](square) for sign in (-1, 1)]
+    except Undefined:
+        return []
+
+
+def _root(value: Number, exponent: Number) -> Number:
+    """Of a power that is not whole, whose base and value therefore cannot be negative."""
+    if type(exponent) is not fmpq and elementary.is_formula(exponent):
+        raise Symbolic
+    if certain.sign(value) < 0:
+        raise Undefined("a root is not negative")
+    return elementary.power(value, ONE / exponent)
+
+
+def _logit(p: Number) -> Number:
+    return FUNCTIONS["log"](elementary.divide(p, ONE - p))
+
+
+# Each raises Undefined outside the function's range.
+_INVERSES: dict[str, Callable[[Number], Number]] = {
+    "exp": FUNCTIONS["log"],
+    "log": FUNCTIONS["exp"],
+    "sqrt": lambda value: _root(value, ONE / TWO),
+    "sigmoid": _logit,
+    "tanh": lambda value: _logit((ONE + value) / 2) / 2,
+}

@@ -1,0 +1,216 @@
+"""The sign of a function of t for all t from some point on.
+
+A function is enclosed by a short sum of terms, each a coefficient times a scale exp(at³ + bt² + ct)·t^p·log(t)^q.
+A coefficient that is a ball stands for some function of t with all its values in that ball.
+"""
+
+from __future__ import annotations
+
+from functools import cmp_to_key
+
+from flint import arb, arb_poly, fmpq
+
+from derive.core.tree import Node
+from derive.exact.numbers import balls, certain, elementary
+from derive.exact.numbers.balls import Imprecise
+from derive.exact.numbers.jets import Slope
+from derive.exact.numbers.reals import HALF, ONE, PI, TWO, ZERO, Number, ball, dot
+from derive.solve.scalarised import Scalars
+
+Scale = tuple[Number, ...]
+Series = list[tuple[Scale, Number]]
+
+FLAT: Scale = (ZERO,) * 5
+T: Scale = (ZERO, ZERO, ZERO, ONE, ZERO)
+LOG_T: Scale = (ZERO, ZERO, ZERO, ZERO, ONE)
+# The function that each place of a scale multiplies in the scale's logarithm; the last is log(log(t)).
+_LOGARITHMS = [*[(ZERO, ZERO, ZERO, fmpq(power), ZERO) for power in (3, 2, 1)], LOG_T]
+_MOST_TERMS = 5
+
+
+def _compare(a: Scale, b: Scale) -> int:
+    return next((sign for x, y in zip(a, b) if x is not y and (sign := certain.sign(x - y))), 0)
+
+
+_BY_GROWTH = cmp_to_key(_compare)
+
+
+def _scaled(scale: Scale, factor: Number) -> Scale:
+    return tuple(part * factor for part in scale)
+
+
+def _shifted(a: Scale, b: Scale) -> Scale:
+    return tuple(x + y for x, y in zip(a, b))
+
+
+class Tail:
+    """For t ≥ `start` ≥ 3, where the variable is `origin` + `direction`·t^`power`.
+
+    It raises Imprecise where it cannot tell.
+    """
+
+    def __init__(self, scalars: Scalars, variable: Node, origin: Number, direction: int, power: int, start: fmpq):
+        self.scalars = scalars
+        self.start = arb(start)
+        self.done = {variable: self._tidy([(FLAT, origin), (_scaled(T, power), fmpq(direction))])}
+
+    def sign(self, node: Node) -> int:
+        series = self._shortened(self.visit(node), 1)
+        return certain.sign(series[0][1]) if series else 0
+
+    def visit(self, node: Node) -> Series:
+        if node not in self.done:
+            self.done[node] = self._series(node)
+        return self.done[node]
+
+    def _series(self, node: Node) -> Series:
+        if not self.scalars.moves(node):
+            return self._tidy([(FLAT, self.scalars.value(node))])
+        parts = [self.visit(arg) for arg in node.args]
+        match node.op:
+            case "add" | "sub":
+                return self._tidy(parts[0] + (parts[1] if node.op == "add" else _negated(parts[1])))
+            case "neg":
+                return _negated(parts[0])
+            case "mul":
+                return self._product(*parts)
+            case "div":
+                return self._product(parts[0], self._power(parts[1], -ONE))
+            case "pow":
+                return self._power(parts[0], self.scalars.value(node.args[1]))
+        return self._function(node.name, parts[0])
+
+    def _tidy(self, series: Series) -> Series:
+        merged: Series = []
+        for scale, coefficient in sorted(series, key=lambda term: _BY_GROWTH(term[0]), reverse=True):
+            if merged and not _compare(merged[-1][0], scale):
+                coefficient = coefficient + merged.pop()[1]
+            merged.append((scale, coefficient))
+        kept = [
+            term for term in merged if not (term[1].is_zero() if type(term[1]) is arb else certain.is_zero(term[1]))
+        ]
+        return self._shortened(kept, _MOST_TERMS)
+
+    def _shortened(self, series: Series, length: int) -> Series:
+        if len(series) <= length:
+            return series
+        scale, coefficient = series[length - 1]
+        return [*series[: length - 1], (scale, coefficient + self._range(_over(series[length:], scale)))]
+
+    def _range(self, series: Series) -> arb:
+        """Of terms that do not grow."""
+        return sum((ball(coefficient) * self._scale_range(scale) for scale, coefficient in series), arb(0))
+
+    def _scale_range(self, scale: Scale) -> arb:
+        if not _compare(scale, FLAT):
+            return arb(1)
+        t, log_t = self.start, self.start.log()
+        # Each part of the slope of the scale's logarithm shrinks against the one before, so one check covers all t.
+        slopes = [ball(part) * size for part, size in zip(scale, (3 * t * t, 2 * t, 1, 1 / t, 1 / (t * log_t)))]
+        first = next(place for place, part in enumerate(scale) if certain.sign(part))
+        if not slopes[first] + sum(slope.max(arb(0)) for slope in slopes[first + 1 :]) < 0:
+            raise Imprecise
+        top = dot(map(ball, scale), (t**3, t * t, t, log_t, log_t.log())).exp()
+        return arb(0).union(top)
+
+    def _product(self, a: Series, b: Series) -> Series:
+        return self._tidy([(_shifted(s, r), x * y) for s, x in a for r, y in b])
+
+    def _parted(self, series: Series) -> tuple[Scale, Number, Series]:
+        """The leading scale and coefficient, and the ε with series = coefficient·scale·(1 + ε)."""
+        if not series or not certain.sign(series[0][1]):
+            raise Imprecise
+        scale, coefficient = series[0]
+        return scale, coefficient, [(rest, x / coefficient) for rest, x in _over(series[1:], scale)]
+
+    def _power(self, series: Series, exponent: Number) -> Series:
+        if type(exponent) is fmpq and exponent.q == 1 and 0 < exponent <= 8:
+            return series if exponent == ONE else self._product(series, self._power(series, exponent - 1))
+        scale, coefficient, small = self._parted(series)
+        near_one = 1 + self._range(small).union(arb(0))
+        if not near_one > 0:
+            raise Imprecise
+        curvature = exponent * (exponent - 1) * HALF * near_one ** ball(exponent - TWO)
+        square = self._product(small, small)
+        taylor = [(FLAT, ONE), *[(s, x * exponent) for s, x in small], *[(s, x * curvature) for s, x in square]]
+        return self._product([(_scaled(scale, exponent), elementary.power(coefficient, exponent))], self._tidy(taylor))
+
+    def _function(self, name: str, series: Series) -> Series:
+        match name:
+            case "sqrt":
+                return self._power(series, HALF)
+            case "log":
+                return self._log(series)
+            case "exp":
+                return self._exp(series)
+            case "sigmoid":
+                return self._power(self._tidy([(FLAT, ONE), *self._exp(_negated(series))]), -ONE)
+            case "tanh":
+                half = self._function("sigmoid", [(scale, 2 * x) for scale, x in series])
+                return self._tidy([(FLAT, -ONE), *half, *half])
+        if not series or _compare(series[0][0], FLAT) <= 0:
+            return self._near(name, series)
+        if name in ("sin", "cos"):
+            return [(FLAT, arb(0, 1))]
+        if name not in ("atan", "erf"):
+            raise Imprecise
+        side = fmpq(certain.sign(self._shortened(series, 1)[0][1]))
+        inverse = self._power([(scale, side * x) for scale, x in series], -ONE)
+        limit, gap = (PI / 2, self._near("atan", inverse)) if name == "atan" else (ONE, self._erfc(series, inverse))
+        return self._tidy([(FLAT, side * limit), *[(scale, -side * x) for scale, x in gap]])
+
+    def _erfc(self, series: Series, inverse: Series) -> Series:
+        """Of |series|, by the asymptotic expansion, whose error is a share of the first term left out."""
+        square, expansion = self._product(inverse, inverse), [(FLAT, -15 * balls.UNIT_INTERVAL / 8)]
+        for coefficient in (fmpq(3, 4), -HALF, ONE):
+            expansion = self._tidy([(FLAT, coefficient), *self._product(square, expansion)])
+        bell = self._exp(_negated(self._product(series, series)))
+        front = [(scale, x / elementary.square_root(PI)) for scale, x in self._product(bell, inverse)]
+        return self._product(front, expansion)
+
+    def _near(self, name: str, series: Series) -> Series:
+        """A function of something that does not grow, by the mean value theorem."""
+        is_level = bool(series) and not _compare(series[0][0], FLAT)
+        centre, small = series[0][1] if is_level else ZERO, series[is_level:]
+        around = ball(centre) + self._range(small).union(arb(0))
+        elementary.FUNCTIONS[name](around)
+        slope = Slope(around, arb_poly([1])).through(name).partials[0]
+        return self._tidy([(FLAT, elementary.FUNCTIONS[name](centre)), *[(scale, x * slope) for scale, x in small]])
+
+    def _log(self, series: Series) -> Series:
+        scale, coefficient, small = self._parted(series)
+        terms = [*zip(_LOGARITHMS, scale), (FLAT, elementary.FUNCTIONS["log"](coefficient))]
+        if certain.sign(scale[-1]):
+            terms.append((LOG_T, scale[-1] * balls.UNIT_INTERVAL))
+        return self._tidy(terms + self._near("log", [(FLAT, ONE), *small]))
+
+    def _exp(self, series: Series) -> Series:
+        scale = [ZERO] * 5
+        growing = [term for term in series if _compare(term[0], FLAT) > 0]
+        for term_scale, coefficient in growing:
+            place = next((k for k, known in enumerate(_LOGARITHMS) if not _compare(known, term_scale)), None)
+            if place is None or type(coefficient) is arb:
+                return self._decay(series)
+            scale[place] = coefficient
+        return self._product([(tuple(scale), ONE)], self._near("exp", series[len(growing) :]))
+
+    def _decay(self, series: Series) -> Series:
+        """A bound for exp of something that falls at least as fast as a multiple of log(t)."""
+        ((scale, coefficient),) = self._shortened(series, 1)
+        place = next((k for k, known in enumerate(_LOGARITHMS) if _compare(scale, known) >= 0), None)
+        if place is None or not ball(coefficient) < 0:
+            raise Imprecise
+        rate = (
+            ball(coefficient).abs_lower()
+            / self._scale_range(_shifted(_LOGARITHMS[place], _scaled(scale, -1))).abs_upper()
+        )
+        slowest = balls.midpoint(min(rate.lower(), arb(2**20), key=float))
+        return [(tuple(-slowest if k == place else ZERO for k in range(5)), balls.UNIT_INTERVAL)]
+
+
+def _negated(series: Series) -> Series:
+    return [(scale, -coefficient) for scale, coefficient in series]
+
+
+def _over(series: Series, scale: Scale) -> Series:
+    return [(_shifted(own, _scaled(scale, -1)), coefficient) for own, coefficient in series]

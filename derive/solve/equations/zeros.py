@@ -1,0 +1,142 @@
+"""All the real zeros of a function of one unknown: in closed form where it can be undone, else by enclosures."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from functools import reduce
+from itertools import pairwise
+from typing import NamedTuple
+
+from flint import arb, fmpq
+
+from derive.core import build
+from derive.core.errors import Undefined, Unsettled
+from derive.core.substitute import transform
+from derive.core.tree import Node
+from derive.exact.numbers import certain, elementary
+from derive.exact.numbers.balls import midpoint, working_precision
+from derive.exact.numbers.reals import TWO, ZERO, Number, ball_at
+from derive.solve.equations.analytic import Analytic, Piece
+from derive.solve.equations.root_isolation import simplest_between
+from derive.solve.scalarised import BY_VALUE, Scalars
+
+_KINKED = ("abs", "relu", "sign", "step", "max", "min")
+
+
+class Zeros(NamedTuple):
+    points: list[Number]
+    # Where the function is zero throughout.
+    stretches: list[Piece]
+
+
+def ascending(numbers: Iterable[Number]) -> list[Number]:
+    ordered = sorted(numbers, key=BY_VALUE)
+    return ordered[:1] + [b for a, b in pairwise(ordered) if certain.sign(a - b)]
+
+
+def between(low: Number | None, high: Number | None) -> Number:
+    """A plain point strictly inside an interval."""
+    if low is None and high is None:
+        return ZERO
+    low, high = high - TWO if low is None else low, low + TWO if high is None else high
+    if not elementary.is_formula(low) and not elementary.is_formula(high):
+        for bits in certain.precisions():
+            with working_precision(bits):
+                # The margin keeps a tiny end from becoming a vast fraction.
+                margin = arb(2) ** (-2 * bits)
+                first = low if type(low) is fmpq else midpoint((ball_at(low, bits) + margin).upper())
+                last = high if type(high) is fmpq else midpoint((ball_at(high, bits) - margin).lower())
+            if first < last:
+                return simplest_between(first, last)
+    return (low + high) / 2
+
+
+class Line(Analytic):
+    """Functions of the unknown `x`, on the part of the real line that its declaration allows."""
+
+    def __init__(self, scalars: Scalars, x: Node) -> None:
+        super().__init__(scalars, x)
+        self.start = ZERO if "positive" in scalars.domain or "nonnegative" in scalars.domain else None
+        self._zeros: dict[Node, Zeros] = {}
+
+    def at(self, node: Node, point: Number) -> Number | None:
+        """None where the function has no value."""
+        try:
+            return certain.determined(self.scalars.value(node, {self.x: point}))
+        except Undefined:
+            return None
+
+    def cuts(self, node: Node) -> list[Number]:
+        """The allowed points at which the function may stop being analytic."""
+        edges = dict.fromkeys(edge for part in node.walk() if (edge := self._edge(part)))
+        points = [point for edge in edges for point in self.zeros(edge).points]
+        return ascending(points + [ZERO] * ("nonnegative" in self.scalars.domain))
+
+    def _edge(self, part: Node) -> Node | None:
+        """What is zero where this operation is not analytic."""
+        edge = None
+        if part.op == "div":
+            edge = part.args[1]
+        elif part.op == "pow":
+            exponent = part.args[1]
+            edge = (
+                None
+                if exponent.op == "number" and exponent.value.denominator == 1 and exponent.value >= 0
+                else part.args[0]
+            )
+        elif part.op == "map" and self.scalars.moves(part):
+            if part.name in ("tan", "floor", "ceil", "factorial"):
+                raise Unsettled(f"a search can't go through {part.name}, which has infinitely many breaks")
+            if part.name in ("log", "sqrt", *_KINKED):
+                edge = reduce(build.sub, part.args)
+        return edge if edge and self.scalars.moves(edge) and not self.scalars.evident_sign(edge) else None
+
+    def pieces(self, node: Node) -> list[Piece]:
+        """Those on which the function has values, from left to right."""
+        cuts = [cut for cut in self.cuts(node) if self.start is None or certain.sign(cut)]
+        found = []
+        for low, high in pairwise([self.start, *cuts, None]):
+            sample = between(low, high)
+            if self.at(node, sample) is not None:
+                found.append(Piece(low, high, self._branch(node, sample)))
+        return found
+
+    def _branch(self, node: Node, sample: Number) -> Node:
+        def rule(part: Node) -> Node:
+            if part.op == "div" and part.args[0] is build.ZERO:
+                return build.ZERO
+            if part.op != "map" or part.name not in _KINKED:
+                return part
+            sign = certain.sign(self.scalars.value(reduce(build.sub, part.args), {self.x: sample}))
+            if part.name in ("max", "min"):
+                return part.args[(sign > 0) == (part.name == "min")]
+            factor = build.number(sign if part.name in ("abs", "sign") else int(sign > 0))
+            return build.mul(factor, part.args[0]) if part.name in ("abs", "relu") else factor
+
+        return self.scalars.tidy.visit(transform(node, rule))
+
+    def zeros(self, node: Node) -> Zeros:
+        node = self.scalars.tidy.visit(node)
+        if node not in self._zeros:
+            points = [
+                cut for cut in self.cuts(node) if (value := self.at(node, cut)) is not None and not certain.sign(value)
+            ]
+            stretches = []
+            for piece in self.pieces(node):
+                inside = self.zeros_on(piece)
+                stretches += [piece] * (inside is None)
+                points += inside or []
+            self._zeros[node] = Zeros(ascending(points), stretches)
+        return self._zeros[node]
+
+    def zeros_on(self, piece: Piece) -> list[Number] | None:
+        """Ascending; None if the function is zero throughout."""
+        found = self.candidates(piece)
+        if found is None:
+            return None
+        low, high, _ = piece
+        return ascending(
+            z
+            for z in found
+            if (low is None or certain.sign(z - low) > 0) and (high is None or certain.sign(high - z) > 0)
+        )

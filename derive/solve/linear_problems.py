@@ -1,0 +1,92 @@
+"""Linear equations and quadratic objectives, in closed form and with whole matrices."""
+
+from __future__ import annotations
+
+from derive.core import build
+from derive.core.errors import Undefined
+from derive.core.substitute import fresh_name
+from derive.core.tree import Node
+from derive.exact.linalg import declarations, dense, elimination, inversion
+from derive.exact.numbers import certain
+from derive.exact.numbers.reals import ONE, ZERO, Symbolic, Unknown, dot, symbol
+from derive.exact.numbers.value import REAL, Value
+from derive.solve.outcomes import Found, NoOptimum, Words, plain, quoted, sentence
+from derive.solve.problem import Problem
+
+
+def _negated(value: Value, rows: int, cols: int) -> Value:
+    return Value(rows, cols, [-x for x in value.cells])
+
+
+def _solves(matrix: Value, point: Value, right: Value) -> bool:
+    return not any(map(certain.sign, dense.add(dense.product(matrix, point), right, -ONE).cells))
+
+
+def least_quadratic_form(problem: Problem, objective: Node, words: Words) -> Found:
+    """The minimiser of least norm."""
+    count = problem.count
+    hessian = problem.at(problem.derivative("hessian", objective))
+    right = _negated(problem.at(problem.derivative("grad", objective)), count, 1)
+    is_strict = declarations.missing_property(hessian, ["positive definite"]) is None
+    if is_strict:
+        point = inversion.solve(hessian, right)
+    else:
+        if declarations.missing_property(hessian, ["positive semidefinite"]):
+            raise NoOptimum(f"it is a quadratic that is not {words.convex}, so it {words.falls} without bound")
+        point = dense.product(inversion.pseudo_inverse(hessian), right)
+        if not _solves(hessian, point, right):
+            raise NoOptimum(f"its gradient is never zero, and it {words.falls} without bound")
+    which = (
+        "That is a linear system with one solution." if is_strict else "Of the many such points, this has least norm."
+    )
+    step = sentence(
+        f"The objective is a {words.convex} quadratic, so it is {words.least} where its gradient is zero. {which}"
+    )
+    return Found(Value(*problem.size, point.cells), lambda: [step])
+
+
+def linear_solutions(problem: Problem) -> tuple[Value, Value] | None:
+    """One solution, and a basis of the directions in which it may move. None if there is no solution."""
+    count = problem.count
+    matrix = problem.at(problem.derivative("jacobian", problem.body))
+    right = _negated(problem.at(problem.body), matrix.rows, 1)
+    if matrix.rows == count and _is_regular(matrix):
+        return inversion.solve(matrix, right), Value(count, 0, [])
+    joined = [x for row, last in zip(dense.rows_of(matrix), right.cells) for x in (*row, last)]
+    augmented = Value(matrix.rows, count + 1, joined)
+    basis = dense.rows_of(dense.transpose(_null_basis(augmented)))
+    if not basis or certain.is_zero(basis[-1][-1]):
+        if augmented.kind > REAL:
+            raise Symbolic
+        return None
+    *directions, particular = (vector[:-1] for vector in basis)
+    return Value(count, 1, [-x for x in particular]), dense.from_columns(count, directions)
+
+
+def _is_regular(square: Value) -> bool:
+    """A matrix of formulas counts as regular unless it never is; the solution then has no value where it is not."""
+    return (len(elimination.eliminate(square).pivots) if square.is_formula else elimination.rank(square)) == square.rows
+
+
+def _null_basis(matrix: Value) -> Value:
+    """A long table has the null space of its Gram matrix."""
+    is_long = matrix.rows > 2 * matrix.cols and matrix.fractions() is not None
+    return elimination.null_space(dense.product(dense.transpose(matrix), matrix) if is_long else matrix)
+
+
+def general_solution(problem: Problem, point: Value, directions: Value) -> Value:
+    """As one row, with a free parameter for each direction."""
+    sheet = problem.evaluator.sheet
+    taken, parameters = {*sheet.symbols, *sheet.definitions}, []
+    for _ in range(directions.cols):
+        name = fresh_name("t1", taken)
+        taken.add(name)
+        parameters.append(symbol(Unknown(build.name(name))))
+    moves = [dot(row, parameters) for row in dense.rows_of(directions)] if parameters else [ZERO] * point.rows
+    return Value(1, point.rows, [x + move for x, move in zip(point.cells, moves)])
+
+
+def refuse_family(problem: Problem, point: Value, directions: Value) -> None:
+    if directions.cols:
+        family = plain(quoted(general_solution(problem, point, directions).cells)[1:])
+        raise Undefined(f"there are infinitely many solutions, {family}; solutions(…) gives them all")

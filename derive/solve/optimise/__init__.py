@@ -1,0 +1,1 @@
+"""Certified global minimisers of objectives that are not quadratic."""

@@ -1,0 +1,142 @@
+"""Chooses a way to find the global minimiser of a function of the unknowns, or makes the problem smaller."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from derive.algebra.simplify.rational_functions import TooBig
+from derive.algebra.simplify.terms import write
+from derive.core import build
+from derive.core.errors import Unsettled
+from derive.core.steps import Step
+from derive.core.tree import Node
+from derive.exact.numbers import certain
+from derive.exact.numbers.reals import Symbolic
+from derive.solve.logarithms import as_exponentials, normalised, opened_log
+from derive.solve.optimise.composition import positive_parts
+from derive.solve.optimise.convex import least_convex
+from derive.solve.optimise.one_unknown import least_on_line
+from derive.solve.optimise.piecewise import least_piecewise
+from derive.solve.optimise.polynomial_minimum import least_polynomial
+from derive.solve.outcomes import ManyOptima, NoOptimum, Optimum, Words, listed, sentence
+from derive.solve.scalarised import Scalars, product
+
+_INCREASING = ("exp", "log", "sqrt", "sigmoid", "tanh", "atan", "erf")
+
+
+def least(scalars: Scalars, node: Node, unknowns: list[Node], words: Words) -> Optimum:
+    """Raises NoOptimum, ManyOptima, or Unsettled where no method can certify one."""
+    if len(unknowns) == 1:
+        return least_on_line(scalars, node, unknowns[0], words)
+    methods = (_by_parts, _by_inner_function, least_piecewise, least_convex, _by_elimination, least_polynomial)
+    for method in methods[:1] if "integer" in scalars.domain else methods:
+        try:
+            if optimum := method(scalars, node, unknowns, words):
+                return optimum
+        except (TooBig, Symbolic):
+            continue
+    if scalars.has_symbols:
+        raise Symbolic
+    if "integer" in scalars.domain:
+        raise Unsettled(f"a {words.optimiser} over several integers can be certified only if each has its own terms")
+    raise Unsettled(
+        f"no {words.optimiser} could be certified: there may be none, and a local one can't be shown to be global, as "
+        f"the objective is not evidently {words.convex} with a smooth optimum; iterate(…) can descend instead"
+    )
+
+
+def _by_parts(scalars: Scalars, node: Node, unknowns: list[Node], words: Words) -> Optimum | None:
+    """A sum of terms in separate unknowns is least where each part is."""
+    summands = scalars.summands(node)
+    groups = {unknown: [unknown] for unknown in unknowns}
+    for _, factors in summands:
+        linked = {other for base, _ in factors for unknown in base.free for other in groups.get(unknown, ())}
+        if len(linked) == len(unknowns):
+            return None
+        group = [unknown for unknown in unknowns if unknown in linked]
+        groups.update(dict.fromkeys(group, group))
+    parts = list({group[0]: group for group in groups.values()}.values())
+    if len(parts) == 1:
+        return None
+    optima, ties = [], []
+    for group in parts:
+        own = [term for term in summands if any(unknown in base.free for base, _ in term[1] for unknown in group)]
+        try:
+            optimum = least(scalars, scalars.joined(own), group, words._replace(subject="part"))
+            names = listed([(scalars.labels[unknown],) for unknown in group])
+            optima.append(optimum.after(sentence("Take the part in ", *names, ".")))
+        except ManyOptima as tie:
+            ties.append(tie)
+    if ties:
+        raise ties[0]
+
+    def account() -> Iterator[Step]:
+        yield sentence(f"The {words.subject} is a sum of parts with no unknown in common, so each part is taken alone.")
+        for optimum in optima:
+            yield from optimum.account()
+
+    return Optimum({unknown: x for optimum in optima for unknown, x in optimum.point.items()}, account)
+
+
+def _by_inner_function(scalars: Scalars, node: Node, unknowns: list[Node], words: Words) -> Optimum | None:
+    """An increasing function moves no minimiser: one that is there is taken off, and a product gets a logarithm."""
+    moving = [term for term in scalars.summands(node) if term[1]]
+    if len(moving) != 1:
+        return None
+    coefficient, factors = moving[0]
+    sign, (base, exponent) = certain.sign(coefficient), factors[0]
+    if len(factors) == 1 and exponent == 1 and base.name in _INCREASING:
+        # A logarithm or a root cuts the domain off, unless its argument cannot leave it.
+        if base.name in ("log", "sqrt") and scalars.evident_sign(base.args[0], strict=base.name == "log") != 1:
+            return None
+        inner, reason = base.args[0], (f"{base.name} is increasing, so it can be left out.")
+    elif len(factors) > 1 and _is_positive(scalars, product(factors)):
+        inner, reason = (
+            opened_log(scalars, product(factors)),
+            "The logarithm is increasing, and makes the product a sum.",
+        )
+    else:
+        return None
+    rest_words = words._replace(subject="new objective")
+    try:
+        optimum = least(scalars, normalised(scalars, build.mul(build.number(sign), inner)), unknowns, rest_words)
+    except Unsettled:
+        return None
+    return optimum.after(sentence(reason))
+
+
+def _is_positive(scalars: Scalars, node: Node) -> bool:
+    term = scalars.tidy.term(node)
+    bases = [write([scalars.factorised(scalars.tidy.visit(as_exponentials(base)))]) for base, _ in term.factors]
+    return all(scalars.evident_sign(base) == 1 for base in bases)
+
+
+def _by_elimination(scalars: Scalars, node: Node, unknowns: list[Node], words: Words) -> Optimum | None:
+    """Where the function is a parabola in one unknown that opens upwards, that unknown is put at its vertex."""
+    positive, letters = positive_parts(node), scalars.moving_letters(node)
+    for unknown in unknowns:
+        if any(unknown in letter.free and letter is not unknown for letter in letters):
+            continue
+        slope = scalars.slope(node, unknown)
+        bend = write([scalars.factorised(scalars.slope(slope, unknown))])
+        if unknown in bend.free or scalars.evident_sign(bend, positive) != 1:
+            continue
+        vertex = write([scalars.factorised(build.div(build.neg(scalars.put(slope, {unknown: build.ZERO})), bend))])
+        rest = write([scalars.factorised(scalars.put(node, {unknown: vertex}))])
+        others = [other for other in unknowns if other is not unknown]
+        try:
+            inner = least(scalars, scalars.tidy.visit(rest), others, words._replace(subject="new objective"))
+        except (NoOptimum, ManyOptima):
+            if scalars.domain:
+                return None
+            raise
+        except Unsettled:
+            return None
+        x = scalars.value(vertex, inner.point)
+        if scalars.domain and certain.sign(x) < ("positive" in scalars.domain):
+            return None
+        ending = f". Put that unknown where it is {words.least}, and go on with the rest."
+        return inner.after(
+            sentence(f"The {words.subject} is quadratic in ", scalars.labels[unknown], ending), {unknown: x}
+        )
+    return None

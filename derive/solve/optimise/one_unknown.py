@@ -1,0 +1,154 @@
+"""The global minimum of a function of one unknown: the best of its stationary points and kinks, against its ends."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from flint import arb, fmpq
+
+from derive.algebra.simplify.terms import write
+from derive.core import build
+from derive.core.errors import Unsettled
+from derive.core.steps import Phrase, Step
+from derive.core.tree import Node
+from derive.exact.numbers import certain
+from derive.exact.numbers.reals import ZERO, Number, Symbolic, ball_at
+from derive.solve.equations.analytic import Piece
+from derive.solve.equations.root_isolation import end_sign
+from derive.solve.equations.zeros import Line, ascending, between
+from derive.solve.outcomes import ManyOptima, NoOptimum, Optimum, Words, listed, plain, quoted, sentence, stated
+from derive.solve.scalarised import BY_VALUE, Scalars
+
+
+def least_on_line(scalars: Scalars, node: Node, x: Node, words: Words) -> Optimum:
+    line, label = Line(scalars, x), scalars.labels[x]
+    pieces = line.pieces(node)
+    turns = [line.zeros_on(piece._replace(node=scalars.slope(piece.node, x))) for piece in pieces]
+    stationary = [point for found in turns for point in found or ()]
+    level = [piece for piece, found in zip(pieces, turns) if found is None]
+    cuts = line.cuts(node)
+    points = [*stationary, *cuts, *[between(piece.low, piece.high) for piece in level]]
+    if "integer" in scalars.domain:
+        points = _integers_near(points, scalars.domain)
+    candidates = [(point, value) for point in points if (value := line.at(node, point)) is not None]
+    if not candidates:
+        if not pieces:
+            raise NoOptimum(f"it has no value at any {plain((label,))} that is allowed")
+        raise NoOptimum(f"its derivative is never zero{scalars.where}, so it has no turning point")
+    best, lowest = _lowest(scalars, label, candidates)
+    is_alone = len(pieces) == len(candidates) == len(stationary) == 1 and "integer" not in scalars.domain
+    bend = scalars.slope(scalars.slope(pieces[0].node, x), x) if is_alone else build.ZERO
+    is_bowl = scalars.evident_sign(bend) == 1
+    for piece, found in zip(pieces, turns):
+        if found is not None and not is_bowl and (target := _better_end(line, node, piece, found, lowest)):
+            here = plain(stated(label, [best]))
+            raise NoOptimum(f"it {words.falls} past its value at {here} as {plain((label,))} tends to {target}")
+    ties = [point for point, value in candidates if point is best or not certain.sign(value - lowest)]
+    for piece in level:
+        is_reached = any(_is_within(point, piece) for point in ties)
+        if is_reached and "integer" not in scalars.domain:
+            ends = [_end_text(end, side) for end, side in ((piece.low, "-"), (piece.high, ""))]
+            raise ManyOptima(f"every {plain((label,))} between {ends[0]} and {ends[1]}")
+    if len(ties) > 1:
+        raise ManyOptima(plain(listed([stated(label, [point]) for point in ascending(ties)])))
+
+    def account() -> Iterator[Step]:
+        def where(found: list[Number]) -> Phrase:
+            return listed([stated(label, [point]) for point in found])
+
+        slopes = list(dict.fromkeys(scalars.slope(piece.node, x) for piece in pieces))
+        if len(slopes) == 1:
+            slope = scalars.tidy.visit(build.mul(build.number(words.sign), slopes[0]))
+            forms = [form for form in map(scalars.printed, (slope, write([scalars.factorised(slope)]))) if form]
+            if forms:
+                yield sentence("With the numbers in, the derivative is ", min(forms, key=scalars.tidy.weight), ".")
+        yield (
+            sentence(f"The derivative{scalars.where} is zero only at ", *where(stationary), ".")
+            if stationary and not level
+            else sentence(
+                f"The derivative is never zero{scalars.where}."
+                if not level
+                else "The derivative is zero on whole intervals."
+            )
+        )
+        if corners := [cut for cut in cuts if line.at(node, cut) is not None]:
+            yield sentence(f"The {words.subject} has a corner or an edge at ", *where(corners), ".")
+        if "integer" in scalars.domain:
+            yield sentence("It is monotone between such points, so only the integers beside them can be best.")
+        if is_bowl:
+            sign = "positive" if words.sign > 0 else "negative"
+            yield sentence(
+                f"The second derivative is {sign}{scalars.where or ' throughout'}, "
+                f"so the {words.subject} is {words.least} there."
+            )
+            return
+        if len(candidates) == 1:
+            yield sentence(
+                f"The {words.subject} does no better towards the ends of its domain, so it is {words.least} there."
+            )
+            return
+        values = [(*_value_phrase(words.sign * value), " at ", *stated(label, [point])) for point, value in candidates]
+        yield sentence(f"The {words.subject} is ", *listed(values), ".")
+        yield sentence(
+            f"It does no better towards the ends of its domain, so it is {words.least} at ", *stated(label, [best]), "."
+        )
+
+    return Optimum({x: best}, account)
+
+
+def _lowest(scalars: Scalars, label: Node, candidates: list[tuple[Number, Number]]) -> tuple[Number, Number]:
+    """Those that are plainly worse are dropped first, so that a tie between two of them need not be settled."""
+    if not scalars.has_symbols:
+        likely = min((ball_at(value) for _, value in candidates), key=arb.mid)
+        candidates = [(point, value) for point, value in candidates if not ball_at(value) > likely]
+    try:
+        return min(candidates, key=lambda candidate: BY_VALUE(candidate[1]))
+    except Symbolic:
+        raise
+    except Unsettled:
+        places = plain(listed([stated(label, [point]) for point, _ in candidates]))
+        raise Unsettled(f"the objective seems equally good at {places}, so none is singled out") from None
+
+
+def _value_phrase(value: Number) -> Phrase:
+    relation, node = quoted([value])
+    return (node,) if relation == "=" else ("about ", node)
+
+
+def _end_text(end: Number | None, side: str) -> str:
+    return f"{side}∞" if end is None else plain(_value_phrase(end))
+
+
+def _is_within(point: Number, piece: Piece) -> bool:
+    return all(end is None or certain.sign(point - end) == side for end, side in ((piece.low, 1), (piece.high, -1)))
+
+
+def _integers_near(points: list[Number], domain: str) -> list[Number]:
+    least = 1 if "positive" in domain else 0 if "nonnegative" in domain else None
+    near = {certain.floor(point) + shift for point in [*points, *[ZERO] * (least is not None)] for shift in (-1, 0, 1)}
+    return [fmpq(whole) for whole in sorted(near) if least is None or whole >= least]
+
+
+def _better_end(line: Line, whole: Node, piece: Piece, turns: list[Number], lowest: Number) -> str | None:
+    """An end of the piece, in words, on the way to which the function gets below `lowest`."""
+    scalars, x = line.scalars, line.x
+    marks = [piece.low, *turns, piece.high]
+    has_jumps = any(part.name in ("sign", "step") for part in whole.walk())
+    for end, neighbour, inward in ((marks[0], marks[1], 1), (marks[-1], marks[-2], -1)):
+        if end is not None and "integer" in scalars.domain:
+            continue
+        is_allowed = end is not None and ("positive" not in scalars.domain or certain.sign(end) > 0)
+        if is_allowed and not has_jumps and line.at(whole, end) is not None:
+            continue
+        sample = between(*(end, neighbour)[::inward])
+        if certain.sign(scalars.value(scalars.slope(piece.node, x), {x: sample})) != inward:
+            continue
+        if is_allowed and (limit := line.at(piece.node, end)) is not None:
+            sign = certain.sign(limit - lowest)
+        elif scalars.has_symbols:
+            raise Unsettled("whether the objective does better towards an end of its domain depends on the symbols")
+        else:
+            sign = end_sign(scalars, scalars.minus(piece.node, lowest), x, end, inward, neighbour)[0]
+        if sign < 0:
+            return _end_text(end, "-" if inward > 0 else "")
+    return None

@@ -1,0 +1,128 @@
+"""A convex quadratic plus maxima of affine functions (lasso, hinge, absolute errors), as a quadratic program."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from derive.core import build
+from derive.core.steps import Step
+from derive.core.tree import Node
+from derive.exact.linalg import declarations, elimination
+from derive.exact.numbers import certain
+from derive.exact.numbers.reals import ONE, ZERO, Number, dot
+from derive.exact.numbers.value import Value
+from derive.solve.optimise.pivoting import least_quadratic
+from derive.solve.outcomes import ManyOptima, NoOptimum, Optimum, Words, plain, quoted, sentence
+from derive.solve.scalarised import Polynomial, Scalars, places
+
+Form = list[Number]
+
+
+def quadratic_parts(polynomial: Polynomial, count: int) -> tuple[list[list[Number]], list[Number]]:
+    """The Hessian, and the gradient at 0."""
+    hessian = [
+        [polynomial.get((min(i, j), max(i, j)), ZERO) * (1 + (i == j)) for j in range(count)] for i in range(count)
+    ]
+    return hessian, [polynomial.get((i,), ZERO) for i in range(count)]
+
+
+def is_semidefinite(rows: Sequence[Sequence[Number]]) -> bool:
+    matrix = Value(len(rows), len(rows), [x for row in rows for x in row])
+    return declarations.missing_property(matrix, ["positive semidefinite"]) is None
+
+
+def _pieces(scalars: Scalars, node: Node, unknowns: dict[Node, int]) -> list[Form] | None:
+    """Affine functions whose maximum the node is."""
+    if (form := scalars.affine(node, unknowns)) is not None:
+        return [form]
+    if node.name not in ("abs", "relu", "max"):
+        return None
+    first = node.args[0]
+    operands = {"abs": (first, build.neg(first)), "relu": (build.ZERO, first)}.get(node.name, node.args)
+    parts = [_pieces(scalars, scalars.tidy.visit(operand), unknowns) for operand in operands]
+    return parts[0] + parts[1] if parts[0] and parts[1] else None
+
+
+def least_piecewise(scalars: Scalars, node: Node, unknowns: list[Node], words: Words) -> Optimum | None:
+    order = places(unknowns)
+    smooth, corners = [], []
+    for coefficient, factors in scalars.summands(node):
+        pieces = _pieces(scalars, factors[0][0], order) if len(factors) == 1 and factors[0][0].op == "map" else None
+        if pieces is None:
+            smooth.append((coefficient, factors))
+            continue
+        base, exponent = factors[0]
+        zero = next((piece for piece in pieces if not any(piece)), None)
+        if exponent == 2 and base.name == "abs":
+            smooth.append((coefficient, ((base.args[0], 2),)))
+        elif certain.sign(coefficient) > 0 and (exponent == 1 or (exponent == 2 and zero)):
+            corners.append((coefficient, exponent, sorted(pieces, key=lambda piece: piece is not zero)))
+        else:
+            return None
+    polynomial = scalars.polynomial(scalars.joined(smooth), order, 2)
+    if polynomial is None or not is_semidefinite(quadratic_parts(polynomial, len(unknowns))[0]):
+        return None
+    program = _Program(*quadratic_parts(polynomial, len(unknowns)), corners, is_free=not scalars.domain)
+    solution = least_quadratic(program.hessian, program.slope, program.rows, program.bounds)
+    if solution is None:
+        raise NoOptimum(f"it {words.falls} without bound")
+    point = program.point(solution)
+    if (other := program.other_minimiser(solution)) is not None:
+        raise ManyOptima(f"every point between {plain(quoted(point)[1:])} and {plain(quoted(other)[1:])}")
+    if "positive" in scalars.domain and not all(map(certain.sign, point)):
+        raise NoOptimum(f"it is {words.least} only in the limit {plain(quoted(point)[1:])}, which is not positive")
+
+    def account() -> Iterator[Step]:
+        kind = "made of linear and quadratic pieces" if corners else "quadratic"
+        yield sentence(f"The {words.subject} is {words.convex} and {kind}, so this is a quadratic program.")
+        yield sentence(
+            "Its optimality (Karush–Kuhn–Tucker) conditions hold exactly at ", quoted(point)[1], ", and nowhere else."
+        )
+
+    return Optimum(dict(zip(unknowns, point)), account)
+
+
+class _Program:
+    """In variables that are not negative: the unknowns, or two parts of each, then how far each maximum is above its
+    first piece."""
+
+    def __init__(self, hessian: list[Form], slope: Form, corners: list[tuple[Number, int, list[Form]]], is_free: bool):
+        self.count = len(slope)
+        self.parts = [(place, sign) for sign in (1, -1)[: 1 + is_free] for place in range(self.count)]
+        extra = [ZERO] * len(corners)
+        self.curved = hessian
+        self.hessian = [[*self._spread([sign * x for x in hessian[place]]), *extra] for place, sign in self.parts]
+        self.rows, self.bounds, costs = [], [], []
+        for place, (weight, exponent, (first, *others)) in enumerate(corners):
+            unit = [*extra[:place], ONE, *extra[place + 1 :]]
+            self.hessian.append([*[ZERO] * len(self.parts), *[2 * weight * x * (exponent == 2) for x in unit]])
+            costs.append(weight if exponent == 1 else ZERO)
+            slope = [x + weight * y for x, y in zip(slope, first)]
+            for other in others:
+                self.rows.append([*self._spread([a - b for a, b in zip(first, other)]), *unit])
+                self.bounds.append(other[-1] - first[-1])
+        self.slope = [*self._spread(slope), *costs]
+
+    def _spread(self, form: Form) -> Form:
+        return [sign * form[place] for place, sign in self.parts]
+
+    def point(self, solution: Form) -> Form:
+        return [dot([sign * (own == place) for own, sign in self.parts], solution) for place in range(self.count)]
+
+    def other_minimiser(self, solution: Form) -> Form | None:
+        """All minimisers share the Hessian's image and the linear part; each entry is pushed both ways within that."""
+        if elimination.rank(Value(self.count, self.count, [x for row in self.curved for x in row])) == self.count:
+            return None
+        size, point = len(solution), self.point(solution)
+        kept = [[sign * x for x in row] for row in self.hessian if any(row) for sign in (1, -1)]
+        kept.append([-x for x in self.slope])
+        for place in range(self.count):
+            for sign in (ONE, -ONE):
+                unit = [sign if own == place else ZERO for own in range(self.count)]
+                push = [*self._spread(unit), *[ZERO] * (size - len(self.parts))]
+                rows = [*self.rows, *kept, push]
+                bounds = [*self.bounds, *[dot(row, solution) for row in kept], sign * point[place] - 1]
+                moved = least_quadratic([[ZERO] * size] * size, push, rows, bounds)
+                if moved and certain.sign(self.point(moved)[place] - point[place]):
+                    return self.point(moved)
+        return None

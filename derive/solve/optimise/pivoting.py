@@ -1,0 +1,86 @@
+"""Convex quadratic and linear programs, solved exactly by Lemke's pivoting method."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from derive.core.errors import TooLarge
+from derive.exact.numbers import certain
+from derive.exact.numbers.reals import ONE, ZERO, Number
+
+Rows = Sequence[Sequence[Number]]
+MOST_SIZE = 500
+_MOST_PIVOTS = 20 * MOST_SIZE
+
+
+def least_quadratic(
+    hessian: Rows, slope: Sequence[Number], rows: Rows, bounds: Sequence[Number]
+) -> list[Number] | None:
+    """An x ≥ 0 with rows·x ≥ bounds that minimises x'·hessian·x/2 + slope'·x, for a positive semidefinite Hessian.
+
+    None if no x is allowed, or the objective has no lower bound.
+    """
+    count = len(slope)
+    if count + len(rows) > MOST_SIZE:
+        raise TooLarge(f"this search has too many unknowns and corners to be done exactly: the limit is {MOST_SIZE}")
+    matrix = [[*hessian[i], *[-row[i] for row in rows]] for i in range(count)]
+    matrix += [[*row, *[ZERO] * len(rows)] for row in rows]
+    solution = _complementary(matrix, [*slope, *[-bound for bound in bounds]])
+    return solution and solution[:count]
+
+
+def _complementary(matrix: Rows, offset: Sequence[Number]) -> list[Number] | None:
+    """A z ≥ 0 with w = matrix·z + offset ≥ 0 and w'z = 0. The columns are the constant, then w, z and a helper."""
+    size = len(offset)
+    if all(certain.sign(number) >= 0 for number in offset):
+        return [ZERO] * size
+    table = [
+        [offset[i], *[ONE if i == j else ZERO for j in range(size)], *[-x for x in matrix[i]], -ONE]
+        for i in range(size)
+    ]
+    basis, helper = list(range(1, size + 1)), 2 * size + 1
+    entering, row = helper, _first_in_order(table, dict.fromkeys(range(size), ONE))
+    for _ in range(_MOST_PIVOTS):
+        _pivot(table, row, entering)
+        leaving, basis[row] = basis[row], entering
+        if leaving == helper:
+            values = {column: line[0] for column, line in zip(basis, table)}
+            return [values.get(size + 1 + place, ZERO) for place in range(size)]
+        entering = leaving + size if leaving <= size else leaving - size
+        limiting = {place: line[entering] for place, line in enumerate(table) if certain.sign(line[entering]) > 0}
+        if not limiting:
+            return None
+        row = _first_in_order(table, limiting)
+    raise TooLarge(f"this search needs more than {_MOST_PIVOTS:,} pivots, which is the limit")
+
+
+def _first_in_order(table: Rows, divisors: dict[int, Number]) -> int:
+    """The row that is lexicographically least once divided, a choice that cannot cycle."""
+    rows = list(divisors)
+    for column in range(len(table) + 1):
+        tied: list[int] = []
+        least = None
+        for row in rows:
+            ratio = table[row][column] / divisors[row]
+            order = -1 if least is None else certain.sign(ratio - least)
+            if order < 0:
+                tied, least = [], ratio
+            if order <= 0:
+                tied.append(row)
+        rows = tied
+        if len(rows) == 1:
+            break
+    return rows[0]
+
+
+def _pivot(table: list[list[Number]], row: int, column: int) -> None:
+    pivot = table[row][column]
+    table[row] = [number / pivot for number in table[row]]
+    table[row][column] = ONE
+    filled = [(place, number) for place, number in enumerate(table[row]) if number]
+    for place, line in enumerate(table):
+        factor = line[column]
+        if place != row and factor:
+            for other, number in filled:
+                line[other] -= factor * number
+            line[column] = ZERO

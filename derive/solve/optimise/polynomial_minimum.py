@@ -1,0 +1,110 @@
+"""The global minimum of a polynomial: the best of its stationary points, once it is known to have a minimum."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from fractions import Fraction
+from itertools import islice, product
+from math import prod
+
+from flint import arb, fmpq
+
+from derive.core.steps import Step
+from derive.core.tree import Node
+from derive.exact.numbers import balls, certain
+from derive.exact.numbers.reals import ZERO, Number, ball
+from derive.solve.equations.nonlinear import Solver, in_order
+from derive.solve.outcomes import ManyOptima, NoOptimum, Optimum, Words, listed, plain, quoted, sentence
+from derive.solve.scalarised import BY_VALUE, MOST_DEGREE, Polynomial, Scalars, degree, places
+
+_MOST_BOXES = 20_000
+_MOST_DIRECTIONS = 5_000
+
+
+def least_polynomial(scalars: Scalars, node: Node, unknowns: list[Node], words: Words) -> Optimum | None:
+    found = scalars.polynomial(node, places(unknowns), MOST_DEGREE)
+    if found is None or scalars.has_symbols:
+        return None
+    polynomial = {monomial: x for monomial, x in found.items() if certain.sign(x)}
+    if direction := _falling_direction(polynomial, len(unknowns), is_free=not scalars.domain):
+        raise NoOptimum(f"it {words.falls} without bound along the direction {plain(quoted(direction)[1:])}")
+    if scalars.domain:
+        return None
+    solutions = Solver(scalars).solutions([scalars.slope(node, unknown) for unknown in unknowns], unknowns)
+    points = in_order([[solution[unknown] for unknown in unknowns] for solution in solutions])
+    if not points:
+        raise NoOptimum("its gradient is never zero")
+    values = [scalars.value(node, dict(zip(unknowns, point))) for point in points]
+    lowest = min(values, key=BY_VALUE)
+    is_floor = scalars.evident_sign(scalars.minus(node, certain.hidden_rational(lowest) or ZERO), strict=False) == 1
+    is_floor = is_floor and certain.hidden_rational(lowest) is not None
+    if not is_floor and not _is_coercive(polynomial, len(unknowns)):
+        return None
+    best = [point for point, value in zip(points, values) if not certain.sign(value - lowest)]
+    if len(best) > 1:
+        raise ManyOptima(plain(listed([quoted(point)[1:] for point in best])))
+
+    def account() -> Iterator[Step]:
+        def shown(numbers: Sequence[Number]) -> tuple[str | Node, ...]:
+            relation, written = quoted(numbers)
+            return (written,) if relation == "=" else ("about ", written)
+
+        pairs = [(*shown([words.sign * value]), " at ", *shown(point)) for point, value in zip(points, values)]
+        yield sentence(f"Where the gradient is zero, the {words.subject} is ", *listed(pairs), ".")
+        if is_floor:
+            yield sentence(
+                "It is made of squares that are all zero at ", *shown(best[0]), f", so it is {words.least} there."
+            )
+        else:
+            yield sentence(
+                f"It {words.rises} without bound in every direction, so it is {words.least} at ", *shown(best[0]), "."
+            )
+
+    return Optimum(dict(zip(unknowns, best[0])), account)
+
+
+def _falling_direction(polynomial: Polynomial, count: int, is_free: bool) -> list[fmpq] | None:
+    entries = (1, -1, 0, 2, -2) if is_free else (1, 2, 3)
+    for direction in islice(product(entries, repeat=count), _MOST_DIRECTIONS):
+        along = [ZERO] * (degree(polynomial) + 1)
+        for monomial, x in polynomial.items():
+            along[len(monomial)] += x * prod(direction[place] for place in monomial)
+        if next((sign for x in reversed(along[1:]) if (sign := certain.sign(x))), 0) < 0:
+            return [fmpq(entry) for entry in direction]
+    return None
+
+
+def _is_coercive(polynomial: Polynomial, count: int) -> bool:
+    """Whether its leading part, with each unknown weighted by its own highest power, is positive on a cube's faces."""
+    tops = [
+        max((len(monomial) for monomial in polynomial if set(monomial) == {place}), default=0) for place in range(count)
+    ]
+    if not all(tops):
+        return False
+    weights = {monomial: sum(Fraction(1, tops[place]) for place in monomial) for monomial in polynomial}
+    if max(weights.values()) > 1:
+        return False
+    leading = [(Counter(monomial), ball(x)) for monomial, x in polynomial.items() if weights[monomial] == 1]
+    pending = [
+        [arb(side) if other == place else arb(0, 1) for other in range(count)]
+        for place in range(count)
+        for side in (1, -1)
+    ]
+    for _ in range(_MOST_BOXES):
+        if not pending:
+            return True
+        box = pending.pop()
+        if (
+            not sum(
+                x * prod(balls.power(box[place], fmpq(power)) for place, power in powers.items())
+                for powers, x in leading
+            )
+            > 0
+        ):
+            widest = max(range(count), key=lambda place: float(box[place].rad()))
+            half = box[widest].rad() / 2
+            pending += [
+                [*box[:widest], box[widest].mid() + arb(side * half, half), *box[widest + 1 :]] for side in (1, -1)
+            ]
+    return False

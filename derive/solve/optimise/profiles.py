@@ -1,0 +1,36 @@
+"""Convexity of a function of one number, from its second derivative and its corners, as for Huber's loss."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from itertools import pairwise
+
+from derive.core.errors import Unsettled
+from derive.core.tree import Node
+from derive.exact.numbers import certain
+from derive.exact.numbers.reals import Number
+from derive.solve.equations.zeros import Line, between
+from derive.solve.scalarised import Scalars
+
+
+def is_convex_profile(scalars: Scalars, node: Node, u: Node) -> bool:
+    """Whether the function has a value at every real u, and is convex."""
+    line = Line(scalars, u)
+    with suppress(Unsettled):
+        pieces = line.pieces(node)
+        if scalars.domain or len(pieces) != len(line.cuts(node)) + 1:
+            return False
+        for left, right in pairwise(pieces):
+            values: list[Number] = [line.at(part, right.low) for part in (node, left.node, right.node)]
+            slopes: list[Number] = [line.at(scalars.slope(piece.node, u), right.low) for piece in (left, right)]
+            if any(x is None for x in (*values, *slopes)):
+                return False
+            if any(certain.sign(a - b) for a, b in pairwise(values)) or certain.sign(slopes[1] - slopes[0]) < 0:
+                return False
+        for piece in pieces:
+            bend = scalars.slope(scalars.slope(piece.node, u), u)
+            marks = [piece.low, *(line.zeros_on(piece._replace(node=bend)) or []), piece.high]
+            if any(certain.sign(scalars.value(bend, {u: between(low, high)})) < 0 for low, high in pairwise(marks)):
+                return False
+        return True
+    return False

@@ -1,0 +1,101 @@
+"""Makes exact what a symmetry forces on a minimiser, such as a bias of 0, so that it can be told from a near miss."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+from flint import arb, arb_mat
+
+from derive.core.errors import Undefined, Unsettled
+from derive.exact.linalg import dense, elimination, symmetries
+from derive.exact.numbers import certain
+from derive.exact.numbers.balls import magnitude, working_precision
+from derive.exact.numbers.elementary import FUNCTIONS
+from derive.exact.numbers.reals import FIRST_BITS, ONE, Number, ball, ball_at, dot, total
+from derive.exact.numbers.value import Value
+from derive.solve.interval_newton import lazy_zero, newton_image
+from derive.solve.optimise.smooth import Smooth
+
+_MOST_RELATED = 12
+_MOST_LOG_BITS = 6
+
+
+def recognised(smooth: Smooth, box: list[arb]) -> Sequence[Number]:
+    """The one zero of the gradient in the box. Relations among its entries are guessed, and used only once proved."""
+    count = len(box)
+    point = lazy_zero(smooth.gradient, smooth.hessian, box, lambda at: Value(count, 1, smooth.exact_gradient(at.cells)))
+    with suppress(Unsettled, Undefined):
+        for guess in (_as_rational, _as_logarithm):
+            guesses = list(map(guess, point))
+            if None not in guesses and not any(map(certain.sign, smooth.exact_gradient(guesses))):
+                return guesses
+        if count <= _MOST_RELATED:
+            with working_precision(next(certain.precisions(symmetries.bits_to_relate(count + 1) + 40))):
+                guessed = symmetries.guess_relations([[*map(ball, point), arb(1)]])
+                if 0 < guessed.rows < count:
+                    return _Plane(smooth, guessed).minimiser(point) or point
+    return point
+
+
+def _as_rational(x: Number) -> Number | None:
+    return certain.simple_rational(ball_at(x, 2 * FIRST_BITS))
+
+
+def _as_logarithm(x: Number) -> Number | None:
+    """Of a rational, as the weights of a logistic fit to a table of counts are."""
+    odds = _as_rational(FUNCTIONS["exp"](x)) if magnitude(ball_at(x)) < _MOST_LOG_BITS else None
+    return FUNCTIONS["log"](odds) if odds else None
+
+
+class _Plane:
+    """The points that satisfy some linear relations, by their free entries."""
+
+    def __init__(self, smooth: Smooth, guessed: Value) -> None:
+        self.smooth = smooth
+        *directions, self.origin = dense.rows_of(dense.transpose(elimination.null_space(guessed)))
+        self.free = [max(place for place, x in enumerate(vector) if x) for vector in directions]
+        self.along = dense.from_columns(guessed.cols - 1, [vector[:-1] for vector in directions])
+        self.back = dense.transpose(self.along)
+
+    def placed(self, shares: Sequence[Number]) -> list[Number]:
+        return [dot(row, shares) + shift for row, shift in zip(dense.rows_of(self.along), self.origin)]
+
+    def _gradient(self, shares: Sequence[arb]) -> list[arb]:
+        return self.smooth.gradient([ball(x) for x in self.placed(shares)])
+
+    def _residual(self, shares: Sequence[arb]) -> list[arb]:
+        return (self.back.enclosed() * arb_mat(self.along.rows, 1, self._gradient(shares))).entries()
+
+    def _slopes(self, shares: Sequence[arb]) -> arb_mat:
+        hessian = self.smooth.hessian([ball(x) for x in self.placed(shares)])
+        return self.back.enclosed() * hessian * self.along.enclosed()
+
+    def minimiser(self, near: Sequence[Number]) -> list[Number] | None:
+        """The minimiser on the plane, if the gradient across the plane is zero there too."""
+        centre = [ball(near[place]).mid() for place in self.free]
+        if self.origin[-1] != ONE or not self._is_flat_across(centre):
+            return None
+        box = [x + arb(0, arb(2) ** int(max(0, magnitude(x)) - 90)) for x in centre]
+        if not all(map(arb.contains_interior, box, newton_image(self._residual, self._slopes, box))):
+            return None
+
+        def vanishing(shares: Value) -> Value:
+            gradient = self.smooth.exact_gradient(self.placed(shares.cells))
+            return dense.product(self.back, Value(len(gradient), 1, gradient))
+
+        return self.placed(lazy_zero(self._residual, self._slopes, box, vanishing))
+
+    def _is_flat_across(self, centre: list[arb]) -> bool:
+        """Whether the slope is zero all over the plane, in directions that together with its own span the space."""
+        samples = [
+            self._gradient([x + arb(2 + place + turn * len(centre)).log() / 1024 for place, x in enumerate(centre)])
+            for turn in range(len(centre) + 1)
+        ]
+        across = symmetries.guess_relations(samples)
+        spanning = Value(across.rows + self.back.rows, self.along.rows, [*across.cells, *self.back.cells])
+        if elimination.rank(spanning) < self.along.rows:
+            return False
+        anywhere = self.placed(self.smooth.scalars.symbols[: len(centre)])
+        slopes = [self.smooth.slopes_along(anywhere, direction) for direction in dense.rows_of(across)]
+        return all(certain.is_zero(total(map(certain.cancelled, terms))) for terms in slopes)

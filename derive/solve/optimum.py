@@ -1,0 +1,58 @@
+"""argmin and argmax."""
+
+from __future__ import annotations
+
+from derive.core import build
+from derive.core.errors import Undefined, Unsettled
+from derive.core.tree import Node
+from derive.core.unparse import brief
+from derive.exact.numbers.reals import Symbolic
+from derive.exact.numbers.value import Value
+from derive.solve import linear_problems
+from derive.solve.optimise.minimum import least
+from derive.solve.outcomes import WORDS, Found, ManyOptima, NoOptimum, Words
+from derive.solve.problem import Problem
+from derive.solve.symbolic_answers import Formulas
+
+
+def optimiser(problem: Problem) -> Found:
+    words, name = WORDS[problem.node.op], brief(problem.node.args[1])
+    objective = problem.body if words.sign > 0 else build.neg(problem.body)
+    wanted = words.optimiser + f" that is {problem.domain}" * bool(problem.domain)
+    try:
+        found = _search(problem, objective, words)
+    except NoOptimum as reason:
+        raise Undefined(f"{name} has no {wanted}: {reason}") from None
+    except ManyOptima as which:
+        raise Undefined(f"{name} has no single {wanted}: {which}") from None
+    if not found.value.is_formula:
+        # Tidying may have widened the domain, as when x/x became 1.
+        try:
+            problem.require_value(found.value.cells)
+        except Undefined as error:
+            raise Unsettled(
+                f"no {words.optimiser} of {name} could be certified: at the best point, {error.message}"
+            ) from None
+    return found
+
+
+def _search(problem: Problem, objective: Node, words: Words) -> Found:
+    squared = _without_root(objective)
+    if not problem.domain and problem.degree(squared) <= 2:
+        try:
+            return linear_problems.least_quadratic_form(problem, squared, words)
+        except Symbolic:
+            return Formulas(problem).least_quadratic(squared, words)
+    try:
+        scalars, (node,) = problem.written_out(objective)
+    except Symbolic:
+        return Formulas(problem).least_positive(objective, words)
+    optimum = least(scalars, node, scalars.unknowns, words)
+    return Found(Value(*problem.size, [optimum.point[unknown] for unknown in scalars.unknowns]), optimum.account)
+
+
+def _without_root(objective: Node) -> Node:
+    """A length is least where its square is."""
+    if objective.op == "norm":
+        return build.power(objective, build.TWO)
+    return objective

@@ -1,0 +1,109 @@
+"""What a search ends in, and the words for it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
+
+from derive.core import build
+from derive.core.errors import Unsettled
+from derive.core.steps import Phrase, Step
+from derive.core.tree import Node
+from derive.core.unparse import brief
+from derive.exact.numbers import certain, closed_form, elementary, rounding
+from derive.exact.numbers.reals import Number
+from derive.exact.numbers.rounding import Precision
+from derive.exact.numbers.value import Value
+
+_QUOTED_SIZE = 25
+_MOST_LISTED = 8
+
+
+class Words(NamedTuple):
+    """A maximum is found as a minimum of the negative, and told in its own words."""
+
+    sign: int
+    optimiser: str
+    least: str
+    convex: str
+    falls: str
+    rises: str
+    # What is being optimised: a search may go on with only a part of the objective.
+    subject: str = "objective"
+
+
+WORDS = {
+    "argmin": Words(1, "minimiser", "least", "convex", "falls", "rises"),
+    "argmax": Words(-1, "maximiser", "greatest", "concave", "rises", "falls"),
+}
+# The steps are written only if someone asks for them.
+Account = Callable[[], Iterable[Step]]
+
+
+class Optimum(NamedTuple):
+    point: dict[Node, Number]
+    account: Account
+
+    def after(self, step: Step, more: dict[Node, Number] | None = None) -> Optimum:
+        """As the optimum of a larger problem, which the step reduces to this one."""
+        return Optimum({**self.point, **(more or {})}, lambda: (step, *self.account()))
+
+
+class Found(NamedTuple):
+    value: Value
+    account: Account
+    # False for solutions whose number or order depends on symbols: they can be listed, but not computed with.
+    is_certain: bool = True
+
+
+class NoOptimum(Exception):
+    """There certainly is none. The argument says why."""
+
+
+class ManyOptima(Exception):
+    """There is no single one. The argument says which there are."""
+
+
+def quoted(numbers: Sequence[Number]) -> tuple[str, Node]:
+    """A short exact form after '=', or digits after '≈'."""
+    nodes = [closed_form.closed_form(number, _QUOTED_SIZE) for number in numbers]
+    exact = [node for node in nodes if node and all(part.op != "solutions" for part in node.walk())]
+    if len(exact) == len(nodes):
+        return "=", exact[0] if len(exact) == 1 else build.matrix(exact)
+    if any(map(elementary.is_formula, numbers)):
+        return "=", Value(len(numbers), 1, numbers).exact() or build.dots()
+    digits = [_digits(number) for number in numbers]
+    return "≈", digits[0] if len(digits) == 1 else build.matrix(digits)
+
+
+def _digits(number: Number) -> Node:
+    try:
+        return build.decimal(rounding.decimal(number, Precision(6, True))) if certain.sign(number) else build.ZERO
+    except Unsettled:
+        return build.dots()
+
+
+def stated(label: Node, numbers: Sequence[Number]) -> Phrase:
+    relation, node = quoted(numbers)
+    return (build.compare("=", label, node),) if relation == "=" else (label, " ≈ ", node)
+
+
+def listed(phrases: Sequence[Phrase]) -> Phrase:
+    shown = [*phrases[:_MOST_LISTED], *[(f"{len(phrases) - _MOST_LISTED} more",)] * (len(phrases) > _MOST_LISTED)]
+    joints = ["", *[", "] * (len(shown) - 2), " and "]
+    return tuple(part for joint, phrase in zip(joints, shown) for part in (joint, *phrase) if part != "")
+
+
+def plain(phrase: Phrase) -> str:
+    """For an error message."""
+
+    def text(part: str | Node) -> str:
+        if isinstance(part, str):
+            return part
+        return " = ".join(map(brief, part.args)) if part.op == "compare" and part.name == "=" else brief(part)
+
+    return "".join(map(text, phrase))
+
+
+def sentence(*parts: str | Node) -> Step:
+    return Step(parts)

@@ -1,0 +1,140 @@
+"""A search node as a function of its variable alone, that can be evaluated, differentiated or written out."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property, reduce
+from math import inf
+from typing import TYPE_CHECKING
+
+from derive.core import build
+from derive.core.build import ONE, entrywise, sub
+from derive.core.errors import Unsettled
+from derive.core.substitute import fresh_local, unfold
+from derive.core.tree import Node
+from derive.exact.linalg import dense
+from derive.exact.numbers import elementary
+from derive.exact.numbers.reals import ZERO, Number
+from derive.exact.numbers.value import BALL, Value
+from derive.solve.logarithms import normalised
+from derive.solve.scalarised import Scalars
+
+if TYPE_CHECKING:
+    from derive.exact.evaluator import Evaluator
+
+_KEEP_DEGREE = {"add", "sub", "neg", "transpose", "only", "tr", "diag", "diagonal", "matrix", "hcat", "vcat"}
+
+
+class Problem:
+    """`body` is the objective, or the left side minus the right. It reads the variable as the local `unknown`."""
+
+    def __init__(self, evaluator: Evaluator, node: Node, bindings: Mapping[Node, Value]) -> None:
+        self.evaluator, self.node, self.bindings = evaluator, node, bindings
+        self.variable = node.args[0]
+        self.domain = node.name
+        # A search inside another for the same name still reads the outer unknown.
+        self.unknown = fresh_local(f"{self.variable.name}·", node, *bindings, shape=self.variable.shape)
+        self.body = self.opened(reduce(sub, node.args[1:]))
+        self._degrees: dict[Node, float] = {}
+
+    def opened(self, node: Node) -> Node:
+        """With no definition left between the node and the variable."""
+        bound = {variable.name for variable in self.bindings if variable.op == "name"}
+
+        def meaning(name: str) -> Node | None:
+            formula = None if name in bound or name in self.evaluator.values else self.evaluator.meaning(name)
+            return formula if formula and formula.free else None
+
+        return unfold(node, meaning, {self.variable: self.unknown})
+
+    @cached_property
+    def size(self) -> tuple[int, int]:
+        sides = (self.evaluator.value(side(self.variable), self.bindings) for side in (build.rows, build.cols))
+        rows, cols = (elementary.whole_number(side.cells[0], "a size") for side in sides)
+        dense.check_entries(rows, cols)
+        return rows, cols
+
+    @property
+    def count(self) -> int:
+        return self.size[0] * self.size[1]
+
+    @cached_property
+    def inputs(self) -> list[Value]:
+        """The values of everything else that it reads."""
+        others = [part for part in self.body.free if part.name != self.unknown.name]
+        return [self.evaluator.value(part, self.bindings) for part in others]
+
+    @property
+    def has_symbols(self) -> bool:
+        return any(value.is_formula for value in self.inputs) or any(part.op == "apply" for part in self.body.walk())
+
+    def at(self, node: Node, point: Sequence[Number] | None = None) -> Value:
+        """At the origin if no point is given."""
+        value = Value(*self.size, [ZERO] * self.count if point is None else point)
+        return self.evaluator.value(node, {**self.bindings, self.unknown: value})
+
+    def require_value(self, point: Sequence[Number]) -> None:
+        """Raises Undefined where what was typed has no value. `body` has lost the guards of its derivatives."""
+        for side in self.node.args[1:]:
+            self.evaluator.value(side, {**self.bindings, self.variable: Value(*self.size, point)})
+
+    def derivative(self, kind: str, node: Node) -> Node:
+        return self.evaluator.derived.lower(build.make(kind, node, self.unknown))
+
+    def moves(self, node: Node) -> bool:
+        return any(part.name == self.unknown.name for part in node.free)
+
+    def degree(self, node: Node) -> float:
+        """As a polynomial in the variable, at most; infinite if it is not written as one."""
+        if not self.moves(node):
+            return 0
+        if node not in self._degrees:
+            self._degrees[node] = self._degree(node)
+        return self._degrees[node]
+
+    def _degree(self, node: Node) -> float:
+        degrees = [self.degree(arg) for arg in node.args]
+        match node.op, node.args:
+            case "local", _:
+                return 1
+            case "mul" | "matmul", _:
+                return sum(degrees)
+            case "div" | "index", _ if not any(degrees[1:]):
+                return degrees[0]
+            case "pow", (base, exponent) if exponent.op == "number" and exponent.value > 0:
+                is_size = base.op == "norm" or base.name == "abs"
+                if is_size and exponent.value % 2 == 0:
+                    return int(exponent.value) * self.degree(base.args[0])
+                return int(exponent.value) * degrees[0] if exponent.value.denominator == 1 else inf
+            case "reduce", _ if node.name == "sum":
+                return degrees[0]
+            case "fold", _ if node.name in ("sum", "vcat", "hcat") and not degrees[1] and not degrees[3]:
+                return degrees[2]
+        return max(degrees) if node.op in _KEEP_DEGREE else inf
+
+    def written_out(self, node: Node) -> tuple[Scalars, list[Node]]:
+        """Each entry of the node as a formula in the entries of the variable."""
+        if any(value.kind >= BALL for value in self.inputs):
+            raise Unsettled("a search that is not linear or quadratic can be certified only in a short iteration")
+        rows, cols = self.size
+        places = [(build.number(i + 1), build.number(j + 1)) for i in range(rows) for j in range(cols)]
+        labels = [self.variable] if self.count == 1 else [build.index(self.variable, *place) for place in places]
+        definitions = self.evaluator.sheet.definitions
+        givens = [definitions[part.name].given for part in self.body.free if part.name in definitions]
+        typed = [part for root in (self.body, *givens) if root for part in root.walk()]
+        has_decimals = any(part.op == "number" and part.name for part in typed)
+        scalars = Scalars(labels, self.domain, has_decimals, depth=sum("·" in bound.name for bound in self.bindings))
+        cells = self.at(self._by_signs(node, {}), scalars.symbols).cells
+        return scalars, [normalised(scalars, scalars.read(cell)) for cell in cells]
+
+    def _by_signs(self, node: Node, done: dict[Node, Node]) -> Node:
+        """A comparison has no value until the unknowns have one, but the same function written with `sign` has."""
+        if not self.moves(node):
+            return node
+        if node not in done:
+            done[node] = build.rebuild(node, [self._by_signs(arg, done) for arg in node.args])
+            if node.op == "compare":
+                a, b = done[node].args[:: -1 if node.name in ("<", ">=") else 1]
+                holds = entrywise("abs" if node.name in ("=", "!=") else "relu", entrywise("sign", sub(a, b)))
+                done[node] = sub(ONE, holds) if node.name in ("=", "<=", ">=") else holds
+        return done[node]

@@ -1,0 +1,293 @@
+"""A search problem written out in scalars: trees whose only variables are the unknowns and some known numbers."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Mapping, Sequence
+from functools import cmp_to_key, reduce
+
+from flint import fmpq
+
+from derive.algebra.simplify.rational_functions import RationalFunctions, TooBig, is_sum, letters_in
+from derive.algebra.simplify.terms import Term, as_decimal, write
+from derive.calculus.differential import Differential
+from derive.calculus.lowering import Lowering
+from derive.core import build
+from derive.core.rationals import as_fraction
+from derive.core.sheet import Sheet
+from derive.core.substitute import substitute, transform
+from derive.core.tree import Node
+from derive.exact.numbers import certain, closed_form, elementary
+from derive.exact.numbers.reals import ONE, ZERO, Number, Real, Symbolic, Unknown, symbol, total
+
+Point = Mapping[Node, Number]
+# The coefficient of each monomial. A monomial is the sorted places of its letters, each as often as its power.
+Polynomial = dict[tuple[int, ...], Number]
+
+MOST_DEGREE = 400
+_MOST_TERMS = 5_000
+_MOST_LETTERS = 60
+_PRINTED_SIZE = 25
+
+
+class Scalars:
+    """`labels` say how each unknown prints. `domain` holds the words that restrict them all.
+
+    `depth` counts the searches around this one. Their unknowns are constants here, so its own are spelt otherwise.
+    """
+
+    def __init__(self, labels: Sequence[Node], domain: str, has_decimals: bool, depth: int = 0) -> None:
+        self.domain = domain
+        self._has_decimals = has_decimals
+        self._lowering = Lowering(Sheet(""))
+        self.tidy = self._lowering.tidy
+        self.unknowns = [build.local(f"x·{place}" + "·" * depth) for place in range(len(labels))]
+        self.labels = dict(zip(self.unknowns, labels))
+        self.symbols = [symbol(Unknown(unknown, frozenset(domain.split()))) for unknown in self.unknowns]
+        self.constants: dict[Node, Number] = {}
+        self._read: dict[Real, Node | None] = {}
+        self._letters: dict[Real, Node] = {}
+        self._spellings: dict[Node, Node] = {}
+        self._slopes: dict[tuple[Node, Node], Node] = {}
+
+    @property
+    def where(self) -> str:
+        """For a sentence that is known to be true only of the part of the line that was searched."""
+        return " on the positive numbers" if "positive" in self.domain or "nonnegative" in self.domain else ""
+
+    @property
+    def has_symbols(self) -> bool:
+        return any(map(elementary.is_formula, self.constants.values()))
+
+    def constant(self, number: Number) -> Node:
+        if type(number) is fmpq:
+            return build.number(as_fraction(number))
+        if number not in self._letters:
+            self._letters[number] = build.local(f"c·{len(self.constants)}")
+            self.constants[self._letters[number]] = number
+        return self._letters[number]
+
+    def printed(self, node: Node) -> Node | None:
+        """The node as a reader would see it; None if that would be long, or if a number in it has no short form."""
+        forms = {
+            part: self._spellings.get(part) or closed_form.closed_form(self.constants[part], _PRINTED_SIZE)
+            for part in node.free
+            if part in self.constants
+        }
+        if None in forms.values():
+            return None
+        node = substitute(node, {**self.labels, **{letter: form for letter, form in forms.items() if form}})
+        if self._has_decimals:
+            node = transform(node, self._in_decimals)
+        return node if self.tidy.weight(node) <= 2 * _PRINTED_SIZE else None
+
+    def _in_decimals(self, node: Node) -> Node:
+        if node.op == "div" and node.args[1].op == "number":
+            return write([term._replace(decimal=True) for term in self.tidy.terms(node)])
+        return (node.op == "number" and as_decimal(node.value)) or node
+
+    def read(self, number: Number) -> Node:
+        """A number that was worked out from `symbols`, as a tree."""
+        return self.tidy.visit(self._moving(number) or self.constant(number))
+
+    def _moving(self, number: Number) -> Node | None:
+        if type(number) is not Real or not number.flags:
+            return None
+        if number.op == "symbol":
+            return number.detail.node if number.detail.node in self.labels else None
+        if number not in self._read:
+            parts = [self._moving(arg) for arg in number.args]
+            nodes = [part or self.constant(arg) for part, arg in zip(parts, number.args)] if any(parts) else []
+            self._read[number] = self._operation(number.op, nodes) if nodes else None
+        return self._read[number]
+
+    def _operation(self, op: str, args: list[Node]) -> Node:
+        if op == "sum":
+            return reduce(build.add, args)
+        if op == "pow" and self.moves(args[1]):
+            base = args[0]
+            logarithm = build.entrywise("log", base)
+            return build.entrywise("exp", build.mul(args[1], logarithm if self.moves(base) else self.folded(logarithm)))
+        if op in ("log2", "log10"):
+            scale = self.folded(build.entrywise("log", build.number(int(op[3:]))))
+            return build.div(build.entrywise("log", *args), scale)
+        return build.make(op, *args) if op in elementary.ARITHMETIC else build.entrywise(op, *args)
+
+    def folded(self, node: Node) -> Node:
+        letter = self.constant(self.value(node))
+        if not node.free:
+            self._spellings.setdefault(letter, node)
+        return letter
+
+    def moves(self, node: Node) -> bool:
+        return any(variable not in self.constants for variable in node.free)
+
+    def unknowns_in(self, node: Node) -> list[Node]:
+        return [unknown for unknown in self.unknowns if unknown in node.free]
+
+    def value(self, node: Node, point: Point | None = None) -> Number:
+        return self.values([node], point or {})[0]
+
+    def values(self, nodes: Sequence[Node], point: Point) -> list[Number]:
+        """The point may hold balls; then Imprecise is raised unless each node is defined on all of them."""
+        done = dict(point)
+
+        def visit(node: Node) -> Number:
+            if node not in done:
+                if node.op == "number":
+                    done[node] = fmpq(node.value.numerator, node.value.denominator)
+                elif node.op == "local":
+                    done[node] = self.constants[node]
+                elif node.op == "pi":
+                    done[node] = Real("pi")
+                else:
+                    rule = elementary.FUNCTIONS[node.name] if node.op == "map" else elementary.ARITHMETIC[node.op]
+                    done[node] = rule(*[visit(arg) for arg in node.args])
+            return done[node]
+
+        return [visit(node) for node in nodes]
+
+    def slope(self, node: Node, variable: Node) -> Node:
+        if (node, variable) not in self._slopes:
+            change = Differential(self._lowering, {variable: build.ONE}).of(node)
+            self._slopes[node, variable] = self.tidy.visit(change or build.ZERO)
+        return self._slopes[node, variable]
+
+    def put(self, node: Node, values: Mapping[Node, Node]) -> Node:
+        return self.tidy.visit(substitute(node, values))
+
+    def minus(self, node: Node, number: Number) -> Node:
+        return self.tidy.visit(build.sub(node, self.constant(number)))
+
+    def split(self, term: Term) -> tuple[Number, tuple[tuple[Node, int], ...]]:
+        """A term as its known factor, and the powers that hold unknowns."""
+        known, moving = term.split(base for base, _ in term.factors if not self.moves(base))
+        coefficient = fmpq(*known.coefficient.as_integer_ratio())
+        for base, exponent in known.factors:
+            coefficient *= elementary.power(self.value(base), fmpq(exponent))
+        return coefficient, moving.factors
+
+    def summands(self, node: Node) -> list[tuple[Number, tuple[tuple[Node, int], ...]]]:
+        """The split terms of a sum, with known multiples of inner sums multiplied out."""
+        found = []
+        for coefficient, factors in map(self.split, self.tidy.terms(node)):
+            if len(factors) == 1 and factors[0][1] == 1 and is_sum(factors[0][0]):
+                found += [(coefficient * inner, powers) for inner, powers in self.summands(factors[0][0])]
+            else:
+                found.append((coefficient, factors))
+        return found
+
+    def joined(self, summands: Sequence[tuple[Number, tuple[tuple[Node, int], ...]]]) -> Node:
+        parts = [build.mul(self.constant(number), product(factors)) for number, factors in summands]
+        return self.tidy.visit(reduce(build.add, parts or [build.ZERO]))
+
+    def polynomial(self, node: Node, letters: Mapping[Node, int], most_degree: int) -> Polynomial | None:
+        """None unless the node is written as a polynomial in the letters, of at most this degree."""
+        if node in letters:
+            return {(letters[node],): ONE}
+        if self.moves(node) and self.tidy.terms(node)[0].factors == ((node, 1),):
+            return None
+        collected: dict[tuple[int, ...], list[Number]] = {}
+        for coefficient, factors in map(self.split, self.tidy.terms(node)):
+            part: Polynomial = {(): coefficient}
+            for base, exponent in factors:
+                inner = self.polynomial(base, letters, most_degree) if exponent > 0 else None
+                if inner is None or degree(part) + exponent * degree(inner) > most_degree:
+                    return None
+                for _ in range(exponent):
+                    part = _multiplied(part, inner)
+            for monomial, number in part.items():
+                collected.setdefault(monomial, []).append(number)
+        return {monomial: total(numbers) for monomial, numbers in collected.items()}
+
+    def affine(self, node: Node, unknowns: Mapping[Node, int]) -> list[Number] | None:
+        """The coefficient of each unknown, and last the constant."""
+        found = self.polynomial(node, unknowns, 1)
+        if found is None:
+            return None
+        return [*[found.get((place,), ZERO) for place in range(len(unknowns))], found.get((), ZERO)]
+
+    def coefficients(self, node: Node, letter: Node) -> list[Number] | None:
+        """Of a polynomial in one letter, from the constant up to the last that is not zero."""
+        found = self.polynomial(node, {letter: 0}, MOST_DEGREE)
+        if found is None:
+            return None
+        listed = [found.get((0,) * power, ZERO) for power in range(degree(found) + 1)]
+        while listed and certain.is_zero(listed[-1]):
+            listed.pop()
+        return listed
+
+    def moving_letters(self, node: Node) -> list[Node]:
+        return [letter for letter in dict.fromkeys(letters_in(self.tidy, node)) if self.moves(letter)]
+
+    def fractions(self, node: Node) -> RationalFunctions:
+        letters = list(dict.fromkeys(letters_in(self.tidy, node)))
+        if len(letters) > _MOST_LETTERS:
+            raise TooBig
+        return RationalFunctions(self.tidy, letters, MOST_DEGREE, _MOST_TERMS)
+
+    def factorised(self, node: Node) -> Term:
+        """Over one denominator and in factors, if that is not too long; else as it is."""
+        try:
+            fractions = self.fractions(node)
+            above, below = map(fractions.factors, fractions.fraction(node))
+        except TooBig:
+            return self.tidy.term(node)
+        return above.times(below.raised(-1))
+
+    def evident_sign(self, node: Node, positive: frozenset[Node] = frozenset(), strict: bool = True) -> int | None:
+        """The sign that the node has wherever it has a value, where its form shows it. Unless `strict`, it may be 0."""
+        found, is_nonzero = set(), False
+        for coefficient, factors in map(self.split, self.tidy.terms(node)):
+            kinds = [self._factor_sign(base, exponent, positive) for base, exponent in factors]
+            try:
+                found.add(reduce(operator.mul, [sign for sign, _ in kinds], certain.sign(coefficient)))
+            except Symbolic:
+                return None
+            is_nonzero |= all(never_zero for _, never_zero in kinds)
+        return found.pop() or None if len(found) == 1 and (is_nonzero or not strict) else None
+
+    def _factor_sign(self, base: Node, exponent: int, positive: frozenset[Node]) -> tuple[int, bool]:
+        """The sign (0 if unknown), and whether the power is never zero."""
+        is_unknown = base in self.labels
+        if base in positive or base.name in ("exp", "sigmoid") or (is_unknown and "positive" in self.domain):
+            return 1, True
+        if is_sum(base) and (sign := self.evident_sign(base, positive)):
+            return sign ** abs(exponent), True
+        if base.name == "sqrt" or base.op == "pow":
+            inner = self.evident_sign(base.args[0], positive)
+            is_fractional = base.op != "pow" or (base.args[1].op == "number" and base.args[1].value.denominator > 1)
+            return int(is_fractional or inner == 1), inner == 1 or exponent < 0
+        if exponent % 2 == 0 or base.name in ("abs", "relu") or (is_unknown and "nonnegative" in self.domain):
+            return 1, exponent < 0
+        return (is_sum(base) and self.evident_sign(base, positive, strict=False)) or 0, exponent < 0
+
+
+def _order(a: Number, b: Number) -> int:
+    return certain.sign(a - b)
+
+
+BY_VALUE = cmp_to_key(_order)
+
+
+def product(factors: tuple[tuple[Node, int], ...]) -> Node:
+    return write([Term(build.ONE.value, factors)])
+
+
+def places(unknowns: Sequence[Node]) -> dict[Node, int]:
+    return {unknown: place for place, unknown in enumerate(unknowns)}
+
+
+def degree(polynomial: Polynomial) -> int:
+    return max(map(len, polynomial), default=0)
+
+
+def _multiplied(a: Polynomial, b: Polynomial) -> Polynomial:
+    if len(a) * len(b) > 100 * _MOST_TERMS:
+        raise TooBig
+    result: Polynomial = {}
+    for left, x in a.items():
+        for right, y in b.items():
+            monomial = tuple(sorted(left + right))
+            result[monomial] = result.get(monomial, ZERO) + x * y
+    return result

@@ -1,0 +1,184 @@
+"""Answers as formulas, where sizes or signs are symbols. Each raises Symbolic where it has none to give."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from functools import reduce
+
+from derive.algebra.simplify import Simplifier
+from derive.algebra.simplify.rational_functions import RationalFunctions, letters_in
+from derive.algebra.simplify.terms import Term, filled, write
+from derive.core import build
+from derive.core.substitute import substitute, transform
+from derive.core.tree import Node
+from derive.exact.numbers import certain
+from derive.exact.numbers.reals import Symbolic
+from derive.solve.outcomes import Found, Words, sentence
+from derive.solve.problem import Problem
+
+_MOST_DEGREE, _MOST_TERMS = 12, 200
+
+
+class Formulas:
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+        self.sheet = problem.evaluator.sheet
+        self.tidy = Simplifier(self.sheet)
+
+    def _found(self, answer: Node, reason: str) -> Found:
+        value = self.problem.evaluator.value(self.tidy.visit(answer), self.problem.bindings)
+        return Found(value, lambda: [sentence(reason)])
+
+    def _at_origin(self, node: Node) -> Node:
+        if not self.problem.variable.shape.is_column:
+            raise Symbolic
+        return self.tidy.visit(substitute(node, {self.problem.unknown: filled("zeros", self.problem.variable)}))
+
+    def _is_declared(self, matrix: Node, properties: frozenset[str]) -> bool:
+        """Whether the matrix is a positive multiple of a name with one of the properties."""
+        multiple, rest = self.tidy.term(matrix).split_scalars()
+        name = write([rest])
+        return self.sign([multiple]) == 1 and name.op == "name" and bool(self.sheet.properties(name.name) & properties)
+
+    def _over(self, right: Node, matrix: Node, inverse: str) -> Node:
+        number = build.number(self.tidy.term(matrix).coefficient or 1)
+        right, matrix = build.div(right, number), build.div(matrix, number)
+        return build.div(right, matrix) if matrix.is_scalar else build.times(build.make(inverse, matrix), right)
+
+    def linear_solution(self) -> Found:
+        problem = self.problem
+        matrix, offset = map(self._at_origin, (problem.derivative("jacobian", problem.body), problem.body))
+        if matrix.shape.rows != matrix.shape.cols or problem.domain:
+            raise Symbolic
+        answer = self._over(build.neg(offset), matrix, "inv")
+        return self._found(
+            answer, "The equation is linear, and has one solution exactly where its matrix is invertible."
+        )
+
+    def least_quadratic(self, objective: Node, words: Words) -> Found:
+        hessian, slope = (self._at_origin(self.problem.derivative(kind, objective)) for kind in ("hessian", "grad"))
+        is_strict = self._is_declared(hessian, frozenset({"positive definite"}))
+        moving = [
+            term for term in self._multiplied_out(self.with_sums_split(objective)) if self.problem.moves(write([term]))
+        ]
+        # A quadratic with a lower bound is convex, and reaches its least value.
+        if not is_strict and self.sign(moving) != 1:
+            raise Symbolic
+        reason = f"The objective is a {words.convex} quadratic, so it is {words.least} where its gradient is zero."
+        found = self._found(self._over(build.neg(slope), hessian, "inv" if is_strict else "pinv"), reason)
+        if hessian.is_scalar and not is_strict and self._has_lost(hessian, found.value.exact()):
+            return self._found(build.neg(build.mul(build.make("pinv", hessian), slope)), reason)
+        return found
+
+    def _has_lost(self, divisor: Node, quotient: Node | None) -> bool:
+        """Whether a divisor that may be 0 has cancelled. Where it is 0 all points tie, and the answer is 0."""
+        problem = self.problem
+        with suppress(Symbolic):
+            if certain.sign(problem.evaluator.value(divisor, problem.bindings).cells[0]):
+                return False
+        if quotient is None or quotient is build.ZERO:
+            return False
+        return not any(part.op == "div" and part.args[1].free for part in quotient.walk())
+
+    def least_positive(self, objective: Node, words: Words) -> Found:
+        """For a positive scalar t, where the derivative is (a·t^k - b) over something positive."""
+        t, tidy = self.problem.unknown, self.tidy
+        if not t.is_scalar or self.problem.domain != "positive":
+            raise Symbolic
+        inner = tidy.visit(build.neg(objective))
+        if inner.name == "prod" and self.sign(tidy.terms(inner.args[-2 if inner.op == "fold" else 0])) == 1:
+            objective = build.neg(build.entrywise("log", inner))
+        slope = self.with_sums_split(self.problem.derivative("diff", objective))
+        others = [letter for letter in dict.fromkeys(letters_in(tidy, slope)) if letter is not t]
+        if any(map(self.problem.moves, others)):
+            raise Symbolic
+        fractions = RationalFunctions(tidy, [t, *others], _MOST_DEGREE, _MOST_TERMS)
+        above, below = map(fractions.terms, fractions.fraction(slope))
+        by_power: dict[int, list[Term]] = {}
+        for term in above:
+            by_power.setdefault(dict(term.factors).get(t, 0), []).append(term.split([t])[1].scaled(term.coefficient))
+        low, high = min(by_power, default=0), max(by_power, default=0)
+        side = self.sign(below)
+        if len(by_power) != 2 or not side or (self.sign(by_power[low]), self.sign(by_power[high])) != (-side, side):
+            raise Symbolic
+        ratio = build.div(write([term.scaled(-1) for term in by_power[low]]), write(by_power[high]))
+        root = (
+            build.entrywise("sqrt", ratio)
+            if high - low == 2
+            else build.power(ratio, build.div(build.ONE, build.number(high - low)))
+        )
+        reason = f"The objective {words.falls} until its derivative is zero, and {words.rises} from there on."
+        return self._found(root, reason)
+
+    def with_sums_split(self, node: Node) -> Node:
+        """Σ(t·a + b) as t·Σa + Σb."""
+
+        def rule(part: Node) -> Node:
+            if (
+                part.name != "sum"
+                or part.op not in ("fold", "reduce")
+                or not part.is_scalar
+                or not self.problem.moves(part)
+            ):
+                return part
+            body = part.args[2 if part.op == "fold" else 0]
+            sums = []
+            for term in self._multiplied_out(body):
+                is_fixed = [base for base, _ in term.factors if base.is_scalar and part.args[0] not in base.free]
+                outside, inside = term.split(is_fixed)
+                args = (
+                    [write([inside], body) if arg is body else arg for arg in part.args]
+                    if part.op == "reduce"
+                    else [*part.args[:2], write([inside]), part.args[3]]
+                )
+                sums.append(build.mul(write([outside]), build.rebuild(part, args)))
+            return reduce(build.add, sums or [build.ZERO])
+
+        return self.tidy.visit(transform(self.tidy.visit(node), rule))
+
+    def _multiplied_out(self, node: Node) -> list[Term]:
+        found = []
+        for term in self.tidy.terms(node):
+            inner = next(
+                (
+                    base
+                    for base, power in term.factors
+                    if power == 1 and base.op in ("add", "sub") and self.problem.moves(base)
+                ),
+                None,
+            )
+            if inner is None:
+                found.append(term)
+                continue
+            rest = term.times(Term(term.coefficient**0, ((inner, -1),)))
+            found += [
+                whole for part in self.tidy.terms(inner) for whole in self._multiplied_out(write([rest.times(part)]))
+            ]
+        return found
+
+    def sign(self, terms: list[Term]) -> int:
+        """1 for a sum that is never negative, -1 for one that is never positive, else 0."""
+        found = {
+            (1 if term.coefficient > 0 else -1)
+            * all(power % 2 == 0 or self._is_nonnegative(base) for base, power in term.factors)
+            for term in terms
+        }
+        return found.pop() if len(found) == 1 else 0
+
+    def _is_nonnegative(self, node: Node) -> bool:
+        if node is self.problem.unknown:
+            return self.problem.domain in ("positive", "nonnegative")
+        match node.op:
+            case "name":
+                return self.sheet.is_size(node.name) or bool(
+                    self.sheet.properties(node.name) & {"positive", "nonnegative"}
+                )
+            case "map":
+                return node.name in ("exp", "sigmoid", "abs", "relu", "sqrt", "factorial") and (
+                    node.name != "factorial" or self._is_nonnegative(node.args[0])
+                )
+            case "matmul":
+                return node.is_scalar and self.tidy.visit(build.transpose(node.args[1])) is node.args[0]
+            case "index" | "pow" | "reduce" | "fold" | "only":
+                return self.sign(self.tidy.terms(node.args[2 if node.op == "fold" else 0])) == 1
+        return node.op in ("norm", "pi") or (node.op in ("add", "sub") and self.sign(self.tidy.terms(node)) == 1)

@@ -1,0 +1,147 @@
+"""The one bridge to SymPy. Importing this module imports SymPy, so import it only where it is needed."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from functools import reduce
+from typing import Any
+
+import sympy
+
+from derive.core import build
+from derive.core.errors import SheetError
+from derive.core.rationals import as_fraction
+from derive.core.sheet import Sheet
+from derive.core.tree import Node
+from derive.sympy_bridge.sympy_objects import Entry
+from derive.sympy_bridge.to_sympy import Translator
+
+
+class NoSuchNode(SheetError):
+    """A SymPy expression that a sheet has no way to write."""
+
+
+def to_sympy(node: Node, sheet: Sheet | None = None, entries: bool = False) -> Any:
+    """A scalar as a SymPy expression, anything else as a matrix expression.
+
+    Names stay Symbols and MatrixSymbols, with their declared signs and the sizes that the givens bind; unfold the node
+    first to go deeper. Derivatives must have been taken. With `entries`, a matrix has a Symbol for each entry.
+    """
+    from derive.sympy_bridge.export.formula import exported
+
+    return exported(Translator(sheet or Sheet(""), entries=entries).visit(node))
+
+
+def from_sympy(expression: Any, variables: Iterable[Node] | Mapping[Any, Node] = ()) -> Node:
+    """A SymPy scalar or explicit matrix as a tree that is tidy enough to print. Raises NoSuchNode if there is none.
+
+    `variables` gives the node of each symbol: nodes, matched by spelling, or a mapping from SymPy expressions or
+    spellings. Any other symbol becomes a name.
+    """
+    known = dict(variables) if isinstance(variables, Mapping) else {node.name: node for node in variables}
+    return _Reader(known).visit(sympy.S(expression) if isinstance(expression, int) else expression)
+
+
+_MAPS = {
+    sympy.exp: "exp",
+    sympy.log: "log",
+    sympy.factorial: "factorial",
+    sympy.Abs: "abs",
+    sympy.sign: "sign",
+    sympy.sin: "sin",
+    sympy.cos: "cos",
+    sympy.tan: "tan",
+    sympy.atan: "atan",
+    sympy.tanh: "tanh",
+    sympy.erf: "erf",
+    sympy.floor: "floor",
+    sympy.ceiling: "ceil",
+    sympy.Max: "max",
+    sympy.Min: "min",
+}
+_REWRITES: dict[Any, Callable[[Any], Any]] = {
+    sympy.sinh: lambda x: (sympy.exp(x) - sympy.exp(-x)) / 2,
+    sympy.cosh: lambda x: (sympy.exp(x) + sympy.exp(-x)) / 2,
+    sympy.atanh: lambda x: sympy.log((1 + x) / (1 - x)) / 2,
+    sympy.asinh: lambda x: sympy.log(x + sympy.sqrt(x**2 + 1)),
+    sympy.asin: lambda x: 2 * sympy.atan(x / (1 + sympy.sqrt(1 - x**2))),
+    sympy.acos: lambda x: sympy.pi / 2 - 2 * sympy.atan(x / (1 + sympy.sqrt(1 - x**2))),
+    sympy.cot: lambda x: sympy.cos(x) / sympy.sin(x),
+    sympy.erfc: lambda x: 1 - sympy.erf(x),
+}
+_RELATIONS = {"==": "=", "!=": "!=", "<": "<", "<=": "<=", ">": ">", ">=": ">="}
+
+
+class _Reader:
+    def __init__(self, known: dict[Any, Node]) -> None:
+        self.done = known
+
+    def visit(self, expression: Any) -> Node:
+        if isinstance(expression, sympy.MatrixBase):
+            entries = [self.visit(entry) for entry in expression]
+            return entries[0] if len(entries) == 1 else build.matrix(entries, expression.cols)
+        if expression not in self.done:
+            self.done[expression] = self._read(expression)
+        return self.done[expression]
+
+    def _read(self, expression: Any) -> Node:
+        if expression.is_Rational:
+            return build.number(as_fraction(expression))
+        if expression is sympy.pi:
+            return build.PI
+        if expression is sympy.E:
+            return build.entrywise("exp", build.ONE)
+        if expression.is_Symbol:
+            return self.done.get(expression.name) or build.name(expression.name)
+        if isinstance(expression, sympy.MatrixSymbol) and expression.name in self.done:
+            return self.done[expression.name]
+        if isinstance(expression, Entry | sympy.matrices.expressions.matexpr.MatrixElement):
+            matrix, i, j = expression.args
+            return build.index(self.visit(matrix), self.visit(i + 1), self.visit(j + 1))
+        if expression.is_Add:
+            return self._sum(expression)
+        if expression.is_Mul or expression.is_Pow:
+            return self._product(expression)
+        if expression.func in _MAPS:
+            function, arguments = _MAPS[expression.func], [self.visit(arg) for arg in expression.args]
+            if len(arguments) == 1:
+                return build.entrywise(function, *arguments)
+            return reduce(lambda a, b: build.entrywise(function, a, b), arguments)
+        if expression.func is sympy.Heaviside:
+            return build.entrywise("step", self.visit(expression.args[0]))
+        if expression.func in _REWRITES:
+            return self.visit(_REWRITES[expression.func](*expression.args))
+        if expression.is_Relational:
+            return build.compare(_RELATIONS[expression.rel_op], self.visit(expression.lhs), self.visit(expression.rhs))
+        raise NoSuchNode(f"the closed form needs {expression.func.__name__}, which a sheet cannot write")
+
+    def _sum(self, expression: Any) -> Node:
+        terms = expression.as_ordered_terms()
+        first = next((term for term in terms if not term.could_extract_minus_sign()), terms[0])
+        terms.remove(first)
+        result = self.visit(first)
+        for term in terms:
+            negative = term.could_extract_minus_sign()
+            result = build.sub(result, self.visit(-term)) if negative else build.add(result, self.visit(term))
+        return result
+
+    def _product(self, expression: Any) -> Node:
+        coefficient, rest = expression.as_coeff_Mul(rational=True)
+        above, below = ([build.number(int(part))] if part != 1 else [] for part in (abs(coefficient.p), coefficient.q))
+        for factor in rest.as_ordered_factors():
+            base, exponent = factor.args if factor.is_Pow else (factor, sympy.S.One)
+            if exponent.is_Rational and exponent < 0:
+                below.append(self._power(base, -exponent))
+            else:
+                above.append(self._power(base, exponent))
+        result = reduce(build.mul, above or [build.ONE])
+        if below:
+            result = build.div(result, reduce(build.mul, below))
+        return build.neg(result) if coefficient < 0 else result
+
+    def _power(self, base: Any, exponent: Any) -> Node:
+        if exponent == 1:
+            return self.visit(base)
+        if exponent == sympy.S.Half:
+            return build.entrywise("sqrt", self.visit(base))
+        return build.power(self.visit(base), self.visit(exponent))

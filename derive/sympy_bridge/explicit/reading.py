@@ -1,0 +1,416 @@
+"""A checked tree as SymPy formulas, entry by entry, at the sizes of one point.
+
+It reads the tree as it was typed. Nothing here may use derive's own derivatives, simplifier or evaluator, as its
+purpose is to catch their faults.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cache, reduce
+from typing import TYPE_CHECKING, Any
+
+import mpmath
+import sympy
+from sympy import Matrix
+
+from derive.core import build
+from derive.core.substitute import substitute
+from derive.core.tree import DERIVATIVES, Node
+from derive.refute.points import Point
+from derive.sympy_bridge.explicit import mpmath_routines as routines
+from derive.sympy_bridge.explicit.straight_line import Program, Unreadable
+from derive.sympy_bridge.to_sympy import MAPS
+
+if TYPE_CHECKING:
+    from derive.calculus.derived import Derived
+
+# Past this side, a determinant has too many terms to write out.
+_LARGEST_EXPANDED = 4
+_LARGEST_EXACT_POWER = 64
+
+
+class Formulas:
+    """What all the scopes of one reading share. `arguments` are the symbols for the entries of the point."""
+
+    def __init__(self, derived: Derived, point: Point, work: int) -> None:
+        self.derived, self.sheet, self.point = derived, derived.sheet, point
+        self.program = program = Program(work)
+        self.arguments = [program.variable() for grid in point.grids.values() for _ in grid.entries]
+        symbols = iter(self.arguments)
+        self.free = {name: Matrix(*grid[:2], lambda *_: next(symbols)) for name, grid in point.grids.items()}
+        self.free |= {name: Matrix([size]) for name, size in point.sizes.items()}
+        # False once an index or a filter has been settled by the point's values.
+        self.holds_at_other_points = True
+        # True once Newton's method stands for a search, as it may find another stationary point.
+        self.has_guess = False
+
+    def of(self, node: Node) -> Any:
+        return _Scope(self, {}, {}, False).get(node)
+
+    def whole(self, entry: Any) -> int:
+        if entry.is_Integer:
+            return int(entry)
+        self.holds_at_other_points = False
+        needed = self.program.needed([entry])
+        self.program.spend(len(needed))
+        (number,) = self.program.lambdified(self.arguments, [entry])(*numbers_of(self.point))
+        return int(mpmath.nint(number))
+
+
+def numbers_of(point: Point) -> list[Any]:
+    """The values of `Formulas.arguments`, at mpmath's present precision."""
+    return [mpmath.mpf(x.numerator) / x.denominator for grid in point.grids.values() for x in grid.fractions or ()]
+
+
+class _Scope:
+    def __init__(self, formulas: Formulas, bound: dict[Node, Any], shared: dict[Node, Any], is_varied: bool) -> None:
+        self.formulas, self.program, self.bound = formulas, formulas.program, bound
+        # What reads no local has one value for as long as no name is bound anew.
+        self._shared, self._own = shared, dict(bound)
+        self.is_varied = is_varied
+
+    def within(self, values: Mapping[Node, Any], is_varied: bool = False) -> _Scope:
+        shared = self._shared if all(variable.op == "local" for variable in values) else {}
+        return _Scope(self.formulas, {**self.bound, **values}, shared, self.is_varied or is_varied)
+
+    def get(self, node: Node) -> Any:
+        done = self._own if node in self._own or any(free.op == "local" for free in node.free) else self._shared
+        if node not in done:
+            value = RULES[node.op](self, node)
+            self.program.spend(len(value))
+            done[node] = self.named(value)
+        return done[node]
+
+    def named(self, value: Any) -> Any:
+        entries = value.flat()
+        names = list(map(self.program.named, entries))
+        return value if names == entries else Matrix(*value.shape, names)
+
+    def wholes(self, node: Node) -> list[int]:
+        return [self.formulas.whole(entry) for entry in self.get(node).flat()]
+
+    def whole(self, node: Node) -> int:
+        return self.wholes(node)[0]
+
+    def holds(self, node: Node) -> bool:
+        return bool(self.formulas.whole(_truth(self, node)))
+
+    def loop(self, loops: Sequence[tuple[Node, Node, Node]]) -> Iterator[dict[Node, Any]]:
+        """The values of the indices in each turn that passes the filters."""
+        if not loops:
+            yield {}
+            return
+        (index, source, condition), *inner = loops
+        for turn in _turns(self, source):
+            self.program.spend(1)
+            scope = self.within({index: turn})
+            if condition is build.ALWAYS or scope.holds(condition):
+                yield from ({index: turn, **others} for others in scope.loop(inner))
+
+    def varying(self, variable: Node, start: Any) -> tuple[_Scope, Any]:
+        """The scope in which the variable is new symbols, equal to `start`, and those symbols."""
+        symbols = Matrix(*start.shape, list(map(self.program.variable, start.flat())))
+        return self.within({variable: symbols}, is_varied=True), symbols
+
+    def shape(self, node: Node) -> list[int]:
+        """As declared, with 0 for a size that only values settle."""
+        return [0 if size.unknown else self.whole(build.size_node(size)) for size in node.shape]
+
+    def filled(self, shape: Sequence[int], entry: Callable[[int, int], Any]) -> Any:
+        self.program.spend(shape[0] * shape[1])
+        return Matrix(*shape, entry)
+
+
+_Rule = Callable[[_Scope, Node], Any]
+
+
+def _name(scope: _Scope, node: Node) -> Any:
+    formulas = scope.formulas
+    if node.name in formulas.free:
+        return formulas.free[node.name]
+    definition = formulas.sheet.definitions.get(node.name)
+    is_overridden = node.name in formulas.derived.used_givens
+    # A derivative through a given that stands in for a formula is that of no function.
+    if definition is None or (is_overridden and scope.is_varied):
+        raise Unreadable
+    typed = definition.given if is_overridden else definition.formula or definition.given
+    assert typed is not None
+    return scope.get(typed)
+
+
+def _table(scope: _Scope, node: Node) -> Any:
+    table = scope.formulas.sheet.tables[node.name]
+    cells = cache(table.cells)
+    return scope.filled((table.rows, table.cols), lambda i, j: sympy.Rational(cells()[i * table.cols + j]))
+
+
+def _spread(function: Callable[..., Any], values: Sequence[Any]) -> Any:
+    shape = next((value.shape for value in values if len(value) != 1), (1, 1))
+    columns = [value.flat() * (shape[0] * shape[1] if len(value) == 1 else 1) for value in values]
+    return Matrix(*shape, [function(*entries) for entries in zip(*columns, strict=True)])
+
+
+def _entrywise(function: Callable[..., Any]) -> _Rule:
+    return lambda scope, node: _spread(function, [scope.get(arg) for arg in node.args])
+
+
+def _power(scope: _Scope, base: Any, exponent: Any) -> Any:
+    is_long = base.is_Rational and exponent.is_Rational and max(abs(exponent.p), exponent.q) > _LARGEST_EXACT_POWER
+    return (scope.program.variable(base) if is_long else base) ** exponent
+
+
+def _extreme(scope: _Scope, kind: str, a: Any, b: Any) -> Any:
+    """By Abs, which SymPy builds many times as fast as Max."""
+    spread = sympy.Abs(scope.program.named(a - b))
+    return scope.program.named((a + b + (spread if kind == "max" else -spread)) / 2)
+
+
+def _function(scope: _Scope, name: str, *entries: Any) -> Any:
+    if name in ("max", "min", "relu"):
+        return _extreme(scope, name.replace("relu", "max"), *(*entries, sympy.S.Zero)[:2])
+    if name in routines.JUMPS and not entries[0].is_Rational:
+        return scope.program.call(routines.JUMPS[name], 0, entries)
+    return MAPS[name](*entries)
+
+
+def _comparison(scope: _Scope, relation: str, a: Any, b: Any) -> Any:
+    gap = scope.program.named(a - b)
+    if gap.is_Rational:
+        return sympy.S(int(bool(routines.RELATIONS[relation](gap, 0))))
+    return scope.program.call(routines.comparison(relation), 0, [gap])
+
+
+def _truth(scope: _Scope, node: Node) -> Any:
+    entries = scope.get(node).flat()
+    return scope.program.named(sympy.Mul(*[_comparison(scope, "!=", entry, 0) for entry in entries]))
+
+
+def _logic(scope: _Scope, node: Node) -> Any:
+    if node.name == "not":
+        return Matrix([1 - _truth(scope, node.args[0])])
+    # It stops early, as a later operand may have no value.
+    return Matrix([int({"and": all, "or": any}[node.name](map(scope.holds, node.args)))])
+
+
+def _combined(scope: _Scope, kind: str, entries: Sequence[Any]) -> Any:
+    if kind in ("sum", "prod"):
+        return (sympy.Add if kind == "sum" else sympy.Mul)(*entries)
+    return reduce(lambda a, b: _extreme(scope, kind, a, b), entries)
+
+
+def _product(scope: _Scope, a: Any, b: Any) -> Any:
+    scope.program.spend(len(a) * b.cols // 2)
+    columns = b.T.tolist()
+    entries = [
+        sympy.Add(*[x * y for x, y in zip(row, column, strict=True)]) for row in a.tolist() for column in columns
+    ]
+    return scope.named(Matrix(a.rows, b.cols, entries))
+
+
+def _matrix_power(scope: _Scope, node: Node) -> Any:
+    a, exponent = scope.get(node.args[0]), scope.whole(node.args[1])
+    factor = scope.named(_inverse(scope, a)) if exponent < 0 else a
+    return reduce(lambda power, _: _product(scope, power, factor), range(abs(exponent)), sympy.eye(a.rows))
+
+
+@cache
+def _expansion(side: int) -> tuple[list[Any], Any, Any]:
+    """A matrix of symbols, its determinant and its adjugate."""
+    general = Matrix(side, side, sympy.symbols(f"a:{side * side}", real=True))
+    return general.flat(), general.det(method="laplace"), general.adjugate(method="laplace")
+
+
+def _by_mpmath(scope: _Scope, op: str, a: Any, rows: int, cols: int) -> Any:
+    if not len(a):
+        raise Unreadable
+    scope.program.spend(len(a) * rows * cols // 4)
+    routine, entries = routines.of_a_matrix(op, a.cols), a.flat()
+    return Matrix(rows, cols, [scope.program.call(routine, place, entries) for place in range(rows * cols)])
+
+
+def _determinant(scope: _Scope, a: Any) -> Any:
+    if not 0 < a.rows <= _LARGEST_EXPANDED:
+        return _by_mpmath(scope, "det", a, 1, 1)
+    symbols, determinant, _ = _expansion(a.rows)
+    return Matrix([scope.program.named(determinant.xreplace(dict(zip(symbols, a.flat()))))])
+
+
+def _inverse(scope: _Scope, a: Any) -> Any:
+    if not 0 < a.rows <= _LARGEST_EXPANDED:
+        return _by_mpmath(scope, "inv", a, *a.shape)
+    symbols, _, adjugate = _expansion(a.rows)
+    cofactors = scope.named(adjugate.xreplace(dict(zip(symbols, a.flat()))))
+    return _spread(operator.truediv, [cofactors, _determinant(scope, a)])
+
+
+def _unary(function: Callable[[_Scope, Any], Any]) -> _Rule:
+    return lambda scope, node: function(scope, scope.get(node.args[0]))
+
+
+def _stacked(kind: str, blocks: Sequence[Any]) -> Any:
+    return (Matrix.hstack if kind == "hcat" else Matrix.vstack)(
+        *[block for block in blocks if len(block)] or blocks[:1]
+    )
+
+
+def _span(scope: _Scope, node: Node) -> Any:
+    first, last = map(scope.whole, node.args)
+    return scope.filled((max(last - first + 1, 0), 1), lambda i, _: first + i)
+
+
+def _selected(scope: _Scope, a: Any, index: Node) -> Any:
+    rows, cols = (
+        list(range(length)) if selector is build.ALL else [position - 1 for position in scope.wholes(selector)]
+        for length, selector in zip(a.shape, index.args[1:])
+    )
+    if min([*rows, *cols], default=0) < 0:
+        raise Unreadable
+    return a.extract(rows, cols)
+
+
+def _turns(scope: _Scope, source: Node) -> list[Any]:
+    if source.op == "groups":
+        return [scope.get(group) for group in source.args]
+    entries = scope.get(source.args[0] if source.op == "batches" else source).flat()
+    size = scope.whole(source.args[1]) if source.op == "batches" else 1
+    return [Matrix(entries[start : start + size]) for start in range(0, len(entries), size)]
+
+
+def _fold(scope: _Scope, node: Node) -> Any:
+    index, source, body, condition = node.args
+    terms = [scope.within(turn).get(body) for turn in scope.loop([(index, source, condition)])]
+    if node.name in ("hcat", "vcat"):
+        return _stacked(node.name, terms or [sympy.zeros(*scope.shape(node))])
+    if not terms:
+        return scope.filled(scope.shape(node), lambda *_: _combined(scope, node.name, []))
+    return _spread(lambda *entries: _combined(scope, node.name, entries), terms)
+
+
+def _bind(scope: _Scope, node: Node) -> Any:
+    return scope.within({variable: scope.get(value) for variable, value in node.bindings}).get(node.args[0])
+
+
+def _call(scope: _Scope, node: Node) -> Any:
+    """In `step(f) = w - grad(f, w)` the argument is a formula to differentiate, not a value."""
+    passed = {
+        parameter: argument
+        for part in node.args[0].walk()
+        if part.op in DERIVATIVES and (variable := _varied(part)).op == "name"
+        for parameter, argument in node.bindings
+        if parameter in part.args[0].free and variable.name in scope.formulas.derived.depends_on(argument)
+    }
+    kept = {parameter: scope.get(argument) for parameter, argument in node.bindings if parameter not in passed}
+    return scope.within(kept).get(substitute(node.args[0], passed))
+
+
+def _varied(derivative: Node) -> Node:
+    by = derivative.args[1]
+    return by if by.is_variable else by.args[0]
+
+
+def _states(scope: _Scope, node: Node) -> list[Any]:
+    """The first variable at the start and after each step."""
+    state = {variable: scope.get(start) for variable, start, _ in node.states}
+    history = [state[node.args[0]]]
+    for turn in scope.loop(node.loops):
+        inner = scope.within({**turn, **state})
+        state = {variable: inner.get(update) for variable, _, update in node.states}
+        history.append(state[node.args[0]])
+    return history
+
+
+def _jacobian(scope: _Scope, outputs: Sequence[Any], variables: Sequence[Any]) -> Any:
+    entries = [entry for output in outputs for entry in scope.program.gradient(output, variables)]
+    return Matrix(len(outputs), len(variables), entries)
+
+
+def _derivative(scope: _Scope, node: Node) -> Any:
+    (target, by), variable = node.args, _varied(node)
+    inner, symbols = scope.varying(variable, scope.get(variable))
+    chosen = symbols if by.is_variable else _selected(scope, symbols, by)
+    value = inner.get(target)
+    first = _jacobian(scope, value.flat(), chosen.flat())
+    if node.op == "hessian":
+        return _jacobian(scope, first.flat(), chosen.flat())
+    return first.reshape(*{"diff": value.shape, "grad": chosen.shape, "jacobian": first.shape}[node.op])
+
+
+def _search(scope: _Scope, node: Node) -> Any:
+    """Where the gradient, or the difference of the sides, is zero: the least such point, if that is linear."""
+    program, variable = scope.program, node.args[0]
+    if "integer" in node.name:
+        raise Unreadable
+    inner, symbols = scope.varying(variable, sympy.zeros(*scope.shape(variable)))
+    unknowns = symbols.flat()
+    if node.op == "solve":
+        equations = inner.get(build.sub(*node.args[1:])).flat()
+    else:
+        equations = program.gradient(inner.get(node.args[1])[0], unknowns)
+    slopes = _jacobian(scope, equations, unknowns)
+    if not node.name and not program.varying(slopes.flat(), unknowns) and set(unknowns).isdisjoint(slopes.flat()):
+        step = _product(scope, _by_mpmath(scope, "pinv", slopes, slopes.cols, slopes.rows), Matrix(equations))
+        return -step.reshape(*symbols.shape)
+    scope.formulas.has_guess = True
+    lines = program.varying(equations, unknowns)
+    read = dict.fromkeys([*[read for reads in lines.values() for read in reads], *equations])
+    parameters = [symbol for symbol in read if symbol.is_Symbol and symbol not in lines and symbol not in unknowns]
+    routine = routines.newton(program.lambdified([*unknowns, *parameters], equations), len(unknowns))
+    return Matrix(*symbols.shape, [program.call(routine, place, parameters) for place in range(len(unknowns))])
+
+
+def _unreadable(_: _Scope, __: Node) -> Any:
+    raise Unreadable
+
+
+RULES: dict[str, _Rule] = {
+    "number": lambda _, node: Matrix([sympy.Rational(node.value.numerator, node.value.denominator)]),
+    "pi": lambda *_: Matrix([sympy.pi]),
+    "name": _name,
+    "table": _table,
+    "add": _entrywise(operator.add),
+    "sub": _entrywise(operator.sub),
+    "neg": _entrywise(operator.neg),
+    "mul": _entrywise(operator.mul),
+    "div": _entrywise(operator.truediv),
+    "pow": lambda scope, node: _entrywise(lambda *pair: _power(scope, *pair))(scope, node),
+    "map": lambda scope, node: _entrywise(lambda *entries: _function(scope, node.name, *entries))(scope, node),
+    "compare": lambda scope, node: _entrywise(lambda *pair: _comparison(scope, node.name, *pair))(scope, node),
+    "logic": _logic,
+    "matmul": lambda scope, node: _product(scope, *map(scope.get, node.args)),
+    "matpow": _matrix_power,
+    "transpose": _unary(lambda _, a: a.T),
+    "only": _unary(lambda _, a: a),
+    "reduce": lambda scope, node: Matrix([_combined(scope, node.name, scope.get(node.args[0]).flat())]),
+    "norm": _unary(lambda scope, a: Matrix([sympy.sqrt(scope.program.named(sympy.Add(*[x**2 for x in a.flat()])))])),
+    "inv": _unary(_inverse),
+    "det": _unary(_determinant),
+    "pinv": _unary(lambda scope, a: _by_mpmath(scope, "pinv", a, a.cols, a.rows)),
+    "rank": _unary(lambda scope, a: _by_mpmath(scope, "rank", a, 1, 1)),
+    "eigenvalues": _unary(lambda scope, a: _by_mpmath(scope, "eigenvalues", a, a.rows, 1)),
+    "eigenvectors": _unary(lambda scope, a: _by_mpmath(scope, "eigenvectors", a, *a.shape)),
+    "tr": _unary(lambda _, a: Matrix([a.trace()])),
+    "diag": _unary(lambda scope, a: scope.filled((len(a), len(a)), lambda i, j: a[i] if i == j else 0)),
+    "diagonal": _unary(lambda _, a: a.diagonal().T),
+    "eye": lambda scope, node: scope.filled([scope.whole(node.args[0])] * 2, lambda i, j: int(i == j)),
+    "ones": lambda scope, node: scope.filled(list(map(scope.whole, node.args)), lambda *_: 1),
+    "zeros": lambda scope, node: scope.filled(list(map(scope.whole, node.args)), lambda *_: 0),
+    "rows": _unary(lambda _, a: Matrix([a.rows])),
+    "cols": _unary(lambda _, a: Matrix([a.cols])),
+    "matrix": lambda scope, node: Matrix([scope.get(arg)[0] for arg in node.args]).reshape(*scope.shape(node)),
+    **dict.fromkeys(("hcat", "vcat"), lambda scope, node: _stacked(node.op, [scope.get(arg) for arg in node.args])),
+    "span": _span,
+    "index": lambda scope, node: _selected(scope, scope.get(node.args[0]), node),
+    "fold": _fold,
+    "call": _call,
+    "at": _bind,
+    "iterate": lambda scope, node: _states(scope, node)[-1],
+    "iterates": lambda scope, node: Matrix([state.flat() for state in _states(scope, node)]),
+    **dict.fromkeys(DERIVATIVES, _derivative),
+    **dict.fromkeys(("argmin", "argmax", "solve"), _search),
+    # These are one choice among many right answers, or a list that Newton's method cannot know to be whole.
+    **dict.fromkeys(("nullspace", "separator", "features", "solutions"), _unreadable),
+    # These have values only where something above binds, replaces or reads them.
+    **dict.fromkeys(("local", "apply", "all", "groups", "batches"), _unreadable),
+}

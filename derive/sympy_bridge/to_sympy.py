@@ -1,0 +1,371 @@
+"""A tree as a SymPy object: a traversal, and a rule for each primitive. Use it through `symbolic.to_sympy`."""
+
+from __future__ import annotations
+
+import keyword
+import operator
+from collections.abc import Callable
+from decimal import Decimal
+from fractions import Fraction
+from typing import Any
+
+import sympy
+from sympy.core.symbol import Str
+
+from derive.core import build, tree
+from derive.core.errors import SheetError
+from derive.core.sheet import Sheet, resolve_size
+from derive.core.substitute import substitute, unfold
+from derive.core.tree import DERIVATIVES, Node
+from derive.sympy_bridge.sympy_objects import (
+    UNKNOWN,
+    Choice,
+    Determinant,
+    Loop,
+    Operation,
+    Trace,
+    as_matrix,
+    bound_like,
+    entry,
+    is_matrix,
+    plus,
+    span,
+    tabulate,
+    times,
+    transposed,
+)
+
+MAPS: dict[str, Callable[..., Any]] = {
+    **{
+        name: getattr(sympy, name)
+        for name in ["exp", "log", "factorial", "sqrt", "sign", "sin", "cos", "tan", "atan", "tanh", "erf", "floor"]
+    },
+    "log2": lambda x: sympy.log(x) / sympy.log(2),
+    "log10": lambda x: sympy.log(x) / sympy.log(10),
+    "abs": sympy.Abs,
+    "sigmoid": lambda x: 1 / (1 + sympy.exp(-x)),
+    "relu": lambda x: sympy.Max(x, 0),
+    # SymPy prints Heaviside as a Piecewise, and can't compare one that holds nan.
+    "step": lambda x: (1 + x / sympy.Abs(x)) / 2 if x.has(sympy.Heaviside) else sympy.Heaviside(x, sympy.nan),
+    "ceil": sympy.ceiling,
+    "max": sympy.Max,
+    "min": sympy.Min,
+}
+_RELATIONS = {"=": sympy.Eq, "!=": sympy.Ne, "<": sympy.Lt, "<=": sympy.Le, ">": sympy.Gt, ">=": sympy.Ge}
+_SIGNS = ("positive", "nonnegative", "integer")
+
+
+class Translator:
+    def __init__(self, sheet: Sheet, bound: dict[Node, Any] | None = None, entries: bool = False) -> None:
+        self.sheet = sheet
+        self.bound = bound or {}
+        self.entries = entries
+        self.done: dict[Node, Any] = dict(self.bound)
+
+    def visit(self, node: Node) -> Any:
+        if node not in self.done:
+            result = RULES[node.op](self, node)
+            self.done[node] = entry(result, 0, 0) if node.is_scalar else as_matrix(result)
+        return self.done[node]
+
+    def within(self, values: dict[Node, Any]) -> Translator:
+        return Translator(self.sheet, {**self.bound, **values}, self.entries)
+
+    def matrix(self, node: Node) -> Any:
+        """The node as a matrix, even if it is a scalar."""
+        return as_matrix(self.visit(node))
+
+    def size(self, size: tree.Size) -> Any:
+        return UNKNOWN if size.unknown else self.visit(build.size_node(size))
+
+
+def _nth(vector: Any, position: Any) -> Any:
+    if vector.rows == 1 or vector.cols == 1:
+        return entry(vector, position, 0) if vector.cols == 1 else entry(vector, 0, position)
+    row = sympy.floor(position / vector.cols)
+    return entry(vector, row, position - row * vector.cols)
+
+
+def _length(matrix: Any) -> Any:
+    return sympy.S(matrix.rows * matrix.cols)
+
+
+def _sized(matrix: Any, rows: Any, cols: Any) -> Any:
+    return matrix if matrix.shape == (rows, cols) else Operation("sized", rows, cols, matrix)
+
+
+def _alike(*values: Any) -> list[Any]:
+    """Where only the values show that the matrices have one size, they are checked then."""
+    shaped = next(filter(is_matrix, values), None)
+    return [_sized(value, *shaped.shape) if shaped is not None and is_matrix(value) else value for value in values]
+
+
+def _spread(function: Callable[..., Any], *values: Any) -> Any:
+    shaped = next(filter(is_matrix, values), None)
+    if shaped is None:
+        return function(*values)
+    return tabulate(shaped.shape, lambda i, j: function(*[entry(value, i, j) for value in _alike(*values)]))
+
+
+def _variable(to: Translator, node: Node) -> Any:
+    if node.op == "name" and to.sheet.is_size(node.name):
+        size = build.size_node(resolve_size(build.to_size(node), to.sheet.definitions))
+        return sympy.Symbol(node.name, integer=True, positive=True) if size is node else to.visit(size)
+    declared = to.sheet.properties(node.name) if node.op == "name" else frozenset()
+    facts = {"real": True, **{sign: True for sign in _SIGNS if sign in declared}}
+    if node.is_scalar:
+        return sympy.Symbol(node.name, **facts)
+    rows, cols = (
+        sympy.Symbol(f"{side}({node.name})", integer=True, positive=True) if size.unknown else to.size(size)
+        for side, size in zip(("rows", "cols"), node.shape)
+    )
+    if not to.entries:
+        # lambdify puts a scalar in place of an argument that is spelt like a keyword.
+        return sympy.MatrixSymbol(node.name + "_" * keyword.iskeyword(node.name), rows, cols)
+    if not (rows.is_Integer and cols.is_Integer):
+        raise SheetError(f"{node.name} is {rows}×{cols}, so its entries cannot be listed; give the sizes first")
+
+    def symbol(i: Any, j: Any) -> Any:
+        return sympy.Symbol(f"{node.name}_{{{i + 1}{'' if node.shape.is_column else f',{j + 1}'}}}", **facts)
+
+    return sympy.ImmutableMatrix(rows, cols, symbol)
+
+
+def _plus(a: Any, b: Any) -> Any:
+    shaped = next(filter(is_matrix, (a, b)), None)
+    return plus(
+        *[x if shaped is None or is_matrix(x) else times(x, sympy.OneMatrix(*shaped.shape)) for x in _alike(a, b)]
+    )
+
+
+def _mul(to: Translator, node: Node) -> Any:
+    a, b = map(to.visit, node.args)
+    return sympy.HadamardProduct(*_alike(a, b)) if is_matrix(a) and is_matrix(b) else times(a, b)
+
+
+def _div(to: Translator, node: Node) -> Any:
+    a, b = map(to.visit, node.args)
+    return _spread(operator.truediv, a, b) if is_matrix(b) else times(a, 1 / b)
+
+
+def _map(to: Translator, node: Node) -> Any:
+    values = [to.visit(arg) for arg in node.args]
+    if node.name == "factorial" and not values[0].is_integer:
+        # The factorial that lambdify gives NumPy takes only integers.
+        return _spread(lambda x: sympy.gamma(x + 1), *values)
+    return _spread(MAPS[node.name], *values)
+
+
+def _reduce(kind: str, value: Any) -> Any:
+    if not is_matrix(value):
+        return value
+    if kind in ("max", "min"):
+        # Entry by entry, so that in floating point the result equals one of the entries that it is compared with.
+        return entry(Operation(kind, 1, 1, _spread(lambda x: x, value)), 0, 0)
+    i, j = (sympy.S.Zero if size == 1 else sympy.Dummy(letter, integer=True) for letter, size in zip("ij", value.shape))
+    levels = [(index, span(0, size - 1), True) for index, size in zip((i, j), value.shape) if size != 1]
+    return entry(Loop(kind, 1, 1, entry(value, i, j), levels, ()), 0, 0) if levels else entry(value, 0, 0)
+
+
+def _truth(to: Translator, node: Node) -> Any:
+    value = to.visit(node)
+    if is_matrix(value):
+        value = _reduce("prod", _spread(lambda x: Choice(sympy.Ne(x, 0), 1, 0), value))
+    return value.args[0] if isinstance(value, Choice) and value.args[1:] == (1, 0) else sympy.Ne(value, 0)
+
+
+def _logic(to: Translator, node: Node) -> Any:
+    if node.name == "not":
+        return Choice(_truth(to, node.args[0]), 0, 1)
+    result = sympy.S(int(node.name == "and"))
+    for arg in reversed(node.args):
+        result = Choice(_truth(to, arg), result, 0) if node.name == "and" else Choice(_truth(to, arg), 1, result)
+    return result
+
+
+def _norm(to: Translator, node: Node) -> Any:
+    value = to.visit(node.args[0])
+    if not is_matrix(value):
+        return sympy.Abs(value)
+    square = times(transposed(value), value)
+    return sympy.sqrt(entry(square, 0, 0) if value.cols == 1 else Trace(square))
+
+
+def _diag(to: Translator, node: Node) -> Any:
+    vector = to.matrix(node.args[0])
+    return tabulate([_length(vector)] * 2, lambda i, j: Choice(sympy.Eq(i, j), _nth(vector, i), 0))
+
+
+def _stack(kind: str, *blocks: Any) -> Any:
+    axis = int(kind == "hcat")
+    along, across = sum(block.shape[axis] for block in blocks), blocks[0].shape[1 - axis]
+    return Operation(kind, *((across, along) if axis else (along, across)), *blocks)
+
+
+def _index(to: Translator, node: Node) -> Any:
+    whole = to.matrix(node.args[0])
+    down, across = (None if selector is build.ALL else to.matrix(selector) for selector in node.args[1:])
+    rows, cols = (size if chosen is None else _length(chosen) for size, chosen in zip(whole.shape, (down, across)))
+    return tabulate(
+        (rows, cols),
+        lambda i, j: entry(
+            whole, i if down is None else _nth(down, i) - 1, j if across is None else _nth(across, j) - 1
+        ),
+    )
+
+
+def _levels(to: Translator, loops: list[tuple[Node, Node, Node]]) -> tuple[list[Any], Translator]:
+    """The levels of a `Loop`, and the translator for what is inside them."""
+    levels = []
+    for variable, source, condition in loops:
+        index, turns = sympy.Dummy(variable.name, real=True), to.matrix(source)
+        value = index
+        if source.op in ("groups", "batches"):
+            turns = _operation(to, source)
+            value = entry(Operation("bound", 1, 1, index), 0, 0)
+            value = value if variable.is_scalar else Operation("bound", UNKNOWN, 1, index)
+        elif source.op != "span" and source.free:
+            # A derivative passes through an entry, and not through an index.
+            turns, value = span(0, _length(turns) - 1), _nth(turns, index)
+        to = to.within({variable: value})
+        levels.append((index, turns, _truth(to, condition)))
+    return levels, to
+
+
+def _fold(to: Translator, node: Node) -> Any:
+    variable, source, body, condition = node.args
+    rows, cols = map(to.size, node.shape)
+    downward = node.name == "vcat"
+    is_thin = body.shape.is_row if downward else body.shape.is_column
+    is_regular = condition is build.ALWAYS and source.op not in ("groups", "batches") and UNKNOWN not in (rows, cols)
+    if node.name in ("hcat", "vcat") and is_thin and is_regular:
+        vector = to.matrix(source)
+
+        def rule(i: Any, j: Any) -> Any:
+            block = to.within({variable: _nth(vector, i if downward else j)}).visit(body)
+            return entry(block, 0, j) if downward else entry(block, i, 0)
+
+        return tabulate((_length(vector), cols) if downward else (rows, _length(vector)), rule)
+    levels, inner = _levels(to, [(variable, source, condition)])
+    if node.name == "hcat":
+        return transposed(Loop("vcat", UNKNOWN, rows, transposed(inner.matrix(body)), levels, ()))
+    if node.name in ("vcat", "max", "min"):
+        stacked = Loop("vcat", UNKNOWN, cols, inner.visit(body), levels, ())
+        return stacked if downward else _reduce(node.name, stacked)
+    return Loop(node.name, rows, cols, inner.visit(body), levels, ())
+
+
+def _iteration(to: Translator, node: Node) -> Any:
+    levels, inner = _levels(to, node.loops)
+    variables = [sympy.Dummy(variable.name, real=True) for variable, _, _ in node.states]
+    starts = [to.visit(start) for _, start, _ in node.states]
+    current = list(map(bound_like, variables, starts))
+    inner = inner.within({variable: value for (variable, _, _), value in zip(node.states, current)})
+    updates = [inner.visit(update) for _, _, update in node.states]
+    # A size can be 1 by the givens on one side, and by its form on the other.
+    updates = [as_matrix(new) if is_matrix(old) else entry(new, 0, 0) for old, new in zip(starts, updates)]
+    states = list(zip(variables, starts, updates))
+    first = as_matrix(starts[0])
+    if node.op == "iterate":
+        return Loop("iterate", first.rows, first.cols, current[0], levels, states)
+    later = Loop("vcat", UNKNOWN, _length(first), _as_row(as_matrix(current[0])), levels, states)
+    return _stack("vcat", _as_row(first), later)
+
+
+def _as_row(matrix: Any) -> Any:
+    return transposed(matrix) if matrix.cols == 1 else tabulate((1, _length(matrix)), lambda _, j: _nth(matrix, j))
+
+
+def _operation(to: Translator, node: Node) -> Any:
+    """A primitive that SymPy has no form of, by name and with its operands."""
+    return Operation(node.op, *map(to.size, node.shape), *map(to.matrix, node.args))
+
+
+def _apply(to: Translator, node: Node) -> Any:
+    operands = [to.visit(arg) for arg in node.args]
+    if node.is_scalar and not any(map(is_matrix, operands)):
+        return sympy.Function(node.name, real=True)(*operands)
+    return Operation("apply", *map(to.size, node.shape), Str(node.name), *operands)
+
+
+def _search(to: Translator, node: Node) -> Any:
+    variable, unknown = node.args[0], sympy.Dummy(node.args[0].name, real=True)
+    value = unknown if variable.is_scalar else Operation("bound", *map(to.size, variable.shape), unknown)
+    sides = [to.within({variable: value}).visit(side) for side in node.args[1:]]
+    body = sides[0] if len(sides) == 1 else _plus(sides[0], times(-1, sides[1]))
+    domain = [Str(node.name)] if node.name else []
+    return Operation(node.op, *map(to.size, node.shape), sympy.Lambda(unknown, body), *domain)
+
+
+def _at(to: Translator, node: Node) -> Any:
+    def meaning(name: str) -> Node | None:
+        definition = to.sheet.definitions.get(name)
+        return definition.formula if definition else None
+
+    return to.visit(unfold(node, meaning))
+
+
+def _table(to: Translator, node: Node) -> Any:
+    table = to.sheet.tables[node.name]
+    return sympy.ImmutableMatrix(table.rows, table.cols, [sympy.S(Fraction(Decimal(cell))) for cell in table.cells()])
+
+
+def _not_lowered(_: Translator, node: Node) -> Any:
+    raise SheetError(f"{node.op} has no SymPy form until it is worked out", node=node)
+
+
+def _of_matrix(function: Callable[[Any], Any]) -> Callable[[Translator, Node], Any]:
+    return lambda to, node: function(to.matrix(node.args[0]))
+
+
+RULES: dict[str, Callable[[Translator, Node], Any]] = {
+    "number": lambda _, node: sympy.Rational(node.value.numerator, node.value.denominator),
+    "pi": lambda *_: sympy.pi,
+    "name": _variable,
+    "local": _variable,
+    "table": _table,
+    "add": lambda to, node: _plus(*map(to.visit, node.args)),
+    "sub": lambda to, node: _plus(to.visit(node.args[0]), times(-1, to.visit(node.args[1]))),
+    "neg": lambda to, node: times(-1, to.visit(node.args[0])),
+    "mul": _mul,
+    "div": _div,
+    "pow": lambda to, node: _spread(operator.pow, *map(to.visit, node.args)),
+    "matmul": lambda to, node: times(*map(to.matrix, node.args)),
+    "matpow": lambda to, node: sympy.MatPow(to.matrix(node.args[0]), to.visit(node.args[1])),
+    "transpose": _of_matrix(transposed),
+    "only": _of_matrix(lambda value: _sized(value, 1, 1)),
+    "map": _map,
+    "compare": lambda to, node: _spread(
+        lambda a, b: Choice(_RELATIONS[node.name](a, b), 1, 0), *map(to.visit, node.args)
+    ),
+    "logic": _logic,
+    "reduce": lambda to, node: _reduce(node.name, to.visit(node.args[0])),
+    "norm": _norm,
+    "inv": _of_matrix(sympy.Inverse),
+    "det": _of_matrix(Determinant),
+    "tr": _of_matrix(Trace),
+    "diag": _diag,
+    "diagonal": _of_matrix(lambda square: tabulate((square.rows, 1), lambda i, _: entry(square, i, i))),
+    "eye": lambda to, node: sympy.Identity(to.visit(node.args[0])),
+    "ones": lambda to, node: sympy.OneMatrix(*map(to.visit, node.args)),
+    "zeros": lambda to, node: sympy.ZeroMatrix(*map(to.visit, node.args)),
+    "rows": _of_matrix(lambda value: sympy.S(value.rows)),
+    "cols": _of_matrix(lambda value: sympy.S(value.cols)),
+    "matrix": lambda to, node: sympy.ImmutableMatrix(
+        len(node.args) // int(node.value), int(node.value), [to.visit(arg) for arg in node.args]
+    ),
+    **dict.fromkeys(("hcat", "vcat"), lambda to, node: _stack(node.op, *map(to.matrix, node.args))),
+    "span": lambda to, node: span(*map(to.visit, node.args)),
+    "index": _index,
+    "all": lambda *_: sympy.Symbol(":"),
+    "fold": _fold,
+    "call": lambda to, node: to.visit(substitute(node.args[0], dict(node.bindings))),
+    "at": _at,
+    "apply": _apply,
+    **dict.fromkeys(("iterate", "iterates"), _iteration),
+    **dict.fromkeys(("argmin", "argmax", "solve", "solutions"), _search),
+    **dict.fromkeys(
+        ("pinv", "rank", "eigenvalues", "eigenvectors", "nullspace", "groups", "batches", "separator"), _operation
+    ),
+    **dict.fromkeys((*DERIVATIVES, "features"), _not_lowered),
+}

@@ -1,0 +1,274 @@
+"""Puts a sheet together with the models that it uses: what replaces what, and what is a given."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from derive.core import limits
+from derive.core.errors import Place, SheetError, TooLarge
+from derive.core.names import nearest
+from derive.core.sheet import Replacement
+from derive.core.substitute import fresh_name
+from derive.syntax.files import Folders, read_sheet
+from derive.syntax.parse_tree import Syntax
+from derive.syntax.statements import Declare, Define, Order, Statement, parse_statements
+
+MODELS = Path(__file__).parent.parent / "models"
+
+
+class Entry(NamedTuple):
+    """All that the files say of one name."""
+
+    declaration: Declare | None = None
+    definition: Define | None = None
+    # A value for a name that has a formula too.
+    given: Define | None = None
+    # Where the definitions and declarations stand that this entry has replaced.
+    replaced: frozenset[Place] = frozenset()
+    # Two models disagree on the name.
+    clash: str = ""
+
+    def statements(self) -> list[Declare | Define]:
+        return [part for part in (self.declaration, self.definition, self.given) if part]
+
+
+@dataclass
+class Assembly:
+    entries: dict[str, Entry] = field(default_factory=dict)
+    orders: list[Order] = field(default_factory=list)
+    replacements: list[Replacement] = field(default_factory=list)
+    models: list[str] = field(default_factory=list)
+
+    def assigned(self) -> frozenset[str]:
+        """The names that stand before '=' in an `at` or an iteration."""
+        roots = [entry.definition.body for entry in self.entries.values() if entry.definition]
+        roots += [part for order in self.orders for part in order.parts]
+        return frozenset(
+            arg.args[0].text
+            for root in roots
+            for part in root.walk()
+            if part.kind == "call" and part.text in ("at", "iterate", "iterates")
+            for arg in part.args
+            if arg.kind == "chain"
+        )
+
+
+def model_names() -> list[str]:
+    return sorted(path.stem for path in MODELS.glob("*.drv"))
+
+
+def model_path(name: str, place: Place | None = None) -> Path:
+    if name not in model_names():
+        hint = nearest(name, model_names())
+        mend = f"did you mean {hint}?" if hint else f"there are {', '.join(model_names())}"
+        raise SheetError(f"there is no built-in model {name}; {mend}", place)
+    return MODELS / f"{name}.drv"
+
+
+@cache
+def _built_in(name: str) -> list[Statement]:
+    return parse_statements((MODELS / f"{name}.drv").read_text(encoding="utf-8"), name)
+
+
+def clean_text(text: str, file: str) -> str:
+    if len(text) > limits.SHEET_BYTES:
+        message = f"the sheet is too large; the limit is {limits.SHEET_BYTES:,} characters, and read() takes a table"
+        raise TooLarge(message, Place(file, 1))
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    if unreadable := re.search("[\ufffd\0\ud800-\udfff]", text):
+        before = text[: unreadable.start()]
+        place = Place(file, before.count("\n") + 1, len(before) - before.rfind("\n"))
+        raise SheetError("the file is not UTF-8 text; save it as plain text with the encoding UTF-8", place)
+    return text
+
+
+def mentioned(syntax: Syntax, hidden: frozenset[str] = frozenset(), calls: bool = True) -> Iterator[str]:
+    """The names and functions that an expression mentions, but its indices. LaTeX with letters counts as '$'."""
+    pending = [(syntax, hidden)]
+    while pending:
+        part, bound = pending.pop()
+        if (part.kind == "name" and part.text not in bound) or (calls and part.kind == "call"):
+            yield part.text
+        elif part.kind == "latex" and re.search(
+            r"[^\W\d_]", re.sub(r"\\(frac|sqrt|cdot|times|left|right)", "", part.text)
+        ):
+            yield "$"
+        if part.args:
+            inner = bound.union(arg.text for arg in part.args if arg.kind == "for")
+            pending += [(arg, inner) for arg in part.args]
+
+
+def size_names(declaration: Declare) -> list[str]:
+    pending = [*declaration.sizes, *(size for sizes in declaration.parameters or () for size in sizes)]
+    names = []
+    for size in pending:
+        if size.kind == "name":
+            names.append(size.text)
+        elif size.kind != "call":
+            pending += size.args
+    return names
+
+
+class Assembler:
+    def __init__(self, folders: Folders) -> None:
+        self.folders = folders
+        # The folder of each file, by the name that its places carry.
+        self.homes: dict[str, Path] = {}
+        self.done: dict[Path, Assembly] = {}
+        self.open: list[Path] = []
+
+    def assemble(self, statements: list[Statement], file: str, folder: Path) -> Assembly:
+        self.homes[file] = folder
+        result = Assembly()
+        orders = [statement for statement in statements if isinstance(statement, Order)]
+        for order in orders:
+            if order.keyword == "use":
+                _merge(result, self._model(order.parts[0], folder), order.parts[0].text)
+        own = _own_entries(statements)
+        _free_size_names(result, own)
+        inherited = dict(result.entries)
+        for name, entry in own.items():
+            result.entries[name] = _replace(name, entry, own, inherited, result) if name in inherited else entry
+        result.orders += orders
+        return result
+
+    def _model(self, target: Syntax, folder: Path) -> Assembly:
+        built_in = target.kind == "name"
+        path = (
+            model_path(target.text, target.place) if built_in else self.folders.find(target.text, folder, target.place)
+        )
+        if path in self.open:
+            raise SheetError(f"{target.text} uses itself, in a cycle", target.place)
+        if len(self.open) >= limits.USE_DEPTH:
+            raise TooLarge(f"models use one another too deeply; the limit is {limits.USE_DEPTH}", target.place)
+        if path not in self.done:
+            file = target.text if built_in else str(Path(target.place.file).parent / target.text)
+            if built_in:
+                statements = _built_in(target.text)
+            else:
+                text = read_sheet(path, target.place)
+                statements = parse_statements(clean_text(text, file), file)
+            self.open.append(path)
+            self.done[path] = self.assemble(statements, file, path.parent)
+            self.open.pop()
+        return self.done[path]
+
+
+def _merge(result: Assembly, model: Assembly, name: str) -> None:
+    result.models.append(name)
+    known = {order.place for order in result.orders}
+    result.orders += [o for o in model.orders if o.keyword in ("show", "rows", "assume") and o.place not in known]
+    for key, entry in model.entries.items():
+        other = result.entries.get(key)
+        if other is None or _covers(entry, other):
+            result.entries[key] = entry
+        elif not _covers(other, entry):
+            files = " and ".join(part.statements()[-1].place.file for part in (other, entry))
+            result.entries[key] = other._replace(clash=f"{files} disagree on {key}; define it in this sheet")
+
+
+def _covers(entry: Entry, other: Entry) -> bool:
+    typed = {part.typed for part in entry.statements()}
+    return all(part.typed in typed or part.place in entry.replaced for part in other.statements())
+
+
+def _own_entries(statements: list[Statement]) -> dict[str, Entry]:
+    entries: dict[str, Entry] = {}
+    for statement in statements:
+        if isinstance(statement, Order):
+            continue
+        entry = entries.get(statement.name, Entry())
+        if isinstance(statement, Declare):
+            if entry.declaration:
+                earlier = entry.declaration.place.line
+                raise SheetError(f"{statement.name} is declared twice, here and on line {earlier}", statement.place)
+            entry = entry._replace(declaration=statement)
+        elif entry.definition is None:
+            entry = entry._replace(definition=statement)
+        else:
+            pair = sorted((entry.definition, statement), key=is_bare)
+            if entry.given or is_bare(pair[0]) or not is_bare(pair[1]) or pair[0].parameters:
+                earlier = entry.definition.place.line
+                mend = "; give the new value a name of its own"
+                raise SheetError(
+                    f"{statement.name} is defined twice, here and on line {earlier}{mend}", statement.place
+                )
+            entry = entry._replace(definition=pair[0], given=pair[1])
+        entries[statement.name] = entry
+    return entries
+
+
+def is_bare(definition: Define) -> bool:
+    """Whether it is a value made of numbers alone."""
+    return definition.parameters is None and all(name == "pi" for name in mentioned(definition.body, calls=False))
+
+
+def _is_given(definition: Define, own: Mapping[str, Entry], inherited: Mapping[str, Entry]) -> bool:
+    """Whether it depends on no symbol and no model's name."""
+    model_sizes = {name for entry in inherited.values() if entry.declaration for name in size_names(entry.declaration)}
+    seen, pending = set(), [definition]
+    while pending:
+        current = pending.pop()
+        for name in mentioned(current.body, frozenset(current.parameters or ())):
+            if name == "$" or name in inherited or (name in model_sizes and name not in own):
+                return False
+            if name in own and name not in seen:
+                seen.add(name)
+                if (inner := own[name].definition) is None:
+                    return False
+                pending.append(inner)
+    return definition.parameters is None
+
+
+def _replace(
+    name: str, entry: Entry, own: Mapping[str, Entry], inherited: Mapping[str, Entry], result: Assembly
+) -> Entry:
+    old = inherited[name]
+    replaced = old.replaced.union(part.place for part in old.statements())
+    declaration, new = entry.declaration or old.declaration, entry.definition
+    if new is None:
+        return old._replace(declaration=declaration, replaced=replaced, clash=old.clash if old.definition else "")
+    has_formula = old.definition and old.definition.parameters is None and not is_bare(old.definition)
+    if has_formula and not entry.given and _is_given(new, own, inherited):
+        return Entry(declaration, old.definition, new, replaced, old.clash)
+    if old.definition:
+        result.replacements.append(Replacement(name, old.definition.place.file, new.place, old.definition.typed))
+        new = new._replace(caption=new.caption or old.definition.caption)
+    return Entry(declaration, new, entry.given, replaced, "" if old.definition else old.clash)
+
+
+def _free_size_names(result: Assembly, own: Mapping[str, Entry]) -> None:
+    """Renames a model's size where the sheet uses the name for something else, as `d` for a direction or a degree.
+
+    A whole number sets the size only if no data do.
+    """
+    sizes = {name for entry in result.entries.values() if entry.declaration for name in size_names(entry.declaration)}
+    data = [old.declaration for name, old in result.entries.items() if name in own and own[name].definition]
+    set_by_data = {name for declaration in data if declaration for name in size_names(declaration)}
+    for name in sorted(sizes.intersection(own).difference(result.entries)):
+        entry = own[name]
+        whole = entry.definition and entry.definition.body.kind == "number" and entry.definition.body.text.isdigit()
+        is_integer = not entry.definition and entry.declaration and "integer" in entry.declaration.properties
+        if is_integer or (whole and name not in set_by_data):
+            continue
+        spelling = fresh_name(name, {*sizes, *own, *result.entries})
+        result.entries = {key: _renamed_entry(old, name, spelling) for key, old in result.entries.items()}
+
+
+def _renamed_entry(entry: Entry, old: str, new: str) -> Entry:
+    def rename(syntax: Syntax) -> Syntax:
+        text = new if syntax.kind in ("name", "for") and syntax.text == old else syntax.text
+        return syntax._replace(text=text, args=tuple(map(rename, syntax.args)))
+
+    declaration, definition = entry.declaration, entry.definition
+    if declaration:
+        parameters = declaration.parameters and tuple(tuple(map(rename, sizes)) for sizes in declaration.parameters)
+        declaration = declaration._replace(sizes=tuple(map(rename, declaration.sizes)), parameters=parameters)
+    if definition and old not in (definition.parameters or ()):
+        definition = definition._replace(body=rename(definition.body))
+    return entry._replace(declaration=declaration, definition=definition)

@@ -1,0 +1,198 @@
+"""Checks what varies a name: derivatives, `at`, `argmin` and `solve`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from derive.core import build
+from derive.core.errors import Place, SheetError
+from derive.core.substitute import fresh_local
+from derive.core.tree import DERIVATIVES, Node, Size
+from derive.core.unparse import brief
+from derive.syntax.assembly import mentioned
+from derive.syntax.checker.checking import Context
+from derive.syntax.checker.comprehensions import assignment, hiding, variable
+from derive.syntax.checker.masks import is_mask, refuse_changed_masks
+from derive.syntax.checker.operators import spread
+from derive.syntax.checker.resizing import new_sizes, size_name
+from derive.syntax.parse_tree import Syntax
+from derive.syntax.statements import SCALAR_TYPES
+
+HIGHEST_DERIVATIVE = 50
+
+
+def _by(context: Context, syntax: Syntax) -> Node:
+    node = context.check(syntax)
+    if not (node.is_variable or (node.op == "index" and node.args[0].is_variable)):
+        raise SheetError(f"a derivative is taken by a name or an entry of one, but this is {brief(node)}", syntax.place)
+    return node
+
+
+def diff(context: Context, syntax: Syntax) -> Node:
+    result, by = context.check(syntax.args[0]), _by(context, syntax.args[1])
+    if not by.is_scalar:
+        other = "grad" if result.is_scalar else "jacobian"
+        context.sizes.scalar(by, "the variable of diff", syntax.args[1].place, f"; did you mean {other}?")
+        by = build.index(by if by.is_variable else by.args[0], build.ONE, build.ONE)
+    order = build.to_size(context.check(syntax.args[2])).fixed if len(syntax.args) > 2 else 1
+    if order is None or not 1 <= order <= HIGHEST_DERIVATIVE:
+        raise SheetError(f"the order of a derivative is a number from 1 to {HIGHEST_DERIVATIVE}", syntax.args[2].place)
+    for _ in range(order):
+        result = build.make("diff", result, by)
+    return result
+
+
+def gradient(context: Context, syntax: Syntax) -> Node:
+    """`grad`, `jacobian` and `hessian`."""
+    op, by = syntax.text, _by(context, syntax.args[1])
+    if op == "jacobian":
+        target = context.check(syntax.args[0])
+        if not context.sizes.is_vector(target):
+            raise SheetError(f"jacobian needs a vector, but {context.sizes.describe(target)}", syntax.place)
+    else:
+        target = context.scalar(syntax.args[0], f"the first argument of {op}", "; did you mean jacobian?")
+    if by.is_variable or by.is_scalar:
+        return build.make(op, target, by)
+    name, row, column = by.args
+    whole = build.make(op, target, name)
+    if op == "grad":
+        return build.index(whole, row, column)
+    if not name.shape.is_column:
+        raise SheetError(f"{op} is taken by a whole matrix or by one entry of it", syntax.args[1].place)
+    return build.index(whole, build.ALL if op == "jacobian" else row, row)
+
+
+def refuse_hidden_variables(context: Context, roots: Iterable[Node]) -> None:
+    """In [diff(f, t) for t in 1..3], f can't see the index, so the derivative would silently be zero."""
+    for node in Node("roots", tuple(roots)).walk():
+        if node.op in DERIVATIVES or node.op in ("argmin", "argmax", "solve", "solutions"):
+            by, *bodies = node.args[::-1] if node.op in DERIVATIVES else node.args
+            by = by.args[0] if by.op == "index" else by
+            if hiding(context.binding(by), [by], bodies):
+                mend = f"write at({brief(node)}, {by.name} = {by.name})" if node.op in DERIVATIVES else "rename it"
+                cause = (
+                    f"{by.name} here is an index or a parameter, which the definitions that read {by.name} can't see"
+                )
+                raise SheetError(f"{cause}; {mend}", context.shared.places.get(node))
+
+
+def at(context: Context, syntax: Syntax, unhidden: Sequence[str] = ()) -> Node:
+    inside = context.without(unhidden)
+    values: dict[Node, Node] = {}
+    parameters: list[Node] = []
+    for typed in syntax.args[1:]:
+        target, value = assignment(typed, "at(f, w = [1, 2])")
+        if _is_new(context, target, syntax.args[0]):
+            argument = context.check(value)
+            parameter = build.local(target.text, argument.shape)
+            if any(other.name == parameter.name for other in parameters):
+                raise SheetError(f"{parameter.name} is given two values", typed.place)
+            values[parameter] = argument
+            parameters.append(parameter)
+            continue
+        name = variable(inside, target)
+        if name in values:
+            raise SheetError(f"{name.name} is given two values", typed.place)
+        values[name] = context.check(value, name.shape)
+    reshaped = {name: _reshaped(context, name, value, syntax.place) for name, value in values.items()}
+    changed = [new for old, new in reshaped.items() if new is not old]
+    inner = inside.changing(*values).binding(*parameters, *[node for node in changed if node.op == "local"])
+    inner = replace(inner, reshaped=(*[node for node in changed if node.op == "name"], *context.reshaped))
+    first_measure = len(context.table.measured)
+    inner = inner.with_masks(*[parameter for parameter in parameters if is_mask(context, values[parameter])])
+    body = inner.check(syntax.args[0])
+    if hidden := hiding(context, [name for name in values if name not in parameters], [body]):
+        del context.table.measured[first_measure:]
+        return at(context, syntax, [*unhidden, *hidden])
+    values = {
+        reshaped[name]: build.only(value) if reshaped[name].is_scalar else value for name, value in values.items()
+    }
+    refuse_changed_masks(inner, values, [body], syntax.place)
+    sizes = new_sizes(context, [body, *context.table.measured[first_measure:]], values, syntax.place)
+    pairs = [node for pair in (values | sizes).items() for node in pair]
+    return build.make("at", body, *pairs, value=len(values))
+
+
+def _reshaped(context: Context, name: Node, value: Node, place: Place) -> Node:
+    """The name itself, or a twin of the value's shape where no size name can take up the change."""
+    sizes = context.sizes
+
+    def can_follow(wanted: Size, actual: Size) -> bool:
+        return sizes.may_match(wanted, actual) or (name.op == "name" and size_name(context, wanted) is not None)
+
+    if all(map(can_follow, name.shape, value.shape)):
+        return name
+    entry = context.table.entries.get(name.name) if name.op == "name" else None
+    if entry and entry.declaration:
+        raise SheetError(f"{sizes.both(name, value)}, so one can't stand for the other", place)
+    return Node(name.op, name=name.name, shape=value.shape)
+
+
+def _domain(context: Context, name: Node, place: Place) -> str:
+    symbol = context.table.symbols.get(name.name) if name.op == "name" else None
+    properties = symbol.properties if symbol else frozenset()
+    if others := sorted(properties.difference(SCALAR_TYPES)):
+        raise SheetError(f"a search can't keep {name.name} {others[0]}; declare it without that property", place)
+    return " ".join(
+        [word for word in ("positive", "nonnegative") if word in properties][:1]
+        + ["integer"] * ("integer" in properties)
+    )
+
+
+def entry_replaced(whole: Node, entry: Node, value: Node) -> Node:
+    """The matrix with the value at the position that the `index` node picks."""
+    rows, columns = [build.span(build.ONE, count) for count in (build.rows(whole), build.cols(whole))]
+    mask = build.compare("=", rows, entry.args[1])
+    if not whole.shape.is_column:
+        mask = build.times(mask, build.transpose(build.compare("=", columns, entry.args[2])))
+    return build.add(build.mul(whole, build.sub(build.ONE, mask)), build.mul(value, mask))
+
+
+def _seeing_unknown(context: Context, syntax: Syntax) -> Context:
+    """An unknown that the sheet has no name for is a real number, seen only here, as in solve(x^2 = 2, x)."""
+    expression, unknown = syntax.args
+    return context.binding(build.local(unknown.text)) if _is_new(context, unknown, expression) else context
+
+
+def _is_new(context: Context, name: Syntax, expression: Syntax) -> bool:
+    """Whether the name is none of the sheet's, but one that the expression uses."""
+    if name.kind != "name":
+        return name.kind == "fresh"
+    return name.text not in context.names() and name.text in mentioned(expression)
+
+
+def _search(context: Context, syntax: Syntax, *parts: Node) -> Node:
+    """`argmin` or `solve` over a name, or over one entry of it with the others held."""
+    typed = syntax.args[1]
+    if typed.kind != "index":
+        name = variable(context, typed)
+        return build.make(syntax.text, name, *parts, name=_domain(context, name, typed.place))
+    entry = context.sizes.scalar(_by(context, typed), "the entry to be found", typed.place)
+    entry = entry if entry.op == "index" else entry.args[0]
+    name = entry.args[0]
+    unknown = fresh_local(f"{name.name}_entry", entry, *parts)
+    held = [build.at(part, {name: entry_replaced(name, entry, unknown)}) for part in parts]
+    return build.make(syntax.text, unknown, *held, name=_domain(context, name, typed.place))
+
+
+def extremum(context: Context, syntax: Syntax) -> Node:
+    if len(syntax.args) == 2:
+        context = _seeing_unknown(context, syntax)
+        return _search(context, syntax, context.scalar(syntax.args[0], f"the objective of {syntax.text}"))
+    # With no variable it is the position of the first least or greatest entry.
+    vector = context.check(syntax.args[0])
+    if vector.is_scalar or not vector.shape.is_column:
+        raise SheetError(f"{syntax.text} takes an objective and its variable, or one vector", syntax.place)
+    position, best = fresh_local("i", vector), build.make("reduce", vector, name=syntax.text.removeprefix("arg"))
+    reached = build.compare("=", build.index(vector, position), best)
+    return build.fold("min", position, build.span(build.ONE, build.rows(vector)), position, reached)
+
+
+def equation(context: Context, syntax: Syntax) -> Node:
+    context = _seeing_unknown(context, syntax)
+    typed = context.read(syntax.args[0])
+    if typed.kind != "chain" or typed.text != "=":
+        raise SheetError(f"{syntax.text} needs one equation, as in {syntax.text}(A*x = b, x)", typed.place)
+    left, right = map(context.check, typed.args)
+    return _search(context, syntax, *spread(context.sizes, left, right, "=", typed.place))

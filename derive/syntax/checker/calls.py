@@ -1,0 +1,273 @@
+"""Checks calls: of the sheet's own functions, and of the built-in ones."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
+from functools import cache, reduce
+from typing import NamedTuple
+
+from derive.core import build
+from derive.core.errors import Place, SheetError
+from derive.core.names import nearest
+from derive.core.sheet import Function
+from derive.core.tree import ENTRYWISE, UNKNOWN, Node, Shape, Size
+from derive.syntax.checker import binders, comprehensions
+from derive.syntax.checker.checking import Context, Rule
+from derive.syntax.checker.literals import joined
+from derive.syntax.checker.masks import is_mask
+from derive.syntax.checker.operators import spread
+from derive.syntax.checker.resizing import refuse_varied_size
+from derive.syntax.parse_tree import Syntax
+from derive.syntax.statements import Define, parse_statements
+
+# Built-in functions that need no primitive of their own.
+_LIBRARY = """
+mean(x) = sum(x)/length(x)
+softmax(u) = exp(u)/sum(exp(u))
+softplus(u) = log(1 + exp(u))
+sinh(x) = (exp(x) - exp(-x))/2
+cosh(x) = (exp(x) + exp(-x))/2
+dot(u, v) = u'*v
+binomial(n, k) = factorial(n) ./ (factorial(k) .* factorial(n - k))
+"""
+_SYNONYMS = {"ln": "log", "trace": "tr", "arctan": "atan"}
+_ELSEWHERE = {
+    "eig": "eigenvalues(S) or eigenvectors(S)",
+    "size": "rows(A) or cols(A)",
+    "len": "length(v)",
+    "logistic": "sigmoid(u)",
+    "sigma": "sigmoid(u)",
+    "range": "1..n",
+    "inverse": "inv(A)",
+    "identity": "eye(n)",
+}
+PREDICATES = {"psd": 1, "symmetric": 1, "convex": 2, "concave": 2, "minimizes": 3, "maximizes": 3, "separable": 2}
+_FOLDS = ("sum", "prod", "mean", "max", "min", "hcat", "vcat")
+_ANY = 10**9
+
+
+class BuiltIn(NamedTuple):
+    rule: Rule
+    least: int = 1
+    most: int = 1
+
+
+@cache
+def _library() -> dict[str, Define]:
+    return {line.name: line for line in parse_statements(_LIBRARY, "built-in") if isinstance(line, Define)}
+
+
+def is_built_in(name: str) -> bool:
+    return name in _BUILT_IN or name in _SYNONYMS or name in _library()
+
+
+def call(context: Context, syntax: Syntax) -> Node:
+    name, place = syntax.text, syntax.place
+    arity = None if context.in_library else context.table.arity(name)
+    if arity is None:
+        name = _SYNONYMS.get(name, name)
+        syntax = syntax._replace(text=name)
+    if syntax.args and syntax.args[-1].kind == "for" and (arity or name not in ("iterate", "iterates")):
+        if name in _FOLDS and arity is None:
+            return comprehensions.folded(context, syntax)
+        syntax = syntax._replace(args=(Syntax("list", place, "", syntax.args),))
+    if arity is not None or name in _library():
+        count = arity or len(_library()[name].parameters or ())
+        _count_arguments(syntax, count, count)
+        return apply_function(context, name, [context.check(arg) for arg in syntax.args], place)
+    if name not in _BUILT_IN:
+        raise SheetError(_unknown_function(context, name), place)
+    rule, least, most = _BUILT_IN[name]
+    _count_arguments(syntax, least, most)
+    first_measure = len(context.table.measured)
+    node = rule(context, syntax)
+    refuse_varied_size(context, node, context.table.measured[first_measure:], place)
+    return node
+
+
+def _unknown_function(context: Context, name: str) -> str:
+    if name in context.names():
+        return f"{name} is not a function; write {name}*(…) for a product, or {name}[…] for an entry"
+    if name in PREDICATES or name == "kernel":
+        return f"{name}(…) is a claim, so it stands alone after 'prove'"
+    hint = _ELSEWHERE.get(name) or nearest(name, [*context.functions(), *_BUILT_IN, *_library()])
+    return f"there is no function {name}" + (f"; did you mean {hint}?" if hint else "")
+
+
+def _count_arguments(syntax: Syntax, least: int, most: int) -> None:
+    if not least <= len(syntax.args) <= most:
+        wanted = f"{least}" if least == most else f"at least {least}" if most == _ANY else f"{least} to {most}"
+        mend = "; A*ones(cols(A)) sums each row" if syntax.text in ("sum", "mean") and len(syntax.args) == 2 else ""
+        plural = "" if wanted.endswith(" 1") or wanted == "1" else "s"
+        raise SheetError(f"{syntax.text} takes {wanted} argument{plural}, not {len(syntax.args)}{mend}", syntax.place)
+
+
+def apply_function(context: Context, name: str, args: Sequence[Node], place: Place) -> Node:
+    table = context.table
+    if context.in_library or table.arity(name) is None:
+        return _defined(context, _library()[name], args, place, built_in=True)
+    entry = table.entries[name]
+    if entry.definition:
+        return _defined(context, entry.definition, args, place, built_in=False)
+    assert entry.declaration
+    signature = table.signature(entry.declaration)
+    for wanted, arg in zip(signature.parameters, args):
+        if not context.sizes.fit(wanted, arg.shape):
+            declared = f"{name} is declared as {entry.declaration.typed}"
+            raise SheetError(f"{declared}, but {context.sizes.describe(arg)}", place)
+    return Node("apply", tuple(args), name, shape=signature.result)
+
+
+def _parameter(name: str, arg: Node) -> Node:
+    # A size in the caller's indices would mean something else in the function's body.
+    def inside(size: Size) -> Size:
+        return UNKNOWN if any(free.op == "local" for atom, _ in size.terms for free in atom.free) else size
+
+    return build.local(name, Shape(*map(inside, arg.shape)))
+
+
+def _defined(context: Context, definition: Define, args: Sequence[Node], place: Place, built_in: bool) -> Node:
+    name, table, bodies = definition.name, context.table, context.shared.bodies
+    parameters = tuple(map(_parameter, definition.parameters or (), args))
+    masks = frozenset(parameter for parameter, arg in zip(parameters, args) if is_mask(context, arg))
+    key = (name, built_in, parameters, masks, context.reshaped)
+    if key not in bodies:
+        inner = Context(context.shared, reshaped=context.reshaped, in_library=built_in).binding(*parameters)
+        try:
+            with nullcontext() if built_in else table.opening(name, place), table.measuring(key):
+                bodies[key] = inner.with_masks(*masks).check(definition.body)
+        except SheetError as error:
+            if built_in:
+                error.place = place
+            elif error.place and error.place[:2] == definition.place[:2] != place[:2] and "×" in error.message:
+                error.message += f" (as {name} is called at {place.file}:{place.line})"
+            raise
+        if not built_in:
+            model = table.model_of(definition.place)
+            table.functions.setdefault(
+                name, Function(name, definition.place, parameters, bodies[key], definition.caption, model)
+            )
+    table.measured += table.measures[key]
+    pairs = [node for pair in zip(parameters, args) for node in pair]
+    return build.make("call", bodies[key], *pairs, name=name, value=int(built_in))
+
+
+def kernel_value(context: Context, syntax: Syntax, shape: Shape) -> tuple[Node, Node, Node]:
+    """Two locals of the shape, and the named function of them."""
+    if syntax.kind != "name" or context.table.arity(syntax.text) != 2:
+        raise SheetError("expected the name of a function of two vectors, defined as k(u, v) = …", syntax.place)
+    u, v = build.local("u", shape), build.local("v", shape)
+    value = apply_function(context, syntax.text, [u, v], syntax.place)
+    return u, v, context.sizes.scalar(value, "the value of a kernel", syntax.place)
+
+
+def _features(context: Context, syntax: Syntax) -> Node:
+    point = context.check(syntax.args[1])
+    return build.make("features", point, *kernel_value(context, syntax.args[0], point.shape))
+
+
+def labelled_points(context: Context, syntax: Syntax) -> tuple[Node, Node]:
+    points, labels = map(context.check, syntax.args)
+    if not context.sizes.fit(labels.shape, Shape(points.shape.rows, Size(1))):
+        raise SheetError(f"each row needs one label, but {context.sizes.both(points, labels)}", syntax.place)
+    return points, labels
+
+
+def _measure(size: Callable[[Node], Node]) -> Rule:
+    def rule(context: Context, syntax: Syntax) -> Node:
+        measured = context.check(syntax.args[0])
+        return context.table.measure(size(measured), measured)
+
+    return rule
+
+
+def _primitive(context: Context, syntax: Syntax) -> Node:
+    return build.make(syntax.text, context.check(syntax.args[0]))
+
+
+def _of_square(context: Context, syntax: Syntax) -> Node:
+    mend = "; did you mean pinv?" if syntax.text == "inv" else ""
+    return build.make(syntax.text, context.sizes.square(context.check(syntax.args[0]), syntax.text, syntax.place, mend))
+
+
+def _entrywise(context: Context, syntax: Syntax) -> Node:
+    return build.entrywise(syntax.text, context.check(syntax.args[0]))
+
+
+def _reduce(context: Context, syntax: Syntax) -> Node:
+    def pair(a: Node, b: Node) -> Node:
+        return build.entrywise(syntax.text, *spread(context.sizes, a, b, syntax.text, syntax.place))
+
+    args = [context.check(arg) for arg in syntax.args]
+    return build.make("reduce", args[0], name=syntax.text) if len(args) == 1 else reduce(pair, args)
+
+
+def _norm(context: Context, syntax: Syntax) -> Node:
+    vector = context.check(syntax.args[0])
+    if len(syntax.args) == 1:
+        return build.make("norm", vector)
+    if not context.sizes.is_vector(vector):
+        raise SheetError("norm(A) is the Frobenius norm; only a vector's norm takes an order", syntax.place)
+    order, lengths = context.scalar(syntax.args[1], "the order of a norm"), build.entrywise("abs", vector)
+    if order in (build.ONE, build.TWO):
+        return build.total(lengths) if order is build.ONE else build.make("norm", vector)
+    return build.power(build.total(build.power(lengths, order)), build.div(build.ONE, order))
+
+
+def _diag(context: Context, syntax: Syntax) -> Node:
+    arg, sizes = context.check(syntax.args[0]), context.sizes
+    if arg.shape.is_column or arg.shape.is_row or (sizes.is_vector(arg) and not sizes.is_single(arg)):
+        return build.make("diag", arg)
+    return build.make("diagonal", sizes.square(arg, "diag", syntax.place, "; it also takes a vector"))
+
+
+def _filled(context: Context, syntax: Syntax) -> Node:
+    sides = [context.scalar(arg, "a size", "; write rows(A) or cols(A)") for arg in syntax.args]
+    return build.make(syntax.text, *(sides if syntax.text == "eye" else [*sides, build.ONE][:2]))
+
+
+def _blocks(context: Context, syntax: Syntax) -> Node:
+    return joined(context, syntax.text, [context.check(arg) for arg in syntax.args], syntax.place)
+
+
+def _length(node: Node) -> Node:
+    if node.shape.is_column or node.shape.is_row:
+        return build.rows(node) if node.shape.is_column else build.cols(node)
+    return build.mul(build.rows(node), build.cols(node))
+
+
+def _read(context: Context, syntax: Syntax) -> Node:
+    return context.shared.tables.read(syntax)
+
+
+def _batches(_: Context, syntax: Syntax) -> Node:
+    raise SheetError("batches stands in a range, as in 'for B in batches(1..n, 2)'", syntax.place)
+
+
+_BUILT_IN: dict[str, BuiltIn] = {
+    **{name: BuiltIn(_entrywise) for name, count in ENTRYWISE.items() if count == 1},
+    **dict.fromkeys(("sum", "prod"), BuiltIn(_reduce)),
+    **dict.fromkeys(("max", "min"), BuiltIn(_reduce, 1, _ANY)),
+    **dict.fromkeys(("pinv", "rank", "nullspace", "transpose"), BuiltIn(_primitive)),
+    **dict.fromkeys(("inv", "det", "tr", "eigenvalues", "eigenvectors"), BuiltIn(_of_square)),
+    **dict.fromkeys(("ones", "zeros"), BuiltIn(_filled, 1, 2)),
+    **dict.fromkeys(("hcat", "vcat"), BuiltIn(_blocks, 1, _ANY)),
+    **dict.fromkeys(("grad", "jacobian", "hessian"), BuiltIn(binders.gradient, 2, 2)),
+    **dict.fromkeys(("argmin", "argmax"), BuiltIn(binders.extremum, 1, 2)),
+    **dict.fromkeys(("solve", "solutions"), BuiltIn(binders.equation, 2, 2)),
+    **dict.fromkeys(("iterate", "iterates"), BuiltIn(comprehensions.iteration, 1, _ANY)),
+    "norm": BuiltIn(_norm, 1, 2),
+    "diag": BuiltIn(_diag),
+    "eye": BuiltIn(_filled),
+    "rows": BuiltIn(_measure(build.rows)),
+    "cols": BuiltIn(_measure(build.cols)),
+    "length": BuiltIn(_measure(_length)),
+    "array": BuiltIn(lambda context, syntax: context.check(syntax.args[0])),
+    "diff": BuiltIn(binders.diff, 2, 3),
+    "at": BuiltIn(binders.at, 2, _ANY),
+    "features": BuiltIn(_features, 2, 2),
+    "separator": BuiltIn(lambda context, syntax: build.make("separator", *labelled_points(context, syntax)), 2, 2),
+    "read": BuiltIn(_read, 1, _ANY),
+    "batches": BuiltIn(_batches, 0, _ANY),
+}

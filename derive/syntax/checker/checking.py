@@ -1,0 +1,141 @@
+"""The traversal that checks an expression, and what it knows on the way."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
+
+from derive.core import build, limits
+from derive.core.errors import Place, TooLarge
+from derive.core.tree import Node, Shape
+from derive.syntax.checker.name_table import Names
+from derive.syntax.checker.sizes import Sizes
+from derive.syntax.parse_tree import Syntax
+
+if TYPE_CHECKING:
+    from derive.syntax.tables import Tables
+
+Rule = Callable[["Context", Syntax], Node]
+
+
+@dataclass
+class Shared:
+    """What all the expressions of one sheet share."""
+
+    rules: Mapping[str, Rule]
+    names: Names
+    tables: Tables
+    notation: Mapping[str, str]
+    row_gradients: bool
+    places: dict[Node, Place] = field(default_factory=dict)
+    # The body of a defined function, for each list of parameter shapes that it is called with.
+    bodies: dict[tuple, Node] = field(default_factory=dict)
+    depth: int = 0
+    count: int = 0
+
+
+@dataclass(frozen=True)
+class Context:
+    shared: Shared
+    locals: Mapping[str, Node] = field(default_factory=dict)
+    # The range of each index that is certainly within it here, outermost first.
+    ranges: Mapping[Node, Node] = field(default_factory=dict)
+    # The parameters and indices that hold truth values.
+    masks: frozenset[Node] = frozenset()
+    # Names to which an enclosing `at` gives another kind of shape, such as a vector for a scalar.
+    reshaped: tuple[Node, ...] = ()
+    # Inside a function that is written in the language but built in, the sheet's own names hide nothing.
+    in_library: bool = False
+    # The shape that the value should have, which settles whether [1 2 3] is a row.
+    expected: Shape | None = None
+
+    @property
+    def table(self) -> Names:
+        return self.shared.names
+
+    @property
+    def sizes(self) -> Sizes:
+        return self.shared.names.sizes
+
+    def check(self, syntax: Syntax, expected: Shape | None = None) -> Node:
+        shared = self.shared
+        shared.depth += 1
+        shared.count += 1
+        if shared.depth > limits.EXPRESSION_DEPTH:
+            raise TooLarge(f"operations are nested too deeply; the limit is {limits.EXPRESSION_DEPTH}", syntax.place)
+        if shared.count > limits.EXPRESSION_NODES:
+            raise TooLarge(f"the sheet has too many operations; the limit is {limits.EXPRESSION_NODES:,}", syntax.place)
+        measured = shared.names.measured
+        first_measure = len(measured)
+        try:
+            context = self if expected == self.expected else replace(self, expected=expected)
+            node = shared.rules[syntax.kind](context, syntax)
+        finally:
+            shared.depth -= 1
+        if len(measured) > first_measure:
+            shared.names.scope_measures(node, first_measure)
+        if node.op in ("call", "at"):
+            shared.names.growth.limit(node, syntax.place)
+        known = shared.places.get(node)
+        if known is None or known.file != shared.names.file:
+            shared.places[node] = syntax.place
+        return node
+
+    def scalar(self, syntax: Syntax, role: str, mend: str = "") -> Node:
+        return self.sizes.scalar(self.check(syntax), role, syntax.place, mend)
+
+    def binding(self, *variables: Node) -> Context:
+        inner = self.changing(*variables).with_masks(*variables, are_masks=False)
+        return replace(inner, locals={**self.locals, **{variable.name: variable for variable in variables}})
+
+    def with_masks(self, *variables: Node, are_masks: bool = True) -> Context:
+        return replace(self, masks=self.masks.union(variables) if are_masks else self.masks.difference(variables))
+
+    def changing(self, *variables: Node) -> Context:
+        """Where the variables have other values, so that the ranges which mention them say nothing."""
+        is_stale = any(
+            variable.op == "name" or variable is index or variable in source.free
+            for variable in variables
+            for index, source in self.ranges.items()
+        )
+        return replace(self, ranges={}) if is_stale else self
+
+    def without(self, spellings: Collection[str]) -> Context:
+        return replace(self, locals={name: node for name, node in self.locals.items() if name not in spellings})
+
+    def read(self, syntax: Syntax) -> Syntax:
+        """The syntax itself, or what its LaTeX says."""
+        if syntax.kind != "latex":
+            return syntax
+        from derive.syntax.latex.latex_reader import read_latex
+
+        return read_latex(syntax.text, syntax.place, self)
+
+    # The rest is the Vocabulary that the LaTeX reader consults.
+
+    def names(self) -> Collection[str]:
+        table = self.table
+        return dict.fromkeys([*self.locals, *filter(table.has_value, [*table.entries, *table.size_places])])
+
+    def functions(self) -> Mapping[str, int]:
+        return {name: count for name in self.table.entries if (count := self.table.arity(name)) is not None}
+
+    def notation(self) -> Mapping[str, str]:
+        return self.shared.notation
+
+    def row_gradients(self) -> bool:
+        return self.shared.row_gradients
+
+    def node(self, syntax: Syntax, indices: Collection[str] = ()) -> Node:
+        return self.binding(*map(build.local, indices)).check(syntax)
+
+    def reads(self, name: str) -> Collection[str]:
+        table = self.table
+        if name in self.locals or name not in table.entries or not table.has_value(name):
+            return ()
+        node = table.node(name, table.entries[name].statements()[-1].place)
+        return [other for other in self.read_by(node) if other != name]
+
+    def read_by(self, node: Node) -> Collection[str]:
+        return dict.fromkeys(other.name for other in self.table.names_read(node, frozenset()))

@@ -1,0 +1,57 @@
+"""Refuses a sheet that is short as typed but vast once its definitions and functions are put in."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from derive.core import limits
+from derive.core.errors import Place, TooLarge
+from derive.core.sheet import Definition
+from derive.core.tree import Node
+
+
+class Growth:
+    def __init__(self, definitions: Mapping[str, Definition]) -> None:
+        self.definitions = definitions
+        self.depths: dict[Node, int] = {}
+        self.copies: dict[Node, int] = {}
+
+    def limit(self, node: Node, place: Place) -> None:
+        if self._depth(node) > limits.EXPRESSION_DEPTH:
+            raise TooLarge(
+                f"definitions are nested too deeply; the limit is {limits.EXPRESSION_DEPTH} operations", place
+            )
+        if self._copies(node) > limits.EXPANDED_CALLS:
+            raise TooLarge(f"functions call one another too often; the limit is {limits.EXPANDED_CALLS:,} calls", place)
+
+    def _formula(self, node: Node) -> Node | None:
+        definition = self.definitions.get(node.name) if node.op == "name" else None
+        return definition.formula if definition else None
+
+    def _depth(self, node: Node) -> int:
+        if node not in self.depths:
+            formula = self._formula(node)
+            parts = [self._depth(part) for part in ([formula] if formula else node.args)]
+            # The arguments of a call go in at the leaves of its body.
+            stacked = parts[0] + max(parts[1:]) if node.op in ("call", "at") else max(parts, default=0)
+            self.depths[node] = stacked + (node.op != "name")
+        return self.depths[node]
+
+    def _copies(self, node: Node) -> int:
+        """How many bodies of `call` and `at` its value needs. Definitions are shared, so only the largest counts."""
+        if node not in self.copies:
+            own, named, seen, pending = 0, 0, set(), [node]
+            while pending:
+                part = pending.pop()
+                if part in seen:
+                    continue
+                seen.add(part)
+                if part.op in ("call", "at"):
+                    own += 1 + self._copies(part.args[0])
+                    pending += part.args[1:]
+                elif formula := self._formula(part):
+                    named = max(named, self._copies(formula))
+                else:
+                    pending += part.args
+            self.copies[node] = own + named
+        return self.copies[node]

@@ -1,0 +1,280 @@
+"""What each name of a sheet means. A definition is checked when it is first needed, so the order is free."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from derive.core import build
+from derive.core.errors import Place, SheetError
+from derive.core.sheet import Definition, Function, Signature, Symbol
+from derive.core.tree import SCALAR, SINGLE, Node, Shape, Size
+from derive.syntax.assembly import Assembly, Entry, size_names
+from derive.syntax.checker.growth import Growth
+from derive.syntax.checker.sizes import Sizes, solve_for
+from derive.syntax.parse_tree import Syntax
+from derive.syntax.statements import SQUARE_PROPERTIES, Declare, Define
+
+SIZE_PROPERTIES = frozenset({"integer", "positive"})
+
+
+class Names:
+    def __init__(self, assembly: Assembly, file: str, check: Callable[[Syntax, Shape | None], Node]) -> None:
+        self.entries = entries = assembly.entries
+        self.file = file
+        self.check = check
+        self.symbols: dict[str, Symbol] = {}
+        self.definitions: dict[str, Definition] = {}
+        self.functions: dict[str, Function] = {}
+        self.signatures: dict[str, Signature] = {}
+        self.sizes = Sizes(self.symbols, self.definitions, assembly.assigned())
+        self.nodes: dict[str, Node] = {}
+        self.growth = Growth(self.definitions)
+        self.open: dict[str, Place] = {}
+        # What has been measured in the expression that is being checked, and in each definition and function body.
+        self.measured: list[Node] = []
+        self.measures: dict[object, list[Node]] = {}
+        self.size_places = {
+            name: entry.declaration.place
+            for entry in entries.values()
+            if entry.declaration
+            for name in size_names(entry.declaration)
+        }
+        for name, place in self.size_places.items():
+            if name not in entries:
+                self.add_size(name, place)
+
+    def add_size(self, name: str, place: Place) -> Size:
+        self.nodes[name] = build.name(name)
+        self.symbols[name] = Symbol(self.nodes[name], place, SIZE_PROPERTIES, is_size=True)
+        return build.to_size(self.nodes[name])
+
+    def arity(self, name: str) -> int | None:
+        """How many arguments it takes, if the sheet has a function of that name."""
+        entry = self.entries.get(name)
+        statement = entry and (entry.definition or entry.declaration)
+        return None if not statement or statement.parameters is None else len(statement.parameters)
+
+    def has_value(self, name: str) -> bool:
+        return name in self.nodes or (name in self.entries and self.arity(name) is None)
+
+    def model_of(self, place: Place) -> str:
+        return "" if place.file == self.file else place.file
+
+    @contextmanager
+    def opening(self, name: str, place: Place) -> Iterator[None]:
+        entry = self.entries[name]
+        if entry.clash:
+            raise SheetError(entry.clash, place)
+        if name in self.open:
+            cycle = list(self.open)[list(self.open).index(name) :]
+            where = next((self.open[key] for key in cycle if self.open[key].file == self.file), place)
+            is_update = sum(self.open[key].file == self.file for key in cycle) == 1
+            mend = "; use iterate for an update, or give the new value a name of its own" if is_update else ""
+            raise SheetError(f"{name} depends on itself, in the cycle {' → '.join([*cycle, name])}{mend}", where)
+        self.open[name] = entry.statements()[-1].place
+        try:
+            yield
+        finally:
+            del self.open[name]
+
+    def node(self, name: str, place: Place) -> Node:
+        if name not in self.nodes:
+            with self.opening(name, place), self.measuring(name):
+                self.nodes[name] = self._check_entry(name, self.entries[name])
+        return self.nodes[name]
+
+    def signature(self, declaration: Declare) -> Signature:
+        if declaration.name not in self.signatures:
+            parameters = tuple(self._shape(sizes) for sizes in declaration.parameters or ())
+            self.signatures[declaration.name] = Signature(parameters, self._shape(declaration.sizes), declaration.place)
+        return self.signatures[declaration.name]
+
+    def bind_sizes(self) -> None:
+        """Checks first the values that bind size names, so that every formula is checked against them.
+
+        A value for a declared name is data, and binds before a value for a name that has a formula too.
+        """
+
+        def turn(entry: Entry) -> tuple[bool, bool]:
+            sizes = entry.declaration.sizes if entry.declaration else ()
+            return entry.given is not None, any(part.kind == "call" for size in sizes for part in size.walk())
+
+        binding = [
+            (name, entry)
+            for name, entry in self.entries.items()
+            if self.has_value(name) and entry.definition and (entry.declaration or entry.given)
+        ]
+        for name, entry in sorted(binding, key=lambda item: (turn(item[1]), item[1].statements()[-1].place.line)):
+            self.node(name, entry.statements()[-1].place)
+
+    def _check_entry(self, name: str, entry: Entry) -> Node:
+        declaration = entry.declaration if entry.declaration and entry.declaration.parameters is None else None
+        declared = self._declare(declaration) if declaration else None
+        is_size = name in self.size_places
+        if entry.definition is None:
+            assert declared
+            node = declared
+        else:
+            node = self._define(entry.definition, entry.given, declared)
+        if is_size:
+            if not node.is_scalar:
+                raise SheetError(f"{name} is used as a size, but {self.sizes.describe(node)}", self.size_places[name])
+            self.symbols[name] = Symbol(node, entry.statements()[0].place, SIZE_PROPERTIES, is_size=True)
+        return node
+
+    def _shape(self, sizes: tuple[Syntax, ...]) -> Shape:
+        checked = [self.sizes.scalar(self.check(size, None), "a size", size.place) for size in sizes]
+        for syntax, node in zip(sizes, checked):
+            fixed = self.sizes.resolve(build.to_size(node)).fixed
+            if (node.op == "number" and fixed is None) or (fixed is not None and fixed < 1):
+                raise SheetError("a size is a whole number from 1 up", syntax.place)
+        return Shape(*[*map(build.to_size, checked), SINGLE, SINGLE][:2])
+
+    def _declare(self, declaration: Declare) -> Node:
+        node = build.name(declaration.name, self._shape(declaration.sizes))
+        for quality in sorted(declaration.properties.intersection(SQUARE_PROPERTIES)):
+            self.sizes.square(node, f"'{quality}'", declaration.place)
+        self.symbols[declaration.name] = Symbol(node, declaration.place, declaration.properties)
+        return node
+
+    def _define(self, statement: Define, stated: Define | None, declared: Node | None) -> Node:
+        name, place = statement.name, statement.place
+        value = self.check(statement.body, declared.shape if declared else None)
+        self.growth.limit(value, place)
+        is_bare = not value.free and not any(part.op == "apply" for part in value.walk())
+        if declared:
+            if not self._bind(declared.shape, value, place):
+                raise self._misfit(declared, value, place)
+            node = declared
+        else:
+            node = self._with_own_sizes(name, value, place) if is_bare else build.name(name, value.shape)
+        definition = Definition(node, place, caption=statement.caption, model=self.model_of(place))
+        definition = (
+            definition._replace(given=value, given_place=place) if is_bare else definition._replace(formula=value)
+        )
+        if stated:
+            given = self.check(stated.body, node.shape)
+            if not self._bind(node.shape, given, stated.place):
+                raise self._misfit(node, given, stated.place)
+            definition = definition._replace(formula=value, given=given, given_place=stated.place)
+        self.definitions[name] = definition
+        return node
+
+    def _with_own_sizes(self, name: str, value: Node, place: Place) -> Node:
+        """The name of an undeclared given. Its sizes are names too, so that `at` and `lambdify` can change them."""
+        sizes = []
+        for axis, size in zip(("rows", "cols"), value.shape):
+            if size.fixed in (None, 1):
+                sizes.append(size)
+            else:
+                sizes.append(self.add_size(f"{axis}({name})", place))
+                self._set_size(f"{axis}({name})", build.size_node(size), place)
+        node = build.name(name, Shape(*sizes))
+        if node.shape != SCALAR:
+            self.symbols[name] = Symbol(node, place)
+        return node
+
+    def _set_size(self, name: str, value: Node, place: Place) -> None:
+        definition = Definition(self.symbols[name].node, place)
+        is_number = value.op == "number"
+        self.definitions[name] = (
+            definition._replace(given=value, given_place=place) if is_number else definition._replace(formula=value)
+        )
+
+    def _bind(self, shape: Shape, value: Node, place: Place) -> bool:
+        """Binds the open size names of a shape so that the value fits it. False if it can't fit."""
+        for wanted, actual, measure in zip(shape, value.shape, (build.rows, build.cols)):
+            gap = self.sizes.gap(wanted, actual)
+            wanted = wanted if any(self.sizes.is_open(atom) for atom, _ in wanted.terms) else self.sizes.resolve(wanted)
+            atoms = [atom for atom, _ in wanted.terms if self.sizes.is_open(atom)]
+            free = {variable for atom, _ in self.sizes.resolve(actual).terms for variable in atom.free}
+            if gap.fixed == 0 or len(atoms) != 1 or atoms[0] in free:
+                if not self.sizes.may_match(wanted, actual) and len(atoms) < 2:
+                    return False
+                continue
+            solution = solve_for(atoms[0], wanted, Size(0, ((measure(value), 1),)) if actual.unknown else actual)
+            if solution is None or (solution.op == "number" and solution.value < 0):
+                return False
+            self._set_size(atoms[0].name, solution, place)
+        return True
+
+    def _misfit(self, node: Node, value: Node, place: Place) -> SheetError:
+        sizes = self.sizes
+        wanted = "a scalar" if node.is_scalar else sizes.spelt(node.shape)
+        found = "a scalar" if value.is_scalar else sizes.spelt(value.shape)
+        message = f"the shape of {node.name} must be {wanted}, but this is {found}"
+        declaration = self.entries[node.name].declaration
+        if declaration:
+            model = self.model_of(declaration.place)
+            message += f" ({model or 'the sheet'} declares {node.name} : {declaration.typed})"
+        bound = [self.definitions[atom.name].place for atom in node.shape.atoms if atom.name in self.definitions]
+        if lines := sorted({other.line for other in bound if other.file == self.file and other != place}):
+            message += f"; the size comes from line {' and '.join(map(str, lines))}"
+        if sizes.fit(node.shape, value.shape.transposed):
+            message += "; did you mean its transpose?"
+        return SheetError(message, place)
+
+    def measure(self, size: Node, measured: Node) -> Node:
+        """Notes what a size was taken from. `length(y)` is the tree `n`, which no longer shows that it reads y."""
+        self.measured.append(Node("measure", (size, measured)))
+        return size
+
+    def scope_measures(self, node: Node, first: int) -> None:
+        """Puts the measures that were taken inside a node under the variables that it binds."""
+        bound = [part for arg, scope in zip(node.args, node.scopes()) if scope is None for part in (arg, build.ZERO)]
+        if bound:
+            self.measured[first:] = [Node("at", (Node("roots", tuple(self.measured[first:])), *bound))]
+
+    @contextmanager
+    def measuring(self, key: object) -> Iterator[None]:
+        """Keeps the measures of a definition or a function's body apart from those of what first needed it."""
+        first = len(self.measured)
+        yield
+        self.measures[key] = self.measured[first:]
+        del self.measured[first:]
+
+    def _is_data(self, node: Node) -> bool:
+        definition = self.definitions.get(node.name) if node.op == "name" else None
+        return node.is_variable and not (definition and definition.formula)
+
+    def names_read(self, node: Node, hidden: frozenset[str]) -> list[Node]:
+        """The names that the node reads, through definitions, other than the hidden ones."""
+        found = self.variables_read(node, frozenset(("name", name) for name in hidden))
+        return [variable for variable in found if variable.op == "name"]
+
+    def variables_read(
+        self,
+        node: Node,
+        hidden: frozenset[tuple[str, str]],
+        counts: Callable[[Node], bool] | None = None,
+        whole: bool = False,
+    ) -> list[Node]:
+        """The names and free locals, but for the hidden (op, name) pairs.
+
+        With `counts`, also those that are measured for a size that counts. With `whole`, not those of which only
+        chosen rows or columns are read, along each side that counts.
+        """
+        found, seen, pending = [], set(), [(node, hidden)]
+        while pending:
+            part, bound = item = pending.pop()
+            if item in seen or (part.op, part.name) in bound:
+                continue
+            seen.add(item)
+            if part.op == "measure" and not (counts and counts(part.args[0])):
+                continue
+            if whole and counts and part.op == "index" and self._is_data(part.args[0]):
+                sides = [side for side, pick in zip(part.args[0].shape, part.args[1:]) if pick is build.ALL]
+                if not any(counts(atom) for side in sides for atom, _ in side.terms):
+                    pending += [(pick, bound) for pick in part.args[1:]]
+                    continue
+            if part.is_variable:
+                found.append(part)
+            if part.op == "name" and (definition := self.definitions.get(part.name)) and definition.formula:
+                # A definition sees no local.
+                outer = frozenset(pair for pair in bound if pair[0] == "name")
+                pending += [(root, outer) for root in (definition.formula, *self.measures.get(part.name, ()))]
+            for arg, scope in zip(part.args, part.scopes()):
+                if scope is not None:
+                    pending.append((arg, bound.union((other.op, other.name) for other in scope)))
+        return found

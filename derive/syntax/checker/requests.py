@@ -1,0 +1,125 @@
+"""Checks what a sheet asks for: checks, claims and variants."""
+
+from __future__ import annotations
+
+from derive.core import build, limits
+from derive.core.errors import SheetError, TooLarge
+from derive.core.sheet import Check, Claim, Condition, Vary
+from derive.core.substitute import fresh_name
+from derive.core.tree import SINGLE, Node, Shape
+from derive.core.unparse import brief, unparse
+from derive.syntax.checker import truth_conditions
+from derive.syntax.checker.calls import PREDICATES, kernel_value, labelled_points
+from derive.syntax.checker.checking import Context
+from derive.syntax.checker.comprehensions import variable
+from derive.syntax.parse_tree import Syntax
+from derive.syntax.statements import Order
+
+
+def check(context: Context, order: Order) -> Check:
+    label, sides = order.words[0], order.parts
+    if order.keyword == "check in":
+        low, high = [context.scalar(end, "the end of a range") for end in sides[1:]]
+        return Check(label, context.check(sides[0]), low, order.place, upper=high)
+    if len(sides) == 1:
+        chain = context.read(sides[0])
+        if chain.kind != "chain" or chain.text != "=":
+            raise SheetError("a check is one equation; for more, use prove", chain.place)
+        label, sides = "", chain.args
+    subject = context.check(sides[0])
+    stated = context.check(sides[1], subject.shape)
+    if stated.free and not subject.free and any(part.op == "number" and part.name for part in subject.walk()):
+        label, subject, stated = "", stated, subject
+    found = Check(label or unparse(subject), subject, stated, order.place)
+    if len(order.words) == 1:
+        return found
+    count = int(order.words[2])
+    if count > limits.PRINTED_DIGITS:
+        raise TooLarge(f"too many digits; the limit is {limits.PRINTED_DIGITS:,}", order.place)
+    if order.words[1] == "figures" and count == 0:
+        raise SheetError("a value has at least 1 significant figure", order.place)
+    return found._replace(places=count) if order.words[1] == "places" else found._replace(figures=count)
+
+
+def claim(context: Context, order: Order) -> Claim:
+    syntax = context.read(order.parts[0])
+    from_latex = any(part.kind == "latex" for part in order.parts[0].walk())
+    stated = Claim("chain", (), order.place, expects_proof=order.keyword == "prove", from_latex=from_latex)
+    if syntax.kind == "chain":
+        parts, relations = tuple(map(context.check, syntax.args)), tuple(syntax.text.split())
+        return stated._replace(parts=parts, relations=relations)
+    if syntax.kind == "call" and syntax.text == "kernel" and len(syntax.args) in (1, 2):
+        return stated._replace(kind="kernel", parts=_kernel(context, syntax))
+    if syntax.kind != "call" or PREDICATES.get(syntax.text) != len(syntax.args):
+        forms = "psd(M), symmetric(M), convex(f, w), minimizes(point, f, w), kernel(k) or separable(A, y)"
+        raise SheetError(f"a claim is a chain such as a = b <= c, or {forms}", syntax.place)
+    kind, args = syntax.text, syntax.args
+    if kind in ("psd", "symmetric"):
+        return stated._replace(kind=kind, parts=(context.sizes.square(context.check(args[0]), kind, syntax.place),))
+    if kind == "separable":
+        return stated._replace(kind=kind, parts=labelled_points(context, syntax))
+    objective, name = context.scalar(args[-2], "the objective"), variable(context, args[-1])
+    objective = build.neg(objective) if kind in ("concave", "maximizes") else objective
+    if kind in ("convex", "concave"):
+        return stated._replace(kind="convex", parts=(objective, name))
+    point = context.check(args[0], name.shape)
+    if point is build.ZERO and not name.is_scalar:
+        point = build.make("zeros", build.rows(name), build.cols(name))
+    if not context.sizes.fit(point.shape, name.shape):
+        raise SheetError(
+            f"the point must have the variable's shape, but {context.sizes.both(point, name)}", args[0].place
+        )
+    return stated._replace(kind="minimizes", parts=(point, objective, name))
+
+
+def _kernel(context: Context, syntax: Syntax) -> tuple[Node, ...]:
+    table, function = context.table, syntax.args[0]
+    if len(syntax.args) == 2:
+        typed = syntax.args[1]
+        if typed.kind == "name" and not table.has_value(typed.text):
+            table.add_size(typed.text, typed.place)
+        length = build.to_size(context.scalar(typed, "a size"))
+        if length.fixed is not None and length.fixed < 1:
+            raise SheetError("a size is a whole number from 1 up", typed.place)
+        return kernel_value(context, function, Shape(length, SINGLE))
+    declared = [build.to_size(symbol.node) for symbol in table.symbols.values() if symbol.is_size]
+    every = table.add_size(fresh_name("d", {*table.nodes, *table.entries}), syntax.place)
+    try:
+        return kernel_value(context, function, Shape(every, SINGLE))
+    except SheetError as error:
+        # A kernel such as u'*A*v fixes the size of its vectors through the symbols that it names.
+        for length in declared:
+            try:
+                return kernel_value(context, function, Shape(length, SINGLE))
+            except SheetError:
+                continue
+        error.message += f"; kernel({function.text}, 1) speaks of scalars"
+        raise
+
+
+def condition(context: Context, syntax: Syntax, use: str) -> Condition:
+    node = truth_conditions.checked(context, syntax, use)
+    if node.op not in ("compare", "logic"):
+        raise SheetError(f"{brief(node)} is not a condition; write a comparison, such as x > 0", syntax.place)
+    return Condition(node, syntax.place)
+
+
+def vary(context: Context, order: Order) -> Vary:
+    typed, source, *step = order.parts
+    target = context.check(typed)
+    name = target.args[0] if target.op == "index" else target
+    definition = context.table.definitions.get(name.name) if name.op == "name" else None
+    if definition is None or definition.given is None or definition.given.free:
+        raise SheetError(f"only a given can vary, and {brief(name)} is not a value typed in numbers", typed.place)
+    if source.kind == "binary" and source.text == "..":
+        low, high = [context.scalar(end, "the end of a range") for end in source.args]
+        return Vary(target, order.place, (), low, high, context.scalar(step[0], "a step") if step else None)
+    if source.kind not in ("list", "spaced") or step:
+        raise SheetError("a given varies in a range, as in -3..3 or 0..1 by 0.1, or in a list", source.place)
+    choices = tuple(context.check(choice, target.shape) for choice in source.args)
+    for choice, part in zip(choices, source.args):
+        if not (choice.is_scalar or context.sizes.fit(choice.shape, target.shape)):
+            raise SheetError(
+                f"a choice is a number or a whole value, but {context.sizes.both(target, choice)}", part.place
+            )
+    return Vary(target, order.place, choices)

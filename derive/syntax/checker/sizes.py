@@ -1,0 +1,135 @@
+"""Compares sizes, and puts them into words."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from derive.core import build
+from derive.core.errors import Place, SheetError
+from derive.core.sheet import Definition, Symbol, resolve_size
+from derive.core.tree import SINGLE, Node, Shape, Size
+from derive.core.unparse import brief, unparse
+
+
+class Sizes:
+    """The most general reading comes first: sizes are compared as names, and only then by what the givens bind."""
+
+    def __init__(
+        self, symbols: Mapping[str, Symbol], definitions: Mapping[str, Definition], assigned: frozenset[str]
+    ) -> None:
+        self.symbols = symbols
+        self.definitions = definitions
+        # The names that may get values which their declarations and formulas would not give them.
+        self.assigned = assigned
+
+    def resolve(self, size: Size) -> Size:
+        return resolve_size(size, self.definitions)
+
+    def gap(self, a: Size, b: Size) -> Size:
+        return self.resolve(a.plus(b, -1))
+
+    def same(self, a: Size, b: Size) -> bool:
+        return self.gap(a, b).fixed == 0
+
+    def is_open(self, atom: Node) -> bool:
+        """Whether it is a size name that stands for every size."""
+        symbol = self.symbols.get(atom.name) if atom.op == "name" else None
+        return symbol is not None and symbol.is_size and atom.name not in self.definitions
+
+    def may_match(self, a: Size, b: Size) -> bool:
+        """False only where the sizes surely differ; the rest is settled with the values."""
+        if a == b:
+            return True
+        gap = self.gap(a, b)
+        return gap.unknown or gap.fixed == 0 or not all(self.is_open(atom) for atom, _ in gap.terms)
+
+    def span(self, first: Node, last: Node, ranges: Mapping[Node, Node]) -> Node:
+        """`first..last`, marked with what is certain of its length. `ranges` are those of the loops around it."""
+        length = build.span_length(first, last)
+        if not all(self._is_whole(build.to_size(end)) for end in (first, last)):
+            return build.make("span", first, last, name="unsized")
+        least = self._least(length, ranges)
+        return build.make("span", first, last, name="clamped" if length.terms and (least is None or least < 0) else "")
+
+    def _properties(self, atom: Node) -> frozenset[str]:
+        return self.symbols[atom.name].properties if atom.op == "name" and atom.name in self.symbols else frozenset()
+
+    def _is_whole(self, size: Size) -> bool:
+        return all(
+            all(self._is_whole(build.to_size(arg)) for arg in atom.args)
+            if atom.op == "mul" or (atom.op == "map" and atom.name in ("max", "min", "abs"))
+            else atom.op == "local"
+            or (atom.op == "map" and atom.name in ("floor", "ceil"))
+            or "integer" in self._properties(atom)
+            for atom, _ in self.resolve(size).terms
+        )
+
+    def _least(self, size: Size, ranges: Mapping[Node, Node]) -> int | None:
+        """A lower bound that holds whatever the givens are, as a variant or a generated function may change them."""
+        for index, source in reversed(list(ranges.items())):
+            if count := dict(size.terms).get(index):
+                size = _replaced(size, index, source.args[count < 0])
+        bound = size.constant
+        for atom, count in size.terms:
+            if atom.op == "name" and atom.name in self.assigned:
+                return None
+            definition = self.definitions.get(atom.name) if atom.op == "name" else None
+            if definition and definition.formula and not definition.given and not self._properties(atom):
+                return self._least(_replaced(size, atom, definition.formula), {})
+            least = self._least_atom(atom) if count > 0 else None
+            if least is None:
+                return None
+            bound += count * least
+        return None if size.unknown else bound
+
+    def _least_atom(self, atom: Node) -> int | None:
+        if atom.op == "mul":
+            a, b = (self._least(build.to_size(arg), {}) for arg in atom.args)
+            return None if a is None or b is None or min(a, b) < 0 else a * b
+        properties = self._properties(atom)
+        return 1 if "positive" in properties else 0 if "nonnegative" in properties or build.is_clamped(atom) else None
+
+    def fit(self, a: Shape, b: Shape) -> bool:
+        return self.may_match(a.rows, b.rows) and self.may_match(a.cols, b.cols)
+
+    def is_single(self, node: Node) -> bool:
+        return node.is_scalar or all(self.same(size, SINGLE) for size in node.shape)
+
+    def is_vector(self, node: Node) -> bool:
+        return any(self.same(size, SINGLE) for size in node.shape)
+
+    def scalar(self, node: Node, role: str, place: Place, mend: str = "") -> Node:
+        if node.is_scalar:
+            return node
+        if not self.fit(node.shape, build.SCALAR):
+            raise SheetError(f"{role} must be a scalar, but {self.describe(node)}{mend}", place)
+        return build.only(node)
+
+    def square(self, node: Node, function: str, place: Place, mend: str = "") -> Node:
+        if not self.may_match(*node.shape):
+            raise SheetError(f"{function} needs a square matrix, but {self.describe(node)}{mend}", place)
+        return node
+
+    def spelt(self, shape: Shape) -> str:
+        sizes = [self.resolve(size) for size in shape]
+        words = ["?" if size.unknown else unparse(build.size_node(size)) for size in sizes]
+        return "×".join(f"({word})" if " " in word else word for word in words)
+
+    def describe(self, node: Node) -> str:
+        return f"{brief(node)} is {'a scalar' if node.is_scalar else self.spelt(node.shape)}"
+
+    def both(self, a: Node, b: Node) -> str:
+        return f"{self.describe(a)} and {self.describe(b)}"
+
+
+def _replaced(size: Size, atom: Node, value: Node) -> Size:
+    return build.resize(Shape(size, SINGLE), lambda other: value if other is atom else other).rows
+
+
+def solve_for(atom: Node, wanted: Size, actual: Size) -> Node | None:
+    """The value of one of its size names that makes `wanted` equal `actual`; None if that takes a division."""
+    count = dict(wanted.terms)[atom]
+    rest = actual.plus(wanted.plus(Size(0, ((atom, count),)), -1), -1)
+    if rest.constant % count or any(times % count for _, times in rest.terms):
+        return None
+    return build.size_node(Size(rest.constant // count, tuple((other, times // count) for other, times in rest.terms)))

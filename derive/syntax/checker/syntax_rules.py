@@ -1,0 +1,85 @@
+"""The rule for each kind of syntax, and the one for a name."""
+
+from __future__ import annotations
+
+from derive.core import build
+from derive.core.errors import SheetError
+from derive.core.names import nearest
+from derive.core.tree import Node
+from derive.syntax.checker import calls, literals, operators, truth_conditions
+from derive.syntax.checker.checking import Context, Rule
+from derive.syntax.parse_tree import Syntax
+
+_NOT_BUILT_IN = {
+    "e": "write exp(1), or exp(x) for a power",
+    "I": "write eye(n) for the identity",
+    "end": "write rows(v) for the last index",
+    "inf": "there is no infinity",
+    "nan": "every entry needs a value",
+}
+
+
+def _name(context: Context, syntax: Syntax) -> Node:
+    name, table = syntax.text, context.table
+    if name in context.locals:
+        return context.locals[name]
+    if context.in_library or not table.has_value(name):
+        if name == "pi":
+            return build.PI
+        raise SheetError(_unknown_name(context, name), syntax.place)
+    node = table.node(name, syntax.place)
+    return _under_new_shapes(context, node) if context.reshaped else node
+
+
+def _under_new_shapes(context: Context, node: Node) -> Node:
+    """A definition that depends on a reshaped name is checked again, and stands in place of its name."""
+    for reshaped in context.reshaped:
+        if reshaped.name == node.name:
+            return reshaped
+    definition = context.table.definitions.get(node.name)
+    if definition is None or definition.formula is None or node.name not in context.table.entries:
+        return node
+    key = (node.name, context.reshaped)
+    if key not in context.shared.bodies:
+        typed = context.table.entries[node.name].definition
+        assert typed
+        formula = Context(context.shared, reshaped=context.reshaped).check(typed.body)
+        context.shared.bodies[key] = node if formula is definition.formula else formula
+    return context.shared.bodies[key]
+
+
+def _unknown_name(context: Context, name: str) -> str:
+    if context.table.arity(name) is not None or calls.is_built_in(name):
+        return f"{name} is a function, so it needs its arguments: {name}(…)"
+    if name in _NOT_BUILT_IN:
+        return f"{name} is not defined; {_NOT_BUILT_IN[name]}"
+    if hint := nearest(name, context.names()):
+        return f"{name} is not defined; did you mean {hint}?"
+    return f"{name} is not defined; give it a value, or declare it as a symbol with '{name} : real'"
+
+
+def _misplaced(message: str) -> Rule:
+    def refuse(_: Context, syntax: Syntax) -> Node:
+        raise SheetError(message, syntax.place)
+
+    return refuse
+
+
+RULES: dict[str, Rule] = {
+    "number": literals.number,
+    "name": _name,
+    "latex": lambda context, syntax: context.check(context.read(syntax), context.expected),
+    "table": lambda context, syntax: context.shared.tables.node(syntax.text),
+    "binary": operators.binary,
+    "unary": operators.unary,
+    "chain": operators.chain,
+    "condition": truth_conditions.condition,
+    "index": operators.index,
+    "call": calls.call,
+    "list": literals.bracketed,
+    "rows": literals.rows,
+    "spaced": literals.spaced,
+    "string": _misplaced("text in quotation marks is a caption after a definition, or the name of a file"),
+    "all": _misplaced("':' stands for a whole row or column inside an index, as in A[i, :]"),
+    "for": _misplaced("'for' stands inside [ ], or in a function such as sum or iterate"),
+}

@@ -1,0 +1,363 @@
+"""Reads derivatives: fractions of d or ∂, ∇, and primes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
+
+from derive.core.substitute import fresh_name
+from derive.syntax.latex import command_tables, forms, scripts
+from derive.syntax.latex.pieces import Piece, contents, split
+from derive.syntax.parse_tree import Syntax
+
+if TYPE_CHECKING:
+    from derive.syntax.latex.grammar import Grammar
+
+_SIGNS = ("∂", "d")
+Derivative = Callable[[Syntax, Syntax], Syntax]
+
+
+def _is_differential(pieces: Sequence[Piece]) -> bool:
+    if len(pieces) < 2 or pieces[0].text not in _SIGNS:
+        return False
+    is_named = pieces[1].kind in ("letter", "word") or pieces[1].text in command_tables.ACCENTS
+    return pieces[0].text == "∂" or (is_named and len(split(pieces, "+", "-")) == 1)
+
+
+def fraction(reader: Grammar, above: Sequence[Piece], below: Sequence[Piece], first: Piece) -> Syntax | None:
+    """The derivative that a fraction stands for; None if it is a quotient."""
+    if not _is_differential(below) or not above or above[0].text != below[0].text:
+        return None
+    if above[0].kind == "word" and (name := "_".join(map(_spelt, (above, below)))) in reader.lexicon.values:
+        return forms.name(name, reader.place(first))
+    if above[0].text in reader.lexicon.values and above[1:] and above[1].text in ("+", "-"):
+        return None
+    has_order = len(above) > 2 and above[1].text == "^"
+    digits = "".join(part.text for part in contents(above[2])) if has_order else "1"
+    if not digits.isdigit() or len(digits) > 1:
+        raise reader.error("the order of a derivative is a number from 1 to 9", first)
+    variables = reader.within(below, lambda: _variables(reader, below[0].text))
+    operand = above[3:] if has_order else above[1:]
+
+    def taken(value: Syntax) -> Syntax:
+        return _derivative(reader, value, variables, int(digits), first)
+
+    return taken(reader.whole(operand)) if operand else taken(_operand(reader, first, variables[0]))
+
+
+def _spelt(pieces: Sequence[Piece]) -> str:
+    return "".join(part.text for piece in pieces if piece.text != "_" for part in contents(piece))
+
+
+def _variables(reader: Grammar, sign: str) -> list[Syntax]:
+    variables = []
+    while reader.peek().text == sign:
+        reader.take()
+        variables.append(reader.factor())
+    return variables
+
+
+def sees_inline(reader: Grammar) -> bool:
+    """dz/du or ∂L/∂w"""
+    sign = reader.peek().text
+    if sign not in _SIGNS or not _is_differential([reader.peek(), reader.peek(1)]) or reader.peek(1).text == "_":
+        return False
+    slash = next((ahead for ahead in range(2, 9) if reader.peek(ahead).text == "/"), 0)
+    between = [reader.peek(ahead) for ahead in range(slash)]
+    return bool(slash) and reader.peek(slash + 1).text == sign and len(split(between, "+", "-", "=")) == 1
+
+
+def inline(reader: Grammar) -> Syntax:
+    first = reader.take()
+    value = reader.factor()
+    if not reader.accept("/") or reader.take().text != first.text:
+        raise reader.error("write this derivative with \\frac", first)
+    return _derivative(reader, value, [reader.factor()], 1, first)
+
+
+def partial(reader: Grammar) -> Syntax:
+    """∂_w f"""
+    first = reader.take()
+    subscript = scripts.script(reader, "_")
+    if subscript is None:
+        raise reader.error("this ∂ has no variable; write \\frac{\\partial f}{\\partial w}", first)
+    variable = reader.whole(contents(subscript))
+    return _derivative(reader, _operand(reader, first, variable), [variable], 1, first)
+
+
+def _derivative(reader: Grammar, value: Syntax, typed: list[Syntax], order: int, first: Piece) -> Syntax:
+    place = reader.place(first)
+    if value.kind == "name" and reader.lexicon.functions.get(value.text) == 1:
+        value = forms.call(value.text, typed[0].args[0] if _power(typed[0]) else typed[0], place=value.place)
+    _refuse_fixed_point(reader, value, typed[0], first)
+    if order == 1 and len(typed) == 1 and _power(typed[0]) == 2:
+        # By σ², where only σ is a name: the chain rule.
+        root = typed[0].args[0]
+        return forms.binary("/", forms.call("diff", value, root), forms.binary("*", typed[0].args[1], root), place)
+    variables = [part for by in typed for part in ([by.args[0]] * _power(by) if _power(by) else [by])]
+    if len(variables) != order:
+        raise reader.error(f"the order is {order} above the line and {len(variables)} below it", first)
+    plain = [by.args[0] if by.kind == "unary" and by.text == "'" else by for by in variables]
+    if (
+        order == 2
+        and plain[0].kind == "name"
+        and plain[0].text == plain[1].text
+        and not reader.shape(plain[0]).is_scalar
+    ):
+        return forms.call("hessian", value, plain[0], place=place)
+    for by, written in zip(reversed(plain), reversed(variables)):
+        if reader.shape(by).is_scalar:
+            value = forms.call("diff", value, by, place=place)
+        elif reader.shape(value).is_scalar:
+            value = forms.call("grad", value, by, place=place)
+            value = _oriented(reader, value) if by is written else forms.transposed(value)
+        elif reader.shape(value).is_column or by is not written:
+            value = forms.call("jacobian", value, by, place=place)
+        else:
+            value = forms.transposed(forms.call("jacobian", value, by, place=place))
+    return value
+
+
+def _refuse_fixed_point(reader: Grammar, value: Syntax, variable: Syntax, first: Piece) -> None:
+    """By w, f(v) is a constant, but authors mean the derivative of f, at v."""
+    variable = variable.args[0] if variable.args else variable
+    if value.kind != "call" or variable.kind != "name" or depends_on(reader, value, variable.text):
+        return
+    if value.text == "at":
+        is_point = any(binding.args[0].text == variable.text for binding in value.args[1:] if binding.args)
+    else:
+        points = [arg for arg in value.args if arg.text not in reader.indices]
+        is_alike = any(reader.shapes.may_be_alike(point, variable, reader.indices) for point in points)
+        is_point = is_alike and (value.text in reader.lexicon.functions or value.text == "sigmoid")
+    if is_point:
+        mend = f"write \\left. … \\right|_{{{variable.text} = …}} round the derivative"
+        raise reader.ambiguous(first, "the derivative at that point", "that of a constant, 0", mend)
+
+
+def _power(variable: Syntax) -> int:
+    is_power = variable.kind == "binary" and variable.text == "^" and variable.args[1].kind == "number"
+    return int(variable.args[1].text) if is_power and variable.args[1].text in tuple("23456789") else 0
+
+
+def _operand(reader: Grammar, first: Piece, variable: Syntax, head: Syntax | None = None) -> Syntax:
+    """What an operator acts on: the factors after it, unless the first is set apart and could be all of it."""
+    reader.differentiating.append((reader.pieces, variable))
+    try:
+        return _factors(reader, first, variable, head)
+    finally:
+        reader.differentiating.pop()
+
+
+def _factors(reader: Grammar, first: Piece, variable: Syntax, head: Syntax | None) -> Syntax:
+    start = reader.peek()
+    if head is None and reader.sees("-"):
+        return forms.product(reader.run())
+    factors = [head or reader.factor()]
+    is_set_apart = start.text in ("(", "[", "{") and reader.previous.text in (")", "]", "}")
+    while reader.starts_factor() and not _sees_operator(reader):
+        factors.append(reader.next_factor(factors[-1]))
+    is_dotted = reader.sees("⋅", "×", "⊙", "/") and not _sees_operator(reader, 1)
+    if is_dotted:
+        resume, sign = reader.position, reader.take()
+        rest = reader.term()
+        if not _varies(reader, rest, variable):
+            reader.position = resume
+        elif sign.text == "/" or not _varies(reader, forms.product(factors), variable):
+            return reader.joined(sign, forms.product(factors), rest)
+        else:
+            raise _of_what(reader, first)
+    varying = [_varies(reader, factor, variable) for factor in factors] if is_set_apart else [False]
+    if varying[0] and any(varying[1:]) and (reader.shape(variable).is_scalar or reader.shape(factors[0]).is_scalar):
+        raise _of_what(reader, first)
+    return forms.product(factors)
+
+
+def _of_what(reader: Grammar, first: Piece) -> Exception:
+    mend = "put brackets round the whole product, or round the derivative"
+    return reader.ambiguous(first, "the derivative of the product", "a derivative times the later factors", mend)
+
+
+def _sees_operator(reader: Grammar, ahead: int = 0) -> bool:
+    if reader.peek(ahead).text in command_tables.FRACTIONS:
+        return _is_differential(contents(reader.peek(ahead + 2)))
+    return reader.peek(ahead).text in ("∇", "∂")
+
+
+def _varies(reader: Grammar, value: Syntax, variable: Syntax) -> bool:
+    """Whether the value may depend on the variable. A function of the sheet may read any name."""
+    target = next((part.text for part in variable.walk() if part.kind == "name"), "")
+    return any(
+        part.text == target or part.text in reader.lexicon.functions or target in reader.vocabulary.reads(part.text)
+        for part in value.walk()
+        if part.kind == "call" or part.kind == "name" and part.text in reader.lexicon.values
+    )
+
+
+def depends_on(reader: Grammar, value: Syntax, name: str) -> bool:
+    """Whether the value reads the name or the index, directly or through definitions and functions."""
+    if name not in reader.lexicon.values or name in reader.indices:
+        return forms.mentions(value, name)
+    return name in reader.vocabulary.read_by(reader.shapes.node(value, reader.indices))
+
+
+def nabla(reader: Grammar) -> Syntax:
+    return _oriented(reader, _gradient_or_hessian(reader))
+
+
+def _oriented(reader: Grammar, gradient: Syntax) -> Syntax:
+    """A sheet that shows gradients as rows reads them so too."""
+    is_row = reader.vocabulary.row_gradients() and reader.shape(gradient).is_column
+    return forms.transposed(gradient) if is_row else gradient
+
+
+def _gradient_or_hessian(reader: Grammar) -> Syntax:
+    first, subscript = reader.take(), scripts.script(reader, "_")
+    order = scripts.script(reader, "^")
+    if order and order.text != "2":
+        raise reader.error("\\nabla is a gradient and \\nabla^2 a Hessian; there is no other power", order)
+    function, start = "hessian" if order else "grad", reader.peek()
+    # Authors who set vectors in bold often leave the subscript plain.
+    fonts, reader.fonts = reader.fonts, {}
+    variable = reader.whole(contents(subscript)) if subscript else None
+    reader.fonts = fonts
+    if variable and reader.lexicon.functions.get(start.text) == 1 and reader.peek(1).text not in ("(", "[", "_", "'"):
+        return forms.call(function, forms.call(reader.take().text, variable, place=reader.place(start)), variable)
+    head = reader.bare_factor() if start.kind in ("letter", "word") or variable is None else None
+    is_named = head is not None and reader.shape(head).is_scalar and _is_objective(reader, head)
+    if variable is None:
+        assert head
+        head = head if is_named else scripts.with_scripts(reader, head, start)
+        return _without_variable(reader, function, head, first)
+    if (
+        head
+        and is_named
+        and not (reader.sees("^") and reader.peek(1).kind == "digit")
+        and _varies(reader, head, variable)
+    ):
+        # \nabla f(x)^\top d and \nabla L \cdot d: the operator holds on to a named function.
+        if reader.starts_factor() and not _sees_operator(reader):
+            resume, later = reader.position, reader.next_factor(head)
+            if reader.shape(later).is_scalar and _varies(reader, later, variable):
+                raise _of_what(reader, first)
+            reader.position = resume
+        if head.text != "at":
+            _refuse_fixed_point(reader, head, variable, first)
+        elif not all(_moves_with(reader, binding, variable) for binding in head.args[1:]):
+            mend = "drop the subscript for the first, or put brackets round the value"
+            raise reader.ambiguous(first, "the gradient at that point", "the gradient of the value there", mend)
+        return _inside_at(function, head, variable)
+    value = _operand(reader, first, variable, scripts.with_scripts(reader, head, start) if head else None)
+    is_vector = function == "grad" and not reader.shape(value).is_scalar
+    if is_vector:
+        raise reader.ambiguous(
+            first, "the Jacobian", "its transpose", "write \\frac{\\partial v}{\\partial w} for the Jacobian"
+        )
+    return forms.call(function, value, variable, place=reader.place(first))
+
+
+def _moves_with(reader: Grammar, binding: Syntax, variable: Syntax) -> bool:
+    """Whether the point is fixed, or the variable plus a constant, so that no chain rule could be meant."""
+    first, *others = forms.terms(binding.args[1])
+    rest = others if (first.kind, first.text) == ("name", variable.text) else [first, *others]
+    return not any(depends_on(reader, term, variable.text) for term in rest)
+
+
+def _is_objective(reader: Grammar, value: Syntax) -> bool:
+    if value.kind == "name":
+        return value.text in reader.lexicon.values and bool(reader.vocabulary.reads(value.text))
+    return value.kind == "call" and (value.text == "at" or value.text in reader.lexicon.functions)
+
+
+def _inside_at(function: str, value: Syntax, variable: Syntax) -> Syntax:
+    """∇L(v) is the gradient of L, at v."""
+    if value.kind == "call" and value.text == "at":
+        return value._replace(args=(forms.call(function, value.args[0], variable), *value.args[1:]))
+    return forms.call(function, value, variable)
+
+
+def _without_variable(reader: Grammar, function: str, value: Syntax, first: Piece) -> Syntax:
+    if value.kind == "call" and value.text in reader.lexicon.functions and len(value.args) == 1:
+        return _by_argument(reader, value, lambda inner, by: forms.call(function, inner, by))
+    if value.kind == "call" and value.text == "at":
+        variables = [binding.args[0] for binding in value.args[1:]]
+    else:
+        variables = reader.applied.get(value.text) or variables_of(reader, value)
+    if len(variables) > 1:
+        variables = [by for by in variables if not reader.shape(by).is_scalar] or variables
+        variables.sort(key=lambda by: reader.shape(by).is_matrix)
+    if len(variables) == 1:
+        return _inside_at(function, value, variables[0])
+    names = [by.text for by in variables]
+    one, other = names[:2] or ["one variable", "another"]
+    refusal = reader.ambiguous(first, f"the derivative by {one}", f"by {other}", "write \\nabla_w")
+    return _inside_at(function, value, variables[names.index(reader.choice("∇", names, refusal))])
+
+
+def variables_of(reader: Grammar, value: Syntax) -> list[Syntax]:
+    """The symbols and givens, other than sizes, that the value depends on."""
+    vocabulary = reader.vocabulary
+    named = [part.text for part in value.walk() if part.kind == "name" and part.text in reader.lexicon.values]
+    read = dict.fromkeys(other for name in named for other in vocabulary.reads(name) or [name])
+    found = [forms.name(name, value.place) for name in read if name.isidentifier() and not vocabulary.reads(name)]
+    sizes = {atom.name for name in found for atom in vocabulary.node(name).shape.atoms}
+    return [name for name in found if name.text not in sizes]
+
+
+def sole_variable(reader: Grammar, name: Syntax) -> Syntax | None:
+    """The number from which the name is defined, if it depends on nothing else."""
+    variables = variables_of(reader, name) if name.kind == "name" else []
+    is_sole = len(variables) == 1 and variables[0].text != name.text and reader.shape(variables[0]).is_scalar
+    return variables[0] if is_sole else None
+
+
+def of_one_variable(reader: Grammar, name: Syntax) -> Syntax:
+    """z' and z'(u), where the number z is defined from one other number. Otherwise the name, and nothing is taken."""
+    variable = sole_variable(reader, name) if reader.sees("'") and reader.shape(name).is_scalar else None
+    if variable is None:
+        return name
+    while reader.accept("'"):
+        name = forms.call("diff", name, variable)
+    if [reader.peek(ahead).text for ahead in range(3)] == ["(", variable.text, ")"] and reader.sees_arguments("("):
+        reader.position += 3
+    elif reader.sees_arguments("("):
+        first = reader.peek()
+        reader.enclosed()
+        raise reader.ambiguous(first, "a factor", "the point of the derivative", "write \\cdot, or |_{u = …}")
+    return name
+
+
+def primed(reader: Grammar, value: Syntax, order: int, first: Piece) -> Syntax:
+    """f'(u), entry by entry where u is a vector."""
+    if len(value.args) != 1:
+        raise reader.error(
+            "a prime is the derivative of a function of one argument; write \\frac{\\partial …}{\\partial …}", first
+        )
+
+    def slope(inner: Syntax, by: Syntax) -> Syntax:
+        for _ in range(order):
+            inner = forms.call("diff", inner, by)
+        return inner
+
+    argument = value.args[0]
+    if reader.shape(argument).is_scalar:
+        return _by_argument(reader, value, slope)
+    if reader.shape(value).is_scalar:
+        raise reader.ambiguous(first, "the gradient", "its transpose", "write \\nabla")
+    entry = forms.name(_unused(reader), value.place)
+    return forms.listed([slope(value._replace(args=(entry,)), entry), forms.clause(entry.text, argument)], value.place)
+
+
+def _by_argument(reader: Grammar, value: Syntax, derivative: Derivative) -> Syntax:
+    """A derivative of a function by its one argument, which need not be a name."""
+    argument = value.args[0]
+    node = reader.shapes.node(value, reader.indices)
+    named = [name.name for name in node.args[0].free if name.op == "name"] if node.op == "call" else []
+    if argument.kind == "name" and all(argument.text not in (name, *reader.vocabulary.reads(name)) for name in named):
+        return derivative(value, argument)
+    variable = forms.name(_unused(reader), value.place)
+    binding = forms.compared("=", variable._replace(kind="fresh"), argument)
+    return forms.call("at", derivative(value._replace(args=(variable,)), variable), binding)
+
+
+def _unused(reader: Grammar) -> str:
+    return fresh_name("t", {*reader.lexicon.values, *reader.lexicon.functions, *reader.indices})

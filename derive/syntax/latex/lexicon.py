@@ -1,0 +1,84 @@
+"""Finds the name of the sheet that a decorated letter stands for: \\hat{y}_1 is y_hat1, y1_hat or y_hat_1."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from derive.core.errors import Place, SheetError
+from derive.syntax.latex.command_tables import ACCENTS
+from derive.syntax.latex.pieces import CLOSERS, OPENERS, Piece, Source, contents, pieces, spelling
+from derive.syntax.vocabulary import Vocabulary
+
+_SIGNS = {"*": "star", "⊥": "perp", "'": "prime", "+": "plus", "-": "minus"}
+_DECORATIONS = frozenset({*_SIGNS.values(), *ACCENTS.values()})
+_OTHER_SPELLINGS = {"l": ("ell",), "epsilon": ("eps", "varepsilon"), "phi": ("varphi",), "lambda": ("lam",)}
+
+
+class Lexicon:
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        self.values = vocabulary.names()
+        self.functions = vocabulary.functions()
+        self.by_parts: dict[tuple[str, ...], list[str]] = {}
+        for name in [*self.values, *self.functions]:
+            self.by_parts.setdefault(_key(_parts(name) or [name]), []).append(name)
+        self.notations: list[tuple[list[Piece], str]] = []
+        for name, latex in vocabulary.notation().items():
+            try:
+                self.notations.append((pieces(Source(latex, Place("", 1))), name))
+            except SheetError:
+                continue  # What can't be read is in no formula that can.
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.values or name in self.functions
+
+    def find(self, stem: str, marks: Sequence[str]) -> list[str]:
+        """The names that print as the stem with these marks."""
+        for spelt in (stem, *_OTHER_SPELLINGS.get(stem, ())):
+            if not marks and spelt in self:
+                return [spelt]
+            if found := self.by_parts.get(_key([*(_parts(spelt) or [spelt]), *marks])):
+                return found
+            if marks and marks[0].isalpha() and len(marks[0]) > 1 and (joined := spelt + "".join(marks)) in self:
+                return [joined]
+        return []
+
+    def shown(self, found: Sequence[Piece], position: int) -> tuple[list[str], int] | None:
+        """The names that `show` lines print as the most pieces from this position on, and how many that is."""
+        ranks: dict[tuple[int, bool], list[str]] = {}
+        for shown, name in self.notations:
+            typed = found[position : position + len(shown)]
+            if not shown or spelling(typed) != spelling(shown):
+                continue
+            is_exact = spelling(typed, with_fonts=True) == spelling(shown, with_fonts=True)
+            # In another font, a letter that the sheet has is that name, and a blackboard letter is none.
+            if is_exact or not (len(shown) == 1 and typed[0].text in self or "double" in typed[0].style):
+                ranks.setdefault((len(shown), is_exact), []).append(name)
+        return (ranks[max(ranks)], max(ranks)[0]) if ranks else None
+
+
+def _key(parts: Sequence[str]) -> tuple[str, ...]:
+    """Accents may stand anywhere in a name, but its numbers keep their order, and so do its words."""
+    stem, *marks = parts
+    return stem, *sorted(marks, key=lambda mark: (mark.isdigit(), mark if mark in _DECORATIONS else ""))
+
+
+def marks_of(script: Piece) -> list[str] | None:
+    """The words and numbers of a script that could be part of a name."""
+    text = ""
+    if sum((piece.text in OPENERS) - (piece.text in CLOSERS) for piece in contents(script)):
+        return None
+    for piece in contents(script):
+        if piece.kind in ("letter", "digit", "word"):
+            text += piece.text if len(piece.text) == 1 else f"_{piece.text}_"
+        elif piece.text in _SIGNS and (script.kind != "group" or piece.text not in "+-"):
+            text += f"_{_SIGNS[piece.text]}_"
+        elif piece.text in (",", r"\_", "(", ")", "[", "]"):
+            text += "_"
+        else:
+            return None
+    return _parts(text) or None
+
+
+def _parts(name: str) -> list[str]:
+    return re.findall(r"[^\W\d_]+|\d+", name)

@@ -1,0 +1,78 @@
+"""The tables that one sheet reads."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Protocol
+
+from derive.core.errors import SheetError
+from derive.core.tree import Node, Shape, Size
+from derive.syntax.files import Folders
+from derive.syntax.parse_tree import Syntax
+
+if TYPE_CHECKING:
+    import numpy
+
+    from derive.syntax.tables.grid import Grid
+
+
+_OPTIONS = ("decimal", "sheet", "header")
+
+
+class Table(Protocol):
+    rows: int
+    cols: int
+
+    def cells(self) -> list[str]:
+        """The numbers exactly as typed, row by row, in a form that `Decimal` reads."""
+
+    def floats(self) -> numpy.ndarray:
+        """The nearest doubles, as a matrix."""
+
+
+class Tables:
+    def __init__(self, folders: Folders, homes: Mapping[str, Path]) -> None:
+        self.folders = folders
+        self.homes = homes
+        self.opened: dict[str, Table] = {}
+        self.grids: dict[tuple[Path, str, str], Grid] = {}
+
+    def node(self, key: str) -> Node:
+        table = self.opened[key]
+        return Node("table", name=key, shape=Shape(Size(table.rows), Size(table.cols)))
+
+    def read(self, call: Syntax) -> Node:
+        """`read("file", "column", …, decimal = ",", sheet = "name", header = "no")`."""
+        texts, options = [], {}
+        for arg in call.args:
+            if arg.kind == "string":
+                texts.append(arg.text)
+            elif arg.text == "=" and arg.args[0].text in _OPTIONS and arg.args[1].kind == "string":
+                if arg.args[0].text in options:
+                    raise SheetError(f"{arg.args[0].text} is stated twice", arg.place)
+                options[arg.args[0].text] = arg.args[1].text
+            else:
+                raise SheetError(
+                    'read takes a file and headers in quotation marks, as in read("data.csv", "x")', arg.place
+                )
+        if not texts or options.get("decimal", ".") not in (".", ","):
+            raise SheetError('write read("data.csv"), with decimal = "," or decimal = "." if need be', call.place)
+        if options.get("header", "yes") not in ("yes", "no"):
+            raise SheetError('write header = "yes" or header = "no"', call.place)
+        typed = [f'"{text}"' for text in texts] + [f'{option} = "{text}"' for option, text in options.items()]
+        key = f"read({', '.join(typed)})"
+        from derive.syntax.tables.columns import Columns
+        from derive.syntax.tables.grid import open_grid
+
+        path = self.folders.find(texts[0], self.homes[call.place.file], call.args[0].place)
+        source = (path, options.get("sheet", ""), options.get("decimal", ""))
+        if source not in self.grids:
+            self.grids[source] = open_grid(*source, call.place)
+        table = Columns(
+            self.grids[source], texts[1:], options.get("decimal", ""), options.get("header", ""), call.place
+        )
+        earlier = self.opened.setdefault(key, table)
+        if isinstance(earlier, Columns) and earlier.grid is not table.grid:
+            raise SheetError(f"two folders each have a file {texts[0]}; rename one", call.place)
+        return self.node(key)

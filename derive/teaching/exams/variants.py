@@ -1,0 +1,132 @@
+"""Draws different variants of a sheet from a seed."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import NamedTuple, TypeVar
+
+from derive.calculus.derived import Derived
+from derive.core import limits, progress
+from derive.core.errors import BrokenAssumption, Place, SheetError, TooLarge
+from derive.core.tree import Node
+from derive.core.unparse import brief
+from derive.exact.evaluator import Evaluator
+from derive.teaching.exams.chance import permutation
+from derive.teaching.exams.prose_check import refuse_typed_values
+from derive.teaching.exams.space import Space
+
+# The search gives up after so many failed draws in a row. A draw that fails only once it is solved costs more.
+_PATIENCE = 10_000
+_SOLVING_COST = 20
+_Posed = TypeVar("_Posed")
+
+
+class _Failure(NamedTuple):
+    reason: str
+    place: Place
+
+
+def draw_variants(
+    derived: Derived, count: int, seed: int, pose: Callable[[Derived, int, dict[str, Node]], _Posed]
+) -> list[_Posed]:
+    """No two are alike, and asking for more leaves the first ones as they were.
+
+    `pose` gets a drawn sheet, its number and the values drawn. It raises SheetError to have the draw thrown away.
+    """
+    sheet = derived.sheet
+    place = sheet.varies[0].place if sheet.varies else Place(sheet.file, 1)
+    if not 1 <= count <= limits.VARIANTS:
+        raise TooLarge(f"the number of variants must be from 1 up to the limit of {limits.VARIANTS:,}", place)
+    if not sheet.varies and count > 1:
+        raise SheetError(f"nothing varies, so there is only 1 variant, not {count}; add a vary line", place)
+    space = Space(derived)
+    if space.size < count:
+        raise SheetError(f"too few variants: the vary lines allow only {space.size}, not {count}; widen them", place)
+    refuse_typed_values(derived, space.typed_entries(), place)
+    template = _without_stale_values(derived, set(space.names))
+    variants: list[_Posed] = []
+    failures: Counter[_Failure] = Counter()
+    wasted = 0
+    for givens in _draws(space, seed):
+        drawn = template.with_givens(givens)
+        try:
+            if not (failure := _unmet_requirement(drawn)):
+                wasted += _SOLVING_COST
+                variants.append(pose(drawn, len(variants) + 1, givens))
+                progress.advance("variants", len(variants), count)
+                wasted = 0
+        except TooLarge:
+            raise
+        except BrokenAssumption as error:
+            # To pass over the draw would silently change the variants of a seed that has been used.
+            raise SheetError(f"in a variant, {error.message}; state it in a require line too", error.place) from None
+        except SheetError as error:
+            failure = _Failure(error.message, error.place or place)
+        if len(variants) == count:
+            return variants
+        if failure:
+            failures[failure] += 1
+            wasted += 1
+        if wasted >= _PATIENCE:
+            break
+    raise _too_few(len(variants), count, failures, wasted < _PATIENCE, place)
+
+
+def _draws(space: Space, seed: int) -> Iterator[dict[str, Node]]:
+    # The file's name is no part of the key, so a sheet keeps its variants when it is moved or renumbered.
+    seen = set()
+    for number in permutation(space.size, f"{seed}/{' '.join(space.names)}"):
+        givens = space.givens(number)
+        # Two numbers give the same values only where one vary line overrides part of another's whole values.
+        if (values := tuple(givens.values())) not in seen:
+            seen.add(values)
+            yield givens
+
+
+def _without_stale_values(derived: Derived, varied: set[str]) -> Derived:
+    """The sheet without the results that it states for its own numbers, which a variant's numbers would contradict."""
+    sheet = derived.sheet
+
+    def moves(*nodes: Node | None) -> bool:
+        return any(node and not varied.isdisjoint(derived.depends_on(node)) for node in nodes)
+
+    checks = tuple(check for check in sheet.checks if moves(check.stated, check.upper) or not moves(check.subject))
+    stale = {
+        name: sheet.definitions[name]._replace(given=None, given_place=None)
+        for name in derived.compared_givens
+        if moves(sheet.node(name))
+    }
+    return Derived(replace(sheet, checks=checks, definitions={**sheet.definitions, **stale}))
+
+
+def stale_values(derived: Derived, drawn: Derived) -> Derived | None:
+    """The sheet as typed, asking only for the checks and comparisons that a variant leaves out."""
+    checks = tuple(check for check in derived.sheet.checks if check not in drawn.sheet.checks)
+    if not checks and derived.compared_givens == drawn.compared_givens:
+        return None
+    return Derived(replace(derived.sheet, finds=(), claims=(), plots=(), warnings=(), checks=checks))
+
+
+def _unmet_requirement(drawn: Derived) -> _Failure | None:
+    if not drawn.sheet.requirements:
+        return None
+    evaluator = Evaluator(drawn)
+    for node, place in drawn.sheet.requirements:
+        try:
+            if not evaluator.holds(node):
+                return _Failure(f"require {brief(node)} is not met", place)
+        except SheetError as error:
+            raise drawn.sheet.locate(error, place) from None
+    return None
+
+
+def _too_few(found: int, count: int, failures: Counter[_Failure], is_exhausted: bool, place: Place) -> SheetError:
+    draws = found + failures.total()
+    tried = f"of all {draws:,} possible" if is_exhausted else f"in {draws:,} draws"
+    message = f"too few variants: {f'only {found}' if found else 'none'} {tried} can be used, not {count}"
+    if not failures:
+        return SheetError(f"{message}; widen the vary lines", place)
+    ((commonest, _),) = failures.most_common(1)
+    return SheetError(f"{message}; most often, {commonest.reason}", commonest.place)

@@ -1,0 +1,188 @@
+"""What a sheet comes to: its answers, and the verdicts on its checks, givens and claims."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from fractions import Fraction
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from derive.answers.checks import Checker, Conflict, Outcome
+from derive.answers.found import Answer
+from derive.calculus.derived import Derived
+from derive.core.errors import BrokenAssumption, Place, SheetError, Undefined
+from derive.core.host_state import guarded_class
+from derive.core.names import canonical
+from derive.core.sheet import Check, Remark
+from derive.core.tree import Node
+from derive.core.unparse import unparse
+from derive.exact.evaluator import Evaluator
+from derive.exact.numbers.rounding import Precision
+from derive.exact.numbers.value import Formula, Value
+
+if TYPE_CHECKING:
+    from derive.core.document import Report
+    from derive.prove.verdicts import Verdict
+    from derive.teaching.causes import Cause
+
+_Result = TypeVar("_Result")
+_FOUR_PLACES = Precision()
+UNCERTIFIED = "computed in floating point with NumPy: the digits are not certified"
+
+
+@guarded_class
+class Solution:
+    """Values are found at once, so a bad sheet raises here. Proofs, causes and steps wait until they are wanted."""
+
+    def __init__(self, derived: Derived, precision: Precision = _FOUR_PLACES, use_numpy: bool = False) -> None:
+        self.derived = derived
+        self.sheet = derived.sheet
+        self.precision = precision
+        self.use_numpy = use_numpy
+        self.evaluator = Evaluator(derived)
+        self._floats: dict[Node, Value] = {}
+        self._checker = Checker(derived, self.value_of, floating=use_numpy)
+        self._located(Place(self.sheet.file, 1), self.evaluator.check_declarations, use_numpy)
+        for condition, place in self.sheet.assumptions:
+            self._located(place, self._check_assumption, condition)
+        self.answers = [self._located(find.place, self._answer, find.label, find.node) for find in self.sheet.finds]
+        self.checks = [self._located(check.place, self._checker.outcome, check) for check in self.sheet.checks]
+        # The givens that the other givens determine, each compared with what they make it.
+        self.comparisons = [self._compare(name) for name in derived.compared_givens]
+        self.conflicts = [
+            Conflict(outcome.check.label, outcome.check.place, outcome)
+            for outcome in self.comparisons
+            if outcome.verdict == "wrong"
+        ]
+
+    def __getitem__(self, name: str) -> Answer:
+        for answer in self.answers:
+            if answer.name == name:
+                return answer
+        node = self.sheet.node(canonical(name))
+        entry = self.sheet.definitions.get(node.name) or self.sheet.symbols[node.name]
+        return self._located(entry.place, self._answer, node.name, node)
+
+    @cached_property
+    def verdicts(self) -> list[Verdict]:
+        if not self.sheet.claims:
+            return []
+        from derive.prove.verdicts import decide
+
+        return [self._located(claim.place, decide, self.derived, claim) for claim in self.sheet.claims]
+
+    @cached_property
+    def causes(self) -> list[Cause | None]:
+        """For each check, the slip that reproduces its stated value. The search is exact, so NumPy runs go without."""
+        if self.use_numpy or all(outcome.verdict != "wrong" for outcome in self.checks):
+            return [None] * len(self.checks)
+        from derive.teaching.causes import explain
+
+        return explain(self)
+
+    @property
+    def warnings(self) -> tuple[Remark, ...]:
+        return self.sheet.warnings
+
+    @property
+    def status(self) -> int:
+        """1 if something is refuted, wrong or in conflict, else 3 if something is undecided, else 0."""
+        verdicts = [outcome.verdict for outcome in (*self.checks, *self.comparisons)]
+        for verdict in self.verdicts:
+            unwanted = "refuted" if verdict.claim.expects_proof else "proved"
+            verdicts.append("wrong" if verdict.verdict == unwanted else verdict.verdict)
+        return 1 if "wrong" in verdicts else 3 if "undecided" in verdicts else 0
+
+    def value_of(self, node: Node) -> Value:
+        """The value of an expression in the sheet's names, by the route that this solution takes."""
+        if not self.use_numpy or not any(part.op in ("name", "table") for part in node.walk()):
+            return self.evaluator.value(node)
+        if node not in self._floats:
+            self._floats[node] = _numpy_value(self.derived, node)
+        return self._floats[node]
+
+    def report(self, kind: str = "solve") -> Report:
+        """The kinds are solve (the worked solution), verify, key and paper (the question alone)."""
+        from derive.explain.report import write_report
+
+        return write_report(self, kind)
+
+    def record(self) -> dict[str, Any]:
+        """What `--json` prints."""
+        record: dict[str, Any] = {
+            "file": self.sheet.file,
+            "answers": [answer.record() for answer in self.answers],
+            "claims": [_claim_record(verdict) for verdict in self.verdicts],
+            "checks": [_check_record(outcome, cause) for outcome, cause in zip(self.checks, self.causes)],
+            "conflicts": [{"line": conflict.place.line, "name": conflict.name} for conflict in self.conflicts],
+            "error": None,
+        }
+        warnings = [{"line": warning.place.line, "message": warning.message} for warning in self.warnings]
+        if self.use_numpy:
+            record["certified"] = False
+            warnings.append({"line": 1, "message": UNCERTIFIED})
+        return record | ({"warnings": warnings} if warnings else {})
+
+    def _check_assumption(self, condition: Node) -> None:
+        """Refuses givens that break it. What it says of symbols is left to the claims."""
+        derived = self.derived
+        if self.use_numpy and all(map(derived.meaning, derived.depends_on(condition))):
+            is_broken = not all(self.value_of(condition).cells)
+        else:
+            is_broken = self.evaluator.truth(condition) is False
+        if is_broken:
+            raise BrokenAssumption(f"the givens break the assumption {unparse(condition)}")
+
+    def _answer(self, name: str, node: Node) -> Answer:
+        value = self.value_of(node)
+        if isinstance(value, Formula) and value.node.op == "solutions":
+            from derive.solve import listed_solutions
+
+            value = listed_solutions(self.evaluator, node) or value
+        answer = Answer(name, node, value, self.precision, self.sheet, certified=not self.use_numpy)
+        if not self.use_numpy:
+            _ = answer.digits  # A digit that cannot be settled is reported now, with the line that asks for it.
+        return answer
+
+    def _compare(self, name: str) -> Outcome:
+        definition = self.sheet.definitions[name]
+        assert definition.given is not None
+        check = Check(name, definition.node, definition.given, definition.given_place or definition.place)
+        return self._located(check.place, self._checker.outcome, check)
+
+    def _located(self, place: Place, job: Callable[..., _Result], *arguments: object) -> _Result:
+        try:
+            return job(*arguments)
+        except SheetError as error:
+            raise self.sheet.locate(error, place) from None
+
+
+def _numpy_value(derived: Derived, node: Node) -> Value:
+    import numpy
+
+    from derive.codegen.generated import numeric_value
+
+    array = numeric_value(derived, node)
+    if not numpy.isfinite(array).all():
+        raise Undefined(f"{unparse(node)} is not finite in floating point; solve without --numpy to see why", node=node)
+    # The shortest decimal that names the float: 0.125 and 0.35 then round as the ties that they stand for.
+    return Value.of([[Fraction(repr(entry)) for entry in row] for row in array.astype(float).tolist()])
+
+
+def _claim_record(verdict: Verdict) -> dict[str, Any]:
+    point = verdict.counterexample
+    return {
+        "line": verdict.claim.place.line,
+        "verdict": verdict.verdict,
+        "link": verdict.link,
+        "confirmed": verdict.confirmed > 0,
+        "counterexample": None if point is None else {name: unparse(node) for name, node in point.items()},
+    }
+
+
+def _check_record(outcome: Outcome, cause: Cause | None) -> dict[str, Any]:
+    return {
+        "line": outcome.check.place.line,
+        "verdict": outcome.verdict,
+        "cause": cause and {"kind": cause.kind, "message": cause.message},
+    }
