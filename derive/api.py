@@ -110,10 +110,10 @@ def _with_closed_forms(sheet: CheckedSheet, formula: Node) -> Node:
             return part
         needs = [need.test for search in solved for need in search.conditions() if not need.loops]
         # Rounding would break an equation, so it cannot be tested. With too many equations, all rests on that one.
-        tests = [test for test in needs if test.name != "=" or test.args[0].op == "rank"]
+        tests = [test for test in needs if test.relation != "=" or test.args[0].op == "rank"]
         if part.op == "solve" and tests != needs and build.sub(*part.args[1:]).shape != part.shape:
             return part
-        return build.div(value, build.make("logic", *tests, name="and")) if tests else value
+        return build.div(value, build.make("logic", *tests, kind="and")) if tests else value
 
     return transform(formula, rule)
 

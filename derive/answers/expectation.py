@@ -128,14 +128,14 @@ def _as_typed(entry: Value, node: Node) -> Target:
     literal, exact = _bare(node), entry.fractions()
     if literal is None or exact is None:
         return Target(entry)
-    return Target(entry, exact[0], Fraction(10) ** int(Decimal(literal.name).as_tuple().exponent))
+    return Target(entry, exact[0], Fraction(10) ** int(Decimal(literal.digits).as_tuple().exponent))
 
 
 def _bare(node: Node) -> Node | None:
     """The decimal literal, if the node is nothing more than one with a sign."""
     while node.op == "neg":
         node = node.args[0]
-    return node if node.op == "number" and node.name else None
+    return node if node.op == "number" and node.digits else None
 
 
 def _typed_rows(node: Node) -> list[list[Node]] | None:
@@ -143,7 +143,7 @@ def _typed_rows(node: Node) -> list[list[Node]] | None:
     if node.op in ("neg", "only"):
         return _typed_rows(node.args[0])
     if node.op == "matrix":
-        width = int(node.value)
+        width = node.columns
         return [list(node.args[start : start + width]) for start in range(0, len(node.args), width)]
     if node.op not in ("transpose", "hcat", "vcat"):
         return [[node]] if node.is_scalar else None

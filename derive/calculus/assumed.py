@@ -15,7 +15,7 @@ def refuse_assumed_unknown(sheet: Sheet, search: Node) -> None:
     typed = Dependencies({name: definition.formula for name, definition in sheet.definitions.items()}.get)
     unknown = search.args[0]
     # A search for an entry, or for a local, reaches a name through an `at`.
-    passed = [pair for part in search.walk() if part.op == "at" for pair in part.bindings[: int(part.value)]]
+    passed = [pair for part in search.walk() if part.op == "at" for pair in part.bindings[: part.typed_count]]
     moved = [unknown] if unknown.op == "name" else [name for name, value in passed if unknown in value.free]
     for name in moved:
         # What is assumed of a symbol restricts each name that is computed from it.

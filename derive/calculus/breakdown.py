@@ -31,7 +31,7 @@ def equalities(rule: Phrase, start: Node, *lines: Node) -> Step:
 def rule_name(formula: Node, variable: Node) -> str:
     """The rule that does most of the work in differentiating a formula that reads the variable directly."""
     moving = [part for part in formula.walk() if variable in part.free]
-    functions = list(dict.fromkeys(part.name for part in moving if part.op in ("map", "call")))
+    functions = list(dict.fromkeys(part.function or part.name for part in moving if part.op in ("map", "call")))
     if named := next((_MATRIX_RULES[part.op] for part in moving if part.op in _MATRIX_RULES), None):
         return named
     if functions:
@@ -39,11 +39,13 @@ def rule_name(formula: Node, variable: Node) -> str:
     for part in moving:
         if part.op == "matmul" and part.args[0] is build.transpose(part.args[1]):
             return "derivative of a square"
-        if part.op in ("mul", "matmul") and all(variable in arg.free for arg in part.args) or part.name == "prod":
+        if part.op in ("mul", "matmul") and all(variable in arg.free for arg in part.args) or part.kind == "prod":
             return "product rule"
         if part.op in ("pow", "norm") or part.op == "div" and variable in part.args[1].free:
             return "quotient rule" if part.op == "div" else "power rule"
-    return "the extreme entry" if any(part.name in ("max", "min") for part in moving) else "linearity"
+    return (
+        "the extreme entry" if any((part.function or part.kind) in ("max", "min") for part in moving) else "linearity"
+    )
 
 
 class Breakdown:
@@ -64,7 +66,7 @@ class Breakdown:
 
     def _explained(self, formula: Node, start: Node, result: Node, depth: int) -> list[Step]:
         core = self._core(formula)
-        if core.op == "fold" and core.name == "sum" and not self._moves(core.args[1]) and not self._moves(core.args[3]):
+        if core.op == "fold" and core.kind == "sum" and not self._moves(core.args[1]) and not self._moves(core.args[3]):
             inside = build.rebuild(core, [*core.args[:2], self._derivative(core.args[2]), core.args[3]])
             stand_in = build.local("∂")
             multiple = self.lowering.gradient(_replaced(formula, {core: stand_in}), stand_in)

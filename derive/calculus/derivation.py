@@ -69,7 +69,7 @@ def _backwards(chain: Chain, node: Node, result: Node) -> tuple[Step, ...]:
     senders: dict[str, list[str]] = {}
     # Those whose own gradient is worth a step: it is neither a plain number nor a row of ones.
     shown = {name for name, adjoint in adjoints.items() if any(term.factors for term in chain.tidy.terms(adjoint))}
-    products = [name for name, formula in chain.formulas.items() if name in shown and formula.name == "prod"]
+    products = [name for name, formula in chain.formulas.items() if name in shown and formula.kind == "prod"]
     logged = {name for name in products if chain.divides(adjoints[name], name)}
     shown -= logged
     for name, adjoint in adjoints.items():

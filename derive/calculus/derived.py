@@ -11,9 +11,10 @@ from derive.calculus.lowering import Lowering
 from derive.core import substitute
 from derive.core.dependencies import Dependencies, rebound_names
 from derive.core.errors import SheetError
+from derive.core.operations import DERIVATIVES
 from derive.core.sheet import Sheet
 from derive.core.steps import Step
-from derive.core.tree import DERIVATIVES, Node
+from derive.core.tree import Node
 
 
 class Derived:
@@ -157,7 +158,7 @@ class Derived:
 
     def _check_change(self, binder: Node) -> None:
         names = rebound_names(binder)
-        changed = names[: int(binder.value)] if binder.op == "at" else names
+        changed = names[: binder.typed_count] if binder.op == "at" else names
         for body, bound in zip(binder.args, binder.scopes()):
             if not bound or all(variable.op != "name" for variable in bound):
                 continue

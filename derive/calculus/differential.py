@@ -120,27 +120,27 @@ def _pow(d: Differential, node: Node, out: Node) -> Node | None:
 
 def _map(d: Differential, node: Node, out: Node) -> Node | None:
     x = node.args[0]
-    if node.name in ("max", "min"):
+    if node.function in ("max", "min"):
         a, b = node.args
-        leads = (sub(a, b), sub(b, a)) if node.name == "max" else (sub(b, a), sub(a, b))
+        leads = (sub(a, b), sub(b, a)) if node.function == "max" else (sub(b, a), sub(a, b))
         first, second = (entrywise("step", lead) for lead in leads)
         # Floating point takes step(0) as 0, and at a tie the two shares must still add up to 1.
         return added([d.scaled(first, a), d.scaled(sub(ONE, first) if d.of(a) else second, b)])
-    if node.name not in SLOPES:
-        d.require_constant(node, f"the argument of {node.name}", x)
+    if node.function not in SLOPES:
+        d.require_constant(node, f"the argument of {node.function}", x)
         return None
-    if node.name.startswith("log") and (products := _products(x)):
+    if node.function.startswith("log") and (products := _products(x)):
         d = Differential(d.calculus, d.tangents, products)
-    return d.scaled(SLOPES[node.name](x, out), x)
+    return d.scaled(SLOPES[node.function](x, out), x)
 
 
 def _products(node: Node) -> list[Node]:
     """The products and determinants that cannot be 0 unless the node is."""
     found, pending = [], [node]
     for part in pending:
-        if part.op == "det" or part.name == "prod":
+        if part.op == "det" or part.kind == "prod":
             found.append(part)
-        is_product = part.op in ("mul", "div", "neg") or (part.op == "map" and part.name in ("abs", "sqrt"))
+        is_product = part.op in ("mul", "div", "neg") or (part.op == "map" and part.function in ("abs", "sqrt"))
         factors = part.args if is_product else part.args[:1] if part.op == "pow" and part.args[1].value else ()
         pending += [factor for factor in dict.fromkeys(factors) if factor not in pending]
     return found
@@ -158,9 +158,9 @@ def _logic(d: Differential, node: Node, _: Node) -> Node | None:
 def _reduce(d: Differential, node: Node, out: Node) -> Node | None:
     (x,) = node.args
     change = d.of(x)
-    if change is None or node.name == "sum" or x.is_scalar:
+    if change is None or node.kind == "sum" or x.is_scalar:
         return change and total(change)
-    if node.name != "prod":
+    if node.kind != "prod":
         winner = attains(x, out)
         return only_if(build.compare("=", total(winner), ONE), total(mul(winner, change)))
     if out in d.nonzero:

@@ -45,7 +45,7 @@ def _sole_exponential(tidy: Simplifier, node: Node) -> tuple[Node | None, Node] 
     below = [base for base, exponent in term.factors if exponent == -1]
     if term.coefficient != 1 or len(below) != 1 or len(above) + 1 != len(term.factors) or len(above) > 1:
         return None
-    if above and (above[0][0].op, above[0][0].name, above[0][1]) != ("map", "exp", 1):
+    if above and (above[0][0].op, above[0][0].function, above[0][1]) != ("map", "exp", 1):
         return None
     return above[0][0] if above else None, below[0]
 
@@ -57,7 +57,7 @@ def spelt_sigmoid(tidy: Simplifier, node: Node) -> Node | None:
     top, bottom = parts
     for growth in (base for term in tidy.terms(bottom) for base, _ in term.factors if base.op == "map"):
         is_one_plus = {term._replace(decimal=False) for term in tidy.terms(bottom)} == {UNIT, atom(growth)}
-        if is_one_plus and growth.name == "exp" and top in (None, growth) and growth.shape == node.shape:
+        if is_one_plus and growth.function == "exp" and top in (None, growth) and growth.shape == node.shape:
             return growth.args[0] if top else neg(growth.args[0])
     return None
 

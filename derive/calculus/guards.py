@@ -98,17 +98,17 @@ class Guards:
             case "pow", (base, exponent):
                 return (_is_whole(exponent) and exponent.value > 0) or self._is_positive(base)
             case "map", (operand, *_):
-                return self._is_positive(operand) if node.name in _ON_POSITIVES else node.name != "tan"
+                return self._is_positive(operand) if node.function in _ON_POSITIVES else node.function != "tan"
             case "index", (whole, *picks):
                 return all(
                     pick.op in ("all", "local") or (_is_whole(pick) and 1 <= pick.value <= self._least(side))
                     for pick, side in zip(picks, whole.shape)
                 )
-            case "reduce", (operand,) if node.name in ("max", "min"):
+            case "reduce", (operand,) if node.kind in ("max", "min"):
                 return all(map(self._least, operand.shape))
             case "fold", (index, source, body, condition):
                 may_be_empty = condition is not build.ALWAYS or not self._least(source.shape.rows)
-                if may_be_empty and node.name in ("max", "min"):
+                if may_be_empty and node.kind in ("max", "min"):
                     return False
                 return all(
                     self._lowering.tidy.covers(source, side)
@@ -117,7 +117,7 @@ class Guards:
                     for pick, side in zip(part.args[1:], part.args[0].shape)
                     if pick is index
                 )
-            case "at", _ if len(node.bindings) > node.value:
+            case "at", _ if len(node.bindings) > node.typed_count:
                 return False  # It binds sizes anew, so an index may fall out of range.
         return node.op in _TOTAL
 
@@ -153,14 +153,14 @@ class Guards:
                 case "add" | "mul" | "div" | "reduce", _:
                     found = all(map(self._is_positive, node.args))
                 case "map", _:
-                    found = node.name in ("exp", "sigmoid")
+                    found = node.function in ("exp", "sigmoid")
                 case _:
                     found = node.op == "pi" or (node.op == "number" and node.value > 0)
             self._positive[node] = found
         return self._positive[node]
 
     def _is_sigmoid(self, node: Node) -> bool:
-        return (node.op, node.name) == ("map", "sigmoid") or bool(spelt_sigmoid(self._lowering.tidy, node))
+        return (node.op, node.function) == ("map", "sigmoid") or bool(spelt_sigmoid(self._lowering.tidy, node))
 
     def _searches(self, derivative: Node) -> Iterator[Node]:
         """The formulas on the way that hold a search, which has a value only where its derivative's formula holds."""
@@ -182,7 +182,7 @@ class Guards:
         unknown, *sides = search.args
 
         def inside(part: Node) -> Node:
-            is_root = (part.op, part.name) == ("map", "sqrt") or (part.op == "pow" and not _is_whole(part.args[1]))
+            is_root = (part.op, part.function) == ("map", "sqrt") or (part.op == "pow" and not _is_whole(part.args[1]))
             if not is_root or unknown not in part.args[0].free:
                 return part
             base, *exponent = part.args
@@ -206,7 +206,7 @@ class Guards:
 
 def _has_kink_or_edge(node: Node) -> bool:
     is_root = node.op == "pow" and not _is_whole(node.args[1])
-    return is_root or node.op == "norm" or (node.op != "name" and node.name in _KINKED)
+    return is_root or node.op == "norm" or (node.function or node.kind) in _KINKED
 
 
 def _is_whole(node: Node) -> bool:

@@ -106,7 +106,7 @@ def _index(jacobian: Jacobian, node: Node) -> Node | None:
 
 def _fold(jacobian: Jacobian, node: Node) -> Node | None:
     variable, source, body, condition = node.args
-    if node.name != "sum" and node.shape.is_column != (node.name == "vcat"):
+    if node.kind != "sum" and node.shape.is_column != (node.kind == "vcat"):
         return None
     own = fresh_local(
         variable.name,
@@ -115,7 +115,7 @@ def _fold(jacobian: Jacobian, node: Node) -> Node | None:
         shape=variable.shape,
     )
     body, condition = (substitute(part, {variable: own}) for part in (body, condition))
-    return build.fold("sum" if node.name == "sum" else "vcat", own, source, jacobian.of(body), condition)
+    return build.fold("sum" if node.kind == "sum" else "vcat", own, source, jacobian.of(body), condition)
 
 
 RULES: dict[str, Callable[[Jacobian, Node], Node | None]] = {

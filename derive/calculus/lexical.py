@@ -6,14 +6,15 @@ from collections.abc import Iterator
 
 from derive.core import build
 from derive.core.dependencies import Dependencies, rebound_names
+from derive.core.operations import DERIVATIVES
 from derive.core.sheet import Sheet
 from derive.core.substitute import Meaning, fresh_name, substitute, unfold
-from derive.core.tree import DERIVATIVES, Node
+from derive.core.tree import Node
 
 
 def is_softmax(node: Node) -> bool:
     """The built-in softmax stays a call, as its derivative is best written with its own value."""
-    return node.op == "call" and node.name == "softmax" and node.value == 1
+    return node.op == "call" and node.name == "softmax" and node.is_built_in
 
 
 def base_variable(variable: Node) -> Node:

@@ -22,21 +22,21 @@ def _fold(d: Differential, node: Node, out: Node) -> Node | None:
     if variable in d.tangents or any(variable in tangent.free for tangent in d.tangents.values()):
         other = fresh_local(variable.name, node, *d.tangents, *d.tangents.values(), variable, shape=variable.shape)
         return d.of(_refolded(node, other, source, other), out)
-    if source.op == "groups" and (node.name == "prod" or d.of(source)):
+    if source.op == "groups" and (node.kind == "prod" or d.of(source)):
         return d.of(_written_out(node))
     is_entries = source.op not in ("span", "groups", "batches")
-    if is_entries and (node.name == "prod" or d.of(source)):
+    if is_entries and (node.kind == "prod" or d.of(source)):
         entries, place = flattened(source), fresh_local("i", node)
         return d.of(_refolded(node, place, build.span(ONE, build.rows(entries)), build.index(entries, place)), out)
     d.require_constant(node, "the range of a loop", source)
-    result = _FOLDS[node.name](d, node, out)
+    result = _FOLDS[node.kind](d, node, out)
     edges = d.of_truth(condition)
     return added([result, edges and build.fold("sum", variable, source, edges)])
 
 
 def _refolded(node: Node, variable: Node, source: Node, taken: Node) -> Node:
     old, _, body, condition = node.args
-    return build.fold(node.name, variable, source, substitute(body, {old: taken}), substitute(condition, {old: taken}))
+    return build.fold(node.kind, variable, source, substitute(body, {old: taken}), substitute(condition, {old: taken}))
 
 
 def _written_out(node: Node) -> Node:
@@ -44,17 +44,17 @@ def _written_out(node: Node) -> Node:
     if condition is not ALWAYS:
         raise SheetError("no derivative can be taken through a filtered loop over a list of lists", node=node)
     parts = [substitute(body, {variable: group}) for group in source.args]
-    if node.name in ("hcat", "vcat"):
-        return make(node.name, *parts)
-    return reduce({"sum": add, "prod": mul}.get(node.name) or (lambda a, b: entrywise(node.name, a, b)), parts)
+    if node.kind in ("hcat", "vcat"):
+        return make(node.kind, *parts)
+    return reduce({"sum": add, "prod": mul}.get(node.kind) or (lambda a, b: entrywise(node.kind, a, b)), parts)
 
 
 def _linear_fold(d: Differential, node: Node, out: Node) -> Node | None:
     variable, source, body, condition = node.args
-    is_listed = node.name == "vcat" and body.is_scalar and condition is ALWAYS and source.op == "span"
+    is_listed = node.kind == "vcat" and body.is_scalar and condition is ALWAYS and source.op == "span"
     entry = build.index(out, add(sub(variable, source.args[0]), ONE)) if is_listed and out.op == "name" else None
     change = d.of(body, entry and d.calculus.tidy.visit(entry))
-    return change and build.fold(node.name, variable, source, change, condition)
+    return change and build.fold(node.kind, variable, source, change, condition)
 
 
 def _product_fold(d: Differential, node: Node, out: Node) -> Node | None:
@@ -70,7 +70,7 @@ def _product_fold(d: Differential, node: Node, out: Node) -> Node | None:
     _, _, factor, allowed = _refolded(node, other, source, other).args
     differs = build.compare("!=", other, variable)
     others = build.fold(
-        "prod", other, source, factor, differs if allowed is ALWAYS else make("logic", differs, allowed, name="and")
+        "prod", other, source, factor, differs if allowed is ALWAYS else make("logic", differs, allowed, kind="and")
     )
     return build.fold("sum", variable, source, mul(others, change), condition)
 
@@ -103,14 +103,16 @@ def _iterate(d: Differential, node: Node, _: Node) -> Node | None:
     tangents = [
         (carried[variable], d.or_zeros(start), inner.or_zeros(update)) for variable, start, update in node.states
     ]
-    return make(node.op, *[part for triple in tangents for part in triple], *node.args, value=2 * int(node.value))
+    return make(
+        node.op, *[part for triple in tangents for part in triple], *node.args, state_count=2 * node.state_count
+    )
 
 
 def _implicit(d: Differential, node: Node, out: Node) -> Node | None:
     """The implicit function theorem, for the equation that a solution or a minimiser satisfies."""
     variable = node.args[0]
-    if node.name not in ("", "positive"):
-        raise SheetError(f"no derivative can be taken through {node.op} over the {node.name} values", node=node)
+    if node.domain not in ("", "positive"):
+        raise SheetError(f"no derivative can be taken through {node.op} over the {node.domain} values", node=node)
     if not variable.shape.is_column:
         raise SheetError(f"a derivative through {node.op} needs a scalar or a vector as its variable", node=node)
     equation = flattened(sub(*node.args[1:]) if node.op == "solve" else d.calculus.gradient(node.args[1], variable))

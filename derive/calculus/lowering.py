@@ -15,9 +15,10 @@ from derive.calculus.pullback import LISTED_ENTRIES, Pullback
 from derive.core import build
 from derive.core.dependencies import Dependencies
 from derive.core.errors import SheetError, TooLarge
+from derive.core.operations import DERIVATIVES
 from derive.core.sheet import Sheet
 from derive.core.substitute import substitute
-from derive.core.tree import DERIVATIVES, Node
+from derive.core.tree import Node
 
 # Distinct operations in a second or higher derivative that is differentiated yet again.
 MOST_REPEATED_NODES = 600

@@ -92,9 +92,9 @@ def _eigen(d: Differential, node: Node, _: Node) -> Node | None:
     gaps = add(sub(times(ones, transpose(values)), times(values, transpose(ones))), eye)
     turned = reduce(times, [transpose(vectors), div(add(change, transpose(change)), build.TWO), vectors])
     if node.op == "eigenvalues":
-        return only_if(make("reduce", build.compare("!=", gaps, build.ZERO), name="prod"), make("diagonal", turned))
+        return only_if(make("reduce", build.compare("!=", gaps, build.ZERO), kind="prod"), make("diagonal", turned))
     # A vector whose first entry is 0 may flip its sign.
-    is_steady = make("reduce", build.compare("!=", build.index(vectors, ONE, build.ALL), build.ZERO), name="prod")
+    is_steady = make("reduce", build.compare("!=", build.index(vectors, ONE, build.ALL), build.ZERO), kind="prod")
     return only_if(is_steady, times(vectors, mul(div(sub(ONE, eye), gaps), turned)))
 
 

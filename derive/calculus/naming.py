@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING
 from derive.algebra.simplify.terms import Term, atom
 from derive.calculus.lexical import base_variable
 from derive.core import build
+from derive.core.operations import DERIVATIVES
 from derive.core.substitute import transform
-from derive.core.tree import DERIVATIVES, Node
+from derive.core.tree import Node
 
 if TYPE_CHECKING:
     from derive.calculus.chain import Chain
@@ -100,7 +101,7 @@ class Namer:
 
 
 def _summed(node: Node) -> Node:
-    return node.args[0] if node.op == "reduce" and node.name == "sum" else node
+    return node.args[0] if node.op == "reduce" and node.kind == "sum" else node
 
 
 def _key(terms: list[Term]) -> frozenset:

@@ -18,7 +18,7 @@ def only_if(condition: Node, node: Node) -> Node:
 
 def attains(entry: Node, extreme: Node) -> Node:
     """entry = extreme, marked so that floating point need not round the two alike."""
-    return build.make("compare", entry, extreme, name="=", value=1)
+    return build.make("compare", entry, extreme, relation="=", is_with_extreme=True)
 
 
 def flattened(node: Node) -> Node:

@@ -156,7 +156,7 @@ def _diag(_: Pullback, node: Node, seed: Node) -> Shares:
 
 def _matrix(_: Pullback, node: Node, seed: Node) -> Shares:
     for position, entry in enumerate(node.args):
-        yield _to(entry, build.index(seed, *[build.number(place + 1) for place in divmod(position, int(node.value))]))
+        yield _to(entry, build.index(seed, *[build.number(place + 1) for place in divmod(position, node.columns)]))
 
 
 def _band(seed: Node, before: Node, thickness: Node, downward: bool) -> Node:
@@ -179,13 +179,13 @@ def _fold(back: Pullback, node: Node, seed: Node) -> Shares:
         other = fresh_local(variable.name, seed, node, variable, shape=variable.shape)
         body, condition = (substitute(part, {variable: other}) for part in (body, condition))
         variable = other
-    if node.name != "sum":
-        size = body.shape[node.name == "hcat"]
-        if source.op != "span" or condition is not ALWAYS or node.shape[node.name == "hcat"].unknown:
+    if node.kind != "sum":
+        size = body.shape[node.kind == "hcat"]
+        if source.op != "span" or condition is not ALWAYS or node.shape[node.kind == "hcat"].unknown:
             yield from _entry_by_entry(back, node, seed)
             return
         thickness = build.size_node(size)
-        seed = _band(seed, mul(build.sub(variable, source.args[0]), thickness), thickness, node.name == "vcat")
+        seed = _band(seed, mul(build.sub(variable, source.args[0]), thickness), thickness, node.kind == "vcat")
     for part, shares in back.shares(body, seed, variable).items():
         for share in shares:
             yield part, _over_loop(back, part, share, build.fold("sum", variable, source, ZERO, condition))

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from derive.cli.terminal import emit
 from derive.core.errors import SheetError
+from derive.core.operations import DERIVATIVES
 from derive.core.sheet import Sheet
-from derive.core.tree import DERIVATIVES
 from derive.core.unparse import unparse
 from derive.saving import write_files
 from derive.syntax.assembly import MODELS, model_names, model_path

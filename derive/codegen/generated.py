@@ -157,7 +157,7 @@ def given_value(derived: Derived, parameter: Parameter) -> Any:
             computed[node.name] = derived.sheet.tables[node.name].floats()
         value = computed[node.name]
     elif entries := _plain_entries(node):
-        value = np.array(entries).reshape(-1, int(node.value) if node.op == "matrix" else 1)
+        value = np.array(entries).reshape(-1, node.columns if node.op == "matrix" else 1)
     else:
         value = numeric_value(derived, node)
     value = _shaped(value, parameter).view()

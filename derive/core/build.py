@@ -6,14 +6,18 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from decimal import Decimal
 from fractions import Fraction
 from functools import reduce as fold_left
+from typing import Any
 
+from derive.core.operations import OPS
 from derive.core.tree import SCALAR, SINGLE, UNKNOWN, Node, Shape, Size
 
 
-def make(op: str, *args: Node, name: str = "", value: int = 0) -> Node:
-    """Any primitive but a leaf or `apply`, whose shapes do not follow from their arguments."""
-    count = Fraction(value)
-    return Node(op, args, name, count, _SHAPES[op](args, name, value))
+def make(op: str, *args: Node, **fields: Any) -> Node:
+    """Any primitive but a leaf or `apply`, whose shapes do not follow from their arguments. `fields` are the Node's."""
+    label, amount = (fields.pop(OPS[op].label, ""), fields.pop(OPS[op].amount, 0)) if fields else ("", 0)
+    if fields:
+        raise TypeError(f"{op} has no field {', '.join(fields)}")
+    return Node(op, args, label, amount, _SHAPES[op](args, label, amount))
 
 
 def rebuild(node: Node, args: Sequence[Node]) -> Node:
@@ -30,33 +34,34 @@ def rebuild(node: Node, args: Sequence[Node]) -> Node:
             return rows(args[0])
         case "cols":
             return cols(args[0])
-    return make(node.op, *args, name=node.name, value=int(node.value))
+    label, amount = node.detail
+    return Node(node.op, args, label, amount, _SHAPES[node.op](args, label, int(amount)))
 
 
 def number(value: int | Fraction) -> Node:
     """An exact number, which may be negative or a fraction."""
-    return Node("number", value=Fraction(value))
+    return Node("number", amount=Fraction(value))
 
 
 def decimal(digits: str) -> Node:
     """A number that prints with these digits, such as '0.70' or '-1.389e-11'."""
-    return Node("number", name=digits, value=Fraction(Decimal(digits)))
+    return Node("number", label=digits, amount=Fraction(Decimal(digits)))
 
 
 def name(text: str, shape: Shape = SCALAR) -> Node:
-    return Node("name", name=text, shape=shape)
+    return Node("name", label=text, shape=shape)
 
 
 def local(text: str, shape: Shape = SCALAR) -> Node:
-    return Node("local", name=text, shape=shape)
+    return Node("local", label=text, shape=shape)
 
 
 def words(text: str) -> Node:
-    return Node("words", name=text)
+    return Node("words", label=text)
 
 
 def dots(kind: str = "⋯") -> Node:
-    return Node("dots", name=kind)
+    return Node("dots", label=kind)
 
 
 ZERO, ONE, TWO = number(0), number(1), number(2)
@@ -108,27 +113,27 @@ def only(a: Node) -> Node:
 
 
 def entrywise(function: str, *args: Node) -> Node:
-    return make("map", *args, name=function)
+    return make("map", *args, function=function)
 
 
 def compare(relation: str, a: Node, b: Node) -> Node:
-    return make("compare", a, b, name=relation)
+    return make("compare", a, b, relation=relation)
 
 
 def as_a_whole(comparison: Node) -> Node:
     """A comparison as a statement, in which arrays differ if any entry does. The others hold in every entry."""
     a, b = comparison.args
-    if comparison.name != "!=" or comparison.is_scalar:
+    if comparison.relation != "!=" or comparison.is_scalar:
         return comparison
     return compare(">", make("norm", a if b is ZERO else sub(a, b)), ZERO)
 
 
 def total(a: Node) -> Node:
-    return make("reduce", a, name="sum")
+    return make("reduce", a, kind="sum")
 
 
 def matrix(entries: Iterable[Node], columns: int = 1) -> Node:
-    return make("matrix", *entries, value=columns)
+    return make("matrix", *entries, columns=columns)
 
 
 def index(a: Node, row: Node, column: Node = ONE) -> Node:
@@ -141,11 +146,11 @@ def span(first: Node, last: Node) -> Node:
 
 
 def fold(kind: str, variable: Node, source: Node, body: Node, condition: Node = ALWAYS) -> Node:
-    return make("fold", variable, source, body, condition, name=kind)
+    return make("fold", variable, source, body, condition, kind=kind)
 
 
 def at(body: Node, bindings: Mapping[Node, Node]) -> Node:
-    return make("at", body, *[node for pair in bindings.items() for node in pair], value=len(bindings))
+    return make("at", body, *[node for pair in bindings.items() for node in pair], typed_count=len(bindings))
 
 
 def rows(a: Node) -> Node:
@@ -196,7 +201,7 @@ def clamped(size: Size) -> Size:
 
 
 def is_clamped(node: Node) -> bool:
-    return node.op == "map" and node.name == "max" and node.args[1] is ZERO
+    return node.op == "map" and node.function == "max" and node.args[1] is ZERO
 
 
 def size_product(a: Size, b: Size) -> Size:

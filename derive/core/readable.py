@@ -26,7 +26,7 @@ def readable(node: Node, sheet: Sheet) -> Node | None:
         is_iteration = part.op.startswith("iterate")
         renamed = {}
         for variable in [state for state, _, _ in part.states] if is_iteration else part.args[:1]:
-            if variable.op == "local" and part.name:
+            if variable.op == "local" and part.domain:
                 renamed[variable] = _symbol_like(part, sheet)
             elif variable.op == "local" and variable.name in values | functions:
                 renamed[variable] = build.local(fresh_name(variable.name, taken), variable.shape)
@@ -49,7 +49,7 @@ def readable(node: Node, sheet: Sheet) -> Node | None:
 def _symbol_like(search: Node, sheet: Sheet) -> Node:
     """A name that the search does not read and that has its domain, which only a declaration can state."""
     for symbol in sheet.symbols.values():
-        is_alike = symbol.node.shape == search.shape and symbol.properties == set(search.name.split())
+        is_alike = symbol.node.shape == search.shape and symbol.properties == set(search.domain.split())
         if is_alike and not symbol.is_size and all(part is not symbol.node for part in search.walk()):
             return symbol.node
     raise LookupError

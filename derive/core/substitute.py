@@ -78,7 +78,7 @@ class _Rewriter:
         return self.meaning(variable.name) if self.meaning and opens else None
 
     def _resized(self, node: Node, args: tuple[Node, ...] = ()) -> Node:
-        return Node(node.op, args, node.name, node.value, build.resize(node.shape, self.visit))
+        return Node(node.op, args, *node.detail, build.resize(node.shape, self.visit))
 
     def _rewrite(self, node: Node) -> Node:
         if node.op == "name" and self.meaning and (definition := self.meaning(node.name)) is not None:

@@ -7,8 +7,9 @@ from decimal import Decimal
 
 from derive.core import build
 from derive.core.tree import Node
-from derive.syntax.parser import AND, NOT, OR, POWER, PRODUCT, RANGE, RELATION, SIGNED, SUM
 
+# How tightly each operator of the sheet language binds.
+OR, AND, NOT, RELATION, RANGE, SUM, PRODUCT, SIGNED, POWER = range(1, 10)
 _ATOM = POWER + 1
 _Written = tuple[str, int]
 
@@ -32,7 +33,7 @@ def _write(node: Node) -> _Written:
 def spelling(node: Node) -> str:
     """The name of the function that the node is written with; '' for an operator or a leaf."""
     if node.op in ("map", "reduce", "apply", "fold"):
-        return node.name
+        return node.function or node.kind or node.name
     is_function = node.op not in _RULES or node.op in ("ones", "zeros", "at") or None in node.scopes()
     return "diag" if node.op == "diagonal" else node.op if is_function else ""
 
@@ -53,7 +54,7 @@ def _call(name: str, args: Iterable[Node]) -> _Written:
 def _number(node: Node) -> _Written:
 
     # Decimal writes integers of any length; str refuses long ones.
-    text = node.name or "/".join(str(Decimal(part)) for part in node.value.as_integer_ratio()).removesuffix("/1")
+    text = node.digits or "/".join(str(Decimal(part)) for part in node.value.as_integer_ratio()).removesuffix("/1")
     return text, PRODUCT if "/" in text else SIGNED if text[0] == "-" else _ATOM
 
 
@@ -84,7 +85,7 @@ def _negation(node: Node) -> _Written:
 
 
 def _matrix(node: Node) -> _Written:
-    width = int(node.value)
+    width = node.columns
     if width == 1:
         return f"[{_joined(node.args)}]", _ATOM
     rows = [f"[{_joined(node.args[start : start + width])}]" for start in range(0, len(node.args), width)]
@@ -113,11 +114,11 @@ def _group(node: Node) -> str:
 def _fold(node: Node) -> _Written:
     index, source, body, condition = node.args
     clauses = _clause(index, source, condition)
-    if node.name == "vcat" and body.op == "fold" and body.name == "hcat" and body.args[2].is_scalar:
+    if node.kind == "vcat" and body.op == "fold" and body.kind == "hcat" and body.args[2].is_scalar:
         inner = _clause(body.args[0], body.args[1], body.args[3])
         return f"[{_operand(body.args[2], RANGE)} for {clauses}, {inner}]", _ATOM
     inside = f"{_operand(body, RANGE)} for {clauses}"
-    return f"[{inside}]" if node.name == "vcat" and body.is_scalar else f"{node.name}({inside})", _ATOM
+    return f"[{inside}]" if node.kind == "vcat" and body.is_scalar else f"{node.kind}({inside})", _ATOM
 
 
 def _assignments(pairs: Iterable[tuple[Node, Node]]) -> str:
@@ -132,10 +133,10 @@ def _iteration(node: Node) -> _Written:
 
 
 def _logic(node: Node) -> _Written:
-    if node.name == "not":
+    if node.kind == "not":
         return f"not {_operand(node.args[0], NOT)}", NOT
-    binding = AND if node.name == "and" else OR
-    return f" {node.name} ".join(_operand(arg, binding + 1) for arg in node.args), binding
+    binding = AND if node.kind == "and" else OR
+    return f" {node.kind} ".join(_operand(arg, binding + 1) for arg in node.args), binding
 
 
 def _filled(node: Node) -> _Written:
@@ -169,7 +170,7 @@ _RULES: dict[str, Callable[[Node], _Written]] = {
     "matmul": lambda node: _infix("*", PRODUCT, node),
     "transpose": lambda node: (f"{_operand(node.args[0], _ATOM)}'", _ATOM),
     "only": lambda node: _write(node.args[0]),
-    "compare": lambda node: (f" {node.name} ".join(_operand(arg, RANGE) for arg in node.args), RELATION),
+    "compare": lambda node: (f" {node.relation} ".join(_operand(arg, RANGE) for arg in node.args), RELATION),
     "logic": _logic,
     "matrix": _matrix,
     "span": lambda node: ("..".join(_operand(arg, SUM) for arg in node.args), RANGE),
@@ -178,7 +179,7 @@ _RULES: dict[str, Callable[[Node], _Written]] = {
     "groups": lambda node: (f"[{', '.join(map(_group, node.args))}]", _ATOM),
     "call": lambda node: (_operand(node.args[0], _ATOM), _ATOM) if node.is_guard else _call(node.name, node.args[2::2]),
     "at": lambda node: (
-        f"at({_operand(node.args[0], RANGE)}, {_assignments(node.bindings[: int(node.value)])})",
+        f"at({_operand(node.args[0], RANGE)}, {_assignments(node.bindings[: node.typed_count])})",
         _ATOM,
     ),
     "features": _features,

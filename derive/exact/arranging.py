@@ -108,7 +108,7 @@ def _scaled_where_asked(scope: Scope, node: Node) -> Value | None:
     a, v = scope.get(whole.args[0]), scope.get(scales.args[0])
     if (v.rows, v.cols) != (a.cols, 1):
         return None
-    asked, function = set(_positions(scope, node, 2, a)), FUNCTIONS[scales.name]
+    asked, function = set(_positions(scope, node, 2, a)), FUNCTIONS[scales.function]
     return dense.product(a, dense.Diagonal([function(x) if j in asked else ZERO for j, x in enumerate(v.cells)]))
 
 
@@ -144,12 +144,12 @@ def folded(scope: Scope, node: Node) -> Value:
             scope.report("terms", len(terms), inner.terms)
     if not terms:
         return _empty_fold(scope, node)
-    if node.name in ("vcat", "hcat"):
-        return stacked(node.name, terms)
+    if node.kind in ("vcat", "hcat"):
+        return stacked(node.kind, terms)
     first = terms[0]
     if other := next((term for term in terms if term.rows != first.rows or term.cols != first.cols), None):
-        raise Undefined(f"the terms of a {node.name} must be of one size, but {size(first)} and {size(other)} occur")
-    return Value(first.rows, first.cols, [combined(node.name, cells) for cells in zip(*[term.cells for term in terms])])
+        raise Undefined(f"the terms of a {node.kind} must be of one size, but {size(first)} and {size(other)} occur")
+    return Value(first.rows, first.cols, [combined(node.kind, cells) for cells in zip(*[term.cells for term in terms])])
 
 
 def _mirrored(scope: Scope, node: Node) -> Value:
@@ -165,6 +165,6 @@ def _mirrored(scope: Scope, node: Node) -> Value:
 
 def _empty_fold(scope: Scope, node: Node) -> Value:
     rows, cols = (0 if side.unknown else side_length(scope, build.size_node(side)) for side in node.shape)
-    if node.name in ("vcat", "hcat"):
-        return Value(0, cols, []) if node.name == "vcat" else Value(rows, 0, [])
-    return dense.filled(rows, cols, combined(node.name, []))
+    if node.kind in ("vcat", "hcat"):
+        return Value(0, cols, []) if node.kind == "vcat" else Value(rows, 0, [])
+    return dense.filled(rows, cols, combined(node.kind, []))

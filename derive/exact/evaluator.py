@@ -76,14 +76,14 @@ class Evaluator:
         if condition.op == "name" and (meaning := self.meaning(condition.name)):
             return self.truth(meaning)
         if condition.op == "logic":
-            decisive, is_open = condition.name == "or", False
+            decisive, is_open = condition.kind == "or", False
             for truth in map(self.truth, condition.args):
                 if truth is decisive:
-                    return decisive != (condition.name == "not")
+                    return decisive != (condition.kind == "not")
                 is_open |= truth is None
-            return None if is_open else decisive == (condition.name == "not")
+            return None if is_open else decisive == (condition.kind == "not")
         relation, sides = (
-            ("!=", (condition, build.ZERO)) if condition.op != "compare" else (condition.name, condition.args)
+            ("!=", (condition, build.ZERO)) if condition.op != "compare" else (condition.relation, condition.args)
         )
         gap = self.value(build.sub(*sides))
         if isinstance(gap, Formula):

@@ -15,7 +15,7 @@ _MOST_PARTS = 2_000
 def is_mirrored(node: Node) -> bool:
     """Whether a fold is [e for i in s, j in s] with an `e` that evidently stays the same when i and j change places."""
     i, source, inner, condition = node.args
-    if node.name != "vcat" or inner.op != "fold" or inner.name != "hcat":
+    if node.kind != "vcat" or inner.op != "fold" or inner.kind != "hcat":
         return False
     j, inner_source, body, inner_condition = inner.args
     is_plain = condition is inner_condition is build.ALWAYS and body.is_scalar and i.name != j.name
@@ -64,10 +64,10 @@ class _Keys:
                 parts = ("square", unsigned(b)) if same_difference else frozenset((key(a.args[0]), key(b)))
             case "norm", (a,):
                 parts = unsigned(a)
-            case "map", (a,) if node.name in ("abs", "cos"):
+            case "map", (a,) if node.function in ("abs", "cos"):
                 parts = unsigned(a)
             case "pow", (a, b) if b.op == "number" and b.value % 2 == 0:
                 parts = (unsigned(a), key(b))
             case _:
                 parts = tuple(map(key, node.args))
-        return self.number((node.op, node.name, node.value, parts))
+        return self.number((node.op, node.detail, parts))

@@ -12,7 +12,8 @@ from flint import arb, fmpq
 from derive.calculus.guards import NOT_REGULAR
 from derive.core import build, limits
 from derive.core.errors import SheetError, TooLarge, Undefined
-from derive.core.tree import DERIVATIVES, IS_REGULAR, Node
+from derive.core.operations import DERIVATIVES
+from derive.core.tree import IS_REGULAR, Node
 from derive.core.unparse import brief
 from derive.exact import symbols
 from derive.exact.arranging import combined, folded, indexed, side_length, span_vector, stacked
@@ -189,19 +190,19 @@ def _only(scope: Scope, node: Node) -> Value:
 
 
 def _map(scope: Scope, node: Node) -> Value:
-    function, a = FUNCTIONS[node.name], scope.get(node.args[0])
+    function, a = FUNCTIONS[node.function], scope.get(node.args[0])
     if len(node.args) == 2:
         return _spread(function, node, a, scope.get(node.args[1]))
     return Value(a.rows, a.cols, list(map(function, a.cells)))
 
 
 def _compare(scope: Scope, node: Node) -> Value:
-    return _spread(partial(elementary.compare, node.name), node, *map(scope.get, node.args))
+    return _spread(partial(elementary.compare, node.relation), node, *map(scope.get, node.args))
 
 
 def _logic(scope: Scope, node: Node) -> Value:
     truths = map(scope.holds, node.args)
-    holds = all(truths) if node.name == "and" else any(truths) if node.name == "or" else not next(truths)
+    holds = all(truths) if node.kind == "and" else any(truths) if node.kind == "or" else not next(truths)
     return scalar(ONE if holds else ZERO)
 
 
@@ -211,7 +212,7 @@ def _diagonal(scope: Scope, node: Node) -> Value:
 
 
 def _matrix(scope: Scope, node: Node) -> Value:
-    cols = int(node.value)
+    cols = node.columns
     cells = [_rational(arg) if arg.op == "number" else scope.get(arg).cells[0] for arg in node.args]
     return Value(len(cells) // cols, cols, cells)
 
@@ -290,7 +291,7 @@ RULES: dict[str, Rule] = {
     "map": _map,
     "compare": _compare,
     "logic": _logic,
-    "reduce": lambda scope, node: scalar(combined(node.name, scope.get(node.args[0]).cells)),
+    "reduce": lambda scope, node: scalar(combined(node.kind, scope.get(node.args[0]).cells)),
     "norm": _norm,
     "inv": _factorising(inversion.inverse),
     "pinv": _factorising(inversion.pseudo_inverse),

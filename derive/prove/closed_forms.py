@@ -106,18 +106,20 @@ def _solution(
     sheet: Sheet, node: Node, assumptions: Sequence[Node], rebound: set[Node]
 ) -> tuple[Node, Callable[[], list[Requirement]]]:
     variable = node.args[0]
-    if node.name not in ("", "positive"):
+    if node.domain not in ("", "positive"):
         raise GiveUp
     body = build.sub(*node.args[1:]) if node.op == "solve" else node.args[1]
     has_list = any(part.op == "matrix" for part in body.walk())
     ctx = Context(written_out=LARGEST_WRITTEN_OUT * has_list)
     reader = Translator(sheet, ctx)
     reader.declared = dict.fromkeys(rebound, frozenset())
-    reader.declared[variable] = frozenset(node.name.split())
+    reader.declared[variable] = frozenset(node.domain.split())
     # An optimum inside an open domain is stationary; one on the edge of a closed domain need not be.
     needs = conditions.establish(reader, [body], assumptions)
     others = [need for need in existence.requirements([body]) if not existence.is_evident(reader, need)]
-    if any(variable in need.test.free for need in others + [need for need in needs if need.test.name in (">=", "<=")]):
+    if any(
+        variable in need.test.free for need in others + [need for need in needs if need.test.relation in (">=", "<=")]
+    ):
         raise GiveUp
     unknown, x = reader.atom(variable), reader.matrix(variable)
     equations = reader.matrix(body) if node.op == "solve" else _gradient(ctx, reader.scalar(body), unknown, x)
@@ -128,7 +130,7 @@ def _solution(
         value, exists = _scalar_root(writer, node, equations.at(), unknown)
     else:
         value, exists = _linear_root(
-            writer, node, equations, unknown, is_unique=node.op == "solve" or not (node.name or needs)
+            writer, node, equations, unknown, is_unique=node.op == "solve" or not (node.domain or needs)
         )
 
     def open_conditions() -> list[Requirement]:
@@ -139,7 +141,7 @@ def _solution(
         if not narrowing or (node.op == "solve" and not any(need.loops for need in narrowing)):
             with suppress(GiveUp):
                 inside = [substitute(need.test, {variable: value}) for need in narrowing]
-                tests = [*inside, *exists(), *[build.compare(">", value, build.ZERO)] * bool(node.name)]
+                tests = [*inside, *exists(), *[build.compare(">", value, build.ZERO)] * bool(node.domain)]
         return [*fixed, *[need for need in map(Requirement, tests) if not existence.is_evident(reader, need)]]
 
     return value, open_conditions
@@ -197,7 +199,7 @@ def _linear_root(
 def _scalar_root(writer: Writer, search: Node, p: Poly, unknown: Atom) -> tuple[Node, Existence]:
     """p is the difference of the sides, or the derivative of what is to be least."""
     ctx, line = writer.ctx, p.linear_in(unknown)
-    if search.op != "solve" and not search.name and line and not signs.holds(ctx, line[0], signs.NONZERO):
+    if search.op != "solve" and not search.domain and line and not signs.holds(ctx, line[0], signs.NONZERO):
         a, b = (writer.scalar(part / magnitude(line[0].lead)) for part in (line[0], -line[1]))
         least = build.mul(build.make("pinv", a), b)
         return least, lambda: iter([existence.is_semidefinite(a), build.compare("=", build.mul(a, least), b)])

@@ -107,7 +107,9 @@ def _rules(setting: Setting) -> Iterator[Rule]:
 
 def _rules_for_a_link(setting: Setting, prove: Prove) -> Iterator[Rule]:
     nodes = [node for part in setting.parts for node in part.walk()]
-    mentioned = {node.op for node in nodes} | {node.name for node in nodes if node.op in ("reduce", "fold", "map")}
+    mentioned = {node.op for node in nodes} | {
+        node.function or node.kind for node in nodes if node.op in ("reduce", "fold", "map")
+    }
     if setting.relation == "=":
         for rule in (proof.by_product, induction.on_steps):
             yield from (partial(rule, setting, side) for side in (0, 1))
@@ -116,7 +118,7 @@ def _rules_for_a_link(setting: Setting, prove: Prove) -> Iterator[Rule]:
         if "pinv" in mentioned or setting.assumptions:
             yield partial(proof.by_length, setting)
     # An equation may be two inequalities.
-    is_squeezed = mentioned & {"max", "min", "rank"} or any(known.name != "=" for known in setting.assumptions)
+    is_squeezed = mentioned & {"max", "min", "rank"} or any(known.relation != "=" for known in setting.assumptions)
     if setting.relation != "=" or is_squeezed:
         yield partial(proof.inequality, setting, prove)
     if setting.relation == "!=":

@@ -152,7 +152,7 @@ def _critical(node: Node) -> Node | None:
             return build.sub(a, b)
         case "compare", (a, b):
             return build.sub(a, b)
-        case "map", (a,) if node.name not in ("sigmoid", "tanh", "sin", "cos"):
+        case "map", (a,) if node.function not in ("sigmoid", "tanh", "sin", "cos"):
             return a
         case ("pow", (a, _)) | ("norm", (a,)) | ("div", (_, a)):
             return a

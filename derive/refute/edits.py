@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from derive.core import build
-from derive.core.tree import DERIVATIVES, Node
+from derive.core.operations import DERIVATIVES
+from derive.core.tree import Node
 
 
 class Edit(NamedTuple):
@@ -59,9 +60,9 @@ def _editable(node: Node) -> Sequence[int]:
         case "call":
             return range(2, len(node.args), 2)
         case "at":
-            return range(0, 2 * int(node.value) + 1, 2)
+            return range(0, 2 * node.typed_count + 1, 2)
         case "iterate" | "iterates":
-            return range(2, 3 * int(node.value), 3)
+            return range(2, 3 * node.state_count, 3)
         case "eye" | "ones" | "zeros" | "span" | "rows" | "cols" | "groups" | "batches" | "features":
             return ()
     return [position for position, bound in enumerate(node.scopes()) if bound is not None]
@@ -116,7 +117,7 @@ def _structural(node: Node) -> _Changes:
             yield "inverse", a
         case "norm", _:
             yield "power", build.power(node, build.TWO)
-        case "map", (a,) if node.name == "sqrt":
+        case "map", (a,) if node.function == "sqrt":
             yield "power", a
 
 

@@ -10,9 +10,10 @@ from typing import TypeVar
 from derive.calculus.derived import Derived
 from derive.core import build
 from derive.core.errors import SheetError, Undefined
+from derive.core.operations import DERIVATIVES
 from derive.core.sheet import Claim
 from derive.core.steps import Assertion, Link, Step
-from derive.core.tree import DERIVATIVES, Node, Shape, Size
+from derive.core.tree import Node, Shape, Size
 from derive.core.unparse import unparse
 from derive.exact.numbers.rounding import Precision
 from derive.exact.numbers.value import Value

@@ -161,7 +161,7 @@ def _is_fit(point: Point, unknown: Unknown) -> bool:
 def conjuncts(condition: Node) -> Iterator[Node]:
     if condition.op == "at":
         yield from (build.rebuild(condition, [part, *condition.args[1:]]) for part in conjuncts(condition.args[0]))
-    elif (condition.op, condition.name) == ("logic", "and"):
+    elif (condition.op, condition.kind) == ("logic", "and"):
         yield from (part for arg in condition.args for part in conjuncts(arg))
     else:
         yield condition
@@ -171,7 +171,7 @@ def residual(condition: Node) -> Node | None:
     """What an equation makes zero."""
     if condition.op == "at" and (inner := residual(condition.args[0])):
         return build.rebuild(condition, [inner, *condition.args[1:]])
-    return build.sub(*condition.args) if (condition.op, condition.name) == ("compare", "=") else None
+    return build.sub(*condition.args) if (condition.op, condition.relation) == ("compare", "=") else None
 
 
 def _constants(nodes: Sequence[Node]) -> list[Fraction]:

@@ -10,9 +10,10 @@ from functools import reduce
 
 from derive.calculus.derived import Derived
 from derive.core import build
+from derive.core.operations import DERIVATIVES
 from derive.core.sheet import Signature, Symbol
 from derive.core.substitute import fresh_local, fresh_name, transform
-from derive.core.tree import DERIVATIVES, SINGLE, Node, Shape, Size
+from derive.core.tree import SINGLE, Node, Shape, Size
 
 _BLOCKS = ("constant", "linear", "square", "cube")
 

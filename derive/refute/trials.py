@@ -113,7 +113,7 @@ class Trials:
         counting = [
             node.args[place]
             for node in self.nodes
-            for place in _COUNTING.get(node.name if node.op == "map" else node.op, ())
+            for place in _COUNTING.get(node.function if node.op == "map" else node.op, ())
         ]
         read = {name for node in counting for name in self.derived.depends_on(node)}
         return [unknown.node.name for unknown in self.unknowns if unknown.node.name in read]

@@ -16,16 +16,16 @@ def normalised(scalars: Scalars, node: Node) -> Node:
     def rule(part: Node) -> Node:
         if part.op in ("mul", "div", "pow"):
             return _joined(scalars, part)
-        return opened_log(scalars, part.args[0]) if part.op == "map" and part.name == "log" else part
+        return opened_log(scalars, part.args[0]) if part.op == "map" and part.function == "log" else part
 
     return scalars.tidy.visit(transform(node, rule))
 
 
 def as_exponentials(node: Node) -> Node:
     def rule(part: Node) -> Node:
-        if part.op != "map" or part.name not in ("sigmoid", "tanh"):
+        if part.op != "map" or part.function not in ("sigmoid", "tanh"):
             return part
-        if part.name == "sigmoid":
+        if part.function == "sigmoid":
             return div(ONE, add(ONE, entrywise("exp", neg(part.args[0]))))
         return sub(div(TWO, add(ONE, entrywise("exp", mul(build.number(-2), part.args[0])))), ONE)
 
@@ -34,7 +34,7 @@ def as_exponentials(node: Node) -> Node:
 
 def _joined(scalars: Scalars, node: Node) -> Node:
     term = scalars.tidy.term(node)
-    rest, growing = term.split(base for base, _ in term.factors if base.name != "exp")
+    rest, growing = term.split(base for base, _ in term.factors if base.function != "exp")
     if all(exponent == 1 for _, exponent in growing.factors) and len(growing.factors) < 2:
         return node
     exponent = reduce(add, [mul(build.number(power), base.args[0]) for base, power in growing.factors])
@@ -66,8 +66,8 @@ def opened_log(scalars: Scalars, argument: Node) -> Node:
 def _log_of_factor(scalars: Scalars, base: Node) -> Node:
     if not scalars.moves(base):
         return scalars.folded(entrywise("log", base))
-    if base.name == "exp":
+    if base.function == "exp":
         return base.args[0]
-    if base.name == "sqrt":
+    if base.function == "sqrt":
         return div(opened_log(scalars, base.args[0]), TWO)
     return mul(base.args[1], opened_log(scalars, base.args[0])) if base.op == "pow" else entrywise("log", base)

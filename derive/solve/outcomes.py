@@ -100,7 +100,7 @@ def plain(phrase: Phrase) -> str:
     def text(part: str | Node) -> str:
         if isinstance(part, str):
             return part
-        return " = ".join(map(brief, part.args)) if part.op == "compare" and part.name == "=" else brief(part)
+        return " = ".join(map(brief, part.args)) if part.op == "compare" and part.relation == "=" else brief(part)
 
     return "".join(map(text, phrase))
 

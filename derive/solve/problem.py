@@ -31,7 +31,7 @@ class Problem:
     def __init__(self, evaluator: Evaluator, node: Node, bindings: Mapping[Node, Value]) -> None:
         self.evaluator, self.node, self.bindings = evaluator, node, bindings
         self.variable = node.args[0]
-        self.domain = node.name
+        self.domain = node.domain
         # A search inside another for the same name still reads the outer unknown.
         self.unknown = fresh_local(f"{self.variable.name}·", node, *bindings, shape=self.variable.shape)
         self.body = self.opened(reduce(sub, node.args[1:]))
@@ -102,13 +102,13 @@ class Problem:
             case "div" | "index", _ if not any(degrees[1:]):
                 return degrees[0]
             case "pow", (base, exponent) if exponent.op == "number" and exponent.value > 0:
-                is_size = base.op == "norm" or base.name == "abs"
+                is_size = base.op == "norm" or base.function == "abs"
                 if is_size and exponent.value % 2 == 0:
                     return int(exponent.value) * self.degree(base.args[0])
                 return int(exponent.value) * degrees[0] if exponent.value.denominator == 1 else inf
-            case "reduce", _ if node.name == "sum":
+            case "reduce", _ if node.kind == "sum":
                 return degrees[0]
-            case "fold", _ if node.name in ("sum", "vcat", "hcat") and not degrees[1] and not degrees[3]:
+            case "fold", _ if node.kind in ("sum", "vcat", "hcat") and not degrees[1] and not degrees[3]:
                 return degrees[2]
         return max(degrees) if node.op in _KEEP_DEGREE else inf
 
@@ -122,7 +122,7 @@ class Problem:
         definitions = self.evaluator.sheet.definitions
         givens = [definitions[part.name].given for part in self.body.free if part.name in definitions]
         typed = [part for root in (self.body, *givens) if root for part in root.walk()]
-        has_decimals = any(part.op == "number" and part.name for part in typed)
+        has_decimals = any(part.op == "number" and part.digits for part in typed)
         scalars = Scalars(labels, self.domain, has_decimals, depth=sum("·" in bound.name for bound in self.bindings))
         cells = self.at(self._by_signs(node, {}), scalars.symbols).cells
         return scalars, [normalised(scalars, scalars.read(cell)) for cell in cells]
@@ -134,7 +134,7 @@ class Problem:
         if node not in done:
             done[node] = build.rebuild(node, [self._by_signs(arg, done) for arg in node.args])
             if node.op == "compare":
-                a, b = done[node].args[:: -1 if node.name in ("<", ">=") else 1]
-                holds = entrywise("abs" if node.name in ("=", "!=") else "relu", entrywise("sign", sub(a, b)))
-                done[node] = sub(ONE, holds) if node.name in ("=", "<=", ">=") else holds
+                a, b = done[node].args[:: -1 if node.relation in ("<", ">=") else 1]
+                holds = entrywise("abs" if node.relation in ("=", "!=") else "relu", entrywise("sign", sub(a, b)))
+                done[node] = sub(ONE, holds) if node.relation in ("=", "<=", ">=") else holds
         return done[node]

@@ -141,7 +141,7 @@ class Scalars:
                 elif node.op == "pi":
                     done[node] = Real("pi")
                 else:
-                    rule = elementary.FUNCTIONS[node.name] if node.op == "map" else elementary.ARITHMETIC[node.op]
+                    rule = elementary.FUNCTIONS[node.function] if node.op == "map" else elementary.ARITHMETIC[node.op]
                     done[node] = rule(*[visit(arg) for arg in node.args])
             return done[node]
 
@@ -250,15 +250,15 @@ class Scalars:
     def _factor_sign(self, base: Node, exponent: int, positive: frozenset[Node]) -> tuple[int, bool]:
         """The sign (0 if unknown), and whether the power is never zero."""
         is_unknown = base in self.labels
-        if base in positive or base.name in ("exp", "sigmoid") or (is_unknown and "positive" in self.domain):
+        if base in positive or base.function in ("exp", "sigmoid") or (is_unknown and "positive" in self.domain):
             return 1, True
         if is_sum(base) and (sign := self.evident_sign(base, positive)):
             return sign ** abs(exponent), True
-        if base.name == "sqrt" or base.op == "pow":
+        if base.function == "sqrt" or base.op == "pow":
             inner = self.evident_sign(base.args[0], positive)
             is_fractional = base.op != "pow" or (base.args[1].op == "number" and base.args[1].value.denominator > 1)
             return int(is_fractional or inner == 1), inner == 1 or exponent < 0
-        if exponent % 2 == 0 or base.name in ("abs", "relu") or (is_unknown and "nonnegative" in self.domain):
+        if exponent % 2 == 0 or base.function in ("abs", "relu") or (is_unknown and "nonnegative" in self.domain):
             return 1, exponent < 0
         return (is_sum(base) and self.evident_sign(base, positive, strict=False)) or 0, exponent < 0
 

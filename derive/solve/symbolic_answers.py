@@ -86,7 +86,7 @@ class Formulas:
         if not t.is_scalar or self.problem.domain != "positive":
             raise Symbolic
         inner = tidy.visit(build.neg(objective))
-        if inner.name == "prod" and self.sign(tidy.terms(inner.args[-2 if inner.op == "fold" else 0])) == 1:
+        if inner.kind == "prod" and self.sign(tidy.terms(inner.args[-2 if inner.op == "fold" else 0])) == 1:
             objective = build.neg(build.entrywise("log", inner))
         slope = self.with_sums_split(self.problem.derivative("diff", objective))
         others = [letter for letter in dict.fromkeys(letters_in(tidy, slope)) if letter is not t]
@@ -115,7 +115,7 @@ class Formulas:
 
         def rule(part: Node) -> Node:
             if (
-                part.name != "sum"
+                part.kind != "sum"
                 or part.op not in ("fold", "reduce")
                 or not part.is_scalar
                 or not self.problem.moves(part)
@@ -174,8 +174,8 @@ class Formulas:
                     self.sheet.properties(node.name) & {"positive", "nonnegative"}
                 )
             case "map":
-                return node.name in ("exp", "sigmoid", "abs", "relu", "sqrt", "factorial") and (
-                    node.name != "factorial" or self._is_nonnegative(node.args[0])
+                return node.function in ("exp", "sigmoid", "abs", "relu", "sqrt", "factorial") and (
+                    node.function != "factorial" or self._is_nonnegative(node.args[0])
                 )
             case "matmul":
                 return node.is_scalar and self.tidy.visit(build.transpose(node.args[1])) is node.args[0]

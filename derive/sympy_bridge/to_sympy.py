@@ -14,9 +14,10 @@ from sympy.core.symbol import Str
 
 from derive.core import build, tree
 from derive.core.errors import SheetError
+from derive.core.operations import DERIVATIVES
 from derive.core.sheet import Sheet, resolve_size
 from derive.core.substitute import substitute, unfold
-from derive.core.tree import DERIVATIVES, Node
+from derive.core.tree import Node
 from derive.sympy_bridge.sympy_objects import (
     UNKNOWN,
     Choice,
@@ -150,10 +151,10 @@ def _div(to: Translator, node: Node) -> Any:
 
 def _map(to: Translator, node: Node) -> Any:
     values = [to.visit(arg) for arg in node.args]
-    if node.name == "factorial" and not values[0].is_integer:
+    if node.function == "factorial" and not values[0].is_integer:
         # The factorial that lambdify gives NumPy takes only integers.
         return _spread(lambda x: sympy.gamma(x + 1), *values)
-    return _spread(MAPS[node.name], *values)
+    return _spread(MAPS[node.function], *values)
 
 
 def _reduce(kind: str, value: Any) -> Any:
@@ -175,11 +176,11 @@ def _truth(to: Translator, node: Node) -> Any:
 
 
 def _logic(to: Translator, node: Node) -> Any:
-    if node.name == "not":
+    if node.kind == "not":
         return Choice(_truth(to, node.args[0]), 0, 1)
-    result = sympy.S(int(node.name == "and"))
+    result = sympy.S(int(node.kind == "and"))
     for arg in reversed(node.args):
-        result = Choice(_truth(to, arg), result, 0) if node.name == "and" else Choice(_truth(to, arg), 1, result)
+        result = Choice(_truth(to, arg), result, 0) if node.kind == "and" else Choice(_truth(to, arg), 1, result)
     return result
 
 
@@ -235,10 +236,10 @@ def _levels(to: Translator, loops: list[tuple[Node, Node, Node]]) -> tuple[list[
 def _fold(to: Translator, node: Node) -> Any:
     variable, source, body, condition = node.args
     rows, cols = map(to.size, node.shape)
-    downward = node.name == "vcat"
+    downward = node.kind == "vcat"
     is_thin = body.shape.is_row if downward else body.shape.is_column
     is_regular = condition is build.ALWAYS and source.op not in ("groups", "batches") and UNKNOWN not in (rows, cols)
-    if node.name in ("hcat", "vcat") and is_thin and is_regular:
+    if node.kind in ("hcat", "vcat") and is_thin and is_regular:
         vector = to.matrix(source)
 
         def rule(i: Any, j: Any) -> Any:
@@ -247,12 +248,12 @@ def _fold(to: Translator, node: Node) -> Any:
 
         return tabulate((_length(vector), cols) if downward else (rows, _length(vector)), rule)
     levels, inner = _levels(to, [(variable, source, condition)])
-    if node.name == "hcat":
+    if node.kind == "hcat":
         return transposed(Loop("vcat", UNKNOWN, rows, transposed(inner.matrix(body)), levels, ()))
-    if node.name in ("vcat", "max", "min"):
+    if node.kind in ("vcat", "max", "min"):
         stacked = Loop("vcat", UNKNOWN, cols, inner.visit(body), levels, ())
-        return stacked if downward else _reduce(node.name, stacked)
-    return Loop(node.name, rows, cols, inner.visit(body), levels, ())
+        return stacked if downward else _reduce(node.kind, stacked)
+    return Loop(node.kind, rows, cols, inner.visit(body), levels, ())
 
 
 def _iteration(to: Translator, node: Node) -> Any:
@@ -293,7 +294,7 @@ def _search(to: Translator, node: Node) -> Any:
     value = unknown if variable.is_scalar else Operation("bound", *map(to.size, variable.shape), unknown)
     sides = [to.within({variable: value}).visit(side) for side in node.args[1:]]
     body = sides[0] if len(sides) == 1 else _plus(sides[0], times(-1, sides[1]))
-    domain = [Str(node.name)] if node.name else []
+    domain = [Str(node.domain)] if node.domain else []
     return Operation(node.op, *map(to.size, node.shape), sympy.Lambda(unknown, body), *domain)
 
 
@@ -336,10 +337,10 @@ RULES: dict[str, Callable[[Translator, Node], Any]] = {
     "only": _of_matrix(lambda value: _sized(value, 1, 1)),
     "map": _map,
     "compare": lambda to, node: _spread(
-        lambda a, b: Choice(_RELATIONS[node.name](a, b), 1, 0), *map(to.visit, node.args)
+        lambda a, b: Choice(_RELATIONS[node.relation](a, b), 1, 0), *map(to.visit, node.args)
     ),
     "logic": _logic,
-    "reduce": lambda to, node: _reduce(node.name, to.visit(node.args[0])),
+    "reduce": lambda to, node: _reduce(node.kind, to.visit(node.args[0])),
     "norm": _norm,
     "inv": _of_matrix(sympy.Inverse),
     "det": _of_matrix(Determinant),
@@ -352,7 +353,7 @@ RULES: dict[str, Callable[[Translator, Node], Any]] = {
     "rows": _of_matrix(lambda value: sympy.S(value.rows)),
     "cols": _of_matrix(lambda value: sympy.S(value.cols)),
     "matrix": lambda to, node: sympy.ImmutableMatrix(
-        len(node.args) // int(node.value), int(node.value), [to.visit(arg) for arg in node.args]
+        len(node.args) // node.columns, node.columns, [to.visit(arg) for arg in node.args]
     ),
     **dict.fromkeys(("hcat", "vcat"), lambda to, node: _stack(node.op, *map(to.matrix, node.args))),
     "span": lambda to, node: span(*map(to.visit, node.args)),

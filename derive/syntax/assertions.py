@@ -69,4 +69,4 @@ def _words(assertion: Assertion) -> Iterator[str | Node]:
             yield text
         if name:
             node = parts[name]
-            yield node.name if node.op == "words" else str(node.value) if as_text else node
+            yield node.text if node.op == "words" else str(node.value) if as_text else node

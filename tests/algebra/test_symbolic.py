@@ -3,7 +3,8 @@ import json
 import pytest
 import sympy
 
-from derive.core.tree import ENTRYWISE, PRIMITIVES
+from derive.core.functions import ENTRYWISE
+from derive.core.operations import PRIMITIVES
 from derive.core.unparse import unparse
 from derive.sympy_bridge import to_sympy as translation
 from derive.sympy_bridge.conversion import NoSuchNode, from_sympy, to_sympy

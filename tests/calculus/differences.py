@@ -4,7 +4,7 @@ from flint import arb, fmpq
 
 from derive.calculus.derived import Derived
 from derive.core import build
-from derive.core.tree import DERIVATIVES
+from derive.core.operations import DERIVATIVES
 from derive.exact.evaluator import Evaluator
 from derive.exact.numbers.balls import working_precision
 from derive.exact.numbers.value import Value

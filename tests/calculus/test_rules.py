@@ -2,7 +2,8 @@ import pytest
 
 from derive.calculus import differential, function_rules
 from derive.core.errors import SheetError, Undefined
-from derive.core.tree import DERIVATIVES, ENTRYWISE, PRIMITIVES
+from derive.core.functions import ENTRYWISE
+from derive.core.operations import DERIVATIVES, PRIMITIVES
 from tests.calculus.differences import assert_right, read
 from tests.fuzz.routes import ordinary_sheets
 from tests.fuzz.sheets import DERIVATIVES as GENERATORS

@@ -7,7 +7,8 @@ from random import Random
 import mpmath
 import pytest
 
-from derive.core.tree import ENTRYWISE, PRIMITIVES
+from derive.core.functions import ENTRYWISE
+from derive.core.operations import PRIMITIVES
 from derive.core.unparse import unparse
 from derive.exact.numbers import balls, elementary
 from derive.exact.numbers.canonical import DEEP, PRINTED, SHALLOW, Reader

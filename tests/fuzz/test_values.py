@@ -4,8 +4,9 @@ from collections import Counter
 
 import pytest
 
-from derive.core import tree
 from derive.core.errors import SheetError
+from derive.core.functions import ENTRYWISE
+from derive.core.operations import PRIMITIVES
 from derive.syntax import reader
 from derive.syntax.checker import calls
 from tests.fuzz import truth
@@ -24,7 +25,7 @@ FLOORS = {
     "sympy of symbols": 0.5,
 }
 KINDS = {
-    "map": list(tree.ENTRYWISE),
+    "map": list(ENTRYWISE),
     "fold": ["sum", "prod", "max", "min", "vcat", "hcat"],
     "reduce": ["sum", "prod", "max", "min"],
     "compare": ["=", "!=", "<", "<=", ">", ">="],
@@ -51,7 +52,7 @@ def contents(case, folder):
     answer = sheet.definitions["answer"]
     nodes = [*(answer.formula or answer.given).walk()]
     called = {word for word in words(case.text()) if f"{word}(" in case.text()}
-    return {node.op for node in nodes} | {f"{node.op}:{node.name}" for node in nodes} | called
+    return {node.op for node in nodes} | {f"{node.op}:{node.detail[0]}" for node in nodes} | called
 
 
 def test_every_generator_makes_its_operation_and_every_operation_is_made(tmp_path):
@@ -69,7 +70,7 @@ def test_every_generator_makes_its_operation_and_every_operation_is_made(tmp_pat
         else:
             idle.append(generator)
     assert not idle, idle
-    wanted = {*tree.PRIMITIVES, *(f"{op}:{kind}" for op, kinds in KINDS.items() for kind in kinds)}
+    wanted = {*PRIMITIVES, *(f"{op}:{kind}" for op, kinds in KINDS.items() for kind in kinds)}
     wanted |= {*calls._BUILT_IN, *calls._SYNONYMS, *calls._library()}
     assert wanted - made == set()
 

@@ -2,8 +2,8 @@
 
 import derive
 from derive.core import build
+from derive.core.operations import PRIMITIVES
 from derive.core.substitute import unfold
-from derive.core.tree import PRIMITIVES
 from derive.core.unparse import unparse
 from derive.syntax.reader import parse
 

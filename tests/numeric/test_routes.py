@@ -13,7 +13,8 @@ from derive.codegen.translate.term_rules import READ_BY_PARENT, RULES
 from derive.codegen.writing.expressions import EXPRESSIONS
 from derive.codegen.writing.function_body import STATEMENTS
 from derive.core.errors import SheetError
-from derive.core.tree import DERIVATIVES, ENTRYWISE, PRIMITIVES
+from derive.core.functions import ENTRYWISE
+from derive.core.operations import DERIVATIVES, PRIMITIVES
 from derive.syntax.reader import load
 from tests.fuzz.generators import LOOPS, STABLE_FORMS
 from tests.fuzz.routes import ordinary_sheets

@@ -213,7 +213,7 @@ JUDGES = {
     **dict.fromkeys(("convex", "rising slope"), convex),
     **dict.fromkeys(("fails in a row", "fails in an entry"), fails_in),
     **dict.fromkeys(("above its chord", "beaten"), lambda at, a, b: related(at, ">", a, b)),
-    "it holds": lambda at, condition: related(at, condition.name, *condition.args),
+    "it holds": lambda at, condition: related(at, condition.relation, *condition.args),
     "rounded": lambda at, a, b: related(at, "≈", a, b),
     "value at": value_at,
     "entry": is_entry,
@@ -238,7 +238,7 @@ JUDGES = {
     "shape": lambda at, m, rows, cols: at(m).shape == (rows.value, cols.value),
     "unmirrored": lambda at, m, row, col: related(at, "!=", build.index(m, row, col), build.index(m, col, row)),
     "no value": has_no_value,
-    "lacks": lambda at, point, _, word: bool(missing_property(at.exact(point)[0], [word.name])),
+    "lacks": lambda at, point, _, word: bool(missing_property(at.exact(point)[0], [word.text])),
     "breaks": lambda at, there, _: not at(there).all(),
 }
 

@@ -81,7 +81,7 @@ def test_text_keeps_to_its_width(strained, problem_reports, width):
 def test_breaking_loses_no_number(format):
     for node in (long_sum(40), numbers(12, 12), numbers(1, 8)):
         printed = render([report(chain("", "x", node))], format, width=50).decode()
-        assert {part.name.lstrip("-") for part in node.walk() if part.name} <= set(re.findall(r"\d+\.\d+", printed))
+        assert {part.digits.lstrip("-") for part in node.walk() if part.digits} <= set(re.findall(r"\d+\.\d+", printed))
 
 
 def test_an_answer_is_printed_whole_where_the_working_elides_it():

@@ -4,7 +4,8 @@ from functools import reduce
 import pytest
 
 from derive.core import build
-from derive.core.tree import DISPLAY_ONLY, ENTRYWISE, PRIMITIVES
+from derive.core.functions import ENTRYWISE
+from derive.core.operations import DISPLAY_ONLY, PRIMITIVES
 from derive.render.formats import render
 from derive.render.notation.notation import RULES
 from derive.render.snippets import label, latex, mathml, text
@@ -158,7 +159,7 @@ def test_a_large_matrix_is_elided_in_the_working_with_its_corners_kept():
     large = numbers(40, 40)
     printed = render([report(chain("", "A", large))], "txt").decode()
     assert "⋱" in printed
-    assert all(large.args[corner].name in printed for corner in (0, 39, -40, -1))
+    assert all(large.args[corner].digits in printed for corner in (0, 39, -40, -1))
 
 
 def test_a_tree_that_shares_its_parts_is_not_written_out_exponentially():

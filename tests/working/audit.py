@@ -29,7 +29,7 @@ def worked_steps(report):
 
 
 def decimals_in(node):
-    return {abs(part.value) for part in node.walk() if part.op == "number" and part.name}
+    return {abs(part.value) for part in node.walk() if part.op == "number" and part.digits}
 
 
 class Audit:
@@ -97,7 +97,7 @@ class Audit:
         entries = node.args if node.op == "matrix" else [node]
         true = value.decimal(Precision(60, significant=True))
         for digits, entry in zip(true, entries, strict=True):
-            exponent = Decimal(entry.name).as_tuple().exponent if entry.name else -self.solution.precision.count
+            exponent = Decimal(entry.digits).as_tuple().exponent if entry.digits else -self.solution.precision.count
             stated = Decimal(entry.value.numerator) / Decimal(entry.value.denominator)
             if abs(Decimal(digits) - stated) > Decimal(5).scaleb(exponent - 1):
                 return False

@@ -2,7 +2,7 @@ import pytest
 
 from derive.core.document import Grid
 from derive.core.errors import SheetError
-from derive.core.tree import PRIMITIVES
+from derive.core.operations import PRIMITIVES
 from derive.explain.worked import entry_by_entry, methods
 from tests.working.audit import Audit, worked_steps
 from tests.working.solving import lines, printed, solve
@@ -126,7 +126,7 @@ def test_each_iteration_has_its_own_first_step():
 def test_a_long_iteration_has_a_short_table_that_ends_in_the_answer():
     report = solve("w = 0\nx = iterate(w = w + 1/2 for t in 1..500)\nfind x").report()
     (table,) = [block for block in report.blocks if isinstance(block, Grid)]
-    assert [row[1][0].name for row in table.rows] == [
+    assert [row[1][0].detail[0] for row in table.rows] == [
         "0.0000",
         "0.5000",
         "1.0000",

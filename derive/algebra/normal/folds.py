@@ -75,14 +75,14 @@ def folded(reader: Translator, node: Node, known: Locals) -> Matrix:
     if ctx.is_written_out(turns.size):
         places = [k for k in matrices.positions(ctx, turns.size) if taken(k)]
         if places and all(taken(k) == ONE for k in places):
-            return _of_list(ctx, node.name, [body(k) for k in places])
-        if not places and node.name in ("sum", "prod"):
+            return _of_list(ctx, node.kind, [body(k) for k in places])
+        if not places and node.kind in ("sum", "prod"):
             rows, cols = map(reader.size, node.shape)
-            return Matrix(ctx, rows, cols, lambda i, j: ZERO if node.name == "sum" else ONE)
+            return Matrix(ctx, rows, cols, lambda i, j: ZERO if node.kind == "sum" else ONE)
     probe = ctx.index(turns.size).poly
     sample, is_filtered = body(probe), taken(probe) != ONE
-    if node.name in ("vcat", "hcat"):
-        down = node.name == "vcat"
+    if node.kind in ("vcat", "hcat"):
+        down = node.kind == "vcat"
         if is_filtered or (sample.rows if down else sample.cols) != ONE:
             raise GiveUp
         if not signs.holds(ctx, turns.size, signs.NONNEGATIVE):
@@ -93,7 +93,7 @@ def folded(reader: Translator, node: Node, known: Locals) -> Matrix:
 
     def rule(i: Poly, j: Poly) -> Poly:
         index = ctx.index(turns.size)
-        return _over(ctx, node.name, index, body(index.poly).at(i, j), taken(index.poly))
+        return _over(ctx, node.kind, index, body(index.poly).at(i, j), taken(index.poly))
 
     return Matrix(ctx, sample.rows, sample.cols, rule)
 

@@ -10,8 +10,9 @@ from derive.algebra.normal.context import Context
 from derive.algebra.normal.matrices import Matrix
 from derive.algebra.normal.poly import HALF, ONE, Atom, GiveUp, Monomial, Number, Poly, magnitude, monomial
 from derive.core import build
+from derive.core.functions import ENTRYWISE
 from derive.core.substitute import fresh_name
-from derive.core.tree import ENTRYWISE, Node, Shape
+from derive.core.tree import Node, Shape
 
 # The indices that run down the rows and along the columns of the tree being written.
 Axes = tuple[Atom | None, Atom | None]

@@ -104,7 +104,7 @@ class Translator:
         if not isinstance(value, Poly):
             return value
         if not known and (
-            node.op in ("norm", "rank") or (node.op in ("reduce", "fold") and node.name in ("max", "min"))
+            node.op in ("norm", "rank") or (node.op in ("reduce", "fold") and node.kind in ("max", "min"))
         ):
             self._note_spelling(node, value)
         return matrices.scalar(ctx, value)
@@ -114,7 +114,7 @@ class Translator:
             node, value = build.power(node, build.TWO), value * value
         elif node.op == "rank":
             value = reduction.settle(self.ctx, value)
-        elif node.name == "min":
+        elif node.kind == "min":
             node, value = build.neg(node), -value
         # One that rests on the facts of a case would not hold outside it.
         if len(self.ctx.scopes) == 1 and not value.is_number:
@@ -133,11 +133,11 @@ class Translator:
         return Matrix(ctx, shape.rows, shape.cols, rule)
 
     def _mapped(self, node: Node, known: Locals) -> Matrix:
-        if node.name not in ENTRYWISE:
+        if node.function not in ENTRYWISE:
             raise GiveUp
-        if node.name in self.whole:
-            return self._entrywise(node, known, lambda ctx, p: scalars.function(ctx, node.name, p))
-        return self._entrywise(node, known, ENTRYWISE[node.name])
+        if node.function in self.whole:
+            return self._entrywise(node, known, lambda ctx, p: scalars.function(ctx, node.function, p))
+        return self._entrywise(node, known, ENTRYWISE[node.function])
 
     def properties(self, variable: Node) -> frozenset[str]:
         if variable.op != "name" or variable in self.declared:
@@ -216,10 +216,10 @@ class Translator:
         values = [self.truth(arg, known) for arg in node.args]
         if not all(signs.is_total(self.ctx, value) for value in values[1:]):
             raise GiveUp
-        if node.name == "and":
+        if node.kind == "and":
             return multiply(values)
         neither = multiply(1 - value for value in values)
-        return neither if node.name == "not" else 1 - neither
+        return neither if node.kind == "not" else 1 - neither
 
 
 def _quarters(node: Node) -> tuple[Node, ...] | None:
@@ -250,14 +250,14 @@ RULES: dict[str, Callable[[Translator, Node, Locals], Matrix | Poly]] = {
     "local": Translator._variable,
     "map": Translator._mapped,
     "compare": lambda self, node, known: self._entrywise(
-        node, known, lambda ctx, a, b: scalars.indicator(ctx, a - b, node.name)
+        node, known, lambda ctx, a, b: scalars.indicator(ctx, a - b, node.relation)
     ),
     "logic": Translator._logic,
     "matrix": lambda self, node, known: matrices.listed(
-        self.ctx, [self.scalar(arg, known) for arg in node.args], int(node.value)
+        self.ctx, [self.scalar(arg, known) for arg in node.args], node.columns
     ),
     "index": Translator._indexed,
-    "reduce": lambda self, node, known: folds.reduced(self.matrix(node.args[0], known), node.name),
+    "reduce": lambda self, node, known: folds.reduced(self.matrix(node.args[0], known), node.kind),
     "fold": lambda self, node, known: folds.folded(self, node, known),
     "apply": Translator._applied,
     "det": Translator._determinant,

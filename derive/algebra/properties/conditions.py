@@ -37,7 +37,7 @@ class Requirement(NamedTuple):
     def inverted(self) -> Node | None:
         """The matrix, where this says that one is invertible."""
         subject = self.test.args[0]
-        return subject.args[0] if subject.op == "det" and self.test.name == "!=" else None
+        return subject.args[0] if subject.op == "det" and self.test.relation == "!=" else None
 
 
 def requirements(nodes: Iterable[Node], tests: Callable[[Node], Iterable[Node]] | None = None) -> list[Requirement]:
@@ -77,9 +77,11 @@ def _tests(node: Node) -> Iterator[Node]:
                 yield test(base, ">=" if value > 0 else ">")
             elif value < 0:
                 yield test(base, "!=")
-        case "map", (argument,) if node.name in (*_POSITIVE_ARGUMENT, "sqrt", "step", "tan"):
-            subject = build.entrywise("cos", argument) if node.name == "tan" else argument
-            yield test(subject, ">" if node.name in _POSITIVE_ARGUMENT else ">=" if node.name == "sqrt" else "!=")
+        case "map", (argument,) if node.function in (*_POSITIVE_ARGUMENT, "sqrt", "step", "tan"):
+            subject = build.entrywise("cos", argument) if node.function == "tan" else argument
+            yield test(
+                subject, ">" if node.function in _POSITIVE_ARGUMENT else ">=" if node.function == "sqrt" else "!="
+            )
         case "inv", (matrix,):
             yield test(matrix if matrix.is_scalar else build.make("det", matrix), "!=")
         case "matpow", (matrix, exponent) if (constant(exponent) or 0) < 0:
@@ -114,7 +116,7 @@ def instances(reader: Translator, requirement: Requirement) -> Iterator[Instance
         m = reader.matrix(build.sub(*test.args), known)
         for i, j in product(matrices.positions(reader.ctx, m.rows), matrices.positions(reader.ctx, m.cols)):
             p = reduction.settle(reader.ctx, m.at(i, j))
-            yield Instance(p, signs.OF_RELATION[test.name], (*indices, *i.indices, *j.indices), is_filtered)
+            yield Instance(p, signs.OF_RELATION[test.relation], (*indices, *i.indices, *j.indices), is_filtered)
 
 
 def _turns(
@@ -142,7 +144,7 @@ def _is_evident_by_form(reader: Translator, requirement: Requirement) -> bool:
     subject, bound = requirement.test.args
     if requirement.inverted and not any(variable.op == "local" for variable in subject.free):
         return inverses.is_definite(reader.matrix(requirement.inverted))
-    return bound is build.ZERO and not form_sign(reader, subject) & ~signs.OF_RELATION[requirement.test.name]
+    return bound is build.ZERO and not form_sign(reader, subject) & ~signs.OF_RELATION[requirement.test.relation]
 
 
 def form_sign(reader: Translator, node: Node) -> int:
@@ -174,13 +176,13 @@ def _form_sign(reader: Translator, node: Node) -> int:
             return signs.raised(inner[0], exponent)
         case "pi":
             return signs.POSITIVE
-        case "map" if node.name in ("exp", "sigmoid"):
+        case "map" if node.function in ("exp", "sigmoid"):
             return signs.POSITIVE
-        case "norm" | "map" if node.name in ("", "abs", "relu", "sqrt"):
+        case "norm" | "map" if node.function in ("", "abs", "relu", "sqrt"):
             return signs.NONNEGATIVE
         case "matmul" if build.transpose(node.args[1]) is node.args[0] and node.is_scalar:
             return signs.NONNEGATIVE
-        case "reduce" | "fold" if node.name == "sum":
+        case "reduce" | "fold" if node.kind == "sum":
             each = form_sign(reader, node.args[0 if node.op == "reduce" else 2])
             return signs.plus(each, each) | signs.NIL
     return signs.ANY
@@ -213,31 +215,31 @@ def take(reader: Translator, wanted: Iterable[Requirement]) -> list[Requirement]
 
 def conjuncts(node: Node, is_negated: bool = False) -> Iterator[Node]:
     """Conditions that all hold when the node does."""
-    if node.op == "logic" and node.name == "not":
+    if node.op == "logic" and node.kind == "not":
         yield from conjuncts(node.args[0], not is_negated)
-    elif node.op == "logic" and node.name == ("or" if is_negated else "and"):
+    elif node.op == "logic" and node.kind == ("or" if is_negated else "and"):
         for arg in node.args:
             yield from conjuncts(arg, is_negated)
-    elif node.op == "compare" and is_negated and (node.is_scalar or node.name == "="):
-        yield build.as_a_whole(build.compare(_NEGATED[node.name], *node.args))
+    elif node.op == "compare" and is_negated and (node.is_scalar or node.relation == "="):
+        yield build.as_a_whole(build.compare(_NEGATED[node.relation], *node.args))
     else:
-        yield build.make("logic", node, name="not") if is_negated else node
+        yield build.make("logic", node, kind="not") if is_negated else node
 
 
 def _disjuncts(node: Node) -> list[Node]:
-    is_choice = (node.op, node.name) == ("logic", "or")
+    is_choice = (node.op, node.kind) == ("logic", "or")
     return [part for arg in node.args for part in _disjuncts(arg)] if is_choice else [node]
 
 
 def assume(reader: Translator, condition: Node) -> None:
     """Takes a comparison, or a choice between comparisons, as a fact. Any other condition is left unused."""
     ctx = reader.ctx
-    if condition.op == "logic" and condition.name == "or":
+    if condition.op == "logic" and condition.kind == "or":
         tests = _disjuncts(condition)
         if all(test.op == "compare" and test.is_scalar for test in tests):
-            cases = [(reader.scalar(build.sub(*test.args)), signs.OF_RELATION[test.name]) for test in tests]
+            cases = [(reader.scalar(build.sub(*test.args)), signs.OF_RELATION[test.relation]) for test in tests]
             ctx.scope.choices.append(cases)
-    elif condition.op == "compare" and condition.name == "=":
+    elif condition.op == "compare" and condition.relation == "=":
         reduction.assume_null(reader.matrix(build.sub(*condition.args)))
     elif condition.op == "compare":
         if bound := _of_each_entry(condition):
@@ -249,21 +251,21 @@ def assume(reader: Translator, condition: Node) -> None:
 
 def _of_each_entry(condition: Node) -> Node | None:
     """A > c from min(A) > c, with its mirror images, and A = 0 from ‖A‖ ≤ 0."""
-    if condition.name == "<=" and condition.args[0].op == "norm" and condition.args[1] is build.ZERO:
+    if condition.relation == "<=" and condition.args[0].op == "norm" and condition.args[1] is build.ZERO:
         return build.compare("=", condition.args[0].args[0], build.ZERO)
-    if condition.name == "!=" or not condition.is_scalar:
+    if condition.relation == "!=" or not condition.is_scalar:
         return None
-    extremes = ("min", "max") if ">" in condition.name else ("max", "min")
+    extremes = ("min", "max") if ">" in condition.relation else ("max", "min")
     sides = [
-        side.args[0] if (side.op, side.name) == ("reduce", extreme) else side
+        side.args[0] if (side.op, side.kind) == ("reduce", extreme) else side
         for side, extreme in zip(condition.args, extremes)
     ]
-    return build.compare(condition.name, *sides) if sides[0].is_scalar != sides[1].is_scalar else None
+    return build.compare(condition.relation, *sides) if sides[0].is_scalar != sides[1].is_scalar else None
 
 
 def establish(reader: Translator, trees: Sequence[Node], assumptions: Sequence[Node]) -> list[Requirement]:
     """Takes the assumptions and the conditions of the trees as facts; returns the conditions that were not implied."""
-    ordered = sorted(assumptions, key=lambda condition: condition.name == "=")
+    ordered = sorted(assumptions, key=lambda condition: condition.relation == "=")
 
     for condition in ordered:
         try:

@@ -98,7 +98,7 @@ class Convexity:
                 return self._curved(args[0], side, known)
             case "reduce" | "fold":
                 return self._of_loop(node, side, known)
-            case "norm" | "map" if node.name in ("", "abs") and side == CONVEX:
+            case "norm" | "map" if node.function in ("", "abs") and side == CONVEX:
                 return because([self._size_grows(args[0], known)], self._is(node), ", by the triangle inequality.")
             case "map":
                 return self._of_function(node, side, known)
@@ -125,13 +125,15 @@ class Convexity:
 
     def _of_function(self, node: Node, side: int, known: Locals) -> Argument | None:
         word = _WORDS[side]
-        if node.name.startswith("log") and side == CONVEX and (premises := self._log_convex(node.args[0], known)):
+        if node.function.startswith("log") and side == CONVEX and (premises := self._log_convex(node.args[0], known)):
             return because(premises, self._is(node), ": it is the log of a sum of exponentials of convex functions.")
-        if _INCREASING.get(node.name) != side:
+        if _INCREASING.get(node.function) != side:
             return None
         parts = self._all([(arg, side) for arg in node.args], known)
         return because(
-            parts, self._is(node, side), f": {node.name} is {word} and increasing, and what it is applied to is {word}."
+            parts,
+            self._is(node, side),
+            f": {node.function} is {word} and increasing, and what it is applied to is {word}.",
         )
 
     def _log_convex(self, node: Node, known: Locals) -> list[Argument | None]:
@@ -139,13 +141,13 @@ class Convexity:
         self.ctx.spend()
         if self.variable not in node.free:
             return [()] if self._sign(node, known) == 1 else []
-        if (node.op, node.name) == ("map", "exp"):
+        if (node.op, node.function) == ("map", "exp"):
             inner = self._curved(node.args[0], CONVEX, known)
             return [] if inner is None else [inner]
-        if node.op == "fold" and node.name == "sum" and (inside := self._inside(node, known)) is not None:
+        if node.op == "fold" and node.kind == "sum" and (inside := self._inside(node, known)) is not None:
             return self._log_convex(node.args[2], inside)
         divides = node.op == "div" and self.variable not in node.args[1].free
-        if divides or node.op in ("add", "mul", "matmul", "transpose") or (node.op, node.name) == ("reduce", "sum"):
+        if divides or node.op in ("add", "mul", "matmul", "transpose") or (node.op, node.kind) == ("reduce", "sum"):
             parts = [self._log_convex(arg, known) for arg in node.args]
             return [reason for part in parts for reason in part] if all(parts) else []
         return []
@@ -159,11 +161,11 @@ class Convexity:
 
     def _of_loop(self, node: Node, side: int, known: Locals) -> Argument | None:
         inside = known if node.op == "reduce" else self._inside(node, known)
-        if inside is None or node.name == "prod" or _INCREASING.get(node.name, side) != side:
+        if inside is None or node.kind == "prod" or _INCREASING.get(node.kind, side) != side:
             return None
         body = self._curved(node.args[0 if node.op == "reduce" else 2], side, inside)
-        whole = {"max": "maximum", "min": "minimum"}.get(node.name, "sum")
-        if node.name in ("hcat", "vcat"):
+        whole = {"max": "maximum", "min": "minimum"}.get(node.kind, "sum")
+        if node.kind in ("hcat", "vcat"):
             return body
         return because([body], f"As a {whole} of {_WORDS[side]} functions, ", self._is(node, side), ".")
 
@@ -218,21 +220,21 @@ class Convexity:
         if self.variable not in node.free:
             return self._sign(node, known) == 1
         if node.op == "pow" and conditions.constant(args[1]) == exponent:
-            is_size = args[0].op == "norm" or (args[0].op, args[0].name) == ("map", "abs")
+            is_size = args[0].op == "norm" or (args[0].op, args[0].function) == ("map", "abs")
             return is_affine(args[0].args[0] if is_size else args[0], self.variable) and (is_size or exponent % 2 == 0)
         if node.op == "matmul" and exponent == 2 and node.is_scalar:
             first, *middle, last = factors_of(node)
             weights = [Definiteness(self.reader, self.oracle).matrix(part, known) for part in middle]
             is_form = first is build.transpose(last) and len(middle) < 2 and None not in weights
             return is_form and is_affine(last, self.variable) and all(self.variable not in part.free for part in middle)
-        if node.op == "fold" and node.name == "sum" and (inside := self._inside(node, known)) is not None:
+        if node.op == "fold" and node.kind == "sum" and (inside := self._inside(node, known)) is not None:
             return self._is_sum_of_powers(args[2], exponent, inside)
         is_scaled = node.op in ("mul", "div") and self.variable not in args[1].free
         is_scaled = is_scaled or (node.op == "mul" and self.variable not in args[0].free)
-        return (is_scaled or node.op == "add" or (node.op, node.name) == ("reduce", "sum")) and all(map(check, args))
+        return (is_scaled or node.op == "add" or (node.op, node.kind) == ("reduce", "sum")) and all(map(check, args))
 
     def _as_norm(self, node: Node, side: int, known: Locals) -> Argument | None:
-        is_root = (node.op, node.name) == ("map", "sqrt")
+        is_root = (node.op, node.function) == ("map", "sqrt")
         root = conditions.constant(node.args[1]) if node.op == "pow" else HALF if is_root else None
         if (
             side != CONVEX

@@ -81,10 +81,10 @@ class Definiteness:
             exponent = self.reader.scalar(args[1], known)
             if signs.is_integer(exponent) and signs.holds(self.ctx, exponent, signs.NONNEGATIVE):
                 return because([check(args[0], known)], "By the Schur product theorem, the power ", what, ".")
-        if (node.op, node.name) == ("map", "exp"):
+        if (node.op, node.function) == ("map", "exp"):
             why = "The exponential is a sum of powers with positive weights, so "
             return because([check(args[0], known)], why, what, ".")
-        if (node.op, node.name) == ("fold", "sum") and is_steady(args[1]) and is_steady(args[3]):
+        if (node.op, node.kind) == ("fold", "sum") and is_steady(args[1]) and is_steady(args[3]):
             turns = folds.range_of(self.reader, node, known)
             inside = {**known, args[0]: turns.value(self.ctx.index(turns.size).poly)}
             return because([check(args[2], inside)], "As a sum of such, ", what, ".")
@@ -125,7 +125,7 @@ class Definiteness:
                 return because([self._semidefinite(args[0], known)], "As a principal submatrix of it, ", what, ".")
             case "matmul":
                 return self._congruence(node, known)
-            case "fold" if {node.name, args[2].name} == {"hcat", "vcat"} and args[2].op == "fold":
+            case "fold" if {node.kind, args[2].kind} == {"hcat", "vcat"} and args[2].op == "fold":
                 inner = args[2].args
                 if args[1] is inner[1] and args[3] is inner[3] is build.ALWAYS and inner[2].is_scalar and not known:
                     return because([self._on_indices(node)], "So its Gram matrix ", what, ".")
@@ -206,7 +206,7 @@ class Definiteness:
     def _kernel_by_form(self, u: Node, v: Node, node: Node, known: Locals) -> Argument | None:
         args, what = node.args, that("kernel", node, u, v)
         mirrors = partial(self._mirrors, u, v, known=known)
-        match node.op, node.name:
+        match node.op, node.function or node.kind or node.relation:
             case "matmul", _:
                 return self._inner_product(u, v, node, known)
             case "mul", _ if mirrors(*args):
@@ -215,7 +215,7 @@ class Definiteness:
                 return None if self._nonnegative(args[1], known) is None else self._kernel(u, v, args[0], known)
             case "div", _ if (top := self._kernel(u, v, args[0], known)) is not None:
                 return together([top, self._reciprocal(u, v, args[1], known)])
-            case "map", "max" | "relu" if node.name == "relu" or build.ZERO in args:
+            case "map", "max" | "relu" if node.function == "relu" or build.ZERO in args:
                 return self._overlap(u, v, node, known)
             case "map", "cos" if args[0].op == "sub" and mirrors(*args[0].args):
                 return say(what, ": cos(a − b) = cos a cos b + sin a sin b is an inner product.")
@@ -233,7 +233,7 @@ class Definiteness:
     def _reciprocal(self, u: Node, v: Node, node: Node, known: Locals) -> Argument | None:
         """That 1/node is a kernel."""
         whole, args = that("kernel", build.div(build.ONE, node), u, v), node.args
-        if (node.op, node.name) == ("map", "max") and self._mirrors(u, v, args[0], args[1], known):
+        if (node.op, node.function) == ("map", "max") and self._mirrors(u, v, args[0], args[1], known):
             why = ": it is the minimum of two reciprocals, which are positive."
             return because([self._nonnegative(args[0], known)], whole, why)
         if node.op != "sub" or u in args[0].free or v in args[0].free:
@@ -247,7 +247,7 @@ class Definiteness:
         inner = next((arg for arg in node.args if arg.op == "sub"), None)
         if inner is None or u in inner.args[0].free or v in inner.args[0].free:
             return None
-        gap = inner.args[1].args[0] if (inner.args[1].op, inner.args[1].name) == ("map", "abs") else None
+        gap = inner.args[1].args[0] if (inner.args[1].op, inner.args[1].function) == ("map", "abs") else None
         if gap is None or gap.op != "sub" or not self._mirrors(u, v, gap.args[0], gap.args[1], known):
             return None
         return say(

@@ -67,7 +67,7 @@ def has_convex_domain(reader: Translator, objective: Node, variable: Node, assum
 def _is_convex_set(condition: Node, variable: Node) -> bool:
     if variable not in condition.free:
         return True
-    return condition.op == "compare" and condition.name != "!=" and is_affine(build.sub(*condition.args), variable)
+    return condition.op == "compare" and condition.relation != "!=" and is_affine(build.sub(*condition.args), variable)
 
 
 @lru_cache(maxsize=4096)
@@ -80,7 +80,7 @@ def is_affine(node: Node, variable: Node) -> bool:
     elif node.op in ("div", "index"):
         fits = all(variable not in arg.free for arg in node.args[1:])
     elif node.op == "fold":
-        fits = node.name in ("sum", "hcat", "vcat") and moving == [node.args[2]]
+        fits = node.kind in ("sum", "hcat", "vcat") and moving == [node.args[2]]
     else:
-        fits = node.op in (*REARRANGING, "sub", "neg") or (node.op, node.name) == ("reduce", "sum")
+        fits = node.op in (*REARRANGING, "sub", "neg") or (node.op, node.kind) == ("reduce", "sum")
     return fits and all(is_affine(arg, variable) for arg in moving)

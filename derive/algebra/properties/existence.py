@@ -46,7 +46,7 @@ def _tests(node: Node) -> Iterator[Node]:
         case "add" | "sub" | "mul" | "div" | "pow" | "map" | "compare":
             arrays = [arg for arg in args if not arg.is_scalar]
             yield from (*_equal(map(rows, arrays)), *_equal(map(cols, arrays)))
-            if node.name == "factorial" or (node.op == "pow" and conditions.constant(args[1]) is None):
+            if node.function == "factorial" or (node.op == "pow" and conditions.constant(args[1]) is None):
                 yield has_value(node)
         case "matmul":
             yield from _equal([cols(args[0]), rows(args[1])])
@@ -68,8 +68,8 @@ def _tests(node: Node) -> Iterator[Node]:
             yield from _whole(pick for pick in args[1:] if pick.op not in ("all", "span"))
             yield from _at_least(1, (size(args[0]) for size, pick in zip((rows, cols), args[1:]) if pick is build.ONE))
         case "reduce":
-            yield from _at_least(1, [rows(args[0]), cols(args[0])] if node.name in ("max", "min") else [])
-        case "fold" if node.name in ("max", "min"):
+            yield from _at_least(1, [rows(args[0]), cols(args[0])] if node.kind in ("max", "min") else [])
+        case "fold" if node.kind in ("max", "min"):
             is_range = args[1].op == "span" and args[3] is build.ALWAYS
             yield build.compare("<=", *args[1].args) if is_range else has_value(node)
         case op if op != "fold" and op not in _COVERED:
@@ -98,7 +98,7 @@ def is_evident(reader: Translator, need: Requirement) -> bool:
             return _surely_has_value(reader, left, need.loops)
         if left.op == "eigenvalues" and need.test is is_semidefinite(left.args[0]):
             return not need.loops and inverses.is_semidefinite(reader.matrix(left.args[0]))
-        if need.test.name == "=":
+        if need.test.relation == "=":
             return all(zero.vanishes(reader.ctx, found.poly) for found in conditions.instances(reader, need))
         return conditions.is_evident(reader, need)
     except GiveUp:
@@ -121,9 +121,9 @@ def _surely_has_value(reader: Translator, node: Node, loops: tuple[Node, ...]) -
             return holds(is_whole(exponent)) and is_(base, "!=")
         case "matpow", (matrix, exponent):
             return holds(is_whole(exponent)) and (is_(exponent, ">=") or is_(build.make("det", matrix), "!="))
-        case "map", (argument,) if node.name == "factorial":
+        case "map", (argument,) if node.function == "factorial":
             return is_(argument, ">=")
-        case "fold", (_, source, _, build.ALWAYS) if node.name in ("max", "min"):
+        case "fold", (_, source, _, build.ALWAYS) if node.kind in ("max", "min"):
             return holds(build.compare(">=", build.mul(build.rows(source), build.cols(source)), build.ONE))
         case "iterate", parts:
             # What the sheet says of a name holds only at the start.

@@ -151,11 +151,11 @@ def _transpose(tidy: Simplifier, node: Node) -> Node | None:
         case "matmul":
             return tidy.visit(build.times(*[build.transpose(arg) for arg in reversed(a.args)]))
         case "matrix" if not a.shape.is_column:
-            width = int(a.value)
+            width = a.columns
             return build.matrix(
                 [entry for column in range(width) for entry in a.args[column::width]], len(a.args) // width
             )
-        case "fold" if a.name == "sum" and a.shape.is_row:
+        case "fold" if a.kind == "sum" and a.shape.is_row:
             return tidy.visit(build.rebuild(a, [*a.args[:2], build.transpose(a.args[2]), a.args[3]]))
         case "inv" if tidy.visit(build.transpose(a.args[0])) is a.args[0]:
             return a
@@ -203,7 +203,7 @@ def _pushed(node: Node, whole: Node, down: Node, across: Node) -> Node | None:
         case "diag", (a,) if down is ALL and _is_one_place(across) and a.shape.is_column:
             return build.mul(build.index(a, across), units(build.rows(whole), across))
         case "matrix", entries if down.op == across.op == "number":
-            width, row, column = int(whole.value), down.value - 1, across.value - 1
+            width, row, column = whole.columns, down.value - 1, across.value - 1
             if row in range(len(entries) // width) and column in range(width):
                 return entries[int(row * width + column)]
         case "index", (a, rows, free) if free is ALL and _is_one_place(rows) and down is ONE:
@@ -211,24 +211,24 @@ def _pushed(node: Node, whole: Node, down: Node, across: Node) -> Node | None:
         case "index", (a, free, columns) if free is ALL and _is_one_place(columns) and across is ONE:
             return build.index(a, down, columns)
         case "fold", (variable, source, body, condition) if condition is ALWAYS and source.op == "span":
-            if whole.name == "sum":
+            if whole.kind == "sum":
                 return (
                     None
                     if variable in node.free
                     else build.fold("sum", variable, source, build.index(body, down, across))
                 )
             place, rest, thin = (down, (ONE, across), body.shape.is_row)
-            if whole.name == "hcat":
+            if whole.kind == "hcat":
                 place, rest, thin = (across, (down, ONE), body.shape.is_column)
-            if whole.name in ("vcat", "hcat") and thin and source.args[0] is ONE and place.op in ("number", "local"):
+            if whole.kind in ("vcat", "hcat") and thin and source.args[0] is ONE and place.op in ("number", "local"):
                 return build.index(substitute(body, {variable: place}), *rest) if place.is_scalar else None
     return None
 
 
 def _compare(_: Simplifier, node: Node) -> Node | None:
     a, b = node.args
-    if node.name in ("=", "!=") and a.is_scalar and (a is b or a.op == b.op == "number"):
-        return ONE if (a.value == b.value) == (node.name == "=") else ZERO
+    if node.relation in ("=", "!=") and a.is_scalar and (a is b or a.op == b.op == "number"):
+        return ONE if (a.value == b.value) == (node.relation == "=") else ZERO
     return None
 
 
@@ -236,7 +236,7 @@ def _reduce(tidy: Simplifier, node: Node) -> Node | None:
     (a,) = node.args
     if a.is_scalar:
         return a
-    if node.name != "sum":
+    if node.kind != "sum":
         return None
     scalars, rest = _inside(tidy, a)
     if scalars != UNIT:
@@ -275,7 +275,7 @@ def _matpow(tidy: Simplifier, node: Node) -> Node | None:
 
 def _fold(tidy: Simplifier, node: Node) -> Node | None:
     variable, source, body, condition = node.args
-    if node.name not in ("sum", "vcat", "hcat") or any(size.unknown for size in node.shape):
+    if node.kind not in ("sum", "vcat", "hcat") or any(size.unknown for size in node.shape):
         return None
     if not tidy.terms(body):
         return filled("zeros", node)
@@ -290,18 +290,18 @@ def _fold(tidy: Simplifier, node: Node) -> Node | None:
     )
     if constant != UNIT:
         return _scaled(
-            tidy, constant, tidy.visit(build.fold(node.name, variable, source, write([varying], body), condition))
+            tidy, constant, tidy.visit(build.fold(node.kind, variable, source, write([varying], body), condition))
         )
     if condition is not ALWAYS or source.op != "span":
         return None
-    if node.name == "sum":
+    if node.kind == "sum":
         count = source.shape.rows
         is_counted = count.constant >= 0 and all(
             times > 0 and tidy.sheet.is_size(size.name) for size, times in count.terms
         )
         is_counted = is_counted and not count.unknown and variable not in body.free
         return tidy.visit(build.mul(build.size_node(count), body)) if is_counted else None
-    axis = int(node.name == "hcat")
+    axis = int(node.kind == "hcat")
     whole = _all_at_once(tidy, body, variable, source, axis) if body.shape[axis] == SINGLE else None
     return whole and tidy.write(tidy.terms(whole), node)
 

@@ -8,8 +8,9 @@ from fractions import Fraction
 from derive.algebra.simplify.matrix_identities import RULES, gather_products, unit_position
 from derive.algebra.simplify.terms import UNIT, Term, atom, collect, is_jump, jump, write
 from derive.core import build
+from derive.core.operations import DERIVATIVES
 from derive.core.sheet import Sheet, resolve_size
-from derive.core.tree import DERIVATIVES, Node, Size
+from derive.core.tree import Node, Size
 
 ARITHMETIC = frozenset({"number", "add", "sub", "neg", "mul", "div", "pow", "ones", "zeros"})
 OPAQUE = DERIVATIVES | {"rows", "cols"}
@@ -105,7 +106,7 @@ class Simplifier:
     def _read(self, node: Node) -> list[Term]:
         match node.op, node.args:
             case "number", _:
-                return collect([Term(node.value, (), bool(node.name) and node.value.denominator != 1)])
+                return collect([Term(node.value, (), bool(node.digits) and node.value.denominator != 1)])
             case "ones", _:
                 return [UNIT]
             case "zeros", _:
@@ -193,11 +194,11 @@ class Simplifier:
         if base.op != "map":
             return None
         x = base.args[-1] if base.args[0] is build.ZERO else base.args[0]
-        if base.name == "sqrt" and exponent % 2 == 0 and (self.terms(x) or exponent > 0):
+        if base.function == "sqrt" and exponent % 2 == 0 and (self.terms(x) or exponent > 0):
             return self.term(x).raised(exponent // 2).times(atom(base).raised(-exponent))
-        if base.name == "abs" and exponent > 0 and powers.get(slope := self.visit(abs_slope(x)), 0) > 0:
+        if base.function == "abs" and exponent > 0 and powers.get(slope := self.visit(abs_slope(x)), 0) > 0:
             return self.term(x).times(Term(Fraction(1), ((base, -1), (slope, -1))))
-        is_ramp = base.name == "relu" or (base.name == "max" and build.ZERO in base.args)
+        is_ramp = base.function == "relu" or (base.function == "max" and build.ZERO in base.args)
         if is_ramp and exponent > 0 and powers.get(step := build.entrywise("step", x), 0) > 0:
             return atom(step).raised(-1)
         return None
@@ -207,7 +208,7 @@ class Simplifier:
         for position, (base, exponent) in enumerate(term.factors):
             if term.coefficient < 0 and exponent == 1 and base.op == "sub":
                 parts = self.terms(base)
-                if all(part.factors and part.factors[0][0].name != "step" for part in parts):
+                if all(part.factors and part.factors[0][0].function != "step" for part in parts):
                     flipped = (write([part.scaled(-1) for part in parts]), 1)
                     return Term(
                         -term.coefficient,

@@ -37,7 +37,7 @@ class Inputs:
             return Parameter(name, "function")
         if name in sheet.tables:
             table = sheet.tables[name]
-            node = Node("table", name=name, shape=Shape(Size(table.rows), Size(table.cols)))
+            node = Node("table", label=name, shape=Shape(Size(table.rows), Size(table.cols)))
             return Parameter(name, kind_of(node), node, node)
         meaning, node = self.derived.meaning(name), sheet.node(name)
         if meaning is not None and (meaning.free or not sheet.definitions[name].given):

@@ -50,7 +50,7 @@ def function(scope: Scope, parameters: Sequence[Term], result: Term) -> Term:
 
 
 def _clauses(condition: Node) -> list[Node]:
-    if condition.op == "logic" and condition.name == "and":
+    if condition.op == "logic" and condition.kind == "and":
         return [clause for arg in condition.args for clause in _clauses(arg)]
     return [] if condition is ALWAYS else [condition]
 
@@ -63,7 +63,7 @@ def _holds(scope: Scope, node: Node) -> Tensor:
 
 def logic(scope: Scope, node: Node) -> Matrix:
     first = _holds(scope, node.args[0])
-    if node.name == "not":
+    if node.kind == "not":
         return Matrix(plain("=", first, ZERO, kind=TRUTH))
     for position, arg in enumerate(node.args[1:], 1):
         turn = variable("_", scope.level + 1)
@@ -72,13 +72,13 @@ def logic(scope: Scope, node: Node) -> Matrix:
         if turn in other.term.free and not _is_total(other.term, turn):
             later = function(inner, [turn], Matrix(other).single().tensor.term)
             first = Tensor(
-                code(f"({{0}} {node.name} {{1}}(None))", Matrix(first).single().tensor.term, later, kind=TRUTH)
+                code(f"({{0}} {node.kind} {{1}}(None))", Matrix(first).single().tensor.term, later, kind=TRUTH)
             )
             continue
         other = _holds(scope, arg)
         if first.axes and not _is_total(other.term):
             raise NeedsLoop(first.axes[0])
-        first = plain(node.name, first, other, kind=TRUTH)
+        first = plain(node.kind, first, other, kind=TRUTH)
     return Matrix(first)
 
 
@@ -120,15 +120,15 @@ def _at_once(scope: Scope, node: Node, owned: list[Axis], checks: dict[Term, Non
     matrix = inner.value(body)
     masks = [_holds(inner, clause) for clause in clauses]
     if not masks:
-        return _gathered(node.name, matrix, owned[-1])
-    if node.name not in _NEUTRAL or not all(_is_total(tensor.term) for tensor in (matrix.tensor, *masks[1:])):
+        return _gathered(node.kind, matrix, owned[-1])
+    if node.kind not in _NEUTRAL or not all(_is_total(tensor.term) for tensor in (matrix.tensor, *masks[1:])):
         raise NeedsLoop(next((axis for axis in array_terms.axes_of([*masks, values]) if axis not in owned), owned[0]))
     passes = reduce(lambda first, second: plain("and", first, second, kind=TRUTH), masks)
-    masked = plain("where", passes, real(matrix.tensor), real(_NEUTRAL[node.name]))
-    result = _gathered(node.name, matrix._replace(tensor=masked), owned[-1])
-    if node.name in ("max", "min"):
+    masked = plain("where", passes, real(matrix.tensor), real(_NEUTRAL[node.kind]))
+    result = _gathered(node.kind, matrix._replace(tensor=masked), owned[-1])
+    if node.kind in ("max", "min"):
         is_bounded = Tensor(code("np.all(abs({0}) < np.inf)", result.tensor.term, kind=TRUTH))
-        inner.require(is_bounded, f"{node.name} needs at least one term")
+        inner.require(is_bounded, f"{node.kind} needs at least one term")
     return result
 
 
@@ -190,10 +190,10 @@ def _one_by_one(scope: Scope, node: Node) -> Matrix:
     source = _source(scope, index, typed_source, condition)
     inner, turn = _bound(scope, index, source, [typed_source, condition])
     matrix = inner.value(body)
-    matrix = matrix.transposed if node.name == "hcat" else matrix
+    matrix = matrix.transposed if node.kind == "hcat" else matrix
     each = function(inner, [turn], matrix.array())
     sizes = [None if turn in axis.size.free else axis.size for axis in matrix.axes]
-    if node.name == "sum" and matrix.axes:
+    if node.kind == "sum" and matrix.axes:
         start = arranged(real(ZERO), matrix.axes) if all(sizes) else ZERO.term
         tensor = labelled(code("sum(map({0}, {1}), {2})", each, source.term, start, dims=sizes))
         axes = iter(tensor.axes)
@@ -205,26 +205,26 @@ def _one_by_one(scope: Scope, node: Node) -> Matrix:
         tensor = labelled(code(template, each, source.term, sizes[0] or ZERO.term, dims=[None, *sizes]))
     else:
         tensor = labelled(code("np.array(list(map({0}, {1})), float)", each, source.term, dims=[None]))
-    if node.name in ("vcat", "hcat"):
-        return Matrix(tensor, *tensor.axes).transposed if node.name == "hcat" else Matrix(tensor, *tensor.axes)
-    return Matrix(reduced(node.name, tensor, tensor.axes))
+    if node.kind in ("vcat", "hcat"):
+        return Matrix(tensor, *tensor.axes).transposed if node.kind == "hcat" else Matrix(tensor, *tensor.axes)
+    return Matrix(reduced(node.kind, tensor, tensor.axes))
 
 
 def _with_filters_outermost(node: Node) -> Node:
     """In a double sum, a filter on the first index alone is applied to that index."""
     index, source, body, condition = node.args
-    if node.name not in ("sum", "prod") or (body.op, body.name) != ("fold", node.name):
+    if node.kind not in ("sum", "prod") or (body.op, body.kind) != ("fold", node.kind):
         return node
     clauses = _clauses(body.args[3])
     early = list(takewhile(lambda clause: body.args[0] not in clause.free, clauses))
     if not early:
         return node
     inner = build.rebuild(body, [*body.args[:3], _conjunction(clauses[len(early) :])])
-    return build.fold(node.name, index, source, inner, _conjunction(_clauses(condition) + early))
+    return build.fold(node.kind, index, source, inner, _conjunction(_clauses(condition) + early))
 
 
 def _conjunction(clauses: list[Node]) -> Node:
-    return build.make("logic", *clauses, name="and") if clauses else ALWAYS
+    return build.make("logic", *clauses, kind="and") if clauses else ALWAYS
 
 
 def _shields_an_index(node: Node) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from fractions import Fraction
 from functools import reduce
 
 from derive.codegen.arrays import array_operations, stability
@@ -39,9 +40,9 @@ def entrywise(scope: Scope, node: Node) -> Matrix:
         scope.fit(operand, None, None) if arg.is_scalar else scope.fit(operand, lead.row, lead.column)
         for operand, arg in zip(operands, node.args)
     ]
-    if node.op == "compare" and node.value:
+    if node.op == "compare" and node.is_with_extreme:
         return lead._replace(tensor=_attains(*tensors))
-    return lead._replace(tensor=stability.entrywise(node.name or node.op, *tensors))
+    return lead._replace(tensor=stability.entrywise(node.function or node.relation or node.op, *tensors))
 
 
 def _attains(entry: Tensor, extreme: Tensor) -> Tensor:
@@ -81,7 +82,7 @@ def reduced(kind: str, tensor: Tensor, axes: Sequence[Axis]) -> Tensor:
 
 def reduction(scope: Scope, node: Node) -> Matrix:
     a = scope.value(node.args[0])
-    return Matrix(reduced(node.name, a.tensor, a.axes))
+    return Matrix(reduced(node.kind, a.tensor, a.axes))
 
 
 def norm(scope: Scope, node: Node) -> Matrix:
@@ -179,10 +180,11 @@ def nullspace(scope: Scope, node: Node) -> Matrix:
 
 
 def literal(scope: Scope, node: Node) -> Matrix:
-    width = int(node.value)
+    width = node.columns
     entries = [scope.scalar(arg) for arg in node.args]
     row, column = (
-        new_axis(Term("constant", (), count, kind=WHOLE)) for count in (len(entries) / node.value, node.value)
+        new_axis(Term("constant", (), count, kind=WHOLE))
+        for count in map(Fraction, (len(entries) // node.columns, node.columns))
     )
     if len(entries) == 1:
         return Matrix(entries[0])

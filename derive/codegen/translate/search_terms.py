@@ -91,7 +91,7 @@ def extremum(scope: Scope, node: Node) -> Matrix:
     value = real(Matrix(inner.scalar(objective)).single().tensor)
     value = neg(value) if flip else value
     axis = Axis(unknown.count)
-    squares = None if node.name else Dependence(entries, axis).squares(value)
+    squares = None if node.domain else Dependence(entries, axis).squares(value)
     if squares and not any(entries in check.free for check in inner.checks):
         scope.checks.update(inner.checks)
         parts = []
@@ -115,7 +115,7 @@ def extremum(scope: Scope, node: Node) -> Matrix:
             scope.context.labels[term] = label
     is_quadratic = functions[2] is not _NONE and functions[2].args[-1].free.isdisjoint(functions[2].detail)
     convex = is_quadratic or looks_convex(value.term, entries)
-    options = f"convex={convex}, smooth={smooth}" + f", domain={node.name!r}" * bool(node.name)
+    options = f"convex={convex}, smooth={smooth}" + f", domain={node.domain!r}" * bool(node.domain)
     arguments = [*functions, unknown.count]
     if Tensor(unknown.count).value == 1:
         inner, entries = unknown.enter()
@@ -148,7 +148,7 @@ def equation(scope: Scope, node: Node) -> Matrix:
     affine = Dependence(entries, axis).affine(residual.tensor)
     if affine and not any(entries in check.free for check in inner.checks):
         scope.checks.update(inner.checks)
-        found = code("linear_roots({0}, {1}, {2})", *unknown.system(affine, residual.axes, axis), _text(node.name))
+        found = code("linear_roots({0}, {1}, {2})", *unknown.system(affine, residual.axes, axis), _text(node.domain))
     else:
         sides = [inner.value(side) for side in node.args[1:]]
         sides = [side if side.axes else residual._replace(tensor=side.tensor) for side in sides]
@@ -157,7 +157,7 @@ def equation(scope: Scope, node: Node) -> Matrix:
         both = function(inner, [entries], code(f"({placeholders(len(parts))})", *parts, kind=OTHER))
         scope.context.labels[both] = "sides"
         slopes = unknown.derivative("jacobian", gap) if gap.shape.is_column else _NONE
-        found = code("find_roots({0}, {1}, {2}, {3})", both, slopes, unknown.count, _text(node.name))
+        found = code("find_roots({0}, {1}, {2}, {3})", both, slopes, unknown.count, _text(node.domain))
     found = code(found.detail, *found.args, dims=[None, unknown.count])
     if node.op == "solve":
         return unknown.shaped(code("only_root({0})", found, dims=[unknown.count]))

@@ -82,7 +82,7 @@ def _guarded(scope: Scope, node: Node) -> Matrix:
 def _bound(scope: Scope, node: Node) -> Matrix:
     if node.is_guard:
         return _guarded(scope, node)
-    if node.op == "call" and node.value and node.name == "binomial":
+    if node.op == "call" and node.is_built_in and node.name == "binomial":
         # Its factorials overflow long before it does.
         return scope.value(build.entrywise("binomial", *node.args[2::2]))
     inner = scope.within({key(variable): scope.value(value) for variable, value in node.bindings})

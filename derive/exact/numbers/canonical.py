@@ -110,7 +110,7 @@ class Reader:
         if real.op == "kink":
             return Form.of(identities.atom("kink", real.detail, lambda: real))
         node, properties = real.detail
-        label = [(part.name, part.value) for part in node.walk()]
+        label = [part.detail for part in node.walk()]
         return Form.of(identities.atom("symbol", real.detail, lambda: real, label, "positive" in properties))
 
     def _entry(self, real: Real) -> Form:

@@ -11,8 +11,9 @@ from typing import Any, NamedTuple
 from flint import fmpq
 
 from derive.core import build
+from derive.core.functions import ENTRYWISE
 from derive.core.rationals import as_fraction
-from derive.core.tree import ENTRYWISE, Node
+from derive.core.tree import Node
 from derive.exact.numbers import certain
 from derive.exact.numbers.canonical import PRINTED, Reader
 from derive.exact.numbers.polynomials import Swollen

@@ -11,9 +11,10 @@ from derive.algebra.normal import matching, reduction, scalars, zero
 from derive.algebra.normal.poly import ONE, GiveUp, Poly
 from derive.algebra.normal.readback import Writer
 from derive.core import build
+from derive.core.operations import DERIVATIVES
 from derive.core.steps import Link, Phrase, Step
 from derive.core.substitute import transform
-from derive.core.tree import DERIVATIVES, Node
+from derive.core.tree import Node
 from derive.core.unparse import unparse
 from derive.explain.proofs.inequality_steps import case_text
 from derive.explain.proofs.refolding import listed
@@ -153,7 +154,9 @@ def opened(setting: Setting, stated: Node, part: Node) -> list[Line]:
     for unfolded in (setting.unfolded(stated, keep=inner), setting.unfolded(stated)):
         before = lines[-1].node
         names = [free for free in before.free if free.name in setting.sheet.definitions and free not in unfolded.free]
-        calls = [node.name if node.value else build.name(node.name) for node in before.walk() if node.op == "call"]
+        calls = [
+            node.name if node.is_built_in else build.name(node.name) for node in before.walk() if node.op == "call"
+        ]
         definitions = listed([*names, *calls])
         plural = "s" * (len(definitions) > 1)
         lines.append(
@@ -168,7 +171,7 @@ def opened(setting: Setting, stated: Node, part: Node) -> list[Line]:
 
 
 def _is(node: Node, function: str) -> bool:
-    return (node.op, node.name) == ("map", function)
+    return (node.op, node.function) == ("map", function)
 
 
 def chain(setting: Setting, left: list[Line], right: list[Line], caption: Phrase = ()) -> list[Step]:
@@ -234,8 +237,8 @@ def _is_unreadable(node: Node) -> bool:
     """Too long, or with a table of numbers or a row of columns buried in it."""
     inner = [part for part in node.walk() if part is not node]
     return _length(node) > LONGEST_LINE or any(
-        (part.op == "matrix" and part.value > 1 and len(part.args) > 6)
-        or (part.op == "fold" and part.name == "hcat" and not part.args[2].is_scalar)
+        (part.op == "matrix" and part.columns > 1 and len(part.args) > 6)
+        or (part.op == "fold" and part.kind == "hcat" and not part.args[2].is_scalar)
         for part in inner
     )
 

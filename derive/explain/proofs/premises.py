@@ -96,4 +96,4 @@ def worded(condition: Node) -> Phrase:
         return (left.args[0], " is positive semidefinite")
     if right is build.ZERO and (matrix := Requirement(condition).inverted):
         return (matrix, " is invertible")
-    return (condition,) if condition.is_scalar or condition.name == "=" else (condition, " in every entry")
+    return (condition,) if condition.is_scalar or condition.relation == "=" else (condition, " in every entry")

@@ -113,7 +113,7 @@ def _length(setting: Setting) -> Iterator[Step]:
 def _symmetric(setting: Setting) -> Iterator[Step]:
     (matrix,) = setting.parts
     inner = matrix.args[2] if matrix.op == "fold" else matrix
-    is_table = matrix.op == inner.op == "fold" and {matrix.name, inner.name} == {"hcat", "vcat"}
+    is_table = matrix.op == inner.op == "fold" and {matrix.kind, inner.kind} == {"hcat", "vcat"}
     if is_table and inner.args[1] is matrix.args[1] and inner.args[2].is_scalar:
         i, j, entry = matrix.args[0], inner.args[0], inner.args[2]
         caption = ("Exchanging ", i, " and ", j, " leaves each entry of ", setting.stated[0], " as it is")

@@ -11,9 +11,10 @@ from typing import TYPE_CHECKING
 from derive.core import build
 from derive.core.document import Block, Equations, Heading, Paragraph, Prose
 from derive.core.names import canonical
+from derive.core.operations import DERIVATIVES
 from derive.core.sheet import Sheet, Symbol
 from derive.core.steps import Link, Phrase, Step
-from derive.core.tree import DERIVATIVES, Node
+from derive.core.tree import Node
 from derive.explain.phrases import claim_step, listed
 from derive.explain.report.results import value_links
 from derive.explain.worked.captions import caption_for, under_shared_captions
@@ -192,7 +193,7 @@ def _mentioned(solution: Solution, nodes: list[Node]) -> tuple[list[str], list[s
                 names.add(part.name)
                 definition = sheet.definitions.get(part.name)
                 pending += filter(None, (definition.formula, definition.given) if definition else ())
-            elif part.op == "apply" or (part.op == "call" and not part.value):
+            elif part.op == "apply" or (part.op == "call" and not part.is_built_in):
                 functions.add(part.name)
     ordered = dict.fromkeys([*sheet.definitions, *sheet.symbols])
     return [name for name in ordered if name in names], [
@@ -207,7 +208,7 @@ def _givens(solution: Solution, names: list[str], with_compared: bool) -> Iterat
         if definition.given and (with_compared or definition.node.name not in solution.derived.compared_givens):
             shown = _as_given(solution, definition.given)
             forms = [definition.given, shown] if has_dots(shown) else [shown]
-            if shown.op == "matrix" and shown.value == 1 and len(shown.args) in _LAID_FLAT:
+            if shown.op == "matrix" and shown.columns == 1 and len(shown.args) in _LAID_FLAT:
                 forms[-1] = build.transpose(build.matrix(shown.args, len(shown.args)))
             yield Step((), definition.node, tuple(Link("=", form) for form in forms))
 

@@ -61,8 +61,8 @@ def _is_worth_a_box(form: Node, decimals: bool) -> bool:
     """Whether a teacher would box the exact form too: a fraction or a root, but not 1/(1 + e^−3.1) or 0.3272405."""
     parts = list(form.walk())
     if decimals:
-        return all(part.op != "map" and not part.name and part.value.denominator < 100 for part in parts)
-    return form.is_scalar or all(part.op != "map" or part.name == "sqrt" for part in parts)
+        return all(part.op != "map" and not part.digits and part.value.denominator < 100 for part in parts)
+    return form.is_scalar or all(part.op != "map" or part.function == "sqrt" for part in parts)
 
 
 def stated_step(caption: Phrase, label: Node, links: tuple[Link, ...]) -> Step:
@@ -134,7 +134,7 @@ def _closed_form(value: Value, decimals: bool, in_full: bool) -> Node | None:
         return None
     if any(tree_size(entry) > _ENTRY_SIZE[in_full] for entry in (form.args if form.op == "matrix" else [form])):
         return None
-    fractions = [part.value for part in form.walk() if part.op == "number" and not part.name]
+    fractions = [part.value for part in form.walk() if part.op == "number" and not part.digits]
     digits = _NUMBER_DIGITS[in_full] if in_full or not decimals else _DIGITS_AMONG_DECIMALS
     if any(abs(part.numerator) * part.denominator >= 10**digits for part in fractions):
         return None

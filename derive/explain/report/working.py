@@ -9,8 +9,9 @@ from derive.calculus.derived import Derived
 from derive.core import build
 from derive.core.document import Block, Heading, Paragraph
 from derive.core.errors import SheetError
+from derive.core.operations import DERIVATIVES
 from derive.core.steps import Link, Step
-from derive.core.tree import DERIVATIVES, Node
+from derive.core.tree import Node
 from derive.explain.report.results import value_links
 from derive.explain.worked.calculation import Task
 from derive.explain.worked.captions import caption_for

@@ -175,13 +175,13 @@ def _is_finished(line: Node) -> bool:
 
 
 def _has_fractions(node: Node) -> bool:
-    return any(part.op == "number" and not part.name and part.value.denominator != 1 for part in node.walk())
+    return any(part.op == "number" and not part.digits and part.value.denominator != 1 for part in node.walk())
 
 
 def _has_only_roots(quantity: Quantity) -> bool:
     """Whether it is short, irrational and made of square roots alone, as a normalised vector is."""
     forms = [quantity.exact(i, j) for i, j in quantity.cells]
-    functions = {part.name for form in forms if form for part in form.walk() if part.op == "map"}
+    functions = {part.function for form in forms if form for part in form.walk() if part.op == "map"}
     return all(forms) and functions <= {"sqrt"} and not quantity.decimals
 
 

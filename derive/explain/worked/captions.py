@@ -7,8 +7,9 @@ from itertools import groupby
 
 from derive.core.document import Block
 from derive.core.names import GREEK
+from derive.core.operations import DERIVATIVES
 from derive.core.steps import Phrase, Step
-from derive.core.tree import DERIVATIVES, Node
+from derive.core.tree import Node
 from derive.explain.phrases import listed
 from derive.explain.worked.numerals import tree_size
 
@@ -53,7 +54,7 @@ def caption_for(label: Node, formula: Node) -> Phrase:
         return (_NOUNS[formula.op],)
     if formula.op == "at" and first.op in _NOUNS:
         return (_NOUNS[first.op], " at the new values")
-    if formula.op == "at" and first.op == "name" and formula.value == 1 and not rest[1].args:
+    if formula.op == "at" and first.op == "name" and formula.typed_count == 1 and not rest[1].args:
         return (_PLAIN, first, " at ", rest[0], " = ", rest[1])
     if formula.op in ("add", "sub") and any(p.op in DERIVATIVES and p.args[1] is first for p in rest[0].walk()):
         return ("Update of ", first)

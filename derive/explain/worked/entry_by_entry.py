@@ -85,8 +85,8 @@ class Speller:
 
     def element(self, node: Node, scope: Scope, i: int, j: int) -> tuple[Node, Scope, int, int]:
         """Where an entry of a comprehension comes from: the innermost body, its scope, and the entry of that."""
-        while node.op == "fold" and node.name in ("vcat", "hcat"):
-            axis, count = int(node.name == "hcat"), len(self.loop(node, scope))
+        while node.op == "fold" and node.kind in ("vcat", "hcat"):
+            axis, count = int(node.kind == "hcat"), len(self.loop(node, scope))
             extent = self.inside(node, scope, 0).size(node.args[2])[axis]
             if extent * count != scope.size(node)[axis]:
                 raise Unsettled("the blocks differ in size", node=node)
@@ -197,13 +197,13 @@ class Speller:
         return build.entrywise("sqrt", self._squares(node.args[0], scope))
 
     def _reduce(self, node: Node, scope: Scope, *_: int) -> Node:
-        return self._over_entries(node.args[0], scope, node.name, lambda entry: entry)
+        return self._over_entries(node.args[0], scope, node.kind, lambda entry: entry)
 
     def _trace(self, node: Node, scope: Scope, *_: int) -> Node:
         return _joined("add", scope.size(node.args[0])[0], lambda k: self._operand(node.args[0], scope, k, k))
 
     def _fold(self, node: Node, scope: Scope, i: int, j: int) -> Node:
-        if node.name in ("vcat", "hcat"):
+        if node.kind in ("vcat", "hcat"):
             return self.entry(*self.element(node, scope, i, j))
         body, count = node.args[2], len(self.loop(node, scope))
 
@@ -212,7 +212,7 @@ class Speller:
             is_long = count > 1 and min(count, MOST_TERMS) * self._cost(body, inner) > 2 * _LINE_COST
             return (self._quoted if is_long else self.entry)(body, inner, i, j)
 
-        return _joined(node.name, count, term)
+        return _joined(node.kind, count, term)
 
     def _call(self, node: Node, scope: Scope, i: int, j: int) -> Node:
         return self.entry(node.args[0], called(node, scope), i, j)
@@ -250,7 +250,7 @@ def _joined(op: str, count: int, term: Callable[[int], Node]) -> Node:
     """A sum, product, maximum or minimum, with dots for the middle of a long one."""
     terms: Sequence[Node] = [build.dots() if k is None else term(k) for k in visible(count, MOST_TERMS)]
     if op in ("max", "min"):
-        return build.make("reduce", build.matrix(terms, len(terms)), name=op) if count > 1 else terms[0]
+        return build.make("reduce", build.matrix(terms, len(terms)), kind=op) if count > 1 else terms[0]
     if op == "prod":
         return reduce(build.mul, terms) if terms else build.ONE
     return reduce(build.add, terms) if terms else build.ZERO
@@ -272,7 +272,7 @@ RULES: dict[str, Callable[[Speller, Node, Scope, int, int], Node]] = {
     "diagonal": lambda speller, node, scope, i, _: speller.entry(node.args[0], scope, i, i),
     "transpose": lambda speller, node, scope, i, j: speller.entry(node.args[0], scope, j, i),
     "only": lambda speller, node, scope, *_: speller.entry(node.args[0], scope),
-    "matrix": lambda speller, node, scope, i, j: speller.entry(node.args[i * int(node.value) + j], scope),
+    "matrix": lambda speller, node, scope, i, j: speller.entry(node.args[i * node.columns + j], scope),
     "eye": lambda _, __, ___, i, j: build.number(int(i == j)),
     "ones": lambda *_: build.ONE,
     "zeros": lambda *_: build.ZERO,

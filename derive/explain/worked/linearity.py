@@ -45,7 +45,7 @@ def coefficients(planner: Planner, node: Node, variable: Node, scope: Scope) -> 
     constants = [*_constants(planner, node, [variable]), *filter(planner.sheet.is_size, planner.sheet.symbols)]
     expression = derived.unfold(node, keep=[*constants, variable.name])
     for part in expression.walk():
-        is_smooth = part.op in _SMOOTH and (part.op == "name" or part.name not in ("max", "min"))
+        is_smooth = part.op in _SMOOTH and (part.function or part.kind) not in ("max", "min")
         if not is_smooth and any(free.name == variable.name for free in part.free):
             return None
     matrix = derived.lower(

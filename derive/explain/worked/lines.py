@@ -195,7 +195,7 @@ def filled_step(step: Step, slots: Slots) -> Step:
 
 def _tidied_operation(node: Node) -> Node:
     """A row operation with its number put in: R₂ + R₁ for R₂ − (−1)R₁, and 2R₁ for R₁/(1/2)."""
-    if node.op == "div" and (pivot := node.args[1]).op == "number" and not pivot.name:
+    if node.op == "div" and (pivot := node.args[1]).op == "number" and not pivot.digits:
         return scaled(build.number(1 / pivot.value), node.args[0])
     if node.op == "sub" and node.args[1].op == "mul" and (factor := node.args[1].args[0]).op == "number":
         return signed_sum([node.args[0], scaled(negated(factor), node.args[1].args[1])])
@@ -206,10 +206,10 @@ def presented(node: Node) -> Node:
     """A filled line as it is printed: the logistic function of a number is written out, and factors go in front."""
 
     def present(part: Node) -> Node:
-        if part.op == "map" and part.name == "sigmoid" and part.args[0].op == "number":
+        if part.op == "map" and part.function == "sigmoid" and part.args[0].op == "number":
             return build.div(build.ONE, build.add(build.ONE, build.entrywise("exp", negated(part.args[0]))))
         if part.op == "div" and part.args[0].op == "matrix" and (divisor := part.args[1]).op == "number":
-            return part if divisor.name else scaled(build.number(1 / divisor.value), part.args[0])
+            return part if divisor.digits else scaled(build.number(1 / divisor.value), part.args[0])
         if part.op == "matmul" and _factor(part.args[1]) != 1:
             factor = _factor(part.args[0]) * _factor(part.args[1])
             return scaled(build.number(factor), build.rebuild(part, [_unscaled(arg) for arg in part.args]))
@@ -221,7 +221,7 @@ def presented(node: Node) -> Node:
 def _factor(node: Node) -> Fraction:
     if node.op == "matmul":
         return _factor(node.args[0])
-    is_scaled = node.op == "mul" and node.args[0].op == "number" and not node.args[0].name and not node.is_scalar
+    is_scaled = node.op == "mul" and node.args[0].op == "number" and not node.args[0].digits and not node.is_scalar
     return node.args[0].value if is_scaled else Fraction(1)
 
 

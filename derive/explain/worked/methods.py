@@ -7,8 +7,9 @@ from functools import reduce
 from typing import TYPE_CHECKING
 
 from derive.core import build
+from derive.core.operations import DERIVATIVES
 from derive.core.steps import Step
-from derive.core.tree import DERIVATIVES, Node
+from derive.core.tree import Node
 from derive.explain.worked import (
     rebinding,
     worked_derivatives,
@@ -41,9 +42,9 @@ def method_for(planner: Planner, node: Node, scope: Scope) -> Method | None:
     """None where the expression is spelt out as part of a line."""
     match node.op:
         case "call":
-            return None if node.value else by_definition
+            return None if node.is_built_in else by_definition
         case "fold":
-            return by_entries if node.name in ("vcat", "hcat") else None
+            return by_entries if node.kind in ("vcat", "hcat") else None
         case "matmul":
             return worked_systems.by_solving if worked_systems.is_system(planner, node, scope) else None
     return METHODS.get(node.op)
@@ -98,7 +99,7 @@ def by_arithmetic(planner: Planner, task: Task, result: Quantity) -> None:
     if multiplies:
         is_small = fits and not has_dots(spelt) and (min(rows, cols) == 1 or rows * cols <= _ALL_ENTRIES)
         # Long factors take much room, and only repeat what is above.
-        heights = [len(part.args) / part.value for part in whole.walk() if part.op == "matrix"]
+        heights = [len(part.args) // part.columns for part in whole.walk() if part.op == "matrix"]
         is_long = has_dots(whole) or max(heights, default=0) > _TALLEST
         templates = [whole] * (not is_long) + [spelt] * is_small
     else:
@@ -158,7 +159,7 @@ def is_lone_entry(planner: Planner, node: Node, scope: Scope) -> bool:
     if node.op != "index" or not node.is_scalar or (matrix := node.args[0]).op != "name":
         return False
     formula = planner.formula(matrix.name)
-    if formula is None or formula.op != "fold" or formula.name != "vcat" or scope is not planner.root:
+    if formula is None or formula.op != "fold" or formula.kind != "vcat" or scope is not planner.root:
         return False
     return matrix.name not in planner.needed_whole and not planner.knows(matrix, scope)
 

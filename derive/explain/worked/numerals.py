@@ -65,7 +65,7 @@ def with_literals(form: Node, decimals: bool) -> Node:
 
     def rewritten(part: Node) -> Node:
         number = literal(part)
-        return (number and decimals and not number.name and as_decimal(number.value)) or number or part
+        return (number and decimals and not number.digits and as_decimal(number.value)) or number or part
 
     return transform(form, rewritten)
 
@@ -93,9 +93,9 @@ def short_number(value: Fraction, decimals: bool) -> Node | None:
 
 
 def negated(number: Node) -> Node:
-    if not number.name or not number.value:
+    if not number.digits or not number.value:
         return build.number(-number.value)
-    return build.decimal(number.name[1:] if number.name.startswith("-") else "-" + number.name)
+    return build.decimal(number.digits[1:] if number.digits.startswith("-") else "-" + number.digits)
 
 
 def literal(node: Node) -> Node | None:
@@ -106,7 +106,7 @@ def literal(node: Node) -> Node | None:
     match parts:
         case [Node() as number]:
             return negated(number)
-        case [Node(name="") as top, Node(name="") as bottom] if top.value.denominator == 1 and bottom.value > 1:
+        case [Node(digits="") as top, Node(digits="") as bottom] if top.value.denominator == 1 and bottom.value > 1:
             value = top.value / bottom.value
             return build.number(value) if value.denominator == bottom.value else None
     return None
@@ -151,9 +151,9 @@ def laid_out(rows: int, cols: int, entry: Callable[[int, int], Node], most: tupl
 
 def with_common_factor(node: Node) -> Node:
     """A matrix of fractions with their common denominator in front, where that is tidier."""
-    if node.op != "matrix" or not 1 < node.value < len(node.args):
+    if node.op != "matrix" or not 1 < node.columns < len(node.args):
         return node
-    if any(entry.op != "number" or entry.name for entry in node.args):
+    if any(entry.op != "number" or entry.digits for entry in node.args):
         return node
     denominators = [entry.value.denominator for entry in node.args]
     common = lcm(*denominators)

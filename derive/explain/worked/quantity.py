@@ -78,7 +78,7 @@ class Quantity:
         if self.typed or self.value.is_formula:
             return True
         shorts = [self._short(i, j) for i, j in self.cells]
-        return all(short and (not self.decimals or short.name or short.value.denominator == 1) for short in shorts)
+        return all(short and (not self.decimals or short.digits or short.value.denominator == 1) for short in shorts)
 
     def exact(self, i: int, j: int) -> Node | None:
         """The entry exactly, if that is short."""
@@ -92,7 +92,7 @@ class Quantity:
         if form is None or tree_size(form, limit) > limit or restates(form):
             return None
         form = with_literals(form, self.decimals)
-        fractions = [part.value for part in form.walk() if part.op == "number" and not part.name]
+        fractions = [part.value for part in form.walk() if part.op == "number" and not part.digits]
         is_short = entry.is_formula or all(
             abs(part.numerator) * part.denominator < _CLOSED_NUMBER for part in fractions
         )
@@ -129,5 +129,5 @@ class Quantity:
     def _short(self, i: int, j: int) -> Node | None:
         exact = self.fraction(i, j)
         short = None if exact is None else short_number(exact, self.decimals)
-        is_unwieldy = short and self.decimals and not short.name and short.value.denominator >= _AMONG_DECIMALS
+        is_unwieldy = short and self.decimals and not short.digits and short.value.denominator >= _AMONG_DECIMALS
         return None if is_unwieldy else short

@@ -55,7 +55,7 @@ def _named_parts(planner: Planner, node: Node) -> None:
 def _entered(planner: Planner, task: Task) -> tuple[Scope, Phrase]:
     """The scope of the body of an `at`, and its changes in words."""
     node, scope = task.node, task.scope
-    typed, sizes = node.bindings[: int(node.value)], node.bindings[int(node.value) :]
+    typed, sizes = node.bindings[: node.typed_count], node.bindings[node.typed_count :]
     tag = scope.labels.tag({variable: scope.shown(value) for variable, value in typed})
     bindings = [_bound(planner, task, variable, value, tag) for variable, value in typed]
     words: list[str | Node] = []

@@ -11,8 +11,9 @@ from derive.calculus.derived import Derived
 from derive.core import build
 from derive.core.dependencies import REBINDERS
 from derive.core.errors import Unsettled
+from derive.core.operations import DERIVATIVES
 from derive.core.substitute import substitute, transform
-from derive.core.tree import DERIVATIVES, SCALAR, Node, Shape, Size
+from derive.core.tree import SCALAR, Node, Shape, Size
 from derive.exact.evaluator import Evaluator
 from derive.exact.numbers.value import Value
 from derive.explain.worked.numerals import literal, short_number
@@ -139,7 +140,7 @@ class Scope:
     def in_decimals(self, node: Node) -> bool:
         """Whether any number that it comes from was typed as a decimal."""
         sources = filter(None, [node, *map(self.derived.meaning, self.derived.depends_on(node))])
-        if any(part.op == "table" or (part.op == "number" and part.name) for tree in sources for part in tree.walk()):
+        if any(part.op == "table" or (part.op == "number" and part.digits) for tree in sources for part in tree.walk()):
             return True
         for binding in [*self.changes(node), *filter(None, map(self.binding, node.free))]:
             source = binding.source
@@ -162,7 +163,7 @@ class Scope:
             return self._label(node)
         if (number := literal(node)) is not None:
             return number
-        if node.op in SEALED or node.op == "call" and not node.value:
+        if node.op in SEALED or node.op == "call" and not node.is_built_in:
             return self._sealed(node)
         if node.op in ("hcat", "vcat"):
             return build.rebuild(node, [self._block(block) for block in node.args])
@@ -197,7 +198,7 @@ class Scope:
             return shown
         pairs = [part for binding in changes for part in (binding.variable, binding.shown)]
         typed = sum(binding in kept or not is_size(binding.variable.name) for binding in changes)
-        return build.make("at", shown, *pairs, value=typed or len(changes))
+        return build.make("at", shown, *pairs, typed_count=typed or len(changes))
 
     def _put_in(self, node: Node, variables: Iterable[Node]) -> Node:
         changed = {variable: shown for variable in variables if (shown := self.shown(variable)) is not variable}

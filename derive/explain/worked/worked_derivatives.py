@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from derive.core.operations import DERIVATIVES
 from derive.core.steps import Step
 from derive.core.substitute import transform
-from derive.core.tree import DERIVATIVES, Node
+from derive.core.tree import Node
 from derive.explain.worked.calculation import Task
 from derive.explain.worked.numerals import tree_size
 from derive.explain.worked.quantity import Quantity

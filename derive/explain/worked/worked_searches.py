@@ -27,7 +27,7 @@ def by_optimising(planner: Planner, task: Task, result: Quantity) -> None:
     slope = build.make("diff" if variable.is_scalar else "grad", objective, variable)
     if is_cut_off(task.scope, objective, variable):
         return by_searching(planner, task, result)
-    if "integer" not in task.node.name:
+    if "integer" not in task.node.domain:
         planner.say(*planner.derived.derivation(slope))
     system = _linear_system(planner, task, slope)
     if system is None:
@@ -83,7 +83,7 @@ def by_searching(planner: Planner, task: Task, result: Quantity) -> None:
 def _linear_system(planner: Planner, task: Task, zero: Node) -> tuple[Node, Node] | None:
     """A and b such that `zero` vanishes exactly where A·variable = b, if it is linear and the variable is free."""
     scope = task.scope
-    linear = None if task.node.name else coefficients(planner, zero, task.node.args[0], scope)
+    linear = None if task.node.domain else coefficients(planner, zero, task.node.args[0], scope)
     if linear is None:
         return None
     matrix, constants = linear[0], build.neg(linear[1])

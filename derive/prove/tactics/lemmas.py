@@ -194,7 +194,7 @@ def tangents(goal: Goal) -> Iterator[Fact | None]:
     for term in goal.p.terms:
         if exponent := Poly.total(atom.arg * k for atom, k in term if atom.kind == "exp"):
             yield theorems.exp_above_tangent(ctx, exponent)
-    written = [node for node in _closed(goal, "map") if node.name == "log" and node.is_scalar]
+    written = [node for node in _closed(goal, "map") if node.function == "log" and node.is_scalar]
     yield from (
         theorems.exp_above_tangent(ctx, goal.reader.scalar(node) * side) for node in written for side in (1, -1)
     )

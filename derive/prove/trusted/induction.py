@@ -34,13 +34,13 @@ def _least_value(setting: Setting, count: Node) -> int | None:
 
 
 def _lower_bound(condition: Node, count: Node) -> int | None:
-    if condition.op != "compare" or condition.name in ("=", "!="):
+    if condition.op != "compare" or condition.relation in ("=", "!="):
         return None
-    larger, smaller = condition.args if ">" in condition.name else condition.args[::-1]
+    larger, smaller = condition.args if ">" in condition.relation else condition.args[::-1]
     bound = conditions.constant(smaller)
     if larger is not count or bound is None or bound.denominator != 1:
         return None
-    return int(bound) + ("=" not in condition.name)
+    return int(bound) + ("=" not in condition.relation)
 
 
 def on_size(setting: Setting, size: Node, prove: Prove) -> Proof | None:

@@ -162,12 +162,14 @@ def _is_allowed(setting: Setting, prove: Prove) -> bool:
             return False
     for condition in setting.assumptions:
         if variable in condition.free:
-            if condition.op != "compare" or condition.name == "!=":
+            if condition.op != "compare" or condition.relation == "!=":
                 return False
             gap = reader.matrix(substitute(build.sub(*condition.args), {variable: point}))
-            gap = gap * -ONE if "<" in condition.name else gap
+            gap = gap * -ONE if "<" in condition.relation else gap
             if not (
-                gap.is_zero() if condition.name == "=" else _entrywise(setting, gap, "=" not in condition.name, prove)
+                gap.is_zero()
+                if condition.relation == "="
+                else _entrywise(setting, gap, "=" not in condition.relation, prove)
             ):
                 return False
     return True

@@ -7,7 +7,8 @@ from itertools import islice
 from typing import TYPE_CHECKING
 
 from derive.core import build
-from derive.core.tree import DERIVATIVES, Node
+from derive.core.operations import DERIVATIVES
+from derive.core.tree import Node
 from derive.render.layout.boxes import Array, Box, Fence, Fraction, Glyph, Root, Row, Scripts
 from derive.render.layout.rows import DOT, ELLIPSIS, MINUS_SIGN, SPACE, THIN_TIMES, TIMES, edge, is_kind
 from derive.render.notation.precedence import (
@@ -44,8 +45,8 @@ def relation(sign: str) -> Glyph:
 
 
 def number(notation: Notation, node: Node) -> Form:
-    if node.name:
-        return _decimal(node.name)
+    if node.digits:
+        return _decimal(node.digits)
     # Decimal, unlike str, writes an integer of any length.
     top, bottom = (Glyph(str(Decimal(part)), "number") for part in (abs(node.value.numerator), node.value.denominator))
     if bottom.text == "1":
@@ -186,7 +187,7 @@ def _is_coefficient(numeral: Node, first: Box) -> bool:
     """Whether a number belongs to a closed form, as in 2√3, 3e⁻¹ and ½(…), and is not one that was put in."""
     if numeral.op == "neg":
         return _is_coefficient(numeral.args[0], first)
-    if numeral.op == "div" or numeral.value.denominator > 1 and not numeral.name:
+    if numeral.op == "div" or numeral.value.denominator > 1 and not numeral.digits:
         return True
     is_constant = isinstance(first, Root) or isinstance(first, Glyph) and first.text in ("e", "π", "log")
     return is_constant and abs(numeral.value) > 1 and numeral.value.denominator == 1
@@ -214,7 +215,7 @@ def _negated_numeral(node: Node) -> Node | None:
         return node.args[0]
     if node.op != "number" or node.value >= 0:
         return None
-    return build.decimal(node.name[1:]) if node.name else build.number(-node.value)
+    return build.decimal(node.digits[1:]) if node.digits else build.number(-node.value)
 
 
 def _is_plain_constant(node: Node, top: Form) -> bool:
@@ -251,7 +252,7 @@ def power(notation: Notation, node: Node) -> Form:
 
 
 def function(notation: Notation, node: Node) -> Form:
-    name, argument = node.name, node.args[0]
+    name, argument = node.function, node.args[0]
     if name in notation.shown:
         return applied(notation.name(name).box, notation.boxes(node.args))
     if name == "exp" and "e" not in notation.names and not notation.in_script and _is_small(argument):
@@ -277,27 +278,29 @@ def function(notation: Notation, node: Node) -> Form:
 
 def _is_small(exponent: Node) -> bool:
     parts = list(islice(exponent.walk(), 12))
-    is_flat = not any(part.op in ("fold", "reduce", "matrix") or part.name == "exp" for part in parts)
+    is_flat = not any(part.op in ("fold", "reduce", "matrix") or part.function == "exp" for part in parts)
     return exponent.is_scalar and len(parts) < 12 and is_flat
 
 
 def comparison(notation: Notation, node: Node) -> Form:
     left, right = (notation.form(arg).leading(SUM).box for arg in node.args)
-    return Form(Row(left, relation(node.name), right), RELATION)
+    return Form(Row(left, relation(node.relation), right), RELATION)
 
 
 def logic(notation: Notation, node: Node) -> Form:
-    word = Glyph(node.name, "text")
-    if node.name == "not":
+    word = Glyph(node.kind, "text")
+    if node.kind == "not":
         return Form(Row(word, SPACE, notation.condition(node.args[0]).enclosed(ATOM).box), RELATION)
-    level = AND if node.name == "and" else OR
+    level = AND if node.kind == "and" else OR
     operands = [notation.condition(arg).leading(RELATION).box for arg in node.args]
     return Form(Row(*[item for operand in operands for item in (SPACE, word, SPACE, operand)][3:]), level)
 
 
 def indicator(notation: Notation, node: Node) -> Form:
     """A condition as a value, 1 or 0."""
-    is_delta = node.name == "=" and all(arg.op == "local" and arg.is_scalar and len(arg.name) == 1 for arg in node.args)
+    is_delta = node.relation == "=" and all(
+        arg.op == "local" and arg.is_scalar and len(arg.name) == 1 for arg in node.args
+    )
     if is_delta and "delta" not in notation.names:
         return Form(Scripts(Glyph("δ", "letter"), Row(*notation.boxes(node.args))))
     return Form(Row(Glyph("1", "number", "bold"), Fence(notation.condition(node).box, "[", "]")))

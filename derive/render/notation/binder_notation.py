@@ -59,34 +59,34 @@ def _limits(notation: Notation, loop: Node) -> tuple[list[Box], Box | None]:
 def fold(notation: Notation, node: Node) -> Form:
     body = node.args[2]
     under, over = _limits(notation, node)
-    if node.name == "vcat" and body.is_scalar:
+    if node.kind == "vcat" and body.is_scalar:
         return Form(Scripts(Fence(notation.under(node.args[:1], body).box, "[", "]"), listed(under), over), POWER)
-    if node.name == "vcat" and body.op == "fold" and body.name == "hcat" and body.args[2].is_scalar:
+    if node.kind == "vcat" and body.op == "fold" and body.kind == "hcat" and body.args[2].is_scalar:
         inner_under, inner_over = _limits(notation, body)
         if over and inner_over:
             entry = Fence(notation.under([node.args[0], body.args[0]], body.args[2]).box, "[", "]")
             if node.args[1] is body.args[1] and len(under) == len(inner_under) == 1:
                 return Form(Scripts(entry, listed([notation.script(node.args[0]), *inner_under]), over), POWER)
             return Form(Scripts(entry, listed(under + inner_under), listed([over, inner_over])), POWER)
-    symbol = Scripts(_LARGE.get(node.name) or Glyph(node.name, "function"), _stacked(under), over, limits=True)
+    symbol = Scripts(_LARGE.get(node.kind) or Glyph(node.kind, "function"), _stacked(under), over, limits=True)
     return _large(node, symbol, notation.under(node.args[:1], body))
 
 
 def _large(node: Node, symbol: Box, body: Form) -> Form:
     # Only for a sum is ∑a ∑b the same whether the second operator is inside the first or after it.
-    is_unclear = node.name != "sum" and body.is_open and body.level == PRODUCT
+    is_unclear = node.kind != "sum" and body.is_open and body.level == PRODUCT
     return _operator(symbol, body.bracketed() if is_unclear else body)
 
 
 def reduction(notation: Notation, node: Node) -> Form:
     """A sum over the entries of named vectors is written with an index, as a textbook has it."""
     operand = node.args[0]
-    if node.name in ("max", "min") and operand.op == "matrix" and 1 < len(operand.args) <= SIDE_IN_WORKING:
-        return applied(node.name, notation.boxes(operand.args))
+    if node.kind in ("max", "min") and operand.op == "matrix" and 1 < len(operand.args) <= SIDE_IN_WORKING:
+        return applied(node.kind, notation.boxes(operand.args))
     parts = list(islice(operand.walk(), 60))
     is_named = len(parts) < 60 and not any(part.op in ("matrix", "fold", "ones", "zeros", "span") for part in parts)
     if operand.is_scalar or not is_named:
-        return applied(node.name, notation.boxes(node.args))
+        return applied(node.kind, notation.boxes(node.args))
     taken = notation.names | notation.indices | {variable.name for variable in operand.free}
     first = build.local(fresh_name("i", taken))
     second = build.local(fresh_name("j", taken | {first.name}))
@@ -103,7 +103,7 @@ def reduction(notation: Notation, node: Node) -> Form:
         return build.index(part, row, column)
 
     indices = listed(notation.boxes([variable for variable in (row, column) if variable is not build.ONE]))
-    symbol = Scripts(_LARGE.get(node.name) or Glyph(node.name, "function"), indices, limits=True)
+    symbol = Scripts(_LARGE.get(node.kind) or Glyph(node.kind, "function"), indices, limits=True)
     return _large(node, symbol, notation.under([row, column], entry(operand)))
 
 
@@ -138,7 +138,7 @@ def gradient(notation: Notation, node: Node) -> Form:
 
 
 def substitution(notation: Notation, node: Node) -> Form:
-    body, typed = node.args[0], node.bindings[: int(node.value)]
+    body, typed = node.args[0], node.bindings[: node.typed_count]
     form = notation.form(body)
     if not typed:
         return form
@@ -171,7 +171,7 @@ def iteration(notation: Notation, node: Node) -> Form:
 
 
 def _ranging(notation: Notation, node: Node) -> Box:
-    return Row(notation.script(node.args[0]), *_DOMAINS[node.name])
+    return Row(notation.script(node.args[0]), *_DOMAINS[node.domain])
 
 
 def extremum(notation: Notation, node: Node) -> Form:

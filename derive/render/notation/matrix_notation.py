@@ -31,7 +31,7 @@ def _elided(items: Sequence[_Item], most: int, dots: _Item) -> list[_Item]:
 
 def _entries(node: Node, most: int) -> list[list[Node]]:
     """The rows of a `matrix` node as they are printed."""
-    width = int(node.value)
+    width = node.columns
     across = _elided(range(width), most, -1)
     down = _elided(range(0, len(node.args), width), most, -1)
 
@@ -65,9 +65,9 @@ def matrix(notation: Notation, node: Node) -> Form:
     if not node.args:
         return Form(Fence(Row(), "[", "]"))
     is_long = len(node.args) > _TALLEST_COLUMN and notation.in_full
-    if node.value == 1 and (is_long or notation.in_text or notation.in_script):
+    if node.columns == 1 and (is_long or notation.in_text or notation.in_script):
         entries = _elided(node.args, _LONGEST_VECTOR if notation.in_full else SIDE_IN_WORKING, build.dots())
-        return _along_the_line(notation.boxes([_turned(entry) if entry.name == "⋮" else entry for entry in entries]))
+        return _along_the_line(notation.boxes([_turned(entry) if entry.text == "⋮" else entry for entry in entries]))
     if not notation.in_full:
         return _array(notation, _entries(node, SIDE_IN_WORKING))
     return _array(notation, _entries(node, _LONGEST_VECTOR if node.shape.is_row else SIDE_IN_FULL))
@@ -168,7 +168,7 @@ def selector(notation: Notation, node: Node) -> Box:
 
 
 def _turned(dots: Node) -> Node:
-    return build.dots(_TURNED_DOTS.get(dots.name, dots.name))
+    return build.dots(_TURNED_DOTS.get(dots.text, dots.text))
 
 
 def as_row(node: Node, depth: int = 0) -> Node:
@@ -178,7 +178,7 @@ def as_row(node: Node, depth: int = 0) -> Node:
     if node.op == "transpose":
         return node.args[0]
     if node.op == "matrix":
-        width = int(node.value)
+        width = node.columns
         entries = [entry for column in range(width) for entry in node.args[column::width]]
         return build.matrix(map(as_row, entries), len(entries) // width)
     scales = node.op in ("mul", "div") and any(arg.is_scalar for arg in node.args)

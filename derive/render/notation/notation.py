@@ -113,7 +113,7 @@ class Notation:
 
     def _clashes(self, entry: Node) -> bool:
         base = entry.args[0]
-        subscript = "".join(part.name or str(part.value) for part in matrix_notation.selectors(entry))
+        subscript = "".join(part.name or part.digits or str(part.value) for part in matrix_notation.selectors(entry))
         spellings = [f"{base.name}_{subscript}", *[base.name + subscript] * subscript.isdecimal()]
         return base.is_variable and not self._plain_names.isdisjoint(spellings)
 
@@ -154,8 +154,8 @@ RULES: dict[str, Rule] = {
     "number": arithmetic_notation.number,
     "pi": lambda *_: Form(Glyph("π", "letter")),
     "all": lambda *_: Form(Glyph(":")),
-    "dots": lambda _, node: Form(Glyph(node.name)),
-    "words": lambda _, node: Form(words(node.name), PRODUCT if " " in node.name else ATOM),
+    "dots": lambda _, node: Form(Glyph(node.text)),
+    "words": lambda _, node: Form(words(node.text), PRODUCT if " " in node.text else ATOM),
     "table": lambda _, node: Form(words(node.name)),
     "only": lambda notation, node: notation.form(node.args[0]),
     **dict.fromkeys(("name", "local"), lambda notation, node: notation.name(node.name)),

@@ -79,11 +79,11 @@ class Analytic:
         letter = piece.node
         if letter is self.x:
             return values
-        if letter.name in ("sin", "cos") and (piece.low is None or piece.high is None):
+        if letter.function in ("sin", "cos") and (piece.low is None or piece.high is None):
             is_periodic = len(self.scalars.coefficients(letter.args[0], self.x) or ()) > 1
             if is_periodic and any(certain.sign(value * value - 1) <= 0 for value in values):
-                raise Unsettled(f"{letter.name} repeats, so there are infinitely many solutions")
-        if letter.op != "pow" and letter.name not in _INVERSES:
+                raise Unsettled(f"{letter.function} repeats, so there are infinitely many solutions")
+        if letter.op != "pow" and letter.function not in _INVERSES:
             return None
         found = []
         for value in values:
@@ -91,7 +91,7 @@ class Analytic:
                 inner = (
                     _root(value, self.scalars.value(letter.args[1]))
                     if letter.op == "pow"
-                    else _INVERSES[letter.name](value)
+                    else _INVERSES[letter.function](value)
                 )
                 zeros = self.candidates(piece._replace(node=self.scalars.minus(letter.args[0], inner)))
                 if zeros is None:
@@ -103,11 +103,11 @@ class Analytic:
         """Equations that say the same as `node` = 0, each with one more function undone than the last."""
         letters = self.scalars.moving_letters(node)
         line = self.scalars.coefficients(node, letters[0]) if len(letters) == 1 else None
-        if line is None or len(line) != 2 or letters[0].name not in _INVERSES:
+        if line is None or len(line) != 2 or letters[0].function not in _INVERSES:
             return []
         value, inner = -line[0] / line[1], letters[0].args[0]
         try:
-            level = _INVERSES[letters[0].name](value)
+            level = _INVERSES[letters[0].function](value)
         except (Undefined, Symbolic):
             return [(letters[0], value)]
         return [(letters[0], value), *(self.undoing(self.scalars.minus(inner, level)) or [(inner, level)])]
@@ -115,7 +115,7 @@ class Analytic:
     def _by_two_exponentials(self, piece: Piece) -> list[Number] | None:
         """a·exp(f) + b·exp(g) = 0, as f - g = log(-b/a)."""
         summands = self.scalars.summands(piece.node)
-        if len(summands) != 2 or any(base.name != "exp" for _, factors in summands for base, _ in factors):
+        if len(summands) != 2 or any(base.function != "exp" for _, factors in summands for base, _ in factors):
             return None
         (a, f), (b, g) = summands
         if certain.is_zero(a):
@@ -136,7 +136,7 @@ class Analytic:
         scalars = self.scalars
         node = scalars.tidy.visit(as_exponentials(node))
         forms = {
-            letter: letter.name == "exp" and scalars.affine(letter.args[0], {self.x: 0})
+            letter: letter.function == "exp" and scalars.affine(letter.args[0], {self.x: 0})
             for letter in scalars.moving_letters(node)
         }
         lines = {letter: form for letter, form in forms.items() if form}
@@ -169,7 +169,7 @@ class Analytic:
         """a + b·sqrt(g) = 0, as those zeros of a² - b²·g at which a and b do not have the same sign."""
         scalars = self.scalars
         roots = [letter for letter in letters if letter is not self.x]
-        if len(roots) != 1 or roots[0].name != "sqrt" or scalars.has_symbols:
+        if len(roots) != 1 or roots[0].function != "sqrt" or scalars.has_symbols:
             return None
         s = build.local("s·")
         outer = transform(piece.node, lambda part: s if part is roots[0] else part)
@@ -184,7 +184,9 @@ class Analytic:
         summands = self.scalars.summands(piece.node)
         logs = [(number, factors[0][0]) for number, factors in summands if factors]
         if len(logs) < 2 or any(
-            len(factors) > 1 or factors[0][1] != 1 or factors[0][0].name != "log" for _, factors in summands if factors
+            len(factors) > 1 or factors[0][1] != 1 or factors[0][0].function != "log"
+            for _, factors in summands
+            if factors
         ):
             return None
         if any(type(number) is not fmpq for number, _ in logs):

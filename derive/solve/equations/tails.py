@@ -78,7 +78,7 @@ class Tail:
                 return self._product(parts[0], self._power(parts[1], -ONE))
             case "pow":
                 return self._power(parts[0], self.scalars.value(node.args[1]))
-        return self._function(node.name, parts[0])
+        return self._function(node.function, parts[0])
 
     def _tidy(self, series: Series) -> Series:
         merged: Series = []

@@ -85,9 +85,9 @@ class Line(Analytic):
                 else part.args[0]
             )
         elif part.op == "map" and self.scalars.moves(part):
-            if part.name in ("tan", "floor", "ceil", "factorial"):
-                raise Unsettled(f"a search can't go through {part.name}, which has infinitely many breaks")
-            if part.name in ("log", "sqrt", *_KINKED):
+            if part.function in ("tan", "floor", "ceil", "factorial"):
+                raise Unsettled(f"a search can't go through {part.function}, which has infinitely many breaks")
+            if part.function in ("log", "sqrt", *_KINKED):
                 edge = reduce(build.sub, part.args)
         return edge if edge and self.scalars.moves(edge) and not self.scalars.evident_sign(edge) else None
 
@@ -105,13 +105,13 @@ class Line(Analytic):
         def rule(part: Node) -> Node:
             if part.op == "div" and part.args[0] is build.ZERO:
                 return build.ZERO
-            if part.op != "map" or part.name not in _KINKED:
+            if part.op != "map" or part.function not in _KINKED:
                 return part
             sign = certain.sign(self.scalars.value(reduce(build.sub, part.args), {self.x: sample}))
-            if part.name in ("max", "min"):
-                return part.args[(sign > 0) == (part.name == "min")]
-            factor = build.number(sign if part.name in ("abs", "sign") else int(sign > 0))
-            return build.mul(factor, part.args[0]) if part.name in ("abs", "relu") else factor
+            if part.function in ("max", "min"):
+                return part.args[(sign > 0) == (part.function == "min")]
+            factor = build.number(sign if part.function in ("abs", "sign") else int(sign > 0))
+            return build.mul(factor, part.args[0]) if part.function in ("abs", "relu") else factor
 
         return self.scalars.tidy.visit(transform(node, rule))
 

@@ -15,7 +15,7 @@ Factors = tuple[tuple[Node, int], ...]
 
 def positive_parts(node: Node) -> frozenset[Node]:
     """What is positive wherever the node has a value, because its logarithm is taken."""
-    return frozenset(part.args[0] for part in node.walk() if part.op == "map" and part.name == "log")
+    return frozenset(part.args[0] for part in node.walk() if part.op == "map" and part.function == "log")
 
 
 class Curvature:
@@ -41,11 +41,11 @@ class Curvature:
 
     def exponents(self, node: Node) -> list[list[Number]] | None:
         """The affine exponents of log(c₁·exp(a₁) + c₂·exp(a₂) + …), with each c positive."""
-        if node.name != "log":
+        if node.function != "log":
             return None
         found = []
         for coefficient, factors in self.scalars.summands(node.args[0]):
-            if certain.sign(coefficient) <= 0 or any(base.name != "exp" for base, _ in factors):
+            if certain.sign(coefficient) <= 0 or any(base.function != "exp" for base, _ in factors):
                 return None
             exponent = [ZERO] * (len(self.order) + 1)
             for base, power in factors:
@@ -76,7 +76,7 @@ class Curvature:
         if len(factors) > 2 or kind != CONVEX:
             return False
         for (a, p), (b, q) in (factors, factors[::-1]):
-            is_entropy = p == q == 1 and b.name == "log" and b.args[0] is a
+            is_entropy = p == q == 1 and b.function == "log" and b.args[0] is a
             if self._is_affine(a) and (
                 is_entropy or ((p, q) == (2, -1) and self._is_affine(b) and self._is_positive(b))
             ):
@@ -99,7 +99,7 @@ class Curvature:
             return self.has(node, kind)
         if node.op == "pow":
             return node.args[1].op == "number" and self._power_has(node.args[0], node.args[1].value, kind)
-        match node.name, kind:
+        match node.function, kind:
             case ("exp" | "relu" | "max", 1) | ("log" | "sqrt" | "min", -1):
                 return all(self.has(arg, kind) for arg in node.args)
             case "log", 1:

@@ -85,11 +85,11 @@ def _by_inner_function(scalars: Scalars, node: Node, unknowns: list[Node], words
         return None
     coefficient, factors = moving[0]
     sign, (base, exponent) = certain.sign(coefficient), factors[0]
-    if len(factors) == 1 and exponent == 1 and base.name in _INCREASING:
+    if len(factors) == 1 and exponent == 1 and base.function in _INCREASING:
         # A logarithm or a root cuts the domain off, unless its argument cannot leave it.
-        if base.name in ("log", "sqrt") and scalars.evident_sign(base.args[0], strict=base.name == "log") != 1:
+        if base.function in ("log", "sqrt") and scalars.evident_sign(base.args[0], strict=base.function == "log") != 1:
             return None
-        inner, reason = base.args[0], (f"{base.name} is increasing, so it can be left out.")
+        inner, reason = base.args[0], (f"{base.function} is increasing, so it can be left out.")
     elif len(factors) > 1 and _is_positive(scalars, product(factors)):
         inner, reason = (
             opened_log(scalars, product(factors)),

@@ -133,7 +133,7 @@ def _better_end(line: Line, whole: Node, piece: Piece, turns: list[Number], lowe
     """An end of the piece, in words, on the way to which the function gets below `lowest`."""
     scalars, x = line.scalars, line.x
     marks = [piece.low, *turns, piece.high]
-    has_jumps = any(part.name in ("sign", "step") for part in whole.walk())
+    has_jumps = any(part.function in ("sign", "step") for part in whole.walk())
     for end, neighbour, inward in ((marks[0], marks[1], 1), (marks[-1], marks[-2], -1)):
         if end is not None and "integer" in scalars.domain:
             continue

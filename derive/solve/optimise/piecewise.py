@@ -35,10 +35,10 @@ def _pieces(scalars: Scalars, node: Node, unknowns: dict[Node, int]) -> list[For
     """Affine functions whose maximum the node is."""
     if (form := scalars.affine(node, unknowns)) is not None:
         return [form]
-    if node.name not in ("abs", "relu", "max"):
+    if node.function not in ("abs", "relu", "max"):
         return None
     first = node.args[0]
-    operands = {"abs": (first, build.neg(first)), "relu": (build.ZERO, first)}.get(node.name, node.args)
+    operands = {"abs": (first, build.neg(first)), "relu": (build.ZERO, first)}.get(node.function, node.args)
     parts = [_pieces(scalars, scalars.tidy.visit(operand), unknowns) for operand in operands]
     return parts[0] + parts[1] if parts[0] and parts[1] else None
 
@@ -53,7 +53,7 @@ def least_piecewise(scalars: Scalars, node: Node, unknowns: list[Node], words: W
             continue
         base, exponent = factors[0]
         zero = next((piece for piece in pieces if not any(piece)), None)
-        if exponent == 2 and base.name == "abs":
+        if exponent == 2 and base.function == "abs":
             smooth.append((coefficient, ((base.args[0], 2),)))
         elif certain.sign(coefficient) > 0 and (exponent == 1 or (exponent == 2 and zero)):
             corners.append((coefficient, exponent, sorted(pieces, key=lambda piece: piece is not zero)))

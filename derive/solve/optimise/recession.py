@@ -31,13 +31,13 @@ class Recession:
         self.fixed: list[Vector] = []
         for (coefficient, factors), (_, _, slots) in zip(scalars.summands(node), smooth.terms):
             term = product(factors)
-            inner = scalars.affine(term.args[0], curvature.order) if term.name in ("exp", "log") else None
+            inner = scalars.affine(term.args[0], curvature.order) if term.function in ("exp", "log") else None
             if form := scalars.affine(term, curvature.order):
                 self.linear = [x + coefficient * y for x, y in zip(self.linear, form)]
             elif certain.sign(coefficient) > 0 and (exponents := curvature.exponents(term)):
                 self.soft_maxima.append((coefficient, exponents))
-            elif inner and (certain.sign(coefficient) > 0) == (term.name == "exp"):
-                self.falling.append(inner if term.name == "exp" else [-x for x in inner])
+            elif inner and (certain.sign(coefficient) > 0) == (term.function == "exp"):
+                self.falling.append(inner if term.function == "exp" else [-x for x in inner])
             else:
                 self.fixed += [smooth.forms[place] for place in slots.values()]
         gaps = [

@@ -16,15 +16,16 @@ import sympy
 from sympy import Matrix
 
 from derive.core import build
+from derive.core.operations import DERIVATIVES
 from derive.core.substitute import substitute
-from derive.core.tree import DERIVATIVES, Node
-from derive.refute.points import Point
+from derive.core.tree import Node
 from derive.sympy_bridge.explicit import mpmath_routines as routines
 from derive.sympy_bridge.explicit.straight_line import Program, Unreadable
 from derive.sympy_bridge.to_sympy import MAPS
 
 if TYPE_CHECKING:
     from derive.calculus.derived import Derived
+    from derive.refute.points import Point
 
 # Past this side, a determinant has too many terms to write out.
 _LARGEST_EXPANDED = 4
@@ -188,10 +189,10 @@ def _truth(scope: _Scope, node: Node) -> Any:
 
 
 def _logic(scope: _Scope, node: Node) -> Any:
-    if node.name == "not":
+    if node.kind == "not":
         return Matrix([1 - _truth(scope, node.args[0])])
     # It stops early, as a later operand may have no value.
-    return Matrix([int({"and": all, "or": any}[node.name](map(scope.holds, node.args)))])
+    return Matrix([int({"and": all, "or": any}[node.kind](map(scope.holds, node.args)))])
 
 
 def _combined(scope: _Scope, kind: str, entries: Sequence[Any]) -> Any:
@@ -281,11 +282,11 @@ def _turns(scope: _Scope, source: Node) -> list[Any]:
 def _fold(scope: _Scope, node: Node) -> Any:
     index, source, body, condition = node.args
     terms = [scope.within(turn).get(body) for turn in scope.loop([(index, source, condition)])]
-    if node.name in ("hcat", "vcat"):
-        return _stacked(node.name, terms or [sympy.zeros(*scope.shape(node))])
+    if node.kind in ("hcat", "vcat"):
+        return _stacked(node.kind, terms or [sympy.zeros(*scope.shape(node))])
     if not terms:
-        return scope.filled(scope.shape(node), lambda *_: _combined(scope, node.name, []))
-    return _spread(lambda *entries: _combined(scope, node.name, entries), terms)
+        return scope.filled(scope.shape(node), lambda *_: _combined(scope, node.kind, []))
+    return _spread(lambda *entries: _combined(scope, node.kind, entries), terms)
 
 
 def _bind(scope: _Scope, node: Node) -> Any:
@@ -340,7 +341,7 @@ def _derivative(scope: _Scope, node: Node) -> Any:
 def _search(scope: _Scope, node: Node) -> Any:
     """Where the gradient, or the difference of the sides, is zero: the least such point, if that is linear."""
     program, variable = scope.program, node.args[0]
-    if "integer" in node.name:
+    if "integer" in node.domain:
         raise Unreadable
     inner, symbols = scope.varying(variable, sympy.zeros(*scope.shape(variable)))
     unknowns = symbols.flat()
@@ -349,7 +350,7 @@ def _search(scope: _Scope, node: Node) -> Any:
     else:
         equations = program.gradient(inner.get(node.args[1])[0], unknowns)
     slopes = _jacobian(scope, equations, unknowns)
-    if not node.name and not program.varying(slopes.flat(), unknowns) and set(unknowns).isdisjoint(slopes.flat()):
+    if not node.domain and not program.varying(slopes.flat(), unknowns) and set(unknowns).isdisjoint(slopes.flat()):
         step = _product(scope, _by_mpmath(scope, "pinv", slopes, slopes.cols, slopes.rows), Matrix(equations))
         return -step.reshape(*symbols.shape)
     scope.formulas.has_guess = True
@@ -375,14 +376,14 @@ RULES: dict[str, _Rule] = {
     "mul": _entrywise(operator.mul),
     "div": _entrywise(operator.truediv),
     "pow": lambda scope, node: _entrywise(lambda *pair: _power(scope, *pair))(scope, node),
-    "map": lambda scope, node: _entrywise(lambda *entries: _function(scope, node.name, *entries))(scope, node),
-    "compare": lambda scope, node: _entrywise(lambda *pair: _comparison(scope, node.name, *pair))(scope, node),
+    "map": lambda scope, node: _entrywise(lambda *entries: _function(scope, node.function, *entries))(scope, node),
+    "compare": lambda scope, node: _entrywise(lambda *pair: _comparison(scope, node.relation, *pair))(scope, node),
     "logic": _logic,
     "matmul": lambda scope, node: _product(scope, *map(scope.get, node.args)),
     "matpow": _matrix_power,
     "transpose": _unary(lambda _, a: a.T),
     "only": _unary(lambda _, a: a),
-    "reduce": lambda scope, node: Matrix([_combined(scope, node.name, scope.get(node.args[0]).flat())]),
+    "reduce": lambda scope, node: Matrix([_combined(scope, node.kind, scope.get(node.args[0]).flat())]),
     "norm": _unary(lambda scope, a: Matrix([sympy.sqrt(scope.program.named(sympy.Add(*[x**2 for x in a.flat()])))])),
     "inv": _unary(_inverse),
     "det": _unary(_determinant),

@@ -7,8 +7,9 @@ from dataclasses import replace
 
 from derive.core import build
 from derive.core.errors import Place, SheetError
+from derive.core.operations import DERIVATIVES
 from derive.core.substitute import fresh_local
-from derive.core.tree import DERIVATIVES, Node, Size
+from derive.core.tree import Node, Size
 from derive.core.unparse import brief
 from derive.syntax.assembly import mentioned
 from derive.syntax.checker.checking import Context
@@ -111,7 +112,7 @@ def at(context: Context, syntax: Syntax, unhidden: Sequence[str] = ()) -> Node:
     refuse_changed_masks(inner, values, [body], syntax.place)
     sizes = new_sizes(context, [body, *context.table.measured[first_measure:]], values, syntax.place)
     pairs = [node for pair in (values | sizes).items() for node in pair]
-    return build.make("at", body, *pairs, value=len(values))
+    return build.make("at", body, *pairs, typed_count=len(values))
 
 
 def _reshaped(context: Context, name: Node, value: Node, place: Place) -> Node:
@@ -126,7 +127,7 @@ def _reshaped(context: Context, name: Node, value: Node, place: Place) -> Node:
     entry = context.table.entries.get(name.name) if name.op == "name" else None
     if entry and entry.declaration:
         raise SheetError(f"{sizes.both(name, value)}, so one can't stand for the other", place)
-    return Node(name.op, name=name.name, shape=value.shape)
+    return Node(name.op, label=name.name, shape=value.shape)
 
 
 def _domain(context: Context, name: Node, place: Place) -> str:
@@ -167,13 +168,13 @@ def _search(context: Context, syntax: Syntax, *parts: Node) -> Node:
     typed = syntax.args[1]
     if typed.kind != "index":
         name = variable(context, typed)
-        return build.make(syntax.text, name, *parts, name=_domain(context, name, typed.place))
+        return build.make(syntax.text, name, *parts, domain=_domain(context, name, typed.place))
     entry = context.sizes.scalar(_by(context, typed), "the entry to be found", typed.place)
     entry = entry if entry.op == "index" else entry.args[0]
     name = entry.args[0]
     unknown = fresh_local(f"{name.name}_entry", entry, *parts)
     held = [build.at(part, {name: entry_replaced(name, entry, unknown)}) for part in parts]
-    return build.make(syntax.text, unknown, *held, name=_domain(context, name, typed.place))
+    return build.make(syntax.text, unknown, *held, domain=_domain(context, name, typed.place))
 
 
 def extremum(context: Context, syntax: Syntax) -> Node:
@@ -184,7 +185,7 @@ def extremum(context: Context, syntax: Syntax) -> Node:
     vector = context.check(syntax.args[0])
     if vector.is_scalar or not vector.shape.is_column:
         raise SheetError(f"{syntax.text} takes an objective and its variable, or one vector", syntax.place)
-    position, best = fresh_local("i", vector), build.make("reduce", vector, name=syntax.text.removeprefix("arg"))
+    position, best = fresh_local("i", vector), build.make("reduce", vector, kind=syntax.text.removeprefix("arg"))
     reached = build.compare("=", build.index(vector, position), best)
     return build.fold("min", position, build.span(build.ONE, build.rows(vector)), position, reached)
 

@@ -9,9 +9,10 @@ from typing import NamedTuple
 
 from derive.core import build
 from derive.core.errors import Place, SheetError
+from derive.core.functions import ENTRYWISE
 from derive.core.names import nearest
 from derive.core.sheet import Function
-from derive.core.tree import ENTRYWISE, UNKNOWN, Node, Shape, Size
+from derive.core.tree import UNKNOWN, Node, Shape, Size
 from derive.syntax.checker import binders, comprehensions
 from derive.syntax.checker.checking import Context, Rule
 from derive.syntax.checker.literals import joined
@@ -150,7 +151,7 @@ def _defined(context: Context, definition: Define, args: Sequence[Node], place: 
             )
     table.measured += table.measures[key]
     pairs = [node for pair in zip(parameters, args) for node in pair]
-    return build.make("call", bodies[key], *pairs, name=name, value=int(built_in))
+    return build.make("call", bodies[key], *pairs, name=name, is_built_in=built_in)
 
 
 def kernel_value(context: Context, syntax: Syntax, shape: Shape) -> tuple[Node, Node, Node]:
@@ -200,7 +201,7 @@ def _reduce(context: Context, syntax: Syntax) -> Node:
         return build.entrywise(syntax.text, *spread(context.sizes, a, b, syntax.text, syntax.place))
 
     args = [context.check(arg) for arg in syntax.args]
-    return build.make("reduce", args[0], name=syntax.text) if len(args) == 1 else reduce(pair, args)
+    return build.make("reduce", args[0], kind=syntax.text) if len(args) == 1 else reduce(pair, args)
 
 
 def _norm(context: Context, syntax: Syntax) -> Node:

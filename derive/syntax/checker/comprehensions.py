@@ -160,4 +160,4 @@ def iteration(context: Context, syntax: Syntax, unhidden: Sequence[str] = ()) ->
         return iteration(context, syntax, [*unhidden, *hidden])
     changed = dict(zip(states[::3], states[2::3]))
     refuse_changed_masks(inner, changed, states[2::3], syntax.place)
-    return build.make(syntax.text, *states, *[part for loop in found for part in loop], value=len(updates))
+    return build.make(syntax.text, *states, *[part for loop in found for part in loop], state_count=len(updates))

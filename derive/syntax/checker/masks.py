@@ -32,7 +32,7 @@ def is_mask(context: Context, node: Node) -> bool:
             case "at" | "call", (body, *_):
                 passed = {variable for variable, value in part.bindings if visit(value, masks)}
                 return visit(body, masks.difference(part.args[1::2]) | passed)
-            case "fold", (index, source, body, _) if part.name != "sum":
+            case "fold", (index, source, body, _) if part.kind != "sum":
                 return visit(body, masks | {index} if visit(source, masks) else masks - {index})
             case "iterate", _:
                 return visit(part.states[0][2], masks)
@@ -44,7 +44,7 @@ def is_mask(context: Context, node: Node) -> bool:
             case "mul", (build.ONE, inner) | (inner, build.ONE):
                 return visit(inner, masks)
         is_logical = part.op in ("mul", "add", "groups") or (
-            part.op in ("map", "reduce") and part.name in ("max", "min", "prod", "abs")
+            part.op in ("map", "reduce") and (part.function or part.kind) in ("max", "min", "prod", "abs")
         )
         return is_logical and all(visit(arg, masks) for arg in part.args)
 

@@ -148,7 +148,7 @@ def _logic(context: Context, word: str, operands: list[Node], place: Place) -> N
             f"or min({brief(array)}) for whether every entry holds",
             place,
         )
-    return build.make("logic", *operands, name=word)
+    return build.make("logic", *operands, kind=word)
 
 
 def index(context: Context, syntax: Syntax) -> Node:

@@ -28,7 +28,7 @@ def check(context: Context, order: Order) -> Check:
         label, sides = "", chain.args
     subject = context.check(sides[0])
     stated = context.check(sides[1], subject.shape)
-    if stated.free and not subject.free and any(part.op == "number" and part.name for part in subject.walk()):
+    if stated.free and not subject.free and any(part.op == "number" and part.digits for part in subject.walk()):
         label, subject, stated = "", stated, subject
     found = Check(label or unparse(subject), subject, stated, order.place)
     if len(order.words) == 1:

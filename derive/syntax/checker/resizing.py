@@ -6,8 +6,9 @@ from collections.abc import Mapping, Sequence
 
 from derive.core import build
 from derive.core.errors import Place, SheetError
+from derive.core.operations import DERIVATIVES
 from derive.core.substitute import substitute
-from derive.core.tree import DERIVATIVES, Node, Shape, Size
+from derive.core.tree import Node, Shape, Size
 from derive.syntax.checker.checking import Context
 from derive.syntax.checker.sizes import solve_for
 

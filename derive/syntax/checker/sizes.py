@@ -47,9 +47,9 @@ class Sizes:
         """`first..last`, marked with what is certain of its length. `ranges` are those of the loops around it."""
         length = build.span_length(first, last)
         if not all(self._is_whole(build.to_size(end)) for end in (first, last)):
-            return build.make("span", first, last, name="unsized")
+            return build.make("span", first, last, kind="unsized")
         least = self._least(length, ranges)
-        return build.make("span", first, last, name="clamped" if length.terms and (least is None or least < 0) else "")
+        return build.make("span", first, last, kind="clamped" if length.terms and (least is None or least < 0) else "")
 
     def _properties(self, atom: Node) -> frozenset[str]:
         return self.symbols[atom.name].properties if atom.op == "name" and atom.name in self.symbols else frozenset()
@@ -57,9 +57,9 @@ class Sizes:
     def _is_whole(self, size: Size) -> bool:
         return all(
             all(self._is_whole(build.to_size(arg)) for arg in atom.args)
-            if atom.op == "mul" or (atom.op == "map" and atom.name in ("max", "min", "abs"))
+            if atom.op == "mul" or (atom.op == "map" and atom.function in ("max", "min", "abs"))
             else atom.op == "local"
-            or (atom.op == "map" and atom.name in ("floor", "ceil"))
+            or (atom.op == "map" and atom.function in ("floor", "ceil"))
             or "integer" in self._properties(atom)
             for atom, _ in self.resolve(size).terms
         )

@@ -20,11 +20,11 @@ def condition(context: Context, marked: Syntax) -> Node:
     syntax, use = context.read(marked.args[0]), marked.text
     if (syntax.kind, syntax.text) in _CONNECTIVES:
         inner = "require" if use == "require" and syntax.text != "not" else "assume"
-        return build.make("logic", *[checked(context, arg, inner) for arg in syntax.args], name=syntax.text)
+        return build.make("logic", *[checked(context, arg, inner) for arg in syntax.args], kind=syntax.text)
     # A filter that compares a whole vector has most likely lost its index, so it stays no scalar and is refused.
     if syntax.kind != "chain" or use == "if":
         return context.check(syntax)
     links = operators.comparisons(context, syntax)
     # A variant is drawn so that every entry differs, which meets both readings of !=.
     links = links if use == "require" else [build.as_a_whole(link) for link in links]
-    return links[0] if len(links) == 1 else build.make("logic", *links, name="and")
+    return links[0] if len(links) == 1 else build.make("logic", *links, kind="and")

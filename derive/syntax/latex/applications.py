@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from derive.core.errors import SheetError
-from derive.core.tree import DERIVATIVES
+from derive.core.operations import DERIVATIVES
 from derive.syntax.latex import command_tables, derivative_forms, forms
 from derive.syntax.latex.pieces import RELATIONS, Piece, split
 from derive.syntax.parse_tree import Syntax

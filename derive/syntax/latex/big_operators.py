@@ -116,7 +116,7 @@ def within_domain(reader: Grammar, search: Syntax, below: Sequence[Piece]) -> Sy
     """The search, if what stands beside its variable, as in x > 0, is just what the variable is declared to be."""
     stated = below[len(split(below, "∈", *RELATIONS)[0]) :]
     if stated:
-        domain = reader.shapes.node(search, reader.indices).name
+        domain = reader.shapes.node(search, reader.indices).domain
         is_set = stated[0].text != "∈" or len(stated) > 1 and stated[1].text not in reader.lexicon.values
         text = "".join(part.text for piece in stated for part in contents(piece))
         is_bare = len(stated) in (2, 4)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from derive.core.tree import DERIVATIVES
+from derive.core.operations import DERIVATIVES
 from derive.syntax.latex import derivative_forms, forms
 from derive.syntax.latex.pieces import Piece, contents, split, stacked
 from derive.syntax.parse_tree import Syntax

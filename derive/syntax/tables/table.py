@@ -40,7 +40,7 @@ class Tables:
 
     def node(self, key: str) -> Node:
         table = self.opened[key]
-        return Node("table", name=key, shape=Shape(Size(table.rows), Size(table.cols)))
+        return Node("table", label=key, shape=Shape(Size(table.rows), Size(table.cols)))
 
     def read(self, call: Syntax) -> Node:
         """`read("file", "column", …, decimal = ",", sheet = "name", header = "no")`."""

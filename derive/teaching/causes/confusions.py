@@ -17,14 +17,14 @@ def confused_with(node: Node) -> Iterator[Node]:
 
 def _other_operations(node: Node) -> Iterator[Node]:
     match node.op, node.args:
-        case "map", (a,) if node.name != "sqrt":
+        case "map", (a,) if node.function != "sqrt":
             yield a
-            yield from (build.entrywise(other, a) for other in _FUNCTIONS.get(node.name, ()))
-        case "call", (_, _, a) if node.name == "mean" and node.value:
+            yield from (build.entrywise(other, a) for other in _FUNCTIONS.get(node.function, ()))
+        case "call", (_, _, a) if node.name == "mean" and node.is_built_in:
             yield build.total(a)
-        case "call", (_, _, a) if node.name == "softmax" and node.value:
+        case "call", (_, _, a) if node.name == "softmax" and node.is_built_in:
             yield from (build.entrywise("exp", a), build.entrywise("sigmoid", a), build.div(a, build.total(a)))
-        case "reduce", (a,) if node.name == "sum":
+        case "reduce", (a,) if node.kind == "sum":
             yield build.div(node, _count(a))
         case "norm", (a,):
             yield build.total(build.entrywise("abs", a))
@@ -49,7 +49,7 @@ def _other_operations(node: Node) -> Iterator[Node]:
 def _off_by_one(node: Node) -> Iterator[Node]:
     """In a count, a degree or an index."""
     match node.op, node.args:
-        case "call", (_, _, a) if node.name == "mean" and node.value:
+        case "call", (_, _, a) if node.name == "mean" and node.is_built_in:
             yield build.div(build.total(a), shifted(_count(a), -1))
         case "div", (a, b) if (b.op == "name" and b.is_scalar) or (_is_whole(b) and b.value > 2):
             yield build.div(a, shifted(b, -1))
@@ -60,7 +60,7 @@ def _off_by_one(node: Node) -> Iterator[Node]:
         case "index", (a, row, column):
             yield from (build.index(a, other, column) for other in _neighbours(row))
             yield from (build.index(a, row, other) for other in _neighbours(column) if not a.shape.is_column)
-        case "fold", (index, source, *rest) if node.name in ("sum", "prod") and source.op == "span":
+        case "fold", (index, source, *rest) if node.kind in ("sum", "prod") and source.op == "span":
             first, last = source.args
             yield build.rebuild(node, [index, build.span(first, shifted(last, -1)), *rest])
 

@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from itertools import chain, islice
 
 from derive.core import build
+from derive.core.operations import DERIVATIVES
 from derive.core.steps import Phrase
 from derive.core.substitute import substitute, transform
-from derive.core.tree import DERIVATIVES, Node
+from derive.core.tree import Node
 from derive.core.unparse import unparse
 from derive.refute.edits import Edit, edits
 from derive.teaching.causes.confusions import confused_with
@@ -68,7 +69,9 @@ def _in_typed(route: Route) -> Iterator[Slip]:
 def _in_functions(route: Route) -> Iterator[Slip]:
     """Each call holds its own copy of the body, and the slip is made in all of them."""
     formulas = _typed_formulas(route)
-    calls = [part for formula in formulas.values() for part in formula.walk() if part.op == "call" and not part.value]
+    calls = [
+        part for formula in formulas.values() for part in formula.walk() if part.op == "call" and not part.is_built_in
+    ]
     bodies: dict[tuple[str, str], tuple[Edit, dict[Node, Node]]] = {}
     for function, body in dict.fromkeys((call.name, call.args[0]) for call in calls):
         for edit in islice(chain(_edits(body), _confusions(body)), _MOST_IN_ONE_FORMULA):

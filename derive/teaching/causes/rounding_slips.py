@@ -32,7 +32,7 @@ def shortened(node: Node, places: int, truncating: bool = False) -> Node:
     whole = build.entrywise("floor", scaled if truncating else build.add(scaled, build.decimal("0.5")))
     body = build.div(build.mul(build.entrywise("sign", value), whole), scale)
     function = "truncate" if truncating else "round"
-    return build.make("call", body, value, node, count, build.number(places), name=function, value=1)
+    return build.make("call", body, value, node, count, build.number(places), name=function, is_built_in=True)
 
 
 def early_roundings(route: Route, usual: int | None) -> list[Slip]:
@@ -86,7 +86,7 @@ def _of_each_step(route: Route, kept: _Kept) -> Iterator[Slip]:
         for loop in (part for part in formula.walk() if part.op in ("iterate", "iterates")):
             for places, likelihood in kept.items():
                 args = list(loop.args)
-                updates = slice(2, 3 * int(loop.value), 3)
+                updates = slice(2, 3 * loop.state_count, 3)
                 args[updates] = [shortened(update, places) for update in args[updates]]
                 clause = (loop.args[0], f" is rounded to {_places(places)} after each step")
                 changed = replaced(formula, loop, build.rebuild(loop, args))
@@ -105,13 +105,13 @@ def _of_inner_values(route: Route, kept: _Kept) -> Iterator[Slip]:
 
 
 def _short_exponential(node: Node, places: int) -> Node:
-    match node.op, node.name:
+    match node.op, node.function or node.name:
         case "map", "exp":
             return shortened(node, places)
         case "map", "sigmoid":
             power = shortened(build.entrywise("exp", build.neg(node.args[0])), places)
             return build.div(build.ONE, build.add(build.ONE, power))
-        case "call", "softmax" if node.value:
+        case "call", "softmax" if node.is_built_in:
             # Its body has been shortened already, and would not show in print.
             return substitute(node.args[0], dict(node.bindings))
     return node

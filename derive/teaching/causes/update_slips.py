@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from derive.core import build
+from derive.core.operations import DERIVATIVES
 from derive.core.steps import Phrase
 from derive.core.substitute import substitute
-from derive.core.tree import DERIVATIVES, Node
+from derive.core.tree import Node
 from derive.teaching.causes.confusions import shifted
 from derive.teaching.causes.rounding_slips import replaced
 from derive.teaching.causes.route import Route
@@ -26,7 +27,7 @@ def _loop_counts(route: Route) -> Iterator[Slip]:
         for position, (index, source, _) in enumerate(loop.loops):
             for amount, other in _other_sources(source):
                 args = list(loop.args)
-                args[3 * (int(loop.value) + position) + 1] = other
+                args[3 * (loop.state_count + position) + 1] = other
                 over: Phrase = (" over ", index) if len(loop.loops) > 1 else ()
                 clause: Phrase = ("the iteration of ", loop.args[0], f" takes one step too {amount}", *over)
                 yield route.changed("steps", clause, 1, {name: replaced(formula, loop, build.rebuild(loop, args))})
@@ -38,7 +39,10 @@ def _other_sources(source: Node) -> Iterator[tuple[str, Node]]:
         yield "few", build.span(first, shifted(last, -1))
         yield "many", build.span(first, shifted(last, 1))
     elif source.op in ("matrix", "groups") and len(source.args) > 1:
-        yield "few", build.make(source.op, *source.args[:-1], value=int(source.op == "matrix"))
+        yield (
+            "few",
+            build.matrix(source.args[:-1]) if source.op == "matrix" else build.make(source.op, *source.args[:-1]),
+        )
 
 
 def _repeated_updates(route: Route) -> Iterator[Slip]:

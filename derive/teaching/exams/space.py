@@ -123,7 +123,7 @@ class Space:
             raise SheetError(f"the list for {brief(vary.target)} is empty")
         typed = [node for node in (vary.low, vary.high, vary.step) if node]
         low, high, *steps = (self._rationals(node)[0] for node in typed)
-        digits = [Decimal(part.name) for node in typed for part in node.walk() if part.op == "number" and part.name]
+        digits = [Decimal(part.digits) for node in typed for part in node.walk() if part.op == "number" and part.digits]
         places = max((-int(number.as_tuple().exponent) for number in digits), default=0)
         step = steps[0] if steps else Fraction(1, lcm(10 ** max(places, 0), low.denominator, high.denominator))
         if step <= 0:

@@ -9,7 +9,8 @@ import pytest
 from derive.calculus.derived import Derived
 from derive.core.build import size_node
 from derive.core.errors import SheetError
-from derive.core.tree import DISPLAY_ONLY, Node
+from derive.core.operations import DISPLAY_ONLY
+from derive.core.tree import Node
 from derive.core.unparse import unparse
 from derive.exact.evaluator import Evaluator
 from derive.exact.numbers.value import Value

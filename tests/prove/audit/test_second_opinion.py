@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import derive
-from derive.core.tree import PRIMITIVES
+from derive.core.operations import PRIMITIVES
 from derive.sympy_bridge.explicit.reading import RULES
 
 CORPUS = Path(__file__).parents[1] / "proving" / "true_claims.txt"

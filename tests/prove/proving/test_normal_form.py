@@ -13,7 +13,8 @@ from derive.algebra.normal.readback import Writer
 from derive.algebra.properties import conditions
 from derive.calculus.derived import Derived
 from derive.core.errors import SheetError
-from derive.core.tree import DERIVATIVES, ENTRYWISE, PRIMITIVES
+from derive.core.functions import ENTRYWISE
+from derive.core.operations import DERIVATIVES, PRIMITIVES
 from derive.prove.tactics.probe import NoValue
 from derive.syntax.reader import parse
 from tests.prove.proving.expressions import DECLARATIONS, expression

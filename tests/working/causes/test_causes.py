@@ -99,7 +99,7 @@ def test_the_printed_working_is_true_and_ends_in_the_stated_value(text):
             elif relation == "≈":
                 entries = right.args if right.op == "matrix" else [right]
                 for true, printed in zip(value(left).floats(), entries, strict=True):
-                    assert abs(true - printed.value) <= 0.5 * 10 ** -len(printed.name.partition(".")[2])
+                    assert abs(true - printed.value) <= 0.5 * 10 ** -len(printed.digits.partition(".")[2])
             left = right
     assert solution.checks[-1].expectation.judge(value(steps[-1].links[-1].node))
 

@@ -1,0 +1,234 @@
+"""All that is known of each entry-by-entry function, in one record. Every reading takes its table from here.
+
+Formulas are sheet text in the parameters, with `y` for the function's own value; `syntax.record_formulas` reads them.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import Enum, IntEnum
+from typing import NamedTuple
+
+
+class Interval(NamedTuple):
+    """Its ends are sheet text; '' is an infinite end."""
+
+    low: str = ""
+    high: str = ""
+    has_low: bool = False
+    has_high: bool = False
+
+
+REALS, POSITIVE, NONNEGATIVE = Interval(), Interval("0"), Interval("0", has_low=True)
+
+
+class Parity(IntEnum):
+    """f(-x) is this times f(x)."""
+
+    ODD, NEITHER, EVEN = -1, 0, 1
+
+
+class Monotony(Enum):
+    NEITHER, NONDECREASING, INCREASING = range(3)
+
+
+class Curvature(IntEnum):
+    CONCAVE, NEITHER, CONVEX = -1, 0, 1
+
+
+class Smoothness(Enum):
+    """Inside its domain, it is analytic, or continuous with kinks, or it has jumps."""
+
+    ANALYTIC, KINKED, JUMPING = range(3)
+
+
+@dataclass(frozen=True)
+class Function:
+    name: str
+    parameters: tuple[str, ...] = ("x",)
+    # It has a value in `domain`, but for the points at which `regular` fails: poles, as a rule.
+    domain: Interval = REALS
+    regular: str = ""
+    # The next four hold wherever it has a value or, if it has a `branch`, only there. A branch holds no pole.
+    branch: Interval | None = None
+    range: Interval = REALS
+    # Of a function of two numbers, in each of them.
+    monotony: Monotony = Monotony.NEITHER
+    curvature: Curvature = Curvature.NEITHER
+    inverse: str = ""
+    parity: Parity = Parity.NEITHER
+    smoothness: Smoothness = Smoothness.ANALYTIC
+    # By x.
+    derivative: str = ""
+    # The same function in terms of others, for a reading that has no rule of its own for it.
+    definition: str = ""
+    # Its exact values, by argument.
+    values: Mapping[int, str] = field(default_factory=dict)
+    # Its name in each library and notation, where that is not `name`.
+    arb: str = ""
+    numpy: str = ""
+    mpmath: str = ""
+    sympy: str = ""
+    latex: str = ""
+
+
+_ODD, _EVEN = Parity.ODD, Parity.EVEN
+_INCREASING, _NONDECREASING = Monotony.INCREASING, Monotony.NONDECREASING
+_CONVEX, _CONCAVE = Curvature.CONVEX, Curvature.CONCAVE
+_KINKED, _JUMPING = Smoothness.KINKED, Smoothness.JUMPING
+_UNIT = Interval("-1", "1", True, True)
+
+
+def _logarithm(base: int) -> Function:
+    return Function(
+        f"log{base}",
+        domain=POSITIVE,
+        monotony=_INCREASING,
+        curvature=_CONCAVE,
+        inverse=f"{base}^y",
+        derivative=f"1/(x*log({base}))",
+        definition=f"log(x)/log({base})",
+        values={1: "0"},
+    )
+
+
+_RECORDS = (
+    Function(
+        "exp",
+        range=POSITIVE,
+        monotony=_INCREASING,
+        curvature=_CONVEX,
+        inverse="log(y)",
+        derivative="y",
+        values={0: "1"},
+    ),
+    Function(
+        "log",
+        domain=POSITIVE,
+        monotony=_INCREASING,
+        curvature=_CONCAVE,
+        inverse="exp(y)",
+        derivative="1/x",
+        values={1: "0"},
+    ),
+    _logarithm(2),
+    _logarithm(10),
+    Function(
+        "sqrt",
+        domain=NONNEGATIVE,
+        range=NONNEGATIVE,
+        monotony=_INCREASING,
+        curvature=_CONCAVE,
+        inverse="y^2",
+        derivative="1/(2*y)",
+    ),
+    Function("factorial", regular="x > -1 or x != floor(x)", branch=Interval("-1"), range=POSITIVE),
+    Function("sin", range=_UNIT, parity=_ODD, derivative="cos(x)", values={0: "0"}),
+    Function("cos", range=_UNIT, parity=_EVEN, derivative="-sin(x)", values={0: "1"}),
+    Function(
+        "tan", regular="cos(x) != 0", parity=_ODD, derivative="1 + y^2", definition="sin(x)/cos(x)", values={0: "0"}
+    ),
+    Function(
+        "atan",
+        range=Interval("-pi/2", "pi/2"),
+        parity=_ODD,
+        monotony=_INCREASING,
+        inverse="tan(y)",
+        derivative="1/(1 + x^2)",
+        values={0: "0"},
+        numpy="arctan",
+        latex=r"\arctan",
+    ),
+    Function(
+        "tanh",
+        range=Interval("-1", "1"),
+        parity=_ODD,
+        monotony=_INCREASING,
+        inverse="log((1 + y)/(1 - y))/2",
+        derivative="1 - y^2",
+        definition="2*sigmoid(2*x) - 1",
+        values={0: "0"},
+    ),
+    Function(
+        "sigmoid",
+        range=Interval("0", "1"),
+        monotony=_INCREASING,
+        inverse="log(y/(1 - y))",
+        derivative="y*(1 - y)",
+        definition="1/(1 + exp(-x))",
+        values={0: "1/2"},
+        numpy="scipy.special.expit",
+        latex=r"\sigma",
+    ),
+    Function(
+        "erf",
+        range=Interval("-1", "1"),
+        parity=_ODD,
+        monotony=_INCREASING,
+        derivative="2*exp(-x^2)/sqrt(pi)",
+        values={0: "0"},
+        numpy="scipy.special.erf",
+    ),
+    Function(
+        "abs",
+        range=NONNEGATIVE,
+        parity=_EVEN,
+        curvature=_CONVEX,
+        smoothness=_KINKED,
+        derivative="2*step(x) - 1",
+        sympy="Abs",
+        mpmath="fabs",
+    ),
+    Function(
+        "relu",
+        range=NONNEGATIVE,
+        monotony=_NONDECREASING,
+        curvature=_CONVEX,
+        smoothness=_KINKED,
+        derivative="step(x)",
+        definition="max(x, 0)",
+    ),
+    Function(
+        "max",
+        ("x", "z"),
+        monotony=_NONDECREASING,
+        curvature=_CONVEX,
+        smoothness=_KINKED,
+        definition="(x + z + abs(x - z))/2",
+        numpy="maximum",
+        sympy="Max",
+    ),
+    Function(
+        "min",
+        ("x", "z"),
+        monotony=_NONDECREASING,
+        curvature=_CONCAVE,
+        smoothness=_KINKED,
+        definition="(x + z - abs(x - z))/2",
+        numpy="minimum",
+        sympy="Min",
+    ),
+    Function("sign", range=_UNIT, parity=_ODD, monotony=_NONDECREASING, smoothness=_JUMPING, derivative="0/x"),
+    # It stands for the derivative of relu, so it has no value at 0.
+    Function(
+        "step",
+        regular="x != 0",
+        range=Interval("0", "1", True, True),
+        monotony=_NONDECREASING,
+        smoothness=_JUMPING,
+        derivative="0/x",
+        definition="(1 + sign(x))/2",
+    ),
+    Function("floor", monotony=_NONDECREASING, smoothness=_JUMPING, derivative="0/(x - y)"),
+    Function(
+        "ceil",
+        monotony=_NONDECREASING,
+        smoothness=_JUMPING,
+        derivative="0/(x - y)",
+        definition="-floor(-x)",
+        sympy="ceiling",
+    ),
+)
+FUNCTIONS = {function.name: function for function in _RECORDS}
+ENTRYWISE = {name: len(function.parameters) for name, function in FUNCTIONS.items()}

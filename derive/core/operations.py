@@ -1,0 +1,164 @@
+"""One record for each operation of the tree. A reading refuses an operation that its table does not list."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from enum import Enum
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from derive.core.tree import Node
+
+# For each argument, the variables that are bound in it; None where the argument is such a variable.
+Scopes = list["tuple[Node, ...] | None"]
+
+
+def _nothing(node: Node) -> Scopes:
+    return [()] * len(node.args)
+
+
+def _index(node: Node) -> Scopes:
+    return [None, (), node.args[:1], node.args[:1]]
+
+
+def _pairs(node: Node) -> Scopes:
+    return [node.args[1::2], *[None, ()] * (len(node.args) // 2)]
+
+
+def _unknown(node: Node) -> Scopes:
+    return [None, *[node.args[:1]] * (len(node.args) - 1)]
+
+
+def _kernel_arguments(node: Node) -> Scopes:
+    return [(), None, None, node.args[1:3]]
+
+
+def _states_and_indices(node: Node) -> Scopes:
+    scopes: Scopes = [None, (), node.args[0::3]] * node.state_count
+    indices = node.args[3 * node.state_count :: 3]
+    for position in range(len(indices)):
+        scopes += [None, indices[:position], indices[: position + 1]]
+    return scopes
+
+
+class Linear(Enum):
+    """In which arguments an operation is linear."""
+
+    NONE = "none"
+    FIRST = "the first, with the others held"
+    EACH = "each, with the others held"
+    ALL = "all together"
+    # Of `reduce` and `fold`.
+    TERMS = "its terms, if its kind is sum, vcat or hcat"
+
+
+class Op(NamedTuple):
+    name: str
+    # Its arguments, and what it means where the name does not say.
+    layout: str = ""
+    # The fields of `Node` that it fills: one with text, and one with a number.
+    label: str = ""
+    amount: str = ""
+    binds: Callable[[Node], Scopes] = _nothing
+    # Whether it may bind a name of the sheet, which then changes for every definition that reads it.
+    rebinds: bool = False
+    # Whether it works entry by entry. An operand whose static shape is a scalar is then spread over the entries of
+    # the other; any other two operands must have the same size.
+    spreads: bool = False
+    linear: Linear = Linear.NONE
+
+
+def _search(name: str, layout: str) -> Op:
+    return Op(name, layout, "domain", binds=_unknown, rebinds=True)
+
+
+def _iteration(name: str, layout: str) -> Op:
+    return Op(name, layout, amount="state_count", binds=_states_and_indices, rebinds=True)
+
+
+_PRIMITIVES = (
+    Op("number", label="digits", amount="value"),
+    Op("pi"),
+    Op("name", "a symbol, a size or a definition of the sheet", "name"),
+    Op("local", "an index or a parameter, seen only inside its binder", "name"),
+    Op("table", "its name is its key in Sheet.tables", "name"),
+    Op("add", "(a, b)", spreads=True, linear=Linear.ALL),
+    Op("sub", "(a, b)", spreads=True, linear=Linear.ALL),
+    Op("neg", "(a,)", spreads=True, linear=Linear.ALL),
+    Op("mul", "(a, b): both `2*A` and `A .* B`", spreads=True, linear=Linear.EACH),
+    Op("div", "(a, b)", spreads=True, linear=Linear.FIRST),
+    Op("pow", "(a, b)", spreads=True),
+    Op("map", "(a,) or (a, b): an entry-by-entry function", "function", spreads=True),
+    Op("compare", "(a, b): 1 or 0", "relation", "is_with_extreme", spreads=True),
+    Op("logic", "operands that hold when every entry is non-zero: 1 or 0; it stops early", "kind"),
+    Op("matmul", "(a, b)", linear=Linear.EACH),
+    Op("matpow", "(square matrix, integer)"),
+    Op("transpose", "(a,)", linear=Linear.ALL),
+    Op("only", "(a,): a matrix that the givens make 1×1, as a scalar; else an error", linear=Linear.ALL),
+    Op("reduce", "(a,): the sum, prod, max or min of all entries", "kind", linear=Linear.TERMS),
+    Op("norm", "(a,): the root of the sum of the squares", "name"),
+    Op("inv", "(a,)"),
+    Op("pinv", "(a,)"),
+    Op("det", "(a,)"),
+    Op("tr", "(a,)", linear=Linear.ALL),
+    Op("rank", "(a,)"),
+    Op("diag", "(vector,) to a diagonal matrix", linear=Linear.ALL),
+    Op("diagonal", "(square matrix,) to a vector", linear=Linear.ALL),
+    Op("eigenvalues", "(symmetric matrix,), descending"),
+    Op("eigenvectors", "(symmetric matrix,), unit columns whose first non-zero entry is positive"),
+    Op("nullspace", "(a,): a basis as columns, one for each free column of the reduced row echelon form"),
+    Op("eye", "(n,)"),
+    Op("ones", "(rows, cols)"),
+    Op("zeros", "(rows, cols)"),
+    Op("rows", "(a,), only where the values alone settle the size"),
+    Op("cols", "(a,), only where the values alone settle the size"),
+    Op("matrix", "scalar entries, row by row", amount="columns", linear=Linear.ALL),
+    Op("hcat", "blocks", linear=Linear.ALL),
+    Op("vcat", "blocks", linear=Linear.ALL),
+    Op("span", "(first, last): the integers between them, both included, as a vector that may be empty", "kind"),
+    Op("index", "(a, rows, cols), each an integer, a vector of them or `all`; v[i] is (v, i, 1)", linear=Linear.FIRST),
+    Op("all", "the selector `:`"),
+    Op(
+        "fold",
+        "(index, source, body, condition). The index runs over the entries of a vector, or over `groups` or `batches`. "
+        "[e for i…] is a vcat, and [e for i…, j…] a vcat of hcats",
+        "kind",
+        binds=_index,
+        linear=Linear.TERMS,
+    ),
+    Op("groups", "vectors that a loop takes one at a time"),
+    Op("batches", "(order, size): a loop takes `size` entries of the vector at a time; the last batch may be short"),
+    Op("apply", "the arguments of a declared function", "name"),
+    Op(
+        "call", "(body, parameter, argument, …) of a defined function; it means its body", "name", "is_built_in", _pairs
+    ),
+    Op("at", "(body, variable, value, …)", amount="typed_count", binds=_pairs, rebinds=True),
+    _iteration("iterate", "triples (variable, start, update), then triples (index, source, condition)"),
+    _iteration("iterates", "as iterate, but the first variable at the start and after each step, one row each"),
+    _search("argmin", "(variable, objective)"),
+    _search("argmax", "(variable, objective)"),
+    _search("solve", "(variable, left, right)"),
+    _search("solutions", "as solve; a row for each solution, ascending, or one row with free parameters t1, t2, …"),
+    Op("separator", "(points as rows, labels): weights, bias last, that are positive exactly on the greater label"),
+    Op("features", "(x, u, v, k(u, v)): the feature vector at x of a polynomial kernel", binds=_kernel_arguments),
+    Op("diff", "(e, scalar variable); a variable is a name, a local or an `index` of one"),
+    Op("grad", "(scalar, variable), in the shape of the variable"),
+    Op("jacobian", "(vector, variable); the entries of a matrix variable count row by row"),
+    Op("hessian", "(scalar, variable)"),
+)
+_DISPLAY_ONLY = (
+    Op("dots", "⋯, ⋮ or ⋱", "text"),
+    Op("augmented", "(left, right): a matrix with a bar"),
+    Op("words", label="text"),
+)
+_OF_THE_CHECKER = (
+    Op("roots", "several trees, to be walked as one"),
+    Op("measure", "(size, what it is the size of)"),
+)
+
+# What a checked sheet is made of.
+PRIMITIVES = {op.name: op for op in _PRIMITIVES}
+# Printed in worked solutions, never evaluated.
+DISPLAY_ONLY = {op.name: op for op in _DISPLAY_ONLY}
+OPS = PRIMITIVES | DISPLAY_ONLY | {op.name: op for op in _OF_THE_CHECKER}
+DERIVATIVES = frozenset({"diff", "grad", "jacobian", "hessian"})
