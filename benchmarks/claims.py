@@ -12,7 +12,7 @@ from derive.calculus.derived import Derived
 from derive.core.sheet import Claim, Sheet
 from derive.prove.verdicts import decide
 from derive.syntax.reader import load
-from tests.prove.refute.corpus import cases
+from tests.refute.corpus import cases
 
 PROBLEMS = Path(__file__).parents[1] / "problems"
 

@@ -13,7 +13,7 @@ from derive.exact.numbers.value import Value
 from derive.refute.goals import goals
 from derive.refute.stages import Search
 from derive.refute.stand_ins import testable as made_testable
-from tests.prove.proving.points import entries
+from tests.prove.points import entries
 
 SMALL = build.number(Fraction(1, 10**9))
 POINTS_OF_A_KERNEL = 5

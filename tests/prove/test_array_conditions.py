@@ -5,7 +5,7 @@ import pytest
 import derive
 from derive.core.errors import SheetError
 from derive.prove.verdicts import decide
-from tests.prove.refute.corpus import Case
+from tests.refute.corpus import Case
 
 
 @pytest.mark.parametrize(

@@ -8,10 +8,10 @@ from derive.calculus.derived import Derived
 from derive.core.errors import SheetError, Undefined
 from derive.prove.prover import find_proof
 from derive.syntax.reader import parse
-from tests.prove.proving.points import scenes
+from tests.prove.points import scenes
 
 HERE = Path(__file__).parent
-LINES = [*(HERE / "partial.txt").read_text().splitlines(), *(HERE / "proving/true_claims.txt").read_text().splitlines()]
+LINES = [*(HERE / "partial.txt").read_text().splitlines(), *(HERE / "true_claims.txt").read_text().splitlines()]
 
 
 def unlisted(sheet, proof, count):

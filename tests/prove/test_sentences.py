@@ -12,7 +12,7 @@ from derive.prove.verdicts import decide
 from derive.syntax.assertions import WORDS
 from derive.syntax.reader import load, parse
 from tests.prove.judges import JUDGES, Place, judge, places
-from tests.prove.refute.corpus import cases
+from tests.refute.corpus import cases
 
 HERE = Path(__file__).parent
 SYLLABUS = sorted((HERE.parents[1] / "problems" / "proofs").glob("*.drv"))
@@ -61,7 +61,7 @@ def judge_refutation(text):
 
 
 TRUE_CLAIMS = [
-    *lines_of(HERE / "proving" / "true_claims.txt"),
+    *lines_of(HERE / "true_claims.txt"),
     *[str(case) for case in cases("true_claims") if "separable" not in case.text],
 ]
 FALSE_CLAIMS = [str(case) for case in cases("false_claims")]

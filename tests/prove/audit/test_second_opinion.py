@@ -10,7 +10,7 @@ import derive
 from derive.core.operations import PRIMITIVES
 from derive.sympy_bridge.explicit.reading import RULES
 
-CORPUS = Path(__file__).parents[1] / "proving" / "true_claims.txt"
+CORPUS = Path(__file__).parents[1] / "true_claims.txt"
 
 
 def solved(text):
