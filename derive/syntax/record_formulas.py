@@ -1,0 +1,63 @@
+"""Reads the formulas of the function records, each when it is first needed."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from fractions import Fraction
+from functools import cache
+from typing import TypeVar
+
+from derive.core import build
+from derive.core.tree import Node
+from derive.syntax.parse_tree import Syntax
+from derive.syntax.statements import Define, parse_statements
+
+Value = TypeVar("Value")
+_OPERATIONS = {"+": "add", "-": "sub", "*": "mul", "/": "div", "^": "pow"}
+
+
+def formula(text: str, **values: Node) -> Node:
+    """The formula as a tree, with the values in place of its variables. Arrays combine entry by entry."""
+
+    def filled(node: Node) -> Node:
+        return values[node.name] if node.op == "local" else build.rebuild(node, [*map(filled, node.args)])
+
+    return filled(_tree(text))
+
+
+def evaluated(text: str, number: Callable[[Fraction], Value], rule: Callable[..., Value], **values: Value) -> Value:
+    """The formula in any arithmetic. `rule` takes the name of an operation, function or relation, then its operands."""
+
+    def value(node: Node) -> Value:
+        if node.op == "local":
+            return values[node.name]
+        if node.op == "number":
+            return number(node.value)
+        return rule(node.function or node.relation or node.kind or node.op, *map(value, node.args))
+
+    return value(_tree(text))
+
+
+@cache
+def _tree(text: str) -> Node:
+    (statement,) = parse_statements(f"formula = ({text})", "built-in")
+    assert isinstance(statement, Define)
+    return _node(statement.body)
+
+
+def _node(syntax: Syntax) -> Node:
+    args = [_node(arg) for arg in syntax.args]
+    match syntax.kind, syntax.text:
+        case "number", digits:
+            return build.number(Fraction(digits))
+        case "name", name:
+            return build.PI if name == "pi" else build.local(name)
+        case "call", function:
+            return build.entrywise(function, *args)
+        case "chain", relation:
+            return build.compare(relation, *args)
+        case "unary", "-":
+            return build.neg(*args)
+        case "binary", "and" | "or" as kind:
+            return build.make("logic", *args, kind=kind)
+    return build.make(_OPERATIONS[syntax.text], *args)
