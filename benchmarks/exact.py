@@ -18,9 +18,9 @@ import sympy
 from benchmarks.timing import Row, best_times
 from derive.calculus.derived import Derived
 from derive.core.sheet import Sheet
-from derive.exact.evaluator import Evaluator
 from derive.exact.numbers.rounding import Precision
 from derive.exact.numbers.value import Value
+from derive.solve.evaluator import Evaluator
 from derive.syntax.reader import load, parse
 
 LEAST_SQUARES = 'D = read("data.csv")\nw = pinv(D[:, 1..30])*D[:, 31]\nfind w\n'

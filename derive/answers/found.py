@@ -54,7 +54,9 @@ class Answer:
     @property
     def exact(self) -> sympy.Basic | None:
         """A SymPy expression or matrix; None for an answer that NumPy computed."""
-        return self.value.sympy() if self.certified else None
+        from derive.exact.sympy_values import to_sympy
+
+        return to_sympy(self.value) if self.certified else None
 
     def decimal(self, places: int | None = None, *, figures: int | None = None) -> list[str] | None:
         """The entries row by row, correctly rounded; None where the answer depends on symbols."""

@@ -13,7 +13,7 @@ from derive.core import build
 from derive.core.errors import Undefined
 from derive.core.tree import Node
 from derive.core.unparse import brief
-from derive.exact.environment import Scope
+from derive.exact.environment import Environment
 from derive.exact.linalg import dense
 from derive.exact.linalg.dense import size
 from derive.exact.mirror import is_mirrored
@@ -26,8 +26,8 @@ _TERMS_BETWEEN_REPORTS = 4096
 _RUN = 256
 
 
-def side_length(scope: Scope, node: Node) -> int:
-    count = scope.whole(node, "a size")
+def side_length(env: Environment, node: Node) -> int:
+    count = env.whole(node, "a size")
     if count < 0:
         raise Undefined(f"a size cannot be negative, and {brief(node)} is {elementary.spelt(fmpq(count))}")
     return count
@@ -71,16 +71,16 @@ def stacked(kind: str, blocks: Sequence[Value]) -> Value:
     return Value(rows, cols, list(chain.from_iterable(chain.from_iterable(zip(*map(dense.rows_of, blocks))))))
 
 
-def span_vector(scope: Scope, node: Node) -> Value:
-    span = scope.span(node)
+def span_vector(env: Environment, node: Node) -> Value:
+    span = env.span(node)
     dense.check_entries(max(span.stop - span.start, 0), 1)
     return Value(len(span), 1, list(map(fmpq, span)))
 
 
-def _positions(scope: Scope, node: Node, axis: int, a: Value) -> list[int]:
+def _positions(env: Environment, node: Node, axis: int, a: Value) -> list[int]:
     limit = a.rows if axis == 1 else a.cols
     positions = []
-    for cell in scope.get(node.args[axis]).cells:
+    for cell in env.get(node.args[axis]).cells:
         position = int(cell.p) if type(cell) is fmpq and cell.q == 1 else elementary.whole_number(cell, "an index")
         if not 1 <= position <= limit:
             noun = "entries" if a.cols == 1 and axis == 1 else "rows" if axis == 1 else "columns"
@@ -92,58 +92,58 @@ def _positions(scope: Scope, node: Node, axis: int, a: Value) -> list[int]:
     return positions
 
 
-def _scaled_where_asked(scope: Scope, node: Node) -> Value | None:
+def _scaled_where_asked(env: Environment, node: Node) -> Value | None:
     """`A*diag(f(v))`, with zeros in the columns that the index leaves out, where `f` need have no value.
 
     So the leading scores of an indefinite kernel can be had, though a later eigenvalue has no square root.
     """
     whole = node.args[0]
-    while whole.op == "name" and (meaning := scope.evaluator.meaning(whole.name)) is not None:
+    while whole.op == "name" and (meaning := env.interpreter.meaning(whole.name)) is not None:
         whole = meaning
     if whole.op != "matmul" or whole.args[1].op != "diag":
         return None
     scales = whole.args[1].args[0]
     if scales.op != "map" or len(scales.args) != 1:
         return None
-    a, v = scope.get(whole.args[0]), scope.get(scales.args[0])
+    a, v = env.get(whole.args[0]), env.get(scales.args[0])
     if (v.rows, v.cols) != (a.cols, 1):
         return None
-    asked, function = set(_positions(scope, node, 2, a)), FUNCTIONS[scales.function]
+    asked, function = set(_positions(env, node, 2, a)), FUNCTIONS[scales.function]
     return dense.product(a, dense.Diagonal([function(x) if j in asked else ZERO for j, x in enumerate(v.cells)]))
 
 
-def indexed(scope: Scope, node: Node) -> Value:
+def indexed(env: Environment, node: Node) -> Value:
     whole, down, across = node.args
     try:
-        a = scope.get(whole)
+        a = env.get(whole)
     except Undefined:
-        if across is build.ALL or (asked := _scaled_where_asked(scope, node)) is None:
+        if across is build.ALL or (asked := _scaled_where_asked(env, node)) is None:
             raise
         a = asked
     cells, width = a.cells, a.cols
-    if down is build.ALL and across is not build.ALL and len(cols := _positions(scope, node, 2, a)) == 1:
+    if down is build.ALL and across is not build.ALL and len(cols := _positions(env, node, 2, a)) == 1:
         return Value(a.rows, 1, cells[cols[0] :: width])
-    rows = range(a.rows) if down is build.ALL else _positions(scope, node, 1, a)
-    cols = list(range(width)) if across is build.ALL else _positions(scope, node, 2, a)
+    rows = range(a.rows) if down is build.ALL else _positions(env, node, 1, a)
+    cols = list(range(width)) if across is build.ALL else _positions(env, node, 2, a)
     if len(rows) > a.rows or len(cols) > width:
         dense.check_entries(len(rows), len(cols))
     return Value(len(rows), len(cols), [cells[i * width + j] for i in rows for j in cols])
 
 
-def folded(scope: Scope, node: Node) -> Value:
+def folded(env: Environment, node: Node) -> Value:
     index, source, body, condition = node.args
     if is_mirrored(node):
-        return _mirrored(scope, node)
+        return _mirrored(env, node)
     terms, entries = [], 0
-    for inner in scope.loop(index, source, condition):
+    for inner in env.loop(index, source, condition):
         term = inner.get(body)
         terms.append(term)
         entries += term.rows * term.cols
         if len(terms) % _TERMS_BETWEEN_REPORTS == 0 or term.rows * term.cols > 50:
             dense.check_entries(entries, 1)
-            scope.report("terms", len(terms), inner.terms)
+            env.report("terms", len(terms), inner.terms)
     if not terms:
-        return _empty_fold(scope, node)
+        return _empty_fold(env, node)
     if node.kind in ("vcat", "hcat"):
         return stacked(node.kind, terms)
     first = terms[0]
@@ -152,19 +152,19 @@ def folded(scope: Scope, node: Node) -> Value:
     return Value(first.rows, first.cols, [combined(node.kind, cells) for cells in zip(*[term.cells for term in terms])])
 
 
-def _mirrored(scope: Scope, node: Node) -> Value:
+def _mirrored(env: Environment, node: Node) -> Value:
     index, source, (inner_index, _, body, _), condition = *node.args[:2], node.args[2].args, node.args[3]
-    side = scope.turns(source)[0]
+    side = env.turns(source)[0]
     cells: list[Number] = []
-    for row, outer in enumerate(scope.loop(index, source, condition)):
+    for row, outer in enumerate(env.loop(index, source, condition)):
         cells += cells[row::side]
         cells += [inner.get(body).cells[0] for inner in outer.loop(inner_index, source, condition, skip=row)]
-        scope.report("entries", row, side)
+        env.report("entries", row, side)
     return Value(side, side, cells)
 
 
-def _empty_fold(scope: Scope, node: Node) -> Value:
-    rows, cols = (0 if side.unknown else side_length(scope, build.size_node(side)) for side in node.shape)
+def _empty_fold(env: Environment, node: Node) -> Value:
+    rows, cols = (0 if side.unknown else side_length(env, build.size_node(side)) for side in node.shape)
     if node.kind in ("vcat", "hcat"):
         return Value(0, cols, []) if node.kind == "vcat" else Value(rows, 0, [])
     return dense.filled(rows, cols, combined(node.kind, []))

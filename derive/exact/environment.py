@@ -1,4 +1,4 @@
-"""Evaluation under bindings. A node is worked out in the outermost scope that settles it, outside any loop."""
+"""Evaluation under bindings. A node is worked out in the outermost environment that binds all that it reads."""
 
 from __future__ import annotations
 
@@ -19,10 +19,10 @@ from derive.exact.numbers.value import RATIONAL, Value
 
 if TYPE_CHECKING:
     from derive.calculus.derived import Derived
-    from derive.exact.evaluator import Evaluator
+    from derive.exact.interpreter import Interpreter
 
-Rule = Callable[["Scope", Node], Value]
-# The outermost scope binds this bit, and every node reads it.
+Rule = Callable[["Environment", Node], Value]
+# The outermost environment binds this bit, and every node reads it.
 _ROOT = 1
 
 
@@ -66,20 +66,20 @@ _READS: WeakKeyDictionary[Derived, Reads] = WeakKeyDictionary()
 
 
 def reads_of(derived: Derived) -> Reads:
-    """All the evaluators of one sheet share it."""
+    """All the interpreters of one sheet share it."""
     reads = _READS.get(derived)
     if reads is None:
         reads = _READS[derived] = Reads(derived)
     return reads
 
 
-class Scope:
+class Environment:
     """`steps` and `terms` count the turns of the iterations and of the sums that it stands in."""
 
-    __slots__ = ("evaluator", "rules", "reads", "parent", "values", "bound", "cache", "steps", "terms")
+    __slots__ = ("interpreter", "rules", "reads", "parent", "values", "bound", "cache", "steps", "terms")
 
-    def __init__(self, parent: Scope, values: Mapping[Node, Value], bound: int) -> None:
-        self.evaluator: Evaluator = parent.evaluator
+    def __init__(self, parent: Environment, values: Mapping[Node, Value], bound: int) -> None:
+        self.interpreter: Interpreter = parent.interpreter
         self.rules: Mapping[str, Rule] = parent.rules
         self.reads: Reads = parent.reads
         self.parent = parent
@@ -90,40 +90,40 @@ class Scope:
         self.terms: int = parent.terms
 
     @staticmethod
-    def outermost(evaluator: Evaluator, rules: Mapping[str, Rule], reads: Reads) -> Scope:
-        scope = object.__new__(Scope)
-        scope.evaluator, scope.rules, scope.reads, scope.steps, scope.terms = evaluator, rules, reads, 1, 1
-        scope.parent, scope.values, scope.bound, scope.cache = scope, {}, _ROOT, {}
-        return scope
+    def outermost(interpreter: Interpreter, rules: Mapping[str, Rule], reads: Reads) -> Environment:
+        env = object.__new__(Environment)
+        env.interpreter, env.rules, env.reads, env.steps, env.terms = interpreter, rules, reads, 1, 1
+        env.parent, env.values, env.bound, env.cache = env, {}, _ROOT, {}
+        return env
 
-    def within(self, values: Mapping[Node, Value]) -> Scope:
-        return Scope(self, values, self.reads.mask(tuple(values)))
+    def within(self, values: Mapping[Node, Value]) -> Environment:
+        return Environment(self, values, self.reads.mask(tuple(values)))
 
     def get(self, node: Node) -> Value:
-        scope, mask = self, self.reads[node]
-        while not mask & scope.bound:
-            scope = scope.parent
-        value = scope.cache.get(node)
+        env, mask = self, self.reads[node]
+        while not mask & env.bound:
+            env = env.parent
+        value = env.cache.get(node)
         if value is None:
             try:
-                value = scope.cache[node] = self.rules[node.op](scope, node)
+                value = env.cache[node] = self.rules[node.op](env, node)
             except SheetError as error:
-                _blame(error, node, self.evaluator.sheet)
+                _blame(error, node, self.interpreter.sheet)
                 raise
         return value
 
-    def chain(self) -> Iterator[Scope]:
-        """This scope and those around it, but for the outermost."""
-        scope = self
-        while scope.parent is not scope:
-            yield scope
-            scope = scope.parent
+    def chain(self) -> Iterator[Environment]:
+        """This environment and those around it, but for the outermost."""
+        env = self
+        while env.parent is not env:
+            yield env
+            env = env.parent
 
     def bound_value(self, variable: Node) -> Value | None:
-        bits, scope = self.reads.mask((variable,)) | _ROOT, self
-        while not scope.bound & bits:
-            scope = scope.parent
-        for other, value in scope.values.items():
+        bits, env = self.reads.mask((variable,)) | _ROOT, self
+        while not env.bound & bits:
+            env = env.parent
+        for other, value in env.values.items():
             if other.name == variable.name and other.op == variable.op:
                 return value
         return None
@@ -131,8 +131,8 @@ class Scope:
     def bindings(self) -> dict[Node, Value]:
         visible = {
             (variable.op, variable.name): (variable, value)
-            for scope in reversed(list(self.chain()))
-            for variable, value in scope.values.items()
+            for env in reversed(list(self.chain()))
+            for variable, value in env.values.items()
         }
         return dict(visible.values())
 
@@ -178,8 +178,8 @@ class Scope:
 
     def loop(
         self, index: Node, source: Node, condition: Node, is_iteration: bool = False, skip: int = 0
-    ) -> Iterator[Scope]:
-        """A scope for each value of the index that meets the condition."""
+    ) -> Iterator[Environment]:
+        """An environment for each value of the index that meets the condition."""
         count, values = self.turns(source, skip)
         steps, terms = (self.steps * count, self.terms) if is_iteration else (self.steps, self.terms * count)
         if steps > limits.STEPS:
@@ -190,7 +190,7 @@ class Scope:
         bit = self.reads.bit(index)
         is_filtered = condition.op != "number" or not condition.value
         for value in values:
-            inner = Scope(self, {index: value}, bit)
+            inner = Environment(self, {index: value}, bit)
             inner.steps, inner.terms = steps, terms
             if not is_filtered or inner.holds(condition):
                 yield inner

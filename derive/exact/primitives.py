@@ -17,7 +17,7 @@ from derive.core.tree import IS_REGULAR, Node
 from derive.core.unparse import brief
 from derive.exact import symbols
 from derive.exact.arranging import combined, folded, indexed, side_length, span_vector, stacked
-from derive.exact.environment import Rule, Scope
+from derive.exact.environment import Environment, Rule
 from derive.exact.iteration import trajectory
 from derive.exact.linalg import dense, eigen, elimination, inversion
 from derive.exact.linalg.dense import size
@@ -25,43 +25,43 @@ from derive.exact.numbers import elementary
 from derive.exact.numbers.balls import Imprecise
 from derive.exact.numbers.elementary import FUNCTIONS
 from derive.exact.numbers.reals import ONE, PI, TWO, ZERO, Number, Symbolic, total
-from derive.exact.numbers.value import BALL, RATIONAL, SLOPE, Formula, Packed, Value, scalar
+from derive.exact.numbers.value import BALL, JET, RATIONAL, Formula, Packed, Value, scalar
 
 
-def _name(scope: Scope, node: Node) -> Value:
-    value = scope.bound_value(node)
+def _name(env: Environment, node: Node) -> Value:
+    value = env.bound_value(node)
     if value is not None:
         return value
-    evaluator = scope.evaluator
+    interpreter = env.interpreter
     if node.op == "name":
-        if node.name in evaluator.values:
-            return evaluator.values[node.name]
-        if (meaning := evaluator.meaning(node.name)) is not None:
-            value = scope.get(meaning)
+        if node.name in interpreter.values:
+            return interpreter.values[node.name]
+        if (meaning := interpreter.meaning(node.name)) is not None:
+            value = env.get(meaning)
             if meaning.shape != node.shape:
-                _require_shape(scope, node, meaning, value)
+                _require_shape(env, node, meaning, value)
             return dense.kept_short(value) if value._kind != BALL else value
-    return symbols.symbolic_value(evaluator.sheet, node, *_sizes(scope, node))
+    return symbols.symbolic_value(interpreter.sheet, node, *_sizes(env, node))
 
 
-def _require_shape(scope: Scope, variable: Node, source: Node, value: Value) -> None:
+def _require_shape(env: Environment, variable: Node, source: Node, value: Value) -> None:
     """Sizes are read off a variable's shape, and the checker leaves to the values whether some of them fit."""
     for wanted, written, count in zip(variable.shape, source.shape, (value.rows, value.cols)):
         if wanted.unknown or wanted == written:
             continue
         with suppress(Symbolic):
-            if (needed := side_length(scope, build.size_node(wanted))) != count:
+            if (needed := side_length(env, build.size_node(wanted))) != count:
                 raise Undefined(f"{variable.name} needs a side of size {needed}, but {brief(source)} is {size(value)}")
 
 
-def _sizes(scope: Scope, node: Node) -> list[int]:
+def _sizes(env: Environment, node: Node) -> list[int]:
     if any(side.unknown for side in node.shape):
         raise Symbolic
-    return [side_length(scope, build.size_node(side)) for side in node.shape]
+    return [side_length(env, build.size_node(side)) for side in node.shape]
 
 
-def _table(scope: Scope, node: Node) -> Value:
-    table = scope.evaluator.sheet.tables[node.name]
+def _table(env: Environment, node: Node) -> Value:
+    table = env.interpreter.sheet.tables[node.name]
     dense.check_entries(table.rows, table.cols)
     return dense.from_decimals(table.rows, table.cols, table.cells())
 
@@ -85,9 +85,9 @@ def _spread(function: Callable[[Number, Number], Number], node: Node, a: Value, 
 def _arithmetic(function: Callable[[Number, Number], Number], by_scalar: bool) -> Rule:
     """A sum of two packed matrices, or a packed matrix times a scalar, stays inside FLINT."""
 
-    def rule(scope: Scope, node: Node) -> Value:
+    def rule(env: Environment, node: Node) -> Value:
         left, right = node.args
-        a, b = scope.get(left), scope.get(right)
+        a, b = env.get(left), env.get(right)
         if (type(a) is not Value or type(b) is not Value) and a.kind == b.kind == RATIONAL:
             if by_scalar and left.is_scalar and dense.is_packed(b):
                 return Packed(b.packed * a.cells[0])
@@ -100,13 +100,13 @@ def _arithmetic(function: Callable[[Number, Number], Number], by_scalar: bool) -
     return rule
 
 
-def _neg(scope: Scope, node: Node) -> Value:
-    a = scope.get(node.args[0])
+def _neg(env: Environment, node: Node) -> Value:
+    a = env.get(node.args[0])
     return Value(a.rows, a.cols, [-x for x in a.cells])
 
 
-def _div(scope: Scope, node: Node) -> Value:
-    a, b = scope.get(node.args[0]), scope.get(node.args[1])
+def _div(env: Environment, node: Node) -> Value:
+    a, b = env.get(node.args[0]), env.get(node.args[1])
     try:
         if node.args[1].is_scalar and type(divisor := b.cells[0]) is fmpq and divisor:
             if type(a) is not Value and dense.is_packed(a):
@@ -118,17 +118,17 @@ def _div(scope: Scope, node: Node) -> Value:
             raise
         # Calculus guards a derivative by dividing it by what must not be zero.
         guards = node.args[0] is build.ZERO or node.args[1].op in ("compare", "reduce")
-        if guards and node not in scope.evaluator.sheet.places:
+        if guards and node not in env.interpreter.sheet.places:
             raise Undefined("the derivative does not exist here: the function jumps or has a kink") from None
         where = "" if b.rows == b.cols == 1 else "an entry of "
         raise Undefined(f"division by zero: {where}{brief(node.args[1])} is 0") from None
 
 
-def _pow(scope: Scope, node: Node) -> Value:
+def _pow(env: Environment, node: Node) -> Value:
     base, exponent = node.args
     if base.op == "norm" and exponent is build.TWO:
-        return Value(1, 1, [_sum_of_squares(scope.get(base.args[0]))])
-    return _spread(elementary.power, node, scope.get(base), scope.get(exponent))
+        return Value(1, 1, [_sum_of_squares(env.get(base.args[0]))])
+    return _spread(elementary.power, node, env.get(base), env.get(exponent))
 
 
 def _sum_of_squares(a: Value) -> Number:
@@ -136,19 +136,19 @@ def _sum_of_squares(a: Value) -> Number:
     return total([elementary.power(x, TWO) if type(x) is arb else x * x for x in a.cells])
 
 
-def _norm(scope: Scope, node: Node) -> Value:
-    a = scope.get(node.args[0])
+def _norm(env: Environment, node: Node) -> Value:
+    a = env.get(node.args[0])
     return scalar(FUNCTIONS["abs"](a.cells[0]) if len(a.cells) == 1 else elementary.square_root(_sum_of_squares(a)))
 
 
-def _matmul(scope: Scope, node: Node) -> Value:
-    a, b = scope.get(node.args[0]), scope.get(node.args[1])
+def _matmul(env: Environment, node: Node) -> Value:
+    a, b = env.get(node.args[0]), env.get(node.args[1])
     if a.cols != b.rows:
         raise _mismatch(node, a, b, "a product needs as many columns in the first as rows in the second")
     return dense.product(a, b)
 
 
-def _factorised(scope: Scope, node: Node) -> Value:
+def _factorised(env: Environment, node: Node) -> Value:
     """The operand of an inverse or its kin. One that is known to be too large is refused before it is worked out."""
     most = limits.EIGENVALUE_SIDE if node.op.startswith("eigen") else limits.FACTORISED_SIDE
 
@@ -159,61 +159,61 @@ def _factorised(scope: Scope, node: Node) -> Value:
             )
 
     check(*[side.fixed or 0 for side in node.args[0].shape])
-    a = scope.get(node.args[0]) if node.op in ("pinv", "rank", "nullspace") else _square(scope, node)
+    a = env.get(node.args[0]) if node.op in ("pinv", "rank", "nullspace") else _square(env, node)
     check(a.rows, a.cols)
     return a
 
 
 def _factorising(function: Callable[[Value], Value]) -> Rule:
-    return lambda scope, node: function(_factorised(scope, node))
+    return lambda env, node: function(_factorised(env, node))
 
 
-def _square(scope: Scope, node: Node) -> Value:
-    a = scope.get(node.args[0])
+def _square(env: Environment, node: Node) -> Value:
+    a = env.get(node.args[0])
     if a.rows != a.cols:
         raise Undefined(f"{brief(node.args[0])} is {size(a)}, but {brief(node)} needs a square matrix")
     return a
 
 
-def _matpow(scope: Scope, node: Node) -> Value:
-    a, exponent = _square(scope, node), scope.whole(node.args[1], "the power of a matrix")
+def _matpow(env: Environment, node: Node) -> Value:
+    a, exponent = _square(env, node), env.whole(node.args[1], "the power of a matrix")
     if exponent.bit_length() > 64:
         raise elementary.too_large("the power")
-    return dense.matrix_power(inversion.inverse(_factorised(scope, node)) if exponent < 0 else a, abs(exponent))
+    return dense.matrix_power(inversion.inverse(_factorised(env, node)) if exponent < 0 else a, abs(exponent))
 
 
-def _only(scope: Scope, node: Node) -> Value:
-    a = scope.get(node.args[0])
+def _only(env: Environment, node: Node) -> Value:
+    a = env.get(node.args[0])
     if a.rows != 1 or a.cols != 1:
         raise Undefined(f"{brief(node.args[0])} is used as one number, but its size here is {size(a)}")
     return a
 
 
-def _map(scope: Scope, node: Node) -> Value:
-    function, a = FUNCTIONS[node.function], scope.get(node.args[0])
+def _map(env: Environment, node: Node) -> Value:
+    function, a = FUNCTIONS[node.function], env.get(node.args[0])
     if len(node.args) == 2:
-        return _spread(function, node, a, scope.get(node.args[1]))
+        return _spread(function, node, a, env.get(node.args[1]))
     return Value(a.rows, a.cols, list(map(function, a.cells)))
 
 
-def _compare(scope: Scope, node: Node) -> Value:
-    return _spread(partial(elementary.compare, node.relation), node, *map(scope.get, node.args))
+def _compare(env: Environment, node: Node) -> Value:
+    return _spread(partial(elementary.compare, node.relation), node, *map(env.get, node.args))
 
 
-def _logic(scope: Scope, node: Node) -> Value:
-    truths = map(scope.holds, node.args)
+def _logic(env: Environment, node: Node) -> Value:
+    truths = map(env.holds, node.args)
     holds = all(truths) if node.kind == "and" else any(truths) if node.kind == "or" else not next(truths)
     return scalar(ONE if holds else ZERO)
 
 
-def _diagonal(scope: Scope, node: Node) -> Value:
-    a = _square(scope, node)
+def _diagonal(env: Environment, node: Node) -> Value:
+    a = _square(env, node)
     return Value(a.rows, 1, a.diagonal if isinstance(a, dense.Diagonal) else a.cells[:: a.cols + 1])
 
 
-def _matrix(scope: Scope, node: Node) -> Value:
+def _matrix(env: Environment, node: Node) -> Value:
     cols = node.columns
-    cells = [_rational(arg) if arg.op == "number" else scope.get(arg).cells[0] for arg in node.args]
+    cells = [_rational(arg) if arg.op == "number" else env.get(arg).cells[0] for arg in node.args]
     return Value(len(cells) // cols, cols, cells)
 
 
@@ -221,55 +221,53 @@ def _rational(node: Node) -> fmpq:
     return fmpq(node.value.numerator, node.value.denominator)
 
 
-def _apply(scope: Scope, node: Node) -> Value:
-    function, arguments = scope.evaluator.functions.get(node.name), [*map(scope.get, node.args)]
+def _apply(env: Environment, node: Node) -> Value:
+    function, arguments = env.interpreter.functions.get(node.name), [*map(env.get, node.args)]
     if function is None:
         raise Symbolic(f"the function {node.name} is declared but not defined")
     return function(*arguments)
 
 
-def _bind(scope: Scope, node: Node) -> Value:
+def _bind(env: Environment, node: Node) -> Value:
     args = node.args
     variables = args[1::2]
-    values = dict(zip(variables, map(scope.get, args[2::2])))
-    inner = Scope(scope, values, scope.reads.mask(variables))
+    values = dict(zip(variables, map(env.get, args[2::2])))
+    inner = Environment(env, values, env.reads.mask(variables))
     for variable, source in node.bindings if node.op == "at" else ():
         _require_shape(inner, variable, source, values[variable])
     value = inner.get(args[0])
     return dense.kept_short(value) if value._kind != BALL else value
 
 
-def _guarded(scope: Scope, node: Node) -> Value:
-    value = scope.get(node.args[0]) if node.name == IS_REGULAR else None
+def _guarded(env: Environment, node: Node) -> Value:
+    value = env.get(node.args[0]) if node.name == IS_REGULAR else None
     for _, condition in node.bindings:
         try:
-            scope.get(condition)
+            env.get(condition)
         except Symbolic:
             continue  # A formula holds wherever its expression has a value.
         except Undefined:
             if value is None:
                 raise
             raise Undefined(NOT_REGULAR) from None
-    return scope.get(node.args[0])
+    return env.get(node.args[0])
 
 
-def _search(scope: Scope, node: Node) -> Value:
-    from derive.solve import search_value
-
-    if scope.read_kind(node) == SLOPE:
-        raise Imprecise("a search has no slopes")
-    value = search_value(scope.evaluator, node, scope.bindings())
+def _search(env: Environment, node: Node) -> Value:
+    if env.read_kind(node) == JET:
+        raise Imprecise("the derivatives of a search cannot be enclosed")
+    value = env.interpreter.search(node, env.bindings())
     if isinstance(value, Formula):
         raise Symbolic  # It has no entries, and a rule would take a size that is a symbol for 0.
     return value
 
 
-def _loop_only(_: Scope, node: Node) -> Value:
+def _loop_only(_: Environment, node: Node) -> Value:
     raise SheetError(f"{brief(node)} has no value of its own; it can stand only in a loop or an index")
 
 
 def _unary(function: Callable[[Value], Value]) -> Rule:
-    return lambda scope, node: function(scope.get(node.args[0]))
+    return lambda env, node: function(env.get(node.args[0]))
 
 
 RULES: dict[str, Rule] = {
@@ -291,7 +289,7 @@ RULES: dict[str, Rule] = {
     "map": _map,
     "compare": _compare,
     "logic": _logic,
-    "reduce": lambda scope, node: scalar(combined(node.kind, scope.get(node.args[0]).cells)),
+    "reduce": lambda env, node: scalar(combined(node.kind, env.get(node.args[0]).cells)),
     "norm": _norm,
     "inv": _factorising(inversion.inverse),
     "pinv": _factorising(inversion.pseudo_inverse),
@@ -300,25 +298,25 @@ RULES: dict[str, Rule] = {
     "nullspace": _factorising(elimination.null_space),
     "eigenvalues": _factorising(lambda a: eigen.spectrum(a).values),
     "eigenvectors": _factorising(lambda a: eigen.spectrum(a).vectors),
-    "tr": lambda scope, node: scalar(total(_diagonal(scope, node).cells)),
+    "tr": lambda env, node: scalar(total(_diagonal(env, node).cells)),
     "diag": _unary(lambda a: dense.Diagonal(a.cells)),
     "diagonal": _diagonal,
-    "eye": lambda scope, node: dense.identity(side_length(scope, node.args[0])),
-    "ones": lambda scope, node: dense.filled(side_length(scope, node.args[0]), side_length(scope, node.args[1]), ONE),
-    "zeros": lambda scope, node: dense.filled(side_length(scope, node.args[0]), side_length(scope, node.args[1]), ZERO),
+    "eye": lambda env, node: dense.identity(side_length(env, node.args[0])),
+    "ones": lambda env, node: dense.filled(side_length(env, node.args[0]), side_length(env, node.args[1]), ONE),
+    "zeros": lambda env, node: dense.filled(side_length(env, node.args[0]), side_length(env, node.args[1]), ZERO),
     "rows": _unary(lambda a: scalar(fmpq(a.rows))),
     "cols": _unary(lambda a: scalar(fmpq(a.cols))),
     "matrix": _matrix,
-    **dict.fromkeys(("hcat", "vcat"), lambda scope, node: stacked(node.op, [scope.get(arg) for arg in node.args])),
+    **dict.fromkeys(("hcat", "vcat"), lambda env, node: stacked(node.op, [env.get(arg) for arg in node.args])),
     "span": span_vector,
     "index": indexed,
     "fold": folded,
     **dict.fromkeys(("all", "groups", "batches"), _loop_only),
     "apply": _apply,
-    "call": lambda scope, node: (_guarded if node.is_guard else _bind)(scope, node),
+    "call": lambda env, node: (_guarded if node.is_guard else _bind)(env, node),
     "at": _bind,
     "iterate": trajectory.last_state,
     "iterates": trajectory.all_states,
     **dict.fromkeys(("argmin", "argmax", "solve", "solutions", "separator"), _search),
-    **dict.fromkeys((*DERIVATIVES, "features"), lambda scope, node: scope.get(scope.evaluator.derived.guarded(node))),
+    **dict.fromkeys((*DERIVATIVES, "features"), lambda env, node: env.get(env.interpreter.derived.guarded(node))),
 }

@@ -9,18 +9,19 @@ import sympy
 from derive.core.sheet import Sheet
 from derive.core.tree import Node
 from derive.exact.numbers.reals import Real
-from derive.exact.numbers.value import RATIONAL, Value
+from derive.exact.numbers.value import MOST_WRITTEN_SIZE, RATIONAL, Value
 from derive.sympy_bridge.export.formula import exported
 from derive.sympy_bridge.sympy_objects import ComplexRootOf
 from derive.sympy_bridge.to_sympy import Translator
 
 
-def to_sympy(value: Value, size: int) -> Any:
+def to_sympy(value: Value) -> Any:
+    """A SymPy number, expression or matrix; None where the value has no closed form."""
     if value.kind == RATIONAL:
         entries = [_rational(cell) for cell in value.cells]
         return entries[0] if len(entries) == 1 else sympy.ImmutableMatrix(value.rows, value.cols, entries)
     roots: dict[Node, Real] = {}
-    node = value.written(size, roots)
+    node = value.written(MOST_WRITTEN_SIZE, roots)
     if node is None:
         return None
     known = {part: _root(*real.detail) for part, real in roots.items() if real.detail[0].polynomial}

@@ -22,7 +22,7 @@ from derive.core.sheet import Sheet
 from derive.core.steps import Link, Step
 from derive.core.substitute import substitute, transform
 from derive.core.tree import Node
-from derive.exact.evaluator import Evaluator
+from derive.solve.evaluator import Evaluator
 
 MOST_STEPS = 8
 LARGEST_WRITTEN_OUT = 6

@@ -24,7 +24,7 @@ from derive.refute.points import Unknown
 from derive.refute.scenes import Scene, estimate
 
 if TYPE_CHECKING:
-    from derive.solve import Separability
+    from derive.solve.optimise.separation import Separability
 
 # The signs of right - left that each relation allows.
 _ALLOWED = {"=": (0,), "!=": (-1, 1), "<": (1,), "<=": (0, 1), ">": (-1,), ">=": (-1, 0)}
@@ -167,7 +167,7 @@ class Membership(Goal):
 @dataclass(frozen=True, kw_only=True)
 class Separation(Goal):
     def certificate(self, scene: Scene) -> Separability:
-        from derive.solve import separability
+        from derive.solve.optimise.separation import separability
 
         return separability(*map(scene.value, self.parts))
 

@@ -10,11 +10,11 @@ from flint import fmpq
 from derive.calculus.derived import Derived
 from derive.core.rationals import as_fraction
 from derive.core.tree import Node
-from derive.exact.evaluator import Evaluator
 from derive.exact.numbers import balls, reals
 from derive.exact.numbers.reals import Number
 from derive.exact.numbers.value import Value
 from derive.refute.points import Grid, Point
+from derive.solve.evaluator import Evaluator
 
 # Past this many bits before or after the point, a number's size no longer guides the search.
 _RANGE = 4000

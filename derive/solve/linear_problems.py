@@ -76,7 +76,7 @@ def _null_basis(matrix: Value) -> Value:
 
 def general_solution(problem: Problem, point: Value, directions: Value) -> Value:
     """As one row, with a free parameter for each direction."""
-    sheet = problem.evaluator.sheet
+    sheet = problem.interpreter.sheet
     taken, parameters = {*sheet.symbols, *sheet.definitions}, []
     for _ in range(directions.cols):
         name = fresh_name("t1", taken)

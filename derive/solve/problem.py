@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from functools import cached_property, reduce
 from math import inf
-from typing import TYPE_CHECKING
 
 from derive.core import build
 from derive.core.build import ONE, entrywise, sub
 from derive.core.errors import Unsettled
 from derive.core.substitute import fresh_local, unfold
 from derive.core.tree import Node
+from derive.exact.interpreter import Interpreter
 from derive.exact.linalg import dense
 from derive.exact.numbers import elementary
 from derive.exact.numbers.reals import ZERO, Number
@@ -19,17 +19,14 @@ from derive.exact.numbers.value import BALL, Value
 from derive.solve.logarithms import normalised
 from derive.solve.scalarised import Scalars
 
-if TYPE_CHECKING:
-    from derive.exact.evaluator import Evaluator
-
 _KEEP_DEGREE = {"add", "sub", "neg", "transpose", "only", "tr", "diag", "diagonal", "matrix", "hcat", "vcat"}
 
 
 class Problem:
     """`body` is the objective, or the left side minus the right. It reads the variable as the local `unknown`."""
 
-    def __init__(self, evaluator: Evaluator, node: Node, bindings: Mapping[Node, Value]) -> None:
-        self.evaluator, self.node, self.bindings = evaluator, node, bindings
+    def __init__(self, interpreter: Interpreter, node: Node, bindings: Mapping[Node, Value]) -> None:
+        self.interpreter, self.node, self.bindings = interpreter, node, bindings
         self.variable = node.args[0]
         self.domain = node.domain
         # A search inside another for the same name still reads the outer unknown.
@@ -42,14 +39,14 @@ class Problem:
         bound = {variable.name for variable in self.bindings if variable.op == "name"}
 
         def meaning(name: str) -> Node | None:
-            formula = None if name in bound or name in self.evaluator.values else self.evaluator.meaning(name)
+            formula = None if name in bound or name in self.interpreter.values else self.interpreter.meaning(name)
             return formula if formula and formula.free else None
 
         return unfold(node, meaning, {self.variable: self.unknown})
 
     @cached_property
     def size(self) -> tuple[int, int]:
-        sides = (self.evaluator.value(side(self.variable), self.bindings) for side in (build.rows, build.cols))
+        sides = (self.interpreter.value(side(self.variable), self.bindings) for side in (build.rows, build.cols))
         rows, cols = (elementary.whole_number(side.cells[0], "a size") for side in sides)
         dense.check_entries(rows, cols)
         return rows, cols
@@ -62,7 +59,7 @@ class Problem:
     def inputs(self) -> list[Value]:
         """The values of everything else that it reads."""
         others = [part for part in self.body.free if part.name != self.unknown.name]
-        return [self.evaluator.value(part, self.bindings) for part in others]
+        return [self.interpreter.value(part, self.bindings) for part in others]
 
     @property
     def has_symbols(self) -> bool:
@@ -71,15 +68,15 @@ class Problem:
     def at(self, node: Node, point: Sequence[Number] | None = None) -> Value:
         """At the origin if no point is given."""
         value = Value(*self.size, [ZERO] * self.count if point is None else point)
-        return self.evaluator.value(node, {**self.bindings, self.unknown: value})
+        return self.interpreter.value(node, {**self.bindings, self.unknown: value})
 
     def require_value(self, point: Sequence[Number]) -> None:
         """Raises Undefined where what was typed has no value. `body` has lost the guards of its derivatives."""
         for side in self.node.args[1:]:
-            self.evaluator.value(side, {**self.bindings, self.variable: Value(*self.size, point)})
+            self.interpreter.value(side, {**self.bindings, self.variable: Value(*self.size, point)})
 
     def derivative(self, kind: str, node: Node) -> Node:
-        return self.evaluator.derived.lower(build.make(kind, node, self.unknown))
+        return self.interpreter.derived.lower(build.make(kind, node, self.unknown))
 
     def moves(self, node: Node) -> bool:
         return any(part.name == self.unknown.name for part in node.free)
@@ -119,7 +116,7 @@ class Problem:
         rows, cols = self.size
         places = [(build.number(i + 1), build.number(j + 1)) for i in range(rows) for j in range(cols)]
         labels = [self.variable] if self.count == 1 else [build.index(self.variable, *place) for place in places]
-        definitions = self.evaluator.sheet.definitions
+        definitions = self.interpreter.sheet.definitions
         givens = [definitions[part.name].given for part in self.body.free if part.name in definitions]
         typed = [part for root in (self.body, *givens) if root for part in root.walk()]
         has_decimals = any(part.op == "number" and part.digits for part in typed)

@@ -151,8 +151,10 @@ def _method(scalars: Scalars, equations: list[Node], bisected: bool) -> Iterator
 
 def _stationary_point(problem: Problem) -> tuple[Points, Account] | None:
     """Where the equation sets the gradient of a convex or concave function to zero, its optimum is the solution."""
-    for operand in problem.evaluator.derived.differentiated(problem.node):
-        gradient = operand.is_scalar and problem.evaluator.derived.lower(build.make("grad", operand, problem.variable))
+    for operand in problem.interpreter.derived.differentiated(problem.node):
+        gradient = operand.is_scalar and problem.interpreter.derived.lower(
+            build.make("grad", operand, problem.variable)
+        )
         sides = {problem.opened(side) for side in problem.node.args[1:]}
         if gradient and sides == {problem.opened(gradient), build.ZERO} and not problem.domain:
             for words in WORDS.values():

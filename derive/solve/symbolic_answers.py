@@ -22,11 +22,11 @@ _MOST_DEGREE, _MOST_TERMS = 12, 200
 class Formulas:
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
-        self.sheet = problem.evaluator.sheet
+        self.sheet = problem.interpreter.sheet
         self.tidy = Simplifier(self.sheet)
 
     def _found(self, answer: Node, reason: str) -> Found:
-        value = self.problem.evaluator.value(self.tidy.visit(answer), self.problem.bindings)
+        value = self.problem.interpreter.value(self.tidy.visit(answer), self.problem.bindings)
         return Found(value, lambda: [sentence(reason)])
 
     def _at_origin(self, node: Node) -> Node:
@@ -74,7 +74,7 @@ class Formulas:
         """Whether a divisor that may be 0 has cancelled. Where it is 0 all points tie, and the answer is 0."""
         problem = self.problem
         with suppress(Symbolic):
-            if certain.sign(problem.evaluator.value(divisor, problem.bindings).cells[0]):
+            if certain.sign(problem.interpreter.value(divisor, problem.bindings).cells[0]):
                 return False
         if quotient is None or quotient is build.ZERO:
             return False

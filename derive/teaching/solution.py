@@ -16,9 +16,9 @@ from derive.core.names import canonical
 from derive.core.sheet import Check, Remark
 from derive.core.tree import Node
 from derive.core.unparse import unparse
-from derive.exact.evaluator import Evaluator
 from derive.exact.numbers.rounding import Precision
 from derive.exact.numbers.value import Formula, Value
+from derive.solve.evaluator import Evaluator
 
 if TYPE_CHECKING:
     from derive.core.document import Report
@@ -136,9 +136,7 @@ class Solution:
     def _answer(self, name: str, node: Node) -> Answer:
         value = self.value_of(node)
         if isinstance(value, Formula) and value.node.op == "solutions":
-            from derive.solve import listed_solutions
-
-            value = listed_solutions(self.evaluator, node) or value
+            value = self.evaluator.listed_solutions(node) or value
         answer = Answer(name, node, value, self.precision, self.sheet, certified=not self.use_numpy)
         if not self.use_numpy:
             _ = answer.digits  # A digit that cannot be settled is reported now, with the line that asks for it.

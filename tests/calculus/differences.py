@@ -5,9 +5,9 @@ from flint import arb, fmpq
 from derive.calculus.derived import Derived
 from derive.core import build
 from derive.core.operations import DERIVATIVES
-from derive.exact.evaluator import Evaluator
 from derive.exact.numbers.balls import working_precision
 from derive.exact.numbers.value import Value
+from derive.solve.evaluator import Evaluator
 from derive.syntax.reader import parse
 
 STEP = fmpq(1, 2**70)

@@ -5,7 +5,7 @@ import pytest
 from derive.core import build
 from derive.core.errors import SheetError
 from derive.core.unparse import unparse
-from derive.exact.evaluator import Evaluator
+from derive.solve.evaluator import Evaluator
 from tests.calculus.differences import read
 
 

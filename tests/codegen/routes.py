@@ -6,8 +6,8 @@ import numpy as np
 from derive.calculus.derived import Derived
 from derive.codegen.generated import lambdify, numeric_value
 from derive.codegen.module import module_source
-from derive.exact.evaluator import Evaluator
 from derive.exact.numbers.rounding import Precision
+from derive.solve.evaluator import Evaluator
 from derive.syntax.reader import parse
 
 

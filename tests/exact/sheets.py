@@ -6,8 +6,8 @@ import mpmath
 
 from derive.calculus.derived import Derived
 from derive.core.unparse import unparse
-from derive.exact.evaluator import Evaluator
 from derive.exact.numbers.rounding import Precision
+from derive.solve.evaluator import Evaluator
 from derive.syntax.reader import parse
 
 

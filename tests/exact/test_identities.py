@@ -2,6 +2,7 @@ import pytest
 import sympy
 
 from derive.exact.numbers.rounding import Precision
+from derive.exact.sympy_values import to_sympy
 from tests.exact.sheets import exact, value
 
 ZEROS = [
@@ -110,5 +111,5 @@ def test_an_assumption_keeps_samples_from_refuting():
 def test_values_become_sympy_objects():
     x = sympy.Symbol("x")
     root = sympy.CRootOf(x**3 - 10 * x**2 + 29 * x - 23, 2)
-    assert value("eigenvalues([[2, 1, 0], [1, 3, 1], [0, 1, 5]])[1]").sympy() == root
-    assert value("[1/3, sqrt(8)]").sympy() == sympy.Matrix([sympy.Rational(1, 3), 2 * sympy.sqrt(2)])
+    assert to_sympy(value("eigenvalues([[2, 1, 0], [1, 3, 1], [0, 1, 5]])[1]")) == root
+    assert to_sympy(value("[1/3, sqrt(8)]")) == sympy.Matrix([sympy.Rational(1, 3), 2 * sympy.sqrt(2)])

@@ -7,7 +7,7 @@ from flint import arb, arb_poly
 from derive.core import progress
 from derive.exact.numbers import elementary
 from derive.exact.numbers.balls import Imprecise, working_precision
-from derive.exact.numbers.jets import Slope
+from derive.exact.numbers.jets import Jet
 from derive.exact.numbers.value import Value
 from tests.exact.sheets import digits, exact, opened, rounded, typed, value
 
@@ -129,8 +129,8 @@ def test_slopes_match_differences(name):
     with working_precision(300):
         point, gap = arb("0.7").mid(), arb(2) ** -100
         function = elementary.FUNCTIONS[name]
-        image = function(Slope(point, arb_poly([1])))
-        slope = image.partials[0] if isinstance(image, Slope) else 0
+        image = function(Jet(point, arb_poly([1])))
+        slope = image.partials[0] if isinstance(image, Jet) else 0
         assert abs((function(point + gap) - function(point - gap)) / (2 * gap) - slope) < 1e-50
 
 

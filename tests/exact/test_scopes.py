@@ -1,8 +1,8 @@
 import pytest
 
 from derive.calculus.derived import Derived
-from derive.exact.evaluator import Evaluator
 from derive.exact.numbers.value import Value
+from derive.solve.evaluator import Evaluator
 from derive.syntax.reader import parse
 from tests.exact.sheets import digits, exact, opened
 

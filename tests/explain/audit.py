@@ -7,8 +7,8 @@ from derive.core import build
 from derive.core.document import Equations, Grid, Heading
 from derive.core.errors import SheetError
 from derive.core.steps import Step
-from derive.exact.evaluator import Evaluator
 from derive.exact.numbers.rounding import Precision
+from derive.solve.evaluator import Evaluator
 
 
 def worked_steps(report):

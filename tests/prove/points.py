@@ -9,9 +9,9 @@ import numpy as np
 from derive.calculus.derived import Derived
 from derive.core.errors import SheetError
 from derive.core.sheet import resolve_size
-from derive.exact.evaluator import Evaluator
 from derive.exact.numbers.value import Value
 from derive.prove.tactics.probe import Point
+from derive.solve.evaluator import Evaluator
 
 NUMBERS = [Fraction(k) for k in (-3, -2, -1, -1, 0, 0, 1, 1, 2, 3)] + [Fraction(1, 2), Fraction(-3, 4), Fraction(1, 3)]
 

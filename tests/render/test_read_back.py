@@ -6,9 +6,9 @@ import pytest
 
 from derive.calculus.derived import Derived
 from derive.core.errors import SheetError
-from derive.exact.evaluator import Evaluator
 from derive.render.notation.notation import Notation
 from derive.render.snippets import latex, web_latex
+from derive.solve.evaluator import Evaluator
 from derive.syntax.reader import parse
 from tests.render.random_formulas import GIVENS, formula
 

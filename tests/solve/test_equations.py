@@ -6,7 +6,6 @@ from mpmath import cos, erf, exp, findroot, log, mpf, sqrt, tanh
 from derive.core.errors import Undefined, Unsettled
 from derive.core.unparse import unparse
 from derive.exact.numbers.rounding import Precision
-from derive.solve import search_steps
 from tests.solve.searching import PARTS, SYMBOLS, assert_digits, exact, read, value
 
 
@@ -113,10 +112,7 @@ def test_refusal(search, error, message):
 def test_the_steps_undo_each_function():
     evaluator, node = read("x : real\nsolve(sigmoid(0.05*x - 2.5) = 0.5, x)")
     equations = [
-        unparse(part)
-        for step in search_steps(evaluator, node, {})
-        for part in step.caption
-        if not isinstance(part, str)
+        unparse(part) for step in evaluator.search_steps(node, {}) for part in step.caption if not isinstance(part, str)
     ]
     assert equations == ["sigmoid(0.05*x - 2.5) = 0.5", "0.05*x - 2.5 = 0", "x = 50"]
 

@@ -6,7 +6,6 @@ from mpmath import exp, findroot, log, mpf, ncdf, npdf
 from scipy import optimize
 
 from derive.core.errors import Undefined, Unsettled
-from derive.solve import search_steps
 from tests.solve.searching import PARTS, SYMBOLS, assert_digits, exact, read, value
 
 LINE = "[1, 1; 2, 1; 3, 1]*w"
@@ -193,14 +192,14 @@ def test_a_local_minimum_is_not_passed_off():
 
 def test_the_values_of_a_part_are_not_called_the_objective():
     evaluator, node = read("v : vector(2)\nargmin(norm(v - [3, 0.5])^2/2 + norm(v, 1), v)")
-    openings = [step.caption[0] for step in search_steps(evaluator, node, {})]
+    openings = [step.caption[0] for step in evaluator.search_steps(node, {})]
     assert "The part is " in openings and "The objective is " not in openings
 
 
 def test_a_maximum_is_told_in_its_own_words():
     evaluator, node = read("x : real\nargmax(log(x) - x, x)")
     words = " ".join(
-        part for step in search_steps(evaluator, node, {}) for part in step.caption if isinstance(part, str)
+        part for step in evaluator.search_steps(node, {}) for part in step.caption if isinstance(part, str)
     )
     assert "second derivative is negative" in words and "greatest" in words
 

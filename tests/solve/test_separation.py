@@ -4,7 +4,7 @@ from scipy.optimize import linprog
 
 from derive.core.errors import SheetError, Undefined
 from derive.exact.numbers.value import Value
-from derive.solve import separability
+from derive.solve.optimise.separation import separability
 from tests.solve.searching import exact, value
 
 

@@ -3,7 +3,7 @@ import sympy
 
 from derive.calculus.derived import Derived
 from derive.core.errors import SheetError
-from derive.exact.evaluator import Evaluator
+from derive.solve.evaluator import Evaluator
 from derive.syntax.reader import load
 from derive.teaching.solution import Solution
 from tests.explain.solving import lines, printed, solve, verdicts

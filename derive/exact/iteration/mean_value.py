@@ -11,10 +11,10 @@ from functools import reduce
 
 from flint import arb, arb_mat, arb_poly, fmpq
 
-from derive.exact.environment import Scope
+from derive.exact.environment import Environment
 from derive.exact.iteration.stepping import State, Stepper, flattened, shaped, size_in_bits
 from derive.exact.numbers.balls import Imprecise, working_precision
-from derive.exact.numbers.jets import Slope
+from derive.exact.numbers.jets import Jet
 from derive.exact.numbers.reals import FIRST_BITS, Number, ball
 
 # The Jacobians hold this far from the centre's path, relative to the state.
@@ -29,7 +29,7 @@ class MeanValue:
         # The steps that share a Jacobian.
         self.stride = 1
 
-    def run(self, turns: list[Scope], state: State) -> list[State]:
+    def run(self, turns: list[Environment], state: State) -> list[State]:
         """The state after each turn. Raises Imprecise where the step has a jump, or no slopes at all."""
         cells = flattened(state)
         centre = [x.mid() if type(x) is arb else x for x in cells]
@@ -57,21 +57,21 @@ class MeanValue:
         return [shaped(state, cells) for cells in results]
 
     def _stretch(
-        self, turn: Scope, like: State, path: list[list[Number]], errors: list[arb], margin: arb
+        self, turn: Environment, like: State, path: list[list[Number]], errors: list[arb], margin: arb
     ) -> tuple[arb_mat, arb]:
         """The Jacobian of the steps from each point of the path, and a bound on the errors along the way."""
         width, count = len(errors), len(path)
         seeds = [
             places[0]
             if error.is_zero() and all(type(x) is fmpq and x == places[0] for x in places)
-            else Slope(reduce(arb.union, map(ball, places)) + arb(0, margin), arb_poly([0] * k + [1]))
+            else Jet(reduce(arb.union, map(ball, places)) + arb(0, margin), arb_poly([0] * k + [1]))
             for k, (places, error) in enumerate(zip(zip(*path), errors))
         ]
         images = flattened(self.stepper.step(turn, shaped(like, seeds)))
-        rows: list[list[arb]] = [x.partials.coeffs() if type(x) is Slope else [] for x in images]
+        rows: list[list[arb]] = [x.partials.coeffs() if type(x) is Jet else [] for x in images]
         jacobian = arb_mat([row + [0] * (width - len(row)) for row in rows])
         reach = max(error.abs_upper() for error in errors) * _growth(jacobian) ** (count - 1)
-        stays_exact = count == 1 or all(type(seed) is Slope or not row for seed, row in zip(seeds, rows))
+        stays_exact = count == 1 or all(type(seed) is Jet or not row for seed, row in zip(seeds, rows))
         if not (reach < margin and stays_exact and all(x.is_finite() for row in rows for x in row)):
             raise Imprecise
         power = jacobian**count

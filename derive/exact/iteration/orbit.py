@@ -11,7 +11,7 @@ from math import inf
 from flint import arb, ctx, fmpq
 
 from derive.core.errors import SheetError, Unsettled
-from derive.exact.environment import Scope
+from derive.exact.environment import Environment
 from derive.exact.iteration import invariants
 from derive.exact.iteration.mean_value import SHARING_BITS, MeanValue
 from derive.exact.iteration.stepping import State, Stepper, flattened, shaped, size_in_bits
@@ -107,7 +107,7 @@ class Orbit(Block):
             stepper.report(self.first + done)
         return kept or flattened(state)
 
-    def _run(self, turns: list[Scope], state: State) -> list[State]:
+    def _run(self, turns: list[Environment], state: State) -> list[State]:
         """No states, if the balls are too wide to go on with."""
         if self._mean_value is not None:
             # The centre is not the true state, so an error there proves nothing.
@@ -117,7 +117,7 @@ class Orbit(Block):
             return self.stepper.run(turns, state)
         return []
 
-    def _trapped_run(self, run: list[Scope], state: State, wanted: int) -> list[State] | None:
+    def _trapped_run(self, run: list[Environment], state: State, wanted: int) -> list[State] | None:
         """If the run maps a box around the state into itself, then every later run lies within this one."""
         cells = flattened(state)
         reach = arb(0, arb(2) ** (size_in_bits(cells) - wanted))

@@ -10,7 +10,7 @@ from flint import arb, fmpq
 from derive.core import build, limits
 from derive.core.errors import TooLarge, Undefined
 from derive.core.tree import Node
-from derive.exact.environment import Scope
+from derive.exact.environment import Environment
 from derive.exact.linalg.dense import size
 from derive.exact.numbers import certain
 from derive.exact.numbers.balls import magnitude
@@ -24,67 +24,67 @@ _PRODUCTS_PER_ENTRY = 16
 
 
 class Stepper:
-    def __init__(self, scope: Scope, node: Node, most: int | None = None) -> None:
-        self.scope = scope
+    def __init__(self, env: Environment, node: Node, most: int | None = None) -> None:
+        self.env = env
         self.loops = node.loops
         self.indices = [index for index, _, _ in self.loops]
         self.variables, starts, self.updates = zip(*node.states)
-        self.start: State = tuple(map(scope.get, starts))
-        self._bound = scope.reads.mask(self.variables)
+        self.start: State = tuple(map(env.get, starts))
+        self._bound = env.reads.mask(self.variables)
         reads = 0
         for update in self.updates:
-            reads |= scope.reads[update]
-        self.read_indices = [index for index in self.indices if reads & scope.reads.bit(index)]
+            reads |= env.reads[update]
+        self.read_indices = [index for index in self.indices if reads & env.reads.bit(index)]
         self.is_autonomous = not self.read_indices
         # The entries that a step works out.
         self.work = 0
-        self.whole_count = self._count(scope, self.loops)
+        self.whole_count = self._count(env, self.loops)
         self.count = self.whole_count if most is None else min(most, self.whole_count)
 
-    def _count(self, scope: Scope, loops: Sequence[tuple[Node, Node, Node]]) -> int:
+    def _count(self, env: Environment, loops: Sequence[tuple[Node, Node, Node]]) -> int:
         (index, source, condition), rest = loops[0], loops[1:]
-        inner = scope.loop(index, source, condition, is_iteration=True)
-        bit = scope.reads.bit(index)
-        if condition is not build.ALWAYS or any(scope.reads[part] & bit for loop in rest for part in loop[1:]):
+        inner = env.loop(index, source, condition, is_iteration=True)
+        bit = env.reads.bit(index)
+        if condition is not build.ALWAYS or any(env.reads[part] & bit for loop in rest for part in loop[1:]):
             return sum(self._count(turn, rest) if rest else 1 for turn in inner)
         first = next(inner, None)
-        return 0 if first is None else scope.turns(source)[0] * (self._count(first, rest) if rest else 1)
+        return 0 if first is None else env.turns(source)[0] * (self._count(first, rest) if rest else 1)
 
-    def turns(self, done: int = 0) -> Iterator[Scope]:
-        """A scope for each step after so many, in which the indices are bound."""
-        return islice(self._turns(self.scope, 0), done, self.count)
+    def turns(self, done: int = 0) -> Iterator[Environment]:
+        """An environment for each step after so many, in which the indices are bound."""
+        return islice(self._turns(self.env, 0), done, self.count)
 
-    def _turns(self, scope: Scope, depth: int) -> Iterator[Scope]:
-        inner = scope.loop(*self.loops[depth], is_iteration=True)
+    def _turns(self, env: Environment, depth: int) -> Iterator[Environment]:
+        inner = env.loop(*self.loops[depth], is_iteration=True)
         if depth + 1 == len(self.loops):
             return inner
         return (turn for outer in inner for turn in self._turns(outer, depth + 1))
 
-    def index_values(self, turn: Scope) -> tuple[Value, ...]:
+    def index_values(self, turn: Environment) -> tuple[Value, ...]:
         return tuple(map(turn.get, self.indices))
 
-    def step(self, turn: Scope, state: State) -> State:
-        scope = Scope(turn, dict(zip(self.variables, state)), self._bound)
-        following = tuple(map(scope.get, self.updates))
+    def step(self, turn: Environment, state: State) -> State:
+        env = Environment(turn, dict(zip(self.variables, state)), self._bound)
+        following = tuple(map(env.get, self.updates))
         for variable, old, new in zip(self.variables, state, following):
             if old.rows != new.rows or old.cols != new.cols:
                 raise Undefined(f"a step changes the size of {variable.name} from {size(old)} to {size(new)}")
         if not self.work:
-            self._measure(scope)
+            self._measure(env)
         return tuple([_without_kinks(value) if value.kind == FORMULA else value for value in following])
 
-    def _measure(self, scope: Scope) -> None:
+    def _measure(self, env: Environment) -> None:
         self.work = 1
-        for node, value in list(scope.cache.items()):
-            inner = scope.get(node.args[0]).cols if node.op == "matmul" else 0
+        for node, value in list(env.cache.items()):
+            inner = env.get(node.args[0]).cols if node.op == "matmul" else 0
             self.work += value.rows * value.cols * (1 + inner // _PRODUCTS_PER_ENTRY)
-        if self.work * self.whole_count * self.scope.steps > limits.ITERATION_WORK:
+        if self.work * self.whole_count * self.env.steps > limits.ITERATION_WORK:
             raise TooLarge(
                 f"the iteration is too large: its steps work out more than {limits.ITERATION_WORK:,} entries in all, "
                 "which is the limit; --numpy is faster"
             )
 
-    def run(self, turns: Iterable[Scope], state: State) -> list[State]:
+    def run(self, turns: Iterable[Environment], state: State) -> list[State]:
         """The state after each turn, in balls at the working precision."""
         states = []
         for turn in turns:
@@ -97,7 +97,7 @@ class Stepper:
         return tuple([Value(value.rows, value.cols, list(map(_short, value.cells))) for value in state])
 
     def report(self, done: int) -> None:
-        self.scope.report("steps", done, self.count)
+        self.env.report("steps", done, self.count)
 
 
 def _without_kinks(value: Value) -> Value:

@@ -9,7 +9,7 @@ from flint import fmpq
 from derive.core import limits
 from derive.core.errors import TooLarge
 from derive.core.tree import Node
-from derive.exact.environment import Scope
+from derive.exact.environment import Environment
 from derive.exact.iteration.orbit import Orbit
 from derive.exact.iteration.stepping import State, Stepper
 from derive.exact.linalg.dense import check_entries
@@ -25,13 +25,13 @@ _EXACT_WORK = 20_000
 class Trajectory:
     """The states of an iteration. Step 0 is the start, and `steps` the last. With `first`, only so many are taken."""
 
-    def __init__(self, scope: Scope, node: Node, keeps_states: bool = True, first: int | None = None) -> None:
-        self._stepper = stepper = Stepper(scope, node, first)
+    def __init__(self, env: Environment, node: Node, keeps_states: bool = True, first: int | None = None) -> None:
+        self._stepper = stepper = Stepper(env, node, first)
         self._keeps_states = keeps_states
         self.steps = stepper.whole_count
         self._exact = {0: stepper.start}
         self._orbit: Orbit | None = None
-        self._is_rough = scope.read_kind(node) >= BALL
+        self._is_rough = env.read_kind(node) >= BALL
         self._run()
 
     def state(self, step: int) -> State:
@@ -48,7 +48,7 @@ class Trajectory:
         """What the updates of a step, counted from 1, are evaluated under."""
         stepper = self._stepper
         inner = zip([*stepper.indices, *stepper.variables], [*self.indices(step), *self.state(step - 1)])
-        return stepper.scope.within(dict(inner)).bindings()
+        return stepper.env.within(dict(inner)).bindings()
 
     @cached_property
     def _indices(self) -> list[tuple[Value, ...]]:
@@ -90,13 +90,13 @@ def _is_same(a: State, b: State) -> bool:
     return all(x.kind == y.kind == RATIONAL and list(x.cells) == list(y.cells) for x, y in zip(a, b))
 
 
-def last_state(scope: Scope, node: Node) -> Value:
-    trajectory = Trajectory(scope, node, keeps_states=False)
+def last_state(env: Environment, node: Node) -> Value:
+    trajectory = Trajectory(env, node, keeps_states=False)
     return trajectory.state(trajectory.steps)[0]
 
 
-def all_states(scope: Scope, node: Node) -> Value:
-    trajectory = Trajectory(scope, node)
+def all_states(env: Environment, node: Node) -> Value:
+    trajectory = Trajectory(env, node)
     width = len(trajectory.state(0)[0].cells)
     check_entries(trajectory.steps + 1, width)
     cells = [x for step in range(trajectory.steps + 1) for x in trajectory.state(step)[0].cells]

@@ -13,15 +13,15 @@ from flint import arb, arb_mat, arb_poly, fmpq, fmpq_mat, fmpz_mat
 from derive.core import limits
 from derive.core.errors import TooLarge
 from derive.exact.numbers.elementary import EXACT_BITS, bounded
-from derive.exact.numbers.jets import Slope
+from derive.exact.numbers.jets import Jet
 from derive.exact.numbers.reals import ONE, ZERO, Block, Number, dot, total
-from derive.exact.numbers.value import BALL, FORMULA, RATIONAL, REAL, SLOPE, Deferred, Packed, Value
+from derive.exact.numbers.value import BALL, FORMULA, JET, RATIONAL, REAL, Deferred, Packed, Value
 
 # Products of up to so many multiplications are done in Python, entry by entry.
-_BY_HAND = {RATIONAL: 8, REAL: 500, BALL: 2, SLOPE: 24}
+_BY_HAND = {RATIONAL: 8, REAL: 500, BALL: 2, JET: 24}
 _WORTH_DEFERRING = 4_000
 # What a multiplication costs, against one of balls.
-_COSTS = {RATIONAL: 0.1, REAL: 1, FORMULA: 400, BALL: 1, SLOPE: 40}
+_COSTS = {RATIONAL: 0.1, REAL: 1, FORMULA: 400, BALL: 1, JET: 40}
 
 
 def size(a: Value) -> str:
@@ -146,10 +146,10 @@ def _product(a: Value, b: Value, kind: int) -> Value:
             return from_balls(a.enclosed() * b.enclosed())
         if kind == REAL and (a.rows, b.cols) != (1, 1):
             return entries_of(_Product(a, b), a.rows, b.cols)
-        if kind == SLOPE and a.kind < SLOPE:
-            return _times_slopes(a, b)
-        if kind == SLOPE and b.kind < SLOPE:
-            return transpose(_times_slopes(transpose(b), transpose(a)))
+        if kind == JET and a.kind < JET:
+            return _times_jets(a, b)
+        if kind == JET and b.kind < JET:
+            return transpose(_times_jets(transpose(b), transpose(a)))
     left, inner, right = a.cells, a.cols, b.cells
     lines = [left[i * inner : (i + 1) * inner] for i in range(a.rows)]
     columns = [right[j :: b.cols] for j in range(b.cols)]
@@ -186,13 +186,13 @@ class _Product(Block):
         return dot(row(self.a, position // self.b.cols), column(self.b, position % self.b.cols))
 
 
-def _times_slopes(a: Value, b: Value) -> Value:
+def _times_jets(a: Value, b: Value) -> Value:
     """A constant matrix acts on the values and on each partial derivative alike, so FLINT does them all at once."""
-    lines = [[cell.value, *cell.partials.coeffs()] if type(cell) is Slope else [cell] for cell in b.cells]
+    lines = [[cell.value, *cell.partials.coeffs()] if type(cell) is Jet else [cell] for cell in b.cells]
     width = max(map(len, lines))
     padded = [x for line in lines for x in (line if len(line) == width else line + [ZERO] * (width - len(line)))]
     flat = (a.enclosed() * Value(b.rows, b.cols * width, padded).enclosed()).entries()
-    cells = [Slope(flat[start], arb_poly(flat[start + 1 : start + width])) for start in range(0, len(flat), width)]
+    cells = [Jet(flat[start], arb_poly(flat[start + 1 : start + width])) for start in range(0, len(flat), width)]
     return Value(a.rows, b.cols, cells)
 
 

@@ -13,7 +13,7 @@ from derive.core import limits
 from derive.core.errors import SheetError, TooLarge, Undefined
 from derive.exact.numbers import balls, certain
 from derive.exact.numbers.balls import Imprecise, magnitude
-from derive.exact.numbers.jets import Slope
+from derive.exact.numbers.jets import Jet
 from derive.exact.numbers.reals import HALF, ONE, PI, TWO, ZERO, Number, Real, Symbolic, ball, ball_at, held, kink
 from derive.exact.numbers.rounding import Precision, decimal
 
@@ -45,7 +45,7 @@ def bounded(x: Number) -> Number:
 
 
 def _enclosure(x: Number) -> arb:
-    return x.value if type(x) is Slope else x if type(x) is arb else ball_at(x)
+    return x.value if type(x) is Jet else x if type(x) is arb else ball_at(x)
 
 
 def _sign_if_known(x: Number) -> int | None:
@@ -61,7 +61,7 @@ def plain(name: str, x: Number) -> Number:
     kind = type(x)
     if kind is arb:
         return balls.FUNCTIONS[name](x)
-    return x.through(name) if kind is Slope else Real(name, (x,))
+    return x.through(name) if kind is Jet else Real(name, (x,))
 
 
 def divide(a: Number, b: Number) -> Number:
@@ -85,7 +85,7 @@ def power(base: Number, exponent: Number) -> Number:
     if sign == 0 and not is_formula(exponent):
         if certain.sign(exponent) < 0:
             raise Undefined("division by zero: 0 has no negative power")
-        return Slope.__pow__(base, exponent) if type(base) is Slope else ZERO if certain.sign(exponent) else ONE
+        return Jet.__pow__(base, exponent) if type(base) is Jet else ZERO if certain.sign(exponent) else ONE
     if sign == -1 and not is_formula(exponent):
         if type(exponent) is not fmpq and _enclosure(exponent).contains_integer():
             raise Imprecise("a negative number has a power that may not be whole")
@@ -102,7 +102,7 @@ def _raised(base: Number, exponent: Number) -> Number:
             return base if exponent.p % 2 else abs(base)
         if base.height_bits() * abs(exponent.p) <= EXACT_BITS:
             return base ** int(exponent.p)
-    if Slope in kinds:
+    if Jet in kinds:
         return base**exponent if kinds[1] is fmpq else plain("exp", exponent * plain("log", base))
     if arb in kinds:
         return balls.power(ball(base), exponent if kinds[1] is fmpq else ball(exponent))
@@ -136,7 +136,7 @@ def _sqrt(x: Number) -> Number:
     sign = _sign_if_known(x)
     if sign == -1:
         raise Undefined(f"sqrt of a negative number ({spelt(x)}) is not real")
-    return ZERO if sign == 0 and type(x) is not Slope else square_root(x)
+    return ZERO if sign == 0 and type(x) is not Jet else square_root(x)
 
 
 def _exp(x: Number) -> Number:
@@ -198,7 +198,7 @@ def _decided(x: Number) -> int | None:
     """The sign, for a function that jumps at zero. None for a formula, and for a ball that holds zero."""
     if type(x) is arb:
         return balls.ball_sign(x)
-    if type(x) is Slope and not certain.quick_sign(x):
+    if type(x) is Jet and not certain.quick_sign(x):
         raise Imprecise
     return _sign_if_known(x)
 
@@ -228,7 +228,7 @@ def _extreme(name: str, a: Number, b: Number) -> Number:
     sign = certain.quick_sign(difference)
     if sign or type(difference) is fmpq:
         return a if (sign == 1) == (name == "max") else b
-    if type(difference) is Slope:
+    if type(difference) is Jet:
         return b + _relu(difference) if name == "max" else a - _relu(difference)
     return Real(name, (a, b)) if type(difference) is Real else balls.FUNCTIONS[name](ball(a), ball(b))
 
@@ -237,7 +237,7 @@ def _floor(x: Number) -> Number:
     x = certain.cancelled(x)
     if is_formula(x):
         return plain("floor", x)
-    if type(x) not in (arb, Slope):
+    if type(x) not in (arb, Jet):
         return fmpq(certain.floor(x))
     whole = _enclosure(x).floor().unique_fmpz()
     return plain("floor", x) if whole is None else fmpq(whole)

@@ -13,7 +13,7 @@ from derive.exact.numbers.reals import Number, Real, ball
 _ONE = arb(1)
 
 
-class Slope:
+class Jet:
     """`partials` is a vector. It is kept as a polynomial because FLINT adds and scales those in one call."""
 
     __slots__ = ("value", "partials")
@@ -22,50 +22,50 @@ class Slope:
         self.value = value
         self.partials = partials
 
-    def __add__(self, other: Number) -> Slope:
-        if type(other) is Slope:
-            return Slope(self.value + other.value, self.partials + other.partials)
-        return Slope(self.value + other, self.partials)
+    def __add__(self, other: Number) -> Jet:
+        if type(other) is Jet:
+            return Jet(self.value + other.value, self.partials + other.partials)
+        return Jet(self.value + other, self.partials)
 
     __radd__ = __add__
 
-    def __sub__(self, other: Number) -> Slope:
-        if type(other) is Slope:
-            return Slope(self.value - other.value, self.partials - other.partials)
-        return Slope(self.value - other, self.partials)
+    def __sub__(self, other: Number) -> Jet:
+        if type(other) is Jet:
+            return Jet(self.value - other.value, self.partials - other.partials)
+        return Jet(self.value - other, self.partials)
 
-    def __rsub__(self, other: Number) -> Slope:
-        return Slope(other - self.value, -self.partials)
+    def __rsub__(self, other: Number) -> Jet:
+        return Jet(other - self.value, -self.partials)
 
-    def __neg__(self) -> Slope:
-        return Slope(-self.value, -self.partials)
+    def __neg__(self) -> Jet:
+        return Jet(-self.value, -self.partials)
 
-    def __mul__(self, other: Number) -> Slope:
-        if type(other) is Slope:
-            return Slope(self.value * other.value, self.partials * other.value + other.partials * self.value)
+    def __mul__(self, other: Number) -> Jet:
+        if type(other) is Jet:
+            return Jet(self.value * other.value, self.partials * other.value + other.partials * self.value)
         factor = ball(other) if type(other) is Real else other
-        return Slope(self.value * factor, self.partials * factor)
+        return Jet(self.value * factor, self.partials * factor)
 
     __rmul__ = __mul__
 
-    def __truediv__(self, other: Number) -> Slope:
+    def __truediv__(self, other: Number) -> Jet:
         return self * (_ONE / other)
 
-    def __rtruediv__(self, other: Number) -> Slope:
+    def __rtruediv__(self, other: Number) -> Jet:
         inverse = _ONE / self.value
         value = inverse * other
-        return Slope(value, self.partials * (-value * inverse))
+        return Jet(value, self.partials * (-value * inverse))
 
-    def __pow__(self, exponent: fmpq) -> Slope:
+    def __pow__(self, exponent: fmpq) -> Jet:
         slope = exponent * balls.power(self.value, exponent - 1)
-        return Slope(balls.power(self.value, exponent), self.partials * slope)
+        return Jet(balls.power(self.value, exponent), self.partials * slope)
 
-    def through(self, function: str) -> Slope:
+    def through(self, function: str) -> Jet:
         """The chain rule. At a kink it takes all the slopes between the two sides; a jump has no slope."""
         if function not in _DERIVATIVES:
             raise Imprecise
         value = balls.FUNCTIONS[function](self.value)
-        return Slope(value, self.partials * _DERIVATIVES[function](self.value, value))
+        return Jet(value, self.partials * _DERIVATIVES[function](self.value, value))
 
 
 _DERIVATIVES: dict[str, Callable[[arb, arb], arb]] = {

@@ -1,6 +1,6 @@
 """Real numbers that remember how they were made, and give enclosures of any precision on demand.
 
-A `Number` is a rational (`fmpq`), a `Real`, or, inside a run at one working precision, a ball (`arb`) or a `Slope`.
+A `Number` is a rational (`fmpq`), a `Real`, or, inside a run at one working precision, a ball (`arb`) or a `Jet`.
 All four mix under `+ - * /`. Nothing here checks a domain: `functions` does that before it makes a `Real`.
 """
 

@@ -15,7 +15,7 @@ from derive.core.errors import Unsettled
 from derive.core.rationals import as_fraction
 from derive.core.tree import Node
 from derive.exact.numbers import certain, closed_form, rounding
-from derive.exact.numbers.jets import Slope
+from derive.exact.numbers.jets import Jet
 from derive.exact.numbers.nonzero_test import differs_from_zero
 from derive.exact.numbers.reals import Number, Real, Symbolic, ball, ball_at
 from derive.exact.numbers.rounding import Precision
@@ -24,9 +24,9 @@ if TYPE_CHECKING:
     from derive.core.sheet import Sheet
 
 # The kind of a matrix is the last of these that any entry is.
-RATIONAL, REAL, FORMULA, BALL, SLOPE = range(5)
-_KINDS = {fmpq: RATIONAL, Real: REAL, arb: BALL, Slope: SLOPE}
-_MOST_WRITTEN_SIZE = 8 * closed_form.USEFUL_SIZE
+RATIONAL, REAL, FORMULA, BALL, JET = range(5)
+_KINDS = {fmpq: RATIONAL, Real: REAL, arb: BALL, Jet: JET}
+MOST_WRITTEN_SIZE = 8 * closed_form.USEFUL_SIZE
 
 
 class Value:
@@ -118,7 +118,7 @@ class Value:
         return Value(self.rows, self.cols, [rounding.rounded(cell, places) for cell in self.cells])
 
     def floats(self) -> list[float]:
-        """For drawing and searching. An entry that cannot be told from zero is 0.0."""
+        """For plots and numerical guesses. An entry that cannot be told from zero is 0.0."""
         if self.is_formula:
             raise Symbolic
         return [_float(cell) for cell in self.cells]
@@ -129,7 +129,7 @@ class Value:
 
     @cached_property
     def _closed_form(self) -> Node | None:
-        node = self.written(_MOST_WRITTEN_SIZE if self.is_formula else closed_form.USEFUL_SIZE)
+        node = self.written(MOST_WRITTEN_SIZE if self.is_formula else closed_form.USEFUL_SIZE)
         if node is None and self.whole_formula:
             with suppress(Symbolic):
                 return self.whole_formula().exact()
@@ -144,12 +144,6 @@ class Value:
                 return None
             nodes.append(node)
         return nodes[0] if len(nodes) == 1 else build.matrix(nodes, self.cols)
-
-    def sympy(self) -> Any:
-        """A SymPy number, expression or matrix; None where there is no closed form."""
-        from derive.exact.sympy_values import to_sympy
-
-        return to_sympy(self, _MOST_WRITTEN_SIZE)
 
     def sign(self) -> int | None:
         """Of a scalar, with certainty; None if it is unsettled."""

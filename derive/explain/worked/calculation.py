@@ -12,7 +12,6 @@ from derive.core.errors import SheetError
 from derive.core.steps import Link, Phrase, Step
 from derive.core.substitute import transform
 from derive.core.tree import Node
-from derive.exact.evaluator import Evaluator
 from derive.exact.numbers.value import Formula
 from derive.explain.worked.lines import Demand, Line, Slots, presented
 from derive.explain.worked.numerals import (
@@ -29,6 +28,7 @@ from derive.explain.worked.numerals import (
 )
 from derive.explain.worked.quantity import Quantity
 from derive.explain.worked.surroundings import Scope
+from derive.solve.evaluator import Evaluator
 
 _FORMULA_SIZE = 150
 _CONDENSED_ENTRIES = 4

@@ -13,11 +13,11 @@ from derive.core.errors import SheetError
 from derive.core.steps import Link, Phrase, Step
 from derive.core.substitute import transform
 from derive.core.tree import Node
-from derive.exact.evaluator import Evaluator
 from derive.exact.numbers.rounding import Precision
 from derive.exact.numbers.value import Value
 from derive.explain.worked.numerals import laid_out, negated, scaled, signed_sum, with_common_factor
 from derive.explain.worked.quantity import Quantity
+from derive.solve.evaluator import Evaluator
 
 # A line that needs more digits than this, as after a cancellation, is left out.
 MOST_EXTRA_DIGITS = 8

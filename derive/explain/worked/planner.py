@@ -15,7 +15,6 @@ from derive.core.errors import SheetError
 from derive.core.steps import Link, Step
 from derive.core.substitute import fresh_name
 from derive.core.tree import SCALAR, Node, Shape
-from derive.exact.evaluator import Evaluator
 from derive.exact.numbers.rounding import Precision
 from derive.exact.numbers.value import Value
 from derive.explain.worked import methods
@@ -27,6 +26,7 @@ from derive.explain.worked.numerals import is_printable, typed_entries, without_
 from derive.explain.worked.quantity import Quantity
 from derive.explain.worked.surroundings import SEALED, Labels, Scope, typed_meaning
 from derive.explain.worked.worked_elimination import Reduced
+from derive.solve.evaluator import Evaluator
 
 # Past this, a quantity gets its formula and its value alone.
 _MOST_ITEMS = 250

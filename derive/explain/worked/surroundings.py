@@ -14,10 +14,10 @@ from derive.core.errors import Unsettled
 from derive.core.operations import DERIVATIVES
 from derive.core.substitute import substitute, transform
 from derive.core.tree import SCALAR, Node, Shape, Size
-from derive.exact.evaluator import Evaluator
 from derive.exact.numbers.value import Value
 from derive.explain.worked.numerals import literal, short_number
 from derive.explain.worked.quantity import Quantity
+from derive.solve.evaluator import Evaluator
 
 # What these read cannot be renamed inside them, so new values are written beside them.
 SEALED = REBINDERS | DERIVATIVES

@@ -70,12 +70,10 @@ def _solve(planner: Planner, task: Task, result: Quantity, system: tuple[Node, N
 
 
 def by_searching(planner: Planner, task: Task, result: Quantity) -> None:
-    from derive.solve import search_steps
-
     scope = task.scope
     if task.node.op == "separator":
         planner.prepare(task.node, scope)
-    for step in search_steps(scope.evaluator, planner.derived.guarded(task.node), scope.values):
+    for step in scope.evaluator.search_steps(planner.derived.guarded(task.node), scope.values):
         planner.note(step)
     planner.calculate(task, result)
 

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from derive.core import build
-from derive.exact.evaluator import Evaluator
 from derive.exact.linalg.declarations import missing_property
 from derive.prove.setting import Setting
 from derive.prove.trusted.proof import Proof, made
+from derive.solve.evaluator import Evaluator
 
 _PROPERTIES = {"psd": "positive semidefinite", "symmetric": "symmetric"}
 

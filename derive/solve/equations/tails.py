@@ -13,7 +13,7 @@ from flint import arb, arb_poly, fmpq
 from derive.core.tree import Node
 from derive.exact.numbers import balls, certain, elementary
 from derive.exact.numbers.balls import Imprecise
-from derive.exact.numbers.jets import Slope
+from derive.exact.numbers.jets import Jet
 from derive.exact.numbers.reals import HALF, ONE, PI, TWO, ZERO, Number, ball, dot
 from derive.solve.scalarised import Scalars
 
@@ -174,7 +174,7 @@ class Tail:
         centre, small = series[0][1] if is_level else ZERO, series[is_level:]
         around = ball(centre) + self._range(small).union(arb(0))
         elementary.FUNCTIONS[name](around)
-        slope = Slope(around, arb_poly([1])).through(name).partials[0]
+        slope = Jet(around, arb_poly([1])).through(name).partials[0]
         return self._tidy([(FLAT, elementary.FUNCTIONS[name](centre)), *[(scale, x * slope) for scale, x in small]])
 
     def _log(self, series: Series) -> Series:

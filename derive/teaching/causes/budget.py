@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from derive.calculus.derived import Derived
 from derive.core.errors import SheetError
 from derive.core.tree import Node
-from derive.exact.evaluator import Evaluator
+from derive.solve.evaluator import Evaluator
 
 # Slips that are quick to try and slow ones are paid for apart, so that a few slow ones can't crowd out the rest.
 _QUICK, _SLOW = 200_000, 250_000

@@ -18,7 +18,7 @@ from derive.calculus.derived import Derived
 from derive.core.errors import Place, SheetError
 from derive.core.names import canonical
 from derive.core.tree import Node
-from derive.exact.evaluator import Evaluator
+from derive.solve.evaluator import Evaluator
 
 _WORDS = "zero one two three four five six seven eight nine ten eleven twelve"
 _DECIMAL = r"(?:\d{1,30}(?:(?:\.|\{,\})\d{1,30})?|\.\d{1,30})"

@@ -16,8 +16,8 @@ from derive.core.errors import SheetError, TooLarge
 from derive.core.sheet import Vary
 from derive.core.tree import Node
 from derive.core.unparse import brief
-from derive.exact.evaluator import Evaluator
 from derive.exact.numbers.rounding import Precision
+from derive.solve.evaluator import Evaluator
 
 _SYMMETRIC = frozenset({"symmetric", "positive definite", "positive semidefinite"})
 _MOST_ENTRIES = 10_000

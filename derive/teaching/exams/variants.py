@@ -12,7 +12,7 @@ from derive.core import limits, progress
 from derive.core.errors import BrokenAssumption, Place, SheetError, TooLarge
 from derive.core.tree import Node
 from derive.core.unparse import brief
-from derive.exact.evaluator import Evaluator
+from derive.solve.evaluator import Evaluator
 from derive.teaching.exams.chance import permutation
 from derive.teaching.exams.prose_check import refuse_typed_values
 from derive.teaching.exams.space import Space

@@ -12,10 +12,10 @@ from derive.core.errors import SheetError
 from derive.core.operations import DISPLAY_ONLY
 from derive.core.tree import Node
 from derive.core.unparse import unparse
-from derive.exact.evaluator import Evaluator
 from derive.exact.numbers.value import Value
 from derive.render.notation.notation import Notation
 from derive.render.snippets import latex
+from derive.solve.evaluator import Evaluator
 from derive.syntax.reader import load, parse
 from derive.teaching.solution import Solution
 

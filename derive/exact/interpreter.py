@@ -14,7 +14,7 @@ from derive.calculus.derived import Derived
 from derive.core import build, substitute
 from derive.core.errors import SheetError, Unsettled
 from derive.core.tree import Node
-from derive.exact.environment import Scope, reads_of
+from derive.exact.environment import Environment, reads_of
 from derive.exact.iteration.trajectory import Trajectory
 from derive.exact.linalg import declarations
 from derive.exact.numbers import certain, elementary
@@ -24,31 +24,34 @@ from derive.exact.numbers.value import BALL, FORMULA, Formula, Value
 from derive.exact.primitives import RULES
 
 Bindings = Mapping[Node, Value]
-_NONE: Mapping[Any, Any] = MappingProxyType({})
+EMPTY: Mapping[Any, Any] = MappingProxyType({})
 
 
-class Evaluator:
+class Interpreter:
     """It keeps every value that it works out, and is cheap to make.
 
+    `search` gives the value of an argmin, a solve or one of their kin; `solve.evaluator.Evaluator` supplies it.
     `values` are for free symbols and sizes, and `functions` for declared functions.
     """
 
     def __init__(
         self,
         derived: Derived,
-        values: Mapping[str, Value] = _NONE,
-        functions: Mapping[str, Callable[..., Value]] = _NONE,
+        search: Callable[[Node, Bindings], Value],
+        values: Mapping[str, Value] = EMPTY,
+        functions: Mapping[str, Callable[..., Value]] = EMPTY,
     ) -> None:
         self.derived: Derived = derived
         self.sheet = derived.sheet
+        self.search = search
         self.values = values
         self.functions = functions
         reads = reads_of(derived)
         self.meaning = reads.meaning
-        self._root = Scope.outermost(self, RULES, reads)
+        self._root = Environment.outermost(self, RULES, reads)
         self._results: dict[Node, Value] = {}
 
-    def value(self, node: Node, bindings: Bindings = _NONE) -> Value:
+    def value(self, node: Node, bindings: Bindings = EMPTY) -> Value:
         """`bindings` act as those of `at` do, and may bind locals. Raises Undefined, Unsettled or TooLarge."""
         if bindings:
             return self._finished(node, bindings)
@@ -62,12 +65,12 @@ class Evaluator:
         Raises Imprecise unless the node is certainly defined at all those points.
         """
         with working_precision(bits):
-            return [ball(x) for x in self._scope(bindings).get(self.derived.guarded(node)).cells]
+            return [ball(x) for x in self._environment(bindings).get(self.derived.guarded(node)).cells]
 
-    def holds(self, node: Node, bindings: Bindings = _NONE) -> bool | None:
+    def holds(self, node: Node, bindings: Bindings = EMPTY) -> bool | None:
         """Whether every entry is non-zero, with certainty; None if that is unsettled."""
         try:
-            return self._scope(bindings).holds(self.derived.guarded(node))
+            return self._environment(bindings).holds(self.derived.guarded(node))
         except Unsettled:
             return None
 
@@ -94,9 +97,9 @@ class Evaluator:
                 truths.append(bool(elementary.compare(relation, cell, ZERO)))
         return all(truths) and (len(truths) == len(gap.cells) or None)
 
-    def trajectory(self, node: Node, bindings: Bindings = _NONE, first: int | None = None) -> Trajectory:
+    def trajectory(self, node: Node, bindings: Bindings = EMPTY, first: int | None = None) -> Trajectory:
         """Of an `iterate` or `iterates` node; with `first`, only so many of its steps are taken."""
-        return Trajectory(self._scope(bindings), self.derived.guarded(node), first=first)
+        return Trajectory(self._environment(bindings), self.derived.guarded(node), first=first)
 
     def check_declarations(self, typed_only: bool = False) -> None:
         """Raises SheetError if a name with a value lacks a property that is declared for it.
@@ -119,13 +122,13 @@ class Evaluator:
             if fault:
                 raise SheetError(f"{name} is declared {fault[0]}, but {fault[1]}", place)
 
-    def _scope(self, bindings: Bindings) -> Scope:
+    def _environment(self, bindings: Bindings) -> Environment:
         return self._root.within(bindings) if bindings else self._root
 
     def _finished(self, node: Node, bindings: Bindings) -> Value:
         node = self.derived.guarded(node)
         try:
-            value = self._scope(bindings).get(node)
+            value = self._environment(bindings).get(node)
             if value.kind == FORMULA and not isinstance(value, Formula):
                 value = Value(value.rows, value.cols, list(map(certain.determined, value.cells)))
                 value.sheet = self.sheet
@@ -141,23 +144,19 @@ class Evaluator:
         """The node with every name put in, for sizes or operations that cannot be written out entry by entry."""
         from derive.algebra.simplify import simplify
 
-        scope = self._scope(bindings)
-        if scope.read_kind(node) >= BALL:
+        env = self._environment(bindings)
+        if env.read_kind(node) >= BALL:
             raise Symbolic
 
         def meaning(name: str) -> Node | None:
             return _written(self.values[name]) if name in self.values else self.meaning(name)
 
-        read = {
-            variable: value for variable, value in bindings.items() if scope.reads[node] & scope.reads.bit(variable)
-        }
+        read = {variable: value for variable, value in bindings.items() if env.reads[node] & env.reads.bit(variable)}
         written = {variable: _written(value) for variable, value in read.items()}
         unfolded = substitute.unfold(node, meaning, written)
         if unfolded.op in ("argmin", "argmax", "solve", "solutions"):
-            from derive.solve import search_value
-
             with suppress(Symbolic):
-                return search_value(self, unfolded, {})
+                return self.search(unfolded, {})
         return Formula(simplify(unfolded), self.sheet)
 
 

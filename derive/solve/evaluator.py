@@ -1,0 +1,68 @@
+"""The exact interpreter, composed with the solvers."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING
+
+from derive.calculus.derived import Derived
+from derive.core.steps import Step
+from derive.core.tree import Node
+from derive.exact.interpreter import EMPTY, Bindings, Interpreter
+from derive.exact.numbers.reals import Symbolic
+from derive.exact.numbers.value import Value
+
+if TYPE_CHECKING:
+    from derive.solve.outcomes import Found
+
+_REMEMBERED = 16
+
+
+class Evaluator(Interpreter):
+    """Evaluates any expression of a sheet. It keeps the last few searches, so that their steps cost no second run."""
+
+    def __init__(
+        self,
+        derived: Derived,
+        values: Mapping[str, Value] = EMPTY,
+        functions: Mapping[str, Callable[..., Value]] = EMPTY,
+    ) -> None:
+        super().__init__(derived, self._search_value, values, functions)
+        self._recent: dict[tuple[Node, frozenset[tuple[Node, Value]]], Found] = {}
+
+    def search_steps(self, node: Node, bindings: Bindings) -> tuple[Step, ...]:
+        """How the value of a search was found and certified."""
+        try:
+            return tuple(self._found(node, bindings).account())
+        except Symbolic:
+            return ()
+
+    def listed_solutions(self, node: Node) -> Value | None:
+        """Where the node is `solutions` with symbols: a row for each formula that may be one, in no certain order."""
+        node = self.derived.guarded(node)
+        while node.op == "name" and (meaning := self.meaning(node.name)):
+            node = meaning
+        try:
+            value = self._found(node, {}).value if node.op == "solutions" else None
+        except Symbolic:
+            return None
+        if value is not None:
+            value.sheet = self.sheet
+        return value
+
+    def _search_value(self, node: Node, bindings: Bindings) -> Value:
+        found = self._found(node, bindings)
+        if not found.is_certain:
+            raise Symbolic
+        return found.value
+
+    def _found(self, node: Node, bindings: Bindings) -> Found:
+        # A sheet with no search starts faster without the solvers.
+        from derive.solve.searches import search
+
+        key = (node, frozenset(bindings.items()))
+        if key not in self._recent:
+            self._recent[key] = search(self, node, bindings)
+            if len(self._recent) > _REMEMBERED:
+                del self._recent[next(iter(self._recent))]
+        return self._recent[key]
