@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from functools import reduce
 
+from derive.algebra.properties.degree import is_affine
 from derive.calculus.function_rules import spelt_sigmoid
 from derive.calculus.lowering import Lowering
 from derive.core import build
 from derive.core.steps import Link, Phrase, Step
-from derive.core.substitute import substitute
+from derive.core.substitute import substitute, unfold
 from derive.core.tree import Node
 
 # A longer account is harder to follow than the result.
@@ -140,7 +141,7 @@ class Breakdown:
     def _affine_parts(self, node: Node) -> list[Node]:
         if not self._moves(node) or self._is_variable(node) or None in node.scopes():
             return []
-        if node.shape.is_column and not node.is_scalar and not self._moves(self.lowering.lower(self._derivative(node))):
+        if node.shape.is_column and not node.is_scalar and is_affine(unfold(node, lambda _: None), self.variable):
             return [node]
         return [part for arg in node.args for part in self._affine_parts(arg)]
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import sympy
 
+from derive.algebra.properties.degree import degree, named
 from derive.core import build
 from derive.core.errors import SheetError, TooLarge
 from derive.core.substitute import unfold
@@ -39,7 +40,9 @@ def feature_vector(lowering: Lowering, node: Node) -> Node:
         raise SheetError(
             "only a polynomial kernel has a finite feature map, and this one is not a polynomial", node=node
         )
-    if sympy.binomial(length + _degree(expression, set(lefts)), length) > 10 * MOST_FEATURES:
+    names = {part.name: part for part in written.free}
+    tree = from_sympy(expression, {**names, **dict(zip([*lefts, *rights], [*left, *right]))})
+    if sympy.binomial(length + degree(tree, named(*[entry.name for entry in left])), length) > 10 * MOST_FEATURES:
         raise TooLarge(f"this feature map is too large: the limit is {MOST_FEATURES} features", node=node)
     weights = {
         (powers[:length], powers[length:]): weight for powers, weight in sympy.Poly(expression, *lefts, *rights).terms()
@@ -48,18 +51,8 @@ def feature_vector(lowering: Lowering, node: Node) -> Node:
     entries = [x] if x.is_scalar else [build.index(x, build.number(place + 1)) for place in range(length)]
     if x.op == "matrix":
         entries = list(x.args)
-    known = {**{part.name: part for part in written.free}, **dict(zip(lefts, entries))}
+    known = {**names, **dict(zip(lefts, entries))}
     return build.matrix([from_sympy(feature, known) for feature in features or [sympy.S.Zero]])
-
-
-def _degree(polynomial: Any, variables: set[Any]) -> int:
-    """An upper bound, found without multiplying out."""
-    if variables.isdisjoint(polynomial.free_symbols):
-        return 0
-    if polynomial.is_Pow:
-        return _degree(polynomial.base, variables) * int(polynomial.exp)
-    degrees = [_degree(arg, variables) for arg in polynomial.args]
-    return sum(degrees) if polynomial.is_Mul else max(degrees, default=1)
 
 
 def _square_root(weights: dict[tuple[Any, Any], Any], variables: list[Any], node: Node) -> list[Any]:

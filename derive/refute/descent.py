@@ -8,6 +8,7 @@ from fractions import Fraction
 from functools import cached_property, partial
 from math import inf
 
+from derive.algebra.properties.degree import degree
 from derive.core import build
 from derive.core.errors import SheetError
 from derive.core.substitute import substitute
@@ -51,7 +52,7 @@ class Solver:
         root = build.local(unused_name(derived, "t"))
         for part in (*self.critical_parts, *gap):
             unknown = next((unknown for unknown in self.trials.unknowns if list(part.free) == [unknown.node]), None)
-            if unknown is None or not 3 <= _degree(part) <= _HIGHEST_DEGREE:
+            if unknown is None or not 3 <= degree(part, _rational_leaf) <= _HIGHEST_DEGREE:
                 continue
             self.trials.spend(_ROOT_WORK)
             roots = build.make("solutions", root, substitute(part, {unknown.node: root}), build.ZERO)
@@ -161,18 +162,11 @@ def _critical(node: Node) -> Node | None:
     return None
 
 
-def _degree(node: Node) -> float:
-    """An upper bound, which is infinite for what is no polynomial with rational coefficients."""
-    match node.op, node.args:
-        case "number" | "name", _ if node.is_scalar:
-            return node.op == "name"
-        case "add" | "sub" | "neg" | "mul", _ if node.depth < 20:
-            return (sum if node.op == "mul" else max)(map(_degree, node.args))
-        case "div", (a, b) if b.op == "number":
-            return _degree(a)
-        case "pow", (a, b) if b.op == "number" and b.value.denominator == 1 and b.value > 0:
-            return _degree(a) * int(b.value)
-    return inf
+def _rational_leaf(node: Node) -> float | None:
+    """For the degree of a scalar polynomial with rational coefficients."""
+    if node.is_scalar and node.op in ("number", "name"):
+        return node.op == "name"
+    return None if node.op in ("add", "sub", "neg", "mul", "div", "pow") and node.depth < 20 else inf
 
 
 def _rank(height: _Height, point: Point) -> tuple[bool, Fraction]:

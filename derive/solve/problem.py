@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property, reduce
-from math import inf
 
+from derive.algebra.properties.degree import degree, named
 from derive.core import build
 from derive.core.build import ONE, entrywise, sub
 from derive.core.errors import Unsettled
@@ -18,8 +18,6 @@ from derive.exact.numbers.reals import ZERO, Number
 from derive.exact.numbers.value import BALL, Value
 from derive.solve.logarithms import normalised
 from derive.solve.scalarised import Scalars
-
-_KEEP_DEGREE = {"add", "sub", "neg", "transpose", "only", "tr", "diag", "diagonal", "matrix", "hcat", "vcat"}
 
 
 class Problem:
@@ -83,31 +81,7 @@ class Problem:
 
     def degree(self, node: Node) -> float:
         """As a polynomial in the variable, at most; infinite if it is not written as one."""
-        if not self.moves(node):
-            return 0
-        if node not in self._degrees:
-            self._degrees[node] = self._degree(node)
-        return self._degrees[node]
-
-    def _degree(self, node: Node) -> float:
-        degrees = [self.degree(arg) for arg in node.args]
-        match node.op, node.args:
-            case "local", _:
-                return 1
-            case "mul" | "matmul", _:
-                return sum(degrees)
-            case "div" | "index", _ if not any(degrees[1:]):
-                return degrees[0]
-            case "pow", (base, exponent) if exponent.op == "number" and exponent.value > 0:
-                is_size = base.op == "norm" or base.function == "abs"
-                if is_size and exponent.value % 2 == 0:
-                    return int(exponent.value) * self.degree(base.args[0])
-                return int(exponent.value) * degrees[0] if exponent.value.denominator == 1 else inf
-            case "reduce", _ if node.kind == "sum":
-                return degrees[0]
-            case "fold", _ if node.kind in ("sum", "vcat", "hcat") and not degrees[1] and not degrees[3]:
-                return degrees[2]
-        return max(degrees) if node.op in _KEEP_DEGREE else inf
+        return degree(node, named(self.unknown.name), self._degrees)
 
     def written_out(self, node: Node) -> tuple[Scalars, list[Node]]:
         """Each entry of the node as a formula in the entries of the variable."""

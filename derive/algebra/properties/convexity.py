@@ -11,7 +11,8 @@ from derive.algebra.normal.poly import HALF, GiveUp
 from derive.algebra.normal.translate import Locals, Translator
 from derive.algebra.properties import conditions, second_derivative
 from derive.algebra.properties.definiteness import Definiteness, factors_of
-from derive.algebra.properties.domains import REARRANGING, is_affine
+from derive.algebra.properties.degree import is_affine
+from derive.algebra.properties.domains import REARRANGING
 from derive.algebra.properties.justifications import Argument, Oracle, Said, because, say, that, together
 from derive.core import build
 from derive.core.substitute import fresh_local, transform

@@ -1,15 +1,15 @@
-"""Whether a function has a value on all of a convex domain, and which of its parts are affine."""
+"""Whether a function has a value on all of a convex domain."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import lru_cache
 
 from derive.algebra.normal import signs, spectral
 from derive.algebra.normal.poly import GiveUp
 from derive.algebra.normal.translate import Translator
 from derive.algebra.properties import conditions
 from derive.algebra.properties.conditions import Requirement
+from derive.algebra.properties.degree import is_affine
 from derive.core import build
 from derive.core.tree import Node
 
@@ -68,19 +68,3 @@ def _is_convex_set(condition: Node, variable: Node) -> bool:
     if variable not in condition.free:
         return True
     return condition.op == "compare" and condition.relation != "!=" and is_affine(build.sub(*condition.args), variable)
-
-
-@lru_cache(maxsize=4096)
-def is_affine(node: Node, variable: Node) -> bool:
-    moving = [arg for arg in node.args if variable in arg.free]
-    if node is variable or not moving:
-        return True
-    if node.op in ("mul", "matmul"):
-        fits = len(moving) == 1 and node.args[0] is not node.args[1]
-    elif node.op in ("div", "index"):
-        fits = all(variable not in arg.free for arg in node.args[1:])
-    elif node.op == "fold":
-        fits = node.kind in ("sum", "hcat", "vcat") and moving == [node.args[2]]
-    else:
-        fits = node.op in (*REARRANGING, "sub", "neg") or (node.op, node.kind) == ("reduce", "sum")
-    return fits and all(is_affine(arg, variable) for arg in moving)

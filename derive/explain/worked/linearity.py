@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from math import inf
 from typing import TYPE_CHECKING
 
+from derive.algebra.properties.degree import degree, named
 from derive.algebra.simplify import simplify
 from derive.core import build
 from derive.core.substitute import substitute
@@ -13,12 +15,6 @@ from derive.explain.worked.surroundings import Scope
 
 if TYPE_CHECKING:
     from derive.explain.worked.planner import Planner
-
-# With only these, a constant derivative means a linear function: none of them has a kink or a jump.
-_SMOOTH = frozenset(
-    {"name", "add", "sub", "neg", "mul", "div", "pow", "matmul", "transpose", "only", "index"}
-    | {"matrix", "hcat", "vcat", "diag", "diagonal", "tr", "fold", "reduce"}
-)
 
 
 def prepare_constants(planner: Planner, task: Task, variables: list[Node]) -> None:
@@ -44,10 +40,9 @@ def coefficients(planner: Planner, node: Node, variable: Node, scope: Scope) -> 
     # Sizes stay names, so that the variable's shape, and with it its node, stays as it is.
     constants = [*_constants(planner, node, [variable]), *filter(planner.sheet.is_size, planner.sheet.symbols)]
     expression = derived.unfold(node, keep=[*constants, variable.name])
-    for part in expression.walk():
-        is_smooth = part.op in _SMOOTH and (part.function or part.kind) not in ("max", "min")
-        if not is_smooth and any(free.name == variable.name for free in part.free):
-            return None
+    # Higher powers may cancel, so the derivative decides.
+    if degree(expression, named(variable.name)) == inf:
+        return None
     matrix = derived.lower(
         build.make("diff" if node.is_scalar and variable.is_scalar else "jacobian", expression, variable)
     )
