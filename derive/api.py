@@ -15,6 +15,7 @@ from derive.core.dependencies import rebound_names
 from derive.core.errors import Place, SheetError
 from derive.core.host_state import guarded_class
 from derive.core.names import canonical
+from derive.core.operations import POINT_SEARCHES
 from derive.core.substitute import transform
 from derive.core.tree import IS_REGULAR
 from derive.exact.numbers.rounding import Precision
@@ -30,7 +31,6 @@ if TYPE_CHECKING:
     from derive.core.sheet import Sheet as CheckedSheet
     from derive.core.tree import Node
 
-_SEARCHES = ("argmin", "argmax", "solve")
 _Reader = Callable[..., "CheckedSheet"]
 _Folders = str | Path | Iterable[str | Path]
 
@@ -79,7 +79,7 @@ def _steady(derived: Derived, node: Node, kept: set[str]) -> set[str]:
 
 
 def _has_search(formula: Node) -> bool:
-    return any(part.op in _SEARCHES for part in formula.walk())
+    return any(part.op in POINT_SEARCHES for part in formula.walk())
 
 
 def _require_smooth_searches(derived: Derived, node: Node) -> None:
@@ -101,7 +101,7 @@ def _with_closed_forms(sheet: CheckedSheet, formula: Node) -> Node:
     rebound = {name for part in formula.walk() for name in rebound_names(part) if sheet.properties(name)}
 
     def rule(part: Node) -> Node:
-        if part.op not in _SEARCHES or any(free.name in rebound for free in part.free):
+        if part.op not in POINT_SEARCHES or any(free.name in rebound for free in part.free):
             return part
         solved: list[Solved] = []
         try:

@@ -8,8 +8,6 @@ from derive.core.sheet import Sheet
 from derive.core.tree import Node
 from derive.core.unparse import brief
 
-SEARCHES = frozenset({"argmin", "argmax", "solve", "solutions"})
-
 
 def refuse_assumed_unknown(sheet: Sheet, search: Node) -> None:
     typed = Dependencies({name: definition.formula for name, definition in sheet.definitions.items()}.get)

@@ -8,6 +8,7 @@ from derive.algebra.properties.degree import is_affine
 from derive.calculus.function_rules import spelt_sigmoid
 from derive.calculus.lowering import Lowering
 from derive.core import build
+from derive.core.operations import POINT_SEARCHES
 from derive.core.steps import Link, Phrase, Step
 from derive.core.substitute import substitute, unfold
 from derive.core.tree import Node
@@ -20,7 +21,7 @@ _MATRIX_RULES = {
     "matpow": "product rule",
     "eigenvalues": "first-order change of an eigenvalue",
     "iterate": "chain rule through each step",
-    **dict.fromkeys(("argmin", "argmax", "solve"), "implicit function theorem"),
+    **dict.fromkeys(POINT_SEARCHES, "implicit function theorem"),
 }
 
 

@@ -14,6 +14,7 @@ from derive.calculus.lowering import scaled_derivative
 from derive.calculus.parts import only_if
 from derive.core import build
 from derive.core.build import ONE, ZERO
+from derive.core.operations import OPS, POINT_SEARCHES
 from derive.core.substitute import transform
 from derive.core.tree import HAS_VALUE, IS_REGULAR, Node, Size
 
@@ -22,12 +23,6 @@ if TYPE_CHECKING:
 
 NOT_REGULAR = (
     "no derivative can be taken through this search: its result lies on the edge of the domain, or is one of many"
-)
-# These have a value wherever their operands have.
-_TOTAL = frozenset(
-    {"number", "pi", "local", "table", "add", "sub", "neg", "mul", "matmul", "transpose", "only", "compare", "logic"}
-    | {"reduce", "norm", "pinv", "det", "tr", "rank", "diag", "diagonal", "eye", "ones", "zeros", "rows", "cols"}
-    | {"matrix", "hcat", "vcat", "span", "all", "fold", "groups", "batches", "apply", "call", "at", "iterate"}
 )
 _KINKED = frozenset({"abs", "relu", "max", "min", "sqrt"})
 _SMALL_STEP = build.decimal("1e-6")
@@ -119,7 +114,7 @@ class Guards:
                 )
             case "at", _ if len(node.bindings) > node.typed_count:
                 return False  # It binds sizes anew, so an index may fall out of range.
-        return node.op in _TOTAL
+        return OPS[node.op].is_total
 
     def _least(self, size: Size) -> int:
         """What the size is known to reach."""
@@ -167,7 +162,7 @@ class Guards:
         chain = self._lowering.chain(*map(self._lowering.lower, derivative.args))
 
         def regular(part: Node) -> Node:
-            if part.op not in ("argmin", "argmax", "solve") or not any(
+            if part.op not in POINT_SEARCHES or not any(
                 free in chain.tangents or free.op == "local" for free in part.free
             ):
                 return part

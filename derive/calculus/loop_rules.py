@@ -10,6 +10,7 @@ from derive.calculus.parts import added, attains, flattened, only_if
 from derive.core import build
 from derive.core.build import ALWAYS, ONE, add, div, entrywise, make, mul, neg, sub, times
 from derive.core.errors import SheetError
+from derive.core.operations import POINT_SEARCHES
 from derive.core.substitute import fresh_local, fresh_name, substitute
 from derive.core.tree import Node
 
@@ -125,5 +126,5 @@ def _implicit(d: Differential, node: Node, out: Node) -> Node | None:
 RULES: dict[str, Callable[[Differential, Node, Node], Node | None]] = {
     "fold": _fold,
     **dict.fromkeys(("iterate", "iterates"), _iterate),
-    **dict.fromkeys(("argmin", "argmax", "solve"), _implicit),
+    **dict.fromkeys(POINT_SEARCHES, _implicit),
 }

@@ -7,7 +7,7 @@ from functools import cached_property
 from derive.algebra.simplify import Simplifier
 from derive.algebra.simplify.cancel import Canceller
 from derive.algebra.simplify.terms import filled
-from derive.calculus.assumed import SEARCHES, refuse_assumed_unknown
+from derive.calculus.assumed import refuse_assumed_unknown
 from derive.calculus.chain import ROOT, Chain, as_change, entry_count
 from derive.calculus.lexical import Opener, base_variable, changing_names, expressions
 from derive.calculus.parts import flattened
@@ -15,7 +15,7 @@ from derive.calculus.pullback import LISTED_ENTRIES, Pullback
 from derive.core import build
 from derive.core.dependencies import Dependencies
 from derive.core.errors import SheetError, TooLarge
-from derive.core.operations import DERIVATIVES
+from derive.core.operations import DERIVATIVES, ITERATIONS, SEARCHES
 from derive.core.sheet import Sheet
 from derive.core.substitute import substitute
 from derive.core.tree import Node
@@ -98,7 +98,7 @@ class Lowering:
         lowered = build.rebuild(node, [self.lower(arg) for arg in node.args])
         if node.op in ("solve", "solutions") and lowered is not node:
             self.equations[lowered] = node
-        if node.op in ("iterate", "iterates"):
+        if node.op in ITERATIONS:
             self._check_filters(lowered, node)
         if node.op == "features":
             from derive.calculus.features import feature_vector

@@ -8,7 +8,7 @@ from fractions import Fraction
 from functools import reduce as fold_left
 from typing import Any
 
-from derive.core.operations import OPS
+from derive.core.operations import OPS, POINT_SEARCHES, SPREADING
 from derive.core.tree import SCALAR, SINGLE, UNKNOWN, Node, Shape, Size
 
 
@@ -314,10 +314,10 @@ def _square(side: Size) -> Shape:
 
 _ShapeRule = Callable[[tuple[Node, ...], str, int], Shape]
 _SHAPES: dict[str, _ShapeRule] = {
-    **dict.fromkeys(("add", "sub", "neg", "mul", "div", "pow", "map", "compare"), _spread),
+    **dict.fromkeys(SPREADING, _spread),
     **dict.fromkeys(("only", "logic", "reduce", "norm", "det", "tr", "rank", "rows", "cols"), lambda *_: SCALAR),
     **dict.fromkeys(("matpow", "inv", "eigenvectors", "diff"), lambda args, *_: args[0].shape),
-    **dict.fromkeys(("iterate", "argmin", "argmax", "solve"), lambda args, *_: args[0].shape),
+    **dict.fromkeys(("iterate", *POINT_SEARCHES), lambda args, *_: args[0].shape),
     **dict.fromkeys(("transpose", "pinv"), lambda args, *_: args[0].shape.transposed),
     **dict.fromkeys(("diagonal", "eigenvalues"), lambda args, *_: _vector(args[0].shape.rows)),
     **dict.fromkeys(("ones", "zeros"), lambda args, *_: Shape(to_size(args[0]), to_size(args[1]))),

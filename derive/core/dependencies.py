@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+from derive.core.operations import REBINDERS
 from derive.core.substitute import Meaning
 from derive.core.tree import Node
 
-REBINDERS = frozenset({"at", "iterate", "iterates", "argmin", "argmax", "solve", "solutions"})
 _NONE: frozenset[str] = frozenset()
 
 

@@ -52,6 +52,23 @@ class Linear(Enum):
     TERMS = "its terms, if its kind is sum, vcat or hcat"
 
 
+class Cost(NamedTuple):
+    """The time that an operation takes beyond that of its operands, in about microseconds. `core.cost` adds it up."""
+
+    fixed: int = 12
+    per_entry: int = 1
+    # For each entry of the result and each column of the first operand.
+    per_product: float = 0
+    # For the cube of the first operand's side.
+    cubic: float = 0
+
+
+_FREE = Cost(0, 0)
+_ELEMENTARY = Cost(per_entry=25)
+_ELIMINATION = Cost(cubic=0.1)
+_SEARCH = Cost(fixed=30_012)
+
+
 class Op(NamedTuple):
     name: str
     # Its arguments, and what it means where the name does not say.
@@ -66,58 +83,69 @@ class Op(NamedTuple):
     # the other; any other two operands must have the same size.
     spreads: bool = False
     linear: Linear = Linear.NONE
+    # Whether each entry of the result is an entry of an operand, in a place that the shapes alone settle.
+    rearranges: bool = False
+    # Whether it has a value wherever its operands have, and their sizes fit and are not 0.
+    is_total: bool = False
+    # The places of the arguments that say how often something is repeated.
+    counts: tuple[int, ...] = ()
+    cost: Cost = Cost()
 
 
 def _search(name: str, layout: str) -> Op:
-    return Op(name, layout, "domain", binds=_unknown, rebinds=True)
+    return Op(name, layout, "domain", binds=_unknown, rebinds=True, cost=_SEARCH)
 
 
 def _iteration(name: str, layout: str) -> Op:
-    return Op(name, layout, amount="state_count", binds=_states_and_indices, rebinds=True)
+    return Op(name, layout, amount="state_count", binds=_states_and_indices, rebinds=True, is_total=name == "iterate")
+
+
+def _rearrangement(name: str, layout: str, amount: str = "") -> Op:
+    return Op(name, layout, amount=amount, linear=Linear.ALL, rearranges=True, is_total=True)
 
 
 _PRIMITIVES = (
-    Op("number", label="digits", amount="value"),
-    Op("pi"),
+    Op("number", label="digits", amount="value", is_total=True, cost=_FREE),
+    Op("pi", is_total=True),
     Op("name", "a symbol, a size or a definition of the sheet", "name"),
-    Op("local", "an index or a parameter, seen only inside its binder", "name"),
-    Op("table", "its name is its key in Sheet.tables", "name"),
-    Op("add", "(a, b)", spreads=True, linear=Linear.ALL),
-    Op("sub", "(a, b)", spreads=True, linear=Linear.ALL),
-    Op("neg", "(a,)", spreads=True, linear=Linear.ALL),
-    Op("mul", "(a, b): both `2*A` and `A .* B`", spreads=True, linear=Linear.EACH),
+    Op("local", "an index or a parameter, seen only inside its binder", "name", is_total=True, cost=_FREE),
+    Op("table", "its name is its key in Sheet.tables", "name", is_total=True),
+    Op("add", "(a, b)", spreads=True, linear=Linear.ALL, is_total=True),
+    Op("sub", "(a, b)", spreads=True, linear=Linear.ALL, is_total=True),
+    Op("neg", "(a,)", spreads=True, linear=Linear.ALL, is_total=True),
+    Op("mul", "(a, b): both `2*A` and `A .* B`", spreads=True, linear=Linear.EACH, is_total=True),
     Op("div", "(a, b)", spreads=True, linear=Linear.FIRST),
-    Op("pow", "(a, b)", spreads=True),
-    Op("map", "(a,) or (a, b): an entry-by-entry function", "function", spreads=True),
-    Op("compare", "(a, b): 1 or 0", "relation", "is_with_extreme", spreads=True),
-    Op("logic", "operands that hold when every entry is non-zero: 1 or 0; it stops early", "kind"),
-    Op("matmul", "(a, b)", linear=Linear.EACH),
-    Op("matpow", "(square matrix, integer)"),
-    Op("transpose", "(a,)", linear=Linear.ALL),
-    Op("only", "(a,): a matrix that the givens make 1×1, as a scalar; else an error", linear=Linear.ALL),
-    Op("reduce", "(a,): the sum, prod, max or min of all entries", "kind", linear=Linear.TERMS),
-    Op("norm", "(a,): the root of the sum of the squares", "name"),
-    Op("inv", "(a,)"),
-    Op("pinv", "(a,)"),
-    Op("det", "(a,)"),
-    Op("tr", "(a,)", linear=Linear.ALL),
-    Op("rank", "(a,)"),
-    Op("diag", "(vector,) to a diagonal matrix", linear=Linear.ALL),
-    Op("diagonal", "(square matrix,) to a vector", linear=Linear.ALL),
-    Op("eigenvalues", "(symmetric matrix,), descending"),
-    Op("eigenvectors", "(symmetric matrix,), unit columns whose first non-zero entry is positive"),
+    Op("pow", "(a, b)", spreads=True, counts=(1,)),
+    Op("map", "(a,) or (a, b): an entry-by-entry function", "function", spreads=True, cost=_ELEMENTARY),
+    Op("compare", "(a, b): 1 or 0", "relation", "is_with_extreme", spreads=True, is_total=True),
+    Op("logic", "operands that hold when every entry is non-zero: 1 or 0; it stops early", "kind", is_total=True),
+    Op("matmul", "(a, b)", linear=Linear.EACH, is_total=True, cost=Cost(per_product=0.06)),
+    Op("matpow", "(square matrix, integer)", counts=(1,), cost=Cost(cubic=0.5)),
+    _rearrangement("transpose", "(a,)"),
+    _rearrangement("only", "(a,): a matrix that the givens make 1×1, as a scalar; else an error"),
+    Op("reduce", "(a,): the sum, prod, max or min of all entries", "kind", linear=Linear.TERMS, is_total=True),
+    Op("norm", "(a,): the root of the sum of the squares", "name", is_total=True, cost=_ELEMENTARY),
+    Op("inv", "(a,)", cost=_ELIMINATION),
+    Op("pinv", "(a,)", is_total=True, cost=Cost(cubic=1)),
+    Op("det", "(a,)", is_total=True, cost=_ELIMINATION),
+    Op("tr", "(a,)", linear=Linear.ALL, is_total=True),
+    Op("rank", "(a,)", is_total=True, cost=_ELIMINATION),
+    Op("diag", "(vector,) to a diagonal matrix", linear=Linear.ALL, is_total=True),
+    _rearrangement("diagonal", "(square matrix,) to a vector"),
+    Op("eigenvalues", "(symmetric matrix,), descending", cost=Cost(cubic=40)),
+    Op("eigenvectors", "(symmetric matrix,): unit columns, the first non-zero entry positive", cost=Cost(cubic=160)),
     Op("nullspace", "(a,): a basis as columns, one for each free column of the reduced row echelon form"),
-    Op("eye", "(n,)"),
-    Op("ones", "(rows, cols)"),
-    Op("zeros", "(rows, cols)"),
-    Op("rows", "(a,), only where the values alone settle the size"),
-    Op("cols", "(a,), only where the values alone settle the size"),
-    Op("matrix", "scalar entries, row by row", amount="columns", linear=Linear.ALL),
-    Op("hcat", "blocks", linear=Linear.ALL),
-    Op("vcat", "blocks", linear=Linear.ALL),
-    Op("span", "(first, last): the integers between them, both included, as a vector that may be empty", "kind"),
+    Op("eye", "(n,)", is_total=True, counts=(0,)),
+    Op("ones", "(rows, cols)", is_total=True, counts=(0, 1)),
+    Op("zeros", "(rows, cols)", is_total=True, counts=(0, 1)),
+    Op("rows", "(a,), only where the values alone settle the size", is_total=True),
+    Op("cols", "(a,), only where the values alone settle the size", is_total=True),
+    _rearrangement("matrix", "scalar entries, row by row", amount="columns"),
+    _rearrangement("hcat", "blocks"),
+    _rearrangement("vcat", "blocks"),
+    Op("span", "(first, last): the vector first..last, which may be empty", "kind", is_total=True, counts=(0, 1)),
     Op("index", "(a, rows, cols), each an integer, a vector of them or `all`; v[i] is (v, i, 1)", linear=Linear.FIRST),
-    Op("all", "the selector `:`"),
+    Op("all", "the selector `:`", is_total=True, cost=_FREE),
     Op(
         "fold",
         "(index, source, body, condition). The index runs over the entries of a vector, or over `groups` or `batches`. "
@@ -125,21 +153,20 @@ _PRIMITIVES = (
         "kind",
         binds=_index,
         linear=Linear.TERMS,
+        is_total=True,
     ),
-    Op("groups", "vectors that a loop takes one at a time"),
-    Op("batches", "(order, size): a loop takes `size` entries of the vector at a time; the last batch may be short"),
-    Op("apply", "the arguments of a declared function", "name"),
-    Op(
-        "call", "(body, parameter, argument, …) of a defined function; it means its body", "name", "is_built_in", _pairs
-    ),
-    Op("at", "(body, variable, value, …)", amount="typed_count", binds=_pairs, rebinds=True),
+    Op("groups", "vectors that a loop takes one at a time", is_total=True),
+    Op("batches", "(order, size): a loop takes `size` entries at a time; the last batch may be short", is_total=True),
+    Op("apply", "the arguments of a declared function", "name", is_total=True),
+    Op("call", "(body, parameter, argument, …): it means its body", "name", "is_built_in", _pairs, is_total=True),
+    Op("at", "(body, variable, value, …)", amount="typed_count", binds=_pairs, rebinds=True, is_total=True),
     _iteration("iterate", "triples (variable, start, update), then triples (index, source, condition)"),
     _iteration("iterates", "as iterate, but the first variable at the start and after each step, one row each"),
     _search("argmin", "(variable, objective)"),
     _search("argmax", "(variable, objective)"),
     _search("solve", "(variable, left, right)"),
     _search("solutions", "as solve; a row for each solution, ascending, or one row with free parameters t1, t2, …"),
-    Op("separator", "(points as rows, labels): weights, bias last, that are positive exactly on the greater label"),
+    Op("separator", "(points as rows, labels): weights, bias last, positive just on the greater label", cost=_SEARCH),
     Op("features", "(x, u, v, k(u, v)): the feature vector at x of a polynomial kernel", binds=_kernel_arguments),
     Op("diff", "(e, scalar variable); a variable is a name, a local or an `index` of one"),
     Op("grad", "(scalar, variable), in the shape of the variable"),
@@ -162,3 +189,20 @@ PRIMITIVES = {op.name: op for op in _PRIMITIVES}
 DISPLAY_ONLY = {op.name: op for op in _DISPLAY_ONLY}
 OPS = PRIMITIVES | DISPLAY_ONLY | {op.name: op for op in _OF_THE_CHECKER}
 DERIVATIVES = frozenset({"diff", "grad", "jacobian", "hessian"})
+SPECTRAL = frozenset({"eigenvalues", "eigenvectors"})
+
+
+def _all_that(holds: Callable[[Op], bool]) -> frozenset[str]:
+    return frozenset(op.name for op in _PRIMITIVES if holds(op))
+
+
+SPREADING = _all_that(lambda op: op.spreads)
+REBINDERS = _all_that(lambda op: op.rebinds)
+ITERATIONS = _all_that(lambda op: op.binds is _states_and_indices)
+# A body, and (variable, value) pairs that are put into it.
+SUBSTITUTIONS = _all_that(lambda op: op.binds is _pairs)
+SEARCHES = _all_that(lambda op: op.binds is _unknown)
+# The searches whose result is one value of the variable.
+POINT_SEARCHES = SEARCHES - {"solutions"}
+# What `derive.solve` answers.
+SOLVED = SEARCHES | {"separator"}

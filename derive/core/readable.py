@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from derive.core import build
+from derive.core.operations import ITERATIONS, SEARCHES
 from derive.core.sheet import Sheet
 from derive.core.substitute import fresh_name, substitute, transform
 from derive.core.tree import Node
 from derive.core.unparse import spelling
-
-_VARYING = ("iterate", "iterates", "argmin", "argmax", "solve", "solutions")
 
 
 def readable(node: Node, sheet: Sheet) -> Node | None:
@@ -21,9 +20,9 @@ def readable(node: Node, sheet: Sheet) -> Node | None:
 
     def declared(part: Node) -> Node:
         """Read back, a variable that is spelt like a name of the sheet would be that name, with its declaration."""
-        if part.op not in _VARYING:
+        if part.op not in ITERATIONS | SEARCHES:
             return part
-        is_iteration = part.op.startswith("iterate")
+        is_iteration = part.op in ITERATIONS
         renamed = {}
         for variable in [state for state, _, _ in part.states] if is_iteration else part.args[:1]:
             if variable.op == "local" and part.domain:

@@ -121,6 +121,8 @@ class Node:
         key = (op, args, label, amount.numerator, amount.denominator, shape)
         node = _INTERNED.get(key)
         if node is None:
+            if op not in OPS:
+                raise KeyError(f"the operation {op} has no record in core.operations")
             node = object.__new__(cls)
             node.op, node.args, node.shape, node.detail = op, args, shape, (label, amount)
             node.name = node.digits = node.function = node.relation = node.kind = node.domain = node.text = ""

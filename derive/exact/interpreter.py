@@ -13,6 +13,7 @@ from flint import arb
 from derive.calculus.derived import Derived
 from derive.core import build, substitute
 from derive.core.errors import SheetError, Unsettled
+from derive.core.operations import SEARCHES
 from derive.core.tree import Node
 from derive.exact.environment import Environment, reads_of
 from derive.exact.iteration.trajectory import Trajectory
@@ -154,7 +155,7 @@ class Interpreter:
         read = {variable: value for variable, value in bindings.items() if env.reads[node] & env.reads.bit(variable)}
         written = {variable: _written(value) for variable, value in read.items()}
         unfolded = substitute.unfold(node, meaning, written)
-        if unfolded.op in ("argmin", "argmax", "solve", "solutions"):
+        if unfolded.op in SEARCHES:
             with suppress(Symbolic):
                 return self.search(unfolded, {})
         return Formula(simplify(unfolded), self.sheet)

@@ -12,7 +12,7 @@ from flint import arb, fmpq
 from derive.calculus.guards import NOT_REGULAR
 from derive.core import build, limits
 from derive.core.errors import SheetError, TooLarge, Undefined
-from derive.core.operations import DERIVATIVES
+from derive.core.operations import DERIVATIVES, SOLVED
 from derive.core.tree import IS_REGULAR, Node
 from derive.core.unparse import brief
 from derive.exact import symbols
@@ -317,6 +317,6 @@ RULES: dict[str, Rule] = {
     "at": _bind,
     "iterate": trajectory.last_state,
     "iterates": trajectory.all_states,
-    **dict.fromkeys(("argmin", "argmax", "solve", "solutions", "separator"), _search),
+    **dict.fromkeys(SOLVED, _search),
     **dict.fromkeys((*DERIVATIVES, "features"), lambda env, node: env.get(env.interpreter.derived.guarded(node))),
 }

@@ -18,6 +18,7 @@ from derive.algebra.properties.conditions import Requirement
 from derive.calculus.derived import Derived
 from derive.core import build
 from derive.core.errors import SheetError
+from derive.core.operations import POINT_SEARCHES, SPECTRAL
 from derive.core.sheet import Sheet
 from derive.core.steps import Link, Step
 from derive.core.substitute import substitute, transform
@@ -26,8 +27,7 @@ from derive.solve.evaluator import Evaluator
 
 MOST_STEPS = 8
 LARGEST_WRITTEN_OUT = 6
-_SEARCHES = ("argmin", "argmax", "solve")
-_COMPUTED = (*_SEARCHES, "iterate", "pinv", "inv", "det", "rank", "eigenvalues", "eigenvectors", "nullspace", "table")
+_COMPUTED = (*POINT_SEARCHES, "iterate", "pinv", "inv", "det", "rank", *SPECTRAL, "nullspace", "table")
 # Asked only when a proof is shown: what must hold for the search to have the value that was found.
 Existence = Callable[[], Iterator[Node]]
 
@@ -62,7 +62,7 @@ def resolved(sheet: Sheet, node: Node, assumptions: Sequence[Node], solved: list
     def rule(part: Node) -> Node:
         if part.op == "iterate":
             return _unrolled(part)
-        if part.op not in _SEARCHES:
+        if part.op not in POINT_SEARCHES:
             return part
         steady = [known for known in assumptions if rebound.isdisjoint(known.free)]
         value, needs = _solution(sheet, part, steady, rebound)

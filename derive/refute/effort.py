@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 
 from derive.calculus.derived import Derived
+from derive.core.operations import SOLVED
 from derive.core.tree import Node, Shape
 
 # In units of about a microsecond on a current machine.
@@ -16,7 +17,6 @@ _FUNCTION_ENTRY = 25
 _IN_LOOP = 0.55
 _SEARCH = 30_000
 _CUBIC = {"inv": 0.1, "det": 0.1, "rank": 0.1, "pinv": 1.0, "matpow": 0.5, "eigenvalues": 40.0, "eigenvectors": 160.0}
-SEARCHES = frozenset({"argmin", "argmax", "solve", "solutions", "separator"})
 
 
 class Effort:
@@ -53,4 +53,4 @@ class Effort:
             case "matmul":
                 own += self._entries(node) * self.dimensions(node.args[0].shape)[1] * 0.06
         own += _CUBIC.get(node.op, 0) * self._entries(node.args[0]) ** 1.5 if node.args else 0
-        return own + _SEARCH * (node.op in SEARCHES) + sum(self._of(arg, seen) for arg in node.args)
+        return own + _SEARCH * (node.op in SOLVED) + sum(self._of(arg, seen) for arg in node.args)

@@ -11,10 +11,11 @@ from typing import NamedTuple
 from derive.calculus.derived import Derived
 from derive.core import build
 from derive.core.errors import SheetError, TooLarge
+from derive.core.operations import OPS, SOLVED, SPECTRAL
 from derive.core.sheet import resolve_size
 from derive.core.tree import Node, Shape, Size
 from derive.exact.linalg.declarations import missing_property
-from derive.refute.effort import SEARCHES, Effort
+from derive.refute.effort import Effort
 from derive.refute.goals import COUNT, Failure, Goal, Outcome, Semidefiniteness, Separation
 from derive.refute.points import Grid, Point, Unknown
 from derive.refute.scenes import Scene
@@ -22,22 +23,13 @@ from derive.refute.stand_ins import with_stand_ins
 
 # The size that the count of work assumes where only the values settle it.
 _USUAL_SIZE = 4
-# The arguments that count terms, steps or factors, and how large a symbol in them may be.
-_COUNTING = {
-    "span": (0, 1),
-    "eye": (0,),
-    "ones": (0, 1),
-    "zeros": (0, 1),
-    "matpow": (1,),
-    "pow": (1,),
-    "factorial": (0,),
-}
+# How large a symbol may be that counts terms, steps or factors.
 _LARGEST_COUNT = 1000
 _MOST_ENTRIES = 100_000
 # Up to so many, the entries of a point are worked on one by one.
 FEW_ENTRIES = 1_000
 # These take far longer on numbers of very different sizes.
-_DELICATE = SEARCHES | {"eigenvalues", "eigenvectors"}
+_DELICATE = SOLVED | SPECTRAL
 _DELICATE_BITS = 90
 _DEAREST_TRIAL = 1_500_000
 
@@ -113,7 +105,7 @@ class Trials:
         counting = [
             node.args[place]
             for node in self.nodes
-            for place in _COUNTING.get(node.function if node.op == "map" else node.op, ())
+            for place in ((0,) if node.function == "factorial" else OPS[node.op].counts)
         ]
         read = {name for node in counting for name in self.derived.depends_on(node)}
         return [unknown.node.name for unknown in self.unknowns if unknown.node.name in read]

@@ -14,7 +14,7 @@ from sympy.core.symbol import Str
 
 from derive.core import build, tree
 from derive.core.errors import SheetError
-from derive.core.operations import DERIVATIVES
+from derive.core.operations import DERIVATIVES, SEARCHES
 from derive.core.sheet import Sheet, resolve_size
 from derive.core.substitute import substitute, unfold
 from derive.core.tree import Node
@@ -364,7 +364,7 @@ RULES: dict[str, Callable[[Translator, Node], Any]] = {
     "at": _at,
     "apply": _apply,
     **dict.fromkeys(("iterate", "iterates"), _iteration),
-    **dict.fromkeys(("argmin", "argmax", "solve", "solutions"), _search),
+    **dict.fromkeys(SEARCHES, _search),
     **dict.fromkeys(
         ("pinv", "rank", "eigenvalues", "eigenvectors", "nullspace", "groups", "batches", "separator"), _operation
     ),

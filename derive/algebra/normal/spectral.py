@@ -8,14 +8,13 @@ from derive.algebra.normal import inverses, matrices, reduction, signs
 from derive.algebra.normal.poly import ONE, GiveUp
 from derive.algebra.normal.translate import Translator
 from derive.core import build
+from derive.core.operations import SPECTRAL
 from derive.core.tree import Node
-
-_SPECTRAL = ("eigenvalues", "eigenvectors")
 
 
 def decompose(reader: Translator, nodes: Sequence[Node], moving: Node | None = None) -> None:
     """Every matrix whose eigenvalues or eigenvectors the trees mention, but those that depend on `moving`."""
-    parts = (part for node in nodes for part in node.walk() if part.op in _SPECTRAL and moving not in part.free)
+    parts = (part for node in nodes for part in node.walk() if part.op in SPECTRAL and moving not in part.free)
     for source in sorted({part.args[0] for part in parts}, key=lambda source: (source.depth, source.order)):
         if any(variable.op == "local" for variable in source.free):
             raise GiveUp
@@ -31,7 +30,7 @@ def _surely_decomposed(nodes: Sequence[Node]) -> set[Node]:
         outside = [arg for arg, bound in zip(node.args, node.scopes()) if bound == ()]
         reached += [arg for arg in outside[: 1 if node.op == "logic" else None] if arg not in seen]
         seen.update(reached)
-    return {node.args[0] for node in reached if node.op in _SPECTRAL}
+    return {node.args[0] for node in reached if node.op in SPECTRAL}
 
 
 def _decompose(reader: Translator, source: Node) -> None:

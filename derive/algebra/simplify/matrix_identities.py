@@ -6,9 +6,10 @@ from collections.abc import Callable
 from functools import reduce
 from typing import TYPE_CHECKING
 
-from derive.algebra.simplify.terms import SPREADING, UNIT, Term, filled, write
+from derive.algebra.simplify.terms import UNIT, Term, filled, write
 from derive.core import build
 from derive.core.build import ALL, ALWAYS, ONE, ZERO
+from derive.core.operations import SPREADING
 from derive.core.substitute import substitute
 from derive.core.tree import SINGLE, Node
 

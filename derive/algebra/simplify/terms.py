@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 from derive.core import build
 from derive.core.names import GREEK
+from derive.core.operations import SPREADING
 from derive.core.tree import Node
 
-SPREADING = frozenset({"add", "sub", "neg", "mul", "div", "pow", "map", "compare"})
 _DECIMAL_DIGITS = 30
 
 

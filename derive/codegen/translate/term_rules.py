@@ -15,6 +15,7 @@ from derive.codegen.translate.inputs import Inputs
 from derive.codegen.translate.tensors import Context, Matrix, Scope, key, new_axis, size_of, twin, unit_axis
 from derive.core import build
 from derive.core.errors import SheetError
+from derive.core.operations import SPREADING
 from derive.core.tree import IS_REGULAR, SINGLE, Node
 
 
@@ -117,7 +118,7 @@ RULES: dict[str, Callable[[Scope, Node], Matrix]] = {
     "number": lambda _, node: Matrix(constant(node.value)),
     "pi": lambda *_: Matrix(Tensor(code("np.pi"))),
     **dict.fromkeys(("name", "local", "table"), _name),
-    **dict.fromkeys(("add", "sub", "neg", "mul", "div", "pow", "map", "compare"), matrix_terms.entrywise),
+    **dict.fromkeys(SPREADING, matrix_terms.entrywise),
     "matmul": lambda scope, node: matrix_terms.product(scope, *map(scope.value, node.args)),
     "matpow": matrix_terms.matrix_power,
     "transpose": lambda scope, node: scope.value(node.args[0]).transposed,

@@ -5,11 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from derive.core import build
+from derive.core.operations import POINT_SEARCHES
 from derive.core.steps import Link, Phrase, Step
 from derive.core.tree import Node
 from derive.prove.setting import Setting
-
-_REBINDING = ("argmin", "argmax", "solve", "iterate")
 
 
 class Names:
@@ -24,7 +23,7 @@ class Names:
 
     def node(self, node: Node) -> Node:
         if node not in self._shorter:
-            parts = node.args if node.op in _REBINDING else map(self.node, node.args)
+            parts = node.args if node.op in (*POINT_SEARCHES, "iterate") else map(self.node, node.args)
             self._shorter[node] = build.rebuild(node, list(parts))
         return self._shorter[node]
 

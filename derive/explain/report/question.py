@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from derive.core import build
 from derive.core.document import Block, Equations, Heading, Paragraph, Prose
 from derive.core.names import canonical
-from derive.core.operations import DERIVATIVES
+from derive.core.operations import DERIVATIVES, SEARCHES
 from derive.core.sheet import Sheet, Symbol
 from derive.core.steps import Link, Phrase, Step
 from derive.core.tree import Node
@@ -117,7 +117,7 @@ def _unneeded(solution: Solution, wanted: list[Node], names: list[str]) -> set[s
     sheet = solution.sheet
     formulas = {name: entry.formula for name in names if (entry := sheet.definitions.get(name)) and entry.formula}
     parts = [part for tree in (*wanted, *formulas.values()) for part in tree.walk()]
-    variables = {part.args[0].name for part in parts if part.op in ("argmin", "argmax", "solve", "solutions")}
+    variables = {part.args[0].name for part in parts if part.op in SEARCHES}
     variables |= {part.args[1].name for part in parts if part.op in DERIVATIVES}
     read = {name for node in wanted for name in solution.derived.depends_on(node)}
     absent = {name for name in names if name not in sheet.definitions} - read - variables

@@ -11,6 +11,7 @@ from derive.answers.found import Answer
 from derive.core import build
 from derive.core.document import Block, Paragraph
 from derive.core.errors import SheetError
+from derive.core.operations import SEARCHES, SUBSTITUTIONS
 from derive.core.steps import Link, Phrase, Step
 from derive.core.tree import Node
 from derive.exact.numbers.rounding import Precision
@@ -153,6 +154,6 @@ def _formulas(solution: Solution, node: Node, value: Value) -> list[Node]:
         return [build.words("a formula too long to print")]
     if form is None or (isinstance(value, Formula) and tree_size(form) > _LONG_FORMULA and not has_numbers):
         return [own]
-    is_open = any(part.op in ("at", "call", "iterate", "argmin", "argmax", "solve", "solutions") for part in own.walk())
+    is_open = any(part.op in (*SUBSTITUTIONS, *SEARCHES, "iterate") for part in own.walk())
     form = with_literals(form, _root(solution).in_decimals(node))
     return [form] if has_numbers or is_open or own is node else list(dict.fromkeys([own, form]))

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from derive.core import build
 from derive.core.errors import Unsettled
+from derive.core.operations import OPS, SPREADING
 from derive.core.tree import Node
 from derive.explain.worked.numerals import laid_out, literal, visible
 from derive.explain.worked.quantity import Quantity
@@ -23,8 +24,6 @@ MOST_TERMS = 10
 # Roughly the nodes that fit on a line.
 _LINE_COST = 44
 _SMALL_COST = 5
-ENTRYWISE = frozenset({"add", "sub", "neg", "mul", "div", "pow", "map", "compare"})
-_REARRANGING = frozenset({"transpose", "only", "matrix", "hcat", "vcat", "diagonal"})
 _CONSTANT = frozenset({"number", "pi", "eye", "ones", "zeros", "span", "rows", "cols"})
 _SUMMING = frozenset({"matmul", "reduce", "norm", "tr", "fold"})
 
@@ -53,7 +52,7 @@ class Speller:
 
     def whole(self, node: Node, scope: Scope) -> Node:
         """The formula with whole matrices put in. Spell an entry first, so that its parts have their steps."""
-        if node.is_scalar or self.is_at_hand(node, scope) or node.op not in (*ENTRYWISE, "matmul"):
+        if node.is_scalar or self.is_at_hand(node, scope) or node.op not in (*SPREADING, "matmul"):
             return laid_out(*scope.size(node), lambda i, j: self.entry(node, scope, i, j))
         parts = [self.whole(arg, scope) for arg in node.args]
         return build.times(*parts) if node.op == "matmul" else build.rebuild(node, parts)
@@ -66,7 +65,7 @@ class Speller:
             return True
         if node.op == "index":
             return self.is_at_hand(node.args[0], scope)
-        return node.op in _REARRANGING and all(self.is_at_hand(arg, scope) for arg in node.args)
+        return OPS[node.op].rearranges and all(self.is_at_hand(arg, scope) for arg in node.args)
 
     def loop(self, node: Node, scope: Scope) -> Sequence[Node | int]:
         if (node, scope) not in self._turns:
@@ -142,7 +141,7 @@ class Speller:
 
     def _nests(self, node: Node, scope: Scope) -> bool:
         """Whether it holds a function of something that has itself to be worked out."""
-        if self.is_at_hand(node, scope) or node.op not in ENTRYWISE:
+        if self.is_at_hand(node, scope) or node.op not in SPREADING:
             return False
         is_layer = node.op == "map" and self._cost(node, scope) > _SMALL_COST
         return is_layer or any(self._nests(arg, scope) for arg in node.args)
@@ -257,7 +256,7 @@ def _joined(op: str, count: int, term: Callable[[int], Node]) -> Node:
 
 
 RULES: dict[str, Callable[[Speller, Node, Scope, int, int], Node]] = {
-    **dict.fromkeys(ENTRYWISE, Speller._entrywise),
+    **dict.fromkeys(SPREADING, Speller._entrywise),
     **dict.fromkeys(("number", "pi"), lambda _, node, *__: node),
     **dict.fromkeys(("hcat", "vcat"), Speller._blocks),
     **dict.fromkeys(("rows", "cols", "span"), Speller._count),

@@ -7,7 +7,7 @@ from functools import reduce
 from typing import TYPE_CHECKING
 
 from derive.core import build
-from derive.core.operations import DERIVATIVES
+from derive.core.operations import DERIVATIVES, SPREADING
 from derive.core.steps import Step
 from derive.core.tree import Node
 from derive.explain.worked import (
@@ -20,7 +20,7 @@ from derive.explain.worked import (
     worked_systems,
 )
 from derive.explain.worked.calculation import Task
-from derive.explain.worked.entry_by_entry import ENTRYWISE, called
+from derive.explain.worked.entry_by_entry import called
 from derive.explain.worked.numerals import has_dots, laid_out, tree_size
 from derive.explain.worked.quantity import Quantity
 from derive.explain.worked.surroundings import Scope
@@ -92,7 +92,7 @@ def by_arithmetic(planner: Planner, task: Task, result: Quantity) -> None:
         return planner.calculate(task, result, [first] if tree_size(first) <= _SCALAR_SIZE else [], first)
     spelt = laid_out(rows, cols, lambda i, j: speller.spelt(node, scope, i, j))
     fits = tree_size(first) * min(cols, 8) <= _ROW_SIZE and tree_size(spelt) <= _SPELT_SIZE
-    if node.op not in (*ENTRYWISE, "matmul"):
+    if node.op not in (*SPREADING, "matmul"):
         return planner.calculate(task, result, [spelt] if fits else [], spelt)
     whole = speller.whole(node, scope)
     multiplies = any(part.op == "matmul" for part in whole.walk())

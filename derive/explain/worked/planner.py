@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 from derive.calculus.derived import Derived
 from derive.core import build
-from derive.core.dependencies import REBINDERS
 from derive.core.document import Block
 from derive.core.errors import SheetError
+from derive.core.operations import REBINDERS
 from derive.core.steps import Link, Step
 from derive.core.substitute import fresh_name
 from derive.core.tree import SCALAR, Node, Shape

@@ -9,9 +9,8 @@ from typing import NamedTuple
 
 from derive.calculus.derived import Derived
 from derive.core import build
-from derive.core.dependencies import REBINDERS
 from derive.core.errors import Unsettled
-from derive.core.operations import DERIVATIVES
+from derive.core.operations import DERIVATIVES, REBINDERS
 from derive.core.substitute import substitute, transform
 from derive.core.tree import SCALAR, Node, Shape, Size
 from derive.exact.numbers.value import Value

@@ -7,6 +7,7 @@ from itertools import islice
 from typing import TYPE_CHECKING
 
 from derive.core import build
+from derive.core.operations import SPREADING
 from derive.core.substitute import fresh_name
 from derive.core.tree import Node
 from derive.render.layout.boxes import Array, Box, Fence, Fraction, Glyph, Row, Scripts
@@ -19,7 +20,6 @@ if TYPE_CHECKING:
     from derive.render.notation.notation import Notation
 
 _LARGE = {"sum": Glyph("∑", "large"), "prod": Glyph("∏", "large")}
-_ENTRY_BY_ENTRY = ("add", "sub", "neg", "mul", "div", "pow", "map", "compare")
 _ZERO, _INTEGERS = Glyph("0", "number"), Glyph("Z", "letter", "double")
 _DOMAINS = {
     "": (),
@@ -98,7 +98,7 @@ def reduction(notation: Notation, node: Node) -> Form:
     def entry(part: Node) -> Node:
         if part.is_scalar:
             return part
-        if part.op in _ENTRY_BY_ENTRY:
+        if part.op in SPREADING:
             return build.rebuild(part, [entry(arg) for arg in part.args])
         return build.index(part, row, column)
 

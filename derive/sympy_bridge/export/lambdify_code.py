@@ -13,6 +13,7 @@ import sympy
 from sympy.matrices.expressions.matexpr import MatrixElement
 
 from derive.core.errors import SheetError
+from derive.core.operations import SOLVED
 from derive.sympy_bridge.sympy_objects import (
     UNKNOWN,
     Choice,
@@ -29,7 +30,6 @@ from derive.sympy_bridge.sympy_objects import (
 
 # Only the generated code imports it.
 _ARRAYS = "derive.codegen.sympy_arrays"
-_SEARCHES = ("argmin", "argmax", "solve", "solutions", "separator")
 _METHODS = {
     Entry: "entry",
     MatrixElement: "entry",
@@ -133,7 +133,7 @@ class _Writer:
 
     def _operation(self, part: Any) -> str:
         label, first = part.label, part.operands[0]
-        if label in _SEARCHES:
+        if label in SOLVED:
             raise SheetError(f"this {label} has no closed form, and SymPy cannot search; sheet.lambdify can")
         if label == "bound":
             return self._print(first)

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from derive.core import build
 from derive.core.errors import Place, SheetError
-from derive.core.operations import DERIVATIVES
+from derive.core.operations import DERIVATIVES, SEARCHES
 from derive.core.substitute import fresh_local
 from derive.core.tree import Node, Size
 from derive.core.unparse import brief
@@ -67,7 +67,7 @@ def gradient(context: Context, syntax: Syntax) -> Node:
 def refuse_hidden_variables(context: Context, roots: Iterable[Node]) -> None:
     """In [diff(f, t) for t in 1..3], f can't see the index, so the derivative would silently be zero."""
     for node in Node("roots", tuple(roots)).walk():
-        if node.op in DERIVATIVES or node.op in ("argmin", "argmax", "solve", "solutions"):
+        if node.op in DERIVATIVES or node.op in SEARCHES:
             by, *bodies = node.args[::-1] if node.op in DERIVATIVES else node.args
             by = by.args[0] if by.op == "index" else by
             if hiding(context.binding(by), [by], bodies):

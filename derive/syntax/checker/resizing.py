@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from derive.core import build
 from derive.core.errors import Place, SheetError
-from derive.core.operations import DERIVATIVES
+from derive.core.operations import DERIVATIVES, ITERATIONS, SEARCHES
 from derive.core.substitute import substitute
 from derive.core.tree import Node, Shape, Size
 from derive.syntax.checker.checking import Context
@@ -99,9 +99,9 @@ def refuse_varied_size(context: Context, node: Node, measured: Sequence[Node], p
     """An iteration, a search or a derivative can't vary the size of something that it reads."""
     if node.op in DERIVATIVES:
         variables, bodies = node.args[1:], node.args[:1]
-    elif node.op in ("iterate", "iterates"):
+    elif node.op in ITERATIONS:
         variables, _, bodies = zip(*node.states)
-    elif node.op in ("argmin", "argmax", "solve", "solutions"):
+    elif node.op in SEARCHES:
         variables, bodies = node.args[:1], node.args[1:]
     else:
         return

@@ -8,6 +8,7 @@ from itertools import islice
 from math import floor, isfinite, log10
 
 from derive.core import build
+from derive.core.operations import ITERATIONS
 from derive.core.substitute import substitute, transform
 from derive.core.tree import Node
 from derive.teaching.causes.route import Route
@@ -83,7 +84,7 @@ def _of_every_line(route: Route, names: dict[Node, int], parts: dict[Node, int],
 
 def _of_each_step(route: Route, kept: _Kept) -> Iterator[Slip]:
     for name, formula in route.worked():
-        for loop in (part for part in formula.walk() if part.op in ("iterate", "iterates")):
+        for loop in (part for part in formula.walk() if part.op in ITERATIONS):
             for places, likelihood in kept.items():
                 args = list(loop.args)
                 updates = slice(2, 3 * loop.state_count, 3)

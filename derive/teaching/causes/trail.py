@@ -12,8 +12,8 @@ from fractions import Fraction
 
 from derive.answers.expectation import Expectation
 from derive.core import build
-from derive.core.dependencies import REBINDERS
 from derive.core.errors import SheetError
+from derive.core.operations import REBINDERS
 from derive.core.steps import Link, Step
 from derive.core.substitute import substitute, transform
 from derive.core.tree import Node

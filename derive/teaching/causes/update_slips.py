@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from derive.core import build
-from derive.core.operations import DERIVATIVES
+from derive.core.operations import DERIVATIVES, ITERATIONS
 from derive.core.steps import Phrase
 from derive.core.substitute import substitute
 from derive.core.tree import Node
@@ -166,4 +166,4 @@ def _updated(route: Route, name: str) -> Node | None:
 
 def _loops(route: Route) -> Iterator[tuple[str, Node, Node]]:
     for name, formula in route.worked():
-        yield from ((name, formula, part) for part in formula.walk() if part.op in ("iterate", "iterates"))
+        yield from ((name, formula, part) for part in formula.walk() if part.op in ITERATIONS)
