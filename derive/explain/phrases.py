@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from derive.core.sheet import Claim
 from derive.core.steps import Link, Phrase, Step
+from derive.core.tree import Node
 
 
 def listed(items: Sequence[Phrase], between: str = ", ", last: str = " and ") -> Phrase:
@@ -38,3 +39,13 @@ def _predicate(claim: Claim) -> Phrase:
             return (kernel, " is a valid kernel" + (f" on vectors of length {length}" if length else ""))
     points, labels = claim.parts
     return ("the rows of ", points, ", with the labels ", labels, ", are linearly separable")
+
+
+def enumerated(items: Iterable[str | Node]) -> Phrase:
+    """Each item once: a, b and c, or with semicolons if they are clauses."""
+    parts = [part for item in dict.fromkeys(items) for part in (", ", item)][1:]
+    if any(isinstance(part, str) and len(part) > 12 for part in parts):
+        return tuple("; " if part == ", " else part for part in parts)
+    if len(parts) > 1:
+        parts[-2] = " and "
+    return tuple(parts)

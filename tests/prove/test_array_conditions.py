@@ -4,6 +4,7 @@ import pytest
 
 import derive
 from derive.core.errors import SheetError
+from derive.explain.proofs.verdict_steps import verdict_steps
 from derive.prove.verdicts import decide
 from tests.refute.corpus import Case
 
@@ -34,7 +35,7 @@ from tests.refute.corpus import Case
 )
 def test_the_verdict_follows_the_mathematical_meaning(text, wanted):
     verdict = decide(*Case(text.replace(" | ", "\n"), None).read())
-    assert verdict.verdict == wanted and verdict.steps
+    assert verdict.verdict == wanted and verdict_steps(verdict)
 
 
 @pytest.mark.parametrize("mask", ["(x > 0) and (x < 2)", "x < 0 or x > 2", "not (x != 1)", "0 < x < 2"])

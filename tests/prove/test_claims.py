@@ -12,7 +12,8 @@ from derive.calculus.derived import Derived
 from derive.core import build
 from derive.core.errors import SheetError
 from derive.core.unparse import unparse
-from derive.explain.proofs.premises import worded
+from derive.explain.proofs.proof_steps import steps_of
+from derive.explain.proofs.verdict_steps import worded
 from derive.prove.prover import find_proof
 from derive.syntax.reader import parse
 from tests.prove.expressions import DECLARATIONS, expression
@@ -55,7 +56,7 @@ def check_random_claim(text):
     if proof is None:
         return False
     for at in islice(places(Derived(sheet), claim, 1, proof), 4):
-        for step in proof.steps:
+        for step in steps_of(proof):
             judge(step, at)
     for scene in scenes(sheet, 12):
         if claim.kind == "chain":
@@ -82,7 +83,7 @@ def test_random_claims_that_are_proved_hold():
 
 
 def chain_of(proof):
-    last = proof.steps[-1]
+    last = steps_of(proof)[-1]
     return [unparse(node) for node in (last.start, *[link.node for link in last.links])]
 
 
@@ -91,7 +92,7 @@ def test_the_slope_of_the_logistic_function_takes_a_few_lines():
     lines = chain_of(proof)
     assert (lines[0], lines[-1]) == ("diff(phi(u), u)", "phi(u)*(1 - phi(u))")
     assert 3 <= len(lines) <= 5
-    assert all(link.rule for link in proof.steps[-1].links)
+    assert all(link.rule for link in steps_of(proof)[-1].links)
 
 
 def test_only_the_definitions_that_matter_are_opened():
@@ -103,7 +104,7 @@ def test_only_the_definitions_that_matter_are_opened():
 
 def test_a_theorem_is_named():
     proof = prove("A : matrix(m, n) | B : matrix(n, m) | prove det(eye(m) + A*B) = det(eye(n) + B*A)")
-    assert "Sylvester" in str(proof.steps)
+    assert "Sylvester" in str(steps_of(proof))
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ from derive.algebra.normal.context import Context
 from derive.algebra.normal.poly import ONE, ZERO, Poly
 from derive.algebra.normal.translate import Translator
 from derive.calculus.derived import Derived
+from derive.explain.proofs.proof_steps import steps_of
 from derive.prove import trusted
 from derive.prove.prover import find_proof
 from derive.prove.tactics.inequalities import Search
@@ -192,5 +193,5 @@ def test_convexity_holds_on_the_declared_domain(text, domain, is_convex):
     variable = f"point : vector(rows(x)), {domain or 'real'}"
     sheet = parse(f"{DECLARATIONS}\n{variable}\nprove convex(at({text}, x = point), point)")
     proof = find_proof(Derived(sheet), sheet.claims[0], 1)
-    steps = proof and proof.steps
+    steps = proof and steps_of(proof)
     assert bool(steps) == is_convex

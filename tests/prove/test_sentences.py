@@ -7,6 +7,7 @@ from random import Random
 import pytest
 
 from derive.calculus.derived import Derived
+from derive.explain.proofs.proof_steps import steps_of
 from derive.prove.prover import find_proof
 from derive.prove.verdicts import decide
 from derive.syntax.assertions import WORDS
@@ -29,10 +30,11 @@ def judge_proofs(sheet, claim):
     for link in range(1, max(len(claim.relations), 1) + 1):
         proof = find_proof(derived, claim, link)
         assert proof is not None
-        assert all(step.links or step.asserts for step in proof.steps), proof.steps
-        counts = [0] * len(proof.steps)
+        steps = steps_of(proof)
+        assert all(step.links or step.asserts for step in steps), steps
+        counts = [0] * len(steps)
         for at in places(derived, claim, link, proof):
-            for place, step in enumerate(proof.steps):
+            for place, step in enumerate(steps):
                 if counts[place] < POINTS and (judged := judge(step, at)):
                     counts[place] += 1
                     kinds.update(judged)
@@ -52,7 +54,7 @@ def judge_proof(text):
 def judge_refutation(text):
     sheet = parse(text.replace(" | ", "\n"))
     verdict = decide(Derived(sheet), sheet.claims[0])
-    exhibit = verdict._exhibit
+    exhibit = verdict.exhibit
     at = Place(exhibit.trials, exhibit.point, Random(0))
     at.bound |= {name: at.exact(value)[0] for name, value in exhibit._direction}
     if verdict.claim.kind == "kernel":
@@ -88,7 +90,7 @@ def test_each_step_of_a_refutation_is_true(text):
 @pytest.mark.parametrize(("claim", "is_plain"), [("exp(x) + x^2 >= -1", True), ("1 >= cos(x)", False)])
 def test_only_a_form_with_no_negative_part_is_said_to_have_none(claim, is_plain):
     sheet = parse(f"x : real\nprove {claim}")
-    rules = str([link.rule for step in find_proof(Derived(sheet), sheet.claims[0]).steps for link in step.links])
+    rules = str([link.rule for step in steps_of(find_proof(Derived(sheet), sheet.claims[0])) for link in step.links])
     assert ("no part of it is negative" in rules) == is_plain
 
 

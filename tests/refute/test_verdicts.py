@@ -3,6 +3,7 @@ import pytest
 import derive
 from derive.core.errors import SheetError
 from derive.core.unparse import unparse
+from derive.explain.proofs.verdict_steps import verdict_steps
 from derive.prove import verdicts
 from derive.prove.verdicts import decide
 from tests.refute.corpus import Case, cases
@@ -13,7 +14,7 @@ def verdict_on(text):
 
 
 def words(verdict):
-    parts = [part for step in verdict.steps for part in step.caption]
+    parts = [part for step in verdict_steps(verdict) for part in step.caption]
     return "".join(part if isinstance(part, str) else unparse(part) for part in parts)
 
 
@@ -105,7 +106,9 @@ def test_the_repair_is_not_sought_until_it_is_asked_for(monkeypatch):
 @pytest.mark.parametrize(("labels", "expected"), [("[0, 1, 1, 1]", "proved"), ("[0, 1, 1, 0]", "refuted")])
 def test_separability_comes_with_its_certificate(labels, expected):
     verdict = verdict_on(f"A = [[0, 0], [0, 1], [1, 0], [1, 1]] | prove separable(A, {labels})")
-    assert (verdict.verdict, verdict.givens) == (expected, ("A",)) and any(step.links for step in verdict.steps)
+    assert (verdict.verdict, verdict.givens) == (expected, ("A",)) and any(
+        step.links for step in verdict_steps(verdict)
+    )
 
 
 def test_three_classes_are_bad_input():

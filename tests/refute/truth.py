@@ -6,6 +6,7 @@ from derive.calculus.derived import Derived
 from derive.codegen.generated import lambdify
 from derive.core.errors import SheetError
 from derive.core.unparse import unparse
+from derive.explain.proofs.verdict_steps import verdict_steps
 from derive.syntax.reader import parse
 
 DIGITS = 1200
@@ -76,7 +77,7 @@ def minimizes(verdict, parts, names, value_of):
     point, objective, variable = parts
     if any(
         "not among the values allowed" in part
-        for step in verdict.steps
+        for step in verdict_steps(verdict)
         for part in step.caption
         if isinstance(part, str)
     ):

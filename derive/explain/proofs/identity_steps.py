@@ -16,8 +16,8 @@ from derive.core.steps import Link, Phrase, Step
 from derive.core.substitute import transform
 from derive.core.tree import Node
 from derive.core.unparse import unparse
+from derive.explain.phrases import enumerated
 from derive.explain.proofs.inequality_steps import case_text
-from derive.explain.proofs.refolding import listed
 from derive.prove.setting import Setting
 from derive.syntax.assertions import asserted, sentence
 
@@ -157,7 +157,7 @@ def opened(setting: Setting, stated: Node, part: Node) -> list[Line]:
         calls = [
             node.name if node.is_built_in else build.name(node.name) for node in before.walk() if node.op == "call"
         ]
-        definitions = listed([*names, *calls])
+        definitions = enumerated([*names, *calls])
         plural = "s" * (len(definitions) > 1)
         lines.append(
             Line(unfolded, (f"the definition{plural} of ", *definitions) if definitions else ("substitution",))
@@ -196,11 +196,11 @@ def chain(setting: Setting, left: list[Line], right: list[Line], caption: Phrase
     start = len(setting.ctx.rules)
     if a != b:
         setting.difference(*ends).is_zero()
-    bridge = listed(setting.ctx.rules[start:]) or (
+    bridge = enumerated(setting.ctx.rules[start:]) or (
         ("the cyclic rule for traces",) if ends[0].op == ends[1].op == "tr" else ()
     )
     # A side that is already the normal form takes its place, so that no line only reorders it.
-    bridge = bridge or listed(unshown)
+    bridge = bridge or enumerated(unshown)
     for own, other, end in ((first, second, ends[1]), (second, first, ends[0])):
         if a == b and own and not other and own[-1].value == a:
             own[-1] = own[-1]._replace(node=end)
@@ -271,7 +271,7 @@ def _simplified(setting: Setting, node: Node, axes: tuple[Poly, Poly]) -> tuple[
                 shown = writer.matrix(m, settled=True)
             else:
                 shown = _scalar(writer, p) if node.is_scalar else writer.array(p, (axes[0].atom, axes[1].atom))
-            rule = listed(ctx.rules[start:])
+            rule = enumerated(ctx.rules[start:])
             if (rule or _is_news(node, shown)) and len(unparse(shown)) <= LONGEST_FORM:
                 is_fraction = node.is_scalar and _is_fraction(p)
                 lines.append(Line(shown, rule or ("put over a common denominator" if is_fraction else default,), p))

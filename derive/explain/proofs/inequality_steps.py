@@ -12,7 +12,7 @@ from derive.algebra.normal.readback import Writer
 from derive.core import build
 from derive.core.steps import Link, Phrase, Step
 from derive.core.tree import Node
-from derive.explain.proofs.refolding import listed
+from derive.explain.phrases import enumerated
 from derive.prove.setting import Setting
 from derive.prove.trusted.facts import Fact
 from derive.syntax.assertions import asserted, sentence
@@ -61,7 +61,7 @@ class FactWriter:
         try:
             self._show(fact, start, caption)
         except GiveUp:
-            rule = listed(_rules_in(fact))
+            rule = enumerated(_rules_in(fact))
             if start is None:
                 return [Step(("That is never negative, by ", *rule, "."))]
             return [Step(caption, start, (_above_zero(fact, rule),))]
@@ -105,7 +105,7 @@ class FactWriter:
                 reasons.append(self._argue(fact))
             links = [Link("=", lines[1])] * (lines[1] is not lines[0])
             if lines[-1] is not build.ZERO:
-                links.append(_above_zero(fact, listed(filter(None, reasons)) or (_PLAINLY[fact.is_strict],)))
+                links.append(_above_zero(fact, enumerated(filter(None, reasons)) or (_PLAINLY[fact.is_strict],)))
             if links and lines[0].op != "number" and not (self._cases and fact.rule == "cases" and not caption):
                 self._add(Step(caption or ("Check the sign",), lines[0], tuple(links)))
 
@@ -181,7 +181,7 @@ class FactWriter:
                 for premise in fact.premises[:-1]:
                     if premise.rule != "signs":
                         self._show(premise)
-                self._show(fact.premises[-1], caption=(f"Compare the {_IMAGES[function]} of ", *listed(sides)))
+                self._show(fact.premises[-1], caption=(f"Compare the {_IMAGES[function]} of ", *enumerated(sides)))
                 return f"their {_IMAGES[function]} are in that order"
             case "discriminant":
                 names = ("The leading coefficient", "The constant term", "The discriminant, negated")

@@ -14,10 +14,11 @@ from derive.core.steps import Assertion, Link, Step
 from derive.core.substitute import substitute, transform
 from derive.core.tree import Node
 from derive.core.unparse import unparse
+from derive.explain.phrases import enumerated
 from derive.explain.proofs import identity_steps
 from derive.explain.proofs.identity_steps import Line
 from derive.explain.proofs.inequality_steps import FactWriter
-from derive.explain.proofs.refolding import Names, listed
+from derive.prove.refolding import Names
 from derive.prove.setting import Setting
 from derive.prove.trusted.facts import Fact
 from derive.prove.trusted.proof import Proof
@@ -37,7 +38,7 @@ def steps_of(proof: Proof) -> tuple[Step, ...]:
             steps = list(map(Names(setting).step, steps))
         return (*identity_steps.derivations(setting), *steps)
     except (GiveUp, RecursionError):
-        rules = listed(setting.ctx.rules)
+        rules = enumerated(setting.ctx.rules)
         because = (", by ", *rules) if rules else ()
         return (sentence("The normal forms, too long to print, show that ", _claimed(setting), *because, "."),)
 

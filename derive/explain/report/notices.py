@@ -59,6 +59,8 @@ def checks(solution: Solution, after_conflicts: bool = False) -> Iterator[Block]
 
 def claims(solution: Solution, with_lines: bool) -> Iterator[Block]:
     for number, verdict in enumerate(solution.verdicts, 1):
+        from derive.explain.proofs.verdict_steps import verdict_steps
+
         claim = verdict.claim
         yield Heading((f"Claim {number}" if len(solution.verdicts) > 1 else "Claim",))
         yield claim_step(
@@ -67,7 +69,7 @@ def claims(solution: Solution, with_lines: bool) -> Iterator[Block]:
         if claim.from_latex:
             yield Paragraph((f"The LaTeX was read as: {_as_typed(claim)}",))
         yield _claim_notice(verdict)
-        yield from verdict.steps
+        yield from verdict_steps(verdict)
 
 
 def in_brief(solution: Solution) -> Iterator[Block]:
@@ -79,14 +81,17 @@ def in_brief(solution: Solution) -> Iterator[Block]:
 
 
 def _claim_notice(verdict: Verdict) -> Notice:
+    # Only a sheet with a claim loads the prover.
+    from derive.explain.proofs.verdict_steps import summary
+
     is_expected = (verdict.verdict == "proved") == verdict.claim.expects_proof
     tone = "unsure" if verdict.verdict == "undecided" else "good" if is_expected else "bad"
     remark = ""
     if not verdict.claim.expects_proof and verdict.verdict != "undecided":
         remark = ", as expected" if is_expected else ", though a refutation was expected"
     second = _second_opinion(verdict.confirmed, verdict.verdict == "proved")
-    second = f" {second}" if second and verdict.summary else second
-    return Notice(tone, verdict.verdict.capitalize() + remark, (*verdict.summary, *filter(None, [second])))
+    second = f" {second}" if second and summary(verdict) else second
+    return Notice(tone, verdict.verdict.capitalize() + remark, (*summary(verdict), *filter(None, [second])))
 
 
 def _second_opinion(points: int, is_true: bool) -> str:

@@ -12,9 +12,9 @@ from derive.algebra.properties.convexity import Convexity
 from derive.algebra.properties.definiteness import Definiteness
 from derive.algebra.properties.justifications import Argument, Oracle
 from derive.core import build
-from derive.core.steps import Step
 from derive.core.substitute import substitute
 from derive.core.tree import Node
+from derive.prove.premises import conditions_of
 from derive.prove.setting import Setting
 from derive.prove.trusted.facts import SEAL, Fact, Prove, asked
 
@@ -32,15 +32,7 @@ class Proof:
             raise TypeError("only the rules of the core make proofs")
 
     @cached_property
-    def steps(self) -> tuple[Step, ...]:
-        from derive.explain.proofs.proof_steps import steps_of
-
-        return steps_of(self)
-
-    @cached_property
     def conditions(self) -> tuple[Node, ...]:
-        from derive.explain.proofs.premises import conditions_of
-
         return () if self.rule == "value" else conditions_of(self.setting)
 
     @property

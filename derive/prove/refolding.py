@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-
 from derive.core import build
 from derive.core.operations import POINT_SEARCHES
 from derive.core.steps import Link, Phrase, Step
@@ -43,13 +41,3 @@ class Names:
             asserts=tuple(said._replace(parts=tuple(map(self.node, said.parts))) for said in step.asserts),
             supposes=tuple(map(self.node, step.supposes)),
         )
-
-
-def listed(items: Iterable[str | Node]) -> Phrase:
-    """a, b and c; or with semicolons, if they are clauses."""
-    parts = [part for item in dict.fromkeys(items) for part in (", ", item)][1:]
-    if any(isinstance(part, str) and len(part) > 12 for part in parts):
-        return tuple("; " if part == ", " else part for part in parts)
-    if len(parts) > 1:
-        parts[-2] = " and "
-    return tuple(parts)

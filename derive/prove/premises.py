@@ -11,13 +11,10 @@ from derive.algebra.normal.translate import Translator
 from derive.algebra.properties import conditions, existence
 from derive.algebra.properties.conditions import Requirement
 from derive.core import build
-from derive.core.steps import Phrase
 from derive.core.tree import Node
-from derive.explain.proofs.functions import differentiated
-from derive.explain.proofs.refolding import Names
+from derive.prove.differentiated import differentiated
+from derive.prove.refolding import Names
 from derive.prove.setting import Setting
-
-_SOUGHT = {"argmin": "minimiser", "argmax": "maximiser"}
 
 
 def conditions_of(setting: Setting) -> tuple[Node, ...]:
@@ -74,26 +71,3 @@ def _closed(need: Requirement) -> Node:
         if index in test.free:
             test = build.fold("prod", index, source, test, condition)
     return test
-
-
-def worded(condition: Node) -> Phrase:
-    """A condition as a person would say it."""
-    if condition.op == "fold":
-        index, source, test, chosen = condition.args
-        return (*worded(test), " for each ", index, " in ", source, *(" with ", chosen) * (chosen is not build.ALWAYS))
-    if condition.op != "compare":
-        return (condition,)
-    left, right = condition.args
-    if condition is existence.has_value(left):
-        if left.op in _SOUGHT:
-            return (left.args[1], f" has a {_SOUGHT[left.op]} in ", left.args[0])
-        return (left, " has a value")
-    if condition is existence.is_symmetric(left):
-        return (left, " is symmetric")
-    if condition is existence.is_whole(right):
-        return (right, " is a whole number" if right.is_scalar else " holds whole numbers")
-    if left.op == "eigenvalues" and condition is existence.is_semidefinite(left.args[0]):
-        return (left.args[0], " is positive semidefinite")
-    if right is build.ZERO and (matrix := Requirement(condition).inverted):
-        return (matrix, " is invertible")
-    return (condition,) if condition.is_scalar or condition.relation == "=" else (condition, " in every entry")

@@ -1,0 +1,124 @@
+"""What a report prints for a verdict: a summary, then the proof, the counterexample or what was tried."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from weakref import WeakKeyDictionary
+
+from derive.algebra.properties import existence
+from derive.algebra.properties.conditions import Requirement
+from derive.core import build
+from derive.core.steps import Link, Phrase, Step
+from derive.core.tree import Node
+from derive.explain.phrases import listed
+from derive.explain.proofs.proof_steps import steps_of
+from derive.prove.verdicts import Certificate, Finding, Verdict
+
+_SOUGHT = {"argmin": "minimiser", "argmax": "maximiser"}
+# Writing a proof costs about as much as finding it, and one solution may be saved in several formats.
+_WRITTEN: WeakKeyDictionary[Verdict, tuple[Step, ...]] = WeakKeyDictionary()
+
+
+def summary(verdict: Verdict) -> Phrase:
+    """The sentence after the verdict's one word: which link fails or is open, or for what the claim holds."""
+    is_chain = len(verdict.claim.relations) > 1
+    if verdict.verdict == "refuted":
+        return (f"Link {verdict.link} fails.",) if is_chain else ()
+    if verdict.verdict == "undecided":
+        numbers = [(str(n),) for n, found in enumerate(verdict.findings, 1) if found.verdict == "undecided"]
+        ending = " are open." if len(numbers) > 1 else " is open."
+        return ("Links " if len(numbers) > 1 else "Link ", *listed(numbers), ending) if is_chain else ()
+    trials = [finding.trials[0] for finding in verdict.findings]
+    has_sizes = any(name.isidentifier() for each in trials for name in each.size_names)
+    if not has_sizes and not any(each.unknowns for each in trials):
+        return ()
+    which = f"all {'sizes and ' * has_sizes}values{' that meet the conditions below' * bool(verdict.conditions)}"
+    return (f"{'Each link holds' if is_chain else 'It holds'} for {which}.",)
+
+
+def verdict_steps(verdict: Verdict) -> tuple[Step, ...]:
+    """All that a report prints under the verdict."""
+    if verdict not in _WRITTEN:
+        body = _refutation if verdict.verdict == "refuted" else _links
+        _WRITTEN[verdict] = (*body(verdict), *_premises(verdict))
+    return _WRITTEN[verdict]
+
+
+def _links(verdict: Verdict) -> Iterator[Step]:
+    """The proof of each link that has one, then what was tried for the others."""
+    claim, is_chain = verdict.claim, len(verdict.findings) > 1
+    for link, finding in enumerate(verdict.findings, 1):
+        if finding.proof and finding.verdict == "proved":
+            if is_chain:
+                statement = build.compare(claim.relations[link - 1], *claim.parts[link - 1 : link + 1])
+                yield Step((f"Link {link}: ", statement, "."))
+            yield from finding.proof.steps if isinstance(finding.proof, Certificate) else steps_of(finding.proof)
+    for link, finding in enumerate(verdict.findings, 1):
+        if finding.verdict == "undecided":
+            yield Step((f"Link {link}: " * is_chain + _what_was_tried(finding),))
+
+
+def _refutation(verdict: Verdict) -> Iterator[Step]:
+    assert verdict.exhibit
+    for link, finding in enumerate(verdict.findings[:-1], 1):
+        ending = "is proved." if finding.verdict == "proved" else f"is undecided. {_what_was_tried(finding)}"
+        yield Step((f"Link {link} {ending}",))
+    yield from verdict.exhibit.steps()
+    if verdict.proved_repair:
+        repaired, change = verdict.proved_repair[0]
+        if repaired.kind == "chain":
+            last = Link(repaired.relations[0], repaired.parts[1])
+            yield Step(("With ", *change, ", it is proved"), repaired.parts[0], (last,))
+        else:
+            yield Step(("With ", *change, ", it is proved: the minimiser is ", repaired.parts[0], "."))
+
+
+def _premises(verdict: Verdict) -> Iterator[Step]:
+    if verdict.conditions:
+        heading = "Conditions: " if verdict.verdict == "proved" else "Conditions of what is proved: "
+        yield Step((heading, *listed([*map(worded, verdict.conditions)]), "."))
+    if verdict.givens:
+        names = [(verdict.derived.sheet.node(name),) for name in verdict.givens]
+        yield Step((f"This rests on the given value{'s' * (len(names) > 1)} of ", *listed(names), "."))
+
+
+def _what_was_tried(finding: Finding) -> str:
+    trials = finding.trials[0]
+    if finding.fault:
+        return finding.fault
+    if not trials.passed or (finding.proof and not finding.is_inhabited):
+        obstacle = f" At one point tried, {trials.obstacle.message}." if trials.obstacle else ""
+        return (
+            f"No point was found at which it has a value and all its conditions hold, so it may say nothing.{obstacle}"
+        )
+    if not trials.unknowns and not trials.size_names:
+        return "Its values agree to many digits, but no proof was found that they do so exactly."
+    largest = max((size for point in trials.passed for name, size in point.sizes.items()), default=0)
+    sizes = f" with sizes up to {largest:,}" if largest else ""
+    return (
+        f"No proof was found, and no counterexample among {len(trials.passed):,} points{sizes}: small, extreme and "
+        "special values were tried. That is evidence, not a proof."
+    )
+
+
+def worded(condition: Node) -> Phrase:
+    """A condition as a person would say it."""
+    if condition.op == "fold":
+        index, source, test, chosen = condition.args
+        return (*worded(test), " for each ", index, " in ", source, *(" with ", chosen) * (chosen is not build.ALWAYS))
+    if condition.op != "compare":
+        return (condition,)
+    left, right = condition.args
+    if condition is existence.has_value(left):
+        if left.op in _SOUGHT:
+            return (left.args[1], f" has a {_SOUGHT[left.op]} in ", left.args[0])
+        return (left, " has a value")
+    if condition is existence.is_symmetric(left):
+        return (left, " is symmetric")
+    if condition is existence.is_whole(right):
+        return (right, " is a whole number" if right.is_scalar else " holds whole numbers")
+    if left.op == "eigenvalues" and condition is existence.is_semidefinite(left.args[0]):
+        return (left.args[0], " is positive semidefinite")
+    if right is build.ZERO and (matrix := Requirement(condition).inverted):
+        return (matrix, " is invertible")
+    return (condition,) if condition.is_scalar or condition.relation == "=" else (condition, " in every entry")
