@@ -2,9 +2,9 @@ import pytest
 
 from derive.algebra.simplify import Simplifier, simplify
 from derive.algebra.simplify.cancel import Canceller
-from derive.core.unparse import unparse
-from tests.calculus.differences import BITS, are_close, read
+from tests.calculus.differences import BITS, are_close
 from tests.fuzz.routes import ordinary_sheets
+from tests.internals import opened, unparse
 
 SYMBOLS = "x, y : real\nu, v : vector(n)\nA : matrix(n, n)\nS : matrix(n, n), symmetric"
 
@@ -28,18 +28,18 @@ SYMBOLS = "x, y : real\nu, v : vector(n)\nA : matrix(n, n)\nS : matrix(n, n), sy
     ],
 )
 def test_form(typed, expected):
-    evaluator, node = read(SYMBOLS, typed)
+    evaluator, node = opened(typed, SYMBOLS)
     assert unparse(simplify(node, evaluator.sheet)) == expected
 
 
 def test_a_filter_keeps_what_it_guards():
-    evaluator, node = read("s = -1", "1 + sum(log(s) for i in 1..2 if s > 0)")
+    evaluator, node = opened("1 + sum(log(s) for i in 1..2 if s > 0)", "s = -1")
     assert evaluator.value(Simplifier(evaluator.sheet).visit(node)).fractions() == [1]
 
 
 def test_value_and_size_are_kept():
     for text in ordinary_sheets(250):
-        evaluator, node = read(*text.rsplit("answer = ", 1))
+        evaluator, node = opened(*text.rsplit("answer = ", 1)[::-1])
         node = evaluator.derived.lower(node)
         before, after = evaluator.value(node), evaluator.value(Canceller(Simplifier(evaluator.sheet)).visit(node))
         assert (before.rows, before.cols) == (after.rows, after.cols), text

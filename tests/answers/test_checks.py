@@ -1,7 +1,12 @@
 import pytest
 
-from derive.core.errors import SheetError
-from tests.explain.solving import printed, solve, verdicts
+import derive
+from tests.sheets import (
+    check_verdicts,
+    one_line,
+    parse,
+    solve,
+)
 
 
 @pytest.mark.parametrize(
@@ -54,11 +59,11 @@ from tests.explain.solving import printed, solve, verdicts
     ],
 )
 def test_a_stated_value_is_judged_at_its_own_precision(value, stated, verdict):
-    assert verdicts(f"x = {value}\ncheck x {stated}") == [verdict]
+    assert check_verdicts(f"x = {value}\ncheck x {stated}") == [verdict]
 
 
 def test_an_empty_range_is_refused_at_its_line():
-    with pytest.raises(SheetError, match="smaller end first") as error:
+    with pytest.raises(derive.SheetError, match="smaller end first") as error:
         solve("x = 1\ncheck x in 2..0")
     assert error.value.place.line == 2
 
@@ -67,7 +72,7 @@ def test_formulas_are_compared_for_all_values():
     sheet = "a, b : real\ns = (a + b)^2\nv = [s, 1/3]\n"
     checks = "check s = a^2 + 2*a*b + b^2\ncheck s = a^2 + b^2\n"
     checks += "check v = [(b + a)^2, 0.33]\ncheck v = [s, 0.34]\ncheck s = 1.5"
-    assert verdicts(sheet + checks) == ["right", "wrong", "right", "wrong", "wrong"]
+    assert check_verdicts(sheet + checks) == ["right", "wrong", "right", "wrong", "wrong"]
 
 
 @pytest.mark.parametrize(
@@ -85,7 +90,7 @@ def test_formulas_are_compared_for_all_values():
     ],
 )
 def test_only_what_rests_on_an_eigenvector_may_have_the_other_sign(check, verdict):
-    assert verdicts(f"S = [[2, 1], [1, 2]]\nV = eigenvectors(S)\nscores = S*V\ncheck {check}") == [verdict]
+    assert check_verdicts(f"S = [[2, 1], [1, 2]]\nV = eigenvectors(S)\nscores = S*V\ncheck {check}") == [verdict]
 
 
 @pytest.mark.parametrize(
@@ -107,14 +112,14 @@ def test_only_what_rests_on_an_eigenvector_may_have_the_other_sign(check, verdic
 )
 def test_a_repeated_eigenvalue_may_have_any_orthonormal_basis(check, verdict):
     text = "S = [2, 1, 1; 1, 2, 1; 1, 1, 2]\nV = eigenvectors(S)\nscores = V*diag(sqrt(eigenvalues(S)))\n"
-    assert verdicts(f"{text}check {check}") == [verdict]
+    assert check_verdicts(f"{text}check {check}") == [verdict]
 
 
 def test_a_wrong_check_names_the_entry_and_shows_a_further_digit():
-    text = printed("x = [1/3, sqrt(2)]\ncheck x = [0.3333, 1.4143]", "verify")
+    text = one_line(parse("x = [1/3, sqrt(2)]\ncheck x = [0.3333, 1.4143]").verify())
     assert "entry 2 is wrong" in text
     assert "1.41421" in text
 
 
 def test_a_wrong_shape_is_named():
-    assert "it is 1×2, but the true value is 2×1" in printed("x = [1, 2]\ncheck x = [[1, 2]]", "verify")
+    assert "it is 1×2, but the true value is 2×1" in one_line(parse("x = [1, 2]\ncheck x = [[1, 2]]").verify())

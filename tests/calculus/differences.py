@@ -2,22 +2,12 @@
 
 from flint import arb, fmpq
 
-from derive.calculus.derived import Derived
-from derive.core import build
 from derive.core.operations import DERIVATIVES
 from derive.exact.numbers.balls import working_precision
-from derive.exact.numbers.value import Value
-from derive.solve.evaluator import Evaluator
-from derive.syntax.reader import parse
+from tests.internals import Value, build, opened
 
 STEP = fmpq(1, 2**70)
 BITS = 512
-
-
-def read(text, expression):
-    """The evaluator of a sheet, and the expression in it."""
-    sheet = parse(f"{text}\nfind {expression}")
-    return Evaluator(Derived(sheet)), sheet.finds[0].node
 
 
 def are_close(left, right):
@@ -46,8 +36,9 @@ def by_differences(evaluator, node):
     return [entry for row in zip(*columns) for entry in row]
 
 
-def assert_right(evaluator, node):
+def assert_right(givens, expression):
     """The derivative has the right size and value, and each line of its derivation is true."""
+    evaluator, node = opened(expression, givens)
     lowered = evaluator.derived.lower(node)
     assert not any(part.op in DERIVATIVES for part in lowered.walk())
     value = evaluator.value(node)

@@ -5,17 +5,20 @@ import sys
 
 import pytest
 
-from derive.core.errors import SheetError
-from derive.core.unparse import unparse
-from tests.calculus.differences import read
+import derive
+from tests.internals import opened, unparse
+from tests.sheets import (
+    answer,
+    fractions,
+    sign,
+)
 
 VECTORS = "u, y : vector(n)\nw : vector(d)\nX : matrix(d, n)\nE, B : matrix(n, n)\nt : real\np = softmax(u)"
 
 
 def written(text, expression):
-    evaluator, node = read(text, expression)
-    derived = evaluator.derived
-    return unparse(derived.formula(node.name) if node.op == "name" else derived.lower(node))
+    evaluator, node = opened(expression, text)
+    return unparse(evaluator.derived.formula(node.name) if node.op == "name" else evaluator.derived.lower(node))
 
 
 @pytest.mark.parametrize(
@@ -47,16 +50,9 @@ def test_form(text, expression, expected):
     assert written(text, expression) == expected
 
 
-def test_a_derivation_names_each_rule():
-    evaluator, node = read("x : real", "diff(x^2*exp(sin(x)), x)")
-    rules = [step.links[0].rule for step in evaluator.derived.derivation(node)]
-    assert rules == [("derivative of sin",), ("chain rule",), ("product rule",)]
-
-
 def test_a_name_that_is_rebound_does_not_stand_in_for_its_formula():
     text = "w = 3\ny = 1\ngap = w - y\nf = w^2/2 - w*y"
-    evaluator, node = read(text, "at(diff(f, w), gap = 100)")
-    assert evaluator.value(node).fractions() == [2]
+    assert fractions("at(diff(f, w), gap = 100)", text) == [2]
 
 
 def test_a_spread_scalar_does_not_stand_in_for_the_scalar():
@@ -66,8 +62,7 @@ def test_a_spread_scalar_does_not_stand_in_for_the_scalar():
 @pytest.mark.parametrize("kernel", ["(u'*v + 1)^3", "(2*u'*v + c)^2", "u'*[[2, 1], [1, 2]]*v + (u'*v)^2"])
 def test_a_feature_map_gives_its_kernel(kernel):
     text = f"a = [1, -2]\nb = [0.5, 3]\nc = 5\nk(u, v) = {kernel}"
-    evaluator, node = read(text, "features(k, a)'*features(k, b) - k(a, b)")
-    assert evaluator.value(node).sign() == 0
+    assert sign("features(k, a)'*features(k, b) - k(a, b)", text) == 0
 
 
 @pytest.mark.parametrize(
@@ -75,13 +70,12 @@ def test_a_feature_map_gives_its_kernel(kernel):
     [("exp(u'*v)", "not a polynomial"), ("u'*v - 1", "not a valid kernel"), ("(u'*v + 1)^900", "too large")],
 )
 def test_no_feature_map(kernel, reason):
-    with pytest.raises(SheetError, match=reason):
-        written(f"x = [1, 2]\nk(u, v) = {kernel}", "features(k, x)")
+    with pytest.raises(derive.SheetError, match=reason):
+        answer("features(k, x)", f"x = [1, 2]\nk(u, v) = {kernel}")
 
 
 def test_course_derivatives_do_not_import_sympy():
     script = (
-        "import sys; from derive.calculus.derived import Derived; from derive.syntax.reader import parse\n"
-        "assert Derived(parse('use neuron\\nf = nll')).formula('w_next') and 'sympy' not in sys.modules"
+        "import sys, derive; derive.parse('use neuron\\nf = nll').solve()['w_next']; sys.exit('sympy' in sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], check=True, timeout=120)

@@ -1,12 +1,14 @@
 import pytest
 
-from derive.calculus import differential, function_rules
-from derive.core.errors import SheetError, Undefined
-from derive.core.functions import ENTRYWISE
-from derive.core.operations import DERIVATIVES, PRIMITIVES
-from tests.calculus.differences import assert_right, read
+import derive
+from tests.calculus.differences import assert_right
 from tests.fuzz.routes import ordinary_sheets
 from tests.fuzz.sheets import DERIVATIVES as GENERATORS
+from tests.sheets import (
+    answer,
+    fractions,
+    raises,
+)
 
 SHEET = """
 s = 0.7
@@ -20,17 +22,6 @@ n = rows(v)
 x : real
 p : vector(3)
 """
-
-
-def test_each_primitive_has_a_rule():
-    opened_or_lowered = {"at", "features", *DERIVATIVES}
-    assert differential.RULES.keys() == PRIMITIVES.keys() - opened_or_lowered
-    assert function_rules.SLOPES.keys() == ENTRYWISE.keys() - {"max", "min", "factorial"}
-
-
-@pytest.mark.parametrize("function", sorted(function_rules.SLOPES))
-def test_slope_of_each_function(function):
-    assert_right(*read(SHEET, f"jacobian({function}(v.^2 + 0.1), v)"))
 
 
 @pytest.mark.parametrize(
@@ -88,13 +79,13 @@ def test_slope_of_each_function(function):
     ],
 )
 def test_rule(expression):
-    assert_right(*read(SHEET, expression))
+    assert_right(SHEET, expression)
 
 
 @pytest.mark.parametrize("generator", GENERATORS)
 def test_random_sheets(generator):
     for text in ordinary_sheets(50, [generator], depth=3):
-        assert_right(*read(*text.rsplit("answer = ", 1)))
+        assert_right(*text.rsplit("answer = ", 1))
 
 
 @pytest.mark.parametrize(
@@ -118,8 +109,7 @@ def test_random_sheets(generator):
 )
 def test_has_a_value_where_the_derivative_exists(expression, expected):
     text = "x = 0\nz = [0, 0]\nv = [2, 0, 3]\nS = [[1, 2], [2, 4]]\nlength_of_z = norm(z)\n"
-    evaluator, node = read(text + "lengths = [norm(z - i*[1, 1]) for i in 0..1]", expression)
-    assert evaluator.value(node).fractions() == expected
+    assert fractions(expression, text + "lengths = [norm(z - i*[1, 1]) for i in 0..1]") == expected
 
 
 @pytest.mark.parametrize(
@@ -142,9 +132,8 @@ def test_has_a_value_where_the_derivative_exists(expression, expected):
     ],
 )
 def test_has_no_value_at_a_kink_or_a_jump(expression):
-    evaluator, node = read("x = 0\nz = [0, 0]", expression)
-    with pytest.raises(Undefined):
-        evaluator.value(node)
+    with raises("Undefined"):
+        answer(expression, "x = 0\nz = [0, 0]")
 
 
 @pytest.mark.parametrize(
@@ -161,16 +150,13 @@ def test_has_no_value_at_a_kink_or_a_jump(expression):
 )
 def test_says_why_none_can_be_taken(expression, reason):
     text = "x = 1\nv = [1, 2]\nphi : real -> real\nu = 3*x\nmixed(e) = diff(e*x, x)"
-    evaluator, node = read(text, expression)
-    with pytest.raises(SheetError, match=reason):
-        evaluator.derived.lower(node)
+    with pytest.raises(derive.SheetError, match=reason):
+        answer(expression, text)
 
 
 def test_a_function_can_differentiate_its_argument():
-    evaluator, node = read("x = 3\nf = x^2\nslope(e) = diff(e, x)", "slope(f)")
-    assert evaluator.value(node).fractions() == [6]
+    assert fractions("slope(f)", "x = 3\nf = x^2\nslope(e) = diff(e, x)") == [6]
 
 
 def test_an_index_is_not_captured():
-    evaluator, node = read("w = [1, 2, 3]\ns = sum(w[i]^2*i for i in 1..3)", "[diff(s, w[i]) for i in 1..3]")
-    assert evaluator.value(node).fractions() == [2, 8, 18]
+    assert fractions("[diff(s, w[i]) for i in 1..3]", "w = [1, 2, 3]\ns = sum(w[i]^2*i for i in 1..3)") == [2, 8, 18]

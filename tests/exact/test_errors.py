@@ -1,7 +1,12 @@
 import pytest
 
-from derive.core.errors import SheetError, TooLarge, Undefined
-from tests.exact.sheets import digits, opened
+import derive
+from tests.sheets import (
+    answer,
+    digits,
+    raises,
+    solve,
+)
 
 GIVENS = "v = [4, 5] | x = 0 | k = rank(eye(3)) | w = 1"
 
@@ -31,11 +36,10 @@ GIVENS = "v = [4, 5] | x = 0 | k = rank(eye(3)) | w = 1"
     ],
 )
 def test_no_value(expression, words):
-    evaluator, node = opened(expression, GIVENS)
-    with pytest.raises(Undefined) as caught:
-        evaluator.value(node)
+    with raises("Undefined") as caught:
+        answer(expression, GIVENS)
     assert words in caught.value.message
-    assert caught.value.node is not None
+    assert caught.value.place.line == 5
 
 
 @pytest.mark.parametrize("function", ["relu(x)^2", "x*abs(x)", "relu(relu(x - 1))"])
@@ -67,13 +71,13 @@ def test_a_kink_that_does_not_matter(function):
     ],
 )
 def test_limits(expression):
-    with pytest.raises(TooLarge, match="limit"):
+    with raises("TooLarge", "limit"):
         digits(expression, GIVENS)
 
 
 def test_repeated_squaring_through_definitions():
     chain = " | ".join(f"a{k + 1} = a{k}*a{k}" for k in range(60))
-    with pytest.raises(TooLarge):
+    with raises("TooLarge"):
         digits("a60", "a0 = 3 | " + chain)
 
 
@@ -94,6 +98,6 @@ def test_repeated_squaring_through_definitions():
 )
 def test_declared_properties(declared, good, bad):
     shape = "matrix(m, n)" if "rank" in declared else "matrix(n, n)"
-    opened("S", f"S : {shape}, {declared} | S = {good}")[0].check_declarations()
-    with pytest.raises(SheetError, match=f":2:1: S is declared {declared}"):
-        opened("S", f"S : {shape}, {declared} | S = {bad}")[0].check_declarations()
+    solve(f"S : {shape}, {declared} | S = {good}")
+    with pytest.raises(derive.SheetError, match=f":2:1: S is declared {declared}"):
+        solve(f"S : {shape}, {declared} | S = {bad}")

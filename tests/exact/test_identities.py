@@ -1,9 +1,7 @@
 import pytest
 import sympy
 
-from derive.exact.numbers.rounding import Precision
-from derive.exact.sympy_values import to_sympy
-from tests.exact.sheets import exact, value
+from tests.sheets import answer, check_verdicts, exact, sign
 
 ZEROS = [
     "tanh(1/2) - 2*sigmoid(1) + 1",
@@ -36,8 +34,8 @@ ZEROS = [
 
 @pytest.mark.parametrize("expression", ZEROS)
 def test_a_hidden_zero_is_found_and_a_near_one_is_not(expression):
-    assert value(expression).sign() == 0
-    assert value(f"{expression} - exp(-2000)").sign() == -1
+    assert sign(expression) == 0
+    assert sign(f"{expression} - exp(-2000)") == -1
 
 
 @pytest.mark.parametrize(
@@ -82,34 +80,33 @@ SYMBOLS = "a, b : real | s : positive | x : vector(2) | S : matrix(2, 2), symmet
 )
 def test_formulas(expression, written):
     assert exact(expression, SYMBOLS) == written
-    assert value(expression, SYMBOLS).decimal(Precision()) is None
+    assert answer(expression, SYMBOLS).decimal() is None
 
 
 def test_symbols_that_cancel_leave_a_number():
-    assert value("sigmoid(a) + sigmoid(-a) + sum(softmax(x)) + a - a", SYMBOLS).decimal(Precision(1)) == ["2.0"]
+    assert answer("sigmoid(a) + sigmoid(-a) + sum(softmax(x)) + a - a", SYMBOLS).decimal(1) == ["2.0"]
 
 
 @pytest.mark.parametrize(
     ("left", "right", "verdict"),
     [
-        ("diff(sigmoid(a), a)", "exp(a)/(1 + exp(a))^2", True),
-        ("sqrt(a^2)", "a", False),
-        ("sqrt(a*b)", "a*b", False),
-        ("x'*S*x", "x'*S'*x", True),
-        ("x", "x'", False),
+        ("diff(sigmoid(a), a)", "exp(a)/(1 + exp(a))^2", "right"),
+        ("sqrt(a^2)", "a", "wrong"),
+        ("sqrt(a*b)", "a*b", "wrong"),
+        ("x'*S*x", "x'*S'*x", "right"),
+        ("x", "x'", "wrong"),
     ],
 )
 def test_equal_formulas(left, right, verdict):
-    assert value(left, SYMBOLS).equals(value(right, SYMBOLS)) is verdict
+    assert check_verdicts(f"{SYMBOLS} | check {left} = {right}") == [verdict]
 
 
 def test_an_assumption_keeps_samples_from_refuting():
-    givens = "a : real | assume a > 0"
-    assert value("sqrt(a^2)", givens).equals(value("a", givens)) is not False
+    assert check_verdicts("a : real | assume a > 0 | check sqrt(a^2) = a") != ["wrong"]
 
 
 def test_values_become_sympy_objects():
     x = sympy.Symbol("x")
     root = sympy.CRootOf(x**3 - 10 * x**2 + 29 * x - 23, 2)
-    assert to_sympy(value("eigenvalues([[2, 1, 0], [1, 3, 1], [0, 1, 5]])[1]")) == root
-    assert to_sympy(value("[1/3, sqrt(8)]")) == sympy.Matrix([sympy.Rational(1, 3), 2 * sympy.sqrt(2)])
+    assert answer("eigenvalues([[2, 1, 0], [1, 3, 1], [0, 1, 5]])[1]").exact == root
+    assert answer("[1/3, sqrt(8)]").exact == sympy.Matrix([sympy.Rational(1, 3), 2 * sympy.sqrt(2)])

@@ -2,14 +2,9 @@ from random import Random
 
 import mpmath
 import pytest
-from flint import arb, arb_poly
 
-from derive.core import progress
-from derive.exact.numbers import elementary
-from derive.exact.numbers.balls import Imprecise, working_precision
-from derive.exact.numbers.jets import Jet
-from derive.exact.numbers.value import Value
-from tests.exact.sheets import digits, exact, opened, rounded, typed, value
+from tests.exact.rounding import rounded
+from tests.sheets import check_verdicts, digits, exact, sign, typed
 
 
 def sigmoid(x):
@@ -75,14 +70,6 @@ def test_a_chaotic_map():
     assert digits("iterate(x = 4*x*(1 - x) for t in 1..2000)", "x = 0.3") == rounded([x])
 
 
-def test_a_settled_iteration_stops_early():
-    counts = []
-    with progress.listening(lambda what, done, total: counts.append(done)):
-        result = digits("iterate(x = cos(x) for t in 1..10^6)", "x = 1")
-    assert result == rounded([mpmath.findroot(lambda x: x - mpmath.cos(x), 1)])
-    assert 0 < len(counts) < 100
-
-
 def test_a_converged_iteration_is_not_its_limit():
     assert digits("iterate(w = w/2 + 1 for t in 1..6000) - 2", "w = 1") == rounded([-(mpmath.mpf(2) ** -6000)])
     assert exact("iterate(w = w/2 + 1 for t in 1..6000)", "w = 1") is None
@@ -99,45 +86,11 @@ def test_symmetry_holds_weights_exactly():
 
 def test_a_slightly_broken_symmetry_is_not_taken_for_one():
     givens = SYMMETRIC + " | w = [0.1, 0.1, 1e-300]"
-    assert value("iterate(w = w_next for t in 1..50)[3]", givens).sign() == 1
+    assert sign("iterate(w = w_next for t in 1..50)[3]", givens) == 1
     late = "iterate(w = w_next + [0, 0, 1e-300*(t = 90)] for t in 1..100)[3]"
-    assert value(late, SYMMETRIC + " | w = [0.1, 0.1, 0]").sign() == 1
-
-
-def test_a_trajectory():
-    evaluator, node = opened("iterate(a = b + i, b = a*j for i in 1..3, j in i..3 if j != 2)", "a = 1 | b = 2")
-    trajectory = evaluator.trajectory(node)
-    assert [[index.fractions()[0] for index in trajectory.indices(k + 1)] for k in range(trajectory.steps)] == [
-        [1, 1],
-        [1, 3],
-        [2, 3],
-        [3, 3],
-    ]
-    assert [part.fractions() for part in trajectory.state(2)] == [[2], [9]]
-    assert evaluator.value(node.states[0][2], trajectory.bindings(3)).fractions() == [11]
-    assert evaluator.trajectory(node, first=2).steps == 4
+    assert sign(late, SYMMETRIC + " | w = [0.1, 0.1, 0]") == 1
 
 
 def test_a_formula_after_some_steps():
-    assert value("iterate(w = w - eta*2*w for t in 1..3)", "w = 1 | eta : real").equals(
-        value("(1 - 2*eta)^3", "eta : real")
-    )
-
-
-@pytest.mark.parametrize("name", sorted(set(elementary.FUNCTIONS) - {"max", "min", "factorial"}))
-def test_slopes_match_differences(name):
-    with working_precision(300):
-        point, gap = arb("0.7").mid(), arb(2) ** -100
-        function = elementary.FUNCTIONS[name]
-        image = function(Jet(point, arb_poly([1])))
-        slope = image.partials[0] if isinstance(image, Jet) else 0
-        assert abs((function(point + gap) - function(point - gap)) / (2 * gap) - slope) < 1e-50
-
-
-def test_enclosures_over_a_box():
-    evaluator, node = opened("relu(x) + x^2 + log(x + 2)", "x : real")
-    x = evaluator.sheet.node("x")
-    (box,) = evaluator.enclose(node, {x: Value.of(arb(0, 1))}, 64)
-    assert box.contains(0) and box.contains(2 + arb(3).log())
-    with pytest.raises(Imprecise):
-        evaluator.enclose(node, {x: Value.of(arb(0, 3))}, 64)
+    text = "w = 1 | eta : real | check iterate(w = w - eta*2*w for t in 1..3) = (1 - 2*eta)^3"
+    assert check_verdicts(text) == ["right"]

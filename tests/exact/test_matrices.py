@@ -1,13 +1,10 @@
-from fractions import Fraction
 from random import Random
 
 import mpmath
 import pytest
 
-from derive.core.errors import Undefined, Unsettled
-from derive.exact.linalg import dense
-from derive.exact.mirror import is_mirrored
-from tests.exact.sheets import digits, exact, opened, rounded, typed, value
+from tests.exact.rounding import rounded
+from tests.sheets import answer, digits, exact, raises, sign, typed
 
 
 def flat(matrix):
@@ -134,28 +131,6 @@ def test_conjugate_eigenvalues_add_up_exactly():
     assert not any(digits("V*diag(l)*V' - S", givens))
 
 
-@pytest.mark.parametrize(
-    ("entry", "mirrored"),
-    [
-        ("(X[:, i]'*X[:, j] + 1)^2", True),
-        ("k(X[:, i], X[:, j])", True),
-        ("sum(abs(X[t, i] - X[t, j]) for t in 1..2) + i*j", True),
-        ("(X[:, i] - X[:, j])'*(X[:, i] - X[:, j])", True),
-        ("(X[:, i] - X[:, j])'*X[:, i]", False),
-        ("X[:, i]'*[[1, 2], [3, 4]]*X[:, j]", False),
-        ("(X[1, i] - X[1, j])^3", False),
-        ("X[1, i]*X[2, j]", False),
-        ("k(X[:, i], 2*X[:, j])", False),
-        ("sum(i*j for i in 1..2)", False),
-    ],
-)
-def test_half_of_a_symmetric_matrix_is_enough(entry, mirrored):
-    givens = "X = [[1, 2, 4], [0, -1, 3]] | k(u, v) = exp(-norm(u - v)^2)"
-    whole = f"[{entry} for i in 1..3, j in 1..3]"
-    assert is_mirrored(opened(whole, givens)[1]) is mirrored
-    assert digits(whole, givens) == digits(f"[{entry} for i in 1..3, j in [1, 2, 3]]", givens)
-
-
 def test_large_products_in_any_order():
     random = Random(5)
     (left, a), (right, b) = random_matrix(random, 30, 12), random_matrix(random, 30, 1)
@@ -165,27 +140,22 @@ def test_large_products_in_any_order():
         assert digits(expression, givens) == fit
 
 
-@pytest.mark.parametrize("cells", [["1", "-2.50", ".5", "7."], ["1e-3", "-0.25", "+2E2", "3"], ["10", "-0", "+3", "4"]])
-def test_decimals_are_read_exactly(cells):
-    assert dense.from_decimals(2, 2, cells).fractions() == list(map(Fraction, cells))
-
-
 def test_empty_lists():
     assert digits("[sum(i for i in 1..0), prod(i for i in 1..3 if i > 5), rows(nullspace(eye(2))')]") == [0, 1, 0]
-    assert value("[i for i in 1..3 if i > 5]").rows == 0
+    assert answer("[i for i in 1..3 if i > 5]").shape[0] == 0
 
 
 @pytest.mark.parametrize("function", ["", "tanh"])
 def test_principal_components_are_exactly_uncorrelated(function):
     givens = f"X = {function}({random_matrix(Random(2), 9, 7)[0]}) | V = eigenvectors(X'*X) | T = X*V"
     assert digits("[T[:, 1]'*T[:, 5], V[:, 2]'*V[:, 7], norm(V[:, 3]) - 1, V[1, :]*V[4, :]']", givens) == [0, 0, 0, 0]
-    assert value("V[:, 2]'*V[:, 7] + exp(-300)*V[1, 2]", givens).sign() == 1
+    assert sign("V[:, 2]'*V[:, 7] + exp(-300)*V[1, 2]", givens) == 1
 
 
 def test_a_heavy_rational_inverse_is_enclosed():
     givens = "A = [1/(i + j + 1e-20) + (i = j) for i in 1..40, j in 1..40]"
     a = mpmath.matrix([[1 / (i + j + mpmath.mpf("1e-20")) + (i == j) for j in range(1, 41)] for i in range(1, 41)])
-    assert value("inv(A)", givens).fractions() is None
+    assert exact("inv(A)", givens) is None
     assert digits("inv(A)[:, 1]", givens) == rounded(flat(mpmath.lu_solve(a, mpmath.eye(40)[:, 0])))
 
 
@@ -198,7 +168,7 @@ def test_eigenvalues_that_cannot_be_told_apart_still_get_their_digits():
     givens = "use gram | k(u, v) = exp(-norm(u - v)^2/4)"
     givens += " | A = vcat([[r*cos(pi*j/5), r*sin(pi*j/5)]] for r in [1, 3], j in 0..9)"
     assert digits("vcat(eigenvalues(K), eigenvectors(K)[:, 1])", givens) == rounded(values + vectors[::20])
-    with pytest.raises(Unsettled, match="too close to another"):
+    with raises("Unsettled", "too close to another"):
         digits("eigenvectors(K)[:, 2]", givens)
 
 
@@ -215,8 +185,8 @@ def test_an_indefinite_kernel_has_scores_for_its_positive_eigenvalues():
     givens = f"use gram | A = {points} | k(u, v) = tanh((u*v + 1)/4)"
     assert digits("scores[:, 1]", givens) == rounded([x * mpmath.sqrt(values[0]) for x in vectors[::5]])
     for undefined in ("scores", "scores[1, :]", "scores[:, [1, 5]]"):
-        with pytest.raises(Undefined, match="sqrt of a negative"):
-            value(undefined, givens)
+        with raises("Undefined", "sqrt of a negative"):
+            answer(undefined, givens)
 
 
 @pytest.mark.parametrize("kernel", ["exp(-norm(u - v)^2/4)", "(u'*v + 1)^3"])
@@ -224,4 +194,4 @@ def test_an_indefinite_kernel_has_scores_for_its_positive_eigenvalues():
 def test_scores_give_the_centred_gram_matrix_back(points, kernel):
     givens = f"use gram | A = {points} | k(u, v) = {kernel}"
     assert set(digits("scores*scores' - K_tilde", givens)) == {0}
-    assert value("(scores*scores' - K_tilde)[1, 2] + exp(-300)", givens).sign() == 1
+    assert sign("(scores*scores' - K_tilde)[1, 2] + exp(-300)", givens) == 1

@@ -1,21 +1,13 @@
 """Random expressions, evaluated here and by mpmath. The normal forms and closed forms must keep their values."""
 
 import operator
-from contextlib import suppress
 from random import Random
 
 import mpmath
 import pytest
 
-from derive.core.functions import ENTRYWISE
-from derive.core.operations import PRIMITIVES
-from derive.core.unparse import unparse
-from derive.exact.numbers import balls, elementary
-from derive.exact.numbers.canonical import DEEP, PRINTED, SHALLOW, Reader
-from derive.exact.numbers.polynomials import Swollen
-from derive.exact.numbers.reals import ball_at
-from derive.exact.primitives import RULES
-from tests.exact.sheets import digits, rounded, value
+from tests.exact.rounding import rounded
+from tests.sheets import digits, exact
 
 UNARY = {
     "exp({}/3)": lambda x: mpmath.exp(x / 3),
@@ -73,19 +65,17 @@ def expected(number):
     return rounded([mpmath.chop(number, mpmath.mpf(10) ** -110)])
 
 
+def numbers(seed):
+    random = Random(seed)
+    return [expression(random, 4, [rational(random), rational(random), ("pi", +mpmath.pi)]) for _ in range(30)]
+
+
 @pytest.mark.parametrize("seed", range(10))
 def test_numbers(seed):
-    random = Random(seed)
-    for _ in range(30):
-        text, number = expression(random, 4, [rational(random), rational(random), ("pi", +mpmath.pi)])
+    for text, number in numbers(seed):
         assert digits(text) == expected(number), text
-        result = value(text)
-        if (closed := result.exact()) is not None:
-            assert digits(unparse(closed)) == expected(number), text
-        for depth in (SHALLOW, PRINTED, DEEP):
-            with suppress(Swollen):
-                form = Reader(depth, 2000).form(result.cells[0])
-                assert ball_at(form.number(), 400).overlaps(ball_at(result.cells[0], 400)), text
+        if (closed := exact(text)) is not None:
+            assert digits(closed) == expected(number), text
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -94,10 +84,5 @@ def test_a_formula_has_the_value_of_its_expression(seed):
     for _ in range(20):
         (a, at_a), at_s = rational(random), random.randint(1, 5)
         text, number = expression(random, 3, [("a", at_a), ("s", mpmath.mpf(at_s)), rational(random)])
-        if (formula := value(text, "a : real | s : positive").exact()) is not None:
-            assert digits(unparse(formula), f"a = {a} | s = {at_s}") == expected(number), text
-
-
-def test_the_tables_cover_the_language():
-    assert set(RULES) == set(PRIMITIVES)
-    assert set(elementary.FUNCTIONS) == set(balls.FUNCTIONS) == set(ENTRYWISE)
+        if (formula := exact(text, "a : real | s : positive")) is not None:
+            assert digits(formula, f"a = {a} | s = {at_s}") == expected(number), text

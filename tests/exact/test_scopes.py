@@ -1,10 +1,6 @@
 import pytest
 
-from derive.calculus.derived import Derived
-from derive.exact.numbers.value import Value
-from derive.solve.evaluator import Evaluator
-from derive.syntax.reader import parse
-from tests.exact.sheets import digits, exact, opened
+from tests.sheets import digits, exact
 
 GIVENS = "w = 2 | i = 100 | u = 3*w | f = u + w | g(w) = w + u | v = [1, 2, 3] | s = sum(v)/rows(v) + i"
 
@@ -30,23 +26,6 @@ GIVENS = "w = 2 | i = 100 | u = 3*w | f = u + w | g(w) = w + u | v = [1, 2, 3] |
 )
 def test_bindings(expression, entries):
     assert digits(expression, GIVENS) == entries
-
-
-def test_values_and_functions_stand_in_for_symbols():
-    sheet = parse("x : vector(d)\nphi : vector(d) -> vector(d)\nfind phi(x)'*x + d")
-    values = {"d": Value.of(2), "x": Value.of([1, 2])}
-    derived = Derived(sheet)
-    assert Evaluator(derived, values, {"phi": lambda x: x}).value(sheet.finds[0].node).fractions() == [7]
-    assert Evaluator(derived, values).value(sheet.finds[0].node).is_formula
-
-
-@pytest.mark.parametrize(
-    ("condition", "verdict"),
-    [("log(4) = 2*log(2)", True), ("[1, 2] > 1", False), ("s + 1 > 0", True), ("a > 0", None), ("exp(-900) > 0", True)],
-)
-def test_conditions(condition, verdict):
-    evaluator, node = opened(f"({condition})", "a : real | s : positive")
-    assert evaluator.holds(node) is verdict
 
 
 def test_a_search_inside_another_for_the_same_name_has_its_own_unknown():

@@ -2,11 +2,7 @@ import math
 
 import mpmath
 
-from derive.calculus.derived import Derived
-from derive.core.unparse import unparse
-from derive.exact.numbers.rounding import Precision
-from derive.solve.evaluator import Evaluator
-from derive.syntax.reader import parse
+from tests import sheets
 
 SYMBOLS = "x : real\np : positive\nw : vector(2)\n"
 PARTS = {
@@ -27,25 +23,31 @@ PARTS = {
 }
 
 
-def read(text):
-    """The evaluator of a sheet whose last line is an expression, and that expression."""
-    *lines, last = text.split("\n")
-    sheet = parse("\n".join([*lines, f"find {last}"]))
-    return Evaluator(Derived(sheet)), sheet.finds[0].node
+def _split(text):
+    """The last line of these sheets is an expression, and the others are its givens."""
+    givens, _, expression = text.rpartition("\n")
+    return expression, givens
 
 
-def value(text):
-    evaluator, node = read(text)
-    return evaluator.value(node)
+def answer(text):
+    return sheets.answer(*_split(text))
 
 
 def exact(text):
-    return unparse(value(text).exact())
+    return sheets.exact(*_split(text))
+
+
+def floats(text):
+    return sheets.floats(*_split(text))
+
+
+def working(text):
+    return sheets.one_line(sheets.solve("{1}\nfind {0}".format(*_split(text))))
 
 
 def assert_digits(text, expected):
     """`expected` makes the entries with mpmath, at 50 digits."""
-    found = value(text).decimal(Precision(35))
+    found = answer(text).decimal(35)
     with mpmath.workdps(50):
         wanted = list(expected())
         assert len(found) == len(wanted)

@@ -3,7 +3,6 @@
 import pytest
 
 import derive
-from derive.core.errors import SheetError
 
 
 @pytest.mark.parametrize(
@@ -27,5 +26,5 @@ def test_the_working_names_the_domain(search, wanted):
     ],
 )
 def test_an_error_names_the_domain(search, wanted):
-    with pytest.raises(SheetError, match=wanted):
+    with pytest.raises(derive.SheetError, match=wanted):
         derive.parse(f"p : positive\nfind {search}").solve().markdown()

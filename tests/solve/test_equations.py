@@ -3,10 +3,8 @@ import random
 import pytest
 from mpmath import cos, erf, exp, findroot, log, mpf, sqrt, tanh
 
-from derive.core.errors import Undefined, Unsettled
-from derive.core.unparse import unparse
-from derive.exact.numbers.rounding import Precision
-from tests.solve.searching import PARTS, SYMBOLS, assert_digits, exact, read, value
+from tests.sheets import raises
+from tests.solve.searching import PARTS, SYMBOLS, answer, assert_digits, exact, floats, working
 
 
 @pytest.mark.parametrize(
@@ -68,16 +66,16 @@ def test_no_sign_change_is_missed(seed):
     def function(x):
         return sum(weight * PARTS[part](x) for part, weight in weights.items()) - 0.37
 
-    found = value(f"x : real\nsolutions({left} = 0.37, x)").floats()
+    found = floats(f"x : real\nsolutions({left} = 0.37, x)")
     grid = [k / 50 + 0.003 for k in range(-1000, 1001)]
     changes = [a for a, b in zip(grid, grid[1:]) if function(a) * function(b) < 0]
     assert [root for root in found if abs(root) < 20] == pytest.approx(changes, abs=0.021)
 
 
 def test_stationary_points_of_himmelblau():
-    found = value(SYMBOLS + "solutions(grad((w[1]^2 + w[2] - 11)^2 + (w[1] + w[2]^2 - 7)^2, w) = 0, w)")
-    assert found.rows == 9
-    assert found.floats()[:2] == pytest.approx([-3.779310, -3.283186])
+    found = answer(SYMBOLS + "solutions(grad((w[1]^2 + w[2] - 11)^2 + (w[1] + w[2]^2 - 7)^2, w) = 0, w)")
+    assert found.shape[0] == 9
+    assert list(map(float, found.decimal(9)[:2])) == pytest.approx([-3.779310, -3.283186])
 
 
 def test_a_system_with_one_unknown_in_terms_of_the_other():
@@ -87,34 +85,31 @@ def test_a_system_with_one_unknown_in_terms_of_the_other():
 
 def test_the_likelihood_equations():
     text = "use neuron\nA = [[1], [2], [3], [4], [5]]\ny = [0, 1, 0, 1, 1]\nsolve(grad(nll, w) = 0, w)"
-    assert value(text).floats() == pytest.approx([1.090426, -2.648587])
+    assert floats(text) == pytest.approx([1.090426, -2.648587])
 
 
 @pytest.mark.parametrize(
     ("search", "error", "message"),
     [
-        ("solve(x^2 = 2, x)", Undefined, r"2 solutions, x = -sqrt\(2\) and x = sqrt\(2\)"),
-        ("solve(x^2 = -1, x)", Undefined, "no real solution"),
-        ("solve(p + 1 = 0, p)", Undefined, "no real solution that is positive"),
-        ("solve(exp(log(x)) = -1, x)", Undefined, "no real solution"),
-        ("solve(sum(w) = 1, w)", Undefined, "infinitely many"),
-        ("solutions(abs(x) = x, x)", Undefined, "infinitely many"),
-        ("solutions(sin(x) = 1/2, x)", Unsettled, "infinitely many"),
-        ("solve([exp(w[1]*w[2]), sin(w[1]) + cos(w[2])] = w, w)", Unsettled, "can be certified"),
-        ("solve(rank([2, 1; 1, x]) = 1, x)", Unsettled, "can't be certified"),
+        ("solve(x^2 = 2, x)", "Undefined", r"2 solutions, x = -sqrt\(2\) and x = sqrt\(2\)"),
+        ("solve(x^2 = -1, x)", "Undefined", "no real solution"),
+        ("solve(p + 1 = 0, p)", "Undefined", "no real solution that is positive"),
+        ("solve(exp(log(x)) = -1, x)", "Undefined", "no real solution"),
+        ("solve(sum(w) = 1, w)", "Undefined", "infinitely many"),
+        ("solutions(abs(x) = x, x)", "Undefined", "infinitely many"),
+        ("solutions(sin(x) = 1/2, x)", "Unsettled", "infinitely many"),
+        ("solve([exp(w[1]*w[2]), sin(w[1]) + cos(w[2])] = w, w)", "Unsettled", "can be certified"),
+        ("solve(rank([2, 1; 1, x]) = 1, x)", "Unsettled", "can't be certified"),
     ],
 )
 def test_refusal(search, error, message):
-    with pytest.raises(error, match=message):
-        value(SYMBOLS + search)
+    with raises(error, message):
+        answer(SYMBOLS + search)
 
 
 def test_the_steps_undo_each_function():
-    evaluator, node = read("x : real\nsolve(sigmoid(0.05*x - 2.5) = 0.5, x)")
-    equations = [
-        unparse(part) for step in evaluator.search_steps(node, {}) for part in step.caption if not isinstance(part, str)
-    ]
-    assert equations == ["sigmoid(0.05*x - 2.5) = 0.5", "0.05*x - 2.5 = 0", "x = 50"]
+    steps = "the equation says σ(0.05x − 2.5) = 0.5, so 0.05x − 2.5 = 0. The only real solution is x = 50."
+    assert steps in working("x : real\nsolve(sigmoid(0.05*x - 2.5) = 0.5, x)")
 
 
 @pytest.mark.parametrize(
@@ -130,5 +125,5 @@ def test_the_unknown_may_pass_through_an_inverse_a_spectrum_or_a_fit(text, answe
 
 
 def test_a_vanishingly_small_term_does_no_harm():
-    assert value("sigmoid(1e300)").decimal(Precision(3)) == ["1.000"]
-    assert value("solve(abs(x - exp(-1e30)) + x = 3, x)").decimal(Precision(3)) == ["1.500"]
+    assert answer("sigmoid(1e300)").decimal(3) == ["1.000"]
+    assert answer("solve(abs(x - exp(-1e30)) + x = 3, x)").decimal(3) == ["1.500"]

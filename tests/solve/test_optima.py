@@ -5,8 +5,9 @@ import pytest
 from mpmath import exp, findroot, log, mpf, ncdf, npdf
 from scipy import optimize
 
-from derive.core.errors import Undefined, Unsettled
-from tests.solve.searching import PARTS, SYMBOLS, assert_digits, exact, read, value
+import derive
+from tests.sheets import digits, raises
+from tests.solve.searching import PARTS, SYMBOLS, answer, assert_digits, exact, floats, working
 
 LINE = "[1, 1; 2, 1; 3, 1]*w"
 NEURON = "use neuron\nA = {}\ny = {}\n"
@@ -72,7 +73,7 @@ def test_logistic_fit():
     text = NEURON.format([[x] for x in points], labels)
     assert_digits(text + "argmin(nll, w)", lambda: findroot(equations, (1, -2.6)))
     assert_digits(text + "argmax(prod(z.^y .* (1 - z).^(1 - y)), w)", lambda: findroot(equations, (1, -2.6)))
-    assert [entry.sign() for entry in value(text + "at(grad(nll, w), w = argmin(nll, w))").entries()] == [0, 0]
+    assert digits("at(grad(nll, w), w = argmin(nll, w))", text) == [0, 0]
 
 
 def test_pareto_shape():
@@ -81,8 +82,8 @@ def test_pareto_shape():
 
 
 def test_the_global_one_of_many_local_minima():
-    assert value("x : real\nargmin(x^2/10 + sin(3*x), x)").floats() == pytest.approx([-0.512214], abs=1e-6)
-    assert value(SYMBOLS + "argmin(sum(w.^4) - 4*prod(w) + w[1], w)").floats() == pytest.approx([-1.085086, -1.027594])
+    assert floats("x : real\nargmin(x^2/10 + sin(3*x), x)") == pytest.approx([-0.512214], abs=1e-6)
+    assert floats(SYMBOLS + "argmin(sum(w.^4) - 4*prod(w) + w[1], w)") == pytest.approx([-1.085086, -1.027594])
 
 
 def test_a_tail_in_which_erf_cancels():
@@ -133,7 +134,7 @@ def test_nothing_near_is_better(seed, search, objective):
     X, y = chance.normal(size=(9, 2)).round(2), chance.integers(0, 2, 9)
     huber = "huber(r) = (abs(r) <= 1) .* r.^2/2 + (abs(r) > 1) .* (abs(r) - 1/2)"
     text = f"X = {X.tolist()}\ny = {y.tolist()}\nw : vector(2)\nW : matrix(2, 2)\n{huber}\n{search}"
-    found = numpy.array(value(text).floats())
+    found = numpy.array(floats(text))
     best = optimize.minimize(
         lambda v: objective(X, y, v), found + 0.1, method="Nelder-Mead", options={"xatol": 1e-7, "fatol": 1e-12}
     )
@@ -152,11 +153,13 @@ def test_no_point_of_a_grid_is_better(seed):
 
     lowest = min(function(k / 50) for k in range(-750, 751))
     try:
-        (found,) = value(f"x : real\nargmin({objective}, x)").floats()
-    except Undefined as error:
-        assert "no single" in error.message or min(function(-300), function(300)) <= lowest + 1e-9
-    except Unsettled as error:
-        assert "equally good" in error.message and function(0.7) == pytest.approx(function(-0.7))
+        (found,) = floats(f"x : real\nargmin({objective}, x)")
+    except derive.SheetError as error:
+        if type(error).__name__ == "Undefined":
+            assert "no single" in error.message or min(function(-300), function(300)) <= lowest + 1e-9
+        else:
+            assert type(error).__name__ == "Unsettled"
+            assert "equally good" in error.message and function(0.7) == pytest.approx(function(-0.7))
     else:
         assert function(found) <= lowest + 1e-12
 
@@ -181,26 +184,23 @@ def test_no_point_of_a_grid_is_better(seed):
     ],
 )
 def test_no_single_optimum(text, message):
-    with pytest.raises(Undefined, match=message):
-        value(text)
+    with raises("Undefined", message):
+        answer(text)
 
 
 def test_a_local_minimum_is_not_passed_off():
-    with pytest.raises(Unsettled, match="can't be shown to be global"):
-        value(NEURON.format("[[1], [2], [3], [4], [5]]", [0, 1, 0, 1, 1]) + "argmin(sse, w)")
+    with raises("Unsettled", "can't be shown to be global"):
+        answer(NEURON.format("[[1], [2], [3], [4], [5]]", [0, 1, 0, 1, 1]) + "argmin(sse, w)")
 
 
 def test_the_values_of_a_part_are_not_called_the_objective():
-    evaluator, node = read("v : vector(2)\nargmin(norm(v - [3, 0.5])^2/2 + norm(v, 1), v)")
-    openings = [step.caption[0] for step in evaluator.search_steps(node, {})]
-    assert "The part is " in openings and "The objective is " not in openings
+    text = working("v : vector(2)\nargmin(norm(v - [3, 0.5])^2/2 + norm(v, 1), v)")
+    assert text.count("The objective is ") == text.count("The objective is a sum of parts") == 1
+    assert "The part is 5/2 at" in text
 
 
 def test_a_maximum_is_told_in_its_own_words():
-    evaluator, node = read("x : real\nargmax(log(x) - x, x)")
-    words = " ".join(
-        part for step in evaluator.search_steps(node, {}) for part in step.caption if isinstance(part, str)
-    )
+    words = working("x : real\nargmax(log(x) - x, x)")
     assert "second derivative is negative" in words and "greatest" in words
 
 

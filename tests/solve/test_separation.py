@@ -2,10 +2,11 @@ import numpy
 import pytest
 from scipy.optimize import linprog
 
-from derive.core.errors import SheetError, Undefined
-from derive.exact.numbers.value import Value
+import derive
 from derive.solve.optimise.separation import separability
-from tests.solve.searching import exact, value
+from tests.internals import Value
+from tests.sheets import raises
+from tests.solve.searching import answer, exact
 
 
 @pytest.mark.parametrize("seed", range(60))
@@ -33,7 +34,7 @@ def test_irrational_points():
 
 
 def test_refusals():
-    with pytest.raises(Undefined, match="not linearly separable"):
-        value("separator([0, 0; 0, 1; 1, 0; 1, 1], [0, 1, 1, 0])")
-    with pytest.raises(SheetError, match="two classes"):
-        value("separator([0, 0; 0, 1; 1, 0], [0, 1, 2])")
+    with raises("Undefined", "not linearly separable"):
+        answer("separator([0, 0; 0, 1; 1, 0; 1, 1], [0, 1, 1, 0])")
+    with pytest.raises(derive.SheetError, match="two classes"):
+        answer("separator([0, 0; 0, 1; 1, 0], [0, 1, 2])")

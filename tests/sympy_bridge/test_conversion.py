@@ -5,10 +5,9 @@ import sympy
 
 from derive.core.functions import ENTRYWISE
 from derive.core.operations import PRIMITIVES
-from derive.core.unparse import unparse
 from derive.sympy_bridge import to_sympy as translation
 from derive.sympy_bridge.conversion import NoSuchNode, from_sympy, to_sympy
-from tests.calculus.differences import read
+from tests.internals import opened, unparse
 
 SYMBOLS = {
     "s": ("real", "0.7"),
@@ -48,8 +47,8 @@ def numbers(expression):
 
 
 def assert_agrees(text, expression):
-    symbolic, node = read(text, expression)
-    evaluator, same = read(f"{DECLARATIONS}\n{GIVENS}", expression)
+    symbolic, node = opened(expression, text)
+    evaluator, same = opened(expression, f"{DECLARATIONS}\n{GIVENS}")
     translated = to_sympy(symbolic.derived.unfold(node, keep=VALUES), symbolic.sheet)
     assert numbers(translated) == pytest.approx(evaluator.value(same).floats())
 
@@ -88,14 +87,14 @@ def test_agrees_with_evaluation(sizes, expression):
 
 
 def test_a_gradient_is_a_matrix_expression():
-    evaluator, node = read("use regression", "gradient")
+    evaluator, node = opened("gradient", "use regression")
     d, n = sympy.symbols("d n", integer=True, positive=True)
     X, w, y = sympy.MatrixSymbol("X", d, n), sympy.MatrixSymbol("w", d, 1), sympy.MatrixSymbol("y", n, 1)
     assert to_sympy(evaluator.derived.unfold(node), evaluator.sheet).expr.doit() == X * (X.T * w - y)
 
 
 def test_declared_signs_are_kept():
-    evaluator, node = read("x : positive", "sqrt(x^2)")
+    evaluator, node = opened("sqrt(x^2)", "x : positive")
     assert to_sympy(node, evaluator.sheet) == sympy.Symbol("x", positive=True)
 
 
