@@ -10,6 +10,7 @@ from typing import NamedTuple
 from derive.algebra.normal import differentiation, factoring, inverses, matrices, rebuild, scalars, signs, words
 from derive.algebra.normal.context import Context
 from derive.algebra.normal.matrices import Matrix
+from derive.algebra.normal.normaliser import Normaliser
 from derive.algebra.normal.poly import ONE, ZERO, Atom, GiveUp, Poly, magnitude, ratio
 from derive.algebra.normal.readback import Writer
 from derive.algebra.normal.translate import Translator
@@ -110,7 +111,7 @@ def _solution(
         raise GiveUp
     body = build.sub(*node.args[1:]) if node.op == "solve" else node.args[1]
     has_list = any(part.op == "matrix" for part in body.walk())
-    ctx = Context(written_out=LARGEST_WRITTEN_OUT * has_list)
+    ctx = Normaliser(written_out=LARGEST_WRITTEN_OUT * has_list)
     reader = Translator(sheet, ctx)
     reader.declared = dict.fromkeys(rebound, frozenset())
     reader.declared[variable] = frozenset(node.domain.split())

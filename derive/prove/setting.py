@@ -10,6 +10,7 @@ from typing import NamedTuple
 from derive.algebra.normal import matrices, reduction, spectral
 from derive.algebra.normal.context import STEPS, Context, Scope
 from derive.algebra.normal.matrices import Matrix
+from derive.algebra.normal.normaliser import Normaliser
 from derive.algebra.normal.poly import GiveUp
 from derive.algebra.normal.readback import Writer
 from derive.algebra.normal.translate import Translator
@@ -161,7 +162,9 @@ class Setting:
 
     def new_reader(self) -> Translator:
         """One that knows only the declarations."""
-        self._contexts.append(Context(written_out=self.reading.written_out, peel=self.reading.peel, steps=self._steps))
+        self._contexts.append(
+            Normaliser(written_out=self.reading.written_out, peel=self.reading.peel, steps=self._steps)
+        )
         reader = Translator(self.sheet, self._contexts[-1])
         reader.declared.update({new: reader.properties(old) for old, new in self.rival.items()})
         reader.whole = self.reading.whole

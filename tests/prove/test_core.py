@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from derive.algebra.normal import signs
-from derive.algebra.normal.context import Context
+from derive.algebra.normal.normaliser import Normaliser
 from derive.algebra.normal.poly import ONE, ZERO, Poly
 from derive.algebra.normal.translate import Translator
 from derive.calculus.derived import Derived
@@ -29,7 +29,7 @@ class Bench:
     """m and s read an expression of the sheet as a matrix and as a scalar; `each` is its entry at the index."""
 
     def __init__(self):
-        self.ctx = Context()
+        self.ctx = Normaliser()
         self.reader = Translator(SHEET, self.ctx)
         self.prove = Search(self.ctx, self.reader, ()).prove
         self.index = self.ctx.index(self.s("n"))
@@ -169,7 +169,7 @@ def test_a_rule_for_claims_tells_true_from_false(rule, declarations, true, false
 
 def test_only_the_core_makes_facts_and_proofs():
     with pytest.raises(TypeError):
-        Fact(object(), Poly.of(-1), True, "signs", Context().scope)
+        Fact(object(), Poly.of(-1), True, "signs", Normaliser().scope)
     with pytest.raises(TypeError):
         Proof(object(), None, "identity")
     inside = Path(trusted.__file__).parent

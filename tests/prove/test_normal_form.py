@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from derive.algebra.normal import rebuild, reduction, signs, translate
-from derive.algebra.normal.context import Context
+from derive.algebra.normal.normaliser import Normaliser
 from derive.algebra.normal.poly import GiveUp
 from derive.algebra.normal.readback import Writer
 from derive.algebra.properties import conditions
@@ -50,7 +50,7 @@ def comparisons(text, points=8):
     """Checks each form of the expression at each point where it has a value, and says at how many."""
     sheet = parse(f"{DECLARATIONS}\ne = {text}")
     node, count = Derived(sheet).unfold(sheet.node("e")), 0
-    reader = translate.Translator(sheet, ctx := Context())
+    reader = translate.Translator(sheet, ctx := Normaliser())
     conditions.establish(reader, [node], [])
     m = reader.matrix(node)
     row, col = ctx.position(m.rows), ctx.position(m.cols)

@@ -2,5 +2,7 @@
 
 An entry of an expression is a polynomial in atoms: symbols, entries of matrices, functions of polynomials, and sums
 over canonically named indices. Each rewrite holds wherever the expression that it came from is defined.
-The modules call one another in a circle, as the atoms nest, so they import one another as modules.
+
+The modules form layers, lowest first: poly, context, signs, scalars, sums, matrices, words, inverses, determinants,
+rebuild, completion, matching, reduction, zero, normaliser. A rule calls a higher layer only through its `Context`.
 """

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from derive.algebra.normal.poly import ONE, Atom, GiveUp, Poly
 from derive.core.tree import Node
+
+if TYPE_CHECKING:
+    from derive.algebra.normal.matrices import Matrix
 
 T = TypeVar("T")
 STEPS = 45_000
@@ -39,7 +43,9 @@ class Scope:
     memory: dict[Hashable, Any] = field(default_factory=dict)
 
 
-class Context:
+class Context(ABC):
+    """The interpreter that every rule takes. Its abstract methods are a rule's only way to a module above its own."""
+
     def __init__(self, *, written_out: int = 0, peel: bool = True, steps: float = STEPS) -> None:
         # Sums and matrices of a fixed size up to this are written out entry by entry.
         self.written_out = written_out
@@ -130,3 +136,44 @@ class Context:
 
     def is_written_out(self, size: Poly) -> bool:
         return size.is_number and size.constant <= max(self.written_out, 1)
+
+    def opened(self, binder: Atom) -> tuple[list[Atom], Poly]:
+        """The indices and the body of a sum or its kin, renamed so that nothing else mentions them."""
+        if binder.kind not in ("sum", "prod", "max", "table"):
+            # The body alone would leave out a filter.
+            raise GiveUp
+        indices = [self.index(label.arg) for label in binder.bound]
+        body = binder.args[2] if binder.kind == "table" else binder.arg
+        return indices, self.substitute(body, {label: index.poly for label, index in zip(binder.bound, indices)})
+
+    @abstractmethod
+    def substitute(self, p: Poly, values: Mapping[Atom, Poly]) -> Poly:
+        """The normal form of p with these values for some of its atoms."""
+
+    @abstractmethod
+    def summed(self, indices: Sequence[Atom], p: Poly) -> Poly:
+        """The sum of p over the indices."""
+
+    @abstractmethod
+    def settle(self, p: Poly) -> Poly:
+        """p under the equations in force."""
+
+    @abstractmethod
+    def canonical(self, p: Poly) -> Poly:
+        """p settled and in partial fractions."""
+
+    @abstractmethod
+    def vanishes(self, p: Poly) -> bool:
+        """Whether p is shown to be zero for all values."""
+
+    @abstractmethod
+    def determinant(self, m: Matrix) -> Poly:
+        """The determinant of a square matrix."""
+
+    @abstractmethod
+    def determinant_sign(self, table: Atom) -> int:
+        """The signs that the determinant of a table or a grid may have."""
+
+    @abstractmethod
+    def has_inverse(self, table: Atom) -> bool:
+        """Whether a table or a grid is shown to be invertible."""

@@ -2,34 +2,9 @@
 
 from __future__ import annotations
 
-from functools import cache
-
 from derive.algebra.normal import factoring, inverses, matrices, scalars, signs, sums, words
 from derive.algebra.normal.context import Context
 from derive.algebra.normal.poly import ONE, ZERO, Atom, GiveUp, Poly, multiply
-
-LARGEST_EXPANDED = 5
-
-
-def _minor(m: matrices.Matrix, rows: tuple[int, ...], cols: tuple[int, ...]) -> Poly:
-    @cache
-    def expand(left: tuple[int, ...]) -> Poly:
-        if not left:
-            return ONE
-        row = Poly.of(rows[-len(left)])
-        cofactors = (expand(left[:k] + left[k + 1 :]) * (-1) ** k for k in range(len(left)))
-        return Poly.total(m.at(row, Poly.of(col)) * cofactor for col, cofactor in zip(left, cofactors))
-
-    if len(rows) > LARGEST_EXPANDED:
-        raise GiveUp
-    return expand(cols)
-
-
-def adjugate(m: matrices.Matrix) -> matrices.Matrix:
-    places = range(1, int(m.rows.constant) + 1)
-    others = {k: tuple(place for place in places if place != k) for k in places}
-    cofactors = [_minor(m, others[j], others[i]) * (-1) ** (i + j) for i in places for j in places]
-    return matrices.listed(m.ctx, cofactors, len(places))
 
 
 def of_blocks(a: matrices.Matrix, b: matrices.Matrix, c: matrices.Matrix, d: matrices.Matrix) -> Poly | None:
@@ -52,7 +27,7 @@ def determinant(ctx: Context, m: matrices.Matrix) -> Poly:
         raise GiveUp
     if ctx.is_written_out(m.rows):
         places = tuple(range(1, int(m.rows.constant) + 1))
-        return _minor(m, places, places)
+        return matrices.minor(m, places, places)
     if not signs.holds(ctx, m.rows, signs.POSITIVE):
         raise GiveUp
     terms = words.read(m)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from derive.algebra.normal import inverses, matrices, rebuild, scalars, signs, sums, trigonometry
+from derive.algebra.normal import inverses, matrices, scalars, signs, sums, trigonometry
 from derive.algebra.normal.context import Context
 from derive.algebra.normal.matrices import Matrix
 from derive.algebra.normal.poly import HALF, ONE, ZERO, Atom, GiveUp, Poly
@@ -44,7 +44,7 @@ class _Slopes:
             case "entry":
                 return self.entry(atom)
             case "sum":
-                indices, body = rebuild.opened(ctx, atom)
+                indices, body = ctx.opened(atom)
                 return sums.summed(ctx, indices, self.poly(body))
             case "det":
                 m = matrices.view(ctx, atom.arg.atoms[0])

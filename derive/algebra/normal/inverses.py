@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import reduce
 
-from derive.algebra.normal import determinants, matrices, scalars, signs, words
+from derive.algebra.normal import matrices, scalars, signs, words
 from derive.algebra.normal.context import Context
 from derive.algebra.normal.poly import ONE, ZERO, Atom, GiveUp, Poly, magnitude
 
@@ -20,7 +20,7 @@ def inverse(ctx: Context, m: matrices.Matrix) -> matrices.Matrix:
     if m.rows != m.cols:
         raise GiveUp
     if ctx.is_written_out(m.rows):
-        return determinants.adjugate(m) * scalars.power(ctx, determinants.determinant(ctx, m), -1)
+        return matrices.adjugate(m) * scalars.power(ctx, ctx.determinant(m), -1)
     terms = words.read(m)
     if _is_diagonal(terms):
         return matrices.diagonal(ctx, m.rows, lambda i: scalars.power(ctx, m.at(i, i), -1))
@@ -86,7 +86,7 @@ def rank_one_update(ctx: Context, terms: words.Words, size: Poly) -> tuple[matri
 
 def is_invertible(m: matrices.Matrix) -> bool:
     ctx, start = m.ctx, len(m.ctx.rules)
-    holds = m.rows == m.cols and signs.holds(ctx, determinants.determinant(ctx, m), signs.NONZERO)
+    holds = m.rows == m.cols and signs.holds(ctx, ctx.determinant(m), signs.NONZERO)
     # The rules for determinants were not steps of the proof.
     del ctx.rules[start:]
     return holds

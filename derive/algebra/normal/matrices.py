@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 from itertools import product as pairs
 
-from derive.algebra.normal import rebuild, reduction, scalars, signs, sums, zero
+from derive.algebra.normal import scalars, signs, sums
 from derive.algebra.normal.context import Context
-from derive.algebra.normal.poly import HALF, ONE, ZERO, Atom, Poly
+from derive.algebra.normal.poly import HALF, ONE, ZERO, Atom, GiveUp, Poly
 
+LARGEST_EXPANDED = 5
 _IMPLIED = {
     "positive definite": ("positive semidefinite", "invertible"),
     "positive semidefinite": ("symmetric",),
@@ -54,7 +56,7 @@ class Matrix:
         return self.map(lambda p: p * p).total()
 
     def norm(self) -> Poly:
-        square = reduction.settle(self.ctx, self.squared_norm())
+        square = self.ctx.settle(self.squared_norm())
         signs.learn_everywhere(self.ctx, square, signs.NONNEGATIVE, signs.SQUARES)
         return scalars.power(self.ctx, square, HALF)
 
@@ -66,7 +68,7 @@ class Matrix:
         return (self.at(i, j) for i, j in pairs(positions(self.ctx, self.rows), positions(self.ctx, self.cols)))
 
     def is_zero(self) -> bool:
-        return all(zero.vanishes(self.ctx, p) for p in self.entries())
+        return all(self.ctx.vanishes(p) for p in self.entries())
 
     def is_symmetric(self) -> bool:
         return self.rows == self.cols and (self - self.transposed).is_zero()
@@ -116,6 +118,29 @@ def stacked(ctx: Context, blocks: Sequence[Matrix]) -> Matrix:
     return Matrix(ctx, Poly.total(block.rows for block in blocks), blocks[0].cols, rule)
 
 
+def minor(m: Matrix, rows: tuple[int, ...], cols: tuple[int, ...]) -> Poly:
+    """The determinant of these rows and columns, by cofactors."""
+
+    @cache
+    def expand(left: tuple[int, ...]) -> Poly:
+        if not left:
+            return ONE
+        row = Poly.of(rows[-len(left)])
+        cofactors = (expand(left[:k] + left[k + 1 :]) * (-1) ** k for k in range(len(left)))
+        return Poly.total(m.at(row, Poly.of(col)) * cofactor for col, cofactor in zip(left, cofactors))
+
+    if len(rows) > LARGEST_EXPANDED:
+        raise GiveUp
+    return expand(cols)
+
+
+def adjugate(m: Matrix) -> Matrix:
+    places = range(1, int(m.rows.constant) + 1)
+    others = {k: tuple(place for place in places if place != k) for k in places}
+    cofactors = [minor(m, others[j], others[i]) * (-1) ** (i + j) for i in places for j in places]
+    return listed(m.ctx, cofactors, len(places))
+
+
 def with_implied(properties: frozenset[str] | set[str], square: bool) -> frozenset[str]:
     found = set(properties)
     if square and found & {"full row rank", "full column rank"}:
@@ -148,13 +173,13 @@ def entry(ctx: Context, matrix: Atom, row: Poly, col: Poly) -> Poly:
     return ctx.atom("entry", matrix.poly, row, col).poly
 
 
-def table(m: Matrix, tidy: Callable[[Context, Poly], Poly] | None = None) -> Atom:
+def table(m: Matrix, tidy: Callable[[Poly], Poly] | None = None) -> Atom:
     """The matrix as an atom, so that it can be the operand of a function."""
-    ctx, tidy = m.ctx, tidy or reduction.settle
+    ctx, tidy = m.ctx, tidy or m.ctx.settle
     if ctx.is_written_out(m.rows) and ctx.is_written_out(m.cols):
-        return ctx.atom("grid", m.rows, m.cols, *[tidy(ctx, p) for p in m.entries()])
+        return ctx.atom("grid", m.rows, m.cols, *[tidy(p) for p in m.entries()])
     indices = [ctx.index(m.rows), ctx.index(m.cols)]
-    body = tidy(ctx, m.at(*[ONE if index.arg == ONE else index.poly for index in indices]))
+    body = tidy(m.at(*[ONE if index.arg == ONE else index.poly for index in indices]))
     return sums.binder(ctx, "table", indices, [m.rows, m.cols, body])
 
 
@@ -164,5 +189,5 @@ def view(ctx: Context, atom: Atom) -> Matrix:
     if atom.kind == "grid":
         return listed(ctx, atom.args[2:], int(cols.constant))
     if atom.kind == "table":
-        return Matrix(ctx, rows, cols, lambda *at: rebuild.substitute(ctx, atom.args[2], dict(zip(atom.bound, at))))
+        return Matrix(ctx, rows, cols, lambda *at: ctx.substitute(atom.args[2], dict(zip(atom.bound, at))))
     return Matrix(ctx, rows, cols, lambda i, j: entry(ctx, atom, i, j))

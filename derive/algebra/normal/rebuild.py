@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 
 from derive.algebra.normal import determinants, inverses, matrices, scalars, sums, trigonometry
 from derive.algebra.normal.context import Context
-from derive.algebra.normal.poly import Atom, GiveUp, Monomial, Number, Poly, multiply
+from derive.algebra.normal.poly import Atom, Monomial, Number, Poly, multiply
 
 _OF_ARGUMENTS: dict[str, Callable[..., Poly]] = {
     "base": lambda ctx, p: p,
@@ -31,16 +31,6 @@ def substitute(ctx: Context, p: Poly, values: Mapping[Atom, Poly]) -> Poly:
 def refresh(ctx: Context, p: Poly) -> Poly:
     """p made again from its leaves, under the facts now in force."""
     return _Substitution(ctx, {}, True).poly(p)
-
-
-def opened(ctx: Context, binder: Atom) -> tuple[list[Atom], Poly]:
-    """The body of a sum or its kin, over indices that nothing else mentions."""
-    if binder.kind not in ("sum", "prod", "max", "table"):
-        # The body alone would leave out a filter.
-        raise GiveUp
-    indices = [ctx.index(label.arg) for label in binder.bound]
-    body = binder.args[2] if binder.kind == "table" else binder.arg
-    return indices, substitute(ctx, body, {label: index.poly for label, index in zip(binder.bound, indices)})
 
 
 class _Substitution:

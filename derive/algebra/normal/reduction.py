@@ -83,7 +83,7 @@ def _term_in_fractions(ctx: Context, term: Monomial) -> Poly:
         if atom.kind == "base" and exponent < 0:
             lowered = _reduced_by(term, atom)
         elif atom.kind == "sum" and exponent >= 1 and any(inner.kind == "base" for inner in atom.arg.atoms):
-            indices, body = rebuild.opened(ctx, atom)
+            indices, body = ctx.opened(atom)
             if (simpler := in_partial_fractions(ctx, body)) != body:
                 lowered = Poly.product([*term, (atom, -1)]) * sums.summed(ctx, indices, simpler)
         if lowered is not None and lowered != whole:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from math import ceil, factorial, floor
 
-from derive.algebra.normal import factoring, rebuild, reduction, signs, sums
+from derive.algebra.normal import factoring, signs
 from derive.algebra.normal.context import Context
 from derive.algebra.normal.poly import HALF, ONE, ZERO, Atom, GiveUp, Number, Poly, magnitude, multiply, ratio
 
@@ -21,7 +21,7 @@ def _capped(ctx: Context, kind: str, p: Poly, step: int, value: Poly | None = No
 
 
 def _factors(ctx: Context, p: Poly) -> factoring.Factors:
-    return factoring.factor(ctx, reduction.settle(ctx, p))
+    return factoring.factor(ctx, ctx.settle(p))
 
 
 def power(ctx: Context, p: Poly, exponent: Number) -> Poly:
@@ -115,7 +115,7 @@ def signum(ctx: Context, p: Poly) -> Poly:
 
 
 def exp(ctx: Context, p: Poly) -> Poly:
-    p = reduction.canonical(ctx, p)
+    p = ctx.canonical(p)
     if len(p.terms) > 1:
         ctx.note("exp(a + b) = exp(a) exp(b)")
     parts = []
@@ -152,8 +152,8 @@ def _log_of_factor(ctx: Context, part: Poly) -> Poly:
             return log(ctx, atom.arg)
         case "prod" if atom:
             ctx.note("the log of a product is the sum of the logs")
-            indices, body = rebuild.opened(ctx, atom)
-            return sums.summed(ctx, indices, log(ctx, body))
+            indices, body = ctx.opened(atom)
+            return ctx.summed(indices, log(ctx, body))
         case "power" if atom and signs.holds(ctx, atom.arg, signs.NONZERO):
             return atom.args[1] * log(ctx, atom.arg)
     sign = signs.sign(ctx, part)
@@ -205,7 +205,7 @@ def function(ctx: Context, name: str, p: Poly) -> Poly:
         if signs.holds(ctx, p, signs.NIL):
             return ZERO
         return power(ctx, p, -1) if signs.holds(ctx, p, signs.NONZERO) else ctx.atom("function", p, name=name).poly
-    p = reduction.canonical(ctx, p)
+    p = ctx.canonical(p)
     if name in ("atan", "erf"):
         side = -1 if p and p.lead < 0 else 1
         if (name, p * side) == ("atan", ONE):

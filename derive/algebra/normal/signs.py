@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from functools import cache
 from itertools import combinations, islice, product
 
-from derive.algebra.normal import constants, determinants, factoring, inverses, matrices, rebuild, sums
+from derive.algebra.normal import constants, factoring, index_graph
 from derive.algebra.normal.context import Context, Known
 from derive.algebra.normal.poly import ONE, ZERO, Atom, Monomial, Number, Poly, ratio
 
@@ -146,7 +146,7 @@ def _instance(ctx: Context, known: Known, choice: tuple[Poly, ...]) -> Poly:
         memory[key] = ZERO if known.signs & NIL else ONE
         ctx.instances_under_way += 1
         try:
-            memory[key] = rebuild.substitute(ctx, known.poly, dict(zip(known.general, choice)))
+            memory[key] = ctx.substitute(known.poly, dict(zip(known.general, choice)))
         finally:
             ctx.instances_under_way -= 1
     return memory[key]
@@ -273,11 +273,11 @@ def _of_atom(ctx: Context, atom: Atom) -> int:
             properties = atom.arg.atoms[0].properties
             return _declared(properties) & (_of_definite(properties) if atom.args[1] == atom.args[2] else ANY)
         case "det":
-            return determinants.sign(ctx, atom.arg.atoms[0])
+            return ctx.determinant_sign(atom.arg.atoms[0])
         case "sum":
             return _of_sum(ctx, atom)
         case "prod" | "max":
-            body = sign(ctx, rebuild.opened(ctx, atom)[1])
+            body = sign(ctx, ctx.opened(atom)[1])
             return body if atom.kind == "max" else (ANY if body & NEGATIVE else NONNEGATIVE) & (body & NIL | NONZERO)
     return _declared(atom.properties)
 
@@ -289,7 +289,7 @@ def _of_definite(properties: frozenset[str]) -> int:
 
 
 def _of_sum(ctx: Context, atom: Atom) -> int:
-    indices, body = rebuild.opened(ctx, atom)
+    indices, body = ctx.opened(atom)
     signs = sign(ctx, body)
     signs = plus(signs, signs) | (0 if all(holds(ctx, index.arg, POSITIVE) for index in indices) else NIL)
     return NONNEGATIVE if signs == ANY and _is_square(ctx, indices, body) else signs
@@ -300,7 +300,7 @@ def _is_square(ctx: Context, indices: list[Atom], body: Poly) -> bool:
     if len(body.terms) != 1 or body.lead < 0:
         return False
     indices = list(indices)
-    factors: sums.Factors = []
+    factors: index_graph.Factors = []
     for atom, exponent in next(iter(body.terms)):
         matrix = atom.arg.atoms[0] if atom.kind == "entry" else None
         if matrix and exponent == 1 and "positive semidefinite" in matrix.properties:
@@ -310,7 +310,7 @@ def _is_square(ctx: Context, indices: list[Atom], body: Poly) -> bool:
         else:
             factors.append((atom, exponent))
     for cut in cuts(ctx, indices, factors):
-        rest = sums.summed(ctx, [index for index in indices if index not in cut], Poly.product(factors))
+        rest = ctx.summed([index for index in indices if index not in cut], Poly.product(factors))
         if all(c > 0 and not of_term(ctx, term) & NEGATIVE for term, c in rest.terms.items()):
             return True
     return False
@@ -324,7 +324,7 @@ def cuts(ctx: Context, indices: list[Atom], factors: list[tuple[Atom, Number]]) 
             counts[atom.outline] = counts.get(atom.outline, 0) + exponent
     if any(count % 2 for count in counts.values()):
         return
-    groups = sums.alike(indices, factors)
+    groups = index_graph.alike(indices, factors)
     single = [group[0] for group in groups if len(group) == 1]
     paired = [index for group in groups if len(group) > 1 for index in group]
     for count in range(len(paired) % 2, min(len(paired), 2) + 1, 2):
@@ -347,8 +347,8 @@ def _has_value(ctx: Context, atom: Atom) -> bool:
             return False
         case "power" if not (is_integer(atom.args[1]) and holds(ctx, atom.args[1], NONNEGATIVE)):
             return False
-        case "inv" if not inverses.is_invertible(matrices.view(ctx, atom.args[2].atoms[0])):
+        case "inv" if not ctx.has_inverse(atom.args[2].atoms[0]):
             return False
     if atom.bound:
-        return atom.kind == "filtered" or is_total(ctx, rebuild.opened(ctx, atom)[1])
+        return atom.kind == "filtered" or is_total(ctx, ctx.opened(atom)[1])
     return all(is_total(ctx, arg) for arg in atom.args)

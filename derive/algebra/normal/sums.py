@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from itertools import islice
 from math import comb
 
-from derive.algebra.normal import factoring, ranges, rebuild, scalars, signs
+from derive.algebra.normal import factoring, index_graph, scalars, signs
 from derive.algebra.normal.context import Context
-from derive.algebra.normal.poly import ZERO, Atom, GiveUp, Monomial, Number, Poly, magnitude, monomial, multiply
+from derive.algebra.normal.poly import ZERO, Atom, GiveUp, Monomial, Poly, magnitude, monomial, multiply
 
-Factors = list[tuple[Atom, Number]]
 MOST_NAMINGS = 24
 MOST_INDICES = 24
+# Terms that may be taken off or put on one end of a sum.
+MOST_END_TERMS = 12
 
 
 def over(ctx: Context, size: Poly, body: Callable[[Poly], Poly]) -> Poly:
@@ -39,7 +40,7 @@ def flattened(ctx: Context, term: Monomial, among: Sequence[Atom] | None = None)
             if len(indices) + exponent * len(atom.bound) > MOST_INDICES:
                 raise GiveUp
             for _ in range(int(exponent)):
-                inner, body = rebuild.opened(ctx, atom)
+                inner, body = ctx.opened(atom)
                 indices += inner
                 bodies.append(body)
         else:
@@ -52,12 +53,12 @@ def _sum_of_term(ctx: Context, indices: Sequence[Atom], term: Monomial) -> Poly:
     inner, body = flattened(ctx, term, indices)
     if inner:
         return summed(ctx, [*indices, *inner], body)
-    for rule in (_contracted, ranges.split, ranges.aligned, _of_powers, _cancelled):
+    for rule in (_contracted, _split, _aligned, _of_powers, _cancelled):
         for index in indices:
             result = rule(ctx, index, body)
             if result is not None:
                 return summed(ctx, [other for other in indices if other is not index], result)
-    outside, parts = connected(indices, term)
+    outside, parts = index_graph.connected(indices, term)
     return multiply([Poly({tuple(outside): 1}), *[_named(ctx, *part) for part in parts]])
 
 
@@ -66,7 +67,7 @@ def _contracted(ctx: Context, index: Atom, body: Poly) -> Poly | None:
         value = zero_of(atom.arg, index) if atom.kind == "delta" and index in atom.indices else None
         if value is not None:
             inside = scalars.at_least(ctx, value - 1) * scalars.at_least(ctx, index.arg - value)
-            result = rebuild.substitute(ctx, body, {index: value}) * inside if inside else ZERO
+            result = ctx.substitute(body, {index: value}) * inside if inside else ZERO
             if inside.is_number or signs.is_total(ctx, result):
                 return result
     return None
@@ -76,6 +77,82 @@ def zero_of(p: Poly, index: Atom) -> Poly | None:
     """The value of the index at which p is zero, where p is ± the index plus something else."""
     line = p.linear_in(index)
     return line[1] * -line[0].constant if line and line[0].is_number and magnitude(line[0].constant) == 1 else None
+
+
+def _part(ctx: Context, index: Atom, body: Poly, start: Poly, size: Poly) -> Poly:
+    return over(ctx, size, lambda k: ctx.substitute(body, {index: start + k}))
+
+
+def _split(ctx: Context, index: Atom, body: Poly) -> Poly | None:
+    """The sum in two parts, where its body changes form at a fixed place."""
+    for atom in body.nested("above"):
+        edge = zero_of(atom.arg, index) if atom.indices == (index,) else None
+        if edge is None:
+            continue
+        before = edge - 1 if atom.arg.terms[((index, 1),)] > 0 else edge
+        after = index.arg - before
+        if signs.holds(ctx, before, signs.NONNEGATIVE) and signs.holds(ctx, after, signs.NONNEGATIVE):
+            ctx.note("split the sum where the blocks meet")
+            return _part(ctx, index, body, ZERO, before) + _part(ctx, index, body, before, after)
+    return None
+
+
+def _aligned(ctx: Context, index: Atom, body: Poly) -> Poly | None:
+    """The sum as sums that start at the first entry and end at a plain size, with the terms that this adds or drops."""
+    size = index.arg
+    if ctx.is_written_out(size):
+        return _part(ctx, index, body, ZERO, size)
+    if _runs_backwards(index, body):
+        ctx.note("sum in the opposite order")
+        return over(ctx, size, lambda k: ctx.substitute(body, {index: size + 1 - k}))
+    shift = _shift(index, body)
+    if not ctx.peel or not (shift or (size.constant and not size.is_number)):
+        return None
+    if not signs.holds(ctx, size, signs.NONNEGATIVE):
+        return None
+    try:
+        upper, lower = (_prefix(ctx, index, body, shift, end) for end in (size + shift, shift))
+    except GiveUp:
+        ctx.spend()
+        return None
+    if upper is None or lower is None:
+        return None
+    ctx.note("set the end terms apart")
+    return upper - lower
+
+
+def _runs_backwards(index: Atom, body: Poly) -> bool:
+    slots = [slot for own in body.atoms for atom in own.support if atom.kind == "entry" for slot in atom.args[1:]]
+    return {slot.terms.get(((index, 1),)) for slot in slots if index in slot.indices} == {-1}
+
+
+def _shift(index: Atom, body: Poly) -> Poly:
+    """How far the position in the smallest matrix that the index reads is ahead of the index."""
+    found = []
+    for atom in {inner for own in body.atoms for inner in own.support if index in inner.indices}:
+        if atom.kind == "entry":
+            matrix = atom.arg.atoms[0]
+            for place, (size, slot) in enumerate(zip(matrix.args, atom.args[1:])):
+                offset = slot - index.poly
+                if index in slot.indices and not offset.indices:
+                    key = len(size.atoms), size.constant, matrix.outline, place, (offset - offset.constant).order
+                    found.append(((*key, offset.constant), offset))
+    return min(found, key=lambda pair: pair[0])[1] if found else ZERO
+
+
+def _prefix(ctx: Context, index: Atom, body: Poly, shift: Poly, end: Poly) -> Poly | None:
+    """The sum of body(k − shift) for k in 1..end, or None if one of its terms may have no value."""
+    extra = end.constant if not end.is_number or end.constant <= MOST_END_TERMS else 0
+    plain = end - extra
+    if magnitude(extra) > MOST_END_TERMS or not signs.holds(ctx, plain, signs.NONNEGATIVE):
+        return None
+    offsets = range(1, int(extra) + 1) if extra > 0 else range(int(extra) + 1, 1)
+    terms = [ctx.substitute(body, {index: plain + offset - shift}) for offset in offsets]
+    inner = ctx.index(plain) if plain else None
+    moved = ctx.substitute(body, {index: inner.poly - shift}) if inner else ZERO
+    if (shift or extra < 0) and not all(signs.is_total(ctx, part) for part in [moved, *terms]):
+        return None
+    return (summed(ctx, [inner], moved) if inner else ZERO) + Poly.total(terms) * (1 if extra > 0 else -1)
 
 
 def _of_powers(ctx: Context, index: Atom, body: Poly) -> Poly | None:
@@ -105,31 +182,14 @@ def _cancelled(ctx: Context, index: Atom, body: Poly) -> Poly | None:
     return inner * Poly({tuple(pair for pair in term if index not in pair[0].indices): 1})
 
 
-def connected(indices: Sequence[Atom], factors: Iterable[tuple[Atom, Number]]) -> tuple[Factors, list]:
-    """The factors that mention none of the indices, and the (indices, factors) of each part that they tie together."""
-    parts: list[tuple[list[Atom], Factors]] = [([index], []) for index in indices]
-    outside = []
-    for pair in factors:
-        touched = [part for part in parts if any(index in part[0] for index in pair[0].indices)]
-        if not touched:
-            outside.append(pair)
-            continue
-        for other in touched[1:]:
-            touched[0][0].extend(other[0])
-            touched[0][1].extend(other[1])
-            parts.remove(other)
-        touched[0][1].append(pair)
-    return outside, parts
-
-
-def _named(ctx: Context, indices: list[Atom], factors: Factors) -> Poly:
+def _named(ctx: Context, indices: list[Atom], factors: index_graph.Factors) -> Poly:
     ctx.spend(len(indices) * len(factors) / 3)
     body = Poly({monomial(factors): 1})
     height = 1 + max([atom.height for atom, _ in factors], default=0)
     namings: dict[Poly, tuple[Atom, ...]] = {}
-    for order in islice(_orders(indices, factors, {}), MOST_NAMINGS):
+    for order in islice(index_graph.orders(indices, factors, {}), MOST_NAMINGS):
         labels = tuple(ctx.label(height, place, index.arg) for place, index in enumerate(order))
-        renamed = rebuild.substitute(ctx, body, {index: label.poly for index, label in zip(order, labels)})
+        renamed = ctx.substitute(body, {index: label.poly for index, label in zip(order, labels)})
         if namings.get(-renamed) == labels:
             return ZERO
         namings[renamed] = labels
@@ -137,57 +197,19 @@ def _named(ctx: Context, indices: list[Atom], factors: Factors) -> Poly:
     return Poly.total(ctx.atom("sum", Poly({term: 1}), bound=namings[best]).poly * c for term, c in best.terms.items())
 
 
-def alike(indices: Sequence[Atom], factors: Factors, marks: dict[Atom, int] | None = None) -> list[list[Atom]]:
-    """The indices in groups that the shape of the sum does not tell apart, in an order that ignores their names."""
-    colours: dict[Atom, tuple] = {index: ((marks or {}).get(index, 0), index.arg.order) for index in indices}
-    count = 0
-    while len(set(colours.values())) > count:
-        palette = sorted(set(colours.values()))
-        count = len(palette)
-        if count == len(indices):
-            break
-        numbers = {index: palette.index(colour) for index, colour in colours.items()}
-        seen: dict[Atom, list[tuple]] = {index: [] for index in indices}
-        for atom, exponent in factors:
-            roles = _roles(atom)
-            others = tuple(sorted((role, numbers.get(index, -index.serial)) for role, index in roles))
-            for role, index in roles:
-                if index in seen:
-                    seen[index].append((atom.outline, exponent, role, others))
-        colours = {index: (numbers[index], tuple(sorted(seen[index]))) for index in indices}
-    return [[index for index in indices if colours[index] == colour] for colour in sorted(set(colours.values()))]
-
-
-def _roles(atom: Atom) -> list[tuple[int, Atom]]:
-    if atom.kind != "entry":
-        return [(0, index) for index in atom.indices]
-    symmetric = "symmetric" in atom.arg.atoms[0].properties
-    return [(min(k, 1) if symmetric else k, index) for k, slot in enumerate(atom.args) for index in slot.indices]
-
-
-def _orders(indices: list[Atom], factors: Factors, marks: dict[Atom, int]) -> Iterator[list[Atom]]:
-    groups = alike(indices, factors, marks) if len(indices) > 1 else [indices]
-    tied = next((group for group in groups if len(group) > 1), None)
-    if tied is None:
-        yield [group[0] for group in groups]
-        return
-    for index in tied:
-        yield from _orders(indices, factors, {**marks, index: len(marks) + 1})
-
-
 def binder(ctx: Context, kind: str, indices: Sequence[Atom], args: Sequence[Poly], name: str = "") -> Atom:
     """An atom that binds the indices in the order given."""
     height = 1 + max([atom.height for arg in args for atom in arg.atoms], default=0)
     labels = tuple(ctx.label(height, place, index.arg) for place, index in enumerate(indices))
     values = {index: label.poly for index, label in zip(indices, labels)}
-    return ctx.atom(kind, *[rebuild.substitute(ctx, arg, values) for arg in args], name=name, bound=labels)
+    return ctx.atom(kind, *[ctx.substitute(arg, values) for arg in args], name=name, bound=labels)
 
 
 def multiplied(ctx: Context, index: Atom, p: Poly) -> Poly:
     """The product of p over the index."""
     size = index.arg
     if ctx.is_written_out(size):
-        return multiply(rebuild.substitute(ctx, p, {index: Poly.of(k + 1)}) for k in range(int(size.constant)))
+        return multiply(ctx.substitute(p, {index: Poly.of(k + 1)}) for k in range(int(size.constant)))
     if not signs.holds(ctx, size, signs.NONNEGATIVE):
         return binder(ctx, "prod", [index], [p]).poly
     coefficient, factors = factoring.factor(ctx, p)
@@ -201,8 +223,8 @@ def multiplied(ctx: Context, index: Atom, p: Poly) -> Poly:
             whole = scalars.exp(ctx, summed(ctx, [index], scalars.log(ctx, part)))
         elif size.constant > 0 and not size.is_number and signs.holds(ctx, size - 1, signs.NONNEGATIVE):
             shorter = ctx.index(size - 1)
-            whole = multiplied(ctx, shorter, rebuild.substitute(ctx, part, {index: shorter.poly}))
-            whole *= rebuild.substitute(ctx, part, {index: size})
+            whole = multiplied(ctx, shorter, ctx.substitute(part, {index: shorter.poly}))
+            whole *= ctx.substitute(part, {index: size})
         else:
             whole = binder(ctx, "prod", [index], [part]).poly
         parts.append(scalars.power(ctx, whole, exponent))

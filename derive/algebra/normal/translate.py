@@ -168,7 +168,7 @@ class Translator:
         return atom.poly if node.is_scalar else matrices.view(self.ctx, atom)
 
     def _applied(self, node: Node, known: Locals) -> Matrix:
-        operands = [matrices.table(self.matrix(arg, known), reduction.canonical) for arg in node.args]
+        operands = [matrices.table(self.matrix(arg, known), self.ctx.canonical) for arg in node.args]
         rows, cols = map(self.size, node.shape)
         atom = matrices.named(self.ctx, "derived", rows, cols, *operands, name=f"{node.name}()", has=set())
         return matrices.view(self.ctx, atom)

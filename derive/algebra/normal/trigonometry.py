@@ -5,7 +5,7 @@ from __future__ import annotations
 from fractions import Fraction
 from math import lcm
 
-from derive.algebra.normal import reduction, scalars
+from derive.algebra.normal import scalars
 from derive.algebra.normal.context import Context
 from derive.algebra.normal.poly import HALF, ONE, ZERO, GiveUp, Number, Poly
 
@@ -16,7 +16,7 @@ LARGEST_MULTIPLE = 24
 def turn(ctx: Context, angle: Poly) -> Turn:
     """The cosine and the sine."""
     result = ONE, ZERO
-    angle = reduction.canonical(ctx, angle)
+    angle = ctx.canonical(angle)
     for term, coefficient in angle.terms.items():
         result = _added(result, _of_multiple(ctx, Poly({term: 1}), coefficient))
     if len(angle.terms) > 1:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import cached_property, reduce
 
-from derive.algebra.normal import matrices, rebuild, reduction, scalars, sums
+from derive.algebra.normal import index_graph, matrices, scalars, sums
 from derive.algebra.normal.context import Context
 from derive.algebra.normal.poly import ONE, Atom, Monomial, Poly, magnitude, monomial
 
@@ -30,7 +30,7 @@ class Letter:
     def at(self, row: Poly, col: Poly) -> Poly:
         axes = _axis(self.ctx, "row", self.rows), _axis(self.ctx, "col", self.cols)
         values = {axis.atom: place for axis, place in zip(axes, (row, col)) if axis.atom}
-        return self.ctx.remembered((self, row, col), lambda: rebuild.substitute(self.ctx, self.body, values))
+        return self.ctx.remembered((self, row, col), lambda: self.ctx.substitute(self.body, values))
 
     def sample(self) -> Poly:
         """Any one entry of a diagonal."""
@@ -76,7 +76,7 @@ def letter(ctx: Context, body: Poly, row: Atom | None, col: Atom | None) -> Lett
     """The letter with this entry at (row, col). None is a side of size 1; one index twice makes it diagonal."""
     rows, cols = (index.arg if index else ONE for index in (row, col))
     values = {index: _axis(ctx, name, index.arg) for index, name in ((col, "col"), (row, "row")) if index}
-    key = (rows, cols, rebuild.substitute(ctx, body, values), row is col and row is not None)
+    key = (rows, cols, ctx.substitute(body, values), row is col and row is not None)
     if key not in ctx.memory:
         ctx.memory[key] = Letter(ctx, *key)
     return ctx.memory[key]
@@ -135,7 +135,7 @@ def squares(word: Word) -> list[Word]:
 def read(m: matrices.Matrix, settled: bool = True) -> Words:
     ctx = m.ctx
     row, col = ctx.position(m.rows), ctx.position(m.cols)
-    body = reduction.settle(ctx, m.at(row, col)) if settled else m.at(row, col)
+    body = ctx.settle(m.at(row, col)) if settled else m.at(row, col)
     ends = [index for index in (row.atom, col.atom) if index]
     terms: Words = {}
     for term, coefficient in body.terms.items():
@@ -147,7 +147,7 @@ def read(m: matrices.Matrix, settled: bool = True) -> Words:
 
 def of_term(ctx: Context, term: Monomial, row: Atom | None, col: Atom | None) -> Word:
     if row and col and row.arg == col.arg and (on := (scalars.delta(ctx, row.poly - col.poly).atom, 1)) in term:
-        rest = rebuild.substitute(ctx, Poly({tuple(pair for pair in term if pair != on): 1}), {col: row.poly})
+        rest = ctx.substitute(Poly({tuple(pair for pair in term if pair != on): 1}), {col: row.poly})
         return () if rest == ONE else (letter(ctx, rest, row, row),)
     bound, body = sums.flattened(ctx, term)
     if list(body.terms.values()) == [1]:
@@ -162,7 +162,7 @@ def of_term(ctx: Context, term: Monomial, row: Atom | None, col: Atom | None) ->
     return (letter(ctx, Poly({term: 1}), row, col),)
 
 
-def _walk(ctx: Context, factors: sums.Factors, nodes: list[Atom], here: Atom, end: Atom | None) -> Word | None:
+def _walk(ctx: Context, factors: index_graph.Factors, nodes: list[Atom], here: Atom, end: Atom | None) -> Word | None:
     """The letters on the path from an index to `end`, or to a vector. It takes what it passes out of the lists."""
     word: list[Letter] = []
     while True:

@@ -121,7 +121,7 @@ class Kernels:
         if atom is None:
             return self.of(part)
         if atom.kind == "sum":
-            return because([self.of(rebuild.opened(ctx, atom)[1])], "As a sum of kernels, ", self._is(part), ".")
+            return because([self.of(ctx.opened(atom)[1])], "As a sum of kernels, ", self._is(part), ".")
         if atom.kind == "delta" and atom.arg in (self.u.poly - self.v.poly, self.v.poly - self.u.poly):
             return say(self._is(part), ", whose Gram matrix on distinct points is the identity.")
         return None
@@ -155,7 +155,7 @@ class Kernels:
             return self.of(-p)
         ((atom, power),) = moving
         if atom.kind == "sum" and power == 1:
-            return self._distance(rebuild.opened(ctx, atom)[1])
+            return self._distance(ctx.opened(atom)[1])
         if atom.kind == "log" and power == 1 and signs.holds(ctx, atom.arg, signs.POSITIVE):
             return because([self._distance(atom.arg)], "By Schoenberg's theorem, ", self._is(p, "distance"), " too.")
         inner, power = (atom.arg * atom.arg, power * HALF) if atom.kind == "abs" else (atom.arg, power)

@@ -207,7 +207,7 @@ def cauchy_schwarz_for_sums(goal: Goal) -> Iterator[Fact | None]:
     ctx = goal.ctx
     summands: dict[Atom, dict[Poly, None]] = {}
     for atom in _sums(goal):
-        indices, body = rebuild.opened(ctx, atom)
+        indices, body = ctx.opened(atom)
         for free in indices:
             index = next((index for index in summands if index.arg == free.arg), free)
             inner = sums.summed(ctx, [other for other in indices if other is not free], body)

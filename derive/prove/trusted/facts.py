@@ -160,8 +160,8 @@ def at_maximum(ctx: Context, p: Poly, is_strict: bool, greatest: Atom, prove: Pr
     if greatest.kind != "max":
         return None
     with ctx.case():
-        _, best = rebuild.opened(ctx, greatest)
-        others, body = rebuild.opened(ctx, greatest)
+        _, best = ctx.opened(greatest)
+        others, body = ctx.opened(greatest)
         signs.learn(ctx, best - body, signs.NONNEGATIVE, tuple(others), "the maximum")
         fact = asked(ctx, prove, rebuild.substitute(ctx, p, {greatest: best}), is_strict)
     return fact and made(ctx, p, is_strict, "maximum", [fact], greatest, best)

@@ -146,7 +146,7 @@ def _is_defined_along(ctx: Context, p: Poly, variable: Atom, t: Atom) -> bool:
             risky = [atom.poly] * (exponent < 0 and atom.kind != "exp") + [*atom.args] * (atom.kind == "log")
             if not all(signs.holds(ctx, rebuild.substitute(ctx, q, {variable: t.poly}), signs.NONZERO) for q in risky):
                 return False
-            inner = [] if atom is variable else [rebuild.opened(ctx, atom)[1]] if atom.bound else atom.args
+            inner = [] if atom is variable else [ctx.opened(atom)[1]] if atom.bound else atom.args
             if not all(_is_defined_along(ctx, q, variable, t) for q in inner):
                 return False
     return True
