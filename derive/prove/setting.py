@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from derive.algebra.normal import matrices, reduction, spectral
-from derive.algebra.normal.context import STEPS, Context, Scope
+from derive.algebra.normal.context import STEPS, Context, Knowledge
 from derive.algebra.normal.matrices import Matrix
 from derive.algebra.normal.normaliser import Normaliser
 from derive.algebra.normal.poly import GiveUp
@@ -202,7 +202,7 @@ class Setting:
         return Writer(self.ctx, [*self.sheet.symbols, *self.sheet.definitions])
 
     @contextmanager
-    def writing(self, scope: Scope | None = None) -> Iterator[None]:
+    def writing(self, scope: Knowledge | None = None) -> Iterator[None]:
         """Goes back into a case of the finished proof, with steps of its own for writing it out."""
         ctx = self.ctx
         scopes, ctx.steps = ctx.scopes, STEPS

@@ -28,7 +28,7 @@ class Known(NamedTuple):
 
 
 @dataclass(eq=False)
-class Scope:
+class Knowledge:
     """The facts of one case of a proof, and all that has been worked out from them."""
 
     known: list[Known] = field(default_factory=list)
@@ -53,7 +53,7 @@ class Context(ABC):
         self.peel = peel
         self.steps: float = steps
         self.instances_under_way = 0
-        self.scopes = [Scope()]
+        self.scopes = [Knowledge()]
         # The rules used so far, by the names that a proof prints.
         self.rules: list[str] = []
         # The fraction of each angle in whose sine and cosine its multiples are written.
@@ -67,7 +67,7 @@ class Context(ABC):
         self.memory: dict[Hashable, Any] = {}
 
     @property
-    def scope(self) -> Scope:
+    def scope(self) -> Knowledge:
         return self.scopes[-1]
 
     @contextmanager
@@ -75,7 +75,7 @@ class Context(ABC):
         """What is learnt inside is forgotten on leaving."""
         outer = self.scope
         facts = (outer.known, outer.replacements, outer.relations, outer.choices, outer.letters)
-        self.scopes.append(Scope(*map(list, facts)))  # type: ignore[arg-type]
+        self.scopes.append(Knowledge(*map(list, facts)))  # type: ignore[arg-type]
         try:
             yield
         finally:

@@ -8,7 +8,7 @@ from functools import reduce
 from operator import or_
 
 from derive.algebra.normal import matrices, rebuild, scalars, signs, sums, zero
-from derive.algebra.normal.context import Context, Scope
+from derive.algebra.normal.context import Context, Knowledge
 from derive.algebra.normal.matrices import Matrix
 from derive.algebra.normal.poly import Atom, Poly, multiply
 
@@ -23,7 +23,7 @@ class Fact:
     poly: Poly
     is_strict: bool
     rule: str
-    scope: Scope
+    scope: Knowledge
     premises: tuple[Fact, ...] = ()
     # What the rule was applied to, for the printed proof.
     details: tuple = ()
