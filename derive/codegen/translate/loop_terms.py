@@ -24,7 +24,7 @@ from derive.codegen.arrays.array_terms import (
     variable,
 )
 from derive.codegen.translate.matrix_terms import reduced
-from derive.codegen.translate.tensors import Matrix, NeedsLoop, Scope, key, merged, unit_axis
+from derive.codegen.translate.tensors import CodeScope, Matrix, NeedsLoop, key, merged, unit_axis
 from derive.core import build
 from derive.core.build import ALWAYS
 from derive.core.tree import Node
@@ -45,7 +45,7 @@ class Source(NamedTuple):
     batch: tuple[Tensor, Tensor] | None = None
 
 
-def function(scope: Scope, parameters: Sequence[Term], result: Term) -> Term:
+def function(scope: CodeScope, parameters: Sequence[Term], result: Term) -> Term:
     return Term("function", (*scope.checks, result), tuple(parameters), kind=OTHER)
 
 
@@ -55,13 +55,13 @@ def _clauses(condition: Node) -> list[Node]:
     return [] if condition is ALWAYS else [condition]
 
 
-def _holds(scope: Scope, node: Node) -> Tensor:
+def _holds(scope: CodeScope, node: Node) -> Tensor:
     matrix = scope.value(node)
     entries = truth(matrix.tensor)
     return truth(reduced("min", entries, matrix.axes)) if matrix.axes else entries
 
 
-def logic(scope: Scope, node: Node) -> Matrix:
+def logic(scope: CodeScope, node: Node) -> Matrix:
     first = _holds(scope, node.args[0])
     if node.kind == "not":
         return Matrix(plain("=", first, ZERO, kind=TRUTH))
@@ -94,7 +94,7 @@ def _is_total(term: Term, guard: Term | None = None) -> bool:
 
 
 def _index_values(
-    scope: Scope, index: Node, source: Node, condition: Node, owned: list[Axis]
+    scope: CodeScope, index: Node, source: Node, condition: Node, owned: list[Axis]
 ) -> tuple[Tensor, list[Node]]:
     """The values that pass the filter, on an axis of their own, and the clauses that depend on outer indices too."""
     entries = scope.flat(scope.value(source))
@@ -113,10 +113,10 @@ def _index_values(
     return values, left
 
 
-def _at_once(scope: Scope, node: Node, owned: list[Axis], checks: dict[Term, None]) -> Matrix:
+def _at_once(scope: CodeScope, node: Node, owned: list[Axis], checks: dict[Term, None]) -> Matrix:
     index, source, body, condition = node.args
     values, clauses = _index_values(scope, index, source, condition, owned)
-    inner = Scope(scope.context, scope, {key(index): Matrix(values)}, checks, scope.level)
+    inner = CodeScope(scope.context, scope, {key(index): Matrix(values)}, checks, scope.level)
     matrix = inner.value(body)
     masks = [_holds(inner, clause) for clause in clauses]
     if not masks:
@@ -142,7 +142,7 @@ def _gathered(kind: str, matrix: Matrix, axis: Axis) -> Matrix:
     return Matrix(*merged(matrix.tensor, axis, matrix.row), matrix.column)
 
 
-def _bound(scope: Scope, index: Node, source: Source, guarded: Sequence[Node]) -> tuple[Scope, Term]:
+def _bound(scope: CodeScope, index: Node, source: Source, guarded: Sequence[Node]) -> tuple[CodeScope, Term]:
     turn = variable(index.name, scope.level + 1, (None,) * source.ndim, source.kind)
     tensor = labelled(turn)
     if source.batch:
@@ -152,7 +152,7 @@ def _bound(scope: Scope, index: Node, source: Source, guarded: Sequence[Node]) -
     return scope.nested({**scope.guards(guarded, turn), key(index): Matrix(tensor, *tensor.axes)}), turn
 
 
-def _source(scope: Scope, index: Node, node: Node, condition: Node) -> Source:
+def _source(scope: CodeScope, index: Node, node: Node, condition: Node) -> Source:
     def vector(part: Node) -> Term:
         entries = scope.flat(scope.value(part)).single()
         return arranged(entries.tensor, entries.axes or [unit_axis()])
@@ -185,7 +185,7 @@ def _source(scope: Scope, index: Node, node: Node, condition: Node) -> Source:
     return source
 
 
-def _one_by_one(scope: Scope, node: Node) -> Matrix:
+def _one_by_one(scope: CodeScope, node: Node) -> Matrix:
     index, typed_source, body, condition = node.args
     source = _source(scope, index, typed_source, condition)
     inner, turn = _bound(scope, index, source, [typed_source, condition])
@@ -237,7 +237,7 @@ def _shields_an_index(node: Node) -> bool:
     )
 
 
-def fold(scope: Scope, node: Node) -> Matrix:
+def fold(scope: CodeScope, node: Node) -> Matrix:
     node = _with_filters_outermost(node)
     if node.args[1].op not in ("groups", "batches") and not _shields_an_index(node):
         owned: list[Axis] = []
@@ -254,12 +254,12 @@ def fold(scope: Scope, node: Node) -> Matrix:
     return _one_by_one(scope, node)
 
 
-def iteration(scope: Scope, node: Node) -> Matrix:
+def iteration(scope: CodeScope, node: Node) -> Matrix:
     """`iterate` and `iterates`. The latter carries its history along as one more state."""
     starts = [scope.value(start) for _, start, _ in node.states]
     values = [start.array() for start in starts]
 
-    def step(inner: Scope, states: list[Term]) -> list[Term]:
+    def step(inner: CodeScope, states: list[Term]) -> list[Term]:
         updates = [
             start._replace(tensor=inner.fit(inner.value(update), start.row, start.column)).array()
             for start, (_, _, update) in zip(starts, node.states)
@@ -275,12 +275,12 @@ def iteration(scope: Scope, node: Node) -> Matrix:
 
 
 def _nest(
-    scope: Scope,
+    scope: CodeScope,
     node: Node,
     loops: Sequence[tuple[Node, Node, Node]],
     shapes: list[Matrix],
     values: list[Term],
-    step: Callable[[Scope, list[Term]], list[Term]],
+    step: Callable[[CodeScope, list[Term]], list[Term]],
 ) -> list[Term]:
     """The states after these loops, one inside another."""
     (index, typed_source, condition), *deeper = loops

@@ -26,14 +26,14 @@ from derive.codegen.arrays.array_terms import (
 )
 from derive.codegen.arrays.contraction import contract, relabel
 from derive.codegen.arrays.selection import select, sequence
-from derive.codegen.translate.tensors import Matrix, Scope, new_axis, size_of, twin, unit_axis
+from derive.codegen.translate.tensors import CodeScope, Matrix, new_axis, size_of, twin, unit_axis
 from derive.core.tree import Node
 
 _REDUCERS = {"prod": array_operations.PRODUCT, "max": "{0}.max(axis=0)", "min": "{0}.min(axis=0)"}
 _LONGEST_POWER_WRITTEN_OUT = 4
 
 
-def entrywise(scope: Scope, node: Node) -> Matrix:
+def entrywise(scope: CodeScope, node: Node) -> Matrix:
     operands = [scope.value(arg) for arg in node.args]
     lead = next((operand for operand, arg in zip(operands, node.args) if not arg.is_scalar), Matrix(ONE))
     tensors = [
@@ -56,14 +56,14 @@ def _attains(entry: Tensor, extreme: Tensor) -> Tensor:
     return compare("<=", plain("abs", sub(entry, extreme)), margin)
 
 
-def product(scope: Scope, left: Matrix, right: Matrix) -> Matrix:
+def product(scope: CodeScope, left: Matrix, right: Matrix) -> Matrix:
     row, column = twin(left.row), twin(right.column)
     inner = twin(left.column) if right.row else None
     operands = [scope.fit(left, row, inner), scope.fit(right, inner, column)]
     return Matrix(contract(operands, [inner]) if inner else stability.times(*operands), row, column)
 
 
-def matrix_power(scope: Scope, node: Node) -> Matrix:
+def matrix_power(scope: CodeScope, node: Node) -> Matrix:
     base, exponent = _square(scope, node.args[0]), scope.count(node.args[1])
     if exponent.value is None or not 0 < abs(exponent.value) <= _LONGEST_POWER_WRITTEN_OUT:
         return _from_grid(code("matrix_power({0}, {1})", base.grid(), exponent.term, dims=base.grid().dims), base)
@@ -80,30 +80,30 @@ def reduced(kind: str, tensor: Tensor, axes: Sequence[Axis]) -> Tensor:
     return tensor
 
 
-def reduction(scope: Scope, node: Node) -> Matrix:
+def reduction(scope: CodeScope, node: Node) -> Matrix:
     a = scope.value(node.args[0])
     return Matrix(reduced(node.kind, a.tensor, a.axes))
 
 
-def norm(scope: Scope, node: Node) -> Matrix:
+def norm(scope: CodeScope, node: Node) -> Matrix:
     a = scope.value(node.args[0])
     if not a.axes:
         return Matrix(stability.entrywise("abs", a.tensor))
     return Matrix(plain("root", real(contract([stability.raised(a.tensor, TWO)], a.axes))))
 
 
-def _square(scope: Scope, node: Node) -> Matrix:
+def _square(scope: CodeScope, node: Node) -> Matrix:
     a = scope.value(node)
     row, column = (a.row, twin(a.row)) if a.column else (None, None)
     return Matrix(scope.fit(a, row, column), row, column)
 
 
-def diagonal(scope: Scope, node: Node) -> Matrix:
+def diagonal(scope: CodeScope, node: Node) -> Matrix:
     a = _square(scope, node.args[0])
     return Matrix(scope.fit(a, a.row, a.row), a.row)
 
 
-def trace(scope: Scope, node: Node) -> Matrix:
+def trace(scope: CodeScope, node: Node) -> Matrix:
     entries = diagonal(scope, node)
     return Matrix(contract([entries.tensor], entries.axes))
 
@@ -113,15 +113,15 @@ def _diagonal_matrix(entries: Matrix) -> Matrix:
     return Matrix(mul(entries.tensor, identity(row, column)), row, column) if row and column else entries
 
 
-def diag(scope: Scope, node: Node) -> Matrix:
+def diag(scope: CodeScope, node: Node) -> Matrix:
     return _diagonal_matrix(scope.flat(scope.value(node.args[0])))
 
 
-def eye(scope: Scope, node: Node) -> Matrix:
+def eye(scope: CodeScope, node: Node) -> Matrix:
     return _diagonal_matrix(Matrix(ONE, new_axis(scope.size(node.args[0]))))
 
 
-def filled(scope: Scope, node: Node) -> Matrix:
+def filled(scope: CodeScope, node: Node) -> Matrix:
     return Matrix(ONE if node.op == "ones" else ZERO, *[new_axis(scope.size(arg)) for arg in node.args])
 
 
@@ -141,25 +141,25 @@ def _inverse(a: Matrix) -> Matrix:
     return a.holding(code(array_operations.INVERSE, a.grid(), dims=a.grid().dims))
 
 
-def inverse(scope: Scope, node: Node) -> Matrix:
+def inverse(scope: CodeScope, node: Node) -> Matrix:
     return _inverse(_square(scope, node.args[0]))
 
 
-def pseudo_inverse(scope: Scope, node: Node) -> Matrix:
+def pseudo_inverse(scope: CodeScope, node: Node) -> Matrix:
     a = scope.value(node.args[0])
     return _from_grid(code(array_operations.PSEUDO_INVERSE, a.grid(), dims=a.grid().dims[::-1]), a.transposed)
 
 
-def determinant(scope: Scope, node: Node) -> Matrix:
+def determinant(scope: CodeScope, node: Node) -> Matrix:
     a = _square(scope, node.args[0])
     return Matrix(Tensor(code(array_operations.DETERMINANT, a.grid()))) if a.axes else a
 
 
-def rank(scope: Scope, node: Node) -> Matrix:
+def rank(scope: CodeScope, node: Node) -> Matrix:
     return Matrix(Tensor(code("rank_of({0})", scope.value(node.args[0]).grid(), kind=WHOLE)))
 
 
-def spectrum(scope: Scope, node: Node) -> Matrix:
+def spectrum(scope: CodeScope, node: Node) -> Matrix:
     grid = _square(scope, node.args[0]).grid()
     both = code(array_operations.EIGENPAIRS, grid, kind=OTHER)
     is_vector = node.op == "eigenvalues"
@@ -173,13 +173,13 @@ def spectrum(scope: Scope, node: Node) -> Matrix:
     return Matrix(tensor, *tensor.axes)
 
 
-def nullspace(scope: Scope, node: Node) -> Matrix:
+def nullspace(scope: CodeScope, node: Node) -> Matrix:
     grid = scope.value(node.args[0]).grid()
     tensor = labelled(code("null_basis({0})", grid, dims=(grid.size(1), None)))
     return Matrix(tensor, *tensor.axes)
 
 
-def literal(scope: Scope, node: Node) -> Matrix:
+def literal(scope: CodeScope, node: Node) -> Matrix:
     width = node.columns
     entries = [scope.scalar(arg) for arg in node.args]
     row, column = (
@@ -198,7 +198,7 @@ def literal(scope: Scope, node: Node) -> Matrix:
     return Matrix(Tensor(term, axes), row, column)
 
 
-def concatenation(scope: Scope, node: Node) -> Matrix:
+def concatenation(scope: CodeScope, node: Node) -> Matrix:
     is_wide = node.op == "hcat"
     blocks = [scope.value(arg).transposed if is_wide else scope.value(arg) for arg in node.args]
     across = twin(blocks[0].column)
@@ -216,13 +216,13 @@ def concatenation(scope: Scope, node: Node) -> Matrix:
     return result.transposed if is_wide else result
 
 
-def span(scope: Scope, node: Node) -> Matrix:
+def span(scope: CodeScope, node: Node) -> Matrix:
     tensor = sequence(*map(scope.count, node.args))
     scope.limit(tensor.axes[0].size)
     return Matrix(tensor, *tensor.axes)
 
 
-def index(scope: Scope, node: Node) -> Matrix:
+def index(scope: CodeScope, node: Node) -> Matrix:
     whole = scope.value(node.args[0])
     tensor, axes = whole.tensor, []
     for axis, selector in zip((whole.row, whole.column), node.args[1:]):

@@ -18,7 +18,7 @@ from derive.codegen.arrays.array_terms import (
 )
 from derive.codegen.arrays.dependence import Affine, Dependence, is_smooth, looks_convex
 from derive.codegen.translate.loop_terms import function
-from derive.codegen.translate.tensors import Matrix, Scope, key, merged, new_axis, size_of, unit_axis
+from derive.codegen.translate.tensors import CodeScope, Matrix, key, merged, new_axis, size_of, unit_axis
 from derive.core import build
 from derive.core.errors import SheetError
 from derive.core.tree import Node
@@ -29,7 +29,7 @@ _NONE = code("None", kind=OTHER)
 class _Unknown:
     """The variable of a search. The routines that search see its entries as one vector."""
 
-    def __init__(self, scope: Scope, node: Node) -> None:
+    def __init__(self, scope: CodeScope, node: Node) -> None:
         self.scope, self.node = scope, node.args[0]
         self.shape = Matrix(ONE, *[self._axis(side) for side in range(2)])
         self.entries = scope.flat(self.shape).row
@@ -48,7 +48,7 @@ class _Unknown:
             return self.shape.holding(entries)
         return self.shape.holding(code("{0}.reshape({1}, {2})" if sizes else "{0}[0]", entries, *sizes, dims=sizes))
 
-    def enter(self) -> tuple[Scope, Term]:
+    def enter(self) -> tuple[CodeScope, Term]:
         entries = variable(self.node.name, self.scope.level + 1, (self.count,))
         return self.scope.nested({key(self.node): self.shaped(entries)}), entries
 
@@ -76,7 +76,7 @@ def _flattened(tensor: Tensor, axes: tuple[Axis, ...]) -> tuple[Tensor, Axis]:
     return tensor, first
 
 
-def _vector(scope: Scope, matrix: Matrix) -> Term:
+def _vector(scope: CodeScope, matrix: Matrix) -> Term:
     entries = scope.flat(matrix.single())
     return arranged(real(entries.tensor), entries.axes or [unit_axis()])
 
@@ -85,7 +85,7 @@ def _text(text: object) -> Term:
     return code(repr(text), kind=OTHER)
 
 
-def extremum(scope: Scope, node: Node) -> Matrix:
+def extremum(scope: CodeScope, node: Node) -> Matrix:
     unknown, objective, flip = _Unknown(scope, node), node.args[1], node.op == "argmax"
     inner, entries = unknown.enter()
     value = real(Matrix(inner.scalar(objective)).single().tensor)
@@ -141,7 +141,7 @@ def _inner_parts(roots: list[Term], entries: Term) -> list[Term]:
     return [code(f"[{placeholders(len(parts))}]", *parts, kind=OTHER) for parts in lists]
 
 
-def equation(scope: Scope, node: Node) -> Matrix:
+def equation(scope: CodeScope, node: Node) -> Matrix:
     unknown, gap = _Unknown(scope, node), build.sub(*node.args[1:])
     inner, entries = unknown.enter()
     residual, axis = inner.value(gap).single(), Axis(unknown.count)
@@ -165,7 +165,7 @@ def equation(scope: Scope, node: Node) -> Matrix:
     return Matrix(tensor, *tensor.axes)
 
 
-def separator(scope: Scope, node: Node) -> Matrix:
+def separator(scope: CodeScope, node: Node) -> Matrix:
     points, labels = map(scope.value, node.args)
     scope.same_size(points.row, scope.flat(labels).row)
     tensor = labelled(code("separating_weights({0}, {1})", points.grid(), _vector(scope, labels), dims=[None]))

@@ -93,7 +93,7 @@ class Context:
     def __init__(
         self,
         derived: Derived,
-        rules: Mapping[str, Callable[[Scope, Node], Matrix]],
+        rules: Mapping[str, Callable[[CodeScope, Node], Matrix]],
         watched: bool,
         supplied: frozenset[str],
     ) -> None:
@@ -122,13 +122,13 @@ class Context:
         return self._reads[node]
 
 
-class Scope:
+class CodeScope:
     """`checks` gathers what must hold before the values of the scope are computed."""
 
     def __init__(
         self,
         context: Context,
-        parent: Scope | None = None,
+        parent: CodeScope | None = None,
         bindings: Mapping[Key, Matrix] | None = None,
         checks: dict[Term, None] | None = None,
         level: int = 0,
@@ -142,12 +142,12 @@ class Scope:
         self.checks = {} if checks is None else checks
         self._values: dict[Node, Matrix] = {}
 
-    def within(self, bindings: Mapping[Key, Matrix]) -> Scope:
-        return Scope(self.context, self, bindings, self.checks, self.level)
+    def within(self, bindings: Mapping[Key, Matrix]) -> CodeScope:
+        return CodeScope(self.context, self, bindings, self.checks, self.level)
 
-    def nested(self, bindings: Mapping[Key, Matrix]) -> Scope:
+    def nested(self, bindings: Mapping[Key, Matrix]) -> CodeScope:
         """A scope with checks of its own: the body of a loop or a function."""
-        return Scope(self.context, self, bindings, None, self.level + 1)
+        return CodeScope(self.context, self, bindings, None, self.level + 1)
 
     def lookup(self, variable: Node) -> Matrix | None:
         found = self.bindings.get(key(variable))

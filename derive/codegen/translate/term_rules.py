@@ -12,7 +12,7 @@ from derive.codegen.arrays.array_operations import OTHER, TRUTH
 from derive.codegen.arrays.array_terms import ONE, Axis, Tensor, Term, arranged, axes_of, code, constant, walk
 from derive.codegen.translate import loop_terms, matrix_terms, search_terms
 from derive.codegen.translate.inputs import Inputs
-from derive.codegen.translate.tensors import Context, Matrix, Scope, key, new_axis, size_of, twin, unit_axis
+from derive.codegen.translate.tensors import CodeScope, Context, Matrix, key, new_axis, size_of, twin, unit_axis
 from derive.core import build
 from derive.core.errors import SheetError
 from derive.core.operations import SPREADING
@@ -27,7 +27,7 @@ class Program(NamedTuple):
     labels: Mapping[Term, str]
 
 
-def _name(scope: Scope, node: Node) -> Matrix:
+def _name(scope: CodeScope, node: Node) -> Matrix:
     if bound := scope.lookup(node):
         return bound
     context = scope.context
@@ -49,13 +49,13 @@ def _name(scope: Scope, node: Node) -> Matrix:
     return matrix
 
 
-def _require_shape(scope: Scope, variable: Node, source: Node, matrix: Matrix) -> None:
+def _require_shape(scope: CodeScope, variable: Node, source: Node, matrix: Matrix) -> None:
     for wanted, written, axis in zip(variable.shape, source.shape, (matrix.row, matrix.column)):
         if not wanted.unknown and wanted != written:
             scope.same_size(new_axis(scope.size(build.size_node(wanted))), axis)
 
 
-def _guarded(scope: Scope, node: Node) -> Matrix:
+def _guarded(scope: CodeScope, node: Node) -> Matrix:
     """A derivative's formula, with checks that it holds. They ask for no argument that the formula does not need."""
     context, formula = scope.context, node.args[0]
 
@@ -80,7 +80,7 @@ def _guarded(scope: Scope, node: Node) -> Matrix:
     return matrix
 
 
-def _bound(scope: Scope, node: Node) -> Matrix:
+def _bound(scope: CodeScope, node: Node) -> Matrix:
     if node.is_guard:
         return _guarded(scope, node)
     if node.op == "call" and node.is_built_in and node.name == "binomial":
@@ -93,7 +93,7 @@ def _bound(scope: Scope, node: Node) -> Matrix:
     return inner.value(node.args[0])
 
 
-def _apply(scope: Scope, node: Node) -> Matrix:
+def _apply(scope: CodeScope, node: Node) -> Matrix:
     """A declared function is a Python callable, which gets and gives what a generated function does."""
     signature = scope.context.derived.sheet.signatures[node.name]
     operands = []
@@ -114,7 +114,7 @@ def _apply(scope: Scope, node: Node) -> Matrix:
     return Matrix(Tensor(term, (*outer, *filter(None, (row, column)))), row, column)
 
 
-RULES: dict[str, Callable[[Scope, Node], Matrix]] = {
+RULES: dict[str, Callable[[CodeScope, Node], Matrix]] = {
     "number": lambda _, node: Matrix(constant(node.value)),
     "pi": lambda *_: Matrix(Tensor(code("np.pi"))),
     **dict.fromkeys(("name", "local", "table"), _name),
@@ -156,7 +156,7 @@ READ_BY_PARENT = frozenset({"all", "groups", "batches"})
 
 
 def translate(derived: Derived, node: Node, watched: bool = False, supplied: frozenset[str] = frozenset()) -> Program:
-    scope = Scope(Context(derived, RULES, watched, supplied))
+    scope = CodeScope(Context(derived, RULES, watched, supplied))
     matrix = scope.value(derived.guarded(node))
     row = None if node.is_scalar else twin(matrix.row) or unit_axis()
     column = None if node.shape.is_column else twin(matrix.column) or unit_axis()
@@ -166,9 +166,9 @@ def translate(derived: Derived, node: Node, watched: bool = False, supplied: fro
     return Program((*_declared_sizes(scope, (*checks, result)), *checks), result, scope.context.labels)
 
 
-def _declared_sizes(scope: Scope, roots: tuple[Term, ...]) -> list[Term]:
+def _declared_sizes(scope: CodeScope, roots: tuple[Term, ...]) -> list[Term]:
     """Checks of the arguments whose declared sizes are formulas, as far as the other arguments settle those."""
-    inputs, checks = Inputs(scope.context.derived), Scope(scope.context)
+    inputs, checks = Inputs(scope.context.derived), CodeScope(scope.context)
     arguments = dict.fromkeys(term for term in walk(*roots) if term.op == "argument")
     at_hand = {part for term in arguments for part in walk(term, *filter(None, term.dims))}
     for term in arguments:
@@ -177,7 +177,7 @@ def _declared_sizes(scope: Scope, roots: tuple[Term, ...]) -> list[Term]:
         for position, size in enumerate(sizes):
             if term.dims[position] or size.unknown:
                 continue
-            wanted = Scope(scope.context).count(build.size_node(size))
+            wanted = CodeScope(scope.context).count(build.size_node(size))
             actual = Tensor(term.size(position))
             if (
                 all(part in at_hand for part in walk(wanted.term) if part.op == "argument")
