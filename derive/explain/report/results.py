@@ -26,7 +26,7 @@ from derive.explain.worked.numerals import (
     with_common_factor,
     with_literals,
 )
-from derive.explain.worked.surroundings import Labels, Scope, typed_meaning
+from derive.explain.worked.surroundings import Labels, Surroundings, typed_meaning
 from derive.explain.worked.worked_eigen import repeated_eigenvalue
 from derive.explain.worked.worked_systems import solution_family
 
@@ -115,8 +115,8 @@ def basis_remarks(solution: Solution) -> Iterator[Block]:
             yield Paragraph(remark)
 
 
-def _root(solution: Solution) -> Scope:
-    return Scope(solution.derived, solution.evaluator, Labels())
+def _root(solution: Solution) -> Surroundings:
+    return Surroundings(solution.derived, solution.evaluator, Labels())
 
 
 def _exact(entry: Value, decimals: bool) -> Node:

@@ -27,7 +27,7 @@ from derive.explain.worked.numerals import (
     without_dots,
 )
 from derive.explain.worked.quantity import Quantity
-from derive.explain.worked.surroundings import Scope
+from derive.explain.worked.surroundings import Surroundings
 from derive.solve.evaluator import Evaluator
 
 _FORMULA_SIZE = 150
@@ -41,7 +41,7 @@ class Task(NamedTuple):
 
     label: Node
     node: Node
-    scope: Scope
+    scope: Surroundings
     caption: Phrase = ()
     minor: bool = False
     # Equal expressions that lead from the label to the node.
@@ -49,7 +49,7 @@ class Task(NamedTuple):
     # The line above has just given the formula.
     is_stated: bool = False
 
-    def then(self, node: Node, scope: Scope | None = None) -> Task:
+    def then(self, node: Node, scope: Surroundings | None = None) -> Task:
         """The same task, carried on with an equal expression."""
         return self._replace(node=node, scope=scope or self.scope, forms=(*self.forms, self.scope.shown(self.node)))
 

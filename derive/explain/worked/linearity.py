@@ -11,7 +11,7 @@ from derive.core import build
 from derive.core.substitute import substitute
 from derive.core.tree import Node
 from derive.explain.worked.calculation import Task
-from derive.explain.worked.surroundings import Scope
+from derive.explain.worked.surroundings import Surroundings
 
 if TYPE_CHECKING:
     from derive.explain.worked.planner import Planner
@@ -24,13 +24,13 @@ def prepare_constants(planner: Planner, task: Task, variables: list[Node]) -> No
             planner.prepare(planner.sheet.node(name), task.scope)
 
 
-def is_cut_off(scope: Scope, node: Node, variable: Node) -> bool:
+def is_cut_off(scope: Surroundings, node: Node, variable: Node) -> bool:
     """Whether an `at` holds a name through which the node would follow the variable, so that its slope misleads."""
     held = [binding.variable for binding in scope.changes(node) if binding.variable.name != variable.name]
     return any(variable.name in scope.derived.depends_on(name) for name in held)
 
 
-def coefficients(planner: Planner, node: Node, variable: Node, scope: Scope) -> tuple[Node, Node] | None:
+def coefficients(planner: Planner, node: Node, variable: Node, scope: Surroundings) -> tuple[Node, Node] | None:
     """A and c, in the sheet's names, if the node is A·variable + c."""
     derived = planner.derived
     if is_cut_off(scope, node, variable):

@@ -23,7 +23,7 @@ from derive.explain.worked.calculation import Task
 from derive.explain.worked.entry_by_entry import called
 from derive.explain.worked.numerals import has_dots, laid_out, tree_size
 from derive.explain.worked.quantity import Quantity
-from derive.explain.worked.surroundings import Scope
+from derive.explain.worked.surroundings import Surroundings
 
 if TYPE_CHECKING:
     from derive.explain.worked.planner import Planner
@@ -38,7 +38,7 @@ _ALL_ENTRIES = 4
 _TALLEST = 6
 
 
-def method_for(planner: Planner, node: Node, scope: Scope) -> Method | None:
+def method_for(planner: Planner, node: Node, scope: Surroundings) -> Method | None:
     """None where the expression is spelt out as part of a line."""
     match node.op:
         case "call":
@@ -50,7 +50,7 @@ def method_for(planner: Planner, node: Node, scope: Scope) -> Method | None:
     return METHODS.get(node.op)
 
 
-def regrouped(planner: Planner, node: Node, scope: Scope) -> Node:
+def regrouped(planner: Planner, node: Node, scope: Surroundings) -> Node:
     """A product as a hand would take it: factors in front, and A(Bv) for (AB)v."""
     if node.op != "matmul":
         return node
@@ -154,7 +154,7 @@ def by_statement(planner: Planner, task: Task, result: Quantity) -> None:
     planner.calculate(task, result)
 
 
-def is_lone_entry(planner: Planner, node: Node, scope: Scope) -> bool:
+def is_lone_entry(planner: Planner, node: Node, scope: Surroundings) -> bool:
     """Whether it is one entry of a matrix that has a rule for its entries, and that nothing needs whole."""
     if node.op != "index" or not node.is_scalar or (matrix := node.args[0]).op != "name":
         return False
@@ -175,7 +175,7 @@ def _by_one_entry(planner: Planner, task: Task, result: Quantity) -> None:
     planner.carry_on(task.then(entry, inner), result)
 
 
-def _three_factors(planner: Planner, node: Node, scope: Scope) -> list[Node]:
+def _three_factors(planner: Planner, node: Node, scope: Surroundings) -> list[Node]:
     if node.op != "matmul" or node.args[0].op != "matmul" or planner.knows(node.args[0], scope):
         return []
     factors = [*node.args[0].args, node.args[1]]

@@ -24,7 +24,7 @@ from derive.explain.worked.entry_by_entry import Speller
 from derive.explain.worked.lines import Demand, Slots, filled_step
 from derive.explain.worked.numerals import is_printable, typed_entries, without_dots
 from derive.explain.worked.quantity import Quantity
-from derive.explain.worked.surroundings import SEALED, Labels, Scope, typed_meaning
+from derive.explain.worked.surroundings import SEALED, Labels, Surroundings, typed_meaning
 from derive.explain.worked.worked_elimination import Reduced
 from derive.solve.evaluator import Evaluator
 
@@ -46,7 +46,7 @@ class Planner:
         self.derived = derived
         self.sheet = derived.sheet
         self.precision = precision
-        self.root = Scope(derived, evaluator, Labels())
+        self.root = Surroundings(derived, evaluator, Labels())
         self.slots = Slots(evaluator, precision)
         self.speller = Speller(self)
         self.items: list[Calculation | Note] = []
@@ -117,16 +117,16 @@ class Planner:
                 parts = []
         return [*blocks, *parts]
 
-    def knows(self, node: Node, scope: Scope) -> bool:
+    def knows(self, node: Node, scope: Surroundings) -> bool:
         return _key(scope.shown(node)) in self._known
 
-    def has_method(self, node: Node, scope: Scope) -> bool:
+    def has_method(self, node: Node, scope: Surroundings) -> bool:
         return methods.method_for(self, node, scope) is not None
 
-    def regrouped(self, node: Node, scope: Scope) -> Node:
+    def regrouped(self, node: Node, scope: Surroundings) -> Node:
         return methods.regrouped(self, node, scope)
 
-    def quantity(self, node: Node, scope: Scope) -> Quantity:
+    def quantity(self, node: Node, scope: Surroundings) -> Quantity:
         """The quantity that an expression stands for. If it is new, its steps are planned."""
         if node.is_variable and (binding := scope.binding(node)):
             return binding.source if isinstance(binding.source, Quantity) else self.quantity(*binding.source)
@@ -140,7 +140,7 @@ class Planner:
                 self._work_part(Task(shown, node, scope, minor=True))
         return self._known[_key(shown)]
 
-    def prepare(self, node: Node, scope: Scope) -> None:
+    def prepare(self, node: Node, scope: Surroundings) -> None:
         """Gives its step to each name that the node reads, dependencies first. A long chain needs no recursion."""
         pending = [(name, False) for name in reversed(self.read_by(node, scope))]
         opened = set()
@@ -249,7 +249,7 @@ class Planner:
     def formula(self, name: str) -> Node | None:
         return typed_meaning(self.derived, name)
 
-    def formula_behind(self, node: Node, scope: Scope) -> Node | None:
+    def formula_behind(self, node: Node, scope: Surroundings) -> Node | None:
         """Where a formula is only another name, as in f = sse, that name's formula: the two then share a step."""
         if node.op != "name" or node in self.asked or scope.binding(node) or self.knows(node, scope):
             return None
@@ -269,7 +269,7 @@ class Planner:
         if self._under_way and self.items and self.items[-1].minor:
             self.items.append(Note(Step(("First, for ", self._under_way.label)), minor=False))
 
-    def _define(self, name: Node, scope: Scope) -> None:
+    def _define(self, name: Node, scope: Surroundings) -> None:
         label, formula = scope.shown(name), self.formula(name.name)
         is_value = formula and (not formula.free or formula.op == "matrix" and self._are_symbols(formula.free, scope))
         typed = formula and is_value and typed_entries(formula, strictly=name in self.asked)
@@ -287,12 +287,12 @@ class Planner:
             return
         self.work(Task(label, formula, scope, (caption,) if caption else caption_for(label, formula)))
 
-    def _are_symbols(self, variables: Iterable[Node], scope: Scope) -> bool:
+    def _are_symbols(self, variables: Iterable[Node], scope: Surroundings) -> bool:
         return all(
             self.derived.meaning(variable.name) is None and not scope.binding(variable) for variable in variables
         )
 
-    def read_by(self, node: Node, scope: Scope) -> list[Node]:
+    def read_by(self, node: Node, scope: Surroundings) -> list[Node]:
         """The names that must have their steps before the node has its own, in the order of the sheet."""
         if methods.is_lone_entry(self, node, scope):
             return []

@@ -11,7 +11,7 @@ from derive.explain.worked.calculation import Task
 from derive.explain.worked.captions import caption_for
 from derive.explain.worked.numerals import literal
 from derive.explain.worked.quantity import Quantity
-from derive.explain.worked.surroundings import Binding, Scope, fixed_shape
+from derive.explain.worked.surroundings import Binding, Surroundings, fixed_shape
 
 if TYPE_CHECKING:
     from derive.explain.worked.planner import Planner
@@ -52,7 +52,7 @@ def _named_parts(planner: Planner, node: Node) -> None:
                 planner.prepare(name, planner.root)
 
 
-def _entered(planner: Planner, task: Task) -> tuple[Scope, Phrase]:
+def _entered(planner: Planner, task: Task) -> tuple[Surroundings, Phrase]:
     """The scope of the body of an `at`, and its changes in words."""
     node, scope = task.node, task.scope
     typed, sizes = node.bindings[: node.typed_count], node.bindings[node.typed_count :]
@@ -86,7 +86,7 @@ def _bound(planner: Planner, task: Task, variable: Node, value: Node, tag: str) 
     return Binding(variable, quantity.label, quantity.value, quantity)
 
 
-def _first_renamed(planner: Planner, node: Node, scope: Scope) -> Node | None:
+def _first_renamed(planner: Planner, node: Node, scope: Surroundings) -> Node | None:
     """The first name that gets a new value when the node is worked out in this scope."""
     found, formula = None, planner.derived.lower(node)
     while names := [

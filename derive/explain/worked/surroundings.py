@@ -30,7 +30,7 @@ class Binding(NamedTuple):
     variable: Node
     shown: Node
     value: Value
-    source: Quantity | tuple[Node, Scope]
+    source: Quantity | tuple[Node, Surroundings]
 
 
 class Labels:
@@ -71,7 +71,7 @@ class Labels:
         return self._cases.setdefault(tag, f"({chr(ord('a') + letter) * (rounds + 1)})")
 
 
-class Scope:
+class Surroundings:
     def __init__(
         self,
         derived: Derived,
@@ -92,9 +92,9 @@ class Scope:
         self._shown: dict[Node, Node] = {}
         self._sizes: dict[Node, tuple[int, int]] = {}
 
-    def within(self, *bindings: Binding, tag: str = "") -> Scope:
+    def within(self, *bindings: Binding, tag: str = "") -> Surroundings:
         added = {(binding.variable.op, binding.variable.name): binding for binding in bindings}
-        return Scope(self.derived, self.evaluator, self.labels, {**self.bound, **added}, tag or self.tag)
+        return Surroundings(self.derived, self.evaluator, self.labels, {**self.bound, **added}, tag or self.tag)
 
     def alias(self, variable: Node, node: Node) -> Binding:
         """The variable standing for an expression of this scope. Whole-number arithmetic is done on the way."""
@@ -247,7 +247,7 @@ def whole_numbers(value: Value) -> list[int] | None:
     return [int(entry) for entry in exact]
 
 
-def _tidied(node: Node, scope: Scope) -> Node:
+def _tidied(node: Node, scope: Surroundings) -> Node:
     """Without what substitution leaves behind: a double transpose, or a selector such as 2·1 − 1."""
     if node.op == "transpose" and node.args[0].op == "transpose":
         return node.args[0].args[0]
@@ -258,13 +258,13 @@ def _tidied(node: Node, scope: Scope) -> Node:
     return build.rebuild(node, [*node.args[:first], *[_worked_out(arg, scope) for arg in node.args[first:]]])
 
 
-def _worked_out(node: Node, scope: Scope) -> Node:
+def _worked_out(node: Node, scope: Surroundings) -> Node:
     is_arithmetic = node.args and all(part.op in ("add", "sub", "mul", "number") for part in node.walk())
     whole = whole_numbers(scope.value(node)) if is_arithmetic else None
     return build.number(whole[0]) if whole else node
 
 
-def turns(variable: Node, source: Node, condition: Node, scope: Scope) -> Sequence[Node | int]:
+def turns(variable: Node, source: Node, condition: Node, scope: Surroundings) -> Sequence[Node | int]:
     """The values that a loop's index takes: numbers or vectors of numbers, or a range, which may be long."""
     if source.op == "span" and condition is build.ALWAYS:
         (first,), (last,) = (scope.integers(end) for end in source.args)

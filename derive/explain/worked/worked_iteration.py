@@ -18,7 +18,7 @@ from derive.explain.worked.calculation import Task
 from derive.explain.worked.linearity import coefficients, prepare_constants
 from derive.explain.worked.numerals import laid_out, short_number
 from derive.explain.worked.quantity import Quantity
-from derive.explain.worked.surroundings import Scope, fixed_shape, whole_numbers
+from derive.explain.worked.surroundings import Surroundings, fixed_shape, whole_numbers
 
 if TYPE_CHECKING:
     from derive.explain.worked.planner import Planner
@@ -63,11 +63,11 @@ def _count(steps: int) -> str:
     return "one step" if steps == 1 else f"{steps:,} steps"
 
 
-def _after(variable: Node, scope: Scope, steps: int, size: tuple[int, int]) -> Node:
+def _after(variable: Node, scope: Surroundings, steps: int, size: tuple[int, int]) -> Node:
     return build.name(f"{variable.name}^({steps})", fixed_shape(*size))
 
 
-def _rule(node: Node, scope: Scope, steps: int) -> Phrase:
+def _rule(node: Node, scope: Surroundings, steps: int) -> Phrase:
     updates = [part for variable, _, update in node.states for part in (", ", variable, " ← ", update)][1:]
     changes = [
         part for bound in scope.changes(node) for part in (", with ", bound.shown, " in place of ", bound.variable)
@@ -97,14 +97,14 @@ def _range(source: Node) -> Phrase:
     return (" in ", source)
 
 
-def _first_scope(node: Node, scope: Scope, path: Trajectory) -> Scope:
+def _first_scope(node: Node, scope: Surroundings, path: Trajectory) -> Surroundings:
     bindings = [scope.alias(variable, start) for variable, start, _ in node.states if start is not variable]
     for (index, _, _), value in zip(node.loops, path.indices(1)):
         bindings.append(scope.alias(index, _exactly(value)))
     return scope.within(*bindings, tag=scope.tag or "(0)")
 
 
-def _first_step(planner: Planner, node: Node, scope: Scope, path: Trajectory) -> None:
+def _first_step(planner: Planner, node: Node, scope: Surroundings, path: Trajectory) -> None:
     inner = _first_scope(node, scope, path)
     for (variable, _, update), state in zip(node.states, path.state(1)):
         planner.prepare(update, inner)
@@ -122,7 +122,7 @@ def _exactly(value: Value) -> Node:
     return numbers[0] if len(numbers) == 1 else build.matrix(numbers)
 
 
-def _objective(planner: Planner, node: Node, scope: Scope) -> Node | None:
+def _objective(planner: Planner, node: Node, scope: Surroundings) -> Node | None:
     """What the update takes the gradient of, if that is one function of the variable."""
     variable, _, update = node.states[0]
     trees = [update, *filter(None, map(planner.formula, planner.derived.depends_on(update)))]
@@ -197,12 +197,12 @@ def _counts_steps(node: Node) -> bool:
     return not others and source.op == "span" and source.args[0] is build.ONE and condition is build.ALWAYS
 
 
-def _height(objective: Node, variable: Node, state: Value, scope: Scope) -> Value:
+def _height(objective: Node, variable: Node, state: Value, scope: Surroundings) -> Value:
     return scope.evaluator.value(objective, {**scope.values, variable: state})
 
 
 def _behaviour(
-    planner: Planner, node: Node, scope: Scope, path: Trajectory, objective: Node | None
+    planner: Planner, node: Node, scope: Surroundings, path: Trajectory, objective: Node | None
 ) -> Iterator[Phrase]:
     if len(node.states) > 1:
         return
@@ -233,7 +233,7 @@ def _like(letter: Node, value: Value) -> Node:
     return build.local(letter.name, fixed_shape(value.rows, value.cols))
 
 
-def _linear_behaviour(planner: Planner, node: Node, scope: Scope) -> Phrase:
+def _linear_behaviour(planner: Planner, node: Node, scope: Surroundings) -> Phrase:
     """If the update is Jw + c, each step is J times the one before, and a symmetric J's eigenvalues settle the rest."""
     variable, _, update = node.states[0]
     if (

@@ -16,7 +16,7 @@ from derive.explain.worked.calculation import Task
 from derive.explain.worked.lines import Demand
 from derive.explain.worked.numerals import with_literals
 from derive.explain.worked.quantity import Quantity
-from derive.explain.worked.surroundings import Binding, Scope, fixed_shape
+from derive.explain.worked.surroundings import Binding, Surroundings, fixed_shape
 from derive.explain.worked.worked_elimination import Reduced, determinant, eliminate, is_small, joined, rows_of
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ def inverted(node: Node) -> Node | None:
     return node.args[0] if node.op in ("inv", "pinv") or is_power else None
 
 
-def is_system(planner: Planner, node: Node, scope: Scope) -> bool:
+def is_system(planner: Planner, node: Node, scope: Surroundings) -> bool:
     left, right = node.args
     if inverted(left) is None or not right.shape.is_column or planner.knows(left, scope):
         return False
@@ -104,7 +104,7 @@ def solve_system(
     return _least_norm(planner, task, result, reduced, unknown)
 
 
-def solution_family(scope: Scope, row: Value, decimals: bool) -> Node | None:
+def solution_family(scope: Surroundings, row: Value, decimals: bool) -> Node | None:
     """p + t₁v₁ + …, for the one row in which `solutions` gives the many solutions of a linear system."""
     form = row.exact() if row.is_formula and row.rows == 1 < row.cols else None
     sheet = scope.derived.sheet
