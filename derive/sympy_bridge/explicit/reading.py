@@ -48,7 +48,7 @@ class Formulas:
         self.has_guess = False
 
     def of(self, node: Node) -> Any:
-        return _Scope(self, {}, {}, False).get(node)
+        return _EntryReader(self, {}, {}, False).get(node)
 
     def whole(self, entry: Any) -> int:
         if entry.is_Integer:
@@ -65,16 +65,16 @@ def numbers_of(point: Point) -> list[Any]:
     return [mpmath.mpf(x.numerator) / x.denominator for grid in point.grids.values() for x in grid.fractions or ()]
 
 
-class _Scope:
+class _EntryReader:
     def __init__(self, formulas: Formulas, bound: dict[Node, Any], shared: dict[Node, Any], is_varied: bool) -> None:
         self.formulas, self.program, self.bound = formulas, formulas.program, bound
         # What reads no local has one value for as long as no name is bound anew.
         self._shared, self._own = shared, dict(bound)
         self.is_varied = is_varied
 
-    def within(self, values: Mapping[Node, Any], is_varied: bool = False) -> _Scope:
+    def within(self, values: Mapping[Node, Any], is_varied: bool = False) -> _EntryReader:
         shared = self._shared if all(variable.op == "local" for variable in values) else {}
-        return _Scope(self.formulas, {**self.bound, **values}, shared, self.is_varied or is_varied)
+        return _EntryReader(self.formulas, {**self.bound, **values}, shared, self.is_varied or is_varied)
 
     def get(self, node: Node) -> Any:
         done = self._own if node in self._own or any(free.op == "local" for free in node.free) else self._shared
@@ -110,7 +110,7 @@ class _Scope:
             if condition is build.ALWAYS or scope.holds(condition):
                 yield from ({index: turn, **others} for others in scope.loop(inner))
 
-    def varying(self, variable: Node, start: Any) -> tuple[_Scope, Any]:
+    def varying(self, variable: Node, start: Any) -> tuple[_EntryReader, Any]:
         """The scope in which the variable is new symbols, equal to `start`, and those symbols."""
         symbols = Matrix(*start.shape, list(map(self.program.variable, start.flat())))
         return self.within({variable: symbols}, is_varied=True), symbols
@@ -124,10 +124,10 @@ class _Scope:
         return Matrix(*shape, entry)
 
 
-_Rule = Callable[[_Scope, Node], Any]
+_Rule = Callable[[_EntryReader, Node], Any]
 
 
-def _name(scope: _Scope, node: Node) -> Any:
+def _name(scope: _EntryReader, node: Node) -> Any:
     formulas = scope.formulas
     if node.name in formulas.free:
         return formulas.free[node.name]
@@ -141,7 +141,7 @@ def _name(scope: _Scope, node: Node) -> Any:
     return scope.get(typed)
 
 
-def _table(scope: _Scope, node: Node) -> Any:
+def _table(scope: _EntryReader, node: Node) -> Any:
     table = scope.formulas.sheet.tables[node.name]
     cells = cache(table.cells)
     return scope.filled((table.rows, table.cols), lambda i, j: sympy.Rational(cells()[i * table.cols + j]))
@@ -157,18 +157,18 @@ def _entrywise(function: Callable[..., Any]) -> _Rule:
     return lambda scope, node: _spread(function, [scope.get(arg) for arg in node.args])
 
 
-def _power(scope: _Scope, base: Any, exponent: Any) -> Any:
+def _power(scope: _EntryReader, base: Any, exponent: Any) -> Any:
     is_long = base.is_Rational and exponent.is_Rational and max(abs(exponent.p), exponent.q) > _LARGEST_EXACT_POWER
     return (scope.program.variable(base) if is_long else base) ** exponent
 
 
-def _extreme(scope: _Scope, kind: str, a: Any, b: Any) -> Any:
+def _extreme(scope: _EntryReader, kind: str, a: Any, b: Any) -> Any:
     """By Abs, which SymPy builds many times as fast as Max."""
     spread = sympy.Abs(scope.program.named(a - b))
     return scope.program.named((a + b + (spread if kind == "max" else -spread)) / 2)
 
 
-def _function(scope: _Scope, name: str, *entries: Any) -> Any:
+def _function(scope: _EntryReader, name: str, *entries: Any) -> Any:
     if name in ("max", "min", "relu"):
         return _extreme(scope, name.replace("relu", "max"), *(*entries, sympy.S.Zero)[:2])
     if name in routines.JUMPS and not entries[0].is_Rational:
@@ -176,32 +176,32 @@ def _function(scope: _Scope, name: str, *entries: Any) -> Any:
     return MAPS[name](*entries)
 
 
-def _comparison(scope: _Scope, relation: str, a: Any, b: Any) -> Any:
+def _comparison(scope: _EntryReader, relation: str, a: Any, b: Any) -> Any:
     gap = scope.program.named(a - b)
     if gap.is_Rational:
         return sympy.S(int(bool(routines.RELATIONS[relation](gap, 0))))
     return scope.program.call(routines.comparison(relation), 0, [gap])
 
 
-def _truth(scope: _Scope, node: Node) -> Any:
+def _truth(scope: _EntryReader, node: Node) -> Any:
     entries = scope.get(node).flat()
     return scope.program.named(sympy.Mul(*[_comparison(scope, "!=", entry, 0) for entry in entries]))
 
 
-def _logic(scope: _Scope, node: Node) -> Any:
+def _logic(scope: _EntryReader, node: Node) -> Any:
     if node.kind == "not":
         return Matrix([1 - _truth(scope, node.args[0])])
     # It stops early, as a later operand may have no value.
     return Matrix([int({"and": all, "or": any}[node.kind](map(scope.holds, node.args)))])
 
 
-def _combined(scope: _Scope, kind: str, entries: Sequence[Any]) -> Any:
+def _combined(scope: _EntryReader, kind: str, entries: Sequence[Any]) -> Any:
     if kind in ("sum", "prod"):
         return (sympy.Add if kind == "sum" else sympy.Mul)(*entries)
     return reduce(lambda a, b: _extreme(scope, kind, a, b), entries)
 
 
-def _product(scope: _Scope, a: Any, b: Any) -> Any:
+def _product(scope: _EntryReader, a: Any, b: Any) -> Any:
     scope.program.spend(len(a) * b.cols // 2)
     columns = b.T.tolist()
     entries = [
@@ -210,7 +210,7 @@ def _product(scope: _Scope, a: Any, b: Any) -> Any:
     return scope.named(Matrix(a.rows, b.cols, entries))
 
 
-def _matrix_power(scope: _Scope, node: Node) -> Any:
+def _matrix_power(scope: _EntryReader, node: Node) -> Any:
     a, exponent = scope.get(node.args[0]), scope.whole(node.args[1])
     factor = scope.named(_inverse(scope, a)) if exponent < 0 else a
     return reduce(lambda power, _: _product(scope, power, factor), range(abs(exponent)), sympy.eye(a.rows))
@@ -223,7 +223,7 @@ def _expansion(side: int) -> tuple[list[Any], Any, Any]:
     return general.flat(), general.det(method="laplace"), general.adjugate(method="laplace")
 
 
-def _by_mpmath(scope: _Scope, op: str, a: Any, rows: int, cols: int) -> Any:
+def _by_mpmath(scope: _EntryReader, op: str, a: Any, rows: int, cols: int) -> Any:
     if not len(a):
         raise Unreadable
     scope.program.spend(len(a) * rows * cols // 4)
@@ -231,14 +231,14 @@ def _by_mpmath(scope: _Scope, op: str, a: Any, rows: int, cols: int) -> Any:
     return Matrix(rows, cols, [scope.program.call(routine, place, entries) for place in range(rows * cols)])
 
 
-def _determinant(scope: _Scope, a: Any) -> Any:
+def _determinant(scope: _EntryReader, a: Any) -> Any:
     if not 0 < a.rows <= _LARGEST_EXPANDED:
         return _by_mpmath(scope, "det", a, 1, 1)
     symbols, determinant, _ = _expansion(a.rows)
     return Matrix([scope.program.named(determinant.xreplace(dict(zip(symbols, a.flat()))))])
 
 
-def _inverse(scope: _Scope, a: Any) -> Any:
+def _inverse(scope: _EntryReader, a: Any) -> Any:
     if not 0 < a.rows <= _LARGEST_EXPANDED:
         return _by_mpmath(scope, "inv", a, *a.shape)
     symbols, _, adjugate = _expansion(a.rows)
@@ -246,7 +246,7 @@ def _inverse(scope: _Scope, a: Any) -> Any:
     return _spread(operator.truediv, [cofactors, _determinant(scope, a)])
 
 
-def _unary(function: Callable[[_Scope, Any], Any]) -> _Rule:
+def _unary(function: Callable[[_EntryReader, Any], Any]) -> _Rule:
     return lambda scope, node: function(scope, scope.get(node.args[0]))
 
 
@@ -256,12 +256,12 @@ def _stacked(kind: str, blocks: Sequence[Any]) -> Any:
     )
 
 
-def _span(scope: _Scope, node: Node) -> Any:
+def _span(scope: _EntryReader, node: Node) -> Any:
     first, last = map(scope.whole, node.args)
     return scope.filled((max(last - first + 1, 0), 1), lambda i, _: first + i)
 
 
-def _selected(scope: _Scope, a: Any, index: Node) -> Any:
+def _selected(scope: _EntryReader, a: Any, index: Node) -> Any:
     rows, cols = (
         list(range(length)) if selector is build.ALL else [position - 1 for position in scope.wholes(selector)]
         for length, selector in zip(a.shape, index.args[1:])
@@ -271,7 +271,7 @@ def _selected(scope: _Scope, a: Any, index: Node) -> Any:
     return a.extract(rows, cols)
 
 
-def _turns(scope: _Scope, source: Node) -> list[Any]:
+def _turns(scope: _EntryReader, source: Node) -> list[Any]:
     if source.op == "groups":
         return [scope.get(group) for group in source.args]
     entries = scope.get(source.args[0] if source.op == "batches" else source).flat()
@@ -279,7 +279,7 @@ def _turns(scope: _Scope, source: Node) -> list[Any]:
     return [Matrix(entries[start : start + size]) for start in range(0, len(entries), size)]
 
 
-def _fold(scope: _Scope, node: Node) -> Any:
+def _fold(scope: _EntryReader, node: Node) -> Any:
     index, source, body, condition = node.args
     terms = [scope.within(turn).get(body) for turn in scope.loop([(index, source, condition)])]
     if node.kind in ("hcat", "vcat"):
@@ -289,11 +289,11 @@ def _fold(scope: _Scope, node: Node) -> Any:
     return _spread(lambda *entries: _combined(scope, node.kind, entries), terms)
 
 
-def _bind(scope: _Scope, node: Node) -> Any:
+def _bind(scope: _EntryReader, node: Node) -> Any:
     return scope.within({variable: scope.get(value) for variable, value in node.bindings}).get(node.args[0])
 
 
-def _call(scope: _Scope, node: Node) -> Any:
+def _call(scope: _EntryReader, node: Node) -> Any:
     """In `step(f) = w - grad(f, w)` the argument is a formula to differentiate, not a value."""
     passed = {
         parameter: argument
@@ -311,7 +311,7 @@ def _varied(derivative: Node) -> Node:
     return by if by.is_variable else by.args[0]
 
 
-def _states(scope: _Scope, node: Node) -> list[Any]:
+def _states(scope: _EntryReader, node: Node) -> list[Any]:
     """The first variable at the start and after each step."""
     state = {variable: scope.get(start) for variable, start, _ in node.states}
     history = [state[node.args[0]]]
@@ -322,12 +322,12 @@ def _states(scope: _Scope, node: Node) -> list[Any]:
     return history
 
 
-def _jacobian(scope: _Scope, outputs: Sequence[Any], variables: Sequence[Any]) -> Any:
+def _jacobian(scope: _EntryReader, outputs: Sequence[Any], variables: Sequence[Any]) -> Any:
     entries = [entry for output in outputs for entry in scope.program.gradient(output, variables)]
     return Matrix(len(outputs), len(variables), entries)
 
 
-def _derivative(scope: _Scope, node: Node) -> Any:
+def _derivative(scope: _EntryReader, node: Node) -> Any:
     (target, by), variable = node.args, _varied(node)
     inner, symbols = scope.varying(variable, scope.get(variable))
     chosen = symbols if by.is_variable else _selected(scope, symbols, by)
@@ -338,7 +338,7 @@ def _derivative(scope: _Scope, node: Node) -> Any:
     return first.reshape(*{"diff": value.shape, "grad": chosen.shape, "jacobian": first.shape}[node.op])
 
 
-def _search(scope: _Scope, node: Node) -> Any:
+def _search(scope: _EntryReader, node: Node) -> Any:
     """Where the gradient, or the difference of the sides, is zero: the least such point, if that is linear."""
     program, variable = scope.program, node.args[0]
     if "integer" in node.domain:
@@ -361,7 +361,7 @@ def _search(scope: _Scope, node: Node) -> Any:
     return Matrix(*symbols.shape, [program.call(routine, place, parameters) for place in range(len(unknowns))])
 
 
-def _unreadable(_: _Scope, __: Node) -> Any:
+def _unreadable(_: _EntryReader, __: Node) -> Any:
     raise Unreadable
 
 
