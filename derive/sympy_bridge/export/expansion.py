@@ -39,18 +39,18 @@ class _Unsettled(Exception):
 
 def written_out(expression: Any, most: int | None = None) -> Any:
     """No loop or table that is longer than `most` is written out."""
-    return _Scope({}, None, most).visit(expression)
+    return _Expander({}, None, most).visit(expression)
 
 
-class _Scope:
-    def __init__(self, values: dict[Any, Any], outer: _Scope | None, most: int | None) -> None:
+class _Expander:
+    def __init__(self, values: dict[Any, Any], outer: _Expander | None, most: int | None) -> None:
         self.own, self.outer, self.most = values, outer, most
         self.values: dict[Any, Any] = {**outer.values, **values} if outer else values
         self.free: dict[Any, set[Any]] = outer.free if outer else {}
         self.done = dict(values)
 
-    def within(self, values: dict[Any, Any]) -> _Scope:
-        return _Scope(values, self, self.most)
+    def within(self, values: dict[Any, Any]) -> _Expander:
+        return _Expander(values, self, self.most)
 
     def visit(self, part: Any) -> Any:
         if part in self.done:
@@ -154,7 +154,7 @@ class _Scope:
                     raise _Unsettled
                 neutral = sympy.S(int(loop.label == "prod"))
                 terms.append(
-                    term.applyfunc(lambda x, h=holds, e=neutral: _Scope({}, None, 0)._choice(h, x, e))
+                    term.applyfunc(lambda x, h=holds, e=neutral: _Expander({}, None, 0)._choice(h, x, e))
                     if holds is not sympy.true
                     else term
                 )
