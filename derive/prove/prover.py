@@ -11,7 +11,7 @@ from derive.calculus.derived import Derived
 from derive.core.errors import SheetError
 from derive.core.sheet import Claim
 from derive.prove.setting import Reading, Setting
-from derive.prove.tactics.inequalities import Search
+from derive.prove.tactics.inequalities import InequalityProver
 from derive.prove.trusted import by_value, induction, proof
 from derive.prove.trusted.facts import Prove
 from derive.prove.trusted.proof import Proof
@@ -93,7 +93,7 @@ def _variations(setting: Setting) -> Iterator[Reading]:
 
 
 def _rules(setting: Setting) -> Iterator[Rule]:
-    prove = Search(setting.ctx, setting.reader, setting.parts).prove
+    prove = InequalityProver(setting.ctx, setting.reader, setting.parts).prove
     if setting.kind == "chain":
         yield from _rules_for_a_link(setting, prove)
     elif setting.kind == "symmetric":

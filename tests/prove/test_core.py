@@ -13,7 +13,7 @@ from derive.calculus.derived import Derived
 from derive.explain.proofs.proof_steps import steps_of
 from derive.prove import trusted
 from derive.prove.prover import find_proof
-from derive.prove.tactics.inequalities import Search
+from derive.prove.tactics.inequalities import InequalityProver
 from derive.prove.trusted import facts, theorems
 from derive.prove.trusted.facts import Fact
 from derive.prove.trusted.proof import Proof
@@ -31,7 +31,7 @@ class Bench:
     def __init__(self):
         self.ctx = Normaliser()
         self.reader = Translator(SHEET, self.ctx)
-        self.prove = Search(self.ctx, self.reader, ()).prove
+        self.prove = InequalityProver(self.ctx, self.reader, ()).prove
         self.index = self.ctx.index(self.s("n"))
 
     def m(self, text):

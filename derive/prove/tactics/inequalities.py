@@ -23,7 +23,7 @@ MOST_SPLITS = 7
 Tactic = Callable[[Goal], Fact | None]
 
 
-class Search:
+class InequalityProver:
     def __init__(self, ctx: Context, reader: Translator, trees: Sequence[Node]) -> None:
         self.ctx, self.reader, self.trees = ctx, reader, trees
 
