@@ -21,7 +21,7 @@ from derive.refute.exhibit import Exhibit
 from derive.refute.goals import Separation, goals
 from derive.refute.points import Point
 from derive.refute.repair import Repair, repair
-from derive.refute.stages import THOROUGH, Search
+from derive.refute.stages import THOROUGH, Refuter
 from derive.refute.stand_ins import testable
 from derive.refute.trials import Counterexample, Trials
 
@@ -139,10 +139,10 @@ def decide(derived: Derived, claim: Claim, is_shown: bool = False) -> Verdict:
 def _examine(
     derived: Derived, fit: Derived, claim: Claim, link: int, allowance: int, is_shown: bool = False
 ) -> Finding:
-    searches = [Search(fit, goal) for goal in goals(fit, claim, link)]
-    trials = [search.trials for search in searches]
-    for search in searches:
-        if counterexample := search.glance():
+    refuters = [Refuter(fit, goal) for goal in goals(fit, claim, link)]
+    trials = [refuter.trials for refuter in refuters]
+    for refuter in refuters:
+        if counterexample := refuter.glance():
             return _refuted(trials, counterexample)
 
     proof: Proof | Certificate | None = Certificate((), (), ())
@@ -150,11 +150,11 @@ def _examine(
         proof = _separator(trials[0]) if claim.kind == "separable" else find_proof(derived, claim, link)
     if proof:
         is_inhabited = _Inhabitation(trials[0], proof)
-        if not is_inhabited() and (counterexample := searches[0].until(is_inhabited)):
+        if not is_inhabited() and (counterexample := refuters[0].until(is_inhabited)):
             return _refuted(trials, counterexample)
-        return Finding(trials, proof, None, True, audit_proof(searches)) if is_inhabited() else Finding(trials, proof)
-    for search in searches if allowance else ():
-        if counterexample := search.thorough(allowance * 3 // 4 if search is searches[0] else allowance // 4):
+        return Finding(trials, proof, None, True, audit_proof(refuters)) if is_inhabited() else Finding(trials, proof)
+    for refuter in refuters if allowance else ():
+        if counterexample := refuter.thorough(allowance * 3 // 4 if refuter is refuters[0] else allowance // 4):
             return _refuted(trials, counterexample)
     return Finding(trials)
 

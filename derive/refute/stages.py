@@ -38,7 +38,7 @@ _LARGE_LAYOUTS = {
 _SPACINGS = ("7/10", "1/4", "2", "1/20", "1")
 
 
-class Search:
+class Refuter:
     def __init__(self, derived: Derived, goal: Goal) -> None:
         self.trials = Trials(derived, goal)
         self.sampler = Sampler(self.trials)

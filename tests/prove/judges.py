@@ -11,7 +11,7 @@ from derive.core.errors import SheetError, Undefined
 from derive.exact.linalg.declarations import missing_property
 from derive.exact.numbers.value import Value
 from derive.refute.goals import goals
-from derive.refute.stages import Search
+from derive.refute.stages import Refuter
 from derive.refute.stand_ins import testable as made_testable
 from tests.prove.points import entries
 
@@ -80,8 +80,8 @@ class Place:
 def places(derived, claim, link, proof):
     """Points that meet the proof's conditions, the least plain first, with values for its own variables."""
     fit, setting = made_testable(derived), proof.setting
-    search = Search(fit, goals(fit, claim, link)[0])
-    search.until(lambda: len(search.trials.passed) >= FEWEST_POINTS)
+    refuter = Refuter(fit, goals(fit, claim, link)[0])
+    refuter.until(lambda: len(refuter.trials.passed) >= FEWEST_POINTS)
     writer, variable, random = setting.writer, setting.variable, Random(0)
     loops = [part for tree in setting.parts for part in tree.walk() if part.op == "fold"]
     ranges = {loop.args[0]: loop.args[1] for loop in loops}
@@ -89,11 +89,11 @@ def places(derived, claim, link, proof):
         ranges |= {node: build.span(build.ONE, writer.scalar(index.arg)) for index, node in [*writer.locals.items()]}
     properties = {node: atom.properties for atom, node in writer.inventions.items()}
     conditions = [node for node in proof.conditions if all(free.op == "name" for free in node.free)]
-    for point in islice(cycle(search.trials.passed[::-1]), MOST_TRIED):
-        at = Place(search.trials, point, random, properties, ranges, conditions)
+    for point in islice(cycle(refuter.trials.passed[::-1]), MOST_TRIED):
+        at = Place(refuter.trials, point, random, properties, ranges, conditions)
         try:
             if claim.kind == "convex":
-                at.bound[variable] = at.scene.values[search.trials.goal.witnesses[0].node.name]
+                at.bound[variable] = at.scene.values[refuter.trials.goal.witnesses[0].node.name]
             if all(at(node).all() for node in conditions):
                 yield at
         except Silent:

@@ -5,7 +5,7 @@ import pytest
 from derive.core.unparse import unparse
 from derive.prove.verdicts import decide
 from derive.refute.goals import goals
-from derive.refute.stages import Search
+from derive.refute.stages import Refuter
 from derive.refute.stand_ins import testable as made_testable
 from tests.refute.corpus import Case, cases
 from tests.refute.truth import fails_with
@@ -32,8 +32,8 @@ def test_the_search_finds_nothing_against_a_true_claim(case):
     derived, claim = case.read()
     fit = made_testable(derived)
     for goal in goals(fit, claim, 1):
-        search = Search(fit, goal)
-        assert (search.glance() or search.thorough(60_000)) is None
+        refuter = Refuter(fit, goal)
+        assert (refuter.glance() or refuter.thorough(60_000)) is None
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ import pytest
 from derive.prove.prover import find_proof
 from derive.prove.verdicts import decide
 from derive.refute.goals import goals
-from derive.refute.stages import Search
+from derive.refute.stages import Refuter
 from derive.refute.stand_ins import testable as made_testable
 from tests.refute.corpus import cases
 from tests.refute.mutants import mutant, random_claim, well_formed
@@ -19,8 +19,8 @@ ROUNDS = int(os.environ.get("DERIVE_FUZZ_ROUNDS", "30"))
 
 def counterexample(derived, claim, allowance):
     fit = made_testable(derived)
-    searches = [Search(fit, goal) for goal in goals(fit, claim, 1)]
-    return next(filter(None, (search.glance() or search.thorough(allowance) for search in searches)), None)
+    refuters = [Refuter(fit, goal) for goal in goals(fit, claim, 1)]
+    return next(filter(None, (refuter.glance() or refuter.thorough(allowance) for refuter in refuters)), None)
 
 
 @pytest.mark.parametrize("case", cases("traps"), ids=str)

@@ -9,7 +9,7 @@ from itertools import cycle, islice
 from math import floor
 
 from derive.refute.points import Grid, Point
-from derive.refute.stages import Search
+from derive.refute.stages import Refuter
 from derive.refute.trials import Exhausted
 
 POINTS = 24
@@ -23,16 +23,16 @@ _MOST_NUMBERS = 6
 _DEAREST, _CEILING = 150_000, 3_000_000
 
 
-def audited_points(search: Search) -> list[Point]:
+def audited_points(refuter: Refuter) -> list[Point]:
     """The points at which the goal holds. Raises Found if it fails at one."""
-    trials, points = search.trials, dict[object, Point]()
+    trials, points = refuter.trials, dict[object, Point]()
     trials.allowance = _CEILING
     styles = cycle(_STYLES)
     with suppress(Exhausted):
-        for sizes, count in islice(_plans(search), 2 * POINTS):
+        for sizes, count in islice(_plans(refuter), 2 * POINTS):
             for _ in range(_DRAWS):
-                point = search.sampler.point(sizes, next(styles))
-                point = point and _counting_to(search, point, count)
+                point = refuter.sampler.point(sizes, next(styles))
+                point = point and _counting_to(refuter, point, count)
                 if point and point.key not in points:
                     trials.margin(point)
                     if trials.outcomes.get(point.key):
@@ -44,20 +44,20 @@ def audited_points(search: Search) -> list[Point]:
     return list(points.values())
 
 
-def _plans(search: Search) -> Iterator[tuple[dict[str, int], int | None]]:
+def _plans(refuter: Refuter) -> Iterator[tuple[dict[str, int], int | None]]:
     """Sizes, and the value of the integer symbols if it is not left to chance."""
     for lengths, count in _SMALL:
-        yield from [(search.plan(*lengths), None)] * count
-    past = sorted({floor(constant) + 1 for constant in search.sampler.constants if constant >= 2})
+        yield from [(refuter.plan(*lengths), None)] * count
+    past = sorted({floor(constant) + 1 for constant in refuter.sampler.constants if constant >= 2})
     for size in past[:_MOST_NUMBERS]:
-        if not search.has_layout and size < _DEAREST and search.trials.cost(search.plan(size)) < _DEAREST:
-            yield search.plan(size), size
+        if not refuter.has_layout and size < _DEAREST and refuter.trials.cost(refuter.plan(size)) < _DEAREST:
+            yield refuter.plan(size), size
     while True:
-        yield search.random_plan(4), None
+        yield refuter.random_plan(4), None
 
 
-def _counting_to(search: Search, point: Point, count: int | None) -> Point:
-    for unknown in search.trials.unknowns:
+def _counting_to(refuter: Refuter, point: Point, count: int | None) -> Point:
+    for unknown in refuter.trials.unknowns:
         if count and unknown.node.is_scalar and "integer" in unknown.properties:
             point = point.with_grid(unknown.node.name, Grid(1, 1, (Fraction(count),)))
     return point

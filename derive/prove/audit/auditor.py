@@ -8,10 +8,10 @@ from typing import NamedTuple
 from derive.prove.audit.audit_points import audited_points
 from derive.refute.goals import Relation
 from derive.refute.points import Point
-from derive.refute.stages import Search
+from derive.refute.stages import Refuter
 from derive.refute.trials import Counterexample, Found, Trials
 
-# Allowances for a search after the fixed points. A false identity fails almost everywhere, but a false bound may fail
+# Allowances for a refuter after the fixed points. A false identity fails almost everywhere, but a false bound may fail
 # only where it is tight.
 _FOR_AN_IDENTITY, _FOR_A_BOUND = 30_000, 240_000
 _FAILS = "it found a proof, but the claim fails when evaluated exactly"
@@ -25,18 +25,18 @@ class Audit(NamedTuple):
     point: Point | None = None
 
 
-def audit_proof(searches: Sequence[Search]) -> Audit:
-    """There is a search for each way in which the link could fail."""
+def audit_proof(refuters: Sequence[Refuter]) -> Audit:
+    """There is a refuter for each way in which the link could fail."""
     try:
-        points, *_ = map(audited_points, searches)
+        points, *_ = map(audited_points, refuters)
     except Found as found:
         return Audit(0, _FAILS, found.counterexample.point)
-    for search in searches:
-        goal = search.trials.goal
-        is_bound = search is searches[0] and not (isinstance(goal, Relation) and goal.relation == "=")
-        if counterexample := search.thorough(_FOR_A_BOUND if is_bound else _FOR_AN_IDENTITY):
+    for refuter in refuters:
+        goal = refuter.trials.goal
+        is_bound = refuter is refuters[0] and not (isinstance(goal, Relation) and goal.relation == "=")
+        if counterexample := refuter.thorough(_FOR_A_BOUND if is_bound else _FOR_AN_IDENTITY):
             return Audit(0, _FAILS, counterexample.point)
-    return _by_sympy(searches[0].trials, points or searches[0].trials.passed[-1:])
+    return _by_sympy(refuters[0].trials, points or refuters[0].trials.passed[-1:])
 
 
 def audit_counterexample(counterexample: Counterexample) -> Audit:
