@@ -190,7 +190,7 @@ class Planner:
         if earlier and earlier.label is not task.label and not re.search(r"\^\(\d", earlier.label.name):
             self.calculate(task.then(earlier.label, self.root), result, [], self.slots.whole(earlier))
             return
-        is_empty = 0 in result.size and not result.value.is_formula
+        is_empty = 0 in result.size and not result.value.is_formula and task.node.op != "solutions"
         try:
             if not (is_too_long or is_empty):
                 (methods.method_for(self, task.node, task.scope) or methods.by_arithmetic)(self, task, result)
