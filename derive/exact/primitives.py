@@ -6,6 +6,7 @@ import operator
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from typing import Any
 
 from flint import arb, fmpq
 
@@ -82,7 +83,7 @@ def _spread(function: Callable[[Number, Number], Number], node: Node, a: Value, 
     raise _mismatch(node, a, b, "working entry by entry needs equal sizes")
 
 
-def _arithmetic(function: Callable[[Number, Number], Number], by_scalar: bool) -> Rule:
+def _arithmetic(function: Callable[[Any, Any], Any], by_scalar: bool) -> Rule:
     """A sum of two packed matrices, or a packed matrix times a scalar, stays inside FLINT."""
 
     def rule(env: Environment, node: Node) -> Value:
@@ -90,9 +91,9 @@ def _arithmetic(function: Callable[[Number, Number], Number], by_scalar: bool) -
         a, b = env.get(left), env.get(right)
         if (type(a) is not Value or type(b) is not Value) and a.kind == b.kind == RATIONAL:
             if by_scalar and left.is_scalar and dense.is_packed(b):
-                return Packed(b.packed * a.cells[0])
+                return Packed(b.packed * a.rationals[0])
             if by_scalar and right.is_scalar and dense.is_packed(a):
-                return Packed(a.packed * b.cells[0])
+                return Packed(a.packed * b.rationals[0])
             if not by_scalar and (a.rows, a.cols) == (b.rows, b.cols) and any(map(dense.is_packed, (a, b))):
                 return Packed(function(a.packed, b.packed))
         return _spread(function, node, a, b)

@@ -148,7 +148,7 @@ def is_layout(style: str) -> bool:
     return " " in style
 
 
-def _tabulated(rows: int, cols: int, entry: Callable[[int, int], fmpq]) -> fmpq_mat:
+def _tabulated(rows: int, cols: int, entry: Callable[[int, int], fmpq | int]) -> fmpq_mat:
     return fmpq_mat(rows, cols, [entry(i, j) for i in range(rows) for j in range(cols)])
 
 

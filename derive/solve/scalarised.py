@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cmp_to_key, reduce
 
 from flint import fmpq
@@ -46,7 +46,7 @@ class Scalars:
         self.symbols = [symbol(Unknown(unknown, frozenset(domain.split()))) for unknown in self.unknowns]
         self.constants: dict[Node, Number] = {}
         self._read: dict[Real, Node | None] = {}
-        self._letters: dict[Real, Node] = {}
+        self._letters: dict[Number, Node] = {}
         self._spellings: dict[Node, Node] = {}
         self._slopes: dict[tuple[Node, Node], Node] = {}
 
@@ -162,7 +162,7 @@ class Scalars:
     def split(self, term: Term) -> tuple[Number, tuple[tuple[Node, int], ...]]:
         """A term as its known factor, and the powers that hold unknowns."""
         known, moving = term.split(base for base, _ in term.factors if not self.moves(base))
-        coefficient = fmpq(*known.coefficient.as_integer_ratio())
+        coefficient: Number = fmpq(*known.coefficient.as_integer_ratio())
         for base, exponent in known.factors:
             coefficient *= elementary.power(self.value(base), fmpq(exponent))
         return coefficient, moving.factors
@@ -278,7 +278,7 @@ def places(unknowns: Sequence[Node]) -> dict[Node, int]:
     return {unknown: place for place, unknown in enumerate(unknowns)}
 
 
-def degree(polynomial: Polynomial) -> int:
+def degree(polynomial: Iterable[tuple[int, ...]]) -> int:
     return max(map(len, polynomial), default=0)
 
 

@@ -5,7 +5,7 @@ from fractions import Fraction
 
 import mpmath
 import pytest
-from flint import arb, arb_poly, fmpz_poly
+from flint import arb, arb_poly, fmpq_poly
 
 from derive.core.functions import ENTRYWISE
 from derive.core.operations import PRIMITIVES
@@ -26,8 +26,8 @@ from tests.sheets import digits
 
 
 def test_real_roots_are_distinct_and_ascending():
-    x = fmpz_poly([0, 1])
-    roots = real_roots(Value.of(((x**3 - 3 * x + 1) * (x - 1) ** 2 * (x**2 + 1)).coeffs()))
+    x = fmpq_poly([0, 1])
+    roots = [Value(1, 1, [root]) for root in real_roots((x**3 - 3 * x + 1) * (x - 1) ** 2 * (x**2 + 1))]
     cubic = sorted(2 * mpmath.cospi(mpmath.mpf(k) / 9) for k in (2, 4, 8))
     assert [root.floats()[0] for root in roots] == [float(x) for x in sorted([*cubic, 1])]
 

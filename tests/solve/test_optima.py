@@ -20,6 +20,7 @@ NEURON = "use neuron\nA = {}\ny = {}\n"
         (f"argmin(sqrt(mean(({LINE} - [1, 2, 2]).^2)), w)", "[1/2, 2/3]"),
         ("argmin(norm([1, 1; 2, 2]*w - [1, 3]), w)", "[7/10, 7/10]"),
         ("W : matrix(2, 2)\nargmin(norm([1, 1; 0, 1]*W - eye(2))^2, W)", "[[1, -1], [0, 1]]"),
+        ("argmin(norm(w - [3, 1])^2 + pi*relu(w[1] + w[2])^2, w)", "[(2*pi + 3)/(2*pi + 1), (1 - 2*pi)/(2*pi + 1)]"),
         ("argmin(p^3 - 3*p, p)", "1"),
         ("argmin(x*log(x), x)", "exp(-1)"),
         ("argmax(x*exp(-x), x)", "1"),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from math import lcm
+from typing import cast
 
 import flint
 
@@ -55,10 +56,11 @@ def sign_without_roots(p: Poly, may_be_negative: bool) -> int | None:
     scale = lcm(*[exponent.denominator for exponent in powers])
     if min(powers) != 0 or max(powers) * scale > factoring.LARGEST_DEGREE:
         return None
-    coefficients = [0] * int(max(powers) * scale + 1)
+    coefficients = [flint.fmpq(0)] * int(max(powers) * scale + 1)
     for exponent, coefficient in powers.items():
         coefficients[int(exponent * scale)] = _rational(coefficient)
-    for root, _ in flint.fmpq_poly(coefficients).complex_roots():
+    # FLINT's stub leaves out that each root comes with its multiplicity.
+    for root, _ in cast("list[tuple[flint.acb, int]]", flint.fmpq_poly(coefficients).complex_roots()):
         if root.imag.contains(0) and (may_be_negative or not root.real < 0):
             return None
     return 1 if powers[0] > 0 else -1

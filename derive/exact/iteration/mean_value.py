@@ -30,11 +30,11 @@ class MeanValue:
         self.stride = 1
 
     def run(self, turns: list[Environment], state: State) -> list[State]:
-        """The state after each turn. Raises Imprecise where the step has a jump, or no slopes at all."""
+        """The state after each turn. Raises Imprecise where the step has a jump, or no derivative at all."""
         cells = flattened(state)
         centre = [x.mid() if type(x) is arb else x for x in cells]
         path = [centre, *map(flattened, self.stepper.run(turns, shaped(state, centre)))]
-        offsets = arb_mat(len(cells), 1, [x - middle for x, middle in zip(cells, centre)])
+        offsets = arb_mat(len(cells), 1, [ball(x - middle) for x, middle in zip(cells, centre)])
         margin = arb(2) ** (size_in_bits(cells) - _MARGIN_BITS)
         product, errors = None, offsets.entries()
         results: list[list[Number]] = []

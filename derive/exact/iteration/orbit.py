@@ -137,7 +137,7 @@ class Orbit(Block):
         if thorough and self._replayed:
             return self._replayed[position]
         offset = position - position % self.width
-        numbers = [*[self.entry(offset + k) for k in range(self.width)], ONE]
+        numbers: list[Number] = [*[self.entry(offset + k) for k in range(self.width)], ONE]
         return symmetries.solved(self._invariants, numbers).get(position - offset)
 
     @cached_property
@@ -151,7 +151,9 @@ class Orbit(Block):
         for done, turn in enumerate(self.stepper.turns(self.first), self.first):
             if any(value.kind != RATIONAL for value in state):
                 return []
-            expected_bits = max(x.height_bits() for x in flattened(state)) * self.stepper.count // done
+            expected_bits = (
+                max(x.height_bits() for value in state for x in value.rationals) * self.stepper.count // done
+            )
             if expected_bits > min(_MOST_REPLAYED_BITS, self.most_bits):
                 return []
             state = self.stepper.step(turn, state)

@@ -106,8 +106,7 @@ def _without_kinks(value: Value) -> Value:
 
 
 def _short(x: Number) -> Number:
-    kind = type(x)
-    return ball(x) if kind is Real or (kind is fmpq and x.height_bits() > _SHORT_BITS) else x
+    return ball(x) if type(x) is Real or (type(x) is fmpq and x.height_bits() > _SHORT_BITS) else x
 
 
 def flattened(state: State) -> list[Number]:

@@ -77,7 +77,7 @@ class Trajectory:
     def _is_swelling(self, state: State, done: int) -> bool:
         kind = max(value.kind for value in state)
         if kind == RATIONAL:
-            return any(cell.height_bits() > _EXACT_BITS for value in state for cell in value.cells)
+            return any(cell.height_bits() > _EXACT_BITS for value in state for cell in value.rationals)
         if kind == FORMULA:
             if self.steps > limits.FORMULA_STEPS:
                 raise TooLarge(f"too many steps for a formula in symbols: the limit is {limits.FORMULA_STEPS:,}")

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Sequence
+from functools import reduce
 from math import comb, prod
 
 from flint import fmpq_mpoly
@@ -67,16 +69,16 @@ def _coefficients(rows: list[list[fmpq_mpoly]]) -> list[fmpq_mpoly]:
         upper = {(i, j): _dot(powers[-1][i], rows[j]) for i in range(side) for j in range(i, side)}
         powers.append([[upper[min(i, j), max(i, j)] for j in range(side)] for i in range(side)])
     flat = [[x for row in power for x in row] for power in powers]
-    traces = [sum(rows[i][i] for i in range(side))]
+    traces = [reduce(operator.add, [rows[i][i] for i in range(side)])]
     traces += [_dot(flat[k // 2 - 1], flat[(k + 1) // 2 - 1]) for k in range(2, side + 1)]
-    coefficients: list[fmpq_mpoly] = []
-    for k, trace in enumerate(traces):
+    coefficients = [-traces[0]]
+    for k, trace in enumerate(traces[1:], 1):
         coefficients.append(-(trace + _dot(coefficients, traces[:k][::-1])) / (k + 1))
     return coefficients
 
 
 def _dot(a: Sequence[fmpq_mpoly], b: Sequence[fmpq_mpoly]) -> fmpq_mpoly:
-    return sum(x * y for x, y in zip(a, b))
+    return reduce(operator.add, map(operator.mul, a, b))
 
 
 def _reduced(ring: Ring, element: fmpq_mpoly) -> fmpq_mpoly:

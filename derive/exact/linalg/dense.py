@@ -48,7 +48,7 @@ class Diagonal(Value):
     @cached_property
     def cells(self) -> list[Number]:  # type: ignore[override]
         check_entries(self.rows, self.cols)
-        cells = [ZERO] * self.rows**2
+        cells: list[Number] = [ZERO] * self.rows**2
         cells[:: self.rows + 1] = self.diagonal
         return cells
 
@@ -90,8 +90,8 @@ def transpose(a: Value) -> Value:
     return from_columns(a.cols, rows_of(a))
 
 
-def add(a: Value, b: Value, factor: Number = ONE) -> Value:
-    """a + factor·b, for a rational factor."""
+def add(a: Value, b: Value, factor: fmpq = ONE) -> Value:
+    """a + factor·b."""
     if a.kind == b.kind == RATIONAL:
         return Packed(a.packed + b.packed * factor)
     return Value(a.rows, a.cols, [x + factor * y for x, y in zip(a.cells, b.cells)])

@@ -11,8 +11,7 @@ from random import Random
 from flint import arb, arb_mat, ctx
 
 from derive.core import progress
-from derive.exact.numbers.balls import Imprecise
-from derive.exact.numbers.reals import dot
+from derive.exact.numbers.balls import Imprecise, dot
 
 _ZERO, _ONE = arb(0), arb(1)
 _MOST_SWEEPS = 60

@@ -12,7 +12,7 @@ from derive.core.errors import TooLarge, Unsettled
 from derive.exact.linalg import dense
 from derive.exact.numbers import certain
 from derive.exact.numbers.balls import Imprecise, working_precision
-from derive.exact.numbers.reals import FIRST_BITS, ONE, ZERO, Number, Symbolic
+from derive.exact.numbers.reals import FIRST_BITS, ONE, ZERO, Number, Symbolic, are_known, ball
 from derive.exact.numbers.value import BALL, FORMULA, RATIONAL, Value
 
 _MOST_ELIMINATED = 30_000
@@ -38,7 +38,8 @@ def eliminate(a: Value, columns: int | None = None) -> Echelon:
 def _eliminate(
     given: Sequence[Sequence[Number]], columns: int, choose: Callable[[list[Number]], int | None]
 ) -> Echelon:
-    rows, scale = [list(row) for row in given], ONE
+    rows = [list(row) for row in given]
+    scale: Number = ONE
     pivots: list[int] = []
     for column in range(columns):
         done = len(pivots)
@@ -67,8 +68,8 @@ def _exact_pivot(candidates: list[Number]) -> int | None:
     return next((position for position, x in enumerate(candidates) if not certain.is_zero(x)), None)
 
 
-def _largest_pivot(candidates: list[arb]) -> int | None:
-    sizes = [x.abs_lower() for x in candidates]
+def _largest_pivot(candidates: list[Number]) -> int | None:
+    sizes = [ball(x).abs_lower() for x in candidates]
     best = max(range(len(sizes)), key=sizes.__getitem__)
     return best if sizes[best] > 0 else None
 
@@ -76,7 +77,7 @@ def _largest_pivot(candidates: list[arb]) -> int | None:
 def _basis(rows: Sequence[Sequence[Number]], pivots: list[int], width: int) -> Value:
     columns = []
     for free in sorted(set(range(width)) - set(pivots)):
-        vector = [ZERO] * width
+        vector: list[Number] = [ZERO] * width
         vector[free] = ONE
         for row, pivot in zip(rows, pivots):
             vector[pivot] = -row[free]
@@ -110,7 +111,7 @@ def null_space(a: Value) -> Value:
     """A column for each free column of the reduced row echelon form."""
     if a.kind == RATIONAL:
         reduced, count = a.packed.rref()
-        rows = [[reduced[i, j] for j in range(a.cols)] for i in range(count)]
+        rows: list[list[Number]] = [[reduced[i, j] for j in range(a.cols)] for i in range(count)]
         return _basis(rows, [next(j for j, x in enumerate(row) if x) for row in rows], a.cols)
     if a.kind == FORMULA:
         raise Symbolic
@@ -134,8 +135,8 @@ def rational_null_space(a: Value) -> Value | None:
                 return Value(a.cols, 0, [])
             rows, pivots, _ = _eliminate(a.enclosed().tolist(), a.cols, _largest_pivot)
             basis = _basis(rows, pivots, a.cols)
-            guess = [certain.simple_rational(x) if type(x) is arb else x for x in basis.cells]
-            if all(x is not None for x in guess):
+            guess: Sequence[Number | None] = [certain.simple_rational(x) if type(x) is arb else x for x in basis.cells]
+            if are_known(guess):
                 basis = Value(basis.rows, basis.cols, guess)
                 images = dense.product(a, basis).cells if basis.cols else []
                 if not any(map(certain.quick_sign, images)) and not any(map(certain.sign, images)):

@@ -110,7 +110,7 @@ class _Projections:
 
     def space(self, root: Number, count: int) -> Eigenspace:
         def basis() -> list[Vector]:
-            quotient = [ONE]
+            quotient: list[Number] = [ONE]
             for coefficient in self.minimal[-2:0:-1]:
                 quotient.append(coefficient + root * quotient[-1])
             weights = Value(len(quotient), 1, quotient[::-1])
@@ -130,7 +130,7 @@ class _Projections:
 
 
 def _polynomial_product(a: Vector, b: Vector) -> Vector:
-    result = [ZERO] * (len(a) + len(b) - 1)
+    result: list[Number] = [ZERO] * (len(a) + len(b) - 1)
     for i, x in enumerate(a):
         for j, y in enumerate(b):
             result[i + j] += x * y

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from flint import arb, fmpq_mat, fmpz_mat
+from flint import arb, fmpq_mat, fmpz, fmpz_mat
 
 from derive.exact.linalg.dense import product
-from derive.exact.numbers import certain
+from derive.exact.numbers import balls, certain
 from derive.exact.numbers.balls import magnitude, working_precision
 from derive.exact.numbers.reals import Number, ball_at, dot
 from derive.exact.numbers.value import Packed, Value
@@ -42,7 +42,7 @@ def guess_relations(vectors: Sequence[Sequence[arb]]) -> Value:
     """Short rational rows, in reduced echelon form, whose product with each of the vectors may be zero."""
     count = len(vectors[0])
     bits = bits_to_relate(count) - 40
-    scaled = []
+    scaled: list[list[int | fmpz]] = []
     for vector in vectors:
         size = max(map(magnitude, vector))
         if not all(x.is_finite() for x in vector):
@@ -50,12 +50,14 @@ def guess_relations(vectors: Sequence[Sequence[arb]]) -> Value:
         if size > -1e6:
             shifted = [(x.mid() * arb(2) ** (bits - int(size))).mid() for x in vector]
             scaled.append([x.fmpq().floor() if magnitude(x) > 0 else 0 for x in shifted])
-    lattice = fmpz_mat([[int(i == j) for j in range(count)] + [column[i] for column in scaled] for i in range(count)])
+    lattice = fmpz_mat(
+        [[*[int(i == j) for j in range(count)], *[column[i] for column in scaled]] for i in range(count)]
+    )
     found = [
         row[:count]
         for row in lattice.lll().tolist()
         if max(x.bit_length() for x in row[:count]) <= _COEFFICIENT_BITS
-        and all(dot(vector, row[:count]).contains(0) for vector in vectors)
+        and all(balls.dot(vector, row[:count]).contains(0) for vector in vectors)
     ]
     return Packed(fmpq_mat(found).rref()[0]) if found else Value(0, count, [])
 

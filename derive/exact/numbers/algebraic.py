@@ -4,17 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import reduce
+from typing import cast
 from weakref import WeakValueDictionary
 
-from flint import acb_poly, arb, ctx, fmpq, fmpq_poly
+from flint import acb, acb_poly, arb, ctx, fmpq, fmpq_poly
 
 from derive.core import build
 from derive.core.rationals import as_fraction
 from derive.core.tree import Node
 from derive.exact.numbers import certain, elementary
 from derive.exact.numbers.balls import Imprecise
-from derive.exact.numbers.reals import MOST_BITS, ONE, Block, Number, ball
-from derive.exact.numbers.value import Value, scalar
+from derive.exact.numbers.reals import MOST_BITS, ONE, Block, Number, are_rational, ball
+from derive.exact.numbers.value import Value
 
 _MOST_WRITTEN_BITS = 100
 _MOST_ISOLATING_BITS = 4096
@@ -55,15 +56,15 @@ class _Enclosed(Block):
         return self._vanishing(self.value).cells if self._vanishing else ()
 
 
-def real_roots(coefficients: Value) -> list[Value]:
-    """The distinct real roots, ascending, of a polynomial with rational coefficients, constant term first."""
-    roots = [root for factor, _ in rational_factors(fmpq_poly(list(coefficients.cells))) for root in roots_of(factor)]
-    return [scalar(root) for root in sorted(roots, key=certain.ascending)]
+def real_roots(polynomial: fmpq_poly) -> list[Number]:
+    """The distinct real roots, ascending."""
+    roots = [root for factor, _ in rational_factors(polynomial) for root in roots_of(factor)]
+    return sorted(roots, key=certain.ascending)
 
 
 def rational_factors(polynomial: fmpq_poly) -> list[tuple[list[Number], int]]:
     """The monic irreducible factors, and how often each divides it."""
-    return [((factor / factor[factor.degree()]).coeffs(), int(count)) for factor, count in polynomial.factor()[1]]
+    return [([*(factor / factor[factor.degree()]).coeffs()], int(count)) for factor, count in polynomial.factor()[1]]
 
 
 def roots_of(monic: Sequence[Number]) -> list[Number]:
@@ -71,7 +72,7 @@ def roots_of(monic: Sequence[Number]) -> list[Number]:
     if len(monic) == 2:
         return [-monic[0]]
     if len(monic) > 3:
-        block = _shared_roots(tuple(monic)) if all(type(part) is fmpq for part in monic) else Roots(monic)
+        block = _shared_roots(tuple(monic)) if are_rational(monic) else Roots(monic)
         return [block.entry(position) for position in range(block.count)]
     middle = -monic[1] / 2
     square = middle * middle - monic[0]
@@ -92,18 +93,18 @@ def _shared_roots(monic: tuple[fmpq, ...]) -> Roots:
 class Roots(Block):
     def __init__(self, monic: Sequence[Number]) -> None:
         self.polynomial: Sequence[Number] = monic
-        self.is_rational = all(type(part) is fmpq for part in monic)
-        self.is_writable = self.is_rational and all(part.height_bits() <= _MOST_WRITTEN_BITS for part in monic)
-        self.most_bits = MOST_BITS if self.is_rational else _MOST_ISOLATING_BITS
-        self.count = len(self.enclose()) if self.is_rational else len(monic) - 1
+        self._rationals = list(monic) if are_rational(monic) else []
+        self.is_writable = are_rational(monic) and all(part.height_bits() <= _MOST_WRITTEN_BITS for part in monic)
+        self.most_bits = MOST_BITS if self._rationals else _MOST_ISOLATING_BITS
+        self.count = len(self.enclose()) if self._rationals else len(monic) - 1
         # How a sheet would say each root, where there is a better way than by its polynomial.
         self.spellings: dict[int, Node] = {}
 
     def enclose(self) -> Sequence[arb]:
-        if self.is_rational:
-            roots = [
-                root for root, _ in fmpq_poly(list(self.polynomial)).numer().complex_roots() if root.imag.is_zero()
-            ]
+        if self._rationals:
+            # FLINT's stub leaves out that each root comes with its multiplicity.
+            pairs = cast("list[tuple[acb, int]]", fmpq_poly(self._rationals).numer().complex_roots())
+            roots = [root for root, _ in pairs if root.imag.is_zero()]
         else:
             roots = self._isolated()
         ordered = sorted((root.real for root in roots), key=arb.mid)
@@ -111,7 +112,7 @@ class Roots(Block):
             raise Imprecise
         return ordered
 
-    def _isolated(self) -> list:
+    def _isolated(self) -> list[acb]:
         polynomial = acb_poly([ball(part) for part in self.polynomial])
         if not all(part.is_finite() for part in polynomial.coeffs()):
             raise Imprecise
@@ -127,7 +128,7 @@ class Roots(Block):
             return self.spellings[position]
         # Sheets use x for their data, and the form must read back inside them.
         x = build.local("xi")
-        terms = [(degree, part) for degree, part in enumerate(self.polynomial) if part][::-1]
+        terms = [(degree, part) for degree, part in enumerate(self._rationals) if part][::-1]
         left = reduce(lambda so_far, term: _plus_term(so_far, x, *term), terms[1:], _term(x, terms[0][0], ONE))
         return build.index(build.make("solutions", x, left, build.ZERO), build.number(position + 1))
 

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import operator
+from collections.abc import Callable, Iterable
 from math import inf
 
-from flint import arb, ctx, fmpq
+from flint import arb, ctx, fmpq, fmpz
 
 from derive.core.errors import Unsettled
 
@@ -61,6 +62,10 @@ def midpoint(x: arb) -> fmpq:
     if not middle.is_zero() and not abs(magnitude(middle)) < _MOST_FRACTION_BITS:
         raise Imprecise("a value is too large or too small for the limit on working precision")
     return middle.fmpq()
+
+
+def dot(left: Iterable[arb], right: Iterable[arb | fmpz]) -> arb:
+    return sum(map(operator.mul, left, right), _ZERO)
 
 
 def sigmoid(x: arb) -> arb:

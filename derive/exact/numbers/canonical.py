@@ -51,6 +51,7 @@ class Reader:
 
     def _form(self, x: Number) -> Form:
         if type(x) is not Real:
+            assert isinstance(x, fmpq), "only an exact number has a form"
             return Form.constant(x)
         depth = self.depth
         pending = [x]
@@ -148,7 +149,7 @@ class Reader:
     def _follows_from_relations(self, a: Polynomial) -> bool:
         """Whether it is a rational combination of what one block's entries are known to make zero."""
         for block in Form(a).blocks:
-            positions = [atom.number.detail[1] for atom in _entries_in(a) if atom.blocks[0] is block]
+            positions = [atom.detail[1] for atom in _entries_in(a) if atom.blocks[0] is block]
             known, topic = block.relations, (self.depth, block.topic(positions))
             if topic not in known and _BEING_READ not in known:
                 # Relations are read without each other's help, or they would prove themselves and vanish.
@@ -163,9 +164,12 @@ class Reader:
 
     def _relation(self, zero: Number) -> Polynomial:
         """The numerator of a known zero, even if it has been replaced by 0 already."""
-        is_sum = type(zero) is Real and zero.op in _SUMS
-        top = (_RULES[zero.op](*map(self._form, zero.args)) if is_sum else self._form(zero)).top
-        return _primitive(top, lambda atom: atom.positive)
+        form = (
+            _RULES[zero.op](*map(self._form, zero.args))
+            if type(zero) is Real and zero.op in _SUMS
+            else self._form(zero)
+        )
+        return _primitive(form.top, lambda atom: atom.positive)
 
     def _echelon(self, relations: Sequence[Polynomial]) -> list[tuple[Monomial, Polynomial]]:
         basis: list[tuple[Monomial, Polynomial]] = []

@@ -56,12 +56,11 @@ def determined(x: Number) -> Number:
 
 def quick_sign(x: Number) -> int | None:
     """The sign, if it shows at once."""
-    kind = type(x)
-    if kind is fmpq:
+    if isinstance(x, fmpq):
         return 0 if not x else 1 if x > ZERO else -1
-    if kind is Real:
+    if type(x) is Real:
         return None if x.flags else ball_sign(ball_at(x))
-    return ball_sign(x if kind is arb else x.value)
+    return ball_sign(x if isinstance(x, arb) else x.value)
 
 
 def sign(x: Number) -> int:
@@ -119,7 +118,7 @@ def _formula_sign(x: Real) -> int:
             found = evident_sign(form)
             if found is not None:
                 return found
-            if not (number := form.number()).flags:
+            if type(number := form.number()) is not Real or not number.flags:
                 return sign(number)
     raise Symbolic
 
@@ -197,8 +196,7 @@ def hidden_rational(x: Number) -> fmpq | None:
         return x.better
     with suppress(Unsettled):
         guess = simple_rational(ball_at(x))
-        if guess is not None and any(
-            _is_shown_zero(x - guess, Reader(depth, _EFFORT // 5)) for depth in (SHALLOW, DEEP)
-        ):
-            return guess
+        if guess is not None and type(gap := x - guess) is Real:
+            is_shown = any(_is_shown_zero(gap, Reader(depth, _EFFORT // 5)) for depth in (SHALLOW, DEEP))
+            return guess if is_shown else None
     return None

@@ -138,6 +138,7 @@ class _Writer:
     def _terms(self, x: Number, negative: bool) -> list[tuple[bool, _Draft]]:
         if type(x) is fmpq:
             return [(negative != (x < 0), self.write(abs(x)))]
+        assert type(x) is Real
         self._use(1)
         if x.op in ("add", "sum"):
             return [term for arg in x.args for term in self._terms(arg, negative)]
@@ -158,6 +159,7 @@ class _Writer:
         """Puts each factor above or below the line, and returns the rational one."""
         if type(x) is fmpq:
             return x
+        assert type(x) is Real
         self._use(1)
         match x.op, x.args:
             case "mul", (a, b):

@@ -58,10 +58,9 @@ def _sign_if_known(x: Number) -> int | None:
 
 def plain(name: str, x: Number) -> Number:
     """The function, at an argument that is known to be in its domain."""
-    kind = type(x)
-    if kind is arb:
+    if type(x) is arb:
         return balls.FUNCTIONS[name](x)
-    return x.through(name) if kind is Jet else Real(name, (x,))
+    return x.through(name) if type(x) is Jet else Real(name, (x,))
 
 
 def divide(a: Number, b: Number) -> Number:
@@ -85,7 +84,9 @@ def power(base: Number, exponent: Number) -> Number:
     if sign == 0 and not is_formula(exponent):
         if certain.sign(exponent) < 0:
             raise Undefined("division by zero: 0 has no negative power")
-        return Jet.__pow__(base, exponent) if type(base) is Jet else ZERO if certain.sign(exponent) else ONE
+        if type(base) is Jet:
+            return base ** (exponent if type(exponent) is fmpq else _enclosure(exponent))
+        return ZERO if certain.sign(exponent) else ONE
     if sign == -1 and not is_formula(exponent):
         if type(exponent) is not fmpq and _enclosure(exponent).contains_integer():
             raise Imprecise("a negative number has a power that may not be whole")
@@ -96,20 +97,21 @@ def power(base: Number, exponent: Number) -> Number:
 
 
 def _raised(base: Number, exponent: Number) -> Number:
-    kinds = type(base), type(exponent)
-    if kinds == (fmpq, fmpq) and exponent.q == 1:
+    if type(base) is fmpq and type(exponent) is fmpq and exponent.q == 1:
         if base.q == 1 and abs(base) <= ONE:
             return base if exponent.p % 2 else abs(base)
         if base.height_bits() * abs(exponent.p) <= EXACT_BITS:
             return base ** int(exponent.p)
-    if Jet in kinds:
-        return base**exponent if kinds[1] is fmpq else plain("exp", exponent * plain("log", base))
-    if arb in kinds:
-        return balls.power(ball(base), exponent if kinds[1] is fmpq else ball(exponent))
-    if kinds == (Real, fmpq) and base.op == "sqrt" and exponent == TWO:
+    if type(base) is Jet and type(exponent) is fmpq:
+        return base**exponent
+    if type(base) is Jet or type(exponent) is Jet:
+        return plain("exp", exponent * plain("log", base))
+    if type(base) is arb or isinstance(exponent, arb):
+        return balls.power(ball(base), exponent if type(exponent) is fmpq else ball(exponent))
+    if type(base) is Real and base.op == "sqrt" and exponent == TWO:
         return base.args[0]
-    result = Real("sqrt", (base,)) if kinds[1] is fmpq and exponent == HALF else Real("pow", (base, exponent))
-    if not result.flags and (kinds[1] is Real or exponent.height_bits() > 4):
+    result = Real("sqrt", (base,)) if type(exponent) is fmpq and exponent == HALF else Real("pow", (base, exponent))
+    if not result.flags and (type(exponent) is Real or exponent.height_bits() > 4):
         size = ball_at(exponent) * abs(ball_at(base)).log()
         if size > _MOST_LOGARITHM:
             raise too_large("the power")
@@ -170,7 +172,7 @@ def _factorial(x: Number) -> Number:
     if type(x) is fmpq and x.q == 1:
         if x < 0:
             raise Undefined(f"a negative integer ({x}) has no factorial")
-        return bounded(fmpq(fmpz.fac_ui(int(x))))
+        return bounded(fmpq(fmpz.fac_ui(x.p)))
     if type(x) is fmpq and x.q == 2 and abs(x) < 1000:
         # From (-1/2)! = √π, a step at a time.
         factor, point = ONE, -HALF

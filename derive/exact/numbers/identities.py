@@ -83,7 +83,7 @@ def _is_nonnegative(power: tuple[Atom, Exponent]) -> bool:
     part, exponent = power
     if part.positive or exponent % 2 == 0 or part.kind in ("radical", "abs"):
         return True
-    return part.kind == "symbol" and "nonnegative" in part.number.detail.properties
+    return part.kind == "symbol" and "nonnegative" in part.detail.properties
 
 
 def _positive_factors(form: Form) -> list[tuple[Atom | Polynomial, Exponent]] | None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import final
 
 from flint import arb, arb_poly, fmpq
 
@@ -13,6 +14,11 @@ from derive.exact.numbers.reals import Number, Real, ball
 _ONE = arb(1)
 
 
+def _constant(x: fmpq | Real | arb | int) -> fmpq | arb | int:
+    return ball(x) if type(x) is Real else x
+
+
+@final
 class Jet:
     """`partials` is a vector. It is kept as a polynomial because FLINT adds and scales those in one call."""
 
@@ -22,41 +28,41 @@ class Jet:
         self.value = value
         self.partials = partials
 
-    def __add__(self, other: Number) -> Jet:
+    def __add__(self, other: Number | int) -> Jet:
         if type(other) is Jet:
             return Jet(self.value + other.value, self.partials + other.partials)
-        return Jet(self.value + other, self.partials)
+        return Jet(self.value + _constant(other), self.partials)
 
     __radd__ = __add__
 
-    def __sub__(self, other: Number) -> Jet:
+    def __sub__(self, other: Number | int) -> Jet:
         if type(other) is Jet:
             return Jet(self.value - other.value, self.partials - other.partials)
-        return Jet(self.value - other, self.partials)
+        return Jet(self.value - _constant(other), self.partials)
 
-    def __rsub__(self, other: Number) -> Jet:
+    def __rsub__(self, other: fmpq | arb | int) -> Jet:
         return Jet(other - self.value, -self.partials)
 
     def __neg__(self) -> Jet:
         return Jet(-self.value, -self.partials)
 
-    def __mul__(self, other: Number) -> Jet:
+    def __mul__(self, other: Number | int) -> Jet:
         if type(other) is Jet:
             return Jet(self.value * other.value, self.partials * other.value + other.partials * self.value)
-        factor = ball(other) if type(other) is Real else other
+        factor = _constant(other)
         return Jet(self.value * factor, self.partials * factor)
 
     __rmul__ = __mul__
 
-    def __truediv__(self, other: Number) -> Jet:
+    def __truediv__(self, other: Number | int) -> Jet:
         return self * (_ONE / other)
 
-    def __rtruediv__(self, other: Number) -> Jet:
+    def __rtruediv__(self, other: fmpq | arb | int) -> Jet:
         inverse = _ONE / self.value
         value = inverse * other
         return Jet(value, self.partials * (-value * inverse))
 
-    def __pow__(self, exponent: fmpq) -> Jet:
+    def __pow__(self, exponent: fmpq | arb) -> Jet:
         slope = exponent * balls.power(self.value, exponent - 1)
         return Jet(balls.power(self.value, exponent), self.partials * slope)
 

@@ -13,7 +13,7 @@ from weakref import WeakValueDictionary
 
 from flint import fmpq, fmpq_mpoly, fmpq_mpoly_ctx
 
-from derive.exact.numbers.reals import ONE, Block, Number
+from derive.exact.numbers.reals import ONE, Block, Number, Real
 
 Exponent = int | Fraction
 Monomial = tuple[tuple["Atom", Exponent], ...]
@@ -72,6 +72,11 @@ class Atom:
         self.base: Polynomial | None = None
         self.degree = 1
         self.blocks: tuple[Block, ...] = ()
+
+    @property
+    def detail(self) -> Any:
+        """The Unknown of a symbol, or the block and position of an entry."""
+        return self.number.detail if type(self.number) is Real else None
 
 
 _SERIALS = count()

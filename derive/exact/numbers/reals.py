@@ -1,7 +1,7 @@
 """Real numbers that remember how they were made, and give enclosures of any precision on demand.
 
 A `Number` is a rational (`fmpq`), a `Real`, or, inside a run at one working precision, a ball (`arb`) or a `Jet`.
-All four mix under `+ - * /`. Nothing here checks a domain: `functions` does that before it makes a `Real`.
+All four mix under `+ - * /`. Nothing here checks a domain: `elementary` does that before it makes a `Real`.
 """
 
 from __future__ import annotations
@@ -11,7 +11,7 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import cached_property
 from heapq import heappop, heappush
 from itertools import count
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, TypeGuard, final
 
 from flint import arb, ctx, fmpq
 
@@ -22,7 +22,10 @@ from derive.core.unparse import brief
 from derive.exact.numbers import balls
 from derive.exact.numbers.balls import Imprecise, working_precision
 
-Number = Any
+if TYPE_CHECKING:
+    from derive.exact.numbers.jets import Jet
+
+Number: TypeAlias = "fmpq | Real | arb | Jet"
 ZERO, ONE, TWO, HALF = fmpq(0), fmpq(1), fmpq(2), fmpq(1, 2)
 FIRST_BITS = 128
 MOST_BITS = limits.PRECISION_BITS
@@ -47,6 +50,7 @@ class Unknown(NamedTuple):
     properties: frozenset[str] = frozenset()
 
 
+@final
 class Real:
     """`op` applied to `args`. The leaves are pi, symbol, kink, held (a long rational) and entry (of a Block)."""
 
@@ -69,31 +73,31 @@ class Real:
         self.better: Number | None = None
         self.forms: dict[Any, Any] | None = None
 
-    def __add__(self, other: Number) -> Number:
+    def __add__(self, other: Number | int) -> Number:
         if type(other) not in _EXACT:
             return ball(self) + other
         return Real("add", (self, _exact(other))) if other else self
 
-    def __radd__(self, other: Number) -> Number:
+    def __radd__(self, other: Number | int) -> Number:
         if type(other) not in _EXACT:
             return other + ball(self)
         return Real("add", (_exact(other), self)) if other else self
 
-    def __sub__(self, other: Number) -> Number:
+    def __sub__(self, other: Number | int) -> Number:
         if type(other) not in _EXACT:
             return ball(self) - other
         if other is self:
             return ZERO
         return Real("sub", (self, _exact(other))) if other else self
 
-    def __rsub__(self, other: Number) -> Number:
+    def __rsub__(self, other: Number | int) -> Number:
         if type(other) not in _EXACT:
             return other - ball(self)
         if self.op == "sigmoid" and other == ONE:
             return Real("sigmoid", (-self.args[0],))
         return Real("sub", (_exact(other), self)) if other else -self
 
-    def __mul__(self, other: Number) -> Number:
+    def __mul__(self, other: Number | int) -> Number:
         if type(other) is Real:
             return self.args[0] if other is self and self.op == "sqrt" else Real("mul", (self, other))
         if type(other) not in _EXACT:
@@ -104,12 +108,12 @@ class Real:
 
     __rmul__ = __mul__
 
-    def __truediv__(self, other: Number) -> Number:
+    def __truediv__(self, other: Number | int) -> Number:
         if type(other) is Real:
             return ONE if other is self else Real("div", (self, other))
         return self * (ONE / other) if type(other) in _EXACT else ball(self) / other
 
-    def __rtruediv__(self, other: Number) -> Number:
+    def __rtruediv__(self, other: Number | int) -> Number:
         if type(other) not in _EXACT:
             return other / ball(self)
         return Real("div", (_exact(other), self)) if other else ZERO
@@ -118,12 +122,12 @@ class Real:
         return self.args[0] if self.op == "neg" else Real("neg", (self,))
 
 
-_EXACT = frozenset({fmpq, Real, int})
+_EXACT = frozenset({fmpq, Real, int, bool})
 PI = Real("pi")
 
 
-def _exact(x: Number) -> Number:
-    return fmpq(x) if type(x) is int else x
+def _exact(x: Number | int) -> Number:
+    return fmpq(x) if isinstance(x, int) else x
 
 
 class Block:
@@ -186,13 +190,21 @@ def symbol(unknown: Unknown) -> Real:
 
 
 def kink() -> Real:
-    """The slope at a kink: some number from 0 to 1, and another at each kink."""
+    """The derivative at a kink: some number from 0 to 1, and another at each kink."""
     return Real("kink", (), object(), HAS_KINK)
 
 
 def held(x: fmpq) -> Real:
     """The rational as a Real, so that arithmetic on it is put off and its digits stop growing."""
     return Real("held", (), x)
+
+
+def are_rational(numbers: Sequence[Number | None]) -> TypeGuard[Sequence[fmpq]]:
+    return all(type(x) is fmpq for x in numbers)
+
+
+def are_known(numbers: Sequence[Number | None]) -> TypeGuard[Sequence[Number]]:
+    return all(x is not None for x in numbers)
 
 
 def total(terms: Iterable[Number]) -> Number:
@@ -245,7 +257,11 @@ def collected(x: Real) -> Number:
 def ball(x: Number) -> arb:
     """An enclosure at the working precision. It may be as wide as the whole line."""
     if type(x) is not Real:
-        return x if type(x) is arb else +arb(x)
+        if isinstance(x, arb):
+            return x
+        if isinstance(x, fmpq):
+            return +arb(x)
+        raise Imprecise("a ball would lose the derivatives of a jet")
     bits = ctx.prec
     pending = [x]
     while pending:
@@ -256,7 +272,7 @@ def ball(x: Number) -> arb:
         waiting = len(pending)
         for arg in real.args if real.better is None else (real.better,):
             if type(arg) is not Real:
-                parts.append(arb(arg))
+                parts.append(arb(arg))  # type: ignore[arg-type]  # A Real is made only of exact numbers.
             elif arg.bits >= bits:
                 parts.append(arg.enclosure)
             else:

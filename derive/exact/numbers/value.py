@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from fractions import Fraction
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from flint import arb, arb_mat, ctx, fmpq, fmpq_mat
 
@@ -74,10 +74,15 @@ class Value:
         return self.kind == FORMULA
 
     @property
+    def rationals(self) -> Sequence[fmpq]:
+        """The cells of a value whose kind is RATIONAL."""
+        return cast("Sequence[fmpq]", self.cells)
+
+    @property
     def packed(self) -> fmpq_mat:
         """Of a rational matrix."""
         if self._packed is None:
-            self._packed = fmpq_mat(self.rows, self.cols, self.cells)
+            self._packed = fmpq_mat(self.rows, self.cols, self.rationals)
         return self._packed
 
     def enclosed(self) -> arb_mat:
@@ -188,7 +193,7 @@ class Packed(Value):
         self.rows, self.cols, self._packed = matrix.nrows(), matrix.ncols(), matrix
 
     @cached_property
-    def cells(self) -> list[Number]:  # type: ignore[override]
+    def cells(self) -> Sequence[Number]:  # type: ignore[override]
         return self.packed.entries()
 
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import reduce
 from typing import NamedTuple
 
-from flint import fmpq
+from flint import fmpq, fmpq_poly
 
 from derive.core import build
 from derive.core.errors import Undefined, Unsettled
@@ -16,8 +16,7 @@ from derive.core.tree import Node
 from derive.exact.numbers import certain, elementary
 from derive.exact.numbers.algebraic import real_roots
 from derive.exact.numbers.elementary import FUNCTIONS
-from derive.exact.numbers.reals import ONE, TWO, ZERO, Number, Symbolic
-from derive.exact.numbers.value import Value
+from derive.exact.numbers.reals import ONE, TWO, ZERO, Number, Symbolic, are_rational
 from derive.solve.equations.root_isolation import isolated_zeros
 from derive.solve.logarithms import as_exponentials
 from derive.solve.scalarised import Scalars
@@ -69,7 +68,7 @@ class Analytic:
         closed = self._by_squaring(piece, letters) if closed is None else closed
         if closed is not None:
             return closed
-        if any(elementary.is_formula(scalars.constants.get(part)) for part in node.free):
+        if any(elementary.is_formula(scalars.constants.get(part, ZERO)) for part in node.free):
             raise Symbolic
         self.bisected = True
         return isolated_zeros(scalars, node, self.x, piece.low, piece.high)
@@ -189,10 +188,11 @@ class Analytic:
             if factors
         ):
             return None
-        if any(type(number) is not fmpq for number, _ in logs):
+        weights: Sequence[Number] = [number for number, _ in logs]
+        if not are_rational(weights):
             return None
-        unit = reduce(fmpq.gcd, [number for number, _ in logs])
-        if sum(abs(number / unit) for number, _ in logs) > _MOST_EXPONENTIAL_DEGREE:
+        unit = reduce(fmpq.gcd, weights)
+        if sum((abs(weight / unit) for weight in weights), ZERO) > _MOST_EXPONENTIAL_DEGREE:
             return None
         joined = reduce(
             build.mul, [build.power(log.args[0], self.scalars.constant(number / unit)) for number, log in logs]
@@ -217,8 +217,8 @@ def polynomial_roots(coefficients: Sequence[Number]) -> list[Number] | None:
         sign = certain.sign(power)
         root = elementary.power(sign * power, fmpq(1, degree))
         return [sign * root] if degree % 2 else [-root, root] * (sign > 0)
-    if all(type(number) is fmpq for number in coefficients):
-        return [root.cells[0] for root in real_roots(Value(degree + 1, 1, coefficients))]
+    if are_rational(coefficients):
+        return real_roots(fmpq_poly(list(coefficients)))
     if degree > 2:
         return None
     middle = -coefficients[1] / (2 * coefficients[2])

@@ -105,8 +105,8 @@ class Solver:
             order[inverse] = len(order)
             cleared = build.sub(reduce(build.mul, divisors, inverse), build.ONE)
             polynomials.append(scalars.polynomial(scalars.tidy.visit(cleared), order, MOST_DEGREE))
-        rational = [part for part in polynomials if part and all(type(x) is fmpq for x in part.values())]
-        if len(rational) < len(polynomials):
+        rational = [{key: x for key, x in part.items() if type(x) is fmpq} for part in polynomials if part]
+        if rational != polynomials:
             return None
         from derive.solve.equations.polynomial_systems import real_solutions
 

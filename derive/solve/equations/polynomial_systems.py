@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import reduce
 from itertools import count as counting
 from math import prod
@@ -17,14 +17,14 @@ from derive.core.errors import TooLarge, Unsettled
 from derive.exact.numbers import certain
 from derive.exact.numbers.algebraic import rational_factors, roots_of
 from derive.exact.numbers.reals import ONE, ZERO, Number, ball_at
-from derive.solve.scalarised import Polynomial, degree
+from derive.solve.scalarised import degree
 
 # The product of the degrees, which bounds the number of solutions.
 MOST_SOLUTIONS = 250
 MOST_UNKNOWNS = 8
 
 
-def real_solutions(equations: Sequence[Polynomial], count: int) -> list[list[Number]]:
+def real_solutions(equations: Sequence[Mapping[tuple[int, ...], fmpq]], count: int) -> list[list[Number]]:
     if count > MOST_UNKNOWNS or prod(sorted(max(degree(part), 1) for part in equations)[-count:]) > MOST_SOLUTIONS:
         limit = f"{MOST_UNKNOWNS} unknowns, with degrees that multiply to {MOST_SOLUTIONS}"
         raise TooLarge(f"these polynomial equations are too large to solve exactly: the limit is {limit}")
@@ -92,7 +92,10 @@ def _in_powers(mixed: fmpq_mat, actions: list[fmpq_mat]) -> list[list[fmpq]]:
 
 
 def _horner(coefficients: Sequence[fmpq], x: Number) -> Number:
-    return reduce(lambda so_far, coefficient: so_far * x + coefficient, reversed(coefficients))
+    value: Number = ZERO
+    for coefficient in reversed(coefficients):
+        value = value * x + coefficient
+    return value
 
 
 def _matching(number: Number, choices: list[Number]) -> Number:

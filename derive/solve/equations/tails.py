@@ -14,7 +14,7 @@ from derive.core.tree import Node
 from derive.exact.numbers import balls, certain, elementary
 from derive.exact.numbers.balls import Imprecise
 from derive.exact.numbers.jets import Jet
-from derive.exact.numbers.reals import HALF, ONE, PI, TWO, ZERO, Number, ball, dot
+from derive.exact.numbers.reals import HALF, ONE, PI, TWO, ZERO, Number, ball
 from derive.solve.scalarised import Scalars
 
 Scale = tuple[Number, ...]
@@ -35,7 +35,7 @@ def _compare(a: Scale, b: Scale) -> int:
 _BY_GROWTH = cmp_to_key(_compare)
 
 
-def _scaled(scale: Scale, factor: Number) -> Scale:
+def _scaled(scale: Scale, factor: Number | int) -> Scale:
     return tuple(part * factor for part in scale)
 
 
@@ -106,11 +106,11 @@ class Tail:
             return arb(1)
         t, log_t = self.start, self.start.log()
         # Each part of the slope of the scale's logarithm shrinks against the one before, so one check covers all t.
-        slopes = [ball(part) * size for part, size in zip(scale, (3 * t * t, 2 * t, 1, 1 / t, 1 / (t * log_t)))]
+        slopes = [ball(part) * size for part, size in zip(scale, (3 * t * t, 2 * t, arb(1), 1 / t, 1 / (t * log_t)))]
         first = next(place for place, part in enumerate(scale) if certain.sign(part))
         if not slopes[first] + sum(slope.max(arb(0)) for slope in slopes[first + 1 :]) < 0:
             raise Imprecise
-        top = dot(map(ball, scale), (t**3, t * t, t, log_t, log_t.log())).exp()
+        top = balls.dot(map(ball, scale), (t**3, t * t, t, log_t, log_t.log())).exp()
         return arb(0).union(top)
 
     def _product(self, a: Series, b: Series) -> Series:
@@ -161,7 +161,8 @@ class Tail:
 
     def _erfc(self, series: Series, inverse: Series) -> Series:
         """Of |series|, by the asymptotic expansion, whose error is a share of the first term left out."""
-        square, expansion = self._product(inverse, inverse), [(FLAT, -15 * balls.UNIT_INTERVAL / 8)]
+        square = self._product(inverse, inverse)
+        expansion: Series = [(FLAT, -15 * balls.UNIT_INTERVAL / 8)]
         for coefficient in (fmpq(3, 4), -HALF, ONE):
             expansion = self._tidy([(FLAT, coefficient), *self._product(square, expansion)])
         bell = self._exp(_negated(self._product(series, series)))
@@ -185,7 +186,7 @@ class Tail:
         return self._tidy(terms + self._near("log", [(FLAT, ONE), *small]))
 
     def _exp(self, series: Series) -> Series:
-        scale = [ZERO] * 5
+        scale: list[Number] = [ZERO] * 5
         growing = [term for term in series if _compare(term[0], FLAT) > 0]
         for term_scale, coefficient in growing:
             place = next((k for k, known in enumerate(_LOGARITHMS) if not _compare(known, term_scale)), None)

@@ -36,9 +36,12 @@ def ascending(numbers: Iterable[Number]) -> list[Number]:
 
 def between(low: Number | None, high: Number | None) -> Number:
     """A plain point strictly inside an interval."""
-    if low is None and high is None:
-        return ZERO
-    low, high = high - TWO if low is None else low, low + TWO if high is None else high
+    if low is None:
+        if high is None:
+            return ZERO
+        low = high - TWO
+    elif high is None:
+        high = low + TWO
     if not elementary.is_formula(low) and not elementary.is_formula(high):
         for bits in certain.precisions():
             with working_precision(bits):

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from fractions import Fraction
+
 from derive.algebra.simplify.rational_functions import is_sum
 from derive.core.tree import Node
 from derive.exact.numbers import certain
@@ -47,7 +49,7 @@ class Curvature:
         for coefficient, factors in self.scalars.summands(node.args[0]):
             if certain.sign(coefficient) <= 0 or any(base.function != "exp" for base, _ in factors):
                 return None
-            exponent = [ZERO] * (len(self.order) + 1)
+            exponent: list[Number] = [ZERO] * (len(self.order) + 1)
             for base, power in factors:
                 if (form := self.scalars.affine(base.args[0], self.order)) is None:
                     return None
@@ -83,7 +85,7 @@ class Curvature:
                 return True
         return False
 
-    def _power_has(self, base: Node, exponent: Number, kind: int) -> bool:
+    def _power_has(self, base: Node, exponent: int | Fraction, kind: int) -> bool:
         if exponent < 0:
             return kind == CONVEX and self._is_positive(base) and self.has(base, CONCAVE)
         if exponent < 1:

@@ -13,7 +13,7 @@ from derive.core.tree import Node
 from derive.exact.linalg import dense
 from derive.exact.numbers import balls, certain
 from derive.exact.numbers.balls import Imprecise, magnitude, working_precision
-from derive.exact.numbers.reals import FIRST_BITS, ONE, ZERO, Number, ball
+from derive.exact.numbers.reals import FIRST_BITS, ONE, ZERO, Number, Real, ball
 from derive.solve.interval_newton import newton_image
 from derive.solve.optimise.composition import CONVEX, Curvature, Factors
 from derive.solve.optimise.pivoting import least_quadratic
@@ -59,7 +59,7 @@ def least_convex(scalars: Scalars, node: Node, unknowns: list[Node], words: Word
             f"so a point where the gradient is zero is a global {words.optimiser}."
         )
         relation, shown = quoted(point)
-        if all(type(x) is fmpq or x.op == "log" for x in point):
+        if all(type(x) is not Real or x.op == "log" for x in point):
             yield sentence(
                 "The gradient is exactly zero at ",
                 shown,
@@ -113,7 +113,7 @@ def _start(curvature: Curvature, smooth: Smooth) -> list[arb] | None:
     rows = [[*form[:-1], *[-x for x in form[:-1]], -ONE] for form in forms] + [[*[ZERO] * 2 * count, -ONE]]
     flat = [[ZERO] * (2 * count + 1)] * (2 * count + 1)
     found = least_quadratic(flat, rows[-1], rows, [*[-form[-1] for form in forms], -ONE])
-    point = found and [ball(found[place] - found[count + place]).mid() for place in range(count)]
+    point = [ball(found[place] - found[count + place]).mid() for place in range(count)] if found else None
     return point if point and _value(smooth, point).is_finite() else None
 
 

@@ -137,13 +137,13 @@ def _better_end(line: Line, whole: Node, piece: Piece, turns: list[Number], lowe
     for end, neighbour, inward in ((marks[0], marks[1], 1), (marks[-1], marks[-2], -1)):
         if end is not None and "integer" in scalars.domain:
             continue
-        is_allowed = end is not None and ("positive" not in scalars.domain or certain.sign(end) > 0)
-        if is_allowed and not has_jumps and line.at(whole, end) is not None:
+        allowed = end if end is not None and ("positive" not in scalars.domain or certain.sign(end) > 0) else None
+        if allowed is not None and not has_jumps and line.at(whole, allowed) is not None:
             continue
         sample = between(*(end, neighbour)[::inward])
         if certain.sign(scalars.value(scalars.slope(piece.node, x), {x: sample})) != inward:
             continue
-        if is_allowed and (limit := line.at(piece.node, end)) is not None:
+        if allowed is not None and (limit := line.at(piece.node, allowed)) is not None:
             sign = certain.sign(limit - lowest)
         elif scalars.has_symbols:
             raise Unsettled("whether the objective does better towards an end of its domain depends on the symbols")

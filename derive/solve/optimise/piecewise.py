@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
+from flint import fmpq
+
 from derive.core import build
 from derive.core.steps import Step
 from derive.core.tree import Node
@@ -107,7 +109,7 @@ class _Program:
         return [sign * form[place] for place, sign in self.parts]
 
     def point(self, solution: Form) -> Form:
-        return [dot([sign * (own == place) for own, sign in self.parts], solution) for place in range(self.count)]
+        return [dot([fmpq(sign * (own == place)) for own, sign in self.parts], solution) for place in range(self.count)]
 
     def other_minimiser(self, solution: Form) -> Form | None:
         """All minimisers share the Hessian's image and the linear part; each entry is pushed both ways within that."""
@@ -118,7 +120,7 @@ class _Program:
         kept.append([-x for x in self.slope])
         for place in range(self.count):
             for sign in (ONE, -ONE):
-                unit = [sign if own == place else ZERO for own in range(self.count)]
+                unit: Form = [sign if own == place else ZERO for own in range(self.count)]
                 push = [*self._spread(unit), *[ZERO] * (size - len(self.parts))]
                 rows = [*self.rows, *kept, push]
                 bounds = [*self.bounds, *[dot(row, solution) for row in kept], sign * point[place] - 1]

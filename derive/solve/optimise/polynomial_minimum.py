@@ -67,7 +67,7 @@ def least_polynomial(scalars: Scalars, node: Node, unknowns: list[Node], words: 
 def _falling_direction(polynomial: Polynomial, count: int, is_free: bool) -> list[fmpq] | None:
     entries = (1, -1, 0, 2, -2) if is_free else (1, 2, 3)
     for direction in islice(product(entries, repeat=count), _MOST_DIRECTIONS):
-        along = [ZERO] * (degree(polynomial) + 1)
+        along: list[Number] = [ZERO] * (degree(polynomial) + 1)
         for monomial, x in polynomial.items():
             along[len(monomial)] += x * prod(direction[place] for place in monomial)
         if next((sign for x in reversed(along[1:]) if (sign := certain.sign(x))), 0) < 0:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from contextlib import suppress
 from itertools import pairwise
 
 from derive.core.errors import Unsettled
 from derive.core.tree import Node
 from derive.exact.numbers import certain
-from derive.exact.numbers.reals import Number
+from derive.exact.numbers.reals import Number, are_known
 from derive.solve.equations.zeros import Line, between
 from derive.solve.scalarised import Scalars
 
@@ -21,9 +22,12 @@ def is_convex_profile(scalars: Scalars, node: Node, u: Node) -> bool:
         if scalars.domain or len(pieces) != len(line.cuts(node)) + 1:
             return False
         for left, right in pairwise(pieces):
-            values: list[Number] = [line.at(part, right.low) for part in (node, left.node, right.node)]
-            slopes: list[Number] = [line.at(scalars.slope(piece.node, u), right.low) for piece in (left, right)]
-            if any(x is None for x in (*values, *slopes)):
+            assert right.low is not None
+            values: Sequence[Number | None] = [line.at(part, right.low) for part in (node, left.node, right.node)]
+            slopes: Sequence[Number | None] = [
+                line.at(scalars.slope(piece.node, u), right.low) for piece in (left, right)
+            ]
+            if not are_known(values) or not are_known(slopes):
                 return False
             if any(certain.sign(a - b) for a, b in pairwise(values)) or certain.sign(slopes[1] - slopes[0]) < 0:
                 return False

@@ -9,7 +9,7 @@ from flint import arb, fmpq
 
 from derive.core.tree import Node
 from derive.exact.linalg import dense, elimination
-from derive.exact.numbers import certain
+from derive.exact.numbers import balls, certain
 from derive.exact.numbers.reals import ZERO, Number, ball, dot
 from derive.exact.numbers.value import Value
 from derive.solve.optimise.composition import Curvature
@@ -78,7 +78,7 @@ class Recession:
         return next((guess for guess in self._guesses(step) if self.trend(guess) == -1), None)
 
     def _guesses(self, step: Sequence[arb]) -> Iterator[Vector]:
-        sizes = [float(form_size.mid()) for form_size in (abs(dot(map(ball, form), step)) for form in self._bending)]
+        sizes = [float(abs(balls.dot(map(ball, form), step)).mid()) for form in self._bending]
         level = [form for form, size in zip(self._bending, sizes) if size <= 1e-6 * max(sizes)]
         basis = self._null_space(level)
         # A basis vector from elimination is 1 in its own free place, where the others are 0.

@@ -93,6 +93,7 @@ def _short_weights(rows: Sequence[Sequence[Number]], sides: list[int], direction
         below = max((height for height, side in zip(heights, sides) if side < 0), key=BY_VALUE)
         if certain.sign(above - below) > 0:
             bias = -between(below, above)
+            assert type(bias) is fmpq, "only formulas have no rational between them"
             return [weight * bias.q for weight in (*weights, bias)]
         scale += 1 + scale // 8
 

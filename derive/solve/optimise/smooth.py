@@ -62,7 +62,7 @@ class Smooth:
         return sum(map(ball, parts), arb(0))
 
     def _by_forms(self, inputs: Sequence[Number]) -> list[Number]:
-        found = [ZERO] * len(inputs)
+        found: list[Number] = [ZERO] * len(inputs)
         for coefficient, formula, slots in self.terms:
             point = {slot: inputs[place] for slot, place in slots.items()}
             slopes = self.scalars.values([self.scalars.slope(formula, slot) for slot in slots], point)

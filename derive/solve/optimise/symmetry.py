@@ -12,7 +12,7 @@ from derive.exact.linalg import dense, elimination, symmetries
 from derive.exact.numbers import certain
 from derive.exact.numbers.balls import magnitude, working_precision
 from derive.exact.numbers.elementary import FUNCTIONS
-from derive.exact.numbers.reals import FIRST_BITS, ONE, Number, ball, ball_at, dot, total
+from derive.exact.numbers.reals import FIRST_BITS, ONE, Number, are_known, ball, ball_at, dot, total
 from derive.exact.numbers.value import Value
 from derive.solve.interval_newton import lazy_zero, newton_image
 from derive.solve.optimise.smooth import Smooth
@@ -27,8 +27,8 @@ def recognised(smooth: Smooth, box: list[arb]) -> Sequence[Number]:
     point = lazy_zero(smooth.gradient, smooth.hessian, box, lambda at: Value(count, 1, smooth.exact_gradient(at.cells)))
     with suppress(Unsettled, Undefined):
         for guess in (_as_rational, _as_logarithm):
-            guesses = list(map(guess, point))
-            if None not in guesses and not any(map(certain.sign, smooth.exact_gradient(guesses))):
+            guesses: Sequence[Number | None] = list(map(guess, point))
+            if are_known(guesses) and not any(map(certain.sign, smooth.exact_gradient(guesses))):
                 return guesses
         if count <= _MOST_RELATED:
             with working_precision(next(certain.precisions(symmetries.bits_to_relate(count + 1) + 40))):
