@@ -142,9 +142,7 @@ class Node:
         return Node, (self.op, self.args, *self.detail, self.shape)
 
     def __repr__(self) -> str:
-        from derive.core.unparse import unparse
-
-        return f"<{unparse(self)}>"
+        return f"({' '.join([self.op, *map(str, filter(None, self.detail)), *map(repr, self.args)])})"
 
     @property
     def is_scalar(self) -> bool:

@@ -4,20 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from typing import NamedTuple
+from functools import partial
 from zlib import crc32
 
 from derive.core.document import Figure, Report
-from derive.render.writers.writer import FigureStore, Writer
+from derive.render.writers.writer import FigureStore, Output, Writer
 
 FORMATS = ("txt", "tex", "typ", "pdf", "html", "md")
-
-
-class Output(NamedTuple):
-    """A file, and the figures that it names, which belong in the same folder."""
-
-    main: bytes
-    companions: dict[str, bytes]
 
 
 def render(reports: Sequence[Report], format: str, *, fragment: bool = False, width: int = 100) -> bytes:
@@ -25,7 +18,7 @@ def render(reports: Sequence[Report], format: str, *, fragment: bool = False, wi
     if format == "pdf":
         from derive.render.pdf import pdf
 
-        return pdf(reports)
+        return pdf(partial(render_files, reports))
     return _writer(format, fragment, width, None).write(reports).encode()
 
 

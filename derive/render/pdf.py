@@ -5,16 +5,15 @@ from __future__ import annotations
 import os
 import shutil
 import subprocess
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-from derive.core.document import Report
-from derive.render.formats import Output, render_files
-from derive.render.spelling.characters import UNSET
+from derive.render.characters import UNSET
 from derive.render.spelling.typst_math import UNSURE
+from derive.render.writers.writer import Output
 
 _STEM = "report"
 
@@ -26,13 +25,14 @@ class TexRun(NamedTuple):
     log: str
 
 
-def pdf(reports: Sequence[Report]) -> bytes:
+def pdf(write: Callable[[str, str], Output]) -> bytes:
+    """`write(format, stem)` gives the source to compile, in "tex" or "typ"."""
     if shutil.which("pdflatex"):
-        source = render_files(reports, "tex", _STEM)
+        source = write("tex", _STEM)
         # A small TeX installation may lack a package, and none has glyphs for every script.
         if UNSET.encode() not in source.main and (made := run_pdflatex(source).pdf):
             return made
-    return run_typst(render_files(reports, "typ", _STEM))
+    return run_typst(write("typ", _STEM))
 
 
 def run_pdflatex(source: Output) -> TexRun:

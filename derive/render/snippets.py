@@ -9,10 +9,10 @@ from html import escape
 
 from derive.core.document import Report
 from derive.core.tree import Node
+from derive.render.characters import printable
 from derive.render.layout.boxes import Box
 from derive.render.notation.notation import Notation
 from derive.render.notation.prose import read_line
-from derive.render.spelling.characters import printable
 from derive.render.spelling.latex_math import Latex, Mathtext, WebLatex
 from derive.render.spelling.mathml import mathml as _mathml
 from derive.render.spelling.unicode_math import one_line, text_line

@@ -11,6 +11,7 @@ from derive.core.sheet import Find, Function, Remark, Sheet
 from derive.syntax.assembly import Assembler, Assembly, clean_text, mentioned
 from derive.syntax.checker import requests
 from derive.syntax.checker.binders import refuse_hidden_variables
+from derive.syntax.checker.calls import is_built_in
 from derive.syntax.checker.checking import Context, Shared
 from derive.syntax.checker.name_table import Names
 from derive.syntax.checker.plots import plot
@@ -49,7 +50,7 @@ def _check(assembly: Assembly, file: str, tables: Tables) -> Sheet:
 
     notation = _notation(listed("show"), assembly, file)
     names = Names(assembly, file, lambda syntax, expected: context.check(syntax, expected))
-    context: Context = Context(Shared(RULES, names, tables, notation, bool(listed("rows"))))
+    context: Context = Context(Shared(RULES, is_built_in, names, tables, notation, bool(listed("rows"))))
     names.bind_sizes()
     for name, entry in assembly.entries.items():
         if names.has_value(name) and any(part.place.file == file for part in entry.statements()):

@@ -16,6 +16,9 @@ class Vocabulary(Protocol):
     def functions(self) -> Mapping[str, int]:
         """The sheet's own functions, defined or declared, with the number of arguments that each takes."""
 
+    def is_built_in(self, name: str) -> bool:
+        """Whether the language has a function of this name."""
+
     def notation(self) -> Mapping[str, str]:
         """The LaTeX that `show` lines give to names."""
 

@@ -5,7 +5,6 @@ import pytest
 
 from derive.calculus.derived import Derived
 from derive.render.formats import render, render_files
-from derive.render.pdf import pdf
 from derive.syntax.reader import parse
 from derive.teaching.solution import Solution
 from tests.render.pages import latex_faults, needs_pdflatex, needs_pdftotext, pdf_text
@@ -46,14 +45,14 @@ def test_markdown_links_its_figures_and_html_holds_them(plotted):
 def test_a_machine_without_tex_gets_its_pdf(plotted, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setenv("PATH", "")
-        made = pdf([ordinary(), plotted])
+        made = render([ordinary(), plotted], "pdf")
     assert b"Typst" in made
     assert all(part in pdf_text(made) for part in ("Linear response", "0.7311", "A parabola"))
 
 
 @needs_pdflatex
 def test_a_machine_with_tex_uses_it():
-    assert b"pdfTeX" in pdf([ordinary()])
+    assert b"pdfTeX" in render([ordinary()], "pdf")
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="the stand-in is a shell script")
@@ -61,7 +60,7 @@ def test_a_tex_that_fails_still_leaves_a_pdf(tmp_path, monkeypatch):
     (tmp_path / "pdflatex").write_text("#!/bin/sh\nexit 1\n")
     (tmp_path / "pdflatex").chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path))
-    assert b"Typst" in pdf([ordinary()])
+    assert b"Typst" in render([ordinary()], "pdf")
 
 
 def test_html_asks_for_nothing_and_its_steps_fold_away():

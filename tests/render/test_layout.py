@@ -10,7 +10,6 @@ from derive.core.errors import SheetError
 from derive.core.steps import Link, Step
 from derive.render.formats import render
 from derive.render.layout.metrics import columns
-from derive.render.pdf import pdf
 from derive.render.writers.latex import PACKAGES
 from derive.syntax.reader import parse
 from tests.render.pages import (
@@ -112,7 +111,7 @@ def test_no_caption_ends_a_page(route, monkeypatch):
         inner = chain("Inner caption", "x", numbers(random.randint(1, 5), 1))
         blocks += [chain("Outer caption", "x", expression("a"), substeps=(inner,))]
         blocks += [Paragraph(("Leading caption",)), Equations((inner._replace(caption=()),))]
-    made = pdf([report(*blocks)])
+    made = render([report(*blocks)], "pdf")
     monkeypatch.undo()
     pages = pdf_text(made).split("\f")[:-1]
     assert len(pages) > 10

@@ -11,10 +11,9 @@ from markdown_it import MarkdownIt
 from derive.core import build
 from derive.core.document import Choices, Grid, Heading, Notice, Prose
 from derive.core.steps import Link, Step
+from derive.render.characters import is_settable
 from derive.render.formats import render
-from derive.render.pdf import pdf
 from derive.render.snippets import inert_html, prose_text, web_latex
-from derive.render.spelling.characters import is_settable
 from tests.render.pages import latex_faults, needs_pdflatex, needs_pdftotext, pdf_text, typst_faults
 from tests.render.samples import expression, report
 
@@ -154,7 +153,7 @@ def test_a_mixed_number_keeps_its_value_in_latex():
 @needs_pdftotext
 def test_no_character_is_lost_from_a_pdf():
     words = ["Café", "Привет", "中", "😀", "\U00013000"]
-    printed = pdf_text(pdf([report(Prose(" ".join(words)))]))
+    printed = pdf_text(render([report(Prose(" ".join(words)))], "pdf"))
     assert "Café" in printed and "Привет" in printed
     assert all(word in printed or f"U+{ord(word):04X}" in printed for word in words[2:])
 

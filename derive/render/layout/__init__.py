@@ -1,1 +1,1 @@
-"""The layout tree, and how formulas and steps are fitted to a width."""
+"""The layout tree, and how a formula is broken to fit a width."""

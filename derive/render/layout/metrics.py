@@ -5,7 +5,7 @@ from __future__ import annotations
 import unicodedata
 from functools import lru_cache
 
-from derive.render.spelling.characters import is_settable, printable
+from derive.render.characters import is_settable, printable
 
 
 def _widths(groups: dict[str, float]) -> dict[str, float]:

@@ -9,10 +9,10 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext, suppress
 
+from derive.render.characters import COMMANDS, kind_of
 from derive.render.layout.boxes import Accent, Array, Box, Fence, Fraction, Glyph, Root, Row, Scripts
 from derive.render.layout.rows import MINUS_SIGN, QUAD, SPACE, THIN, edge, is_kind, words
 from derive.render.notation.precedence import ATOM, FRACTION, PRODUCT, SUM, Form, signed
-from derive.render.spelling.characters import COMMANDS, kind_of
 from derive.syntax.latex import command_tables
 from derive.syntax.latex.latex_tokens import Token, tokenize
 

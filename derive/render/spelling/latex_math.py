@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
+from derive.render.characters import latex_text, math_command, printable
 from derive.render.layout.boxes import Accent, Array, Box, Fence, Fraction, Glyph, Root, Row, Scaled, Scripts
 from derive.render.layout.rows import edge, first_visible, is_kind, with_text_joined
-from derive.render.spelling.characters import latex_text, math_command, printable
 from derive.syntax.latex import command_tables
 
 _OPENING = {"|": r"\lvert", "‖": r"\lVert", "": "."}

@@ -5,9 +5,9 @@ from __future__ import annotations
 import unicodedata
 from html import escape
 
+from derive.render.characters import printable
 from derive.render.layout.boxes import Accent, Array, Box, Fence, Fraction, Glyph, Root, Row, Scaled, Scripts
 from derive.render.layout.rows import edge, is_kind
-from derive.render.spelling.characters import printable
 
 _SPACES = {"\u2009": 0.17, " ": 0.33, "\u2003": 1}
 _AROUND = {"binary": (0.22, 0.22), "relation": (0.28, 0.28), "comma": (0, 0.17), "large": (0.1, 0.17)}

@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from itertools import groupby, pairwise
 
+from derive.render.characters import is_settable, printable
 from derive.render.layout.boxes import Accent, Array, Box, Fence, Fraction, Glyph, Root, Row, Scaled, Scripts
 from derive.render.layout.rows import first_visible, is_kind, with_text_joined
-from derive.render.spelling.characters import is_settable, printable
 
 # Wraps characters for which there may be no font.
 UNSURE = "derive-unsure"

@@ -8,10 +8,10 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
+from derive.render.characters import printable
 from derive.render.layout.boxes import Accent, Array, Box, Fence, Fraction, Glyph, Inline, Root, Row, Scaled, Scripts
 from derive.render.layout.metrics import columns
 from derive.render.layout.rows import MINUS_SIGN, edge, is_kind
-from derive.render.spelling.characters import printable
 
 _RAISED = dict(zip("0123456789+-−=()nikmtT⊤†∗′*djp", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁼⁽⁾ⁿⁱᵏᵐᵗᵀᵀ†*′*ᵈʲᵖ"))
 _LOWERED = dict(zip("0123456789+-−=ijkmnt", "₀₁₂₃₄₅₆₇₈₉₊₋₋₌ᵢⱼₖₘₙₜ"))

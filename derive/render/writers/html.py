@@ -10,10 +10,10 @@ from importlib.resources import files
 from derive.core.document import Figure, Report
 from derive.render.layout.boxes import Box, Inline, Row
 from derive.render.layout.breaking import pieces
-from derive.render.layout.page import Chain, Line, Sides, Table, fit_table
 from derive.render.snippets import inert_html, prose_text
 from derive.render.spelling.mathml import mathml
 from derive.render.spelling.unicode_math import text_line
+from derive.render.writers.page import Chain, Line, Sides, Table, fit_table
 from derive.render.writers.writer import Writer, labelled
 
 # In ems. MathML does not break lines, so a formula that a phone has no room for is laid out twice, and the style

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from derive.core.document import Report
+from derive.render.characters import UNSET, latex_text
 from derive.render.layout.boxes import Box, Inline, Row
 from derive.render.layout.breaking import pieces, text_pieces
-from derive.render.layout.page import Chain, Table
 from derive.render.layout.rows import MINUS_SIGN, first_visible
-from derive.render.spelling.characters import UNSET, latex_text
 from derive.render.spelling.latex_math import Latex
+from derive.render.writers.page import Chain, Table
 from derive.render.writers.writer import TONES, FigureStore, Writer, labelled
 
 PACKAGES = "amsmath, amssymb, mathtools, graphicx, xcolor, booktabs, array"

@@ -6,12 +6,12 @@ import re
 from collections.abc import Sequence
 
 from derive.core.document import Report
+from derive.render.characters import printable
 from derive.render.layout.boxes import Box, Inline, Row
 from derive.render.layout.breaking import runs, wrap
-from derive.render.layout.page import Chain, Table, as_box
 from derive.render.layout.rows import QUAD
-from derive.render.spelling.characters import printable
 from derive.render.spelling.latex_math import WebLatex
+from derive.render.writers.page import Chain, Table, as_box
 from derive.render.writers.writer import Writer, labelled
 
 _MARKS = {"good": "✓", "bad": "✗", "unsure": "?"}

@@ -7,13 +7,13 @@ from collections.abc import Sequence
 from textwrap import indent
 
 from derive.core.document import Report
+from derive.render.characters import printable
 from derive.render.layout.boxes import Box, Inline, Row
 from derive.render.layout.breaking import Ruler, pieces, runs
 from derive.render.layout.metrics import columns
-from derive.render.layout.page import Chain, Table
 from derive.render.layout.rows import first_visible, is_kind
-from derive.render.spelling.characters import printable
 from derive.render.spelling.unicode_math import Picture, beside, draw, flat, line, one_line, padded, text_line
+from derive.render.writers.page import Chain, Table
 from derive.render.writers.writer import Writer, labelled
 
 _MARGIN = "   "

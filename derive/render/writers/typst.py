@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from derive.core.document import Report
 from derive.render.layout.boxes import Box, Inline, Row
 from derive.render.layout.breaking import pieces, text_pieces
-from derive.render.layout.page import Chain, Line, Table
 from derive.render.spelling.typst_math import string, typst, typst_text
+from derive.render.writers.page import Chain, Line, Table
 from derive.render.writers.writer import TONES, Writer, labelled
 
 _PAGE = """#set page(paper: "a4", margin: 2.3cm, numbering: "1")

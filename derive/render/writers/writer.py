@@ -5,15 +5,16 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby, pairwise
+from typing import NamedTuple
 
 from derive.core.document import Block, Choices, Equations, Figure, Grid, Heading, Notice, Paragraph, Prose, Report
 from derive.core.steps import Step
 from derive.render.layout.boxes import Box, Displayed, Inline, Row
 from derive.render.layout.breaking import PAPER
-from derive.render.layout.page import Chain, Sides, Table, as_box, fit_chain, fit_table, merged, sides
 from derive.render.layout.rows import QUAD
 from derive.render.notation.notation import Notation
 from derive.render.notation.prose import read_line, read_prose
+from derive.render.writers.page import Chain, Sides, Table, as_box, fit_chain, fit_table, merged, sides
 
 # Stores a figure, drawn in the format given, and returns the name of its file.
 FigureStore = Callable[[Figure, Report, str], str]
@@ -23,6 +24,13 @@ TONES = {"good": "1A7F37", "bad": "B42318", "unsure": "9A6700"}
 _DEEPEST_INDENT = 3
 _MOST_MERGED = 30
 _LONGEST_LABEL = 56
+
+
+class Output(NamedTuple):
+    """A file, and the figures that it names, which belong in the same folder."""
+
+    main: bytes
+    companions: dict[str, bytes]
 
 
 class Writer(ABC):

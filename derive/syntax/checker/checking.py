@@ -24,6 +24,7 @@ class Shared:
     """What all the expressions of one sheet share."""
 
     rules: Mapping[str, Rule]
+    is_built_in: Callable[[str], bool]
     names: Names
     tables: Tables
     notation: Mapping[str, str]
@@ -120,6 +121,9 @@ class Context:
 
     def functions(self) -> Mapping[str, int]:
         return {name: count for name in self.table.entries if (count := self.table.arity(name)) is not None}
+
+    def is_built_in(self, name: str) -> bool:
+        return self.shared.is_built_in(name)
 
     def notation(self) -> Mapping[str, str]:
         return self.shared.notation

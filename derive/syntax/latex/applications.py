@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from derive.core.errors import SheetError
 from derive.core.operations import DERIVATIVES
-from derive.syntax.latex import command_tables, derivative_forms, forms
+from derive.syntax.latex import command_tables, forms
 from derive.syntax.latex.pieces import RELATIONS, Piece, split
 from derive.syntax.parse_tree import Syntax
 
@@ -81,7 +81,7 @@ def _if_argument(reader: Grammar, name: Syntax, value: Syntax, first: Piece) -> 
 
 def _fitting(reader: Grammar, name: Syntax, value: Syntax, stated: Sequence[Syntax] = ()) -> list[Syntax]:
     """The variables of the definition for which the value could plausibly stand."""
-    variables = stated or derivative_forms.variables_of(reader, name)
+    variables = stated or reader.variables_of(name)
     alike = [variable for variable in variables if reader.shapes.may_be_alike(variable, value, reader.indices)]
     if named := [variable for variable in alike if forms.mentions(value, variable.text)]:
         return named
@@ -94,7 +94,7 @@ def _fitting(reader: Grammar, name: Syntax, value: Syntax, stated: Sequence[Synt
 
 
 def _variable_like(reader: Grammar, name: Syntax, value: Syntax, first: Piece) -> Syntax:
-    variables = derivative_forms.variables_of(reader, name)
+    variables = reader.variables_of(name)
     fitting = [variable for variable in variables if reader.shape(variable) == reader.shape(value)]
     if len(fitting) != 1 or reader.shape(value).is_scalar and len(variables) > 1:
         raise _either(reader, name, first)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from derive.core import build
 from derive.core.unparse import unparse
-from derive.syntax.latex import derivative_forms, forms, scripts
+from derive.syntax.latex import forms, scripts
 from derive.syntax.latex.implied_shapes import size_syntax
 from derive.syntax.latex.pieces import RELATIONS, Piece, contents, split, stacked
 from derive.syntax.parse_tree import Syntax
@@ -106,7 +106,7 @@ def _optimum(reader: Grammar, function: str, below: Sequence[Piece], first: Piec
         reader.closed.append(variable.text)
         return forms.call("at", objective, forms.compared("=", variable, point))
     later = forms.terms(objective)[1:] if objective is not reader.last_factor else []
-    are_constant = later and not any(derivative_forms.depends_on(reader, term, variable.text) for term in later)
+    are_constant = later and not any(reader.depends_on(term, variable.text) for term in later)
     if are_constant and reader.shape(variable).is_scalar:
         raise reader.ambiguous(first, "the point for all these terms", "the point, plus a term", "add brackets")
     return point

@@ -121,7 +121,7 @@ def _derivative(reader: Grammar, value: Syntax, typed: list[Syntax], order: int,
 def _refuse_fixed_point(reader: Grammar, value: Syntax, variable: Syntax, first: Piece) -> None:
     """By w, f(v) is a constant, but authors mean the derivative of f, at v."""
     variable = variable.args[0] if variable.args else variable
-    if value.kind != "call" or variable.kind != "name" or depends_on(reader, value, variable.text):
+    if value.kind != "call" or variable.kind != "name" or reader.depends_on(value, variable.text):
         return
     if value.text == "at":
         is_point = any(binding.args[0].text == variable.text for binding in value.args[1:] if binding.args)
@@ -193,13 +193,6 @@ def _varies(reader: Grammar, value: Syntax, variable: Syntax) -> bool:
     )
 
 
-def depends_on(reader: Grammar, value: Syntax, name: str) -> bool:
-    """Whether the value reads the name or the index, directly or through definitions and functions."""
-    if name not in reader.lexicon.values or name in reader.indices:
-        return forms.mentions(value, name)
-    return name in reader.vocabulary.read_by(reader.shapes.node(value, reader.indices))
-
-
 def nabla(reader: Grammar) -> Syntax:
     return _oriented(reader, _gradient_or_hessian(reader))
 
@@ -259,7 +252,7 @@ def _moves_with(reader: Grammar, binding: Syntax, variable: Syntax) -> bool:
     """Whether the point is fixed, or the variable plus a constant, so that no chain rule could be meant."""
     first, *others = forms.terms(binding.args[1])
     rest = others if (first.kind, first.text) == ("name", variable.text) else [first, *others]
-    return not any(depends_on(reader, term, variable.text) for term in rest)
+    return not any(reader.depends_on(term, variable.text) for term in rest)
 
 
 def _is_objective(reader: Grammar, value: Syntax) -> bool:
@@ -281,7 +274,7 @@ def _without_variable(reader: Grammar, function: str, value: Syntax, first: Piec
     if value.kind == "call" and value.text == "at":
         variables = [binding.args[0] for binding in value.args[1:]]
     else:
-        variables = reader.applied.get(value.text) or variables_of(reader, value)
+        variables = reader.applied.get(value.text) or reader.variables_of(value)
     if len(variables) > 1:
         variables = [by for by in variables if not reader.shape(by).is_scalar] or variables
         variables.sort(key=lambda by: reader.shape(by).is_matrix)
@@ -293,26 +286,9 @@ def _without_variable(reader: Grammar, function: str, value: Syntax, first: Piec
     return _inside_at(function, value, variables[names.index(reader.choice("∇", names, refusal))])
 
 
-def variables_of(reader: Grammar, value: Syntax) -> list[Syntax]:
-    """The symbols and givens, other than sizes, that the value depends on."""
-    vocabulary = reader.vocabulary
-    named = [part.text for part in value.walk() if part.kind == "name" and part.text in reader.lexicon.values]
-    read = dict.fromkeys(other for name in named for other in vocabulary.reads(name) or [name])
-    found = [forms.name(name, value.place) for name in read if name.isidentifier() and not vocabulary.reads(name)]
-    sizes = {atom.name for name in found for atom in vocabulary.node(name).shape.atoms}
-    return [name for name in found if name.text not in sizes]
-
-
-def sole_variable(reader: Grammar, name: Syntax) -> Syntax | None:
-    """The number from which the name is defined, if it depends on nothing else."""
-    variables = variables_of(reader, name) if name.kind == "name" else []
-    is_sole = len(variables) == 1 and variables[0].text != name.text and reader.shape(variables[0]).is_scalar
-    return variables[0] if is_sole else None
-
-
 def of_one_variable(reader: Grammar, name: Syntax) -> Syntax:
     """z' and z'(u), where the number z is defined from one other number. Otherwise the name, and nothing is taken."""
-    variable = sole_variable(reader, name) if reader.sees("'") and reader.shape(name).is_scalar else None
+    variable = reader.sole_variable(name) if reader.sees("'") and reader.shape(name).is_scalar else None
     if variable is None:
         return name
     while reader.accept("'"):

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from derive.syntax.checker.calls import is_built_in
 from derive.syntax.latex import big_operators, derivative_forms, forms, printed_forms, scripts
 from derive.syntax.latex.pieces import RELATIONS, Piece, contents, depths, spelling, split
 from derive.syntax.parse_tree import Syntax
@@ -21,16 +20,16 @@ _OF_MATRICES = frozenset({"exp", "log", "ln", "log2", "log10", "sin", "cos", "ta
 _OVER_INDICES = frozenset({"max", "min", "hcat", "vcat", "mean", "sum", "prod"})
 
 
-def _spelt(word: str) -> str:
-    return _SYNONYMS.get(word) or (word.lower() if is_built_in(word.lower()) else word)
+def _spelt(reader: Grammar, word: str) -> str:
+    return _SYNONYMS.get(word) or (word.lower() if reader.vocabulary.is_built_in(word.lower()) else word)
 
 
-def is_function(word: str) -> bool:
-    return word in _SYNONYMS or (is_built_in(word.lower()) and word.lower() not in _UNWRITTEN)
+def is_function(reader: Grammar, word: str) -> bool:
+    return word in _SYNONYMS or (reader.vocabulary.is_built_in(word.lower()) and word.lower() not in _UNWRITTEN)
 
 
 def built_in(reader: Grammar, word: str, first: Piece, subscript: Piece | None) -> Syntax:
-    function = _spelt(word)
+    function = _spelt(reader, word)
     if function == "arg" and reader.peek().text in ("min", "max"):
         function, subscript = function + reader.take().text, scripts.script(reader, "_")
     if word == "sigma" and (subscript or not _sees_arguments(reader)):
@@ -107,7 +106,7 @@ def _arguments(reader: Grammar, function: str, first: Piece) -> list[Syntax]:
 
 def _sees_function(reader: Grammar, ahead: int = 0) -> bool:
     piece = reader.peek(ahead)
-    return piece.kind == "word" and is_function(piece.text) and piece.text not in reader.lexicon
+    return piece.kind == "word" and is_function(reader, piece.text) and piece.text not in reader.lexicon
 
 
 def filled(reader: Grammar, function: str, first: Piece, subscript: Piece | None) -> Syntax:

@@ -8,7 +8,7 @@ from itertools import pairwise
 
 from derive.core import limits
 from derive.core.errors import SheetError, TooLarge
-from derive.syntax.latex import applications, derivative_forms, forms, primaries, remarks, scripts
+from derive.syntax.latex import applications, forms, primaries, remarks, scripts
 from derive.syntax.latex.implied_shapes import Outline, Shapes
 from derive.syntax.latex.lexicon import Lexicon
 from derive.syntax.latex.pieces import OPENERS, RELATIONS, WIDE, Piece, Source, contents, split
@@ -68,6 +68,27 @@ class Grammar(Stream):
 
     def shape(self, syntax: Syntax) -> Outline:
         return self.shapes.of(syntax, self.indices)
+
+    def depends_on(self, value: Syntax, name: str) -> bool:
+        """Whether the value reads the name or the index, directly or through definitions and functions."""
+        if name not in self.lexicon.values or name in self.indices:
+            return forms.mentions(value, name)
+        return name in self.vocabulary.read_by(self.shapes.node(value, self.indices))
+
+    def variables_of(self, value: Syntax) -> list[Syntax]:
+        """The symbols and givens, other than sizes, that the value depends on."""
+        vocabulary = self.vocabulary
+        named = [part.text for part in value.walk() if part.kind == "name" and part.text in self.lexicon.values]
+        read = dict.fromkeys(other for name in named for other in vocabulary.reads(name) or [name])
+        found = [forms.name(name, value.place) for name in read if name.isidentifier() and not vocabulary.reads(name)]
+        sizes = {atom.name for name in found for atom in vocabulary.node(name).shape.atoms}
+        return [name for name in found if name.text not in sizes]
+
+    def sole_variable(self, name: Syntax) -> Syntax | None:
+        """The number from which the name is defined, if it depends on nothing else."""
+        variables = self.variables_of(name) if name.kind == "name" else []
+        is_sole = len(variables) == 1 and variables[0].text != name.text and self.shape(variables[0]).is_scalar
+        return variables[0] if is_sole else None
 
     def choice(self, question: int | str, answers: list[str], refusal: SheetError) -> str:
         """The answer that is being tried. If there is none the reading ends, and each is tried in turn."""
@@ -144,7 +165,7 @@ class Grammar(Stream):
             sign, closed = self.take(), self.closed[outside:]
             right = self.term()
             for index in closed:
-                if index not in self.bound and derivative_forms.depends_on(self, right, index):
+                if index not in self.bound and self.depends_on(right, index):
                     raise self.ambiguous(
                         first, "an operator on all these terms", f"one that ends before the {sign.text}", "add brackets"
                     )

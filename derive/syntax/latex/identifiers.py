@@ -123,7 +123,7 @@ def _longest_word(reader: Grammar, first: Piece) -> str:
         if not is_part or (count and piece.start != reader.peek(count - 2).end) or piece.end - piece.start > 1:
             break
         word += piece.text
-        is_function = function_calls.is_function(word) and (len(word) > 2 or reader.peek(count).text == "(")
+        is_function = function_calls.is_function(reader, word) and (len(word) > 2 or reader.peek(count).text == "(")
         if count and (word in reader.lexicon or is_function):
             longest = word, count
     word, count = longest
@@ -229,7 +229,7 @@ def _undeclared(reader: Grammar, stem: str, accents: list[str], subscript: Piece
     """What convention says of a symbol that the sheet does not have."""
     place = reader.place(first)
     if not accents:
-        if function_calls.is_function(stem) or (
+        if function_calls.is_function(reader, stem) or (
             first.kind == "word" and len(stem) > 1 and (subscript or reader.sees("("))
         ):
             return function_calls.built_in(reader, stem, first, subscript)

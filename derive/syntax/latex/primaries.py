@@ -162,7 +162,7 @@ def _spaced_out(reader: Grammar, inside: Sequence[Piece], first: Piece) -> list[
     blocks: list[list[Piece]] = [list(inside[:1])]
     could_be_row = len(split(inside[1:], *_BETWEEN)) == 1 and not any(part.text in ("∑", "∏") for part in inside)
     for position, ((before, piece), depth) in enumerate(zip(pairwise(inside), depths(inside)), 2):
-        is_function = before.kind == "word" and function_calls.is_function(before.text)
+        is_function = before.kind == "word" and function_calls.is_function(reader, before.text)
         is_joined = depth or is_function or before.text in _BETWEEN or "\\\\" in reader.source.between(before, piece)
         space = 0 if is_joined else reader.source.space(before, piece)
         is_sign = (

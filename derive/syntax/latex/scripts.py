@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from derive.core.operations import DERIVATIVES
-from derive.syntax.latex import derivative_forms, forms
+from derive.syntax.latex import forms
 from derive.syntax.latex.pieces import Piece, contents, split, stacked
 from derive.syntax.parse_tree import Syntax
 
@@ -37,7 +37,7 @@ def with_scripts(reader: Grammar, value: Syntax, first: Piece) -> Syntax:
                 raise reader.ambiguous(first, "a power of a power", "a power in the exponent", "add brackets")
             is_power = value.kind == "binary"
         elif reader.accept("'"):
-            if reader.shape(value).is_scalar or reader.sees("'") or derivative_forms.sole_variable(reader, value):
+            if reader.shape(value).is_scalar or reader.sees("'") or reader.sole_variable(value):
                 raise reader.ambiguous(first, "a derivative", "a transpose", "write \\frac{d…}{d…} or ^\\top")
             value = forms.transposed(value)
         elif reader.sees("!") and not (reader.peek(1).text == "=" and reader.peek(1).start == reader.peek().end):
@@ -197,6 +197,6 @@ def refuse_if_also_of(reader: Grammar, earlier: Syntax, bindings: Sequence[Synta
     names = [
         part.text for binding in bindings if binding.args for part in binding.args[0].walk() if part.kind == "name"
     ]
-    if earlier.text != "at" and any(derivative_forms.depends_on(reader, earlier, name) for name in names):
+    if earlier.text != "at" and any(reader.depends_on(earlier, name) for name in names):
         mend = "put \\left. where it starts, and brackets round it after a derivative"
         raise reader.ambiguous(first, "the value there of all that is before the bar", "of the last part", mend)

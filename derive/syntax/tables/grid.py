@@ -1,4 +1,4 @@
-"""The cells of a CSV file or a workbook, as text."""
+"""The cells of a table as text, and how they are read from a CSV file."""
 
 from __future__ import annotations
 
@@ -90,11 +90,7 @@ def _is_comment(cells: list[str]) -> bool:
     return cells[0].startswith("# ") and len(cells) == 1
 
 
-def open_grid(path: Path, sheet: str, decimal: str, place: Place) -> Grid:
-    if path.suffix.lower() in (".xlsx", ".xlsm"):
-        from derive.syntax.tables.workbook import workbook_records
-
-        return Grid(path.name, "").fill(workbook_records(path, sheet, place))
+def text_grid(path: Path, sheet: str, decimal: str, place: Place) -> Grid:
     text = decode(read_bytes(path, limits.TABLE_BYTES, place))
     if "\0" in text:
         raise SheetError(f"{path.name} is not a text table; save it as CSV in UTF-8, or as .xlsx", place)

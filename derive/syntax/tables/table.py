@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
-from derive.core.errors import SheetError
+from derive.core.errors import Place, SheetError
 from derive.core.tree import Node, Shape, Size
 from derive.syntax.files import Folders
 from derive.syntax.parse_tree import Syntax
@@ -63,12 +63,11 @@ class Tables:
         typed = [f'"{text}"' for text in texts] + [f'{option} = "{text}"' for option, text in options.items()]
         key = f"read({', '.join(typed)})"
         from derive.syntax.tables.columns import Columns
-        from derive.syntax.tables.grid import open_grid
 
         path = self.folders.find(texts[0], self.homes[call.place.file], call.args[0].place)
         source = (path, options.get("sheet", ""), options.get("decimal", ""))
         if source not in self.grids:
-            self.grids[source] = open_grid(*source, call.place)
+            self.grids[source] = _open_grid(*source, call.place)
         table = Columns(
             self.grids[source], texts[1:], options.get("decimal", ""), options.get("header", ""), call.place
         )
@@ -76,3 +75,13 @@ class Tables:
         if isinstance(earlier, Columns) and earlier.grid is not table.grid:
             raise SheetError(f"two folders each have a file {texts[0]}; rename one", call.place)
         return self.node(key)
+
+
+def _open_grid(path: Path, sheet: str, decimal: str, place: Place) -> Grid:
+    if path.suffix.lower() in (".xlsx", ".xlsm"):
+        from derive.syntax.tables.workbook import workbook_grid
+
+        return workbook_grid(path, sheet, place)
+    from derive.syntax.tables.grid import text_grid
+
+    return text_grid(path, sheet, decimal, place)

@@ -14,14 +14,14 @@ import openpyxl
 
 from derive.core import limits
 from derive.core.errors import Place, SheetError, TooLarge
-from derive.syntax.tables.grid import UNSAVED, Record
+from derive.syntax.tables.grid import UNSAVED, Grid, Record
 from derive.syntax.tables.number_formats import Stored
 
 # How a program that writes formulas without working them out asks a spreadsheet to do so.
 _UNCALCULATED = re.compile(rb'fullCalcOnLoad="(1|true)"')
 
 
-def workbook_records(path: Path, wanted: str, place: Place) -> list[Record]:
+def workbook_grid(path: Path, wanted: str, place: Place) -> Grid:
     try:
         with warnings.catch_warnings(action="ignore"), path.open("rb") as stream:
             sheets = _sheets(stream, wanted, path.name, place)
@@ -36,7 +36,7 @@ def workbook_records(path: Path, wanted: str, place: Place) -> list[Record]:
         raise SheetError(f'{path.name} has the sheets {", ".join(filled)}; add sheet = "{filled[0]}" to read(…)', place)
     if wanted and not sheets:
         raise SheetError(f"{path.name} has no sheet {wanted}", place)
-    return sheets[filled[0]] if filled else []
+    return Grid(path.name, "").fill(sheets[filled[0]] if filled else [])
 
 
 def _sheets(stream: Any, wanted: str, name: str, place: Place) -> dict[str, list[Record]]:

@@ -8,13 +8,13 @@ from xml.etree import ElementTree
 
 from derive.core.document import Figure, Report
 from derive.core.steps import Phrase
+from derive.render.characters import printable
 from derive.render.layout.boxes import Box, Inline
-from derive.render.layout.page import Chain, Table
 from derive.render.notation.notation import Notation
 from derive.render.snippets import inert_html
-from derive.render.spelling.characters import printable
 from derive.render.spelling.latex_math import WebLatex
 from derive.render.writers.markdown import chain_latex
+from derive.render.writers.page import Chain, Table
 from derive.render.writers.writer import Writer, labelled
 
 # Turns LaTeX into the HTML from which a platform typesets it.

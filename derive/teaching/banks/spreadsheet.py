@@ -9,7 +9,7 @@ from io import StringIO
 from itertools import zip_longest
 
 from derive.core.unparse import unparse
-from derive.render.spelling.characters import printable
+from derive.render.characters import printable
 from derive.teaching.banks.fields import fields, written
 from derive.teaching.exams.choices import right_letter
 from derive.teaching.exams.questions import Question
