@@ -3,45 +3,43 @@
 import mpmath
 import numpy as np
 
-from derive.calculus.derived import Derived
-from derive.codegen.generated import lambdify, numeric_value
-from derive.codegen.module import module_source
-from derive.exact.numbers.rounding import Precision
-from derive.solve.evaluator import Evaluator
-from derive.syntax.reader import parse
+import derive
 
 
-def derived_from(text):
-    return Derived(parse(text.replace(";;", "\n")))
+def sheet_of(text):
+    return derive.parse(text.replace(";;", "\n"))
 
 
 def generated(text, name="answer", backend="numpy"):
-    return lambdify(derived_from(text), name, backend)
+    return sheet_of(text).lambdify(name, backend)
 
 
 def standalone(text):
     namespace = {}
-    exec(module_source(derived_from(text)), namespace)
+    exec(sheet_of(text).code(), namespace)
     return namespace
 
 
-def exact_entries(derived, node):
+def exact_entries(sheet, name):
     """The shape and the entries to 40 places, or None for a formula."""
-    value = Evaluator(derived).value(node)
-    return None if value.is_formula else ((value.rows, value.cols), value.decimal(Precision(40)))
+    answer = sheet.solve()[name]
+    entries = answer.decimal(40)
+    return None if entries is None else (answer.shape, entries)
 
 
-def assert_agree(derived, node, exact, tolerance=1e-9, digits=30):
+def assert_agree(sheet, name, exact, tolerance=1e-9, digits=30):
     shape, entries = exact
     wanted = np.array(entries, float).reshape(shape)
     scale = 1 + np.abs(wanted).max(initial=0)
-    found = numeric_value(derived, node)
+    found = sheet.solve(numpy=True)[name]
     assert found.shape == shape
-    np.testing.assert_allclose(found, wanted, rtol=0, atol=tolerance * scale)
-    np.testing.assert_allclose(np.ravel(lambdify(derived, node)()), wanted.ravel(), rtol=0, atol=tolerance * scale)
+    np.testing.assert_allclose(
+        np.array(found.decimal(figures=17), float), wanted.ravel(), rtol=0, atol=tolerance * scale
+    )
+    np.testing.assert_allclose(np.ravel(sheet.lambdify(name)()), wanted.ravel(), rtol=0, atol=tolerance * scale)
     if digits:
         with mpmath.workdps(45):
-            precise = np.ravel(lambdify(derived, node, "mpmath")())
+            precise = np.ravel(sheet.lambdify(name, "mpmath")())
             assert len(precise) == len(entries)
             for entry, true in zip(precise, entries):
                 assert abs(entry - mpmath.mpf(true)) <= scale * mpmath.mpf(10) ** -digits, (entry, true)

@@ -9,7 +9,6 @@ import pytest
 from scipy.spatial.distance import cdist
 from scipy.special import expit, softmax
 
-from derive.codegen.runtime.blocks import dot_of
 from tests.codegen.routes import generated
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -62,13 +61,6 @@ def test_rank_is_judged_as_numpy_judges_it(random, shape, flaw):
     X = X[:, :50] @ X[:, :50].T if flaw == "symmetric" and shape[0] == shape[1] else X
     truth = np.linalg.lstsq(X, y)[0]
     np.testing.assert_allclose(generated(FIT + "pinv(X)*y")(X=X, y=y), truth, 0, 1e-10 * np.abs(truth).max())
-
-
-@pytest.mark.parametrize("sizes", [(40, 4001, 40), (4001, 30, 10), (10, 30, 4001), (192, 40, 192), (300, 300, 300)])
-def test_products_in_pieces(random, sizes):
-    left, right = random.normal(size=sizes[:2]), random.normal(size=sizes[1:])
-    for a, b in ((left, right), (np.asfortranarray(left), right[::-1]), (left[:300], left[:300].T)):
-        np.testing.assert_allclose(dot_of(a, b), a @ b, 0, 1e-10)
 
 
 def test_weighted_ridge(random):

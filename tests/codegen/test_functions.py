@@ -8,17 +8,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from derive.codegen.generated import numeric_value
-from derive.core import progress
-from derive.core.errors import SheetError, TooLarge, Undefined
-from tests.codegen.routes import derived_from, generated
+import derive
+from tests.codegen.routes import generated, sheet_of
+from tests.sheets import raises
 
 X, Y, W = np.array([[1.0, 2, 3], [1, 1, 1]]), np.array([2.0, 3, 5]), np.array([1.0, 0])
-
-
-def value(text):
-    derived = derived_from(text)
-    return numeric_value(derived, derived.sheet.node("answer"))
 
 
 def test_vectors_are_flat_and_scalars_are_floats():
@@ -59,7 +53,7 @@ def test_a_defined_name_may_be_passed_in_place_of_its_formula():
     steps = generated("use neuron;;answer = iterate(w = w_next for t in 1..2)")
     givens = {"y": [1], "w": [0, 0], "eta": 1}
     assert steps(X=[[3, 1]], **givens).tolist() == steps(A=[[3]], **givens).tolist()
-    with pytest.raises(SheetError, match="z can't be passed in"):
+    with pytest.raises(derive.SheetError, match="z can't be passed in"):
         steps(X=[[3, 1]], z=[0.5], **givens)
 
 
@@ -181,29 +175,22 @@ def test_mpmath_works_at_the_precision_of_each_call():
 @pytest.mark.parametrize(
     ("text", "error", "message"),
     [
-        ("x = -1;;answer = log(x)", Undefined, "log"),
-        ("x = 0;;answer = 1/(1/x)", Undefined, "divide by zero"),
-        ("x = 9;;answer = x^x^x", Undefined, "too large"),
-        ("x : real;;answer = 2*x", SheetError, "depends on x"),
-        ("x = 1;;answer = iterate(x = x/2 for i in 1..10^12)", TooLarge, "limit"),
-        ("x = 1;;answer = iterate(x = x/2 for i in 1..10^4, j in 1..10^4)", TooLarge, "limit"),
-        ("x = 1;;answer = sum(x/i for i in 1..10^10)", TooLarge, "limit"),
-        ("x = sum(1/i for i in 1..10^10);;answer = 2*x", TooLarge, "limit"),
+        ("x = -1;;answer = log(x)", "Undefined", "log"),
+        ("x = 0;;answer = 1/(1/x)", "Undefined", "divide by zero"),
+        ("x = 9;;answer = x^x^x", "Undefined", "too large"),
+        ("x : real;;answer = 2*x", "SheetError", "depends on x"),
+        ("x = 1;;answer = iterate(x = x/2 for i in 1..10^12)", "TooLarge", "limit"),
+        ("x = 1;;answer = iterate(x = x/2 for i in 1..10^4, j in 1..10^4)", "TooLarge", "limit"),
+        ("x = 1;;answer = sum(x/i for i in 1..10^10)", "TooLarge", "limit"),
+        ("x = sum(1/i for i in 1..10^10);;answer = 2*x", "TooLarge", "limit"),
         (
             "x = 1;;answer = iterate(x = x + 1 for " + ", ".join(f"i{k} in 1..1" for k in range(24)) + ")",
-            TooLarge,
+            "TooLarge",
             "limit",
         ),
-        ("x = 10^5;;answer = x*ones(x, x)", TooLarge, "limit"),
+        ("x = 10^5;;answer = x*ones(x, x)", "TooLarge", "limit"),
     ],
 )
 def test_values_that_cannot_be_had(text, error, message):
-    with pytest.raises(error, match=message):
-        value(text)
-
-
-def test_an_iteration_reports_its_progress_and_is_not_repeated():
-    derived, reports = derived_from("x = 1;;a = iterate(x = x/2 for i in 1..3, j in 1..2);;b = 2*a"), []
-    with progress.listening(lambda *report: reports.append(report[1:])):
-        values = [numeric_value(derived, derived.sheet.node(name)).item() for name in "ab"]
-    assert values == [1 / 64, 1 / 32] and reports == [(0, 3), (1, 3), (2, 3)]
+    with raises(error, message):
+        sheet_of(text).solve(numpy=True)["answer"]

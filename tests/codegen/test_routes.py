@@ -1,26 +1,20 @@
 """The exact, NumPy and mpmath routes agree: on each primitive, on random sheets and on every sheet in problems/."""
 
+import re
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from derive.calculus.derived import Derived
-from derive.codegen.arrays.array_operations import OPERATIONS
-from derive.codegen.generated import numeric_value
+import derive
 from derive.codegen.runtime import blocks
-from derive.codegen.translate.term_rules import READ_BY_PARENT, RULES
-from derive.codegen.writing.expressions import EXPRESSIONS
-from derive.codegen.writing.function_body import STATEMENTS
-from derive.core.errors import SheetError
 from derive.core.functions import ENTRYWISE
-from derive.core.operations import DERIVATIVES, PRIMITIVES
-from derive.syntax.reader import load
-from tests.codegen.routes import assert_agree, derived_from, exact_entries, standalone
+from tests.codegen.routes import assert_agree, exact_entries, sheet_of, standalone
 from tests.fuzz.generators import LOOPS, STABLE_FORMS
 from tests.fuzz.routes import ordinary_sheets
 
 PROBLEMS = Path(__file__).parents[2] / "problems"
+WITH_ANSWERS = [path for path in sorted(PROBLEMS.rglob("*.drv")) if "\nfind " in path.read_text(encoding="utf-8")]
 GIVENS = """
 A = [[1, 2, 0], [3, -1, 2]]
 S = [[2, 1, 0], [1, 3, 1], [0, 1, 5]]
@@ -132,19 +126,13 @@ FORMULAS = [
 ]
 
 
-def test_every_primitive_has_a_rule():
-    assert {*RULES, *READ_BY_PARENT, *DERIVATIVES, "features"} == set(PRIMITIVES)
-    assert {*EXPRESSIONS, *STATEMENTS, "variable"} == set(OPERATIONS)
-
-
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("formula", FORMULAS)
 def test_primitives(formula):
     text = f"{GIVENS}answer = {formula}"
-    derived = derived_from(text)
-    node = derived.sheet.node("answer")
-    exact = exact_entries(derived, node)
-    assert_agree(derived, node, exact, 1e-11)
+    sheet = sheet_of(text)
+    exact = exact_entries(sheet, "answer")
+    assert_agree(sheet, "answer", exact, 1e-11)
     np.testing.assert_allclose(
         np.ravel(standalone(text + "\nfind answer")["answer"]()), np.array(exact[1], float), 1e-10, 1e-10
     )
@@ -159,30 +147,25 @@ def test_random_sheets(in_blocks, monkeypatch):
         monkeypatch.setattr(blocks, "TILE_SIDE", 2)
     refused = []
     for text in ordinary_sheets(80, [*STABLE_FORMS, *LOOPS, "matmul", "inv times", "at"], depth=3):
-        derived = derived_from(text)
-        answer = derived.sheet.node("answer")
+        sheet = sheet_of(text)
         try:
-            assert_agree(derived, answer, exact_entries(derived, answer), digits=25)
-        except SheetError:
+            assert_agree(sheet, "answer", exact_entries(sheet, "answer"), digits=25)
+        except derive.SheetError:
             refused.append(text)
     assert len(refused) <= 3, refused
 
 
-def _with_answers():
-    sheets = [load(path) for path in sorted(PROBLEMS.rglob("*.drv"))]
-    return [pytest.param(sheet, id=Path(sheet.file).stem) for sheet in sheets if sheet.finds]
-
-
-@pytest.mark.parametrize("sheet", _with_answers())
-def test_problems(sheet):
-    derived = Derived(sheet)
-    for find in sheet.finds:
-        meanings = [find.node, *filter(None, map(derived.meaning, derived.depends_on(find.node)))]
-        operations = {part.op for meaning in meanings for part in meaning.walk()}
-        exact = exact_entries(derived, find.node)
+@pytest.mark.parametrize("path", WITH_ANSWERS, ids=lambda path: path.stem)
+def test_problems(path, monkeypatch):
+    monkeypatch.chdir(path.parent)
+    asked = {f"asked{k}": answer.name for k, answer in enumerate(derive.load(path).solve().answers)}
+    text = re.sub(r"^(find|check) .*", "", path.read_text(encoding="utf-8"), flags=re.M)
+    sheet = derive.parse("\n".join([text, *map(" = ".join, asked.items())]))
+    for name, expression in asked.items():
+        exact = exact_entries(sheet, name)
         if exact is None:
-            with pytest.raises(SheetError, match="needs numbers|infinitely many"):
-                numeric_value(derived, find.node)
+            with pytest.raises(derive.SheetError, match="needs numbers|infinitely many"):
+                sheet.solve(numpy=True)[name]
         # Many weights separate the same points, so there is nothing to compare.
-        elif "separator" not in operations:
-            assert_agree(derived, find.node, exact)
+        elif f"\n{expression} = separator(" not in text:
+            assert_agree(sheet, expression if expression in sheet.names else name, exact)

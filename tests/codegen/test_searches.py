@@ -5,8 +5,8 @@ import pytest
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from derive.core.errors import Undefined
 from tests.codegen.routes import generated
+from tests.sheets import raises
 
 RANDOM = np.random.default_rng(3)
 pytestmark = pytest.mark.filterwarnings("error")
@@ -79,7 +79,7 @@ def test_separable_data_have_no_fit(A, y):
     ],
 )
 def test_objectives_with_no_minimum(search):
-    with pytest.raises(Undefined, match="no optimum"):
+    with raises("Undefined", "no optimum"):
         generated(f"x : real;;s : positive;;w : vector(2);;answer = {search}")()
 
 
@@ -134,7 +134,7 @@ def test_a_matrix_of_unknowns():
     ],
 )
 def test_equations_without_one_solution(equation, message):
-    with pytest.raises(Undefined, match=message):
+    with raises("Undefined", message):
         generated(f"x : real;;w : vector(2);;answer = solve({equation})")()
 
 

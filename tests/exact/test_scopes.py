@@ -1,5 +1,6 @@
 import pytest
 
+import derive
 from tests.sheets import digits, exact
 
 GIVENS = "w = 2 | i = 100 | u = 3*w | f = u + w | g(w) = w + u | v = [1, 2, 3] | s = sum(v)/rows(v) + i"
@@ -38,3 +39,8 @@ def test_a_search_inside_another_for_the_same_name_has_its_own_unknown():
 def test_a_nonlinear_search_takes_the_unknown_of_an_outer_one_for_a_constant():
     givens = "x, y : positive | best = argmin(x + y/x, x)"
     assert exact("[solve(best = 3, y), argmin((best - 2)^2, y)]", givens) == "[9, 4]"
+
+
+def test_at_holds_a_defined_name_while_an_iteration_changes_what_it_reads():
+    text = "w = 2\nc = 2*w\nR = at(iterate(w = w + c for t in 1..2), c = c)\nfind R, diff(R, w), solve(R = 5, w)"
+    assert [answer.exact for answer in derive.parse(text).solve().answers] == [10, 5, 1]

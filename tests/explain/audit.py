@@ -3,12 +3,13 @@
 from collections import Counter
 from decimal import Decimal
 
-from derive.core import build
+import derive
 from derive.core.document import Equations, Grid, Heading
-from derive.core.errors import SheetError
 from derive.core.steps import Step
-from derive.exact.numbers.rounding import Precision
-from derive.solve.evaluator import Evaluator
+from tests.internals import Evaluator, Precision, build, unparse
+from tests.sheets import (
+    solve,
+)
 
 
 def worked_steps(report):
@@ -59,7 +60,7 @@ class Audit:
             return None
         try:
             value = self.evaluator.value(node, {free: self.new_names[free.name] for free in new})
-        except SheetError:
+        except derive.SheetError:
             return None
         return None if value.is_formula else value
 
@@ -107,3 +108,14 @@ class Audit:
         self.counts[kind] += 1
         if not holds:
             self.faults.append(f"not {kind}: {left} and {right}"[:600])
+
+
+def lines(text, places=4):
+    """Each chain after the question, in the sheet language."""
+    report = solve(text, digits=places).report()
+    start = next(position for position, block in enumerate(report.blocks) if isinstance(block, Heading))
+    chains = [step for step in worked_steps(report._replace(blocks=report.blocks[start:])) if step.start is not None]
+    return [
+        unparse(step.start) + "".join(f" {link.relation} {unparse(link.node)}" for link in step.links)
+        for step in chains
+    ]

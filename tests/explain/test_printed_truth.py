@@ -7,13 +7,12 @@ from pathlib import Path
 
 import pytest
 
-from derive.calculus.derived import Derived
-from derive.exact.numbers.rounding import Precision
-from derive.explain.worked import entry_by_entry, lines
-from derive.syntax.reader import load, parse
+from derive.core.operations import PRIMITIVES
+from derive.explain.worked import entry_by_entry, lines, methods
 from derive.teaching.solution import Solution
 from tests.explain.audit import Audit
 from tests.fuzz.routes import ordinary_sheets
+from tests.internals import Derived, Precision, reader
 
 PROBLEMS = Path(__file__).parents[2] / "problems"
 PRECISIONS = [Precision(), Precision(2), Precision(3, significant=True)]
@@ -28,24 +27,29 @@ def audit(sheet, precision=PRECISIONS[0]):
 
 @pytest.mark.parametrize("path", sorted(PROBLEMS.rglob("*.drv")), ids=lambda path: path.stem)
 def test_the_problems(path):
-    assert audit(load(path)).faults == []
+    assert audit(reader.load(path)).faults == []
 
 
 def test_random_sheets():
     counts = Counter()
     texts = [*ordinary_sheets(250), *ordinary_sheets(60, ["rank", "inv", "nullspace", "solve linear"], depth=1)]
     for text, precision in zip(texts, cycle(PRECISIONS)):
-        result = audit(parse(f"{text}find answer"), precision)
+        result = audit(reader.parse(f"{text}find answer"), precision)
         assert result.faults == [], text
         counts += result.counts
     assert min(counts[kind] for kind in ("equal", "rounded", "reachable", "quoted", "row-equivalent")) > 0
 
 
+def test_each_primitive_is_spelt_out_or_has_a_method():
+    leaves_and_selectors = {"name", "local", "all", "groups", "batches"}
+    assert {*entry_by_entry.RULES, *methods.METHODS, *leaves_and_selectors} == set(PRIMITIVES)
+
+
 def test_the_audit_notices_a_false_line(monkeypatch):
     monkeypatch.setitem(entry_by_entry.RULES, "transpose", lambda speller, node, *at: speller.entry(node.args[0], *at))
-    assert "not equal" in audit(parse("A = [[1, 2], [3, 4]]\nB = A' + A\nfind B")).faults[0]
+    assert "not equal" in audit(reader.parse("A = [[1, 2], [3, 4]]\nB = A' + A\nfind B")).faults[0]
 
 
 def test_the_audit_notices_a_line_out_of_reach(monkeypatch):
     monkeypatch.setattr(lines.Slots, "settle", lambda *_: None)
-    assert "not reachable" in audit(parse("u = 1\nz = sigmoid(u)\ns = 1000*z\nfind s")).faults[0]
+    assert "not reachable" in audit(reader.parse("u = 1\nz = sigmoid(u)\ns = 1000*z\nfind s")).faults[0]

@@ -1,4 +1,5 @@
-from tests.explain.solving import printed
+import derive
+from tests.sheets import one_line, printed
 
 EXAM = """text: Take a step with rate {{eta}}.
 use neuron
@@ -15,7 +16,7 @@ disprove x^2 = x
 
 
 def test_a_paper_has_the_question_and_nothing_that_answers_it():
-    paper = printed(EXAM, "paper")
+    paper = one_line(derive.parse(EXAM))
     for wanted in ("with rate 0.7", "r = y − z", "Find w_next", "Prove or disprove"):
         assert wanted in paper
     for secret in ("0.3875", "0.51", "Xᵀb", "Refuted", "Conflict"):

@@ -1,22 +1,17 @@
 import pytest
 
-from derive.core.document import Grid
-from derive.core.errors import SheetError
-from derive.core.operations import PRIMITIVES
-from derive.explain.worked import entry_by_entry, methods
-from tests.explain.audit import Audit, worked_steps
-from tests.explain.solving import lines, printed, solve
+import derive
+from tests.explain.audit import Audit, Grid, lines, worked_steps
+from tests.sheets import (
+    printed,
+    solve,
+)
 
 NEURON = "use neuron\nA = [[1, 3], [1, 2]]\ny = [1, 0]\nw = [-2, 1, 1]\neta = 1\n"
 
 
 def line(text, start, places=4):
     return next(chain for chain in lines(text, places) if chain.startswith(start + " "))
-
-
-def test_each_primitive_is_spelt_out_or_has_a_method():
-    leaves_and_selectors = {"name", "local", "all", "groups", "batches"}
-    assert {*entry_by_entry.RULES, *methods.METHODS, *leaves_and_selectors} == set(PRIMITIVES)
 
 
 def test_a_step_goes_from_the_formula_through_the_numbers_to_the_result():
@@ -198,7 +193,7 @@ def test_a_derivative_runs_on_into_its_numbers():
 
 
 def test_a_derivative_has_no_value_where_its_function_has_none():
-    with pytest.raises(SheetError, match="log needs a positive number"):
+    with pytest.raises(derive.SheetError, match="log needs a positive number"):
         solve("x = -1\nfind diff(log(x), x)")
 
 

@@ -4,9 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from derive.calculus.derived import Derived
-from derive.syntax.reader import load
-from derive.teaching.solution import Solution
+import derive
 
 MISTAKES = Path(__file__).parents[2] / "problems" / "mistakes"
 # The verdicts on the claims and checks, the conflicts, and the true values.
@@ -24,7 +22,7 @@ FOUND = {
 @pytest.mark.parametrize("path", sorted(MISTAKES.glob("*.drv")), ids=lambda path: path.stem)
 def test_the_fault_is_found(path):
     claims, checks, conflicts, answers = FOUND[path.stem]
-    record = Solution(Derived(load(path))).record()
+    record = derive.load(path).solve().record()
     assert [claim["verdict"] for claim in record["claims"]] == claims
     assert [check["verdict"] for check in record["checks"]] == checks
     assert [conflict["name"] for conflict in record["conflicts"]] == conflicts

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from derive.core.errors import SheetError, TooLarge
-from derive.syntax.reader import parse
+import derive
+from tests.sheets import raises
 
 PROBLEMS = Path(__file__).parents[2] / "problems"
 
@@ -60,9 +60,9 @@ PROBLEMS = Path(__file__).parents[2] / "problems"
     ],
 )
 def test_an_error_names_the_place_and_the_cause(text, place, words):
-    with pytest.raises(SheetError) as caught:
-        parse(text, "q.drv")
-    assert str(caught.value.place) == f"q.drv:{place}"
+    with pytest.raises(derive.SheetError) as caught:
+        derive.parse(text)
+    assert str(caught.value.place) == f"<sheet>:{place}"
     assert words in caught.value.message
 
 
@@ -85,8 +85,8 @@ def test_an_error_names_the_place_and_the_cause(text, place, words):
     ids=range(12),
 )
 def test_input_past_a_limit_is_refused(text):
-    with pytest.raises(TooLarge, match="limit"):
-        parse(text)
+    with raises("TooLarge", "limit"):
+        derive.parse(text)
 
 
 def mutants(seed, count):
@@ -110,8 +110,8 @@ def test_a_damaged_sheet_is_read_or_refused_with_a_place():
     refused = 0
     for text in mutants(seed=1, count=2000):
         try:
-            parse(text)
-        except SheetError as error:
+            derive.parse(text)
+        except derive.SheetError as error:
             assert error.place, text
             refused += 1
     assert 0 < refused < 2000

@@ -2,14 +2,13 @@
 
 import pytest
 
-from derive.core.unparse import unparse
-from derive.syntax.reader import parse
+from tests.internals import checked, unparse
 
 SYMBOLS = "a, b, c, x : real\nu, v : vector(n)\nA : matrix(n, n)\nB : matrix(m, n)\n"
 
 
 def tree(text, before=SYMBOLS):
-    return parse(f"{before}find {text}").finds[0].node
+    return checked(f"{before}find {text}").finds[0].node
 
 
 @pytest.mark.parametrize(
@@ -65,12 +64,12 @@ def test_numbers_are_exact():
 
 
 def test_a_declaration_settles_a_list_without_commas():
-    sheet = parse("w : vector(2)\nR : matrix(m, 2)\nw = [1 -2]\nR = [1 -2]")
+    sheet = checked("w : vector(2)\nR : matrix(m, 2)\nw = [1 -2]\nR = [1 -2]")
     assert [unparse(sheet.definitions[name].given) for name in "wR"] == ["[1, -2]", "[[1, -2]]"]
 
 
 def test_prose_keeps_what_would_be_code():
-    sheet = parse('title: 50% [of "it" # all\ntext: a − b\nx = 1  "Step # one"  # not this')
+    sheet = checked('title: 50% [of "it" # all\ntext: a − b\nx = 1  "Step # one"  # not this')
     assert (sheet.title, sheet.prose, sheet.definitions["x"].caption) == (
         '50% [of "it" # all',
         ("a − b",),
@@ -79,7 +78,7 @@ def test_prose_keeps_what_would_be_code():
 
 
 def test_keywords_and_functions_are_ordinary_names():
-    sheet = parse("find = 1\nrank = rank([[1, 2]])\nexp(x) = 2*x\ny = exp(find)")
+    sheet = checked("find = 1\nrank = rank([[1, 2]])\nexp(x) = 2*x\ny = exp(find)")
     assert sheet.definitions["rank"].given.op == "rank"
     assert sheet.definitions["y"].formula.args[0].op == "mul"
 

@@ -1,15 +1,13 @@
 """Substitution respects scopes."""
 
-import derive
 from derive.core import build
 from derive.core.operations import PRIMITIVES
 from derive.core.substitute import unfold
-from derive.core.unparse import unparse
-from derive.syntax.reader import parse
+from tests.internals import checked, unparse
 
 
 def unfolded(text):
-    sheet = parse(text)
+    sheet = checked(text)
 
     def meaning(name):
         definition = sheet.definitions.get(name)
@@ -42,8 +40,3 @@ def test_sizes_follow_the_values():
 
 def test_each_primitive_has_a_shape_rule():
     assert set(PRIMITIVES) - set(build._SHAPES) == {"number", "pi", "name", "local", "table", "all", "apply"}
-
-
-def test_at_holds_a_defined_name_while_an_iteration_changes_what_it_reads():
-    text = "w = 2\nc = 2*w\nR = at(iterate(w = w + c for t in 1..2), c = c)\nfind R, diff(R, w), solve(R = 5, w)"
-    assert [answer.exact for answer in derive.parse(text).solve().answers] == [10, 5, 1]

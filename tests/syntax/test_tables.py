@@ -1,27 +1,29 @@
 """A table as people save it gives the numbers of a clean one, or names the cause."""
 
 import re
+from contextlib import chdir
 from decimal import Decimal
 from zipfile import ZipFile
 
 import openpyxl
 import pytest
 
-from derive.core.errors import SheetError
-from derive.syntax.reader import parse
+import derive
 
 CLEAN = [Decimal(cell) for cell in ("1.5", "1200.25", "-3", "0.1")]
 
 
 def numbers(folder, content, arguments="", name="t.csv"):
+    """The table's cells, which the exact and the floating routes must read alike."""
     if content is not None:
         (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-    (table,) = parse(f'A = read("{name}"{arguments})', folder=folder).tables.values()
-    floats = table.floats()
-    exact = [Decimal(cell) for cell in table.cells()]
-    assert floats.shape == (table.rows, table.cols)
-    assert floats.ravel().tolist() == [float(number) for number in exact]
-    return exact
+    with chdir(folder):
+        sheet = derive.parse(f'A = read("{name}"{arguments})')
+    exact, floating = (sheet.solve(numpy=numpy)["A"] for numpy in (False, True))
+    cells = list(map(Decimal, exact.decimal(figures=60)))
+    assert floating.shape == exact.shape
+    assert list(map(float, floating.decimal(figures=17))) == list(map(float, cells))
+    return cells
 
 
 @pytest.mark.parametrize("arguments", ["", ', "x", "y"'])
@@ -94,7 +96,7 @@ def test_the_decimal_mark_can_be_stated(tmp_path):
     ],
 )
 def test_what_is_missing_or_ambiguous_is_named(tmp_path, content, words):
-    with pytest.raises(SheetError) as caught:
+    with pytest.raises(derive.SheetError) as caught:
         numbers(tmp_path, content)
     assert words in caught.value.message
 
@@ -112,7 +114,7 @@ def test_what_is_missing_or_ambiguous_is_named(tmp_path, content, words):
     ],
 )
 def test_a_column_read_by_name_loses_and_gains_no_row(tmp_path, content, header, words):
-    with pytest.raises(SheetError, match=words):
+    with pytest.raises(derive.SheetError, match=words):
         numbers(tmp_path, content, f', "{header}"')
 
 
@@ -167,7 +169,7 @@ def test_a_workbooks_number_has_no_decimal_mark(tmp_path, rows, arguments):
     ],
 )
 def test_a_workbook_loses_no_row(tmp_path, rows, words):
-    with pytest.raises(SheetError, match=words):
+    with pytest.raises(derive.SheetError, match=words):
         workbook(tmp_path, rows)
 
 
@@ -176,12 +178,12 @@ def test_a_formula_counts_once_it_has_been_worked_out(tmp_path):
     zero, empty_text = (r"</f><v ?/>|</f><v></v>", "</f><v>0</v>"), ("><f>", ' t="str"><f>')
     assert workbook(tmp_path, rows, sheet1=zero, workbook=calculated) == [1, 0]
     assert workbook(tmp_path, rows, sheet1=empty_text, workbook=calculated) == [1]
-    with pytest.raises(SheetError, match="no saved value"):
+    with pytest.raises(derive.SheetError, match="no saved value"):
         workbook(tmp_path, rows, sheet1=zero)
 
 
 def test_an_unknown_header_lists_the_real_ones(tmp_path):
-    with pytest.raises(SheetError, match='no column "cost"; its headers are "x", "price"'):
+    with pytest.raises(derive.SheetError, match='no column "cost"; its headers are "x", "price"'):
         numbers(tmp_path, "x,price\n1,2", ', "cost"')
 
 
@@ -193,8 +195,8 @@ def test_a_workbook(tmp_path):
     assert numbers(tmp_path, None, name="t.xlsx") == CLEAN
     book.create_sheet("Other").append([7])
     book.save(tmp_path / "t.xlsx")
-    with pytest.raises(SheetError, match="Sheet, Other"):
+    with pytest.raises(derive.SheetError, match="Sheet, Other"):
         numbers(tmp_path, None, name="t.xlsx")
     assert numbers(tmp_path, None, ', sheet = "Other"', name="t.xlsx") == [7]
-    with pytest.raises(SheetError, match="not a workbook"):
+    with pytest.raises(derive.SheetError, match="not a workbook"):
         numbers(tmp_path, "x,y", name="t.xlsx")

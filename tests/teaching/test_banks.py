@@ -9,12 +9,7 @@ from zipfile import ZipFile
 import mpmath
 import pytest
 
-from derive.calculus.derived import Derived
-from derive.core.errors import SheetError
-from derive.exact.numbers.rounding import Precision
-from derive.syntax.reader import parse
-from derive.teaching.banks.bank_files import bank
-from derive.teaching.exams.questions import questions
+from tests.sheets import command, records
 
 VECTOR = "title: Halves\nx = [1, 2]\nvary x in -20..20\ny = x/3\nfind y"
 SCALAR = "x = 1\nvary x in 1..20\ny = x/7\nfind y"
@@ -23,8 +18,15 @@ BOX = re.compile(r"\{\d*:[A-Z_]+:(.*?)\}")
 
 
 def made(format, *texts, **options):
-    drawn = [questions(Derived(parse(text)), number=number, **options) for number, text in enumerate(texts, 1)]
-    return bank([question for sheet in drawn for question in sheet], format)
+    run = command("key", *texts, written=f"bank.{format}", **options)
+    assert run.status == 0, run.errors
+    return run.output
+
+
+def refused(format, text):
+    run = command("key", text, written=f"bank.{format}")
+    assert run.status == 2 and not run.output
+    return run.errors
 
 
 def moodle(*texts, **options):
@@ -46,15 +48,15 @@ def table(*texts, **options):
 
 def accepted_ranges(platform, text, precision):
     if platform == "canvas":
-        (quiz,) = canvas(text, precision=precision)
+        (quiz,) = canvas(text, **precision)
         return [(Decimal(quiz.findtext(".//{*}vargte")), Decimal(quiz.findtext(".//{*}varlte")))]
     if platform == "csv":
-        return [(Decimal(row["low"]), Decimal(row["high"])) for row in table(text, precision=precision)]
+        return [(Decimal(row["low"]), Decimal(row["high"])) for row in table(text, **precision)]
     if platform == "cloze":
-        (question,) = moodle(text + ", 5", precision=precision)
+        (question,) = moodle(text + ", 5", **precision)
         pairs = [pair[1:].split(":") for pair in BOX.search(question.findtext("questiontext/text"))[1].split("~")]
     else:
-        (question,) = moodle(text, precision=precision)
+        (question,) = moodle(text, **precision)
         pairs = [(node.findtext("text"), node.findtext("tolerance")) for node in question.iterfind("answer")]
     return [(Decimal(centre) - Decimal(slack), Decimal(centre) + Decimal(slack)) for centre, slack in pairs]
 
@@ -74,7 +76,7 @@ def test_the_rounded_answer_and_finer_ones_pass_and_its_neighbours_fail(platform
     else:
         roundings = [true.quantize(Decimal(10) ** -places, ROUND_HALF_UP) for places in range(4, 20)]
         neighbours = [roundings[0] + Decimal("0.0001"), roundings[0] - Decimal("0.0001")]
-    ranges = accepted_ranges(platform, f"find {formula}", Precision(4, significant))
+    ranges = accepted_ranges(platform, f"find {formula}", {"sig" if significant else "digits": 4})
     assert all(any(low <= number <= high for low, high in ranges) for number in roundings)
     assert not any(low <= number <= high for low, high in ranges for number in neighbours)
 
@@ -104,11 +106,11 @@ def canvas_accepts(item, typed):
     return any(a <= sent <= b if kind == "range" else cut(sent, b) == cut(a, b) for kind, a, b in answers)
 
 
-@pytest.mark.parametrize("precision", [Precision(2), Precision(4), Precision(6), Precision(6, True)], ids=str)
+@pytest.mark.parametrize("precision", [{"digits": 2}, {"digits": 4}, {"digits": 6}, {"sig": 6}], ids=str)
 @pytest.mark.parametrize("value", ["0.6666666666", "-0.031249999", "0.5", "0", "999.99999999", "1.38879438e-11"])
 def test_canvas_passes_the_key_and_finer_answers_through_its_quiz_page(value, precision):
-    (item,) = canvas(f"find {value}", precision=precision)[0].iterfind(".//{*}item")
-    key = Decimal(table(f"find {value}", precision=precision)[0]["decimal"])
+    (item,) = canvas(f"find {value}", **precision)[0].iterfind(".//{*}item")
+    key = Decimal(table(f"find {value}", **precision)[0]["decimal"])
     unit = Decimal(1).scaleb(key.as_tuple().exponent)
     assert canvas_accepts(item, key) and canvas_accepts(item, value)
     assert not canvas_accepts(item, key + unit) and not canvas_accepts(item, key - unit)
@@ -122,8 +124,7 @@ def test_canvas_gets_no_text_that_it_would_throw_away():
 
     text = canvas(sheet(6))[0].findtext(".//{*}presentation//{*}mattext")
     assert len(text) <= 16_384 and text.count("1239.5") == 81
-    with pytest.raises(SheetError, match="limit for Canvas"):
-        canvas(sheet(25))
+    assert "limit for Canvas" in refused("zip", sheet(25))
 
 
 def test_moodle_files_the_questions_in_the_chosen_bank():
@@ -134,12 +135,12 @@ def test_moodle_files_the_questions_in_the_chosen_bank():
 
 @pytest.mark.parametrize(("formula", "places"), [("1/3", 20), ("10^15/3", 4), ("exp(-800)", 4)])
 def test_a_person_marks_what_a_double_cannot_tell_apart(formula, places):
-    assert [node.get("type") for node in moodle(f"find {formula}", precision=Precision(places))] == ["essay"]
-    assert canvas(f"find {formula}", precision=Precision(places))[0].find(".//{*}vargte") is None
+    assert [node.get("type") for node in moodle(f"find {formula}", digits=places)] == ["essay"]
+    assert canvas(f"find {formula}", digits=places)[0].find(".//{*}vargte") is None
 
 
 def test_moodle_has_a_box_for_each_entry_of_each_variant():
-    keys = [question.solution.answers[0].digits for question in questions(Derived(parse(VECTOR)), variants=3)]
+    keys = [record["answers"][0]["decimal"] for record in records(VECTOR, variants=3)]
     texts = [question.findtext("questiontext/text") for question in moodle(VECTOR, variants=3)]
     assert [BOX.findall(text) for text in texts] == [[f"={digits}:0.00005" for digits in key] for key in keys]
     assert all(r"\(x = \begin{bmatrix}" in text for text in texts)
@@ -201,5 +202,4 @@ def test_the_bytes_repeat(format):
 
 @pytest.mark.parametrize(("text", "words"), [("x = 1", "nothing to put"), ("find ones(30, 30)", "limit for a bank")])
 def test_what_makes_no_question_is_refused(text, words):
-    with pytest.raises(SheetError, match=words):
-        made("xml", text)
+    assert words in refused("xml", text)

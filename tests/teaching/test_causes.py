@@ -2,9 +2,7 @@ from math import cos
 
 import pytest
 
-from derive.calculus.derived import Derived
-from derive.syntax.reader import parse
-from derive.teaching.solution import Solution
+from tests.sheets import solve
 
 NEURON = "use neuron\nA = [[2, -1], [1, 3]]\ny = [1, 0]\nw = [0.4, 0.1, -0.2]\neta = 0.5\n"
 REGRESSION = "use regression\nX = [[1, 3, 4], [1, 1, 1]]\ny = [2, 5, 9]\nw = [0.5, 1]\neta = 0.01\n"
@@ -74,10 +72,6 @@ SLIPS = [
     ("p = sigmoid(0.833)\nL = -ln(p)\ncheck L = 0.157", "formula", "log10(p)"),
     ("x : real\ng = diff(x^3/2, x)\ncheck g = 3*x^2", "factor", "factor of 2"),
 ]
-
-
-def solve(text):
-    return Solution(Derived(parse(text)))
 
 
 @pytest.mark.parametrize(("text", "kind", "words"), SLIPS)

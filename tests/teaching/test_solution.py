@@ -1,12 +1,14 @@
 import pytest
 import sympy
 
-from derive.calculus.derived import Derived
-from derive.core.errors import SheetError
-from derive.solve.evaluator import Evaluator
-from derive.syntax.reader import load
-from derive.teaching.solution import Solution
-from tests.explain.solving import lines, printed, solve, verdicts
+import derive
+from tests.explain.audit import lines
+from tests.internals import Evaluator
+from tests.sheets import (
+    check_verdicts,
+    printed,
+    solve,
+)
 
 STEP = "use neuron\nA = [[1, 2]]\ny = [1]\nw = [0.3, -0.2, 0.1]\neta = 1\n"
 
@@ -46,7 +48,7 @@ def test_any_name_can_be_looked_up():
     assert solution["w_next"].decimal(2) == ["0.43", "0.05", "0.23"]
     assert solution["w_next"].decimal(figures=1) == ["0.4", "0.05", "0.2"]
     assert solution["ψ"].exact == sympy.Rational(1, 4)
-    with pytest.raises(SheetError, match="did you mean w_next"):
+    with pytest.raises(derive.SheetError, match="did you mean w_next"):
         solution["wnext"]
 
 
@@ -66,7 +68,7 @@ def test_status(text, status):
 
 
 def test_an_error_is_placed_in_the_users_sheet():
-    with pytest.raises(SheetError, match="log") as error:
+    with pytest.raises(derive.SheetError, match="log") as error:
         solve("a = 1\nb = 2\nc = log(a - b)\nfind c")
     assert error.value.place.line == 3
 
@@ -80,14 +82,14 @@ def test_a_conflict_shows_where_the_given_would_have_led():
 
 def test_numpy_says_that_it_is_not_certified():
     text = STEP + "find w_next"
-    record = solve(text, use_numpy=True).record()
+    record = solve(text, numpy=True).record()
     assert record["certified"] is False
     assert (record["answers"][0]["exact"], record["answers"][0]["decimal"]) == (None, ["0.4250", "0.0500", "0.2250"])
-    assert all("not certified" in printed(text, kind, use_numpy=True) for kind in ("solve", "key", "verify"))
+    assert all("not certified" in printed(text, kind, numpy=True) for kind in ("solve", "key", "verify"))
 
 
 def test_numpy_checks_allow_for_floating_point():
-    assert verdicts("a = 0.1\nx = 3*a*10\ncheck x = 3\ncheck x = 4\ncheck x = 3.00", use_numpy=True) == [
+    assert check_verdicts("a = 0.1\nx = 3*a*10\ncheck x = 3\ncheck x = 4\ncheck x = 3.00", numpy=True) == [
         "right",
         "wrong",
         "right",
@@ -107,7 +109,7 @@ def test_numpy_does_no_exact_arithmetic_on_a_table(tmp_path, monkeypatch):
         return exact(self, node, *bindings)
 
     monkeypatch.setattr(Evaluator, "value", guarded)
-    solution = Solution(Derived(load(sheet)), use_numpy=True)
+    solution = derive.load(sheet).solve(numpy=True)
     assert solution.record()["answers"][0]["decimal"] == ["2.0714"]
     assert [outcome.verdict for outcome in solution.checks] == ["right", "wrong"]
     assert all(solution.report(kind).blocks for kind in ("solve", "verify", "key", "paper"))

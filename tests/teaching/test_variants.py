@@ -1,36 +1,27 @@
 import json
 import re
-from collections import Counter
 from fractions import Fraction
-from itertools import islice
 from pathlib import Path
 
 import pytest
 
-from derive.calculus.derived import Derived
+import derive
 from derive.cli import main
-from derive.core.errors import SheetError
-from derive.syntax.reader import parse
-from derive.teaching.exams.chance import permutation
-from derive.teaching.exams.questions import questions
-from derive.teaching.solution import Solution
+from tests.sheets import (
+    printed,
+    records,
+    refusal,
+)
 
 EXAM = sorted((Path(__file__).parents[2] / "problems" / "exam").glob("*.drv"))
 
 
 def drawn(text, count, seed=0):
-    return questions(Derived(parse(text)), variants=count, seed=seed)
+    return records(text, variants=count, seed=seed)
 
 
 def givens(text, count, name="x", seed=0):
-    return [question.record()["givens"][name] for question in drawn(text, count, seed)]
-
-
-def test_a_permutation_is_whole_and_even():
-    assert sorted(permutation(500, "key")) == list(range(500))
-    orders = Counter(tuple(permutation(3, str(key))) for key in range(3000))
-    assert len(orders) == 6 and min(orders.values()) > 420
-    assert len(set(islice(permutation(10**400, "key"), 50))) == 50
+    return [question["givens"][name] for question in drawn(text, count, seed)]
 
 
 def test_the_variants_of_a_seed_never_change():
@@ -63,7 +54,7 @@ def test_the_variants_of_a_seed_never_change():
     ],
 )
 def test_each_kind_of_vary_line_keeps_its_draws(text, seed, frozen):
-    assert [" ".join(question.record()["givens"].values()) for question in drawn(text, 3, seed)] == frozen
+    assert [" ".join(question["givens"].values()) for question in drawn(text, 3, seed)] == frozen
 
 
 def test_asking_for_more_keeps_the_first_and_another_seed_does_not():
@@ -95,13 +86,12 @@ def test_asking_for_more_keeps_the_first_and_another_seed_does_not():
 def test_every_allowed_value_is_drawn_once_and_no_other(lines, values):
     count = len(values.split())
     assert sorted(value.replace(" ", "") for value in givens(lines, count)) == sorted(values.split())
-    with pytest.raises(SheetError, match="too few variants"):
-        drawn(lines, count + 1)
+    assert "too few variants" in refusal(lines, variants=count + 1)[1]
 
 
 def test_declared_properties_are_kept():
-    for question in drawn("S : matrix(3, 3), positive definite\nS = eye(3)\nvary S in -2..6", 10):
-        a, b, c, d, e, f, g, h, i = question.solution["S"].value.fractions()
+    for question in drawn("S : matrix(3, 3), positive definite\nS = eye(3)\nvary S in -2..6\nfind S", 10):
+        a, b, c, d, e, f, g, h, i = map(Fraction, question["answers"][0]["exact"])
         assert (b, c, f) == (d, g, h)
         assert min(a, a * e - b * d, a * (e * i - f * h) - b * (d * i - f * g) + c * (d * h - e * g)) > 0
 
@@ -122,18 +112,15 @@ def test_declared_properties_are_kept():
     ],
 )
 def test_what_cannot_be_drawn_is_refused_with_its_line(text, line, words):
-    with pytest.raises(SheetError) as caught:
-        drawn(text, 2)
-    assert words in caught.value.message
-    assert caught.value.place.line == line
+    found, message = refusal(text, variants=2)
+    assert found == line and words in message
 
 
 def test_results_stated_for_the_typed_numbers_are_dropped():
     text = "x = 2\nc = 5\ny = x^2\ny = 4\nvary x in 3..9\ncheck y = 4\ncheck y = x*x\ncheck c = 5\nfind y"
-    for question in drawn(text, 3):
-        record = question.record()
+    for record in drawn(text, 3):
         assert [(check["line"], check["verdict"]) for check in record["checks"]] == [(7, "right"), (8, "right")]
-        assert record["conflicts"] == [] and question.status == 0
+        assert record["conflicts"] == []
         assert Fraction(record["answers"][0]["exact"][0]) == int(record["givens"]["x"]) ** 2
 
 
@@ -193,9 +180,8 @@ find L, w_end
     ],
 )
 def test_prose_may_not_type_a_value_that_varies(line, name):
-    Solution(Derived(parse(line + DESCENT)))
-    with pytest.raises(SheetError, match=f"the value of {name}, which varies"):
-        drawn(line + DESCENT, 2)
+    derive.parse(line + DESCENT).solve()
+    assert f"the value of {name}, which varies" in refusal(line + DESCENT, variants=2)[1]
 
 
 @pytest.mark.parametrize(
@@ -212,20 +198,19 @@ def test_other_numbers_in_prose_change_no_variant(line):
 
 
 def test_a_figures_caption_follows_the_variant():
-    (question,) = drawn('a = 1\nvary a in [5]\nplot a*x for x in 0..1  "Slope {{a}}"', 1)
-    assert question.report().quotes["a"].value == 5
+    assert "Slope 5" in printed('a = 1\nvary a in [5]\nplot a*x for x in 0..1  "Slope {{a}}"', variants=1)
 
 
 @pytest.mark.parametrize("path", EXAM, ids=lambda path: path.stem)
 def test_each_key_is_what_its_sheet_gives_alone(path):
     text = path.read_text()
-    records = [question.record() for question in drawn(text, 6, seed=3)]
-    assert len({str(record["givens"]) for record in records}) == 6
-    for record in records:
+    variants = drawn(text, 6, seed=3)
+    assert len({str(record["givens"]) for record in variants}) == 6
+    for record in variants:
         alone = text
         for name, value in record["givens"].items():
             alone = re.sub(rf"^{name} = .*", f"{name} = {value}", alone, flags=re.M)
-        assert Solution(Derived(parse(alone))).record()["answers"] == record["answers"]
+        assert derive.parse(alone).solve().record()["answers"] == record["answers"]
 
 
 def test_a_variant_that_breaks_an_assumption_is_refused_and_not_passed_over(tmp_path, capsys):

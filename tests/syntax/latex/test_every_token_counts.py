@@ -8,7 +8,7 @@ import re
 
 import pytest
 
-from derive.core.errors import SheetError
+import derive
 from derive.syntax.latex.latex_tokens import tokenize
 from tests.syntax.latex.test_reader import READINGS, claim, rows
 
@@ -131,7 +131,7 @@ def display(generator):
 def reading(latex):
     try:
         return claim(f"${latex} $")
-    except SheetError:
+    except derive.SheetError:
         return None
 
 

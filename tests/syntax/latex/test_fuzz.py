@@ -4,10 +4,9 @@ import os
 import random
 import re
 
-from derive.core.errors import SheetError
+import derive
 from derive.syntax.latex import command_tables
 from derive.syntax.latex.latex_tokens import tokenize
-from derive.syntax.reader import parse
 from tests.syntax.latex.test_reader import AMBIGUOUS, READINGS, SHEET, rows
 
 ROUNDS = int(os.environ.get("DERIVE_FUZZ_ROUNDS", "400"))
@@ -43,8 +42,8 @@ def test_a_damaged_formula_is_read_or_refused_at_a_place_in_it():
     for _ in range(ROUNDS):
         line = f"prove ${mutant(generator)} $"
         try:
-            parse(f"{line}\n{SHEET}")
+            derive.parse(f"{line}\n{SHEET}")
             read += 1
-        except SheetError as error:
+        except derive.SheetError as error:
             assert error.place and (error.place.line > 1 or error.place.column <= len(line)), line
     assert read > ROUNDS // 50

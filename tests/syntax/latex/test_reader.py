@@ -4,8 +4,9 @@
 
 import pytest
 
-from derive.core.errors import SheetError, TooLarge
-from derive.syntax.reader import parse
+import derive
+from tests.internals import reader
+from tests.sheets import raises
 
 SHEET = """
 X : matrix(d, n)
@@ -246,7 +247,7 @@ def rows(table):
 
 
 def claim(text, sheet=SHEET):
-    (found,) = parse(f"{sheet}\nprove {text}").claims
+    (found,) = reader.parse(f"{sheet}\nprove {text}").claims
     return found.kind, found.relations, found.parts
 
 
@@ -257,7 +258,7 @@ def test_reads_as_the_sheet_language_would(latex, meaning):
 
 @pytest.mark.parametrize(("latex", "one", "other"), rows(AMBIGUOUS))
 def test_what_could_mean_two_things_is_refused_with_both(latex, one, other):
-    with pytest.raises(SheetError) as refusal:
+    with pytest.raises(derive.SheetError) as refusal:
         claim(f"${latex}$")
     assert one in refusal.value.message and other in refusal.value.message
 
@@ -311,14 +312,14 @@ def test_the_declarations_settle_what_a_symbol_is(sheet, latex, meaning):
     ],
 )
 def test_the_declarations_can_leave_two_readings(sheet, latex, words):
-    with pytest.raises(SheetError, match=words):
+    with pytest.raises(derive.SheetError, match=words):
         claim(f"${latex}$", sheet)
 
 
 def test_an_assumption_keeps_the_condition_after_a_wide_space():
     sheet = "a, b : real\nassume {}"
-    (read,) = parse(sheet.format(r"$a > 0 \quad \text{and} \quad b > 0$")).assumptions
-    assert read.node is parse(sheet.format("a > 0 and b > 0")).assumptions[0].node
+    (read,) = reader.parse(sheet.format(r"$a > 0 \quad \text{and} \quad b > 0$")).assumptions
+    assert read.node is reader.parse(sheet.format("a > 0 and b > 0")).assumptions[0].node
 
 
 def test_a_prime_at_an_expression_is_the_derivative_there():
@@ -340,7 +341,7 @@ def test_a_prime_at_an_expression_is_the_derivative_there():
     ],
 )
 def test_an_error_has_its_true_place(latex, line, column, words):
-    with pytest.raises(SheetError) as refusal:
+    with pytest.raises(derive.SheetError) as refusal:
         claim(f"${latex}$", "x : real")
     assert refusal.value.place[1:] == (line, column) and words in refusal.value.message
 
@@ -352,5 +353,5 @@ def test_an_error_has_its_true_place(latex, line, column, words):
     ids=range(9),
 )  # fmt: skip
 def test_size_and_nesting_are_limited(latex):
-    with pytest.raises(TooLarge):
+    with raises("TooLarge"):
         claim(f"${latex} = 0$")
