@@ -9,6 +9,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
+from derive.algebra.properties.sign import sign
+from derive.algebra.sign_sets import POSITIVE
 from derive.calculus.function_rules import spelt_sigmoid
 from derive.calculus.lowering import scaled_derivative
 from derive.calculus.parts import only_if
@@ -40,7 +42,7 @@ class Guards:
         self._sheet = lowering.sheet
         self._guarded: dict[Node, Node] = {}
         self._partial: dict[Node, dict[Node, None]] = {}
-        self._positive: dict[Node, bool] = {}
+        self._signs: dict[Node, int] = {}
 
     def guarded(self, node: Node) -> Node:
         """As `Lowering.lower`, with a guard on each derivative that needs one."""
@@ -138,21 +140,13 @@ class Guards:
         return self._entries(inner) if inner else node
 
     def _is_positive(self, node: Node) -> bool:
-        node = self._entries(node)
-        if node not in self._positive:
-            match node.op, node.args:
-                case "name", _:
-                    found = self._sheet.is_size(node.name)
-                case "sub", (a, b):
-                    found = a is ONE and self._is_sigmoid(self._entries(b))
-                case "add" | "mul" | "div" | "reduce", _:
-                    found = all(map(self._is_positive, node.args))
-                case "map", _:
-                    found = node.function in ("exp", "sigmoid")
-                case _:
-                    found = node.op == "pi" or (node.op == "number" and node.value > 0)
-            self._positive[node] = found
-        return self._positive[node]
+        return sign(node, self._known_sign, self._signs) == POSITIVE
+
+    def _known_sign(self, node: Node) -> int | None:
+        if node.op in ("name", "call") and (inner := self._entries(node)) is not node:
+            return sign(inner, self._known_sign, self._signs)
+        is_complement = node.op == "sub" and node.args[0] is ONE and self._is_sigmoid(self._entries(node.args[1]))
+        return POSITIVE if is_complement or (node.op == "name" and self._sheet.is_size(node.name)) else None
 
     def _is_sigmoid(self, node: Node) -> bool:
         return (node.op, node.function) == ("map", "sigmoid") or bool(spelt_sigmoid(self._lowering.tidy, node))

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from functools import cmp_to_key, reduce
 
 from flint import fmpq
 
+from derive.algebra.properties.sign import sign
+from derive.algebra.sign_sets import NIL, POSITIVE, declared, of_number, side
 from derive.algebra.simplify.rational_functions import RationalFunctions, TooBig, is_sum, letters_in
 from derive.algebra.simplify.terms import Term, as_decimal, write
 from derive.calculus.differential import Differential
@@ -235,32 +237,22 @@ class Scalars:
             return self.tidy.term(node)
         return above.times(below.raised(-1))
 
-    def evident_sign(self, node: Node, positive: frozenset[Node] = frozenset(), strict: bool = True) -> int | None:
-        """The sign that the node has wherever it has a value, where its form shows it. Unless `strict`, it may be 0."""
-        found, is_nonzero = set(), False
-        for coefficient, factors in map(self.split, self.tidy.terms(node)):
-            kinds = [self._factor_sign(base, exponent, positive) for base, exponent in factors]
-            try:
-                found.add(reduce(operator.mul, [sign for sign, _ in kinds], certain.sign(coefficient)))
-            except Symbolic:
-                return None
-            is_nonzero |= all(never_zero for _, never_zero in kinds)
-        return found.pop() or None if len(found) == 1 and (is_nonzero or not strict) else None
+    def signs(self, node: Node, positive: frozenset[Node] = frozenset()) -> int:
+        """The signs that the node can have where it has a value, if the parts in `positive` are positive."""
 
-    def _factor_sign(self, base: Node, exponent: int, positive: frozenset[Node]) -> tuple[int, bool]:
-        """The sign (0 if unknown), and whether the power is never zero."""
-        is_unknown = base in self.labels
-        if base in positive or base.function in ("exp", "sigmoid") or (is_unknown and "positive" in self.domain):
-            return 1, True
-        if is_sum(base) and (sign := self.evident_sign(base, positive)):
-            return sign ** abs(exponent), True
-        if base.function == "sqrt" or base.op == "pow":
-            inner = self.evident_sign(base.args[0], positive)
-            is_fractional = base.op != "pow" or (base.args[1].op == "number" and base.args[1].value.denominator > 1)
-            return int(is_fractional or inner == 1), inner == 1 or exponent < 0
-        if exponent % 2 == 0 or base.function in ("abs", "relu") or (is_unknown and "nonnegative" in self.domain):
-            return 1, exponent < 0
-        return (is_sum(base) and self.evident_sign(base, positive, strict=False)) or 0, exponent < 0
+        def known(part: Node) -> int | None:
+            if part in positive or part in self.labels:
+                return POSITIVE if part in positive else declared(self.domain.split())
+            with suppress(Symbolic):
+                return None if self.moves(part) else of_number(certain.sign(self.value(part)))
+            return None
+
+        return sign(write(self.tidy.terms(node)), known)
+
+    def evident_sign(self, node: Node, positive: frozenset[Node] = frozenset(), strict: bool = True) -> int:
+        """1 or -1 where its form shows that the node has that sign, else 0. Unless `strict`, the node may also be 0."""
+        found = self.signs(node, positive)
+        return 0 if found == NIL or (strict and found & NIL) else side(found)
 
 
 def _order(a: Number, b: Number) -> int:

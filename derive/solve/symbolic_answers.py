@@ -5,6 +5,8 @@ from __future__ import annotations
 from contextlib import suppress
 from functools import reduce
 
+from derive.algebra.properties.sign import sign
+from derive.algebra.sign_sets import NIL, NONNEGATIVE, POSITIVE, declared, side
 from derive.algebra.simplify import Simplifier
 from derive.algebra.simplify.rational_functions import RationalFunctions, letters_in
 from derive.algebra.simplify.terms import Term, filled, write
@@ -98,8 +100,8 @@ class Formulas:
         for term in above:
             by_power.setdefault(dict(term.factors).get(t, 0), []).append(term.split([t])[1].scaled(term.coefficient))
         low, high = min(by_power, default=0), max(by_power, default=0)
-        side = self.sign(below)
-        if len(by_power) != 2 or not side or (self.sign(by_power[low]), self.sign(by_power[high])) != (-side, side):
+        lean = self.sign(below)
+        if len(by_power) != 2 or not lean or (self.sign(by_power[low]), self.sign(by_power[high])) != (-lean, lean):
             raise Symbolic
         ratio = build.div(write([term.scaled(-1) for term in by_power[low]]), write(by_power[high]))
         root = (
@@ -158,27 +160,13 @@ class Formulas:
 
     def sign(self, terms: list[Term]) -> int:
         """1 for a sum that is never negative, -1 for one that is never positive, else 0."""
-        found = {
-            (1 if term.coefficient > 0 else -1)
-            * all(power % 2 == 0 or self._is_nonnegative(base) for base, power in term.factors)
-            for term in terms
-        }
-        return found.pop() if len(found) == 1 else 0
+        found = sign(write(terms), self._known_sign)
+        return 0 if found == NIL else side(found)
 
-    def _is_nonnegative(self, node: Node) -> bool:
+    def _known_sign(self, node: Node) -> int | None:
         if node is self.problem.unknown:
-            return self.problem.domain in ("positive", "nonnegative")
-        match node.op:
-            case "name":
-                return self.sheet.is_size(node.name) or bool(
-                    self.sheet.properties(node.name) & {"positive", "nonnegative"}
-                )
-            case "map":
-                return node.function in ("exp", "sigmoid", "abs", "relu", "sqrt", "factorial") and (
-                    node.function != "factorial" or self._is_nonnegative(node.args[0])
-                )
-            case "matmul":
-                return node.is_scalar and self.tidy.visit(build.transpose(node.args[1])) is node.args[0]
-            case "index" | "pow" | "reduce" | "fold" | "only":
-                return self.sign(self.tidy.terms(node.args[2 if node.op == "fold" else 0])) == 1
-        return node.op in ("norm", "pi") or (node.op in ("add", "sub") and self.sign(self.tidy.terms(node)) == 1)
+            return declared(self.problem.domain.split())
+        if node.op == "name":
+            return POSITIVE if self.sheet.is_size(node.name) else declared(self.sheet.properties(node.name))
+        is_square = node.op == "matmul" and self.tidy.visit(build.transpose(node.args[1])) is node.args[0]
+        return NONNEGATIVE if is_square and node.is_scalar else None

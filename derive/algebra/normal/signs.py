@@ -2,52 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from functools import cache
+from collections.abc import Iterator
 from itertools import combinations, islice, product
 
 from derive.algebra.normal import constants, factoring, index_graph
 from derive.algebra.normal.context import Context, Known
 from derive.algebra.normal.poly import ONE, ZERO, Atom, Monomial, Number, Poly, ratio
+from derive.algebra.sign_sets import (
+    ANY,
+    NEGATIVE,
+    NIL,
+    NONNEGATIVE,
+    NONPOSITIVE,
+    NONZERO,
+    POSITIVE,
+    of_number,
+    plus,
+    raised,
+    times,
+)
 
-# A set of signs is the sum of its members.
-NEGATIVE, NIL, POSITIVE = 1, 2, 4
-NONPOSITIVE, NONZERO, NONNEGATIVE, ANY = 3, 5, 6, 7
 OF_RELATION = {"<": NEGATIVE, "=": NIL, ">": POSITIVE, "<=": NONPOSITIVE, "!=": NONZERO, ">=": NONNEGATIVE}
 # Why a fact holds, as a proof prints it.
 SQUARES, ASSUMED = "a sum of squares", "the assumption"
 MOST_INSTANCES = 30
 # Making one instance of a fact may ask for another, at a new index each time.
 DEEPEST_INSTANCE = 2
-_MEMBERS = {NEGATIVE: (-2, -1), NIL: (0,), POSITIVE: (1, 2)}
-
-
-def of_number(value: Number) -> int:
-    return POSITIVE if value > 0 else NEGATIVE if value < 0 else NIL
-
-
-def _combined(a: int, b: int, operation: Callable[[int, int], int]) -> int:
-    left, right = ([x for sign, values in _MEMBERS.items() if sign & mask for x in values] for mask in (a, b))
-    return sum({of_number(operation(x, y)) for x in left for y in right})
-
-
-@cache
-def plus(a: int, b: int) -> int:
-    return _combined(a, b, int.__add__)
-
-
-@cache
-def times(a: int, b: int) -> int:
-    return _combined(a, b, int.__mul__)
-
-
-def raised(signs: int, exponent: Number) -> int:
-    """Of a power that has a value."""
-    if exponent < 0:
-        signs &= NONZERO
-    if exponent % 2 != 1 and signs & NEGATIVE:
-        signs = signs & NIL | POSITIVE
-    return signs or ANY
 
 
 def holds(ctx: Context, p: Poly, allowed: int) -> bool:

@@ -2,28 +2,20 @@
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from fractions import Fraction
-from functools import lru_cache
 from itertools import product
 from typing import NamedTuple
 
 from derive.algebra.normal import folds, inverses, matrices, reduction, signs
 from derive.algebra.normal.poly import ONE, Atom, GiveUp, Poly
 from derive.algebra.normal.translate import Locals, Translator
+from derive.algebra.properties.sign import constant, sign
+from derive.algebra.sign_sets import declared
 from derive.core import build
 from derive.core.tree import Node
 
 _NEGATED = {"=": "!=", "!=": "=", "<": ">=", "<=": ">", ">": "<=", ">=": "<"}
-_ARITHMETIC: dict[str, Callable[..., Fraction]] = {
-    "neg": operator.neg,
-    "add": operator.add,
-    "sub": operator.sub,
-    "mul": operator.mul,
-    "div": operator.truediv,
-}
 _POSITIVE_ARGUMENT = ("log", "log2", "log10")
 
 
@@ -93,15 +85,6 @@ def _tests(node: Node) -> Iterator[Node]:
                     yield build.compare("<=", pick, size)
 
 
-@lru_cache(maxsize=4096)
-def constant(node: Node) -> Fraction | None:
-    """The value of arithmetic on numbers."""
-    if node.op not in _ARITHMETIC:
-        return node.value if node.op == "number" else None
-    values = [constant(arg) for arg in node.args]
-    return None if None in values or (node.op == "div" and not values[1]) else _ARITHMETIC[node.op](*values)
-
-
 class Instance(NamedTuple):
     poly: Poly
     allowed: int
@@ -149,43 +132,8 @@ def _is_evident_by_form(reader: Translator, requirement: Requirement) -> bool:
 
 def form_sign(reader: Translator, node: Node) -> int:
     """The signs that the entries can have, as far as the way the tree is written shows."""
-    return reader.ctx.remembered(("form", node), lambda: _form_sign(reader, node))
-
-
-def _form_sign(reader: Translator, node: Node) -> int:
-    inner = [form_sign(reader, arg) for arg in node.args] if node.op in ("add", "mul", "div", "neg", "pow") else []
-    match node.op:
-        case "number":
-            return signs.of_number(node.value)
-        case "name" | "local":
-            properties = reader.properties(node)
-            return (
-                signs.POSITIVE
-                if "positive" in properties
-                else signs.NONNEGATIVE
-                if "nonnegative" in properties
-                else signs.ANY
-            )
-        case "add":
-            return signs.plus(*inner)
-        case "mul" | "div":
-            return signs.times(inner[0], signs.raised(inner[1], 1 if node.op == "mul" else -1))
-        case "neg":
-            return signs.times(inner[0], signs.NEGATIVE)
-        case "pow" if exponent := constant(node.args[1]):
-            return signs.raised(inner[0], exponent)
-        case "pi":
-            return signs.POSITIVE
-        case "map" if node.function in ("exp", "sigmoid"):
-            return signs.POSITIVE
-        case "norm" | "map" if node.function in ("", "abs", "relu", "sqrt"):
-            return signs.NONNEGATIVE
-        case "matmul" if build.transpose(node.args[1]) is node.args[0] and node.is_scalar:
-            return signs.NONNEGATIVE
-        case "reduce" | "fold" if node.kind == "sum":
-            each = form_sign(reader, node.args[0 if node.op == "reduce" else 2])
-            return signs.plus(each, each) | signs.NIL
-    return signs.ANY
+    done = reader.ctx.scope.memory.setdefault("forms", {})
+    return sign(node, lambda part: declared(reader.properties(part)) if part.is_variable else None, done)
 
 
 def take(reader: Translator, wanted: Iterable[Requirement]) -> list[Requirement]:

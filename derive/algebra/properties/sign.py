@@ -1,0 +1,111 @@
+"""The signs that the entries of a tree can have, from the way that it is written and the records of its functions."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+from fractions import Fraction
+from functools import cache, lru_cache, reduce
+
+from derive.algebra.sign_sets import ANY, NEGATIVE, NIL, NONNEGATIVE, POSITIVE, of_number, plus, raised, times
+from derive.core import build
+from derive.core.functions import FUNCTIONS, Interval, Monotony, Parity
+from derive.core.tree import Node, Size
+from derive.syntax.record_formulas import formula
+
+# Each entry of the result is an entry of an operand.
+PICKING = ("transpose", "only", "diagonal", "hcat", "vcat", "matrix")
+_ARITHMETIC: dict[str, Callable[..., Fraction]] = {
+    "neg": operator.neg,
+    "add": operator.add,
+    "sub": operator.sub,
+    "mul": operator.mul,
+    "div": operator.truediv,
+}
+
+
+@lru_cache(maxsize=4096)
+def constant(node: Node) -> Fraction | None:
+    """The value of arithmetic on numbers."""
+    if node.op not in _ARITHMETIC:
+        return node.value if node.op == "number" else None
+    values = [constant(arg) for arg in node.args]
+    return None if None in values or (node.op == "div" and not values[1]) else _ARITHMETIC[node.op](*values)
+
+
+def sign(node: Node, leaf: Callable[[Node], int | None], done: dict[Node, int] | None = None) -> int:
+    """The signs that the entries can have where the node has a value.
+
+    `leaf` gives those of a part that the caller knows, and None to have them worked out. `done` keeps the results.
+    """
+    done = {} if done is None else done
+    if node not in done:
+        done[node] = leaf(node) or _from_parts(node, lambda part: sign(part, leaf, done))
+    return done[node]
+
+
+def _from_parts(node: Node, of: Callable[[Node], int]) -> int:
+    def summed(each: int, count: Size) -> int:
+        has_terms = not count.unknown and of(build.size_node(count)) == POSITIVE
+        return plus(each, each) | (0 if has_terms else NIL)
+
+    match node.op, node.args:
+        case "number", _:
+            return of_number(node.value)
+        case "pi", _:
+            return POSITIVE
+        case "neg", (a,):
+            return times(of(a), NEGATIVE)
+        case "add" | "sub", (a, b):
+            return plus(of(a), times(of(b), POSITIVE if node.op == "add" else NEGATIVE))
+        case "mul" | "div", (a, b):
+            return times(of(a), raised(of(b), 1 if node.op == "mul" else -1))
+        case "pow", (a, b):
+            exponent = constant(b)
+            return raised(of(a), exponent) if exponent else ANY if of(a) & NEGATIVE else of(a) | POSITIVE
+        case "map", _:
+            return _of_function(node.function, *map(of, node.args))
+        case "norm", _:
+            return NONNEGATIVE
+        case "matmul", (a, b) if node.is_scalar and (build.transpose(b) is a or build.transpose(a) is b):
+            return NONNEGATIVE
+        case "index", (whole, *_):
+            return of(whole)
+        case ("reduce", (body,)) | ("fold", (_, _, body, _)):
+            if node.kind == "prod":
+                return ANY if of(body) & NEGATIVE else of(body) | POSITIVE
+            # A fold has as many terms as the column that it would stack of scalars.
+            terms = (
+                body if node.op == "reduce" else build.fold("vcat", node.args[0], node.args[1], build.ONE, node.args[3])
+            )
+            return summed(of(body), build.entry_count(terms.shape)) if node.kind == "sum" else of(body)
+    return reduce(operator.or_, map(of, node.args)) if node.op in PICKING else ANY
+
+
+@cache
+def _of_function(name: str, *arguments: int) -> int:
+    function = FUNCTIONS[name]
+    if function.branch and not all(lies_in(signs, function.branch) for signs in arguments):
+        return ANY
+    found = reduce(operator.and_, [plus(_of_text(end), beyond) for end, beyond in _ends(function.range)], ANY)
+    reaches_zero = all(lies_in(NIL, part) for part in (function.domain, function.branch) if part)
+    if function.monotony is Monotony.NEITHER or len(arguments) > 1 or function.regular or not reaches_zero:
+        return found
+    # It moves from its value at 0 the way that its argument does.
+    start = NIL if function.parity is Parity.ODD else _of_text(function.values[0]) if 0 in function.values else found
+    return found & plus(start, arguments[0] | (0 if function.monotony is Monotony.INCREASING else NIL))
+
+
+def lies_in(signs: int, interval: Interval) -> bool:
+    """Whether the interval holds every number that has one of these signs."""
+    return not any(plus(signs, times(_of_text(end), NEGATIVE)) & ~beyond for end, beyond in _ends(interval))
+
+
+def _ends(interval: Interval) -> list[tuple[str, int]]:
+    """Each finite end, with the signs that a member less that end can have."""
+    ends = [(interval.low, POSITIVE | NIL * interval.has_low), (interval.high, NEGATIVE | NIL * interval.has_high)]
+    return [end for end in ends if end[0]]
+
+
+def _of_text(text: str) -> int:
+    return sign(formula(text), lambda _: None)
