@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from derive.answers import found
 from derive.calculus.derived import Derived
 from derive.core import build, limits
-from derive.core.dependencies import rebound_names
+from derive.core.dependencies import parts_reached, rebound_names
 from derive.core.errors import Place, SheetError
 from derive.core.host_state import guarded_class
 from derive.core.names import canonical
@@ -63,11 +63,7 @@ def _sheet_name(name: str) -> str:
 
 def _steady(derived: Derived, node: Node, kept: set[str]) -> set[str]:
     """The kept names, less those that an `at`, a loop or a search changes: one symbol could not follow them."""
-    pending, opened = [derived.lower(node)], set(kept)
-    for part in (part for tree in pending for part in tree.walk()):
-        if part.op == "name" and part.name not in opened:
-            opened.add(part.name)
-            pending += filter(None, [derived.meaning(part.name)])
+    for part in parts_reached(derived.lower(node), lambda name: None if name in kept else derived.meaning(name)):
         if rebound := set(rebound_names(part)):
             read = {name for arg, bound in zip(part.args, part.scopes()) if bound for name in derived.depends_on(arg)}
             moving = {

@@ -9,7 +9,7 @@ from derive.calculus.derivation import derivation
 from derive.calculus.guards import Guards
 from derive.calculus.lowering import Lowering
 from derive.core import substitute
-from derive.core.dependencies import Dependencies, rebound_names
+from derive.core.dependencies import Dependencies, Reads, rebound_names
 from derive.core.errors import SheetError
 from derive.core.operations import DERIVATIVES
 from derive.core.sheet import Sheet
@@ -78,6 +78,11 @@ class Derived:
     def free_symbols(self, node: Node) -> list[str]:
         """The names with no value that the node reads as it was typed, though they may cancel."""
         return [name for name in self._typed_reads.of(node) if self._typed(name) is None]
+
+    @cached_property
+    def reads(self) -> Reads:
+        """Of guarded trees. All the evaluators and generated functions of the sheet share it."""
+        return Reads(self.guarded_meaning)
 
     @cached_property
     def _typed_reads(self) -> Dependencies:

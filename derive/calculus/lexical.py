@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from derive.core import build
-from derive.core.dependencies import Dependencies, rebound_names
+from derive.core.dependencies import Dependencies, Meaning, parts_reached, rebound_names
 from derive.core.operations import DERIVATIVES
 from derive.core.sheet import Sheet
-from derive.core.substitute import Meaning, fresh_name, substitute, unfold
+from derive.core.substitute import fresh_name, substitute, unfold
 from derive.core.tree import Node
 
 
@@ -91,14 +91,7 @@ class Opener:
         return body
 
     def _affected_formulas(self, node: Node) -> Meaning:
-        rebound: set[str] = set()
-        seen, pending = set(), [node]
-        while pending:
-            for part in pending.pop().walk():
-                rebound.update(rebound_names(part))
-                if part.op == "name" and part.name not in seen and (formula := self._formula(part.name)):
-                    seen.add(part.name)
-                    pending.append(formula)
+        rebound = {name for part in parts_reached(node, self._formula) for name in rebound_names(part)}
 
         def meaning(name: str) -> Node | None:
             formula = self._formula(name)

@@ -1,11 +1,21 @@
-"""Which names an expression reads, through definitions and past the `at` and its kin that rebind them."""
+"""What an expression reads, through definitions and past the `at`, iterations and searches that rebind names.
+
+`Dependencies` lists just what is read. `Reads` gives a superset as bits, in constant time a node, for the evaluators.
+"""
 
 from __future__ import annotations
 
-from derive.core.operations import REBINDERS
-from derive.core.substitute import Meaning
+import operator
+from collections.abc import Callable, Container, Iterator, Sequence
+from functools import cache, reduce
+
+from derive.core.operations import REBINDERS, SEARCHES
 from derive.core.tree import Node
 
+# What a name stands for; None for a symbol.
+Meaning = Callable[[str], Node | None]
+# The bit of `Reads` that every node has, and that the outermost scope binds.
+ROOT = 1
 _NONE: frozenset[str] = frozenset()
 
 
@@ -16,17 +26,42 @@ def rebound_names(node: Node) -> list[str]:
     return [arg.name for arg, bound in zip(node.args, node.scopes()) if bound is None and arg.op == "name"]
 
 
+def parts_reached(node: Node, meaning: Meaning, known: Container[Node] = ()) -> Iterator[Node]:
+    """Each node of the tree and of the definitions that it names, rebound or not, without entering `known`."""
+    seen, pending = set(), [node]
+    while pending:
+        part = pending.pop()
+        if part not in seen and part not in known:
+            seen.add(part)
+            yield part
+            definition = meaning(part.name) if part.op == "name" else None
+            pending.extend([definition] if definition else part.args)
+
+
 class Dependencies:
-    def __init__(self, meaning: Meaning) -> None:
+    """`narrowed` may give the parts that count as read in place of a node's own arguments."""
+
+    def __init__(self, meaning: Meaning, narrowed: Callable[[Node], Sequence[Node] | None] | None = None) -> None:
         self._meaning = meaning
-        self._found: dict[tuple[Node, frozenset[str]], dict[str, None]] = {}
+        self._narrowed = narrowed
+        self._variables: dict[tuple[Node, frozenset[str]], dict[Node, None]] = {}
+        self._names: dict[tuple[Node, frozenset[str]], dict[str, None]] = {}
         self._rebinds: dict[Node, bool] = {}
 
     def of(self, node: Node, cut: frozenset[str] = _NONE) -> dict[str, None]:
         """The names that the node reads, dependencies first. Those in `cut` are neither listed nor looked into."""
-        found = self._found.get((node, cut))
+        found = self._names.get((node, cut))
         if found is None:
-            found = self._found[node, cut] = self._search(node, cut)
+            found = self._names[node, cut] = {
+                read.name: None for read in self.variables(node, cut) if read.op == "name"
+            }
+        return found
+
+    def variables(self, node: Node, cut: frozenset[str] = _NONE) -> dict[Node, None]:
+        """As `of`, but as nodes, and with the free locals."""
+        found = self._variables.get((node, cut))
+        if found is None:
+            found = self._variables[node, cut] = self._search(node, cut)
         return found
 
     def rebinds(self, node: Node) -> bool:
@@ -35,19 +70,58 @@ class Dependencies:
             self._rebinds[node] = bool(rebound_names(node)) or any(self.rebinds(arg) for arg in node.args if arg.args)
         return self._rebinds[node]
 
-    def _search(self, node: Node, cut: frozenset[str]) -> dict[str, None]:
+    def _search(self, node: Node, cut: frozenset[str]) -> dict[Node, None]:
+        if node.op == "local":
+            return {node: None}
         if node.op == "name":
             if node.name in cut:
                 return {}
             meaning = self._meaning(node.name)
-            return {**(self.of(meaning, cut) if meaning else {}), node.name: None}
-        found: dict[str, None] = {}
-        if not self.rebinds(node):
-            for variable in node.free:
-                if variable.op == "name":
-                    found.update(self.of(variable, cut))
-            return found
+            return {**(self.variables(meaning, cut) if meaning else {}), node: None}
+        parts = self._narrowed(node) if self._narrowed else None if self.rebinds(node) else node.free
+        found: dict[Node, None] = {}
+        for part, bound in zip(node.args, node.scopes()) if parts is None else ((part, ()) for part in parts):
+            if bound:
+                inner = self.variables(part, cut | {variable.name for variable in bound if variable.op == "name"})
+                hidden = {variable.key for variable in bound}
+                found.update({variable: None for variable in inner if variable.key not in hidden})
+            elif bound is not None:
+                found.update(self.variables(part, cut))
+        return found
+
+
+class Reads(dict[Node, int]):
+    """For each node, a bit for each variable that its value may depend on, sizes included."""
+
+    def __init__(self, meaning: Meaning) -> None:
+        self.meaning = cache(meaning)
+        self._bits: dict[tuple[str, str], int] = {}
+        self._masks: dict[tuple[Node, ...], int] = {}
+
+    def bit(self, variable: Node) -> int:
+        return self.bit_of((variable.op, variable.name))
+
+    def bit_of(self, key: tuple[str, str]) -> int:
+        return self._bits.setdefault(key, 2 << len(self._bits))
+
+    def mask(self, variables: tuple[Node, ...]) -> int:
+        mask = self._masks.get(variables)
+        if mask is None:
+            mask = self._masks[variables] = reduce(operator.or_, map(self.bit, variables), 0)
+        return mask
+
+    def __missing__(self, node: Node) -> int:
+        mask = ROOT
+        meaning = self.meaning(node.name) if node.op == "name" else None
+        if node.is_variable:
+            mask |= self.bit(node)
+        if meaning is not None:
+            mask |= self[meaning]
+        elif node.op in ("name", "apply", "fold") or node.op in SEARCHES:
+            for atom in node.shape.atoms:
+                mask |= self[atom]
         for arg, bound in zip(node.args, node.scopes()):
             if bound is not None:
-                found.update(self.of(arg, cut | {variable.name for variable in bound if variable.op == "name"}))
-        return found
+                mask |= self[arg] & ~self.mask(bound) if bound else self[arg]
+        self[node] = mask
+        return mask

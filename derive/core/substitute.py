@@ -6,9 +6,9 @@ from collections.abc import Callable, Container, Mapping
 from itertools import count
 
 from derive.core import build
+from derive.core.dependencies import Meaning
+from derive.core.operations import SUBSTITUTIONS
 from derive.core.tree import Node, Shape
-
-Meaning = Callable[[str], Node | None]
 
 
 def fresh_name(wanted: str, taken: Container[str]) -> str:
@@ -85,7 +85,7 @@ class _Rewriter:
             return self.visit(definition)
         if node.op == "apply" or not node.args:
             return self._resized(node, tuple([self.visit(arg) for arg in node.args]))
-        if self.meaning and node.op in ("at", "call"):
+        if self.meaning and node.op in SUBSTITUTIONS:
             return self._within({variable: self.visit(value) for variable, value in node.bindings}).visit(node.args[0])
         scopes = node.scopes()
         if None not in scopes:

@@ -153,6 +153,11 @@ class Node:
         return self.op in ("name", "local")
 
     @property
+    def key(self) -> tuple[str, str]:
+        """What tells a variable from others, whatever sizes its shape has been given."""
+        return self.op, self.name
+
+    @property
     def is_guard(self) -> bool:
         return self.op == "call" and self.name in (HAS_VALUE, IS_REGULAR)
 

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Callable, Iterator, Mapping
-from functools import cache, reduce
 from typing import TYPE_CHECKING
-from weakref import WeakKeyDictionary, proxy
 
 from flint import fmpq
 
 from derive.core import limits, progress
+from derive.core.dependencies import ROOT, Reads
 from derive.core.errors import SheetError, TooLarge, Undefined
 from derive.core.sheet import Sheet
 from derive.core.tree import Node
@@ -18,59 +16,9 @@ from derive.exact.numbers import certain, elementary
 from derive.exact.numbers.value import RATIONAL, Value
 
 if TYPE_CHECKING:
-    from derive.calculus.derived import Derived
     from derive.exact.interpreter import Interpreter
 
 Rule = Callable[["Environment", Node], Value]
-# The outermost environment binds this bit, and every node reads it.
-_ROOT = 1
-
-
-class Reads(dict[Node, int]):
-    """For each node, a bit for each variable that its value may depend on, through the definitions too."""
-
-    def __init__(self, derived: Derived) -> None:
-        # A strong reference would keep the sheet alive through `_READS`.
-        sheet = proxy(derived)
-        self.meaning = cache(lambda name: sheet.guarded_meaning(name))
-        self.bits: dict[tuple[str, str], int] = {}
-        self.masks: dict[tuple[Node, ...], int] = {}
-
-    def bit(self, variable: Node) -> int:
-        return self.bits.setdefault((variable.op, variable.name), 2 << len(self.bits))
-
-    def mask(self, variables: tuple[Node, ...]) -> int:
-        mask = self.masks.get(variables)
-        if mask is None:
-            mask = self.masks[variables] = reduce(operator.or_, map(self.bit, variables), 0)
-        return mask
-
-    def __missing__(self, node: Node) -> int:
-        mask = _ROOT
-        meaning = self.meaning(node.name) if node.op == "name" else None
-        if node.is_variable:
-            mask |= self.bit(node)
-        if meaning is not None:
-            mask |= self[meaning]
-        elif node.op in ("name", "apply", "argmin", "argmax", "solve", "solutions", "fold"):
-            for atom in node.shape.atoms:
-                mask |= self[atom]
-        for arg, bound in zip(node.args, node.scopes()):
-            if bound is not None:
-                mask |= self[arg] & ~self.mask(bound) if bound else self[arg]
-        self[node] = mask
-        return mask
-
-
-_READS: WeakKeyDictionary[Derived, Reads] = WeakKeyDictionary()
-
-
-def reads_of(derived: Derived) -> Reads:
-    """All the interpreters of one sheet share it."""
-    reads = _READS.get(derived)
-    if reads is None:
-        reads = _READS[derived] = Reads(derived)
-    return reads
 
 
 class Environment:
@@ -93,7 +41,7 @@ class Environment:
     def outermost(interpreter: Interpreter, rules: Mapping[str, Rule], reads: Reads) -> Environment:
         env = object.__new__(Environment)
         env.interpreter, env.rules, env.reads, env.steps, env.terms = interpreter, rules, reads, 1, 1
-        env.parent, env.values, env.bound, env.cache = env, {}, _ROOT, {}
+        env.parent, env.values, env.bound, env.cache = env, {}, ROOT, {}
         return env
 
     def within(self, values: Mapping[Node, Value]) -> Environment:
@@ -120,7 +68,7 @@ class Environment:
             env = env.parent
 
     def bound_value(self, variable: Node) -> Value | None:
-        bits, env = self.reads.mask((variable,)) | _ROOT, self
+        bits, env = self.reads.mask((variable,)) | ROOT, self
         while not env.bound & bits:
             env = env.parent
         for other, value in env.values.items():

@@ -15,7 +15,7 @@ from derive.core import build, substitute
 from derive.core.errors import SheetError, Unsettled
 from derive.core.operations import SEARCHES
 from derive.core.tree import Node
-from derive.exact.environment import Environment, reads_of
+from derive.exact.environment import Environment
 from derive.exact.iteration.trajectory import Trajectory
 from derive.exact.linalg import declarations
 from derive.exact.numbers import certain, elementary
@@ -47,7 +47,7 @@ class Interpreter:
         self.search = search
         self.values = values
         self.functions = functions
-        reads = reads_of(derived)
+        reads = derived.reads
         self.meaning = reads.meaning
         self._root = Environment.outermost(self, RULES, reads)
         self._results: dict[Node, Value] = {}

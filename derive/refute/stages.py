@@ -14,7 +14,7 @@ from derive.refute.sampler import ALL_STYLES, Sampler
 from derive.refute.shrink import shrunk
 from derive.refute.trials import FEW_ENTRIES, Counterexample, Exhausted, Found, Trials
 
-# Allowances of work, in the units of `effort`.
+# Allowances of work, in the units of `core.cost`.
 GLANCE = 20_000
 THOROUGH = 900_000
 

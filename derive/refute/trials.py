@@ -10,12 +10,12 @@ from typing import NamedTuple
 
 from derive.calculus.derived import Derived
 from derive.core import build
+from derive.core.cost import Costs
 from derive.core.errors import SheetError, TooLarge
 from derive.core.operations import OPS, SOLVED, SPECTRAL
 from derive.core.sheet import resolve_size
 from derive.core.tree import Node, Shape, Size
 from derive.exact.linalg.declarations import missing_property
-from derive.refute.effort import Effort
 from derive.refute.goals import COUNT, Failure, Goal, Outcome, Semidefiniteness, Separation
 from derive.refute.points import Grid, Point, Unknown
 from derive.refute.scenes import Scene
@@ -29,6 +29,8 @@ _MOST_ENTRIES = 100_000
 # Up to so many, the entries of a point are worked on one by one.
 FEW_ENTRIES = 1_000
 # These take far longer on numbers of very different sizes.
+# The cost of a trial, apart from what it evaluates.
+_TRIAL = 60
 _DELICATE = SOLVED | SPECTRAL
 _DELICATE_BITS = 90
 _DEAREST_TRIAL = 1_500_000
@@ -145,7 +147,7 @@ class Trials:
                 rows, cols = self.dimensions(shape, sizes) if is_plain else (0, 0)
                 return rows or _USUAL_SIZE, cols or shape.cols.fixed or _USUAL_SIZE
 
-            self._costs[key] = Effort(self.derived, dimensions).of_trial(self._lowered)
+            self._costs[key] = _TRIAL + round(Costs(self.derived.meaning, dimensions).of(self._lowered))
             for unknown in (*self.unknowns, *self.members):
                 rows, cols = dimensions(unknown.node.shape)
                 self._costs[key] += len(unknown.properties) * (15 + rows * cols) + unknown.is_symmetric * rows**3

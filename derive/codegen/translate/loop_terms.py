@@ -24,7 +24,7 @@ from derive.codegen.arrays.array_terms import (
     variable,
 )
 from derive.codegen.translate.matrix_terms import reduced
-from derive.codegen.translate.tensors import CodeScope, Matrix, NeedsLoop, key, merged, unit_axis
+from derive.codegen.translate.tensors import CodeScope, Matrix, NeedsLoop, merged, unit_axis
 from derive.core import build
 from derive.core.build import ALWAYS
 from derive.core.tree import Node
@@ -103,7 +103,7 @@ def _index_values(
     values = scope.fit(entries, axis if entries.row else None, None)
     left: list[Node] = []
     for clause in _clauses(condition):
-        passes = _holds(scope.within({key(index): Matrix(values)}), clause)
+        passes = _holds(scope.within({index.key: Matrix(values)}), clause)
         if left or set(passes.axes + values.axes) - {axis}:
             left.append(clause)
             continue
@@ -116,7 +116,7 @@ def _index_values(
 def _at_once(scope: CodeScope, node: Node, owned: list[Axis], checks: dict[Term, None]) -> Matrix:
     index, source, body, condition = node.args
     values, clauses = _index_values(scope, index, source, condition, owned)
-    inner = CodeScope(scope.context, scope, {key(index): Matrix(values)}, checks, scope.level)
+    inner = CodeScope(scope.context, scope, {index.key: Matrix(values)}, checks, scope.level)
     matrix = inner.value(body)
     masks = [_holds(inner, clause) for clause in clauses]
     if not masks:
@@ -149,7 +149,7 @@ def _bound(scope: CodeScope, index: Node, source: Source, guarded: Sequence[Node
         size, end = source.batch
         count = code("min({0}, {1})", size.term, sub(end, tensor).term, kind=WHOLE)
         tensor = labelled(Term("range", (turn, count), None, (count,), WHOLE))
-    return scope.nested({**scope.guards(guarded, turn), key(index): Matrix(tensor, *tensor.axes)}), turn
+    return scope.nested({**scope.guards(guarded, turn), index.key: Matrix(tensor, *tensor.axes)}), turn
 
 
 def _source(scope: CodeScope, index: Node, node: Node, condition: Node) -> Source:
@@ -294,7 +294,7 @@ def _nest(
     if deeper:
         updates = _nest(inner, node, deeper, shapes, states, step)
     else:
-        bound = {key(typed): shape.holding(state) for (typed, _, _), shape, state in zip(node.states, shapes, states)}
+        bound = {typed.key: shape.holding(state) for (typed, _, _), shape, state in zip(node.states, shapes, states)}
         updates = step(inner.within(bound), states)
     turns = code("watch({0})", source.term, kind=OTHER) if scope.context.watched else source.term
     loop = Term("loop", (turns, *values, *inner.checks, *updates), (turn, *states), kind=OTHER)

@@ -18,7 +18,7 @@ from derive.codegen.arrays.array_terms import (
 )
 from derive.codegen.arrays.dependence import Affine, Dependence, is_smooth, looks_convex
 from derive.codegen.translate.loop_terms import function
-from derive.codegen.translate.tensors import CodeScope, Matrix, key, merged, new_axis, size_of, unit_axis
+from derive.codegen.translate.tensors import CodeScope, Matrix, merged, new_axis, size_of, unit_axis
 from derive.core import build
 from derive.core.errors import SheetError
 from derive.core.tree import Node
@@ -50,7 +50,7 @@ class _Unknown:
 
     def enter(self) -> tuple[CodeScope, Term]:
         entries = variable(self.node.name, self.scope.level + 1, (self.count,))
-        return self.scope.nested({key(self.node): self.shaped(entries)}), entries
+        return self.scope.nested({self.node.key: self.shaped(entries)}), entries
 
     def derivative(self, op: str, of: Node, flip: bool = False) -> Term:
         """A derivative as a function of the entries; None, for differences, where the sheet cannot give it."""

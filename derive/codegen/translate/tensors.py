@@ -83,10 +83,6 @@ def size_of(axis: Axis | None) -> Tensor:
     return Tensor(axis.size) if axis else ONE
 
 
-def key(variable: Node) -> Key:
-    return variable.op, variable.name
-
-
 class Context:
     """What all the scopes of one function share."""
 
@@ -107,19 +103,6 @@ class Context:
         self.labels: dict[Term, str] = {}
         # Each pair of sizes is compared one way round, so that its checks are one term.
         self.size_pairs: dict[frozenset[Tensor], tuple[Tensor, Tensor]] = {}
-        self._reads: dict[Node, frozenset[Key]] = {}
-
-    def names_read(self, node: Node) -> frozenset[Key]:
-        """Every name that the value may read, sizes included."""
-        if node not in self._reads:
-            self._reads[node] = frozenset([key(node)] if node.op == "name" else [])
-            parts = list(node.args)
-            if node.op in ("name", "local", "apply"):
-                parts += node.shape.atoms
-            if node.op == "name" and (meaning := self.derived.guarded_meaning(node.name)):
-                parts.append(meaning)
-            self._reads[node] = self._reads[node].union(*map(self.names_read, parts))
-        return self._reads[node]
 
 
 class CodeScope:
@@ -139,6 +122,7 @@ class CodeScope:
             limit = f"{_MOST_SCOPES:,} calls, sums and ats, and {_DEEPEST_LOOP} loops one inside another"
             raise TooLarge(f"the formula is too large to generate code for; the limit is {limit}")
         self.bindings = bindings or {}
+        self._bound = sum(map(context.derived.reads.bit_of, self.bindings))
         self.checks = {} if checks is None else checks
         self._values: dict[Node, Matrix] = {}
 
@@ -150,21 +134,16 @@ class CodeScope:
         return CodeScope(self.context, self, bindings, None, self.level + 1)
 
     def lookup(self, variable: Node) -> Matrix | None:
-        found = self.bindings.get(key(variable))
+        found = self.bindings.get(variable.key)
         return self.parent.lookup(variable) if found is None and self.parent else found
 
     def value(self, node: Node) -> Matrix:
         if node not in self._values:
-            if self.parent and not self._affects(node):
+            if self.parent and not self.context.derived.reads[node] & self._bound:
                 self._values[node] = self.parent.value(node)
             else:
                 self._values[node] = self.context.rules[node.op](self, node)
         return self._values[node]
-
-    def _affects(self, node: Node) -> bool:
-        if any(key(variable) in self.bindings for variable in node.free):
-            return True
-        return not self.context.names_read(node).isdisjoint(self.bindings)
 
     def scalar(self, node: Node) -> Tensor:
         return self.fit(self.value(node), None, None)
@@ -221,7 +200,7 @@ class CodeScope:
             matrix = self.lookup(free) if free.op == "local" else None
             if matrix and not matrix.tensor.axes and not matrix.axes and matrix.tensor.value is None:
                 term = matrix.tensor.term
-                guarded[key(free)] = Matrix(Tensor(Term("guarded", (term, variable), kind=term.kind)))
+                guarded[free.key] = Matrix(Tensor(Term("guarded", (term, variable), kind=term.kind)))
         return guarded
 
 

@@ -12,7 +12,7 @@ from derive.codegen.arrays.array_operations import OTHER, TRUTH
 from derive.codegen.arrays.array_terms import ONE, Axis, Tensor, Term, arranged, axes_of, code, constant, walk
 from derive.codegen.translate import loop_terms, matrix_terms, search_terms
 from derive.codegen.translate.inputs import Inputs
-from derive.codegen.translate.tensors import CodeScope, Context, Matrix, key, new_axis, size_of, twin, unit_axis
+from derive.codegen.translate.tensors import CodeScope, Context, Matrix, new_axis, size_of, twin, unit_axis
 from derive.core import build
 from derive.core.errors import SheetError
 from derive.core.operations import SPREADING
@@ -86,7 +86,7 @@ def _bound(scope: CodeScope, node: Node) -> Matrix:
     if node.op == "call" and node.is_built_in and node.name == "binomial":
         # Its factorials overflow long before it does.
         return scope.value(build.entrywise("binomial", *node.args[2::2]))
-    inner = scope.within({key(variable): scope.value(value) for variable, value in node.bindings})
+    inner = scope.within({variable.key: scope.value(value) for variable, value in node.bindings})
     if node.op == "at" and any(side.unknown for value in node.args[2::2] for side in value.shape):
         for variable, value in node.bindings:
             _require_shape(inner, variable, value, scope.value(value))

@@ -9,6 +9,7 @@ from flint import arb, fmpq
 
 from derive.core import build, limits
 from derive.core.errors import TooLarge, Undefined
+from derive.core.operations import OPS
 from derive.core.tree import Node
 from derive.exact.environment import Environment
 from derive.exact.linalg.dense import size
@@ -19,8 +20,6 @@ from derive.exact.numbers.value import FORMULA, Value
 
 State = tuple[Value, ...]
 _SHORT_BITS = 256
-# FLINT does so many multiplications of a matrix product in the time that one entry takes here.
-_PRODUCTS_PER_ENTRY = 16
 
 
 class Stepper:
@@ -76,8 +75,9 @@ class Stepper:
     def _measure(self, env: Environment) -> None:
         self.work = 1
         for node, value in list(env.cache.items()):
-            inner = env.get(node.args[0]).cols if node.op == "matmul" else 0
-            self.work += value.rows * value.cols * (1 + inner // _PRODUCTS_PER_ENTRY)
+            per_product = OPS[node.op].cost.per_product
+            products = int(env.get(node.args[0]).cols * per_product) if per_product else 0
+            self.work += value.rows * value.cols * (1 + products)
         if self.work * self.whole_count * self.env.steps > limits.ITERATION_WORK:
             raise TooLarge(
                 f"the iteration is too large: its steps work out more than {limits.ITERATION_WORK:,} entries in all, "

@@ -19,7 +19,7 @@ _DRAWS = 3
 _SMALL = (((2, 3), 4), ((3, 2), 4), ((1, 1), 3), ((1, 2), 1), ((2, 1), 1), ((4, 4), 1), ((3, 3), 2))
 _STYLES = ("fractions", "proper", "plain", "positive", "special", "deficient", "scattered", "probabilities")
 _MOST_NUMBERS = 6
-# In the units of `effort`: the dearest trial at a size past one of the claim's numbers, and all the trials together.
+# As in `core.cost`: the dearest trial at a size past one of the claim's numbers, and all the trials together.
 _DEAREST, _CEILING = 150_000, 3_000_000
 
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from derive.core import build, limits
 from derive.core.errors import Place, TooLarge
+from derive.core.operations import SUBSTITUTIONS
 from derive.core.tree import Node, Shape
 from derive.syntax.checker.name_table import Names
 from derive.syntax.checker.sizes import Sizes
@@ -76,7 +77,7 @@ class Context:
             shared.depth -= 1
         if len(measured) > first_measure:
             shared.names.scope_measures(node, first_measure)
-        if node.op in ("call", "at"):
+        if node.op in SUBSTITUTIONS:
             shared.names.growth.limit(node, syntax.place)
         known = shared.places.get(node)
         if known is None or known.file != shared.names.file:
@@ -142,4 +143,4 @@ class Context:
         return [other for other in self.read_by(node) if other != name]
 
     def read_by(self, node: Node) -> Collection[str]:
-        return dict.fromkeys(other.name for other in self.table.names_read(node, frozenset()))
+        return dict.fromkeys(other.name for other in self.table.names_read(node))

@@ -130,7 +130,7 @@ def hiding(context: Context, variables: Sequence[Node], bodies: Sequence[Node]) 
     To change such a variable is to change that name, as in [at(L, eta = eta) for eta in [0.1, 0.5]].
     """
     spellings = [node.name for node in variables if node.op == "local" and node.name in context.locals]
-    read = {name.name for body in bodies if spellings for name in context.table.names_read(body, frozenset())}
+    read = {name.name for body in bodies if spellings for name in context.table.names_read(body)}
     return [spelling for spelling in spellings if spelling in read]
 
 

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 
 from derive.core import limits
 from derive.core.errors import Place, TooLarge
+from derive.core.operations import SUBSTITUTIONS
 from derive.core.sheet import Definition
 from derive.core.tree import Node
 
@@ -33,7 +34,7 @@ class Growth:
             formula = self._formula(node)
             parts = [self._depth(part) for part in ([formula] if formula else node.args)]
             # The arguments of a call go in at the leaves of its body.
-            stacked = parts[0] + max(parts[1:]) if node.op in ("call", "at") else max(parts, default=0)
+            stacked = parts[0] + max(parts[1:]) if node.op in SUBSTITUTIONS else max(parts, default=0)
             self.depths[node] = stacked + (node.op != "name")
         return self.depths[node]
 
@@ -46,7 +47,7 @@ class Growth:
                 if part in seen:
                     continue
                 seen.add(part)
-                if part.op in ("call", "at"):
+                if part.op in SUBSTITUTIONS:
                     own += 1 + self._copies(part.args[0])
                     pending += part.args[1:]
                 elif formula := self._formula(part):

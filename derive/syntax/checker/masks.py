@@ -76,12 +76,12 @@ def refuse_changed_masks(context: Context, values: Mapping[Node, Node], bodies: 
     for variable, value in values.items():
         if is_mask(context, variable) == is_mask(context, value):
             continue
-        formulas = [table.definitions.get(name.name) for body in bodies for name in table.names_read(body, frozenset())]
+        formulas = [table.definitions.get(name.name) for body in bodies for name in table.names_read(body)]
         for root in (*bodies, *[definition.formula for definition in formulas if definition and definition.formula]):
             for selector in (selector for part in root.walk() if part.op == "index" for selector in part.args[1:]):
                 inner = context.with_masks(variable, are_masks=is_mask(context, value))
                 is_selection = selector.op == "fold" and is_mask(context, selector.args[3])
-                if variable in table.variables_read(selector, frozenset()) and (
+                if variable in table.variables_read(selector) and (
                     (is_selection and is_mask(context, variable)) or is_mask(inner, selector)
                 ):
                     raise SheetError(

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 from derive.core import build
+from derive.core.dependencies import Dependencies
 from derive.core.errors import Place, SheetError
 from derive.core.sheet import Definition, Function, Signature, Symbol
 from derive.core.tree import SCALAR, SINGLE, Node, Shape, Size
@@ -222,9 +223,8 @@ class Names:
 
     def scope_measures(self, node: Node, first: int) -> None:
         """Puts the measures that were taken inside a node under the variables that it binds."""
-        bound = [part for arg, scope in zip(node.args, node.scopes()) if scope is None for part in (arg, build.ZERO)]
-        if bound:
-            self.measured[first:] = [Node("at", (Node("roots", tuple(self.measured[first:])), *bound))]
+        if bound := [arg for arg, scope in zip(node.args, node.scopes()) if scope is None]:
+            self.measured[first:] = [_hiding(Node("roots", tuple(self.measured[first:])), bound)]
 
     @contextmanager
     def measuring(self, key: object) -> Iterator[None]:
@@ -238,43 +238,39 @@ class Names:
         definition = self.definitions.get(node.name) if node.op == "name" else None
         return node.is_variable and not (definition and definition.formula)
 
-    def names_read(self, node: Node, hidden: frozenset[str]) -> list[Node]:
-        """The names that the node reads, through definitions, other than the hidden ones."""
-        found = self.variables_read(node, frozenset(("name", name) for name in hidden))
-        return [variable for variable in found if variable.op == "name"]
+    def names_read(self, node: Node) -> list[Node]:
+        """The names that the node reads, through definitions."""
+        return [variable for variable in self.variables_read(node) if variable.op == "name"]
 
     def variables_read(
         self,
         node: Node,
-        hidden: frozenset[tuple[str, str]],
+        hidden: Collection[Node] = (),
         counts: Callable[[Node], bool] | None = None,
         whole: bool = False,
     ) -> list[Node]:
-        """The names and free locals, but for the hidden (op, name) pairs.
+        """The names and free locals, but for the hidden ones.
 
         With `counts`, also those that are measured for a size that counts. With `whole`, not those of which only
         chosen rows or columns are read, along each side that counts.
         """
-        found, seen, pending = [], set(), [(node, hidden)]
-        while pending:
-            part, bound = item = pending.pop()
-            if item in seen or (part.op, part.name) in bound:
-                continue
-            seen.add(item)
+
+        def meaning(name: str) -> Node | None:
+            formula = self.definitions[name].formula if name in self.definitions else None
+            return formula and Node("roots", (formula, *self.measures.get(name, ())))
+
+        def narrowed(part: Node) -> Sequence[Node] | None:
             if part.op == "measure" and not (counts and counts(part.args[0])):
-                continue
+                return ()
             if whole and counts and part.op == "index" and self._is_data(part.args[0]):
                 sides = [side for side, pick in zip(part.args[0].shape, part.args[1:]) if pick is build.ALL]
                 if not any(counts(atom) for side in sides for atom, _ in side.terms):
-                    pending += [(pick, bound) for pick in part.args[1:]]
-                    continue
-            if part.is_variable:
-                found.append(part)
-            if part.op == "name" and (definition := self.definitions.get(part.name)) and definition.formula:
-                # A definition sees no local.
-                outer = frozenset(pair for pair in bound if pair[0] == "name")
-                pending += [(root, outer) for root in (definition.formula, *self.measures.get(part.name, ()))]
-            for arg, scope in zip(part.args, part.scopes()):
-                if scope is not None:
-                    pending.append((arg, bound.union((other.op, other.name) for other in scope)))
-        return found
+                    return part.args[1:]
+            return None
+
+        return list(Dependencies(meaning, narrowed).variables(_hiding(node, hidden)))
+
+
+def _hiding(node: Node, variables: Iterable[Node]) -> Node:
+    """The node with the variables bound around it, for asking what else it reads."""
+    return Node("at", (node, *[part for variable in variables for part in (variable, build.ZERO)]))

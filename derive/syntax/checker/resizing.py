@@ -46,7 +46,7 @@ def new_sizes(context: Context, read: Sequence[Node], values: dict[Node, Node], 
         elif not _require_fit(context, variable, variable.shape, resized, place):
             if variable not in _sharing(context, read, values, resized, whole=True):
                 continue
-            if variable not in table.variables_read(read[0], frozenset()):
+            if variable not in table.variables_read(read[0]):
                 raise SheetError(f"the size of {variable.name} may change here; give it a new value too", place)
             # Only the values tell whether it still fits, and a sum fails if it does not.
             sides = [_followed(context, side(variable), resized) for side in (build.rows, build.cols)]
@@ -70,14 +70,13 @@ def _sharing(
     def changes(size: Node) -> bool:
         return _followed(context, size, resized) is not size
 
-    hidden = frozenset((variable.op, variable.name) for variable in values)
-    found = context.table.variables_read(Node("roots", tuple(read)), hidden, changes, whole)
+    found = context.table.variables_read(Node("roots", tuple(read)), values, changes, whole)
     return [variable for variable in found if any(map(changes, variable.shape.atoms))]
 
 
 def _is_instance(context: Context, symbol: Node, values: Mapping[Node, Node], resized: Mapping[Node, Node]) -> bool:
     """Whether the new values choose a size that was open, as in at(sum(y), n = 3), and don't just cut data down."""
-    read = context.table.variables_read(Node("roots", tuple(values.values())), frozenset())
+    read = context.table.variables_read(Node("roots", tuple(values.values())))
     in_use = {atom for variable in read for atom in variable.shape.atoms}
     return all(
         atom in values or (context.sizes.is_open(atom) and atom not in in_use)

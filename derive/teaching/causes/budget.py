@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 
 from derive.calculus.derived import Derived
+from derive.core.cost import Costs
+from derive.core.dependencies import parts_reached
 from derive.core.errors import SheetError
-from derive.core.tree import Node
+from derive.core.operations import OPS, SOLVED
+from derive.core.tree import Node, Shape
 from derive.solve.evaluator import Evaluator
 
+# Budgets count operations, each of about this cost in `core.cost`.
+_OPERATION = 30
 # Slips that are quick to try and slow ones are paid for apart, so that a few slow ones can't crowd out the rest.
 _QUICK, _SLOW = 200_000, 250_000
 _SLOW_FROM = 8_000
@@ -17,11 +22,10 @@ _SEARCHES = 6
 _LEAST = 2_000
 # Floating point is this much cheaper, once its code is generated.
 _FLOAT_GAIN, _FLOAT_SETUP = 8, 2_500
-_SEARCH_OPS = dict.fromkeys(("argmin", "argmax", "solve", "solutions", "separator"), 120)
+# A search works out its objective about so many times.
+_PASSES = 120
 # A search through exponentials and the like takes this much longer than a linear system.
 _CURVED = 5
-_DECOMPOSITIONS = dict.fromkeys(("eigenvalues", "eigenvectors"), 300) | dict.fromkeys(("inv", "pinv", "det"), 10)
-_ENTRIES_AN_OPERATION = 8
 _UNKNOWN_TURNS = 10
 # Formulas go through SymPy.
 _FORMULA_SURCHARGE = 100
@@ -49,7 +53,7 @@ class Budget:
         self._derived = derived
         self._evaluator = evaluator
         self._known: set[Node] = set()
-        self._costs: dict[Node, int] = {}
+        self._costs = Costs(derived.meaning, self._dimensions, self._turns)
         self._quick, self._slow, self._reserve = _Purse(_QUICK), _Purse(_SLOW), 0
         self._surcharge = 1
 
@@ -59,12 +63,12 @@ class Budget:
 
     def begin(self, subject: Node, is_formula: bool) -> None:
         """Starts the search for a quantity whose true value is at hand, with all that it reads."""
-        self._known.update(list(self._parts(subject, self._known)))
+        self._learn(subject)
         self._surcharge = _FORMULA_SURCHARGE if is_formula else 1
         self._quick.refill(least=_LEAST)
         self._slow.refill(least=0)
         # However long the true working is, it may be redone twice, as for one step too few and one too many.
-        self._reserve = 5 * self._whole(subject) // 2
+        self._reserve = 5 * self._operations(subject, ()) // 2
 
     def spend(self, operations: int) -> bool:
         """For the work of preparing slips."""
@@ -72,20 +76,20 @@ class Budget:
 
     def is_slow(self, node: Node) -> bool:
         """Whether a trial in floating point would pay. A search is no quicker there."""
-        has_search = any(part.op in _SEARCH_OPS for part in self._parts(node, self._known))
-        return self._surcharge == 1 and not has_search and self._new_cost(node) >= _SLOW_FROM
+        has_search = any(part.op in SOLVED for part in self._parts(node, self._known))
+        return self._surcharge == 1 and not has_search and self._operations(node, self._known) >= _SLOW_FROM
 
     def spend_on_floats(self, node: Node, may_use_reserve: bool) -> bool:
-        cost = _FLOAT_SETUP + self._whole(node) // _FLOAT_GAIN
+        cost = _FLOAT_SETUP + self._operations(node, ()) // _FLOAT_GAIN
         return self._slow.pay(cost) or (may_use_reserve and self._pay_from_reserve(cost))
 
     def spend_on_value(self, node: Node, may_use_reserve: bool) -> bool:
         """Pays for what is new in the node, if it can."""
-        cost = self._surcharge * self._new_cost(node)
+        cost = self._surcharge * self._operations(node, self._known)
         purse = self._quick if cost < _SLOW_FROM else self._slow
         if not ((may_use_reserve and self._pay_from_reserve(cost)) or purse.pay(cost)):
             return False
-        self._known.update(list(self._parts(node, self._known)))
+        self._learn(node)
         return True
 
     def _pay_from_reserve(self, cost: int) -> bool:
@@ -94,49 +98,25 @@ class Budget:
         self._reserve -= cost
         return True
 
-    def _new_cost(self, node: Node) -> int:
-        return sum(map(self._own, self._parts(node, self._known)))
+    def _parts(self, node: Node, known: Container[Node] = ()) -> Iterator[Node]:
+        return parts_reached(node, self._derived.meaning, known)
 
-    def _parts(self, node: Node, known: set[Node] | frozenset[Node] = frozenset()) -> Iterator[Node]:
-        seen, pending = set(), [node]
-        while pending:
-            part = pending.pop()
-            if part not in seen and part not in known:
-                seen.add(part)
-                yield part
-                meaning = self._derived.meaning(part.name) if part.op == "name" else None
-                pending.extend([meaning] if meaning else part.args)
+    def _learn(self, node: Node) -> None:
+        """What reads an index or a parameter has another value the next time."""
+        self._known.update([part for part in self._parts(node, self._known) if all(v.op == "name" for v in part.free)])
 
-    def _whole(self, node: Node) -> int:
-        return sum(map(self._own, self._parts(node)))
+    def _operations(self, node: Node, known: Container[Node]) -> int:
+        cost = self._costs.of([node], known)
+        # The record's cost of a search is that of a tiny one, and here it runs on the sheet's own data.
+        for search in (part for part in self._parts(node, known) if part.op in SOLVED):
+            is_curved = any(part.op == "map" for part in self._parts(search))
+            passes = _PASSES * (_CURVED if is_curved else 1) * self._costs.of(search.args)
+            cost += passes - OPS[search.op].cost.fixed
+        return round(cost / _OPERATION)
 
-    def _own(self, node: Node) -> int:
-        if not node.args:
-            return 0
-        if node not in self._costs:
-            self._costs[node] = self._estimate(node)
-        return self._costs[node]
-
-    def _estimate(self, node: Node) -> int:
-        """What the operation costs, apart from working out its operands once."""
-        if node.op in ("iterate", "iterates"):
-            cost = sum(self._whole(update) for _, _, update in node.states)
-            for _, source, _ in node.loops:
-                cost *= self._turns(source)
-            return cost
-        if node.op == "fold":
-            return self._turns(node.args[1]) * sum(map(self._own, node.args[2].walk()))
-        if node.op == "at":
-            return self._whole(node.args[0])
-        if node.op in _SEARCH_OPS:
-            is_curved = any(part.op == "map" for arg in node.args for part in self._parts(arg))
-            return _SEARCH_OPS[node.op] * (_CURVED if is_curved else 1) * sum(map(self._whole, node.args))
-        entries = max(self._entries(part) for part in (node, *node.args[:2]))
-        return _DECOMPOSITIONS.get(node.op, 1) * (1 + entries // _ENTRIES_AN_OPERATION)
-
-    def _entries(self, node: Node) -> int:
-        rows, cols = (self._derived.sheet.bound_size(side) for side in node.shape)
-        return (rows or 1) * (cols or 1)
+    def _dimensions(self, shape: Shape) -> tuple[int, int]:
+        rows, cols = map(self._derived.sheet.bound_size, shape)
+        return rows or 1, cols or 1
 
     def _turns(self, source: Node) -> int:
         if turns := self._derived.sheet.bound_size(source.shape.rows):

@@ -1,0 +1,67 @@
+"""Estimates the time of an evaluation from the tree and the sizes alone, so that every machine stops alike."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Container, Iterable
+from math import prod
+
+from derive.core.dependencies import Meaning
+from derive.core.operations import ITERATIONS, OPS, SUBSTITUTIONS
+from derive.core.tree import Node, Shape
+
+_TURN = 12
+# A loop works out only once what does not depend on its index.
+_IN_LOOP = 0.55
+
+
+class Costs:
+    """Costs are in about microseconds. `turns` says how many values a loop takes from its source."""
+
+    def __init__(
+        self,
+        meaning: Meaning,
+        dimensions: Callable[[Shape], tuple[int, int]],
+        turns: Callable[[Node], int] | None = None,
+    ) -> None:
+        self._meaning = meaning
+        self._dimensions = dimensions
+        self._turns = turns or self._entries
+        self._whole: dict[Node, float] = {}
+
+    def of(self, nodes: Iterable[Node], known: Container[Node] = ()) -> float:
+        """Of the nodes together and the definitions that they read, with the values of `known` at hand."""
+        seen: set[Node] = set()
+        return sum(self._of(node, seen, known) for node in nodes)
+
+    def whole(self, node: Node) -> float:
+        """With nothing at hand, as under new bindings."""
+        if node not in self._whole:
+            self._whole[node] = self.of([node])
+        return self._whole[node]
+
+    def _entries(self, node: Node) -> int:
+        rows, cols = self._dimensions(node.shape)
+        return max(rows * cols, 1)
+
+    def _of(self, node: Node, seen: set[Node], known: Container[Node]) -> float:
+        cost = OPS[node.op].cost
+        if node in seen or node in known or not cost.fixed:
+            return 0
+        seen.add(node)
+        entries, operands = self._entries(node), node.args
+        own: float = cost.fixed + entries * cost.per_entry
+        if node.op == "name":
+            meaning = self._meaning(node.name)
+            return own + (self._of(meaning, seen, known) if meaning else 2 * entries)
+        if node.op == "fold":
+            return own + self._turns(node.args[1]) * (self._of(node.args[2], seen, known) * _IN_LOOP + _TURN)
+        if node.op in ITERATIONS:
+            step = sum(self.whole(update) for _, _, update in node.states)
+            return own + step * prod(self._turns(source) for _, source, _ in node.loops)
+        if node.op in SUBSTITUTIONS:
+            own, operands = own + self.whole(node.args[0]), node.args[2::2]
+        if cost.per_product:
+            own += entries * self._dimensions(node.args[0].shape)[1] * cost.per_product
+        if cost.cubic:
+            own += cost.cubic * self._entries(node.args[0]) ** 1.5
+        return own + sum(self._of(operand, seen, known) for operand in operands)
