@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import keyword
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -16,6 +17,8 @@ from derive.core.errors import Place, SheetError
 from derive.core.host_state import guarded_class
 from derive.core.names import canonical
 from derive.core.operations import POINT_SEARCHES
+from derive.core.sheet import Find
+from derive.core.sheet import Sheet as CheckedSheet
 from derive.core.substitute import transform
 from derive.core.tree import IS_REGULAR
 from derive.exact.numbers.rounding import Precision
@@ -28,7 +31,6 @@ if TYPE_CHECKING:
     import sympy
 
     from derive.core.document import Report
-    from derive.core.sheet import Sheet as CheckedSheet
     from derive.core.tree import Node
 
 _Reader = Callable[..., "CheckedSheet"]
@@ -228,10 +230,6 @@ class Answer(found.Answer, _Displayed):
         self._owner = owner
 
     def _report(self) -> Report:
-        from dataclasses import replace
-
-        from derive.core.sheet import Find
-
         owner = self._owner
         find = Find(self.name, self.node, Place(owner.sheet.file, 1))
         alone = replace(owner.sheet, title="", finds=(find,), checks=(), claims=(), warnings=())

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from derive.core import build
 from derive.core.errors import Place, SheetError
@@ -13,7 +13,20 @@ from derive.core.names import not_defined
 from derive.core.tree import Node, Shape, Size
 
 if TYPE_CHECKING:
-    from derive.syntax.tables import Table
+    import numpy
+
+
+class Table(Protocol):
+    """Numbers from a file, or from an array that a program passed in."""
+
+    rows: int
+    cols: int
+
+    def cells(self) -> list[str]:
+        """The numbers exactly as typed, row by row, in a form that `Decimal` reads."""
+
+    def floats(self) -> numpy.ndarray:
+        """The nearest doubles, as a matrix."""
 
 
 class Symbol(NamedTuple):

@@ -10,6 +10,7 @@ from typing import Any
 
 from flint import arb
 
+from derive.algebra.simplify import simplify
 from derive.calculus.derived import Derived
 from derive.core import build, substitute
 from derive.core.errors import SheetError, Unsettled
@@ -143,8 +144,6 @@ class Interpreter:
 
     def _formula(self, node: Node, bindings: Bindings) -> Value:
         """The node with every name put in, for sizes or operations that cannot be written out entry by entry."""
-        from derive.algebra.simplify import simplify
-
         env = self._environment(bindings)
         if env.read_kind(node) >= BALL:
             raise Symbolic

@@ -1,5 +1,5 @@
 """Tables of numbers, from files as people save them."""
 
-from derive.syntax.tables.table import Table, Tables
+from derive.syntax.tables.table import Tables
 
-__all__ = ["Table", "Tables"]
+__all__ = ["Tables"]

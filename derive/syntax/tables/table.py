@@ -4,31 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING
 
 from derive.core.errors import Place, SheetError
+from derive.core.sheet import Table
 from derive.core.tree import Node, Shape, Size
 from derive.syntax.files import Folders
 from derive.syntax.parse_tree import Syntax
 
 if TYPE_CHECKING:
-    import numpy
-
     from derive.syntax.tables.grid import Grid
 
 
 _OPTIONS = ("decimal", "sheet", "header")
-
-
-class Table(Protocol):
-    rows: int
-    cols: int
-
-    def cells(self) -> list[str]:
-        """The numbers exactly as typed, row by row, in a form that `Decimal` reads."""
-
-    def floats(self) -> numpy.ndarray:
-        """The nearest doubles, as a matrix."""
 
 
 class Tables:
