@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from derive.answers import found
 from derive.calculus.derived import Derived
-from derive.core import build, limits
+from derive.core import limits
 from derive.core.dependencies import parts_reached, rebound_names
 from derive.core.errors import Place, SheetError
 from derive.core.host_state import guarded_class
@@ -19,7 +19,6 @@ from derive.core.names import canonical
 from derive.core.operations import POINT_SEARCHES
 from derive.core.sheet import Find
 from derive.core.sheet import Sheet as CheckedSheet
-from derive.core.substitute import transform
 from derive.core.tree import IS_REGULAR
 from derive.exact.numbers.rounding import Precision
 from derive.saving import REPORT_FORMATS, report_files, write_files
@@ -89,31 +88,11 @@ def _require_smooth_searches(derived: Derived, node: Node) -> None:
 
 
 def _with_closed_forms(sheet: CheckedSheet, formula: Node) -> Node:
-    """Each search that has one in closed form, divided by the truth of the signs and ranks that a solution needs."""
     if not _has_search(formula):
         return formula
-    from derive.algebra.normal.poly import GiveUp
-    from derive.prove.closed_forms import Solved, resolved
+    from derive.prove.closed_forms import with_conditions
 
-    # What the sheet declares of a name does not hold where a loop around the search binds it anew.
-    rebound = {name for part in formula.walk() for name in rebound_names(part) if sheet.properties(name)}
-
-    def rule(part: Node) -> Node:
-        if part.op not in POINT_SEARCHES or any(free.name in rebound for free in part.free):
-            return part
-        solved: list[Solved] = []
-        try:
-            value = resolved(sheet, part, (), solved)
-        except GiveUp:
-            return part
-        needs = [need.test for search in solved for need in search.conditions() if not need.loops]
-        # Rounding would break an equation, so it cannot be tested. With too many equations, all rests on that one.
-        tests = [test for test in needs if test.relation != "=" or test.args[0].op == "rank"]
-        if part.op == "solve" and tests != needs and build.sub(*part.args[1:]).shape != part.shape:
-            return part
-        return build.div(value, build.make("logic", *tests, kind="and")) if tests else value
-
-    return transform(formula, rule)
+    return with_conditions(sheet, formula)
 
 
 @guarded_class

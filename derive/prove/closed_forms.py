@@ -7,7 +7,7 @@ from contextlib import suppress
 from itertools import product
 from typing import NamedTuple
 
-from derive.algebra.normal import differentiation, factoring, inverses, matrices, rebuild, scalars, signs, words
+from derive.algebra.normal import differentiation, factoring, inverses, matrices, scalars, signs, words
 from derive.algebra.normal.context import Context
 from derive.algebra.normal.matrices import Matrix
 from derive.algebra.normal.normaliser import Normaliser
@@ -18,6 +18,7 @@ from derive.algebra.properties import conditions, existence
 from derive.algebra.properties.conditions import Requirement
 from derive.calculus.derived import Derived
 from derive.core import build
+from derive.core.dependencies import rebound_names
 from derive.core.errors import SheetError
 from derive.core.operations import POINT_SEARCHES, SPECTRAL
 from derive.core.sheet import Sheet
@@ -82,6 +83,29 @@ def resolved(sheet: Sheet, node: Node, assumptions: Sequence[Node], solved: list
     return transform(node, rule)
 
 
+def with_conditions(sheet: Sheet, formula: Node) -> Node:
+    """Each search that has one in closed form, divided by the truth of the signs and ranks that a solution needs."""
+    # What the sheet declares of a name does not hold where a loop around the search binds it anew.
+    rebound = {name for part in formula.walk() for name in rebound_names(part) if sheet.properties(name)}
+
+    def rule(part: Node) -> Node:
+        if part.op not in POINT_SEARCHES or any(free.name in rebound for free in part.free):
+            return part
+        solved: list[Solved] = []
+        try:
+            value = resolved(sheet, part, (), solved)
+        except GiveUp:
+            return part
+        needs = [need.test for search in solved for need in search.conditions() if not need.loops]
+        # Rounding would break an equation, so it cannot be tested. With too many equations, all rests on that one.
+        tests = [test for test in needs if test.relation != "=" or test.args[0].op == "rank"]
+        if part.op == "solve" and tests != needs and build.sub(*part.args[1:]).shape != part.shape:
+            return part
+        return build.div(value, build.make("logic", *tests, kind="and")) if tests else value
+
+    return transform(formula, rule)
+
+
 def _unrolled(node: Node) -> Node:
     ranges = []
     for _, source, condition in node.loops:
@@ -122,8 +146,10 @@ def _solution(
         variable in need.test.free for need in others + [need for need in needs if need.test.relation in (">=", "<=")]
     ):
         raise GiveUp
-    unknown, x = reader.atom(variable), reader.matrix(variable)
-    equations = reader.matrix(body) if node.op == "solve" else _gradient(ctx, reader.scalar(body), unknown, x)
+    unknown = reader.atom(variable)
+    equations = (
+        reader.matrix(body) if node.op == "solve" else differentiation.gradient(ctx, reader.scalar(body), unknown)
+    )
     writer = Writer(ctx, [free.name for free in node.free])
     if node.op == "argmax":
         equations = equations * -ONE
@@ -148,16 +174,6 @@ def _solution(
     return value, open_conditions
 
 
-def _unit(ctx: Context, x: Matrix, row: Poly, col: Poly) -> Matrix:
-    return Matrix(ctx, x.rows, x.cols, lambda i, j: scalars.delta(ctx, i - row) * scalars.delta(ctx, j - col))
-
-
-def _gradient(ctx: Context, f: Poly, unknown: Atom, x: Matrix) -> Matrix:
-    if unknown.kind == "symbol":
-        return matrices.scalar(ctx, differentiation.slope(ctx, f, unknown))
-    return Matrix(ctx, x.rows, x.cols, lambda i, j: differentiation.slope(ctx, f, unknown, _unit(ctx, x, i, j)))
-
-
 def _linear_root(
     writer: Writer, search: Node, equations: Matrix, unknown: Atom, is_unique: bool
 ) -> tuple[Node, Existence]:
@@ -166,14 +182,7 @@ def _linear_root(
     if unknown.kind == "symbol" or equations.cols != unknown.args[1]:
         raise GiveUp
     x = matrices.view(ctx, unknown)
-    origin = matrices.table(x * ZERO).poly
-    right = equations.map(lambda p: -rebuild.substitute(ctx, p, {unknown: origin}))
-    left = Matrix(
-        ctx,
-        equations.rows,
-        x.rows,
-        lambda i, k: differentiation.slope(ctx, equations.at(i), unknown, _unit(ctx, x, k, ONE)),
-    )
+    left, right = differentiation.linear_system(ctx, equations, unknown)
     if any(p.mentions(unknown) for p in left.entries()) or not (left @ x - right - equations).is_zero():
         raise GiveUp
     scale = next(iter(words.read(left).values()), ONE)

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+from derive.calculus.linear_system import LinearSystem
 from derive.core import build
 from derive.core.errors import Undefined
 from derive.core.substitute import fresh_name
-from derive.core.tree import Node
 from derive.exact.linalg import declarations, dense, elimination, inversion
 from derive.exact.numbers import certain
 from derive.exact.numbers.reals import ONE, ZERO, Symbolic, Unknown, dot, symbol
@@ -14,19 +14,19 @@ from derive.solve.outcomes import Found, NoOptimum, Words, plain, quoted, senten
 from derive.solve.problem import Problem
 
 
-def _negated(value: Value, rows: int, cols: int) -> Value:
-    return Value(rows, cols, [-x for x in value.cells])
+def _sides(problem: Problem, system: LinearSystem) -> tuple[Value, Value]:
+    """The values of A and b in A·x = b."""
+    matrix = problem.at(system.matrix)
+    return matrix, Value(matrix.rows, 1, [-x for x in problem.at(system.offset).cells])
 
 
 def _solves(matrix: Value, point: Value, right: Value) -> bool:
     return not any(map(certain.sign, dense.add(dense.product(matrix, point), right, -ONE).cells))
 
 
-def least_quadratic_form(problem: Problem, objective: Node, words: Words) -> Found:
+def least_quadratic_form(problem: Problem, system: LinearSystem, words: Words) -> Found:
     """The minimiser of least norm."""
-    count = problem.count
-    hessian = problem.at(problem.derivative("hessian", objective))
-    right = _negated(problem.at(problem.derivative("grad", objective)), count, 1)
+    hessian, right = _sides(problem, system)
     is_strict = declarations.missing_property(hessian, ["positive definite"]) is None
     if is_strict:
         point = inversion.solve(hessian, right)
@@ -45,11 +45,10 @@ def least_quadratic_form(problem: Problem, objective: Node, words: Words) -> Fou
     return Found(Value(*problem.size, point.cells), lambda: [step])
 
 
-def linear_solutions(problem: Problem) -> tuple[Value, Value] | None:
+def linear_solutions(problem: Problem, system: LinearSystem) -> tuple[Value, Value] | None:
     """One solution, and a basis of the directions in which it may move. None if there is no solution."""
     count = problem.count
-    matrix = problem.at(problem.derivative("jacobian", problem.body))
-    right = _negated(problem.at(problem.body), matrix.rows, 1)
+    matrix, right = _sides(problem, system)
     if matrix.rows == count and _is_regular(matrix):
         return inversion.solve(matrix, right), Value(count, 0, [])
     joined = [x for row, last in zip(dense.rows_of(matrix), right.cells) for x in (*row, last)]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from derive.calculus.linear_system import LinearSystem
 from derive.core import build
 from derive.core.errors import Undefined, Unsettled
 from derive.core.tree import Node
@@ -20,7 +21,7 @@ def optimiser(problem: Problem) -> Found:
     objective = problem.body if words.sign > 0 else build.neg(problem.body)
     wanted = words.optimiser + f" that is {problem.domain}" * bool(problem.domain)
     try:
-        found = _search(problem, objective, words)
+        found = _least(problem, objective, words)
     except NoOptimum as reason:
         raise Undefined(f"{name} has no {wanted}: {reason}") from None
     except ManyOptima as which:
@@ -36,13 +37,14 @@ def optimiser(problem: Problem) -> Found:
     return found
 
 
-def _search(problem: Problem, objective: Node, words: Words) -> Found:
+def _least(problem: Problem, objective: Node, words: Words) -> Found:
     squared = _without_root(objective)
     if not problem.domain and problem.degree(squared) <= 2:
+        system = LinearSystem.of_quadratic(problem.interpreter.derived, squared, problem.unknown)
         try:
-            return linear_problems.least_quadratic_form(problem, squared, words)
+            return linear_problems.least_quadratic_form(problem, system, words)
         except Symbolic:
-            return Formulas(problem).least_quadratic(squared, words)
+            return Formulas(problem).least_quadratic(squared, system, words)
     try:
         scalars, (node,) = problem.written_out(objective)
     except Symbolic:

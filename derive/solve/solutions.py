@@ -8,6 +8,7 @@ from itertools import chain, combinations
 
 from derive.algebra.simplify.rational_functions import is_sum
 from derive.algebra.simplify.terms import write
+from derive.calculus.linear_system import LinearSystem
 from derive.core import build
 from derive.core.errors import Undefined, Unsettled
 from derive.core.steps import Phrase, Step
@@ -32,12 +33,13 @@ Points = list[list[Number]]
 def solution(problem: Problem) -> Found:
     wants_all = problem.node.op == "solutions"
     if problem.degree(problem.body) <= 1:
+        system = LinearSystem.of_equation(problem.interpreter.derived, problem.body, problem.unknown)
         try:
-            family = linear_problems.linear_solutions(problem)
+            family = linear_problems.linear_solutions(problem, system)
         except Symbolic:
             if wants_all:
                 raise
-            return Formulas(problem).linear_solution()
+            return Formulas(problem).linear_solution(system)
         step = sentence("The equation is linear, so elimination solves it.")
         if family and family[1].cols:
             if problem.domain:
@@ -94,7 +96,8 @@ def _are_certain(problem: Problem, candidates: Points) -> bool:
         for x in chain.from_iterable(candidates):
             _is_in_domain(problem.domain, x)
         if degree <= 1:
-            return elimination.rank(problem.at(problem.derivative("jacobian", leading))) == problem.count
+            system = LinearSystem.of_equation(problem.interpreter.derived, leading, problem.unknown)
+            return elimination.rank(problem.at(system.matrix)) == problem.count
         if degree != len(candidates) or not (leading.is_scalar and problem.variable.is_scalar):
             return False
         for _ in candidates:

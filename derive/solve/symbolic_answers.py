@@ -9,9 +9,10 @@ from derive.algebra.properties.sign import sign
 from derive.algebra.sign_sets import NIL, NONNEGATIVE, POSITIVE, declared, side
 from derive.algebra.simplify import Simplifier
 from derive.algebra.simplify.rational_functions import RationalFunctions, letters_in
-from derive.algebra.simplify.terms import Term, filled, write
+from derive.algebra.simplify.terms import Term, write
+from derive.calculus.linear_system import LinearSystem
 from derive.core import build
-from derive.core.substitute import substitute, transform
+from derive.core.substitute import transform
 from derive.core.tree import Node
 from derive.exact.numbers import certain
 from derive.exact.numbers.reals import Symbolic
@@ -31,10 +32,10 @@ class Formulas:
         value = self.problem.interpreter.value(self.tidy.visit(answer), self.problem.bindings)
         return Found(value, lambda: [sentence(reason)])
 
-    def _at_origin(self, node: Node) -> Node:
-        if not self.problem.variable.shape.is_column:
+    def _at_origin(self, system: LinearSystem) -> list[Node]:
+        if not system.variable.shape.is_column:
             raise Symbolic
-        return self.tidy.visit(substitute(node, {self.problem.unknown: filled("zeros", self.problem.variable)}))
+        return list(map(self.tidy.visit, system.at_origin()))
 
     def _is_declared(self, matrix: Node, properties: frozenset[str]) -> bool:
         """Whether the matrix is a positive multiple of a name with one of the properties."""
@@ -47,18 +48,17 @@ class Formulas:
         right, matrix = build.div(right, number), build.div(matrix, number)
         return build.div(right, matrix) if matrix.is_scalar else build.times(build.make(inverse, matrix), right)
 
-    def linear_solution(self) -> Found:
-        problem = self.problem
-        matrix, offset = map(self._at_origin, (problem.derivative("jacobian", problem.body), problem.body))
-        if matrix.shape.rows != matrix.shape.cols or problem.domain:
+    def linear_solution(self, system: LinearSystem) -> Found:
+        matrix, offset = self._at_origin(system)
+        if matrix.shape.rows != matrix.shape.cols or self.problem.domain:
             raise Symbolic
         answer = self._over(build.neg(offset), matrix, "inv")
         return self._found(
             answer, "The equation is linear, and has one solution exactly where its matrix is invertible."
         )
 
-    def least_quadratic(self, objective: Node, words: Words) -> Found:
-        hessian, slope = (self._at_origin(self.problem.derivative(kind, objective)) for kind in ("hessian", "grad"))
+    def least_quadratic(self, objective: Node, system: LinearSystem, words: Words) -> Found:
+        hessian, gradient = self._at_origin(system)
         is_strict = self._is_declared(hessian, frozenset({"positive definite"}))
         moving = [
             term for term in self._multiplied_out(self.with_sums_split(objective)) if self.problem.moves(write([term]))
@@ -67,9 +67,9 @@ class Formulas:
         if not is_strict and self.sign(moving) != 1:
             raise Symbolic
         reason = f"The objective is a {words.convex} quadratic, so it is {words.least} where its gradient is zero."
-        found = self._found(self._over(build.neg(slope), hessian, "inv" if is_strict else "pinv"), reason)
+        found = self._found(self._over(build.neg(gradient), hessian, "inv" if is_strict else "pinv"), reason)
         if hessian.is_scalar and not is_strict and self._has_lost(hessian, found.value.exact()):
-            return self._found(build.neg(build.mul(build.make("pinv", hessian), slope)), reason)
+            return self._found(build.neg(build.mul(build.make("pinv", hessian), gradient)), reason)
         return found
 
     def _has_lost(self, divisor: Node, quotient: Node | None) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from derive.algebra.normal import inverses, matrices, scalars, signs, sums, trigonometry
+from derive.algebra.normal import inverses, matrices, rebuild, scalars, signs, sums, trigonometry
 from derive.algebra.normal.context import Context
 from derive.algebra.normal.matrices import Matrix
 from derive.algebra.normal.poly import HALF, ONE, ZERO, Atom, GiveUp, Poly
@@ -11,6 +11,28 @@ from derive.algebra.normal.poly import HALF, ONE, ZERO, Atom, GiveUp, Poly
 def slope(ctx: Context, p: Poly, variable: Atom, direction: Poly | Matrix = ONE) -> Poly:
     """The variable is a letter with a matrix for its direction, or any scalar atom."""
     return _Slopes(ctx, variable, direction).poly(p)
+
+
+def partial(ctx: Context, p: Poly, letter: Atom, row: Poly, col: Poly = ONE) -> Poly:
+    """The derivative by one entry of a letter."""
+    rows, cols = letter.args[:2]
+    unit = Matrix(ctx, rows, cols, lambda i, j: scalars.delta(ctx, i - row) * scalars.delta(ctx, j - col))
+    return slope(ctx, p, letter, unit)
+
+
+def gradient(ctx: Context, p: Poly, variable: Atom) -> Matrix:
+    """By a scalar symbol or a letter, in its shape."""
+    if variable.kind == "symbol":
+        return matrices.scalar(ctx, slope(ctx, p, variable))
+    rows, cols = variable.args[:2]
+    return Matrix(ctx, rows, cols, lambda i, j: partial(ctx, p, variable, i, j))
+
+
+def linear_system(ctx: Context, residual: Matrix, letter: Atom) -> tuple[Matrix, Matrix]:
+    """A and B such that the residual is A·X − B in the letter X, if it has that form; the caller checks that."""
+    origin = {letter: matrices.table(matrices.view(ctx, letter) * ZERO).poly}
+    right = residual.map(lambda p: -rebuild.substitute(ctx, p, origin))
+    return Matrix(ctx, residual.rows, letter.args[0], lambda i, k: partial(ctx, residual.at(i), letter, k)), right
 
 
 class _Slopes:

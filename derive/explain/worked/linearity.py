@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING
 
 from derive.algebra.properties.degree import degree, named
 from derive.algebra.simplify import simplify
-from derive.core import build
-from derive.core.substitute import substitute
+from derive.calculus.linear_system import LinearSystem
 from derive.core.tree import Node
 from derive.explain.worked.calculation import Task
 from derive.explain.worked.surroundings import Surroundings
@@ -25,7 +24,7 @@ def prepare_constants(planner: Planner, task: Task, variables: list[Node]) -> No
 
 
 def is_cut_off(scope: Surroundings, node: Node, variable: Node) -> bool:
-    """Whether an `at` holds a name through which the node would follow the variable, so that its slope misleads."""
+    """Whether an `at` fixes a name through which the node depends on the variable, so that its derivative is wrong."""
     held = [binding.variable for binding in scope.changes(node) if binding.variable.name != variable.name]
     return any(variable.name in scope.derived.depends_on(name) for name in held)
 
@@ -43,14 +42,11 @@ def coefficients(planner: Planner, node: Node, variable: Node, scope: Surroundin
     # Higher powers may cancel, so the derivative decides.
     if degree(expression, named(variable.name)) == inf:
         return None
-    matrix = derived.lower(
-        build.make("diff" if node.is_scalar and variable.is_scalar else "jacobian", expression, variable)
-    )
-    if variable.name in derived.depends_on(matrix):
+    system = LinearSystem.of_equation(derived, expression, variable)
+    if variable.name in derived.depends_on(system.matrix):
         return None
-    origin = build.ZERO if variable.is_scalar else build.make("zeros", build.rows(variable), build.ONE)
-    offset = substitute(expression, {free: origin for free in expression.free if free.name == variable.name})
-    return simplify(matrix), simplify(offset)
+    matrix, offset = map(simplify, system.at_origin())
+    return matrix, offset
 
 
 def _constants(planner: Planner, node: Node, variables: list[Node]) -> list[str]:

@@ -82,21 +82,17 @@ def _degree(p: Poly, letter: Atom) -> float:
 
 def _completed(goal: Goal, letter: Atom) -> Fact | None:
     """p = (x − x₀)ᵀH(x − x₀) + p(x₀), or for a form alone, p = ‖Hx‖²/c + the rest."""
-    ctx, size = goal.ctx, letter.arg
-    x, origin = matrices.view(ctx, letter), {letter: matrices.table(Matrix(ctx, size, ONE, lambda i, j: ZERO)).poly}
-
-    def partial(p: Poly, k: Poly) -> Poly:
-        return differentiation.slope(ctx, p, letter, Matrix(ctx, size, ONE, lambda i, j: scalars.delta(ctx, i - k)))
-
-    gradient = Matrix(ctx, size, ONE, lambda i, j: partial(goal.p, i) * HALF)
-    hessian = Matrix(ctx, size, size, lambda i, j: partial(gradient.at(i), j))
-    pull = gradient.map(lambda p: -rebuild.substitute(ctx, p, origin))
+    ctx = goal.ctx
+    x = matrices.view(ctx, letter)
+    gradient = differentiation.gradient(ctx, goal.p * HALF, letter)
+    hessian, pull = differentiation.linear_system(ctx, gradient, letter)
     if pull.is_zero():
         return _without_gradient_square(goal, gradient, hessian)
     best = inverses.pseudoinverse(ctx, hessian) @ pull
     if not (hessian @ best - pull).is_zero():
         return None
     form = facts.quadratic_form(ctx, hessian, x - best, goal.deeper)
+    origin = {letter: matrices.table(x * ZERO).poly}
     least = reduction.settle(ctx, rebuild.substitute(ctx, goal.p, origin) - (pull.transposed @ best).at())
     rest = form and goal.deeper(ZERO if zero.vanishes(ctx, least) else least, goal.is_strict)
     return facts.total(ctx, [form, rest]) if form and rest else None
