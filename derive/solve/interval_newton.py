@@ -13,16 +13,16 @@ from derive.exact.numbers.value import Value
 
 Box = Sequence[arb]
 Residual = Callable[[Box], Box]
-Slopes = Callable[[Box], arb_mat]
+Jacobian = Callable[[Box], arb_mat]
 Vanishing = Callable[[Value], Value]
 _MOST_BITS = 2**14
 
 
-def newton_image(residual: Residual, slopes: Slopes, box: Box) -> list[arb]:
+def newton_image(residual: Residual, jacobian: Jacobian, box: Box) -> list[arb]:
     """It holds every zero that the box holds. If it lies inside the box, the box holds exactly one."""
     centre = [side.mid() for side in box]
     try:
-        step = slopes(box).solve(arb_mat(len(box), 1, list(residual(centre))))
+        step = jacobian(box).solve(arb_mat(len(box), 1, list(residual(centre))))
     except ZeroDivisionError:
         raise Imprecise from None
     return [x - move for x, move in zip(centre, step.entries())]
@@ -33,12 +33,12 @@ def width(box: Box) -> float:
     return max(magnitude(side.rad()) if side.is_finite() else magnitude(side) for side in box)
 
 
-def lazy_zero(residual: Residual, slopes: Slopes, box: Box, vanishing: Vanishing) -> Sequence[Number]:
+def lazy_zero(residual: Residual, jacobian: Jacobian, box: Box, vanishing: Vanishing) -> Sequence[Number]:
     """The one zero in the box, to as many digits as anyone asks."""
     known = list(box)
 
     def enclose(_: int) -> list[arb]:
-        while width(image := newton_image(residual, slopes, known)) < width(known) - 1:
+        while width(image := newton_image(residual, jacobian, known)) < width(known) - 1:
             known[:] = image
         return list(known)
 

@@ -50,7 +50,7 @@ class Scalars:
         self._read: dict[Real, Node | None] = {}
         self._letters: dict[Number, Node] = {}
         self._spellings: dict[Node, Node] = {}
-        self._slopes: dict[tuple[Node, Node], Node] = {}
+        self._derivatives: dict[tuple[Node, Node], Node] = {}
 
     @property
     def where(self) -> str:
@@ -149,11 +149,11 @@ class Scalars:
 
         return [visit(node) for node in nodes]
 
-    def slope(self, node: Node, variable: Node) -> Node:
-        if (node, variable) not in self._slopes:
+    def derivative(self, node: Node, variable: Node) -> Node:
+        if (node, variable) not in self._derivatives:
             change = Differential(self._lowering, {variable: build.ONE}).of(node)
-            self._slopes[node, variable] = self.tidy.visit(change or build.ZERO)
-        return self._slopes[node, variable]
+            self._derivatives[node, variable] = self.tidy.visit(change or build.ZERO)
+        return self._derivatives[node, variable]
 
     def put(self, node: Node, values: Mapping[Node, Node]) -> Node:
         return self.tidy.visit(substitute(node, values))

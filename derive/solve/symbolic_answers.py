@@ -90,12 +90,12 @@ class Formulas:
         inner = tidy.visit(build.neg(objective))
         if inner.kind == "prod" and self.sign(tidy.terms(inner.args[-2 if inner.op == "fold" else 0])) == 1:
             objective = build.neg(build.entrywise("log", inner))
-        slope = self.with_sums_split(self.problem.derivative("diff", objective))
-        others = [letter for letter in dict.fromkeys(letters_in(tidy, slope)) if letter is not t]
+        derivative = self.with_sums_split(self.problem.derivative("diff", objective))
+        others = [letter for letter in dict.fromkeys(letters_in(tidy, derivative)) if letter is not t]
         if any(map(self.problem.moves, others)):
             raise Symbolic
         fractions = RationalFunctions(tidy, [t, *others], _MOST_DEGREE, _MOST_TERMS)
-        above, below = map(fractions.terms, fractions.fraction(slope))
+        above, below = map(fractions.terms, fractions.fraction(derivative))
         by_power: dict[int, list[Term]] = {}
         for term in above:
             by_power.setdefault(dict(term.factors).get(t, 0), []).append(term.split([t])[1].scaled(term.coefficient))

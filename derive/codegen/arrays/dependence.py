@@ -14,10 +14,10 @@ _KINKS = ("abs", "relu", "max", "min", "sign", "step", "root", "floor", "ceil", 
 
 
 class Affine(NamedTuple):
-    """`offset` + Σ `slope`·x, summed over the axis that counts the entries of the unknown x."""
+    """`offset` + Σ `matrix`·x, summed over the axis that counts the entries of the unknown x."""
 
     offset: Tensor
-    slope: Tensor
+    matrix: Tensor
 
 
 class Square(NamedTuple):
@@ -55,7 +55,7 @@ class Dependence:
             return None
         operands = a.operands()
         parts = [part for operand in operands if (part := self.affine(operand))]
-        varying = [position for position, part in enumerate(parts) if part.slope != ZERO]
+        varying = [position for position, part in enumerate(parts) if part.matrix != ZERO]
         if len(parts) < len(operands):
             return None
         if term.is_map("add", "sub", "neg"):

@@ -64,7 +64,7 @@ class _Unknown:
 
     def system(self, residual: Affine, axes: tuple[Axis, ...], entries: Axis) -> tuple[Term, Term]:
         """A and b such that the residual's entries along the axes are A·x - b."""
-        matrix, rows = _flattened(real(residual.slope), axes)
+        matrix, rows = _flattened(real(residual.matrix), axes)
         target, places = _flattened(real(neg(residual.offset)), axes)
         return arranged(matrix, [rows, entries]), arranged(target, [places])
 
@@ -156,8 +156,8 @@ def equation(scope: CodeScope, node: Node) -> Matrix:
         parts += _inner_parts(parts, entries)
         both = function(inner, [entries], code(f"({placeholders(len(parts))})", *parts, kind=OTHER))
         scope.context.labels[both] = "sides"
-        slopes = unknown.derivative("jacobian", gap) if gap.shape.is_column else _NONE
-        found = code("find_roots({0}, {1}, {2}, {3})", both, slopes, unknown.count, _text(node.domain))
+        jacobian = unknown.derivative("jacobian", gap) if gap.shape.is_column else _NONE
+        found = code("find_roots({0}, {1}, {2}, {3})", both, jacobian, unknown.count, _text(node.domain))
     found = code(found.detail, *found.args, dims=[None, unknown.count])
     if node.op == "solve":
         return unknown.shaped(code("only_root({0})", found, dims=[unknown.count]))

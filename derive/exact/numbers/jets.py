@@ -63,11 +63,11 @@ class Jet:
         return Jet(value, self.partials * (-value * inverse))
 
     def __pow__(self, exponent: fmpq | arb) -> Jet:
-        slope = exponent * balls.power(self.value, exponent - 1)
-        return Jet(balls.power(self.value, exponent), self.partials * slope)
+        derivative = exponent * balls.power(self.value, exponent - 1)
+        return Jet(balls.power(self.value, exponent), self.partials * derivative)
 
     def through(self, function: str) -> Jet:
-        """The chain rule. At a kink it takes all the slopes between the two sides; a jump has no slope."""
+        """The chain rule. At a kink it takes all the derivatives between the two sides; a jump has no derivative."""
         if function not in _DERIVATIVES:
             raise Imprecise
         value = balls.FUNCTIONS[function](self.value)

@@ -24,12 +24,12 @@ _LONGEST_COEFFICIENT = 24
 def by_optimising(planner: Planner, task: Task, result: Quantity) -> None:
     variable, objective = task.node.args
     prepare_constants(planner, task, [variable])
-    slope = build.make("diff" if variable.is_scalar else "grad", objective, variable)
+    gradient = build.make("diff" if variable.is_scalar else "grad", objective, variable)
     if is_cut_off(task.scope, objective, variable):
         return by_searching(planner, task, result)
     if "integer" not in task.node.domain:
-        planner.say(*planner.derived.derivation(slope))
-    system = _linear_system(planner, task, slope)
+        planner.say(*planner.derived.derivation(gradient))
+    system = _linear_system(planner, task, gradient)
     if system is None:
         return by_searching(planner, task, result)
     kind = "convex quadratic, so it is least" if task.node.op == "argmin" else "concave quadratic, so it is greatest"

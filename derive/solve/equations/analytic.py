@@ -172,7 +172,7 @@ class Analytic:
             return None
         s = build.local("s·")
         outer = transform(piece.node, lambda part: s if part is roots[0] else part)
-        a, b = scalars.put(outer, {s: build.ZERO}), scalars.slope(outer, s)
+        a, b = scalars.put(outer, {s: build.ZERO}), scalars.derivative(outer, s)
         squared = scalars.tidy.visit(build.sub(build.mul(a, a), build.mul(build.mul(b, b), roots[0].args[0])))
         coefficients = None if s in b.free else scalars.coefficients(squared, self.x)
         found = polynomial_roots(coefficients) if coefficients else None

@@ -49,10 +49,10 @@ class Solver:
                 return [solution for option in options for solution in self._with(others, unknowns, own[0], option)]
         for equation in moving:
             for unknown in scalars.unknowns_in(equation):
-                slope = scalars.slope(equation, unknown)
-                if not scalars.moves(slope) and not certain.is_zero(scalars.value(slope)):
+                derivative = scalars.derivative(equation, unknown)
+                if not scalars.moves(derivative) and not certain.is_zero(scalars.value(derivative)):
                     formula = scalars.tidy.visit(
-                        build.div(build.neg(scalars.put(equation, {unknown: build.ZERO})), slope)
+                        build.div(build.neg(scalars.put(equation, {unknown: build.ZERO})), derivative)
                     )
                     return self._with([other for other in moving if other is not equation], unknowns, unknown, formula)
         if scalars.has_symbols:

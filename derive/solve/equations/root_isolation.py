@@ -65,7 +65,7 @@ def isolated_zeros(scalars: Scalars, node: Node, x: Node, low: Number | None, hi
 class _Bisection:
     def __init__(self, scalars: Scalars, node: Node, x: Node) -> None:
         self.scalars, self.node, self.x = scalars, node, x
-        self.slope = scalars.slope(node, x)
+        self.derivative = scalars.derivative(node, x)
 
     def over(self, node: Node, box: arb) -> arb:
         try:
@@ -84,11 +84,11 @@ class _Bisection:
             box = arb(low).union(arb(high))
             if ball_sign(self.over(self.node, box)):
                 continue
-            slope = self.over(self.slope, box)
-            if ball_sign(self.over(self.node, box.mid()) + slope * (box - box.mid())):
+            derivative = self.over(self.derivative, box)
+            if ball_sign(self.over(self.node, box.mid()) + derivative * (box - box.mid())):
                 continue
             ends = [ball_sign(self.over(self.node, arb(end))) for end in (low, high)]
-            if ball_sign(slope) and ends[0] and ends[1]:
+            if ball_sign(derivative) and ends[0] and ends[1]:
                 found += [self._simple_zero(low, high, ends[0])] if ends[0] != ends[1] else []
             elif (multiple := self._multiple_zero(low, high, box)) is not None:
                 found.append(multiple)
@@ -107,7 +107,7 @@ class _Bisection:
         for _ in range(_MOST_MULTIPLICITY):
             if not self._vanishes(node, guess):
                 break
-            node = self.scalars.slope(node, self.x)
+            node = self.scalars.derivative(node, self.x)
             if ball_sign(self.over(node, box)):
                 return guess
         return None
@@ -121,15 +121,15 @@ class _Bisection:
         def residual(box: Box) -> list[arb]:
             return [self.over(self.node, box[0])]
 
-        def slopes(box: Box) -> arb_mat:
-            return arb_mat(1, 1, [self.over(self.slope, box[0])])
+        def jacobian(box: Box) -> arb_mat:
+            return arb_mat(1, 1, [self.over(self.derivative, box[0])])
 
         for _ in range(4 * _BITS):
             box = [arb(low).union(arb(high))]
             with suppress(Imprecise):
                 if (
                     high - low < _NARROW * (abs(low) + _NARROW)
-                    and width(newton_image(residual, slopes, box)) < width(box) - 8
+                    and width(newton_image(residual, jacobian, box)) < width(box) - 8
                 ):
                     break
             cut = low + (high - low) * _CUT
@@ -138,7 +138,7 @@ class _Bisection:
                 raise Unsettled("a zero could not be enclosed")
             low, high = (cut, high) if sign == low_sign else (low, cut)
         (zero,) = lazy_zero(
-            residual, slopes, box, lambda at: scalar(self.scalars.value(self.node, {self.x: at.cells[0]}))
+            residual, jacobian, box, lambda at: scalar(self.scalars.value(self.node, {self.x: at.cells[0]}))
         )
         guess = certain.simple_rational(ball_at(zero, _BITS))
         return guess if guess is not None and low < guess < high and self._vanishes(self.node, guess) else zero

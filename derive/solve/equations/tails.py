@@ -105,10 +105,12 @@ class Tail:
         if not _compare(scale, FLAT):
             return arb(1)
         t, log_t = self.start, self.start.log()
-        # Each part of the slope of the scale's logarithm shrinks against the one before, so one check covers all t.
-        slopes = [ball(part) * size for part, size in zip(scale, (3 * t * t, 2 * t, arb(1), 1 / t, 1 / (t * log_t)))]
+        # Each term of the derivative of log(scale) shrinks against the one before, so one check covers all t.
+        derivatives = [
+            ball(part) * size for part, size in zip(scale, (3 * t * t, 2 * t, arb(1), 1 / t, 1 / (t * log_t)))
+        ]
         first = next(place for place, part in enumerate(scale) if certain.sign(part))
-        if not slopes[first] + sum(slope.max(arb(0)) for slope in slopes[first + 1 :]) < 0:
+        if not derivatives[first] + sum(derivative.max(arb(0)) for derivative in derivatives[first + 1 :]) < 0:
             raise Imprecise
         top = balls.dot(map(ball, scale), (t**3, t * t, t, log_t, log_t.log())).exp()
         return arb(0).union(top)
@@ -175,8 +177,10 @@ class Tail:
         centre, small = series[0][1] if is_level else ZERO, series[is_level:]
         around = ball(centre) + self._range(small).union(arb(0))
         elementary.FUNCTIONS[name](around)
-        slope = Jet(around, arb_poly([1])).through(name).partials[0]
-        return self._tidy([(FLAT, elementary.FUNCTIONS[name](centre)), *[(scale, x * slope) for scale, x in small]])
+        derivative = Jet(around, arb_poly([1])).through(name).partials[0]
+        return self._tidy(
+            [(FLAT, elementary.FUNCTIONS[name](centre)), *[(scale, x * derivative) for scale, x in small]]
+        )
 
     def _log(self, series: Series) -> Series:
         scale, coefficient, small = self._parted(series)

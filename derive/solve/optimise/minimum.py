@@ -117,11 +117,11 @@ def _by_elimination(scalars: Scalars, node: Node, unknowns: list[Node], words: W
     for unknown in unknowns:
         if any(unknown in letter.free and letter is not unknown for letter in letters):
             continue
-        slope = scalars.slope(node, unknown)
-        bend = write([scalars.factorised(scalars.slope(slope, unknown))])
+        derivative = scalars.derivative(node, unknown)
+        bend = write([scalars.factorised(scalars.derivative(derivative, unknown))])
         if unknown in bend.free or scalars.evident_sign(bend, positive) != 1:
             continue
-        vertex = write([scalars.factorised(build.div(build.neg(scalars.put(slope, {unknown: build.ZERO})), bend))])
+        vertex = write([scalars.factorised(build.div(build.neg(scalars.put(derivative, {unknown: build.ZERO})), bend))])
         rest = write([scalars.factorised(scalars.put(node, {unknown: vertex}))])
         others = [other for other in unknowns if other is not unknown]
         try:

@@ -23,7 +23,7 @@ from derive.solve.scalarised import BY_VALUE, Scalars
 def least_on_line(scalars: Scalars, node: Node, x: Node, words: Words) -> Optimum:
     line, label = Line(scalars, x), scalars.labels[x]
     pieces = line.pieces(node)
-    turns = [line.zeros_on(piece._replace(node=scalars.slope(piece.node, x))) for piece in pieces]
+    turns = [line.zeros_on(piece._replace(node=scalars.derivative(piece.node, x))) for piece in pieces]
     stationary = [point for found in turns for point in found or ()]
     level = [piece for piece, found in zip(pieces, turns) if found is None]
     cuts = line.cuts(node)
@@ -37,7 +37,7 @@ def least_on_line(scalars: Scalars, node: Node, x: Node, words: Words) -> Optimu
         raise NoOptimum(f"its derivative is never zero{scalars.where}, so it has no turning point")
     best, lowest = _lowest(scalars, label, candidates)
     is_alone = len(pieces) == len(candidates) == len(stationary) == 1 and "integer" not in scalars.domain
-    bend = scalars.slope(scalars.slope(pieces[0].node, x), x) if is_alone else build.ZERO
+    bend = scalars.derivative(scalars.derivative(pieces[0].node, x), x) if is_alone else build.ZERO
     is_bowl = scalars.evident_sign(bend) == 1
     for piece, found in zip(pieces, turns):
         if found is not None and not is_bowl and (target := _better_end(line, node, piece, found, lowest)):
@@ -56,10 +56,12 @@ def least_on_line(scalars: Scalars, node: Node, x: Node, words: Words) -> Optimu
         def where(found: list[Number]) -> Phrase:
             return listed([stated(label, [point]) for point in found])
 
-        slopes = list(dict.fromkeys(scalars.slope(piece.node, x) for piece in pieces))
-        if len(slopes) == 1:
-            slope = scalars.tidy.visit(build.mul(build.number(words.sign), slopes[0]))
-            forms = [form for form in map(scalars.printed, (slope, write([scalars.factorised(slope)]))) if form]
+        derivatives = list(dict.fromkeys(scalars.derivative(piece.node, x) for piece in pieces))
+        if len(derivatives) == 1:
+            derivative = scalars.tidy.visit(build.mul(build.number(words.sign), derivatives[0]))
+            forms = [
+                form for form in map(scalars.printed, (derivative, write([scalars.factorised(derivative)]))) if form
+            ]
             if forms:
                 yield sentence("With the numbers in, the derivative is ", min(forms, key=scalars.tidy.weight), ".")
         yield (
@@ -141,7 +143,7 @@ def _better_end(line: Line, whole: Node, piece: Piece, turns: list[Number], lowe
         if allowed is not None and not has_jumps and line.at(whole, allowed) is not None:
             continue
         sample = between(*(end, neighbour)[::inward])
-        if certain.sign(scalars.value(scalars.slope(piece.node, x), {x: sample})) != inward:
+        if certain.sign(scalars.value(scalars.derivative(piece.node, x), {x: sample})) != inward:
             continue
         if allowed is not None and (limit := line.at(piece.node, allowed)) is not None:
             sign = certain.sign(limit - lowest)

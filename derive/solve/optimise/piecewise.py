@@ -65,7 +65,7 @@ def least_piecewise(scalars: Scalars, node: Node, unknowns: list[Node], words: W
     if polynomial is None or not is_semidefinite(quadratic_parts(polynomial, len(unknowns))[0]):
         return None
     program = _Program(*quadratic_parts(polynomial, len(unknowns)), corners, is_free=not scalars.domain)
-    solution = least_quadratic(program.hessian, program.slope, program.rows, program.bounds)
+    solution = least_quadratic(program.hessian, program.linear, program.rows, program.bounds)
     if solution is None:
         raise NoOptimum(f"it {words.falls} without bound")
     point = program.point(solution)
@@ -88,8 +88,8 @@ class _Program:
     """In variables that are not negative: the unknowns, or two parts of each, then how far each maximum is above its
     first piece."""
 
-    def __init__(self, hessian: list[Form], slope: Form, corners: list[tuple[Number, int, list[Form]]], is_free: bool):
-        self.count = len(slope)
+    def __init__(self, hessian: list[Form], linear: Form, corners: list[tuple[Number, int, list[Form]]], is_free: bool):
+        self.count = len(linear)
         self.parts = [(place, sign) for sign in (1, -1)[: 1 + is_free] for place in range(self.count)]
         extra = [ZERO] * len(corners)
         self.curved = hessian
@@ -99,11 +99,11 @@ class _Program:
             unit = [*extra[:place], ONE, *extra[place + 1 :]]
             self.hessian.append([*[ZERO] * len(self.parts), *[2 * weight * x * (exponent == 2) for x in unit]])
             costs.append(weight if exponent == 1 else ZERO)
-            slope = [x + weight * y for x, y in zip(slope, first)]
+            linear = [x + weight * y for x, y in zip(linear, first)]
             for other in others:
                 self.rows.append([*self._spread([a - b for a, b in zip(first, other)]), *unit])
                 self.bounds.append(other[-1] - first[-1])
-        self.slope = [*self._spread(slope), *costs]
+        self.linear = [*self._spread(linear), *costs]
 
     def _spread(self, form: Form) -> Form:
         return [sign * form[place] for place, sign in self.parts]
@@ -117,7 +117,7 @@ class _Program:
             return None
         size, point = len(solution), self.point(solution)
         kept = [[sign * x for x in row] for row in self.hessian if any(row) for sign in (1, -1)]
-        kept.append([-x for x in self.slope])
+        kept.append([-x for x in self.linear])
         for place in range(self.count):
             for sign in (ONE, -ONE):
                 unit: Form = [sign if own == place else ZERO for own in range(self.count)]

@@ -14,18 +14,18 @@ _MOST_PIVOTS = 20 * MOST_SIZE
 
 
 def least_quadratic(
-    hessian: Rows, slope: Sequence[Number], rows: Rows, bounds: Sequence[Number]
+    hessian: Rows, linear: Sequence[Number], rows: Rows, bounds: Sequence[Number]
 ) -> list[Number] | None:
-    """An x ≥ 0 with rows·x ≥ bounds that minimises x'·hessian·x/2 + slope'·x, for a positive semidefinite Hessian.
+    """An x ≥ 0 with rows·x ≥ bounds that minimises x'·hessian·x/2 + linear'·x, for a positive semidefinite Hessian.
 
     None if no x is allowed, or the objective has no lower bound.
     """
-    count = len(slope)
+    count = len(linear)
     if count + len(rows) > MOST_SIZE:
         raise TooLarge(f"this search has too many unknowns and corners to be done exactly: the limit is {MOST_SIZE}")
     matrix = [[*hessian[i], *[-row[i] for row in rows]] for i in range(count)]
     matrix += [[*row, *[ZERO] * len(rows)] for row in rows]
-    solution = _complementary(matrix, [*slope, *[-bound for bound in bounds]])
+    solution = _complementary(matrix, [*linear, *[-bound for bound in bounds]])
     return solution and solution[:count]
 
 

@@ -31,7 +31,7 @@ def least_polynomial(scalars: Scalars, node: Node, unknowns: list[Node], words: 
         raise NoOptimum(f"it {words.falls} without bound along the direction {plain(quoted(direction)[1:])}")
     if scalars.domain:
         return None
-    solutions = Solver(scalars).solutions([scalars.slope(node, unknown) for unknown in unknowns], unknowns)
+    solutions = Solver(scalars).solutions([scalars.derivative(node, unknown) for unknown in unknowns], unknowns)
     points = in_order([[solution[unknown] for unknown in unknowns] for solution in solutions])
     if not points:
         raise NoOptimum("its gradient is never zero")

@@ -24,15 +24,18 @@ def is_convex_profile(scalars: Scalars, node: Node, u: Node) -> bool:
         for left, right in pairwise(pieces):
             assert right.low is not None
             values: Sequence[Number | None] = [line.at(part, right.low) for part in (node, left.node, right.node)]
-            slopes: Sequence[Number | None] = [
-                line.at(scalars.slope(piece.node, u), right.low) for piece in (left, right)
+            derivatives: Sequence[Number | None] = [
+                line.at(scalars.derivative(piece.node, u), right.low) for piece in (left, right)
             ]
-            if not are_known(values) or not are_known(slopes):
+            if not are_known(values) or not are_known(derivatives):
                 return False
-            if any(certain.sign(a - b) for a, b in pairwise(values)) or certain.sign(slopes[1] - slopes[0]) < 0:
+            if (
+                any(certain.sign(a - b) for a, b in pairwise(values))
+                or certain.sign(derivatives[1] - derivatives[0]) < 0
+            ):
                 return False
         for piece in pieces:
-            bend = scalars.slope(scalars.slope(piece.node, u), u)
+            bend = scalars.derivative(scalars.derivative(piece.node, u), u)
             marks = [piece.low, *(line.zeros_on(piece._replace(node=bend)) or []), piece.high]
             if any(certain.sign(scalars.value(bend, {u: between(low, high)})) < 0 for low, high in pairwise(marks)):
                 return False

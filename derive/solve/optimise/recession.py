@@ -53,13 +53,13 @@ class Recession:
         rates = [certain.sign(dot(form, direction)) for form in self.falling]
         if 1 in rates or any(certain.sign(dot(form, direction)) for form in self.fixed):
             return None
-        slope, bends = dot(self.linear, direction), -1 in rates
+        derivative, bends = dot(self.linear, direction), -1 in rates
         for weight, exponents in self.soft_maxima:
             growths = [dot(form, direction) for form in exponents]
             top = max(growths, key=BY_VALUE)
-            slope += weight * top
+            derivative += weight * top
             bends = bends or any(certain.sign(top - growth) for growth in growths)
-        sign = certain.sign(slope)
+        sign = certain.sign(derivative)
         return None if sign > 0 else -1 if sign or bends else 0
 
     def straight_directions(self) -> list[Vector]:

@@ -65,36 +65,38 @@ class Smooth:
         found: list[Number] = [ZERO] * len(inputs)
         for coefficient, formula, slots in self.terms:
             point = {slot: inputs[place] for slot, place in slots.items()}
-            slopes = self.scalars.values([self.scalars.slope(formula, slot) for slot in slots], point)
-            for place, slope in zip(slots.values(), slopes):
-                found[place] += coefficient * slope
+            derivatives = self.scalars.values([self.scalars.derivative(formula, slot) for slot in slots], point)
+            for place, derivative in zip(slots.values(), derivatives):
+                found[place] += coefficient * derivative
         return found
 
     def gradient(self, box: Sequence[arb]) -> list[arb]:
-        slopes = [ball(slope) for slope in self._by_forms(self._inputs(box))]
-        return (self._linear_transposed.enclosed() * arb_mat(len(slopes), 1, slopes)).entries()
+        derivatives = [ball(derivative) for derivative in self._by_forms(self._inputs(box))]
+        return (self._linear_transposed.enclosed() * arb_mat(len(derivatives), 1, derivatives)).entries()
 
     def exact_gradient(self, point: Sequence[Number]) -> list[Number]:
-        slopes = self._by_forms([dot(form, (*point, ONE)) for form in self.forms])
-        return [dot(column, slopes) for column in dense.rows_of(self._linear_transposed)]
+        derivatives = self._by_forms([dot(form, (*point, ONE)) for form in self.forms])
+        return [dot(column, derivatives) for column in dense.rows_of(self._linear_transposed)]
 
-    def slopes_along(self, point: Sequence[Number], direction: Sequence[Number]) -> list[Number]:
-        """Each term's exact slope in a direction."""
+    def derivatives_along(self, point: Sequence[Number], direction: Sequence[Number]) -> list[Number]:
+        """Each term's exact derivative in a direction."""
         inputs, rates = [dot(form, (*point, ONE)) for form in self.forms], [dot(form, direction) for form in self.forms]
         found = []
         for coefficient, formula, slots in self.terms:
             here = {slot: inputs[place] for slot, place in slots.items()}
-            slopes = self.scalars.values([self.scalars.slope(formula, slot) for slot in slots], here)
-            found.append(coefficient * dot(slopes, [rates[place] for place in slots.values()]))
+            derivatives = self.scalars.values([self.scalars.derivative(formula, slot) for slot in slots], here)
+            found.append(coefficient * dot(derivatives, [rates[place] for place in slots.values()]))
         return found
 
     def hessian(self, box: Sequence[arb]) -> arb_mat:
-        inputs, slope, linear = self._inputs(box), self.scalars.slope, self._linear.enclosed().tolist()
+        inputs, derivative, linear = self._inputs(box), self.scalars.derivative, self._linear.enclosed().tolist()
         weighted = [[arb(0)] * len(box) for _ in inputs]
         for coefficient, formula, slots in self.terms:
             pairs = list(combinations_with_replacement(slots, 2))
             point = {slot: inputs[place] for slot, place in slots.items()}
-            for (a, b), bend in zip(pairs, self.scalars.values([slope(slope(formula, a), b) for a, b in pairs], point)):
+            for (a, b), bend in zip(
+                pairs, self.scalars.values([derivative(derivative(formula, a), b) for a, b in pairs], point)
+            ):
                 factor = ball(coefficient * bend)
                 for row, other in dict.fromkeys([(slots[a], slots[b]), (slots[b], slots[a])]):
                     weighted[row] = [x + factor * y for x, y in zip(weighted[row], linear[other])]

@@ -67,7 +67,7 @@ class _Plane:
     def _residual(self, shares: Sequence[arb]) -> list[arb]:
         return (self.back.enclosed() * arb_mat(self.along.rows, 1, self._gradient(shares))).entries()
 
-    def _slopes(self, shares: Sequence[arb]) -> arb_mat:
+    def _jacobian(self, shares: Sequence[arb]) -> arb_mat:
         hessian = self.smooth.hessian([ball(x) for x in self.placed(shares)])
         return self.back.enclosed() * hessian * self.along.enclosed()
 
@@ -77,17 +77,17 @@ class _Plane:
         if self.origin[-1] != ONE or not self._is_flat_across(centre):
             return None
         box = [x + arb(0, arb(2) ** int(max(0, magnitude(x)) - 90)) for x in centre]
-        if not all(map(arb.contains_interior, box, newton_image(self._residual, self._slopes, box))):
+        if not all(map(arb.contains_interior, box, newton_image(self._residual, self._jacobian, box))):
             return None
 
         def vanishing(shares: Value) -> Value:
             gradient = self.smooth.exact_gradient(self.placed(shares.cells))
             return dense.product(self.back, Value(len(gradient), 1, gradient))
 
-        return self.placed(lazy_zero(self._residual, self._slopes, box, vanishing))
+        return self.placed(lazy_zero(self._residual, self._jacobian, box, vanishing))
 
     def _is_flat_across(self, centre: list[arb]) -> bool:
-        """Whether the slope is zero all over the plane, in directions that together with its own span the space."""
+        """Whether, all over the plane, the derivative is zero along a set of directions that complement it."""
         samples = [
             self._gradient([x + arb(2 + place + turn * len(centre)).log() / 1024 for place, x in enumerate(centre)])
             for turn in range(len(centre) + 1)
@@ -97,5 +97,5 @@ class _Plane:
         if elimination.rank(spanning) < self.along.rows:
             return False
         anywhere = self.placed(self.smooth.scalars.symbols[: len(centre)])
-        slopes = [self.smooth.slopes_along(anywhere, direction) for direction in dense.rows_of(across)]
-        return all(certain.is_zero(total(map(certain.cancelled, terms))) for terms in slopes)
+        derivatives = [self.smooth.derivatives_along(anywhere, direction) for direction in dense.rows_of(across)]
+        return all(certain.is_zero(total(map(certain.cancelled, terms))) for terms in derivatives)
