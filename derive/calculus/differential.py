@@ -12,13 +12,15 @@ from typing import Protocol
 from derive.algebra.simplify import Simplifier
 from derive.algebra.simplify.terms import filled, is_jump, jump
 from derive.calculus import loop_rules, matrix_rules
-from derive.calculus.function_rules import SLOPES, spelt_sigmoid, spelt_softmax
+from derive.calculus.function_rules import spelt_sigmoid, spelt_softmax
 from derive.calculus.parts import added, attains, flattened, only_if
 from derive.core import build
 from derive.core.build import ONE, div, entrywise, mul, neg, sub, times, total
 from derive.core.errors import SheetError
+from derive.core.functions import FUNCTIONS
 from derive.core.substitute import fresh_local
 from derive.core.tree import Node
+from derive.syntax.record_formulas import formula
 
 
 class Calculus(Protocol):
@@ -51,7 +53,7 @@ class Differential:
     def _of_named(self, node: Node, out: Node) -> Node | None:
         """A sigmoid or a softmax that has a name has a short slope, however it is spelt."""
         if response := spelt_sigmoid(self.calculus.tidy, node):
-            return self.scaled(SLOPES["sigmoid"](response, out), response)
+            return self.scaled(formula(FUNCTIONS["sigmoid"].derivative, x=response, y=out), response)
         if scores := spelt_softmax(self.calculus.tidy, node):
             return _softmax(self, scores, out)
         return RULES[node.op](self, node, out)
@@ -126,12 +128,12 @@ def _map(d: Differential, node: Node, out: Node) -> Node | None:
         first, second = (entrywise("step", lead) for lead in leads)
         # Floating point takes step(0) as 0, and at a tie the two shares must still add up to 1.
         return added([d.scaled(first, a), d.scaled(sub(ONE, first) if d.of(a) else second, b)])
-    if node.function not in SLOPES:
+    if not (derivative := FUNCTIONS[node.function].derivative):
         d.require_constant(node, f"the argument of {node.function}", x)
         return None
     if node.function.startswith("log") and (products := _products(x)):
         d = Differential(d.calculus, d.tangents, products)
-    return d.scaled(SLOPES[node.function](x, out), x)
+    return d.scaled(formula(derivative, x=x, y=out), x)
 
 
 def _products(node: Node) -> list[Node]:

@@ -16,6 +16,7 @@ from derive.calculus.lowering import scaled_derivative
 from derive.calculus.parts import only_if
 from derive.core import build
 from derive.core.build import ONE, ZERO
+from derive.core.functions import FUNCTIONS, Smoothness
 from derive.core.operations import OPS, POINT_SEARCHES
 from derive.core.substitute import transform
 from derive.core.tree import HAS_VALUE, IS_REGULAR, Node, Size
@@ -26,9 +27,11 @@ if TYPE_CHECKING:
 NOT_REGULAR = (
     "no derivative can be taken through this search: its result lies on the edge of the domain, or is one of many"
 )
-_KINKED = frozenset({"abs", "relu", "max", "min", "sqrt"})
+_KINKED = {name for name, f in FUNCTIONS.items() if f.smoothness is Smoothness.KINKED or f.domain.has_low}
 _SMALL_STEP = build.decimal("1e-6")
-_ON_POSITIVES = frozenset({"log", "log2", "log10", "sqrt", "factorial"})
+# These have a value at every positive number, but not at every other.
+_ON_POSITIVES = {name for name, f in FUNCTIONS.items() if f.domain[:2] == ("0", "") or f.last_pole in (-1, 0)}
+_TOTAL_FUNCTIONS = {name for name, f in FUNCTIONS.items() if f.is_total or f.smoothness is Smoothness.JUMPING}
 
 
 def guard(kind: str, formula: Node, conditions: Iterable[Node]) -> Node:
@@ -95,7 +98,9 @@ class Guards:
             case "pow", (base, exponent):
                 return (_is_whole(exponent) and exponent.value > 0) or self._is_positive(base)
             case "map", (operand, *_):
-                return self._is_positive(operand) if node.function in _ON_POSITIVES else node.function != "tan"
+                return (
+                    self._is_positive(operand) if node.function in _ON_POSITIVES else node.function in _TOTAL_FUNCTIONS
+                )
             case "index", (whole, *picks):
                 return all(
                     pick.op in ("all", "local") or (_is_whole(pick) and 1 <= pick.value <= self._least(side))

@@ -13,11 +13,13 @@ from numbers import Rational
 from types import SimpleNamespace
 from typing import Any
 
+import mpmath
 import numpy as np
 from mpmath import mp, mpf
 
 from derive.codegen.runtime.arguments import PrecisionError
 from derive.codegen.writing.runtime_source import helpers
+from derive.core.functions import FUNCTIONS, Smoothness
 
 _GUARD_BITS = 32
 # To take exp or sin of a number, mpmath works with as many more bits as the number has before its point.
@@ -135,13 +137,27 @@ def _det(matrix: np.ndarray) -> Any:
         return mpf(0)
 
 
+def _stand_ins(package: str) -> dict[str, Callable[..., Any]]:
+    """mpmath's functions, by the names that the records give them in NumPy ('') or in a package of SciPy."""
+    found = {}
+    for record in FUNCTIONS.values():
+        home, _, name = (record.name_in("numpy") or "").rpartition(".")
+        if name and home == package and record.name_in("mpmath") and record.smoothness is not Smoothness.KINKED:
+            # The code passes any order itself.
+            function = getattr(mpmath, record.name_in("mpmath") or "")
+            found[name] = _real_valued(record.name, function, 1 + bool(record.order))
+            if record.logarithm:
+                own, logarithm = record.logarithm
+                found[own.rpartition(".")[2]] = _each(getattr(mpmath, logarithm))
+    return found
+
+
 class _Arrays:
     """NumPy, but for the functions that would make or need doubles."""
 
     def __init__(self) -> None:
-        same = ("exp", "expm1", "log", "log1p", "log10", "sqrt", "sin", "cos", "tan", "tanh", "floor", "ceil")
-        functions = {name: getattr(mp, name) for name in same} | {"arctan": mp.atan, "log2": lambda x: mp.log(x, 2)}
-        vars(self).update({name: _real_valued(name, function) for name, function in functions.items()})
+        functions = {"expm1": mp.expm1, "log1p": mp.log1p, "log2": lambda x: mp.log(x, 2), "log10": mp.log10}
+        vars(self).update(_stand_ins(""), **{name: _real_valued(name, own) for name, own in functions.items()})
         self.sign = _each(mp.sign)
         self.power = _real_valued("the power", lambda base, exponent: base**exponent, 2)
         self.heaviside = _each(lambda x, _: mpf(int(x > 0)), 2)
@@ -172,7 +188,9 @@ class _Arrays:
 @cache
 def runtime() -> dict[str, Any]:
     namespace: dict[str, Any] = {}
-    sources = [helper.source for helper in helpers().values() if not helper.source.startswith("from scipy")]
+    sources = [
+        helper.source for helper in helpers().values() if not helper.source.startswith(("from scipy", "import scipy"))
+    ]
     sources.sort(key=lambda source: not source.startswith(("from ", "import ")))
     exec("\n".join(["from __future__ import annotations", *sources]), namespace)
     namespace.update(
@@ -185,7 +203,7 @@ def runtime() -> dict[str, Any]:
         expit=_real_valued("sigmoid", lambda u: 1 / (1 + mp.exp(-u))),
         finite_exp=_real_valued("exp", mp.exp),
         binom=_each(mp.binomial, 2),
-        erf=_each(mp.erf),
+        scipy=SimpleNamespace(special=SimpleNamespace(**_stand_ins("scipy.special"))),
         gamma_function=_real_valued("factorial", mp.gamma),
         gammaln=_each(mp.loggamma),
         factorise=_factorise,

@@ -5,10 +5,12 @@ Formulas are sheet text in the parameters, with `y` for the function's own value
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from enum import Enum, IntEnum
-from typing import NamedTuple
+from fractions import Fraction
+from functools import partial
+from typing import Any, Literal, NamedTuple
 
 
 class Interval(NamedTuple):
@@ -47,9 +49,12 @@ class Smoothness(Enum):
 class Function:
     name: str
     parameters: tuple[str, ...] = ("x",)
+    synonyms: tuple[str, ...] = ()
     # It has a value in `domain`, but for the points at which `regular` fails: poles, as a rule.
     domain: Interval = REALS
     regular: str = ""
+    # Where its poles are this integer and all those below.
+    last_pole: int | None = None
     # The next four hold wherever it has a value or, if it has a `branch`, only there. A branch holds no pole.
     branch: Interval | None = None
     range: Interval = REALS
@@ -59,18 +64,56 @@ class Function:
     inverse: str = ""
     parity: Parity = Parity.NEITHER
     smoothness: Smoothness = Smoothness.ANALYTIC
+    is_whole_valued: bool = False
+    # It overflows, or rounds to its limit, long before the expressions that it stands in do.
+    is_extreme: bool = False
     # By x.
     derivative: str = ""
     # The same function in terms of others, for a reading that has no rule of its own for it.
     definition: str = ""
-    # Its exact values, by argument.
-    values: Mapping[int, str] = field(default_factory=dict)
-    # Its name in each library and notation, where that is not `name`.
-    arb: str = ""
-    numpy: str = ""
-    mpmath: str = ""
-    sympy: str = ""
+    # Its exact values, by argument, and at every integer at which it has one.
+    values: Mapping[int | Fraction, str] = field(default_factory=dict)
+    at_integers: str = ""
+    # f(x + 1), linear in y, for a function with a `last_pole`. It holds wherever f(x) has a value.
+    recurrence: str = ""
+    # Its name in each library, where that is not `name`; None where the library lacks it.
+    arb: str | None = ""
+    numpy: str | None = ""
+    mpmath: str | None = ""
+    sympy: str | None = ""
+    # SciPy's and mpmath's names for its logarithm on its branch, where that keeps it from overflowing.
+    logarithm: tuple[str, str] | None = None
+    # The operator or the Greek letter by which it is written, where that is not `name`.
     latex: str = ""
+    # It is this derivative of the function that `latex` names. Each library takes the order beside x.
+    order: int = 0
+
+    @property
+    def is_total(self) -> bool:
+        """Whether it has a value at every real number."""
+        return self.domain == REALS and not self.regular
+
+    @property
+    def may_overflow(self) -> bool:
+        return self.is_extreme and not self.range.high
+
+    def name_in(self, library: Literal["arb", "numpy", "mpmath", "sympy"]) -> str | None:
+        own = getattr(self, library)
+        return self.name if own == "" else own
+
+    def taken_from(self, module: Any) -> Callable[..., Any] | None:
+        """The function itself, from the module mpmath or sympy."""
+        if not (name := self.name_in(module.__name__)):
+            return None
+        return partial(getattr(module, name), self.order) if self.order else getattr(module, name)
+
+    def on_balls(self) -> Callable[..., Any] | None:
+        """The function on Arb's real balls."""
+        from flint import acb, arb
+
+        if not (name := self.name_in("arb")):
+            return None
+        return (lambda x: getattr(acb(x), name)(self.order).real) if self.order else getattr(arb, name)
 
 
 _ODD, _EVEN = Parity.ODD, Parity.EVEN
@@ -90,6 +133,9 @@ def _logarithm(base: int) -> Function:
         derivative=f"1/(x*log({base}))",
         definition=f"log(x)/log({base})",
         values={1: "0"},
+        arb=None,
+        mpmath=None,
+        sympy=None,
     )
 
 
@@ -100,11 +146,13 @@ _RECORDS = (
         monotony=_INCREASING,
         curvature=_CONVEX,
         inverse="log(y)",
+        is_extreme=True,
         derivative="y",
         values={0: "1"},
     ),
     Function(
         "log",
+        synonyms=("ln",),
         domain=POSITIVE,
         monotony=_INCREASING,
         curvature=_CONCAVE,
@@ -123,7 +171,18 @@ _RECORDS = (
         inverse="y^2",
         derivative="1/(2*y)",
     ),
-    Function("factorial", regular="x > -1 or x != floor(x)", branch=Interval("-1"), range=POSITIVE),
+    Function(
+        "factorial",
+        regular="x > -1 or x != floor(x)",
+        last_pole=-1,
+        branch=Interval("-1"),
+        range=POSITIVE,
+        is_extreme=True,
+        values={0: "1", Fraction(-1, 2): "sqrt(pi)"},
+        recurrence="(x + 1)*y",
+        arb=None,
+        numpy=None,
+    ),
     Function("sin", range=_UNIT, parity=_ODD, derivative="cos(x)", values={0: "0"}),
     Function("cos", range=_UNIT, parity=_EVEN, derivative="-sin(x)", values={0: "1"}),
     Function(
@@ -131,12 +190,13 @@ _RECORDS = (
     ),
     Function(
         "atan",
+        synonyms=("arctan",),
         range=Interval("-pi/2", "pi/2"),
         parity=_ODD,
         monotony=_INCREASING,
         inverse="tan(y)",
         derivative="1/(1 + x^2)",
-        values={0: "0"},
+        values={0: "0", 1: "pi/4"},
         numpy="arctan",
         latex=r"\arctan",
     ),
@@ -146,6 +206,7 @@ _RECORDS = (
         parity=_ODD,
         monotony=_INCREASING,
         inverse="log((1 + y)/(1 - y))/2",
+        is_extreme=True,
         derivative="1 - y^2",
         definition="2*sigmoid(2*x) - 1",
         values={0: "0"},
@@ -155,10 +216,14 @@ _RECORDS = (
         range=Interval("0", "1"),
         monotony=_INCREASING,
         inverse="log(y/(1 - y))",
+        is_extreme=True,
         derivative="y*(1 - y)",
         definition="1/(1 + exp(-x))",
         values={0: "1/2"},
+        arb=None,
         numpy="scipy.special.expit",
+        mpmath=None,
+        sympy=None,
         latex=r"\sigma",
     ),
     Function(
@@ -176,7 +241,8 @@ _RECORDS = (
         parity=_EVEN,
         curvature=_CONVEX,
         smoothness=_KINKED,
-        derivative="2*step(x) - 1",
+        derivative="step(x) - step(-x)",
+        arb=None,
         sympy="Abs",
         mpmath="fabs",
     ),
@@ -188,6 +254,10 @@ _RECORDS = (
         smoothness=_KINKED,
         derivative="step(x)",
         definition="max(x, 0)",
+        arb=None,
+        numpy=None,
+        mpmath=None,
+        sympy=None,
     ),
     Function(
         "max",
@@ -197,6 +267,7 @@ _RECORDS = (
         smoothness=_KINKED,
         definition="(x + z + abs(x - z))/2",
         numpy="maximum",
+        mpmath=None,
         sympy="Max",
     ),
     Function(
@@ -207,9 +278,12 @@ _RECORDS = (
         smoothness=_KINKED,
         definition="(x + z - abs(x - z))/2",
         numpy="minimum",
+        mpmath=None,
         sympy="Min",
     ),
-    Function("sign", range=_UNIT, parity=_ODD, monotony=_NONDECREASING, smoothness=_JUMPING, derivative="0/x"),
+    Function(
+        "sign", range=_UNIT, parity=_ODD, monotony=_NONDECREASING, smoothness=_JUMPING, derivative="0/x", arb=None
+    ),
     # It stands for the derivative of relu, so it has no value at 0.
     Function(
         "step",
@@ -219,16 +293,20 @@ _RECORDS = (
         smoothness=_JUMPING,
         derivative="0/x",
         definition="(1 + sign(x))/2",
+        arb=None,
+        numpy=None,
+        mpmath=None,
+        sympy=None,
     ),
-    Function("floor", monotony=_NONDECREASING, smoothness=_JUMPING, derivative="0/(x - y)"),
+    Function("floor", monotony=_NONDECREASING, smoothness=_JUMPING, is_whole_valued=True, derivative="0/(x - y)"),
     Function(
         "ceil",
         monotony=_NONDECREASING,
         smoothness=_JUMPING,
+        is_whole_valued=True,
         derivative="0/(x - y)",
         definition="-floor(-x)",
         sympy="ceiling",
     ),
 )
 FUNCTIONS = {function.name: function for function in _RECORDS}
-ENTRYWISE = {name: len(function.parameters) for name, function in FUNCTIONS.items()}

@@ -6,6 +6,7 @@ from collections.abc import Hashable, Mapping
 from functools import lru_cache
 
 from derive.core import build
+from derive.core.functions import FUNCTIONS, Parity
 from derive.core.tree import Node
 
 _MOST_PARTS = 2_000
@@ -64,7 +65,7 @@ class _Keys:
                 parts = ("square", unsigned(b)) if same_difference else frozenset((key(a.args[0]), key(b)))
             case "norm", (a,):
                 parts = unsigned(a)
-            case "map", (a,) if node.function in ("abs", "cos"):
+            case "map", (a,) if FUNCTIONS[node.function].parity is Parity.EVEN:
                 parts = unsigned(a)
             case "pow", (a, b) if b.op == "number" and b.value % 2 == 0:
                 parts = (unsigned(a), key(b))

@@ -9,6 +9,7 @@ from functools import partial
 from derive.algebra.normal.poly import GiveUp
 from derive.calculus.derived import Derived
 from derive.core.errors import SheetError
+from derive.core.functions import FUNCTIONS
 from derive.core.sheet import Claim
 from derive.prove.setting import Reading, Setting
 from derive.prove.tactics.inequalities import InequalityProver
@@ -123,6 +124,7 @@ def _rules_for_a_link(setting: Setting, prove: Prove) -> Iterator[Rule]:
         yield partial(proof.inequality, setting, prove)
     if setting.relation == "!=":
         yield partial(proof.apart, setting, prove)
-    if mentioned & {"fold", "pow", "matpow", "reduce", "factorial"}:
+    recurrent = [name for name, record in FUNCTIONS.items() if record.recurrence]
+    if mentioned & {"fold", "pow", "matpow", "reduce", *recurrent}:
         for size in dict.fromkeys(variable for part in setting.parts for variable in part.free):
             yield partial(induction.on_size, setting, size, prove)

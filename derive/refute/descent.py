@@ -11,6 +11,7 @@ from math import inf
 from derive.algebra.properties.degree import degree
 from derive.core import build
 from derive.core.errors import SheetError
+from derive.core.functions import FUNCTIONS, Smoothness
 from derive.core.substitute import substitute
 from derive.core.tree import Node
 from derive.refute.goals import Relation, unused_name
@@ -147,13 +148,16 @@ class Solver:
         return exact
 
 
+_TAME = {name for name, f in FUNCTIONS.items() if f.smoothness is Smoothness.ANALYTIC and f.is_total and f.range.high}
+
+
 def _critical(node: Node) -> Node | None:
     match node.op, node.args:
         case "map", (a, b):
             return build.sub(a, b)
         case "compare", (a, b):
             return build.sub(a, b)
-        case "map", (a,) if node.function not in ("sigmoid", "tanh", "sin", "cos"):
+        case "map", (a,) if node.function not in _TAME:
             return a
         case ("pow", (a, _)) | ("norm", (a,)) | ("div", (_, a)):
             return a

@@ -12,6 +12,7 @@ from derive.calculus.derived import Derived
 from derive.core import build
 from derive.core.cost import Costs
 from derive.core.errors import SheetError, TooLarge
+from derive.core.functions import FUNCTIONS
 from derive.core.operations import OPS, SOLVED, SPECTRAL
 from derive.core.sheet import resolve_size
 from derive.core.tree import Node, Shape, Size
@@ -107,7 +108,7 @@ class Trials:
         counting = [
             node.args[place]
             for node in self.nodes
-            for place in ((0,) if node.function == "factorial" else OPS[node.op].counts)
+            for place in ((0,) if node.function and FUNCTIONS[node.function].recurrence else OPS[node.op].counts)
         ]
         read = {name for node in counting for name in self.derived.depends_on(node)}
         return [unknown.node.name for unknown in self.unknowns if unknown.node.name in read]

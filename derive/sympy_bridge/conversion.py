@@ -10,6 +10,7 @@ import sympy
 
 from derive.core import build
 from derive.core.errors import SheetError
+from derive.core.functions import FUNCTIONS
 from derive.core.rationals import as_fraction
 from derive.core.sheet import Sheet
 from derive.core.tree import Node
@@ -42,23 +43,9 @@ def from_sympy(expression: Any, variables: Iterable[Node] | Mapping[Any, Node] =
     return _Reader(known).visit(sympy.S(expression) if isinstance(expression, int) else expression)
 
 
-_MAPS = {
-    sympy.exp: "exp",
-    sympy.log: "log",
-    sympy.factorial: "factorial",
-    sympy.Abs: "abs",
-    sympy.sign: "sign",
-    sympy.sin: "sin",
-    sympy.cos: "cos",
-    sympy.tan: "tan",
-    sympy.atan: "atan",
-    sympy.tanh: "tanh",
-    sympy.erf: "erf",
-    sympy.floor: "floor",
-    sympy.ceiling: "ceil",
-    sympy.Max: "max",
-    sympy.Min: "min",
-}
+# By SymPy's function, and the order that it takes first, if any.
+_MAPS = {(getattr(sympy, own), f.order): name for name, f in FUNCTIONS.items() if (own := f.name_in("sympy"))}
+_ORDERED = {function for function, order in _MAPS if order}
 _REWRITES: dict[Any, Callable[[Any], Any]] = {
     sympy.sinh: lambda x: (sympy.exp(x) - sympy.exp(-x)) / 2,
     sympy.cosh: lambda x: (sympy.exp(x) + sympy.exp(-x)) / 2,
@@ -102,8 +89,9 @@ class _Reader:
             return self._sum(expression)
         if expression.is_Mul or expression.is_Pow:
             return self._product(expression)
-        if expression.func in _MAPS:
-            function, arguments = _MAPS[expression.func], [self.visit(arg) for arg in expression.args]
+        order, *operands = expression.args if expression.func in _ORDERED else (0, *expression.args)
+        if function := _MAPS.get((expression.func, order)):
+            arguments = [self.visit(operand) for operand in operands]
             if len(arguments) == 1:
                 return build.entrywise(function, *arguments)
             return reduce(lambda a, b: build.entrywise(function, a, b), arguments)

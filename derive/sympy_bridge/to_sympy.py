@@ -7,6 +7,7 @@ import operator
 from collections.abc import Callable
 from decimal import Decimal
 from fractions import Fraction
+from functools import partial
 from typing import Any
 
 import sympy
@@ -14,6 +15,7 @@ from sympy.core.symbol import Str
 
 from derive.core import build, tree
 from derive.core.errors import SheetError
+from derive.core.functions import FUNCTIONS
 from derive.core.operations import DERIVATIVES, SEARCHES
 from derive.core.sheet import Sheet, resolve_size
 from derive.core.substitute import substitute, unfold
@@ -35,22 +37,22 @@ from derive.sympy_bridge.sympy_objects import (
     times,
     transposed,
 )
+from derive.syntax.record_formulas import evaluated
+
+
+def _by_formula(text: str, x: Any) -> Any:
+    def rule(name: str, *args: Any) -> Any:
+        return (
+            sympy.pi if name == "pi" else (MAPS.get(name) or getattr(operator, name.replace("div", "truediv")))(*args)
+        )
+
+    return evaluated(text, sympy.Integer, rule, x=x)
+
 
 MAPS: dict[str, Callable[..., Any]] = {
-    **{
-        name: getattr(sympy, name)
-        for name in ["exp", "log", "factorial", "sqrt", "sign", "sin", "cos", "tan", "atan", "tanh", "erf", "floor"]
-    },
-    "log2": lambda x: sympy.log(x) / sympy.log(2),
-    "log10": lambda x: sympy.log(x) / sympy.log(10),
-    "abs": sympy.Abs,
-    "sigmoid": lambda x: 1 / (1 + sympy.exp(-x)),
-    "relu": lambda x: sympy.Max(x, 0),
+    **{name: f.taken_from(sympy) or partial(_by_formula, f.definition) for name, f in FUNCTIONS.items()},
     # SymPy prints Heaviside as a Piecewise, and can't compare one that holds nan.
     "step": lambda x: (1 + x / sympy.Abs(x)) / 2 if x.has(sympy.Heaviside) else sympy.Heaviside(x, sympy.nan),
-    "ceil": sympy.ceiling,
-    "max": sympy.Max,
-    "min": sympy.Min,
 }
 _RELATIONS = {"=": sympy.Eq, "!=": sympy.Ne, "<": sympy.Lt, "<=": sympy.Le, ">": sympy.Gt, ">=": sympy.Ge}
 _SIGNS = ("positive", "nonnegative", "integer")

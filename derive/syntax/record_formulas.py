@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable
 from fractions import Fraction
 from functools import cache
 from typing import TypeVar
 
 from derive.core import build
+from derive.core.functions import Function
 from derive.core.tree import Node
 from derive.syntax.parse_tree import Syntax
 from derive.syntax.statements import Define, parse_statements
 
 Value = TypeVar("Value")
 _OPERATIONS = {"+": "add", "-": "sub", "*": "mul", "/": "div", "^": "pow"}
+_MOST_STEPS = 1000
 
 
 def formula(text: str, **values: Node) -> Node:
@@ -25,17 +28,41 @@ def formula(text: str, **values: Node) -> Node:
     return filled(_tree(text))
 
 
-def evaluated(text: str, number: Callable[[Fraction], Value], rule: Callable[..., Value], **values: Value) -> Value:
+def evaluated(text: str, number: Callable[[int], Value], rule: Callable[..., Value], **values: Value) -> Value:
     """The formula in any arithmetic. `rule` takes the name of an operation, function or relation, then its operands."""
 
     def value(node: Node) -> Value:
         if node.op == "local":
             return values[node.name]
         if node.op == "number":
-            return number(node.value)
+            return number(node.value.numerator)
         return rule(node.function or node.relation or node.kind or node.op, *map(value, node.args))
 
     return value(_tree(text))
+
+
+def by_recurrence(function: Function, x: Fraction) -> tuple[Fraction, Fraction, Fraction] | None:
+    """(a, b, t) with f(x) = a·f(t) + b, where t is just past the last pole. None if x is far from there, or a pole."""
+    last = function.last_pole
+    if last is None or not function.recurrence or abs(x) >= _MOST_STEPS or (x.denominator == 1 and x <= last):
+        return None
+
+    def step(t: Fraction) -> tuple[Fraction, Fraction]:
+        at_0, at_1 = (evaluated(function.recurrence, Fraction, _rational, x=t, y=Fraction(y)) for y in (0, 1))
+        return at_1 - at_0, at_0
+
+    a, b = Fraction(1), Fraction(0)
+    while x > last + 1:
+        scale, shift = step(x - 1)
+        a, b, x = a * scale, b + a * shift, x - 1
+    while x <= last:
+        scale, shift = step(x)
+        a, b, x = a / scale, b - a * shift / scale, x + 1
+    return a, b, x
+
+
+def _rational(operation: str, *operands: Fraction) -> Fraction:
+    return getattr(operator, operation.replace("div", "truediv"))(*operands)
 
 
 @cache
@@ -49,7 +76,7 @@ def _node(syntax: Syntax) -> Node:
     args = [_node(arg) for arg in syntax.args]
     match syntax.kind, syntax.text:
         case "number", digits:
-            return build.number(Fraction(digits))
+            return build.number(int(digits))
         case "name", name:
             return build.PI if name == "pi" else build.local(name)
         case "call", function:

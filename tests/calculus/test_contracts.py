@@ -2,8 +2,8 @@
 
 import pytest
 
-from derive.calculus import differential, function_rules
-from derive.core.functions import ENTRYWISE
+from derive.calculus import differential
+from derive.core.functions import FUNCTIONS
 from derive.core.operations import DERIVATIVES, PRIMITIVES
 from tests.calculus.differences import assert_right
 from tests.calculus.test_rules import SHEET
@@ -41,10 +41,10 @@ def test_what_is_differentiated_is_found_through_definitions():
 def test_each_primitive_has_a_rule():
     opened_or_lowered = {"at", "features", *DERIVATIVES}
     assert differential.RULES.keys() == PRIMITIVES.keys() - opened_or_lowered
-    assert function_rules.SLOPES.keys() == ENTRYWISE.keys() - {"max", "min", "factorial"}
+    assert {name for name, f in FUNCTIONS.items() if not f.derivative and not f.order} == {"max", "min", "factorial"}
 
 
-@pytest.mark.parametrize("function", sorted(function_rules.SLOPES))
+@pytest.mark.parametrize("function", [name for name, f in FUNCTIONS.items() if f.derivative and f.order < 3])
 def test_slope_of_each_function(function):
     assert_right(SHEET, (f"jacobian({function}(v.^2 + 0.1), v)"))
 

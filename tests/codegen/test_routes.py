@@ -8,7 +8,7 @@ import pytest
 
 import derive
 from derive.codegen.runtime import blocks
-from derive.core.functions import ENTRYWISE
+from derive.core.functions import FUNCTIONS
 from tests.codegen.routes import assert_agree, exact_entries, sheet_of, standalone
 from tests.fuzz.generators import LOOPS, STABLE_FORMS
 from tests.fuzz.routes import ordinary_sheets
@@ -33,7 +33,7 @@ W : matrix(2, 3)
 h : vector(3), nonnegative
 """
 FORMULAS = [
-    *[f"{name}(v.^2 + t)" for name, count in ENTRYWISE.items() if count == 1 and name != "step"],
+    *[f"{name}(v.^2 + t)" for name, f in FUNCTIONS.items() if f.order < 3 and name not in ("step", "max", "min")],
     "max(v, t) + min(v, y) + binomial(y + 3, 2)",
     "(v > 0) + (v > 1) - (y = 0) + (v != y) .* (v <= 0.5)",
     "(t > 0 and min(v > -2)) + 2*(t < 0 or not min(v > 0))",

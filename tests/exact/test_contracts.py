@@ -7,7 +7,7 @@ import mpmath
 import pytest
 from flint import arb, arb_poly, fmpq_poly
 
-from derive.core.functions import ENTRYWISE
+from derive.core.functions import FUNCTIONS
 from derive.core.operations import PRIMITIVES
 from derive.exact.linalg import dense
 from derive.exact.mirror import is_mirrored
@@ -132,7 +132,7 @@ def test_conditions(condition, verdict):
 
 def test_the_tables_cover_the_language():
     assert set(RULES) == set(PRIMITIVES)
-    assert set(elementary.FUNCTIONS) == set(balls.FUNCTIONS) == set(ENTRYWISE)
+    assert set(elementary.FUNCTIONS) == set(balls.FUNCTIONS) == set(FUNCTIONS)
 
 
 @pytest.mark.parametrize("seed", range(10))

@@ -6,14 +6,13 @@ from random import Random
 import numpy as np
 import pytest
 
-from derive.algebra.normal import rebuild, reduction, signs, translate
+from derive.algebra.normal import named_functions, rebuild, reduction, signs, translate
 from derive.algebra.normal.normaliser import Normaliser
 from derive.algebra.normal.poly import GiveUp
 from derive.algebra.normal.readback import Writer
 from derive.algebra.properties import conditions
 from derive.calculus.derived import Derived
 from derive.core.errors import SheetError
-from derive.core.functions import ENTRYWISE
 from derive.core.operations import DERIVATIVES, PRIMITIVES
 from derive.prove.tactics.probe import NoValue
 from derive.syntax.reader import parse
@@ -99,6 +98,5 @@ def test_random_expressions_keep_their_values():
 def test_the_tables_cover_each_primitive():
     removed_first = {*DERIVATIVES, "features", "call", "at", "argmin", "argmax", "solve", "iterate", "all"}
     left_to_arithmetic = {"table", "nullspace", "groups", "batches", "iterates", "solutions", "separator"}
-    covered = {*translate.ARITHMETIC, *translate.OF_MATRICES, *translate.RULES}
+    covered = {*named_functions.ARITHMETIC, *translate.OF_MATRICES, *translate.RULES}
     assert covered == set(PRIMITIVES) - removed_first - left_to_arithmetic
-    assert set(translate.ENTRYWISE) == set(ENTRYWISE)

@@ -4,7 +4,7 @@ from functools import reduce
 import pytest
 
 from derive.core import build
-from derive.core.functions import ENTRYWISE
+from derive.core.functions import FUNCTIONS
 from derive.core.operations import DISPLAY_ONLY, PRIMITIVES
 from derive.render.formats import render
 from derive.render.notation.notation import RULES
@@ -19,8 +19,8 @@ def test_each_primitive_has_a_rule():
 
 def test_no_two_entrywise_functions_print_alike():
     x = build.name("x")
-    printed = {latex(build.entrywise(name, *[x] * count)) for name, count in ENTRYWISE.items()}
-    assert len(printed) == len(ENTRYWISE)
+    printed = {latex(build.entrywise(name, *[x] * len(f.parameters))) for name, f in FUNCTIONS.items()}
+    assert len(printed) == len(FUNCTIONS)
 
 
 GOLDEN = [

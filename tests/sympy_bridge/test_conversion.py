@@ -3,7 +3,7 @@ import json
 import pytest
 import sympy
 
-from derive.core.functions import ENTRYWISE
+from derive.core.functions import FUNCTIONS
 from derive.core.operations import PRIMITIVES
 from derive.sympy_bridge import to_sympy as translation
 from derive.sympy_bridge.conversion import NoSuchNode, from_sympy, to_sympy
@@ -55,7 +55,7 @@ def assert_agrees(text, expression):
 
 def test_each_primitive_has_a_rule():
     assert translation.RULES.keys() == PRIMITIVES.keys()
-    assert translation.MAPS.keys() == ENTRYWISE.keys()
+    assert translation.MAPS.keys() == FUNCTIONS.keys()
 
 
 @pytest.mark.parametrize("sizes", ["", GIVENS], ids=["symbolic sizes", "bound sizes"])

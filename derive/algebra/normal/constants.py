@@ -9,13 +9,18 @@ import flint
 
 from derive.algebra.normal import factoring
 from derive.algebra.normal.poly import Atom, Number, Poly
+from derive.core.functions import FUNCTIONS, Smoothness
 
 BITS = 256
 _FUNCTIONS = {
+    **{
+        name: on_balls
+        for name, record in FUNCTIONS.items()
+        if record.smoothness is Smoothness.ANALYTIC and not record.definition and (on_balls := record.on_balls())
+    },
     "base": lambda x: x,
     "abs": abs,
     "log": lambda x: abs(x).log(),
-    **{name: getattr(flint.arb, name) for name in ("exp", "sin", "cos", "atan", "erf")},
 }
 
 

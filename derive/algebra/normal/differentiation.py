@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from derive.algebra.normal import inverses, matrices, rebuild, scalars, signs, sums, trigonometry
+from derive.algebra.normal import inverses, matrices, named_functions, rebuild, scalars, signs, sums
 from derive.algebra.normal.context import Context
 from derive.algebra.normal.matrices import Matrix
-from derive.algebra.normal.poly import HALF, ONE, ZERO, Atom, GiveUp, Poly
+from derive.algebra.normal.poly import ONE, ZERO, Atom, GiveUp, Poly
+from derive.core.functions import FUNCTIONS, Smoothness
 
 
 def slope(ctx: Context, p: Poly, variable: Atom, direction: Poly | Matrix = ONE) -> Poly:
@@ -72,7 +73,7 @@ class _Slopes:
                 m = matrices.view(ctx, atom.arg.atoms[0])
                 if inverses.is_invertible(m):
                     return atom.poly * (inverses.inverse(ctx, m) @ m.map(self.poly)).trace()
-            case "base" | "exp" | "sin" | "cos" | "atan" | "erf" | "log" | "abs":
+            case name if name == "base" or name in FUNCTIONS:
                 return self.outer(atom) * self.poly(atom.arg)
         raise GiveUp
 
@@ -80,24 +81,17 @@ class _Slopes:
         ctx, p = self.ctx, atom.arg
         if atom.kind in ("log", "abs") and not signs.holds(ctx, p, signs.NONZERO):
             raise GiveUp
-        match atom.operation:
-            case "base":
-                return ONE
-            case "exp":
-                return atom.poly
-            case "log":
-                return scalars.power(ctx, p, -1)
-            case "abs":
-                return scalars.signum(ctx, p)
-            case "sin":
-                return trigonometry.turn(ctx, p)[0]
-            case "cos":
-                return -trigonometry.turn(ctx, p)[1]
-            case "atan":
-                return scalars.power(ctx, 1 + p * p, -1)
-            case "erf":
-                return 2 * scalars.exp(ctx, -p * p) * scalars.power(ctx, ctx.atom("pi").poly, -HALF)
-        raise GiveUp
+        if atom.kind in ("base", "abs"):
+            return ONE if atom.kind == "base" else scalars.signum(ctx, p)
+        record = FUNCTIONS[atom.operation]
+        # Across a pole, the sign of a derivative says nothing of the function.
+        is_past_poles = record.last_pole is not None and signs.holds(ctx, p - record.last_pole, signs.POSITIVE)
+        is_smooth = record.smoothness is Smoothness.ANALYTIC and (
+            record.is_total or is_past_poles or atom.kind == "log"
+        )
+        if not is_smooth or not record.derivative or record.definition:
+            raise GiveUp
+        return named_functions.by_formula(ctx, record.derivative, x=p, y=atom.poly)
 
     def entry(self, atom: Atom) -> Poly:
         ctx, matrix, place = self.ctx, atom.arg.atoms[0], atom.args[1:]

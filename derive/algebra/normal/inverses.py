@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import reduce
 
-from derive.algebra.normal import matrices, scalars, signs, words
+from derive.algebra.normal import matrices, named_functions, scalars, signs, words
 from derive.algebra.normal.context import Context
 from derive.algebra.normal.poly import ONE, ZERO, Atom, GiveUp, Poly, magnitude
 
@@ -171,7 +171,7 @@ def is_invertible_letter(own: words.Letter) -> bool:
 
 def pseudoinverse(ctx: Context, m: matrices.Matrix) -> matrices.Matrix:
     if ONE in (m.rows, m.cols):
-        return m.transposed * scalars.function(ctx, "pinv", m.squared_norm())
+        return m.transposed * named_functions.function(ctx, "pinv", m.squared_norm())
     if is_invertible(m):
         ctx.note("the pseudo-inverse of an invertible matrix is its inverse")
         return inverse(ctx, m)
@@ -179,7 +179,7 @@ def pseudoinverse(ctx: Context, m: matrices.Matrix) -> matrices.Matrix:
     if not terms:
         return matrices.Matrix(ctx, m.cols, m.rows, lambda i, j: ZERO)
     if _is_diagonal(terms):
-        return matrices.diagonal(ctx, m.rows, lambda i: scalars.function(ctx, "pinv", m.at(i, i)))
+        return matrices.diagonal(ctx, m.rows, lambda i: named_functions.function(ctx, "pinv", m.at(i, i)))
     # Blocks and weights hide from the rules for words that a Gram matrix of these columns or rows is invertible.
     if any(own.atom is None for word in terms for own in word):
         for side in (m, m.transposed):
@@ -193,7 +193,7 @@ def pseudoinverse(ctx: Context, m: matrices.Matrix) -> matrices.Matrix:
             return m
         return _as_letter(ctx, "pinv", terms, m)
     ((word, coefficient),) = terms.items()
-    return _of_word(ctx, word) * scalars.function(ctx, "pinv", coefficient)
+    return _of_word(ctx, word) * named_functions.function(ctx, "pinv", coefficient)
 
 
 def _of_word(ctx: Context, word: words.Word) -> matrices.Matrix:

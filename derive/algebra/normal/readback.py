@@ -10,7 +10,7 @@ from derive.algebra.normal.context import Context
 from derive.algebra.normal.matrices import Matrix
 from derive.algebra.normal.poly import HALF, ONE, Atom, GiveUp, Monomial, Number, Poly, magnitude, monomial
 from derive.core import build
-from derive.core.functions import ENTRYWISE
+from derive.core.functions import FUNCTIONS
 from derive.core.substitute import fresh_name
 from derive.core.tree import Node, Shape
 
@@ -262,7 +262,7 @@ class Writer:
                 return build.entrywise("log", args[0] if plain else build.entrywise("abs", args[0]))
             case "order":
                 return build.entrywise("sign", *args)
-            case name if name in ENTRYWISE:
+            case name if name in FUNCTIONS:
                 return build.entrywise(name, *args)
         raise GiveUp
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 
-from derive.algebra.normal import determinants, inverses, matrices, scalars, sums, trigonometry
+from derive.algebra.normal import determinants, inverses, matrices, named_functions, scalars, sums, trigonometry
 from derive.algebra.normal.context import Context
 from derive.algebra.normal.poly import Atom, Monomial, Number, Poly, multiply
 
@@ -79,7 +79,7 @@ class _Substitution:
         if atom.kind in _OF_ARGUMENTS:
             return _OF_ARGUMENTS[atom.kind](ctx, *args)
         if atom.kind == "function":
-            return scalars.function(ctx, atom.name, *args)
+            return named_functions.function(ctx, atom.name, *args)
         if atom.kind == "entry":
             matrix = args[0].atoms[0]
             if matrix.kind in ("inv", "pinv") and args[0] != atom.arg and not self.only_indices:

@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-from math import ceil, factorial, floor
-
 from derive.algebra.normal import factoring, signs
 from derive.algebra.normal.context import Context
 from derive.algebra.normal.poly import HALF, ONE, ZERO, Atom, GiveUp, Number, Poly, magnitude, multiply, ratio
 
 LARGEST_EXPONENT = 200
-LARGEST_FACTORIAL = 500
 _TWO_VALUED = ("delta", "above")
 
 
@@ -197,44 +194,6 @@ def _to_whole_power(ctx: Context, base: Poly, exponent: Poly) -> Poly:
         whole = raised(ctx, part, exponent) if positive else ctx.atom("power", part, exponent).poly
         parts.append(power(ctx, whole, count))
     return multiply(parts)
-
-
-def function(ctx: Context, name: str, p: Poly) -> Poly:
-    """A function with few rules or none. pinv is the reciprocal, with 0 for 0."""
-    if name == "pinv":
-        if signs.holds(ctx, p, signs.NIL):
-            return ZERO
-        return power(ctx, p, -1) if signs.holds(ctx, p, signs.NONZERO) else ctx.atom("function", p, name=name).poly
-    p = ctx.canonical(p)
-    if name in ("atan", "erf"):
-        side = -1 if p and p.lead < 0 else 1
-        if (name, p * side) == ("atan", ONE):
-            return ctx.atom("pi").poly * ratio(side, 4)
-        return ctx.atom("function", p * side, name=name).poly * side if p else ZERO
-    if name == "factorial":
-        return _factorial(ctx, p)
-    if name == "ceil":
-        return Poly.of(ceil(p.constant)) if p.is_number else -function(ctx, "floor", -p)
-    if name != "floor":
-        return ctx.atom("function", p, name=name).poly
-    whole = Poly.total(part for part in (p - p.constant).parts() if signs.is_integer(part)) + floor(p.constant)
-    if (p - whole).is_number:
-        return whole
-    return whole + ctx.atom("function", p - whole, name=name, properties=["integer"]).poly
-
-
-def _factorial(ctx: Context, p: Poly) -> Poly:
-    if magnitude(p.constant) > LARGEST_FACTORIAL or not (
-        signs.is_integer(p) and signs.holds(ctx, p, signs.NONNEGATIVE)
-    ):
-        return ctx.atom("function", p, name="factorial").poly
-    if p.is_number:
-        return Poly.of(factorial(int(p.constant)))
-    if signs.holds(ctx, p - 1, signs.NONNEGATIVE) and p.constant > 0:
-        return p * _factorial(ctx, p - 1)
-    if p.constant < 0:
-        return divide(ctx, _factorial(ctx, p + 1), p + 1)
-    return ctx.atom("function", p, name="factorial", properties=["positive", "integer"]).poly
 
 
 def delta(ctx: Context, p: Poly) -> Poly:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from itertools import islice
 from math import comb
 
-from derive.algebra.normal import factoring, index_graph, scalars, signs
+from derive.algebra.normal import factoring, index_graph, named_functions, scalars, signs
 from derive.algebra.normal.context import Context
 from derive.algebra.normal.poly import ZERO, Atom, GiveUp, Monomial, Poly, magnitude, monomial, multiply
 
@@ -218,7 +218,7 @@ def multiplied(ctx: Context, index: Atom, p: Poly) -> Poly:
         if index not in part.indices:
             whole = scalars.raised(ctx, part, size)
         elif part == index.poly:
-            whole = scalars.function(ctx, "factorial", size)
+            whole = named_functions.function(ctx, "factorial", size)
         elif signs.holds(ctx, part, signs.POSITIVE):
             whole = scalars.exp(ctx, summed(ctx, [index], scalars.log(ctx, part)))
         elif size.constant > 0 and not size.is_number and signs.holds(ctx, size - 1, signs.NONNEGATIVE):

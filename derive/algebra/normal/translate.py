@@ -4,46 +4,25 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 
-from derive.algebra.normal import determinants, folds, inverses, matrices, reduction, scalars, signs, trigonometry
+from derive.algebra.normal import (
+    determinants,
+    folds,
+    inverses,
+    matrices,
+    named_functions,
+    reduction,
+    scalars,
+    signs,
+)
 from derive.algebra.normal.context import Context
 from derive.algebra.normal.matrices import Matrix
-from derive.algebra.normal.poly import HALF, ONE, ZERO, Atom, GiveUp, Poly, multiply
+from derive.algebra.normal.poly import ONE, ZERO, Atom, GiveUp, Poly, multiply
 from derive.core import build
 from derive.core.sheet import Sheet
 from derive.core.tree import Node, Size
 
 Locals = Mapping[Node, Poly]
 
-ENTRYWISE: dict[str, Callable[..., Poly]] = {
-    "exp": lambda ctx, p: scalars.exp(ctx, p),
-    "log": lambda ctx, p: scalars.log(ctx, p),
-    "log2": lambda ctx, p: scalars.divide(ctx, scalars.log(ctx, p), scalars.log(ctx, Poly.of(2))),
-    "log10": lambda ctx, p: scalars.divide(ctx, scalars.log(ctx, p), scalars.log(ctx, Poly.of(10))),
-    "sqrt": lambda ctx, p: scalars.power(ctx, p, HALF),
-    "abs": lambda ctx, p: scalars.absolute(ctx, p),
-    "sign": lambda ctx, p: scalars.signum(ctx, p),
-    "cos": lambda ctx, p: trigonometry.turn(ctx, p)[0],
-    "sin": lambda ctx, p: trigonometry.turn(ctx, p)[1],
-    "tan": lambda ctx, p: scalars.divide(ctx, *reversed(trigonometry.turn(ctx, p))),
-    "sigmoid": lambda ctx, p: scalars.sigmoid(ctx, p),
-    "tanh": lambda ctx, p: 2 * scalars.sigmoid(ctx, 2 * p) - 1,
-    "relu": lambda ctx, p: (p + scalars.absolute(ctx, p)) * HALF,
-    "step": lambda ctx, p: (1 + scalars.signum(ctx, p)) * HALF,
-    "max": lambda ctx, a, b: (a + b + scalars.absolute(ctx, a - b)) * HALF,
-    "min": lambda ctx, a, b: (a + b - scalars.absolute(ctx, a - b)) * HALF,
-    **{
-        name: lambda ctx, p, name=name: scalars.function(ctx, name, p)
-        for name in ("atan", "erf", "floor", "ceil", "factorial")
-    },
-}
-ARITHMETIC: dict[str, Callable[..., Poly]] = {
-    "add": lambda ctx, a, b: a + b,
-    "sub": lambda ctx, a, b: a - b,
-    "neg": lambda ctx, a: -a,
-    "mul": lambda ctx, a, b: a * b,
-    "div": lambda ctx, a, b: scalars.divide(ctx, a, b),
-    "pow": lambda ctx, a, b: scalars.raised(ctx, a, b),
-}
 OF_MATRICES: dict[str, Callable[..., Matrix | Poly]] = {
     "pi": lambda ctx: ctx.atom("pi").poly,
     "matmul": lambda ctx, a, b: a @ b,
@@ -93,8 +72,8 @@ class Translator:
     def _read(self, node: Node, known: Locals) -> Matrix:
         ctx = self.ctx
         ctx.spend()
-        if node.op in ARITHMETIC:
-            value = self._entrywise(node, known, ARITHMETIC[node.op])
+        if node.op in named_functions.ARITHMETIC:
+            value = self._entrywise(node, known, named_functions.ARITHMETIC[node.op])
         elif node.op in OF_MATRICES:
             value = OF_MATRICES[node.op](ctx, *[self.matrix(arg, known) for arg in node.args])  # type: ignore[assignment]
         elif node.op in RULES:
@@ -133,11 +112,8 @@ class Translator:
         return Matrix(ctx, shape.rows, shape.cols, rule)
 
     def _mapped(self, node: Node, known: Locals) -> Matrix:
-        if node.function not in ENTRYWISE:
-            raise GiveUp
-        if node.function in self.whole:
-            return self._entrywise(node, known, lambda ctx, p: scalars.function(ctx, node.function, p))
-        return self._entrywise(node, known, ENTRYWISE[node.function])
+        rule = named_functions.function if node.function in self.whole else named_functions.applied
+        return self._entrywise(node, known, lambda ctx, *args: rule(ctx, node.function, *args))
 
     def properties(self, variable: Node) -> frozenset[str]:
         if variable.op != "name" or variable in self.declared:

@@ -13,10 +13,11 @@ from derive.algebra.normal.translate import Locals, Translator
 from derive.algebra.properties.sign import constant, sign
 from derive.algebra.sign_sets import declared
 from derive.core import build
+from derive.core.functions import FUNCTIONS
 from derive.core.tree import Node
+from derive.syntax.record_formulas import formula
 
 _NEGATED = {"=": "!=", "!=": "=", "<": ">=", "<=": ">", ">": "<=", ">=": "<"}
-_POSITIVE_ARGUMENT = ("log", "log2", "log10")
 
 
 class Requirement(NamedTuple):
@@ -69,11 +70,17 @@ def _tests(node: Node) -> Iterator[Node]:
                 yield test(base, ">=" if value > 0 else ">")
             elif value < 0:
                 yield test(base, "!=")
-        case "map", (argument,) if node.function in (*_POSITIVE_ARGUMENT, "sqrt", "step", "tan"):
-            subject = build.entrywise("cos", argument) if node.function == "tan" else argument
-            yield test(
-                subject, ">" if node.function in _POSITIVE_ARGUMENT else ">=" if node.function == "sqrt" else "!="
-            )
+        case "map", (argument,):
+            record = FUNCTIONS[node.function]
+            if record.domain.low:
+                yield build.compare(">=" if record.domain.has_low else ">", argument, formula(record.domain.low))
+            if record.domain.high:
+                yield build.compare("<=" if record.domain.has_high else "<", argument, formula(record.domain.high))
+            if record.last_pole is not None:
+                # The recurrence needs this much as a fact. `existence` asks for the rest.
+                yield build.compare("!=", argument, build.number(record.last_pole))
+            elif record.regular:
+                yield formula(record.regular, x=argument)
         case "inv", (matrix,):
             yield test(matrix if matrix.is_scalar else build.make("det", matrix), "!=")
         case "matpow", (matrix, exponent) if (constant(exponent) or 0) < 0:

@@ -10,6 +10,7 @@ from derive.algebra.normal.translate import Translator
 from derive.algebra.properties import conditions
 from derive.algebra.properties.conditions import Requirement
 from derive.core import build
+from derive.core.functions import FUNCTIONS
 from derive.core.tree import Node
 
 # These have a value wherever their operands have, or `conditions.requirements` has all that they need.
@@ -17,6 +18,7 @@ _COVERED = frozenset(
     {"number", "pi", "name", "local", "table", "all", "neg", "transpose", "norm", "pinv", "rank", "diag"}
     | {"rows", "cols", "matrix", "groups", "logic", "apply"}
 )
+_LAST_POLES = {name: record.last_pole for name, record in FUNCTIONS.items() if record.last_pole is not None}
 
 
 def has_value(node: Node) -> Node:
@@ -46,7 +48,7 @@ def _tests(node: Node) -> Iterator[Node]:
         case "add" | "sub" | "mul" | "div" | "pow" | "map" | "compare":
             arrays = [arg for arg in args if not arg.is_scalar]
             yield from (*_equal(map(rows, arrays)), *_equal(map(cols, arrays)))
-            if node.function == "factorial" or (node.op == "pow" and conditions.constant(args[1]) is None):
+            if node.function in _LAST_POLES or (node.op == "pow" and conditions.constant(args[1]) is None):
                 yield has_value(node)
         case "matmul":
             yield from _equal([cols(args[0]), rows(args[1])])
@@ -121,8 +123,8 @@ def _surely_has_value(reader: Translator, node: Node, loops: tuple[Node, ...]) -
             return holds(is_whole(exponent)) and is_(base, "!=")
         case "matpow", (matrix, exponent):
             return holds(is_whole(exponent)) and (is_(exponent, ">=") or is_(build.make("det", matrix), "!="))
-        case "map", (argument,) if node.function == "factorial":
-            return is_(argument, ">=")
+        case "map", (argument,) if node.function in _LAST_POLES:
+            return holds(build.compare(">", argument, build.number(_LAST_POLES[node.function])))
         case "fold", (_, source, _, build.ALWAYS) if node.kind in ("max", "min"):
             return holds(build.compare(">=", build.mul(build.rows(source), build.cols(source)), build.ONE))
         case "iterate", parts:

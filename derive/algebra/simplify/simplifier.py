@@ -8,17 +8,15 @@ from fractions import Fraction
 from derive.algebra.simplify.matrix_identities import RULES, gather_products, unit_position
 from derive.algebra.simplify.terms import UNIT, Term, atom, collect, is_jump, jump, write
 from derive.core import build
+from derive.core.functions import FUNCTIONS
 from derive.core.operations import DERIVATIVES
 from derive.core.sheet import Sheet, resolve_size
 from derive.core.tree import Node, Size
+from derive.syntax.record_formulas import formula
 
 ARITHMETIC = frozenset({"number", "add", "sub", "neg", "mul", "div", "pow", "ones", "zeros"})
 OPAQUE = DERIVATIVES | {"rows", "cols"}
 _POWER_BITS = 4096
-
-
-def abs_slope(x: Node) -> Node:
-    return build.sub(build.entrywise("step", x), build.entrywise("step", build.neg(x)))
 
 
 class Simplifier:
@@ -196,8 +194,10 @@ class Simplifier:
         x = base.args[-1] if base.args[0] is build.ZERO else base.args[0]
         if base.function == "sqrt" and exponent % 2 == 0 and (self.terms(x) or exponent > 0):
             return self.term(x).raised(exponent // 2).times(atom(base).raised(-exponent))
-        if base.function == "abs" and exponent > 0 and powers.get(slope := self.visit(abs_slope(x)), 0) > 0:
-            return self.term(x).times(Term(Fraction(1), ((base, -1), (slope, -1))))
+        if base.function == "abs" and exponent > 0:
+            sign = self.visit(formula(FUNCTIONS["abs"].derivative, x=x))
+            if powers.get(sign, 0) > 0:
+                return self.term(x).times(Term(Fraction(1), ((base, -1), (sign, -1))))
         is_ramp = base.function == "relu" or (base.function == "max" and build.ZERO in base.args)
         if is_ramp and exponent > 0 and powers.get(step := build.entrywise("step", x), 0) > 0:
             return atom(step).raised(-1)

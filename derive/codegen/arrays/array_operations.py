@@ -1,5 +1,7 @@
 """What array terms are made of."""
 
+from derive.core.functions import FUNCTIONS
+
 # The operations, with their arguments and their `detail`.
 OPERATIONS = {
     "constant": "`detail` is a Fraction",
@@ -24,7 +26,7 @@ OPERATIONS = {
 # The kinds of value.
 REAL, WHOLE, TRUTH, SLICE, OTHER = "real", "whole", "truth", "slice", "other"
 # Values that overflow or vanish long before the expressions that they stand in do.
-EXTREME = frozenset({"exp", "sigmoid", "tanh", "factorial"})
+EXTREME = frozenset(name for name, record in FUNCTIONS.items() if record.is_extreme)
 # The pieces of code that rewrites look for.
 PRODUCT, DETERMINANT = "np.prod({0}, axis=0)", "determinant_of({0})"
 INVERSE, PSEUDO_INVERSE, EIGENPAIRS = "inverse_of({0})", "pseudo_inverse_of({0})", "eigenpairs_of({0})"

@@ -9,8 +9,16 @@ from derive.codegen.arrays.arithmetic import Product, add, div, factors, from_fa
 from derive.codegen.arrays.array_terms import ONE, ZERO, Axis, Tensor, Term, axes_of, constant, identity, walk
 from derive.codegen.arrays.contraction import contract
 from derive.codegen.arrays.exponentials import PEAK
+from derive.core.functions import FUNCTIONS, Smoothness
 
-_KINKS = ("abs", "relu", "max", "min", "sign", "step", "root", "floor", "ceil", "<", "<=", ">", ">=")
+_KINKS = (
+    "root",
+    "<",
+    "<=",
+    ">",
+    ">=",
+    *[name for name, f in FUNCTIONS.items() if f.smoothness is not Smoothness.ANALYTIC],
+)
 
 
 class Affine(NamedTuple):

@@ -30,6 +30,7 @@ from derive.codegen.arrays.arithmetic import (
 )
 from derive.codegen.arrays.array_operations import TRUTH
 from derive.codegen.arrays.array_terms import ONE, ZERO, Axis, Tensor, Term, code, constant, labelled, wired
+from derive.core.functions import FUNCTIONS
 
 PEAK = "greatest_exponent({0}, {1})"
 _LEAST = Tensor(code("-np.inf"))
@@ -332,6 +333,5 @@ def positive_log(base: Tensor) -> Tensor | None:
     """The logarithm of a factor that is positive by its form."""
     if base.term.is_map("exp"):
         return argument(base)
-    if base.term.is_map("sigmoid"):
-        return plain("log_sigmoid", argument(base))
-    return plain("log_factorial", argument(base)) if base.term.is_map("factorial") else None
+    has_own = base.term.is_map("sigmoid", "factorial", *[name for name, f in FUNCTIONS.items() if f.logarithm])
+    return plain(f"log_{base.term.detail}", argument(base)) if has_own else None

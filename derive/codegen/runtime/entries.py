@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-from scipy.special import binom, erf, expit, gammaln  # noqa: F401
+import scipy  # noqa: F401
+from scipy.special import binom, expit, gammaln  # noqa: F401
 from scipy.special import gamma as gamma_function
 
 from derive.codegen.runtime.arguments import PrecisionError
@@ -19,6 +20,17 @@ def finite_exp(u: Any) -> Any:
     if np.any(u > 709):
         raise PrecisionError("an exponential overflows; if it is part of a softmax, write that as softmax(u)")
     return np.exp(u)
+
+
+def off_poles(x: Any, last: int, name: str) -> Any:
+    if np.any((x <= last) & (x % 1 == 0)):
+        raise ValueError(f"{name} has a pole at each integer from {last} down")
+    return x
+
+
+def log_of(function: Any, logarithm: Any, x: Any, last_pole: int, name: str) -> Any:
+    """log(function(x)). Past the poles it is `logarithm`, which does not overflow."""
+    return logarithm(x) if np.all(x > last_pole) else np.log(function(off_poles(x, last_pole, name)))
 
 
 def factorial_of(n: Any) -> Any:

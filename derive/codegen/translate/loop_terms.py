@@ -27,10 +27,18 @@ from derive.codegen.translate.matrix_terms import reduced
 from derive.codegen.translate.tensors import CodeScope, Matrix, NeedsLoop, merged, unit_axis
 from derive.core import build
 from derive.core.build import ALWAYS
+from derive.core.functions import FUNCTIONS
 from derive.core.tree import Node
 
 # Operations that have a value whatever their operands are, so that a filter may be applied after them.
-_TOTAL_MAPS = ("add", "sub", "neg", "mul", "abs", "sigmoid", "tanh", "relu", "max", "min", "root", "sin", "cos")
+_TOTAL_MAPS = (
+    "add",
+    "sub",
+    "neg",
+    "mul",
+    "root",
+    *[name for name, f in FUNCTIONS.items() if f.is_total and not f.may_overflow],
+)
 # What stands in for the terms that a filter leaves out.
 _NEUTRAL = {"sum": ZERO, "prod": ONE, "max": Tensor(code("-np.inf")), "min": Tensor(code("np.inf"))}
 

@@ -21,6 +21,7 @@ from derive.codegen.translate.loop_terms import function
 from derive.codegen.translate.tensors import CodeScope, Matrix, merged, new_axis, size_of, unit_axis
 from derive.core import build
 from derive.core.errors import SheetError
+from derive.core.functions import FUNCTIONS, POSITIVE
 from derive.core.tree import Node
 
 _NONE = code("None", kind=OTHER)
@@ -128,7 +129,8 @@ def extremum(scope: CodeScope, node: Node) -> Matrix:
 def _inner_parts(roots: list[Term], entries: Term) -> list[Term]:
     """For a search along one unknown, two lists: what must not be zero, and the sums. See `scalar_roots`."""
     maps = [part for part in walk(*roots) if part.op == "map"] if Tensor(entries.size(0)).value == 1 else []
-    divisors = [part.args[-1] for part in maps if part.is_map("div", "log", "log2", "log10")]
+    logarithms = [name for name, record in FUNCTIONS.items() if record.domain == POSITIVE]
+    divisors = [part.args[-1] for part in maps if part.is_map("div", *logarithms)]
     divisors += [part.args[0] for part in maps if part.is_map("pow") and part.args[1].detail < 0]
     lists = [
         [

@@ -18,10 +18,12 @@ from derive.codegen.arrays.array_terms import ONE, Tensor, Term, arranged, code,
 from derive.codegen.arrays.contraction import is_distances
 from derive.codegen.translate.term_rules import Program
 from derive.codegen.writing.routines import is_symmetric, rewrite
+from derive.core.functions import FUNCTIONS, Smoothness
 
 # For each axis that is cut, where a term has it; None if it has not.
 Cuts = tuple[int | None, ...]
-_COSTLY = ("exp", "finite_exp", "expm1", "log", "log1p", "sigmoid", "log_sigmoid", "tanh", "sin", "cos", "erf", "power")
+_COSTLY = {name for name, record in FUNCTIONS.items() if record.smoothness is Smoothness.ANALYTIC} - {"sqrt"}
+_COSTLY |= {"finite_exp", "expm1", "log1p", "log_sigmoid", "power"}
 
 
 class Region(NamedTuple):
@@ -42,7 +44,7 @@ class Region(NamedTuple):
         """A score of the arrays that are never made and of the slow functions that threads share; 0 if not worth it."""
         inner = [term for term in self.members if term is not self.root]
         spared = sum(term.ndim > 1 and term.op not in ("arrange", "join") for term in inner)
-        costly = sum(term.is_map(*_COSTLY) for term in self.members)
+        costly = sum(term.op == "map" and term.detail in _COSTLY for term in self.members)
         if self.is_tiled:
             is_pairwise = all(None in cuts for _, cuts in self.inputs) and all(term.ndim <= 2 for term in self.members)
             is_worth = is_pairwise and bool(is_distances(self.root) or (spared and (costly or self._has_product())))

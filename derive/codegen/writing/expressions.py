@@ -10,6 +10,7 @@ from typing import NamedTuple
 from derive.codegen.arrays.array_operations import WHOLE
 from derive.codegen.arrays.array_terms import Term
 from derive.core.errors import TooLarge
+from derive.core.functions import FUNCTIONS, Function
 
 COMPARISON, SUM, PRODUCT, SIGN, POWER, ATOM = range(6)
 
@@ -32,22 +33,36 @@ OPERATORS = {
     "one_hot": ("==", COMPARISON),
     **{relation: (relation, COMPARISON) for relation in ("!=", "<", "<=", ">", ">=")},
 }
+
+
+def _library_name(record: Function) -> str:
+    name = record.name_in("numpy") or ""
+    return name if name.startswith("scipy.") else f"np.{name}"
+
+
+def _with_poles(record: Function) -> dict[str, str]:
+    """The templates of a function that has poles, and of its logarithm."""
+    name, last = record.name, record.last_pole
+    order = f"{record.order}, " if record.order else ""
+    templates = {name: f"{_library_name(record)}({order}off_poles({{0}}, {last}, {name!r}))"}
+    if record.logarithm:
+        templates[f"log_{name}"] = f"log_of({_library_name(record)}, {record.logarithm[0]}, {{0}}, {last}, {name!r})"
+    return templates
+
+
+_IN_LIBRARY = [record for record in FUNCTIONS.values() if record.name_in("numpy")]
 # These are ufuncs, so they can write their result over an operand.
 UFUNCS = {
-    **{name: f"np.{name}" for name in ("exp", "expm1", "log", "log1p", "log2", "log10", "sqrt", "abs", "sign")},
-    **{name: f"np.{name}" for name in ("sin", "cos", "tan", "tanh", "floor", "ceil", "power")},
+    **{record.name: _library_name(record) for record in _IN_LIBRARY if record.last_pole is None},
+    **{name: f"np.{name}" for name in ("expm1", "log1p", "power")},
     "add": "np.add",
     "sub": "np.subtract",
     "mul": "np.multiply",
     "div": "np.divide",
     "neg": "np.negative",
-    "atan": "np.arctan",
     "root": "np.sqrt",
-    "max": "np.maximum",
     "peak": "np.maximum",
-    "min": "np.minimum",
     "sigmoid": "expit",
-    "erf": "erf",
     "binomial": "binom",
     "and": "np.logical_and",
     "or": "np.logical_or",
@@ -60,6 +75,7 @@ TEMPLATES = {
     "where": "np.where({0}, {1}, {2})",
     **{name: name + "({0})" for name in ("log_sigmoid", "finite_exp")},
     **{name: name + "_of({0})" for name in ("factorial", "log_factorial")},
+    **{name: code for f in _IN_LIBRARY if f.last_pole is not None for name, code in _with_poles(f).items()},
 }
 
 

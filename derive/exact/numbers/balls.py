@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Iterable
+from functools import partial
 from math import inf
 
 from flint import arb, ctx, fmpq, fmpz
 
+from derive.core import functions
 from derive.core.errors import Unsettled
+from derive.syntax.record_formulas import evaluated
 
 UNKNOWN = arb.nan()
 UNIT_INTERVAL = arb(0.5, 0.5)
@@ -98,26 +101,30 @@ def _sign(x: arb) -> arb:
     return arb(0, 1) if sign is None else arb(sign)
 
 
+def by_formula(text: str, x: arb, y: arb = UNKNOWN) -> arb:
+    """A formula of a function's record."""
+    return evaluated(text, arb, _applied, x=x, y=y)
+
+
+def _applied(name: str, *operands: arb) -> arb:
+    if name == "pow":
+        base, exponent = operands
+        return power(base, exponent.fmpq() if exponent.is_exact() else exponent)
+    return (ARITHMETIC.get(name) or FUNCTIONS[name])(*operands)
+
+
+ARITHMETIC: dict[str, Callable[..., arb]] = {
+    **{name: getattr(operator, name) for name in ("add", "sub", "mul", "neg")},
+    "div": operator.truediv,
+    "pi": arb.pi,
+}
 FUNCTIONS: dict[str, Callable[..., arb]] = {
-    "exp": arb.exp,
-    "log": arb.log,
-    "log2": lambda x: x.log() / arb.const_log2(),
-    "log10": lambda x: x.log() / arb.const_log10(),
+    **{name: f.on_balls() or partial(by_formula, f.definition) for name, f in functions.FUNCTIONS.items()},
     "factorial": lambda x: (x + 1).gamma(),
     "sqrt": square_root,
     "abs": absolute,
     "sign": _sign,
-    "sin": arb.sin,
-    "cos": arb.cos,
-    "tan": arb.tan,
-    "atan": arb.atan,
-    "tanh": arb.tanh,
     "sigmoid": sigmoid,
     "relu": lambda x: x.max(_ZERO).nonnegative_part(),
     "step": lambda x: _ONE if x > _ZERO else _ZERO if x < _ZERO else UNIT_INTERVAL,
-    "erf": arb.erf,
-    "floor": arb.floor,
-    "ceil": arb.ceil,
-    "max": arb.max,
-    "min": arb.min,
 }

@@ -8,11 +8,14 @@ from typing import NamedTuple
 
 from flint import fmpq
 
+from derive.core.functions import FUNCTIONS, Function, Parity
+from derive.core.rationals import as_fraction
 from derive.exact.numbers import identities, polynomials
 from derive.exact.numbers.identities import ONE_FORM, applied, evident_sign
 from derive.exact.numbers.polynomials import UNIT, Atom, Budget, Monomial, Polynomial, add_into, product, spend
 from derive.exact.numbers.quotients import Form, as_exponent, conjugate, form_sum
 from derive.exact.numbers.reals import HALF, ONE, TWO, Block, Number, Real, ball_at, collected
+from derive.syntax.record_formulas import by_recurrence
 
 
 class Depth(NamedTuple):
@@ -80,11 +83,20 @@ class Reader:
         elif real.op in _READER_RULES:
             form = _READER_RULES[real.op](self, real, *parts)
         else:
-            form = Form.of(applied(real.op, *parts))
+            form = self._by_record(FUNCTIONS[real.op], *parts)
         spend(4 + len(form))
         # A zero inside a product or a function must be found where it arises.
         hides = real.op in _SUMS and not real.flags and form.blocks and ball_at(real).contains(0)
         return Form({}) if hides and self._vanishes(form.top) else form
+
+    def _by_record(self, record: Function, form: Form) -> Form:
+        if record.parity is Parity.ODD:
+            return identities.odd(record.name, form)
+        point = None if self.depth is PRINTED else form.rational
+        if point is None or not (line := by_recurrence(record, as_fraction(point))):
+            return Form.of(applied(record.name, form))
+        scale, shift, start = (Form.constant(fmpq(part.numerator, part.denominator)) for part in line)
+        return scale * Form.of(applied(record.name, start)) + shift
 
     def _sigmoid(self, _: Real, form: Form) -> Form:
         return identities.open_sigmoid(form) if self.depth.opens_sigmoids else identities.sigmoid(form)
@@ -253,8 +265,6 @@ _RULES: dict[str, Callable[..., Form]] = {
     "log10": lambda form: identities.log(form) / identities.log(Form.constant(10)),
     "sqrt": lambda form: identities.power(form, as_exponent(HALF)),
     "abs": identities.absolute,
-    "atan": lambda form: identities.odd("atan", form),
-    "erf": lambda form: identities.odd("erf", form),
     "sign": lambda form: _stepped("sign", form),
     "step": lambda form: _stepped("step", form),
     "relu": lambda form: _extreme("relu", form),

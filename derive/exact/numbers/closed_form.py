@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from flint import fmpq
 
 from derive.core import build
-from derive.core.functions import ENTRYWISE
+from derive.core.functions import FUNCTIONS
 from derive.core.rationals import as_fraction
 from derive.core.tree import Node
 from derive.exact.numbers import certain
@@ -110,7 +110,7 @@ def _node(draft: _Draft) -> Node:
     if draft.op == "node":
         return draft.parts[0]
     parts = map(_node, draft.parts)
-    return build.entrywise(draft.op, *parts) if draft.op in ENTRYWISE else build.make(draft.op, *parts)
+    return build.entrywise(draft.op, *parts) if draft.op in FUNCTIONS else build.make(draft.op, *parts)
 
 
 class _Writer:

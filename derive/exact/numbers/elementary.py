@@ -5,17 +5,20 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable
 from functools import partial
-from math import lgamma, log
+from math import log
 
 from flint import arb, fmpq, fmpz
 
-from derive.core import limits
+from derive.core import functions, limits
 from derive.core.errors import SheetError, TooLarge, Undefined
+from derive.core.functions import Function
+from derive.core.rationals import as_fraction
 from derive.exact.numbers import balls, certain
 from derive.exact.numbers.balls import Imprecise, magnitude
 from derive.exact.numbers.jets import Jet
 from derive.exact.numbers.reals import HALF, ONE, PI, TWO, ZERO, Number, Real, Symbolic, ball, ball_at, held, kink
 from derive.exact.numbers.rounding import Precision, decimal
+from derive.syntax.record_formulas import by_recurrence, evaluated
 
 # A rational longer than this is no longer worked out digit by digit.
 EXACT_BITS = 200_000
@@ -162,38 +165,74 @@ def _logarithm(name: str, base: int | None, x: Number) -> Number:
     return x.args[0] if base is None and type(x) is Real and x.op == "exp" else plain(name, x)
 
 
-def _factorial(x: Number) -> Number:
-    if is_formula(x):
-        return plain("factorial", x)
+def by_formula(text: str, **values: Number) -> Number:
+    """A formula of a function's record."""
+    return evaluated(
+        text,
+        fmpq,
+        lambda name, *args: PI if name == "pi" else (ARITHMETIC.get(name) or FUNCTIONS[name])(*args),
+        **values,
+    )
+
+
+def _by_record(record: Function, x: Number) -> Number:
+    """A function that has no rule of its own."""
+    if not record.is_total and not is_formula(x):
+        x = _checked(record, x)
+    if type(x) is not fmpq:
+        return plain(record.name, x)
+    if record.at_integers and x.q == 1:
+        return by_formula(record.at_integers, x=x)
+    point = as_fraction(x)
+    *line, start = by_recurrence(record, point) or (1, 0, point)
+    if start not in record.values:
+        return plain(record.name, x)
+    scale, shift = (fmpq(part.numerator, part.denominator) for part in line)
+    return scale * by_formula(record.values[start]) + shift
+
+
+def _checked(record: Function, x: Number) -> Number:
+    """The argument, as a rational if it is one. Raises unless the function has a value there, within the limits."""
+    name, last = record.name, record.last_pole
     if type(x) is Real and (value := certain.hidden_rational(x)) is not None:
         x = value
-    if _enclosure(x) > 10**7 or type(x) is fmpq and x > 0 and lgamma(int(x) + 1) > int(_MOST_LOGARITHM):
-        raise too_large(f"the factorial of {spelt(x)}")
-    if type(x) is fmpq and x.q == 1:
-        if x < 0:
-            raise Undefined(f"a negative integer ({x}) has no factorial")
-        return bounded(fmpq(fmpz.fac_ui(x.p)))
-    if type(x) is fmpq and x.q == 2 and abs(x) < 1000:
-        # From (-1/2)! = √π, a step at a time.
-        factor, point = ONE, -HALF
-        while point != x:
-            factor, point = (factor * (point + 1), point + 1) if point < x else (factor / point, point - 1)
-        return factor * Real("sqrt", (PI,))
-    if type(x) is not fmpq and not _enclosure(x) > -1 and _enclosure(x).contains_integer():
-        raise Imprecise("the argument of factorial may be a negative integer")
-    return plain("factorial", x)
+    if not is_inside(x, record.domain):
+        raise Undefined(f"{name} has no value at {spelt(x)}")
+    if record.may_overflow and (_enclosure(x) > 10**7 or _is_huge(name, x)):
+        raise too_large(f"the {name} of {spelt(x)}")
+    if last is not None and type(x) is fmpq and x.q == 1 and x <= last:
+        raise Undefined(f"{name} has no value at {x}: it has a pole at each integer from {last} down")
+    if last is not None and type(x) is not fmpq and not _enclosure(x) > last and _enclosure(x).contains_integer():
+        raise Imprecise(f"the argument of {name} may be one of its poles")
+    return x
 
 
-def _smooth(name: str, at_zero: fmpq, x: Number) -> Number:
-    if type(x) is arb:
-        return balls.FUNCTIONS[name](x)
-    return at_zero if type(x) is fmpq and not x else plain(name, x)
+def _is_huge(name: str, x: Number) -> bool:
+    return type(x) is fmpq and x > 1000 and balls.FUNCTIONS[name](ball_at(x)).log() > _MOST_LOGARITHM
+
+
+def is_inside(x: Number, interval: functions.Interval) -> bool:
+    low, high, has_low, has_high = interval
+    is_above = not low or certain.sign(x - by_formula(low)) + has_low > 0
+    return is_above and (not high or certain.sign(by_formula(high) - x) + has_high > 0)
+
+
+def _factorial(x: Number) -> Number:
+    record = functions.FUNCTIONS["factorial"]
+    if type(x) is Real and not is_formula(x) and (value := certain.hidden_rational(x)) is not None:
+        x = value
+    if type(x) is not fmpq or x.q != 1:
+        return _by_record(record, x)
+    if x < 0:
+        raise Undefined(f"a negative integer ({x}) has no factorial")
+    _checked(record, x)
+    return bounded(fmpq(fmpz.fac_ui(x.p)))
 
 
 def _tan(x: Number) -> Number:
-    if _sign_if_known(_smooth("cos", ONE, x)) == 0:
+    if _sign_if_known(FUNCTIONS["cos"](x)) == 0:
         raise Undefined("tan has no value at an odd multiple of pi/2")
-    return _smooth("tan", ZERO, x)
+    return ZERO if type(x) is fmpq and not x else plain("tan", x)
 
 
 def _decided(x: Number) -> int | None:
@@ -290,6 +329,7 @@ ARITHMETIC: dict[str, Callable[..., Number]] = {
     "pow": power,
 }
 FUNCTIONS: dict[str, Callable[..., Number]] = {
+    **{name: partial(_by_record, record) for name, record in functions.FUNCTIONS.items()},
     "exp": _exp,
     "log": partial(_logarithm, "log", None),
     "log2": partial(_logarithm, "log2", 2),
@@ -298,15 +338,9 @@ FUNCTIONS: dict[str, Callable[..., Number]] = {
     "sqrt": _sqrt,
     "abs": _abs,
     "sign": _sign,
-    "sin": partial(_smooth, "sin", ZERO),
-    "cos": partial(_smooth, "cos", ONE),
     "tan": _tan,
-    "atan": partial(_smooth, "atan", ZERO),
-    "tanh": partial(_smooth, "tanh", ZERO),
-    "sigmoid": partial(_smooth, "sigmoid", HALF),
     "relu": _relu,
     "step": _step,
-    "erf": partial(_smooth, "erf", ZERO),
     "floor": _floor,
     "ceil": lambda x: -_floor(-x),
     "max": partial(_extreme, "max"),

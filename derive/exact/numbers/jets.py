@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import final
 
 from flint import arb, arb_poly, fmpq
 
+from derive.core.functions import FUNCTIONS, Smoothness
 from derive.exact.numbers import balls
 from derive.exact.numbers.balls import Imprecise
 from derive.exact.numbers.reals import Number, Real, ball
@@ -68,25 +68,8 @@ class Jet:
 
     def through(self, function: str) -> Jet:
         """The chain rule. At a kink it takes all the derivatives between the two sides; a jump has no derivative."""
-        if function not in _DERIVATIVES:
+        record = FUNCTIONS[function]
+        if not record.derivative or record.smoothness is Smoothness.JUMPING:
             raise Imprecise
         value = balls.FUNCTIONS[function](self.value)
-        return Jet(value, self.partials * _DERIVATIVES[function](self.value, value))
-
-
-_DERIVATIVES: dict[str, Callable[[arb, arb], arb]] = {
-    "exp": lambda x, y: y,
-    "log": lambda x, y: _ONE / x,
-    "log2": lambda x, y: _ONE / (x * arb.const_log2()),
-    "log10": lambda x, y: _ONE / (x * arb.const_log10()),
-    "sqrt": lambda x, y: _ONE / (y + y),
-    "abs": lambda x, y: arb(0, 1) if x.contains(0) else x.sgn(),
-    "sin": lambda x, y: x.cos(),
-    "cos": lambda x, y: -x.sin(),
-    "tan": lambda x, y: _ONE + y * y,
-    "atan": lambda x, y: _ONE / (_ONE + x * x),
-    "tanh": lambda x, y: _ONE - y * y,
-    "sigmoid": lambda x, y: y * (_ONE - y),
-    "relu": lambda x, y: balls.FUNCTIONS["step"](x),
-    "erf": lambda x, y: 2 * (-x * x).exp() / arb.const_sqrt_pi(),
-}
+        return Jet(value, self.partials * balls.by_formula(record.derivative, self.value, value))

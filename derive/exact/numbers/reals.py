@@ -308,13 +308,8 @@ def _no_value(real: Real, _: list[arb]) -> arb:
 
 _OPERATIONS: dict[str, Callable[..., arb]] = {
     **balls.FUNCTIONS,
-    "add": operator.add,
-    "sub": operator.sub,
-    "mul": operator.mul,
-    "div": operator.truediv,
-    "neg": operator.neg,
+    **balls.ARITHMETIC,
     "sum": lambda *parts: sum(parts[1:], parts[0]),
-    "pi": arb.pi,
     "kink": lambda: balls.UNIT_INTERVAL,
 }
 _SPECIAL: dict[str, Callable[[Real, list[arb]], arb]] = {

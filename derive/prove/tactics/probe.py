@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from functools import partial
 from itertools import product
 from random import Random
 
@@ -12,6 +13,7 @@ import flint
 from derive.algebra.normal import signs
 from derive.algebra.normal.context import Context
 from derive.algebra.normal.poly import Atom, Poly
+from derive.exact.numbers import balls
 
 Table = list[list[float]]
 Places = dict[Atom, int]
@@ -19,7 +21,16 @@ POINTS = 10
 TOLERANCE = 1e-7
 MOST_TERMS = 600
 _SCALES = (1.0, 0.3, 3.0)
+
+
+def _by_enclosure(name: str, x: float) -> float:
+    if not math.isfinite(value := float(balls.FUNCTIONS[name](flint.arb(x)))):
+        raise NoValue
+    return value
+
+
 _FUNCTIONS: dict[str, Callable[..., float]] = {
+    **{name: getattr(math, name, None) or partial(_by_enclosure, name) for name in balls.FUNCTIONS},
     "base": float,
     "abs": abs,
     "log": lambda x: math.log(abs(x)),
@@ -29,7 +40,6 @@ _FUNCTIONS: dict[str, Callable[..., float]] = {
     "pinv": lambda x: x and 1 / x,
     "factorial": lambda x: math.gamma(x + 1),
     **dict.fromkeys(("sign", "order"), lambda x: float((x > 0) - (x < 0))),
-    **{name: getattr(math, name) for name in ("exp", "sin", "cos", "atan", "erf", "floor")},
 }
 _FOLDS: dict[str, Callable[..., float]] = {"sum": math.fsum, "prod": math.prod, "max": max}
 

@@ -8,9 +8,11 @@ from derive.algebra.normal.matrices import Matrix
 from derive.algebra.normal.poly import Atom, Poly
 from derive.algebra.properties.justifications import Argument
 from derive.algebra.properties.kernels import Kernels
+from derive.core.functions import FUNCTIONS, Smoothness
 from derive.prove.trusted.facts import Fact, Prove, asked, made, special_indices
 
-_CONTINUOUS = ("base", "exp", "log", "abs", "sin", "cos", "atan", "erf", "sum")
+_CONTINUOUS = {"base", "log", "sum"}
+_CONTINUOUS |= {name for name, f in FUNCTIONS.items() if f.is_total and f.smoothness is not Smoothness.JUMPING}
 
 
 def _by(ctx: Context, name: str, p: Poly, is_strict: bool = False) -> Fact:

@@ -7,6 +7,8 @@ from itertools import islice
 from typing import TYPE_CHECKING
 
 from derive.core import build
+from derive.core.functions import FUNCTIONS
+from derive.core.names import GREEK
 from derive.core.operations import DERIVATIVES
 from derive.core.tree import Node
 from derive.render.layout.boxes import Array, Box, Fence, Fraction, Glyph, Root, Row, Scripts
@@ -37,7 +39,6 @@ _ENTRYWISE_TIMES = Glyph("⊙", "binary")
 _BARS = {"abs": "||", "floor": "⌊⌋", "ceil": "⌈⌉"}
 # In ems: past this, an exponential is written as a function.
 _WIDEST_EXPONENT = 9
-_SPELT = {"atan": "arctan"}
 
 
 def relation(sign: str) -> Glyph:
@@ -271,9 +272,14 @@ def function(notation: Notation, node: Node) -> Form:
         return Form(Fence(boxes[0], *_BARS[name]))
     if name in ("log2", "log10"):
         return applied(Scripts(Glyph("log", "function"), Glyph(name[3:], "number")), boxes)
-    if name == "sigmoid" and "sigma" not in notation.names:
-        return applied(Glyph("σ", "letter"), boxes)
-    return applied(_SPELT.get(name, name), boxes)
+    written, order = FUNCTIONS[name].latex[1:], FUNCTIONS[name].order
+    if written not in GREEK:
+        return applied(written or name, boxes)
+    if written in notation.names:
+        return applied(name, boxes)
+    letter = Glyph(GREEK[written], "letter")
+    primes = Glyph("′" * order) if order < 3 else Fence(Glyph(str(order), "number"))
+    return applied(Scripts(letter, None, primes) if order else letter, boxes)
 
 
 def _is_small(exponent: Node) -> bool:

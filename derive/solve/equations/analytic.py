@@ -2,24 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import reduce
 from typing import NamedTuple
 
 from flint import fmpq, fmpq_poly
 
-from derive.core import build
+from derive.core import build, functions
 from derive.core.errors import Undefined, Unsettled
 from derive.core.substitute import transform
 from derive.core.tree import Node
 from derive.exact.numbers import certain, elementary
 from derive.exact.numbers.algebraic import real_roots
 from derive.exact.numbers.elementary import FUNCTIONS
-from derive.exact.numbers.reals import ONE, TWO, ZERO, Number, Symbolic, are_rational
+from derive.exact.numbers.reals import ONE, ZERO, Number, Symbolic, are_rational
 from derive.solve.equations.root_isolation import isolated_zeros
 from derive.solve.logarithms import as_exponentials
 from derive.solve.scalarised import Scalars
+from derive.syntax.record_formulas import formula
 
 _MOST_EXPONENTIAL_DEGREE = 24
 
@@ -82,7 +83,7 @@ class Analytic:
             is_periodic = len(self.scalars.coefficients(letter.args[0], self.x) or ()) > 1
             if is_periodic and any(certain.sign(value * value - 1) <= 0 for value in values):
                 raise Unsettled(f"{letter.function} repeats, so there are infinitely many solutions")
-        if letter.op != "pow" and letter.function not in _INVERSES:
+        if letter.op != "pow" and letter.function not in _INVERTIBLE:
             return None
         found = []
         for value in values:
@@ -90,7 +91,7 @@ class Analytic:
                 inner = (
                     _root(value, self.scalars.value(letter.args[1]))
                     if letter.op == "pow"
-                    else _INVERSES[letter.function](value)
+                    else _inverse(letter.function, value)
                 )
                 zeros = self.candidates(piece._replace(node=self.scalars.minus(letter.args[0], inner)))
                 if zeros is None:
@@ -102,11 +103,11 @@ class Analytic:
         """Equations that say the same as `node` = 0, each with one more function undone than the last."""
         letters = self.scalars.moving_letters(node)
         line = self.scalars.coefficients(node, letters[0]) if len(letters) == 1 else None
-        if line is None or len(line) != 2 or letters[0].function not in _INVERSES:
+        if line is None or len(line) != 2 or letters[0].function not in _INVERTIBLE:
             return []
         value, inner = -line[0] / line[1], letters[0].args[0]
         try:
-            level = _INVERSES[letters[0].function](value)
+            level = _inverse(letters[0].function, value)
         except (Undefined, Symbolic):
             return [(letters[0], value)]
         return [(letters[0], value), *(self.undoing(self.scalars.minus(inner, level)) or [(inner, level)])]
@@ -238,15 +239,14 @@ def _root(value: Number, exponent: Number) -> Number:
     return elementary.power(value, ONE / exponent)
 
 
-def _logit(p: Number) -> Number:
-    return FUNCTIONS["log"](elementary.divide(p, ONE - p))
+def _inverse(function: str, value: Number) -> Number:
+    """Where the function takes this value. Raises Undefined outside its range."""
+    record = functions.FUNCTIONS[function]
+    # An inverse that is a logarithm has no value outside the range, so it serves for a formula too.
+    is_logarithm = any(part.function == "log" for part in formula(record.inverse, y=build.PI).walk())
+    if not is_logarithm and not elementary.is_inside(value, record.range):
+        raise Undefined(f"{function} does not take this value")
+    return elementary.by_formula(record.inverse, y=value)
 
 
-# Each raises Undefined outside the function's range.
-_INVERSES: dict[str, Callable[[Number], Number]] = {
-    "exp": FUNCTIONS["log"],
-    "log": FUNCTIONS["exp"],
-    "sqrt": lambda value: _root(value, ONE / TWO),
-    "sigmoid": _logit,
-    "tanh": lambda value: _logit((ONE + value) / 2) / 2,
-}
+_INVERTIBLE = {name for name, record in functions.FUNCTIONS.items() if record.inverse and not record.branch}

@@ -11,6 +11,7 @@ from flint import arb, fmpq
 
 from derive.core import build
 from derive.core.errors import Undefined, Unsettled
+from derive.core.functions import FUNCTIONS, NONNEGATIVE, POSITIVE, Smoothness
 from derive.core.substitute import transform
 from derive.core.tree import Node
 from derive.exact.numbers import certain, elementary
@@ -20,7 +21,8 @@ from derive.solve.equations.analytic import Analytic, Piece
 from derive.solve.equations.root_isolation import simplest_between
 from derive.solve.scalarised import BY_VALUE, Scalars
 
-_KINKED = ("abs", "relu", "sign", "step", "max", "min")
+# Those with one break, where the argument is 0 or the two are equal. Any other that has breaks has infinitely many.
+_KINKED = ("abs", "relu", "max", "min", "sign", "step")
 
 
 class Zeros(NamedTuple):
@@ -88,10 +90,11 @@ class Line(Analytic):
                 else part.args[0]
             )
         elif part.op == "map" and self.scalars.moves(part):
-            if part.function in ("tan", "floor", "ceil", "factorial"):
-                raise Unsettled(f"a search can't go through {part.function}, which has infinitely many breaks")
-            if part.function in ("log", "sqrt", *_KINKED):
+            record = FUNCTIONS[part.function]
+            if part.function in _KINKED or record.domain in (POSITIVE, NONNEGATIVE):
                 edge = reduce(build.sub, part.args)
+            elif not record.is_total or record.smoothness is not Smoothness.ANALYTIC:
+                raise Unsettled(f"a search can't go through {part.function}, which has infinitely many breaks")
         return edge if edge and self.scalars.moves(edge) and not self.scalars.evident_sign(edge) else None
 
     def pieces(self, node: Node) -> list[Piece]:

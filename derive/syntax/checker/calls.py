@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from derive.core import build
 from derive.core.errors import Place, SheetError
-from derive.core.functions import ENTRYWISE
+from derive.core.functions import FUNCTIONS
 from derive.core.names import nearest
 from derive.core.sheet import Function
 from derive.core.tree import UNKNOWN, Node, Shape, Size
@@ -32,7 +32,7 @@ cosh(x) = (exp(x) + exp(-x))/2
 dot(u, v) = u'*v
 binomial(n, k) = factorial(n) ./ (factorial(k) .* factorial(n - k))
 """
-_SYNONYMS = {"ln": "log", "trace": "tr", "arctan": "atan"}
+_SYNONYMS = {"trace": "tr"} | {word: name for name, record in FUNCTIONS.items() for word in record.synonyms}
 _ELSEWHERE = {
     "eig": "eigenvalues(S) or eigenvectors(S)",
     "size": "rows(A) or cols(A)",
@@ -247,7 +247,7 @@ def _batches(_: Context, syntax: Syntax) -> Node:
 
 
 _BUILT_IN: dict[str, BuiltIn] = {
-    **{name: BuiltIn(_entrywise) for name, count in ENTRYWISE.items() if count == 1},
+    **{name: BuiltIn(_entrywise) for name, record in FUNCTIONS.items() if len(record.parameters) == 1},
     **dict.fromkeys(("sum", "prod"), BuiltIn(_reduce)),
     **dict.fromkeys(("max", "min"), BuiltIn(_reduce, 1, _ANY)),
     **dict.fromkeys(("pinv", "rank", "nullspace", "transpose"), BuiltIn(_primitive)),

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 
 from derive.core import build
 from derive.core.errors import Place, SheetError
+from derive.core.functions import FUNCTIONS
 from derive.core.sheet import Definition, Symbol, resolve_size
 from derive.core.tree import SINGLE, Node, Shape, Size
 from derive.core.unparse import brief, unparse
@@ -59,7 +60,7 @@ class Sizes:
             all(self._is_whole(build.to_size(arg)) for arg in atom.args)
             if atom.op == "mul" or (atom.op == "map" and atom.function in ("max", "min", "abs"))
             else atom.op == "local"
-            or (atom.op == "map" and atom.function in ("floor", "ceil"))
+            or (atom.op == "map" and FUNCTIONS[atom.function].is_whole_valued)
             or "integer" in self._properties(atom)
             for atom, _ in self.resolve(size).terms
         )

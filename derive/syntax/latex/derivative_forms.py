@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
+from derive.core.functions import FUNCTIONS
+from derive.core.names import GREEK
 from derive.core.substitute import fresh_name
 from derive.syntax.latex import command_tables, forms, scripts
 from derive.syntax.latex.pieces import Piece, contents, split
@@ -128,7 +130,8 @@ def _refuse_fixed_point(reader: Grammar, value: Syntax, variable: Syntax, first:
     else:
         points = [arg for arg in value.args if arg.text not in reader.indices]
         is_alike = any(reader.shapes.may_be_alike(point, variable, reader.indices) for point in points)
-        is_point = is_alike and (value.text in reader.lexicon.functions or value.text == "sigmoid")
+        is_letter = value.text in FUNCTIONS and FUNCTIONS[value.text].latex[1:] in GREEK
+        is_point = is_alike and (value.text in reader.lexicon.functions or is_letter)
     if is_point:
         mend = f"write \\left. … \\right|_{{{variable.text} = …}} round the derivative"
         raise reader.ambiguous(first, "the derivative at that point", "that of a constant, 0", mend)

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from derive.core.functions import FUNCTIONS
+from derive.core.names import GREEK
 from derive.syntax.latex import big_operators, derivative_forms, forms, printed_forms, scripts
 from derive.syntax.latex.pieces import RELATIONS, Piece, contents, depths, spelling, split
 from derive.syntax.parse_tree import Syntax
@@ -12,7 +14,11 @@ from derive.syntax.parse_tree import Syntax
 if TYPE_CHECKING:
     from derive.syntax.latex.grammar import Grammar
 
-_SYNONYMS = {"sigma": "sigmoid", "logistic": "sigmoid", "sgn": "sign", "rk": "rank", "arg": "arg"}
+# The Greek letters that stand for functions, where the sheet has no such name of its own.
+LETTERS = {
+    record.latex[1:]: name for name, record in FUNCTIONS.items() if record.latex[1:] in GREEK and not record.order
+}
+_SYNONYMS = LETTERS | {"logistic": "sigmoid", "sgn": "sign", "rk": "rank", "arg": "arg"}
 # Built-in functions that nobody writes in a formula, where the same letters are more likely a product.
 _UNWRITTEN = frozenset({"at", "dot", "read", "array"})
 # Functions that textbooks also apply to a square matrix as a whole, by its power series.
@@ -32,8 +38,9 @@ def built_in(reader: Grammar, word: str, first: Piece, subscript: Piece | None) 
     function = _spelt(reader, word)
     if function == "arg" and reader.peek().text in ("min", "max"):
         function, subscript = function + reader.take().text, scripts.script(reader, "_")
-    if word == "sigma" and (subscript or not _sees_arguments(reader)):
-        raise reader.error("sigma is not defined; declare it, or write \\sigma(u) for the logistic function", first)
+    if word in LETTERS and (subscript or not _sees_arguments(reader)):
+        meaning = "logistic" if function == "sigmoid" else function
+        raise reader.error(f"{word} is not defined; declare it, or write \\{word}(u) for the {meaning} function", first)
     if function in ("iterate", "iterates"):
         return printed_forms.iteration(reader, function, first)
     if subscript is None:

@@ -229,7 +229,9 @@ def _undeclared(reader: Grammar, stem: str, accents: list[str], subscript: Piece
     """What convention says of a symbol that the sheet does not have."""
     place = reader.place(first)
     if not accents:
-        if function_calls.is_function(reader, stem) or (
+        # Beside a matrix Psi, \psi_{ij} is an entry. But beside Sigma, \sigma_i may be a singular value.
+        is_entry = subscript and stem in GREEK and stem != "sigma" and stem.capitalize() in reader.lexicon.values
+        if (function_calls.is_function(reader, stem) and not is_entry) or (
             first.kind == "word" and len(stem) > 1 and (subscript or reader.sees("("))
         ):
             return function_calls.built_in(reader, stem, first, subscript)

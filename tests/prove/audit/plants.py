@@ -8,6 +8,7 @@ from types import CodeType, FunctionType
 from typing import NamedTuple
 
 import derive
+from derive.core import functions
 
 ROOT = Path(derive.__file__).parent
 
@@ -35,10 +36,21 @@ def codes(code):
             yield from codes(constant)
 
 
+def plant_in_record(monkeypatch, source, right, wrong):
+    changed = {"__name__": functions.__name__}
+    exec(source.replace(right, wrong), changed)
+    for name, record in functions.FUNCTIONS.items():
+        for field in ("derivative", "definition", "recurrence"):
+            monkeypatch.setitem(vars(record), field, getattr(changed["FUNCTIONS"][name], field))
+
+
 def plant(monkeypatch, right, wrong):
     (path,) = [path for path, source in sources().items() for _ in range(source.count(right))]
     importlib.import_module(".".join(path.relative_to(ROOT.parent).with_suffix("").parts))
     source = sources()[path]
+    if path.name == "functions.py" and path.parent.name == "core":
+        plant_in_record(monkeypatch, source, right, wrong)
+        return
     before, after = (codes(compile(text, str(path), "exec")) for text in (source, source.replace(right, wrong)))
     changes = {old: new for old, new in zip(before, after, strict=True) if old != new}
     for function in gc.get_objects():
