@@ -8,8 +8,6 @@ from functools import partial
 from types import MappingProxyType
 from typing import Any
 
-from flint import arb
-
 from derive.algebra.simplify import simplify
 from derive.calculus.derived import Derived
 from derive.core import build, substitute
@@ -20,8 +18,7 @@ from derive.exact.environment import Environment
 from derive.exact.iteration.trajectory import Trajectory
 from derive.exact.linalg import declarations
 from derive.exact.numbers import certain, elementary
-from derive.exact.numbers.balls import working_precision
-from derive.exact.numbers.reals import ZERO, Symbolic, ball
+from derive.exact.numbers.reals import ZERO, Symbolic
 from derive.exact.numbers.value import BALL, FORMULA, Formula, Value
 from derive.exact.primitives import RULES
 
@@ -60,14 +57,6 @@ class Interpreter:
         if node not in self._results:
             self._results[node] = self._finished(node, bindings)
         return self._results[node]
-
-    def enclose(self, node: Node, bindings: Bindings, bits: int) -> list[arb]:
-        """Balls that hold the node's entries for every point of the bindings, which may be balls.
-
-        Raises Imprecise unless the node is certainly defined at all those points.
-        """
-        with working_precision(bits):
-            return [ball(x) for x in self._environment(bindings).get(self.derived.guarded(node)).cells]
 
     def holds(self, node: Node, bindings: Bindings = EMPTY) -> bool | None:
         """Whether every entry is non-zero, with certainty; None if that is unsettled."""

@@ -14,6 +14,7 @@ from derive.calculus.guards import NOT_REGULAR
 from derive.core import build, limits
 from derive.core.errors import SheetError, TooLarge, Undefined
 from derive.core.operations import DERIVATIVES, SOLVED
+from derive.core.rationals import as_fmpq
 from derive.core.tree import IS_REGULAR, Node
 from derive.core.unparse import brief
 from derive.exact import symbols
@@ -214,12 +215,8 @@ def _diagonal(env: Environment, node: Node) -> Value:
 
 def _matrix(env: Environment, node: Node) -> Value:
     cols = node.columns
-    cells = [_rational(arg) if arg.op == "number" else env.get(arg).cells[0] for arg in node.args]
+    cells = [as_fmpq(arg.value) if arg.op == "number" else env.get(arg).cells[0] for arg in node.args]
     return Value(len(cells) // cols, cols, cells)
-
-
-def _rational(node: Node) -> fmpq:
-    return fmpq(node.value.numerator, node.value.denominator)
 
 
 def _apply(env: Environment, node: Node) -> Value:
@@ -272,7 +269,7 @@ def _unary(function: Callable[[Value], Value]) -> Rule:
 
 
 RULES: dict[str, Rule] = {
-    "number": lambda _, node: Value(1, 1, [_rational(node)]),
+    "number": lambda _, node: Value(1, 1, [as_fmpq(node.value)]),
     "pi": lambda *_: scalar(PI),
     "name": _name,
     "local": _name,

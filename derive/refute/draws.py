@@ -9,7 +9,7 @@ from random import Random
 
 from flint import fmpq, fmpq_mat
 
-from derive.core.rationals import as_fraction
+from derive.core.rationals import as_fmpq, as_fraction
 from derive.refute.points import Grid, Unknown
 
 _Entries = Callable[[Random, int], list[Fraction]]
@@ -118,7 +118,7 @@ class Draws:
             entries = [self.generator.choice(self.special) for _ in range(rows * cols)]
         else:
             entries = STYLES[style](self.generator, rows * cols)
-        return fmpq_mat(rows, cols, [fmpq(entry.numerator, entry.denominator) for entry in entries])
+        return fmpq_mat(rows, cols, list(map(as_fmpq, entries)))
 
     def _orthogonal(self, side: int, is_symmetric: bool) -> fmpq_mat:
         """A product of reflections."""

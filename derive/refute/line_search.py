@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterator
 from fractions import Fraction
 from math import isqrt
 
-from flint import arb, fmpq, fmpz_mat
+from flint import arb, fmpz_mat
 
 from derive.core import build
-from derive.core.rationals import as_fraction
+from derive.core.rationals import as_fmpq, as_fraction
 from derive.core.tree import Node
 from derive.exact.numbers.balls import midpoint, working_precision
 from derive.refute.points import Entry
@@ -82,7 +82,7 @@ def closed_forms(place: Fraction) -> Iterator[Entry]:
         yield simple
     elif abs(place) < 10**6:
         with working_precision(2 * _BITS):
-            found = list(_irrational_forms(arb(fmpq(place.numerator, place.denominator))))
+            found = list(_irrational_forms(arb(as_fmpq(place))))
         yield from found
 
 

@@ -8,7 +8,7 @@ from fractions import Fraction
 from flint import fmpq
 
 from derive.calculus.derived import Derived
-from derive.core.rationals import as_fraction
+from derive.core.rationals import as_fmpq, as_fraction
 from derive.core.tree import Node
 from derive.exact.numbers import balls, reals
 from derive.exact.numbers.reals import Number
@@ -39,7 +39,7 @@ def _value(derived: Derived, grid: Grid) -> Value:
     fractions = grid.fractions
     if fractions is None:
         return Evaluator(derived).value(grid.node())
-    return Value(grid.rows, grid.cols, [fmpq(entry.numerator, entry.denominator) for entry in fractions])
+    return Value(grid.rows, grid.cols, list(map(as_fmpq, fractions)))
 
 
 def estimate(number: Number) -> Fraction:

@@ -6,16 +6,13 @@ from collections.abc import Callable, Sequence
 
 from flint import arb, arb_mat
 
-from derive.exact.numbers.algebraic import enclosed_value
 from derive.exact.numbers.balls import Imprecise, magnitude
-from derive.exact.numbers.reals import Number
-from derive.exact.numbers.value import Value
+from derive.exact.numbers.reals import Block, Number
 
 Box = Sequence[arb]
 Residual = Callable[[Box], Box]
 Jacobian = Callable[[Box], arb_mat]
-Vanishing = Callable[[Value], Value]
-_MOST_BITS = 2**14
+ExactResidual = Callable[[Sequence[Number]], Sequence[Number]]
 
 
 def newton_image(residual: Residual, jacobian: Jacobian, box: Box) -> list[arb]:
@@ -33,13 +30,22 @@ def width(box: Box) -> float:
     return max(magnitude(side.rad()) if side.is_finite() else magnitude(side) for side in box)
 
 
-def lazy_zero(residual: Residual, jacobian: Jacobian, box: Box, vanishing: Vanishing) -> Sequence[Number]:
-    """The one zero in the box, to as many digits as anyone asks."""
-    known = list(box)
+class EnclosedZero(Block):
+    """`point` is the one zero in the box, to as many digits as anyone asks.
 
-    def enclose(_: int) -> list[arb]:
-        while width(image := newton_image(residual, jacobian, known)) < width(known) - 1:
-            known[:] = image
-        return list(known)
+    `exact_residual` gives what is exactly zero there, so that whatever follows from it linearly is known to be zero.
+    """
 
-    return enclosed_value(len(box), 1, enclose, vanishing, _MOST_BITS).cells
+    most_bits = 2**14
+
+    def __init__(self, residual: Residual, jacobian: Jacobian, box: Box, exact_residual: ExactResidual) -> None:
+        self._residual, self._jacobian, self._box, self._exact_residual = residual, jacobian, box, exact_residual
+        self.point: Sequence[Number] = [self.entry(position) for position in range(len(box))]
+
+    def enclose(self) -> Box:
+        while width(image := newton_image(self._residual, self._jacobian, self._box)) < width(self._box) - 1:
+            self._box = image
+        return self._box
+
+    def vanishing(self, topic: None) -> Sequence[Number]:
+        return self._exact_residual(self.point)

@@ -53,7 +53,7 @@ def linear_solutions(problem: Problem, system: LinearSystem) -> tuple[Value, Val
         return inversion.solve(matrix, right), Value(count, 0, [])
     joined = [x for row, last in zip(dense.rows_of(matrix), right.cells) for x in (*row, last)]
     augmented = Value(matrix.rows, count + 1, joined)
-    basis = dense.rows_of(dense.transpose(_null_basis(augmented)))
+    basis = elimination.null_vectors(augmented)
     if not basis or certain.is_zero(basis[-1][-1]):
         if augmented.kind > REAL:
             raise Symbolic
@@ -65,12 +65,6 @@ def linear_solutions(problem: Problem, system: LinearSystem) -> tuple[Value, Val
 def _is_regular(square: Value) -> bool:
     """A matrix of formulas counts as regular unless it never is; the solution then has no value where it is not."""
     return (len(elimination.eliminate(square).pivots) if square.is_formula else elimination.rank(square)) == square.rows
-
-
-def _null_basis(matrix: Value) -> Value:
-    """A long table has the null space of its Gram matrix."""
-    is_long = matrix.rows > 2 * matrix.cols and matrix.fractions() is not None
-    return elimination.null_space(dense.product(dense.transpose(matrix), matrix) if is_long else matrix)
 
 
 def general_solution(problem: Problem, point: Value, directions: Value) -> Value:

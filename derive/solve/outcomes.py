@@ -83,6 +83,12 @@ def _digits(number: Number) -> Node:
         return build.dots()
 
 
+def about(numbers: Sequence[Number]) -> Phrase:
+    """A short exact form, or 'about' and digits."""
+    relation, node = quoted(numbers)
+    return (node,) if relation == "=" else ("about ", node)
+
+
 def stated(label: Node, numbers: Sequence[Number]) -> Phrase:
     relation, node = quoted(numbers)
     return (build.compare("=", label, node),) if relation == "=" else (label, " ≈ ", node)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from functools import cmp_to_key, reduce
+from functools import reduce
 
 from flint import fmpq
 
@@ -15,7 +15,7 @@ from derive.algebra.simplify.terms import Term, as_decimal, write
 from derive.calculus.differential import Differential
 from derive.calculus.lowering import Lowering
 from derive.core import build
-from derive.core.rationals import as_fraction
+from derive.core.rationals import as_fmpq, as_fraction
 from derive.core.sheet import Sheet
 from derive.core.substitute import substitute, transform
 from derive.core.tree import Node
@@ -137,7 +137,7 @@ class Scalars:
         def visit(node: Node) -> Number:
             if node not in done:
                 if node.op == "number":
-                    done[node] = fmpq(node.value.numerator, node.value.denominator)
+                    done[node] = as_fmpq(node.value)
                 elif node.op == "local":
                     done[node] = self.constants[node]
                 elif node.op == "pi":
@@ -164,7 +164,7 @@ class Scalars:
     def split(self, term: Term) -> tuple[Number, tuple[tuple[Node, int], ...]]:
         """A term as its known factor, and the powers that hold unknowns."""
         known, moving = term.split(base for base, _ in term.factors if not self.moves(base))
-        coefficient: Number = fmpq(*known.coefficient.as_integer_ratio())
+        coefficient: Number = as_fmpq(known.coefficient)
         for base, exponent in known.factors:
             coefficient *= elementary.power(self.value(base), fmpq(exponent))
         return coefficient, moving.factors
@@ -253,13 +253,6 @@ class Scalars:
         """1 or -1 where its form shows that the node has that sign, else 0. Unless `strict`, the node may also be 0."""
         found = self.signs(node, positive)
         return 0 if found == NIL or (strict and found & NIL) else side(found)
-
-
-def _order(a: Number, b: Number) -> int:
-    return certain.sign(a - b)
-
-
-BY_VALUE = cmp_to_key(_order)
 
 
 def product(factors: tuple[tuple[Node, int], ...]) -> Node:

@@ -12,7 +12,7 @@ from derive.core.operations import PRIMITIVES
 from derive.exact.linalg import dense
 from derive.exact.mirror import is_mirrored
 from derive.exact.numbers import balls, elementary
-from derive.exact.numbers.algebraic import enclosed_value, real_roots
+from derive.exact.numbers.algebraic import real_roots
 from derive.exact.numbers.balls import Imprecise, working_precision
 from derive.exact.numbers.canonical import DEEP, PRINTED, SHALLOW, Reader
 from derive.exact.numbers.jets import Jet
@@ -33,11 +33,10 @@ def test_real_roots_are_distinct_and_ascending():
 
 
 def test_an_enclosed_value_knows_its_equation():
-    evaluator, residual = opened("x*exp(x) - 1", "x : real")
-    x = evaluator.sheet.node("x")
-    omega = enclosed_value(1, 1, lambda bits: [arb(1).lambertw()], lambda point: evaluator.value(residual, {x: point}))
+    evaluator, residual = opened("omega*exp(omega) - 1", "x : real\nomega = solve(x*exp(x) = 1, x)")
+    omega = evaluator.value(evaluator.sheet.node("omega"))
     assert omega.decimal(Precision(60, True)) == [str(rounded([mpmath.lambertw(1)], 60)[0])]
-    assert evaluator.value(residual, {x: omega}).sign() == 0
+    assert evaluator.value(residual).sign() == 0
 
 
 def test_rounded_may_be_zero():
@@ -80,10 +79,10 @@ def test_slopes_match_differences(name):
 def test_enclosures_over_a_box():
     evaluator, node = opened("relu(x) + x^2 + log(x + 2)", "x : real")
     x = evaluator.sheet.node("x")
-    (box,) = evaluator.enclose(node, {x: Value.of(arb(0, 1))}, 64)
+    (box,) = evaluator.value(node, {x: Value.of(arb(0, 1))}).balls(64)
     assert box.contains(0) and box.contains(2 + arb(3).log())
     with pytest.raises(Imprecise):
-        evaluator.enclose(node, {x: Value.of(arb(0, 3))}, 64)
+        evaluator.value(node, {x: Value.of(arb(0, 3))})
 
 
 @pytest.mark.parametrize(

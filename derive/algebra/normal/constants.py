@@ -8,8 +8,9 @@ from typing import cast
 import flint
 
 from derive.algebra.normal import factoring
-from derive.algebra.normal.poly import Atom, Number, Poly
+from derive.algebra.normal.poly import Atom, Poly
 from derive.core.functions import FUNCTIONS, Smoothness
+from derive.core.rationals import as_fmpq
 
 BITS = 256
 _FUNCTIONS = {
@@ -22,10 +23,6 @@ _FUNCTIONS = {
     "abs": abs,
     "log": lambda x: abs(x).log(),
 }
-
-
-def _rational(value: Number) -> flint.fmpq:
-    return flint.fmpq(value.numerator, value.denominator)
 
 
 def is_constant(p: Poly) -> bool:
@@ -47,10 +44,10 @@ def sign_of_constant(p: Poly) -> int | None:
 def _enclosure(p: Poly) -> flint.arb:
     total = flint.arb(0)
     for term, coefficient in p.terms.items():
-        value = flint.arb(_rational(coefficient))
+        value = flint.arb(as_fmpq(coefficient))
         for atom, exponent in term:
             inner = flint.arb.pi() if atom.kind == "pi" else _FUNCTIONS[atom.operation](_enclosure(atom.arg))
-            value *= inner ** flint.arb(_rational(exponent))
+            value *= inner ** flint.arb(as_fmpq(exponent))
         total += value
     return total
 
@@ -63,7 +60,7 @@ def sign_without_roots(p: Poly, may_be_negative: bool) -> int | None:
         return None
     coefficients = [flint.fmpq(0)] * int(max(powers) * scale + 1)
     for exponent, coefficient in powers.items():
-        coefficients[int(exponent * scale)] = _rational(coefficient)
+        coefficients[int(exponent * scale)] = as_fmpq(coefficient)
     # FLINT's stub leaves out that each root comes with its multiplicity.
     for root, _ in cast("list[tuple[flint.acb, int]]", flint.fmpq_poly(coefficients).complex_roots()):
         if root.imag.contains(0) and (may_be_negative or not root.real < 0):

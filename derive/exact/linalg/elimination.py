@@ -127,6 +127,12 @@ def null_space(a: Value) -> Value:
     return _basis(rows, pivots, a.cols)
 
 
+def null_vectors(a: Value) -> list[Sequence[Number]]:
+    """The columns of `null_space`. A long rational table has the null space of its smaller Gram matrix."""
+    is_long = a.rows > 2 * a.cols and a.kind == RATIONAL
+    return dense.rows_of(dense.transpose(null_space(dense.product(dense.transpose(a), a) if is_long else a)))
+
+
 def rational_null_space(a: Value) -> Value | None:
     """Of a matrix of Reals, if it has a rational basis: that is guessed from enclosures, and then proved."""
     for bits in certain.precisions(2 * FIRST_BITS, _MOST_RANK_BITS):

@@ -60,7 +60,7 @@ def exact_spectrum(matrix: Value) -> Spectrum | None:
         return None
     # The roots of one factor are in order already, even if they are formulas.
     if len(factors) > 1:
-        roots.sort(key=lambda root: certain.ascending(-root[0]))
+        roots.sort(key=lambda root: certain.BY_VALUE(-root[0]))
     if matrix.kind != RATIONAL and any(certain.is_zero(a[0] - b[0]) for a, b in zip(roots, roots[1:])):
         return None
     spectrum = Spectrum(matrix, [projections.space(root, count) for root, count in roots])

@@ -1,8 +1,8 @@
-"""Numbers that are defined by an equation: roots of polynomials, and anything else that can be enclosed."""
+"""The real roots of polynomials, as numbers that can be enclosed to any precision."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import reduce
 from typing import cast
 from weakref import WeakValueDictionary
@@ -15,51 +15,16 @@ from derive.core.tree import Node
 from derive.exact.numbers import certain, elementary
 from derive.exact.numbers.balls import Imprecise
 from derive.exact.numbers.reals import MOST_BITS, ONE, Block, Number, are_rational, ball
-from derive.exact.numbers.value import Value
 
 _MOST_WRITTEN_BITS = 100
 _MOST_ISOLATING_BITS = 4096
 _KNOWN_ROOTS: WeakValueDictionary[tuple[fmpq, ...], Roots] = WeakValueDictionary()
 
 
-def enclosed_value(
-    rows: int,
-    cols: int,
-    enclose: Callable[[int], Sequence[arb]],
-    vanishing: Callable[[Value], Value] | None = None,
-    most_bits: int = MOST_BITS,
-) -> Value:
-    """The matrix whose entries `enclose(bits)` encloses, ever more tightly as `bits` grows.
-
-    It is called at that working precision, and may raise Imprecise. `vanishing(value)` is a matrix that is known to be
-    exactly zero there, such as the gradient at a minimum: whatever follows from that linearly is then known to be zero.
-    """
-    return _Enclosed(rows, cols, enclose, vanishing, most_bits).value
-
-
-class _Enclosed(Block):
-    def __init__(
-        self,
-        rows: int,
-        cols: int,
-        enclose: Callable[[int], Sequence[arb]],
-        vanishing: Callable[[Value], Value] | None,
-        most_bits: int,
-    ) -> None:
-        self._enclose, self._vanishing, self.most_bits = enclose, vanishing, most_bits
-        self.value = Value(rows, cols, [self.entry(position) for position in range(rows * cols)])
-
-    def enclose(self) -> Sequence[arb]:
-        return self._enclose(ctx.prec)
-
-    def vanishing(self, topic: None) -> Sequence[Number]:
-        return self._vanishing(self.value).cells if self._vanishing else ()
-
-
 def real_roots(polynomial: fmpq_poly) -> list[Number]:
     """The distinct real roots, ascending."""
     roots = [root for factor, _ in rational_factors(polynomial) for root in roots_of(factor)]
-    return sorted(roots, key=certain.ascending)
+    return sorted(roots, key=certain.BY_VALUE)
 
 
 def rational_factors(polynomial: fmpq_poly) -> list[tuple[list[Number], int]]:

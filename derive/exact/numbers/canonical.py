@@ -9,7 +9,7 @@ from typing import NamedTuple
 from flint import fmpq
 
 from derive.core.functions import FUNCTIONS, Function, Parity
-from derive.core.rationals import as_fraction
+from derive.core.rationals import as_fmpq, as_fraction
 from derive.exact.numbers import identities, polynomials
 from derive.exact.numbers.identities import ONE_FORM, applied, evident_sign
 from derive.exact.numbers.polynomials import UNIT, Atom, Budget, Monomial, Polynomial, add_into, product, spend
@@ -95,7 +95,7 @@ class Reader:
         point = None if self.depth is PRINTED else form.rational
         if point is None or not (line := by_recurrence(record, as_fraction(point))):
             return Form.of(applied(record.name, form))
-        scale, shift, start = (Form.constant(fmpq(part.numerator, part.denominator)) for part in line)
+        scale, shift, start = (Form.constant(as_fmpq(part)) for part in line)
         return scale * Form.of(applied(record.name, start)) + shift
 
     def _sigmoid(self, _: Real, form: Form) -> Form:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cmp_to_key
 
@@ -131,11 +131,16 @@ def is_zero(x: Number) -> bool:
         return False
 
 
-def _order(a: Number, b: Number) -> int:
+def compare_lists(a: Sequence[Number], b: Sequence[Number]) -> int:
+    """The sign of the first difference that is not zero."""
+    return next((found for x, y in zip(a, b) if x is not y and (found := sign(x - y))), 0)
+
+
+def _compare(a: Number, b: Number) -> int:
     return sign(a - b)
 
 
-ascending = cmp_to_key(_order)
+BY_VALUE = cmp_to_key(_compare)
 
 
 def narrow(x: Number, bits: int) -> arb:

@@ -12,7 +12,7 @@ from flint import arb, fmpq, fmpz
 from derive.core import functions, limits
 from derive.core.errors import SheetError, TooLarge, Undefined
 from derive.core.functions import Function
-from derive.core.rationals import as_fraction
+from derive.core.rationals import as_fmpq, as_fraction
 from derive.exact.numbers import balls, certain
 from derive.exact.numbers.balls import Imprecise, magnitude
 from derive.exact.numbers.jets import Jet
@@ -187,7 +187,7 @@ def _by_record(record: Function, x: Number) -> Number:
     *line, start = by_recurrence(record, point) or (1, 0, point)
     if start not in record.values:
         return plain(record.name, x)
-    scale, shift = (fmpq(part.numerator, part.denominator) for part in line)
+    scale, shift = (as_fmpq(part) for part in line)
     return scale * by_formula(record.values[start]) + shift
 
 

@@ -8,10 +8,11 @@ from math import floor
 
 from flint import fmpq, fmpz, fmpz_poly
 
+from derive.core.rationals import as_fmpq
 from derive.exact.numbers import polynomials
 from derive.exact.numbers.balls import ball_sign
 from derive.exact.numbers.polynomials import ATOMS, UNIT, Atom, Exponent, Polynomial, Ring
-from derive.exact.numbers.quotients import Form, as_exponent, as_rational, content, form_sum
+from derive.exact.numbers.quotients import Form, as_exponent, content, form_sum
 from derive.exact.numbers.reals import FIRST_BITS, HALF, ONE, PI, Number, Real, ball_at
 
 ONE_FORM = Form(UNIT)
@@ -142,7 +143,7 @@ def power(base: Form, exponent: Exponent) -> Form:
     if factors is None:
         if base.bottom is UNIT:
             return _radical(base.top, exponent, positive=False)
-        return Form.of(applied("pow", base, Form.constant(as_rational(exponent))))
+        return Form.of(applied("pow", base, Form.constant(as_fmpq(exponent))))
     result = ONE_FORM
     for factor, times in factors:
         if not isinstance(factor, Atom):
@@ -182,7 +183,7 @@ def log(form: Form) -> Form:
     factors = _positive_factors(form) if form.top else None
     if factors is None:
         return Form.of(applied("log", form))
-    return form_sum(_factor_log(factor).scaled(as_rational(exponent)) for factor, exponent in factors)
+    return form_sum(_factor_log(factor).scaled(as_fmpq(exponent)) for factor, exponent in factors)
 
 
 def _factor_log(factor: Atom | Polynomial) -> Form:

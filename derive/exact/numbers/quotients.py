@@ -9,7 +9,7 @@ from math import prod
 
 from flint import fmpq
 
-from derive.core.rationals import as_fraction
+from derive.core.rationals import as_fmpq, as_fraction
 from derive.exact.numbers import polynomials
 from derive.exact.numbers.polynomials import (
     UNIT,
@@ -212,10 +212,6 @@ def _coprime(a: Polynomial, b: Polynomial) -> tuple[Polynomial, Polynomial]:
     return ring.polynomial(left, left_shift), ring.polynomial(right, right_shift)
 
 
-def as_rational(exponent: Exponent) -> fmpq:
-    return fmpq(exponent.numerator, exponent.denominator)
-
-
 def as_exponent(value: fmpq) -> Exponent:
     return polynomials.tidy(as_fraction(value))
 
@@ -238,7 +234,7 @@ def _monomial_number(term: Monomial) -> Number:
     radicands: dict[Exponent, list[Atom]] = {}
     for atom, exponent in sorted(term, key=lambda power: power[0].label):
         if atom.kind == "exp":
-            logarithms.append(as_rational(exponent) * atom.argument.number())
+            logarithms.append(as_fmpq(exponent) * atom.argument.number())
         elif atom.kind == "radical" and atom.positive:
             radicands.setdefault(exponent, []).append(atom)
         elif exponent > 0:
@@ -256,5 +252,5 @@ def _monomial_number(term: Monomial) -> Number:
 def _raised(base: Number, exponent: Exponent) -> Number:
     if exponent == 1:
         return base
-    power = as_rational(exponent)
+    power = as_fmpq(exponent)
     return Real("sqrt", (base,)) if power == HALF else Real("pow", (base, power))

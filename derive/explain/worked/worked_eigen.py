@@ -7,10 +7,10 @@ from functools import reduce
 from math import gcd, isqrt, lcm
 from typing import TYPE_CHECKING
 
-from flint import fmpq, fmpq_mat, fmpq_poly
+from flint import fmpq_mat, fmpq_poly
 
 from derive.core import build
-from derive.core.rationals import as_fraction
+from derive.core.rationals import as_fmpq, as_fraction
 from derive.core.steps import Link, Phrase, Step
 from derive.core.substitute import fresh_name
 from derive.core.tree import Node
@@ -132,7 +132,7 @@ def _show_direction(planner: Planner, matrix: Quantity, values: Quantity, positi
 
 def _polynomial_forms(entries: list[Fraction], size: int, root: Node, decimals: bool) -> list[Node]:
     """The characteristic polynomial, and then its factors; nothing if its coefficients are long."""
-    polynomial = fmpq_mat(size, size, [fmpq(entry.numerator, entry.denominator) for entry in entries]).charpoly()
+    polynomial = fmpq_mat(size, size, list(map(as_fmpq, entries))).charpoly()
     expanded = _polynomial(polynomial, root, decimals)
     factors = []
     for factor, power in sorted(

@@ -9,7 +9,7 @@ from flint import fmpq
 
 from derive.algebra.normal.context import Context
 from derive.algebra.normal.poly import Monomial, Poly
-from derive.core.rationals import as_fraction
+from derive.core.rationals import as_fmpq, as_fraction
 
 Row = dict[int, fmpq]
 _RIGHT = -1
@@ -26,7 +26,7 @@ def weights(
     rows: dict[Monomial | None, Row] = {}
     for column, p in [*[(k, parts[k]) for k in live], (scale, -goal), (_RIGHT, goal)]:
         for term, c in p.terms.items():
-            rows.setdefault(term, {})[column] = fmpq(c.numerator, c.denominator)
+            rows.setdefault(term, {})[column] = as_fmpq(c)
     if needed is not None:
         rows[None] = {**{k: fmpq(1) for k in needed if k in live}, spare: fmpq(-1), _RIGHT: fmpq(1)}
     solution = _feasible(ctx, list(rows.values()))

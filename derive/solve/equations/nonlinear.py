@@ -115,11 +115,7 @@ class Solver:
 
 def in_order(points: list[list[Number]]) -> list[list[Number]]:
     """Ascending and without repeats. Formulas that cannot be compared stay as they are."""
-
-    def compare(a: list[Number], b: list[Number]) -> int:
-        return next((sign for x, y in zip(a, b) if (sign := certain.sign(x - y))), 0)
-
     with suppress(Symbolic):
-        ordered = sorted(points, key=cmp_to_key(compare))
-        return ordered[:1] + [b for a, b in zip(ordered, ordered[1:]) if compare(a, b)]
+        ordered = sorted(points, key=cmp_to_key(certain.compare_lists))
+        return ordered[:1] + [b for a, b in zip(ordered, ordered[1:]) if certain.compare_lists(a, b)]
     return points

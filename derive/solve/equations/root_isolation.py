@@ -12,9 +12,8 @@ from derive.core.tree import Node
 from derive.exact.numbers import balls, certain
 from derive.exact.numbers.balls import Imprecise, ball_sign, midpoint, working_precision
 from derive.exact.numbers.reals import FIRST_BITS, ZERO, Number, ball, ball_at
-from derive.exact.numbers.value import scalar
 from derive.solve.equations.tails import Tail
-from derive.solve.interval_newton import Box, lazy_zero, newton_image, width
+from derive.solve.interval_newton import Box, EnclosedZero, newton_image, width
 from derive.solve.scalarised import Scalars
 
 _BITS = 2 * FIRST_BITS
@@ -137,9 +136,9 @@ class _Bisection:
             if not sign:
                 raise Unsettled("a zero could not be enclosed")
             low, high = (cut, high) if sign == low_sign else (low, cut)
-        (zero,) = lazy_zero(
-            residual, jacobian, box, lambda at: scalar(self.scalars.value(self.node, {self.x: at.cells[0]}))
-        )
+        (zero,) = EnclosedZero(
+            residual, jacobian, box, lambda at: [self.scalars.value(self.node, {self.x: at[0]})]
+        ).point
         guess = certain.simple_rational(ball_at(zero, _BITS))
         return guess if guess is not None and low < guess < high and self._vanishes(self.node, guess) else zero
 

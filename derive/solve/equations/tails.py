@@ -13,6 +13,7 @@ from flint import arb, arb_poly, fmpq
 from derive.core.tree import Node
 from derive.exact.numbers import balls, certain, elementary
 from derive.exact.numbers.balls import Imprecise
+from derive.exact.numbers.certain import compare_lists
 from derive.exact.numbers.jets import Jet
 from derive.exact.numbers.reals import HALF, ONE, PI, TWO, ZERO, Number, ball
 from derive.solve.scalarised import Scalars
@@ -28,11 +29,7 @@ _LOGARITHMS = [*[(ZERO, ZERO, ZERO, fmpq(power), ZERO) for power in (3, 2, 1)], 
 _MOST_TERMS = 5
 
 
-def _compare(a: Scale, b: Scale) -> int:
-    return next((sign for x, y in zip(a, b) if x is not y and (sign := certain.sign(x - y))), 0)
-
-
-_BY_GROWTH = cmp_to_key(_compare)
+_BY_GROWTH = cmp_to_key(compare_lists)
 
 
 def _scaled(scale: Scale, factor: Number | int) -> Scale:
@@ -83,7 +80,7 @@ class Tail:
     def _tidy(self, series: Series) -> Series:
         merged: Series = []
         for scale, coefficient in sorted(series, key=lambda term: _BY_GROWTH(term[0]), reverse=True):
-            if merged and not _compare(merged[-1][0], scale):
+            if merged and not compare_lists(merged[-1][0], scale):
                 coefficient = coefficient + merged.pop()[1]
             merged.append((scale, coefficient))
         kept = [
@@ -102,7 +99,7 @@ class Tail:
         return sum((ball(coefficient) * self._scale_range(scale) for scale, coefficient in series), arb(0))
 
     def _scale_range(self, scale: Scale) -> arb:
-        if not _compare(scale, FLAT):
+        if not compare_lists(scale, FLAT):
             return arb(1)
         t, log_t = self.start, self.start.log()
         # Each term of the derivative of log(scale) shrinks against the one before, so one check covers all t.
@@ -150,7 +147,7 @@ class Tail:
             case "tanh":
                 half = self._function("sigmoid", [(scale, 2 * x) for scale, x in series])
                 return self._tidy([(FLAT, -ONE), *half, *half])
-        if not series or _compare(series[0][0], FLAT) <= 0:
+        if not series or compare_lists(series[0][0], FLAT) <= 0:
             return self._near(name, series)
         if name in ("sin", "cos"):
             return [(FLAT, arb(0, 1))]
@@ -173,7 +170,7 @@ class Tail:
 
     def _near(self, name: str, series: Series) -> Series:
         """A function of something that does not grow, by the mean value theorem."""
-        is_level = bool(series) and not _compare(series[0][0], FLAT)
+        is_level = bool(series) and not compare_lists(series[0][0], FLAT)
         centre, small = series[0][1] if is_level else ZERO, series[is_level:]
         around = ball(centre) + self._range(small).union(arb(0))
         elementary.FUNCTIONS[name](around)
@@ -191,9 +188,9 @@ class Tail:
 
     def _exp(self, series: Series) -> Series:
         scale: list[Number] = [ZERO] * 5
-        growing = [term for term in series if _compare(term[0], FLAT) > 0]
+        growing = [term for term in series if compare_lists(term[0], FLAT) > 0]
         for term_scale, coefficient in growing:
-            place = next((k for k, known in enumerate(_LOGARITHMS) if not _compare(known, term_scale)), None)
+            place = next((k for k, known in enumerate(_LOGARITHMS) if not compare_lists(known, term_scale)), None)
             if place is None or type(coefficient) is arb:
                 return self._decay(series)
             scale[place] = coefficient
@@ -202,7 +199,7 @@ class Tail:
     def _decay(self, series: Series) -> Series:
         """A bound for exp of something that falls at least as fast as a multiple of log(t)."""
         ((scale, coefficient),) = self._shortened(series, 1)
-        place = next((k for k, known in enumerate(_LOGARITHMS) if _compare(scale, known) >= 0), None)
+        place = next((k for k, known in enumerate(_LOGARITHMS) if compare_lists(scale, known) >= 0), None)
         if place is None or not ball(coefficient) < 0:
             raise Imprecise
         rate = (

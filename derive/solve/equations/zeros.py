@@ -19,7 +19,7 @@ from derive.exact.numbers.balls import midpoint, working_precision
 from derive.exact.numbers.reals import TWO, ZERO, Number, ball_at
 from derive.solve.equations.analytic import Analytic, Piece
 from derive.solve.equations.root_isolation import simplest_between
-from derive.solve.scalarised import BY_VALUE, Scalars
+from derive.solve.scalarised import Scalars
 
 # Those with one break, where the argument is 0 or the two are equal. Any other that has breaks has infinitely many.
 _KINKED = ("abs", "relu", "max", "min", "sign", "step")
@@ -32,7 +32,7 @@ class Zeros(NamedTuple):
 
 
 def ascending(numbers: Iterable[Number]) -> list[Number]:
-    ordered = sorted(numbers, key=BY_VALUE)
+    ordered = sorted(numbers, key=certain.BY_VALUE)
     return ordered[:1] + [b for a, b in pairwise(ordered) if certain.sign(a - b)]
 
 

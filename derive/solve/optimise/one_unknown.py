@@ -16,8 +16,8 @@ from derive.exact.numbers.reals import ZERO, Number, Symbolic, ball_at
 from derive.solve.equations.analytic import Piece
 from derive.solve.equations.root_isolation import end_sign
 from derive.solve.equations.zeros import Line, ascending, between
-from derive.solve.outcomes import ManyOptima, NoOptimum, Optimum, Words, listed, plain, quoted, sentence, stated
-from derive.solve.scalarised import BY_VALUE, Scalars
+from derive.solve.outcomes import ManyOptima, NoOptimum, Optimum, Words, about, listed, plain, sentence, stated
+from derive.solve.scalarised import Scalars
 
 
 def least_on_line(scalars: Scalars, node: Node, x: Node, words: Words) -> Optimum:
@@ -89,7 +89,7 @@ def least_on_line(scalars: Scalars, node: Node, x: Node, words: Words) -> Optimu
                 f"The {words.subject} does no better towards the ends of its domain, so it is {words.least} there."
             )
             return
-        values = [(*_value_phrase(words.sign * value), " at ", *stated(label, [point])) for point, value in candidates]
+        values = [(*about([words.sign * value]), " at ", *stated(label, [point])) for point, value in candidates]
         yield sentence(f"The {words.subject} is ", *listed(values), ".")
         yield sentence(
             f"It does no better towards the ends of its domain, so it is {words.least} at ", *stated(label, [best]), "."
@@ -104,7 +104,7 @@ def _lowest(scalars: Scalars, label: Node, candidates: list[tuple[Number, Number
         likely = min((ball_at(value) for _, value in candidates), key=arb.mid)
         candidates = [(point, value) for point, value in candidates if not ball_at(value) > likely]
     try:
-        return min(candidates, key=lambda candidate: BY_VALUE(candidate[1]))
+        return min(candidates, key=lambda candidate: certain.BY_VALUE(candidate[1]))
     except Symbolic:
         raise
     except Unsettled:
@@ -112,13 +112,8 @@ def _lowest(scalars: Scalars, label: Node, candidates: list[tuple[Number, Number
         raise Unsettled(f"the objective seems equally good at {places}, so none is singled out") from None
 
 
-def _value_phrase(value: Number) -> Phrase:
-    relation, node = quoted([value])
-    return (node,) if relation == "=" else ("about ", node)
-
-
 def _end_text(end: Number | None, side: str) -> str:
-    return f"{side}∞" if end is None else plain(_value_phrase(end))
+    return f"{side}∞" if end is None else plain(about([end]))
 
 
 def _is_within(point: Number, piece: Piece) -> bool:

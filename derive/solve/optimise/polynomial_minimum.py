@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from fractions import Fraction
 from itertools import islice, product
 from math import prod
@@ -15,8 +15,8 @@ from derive.core.tree import Node
 from derive.exact.numbers import balls, certain
 from derive.exact.numbers.reals import ZERO, Number, ball
 from derive.solve.equations.nonlinear import Solver, in_order
-from derive.solve.outcomes import ManyOptima, NoOptimum, Optimum, Words, listed, plain, quoted, sentence
-from derive.solve.scalarised import BY_VALUE, MOST_DEGREE, Polynomial, Scalars, degree, places
+from derive.solve.outcomes import ManyOptima, NoOptimum, Optimum, Words, about, listed, plain, quoted, sentence
+from derive.solve.scalarised import MOST_DEGREE, Polynomial, Scalars, degree, places
 
 _MOST_BOXES = 20_000
 _MOST_DIRECTIONS = 5_000
@@ -36,7 +36,7 @@ def least_polynomial(scalars: Scalars, node: Node, unknowns: list[Node], words: 
     if not points:
         raise NoOptimum("its gradient is never zero")
     values = [scalars.value(node, dict(zip(unknowns, point))) for point in points]
-    lowest = min(values, key=BY_VALUE)
+    lowest = min(values, key=certain.BY_VALUE)
     is_floor = scalars.evident_sign(scalars.minus(node, certain.hidden_rational(lowest) or ZERO), strict=False) == 1
     is_floor = is_floor and certain.hidden_rational(lowest) is not None
     if not is_floor and not _is_coercive(polynomial, len(unknowns)):
@@ -46,19 +46,15 @@ def least_polynomial(scalars: Scalars, node: Node, unknowns: list[Node], words: 
         raise ManyOptima(plain(listed([quoted(point)[1:] for point in best])))
 
     def account() -> Iterator[Step]:
-        def shown(numbers: Sequence[Number]) -> tuple[str | Node, ...]:
-            relation, written = quoted(numbers)
-            return (written,) if relation == "=" else ("about ", written)
-
-        pairs = [(*shown([words.sign * value]), " at ", *shown(point)) for point, value in zip(points, values)]
+        pairs = [(*about([words.sign * value]), " at ", *about(point)) for point, value in zip(points, values)]
         yield sentence(f"Where the gradient is zero, the {words.subject} is ", *listed(pairs), ".")
         if is_floor:
             yield sentence(
-                "It is made of squares that are all zero at ", *shown(best[0]), f", so it is {words.least} there."
+                "It is made of squares that are all zero at ", *about(best[0]), f", so it is {words.least} there."
             )
         else:
             yield sentence(
-                f"It {words.rises} without bound in every direction, so it is {words.least} at ", *shown(best[0]), "."
+                f"It {words.rises} without bound in every direction, so it is {words.least} at ", *about(best[0]), "."
             )
 
     return Optimum(dict(zip(unknowns, best[0])), account)

@@ -5,16 +5,17 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
 
-from flint import arb, fmpq
+from flint import arb
 
+from derive.core.rationals import as_fmpq
 from derive.core.tree import Node
-from derive.exact.linalg import dense, elimination
+from derive.exact.linalg import elimination
 from derive.exact.numbers import balls, certain
 from derive.exact.numbers.reals import ZERO, Number, ball, dot
 from derive.exact.numbers.value import Value
 from derive.solve.optimise.composition import Curvature
 from derive.solve.optimise.smooth import Smooth
-from derive.solve.scalarised import BY_VALUE, product
+from derive.solve.scalarised import product
 
 Vector = Sequence[Number]
 
@@ -56,7 +57,7 @@ class Recession:
         derivative, bends = dot(self.linear, direction), -1 in rates
         for weight, exponents in self.soft_maxima:
             growths = [dot(form, direction) for form in exponents]
-            top = max(growths, key=BY_VALUE)
+            top = max(growths, key=certain.BY_VALUE)
             derivative += weight * top
             bends = bends or any(certain.sign(top - growth) for growth in growths)
         sign = certain.sign(derivative)
@@ -67,11 +68,7 @@ class Recession:
         return self._null_space(self._bending)
 
     def _null_space(self, forms: Sequence[Vector]) -> list[Vector]:
-        matrix = Value(len(forms), self.count, [x for form in forms for x in form])
-        if not forms:
-            return dense.rows_of(dense.identity(self.count))
-        gram = dense.product(dense.transpose(matrix), matrix) if matrix.fractions() else matrix
-        return dense.rows_of(dense.transpose(elimination.null_space(gram)))
+        return elimination.null_vectors(Value(len(forms), self.count, [x for form in forms for x in form]))
 
     def escape(self, step: Sequence[arb]) -> Vector | None:
         """An exact direction of endless descent near a step that Newton's method took, if one can be shown."""
@@ -86,4 +83,4 @@ class Recession:
         longest = max((abs(float(step[place])) for place in free), default=0.0)
         for denominator in (1, 10, 1000, 10**6, 10**12) if longest else ():
             shares = [Fraction(float(step[place]) / longest).limit_denominator(denominator) for place in free]
-            yield [dot([fmpq(*share.as_integer_ratio()) for share in shares], column) for column in zip(*basis)]
+            yield [dot(map(as_fmpq, shares), column) for column in zip(*basis)]

@@ -19,7 +19,6 @@ from derive.exact.numbers.value import Value, scalar
 from derive.solve.equations.zeros import ascending, between
 from derive.solve.optimise.pivoting import least_quadratic
 from derive.solve.outcomes import quoted, sentence
-from derive.solve.scalarised import BY_VALUE
 
 _MOST_SHOWN_POINTS = 12
 
@@ -74,7 +73,7 @@ def _nearest(rows: Sequence[Sequence[Number]], sides: list[int]) -> tuple[dict[i
         gap = [dot(solution, column) for column in zip(*signed)]
         heights = [side * dot(row, gap) for row, side in zip(rows, sides)]
         worst = [
-            min((p for p, own in enumerate(sides) if own == side), key=lambda p: BY_VALUE(heights[p]))
+            min((p for p, own in enumerate(sides) if own == side), key=lambda p: certain.BY_VALUE(heights[p]))
             for side in (1, -1)
         ]
         if not certain.sign(dot(gap, gap)) or certain.sign(heights[worst[0]] + heights[worst[1]] - dot(gap, gap)) >= 0:
@@ -84,13 +83,13 @@ def _nearest(rows: Sequence[Sequence[Number]], sides: list[int]) -> tuple[dict[i
 
 def _short_weights(rows: Sequence[Sequence[Number]], sides: list[int], direction: list[Number]) -> list[Number]:
     """Small whole numbers, near the direction of the widest margin, that still separate."""
-    longest = max((x * certain.sign(x) for x in direction), key=BY_VALUE)
+    longest = max((x * certain.sign(x) for x in direction), key=certain.BY_VALUE)
     scale = 1
     while True:
         weights = [fmpq(certain.floor(x * scale / longest + HALF)) for x in direction]
         heights = [dot(row, weights) for row in rows]
-        above = min((height for height, side in zip(heights, sides) if side > 0), key=BY_VALUE)
-        below = max((height for height, side in zip(heights, sides) if side < 0), key=BY_VALUE)
+        above = min((height for height, side in zip(heights, sides) if side > 0), key=certain.BY_VALUE)
+        below = max((height for height, side in zip(heights, sides) if side < 0), key=certain.BY_VALUE)
         if certain.sign(above - below) > 0:
             bias = -between(below, above)
             assert type(bias) is fmpq, "only formulas have no rational between them"

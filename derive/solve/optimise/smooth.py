@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import combinations_with_replacement
 
 from flint import arb, arb_mat
@@ -11,7 +11,7 @@ from derive.algebra.simplify.terms import write
 from derive.core import build
 from derive.core.tree import Node
 from derive.exact.linalg import dense
-from derive.exact.numbers.reals import ONE, ZERO, Number, ball, dot
+from derive.exact.numbers.reals import ONE, ZERO, Number, ball, dot, total
 from derive.exact.numbers.value import Value
 from derive.solve.scalarised import Scalars, places, product
 
@@ -61,12 +61,17 @@ class Smooth:
         ]
         return sum(map(ball, parts), arb(0))
 
-    def _by_forms(self, inputs: Sequence[Number]) -> list[Number]:
-        found: list[Number] = [ZERO] * len(inputs)
+    def _partials(self, inputs: Sequence[Number]) -> Iterator[tuple[Number, list[tuple[int, Number]]]]:
+        """For each term, its coefficient, and the place of each form that it reads with its derivative by that form."""
         for coefficient, formula, slots in self.terms:
             point = {slot: inputs[place] for slot, place in slots.items()}
             derivatives = self.scalars.values([self.scalars.derivative(formula, slot) for slot in slots], point)
-            for place, derivative in zip(slots.values(), derivatives):
+            yield coefficient, list(zip(slots.values(), derivatives))
+
+    def _by_forms(self, inputs: Sequence[Number]) -> list[Number]:
+        found: list[Number] = [ZERO] * len(inputs)
+        for coefficient, partials in self._partials(inputs):
+            for place, derivative in partials:
                 found[place] += coefficient * derivative
         return found
 
@@ -81,12 +86,7 @@ class Smooth:
     def derivatives_along(self, point: Sequence[Number], direction: Sequence[Number]) -> list[Number]:
         """Each term's exact derivative in a direction."""
         inputs, rates = [dot(form, (*point, ONE)) for form in self.forms], [dot(form, direction) for form in self.forms]
-        found = []
-        for coefficient, formula, slots in self.terms:
-            here = {slot: inputs[place] for slot, place in slots.items()}
-            derivatives = self.scalars.values([self.scalars.derivative(formula, slot) for slot in slots], here)
-            found.append(coefficient * dot(derivatives, [rates[place] for place in slots.values()]))
-        return found
+        return [weight * total(x * rates[k] for k, x in partials) for weight, partials in self._partials(inputs)]
 
     def hessian(self, box: Sequence[arb]) -> arb_mat:
         inputs, derivative, linear = self._inputs(box), self.scalars.derivative, self._linear.enclosed().tolist()

@@ -14,7 +14,7 @@ from derive.exact.numbers.balls import magnitude, working_precision
 from derive.exact.numbers.elementary import FUNCTIONS
 from derive.exact.numbers.reals import FIRST_BITS, ONE, Number, are_known, ball, ball_at, dot, total
 from derive.exact.numbers.value import Value
-from derive.solve.interval_newton import lazy_zero, newton_image
+from derive.solve.interval_newton import EnclosedZero, newton_image
 from derive.solve.optimise.smooth import Smooth
 
 _MOST_RELATED = 12
@@ -24,7 +24,7 @@ _MOST_LOG_BITS = 6
 def recognised(smooth: Smooth, box: list[arb]) -> Sequence[Number]:
     """The one zero of the gradient in the box. Relations among its entries are guessed, and used only once proved."""
     count = len(box)
-    point = lazy_zero(smooth.gradient, smooth.hessian, box, lambda at: Value(count, 1, smooth.exact_gradient(at.cells)))
+    point = EnclosedZero(smooth.gradient, smooth.hessian, box, smooth.exact_gradient).point
     with suppress(Unsettled, Undefined):
         for guess in (_as_rational, _as_logarithm):
             guesses: Sequence[Number | None] = list(map(guess, point))
@@ -53,7 +53,7 @@ class _Plane:
 
     def __init__(self, smooth: Smooth, guessed: Value) -> None:
         self.smooth = smooth
-        *directions, self.origin = dense.rows_of(dense.transpose(elimination.null_space(guessed)))
+        *directions, self.origin = elimination.null_vectors(guessed)
         self.free = [max(place for place, x in enumerate(vector) if x) for vector in directions]
         self.along = dense.from_columns(guessed.cols - 1, [vector[:-1] for vector in directions])
         self.back = dense.transpose(self.along)
@@ -67,6 +67,10 @@ class _Plane:
     def _residual(self, shares: Sequence[arb]) -> list[arb]:
         return (self.back.enclosed() * arb_mat(self.along.rows, 1, self._gradient(shares))).entries()
 
+    def _exact_residual(self, shares: Sequence[Number]) -> list[Number]:
+        gradient = self.smooth.exact_gradient(self.placed(shares))
+        return [dot(row, gradient) for row in dense.rows_of(self.back)]
+
     def _jacobian(self, shares: Sequence[arb]) -> arb_mat:
         hessian = self.smooth.hessian([ball(x) for x in self.placed(shares)])
         return self.back.enclosed() * hessian * self.along.enclosed()
@@ -79,12 +83,7 @@ class _Plane:
         box = [x + arb(0, arb(2) ** int(max(0, magnitude(x)) - 90)) for x in centre]
         if not all(map(arb.contains_interior, box, newton_image(self._residual, self._jacobian, box))):
             return None
-
-        def vanishing(shares: Value) -> Value:
-            gradient = self.smooth.exact_gradient(self.placed(shares.cells))
-            return dense.product(self.back, Value(len(gradient), 1, gradient))
-
-        return self.placed(lazy_zero(self._residual, self._jacobian, box, vanishing))
+        return self.placed(EnclosedZero(self._residual, self._jacobian, box, self._exact_residual).point)
 
     def _is_flat_across(self, centre: list[arb]) -> bool:
         """Whether, all over the plane, the derivative is zero along a set of directions that complement it."""
