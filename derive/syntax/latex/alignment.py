@@ -51,7 +51,7 @@ def _without_remark(row: list[Piece], source: Source, names: Collection[str]) ->
         words = [part for part in rest[:2] if part.kind == "word" and "text" in part.style and part.text not in names]
         if not words or (words[0] is not piece and piece.text not in ("(", "[")):
             continue
-        if not _is_remark(rest):
+        if not _is_remark(rest, names):
             raise source.error(
                 "this text could be a remark or a part of the formula; delete a remark, put a condition on an "
                 "`assume` line, and give another formula a line of its own",
@@ -61,15 +61,15 @@ def _without_remark(row: list[Piece], source: Source, names: Collection[str]) ->
     return row
 
 
-def _is_remark(rest: Sequence[Piece]) -> bool:
+def _is_remark(rest: Sequence[Piece], names: Collection[str]) -> bool:
     """Outside its text, a remark has only brackets, equation numbers, and a name as in "definition of L"."""
     marks = "".join(
         "" if part.kind == "word" or part.kind == "letter" and before.text.endswith(" of") else part.text
         for before, part in zip([rest[0], *rest], rest)
     )
-    text = " ".join(part.text for part in rest if part.kind == "word")
+    text = " ".join(part.text for part in rest if part.kind in ("word", "letter"))
     is_aside = rest[0].text[0] in "([" and rest[-1].text.rstrip(".")[-1:] in (")", "]")
-    return bool(re.fullmatch(r"[][(),]*", remarks.LABEL.sub("", marks))) and remarks.is_remark(text, is_aside)
+    return bool(re.fullmatch(r"[][(),]*", remarks.LABEL.sub("", marks))) and remarks.is_remark(text, is_aside, names)
 
 
 def _continuation(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -58,10 +59,24 @@ def _declare(reader: Grammar, name: Syntax, variables: list[Syntax], first: Piec
     # In L(w^*), where L reads both w and w_star.
     stems = [(variable.text.split("_")[0].rstrip("0123456789"), variable.text) for variable in variables]
     others += [stem for stem, full in stems if stem != full and stem in reads and len(variables) == 1]
+    if len(variables) == 1 and not _is_argument_by_custom(variables[0].text) and not _is_varied(reader, variables[0]):
+        # In f(c), where f reads both x and c.
+        alike = [one for one in reader.variables_of(name) if _is_argument_by_custom(one.text)]
+        others += [one.text for one in alike if reader.shapes.may_be_alike(one, variables[0], reader.indices)]
     if others:
         mend = f"write {name.text} alone, or \\left. {name.text} \\right|_{{… = …}}"
         raise reader.ambiguous(first, f"{name.text} itself", f"its value at another {others[0]}", mend)
     reader.applied[name.text] = variables
+
+
+def _is_argument_by_custom(name: str) -> bool:
+    return name.split("_")[0].rstrip("0123456789") in ("u", "v", "w", "x", "z", "theta")
+
+
+def _is_varied(reader: Grammar, variable: Syntax) -> bool:
+    """Whether the formula differentiates or optimises by it."""
+    operator = r"(\\partial|∂|\bd|\\nabla|∇|min|max)\}?[\s_{]*(\\\w+[\s{]+)?\\?"
+    return bool(re.search(rf"{operator}{re.escape(variable.text)}(?![A-Za-z])", reader.source.text))
 
 
 def _if_argument(reader: Grammar, name: Syntax, value: Syntax, first: Piece) -> list[Syntax]:

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Collection
 
 # (3), (2.1), (A.4), (*)
 LABEL = re.compile(r"\(((?:[A-Z]\.)?[1-9][0-9]*(?:\.[0-9]+)*|\*+|†)\)")
 _MATHEMATICS = re.compile(r"[=<>≤≥≠∈+^]|\\(?!eqref|ref|cite|emph|text)[A-Za-z]|\$|(?<![\w.])[-−]?\s*[0-9]+\s*[-−*/]")
+_WORD = re.compile(r"(?<![\w'’.])[^\W\d]\w*(?!\w|\.\w)")
+_DEFINED = re.compile(r"\bdef(inition|n|n?\.)? of \w+", re.IGNORECASE)
 _CONDITION = re.compile(
     r"\b(if|iff|for|when|whenever|where|with|provided|assum\w*|suppos\w*|given|unless|except|otherwise|else|only|at|"
     r"subject|s\.t|such|up to|mod|modulo|plus|minus|times|over|and|or|not|const\w*|approx\w*|false|wrong)\b"
@@ -21,11 +24,15 @@ _REASON = re.compile(
 )
 
 
-def is_remark(text: str, is_aside: bool) -> bool:
-    """Whether the text can be left out: it gives a reason, or it is an aside that sets no condition.
+def is_remark(text: str, is_aside: bool, symbols: Collection[str] = ()) -> bool:
+    """Whether the text can be left out: it gives a reason, or it is an aside that sets no condition, and it names
+    none of the symbols, nor any letter among its words, except as in "definition of L".
 
     An aside stands in brackets, in a tag, or over or under a part of the formula.
     """
+    words = _WORD.findall(_DEFINED.sub("", text))
+    if any(word in symbols or (len(word) == 1 < len(words) and word != "a") for word in words):
+        return False
     text = re.sub(r"^\W*(by )?the ", "", text.lower())
     condition = _CONDITION.search(text)
     reason = _REASON.search(text)
