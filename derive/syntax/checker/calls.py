@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import nullcontext
 from functools import cache, reduce
 from typing import NamedTuple
@@ -175,12 +175,15 @@ def labelled_points(context: Context, syntax: Syntax) -> tuple[Node, Node]:
     return points, labels
 
 
-def _measure(size: Callable[[Node], Node]) -> Rule:
-    def rule(context: Context, syntax: Syntax) -> Node:
-        measured = context.check(syntax.args[0])
-        return context.table.measure(size(measured), measured)
-
-    return rule
+def _measure(context: Context, syntax: Syntax) -> Node:
+    """`rows`, `cols` and `length`. They come from the shape, unless only the values tell that there is one."""
+    measured = context.check(syntax.args[0])
+    is_sure = context.sizes.has_sure_shape(measured, context.ranges)
+    rows, cols = (
+        side(measured) if is_sure else build.make(side.__name__, measured) for side in (build.rows, build.cols)
+    )
+    length = rows if measured.shape.is_column else cols if measured.shape.is_row else build.mul(rows, cols)
+    return context.table.measure({"rows": rows, "cols": cols, "length": length}[syntax.text], measured)
 
 
 def _primitive(context: Context, syntax: Syntax) -> Node:
@@ -232,12 +235,6 @@ def _blocks(context: Context, syntax: Syntax) -> Node:
     return joined(context, syntax.text, [context.check(arg) for arg in syntax.args], syntax.place)
 
 
-def _length(node: Node) -> Node:
-    if node.shape.is_column or node.shape.is_row:
-        return build.rows(node) if node.shape.is_column else build.cols(node)
-    return build.mul(build.rows(node), build.cols(node))
-
-
 def _read(context: Context, syntax: Syntax) -> Node:
     return context.shared.tables.read(syntax)
 
@@ -261,9 +258,7 @@ _BUILT_IN: dict[str, BuiltIn] = {
     "norm": BuiltIn(_norm, 1, 2),
     "diag": BuiltIn(_diag),
     "eye": BuiltIn(_filled),
-    "rows": BuiltIn(_measure(build.rows)),
-    "cols": BuiltIn(_measure(build.cols)),
-    "length": BuiltIn(_measure(_length)),
+    **dict.fromkeys(("rows", "cols", "length"), BuiltIn(_measure)),
     "array": BuiltIn(lambda context, syntax: context.check(syntax.args[0])),
     "diff": BuiltIn(binders.diff, 2, 3),
     "at": BuiltIn(binders.at, 2, _ANY),

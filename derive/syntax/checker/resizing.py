@@ -75,7 +75,12 @@ def _sharing(
 
 
 def _is_instance(context: Context, symbol: Node, values: Mapping[Node, Node], resized: Mapping[Node, Node]) -> bool:
-    """Whether the new values choose a size that was open, as in at(sum(y), n = 3), and don't just cut data down."""
+    """Whether the new values choose a size that was open, as in at(sum(y), n = 3), and don't just cut data down.
+
+    A scalar for a vector is more likely a slip than a choice of 1.
+    """
+    if any(value.is_scalar and not name.is_scalar for name, value in values.items()):
+        return False
     read = context.table.variables_read(Node("roots", tuple(values.values())))
     in_use = {atom for variable in read for atom in variable.shape.atoms}
     return all(

@@ -22,6 +22,7 @@ class Sizes:
         self.definitions = definitions
         # The names that may get values which their declarations and formulas would not give them.
         self.assigned = assigned
+        self._sure: dict[Node, bool] = {}
 
     def resolve(self, size: Size) -> Size:
         return resolve_size(size, self.definitions)
@@ -51,6 +52,40 @@ class Sizes:
             return build.make("span", first, last, kind="unsized")
         least = self._least(length, ranges)
         return build.make("span", first, last, kind="clamped" if length.terms and (least is None or least < 0) else "")
+
+    def has_sure_shape(self, node: Node, ranges: Mapping[Node, Node]) -> bool:
+        """Whether the ranges, slices and sizes from which it takes its shape are certainly valid."""
+        if node.op == "name":
+            definition = self.definitions.get(node.name)
+            formula = definition and definition.formula
+            if formula and formula not in self._sure:
+                self._sure[formula] = self.has_sure_shape(formula, {})
+            return not formula or self._sure[formula]
+        if node.op in ("span", "zeros", "ones", "eye"):
+            typed = [build.to_size(arg) for arg in node.args]
+            has_parameter = any(atom.op == "local" and atom not in ranges for size in typed for atom, _ in size.terms)
+            is_whole = not has_parameter and all(map(self._is_whole, typed))
+            return is_whole and not any(self._may_be_negative(size, ranges) for size in node.shape)
+        if node.op == "index":
+            picks = [(pick, side) for pick, side in zip(node.args[1:], node.args[0].shape) if pick.op == "span"]
+            gaps = [build.to_size(pick.args[0]).plus(SINGLE, -1) for pick, _ in picks]
+            gaps += [side.plus(build.to_size(pick.args[1]), -1) for pick, side in picks]
+            if any(self._may_be_negative(gap, ranges) for gap in gaps):
+                return False
+        # One operand of the same shape is enough, which keeps the walk to a single path.
+        parts = [arg for arg in node.args if not arg.is_scalar]
+        alike = [arg for arg in parts if arg.shape == node.shape][:1] if node.op != "index" else []
+        return node.is_scalar or all(self.has_sure_shape(part, ranges) for part in alike or parts)
+
+    def _may_be_negative(self, size: Size, ranges: Mapping[Node, Node]) -> bool:
+        """Open sizes don't count, as a formula in them holds wherever it has a value; but an `at` may make one 0."""
+        changed = self.assigned & self.symbols.keys()
+        emptied = {atom for name in changed for atom in self.symbols[name].node.shape.atoms}
+        if any(atom in emptied for atom, _ in size.terms):
+            return size.constant < 0 or any(count < 0 for _, count in size.terms)
+        size = self.resolve(size)
+        least = self._least(size, ranges)
+        return (least is None or least < 0) and not (size.terms and all(self.is_open(atom) for atom, _ in size.terms))
 
     def _properties(self, atom: Node) -> frozenset[str]:
         return self.symbols[atom.name].properties if atom.op == "name" and atom.name in self.symbols else frozenset()
