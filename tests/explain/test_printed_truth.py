@@ -53,3 +53,8 @@ def test_the_audit_notices_a_false_line(monkeypatch):
 def test_the_audit_notices_a_line_out_of_reach(monkeypatch):
     monkeypatch.setattr(lines.Slots, "settle", lambda *_: None)
     assert "not reachable" in audit(reader.parse("u = 1\nz = sigmoid(u)\ns = 1000*z\nfind s")).faults[0]
+
+
+@pytest.mark.parametrize("precision", PRECISIONS)
+def test_an_exact_result_is_reached_to_its_last_digit(precision):
+    assert audit(reader.parse("a = 2.71853\nb = a^2\nc = 7.97721 - b\nd = b + c\nfind d"), precision).faults == []

@@ -162,7 +162,10 @@ class Slots:
             line = self.fill(demand.template)
             if line.exact:
                 return True
-            got = self.evaluator.value(line.node).decimal(precision) or []
+            value = self.evaluator.value(line.node)
+            if result.stays_exact and not _has_every_digit(value, result):
+                return False
+            got = value.decimal(precision) or []
             wanted = [digits for cell in result.cells for digits in result.entry(*cell).decimal(precision) or []]
         except SheetError:
             return False
@@ -170,6 +173,18 @@ class Slots:
         nothing = Decimal(5).scaleb(-precision.count - 1)
         pairs = zip(map(Decimal, got), map(Decimal, wanted))
         return len(got) == len(wanted) and all(a == b or (not b and abs(a) < nothing) for a, b in pairs)
+
+
+def _has_every_digit(value: Value, result: Quantity) -> bool:
+    """Whether the value rounds to each decimal of an exact result, which is printed in full whatever the precision."""
+    for place, cell in enumerate(result.cells if value.rows * value.cols == len(result.cells) else ()):
+        exact = result.exact(*cell)
+        if exact and exact.op == "number" and (exact.digits or exact.value.denominator == 1):
+            places = Precision(len(exact.digits.partition(".")[2]))
+            (digits,) = value.entry(*divmod(place, value.cols)).decimal(places) or ["nan"]
+            if exact.value and Decimal(digits) != exact.value:
+                return False
+    return True
 
 
 def filled_step(step: Step, slots: Slots) -> Step:
