@@ -149,7 +149,12 @@ def _products(node: Node) -> list[Node]:
 
 
 def _compare(d: Differential, node: Node, _: Node) -> Node | None:
-    gap = sub(*node.args)
+    if node.is_with_extreme:
+        return None
+    count, gap = node.args[0], sub(*node.args)
+    if count.op in ("reduce", "fold") and (winner := count.args[2 * (count.op == "fold")]).is_with_extreme:
+        # The test that one entry alone is the greatest: the winners change only where that fails.
+        return d.scaled(jump(node), winner.args[1])
     return d.scaled(jump(gap), gap)
 
 

@@ -61,7 +61,10 @@ class _Rewriter:
     def visit(self, node: Node) -> Node:
         result = self.done.get(node)
         if result is None:
-            result = self.done[node] = self._rewrite(node)
+            result = self._rewrite(node)
+            # What was a scalar stays one, though only the values now tell that its size is 1.
+            is_lost = node.is_scalar and any(size.unknown for size in result.shape)
+            result = self.done[node] = build.only(result) if is_lost else result
         return result
 
     def _within(self, values: Mapping[Node, Node]) -> _Rewriter:

@@ -124,3 +124,26 @@ def test_a_guard_keeps_the_digits_of_mpmath():
     made = sheet(f"A : matrix(m, n);; A = [[-1], [1], [-1]];; x : real;; answer = grad(argmin({objective}, x), A)")
     with mpmath.workdps(40):
         assert abs(made.lambdify("answer", "mpmath")()[0, 0] + 6) < 1e-38
+
+
+@pytest.mark.parametrize("greatest", ["max(y.^2)", "max(y[i]^2 for i in 1..3)", "-min(-y.^2)"])
+def test_the_greatest_entry_has_a_hessian_except_at_a_tie(greatest):
+    sheet = derive.parse(f"y : vector(3)\nanswer = hessian({greatest}, y)")
+    assert sheet.solve(y=[1, 2, 3])["answer"].exact_entries() == [*"000000002"]
+    with pytest.raises(derive.SheetError):
+        sheet.solve(y=[1, 3, 3])["answer"]
+
+
+def test_sympy_keeps_a_scalar_that_a_batch_of_one_row_replaces():
+    steps = "iterate(w = w - at(A'*(A*w - u), A = A[B, :], u = u[B])/4 for B in batches(1..1, 2))"
+    formula = derive.parse(f"u = [1.92]\nA = [1, 2, 3]'\nw = [1, 2, 3]\nr = {steps}").sympy("r")
+    A, w = np.array([[1.0, 2, 3]]), np.ones(3)
+    found = sympy.lambdify(sorted(formula.free_symbols, key=str), formula)(A, 1.92, w)
+    np.testing.assert_allclose(found.ravel(), w - A.T @ (A @ w - 1.92) / 4)
+
+
+def test_sympy_takes_a_step_of_a_slice():
+    text = "A : matrix(m, d)\nr = grad(sum(sin(step(A*A')[:, 3..m]*(A*A')[3..m, :])), A)"
+    formula, A = derive.parse(text).sympy("r"), [[1, 2], [0.5, -1], [1, 1.7]]
+    truth = np.array(derive.parse(text, A=A).solve()["r"].decimal(15), float)
+    np.testing.assert_allclose(sympy.lambdify([*formula.free_symbols], formula)(np.array(A)).ravel(), truth)

@@ -97,6 +97,10 @@ class _Writer:
             return self.call(_METHODS[type(part)], *part.args)
         if isinstance(part, Choice):
             return self.call("number", "{1} if {0} else {2}".format(*map(self._print, part.args)))
+        if isinstance(part, sympy.Heaviside):
+            # SymPy's code for it simplifies a Piecewise, which takes the matrices inside for scalars.
+            x = sympy.Dummy(real=True)
+            return f"{self.function([x], (1 + x / sympy.Abs(x)) / 2)}({self._print(part.args[0])})"
         if isinstance(part, sympy.factorial):
             return self._print(sympy.gamma(part.args[0] + 1, evaluate=False))
         if isinstance(part, sympy.CRootOf):
