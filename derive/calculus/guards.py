@@ -13,7 +13,7 @@ from derive.algebra.properties.sign import sign
 from derive.algebra.sign_sets import POSITIVE
 from derive.calculus.function_rules import spelt_sigmoid
 from derive.calculus.lowering import scaled_derivative
-from derive.calculus.parts import only_if
+from derive.calculus.parts import flattened, only_if
 from derive.core import build
 from derive.core.build import ONE, ZERO
 from derive.core.functions import FUNCTIONS, Smoothness
@@ -25,10 +25,10 @@ if TYPE_CHECKING:
     from derive.calculus.lowering import Lowering
 
 NOT_REGULAR = (
-    "no derivative can be taken through this search: its result lies on the edge of the domain, or is one of many"
+    "no derivative can be taken through this search: it ends on a kink, an edge or a double root, or has many results"
 )
 _KINKED = {name for name, f in FUNCTIONS.items() if f.smoothness is Smoothness.KINKED or f.domain.has_low}
-_SMALL_STEP = build.decimal("1e-6")
+_SMALL_STEP, _NUDGE, _LEAST_NUDGE, _CHANGE = map(build.decimal, ("1e-6", "1e-13", "1e-100", "0.01"))
 # These have a value at every positive number, but not at every other.
 _ON_POSITIVES = {name for name, f in FUNCTIONS.items() if f.domain[:2] == ("0", "") or f.last_pole in (-1, 0)}
 _TOTAL_FUNCTIONS = {name for name, f in FUNCTIONS.items() if f.is_total or f.smoothness is Smoothness.JUMPING}
@@ -186,16 +186,26 @@ class Guards:
             return only_if(build.compare("!=", is_inside, ZERO), part)
 
         yield from (tested for side in sides if (tested := transform(side, inside)) is not side)
-        if search.op != "solve" and unknown.shape.is_column:
+        if not unknown.shape.is_column:
+            return
+        is_equation = search.op == "solve"
+        zero = flattened(build.sub(*sides)) if is_equation else self._lowering.gradient(sides[0], unknown)
+        matrix = self._lowering.jacobian(zero, unknown)
+        inverse = build.make("inv", matrix)
+        step = build.times(inverse, zero)
+        if unknown in matrix.free:
+            # In floating point a search ends just beside a double root or a kink, where the Jacobian changes fast.
+            nudge = build.add(build.mul(_NUDGE, unknown), _LEAST_NUDGE)
+            for moved in (build.add(step, nudge), build.sub(step, nudge)):
+                change = build.sub(build.at(matrix, {unknown: build.sub(unknown, moved)}), matrix)
+                yield only_if(build.compare("<", build.make("norm", build.times(inverse, change)), _CHANGE), ONE)
+        elif not is_equation:
             # A flat quadratic gives its minimiser of least norm, and the formula may have cancelled the inverse.
-            curvature = self._lowering.hessian(sides[0], unknown)
-            if unknown not in curvature.free:
-                yield build.make("inv", curvature)
-            if any(map(_has_kink_or_edge, sides[0].walk())):
-                # In floating point a search ends just beside one, from where Newton's step is not small.
-                step = build.times(build.make("inv", curvature), self._lowering.gradient(sides[0], unknown))
-                room = build.mul(_SMALL_STEP, build.add(ONE, build.make("norm", unknown)))
-                yield only_if(build.compare("<=", build.make("norm", step), room), ONE)
+            yield inverse
+        if not is_equation and any(map(_has_kink_or_edge, sides[0].walk())):
+            # In floating point a search ends just beside one, from where Newton's step is not small.
+            room = build.mul(_SMALL_STEP, build.add(ONE, build.make("norm", unknown)))
+            yield only_if(build.compare("<=", build.make("norm", step), room), ONE)
 
 
 def _has_kink_or_edge(node: Node) -> bool:

@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 from fractions import Fraction
 from functools import cached_property
+from math import inf
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from derive.answers.checks import Checker, Conflict, Outcome
 from derive.answers.found import Answer
 from derive.calculus.derived import Derived
-from derive.core.errors import BrokenAssumption, Place, SheetError, Undefined
+from derive.core.errors import BrokenAssumption, Place, SheetError, TooLarge, Undefined, Unsettled
 from derive.core.host_state import guarded_class
 from derive.core.names import canonical
+from derive.core.operations import SEARCHES
 from derive.core.sheet import Check, Remark
 from derive.core.tree import Node
 from derive.core.unparse import unparse
@@ -27,6 +30,7 @@ if TYPE_CHECKING:
 
 _Result = TypeVar("_Result")
 _FOUR_PLACES = Precision()
+_EXACT_SIDE = 12
 UNCERTIFIED = "computed in floating point with NumPy: the digits are not certified"
 
 
@@ -98,8 +102,25 @@ class Solution:
         if not self.use_numpy or not any(part.op in ("name", "table") for part in node.walk()):
             return self.evaluator.value(node)
         if node not in self._floats:
-            self._floats[node] = _numpy_value(self.derived, node)
+            self._floats[node] = self._exactly_if_delicate(node) or _numpy_value(self.derived, node)
         return self._floats[node]
+
+    def _exactly_if_delicate(self, node: Node) -> Value | None:
+        """Floating point can't be sure of a search or a kink, so the exact route takes them where they are small."""
+        derived = self.derived
+        trees = [derived.lower(node), *map(derived.meaning, derived.depends_on(node))]
+        parts = [part for tree in trees if tree for part in tree.walk()]
+        if None in trees or not any(part.op in SEARCHES or part.function == "step" for part in parts):
+            return None
+        for part in parts:
+            # Only a range has a length that no other part bounds.
+            unknown = inf if part.op == "span" else 0
+            if any((self.sheet.bound_size(size) or unknown) > _EXACT_SIDE for size in part.shape):
+                return None
+        with suppress(Unsettled, TooLarge):
+            value = self.evaluator.value(node)
+            return value if value.decimal(self.precision) is not None else None
+        return None
 
     def report(self, kind: str = "solve") -> Report:
         """The kinds are solve (the worked solution), verify, key and paper (the question alone)."""

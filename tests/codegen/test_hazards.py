@@ -15,6 +15,12 @@ UNKNOWNS = "x : real;;w : vector(2);;u : vector(3);;t = 0.2;;l = [1, 1, -1, 1, -
 UNKNOWNS += ";;B = [[1, 2, 1], [3, 4, 1], [1, 0, 1], [-1, 2.5, 1], [0.3, -2, 1]]"
 
 
+@pytest.fixture(autouse=True)
+def floating_point_only(monkeypatch):
+    """--numpy would hand searches as small as these to the exact route."""
+    monkeypatch.setattr("derive.teaching.solution._EXACT_SIDE", 0)
+
+
 def sheet_of(givens, formula):
     return derive.parse(f"{givens};;answer = {formula}".replace(";;", "\n"))
 

@@ -253,19 +253,30 @@ def minimise(
     origin = np.array([bounded] * size, float)
     with np.errstate(all="ignore"):
         found = convex_descent(f, slope, curvature, origin, bounded) if convex and curvature else None
-        start, x = (origin, found[0]) if found else best_of_starts(f, slope, curvature, origin, bounded, convex, sums)
-        if start is None:
+        ends = [(origin, found[0])] if found else descents(f, slope, curvature, origin, bounded, convex, sums)
+        if not ends:
             objective(origin)
             raise ValueError("the objective has no value at any point that was tried")
+        start, x = ends[0]
         if (not found or not found[1]) and runs_away(f, curvature, start, x):
             raise ValueError(NO_OPTIMUM)
         x = x if found else with_zeros(f, slope, x)
         x = x if smooth else along_kinks(f, slope, x)
         if domain.endswith("integer"):
             return nearest_whole(f, x, 1 if domain.startswith("positive") else 0 if bounded else -np.inf)
+        if any(is_rival(f, x, other) for _, other in ends[1:]):
+            raise ValueError("there is no single optimum: the objective is as good at points that are far apart")
     if domain == "positive" and x.min() <= 0:
         raise ValueError(NO_OPTIMUM)
     return x
+
+
+def is_rival(f: Function, x: np.ndarray, other: np.ndarray) -> bool:
+    """Whether f is as low at another point as at x, to within rounding."""
+    if abs(other - x).max() <= 1e-3 * (1 + abs(x).max()):
+        return False
+    least, between = f(x), f(x + 0.382 * (other - x))
+    return bool(f(other) - least <= 8 * np.finfo(float).eps * abs(least) + 1e-13 * max(0, between - least))
 
 
 def valleys(f: Function, sums: Function, bounded: bool) -> list[np.ndarray]:
@@ -318,7 +329,7 @@ def along_kinks(f: Function, gradient: Function, x: np.ndarray) -> np.ndarray:
     return moved if f(moved) <= f(x) + 1e-14 * abs(f(x)) and abs(moved - x).max() < 1e-5 * size else x
 
 
-def best_of_starts(
+def descents(
     f: Function,
     gradient: Function,
     hessian: Function | None,
@@ -326,12 +337,12 @@ def best_of_starts(
     bounded: bool,
     convex: bool,
     sums: Function | None,
-) -> tuple[Any, Any]:
-    """The start that led lowest, and where it led."""
+) -> list[tuple[Any, Any]]:
+    """Each start and where it led, the lowest first."""
     starts = [start for start in starting_points(len(origin), 20, bounded) if is_finite(f(start))]
     starts = starts[: 2 if convex else 20 if len(origin) <= 20 else 4]
     starts += valleys(f, tolerant(sums), bounded) if sums and not (convex and starts) else []
-    best: tuple[Any, Any, Any] = (np.inf, None, None)
+    ends = []
     for start in starts:
         if bounded:
             x = abs(bfgs_descent(lambda x: f(abs(x)), lambda x: gradient(abs(x)) * np.sign(x), start))
@@ -342,6 +353,5 @@ def best_of_starts(
         polished = newton_descent(f, gradient, hessian, x, bounded) if hessian else None
         if polished and f(polished[0]) <= value + 1e-12 * abs(value):
             x = polished[0]
-        if not value >= best[0]:
-            best = (value if is_finite(value) else -np.inf, start, x)
-    return best[1:]
+        ends.append((value if is_finite(value) else -np.inf, start, x))
+    return [end[1:] for end in sorted(ends, key=lambda end: end[0])]

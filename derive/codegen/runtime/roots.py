@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from derive.codegen.runtime.arguments import PrecisionError
 from derive.codegen.runtime.minima import Function, by_differences, is_finite, starting_points, tolerant
-from derive.codegen.runtime.scanning import MANY_SOLUTIONS, first_entries, scalar_roots
+from derive.codegen.runtime.scanning import MANY_SOLUTIONS, first_entries, scalar_roots, wide_grid
 from derive.codegen.runtime.systems import factorise, solution_and_rank
 
 
@@ -68,8 +69,13 @@ def newton_root(gap: Function, slopes: Function, x: np.ndarray) -> np.ndarray:
     return x
 
 
-def find_roots(sides: Function, jacobian: Function | None, size: int, domain: str) -> np.ndarray:
-    """The points found at which two sides agree. `sides` gives them, and for one unknown their divisors and sums."""
+def find_roots(
+    sides: Function, jacobian: Function | None, size: int, domain: str, wants_all: bool = False, steps: bool = False
+) -> np.ndarray:
+    """The points found at which two sides agree. `sides` gives them, and for one unknown their divisors and sums.
+
+    With `wants_all`, a list that may be incomplete is an error. `steps` says that the sides hold a step function.
+    """
     gap = tolerant(lambda x: np.subtract(*sides(x)[:2]))
     slopes = tolerant(jacobian or by_differences(gap))
 
@@ -87,21 +93,56 @@ def find_roots(sides: Function, jacobian: Function | None, size: int, domain: st
             return np.nan, np.nan, [], []
         return left[row], right[row], first_entries(divisors), first_entries(sums)
 
-    def along(row: int) -> list[np.ndarray]:
-        roots = scalar_roots(lambda x: entries(x, row), lambda x: np.resize(slopes(np.array([x], float)), row + 1)[row])
-        return [np.array([x], float) for x in roots]
+    def along(row: int, grid: list[Any]) -> np.ndarray:
+        roots = scalar_roots(
+            lambda x: entries(x, row), lambda x: np.resize(slopes(np.array([x], float)), row + 1)[row], grid
+        )
+        points = [np.array([x], float) for x in roots]
+        return allowed_roots([x for x in points if np.size(gap(x)) == 1 or is_root(x)], size, domain)
+
+    def require_all(row: int, roots: np.ndarray) -> None:
+        # A grid that misses roots finds other ones when it is moved.
+        again = along(row, [x * 1.0137 for x in wide_grid()])
+        if again.shape != roots.shape or np.any(abs(again - roots) > 1e-6 * (1 + abs(roots))):
+            raise ValueError("the equation has more solutions than floating point can find")
+        far = [entries(x, row)[:2] for x in wide_grid() if 1 < abs(x) < 1e30 and (x > 0 or domain in ("", "integer"))]
+        if any(left == right and abs(left) == np.inf for left, right in far):
+            raise PrecisionError("both sides of the equation overflow where it may have a root")
 
     with np.errstate(all="ignore"):
         starts = [np.zeros(size), *starting_points(size, 60 if size <= 10 else 6, domain.startswith(("pos", "non")))]
         if size > 1:
-            roots = [x for start in starts if is_root(x := newton_root(gap, slopes, start))]
-            if not roots:
-                raise ValueError("no real solution of the equation was found")
-            return allowed_roots(roots, size, domain)
-        # Of several equations in one unknown, one that does not hold everywhere gives the candidates.
-        failures = np.sum([np.ravel(gap(start)) != 0 for start in starts if is_finite(gap(start))] or [[1]], axis=0)
-        roots = along(int(np.argmax(failures)))
-        return allowed_roots([x for x in roots if np.size(gap(x)) == 1 or is_root(x)], size, domain)
+            if wants_all:
+                raise ValueError("floating point cannot list the solutions of a nonlinear system; solve finds one")
+            found = [x for start in starts if is_root(x := newton_root(gap, slopes, start))]
+            roots = allowed_roots(found, size, domain)
+            if len(roots) == 1 and is_tangent(slopes, roots[0]):
+                raise PrecisionError(
+                    "the equations are tangent at the root, so floating point finds only half its digits"
+                )
+        else:
+            # Of several equations in one unknown, one that does not hold everywhere gives the candidates.
+            failures = np.sum([np.ravel(gap(x)) != 0 for x in starts if is_finite(gap(x))] or [[1]], axis=0)
+            roots = along(row := int(np.argmax(failures)), wide_grid())
+            if wants_all:
+                require_all(row, roots)
+        if steps and any(jumps_at(gap, x) for x in roots):
+            raise ValueError("the equation seems to hold at a kink, where a derivative in it has no value")
+    return roots
+
+
+def is_tangent(jacobian: Function, x: np.ndarray) -> bool:
+    """Whether the Jacobian is far nearer to singular at x than beside it."""
+    beside = x + np.diag(1e-3 * abs(x) + 1e-9)
+    matrices = [np.array(jacobian(point), np.float64) for point in (x, *beside)]
+    least = [np.linalg.norm(matrix, -2) if is_finite(matrix) else np.nan for matrix in matrices]
+    return any(least[0] < other / 100 for other in least[1:])
+
+
+def jumps_at(gap: Function, x: np.ndarray) -> bool:
+    """Whether the gap fails to shrink on the way to a root."""
+    nudges = np.diag(abs(x) + 1e-6)
+    return any(abs(gap(x + 1e-10 * way)).max() > abs(gap(x + 1e-7 * way)).max() / 2 for way in (*nudges, *-nudges))
 
 
 def separating_weights(points: np.ndarray, labels: np.ndarray) -> np.ndarray:

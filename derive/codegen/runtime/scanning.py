@@ -149,7 +149,9 @@ def are_one_root(f: Curve, scale: Curve, a: Any, b: Any) -> bool:
     return bool(max(map(abs, values)) <= 8 * noise)
 
 
-def scalar_roots(sides: Callable[[Any], tuple[Any, Any, list[Any], list[Any]]], slope: Curve) -> list[Any]:
+def scalar_roots(
+    sides: Callable[[Any], tuple[Any, Any, list[Any], list[Any]]], slope: Curve, grid: list[Any]
+) -> list[Any]:
     """`sides` gives the two sides of an equation, the parts of them that must not be zero, and their inner sums. The
     zeros of these are where poles, corners, narrow peaks and the edges of the domain lie."""
     sides, slope = cache(sides), cache(slope)
@@ -183,7 +185,7 @@ def scalar_roots(sides: Callable[[Any], tuple[Any, Any, list[Any], list[Any]]], 
             if abs(x - hole) <= 1e-5 * max(abs(x), 1)
         )
 
-    grid, zeros = grid_for(lambda x: sides(x)[3], wide_grid())
+    grid, zeros = grid_for(lambda x: sides(x)[3], grid)
     grid, holes = grid_for(lambda x: sides(x)[2], grid)
     for curve in (f, slope, slope):
         grid = closing_in(grid, landmarks(curve, grid))

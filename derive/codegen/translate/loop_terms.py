@@ -24,7 +24,7 @@ from derive.codegen.arrays.array_terms import (
     variable,
 )
 from derive.codegen.translate.matrix_terms import reduced
-from derive.codegen.translate.tensors import CodeScope, Matrix, NeedsLoop, merged, unit_axis
+from derive.codegen.translate.tensors import CodeScope, Matrix, NeedsLoop, is_about_names, merged, unit_axis
 from derive.core import build
 from derive.core.build import ALWAYS
 from derive.core.functions import FUNCTIONS
@@ -65,6 +65,9 @@ def _clauses(condition: Node) -> list[Node]:
 
 def _holds(scope: CodeScope, node: Node) -> Tensor:
     matrix = scope.value(node)
+    if matrix.tensor.term.is_map("where") and node.op == "compare":
+        term = matrix.tensor.term
+        scope.require(Tensor(code("np.all({0} == {0})", term, kind=TRUTH)), "a side of a condition has no value")
     entries = truth(matrix.tensor)
     return truth(reduced("min", entries, matrix.axes)) if matrix.axes else entries
 
@@ -196,7 +199,7 @@ def _source(scope: CodeScope, index: Node, node: Node, condition: Node) -> Sourc
 def _one_by_one(scope: CodeScope, node: Node) -> Matrix:
     index, typed_source, body, condition = node.args
     source = _source(scope, index, typed_source, condition)
-    inner, turn = _bound(scope, index, source, [typed_source, condition])
+    inner, turn = _bound(scope, index, source, [typed_source, *_clauses(condition)])
     matrix = inner.value(body)
     matrix = matrix.transposed if node.kind == "hcat" else matrix
     each = function(inner, [turn], matrix.array())
@@ -247,7 +250,8 @@ def _shields_an_index(node: Node) -> bool:
 
 def fold(scope: CodeScope, node: Node) -> Matrix:
     node = _with_filters_outermost(node)
-    if node.args[1].op not in ("groups", "batches") and not _shields_an_index(node):
+    is_switched = any(map(is_about_names, _clauses(node.args[3])))
+    if node.args[1].op not in ("groups", "batches") and not (is_switched or _shields_an_index(node)):
         owned: list[Axis] = []
         # The checks of the body are kept apart until the attempt has succeeded.
         checks: dict[Term, None] = {}

@@ -19,9 +19,11 @@ from derive.codegen.arrays.array_terms import (
     arranged,
     axes_of,
     code,
+    constant,
     identity,
     labelled,
     oriented,
+    walk,
     wired,
 )
 from derive.codegen.arrays.contraction import contract, relabel
@@ -42,7 +44,20 @@ def entrywise(scope: CodeScope, node: Node) -> Matrix:
     ]
     if node.op == "compare" and node.is_with_extreme:
         return lead._replace(tensor=_attains(*tensors))
-    return lead._replace(tensor=stability.entrywise(node.function or node.relation or node.op, *tensors))
+    result = stability.entrywise(node.function or node.relation or node.op, *tensors)
+    if node.function == "step" and not (scope.level or result.axes):
+        # Arrays and loops take a step as 0 at its kink, as training needs. For a scalar, see `_beside_kinks`.
+        share = scope.context.steps.setdefault(node, Fraction(1, len(scope.context.steps) + 2))
+        if scope.context.raises_steps:
+            result = plain("where", compare("=", tensors[0], ZERO), real(constant(share)), real(result))
+    for operand in tensors if node.op == "compare" and not scope.context.watched else ():
+        if any(part.is_map("log", "log1p", "log2", "log10", "sqrt", "power") for part in walk(operand.term)):
+            result = nan_unless(compare("=", operand, operand), result)
+    return lead._replace(tensor=result)
+
+
+def nan_unless(condition: Tensor, tensor: Tensor) -> Tensor:
+    return plain("where", condition, real(tensor), Tensor(code("np.nan")))
 
 
 def _attains(entry: Tensor, extreme: Tensor) -> Tensor:

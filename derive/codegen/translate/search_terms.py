@@ -155,11 +155,15 @@ def equation(scope: CodeScope, node: Node) -> Matrix:
         sides = [inner.value(side) for side in node.args[1:]]
         sides = [side if side.axes else residual._replace(tensor=side.tensor) for side in sides]
         parts = [_vector(inner, side) for side in sides]
+        maps = {part.detail for part in walk(*parts) if part.op == "map" and entries in part.free}
+        if "tan" in maps and node.op == "solutions":
+            raise SheetError("solutions can't go through tan, which has infinitely many poles", node=node)
+        options = ", wants_all=True" * (node.op == "solutions") + ", steps=True" * ("step" in maps)
         parts += _inner_parts(parts, entries)
         both = function(inner, [entries], code(f"({placeholders(len(parts))})", *parts, kind=OTHER))
         scope.context.labels[both] = "sides"
         jacobian = unknown.derivative("jacobian", gap) if gap.shape.is_column else _NONE
-        found = code("find_roots({0}, {1}, {2}, {3})", both, jacobian, unknown.count, _text(node.domain))
+        found = code("find_roots({0}, {1}, {2}, {3}" + options + ")", both, jacobian, unknown.count, _text(node.domain))
     found = code(found.detail, *found.args, dims=[None, unknown.count])
     if node.op == "solve":
         return unknown.shaped(code("only_root({0})", found, dims=[unknown.count]))

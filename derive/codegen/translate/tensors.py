@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
+from fractions import Fraction
 from typing import NamedTuple
 
 from derive.calculus.derived import Derived
@@ -99,6 +100,9 @@ class Context:
         self.watched = watched
         # Names that have formulas, but whose values are passed in.
         self.supplied = supplied
+        # The scalar steps outside any loop, each with the value at its kink that it has if `raises_steps`.
+        self.steps: dict[Node, Fraction] = {}
+        self.raises_steps = False
         self.scopes = 0
         self.labels: dict[Term, str] = {}
         # Each pair of sizes is compared one way round, so that its checks are one term.
@@ -194,14 +198,26 @@ class CodeScope:
         return matrix if matrix.row else matrix.transposed
 
     def guards(self, nodes: Iterable[Node], variable: Term) -> dict[Key, Matrix]:
-        """New values for the scalars in a filter, so that what the filter protects is not moved out from under it."""
-        guarded = {}
-        for free in (free for node in nodes for free in node.free):
-            matrix = self.lookup(free) if free.op == "local" else None
-            if matrix and not matrix.tensor.axes and not matrix.axes and matrix.tensor.value is None:
-                term = matrix.tensor.term
-                guarded[free.key] = Matrix(Tensor(Term("guarded", (term, variable), kind=term.kind)))
+        """New values for what a filter tests, so that what the filter protects is not moved out from under it."""
+        guarded, sheet = {}, self.context.derived.sheet
+        for node in nodes:
+            tested = [free for free in node.free if free.op == "local" and free.is_scalar and self.lookup(free)]
+            for name in self.context.derived.depends_on(node) if is_about_names(node) else ():
+                meaning = self.context.derived.meaning(name)
+                if not sheet.is_size(name) and not (meaning and meaning.free):
+                    tested.append(sheet.node(name))
+            for free in tested:
+                matrix = self.value(free)
+                term, axes = matrix.tensor
+                if not matrix.outer_axes and matrix.tensor.value is None:
+                    term = Term("guarded", (term, variable), dims=term.dims, kind=term.kind)
+                    guarded[free.key] = matrix._replace(tensor=Tensor(term, axes))
         return guarded
+
+
+def is_about_names(node: Node) -> bool:
+    """Whether it is a condition that reads no index."""
+    return node.op in ("compare", "logic") and all(free.op != "local" for free in node.free)
 
 
 def merged(tensor: Tensor, slow: Axis, fast: Axis) -> tuple[Tensor, Axis]:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from fractions import Fraction
 from typing import NamedTuple
 
 from derive.calculus.derived import Derived
 from derive.calculus.guards import NOT_REGULAR
-from derive.codegen.arrays.arithmetic import compare, mul, real, sub
+from derive.codegen.arrays.arithmetic import add, compare, mul, plain, real, sub
 from derive.codegen.arrays.array_operations import OTHER, TRUTH
 from derive.codegen.arrays.array_terms import ONE, Axis, Tensor, Term, arranged, axes_of, code, constant, walk
 from derive.codegen.translate import loop_terms, matrix_terms, search_terms
@@ -160,10 +161,22 @@ def translate(derived: Derived, node: Node, watched: bool = False, supplied: fro
     matrix = scope.value(derived.guarded(node))
     row = None if node.is_scalar else twin(matrix.row) or unit_axis()
     column = None if node.shape.is_column else twin(matrix.column) or unit_axis()
-    result = Matrix(scope.fit(matrix, row, column), row, column).array()
+    tensor = scope.fit(matrix, row, column)
+    if scope.context.steps:
+        tensor = _beside_kinks(scope.context, derived.guarded(node), Matrix(tensor, row, column))
+    result = Matrix(tensor, row, column).array()
     scope.limit(size_of(row).term, size_of(column).term)
     checks = tuple(scope.checks)
     return Program((*_declared_sizes(scope, (*checks, result)), *checks), result, scope.context.labels)
+
+
+def _beside_kinks(context: Context, node: Node, value: Matrix) -> Tensor:
+    """The value, or nan where it changes when the steps take other values at their kinks."""
+    context.raises_steps = True
+    scope, usual = CodeScope(context), real(value.tensor)
+    other = real(scope.fit(scope.value(node), value.row, value.column))
+    room = mul(real(constant(Fraction(1, 10**12))), add(plain("abs", usual), real(ONE)))
+    return matrix_terms.nan_unless(compare("<=", plain("abs", sub(usual, other)), room), usual)
 
 
 def _declared_sizes(scope: CodeScope, roots: tuple[Term, ...]) -> list[Term]:
