@@ -5,10 +5,23 @@ from derive.core import build, progress
 from derive.core.unparse import unparse
 from derive.exact.numbers.rounding import Precision
 from derive.exact.numbers.value import Value
+from derive.explain.proofs.verdict_steps import verdict_steps
 from derive.solve.evaluator import Evaluator
 from derive.syntax import reader
 
-__all__ = ["Derived", "Evaluator", "Precision", "Value", "build", "checked", "opened", "progress", "reader", "unparse"]
+__all__ = [
+    "Derived",
+    "Evaluator",
+    "Precision",
+    "Value",
+    "build",
+    "checked",
+    "opened",
+    "progress",
+    "reader",
+    "unparse",
+    "verdict_steps",
+]
 
 
 def checked(text):

@@ -114,11 +114,6 @@ class Verdict:
         found = repair(self.claim, counterexample, lambda claim: examine(claim).verdict)
         return found and (found, examine(found.claim))
 
-    @property
-    def repair(self) -> Claim | None:
-        """The failing link with one small edit, which is proved."""
-        return self.proved_repair[0].claim if self.proved_repair else None
-
 
 def decide(derived: Derived, claim: Claim, is_shown: bool = False) -> Verdict:
     """Raises SheetError if the claim itself is bad input. If the evaluator has shown it, only the audit is left."""

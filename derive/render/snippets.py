@@ -13,7 +13,7 @@ from derive.render.characters import printable
 from derive.render.layout.boxes import Box
 from derive.render.notation.notation import Notation
 from derive.render.notation.prose import read_line
-from derive.render.spelling.latex_math import Latex, Mathtext, WebLatex
+from derive.render.spelling.latex_math import Latex, Mathtext
 from derive.render.spelling.mathml import mathml as _mathml
 from derive.render.spelling.unicode_math import one_line, text_line
 
@@ -31,11 +31,6 @@ def _box(node: Node, context: Context) -> Box:
 def latex(node: Node, report: Context = None) -> str:
     """For pdflatex, without dollar signs."""
     return Latex().spell(_box(node, report))
-
-
-def web_latex(node: Node, report: Context = None) -> str:
-    """For MathJax and KaTeX, without delimiters."""
-    return WebLatex().spell(_box(node, report))
 
 
 def mathml(node: Node, report: Context = None) -> str:

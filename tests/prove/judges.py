@@ -6,13 +6,13 @@ from random import Random
 
 import numpy as np
 
-from derive.core import build
 from derive.core.errors import SheetError, Undefined
 from derive.exact.linalg.declarations import missing_property
-from derive.exact.numbers.value import Value
+from derive.prove.prover import find_proof
 from derive.refute.goals import goals
 from derive.refute.stages import Refuter
 from derive.refute.stand_ins import testable as made_testable
+from tests.internals import Derived, Value, build
 from tests.prove.points import entries
 
 SMALL = build.number(Fraction(1, 10**9))
@@ -259,3 +259,25 @@ def judge(step, at):
         except Silent:
             continue
     return judged
+
+
+def judge_refutation(verdict):
+    """The kinds of thing that were evaluated."""
+    exhibit = verdict.exhibit
+    at = Place(exhibit.trials, exhibit.point, Random(0))
+    at.bound |= {name: at.exact(value)[0] for name, value in exhibit._direction}
+    if verdict.claim.kind == "kernel":
+        at.bound[exhibit._matrix()[0]] = at.scene.value(exhibit.parts[0])
+    return {kind for step in exhibit.steps() for kind in judge(step, at)}
+
+
+def proofs_of(sheet, claim):
+    derived = Derived(sheet)
+    return [find_proof(derived, claim, link + 1) for link in range(max(len(claim.relations), 1))]
+
+
+def counterexample(derived, claim, allowance):
+    """What the refuter alone finds against the first link."""
+    fit = made_testable(derived)
+    refuters = [Refuter(fit, goal) for goal in goals(fit, claim, 1)]
+    return next(filter(None, (refuter.glance() or refuter.thorough(allowance) for refuter in refuters)), None)

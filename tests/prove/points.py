@@ -6,12 +6,11 @@ from random import Random
 
 import numpy as np
 
-from derive.calculus.derived import Derived
-from derive.core.errors import SheetError
+import derive
+from derive.core.errors import Undefined
 from derive.core.sheet import resolve_size
-from derive.exact.numbers.value import Value
 from derive.prove.tactics.probe import Point
-from derive.solve.evaluator import Evaluator
+from tests.internals import Derived, Evaluator, Value
 
 NUMBERS = [Fraction(k) for k in (-3, -2, -1, -1, 0, 0, 1, 1, 2, 3)] + [Fraction(1, 2), Fraction(-3, 4), Fraction(1, 3)]
 
@@ -68,7 +67,7 @@ class Scene:
     def holds(self, node):
         try:
             return self.evaluator.holds(node)
-        except SheetError:
+        except derive.SheetError:
             return None
 
     def value(self, node):
@@ -76,7 +75,7 @@ class Scene:
         try:
             value = self.evaluator.value(node)
             return np.array(value.floats()).reshape(value.rows, value.cols)
-        except SheetError:
+        except derive.SheetError:
             return None
 
 
@@ -111,3 +110,17 @@ class PolyValues(Point):
     def array(self, p, row, col, shape):
         places = ({row.atom: i + 1, col.atom: j + 1} for i, j in product(*map(range, shape)))
         return np.array([self.value(p, place) for place in places]).reshape(shape)
+
+
+def unlisted(sheet, proof, count):
+    """The error at a point where the conditions hold and a side has no value."""
+    for scene in scenes(sheet, count):
+        if all(map(scene.holds, proof.conditions)):
+            for side in proof.setting.stated:
+                try:
+                    list(scene.evaluator.value(side).cells)
+                except Undefined as error:
+                    return error, scene.arrays
+                except derive.SheetError:
+                    continue
+    return None

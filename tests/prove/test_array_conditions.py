@@ -3,10 +3,8 @@
 import pytest
 
 import derive
-from derive.core.errors import SheetError
-from derive.explain.proofs.verdict_steps import verdict_steps
-from derive.prove.verdicts import decide
-from tests.refute.corpus import Case
+from tests.internals import verdict_steps
+from tests.sheets import solve
 
 
 @pytest.mark.parametrize(
@@ -34,11 +32,11 @@ from tests.refute.corpus import Case
     ],
 )
 def test_the_verdict_follows_the_mathematical_meaning(text, wanted):
-    verdict = decide(*Case(text.replace(" | ", "\n"), None).read())
+    (verdict,) = solve(text).verdicts
     assert verdict.verdict == wanted and verdict_steps(verdict)
 
 
 @pytest.mark.parametrize("mask", ["(x > 0) and (x < 2)", "x < 0 or x > 2", "not (x != 1)", "0 < x < 2"])
 def test_logic_on_arrays_is_no_value(mask):
-    with pytest.raises(SheetError, match="two things"):
+    with pytest.raises(derive.SheetError, match="two things"):
         derive.parse(f"x = [1, 3]\nfind mean({mask})")

@@ -8,39 +8,32 @@ from random import Random
 import numpy as np
 import pytest
 
-from derive.calculus.derived import Derived
-from derive.core import build
-from derive.core.errors import SheetError
-from derive.core.unparse import unparse
+import derive
 from derive.explain.proofs.proof_steps import steps_of
 from derive.explain.proofs.verdict_steps import worded
-from derive.prove.prover import find_proof
-from derive.syntax.reader import parse
+from tests.internals import Derived, build, checked, unparse
 from tests.prove.expressions import DECLARATIONS, expression
-from tests.prove.judges import judge, places
+from tests.prove.judges import judge, places, proofs_of
 from tests.prove.points import scenes
+from tests.refute.corpus import lines_of
 
 HERE = Path(__file__).parent
 RANDOM_CLAIMS = int(os.environ.get("DERIVE_FUZZ_CLAIMS", 12))
 QUADRATIC = "b, x : vector(n) | prove argmin(x'*A*x/2 - b'*x, x) = inv(A)*b"
 
 
-def lines_of(name):
-    return [line for line in (HERE / name).read_text().splitlines() if not line.startswith("#")]
-
-
-def proofs_of(sheet, claim=None):
-    claim = claim or sheet.claims[0]
-    return [find_proof(Derived(sheet), claim, link + 1) for link in range(max(len(claim.relations), 1))]
+def proofs(text):
+    sheet = checked(text)
+    return proofs_of(sheet, sheet.claims[0])
 
 
 def prove(text):
-    return proofs_of(parse(text.replace(" | ", "\n")))[0]
+    return proofs(text)[0]
 
 
-@pytest.mark.parametrize("text", lines_of("false_claims.txt"))
+@pytest.mark.parametrize("text", lines_of(HERE / "false_claims.txt"))
 def test_a_false_claim_is_not_proved(text):
-    assert not all(proofs_of(parse(text.replace(" | ", "\n"))))
+    assert not all(proofs(text))
 
 
 def random_claim(random):
@@ -51,8 +44,8 @@ def random_claim(random):
 
 def check_random_claim(text):
     """Whether it was proved. If so, it must hold at random points."""
-    sheet = parse(f"{DECLARATIONS}\nprove {text}")
-    (proof,), claim = proofs_of(sheet), sheet.claims[0]
+    sheet = checked(f"{DECLARATIONS}\nprove {text}")
+    (proof,), claim = proofs_of(sheet, sheet.claims[0]), sheet.claims[0]
     if proof is None:
         return False
     for at in islice(places(Derived(sheet), claim, 1, proof), 4):
@@ -77,7 +70,7 @@ def test_random_claims_that_are_proved_hold():
     for _ in range(RANDOM_CLAIMS):
         try:
             proved += check_random_claim(random_claim(random))
-        except SheetError:
+        except derive.SheetError:
             continue
     assert proved > 1
 

@@ -9,7 +9,6 @@ from derive.algebra.normal import signs
 from derive.algebra.normal.normaliser import Normaliser
 from derive.algebra.normal.poly import ONE, ZERO, Poly
 from derive.algebra.normal.translate import Translator
-from derive.calculus.derived import Derived
 from derive.explain.proofs.proof_steps import steps_of
 from derive.prove import trusted
 from derive.prove.prover import find_proof
@@ -17,11 +16,11 @@ from derive.prove.tactics.inequalities import InequalityProver
 from derive.prove.trusted import facts, theorems
 from derive.prove.trusted.facts import Fact
 from derive.prove.trusted.proof import Proof
-from derive.syntax.reader import parse
+from tests.internals import Derived, checked
 from tests.prove.expressions import DECLARATIONS
 from tests.prove.points import PolyValues, scenes
 
-SHEET = parse(DECLARATIONS)
+SHEET = checked(DECLARATIONS)
 SCENES = scenes(SHEET, 30)
 
 
@@ -35,7 +34,7 @@ class Bench:
         self.index = self.ctx.index(self.s("n"))
 
     def m(self, text):
-        sheet = parse(f"{DECLARATIONS}\ne = {text}")
+        sheet = checked(f"{DECLARATIONS}\ne = {text}")
         return self.reader.matrix(Derived(sheet).unfold(sheet.node("e")))
 
     def s(self, text):
@@ -161,7 +160,7 @@ def test_a_fact_about_one_index_cannot_be_summed():
     ],
 )
 def test_a_rule_for_claims_tells_true_from_false(rule, declarations, true, false):
-    sheet = parse(f"{declarations} | prove {true} | prove {false}".replace(" | ", "\n"))
+    sheet = checked(f"{declarations} | prove {true} | prove {false}".replace(" | ", "\n"))
     first, second = (find_proof(Derived(sheet), claim, 1) for claim in sheet.claims)
     assert first.rule == rule
     assert second is None
@@ -191,7 +190,7 @@ def test_only_the_core_makes_facts_and_proofs():
 )
 def test_convexity_holds_on_the_declared_domain(text, domain, is_convex):
     variable = f"point : vector(rows(x)), {domain or 'real'}"
-    sheet = parse(f"{DECLARATIONS}\n{variable}\nprove convex(at({text}, x = point), point)")
+    sheet = checked(f"{DECLARATIONS}\n{variable}\nprove convex(at({text}, x = point), point)")
     proof = find_proof(Derived(sheet), sheet.claims[0], 1)
     steps = proof and steps_of(proof)
     assert bool(steps) == is_convex

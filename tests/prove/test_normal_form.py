@@ -6,16 +6,15 @@ from random import Random
 import numpy as np
 import pytest
 
+import derive
 from derive.algebra.normal import named_functions, rebuild, reduction, signs, translate
 from derive.algebra.normal.normaliser import Normaliser
 from derive.algebra.normal.poly import GiveUp
 from derive.algebra.normal.readback import Writer
 from derive.algebra.properties import conditions
-from derive.calculus.derived import Derived
-from derive.core.errors import SheetError
 from derive.core.operations import DERIVATIVES, PRIMITIVES
 from derive.prove.tactics.probe import NoValue
-from derive.syntax.reader import parse
+from tests.internals import Derived, checked
 from tests.prove.expressions import DECLARATIONS, expression
 from tests.prove.points import PolyValues, scenes
 
@@ -47,7 +46,7 @@ RULES = {
 
 def comparisons(text, points=8):
     """Checks each form of the expression at each point where it has a value, and says at how many."""
-    sheet = parse(f"{DECLARATIONS}\ne = {text}")
+    sheet = checked(f"{DECLARATIONS}\ne = {text}")
     node, count = Derived(sheet).unfold(sheet.node("e")), 0
     reader = translate.Translator(sheet, ctx := Normaliser())
     conditions.establish(reader, [node], [])
@@ -90,7 +89,7 @@ def test_random_expressions_keep_their_values():
         text = expression(random, random.choice("sssvM"), random.choice((2, 3, 3)))
         try:
             compared += comparisons(text)
-        except (GiveUp, SheetError, NoValue, OverflowError):
+        except (GiveUp, derive.SheetError, NoValue, OverflowError):
             continue
     assert compared > 2 * RANDOM_EXPRESSIONS
 

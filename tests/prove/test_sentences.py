@@ -1,34 +1,27 @@
-"""Every printed step of a proof or a refutation is true, and each proof has one that can be evaluated."""
+"""Every printed step of a proof is true, one can be evaluated, and the claim has a value where its conditions hold."""
 
-from functools import cache
 from pathlib import Path
-from random import Random
 
 import pytest
 
-from derive.calculus.derived import Derived
 from derive.explain.proofs.proof_steps import steps_of
 from derive.prove.prover import find_proof
-from derive.prove.verdicts import decide
 from derive.syntax.assertions import WORDS
-from derive.syntax.reader import load, parse
-from tests.prove.judges import JUDGES, Place, judge, places
-from tests.refute.corpus import cases
+from tests.internals import Derived, checked, reader
+from tests.prove.judges import JUDGES, judge, judge_refutation, places, proofs_of
+from tests.prove.points import unlisted
+from tests.refute.corpus import cases, lines_of, true_claims
+from tests.sheets import solve
 
 HERE = Path(__file__).parent
 SYLLABUS = sorted((HERE.parents[1] / "problems" / "proofs").glob("*.drv"))
 POINTS = 3
 
 
-def lines_of(path):
-    return [line for line in path.read_text().splitlines() if not line.startswith("#")]
-
-
-def judge_proofs(sheet, claim):
+def judge_proofs(sheet, claim, proofs):
     """The kinds of thing that were evaluated."""
     derived, kinds = Derived(sheet), set()
-    for link in range(1, max(len(claim.relations), 1) + 1):
-        proof = find_proof(derived, claim, link)
+    for link, proof in enumerate(proofs, 1):
         assert proof is not None
         steps = steps_of(proof)
         assert all(step.links or step.asserts for step in steps), steps
@@ -44,29 +37,19 @@ def judge_proofs(sheet, claim):
     return kinds
 
 
-@cache
 def judge_proof(text):
-    sheet = parse(text.replace(" | ", "\n"))
-    return judge_proofs(sheet, sheet.claims[0])
-
-
-@cache
-def judge_refutation(text):
-    sheet = parse(text.replace(" | ", "\n"))
-    verdict = decide(Derived(sheet), sheet.claims[0])
-    exhibit = verdict.exhibit
-    at = Place(exhibit.trials, exhibit.point, Random(0))
-    at.bound |= {name: at.exact(value)[0] for name, value in exhibit._direction}
-    if verdict.claim.kind == "kernel":
-        at.bound[exhibit._matrix()[0]] = at.scene.value(exhibit.parts[0])
-    return {kind for step in exhibit.steps() for kind in judge(step, at)}
+    sheet = checked(text)
+    claim = sheet.claims[0]
+    proofs = proofs_of(sheet, claim)
+    kinds = judge_proofs(sheet, claim, proofs)
+    assert claim.kind == "kernel" or unlisted(sheet, proofs[0], 8) is None
+    return kinds
 
 
 TRUE_CLAIMS = [
-    *lines_of(HERE / "true_claims.txt"),
+    *true_claims(),
     *[str(case) for case in cases("true_claims") if "separable" not in case.text],
 ]
-FALSE_CLAIMS = [str(case) for case in cases("false_claims")]
 # Between them, these say every kind of thing that a sentence can assert.
 SENTENCES = lines_of(HERE / "sentences.txt")
 
@@ -76,24 +59,29 @@ def test_each_step_of_a_proof_is_true(text):
     assert judge_proof(text)
 
 
+@pytest.mark.parametrize("text", lines_of(HERE / "partial.txt"))
+def test_no_condition_is_left_unlisted(text):
+    sheet = checked(text)
+    assert unlisted(sheet, find_proof(Derived(sheet), sheet.claims[0]), 8) is None
+
+
 @pytest.mark.parametrize("path", SYLLABUS, ids=lambda path: path.stem)
 def test_each_step_of_the_syllabus_is_true(path):
-    sheet = load(path)
-    assert all(judge_proofs(sheet, claim) for claim in sheet.claims if claim.kind != "separable")
-
-
-@pytest.mark.parametrize("text", FALSE_CLAIMS)
-def test_each_step_of_a_refutation_is_true(text):
-    assert judge_refutation(text) or "prove 1 = 2" in text
+    sheet = reader.load(path)
+    assert all(
+        judge_proofs(sheet, claim, proofs_of(sheet, claim)) for claim in sheet.claims if claim.kind != "separable"
+    )
 
 
 @pytest.mark.parametrize(("claim", "is_plain"), [("exp(x) + x^2 >= -1", True), ("1 >= cos(x)", False)])
 def test_only_a_form_with_no_negative_part_is_said_to_have_none(claim, is_plain):
-    sheet = parse(f"x : real\nprove {claim}")
+    sheet = checked(f"x : real\nprove {claim}")
     rules = str([link.rule for step in steps_of(find_proof(Derived(sheet), sheet.claims[0])) for link in step.links])
     assert ("no part of it is negative" in rules) == is_plain
 
 
 def test_every_kind_of_sentence_is_judged():
-    judged = set().union(*[(judge_refutation if "disprove" in text else judge_proof)(text) for text in SENTENCES])
+    judged = set()
+    for text in SENTENCES:
+        judged |= judge_refutation(solve(text).verdicts[0]) if "disprove" in text else judge_proof(text)
     assert set(WORDS) == set(JUDGES) <= judged

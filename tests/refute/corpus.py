@@ -3,8 +3,7 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from derive.calculus.derived import Derived
-from derive.syntax.reader import parse
+from tests.internals import Derived, checked
 
 
 class Case(NamedTuple):
@@ -15,11 +14,19 @@ class Case(NamedTuple):
         return self.text.replace("\n", " | ")
 
     def read(self):
-        sheet = parse(self.text)
+        sheet = checked(self.text)
         return Derived(sheet), sheet.claims[0]
 
 
 def cases(name):
-    lines = (Path(__file__).parent / f"{name}.txt").read_text().splitlines()
-    marked = [line.split(None, 1) for line in lines if not line.startswith("#")]
+    marked = [line.split(None, 1) for line in lines_of(Path(__file__).parent / f"{name}.txt")]
     return [Case(text.replace(" | ", "\n"), int(mark[1:]) if mark[1:] else None) for mark, text in marked]
+
+
+def lines_of(path):
+    return [line for line in path.read_text(encoding="utf-8").splitlines() if not line.startswith("#")]
+
+
+def true_claims():
+    """The prover's corpus, a sheet on each line."""
+    return lines_of(Path(__file__).parents[1] / "prove" / "true_claims.txt")

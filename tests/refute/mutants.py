@@ -4,9 +4,9 @@
 
 import re
 
-from derive.core.errors import SheetError
-from derive.core.unparse import unparse
+import derive
 from derive.refute.edits import edits
+from tests.internals import unparse
 from tests.refute.corpus import Case, cases
 
 TRUE = cases("true_claims")
@@ -116,6 +116,6 @@ def well_formed(make, generator):
             derived, claim = case.read()
             for part in (*claim.parts, *[condition.node for condition in derived.sheet.assumptions]):
                 derived.lower(part)
-        except SheetError:
+        except derive.SheetError:
             continue
         return case

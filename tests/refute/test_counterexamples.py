@@ -2,38 +2,28 @@
 
 import pytest
 
-from derive.core.unparse import unparse
-from derive.prove.verdicts import decide
-from derive.refute.goals import goals
-from derive.refute.stages import Refuter
-from derive.refute.stand_ins import testable as made_testable
-from tests.refute.corpus import Case, cases
+from tests.prove.judges import counterexample, judge_refutation
+from tests.refute.corpus import cases
 from tests.refute.truth import fails_with
+from tests.sheets import solve
 
 
-def verdict_on(text):
-    return decide(*Case(text.replace(" | ", "\n"), None).read())
-
-
-def typed(verdict):
-    return {name: unparse(value) for name, value in verdict.counterexample.items()}
+def claim_record(text):
+    return solve(text).record()["claims"][0]
 
 
 @pytest.mark.parametrize("case", cases("false_claims"), ids=str)
-def test_a_false_claim_is_refuted_by_values_that_make_it_fail(case):
-    verdict = decide(*case.read())
+def test_a_false_claim_is_refuted_in_true_steps_by_values_that_make_it_fail(case):
+    (verdict,) = solve(case.text).verdicts
     assert verdict.verdict == "refuted"
     assert verdict.link == (case.link or 1 if verdict.claim.kind == "chain" else None)
     assert fails_with(case.text, verdict)
+    assert judge_refutation(verdict) or "prove 1 = 2" in case.text
 
 
 @pytest.mark.parametrize("case", cases("true_claims")[::5], ids=str)
 def test_the_search_finds_nothing_against_a_true_claim(case):
-    derived, claim = case.read()
-    fit = made_testable(derived)
-    for goal in goals(fit, claim, 1):
-        refuter = Refuter(fit, goal)
-        assert (refuter.glance() or refuter.thorough(60_000)) is None
+    assert counterexample(*case.read(), 60_000) is None
 
 
 @pytest.mark.parametrize(
@@ -49,12 +39,12 @@ def test_the_search_finds_nothing_against_a_true_claim(case):
     ],
 )
 def test_a_counterexample_is_shrunk_to_the_plainest(text, expected):
-    assert typed(verdict_on(text)) == expected
+    assert claim_record(text)["counterexample"] == expected
 
 
 def test_the_same_claim_gets_the_same_counterexample():
     text = "A, B : matrix(n, n), positive definite | prove psd(A*B + B*A)"
-    assert typed(verdict_on(text)) == typed(verdict_on(text))
+    assert claim_record(text)["counterexample"] == claim_record(text)["counterexample"]
 
 
 @pytest.mark.parametrize(
@@ -72,4 +62,4 @@ def test_the_same_claim_gets_the_same_counterexample():
     ],
 )
 def test_a_point_of_which_the_claim_does_not_speak_refutes_nothing(text):
-    assert verdict_on(text).verdict != "refuted"
+    assert claim_record(text)["verdict"] != "refuted"

@@ -1,12 +1,11 @@
 import pytest
 
-from derive.core.unparse import unparse
 from derive.refute.edits import edits
-from derive.syntax.reader import parse
+from tests.internals import checked, unparse
 
 
 def tree(text):
-    return parse(f"A, B : matrix(n, n)\nx, y : vector(n)\nc : real\nfind {text}").finds[0].node
+    return checked(f"A, B : matrix(n, n)\nx, y : vector(n)\nc : real\nfind {text}").finds[0].node
 
 
 @pytest.mark.parametrize(

@@ -5,22 +5,13 @@ from random import Random
 
 import pytest
 
-from derive.prove.prover import find_proof
-from derive.prove.verdicts import decide
-from derive.refute.goals import goals
-from derive.refute.stages import Refuter
-from derive.refute.stand_ins import testable as made_testable
+from tests.prove.judges import counterexample, find_proof
 from tests.refute.corpus import cases
 from tests.refute.mutants import mutant, random_claim, well_formed
 from tests.refute.truth import fails_with
+from tests.sheets import solve
 
 ROUNDS = int(os.environ.get("DERIVE_FUZZ_ROUNDS", "30"))
-
-
-def counterexample(derived, claim, allowance):
-    fit = made_testable(derived)
-    refuters = [Refuter(fit, goal) for goal in goals(fit, claim, 1)]
-    return next(filter(None, (refuter.glance() or refuter.thorough(allowance) for refuter in refuters)), None)
 
 
 @pytest.mark.parametrize("case", cases("traps"), ids=str)
@@ -39,6 +30,6 @@ def test_what_is_proved_has_no_counterexample_and_each_counterexample_is_one(mak
             assert not found and not counterexample(derived, claim, 100_000), str(case)
             outcomes.append("proved")
         elif found:
-            assert fails_with(case.text, decide(derived, claim)), str(case)
+            assert fails_with(case.text, solve(case.text).verdicts[0]), str(case)
             outcomes.append("refuted")
     assert set(outcomes) == {"proved", "refuted"}

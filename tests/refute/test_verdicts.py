@@ -1,27 +1,23 @@
 import pytest
 
 import derive
-from derive.core.errors import SheetError
-from derive.core.unparse import unparse
-from derive.explain.proofs.verdict_steps import verdict_steps
 from derive.prove import verdicts
-from derive.prove.verdicts import decide
-from tests.refute.corpus import Case, cases
+from tests.internals import unparse, verdict_steps
+from tests.sheets import solve
 
 
 def verdict_on(text):
-    return decide(*Case(text.replace(" | ", "\n"), None).read())
+    return solve(text).verdicts[0]
+
+
+def repair_of(text):
+    found = verdict_on(text).proved_repair
+    return found and found[0].claim
 
 
 def words(verdict):
     parts = [part for step in verdict_steps(verdict) for part in step.caption]
     return "".join(part if isinstance(part, str) else unparse(part) for part in parts)
-
-
-@pytest.mark.parametrize("case", cases("true_claims"), ids=str)
-def test_a_true_claim_is_proved(case):
-    verdict = decide(*case.read())
-    assert (verdict.verdict, verdict.link, verdict.counterexample, verdict.repair) == ("proved", None, None, None)
 
 
 @pytest.mark.parametrize(
@@ -89,13 +85,14 @@ def test_conditions_and_givens_are_reported():
     ],
 )
 def test_one_edit_that_makes_the_link_provable_is_offered(text, mended):
-    assert unparse(verdict_on(text).repair.parts[1]) == mended
+    assert unparse(repair_of(text).parts[1]) == mended
 
 
 def test_other_repairs():
-    assert verdict_on("x : real | prove x^2 > 0").repair.relations == (">=",)
-    assert unparse(verdict_on("x, c : real | prove minimizes(c, x^2 - c*x, x)").repair.parts[0]) == "c/2"
-    assert verdict_on("x : real | prove exp(x) = x").repair is None
+    assert repair_of("x : real | prove x^2 > 0").relations == (">=",)
+    assert unparse(repair_of("x, c : real | prove minimizes(c, x^2 - c*x, x)").parts[0]) == "c/2"
+    assert repair_of("x : real | prove exp(x) = x") is None
+    assert repair_of("x : real | prove x + x = 2*x") is None
 
 
 def test_the_repair_is_not_sought_until_it_is_asked_for(monkeypatch):
@@ -112,7 +109,7 @@ def test_separability_comes_with_its_certificate(labels, expected):
 
 
 def test_three_classes_are_bad_input():
-    with pytest.raises(SheetError, match="two classes"):
+    with pytest.raises(derive.SheetError, match="two classes"):
         verdict_on("prove separable([1, 2, 3], [1, 2, 3])")
 
 

@@ -2,12 +2,8 @@
 
 import mpmath
 
-from derive.calculus.derived import Derived
-from derive.codegen.generated import lambdify
-from derive.core.errors import SheetError
-from derive.core.unparse import unparse
-from derive.explain.proofs.verdict_steps import verdict_steps
-from derive.syntax.reader import parse
+import derive
+from tests.internals import unparse, verdict_steps
 
 DIGITS = 1200
 
@@ -18,8 +14,7 @@ def fails_with(text, verdict):
     lines += [f"{name} = {value}" for name, value in values.items()]
 
     def value_of(expression):
-        sheet = parse("\n".join([*lines, f"find {expression}"]))
-        found = lambdify(Derived(sheet), sheet.finds[-1].node, "mpmath")()
+        found = derive.parse("\n".join([*lines, f"wanted = {expression}"])).lambdify("wanted", "mpmath")()
         return mpmath.matrix(found.tolist() if hasattr(found, "tolist") and getattr(found, "ndim", 1) else [found])
 
     with mpmath.workdps(DIGITS):
@@ -66,7 +61,7 @@ def convex(_, parts, names, value_of):
     at_a = value_of(f"at({objective}, {variable} = {a})")[0]
     try:
         at_b = value_of(f"at({objective}, {variable} = {b})")[0]
-    except (ZeroDivisionError, ValueError, SheetError):
+    except (ZeroDivisionError, ValueError, derive.SheetError):
         return True
     if not isinstance(at_b, mpmath.mpf) or not mpmath.isfinite(at_b):
         return True

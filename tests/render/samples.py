@@ -2,10 +2,11 @@
 
 from functools import reduce
 
-from derive.core import build
 from derive.core.document import Choices, Equations, Grid, Heading, Notice, Paragraph, Prose, Report
 from derive.core.steps import Link, Step
-from derive.syntax.reader import parse
+from derive.render.notation.notation import Notation
+from derive.render.spelling.latex_math import WebLatex
+from tests.internals import build, checked
 
 DECLARATIONS = """
 x, a, b, c, eta : real
@@ -20,7 +21,7 @@ k(s, t) = (s'*t + 1)^2
 
 
 def expression(text):
-    return parse(f"{DECLARATIONS}find {text}").finds[0].node
+    return checked(f"{DECLARATIONS}find {text}").finds[0].node
 
 
 def chain(caption, start, *links, substeps=()):
@@ -110,3 +111,8 @@ def crowded():
         Equations((chain("", name, numbers(60, 1)), chain("", name, wide), chain("", name, numbers(30, 9))), True),
         title="Crowded " * 14,
     )
+
+
+def web_latex(node, notation=None):
+    """As Markdown and the question banks spell it."""
+    return WebLatex().spell((notation or Notation(None, node)).formula(node, in_full=True))

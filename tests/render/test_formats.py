@@ -3,17 +3,15 @@ import sys
 
 import pytest
 
-from derive.calculus.derived import Derived
+import derive
 from derive.render.formats import render, render_files
-from derive.syntax.reader import parse
-from derive.teaching.solution import Solution
 from tests.render.pages import latex_faults, needs_pdflatex, needs_pdftotext, pdf_text
 from tests.render.samples import chain, ordinary, report
 
 
 @pytest.fixture(scope="module")
 def plotted():
-    return Solution(Derived(parse('x : real\nf = x^2\nplot f for x in -1..1 "A parabola"'))).report()
+    return derive.parse('x : real\nf = x^2\nplot f for x in -1..1 "A parabola"').solve().report()
 
 
 @pytest.mark.parametrize("format", ["txt", "tex", "typ", "html", "md"])

@@ -5,13 +5,13 @@ from random import Random
 
 import pytest
 
+import derive
 from derive.core.document import Equations, Paragraph
-from derive.core.errors import SheetError
 from derive.core.steps import Link, Step
 from derive.render.formats import render
 from derive.render.layout.metrics import columns
 from derive.render.writers.latex import PACKAGES
-from derive.syntax.reader import parse
+from tests.internals import checked
 from tests.render.pages import (
     browser_faults,
     latex_faults,
@@ -30,8 +30,8 @@ def tangled(seed, count=25):
     random, nodes = Random(seed), []
     while len(nodes) < 3 * count:
         try:
-            nodes.append(parse(f"{GIVENS}find {formula(random, random.choice('SVM'), 5)}").finds[0].node)
-        except SheetError:
+            nodes.append(checked(f"{GIVENS}find {formula(random, random.choice('SVM'), 5)}").finds[0].node)
+        except derive.SheetError:
             continue
     steps = [Step(("See ", a), b, (Link("=", c, ("by ", a)), Link("≈", a))) for a, b, c in zip(*[iter(nodes)] * 3)]
     return report(*steps, Equations(tuple(Step((), node) for node in nodes[:count]), boxed=True))

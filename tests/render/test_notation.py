@@ -3,13 +3,12 @@ from functools import reduce
 
 import pytest
 
-from derive.core import build
 from derive.core.functions import FUNCTIONS
 from derive.core.operations import DISPLAY_ONLY, PRIMITIVES
 from derive.render.formats import render
 from derive.render.notation.notation import RULES
 from derive.render.snippets import label, latex, mathml, text
-from derive.syntax.reader import parse
+from tests.internals import build, checked
 from tests.render.samples import chain, expression, numbers, report
 
 
@@ -135,7 +134,7 @@ def test_names(name, printed):
     ],
 )
 def test_two_things_never_print_alike(sheet, printed):
-    assert latex(parse(sheet).finds[0].node) == printed
+    assert latex(checked(sheet).finds[0].node) == printed
 
 
 def test_shown_notation_is_bracketed_as_it_needs():

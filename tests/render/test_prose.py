@@ -8,14 +8,14 @@ import pytest
 import typst
 from markdown_it import MarkdownIt
 
-from derive.core import build
 from derive.core.document import Choices, Grid, Heading, Notice, Prose
 from derive.core.steps import Link, Step
 from derive.render.characters import is_settable
 from derive.render.formats import render
-from derive.render.snippets import inert_html, prose_text, web_latex
+from derive.render.snippets import inert_html, prose_text
+from tests.internals import build
 from tests.render.pages import latex_faults, needs_pdflatex, needs_pdftotext, pdf_text, typst_faults
-from tests.render.samples import expression, report
+from tests.render.samples import expression, report, web_latex
 
 HOSTILE = [
     r"\input{secret} $\input{secret}$ $\text{\input{secret}}$ $\operatorname{\input secret}$ ^^5cinput{secret}",

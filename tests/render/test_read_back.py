@@ -4,17 +4,16 @@ from random import Random
 
 import pytest
 
-from derive.calculus.derived import Derived
-from derive.core.errors import SheetError
+import derive
 from derive.render.notation.notation import Notation
-from derive.render.snippets import latex, web_latex
-from derive.solve.evaluator import Evaluator
-from derive.syntax.reader import parse
+from derive.render.snippets import latex
+from tests.internals import Derived, Evaluator, checked
 from tests.render.random_formulas import GIVENS, formula
+from tests.render.samples import web_latex
 
 
 def read(text):
-    sheet = parse(f"{GIVENS}find {text}")
+    sheet = checked(f"{GIVENS}find {text}")
     node = sheet.finds[0].node
     return node, Evaluator(Derived(sheet)).value(node).floats()
 
@@ -22,12 +21,12 @@ def read(text):
 @pytest.mark.parametrize(("spell", "seed"), [(latex, 1), (latex, 2), (web_latex, 3)])
 def test_random_formulas_keep_their_values(spell, seed):
     random = Random(seed)
-    notation = Notation(within=tuple(definition.node for definition in parse(GIVENS).definitions.values()))
+    notation = Notation(within=tuple(definition.node for definition in checked(GIVENS).definitions.values()))
     compared = 0
     for _ in range(120):
         try:
             node, value = read(formula(random, random.choice("SSVM"), random.choice([1, 2, 2, 3])))
-        except SheetError:
+        except derive.SheetError:
             continue
         printed = spell(node, notation)
         assert read(f"${printed}$")[1] == pytest.approx(value), printed

@@ -3,9 +3,8 @@
 import pytest
 
 import derive
-from derive.calculus.derived import Derived
 from derive.prove.prover import find_proof
-from derive.syntax.reader import parse
+from tests.internals import Derived, checked
 from tests.prove.audit.plants import plant, plants
 
 
@@ -17,7 +16,7 @@ def verdicts(text):
 def test_a_wrong_rule_proves_nothing(planted, monkeypatch):
     assert verdicts(planted.claim).claims == ["refuted"]
     plant(monkeypatch, planted.right, planted.wrong)
-    sheet = parse(planted.claim.replace(" | ", "\n"))
+    sheet = checked(planted.claim.replace(" | ", "\n"))
     assert find_proof(Derived(sheet), sheet.claims[0]), "the plant no longer fools the prover"
     assert verdicts(planted.claim).claims != ["proved"]
 

@@ -2,30 +2,16 @@
 
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
-import derive
 from derive.core.operations import PRIMITIVES
 from derive.sympy_bridge.explicit.reading import RULES
-
-CORPUS = Path(__file__).parents[1] / "true_claims.txt"
-
-
-def solved(text):
-    return derive.parse(text.replace(" | ", "\n")).solve()
+from tests.sheets import one_line, solve
 
 
 def test_each_primitive_has_a_rule():
     assert RULES.keys() == PRIMITIVES.keys()
-
-
-def test_sympy_confirms_nine_in_ten_of_the_true_claims():
-    claims = [line for line in CORPUS.read_text().splitlines() if not line.startswith("#")][::6]
-    records = [solved(claim).record()["claims"][0] for claim in claims]
-    assert {record["verdict"] for record in records} == {"proved"}
-    assert sum(record["confirmed"] for record in records) >= 0.9 * len(records)
 
 
 @pytest.mark.parametrize(
@@ -53,7 +39,7 @@ def test_sympy_confirms_nine_in_ten_of_the_true_claims():
     ],
 )
 def test_sympy_confirms(text):
-    (record,) = solved(text).record()["claims"]
+    (record,) = solve(text).record()["claims"]
     assert (record["verdict"], record["confirmed"]) == ("proved", True)
 
 
@@ -67,7 +53,7 @@ def test_sympy_confirms(text):
     ],
 )
 def test_the_report_says_what_sympy_did(text, said):
-    assert said in " ".join(str(solved(text)).split())
+    assert said in one_line(solve(text))
 
 
 def test_a_sheet_with_no_claim_does_not_load_sympy():

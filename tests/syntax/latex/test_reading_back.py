@@ -6,18 +6,14 @@ from pathlib import Path
 
 import pytest
 
-from derive.calculus.derived import Derived
+import derive
 from derive.core.build import size_node
-from derive.core.errors import SheetError
 from derive.core.operations import DISPLAY_ONLY
 from derive.core.tree import Node
-from derive.core.unparse import unparse
-from derive.exact.numbers.value import Value
 from derive.render.notation.notation import Notation
 from derive.render.snippets import latex
-from derive.solve.evaluator import Evaluator
-from derive.syntax.reader import load, parse
 from derive.teaching.solution import Solution
+from tests.internals import Derived, Evaluator, Value, checked, reader, unparse
 
 PROBLEMS = Path(__file__).parents[3] / "problems"
 
@@ -49,13 +45,13 @@ def some_values(sheet):
 
 
 def mismatches(path):
-    sheet = load(path)
+    sheet = reader.load(path)
     report = Solution(Derived(sheet)).report()
     notation, evaluator = Notation(report), Evaluator(Derived(sheet), some_values(sheet))
     nodes = [node for node in dict.fromkeys(formulas(report.blocks)) if is_in_the_sheets_terms(sheet, node)]
     assert nodes
     printed = [latex(node, notation) for node in nodes]
-    again = parse("\n".join([path.read_text(), *[f"find ${text}$" for text in printed]]), folder=path.parent)
+    again = checked("\n".join([path.read_text(), *[f"find ${text}$" for text in printed]]), folder=path.parent)
     for node, text, found in zip(nodes, printed, again.finds[-len(nodes) :]):
         if found.node is not node and not agree(evaluator, node, found.node):
             yield f"{unparse(node)} prints as {text}, which reads as {unparse(found.node)}"
@@ -65,7 +61,7 @@ def agree(evaluator, node, read):
     try:
         expected = evaluator.value(node)
         numbers = expected.floats()
-    except SheetError:
+    except derive.SheetError:
         return True
     value = evaluator.value(read)
     return value.rows == expected.rows and value.floats() == pytest.approx(numbers, rel=1e-12, abs=1e-40)
