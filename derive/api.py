@@ -21,7 +21,7 @@ from derive.core.sheet import Find
 from derive.core.sheet import Sheet as CheckedSheet
 from derive.core.tree import IS_REGULAR
 from derive.exact.numbers.rounding import Precision
-from derive.saving import REPORT_FORMATS, report_files, write_files
+from derive.saving import REPORT_FORMATS, refuse_inputs, report_files, write_files
 from derive.syntax import reader
 from derive.syntax.files import read_sheet
 from derive.teaching import solution
@@ -244,10 +244,9 @@ class Solution(solution.Solution, _Displayed):
         form = target.suffix.lower().removeprefix(".")
         if form not in REPORT_FORMATS:
             raise SheetError(f"{target} must end in one of {', '.join(f'.{name}' for name in REPORT_FORMATS)}")
-        inputs = [Path(self.sheet.file), *self.sheet.inputs]
-        if target.exists() and any(other.exists() and target.samefile(other) for other in inputs):
-            raise SheetError(f"{target} is an input of the sheet, so it is not overwritten")
-        write_files(report_files([self._report()], target, form, fragment))
+        files = report_files([self._report()], target, form, fragment)
+        refuse_inputs(files, dict.fromkeys([Path(self.sheet.file), *self.sheet.inputs], "the sheet"))
+        write_files(files)
 
 
 @guarded_class

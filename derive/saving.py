@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -21,6 +21,19 @@ def report_files(reports: Sequence[Report], target: Path, form: str, fragment: b
 
     main, companions = render_files(reports, form, target.stem, fragment=fragment)
     return {target: main} | {target.parent / name: content for name, content in companions.items()}
+
+
+def _identity(path: Path) -> tuple[int, int]:
+    status = path.stat()
+    return status.st_dev, status.st_ino
+
+
+def refuse_inputs(targets: Iterable[Path], inputs: Mapping[Path, str]) -> None:
+    """Raises SheetError if a target is an input, by any of its names. `inputs` gives the sheet that reads each."""
+    readers = {_identity(path): sheet for path, sheet in inputs.items() if path.exists()}
+    for target in filter(Path.exists, targets):
+        if sheet := readers.get(_identity(target)):
+            raise SheetError(f"{target} is an input of {sheet}, so it is not overwritten; choose another name")
 
 
 def write_files(files: Mapping[Path, bytes]) -> None:

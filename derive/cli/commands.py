@@ -15,12 +15,12 @@ from derive.cli import BAD_INPUT
 from derive.cli.batch import Outcome, each_sheet
 from derive.cli.options import BANK_FORMATS
 from derive.cli.progress_line import showing_progress
-from derive.cli.sources import Source, find_sources, refuse_inputs
+from derive.cli.sources import Source, find_sources, inputs_of
 from derive.cli.terminal import complain, emit
 from derive.core.errors import Place, SheetError
 from derive.core.host_state import guarded
 from derive.exact.numbers.rounding import Precision
-from derive.saving import report_files, write_files
+from derive.saving import refuse_inputs, report_files, write_files
 
 if TYPE_CHECKING:
     from derive.teaching.exams.questions import Question
@@ -162,7 +162,7 @@ def _deliver(files: dict[Path, bytes], sources: list[Source], options: Namespace
     if options.output is None:
         emit(b"".join(files.values()))
     else:
-        refuse_inputs(files, sources)
+        refuse_inputs(files, inputs_of(sources, files))
         write_files(files)
 
 

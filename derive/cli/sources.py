@@ -64,16 +64,9 @@ def find_sources(names: Iterable[str]) -> list[Source]:
     return sources
 
 
-def _identity(path: Path) -> tuple[int, int]:
-    status = path.stat()
-    return status.st_dev, status.st_ino
-
-
-def refuse_inputs(targets: Iterable[Path], sources: Sequence[Source]) -> None:
-    readers = {_identity(path): source for source in sources for path in source.inputs if path.exists()}
-    # A sheet with a fault may not have reached its `read`, so there a mention of the name is enough.
+def inputs_of(sources: Sequence[Source], targets: Iterable[Path]) -> dict[Path, str]:
+    """The files that the sheets read, each with its sheet's name."""
+    # A sheet with a fault may not have reached its `read`, so there a mention of a target's name is enough.
     unread = [source for source in sources if not source.is_read]
-    for target in filter(Path.exists, targets):
-        reader = readers.get(_identity(target)) or next((one for one in unread if f'{target.name}"' in one.text), None)
-        if reader:
-            raise SheetError(f"{target} is an input of {reader.name}, so it is not overwritten; choose another name")
+    mentioned = {target: one.name for target in targets for one in unread if f'{target.name}"' in one.text}
+    return mentioned | {path: source.name for source in sources for path in source.inputs}

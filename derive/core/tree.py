@@ -6,6 +6,7 @@ Trees share subtrees, so a traversal must memoise. Make nodes with `derive.core.
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Iterator
 from fractions import Fraction
 from typing import Any, Literal, NamedTuple
@@ -16,6 +17,14 @@ from derive.core.operations import OPS
 # The names of the calls that guard a derivative (see `calculus.guards`), which no function of a sheet can have.
 HAS_VALUE, IS_REGULAR = "has a value", "is regular"
 Relation = Literal["", "=", "!=", "<", "<=", ">", ">="]
+RELATIONS = {
+    "=": operator.eq,
+    "!=": operator.ne,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+}
 Kind = Literal["", "sum", "prod", "max", "min", "vcat", "hcat", "and", "or", "not", "clamped", "unsized"]
 Domain = Literal["", "positive", "nonnegative", "integer", "positive integer", "nonnegative integer"]
 

@@ -14,7 +14,7 @@ from derive.core import build
 from derive.core.errors import Undefined
 from derive.core.sheet import Claim
 from derive.core.substitute import fresh_local, fresh_name, substitute
-from derive.core.tree import Node, Shape
+from derive.core.tree import RELATIONS, Node, Shape
 from derive.exact.linalg.declarations import missing_property
 from derive.exact.numbers import certain
 from derive.exact.numbers.reals import Number, dot
@@ -27,7 +27,6 @@ if TYPE_CHECKING:
     from derive.solve.optimise.separation import Separability
 
 # The signs of right - left that each relation allows.
-_ALLOWED = {"=": (0,), "!=": (-1, 1), "<": (1,), "<=": (0, 1), ">": (-1,), ">=": (-1, 0)}
 # The size that counts the points on which a kernel is tried. No sheet can have this name.
 COUNT = "#points"
 
@@ -78,11 +77,11 @@ class Relation(Goal):
         if self.relation == "!=":
             is_equal = all(certain.sign(gap) == 0 for gap in gaps)
             return Outcome(sum(map(abs, map(estimate, gaps)), Fraction(0)), Failure("value") if is_equal else None)
-        allowed = _ALLOWED[self.relation]
+        holds = RELATIONS[self.relation]
         for position, gap in enumerate(gaps):
             # Only a strict relation needs to know whether a gap that is too small to see is zero.
-            sign = _visible_sign(gap) if 0 in allowed else certain.sign(gap)
-            if sign not in allowed:
+            sign = _visible_sign(gap) if holds(0, 0) else certain.sign(gap)
+            if not holds(0, sign):
                 return Outcome(failure=Failure("value", position))
         return Outcome(None if self.relation == "=" or not gaps else min(map(self._room, pairs, gaps)))
 

@@ -6,11 +6,11 @@ from itertools import pairwise
 
 from derive.core import limits
 from derive.core.errors import SheetError, TooLarge
+from derive.core.tree import RELATIONS
 from derive.core.unparse import AND, NOT, OR, POWER, PRODUCT, RANGE, RELATION, SIGNED, SUM
 from derive.syntax.parse_tree import Syntax
 from derive.syntax.tokens import Token
 
-RELATIONS = ("=", "!=", "<", "<=", ">", ">=")
 _BINDING = {"or": OR, "and": AND, "..": RANGE, "+": SUM, "-": SUM, "^": POWER, ".^": POWER}
 _BINDING |= dict.fromkeys(RELATIONS, RELATION) | dict.fromkeys(("*", "·", "/", ".*", "./"), PRODUCT)
 

@@ -5,7 +5,7 @@ import pytest
 
 from derive.codegen.arrays.array_operations import OPERATIONS
 from derive.codegen.runtime.blocks import dot_of
-from derive.codegen.translate.term_rules import READ_BY_PARENT, RULES
+from derive.codegen.translate.term_rules import RULES
 from derive.codegen.writing.expressions import EXPRESSIONS
 from derive.codegen.writing.function_body import STATEMENTS
 from derive.codegen.writing.runtime_source import helpers, names_in
@@ -18,7 +18,8 @@ pytestmark = pytest.mark.filterwarnings("error")
 
 
 def test_every_primitive_has_a_rule():
-    assert {*RULES, *READ_BY_PARENT, *DERIVATIVES, "features"} == set(PRIMITIVES)
+    read_by_parent = {"all", "groups", "batches"}
+    assert {*RULES, *read_by_parent, *DERIVATIVES, "features"} == set(PRIMITIVES)
     assert {*EXPRESSIONS, *STATEMENTS, "variable"} == set(OPERATIONS)
 
 

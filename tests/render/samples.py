@@ -5,7 +5,9 @@ from functools import reduce
 from derive.core.document import Choices, Equations, Grid, Heading, Notice, Paragraph, Prose, Report
 from derive.core.steps import Link, Step
 from derive.render.notation.notation import Notation
-from derive.render.spelling.latex_math import WebLatex
+from derive.render.spelling.latex_math import Latex, WebLatex
+from derive.render.spelling.mathml import mathml as spell_mathml
+from derive.render.spelling.unicode_math import one_line
 from tests.internals import build, checked
 
 DECLARATIONS = """
@@ -113,6 +115,22 @@ def crowded():
     )
 
 
-def web_latex(node, notation=None):
-    """As Markdown and the question banks spell it."""
-    return WebLatex().spell((notation or Notation(None, node)).formula(node, in_full=True))
+def _box(node, context):
+    """`context` is a report whose notation is followed, or a `Notation`."""
+    return (context if isinstance(context, Notation) else Notation(context, node)).formula(node, in_full=True)
+
+
+def latex(node, context=None):
+    return Latex().spell(_box(node, context))
+
+
+def web_latex(node, context=None):
+    return WebLatex().spell(_box(node, context))
+
+
+def mathml(node):
+    return spell_mathml(_box(node, None), displayed=True)
+
+
+def text(node, context=None):
+    return one_line(_box(node, context))

@@ -11,7 +11,7 @@ from derive.core.steps import Link, Step
 from derive.render.formats import render
 from derive.render.layout.metrics import columns
 from derive.render.writers.latex import PACKAGES
-from tests.internals import checked
+from tests.internals import reader
 from tests.render.pages import (
     browser_faults,
     latex_faults,
@@ -30,7 +30,7 @@ def tangled(seed, count=25):
     random, nodes = Random(seed), []
     while len(nodes) < 3 * count:
         try:
-            nodes.append(checked(f"{GIVENS}find {formula(random, random.choice('SVM'), 5)}").finds[0].node)
+            nodes.append(reader.parse(f"{GIVENS}find {formula(random, random.choice('SVM'), 5)}").finds[0].node)
         except derive.SheetError:
             continue
     steps = [Step(("See ", a), b, (Link("=", c, ("by ", a)), Link("≈", a))) for a, b, c in zip(*[iter(nodes)] * 3)]

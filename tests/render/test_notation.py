@@ -7,9 +7,9 @@ from derive.core.functions import FUNCTIONS
 from derive.core.operations import DISPLAY_ONLY, PRIMITIVES
 from derive.render.formats import render
 from derive.render.notation.notation import RULES
-from derive.render.snippets import label, latex, mathml, text
+from derive.render.snippets import label
 from tests.internals import build, checked
-from tests.render.samples import chain, expression, numbers, report
+from tests.render.samples import chain, expression, latex, mathml, numbers, report, text
 
 
 def test_each_primitive_has_a_rule():

@@ -5,15 +5,13 @@ from random import Random
 import pytest
 
 import derive
-from derive.render.notation.notation import Notation
-from derive.render.snippets import latex
-from tests.internals import Derived, Evaluator, checked
+from tests.internals import Derived, Evaluator, reader
 from tests.render.random_formulas import GIVENS, formula
-from tests.render.samples import web_latex
+from tests.render.samples import Notation, latex, web_latex
 
 
 def read(text):
-    sheet = checked(f"{GIVENS}find {text}")
+    sheet = reader.parse(f"{GIVENS}find {text}")
     node = sheet.finds[0].node
     return node, Evaluator(Derived(sheet)).value(node).floats()
 
@@ -21,7 +19,7 @@ def read(text):
 @pytest.mark.parametrize(("spell", "seed"), [(latex, 1), (latex, 2), (web_latex, 3)])
 def test_random_formulas_keep_their_values(spell, seed):
     random = Random(seed)
-    notation = Notation(within=tuple(definition.node for definition in checked(GIVENS).definitions.values()))
+    notation = Notation(within=tuple(definition.node for definition in reader.parse(GIVENS).definitions.values()))
     compared = 0
     for _ in range(120):
         try:

@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 from derive.codegen.arrays.array_operations import REAL, TRUTH, WHOLE
 from derive.codegen.arrays.array_terms import ONE, ZERO, Tensor, Term, axes_of, code, constant, wired
+from derive.core.tree import RELATIONS
 
 # The signs of a - b for which each relation holds.
-RELATIONS = {"=": (0,), "!=": (-1, 1), "<": (-1,), "<=": (-1, 0), ">": (1,), ">=": (0, 1)}
 AT_LEAST_ZERO = "max({0}, 0)"
 # Constants are combined exactly while they stay this short.
 _CONSTANT_BITS = 4096
@@ -148,7 +148,7 @@ def power(a: Tensor, b: Tensor) -> Tensor:
 
 def compare(relation: str, a: Tensor, b: Tensor) -> Tensor:
     if a.value is not None and b.value is not None:
-        return constant(int((a.value > b.value) - (a.value < b.value) in RELATIONS[relation]))
+        return constant(int(RELATIONS[relation](a.value, b.value)))
     return plain(relation, a, b, kind=TRUTH)
 
 

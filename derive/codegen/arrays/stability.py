@@ -20,6 +20,7 @@ from derive.codegen.arrays.exponentials import (
     single,
     tame_sums,
 )
+from derive.core.tree import RELATIONS
 
 
 def times(a: Tensor, b: Tensor) -> Tensor:
@@ -141,7 +142,7 @@ _RULES: dict[str, Callable[..., Tensor]] = {
     "log": log,
     "log2": _log_to_base(2),
     "log10": _log_to_base(10),
-    **{relation: lambda a, b, r=relation: arithmetic.compare(r, a, b) for relation in arithmetic.RELATIONS},
+    **{relation: lambda a, b, r=relation: arithmetic.compare(r, a, b) for relation in RELATIONS},
 }
 
 

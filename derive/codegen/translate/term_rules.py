@@ -152,8 +152,6 @@ RULES: dict[str, Callable[[CodeScope, Node], Matrix]] = {
     **dict.fromkeys(("solve", "solutions"), search_terms.equation),
     "separator": search_terms.separator,
 }
-# These stand only inside another primitive, whose rule reads them.
-READ_BY_PARENT = frozenset({"all", "groups", "batches"})
 
 
 def translate(derived: Derived, node: Node, watched: bool = False, supplied: frozenset[str] = frozenset()) -> Program:

@@ -75,8 +75,8 @@ class Body:
     def _home(self, term: Term) -> list[str]:
         return next((block for block in self.blocks[::-1] if block.variables & term.free), self.blocks[0]).lines
 
-    def _assign(self, term: Term, code: str, name: str = "") -> Text:
-        name = name or self.names.numbered(self.program.labels.get(term, "t"))
+    def _assign(self, term: Term, code: str) -> Text:
+        name = self.names.numbered(self.program.labels.get(term, "t"))
         self._home(term).append(f"{name} = {code}")
         return Text(name)
 

@@ -35,11 +35,11 @@ def identifier(name: str) -> str:
     return spelling if spelling.isidentifier() and not spelling.startswith("__") else f"x_{spelling}"
 
 
-def docstring(lines: Iterable[str], indent: str = "") -> list[str]:
+def docstring(lines: Iterable[str]) -> list[str]:
     """A docstring that holds any text as text."""
     safe = ["".join(letter if letter.isprintable() else " " for letter in line).rstrip() for line in lines]
     first, *rest = (re.sub(r'\\|"(?=")|(?<=")"', r"\\\g<0>", line) for line in safe)
     first = f" {first}" if first.startswith('"') else first
     if not rest and not first.endswith('"'):
-        return [f'{indent}"""{first}"""']
-    return [f'{indent}"""{first}', *[indent + line if line else "" for line in rest], f'{indent}"""']
+        return [f'"""{first}"""']
+    return [f'"""{first}', *rest, '"""']

@@ -13,6 +13,7 @@ from derive.core import functions, limits
 from derive.core.errors import SheetError, TooLarge, Undefined
 from derive.core.functions import Function
 from derive.core.rationals import as_fmpq, as_fraction
+from derive.core.tree import RELATIONS
 from derive.exact.numbers import balls, certain
 from derive.exact.numbers.balls import Imprecise, magnitude
 from derive.exact.numbers.jets import Jet
@@ -284,23 +285,13 @@ def _floor(x: Number) -> Number:
     return plain("floor", x) if whole is None else fmpq(whole)
 
 
-_RELATIONS = {
-    "=": operator.eq,
-    "!=": operator.ne,
-    "<": operator.lt,
-    "<=": operator.le,
-    ">": operator.gt,
-    ">=": operator.ge,
-}
-
-
 def compare(relation: str, a: Number, b: Number) -> fmpq:
     if type(a) is fmpq and type(b) is fmpq:
-        return ONE if _RELATIONS[relation](a, b) else ZERO
+        return ONE if RELATIONS[relation](a, b) else ZERO
     sign = _decided(a - b)
     if sign is None:
         raise Symbolic() if is_formula(a - b) else Imprecise()
-    return ONE if _RELATIONS[relation](sign, 0) else ZERO
+    return ONE if RELATIONS[relation](sign, 0) else ZERO
 
 
 def whole_number(x: Number, what: str) -> int:

@@ -51,7 +51,7 @@ def by_iterating(planner: Planner, task: Task, result: Quantity) -> None:
             planner.note(Step(tuple(remarks[1:])), minor=False)
     if node.op == "iterates":
         return planner.calculate(task, result)
-    last = _after(variables[0], scope, path.steps, result.size)
+    last = _after(variables[0], path.steps, result.size)
     if task.minor:
         scope.labels.results[task.label] = last
     label = task.label if task.label.op == "name" else last
@@ -63,7 +63,7 @@ def _count(steps: int) -> str:
     return "one step" if steps == 1 else f"{steps:,} steps"
 
 
-def _after(variable: Node, scope: Surroundings, steps: int, size: tuple[int, int]) -> Node:
+def _after(variable: Node, steps: int, size: tuple[int, int]) -> Node:
     return build.name(f"{variable.name}^({steps})", fixed_shape(*size))
 
 
@@ -109,7 +109,7 @@ def _first_step(planner: Planner, node: Node, scope: Surroundings, path: Traject
     for (variable, _, update), state in zip(node.states, path.state(1)):
         planner.prepare(update, inner)
         if update.op != "name":
-            label = _after(variable, scope, 1, (state.rows, state.cols))
+            label = _after(variable, 1, (state.rows, state.cols))
             caption = ("First iterate",) if len(node.states) == 1 else ("First iterate of ", variable)
             planner.work(Task(label, update, inner, caption))
 

@@ -10,10 +10,9 @@ import derive
 from derive.core.build import size_node
 from derive.core.operations import DISPLAY_ONLY
 from derive.core.tree import Node
-from derive.render.notation.notation import Notation
-from derive.render.snippets import latex
 from derive.teaching.solution import Solution
-from tests.internals import Derived, Evaluator, Value, checked, reader, unparse
+from tests.internals import Derived, Evaluator, Value, reader, unparse
+from tests.render.samples import Notation, latex
 
 PROBLEMS = Path(__file__).parents[3] / "problems"
 
@@ -51,7 +50,7 @@ def mismatches(path):
     nodes = [node for node in dict.fromkeys(formulas(report.blocks)) if is_in_the_sheets_terms(sheet, node)]
     assert nodes
     printed = [latex(node, notation) for node in nodes]
-    again = checked("\n".join([path.read_text(), *[f"find ${text}$" for text in printed]]), folder=path.parent)
+    again = reader.parse("\n".join([path.read_text(), *[f"find ${text}$" for text in printed]]), folder=path.parent)
     for node, text, found in zip(nodes, printed, again.finds[-len(nodes) :]):
         if found.node is not node and not agree(evaluator, node, found.node):
             yield f"{unparse(node)} prints as {text}, which reads as {unparse(found.node)}"
