@@ -19,7 +19,6 @@ from derive.core.names import canonical
 from derive.core.operations import POINT_SEARCHES
 from derive.core.sheet import Find
 from derive.core.sheet import Sheet as CheckedSheet
-from derive.core.tree import IS_REGULAR
 from derive.exact.numbers.rounding import Precision
 from derive.saving import REPORT_FORMATS, refuse_inputs, report_files, write_files
 from derive.syntax import reader
@@ -82,7 +81,7 @@ def _has_search(formula: Node) -> bool:
 def _require_smooth_searches(derived: Derived, node: Node) -> None:
     """A derivative through a search fails where that ends on a kink, and only its value shows whether it does."""
     for tree in filter(None, map(derived.guarded_meaning, derived.depends_on(node))):
-        for guard in (part for part in tree.walk() if part.is_guard and part.name == IS_REGULAR):
+        for guard in (part for part in tree.walk() if part.guards_search):
             if _has_search(_with_closed_forms(derived.sheet, derived.unfold(guard.args[0]))):
                 raise SheetError("this derivative passes through a search with no closed form; use sheet.lambdify")
 

@@ -9,6 +9,7 @@ import sympy
 from derive.algebra.properties.degree import degree, named
 from derive.core import build
 from derive.core.errors import SheetError, TooLarge
+from derive.core.names import scratch
 from derive.core.substitute import unfold
 from derive.core.tree import Node
 from derive.sympy_bridge.conversion import from_sympy
@@ -28,7 +29,7 @@ def feature_vector(lowering: Lowering, node: Node) -> Node:
     length = sheet.bound_size(build.entry_count(x.shape))
     if length is None:
         raise SheetError("a feature map needs a vector of a known length, such as x : vector(2)", node=node)
-    left, right = ([build.local(f"{side}·{place}") for place in range(length)] for side in "uv")
+    left, right = ([build.local(scratch(side, place)) for place in range(length)] for side in "uv")
     vectors = {
         side: entries[0] if side.is_scalar else build.matrix(entries) for side, entries in ((u, left), (v, right))
     }

@@ -317,6 +317,7 @@ _SHAPES: dict[str, _ShapeRule] = {
     **dict.fromkeys(SPREADING, _spread),
     **dict.fromkeys(("only", "logic", "reduce", "norm", "det", "tr", "rank", "rows", "cols"), lambda *_: SCALAR),
     **dict.fromkeys(("matpow", "inv", "eigenvectors", "diff"), lambda args, *_: args[0].shape),
+    **dict.fromkeys(("needs", "needs_regular"), lambda args, *_: args[0].shape),
     **dict.fromkeys(("iterate", *POINT_SEARCHES), lambda args, *_: args[0].shape),
     **dict.fromkeys(("transpose", "pinv"), lambda args, *_: args[0].shape.transposed),
     **dict.fromkeys(("diagonal", "eigenvalues"), lambda args, *_: _vector(args[0].shape.rows)),

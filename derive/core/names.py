@@ -1,4 +1,4 @@
-"""How names are spelt."""
+"""How names are spelt. Those that derive makes up hold a character that no typed name can, so they never clash."""
 
 from __future__ import annotations
 
@@ -24,11 +24,47 @@ def canonical(name: str) -> str:
     return unicodedata.normalize("NFC", parts).translate(_SPELT)
 
 
+def is_typed(name: str) -> bool:
+    """False of a name that derive made up, such as the size rows(X) of an undeclared given."""
+    return name.isidentifier()
+
+
+def size_name(side: str, owner: str) -> str:
+    """The name of the 'rows' or the 'cols' of an undeclared given."""
+    return f"{side}({owner})"
+
+
+def split_size(name: str) -> tuple[str, str]:
+    """The side and the owner from which `size_name` made it; the owner of any other name is ''."""
+    side, _, owner = name.partition("(")
+    return (side, owner[:-1]) if side in ("rows", "cols") and owner.endswith(")") else (name, "")
+
+
+def labelled(stem: str, label: str) -> str:
+    """The name of another value of `stem` in a worked solution, such as z^next."""
+    return f"{stem}^{label}"
+
+
+def split_label(name: str) -> tuple[str, str]:
+    """The stem and the label, which is '' if it has none."""
+    stem, _, label = name.partition("^")
+    return stem, label
+
+
+def scratch(stem: str, suffix: int | str = "") -> str:
+    """The name of a variable that a solver brings in."""
+    return f"{stem}·{suffix}"
+
+
+def is_scratch(name: str) -> bool:
+    return "·" in name
+
+
 def nearest(name: str, candidates: Iterable[str]) -> str | None:
     """The candidate that the name is most likely a slip for."""
     from difflib import get_close_matches
 
-    plain = {other.lower().replace("_", ""): other for other in candidates if other != name and other.isidentifier()}
+    plain = {other.lower().replace("_", ""): other for other in candidates if other != name and is_typed(other)}
     matches = get_close_matches(name.lower().replace("_", ""), plain, n=1, cutoff=0.6)
     return plain[matches[0]] if matches else None
 

@@ -124,7 +124,7 @@ _PRIMITIVES = (
     _rearrangement("transpose", "(a,)"),
     _rearrangement("only", "(a,): a matrix that the givens make 1×1, as a scalar; else an error"),
     Op("reduce", "(a,): the sum, prod, max or min of all entries", "kind", linear=Linear.TERMS, is_total=True),
-    Op("norm", "(a,): the root of the sum of the squares", "name", is_total=True, cost=_ELEMENTARY),
+    Op("norm", "(a,): the root of the sum of the squares", is_total=True, cost=_ELEMENTARY),
     Op("inv", "(a,)", cost=_ELIMINATION),
     Op("pinv", "(a,)", is_total=True, cost=Cost(cubic=1)),
     Op("det", "(a,)", is_total=True, cost=_ELIMINATION),
@@ -178,8 +178,10 @@ _DISPLAY_ONLY = (
     Op("augmented", "(left, right): a matrix with a bar"),
     Op("words", label="text"),
 )
-_OF_THE_CHECKER = (
+_OF_ANALYSES = (
     Op("roots", "several trees, to be walked as one"),
+    Op("needs", "(formula, what must have a value for it to hold): a guard that unfolding keeps"),
+    Op("needs_regular", "as needs, for a guard of a search"),
     Op("measure", "(size, what it is the size of)"),
 )
 
@@ -187,7 +189,7 @@ _OF_THE_CHECKER = (
 PRIMITIVES = {op.name: op for op in _PRIMITIVES}
 # Printed in worked solutions, never evaluated.
 DISPLAY_ONLY = {op.name: op for op in _DISPLAY_ONLY}
-OPS = PRIMITIVES | DISPLAY_ONLY | {op.name: op for op in _OF_THE_CHECKER}
+OPS = PRIMITIVES | DISPLAY_ONLY | {op.name: op for op in _OF_ANALYSES}
 DERIVATIVES = frozenset({"diff", "grad", "jacobian", "hessian"})
 SPECTRAL = frozenset({"eigenvalues", "eigenvectors"})
 

@@ -171,6 +171,11 @@ class Node:
         return self.op == "call" and self.name in (HAS_VALUE, IS_REGULAR)
 
     @property
+    def guards_search(self) -> bool:
+        """Whether it is the guard that a search's result is one through which a derivative can be taken."""
+        return self.op == "call" and self.name == IS_REGULAR
+
+    @property
     def order(self) -> tuple:
         """A sort key that is the same on every machine, which a node's hash is not."""
         if self._order is None:

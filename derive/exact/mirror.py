@@ -58,7 +58,7 @@ class _Keys:
             case "fold", (index, source, body, condition):
                 inner = {**locals_, index.name: self.number(("index", depth))}
                 parts: Hashable = (key(source), self.of(body, inner, depth + 1), self.of(condition, inner, depth + 1))
-            case "add" | "mul" | "map", (a, b):
+            case "add" | "mul" | "map", (a, b) if node.function in ("", "max", "min"):
                 parts = frozenset((key(a), key(b)))
             case "matmul", (a, b) if node.is_scalar and a.op == "transpose":
                 same_difference = a.args[0] is b and b.op == "sub"

@@ -15,7 +15,7 @@ from derive.core import build, limits
 from derive.core.errors import SheetError, TooLarge, Undefined
 from derive.core.operations import DERIVATIVES, SOLVED
 from derive.core.rationals import as_fmpq
-from derive.core.tree import IS_REGULAR, Node
+from derive.core.tree import Node
 from derive.core.unparse import brief
 from derive.exact import symbols
 from derive.exact.arranging import combined, folded, indexed, side_length, span_vector, stacked
@@ -238,7 +238,7 @@ def _bind(env: Environment, node: Node) -> Value:
 
 
 def _guarded(env: Environment, node: Node) -> Value:
-    value = env.get(node.args[0]) if node.name == IS_REGULAR else None
+    value = env.get(node.args[0]) if node.guards_search else None
     for _, condition in node.bindings:
         try:
             env.get(condition)

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from derive.algebra.properties import conditions, existence
 from derive.core import build
 from derive.core.substitute import substitute, transform, unfold
-from derive.core.tree import HAS_VALUE, IS_REGULAR, Node
+from derive.core.tree import Node
 from derive.prove.setting import Setting
 
 # A function, and the loops around it.
@@ -27,31 +27,33 @@ def differentiated(setting: Setting) -> tuple[list[Placed], list[Node]]:
         marks = [part for part in tree.walk() if _is_mark(part)]
         found = conditions.requirements([tree], _at_marks) if marks else []
         binders = [part for part in tree.walk() if part.op != "fold" and None in part.scopes()]
-        if any(mark.name == IS_REGULAR for mark in marks) or any(_is_mark(part) for b in binders for part in b.walk()):
+        if any(mark.op == "needs_regular" for mark in marks) or any(
+            _is_mark(part) for b in binders for part in b.walk()
+        ):
             unread.append(side)
         else:
-            functions += [(_plain(need.test.args[0].args[0]), tuple(map(_plain, need.loops))) for need in found]
+            functions += [(_plain(need.test.args[0]), tuple(map(_plain, need.loops))) for need in found]
     return functions, unread
 
 
 def _marked(node: Node) -> Node:
-    """A guard as factors of its formula, since unfolding drops a call's unread arguments."""
-    if node.op != "call" or node.name not in (HAS_VALUE, IS_REGULAR):
+    """A guard as marks on its formula, since unfolding drops a call's unread arguments."""
+    if not node.is_guard:
         return node
     formula = node.args[0]
     for _, needed in node.bindings:
-        formula = build.mul(formula, build.make("norm", needed, name=node.name))
+        formula = build.make("needs_regular" if node.guards_search else "needs", formula, needed)
     return formula
 
 
 def _is_mark(node: Node) -> bool:
-    return node.op == "norm" and node.name in (HAS_VALUE, IS_REGULAR)
+    return node.op in ("needs", "needs_regular")
 
 
 def _at_marks(node: Node) -> Iterator[Node]:
     if _is_mark(node):
-        yield existence.has_value(node)
+        yield existence.has_value(node.args[1])
 
 
 def _plain(node: Node) -> Node:
-    return transform(node, lambda part: part.args[0] if part.op == "mul" and _is_mark(part.args[1]) else part)
+    return transform(node, lambda part: part.args[0] if _is_mark(part) else part)

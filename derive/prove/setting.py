@@ -19,6 +19,7 @@ from derive.algebra.properties.conditions import Requirement
 from derive.calculus.derived import Derived
 from derive.core import build
 from derive.core.dependencies import rebound_names
+from derive.core.names import is_typed
 from derive.core.sheet import Claim
 from derive.core.substitute import fresh_name, substitute
 from derive.core.tree import Node, Size
@@ -74,7 +75,7 @@ class Setting:
         if not self.reading.uses_givens:
             return ()
         read = dict.fromkeys(name for part in self.stated for name in self.derived.depends_on(part))
-        names = [name for name in self.reached if self.is_given(name) and name not in self.kept and name.isidentifier()]
+        names = [name for name in self.reached if self.is_given(name) and name not in self.kept and is_typed(name)]
         plain = [name for name in names if not self.sheet.is_size(name)]
         return tuple(name for name in plain or names if name in read or self.sheet.assumptions)
 
@@ -105,11 +106,11 @@ class Setting:
     def same_sizes(self) -> dict[Node, Node]:
         """The sizes of undeclared givens have names of their own, so those that the givens make equal are made one."""
         sizes = [symbol.node for name, symbol in self.sheet.symbols.items() if symbol.is_size and name in self.kept]
-        if all(size.name.isidentifier() for size in sizes):
+        if all(is_typed(size.name) for size in sizes):
             return {}
         first: dict[int | None, Node] = {}
         values = {size: self.sheet.bound_size(Size(0, ((size, 1),))) for size in sizes}
-        ordered = sorted(sizes, key=lambda size: not size.name.isidentifier())
+        ordered = sorted(sizes, key=lambda size: not is_typed(size.name))
         return {size: first.setdefault(values[size], size) for size in ordered if values[size] is not None}
 
     def unfolded(self, node: Node, is_outside: bool = False, keep: Iterable[str] = ()) -> Node:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from derive.calculus.derived import Derived
 from derive.core import build
 from derive.core.errors import SheetError, Unsettled
+from derive.core.names import is_typed
 from derive.core.sheet import Claim
 from derive.core.steps import Step
 from derive.core.tree import Node
@@ -60,7 +61,7 @@ class Finding:
         assert point
         values = {name: build.number(size) for name, size in point.sizes.items()}
         values |= {name: grid.node() for name, grid in point.grids.items()}
-        place = ", ".join(f"{name} = {brief(value)}" for name, value in values.items() if name.isidentifier())
+        place = ", ".join(f"{name} = {brief(value)}" for name, value in values.items() if is_typed(name))
         return f"The fault is derive's, not the sheet's: {fault}{' at ' * bool(place)}{place}. Please report it."
 
 

@@ -10,6 +10,7 @@ from typing import TypeVar
 from derive.calculus.derived import Derived
 from derive.core import build
 from derive.core.errors import SheetError, Undefined
+from derive.core.names import is_typed
 from derive.core.operations import DERIVATIVES
 from derive.core.sheet import Claim
 from derive.core.steps import Assertion, Link, Step
@@ -52,7 +53,7 @@ class Exhibit:
         # The length of a kernel's vectors shows in the points, and may have a name that the user never typed.
         hidden = self.claim.parts[0].shape.atoms if self.claim.kind == "kernel" else ()
         sized = {atom for unknown in self.trials.unknowns if not unknown.is_layout for atom in unknown.node.shape.atoms}
-        names = [build.name(name) for name in self.point.sizes if name.isidentifier()]
+        names = [build.name(name) for name in self.point.sizes if is_typed(name)]
         return [
             (name, build.number(self.point.sizes[name.name])) for name in names if name in sized or name not in hidden
         ]

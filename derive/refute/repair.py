@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from derive.core import build
 from derive.core.errors import SheetError
+from derive.core.names import is_typed
 from derive.core.sheet import Claim
 from derive.core.steps import Phrase
 from derive.core.tree import Node
@@ -67,10 +68,8 @@ def _candidates(claim: Claim, counterexample: Counterexample) -> Iterator[Repair
         return
     for other in _OTHER_RELATIONS.get("".join(relation), ()):
         yield Repair(claim._replace(relations=(other,)), (_CHANGES["relation"],))
-    sizes = [build.name(name) for name in trials.size_names if name.isidentifier()]
-    scalars = [
-        unknown.node for unknown in trials.unknowns if unknown.node.is_scalar and unknown.node.name.isidentifier()
-    ]
+    sizes = [build.name(name) for name in trials.size_names if is_typed(name)]
+    scalars = [unknown.node for unknown in trials.unknowns if unknown.node.is_scalar and is_typed(unknown.node.name)]
     is_loose = relation not in ((), ("=",))
     factors = [build.TWO] if is_loose else [build.TWO, *sizes[:3], *scalars[:3], *_ratio(counterexample)]
     is_varying = all(part.free for part in claim.parts)
@@ -111,7 +110,7 @@ def _fits(tree: Node) -> bool:
 
 
 def _has_given_sizes(node: Node) -> bool:
-    return any(not atom.name.isidentifier() for arg in node.args for atom in arg.shape.atoms)
+    return any(not is_typed(atom.name) for arg in node.args for atom in arg.shape.atoms)
 
 
 def _holds_there(claim: Claim, counterexample: Counterexample) -> bool:

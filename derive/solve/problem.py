@@ -9,6 +9,7 @@ from derive.algebra.properties.degree import degree, named
 from derive.core import build
 from derive.core.build import ONE, entrywise, sub
 from derive.core.errors import Unsettled
+from derive.core.names import is_scratch, scratch
 from derive.core.substitute import fresh_local, unfold
 from derive.core.tree import Node
 from derive.exact.interpreter import Interpreter
@@ -28,7 +29,7 @@ class Problem:
         self.variable = node.args[0]
         self.domain = node.domain
         # A search inside another for the same name still reads the outer unknown.
-        self.unknown = fresh_local(f"{self.variable.name}·", node, *bindings, shape=self.variable.shape)
+        self.unknown = fresh_local(scratch(self.variable.name), node, *bindings, shape=self.variable.shape)
         self.body = self.opened(reduce(sub, node.args[1:]))
         self._degrees: dict[Node, float] = {}
 
@@ -94,7 +95,8 @@ class Problem:
         givens = [definitions[part.name].given for part in self.body.free if part.name in definitions]
         typed = [part for root in (self.body, *givens) if root for part in root.walk()]
         has_decimals = any(part.op == "number" and part.digits for part in typed)
-        scalars = Scalars(labels, self.domain, has_decimals, depth=sum("·" in bound.name for bound in self.bindings))
+        depth = sum(is_scratch(bound.name) for bound in self.bindings)
+        scalars = Scalars(labels, self.domain, has_decimals, depth)
         cells = self.at(self._by_signs(node, {}), scalars.symbols).cells
         return scalars, [normalised(scalars, scalars.read(cell)) for cell in cells]
 

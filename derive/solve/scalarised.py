@@ -15,6 +15,7 @@ from derive.algebra.simplify.terms import Term, as_decimal, write
 from derive.calculus.differential import Differential
 from derive.calculus.lowering import Lowering
 from derive.core import build
+from derive.core.names import scratch
 from derive.core.rationals import as_fmpq, as_fraction
 from derive.core.sheet import Sheet
 from derive.core.substitute import substitute, transform
@@ -43,7 +44,7 @@ class Scalars:
         self._has_decimals = has_decimals
         self._lowering = Lowering(Sheet(""))
         self.tidy = self._lowering.tidy
-        self.unknowns = [build.local(f"x·{place}" + "·" * depth) for place in range(len(labels))]
+        self.unknowns = [build.local(scratch("x", place) + scratch("") * depth) for place in range(len(labels))]
         self.labels = dict(zip(self.unknowns, labels))
         self.symbols = [symbol(Unknown(unknown, frozenset(domain.split()))) for unknown in self.unknowns]
         self.constants: dict[Node, Number] = {}
@@ -65,7 +66,7 @@ class Scalars:
         if type(number) is fmpq:
             return build.number(as_fraction(number))
         if number not in self._letters:
-            self._letters[number] = build.local(f"c·{len(self.constants)}")
+            self._letters[number] = build.local(scratch("c", len(self.constants)))
             self.constants[self._letters[number]] = number
         return self._letters[number]
 

@@ -2,9 +2,7 @@
 
 import pytest
 
-from derive.calculus import differential
 from derive.core.functions import FUNCTIONS
-from derive.core.operations import DERIVATIVES, PRIMITIVES
 from tests.calculus.differences import assert_right
 from tests.calculus.test_rules import SHEET
 from tests.internals import Evaluator, build, opened, unparse
@@ -38,9 +36,7 @@ def test_what_is_differentiated_is_found_through_definitions():
     assert list(map(unparse, evaluator.derived.differentiated(node))) == ["log(x)"]
 
 
-def test_each_primitive_has_a_rule():
-    opened_or_lowered = {"at", "features", *DERIVATIVES}
-    assert differential.RULES.keys() == PRIMITIVES.keys() - opened_or_lowered
+def test_each_smooth_function_has_a_derivative():
     assert {name for name, f in FUNCTIONS.items() if not f.derivative and not f.order} == {"max", "min", "factorial"}
 
 

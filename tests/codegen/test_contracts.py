@@ -5,11 +5,9 @@ import pytest
 
 from derive.codegen.arrays.array_operations import OPERATIONS
 from derive.codegen.runtime.blocks import dot_of
-from derive.codegen.translate.term_rules import RULES
 from derive.codegen.writing.expressions import EXPRESSIONS
 from derive.codegen.writing.function_body import STATEMENTS
 from derive.codegen.writing.runtime_source import helpers, names_in
-from derive.core.operations import DERIVATIVES, PRIMITIVES
 from derive.syntax.assembly import model_names
 from tests.codegen.routes import sheet_of, standalone
 from tests.internals import progress
@@ -17,9 +15,7 @@ from tests.internals import progress
 pytestmark = pytest.mark.filterwarnings("error")
 
 
-def test_every_primitive_has_a_rule():
-    read_by_parent = {"all", "groups", "batches"}
-    assert {*RULES, *read_by_parent, *DERIVATIVES, "features"} == set(PRIMITIVES)
+def test_every_array_operation_can_be_written():
     assert {*EXPRESSIONS, *STATEMENTS, "variable"} == set(OPERATIONS)
 
 

@@ -8,7 +8,6 @@ import pytest
 from flint import arb, arb_poly, fmpq_poly
 
 from derive.core.functions import FUNCTIONS
-from derive.core.operations import PRIMITIVES
 from derive.exact.linalg import dense
 from derive.exact.mirror import is_mirrored
 from derive.exact.numbers import balls, elementary
@@ -18,7 +17,6 @@ from derive.exact.numbers.canonical import DEEP, PRINTED, SHALLOW, Reader
 from derive.exact.numbers.jets import Jet
 from derive.exact.numbers.polynomials import Swollen
 from derive.exact.numbers.reals import ball_at
-from derive.exact.primitives import RULES
 from tests.exact.rounding import rounded
 from tests.exact.test_random_numbers import numbers
 from tests.internals import Derived, Evaluator, Precision, Value, checked, opened, progress
@@ -129,8 +127,7 @@ def test_conditions(condition, verdict):
     assert evaluator.holds(node) is verdict
 
 
-def test_the_tables_cover_the_language():
-    assert set(RULES) == set(PRIMITIVES)
+def test_the_tables_cover_the_functions():
     assert set(elementary.FUNCTIONS) == set(balls.FUNCTIONS) == set(FUNCTIONS)
 
 

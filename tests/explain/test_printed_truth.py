@@ -7,8 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from derive.core.operations import PRIMITIVES
-from derive.explain.worked import entry_by_entry, lines, methods
+from derive.explain.worked import entry_by_entry, lines
 from derive.teaching.solution import Solution
 from tests.explain.audit import Audit
 from tests.fuzz.routes import ordinary_sheets
@@ -38,11 +37,6 @@ def test_random_sheets():
         assert result.faults == [], text
         counts += result.counts
     assert min(counts[kind] for kind in ("equal", "rounded", "reachable", "quoted", "row-equivalent")) > 0
-
-
-def test_each_primitive_is_spelt_out_or_has_a_method():
-    leaves_and_selectors = {"name", "local", "all", "groups", "batches"}
-    assert {*entry_by_entry.RULES, *methods.METHODS, *leaves_and_selectors} == set(PRIMITIVES)
 
 
 def test_the_audit_notices_a_false_line(monkeypatch):

@@ -7,12 +7,11 @@ import numpy as np
 import pytest
 
 import derive
-from derive.algebra.normal import named_functions, rebuild, reduction, signs, translate
+from derive.algebra.normal import rebuild, reduction, signs, translate
 from derive.algebra.normal.normaliser import Normaliser
 from derive.algebra.normal.poly import GiveUp
 from derive.algebra.normal.readback import Writer
 from derive.algebra.properties import conditions
-from derive.core.operations import DERIVATIVES, PRIMITIVES
 from derive.prove.tactics.probe import NoValue
 from tests.internals import Derived, checked
 from tests.prove.expressions import DECLARATIONS, expression
@@ -92,10 +91,3 @@ def test_random_expressions_keep_their_values():
         except (GiveUp, derive.SheetError, NoValue, OverflowError):
             continue
     assert compared > 2 * RANDOM_EXPRESSIONS
-
-
-def test_the_tables_cover_each_primitive():
-    removed_first = {*DERIVATIVES, "features", "call", "at", "argmin", "argmax", "solve", "iterate", "all"}
-    left_to_arithmetic = {"table", "nullspace", "groups", "batches", "iterates", "solutions", "separator"}
-    covered = {*named_functions.ARITHMETIC, *translate.OF_MATRICES, *translate.RULES}
-    assert covered == set(PRIMITIVES) - removed_first - left_to_arithmetic

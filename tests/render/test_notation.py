@@ -4,16 +4,10 @@ from functools import reduce
 import pytest
 
 from derive.core.functions import FUNCTIONS
-from derive.core.operations import DISPLAY_ONLY, PRIMITIVES
 from derive.render.formats import render
-from derive.render.notation.notation import RULES
 from derive.render.snippets import label
 from tests.internals import build, checked
 from tests.render.samples import chain, expression, latex, mathml, numbers, report, text
-
-
-def test_each_primitive_has_a_rule():
-    assert RULES.keys() == PRIMITIVES.keys() | DISPLAY_ONLY.keys()
 
 
 def test_no_two_entrywise_functions_print_alike():

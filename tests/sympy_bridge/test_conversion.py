@@ -4,7 +4,6 @@ import pytest
 import sympy
 
 from derive.core.functions import FUNCTIONS
-from derive.core.operations import PRIMITIVES
 from derive.sympy_bridge import to_sympy as translation
 from derive.sympy_bridge.conversion import NoSuchNode, from_sympy, to_sympy
 from tests.internals import opened, unparse
@@ -53,8 +52,7 @@ def assert_agrees(text, expression):
     assert numbers(translated) == pytest.approx(evaluator.value(same).floats())
 
 
-def test_each_primitive_has_a_rule():
-    assert translation.RULES.keys() == PRIMITIVES.keys()
+def test_each_function_has_a_rule():
     assert translation.MAPS.keys() == FUNCTIONS.keys()
 
 

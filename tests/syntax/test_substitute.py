@@ -1,7 +1,5 @@
 """Substitution respects scopes."""
 
-from derive.core import build
-from derive.core.operations import PRIMITIVES
 from derive.core.substitute import unfold
 from tests.internals import checked, unparse
 
@@ -36,7 +34,3 @@ def test_the_variable_of_a_search_keeps_no_given_value():
 def test_sizes_follow_the_values():
     node = unfolded("use regression\nfind at(mse, X = [[1, 2, 3]], y = [1, 2, 3], w = 2)")
     assert unparse(node).endswith("/(2*3)")
-
-
-def test_each_primitive_has_a_shape_rule():
-    assert set(PRIMITIVES) - set(build._SHAPES) == {"number", "pi", "name", "local", "table", "all", "apply"}

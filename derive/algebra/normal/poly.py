@@ -38,6 +38,7 @@ class Atom:
     filtered                 (body, condition): the sum, prod, max or min `name` of the body where the condition is 1
     table, grid              (rows, columns, entry at the two `bound` indices), or with every entry written out
     letter, inv, pinv, derived    a matrix: (rows, columns, operands…)
+    applied                  likewise: the value of the declared function `name`
     """
 
     def __init__(

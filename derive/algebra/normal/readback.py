@@ -301,11 +301,11 @@ class Writer:
             return self.variable(atom)
         if atom.kind in ("table", "grid"):
             return self.matrix(matrices.view(self.ctx, atom))
-        if atom.kind == "derived" and not atom.name.endswith("()") and atom.name != "matpow":
+        if atom.kind == "derived" and atom.name != "matpow":
             raise GiveUp
         operands = [self._matrix_atom(arg.atoms[0]) for arg in atom.args[2:]]
-        if atom.name.endswith("()"):
-            return Node("apply", tuple(operands), atom.name[:-2], shape=self._shape(atom))
+        if atom.kind == "applied":
+            return Node("apply", tuple(operands), atom.name, shape=self._shape(atom))
         return build.make(atom.name or atom.kind, *operands)
 
     def _shape(self, atom: Atom) -> Shape:

@@ -312,6 +312,14 @@ def cuts(ctx: Context, indices: list[Atom], factors: list[tuple[Atom, Number]]) 
             yield [*single, *extra]
 
 
+# The kinds of atom that have a value wherever their arguments have, but for the cases in `_has_value`.
+_WITH_VALUES = frozenset(
+    {"index", "symbol", "pi", "entry", "base", "exp", "sin", "cos", "log", "abs", "sign", "delta", "above", "order"}
+    | {"power", "function", "det", "sum", "prod", "max", "filtered", "table", "grid", "letter", "inv", "pinv"}
+    | {"derived", "applied"}
+)
+
+
 def is_total(ctx: Context, p: Poly) -> bool:
     """Whether p has a value whatever its indices are."""
     return all(
@@ -328,6 +336,8 @@ def _has_value(ctx: Context, atom: Atom) -> bool:
         case "power" if not (is_integer(atom.args[1]) and holds(ctx, atom.args[1], NONNEGATIVE)):
             return False
         case "inv" if not ctx.has_inverse(atom.args[2].atoms[0]):
+            return False
+        case kind if kind not in _WITH_VALUES:
             return False
     if atom.bound:
         return atom.kind == "filtered" or is_total(ctx, ctx.opened(atom)[1])

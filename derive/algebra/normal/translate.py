@@ -146,7 +146,7 @@ class Translator:
     def _applied(self, node: Node, known: Locals) -> Matrix:
         operands = [matrices.table(self.matrix(arg, known), self.ctx.canonical) for arg in node.args]
         rows, cols = map(self.size, node.shape)
-        atom = matrices.named(self.ctx, "derived", rows, cols, *operands, name=f"{node.name}()", has=set())
+        atom = matrices.named(self.ctx, "applied", rows, cols, *operands, name=node.name, has=set())
         return matrices.view(self.ctx, atom)
 
     def _determinant(self, node: Node, known: Locals) -> Poly:

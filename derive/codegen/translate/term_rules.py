@@ -16,8 +16,9 @@ from derive.codegen.translate.inputs import Inputs
 from derive.codegen.translate.tensors import CodeScope, Context, Matrix, new_axis, size_of, twin, unit_axis
 from derive.core import build
 from derive.core.errors import SheetError
+from derive.core.names import is_typed
 from derive.core.operations import SPREADING
-from derive.core.tree import IS_REGULAR, SINGLE, Node
+from derive.core.tree import SINGLE, Node
 
 
 class Program(NamedTuple):
@@ -45,7 +46,7 @@ def _name(scope: CodeScope, node: Node) -> Matrix:
     matrix = scope.value(meaning)
     if any(side.unknown for side in meaning.shape):
         _require_shape(scope, node, meaning, matrix)
-    if matrix.tensor.axes == matrix.axes and node.name.isidentifier():
+    if matrix.tensor.axes == matrix.axes and is_typed(node.name):
         context.labels.setdefault(matrix.tensor.term, node.name)
     return matrix
 
@@ -70,7 +71,7 @@ def _guarded(scope: CodeScope, node: Node) -> Matrix:
             continue
         term, axes = real(scope.scalar(build.total(build.entrywise("abs", condition))))
         if context.watched:
-            message = NOT_REGULAR if node.name == IS_REGULAR else "what is differentiated has no value here"
+            message = NOT_REGULAR if node.guards_search else "what is differentiated has no value here"
             scope.require(Tensor(code("np.all({0} < np.inf)", term, kind=TRUTH)), message)
         else:
             # A generated function gives nan, as it does for log(-1), and a plot leaves a gap there.

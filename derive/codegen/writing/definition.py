@@ -16,6 +16,7 @@ from derive.codegen.writing.python_names import Names, docstring
 from derive.codegen.writing.routines import with_routines
 from derive.codegen.writing.runtime_source import BUILT_INS, helpers
 from derive.core import build
+from derive.core.names import is_typed, split_size
 from derive.core.tree import SINGLE, Node, Shape, Size
 from derive.core.unparse import unparse
 
@@ -40,7 +41,7 @@ class Writer:
         self.reserved = (*helpers(), *BUILT_INS, "watch", "within_limit", "within_entries", "exactly")
         names, sheet = Names(self.reserved), derived.sheet
         typed = list(dict.fromkeys([*sheet.symbols, *sheet.signatures, *sheet.definitions]))
-        typed.sort(key=lambda name: name in names.taken or not name.isidentifier())
+        typed.sort(key=lambda name: name in names.taken or not is_typed(name))
         self.spellings = {name: names.spelling(name) for name in typed}
         self.spellings |= {name: names.numbered("table") for name in sheet.tables}
         declared = sorted(sheet.symbols, key=lambda name: sheet.symbols[name].place[:2])
@@ -52,9 +53,7 @@ class Writer:
         inputs = [
             name
             for name in self.spellings
-            if name.isidentifier()
-            and name not in sheet.broken
-            and (name not in sheet.definitions or self._is_given(name))
+            if is_typed(name) and name not in sheet.broken and (name not in sheet.definitions or self._is_given(name))
         ]
         return tuple(dict.fromkeys(spelling for name in inputs for spelling in (name, self.spellings[name])))
 
@@ -76,7 +75,7 @@ class Writer:
         sizes = dict.fromkeys(size for array in arrays for _, size, _ in self._sides(array) if size)
         loose = [entry for entry in found if entry.kind == "size" and entry.name not in sizes]
         # A size like rows(X) has no name that could be passed, so X is passed for its shape.
-        owners = [self.inputs.parameter(entry.name[5:-1]) for entry in loose if not entry.name.isidentifier()]
+        owners = [self.inputs.parameter(split_size(entry.name)[1]) for entry in loose if not is_typed(entry.name)]
         arrays += [owner for owner in dict.fromkeys(owners) if owner and owner not in arrays]
         sizes = dict.fromkeys(size for array in arrays for _, size, _ in self._sides(array) if size)
         loose = [entry for entry in loose if entry.name not in sizes]
@@ -108,7 +107,7 @@ class Writer:
     def _reading(self, parameters: dict[str, Parameter]) -> list[str]:
         renamed = {spelling: entry.name for spelling, entry in parameters.items() if spelling != entry.name}
         lines = ["if other_inputs:", "    check_names(other_inputs, INPUTS)"]
-        lines += [f"    {new} = other_inputs.get({old!r}, {new})" for new, old in renamed.items() if old.isidentifier()]
+        lines += [f"    {new} = other_inputs.get({old!r}, {new})" for new, old in renamed.items() if is_typed(old)]
         for spelling, entry in parameters.items():
             if entry.kind in _READERS:
                 lines.append(f"{spelling} = {_READERS[entry.kind]}({spelling}, {spelling!r})")
@@ -131,7 +130,7 @@ class Writer:
                     misfits.append(f"{actual} != {size.fixed}")
                 involved += [array] * (array not in involved and bool(name or size.fixed))
         lines = [f"{self.spellings[name]} = {value}" for name, value in bound.items()]
-        if stated := ", ".join(f"{name!r}: {self.spellings[name]}" for name in bound if name.isidentifier()):
+        if stated := ", ".join(f"{name!r}: {self.spellings[name]}" for name in bound if is_typed(name)):
             lines += ["if other_inputs:", f"    check_sizes(other_inputs, {{{stated}}})"]
         if misfits:
             declared = ", ".join(f"{array.name} : {shape_words(array.node.shape)}" for array in involved if array.node)

@@ -8,6 +8,7 @@ from weakref import WeakKeyDictionary
 from derive.algebra.properties import existence
 from derive.algebra.properties.conditions import Requirement
 from derive.core import build
+from derive.core.names import is_typed
 from derive.core.steps import Link, Phrase, Step
 from derive.core.tree import Node
 from derive.explain.phrases import listed
@@ -29,7 +30,7 @@ def summary(verdict: Verdict) -> Phrase:
         ending = " are open." if len(numbers) > 1 else " is open."
         return ("Links " if len(numbers) > 1 else "Link ", *listed(numbers), ending) if is_chain else ()
     trials = [finding.trials[0] for finding in verdict.findings]
-    has_sizes = any(name.isidentifier() for each in trials for name in each.size_names)
+    has_sizes = any(is_typed(name) for each in trials for name in each.size_names)
     if not has_sizes and not any(each.unknowns for each in trials):
         return ()
     which = f"all {'sizes and ' * has_sizes}values{' that meet the conditions below' * bool(verdict.conditions)}"

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from derive.core import build
 from derive.core.document import Block, Equations, Heading, Notice, Report
+from derive.core.names import is_typed
 from derive.explain.report import notices, question
 from derive.explain.report.results import answer_step, basis_remarks
 
@@ -27,7 +28,7 @@ def write_report(solution: Solution, kind: str) -> Report:
         blocks=tuple(_KINDS[kind](solution)),
         notation=sheet.notation,
         row_gradients=sheet.row_gradients,
-        sizes={name: size for name, size in sizes.items() if size is not None and not name.isidentifier()},
+        sizes={name: size for name, size in sizes.items() if size is not None and not is_typed(name)},
         quotes=question.quotes(solution),
     )
 

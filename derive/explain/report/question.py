@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from derive.core import build
 from derive.core.document import Block, Equations, Heading, Paragraph, Prose
-from derive.core.names import canonical
+from derive.core.names import canonical, is_typed, split_label
 from derive.core.operations import DERIVATIVES, SEARCHES
 from derive.core.sheet import Sheet, Symbol
 from derive.core.steps import Link, Phrase, Step
@@ -66,7 +66,7 @@ def with_working(solution: Solution, worked: Sequence[Block]) -> Iterator[Block]
         with_steps |= unneeded
     definitions = list(_definitions(solution, names, functions, with_steps, lowered=True))
     # The proofs need every definition, and one that is worked with new values would be there twice.
-    remade = {step.start.name.partition("^")[0] for step in chains if step.start and "^" in step.start.name}
+    remade = {stem for stem, label in (split_label(step.start.name) for step in chains if step.start) if label}
     stay = sheet.claims or any(step.start and step.start.name in remade for step in definitions)
     body = list(worked if stay else _interleaved(sheet, worked, printed, definitions))
     used = {name.name for block in (*body, *definitions) for name in _names_in(block, sheet)}
@@ -260,7 +260,7 @@ def _definitions(
 
 
 def _sizes(sheet: Sheet, names: list[str]) -> Iterator[Step]:
-    for size in (sheet.node(name) for name in names if sheet.is_size(name) and name.isidentifier()):
+    for size in (sheet.node(name) for name in names if sheet.is_size(name) and is_typed(name)):
         if (count := sheet.bound_size(build.to_size(size))) is not None:
             yield Step((), size, (Link("=", build.number(count)),))
 

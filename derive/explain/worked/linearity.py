@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from derive.algebra.properties.degree import degree, named
 from derive.algebra.simplify import simplify
 from derive.calculus.linear_system import LinearSystem
+from derive.core.names import is_typed
 from derive.core.tree import Node
 from derive.explain.worked.calculation import Task
 from derive.explain.worked.surroundings import Surroundings
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 def prepare_constants(planner: Planner, task: Task, variables: list[Node]) -> None:
     """Gives their steps to the quantities that stay fixed while the variables change."""
     for name in _constants(planner, task.node, variables):
-        if name in planner.sheet.definitions and name.isidentifier():
+        if name in planner.sheet.definitions and is_typed(name):
             planner.prepare(planner.sheet.node(name), task.scope)
 
 

@@ -11,6 +11,7 @@ from derive.calculus.derived import Derived
 from derive.core import build
 from derive.core.document import Block
 from derive.core.errors import SheetError
+from derive.core.names import is_typed
 from derive.core.operations import REBINDERS
 from derive.core.steps import Link, Step
 from derive.core.substitute import fresh_name
@@ -296,7 +297,7 @@ class Planner:
         """The names that must have their steps before the node has its own, in the order of the sheet."""
         if methods.is_lone_entry(self, node, scope):
             return []
-        names = [name for name in dict.fromkeys(_plain_names(self.derived.lower(node))) if name.name.isidentifier()]
+        names = [name for name in dict.fromkeys(_plain_names(self.derived.lower(node))) if is_typed(name.name)]
         return sorted(names, key=lambda name: self._positions.get(name.name, (False, 0)))
 
     def _filled(self, note: Note) -> Block:

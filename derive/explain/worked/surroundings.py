@@ -10,6 +10,7 @@ from typing import NamedTuple
 from derive.calculus.derived import Derived
 from derive.core import build
 from derive.core.errors import Unsettled
+from derive.core.names import is_typed, labelled, split_label
 from derive.core.operations import DERIVATIVES, REBINDERS
 from derive.core.substitute import substitute, transform
 from derive.core.tree import SCALAR, Node, Shape, Size
@@ -48,9 +49,9 @@ class Labels:
 
     def fresh(self, name: str, tag: str, shape: Shape) -> Node:
         """Tags that say nothing are lettered as they come into print."""
-        spelling = f"{name}^{self._case(tag) if tag.startswith('#') else tag}"
+        spelling = labelled(name, self._case(tag) if tag.startswith("#") else tag)
         if spelling in self._taken:
-            spelling = f"{name}^{self._case(f'{spelling} {len(self._taken)}')}"
+            spelling = labelled(name, self._case(f"{spelling} {len(self._taken)}"))
         self._taken.add(spelling)
         return build.name(spelling, shape)
 
@@ -206,9 +207,9 @@ class Surroundings:
     def _label(self, variable: Node) -> Node:
         if binding := self.binding(variable):
             return binding.shown
-        if variable.op == "name" and "^" in variable.name:
+        if variable.op == "name" and split_label(variable.name)[1]:
             return variable
-        if variable.op == "name" and not variable.name.isidentifier() and (size := whole_numbers(self.value(variable))):
+        if variable.op == "name" and not is_typed(variable.name) and (size := whole_numbers(self.value(variable))):
             return build.number(size[0])  # A size with no name of the user's, such as rows(X).
         if variable.op == "local":
             return variable

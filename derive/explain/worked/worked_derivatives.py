@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from derive.core.names import split_label
 from derive.core.operations import DERIVATIVES
 from derive.core.steps import Step
 from derive.core.substitute import transform
@@ -23,7 +24,7 @@ def by_deriving(planner: Planner, task: Task, result: Quantity) -> None:
     derived, derivative = planner.derived, only_derivative(task.node)
     assert derivative is not None
     formula = derived.lower(task.node)
-    if task.label.op == "name" and planner.formula(name := task.label.name.partition("^")[0]) is task.node:
+    if task.label.op == "name" and planner.formula(name := split_label(task.label.name)[0]) is task.node:
         formula = derived.formula(name) or formula
     planner.prepare(formula, task.scope)
     earlier = planner.derivations.get(derivative)

@@ -58,7 +58,8 @@ def on_size(setting: Setting, size: Node, prove: Prove) -> Proof | None:
         return None
     p = gap.at(ctx.position(gap.rows), ctx.position(gap.cols)) * (-1 if "<" in setting.relation else 1)
     # What an inverse or a declared function does at one size says nothing of the next.
-    holders = [atom for own in p.atoms for atom in own.support if atom.kind in ("inv", "pinv", "det", "derived")]
+    opaque = ("inv", "pinv", "det", "derived", "applied")
+    holders = [atom for own in p.atoms for atom in own.support if atom.kind in opaque]
     if any(n in atom.support and (atom.name != "matpow" or atom.args[2].mentions(n)) for atom in holders):
         return None
     first, following = (rebuild.substitute(ctx, p, {n: value}) for value in (Poly.of(start), n.poly + 1))

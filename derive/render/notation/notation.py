@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
 from derive.core.document import Report
+from derive.core.names import split_label, split_size
 from derive.core.steps import Phrase
 from derive.core.tree import Node
 from derive.render.layout.boxes import Box, Fence, Glyph, Inline
@@ -99,9 +100,10 @@ class Notation:
             return self.shown[name]
         if name in self.report.sizes:
             return Form(Glyph(str(self.report.sizes[name]), "number"))
-        if name.endswith(")") and name.startswith(("rows(", "cols(")):
-            return applied(name[:4], [self.name(name[5:-1]).box])
-        stem, _, label = name.partition("^")
+        side, owner = split_size(name)
+        if owner:
+            return applied(side, [self.name(owner).box])
+        stem, label = split_label(name)
         if label:
             return self.name(stem).raised(_label(label))._replace(level=ATOM)
         is_distinct = self._first_to_look.get(look(name), name) == name and name not in self._verbatim

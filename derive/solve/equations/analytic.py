@@ -11,6 +11,7 @@ from flint import fmpq, fmpq_poly
 
 from derive.core import build, functions
 from derive.core.errors import Undefined, Unsettled
+from derive.core.names import scratch
 from derive.core.substitute import transform
 from derive.core.tree import Node
 from derive.exact.numbers import certain, elementary
@@ -147,7 +148,7 @@ class Analytic:
         unit = reduce(fmpq.gcd, ratios)
         if len(ratios) < len(lines) or max(abs(ratio / unit) for ratio in ratios) > _MOST_EXPONENTIAL_DEGREE:
             return None
-        t = build.local("t·")
+        t = build.local(scratch("t"))
         powers = {
             letter: build.mul(scalars.constant(FUNCTIONS["exp"](shift)), build.power(t, scalars.constant(ratio / unit)))
             for (letter, (_, shift)), ratio in zip(lines.items(), ratios)
@@ -171,7 +172,7 @@ class Analytic:
         roots = [letter for letter in letters if letter is not self.x]
         if len(roots) != 1 or roots[0].function != "sqrt" or scalars.has_symbols:
             return None
-        s = build.local("s·")
+        s = build.local(scratch("s"))
         outer = transform(piece.node, lambda part: s if part is roots[0] else part)
         a, b = scalars.put(outer, {s: build.ZERO}), scalars.derivative(outer, s)
         squared = scalars.tidy.visit(build.sub(build.mul(a, a), build.mul(build.mul(b, b), roots[0].args[0])))

@@ -10,6 +10,7 @@ from flint import fmpq
 
 from derive.core import build
 from derive.core.errors import Undefined, Unsettled
+from derive.core.names import scratch
 from derive.core.tree import Node
 from derive.exact.numbers import certain
 from derive.exact.numbers.reals import Number, Symbolic
@@ -101,7 +102,7 @@ class Solver:
                 )
         if divisors:
             # A further unknown that is 1 over the denominators keeps them from zero.
-            inverse = build.local("inverse·")
+            inverse = build.local(scratch("inverse"))
             order[inverse] = len(order)
             cleared = build.sub(reduce(build.mul, divisors, inverse), build.ONE)
             polynomials.append(scalars.polynomial(scalars.tidy.visit(cleared), order, MOST_DEGREE))

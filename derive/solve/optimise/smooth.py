@@ -9,6 +9,7 @@ from flint import arb, arb_mat
 
 from derive.algebra.simplify.terms import write
 from derive.core import build
+from derive.core.names import scratch
 from derive.core.tree import Node
 from derive.exact.linalg import dense
 from derive.exact.numbers.reals import ONE, ZERO, Number, ball, dot, total
@@ -48,7 +49,7 @@ class Smooth:
                 return build.mul(build.number(term.coefficient), inner)
             self._places[node] = len(self.forms)
             self.forms.append(form)
-        return slots.setdefault(node, build.local(f"u·{len(slots)}"))
+        return slots.setdefault(node, build.local(scratch("u", len(slots))))
 
     def _inputs(self, box: Sequence[arb]) -> list[arb]:
         return (self.matrix.enclosed() * arb_mat(len(box) + 1, 1, [*box, 1])).entries()

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from derive.core import build
 from derive.core.dependencies import Dependencies
 from derive.core.errors import Place, SheetError
+from derive.core.names import size_name
 from derive.core.sheet import Definition, Function, Signature, Symbol
 from derive.core.tree import SCALAR, SINGLE, Node, Shape, Size
 from derive.syntax.assembly import Assembly, Entry, size_names
@@ -169,8 +170,8 @@ class Names:
             if size.fixed in (None, 1):
                 sizes.append(size)
             else:
-                sizes.append(self.add_size(f"{axis}({name})", place))
-                self._set_size(f"{axis}({name})", build.size_node(size), place)
+                sizes.append(self.add_size(size_name(axis, name), place))
+                self._set_size(size_name(axis, name), build.size_node(size), place)
         node = build.name(name, Shape(*sizes))
         if node.shape != SCALAR:
             self.symbols[name] = Symbol(node, place)

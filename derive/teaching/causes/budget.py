@@ -13,7 +13,7 @@ from derive.core.tree import Node, Shape
 from derive.solve.evaluator import Evaluator
 
 # Budgets count operations, each of about this cost in `core.cost`.
-_OPERATION = 30
+_OPERATION = 26
 # Slips that are quick to try and slow ones are paid for apart, so that a few slow ones can't crowd out the rest.
 _QUICK, _SLOW = 200_000, 250_000
 _SLOW_FROM = 8_000

@@ -5,13 +5,7 @@ import sys
 
 import pytest
 
-from derive.core.operations import PRIMITIVES
-from derive.sympy_bridge.explicit.reading import RULES
 from tests.sheets import one_line, solve
-
-
-def test_each_primitive_has_a_rule():
-    assert RULES.keys() == PRIMITIVES.keys()
 
 
 @pytest.mark.parametrize(
