@@ -9,16 +9,16 @@ from functools import lru_cache
 from derive.syntax.latex import command_tables
 
 
-def _table(pairs: str) -> dict[str, str]:
+def _commands(pairs: str) -> dict[str, str]:
     words = pairs.split()
     return {character: f"\\{command}" for character, command in zip(words[::2], words[1::2])}
 
 
-_MORE_RELATIONS = _table(
+_MORE_RELATIONS = _commands(
     "≅ cong ⊃ supset ⊇ supseteq ↔ leftrightarrow ⇐ Leftarrow ↑ uparrow ↓ downarrow ∥ parallel ∣ mid ∋ ni "
     "⟶ longrightarrow ⟹ Longrightarrow ⟺ Longleftrightarrow ≽ succcurlyeq ≼ preccurlyeq ≲ lesssim ≳ gtrsim"
 )
-_MORE_SYMBOLS = _table(
+_MORE_SYMBOLS = _commands(
     "ϕ phi ϵ epsilon √ surd ✓ checkmark □ square ∎ blacksquare ■ blacksquare ∴ therefore ∵ because ∠ angle "
     "△ triangle ℏ hbar ℵ aleph ∙ bullet ‡ ddagger ∮ oint ∬ iint ⋃ bigcup ⋂ bigcap"
 )
@@ -26,7 +26,7 @@ _MORE_SYMBOLS = _table(
 COMMANDS = {
     character: command for command, character in reversed(command_tables.CHARACTERS.items()) if not character.isascii()
 }
-COMMANDS |= _MORE_RELATIONS | _MORE_SYMBOLS | _table("φ varphi ε varepsilon ‖ Vert")
+COMMANDS |= _MORE_RELATIONS | _MORE_SYMBOLS | _commands("φ varphi ε varepsilon ‖ Vert")
 _MATH = COMMANDS | {
     "−": "-",
     "∗": "*",
@@ -93,23 +93,23 @@ _TEXT = {
     "¿": "?`",
     **{
         character: f"{command}{{}}"
-        for character, command in _table(
+        for character, command in _commands(
             "ß ss æ ae Æ AE œ oe Œ OE ø o Ø O ł l Ł L ı i … dots § S ¶ P £ pounds € texteuro ¥ textyen ¢ textcent "
             "© textcopyright ® textregistered ™ texttrademark ‰ textperthousand • textbullet"
         ).items()
     },
     **{
         character: rf"\UseTextSymbol{{T1}}{{{command}}}"
-        for character, command in _table(
+        for character, command in _commands(
             "« guillemotleft » guillemotright „ quotedblbase ‚ quotesinglbase ð dh Ð DH þ th Þ TH đ dj Đ DJ"
         ).items()
     },
 }
 _ACCENTS = {
     **{chr(0x300 + offset): f"\\{command}" for offset, command in enumerate("`'^~==u.\"")},
-    **_table("\u030a r \u030b H \u030c v \u0327 c \u0323 d \u0331 b \u0328 UseTextAccent{T1}{\\k}"),
+    **_commands("\u030a r \u030b H \u030c v \u0327 c \u0323 d \u0331 b \u0328 UseTextAccent{T1}{\\k}"),
 }
-_MATH_ACCENTS = _table("\u0302 hat \u0303 tilde \u0304 bar \u0305 bar \u0307 dot")
+_MATH_ACCENTS = _commands("\u0302 hat \u0303 tilde \u0304 bar \u0305 bar \u0307 dot")
 _POSITIONS = {"<super>": r"\textsuperscript", "<sub>": r"\textsubscript"}
 # The scripts, fractions, spaces and ligatures that are set from their parts.
 _DECOMPOSED = re.compile("[\u00a0-\u20ff\u2153-\u215e\u2c7c\ufb00-\ufb04]")
@@ -117,14 +117,15 @@ _NOT_PLAIN = re.compile(r"(?s).[\u0300-\u036f]+|[^A-Za-z0-9 .,:;!?()/*+=@'-]|-(?
 _OPENING_QUOTE = re.compile(r"""(?<![^ (])"(?=\w)|(?<=[ (])'(?=\w)""")
 # Control characters could drive a terminal, and direction overrides could make a line read as another.
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
-UNSET = r"\deriveunset"
+NO_GLYPH = r"\deriveunset"
 
 
 def printable(text: str) -> str:
-    return _CONTROLS.sub(lambda control: " " if control[0].isspace() else code(control[0]), text)
+    """The text with each control character replaced by a space or by its code point."""
+    return _CONTROLS.sub(lambda control: " " if control[0].isspace() else _code_point(control[0]), text)
 
 
-def code(character: str) -> str:
+def _code_point(character: str) -> str:
     return f"[U+{ord(character):04X}]"
 
 
@@ -138,7 +139,7 @@ def kind_of(character: str) -> str:
 
 
 def math_command(character: str) -> str | None:
-    """The character in a formula; None if it can only be set as text."""
+    """The LaTeX for a character in a formula; None if it can only be set as text."""
     return _MATH.get(character) or (character if character in "()[]/|!?.,;:+=<>@*-" or _is_plain(character) else None)
 
 
@@ -146,16 +147,16 @@ def _is_plain(character: str) -> bool:
     return character.isascii() and character.isalnum()
 
 
-def is_settable(character: str) -> bool:
-    return _cluster(character) is not None
+def has_latex_glyph(character: str) -> bool:
+    return _cluster_latex(character) is not None
 
 
 def latex_text(text: str) -> str:
     """Text for pdflatex. A character that it has no glyph for is shown by its code, and stays in the source."""
 
     def escaped(match: re.Match[str]) -> str:
-        return _cluster(match[0]) or "".join(
-            _cluster(part) or f"{UNSET}{{{part}}}{{{code(part)}}}" for part in match[0]
+        return _cluster_latex(match[0]) or "".join(
+            _cluster_latex(part) or f"{NO_GLYPH}{{{part}}}{{{_code_point(part)}}}" for part in match[0]
         )
 
     curled = _OPENING_QUOTE.sub(lambda quote: "“" if quote[0] == '"' else "‘", printable(text))
@@ -163,8 +164,8 @@ def latex_text(text: str) -> str:
 
 
 @lru_cache(maxsize=4096)
-def _cluster(cluster: str) -> str | None:
-    """A character with its combining marks, as LaTeX text."""
+def _cluster_latex(cluster: str) -> str | None:
+    """A character with its combining marks, as LaTeX text; None if pdflatex has no glyph for it."""
     if cluster in _TEXT:
         return _TEXT[cluster]
     if cluster in "-,":
@@ -175,7 +176,7 @@ def _cluster(cluster: str) -> str | None:
     if cluster in _MATH:
         return rf"\ensuremath{{{'{}' + chr(39) if cluster == '′' else _MATH[cluster]}}}"
     base, *marks = list(unicodedata.normalize("NFD", cluster))
-    if marks and base in COMMANDS and len(marks) == 1 and marks[0] in _MATH_ACCENTS:
+    if base in COMMANDS and len(marks) == 1 and marks[0] in _MATH_ACCENTS:
         return rf"\ensuremath{{{_MATH_ACCENTS[marks[0]]}{{{COMMANDS[base]}}}}}"
     if marks:
         if not _is_plain(base) or len(marks) > 1 or marks[0] not in _ACCENTS:
@@ -184,12 +185,13 @@ def _cluster(cluster: str) -> str | None:
     if not _DECOMPOSED.match(cluster):
         return None
     tag = unicodedata.decomposition(cluster).partition(" ")[0]
-    top, _, bottom = unicodedata.normalize("NFKC", cluster).partition("⁄")
+    decomposed = unicodedata.normalize("NFKC", cluster)
+    top, _, bottom = decomposed.partition("⁄")
     if tag == "<fraction>" and bottom:
         return rf"\ensuremath{{\tfrac{{{top}}}{{{bottom}}}}}"
     if tag not in (*_POSITIONS, "<compat>"):
         return None
-    parts = [_cluster(part) for part in unicodedata.normalize("NFKC", cluster) if part != cluster]
+    parts = [_cluster_latex(part) for part in decomposed if part != cluster]
     if not parts or None in parts:
         return None
     return f"{_POSITIONS.get(tag, '')}{{{''.join(filter(None, parts))}}}"

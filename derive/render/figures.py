@@ -29,7 +29,7 @@ _STYLE = {
     "svg.hashsalt": "derive",
     "pdf.fonttype": 42,
 }
-_NO_STAMPS: dict[str, dict[str, Any]] = {
+_NO_METADATA: dict[str, dict[str, Any]] = {
     "svg": {"Date": None, "Creator": None, "Format": None, "Type": None},
     "pdf": {"CreationDate": None, "Creator": None, "Producer": None},
     "png": {"Software": None},
@@ -53,27 +53,27 @@ def draw(figure: Figure, report: Report, format: str) -> bytes:
     with style.context(["default", _STYLE]), warnings.catch_warnings(action="ignore"):
         canvas = Canvas(figsize=(5.2, 4.2 if in_space else 3.4), layout="constrained" if in_space else "compressed")
         axes: Any = canvas.add_subplot(projection="3d", computed_zorder=False) if in_space else canvas.add_subplot()
-        keys, scene = [], [series.data["points"] for series in figure.series if "points" in series.data]
+        legend, scene = [], [series.data["points"] for series in figure.series if "points" in series.data]
         for position, series in enumerate(figure.series):
             text = label(series.label, report) if series.label else ""
             pen = Pen(axes, _COLOURS[position % len(_COLOURS)], _MARKERS[position % len(_MARKERS)], text, scene)
-            keys += _LAYERS[series.kind](pen, series)
+            legend += _LAYERS[series.kind](pen, series)
         for name, node in zip("xyz", figure.axes):
             if node:
                 getattr(axes, f"set_{name}label")(label(node, report))
         if in_space:
             axes.set_box_aspect(None, zoom=0.88)
             axes.locator_params(nbins=5)
-        if any(map(_shows_angles, figure.series)):
+        if any(map(_needs_equal_aspect, figure.series)):
             axes.set_aspect("equal")
-        if len(keys) > 1 or figure.series[0].kind in ("contour", "boundary"):
-            canvas.legend(handles=keys, loc="outside upper center", ncols=min(len(keys), 4))
+        if len(legend) > 1 or figure.series[0].kind in ("contour", "boundary"):
+            canvas.legend(handles=legend, loc="outside upper center", ncols=min(len(legend), 4))
         picture = io.BytesIO()
-        canvas.savefig(picture, format=format, dpi=160, metadata=_NO_STAMPS[format])
+        canvas.savefig(picture, format=format, dpi=160, metadata=_NO_METADATA[format])
     return picture.getvalue()
 
 
-def _shows_angles(series: Series) -> bool:
+def _needs_equal_aspect(series: Series) -> bool:
     """Whether a right angle should look like one. Contours on ranges of unlike size would be a sliver."""
     if series.kind == "contour":
         width, height = map(numpy.ptp, series.data["ticks"])
@@ -81,8 +81,8 @@ def _shows_angles(series: Series) -> bool:
     return series.kind in ("arrow", "span")
 
 
-def _key(pen: Pen, **looks: Any) -> list[Line2D]:
-    return [Line2D([], [], color=pen.colour, label=pen.label, **looks)]
+def _legend_entry(pen: Pen, **options: Any) -> list[Line2D]:
+    return [Line2D([], [], color=pen.colour, label=pen.label, **options)]
 
 
 def _curve(pen: Pen, series: Series) -> list[Line2D]:
@@ -97,7 +97,7 @@ def _contour(pen: Pen, series: Series) -> list[Line2D]:
     levels = sorted({float(f"{level:.{figures}g}") for level in quantiles})
     lines = pen.axes.contour(*series.data["ticks"], heights, levels=levels, colors=pen.colour, linewidths=0.7)
     pen.axes.clabel(lines, fontsize=8, fmt="%g")
-    return _key(pen, linewidth=0.7)
+    return _legend_entry(pen, linewidth=0.7)
 
 
 def _boundary(pen: Pen, series: Series) -> list[Line2D]:
@@ -105,7 +105,7 @@ def _boundary(pen: Pen, series: Series) -> list[Line2D]:
     beyond = numpy.nanmax(numpy.abs(heights)) + 1
     pen.axes.contourf(*ticks, heights, levels=[0, beyond], colors=pen.colour, alpha=0.1)
     pen.axes.contour(*ticks, heights, levels=[0], colors=pen.colour, linewidths=1.4)
-    return _key(pen)
+    return _legend_entry(pen)
 
 
 def _surface(pen: Pen, series: Series) -> list[Line2D]:
@@ -113,36 +113,33 @@ def _surface(pen: Pen, series: Series) -> list[Line2D]:
     pen.axes.plot_surface(
         *grid, series.data["heights"], color=pen.colour, alpha=0.3, edgecolor=pen.colour, linewidth=0.2
     )
-    return _key(pen, linewidth=6, alpha=0.4)
+    return _legend_entry(pen, linewidth=6, alpha=0.4)
 
 
-def _marks(pen: Pen, points: numpy.ndarray, **looks: Any) -> list[Line2D]:
+def _markers(pen: Pen, points: numpy.ndarray, **options: Any) -> list[Line2D]:
     size = 5 if len(points) <= _MOST_MARKED else 2
-    looks = {"marker": pen.marker, "markersize": size, "rasterized": len(points) > _MOST_SHAPES} | looks
-    return list(pen.axes.plot(*points.T, color=pen.colour, label=pen.label, zorder=3, **looks))
+    options = {"marker": pen.marker, "markersize": size, "rasterized": len(points) > _MOST_SHAPES} | options
+    return list(pen.axes.plot(*points.T, color=pen.colour, label=pen.label, zorder=3, **options))
 
 
 def _points(pen: Pen, series: Series) -> list[Line2D]:
-    return _marks(pen, series.data["points"], linestyle="none")
+    return _markers(pen, series.data["points"], linestyle="none")
 
 
 def _path(pen: Pen, series: Series) -> list[Line2D]:
     points = series.data["points"]
     if series.data.get("by_step"):
         pen.axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    return _marks(pen, points, markersize=3 if len(points) <= _MOST_MARKED else 0, linewidth=1.1)
+    return _markers(pen, points, markersize=3 if len(points) <= _MOST_MARKED else 0, linewidth=1.1)
 
 
 def _classes(pen: Pen, series: Series) -> list[Line2D]:
-    points, labels, keys = series.data["points"], series.data["labels"], []
+    points, labels, legend = series.data["points"], series.data["labels"], []
     for position, value in enumerate(numpy.unique(labels)):
         colour, marker = _COLOURS[(position + 1) % len(_COLOURS)], _MARKERS[position % len(_MARKERS)]
-        keys += _marks(
-            pen._replace(colour=colour, marker=marker, label=f"{pen.label} = {value:g}"),
-            points[labels == value],
-            linestyle="none",
-        )
-    return keys[: len(_COLOURS)]
+        class_pen = pen._replace(colour=colour, marker=marker, label=f"{pen.label} = {value:g}")
+        legend += _markers(class_pen, points[labels == value], linestyle="none")
+    return legend[: len(_COLOURS)]
 
 
 def _arrow(pen: Pen, series: Series) -> list[Line2D]:
@@ -155,15 +152,15 @@ def _arrow(pen: Pen, series: Series) -> list[Line2D]:
 
 
 def _span(pen: Pen, series: Series) -> list[Line2D]:
-    """The part of the line or plane that lies under the origin and the other layers."""
+    """Draws the part of the line or plane that covers the projections of the origin and the other layers."""
     vectors = series.data["points"]
     directions = numpy.linalg.svd(vectors)[2][: numpy.linalg.matrix_rank(vectors)]
     pen = pen._replace(label=f"span of {pen.label}")
     if not 0 < len(directions) < vectors.shape[1]:
         return []
-    shadows = numpy.vstack([numpy.zeros_like(vectors[:1]), *pen.scene]) @ directions.T
-    margin = 0.2 * numpy.ptp(shadows, axis=0).max()
-    ends = numpy.stack([shadows.min(axis=0) - margin, shadows.max(axis=0) + margin])
+    projections = numpy.vstack([numpy.zeros_like(vectors[:1]), *pen.scene]) @ directions.T
+    margin = 0.2 * numpy.ptp(projections, axis=0).max()
+    ends = numpy.stack([projections.min(axis=0) - margin, projections.max(axis=0) + margin])
     if len(directions) == 1:
         return list(pen.axes.plot(*(ends @ directions).T, color=pen.colour, linestyle="--", label=pen.label))
     corners = numpy.stack(numpy.meshgrid(*ends.T), axis=-1) @ directions
@@ -172,7 +169,7 @@ def _span(pen: Pen, series: Series) -> list[Line2D]:
     normal = numpy.cross(*directions)
     eye = directions[1] + 0.45 * numpy.copysign(1, normal[2]) * normal
     pen.axes.view_init(*numpy.degrees([numpy.arctan2(eye[2], numpy.hypot(*eye[:2])), numpy.arctan2(eye[1], eye[0])]))
-    return _key(pen, linewidth=6, alpha=0.3)
+    return _legend_entry(pen, linewidth=6, alpha=0.3)
 
 
 def _heatmap(pen: Pen, series: Series) -> list[Line2D]:

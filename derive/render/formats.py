@@ -3,14 +3,23 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
+from importlib import import_module
 from zlib import crc32
 
 from derive.core.document import Figure, Report
 from derive.render.writers.writer import FigureStore, Output, Writer
 
 FORMATS = ("txt", "tex", "typ", "pdf", "html", "md")
+# By module and class, so that each writer is imported only when it is used.
+_WRITERS = {
+    "txt": ("text", "TextWriter"),
+    "tex": ("latex", "LatexWriter"),
+    "typ": ("typst", "TypstWriter"),
+    "html": ("html", "HtmlWriter"),
+    "md": ("markdown", "MarkdownWriter"),
+}
 
 
 def render(reports: Sequence[Report], format: str, *, fragment: bool = False, width: int = 100) -> bytes:
@@ -44,26 +53,8 @@ def render_files(
 
 
 def _writer(format: str, fragment: bool, width: int, store: FigureStore | None) -> Writer:
-    """Each writer is imported only when it is used."""
-    match format:
-        case "txt":
-            from derive.render.writers.text import TextWriter
-
-            return TextWriter(width)
-        case "tex":
-            from derive.render.writers.latex import LatexWriter
-
-            return LatexWriter(fragment, store)
-        case "typ":
-            from derive.render.writers.typst import TypstWriter
-
-            return TypstWriter(fragment, store)
-        case "html":
-            from derive.render.writers.html import HtmlWriter
-
-            return HtmlWriter(fragment)
-        case "md":
-            from derive.render.writers.markdown import MarkdownWriter
-
-            return MarkdownWriter(fragment, store)
-    raise ValueError(f"{format!r} is not a format; the formats are {', '.join(FORMATS)}")
+    if format not in _WRITERS:
+        raise ValueError(f"{format!r} is not a format; the formats are {', '.join(FORMATS)}")
+    module, name = _WRITERS[format]
+    writer: Callable[..., Writer] = getattr(import_module(f"derive.render.writers.{module}"), name)
+    return writer(width) if format == "txt" else writer(fragment, store)

@@ -11,8 +11,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-from derive.render.characters import UNSET
-from derive.render.spelling.typst_math import UNSURE
+from derive.render.characters import NO_GLYPH
+from derive.render.math_formats.typst_math import MAYBE_NO_GLYPH
 from derive.render.writers.writer import Output
 
 _STEM = "report"
@@ -30,8 +30,8 @@ def pdf(write: Callable[[str, str], Output]) -> bytes:
     if shutil.which("pdflatex"):
         source = write("tex", _STEM)
         # A small TeX installation may lack a package, and none has glyphs for every script.
-        if UNSET.encode() not in source.main and (made := run_pdflatex(source).pdf):
-            return made
+        if NO_GLYPH.encode() not in source.main and (compiled := run_pdflatex(source).pdf):
+            return compiled
     return run_typst(write("typ", _STEM))
 
 
@@ -45,19 +45,21 @@ def run_pdflatex(source: Output) -> TexRun:
             capture_output=True,
             check=False,
         )
-        made, log = main.with_suffix(".pdf"), main.with_suffix(".log")
-        return TexRun(made.read_bytes() if made.exists() else None, log.read_text("latin-1") if log.exists() else "")
+        compiled, log = main.with_suffix(".pdf"), main.with_suffix(".log")
+        return TexRun(
+            compiled.read_bytes() if compiled.exists() else None, log.read_text("latin-1") if log.exists() else ""
+        )
 
 
 def run_typst(source: Output) -> bytes:
     import typst
 
     # Listing the system's fonts is slow, and Typst's own have all that a report needs but other scripts.
-    has_other_scripts = f"#{UNSURE}(".encode() in source.main
+    has_other_scripts = f"#{MAYBE_NO_GLYPH}(".encode() in source.main
     with _folder(source, "typ") as main:
-        made = typst.compile(str(main), root=str(main.parent), ignore_system_fonts=not has_other_scripts)
-    assert isinstance(made, bytes)
-    return made
+        compiled = typst.compile(str(main), root=str(main.parent), ignore_system_fonts=not has_other_scripts)
+    assert isinstance(compiled, bytes)
+    return compiled
 
 
 @contextmanager

@@ -7,19 +7,19 @@ from html import escape
 from derive.core.document import Report
 from derive.core.tree import Node
 from derive.render.characters import printable
+from derive.render.math_formats.latex_math import Mathtext
+from derive.render.math_formats.unicode_math import text_line
 from derive.render.notation.notation import Notation
-from derive.render.notation.prose import read_line
-from derive.render.spelling.latex_math import Mathtext
-from derive.render.spelling.unicode_math import text_line
+from derive.render.notation.prose import parse_line
 
 
 def label(node: Node, report: Report | None = None) -> str:
     """For Matplotlib, between its dollar signs."""
-    return f"${Mathtext().spell(Notation(report, node).formula(node, in_full=True))}$"
+    return f"${Mathtext().format(Notation(report, node).formula(node, in_full=True))}$"
 
 
 def prose_text(prose: str, report: Report | None = None) -> str:
-    return text_line(read_line(prose, Notation(report)))
+    return text_line(parse_line(prose, Notation(report)))
 
 
 def inert_html(text: str) -> str:

@@ -4,10 +4,10 @@ from functools import reduce
 
 from derive.core.document import Choices, Equations, Grid, Heading, Notice, Paragraph, Prose, Report
 from derive.core.steps import Link, Step
+from derive.render.math_formats.latex_math import Latex, WebLatex
+from derive.render.math_formats.mathml import mathml as spell_mathml
+from derive.render.math_formats.unicode_math import one_line
 from derive.render.notation.notation import Notation
-from derive.render.spelling.latex_math import Latex, WebLatex
-from derive.render.spelling.mathml import mathml as spell_mathml
-from derive.render.spelling.unicode_math import one_line
 from tests.internals import build, checked
 
 DECLARATIONS = """
@@ -121,11 +121,11 @@ def _box(node, context):
 
 
 def latex(node, context=None):
-    return Latex().spell(_box(node, context))
+    return Latex().format(_box(node, context))
 
 
 def web_latex(node, context=None):
-    return WebLatex().spell(_box(node, context))
+    return WebLatex().format(_box(node, context))
 
 
 def mathml(node):

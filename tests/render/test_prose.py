@@ -10,7 +10,7 @@ from markdown_it import MarkdownIt
 
 from derive.core.document import Choices, Grid, Heading, Notice, Prose
 from derive.core.steps import Link, Step
-from derive.render.characters import is_settable
+from derive.render.characters import has_latex_glyph
 from derive.render.formats import render
 from derive.render.snippets import inert_html, prose_text
 from tests.internals import build
@@ -129,7 +129,7 @@ def test_any_latex_that_is_typed_compiles():
 
 @pytest.fixture(scope="module")
 def every_character():
-    settable = [chr(code) for code in range(32, 0x1D800) if is_settable(chr(code))]
+    settable = [chr(code) for code in range(32, 0x1D800) if has_latex_glyph(chr(code))]
     prose = [Prose(f"{character} a{character} $x{character}^2$") for character in settable if character not in "$\\"]
     assert len(prose) > 500
     return [report(*prose)]

@@ -48,7 +48,7 @@ class Glyph(Box):
 
 
 class Row(Box):
-    """Boxes side by side. `plain` is a better spelling for a terminal than that of its parts."""
+    """Boxes side by side. `plain`, if set, is the text that a terminal prints for the whole row."""
 
     __slots__ = ("items", "plain")
 
@@ -143,7 +143,7 @@ class RowVector(Array):
 
 
 class Scaled(Box):
-    """The last resort for what cannot be broken."""
+    """A box scaled down to fit: the last resort for what cannot be broken."""
 
     __slots__ = ("body", "factor")
 

@@ -14,17 +14,17 @@ from derive.render.layout.rows import DOT, QUAD, TRANSPOSE, edge, is_kind, words
 # In ems: a formula higher than this would not leave room on a page for its caption.
 _PAGE_HEIGHT = 46.0
 _WIDEST_WORD, _NARROWEST_CELL = 11.0, 11.0
-_MOST_TURNED = 8
+_MOST_TRANSPOSED = 8
 _BROKEN_BEFORE = ("binary", "relation", "times")
 _BROKEN_AFTER = ("comma", "space")
 
 
 class Ruler(NamedTuple):
-    """How a medium measures. `shrink` is the least scale at which a formula is better left whole than taken apart."""
+    """How a format measures boxes. A formula is scaled down as far as `min_scale` before it is broken up."""
 
     width: Callable[[Box], float]
     width_in_text: Callable[[Box], float]
-    shrink: float
+    min_scale: float
 
 
 PAPER = Ruler(attrgetter("width"), attrgetter("width"), 0.8)
@@ -40,12 +40,12 @@ def wrap(box: Box, room: float, ruler: Ruler = PAPER) -> list[Box]:
         if lines[-1] and ruler.width(Row(*lines[-1], piece)) > (narrower if len(lines) > 1 else room):
             lines.append([])
         lines[-1].append(piece)
-    return [_continued(Row(*line)) for line in lines]
+    return [_with_product_sign(Row(*line)) for line in lines]
 
 
 def pieces(box: Box, room: float, ruler: Ruler = PAPER) -> list[Box]:
     """The box as parts that each fit the room; a line may break between any two."""
-    return [_shrunk(piece, room, ruler) for piece in _Opener(ruler).open(box, room)]
+    return [_scale_to_fit(piece, room, ruler) for piece in _Splitter(ruler).split(box, room)]
 
 
 def text_pieces(text: str) -> list[str]:
@@ -59,76 +59,76 @@ def text_pieces(text: str) -> list[str]:
     return [text[start:stop] for start, stop in pairwise([0, *cuts, len(text)])]
 
 
-def runs(width: Sequence[float], room: float) -> list[slice]:
-    """Consecutive items in as few groups as fit the room, with at least one item in each."""
+def split_to_fit(widths: Sequence[float], room: float) -> list[slice]:
+    """Slices that divide the items into as few runs as fit the room, with at least one item in each."""
     groups, start, used = [], 0, 0.0
-    for position, size in enumerate(width):
+    for position, size in enumerate(widths):
         if position > start and used + size > room:
             groups.append(slice(start, position))
             start, used = position, 0.0
         used += size
-    return [*groups, slice(start, len(width))]
+    return [*groups, slice(start, len(widths))]
 
 
 def _fits(box: Box, room: float, ruler: Ruler) -> bool:
     return ruler.width(box) <= room and box.height <= _PAGE_HEIGHT
 
 
-def _shrunk(box: Box, room: float, ruler: Ruler) -> Box:
-    if ruler.shrink == 1 or _fits(box, room, ruler):
+def _scale_to_fit(box: Box, room: float, ruler: Ruler) -> Box:
+    if ruler.min_scale == 1 or _fits(box, room, ruler):
         return box
     return Scaled(box, min(room / box.width, _PAGE_HEIGHT / box.height))
 
 
-def _continued(line: Row) -> Row:
+def _with_product_sign(line: Row) -> Row:
     """A product that is broken across lines needs its sign written."""
     return Row(DOT, line) if is_kind(edge(line, 0), "times") else line
 
 
-class _Opener:
+class _Splitter:
     def __init__(self, ruler: Ruler) -> None:
         self.ruler = ruler
         self.least_room = 3 * ruler.width(QUAD)
 
-    def open(self, box: Box, room: float) -> list[Box]:
+    def split(self, box: Box, room: float) -> list[Box]:
         room = max(room, self.least_room)
         if _fits(box, room, self.ruler):
             return [box]
         if isinstance(box, Row):
-            return [piece for group in _groups(box.items) for piece in self._group(group, room)]
+            return [piece for group in _unbreakable_groups(box.items) for piece in self._group(group, room)]
         if isinstance(box, Glyph):
             return self._glyph(box, room)
         if isinstance(box, Fence):
             return self._fence(box, room)
-        if isinstance(box, Fraction | Root | Array) and _fits(box, room / self.ruler.shrink, self.ruler):
-            return [_shrunk(box, room, self.ruler)]
-        if isinstance(box, RowVector) and len(box.rows[0]) <= _MOST_TURNED:
-            return self.open(Scripts(Array([[_unindented(cell)] for cell in box.rows[0]]), sup=TRANSPOSE), room)
+        if isinstance(box, Fraction | Root | Array) and _fits(box, room / self.ruler.min_scale, self.ruler):
+            return [_scale_to_fit(box, room, self.ruler)]
+        if isinstance(box, RowVector) and len(box.rows[0]) <= _MOST_TRANSPOSED:
+            return self.split(Scripts(Array([[_unindented(cell)] for cell in box.rows[0]]), sup=TRANSPOSE), room)
         if isinstance(box, Fraction | Root) and (stacked := self._stacked(box, room)):
             return [stacked]
         if isinstance(box, Fraction):
-            return self.open(Row(Fence(Row(_operand(box.top), Glyph("/", "binary"), _operand(box.bottom)))), room)
+            return self.split(Row(Fence(Row(_operand(box.top), Glyph("/", "binary"), _operand(box.bottom)))), room)
         if isinstance(box, Root):
             exponent = Row(Glyph("1", "number"), Glyph("/"), box.index or Glyph("2", "number"))
-            return self.open(Scripts(Fence(box.body), sup=exponent), room)
+            return self.split(Scripts(Fence(box.body), sup=exponent), room)
         if isinstance(box, Scripts):
             return self._scripts(box, room)
         return self._array(box, room) if isinstance(box, Array) else [box]
 
     def _group(self, items: Sequence[Box], room: float) -> list[Box]:
-        """Items with no place to break between them: the widest is opened, and its neighbours stay by its ends."""
+        """Items with no place to break between them: the widest is split, and its neighbours join its end pieces."""
         widths = [self.ruler.width(item) for item in items]
         if len(items) > 1 and sum(widths) <= room and _fits(whole := Row(*items), room, self.ruler):
             return [whole]
         widest = widths.index(max(widths))
         rest = sum(widths) - widths[widest]
         if rest > room / 2:
-            return [piece for item in items for piece in self.open(item, room)]
-        return _between(items[:widest], self.open(items[widest], room - rest), items[widest + 1 :])
+            return [piece for item in items for piece in self.split(item, room)]
+        return _attach_ends(items[:widest], self.split(items[widest], room - rest), items[widest + 1 :])
 
     def _stacked(self, box: Fraction | Root, room: float) -> Box | None:
         """A fraction or a root with its parts on a few lines each, where the medium can draw one."""
-        if self.ruler.shrink == 1 or room < _NARROWEST_CELL or box.width > 4 * room:
+        if self.ruler.min_scale == 1 or room < _NARROWEST_CELL or box.width > 4 * room:
             return None
         if isinstance(box, Root):
             return Root(self._cell(box.body, room - 2.5), box.index)
@@ -136,22 +136,22 @@ class _Opener:
 
     def _glyph(self, glyph: Glyph, room: float) -> list[Box]:
         widths = [self.ruler.width(Glyph(character, glyph.kind, glyph.font)) for character in glyph.text]
-        return [Glyph(glyph.text[run], glyph.kind, glyph.font) for run in runs(widths, room)]
+        return [Glyph(glyph.text[run], glyph.kind, glyph.font) for run in split_to_fit(widths, room)]
 
     def _fence(self, fence: Fence, room: float) -> list[Box]:
         size = "tall" if fence.body.is_tall else ""
         opening, closing = Glyph(fence.open, "open", size), Glyph(fence.close, "close", size)
-        inner = self.open(fence.body, max(room - self.ruler.width(Row(opening, closing)), room * 0.9))
+        inner = self.split(fence.body, max(room - self.ruler.width(Row(opening, closing)), room * 0.9))
         if len(inner) == 1:
             return [Fence(inner[0], fence.open, fence.close)]
-        return _between([opening], inner, [closing])
+        return _attach_ends([opening], inner, [closing])
 
     def _scripts(self, box: Scripts, room: float) -> list[Box]:
         rest = self.ruler.width(box) - self.ruler.width(box.base)
         if rest <= room / 2:
-            *first, last = self.open(box.base, room - rest)
-            return [*first, _rescripted(last, box)]
-        if _fits(box, room / self.ruler.shrink**2, self.ruler):
+            *first, last = self.split(box.base, room - rest)
+            return [*first, _attach_scripts(last, box)]
+        if _fits(box, room / self.ruler.min_scale**2, self.ruler):
             return [box]
         # Scripts as wide as a line come down to the baseline, as they are typed.
         lowered = [Row(Glyph(sign), Fence(script)) for sign, script in (("_", box.sub), ("^", box.sup)) if script]
@@ -167,8 +167,8 @@ class _Opener:
         align = "l" if is_wrapped else array.align
         whole = Array(cells, array.open, array.close, align, array.bar)
         widths = [max(map(self.ruler.width, column)) + em for column in zip(*cells)]
-        across = runs(widths, room - (2 if array.bar else 1) * em)
-        down = runs([height + whole.gap + 0.05 for height in whole.row_heights], _PAGE_HEIGHT - 1)
+        across = split_to_fit(widths, room - (2 if array.bar else 1) * em)
+        down = split_to_fit([height + whole.gap + 0.05 for height in whole.row_heights], _PAGE_HEIGHT - 1)
         if len(across) == len(down) == 1:
             return [whole]
         blocks: list[Box] = []
@@ -178,7 +178,9 @@ class _Opener:
                 opening = array.open if columns.start == 0 else ""
                 closing = array.close if columns.stop == len(widths) else ""
                 block = Array([row[columns] for row in cells[rows]], opening, closing, align, bar)
-                parts = [_range("row", rows)] * (len(down) > 1) + [_range("column", columns)] * (len(across) > 1)
+                parts = [_range_label("row", rows)] * (len(down) > 1) + [_range_label("column", columns)] * (
+                    len(across) > 1
+                )
                 blocks.append(Scripts(block, sub=words(", ".join(parts)), limits=True))
         return blocks
 
@@ -187,7 +189,7 @@ class _Opener:
         return Array([[first], *[[Row(QUAD, line)] for line in rest]], "", "", "l") if rest else first
 
 
-def _groups(items: Sequence[Box]) -> list[list[Box]]:
+def _unbreakable_groups(items: Sequence[Box]) -> list[list[Box]]:
     groups: list[list[Box]] = [[]]
     for item in items:
         if groups[-1] and (is_kind(item, *_BROKEN_BEFORE) or is_kind(groups[-1][-1], *_BROKEN_AFTER)):
@@ -196,7 +198,7 @@ def _groups(items: Sequence[Box]) -> list[list[Box]]:
     return groups
 
 
-def _between(before: Sequence[Box], inner: list[Box], after: Sequence[Box]) -> list[Box]:
+def _attach_ends(before: Sequence[Box], inner: list[Box], after: Sequence[Box]) -> list[Box]:
     if before:
         inner[0] = Row(*before, inner[0])
     if after:
@@ -204,10 +206,10 @@ def _between(before: Sequence[Box], inner: list[Box], after: Sequence[Box]) -> l
     return inner
 
 
-def _rescripted(last: Box, box: Scripts) -> Box:
+def _attach_scripts(last: Box, box: Scripts) -> Box:
     """The last piece of a base, with the scripts on its last item."""
     if isinstance(last, Row) and last.items:
-        return Row(*last.items[:-1], _rescripted(last.items[-1], box))
+        return Row(*last.items[:-1], _attach_scripts(last.items[-1], box))
     return Scripts(last, box.sub, box.sup, box.limits)
 
 
@@ -219,5 +221,5 @@ def _operand(box: Box) -> Box:
     return box if isinstance(box, Glyph | Fence) else Fence(box)
 
 
-def _range(noun: str, run: slice) -> str:
+def _range_label(noun: str, run: slice) -> str:
     return f"{noun} {run.stop}" if run.stop == run.start + 1 else f"{noun}s {run.start + 1}–{run.stop}"

@@ -5,7 +5,7 @@ from __future__ import annotations
 import unicodedata
 from functools import lru_cache
 
-from derive.render.characters import is_settable, printable
+from derive.render.characters import has_latex_glyph, printable
 
 
 def _widths(groups: dict[str, float]) -> dict[str, float]:
@@ -41,29 +41,27 @@ _ITALIC = _widths(
     }
 )
 _WIDEST = 1.1
-_AROUND = {"binary": 0.45, "relation": 0.56, "comma": 0.17, "function": 0.2, "large": 0.7, "open": 0.3, "close": 0.3}
+_SPACING = {"binary": 0.45, "relation": 0.56, "comma": 0.17, "function": 0.2, "large": 0.7, "open": 0.3, "close": 0.3}
 
 
 @lru_cache(maxsize=4096)
 def glyph_width(text: str, kind: str, font: str) -> float:
     table = _ITALIC if kind == "letter" else _UPRIGHT
-    width = sum([table.get(character) or _unlisted(character) for character in printable(text)])
-    return width * (1.2 if font else 1) + _AROUND.get(kind, 0)
+    width = sum([table.get(character) or _default_width(character) for character in printable(text)])
+    return width * (1.2 if font else 1) + _SPACING.get(kind, 0)
 
 
-def _unlisted(character: str) -> float:
+def _default_width(character: str) -> float:
     # pdflatex shows a character that it has no glyph for by its code.
-    return _WIDEST if is_settable(character) else 4.8
+    return _WIDEST if has_latex_glyph(character) else 4.8
 
 
 def columns(text: str) -> int:
-    if text.isascii():
-        return len(text)
-    return sum(map(_columns, text))
+    return len(text) if text.isascii() else sum(map(_character_columns, text))
 
 
 @lru_cache(maxsize=4096)
-def _columns(character: str) -> int:
+def _character_columns(character: str) -> int:
     if unicodedata.category(character) in ("Mn", "Me", "Cf"):
         return 0
     return 2 if unicodedata.east_asian_width(character) in "WF" else 1

@@ -1,4 +1,4 @@
-"""The glyphs that recur, and what makes or looks into a row of boxes."""
+"""Common glyphs, and helpers that build and inspect rows of boxes."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ def words(text: str) -> Row:
 
 
 def edge(box: Box, side: int) -> Box:
-    """What stands first (side 0) or last (side -1) in the box."""
+    """The first (side 0) or last (side -1) box inside nested rows."""
     while True:
         if isinstance(box, Row) and box.items:
             box = box.items[side]
@@ -42,13 +42,13 @@ def edge(box: Box, side: int) -> Box:
 
 
 def first_visible(box: Box) -> Box:
-    """What a line begins with, after any indent."""
+    """The first box of a line, after any indent."""
     while isinstance(box, Row) and (visible := [item for item in box.items if not is_kind(item, "space", "times")]):
         box = visible[0]
     return box
 
 
-def with_text_joined(items: Sequence[Box]) -> list[Box]:
+def join_text_runs(items: Sequence[Box]) -> list[Box]:
     """The items, with each run of words and the spaces between them as one glyph."""
     joined: list[Box] = []
     for is_text, run in groupby(items, key=lambda item: item is SPACE or is_kind(item, "text")):

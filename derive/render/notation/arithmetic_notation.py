@@ -25,8 +25,8 @@ from derive.render.notation.precedence import (
     RELATION,
     SUM,
     Form,
-    applied,
-    signed,
+    function_call,
+    negative_form,
 )
 
 if TYPE_CHECKING:
@@ -51,9 +51,9 @@ def number(notation: Notation, node: Node) -> Form:
     # Decimal, unlike str, writes an integer of any length.
     top, bottom = (Glyph(str(Decimal(part)), "number") for part in (abs(node.value.numerator), node.value.denominator))
     if bottom.text == "1":
-        return signed(Row(MINUS_SIGN, top, plain=f"-{top.text}")) if node.value < 0 else Form(top)
+        return negative_form(Row(MINUS_SIGN, top, plain=f"-{top.text}")) if node.value < 0 else Form(top)
     size = _fraction(notation, Form(top), Form(bottom), notation.in_matrix or notation.in_text)
-    return signed(Row(MINUS_SIGN, size.box), min(size.level, PRODUCT)) if node.value < 0 else size
+    return negative_form(Row(MINUS_SIGN, size.box), min(size.level, PRODUCT)) if node.value < 0 else size
 
 
 def _decimal(typed: str) -> Form:
@@ -70,16 +70,16 @@ def _decimal(typed: str) -> Form:
     if len(items) == 1:
         return Form(items[0])
     box = Row(*items, plain=plain)
-    return signed(box) if is_negative else Form(box, PRODUCT)
+    return negative_form(box) if is_negative else Form(box, PRODUCT)
 
 
-def _as_typed(box: Box) -> str:
-    """A numeral as a terminal has it, so that it can be pasted into other programs."""
+def _plain_numeral(box: Box) -> str:
+    """A numeral as plain text that other programs can read; '' for any other box."""
     return box.text if isinstance(box, Glyph) else box.plain if isinstance(box, Row) else ""
 
 
-def _spine(node: Node, ops: tuple[str, ...]) -> list[Node]:
-    """A run of operations that lean left, innermost first. A long sum is too deep for recursion."""
+def _left_spine(node: Node, ops: tuple[str, ...]) -> list[Node]:
+    """The operations of a left-associated chain, innermost first. A long sum is too deep for recursion."""
     spine = []
     while node.op in ops:
         spine.append(node)
@@ -88,30 +88,30 @@ def _spine(node: Node, ops: tuple[str, ...]) -> list[Node]:
 
 
 def addition(notation: Notation, node: Node) -> Form:
-    spine = _spine(node, ("add", "sub"))
-    first = notation.form(spine[0].args[0]).leading(SUM)
+    spine = _left_spine(node, ("add", "sub"))
+    first = notation.form(spine[0].args[0]).first_operand(SUM)
     items = [first.box]
     for operation in spine:
-        items += [_SIGNS[operation.op], notation.form(operation.args[1]).following(LOOSE).box]
-        if notation.is_spent and operation is not node:
+        items += [_SIGNS[operation.op], notation.form(operation.args[1]).later_operand(LOOSE).box]
+        if notation.is_out_of_nodes and operation is not node:
             items += [_SIGNS["add"], ELLIPSIS]
             break
     return Form(Row(*items), SUM)
 
 
 def negation(notation: Notation, node: Node) -> Form:
-    operand = notation.form(node.args[0]).following(LOOSE)
-    if node.args[0].op == "number" and (digits := _as_typed(operand.box)):
-        return signed(Row(MINUS_SIGN, operand.box, plain=f"-{digits}"))
-    return signed(Row(MINUS_SIGN, operand.box), min(operand.level, PRODUCT), operand.is_open, operand.has_matmul)
+    operand = notation.form(node.args[0]).later_operand(LOOSE)
+    if node.args[0].op == "number" and (digits := _plain_numeral(operand.box)):
+        return negative_form(Row(MINUS_SIGN, operand.box, plain=f"-{digits}"))
+    return negative_form(Row(MINUS_SIGN, operand.box), min(operand.level, PRODUCT), operand.is_open, operand.has_matmul)
 
 
 def product(notation: Notation, node: Node) -> Form:
-    spine = _spine(node, ("mul", "matmul"))
+    spine = _left_spine(node, ("mul", "matmul"))
     form = notation.form(spine[0].args[0])
     for position, operation in enumerate(spine):
-        if notation.is_spent:
-            return _joined(form.leading(PRODUCT), DOT, Form(ELLIPSIS), PRODUCT)
+        if notation.is_out_of_nodes:
+            return _join(form.first_operand(PRODUCT), DOT, Form(ELLIPSIS), PRODUCT)
         right = notation.form(operation.args[1])
         if _is_entrywise(operation):
             continues = position > 0 and _is_entrywise(spine[position - 1])
@@ -126,8 +126,8 @@ def _is_entrywise(node: Node) -> bool:
 
 
 def _entrywise(left: Form, sign: Glyph, right: Form, continues: bool = False) -> Form:
-    left = left.bracketed() if left.has_matmul or left.is_open else left.leading(LOOSE if continues else PRODUCT)
-    return _joined(left, sign, right.enclosed(OPERATOR), LOOSE)
+    left = left.bracketed() if left.has_matmul or left.is_open else left.first_operand(LOOSE if continues else PRODUCT)
+    return _join(left, sign, right.operand(OPERATOR), LOOSE)
 
 
 def _times(node: Node, left: Form, right: Form) -> Form:
@@ -135,34 +135,34 @@ def _times(node: Node, left: Form, right: Form) -> Form:
     # An inner product keeps its brackets beside other matrices: xᵀy z would not conform.
     left_apart = a.is_scalar and left.has_matmul and (right.has_matmul or not b.is_scalar)
     right_apart = b.is_scalar and right.has_matmul and (left.has_matmul or not a.is_scalar)
-    left = left.bracketed() if left_apart or left.is_open else left.leading(PRODUCT)
-    right = right.bracketed() if right_apart else right.enclosed(OPERATOR if node.op == "matmul" else PRODUCT)
+    left = left.bracketed() if left_apart or left.is_open else left.first_operand(PRODUCT)
+    right = right.bracketed() if right_apart else right.operand(OPERATOR if node.op == "matmul" else PRODUCT)
     sign = _separator(left.box, right.box, a, b)
     if sign is DOT and is_numeral(a) and not b.free:
-        left = left.following(PRODUCT)
-    form = _joined(left, sign, right, PRODUCT)
+        left = left.later_operand(PRODUCT)
+    form = _join(left, sign, right, PRODUCT)
     return form._replace(has_matmul=node.op == "matmul" or left.has_matmul or right.has_matmul)
 
 
-def _joined(left: Form, sign: Box, right: Form, level: int) -> Form:
+def _join(left: Form, sign: Box, right: Form, level: int) -> Form:
     def row(first: Box) -> Row:
         # Factors stay in one row, so that a long product is not a deep tree.
         is_run = isinstance(first, Row) and left.level == level and not first.plain
         return Row(*(first.items if isinstance(first, Row) and is_run else (first,)), sign, right.box)
 
-    return Form(row(left.box), level, row(left.guarded) if left.guarded else None, right.is_open)
+    return Form(row(left.box), level, row(left.after_operator) if left.after_operator else None, right.is_open)
 
 
 def _separator(left: Box, right: Box, a: Node, b: Node) -> Box:
-    """Factors stand side by side unless they would then read as one number, a mixed fraction or a function's value."""
+    """The sign between two factors: none, unless they would read as one number, a mixed fraction or a call."""
     last, first = edge(left, -1), edge(right, 0)
     if isinstance(first, Array):
         return TIMES
     is_scientific = isinstance(last, Scripts) and is_kind(last.base, "number") and last.sub is None and a.is_scalar
     if is_scientific or any(isinstance(end, Glyph) and end.text == "⋯" for end in (last, first)):
         return DOT
-    is_idle = a.op == "number" and a.value in (0, 1)
-    if is_idle or is_numeral(a) and b.is_scalar and not b.free and not _is_coefficient(a, first):
+    is_zero_or_one = a.op == "number" and a.value in (0, 1)
+    if is_zero_or_one or is_numeral(a) and b.is_scalar and not b.free and not _is_coefficient(a, first):
         return DOT
     if isinstance(first, Glyph) and first.kind == "number":
         return TIMES if first.font and not is_kind(last, "number") else DOT
@@ -185,7 +185,7 @@ def is_numeral(node: Node) -> bool:
 
 
 def _is_coefficient(numeral: Node, first: Box) -> bool:
-    """Whether a number belongs to a closed form, as in 2√3, 3e⁻¹ and ½(…), and is not one that was put in."""
+    """Whether a number belongs to a closed form, as in 2√3, 3e⁻¹ and ½(…), and is not a substituted value."""
     if numeral.op == "neg":
         return _is_coefficient(numeral.args[0], first)
     if numeral.op == "div" or numeral.value.denominator > 1 and not numeral.digits:
@@ -198,19 +198,19 @@ def quotient(notation: Notation, node: Node) -> Form:
     a, b = node.args
     if not b.is_scalar:
         return _entrywise(notation.form(a), Glyph("⊘", "binary"), notation.form(b))
-    if not b.free and (size := _negated_numeral(a)):
+    if not b.free and (size := _magnitude_if_negative(a)):
         return negation(notation, build.neg(build.div(size, b)))
     top, bottom = notation.form(a), notation.form(b)
     is_simple = b.op in ("number", "name", "local") and bottom.level == ATOM
-    if not notation.in_script and (not a.is_scalar or is_simple and _is_weighty(a, top)):
+    if not notation.in_script and (not a.is_scalar or is_simple and _follows_coefficient(a, top)):
         factor = Form(Fraction(_ONE, bottom.box, notation.in_text and b.op == "number"), FRACTION)
-        top = top.enclosed(PRODUCT)
-        form = _joined(factor, _separator(factor.box, top.box, b, a), top, PRODUCT)
+        top = top.operand(PRODUCT)
+        form = _join(factor, _separator(factor.box, top.box, b, a), top, PRODUCT)
         return form._replace(has_matmul=top.has_matmul)
-    return _fraction(notation, top, bottom, (notation.in_matrix or notation.in_text) and _is_plain_constant(node, top))
+    return _fraction(notation, top, bottom, (notation.in_matrix or notation.in_text) and _is_small_constant(node, top))
 
 
-def _negated_numeral(node: Node) -> Node | None:
+def _magnitude_if_negative(node: Node) -> Node | None:
     """The 2 of −2, whose sign stands before a fraction and not on top of it."""
     if node.op == "neg" and node.args[0].op == "number":
         return node.args[0]
@@ -219,16 +219,16 @@ def _negated_numeral(node: Node) -> Node | None:
     return build.decimal(node.digits[1:]) if node.digits else build.number(-node.value)
 
 
-def _is_plain_constant(node: Node, top: Form) -> bool:
+def _is_small_constant(node: Node, top: Form) -> bool:
     """Such as 2/3 or √10/5, which are legible when set small."""
     return (
         node.args[1].op == "number" and not node.free and top.level > SUM and top.box.width < 4 and top.box.height < 1.5
     )
 
 
-def _is_weighty(node: Node, form: Form) -> bool:
+def _follows_coefficient(node: Node, form: Form) -> bool:
     """Whether a numerator reads better after its coefficient, as in ½‖r‖² and ½∑."""
-    if form.guarded:
+    if form.after_operator:
         return False
     core = node.args[0] if node.op == "pow" else node
     return form.is_open or form.has_matmul or core.op == "norm" or form.box.height > 2 and form.level > FRACTION
@@ -237,8 +237,8 @@ def _is_weighty(node: Node, form: Form) -> bool:
 def _fraction(notation: Notation, top: Form, bottom: Form, compact: bool) -> Form:
     if not notation.in_script:
         return Form(Fraction(top.box, bottom.box, compact), FRACTION)
-    top = top.bracketed() if top.is_open else top.leading(PRODUCT)
-    return _joined(top, Glyph("/"), bottom.enclosed(POWER), LOOSE)
+    top = top.bracketed() if top.is_open else top.first_operand(PRODUCT)
+    return _join(top, Glyph("/"), bottom.operand(POWER), LOOSE)
 
 
 def power(notation: Notation, node: Node) -> Form:
@@ -249,56 +249,56 @@ def power(notation: Notation, node: Node) -> Form:
     form = notation.form(base)
     # Unbracketed, the reciprocal of an entry would pass for an entry of the inverse.
     is_entry = base.op == "index" and not base.args[0].shape.is_column
-    return (form.bracketed() if is_entry and edge(script, 0) is MINUS_SIGN else form).raised(script)
+    return (form.bracketed() if is_entry and edge(script, 0) is MINUS_SIGN else form).with_superscript(script)
 
 
 def function(notation: Notation, node: Node) -> Form:
     name, argument = node.function, node.args[0]
     if name in notation.shown:
-        return applied(notation.name(name).box, notation.boxes(node.args))
-    if name == "exp" and "e" not in notation.names and not notation.in_script and _is_small(argument):
+        return function_call(notation.name(name).box, notation.boxes(node.args))
+    if name == "exp" and "e" not in notation.names and not notation.in_script and _is_small_exponent(argument):
         euler, exponent = Form(Glyph("e", "word")), notation.script(argument)
         if exponent.width < _WIDEST_EXPONENT:
-            return euler if argument is build.ONE else euler.raised(exponent)
+            return euler if argument is build.ONE else euler.with_superscript(exponent)
     if name == "factorial":
-        return Form(Row(notation.form(argument).enclosed(ATOM).box, Glyph("!")), POWER)
+        return Form(Row(notation.form(argument).operand(ATOM).box, Glyph("!")), POWER)
     boxes = notation.boxes(node.args)
     if name == "sqrt":
         # Of a matrix, a radical would be the matrix square root.
         is_plain = node.shape.is_column or node.shape.is_row
-        return Form(Root(boxes[0]), POWER) if is_plain else applied(name, boxes)
+        return Form(Root(boxes[0]), POWER) if is_plain else function_call(name, boxes)
     # Bars around a vector or a matrix would be its length or its determinant.
     if name in _BARS and (node.is_scalar or name != "abs"):
         return Form(Fence(boxes[0], *_BARS[name]))
     if name in ("log2", "log10"):
-        return applied(Scripts(Glyph("log", "function"), Glyph(name[3:], "number")), boxes)
+        return function_call(Scripts(Glyph("log", "function"), Glyph(name[3:], "number")), boxes)
     written, order = FUNCTIONS[name].latex[1:], FUNCTIONS[name].order
     if written not in GREEK:
-        return applied(written or name, boxes)
+        return function_call(written or name, boxes)
     if written in notation.names:
-        return applied(name, boxes)
+        return function_call(name, boxes)
     letter = Glyph(GREEK[written], "letter")
     primes = Glyph("′" * order) if order < 3 else Fence(Glyph(str(order), "number"))
-    return applied(Scripts(letter, None, primes) if order else letter, boxes)
+    return function_call(Scripts(letter, None, primes) if order else letter, boxes)
 
 
-def _is_small(exponent: Node) -> bool:
+def _is_small_exponent(exponent: Node) -> bool:
     parts = list(islice(exponent.walk(), 12))
     is_flat = not any(part.op in ("fold", "reduce", "matrix") or part.function == "exp" for part in parts)
     return exponent.is_scalar and len(parts) < 12 and is_flat
 
 
 def comparison(notation: Notation, node: Node) -> Form:
-    left, right = (notation.form(arg).leading(SUM).box for arg in node.args)
+    left, right = (notation.form(arg).first_operand(SUM).box for arg in node.args)
     return Form(Row(left, relation(node.relation), right), RELATION)
 
 
 def logic(notation: Notation, node: Node) -> Form:
     word = Glyph(node.kind, "text")
     if node.kind == "not":
-        return Form(Row(word, SPACE, notation.condition(node.args[0]).enclosed(ATOM).box), RELATION)
+        return Form(Row(word, SPACE, notation.condition(node.args[0]).operand(ATOM).box), RELATION)
     level = AND if node.kind == "and" else OR
-    operands = [notation.condition(arg).leading(RELATION).box for arg in node.args]
+    operands = [notation.condition(arg).first_operand(RELATION).box for arg in node.args]
     return Form(Row(*[item for operand in operands for item in (SPACE, word, SPACE, operand)][3:]), level)
 
 

@@ -10,7 +10,7 @@ from derive.core.tree import Node
 from derive.render.layout.boxes import Array, Box, Fence, Glyph, Row, RowVector, Scripts
 from derive.render.layout.rows import MINUS_SIGN, QUAD, TRANSPOSE, is_kind, listed
 from derive.render.notation.arithmetic_notation import is_numeral
-from derive.render.notation.precedence import POWER, PRODUCT, Form, applied
+from derive.render.notation.precedence import POWER, PRODUCT, Form, function_call
 
 if TYPE_CHECKING:
     from derive.render.notation.notation import Notation
@@ -19,21 +19,21 @@ if TYPE_CHECKING:
 SIDE_IN_WORKING, SIDE_IN_FULL = 12, 30
 # A longer vector is written along the line.
 _TALLEST_COLUMN, _LONGEST_VECTOR = 16, 1000
-_KEPT_FIRST, _KEPT_LAST = 3, 2
+_SHOWN_FIRST, _SHOWN_LAST = 3, 2
 _EXPONENTS = {"transpose": TRANSPOSE, "inv": Row(MINUS_SIGN, Glyph("1", "number")), "pinv": Glyph("†")}
-_TURNED_DOTS = {"⋯": "⋮", "⋮": "⋯"}
+_TRANSPOSED_DOTS = {"⋯": "⋮", "⋮": "⋯"}
 _Item = TypeVar("_Item")
 
 
-def _elided(items: Sequence[_Item], most: int, dots: _Item) -> list[_Item]:
-    return list(items) if len(items) <= most else [*items[:_KEPT_FIRST], dots, *items[-_KEPT_LAST:]]
+def _elide(items: Sequence[_Item], most: int, dots: _Item) -> list[_Item]:
+    return list(items) if len(items) <= most else [*items[:_SHOWN_FIRST], dots, *items[-_SHOWN_LAST:]]
 
 
 def _entries(node: Node, most: int) -> list[list[Node]]:
     """The rows of a `matrix` node as they are printed."""
     width = node.columns
-    across = _elided(range(width), most, -1)
-    down = _elided(range(0, len(node.args), width), most, -1)
+    across = _elide(range(width), most, -1)
+    down = _elide(range(0, len(node.args), width), most, -1)
 
     def entry(start: int, column: int) -> Node:
         if start < 0:
@@ -44,7 +44,7 @@ def _entries(node: Node, most: int) -> list[list[Node]]:
 
 
 def _array(notation: Notation, rows: list[list[Node]], bar: int = 0) -> Form:
-    with notation.setting(in_matrix=True):
+    with notation.style(in_matrix=True):
         cells = [notation.boxes(row) for row in rows]
     if any(is_kind(item, "binary") for row in cells for cell in row if isinstance(cell, Row) for item in cell.items):
         # Sums side by side would run into one another.
@@ -55,8 +55,8 @@ def _array(notation: Notation, rows: list[list[Node]], bar: int = 0) -> Form:
     return Form(Array(cells, align="r" if is_numeric else "c", bar=bar))
 
 
-def _along_the_line(boxes: Sequence[Box]) -> Form:
-    return Form(Fence(listed(boxes))).raised(TRANSPOSE)
+def _inline_column(boxes: Sequence[Box]) -> Form:
+    return Form(Fence(listed(boxes))).with_superscript(TRANSPOSE)
 
 
 def matrix(notation: Notation, node: Node) -> Form:
@@ -66,8 +66,10 @@ def matrix(notation: Notation, node: Node) -> Form:
         return Form(Fence(Row(), "[", "]"))
     is_long = len(node.args) > _TALLEST_COLUMN and notation.in_full
     if node.columns == 1 and (is_long or notation.in_text or notation.in_script):
-        entries = _elided(node.args, _LONGEST_VECTOR if notation.in_full else SIDE_IN_WORKING, build.dots())
-        return _along_the_line(notation.boxes([_turned(entry) if entry.text == "⋮" else entry for entry in entries]))
+        entries = _elide(node.args, _LONGEST_VECTOR if notation.in_full else SIDE_IN_WORKING, build.dots())
+        return _inline_column(
+            notation.boxes([_transposed_dots(entry) if entry.text == "⋮" else entry for entry in entries])
+        )
     if not notation.in_full:
         return _array(notation, _entries(node, SIDE_IN_WORKING))
     return _array(notation, _entries(node, _LONGEST_VECTOR if node.shape.is_row else SIDE_IN_FULL))
@@ -75,7 +77,7 @@ def matrix(notation: Notation, node: Node) -> Form:
 
 def blocks(notation: Notation, node: Node) -> Form:
     across = node.op == "hcat"
-    parts = _elided(node.args, SIDE_IN_FULL, build.dots("⋯" if across else "⋮"))
+    parts = _elide(node.args, SIDE_IN_FULL, build.dots("⋯" if across else "⋮"))
     if across:
         return _array(notation, [parts])
     counts = {len(part.args) if part.op == "hcat" else 0 for part in parts}
@@ -92,34 +94,34 @@ def augmented(notation: Notation, node: Node) -> Form:
 
 def span(notation: Notation, node: Node) -> Form:
     first, last = notation.boxes(node.args)
-    return _along_the_line([first, Glyph("…"), last])
+    return _inline_column([first, Glyph("…"), last])
 
 
 def superscripted(notation: Notation, node: Node) -> Form:
     operand = node.args[0]
-    if node.op == "transpose" and notation.is_one_form(operand):
+    if node.op == "transpose" and notation.is_row_gradient(operand):
         return notation.nabla(operand)
     form = notation.form(operand)
     is_block = operand.op == "index" and node.op != "transpose"
-    return (form.bracketed() if is_block else form).raised(_EXPONENTS[node.op])
+    return (form.bracketed() if is_block else form).with_superscript(_EXPONENTS[node.op])
 
 
 def named(notation: Notation, node: Node) -> Form:
     """An operation that is written as a function, under the name that a sheet calls it by."""
-    return applied("diag" if node.op == "diagonal" else node.op, notation.boxes(node.args))
+    return function_call("diag" if node.op == "diagonal" else node.op, notation.boxes(node.args))
 
 
 def determinant(notation: Notation, node: Node) -> Form:
     box = notation.form(node.args[0]).box
     if node.args[0].op == "matrix" and isinstance(box, Array):
         return Form(Array(box.rows, "|", "|", box.align), POWER)
-    return applied("det", [box])
+    return function_call("det", [box])
 
 
 def norm(notation: Notation, node: Node) -> Form:
     form, shape = Form(Fence(notation.form(node.args[0]).box, "‖", "‖")), node.args[0].shape
     # With no subscript, the norm of a matrix would pass for its operator norm.
-    return form if shape.is_column or shape.is_row else form.lowered(Glyph("F", "letter"))
+    return form if shape.is_column or shape.is_row else form.with_subscript(Glyph("F", "letter"))
 
 
 def identity(notation: Notation, node: Node) -> Form:
@@ -130,15 +132,15 @@ def identity(notation: Notation, node: Node) -> Form:
 
 def constant(notation: Notation, node: Node) -> Form:
     rows, cols = node.args
-    with notation.setting(in_script=True):
+    with notation.style(in_script=True):
         sizes = [notation.form(size) for size in ((rows,) if cols is build.ONE else node.args)]
-    boxes = [size.enclosed(PRODUCT).box if len(sizes) > 1 else size.box for size in sizes]
+    boxes = [size.operand(PRODUCT).box if len(sizes) > 1 else size.box for size in sizes]
     digit = Glyph("1" if node.op == "ones" else "0", "number", "bold")
     return Form(Scripts(digit, listed(boxes, Glyph("×"))))
 
 
 def selectors(entry: Node) -> list[Node]:
-    """A vector's entry has one index."""
+    """The indices that are printed for an `index` node: one for a vector, two for a matrix."""
     base, row, column = entry.args
     if base.shape.is_column and column is build.ONE:
         return [row]
@@ -151,30 +153,30 @@ def index(notation: Notation, node: Node) -> Form:
     form = notation.form(node.args[0])
     if notation.is_ambiguous(node):
         form = Form(Fence(form.box, "[", "]"))
-    return form.lowered(Row(*boxes) if kinds in ({"letter"}, {"number"}) else listed(boxes))
+    return form.with_subscript(Row(*boxes) if kinds in ({"letter"}, {"number"}) else listed(boxes))
 
 
 def selector(notation: Notation, node: Node) -> Box:
     """An index, or what a loop runs over."""
-    with notation.setting(in_script=True):
+    with notation.style(in_script=True):
         if node.op == "span":
             return listed(notation.boxes(node.args), Glyph(":"))
         if node.op in ("groups", "matrix"):
-            parts = _elided(node.args, SIDE_IN_FULL, build.dots())
+            parts = _elide(node.args, SIDE_IN_FULL, build.dots())
             if node.op == "groups":
                 parts = [build.matrix([part]) if part.op == "number" else part for part in parts]
             return Fence(listed([selector(notation, part) for part in parts]), "[", "]")
         return notation.form(node).box
 
 
-def _turned(dots: Node) -> Node:
-    return build.dots(_TURNED_DOTS.get(dots.text, dots.text))
+def _transposed_dots(dots: Node) -> Node:
+    return build.dots(_TRANSPOSED_DOTS.get(dots.text, dots.text))
 
 
 def as_row(node: Node, depth: int = 0) -> Node:
     """The transpose of a column, with the transposition moved inwards as far as keeps it tidy."""
     if node.is_scalar:
-        return _turned(node) if node.op == "dots" else node
+        return _transposed_dots(node) if node.op == "dots" else node
     if node.op == "transpose":
         return node.args[0]
     if node.op == "matrix":

@@ -55,8 +55,8 @@ def numbered_letter(name: str) -> str:
     return numbered[1] if numbered else ""
 
 
-def look(name: str) -> tuple[str, ...]:
-    """Equal for names that would print alike, such as w1 and w_1."""
+def appearance(name: str) -> tuple[str, ...]:
+    """A key that is equal for names that would print alike, such as w1 and w_1."""
     parts = _PARTS.fullmatch(name)
     if not parts:
         return (name,)

@@ -12,9 +12,9 @@ from derive.core.tree import Node
 from derive.render.layout.boxes import Box, Fence, Glyph, Inline
 from derive.render.layout.rows import ELLIPSIS, words
 from derive.render.notation import arithmetic_notation, binder_notation, matrix_notation
-from derive.render.notation.name_notation import look, name_form, numbered_letter, verbatim
-from derive.render.notation.precedence import ATOM, PRODUCT, Form, applied
-from derive.render.notation.typed import shown_form
+from derive.render.notation.name_notation import appearance, name_form, numbered_letter, verbatim
+from derive.render.notation.precedence import ATOM, PRODUCT, Form, function_call
+from derive.render.notation.typed_latex import parse_shown_form
 
 # A formula with more nodes, or deeper nesting, is elided: shared subtrees can make it exponentially long, and TeX
 # allows only so many groups.
@@ -23,19 +23,19 @@ _NO_REPORT = Report("", (), {})
 
 
 class Notation:
-    """`within` holds whatever else will be printed beside the report, for its names must not be confused either."""
+    """Lays out a report's expressions. `within` holds other trees to be printed, whose names must stay distinct too."""
 
     def __init__(self, report: Report | None = None, within: object = ()) -> None:
         self.report = report or _NO_REPORT
-        self.shown = {name: form for name, typed in self.report.notation.items() if (form := shown_form(typed))}
+        self.shown = {name: form for name, typed in self.report.notation.items() if (form := parse_shown_form(typed))}
         nodes = _nodes_in((self.report.blocks, within))
-        self.names = {node.name for node in nodes if _takes_a_letter(node)}
+        self.names = {node.name for node in nodes if _reserves_name(node)}
         self._plain_names = self.names - self.shown.keys()
         self._clashing = {node.args[0].name for node in nodes if node.op == "index" and self._clashes(node)}
         arrays = {node.name for node in nodes if node.is_variable and not node.is_scalar}
         # A number called w1 would pass for the first entry of a vector w.
         self._verbatim = {name for name in self.names - arrays if numbered_letter(name) in arrays}
-        self._first_to_look = {look(name): name for name in sorted(self._plain_names, reverse=True)}
+        self._name_by_appearance = {appearance(name): name for name in sorted(self._plain_names, reverse=True)}
         self.in_script = self.in_matrix = self.in_text = self.in_full = False
         self.indices: frozenset[str] = frozenset()
         self._nodes_left, self._depth = _MOST_NODES, 0
@@ -60,7 +60,7 @@ class Notation:
         return self._apply(_CONDITIONS.get(node.op) or RULES[node.op], node)
 
     def _apply(self, rule: Rule, node: Node) -> Form:
-        if self.is_spent or self._depth >= _DEEPEST and node.args:
+        if self.is_out_of_nodes or self._depth >= _DEEPEST and node.args:
             return Form(ELLIPSIS)
         self._nodes_left -= 1
         self._depth += 1
@@ -69,13 +69,13 @@ class Notation:
         return form
 
     @property
-    def is_spent(self) -> bool:
+    def is_out_of_nodes(self) -> bool:
         return self._nodes_left <= 0
 
     def boxes(self, nodes: Iterable[Node]) -> list[Box]:
         return [self.form(node).box for node in nodes]
 
-    def under(self, indices: Iterable[Node], body: Node) -> Form:
+    def body(self, indices: Iterable[Node], body: Node) -> Form:
         """The body of an operator, in which no other operator may use its indices."""
         before = self.indices
         self.indices = before | {index.name for index in indices}
@@ -84,11 +84,11 @@ class Notation:
         return form
 
     def script(self, node: Node) -> Box:
-        with self.setting(in_script=True):
+        with self.style(in_script=True):
             return self.form(node).box
 
     @contextmanager
-    def setting(self, in_script: bool = False, in_matrix: bool = False) -> Iterator[None]:
+    def style(self, in_script: bool = False, in_matrix: bool = False) -> Iterator[None]:
         before = self.in_script, self.in_matrix
         self.in_script, self.in_matrix = self.in_script or in_script, self.in_matrix or in_matrix
         yield
@@ -102,11 +102,11 @@ class Notation:
             return Form(Glyph(str(self.report.sizes[name]), "number"))
         side, owner = split_size(name)
         if owner:
-            return applied(side, [self.name(owner).box])
+            return function_call(side, [self.name(owner).box])
         stem, label = split_label(name)
         if label:
-            return self.name(stem).raised(_label(label))._replace(level=ATOM)
-        is_distinct = self._first_to_look.get(look(name), name) == name and name not in self._verbatim
+            return self.name(stem).with_superscript(_label(label))._replace(level=ATOM)
+        is_distinct = self._name_by_appearance.get(appearance(name), name) == name and name not in self._verbatim
         return name_form(name) if is_distinct else verbatim(name)
 
     def is_ambiguous(self, entry: Node) -> bool:
@@ -116,10 +116,10 @@ class Notation:
     def _clashes(self, entry: Node) -> bool:
         base = entry.args[0]
         subscript = "".join(part.name or part.digits or str(part.value) for part in matrix_notation.selectors(entry))
-        spellings = [f"{base.name}_{subscript}", *[base.name + subscript] * subscript.isdecimal()]
-        return base.is_variable and not self._plain_names.isdisjoint(spellings)
+        lookalikes = [f"{base.name}_{subscript}", *[base.name + subscript] * subscript.isdecimal()]
+        return base.is_variable and not self._plain_names.isdisjoint(lookalikes)
 
-    def is_one_form(self, node: Node) -> bool:
+    def is_row_gradient(self, node: Node) -> bool:
         return self.report.row_gradients and node.op == "grad" and node.shape.is_column and not node.is_scalar
 
     def nabla(self, node: Node) -> Form:
@@ -133,7 +133,7 @@ def _label(label: str) -> Box:
 
 
 def _nodes_in(data: object) -> set[Node]:
-    """What is printed of the trees in nested tuples, such as a report's blocks."""
+    """The printed nodes of all the trees in nested tuples, such as a report's blocks."""
     seen, pending = set(), [data]
     while pending:
         item = pending.pop()
@@ -145,8 +145,8 @@ def _nodes_in(data: object) -> set[Node]:
     return seen
 
 
-def _takes_a_letter(node: Node) -> bool:
-    """The usual indices may be used again for another sum."""
+def _reserves_name(node: Node) -> bool:
+    """Whether the node's name is kept from other uses. The usual indices may be used again for another sum."""
     return node.op in ("name", "apply", "call") or node.op == "local" and node.name not in ("i", "j", "k", "l")
 
 

@@ -16,48 +16,49 @@ OR, AND, RELATION, SUM, LOOSE, PRODUCT, OPERATOR, FRACTION, POWER, ATOM = range(
 class Form(NamedTuple):
     box: Box
     level: int = ATOM
-    # If it begins with a minus sign: how it is written after another operator, as (−2)·1 is.
-    guarded: Box | None = None
-    # It ends in an operator that would take in a factor written after it.
+    # Set if the box begins with a minus sign: the box to use after another operator, such as (−2)·1.
+    after_operator: Box | None = None
+    # Ends in an operator, such as ∑, whose scope would include a factor written after it.
     is_open: bool = False
-    # It is a product with a matrix product in it.
+    # Is a product that contains a matrix product.
     has_matmul: bool = False
 
-    def leading(self, level: int) -> Form:
-        """As an operand with nothing before it, where a minus sign needs no brackets."""
+    def first_operand(self, level: int) -> Form:
+        """Bracketed if it binds more loosely than `level`. A minus sign at its start needs no brackets."""
         return self if self.level >= level else self.bracketed()
 
-    def following(self, level: int) -> Form:
+    def later_operand(self, level: int) -> Form:
+        """As `first_operand`, but a negative first factor is bracketed too."""
         if self.level < level:
             return self.bracketed()
-        return self._replace(box=self.guarded, guarded=None) if self.guarded else self
+        return self._replace(box=self.after_operator, after_operator=None) if self.after_operator else self
 
-    def enclosed(self, level: int) -> Form:
-        """As the operand of something that binds tighter than a sign."""
-        return self if self.level >= level and not self.guarded else self.bracketed()
+    def operand(self, level: int) -> Form:
+        """Bracketed if it binds more loosely than `level` or begins with a minus sign."""
+        return self if self.level >= level and not self.after_operator else self.bracketed()
 
     def bracketed(self) -> Form:
         return Form(Fence(self.box))
 
-    def raised(self, exponent: Box) -> Form:
-        base = self.enclosed(ATOM).box
+    def with_superscript(self, exponent: Box) -> Form:
+        base = self.operand(ATOM).box
         if isinstance(base, Scripts):
             return Form(
                 Scripts(Fence(base), sup=exponent) if base.sup else Scripts(base.base, base.sub, exponent), POWER
             )
         return Form(Scripts(base, sup=exponent), POWER)
 
-    def lowered(self, subscript: Box) -> Form:
-        base = self.enclosed(ATOM).box
+    def with_subscript(self, subscript: Box) -> Form:
+        base = self.operand(ATOM).box
         if isinstance(base, Scripts):
             return Form(Scripts(Fence(base), subscript) if base.sub else Scripts(base.base, subscript, base.sup))
         return Form(Scripts(base, subscript))
 
 
-def signed(box: Box, level: int = PRODUCT, is_open: bool = False, has_matmul: bool = False) -> Form:
+def negative_form(box: Box, level: int = PRODUCT, is_open: bool = False, has_matmul: bool = False) -> Form:
     return Form(box, level, Fence(box), is_open, has_matmul)
 
 
-def applied(function: Box | str, arguments: Sequence[Box]) -> Form:
+def function_call(function: Box | str, arguments: Sequence[Box]) -> Form:
     head = Glyph(function, "function") if isinstance(function, str) else function
     return Form(Row(head, Fence(listed(arguments))))

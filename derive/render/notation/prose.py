@@ -1,4 +1,4 @@
-"""Parts a user's prose into text and mathematics."""
+"""Splits a user's prose into text and mathematics."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import re
 from derive.render.layout.boxes import Box, Displayed, Inline
 from derive.render.notation.notation import Notation
 from derive.render.notation.precedence import Form
-from derive.render.notation.typed import QUOTE, read_math
+from derive.render.notation.typed_latex import QUOTE, parse_math
 
 # A dollar sign before a digit closes nothing, and "$5 or 6 $" is no formula, so prices stay text.
 _MATHEMATICS = re.compile(
@@ -22,33 +22,32 @@ _MATHEMATICS = re.compile(
 )
 
 
-def read_prose(text: str, notation: Notation) -> list[Inline | Displayed]:
+def parse_prose(text: str, notation: Notation) -> list[Inline | Displayed]:
     """Runs of text with inline formulas, and the displayed formulas between them."""
-    quoted = {name: value for name, value in notation.report.quotes.items() if name in text}
-    quotes = {name: notation.quote(value) for name, value in quoted.items()}
+    quotes = {name: notation.quote(value) for name, value in notation.report.quotes.items() if name in text}
     parts: list[Inline | Displayed] = []
     run: list[str | Box] = []
     position = 0
     for match in _MATHEMATICS.finditer(text):
-        run += _quoted(text[position : match.start()], quotes)
+        run += _expand_quotes(text[position : match.start()], quotes)
         position = match.end()
         if match.lastgroup is None:
             run.append("$")
         elif match.lastgroup in ("display", "bracketed"):
-            parts += [run, Displayed(read_math(match[match.lastgroup], quotes))]
+            parts += [run, Displayed(parse_math(match[match.lastgroup], quotes))]
             run = []
         else:
-            run.append(read_math(match[match.lastgroup], quotes))
-    parts.append(run + _quoted(text[position:], quotes))
+            run.append(parse_math(match[match.lastgroup], quotes))
+    parts.append(run + _expand_quotes(text[position:], quotes))
     return [part for part in parts if any(not isinstance(item, str) or item.strip() for item in part)]
 
 
-def read_line(text: str, notation: Notation) -> Inline:
+def parse_line(text: str, notation: Notation) -> Inline:
     """Prose that stays in one run, such as a title."""
-    return [item for part in read_prose(text, notation) for item in part]
+    return [item for part in parse_prose(text, notation) for item in part]
 
 
-def _quoted(text: str, quotes: dict[str, Form]) -> list[str | Box]:
+def _expand_quotes(text: str, quotes: dict[str, Form]) -> list[str | Box]:
     parts: list[str | Box] = []
     position = 0
     for quote in QUOTE.finditer(text):

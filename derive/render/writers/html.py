@@ -10,11 +10,11 @@ from importlib.resources import files
 from derive.core.document import Figure, Report
 from derive.render.layout.boxes import Box, Inline, Row
 from derive.render.layout.breaking import pieces
+from derive.render.math_formats.mathml import mathml
+from derive.render.math_formats.unicode_math import text_line
 from derive.render.snippets import inert_html, prose_text
-from derive.render.spelling.mathml import mathml
-from derive.render.spelling.unicode_math import text_line
 from derive.render.writers.page import Chain, Line, Sides, Table, fit_table
-from derive.render.writers.writer import Writer, labelled
+from derive.render.writers.writer import Writer, notice_label
 
 # In ems. MathML does not break lines, so a formula that a phone has no room for is laid out twice, and the style
 # sheet shows the one that fits.
@@ -42,7 +42,7 @@ class HtmlWriter(Writer):
         head = f"{_HEAD}<title>{escape(title)}</title>\n{style}</head>\n"
         return f'{head}<body class="derive-page">\n{report}</body>\n</html>\n'
 
-    def joined(self, parts: Sequence[str]) -> str:
+    def join(self, parts: Sequence[str]) -> str:
         return "\n".join(parts)
 
     @property
@@ -64,7 +64,7 @@ class HtmlWriter(Writer):
     def paragraph(self, text: Inline) -> str:
         return f"<p>{self.inline(text)}</p>"
 
-    def introduced(self, text: Inline, body: str, is_label: bool = False) -> str:
+    def with_lead_in(self, text: Inline, body: str, is_label: bool = False) -> str:
         return f'<p class="lead">{self.inline(text)}</p>\n{body}'
 
     def captioned(self, caption: Inline, body: str) -> str:
@@ -78,14 +78,14 @@ class HtmlWriter(Writer):
 
     def displays(self, formulas: Sequence[Sides], boxed: bool = False) -> list[str]:
         wide, narrow = (
-            self.joined([self.chain(chain, boxed) for chain in self.fit(formulas, room, boxed)])
+            self.join([self.chain(chain, boxed) for chain in self.fit(formulas, room, boxed)])
             for room in (self.room, self._narrow_room)
         )
-        return [_either(wide, narrow)]
+        return [_responsive(wide, narrow)]
 
     def chain(self, chain: Chain, boxed: bool) -> str:
         classes = "chain" + " boxed" * boxed + " in-column" * chain.in_column
-        return f'<div class="{classes}">\n{self.joined(list(self._lines(chain)))}\n</div>'
+        return f'<div class="{classes}">\n{self.join(list(self._lines(chain)))}\n</div>'
 
     def _lines(self, chain: Chain) -> Iterator[str]:
         for line in chain.lines:
@@ -99,30 +99,31 @@ class HtmlWriter(Writer):
         def item(formula: Box) -> str:
             assert isinstance(formula, Row)
             start, *links = formula.items
-            return f"<div>{self.displays([(start, [Line(link) for link in _links(links)])], boxed)[0]}</div>"
+            return f"<div>{self.displays([(start, [Line(link) for link in _unpack_links(links)])], boxed)[0]}</div>"
 
-        return f'<div class="row">\n{self.joined([item(formula) for formula in formulas])}\n</div>'
+        return f'<div class="row">\n{self.join([item(formula) for formula in formulas])}\n</div>'
 
     def grid(self, caption: Inline, header: Sequence[Inline], rows: Sequence[Sequence[Inline]]) -> str:
         wide, narrow = (
-            self.joined([self.table(table) for table in fit_table(header, rows, room, self.ruler)])
+            self.join([self.table(table) for table in fit_table(header, rows, room, self.ruler)])
             for room in (self.room, self._narrow_room + 1)
         )
-        return self.captioned(caption, _either(wide, narrow))
+        return self.captioned(caption, _responsive(wide, narrow))
 
     def table(self, table: Table) -> str:
         aligns = table.aligns
 
         def row(cells: Sequence[Inline], tag: str) -> str:
-            spelt = [f'<{tag} class="{align}">{self.inline(cell)}</{tag}>' for cell, align in zip(cells, aligns)]
-            return f"<tr>{''.join(spelt)}</tr>"
+            tags = [f'<{tag} class="{align}">{self.inline(cell)}</{tag}>' for cell, align in zip(cells, aligns)]
+            return f"<tr>{''.join(tags)}</tr>"
 
         header = f"<thead>{row(table.header, 'th')}</thead>\n" if table.header else ""
-        body = self.joined([row(cells, "td") for cells in table.rows])
+        body = self.join([row(cells, "td") for cells in table.rows])
         return f'<div class="table"><table>\n{header}<tbody>\n{body}\n</tbody></table></div>'
 
     def notice(self, tone: str, label: str, text: Inline) -> str:
-        return f'<p class="notice {escape(tone)}"><b>{inert_html(labelled(label, text))}</b> {self.inline(text)}</p>'
+        verdict = inert_html(notice_label(label, text))
+        return f'<p class="notice {escape(tone)}"><b>{verdict}</b> {self.inline(text)}</p>'
 
     def picture(self, figure: Figure, caption: Inline) -> str:
         from derive.render.figures import draw
@@ -133,10 +134,10 @@ class HtmlWriter(Writer):
         return f'<figure><img alt="{escape(text_line(caption) or "Figure")}" src="{source}">{under}</figure>'
 
 
-def _links(rest: Sequence[Box]) -> Sequence[Box]:
-    """The links that were packed on one line, apart again."""
+def _unpack_links(rest: Sequence[Box]) -> Sequence[Box]:
+    """The separate links of a line on which several were packed."""
     return rest[0].items if rest and isinstance(rest[0], Row) else rest
 
 
-def _either(wide: str, narrow: str) -> str:
+def _responsive(wide: str, narrow: str) -> str:
     return wide if wide == narrow else f'<div class="wide">\n{wide}\n</div>\n<div class="narrow">\n{narrow}\n</div>'

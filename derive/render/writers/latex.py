@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from derive.core.document import Report
-from derive.render.characters import UNSET, latex_text
+from derive.render.characters import NO_GLYPH, latex_text
 from derive.render.layout.boxes import Box, Inline, Row
 from derive.render.layout.breaking import pieces, text_pieces
 from derive.render.layout.rows import MINUS_SIGN, first_visible
-from derive.render.spelling.latex_math import Latex
+from derive.render.math_formats.latex_math import Latex
 from derive.render.writers.page import Chain, Table
-from derive.render.writers.writer import TONES, FigureStore, Writer, labelled
+from derive.render.writers.writer import TONE_COLOURS, FigureStore, Writer, notice_label
 
 PACKAGES = "amsmath, amssymb, mathtools, graphicx, xcolor, booktabs, array"
 # In ems. A fragment must fit the text of the standard article class at any of its sizes.
@@ -43,14 +43,14 @@ _MACROS = {
     r"\noindent #1\par}\addvspace{0.3em}}",
     r"\deriveanswer": r"\providecommand{\deriveanswer}[1]{{\fboxsep=0.45em \lineskiplimit=0pt "
     r"\lineskip=1pt \boxed{#1}}}",
-    UNSET: "% pdflatex has no glyph for some characters. With an engine and a font that do, print #1 instead.\n"
-    rf"\providecommand{{{UNSET}}}[2]{{\texttt{{#2}}\allowbreak}}",
+    NO_GLYPH: "% pdflatex has no glyph for some characters. With an engine and a font that do, print #1 instead.\n"
+    rf"\providecommand{{{NO_GLYPH}}}[2]{{\texttt{{#2}}\allowbreak}}",
 }
 # In ems: a frame around more than this could not start on a page that has its heading.
 _HIGHEST_FRAME = 44.0
 # Before a display that follows no text, so that TeX sets no empty line.
 _NO_TEXT = r"\noindent"
-_spell = Latex().spell
+_format = Latex().format
 
 
 class LatexWriter(Writer):
@@ -69,7 +69,7 @@ class LatexWriter(Writer):
 
     def inline(self, text: Inline, room: float | None = None) -> str:
         room = room or self.room - 3
-        parts = [_breakable(part) if isinstance(part, str) else _formula(part, room) for part in text]
+        parts = [_breakable_text(part) if isinstance(part, str) else _formula(part, room) for part in text]
         return "".join(parts).strip(" ")
 
     def title(self, text: Inline) -> str:
@@ -81,7 +81,7 @@ class LatexWriter(Writer):
     def paragraph(self, text: Inline) -> str:
         return self.inline(text)
 
-    def introduced(self, text: Inline, body: str, is_label: bool = False) -> str:
+    def with_lead_in(self, text: Inline, body: str, is_label: bool = False) -> str:
         lead = rf"\derivestep\textbf{{{self.inline(text)}}}" if is_label else self.inline(text)
         if body.startswith(_NO_TEXT):
             return lead + body.removeprefix(_NO_TEXT)
@@ -93,7 +93,10 @@ class LatexWriter(Writer):
     def chain(self, chain: Chain, boxed: bool) -> str:
         height = sum(line.box.height + 0.4 for line in chain.lines if line.box)
         has_rules = any(line.rule for line in chain.lines)
-        rows = [f"{_spell(line.left) + ' ' if line.left else ''}&{_aligned(line.box or Row())}" for line in chain.lines]
+        rows = [
+            f"{_format(line.left) + ' ' if line.left else ''}&{_after_alignment_point(line.box or Row())}"
+            for line in chain.lines
+        ]
         if boxed and not has_rules and height < _HIGHEST_FRAME:
             body = " \\\\\n  ".join(rows)
             return f"\\deriverow{{$\\deriveanswer{{\\begin{{aligned}}\n  {body}\n\\end{{aligned}}}}$}}"
@@ -106,25 +109,21 @@ class LatexWriter(Writer):
         return f"{_NO_TEXT}\n\\begin{{{name}}}{columns}\n{body}\\end{{{name}}}"
 
     def _rule(self, rule: Inline, in_column: bool, is_beside: bool) -> str:
-        spelt = rf"\deriverule{{{self.inline(rule, self.room if is_beside else self.room * 0.6)}}}"
+        latex = rf"\deriverule{{{self.inline(rule, self.room if is_beside else self.room * 0.6)}}}"
         if in_column:
-            return rf" &\qquad& \text{{{spelt}}}"
-        return (
-            rf" \tag*{{{spelt}}}"
-            if is_beside
-            else rf"\tag*{{\llap{{\parbox[t]{{0.8\linewidth}}{{\raggedleft{spelt}}}}}}}"
-        )
+            return rf" &\qquad& \text{{{latex}}}"
+        if is_beside:
+            return rf" \tag*{{{latex}}}"
+        return rf"\tag*{{\llap{{\parbox[t]{{0.8\linewidth}}{{\raggedleft{latex}}}}}}}"
 
     def side_by_side(self, formulas: list[Box], boxed: bool) -> str:
         opening = r"\deriveanswer" if boxed else r"\displaystyle"
         gap = "\\hspace{1em}\n  " if boxed else "\\hspace{2em}\n  "
-        return "\\deriverow{%\n  " + gap.join(f"${opening}{{{_spell(formula)}}}$" for formula in formulas) + "}"
+        return "\\deriverow{%\n  " + gap.join(f"${opening}{{{_format(formula)}}}$" for formula in formulas) + "}"
 
     def table(self, table: Table) -> str:
         def row(cells: Sequence[Inline]) -> str:
-            return (
-                "  " + " & ".join(self.inline(cell, width) or "{}" for cell, width in zip(cells, table.widths)) + r" \\"
-            )
+            return "  " + " & ".join(cell or "{}" for cell in map(self.inline, cells, table.widths)) + r" \\"
 
         columns = "".join(
             rf">{{\raggedright\arraybackslash}}p{{{width:.1f}em}}" if width else align
@@ -139,7 +138,9 @@ class LatexWriter(Writer):
         return "\n".join([*lines, *header, *rows, r"  \bottomrule", r"\end{tabular}}"])
 
     def notice(self, tone: str, label: str, text: Inline) -> str:
-        verdict = rf"\textcolor[HTML]{{{TONES[tone]}}}{{\textbf{{{_breakable(labelled(label, text))}}}}}"
+        verdict = (
+            rf"\textcolor[HTML]{{{TONE_COLOURS[tone]}}}{{\textbf{{{_breakable_text(notice_label(label, text))}}}}}"
+        )
         return rf"\derivestep {verdict} {self.inline(text)}".rstrip()
 
     def image(self, file: str, caption: Inline) -> str:
@@ -148,16 +149,16 @@ class LatexWriter(Writer):
         return f"\\begin{{center}}\n\\includegraphics[{size}]{{{file}}}{under}\n\\end{{center}}"
 
 
-def _aligned(line: Box) -> str:
+def _after_alignment_point(line: Box) -> str:
     """After an alignment point, TeX would take a minus sign for a subtraction."""
-    return (r"\mathopen{}" if first_visible(line) is MINUS_SIGN else "") + _spell(line)
+    return (r"\mathopen{}" if first_visible(line) is MINUS_SIGN else "") + _format(line)
 
 
-def _breakable(text: str) -> str:
+def _breakable_text(text: str) -> str:
     return r"\allowbreak{}".join(map(latex_text, text_pieces(text)))
 
 
 def _formula(box: Box, room: float) -> str:
     if not box.width:
         return ""
-    return r"\allowbreak".join(f"${_spell(Row(piece)) or '{}'}$" for piece in pieces(box, room))
+    return r"\allowbreak".join(f"${_format(Row(piece)) or '{}'}$" for piece in pieces(box, room))

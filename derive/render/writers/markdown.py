@@ -8,18 +8,17 @@ from collections.abc import Sequence
 from derive.core.document import Report
 from derive.render.characters import printable
 from derive.render.layout.boxes import Box, Inline, Row
-from derive.render.layout.breaking import runs, wrap
+from derive.render.layout.breaking import split_to_fit, wrap
 from derive.render.layout.rows import QUAD
-from derive.render.spelling.latex_math import WebLatex
+from derive.render.math_formats.latex_math import WebLatex
 from derive.render.writers.page import Chain, Table, as_box
-from derive.render.writers.writer import Writer, labelled
+from derive.render.writers.writer import TONE_MARKS, Writer, notice_label
 
-_MARKS = {"good": "✓", "bad": "✗", "unsure": "?"}
 _SPECIAL = re.compile(r"[\\`*_\[\]#|~!]")
 # GitHub looks for mathematics after it has removed backslashes, so a dollar sign needs an element of its own.
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "$": "<span>$</span>"})
 _LIST_MARK = re.compile(r"^(\d*)([-+=.)])(?=\s|$|[-=])")
-_spell = WebLatex().spell
+_format = WebLatex().format
 
 
 class MarkdownWriter(Writer):
@@ -27,7 +26,7 @@ class MarkdownWriter(Writer):
     figure_format = "png"
 
     def document(self, bodies: list[str], reports: Sequence[Report]) -> str:
-        return self.joined(bodies) + "\n"
+        return self.join(bodies) + "\n"
 
     def title(self, text: Inline) -> str:
         return f"# {_inline(text)}"
@@ -38,10 +37,10 @@ class MarkdownWriter(Writer):
     def paragraph(self, text: Inline) -> str:
         return _LIST_MARK.sub(r"\1\\\2", _inline(text))
 
-    def introduced(self, text: Inline, body: str, is_label: bool = False) -> str:
+    def with_lead_in(self, text: Inline, body: str, is_label: bool = False) -> str:
         # GitHub does not set mathematics inside emphasis.
         is_bold = is_label and all(isinstance(part, str) for part in text)
-        return self.joined([f"**{_inline(text)}**" if is_bold else self.paragraph(text), body])
+        return self.join([f"**{_inline(text)}**" if is_bold else self.paragraph(text), body])
 
     def indented(self, body: str) -> str:
         # GitHub does not set displayed mathematics inside a list or a quotation reliably.
@@ -52,9 +51,9 @@ class MarkdownWriter(Writer):
         return _display(rf"\boxed{{{body}}}" if boxed else body)
 
     def side_by_side(self, formulas: list[Box], boxed: bool) -> str:
-        spelt = [rf"\boxed{{{_spell(formula)}}}" if boxed else _spell(formula) for formula in formulas]
-        lines = runs([formula.width + 2.5 * QUAD.width for formula in formulas], self.room)
-        return self.joined([_display(r" \qquad ".join(spelt[line])) for line in lines])
+        latex = [rf"\boxed{{{_format(formula)}}}" if boxed else _format(formula) for formula in formulas]
+        lines = split_to_fit([formula.width + 2.5 * QUAD.width for formula in formulas], self.room)
+        return self.join([_display(r" \qquad ".join(latex[line])) for line in lines])
 
     def table(self, table: Table) -> str:
         def row(cells: Sequence[str]) -> str:
@@ -65,10 +64,10 @@ class MarkdownWriter(Writer):
         return "\n".join(map(row, [header, rule, *[[_inline(cell) for cell in cells] for cells in table.rows]]))
 
     def notice(self, tone: str, label: str, text: Inline) -> str:
-        return f"{_MARKS[tone]} **{_inline([labelled(label, text)])}** {_inline(text)}".rstrip()
+        return f"{TONE_MARKS[tone]} **{_inline([notice_label(label, text)])}** {_inline(text)}".rstrip()
 
     def image(self, file: str, caption: Inline) -> str:
-        return self.joined([f"![Figure]({file})", *([self.paragraph(caption)] if caption else [])])
+        return self.join([f"![Figure]({file})", *([self.paragraph(caption)] if caption else [])])
 
 
 def chain_latex(chain: Chain, room: float) -> str:
@@ -77,10 +76,10 @@ def chain_latex(chain: Chain, room: float) -> str:
     for line in chain.lines:
         rule = as_box(["(", *line.rule, ")"])
         if line.box is None:
-            rows += [["", rf"\qquad {_spell(part)}"] for part in wrap(rule, room * 0.6)]
+            rows += [["", rf"\qquad {_format(part)}"] for part in wrap(rule, room * 0.6)]
             continue
         gap = " && " if chain.in_column and len(chain.lines) > 1 else r" \qquad "
-        rows.append([_spell(line.left or Row()), _spell(line.box) + (gap + _spell(rule) if line.rule else "")])
+        rows.append([_format(line.left or Row()), _format(line.box) + (gap + _format(rule) if line.rule else "")])
     body = " \\\\\n".join(" &".join(row).lstrip() for row in rows)
     return " ".join(rows[0]).lstrip() if len(rows) == 1 else f"\\begin{{aligned}}\n{body}\n\\end{{aligned}}"
 
@@ -96,7 +95,7 @@ def _inline(text: Inline) -> str:
             escaped = _SPECIAL.sub(r"\\\g<0>", printable(part)).translate(_ENTITIES)
             # GitHub sees a formula only between spaces or punctuation.
             parts.append(" " + escaped if parts and parts[-1].endswith("`$") and part[:1].isalnum() else escaped)
-        elif spelt := _spell(part):
+        elif latex := _format(part):
             gap = " " if parts and parts[-1][-1:] not in ("", " ", "(") else ""
-            parts.append(f"{gap}$`{spelt}`$")
+            parts.append(f"{gap}$`{latex}`$")
     return "".join(parts).strip(" ")

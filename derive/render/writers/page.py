@@ -1,4 +1,4 @@
-"""Fits steps and tables to a width. The writers only spell out what is settled here."""
+"""Fits steps and tables to a width. The writers only format the result."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from derive.core.steps import Step
 from derive.render.layout.boxes import LINE, Array, Box, Inline, Row
-from derive.render.layout.breaking import Ruler, runs, wrap
+from derive.render.layout.breaking import Ruler, split_to_fit, wrap
 from derive.render.layout.rows import QUAD, words
 from derive.render.notation.arithmetic_notation import relation
 from derive.render.notation.matrix_notation import as_row
@@ -20,7 +20,7 @@ _NARROWEST_COLUMN = 12.0
 
 
 class Line(NamedTuple):
-    """`box` starts at the point where lines align, and `left` ends there.
+    """A line of a step: `left` ends at the alignment point, `box` starts there, and `rule` is the justification.
 
     A rule that has no room beside its line follows it, as a line with no box.
     """
@@ -35,7 +35,7 @@ Sides = tuple[Box, Sequence[Line]]
 
 
 class Chain(NamedTuple):
-    """With `in_column`, there is room for the rules to start one under another."""
+    """The lines of a step. With `in_column`, there is room for their rules to be aligned in a column."""
 
     lines: list[Line]
     in_column: bool
@@ -65,10 +65,10 @@ def as_box(inline: Inline) -> Row:
     return Row(*[item for part in inline for item in (words(part).items if isinstance(part, str) else (part,))])
 
 
-def sides(step: Step, notation: Notation, in_full: bool = False) -> Sides:
+def step_sides(step: Step, notation: Notation, in_full: bool = False) -> Sides:
     assert step.start is not None
     nodes = [step.start, *[link.node for link in step.links]]
-    if notation.is_one_form(step.start.args[0] if step.start.op == "at" else step.start) and step.links:
+    if notation.is_row_gradient(step.start.args[0] if step.start.op == "at" else step.start) and step.links:
         nodes = [as_row(node) for node in nodes]
     start, *rest = (notation.formula(node, as_value=bool(step.links), in_full=in_full) for node in nodes)
     return start, [
@@ -77,26 +77,26 @@ def sides(step: Step, notation: Notation, in_full: bool = False) -> Sides:
 
 
 def fit_chain(start: Box, links: Sequence[Line], room: float, ruler: Ruler) -> Chain:
+    """Breaks a step into lines no wider than `room`, aligned at the relations where that fits."""
     width = ruler.width
     indent = width(QUAD)
     widest = max([width(link.box) for link in links if link.box], default=0)
     is_beside = bool(links) and (width(start) <= room / 8 or width(start) + widest <= room)
+    first_rule: Inline = ()
     if not is_beside and links and links[0].box and width(start) + width(links[0].box) <= room:
         # A long start keeps its first link, and the others hang under it.
         start, first_rule, links = Row(start, links[0].box), links[0].rule, links[1:]
-    else:
-        first_rule = ()
-    lines = [] if is_beside else _wrapped(Line(start, first_rule), room, ruler)
+    lines = [] if is_beside else _wrap_line(Line(start, first_rule), room, ruler)
     room -= width(start) if is_beside else 0
-    for link in _packed(links, room if is_beside else room - indent, ruler):
-        parts = _wrapped(link, room if is_beside else room - indent, ruler)
+    for link in _pack_links(links, room if is_beside else room - indent, ruler):
+        parts = _wrap_line(link, room if is_beside else room - indent, ruler)
         lines += parts if is_beside else [part._replace(box=Row(QUAD, part.box or Row())) for part in parts]
     if is_beside:
         lines[0] = lines[0]._replace(left=start)
-    return _with_rules(lines, room, ruler)
+    return _place_rules(lines, room, ruler)
 
 
-def merged(first: Chain, second: Chain, room: float, ruler: Ruler) -> Chain | None:
+def merge_chains(first: Chain, second: Chain, room: float, ruler: Ruler) -> Chain | None:
     """Two chains as one, so that their rules share a column; None if that would crowd them.
 
     They are aligned at their relations if their starts are about as wide, and else at the margin.
@@ -111,36 +111,38 @@ def merged(first: Chain, second: Chain, room: float, ruler: Ruler) -> Chain | No
     room -= max(lefts)
     if any(line.box is None or ruler.width(line.box) > room for line in lines):
         return None
-    chain = _with_rules(lines, room, ruler)
+    chain = _place_rules(lines, room, ruler)
     return chain if len(chain.lines) == len(lines) else None
 
 
-def _packed(links: Sequence[Line], room: float, ruler: Ruler) -> list[Line]:
-    """Links that need no explaining share a line while they fit, and may end the line of a chain's only rule."""
+def _pack_links(links: Sequence[Line], room: float, ruler: Ruler) -> list[Line]:
+    """Links with no rule share a line while they fit. One may also end the line of a chain's only rule."""
     if len(links) == 2 and links[0].rule and not links[1].rule:
         both = Line(Row(*[link.box or Row() for link in links]), links[0].rule)
-        if len(_with_rules([both], room, ruler).lines) == 1:
+        if len(_place_rules([both], room, ruler).lines) == 1:
             return [both]
     lines: list[Line] = []
     for has_rule, group in groupby(links, key=lambda link: bool(link.rule)):
         run = list(group)
         boxes = [link.box or Row() for link in run]
-        lines += run if has_rule else [Line(Row(*boxes[part])) for part in runs(list(map(ruler.width, boxes)), room)]
+        lines += (
+            run if has_rule else [Line(Row(*boxes[part])) for part in split_to_fit(list(map(ruler.width, boxes)), room)]
+        )
     return lines
 
 
-def _wrapped(line: Line, room: float, ruler: Ruler) -> list[Line]:
+def _wrap_line(line: Line, room: float, ruler: Ruler) -> list[Line]:
     first, *rest = wrap(line.box or Row(), room, ruler)
     lines = [Line(first), *[Line(Row(QUAD, box)) for box in rest]]
     return [*lines[:-1], lines[-1]._replace(rule=line.rule)]
 
 
-def _with_rules(lines: list[Line], room: float, ruler: Ruler) -> Chain:
+def _place_rules(lines: list[Line], room: float, ruler: Ruler) -> Chain:
     if not any(line.rule for line in lines):
         return Chain(lines, True)
     gap = 2.5 * ruler.width(QUAD)
     boxes = [ruler.width(line.box or Row()) for line in lines]
-    lines = [_folded(line, room - max(boxes) - gap, ruler) for line in lines]
+    lines = [_stack_rule(line, room - max(boxes) - gap, ruler) for line in lines]
     rules = [ruler.width_in_text(as_box(line.rule)) + gap if line.rule else 0 for line in lines]
     if max(boxes) + max(rules) <= room:
         return Chain(lines, True)
@@ -150,9 +152,9 @@ def _with_rules(lines: list[Line], room: float, ruler: Ruler) -> Chain:
     return Chain(placed, False)
 
 
-def _folded(line: Line, room: float, ruler: Ruler) -> Line:
-    """Beside a matrix there is height for a rule's clauses one under another, in any medium that can set them so."""
-    if not line.box or ruler.shrink == 1 or as_box(line.rule).width <= room:
+def _stack_rule(line: Line, room: float, ruler: Ruler) -> Line:
+    """The line, with its rule's clauses stacked if they stand beside a matrix that is tall enough."""
+    if not line.box or ruler.min_scale == 1 or as_box(line.rule).width <= room:
         return line
     clauses: list[list[str | Box]] = [[]]
     for part in line.rule:
@@ -160,11 +162,11 @@ def _folded(line: Line, room: float, ruler: Ruler) -> Line:
         if isinstance(part, str) and part.endswith((", ", "; ")):
             clauses.append([])
     boxes = [as_box(clause) for clause in clauses]
-    stack = Array([[Row(*boxes[run])] for run in runs([box.width for box in boxes], room - 1)], "", "", "l")
+    stack = Array([[Row(*boxes[run])] for run in split_to_fit([box.width for box in boxes], room - 1)], "", "", "l")
     return line._replace(rule=[stack]) if stack.width <= room and stack.height <= line.box.height + LINE else line
 
 
-def _cap(widths: Sequence[float], room: float) -> float:
+def _column_cap(widths: Sequence[float], room: float) -> float:
     """The greatest width to which the widest columns can be cut so that all fit."""
     for position, width in enumerate(sorted(widths)):
         share = room / (len(widths) - position)
@@ -181,25 +183,21 @@ def fit_table(header: Sequence[Inline], rows: Sequence[Sequence[Inline]], room: 
     boxes = [[as_box(cell) for cell in row] for row in cells]
     gap = 1.2 * ruler.width(QUAD)
     natural = [max(map(ruler.width_in_text, column)) for column in zip(*boxes)]
-    cap = _cap(natural, room - gap * count)
+    cap = _column_cap(natural, room - gap * count)
     if cap >= _NARROWEST_COLUMN * ruler.width(QUAD) or cap >= max(natural):
         widths = [min(width, cap) for width in natural]
     else:
         widths = [min(width, room * (0.6 if column else 0.35) - gap) for column, width in enumerate(natural)]
     wraps = [width if width < full else None for width, full in zip(widths, natural)]
-    heights = [
-        max(
-            [
-                box.height + (LINE * 1.3 * (ruler.width_in_text(box) // wrap) if wrap else 0)
-                for box, wrap in zip(row, wraps)
-            ]
-        )
-        for row in boxes[1:]
-    ]
+
+    def height(box: Box, wrap: float | None) -> float:
+        return box.height + (LINE * 1.3 * (ruler.width_in_text(box) // wrap) if wrap else 0)
+
+    heights = [max(map(height, row, wraps)) for row in boxes[1:]]
     tables = []
-    for across in runs([width + gap for width in widths[1:]], room - widths[0] - gap):
+    for across in split_to_fit([width + gap for width in widths[1:]], room - widths[0] - gap):
         chosen = [0, *range(across.start + 1, across.stop + 1)]
         head, *body = ([row[column] for column in chosen] for row in cells)
-        for down in runs(heights, _TABLE_HEIGHT):
+        for down in split_to_fit(heights, _TABLE_HEIGHT):
             tables.append(Table(head if header else (), body[down], [wraps[column] for column in chosen]))
     return tables

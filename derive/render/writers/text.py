@@ -9,18 +9,17 @@ from textwrap import indent
 from derive.core.document import Report
 from derive.render.characters import printable
 from derive.render.layout.boxes import Box, Inline, Row
-from derive.render.layout.breaking import Ruler, pieces, runs
+from derive.render.layout.breaking import Ruler, pieces, split_to_fit
 from derive.render.layout.metrics import columns
 from derive.render.layout.rows import first_visible, is_kind
-from derive.render.spelling.unicode_math import Picture, beside, draw, flat, line, one_line, padded, text_line
+from derive.render.math_formats.unicode_math import Picture, beside, draw, flat, line, one_line, padded, text_line
 from derive.render.writers.page import Chain, Table
-from derive.render.writers.writer import Writer, labelled
+from derive.render.writers.writer import TONE_MARKS, Writer, notice_label
 
 _MARGIN = "   "
-_MARKS = {"good": "✓", "bad": "✗", "unsure": "?"}
 _NARROWEST = 30
-# Holds a formula together while its paragraph is filled. No user's text has it, as it is a control character.
-_TIE = "\x1f"
+# Holds a formula together while its paragraph is wrapped. No user's text has it, as it is a control character.
+_NO_BREAK = "\x1f"
 
 
 def _width_in_text(box: Box) -> int:
@@ -47,13 +46,13 @@ class TextWriter(Writer):
         return self._underlined(text, "─")
 
     def _underlined(self, text: Inline, rule: str) -> str:
-        lines = _filled(text, int(self.room))
+        lines = _wrap_text(text, int(self.room))
         return "\n".join([*lines, rule * max(map(columns, lines))])
 
     def paragraph(self, text: Inline) -> str:
-        return "\n".join(_filled(text, int(self.room)))
+        return "\n".join(_wrap_text(text, int(self.room)))
 
-    def introduced(self, text: Inline, body: str, is_label: bool = False) -> str:
+    def with_lead_in(self, text: Inline, body: str, is_label: bool = False) -> str:
         return f"{self.paragraph(text)}\n{body}"
 
     def indented(self, body: str) -> str:
@@ -62,7 +61,7 @@ class TextWriter(Writer):
     def choices(self, options: list[tuple[str, Inline]]) -> str:
         room = int(self.room) - len(_MARGIN)
         return self.indented(
-            "\n".join(row for letter, text in options for row in _filled([f"({letter}) ", *text], room))
+            "\n".join(row for letter, text in options for row in _wrap_text([f"({letter}) ", *text], room))
         )
 
     def chain(self, chain: Chain, boxed: bool) -> str:
@@ -74,7 +73,7 @@ class TextWriter(Writer):
         lines: list[str] = []
         for position, (part, picture) in enumerate(zip(chain.lines, pictures)):
             if part.box is None:
-                lines += [" " * (margin + 3) + text for text in _filled(["(", *part.rule, ")"], room - 3)]
+                lines += [" " * (margin + 3) + text for text in _wrap_text(["(", *part.rule, ")"], room - 3)]
                 continue
             if part.rule:
                 rule = line(f"   ({text_line(part.rule)})")
@@ -88,52 +87,47 @@ class TextWriter(Writer):
         return self.indented("\n".join(lines))
 
     def side_by_side(self, formulas: list[Box], boxed: bool) -> str:
-        pictures = [beside([line(_MARGIN), draw(formula), line("  ")]) for formula in formulas]
-        if boxed:
-            rows = pictures
-        else:
-            rows = [beside(pictures[run]) for run in runs([picture.width for picture in pictures], self.room)]
+        rows = [beside([line(_MARGIN), draw(formula), line("  ")]) for formula in formulas]
+        if not boxed:
+            rows = [beside(rows[run]) for run in split_to_fit([row.width for row in rows], self.room)]
         gap = "\n\n" if any(len(row.lines) > 1 for row in rows) else "\n"
         return gap.join("\n".join(row.lines) for row in rows)
 
     def table(self, table: Table) -> str:
         def cell(text: Inline, wrap: float | None) -> Picture:
-            lines = _filled(text, int(wrap)) if wrap else [text_line(text)]
+            lines = _wrap_text(text, int(wrap)) if wrap else [text_line(text)]
             return Picture([padded(line(part), max(map(columns, lines))).lines[0] for part in lines])
 
-        rows = [
-            [cell(text, wrap) for text, wrap in zip(row, table.widths)] for row in (table.header, *table.rows) if row
-        ]
+        def row_text(row: list[Picture]) -> str:
+            cells = map(padded, row, widths, table.aligns)
+            return "\n".join(beside([part for cell in cells for part in (cell, line("  "))]).lines)
+
+        rows = [list(map(cell, row, table.widths)) for row in (table.header, *table.rows) if row]
         widths = [max(picture.width for picture in column) for column in zip(*rows)]
-        texts = [
-            "\n".join(
-                beside(
-                    [
-                        beside([padded(picture, width, align), line("  ")])
-                        for picture, width, align in zip(row, widths, table.aligns)
-                    ]
-                ).lines
-            )
-            for row in rows
-        ]
+        texts = list(map(row_text, rows))
         if table.header:
             texts.insert(1, "  ".join("─" * width for width in widths))
         return self.indented("\n".join(texts))
 
     def notice(self, tone: str, label: str, text: Inline) -> str:
-        return self.paragraph([f"{_MARKS[tone]} {labelled(label, text)} ", *text])
+        return self.paragraph([f"{TONE_MARKS[tone]} {notice_label(label, text)} ", *text])
 
 
-def _filled(text: Inline, width: int) -> list[str]:
-    """Wrapped by the columns that characters take, which textwrap does not count."""
+def _wrap_text(text: Inline, width: int) -> list[str]:
+    """The lines of the text, wrapped by terminal columns, which textwrap does not count."""
 
-    def tied(formula: Box) -> str:
-        return " ".join(one_line(piece).replace(" ", _TIE) for piece in pieces(formula, width, _IN_TEXT))
+    def unbreakable(formula: Box) -> str:
+        return " ".join(one_line(piece).replace(" ", _NO_BREAK) for piece in pieces(formula, width, _IN_TEXT))
 
-    whole = "".join(printable(part) if isinstance(part, str) else tied(part) for part in text)
+    whole = "".join(printable(part) if isinstance(part, str) else unbreakable(part) for part in text)
     words = [
         word[run]
         for word in re.findall(r"[^ ]+", whole)
-        for run in (runs([columns(character) for character in word], width) if columns(word) > width else [slice(None)])
+        for run in (
+            split_to_fit([columns(character) for character in word], width) if columns(word) > width else [slice(None)]
+        )
     ]
-    return [" ".join(words[run]).replace(_TIE, " ") for run in runs([columns(word) + 1 for word in words], width + 1)]
+    return [
+        " ".join(words[run]).replace(_NO_BREAK, " ")
+        for run in split_to_fit([columns(word) + 1 for word in words], width + 1)
+    ]

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from derive.core.document import Report
 from derive.render.layout.boxes import Box, Inline, Row
 from derive.render.layout.breaking import pieces, text_pieces
-from derive.render.spelling.typst_math import string, typst, typst_text
+from derive.render.math_formats.typst_math import string, typst, typst_text
 from derive.render.writers.page import Chain, Line, Table
-from derive.render.writers.writer import TONES, Writer, labelled
+from derive.render.writers.writer import TONE_COLOURS, Writer, notice_label
 
 _PAGE = """#set page(paper: "a4", margin: 2.3cm, numbering: "1")
 #set text(font: "New Computer Modern", size: 11pt, ligatures: false)
@@ -65,7 +65,7 @@ class TypstWriter(Writer):
     room = 42.0
 
     def document(self, bodies: list[str], reports: Sequence[Report]) -> str:
-        return f"{'' if self.fragment else _PAGE}{_FUNCTIONS}\n{self.joined(bodies)}\n"
+        return f"{'' if self.fragment else _PAGE}{_FUNCTIONS}\n{self.join(bodies)}\n"
 
     def inline(self, text: Inline, room: float | None = None) -> str:
         def piece(box: Box) -> str:
@@ -88,9 +88,9 @@ class TypstWriter(Writer):
     def paragraph(self, text: Inline) -> str:
         return self.inline(text)
 
-    def introduced(self, text: Inline, body: str, is_label: bool = False) -> str:
-        spelt = f'#text(weight: "bold")[{self.inline(text)}]' if is_label else self.inline(text)
-        return f"#derive-caption[{spelt}]\n{body}"
+    def with_lead_in(self, text: Inline, body: str, is_label: bool = False) -> str:
+        source = f'#text(weight: "bold")[{self.inline(text)}]' if is_label else self.inline(text)
+        return f"#derive-caption[{source}]\n{body}"
 
     def indented(self, body: str) -> str:
         ends_in_caption = body.rpartition("\n")[2].startswith("#derive-caption")
@@ -107,8 +107,8 @@ class TypstWriter(Writer):
         return f"#derive-chain({str(chain.in_column).lower()}, {str(boxed).lower()},\n{''.join(map(row, chain.lines))})"
 
     def side_by_side(self, formulas: list[Box], boxed: bool) -> str:
-        spelt = [f"derive-formula(${typst(Row(formula))}$)" for formula in formulas]
-        rows = "".join(f"  derive-frame({formula}),\n" if boxed else f"  {formula},\n" for formula in spelt)
+        source = [f"derive-formula(${typst(Row(formula))}$)" for formula in formulas]
+        rows = "".join(f"  derive-frame({formula}),\n" if boxed else f"  {formula},\n" for formula in source)
         return f"#derive-row({1.7 if boxed else 0.9}em,\n{rows})"
 
     def table(self, table: Table) -> str:
@@ -120,16 +120,13 @@ class TypstWriter(Writer):
         header = [row(table.header), "  table.hline(stroke: 0.5pt),"] if table.header else []
         rule = "  table.hline(stroke: 0.8pt),"
         options = f"columns: ({columns}), align: ({aligns}), stroke: none, inset: (x: 0.5em, y: 0.4em),"
-        lines = [
-            f"#block(breakable: false, inset: (left: 1.5em), table({options}",
-            rule,
-            *header,
-            *map(row, table.rows),
-        ]
-        return "\n".join([*lines, rule, "))"])
+        opening = f"#block(breakable: false, inset: (left: 1.5em), table({options}"
+        return "\n".join([opening, rule, *header, *map(row, table.rows), rule, "))"])
 
     def notice(self, tone: str, label: str, text: Inline) -> str:
-        verdict = f'#text(weight: "bold", fill: rgb("#{TONES[tone]}"))[{self.inline([labelled(label, text)])}]'
+        verdict = (
+            f'#text(weight: "bold", fill: rgb("#{TONE_COLOURS[tone]}"))[{self.inline([notice_label(label, text)])}]'
+        )
         return f"{verdict} {self.inline(text)}"
 
     def image(self, file: str, caption: Inline) -> str:

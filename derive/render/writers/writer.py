@@ -13,13 +13,13 @@ from derive.render.layout.boxes import Box, Displayed, Inline, Row
 from derive.render.layout.breaking import PAPER
 from derive.render.layout.rows import QUAD
 from derive.render.notation.notation import Notation
-from derive.render.notation.prose import read_line, read_prose
-from derive.render.writers.page import Chain, Sides, Table, as_box, fit_chain, fit_table, merged, sides
+from derive.render.notation.prose import parse_line, parse_prose
+from derive.render.writers.page import Chain, Sides, Table, as_box, fit_chain, fit_table, merge_chains, step_sides
 
 # Stores a figure, drawn in the format given, and returns the name of its file.
 FigureStore = Callable[[Figure, Report, str], str]
-# The colour of each tone of notice.
-TONES = {"good": "1A7F37", "bad": "B42318", "unsure": "9A6700"}
+TONE_MARKS = {"good": "✓", "bad": "✗", "unsure": "?"}
+TONE_COLOURS = {"good": "1A7F37", "bad": "B42318", "unsure": "9A6700"}
 # Sub-steps that nest deeper are not indented further.
 _DEEPEST_INDENT = 3
 _MOST_MERGED = 30
@@ -34,7 +34,7 @@ class Output(NamedTuple):
 
 
 class Writer(ABC):
-    """A format says how each kind of thing is spelt, and how wide its page is in the units of its ruler."""
+    """A subclass formats each kind of block, and sets `room`, the page's width in the units of its `ruler`."""
 
     ruler = PAPER
     room: float
@@ -49,24 +49,24 @@ class Writer(ABC):
         bodies = []
         for report in reports:
             self.notation = Notation(report)
-            title = [self.title(read_line(report.title, self.notation))] if report.title.strip() else []
-            bodies.append(self.joined([*title, *self.blocks(report.blocks)]))
+            title = [self.title(parse_line(report.title, self.notation))] if report.title.strip() else []
+            bodies.append(self.join([*title, *self.blocks(report.blocks)]))
         return self.document(bodies, reports)
 
     def blocks(self, blocks: Sequence[Block]) -> Iterator[str]:
         lead: Inline = ()
-        for block, following in pairwise([*_gathered(blocks), None]):
+        for block, following in pairwise([*_group_bare_steps(blocks), None]):
             if isinstance(block, Paragraph) and _has_no_caption(following):
                 lead = self.notation.phrase(block.text)
-            elif lead and isinstance(block, Equations) and (sentence := self._run_in(lead, block)):
+            elif lead and isinstance(block, Equations) and (sentence := self._as_sentence(lead, block)):
                 yield self.paragraph(sentence)
                 lead = ()
             elif block is not None:
                 parts = list(self.block(block))
-                yield from [self.introduced(lead, "".join(parts[:1])), *parts[1:]] if lead else parts
+                yield from [self.with_lead_in(lead, "".join(parts[:1])), *parts[1:]] if lead else parts
                 lead = ()
 
-    def joined(self, parts: Sequence[str]) -> str:
+    def join(self, parts: Sequence[str]) -> str:
         return "\n\n".join(parts)
 
     def block(self, block: Block) -> Iterator[str]:
@@ -75,7 +75,7 @@ class Writer(ABC):
             case Heading():
                 yield self.heading(phrase(block.text))
             case Prose():
-                for part in read_prose(block.text, self.notation):
+                for part in parse_prose(block.text, self.notation):
                     yield from (
                         self.displays([(part.box, [])]) if isinstance(part, Displayed) else [self.paragraph(part)]
                     )
@@ -94,24 +94,26 @@ class Writer(ABC):
             case Choices():
                 yield self.choices([(_letter(at), phrase(option)) for at, option in enumerate(block.options)])
             case Figure():
-                yield self.picture(block, read_line(block.caption, self.notation))
+                yield self.picture(block, parse_line(block.caption, self.notation))
 
     def step(self, step: Step, in_full: bool = False, boxed: bool = False) -> str:
         caption = self.notation.phrase(step.caption)
         if not caption or self.depth >= _DEEPEST_INDENT or not any(substep.caption for substep in step.substeps):
-            return self.captioned(caption, self.joined(list(self._run(step, in_full, boxed))))
+            return self.captioned(caption, self.join(list(self._step_parts(step, in_full, boxed))))
         indent = 1.5 * self.ruler.width(QUAD)
         self.room, self.depth = self.room - indent, self.depth + 1
-        inner = self.indented(self.joined(list(self._run(step._replace(start=None), in_full, boxed))))
+        inner = self.indented(self.join(list(self._step_parts(step._replace(start=None), in_full, boxed))))
         self.room, self.depth = self.room + indent, self.depth - 1
-        return self.captioned(caption, self.joined([inner, *self._run(step._replace(substeps=()), in_full, boxed)]))
+        return self.captioned(
+            caption, self.join([inner, *self._step_parts(step._replace(substeps=()), in_full, boxed)])
+        )
 
-    def _run(self, step: Step, in_full: bool, boxed: bool) -> Iterator[str]:
-        """A step's sub-steps and then its own chain. Those with no words between them make one display."""
+    def _step_parts(self, step: Step, in_full: bool, boxed: bool) -> Iterator[str]:
+        """A step's sub-steps and then its own chain. Consecutive steps with no caption make one display."""
         own = [Step((), step.start, step.links)] if step.start else []
         for is_bare, group in groupby([*step.substeps, *own], key=_is_bare):
             if is_bare:
-                yield from self.displays([sides(bare, self.notation, in_full) for bare in group], boxed)
+                yield from self.displays([step_sides(bare, self.notation, in_full) for bare in group], boxed)
             else:
                 yield from filter(None, map(self.step, group))
 
@@ -124,12 +126,12 @@ class Writer(ABC):
         for start, links in formulas:
             chain = fit_chain(start, links, room, self.ruler)
             has_space = chains and len(chains[-1].lines) < _MOST_MERGED
-            both = merged(chains[-1], chain, room, self.ruler) if has_space else None
+            both = merge_chains(chains[-1], chain, room, self.ruler) if has_space else None
             chains[len(chains) - bool(both) :] = [both or chain]
         return chains
 
     def equations(self, block: Equations) -> Iterator[str]:
-        """Those that fit on a line share lines; any other is set as a step."""
+        """Equations that fit on one line are set side by side; any other is set as a step."""
         formulas = [(step, self._on_one_line(step)) for step in block.steps]
         for is_short, group in groupby(formulas, key=lambda pair: pair[1] is not None):
             if is_short:
@@ -137,8 +139,8 @@ class Writer(ABC):
             else:
                 yield from (self.step(step, True, block.boxed) for step, _ in group)
 
-    def _run_in(self, lead: Inline, block: Equations) -> Inline | None:
-        """A few low formulas need no display: 'Given t = 2, η = 0.1'."""
+    def _as_sentence(self, lead: Inline, block: Equations) -> Inline | None:
+        """The lead-in and a few short formulas as one sentence, 'Given t = 2, η = 0.1'; None if they don't fit."""
         formulas = [box for box in map(self._on_one_line, block.steps) if box and not box.is_tall]
         if block.boxed or len(formulas) < len(block.steps):
             return None
@@ -148,12 +150,12 @@ class Writer(ABC):
     def _on_one_line(self, step: Step) -> Box | None:
         if step.start is None or step.caption or step.substeps or any(link.rule for link in step.links):
             return None
-        (chain,) = self.fit([sides(step, self.notation, in_full=True)], self.room, boxed=True)
+        (chain,) = self.fit([step_sides(step, self.notation, in_full=True)], self.room, boxed=True)
         return Row(*filter(None, [chain.lines[0].left, chain.lines[0].box])) if len(chain.lines) == 1 else None
 
     def grid(self, caption: Inline, header: Sequence[Inline], rows: Sequence[Sequence[Inline]]) -> str:
         tables = fit_table(header, rows, self.room - 1.5 * self.ruler.width(QUAD), self.ruler)
-        return self.captioned(caption, self.joined([self.table(table) for table in tables]))
+        return self.captioned(caption, self.join([self.table(table) for table in tables]))
 
     def picture(self, figure: Figure, caption: Inline) -> str:
         if self.store:
@@ -168,8 +170,8 @@ class Writer(ABC):
             return body
         if not body:
             is_leading = isinstance(caption[-1], str) and caption[-1].rstrip().endswith(":")
-            return self.introduced(caption, "").rstrip() if is_leading else self.paragraph(caption)
-        return self.introduced(caption, body, self.is_label(caption))
+            return self.with_lead_in(caption, "").rstrip() if is_leading else self.paragraph(caption)
+        return self.with_lead_in(caption, body, self.is_label(caption))
 
     def is_label(self, caption: Inline) -> bool:
         """Whether a caption names a main step, as 'Residual' does, and is not a sentence."""
@@ -177,7 +179,7 @@ class Writer(ABC):
         return self.depth == 0 and len(text) <= _LONGEST_LABEL and text[:1].isupper() and text[-1] not in ".,:;"
 
     @abstractmethod
-    def introduced(self, text: Inline, body: str, is_label: bool = False) -> str:
+    def with_lead_in(self, text: Inline, body: str, is_label: bool = False) -> str:
         """A paragraph that stays on one page with the start of the body."""
 
     @abstractmethod
@@ -208,15 +210,15 @@ class Writer(ABC):
     def notice(self, tone: str, label: str, text: Inline) -> str: ...
 
     def choices(self, options: list[tuple[str, Inline]]) -> str:
-        return self.indented(self.joined([self.paragraph([f"({letter})\u2003", *text]) for letter, text in options]))
+        return self.indented(self.join([self.paragraph([f"({letter})\u2003", *text]) for letter, text in options]))
 
 
 def _is_bare(block: Block) -> bool:
     return isinstance(block, Step) and block.start is not None and not block.caption and not block.substeps
 
 
-def _gathered(blocks: Sequence[Block]) -> Iterator[Block]:
-    """Steps that have no words between them, as one."""
+def _group_bare_steps(blocks: Sequence[Block]) -> Iterator[Block]:
+    """The blocks, with each run of uncaptioned steps as one step."""
     for is_bare, group in groupby(blocks, key=_is_bare):
         run = list(group)
         yield from [Step((), substeps=tuple(step for step in run if isinstance(step, Step)))] if is_bare else run
@@ -230,8 +232,8 @@ def _letter(position: int) -> str:
     return chr(ord("a") + position) if position < 26 else str(position + 1)
 
 
-def labelled(label: str, text: Inline) -> str:
-    """The label of a notice, with the stop that parts it from its text."""
+def notice_label(label: str, text: Inline) -> str:
+    """The label of a notice, with the full stop or colon that separates it from its text."""
     if not text or not label[-1:].isalnum():
         return label
     return label + ("." if isinstance(text[0], str) and text[0][:1].isupper() else ":")

@@ -10,12 +10,12 @@ from derive.core.document import Figure, Report
 from derive.core.steps import Phrase
 from derive.render.characters import printable
 from derive.render.layout.boxes import Box, Inline
+from derive.render.math_formats.latex_math import WebLatex
 from derive.render.notation.notation import Notation
 from derive.render.snippets import inert_html
-from derive.render.spelling.latex_math import WebLatex
 from derive.render.writers.markdown import chain_latex
 from derive.render.writers.page import Chain, Table
-from derive.render.writers.writer import Writer, labelled
+from derive.render.writers.writer import Writer, notice_label
 
 # Turns LaTeX into the HTML from which a platform typesets it.
 Typesetter = Callable[[str], str]
@@ -36,9 +36,9 @@ class PlatformWriter(Writer):
         return self._inline(Notation(report, phrase).phrase(phrase))
 
     def document(self, bodies: list[str], reports: Sequence[Report]) -> str:
-        return self.joined(bodies)
+        return self.join(bodies)
 
-    def joined(self, parts: Sequence[str]) -> str:
+    def join(self, parts: Sequence[str]) -> str:
         return "\n".join(filter(None, parts))
 
     def title(self, text: Inline) -> str:
@@ -50,8 +50,8 @@ class PlatformWriter(Writer):
     def paragraph(self, text: Inline) -> str:
         return f"<p>{self._inline(text)}</p>"
 
-    def introduced(self, text: Inline, body: str, is_label: bool = False) -> str:
-        return self.joined([self.paragraph(text), body])
+    def with_lead_in(self, text: Inline, body: str, is_label: bool = False) -> str:
+        return self.join([self.paragraph(text), body])
 
     def indented(self, body: str) -> str:
         return f'<div style="margin-left: 1.5em">{body}</div>'
@@ -68,14 +68,14 @@ class PlatformWriter(Writer):
         return html_table([*head, *([self._inline(cell) for cell in row] for row in table.rows)])
 
     def notice(self, tone: str, label: str, text: Inline) -> str:
-        return f"<p><strong>{self._inline([labelled(label, text)])}</strong> {self._inline(text)}</p>"
+        return f"<p><strong>{self._inline([notice_label(label, text)])}</strong> {self._inline(text)}</p>"
 
     def picture(self, figure: Figure, caption: Inline) -> str:
         return ""
 
     def _inline(self, text: Inline) -> str:
         return "".join(
-            inert_html(part).translate(_NO_BLANKS) if isinstance(part, str) else self.typeset(WebLatex().spell(part))
+            inert_html(part).translate(_NO_BLANKS) if isinstance(part, str) else self.typeset(WebLatex().format(part))
             for part in text
         )
 

@@ -5,19 +5,19 @@ from __future__ import annotations
 import re
 from itertools import groupby, pairwise
 
-from derive.render.characters import is_settable, printable
+from derive.render.characters import has_latex_glyph, printable
 from derive.render.layout.boxes import Accent, Array, Box, Fence, Fraction, Glyph, Root, Row, Scaled, Scripts
-from derive.render.layout.rows import first_visible, is_kind, with_text_joined
+from derive.render.layout.rows import first_visible, is_kind, join_text_runs
 
 # Wraps characters for which there may be no font.
-UNSURE = "derive-unsure"
+MAYBE_NO_GLYPH = "derive-unsure"
 _SPACES = {"": "", "\u2009": "thin", " ": "space", "\u2003": 'class("normal", #box(width: 1em))'}
 _FONTS = {"bold": "bold(upright({}))", "sans": "sans({})", "mono": "mono({})", "script": "cal({})", "double": "bb({})"}
 _MARKS = {"hat": "hat", "tilde": "tilde", "bar": "macron", "dot": "dot", "ddot": "dot.double", "vec": "arrow"}
 _ALIGNMENTS = {"l": "left", "c": "center", "r": "right"}
 _CLASSES = {"symbol": "normal", "binary": "binary", "relation": "relation", "open": "opening", "close": "closing"}
 # Typst gives these the class that they need.
-_AS_THEY_ARE = {"symbol": "∂∇′⋯…⋮⋱", "binary": "+−⋅×", "relation": "=≈<>≤≥≠→←∈"}
+_DEFAULT_CLASS = {"symbol": "∂∇′⋯…⋮⋱", "binary": "+−⋅×", "relation": "=≈<>≤≥≠→←∈"}
 _TEXT = re.compile(r'#box|(op|upright)\("')
 _NOTHING = '""'
 
@@ -27,31 +27,32 @@ def string(text: str) -> str:
 
 
 def typst_text(text: str) -> str:
-    runs = groupby(printable(text), key=lambda character: is_settable(character) or character == "\u200b")
+    runs = groupby(printable(text), key=lambda character: has_latex_glyph(character) or character == "\u200b")
     return "".join(
-        f"#{string(''.join(run))}" if is_sure else f"#{UNSURE}({string(''.join(run))})" for is_sure, run in runs
+        f"#{string(''.join(run))}" if has_glyph else f"#{MAYBE_NO_GLYPH}({string(''.join(run))})"
+        for has_glyph, run in runs
     )
 
 
 def typst(box: Box) -> str:
     # A line that begins with an operator needs something before it to be spaced as one.
     start = 'class("normal", #box())' if is_kind(first_visible(box), "binary", "relation") else ""
-    return _joined([start, _spell(box)]) or _NOTHING
+    return _join([start, _format(box)]) or _NOTHING
 
 
-def _spell(box: Box) -> str:
+def _format(box: Box) -> str:
     match box:
         case Glyph():
             return _glyph(box)
         case Row():
-            return _joined([_spell(item) for item in with_text_joined(box.items)])
+            return _join([_format(item) for item in join_text_runs(box.items)])
         case Scripts():
             return _scripts(box)
         case Fence():
             return _fence(box)
         case Fraction():
-            spelt = f"frac({typst(box.top)}, {typst(box.bottom)})"
-            return f"inline({spelt})" if box.compact else spelt
+            source = f"frac({typst(box.top)}, {typst(box.bottom)})"
+            return f"inline({source})" if box.compact else source
         case Root():
             return f"root({typst(box.index)}, {typst(box.body)})" if box.index else f"sqrt({typst(box.body)})"
         case Accent():
@@ -64,8 +65,8 @@ def _spell(box: Box) -> str:
     return f"#text(size: {box.factor:.3f}em, $display({typst(box.body)})$)"
 
 
-def _joined(parts: list[str]) -> str:
-    """Typst prints a space of the source that stands beside text, so there an empty comment parts the two."""
+def _join(parts: list[str]) -> str:
+    """Typst prints a space of the source that stands beside text, so there an empty comment separates them."""
     parts = [part for part in parts if part]
     gaps = ["/**/" if _TEXT.search(first + second) else " " for first, second in pairwise(parts)]
     return "".join(part + gap for part, gap in zip(parts, [*gaps, ""]))
@@ -79,22 +80,20 @@ def _glyph(glyph: Glyph) -> str:
     text, kind = glyph.text, glyph.kind
     if kind in ("space", "times") or not text:
         return _SPACES[text]
-    if kind == "text" or kind in ("word", "function") and not all(map(is_settable, text)):
+    if kind == "text" or kind in ("word", "function") and not all(map(has_latex_glyph, text)):
         return f'class("normal", #box[{typst_text(text)}])'
     if kind in ("word", "function"):
         return f"op({string(text)})" if kind == "function" else f"upright({string(text)})"
-    spelt = text if kind == "number" else " ".join(map(_escaped, text))
+    source = text if kind == "number" else " ".join(map(_escaped, text))
     if kind in ("open", "close"):
-        return f'class("{_CLASSES[kind]}", stretch({spelt}, size: #{2.4 if glyph.font else 1.2}em))'
-    if kind in _CLASSES and text not in _AS_THEY_ARE[kind]:
-        return f'class("{_CLASSES[kind]}", {spelt})'
-    if glyph.font in _FONTS:
-        return _FONTS[glyph.font].format(spelt)
-    return spelt
+        return f'class("{_CLASSES[kind]}", stretch({source}, size: #{2.4 if glyph.font else 1.2}em))'
+    if kind in _CLASSES and text not in _DEFAULT_CLASS[kind]:
+        return f'class("{_CLASSES[kind]}", {source})'
+    return _FONTS.get(glyph.font, "{}").format(source)
 
 
 def _scripts(box: Scripts) -> str:
-    base = _spell(box.base) or _NOTHING
+    base = _format(box.base) or _NOTHING
     scripts = "".join(f", {side}: {_script(script)}" for side, script in (("b", box.sub), ("t", box.sup)) if script)
     if box.limits and isinstance(box.base, Array):
         base = f"limits({base})"
@@ -108,13 +107,14 @@ def _scripts(box: Scripts) -> str:
 def _fence(box: Fence) -> str:
     left, right = (_escaped(bracket) if bracket else "" for bracket in (box.open, box.close))
     if box.body.is_tall or not box.open:
-        return f"lr({_joined([left or 'zws', typst(box.body), right or 'zws'])})"
-    return _joined([f'class("opening", {left})', _spell(box.body), f'class("closing", {right or "zws"})'])
+        return f"lr({_join([left or 'zws', typst(box.body), right or 'zws'])})"
+    return _join([f'class("opening", {left})', _format(box.body), f'class("closing", {right or "zws"})'])
 
 
 def _script(box: Box) -> str:
-    is_stack = isinstance(box, Array) and not (box.open or box.close)
-    return _array(box, "script") if isinstance(box, Array) and is_stack else _spell(box) or _NOTHING
+    if isinstance(box, Array) and not (box.open or box.close):
+        return _array(box, "script")
+    return _format(box) or _NOTHING
 
 
 def _array(array: Array, size: str = "") -> str:

@@ -1,4 +1,4 @@
-"""Reads the LaTeX that users type, in prose and in `show` lines, into a layout tree.
+"""Parses the LaTeX that users type, in prose and in `show` lines, into a layout tree.
 
 Only what is listed here has a meaning. Anything else, such as \\input, is printed as the text that it is.
 """
@@ -12,7 +12,7 @@ from contextlib import contextmanager, nullcontext, suppress
 from derive.render.characters import COMMANDS, kind_of
 from derive.render.layout.boxes import Accent, Array, Box, Fence, Fraction, Glyph, Root, Row, Scripts
 from derive.render.layout.rows import MINUS_SIGN, QUAD, SPACE, THIN, edge, is_kind, words
-from derive.render.notation.precedence import ATOM, FRACTION, PRODUCT, SUM, Form, signed
+from derive.render.notation.precedence import ATOM, FRACTION, PRODUCT, SUM, Form, negative_form
 from derive.syntax.latex import command_tables
 from derive.syntax.latex.latex_tokens import Token, tokenize
 
@@ -21,7 +21,7 @@ _LONGEST, _DEEPEST = 4000, 12
 _END = Token("end", "", -1)
 _CHARACTERS = command_tables.CHARACTERS | {command: character for character, command in COMMANDS.items()}
 _CHARACTERS |= {f"\\{character}": character for character in "%$#&_"} | {"\\colon": ":", "\\mid": "∣"}
-_TYPED = {"-": "−", "*": "∗", "·": "⋅"}
+_ASCII_SIGNS = {"-": "−", "*": "∗", "·": "⋅"}
 _GAPS = {"\\quad": QUAD, "\\qquad": Row(QUAD, QUAD), "\\,": THIN, "\\thinspace": THIN, "\\!": Row()}
 _PAIRS = {"(": ")", "[": "]", "{": "}", "⟨": "⟩", "⌊": "⌋", "⌈": "⌉", "‖": "‖", "|": "|"}
 _DELIMITERS = {*_PAIRS, *_PAIRS.values()}
@@ -36,17 +36,17 @@ class _TooDeep(Exception):
     pass
 
 
-def read_math(text: str, quotes: Mapping[str, Form]) -> Box:
-    """Never fails. `quotes` holds what each {{name}} stands for."""
+def parse_math(text: str, quotes: Mapping[str, Form]) -> Box:
+    """The layout of typed LaTeX; it never fails. `quotes` holds what each {{name}} stands for."""
     with suppress(_TooDeep):
         if len(text) <= _LONGEST:
-            return _Reader(text, quotes).row(())
+            return _Parser(text, quotes).row(())
     return words(text)
 
 
-def shown_form(text: str) -> Form | None:
+def parse_shown_form(text: str) -> Form | None:
     """The notation of a `show` line, with how tightly it binds; None if it is blank."""
-    box = read_math(text.strip().strip("$"), {})
+    box = parse_math(text.strip().strip("$"), {})
     if not isinstance(box, Row):
         return Form(box, FRACTION if isinstance(box, Fraction) else ATOM)
     if not box.items:
@@ -54,10 +54,10 @@ def shown_form(text: str) -> Form | None:
     if any(is_kind(item, "binary", "relation", "comma") for item in box.items):
         return Form(box, SUM)
     is_applied = len(box.items) == 2 and isinstance(box.items[1], Fence)
-    return signed(box) if edge(box, 0) is MINUS_SIGN else Form(box, ATOM if is_applied else PRODUCT)
+    return negative_form(box) if edge(box, 0) is MINUS_SIGN else Form(box, ATOM if is_applied else PRODUCT)
 
 
-class _Reader:
+class _Parser:
     def __init__(self, text: str, quotes: Mapping[str, Form]) -> None:
         self.text, self.quotes = text, quotes
         self.tokens = [*tokenize(text), _END]
@@ -131,14 +131,14 @@ class _Reader:
         if token is _END:
             return None
         if token.text == "{":
-            return self._quote(token) or self._enclosed("}")
+            return self._quote(token) or self._row_until("}")
         if token.kind == "digit":
             return self._number(token) if whole_number else Glyph(token.text, "number", self.font)
         if token.kind == "command":
             return self._command(token.text)
-        return SPACE if token.text == "~" else self._character(_TYPED.get(token.text, token.text))
+        return SPACE if token.text == "~" else self._character(_ASCII_SIGNS.get(token.text, token.text))
 
-    def _enclosed(self, end: str) -> Box:
+    def _row_until(self, end: str) -> Box:
         with self.deeper():
             box = self.row((end,))
         self.take()
@@ -160,9 +160,9 @@ class _Reader:
         sign = _CHARACTERS.get(before.text, before.text)
         form = self.quotes[quote[1]]
         if self.peek().text == "^":
-            return form.enclosed(ATOM).box
+            return form.operand(ATOM).box
         is_first = before is _END or sign in "{([^_&" or kind_of(sign) in ("relation", "comma")
-        return form.box if is_first else form.enclosed(PRODUCT).box
+        return form.box if is_first else form.operand(PRODUCT).box
 
     def _number(self, first: Token) -> Box:
         digits = re.compile(r"[0-9]+(\.[0-9]+)?").match(self.text, first.offset)
@@ -192,7 +192,7 @@ class _Reader:
         if command == "\\binom":
             return Array([[self.argument()], [self.argument()]], "(", ")")
         if command == "\\sqrt":
-            index = self._enclosed("]") if self.skip("[") else None
+            index = self._row_until("]") if self.skip("[") else None
             return Root(self.argument(), index)
         if command in command_tables.ACCENTS:
             return Accent(self.argument(), command_tables.ACCENTS[command])
@@ -200,12 +200,12 @@ class _Reader:
             return self._in_font(command_tables.FONTS[command])
         if command == "\\operatorname":
             self.skip("*")
-            return Glyph(self._raw().replace("\\,", "\u2009"), "function")
+            return Glyph(self._raw_argument().replace("\\,", "\u2009"), "function")
         if command in command_tables.TEXT:
-            return words(self._raw())
+            return words(self._raw_argument())
         if command == "\\begin":
             return self._environment()
-        return words(command + (f"{{{self._raw()}}}" if self.peek().text == "{" else " "))
+        return words(command + (f"{{{self._raw_argument()}}}" if self.peek().text == "{" else " "))
 
     def _in_font(self, font: str) -> Box:
         before, self.font = self.font, font
@@ -214,8 +214,7 @@ class _Reader:
         letters = [item.text for item in _items(box) if isinstance(item, Glyph) and item.kind == "word"]
         return Glyph("".join(letters), "word") if letters and len(letters) == len(_items(box)) else box
 
-    def _raw(self) -> str:
-        """An argument as text."""
+    def _raw_argument(self) -> str:
         if not self.skip("{"):
             return self.take().text
         parts, depth = [], 1
@@ -236,18 +235,18 @@ class _Reader:
 
     def _fence(self) -> Box:
         opening = self._delimiter()
-        body = self._enclosed("\\right")
+        body = self._row_until("\\right")
         closing = self._delimiter()
         if isinstance(body, Array) and not (body.open or body.close):
             return Array(body.rows, opening, closing, body.align, body.bar)
         return Fence(body, opening, closing)
 
     def _environment(self) -> Box:
-        name = self._raw()
+        name = self._raw_argument()
         brackets = _ENVIRONMENTS.get(name) or _ENVIRONMENTS.get(name.rstrip("*"))
         if not brackets:
             return words(f"\\begin{{{name}}}")
-        bar = max(self._raw().replace(" ", "").find("|"), 0) if name == "array" else 0
+        bar = max(self._raw_argument().replace(" ", "").find("|"), 0) if name == "array" else 0
         rows: list[list[Box]] = [[]]
         stop = "&"
         while stop in ("&", "\\\\"):
@@ -258,7 +257,7 @@ class _Reader:
             if cell.width or stop == "&" or not rows[-1]:
                 rows[-1].append(cell)
             stop = self.take().text
-        self._raw()
+        self._raw_argument()
         width = max(map(len, rows))
         if width * len(rows) > 4 * len(self.tokens):
             # Padding ragged rows could make a short text very large.

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 from derive.render.characters import latex_text, math_command, printable
 from derive.render.layout.boxes import Accent, Array, Box, Fence, Fraction, Glyph, Root, Row, Scaled, Scripts
-from derive.render.layout.rows import edge, first_visible, is_kind, with_text_joined
+from derive.render.layout.rows import edge, first_visible, is_kind, join_text_runs
 from derive.syntax.latex import command_tables
 
 _OPENING = {"|": r"\lvert", "‖": r"\lVert", "": "."}
@@ -21,7 +21,7 @@ _MATRIX_COLUMNS = 10
 _ENDS_IN_COMMAND = re.compile(r"\\[A-Za-z]+$")
 
 
-def _joined(parts: Iterable[str]) -> str:
+def _join(parts: Iterable[str]) -> str:
     result: list[str] = []
     for part in parts:
         if part:
@@ -33,7 +33,7 @@ def _joined(parts: Iterable[str]) -> str:
 class Latex:
     """For pdflatex, with amsmath, amssymb, mathtools and graphicx."""
 
-    def spell(self, box: Box) -> str:
+    def format(self, box: Box) -> str:
         # A line that begins with an operator needs something before it to be spaced as one.
         return ("{}" if is_kind(first_visible(box), "binary") else "") + self.box(box).strip(" ").replace("  ", " ")
 
@@ -42,15 +42,15 @@ class Latex:
             case Glyph():
                 return self.glyph(box)
             case Row():
-                return _joined(map(self.box, with_text_joined(box.items)))
+                return _join(map(self.box, join_text_runs(box.items)))
             case Scripts():
                 return self.scripts(box)
             case Fence():
-                return self.fence(self.spell(box.body), box.open, box.close, box.body.is_tall)
+                return self.fence(self.format(box.body), box.open, box.close, box.body.is_tall)
             case Fraction():
                 return self.fraction(box)
             case Root():
-                return r"\sqrt" + (f"[{{{self.spell(box.index)}}}]" if box.index else "") + self.group(box.body)
+                return r"\sqrt" + (f"[{{{self.format(box.index)}}}]" if box.index else "") + self.group(box.body)
             case Accent():
                 is_wide = box.is_wide and box.mark in _WIDE_ACCENTS
                 return (_WIDE_ACCENTS[box.mark] if is_wide else f"\\{box.mark}") + self.group(box.body)
@@ -60,7 +60,7 @@ class Latex:
         return self.scaled(box)
 
     def group(self, box: Box) -> str:
-        return f"{{{self.spell(box)}}}"
+        return f"{{{self.format(box)}}}"
 
     def text(self, text: str) -> str:
         return rf"\text{{{latex_text(text)}}}"
@@ -71,7 +71,7 @@ class Latex:
     def characters(self, text: str) -> str:
         if text.isascii() and text.replace(".", "").isalnum():
             return text
-        return _joined(_SPACES.get(character) or self.character(character) for character in text)
+        return _join(_SPACES.get(character) or self.character(character) for character in text)
 
     def glyph(self, glyph: Glyph) -> str:
         text, kind = glyph.text, glyph.kind
@@ -86,24 +86,25 @@ class Latex:
             return size + self.delimiter(text, _OPENING if kind == "open" else _CLOSING)
         if kind == "word":
             return rf"\mathrm{{{self.characters(text)}}}" if text.isascii() and text.isidentifier() else self.text(text)
-        spelt = self.characters(text)
+        latex = self.characters(text)
         if glyph.font:
-            return self.in_font(spelt, glyph.font)
+            return self.in_font(latex, glyph.font)
         if kind == "symbol" and text in ":×⊙":
-            return f"{{{spelt}}}"
-        return {"binary": f" {spelt} ", "relation": f" {spelt} ", "comma": f"{spelt} "}.get(kind, spelt)
+            return f"{{{latex}}}"
+        return {"binary": f" {latex} ", "relation": f" {latex} ", "comma": f"{latex} "}.get(kind, latex)
 
-    def in_font(self, spelt: str, font: str) -> str:
-        if font == "bold" and spelt.startswith("\\"):
-            return rf"\boldsymbol{{{spelt}}}"
+    def in_font(self, latex: str, font: str) -> str:
+        if font == "bold" and latex.startswith("\\"):
+            return rf"\boldsymbol{{{latex}}}"
         # These two alphabets have only capitals; any other character would come out as a stray symbol.
-        if font in ("script", "double") and not (spelt.isupper() and spelt.isalpha()):
+        if font in ("script", "double") and not (latex.isupper() and latex.isalpha()):
             font = "bold"
-        return f"{_FONTS[font]}{{{spelt}}}" if font in _FONTS else spelt
+        return f"{_FONTS[font]}{{{latex}}}" if font in _FONTS else latex
 
     def function(self, name: str, limits: bool = False) -> str:
-        if f"\\{name}" in command_tables.FUNCTIONS:
-            return f"\\{name}"
+        return f"\\{name}" if f"\\{name}" in command_tables.FUNCTIONS else self.operator_name(name, limits)
+
+    def operator_name(self, name: str, limits: bool) -> str:
         return rf"\operatorname{'*' * limits}{{{self.characters(name)}}}"
 
     def scripts(self, box: Scripts) -> str:
@@ -111,19 +112,19 @@ class Latex:
         if box.limits and box.sub and isinstance(base, Array):
             return rf"\underset{self.group(box.sub)}{self.group(base)}"
         if isinstance(base, Glyph) and base.kind == "function":
-            spelt = self.function(base.text, box.limits)
+            latex = self.function(base.text, box.limits)
         elif isinstance(base, Fence) and not base.open:
-            spelt = self.fence(self.spell(base.body), "", base.close, True)
+            latex = self.fence(self.format(base.body), "", base.close, True)
         else:
-            spelt = self.box(base).strip(" ")
-            if isinstance(edge(base, -1), Scripts) or not base.width or spelt.endswith(("'", r"\circ}", r"\quad", ",")):
-                spelt = f"{{{spelt}}}"
+            latex = self.box(base).strip(" ")
+            if isinstance(edge(base, -1), Scripts) or not base.width or latex.endswith(("'", r"\circ}", r"\quad", ",")):
+                latex = f"{{{latex}}}"
         if box.sub:
-            spelt += "_" + self.script(box.sub)
+            latex += "_" + self.script(box.sub)
         if box.sup:
             raised = self.script(box.sup)
-            spelt += "'" if raised == r"{\prime}" else f"^{raised}"
-        return spelt
+            latex += "'" if raised == r"{\prime}" else f"^{raised}"
+        return latex
 
     def script(self, box: Box) -> str:
         if isinstance(box, Array) and not (box.open or box.close) and len(box.rows[0]) == 1:
@@ -140,14 +141,14 @@ class Latex:
         left, right = self.delimiter(opening, _OPENING), self.delimiter(closing, _CLOSING)
         if grows or not (opening and closing):
             left, right = rf"\left{left}", rf"\right{right}"
-        return _joined([left, body, right])
+        return _join([left, body, right])
 
     def cell(self, cell: Box, displayed: bool = True) -> str:
-        spelt = self.spell(cell)
+        latex = self.format(cell)
         if displayed and cell.is_tall and not isinstance(cell, Array):
-            return rf"\displaystyle {spelt}"
+            return rf"\displaystyle {latex}"
         # After the end of a row, these would be taken for its options.
-        return f"{{{spelt}}}" if spelt.startswith(("[", "*")) else spelt
+        return f"{{{latex}}}" if latex.startswith(("[", "*")) else latex
 
     def array(self, array: Array) -> str:
         row_end = rf" \\[{array.gap:g}em] " if array.gap else r" \\ "
@@ -157,8 +158,8 @@ class Latex:
         if name and not array.bar and count <= _MATRIX_COLUMNS and array.align != "l":
             return self.matrix(name, body, array)
         columns = array.align * array.bar + "|" * bool(array.bar) + array.align * (count - array.bar)
-        spelt = rf"\begin{{array}}{{{self.columns(columns)}}} {body} \end{{array}}"
-        return self.fence(spelt, array.open, array.close, True) if array.open or array.close else spelt
+        latex = rf"\begin{{array}}{{{self.columns(columns)}}} {body} \end{{array}}"
+        return self.fence(latex, array.open, array.close, True) if array.open or array.close else latex
 
     def columns(self, columns: str) -> str:
         return f"@{{}}{columns}@{{}}"
@@ -170,7 +171,7 @@ class Latex:
         return rf"\begin{{{name}}} {body} \end{{{name}}}"
 
     def scaled(self, box: Scaled) -> str:
-        return rf"\scalebox{{{box.factor:.3f}}}{{$\displaystyle {self.spell(box.body)}$}}"
+        return rf"\scalebox{{{box.factor:.3f}}}{{$\displaystyle {self.format(box.body)}$}}"
 
 
 class WebLatex(Latex):
@@ -181,17 +182,15 @@ class WebLatex(Latex):
     def text(self, text: str) -> str:
         # Inside \text they disagree about escapes, so special characters are set as mathematics.
         parts = re.split(r"""([\\{}$%#&_^~<>|`"])""", printable(text))
-        return _joined(
+        return _join(
             self.character(part) if position % 2 else rf"\text{{{part}}}" for position, part in enumerate(parts) if part
         )
 
     def character(self, character: str) -> str:
         return self._SAFE.get(character) or super().character(character)
 
-    def function(self, name: str, limits: bool = False) -> str:
+    def operator_name(self, name: str, limits: bool) -> str:
         # GitHub refuses \operatorname.
-        if f"\\{name}" in command_tables.FUNCTIONS:
-            return f"\\{name}"
         return rf"\mathop{{\mathrm{{{self.characters(name)}}}}}" + ("" if limits else r"\nolimits")
 
     def columns(self, columns: str) -> str:
@@ -222,5 +221,5 @@ class Mathtext(WebLatex):
         return self.group(box)
 
     def array(self, array: Array) -> str:
-        body = r";\ ".join(r",\ ".join(map(self.spell, row)) for row in array.rows)
+        body = r";\ ".join(r",\ ".join(map(self.format, row)) for row in array.rows)
         return self.fence(body, array.open, array.close, False) if array.open or array.close else body

@@ -13,19 +13,19 @@ from derive.render.layout.boxes import Accent, Array, Box, Fence, Fraction, Glyp
 from derive.render.layout.metrics import columns
 from derive.render.layout.rows import MINUS_SIGN, edge, is_kind
 
-_RAISED = dict(zip("0123456789+-−=()nikmtT⊤†∗′*djp", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁼⁽⁾ⁿⁱᵏᵐᵗᵀᵀ†*′*ᵈʲᵖ"))
-_LOWERED = dict(zip("0123456789+-−=ijkmnt", "₀₁₂₃₄₅₆₇₈₉₊₋₋₌ᵢⱼₖₘₙₜ"))
+_SUPERSCRIPTS = dict(zip("0123456789+-−=()nikmtT⊤†∗′*djp", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁼⁽⁾ⁿⁱᵏᵐᵗᵀᵀ†*′*ᵈʲᵖ"))
+_SUBSCRIPTS = dict(zip("0123456789+-−=ijkmnt", "₀₁₂₃₄₅₆₇₈₉₊₋₋₌ᵢⱼₖₘₙₜ"))
 _MARKS = {"hat": "\u0302", "tilde": "\u0303", "bar": "\u0304", "dot": "\u0307", "ddot": "\u0308", "vec": "\u20d7"}
 # The top, middle and bottom of each bracket that spans lines.
 _TALL = {"(": "⎛⎜⎝", ")": "⎞⎟⎠", "[": "⎡⎢⎣", "]": "⎤⎥⎦", "{": "⎧⎨⎩", "}": "⎫⎬⎭", "|": "│││"}
-_SPELT = {"⋅": "·", "\u2009": " ", "\u2003": "  ", "∑": "Σ", "∏": "Π", "∗": "*", "ϕ": "φ", "ϵ": "ε"}
+_SUBSTITUTES = {"⋅": "·", "\u2009": " ", "\u2003": "  ", "∑": "Σ", "∏": "Π", "∗": "*", "ϕ": "φ", "ϵ": "ε"}
 _BOLD = {"0": "𝟎", "1": "𝟏"}
 _DOUBLE = dict(zip("CENPQRZ", "ℂ𝔼ℕℙℚℝℤ"))
 _ENDS_IN_SCRIPT = re.compile(r"([_^][^\s()]*[^\s()]|\*)$")
 
 
 class Picture(NamedTuple):
-    """Lines of one width, and which of them carries the text around it."""
+    """Lines of text of equal width. `baseline` is the index of the line that aligns with the text around it."""
 
     lines: Sequence[str]
     baseline: int = 0
@@ -63,6 +63,7 @@ def draw(box: Box) -> Picture:
 
 
 def flat(box: Box) -> str:
+    """The box on one line, with the spaces at its ends that `one_line` strips."""
     return _ON_ONE_LINE.draw(box).lines[0]
 
 
@@ -93,22 +94,21 @@ class _Painter:
             case Fraction():
                 return beside([self.operand(box.top, True), line("/"), self.operand(box.bottom, False)])
             case Root():
-                index = _script(box.index, _RAISED, "") if box.index else ""
+                index = _script(box.index, _SUPERSCRIPTS, "") if box.index else ""
                 is_bare = isinstance(box.body, Glyph | Fence)
                 return beside([line(f"{index}√"), self.draw(box.body if is_bare else Fence(box.body))])
             case Accent():
                 text = one_line(box.body)
-                is_letter = columns(text) == 1
-                return line(
-                    unicodedata.normalize("NFC", text + _MARKS[box.mark]) if is_letter else f"{box.mark}({text})"
-                )
+                if columns(text) == 1:
+                    return line(unicodedata.normalize("NFC", text + _MARKS[box.mark]))
+                return line(f"{box.mark}({text})")
             case Array():
                 return self.array(box)
         assert isinstance(box, Scaled)
         return self.draw(box.body)
 
     def glyph(self, glyph: Glyph) -> str:
-        text = _SPELT.get(glyph.text) or printable(glyph.text).replace("\u2009", " ")
+        text = _SUBSTITUTES.get(glyph.text) or printable(glyph.text).replace("\u2009", " ")
         if glyph.font:
             return {"bold": _BOLD, "double": _DOUBLE}.get(glyph.font, {}).get(text, text)
         if self.tight or text == "·":
@@ -118,11 +118,9 @@ class _Painter:
     def row(self, row: Row) -> Picture:
         items = _flattened(row)
         pictures: list[Picture] = []
-        for position, item in enumerate(items):
-            before = items[position - 1] if position else None
-            after = items[position + 1] if position + 1 < len(items) else None
+        for before, item, after in zip([None, *items], items, [*items[1:], None]):
             picture = self.draw(item)
-            if isinstance(item, Fraction) and (_binds(after, "⋅⊙⊘/") or _binds(before, "⋅⊘/")):
+            if isinstance(item, Fraction) and (_runs_into(after, "⋅⊙⊘/") or _runs_into(before, "⋅⊘/")):
                 is_half = picture.lines == ("1/2",)
                 picture = line("½") if is_half else _bracketed(picture, "(", ")")
             if item is MINUS_SIGN and isinstance(after, Fraction) and is_kind(after.top, "number"):
@@ -151,9 +149,9 @@ class _Painter:
             label = line(f"({one_line(box.sub)})")
             width = max(base.width, label.width)
             return Picture([*padded(base, width).lines, *padded(label, width, "c").lines], base.baseline)
-        sub = _script(box.sub, _LOWERED, "_") if box.sub else ""
+        sub = _script(box.sub, _SUBSCRIPTS, "_") if box.sub else ""
         # A small upper limit after a bracket would read as a power.
-        sup = _script(box.sup, {} if box.limits and sub.endswith(")") else _RAISED, "^") if box.sup else ""
+        sup = _script(box.sup, {} if box.limits and sub.endswith(")") else _SUPERSCRIPTS, "^") if box.sup else ""
         if len(base.lines) == 1:
             return line(base.lines[0] + (sup + sub if sup in ("*", "′") else sub + sup))
         width = max(columns(sub), columns(sup))
@@ -191,11 +189,13 @@ def _flattened(row: Row) -> list[Box]:
 
 def _is_loose(box: Box) -> bool:
     return (
-        is_kind(edge(box, 0), "large", "relation", "comma", "text") or is_kind(box, "binary") and not _binds(box, "⋅")
+        is_kind(edge(box, 0), "large", "relation", "comma", "text")
+        or is_kind(box, "binary")
+        and not _runs_into(box, "⋅")
     )
 
 
-def _binds(neighbour: Box | None, signs: str) -> bool:
+def _runs_into(neighbour: Box | None, signs: str) -> bool:
     """Whether a fraction with a slash would run into what stands beside it."""
     if neighbour is None or is_kind(neighbour, "relation", "comma", "space", "open", "close"):
         return False

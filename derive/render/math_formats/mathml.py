@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import unicodedata
+from contextlib import suppress
 from html import escape
 
 from derive.render.characters import printable
@@ -10,7 +11,7 @@ from derive.render.layout.boxes import Accent, Array, Box, Fence, Fraction, Glyp
 from derive.render.layout.rows import edge, is_kind
 
 _SPACES = {"\u2009": 0.17, " ": 0.33, "\u2003": 1}
-_AROUND = {"binary": (0.22, 0.22), "relation": (0.28, 0.28), "comma": (0, 0.17), "large": (0.1, 0.17)}
+_SPACING = {"binary": (0.22, 0.22), "relation": (0.28, 0.28), "comma": (0, 0.17), "large": (0.1, 0.17)}
 _MARKS = {"hat": "ˆ", "tilde": "˜", "bar": "‾", "dot": "˙", "ddot": "¨", "vec": "\u20d7"}
 _ALPHABETS = {"bold": "BOLD", "double": "DOUBLE-STRUCK", "script": "SCRIPT", "sans": "SANS-SERIF", "mono": "MONOSPACE"}
 _ALIGNMENTS = {"l": "left", "r": "right"}
@@ -18,10 +19,10 @@ _ALIGNMENTS = {"l": "left", "r": "right"}
 
 def mathml(box: Box, displayed: bool = False) -> str:
     style = ' displaystyle="true"' if displayed else ""
-    return f"<math{style}>{_spell(box)}</math>"
+    return f"<math{style}>{_format(box)}</math>"
 
 
-def _spell(box: Box, small: bool = False) -> str:
+def _format(box: Box, small: bool = False) -> str:
     """One element. In a script (`small`), operators have no space around them."""
     match box:
         case Glyph():
@@ -31,20 +32,20 @@ def _spell(box: Box, small: bool = False) -> str:
         case Scripts():
             return _scripts(box, small)
         case Fence():
-            return _fence(_spell(box.body, small), box.open, box.close, box.body.is_tall or not box.open)
+            return _fence(_format(box.body, small), box.open, box.close, box.body.is_tall or not box.open)
         case Fraction():
             style = ' displaystyle="false"' if box.compact else ""
-            return f"<mfrac{style}>{_spell(box.top, small)}{_spell(box.bottom, small)}</mfrac>"
+            return f"<mfrac{style}>{_format(box.top, small)}{_format(box.bottom, small)}</mfrac>"
         case Root():
-            body = _spell(box.body, small)
-            return f"<mroot>{body}{_spell(box.index, True)}</mroot>" if box.index else f"<msqrt>{body}</msqrt>"
+            body = _format(box.body, small)
+            return f"<mroot>{body}{_format(box.index, True)}</mroot>" if box.index else f"<msqrt>{body}</msqrt>"
         case Accent():
             mark = f'<mo stretchy="{str(box.is_wide).lower()}">{_MARKS[box.mark]}</mo>'
-            return f'<mover accent="true">{_spell(box.body, small)}{mark}</mover>'
+            return f'<mover accent="true">{_format(box.body, small)}{mark}</mover>'
         case Array():
             return _array(box, small)
     assert isinstance(box, Scaled)
-    return f'<mstyle mathsize="{box.factor:.0%}">{_spell(box.body, small)}</mstyle>'
+    return f'<mstyle mathsize="{box.factor:.0%}">{_format(box.body, small)}</mstyle>'
 
 
 def _gap(ems: float) -> str:
@@ -54,12 +55,12 @@ def _gap(ems: float) -> str:
 def _row(row: Row, small: bool) -> str:
     parts = []
     for before, item in zip((None, *row.items), row.items):
-        # An operator's name is parted from a factor before it, and from an operand that has no brackets.
+        # An operator's name is spaced from a factor before it, and from an operand that has no brackets.
         follows_factor = before is not None and is_kind(before, "times") and is_kind(edge(item, 0), "function")
         is_operand = isinstance(before, Glyph | Scripts) and is_kind(edge(before, 0), "function")
         if follows_factor or is_operand and not isinstance(item, Fence):
             parts.append(_gap(0.17))
-        parts.append(_spell(item, small))
+        parts.append(_format(item, small))
     return f"<mrow>{''.join(parts)}</mrow>"
 
 
@@ -70,8 +71,8 @@ def _glyph(glyph: Glyph, small: bool) -> str:
         return _gap(_SPACES[glyph.text]) if glyph.text else '<mo lspace="0" rspace="0">&#x2062;</mo>'
     if kind in ("open", "close"):
         return f'<mo stretchy="true" symmetric="true" minsize="{2.4 if glyph.font else 1.2}em">{text}</mo>'
-    if kind in _AROUND:
-        before, after = (0, 0) if small else _AROUND[kind]
+    if kind in _SPACING:
+        before, after = (0, 0) if small else _SPACING[kind]
         fixed = "" if kind == "large" else ' stretchy="false"'
         return f'<mo lspace="{before}em" rspace="{after}em"{fixed}>{text}</mo>'
     if kind == "number":
@@ -88,16 +89,14 @@ def _in_font(character: str, font: str) -> str:
         return character
     name = unicodedata.name(character, "").removeprefix("LATIN ").removeprefix("GREEK ").replace("LETTER ", "")
     for prefix in ("MATHEMATICAL ", ""):
-        try:
+        with suppress(KeyError):
             return unicodedata.lookup(f"{prefix}{_ALPHABETS[font]} {name}")
-        except KeyError:
-            continue
     return character
 
 
 def _scripts(box: Scripts, small: bool) -> str:
-    base = _spell(box.base, small)
-    scripts = "".join(_spell(script, True) for script in (box.sub, box.sup) if script)
+    base = _format(box.base, small)
+    scripts = "".join(_format(script, True) for script in (box.sub, box.sup) if script)
     under, over = ("under", "over") if box.limits else ("sub", "sup")
     tag = "m" + under * bool(box.sub) + over * bool(box.sup)
     return f"<{tag}>{base}{scripts}</{tag}>"
@@ -118,7 +117,7 @@ def _array(array: Array, small: bool) -> str:
             style += f";text-align:{side};text-align:-webkit-{side};text-align:-moz-{side}"
         if column and column == array.bar:
             style += ";border-left:1px solid"
-        return f'<mtd style="{style}">{_spell(box, small)}</mtd>'
+        return f'<mtd style="{style}">{_format(box, small)}</mtd>'
 
     rows = "".join(f"<mtr>{''.join(cell(at, box) for at, box in enumerate(row))}</mtr>" for row in array.rows)
     is_tall = not small and any(box.is_tall for row in array.rows for box in row)

@@ -1,0 +1,1 @@
+"""A layout tree in each format's syntax for mathematics."""

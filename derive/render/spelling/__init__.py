@@ -1,1 +1,0 @@
-"""A layout tree in the mathematics of each format."""
