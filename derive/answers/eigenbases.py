@@ -27,8 +27,7 @@ def with_other_eigenvectors(
 ) -> tuple[bool | None, str]:
     """The verdict on a value that is wrong for the fixed eigenvectors, and the choice that it rests on, if any."""
     subject = expectation.check.subject
-    meanings = [derived.meaning(name) for name in derived.depends_on(subject)]
-    if not any(part.op == "eigenvectors" for node in (subject, *meanings) if node for part in node.walk()):
+    if not any(part.op == "eigenvectors" for part in derived.parts(subject)):
         return False, ""
     choices = _Choices(derived.unfold(subject), value_of, expectation)
     if (verdict := choices.by_signs()) is not False:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from functools import cached_property
 
 from derive.calculus.derivation import derivation
@@ -49,7 +49,7 @@ class Derived:
         return self._guards.guarded(node)
 
     def guarded_meaning(self, name: str) -> Node | None:
-        typed = self._typed(name)
+        typed = self.typed(name)
         return self.guarded(typed) if typed else None
 
     def formula(self, name: str) -> Node | None:
@@ -59,7 +59,7 @@ class Derived:
 
     def meaning(self, name: str) -> Node | None:
         """What evaluation uses: the given if it is used, else the formula; None for a free symbol."""
-        typed = self._typed(name)
+        typed = self.typed(name)
         return self.lower(typed) if typed else None
 
     def unfold(self, node: Node, keep: Collection[str] = ()) -> Node:
@@ -70,14 +70,19 @@ class Derived:
         """Every name that the node's value reads, through meanings, dependencies first."""
         return tuple(self._values.of(self.lower(node)))
 
+    def parts(self, *nodes: Node) -> Iterator[Node]:
+        """Each node of these trees, and then of the meanings of the names that they read."""
+        meanings = [self.meaning(name) for node in nodes for name in self.depends_on(node)]
+        return (part for tree in (*nodes, *meanings) if tree for part in tree.walk())
+
     def has_derivative(self, node: Node) -> bool:
         """Whether the node, or a definition that it reads, was typed with one."""
-        trees = [node, *filter(None, map(self._typed, self._typed_reads.of(node)))]
+        trees = [node, *filter(None, map(self.typed, self._typed_reads.of(node)))]
         return any(part.op in DERIVATIVES for tree in trees for part in tree.walk())
 
     def free_symbols(self, node: Node) -> list[str]:
         """The names with no value that the node reads as it was typed, though they may cancel."""
-        return [name for name in self._typed_reads.of(node) if self._typed(name) is None]
+        return [name for name in self._typed_reads.of(node) if self.typed(name) is None]
 
     @cached_property
     def reads(self) -> Reads:
@@ -86,7 +91,7 @@ class Derived:
 
     @cached_property
     def _typed_reads(self) -> Dependencies:
-        return Dependencies(self._typed)
+        return Dependencies(self.typed)
 
     def derivation(self, node: Node) -> tuple[Step, ...]:
         """For a derivative node: the chain rule, a step for each name on the way, ending in the node itself."""
@@ -101,7 +106,7 @@ class Derived:
         for part in pending:
             if part.op in DERIVATIVES:
                 found.append(self._lowering.lower(part.args[0]))
-            meaning = self._typed(part.name) if part.op == "name" else None
+            meaning = self.typed(part.name) if part.op == "name" else None
             inner = [meaning] if meaning else [arg for arg, bound in zip(part.args, part.scopes()) if bound == ()]
             pending += [arg for arg in dict.fromkeys(inner) if arg not in seen]
             seen.update(inner)
@@ -121,7 +126,8 @@ class Derived:
     def _doubly_defined(self) -> list[str]:
         return [name for name, entry in self.sheet.definitions.items() if entry.formula and entry.given]
 
-    def _typed(self, name: str) -> Node | None:
+    def typed(self, name: str) -> Node | None:
+        """What gives the name its value, with its derivatives still to be taken."""
         if name in self.sheet.broken:
             raise self.sheet.broken[name]
         definition = self.sheet.definitions.get(name)
@@ -132,7 +138,7 @@ class Derived:
         return definition.formula or definition.given
 
     def _meaning(self, name: str) -> Node | None:
-        typed = self._typed(name)
+        typed = self.typed(name)
         return self._lowering.lower(typed) if typed else None
 
     def _is_used(self, name: str) -> bool:

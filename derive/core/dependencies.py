@@ -99,7 +99,7 @@ class Reads(dict[Node, int]):
         self._masks: dict[tuple[Node, ...], int] = {}
 
     def bit(self, variable: Node) -> int:
-        return self.bit_of((variable.op, variable.name))
+        return self.bit_of(variable.key)
 
     def bit_of(self, key: tuple[str, str]) -> int:
         return self._bits.setdefault(key, 2 << len(self._bits))

@@ -77,11 +77,8 @@ class Environment:
         return None
 
     def bindings(self) -> dict[Node, Value]:
-        visible = {
-            (variable.op, variable.name): (variable, value)
-            for env in reversed(list(self.chain()))
-            for variable, value in env.values.items()
-        }
+        outermost_first = reversed(list(self.chain()))
+        visible = {pair[0].key: pair for env in outermost_first for pair in env.values.items()}
         return dict(visible.values())
 
     def read_kind(self, node: Node) -> int:

@@ -63,9 +63,8 @@ class Trials:
         self.members = [member for member in goal.members if member.properties]
         self._gather([*goal.parts, *goal.assumptions])
         lowered = [derived.lower(self.prepare(node)) for node in (*goal.parts, *goal.assumptions)]
-        meanings = [derived.meaning(name) for node in lowered for name in derived.depends_on(node)]
         # Every node that a trial may evaluate.
-        self.nodes = list(dict.fromkeys(part for node in (*lowered, *meanings) if node for part in node.walk()))
+        self.nodes = list(dict.fromkeys(derived.parts(*lowered)))
         self.counts = self._counts()
         self._is_delicate = any(node.op in _DELICATE for node in self.nodes)
         self._lowered = lowered

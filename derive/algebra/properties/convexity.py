@@ -15,6 +15,7 @@ from derive.algebra.properties.degree import is_affine
 from derive.algebra.properties.domains import REARRANGING
 from derive.algebra.properties.justifications import Argument, Oracle, Said, because, say, that, together
 from derive.core import build
+from derive.core.operations import SPREADING
 from derive.core.substitute import fresh_local, transform
 from derive.core.tree import Node
 
@@ -252,6 +253,6 @@ def _affine_arguments(node: Node, variable: Node) -> frozenset[Node]:
     """The largest parts that are affine in the variable, seen through functions that act entry by entry."""
     if variable not in node.free:
         return frozenset()
-    if node.op not in ("add", "sub", "neg", "mul", "div", "pow", "map", "compare") or is_affine(node, variable):
+    if node.op not in SPREADING or is_affine(node, variable):
         return frozenset([node] if is_affine(node, variable) else [node, variable])
     return frozenset(part for arg in node.args for part in _affine_arguments(arg, variable))

@@ -12,6 +12,7 @@ from derive.algebra.properties import conditions
 from derive.algebra.properties.justifications import Argument, Oracle, because, say, that, together
 from derive.algebra.properties.kernels import Kernels
 from derive.core import build
+from derive.core.operations import SPREADING
 from derive.core.substitute import fresh_local, substitute
 from derive.core.tree import Node
 
@@ -304,6 +305,6 @@ class Definiteness:
 def _entry(vector: Node, index: Node) -> Node:
     if vector.is_scalar:
         return vector
-    if vector.op in ("add", "sub", "neg", "mul", "div", "pow", "map", "compare"):
+    if vector.op in SPREADING:
         return build.rebuild(vector, [_entry(arg, index) for arg in vector.args])
     return build.index(vector, index)

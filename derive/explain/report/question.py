@@ -9,6 +9,7 @@ from fractions import Fraction
 from typing import TYPE_CHECKING
 
 from derive.core import build
+from derive.core.dependencies import parts_reached
 from derive.core.document import Block, Equations, Heading, Paragraph, Prose
 from derive.core.names import canonical, is_typed, split_label
 from derive.core.operations import DERIVATIVES, SEARCHES
@@ -185,16 +186,11 @@ def _names_in(block: Block, sheet: Sheet) -> list[Node]:
 
 def _mentioned(solution: Solution, nodes: list[Node]) -> tuple[list[str], list[str]]:
     """The names and the functions that the nodes lead to through typed formulas, in the sheet's order."""
-    sheet, names, functions = solution.sheet, set[str](), set[str]()
-    pending = list(nodes)
-    while pending:
-        for part in pending.pop().walk():
-            if part.op == "name" and part.name not in names:
-                names.add(part.name)
-                definition = sheet.definitions.get(part.name)
-                pending += filter(None, (definition.formula, definition.given) if definition else ())
-            elif part.op == "apply" or (part.op == "call" and not part.is_built_in):
-                functions.add(part.name)
+    sheet = solution.sheet
+    stated = {name: Node("roots", tuple(filter(None, (d.formula, d.given)))) for name, d in sheet.definitions.items()}
+    parts = list(parts_reached(Node("roots", tuple(nodes)), stated.get))
+    names = {part.name for part in parts if part.op == "name"}
+    functions = {part.name for part in parts if part.op in ("apply", "call") and not part.is_built_in}
     ordered = dict.fromkeys([*sheet.definitions, *sheet.symbols])
     return [name for name in ordered if name in names], [
         name for name in (*sheet.functions, *sheet.signatures) if name in functions

@@ -26,7 +26,7 @@ from derive.explain.worked.numerals import (
     with_common_factor,
     with_literals,
 )
-from derive.explain.worked.surroundings import Labels, Surroundings, typed_meaning
+from derive.explain.worked.surroundings import Labels, Surroundings
 from derive.explain.worked.worked_eigen import repeated_eigenvalue
 from derive.explain.worked.worked_systems import solution_family
 
@@ -54,7 +54,7 @@ def answer_step(solution: Solution, answer: Answer, in_full: bool = False) -> St
 
 
 def _solution_set(solution: Solution, node: Node) -> Node | None:
-    formula = typed_meaning(solution.derived, node.name) if node.op == "name" else node
+    formula = solution.derived.typed(node.name) if node.op == "name" else node
     return formula if formula and formula.op == "solutions" and not formula.args[0].is_scalar else None
 
 
@@ -103,10 +103,8 @@ def value_links(
 
 def basis_remarks(solution: Solution) -> Iterator[Block]:
     """Says so where an answer rests on eigenvectors that are one choice among many."""
-    derived = solution.derived
-    nodes = [answer.node for answer in solution.answers]
-    trees = [*nodes, *filter(None, [derived.meaning(name) for node in nodes for name in derived.depends_on(node)])]
-    for basis in dict.fromkeys(part for tree in trees for part in tree.walk() if part.op == "eigenvectors"):
+    parts = solution.derived.parts(*[answer.node for answer in solution.answers])
+    for basis in dict.fromkeys(part for part in parts if part.op == "eigenvectors"):
         try:
             remark = repeated_eigenvalue(solution.value_of(build.make("eigenvalues", *basis.args)))
         except SheetError:
@@ -146,7 +144,7 @@ def _formulas(solution: Solution, node: Node, value: Value) -> list[Node]:
     """Where no number was given, the formula in the sheet's own names is the answer that a course wants."""
     derived = solution.derived
     own = (derived.meaning(node.name) if node.op == "name" else None) or derived.lower(node)
-    own = own if is_printable(own) else (node.op == "name" and typed_meaning(derived, node.name)) or node
+    own = own if is_printable(own) else (node.op == "name" and derived.typed(node.name)) or node
     form = value.exact()
     definitions = [solution.sheet.definitions.get(name) for name in derived.depends_on(node)]
     has_numbers = any(definition and definition.given for definition in definitions)

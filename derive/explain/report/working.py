@@ -16,7 +16,6 @@ from derive.explain.report.results import value_links
 from derive.explain.worked.calculation import Task
 from derive.explain.worked.captions import caption_for
 from derive.explain.worked.planner import Planner
-from derive.explain.worked.surroundings import typed_meaning
 
 if TYPE_CHECKING:
     from derive.teaching.solution import Solution
@@ -77,7 +76,7 @@ def _formulas(solution: Solution, asked: list[Node]) -> list[Block]:
     """With NumPy the data are too large to write out, so the working is the formulas that were run."""
     derived, steps = solution.derived, dict[Step, None]()
     for name in dict.fromkeys(name for node in asked for name in derived.depends_on(node)):
-        formula, definition = typed_meaning(derived, name), solution.sheet.definitions.get(name)
+        formula, definition = derived.typed(name), solution.sheet.definitions.get(name)
         if formula is None or definition is None or formula is definition.given:
             continue
         derivations = [step for part in formula.walk() if part.op in DERIVATIVES for step in derived.derivation(part)]

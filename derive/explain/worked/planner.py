@@ -25,7 +25,7 @@ from derive.explain.worked.entry_by_entry import Speller
 from derive.explain.worked.lines import Demand, Slots, filled_step
 from derive.explain.worked.numerals import is_printable, typed_entries, without_dots
 from derive.explain.worked.quantity import Quantity
-from derive.explain.worked.surroundings import SEALED, Labels, Surroundings, typed_meaning
+from derive.explain.worked.surroundings import SEALED, Labels, Surroundings
 from derive.explain.worked.worked_elimination import Reduced
 from derive.solve.evaluator import Evaluator
 
@@ -248,7 +248,7 @@ class Planner:
         return build.local(spelling, shape)
 
     def formula(self, name: str) -> Node | None:
-        return typed_meaning(self.derived, name)
+        return self.derived.typed(name)
 
     def formula_behind(self, node: Node, scope: Surroundings) -> Node | None:
         """Where a formula is only another name, as in f = sse, that name's formula: the two then share a step."""

@@ -94,7 +94,7 @@ class Surroundings:
         self._sizes: dict[Node, tuple[int, int]] = {}
 
     def within(self, *bindings: Binding, tag: str = "") -> Surroundings:
-        added = {(binding.variable.op, binding.variable.name): binding for binding in bindings}
+        added = {binding.variable.key: binding for binding in bindings}
         return Surroundings(self.derived, self.evaluator, self.labels, {**self.bound, **added}, tag or self.tag)
 
     def alias(self, variable: Node, node: Node) -> Binding:
@@ -103,7 +103,7 @@ class Surroundings:
         return Binding(variable, shown, self.value(node), (shown if shown.op == "number" else node, self))
 
     def binding(self, variable: Node) -> Binding | None:
-        return self.bound.get((variable.op, variable.name))
+        return self.bound.get(variable.key)
 
     def value(self, node: Node) -> Value:
         if node not in self._found:
@@ -139,8 +139,7 @@ class Surroundings:
 
     def in_decimals(self, node: Node) -> bool:
         """Whether any number that it comes from was typed as a decimal."""
-        sources = filter(None, [node, *map(self.derived.meaning, self.derived.depends_on(node))])
-        if any(part.op == "table" or (part.op == "number" and part.digits) for tree in sources for part in tree.walk()):
+        if any(part.op == "table" or (part.op == "number" and part.digits) for part in self.derived.parts(node)):
             return True
         for binding in [*self.changes(node), *filter(None, map(self.binding, node.free))]:
             source = binding.source
@@ -227,14 +226,6 @@ class Surroundings:
             return fixed_shape(*self.size(node))
         except Unsettled:
             return node.shape
-
-
-def typed_meaning(derived: Derived, name: str) -> Node | None:
-    """What gives the name its value, with its derivatives still to be taken."""
-    definition = derived.sheet.definitions.get(name)
-    if definition is None:
-        return None
-    return definition.given if definition.formula is None or name in derived.used_givens else definition.formula
 
 
 def fixed_shape(rows: int, cols: int) -> Shape:

@@ -8,6 +8,7 @@ from itertools import pairwise
 
 from derive.core import limits
 from derive.core.errors import SheetError, TooLarge
+from derive.core.names import is_typed
 from derive.syntax.latex import applications, forms, primaries, remarks, scripts
 from derive.syntax.latex.implied_shapes import Outline, Shapes
 from derive.syntax.latex.lexicon import Lexicon
@@ -80,7 +81,7 @@ class Grammar(Stream):
         vocabulary = self.vocabulary
         named = [part.text for part in value.walk() if part.kind == "name" and part.text in self.lexicon.values]
         read = dict.fromkeys(other for name in named for other in vocabulary.reads(name) or [name])
-        found = [forms.name(name, value.place) for name in read if name.isidentifier() and not vocabulary.reads(name)]
+        found = [forms.name(name, value.place) for name in read if is_typed(name) and not vocabulary.reads(name)]
         sizes = {atom.name for name in found for atom in vocabulary.node(name).shape.atoms}
         return [name for name in found if name.text not in sizes]
 
