@@ -17,8 +17,6 @@ from derive.core.tree import Node
 _CONVEX_SETS = frozenset(
     {"positive", "nonnegative", "symmetric", "diagonal", "positive definite", "positive semidefinite"}
 )
-# Each entry of the result is an entry of an operand, or a sum of them.
-REARRANGING = ("transpose", "only", "tr", "diag", "diagonal", "hcat", "vcat", "matrix", "add")
 
 
 def prepare(reader: Translator, objective: Node, variable: Node, assumptions: Sequence[Node]) -> list[Requirement]:

@@ -3,18 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
-from derive.algebra.normal.matrices import Matrix
-from derive.algebra.normal.poly import Atom, GiveUp, Poly
-from derive.algebra.normal.readback import Writer
-from derive.core import build
-from derive.core.steps import Assertion, Step
-from derive.core.tree import Node
-from derive.syntax.assertions import sentence
+if TYPE_CHECKING:
+    from derive.algebra.normal.matrices import Matrix
+    from derive.algebra.normal.poly import Atom, Poly
+    from derive.core.tree import Node
 
 # A tuple is of blocks, one above another.
-Subject = Node | Poly | Atom | tuple[Matrix, ...]
+Subject: TypeAlias = "Node | Poly | Atom | tuple[Matrix, ...]"
 
 
 class Said(NamedTuple):
@@ -29,35 +26,11 @@ class Remark(NamedTuple):
 
     parts: tuple[str | Said, ...]
 
-    def written(self, writer: Writer) -> Step:
-        def shown(part: Subject) -> Node:
-            try:
-                return _written(writer, part)
-            except GiveUp:
-                return build.words("this part")
-
-        return sentence(
-            *[
-                Assertion(part.kind, tuple(map(shown, part.parts))) if isinstance(part, Said) else part
-                for part in self.parts
-            ]
-        )
-
-
-def _written(writer: Writer, part: Subject) -> Node:
-    if isinstance(part, Node):
-        return part
-    if isinstance(part, Poly):
-        return writer.factored(part)
-    if isinstance(part, Atom):
-        return writer.local(part) if part.kind == "index" else writer.variable(part)
-    return build.make("vcat", *map(writer.matrix, part))
-
 
 # Remarks, and whatever the oracle gave as its reasons.
 Argument = tuple[object, ...]
 # Why a polynomial is never negative, or None.
-Oracle = Callable[[Poly], Argument | None]
+Oracle = Callable[["Poly"], Argument | None]
 
 
 def that(kind: str, *parts: Subject) -> Said:

@@ -1,4 +1,4 @@
-"""How a tensor depends on an unknown: as an affine map, as a sum of squares, or as a convex function."""
+"""How a tensor depends on an unknown: as an affine map, as a sum of squares, or smoothly."""
 
 from __future__ import annotations
 
@@ -8,7 +8,6 @@ from typing import NamedTuple
 from derive.codegen.arrays.arithmetic import Product, add, div, factors, from_factors, linear, mul, multiplied, neg, sub
 from derive.codegen.arrays.array_terms import ONE, ZERO, Axis, Tensor, Term, axes_of, constant, identity, walk
 from derive.codegen.arrays.contraction import contract
-from derive.codegen.arrays.exponentials import PEAK
 from derive.core.functions import FUNCTIONS, Smoothness
 
 _KINKS = (
@@ -104,41 +103,3 @@ def _picks_entries(term: Term) -> bool:
 def is_smooth(term: Term, unknown: Term) -> bool:
     varying = [part for part in walk(term) if unknown in part.free]
     return not any(part.is_map(*_KINKS) or (part.op == "code" and part.detail.startswith("{0}.m")) for part in varying)
-
-
-def looks_convex(term: Term, unknown: Term) -> bool:
-    """Whether it is convex by the rules of composition, if the data that scale its curved parts are positive.
-
-    That spares a search its further starting points. The search still watches the curvature that it meets.
-    """
-    bends: dict[Term, int | None] = {}
-    for part in walk(term):
-        bends[part] = _bend(part, [bends[arg] for arg in part.args], unknown) if unknown in part.free else 0
-    return bends[term] in (0, 1)
-
-
-def _bend(term: Term, bends: list[int | None], unknown: Term) -> int | None:
-    """1 for convex, -1 for concave, 0 for affine and None for anything else."""
-    if term is unknown or term.is_code(PEAK) or term.is_map("peak"):
-        return 0
-    known = [bend for bend in bends if bend is not None]
-    varying = [arg for arg in term.args if unknown in arg.free]
-    if len(known) < len(bends):
-        return None
-    if term.is_map("sub", "neg"):
-        known[-1] = -known[-1]
-    is_reshaped = term.op == "code" and term.detail.startswith("{0}.reshape(")
-    if term.is_map("add", "sub", "neg") or term.op in ("arrange", "join") or is_reshaped or _picks_entries(term):
-        return None if 1 in known and -1 in known else max(known, key=abs)
-    if term.op == "contract" or term.is_map("mul", "div"):
-        if len(varying) == 2 or (term.is_map("div") and varying[0] is term.args[1]):
-            return 1 if term.args[0] is term.args[1] and not any(known) else None
-        is_flipped = any(arg.op == "constant" and arg.detail < 0 for arg in term.args)
-        return -sum(known) if is_flipped else sum(known)
-    if term.is_map("exp", "relu", "max", "root") or (term.is_map("log") and known == [1] and term.extreme):
-        return 1 if -1 not in known else None
-    if term.is_map("abs") or (term.is_map("pow") and term.args[1].detail > 0 and term.args[1].detail % 2 == 0):
-        return 1 if not any(known) else None
-    if term.is_map("log", "log1p", "log_sigmoid", "sqrt", "min"):
-        return -1 if 1 not in known else None
-    return None

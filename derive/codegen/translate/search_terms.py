@@ -16,8 +16,9 @@ from derive.codegen.arrays.array_terms import (
     variable,
     walk,
 )
-from derive.codegen.arrays.dependence import Affine, Dependence, is_smooth, looks_convex
+from derive.codegen.arrays.dependence import Affine, Dependence, is_smooth
 from derive.codegen.translate.loop_terms import function
+from derive.codegen.translate.presumed_convexity import looks_convex
 from derive.codegen.translate.tensors import CodeScope, Matrix, merged, new_axis, size_of, unit_axis
 from derive.core import build
 from derive.core.errors import SheetError
@@ -115,7 +116,7 @@ def extremum(scope: CodeScope, node: Node) -> Matrix:
         if term is not _NONE:
             scope.context.labels[term] = label
     is_quadratic = functions[2] is not _NONE and functions[2].args[-1].free.isdisjoint(functions[2].detail)
-    convex = is_quadratic or looks_convex(value.term, entries)
+    convex = is_quadratic or looks_convex(scope, node)
     options = f"convex={convex}, smooth={smooth}" + f", domain={node.domain!r}" * bool(node.domain)
     arguments = [*functions, unknown.count]
     if Tensor(unknown.count).value == 1:

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 
 from derive.algebra.normal import signs
-from derive.algebra.normal.poly import GiveUp
+from derive.algebra.normal.poly import Atom, GiveUp, Poly
+from derive.algebra.normal.readback import Writer
 from derive.algebra.properties import conditions
-from derive.algebra.properties.justifications import Remark
+from derive.algebra.properties.justifications import Remark, Said, Subject
 from derive.algebra.simplify import simplify
 from derive.core import build
 from derive.core.steps import Assertion, Link, Step
@@ -125,10 +126,24 @@ def _symmetric(setting: Setting) -> Iterator[Step]:
         yield from identity_steps.chain(setting, turned, lines, ("It is its own transpose",))
 
 
+def _asserted(writer: Writer, said: str | Said) -> str | Assertion:
+    def shown(part: Subject) -> Node:
+        try:
+            if isinstance(part, Poly):
+                return writer.factored(part)
+            if isinstance(part, Atom):
+                return writer.local(part) if part.kind == "index" else writer.variable(part)
+            return part if isinstance(part, Node) else build.make("vcat", *map(writer.matrix, part))
+        except GiveUp:
+            return build.words("this part")
+
+    return Assertion(said.kind, tuple(map(shown, said.parts))) if isinstance(said, Said) else said
+
+
 def _argument(setting: Setting, *reasons: object) -> Iterator[Step]:
     for reason in dict.fromkeys(reasons):
         if isinstance(reason, Remark):
-            yield reason.written(setting.writer)
+            yield sentence(*[_asserted(setting.writer, part) for part in reason.parts])
         elif isinstance(reason, Fact) and reason.rule != "signs":
             yield from FactWriter(setting).steps(reason)
 

@@ -8,7 +8,7 @@ from functools import cached_property
 from derive.algebra.normal import differentiation, matrices, rebuild, signs, zero
 from derive.algebra.normal.matrices import Matrix
 from derive.algebra.normal.poly import ONE, Poly
-from derive.algebra.properties.convexity import Convexity
+from derive.algebra.properties.convex_claims import Convexity
 from derive.algebra.properties.definiteness import Definiteness
 from derive.algebra.properties.justifications import Argument, Oracle
 from derive.core import build

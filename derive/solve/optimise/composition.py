@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from fractions import Fraction
-
-from derive.algebra.simplify.rational_functions import is_sum
+from derive.algebra.properties.convexity import CONVEX, Composition, Loops, Rule
+from derive.algebra.properties.justifications import Argument
+from derive.algebra.simplify.terms import atom
+from derive.core import build
 from derive.core.tree import Node
 from derive.exact.numbers import certain
 from derive.exact.numbers.reals import ZERO, Number
 from derive.solve.optimise.piecewise import is_semidefinite, quadratic_parts
 from derive.solve.scalarised import Scalars, places, product
 
-CONVEX, CONCAVE = 1, -1
 Factors = tuple[tuple[Node, int], ...]
 
 
@@ -20,26 +20,43 @@ def positive_parts(node: Node) -> frozenset[Node]:
     return frozenset(part.args[0] for part in node.walk() if part.op == "map" and part.function == "log")
 
 
-class Curvature:
+class Curvature(Composition):
+    """Takes sums apart term by term, and knows some products that are convex though their factors do not show it."""
+
     def __init__(self, scalars: Scalars, whole: Node, unknowns: list[Node]) -> None:
+        super().__init__(unknowns)
         self.scalars = scalars
         self.order = places(unknowns)
         self.positive = positive_parts(whole)
 
-    def has(self, node: Node, kind: int) -> bool:
-        """Whether the node is CONVEX, or CONCAVE."""
-        polynomial_terms = []
-        for coefficient, factors in self.scalars.summands(node):
-            if not self._product_has(factors, kind * certain.sign(coefficient)):
-                polynomial_terms.append((coefficient, factors))
-        if not polynomial_terms:
-            return True
+    def _signs(self, node: Node, loops: Loops) -> int:
+        return self.scalars.signs(node, self.positive)
+
+    def _rules(self, node: Node) -> list[Rule]:
+        is_letter = self.scalars.tidy.terms(node) == [atom(node)]
+        return [self._by_form, self._with_weights_joined] if is_letter else [self._by_terms]
+
+    def _by_terms(self, node: Node, side: int, loops: Loops) -> Argument | None:
+        summands = self.scalars.summands(node)
+        left = [factors for number, factors in summands if not self._product_has(factors, side * certain.sign(number))]
+        if not left:
+            return ()
         # Cross terms are convex only together with the squares.
-        terms = [term for term in self.scalars.summands(node) if self._is_quadratic(term[1])]
-        if not all(self._is_quadratic(factors) for _, factors in polynomial_terms):
-            return False
+        if not all(map(self._is_quadratic, left)):
+            return None
+        terms = [term for term in summands if self._is_quadratic(term[1])]
         polynomial = self.scalars.polynomial(self.scalars.joined(terms), self.order, 2) or {}
-        return is_semidefinite([[kind * x for x in row] for row in quadratic_parts(polynomial, len(self.order))[0]])
+        hessian = quadratic_parts(polynomial, len(self.order))[0]
+        return () if is_semidefinite([[side * x for x in row] for row in hessian]) else None
+
+    def _with_weights_joined(self, node: Node, side: int, loops: Loops) -> Argument | None:
+        """A norm or a log of exponentials, whose terms may be written with signs and divisors that cancel."""
+        if node.function == "log":
+            return () if side == CONVEX and self.exponents(node) is not None else None
+        if node.function != "sqrt":
+            return self._as_norm(node, side, loops)
+        inner = self.scalars.joined(self.scalars.summands(node.args[0]))
+        return self._as_norm(build.rebuild(node, [inner]), side, loops)
 
     def exponents(self, node: Node) -> list[list[Number]] | None:
         """The affine exponents of log(c₁·exp(a₁) + c₂·exp(a₂) + …), with each c positive."""
@@ -60,58 +77,19 @@ class Curvature:
     def _is_quadratic(self, factors: Factors) -> bool:
         return self.scalars.polynomial(product(factors), self.order, 2) is not None
 
-    def _is_affine(self, node: Node) -> bool:
-        return self.scalars.polynomial(node, self.order, 1) is not None
-
-    def _is_positive(self, node: Node, strict: bool = True) -> bool:
-        return node in self.positive or self.scalars.evident_sign(node, self.positive, strict) == 1
-
-    def _product_has(self, factors: Factors, kind: int) -> bool:
-        if not factors or not kind:
+    def _product_has(self, factors: Factors, side: int) -> bool:
+        if not factors or not side:
             return True
-        if len(factors) == 1:
-            base, exponent = factors[0]
-            return self._letter_has(base, kind) if exponent == 1 else self._power_has(base, exponent, kind)
-        if all(exponent < 0 for _, exponent in factors):
-            # Each such power has a convex logarithm, and so has their product.
-            return all(self._power_has(base, exponent, kind) for base, exponent in factors)
-        if len(factors) > 2 or kind != CONVEX:
+        if len(factors) == 1 and factors[0][1] == 1:
+            return self.has(factors[0][0], side)
+        if len(factors) == 1 or all(exponent < 0 for _, exponent in factors):
+            # Negative powers have convex logarithms, and so has their product.
+            return all(self._of_power(base, base, exponent, side, ()) is not None for base, exponent in factors)
+        if len(factors) > 2 or side != CONVEX:
             return False
         for (a, p), (b, q) in (factors, factors[::-1]):
             is_entropy = p == q == 1 and b.function == "log" and b.args[0] is a
-            if self._is_affine(a) and (
-                is_entropy or ((p, q) == (2, -1) and self._is_affine(b) and self._is_positive(b))
-            ):
+            is_quotient = (p, q) == (2, -1) and self._is_affine(b) and self._sign(b, ()) == 1
+            if self._is_affine(a) and (is_entropy or is_quotient):
                 return True
-        return False
-
-    def _power_has(self, base: Node, exponent: int | Fraction, kind: int) -> bool:
-        if exponent < 0:
-            return kind == CONVEX and self._is_positive(base) and self.has(base, CONCAVE)
-        if exponent < 1:
-            return kind == CONCAVE and self.has(base, CONCAVE)
-        if self._is_affine(base):
-            return kind == CONVEX and (exponent % 2 != 1 or self._is_positive(base, strict=False))
-        return kind == CONVEX and self._is_positive(base, strict=False) and self.has(base, CONVEX)
-
-    def _letter_has(self, node: Node, kind: int) -> bool:
-        if node in self.order:
-            return True
-        if is_sum(node):
-            return self.has(node, kind)
-        if node.op == "pow":
-            return node.args[1].op == "number" and self._power_has(node.args[0], node.args[1].value, kind)
-        match node.function, kind:
-            case ("exp" | "relu" | "max", 1) | ("log" | "sqrt" | "min", -1):
-                return all(self.has(arg, kind) for arg in node.args)
-            case "log", 1:
-                return self.exponents(node) is not None
-            case "abs", 1:
-                return self._is_affine(node.args[0])
-            case "sqrt", 1:
-                return all(
-                    certain.sign(coefficient) > 0
-                    and (not factors or (len(factors) == 1 and factors[0][1] == 2 and self._is_affine(factors[0][0])))
-                    for coefficient, factors in self.scalars.summands(node.args[0])
-                )
         return False

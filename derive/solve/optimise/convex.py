@@ -7,6 +7,7 @@ from contextlib import suppress
 
 from flint import arb, arb_mat, fmpq
 
+from derive.algebra.properties.convexity import CONVEX
 from derive.core.errors import TooLarge, Undefined
 from derive.core.steps import Step
 from derive.core.tree import Node
@@ -15,7 +16,7 @@ from derive.exact.numbers import balls, certain
 from derive.exact.numbers.balls import Imprecise, magnitude, working_precision
 from derive.exact.numbers.reals import FIRST_BITS, ONE, ZERO, Number, Real, ball
 from derive.solve.interval_newton import newton_image
-from derive.solve.optimise.composition import CONVEX, Curvature, Factors
+from derive.solve.optimise.composition import Curvature, Factors
 from derive.solve.optimise.pivoting import least_quadratic
 from derive.solve.optimise.profiles import is_convex_profile
 from derive.solve.optimise.recession import Recession, Vector

@@ -1,0 +1,130 @@
+"""Convexity over a variable's whole domain: by the rules for composition, else by the second derivative on a line."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from functools import lru_cache, partial
+
+from derive.algebra.normal import folds, signs, zero
+from derive.algebra.normal.poly import GiveUp, Number
+from derive.algebra.normal.translate import Locals, Translator
+from derive.algebra.properties import conditions, second_derivative
+from derive.algebra.properties.convexity import CONVEX, REARRANGING, Composition, Loops, Rule
+from derive.algebra.properties.definiteness import Definiteness, factors_of
+from derive.algebra.properties.degree import is_affine
+from derive.algebra.properties.justifications import Argument, Oracle, because, say, that
+from derive.core import build
+from derive.core.operations import SPREADING
+from derive.core.substitute import fresh_local, transform
+from derive.core.tree import Node
+
+
+class Convexity(Composition):
+    """Takes its signs from the facts in force."""
+
+    def __init__(self, reader: Translator, variable: Node, oracle: Oracle) -> None:
+        super().__init__([variable])
+        self.reader, self.ctx, self.oracle = reader, reader.ctx, oracle
+        self._indices: dict[Loops, Locals] = {(): {}}
+        if any(variable in node.free for node in reader.stand_ins):
+            raise GiveUp
+
+    def of(self, node: Node) -> Argument | None:
+        argument = self._curved(node, CONVEX, ())
+        return say(that("affine", node, self.variable), ", and so convex.") if argument == () else argument
+
+    def _rules(self, node: Node) -> list[Rule]:
+        rules = [self._of_extreme_eigenvalue, *super()._rules(node)]
+        if node.op not in (*REARRANGING, "neg"):
+            rules += [self._by_second_derivative, self._by_pieces]
+        return [partial(_tried, rule) for rule in rules]
+
+    def _spend(self) -> None:
+        self.ctx.spend()
+
+    def _locals(self, loops: Loops) -> Locals:
+        if loops not in self._indices:
+            outer = self._locals(loops[:-1])
+            turns = folds.range_of(self.reader, loops[-1], outer)
+            self._indices[loops] = {**outer, loops[-1].args[0]: turns.value(self.ctx.index(turns.size).poly)}
+        return self._indices[loops]
+
+    def _signs(self, node: Node, loops: Loops) -> int:
+        allowed = conditions.form_sign(self.reader, node)
+        if allowed & signs.NEGATIVE and allowed & signs.POSITIVE:
+            allowed = 0
+            for p in self.reader.matrix(node, self._locals(loops)).entries():
+                allowed |= signs.sign(self.ctx, p)
+        return allowed
+
+    def _exponent(self, node: Node, loops: Loops) -> Number | None:
+        is_number = node.is_scalar and (exponent := self.reader.scalar(node, self._locals(loops))).is_number
+        return exponent.constant if is_number else None
+
+    def _is_square(self, product: Node, loops: Loops) -> bool:
+        first, *middle, last = factors_of(product)
+        weights = [Definiteness(self.reader, self.oracle).matrix(part, self._locals(loops)) for part in middle]
+        is_form = first is build.transpose(last) and len(middle) < 2 and None not in weights
+        return is_form and is_affine(last, self.variable) and all(self.variable not in part.free for part in middle)
+
+    def _of_extreme_eigenvalue(self, node: Node, side: int, loops: Loops) -> Argument | None:
+        if node.op != "index" or node.args[0].op != "eigenvalues" or any(map(self._moves, node.args[1:])):
+            return None
+        matrix = node.args[0].args[0]
+        if not is_affine(matrix, self.variable) or not self.reader.matrix(matrix).is_symmetric():
+            return None
+        if node.args[1] is not (build.ONE if side == CONVEX else build.rows(matrix)):
+            return None
+        return say(self._is(node, side), ": it is the extreme value of the linear functions vᵀMv over unit vectors v.")
+
+    def _by_second_derivative(self, node: Node, side: int, loops: Loops) -> Argument | None:
+        moving = self.reader.atom(self.variable)
+        argument: list[object] = []
+        for p in self.reader.matrix(node, self._locals(loops)).entries():
+            along = second_derivative.any_direction(self.ctx, moving)
+            second = second_derivative.second_derivative(self.ctx, p, moving, along)
+            reasons = self.oracle(second * side)
+            if reasons is None:
+                return None
+            parts = (self.variable, along or build.ONE, second)
+            what = that("curvature" if along else "second derivative", node, *parts)
+            argument += [*say(what if node.is_scalar else that("entry's curvature", node, p, *parts), "."), *reasons]
+        never = "negative" if side == CONVEX else "positive"
+        return (*argument, *say(f"It is never {never}, so ", self._is(node, side), "."))
+
+    def _by_pieces(self, node: Node, side: int, loops: Loops) -> Argument | None:
+        """For a function with kinks of the variable, or of one affine function of it."""
+        inner, outer = self.variable, node
+        if not self.variable.is_scalar:
+            arguments = _affine_arguments(node, self.variable)
+            if len(arguments) != 1:
+                return None
+            inner = fresh_local("t", node)
+            outer = transform(node, lambda part: inner if part in arguments else part)
+            if not all(conditions.is_evident(self.reader, need) for need in conditions.requirements([outer])):
+                return None
+        if not outer.is_scalar or self.variable in outer.free and inner is not self.variable:
+            return None
+        p, x = self.reader.scalar(outer, self._locals(loops)) * side, self.reader.atom(inner)
+        if not zero.kinks(p):
+            return None
+        pieces = second_derivative.piecewise_convex(
+            self.ctx, outer if side == CONVEX else build.neg(outer), p, x, self.oracle
+        )
+        return because([pieces], "So ", self._is(node, side), ".")
+
+
+def _tried(rule: Rule, node: Node, side: int, loops: Loops) -> Argument | None:
+    with suppress(GiveUp):
+        return rule(node, side, loops)
+    return None
+
+
+@lru_cache(maxsize=4096)
+def _affine_arguments(node: Node, variable: Node) -> frozenset[Node]:
+    """The largest parts that are affine in the variable, seen through functions that act entry by entry."""
+    if variable not in node.free:
+        return frozenset()
+    if node.op not in SPREADING or is_affine(node, variable):
+        return frozenset([node] if is_affine(node, variable) else [node, variable])
+    return frozenset(part for arg in node.args for part in _affine_arguments(arg, variable))
