@@ -16,6 +16,7 @@ from derive.algebra.sign_sets import (
     NONPOSITIVE,
     NONZERO,
     POSITIVE,
+    declared,
     of_number,
     plus,
     raised,
@@ -227,10 +228,6 @@ def _by_factors(ctx: Context, p: Poly) -> int:
     return signs
 
 
-def _declared(properties: frozenset[str]) -> int:
-    return POSITIVE if "positive" in properties else NONNEGATIVE if "nonnegative" in properties else ANY
-
-
 def _of_atom(ctx: Context, atom: Atom) -> int:
     match atom.kind:
         case "index" | "pi" | "exp":
@@ -251,7 +248,7 @@ def _of_atom(ctx: Context, atom: Atom) -> int:
             return sign(ctx, atom.arg)
         case "entry":
             properties = atom.arg.atoms[0].properties
-            return _declared(properties) & (_of_definite(properties) if atom.args[1] == atom.args[2] else ANY)
+            return declared(properties) & (_of_definite(properties) if atom.args[1] == atom.args[2] else ANY)
         case "det":
             return ctx.determinant_sign(atom.arg.atoms[0])
         case "sum":
@@ -259,7 +256,7 @@ def _of_atom(ctx: Context, atom: Atom) -> int:
         case "prod" | "max":
             body = sign(ctx, ctx.opened(atom)[1])
             return body if atom.kind == "max" else (ANY if body & NEGATIVE else NONNEGATIVE) & (body & NIL | NONZERO)
-    return _declared(atom.properties)
+    return declared(atom.properties)
 
 
 def _of_definite(properties: frozenset[str]) -> int:
