@@ -13,7 +13,7 @@ from typing import NamedTuple
 from derive.calculus.derived import Derived
 from derive.core.errors import SheetError
 from derive.syntax.reader import parse
-from derive.teaching.causes import Cause
+from derive.teaching.causes.diagnosis import Cause
 from derive.teaching.solution import Solution
 
 PLACES = 4

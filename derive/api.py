@@ -57,20 +57,18 @@ def _reader(text: str, file: str, folder: Path, allow: _Folders) -> _Reader:
     return partial(reader.parse, text, file, folder=folder.absolute(), allow=allowed)
 
 
-def _sheet_name(name: str) -> str:
+def _from_keyword(name: str) -> str:
     return name[:-1] if keyword.iskeyword(name.removesuffix("_")) and name.endswith("_") else canonical(name)
 
 
-def _steady(derived: Derived, node: Node, kept: set[str]) -> set[str]:
-    """The kept names, less those that an `at`, a loop or a search changes: one symbol could not follow them."""
+def _without_rebound(derived: Derived, node: Node, kept: set[str]) -> set[str]:
+    """`kept`, less the names whose value an `at`, a loop or a search changes: one symbol can't stand for those."""
     for part in parts_reached(derived.lower(node), lambda name: None if name in kept else derived.meaning(name)):
         if rebound := set(rebound_names(part)):
             read = {name for arg, bound in zip(part.args, part.scopes()) if bound for name in derived.depends_on(arg)}
-            moving = {
-                name for name in kept & read - rebound if rebound & {*derived.depends_on(derived.sheet.node(name))}
-            }
-            if moving:
-                return _steady(derived, node, kept - moving)
+            nodes = {name: derived.sheet.node(name) for name in kept & read - rebound}
+            if changing := {name for name in nodes if not rebound.isdisjoint(derived.depends_on(nodes[name]))}:
+                return _without_rebound(derived, node, kept - changing)
     return kept
 
 
@@ -79,7 +77,7 @@ def _has_search(formula: Node) -> bool:
 
 
 def _require_smooth_searches(derived: Derived, node: Node) -> None:
-    """A derivative through a search fails where that ends on a kink, and only its value shows whether it does."""
+    """Raises if a derivative passes through a search with no closed form, which may end on a kink."""
     for tree in filter(None, map(derived.guarded_meaning, derived.depends_on(node))):
         for guard in (part for part in tree.walk() if part.guards_search):
             if _has_search(_with_closed_forms(derived.sheet, derived.unfold(guard.args[0]))):
@@ -101,19 +99,19 @@ class _Displayed:
     def _report(self) -> Report:
         raise NotImplementedError
 
-    def _written(self, form: str, fragment: bool = False) -> bytes:
+    def _render(self, format: str, fragment: bool = False) -> bytes:
         from derive.render.formats import render
 
-        return render([self._report()], form, fragment=fragment)
+        return render([self._report()], format, fragment=fragment)
 
     def __str__(self) -> str:
-        return self._written("txt").decode()
+        return self._render("txt").decode()
 
     def _repr_pretty_(self, printer: Any, _: bool) -> None:
         printer.text(str(self))
 
     def _repr_html_(self) -> str:
-        return self._written("html", fragment=True).decode()
+        return self._render("html", fragment=True).decode()
 
 
 @guarded_class
@@ -122,7 +120,7 @@ class Sheet(_Displayed):
 
     def __init__(self, read: _Reader, givens: Mapping[str, object]) -> None:
         self._read = read
-        self._givens = {_sheet_name(name): value for name, value in givens.items()}
+        self._givens = {_from_keyword(name): value for name, value in givens.items()}
         self._derived = Derived(read(givens=self._givens))
 
     def __repr__(self) -> str:
@@ -172,9 +170,9 @@ class Sheet(_Displayed):
         from derive.sympy_bridge.conversion import to_sympy
 
         derived, sheet = self._derived, self._derived.sheet
-        node = sheet.node(_sheet_name(name))
-        kept = {sheet.node(_sheet_name(key)).name for key in ([keep] if isinstance(keep, str) else keep)}
-        formula = derived.unfold(node, _steady(derived, node, (self._inputs() | kept) - {node.name}))
+        node = sheet.node(_from_keyword(name))
+        kept = {sheet.node(_from_keyword(key)).name for key in ([keep] if isinstance(keep, str) else keep)}
+        formula = derived.unfold(node, _without_rebound(derived, node, (self._inputs() | kept) - {node.name}))
         _require_smooth_searches(derived, node)
         return to_sympy(_with_closed_forms(sheet, formula), sheet, entries)
 
@@ -183,7 +181,7 @@ class Sheet(_Displayed):
         from derive.sympy_bridge.conversion import to_sympy
 
         derived, sheet = self._derived, self._derived.sheet
-        nodes = [sheet.node(_sheet_name(name)) for name in names.replace(",", " ").split()]
+        nodes = [sheet.node(_from_keyword(name)) for name in names.replace(",", " ").split()]
         return [to_sympy(derived.unfold(node, self._inputs() | {node.name}), sheet, entries) for node in nodes]
 
     def _inputs(self) -> set[str]:
@@ -229,21 +227,21 @@ class Solution(solution.Solution, _Displayed):
 
     def latex(self, *, fragment: bool = False) -> str:
         """A whole document, or a fragment to `\\input`. Figures are separate files, so only `save` has them."""
-        return self._written("tex", fragment).decode()
+        return self._render("tex", fragment).decode()
 
     def html(self, *, fragment: bool = False) -> str:
-        return self._written("html", fragment).decode()
+        return self._render("html", fragment).decode()
 
     def markdown(self) -> str:
-        return self._written("md").decode()
+        return self._render("md").decode()
 
     def save(self, path: str | Path, *, fragment: bool = False) -> None:
         """Writes the worked solution in the format of the extension: .pdf, .tex, .html, .md, .typ or .txt."""
         target = Path(path)
-        form = target.suffix.lower().removeprefix(".")
-        if form not in REPORT_FORMATS:
+        format = target.suffix.lower().removeprefix(".")
+        if format not in REPORT_FORMATS:
             raise SheetError(f"{target} must end in one of {', '.join(f'.{name}' for name in REPORT_FORMATS)}")
-        files = report_files([self._report()], target, form, fragment)
+        files = report_files([self._report()], target, format, fragment)
         refuse_inputs(files, dict.fromkeys([Path(self.sheet.file), *self.sheet.inputs], "the sheet"))
         write_files(files)
 

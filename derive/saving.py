@@ -15,11 +15,11 @@ if TYPE_CHECKING:
 REPORT_FORMATS = ("pdf", "tex", "html", "md", "typ", "txt")
 
 
-def report_files(reports: Sequence[Report], target: Path, form: str, fragment: bool) -> dict[Path, bytes]:
+def report_files(reports: Sequence[Report], target: Path, format: str, fragment: bool) -> dict[Path, bytes]:
     """The document and the figures that go beside it."""
     from derive.render.formats import render_files
 
-    main, companions = render_files(reports, form, target.stem, fragment=fragment)
+    main, companions = render_files(reports, format, target.stem, fragment=fragment)
     return {target: main} | {target.parent / name: content for name, content in companions.items()}
 
 

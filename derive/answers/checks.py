@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 from derive.answers.eigenbases import with_other_eigenvectors
-from derive.answers.expectation import Expectation, every, has_bare_decimals
+from derive.answers.expectation import Expectation, all_true, has_bare_decimals
 from derive.calculus.derived import Derived
 from derive.core import build
 from derive.core.errors import Place
@@ -28,7 +28,7 @@ class Outcome(NamedTuple):
     expectation: Expectation
     # 'sign' or 'basis', if the verdict rests on another choice of eigenvectors.
     other_choice: str = ""
-    # The claims that a check of formulas came to.
+    # The prover's verdicts, for a check of formulas.
     decided: tuple[Verdict, ...] = ()
 
     @property
@@ -38,7 +38,7 @@ class Outcome(NamedTuple):
 
 
 class Conflict(NamedTuple):
-    """A given that disagrees with what the other givens make it. `outcome.value` is what they make it."""
+    """A given that disagrees with the value that the other givens imply, which is `outcome.value`."""
 
     name: str
     place: Place
@@ -46,7 +46,7 @@ class Conflict(NamedTuple):
 
 
 class Checker:
-    """`value_of` is exact, or NumPy's if `floating`."""
+    """Judges checks. `value_of` evaluates exactly, or with NumPy if `floating`."""
 
     def __init__(self, derived: Derived, value_of: Callable[[Node], Value], floating: bool) -> None:
         self.derived = derived
@@ -58,23 +58,23 @@ class Checker:
         expectation = Expectation(self.value_of, check, self.floating)
         decided: list[Verdict] = []
 
-        def holds(relation: str, *sides: Node, is_shown: bool | None = False) -> bool | None:
+        def holds(relation: str, *sides: Node, known_equal: bool | None = False) -> bool | None:
             from derive.prove.verdicts import decide
 
             claim = Claim("chain", sides, check.place, (relation,) * (len(sides) - 1))
-            decided.append(decide(self.derived, claim, bool(is_shown)))
+            decided.append(decide(self.derived, claim, bool(known_equal)))
             return {"proved": True, "refuted": False}.get(decided[-1].verdict)
 
         choice = ""
         if value.is_formula or expectation.stated.is_formula:
-            verdict = every(_of_formulas(expectation, value, holds))
+            verdict = all_true(_of_formulas(expectation, value, holds))
         elif (verdict := expectation.judge(value)) is False and expectation.fits(value):
             verdict, choice = with_other_eigenvectors(self.derived, self.value_of, expectation)
         elif verdict and not self.floating:
             # Where the symbols cancel, the number that is left is a claim about all their values.
             sides = ((check.subject, value), (check.stated, expectation.stated))
             numbers = [(side, number.exact()) for side, number in sides if self.derived.free_symbols(side)]
-            verdict = every(holds("=", side, exact, is_shown=True) for side, exact in numbers if exact)
+            verdict = all_true(holds("=", side, exact, known_equal=True) for side, exact in numbers if exact)
         return Outcome(check, VERDICTS[verdict], value, expectation, choice, tuple(decided))
 
 
@@ -84,7 +84,7 @@ def _of_formulas(expectation: Expectation, value: Value, holds: Callable[..., bo
     if check.upper is not None:
         yield holds("<=", check.stated, check.subject, check.upper)
     elif not expectation.targets or not (has_bare_decimals(check.stated) or check.places or check.figures):
-        yield holds("=", check.subject, check.stated, is_shown=value.equals(expectation.stated))
+        yield holds("=", check.subject, check.stated, known_equal=value.equals(expectation.stated))
     elif not expectation.fits(value):
         yield False
     else:
@@ -94,6 +94,6 @@ def _of_formulas(expectation: Expectation, value: Value, holds: Callable[..., bo
                 sides = [
                     side if side.is_scalar else build.index(side, *place) for side in (check.subject, check.stated)
                 ]
-                yield holds("=", *sides, is_shown=entry.equals(target.value))
+                yield holds("=", *sides, known_equal=entry.equals(target.value))
             else:
                 yield expectation.meets(entry, target)

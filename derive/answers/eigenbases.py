@@ -8,7 +8,7 @@ from fractions import Fraction
 from itertools import product
 from math import hypot, isclose
 
-from derive.answers.expectation import Expectation, every
+from derive.answers.expectation import Expectation, all_true
 from derive.calculus.derived import Derived
 from derive.core import build
 from derive.core.errors import SheetError
@@ -64,23 +64,23 @@ class _Choices:
         if False in best and len(columns) <= _JOINT_SIGNS:
             for choice in product((False, True), repeat=len(columns)):
                 if False not in (trial := verdicts(frozenset(c for c, taken in zip(columns, choice) if taken))):
-                    return every(trial)
-        return every(best)
+                    return all_true(trial)
+        return all_true(best)
 
     def by_rotation(self, basis: Node) -> bool | None:
-        """Right only if a basis is found that gives the stated value; wrong only if none can."""
+        """True if another basis of the eigenspaces gives the stated value, False if none can, else None."""
         values = self.value_of(build.make("eigenvalues", *basis.args)).entries()
         spaces = [[k for k, other in enumerate(values) if other is value or other.equals(value)] for value in values]
         pairs = [(space[0], k) for k, space in enumerate(spaces) if k != space[0]]
         true = self.value_of(self.subject)
-        turned = (self.value_with({basis: _rotated(basis, len(values), *pair)}).floats() for pair in pairs)
-        if all(isclose(a, b, rel_tol=_CLOSE) for other in turned for a, b in zip(other, true.floats())):
+        rotated = (self.value_with({basis: _rotated(basis, len(values), *pair)}).floats() for pair in pairs)
+        if all(isclose(a, b, rel_tol=_CLOSE) for other in rotated for a, b in zip(other, true.floats())):
             return False
-        owners = _owners(true, self.value_of(basis))
-        if owners is None or self.expectation.check.upper is not None:
+        matches = _column_matches(true, self.value_of(basis))
+        if matches is None or self.expectation.check.upper is not None:
             return None
         with suppress(SheetError):
-            nearest = self.value_with({basis: self._aimed(basis, spaces, owners)})
+            nearest = self.value_with({basis: self._aligned_basis(basis, spaces, matches)})
             if (verdict := self.expectation.judge(nearest)) is not False:
                 return verdict
             # The basis nearest to rounded columns may miss their digits, where one beside it would not.
@@ -89,10 +89,10 @@ class _Choices:
             return None if slack and max(gaps) <= slack else False
         return None
 
-    def _aimed(self, basis: Node, spaces: list[list[int]], owners: dict[int, tuple[int, int]]) -> Node:
+    def _aligned_basis(self, basis: Node, spaces: list[list[int]], matches: dict[int, tuple[int, int]]) -> Node:
         """The basis, reflected within each eigenspace until its columns point where the stated ones do."""
         stated, fixed = self.expectation.check.stated, set()
-        for column, (position, sign) in owners.items():
+        for column, (position, sign) in matches.items():
             free = _columns(basis, [k for k in spaces[position] if k not in fixed])
             wanted = build.mul(build.number(sign), _columns(stated, [column]))
             target = build.times(free, build.times(build.transpose(free), wanted))
@@ -107,19 +107,19 @@ class _Choices:
         return basis
 
 
-def _owners(value: Value, basis: Value) -> dict[int, tuple[int, int]] | None:
+def _column_matches(value: Value, basis: Value) -> dict[int, tuple[int, int]] | None:
     """For each column that is not zero, the eigenvector of which it is a multiple, and the sign of that multiple."""
     if value.rows != basis.rows:
         return None
-    entries, vectors, owners = value.floats(), basis.floats(), dict[int, tuple[int, int]]()
+    entries, vectors, matches = value.floats(), basis.floats(), dict[int, tuple[int, int]]()
     for j in range(value.cols):
         if length := hypot(*(column := entries[j :: value.cols])):
             cosines = [sum(a * b for a, b in zip(column, vectors[k :: basis.cols])) / length for k in range(basis.cols)]
             position = max(range(basis.cols), key=lambda k: abs(cosines[k]))
-            if abs(cosines[position]) < 1 - _CLOSE or any(position == taken for taken, _ in owners.values()):
+            if abs(cosines[position]) < 1 - _CLOSE or any(position == taken for taken, _ in matches.values()):
                 return None
-            owners[j] = (position, 1 if cosines[position] > 0 else -1)
-    return owners
+            matches[j] = (position, 1 if cosines[position] > 0 else -1)
+    return matches
 
 
 def _columns(matrix: Node, positions: list[int]) -> Node:
@@ -128,8 +128,8 @@ def _columns(matrix: Node, positions: list[int]) -> Node:
 
 
 def _rotated(basis: Node, size: int, first: int, second: int) -> Node:
-    """Two columns turned through an angle with no symmetry to it."""
+    """The basis with two columns rotated through a generic angle."""
     cos, sin = Fraction(20, 29), Fraction(21, 29)
-    turn = {(first, first): cos, (first, second): -sin, (second, first): sin, (second, second): cos}
-    entries = [build.number(turn.get((i, j), int(i == j))) for i in range(size) for j in range(size)]
+    rotation = {(first, first): cos, (first, second): -sin, (second, first): sin, (second, second): cos}
+    entries = [build.number(rotation.get((i, j), int(i == j))) for i in range(size) for j in range(size)]
     return build.make("matmul", basis, build.matrix(entries, size))

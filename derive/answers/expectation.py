@@ -1,4 +1,4 @@
-"""What a stated value claims of each entry, and whether a true value meets it."""
+"""The value that a `check` line states, as a target for each entry, and whether a true value meets the targets."""
 
 from __future__ import annotations
 
@@ -37,9 +37,10 @@ class Expectation:
 
     def judge(self, value: Value) -> bool | None:
         """Whether the value is as stated; None where that cannot be settled."""
-        return every(self.entry_verdicts(value))
+        return all_true(self.entry_verdicts(value))
 
     def fits(self, value: Value) -> bool:
+        """Whether the value has the stated shape. A scalar range applies to a value of any shape."""
         spreads = self.check.upper is not None and len(self.targets) == 1
         return spreads or (value.rows, value.cols) == (self.stated.rows, self.stated.cols)
 
@@ -51,7 +52,7 @@ class Expectation:
 
     def meets(self, entry: Value, target: Target) -> bool | None:
         if target.upper is not None:
-            return every([_holds(entry, ">=", target.value), _holds(entry, "<=", target.upper)])
+            return all_true([_holds(entry, ">=", target.value), _holds(entry, "<=", target.upper)])
         if target.number is None or target.unit is None:
             return self._equals(entry, target.value)
         size, inner = abs(target.number), target.unit / 2
@@ -60,8 +61,8 @@ class Expectation:
         low, high = size - inner, size + target.unit / 2
         # A tie rounds away from zero.
         if target.number < 0:
-            return every([_holds(entry, "<=", -low), _holds(entry, ">", -high)])
-        return every([_holds(entry, ">=" if size else ">", low), _holds(entry, "<", high)])
+            return all_true([_holds(entry, "<=", -low), _holds(entry, ">", -high)])
+        return all_true([_holds(entry, ">=" if size else ">", low), _holds(entry, "<", high)])
 
     def _equals(self, entry: Value, stated: Value) -> bool | None:
         if self.floating:
@@ -87,7 +88,7 @@ class Expectation:
         typed = [entry for row in _typed_rows(self.check.stated) or [] for entry in row]
         if len(typed) != len(entries):
             return [Target(entry) for entry in entries]
-        return [_as_typed(entry, node) for entry, node in zip(entries, typed)]
+        return [_typed_target(entry, node) for entry, node in zip(entries, typed)]
 
     def _rounded(self, entry: Value) -> Target:
         figures, places = self.check.figures, self.check.places or 0
@@ -102,8 +103,8 @@ class Expectation:
         return Target(entry, Fraction(rounded) if abs(Fraction(rounded)) >= unit else Fraction(0), unit)
 
 
-def every(verdicts: Iterable[bool | None]) -> bool | None:
-    """False if any is false, else None if any is unsettled."""
+def all_true(verdicts: Iterable[bool | None]) -> bool | None:
+    """Three-valued `all`: False if any is False, else None if any is None."""
     result: bool | None = True
     for verdict in verdicts:
         if verdict is False:
@@ -113,7 +114,7 @@ def every(verdicts: Iterable[bool | None]) -> bool | None:
 
 
 def has_bare_decimals(stated: Node) -> bool:
-    return any(_bare(entry) is not None for row in _typed_rows(stated) or [] for entry in row)
+    return any(_decimal_literal(entry) is not None for row in _typed_rows(stated) or [] for entry in row)
 
 
 def _holds(entry: Value, relation: str, bound: Value | Fraction) -> bool | None:
@@ -124,14 +125,14 @@ def _holds(entry: Value, relation: str, bound: Value | Fraction) -> bool | None:
     return "=" in relation if difference == 0 else (difference > 0) == relation.startswith(">")
 
 
-def _as_typed(entry: Value, node: Node) -> Target:
-    literal, exact = _bare(node), entry.fractions()
+def _typed_target(entry: Value, node: Node) -> Target:
+    literal, exact = _decimal_literal(node), entry.fractions()
     if literal is None or exact is None:
         return Target(entry)
     return Target(entry, exact[0], Fraction(10) ** int(Decimal(literal.digits).as_tuple().exponent))
 
 
-def _bare(node: Node) -> Node | None:
+def _decimal_literal(node: Node) -> Node | None:
     """The decimal literal, if the node is nothing more than one with a sign."""
     while node.op == "neg":
         node = node.args[0]
@@ -139,7 +140,7 @@ def _bare(node: Node) -> Node | None:
 
 
 def _typed_rows(node: Node) -> list[list[Node]] | None:
-    """The entries of a matrix that is written out, however it is laid together; signs are left out."""
+    """The rows of entries of a literal matrix, through transposes and blocks, without signs; else None."""
     if node.op in ("neg", "only"):
         return _typed_rows(node.args[0])
     if node.op == "matrix":

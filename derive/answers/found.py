@@ -41,11 +41,11 @@ class Answer:
 
     @property
     def shape(self) -> tuple[int, int]:
-        """A size that is a symbol is 0."""
+        """Rows and columns, with 0 for a size that is a symbol."""
         return self.value.rows, self.value.cols
 
-    def _written_shape(self) -> tuple[int | str, int | str]:
-        """A size that is a symbol is given as its expression, such as 'n + 1'."""
+    def _shape_for_json(self) -> tuple[int | str, int | str]:
+        """Rows and columns, with a size that is a symbol as its expression, such as 'n + 1'."""
         value = self.value
         if not isinstance(value, Formula):
             return value.rows, value.cols
@@ -76,7 +76,7 @@ class Answer:
     def record(self) -> dict[str, Any]:
         return {
             "name": self.name,
-            "shape": list(self._written_shape()),
+            "shape": list(self._shape_for_json()),
             "exact": self.exact_entries(),
             "decimal": self.digits,
         }

@@ -14,7 +14,7 @@ INTERRUPTED = 130
 def main(arguments: Sequence[str] | None = None) -> int:
     try:
         from derive.cli.options import parse_arguments
-        from derive.cli.terminal import complain
+        from derive.cli.terminal import print_error
         from derive.core.errors import SheetError
 
         options = parse_arguments(arguments)
@@ -22,7 +22,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         try:
             return int(getattr(import_module(f"derive.cli.{module}"), function)(options))
         except SheetError as error:
-            complain(error)
+            print_error(error)
             return BAD_INPUT
     except KeyboardInterrupt:
         print("\nInterrupted.", file=sys.stderr)

@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
 from derive.calculus.derived import Derived
 from derive.cli.progress_line import showing_progress
 from derive.cli.sources import STDIN, Source
-from derive.cli.stopping import OutOfTime, stoppable
-from derive.cli.terminal import complain
+from derive.cli.stopping import OutOfTime, time_limited
+from derive.cli.terminal import print_error
 from derive.core import limits
 from derive.core.errors import Place, SheetError, TooLarge
 from derive.core.host_state import guarded
@@ -27,45 +27,45 @@ T = TypeVar("T")
 _SHEETS_PER_PROCESS = 6
 
 
-class Outcome(NamedTuple, Generic[T]):
+class Attempt(NamedTuple, Generic[T]):
     source: Source
-    result: T | None
+    value: T | None
     error: SheetError | None
 
 
 def each_sheet(
-    sources: list[Source], options: Namespace, work: Callable[[Source, Derived, int], T], portable: bool = False
-) -> list[Outcome[T]]:
-    """`portable` says that the results can be pickled, so that the work may go to other processes."""
+    sources: list[Source], options: Namespace, work: Callable[[Source, Derived, int], T], picklable: bool = False
+) -> list[Attempt[T]]:
+    """Runs `work(source, sheet, number)` on each sheet. If its values are `picklable`, other processes may run it."""
     seconds = limits.SHEET_SECONDS * (len(sources) > 1) if options.time_limit is None else options.time_limit
 
     @guarded
-    def result(position: int) -> T:
+    def run(position: int) -> T:
         return work(sources[position], Derived(sources[position].load(options.allow)), position + 1)
 
-    def attempt(position: int) -> Outcome[T]:
+    def attempt(position: int) -> Attempt[T]:
         source = sources[position]
         try:
-            with stoppable(seconds):
-                return Outcome(source, result(position), None)
+            with time_limited(seconds):
+                return Attempt(source, run(position), None)
         except (Exception, OutOfTime) as error:
-            return Outcome(source, None, _explained(error, Place(source.name, 1), seconds))
+            return Attempt(source, None, _as_sheet_error(error, Place(source.name, 1), seconds))
 
-    count = _process_count(sources, options) if portable else 0
-    outcomes = []
-    with _attempts(attempt, sources, count) as results, showing_progress() as progress:
+    count = _process_count(sources, options) if picklable else 0
+    results = []
+    with _attempts(attempt, sources, count) as attempts, showing_progress() as progress:
         for number, source in enumerate(sources, 1):
             progress.start_task(f"[{number}/{len(sources)}] {source.name}")
-            outcomes.append(next(results))
-    sources[:] = [outcome.source for outcome in outcomes]
-    for outcome in outcomes:
-        if outcome.error:
-            complain(outcome.error)
-    return outcomes
+            results.append(next(attempts))
+    sources[:] = [one.source for one in results]
+    for one in results:
+        if one.error:
+            print_error(one.error)
+    return results
 
 
 def _process_count(sources: list[Source], options: Namespace) -> int:
-    """Other processes use the cores, and keep a sheet that exhausts memory from taking the rest with it."""
+    """How many workers to fork, or 0. They use the cores, and isolate a sheet that exhausts memory."""
     # Only on Linux is it safe to fork, which spares each process the imports.
     if sys.platform != "linux" or len(sources) == 1 or any(source.name == STDIN for source in sources):
         return 0
@@ -74,7 +74,7 @@ def _process_count(sources: list[Source], options: Namespace) -> int:
     return max(1, min(cores, len(sources) // _SHEETS_PER_PROCESS))
 
 
-def _explained(error: BaseException, place: Place, seconds: int) -> SheetError:
+def _as_sheet_error(error: BaseException, place: Place, seconds: int) -> SheetError:
     if isinstance(error, SheetError):
         return SheetError(error.message, error.place or place)
     if isinstance(error, OutOfTime):
@@ -86,10 +86,10 @@ def _explained(error: BaseException, place: Place, seconds: int) -> SheetError:
 
 
 # A closure can't be pickled, so a forked process is handed it once, at its start.
-_inherited: list[Callable[[int], Outcome]] = []
+_inherited: list[Callable[[int], Attempt]] = []
 
 
-def _inherit(attempt: Callable[[int], Outcome]) -> None:
+def _inherit(attempt: Callable[[int], Attempt]) -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     _inherited.append(attempt)
 
@@ -102,7 +102,7 @@ def _attempt_inherited(position: int) -> bytes:
 
 
 @contextmanager
-def _attempts(attempt: Callable[[int], Outcome], sources: list[Source], count: int) -> Iterator[Iterator[Outcome]]:
+def _attempts(attempt: Callable[[int], Attempt], sources: list[Source], count: int) -> Iterator[Iterator[Attempt]]:
     if count == 0:
         yield map(attempt, range(len(sources)))
         return
@@ -113,13 +113,13 @@ def _attempts(attempt: Callable[[int], Outcome], sources: list[Source], count: i
     def processes(size: int) -> Executor:
         return ProcessPoolExecutor(size, multiprocessing.get_context("fork"), _inherit, (attempt,))
 
-    def alone(position: int) -> Outcome:
+    def alone(position: int) -> Attempt:
         try:
             with processes(1) as single:
                 return pickle.loads(single.submit(_attempt_inherited, position).result())
         except BrokenProcessPool:
             message = "the work on this sheet was killed, most likely for want of memory"
-            return Outcome(sources[position], None, SheetError(message, Place(sources[position].name, 1)))
+            return Attempt(sources[position], None, SheetError(message, Place(sources[position].name, 1)))
 
     pool = processes(count)
     try:

@@ -37,7 +37,7 @@ _EXAMPLES = {
 }
 
 
-def _whole(least: int, most: int) -> Callable[[str], int]:
+def _integer(least: int, most: int) -> Callable[[str], int]:
     def number(text: str) -> int:
         if not (text.isascii() and text.isdigit() and len(text) < 20 and least <= int(text) <= most):
             raise argparse.ArgumentTypeError(f"expected a whole number from {least} to {most:,}")
@@ -51,27 +51,27 @@ def _add_sheets(command: argparse.ArgumentParser, count: str | int = "+") -> Non
     reach = "let read and use reach under this folder too"
     command.add_argument("--allow", action="append", default=[], type=Path, metavar="FOLDER", help=reach)
     patience = f"give up on a sheet after this long ({limits.SHEET_SECONDS} where there are several); 0 is never"
-    command.add_argument("--time-limit", type=_whole(0, 10**8), metavar="SECONDS", help=patience)
+    command.add_argument("--time-limit", type=_integer(0, 10**8), metavar="SECONDS", help=patience)
 
 
 def _add_solving(command: argparse.ArgumentParser) -> None:
     _add_sheets(command)
     digits = command.add_mutually_exclusive_group()
-    digits.add_argument("--digits", type=_whole(0, limits.PRINTED_DIGITS), metavar="N", help="decimal places (4)")
-    digits.add_argument("--sig", type=_whole(1, limits.PRINTED_DIGITS), metavar="N", help="significant figures")
+    digits.add_argument("--digits", type=_integer(0, limits.PRINTED_DIGITS), metavar="N", help="decimal places (4)")
+    digits.add_argument("--sig", type=_integer(1, limits.PRINTED_DIGITS), metavar="N", help="significant figures")
     command.add_argument("--numpy", action="store_true", help="use floating point, for large data; not certified")
-    command.add_argument("--variants", type=_whole(1, limits.VARIANTS), metavar="N", help="draw N variants of each")
+    command.add_argument("--variants", type=_integer(1, limits.VARIANTS), metavar="N", help="draw N variants of each")
     command.add_argument("--seed", type=int, default=0, metavar="S", help="the same seed gives the same variants (0)")
-    command.add_argument("--choices", type=_whole(2, 10), metavar="K", help="multiple choice, with K options")
+    command.add_argument("--choices", type=_integer(2, 10), metavar="K", help="multiple choice, with K options")
 
 
 def _add_report(command: argparse.ArgumentParser, formats: Sequence[str]) -> None:
     _add_solving(command)
     target = f"write FILE ({' '.join(f'.{name}' for name in formats)}), or a file for each sheet into FOLDER/"
     command.add_argument("-o", "--output", metavar="FILE", help=target)
-    form = command.add_mutually_exclusive_group()
-    form.add_argument("--format", choices=formats, help="the format for stdout (txt) or for a folder (tex)")
-    form.add_argument("--json", dest="format", action="store_const", const="json", help="print the results as JSON")
+    choice = command.add_mutually_exclusive_group()
+    choice.add_argument("--format", choices=formats, help="the format for stdout (txt) or for a folder (tex)")
+    choice.add_argument("--json", dest="format", action="store_const", const="json", help="print the results as JSON")
     command.add_argument("--fragment", action="store_true", help="LaTeX to \\input, or HTML to embed")
     command.add_argument("--watch", action="store_true", help="do it again whenever a file is saved")
     command.set_defaults(formats=(*formats, "json"))

@@ -1,4 +1,4 @@
-"""One line on the terminal that shows how long work is going."""
+"""A terminal line that shows the progress of long work."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from time import monotonic
 
 from derive.core.progress import listening
 
-PATIENCE_SECONDS = 2.0
+_DELAY_SECONDS = 2.0
 _REFRESH_SECONDS = 0.2
 _CLEAR = "\r\x1b[K"
 
@@ -32,7 +32,7 @@ class ProgressLine:
 
     def draw_until_finished(self) -> None:
         start = monotonic()
-        if self.finished.wait(PATIENCE_SECONDS):
+        if self.finished.wait(_DELAY_SECONDS):
             return
         width = os.get_terminal_size(sys.stderr.fileno()).columns or 80
         while not self.finished.is_set():

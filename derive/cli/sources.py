@@ -45,8 +45,8 @@ class Source:
         return sheet
 
 
-def _natural(path: Path) -> list[list[int | str]]:
-    """So that q2 comes before q10."""
+def _sort_key(path: Path) -> list[list[int | str]]:
+    """Natural order, in which q2 comes before q10."""
     return [[int(run) if at % 2 else run for at, run in enumerate(re.split(r"([0-9]+)", part))] for part in path.parts]
 
 
@@ -54,11 +54,10 @@ def find_sources(names: Iterable[str]) -> list[Source]:
     sources = []
     for name in names:
         folder = Path(name)
-        inside = (
-            [path.relative_to(folder) for path in folder.rglob("*.drv")] if name != STDIN and folder.is_dir() else []
-        )
+        inside = [path.relative_to(folder) for path in folder.rglob("*.drv")] if name != STDIN else []
         visible = [path for path in inside if not any(part.startswith((".", "__MACOSX")) for part in path.parts)]
-        sources += [Source(str(folder / path), path.with_suffix(""), folder) for path in sorted(visible, key=_natural)]
+        visible.sort(key=_sort_key)
+        sources += [Source(str(folder / path), path.with_suffix(""), folder) for path in visible]
         if not visible:
             sources.append(Source(name, Path("sheet" if name == STDIN else folder.stem)))
     return sources

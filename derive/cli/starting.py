@@ -5,7 +5,7 @@ from __future__ import annotations
 from argparse import Namespace
 from pathlib import Path
 
-from derive.cli.terminal import emit
+from derive.cli.terminal import write_stdout
 from derive.core.errors import SheetError
 from derive.core.operations import DERIVATIVES
 from derive.core.sheet import Sheet
@@ -29,7 +29,7 @@ def _givens(sheet: Sheet) -> str:
 
 def models(options: Namespace) -> int:
     lines = _model(options.model) if options.model else _catalogue()
-    emit("".join(f"{line}\n" for line in lines).encode())
+    write_stdout("".join(f"{line}\n" for line in lines).encode())
     return 0
 
 
@@ -40,7 +40,7 @@ def _catalogue() -> list[str]:
 
 
 def _model(name: str) -> list[str]:
-    """The model as it is typed, then what its derivatives come to."""
+    """The model's source, then its definitions with the derivatives taken."""
     from derive.calculus.derived import Derived
 
     path = model_path(name)
@@ -59,7 +59,7 @@ def _model(name: str) -> list[str]:
 def new(options: Namespace) -> int:
     starter = (MODELS / "starters" / model_path(options.model).name).read_bytes()
     if options.output is None:
-        emit(starter)
+        write_stdout(starter)
     elif Path(options.output).exists():
         raise SheetError(f"{options.output} exists already, and is left as it is")
     else:

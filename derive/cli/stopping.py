@@ -1,4 +1,4 @@
-"""Ends work that the user no longer waits for."""
+"""The time limit, and Ctrl-C during long work."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ class OutOfTime(BaseException):
 
 
 @contextmanager
-def stoppable(seconds: int) -> Iterator[None]:
+def time_limited(seconds: int) -> Iterator[None]:
     """For work that writes no file. Raises OutOfTime after that long, unless it is 0.
 
     Ctrl-C ends the process at once: Python's own handler would wait for a long FLINT or LAPACK call to return.

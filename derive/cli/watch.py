@@ -8,21 +8,21 @@ from pathlib import Path
 from typing import NoReturn
 
 from derive.cli.sources import STDIN, Source, find_sources
-from derive.cli.terminal import complain
+from derive.cli.terminal import print_error
 from derive.core.errors import SheetError
 
 _POLL_SECONDS = 0.2
 
 
-def _stamps(paths: Sequence[Path]) -> dict[Path, int]:
-    stamps = {}
+def _modification_times(paths: Sequence[Path]) -> dict[Path, int]:
+    times = {}
     for path in paths:
         try:
-            stamps[path] = path.stat().st_mtime_ns
+            times[path] = path.stat().st_mtime_ns
         except OSError:
             # An editor may remove a file for a moment as it saves.
-            stamps[path] = 0
-    return stamps
+            times[path] = 0
+    return times
 
 
 def watch(names: Sequence[str], job: Callable[[list[Source]], object]) -> NoReturn:
@@ -31,18 +31,18 @@ def watch(names: Sequence[str], job: Callable[[list[Source]], object]) -> NoRetu
     inputs: dict[Path, None] = {}
 
     def state() -> dict[Path, int]:
-        return _stamps([*(Path(source.name) for source in find_sources(names)), *inputs])
+        return _modification_times([*(Path(source.name) for source in find_sources(names)), *inputs])
 
     while True:
         before, sources = state(), find_sources(names)
         try:
             job(sources)
         except SheetError as error:
-            complain(error)
+            print_error(error)
         # Files of earlier runs stay watched: a fault in a table stops the sheet before it lists its inputs.
         inputs.update(dict.fromkeys(path for source in sources for path in source.inputs))
-        # A save during the job counts, so the earlier stamps win.
+        # A save during the job counts, so the earlier times win.
         seen = state() | before
-        complain(f"{time.strftime('%H:%M:%S')}  Done. Waiting for a change; Ctrl-C stops.")
+        print_error(f"{time.strftime('%H:%M:%S')}  Done. Waiting for a change; Ctrl-C stops.")
         while state() == seen:
             time.sleep(_POLL_SECONDS)

@@ -136,6 +136,12 @@ def matrix(entries: Iterable[Node], columns: int = 1) -> Node:
     return make("matrix", *entries, columns=columns)
 
 
+def scalar_or_matrix(entries: Iterable[Node], columns: int = 1) -> Node:
+    """A matrix of the entries, or the entry itself if there is only one."""
+    nodes = list(entries)
+    return nodes[0] if len(nodes) == 1 else matrix(nodes, columns)
+
+
 def index(a: Node, row: Node, column: Node = ONE) -> Node:
     return make("index", a, row, column)
 

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeVar
 
 from derive.core import build
 from derive.core.errors import Place, SheetError
@@ -14,6 +14,8 @@ from derive.core.tree import Node, Shape, Size
 
 if TYPE_CHECKING:
     import numpy
+
+_Result = TypeVar("_Result")
 
 
 class Table(Protocol):
@@ -226,6 +228,13 @@ class Sheet:
             place = self.places.get(error.node) if error.node else None
             error.place = place if place and place.file == self.file else fallback
         return error
+
+    def located(self, place: Place, job: Callable[..., _Result], *arguments: object) -> _Result:
+        """The result of `job(*arguments)`. Its errors are located, with `place` as the fallback."""
+        try:
+            return job(*arguments)
+        except SheetError as error:
+            raise self.locate(error, place) from None
 
 
 def resolve_size(size: Size, definitions: Mapping[str, Definition]) -> Size:

@@ -45,10 +45,8 @@ def run_pdflatex(source: Output) -> TexRun:
             capture_output=True,
             check=False,
         )
-        compiled, log = main.with_suffix(".pdf"), main.with_suffix(".log")
-        return TexRun(
-            compiled.read_bytes() if compiled.exists() else None, log.read_text("latin-1") if log.exists() else ""
-        )
+        file, log = main.with_suffix(".pdf"), main.with_suffix(".log")
+        return TexRun(file.read_bytes() if file.exists() else None, log.read_text("latin-1") if log.exists() else "")
 
 
 def run_typst(source: Output) -> bytes:

@@ -1,18 +1,17 @@
-"""What a sheet comes to: its answers, and the verdicts on its checks, givens and claims."""
+"""A solved sheet: its answers, and the verdicts on its checks, givens and claims."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from contextlib import suppress
 from fractions import Fraction
 from functools import cached_property
 from math import inf
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from derive.answers.checks import Checker, Conflict, Outcome
 from derive.answers.found import Answer
 from derive.calculus.derived import Derived
-from derive.core.errors import BrokenAssumption, Place, SheetError, TooLarge, Undefined, Unsettled
+from derive.core.errors import BrokenAssumption, Place, TooLarge, Undefined, Unsettled
 from derive.core.host_state import guarded_class
 from derive.core.names import canonical
 from derive.core.operations import SEARCHES
@@ -26,10 +25,10 @@ from derive.solve.evaluator import Evaluator
 if TYPE_CHECKING:
     from derive.core.document import Report
     from derive.prove.verdicts import Verdict
-    from derive.teaching.causes import Cause
+    from derive.teaching.causes.diagnosis import Cause
 
-_Result = TypeVar("_Result")
-_FOUR_PLACES = Precision()
+
+FOUR_PLACES = Precision()
 _EXACT_SIDE = 12
 UNCERTIFIED = "computed in floating point with NumPy: the digits are not certified"
 
@@ -38,20 +37,20 @@ UNCERTIFIED = "computed in floating point with NumPy: the digits are not certifi
 class Solution:
     """Values are found at once, so a bad sheet raises here. Proofs, causes and steps wait until they are wanted."""
 
-    def __init__(self, derived: Derived, precision: Precision = _FOUR_PLACES, use_numpy: bool = False) -> None:
+    def __init__(self, derived: Derived, precision: Precision = FOUR_PLACES, use_numpy: bool = False) -> None:
         self.derived = derived
-        self.sheet = derived.sheet
+        self.sheet = sheet = derived.sheet
         self.precision = precision
         self.use_numpy = use_numpy
         self.evaluator = Evaluator(derived)
         self._floats: dict[Node, Value] = {}
         self._checker = Checker(derived, self.value_of, floating=use_numpy)
-        self._located(Place(self.sheet.file, 1), self.evaluator.check_declarations, use_numpy)
+        sheet.located(Place(self.sheet.file, 1), self.evaluator.check_declarations, use_numpy)
         for condition, place in self.sheet.assumptions:
-            self._located(place, self._check_assumption, condition)
-        self.answers = [self._located(find.place, self._answer, find.label, find.node) for find in self.sheet.finds]
-        self.checks = [self._located(check.place, self._checker.outcome, check) for check in self.sheet.checks]
-        # The givens that the other givens determine, each compared with what they make it.
+            sheet.located(place, self._check_assumption, condition)
+        self.answers = [sheet.located(find.place, self._answer, find.label, find.node) for find in sheet.finds]
+        self.checks = [sheet.located(check.place, self._checker.outcome, check) for check in sheet.checks]
+        # The givens that the other givens determine, each compared with the value that they imply.
         self.comparisons = [self._compare(name) for name in derived.compared_givens]
         self.conflicts = [
             Conflict(outcome.check.label, outcome.check.place, outcome)
@@ -65,7 +64,7 @@ class Solution:
                 return answer
         node = self.sheet.node(canonical(name))
         entry = self.sheet.definitions.get(node.name) or self.sheet.symbols[node.name]
-        return self._located(entry.place, self._answer, node.name, node)
+        return self.sheet.located(entry.place, self._answer, node.name, node)
 
     @cached_property
     def verdicts(self) -> list[Verdict]:
@@ -73,16 +72,16 @@ class Solution:
             return []
         from derive.prove.verdicts import decide
 
-        return [self._located(claim.place, decide, self.derived, claim) for claim in self.sheet.claims]
+        return [self.sheet.located(claim.place, decide, self.derived, claim) for claim in self.sheet.claims]
 
     @cached_property
     def causes(self) -> list[Cause | None]:
         """For each check, the slip that reproduces its stated value. The search is exact, so NumPy runs go without."""
         if self.use_numpy or all(outcome.verdict != "wrong" for outcome in self.checks):
             return [None] * len(self.checks)
-        from derive.teaching.causes import explain
+        from derive.teaching.causes.diagnosis import find_causes
 
-        return explain(self)
+        return find_causes(self)
 
     @property
     def warnings(self) -> tuple[Remark, ...]:
@@ -98,7 +97,7 @@ class Solution:
         return 1 if "wrong" in verdicts else 3 if "undecided" in verdicts else 0
 
     def value_of(self, node: Node) -> Value:
-        """The value of an expression in the sheet's names, by the route that this solution takes."""
+        """The value of an expression in the sheet's names: exact, or NumPy's if `use_numpy`."""
         if not self.use_numpy or not any(part.op in ("name", "table") for part in node.walk()):
             return self.evaluator.value(node)
         if node not in self._floats:
@@ -145,7 +144,7 @@ class Solution:
         return record | ({"warnings": warnings} if warnings else {})
 
     def _check_assumption(self, condition: Node) -> None:
-        """Refuses givens that break it. What it says of symbols is left to the claims."""
+        """Raises if the givens break the assumption. An assumption about symbols is left to the claims."""
         derived = self.derived
         if self.use_numpy and all(map(derived.meaning, derived.depends_on(condition))):
             is_broken = not all(self.value_of(condition).cells)
@@ -167,13 +166,7 @@ class Solution:
         definition = self.sheet.definitions[name]
         assert definition.given is not None
         check = Check(name, definition.node, definition.given, definition.given_place or definition.place)
-        return self._located(check.place, self._checker.outcome, check)
-
-    def _located(self, place: Place, job: Callable[..., _Result], *arguments: object) -> _Result:
-        try:
-            return job(*arguments)
-        except SheetError as error:
-            raise self.sheet.locate(error, place) from None
+        return self.sheet.located(check.place, self._checker.outcome, check)
 
 
 def _numpy_value(derived: Derived, node: Node) -> Value:

@@ -149,10 +149,10 @@ def test_watch_redoes_the_report_and_stops_cleanly():
 
 @pytest.mark.skipif(os.name != "posix", reason="needs SIGALRM")
 def test_a_slow_sheet_does_not_hold_up_the_others(monkeypatch, capsys):
-    solved = commands._solved
+    solved = commands._solve
     write(a="title: endless", b="find 1/8")
     monkeypatch.setattr(
-        commands, "_solved", lambda one, *rest: signal.pause() if one.sheet.title else solved(one, *rest)
+        commands, "_solve", lambda one, *rest: signal.pause() if one.sheet.title else solved(one, *rest)
     )
     assert main(["key", "a.drv", "b.drv", "--time-limit", "2"]) == 2
     printed = capsys.readouterr()
@@ -162,9 +162,9 @@ def test_a_slow_sheet_does_not_hold_up_the_others(monkeypatch, capsys):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="sheets share one process elsewhere")
 def test_many_sheets_keep_their_order_and_survive_a_killed_process(monkeypatch, capsys):
-    solved = commands._solved
+    solved = commands._solve
     write(**{f"q{number}": f"find {number}/2" for number in range(20)} | {"q7": "title: fatal", "q9": "find 1/0"})
-    monkeypatch.setattr(commands, "_solved", lambda one, *rest: os._exit(9) if one.sheet.title else solved(one, *rest))
+    monkeypatch.setattr(commands, "_solve", lambda one, *rest: os._exit(9) if one.sheet.title else solved(one, *rest))
     assert main(["key", ".", "--json"]) == 2
     records = json.loads(capsys.readouterr().out)
     halves = [None if record["error"] else float(record["answers"][0]["decimal"][0]) for record in records]

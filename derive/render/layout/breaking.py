@@ -178,9 +178,7 @@ class _Splitter:
                 opening = array.open if columns.start == 0 else ""
                 closing = array.close if columns.stop == len(widths) else ""
                 block = Array([row[columns] for row in cells[rows]], opening, closing, align, bar)
-                parts = [_range_label("row", rows)] * (len(down) > 1) + [_range_label("column", columns)] * (
-                    len(across) > 1
-                )
+                parts = [_label("row", rows)] * (len(down) > 1) + [_label("column", columns)] * (len(across) > 1)
                 blocks.append(Scripts(block, sub=words(", ".join(parts)), limits=True))
         return blocks
 
@@ -221,5 +219,5 @@ def _operand(box: Box) -> Box:
     return box if isinstance(box, Glyph | Fence) else Fence(box)
 
 
-def _range_label(noun: str, run: slice) -> str:
+def _label(noun: str, run: slice) -> str:
     return f"{noun} {run.stop}" if run.stop == run.start + 1 else f"{noun}s {run.start + 1}–{run.stop}"

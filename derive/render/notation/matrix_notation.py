@@ -21,7 +21,7 @@ SIDE_IN_WORKING, SIDE_IN_FULL = 12, 30
 _TALLEST_COLUMN, _LONGEST_VECTOR = 16, 1000
 _SHOWN_FIRST, _SHOWN_LAST = 3, 2
 _EXPONENTS = {"transpose": TRANSPOSE, "inv": Row(MINUS_SIGN, Glyph("1", "number")), "pinv": Glyph("†")}
-_TRANSPOSED_DOTS = {"⋯": "⋮", "⋮": "⋯"}
+_FLIPPED_DOTS = {"⋯": "⋮", "⋮": "⋯"}
 _Item = TypeVar("_Item")
 
 
@@ -67,9 +67,7 @@ def matrix(notation: Notation, node: Node) -> Form:
     is_long = len(node.args) > _TALLEST_COLUMN and notation.in_full
     if node.columns == 1 and (is_long or notation.in_text or notation.in_script):
         entries = _elide(node.args, _LONGEST_VECTOR if notation.in_full else SIDE_IN_WORKING, build.dots())
-        return _inline_column(
-            notation.boxes([_transposed_dots(entry) if entry.text == "⋮" else entry for entry in entries])
-        )
+        return _inline_column(notation.boxes([_flip_dots(entry) if entry.text == "⋮" else entry for entry in entries]))
     if not notation.in_full:
         return _array(notation, _entries(node, SIDE_IN_WORKING))
     return _array(notation, _entries(node, _LONGEST_VECTOR if node.shape.is_row else SIDE_IN_FULL))
@@ -169,14 +167,14 @@ def selector(notation: Notation, node: Node) -> Box:
         return notation.form(node).box
 
 
-def _transposed_dots(dots: Node) -> Node:
-    return build.dots(_TRANSPOSED_DOTS.get(dots.text, dots.text))
+def _flip_dots(dots: Node) -> Node:
+    return build.dots(_FLIPPED_DOTS.get(dots.text, dots.text))
 
 
 def as_row(node: Node, depth: int = 0) -> Node:
     """The transpose of a column, with the transposition moved inwards as far as keeps it tidy."""
     if node.is_scalar:
-        return _transposed_dots(node) if node.op == "dots" else node
+        return _flip_dots(node) if node.op == "dots" else node
     if node.op == "transpose":
         return node.args[0]
     if node.op == "matrix":

@@ -11,7 +11,7 @@ from derive.render.layout.breaking import pieces, text_pieces
 from derive.render.layout.rows import MINUS_SIGN, first_visible
 from derive.render.math_formats.latex_math import Latex
 from derive.render.writers.page import Chain, Table
-from derive.render.writers.writer import TONE_COLOURS, FigureStore, Writer, notice_label
+from derive.render.writers.writer import TONE_RGB, FigureStore, Writer, notice_label
 
 PACKAGES = "amsmath, amssymb, mathtools, graphicx, xcolor, booktabs, array"
 # In ems. A fragment must fit the text of the standard article class at any of its sizes.
@@ -69,7 +69,7 @@ class LatexWriter(Writer):
 
     def inline(self, text: Inline, room: float | None = None) -> str:
         room = room or self.room - 3
-        parts = [_breakable_text(part) if isinstance(part, str) else _formula(part, room) for part in text]
+        parts = [_text(part) if isinstance(part, str) else _formula(part, room) for part in text]
         return "".join(parts).strip(" ")
 
     def title(self, text: Inline) -> str:
@@ -94,8 +94,7 @@ class LatexWriter(Writer):
         height = sum(line.box.height + 0.4 for line in chain.lines if line.box)
         has_rules = any(line.rule for line in chain.lines)
         rows = [
-            f"{_format(line.left) + ' ' if line.left else ''}&{_after_alignment_point(line.box or Row())}"
-            for line in chain.lines
+            f"{_format(line.left) + ' ' if line.left else ''}&{_aligned(line.box or Row())}" for line in chain.lines
         ]
         if boxed and not has_rules and height < _HIGHEST_FRAME:
             body = " \\\\\n  ".join(rows)
@@ -138,9 +137,7 @@ class LatexWriter(Writer):
         return "\n".join([*lines, *header, *rows, r"  \bottomrule", r"\end{tabular}}"])
 
     def notice(self, tone: str, label: str, text: Inline) -> str:
-        verdict = (
-            rf"\textcolor[HTML]{{{TONE_COLOURS[tone]}}}{{\textbf{{{_breakable_text(notice_label(label, text))}}}}}"
-        )
+        verdict = rf"\textcolor[HTML]{{{TONE_RGB[tone]}}}{{\textbf{{{_text(notice_label(label, text))}}}}}"
         return rf"\derivestep {verdict} {self.inline(text)}".rstrip()
 
     def image(self, file: str, caption: Inline) -> str:
@@ -149,12 +146,12 @@ class LatexWriter(Writer):
         return f"\\begin{{center}}\n\\includegraphics[{size}]{{{file}}}{under}\n\\end{{center}}"
 
 
-def _after_alignment_point(line: Box) -> str:
-    """After an alignment point, TeX would take a minus sign for a subtraction."""
+def _aligned(line: Box) -> str:
+    """The line as it is set after an alignment point, where TeX would take a minus sign for a subtraction."""
     return (r"\mathopen{}" if first_visible(line) is MINUS_SIGN else "") + _format(line)
 
 
-def _breakable_text(text: str) -> str:
+def _text(text: str) -> str:
     return r"\allowbreak{}".join(map(latex_text, text_pieces(text)))
 
 

@@ -123,11 +123,11 @@ def _pack_links(links: Sequence[Line], room: float, ruler: Ruler) -> list[Line]:
             return [both]
     lines: list[Line] = []
     for has_rule, group in groupby(links, key=lambda link: bool(link.rule)):
-        run = list(group)
-        boxes = [link.box or Row() for link in run]
-        lines += (
-            run if has_rule else [Line(Row(*boxes[part])) for part in split_to_fit(list(map(ruler.width, boxes)), room)]
-        )
+        if has_rule:
+            lines += group
+        else:
+            boxes = [link.box or Row() for link in group]
+            lines += [Line(Row(*boxes[part])) for part in split_to_fit(list(map(ruler.width, boxes)), room)]
     return lines
 
 

@@ -119,15 +119,10 @@ def _wrap_text(text: Inline, width: int) -> list[str]:
     def unbreakable(formula: Box) -> str:
         return " ".join(one_line(piece).replace(" ", _NO_BREAK) for piece in pieces(formula, width, _IN_TEXT))
 
+    def cut(word: str) -> list[str]:
+        return [word[run] for run in split_to_fit(list(map(columns, word)), width)]
+
     whole = "".join(printable(part) if isinstance(part, str) else unbreakable(part) for part in text)
-    words = [
-        word[run]
-        for word in re.findall(r"[^ ]+", whole)
-        for run in (
-            split_to_fit([columns(character) for character in word], width) if columns(word) > width else [slice(None)]
-        )
-    ]
-    return [
-        " ".join(words[run]).replace(_NO_BREAK, " ")
-        for run in split_to_fit([columns(word) + 1 for word in words], width + 1)
-    ]
+    words = [part for word in re.findall(r"[^ ]+", whole) for part in (cut(word) if columns(word) > width else [word])]
+    lines = split_to_fit([columns(word) + 1 for word in words], width + 1)
+    return [" ".join(words[run]).replace(_NO_BREAK, " ") for run in lines]

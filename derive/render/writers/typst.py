@@ -9,7 +9,7 @@ from derive.render.layout.boxes import Box, Inline, Row
 from derive.render.layout.breaking import pieces, text_pieces
 from derive.render.math_formats.typst_math import string, typst, typst_text
 from derive.render.writers.page import Chain, Line, Table
-from derive.render.writers.writer import TONE_COLOURS, Writer, notice_label
+from derive.render.writers.writer import TONE_RGB, Writer, notice_label
 
 _PAGE = """#set page(paper: "a4", margin: 2.3cm, numbering: "1")
 #set text(font: "New Computer Modern", size: 11pt, ligatures: false)
@@ -124,9 +124,7 @@ class TypstWriter(Writer):
         return "\n".join([opening, rule, *header, *map(row, table.rows), rule, "))"])
 
     def notice(self, tone: str, label: str, text: Inline) -> str:
-        verdict = (
-            f'#text(weight: "bold", fill: rgb("#{TONE_COLOURS[tone]}"))[{self.inline([notice_label(label, text)])}]'
-        )
+        verdict = f'#text(weight: "bold", fill: rgb("#{TONE_RGB[tone]}"))[{self.inline([notice_label(label, text)])}]'
         return f"{verdict} {self.inline(text)}"
 
     def image(self, file: str, caption: Inline) -> str:

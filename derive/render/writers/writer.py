@@ -19,7 +19,7 @@ from derive.render.writers.page import Chain, Sides, Table, as_box, fit_chain, f
 # Stores a figure, drawn in the format given, and returns the name of its file.
 FigureStore = Callable[[Figure, Report, str], str]
 TONE_MARKS = {"good": "✓", "bad": "✗", "unsure": "?"}
-TONE_COLOURS = {"good": "1A7F37", "bad": "B42318", "unsure": "9A6700"}
+TONE_RGB = {"good": "1A7F37", "bad": "B42318", "unsure": "9A6700"}
 # Sub-steps that nest deeper are not indented further.
 _DEEPEST_INDENT = 3
 _MOST_MERGED = 30
@@ -99,16 +99,14 @@ class Writer(ABC):
     def step(self, step: Step, in_full: bool = False, boxed: bool = False) -> str:
         caption = self.notation.phrase(step.caption)
         if not caption or self.depth >= _DEEPEST_INDENT or not any(substep.caption for substep in step.substeps):
-            return self.captioned(caption, self.join(list(self._step_parts(step, in_full, boxed))))
+            return self.captioned(caption, self.join(list(self._parts(step, in_full, boxed))))
         indent = 1.5 * self.ruler.width(QUAD)
         self.room, self.depth = self.room - indent, self.depth + 1
-        inner = self.indented(self.join(list(self._step_parts(step._replace(start=None), in_full, boxed))))
+        inner = self.indented(self.join(list(self._parts(step._replace(start=None), in_full, boxed))))
         self.room, self.depth = self.room + indent, self.depth - 1
-        return self.captioned(
-            caption, self.join([inner, *self._step_parts(step._replace(substeps=()), in_full, boxed)])
-        )
+        return self.captioned(caption, self.join([inner, *self._parts(step._replace(substeps=()), in_full, boxed)]))
 
-    def _step_parts(self, step: Step, in_full: bool, boxed: bool) -> Iterator[str]:
+    def _parts(self, step: Step, in_full: bool, boxed: bool) -> Iterator[str]:
         """A step's sub-steps and then its own chain. Consecutive steps with no caption make one display."""
         own = [Step((), step.start, step.links)] if step.start else []
         for is_bare, group in groupby([*step.substeps, *own], key=_is_bare):

@@ -23,7 +23,7 @@ def bank(questions: Sequence[Question], format: str) -> bytes:
 
 
 def exam_files(exam: Exam, format: str = "pdf") -> dict[str, bytes]:
-    """By relative path. The papers have a folder to themselves, so that it can be handed out whole."""
+    """The exam's files by relative path. The papers have a folder of their own, to be handed out whole."""
     documents: dict[str, list[Report]] = {}
     width = len(str(len(exam.papers)))
     for number in range(1, len(exam.papers) + 1):

@@ -39,7 +39,7 @@ class Choice(NamedTuple):
     feedback: str
 
 
-class Pick(NamedTuple):
+class MultipleChoice(NamedTuple):
     label: str
     prompt: str
     choices: list[Choice]
@@ -51,14 +51,14 @@ class Essay(NamedTuple):
     prompt: str
 
 
-Part = Numbers | Pick | Essay
+Part = Numbers | MultipleChoice | Essay
 
 
-class Posed:
+class HtmlQuestion:
     """A question in one platform's HTML."""
 
     def __init__(self, question: Question, typeset: Typesetter, finest_place: int) -> None:
-        self.question = question
+        self.source = question
         self._finest_place = finest_place
         self._writer = PlatformWriter(typeset)
         self._paper = question.statement()
@@ -67,17 +67,17 @@ class Posed:
 
     @property
     def group(self) -> str:
-        """What the variants of one sheet have in common. Plain text."""
+        """The title that all variants of a sheet share, as plain text."""
         title = prose_text(self._paper.title, self._paper)
-        return f"Question {self.question.number}" + (f". {title}" if title else "")
+        return f"Question {self.source.number}" + (f". {title}" if title else "")
 
     @property
     def name(self) -> str:
-        return self.group + (f" (variant {self.question.variant})" if self.question.variant else "")
+        return self.group + (f" (variant {self.source.variant})" if self.source.variant else "")
 
-    def worked(self, kind: str) -> str:
-        report = self.question.solution.report(kind)
-        # A worked solution restates the question, up to its first heading.
+    def report_html(self, kind: str) -> str:
+        """The "solve" or "key" report, without its restatement of the question."""
+        report = self.source.solution.report(kind)
         start = next((place for place, block in enumerate(report.blocks) if isinstance(block, Heading)), 0)
         return self._writer.write([report._replace(title="", blocks=report.blocks[start:])])
 
@@ -85,13 +85,15 @@ class Posed:
         return self._writer.phrase(phrase, self._paper)
 
     def rounding(self, asked: Sequence[Field]) -> str:
-        precision = self.question.solution.precision
+        precision = self.source.solution.precision
         rule = f"Type each number as a decimal, {rounding_rule(precision)}."
         if not precision.significant and any("e" in field.digits for field in asked):
-            rule += (
-                f" Write a very small or very large one like 1.234e-11, to {max(precision.count, 1)} figures or more."
-            )
+            figures = max(precision.count, 1)
+            rule += f" Write a very small or very large one like 1.234e-11, to {figures} figures or more."
         return f"<p>{rule}</p>"
+
+    def prompt(self, field: Field) -> str:
+        return f"{self.rounding([field])}<p>{self.phrase('Give ', field.label, '.')}</p>"
 
     def _can_mark(self, answer: Answer) -> bool:
         return bool(answer.digits) and all(
@@ -101,10 +103,10 @@ class Posed:
         )
 
     def _parts(self) -> Iterator[Part]:
-        question, solution = self.question, self.question.solution
+        question, solution = self.source, self.source.solution
         for answer, options in zip(solution.answers, question.options):
             choices = [Choice(self.phrase(one.value), not one.slip, self.phrase(*one.feedback)) for one in options]
-            yield Pick(answer.name, f"<p>{self.phrase('Which of these is ', answer.node, '?')}</p>", choices)
+            yield MultipleChoice(answer.name, f"<p>{self.phrase('Which of these is ', answer.node, '?')}</p>", choices)
         asked = [] if question.options else solution.answers
         if numbers := [_in_rows(answer) for answer in asked if self._can_mark(answer)]:
             part = Numbers(numbers)
@@ -120,11 +122,11 @@ class Posed:
             yield Essay("<p>Write out your argument.</p>")
 
 
-def by_sheet(questions: Sequence[Question], typeset: Typesetter, finest_place: int) -> list[list[Posed]]:
+def by_sheet(questions: Sequence[Question], typeset: Typesetter, finest_place: int) -> list[list[HtmlQuestion]]:
     """The variants of each sheet. A sheet that asks nothing, such as a model, is left out."""
-    every = (Posed(question, typeset, finest_place) for question in questions)
-    sheets = groupby(every, key=lambda posed: posed.question.number)
-    found = [variants for _, group in sheets if (variants := [posed for posed in group if posed.parts])]
+    formatted = (HtmlQuestion(question, typeset, finest_place) for question in questions)
+    sheets = groupby(formatted, key=lambda question: question.source.number)
+    found = [variants for _, group in sheets if (variants := [question for question in group if question.parts])]
     if not found:
         place = Place(questions[0].solution.sheet.file, 1) if questions else None
         raise SheetError("there is nothing to put in a bank; add a find or a prove line", place)

@@ -18,7 +18,7 @@ from xml.etree.ElementTree import Element, tostring
 from zipfile import ZipFile, ZipInfo
 
 from derive.core.errors import Place, TooLarge
-from derive.teaching.banks.bank_parts import Essay, Numbers, Pick, Posed, by_sheet
+from derive.teaching.banks.bank_parts import Essay, HtmlQuestion, MultipleChoice, Numbers, by_sheet
 from derive.teaching.banks.fields import Field
 from derive.teaching.banks.markup import delimited, element, xml_file
 from derive.teaching.exams.questions import Question
@@ -58,11 +58,11 @@ def canvas_bank(questions: Sequence[Question]) -> bytes:
     return _zipped({"imsmanifest.xml": xml_file(manifest), **files})
 
 
-def _quizzes(sheets: list[list[Posed]]) -> list[_Quiz]:
-    items = [[_fitting_items(posed) for posed in variants] for variants in sheets]
+def _quizzes(sheets: list[list[HtmlQuestion]]) -> list[_Quiz]:
+    items = [[_items_within_limit(question) for question in variants] for variants in sheets]
     title = sheets[0][0].group.partition(". ")[2] if len(sheets) == 1 else ""
     if all(len(variant) == 1 for variants in items for variant in variants):
-        groups = [_group(posed[0].group, [item for (item,) in variants]) for posed, variants in zip(sheets, items)]
+        groups = [_group(sheet[0].group, [item for (item,) in variants]) for sheet, variants in zip(sheets, items)]
         return [_Quiz(title or "Exam", groups)]
     count = max(map(len, items))
     quizzes = []
@@ -86,44 +86,51 @@ def _group(title: str, items: list[Element]) -> Element:
     return element("section", draw, *items, ident=_identifier(*(item.attrib["ident"] for item in items)), title=title)
 
 
-def _fitting_items(posed: Posed) -> list[Element]:
+def _items_within_limit(question: HtmlQuestion) -> list[Element]:
     """An image repeats its LaTeX four times, so a long question leaves its formulas to Canvas's MathJax."""
     for typeset in (None, delimited):
-        items = list(_items(Posed(posed.question, typeset, _FINEST_PLACE) if typeset else posed))
+        items = list(_items(HtmlQuestion(question.source, typeset, _FINEST_PLACE) if typeset else question))
         length = max(len(item.findtext("presentation/material/mattext", "")) for item in items)
         if length <= _LONGEST_TEXT:
             return items
     message = f"the question takes {length:,} characters, and the limit for Canvas is {_LONGEST_TEXT:,}; split it up"
-    raise TooLarge(message, Place(posed.question.solution.sheet.file, 1))
+    raise TooLarge(message, Place(question.source.solution.sheet.file, 1))
 
 
-def _items(posed: Posed) -> Iterator[Element]:
-    for part in posed.parts:
+def _items(question: HtmlQuestion) -> Iterator[Element]:
+    for part in question.parts:
         match part:
             case Numbers():
-                yield from (_numerical(posed, field) for field in part.fields)
-            case Pick():
-                yield _multiple_choice(posed, part)
+                yield from (_numerical(question, field) for field in part.fields)
+            case MultipleChoice():
+                yield _multiple_choice(question, part)
             case Essay():
-                box = element("render_fib", element("response_label", ident="answer1", rshuffle="No"))
-                response = element("response_str", box, ident=_RESPONSE, rcardinality="Single")
-                rules = [_rule(element("other"), _show("general_fb"), goes_on=True)]
-                yield _item(posed, "essay_question", part.prompt, response, rules, {"general_fb": posed.worked("key")})
+                yield _essay(question, part)
 
 
-def _numerical(posed: Posed, field: Field) -> Element:
+def _essay(question: HtmlQuestion, part: Essay) -> Element:
+    box = element("render_fib", element("response_label", ident="answer1", rshuffle="No"))
+    return _text_item(question, "essay_question", part.prompt, box, [], question.report_html("key"))
+
+
+def _numerical(question: HtmlQuestion, field: Field) -> Element:
     # A range, since Canvas may read a value with a margin of half a digit as one whose digits are to be cut off.
     accepted = _test("vargte", field.low), _test("varlte", field.high)
     box = element("render_fib", element("response_label", ident="answer1"), fibtype="Decimal")
+    rules = [_scoring_rule(*accepted), _scoring_rule(_precision_condition(field))]
+    feedback = f"<p>{question.phrase('To the digits asked for, ', field.label, f' is {field.digits}.')}</p>"
+    return _text_item(question, "numerical_question", question.prompt(field), box, rules, feedback)
+
+
+def _text_item(
+    question: HtmlQuestion, kind: str, prompt: str, box: Element, rules: list[Element], feedback: str
+) -> Element:
     response = element("response_str", box, ident=_RESPONSE, rcardinality="Single")
-    prompt = f"{posed.rounding([field])}<p>{posed.phrase('Give ', field.label, '.')}</p>"
-    rules = [_rule(element("other"), _show("general_fb"), goes_on=True), _rule(*accepted, _full_marks())]
-    rules.append(_rule(_precise(field), _full_marks()))
-    feedback = f"<p>{posed.phrase('To the digits asked for, ', field.label, f' is {field.digits}.')}</p>"
-    return _item(posed, "numerical_question", prompt, response, rules, {"general_fb": feedback})
+    rules = [_feedback_rule(element("other"), "general_fb"), *rules]
+    return _item(question, kind, prompt, response, rules, {"general_fb": feedback})
 
 
-def _precise(field: Field) -> Element:
+def _precision_condition(field: Field) -> Element:
     """The key's own digits, as an answer "with precision". Without one, the quiz page rounds an entry to 4 places.
 
     The importer knows that kind by its bounds, written out and ending in 5. With one figure more than the key has,
@@ -138,21 +145,26 @@ def _test(relation: str, number: Decimal) -> Element:
     return element(relation, f"{number:f}", respident=_RESPONSE)
 
 
-def _multiple_choice(posed: Posed, part: Pick) -> Element:
-    named = {_identifier(posed.name, part.label, choice.html): choice for choice in part.choices}
+def _multiple_choice(question: HtmlQuestion, part: MultipleChoice) -> Element:
+    named = {_identifier(question.name, part.label, choice.html): choice for choice in part.choices}
     labels = [element("response_label", _material(choice.html), ident=name) for name, choice in named.items()]
     response = element("response_lid", element("render_choice", *labels), ident=_RESPONSE, rcardinality="Single")
-    rules = [_rule(element("varequal", name, respident=_RESPONSE), _show(f"{name}_fb"), goes_on=True) for name in named]
+    rules = [_feedback_rule(element("varequal", name, respident=_RESPONSE), f"{name}_fb") for name in named]
     right = next(name for name, choice in named.items() if choice.is_right)
-    rules.append(_rule(element("varequal", right, respident=_RESPONSE), _full_marks()))
+    rules.append(_scoring_rule(element("varequal", right, respident=_RESPONSE)))
     feedback = {f"{name}_fb": choice.feedback for name, choice in named.items()}
-    return _item(posed, "multiple_choice_question", part.prompt, response, rules, feedback)
+    return _item(question, "multiple_choice_question", part.prompt, response, rules, feedback)
 
 
 def _item(
-    posed: Posed, kind: str, prompt: str, response: Element, rules: list[Element], feedback: dict[str, str]
+    question: HtmlQuestion,
+    kind: str,
+    prompt: str,
+    response: Element,
+    rules: list[Element],
+    feedback: dict[str, str],
 ) -> Element:
-    text = f"{posed.statement}\n{prompt}"
+    text = f"{question.statement}\n{prompt}"
     score = element("decvar", maxvalue="100", minvalue="0", varname="SCORE", vartype="Decimal")
     return element(
         "item",
@@ -160,23 +172,20 @@ def _item(
         element("presentation", _material(text), response),
         element("resprocessing", element("outcomes", score), *rules),
         *(element("itemfeedback", element("flow_mat", _material(html)), ident=name) for name, html in feedback.items()),
-        ident=_identifier(posed.name, text),
-        title=posed.name,
+        ident=_identifier(question.name, text),
+        title=question.name,
     )
 
 
-def _rule(*parts: Element, goes_on: bool = False) -> Element:
-    """The conditions, then what happens when they hold."""
-    *conditions, action = parts
-    return element("respcondition", element("conditionvar", *conditions), action, continue_="Yes" if goes_on else "No")
+def _scoring_rule(*conditions: Element) -> Element:
+    """Gives full marks if all the conditions hold."""
+    action = element("setvar", "100", action="Set", varname="SCORE")
+    return element("respcondition", element("conditionvar", *conditions), action, continue_="No")
 
 
-def _show(feedback: str) -> Element:
-    return element("displayfeedback", feedbacktype="Response", linkrefid=feedback)
-
-
-def _full_marks() -> Element:
-    return element("setvar", "100", action="Set", varname="SCORE")
+def _feedback_rule(condition: Element, feedback: str) -> Element:
+    action = element("displayfeedback", feedbacktype="Response", linkrefid=feedback)
+    return element("respcondition", element("conditionvar", condition), action, continue_="Yes")
 
 
 def _material(html: str) -> Element:

@@ -15,7 +15,7 @@ _EXACT = Context(prec=2 * limits.PRINTED_DIGITS, Emax=10**9, Emin=-(10**9))
 
 
 class Field(NamedTuple):
-    """Every rounding of the true value to these digits or more lies from `low` to `high`; the neighbours don't."""
+    """The box for one entry. It accepts `low` to `high`: each rounding of the true value to these digits or more."""
 
     label: Node
     digits: str
@@ -36,26 +36,24 @@ class Field(NamedTuple):
         return int(Decimal(self.digits).as_tuple().exponent)
 
     def margins(self) -> list[tuple[str, str]]:
-        """The same numbers as (centre, tolerance) pairs, the key's own digits first."""
-        first = (self.digits, written(min(self.below, self.above)))
+        """The accepted range as (centre, tolerance) pairs, the key's own digits first."""
+        first = (self.digits, decimal_text(min(self.below, self.above)))
         if self.below == self.above:
             return [first]
         with localcontext(_EXACT):
-            return [first, (written((self.low + self.high) / 2), written((self.high - self.low) / 2))]
+            return [first, (decimal_text((self.low + self.high) / 2), decimal_text((self.high - self.low) / 2))]
 
 
 def fields(answer: Answer) -> list[Field]:
-    """Row by row; none for a formula."""
+    """A field for each entry of the answer, row by row; none for a formula."""
     if answer.digits is None:
         return []
-    labels = (
-        entry_nodes(answer.node, answer.value.rows, answer.value.cols) if len(answer.digits) != 1 else [answer.node]
-    )
+    labels = entry_nodes(answer.node, *answer.shape) if len(answer.digits) != 1 else [answer.node]
     in_figures = answer.precision.significant
     return [Field(label, digits, *_slack(digits, in_figures)) for label, digits in zip(labels, answer.digits)]
 
 
-def written(number: Decimal) -> str:
+def decimal_text(number: Decimal) -> str:
     number = number.normalize(_EXACT)
     return f"{number:f}" if abs(number.adjusted()) < 20 else f"{number:e}"
 

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from xml.etree.ElementTree import Element
 
-from derive.teaching.banks.bank_parts import Essay, Numbers, Part, Pick, Posed, by_sheet
+from derive.teaching.banks.bank_parts import Essay, HtmlQuestion, MultipleChoice, Numbers, Part, by_sheet
 from derive.teaching.banks.fields import Field
 from derive.teaching.banks.markup import delimited, element, html_table, xml_file
 from derive.teaching.exams.questions import Question
@@ -23,11 +23,11 @@ _FINEST_PLACE = -27
 def moodle_bank(questions: Sequence[Question]) -> bytes:
     entries = []
     for variants in by_sheet(questions, _typeset, _FINEST_PLACE):
-        for position in range(max(len(posed.parts) for posed in variants)):
-            suffix = f", part {position + 1}" if any(len(posed.parts) > 1 for posed in variants) else ""
+        for position in range(max(len(question.parts) for question in variants)):
+            suffix = f", part {position + 1}" if any(len(question.parts) > 1 for question in variants) else ""
             entries.append(_category(variants[0].group[:_LONGEST_NAME] + suffix))
-            for posed in variants:
-                entries += [_question(posed, part, suffix) for part in posed.parts[position : position + 1]]
+            for question in variants:
+                entries += [_question(question, part, suffix) for part in question.parts[position : position + 1]]
     return xml_file(element("quiz", *entries))
 
 
@@ -41,32 +41,31 @@ def _category(name: str) -> Element:
     return element("question", element("category", element("text", path)), type="category")
 
 
-def _question(posed: Posed, part: Part, suffix: str) -> Element:
+def _question(question: HtmlQuestion, part: Part, suffix: str) -> Element:
     match part:
-        case Pick():
+        case MultipleChoice():
             kind, prompt, rest = "multichoice", part.prompt, list(_options(part))
         case Essay():
-            kind, prompt, rest = "essay", part.prompt, [_html("graderinfo", posed.worked("key"))]
+            kind, prompt, rest = "essay", part.prompt, [_html("graderinfo", question.report_html("key"))]
         case Numbers(fields=[field]):
-            prompt = f"{posed.rounding([field])}<p>{posed.phrase('Give ', field.label, '.')}</p>"
-            kind, rest = "numerical", list(_numerical_answers(field))
+            kind, prompt, rest = "numerical", question.prompt(field), list(_numerical_answers(field))
         case Numbers():
-            tables = (html_table([[_box(posed, field) for field in row] for row in rows]) for rows in part.answers)
-            kind, prompt, rest = "cloze", posed.rounding(part.fields) + "".join(tables), []
-    variant = posed.name.removeprefix(posed.group)
+            tables = (html_table([[_box(question, field) for field in row] for row in rows]) for rows in part.answers)
+            kind, prompt, rest = "cloze", question.rounding(part.fields) + "".join(tables), []
+    variant = question.name.removeprefix(question.group)
     return element(
         "question",
-        element("name", element("text", posed.group[:_LONGEST_NAME].translate(_PLAIN_NAME) + suffix + variant)),
-        _html("questiontext", f"{posed.statement}\n{prompt}"),
-        _html("generalfeedback", posed.worked("solve")),
+        element("name", element("text", question.group[:_LONGEST_NAME].translate(_PLAIN_NAME) + suffix + variant)),
+        _html("questiontext", f"{question.statement}\n{prompt}"),
+        _html("generalfeedback", question.report_html("solve")),
         *rest,
         type=kind,
     )
 
 
-def _box(posed: Posed, field: Field) -> str:
+def _box(question: HtmlQuestion, field: Field) -> str:
     accepted = "~".join(f"={centre}:{tolerance}" for centre, tolerance in field.margins())
-    return f"{posed.phrase(field.label)} = {{1:NUMERICAL:{accepted}}}"
+    return f"{question.phrase(field.label)} = {{1:NUMERICAL:{accepted}}}"
 
 
 def _numerical_answers(field: Field) -> Iterator[Element]:
@@ -74,7 +73,7 @@ def _numerical_answers(field: Field) -> Iterator[Element]:
         yield element("answer", element("text", centre), element("tolerance", tolerance), fraction="100")
 
 
-def _options(part: Pick) -> Iterator[Element]:
+def _options(part: MultipleChoice) -> Iterator[Element]:
     yield element("single", "true")
     yield element("shuffleanswers", "true")
     yield element("answernumbering", "abc")

@@ -10,7 +10,7 @@ from itertools import zip_longest
 
 from derive.core.unparse import unparse
 from derive.render.characters import printable
-from derive.teaching.banks.fields import fields, written
+from derive.teaching.banks.fields import decimal_text, fields
 from derive.teaching.exams.choices import right_letter
 from derive.teaching.exams.questions import Question
 
@@ -39,11 +39,13 @@ def spreadsheet(questions: Sequence[Question]) -> bytes:
 def _rows(question: Question) -> Iterator[dict[str, object]]:
     solution = question.solution
     for answer, options in zip_longest(solution.answers, question.options):
-        shared = {"name": answer.name, "choice": options and right_letter(options)}
+        shared: dict[str, object] = {"name": answer.name, "choice": options and right_letter(options)}
         for position, (exact, field) in enumerate(zip_longest(answer.exact_entries() or [], fields(answer))):
             row, column = divmod(position, answer.value.cols) if position else (0, 0)
-            digits = {"decimal": field.digits, "low": written(field.low), "high": written(field.high)} if field else {}
-            yield {**shared, "row": row + 1, "column": column + 1, "exact": exact, **digits}
+            cells = {**shared, "row": row + 1, "column": column + 1, "exact": exact}
+            if field:
+                cells |= {"decimal": field.digits, "low": decimal_text(field.low), "high": decimal_text(field.high)}
+            yield cells
     for verdict in solution.verdicts:
         yield {"name": f"claim on line {verdict.claim.place.line}", "exact": verdict.verdict}
 

@@ -14,7 +14,7 @@ from derive.solve.evaluator import Evaluator
 
 # Budgets count operations, each of about this cost in `core.cost`.
 _OPERATION = 26
-# Slips that are quick to try and slow ones are paid for apart, so that a few slow ones can't crowd out the rest.
+# Quick and slow slips have separate allowances, so that a few slow ones can't crowd out the rest.
 _QUICK, _SLOW = 200_000, 250_000
 _SLOW_FROM = 8_000
 # The searches of one sheet together may spend so many times that, and each at least `_LEAST` on quick slips.
@@ -25,13 +25,13 @@ _FLOAT_GAIN, _FLOAT_SETUP = 8, 2_500
 # A search works out its objective about so many times.
 _PASSES = 120
 # A search through exponentials and the like takes this much longer than a linear system.
-_CURVED = 5
-_UNKNOWN_TURNS = 10
+_NONLINEAR_COST = 5
+_UNKNOWN_ITERATIONS = 10
 # Formulas go through SymPy.
-_FORMULA_SURCHARGE = 100
+_FORMULA_COST = 100
 
 
-class _Purse:
+class _Allowance:
     def __init__(self, allowance: int) -> None:
         self._allowance = allowance
         self._sheet_left = _SEARCHES * allowance
@@ -53,9 +53,9 @@ class Budget:
         self._derived = derived
         self._evaluator = evaluator
         self._known: set[Node] = set()
-        self._costs = Costs(derived.meaning, self._dimensions, self._turns)
-        self._quick, self._slow, self._reserve = _Purse(_QUICK), _Purse(_SLOW), 0
-        self._surcharge = 1
+        self._costs = Costs(derived.meaning, self._dimensions, self._iteration_count)
+        self._quick, self._slow, self._reserve = _Allowance(_QUICK), _Allowance(_SLOW), 0
+        self._cost_factor = 1
 
     @property
     def is_spent(self) -> bool:
@@ -63,33 +63,33 @@ class Budget:
 
     def begin(self, subject: Node, is_formula: bool) -> None:
         """Starts the search for a quantity whose true value is at hand, with all that it reads."""
-        self._learn(subject)
-        self._surcharge = _FORMULA_SURCHARGE if is_formula else 1
+        self._mark_known(subject)
+        self._cost_factor = _FORMULA_COST if is_formula else 1
         self._quick.refill(least=_LEAST)
         self._slow.refill(least=0)
         # However long the true working is, it may be redone twice, as for one step too few and one too many.
         self._reserve = 5 * self._operations(subject, ()) // 2
 
     def spend(self, operations: int) -> bool:
-        """For the work of preparing slips."""
+        """Charges for the preparation of slips; False if too little is left."""
         return self._quick.pay(operations)
 
     def is_slow(self, node: Node) -> bool:
-        """Whether a trial in floating point would pay. A search is no quicker there."""
+        """Whether to screen the node in floating point first. A search is no quicker there."""
         has_search = any(part.op in SOLVED for part in self._parts(node, self._known))
-        return self._surcharge == 1 and not has_search and self._operations(node, self._known) >= _SLOW_FROM
+        return self._cost_factor == 1 and not has_search and self._operations(node, self._known) >= _SLOW_FROM
 
     def spend_on_floats(self, node: Node, may_use_reserve: bool) -> bool:
         cost = _FLOAT_SETUP + self._operations(node, ()) // _FLOAT_GAIN
         return self._slow.pay(cost) or (may_use_reserve and self._pay_from_reserve(cost))
 
     def spend_on_value(self, node: Node, may_use_reserve: bool) -> bool:
-        """Pays for what is new in the node, if it can."""
-        cost = self._surcharge * self._operations(node, self._known)
-        purse = self._quick if cost < _SLOW_FROM else self._slow
-        if not ((may_use_reserve and self._pay_from_reserve(cost)) or purse.pay(cost)):
+        """Charges for the parts of the node that are not yet evaluated; False if too little is left."""
+        cost = self._cost_factor * self._operations(node, self._known)
+        allowance = self._quick if cost < _SLOW_FROM else self._slow
+        if not ((may_use_reserve and self._pay_from_reserve(cost)) or allowance.pay(cost)):
             return False
-        self._learn(node)
+        self._mark_known(node)
         return True
 
     def _pay_from_reserve(self, cost: int) -> bool:
@@ -101,16 +101,16 @@ class Budget:
     def _parts(self, node: Node, known: Container[Node] = ()) -> Iterator[Node]:
         return parts_reached(node, self._derived.meaning, known)
 
-    def _learn(self, node: Node) -> None:
-        """What reads an index or a parameter has another value the next time."""
+    def _mark_known(self, node: Node) -> None:
+        """Marks the node's parts as evaluated, except those that read an index or a parameter, whose values change."""
         self._known.update([part for part in self._parts(node, self._known) if all(v.op == "name" for v in part.free)])
 
     def _operations(self, node: Node, known: Container[Node]) -> int:
         cost = self._costs.of([node], known)
         # The record's cost of a search is that of a tiny one, and here it runs on the sheet's own data.
         for search in (part for part in self._parts(node, known) if part.op in SOLVED):
-            is_curved = any(part.op == "map" for part in self._parts(search))
-            passes = _PASSES * (_CURVED if is_curved else 1) * self._costs.of(search.args)
+            is_nonlinear = any(part.op == "map" for part in self._parts(search))
+            passes = _PASSES * (_NONLINEAR_COST if is_nonlinear else 1) * self._costs.of(search.args)
             cost += passes - OPS[search.op].cost.fixed
         return round(cost / _OPERATION)
 
@@ -118,12 +118,12 @@ class Budget:
         rows, cols = map(self._derived.sheet.bound_size, shape)
         return rows or 1, cols or 1
 
-    def _turns(self, source: Node) -> int:
-        if turns := self._derived.sheet.bound_size(source.shape.rows):
-            return turns
+    def _iteration_count(self, source: Node) -> int:
+        if count := self._derived.sheet.bound_size(source.shape.rows):
+            return count
         if source.op != "span" or any(variable.op == "local" for variable in source.free):
-            return _UNKNOWN_TURNS
+            return _UNKNOWN_ITERATIONS
         try:
             return self._evaluator.value(source).rows
         except SheetError:
-            return _UNKNOWN_TURNS
+            return _UNKNOWN_ITERATIONS

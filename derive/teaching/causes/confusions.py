@@ -33,9 +33,8 @@ def _other_operations(node: Node) -> Iterator[Node]:
         case "div", (a, b) if b.is_scalar:
             yield build.mul(a, b)
         case "pow", (base, exponent) if base.op in ("add", "sub"):
-            yield build.rebuild(
-                base, [term if term is build.ONE else build.power(term, exponent) for term in base.args]
-            )
+            terms = [term if term is build.ONE else build.power(term, exponent) for term in base.args]
+            yield build.rebuild(base, terms)
         case "hcat" | "vcat", (a, b):
             yield build.rebuild(node, [b, a])
         case "ones", _:
@@ -47,7 +46,7 @@ def _other_operations(node: Node) -> Iterator[Node]:
 
 
 def _off_by_one(node: Node) -> Iterator[Node]:
-    """In a count, a degree or an index."""
+    """The node with a count, a degree or an index off by one."""
     match node.op, node.args:
         case "call", (_, _, a) if node.name == "mean" and node.is_built_in:
             yield build.div(build.total(a), shifted(_count(a), -1))

@@ -18,9 +18,9 @@ from derive.teaching.causes.evidence import Evidence
 from derive.teaching.causes.formula_slips import formula_slips
 from derive.teaching.causes.rounding_slips import early_roundings
 from derive.teaching.causes.route import Route
-from derive.teaching.causes.slip import Slip, plain, sharing
+from derive.teaching.causes.slip import Slip, normalised, plain_text
 from derive.teaching.causes.stated_slips import conflicting_givens, earlier_lines
-from derive.teaching.causes.trail import trail
+from derive.teaching.causes.trail import working_steps
 from derive.teaching.causes.update_slips import miscounts
 
 if TYPE_CHECKING:
@@ -29,11 +29,11 @@ if TYPE_CHECKING:
 # What an error of each kind amounts to for a later line that is worked from it.
 _DOWNSTREAM = {"truncated": "rounded-early", **dict.fromkeys(("sign", "factor", "other-quantity"), "formula")}
 # These kinds say what is wrong with a result, and a slip in a formula may say how it came about.
-_HAVE_TWINS = ("sign", "factor", "other-quantity", "rounded-early", "formula")
-_MOST_TWINS = 3
+_HAVE_ALTERNATIVES = ("sign", "factor", "other-quantity", "rounded-early", "formula")
+_MOST_ALTERNATIVES = 3
 _WORTH_A_PROOF = 0.03
-# A twin that is this many times less likely than the first is not worth a mention.
-_TWIN_ODDS = 2.5
+# An alternative that is this many times less likely than the first slip is not worth a mention.
+_ALTERNATIVE_ODDS = 2.5
 
 
 class Cause(NamedTuple):
@@ -47,10 +47,10 @@ class Cause(NamedTuple):
 
     @property
     def message(self) -> str:
-        return plain(self.phrase)
+        return plain_text(self.phrase)
 
 
-def explain(solution: Solution) -> list[Cause | None]:
+def find_causes(solution: Solution) -> list[Cause | None]:
     """A cause for each check. None where it is not wrong, or where no slip accounts for it beyond chance."""
     budget = Budget(solution.derived, solution.evaluator)
     found: dict[int, _Finding] = {}
@@ -59,13 +59,11 @@ def explain(solution: Solution) -> list[Cause | None]:
         finding = None
         if outcome.verdict == "wrong":
             route = Route(solution, outcome.check.subject, budget, not outcome.expectation.fits(outcome.value))
-            finding = _Inquiry(route, outcome, solution, solution.checks[:position], found).finding()
+            finding = _Search(route, outcome, solution, solution.checks[:position], found).finding()
         if finding:
             found[outcome.check.place.line] = finding
         causes.append(finding.cause if finding else None)
-    return [
-        cause and _with_followers(cause, outcome, solution, causes) for cause, outcome in zip(causes, solution.checks)
-    ]
+    return [cause and _with_followers(cause, check, solution, causes) for cause, check in zip(causes, solution.checks)]
 
 
 def _with_followers(cause: Cause, outcome: Outcome, solution: Solution, causes: list[Cause | None]) -> Cause:
@@ -84,7 +82,7 @@ class _Finding(NamedTuple):
     slip: Slip
 
 
-class _Inquiry:
+class _Search:
     """The search for one wrong check. `found` holds what was found for the `earlier` ones, by line."""
 
     def __init__(
@@ -100,23 +98,23 @@ class _Inquiry:
     def finding(self) -> _Finding | None:
         route = self.route
         if slip := self._first(conflicting_givens(route, self.conflicts)):
-            return self._plain(slip)
+            return self._new_error(slip)
         from_lines = list(earlier_lines(route, self.earlier))
         for slip, carried in from_lines:
-            if carried and self._convicts(slip):
-                return self._carried(slip, carried[-1].check.place.line)
+            if carried and self._explains(slip):
+                return self._carried_error(slip, carried[-1].check.place.line)
         for line, (_, earlier) in self.found.items():
             # The working went on from all the digits of the wrong value, not from those written down.
             if earlier.formulas.keys() & route.typed_reads.of(route.subject).keys() and earlier.kind == "formula":
                 again = earlier._replace(subject=route.subject, likelihood=0.3)
-                if self._convicts(again):
-                    return self._carried(again, line)
+                if self._explains(again):
+                    return self._carried_error(again, line)
         slip = self._first(self._fresh_slips(slip for slip, carried in from_lines if not carried))
-        return slip and self._plain(slip)
+        return slip and self._new_error(slip)
 
     def _fresh_slips(self, roundings: Iterable[Slip]) -> Iterator[Slip]:
         route = self.route
-        yield from self._of_the_result()
+        yield from self._result_slips()
         yield from roundings
         if route.budget.is_spent:
             return
@@ -139,9 +137,9 @@ class _Inquiry:
 
     @cached_property
     def _formula_slips(self) -> list[Slip]:
-        return sharing(0.4, formula_slips(self.route), most=0.012)
+        return normalised(0.4, formula_slips(self.route), most=0.012)
 
-    def _of_the_result(self) -> Iterator[Slip]:
+    def _result_slips(self) -> Iterator[Slip]:
         route, stated = self.route, self.stated
         yield from result_slips.truncations(route, stated)
         yield from result_slips.reversals(route)
@@ -150,19 +148,19 @@ class _Inquiry:
         yield from result_slips.common_factors(route)
 
     def _first(self, slips: Iterable[Slip]) -> Slip | None:
-        return next(filter(self._convicts, slips), None)
+        return next(filter(self._explains, slips), None)
 
-    def _convicts(self, slip: Slip) -> bool:
-        if not self.evidence.could_convict(slip) or (value := self.route.outcome(slip, self.evidence.is_close)) is None:
+    def _explains(self, slip: Slip) -> bool:
+        value = self.route.value_with(slip, self.evidence.is_close) if self.evidence.could_explain(slip) else None
+        if value is None:
             return False
         try:
-            return self.evidence.convicts(slip, value) or (value.is_formula and self._is_proved(slip, value))
+            return self.evidence.explains(slip, value) or (value.is_formula and self._is_proved(slip, value))
         except SheetError:
             return False
 
     def _is_proved(self, slip: Slip, value: Value) -> bool:
-        """Two formulas in matrices of any size may differ only in how they are written. Proofs are slow, so only the
-        few slips of sign, order and a factor of 2 get one."""
+        """Whether the slip's formula is provably the stated one. Proofs are slow, so only likely slips get one."""
         check = self.stated.check
         if slip.site is not None or slip.likelihood < _WORTH_A_PROOF or value.equals(self.stated.stated) is not None:
             return False
@@ -171,45 +169,45 @@ class _Inquiry:
         claim = Claim("chain", (slip.subject, check.stated), check.place, ("=",))
         return self.stated.fits(value) and find_proof(self.route.derived, claim) is not None
 
-    def _plain(self, slip: Slip) -> _Finding:
+    def _new_error(self, slip: Slip) -> _Finding:
         phrase: Phrase = ("The stated value follows if ", *slip.clause, ".")
-        twins = self._twins(slip) if slip.kind in _HAVE_TWINS else []
-        for position, twin in enumerate(twins):
-            phrase = (*phrase[:-1], ", or if " if position else ". It also follows if ", *twin.clause, ".")
-        return _Finding(Cause(slip.kind, phrase, trail(self.route, slip, self.stated)), slip)
+        alternatives = self._alternatives(slip) if slip.kind in _HAVE_ALTERNATIVES else []
+        for position, alternative in enumerate(alternatives):
+            phrase = (*phrase[:-1], ", or if " if position else ". It also follows if ", *alternative.clause, ".")
+        return _Finding(Cause(slip.kind, phrase, working_steps(self.route, slip, self.stated)), slip)
 
-    def _twins(self, slip: Slip) -> list[Slip]:
+    def _alternatives(self, slip: Slip) -> list[Slip]:
         """Slips elsewhere that account for the value as well: the answer alone cannot tell them apart."""
         if self.route.budget.is_spent:
             return []
-        value = self.route.outcome(slip)
+        value = self.route.value_with(slip)
         rivals = self._other_quantities if slip.kind in ("sign", "factor") else []
-        twins = [rival for rival in rivals if self._is_twin(rival, value)][:1]
-        least = slip.likelihood / _TWIN_ODDS if slip.kind == "formula" else 0
+        alternatives = [rival for rival in rivals if self._is_alternative(rival, value)][:1]
+        least = slip.likelihood / _ALTERNATIVE_ODDS if slip.kind == "formula" else 0
         for other in self._formula_slips:
-            if other.likelihood < least or len(twins) == _MOST_TWINS:
+            if other.likelihood < least or len(alternatives) == _MOST_ALTERNATIVES:
                 break
-            is_new = all(other.site != known.site for known in (slip, *twins) if known.kind == "formula")
-            if is_new and self._is_twin(other, value):
-                twins.append(other)
-                least = least or other.likelihood / _TWIN_ODDS
-        return twins
+            is_new = all(other.site != known.site for known in (slip, *alternatives) if known.kind == "formula")
+            if is_new and self._is_alternative(other, value):
+                alternatives.append(other)
+                least = least or other.likelihood / _ALTERNATIVE_ODDS
+        return alternatives
 
-    def _is_twin(self, slip: Slip, value: Value | None) -> bool:
-        """It needs no digits of its own if it leads to the very same value."""
-        if value is None or (own := self.route.outcome(slip, self.evidence.is_close)) is None:
+    def _is_alternative(self, slip: Slip, value: Value | None) -> bool:
+        """Whether the slip also explains the stated value, on its own evidence or by giving exactly `value`."""
+        if value is None or (own := self.route.value_with(slip, self.evidence.is_close)) is None:
             return False
         try:
-            return self.evidence.is_met_by(own) and (self.evidence.convicts(slip, own) or own.equals(value) is True)
+            return self.evidence.is_met_by(own) and (self.evidence.explains(slip, own) or own.equals(value) is True)
         except SheetError:
             return False
 
-    def _carried(self, slip: Slip, line: int) -> _Finding:
+    def _carried_error(self, slip: Slip, line: int) -> _Finding:
         source = self.found[line].cause if line in self.found else None
         first = source.follows if source and source.follows else line
-        if own := self._first(self._of_the_result()):
+        if own := self._first(self._result_slips()):
             kind = own.kind
         else:
             kind = _DOWNSTREAM.get(source.kind, source.kind) if source else "given"
         phrase = (f"Error carried forward from line {first}: the stated value is right if ", *slip.clause, ".")
-        return _Finding(Cause(kind, phrase, trail(self.route, slip, self.stated), first), slip)
+        return _Finding(Cause(kind, phrase, working_steps(self.route, slip, self.stated), first), slip)

@@ -1,4 +1,4 @@
-"""How much a stated value says: about one in how many unrelated numbers would match it by chance."""
+"""How strong a match with a stated value is as evidence: one in how many unrelated numbers would match by chance."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from derive.answers.expectation import Target
 from derive.exact.numbers.value import Value
 from derive.teaching.causes.slip import Slip
 
-# A slip is blamed only if its likelihood, times the rarity of a chance match, comes to this.
+# A slip is blamed only if its likelihood, times the rarity of a chance match, is at least this.
 _CONVINCING = 1.5
 # A short number that is met exactly, not just after rounding, counts as one digit longer, within these bounds.
 _EXACT_LEAST, _EXACT_MOST = 100, 500
@@ -49,7 +49,7 @@ class Evidence:
         gap = max(abs(a - b) for a, b in zip(stated.floats(), true.floats()))
         return gap <= _NEAR * max(map(abs, true.floats()))
 
-    def could_convict(self, slip: Slip) -> bool:
+    def could_explain(self, slip: Slip) -> bool:
         return slip.likelihood * (self.rounded if slip.kind in _ROUNDING_KINDS else self.exact) >= _CONVINCING
 
     def is_close(self, floats: list[float]) -> bool:
@@ -65,14 +65,12 @@ class Evidence:
         return True
 
     def is_met_by(self, value: Value) -> bool:
-        expectation = self.expectation
-        if not expectation.fits(value):
-            return False
-        return (expectation.judge(value) if expectation.targets else value.equals(expectation.stated)) is True
+        stated = self.expectation
+        return stated.fits(value) and (stated.judge(value) if stated.targets else value.equals(stated.stated)) is True
 
-    def convicts(self, slip: Slip, value: Value) -> bool:
+    def explains(self, slip: Slip, value: Value) -> bool:
         """Whether the value that the slip leads to is the stated one, and that is unlikely to be chance."""
-        if not self.could_convict(slip) or not self.is_met_by(value):
+        if not self.could_explain(slip) or not self.is_met_by(value):
             return False
         return slip.likelihood * self.rounded >= _CONVINCING or value.equals(self.expectation.stated) is True
 

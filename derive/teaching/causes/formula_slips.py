@@ -13,14 +13,13 @@ from derive.core.tree import Node
 from derive.core.unparse import unparse
 from derive.refute.edits import Edit, edits
 from derive.teaching.causes.confusions import confused_with
-from derive.teaching.causes.rounding_slips import replaced
-from derive.teaching.causes.route import Route, is_data
+from derive.teaching.causes.route import Route, is_data, replace_subtree
 from derive.teaching.causes.slip import Slip
 from derive.teaching.causes.update_slips import misordered_updates
 
 _MOST_SLIPS = 1500
 _MOST_IN_ONE_FORMULA = 300
-# What it costs to think of one slip, in operations.
+# What it costs to prepare one slip, in operations.
 _PREPARING = 40
 # How likely each kind of edit is, against the others.
 _LIKELIHOODS = {
@@ -41,7 +40,7 @@ _SPREADING = frozenset({"add", "sub", "mul", "div", "pow"})
 
 
 def formula_slips(route: Route) -> list[Slip]:
-    """Their likelihoods are relative to one another."""
+    """Every slip in a formula on the route, with likelihoods relative to one another."""
     slips = chain(misordered_updates(route), _in_lowered(route), _in_typed(route), _in_functions(route))
     found = list(islice(slips, _MOST_SLIPS))
     route.budget.spend(_PREPARING * len(found))
@@ -49,13 +48,13 @@ def formula_slips(route: Route) -> list[Slip]:
 
 
 def _in_lowered(route: Route) -> Iterator[Slip]:
-    for name, formula in route.worked():
+    for name, formula in route.computations():
         for edit in _variations(route, name, formula):
             yield _slip(route, edit, route.named(name), {name: edit.tree})
 
 
 def _in_typed(route: Route) -> Iterator[Slip]:
-    """A slip in what a derivative is taken of changes the derivative too."""
+    """Slips made before differentiating, which change the derivative too."""
     formulas = _typed_formulas(route)
     operands = [part.args[0] for formula in formulas.values() for part in formula.walk() if part.op in DERIVATIVES]
     differentiated = {name for operand in operands for name in route.typed_reads.of(operand)}
@@ -67,15 +66,13 @@ def _in_typed(route: Route) -> Iterator[Slip]:
 
 
 def _in_functions(route: Route) -> Iterator[Slip]:
-    """Each call holds its own copy of the body, and the slip is made in all of them."""
+    """Slips in the body of a user's function, made alike in every call of it."""
     formulas = _typed_formulas(route)
-    calls = [
-        part for formula in formulas.values() for part in formula.walk() if part.op == "call" and not part.is_built_in
-    ]
+    calls = [part for tree in formulas.values() for part in tree.walk() if part.op == "call" and not part.is_built_in]
     bodies: dict[tuple[str, str], tuple[Edit, dict[Node, Node]]] = {}
     for function, body in dict.fromkeys((call.name, call.args[0]) for call in calls):
         for edit in islice(chain(_edits(body), _confusions(body)), _MOST_IN_ONE_FORMULA):
-            if _fits(route, edit.tree) and route.may_match(edit.tree.shape, body.shape):
+            if _conforms(route, edit.tree) and route.may_match(edit.tree.shape, body.shape):
                 bodies.setdefault((function, unparse(edit.tree)), (edit, {}))[1][body] = edit.tree
     for (function, _), (edit, changes) in bodies.items():
         changed = {name: _with_bodies(formula, function, changes) for name, formula in formulas.items()}
@@ -84,7 +81,7 @@ def _in_functions(route: Route) -> Iterator[Slip]:
 
 
 def _slip(route: Route, edit: Edit, site: Node, formulas: dict[str, Node]) -> Slip:
-    return route.changed("formula", _clause(edit, site), _LIKELIHOODS[edit.kind], formulas)._replace(edit=edit.kind)
+    return route.slip("formula", _clause(edit, site), _LIKELIHOODS[edit.kind], formulas)._replace(edit=edit.kind)
 
 
 def _with_bodies(formula: Node, function: str, bodies: dict[Node, Node]) -> Node:
@@ -105,11 +102,11 @@ def _typed_formulas(route: Route) -> dict[str, Node]:
 
 
 def _variations(route: Route, name: str, formula: Node) -> Iterator[Edit]:
-    """The edits that leave sizes fitting. Only the subject may change shape, unless the stated value did."""
+    """The edits whose sizes conform. Only the subject may change shape, unless the stated value has another shape."""
     is_free = route.named(name) is route.subject or route.may_reshape
     candidates = chain(_edits(formula), _confusions(formula), _mistaken_names(route, name, formula))
     for edit in islice(candidates, _MOST_IN_ONE_FORMULA):
-        if _fits(route, edit.tree) and (is_free or route.may_match(edit.tree.shape, formula.shape)):
+        if _conforms(route, edit.tree) and (is_free or route.may_match(edit.tree.shape, formula.shape)):
             yield edit
 
 
@@ -129,7 +126,7 @@ def _confusions(formula: Node) -> Iterator[Edit]:
         if part is formula and part.op == "index" and part.is_scalar:
             continue  # Another entry is another quantity.
         for other in confused_with(part):
-            yield Edit("function", part, other, replaced(formula, part, other))
+            yield Edit("function", part, other, replace_subtree(formula, part, other))
 
 
 def _mistaken_names(route: Route, name: str, formula: Node) -> Iterator[Edit]:
@@ -144,7 +141,7 @@ def _mistaken_names(route: Route, name: str, formula: Node) -> Iterator[Edit]:
                 yield Edit(kind, used, other, substitute(formula, {used: other}))
 
 
-def _fits(route: Route, tree: Node) -> bool:
+def _conforms(route: Route, tree: Node) -> bool:
     for part in tree.walk():
         if part.op == "matmul" and not route.may_match([part.args[0].shape.cols], [part.args[1].shape.rows]):
             return False

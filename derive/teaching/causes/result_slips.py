@@ -1,18 +1,17 @@
-"""Slips that befall a finished result: it is cut short, reordered, negated or scaled, or it is something else."""
+"""Slips in a finished result: it is truncated, reordered, negated or scaled, or it is another quantity."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from fractions import Fraction
 from itertools import product
 from math import log10
 
 from derive.answers.expectation import Expectation, Target
 from derive.core import build
 from derive.core.tree import Node
-from derive.teaching.causes.rounding_slips import shortened
+from derive.teaching.causes.rounding_slips import round_node
 from derive.teaching.causes.route import Route
-from derive.teaching.causes.slip import Slip, sharing
+from derive.teaching.causes.slip import Slip, normalised
 
 # Larger results are not taken apart entry by entry.
 _MOST_ENTRIES = 400
@@ -27,9 +26,9 @@ def truncations(route: Route, stated: Expectation) -> Iterator[Slip]:
     for entry, target, is_right in zip(entries, stated.targets, stated.entry_verdicts(route.value)):
         if (places := stated_places(target)) is None and not is_right:
             return
-        results.append(entry if is_right or places is None else shortened(entry, places, truncating=True))
+        results.append(entry if is_right or places is None else round_node(entry, places, truncating=True))
     clause = ("the digits of ", route.subject, " are cut off, not rounded")
-    yield Slip("truncated", clause, 0.2, _laid_out(results, route.value.cols))
+    yield Slip("truncated", clause, 0.2, build.scalar_or_matrix(results, route.value.cols))
 
 
 def entry_signs(route: Route, stated: Expectation) -> Iterator[Slip]:
@@ -39,7 +38,7 @@ def entry_signs(route: Route, stated: Expectation) -> Iterator[Slip]:
     wrong = [entry for entry, is_right in zip(entries, verdicts) if not is_right]
     signed = [entry if is_right else build.neg(entry) for entry, is_right in zip(entries, verdicts)]
     which = (wrong[0],) if len(wrong) == 1 else (f"{len(wrong)} entries of ", route.subject)
-    yield Slip("sign", ("the sign of ", *which, " is reversed"), 0.02, _laid_out(signed, route.value.cols))
+    yield Slip("sign", ("the sign of ", *which, " is reversed"), 0.02, build.scalar_or_matrix(signed, route.value.cols))
 
 
 def permutations(route: Route, stated: Expectation) -> Iterator[Slip]:
@@ -49,7 +48,7 @@ def permutations(route: Route, stated: Expectation) -> Iterator[Slip]:
     true, claimed = route.value.floats(), stated.stated.floats()
     places = range(len(entries))
     source = dict(zip(sorted(places, key=claimed.__getitem__), sorted(places, key=true.__getitem__)))
-    moved = _laid_out([entries[source[place]] for place in places], stated.stated.cols)
+    moved = build.scalar_or_matrix([entries[source[place]] for place in places], stated.stated.cols)
     yield Slip("order", ("the entries of ", route.subject, " are listed in another order"), 0.02, moved)
 
 
@@ -79,8 +78,8 @@ def rare_factors(route: Route) -> Iterator[Slip]:
 
 def reciprocals(route: Route) -> Iterator[Slip]:
     if route.subject.is_scalar:
-        upturned = build.div(build.ONE, route.subject)
-        yield Slip("formula", ("the formula for ", route.subject, " is upside down"), 0.005, upturned)
+        reciprocal = build.div(build.ONE, route.subject)
+        yield Slip("formula", ("the formula for ", route.subject, " is upside down"), 0.005, reciprocal)
 
 
 def rescalings(route: Route, stated: Expectation) -> Iterator[Slip]:
@@ -109,7 +108,7 @@ def other_quantities(route: Route, like: Node) -> list[Slip]:
         for other in others
         if other not in (subject, picked) and route.may_match(other.shape, like.shape)
     ]
-    return sharing(0.15, slips, most=0.025)
+    return normalised(0.15, slips, most=0.025)
 
 
 def entry_nodes(node: Node, rows: int, cols: int) -> list[Node]:
@@ -135,17 +134,9 @@ def _entries(route: Route, stated: Expectation) -> list[Node]:
     return entry_nodes(route.subject, value.rows, value.cols)
 
 
-def _laid_out(entries: list[Node], columns: int) -> Node:
-    return entries[0] if len(entries) == 1 else build.matrix(entries, columns)
-
-
 def stated_places(target: Target) -> int | None:
     """The decimal places to which the entry is stated; a whole number has none, and a fraction is exact."""
     if target.unit is not None:
-        return _exponent(1 / target.unit) if target.unit <= 1 else -_exponent(target.unit)
+        return round(log10(target.unit.denominator) - log10(target.unit.numerator))
     exact = target.value.fractions()
     return 0 if exact and exact[0].denominator == 1 else None
-
-
-def _exponent(power_of_ten: Fraction) -> int:
-    return round(log10(power_of_ten.numerator))

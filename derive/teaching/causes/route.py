@@ -1,8 +1,9 @@
-"""The definitions that lead to one quantity, and what it comes to when one of them slips."""
+"""The definitions that lead to one quantity, and the quantity's value under a slip."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
+from contextlib import suppress
 from functools import cache, cached_property, partial
 from typing import TYPE_CHECKING
 
@@ -12,6 +13,7 @@ from derive.core.dependencies import Dependencies
 from derive.core.errors import SheetError
 from derive.core.sheet import resolve_size
 from derive.core.steps import Phrase
+from derive.core.substitute import transform
 from derive.core.tree import Node, Size
 from derive.exact.numbers.value import Value
 from derive.teaching.causes.budget import Budget
@@ -48,17 +50,25 @@ class Route:
         definition = self.sheet.definitions.get(name)
         return (definition.formula or definition.given) if definition else None
 
-    def worked(self) -> Iterator[tuple[str, Node]]:
-        """The lowered formulas that do some work, nearest the subject first. The name '' is the subject's own."""
+    def computations(self) -> Iterator[tuple[str, Node]]:
+        """Each name and lowered formula that is not plain data, nearest the subject first. '' names the subject."""
         if self.lowered.op != "name":
             yield "", self.lowered
         yield from ((name, node) for name, node in reversed(self.formulas.items()) if not is_data(node))
 
+    def parts(self, ops: Container[str]) -> Iterator[tuple[str, Node]]:
+        """Each part of the `computations` that has one of these operations, with the name whose formula holds it."""
+        return ((name, part) for name, formula in self.computations() for part in formula.walk() if part.op in ops)
+
+    def edited(self, name: str, before: Node, after: Node) -> dict[str, Node]:
+        """For `slip`: the name's formula with one part replaced."""
+        return {name: replace_subtree(self.formulas[name] if name else self.lowered, before, after)}
+
     def named(self, name: str) -> Node:
         return self.sheet.node(name) if name else self.subject
 
-    def changed(self, kind: str, clause: Phrase, likelihood: float, formulas: Mapping[str, Node]) -> Slip:
-        """A slip that gives other formulas to some names of `worked`."""
+    def slip(self, kind: str, clause: Phrase, likelihood: float, formulas: Mapping[str, Node]) -> Slip:
+        """A slip that replaces the formulas of some names of `computations`."""
         others = {name: formula for name, formula in formulas.items() if name}
         return Slip(kind, clause, likelihood, formulas.get("", self.subject), others, site=next(iter(formulas), ""))
 
@@ -68,11 +78,9 @@ class Route:
         symbols = self._symbols(self.subject)
         found = []
         for name, definition in self.sheet.definitions.items():
-            try:
+            with suppress(SheetError):
                 if not self.sheet.is_size(name) and self._symbols(definition.node) <= symbols:
                     found.append(definition.node)
-            except SheetError:
-                continue
         return found
 
     def _symbols(self, node: Node) -> set[str]:
@@ -98,14 +106,14 @@ class Route:
         except SheetError:
             return None
 
-    def outcome(self, slip: Slip, screen: Callable[[list[float]], bool] | None = None) -> Value | None:
-        """What the slip leads to. If that is slow to certify, its value in floating point must first pass `screen`."""
+    def value_with(self, slip: Slip, screen: Callable[[list[float]], bool] | None = None) -> Value | None:
+        """The subject's value under the slip, or None. If that is slow to certify, its floats must pass `screen`."""
         if not self.budget.spend(_OVERHEAD + len(self.formulas) * (_DERIVING if slip.rederives else _EXPANDING)):
             return None
         may_use_reserve = slip.kind == "steps"
         try:
-            detour = Detour(self, slip)
-            node = detour.expand(detour.subject)
+            slipped = SlippedRoute(self, slip)
+            node = slipped.expand(slipped.subject)
             if screen and self.budget.is_slow(node):
                 from derive.codegen.generated import numeric_value
 
@@ -119,15 +127,15 @@ class Route:
         return self.value_of(node, may_use_reserve)
 
 
-class Detour:
-    """The sheet as a slip leaves it.
+class SlippedRoute:
+    """The sheet with a slip applied.
 
     A name that the slip reaches is replaced by its formula, so the result is an expression of the true sheet: the
     solution's own evaluator works it out, and already holds the values of all that the slip does not reach.
     """
 
     def __init__(self, route: Route, slip: Slip) -> None:
-        self.truth = route.derived
+        self.route = route
         self.values = slip.values
         self.formulas = {} if slip.rederives else slip.formulas
         self.derived = route.derived
@@ -144,6 +152,7 @@ class Detour:
         return self.formulas.get(name) or self.derived.meaning(name)
 
     def expand(self, node: Node, rebound: frozenset[str] = frozenset()) -> Node:
+        """The node with each name that the slip affects replaced by its new formula or value."""
         if not node.free:
             return node
         if (node, rebound) not in self._expanded:
@@ -153,12 +162,12 @@ class Detour:
     def _name(self, node: Node, rebound: frozenset[str]) -> Node:
         if node.name in rebound:
             return node
-        if node.name in self.values and rebound.isdisjoint(self.truth.depends_on(node)):
+        if node.name in self.values and rebound.isdisjoint(self.route.derived.depends_on(node)):
             self.values_used.add(node.name)
             return self.values[node.name]
         meaning = self.meaning(node.name)
         expanded = meaning and self.expand(meaning, rebound)
-        return node if expanded is None or expanded is self.truth.meaning(node.name) else expanded
+        return node if expanded is None or expanded is self.route.derived.meaning(node.name) else expanded
 
     def _operation(self, node: Node, rebound: frozenset[str]) -> Node:
         args = [
@@ -166,6 +175,10 @@ class Detour:
             for arg, bound in zip(node.args, node.scopes())
         ]
         return build.rebuild(node, args)
+
+
+def replace_subtree(tree: Node, before: Node, after: Node) -> Node:
+    return transform(tree, lambda part: after if part is before else part)
 
 
 def is_data(node: Node) -> bool:

@@ -1,4 +1,4 @@
-"""A slip: one way in which the working for a quantity can go astray."""
+"""A slip: one mistake that a student could make in working out a quantity."""
 
 from __future__ import annotations
 
@@ -26,13 +26,13 @@ class Slip(NamedTuple):
     values: Mapping[str, Node] = {}
     # The slip is made before derivatives are taken, so they are taken again; otherwise it is made in their results.
     rederives: bool = False
-    # The definition or function that holds the slip: '' for the subject's own formula, None if it befalls the result.
+    # The definition or function that holds the slip: '' for the subject's formula, None for the finished result.
     site: str | None = None
     # What sort of edit a slip in a formula is, such as 'transpose'.
     edit: str = ""
 
 
-def sharing(total: float, slips: Iterable[Slip], most: float = 1) -> list[Slip]:
+def normalised(total: float, slips: Iterable[Slip], most: float = 1) -> list[Slip]:
     """The slips, likeliest first, with `total` shared out in proportion to the likelihoods that they came with.
 
     So the more slips of a kind a sheet allows, the more digits it takes to blame one of them. None gets more
@@ -48,5 +48,5 @@ def sharing(total: float, slips: Iterable[Slip], most: float = 1) -> list[Slip]:
     return [slip._replace(likelihood=share(slip.likelihood)) for slip in ranked]
 
 
-def plain(phrase: Phrase) -> str:
+def plain_text(phrase: Phrase) -> str:
     return "".join(part if isinstance(part, str) else brief(part, _QUOTED_WIDTH) for part in phrase)

@@ -1,26 +1,26 @@
-"""Slips of working on from a stated value: a given in conflict, or an earlier line of the same working."""
+"""Slips of continuing from a stated value: a given in conflict, or an earlier line of the same working."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from itertools import combinations
 
 from derive.answers.checks import Conflict, Outcome
 from derive.core.steps import Phrase
 from derive.core.tree import Node
-from derive.teaching.causes.route import Detour, Route
+from derive.explain.phrases import listed
+from derive.teaching.causes.route import Route, SlippedRoute
 from derive.teaching.causes.slip import Slip
 
 
 def conflicting_givens(route: Route, conflicts: Sequence[Conflict]) -> Iterator[Slip]:
     read = [conflict.outcome for conflict in conflicts if conflict.name in route.formulas]
-    for group in _groups(read):
-        clause = (*_listed(group), f" {'is' if len(group) == 1 else 'are'} used, in conflict with the other givens")
+    for group in [[outcome] for outcome in read] + [read] * (len(read) > 1):
+        clause = _used_clause(group, ", in conflict with the other givens")
         yield Slip("given", clause, 0.5, route.subject, values=_values(group))
 
 
 def earlier_lines(route: Route, earlier: Sequence[Outcome]) -> Iterator[tuple[Slip, list[Outcome]]]:
-    """Each slip comes with the wrong lines that it works from, nearest first. With none, it only rounds early."""
+    """Pairs of a slip and the wrong lines that it uses, nearest first. With no wrong line, it only rounds early."""
     latest = {outcome.check.subject: outcome for outcome in earlier if _states_a_value(outcome)}
     read = [node for name in reversed(route.formulas) if (node := route.sheet.node(name)) in latest]
     lines = [latest[node] for node in read if node is not route.subject]
@@ -28,12 +28,11 @@ def earlier_lines(route: Route, earlier: Sequence[Outcome]) -> Iterator[tuple[Sl
     right = [line for line in lines if line.verdict == "right"]
     tried = []
     for group in (wrong, right, lines, *([line] for line in lines)):
-        used = _reached(route, group)
+        used = _lines_used(route, group)
         if used and (checks := [line.check for line in used]) not in tried:
             tried.append(checks)
             carried = [line for line in used if line.verdict == "wrong"]
-            verb = "is" if len(used) == 1 else "are"
-            clause = (*_listed(used), f" {verb} used" + (" as stated" if carried else " with only the digits stated"))
+            clause = _used_clause(used, " as stated" if carried else " with only the digits stated")
             kind = "given" if carried else "rounded-early"
             yield Slip(kind, clause, 0.3, route.subject, values=_values(used)), carried
 
@@ -43,25 +42,17 @@ def _states_a_value(outcome: Outcome) -> bool:
     return check.subject.op == "name" and check.upper is None and outcome.expectation.fits(outcome.value)
 
 
-def _reached(route: Route, lines: list[Outcome]) -> list[Outcome]:
+def _lines_used(route: Route, lines: list[Outcome]) -> list[Outcome]:
     """The lines whose values the subject would use; one value may hide another that lies behind it."""
-    detour = Detour(route, Slip("given", (), 0, route.subject, values=_values(lines)))
-    detour.expand(detour.subject)
-    return [line for line in lines if line.check.subject.name in detour.values_used]
-
-
-def _groups(outcomes: list[Outcome]) -> Iterator[Sequence[Outcome]]:
-    yield from combinations(outcomes, 1)
-    if len(outcomes) > 1:
-        yield outcomes
+    slipped = SlippedRoute(route, Slip("given", (), 0, route.subject, values=_values(lines)))
+    slipped.expand(slipped.subject)
+    return [line for line in lines if line.check.subject.name in slipped.values_used]
 
 
 def _values(lines: Sequence[Outcome]) -> dict[str, Node]:
     return {line.check.subject.name: line.check.stated for line in lines}
 
 
-def _listed(lines: Sequence[Outcome]) -> Phrase:
-    phrase: list[str | Node] = []
-    for line in lines:
-        phrase += [" and " if phrase else "", line.check.subject, f" from line {line.check.place.line}"]
-    return tuple(phrase[1:])
+def _used_clause(lines: Sequence[Outcome], how: str) -> Phrase:
+    names = listed([(line.check.subject, f" from line {line.check.place.line}") for line in lines], " and ")
+    return (*names, f" {'is' if len(lines) == 1 else 'are'} used{how}")

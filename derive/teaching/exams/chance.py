@@ -16,10 +16,10 @@ def permutation(size: int, key: str) -> Iterator[int]:
     length = size.bit_length() // 8 + 1 + _SPARE_BYTES
     # A Fisher-Yates shuffle that stores only the places it has disturbed.
     moved: dict[int, int] = {}
-    for turn in range(size):
-        place = turn + int.from_bytes(shake_256(f"{key}/{turn}".encode()).digest(length)) % (size - turn)
+    for step in range(size):
+        place = step + int.from_bytes(shake_256(f"{key}/{step}".encode()).digest(length)) % (size - step)
         yield moved.get(place, place)
-        moved[place] = moved.pop(turn, turn)
+        moved[place] = moved.pop(step, step)
 
 
 def shuffled(items: Sequence[_Item], key: str) -> list[_Item]:

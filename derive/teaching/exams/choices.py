@@ -19,7 +19,7 @@ from derive.teaching.causes import result_slips
 from derive.teaching.causes.budget import Budget
 from derive.teaching.causes.formula_slips import formula_slips
 from derive.teaching.causes.route import Route
-from derive.teaching.causes.slip import Slip, plain
+from derive.teaching.causes.slip import Slip, plain_text
 from derive.teaching.causes.update_slips import miscounts
 from derive.teaching.exams.chance import shuffled
 from derive.teaching.solution import Solution
@@ -39,8 +39,8 @@ class Option(NamedTuple):
         return ("This follows if ", *self.slip.clause, ".") if self.slip else ("Right.",)
 
     def record(self) -> dict[str, Any]:
-        kind = self.slip and self.slip.kind
-        return {"value": unparse(self.value), "right": not self.slip, "kind": kind, "feedback": plain(self.feedback)}
+        kind, feedback = self.slip and self.slip.kind, plain_text(self.feedback)
+        return {"value": unparse(self.value), "right": not self.slip, "kind": kind, "feedback": feedback}
 
 
 def right_letter(options: list[Option]) -> str:
@@ -48,20 +48,20 @@ def right_letter(options: list[Option]) -> str:
 
 
 def multiple_choice(solution: Solution, answer: Answer, count: int, key: str) -> list[Option]:
-    """So many options, all different as printed, in an order that the key fixes."""
+    """`count` options, all different as printed, in an order that `key` seeds."""
     route = Route(solution, answer.node, Budget(solution.derived, solution.evaluator))
-    right = _printed(answer.value, solution)
+    right = _option_node(answer.value, solution)
     if right is None:
         raise SheetError(f"{answer.name} has no form short enough to offer as a choice")
     options, taken = [Option(right, None)], [answer.value]
     # An option that is the answer to another part would give that part away.
-    printed = {_printed(other.value, solution) for other in solution.answers}
+    printed = {_option_node(other.value, solution) for other in solution.answers}
     implausible: list[Option] = []
     for slip in _distractors(route, key):
-        value = route.outcome(slip)
-        if value is None or _form(value) != _form(answer.value):
+        value = route.value_with(slip)
+        if value is None or _shape_and_kind(value) != _shape_and_kind(answer.value):
             continue
-        if (node := _printed(value, solution)) is None or node in printed:
+        if (node := _option_node(value, solution)) is None or node in printed:
             continue
         if value.is_formula and not route.may_match(node.shape, right.shape):
             continue
@@ -81,7 +81,7 @@ def multiple_choice(solution: Solution, answer: Answer, count: int, key: str) ->
 
 
 def _distractors(route: Route, key: str) -> Iterator[Slip]:
-    """Slips of method come first, spread over definitions and sorts. Rounding would test only the calculator.
+    """The slips to try: those of method first, varied in site and kind. None is of rounding.
 
     Were the options always x, -x and 2x, the one that the others are built around would be plain to see; so the slips
     of equal likelihood are shuffled, and the plain multiples of the answer come late.
@@ -100,7 +100,7 @@ def _distractors(route: Route, key: str) -> Iterator[Slip]:
 
 
 def _differ(first: Value, second: Value, solution: Solution) -> bool:
-    """Two formulas may be one, written in two ways; for matrices of any size it takes a counterexample to tell."""
+    """Whether two formulas certainly differ. For matrices of any size, that takes a counterexample."""
     if (is_equal := first.equals(second)) is not None:
         return not is_equal
     from derive.prove.verdicts import decide
@@ -109,20 +109,19 @@ def _differ(first: Value, second: Value, solution: Solution) -> bool:
     return decide(solution.derived, Claim("chain", sides, Place(solution.sheet.file, 1), ("=",))).verdict == "refuted"
 
 
-def _form(value: Value) -> tuple[int, int, bool]:
+def _shape_and_kind(value: Value) -> tuple[int, int, bool]:
     return value.rows, value.cols, value.is_formula
 
 
-def _printed(value: Value, solution: Solution) -> Node | None:
-    """Every option has the same number of digits, so that none stands out."""
+def _option_node(value: Value, solution: Solution) -> Node | None:
+    """The value as an option shows it. All options have the same number of digits, so that none stands out."""
     try:
         digits = value.decimal(solution.precision)
     except SheetError:
         return None
     if digits is None:
         return value.exact()
-    entries = [build.decimal(text) for text in digits]
-    return entries[0] if len(entries) == 1 else build.matrix(entries, value.cols)
+    return build.scalar_or_matrix(map(build.decimal, digits), value.cols)
 
 
 def _is_plausible(value: Value, answer: Value) -> bool:

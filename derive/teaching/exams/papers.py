@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from derive.calculus.derived import Derived
 from derive.core.document import Paragraph, Report
 from derive.core.errors import Place, SheetError
 from derive.exact.numbers.rounding import Precision
-from derive.teaching.exams.questions import Question, questions
+from derive.teaching.exams.questions import Question, questions, worst_status
 
 
 @dataclass(frozen=True)
@@ -19,21 +20,18 @@ class Exam:
 
     @property
     def questions(self) -> list[Question]:
-        """Sheet by sheet, as a bank wants them. A question that is the same on every paper comes once."""
+        """The questions sheet by sheet, for a bank. A question that is the same on every paper comes once."""
         columns = zip(*self.papers)
         return [question for column in columns for question in (column if column[0].givens else column[:1])]
 
     @property
     def status(self) -> int:
-        statuses = {question.status for question in self.questions}
-        return 1 if 1 in statuses else max(statuses)
+        return worst_status({question.status for question in self.questions})
 
     def paper(self, number: int) -> list[Report]:
         first = self.papers[number - 1][0]
-        blocks = (
-            () if first.options else (Paragraph((f"Give each number {rounding_rule(first.solution.precision)}.",)),)
-        )
-        return [Report(f"Paper {number}", blocks, {}), *self._reports(number, "paper")]
+        rule = Paragraph((f"Give each number {rounding_rule(first.solution.precision)}.",))
+        return [Report(f"Paper {number}", () if first.options else (rule,), {}), *self._reports(number, "paper")]
 
     def solutions(self, number: int) -> list[Report]:
         return [Report(f"Solutions to paper {number}", (), {}), *self._reports(number, "solve")]
@@ -50,16 +48,8 @@ class Exam:
         return [question.report(kind, _titled(f"Question {question.number}", question)) for question in paper]
 
 
-def exam(
-    sheets: Sequence[Derived],
-    *,
-    variants: int = 1,
-    seed: int = 0,
-    choices: int | None = None,
-    precision: Precision = Precision(),  # noqa: B008
-    use_numpy: bool = False,
-) -> Exam:
-    """A sheet with no `vary` line, such as a proof, is the same on every paper."""
+def exam(sheets: Sequence[Derived], *, variants: int = 1, **settings: Any) -> Exam:
+    """A paper for each variant; `settings` go to `questions`. A sheet that does not vary is the same on all papers."""
     if not sheets:
         raise SheetError("an exam needs at least one sheet")
     if variants > 1 and not any(derived.sheet.varies for derived in sheets):
@@ -71,9 +61,7 @@ def exam(
         if not (sheet.finds or sheet.claims):
             raise SheetError("the sheet asks nothing; add a find or a prove line", Place(sheet.file, 1))
         count = variants if sheet.varies else None
-        drawn = questions(
-            derived, variants=count, seed=seed, choices=choices, precision=precision, use_numpy=use_numpy, number=number
-        )
+        drawn = questions(derived, variants=count, number=number, **settings)
         columns.append(drawn if count else drawn * variants)
     return Exam([list(paper) for paper in zip(*columns)])
 

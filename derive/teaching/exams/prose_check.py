@@ -44,13 +44,13 @@ _NAMED = re.compile(
     r"(:?=|≈|\\approx|\bis\b|\bequals\b|\bequal to\b|\bof\b|\bto\b|\bbe\b)"
     r"([\s$(\[−-]|\\[(,; ]|\\left|\\begin\{\w+\})*$"
 )
-_GOES_ON = re.compile(r"\s*([-+*/^(]|\\(?![)\],; \\]|end|right|q?quad|text))|[^\W\d]")
+_CONTINUES = re.compile(r"\s*([-+*/^(]|\\(?![)\],; \\]|end|right|q?quad|text))|[^\W\d]")
 _MATHEMATICS = re.compile(r"\$+[^$]*\$+|\\[(\[].*?\\[)\]]")
 _BETWEEN_ENTRIES = re.compile(r"([\s,;&$\[\]()\\−-]|and)*")
-_REACH = 60
+_CONTEXT_LENGTH = 60
 
 
-class _Typed(NamedTuple):
+class _ProseNumber(NamedTuple):
     """A number in the prose, without its sign."""
 
     match: re.Match[str]
@@ -58,7 +58,7 @@ class _Typed(NamedTuple):
     # How far from it lies a value that rounds to it.
     slack: float
 
-    def spells(self, value: float) -> bool:
+    def matches(self, value: float) -> bool:
         return isclose(self.value, abs(value), rel_tol=1e-12, abs_tol=self.slack)
 
 
@@ -78,12 +78,12 @@ def refuse_typed_values(derived: Derived, varied: Mapping[str, list[Node]], plac
             if name := values.stated_by(number, following):
                 start, end = number.match.span()
                 excerpt = text[max(start - 25, 0) : end + 10].strip()
-                mend = f"write {{{{{name}}}}} in a title, text or plot line" if name in varied else "leave it out"
-                message = f'the {number.match[0]} in "{excerpt}" may be the value of {name}, which varies; {mend}'
+                hint = f"write {{{{{name}}}}} in a title, text or plot line" if name in varied else "leave it out"
+                message = f'the {number.match[0]} in "{excerpt}" may be the value of {name}, which varies; {hint}'
                 raise SheetError(f"{message}. If it is another number, name it and quote that name", where)
 
 
-def _numbers(text: str) -> Iterator[_Typed]:
+def _numbers(text: str) -> Iterator[_ProseNumber]:
     for match in _NUMBER.finditer(text):
         digits, slack = (match["factor"] or match["plain"] or "").replace("{,}", "."), 0.0
         if match["word"]:
@@ -99,12 +99,12 @@ def _numbers(text: str) -> Iterator[_Typed]:
             slack = 10.0 ** int(exponent) / 2 / scale if int(exponent) < 0 and len(figures) > 1 else 0
         else:
             continue
-        before = text[max(match.start() - _REACH, 0) : match.start()]
+        before = text[max(match.start() - _CONTEXT_LENGTH, 0) : match.start()]
         if not (_LABEL.search(before) and value.is_integer() or _UNIT.match(text, match.end())):
-            yield _Typed(match, value, slack)
+            yield _ProseNumber(match, value, slack)
 
 
-def _spelling(name: str) -> str:
+def _name_key(name: str) -> str:
     r"""The same for `w_1`, `w1` and `\mathbf{w}_{1}`, and for `y_hat` and `\hat{y}`."""
     name = re.sub(r"\\(hat|tilde|bar)\{?(\\?\w+)\}?", r"\2\1", canonical(name).replace("*", "star"))
     return re.sub(r"\\(math[a-z]+|text[a-z]*|boldsymbol|bm|vec|var)|[\W_]", "", name)
@@ -120,12 +120,12 @@ class _Values:
         asked += [part for plot in sheet.plots for layer in plot.layers for part in layer.parts]
         read = dict.fromkeys(name for node in asked for name in derived.depends_on(node) if name in sheet.definitions)
         results = {name: sheet.node(name) for name in read} | {find.label: find.node for find in sheet.finds}
-        self.moving = {name: [x for entry in entries for x in self._floats(entry)] for name, entries in varied.items()}
+        self.varying = {name: [x for entry in entries for x in self._floats(entry)] for name, entries in varied.items()}
         for name, node in results.items():
             if name not in varied and not varied.keys().isdisjoint(derived.depends_on(node)):
-                self.moving[name] = self._floats(node)
+                self.varying[name] = self._floats(node)
         self.names = {
-            _spelling(form): name for name in sheet.definitions for form in (name, sheet.notation.get(name, name))
+            _name_key(form): name for name in sheet.definitions for form in (name, sheet.notation.get(name, name))
         }
         trees = [sheet.definitions[name].formula for name in read]
         parts = [part for tree in (*asked, *trees) if tree for part in tree.walk()]
@@ -142,33 +142,33 @@ class _Values:
             return [] if value.is_formula else value.floats()
         return []
 
-    def _named(self, number: _Typed) -> str | None:
+    def _assigned_name(self, number: _ProseNumber) -> str | None:
         text, start = number.match.string, number.match.start()
-        named = _NAMED.search(text[max(start - _REACH, 0) : start])
-        if not named or _GOES_ON.match(text, number.match.end()):
+        named = _NAMED.search(text[max(start - _CONTEXT_LENGTH, 0) : start])
+        if not named or _CONTINUES.match(text, number.match.end()):
             return None
-        spelling = _spelling(named["name"])
-        return self.names.get(spelling) or self.names.get(spelling.rstrip("0123456789"))
+        key = _name_key(named["name"])
+        return self.names.get(key) or self.names.get(key.rstrip("0123456789"))
 
-    def stated_by(self, number: _Typed, following: _Typed | None) -> str | None:
+    def stated_by(self, number: _ProseNumber, following: _ProseNumber | None) -> str | None:
         """The name of a value that varies, and that the number may be."""
         match, text = number.match, number.match.string
-        holders = [name for name, values in self.moving.items() if any(map(number.spells, values))]
-        if name := self._named(number):
+        candidates = [name for name, values in self.varying.items() if any(map(number.matches, values))]
+        if name := self._assigned_name(number):
             is_scalar_given = name in self.varied and self._is_scalar(name)
-            return name if name in holders or is_scalar_given else None
+            return name if name in candidates or is_scalar_given else None
         spans = (
             formula[0] for formula in _MATHEMATICS.finditer(text) if formula.start() <= match.start() < formula.end()
         )
         in_formula = any(re.search(r"(?<![\\a-zA-Z])[a-zA-Z](?![a-z])|[=<>]|\\in\b", span) for span in spans)
-        is_fixed = any(map(number.spells, self.fixed))
+        is_fixed = any(map(number.matches, self.fixed))
         is_listed = following and _BETWEEN_ENTRIES.fullmatch(text, match.end(), following.match.start())
-        for name in holders:
+        for name in candidates:
             if match["word"]:
                 is_stated = name in self.counts
             elif name not in self.varied:
                 is_stated = not is_fixed and (number.slack > 0 or self._is_scalar(name))
-            elif following and is_listed and any(map(following.spells, self.moving[name])):
+            elif following and is_listed and any(map(following.matches, self.varying[name])):
                 is_stated = not {number.value, following.value} <= {0, 1}
             else:
                 is_stated = not is_fixed or (self._is_scalar(name) and not in_formula)
@@ -177,4 +177,4 @@ class _Values:
         return None
 
     def _is_scalar(self, name: str) -> bool:
-        return len(self.moving[name]) == 1
+        return len(self.varying[name]) == 1

@@ -15,8 +15,8 @@ from derive.core.unparse import unparse
 from derive.exact.numbers.rounding import Precision
 from derive.explain.report import NOTHING_TO_VERIFY
 from derive.teaching.exams.choices import LETTERS, Option, multiple_choice, right_letter
-from derive.teaching.exams.variants import draw_variants, stale_values
-from derive.teaching.solution import Solution
+from derive.teaching.exams.variants import draw_variants, omitted_checks
+from derive.teaching.solution import FOUR_PLACES, Solution
 
 
 @dataclass(frozen=True)
@@ -29,13 +29,12 @@ class Question:
     givens: dict[str, Node]
     # The options for each answer; empty unless it is multiple choice.
     options: tuple[list[Option], ...] = ()
-    # The results that the sheet states for its own numbers, which a variant leaves out, judged with those numbers.
+    # The checks that a variant leaves out, as they hold only for the typed numbers, judged with those numbers.
     typed: Solution | None = None
 
     @property
     def status(self) -> int:
-        statuses = {self.solution.status, self.typed.status if self.typed else 0}
-        return 1 if 1 in statuses else max(statuses)
+        return worst_status({self.solution.status, self.typed.status if self.typed else 0})
 
     def report(self, kind: str = "solve", title: str | None = None) -> Report:
         report = self.statement() if kind == "paper" else self.solution.report(kind)
@@ -86,13 +85,17 @@ class Question:
                 yield Choices(tuple((option.value, ". ", *option.feedback) for option in options))
 
 
+def worst_status(statuses: set[int]) -> int:
+    return 1 if 1 in statuses else max(statuses)
+
+
 def questions(
     derived: Derived,
     *,
     variants: int | None = None,
     seed: int = 0,
     choices: int | None = None,
-    precision: Precision = Precision(),  # noqa: B008
+    precision: Precision = FOUR_PLACES,
     use_numpy: bool = False,
     number: int = 1,
     verifying: bool = False,
@@ -113,16 +116,14 @@ def questions(
     if variants is None:
         return [pose(derived, None, {})]
     posed = draw_variants(derived, variants, seed, pose)
-    stale = stale_values(derived, posed[0].solution.derived)
-    if stale and ((typed := Solution(stale, precision, use_numpy)).status or verifying):
+    omitted = omitted_checks(derived, posed[0].solution.derived)
+    if omitted and ((typed := Solution(omitted, precision, use_numpy)).status or verifying):
         return [replace(question, typed=typed) for question in posed]
     return posed
 
 
 def _options(solution: Solution, count: int, key: str) -> Iterator[list[Option]]:
     for answer, find in zip(solution.answers, solution.sheet.finds):
-        try:
-            # The digits are in the key so that two questions that ask for the same name don't share a letter.
-            yield multiple_choice(solution, answer, count, f"{key}/{answer.name}/{answer.digits}")
-        except SheetError as error:
-            raise solution.sheet.locate(error, find.place) from None
+        # The digits are in the seed so that two questions that ask for the same name don't share a letter.
+        seed = f"{key}/{answer.name}/{answer.digits}"
+        yield solution.sheet.located(find.place, multiple_choice, solution, answer, count, seed)

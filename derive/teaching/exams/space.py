@@ -1,8 +1,8 @@
-"""Every set of givens that a sheet's `vary` lines allow, each with a number, so that draws need no list of them."""
+"""Numbers every set of givens that a sheet's `vary` lines allow, so that a draw needs no list of them."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from decimal import Decimal
 from fractions import Fraction
 from functools import cache
@@ -24,7 +24,7 @@ _MOST_ENTRIES = 10_000
 _Cell = tuple[int, int]
 
 
-class _Dial(NamedTuple):
+class _Axis(NamedTuple):
     """One independent choice, which sets these cells of a given to `setting(k)`, for some k below `choices`."""
 
     name: str
@@ -33,49 +33,41 @@ class _Dial(NamedTuple):
     setting: Callable[[int], tuple[Node, ...]]
 
 
-class Space:
+class VariantSpace:
     def __init__(self, derived: Derived) -> None:
         self._derived = derived
         self._evaluator = Evaluator(derived)
         sheet = derived.sheet
         self.names = tuple(dict.fromkeys(_given(vary).name for vary in sheet.varies))
         self._typed: dict[str, dict[_Cell, Node]] = {}
-        lines = []
-        for vary in sheet.varies:
-            try:
-                lines.append((self._cells(vary), vary))
-            except SheetError as error:
-                raise sheet.locate(error, vary.place) from None
+        lines = [(sheet.located(vary.place, self._cells, vary), vary) for vary in sheet.varies]
         # A line for some entries overrides a line for the whole.
-        dials: dict[tuple[str, frozenset[_Cell]], _Dial] = {}
+        axes: dict[tuple[str, frozenset[_Cell]], _Axis] = {}
         for cells, vary in sorted(lines, key=lambda line: -len(line[0])):
             first = next(other for same, other in lines if same == cells and _given(other) is _given(vary))
             if first is not vary:
                 raise SheetError(f"{brief(vary.target)} already varies on line {first.place.line}", vary.place)
-            try:
-                for dial in self._dials(vary, cells):
-                    dials.pop(key := (dial.name, frozenset(dial.cells)), None)
-                    dials[key] = dial
-            except SheetError as error:
-                raise sheet.locate(error, vary.place) from None
-        self._dials_in_order = list(dials.values())
-        self.size = prod(dial.choices for dial in self._dials_in_order)
+            for axis in sheet.located(vary.place, self._axes_of, vary, cells):
+                axes.pop(key := (axis.name, frozenset(axis.cells)), None)
+                axes[key] = axis
+        self._axes = list(axes.values())
+        self.size = prod(axis.choices for axis in self._axes)
 
     def givens(self, number: int) -> dict[str, Node]:
         """The values of the varied givens, for a number from 0 below `size`."""
         entries = {name: dict(cells) for name, cells in self._typed.items()}
-        for dial in self._dials_in_order:
-            number, choice = divmod(number, dial.choices)
-            entries[dial.name].update(zip(dial.cells, dial.setting(choice)))
+        for axis in self._axes:
+            number, choice = divmod(number, axis.choices)
+            entries[axis.name].update(zip(axis.cells, axis.setting(choice)))
         return {
-            name: cells[0, 0] if len(cells) == 1 else build.matrix(cells.values(), next(reversed(cells))[1] + 1)
+            name: build.scalar_or_matrix(cells.values(), next(reversed(cells))[1] + 1)
             for name, cells in entries.items()
         }
 
     def typed_entries(self) -> dict[str, list[Node]]:
         """For each given that varies, the entries that a draw may replace."""
-        moving = {(dial.name, cell) for dial in self._dials_in_order for cell in dial.cells}
-        return {name: [cells[cell] for cell in cells if (name, cell) in moving] for name, cells in self._typed.items()}
+        varying = {(axis.name, cell) for axis in self._axes for cell in axis.cells}
+        return {name: [cells[cell] for cell in cells if (name, cell) in varying] for name, cells in self._typed.items()}
 
     def _cells(self, vary: Vary) -> list[_Cell]:
         name = _given(vary).name
@@ -97,13 +89,12 @@ class Space:
         )
         return list(product(rows, cols))
 
-    def _dials(self, vary: Vary, cells: list[_Cell]) -> Iterator[_Dial]:
+    def _axes_of(self, vary: Vary, cells: list[_Cell]) -> list[_Axis]:
         name = _given(vary).name
         if any(not choice.is_scalar for choice in vary.choices):
             wholes = [self._entries(choice) for choice in self._distinct(vary.choices)]
             settings = [whole * len(cells) if len(whole) == 1 else whole for whole in wholes]
-            yield _Dial(name, tuple(cells), len(settings), settings.__getitem__)
-            return
+            return [_Axis(name, tuple(cells), len(settings), settings.__getitem__)]
         option: Callable[[int], Node]
         if vary.choices:
             options = [self._entries(choice)[0] for choice in self._distinct(vary.choices)]
@@ -112,11 +103,10 @@ class Space:
             count, option = self._range(vary)
         option = cache(option)
         properties = self._derived.sheet.properties(name)
-        for row, column in cells:
-            if "diagonal" in properties and row != column and len(cells) > 1:
-                continue
-            tied = ((row, column), (column, row)) if properties & _SYMMETRIC else ((row, column),)
-            yield _Dial(name, tied, count, lambda choice: (option(choice),) * 2)
+        if "diagonal" in properties and len(cells) > 1:
+            cells = [(row, column) for row, column in cells if row == column]
+        groups = [((i, j), (j, i)) if properties & _SYMMETRIC else ((i, j),) for i, j in cells]
+        return [_Axis(name, tied, count, lambda choice: (option(choice),) * 2) for tied in groups]
 
     def _range(self, vary: Vary) -> tuple[int, Callable[[int], Node]]:
         if vary.low is None or vary.high is None:
@@ -140,7 +130,7 @@ class Space:
         return exact
 
     def _entries(self, node: Node) -> tuple[Node, ...]:
-        """As they were typed, where they were."""
+        """The entries of a value: as typed if it is a literal, else in closed form."""
         self._refuse_varied(node)
         if not node.free and (node.op == "matrix" or node.is_scalar):
             return node.args if node.op == "matrix" else (node,)
@@ -152,10 +142,10 @@ class Space:
 
     def _distinct(self, choices: tuple[Node, ...]) -> list[Node]:
         """0.5 and 1/2 are one choice."""
-        kept: dict[tuple[str, ...], Node] = {}
+        by_value: dict[tuple[str, ...], Node] = {}
         for choice in choices:
-            kept.setdefault(tuple(self._evaluator.value(choice).decimal(Precision(60, True)) or ()), choice)
-        return list(kept.values())
+            by_value.setdefault(tuple(self._evaluator.value(choice).decimal(Precision(60, True)) or ()), choice)
+        return list(by_value.values())
 
     def _refuse_varied(self, node: Node) -> None:
         if varied := [name for name in self._derived.depends_on(node) if name in self.names]:

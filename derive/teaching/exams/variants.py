@@ -15,10 +15,10 @@ from derive.core.unparse import brief
 from derive.solve.evaluator import Evaluator
 from derive.teaching.exams.chance import permutation
 from derive.teaching.exams.prose_check import refuse_typed_values
-from derive.teaching.exams.space import Space
+from derive.teaching.exams.space import VariantSpace
 
 # The search gives up after so many failed draws in a row. A draw that fails only once it is solved costs more.
-_PATIENCE = 10_000
+_MOST_FAILURES = 10_000
 _SOLVING_COST = 20
 _Posed = TypeVar("_Posed")
 
@@ -31,7 +31,7 @@ class _Failure(NamedTuple):
 def draw_variants(
     derived: Derived, count: int, seed: int, pose: Callable[[Derived, int, dict[str, Node]], _Posed]
 ) -> list[_Posed]:
-    """No two are alike, and asking for more leaves the first ones as they were.
+    """The results of `pose` on `count` different draws. A larger count keeps the first ones the same.
 
     `pose` gets a drawn sheet, its number and the values drawn. It raises SheetError to have the draw thrown away.
     """
@@ -41,11 +41,11 @@ def draw_variants(
         raise TooLarge(f"the number of variants must be from 1 up to the limit of {limits.VARIANTS:,}", place)
     if not sheet.varies and count > 1:
         raise SheetError(f"nothing varies, so there is only 1 variant, not {count}; add a vary line", place)
-    space = Space(derived)
+    space = VariantSpace(derived)
     if space.size < count:
         raise SheetError(f"too few variants: the vary lines allow only {space.size}, not {count}; widen them", place)
     refuse_typed_values(derived, space.typed_entries(), place)
-    template = _without_stale_values(derived, set(space.names))
+    template = _without_typed_results(derived, set(space.names))
     variants: list[_Posed] = []
     failures: Counter[_Failure] = Counter()
     wasted = 0
@@ -69,12 +69,12 @@ def draw_variants(
         if failure:
             failures[failure] += 1
             wasted += 1
-        if wasted >= _PATIENCE:
+        if wasted >= _MOST_FAILURES:
             break
-    raise _too_few(len(variants), count, failures, wasted < _PATIENCE, place)
+    raise _too_few(len(variants), count, failures, wasted < _MOST_FAILURES, place)
 
 
-def _draws(space: Space, seed: int) -> Iterator[dict[str, Node]]:
+def _draws(space: VariantSpace, seed: int) -> Iterator[dict[str, Node]]:
     # The file's name is no part of the key, so a sheet keeps its variants when it is moved or renumbered.
     seen = set()
     for number in permutation(space.size, f"{seed}/{' '.join(space.names)}"):
@@ -85,23 +85,23 @@ def _draws(space: Space, seed: int) -> Iterator[dict[str, Node]]:
             yield givens
 
 
-def _without_stale_values(derived: Derived, varied: set[str]) -> Derived:
+def _without_typed_results(derived: Derived, varied: set[str]) -> Derived:
     """The sheet without the results that it states for its own numbers, which a variant's numbers would contradict."""
     sheet = derived.sheet
 
-    def moves(*nodes: Node | None) -> bool:
+    def varies(*nodes: Node | None) -> bool:
         return any(node and not varied.isdisjoint(derived.depends_on(node)) for node in nodes)
 
-    checks = tuple(check for check in sheet.checks if moves(check.stated, check.upper) or not moves(check.subject))
-    stale = {
+    checks = tuple(check for check in sheet.checks if varies(check.stated, check.upper) or not varies(check.subject))
+    cleared = {
         name: sheet.definitions[name]._replace(given=None, given_place=None)
         for name in derived.compared_givens
-        if moves(sheet.node(name))
+        if varies(sheet.node(name))
     }
-    return Derived(replace(sheet, checks=checks, definitions={**sheet.definitions, **stale}))
+    return Derived(replace(sheet, checks=checks, definitions={**sheet.definitions, **cleared}))
 
 
-def stale_values(derived: Derived, drawn: Derived) -> Derived | None:
+def omitted_checks(derived: Derived, drawn: Derived) -> Derived | None:
     """The sheet as typed, asking only for the checks and comparisons that a variant leaves out."""
     checks = tuple(check for check in derived.sheet.checks if check not in drawn.sheet.checks)
     if not checks and derived.compared_givens == drawn.compared_givens:
@@ -114,11 +114,8 @@ def _unmet_requirement(drawn: Derived) -> _Failure | None:
         return None
     evaluator = Evaluator(drawn)
     for node, place in drawn.sheet.requirements:
-        try:
-            if not evaluator.holds(node):
-                return _Failure(f"require {brief(node)} is not met", place)
-        except SheetError as error:
-            raise drawn.sheet.locate(error, place) from None
+        if not drawn.sheet.located(place, evaluator.holds, node):
+            return _Failure(f"require {brief(node)} is not met", place)
     return None
 
 
