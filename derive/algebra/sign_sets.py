@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Collection
 from fractions import Fraction
-from functools import cache
+from functools import cache, partial, reduce
+
+from derive.core.functions import FUNCTIONS, Interval, Monotony, Parity
+from derive.syntax.record_formulas import evaluated
 
 # A set of signs is the sum of its members.
 NEGATIVE, NIL, POSITIVE = 1, 2, 4
@@ -47,3 +51,35 @@ def declared(properties: Collection[str]) -> int:
 def side(signs: int) -> int:
     """1 if none of the signs is negative, else -1 if none is positive, else 0."""
     return 1 if not signs & NEGATIVE else -1 if not signs & POSITIVE else 0
+
+
+@cache
+def of_function(name: str, *arguments: int) -> int:
+    """By its record, from the signs of its arguments."""
+    function = FUNCTIONS[name]
+    if function.branch and not all(lies_in(signs, function.branch) for signs in arguments):
+        return ANY
+    found = reduce(operator.and_, [plus(_of_text(end), beyond) for end, beyond in _ends(function.range)], ANY)
+    reaches_zero = all(lies_in(NIL, part) for part in (function.domain, function.branch) if part)
+    if function.monotony is Monotony.NEITHER or len(arguments) > 1 or function.regular or not reaches_zero:
+        return found
+    # It moves from its value at 0 the way that its argument does.
+    start = NIL if function.parity is Parity.ODD else _of_text(function.values[0]) if 0 in function.values else found
+    return found & plus(start, arguments[0] | (0 if function.monotony is Monotony.INCREASING else NIL))
+
+
+def lies_in(signs: int, interval: Interval) -> bool:
+    """Whether the interval holds every number that has one of these signs."""
+    return not any(plus(signs, times(_of_text(end), NEGATIVE)) & ~beyond for end, beyond in _ends(interval))
+
+
+def _ends(interval: Interval) -> list[tuple[str, int]]:
+    """Each finite end, with the signs that a member less that end can have."""
+    ends = [(interval.low, POSITIVE | NIL * interval.has_low), (interval.high, NEGATIVE | NIL * interval.has_high)]
+    return [end for end in ends if end[0]]
+
+
+def _of_text(text: str) -> int:
+    """Of a constant in a record."""
+    rules: dict[str, Callable[..., int]] = {"pi": lambda: POSITIVE, "neg": partial(times, NEGATIVE), "div": times}
+    return evaluated(text, of_number, lambda name, *args: rules[name](*args) if name in rules else ANY)

@@ -17,11 +17,13 @@ from derive.algebra.sign_sets import (
     NONZERO,
     POSITIVE,
     declared,
+    of_function,
     of_number,
     plus,
     raised,
     times,
 )
+from derive.core.functions import FUNCTIONS
 
 OF_RELATION = {"<": NEGATIVE, "=": NIL, ">": POSITIVE, "<=": NONPOSITIVE, "!=": NONZERO, ">=": NONNEGATIVE}
 # Why a fact holds, as a proof prints it.
@@ -151,11 +153,14 @@ def of_term(ctx: Context, term: Monomial) -> int:
     return signs
 
 
+_WITHIN_ONE = {name for name, f in FUNCTIONS.items() if f.range[:2] == ("-1", "1") and not (f.branch or f.definition)}
+
+
 def ends(atom: Atom) -> tuple[Poly | None, Poly | None]:
     """The least and greatest values of a bounded atom."""
     if atom.kind == "index":
         return ONE, atom.arg
-    if atom.kind in ("sin", "cos", "sign", "order") or (atom.kind, atom.name) == ("function", "erf"):
+    if atom.kind == "order" or atom.operation in _WITHIN_ONE:
         return -ONE, ONE
     if atom.kind in ("delta", "above"):
         return ZERO, ONE
@@ -244,8 +249,10 @@ def _of_atom(ctx: Context, atom: Atom) -> int:
             base = sign(ctx, atom.arg)
             even = is_integer(atom.args[1] / 2) or not base & NEGATIVE
             return (NONNEGATIVE if even else ANY) & (ANY if base & NIL else NONZERO)
-        case "function" if atom.name in ("atan", "erf", "pinv"):
+        case "function" if atom.name == "pinv":
             return sign(ctx, atom.arg)
+        case "function" if not FUNCTIONS[atom.name].definition:
+            return of_function(atom.name, sign(ctx, atom.arg)) & declared(atom.properties)
         case "entry":
             properties = atom.arg.atoms[0].properties
             return declared(properties) & (_of_definite(properties) if atom.args[1] == atom.args[2] else ANY)

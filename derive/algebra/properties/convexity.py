@@ -10,7 +10,8 @@ from functools import partial
 from derive.algebra import sign_sets
 from derive.algebra.properties.degree import degree
 from derive.algebra.properties.justifications import Argument, Said, because, say, that, together
-from derive.algebra.properties.sign import PICKING, constant, lies_in
+from derive.algebra.properties.sign import PICKING, constant
+from derive.algebra.sign_sets import lies_in
 from derive.core import build
 from derive.core.functions import FUNCTIONS, Monotony
 from derive.core.tree import Node

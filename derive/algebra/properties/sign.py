@@ -5,13 +5,22 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable
 from fractions import Fraction
-from functools import cache, lru_cache, reduce
+from functools import lru_cache, reduce
 
-from derive.algebra.sign_sets import ANY, NEGATIVE, NIL, NONNEGATIVE, POSITIVE, of_number, plus, raised, times
+from derive.algebra.sign_sets import (
+    ANY,
+    NEGATIVE,
+    NIL,
+    NONNEGATIVE,
+    POSITIVE,
+    of_function,
+    of_number,
+    plus,
+    raised,
+    times,
+)
 from derive.core import build
-from derive.core.functions import FUNCTIONS, Interval, Monotony, Parity
 from derive.core.tree import Node, Size
-from derive.syntax.record_formulas import formula
 
 # Each entry of the result is an entry of an operand.
 PICKING = ("transpose", "only", "diagonal", "hcat", "vcat", "matrix")
@@ -64,7 +73,7 @@ def _from_parts(node: Node, of: Callable[[Node], int]) -> int:
             exponent = constant(b)
             return raised(of(a), exponent) if exponent else ANY if of(a) & NEGATIVE else of(a) | POSITIVE
         case "map", _:
-            return _of_function(node.function, *map(of, node.args))
+            return of_function(node.function, *map(of, node.args))
         case "norm", _:
             return NONNEGATIVE
         case "matmul", (a, b) if node.is_scalar and (build.transpose(b) is a or build.transpose(a) is b):
@@ -80,32 +89,3 @@ def _from_parts(node: Node, of: Callable[[Node], int]) -> int:
             )
             return summed(of(body), build.entry_count(terms.shape)) if node.kind == "sum" else of(body)
     return reduce(operator.or_, map(of, node.args)) if node.op in PICKING else ANY
-
-
-@cache
-def _of_function(name: str, *arguments: int) -> int:
-    function = FUNCTIONS[name]
-    if function.branch and not all(lies_in(signs, function.branch) for signs in arguments):
-        return ANY
-    found = reduce(operator.and_, [plus(_of_text(end), beyond) for end, beyond in _ends(function.range)], ANY)
-    reaches_zero = all(lies_in(NIL, part) for part in (function.domain, function.branch) if part)
-    if function.monotony is Monotony.NEITHER or len(arguments) > 1 or function.regular or not reaches_zero:
-        return found
-    # It moves from its value at 0 the way that its argument does.
-    start = NIL if function.parity is Parity.ODD else _of_text(function.values[0]) if 0 in function.values else found
-    return found & plus(start, arguments[0] | (0 if function.monotony is Monotony.INCREASING else NIL))
-
-
-def lies_in(signs: int, interval: Interval) -> bool:
-    """Whether the interval holds every number that has one of these signs."""
-    return not any(plus(signs, times(_of_text(end), NEGATIVE)) & ~beyond for end, beyond in _ends(interval))
-
-
-def _ends(interval: Interval) -> list[tuple[str, int]]:
-    """Each finite end, with the signs that a member less that end can have."""
-    ends = [(interval.low, POSITIVE | NIL * interval.has_low), (interval.high, NEGATIVE | NIL * interval.has_high)]
-    return [end for end in ends if end[0]]
-
-
-def _of_text(text: str) -> int:
-    return sign(formula(text), lambda _: None)
