@@ -11,6 +11,7 @@ from derive.algebra.normal.translate import Translator
 from derive.algebra.properties import conditions, existence
 from derive.algebra.properties.conditions import Requirement
 from derive.core import build
+from derive.core.functions import FUNCTIONS
 from derive.core.tree import Node
 from derive.prove.differentiated import differentiated
 from derive.prove.refolding import Names
@@ -38,6 +39,9 @@ def _open_conditions(setting: Setting) -> Iterator[Requirement]:
 
     needs = gathered(conditions.requirements) if setting.needs or functions else []
     others = gathered(existence.requirements)
+    # That a function has a value says already that its argument is not its last pole.
+    implied = {need._replace(test=test) for need in others for test in _off_last_pole(need.test)}
+    needs = [need for need in needs if need not in implied]
     yield from (need for found in setting.solved for need in found.conditions())
     if not needs and not others:
         return
@@ -53,6 +57,12 @@ def _open_conditions(setting: Setting) -> Iterator[Requirement]:
         is_symmetry = need.test is existence.is_symmetric(need.test.args[0])
         if not existence.is_evident(_reader(setting, []) if is_symmetry else reader, need):
             yield need
+
+
+def _off_last_pole(test: Node) -> list[Node]:
+    node = test.args[0]
+    last = FUNCTIONS[node.function].last_pole if node.op == "map" and test is existence.has_value(node) else None
+    return [] if last is None else [build.compare("!=", node.args[0], build.number(last))]
 
 
 def _reader(setting: Setting, decomposed: list[Node]) -> Translator:
