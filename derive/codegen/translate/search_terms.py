@@ -21,7 +21,7 @@ from derive.codegen.translate.loop_terms import function
 from derive.codegen.translate.presumed_convexity import looks_convex
 from derive.codegen.translate.tensors import CodeScope, Matrix, merged, new_axis, size_of, unit_axis
 from derive.core import build
-from derive.core.errors import SheetError
+from derive.core.errors import SheetError, Unsettled
 from derive.core.functions import FUNCTIONS, POSITIVE
 from derive.core.tree import Node
 
@@ -33,6 +33,8 @@ class _Unknown:
 
     def __init__(self, scope: CodeScope, node: Node) -> None:
         self.scope, self.node = scope, node.args[0]
+        self._stays_positive = node.domain == "positive" and node.op in ("argmin", "argmax")
+        self._variables: set[Term] = set()
         self.shape = Matrix(ONE, *[self._axis(side) for side in range(2)])
         self.entries = scope.flat(self.shape).row
         self.count = size_of(self.entries).term
@@ -44,7 +46,22 @@ class _Unknown:
             return new_axis(axis.size) if isinstance(axis, Axis) else None
         return new_axis(self.scope.size(build.size_node(size)))
 
+    def _refuse_poles(self, search: Term) -> None:
+        """No grid sees between infinitely many poles, so the unknown must keep clear of them."""
+        for part in walk(search):
+            name = part.detail.removeprefix("log_") if part.op == "map" else ""
+            meets_poles = name in FUNCTIONS and FUNCTIONS[name].last_pole is not None and self._variables & part.free
+            if meets_poles and not (self._stays_positive and self._is_positive(part.args[0])):
+                raise Unsettled(f"a search can't go through {name}, which has infinitely many breaks")
+
+    def _is_positive(self, term: Term) -> bool:
+        if term.op == "constant" or term in self._variables:
+            return term in self._variables or term.detail > 0
+        keeps_sign = term.op == "contract" or term.is_code("{0}[0]") or term.is_map("add", "mul", "div")
+        return keeps_sign and all(map(self._is_positive, term.args))
+
     def shaped(self, entries: Term) -> Matrix:
+        self._refuse_poles(entries)
         sizes = [axis.size for axis in self.shape.axes]
         if len(sizes) == 1:
             return self.shape.holding(entries)
@@ -52,6 +69,7 @@ class _Unknown:
 
     def enter(self) -> tuple[CodeScope, Term]:
         entries = variable(self.node.name, self.scope.level + 1, (self.count,))
+        self._variables.add(entries)
         return self.scope.nested({self.node.key: self.shaped(entries)}), entries
 
     def derivative(self, op: str, of: Node, flip: bool = False) -> Term:
