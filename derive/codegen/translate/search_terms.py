@@ -46,7 +46,7 @@ class _Unknown:
             return new_axis(axis.size) if isinstance(axis, Axis) else None
         return new_axis(self.scope.size(build.size_node(size)))
 
-    def _refuse_poles(self, search: Term) -> None:
+    def refuse_poles(self, search: Term) -> None:
         """No grid sees between infinitely many poles, so the unknown must keep clear of them."""
         for part in walk(search):
             name = part.detail.removeprefix("log_") if part.op == "map" else ""
@@ -61,7 +61,7 @@ class _Unknown:
         return keeps_sign and all(map(self._is_positive, term.args))
 
     def shaped(self, entries: Term) -> Matrix:
-        self._refuse_poles(entries)
+        self.refuse_poles(entries)
         sizes = [axis.size for axis in self.shape.axes]
         if len(sizes) == 1:
             return self.shape.holding(entries)
@@ -186,6 +186,7 @@ def equation(scope: CodeScope, node: Node) -> Matrix:
     found = code(found.detail, *found.args, dims=[None, unknown.count])
     if node.op == "solve":
         return unknown.shaped(code("only_root({0})", found, dims=[unknown.count]))
+    unknown.refuse_poles(found)
     tensor = labelled(found)
     return Matrix(tensor, *tensor.axes)
 
