@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from enum import Enum, IntEnum
 from fractions import Fraction
 from functools import partial
+from math import factorial
 from typing import Any, Literal, NamedTuple
 
 
@@ -120,6 +121,9 @@ _ODD, _EVEN = Parity.ODD, Parity.EVEN
 _INCREASING, _NONDECREASING = Monotony.INCREASING, Monotony.NONDECREASING
 _CONVEX, _CONCAVE = Curvature.CONVEX, Curvature.CONCAVE
 _KINKED, _JUMPING = Smoothness.KINKED, Smoothness.JUMPING
+_HALF = Fraction(1, 2)
+# Past the highest order that `diff` takes.
+_HIGHEST_POLYGAMMA = 64
 _UNIT = Interval("-1", "1", True, True)
 
 
@@ -136,6 +140,35 @@ def _logarithm(base: int) -> Function:
         arb=None,
         mpmath=None,
         sympy=None,
+    )
+
+
+def _polygamma(order: int) -> Function:
+    """digamma, or its derivative of this order."""
+
+    def name(k: int) -> str:
+        return ("digamma", "trigamma")[k] if k < 2 else f"polygamma{k}"
+
+    is_odd = order % 2 == 1
+    exact: list[dict[int | Fraction, str]] = [{_HALF: "digamma(1) - 2*log(2)"}, {1: "pi^2/6", _HALF: "pi^2/2"}]
+    library = "polygamma" if order else "digamma"
+    return Function(
+        name(order),
+        regular="x > 0 or x != floor(x)",
+        last_pole=0,
+        branch=POSITIVE,
+        range=POSITIVE if is_odd else Interval(high="0") if order else REALS,
+        monotony=Monotony.NEITHER if is_odd else _INCREASING,
+        curvature=_CONVEX if is_odd else _CONCAVE,
+        derivative=f"{name(order + 1)}(x)" if order < _HIGHEST_POLYGAMMA else "",
+        values=exact[order] if order < 2 else {},
+        recurrence=f"y {'-' if is_odd else '+'} {factorial(order)}/x^{order + 1}",
+        arb=library,
+        numpy=f"scipy.special.{library}",
+        mpmath=library,
+        sympy=library,
+        latex=r"\psi",
+        order=order,
     )
 
 
@@ -183,6 +216,7 @@ _RECORDS = (
         arb=None,
         numpy=None,
     ),
+    *map(_polygamma, range(_HIGHEST_POLYGAMMA + 1)),
     Function("sin", range=_UNIT, parity=_ODD, derivative="cos(x)", values={0: "0"}),
     Function("cos", range=_UNIT, parity=_EVEN, derivative="-sin(x)", values={0: "1"}),
     Function(

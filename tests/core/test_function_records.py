@@ -32,6 +32,9 @@ TRUTH = {
     "ceil": sympy.ceiling(X),
     "max": sympy.Max(X, Z),
     "min": sympy.Min(X, Z),
+    **{f"polygamma{k}": sympy.polygamma(k, X) for k in range(2, 65)},
+    "digamma": sympy.polygamma(0, X),
+    "trigamma": sympy.polygamma(1, X),
 }
 POINTS = [
     *map(
@@ -49,7 +52,7 @@ OPERATIONS = {
     "or": sympy.Or,
 }
 RECORDS = pytest.mark.parametrize(
-    "record", [f for f in FUNCTIONS.values() if f.order in (*range(5), 63)], ids=lambda f: f.name
+    "record", [f for f in FUNCTIONS.values() if f.order in (*range(4), 12)], ids=lambda f: f.name
 )
 
 

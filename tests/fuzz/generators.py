@@ -564,7 +564,31 @@ SEARCHES = {
     ),
 }
 
+
+def _off_poles(function):
+    def entry(x):
+        if x < 0.5 and abs(x - mp.nint(x)) < 1e-6:
+            if x != mp.nint(x):
+                raise truth.Unsure  # The truth's own rounding may have moved it off the pole.
+            return mp.nan
+        return function(x)
+
+    return each(entry)
+
+
+# Their poles are 0, -1, -2 and so on.
+_WITH_POLES = {"digamma": mp.digamma, "trigamma": lambda x: mp.psi(1, x), "polygamma2": lambda x: mp.psi(2, x)}
+POLES = {
+    name + kind: ("rc", name + argument, lambda a, *, f=f, inner=inner: _off_poles(f)(inner(a)))
+    for name, f in _WITH_POLES.items()
+    for kind, argument, inner in [
+        ("", "(4*sin({rc}))", lambda a: 4 * sin(a)),
+        (" of a positive", "(exp(sin({rc})))", lambda a: exp(sin(a))),
+    ]
+}
+
 TEMPLATES = ENTRY_BY_ENTRY | STABLE_FORMS | MATRICES | SLICES | SELECTORS | CLAUSES | LOOPS | REBINDINGS | SEARCHES
+TEMPLATES |= POLES
 # The lines that a sheet needs if it has the word.
 SUPPORT = {
     "x": "x : real",

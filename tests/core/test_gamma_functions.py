@@ -1,0 +1,62 @@
+"""The gamma function and its logarithmic derivatives, through sheets."""
+
+import mpmath
+import pytest
+
+import derive
+from derive.core.errors import SheetError
+
+
+def sheet(text):
+    return derive.parse(text.replace(" | ", "\n"))
+
+
+@pytest.mark.parametrize(
+    ("expression", "exact"),
+    [
+        ("digamma(3) - digamma(1)", "3/2"),
+        ("trigamma(1/2)", "pi^2/2"),
+        ("diff(digamma(x), x, 50)", "polygamma50(x)"),
+    ],
+)
+def test_exact_forms(expression, exact):
+    assert sheet(f"x : positive | f = {expression} | find f").solve()["f"].exact_entries() == [exact]
+
+
+@pytest.mark.parametrize(
+    ("claim", "verdict"),
+    [
+        ("x : real | prove digamma(x + 1) = digamma(x) + 1/x", "proved"),
+        ("x : positive | prove concave(digamma(x), x)", "proved"),
+        ("x : real | prove concave(digamma(x), x)", "refuted"),
+        ("x : real | prove convex(trigamma(x), x)", "refuted"),
+        (r"x : positive | prove $\psi'(x) = \operatorname{trigamma}(x)$", "proved"),
+    ],
+)
+def test_claims(claim, verdict):
+    assert sheet(claim).verify().claims == [verdict]
+
+
+def test_psi_gives_way_to_the_sheets_own():
+    assert "ψ′(x)" in str(sheet("x : real | find diff(digamma(x), x)").solve())
+    assert "ψ trigamma(x)" in str(sheet("x, psi : real | find diff(psi*digamma(x), x)").solve())
+    assert sheet(r"psi(u) = 2*u | f = $\psi(3)$ | find f").solve()["f"].exact == 6
+    assert sheet(r"Psi = [[1, 2], [3, 4]] | f = $\psi_{12}$ | find f").solve()["f"].exact == 2
+
+
+@pytest.mark.parametrize("latex", [r"\psi_1(x)", r"\psi^{(1)}(x)", r"\psi x", r"\psi^{-1}(x)", r"\gamma(x)"])
+def test_doubtful_latex_is_refused(latex):
+    with pytest.raises(SheetError):
+        sheet(f"x : positive | find ${latex}$").solve()
+
+
+@pytest.mark.parametrize("on_numpy", [False, True])
+@pytest.mark.parametrize("search", ["argmin(trigamma(x) + x^2, x)", "solutions(digamma(x) = 1, x)"])
+def test_a_search_among_the_poles_is_refused(search, on_numpy):
+    with pytest.raises(SheetError, match="infinitely many breaks"):
+        sheet(f"x : real | find {search}").solve(numpy=on_numpy)
+
+
+def test_newtons_method_inverts_digamma():
+    found = sheet("w = 2 | f = iterate(w = w - (digamma(w) - 1)/trigamma(w) for k in 1..200) | find f").solve(sig=12)
+    assert found["f"].digits == [mpmath.nstr(mpmath.findroot(lambda x: mpmath.digamma(x) - 1, 3), 12)]
