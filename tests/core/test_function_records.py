@@ -33,6 +33,7 @@ TRUTH = {
     "max": sympy.Max(X, Z),
     "min": sympy.Min(X, Z),
     **{f"polygamma{k}": sympy.polygamma(k, X) for k in range(2, 65)},
+    "Gamma": sympy.gamma(X),
     "digamma": sympy.polygamma(0, X),
     "trigamma": sympy.polygamma(1, X),
 }

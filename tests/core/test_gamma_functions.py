@@ -15,6 +15,11 @@ def sheet(text):
     ("expression", "exact"),
     [
         ("digamma(3) - digamma(1)", "3/2"),
+        ("Gamma(5)", "24"),
+        ("Gamma(1/2)", "sqrt(pi)"),
+        ("Gamma(4/3)/Gamma(1/3)", "1/3"),
+        ("diff(log(Gamma(x)), x, 2)", "trigamma(x)"),
+        (r"$\Gamma(4)$", "6"),
         ("trigamma(1/2)", "pi^2/2"),
         ("diff(digamma(x), x, 50)", "polygamma50(x)"),
     ],
@@ -27,6 +32,12 @@ def test_exact_forms(expression, exact):
     ("claim", "verdict"),
     [
         ("x : real | prove digamma(x + 1) = digamma(x) + 1/x", "proved"),
+        ("x : real | prove Gamma(x + 1) = x*Gamma(x)", "proved"),
+        ("x : real | assume x = 0 | prove Gamma(x + 1) = 0", "refuted"),
+        ("x : positive | prove diff(log(Gamma(x)), x) = digamma(x)", "proved"),
+        ("n : positive integer | prove Gamma(n + 1) = factorial(n)", "proved"),
+        ("x : positive | prove convex(log(Gamma(x)), x)", "proved"),
+        ("x : real | prove Gamma(x) > 0", "refuted"),
         ("x : positive | prove concave(digamma(x), x)", "proved"),
         ("x : real | prove concave(digamma(x), x)", "refuted"),
         ("x : real | prove convex(trigamma(x), x)", "refuted"),
@@ -60,3 +71,21 @@ def test_a_search_among_the_poles_is_refused(search, on_numpy):
 def test_newtons_method_inverts_digamma():
     found = sheet("w = 2 | f = iterate(w = w - (digamma(w) - 1)/trigamma(w) for k in 1..200) | find f").solve(sig=12)
     assert found["f"].digits == [mpmath.nstr(mpmath.findroot(lambda x: mpmath.digamma(x) - 1, 3), 12)]
+
+
+def test_a_sheets_own_gamma_hides_the_function():
+    assert list(sheet(r"Gamma = [[1, 2], [3, 4]] | x = [1, 1] | f = $\Gamma (x + x)$ | find f").solve()["f"].exact) == [
+        6,
+        14,
+    ]
+
+
+def test_the_logarithm_of_a_beta_function_does_not_overflow():
+    model = sheet("a : vector(n), positive | f = log(prod(Gamma(a))/Gamma(sum(a))) | H = hessian(f, a)")
+    assert model.lambdify("f")(a=[200, 300]) == pytest.approx(float(mpmath.log(mpmath.beta(200, 300))))
+    assert model.lambdify("H")(a=[200, 300])[0, 1] == pytest.approx(-float(mpmath.psi(1, 500)))
+
+
+def test_the_least_value_on_the_positive_numbers():
+    found = sheet("x : positive | f = argmin(Gamma(x), x) | find f").solve(numpy=True)
+    assert found["f"].digits == [mpmath.nstr(mpmath.findroot(mpmath.digamma, 1.5), 5)]

@@ -578,6 +578,7 @@ def _off_poles(function):
 
 # Their poles are 0, -1, -2 and so on.
 _WITH_POLES = {"digamma": mp.digamma, "trigamma": lambda x: mp.psi(1, x), "polygamma2": lambda x: mp.psi(2, x)}
+_WITH_POLES["Gamma"] = mp.gamma
 POLES = {
     name + kind: ("rc", name + argument, lambda a, *, f=f, inner=inner: _off_poles(f)(inner(a)))
     for name, f in _WITH_POLES.items()
