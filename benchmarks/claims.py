@@ -1,40 +1,32 @@
-"""How long a verdict takes, on the claims of problems/ and of the tests."""
+"""How long a verdict takes, audit included, and how much the audit catches, on the problems' and the tests' claims."""
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterator
-from pathlib import Path
 from statistics import median
+from time import perf_counter
 
-from benchmarks.timing import Row, best_times
+import sympy  # noqa: F401  Its import is no part of any one claim's time.
+
+from benchmarks.timing import Row
 from derive.calculus.derived import Derived
-from derive.core.sheet import Claim, Sheet
 from derive.prove.verdicts import decide
-from derive.syntax.reader import load
-from tests.refute.corpus import cases
-
-PROBLEMS = Path(__file__).parents[1] / "problems"
-
-
-def _claims() -> Iterator[tuple[Sheet, Claim]]:
-    for path in sorted(PROBLEMS.rglob("*.drv")):
-        sheet = load(path)
-        yield from ((sheet, claim) for claim in sheet.claims)
-    for case in (*cases("true_claims"), *cases("false_claims")):
-        derived, claim = case.read()
-        yield derived.sheet, claim
-
-
-def _timed(sheet: Sheet, claim: Claim) -> tuple[float, str]:
-    """The derivatives are taken anew in each run."""
-    verdicts = []
-    (seconds,) = best_times(lambda: verdicts.append(decide(Derived(sheet), claim).verdict), repeats=2)
-    return seconds, verdicts[0]
+from tests.frozen.results import sheets, solved
 
 
 def rows() -> Iterator[Row]:
-    times, verdicts = zip(*[_timed(sheet, claim) for sheet, claim in _claims()])
-    counts = ", ".join(f"{count} {verdict}" for verdict, count in sorted(Counter(verdicts).items()))
-    yield Row(f"Median of {len(times)} claims", median(times), 0.05, note=counts)
-    yield Row(f"Slowest of {len(times)} claims", max(times), 2.0)
+    """Each claim is timed once, as SymPy would remember a second run."""
+    timed = []
+    for sheet in (solved(name).sheet for name in sheets()):
+        for claim in sheet.claims:
+            start = perf_counter()
+            verdict = decide(Derived(sheet), claim)
+            timed.append((perf_counter() - start, verdict.verdict, verdict.confirmed > 0, sheet, claim))
+    proved = [row for row in timed if row[1] == "proved"]
+    refuted = [row for row in timed if row[1] == "refuted"]
+    # With the prover's word taken for every false claim, only the trials and the audit stand in its way.
+    passed = sum(decide(Derived(sheet), claim, is_shown=True).verdict == "proved" for *_, sheet, claim in refuted)
+    confirmed, caught = f"SymPy confirms {sum(row[2] for row in proved)}", f"{passed} would pass the audit if proved"
+    yield Row(f"Median of {len(proved)} true claims", median(row[0] for row in proved), 0.15, note=confirmed)
+    yield Row(f"Median of {len(refuted)} false claims", median(row[0] for row in refuted), 0.15, note=caught)
+    yield Row(f"Slowest of {len(timed):,} claims", max(row[0] for row in timed), 3.0)

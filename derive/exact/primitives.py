@@ -121,7 +121,7 @@ def _div(env: Environment, node: Node) -> Value:
         # Calculus guards a derivative by dividing it by what must not be zero.
         guards = node.args[0] is build.ZERO or node.args[1].op in ("compare", "reduce")
         if guards and node not in env.interpreter.sheet.places:
-            raise Undefined("the derivative does not exist here: the function jumps or has a kink") from None
+            raise Undefined("no derivative can be given here: a part of the function jumps or has a kink") from None
         where = "" if b.rows == b.cols == 1 else "an entry of "
         raise Undefined(f"division by zero: {where}{brief(node.args[1])} is 0") from None
 

@@ -64,7 +64,11 @@ def _chosen(problem: Problem, candidates: Points, method: Account) -> Found:
         if dropped := [stated(problem.variable, point) for point in candidates if not _is_allowed(problem, point)]:
             yield sentence("The domain rules out ", *listed(dropped), ".")
         found = listed([stated(problem.variable, point) for point in points])
-        if len(points) > 1:
+        if not _are_certain(problem, candidates) and points:
+            yield sentence(
+                "This gives ", *found, ". For some values of the symbols there may be more solutions or fewer."
+            )
+        elif len(points) > 1:
             yield sentence(f"The {kind} solutions are ", *found, ".")
         else:
             yield (

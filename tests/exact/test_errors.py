@@ -29,9 +29,9 @@ GIVENS = "v = [4, 5] | x = 0 | k = rank(eye(3)) | w = 1"
         ("v + ones(k)", "2×1"),
         ("eigenvalues([[1, 2], [3, 4]])", "[1, 2] and [2, 1] differ"),
         ("max(i for i in 1..k if i > k)", "empty"),
-        ("diff(relu(x), x)", "derivative does not exist"),
-        ("diff(relu(x) + relu(-x), x)", "derivative does not exist"),
-        ("diff(sign(x), x)", "derivative does not exist"),
+        ("diff(relu(x), x)", "no derivative can be given"),
+        ("diff(relu(x) + relu(-x), x)", "no derivative can be given"),
+        ("diff(sign(x), x)", "no derivative can be given"),
         ("iterate(w = log(w + 0.6) for t in 1..100)", "log needs a positive number"),
     ],
 )

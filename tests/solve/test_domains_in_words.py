@@ -28,3 +28,9 @@ def test_the_working_names_the_domain(search, wanted):
 def test_an_error_names_the_domain(search, wanted):
     with pytest.raises(derive.SheetError, match=wanted):
         derive.parse(f"p : positive\nfind {search}").solve().markdown()
+
+
+@pytest.mark.parametrize(("equation", "is_only"), [("a*x = 0", False), ("2*x = a", True)])
+def test_a_solution_is_called_the_only_one_where_no_value_of_the_symbols_gives_more(equation, is_only):
+    report = str(derive.parse(f"x, a : real\nfind solutions({equation}, x)").solve())
+    assert ("The only real solution" in report) == is_only

@@ -50,7 +50,9 @@ def determined(x: Number) -> Number:
     """As `cancelled`, and an error if a kink is left."""
     x = cancelled(x)
     if type(x) is Real and x.flags & HAS_KINK:
-        raise Undefined("the derivative does not exist here: relu, abs, max or min is exactly at its kink")
+        raise Undefined(
+            "no derivative can be given here: relu, abs, max or min is exactly at its kink, where step has no value"
+        )
     return x
 
 
