@@ -1,12 +1,7 @@
 import pytest
 
 import derive
-from tests.sheets import (
-    check_verdicts,
-    one_line,
-    parse,
-    solve,
-)
+from tests.sheets import check_verdicts, one_line, parse, solve
 
 
 @pytest.mark.parametrize(

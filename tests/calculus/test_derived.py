@@ -3,12 +3,7 @@ from fractions import Fraction
 import pytest
 
 import derive
-from tests.sheets import (
-    answer,
-    exact,
-    fractions,
-    solve,
-)
+from tests.sheets import answer, exact, fractions, solve
 
 
 def test_a_given_is_used_where_the_others_leave_it_open():

@@ -7,11 +7,7 @@ import pytest
 
 import derive
 from tests.internals import opened, unparse
-from tests.sheets import (
-    answer,
-    fractions,
-    sign,
-)
+from tests.sheets import answer, fractions, sign
 
 VECTORS = "u, y : vector(n)\nw : vector(d)\nX : matrix(d, n)\nE, B : matrix(n, n)\nt : real\np = softmax(u)"
 

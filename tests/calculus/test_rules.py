@@ -4,11 +4,7 @@ import derive
 from tests.calculus.differences import assert_right
 from tests.fuzz.routes import ordinary_sheets
 from tests.fuzz.sheets import DERIVATIVES as GENERATORS
-from tests.sheets import (
-    answer,
-    fractions,
-    raises,
-)
+from tests.sheets import answer, fractions, raises
 
 SHEET = """
 s = 0.7

@@ -1,12 +1,7 @@
 import pytest
 
 import derive
-from tests.sheets import (
-    answer,
-    digits,
-    raises,
-    solve,
-)
+from tests.sheets import answer, digits, raises, solve
 
 GIVENS = "v = [4, 5] | x = 0 | k = rank(eye(3)) | w = 1"
 

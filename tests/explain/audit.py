@@ -7,9 +7,7 @@ import derive
 from derive.core.document import Equations, Grid, Heading
 from derive.core.steps import Step
 from tests.internals import Evaluator, Precision, build, unparse
-from tests.sheets import (
-    solve,
-)
+from tests.sheets import solve
 
 
 def worked_steps(report):
@@ -27,6 +25,10 @@ def worked_steps(report):
             yield from flattened(step)
         if isinstance(block, Grid):
             yield from (Step(cell) for row in block.rows for cell in row)
+
+
+def tables(report):
+    return [block for block in report.blocks if isinstance(block, Grid)]
 
 
 def decimals_in(node):

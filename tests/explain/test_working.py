@@ -1,11 +1,8 @@
 import pytest
 
 import derive
-from tests.explain.audit import Audit, Grid, lines, worked_steps
-from tests.sheets import (
-    printed,
-    solve,
-)
+from tests.explain.audit import Audit, lines, tables, worked_steps
+from tests.sheets import printed, solve
 
 NEURON = "use neuron\nA = [[1, 3], [1, 2]]\ny = [1, 0]\nw = [-2, 1, 1]\neta = 1\n"
 
@@ -120,7 +117,7 @@ def test_each_iteration_has_its_own_first_step():
 
 def test_a_long_iteration_has_a_short_table_that_ends_in_the_answer():
     report = solve("w = 0\nx = iterate(w = w + 1/2 for t in 1..500)\nfind x").report()
-    (table,) = [block for block in report.blocks if isinstance(block, Grid)]
+    (table,) = tables(report)
     assert [row[1][0].detail[0] for row in table.rows] == [
         "0.0000",
         "0.5000",

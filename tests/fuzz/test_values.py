@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from derive.core.errors import SheetError
+import derive
 from derive.core.functions import FUNCTIONS
 from derive.core.operations import PRIMITIVES
 from derive.syntax import reader
@@ -47,7 +47,7 @@ def contents(case, folder):
     """The operations of the checked sheet, each alone and with its kind, and the functions that its text calls."""
     try:
         sheet = reader.parse(case.text(), folder=folder)
-    except SheetError:
+    except derive.SheetError:
         return set()
     answer = sheet.definitions["answer"]
     nodes = [*(answer.formula or answer.given).walk()]

@@ -5,11 +5,7 @@ from pathlib import Path
 import pytest
 
 import derive
-from tests.sheets import (
-    command,
-    records,
-    refusal,
-)
+from tests.sheets import command, records, refusal
 
 EXAM = sorted((Path(__file__).parents[2] / "problems" / "exam").glob("*.drv"))
 VARIED = "text: Take $x = {{x}}$.\nx = 2\nvary x in 2..40\ny = exp(x/7)\ny = 1.3307\nfind y\ncheck y = 1.3307"

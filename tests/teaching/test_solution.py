@@ -4,11 +4,7 @@ import sympy
 import derive
 from tests.explain.audit import lines
 from tests.internals import Evaluator
-from tests.sheets import (
-    check_verdicts,
-    printed,
-    solve,
-)
+from tests.sheets import check_verdicts, printed, solve
 
 STEP = "use neuron\nA = [[1, 2]]\ny = [1]\nw = [0.3, -0.2, 0.1]\neta = 1\n"
 

@@ -7,11 +7,7 @@ import pytest
 
 import derive
 from derive.cli import main
-from tests.sheets import (
-    printed,
-    records,
-    refusal,
-)
+from tests.sheets import printed, records, refusal
 
 EXAM = sorted((Path(__file__).parents[2] / "problems" / "exam").glob("*.drv"))
 
