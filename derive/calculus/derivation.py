@@ -9,7 +9,7 @@ from derive.calculus.chain import ROOT, Carry, Chain, as_change, entry_count
 from derive.calculus.lowering import Lowering, selected
 from derive.calculus.pullback import Share
 from derive.core import build
-from derive.core.steps import Phrase, Step
+from derive.core.steps import Phrase, Step, listed
 from derive.core.tree import Node
 
 _LONGEST_BROKEN_DOWN = 120
@@ -46,11 +46,7 @@ def _steps(lowering: Lowering, node: Node) -> tuple[Step, ...]:
 
 
 def _through(chain: Chain, through: list[str]) -> Phrase:
-    names = [chain.node(name) for name in through]
-    listed = [part for name in names for part in (", ", name)][1:]
-    if len(names) > 1:
-        listed[-2] = " and "
-    return ("chain rule through ", *listed)
+    return ("chain rule through ", *listed([(chain.node(name),) for name in through]))
 
 
 def _backwards(chain: Chain, node: Node, result: Node) -> tuple[Step, ...]:

@@ -146,6 +146,11 @@ def index(a: Node, row: Node, column: Node = ONE) -> Node:
     return make("index", a, row, column)
 
 
+def entry(a: Node, row: int, column: int) -> Node:
+    """An entry by its position from 0. A scalar is its own entry."""
+    return a if a.is_scalar else index(a, number(row + 1), number(column + 1))
+
+
 def span(first: Node, last: Node) -> Node:
     """Of whole ends with last ≥ first - 1, such as 1 and a size."""
     return make("span", first, last)

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple, TypeVar
 
 from derive.core.tree import Node
 
 # Running text, with mathematics in it. Strings are plain text, never markup.
 Phrase = tuple[str | Node, ...]
+_Part = TypeVar("_Part")
 
 
 class Link(NamedTuple):
@@ -36,3 +38,11 @@ class Step(NamedTuple):
     # What the caption asserts, and the conditions under which the step speaks.
     asserts: tuple[Assertion, ...] = ()
     supposes: tuple[Node, ...] = ()
+
+
+def listed(items: Sequence[tuple[_Part, ...]], between: str = ", ", last: str = " and ") -> tuple[_Part | str, ...]:
+    """The phrases as one: a, b and c."""
+    parts: list[_Part | str] = []
+    for joint, item in zip(["", *[between] * (len(items) - 2), last], items):
+        parts += [joint, *item]
+    return tuple(part for part in parts if part != "")

@@ -2,19 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 from derive.core.sheet import Claim
-from derive.core.steps import Link, Phrase, Step
+from derive.core.steps import Link, Phrase, Step, listed
 from derive.core.tree import Node
 
 
-def listed(items: Sequence[Phrase], between: str = ", ", last: str = " and ") -> Phrase:
-    joints = ["", *[between] * (len(items) - 2), last]
-    return tuple(part for joint, item in zip(joints, items) for part in (joint, *item) if part)
-
-
 def claim_step(caption: Phrase, claim: Claim) -> Step:
+    """The statement of a claim: a chain of relations, or a sentence such as 'A is symmetric'."""
     first, *rest = claim.parts
     if claim.kind == "chain":
         return Step(caption, first, tuple(map(Link, claim.relations, rest)))
@@ -43,9 +39,10 @@ def _predicate(claim: Claim) -> Phrase:
 
 def enumerated(items: Iterable[str | Node]) -> Phrase:
     """Each item once: a, b and c, or with semicolons if they are clauses."""
-    parts = [part for item in dict.fromkeys(items) for part in (", ", item)][1:]
-    if any(isinstance(part, str) and len(part) > 12 for part in parts):
-        return tuple("; " if part == ", " else part for part in parts)
-    if len(parts) > 1:
-        parts[-2] = " and "
-    return tuple(parts)
+    phrases: list[Phrase] = [(item,) for item in dict.fromkeys(items)]
+    are_clauses = any(isinstance(item, str) and len(item) > 12 for (item,) in phrases)
+    return listed(phrases, "; ", "; ") if are_clauses else listed(phrases)
+
+
+def with_commas(phrases: Iterable[Phrase]) -> Phrase:
+    return listed(list(phrases), last=", ")

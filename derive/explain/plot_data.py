@@ -54,7 +54,7 @@ def _values(solution: Solution, node: Node, layer: Layer) -> numpy.ndarray:
 
 
 def _true_heights(solution: Solution, plot: Plot, layer: Layer) -> dict[int, float]:
-    """At two ticks of the diagonal. This also keeps the plot to the limits, as generated code has none."""
+    """Exact values at two ticks of the diagonal. This also keeps the plot to the limits, as generated code has none."""
     count, heights = _INTERVALS[layer.kind], {}
     for tick in () if solution.use_numpy else (count, count // 3 + 1):
         share = build.number(Fraction(tick, count))
@@ -66,7 +66,7 @@ def _true_heights(solution: Solution, plot: Plot, layer: Layer) -> dict[int, flo
     return heights
 
 
-def _is_lost(heights: numpy.ndarray, true: dict[int, float]) -> bool:
+def _shows_rounding_error(heights: numpy.ndarray, true: dict[int, float]) -> bool:
     """Whether rounding errors would show. One tick alone may differ because it lies on a jump."""
     visible = (numpy.nanmax(heights) - numpy.nanmin(heights)) / 100
     drawn = {tick: heights[(tick,) * heights.ndim] for tick in true}
@@ -74,6 +74,7 @@ def _is_lost(heights: numpy.ndarray, true: dict[int, float]) -> bool:
 
 
 def _field(solution: Solution, plot: Plot, layer: Layer) -> Series:
+    """A curve, contour, boundary or surface: a formula evaluated on a grid."""
     count = build.number(_INTERVALS[layer.kind])
     body, ticks = layer.parts[0], []
     for direction, (_, coordinate, low, high) in zip(("hcat", "vcat"), plot.ranges):
@@ -88,7 +89,7 @@ def _field(solution: Solution, plot: Plot, layer: Layer) -> Series:
     if not numpy.isfinite(heights).any():
         raise SheetError(f"{brief(layer.label)} has no value anywhere in the range of the plot", layer.place)
     heights = numpy.where(numpy.isfinite(heights), heights, numpy.nan)
-    if _is_lost(heights.squeeze(), true):
+    if _shows_rounding_error(heights.squeeze(), true):
         cause = "floating point loses its digits over this range; rewrite it, or change the range"
         raise SheetError(f"{brief(layer.label)} can't be drawn: {cause}", layer.place)
     dimensions = 3 if layer.kind == "surface" else 2
@@ -96,6 +97,7 @@ def _field(solution: Solution, plot: Plot, layer: Layer) -> Series:
 
 
 def _data(solution: Solution, layer: Layer) -> Series:
+    """A layer that draws values as they are: points, a path, arrows, a span or a heatmap."""
     parts = [_values(solution, part, layer) for part in layer.parts]
     if sum(part.size for part in parts) > PLOTTED_VALUES:
         raise TooLarge(f"too many values to plot; the limit is {PLOTTED_VALUES:,}", layer.place)

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
-from typing import TypeVar
 
 from derive.calculus.derived import Derived
 from derive.core import build
@@ -13,7 +12,7 @@ from derive.core.errors import SheetError, Undefined
 from derive.core.names import is_typed
 from derive.core.operations import DERIVATIVES
 from derive.core.sheet import Claim
-from derive.core.steps import Assertion, Link, Step
+from derive.core.steps import Assertion, Link, Step, listed
 from derive.core.tree import Node, Shape, Size
 from derive.core.unparse import unparse
 from derive.exact.numbers.rounding import Precision
@@ -24,7 +23,6 @@ from derive.refute.stand_ins import is_coefficient, written_out
 from derive.refute.trials import Counterexample
 from derive.syntax.assertions import asserted, sentence
 
-T = TypeVar("T")
 _FIGURES = Precision(5, significant=True)
 _MOST_NAMED_VALUES = 6
 _LONGEST_EXACT = 40
@@ -222,15 +220,6 @@ _CONCLUSIONS = {
     "convex": ("above its chord", ", so it is not convex."),
     "minimizes": ("beaten", ", so the claimed one is no minimiser."),
 }
-
-
-def listed(items: Sequence[tuple[T, ...]]) -> tuple[T | str, ...]:
-    """a, b and c"""
-    joints = [*[", "] * (len(items) - 2), " and "][: len(items) - 1]
-    parts: list[T | str] = []
-    for item, joint in zip(items, [*joints, ""]):
-        parts += [*item, joint]
-    return tuple(part for part in parts if part != "")
 
 
 def _quadratic_form(matrix: Node, vector: Node) -> Node:

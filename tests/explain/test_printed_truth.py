@@ -40,7 +40,9 @@ def test_random_sheets():
 
 
 def test_the_audit_notices_a_false_line(monkeypatch):
-    monkeypatch.setitem(entry_by_entry.RULES, "transpose", lambda speller, node, *at: speller.entry(node.args[0], *at))
+    monkeypatch.setitem(
+        entry_by_entry.RULES, "transpose", lambda expander, node, *at: expander.entry(node.args[0], *at)
+    )
     assert "not equal" in audit(reader.parse("A = [[1, 2], [3, 4]]\nB = A' + A\nfind B")).faults[0]
 
 

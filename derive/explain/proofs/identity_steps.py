@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import product
+from itertools import pairwise, product
 from typing import NamedTuple
 
 from derive.algebra.normal import matching, reduction, scalars, zero
@@ -57,7 +57,7 @@ _WRITTEN_OUT = {"sigmoid": _sigmoid, "tanh": _tanh}
 
 
 def derivations(setting: Setting) -> Iterator[Step]:
-    """How each derivative is found that the claim mentions, or a definition that it names and the proof opens."""
+    """The derivation of each derivative in the claim, and in the definitions that it names and the proof unfolds."""
     definitions = setting.sheet.definitions
     names = [free.name for side in setting.stated for free in side.free if free.name in definitions]
     formulas = [definitions[name].formula for name in names if name not in setting.kept]
@@ -70,17 +70,18 @@ def derivations(setting: Setting) -> Iterator[Step]:
 
 
 def equation(setting: Setting) -> list[Step]:
+    """The steps of a proof by equal normal forms, with as few definitions unfolded as will do."""
     brief = _least_unfolded(setting)
     steps = list(derivations(brief))
     if found := _cut_at_other_side(setting, steps):
-        return _headed(found)
+        return _with_heading(found)
     with brief.writing():
         left, right = (opened(brief, stated, part) for stated, part in zip(brief.stated, brief.parts))
-        return _headed([*steps, *[found.step for found in brief.solved], *chain(brief, left, right)])
+        return _with_heading([*steps, *[found.step for found in brief.solved], *chain(brief, left, right)])
 
 
-def _headed(steps: list[Step]) -> list[Step]:
-    """With the heading above the derivatives too."""
+def _with_heading(steps: list[Step]) -> list[Step]:
+    """The steps, with the heading 'Proof' moved above the derivatives."""
     if steps[0].caption:
         return steps
     rest = [step._replace(caption=("Then",)) if step.caption == _PROOF else step for step in steps[1:]]
@@ -92,21 +93,21 @@ def _cut_at_other_side(setting: Setting, steps: list[Step]) -> list[Step]:
     for start, end in (setting.stated, setting.stated[::-1]) if steps else ():
         *earlier, last = steps
         for place, link in enumerate(last.links if last.start is start else ()):
-            if _spelling(link.node) == _spelling(end):
+            if _text(link.node) == _text(end):
                 return [*earlier, last._replace(links=last.links[: place + 1])]
     return []
 
 
-def _spelling(node: Node) -> str:
-    """The same for trees that differ only in how a product is bracketed."""
+def _text(node: Node) -> str:
+    """The node as text, which is the same for trees that differ only in how a product is bracketed."""
     return unparse(node).replace("(", "").replace(")", "") if _is_product(node) else unparse(node)
 
 
 def _is_product(node: Node) -> bool:
-    return node.op in ("mul", "matmul", "neg") and all(_is_product(arg) or _is_tight(arg) for arg in node.args)
+    return node.op in ("mul", "matmul", "neg") and all(_is_product(arg) or _needs_no_brackets(arg) for arg in node.args)
 
 
-def _is_tight(node: Node) -> bool:
+def _needs_no_brackets(node: Node) -> bool:
     return not node.args or (node.op in ("transpose", "inv", "pinv") and not node.args[0].args)
 
 
@@ -121,7 +122,7 @@ def _least_unfolded(setting: Setting) -> Setting:
             )
             brief = setting.read_as(reading)
             if _holds(brief):
-                return _with_more_kept(brief, [name for name in defined if name not in opaque])
+                return _refolded(brief, [name for name in defined if name not in opaque])
             seen = {free.name for stated in setting.stated for free in brief.unfolded(stated).free} & opaque
             inner = {name for own in seen for name in derived.depends_on(setting.sheet.node(own)) if name != own}
             if not seen:
@@ -130,7 +131,7 @@ def _least_unfolded(setting: Setting) -> Setting:
     return setting
 
 
-def _with_more_kept(setting: Setting, opened: list[str]) -> Setting:
+def _refolded(setting: Setting, opened: list[str]) -> Setting:
     """Each definition that turns out not to be needed is closed again."""
     for name in opened[:MOST_RETRIES]:
         closed = setting.read_as(setting.reading._replace(opaque=(*setting.reading.opaque, name)))
@@ -147,6 +148,7 @@ def _holds(setting: Setting) -> bool:
 
 
 def opened(setting: Setting, stated: Node, part: Node) -> list[Line]:
+    """The lines from a side as `stated` to `part`, which the prover read: derivatives taken, definitions unfolded."""
     lowered = setting.derived.lower(stated)
     lines = [Line(stated), Line(lowered, ("the derivative",))]
     # First the definitions that the side names, and then those that they name.
@@ -154,23 +156,19 @@ def opened(setting: Setting, stated: Node, part: Node) -> list[Line]:
     for unfolded in (setting.unfolded(stated, keep=inner), setting.unfolded(stated)):
         before = lines[-1].node
         names = [free for free in before.free if free.name in setting.sheet.definitions and free not in unfolded.free]
-        calls = [
-            node.name if node.is_built_in else build.name(node.name) for node in before.walk() if node.op == "call"
-        ]
-        definitions = enumerated([*names, *calls])
-        plural = "s" * (len(definitions) > 1)
-        lines.append(
-            Line(unfolded, (f"the definition{plural} of ", *definitions) if definitions else ("substitution",))
-        )
+        calls = [node for node in before.walk() if node.op == "call"]
+        used = enumerated([*names, *[call.name if call.is_built_in else build.name(call.name) for call in calls]])
+        rule = (f"the definition{'s' * (len(used) > 1)} of ", *used) if used else ("substitution",)
+        lines.append(Line(unfolded, rule))
     lines.append(Line(part, ("its closed form",)))
     if not setting.reading.whole:
         for name, formula in _WRITTEN_OUT.items():
-            written = transform(lines[-1].node, lambda node: formula(*node.args) if _is(node, name) else node)  # noqa: B023
+            written = transform(lines[-1].node, lambda node: formula(*node.args) if _is_call_of(node, name) else node)  # noqa: B023
             lines.append(Line(written, (f"the definition of {name}",)))
     return lines
 
 
-def _is(node: Node, function: str) -> bool:
+def _is_call_of(node: Node, function: str) -> bool:
     return (node.op, node.function) == ("map", function)
 
 
@@ -178,10 +176,11 @@ def chain(setting: Setting, left: list[Line], right: list[Line], caption: Phrase
     """The steps from one side to the other, given the first lines from each."""
     ends = left[-1].node, right[-1].node
     if {line.node for line in left} & {line.node for line in right}:
-        return [_joined(left, right, (), caption or _PROOF)]
+        return [_chain_step(left, right, (), caption or _PROOF)]
     if all(end.is_scalar for end in ends) and (steps := _by_cases(setting, left, right)):
         return steps
-    axes = _axes(setting, ends)
+    difference = setting.difference(*ends)
+    axes = setting.ctx.position(difference.rows), setting.ctx.position(difference.cols)
     # The sides are read again, to see which rules that takes.
     setting.ctx.scope.memory.clear()
     start = len(setting.ctx.rules)
@@ -196,45 +195,38 @@ def chain(setting: Setting, left: list[Line], right: list[Line], caption: Phrase
     start = len(setting.ctx.rules)
     if a != b:
         setting.difference(*ends).is_zero()
-    bridge = enumerated(setting.ctx.rules[start:]) or (
-        ("the cyclic rule for traces",) if ends[0].op == ends[1].op == "tr" else ()
-    )
+    cyclic = ["the cyclic rule for traces"] * (ends[0].op == ends[1].op == "tr")
+    bridge = enumerated(setting.ctx.rules[start:] or cyclic or unshown)
     # A side that is already the normal form takes its place, so that no line only reorders it.
-    bridge = bridge or enumerated(unshown)
     for own, other, end in ((first, second, ends[1]), (second, first, ends[0])):
         if a == b and own and not other and own[-1].value == a:
             own[-1] = own[-1]._replace(node=end)
-    return [_joined([*left, *first], [*right, *second], bridge, caption or _PROOF)]
+    return [_chain_step([*left, *first], [*right, *second], bridge, caption or _PROOF)]
 
 
-def _axes(setting: Setting, ends: tuple[Node, Node]) -> tuple[Poly, Poly]:
-    m = setting.difference(*ends)
-    return setting.ctx.position(m.rows), setting.ctx.position(m.cols)
-
-
-def _joined(left: list[Line], right: list[Line], bridge: Phrase, caption: Phrase) -> Step:
+def _chain_step(left: list[Line], right: list[Line], bridge: Phrase, caption: Phrase) -> Step:
+    """One step: down the left lines and back up the right ones. `bridge` is the rule where the two meet."""
     ends = left[0].node, right[0].node
-    left, right = _distinct(left), _distinct(right)
-    nodes = [_spelling(line.node) for line in right]
-    meeting = next((place for place, line in enumerate(left) if _spelling(line.node) in nodes), None)
+    left, right = _printable_lines(left), _printable_lines(right)
+    nodes = [_text(line.node) for line in right]
+    meeting = next((place for place, line in enumerate(left) if _text(line.node) in nodes), None)
     if meeting is not None:
-        left, right = left[: meeting + 1], right[: nodes.index(_spelling(left[meeting].node)) + 1]
+        left, right = left[: meeting + 1], right[: nodes.index(_text(left[meeting].node)) + 1]
     links = [Link("=", line.node, line.rule) for line in left[1:]]
     if meeting is None:
         if links and right[-1].node is build.ZERO and left[-1].node.op == "zeros":
             links[-1] = links[-1]._replace(node=build.ZERO)
         else:
             links.append(Link("=", right[-1].node, bridge or ("rearrange",)))
-    links += [
-        Link("=", before.node, _BACKWARDS.get(line.rule, line.rule)) for before, line in zip(right[-2::-1], right[::-1])
-    ]
+    for line, before in pairwise(reversed(right)):
+        links.append(Link("=", before.node, _BACKWARDS.get(line.rule, line.rule)))
     if not links:
         return sentence(asserted("same", *ends), ".")
     return Step(caption, left[0].node, tuple(links))
 
 
 def _is_unreadable(node: Node) -> bool:
-    """Too long, or with a table of numbers or a row of columns buried in it."""
+    """Whether a line is too long, or has a table of numbers or a row of columns buried in it."""
     inner = [part for part in node.walk() if part is not node]
     return _length(node) > LONGEST_LINE or any(
         (part.op == "matrix" and part.columns > 1 and len(part.args) > 6)
@@ -243,7 +235,7 @@ def _is_unreadable(node: Node) -> bool:
     )
 
 
-def _distinct(lines: list[Line]) -> list[Line]:
+def _printable_lines(lines: list[Line]) -> list[Line]:
     """The lines that are worth printing. The rule of one that is left out goes to the next."""
     ordered = [line for place, line in enumerate(lines) if all(line.node is not own.node for own in lines[:place])]
     kept = ordered[:1]
@@ -272,7 +264,7 @@ def _simplified(setting: Setting, node: Node, axes: tuple[Poly, Poly]) -> tuple[
             else:
                 shown = _scalar(writer, p) if node.is_scalar else writer.array(p, (axes[0].atom, axes[1].atom))
             rule = enumerated(ctx.rules[start:])
-            if (rule or _is_news(node, shown)) and len(unparse(shown)) <= LONGEST_FORM:
+            if (rule or _differs_beyond_order(node, shown)) and len(unparse(shown)) <= LONGEST_FORM:
                 is_fraction = node.is_scalar and _is_fraction(p)
                 lines.append(Line(shown, rule or ("put over a common denominator" if is_fraction else default,), p))
                 start = len(ctx.rules)
@@ -290,7 +282,7 @@ def _simplified(setting: Setting, node: Node, axes: tuple[Poly, Poly]) -> tuple[
 
 
 def _comparable(setting: Setting, p: Poly, lines: list[Line]) -> Poly:
-    """Fractions are printed in lowest terms, so they are compared so."""
+    """The polynomial in lowest terms, since fractions are printed so. The last line's value is updated to match."""
     if not _is_fraction(p) and len(p.terms) > 1:
         return p
     lowest = scalars.lowest_terms(setting.ctx, p)
@@ -300,7 +292,7 @@ def _comparable(setting: Setting, p: Poly, lines: list[Line]) -> Poly:
 
 
 def _length(node: Node) -> int:
-    """As printed, where a shared part appears each time."""
+    """The number of nodes as printed, where a shared part counts each time."""
     lengths: dict[Node, int] = {}
     for part in sorted(node.walk(), key=lambda part: part.depth):
         lengths[part] = 1 + sum(lengths[arg] for arg in part.args)
@@ -321,8 +313,8 @@ def _scalar(writer: Writer, p: Poly) -> Node:
     return writer.factored(p) if _is_fraction(p) else writer.scalar(p)
 
 
-def _is_news(before: Node, after: Node) -> bool:
-    """Whether the second differs from the first in more than the order of its parts."""
+def _differs_beyond_order(before: Node, after: Node) -> bool:
+    """Whether two expressions differ in more than the order of their parts."""
 
     def parts(node: Node) -> list[str]:
         own = [] if node.op in ("transpose", "local", "number") else ["mul" if node.op == "matmul" else node.op]
@@ -332,6 +324,7 @@ def _is_news(before: Node, after: Node) -> bool:
 
 
 def _by_cases(setting: Setting, left: list[Line], right: list[Line]) -> list[Step]:
+    """A chain for each case of the sides' one kink, such as |x|; nothing if there is not exactly one."""
     ctx = setting.ctx
     sides = [setting.reader.scalar(lines[-1].node) for lines in (left, right)]
     kinks = [atom for side in sides for atom in zero.kinks(side)]
@@ -343,9 +336,8 @@ def _by_cases(setting: Setting, left: list[Line], right: list[Line]) -> list[Ste
             supposed = case_text(setting.writer, *case)
             with zero.supposing(ctx, case):
                 middle = Line(_scalar(setting.writer, zero.restricted(ctx, sides[0])), ("in this case",))
-            steps.append(
-                _joined([*left, middle], [*right, middle], (), ("If ", supposed))._replace(supposes=(supposed,))
-            )
+            step = _chain_step([*left, middle], [*right, middle], (), ("If ", supposed))
+            steps.append(step._replace(supposes=(supposed,)))
     except GiveUp:
         return []
     return steps

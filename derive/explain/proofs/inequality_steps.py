@@ -10,7 +10,7 @@ from derive.algebra.normal import factoring, signs
 from derive.algebra.normal.poly import GiveUp, Poly
 from derive.algebra.normal.readback import Writer
 from derive.core import build
-from derive.core.steps import Link, Phrase, Step
+from derive.core.steps import Link, Phrase, Step, listed
 from derive.core.tree import Node
 from derive.explain.phrases import enumerated
 from derive.prove.setting import Setting
@@ -26,11 +26,12 @@ _ASSEMBLED = ("signs", "square", "product", "total", "restated", "summed", "theo
 
 
 def case_text(writer: Writer, subject: Poly, allowed: int) -> Node:
+    """A case, in which `subject` has one of the `allowed` signs, as a comparison with no minus on either side."""
     relation = _RELATIONS[allowed]
-    ahead = Poly.total(part for part in subject.parts() if part.lead > 0)
-    if ahead.is_number:
-        return build.compare(_FLIPPED.get(relation, relation), writer.scalar(ahead - subject), writer.scalar(ahead))
-    return build.compare(relation, writer.scalar(ahead), writer.scalar(ahead - subject))
+    plus = Poly.total(part for part in subject.parts() if part.lead > 0)
+    if plus.is_number:
+        return build.compare(_FLIPPED.get(relation, relation), writer.scalar(plus - subject), writer.scalar(plus))
+    return build.compare(relation, writer.scalar(plus), writer.scalar(plus - subject))
 
 
 def _above_zero(fact: Fact, rule: Phrase = ()) -> Link:
@@ -49,6 +50,8 @@ def _times(a: Node, b: Node) -> Node:
 
 
 class FactWriter:
+    """Writes the steps that show a `Fact`: that a polynomial is positive, or not negative."""
+
     def __init__(self, setting: Setting) -> None:
         self.setting, self.writer = setting, setting.writer
         self._steps: list[Step] = []
@@ -75,13 +78,7 @@ class FactWriter:
         caption = step.caption
         if self._cases:
             first = caption[0][:1].lower() + caption[0][1:] if isinstance(caption[0], str) else caption[0]
-            caption = (
-                "If ",
-                *[part for case in self._cases for part in (" and ", *case)][1:],
-                ": ",
-                first,
-                *caption[1:],
-            )
+            caption = ("If ", *listed(self._cases, " and "), ": ", first, *caption[1:])
         self._steps.append(step._replace(caption=caption, supposes=tuple(node for node, _ in self._supposed)))
 
     @contextmanager
@@ -110,11 +107,12 @@ class FactWriter:
                 self._add(Step(caption or ("Check the sign",), lines[0], tuple(links)))
 
     def _formula(self, fact: Fact, reasons: list[str]) -> Node:
+        """The fact's polynomial in a form that shows its sign. The reasons for that are appended to `reasons`."""
         writer = self.writer
         match fact.rule:
             case "signs":
                 if not fact.poly.is_number:
-                    reasons.append(self._why_plain(fact))
+                    reasons.append(self._sign_reason(fact))
                 return writer.factored(fact.poly) if self._is_product(fact) else writer.scalar(fact.poly)
             case "square":
                 reasons.append("a square is not negative")
@@ -146,14 +144,14 @@ class FactWriter:
     def _is_product(self, fact: Fact) -> bool:
         return not all(signs.holds(self.setting.ctx, part, signs.NONNEGATIVE) for part in fact.poly.parts())
 
-    def _why_plain(self, fact: Fact) -> str:
+    def _sign_reason(self, fact: Fact) -> str:
         """The fact in force that gives the sign, or '' if it can be read from the formula."""
         known = signs.instances(self.setting.ctx, fact.poly)
         reasons = (own.reason for own in known if own.reason and set(own.poly.terms) & set(fact.poly.terms) - {()})
-        return next(reasons, "" if self._is_plain(fact.poly) else "the signs and ranges of its parts")
+        return next(reasons, "" if self._is_plainly_nonnegative(fact.poly) else "the signs and ranges of its parts")
 
-    def _is_plain(self, p: Poly) -> bool:
-        """Whether it is made of sums and products of what is not negative."""
+    def _is_plainly_nonnegative(self, p: Poly) -> bool:
+        """Whether the polynomial is made of sums and products of nonnegative terms."""
         ctx = self.setting.ctx
 
         def by_terms(part: Poly) -> bool:
@@ -166,7 +164,7 @@ class FactWriter:
         return coefficient > 0 and all(k % 2 == 0 or by_terms(part) for part, k in factors.items())
 
     def _argue(self, fact: Fact) -> str:
-        """Adds the steps that lead to a fact, and returns what they amount to."""
+        """Adds the steps that lead to a fact, and returns the reason to print beside its conclusion."""
         writer = self.writer
         match fact.rule:
             case "cases":
@@ -201,8 +199,7 @@ class FactWriter:
             self._steps.append(sentence(asserted("value at", x, first, *values), "."))
         self._show(fact.premises[0], caption=("The value where ", x, " is ", first))
         rate = ("The slope" if side > 0 else "Minus the slope", " at any ", between, " between ", first, " and ", x)
-        with self._supposing(
-            build.compare(">", build.mul(build.sub(between, first), build.sub(x, between)), build.ZERO)
-        ):
+        is_between = build.compare(">", build.mul(build.sub(between, first), build.sub(x, between)), build.ZERO)
+        with self._supposing(is_between):
             self._show(fact.premises[1], caption=rate)
         return "the mean value theorem"

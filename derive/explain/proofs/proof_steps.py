@@ -69,9 +69,7 @@ def _inequality(setting: Setting, *facts: tuple[int, Fact]) -> Iterator[Step]:
                 sentence(*opening.asserts, " is ", entry, ".")
             ]
             yield from (*steps, last._replace(asserts=opening.asserts))
-        elif setting.relation in ("<=", ">=") and _is_plainly_nonnegative(
-            setting, tidy := simplify(gap, setting.sheet)
-        ):
+        elif setting.relation in ("<=", ">=") and _is_nonnegative(setting, tidy := simplify(gap, setting.sheet)):
             links = [Link("=", tidy, ("simplify",))] * (tidy is not gap)
             links.append(Link(">=", build.ZERO, ("no part of it is negative",)))
             yield Step(("Take the difference of the sides",), gap, tuple(links))
@@ -85,7 +83,7 @@ def _apart(setting: Setting, fact: Fact) -> Iterator[Step]:
     yield from FactWriter(setting).steps(fact, length, ("The difference of the sides is not zero",))
 
 
-def _is_plainly_nonnegative(setting: Setting, node: Node) -> bool:
+def _is_nonnegative(setting: Setting, node: Node) -> bool:
     return not conditions.form_sign(setting.reader, node) & signs.NEGATIVE
 
 
@@ -122,8 +120,8 @@ def _symmetric(setting: Setting) -> Iterator[Step]:
         yield Step(caption, substitute(entry, {i: j, j: i}), (Link("=", entry, ("rearrange",)),))
     else:
         lines = identity_steps.opened(setting, setting.stated[0], matrix)
-        turned = [line._replace(node=build.transpose(line.node)) for line in lines]
-        yield from identity_steps.chain(setting, turned, lines, ("It is its own transpose",))
+        transposed = [line._replace(node=build.transpose(line.node)) for line in lines]
+        yield from identity_steps.chain(setting, transposed, lines, ("It is its own transpose",))
 
 
 def _asserted(writer: Writer, said: str | Said) -> str | Assertion:
@@ -168,25 +166,21 @@ def _stationary(setting: Setting, *reasons: object) -> Iterator[Step]:
 def _induction(setting: Setting, size: Node, start: int, *facts: Fact) -> Iterator[Step]:
     following = build.add(size, build.ONE)
     if facts:
-        yield from FactWriter(setting).steps(
-            facts[0], None, ("The difference of the sides where ", size, f" is {start}")
-        )
-        yield from FactWriter(setting).steps(
-            facts[1], None, ("If it holds for ", size, ", the difference for ", following)
-        )
+        write = FactWriter(setting).steps
+        yield from write(facts[0], None, ("The difference of the sides where ", size, f" is {start}"))
+        yield from write(facts[1], None, ("If it holds for ", size, ", the difference for ", following))
     else:
         left, right = (_tidy(substitute(part, {size: build.number(start)})) for part in setting.parts)
         there = build.compare("=", size, build.number(start))
         yield Step(("It holds where ", size, f" is {start}"), left, (Link("=", right),), supposes=(there,))
         grown = [_tidy(substitute(part, {size: following})) for part in setting.parts]
-        yield Step(
-            ("If it holds for ", size, ", then setting the last term apart gives"), grown[0], (Link("=", grown[1]),)
-        )
+        caption = ("If it holds for ", size, ", then setting the last term apart gives")
+        yield Step(caption, grown[0], (Link("=", grown[1]),))
     yield sentence("By induction ", _claimed(setting), " for every ", size, ".")
 
 
 def _tidy(node: Node) -> Node:
-    """The ends of ranges, with their arithmetic done."""
+    """The node with the ends of its ranges simplified."""
     return transform(node, lambda part: build.span(*map(simplify, part.args)) if part.op == "span" else part)
 
 
@@ -201,20 +195,16 @@ def _value(setting: Setting, *values: object) -> Iterator[Step]:
     if setting.kind == "chain":
         (left, right), rule = setting.stated, ("certified arithmetic",)
         if setting.relation == "!=" and not (left.is_scalar and right.is_scalar):
-            yield Step(
-                ("The sides differ",), build.make("norm", build.sub(left, right)), (Link(">", build.ZERO, rule),)
-            )
+            distance = build.make("norm", build.sub(left, right))
+            yield Step(("The sides differ",), distance, (Link(">", build.ZERO, rule),))
             return
         lines = [("=", exact[0]), (setting.relation, exact[1] or right), ("=", right)]
         links: list[Link] = []
         for relation, node in lines:
             if node is not None and (relation != "=" or unparse(node) != unparse(links[-1].node if links else left)):
                 links.append(Link(relation, node, () if links else rule))
-        yield (
-            Step(("Work out both sides",), left, tuple(links))
-            if links
-            else sentence(asserted("same", left, right), ".")
-        )
+        same = sentence(asserted("same", left, right), ".")
+        yield Step(("Work out both sides",), left, tuple(links)) if links else same
     elif setting.kind == "symmetric":
         yield sentence("Compared entry by entry, ", asserted("symmetric", *setting.stated), ".")
     else:

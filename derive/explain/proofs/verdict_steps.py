@@ -9,9 +9,8 @@ from derive.algebra.properties import existence
 from derive.algebra.properties.conditions import Requirement
 from derive.core import build
 from derive.core.names import is_typed
-from derive.core.steps import Link, Phrase, Step
+from derive.core.steps import Link, Phrase, Step, listed
 from derive.core.tree import Node
-from derive.explain.phrases import listed
 from derive.explain.proofs.proof_steps import steps_of
 from derive.prove.verdicts import Certificate, Finding, Verdict
 
@@ -89,9 +88,8 @@ def _what_was_tried(finding: Finding) -> str:
         return finding.fault
     if not trials.passed or (finding.proof and not finding.is_inhabited):
         obstacle = f" At one point tried, {trials.obstacle.message}." if trials.obstacle else ""
-        return (
-            f"No point was found at which it has a value and all its conditions hold, so it may say nothing.{obstacle}"
-        )
+        outcome = "No point was found at which it has a value and all its conditions hold, so it may say nothing."
+        return outcome + obstacle
     if not trials.unknowns and not trials.size_names:
         return "Its values agree to many digits, but no proof was found that they do so exactly."
     largest = max((size for point in trials.passed for name, size in point.sizes.items()), default=0)
@@ -103,7 +101,7 @@ def _what_was_tried(finding: Finding) -> str:
 
 
 def worded(condition: Node) -> Phrase:
-    """A condition as a person would say it."""
+    """A condition in words where it has some, such as 'A is invertible'."""
     if condition.op == "fold":
         index, source, test, chosen = condition.args
         return (*worded(test), " for each ", index, " in ", source, *(" with ", chosen) * (chosen is not build.ALWAYS))

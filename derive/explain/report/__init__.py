@@ -19,6 +19,7 @@ NOTHING_TO_VERIFY = Notice("unsure", "Nothing to verify", ("The sheet has no pro
 
 
 def write_report(solution: Solution, kind: str) -> Report:
+    """The report of one `kind`: solve, verify, key or paper."""
     sheet = solution.sheet
     sizes = {
         name: sheet.bound_size(build.to_size(symbol.node)) for name, symbol in sheet.symbols.items() if symbol.is_size

@@ -31,44 +31,43 @@ _CHOICES = {
 
 
 def givens(solution: Solution) -> Iterator[Block]:
+    """A notice for each given that conflicts with the others, or could not be compared."""
     for outcome in solution.comparisons:
         check = outcome.check
         given = ("The given ", *_statement(check), f" (line {check.place.line})")
         if outcome.verdict == "wrong":
-            yield Notice(
-                "bad",
-                "Conflict",
-                (*given, " disagrees with the other givens. The answers follow from those, which give:"),
-            )
-            yield _truth(solution, outcome)
+            ending = " disagrees with the other givens. The answers follow from those, which give:"
+            yield Notice("bad", "Conflict", (*given, ending))
+            yield _true_value(solution, outcome)
         elif outcome.verdict == "undecided":
             yield Notice("unsure", "Undecided", (*given, " could not be compared with what the other givens make it."))
 
 
 def checks(solution: Solution, after_conflicts: bool = False) -> Iterator[Block]:
+    """The verdict on each check, with the true value and the likely cause where it is not right."""
     if solution.checks:
         yield Heading(("Checks",))
     for outcome, cause in zip(solution.checks, solution.causes):
         yield _check_notice(outcome)
         if outcome.verdict != "right":
-            yield _truth(solution, outcome, ("The true value",))
+            yield _true_value(solution, outcome, ("The true value",))
         if cause:
             yield Paragraph(("Likely cause. ", *cause.phrase))
             yield from () if after_conflicts and cause.kind == "given" else cause.steps
 
 
 def claims(solution: Solution, with_lines: bool) -> Iterator[Block]:
+    """Each claim with its verdict and steps. `with_lines` gives every claim its line number."""
     for number, verdict in enumerate(solution.verdicts, 1):
         from derive.explain.proofs.verdict_steps import verdict_steps
 
         claim = verdict.claim
         yield Heading((f"Claim {number}" if len(solution.verdicts) > 1 else "Claim",))
-        yield claim_step(
-            (f"Line {claim.place.line}",) if with_lines or _claim_notice(verdict).tone != "good" else (), claim
-        )
+        notice = _claim_notice(verdict)
+        yield claim_step((f"Line {claim.place.line}",) if with_lines or notice.tone != "good" else (), claim)
         if claim.from_latex:
             yield Paragraph((f"The LaTeX was read as: {_as_typed(claim)}",))
-        yield _claim_notice(verdict)
+        yield notice
         yield from verdict_steps(verdict)
 
 
@@ -95,7 +94,7 @@ def _claim_notice(verdict: Verdict) -> Notice:
 
 
 def _second_opinion(points: int, is_true: bool) -> str:
-    """A counterexample is put to SymPy only where it rests on a derivative, so there silence is no news."""
+    """What SymPy's audit found. It sees only counterexamples that rest on a derivative, so others get no remark."""
     if not is_true:
         return "SymPy confirmed the counterexample." * bool(points)
     return f"SymPy confirmed it{f' at {points} points' * (points > 1)}." if points else "SymPy could not check it."
@@ -122,18 +121,15 @@ def _check_notice(outcome: Outcome) -> Notice:
     if outcome.other_choice:
         remark = _CHOICES[outcome.other_choice, outcome.verdict]
     elif outcome.verdict == "wrong" and not value.is_formula and not expectation.stated.is_formula:
-        remark = _faults(outcome)
+        remark = _wrong_entries(outcome)
     audit = next((verdict.fault for verdict in outcome.decided if verdict.fault), "")
     if outcome.decided and outcome.verdict == "right":
         audit = _second_opinion(outcome.confirmed, True)
-    return Notice(
-        _TONES[outcome.verdict],
-        outcome.verdict.capitalize(),
-        (*_statement(check), f" (line {check.place.line}){remark}. {audit}".rstrip()),
-    )
+    text = (*_statement(check), f" (line {check.place.line}){remark}. {audit}".rstrip())
+    return Notice(_TONES[outcome.verdict], outcome.verdict.capitalize(), text)
 
 
-def _faults(outcome: Outcome) -> str:
+def _wrong_entries(outcome: Outcome) -> str:
     """What is wrong, where the two values side by side would not show it at a glance."""
     expectation, value = outcome.expectation, outcome.value
     if not expectation.fits(value):
@@ -146,14 +142,12 @@ def _faults(outcome: Outcome) -> str:
         str(k + 1) if min(value.rows, value.cols) == 1 else f"({k // value.cols + 1}, {k % value.cols + 1})"
         for k in wrong
     ]
-    return (
-        f": entry {places[0]} is wrong"
-        if len(wrong) == 1
-        else f": entries {', '.join(places[:-1])} and {places[-1]} are wrong"
-    )
+    if len(wrong) == 1:
+        return f": entry {places[0]} is wrong"
+    return f": entries {', '.join(places[:-1])} and {places[-1]} are wrong"
 
 
-def _truth(solution: Solution, outcome: Outcome, caption: Phrase = ()) -> Step:
+def _true_value(solution: Solution, outcome: Outcome, caption: Phrase = ()) -> Step:
     """The true value, with a digit more than was stated, so that the fault can be seen."""
     units = [target.unit for target in outcome.expectation.targets if target.unit]
     precision = solution.precision

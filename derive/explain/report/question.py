@@ -14,9 +14,9 @@ from derive.core.document import Block, Equations, Heading, Paragraph, Prose
 from derive.core.names import canonical, is_typed, split_label
 from derive.core.operations import DERIVATIVES, SEARCHES
 from derive.core.sheet import Sheet, Symbol
-from derive.core.steps import Link, Phrase, Step
+from derive.core.steps import Link, Phrase, Step, listed
 from derive.core.tree import Node
-from derive.explain.phrases import claim_step, listed
+from derive.explain.phrases import claim_step
 from derive.explain.report.results import value_links
 from derive.explain.worked.captions import caption_for, under_shared_captions
 from derive.explain.worked.numerals import has_dots, is_printable, laid_out
@@ -29,7 +29,7 @@ _ASKS = re.compile(
     r"\?|(^|[.,;:] +|\b(?:and|then) )(find|compute|calculate|determine|evaluate|estimate|predict|solve|fit|project)\b",
     re.I,
 )
-_OF_ENTRIES = ("positive", "nonnegative", "integer")
+_ENTRY_PROPERTIES = ("positive", "nonnegative", "integer")
 _MOST_TABLE_ROWS = 30
 # A column of such a length is written across, with a transpose.
 _LAID_FLAT = range(5, 13)
@@ -55,9 +55,8 @@ def with_working(solution: Solution, worked: Sequence[Block]) -> Iterator[Block]
     names, functions = _mentioned(solution, wanted + [name for found in printed for name in found])
     chains = [block for block in worked if isinstance(block, Step) and block.start]
     # In f = sse = …, both names have their step.
-    with_steps = {
-        node.name for step in chains for node in (step.start, *[link.node for link in step.links[:-2]]) if node
-    }
+    heads = [node for step in chains for node in (step.start, *[link.node for link in step.links[:-2]])]
+    with_steps = {node.name for node in heads if node}
     values = [answer.value for answer in solution.answers] + [outcome.value for outcome in solution.checks]
     is_symbolic = bool(sheet.claims) or any(value.is_formula for value in values)
     if not sheet.claims:
@@ -68,8 +67,8 @@ def with_working(solution: Solution, worked: Sequence[Block]) -> Iterator[Block]
     definitions = list(_definitions(solution, names, functions, with_steps, lowered=True))
     # The proofs need every definition, and one that is worked with new values would be there twice.
     remade = {stem for stem, label in (split_label(step.start.name) for step in chains if step.start) if label}
-    stay = sheet.claims or any(step.start and step.start.name in remade for step in definitions)
-    body = list(worked if stay else _interleaved(sheet, worked, printed, definitions))
+    keep_in_place = sheet.claims or any(step.start and step.start.name in remade for step in definitions)
+    body = list(worked if keep_in_place else _interleaved(sheet, worked, printed, definitions))
     used = {name.name for block in (*body, *definitions) for name in _names_in(block, sheet)}
     used |= {free.name for node in wanted for free in node.free}
     sizes = _sizes(sheet, [name for name in names if name in used])
@@ -114,7 +113,7 @@ def _request(sheet: Sheet) -> Iterator[Block]:
 
 
 def _unneeded(solution: Solution, wanted: list[Node], names: list[str]) -> set[str]:
-    """The value of a mere variable of a derivative or a search, and definitions that a given has cut off."""
+    """Names to leave out: those used only as the variable of a derivative or a search, or cut off by a given."""
     sheet = solution.sheet
     formulas = {name: entry.formula for name in names if (entry := sheet.definitions.get(name)) and entry.formula}
     parts = [part for tree in (*wanted, *formulas.values()) for part in tree.walk()]
@@ -136,11 +135,8 @@ def _interleaved(
         entries = [sheet.definitions[name.name] for name in _names_in(step, sheet)]
         return any(entry.model and entry.formula and not sheet.is_size(entry.node.name) for entry in entries)
 
-    waiting = {
-        step.start.name: step
-        for step in definitions
-        if step.start and step.start.op == "name" and rests_on_a_model(step)
-    }
+    named = [(step.start.name, step) for step in definitions if step.start and step.start.op == "name"]
+    waiting = {name: step for name, step in named if rests_on_a_model(step)}
 
     def due(names: list[Node]) -> Iterator[Step]:
         for name in names:
@@ -192,9 +188,8 @@ def _mentioned(solution: Solution, nodes: list[Node]) -> tuple[list[str], list[s
     names = {part.name for part in parts if part.op == "name"}
     functions = {part.name for part in parts if part.op in ("apply", "call") and not part.is_built_in}
     ordered = dict.fromkeys([*sheet.definitions, *sheet.symbols])
-    return [name for name in ordered if name in names], [
-        name for name in (*sheet.functions, *sheet.signatures) if name in functions
-    ]
+    called = [name for name in (*sheet.functions, *sheet.signatures) if name in functions]
+    return [name for name in ordered if name in names], called
 
 
 def _givens(solution: Solution, names: list[str], with_compared: bool) -> Iterator[Step]:
@@ -210,22 +205,18 @@ def _givens(solution: Solution, names: list[str], with_compared: bool) -> Iterat
 
 
 def _as_given(solution: Solution, given: Node) -> Node:
-    """As it was typed; a table from a file shows its numbers, or its first and last ones."""
+    """A given as it was typed; a table from a file shows its numbers, or its first and last ones."""
     if given.op != "table" or solution.use_numpy:
         return given
     value = solution.evaluator.value(given)
 
     def entry(i: int, j: int) -> Node:
         (exact,) = value.entry(i, j).fractions() or []
-        return _in_full(exact)
+        text = str(Decimal(exact.numerator) / Decimal(exact.denominator))
+        # A cell is a terminating decimal unless it was typed as a fraction.
+        return build.decimal(text) if exact.denominator > 1 and Fraction(text) == exact else build.number(exact)
 
     return laid_out(value.rows, value.cols, entry, (_MOST_TABLE_ROWS if value.cols > 1 else 12, 8))
-
-
-def _in_full(exact: Fraction) -> Node:
-    """A table's cell, which is a terminating decimal unless it was typed as a fraction."""
-    text = str(Decimal(exact.numerator) / Decimal(exact.denominator))
-    return build.decimal(text) if exact.denominator > 1 and Fraction(Decimal(text)) == exact else build.number(exact)
 
 
 def _definitions(
@@ -278,7 +269,7 @@ def _declarations(solution: Solution, names: list[str], functions: list[str]) ->
 
 
 def _kind(sheet: Sheet, symbol: Symbol) -> tuple[Phrase, Phrase]:
-    """What one such symbol is, and what several are."""
+    """The description of such a symbol, in the singular and in the plural."""
     shape, properties = symbol.node.shape, sorted(symbol.properties)
     if shape.is_scalar:
         adjectives = [word for word in properties if word != "integer"]
@@ -291,7 +282,7 @@ def _kind(sheet: Sheet, symbol: Symbol) -> tuple[Phrase, Phrase]:
     size: Phrase = (" of length ", rows) if shape.is_column else (" of size ", rows, " × ", cols)
     ranks = [word for word in properties if word.endswith("rank")]
     size += (f" and of {' and '.join(ranks)}",) if ranks else ()
-    signs = [word for word in _OF_ENTRIES if word in properties]
+    signs = [word for word in _ENTRY_PROPERTIES if word in properties]
     size += (f" with {' '.join(signs)} entries",) if signs else ()
     kind = "".join(f"{word} " for word in properties if word not in (*ranks, *signs))
     one, many = (f"{kind}vector", f"{kind}vectors") if shape.is_column else (f"{kind}matrix", f"{kind}matrices")

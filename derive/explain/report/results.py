@@ -17,16 +17,18 @@ from derive.core.tree import Node
 from derive.exact.numbers.rounding import Precision
 from derive.exact.numbers.value import Formula, Value
 from derive.explain.worked.numerals import (
+    entries_of,
+    exact_number,
+    fractions_in,
     is_printable,
+    is_unevaluated,
     laid_out,
     rational,
-    restates,
-    short_number,
     tree_size,
     with_common_factor,
     with_literals,
 )
-from derive.explain.worked.surroundings import Labels, Surroundings
+from derive.explain.worked.scope import Labels, Scope
 from derive.explain.worked.worked_eigen import repeated_eigenvalue
 from derive.explain.worked.worked_systems import solution_family
 
@@ -42,6 +44,7 @@ _LONG_FORMULA = 16
 
 
 def answer_step(solution: Solution, answer: Answer, in_full: bool = False) -> Step:
+    """An answer as `name = exact ≈ rounded`. `in_full`, for a key, allows longer exact forms than a box does."""
     root = _root(solution)
     label = root.shown(answer.node) if not solution.use_numpy else answer.node
     formula = _solution_set(solution, answer.node)
@@ -67,7 +70,7 @@ def _is_worth_a_box(form: Node, decimals: bool) -> bool:
 
 
 def stated_step(caption: Phrase, label: Node, links: tuple[Link, ...]) -> Step:
-    """The links without one that would only repeat the label."""
+    """The step `label = …`, without a link that would only repeat the label."""
     written = with_literals(label, decimals=False)
     return Step(caption, label, tuple(link for link in links if link.node not in (label, written)) or links)
 
@@ -102,7 +105,7 @@ def value_links(
 
 
 def basis_remarks(solution: Solution) -> Iterator[Block]:
-    """Says so where an answer rests on eigenvectors that are one choice among many."""
+    """A remark for each answer that rests on eigenvectors of a repeated eigenvalue, which are not unique."""
     parts = solution.derived.parts(*[answer.node for answer in solution.answers])
     for basis in dict.fromkeys(part for part in parts if part.op == "eigenvectors"):
         try:
@@ -113,14 +116,14 @@ def basis_remarks(solution: Solution) -> Iterator[Block]:
             yield Paragraph(remark)
 
 
-def _root(solution: Solution) -> Surroundings:
-    return Surroundings(solution.derived, solution.evaluator, Labels())
+def _root(solution: Solution) -> Scope:
+    return Scope(solution.derived, solution.evaluator, Labels())
 
 
 def _exact(entry: Value, decimals: bool) -> Node:
     exact = rational(entry)
     assert exact is not None
-    return short_number(exact, decimals) or build.number(exact)
+    return exact_number(exact, decimals)
 
 
 def _closed_form(value: Value, decimals: bool, in_full: bool) -> Node | None:
@@ -129,13 +132,12 @@ def _closed_form(value: Value, decimals: bool, in_full: bool) -> Node | None:
         form = form and with_literals(form, decimals)
     else:
         form = laid_out(value.rows, value.cols, lambda i, j: _exact(value.entry(i, j), decimals), (64, 64))
-    if form is None or restates(form) or tree_size(form) > _ROW_SIZE[in_full] * value.rows:
+    if form is None or is_unevaluated(form) or tree_size(form) > _ROW_SIZE[in_full] * value.rows:
         return None
-    if any(tree_size(entry) > _ENTRY_SIZE[in_full] for entry in (form.args if form.op == "matrix" else [form])):
+    if any(tree_size(entry) > _ENTRY_SIZE[in_full] for entry in entries_of(form)):
         return None
-    fractions = [part.value for part in form.walk() if part.op == "number" and not part.digits]
     digits = _NUMBER_DIGITS[in_full] if in_full or not decimals else _DIGITS_AMONG_DECIMALS
-    if any(abs(part.numerator) * part.denominator >= 10**digits for part in fractions):
+    if any(abs(part.numerator) * part.denominator >= 10**digits for part in fractions_in(form)):
         return None
     return with_common_factor(form)
 

@@ -24,12 +24,12 @@ _DIVIDE = Heading(())
 
 
 def working(solution: Solution) -> tuple[list[Block], list[Block]]:
+    """The steps that lead to the answers, and those that show where each conflicting given would have led."""
     sheet = solution.sheet
     asked = list(dict.fromkeys([*[find.node for find in sheet.finds], *[check.subject for check in sheet.checks]]))
     if solution.use_numpy:
-        return _formulas(solution, asked), [
-            block for conflict in solution.conflicts for block in _floating_consequences(solution, conflict, asked)
-        ]
+        led = [_floating_consequences(solution, conflict, asked) for conflict in solution.conflicts]
+        return _formulas(solution, asked), [block for blocks in led for block in blocks]
     planner = Planner(solution.derived, solution.evaluator, solution.precision)
     planner.ask([*asked, *[conflict.outcome.check.subject for conflict in solution.conflicts]])
     planner.note(_DIVIDE, minor=False)

@@ -15,6 +15,8 @@ from derive.core.tree import Node
 from derive.exact.numbers.value import Formula
 from derive.explain.worked.lines import Demand, Line, Slots, presented
 from derive.explain.worked.numerals import (
+    entries_of,
+    fractions_in,
     has_dots,
     is_plain,
     is_printable,
@@ -27,7 +29,7 @@ from derive.explain.worked.numerals import (
     without_dots,
 )
 from derive.explain.worked.quantity import Quantity
-from derive.explain.worked.surroundings import Surroundings
+from derive.explain.worked.scope import Scope
 from derive.solve.evaluator import Evaluator
 
 _FORMULA_SIZE = 150
@@ -37,11 +39,11 @@ _UNFOLDED_SIZE = 16
 
 
 class Task(NamedTuple):
-    """A quantity to be worked out. A `minor` one is a part of the next one's step."""
+    """A quantity to be worked out: `label` = `node`. A `minor` task is printed as a sub-step of the next step."""
 
     label: Node
     node: Node
-    scope: Surroundings
+    scope: Scope
     caption: Phrase = ()
     minor: bool = False
     # Equal expressions that lead from the label to the node.
@@ -49,13 +51,13 @@ class Task(NamedTuple):
     # The line above has just given the formula.
     is_stated: bool = False
 
-    def then(self, node: Node, scope: Surroundings | None = None) -> Task:
+    def then(self, node: Node, scope: Scope | None = None) -> Task:
         """The same task, carried on with an equal expression."""
         return self._replace(node=node, scope=scope or self.scope, forms=(*self.forms, self.scope.shown(self.node)))
 
 
 class Chain:
-    """Links that never repeat a line."""
+    """The links of a step, built up without repeating a line."""
 
     def __init__(self, start: Node) -> None:
         self.start = start
@@ -73,7 +75,7 @@ class Chain:
 
 
 class Calculation:
-    """`templates` are the lines with the numbers put in. `recipe` is the same in full, whether printed or not."""
+    """A planned step. `templates` are printed with numbers in their slots; `recipe` decides the inputs' digits."""
 
     def __init__(
         self, task: Task, result: Quantity, slots: Slots, templates: Sequence[Node] = (), recipe: Node | None = None
@@ -111,11 +113,11 @@ class Calculation:
                 chain.add(True, transform(form, lambda part: results.get(part, part)) if results else form)
         # The digits of a value on the way may be past the limits, though those of the answer are not.
         with suppress(SheetError):
-            line = self._numbers(chain)
-            (self._formula if self.result.value.is_formula else self._value)(chain, line)
+            line = self._add_substituted(chain)
+            (self._add_formula if self.result.value.is_formula else self._add_value)(chain, line)
         return Step(task.caption, chain.start, tuple(chain.links))
 
-    def _numbers(self, chain: Chain) -> Line | None:
+    def _add_substituted(self, chain: Chain) -> Line | None:
         """Adds the lines with the numbers put in, and returns the last."""
         if self.demand and not self.demand.met:
             return None
@@ -134,18 +136,20 @@ class Calculation:
                 chain.add(True, presented(shorter))
         return last
 
-    def _formula(self, chain: Chain, line: Line | None) -> None:
+    def _add_formula(self, chain: Chain, line: Line | None) -> None:
+        """Ends the chain with the result in symbols, if that is short."""
         form = self.result.value.exact() if self.templates or self.asked else None
         # With symbolic sizes, putting in every definition only makes a formula harder to read.
         limit = _UNFOLDED_SIZE if isinstance(self.result.value, Formula) else _FORMULA_SIZE
         if form is not None and tree_size(form, limit) <= limit:
             chain.add(line is None or line.exact, with_literals(form, self.result.decimals))
 
-    def _value(self, chain: Chain, line: Line | None) -> None:
+    def _add_value(self, chain: Chain, line: Line | None) -> None:
+        """Ends the chain with the exact result, the rounded one, or both."""
         result = self.result
         follows = line is None or line.exact
         if result.stays_exact or result.shows_closed_form:
-            exact = laid_out(*result.size, lambda i, j: result.quoted(i, j, exactly=True)[0])
+            exact = result.exact_form()
             is_equal = follows or self._equals(line, exact)
             # An irrational number is often at its simplest as the numbers were put in.
             is_wanted = is_plain(exact) or result.is_quoted_exactly or not line or not follows
@@ -157,10 +161,8 @@ class Calculation:
                 return
             follows, line = True, None
         rounded = laid_out(*result.size, result.rounded)
-        if follows:
-            chain.add(all(result.rounded(i, j).value == result.fraction(i, j) for i, j in result.cells), rounded)
-        else:
-            chain.add(self._equals(line, rounded), rounded)
+        is_exact = all(result.is_unrounded(*cell) for cell in result.cells) if follows else self._equals(line, rounded)
+        chain.add(is_exact, rounded)
 
     def _equals(self, line: Line | None, result: Node) -> bool:
         if line is None or has_dots(line.node) or has_dots(result):
@@ -170,16 +172,16 @@ class Calculation:
 
 
 def _is_finished(line: Node) -> bool:
-    """Whether it is the result already, as 2/7 is."""
-    return all(entry.op == "dots" or literal(entry) for entry in (line.args if line.op == "matrix" else [line]))
+    """Whether the line has no arithmetic left to do, as 2/7 has none."""
+    return all(entry.op == "dots" or literal(entry) for entry in entries_of(line))
 
 
 def _has_fractions(node: Node) -> bool:
-    return any(part.op == "number" and not part.digits and part.value.denominator != 1 for part in node.walk())
+    return any(number.denominator != 1 for number in fractions_in(node))
 
 
 def _has_only_roots(quantity: Quantity) -> bool:
-    """Whether it is short, irrational and made of square roots alone, as a normalised vector is."""
+    """Whether the quantity has a short closed form with no function but square roots, as a unit vector has."""
     forms = [quantity.exact(i, j) for i, j in quantity.cells]
     functions = {part.function for form in forms if form for part in form.walk() if part.op == "map"}
     return all(forms) and functions <= {"sqrt"} and not quantity.decimals
@@ -190,7 +192,7 @@ def _condensed(line: Node, evaluator: Evaluator, decimals: bool) -> Node:
     if has_dots(line):
         return line
 
-    def worked_out(node: Node) -> Node | None:
+    def evaluated(node: Node) -> Node | None:
         if node.op == "number":
             return node
         try:
@@ -200,28 +202,30 @@ def _condensed(line: Node, evaluator: Evaluator, decimals: bool) -> Node:
         return short_number(exact[0], decimals) if exact else None
 
     if line.op != "matrix":
-        return _last_operation(line, worked_out) if line.is_scalar else line
+        return _last_operation(line, evaluated) if line.is_scalar else line
     if len(line.args) > _CONDENSED_ENTRIES or all(part.op != "map" for part in line.walk()):
         return line
-    return build.rebuild(line, [_last_operation(entry, worked_out) for entry in line.args])
+    return build.rebuild(line, [_last_operation(entry, evaluated) for entry in line.args])
 
 
-def _last_operation(node: Node, worked_out: Callable[[Node], Node | None]) -> Node:
+def _last_operation(node: Node, evaluated: Callable[[Node], Node | None]) -> Node:
+    """The scalar with all but its outermost operation evaluated, where the values are short."""
+
     def inner(part: Node) -> Node:
-        return worked_out(part) or build.rebuild(part, [inner(arg) for arg in part.args])
+        return evaluated(part) or build.rebuild(part, [inner(arg) for arg in part.args])
 
     if node.op in ("add", "sub"):
         terms = _terms(node)
         if all(term.op == "number" for term, _ in terms):
             return node
         done = [
-            inner(term) if positive else worked_out(build.neg(term)) or build.neg(inner(term))
+            inner(term) if positive else evaluated(build.neg(term)) or build.neg(inner(term))
             for term, positive in terms
         ]
         return signed_sum(done)
     open_parts = [arg for arg in node.args if arg.op != "number"]
     if node.op in ("div", "mul", "neg") and len(open_parts) == 1 and open_parts[0].op in ("add", "sub", "pow"):
-        deeper = _last_operation(open_parts[0], worked_out)
+        deeper = _last_operation(open_parts[0], evaluated)
         if deeper is not open_parts[0]:
             return build.rebuild(node, [deeper if arg is open_parts[0] else arg for arg in node.args])
     return build.rebuild(node, [inner(arg) for arg in node.args])

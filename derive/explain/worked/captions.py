@@ -8,14 +8,13 @@ from itertools import groupby
 from derive.core.document import Block
 from derive.core.names import GREEK
 from derive.core.operations import DERIVATIVES
-from derive.core.steps import Phrase, Step
+from derive.core.steps import Phrase, Step, listed
 from derive.core.tree import Node
-from derive.explain.phrases import listed
 from derive.explain.worked.numerals import tree_size
 
-_PLAIN = "The value of "
+_VALUE_OF = "The value of "
 _LONGEST_LABEL = 7
-_MOST_SHARING = 4
+_STEPS_PER_CAPTION = 4
 _SHORTEST_WORD = 5
 _NOUNS = {
     "diff": "Derivative",
@@ -55,26 +54,26 @@ def caption_for(label: Node, formula: Node) -> Phrase:
     if formula.op == "at" and first.op in _NOUNS:
         return (_NOUNS[first.op], " at the new values")
     if formula.op == "at" and first.op == "name" and formula.typed_count == 1 and not rest[1].args:
-        return (_PLAIN, first, " at ", rest[0], " = ", rest[1])
+        return (_VALUE_OF, first, " at ", rest[0], " = ", rest[1])
     if formula.op in ("add", "sub") and any(p.op in DERIVATIVES and p.args[1] is first for p in rest[0].walk()):
         return ("Update of ", first)
-    return (_PLAIN, label) if tree_size(label) <= _LONGEST_LABEL else ("The value of the expression",)
+    return (_VALUE_OF, label) if tree_size(label) <= _LONGEST_LABEL else ("The value of the expression",)
 
 
 def under_shared_captions(blocks: Iterable[Block]) -> Iterator[Block]:
-    """Steps in a row whose captions only name them, a few to one caption."""
-    for is_plain, group in groupby(blocks, key=_is_plain):
+    """The blocks, with consecutive 'The value of x' steps grouped, a few under one caption."""
+    for is_plain, group in groupby(blocks, key=_has_default_caption):
         if not is_plain:
             yield from group
             continue
         steps = [step for step in group if isinstance(step, Step)]
-        for run in (steps[at : at + _MOST_SHARING] for at in range(0, len(steps), _MOST_SHARING)):
+        for run in (steps[at : at + _STEPS_PER_CAPTION] for at in range(0, len(steps), _STEPS_PER_CAPTION)):
             caption = ("The values of ", *listed([step.caption[1:] for step in run]))
             yield Step(caption, substeps=tuple(step._replace(caption=()) for step in run)) if run[1:] else run[0]
 
 
-def _is_plain(block: Block) -> bool:
-    return isinstance(block, Step) and block.caption == (_PLAIN, block.start) and not block.substeps
+def _has_default_caption(block: Block) -> bool:
+    return isinstance(block, Step) and block.caption == (_VALUE_OF, block.start) and not block.substeps
 
 
 def _is_word(text: str) -> bool:

@@ -15,7 +15,7 @@ from derive.core.operations import OPS, SPREADING
 from derive.core.tree import Node
 from derive.explain.worked.numerals import laid_out, literal, visible
 from derive.explain.worked.quantity import Quantity
-from derive.explain.worked.surroundings import Surroundings, turns
+from derive.explain.worked.scope import Scope, loop_values
 
 if TYPE_CHECKING:
     from derive.explain.worked.planner import Planner
@@ -28,99 +28,117 @@ _CONSTANT = frozenset({"number", "pi", "eye", "ones", "zeros", "span", "rows", "
 _SUMMING = frozenset({"matmul", "reduce", "norm", "tr", "fold"})
 
 
-class Speller:
+class Expander:
+    """Makes templates: expressions in scalars, with a slot for each number. Positions count from 0."""
+
     def __init__(self, planner: Planner) -> None:
         self.planner = planner
-        self._turns: dict[tuple[Node, Surroundings], Sequence[Node | int]] = {}
-        self._scopes: dict[tuple[Node, Node, Surroundings], Surroundings] = {}
+        self._loop_values: dict[tuple[Node, Scope], Sequence[Node | int]] = {}
+        self._scopes: dict[tuple[Node, Node, Scope], Scope] = {}
 
-    def entry(self, node: Node, scope: Surroundings, i: int = 0, j: int = 0) -> Node:
-        """One entry of a part of a formula."""
+    def entry(self, node: Node, scope: Scope, i: int = 0, j: int = 0) -> Node:
+        """Entry (i, j) of a part of a formula: a slot if the part has a step of its own, else written out."""
         if node.is_scalar:
             i = j = 0
         if node.is_variable:
             return self._variable(node, scope, i, j)
         if (number := literal(node)) is not None:
             return number
-        if self._stands_alone(node, scope):
-            return self._quoted(node, scope, i, j)
-        return self.spelt(node, scope, i, j)
+        if self._has_own_step(node, scope):
+            return self._slot(node, scope, i, j)
+        return self.expanded(node, scope, i, j)
 
-    def spelt(self, node: Node, scope: Surroundings, i: int = 0, j: int = 0) -> Node:
-        """One entry, with at least the outermost operation written out."""
+    def expanded(self, node: Node, scope: Scope, i: int = 0, j: int = 0) -> Node:
+        """Entry (i, j), with at least the outermost operation written out."""
         return self._variable(node, scope, i, j) if node.is_variable else RULES[node.op](self, node, scope, i, j)
 
-    def whole(self, node: Node, scope: Surroundings) -> Node:
-        """The formula with whole matrices put in. Spell an entry first, so that its parts have their steps."""
-        if node.is_scalar or self.is_at_hand(node, scope) or node.op not in (*SPREADING, "matmul"):
+    def whole(self, node: Node, scope: Scope) -> Node:
+        """The formula with whole matrices put in. Expand an entry first, so that its parts have their steps."""
+        if node.is_scalar or self.is_ready(node, scope) or node.op not in (*SPREADING, "matmul"):
             return laid_out(*scope.size(node), lambda i, j: self.entry(node, scope, i, j))
         parts = [self.whole(arg, scope) for arg in node.args]
         return build.times(*parts) if node.op == "matmul" else build.rebuild(node, parts)
 
-    def is_at_hand(self, node: Node, scope: Surroundings) -> bool:
-        """Whether its entries can be copied from somewhere, with no arithmetic."""
-        if node.is_variable or node.op in _CONSTANT or literal(node) or self._stands_alone(node, scope):
+    def is_ready(self, node: Node, scope: Scope) -> bool:
+        """Whether the node's entries can be copied from earlier lines, with no arithmetic."""
+        if node.is_variable or node.op in _CONSTANT or literal(node) or self._has_own_step(node, scope):
             return True
         if node.op == "diag":
             return True
         if node.op == "index":
-            return self.is_at_hand(node.args[0], scope)
-        return OPS[node.op].rearranges and all(self.is_at_hand(arg, scope) for arg in node.args)
+            return self.is_ready(node.args[0], scope)
+        return OPS[node.op].rearranges and all(self.is_ready(arg, scope) for arg in node.args)
 
-    def loop(self, node: Node, scope: Surroundings) -> Sequence[Node | int]:
-        if (node, scope) not in self._turns:
+    def regrouped(self, node: Node, scope: Scope) -> Node:
+        """A product as it is done by hand: scalar factors in front, and A(Bv) for (AB)v."""
+        if node.op != "matmul":
+            return node
+        (left, right), knows = node.args, self.planner.knows
+        for side, operand in enumerate(node.args):
+            matrices = [arg for arg in operand.args if not arg.is_scalar]
+            is_scaled = operand.op in ("neg", "mul") or operand.op == "div" and operand.args[1].is_scalar
+            if is_scaled and len(matrices) == 1 and not knows(operand, scope):
+                product = build.rebuild(node, [matrices[0], right] if side == 0 else [left, matrices[0]])
+                return build.rebuild(operand, [arg if arg.is_scalar else product for arg in operand.args])
+        if left.op == "matmul" and right.shape.is_column and not left.shape.is_row and not knows(left, scope):
+            return self.regrouped(build.make("matmul", left.args[0], build.make("matmul", left.args[1], right)), scope)
+        return node
+
+    def loop(self, node: Node, scope: Scope) -> Sequence[Node | int]:
+        """The values that a fold's index takes."""
+        if (node, scope) not in self._loop_values:
             variable, source, _, condition = node.args
-            self._turns[node, scope] = turns(variable, source, condition, scope)
-        return self._turns[node, scope]
+            self._loop_values[node, scope] = loop_values(variable, source, condition, scope)
+        return self._loop_values[node, scope]
 
-    def inside(self, node: Node, scope: Surroundings, turn: int) -> Surroundings:
-        """The scope of a fold's body on one of its turns."""
-        value = self.loop(node, scope)[turn]
+    def body_scope(self, node: Node, scope: Scope, iteration: int) -> Scope:
+        """The scope of a fold's body in the given iteration."""
+        value = self.loop(node, scope)[iteration]
         key = (node.args[0], build.number(value) if isinstance(value, int) else value, scope)
         if key not in self._scopes:
             self._scopes[key] = scope.within(scope.alias(*key[:2]))
             self._scopes[key].is_in_loop = True
         return self._scopes[key]
 
-    def element(self, node: Node, scope: Surroundings, i: int, j: int) -> tuple[Node, Surroundings, int, int]:
+    def element(self, node: Node, scope: Scope, i: int, j: int) -> tuple[Node, Scope, int, int]:
         """Where an entry of a comprehension comes from: the innermost body, its scope, and the entry of that."""
         while node.op == "fold" and node.kind in ("vcat", "hcat"):
             axis, count = int(node.kind == "hcat"), len(self.loop(node, scope))
-            extent = self.inside(node, scope, 0).size(node.args[2])[axis]
+            extent = self.body_scope(node, scope, 0).size(node.args[2])[axis]
             if extent * count != scope.size(node)[axis]:
                 raise Unsettled("the blocks differ in size", node=node)
-            turn, offset = divmod((i, j)[axis], extent)
-            node, scope = node.args[2], self.inside(node, scope, turn)
+            iteration, offset = divmod((i, j)[axis], extent)
+            node, scope = node.args[2], self.body_scope(node, scope, iteration)
             i, j = (i, offset) if axis else (offset, j)
         return node, scope, i, j
 
-    def _stands_alone(self, node: Node, scope: Surroundings) -> bool:
+    def _has_own_step(self, node: Node, scope: Scope) -> bool:
         return node.op not in _CONSTANT and (self.planner.has_method(node, scope) or self.planner.knows(node, scope))
 
-    def _quoted(self, node: Node, scope: Surroundings, i: int, j: int) -> Node:
+    def _slot(self, node: Node, scope: Scope, i: int, j: int) -> Node:
         return self.planner.slots.entry(self.planner.quantity(node, scope), i, j)
 
-    def _variable(self, node: Node, scope: Surroundings, i: int, j: int) -> Node:
+    def _variable(self, node: Node, scope: Scope, i: int, j: int) -> Node:
         binding = scope.binding(node)
         if binding and not isinstance(binding.source, Quantity):
             return self._operand(*binding.source, i, j)
         if (shown := scope.shown(node)).op == "number":
             return shown
         if not binding and (node.op == "local" or scope.derived.meaning(node.name) is None):
-            return node if node.is_scalar else build.index(node, build.number(i + 1), build.number(j + 1))
-        return self._quoted(node, scope, i, j)
+            return build.entry(node, i, j)
+        return self._slot(node, scope, i, j)
 
-    def _operand(self, node: Node, scope: Surroundings, i: int, j: int) -> Node:
+    def _operand(self, node: Node, scope: Scope, i: int, j: int) -> Node:
         """An entry that is used many times, so it is worked out first."""
-        if self.is_at_hand(node, scope):
+        if self.is_ready(node, scope):
             return self.entry(node, scope, i, j)
         if node.op == "transpose":
             return self._operand(node.args[0], scope, j, i)
-        return self._quoted(node, scope, i, j)
+        return self._slot(node, scope, i, j)
 
-    def _cost(self, node: Node, scope: Surroundings) -> int:
+    def _cost(self, node: Node, scope: Scope) -> int:
         """About how many nodes one entry takes to write out."""
-        if self.is_at_hand(node, scope):
+        if self.is_ready(node, scope):
             return 1
         match node.op:
             case "matmul":
@@ -133,97 +151,96 @@ class Speller:
                 return _LINE_COST // 2
         return 1 + sum(self._cost(arg, scope) for arg in node.args)
 
-    def _sums(self, node: Node, scope: Surroundings) -> bool:
-        """Whether an entry of it, written out, holds a sum of many terms."""
-        if self.is_at_hand(node, scope):
+    def _has_sum(self, node: Node, scope: Scope) -> bool:
+        """Whether an entry of the node, written out, holds a sum of many terms."""
+        if self.is_ready(node, scope):
             return False
-        return node.op in _SUMMING or node.op == "call" or any(self._sums(arg, scope) for arg in node.args)
+        return node.op in _SUMMING or node.op == "call" or any(self._has_sum(arg, scope) for arg in node.args)
 
-    def _nests(self, node: Node, scope: Surroundings) -> bool:
-        """Whether it holds a function of something that has itself to be worked out."""
-        if self.is_at_hand(node, scope) or node.op not in SPREADING:
+    def _has_nested_function(self, node: Node, scope: Scope) -> bool:
+        """Whether the node applies a function to an argument that is long to write out."""
+        if self.is_ready(node, scope) or node.op not in SPREADING:
             return False
         is_layer = node.op == "map" and self._cost(node, scope) > _SMALL_COST
-        return is_layer or any(self._nests(arg, scope) for arg in node.args)
+        return is_layer or any(self._has_nested_function(arg, scope) for arg in node.args)
 
-    def _is_worked_first(self, summed: Node, scope: Surroundings) -> bool:
+    def _is_worked_first(self, summed: Node, scope: Scope) -> bool:
         rows, cols = scope.size(summed)
-        if self.is_at_hand(summed, scope):
+        if self.is_ready(summed, scope):
             return False
-        return rows * cols > 1 and (self._sums(summed, scope) or rows * cols * self._cost(summed, scope) > _LINE_COST)
+        return rows * cols > 1 and (
+            self._has_sum(summed, scope) or rows * cols * self._cost(summed, scope) > _LINE_COST
+        )
 
-    def _entrywise(self, node: Node, scope: Surroundings, i: int, j: int) -> Node:
+    def _entrywise(self, node: Node, scope: Scope, i: int, j: int) -> Node:
         first = node.args[0]
-        if node.op == "pow" and first.op == "norm" and node.args[1] is build.TWO and not self.is_at_hand(first, scope):
+        if node.op == "pow" and first.op == "norm" and node.args[1] is build.TWO and not self.is_ready(first, scope):
             return self._squares(first.args[0], scope)
         is_matrix, is_crowded = scope.size(node) != (1, 1), self._cost(node, scope) > _LINE_COST
 
         def part(arg: Node) -> Node:
             cost = self._cost(arg, scope)
-            is_constant = scope.is_in_loop and all(free.op == "name" for free in arg.free) and self._sums(arg, scope)
+            is_constant = scope.is_in_loop and all(free.op == "name" for free in arg.free) and self._has_sum(arg, scope)
             repeated = (is_matrix and arg.is_scalar and cost > _SMALL_COST) or is_constant
-            buried = is_matrix and node.op in ("map", "pow") and self._sums(arg, scope)
-            buried = buried or (node.op == "map" and self._nests(arg, scope))
-            rivalled = is_crowded and sum(self._cost(other, scope) > 2 * _SMALL_COST for other in node.args) > 1
-            if repeated or buried or (rivalled and cost > 2 * _SMALL_COST):
-                return self._quoted(arg, scope, *((0, 0) if arg.is_scalar else (i, j)))
+            is_nested = is_matrix and node.op in ("map", "pow") and self._has_sum(arg, scope)
+            is_nested = is_nested or (node.op == "map" and self._has_nested_function(arg, scope))
+            has_long_sibling = is_crowded and sum(self._cost(other, scope) > 2 * _SMALL_COST for other in node.args) > 1
+            if repeated or is_nested or (has_long_sibling and cost > 2 * _SMALL_COST):
+                return self._slot(arg, scope, *((0, 0) if arg.is_scalar else (i, j)))
             return self.entry(arg, scope, i, j)
 
         return build.rebuild(node, [part(arg) for arg in node.args])
 
-    def _product(self, node: Node, scope: Surroundings, i: int, j: int) -> Node:
-        regrouped = self.planner.regrouped(node, scope)
+    def _product(self, node: Node, scope: Scope, i: int, j: int) -> Node:
+        regrouped = self.regrouped(node, scope)
         if regrouped is not node:
             return self.entry(regrouped, scope, i, j)
         left, right = node.args
         if node.is_scalar and left.op == "transpose" and left.args[0] is right:
             return self._squares(right, scope)
-        return _joined(
-            "add",
-            scope.size(left)[1],
-            lambda k: build.mul(self._operand(left, scope, i, k), self._operand(right, scope, k, j)),
-        )
+        count, operand = scope.size(left)[1], self._operand
+        return _reduction("add", count, lambda k: build.mul(operand(left, scope, i, k), operand(right, scope, k, j)))
 
-    def _over_entries(self, summed: Node, scope: Surroundings, op: str, term: Callable[[Node], Node]) -> Node:
+    def _over_entries(self, summed: Node, scope: Scope, op: str, term: Callable[[Node], Node]) -> Node:
         rows, cols = scope.size(summed)
-        read = self._quoted if self._is_worked_first(summed, scope) else self.entry
-        return _joined(op, rows * cols, lambda k: term(read(summed, scope, *divmod(k, cols))))
+        read = self._slot if self._is_worked_first(summed, scope) else self.entry
+        return _reduction(op, rows * cols, lambda k: term(read(summed, scope, *divmod(k, cols))))
 
-    def _squares(self, vector: Node, scope: Surroundings) -> Node:
+    def _squares(self, vector: Node, scope: Scope) -> Node:
         return self._over_entries(vector, scope, "add", lambda entry: build.power(entry, build.TWO))
 
-    def _norm(self, node: Node, scope: Surroundings, *_: int) -> Node:
+    def _norm(self, node: Node, scope: Scope, *_: int) -> Node:
         return build.entrywise("sqrt", self._squares(node.args[0], scope))
 
-    def _reduce(self, node: Node, scope: Surroundings, *_: int) -> Node:
+    def _reduce(self, node: Node, scope: Scope, *_: int) -> Node:
         return self._over_entries(node.args[0], scope, node.kind, lambda entry: entry)
 
-    def _trace(self, node: Node, scope: Surroundings, *_: int) -> Node:
-        return _joined("add", scope.size(node.args[0])[0], lambda k: self._operand(node.args[0], scope, k, k))
+    def _trace(self, node: Node, scope: Scope, *_: int) -> Node:
+        return _reduction("add", scope.size(node.args[0])[0], lambda k: self._operand(node.args[0], scope, k, k))
 
-    def _fold(self, node: Node, scope: Surroundings, i: int, j: int) -> Node:
+    def _fold(self, node: Node, scope: Scope, i: int, j: int) -> Node:
         if node.kind in ("vcat", "hcat"):
             return self.entry(*self.element(node, scope, i, j))
         body, count = node.args[2], len(self.loop(node, scope))
 
-        def term(turn: int) -> Node:
-            inner = self.inside(node, scope, turn)
+        def term(iteration: int) -> Node:
+            inner = self.body_scope(node, scope, iteration)
             is_long = count > 1 and min(count, MOST_TERMS) * self._cost(body, inner) > 2 * _LINE_COST
-            return (self._quoted if is_long else self.entry)(body, inner, i, j)
+            return (self._slot if is_long else self.entry)(body, inner, i, j)
 
-        return _joined(node.kind, count, term)
+        return _reduction(node.kind, count, term)
 
-    def _call(self, node: Node, scope: Surroundings, i: int, j: int) -> Node:
+    def _call(self, node: Node, scope: Scope, i: int, j: int) -> Node:
         return self.entry(node.args[0], called(node, scope), i, j)
 
-    def _index(self, node: Node, scope: Surroundings, i: int, j: int) -> Node:
+    def _index(self, node: Node, scope: Scope, i: int, j: int) -> Node:
         row, column = (
             position if selector is build.ALL else scope.integers(selector)[position] - 1
             for selector, position in zip(node.args[1:], (i, j))
         )
         return self.entry(node.args[0], scope, row, column)
 
-    def _blocks(self, node: Node, scope: Surroundings, i: int, j: int) -> Node:
+    def _blocks(self, node: Node, scope: Scope, i: int, j: int) -> Node:
         position, axis = [i, j], int(node.op == "hcat")
         for block in node.args[:-1]:
             extent = scope.size(block)[axis]
@@ -232,20 +249,20 @@ class Speller:
             position[axis] -= extent
         return self.entry(node.args[-1], scope, *position)
 
-    def _diag(self, node: Node, scope: Surroundings, i: int, j: int) -> Node:
+    def _diag(self, node: Node, scope: Scope, i: int, j: int) -> Node:
         position = (i, 0) if scope.size(node.args[0])[1] == 1 else (0, i)
         return self._operand(node.args[0], scope, *position) if i == j else build.ZERO
 
-    def _count(self, node: Node, scope: Surroundings, i: int, _: int) -> Node:
+    def _count(self, node: Node, scope: Scope, i: int, _: int) -> Node:
         return build.number(scope.integers(node.args[0] if node.op == "span" else node)[0] + i)
 
 
-def called(node: Node, scope: Surroundings) -> Surroundings:
-    """The scope of a function's body."""
+def called(node: Node, scope: Scope) -> Scope:
+    """The scope of the body of a `call`, with its parameters bound."""
     return scope.within(*[scope.alias(parameter, argument) for parameter, argument in node.bindings])
 
 
-def _joined(op: str, count: int, term: Callable[[int], Node]) -> Node:
+def _reduction(op: str, count: int, term: Callable[[int], Node]) -> Node:
     """A sum, product, maximum or minimum, with dots for the middle of a long one."""
     terms: Sequence[Node] = [build.dots() if k is None else term(k) for k in visible(count, MOST_TERMS)]
     if op in ("max", "min"):
@@ -255,23 +272,23 @@ def _joined(op: str, count: int, term: Callable[[int], Node]) -> Node:
     return reduce(build.add, terms) if terms else build.ZERO
 
 
-RULES: dict[str, Callable[[Speller, Node, Surroundings, int, int], Node]] = {
-    **dict.fromkeys(SPREADING, Speller._entrywise),
+RULES: dict[str, Callable[[Expander, Node, Scope, int, int], Node]] = {
+    **dict.fromkeys(SPREADING, Expander._entrywise),
     **dict.fromkeys(("number", "pi"), lambda _, node, *__: node),
-    **dict.fromkeys(("hcat", "vcat"), Speller._blocks),
-    **dict.fromkeys(("rows", "cols", "span"), Speller._count),
-    "matmul": Speller._product,
-    "norm": Speller._norm,
-    "reduce": Speller._reduce,
-    "tr": Speller._trace,
-    "fold": Speller._fold,
-    "call": Speller._call,
-    "index": Speller._index,
-    "diag": Speller._diag,
-    "diagonal": lambda speller, node, scope, i, _: speller.entry(node.args[0], scope, i, i),
-    "transpose": lambda speller, node, scope, i, j: speller.entry(node.args[0], scope, j, i),
-    "only": lambda speller, node, scope, *_: speller.entry(node.args[0], scope),
-    "matrix": lambda speller, node, scope, i, j: speller.entry(node.args[i * node.columns + j], scope),
+    **dict.fromkeys(("hcat", "vcat"), Expander._blocks),
+    **dict.fromkeys(("rows", "cols", "span"), Expander._count),
+    "matmul": Expander._product,
+    "norm": Expander._norm,
+    "reduce": Expander._reduce,
+    "tr": Expander._trace,
+    "fold": Expander._fold,
+    "call": Expander._call,
+    "index": Expander._index,
+    "diag": Expander._diag,
+    "diagonal": lambda expander, node, scope, i, _: expander.entry(node.args[0], scope, i, i),
+    "transpose": lambda expander, node, scope, i, j: expander.entry(node.args[0], scope, j, i),
+    "only": lambda expander, node, scope, *_: expander.entry(node.args[0], scope),
+    "matrix": lambda expander, node, scope, i, j: expander.entry(node.args[i * node.columns + j], scope),
     "eye": lambda _, __, ___, i, j: build.number(int(i == j)),
     "ones": lambda *_: build.ONE,
     "zeros": lambda *_: build.ZERO,

@@ -11,7 +11,7 @@ from derive.calculus.linear_system import LinearSystem
 from derive.core.names import is_typed
 from derive.core.tree import Node
 from derive.explain.worked.calculation import Task
-from derive.explain.worked.surroundings import Surroundings
+from derive.explain.worked.scope import Scope
 
 if TYPE_CHECKING:
     from derive.explain.worked.planner import Planner
@@ -24,13 +24,13 @@ def prepare_constants(planner: Planner, task: Task, variables: list[Node]) -> No
             planner.prepare(planner.sheet.node(name), task.scope)
 
 
-def is_cut_off(scope: Surroundings, node: Node, variable: Node) -> bool:
-    """Whether an `at` fixes a name through which the node depends on the variable, so that its derivative is wrong."""
-    held = [binding.variable for binding in scope.changes(node) if binding.variable.name != variable.name]
-    return any(variable.name in scope.derived.depends_on(name) for name in held)
+def is_cut_off(scope: Scope, node: Node, variable: Node) -> bool:
+    """Whether an `at` fixes a name through which the node depends on the variable, which breaks the chain rule."""
+    fixed = [binding.variable for binding in scope.changes(node) if binding.variable.name != variable.name]
+    return any(variable.name in scope.derived.depends_on(name) for name in fixed)
 
 
-def coefficients(planner: Planner, node: Node, variable: Node, scope: Surroundings) -> tuple[Node, Node] | None:
+def coefficients(planner: Planner, node: Node, variable: Node, scope: Scope) -> tuple[Node, Node] | None:
     """A and c, in the sheet's names, if the node is A·variable + c."""
     derived = planner.derived
     if is_cut_off(scope, node, variable):

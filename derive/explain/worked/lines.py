@@ -35,7 +35,7 @@ class Line(NamedTuple):
 
 
 class Demand:
-    """That a calculator, given the numbers in `template`, gets the digits of `result`, or so many as `precision`."""
+    """A requirement on digits: `template`, computed from printed numbers, rounds to `result` (at `precision`)."""
 
     def __init__(self, template: Node, result: Quantity, precision: Precision | None = None) -> None:
         self.template = template
@@ -45,6 +45,8 @@ class Demand:
 
 
 class Slots:
+    """The placeholders in templates, each for one entry of a quantity."""
+
     def __init__(self, evaluator: Evaluator, precision: Precision) -> None:
         self.evaluator = evaluator
         self.precision = precision
@@ -72,10 +74,11 @@ class Slots:
         return self.evaluator.value(template, values)
 
     def fill(self, template: Node, exactly: bool = False) -> Line:
+        """The template with numbers in its slots: rounded, or in closed form if `exactly`."""
         quoted = {
             node: slot.quantity.quoted(slot.row, slot.column, exactly) for node, slot in self.within(template).items()
         }
-        filled = transform(template, lambda node: quoted[node][0] if node in quoted else _signed(node))
+        filled = transform(template, lambda node: quoted[node][0] if node in quoted else _fold_minus(node))
         return Line(filled, all(exact for _, exact in quoted.values()))
 
     def settle(self, demands: Sequence[Demand]) -> None:
@@ -85,15 +88,15 @@ class Slots:
         everything, least = list(dict.fromkeys([*rounded, *results])), self.precision.count
         trials = []
         for guard in (0, 1, 2):
-            self._keep(everything, repeat(least))
-            self._keep(rounded, repeat(least + guard))
+            self._set_digits(everything, repeat(least))
+            self._set_digits(rounded, repeat(least + guard))
             self._meet_all(demands)
-            counts = _counts(everything)
+            counts = _digit_counts(everything)
             trials.append((max(counts, default=0), sum(counts), counts, [demand.met for demand in demands]))
             if min(trials)[0] <= least + guard + 2:
                 break
         *_, counts, met = min(trials)
-        self._keep(everything, counts)
+        self._set_digits(everything, counts)
         for demand, is_met in zip(demands, met):
             demand.met = is_met
 
@@ -107,34 +110,35 @@ class Slots:
             changed = False
             for demand in reversed(demands):
                 inputs = [quantity for quantity in self.inputs([demand.template]) if not quantity.stays_exact]
-                if inputs and demand.met and seen.get(demand) != _counts([demand.result, *inputs]):
+                if inputs and demand.met and seen.get(demand) != _digit_counts([demand.result, *inputs]):
                     self._meet(demand, inputs)
-                    seen[demand] = _counts([demand.result, *inputs])
+                    seen[demand] = _digit_counts([demand.result, *inputs])
                     changed = True
 
     def _meet(self, demand: Demand, inputs: list[Quantity]) -> None:
-        result, before = demand.result, _counts(inputs)
-        needed = self._needed(demand, inputs)
+        """Gives the inputs the digits that the demand needs, or marks it as unmet."""
+        result, before = demand.result, _digit_counts(inputs)
+        needed = self._digits_needed(demand, inputs)
         count = result.precision.count
-        # A digit that is nearly a tie is dear to reach. The next one may come cheaper.
+        # A digit that is nearly a tie needs long inputs. Printing one more may need shorter ones.
         if needed and max(needed) > max(count + 1, *before) and not (demand.precision or result.stays_exact):
-            self._keep([result], [count + 1])
-            other = self._needed(demand, inputs)
+            self._set_digits([result], [count + 1])
+            other = self._digits_needed(demand, inputs)
             if other and max(other) < max(needed):
                 needed = other
             else:
-                self._keep([result], [count])
+                self._set_digits([result], [count])
         demand.met = needed is not None
-        self._keep(inputs, needed or before)
+        self._set_digits(inputs, needed or before)
 
-    def _needed(self, demand: Demand, inputs: list[Quantity]) -> tuple[int, ...] | None:
+    def _digits_needed(self, demand: Demand, inputs: list[Quantity]) -> tuple[int, ...] | None:
         """The fewest digits for each input, and no fewer than it has, with which the demand is met."""
-        before = counts = _counts(inputs)
+        before = counts = _digit_counts(inputs)
 
         def is_enough(trial: tuple[int, ...]) -> bool:
-            self._keep(inputs, trial)
-            reaches = self._reaches(demand)
-            self._keep(inputs, before)
+            self._set_digits(inputs, trial)
+            reaches = self._is_met(demand)
+            self._set_digits(inputs, before)
             return reaches
 
         while not is_enough(counts):
@@ -151,11 +155,12 @@ class Slots:
             counts = trial if trial != counts and is_enough(trial) else counts
         return counts
 
-    def _keep(self, quantities: Iterable[Quantity], counts: Iterable[int]) -> None:
+    def _set_digits(self, quantities: Iterable[Quantity], counts: Iterable[int]) -> None:
         for quantity, count in zip(quantities, counts):
             quantity.precision = self.precision._replace(count=count)
 
-    def _reaches(self, demand: Demand) -> bool:
+    def _is_met(self, demand: Demand) -> bool:
+        """Whether the demand is met with the digits that the quantities have now."""
         result = demand.result
         precision = demand.precision or result.precision
         try:
@@ -170,9 +175,9 @@ class Slots:
         except SheetError:
             return False
         # Rounded numbers cannot hit an exact zero, only come within the last place of it.
-        nothing = Decimal(5).scaleb(-precision.count - 1)
+        tolerance = Decimal(5).scaleb(-precision.count - 1)
         pairs = zip(map(Decimal, got), map(Decimal, wanted))
-        return len(got) == len(wanted) and all(a == b or (not b and abs(a) < nothing) for a, b in pairs)
+        return len(got) == len(wanted) and all(a == b or (not b and abs(a) < tolerance) for a, b in pairs)
 
 
 def _has_every_digit(value: Value, result: Quantity) -> bool:
@@ -188,7 +193,7 @@ def _has_every_digit(value: Value, result: Quantity) -> bool:
 
 
 def filled_step(step: Step, slots: Slots) -> Step:
-    """A step that was written with slots, such as an elimination. Beside a rounded number, = becomes ≈."""
+    """The step, such as an elimination, with its slots filled. Beside a rounded number, = becomes ≈."""
 
     def phrase(parts: Phrase) -> Phrase:
         return tuple(
@@ -228,7 +233,7 @@ def presented(node: Node) -> Node:
         if part.op == "matmul" and _factor(part.args[1]) != 1:
             factor = _factor(part.args[0]) * _factor(part.args[1])
             return scaled(build.number(factor), build.rebuild(part, [_unscaled(arg) for arg in part.args]))
-        return _signed(with_common_factor(part))
+        return _fold_minus(with_common_factor(part))
 
     return transform(node, present)
 
@@ -246,11 +251,11 @@ def _unscaled(node: Node) -> Node:
     return node if _factor(node) == 1 else node.args[1]
 
 
-def _signed(node: Node) -> Node:
+def _fold_minus(node: Node) -> Node:
     if node.op == "neg" and node.args[0].op == "number" and node.args[0].value >= 0:
         return negated(node.args[0])
     return node
 
 
-def _counts(quantities: Iterable[Quantity]) -> tuple[int, ...]:
+def _digit_counts(quantities: Iterable[Quantity]) -> tuple[int, ...]:
     return tuple(quantity.precision.count for quantity in quantities)

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 
 from derive.core import build
 from derive.core.operations import DERIVATIVES, SPREADING
-from derive.core.steps import Step
 from derive.core.tree import Node
 from derive.explain.worked import (
     rebinding,
@@ -23,23 +22,23 @@ from derive.explain.worked.calculation import Task
 from derive.explain.worked.entry_by_entry import called
 from derive.explain.worked.numerals import has_dots, laid_out, tree_size
 from derive.explain.worked.quantity import Quantity
-from derive.explain.worked.surroundings import Surroundings
+from derive.explain.worked.scope import Scope
 
 if TYPE_CHECKING:
     from derive.explain.worked.planner import Planner
 
 Method = Callable[["Planner", Task, Quantity], None]
 
-# Nodes in one row of a matrix that is spelt out, and in all of it.
+# Nodes in one row of a matrix that is written out, and in all of it.
 _ROW_SIZE = 42
-_SPELT_SIZE = 130
+_EXPANDED_SIZE = 130
 _SCALAR_SIZE = 170
 _ALL_ENTRIES = 4
 _TALLEST = 6
 
 
-def method_for(planner: Planner, node: Node, scope: Surroundings) -> Method | None:
-    """None where the expression is spelt out as part of a line."""
+def method_for(planner: Planner, node: Node, scope: Scope) -> Method | None:
+    """The method that works this operation; None where it is written out as part of a line."""
     match node.op:
         case "call":
             return None if node.is_built_in else by_definition
@@ -50,86 +49,68 @@ def method_for(planner: Planner, node: Node, scope: Surroundings) -> Method | No
     return METHODS.get(node.op)
 
 
-def regrouped(planner: Planner, node: Node, scope: Surroundings) -> Node:
-    """A product as a hand would take it: factors in front, and A(Bv) for (AB)v."""
-    if node.op != "matmul":
-        return node
-    for side, operand in enumerate(node.args):
-        matrices = [arg for arg in operand.args if not arg.is_scalar]
-        is_scaled = operand.op in ("neg", "mul") or operand.op == "div" and operand.args[1].is_scalar
-        if is_scaled and len(matrices) == 1 and not planner.knows(operand, scope):
-            product = build.rebuild(node, [matrices[0], node.args[1]] if side == 0 else [node.args[0], matrices[0]])
-            return build.rebuild(operand, [arg if arg.is_scalar else product for arg in operand.args])
-    left, right = node.args
-    if left.op == "matmul" and right.shape.is_column and not left.shape.is_row and not planner.knows(left, scope):
-        return regrouped(planner, build.make("matmul", left.args[0], build.make("matmul", left.args[1], right)), scope)
-    return node
-
-
 def by_arithmetic(planner: Planner, task: Task, result: Quantity) -> None:
     """Puts the numbers in: as whole matrices, entry by entry, or both."""
-    speller, scope = planner.speller, task.scope
+    expander, scope = planner.expander, task.scope
     if formula := planner.formula_behind(task.node, scope):
         planner.prepare(formula, scope)
-        planner.carry_on(task.then(formula), result)
+        planner.plan_from(task.then(formula), result)
         return planner.remember(scope.shown(task.node), result)
     if worked_derivatives.only_derivative(task.node):
         return worked_derivatives.by_deriving(planner, task, result)
     if is_lone_entry(planner, task.node, scope):
         return _by_one_entry(planner, task, result)
     if task.node.op == "only":
-        return planner.carry_on(task.then(task.node.args[0])._replace(forms=task.forms), result)
-    node = regrouped(planner, task.node, scope)
+        return planner.plan_from(task.then(task.node.args[0])._replace(forms=task.forms), result)
+    node = expander.regrouped(task.node, scope)
     if node is not task.node and (method := method_for(planner, node, scope)):
         return method(planner, task._replace(node=node), result)
     rows, cols = scope.size(node)
     if min(rows, cols) > 1 and not result.stays_exact and (factors := _three_factors(planner, node, scope)):
         # Each product that is written down on the way costs a rounding, and so more digits in all before it.
-        line = reduce(build.times, [speller.whole(factor, scope) for factor in factors])
+        line = reduce(build.times, [expander.whole(factor, scope) for factor in factors])
         return planner.calculate(task, result, [line], line)
-    first = speller.spelt(node, scope)
+    first = expander.expanded(node, scope)
     if rows * cols == 1:
         return planner.calculate(task, result, [first] if tree_size(first) <= _SCALAR_SIZE else [], first)
-    spelt = laid_out(rows, cols, lambda i, j: speller.spelt(node, scope, i, j))
-    fits = tree_size(first) * min(cols, 8) <= _ROW_SIZE and tree_size(spelt) <= _SPELT_SIZE
+    expanded = laid_out(rows, cols, lambda i, j: expander.expanded(node, scope, i, j))
+    fits = tree_size(first) * min(cols, 8) <= _ROW_SIZE and tree_size(expanded) <= _EXPANDED_SIZE
     if node.op not in (*SPREADING, "matmul"):
-        return planner.calculate(task, result, [spelt] if fits else [], spelt)
-    whole = speller.whole(node, scope)
+        return planner.calculate(task, result, [expanded] if fits else [], expanded)
+    whole = expander.whole(node, scope)
     multiplies = any(part.op == "matmul" for part in whole.walk())
     if multiplies:
-        is_small = fits and not has_dots(spelt) and (min(rows, cols) == 1 or rows * cols <= _ALL_ENTRIES)
+        is_small = fits and not has_dots(expanded) and (min(rows, cols) == 1 or rows * cols <= _ALL_ENTRIES)
         # Long factors take much room, and only repeat what is above.
         heights = [len(part.args) // part.columns for part in whole.walk() if part.op == "matrix"]
         is_long = has_dots(whole) or max(heights, default=0) > _TALLEST
-        templates = [whole] * (not is_long) + [spelt] * is_small
+        templates = [whole] * (not is_long) + [expanded] * is_small
     else:
         is_combination = all(part.op not in ("map", "pow", "compare") for part in whole.walk())
-        is_scaled = node.op == "div" and node.args[1].is_scalar and speller.is_at_hand(node.args[0], scope)
-        templates = [spelt] if fits and not is_scaled and (min(rows, cols) == 1 or not is_combination) else [whole]
-    return planner.calculate(task, result, templates, spelt if has_dots(whole) else whole)
+        is_scaled = node.op == "div" and node.args[1].is_scalar and expander.is_ready(node.args[0], scope)
+        templates = [expanded] if fits and not is_scaled and (min(rows, cols) == 1 or not is_combination) else [whole]
+    return planner.calculate(task, result, templates, expanded if has_dots(whole) else whole)
 
 
 def by_definition(planner: Planner, task: Task, result: Quantity) -> None:
-    planner.carry_on(task.then(task.node.args[0], called(task.node, task.scope)), result)
+    planner.plan_from(task.then(task.node.args[0], called(task.node, task.scope)), result)
 
 
 def by_entries(planner: Planner, task: Task, result: Quantity) -> None:
     """A matrix given by a rule for its entries. If the rule takes work, a few entries show it."""
-    speller, node, scope = planner.speller, task.node, task.scope
+    expander, node, scope = planner.expander, task.node, task.scope
     rows, cols = scope.size(node)
-    body, inner, *_ = speller.element(node, scope, 0, 0)
+    body, inner, *_ = expander.element(node, scope, 0, 0)
     takes_steps = any(part.op in ("fold", "matmul") or method_for(planner, part, inner) for part in _outer_parts(body))
     if not takes_steps:
-        spelt = laid_out(rows, cols, lambda i, j: speller.spelt(node, scope, i, j))
-        if tree_size(spelt) <= _SPELT_SIZE and tree_size(spelt) <= _ROW_SIZE * rows:
-            return planner.calculate(task, result, [spelt], spelt)
+        expanded = laid_out(rows, cols, lambda i, j: expander.expanded(node, scope, i, j))
+        if tree_size(expanded) <= _EXPANDED_SIZE and tree_size(expanded) <= _ROW_SIZE * rows:
+            return planner.calculate(task, result, [expanded], expanded)
     is_all = rows * cols <= _ALL_ENTRIES or (min(rows, cols) == 1 and rows * cols <= 6)
-    samples = (
-        result.cells if is_all else [(0, 0), (0, 1), (1, min(2, cols - 1))] if min(rows, cols) > 1 else result.cells[:2]
-    )
+    few = [(0, 0), (0, 1), (1, min(2, cols - 1))] if min(rows, cols) > 1 else result.cells[:2]
     shown = {}
-    for i, j in samples:
-        body, inner, row, column = speller.element(node, scope, i, j)
+    for i, j in result.cells if is_all else few:
+        body, inner, row, column = expander.element(node, scope, i, j)
         if inner.size(body) != (1, 1):
             shown[i, j] = planner.slots.entry(planner.quantity(body, inner), row, column)
             continue
@@ -138,14 +119,13 @@ def by_entries(planner: Planner, task: Task, result: Quantity) -> None:
         entry = planner.quantity(body, inner) if planner.knows(body, inner) else None
         shown[i, j] = planner.slots.entry(entry or planner.work(Task(label, body, inner, minor=True)), 0, 0)
     if is_all:
-        spelt = laid_out(rows, cols, lambda i, j: shown[i, j])
-        return planner.calculate(task, result, [], spelt)
-    planner.note(Step(("The other entries follow in the same way.",)))
+        return planner.calculate(task, result, [], laid_out(rows, cols, lambda i, j: shown[i, j]))
+    planner.remark("The other entries follow in the same way.")
     return planner.calculate(task, result)
 
 
 def by_expanding_kernel(planner: Planner, task: Task, result: Quantity) -> None:
-    planner.carry_on(task.then(planner.derived.lower(task.node)), result)
+    planner.plan_from(task.then(planner.derived.lower(task.node)), result)
 
 
 def by_statement(planner: Planner, task: Task, result: Quantity) -> None:
@@ -154,8 +134,8 @@ def by_statement(planner: Planner, task: Task, result: Quantity) -> None:
     planner.calculate(task, result)
 
 
-def is_lone_entry(planner: Planner, node: Node, scope: Surroundings) -> bool:
-    """Whether it is one entry of a matrix that has a rule for its entries, and that nothing needs whole."""
+def is_lone_entry(planner: Planner, node: Node, scope: Scope) -> bool:
+    """Whether the node is one entry of a comprehension that no answer needs whole."""
     if node.op != "index" or not node.is_scalar or (matrix := node.args[0]).op != "name":
         return False
     formula = planner.formula(matrix.name)
@@ -169,17 +149,17 @@ def _by_one_entry(planner: Planner, task: Task, result: Quantity) -> None:
     i, j = (task.scope.integers(selector)[0] - 1 if selector is not build.ALL else 0 for selector in selectors)
     formula = planner.formula(matrix.name)
     assert formula is not None
-    body, inner, row, column = planner.speller.element(formula, task.scope, i, j)
-    entry = body if body.is_scalar else build.index(body, build.number(row + 1), build.number(column + 1))
+    body, inner, row, column = planner.expander.element(formula, task.scope, i, j)
+    entry = build.entry(body, row, column)
     planner.prepare(entry, inner)
-    planner.carry_on(task.then(entry, inner), result)
+    planner.plan_from(task.then(entry, inner), result)
 
 
-def _three_factors(planner: Planner, node: Node, scope: Surroundings) -> list[Node]:
+def _three_factors(planner: Planner, node: Node, scope: Scope) -> list[Node]:
     if node.op != "matmul" or node.args[0].op != "matmul" or planner.knows(node.args[0], scope):
         return []
     factors = [*node.args[0].args, node.args[1]]
-    return factors if all(planner.speller.is_at_hand(factor, scope) for factor in factors) else []
+    return factors if all(planner.expander.is_ready(factor, scope) for factor in factors) else []
 
 
 def _outer_parts(node: Node) -> list[Node]:
@@ -200,8 +180,8 @@ METHODS: dict[str, Method] = {
     "at": rebinding.by_recomputing,
     "inv": worked_matrices.by_inverting,
     "pinv": worked_matrices.by_pseudo_inverting,
-    "det": worked_matrices.by_expanding,
-    "matpow": worked_matrices.by_multiplying,
+    "det": worked_matrices.by_cofactors,
+    "matpow": worked_matrices.by_powering,
     "eigenvalues": worked_eigen.by_characteristic_polynomial,
     "eigenvectors": worked_eigen.by_null_spaces,
 }

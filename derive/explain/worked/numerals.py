@@ -19,6 +19,7 @@ DECIMAL_DIGITS = 8
 FRACTION_DIGITS = 8
 _COMMON_DENOMINATOR = 1000
 _FRACTION_SIZE = 12
+_MOST_VISIBLE = 10
 _LONGEST_FORMULA = 200
 _SIMPLE = ("number", "pi", "name", "add", "sub", "neg", "mul", "div", "pow", "map")
 
@@ -55,8 +56,8 @@ def rational(entry: Value) -> Fraction | None:
     return form.value if form and form.op == "number" else None
 
 
-def restates(form: Node) -> bool:
-    """Whether a closed form is only the question again, as that of a root of a cubic is."""
+def is_unevaluated(form: Node) -> bool:
+    """Whether a closed form is an unevaluated `eigenvalues` or `solutions`, as that of a root of a cubic is."""
     return any(part.op in ("eigenvalues", "solutions") for part in form.walk())
 
 
@@ -81,6 +82,7 @@ def as_decimal(value: Fraction) -> Node | None:
 
 
 def as_fraction(value: Fraction) -> Node | None:
+    """The number as a short integer or fraction, if it is one."""
     if value.denominator == 1:
         return as_decimal(value)
     is_short = abs(value.numerator) * value.denominator < 10 ** (FRACTION_DIGITS - 1) and value.denominator < 10**4
@@ -92,7 +94,13 @@ def short_number(value: Fraction, decimals: bool) -> Node | None:
     return as_decimal(value) or as_fraction(value) if decimals else as_fraction(value) or as_decimal(value)
 
 
+def exact_number(value: Fraction, decimals: bool) -> Node:
+    """As `short_number`, but a fraction of any length where neither form is short."""
+    return short_number(value, decimals) or build.number(value)
+
+
 def negated(number: Node) -> Node:
+    """Minus a number node, which keeps its printed digits."""
     if not number.digits or not number.value:
         return build.number(-number.value)
     return build.decimal(number.digits[1:] if number.digits.startswith("-") else "-" + number.digits)
@@ -112,9 +120,19 @@ def literal(node: Node) -> Node | None:
     return None
 
 
+def entries_of(node: Node) -> Sequence[Node]:
+    """The entries of a matrix literal; any other node alone."""
+    return node.args if node.op == "matrix" else [node]
+
+
+def fractions_in(node: Node) -> list[Fraction]:
+    """The numbers in the tree that are not printed as decimals."""
+    return [part.value for part in node.walk() if part.op == "number" and not part.digits]
+
+
 def is_plain(node: Node) -> bool:
-    """Whether it is nothing but numbers, with nothing left to work out."""
-    return all(entry.op in ("number", "dots") for entry in (node.args if node.op == "matrix" else [node]))
+    """Whether the node is a number or a matrix of numbers."""
+    return all(entry.op in ("number", "dots") for entry in entries_of(node))
 
 
 def has_dots(node: Node) -> bool:
@@ -129,13 +147,15 @@ def without_dots(node: Node) -> Node | None:
     return None if has_dots(node) else node
 
 
-def visible(count: int, most: int) -> Sequence[int | None]:
+def visible(count: int, most: int = _MOST_VISIBLE) -> Sequence[int | None]:
     """The positions to write out, from 0; None stands for the ones that dots replace."""
     return range(count) if count <= most else (0, 1, 2, None, count - 1)
 
 
-def laid_out(rows: int, cols: int, entry: Callable[[int, int], Node], most: tuple[int, int] = (10, 10)) -> Node:
-    """A matrix with only its visible entries made. One that is 1×1 is its entry."""
+def laid_out(
+    rows: int, cols: int, entry: Callable[[int, int], Node], most: Sequence[int] = (_MOST_VISIBLE,) * 2
+) -> Node:
+    """A matrix of `entry(i, j)`, with dots past `most` rows or columns. A 1×1 matrix is its entry."""
     if rows == cols == 1:
         return entry(0, 0)
     if not rows or not cols:
@@ -184,10 +204,8 @@ def scaled(factor: Node, node: Node) -> Node:
 
 def typed_entries(node: Node, strictly: bool = False) -> tuple[Node, ...] | None:
     """The entries of a value that is written out. Unless `strictly` numbers, they may be as simple as √2 or a."""
-    entries = [literal(entry) or entry for entry in (node.args if node.op == "matrix" else [node])]
-    for entry in entries:
-        if entry.op != "number" and (strictly or not entry.is_scalar or tree_size(entry, 5) > 5):
-            return None
-        if entry.op != "number" and any(part.op not in _SIMPLE for part in entry.walk()):
+    entries = [literal(entry) or entry for entry in entries_of(node)]
+    for entry in (entry for entry in entries if entry.op != "number"):
+        if strictly or not entry.is_scalar or tree_size(entry, 5) > 5 or any(p.op not in _SIMPLE for p in entry.walk()):
             return None
     return tuple(entries)

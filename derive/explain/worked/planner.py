@@ -21,11 +21,11 @@ from derive.exact.numbers.value import Value
 from derive.explain.worked import methods
 from derive.explain.worked.calculation import Calculation, Task
 from derive.explain.worked.captions import caption_for
-from derive.explain.worked.entry_by_entry import Speller
+from derive.explain.worked.entry_by_entry import Expander
 from derive.explain.worked.lines import Demand, Slots, filled_step
 from derive.explain.worked.numerals import is_printable, typed_entries, without_dots
 from derive.explain.worked.quantity import Quantity
-from derive.explain.worked.surroundings import SEALED, Labels, Surroundings
+from derive.explain.worked.scope import SEALED, Labels, Scope
 from derive.explain.worked.worked_elimination import Reduced
 from derive.solve.evaluator import Evaluator
 
@@ -47,9 +47,9 @@ class Planner:
         self.derived = derived
         self.sheet = derived.sheet
         self.precision = precision
-        self.root = Surroundings(derived, evaluator, Labels())
+        self.root = Scope(derived, evaluator, Labels())
         self.slots = Slots(evaluator, precision)
-        self.speller = Speller(self)
+        self.expander = Expander(self)
         self.items: list[Calculation | Note] = []
         self.demands: list[Demand] = []
         # Names that some answer needs in full. Of any other matrix, one entry may be enough.
@@ -58,12 +58,12 @@ class Planner:
         self._known: dict[Node | str, Quantity] = {}
         self.derivations: dict[Node, Step] = {}
         self.reductions: dict[tuple[Quantity, ...], Reduced] = {}
-        self._under_way: Task | None = None
+        self._current_task: Task | None = None
         self.solved: dict[tuple[Quantity, Quantity], Quantity] = {}
         self._names: dict[Node, Node] = {}
         self._positions = {name: (not entry.model, entry.place.line) for name, entry in self.sheet.definitions.items()}
         self._letters: set[str] = set()
-        self._said: set[Step] = set()
+        self._derivation_steps: set[Step] = set()
 
     def ask(self, nodes: Sequence[Node]) -> None:
         """Plans the working for everything that a sheet asks."""
@@ -108,8 +108,8 @@ class Planner:
                     blocks.append(Step(block.caption, substeps=tuple(parts)))
                     parts = []
             elif item.minor:
-                follows_derivation = parts and parts[-1] in self._said and isinstance(item, Calculation)
-                if follows_derivation and (both := _run_on(parts[-1], block)):
+                follows_derivation = parts and parts[-1] in self._derivation_steps and isinstance(item, Calculation)
+                if follows_derivation and (both := _merged(parts[-1], block)):
                     parts[-1] = both
                 else:
                     parts.append(block)
@@ -118,16 +118,14 @@ class Planner:
                 parts = []
         return [*blocks, *parts]
 
-    def knows(self, node: Node, scope: Surroundings) -> bool:
+    def knows(self, node: Node, scope: Scope) -> bool:
+        """Whether the node's value, in this scope, has been worked out already."""
         return _key(scope.shown(node)) in self._known
 
-    def has_method(self, node: Node, scope: Surroundings) -> bool:
+    def has_method(self, node: Node, scope: Scope) -> bool:
         return methods.method_for(self, node, scope) is not None
 
-    def regrouped(self, node: Node, scope: Surroundings) -> Node:
-        return methods.regrouped(self, node, scope)
-
-    def quantity(self, node: Node, scope: Surroundings) -> Quantity:
+    def quantity(self, node: Node, scope: Scope) -> Quantity:
         """The quantity that an expression stands for. If it is new, its steps are planned."""
         if node.is_variable and (binding := scope.binding(node)):
             return binding.source if isinstance(binding.source, Quantity) else self.quantity(*binding.source)
@@ -141,7 +139,7 @@ class Planner:
                 self._work_part(Task(shown, node, scope, minor=True))
         return self._known[_key(shown)]
 
-    def prepare(self, node: Node, scope: Surroundings) -> None:
+    def prepare(self, node: Node, scope: Scope) -> None:
         """Gives its step to each name that the node reads, dependencies first. A long chain needs no recursion."""
         pending = [(name, False) for name in reversed(self.read_by(node, scope))]
         opened = set()
@@ -163,18 +161,18 @@ class Planner:
                 pending += [(inner, False) for inner in reversed(self.read_by(meaning, scope))]
 
     def work(self, task: Task, prepare: bool = False) -> Quantity:
-        """Plans the steps of a task."""
+        """Plans the steps of a task and returns its result. `prepare` first plans the names that it reads."""
         if prepare:
             self.prepare(task.node, task.scope)
         result = self.new_quantity(task.label, task.scope.value(task.node), task.scope.in_decimals(task.node))
-        outer = self._under_way
+        outer = self._current_task
         if not task.minor:
             self._close_parts()
-            self._under_way = task
+            self._current_task = task
         try:
-            self.carry_on(task, result)
+            self.plan_from(task, result)
         finally:
-            self._under_way = outer
+            self._current_task = outer
         self.remember(task.label, result)
         if not task.node.is_variable:
             self._known.setdefault(task.scope.shown(task.node), result)
@@ -183,8 +181,8 @@ class Planner:
     def remember(self, label: Node, quantity: Quantity) -> None:
         self._known[_key(label)] = quantity
 
-    def carry_on(self, task: Task, result: Quantity) -> None:
-        """Plans the steps from the task's node to its result, which is all that is printed if they cannot be had."""
+    def plan_from(self, task: Task, result: Quantity) -> None:
+        """Plans the steps from the task's node to its result; where that fails, the result alone is stated."""
         is_too_long = len(self.items) > _MOST_ITEMS or not is_printable(task.node)
         earlier = self._known.get(task.scope.shown(task.node)) if task.node.args else None
         # An iterate's name, such as w^(1), may since have been taken by another iteration.
@@ -203,6 +201,7 @@ class Planner:
     def calculate(
         self, task: Task, result: Quantity, templates: Sequence[Node] = (), recipe: Node | None = None
     ) -> None:
+        """Adds a `Calculation` to the plan."""
         if any(part.op == "words" for line in (*templates, recipe) if line for part in line.walk()):
             templates, recipe = (), None  # An empty matrix has no numbers to put in.
         calculation = Calculation(task, result, self.slots, templates, recipe)
@@ -215,42 +214,46 @@ class Planner:
             self._close_parts()
         self.items.append(Note(block, minor, demands))
 
+    def remark(self, *words: str | Node) -> None:
+        """Adds a sentence to the step under way."""
+        self.note(Step(words))
+
     def conclude(self, task: Task, start: Node, link: Link) -> None:
         """Ends a task's step with a line that is no calculation."""
         self.items.append(Note(Step(task.caption, start, (link,)), task.minor))
 
-    def say(self, *steps: Step) -> None:
-        """Adds the steps of a derivation, but for those that have been given already."""
+    def add_derivation(self, *steps: Step) -> None:
+        """Adds the steps of a derivation, except those that are in the plan already."""
         for whole in steps:
             step = whole._replace(links=tuple(link for link in whole.links if is_printable(link.node)))
             if whole.links and not step.links:
                 continue
             earlier = self.derivations.get(step.start) if step.start else None
             is_repeat = earlier and step.links and step.links[0].node in [link.node for link in earlier.links]
-            if step not in self._said and not is_repeat:
-                self._said.add(step)
+            if step not in self._derivation_steps and not is_repeat:
+                self._derivation_steps.add(step)
                 self.note(step)
                 if step.start and step.links and all(link.relation == "=" for link in step.links):
                     self.derivations[step.start] = step
 
-    def just_said(self, step: Step) -> bool:
+    def ends_with(self, step: Step) -> bool:
         return self.items[-1:] == [Note(step)]
 
     def new_quantity(self, label: Node, value: Value, decimals: bool) -> Quantity:
         return Quantity(label, value, self.precision, decimals)
 
     def new_letter(self, wanted: str, shape: Shape = SCALAR) -> Node:
-        """A local for the working's own use, spelt like nothing in the sheet and like no other."""
+        """A new local for the working's own use, whose name is used nowhere else in the sheet or the working."""
         sheet = self.sheet
         shown = [latex.strip("$\\") for name, latex in sheet.notation.items() if name in self.needed_whole]
-        spelling = fresh_name(wanted, {*sheet.definitions, *sheet.symbols, *sheet.functions, *shown, *self._letters})
-        self._letters.add(spelling)
-        return build.local(spelling, shape)
+        name = fresh_name(wanted, {*sheet.definitions, *sheet.symbols, *sheet.functions, *shown, *self._letters})
+        self._letters.add(name)
+        return build.local(name, shape)
 
     def formula(self, name: str) -> Node | None:
         return self.derived.typed(name)
 
-    def formula_behind(self, node: Node, scope: Surroundings) -> Node | None:
+    def formula_behind(self, node: Node, scope: Scope) -> Node | None:
         """Where a formula is only another name, as in f = sse, that name's formula: the two then share a step."""
         if node.op != "name" or node in self.asked or scope.binding(node) or self.knows(node, scope):
             return None
@@ -267,10 +270,10 @@ class Planner:
 
     def _close_parts(self) -> None:
         """Before a new step breaks in, puts the parts worked so far under the step that they belong to."""
-        if self._under_way and self.items and self.items[-1].minor:
-            self.items.append(Note(Step(("First, for ", self._under_way.label)), minor=False))
+        if self._current_task and self.items and self.items[-1].minor:
+            self.items.append(Note(Step(("First, for ", self._current_task.label)), minor=False))
 
-    def _define(self, name: Node, scope: Surroundings) -> None:
+    def _define(self, name: Node, scope: Scope) -> None:
         label, formula = scope.shown(name), self.formula(name.name)
         is_value = formula and (not formula.free or formula.op == "matrix" and self._are_symbols(formula.free, scope))
         typed = formula and is_value and typed_entries(formula, strictly=name in self.asked)
@@ -280,20 +283,15 @@ class Planner:
             return
         self._names.pop(formula, None)
         caption = self.sheet.definitions[name.name].caption
-        if not caption and (
-            size := re.fullmatch(r"(rows|cols)\((\w+)\)", formula.name if formula.op == "name" else "")
-        ):
-            words = f"Number of {size[1].replace('cols', 'columns')} of "
-            self.work(Task(label, formula, scope, (words, self.sheet.node(size[2]))))
-            return
-        self.work(Task(label, formula, scope, (caption,) if caption else caption_for(label, formula)))
+        words = (caption,) if caption else caption_for(label, formula)
+        if not caption and formula.op == "name" and (size := re.fullmatch(r"(rows|cols)\((\w+)\)", formula.name)):
+            words = (f"Number of {size[1].replace('cols', 'columns')} of ", self.sheet.node(size[2]))
+        self.work(Task(label, formula, scope, words))
 
-    def _are_symbols(self, variables: Iterable[Node], scope: Surroundings) -> bool:
-        return all(
-            self.derived.meaning(variable.name) is None and not scope.binding(variable) for variable in variables
-        )
+    def _are_symbols(self, variables: Iterable[Node], scope: Scope) -> bool:
+        return all(self.derived.meaning(free.name) is None and not scope.binding(free) for free in variables)
 
-    def read_by(self, node: Node, scope: Surroundings) -> list[Node]:
+    def read_by(self, node: Node, scope: Scope) -> list[Node]:
         """The names that must have their steps before the node has its own, in the order of the sheet."""
         if methods.is_lone_entry(self, node, scope):
             return []
@@ -301,6 +299,7 @@ class Planner:
         return sorted(names, key=lambda name: self._positions.get(name.name, (False, 0)))
 
     def _filled(self, note: Note) -> Block:
+        """The note with its slots filled, or only its caption if its demands are not met."""
         if not isinstance(note.block, Step):
             return note.block
         with suppress(SheetError):
@@ -320,7 +319,7 @@ def _is_entry_of_a_name(node: Node) -> bool:
 
 
 def _plain_names(node: Node) -> Iterator[Node]:
-    """The names that are read as they stand, and not under an `at`, an iteration or a search."""
+    """The names that the node reads outside any `at`, iteration or search."""
     seen, pending = {node}, [node]
     while pending:
         part = pending.pop()
@@ -332,8 +331,8 @@ def _plain_names(node: Node) -> Iterator[Node]:
             pending += reversed(unseen)
 
 
-def _run_on(derivation: Step, numbers: Step) -> Step | None:
-    """A formula and the numbers put into it as one chain, if the second goes on from the first."""
+def _merged(derivation: Step, numbers: Step) -> Step | None:
+    """A derivation and the numbers put into it as one chain, if the second continues the first."""
     lines = [derivation.start, *[link.node for link in derivation.links]]
     if numbers.start not in (lines[0], lines[-1]) or any(link.relation != "=" for link in derivation.links):
         return None

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from decimal import Decimal
 from fractions import Fraction
-from functools import cached_property
+from functools import cache, cached_property
 
 from derive.core import build
 from derive.core.tree import Node
 from derive.exact.numbers.rounding import Precision
 from derive.exact.numbers.value import Value
-from derive.explain.worked.numerals import laid_out, rational, restates, short_number, tree_size, with_literals
+from derive.explain.worked import numerals
+from derive.explain.worked.numerals import fractions_in, laid_out, rational, short_number, tree_size, with_literals
 
 # Nodes in one entry of a closed form such as (3 + √5)/2, and of a formula in symbols.
 _CLOSED_SIZE = 9
@@ -34,35 +35,19 @@ class Quantity:
         # Its closed form is printed, so a later line may quote that.
         self.shows_closed_form = False
         self.is_quoted_exactly = self.is_quoted_rounded = False
-        self._entries: dict[tuple[int, int], Value] = {}
-        self._fractions: dict[tuple[int, int], Fraction | None] = {}
+        self.entry = entry = cache(value.entry)
+        self.fraction = cache(lambda i, j: rational(entry(i, j)))
         self._rounded: dict[tuple[int, int, int], Node] = {}
 
     @property
     def size(self) -> tuple[int, int]:
         return self.value.rows, self.value.cols
 
-    def entry(self, i: int, j: int) -> Value:
-        if (i, j) not in self._entries:
-            self._entries[i, j] = self.value.entry(i, j)
-        return self._entries[i, j]
-
-    def fraction(self, i: int, j: int) -> Fraction | None:
-        if (i, j) not in self._fractions:
-            self._fractions[i, j] = rational(self.entry(i, j))
-        return self._fractions[i, j]
-
     @cached_property
     def cells(self) -> list[tuple[int, int]]:
         """The positions of the entries that are written out."""
-        cells: list[tuple[int, int]] = []
-
-        def note(i: int, j: int) -> Node:
-            cells.append((i, j))
-            return build.ZERO
-
-        laid_out(*self.size, note)
-        return cells
+        rows, cols = map(numerals.visible, self.size)
+        return [(i, j) for i in rows for j in cols if i is not None and j is not None]
 
     @cached_property
     def is_short_rational(self) -> bool:
@@ -74,7 +59,7 @@ class Quantity:
 
     @cached_property
     def stays_exact(self) -> bool:
-        """Whether later lines always quote it exactly. Among decimals, 2/3 is quoted as 0.6667."""
+        """Whether later lines always quote the exact value. Among decimals, 2/3 is quoted as 0.6667."""
         if self.typed or self.value.is_formula:
             return True
         shorts = [self._short(i, j) for i, j in self.cells]
@@ -89,14 +74,15 @@ class Quantity:
         entry = self.entry(i, j)
         limit = _FORMULA_SIZE if entry.is_formula else _CLOSED_SIZE
         form = entry.written(2 * limit)
-        if form is None or tree_size(form, limit) > limit or restates(form):
+        if form is None or tree_size(form, limit) > limit or numerals.is_unevaluated(form):
             return None
         form = with_literals(form, self.decimals)
-        fractions = [part.value for part in form.walk() if part.op == "number" and not part.digits]
-        is_short = entry.is_formula or all(
-            abs(part.numerator) * part.denominator < _CLOSED_NUMBER for part in fractions
-        )
-        return form if is_short else None
+        is_short = all(abs(part.numerator) * part.denominator < _CLOSED_NUMBER for part in fractions_in(form))
+        return form if is_short or entry.is_formula else None
+
+    def exact_form(self) -> Node:
+        """The whole value, in closed form wherever an entry has one."""
+        return laid_out(*self.size, lambda i, j: self.quoted(i, j, exactly=True)[0])
 
     def rounded(self, i: int, j: int) -> Node:
         """The entry as a decimal: in full if it ends within the digits that are kept."""
@@ -107,21 +93,23 @@ class Quantity:
             exact = self.fraction(i, j)
             if exact is None or exact != Fraction(Decimal(digits[0])) or "e" in digits[0]:
                 self._rounded[key] = build.decimal(digits[0])
+            elif exact.denominator == 1:
+                self._rounded[key] = build.number(exact)
             else:
-                self._rounded[key] = (
-                    build.number(exact) if exact.denominator == 1 else build.decimal(digits[0].rstrip("0"))
-                )
+                self._rounded[key] = build.decimal(digits[0].rstrip("0"))
         return self._rounded[key]
 
+    def is_unrounded(self, i: int, j: int) -> bool:
+        return self.rounded(i, j).value == self.fraction(i, j)
+
     def quoted(self, i: int, j: int, exactly: bool = False) -> tuple[Node, bool]:
-        """The entry as a later line has it, and whether that is exact."""
+        """The entry as a later line prints it, and whether that is exact."""
         if exactly or self.stays_exact:
             if (form := self.exact(i, j)) is not None:
                 return form, True
             if self.entry(i, j).is_formula:
                 return self._named(i, j), True
-        node = self.rounded(i, j)
-        return node, node.value == self.fraction(i, j)
+        return self.rounded(i, j), self.is_unrounded(i, j)
 
     def _named(self, i: int, j: int) -> Node:
         return self.label if self.size == (1, 1) else build.index(self.label, build.number(i + 1), build.number(j + 1))

@@ -5,13 +5,13 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from derive.core import build
-from derive.core.steps import Phrase, Step
+from derive.core.steps import Phrase, Step, listed
 from derive.core.tree import Node
 from derive.explain.worked.calculation import Task
 from derive.explain.worked.captions import caption_for
 from derive.explain.worked.numerals import literal
 from derive.explain.worked.quantity import Quantity
-from derive.explain.worked.surroundings import Binding, Surroundings, fixed_shape
+from derive.explain.worked.scope import Binding, Scope, fixed_shape
 
 if TYPE_CHECKING:
     from derive.explain.worked.planner import Planner
@@ -20,8 +20,8 @@ if TYPE_CHECKING:
 def by_recomputing(planner: Planner, task: Task, result: Quantity) -> None:
     body = task.node.args[0]
     if task.scope is planner.root:
-        _named_parts(planner, task.node)
-    inner, changes = _entered(planner, task)
+        _work_named_parts(planner, task.node)
+    inner, changes = _body_scope(planner, task)
     formula = None
     if body.op == "name" and not inner.binding(body) and inner.changes(body):
         # The sheet's own name for the new value is better than one made up here.
@@ -38,11 +38,11 @@ def by_recomputing(planner: Planner, task: Task, result: Quantity) -> None:
     # Whole matrices make a poor subscript, and the lines above have given them.
     if task.label.op == "name" and any(value.op == "matrix" for _, value in task.node.bindings):
         rest = rest._replace(forms=task.forms)
-    planner.carry_on(rest, result)
+    planner.plan_from(rest, result)
 
 
-def _named_parts(planner: Planner, node: Node) -> None:
-    """Takes first whatever else is asked for that is a part of this, so that it is not given a second name."""
+def _work_named_parts(planner: Planner, node: Node) -> None:
+    """Works first any other answer that is a part of this `at`, so that it is not given a second name."""
     parts = set(planner.derived.depends_on(node.args[0])) - {node.args[0].name}
     for name in planner.asked:
         other = planner.formula(name.name) if name.op == "name" else None
@@ -52,24 +52,24 @@ def _named_parts(planner: Planner, node: Node) -> None:
                 planner.prepare(name, planner.root)
 
 
-def _entered(planner: Planner, task: Task) -> tuple[Surroundings, Phrase]:
+def _body_scope(planner: Planner, task: Task) -> tuple[Scope, Phrase]:
     """The scope of the body of an `at`, and its changes in words."""
     node, scope = task.node, task.scope
     typed, sizes = node.bindings[: node.typed_count], node.bindings[node.typed_count :]
     tag = scope.labels.tag({variable: scope.shown(value) for variable, value in typed})
-    bindings = [_bound(planner, task, variable, value, tag) for variable, value in typed]
-    words: list[str | Node] = []
-    for position, binding in enumerate(bindings):
-        joint = "" if not position else " and " if position == len(bindings) - 1 else ", "
-        words += [joint, binding.shown, " in place of ", planner.root.shown(binding.variable)]
+    bindings = [_bind(planner, task, variable, value, tag) for variable, value in typed]
+    words: Phrase = listed(
+        [(binding.shown, " in place of ", planner.root.shown(binding.variable)) for binding in bindings]
+    )
     for variable, value in sizes:
         size = build.number(scope.integers(value)[0])
         if scope.value(variable).fractions() != [size.value]:
             bindings.append(scope.alias(variable, size))
-    return scope.within(*bindings, tag=tag), tuple(word for word in words if word)
+    return scope.within(*bindings, tag=tag), words
 
 
-def _bound(planner: Planner, task: Task, variable: Node, value: Node, tag: str) -> Binding:
+def _bind(planner: Planner, task: Task, variable: Node, value: Node, tag: str) -> Binding:
+    """The binding for one pair of an `at`. A value that takes arithmetic gets a step and a label first."""
     scope = task.scope
     is_part = value.op == "index" and value.args[0].is_variable
     if value.is_variable or is_part or (literal(value) and scope.shown(value) not in scope.labels.marks):
@@ -79,14 +79,13 @@ def _bound(planner: Planner, task: Task, variable: Node, value: Node, tag: str) 
     labels = scope.labels
     if identity not in labels.given:
         labels.given[identity] = label = labels.fresh(variable.name, tag, fixed_shape(*scope.size(value)))
-        planner.work(
-            Task(label, value, scope, () if task.minor else caption_for(label, value), task.minor), prepare=True
-        )
+        caption = () if task.minor else caption_for(label, value)
+        planner.work(Task(label, value, scope, caption, task.minor), prepare=True)
     quantity = planner.quantity(labels.given[identity], planner.root)
     return Binding(variable, quantity.label, quantity.value, quantity)
 
 
-def _first_renamed(planner: Planner, node: Node, scope: Surroundings) -> Node | None:
+def _first_renamed(planner: Planner, node: Node, scope: Scope) -> Node | None:
     """The first name that gets a new value when the node is worked out in this scope."""
     found, formula = None, planner.derived.lower(node)
     while names := [

@@ -34,18 +34,17 @@ def by_deriving(planner: Planner, task: Task, result: Quantity) -> None:
         if (steps[-1] != last or last is earlier) and last.start is derivative:
             formula = transform(task.node, lambda part: steps[-1].links[-1].node if part is derivative else part)
     if steps and _joins_the_chain(planner, task, steps[-1]) and not planner.has_method(formula, task.scope):
-        planner.say(*steps[:-1])
+        planner.add_derivation(*steps[:-1])
         planner.derivations[derivative] = steps[-1]
         joined = task.then(formula)
-        return planner.carry_on(
-            joined._replace(forms=(*joined.forms, *[link.node for link in steps[-1].links])), result
-        )
-    planner.say(*steps)
+        forms = (*joined.forms, *[link.node for link in steps[-1].links])
+        return planner.plan_from(joined._replace(forms=forms), result)
+    planner.add_derivation(*steps)
     is_stated = bool(steps and steps[-1].links) and (steps[-1].start, steps[-1].links[-1].node) == (task.label, formula)
-    is_stated = is_stated and planner.just_said(steps[-1]) and not planner.has_method(formula, task.scope)
+    is_stated = is_stated and planner.ends_with(steps[-1]) and not planner.has_method(formula, task.scope)
     # Under new values, the derivative would only be said again with all those values written beside it.
     rest = task._replace(node=formula) if task.scope.changes(task.node) else task.then(formula)
-    return planner.carry_on(rest._replace(is_stated=is_stated), result)
+    return planner.plan_from(rest._replace(is_stated=is_stated), result)
 
 
 def _joins_the_chain(planner: Planner, task: Task, last: Step) -> bool:
@@ -56,7 +55,7 @@ def _joins_the_chain(planner: Planner, task: Task, last: Step) -> bool:
 
 
 def only_derivative(node: Node) -> Node | None:
-    """The derivative that the node is, apart from a sign, a numerical factor or a transpose."""
+    """The derivative, if the node is one up to a sign, a numerical factor or a transpose."""
     while node.op in ("neg", "transpose", "only", "mul", "div"):
         parts = [arg for arg in node.args if arg.op != "number"]
         if len(parts) != 1:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from fractions import Fraction
 from functools import reduce
+from itertools import pairwise
 from math import gcd, isqrt, lcm
 from typing import TYPE_CHECKING
 
@@ -16,9 +17,9 @@ from derive.core.substitute import fresh_name
 from derive.core.tree import Node
 from derive.exact.numbers.value import Value
 from derive.explain.worked.calculation import Task
-from derive.explain.worked.numerals import laid_out, scaled, short_number, signed_sum
+from derive.explain.worked.numerals import exact_number, laid_out, scaled, short_number, signed_sum
 from derive.explain.worked.quantity import Quantity
-from derive.explain.worked.surroundings import Binding, fixed_shape
+from derive.explain.worked.scope import fixed_shape
 
 if TYPE_CHECKING:
     from derive.explain.worked.planner import Planner
@@ -38,7 +39,7 @@ def by_characteristic_polynomial(planner: Planner, task: Task, result: Quantity)
         caption = ("The eigenvalues are the roots of the characteristic polynomial, largest first:",)
         planner.note(Step(caption, shifted, tuple(Link("=", form) for form in forms)))
         return planner.calculate(task, result)
-    planner.note(Step(("The eigenvalues are the roots of ", shifted, ", largest first.")))
+    planner.remark("The eigenvalues are the roots of ", shifted, ", largest first.")
     recipe = build.make("eigenvalues", planner.slots.whole(matrix)) if 1 < size <= _MOST_ROWS else None
     return planner.calculate(task, result, [], recipe)
 
@@ -48,9 +49,7 @@ def by_null_spaces(planner: Planner, task: Task, result: Quantity) -> None:
     matrix = planner.quantity(source, task.scope)
     values = planner.quantity(build.make("eigenvalues", source), task.scope)
     size = matrix.size[0]
-    planner.note(
-        Step(("Each column is a unit eigenvector, in the same order, with its first non-zero entry positive.",))
-    )
+    planner.remark("Each column is a unit eigenvector, in the same order, with its first non-zero entry positive.")
     if size == 2 and not values.value.is_formula and values.fraction(0, 0) is None and matrix.entry(0, 1).sign():
         return _by_first_row(planner, task, result, values)
     if size <= _MOST_ROWS and matrix.is_short_rational:
@@ -63,14 +62,11 @@ def by_null_spaces(planner: Planner, task: Task, result: Quantity) -> None:
 
 def repeated_eigenvalue(values: Value) -> Phrase:
     """A warning that the eigenvectors are not the only ones, if some eigenvalue certainly repeats."""
-    entries = values.entries()
-    first = next((k for k in range(1, len(entries)) if entries[k - 1].equals(entries[k])), None)
-    if first is None:
-        return ()
-    return (
-        f"Eigenvalues {first} and {first + 1} are equal. Any other orthonormal basis of a repeated eigenvalue's "
-        "eigenspace serves as well as the one given here.",
-    )
+    for k, (larger, smaller) in enumerate(pairwise(values.entries()), 1):
+        if larger.equals(smaller):
+            advice = "Any other orthonormal basis of a repeated eigenvalue's eigenspace serves as well as the one given"
+            return (f"Eigenvalues {k} and {k + 1} are equal. {advice} here.",)
+    return ()
 
 
 def _by_first_row(planner: Planner, task: Task, result: Quantity, values: Quantity) -> None:
@@ -79,17 +75,16 @@ def _by_first_row(planner: Planner, task: Task, result: Quantity, values: Quanti
     is_named = values.label.name in planner.sheet.definitions and scope is planner.root
     roots = values.label if is_named else build.make("eigenvalues", source)
     corner, beside = (build.index(source, build.ONE, column) for column in (build.ONE, build.TWO))
-    planner.note(Step(("For each eigenvalue, the first row of the eigenvector equation gives the direction:",)))
+    planner.remark("For each eigenvalue, the first row of the eigenvector equation gives the direction:")
     columns = []
     for position in (1, 2):
         root = build.index(roots, build.number(position))
         is_positive = task.scope.value(beside).sign() == 1
         entries = (beside, build.sub(root, corner)) if is_positive else (build.neg(beside), build.sub(corner, root))
         letter = planner.new_letter(f"u{position}", fixed_shape(2, 1))
-        direction = planner.work(Task(letter, build.matrix(entries), task.scope, minor=True))
-        scope = scope.within(Binding(letter, letter, direction.value, direction))
+        scope = scope.with_quantity(planner.work(Task(letter, build.matrix(entries), task.scope, minor=True)))
         columns.append(build.div(letter, build.make("norm", letter)))
-    planner.carry_on(task.then(build.make("hcat", *columns), scope), result)
+    planner.plan_from(task.then(build.make("hcat", *columns), scope), result)
 
 
 def _show_direction(planner: Planner, matrix: Quantity, values: Quantity, position: int) -> None:
@@ -98,12 +93,8 @@ def _show_direction(planner: Planner, matrix: Quantity, values: Quantity, positi
     number = None if value is None else short_number(value, matrix.decimals)
     if value is None or number is None:
         return
-
-    def entry(i: int, j: int) -> Node:
-        exact = (matrix.fraction(i, j) or Fraction(0)) - (value if i == j else 0)
-        return short_number(exact, matrix.decimals) or build.number(exact)
-
-    shifted = laid_out(size, size, entry)
+    entries = [[(matrix.fraction(i, j) or 0) - value * (i == j) for j in range(size)] for i in range(size)]
+    shifted = laid_out(size, size, lambda i, j: exact_number(entries[i][j], matrix.decimals))
     direction = planner.root.value(build.make("nullspace", shifted)).fractions() if size > 1 else None
     if direction is None or len(direction) != size:
         return
@@ -111,23 +102,13 @@ def _show_direction(planner: Planner, matrix: Quantity, values: Quantity, positi
     divisor = gcd(*whole) * (1 if next(entry for entry in whole if entry) > 0 else -1)
     vector = build.matrix([build.number(entry // divisor) for entry in whole])
     squared = sum((entry // divisor) ** 2 for entry in whole)
-    length = (
-        build.number(isqrt(squared))
-        if isqrt(squared) ** 2 == squared
-        else build.entrywise("sqrt", build.number(squared))
-    )
-    advice = (
-        (", this solution has length 1:",) if squared == 1 else (", divide this solution by its length, ", length, ":")
-    )
+    root = isqrt(squared)
+    length = build.number(root) if root**2 == squared else build.entrywise("sqrt", build.number(squared))
+    advice = ("this solution has length 1",) if squared == 1 else ("divide this solution by its length, ", length)
     identity = build.make("eye", build.number(size))
     start = signed_sum([matrix.label, scaled(build.number(-value), identity)]) if value else matrix.label
-    planner.note(
-        Step(
-            ("For the eigenvalue ", number, *advice),
-            build.times(start, vector),
-            (Link("=", build.times(shifted, vector)), Link("=", build.matrix([build.ZERO] * size))),
-        )
-    )
+    links = (Link("=", build.times(shifted, vector)), Link("=", build.matrix([build.ZERO] * size)))
+    planner.note(Step(("For the eigenvalue ", number, ", ", *advice, ":"), build.times(start, vector), links))
 
 
 def _polynomial_forms(entries: list[Fraction], size: int, root: Node, decimals: bool) -> list[Node]:

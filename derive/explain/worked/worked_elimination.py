@@ -8,6 +8,7 @@ from derive.core import build
 from derive.core.errors import Unsettled
 from derive.core.steps import Link, Phrase, Step
 from derive.core.tree import Node
+from derive.explain.phrases import with_commas
 from derive.explain.worked.lines import Demand
 from derive.explain.worked.numerals import as_decimal
 from derive.explain.worked.quantity import Quantity
@@ -22,6 +23,8 @@ _MOST_ROUNDED = 3
 
 
 class Reduced(NamedTuple):
+    """A reduced row echelon form, as templates, and its pivot columns."""
+
     rows: Rows
     pivots: list[int]
 
@@ -31,17 +34,18 @@ def is_small(matrix: Quantity) -> bool:
 
 
 def rows_of(planner: Planner, quantity: Quantity) -> Rows:
+    """The quantity's entries as slots, row by row."""
     height, width = quantity.size
     quantity.is_quoted_rounded = True
     return [[planner.slots.entry(quantity, i, j) for j in range(width)] for i in range(height)]
 
 
-def joined(rows: Rows) -> Node:
+def as_matrix(rows: Rows) -> Node:
     return build.matrix([entry for row in rows for entry in row], len(rows[0]))
 
 
 def determinant(rows: Rows) -> Node:
-    """Expanded along the first row."""
+    """The cofactor expansion along the first row."""
     total = rows[0][0]
     if len(rows) == 1:
         return total
@@ -52,28 +56,30 @@ def determinant(rows: Rows) -> Node:
 
 
 def eliminate(planner: Planner, caption: Phrase, left: Quantity, right: Rows | None = None) -> Reduced:
-    """Reduces the matrix, with whatever stands to the right of its bar, and plans the step that shows it."""
+    """Row-reduces `left`, augmented with `right` if given, and plans the step that shows it."""
     height, width = left.size
     rows = [a + b for a, b in zip(rows_of(planner, left), right or [[]] * height)]
 
     def drawn(stage: Rows) -> Node:
         if right is None:
-            return joined(stage)
-        return build.make("augmented", joined([row[:width] for row in stage]), joined([row[width:] for row in stage]))
+            return as_matrix(stage)
+        return build.make(
+            "augmented", as_matrix([row[:width] for row in stage]), as_matrix([row[width:] for row in stage])
+        )
 
     start, links, pivots = drawn(rows), list[Link](), list[int]()
     is_diagonal = all(left.fraction(i, j) == 0 for i, j in left.cells if i != j)
     earlier = len(planner.demands)
     for column in range(width):
         top = len(pivots)
-        source = next((i for i in range(top, height) if not _is(planner, rows[i][column], 0)), None)
+        source = next((i for i in range(top, height) if not _equals(planner, rows[i][column], 0)), None)
         if source is None:
             continue
         pivots.append(column)
-        rows, operations = _cleared(planner, rows, top, source, column)
+        rows, operations = _pivoted(planner, rows, top, source, column)
         if operations:
-            rows = _written_down(planner, rows, left.decimals)
-            rule = tuple(part for operation in operations for part in (", ", *operation))[1:]
+            rows = _evaluated(planner, rows, left.decimals)
+            rule = with_commas(operations)
             if links and is_diagonal:
                 rule = (*links.pop().rule, ", ", *rule)
             links.append(Link("→", drawn(rows), rule))
@@ -81,18 +87,18 @@ def eliminate(planner: Planner, caption: Phrase, left: Quantity, right: Rows | N
     return Reduced(rows, pivots)
 
 
-def _cleared(planner: Planner, rows: Rows, top: int, source: int, column: int) -> tuple[Rows, list[Phrase]]:
+def _pivoted(planner: Planner, rows: Rows, top: int, source: int, column: int) -> tuple[Rows, list[Phrase]]:
     """The rows with a 1 at the pivot and zeros above and below it, and the operations that make them so."""
     rows, operations = list(rows), list[Phrase]()
     if source != top:
         rows[top], rows[source] = rows[source], rows[top]
         operations.append((_row(top), " ↔ ", _row(source)))
     pivot = rows[top][column]
-    if not _is(planner, pivot, 1):
+    if not _equals(planner, pivot, 1):
         rows[top] = [build.div(entry, pivot) for entry in rows[top]]
         operations.append((_row(top), " ← ", build.make("div", _row(top), pivot)))
     for i, row in enumerate(rows):
-        if i != top and not _is(planner, factor := row[column], 0):
+        if i != top and not _equals(planner, factor := row[column], 0):
             rows[i] = [build.sub(entry, build.mul(factor, above)) for entry, above in zip(row, rows[top])]
             operations.append((_row(i), " ← ", build.sub(_row(i), build.mul(factor, _row(top)))))
     for i, row in enumerate(rows):
@@ -100,18 +106,18 @@ def _cleared(planner: Planner, rows: Rows, top: int, source: int, column: int) -
     return rows, operations
 
 
-def _written_down(planner: Planner, rows: Rows, decimals: bool) -> Rows:
-    """The rows as the numbers that they come to. Among decimals, fractions are used only to stay exact."""
-    recipe = joined(rows)
+def _evaluated(planner: Planner, rows: Rows, decimals: bool) -> Rows:
+    """The rows as slots of a new quantity that holds their values. Among decimals, fractions only keep it exact."""
+    recipe = as_matrix(rows)
     value = planner.slots.true_value(recipe)
     exact = value.fractions()
     stage = planner.new_quantity(recipe, value, decimals and (exact is None or all(map(as_decimal, exact))))
     planner.demands.append(Demand(recipe, stage))
     slots = rows_of(planner, stage)
-    return [[build.ZERO if _is(planner, slot, 0) else slot for slot in row] for row in slots]
+    return [[build.ZERO if _equals(planner, slot, 0) else slot for slot in row] for row in slots]
 
 
-def _is(planner: Planner, entry: Node, number: int) -> bool:
+def _equals(planner: Planner, entry: Node, number: int) -> bool:
     sign = planner.slots.true_value(build.sub(entry, build.number(number))).sign()
     if sign is None:
         raise Unsettled("a pivot cannot be settled")

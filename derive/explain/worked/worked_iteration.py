@@ -10,15 +10,16 @@ from typing import TYPE_CHECKING
 from derive.core import build
 from derive.core.document import Grid
 from derive.core.errors import SheetError
-from derive.core.steps import Phrase, Step
+from derive.core.steps import Phrase, Step, listed
 from derive.core.tree import Node
 from derive.exact.iteration.trajectory import Trajectory
 from derive.exact.numbers.value import Value
+from derive.explain.phrases import with_commas
 from derive.explain.worked.calculation import Task
 from derive.explain.worked.linearity import coefficients, prepare_constants
-from derive.explain.worked.numerals import laid_out, short_number
+from derive.explain.worked.numerals import exact_number, laid_out
 from derive.explain.worked.quantity import Quantity
-from derive.explain.worked.surroundings import Surroundings, fixed_shape, whole_numbers
+from derive.explain.worked.scope import Scope, fixed_shape, whole_numbers
 
 if TYPE_CHECKING:
     from derive.explain.worked.planner import Planner
@@ -27,7 +28,6 @@ if TYPE_CHECKING:
 _ALL_ROWS = 12
 _FIRST_ROWS = 5
 _MOST_COLUMNS = 4
-_OLD, _NEW = build.local("old"), build.local("new")
 
 
 def by_iterating(planner: Planner, task: Task, result: Quantity) -> None:
@@ -40,18 +40,18 @@ def by_iterating(planner: Planner, task: Task, result: Quantity) -> None:
     if path.steps == 1 and node.op == "iterate":
         inner, update = _first_scope(node, scope, path), node.states[0][2]
         planner.prepare(update, inner)
-        return planner.carry_on(task.then(update, inner), result)
+        return planner.plan_from(task.then(update, inner), result)
     title = task.caption or ("Iteration",)
     planner.note(Step(title, substeps=(Step(_rule(node, scope, path.steps)),)), minor=False)
     _first_step(planner, node, scope, path)
     objective = _objective(planner, node, scope)
     if path.steps > 1:
         planner.note(_table(planner, task, result, path, objective), minor=False)
-        if remarks := [part for remark in _behaviour(planner, node, scope, path, objective) for part in (" ", *remark)]:
-            planner.note(Step(tuple(remarks[1:])), minor=False)
+        if remarks := list(_behaviour(planner, node, scope, path, objective)):
+            planner.note(Step(listed(remarks, " ", " ")), minor=False)
     if node.op == "iterates":
         return planner.calculate(task, result)
-    last = _after(variables[0], path.steps, result.size)
+    last = _iterate_label(variables[0], path.steps, result.size)
     if task.minor:
         scope.labels.results[task.label] = last
     label = task.label if task.label.op == "name" else last
@@ -63,28 +63,22 @@ def _count(steps: int) -> str:
     return "one step" if steps == 1 else f"{steps:,} steps"
 
 
-def _after(variable: Node, steps: int, size: tuple[int, int]) -> Node:
+def _iterate_label(variable: Node, steps: int, size: tuple[int, int]) -> Node:
     return build.name(f"{variable.name}^({steps})", fixed_shape(*size))
 
 
-def _rule(node: Node, scope: Surroundings, steps: int) -> Phrase:
-    updates = [part for variable, _, update in node.states for part in (", ", variable, " ← ", update)][1:]
-    changes = [
-        part for bound in scope.changes(node) for part in (", with ", bound.shown, " in place of ", bound.variable)
-    ]
+def _rule(node: Node, scope: Scope, steps: int) -> Phrase:
+    """The sentence that states the updates and the loops."""
+    words = with_commas((variable, " ← ", update) for variable, _, update in node.states)
     used = {free for _, _, update in node.states for free in update.free}
-    loops = [
-        (" and " if position else " for ", index, *_range(scope.shown(source)), *_filter(condition))
-        for position, (index, source, condition) in enumerate(node.loops)
-        if index in used or len(node.loops) > 1
-    ]
-    updates += [part for loop in loops for part in loop]
-    together = " all at once" if len(node.states) > 1 else ""
-    return (f"Take {_count(steps)} of ", *updates, together, *changes, ". The first, in full:" if steps > 1 else ".")
-
-
-def _filter(condition: Node) -> Phrase:
-    return () if condition is build.ALWAYS else (" if ", condition)
+    for position, (index, source, condition) in enumerate(node.loops):
+        if index in used or len(node.loops) > 1:
+            words += (" and " if position else " for ", index, *_range(scope.shown(source)))
+            words += () if condition is build.ALWAYS else (" if ", condition)
+    words += (" all at once" if len(node.states) > 1 else "",)
+    for bound in scope.changes(node):
+        words += (", with ", bound.shown, " in place of ", bound.variable)
+    return (f"Take {_count(steps)} of ", *words, ". The first, in full:" if steps > 1 else ".")
 
 
 def _range(source: Node) -> Phrase:
@@ -93,41 +87,41 @@ def _range(source: Node) -> Phrase:
         is_pair = first.op == last.op == "number" and last.value - first.value == 1
         return (" = ", first, ", " if is_pair else ", …, ", last)
     if source.op in ("matrix", "groups"):
-        return (" = ", *[part for turn in source.args for part in (", ", *_batch(turn))][1:])
+        return (" = ", *with_commas(map(_batch, source.args)))
     return (" in ", source)
 
 
-def _first_scope(node: Node, scope: Surroundings, path: Trajectory) -> Surroundings:
+def _first_scope(node: Node, scope: Scope, path: Trajectory) -> Scope:
     bindings = [scope.alias(variable, start) for variable, start, _ in node.states if start is not variable]
     for (index, _, _), value in zip(node.loops, path.indices(1)):
-        bindings.append(scope.alias(index, _exactly(value)))
+        bindings.append(scope.alias(index, _index_node(value)))
     return scope.within(*bindings, tag=scope.tag or "(0)")
 
 
-def _first_step(planner: Planner, node: Node, scope: Surroundings, path: Trajectory) -> None:
+def _first_step(planner: Planner, node: Node, scope: Scope, path: Trajectory) -> None:
     inner = _first_scope(node, scope, path)
     for (variable, _, update), state in zip(node.states, path.state(1)):
         planner.prepare(update, inner)
         if update.op != "name":
-            label = _after(variable, 1, (state.rows, state.cols))
+            label = _iterate_label(variable, 1, (state.rows, state.cols))
             caption = ("First iterate",) if len(node.states) == 1 else ("First iterate of ", variable)
             planner.work(Task(label, update, inner, caption))
 
 
-def _exactly(value: Value) -> Node:
+def _index_node(value: Value) -> Node:
     exact = value.fractions()
     if exact is None:
         raise SheetError("the index is not a rational number")
-    numbers = [short_number(entry, decimals=True) or build.number(entry) for entry in exact]
+    numbers = [exact_number(entry, decimals=True) for entry in exact]
     return numbers[0] if len(numbers) == 1 else build.matrix(numbers)
 
 
-def _objective(planner: Planner, node: Node, scope: Surroundings) -> Node | None:
-    """What the update takes the gradient of, if that is one function of the variable."""
+def _objective(planner: Planner, node: Node, scope: Scope) -> Node | None:
+    """The scalar whose gradient the update takes, if there is exactly one."""
     variable, _, update = node.states[0]
     trees = [update, *filter(None, map(planner.formula, planner.derived.depends_on(update)))]
-    slopes = [part for tree in trees for part in tree.walk() if part.op in ("grad", "diff")]
-    found = {part.args[0] for part in slopes if part.args[1].name == variable.name and part.args[0].is_scalar}
+    gradients = [part for tree in trees for part in tree.walk() if part.op in ("grad", "diff")]
+    found = {part.args[0] for part in gradients if part.args[1].name == variable.name and part.args[0].is_scalar}
     objective = found.pop() if len(found) == 1 and len(node.states) == 1 else None
     if objective is None or any(free.op == "local" and not scope.binding(free) for free in objective.free):
         return None
@@ -143,12 +137,10 @@ def _table(planner: Planner, task: Task, result: Quantity, path: Trajectory, obj
     shown = path.steps if path.steps <= _ALL_ROWS else _FIRST_ROWS
     exact = [state.fractions() for step in range(shown + 1) for state in path.state(step)]
     entries = [entry for state in exact for entry in state or []]
-    is_whole = shown == path.steps and all(exact) and all(entry.denominator == 1 for entry in entries)
-    is_exact = is_whole or (
-        all(exact)
-        and shown == path.steps
-        and all(Fraction((Value.of(entry).decimal(planner.precision) or [])[0]) == entry for entry in entries)
-    )
+    is_rational = shown == path.steps and all(exact)
+    is_whole = is_rational and all(entry.denominator == 1 for entry in entries)
+    printed = (Fraction((Value.of(entry).decimal(planner.precision) or [])[0]) == entry for entry in entries)
+    is_exact = is_whole or (is_rational and all(printed))
 
     def cells(value: Value) -> list[Node]:
         def rounded(i: int, j: int) -> Node:
@@ -163,10 +155,10 @@ def _table(planner: Planner, task: Task, result: Quantity, path: Trajectory, obj
         return [laid_out(value.rows, value.cols, rounded, (4, 5))]
 
     def row(step: int, states: Sequence[Value]) -> tuple[Phrase, ...]:
-        turn = [_batch(_exactly(path.indices(step)[k])) if 0 < step <= _ALL_ROWS else () for k in indices]
+        loop_cells = [_batch(_index_node(path.indices(step)[k])) if 0 < step <= _ALL_ROWS else () for k in indices]
         values = [cell for state in states for cell in cells(state)]
-        values += [] if objective is None else cells(_height(objective, variables[0], states[0], scope))
-        written = [(build.number(step),), *turn, *[(cell,) for cell in values]]
+        values += [] if objective is None else cells(_objective_at(objective, variables[0], states[0], scope))
+        written = [(build.number(step),), *loop_cells, *[(cell,) for cell in values]]
         return (*written, *[()] * (len(header) - len(written)))
 
     header: list[Phrase] = [("Step",), *[(node.loops[k][0],) for k in indices]]
@@ -187,9 +179,7 @@ def _table(planner: Planner, task: Task, result: Quantity, path: Trajectory, obj
 
 
 def _batch(index: Node) -> Phrase:
-    if index.op != "matrix":
-        return (index,)
-    return ("{", *[part for entry in index.args for part in (", ", entry)][1:], "}")
+    return ("{", *with_commas((entry,) for entry in index.args), "}") if index.op == "matrix" else (index,)
 
 
 def _counts_steps(node: Node) -> bool:
@@ -197,21 +187,22 @@ def _counts_steps(node: Node) -> bool:
     return not others and source.op == "span" and source.args[0] is build.ONE and condition is build.ALWAYS
 
 
-def _height(objective: Node, variable: Node, state: Value, scope: Surroundings) -> Value:
+def _objective_at(objective: Node, variable: Node, state: Value, scope: Scope) -> Value:
     return scope.evaluator.value(objective, {**scope.values, variable: state})
 
 
 def _behaviour(
-    planner: Planner, node: Node, scope: Surroundings, path: Trajectory, objective: Node | None
+    planner: Planner, node: Node, scope: Scope, path: Trajectory, objective: Node | None
 ) -> Iterator[Phrase]:
+    """Remarks, where they are certain: whether the objective falls, and whether the iterates converge or oscillate."""
     if len(node.states) > 1:
         return
     variable, _, update = node.states[0]
     states = [path.state(step)[0] for step in range(path.steps + 1)] if path.steps <= _ALL_ROWS else []
     # An update that reads the function itself, as Newton's for a root does, is not out to lower it.
     if objective is not None and states and objective.name not in planner.derived.depends_on(update):
-        heights = [_height(objective, variable, state, scope) for state in states]
-        signs = [later.compare(earlier) for earlier, later in pairwise(heights)]
+        values = [_objective_at(objective, variable, state, scope) for state in states]
+        signs = [later.compare(earlier) for earlier, later in pairwise(values)]
         if set(signs) in ({-1}, {1}):
             yield ("The value of ", objective, " falls at every step." if signs[0] == -1 else " rises at every step.")
         elif 1 in signs:
@@ -219,27 +210,18 @@ def _behaviour(
     if remark := _linear_behaviour(planner, node, scope):
         yield remark
     elif len(states) > 3 and states[0].cols == 1:
-        evaluate = scope.evaluator.value
-        moves = [
-            evaluate(build.sub(_like(_NEW, b), _like(_OLD, a)), {_like(_OLD, a): a, _like(_NEW, b): b})
-            for a, b in pairwise(states)
-        ]
-        turn = build.total(build.mul(_like(_OLD, moves[0]), _like(_NEW, moves[0])))
-        if all(evaluate(turn, {_like(_OLD, a): a, _like(_NEW, b): b}).sign() == -1 for a, b in pairwise(moves)):
+        old, new = (build.local(name, fixed_shape(states[0].rows, 1)) for name in ("old", "new"))
+        evaluate, overlap = scope.evaluator.value, build.total(build.mul(old, new))
+        moves = [evaluate(build.sub(new, old), {old: a, new: b}) for a, b in pairwise(states)]
+        if all(evaluate(overlap, {old: a, new: b}).sign() == -1 for a, b in pairwise(moves)):
             yield ("Each step turns back on the one before: the iterates oscillate.",)
 
 
-def _like(letter: Node, value: Value) -> Node:
-    return build.local(letter.name, fixed_shape(value.rows, value.cols))
-
-
-def _linear_behaviour(planner: Planner, node: Node, scope: Surroundings) -> Phrase:
+def _linear_behaviour(planner: Planner, node: Node, scope: Scope) -> Phrase:
     """If the update is Jw + c, each step is J times the one before, and a symmetric J's eigenvalues settle the rest."""
     variable, _, update = node.states[0]
-    if (
-        any(index in update.free for index, _, _ in node.loops)
-        or (linear := coefficients(planner, update, variable, scope)) is None
-    ):
+    reads_index = any(index in update.free for index, _, _ in node.loops)
+    if reads_index or (linear := coefficients(planner, update, variable, scope)) is None:
         return ()
     matrix = linear[0]
     if scope.size(matrix)[0] > 8 or not scope.value(matrix).equals(scope.value(build.transpose(matrix))):
@@ -250,29 +232,18 @@ def _linear_behaviour(planner: Planner, node: Node, scope: Surroundings) -> Phra
     above, below, negative = greatest.compare(Value.of(1)), least.compare(Value.of(-1)), least.sign()
     if None in (above, below, negative):
         return ()
-    about = (
-        ""
-        if values.stays_exact and all(values.rounded(i, 0).value == values.fraction(i, 0) for i in (0, last))
-        else "about "
-    )
+    about = "" if values.stays_exact and all(values.is_unrounded(i, 0) for i in (0, last)) else "about "
+    factor: Phrase = (about,) if about else ()
     if last:
-        factor: Phrase = (
-            f"a matrix with eigenvalues from {about}",
-            values.rounded(last, 0),
-            " to ",
-            values.rounded(0, 0),
-        )
-    else:
-        factor = (about, values.rounded(0, 0))
+        factor = (f"a matrix with eigenvalues from {about}", values.rounded(last, 0), " to ")
     start = "every start but the fixed point" if not last else "almost every start"
     if above == 1 or below == -1:
         outcome = f"the iteration {'oscillates and ' if below == -1 else ''}diverges from {start}"
     elif below == 0:
         outcome = f"the iteration oscillates without settling, from {start}"
     elif above == -1:
-        outcome = "the iteration converges from every start" + (
-            ", oscillating as it does" if negative == -1 and not last else ""
-        )
+        oscillates = negative == -1 and not last
+        outcome = "the iteration converges from every start" + ", oscillating as it does" * oscillates
     else:
         return ()
-    return ("Each change in ", variable, " is the one before times ", *filter(None, factor), f", so {outcome}.")
+    return ("Each change in ", variable, " is the one before times ", *factor, values.rounded(0, 0), f", so {outcome}.")

@@ -5,10 +5,9 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from derive.core import build
-from derive.core.steps import Step
 from derive.explain.worked.calculation import Task
 from derive.explain.worked.quantity import Quantity
-from derive.explain.worked.worked_elimination import determinant, eliminate, is_small, joined, rows_of
+from derive.explain.worked.worked_elimination import as_matrix, determinant, eliminate, is_small, rows_of
 from derive.explain.worked.worked_systems import inverted, null_directions
 
 if TYPE_CHECKING:
@@ -23,55 +22,50 @@ def by_inverting(planner: Planner, task: Task, result: Quantity) -> None:
     if size == 1:
         return planner.calculate(task, result, [build.div(build.ONE, whole)], build.div(build.ONE, whole))
     if size <= 8 and all(matrix.fraction(i, j) == 0 for i, j in matrix.cells if i != j):
-        rows = rows_of(planner, matrix)
-        line = joined(
-            [
-                [build.div(build.ONE, e) if i == j else build.ZERO for j, e in enumerate(row)]
-                for i, row in enumerate(rows)
-            ]
-        )
+        inverses = [build.div(build.ONE, row[i]) for i, row in enumerate(rows_of(planner, matrix))]
+        line = as_matrix([[inverses[i] if i == j else build.ZERO for j in range(size)] for i in range(size)])
         return planner.calculate(task, result, [line], line)
     if size == 2:
         (a, b), (c, d) = rows = rows_of(planner, matrix)
-        line = build.mul(build.div(build.ONE, determinant(rows)), joined([[d, build.neg(b)], [build.neg(c), a]]))
+        line = build.mul(build.div(build.ONE, determinant(rows)), as_matrix([[d, build.neg(b)], [build.neg(c), a]]))
         return planner.calculate(task, result, [line], line)
     if matrix.value.is_formula or not is_small(matrix) or size > 4:
         return planner.calculate(task, result, [], build.make("inv", whole))
     identity = [[build.number(int(i == j)) for j in range(size)] for i in range(size)]
     caption = ("Reduce ", matrix.label, " to the identity; the same row operations turn the identity into its inverse:")
     reduced = eliminate(planner, caption, matrix, identity)
-    return planner.calculate(task, result, [], joined([row[size:] for row in reduced.rows]))
+    return planner.calculate(task, result, [], as_matrix([row[size:] for row in reduced.rows]))
 
 
 def by_pseudo_inverting(planner: Planner, task: Task, result: Quantity) -> None:
     matrix, scope = task.node.args[0], task.scope
     (rows, cols), shown = scope.size(matrix), scope.shown(matrix)
     rank = scope.integers(build.make("rank", matrix))[0] if min(rows, cols) <= 8 else None
-    across = build.flipped(matrix)
+    transposed = build.flipped(matrix)
     if rank == rows == cols:
         reason, formula = " is invertible.", build.make("inv", matrix)
     elif rank == cols:
         reason = " has independent columns."
-        formula = build.make("matmul", build.make("inv", build.make("matmul", across, matrix)), across)
+        formula = build.make("matmul", build.make("inv", build.make("matmul", transposed, matrix)), transposed)
     elif rank == rows:
         reason = " has independent rows."
-        formula = build.make("matmul", across, build.make("inv", build.make("matmul", matrix, across)))
+        formula = build.make("matmul", transposed, build.make("inv", build.make("matmul", matrix, transposed)))
     elif rank == 1:
-        reason, formula = " has rank 1.", build.div(across, build.power(build.make("norm", matrix), build.TWO))
+        reason, formula = " has rank 1.", build.div(transposed, build.power(build.make("norm", matrix), build.TWO))
     else:
         return planner.calculate(task, result)
-    planner.note(Step((shown, reason)))
-    return planner.carry_on(task.then(formula), result)
+    planner.remark(shown, reason)
+    return planner.plan_from(task.then(formula), result)
 
 
-def by_expanding(planner: Planner, task: Task, result: Quantity) -> None:
+def by_cofactors(planner: Planner, task: Task, result: Quantity) -> None:
     matrix = planner.quantity(task.node.args[0], task.scope)
     whole = build.make("det", planner.slots.whole(matrix))
     lines = [determinant(rows_of(planner, matrix))] if 1 <= matrix.size[0] <= 3 else []
     planner.calculate(task, result, [whole, *lines], whole)
 
 
-def by_multiplying(planner: Planner, task: Task, result: Quantity) -> None:
+def by_powering(planner: Planner, task: Task, result: Quantity) -> None:
     if inverted(task.node):
         return by_inverting(planner, task, result)
     matrix, (power,) = task.node.args[0], task.scope.integers(task.node.args[1])
@@ -80,7 +74,7 @@ def by_multiplying(planner: Planner, task: Task, result: Quantity) -> None:
         line = build.make("matpow", whole, build.number(power))
         return planner.calculate(task, result, [line], line)
     lower = matrix if power == 2 else build.make("matpow", matrix, build.number(power - 1))
-    return planner.carry_on(task.then(build.make("matmul", lower, matrix)), result)
+    return planner.plan_from(task.then(build.make("matmul", lower, matrix)), result)
 
 
 def by_reducing(planner: Planner, task: Task, result: Quantity) -> None:
@@ -94,7 +88,7 @@ def by_reducing(planner: Planner, task: Task, result: Quantity) -> None:
     count, width = len(reduced.pivots), matrix.size[1]
     pivots = "There is one pivot" if count == 1 else f"There are {count or 'no'} pivots"
     if task.node.op == "rank" or count == width:
-        planner.note(Step((f"{pivots}.",)))
+        planner.remark(f"{pivots}.")
         return planner.calculate(task, result)
-    planner.note(Step((f"{pivots}; each of the other columns gives one vector of the basis.",)))
+    planner.remark(f"{pivots}; each of the other columns gives one vector of the basis.")
     return planner.calculate(task, result, [], null_directions(reduced, width))

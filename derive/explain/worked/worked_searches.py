@@ -1,4 +1,4 @@
-"""argmin, solve and their kin. A linear condition is solved in print; any other shows how the search certified it."""
+"""argmin, solve and the like. A linear condition is solved in print; any other shows how the search certified it."""
 
 from __future__ import annotations
 
@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 
 from derive.algebra.simplify import simplify
 from derive.core import build
-from derive.core.steps import Phrase, Step
+from derive.core.steps import Phrase
 from derive.core.tree import Node
 from derive.explain.worked.calculation import Task
 from derive.explain.worked.linearity import coefficients, is_cut_off, prepare_constants
-from derive.explain.worked.numerals import laid_out, tree_size
+from derive.explain.worked.numerals import tree_size
 from derive.explain.worked.quantity import Quantity
 from derive.explain.worked.worked_systems import solve_system
 
@@ -28,7 +28,7 @@ def by_optimising(planner: Planner, task: Task, result: Quantity) -> None:
     if is_cut_off(task.scope, objective, variable):
         return by_searching(planner, task, result)
     if "integer" not in task.node.domain:
-        planner.say(*planner.derived.derivation(gradient))
+        planner.add_derivation(*planner.derived.derivation(gradient))
     system = _linear_system(planner, task, gradient)
     if system is None:
         return by_searching(planner, task, result)
@@ -42,14 +42,14 @@ def by_solving_equation(planner: Planner, task: Task, result: Quantity) -> None:
     prepare_constants(planner, task, [variable])
     for part in dict.fromkeys([*left.walk(), *right.walk()]):
         if part.op in ("diff", "grad"):
-            planner.say(*planner.derived.derivation(part))
+            planner.add_derivation(*planner.derived.derivation(part))
     system = _linear_system(planner, task, build.sub(left, right))
     equation = build.compare("=", task.scope.shown(left), task.scope.shown(right))
     # The equation is stated in words, so the last line need not have it again.
     task = task._replace(is_stated=task.node.op == "solve" and not task.forms and not task.scope.bound)
     if system is None or (task.node.op == "solutions" and variable.is_scalar):
         if task.is_stated:
-            planner.note(Step(("Solve ", equation, " for ", variable, ".")))
+            planner.remark("Solve ", equation, " for ", variable, ".")
         return by_searching(planner, task, result)
     is_unknown = planner.derived.meaning(variable.name) is None and not task.scope.binding(variable)
     if is_unknown and not any(part.free for part in system):
@@ -65,7 +65,7 @@ def _solve(planner: Planner, task: Task, result: Quantity, system: tuple[Node, N
     if any(free.name == variable.name for free in (*matrix.free, *constants.free)):
         variable = planner.new_letter(variable.name, variable.shape)
         words = ("With ", variable, " for the unknown, the condition is linear: ")
-    planner.note(Step((*words, build.compare("=", build.times(matrix, variable), constants), ".")))
+    planner.remark(*words, build.compare("=", build.times(matrix, variable), constants), ".")
     solve_system(planner, task, result, *system, variable, stated=True)
 
 
@@ -88,16 +88,15 @@ def _linear_system(planner: Planner, task: Task, zero: Node) -> tuple[Node, Node
     factors = [build.number(factor) for factor in ((-1, -2) if task.node.op == "argmax" else (1, 2))]
     scaled = [(_divided(matrix, factor), _divided(constants, factor)) for factor in factors]
     system = min(scaled, key=lambda sides: sum(map(tree_size, sides)))
-    if task.node.op != "solutions" and not scope.value(build.times(system[0], task.node)).equals(
-        scope.value(system[1])
-    ):
+    left, right = build.times(system[0], task.node), system[1]
+    if task.node.op != "solutions" and not scope.value(left).equals(scope.value(right)):
         return None
     if all(map(_is_tidy, system)):
         return system
     first, second = (planner.new_quantity(side, scope.value(side), scope.in_decimals(task.node)) for side in system)
     if not all(side.is_short_rational and max(side.size) <= 8 for side in (first, second)):
         return system
-    return _numbers(first), _numbers(second)
+    return first.exact_form(), second.exact_form()
 
 
 def _divided(node: Node, factor: Node) -> Node:
@@ -109,7 +108,3 @@ def _divided(node: Node, factor: Node) -> Node:
 def _is_tidy(formula: Node) -> bool:
     is_assembled = any(part.op in ("matrix", "vcat", "hcat") for part in formula.walk())
     return not is_assembled and tree_size(formula) <= _LONGEST_COEFFICIENT
-
-
-def _numbers(quantity: Quantity) -> Node:
-    return laid_out(*quantity.size, lambda i, j: quantity.quoted(i, j, exactly=True)[0])

@@ -7,17 +7,16 @@ from functools import reduce
 from typing import TYPE_CHECKING
 
 from derive.core import build
-from derive.core.steps import Link, Step
+from derive.core.steps import Link, Step, listed
 from derive.core.substitute import substitute
 from derive.core.tree import Node
 from derive.exact.numbers.value import Value
-from derive.explain.phrases import listed
 from derive.explain.worked.calculation import Task
 from derive.explain.worked.lines import Demand
 from derive.explain.worked.numerals import with_literals
 from derive.explain.worked.quantity import Quantity
-from derive.explain.worked.surroundings import Binding, Surroundings, fixed_shape
-from derive.explain.worked.worked_elimination import Reduced, determinant, eliminate, is_small, joined, rows_of
+from derive.explain.worked.scope import Scope, fixed_shape
+from derive.explain.worked.worked_elimination import Reduced, as_matrix, determinant, eliminate, is_small, rows_of
 
 if TYPE_CHECKING:
     from derive.explain.worked.planner import Planner
@@ -34,7 +33,8 @@ def inverted(node: Node) -> Node | None:
     return node.args[0] if node.op in ("inv", "pinv") or is_power else None
 
 
-def is_system(planner: Planner, node: Node, scope: Surroundings) -> bool:
+def is_system(planner: Planner, node: Node, scope: Scope) -> bool:
+    """Whether a product is inv(A)*b or pinv(A)*b in numbers, and the inverse has no step yet."""
     left, right = node.args
     if inverted(left) is None or not right.shape.is_column or planner.knows(left, scope):
         return False
@@ -52,11 +52,11 @@ def by_solving(planner: Planner, task: Task, result: Quantity) -> None:
     if rows <= cols <= 8 and scope.value(build.times(matrix, task.node)).equals(scope.value(right)):
         return solve_system(planner, task, result, matrix, right, unknown)
     if rows == cols > 3 and not is_small(square := planner.quantity(matrix, scope)):
-        line = build.times(build.make("pinv", planner.slots.whole(square)), planner.speller.whole(right, scope))
+        line = build.times(build.make("pinv", planner.slots.whole(square)), planner.expander.whole(right, scope))
         return planner.calculate(task, result, [line] if rows <= 6 else [], line)
     gram, moments = (build.make("matmul", build.flipped(matrix), other) for other in (matrix, right))
     equations = build.compare("=", build.times(scope.shown(gram), unknown), scope.shown(moments))
-    planner.note(Step(("The pseudo-inverse gives the least-norm solution of the normal equations ", equations, ".")))
+    planner.remark("The pseudo-inverse gives the least-norm solution of the normal equations ", equations, ".")
     if cols > _MOST_FORMED:
         return planner.calculate(task, result)
     return solve_system(planner, task, result, gram, moments, unknown, stated=True)
@@ -69,9 +69,8 @@ def solve_system(
     left, constants = (planner.quantity(node, task.scope) for node in (matrix, right))
     slots = planner.slots
     if task.node.op != "solutions" and (earlier := planner.solved.setdefault((left, constants), result)) is not result:
-        planner.note(Step(("This is the system that was solved above.",)))
-        line = slots.whole(earlier)
-        return planner.calculate(task.then(earlier.label, planner.root), result, [], line)
+        planner.remark("This is the system that was solved above.")
+        return planner.calculate(task.then(earlier.label, planner.root), result, [], slots.whole(earlier))
     if left.value.is_formula or constants.value.is_formula:
         return planner.calculate(task, result)
     if left.size == (1, 1) and left.value.sign():
@@ -84,11 +83,11 @@ def solve_system(
     equations = build.compare("=", build.times(left.label, unknown), constants.label)
     opening = ("Solve it",) if stated else ("Solve ", equations)
     if task.node.op != "solutions" and _is_unwieldy(planner, left, constants, result):
-        planner.note(Step((*opening, " by Cramer's rule:")))
-        return _by_determinants(planner, task, result, left, constants)
+        planner.remark(*opening, " by Cramer's rule:")
+        return _by_cramers_rule(planner, task, result, left, constants)
     caption = (*opening, " by elimination:")
     if (left, constants) in planner.reductions:
-        planner.note(Step(("This system was reduced above.",)))
+        planner.remark("This system was reduced above.")
     else:
         planner.reductions[left, constants] = eliminate(planner, caption, left, rows_of(planner, constants))
     reduced = planner.reductions[left, constants]
@@ -98,13 +97,13 @@ def solve_system(
         family = solution_family(planner.root, result.value, result.decimals)
         if family is None:
             return planner.calculate(task, result)
-        planner.note(Step(("Each unknown without a pivot is free, and the rows give the others:",)))
+        planner.remark("Each unknown without a pivot is free, and the rows give the others:")
         start = task.label if task.label.op == "name" else unknown
         return planner.conclude(task, start, Link("=", family, ("for any ", *listed([(t,) for t in family.free]))))
     return _least_norm(planner, task, result, reduced, unknown)
 
 
-def solution_family(scope: Surroundings, row: Value, decimals: bool) -> Node | None:
+def solution_family(scope: Scope, row: Value, decimals: bool) -> Node | None:
     """p + t₁v₁ + …, for the one row in which `solutions` gives the many solutions of a linear system."""
     form = row.exact() if row.is_formula and row.rows == 1 < row.cols else None
     sheet = scope.derived.sheet
@@ -126,7 +125,7 @@ def solution_family(scope: Surroundings, row: Value, decimals: bool) -> Node | N
 
 
 def _is_unwieldy(planner: Planner, left: Quantity, constants: Quantity, result: Quantity) -> bool:
-    """Whether it is a regular system whose elimination would run in long fractions, or round at every pivot."""
+    """Whether the system is non-singular and its elimination would need long fractions, or round at every pivot."""
     size = left.size[0]
     if left.size != (size, size) or size > _MOST_DETERMINANT_ROWS:
         return False
@@ -139,12 +138,12 @@ def _is_unwieldy(planner: Planner, left: Quantity, constants: Quantity, result: 
     return max(abs(pivot.numerator), *[entry.denominator for entry in solution]) > _LARGEST_DENOMINATOR
 
 
-def _by_determinants(planner: Planner, task: Task, result: Quantity, left: Quantity, constants: Quantity) -> None:
+def _by_cramers_rule(planner: Planner, task: Task, result: Quantity, left: Quantity, constants: Quantity) -> None:
     rows, right, slots = rows_of(planner, left), rows_of(planner, constants), planner.slots
     found = []
     for column in (None, *range(len(rows))):
         changed = [[b if j == column else a for j, a in enumerate(row)] for row, (b,) in zip(rows, right)]
-        whole = build.make("det", joined(changed))
+        whole = build.make("det", as_matrix(changed))
         letter = planner.new_letter("Delta" if column is None else f"Delta{column + 1}")
         value = planner.new_quantity(letter, slots.true_value(whole), result.decimals)
         lines = [whole, determinant(changed)] if len(rows) == 2 else [whole]
@@ -160,7 +159,7 @@ def null_directions(reduced: Reduced, width: int) -> Node:
     """A column for each free unknown: that unknown is 1, the other free ones are 0, and the pivots follow."""
     free = [column for column in range(width) if column not in reduced.pivots]
     row_of = dict(zip(reduced.pivots, reduced.rows))
-    return joined(
+    return as_matrix(
         [[build.neg(row_of[i][f]) if i in row_of else build.number(int(i == f)) for f in free] for i in range(width)]
     )
 
@@ -183,15 +182,13 @@ def _least_norm(planner: Planner, task: Task, result: Quantity, reduced: Reduced
         value = planner.slots.true_value(recipe)
         part = planner.new_quantity(letter, value, result.decimals and value.fractions() is None)
         planner.demands.append(Demand(recipe, part))
-        scope, numbers[letter] = scope.within(Binding(letter, letter, value, part)), planner.slots.whole(part)
+        scope, numbers[letter] = scope.with_quantity(part), planner.slots.whole(part)
     free = "One unknown is free" if count == 1 else f"{count} unknowns are free"
     caption = (f"{free}, so the solutions ", unknown, " are these, for any ", weights, ":")
     planner.note(Step(caption, general, (Link("=", substitute(general, numbers)),)))
-    across = build.transpose(basis)
-    squares, overlap = (build.make("matmul", across, other) for other in (basis, point))
+    transposed = build.transpose(basis)
+    squares, overlap = (build.make("matmul", transposed, other) for other in (basis, point))
     formula = build.div(overlap, squares) if count == 1 else build.times(build.make("inv", squares), overlap)
-    planner.note(
-        Step(("The one of least norm is orthogonal to " + ("" if count == 1 else "the columns of "), basis, ":"))
-    )
+    planner.remark("The one of least norm is orthogonal to " + ("" if count == 1 else "the columns of "), basis, ":")
     found = planner.work(Task(weights, build.neg(formula), scope, minor=True))
-    planner.carry_on(task.then(general, scope.within(Binding(weights, weights, found.value, found))), result)
+    planner.plan_from(task.then(general, scope.with_quantity(found)), result)

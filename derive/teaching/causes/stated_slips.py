@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from derive.answers.checks import Conflict, Outcome
-from derive.core.steps import Phrase
+from derive.core.steps import Phrase, listed
 from derive.core.tree import Node
-from derive.explain.phrases import listed
 from derive.teaching.causes.route import Route, SlippedRoute
 from derive.teaching.causes.slip import Slip
 
@@ -54,5 +53,5 @@ def _values(lines: Sequence[Outcome]) -> dict[str, Node]:
 
 
 def _used_clause(lines: Sequence[Outcome], how: str) -> Phrase:
-    names = listed([(line.check.subject, f" from line {line.check.place.line}") for line in lines], " and ")
+    names: Phrase = listed([(line.check.subject, f" from line {line.check.place.line}") for line in lines], " and ")
     return (*names, f" {'is' if len(lines) == 1 else 'are'} used{how}")

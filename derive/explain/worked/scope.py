@@ -1,4 +1,4 @@
-"""Where an expression stands: what `at`, calls and loops around it have bound, and how it is written there."""
+"""Scopes: what the `at`, calls and loops around an expression have bound, and how the expression is printed there."""
 
 from __future__ import annotations
 
@@ -15,13 +15,13 @@ from derive.core.operations import DERIVATIVES, REBINDERS
 from derive.core.substitute import substitute, transform
 from derive.core.tree import SCALAR, Node, Shape, Size
 from derive.exact.numbers.value import Value
-from derive.explain.worked.numerals import literal, short_number
+from derive.explain.worked.numerals import exact_number, literal
 from derive.explain.worked.quantity import Quantity
 from derive.solve.evaluator import Evaluator
 
 # What these read cannot be renamed inside them, so new values are written beside them.
 SEALED = REBINDERS | DERIVATIVES
-_MOST_TURNS = 2_000
+_MOST_ITERATIONS = 2_000
 _ENDINGS = {"hat": "", "tilde": "", "bar": "", "star": "∗"}
 
 
@@ -31,7 +31,7 @@ class Binding(NamedTuple):
     variable: Node
     shown: Node
     value: Value
-    source: Quantity | tuple[Node, Surroundings]
+    source: Quantity | tuple[Node, Scope]
 
 
 class Labels:
@@ -45,15 +45,15 @@ class Labels:
         self.results: dict[Node, Node] = {}
         self._taken: set[str] = set()
         self._tags: dict[str, dict[Node, Node]] = {}
-        self._cases: dict[str, str] = {}
+        self._letters: dict[str, str] = {}
 
     def fresh(self, name: str, tag: str, shape: Shape) -> Node:
-        """Tags that say nothing are lettered as they come into print."""
-        spelling = labelled(name, self._case(tag) if tag.startswith("#") else tag)
-        if spelling in self._taken:
-            spelling = labelled(name, self._case(f"{spelling} {len(self._taken)}"))
-        self._taken.add(spelling)
-        return build.name(spelling, shape)
+        """A new name, `name^tag`. A numbered tag such as '#0' becomes (a), (b), … in order of first use."""
+        label = labelled(name, self._letter(tag) if tag.startswith("#") else tag)
+        if label in self._taken:
+            label = labelled(name, self._letter(f"{label} {len(self._taken)}"))
+        self._taken.add(label)
+        return build.name(label, shape)
 
     def tag(self, changes: Mapping[Node, Node]) -> str:
         """A mark for these changes: 'next' for w = w_next. Two sets of changes share one only if they agree."""
@@ -67,12 +67,14 @@ class Labels:
         self._tags.setdefault(tag, {}).update(changes)
         return tag
 
-    def _case(self, tag: str) -> str:
-        rounds, letter = divmod(len(self._cases), 26)
-        return self._cases.setdefault(tag, f"({chr(ord('a') + letter) * (rounds + 1)})")
+    def _letter(self, tag: str) -> str:
+        rounds, letter = divmod(len(self._letters), 26)
+        return self._letters.setdefault(tag, f"({chr(ord('a') + letter) * (rounds + 1)})")
 
 
-class Surroundings:
+class Scope:
+    """Evaluates and prints expressions under some bindings, with a cache for each."""
+
     def __init__(
         self,
         derived: Derived,
@@ -89,36 +91,38 @@ class Surroundings:
         self.is_in_loop = False
         self.values = {binding.variable: binding.value for binding in self.bound.values()}
         self._rebinds_names = any(op == "name" for op, _ in self.bound)
-        self._found: dict[Node, Value] = {}
+        self._cached_values: dict[Node, Value] = {}
         self._shown: dict[Node, Node] = {}
         self._sizes: dict[Node, tuple[int, int]] = {}
 
-    def within(self, *bindings: Binding, tag: str = "") -> Surroundings:
+    def within(self, *bindings: Binding, tag: str = "") -> Scope:
         added = {binding.variable.key: binding for binding in bindings}
-        return Surroundings(self.derived, self.evaluator, self.labels, {**self.bound, **added}, tag or self.tag)
+        return Scope(self.derived, self.evaluator, self.labels, {**self.bound, **added}, tag or self.tag)
+
+    def with_quantity(self, quantity: Quantity) -> Scope:
+        """The scope in which the quantity's label, a new letter, stands for it."""
+        return self.within(Binding(quantity.label, quantity.label, quantity.value, quantity))
 
     def alias(self, variable: Node, node: Node) -> Binding:
-        """The variable standing for an expression of this scope. Whole-number arithmetic is done on the way."""
-        shown = _worked_out(self.shown(node), self)
+        """A binding of the variable to an expression of this scope, with integer arithmetic done."""
+        shown = _fold_integers(self.shown(node), self)
         return Binding(variable, shown, self.value(node), (shown if shown.op == "number" else node, self))
 
     def binding(self, variable: Node) -> Binding | None:
         return self.bound.get(variable.key)
 
     def value(self, node: Node) -> Value:
-        if node not in self._found:
-            self._found[node] = self.evaluator.value(node, self.values)
-        return self._found[node]
+        if node not in self._cached_values:
+            self._cached_values[node] = self.evaluator.value(node, self.values)
+        return self._cached_values[node]
 
     def holds(self, node: Node) -> bool:
-        sign = self.value(node).sign()
-        if sign is None:
+        if (sign := self.value(node).sign()) is None:
             raise Unsettled("the condition cannot be settled", node=node)
         return sign != 0
 
     def integers(self, node: Node) -> list[int]:
-        whole = whole_numbers(self.value(node))
-        if whole is None:
+        if (whole := whole_numbers(self.value(node))) is None:
             raise Unsettled("it is not known as whole numbers", node=node)
         return whole
 
@@ -148,7 +152,7 @@ class Surroundings:
         return False
 
     def identity(self, name: Node) -> tuple:
-        """What tells this name's value here from its values elsewhere."""
+        """A key for the name's value in this scope: the name, and the bindings that it reads."""
         return (name.name, *[(binding.variable.name, binding.shown) for binding in self.changes(name)])
 
     def shown(self, node: Node) -> Node:
@@ -169,7 +173,7 @@ class Surroundings:
         if None in node.scopes():
             if self.bound and any(part.op in SEALED for part in node.walk()):
                 return self._sealed(node)
-            return self._put_in(node, node.free)
+            return self._substituted(node, node.free)
         return _tidied(build.rebuild(node, [self.shown(arg) for arg in node.args]), self)
 
     def _block(self, node: Node) -> Node:
@@ -182,6 +186,7 @@ class Surroundings:
         return self.shown(node)
 
     def _sealed(self, node: Node) -> Node:
+        """A binder or a call as printed: inside an `at`, for the bindings that cannot be substituted into it."""
         if node.op == "call" and not self.changes(node.args[0]):
             values = [self.alias(*pair).shown for pair in node.bindings]
             return build.rebuild(node, [node.args[0], *[n for pair in zip(node.args[1::2], values) for n in pair]])
@@ -189,17 +194,17 @@ class Surroundings:
         varied = {part.args[1] for part in node.walk() if part.op in DERIVATIVES}
         varied |= {variable.args[0] for variable in varied if variable.op == "index"}
         bound = [binding for free in node.free if free.op == "local" and (binding := self.binding(free))]
-        kept = [b for b in bound if b.shown.free or b.variable in varied]
-        shown = self._put_in(node, [binding.variable for binding in bound if binding not in kept])
+        beside = [b for b in bound if b.shown.free or b.variable in varied]
+        shown = self._substituted(node, [binding.variable for binding in bound if binding not in beside])
         is_size = self.derived.sheet.is_size
-        changes = [*kept, *sorted(self.changes(node), key=lambda binding: is_size(binding.variable.name))]
+        changes = [*beside, *sorted(self.changes(node), key=lambda binding: is_size(binding.variable.name))]
         if not changes:
             return shown
         pairs = [part for binding in changes for part in (binding.variable, binding.shown)]
-        typed = sum(binding in kept or not is_size(binding.variable.name) for binding in changes)
+        typed = sum(binding in beside or not is_size(binding.variable.name) for binding in changes)
         return build.make("at", shown, *pairs, typed_count=typed or len(changes))
 
-    def _put_in(self, node: Node, variables: Iterable[Node]) -> Node:
+    def _substituted(self, node: Node, variables: Iterable[Node]) -> Node:
         changed = {variable: shown for variable in variables if (shown := self.shown(variable)) is not variable}
         return transform(substitute(node, changed), lambda part: _tidied(part, self)) if changed else node
 
@@ -213,7 +218,7 @@ class Surroundings:
         if variable.op == "local":
             return variable
         if not self.changes(variable):
-            # Substitution may have respelt the sizes in its shape, which would make it another node.
+            # Substitution may have renamed the sizes in its shape, which would make it another node.
             own = self.derived.sheet.node(variable.name)
             return own if own.is_scalar == variable.is_scalar else variable
         identity = self.identity(variable)
@@ -239,24 +244,24 @@ def whole_numbers(value: Value) -> list[int] | None:
     return [int(entry) for entry in exact]
 
 
-def _tidied(node: Node, scope: Surroundings) -> Node:
-    """Without what substitution leaves behind: a double transpose, or a selector such as 2·1 − 1."""
+def _tidied(node: Node, scope: Scope) -> Node:
+    """The node without what substitution leaves behind: a double transpose, or a selector such as 2·1 − 1."""
     if node.op == "transpose" and node.args[0].op == "transpose":
         return node.args[0].args[0]
     if node.op not in ("index", "span", "call"):
         return node
-
     first = int(node.op != "span")
-    return build.rebuild(node, [*node.args[:first], *[_worked_out(arg, scope) for arg in node.args[first:]]])
+    return build.rebuild(node, [*node.args[:first], *[_fold_integers(arg, scope) for arg in node.args[first:]]])
 
 
-def _worked_out(node: Node, scope: Surroundings) -> Node:
+def _fold_integers(node: Node, scope: Scope) -> Node:
+    """The node as one integer if it is integer arithmetic, else unchanged."""
     is_arithmetic = node.args and all(part.op in ("add", "sub", "mul", "number") for part in node.walk())
     whole = whole_numbers(scope.value(node)) if is_arithmetic else None
     return build.number(whole[0]) if whole else node
 
 
-def turns(variable: Node, source: Node, condition: Node, scope: Surroundings) -> Sequence[Node | int]:
+def loop_values(variable: Node, source: Node, condition: Node, scope: Scope) -> Sequence[Node | int]:
     """The values that a loop's index takes: numbers or vectors of numbers, or a range, which may be long."""
     if source.op == "span" and condition is build.ALWAYS:
         (first,), (last,) = (scope.integers(end) for end in source.args)
@@ -268,9 +273,9 @@ def turns(variable: Node, source: Node, condition: Node, scope: Surroundings) ->
         values = [build.matrix(map(build.number, order[at : at + size])) for at in range(0, len(order), size)]
     else:
         rows, cols = scope.size(source)
-        if rows * cols > _MOST_TURNS or (exact := scope.value(source).fractions()) is None:
+        if rows * cols > _MOST_ITERATIONS or (exact := scope.value(source).fractions()) is None:
             raise Unsettled("the loop is too long to write out", node=source)
-        values = [short_number(entry, decimals=True) or build.number(entry) for entry in exact]
+        values = [exact_number(entry, decimals=True) for entry in exact]
     if condition is build.ALWAYS:
         return values
     return [value for value in values if scope.within(scope.alias(variable, value)).holds(condition)]
