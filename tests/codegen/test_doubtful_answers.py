@@ -40,6 +40,8 @@ def is_refused(formula):
         "jacobian(solve(2*w + relu(-w) = b, w), b)",
         "diff(argmin((y^2 - a)^2, y), a)",
         "v < log(v)",
+        "softmax(log(s))",
+        "softmax(max(v[v > 2]))",
         "sum(1 for i in 1..2 if sqrt(v[i]) < 2)",
     ],
 )

@@ -9,7 +9,7 @@ from fractions import Fraction
 from derive.codegen.arrays import arithmetic
 from derive.codegen.arrays.arithmetic import Product, add, factors, from_factors, mul, multiplied, neg, plain, real
 from derive.codegen.arrays.array_operations import DETERMINANT
-from derive.codegen.arrays.array_terms import ONE, TWO, ZERO, Axis, Tensor, code, constant, oriented, wired
+from derive.codegen.arrays.array_terms import ONE, TWO, ZERO, Axis, Tensor, code, constant, oriented, walk, wired
 from derive.codegen.arrays.exponentials import (
     argument,
     exp,
@@ -29,7 +29,13 @@ def times(a: Tensor, b: Tensor) -> Tensor:
 
 
 def over(a: Tensor, b: Tensor) -> Tensor:
-    return (b.term.extreme and safer_product([(a, 1), (b, -1)])) or arithmetic.div(a, b)
+    quotient = (b.term.extreme and safer_product([(a, 1), (b, -1)])) or arithmetic.div(a, b)
+    # An exponent that cancels must still have a value.
+    for exponent in [argument(base) for base in factors(b).powers if base.term.is_map("exp")]:
+        lost = set(walk(exponent.term)).difference(walk(quotient.term))
+        if any(part.op == "code" or part.is_map("div", "log", "log2", "log10", "sqrt", "power") for part in lost):
+            quotient = plain("add", real(quotient), plain("mul", real(ZERO), real(exponent)))
+    return quotient
 
 
 def raised(a: Tensor, b: Tensor) -> Tensor:
