@@ -13,6 +13,8 @@ from functools import partial
 from math import factorial
 from typing import Any, Literal, NamedTuple
 
+from derive.core.limits import POLYGAMMA_DEPTH
+
 
 class Interval(NamedTuple):
     """Its ends are sheet text; '' is an infinite end."""
@@ -114,7 +116,9 @@ class Function:
 
         if not (name := self.name_in("arb")):
             return None
-        return (lambda x: getattr(acb(x), name)(self.order).real) if self.order else getattr(arb, name)
+        if not self.order:
+            return getattr(arb, name)
+        return lambda x: getattr(acb(x), name)(self.order).real if x > -POLYGAMMA_DEPTH else arb.nan()
 
 
 _ODD, _EVEN = Parity.ODD, Parity.EVEN

@@ -21,6 +21,8 @@ STEPS = 1_000_000
 ENTRIES = 4_000_000
 # Decimal digits before the point, or zeros after it.
 MAGNITUDE_DIGITS = 1_000_000
+# How far below zero the argument of trigamma or a higher derivative may be. Each library takes a step for each unit.
+POLYGAMMA_DEPTH = 10_000
 PRINTED_DIGITS = 1_000
 VARIANTS = 100_000
 PLOTTED_VALUES = 4_000_000

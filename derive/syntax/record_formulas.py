@@ -16,7 +16,8 @@ from derive.syntax.statements import Define, parse_statements
 
 Value = TypeVar("Value")
 _OPERATIONS = {"+": "add", "-": "sub", "*": "mul", "/": "div", "^": "pow"}
-_MOST_STEPS = 1000
+# Of the denominators that a recurrence's steps bring in.
+_MOST_BITS = 2000
 
 
 def formula(text: str, **values: Node) -> Node:
@@ -43,8 +44,8 @@ def evaluated(text: str, number: Callable[[int], Value], rule: Callable[..., Val
 
 def by_recurrence(function: Function, x: Fraction) -> tuple[Fraction, Fraction, Fraction] | None:
     """(a, b, t) with f(x) = a·f(t) + b, where t is just past the last pole. None if x is far from there, or a pole."""
-    last = function.last_pole
-    if last is None or not function.recurrence or abs(x) >= _MOST_STEPS or (x.denominator == 1 and x <= last):
+    last, is_long = function.last_pole, abs(x) * x.denominator.bit_length() >= _MOST_BITS
+    if last is None or not function.recurrence or is_long or (x.denominator == 1 and x <= last):
         return None
 
     def step(t: Fraction) -> tuple[Fraction, Fraction]:

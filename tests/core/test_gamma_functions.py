@@ -89,3 +89,9 @@ def test_the_logarithm_of_a_beta_function_does_not_overflow():
 def test_the_least_value_on_the_positive_numbers():
     found = sheet("x : positive | f = argmin(Gamma(x), x) | find f").solve(numpy=True)
     assert found["f"].digits == [mpmath.nstr(mpmath.findroot(mpmath.digamma, 1.5), 5)]
+
+
+@pytest.mark.parametrize("on_numpy", [False, True])
+def test_an_argument_far_below_zero_is_refused_at_once(on_numpy):
+    with pytest.raises(SheetError, match="too far below zero"):
+        sheet("find trigamma(-10^12 - 1/2)").solve(numpy=on_numpy)

@@ -22,7 +22,9 @@ def finite_exp(u: Any) -> Any:
     return np.exp(u)
 
 
-def off_poles(x: Any, last: int, name: str) -> Any:
+def off_poles(x: Any, last: int, name: str, depth: int = 0) -> Any:
+    if depth and np.any(x <= -depth):
+        raise ValueError(f"the argument of {name} is too far below zero; the limit is {depth:,}")
     if np.any((x <= last) & (x % 1 == 0)):
         raise ValueError(f"{name} has a pole at each integer from {last} down")
     return x

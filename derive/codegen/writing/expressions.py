@@ -11,6 +11,7 @@ from derive.codegen.arrays.array_operations import WHOLE
 from derive.codegen.arrays.array_terms import Term
 from derive.core.errors import TooLarge
 from derive.core.functions import FUNCTIONS, Function
+from derive.core.limits import POLYGAMMA_DEPTH
 
 COMPARISON, SUM, PRODUCT, SIGN, POWER, ATOM = range(6)
 
@@ -43,8 +44,8 @@ def _library_name(record: Function) -> str:
 def _with_poles(record: Function) -> dict[str, str]:
     """The templates of a function that has poles, and of its logarithm."""
     name, last = record.name, record.last_pole
-    order = f"{record.order}, " if record.order else ""
-    templates = {name: f"{_library_name(record)}({order}off_poles({{0}}, {last}, {name!r}))"}
+    order, depth = (f"{record.order}, ", f", {POLYGAMMA_DEPTH}") if record.order else ("", "")
+    templates = {name: f"{_library_name(record)}({order}off_poles({{0}}, {last}, {name!r}{depth}))"}
     if record.logarithm:
         templates[f"log_{name}"] = f"log_of({_library_name(record)}, {record.logarithm[0]}, {{0}}, {last}, {name!r})"
     return templates

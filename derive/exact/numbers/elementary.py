@@ -185,7 +185,8 @@ def _by_record(record: Function, x: Number) -> Number:
     if record.at_integers and x.q == 1:
         return by_formula(record.at_integers, x=x)
     point = as_fraction(x)
-    *line, start = by_recurrence(record, point) or (1, 0, point)
+    may_be_known = any(known.denominator == point.denominator for known in record.values)
+    *line, start = (may_be_known and by_recurrence(record, point)) or (1, 0, point)
     if start not in record.values:
         return plain(record.name, x)
     scale, shift = (as_fmpq(part) for part in line)
@@ -203,6 +204,8 @@ def _checked(record: Function, x: Number) -> Number:
         raise too_large(f"the {name} of {spelt(x)}")
     if last is not None and type(x) is fmpq and x.q == 1 and x <= last:
         raise Undefined(f"{name} has no value at {x}: it has a pole at each integer from {last} down")
+    if record.order and _enclosure(x) <= -limits.POLYGAMMA_DEPTH:
+        raise TooLarge(f"the argument of {name} is too far below zero; the limit is {limits.POLYGAMMA_DEPTH:,}")
     if last is not None and type(x) is not fmpq and not _enclosure(x) > last and _enclosure(x).contains_integer():
         raise Imprecise(f"the argument of {name} may be one of its poles")
     return x

@@ -37,6 +37,7 @@ _ELSEWHERE = {
     "eig": "eigenvalues(S) or eigenvectors(S)",
     "size": "rows(A) or cols(A)",
     "len": "length(v)",
+    "polygamma": "trigamma(x) or polygamma2(x)",
     "logistic": "sigmoid(u)",
     "sigma": "sigmoid(u)",
     "range": "1..n",
