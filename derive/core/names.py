@@ -69,6 +69,11 @@ def nearest(name: str, candidates: Iterable[str]) -> str | None:
     return plain[matches[0]] if matches else None
 
 
+def did_you_mean(name: str, candidates: Iterable[str]) -> str:
+    """The end of a message that suggests the nearest candidate; '' if none is near."""
+    similar = nearest(name, candidates)
+    return f"; did you mean {similar}?" if similar else ""
+
+
 def not_defined(name: str, candidates: Iterable[str]) -> str:
-    hint = nearest(name, candidates)
-    return f"{name} is not defined" + (f"; did you mean {hint}?" if hint else "")
+    return f"{name} is not defined{did_you_mean(name, candidates)}"

@@ -11,18 +11,19 @@ from typing import NamedTuple
 
 from derive.core import limits
 from derive.core.errors import Place, SheetError, TooLarge
-from derive.core.names import nearest
+from derive.core.names import did_you_mean
 from derive.core.sheet import Replacement
 from derive.core.substitute import fresh_name
 from derive.syntax.files import Folders, read_sheet
 from derive.syntax.parse_tree import Syntax
-from derive.syntax.statements import Declare, Define, Order, Statement, parse_statements
+from derive.syntax.statements import Declare, Define, Directive, Statement, parse_statements
 
 MODELS = Path(__file__).parent.parent / "models"
+_ARITHMETIC = re.compile(r"\\(frac|sqrt|cdot|times|left|right)")
 
 
 class Entry(NamedTuple):
-    """All that the files say of one name."""
+    """The statements that a sheet and its models have for one name."""
 
     declaration: Declare | None = None
     definition: Define | None = None
@@ -33,21 +34,27 @@ class Entry(NamedTuple):
     # Two models disagree on the name.
     clash: str = ""
 
+    @property
+    def place(self) -> Place:
+        return self.statements()[-1].place
+
     def statements(self) -> list[Declare | Define]:
         return [part for part in (self.declaration, self.definition, self.given) if part]
 
 
 @dataclass
 class Assembly:
+    """A sheet merged with its models, before any expression is checked."""
+
     entries: dict[str, Entry] = field(default_factory=dict)
-    orders: list[Order] = field(default_factory=list)
+    directives: list[Directive] = field(default_factory=list)
     replacements: list[Replacement] = field(default_factory=list)
     models: list[str] = field(default_factory=list)
 
     def assigned(self) -> frozenset[str]:
         """The names that stand before '=' in an `at` or an iteration."""
         roots = [entry.definition.body for entry in self.entries.values() if entry.definition]
-        roots += [part for order in self.orders for part in order.parts]
+        roots += [part for line in self.directives for part in line.parts]
         return frozenset(
             arg.args[0].text
             for root in roots
@@ -64,9 +71,8 @@ def model_names() -> list[str]:
 
 def model_path(name: str, place: Place | None = None) -> Path:
     if name not in model_names():
-        hint = nearest(name, model_names())
-        mend = f"did you mean {hint}?" if hint else f"there are {', '.join(model_names())}"
-        raise SheetError(f"there is no built-in model {name}; {mend}", place)
+        hint = did_you_mean(name, model_names()) or f"; there are {', '.join(model_names())}"
+        raise SheetError(f"there is no built-in model {name}{hint}", place)
     return MODELS / f"{name}.drv"
 
 
@@ -76,6 +82,7 @@ def _built_in(name: str) -> list[Statement]:
 
 
 def clean_text(text: str, file: str) -> str:
+    """The text with line feeds alone as line ends. Raises if it is too large or not UTF-8."""
     if len(text) > limits.SHEET_BYTES:
         message = f"the sheet is too large; the limit is {limits.SHEET_BYTES:,} characters, and read() takes a table"
         raise TooLarge(message, Place(file, 1))
@@ -88,15 +95,13 @@ def clean_text(text: str, file: str) -> str:
 
 
 def mentioned(syntax: Syntax, hidden: frozenset[str] = frozenset(), calls: bool = True) -> Iterator[str]:
-    """The names and functions that an expression mentions, but its indices. LaTeX with letters counts as '$'."""
+    """The names and functions in an expression, other than its indices and `hidden`. LaTeX with letters gives '$'."""
     pending = [(syntax, hidden)]
     while pending:
         part, bound = pending.pop()
         if (part.kind == "name" and part.text not in bound) or (calls and part.kind == "call"):
             yield part.text
-        elif part.kind == "latex" and re.search(
-            r"[^\W\d_]", re.sub(r"\\(frac|sqrt|cdot|times|left|right)", "", part.text)
-        ):
+        elif part.kind == "latex" and re.search(r"[^\W\d_]", _ARITHMETIC.sub("", part.text)):
             yield "$"
         if part.args:
             inner = bound.union(arg.text for arg in part.args if arg.kind == "for")
@@ -104,6 +109,7 @@ def mentioned(syntax: Syntax, hidden: frozenset[str] = frozenset(), calls: bool 
 
 
 def size_names(declaration: Declare) -> list[str]:
+    """The names that a declaration uses as sizes."""
     pending = [*declaration.sizes, *(size for sizes in declaration.parameters or () for size in sizes)]
     names = []
     for size in pending:
@@ -125,54 +131,50 @@ class Assembler:
     def assemble(self, statements: list[Statement], file: str, folder: Path) -> Assembly:
         self.homes[file] = folder
         result = Assembly()
-        orders = [statement for statement in statements if isinstance(statement, Order)]
-        for order in orders:
-            if order.keyword == "use":
-                _merge(result, self._model(order.parts[0], folder), order.parts[0].text)
+        directives = [statement for statement in statements if isinstance(statement, Directive)]
+        for line in directives:
+            if line.keyword == "use":
+                _merge(result, self._model(line.parts[0], folder), line.parts[0].text)
         own = _own_entries(statements)
-        _free_size_names(result, own)
+        _rename_clashing_sizes(result, own)
         inherited = dict(result.entries)
         for name, entry in own.items():
             result.entries[name] = _replace(name, entry, own, inherited, result) if name in inherited else entry
-        result.orders += orders
+        result.directives += directives
         return result
 
     def _model(self, target: Syntax, folder: Path) -> Assembly:
-        built_in = target.kind == "name"
-        path = (
-            model_path(target.text, target.place) if built_in else self.folders.find(target.text, folder, target.place)
-        )
+        built_in, name, place = target.kind == "name", target.text, target.place
+        path = model_path(name, place) if built_in else self.folders.find(name, folder, place)
         if path in self.open:
-            raise SheetError(f"{target.text} uses itself, in a cycle", target.place)
+            raise SheetError(f"{name} uses itself, in a cycle", place)
         if len(self.open) >= limits.USE_DEPTH:
-            raise TooLarge(f"models use one another too deeply; the limit is {limits.USE_DEPTH}", target.place)
+            raise TooLarge(f"models use one another too deeply; the limit is {limits.USE_DEPTH}", place)
         if path not in self.done:
-            file = target.text if built_in else str(Path(target.place.file).parent / target.text)
-            if built_in:
-                statements = _built_in(target.text)
-            else:
-                text = read_sheet(path, target.place)
-                statements = parse_statements(clean_text(text, file), file)
+            file = name if built_in else str(Path(place.file).parent / name)
+            lines = _built_in(name) if built_in else parse_statements(clean_text(read_sheet(path, place), file), file)
             self.open.append(path)
-            self.done[path] = self.assemble(statements, file, path.parent)
+            self.done[path] = self.assemble(lines, file, path.parent)
             self.open.pop()
         return self.done[path]
 
 
 def _merge(result: Assembly, model: Assembly, name: str) -> None:
     result.models.append(name)
-    known = {order.place for order in result.orders}
-    result.orders += [o for o in model.orders if o.keyword in ("show", "rows", "assume") and o.place not in known]
+    known = {line.place for line in result.directives}
+    inherited = [line for line in model.directives if line.keyword in ("show", "rows", "assume")]
+    result.directives += [line for line in inherited if line.place not in known]
     for key, entry in model.entries.items():
         other = result.entries.get(key)
         if other is None or _covers(entry, other):
             result.entries[key] = entry
         elif not _covers(other, entry):
-            files = " and ".join(part.statements()[-1].place.file for part in (other, entry))
+            files = " and ".join(part.place.file for part in (other, entry))
             result.entries[key] = other._replace(clash=f"{files} disagree on {key}; define it in this sheet")
 
 
 def _covers(entry: Entry, other: Entry) -> bool:
+    """Whether `entry` repeats or has replaced every statement of `other`."""
     typed = {part.typed for part in entry.statements()}
     return all(part.typed in typed or part.place in entry.replaced for part in other.statements())
 
@@ -180,7 +182,7 @@ def _covers(entry: Entry, other: Entry) -> bool:
 def _own_entries(statements: list[Statement]) -> dict[str, Entry]:
     entries: dict[str, Entry] = {}
     for statement in statements:
-        if isinstance(statement, Order):
+        if isinstance(statement, Directive):
             continue
         entry = entries.get(statement.name, Entry())
         if isinstance(statement, Declare):
@@ -193,23 +195,20 @@ def _own_entries(statements: list[Statement]) -> dict[str, Entry]:
         else:
             pair = sorted((entry.definition, statement), key=is_bare)
             if entry.given or is_bare(pair[0]) or not is_bare(pair[1]) or pair[0].parameters:
-                earlier = entry.definition.place.line
-                mend = "; give the new value a name of its own"
-                raise SheetError(
-                    f"{statement.name} is defined twice, here and on line {earlier}{mend}", statement.place
-                )
+                cause = f"{statement.name} is defined twice, here and on line {entry.definition.place.line}"
+                raise SheetError(f"{cause}; give the new value a name of its own", statement.place)
             entry = entry._replace(definition=pair[0], given=pair[1])
         entries[statement.name] = entry
     return entries
 
 
 def is_bare(definition: Define) -> bool:
-    """Whether it is a value made of numbers alone."""
+    """Whether the definition is a value made of numbers alone."""
     return definition.parameters is None and all(name == "pi" for name in mentioned(definition.body, calls=False))
 
 
 def _is_given(definition: Define, own: Mapping[str, Entry], inherited: Mapping[str, Entry]) -> bool:
-    """Whether it depends on no symbol and no model's name."""
+    """Whether the definition depends on no symbol and on no name of a model."""
     model_sizes = {name for entry in inherited.values() if entry.declaration for name in size_names(entry.declaration)}
     seen, pending = set(), [definition]
     while pending:
@@ -228,6 +227,7 @@ def _is_given(definition: Define, own: Mapping[str, Entry], inherited: Mapping[s
 def _replace(
     name: str, entry: Entry, own: Mapping[str, Entry], inherited: Mapping[str, Entry], result: Assembly
 ) -> Entry:
+    """The entry for a name that both the sheet and a model have. A replaced formula is noted in `result`."""
     old = inherited[name]
     replaced = old.replaced.union(part.place for part in old.statements())
     declaration, new = entry.declaration or old.declaration, entry.definition
@@ -242,7 +242,7 @@ def _replace(
     return Entry(declaration, new, entry.given, replaced, "" if old.definition else old.clash)
 
 
-def _free_size_names(result: Assembly, own: Mapping[str, Entry]) -> None:
+def _rename_clashing_sizes(result: Assembly, own: Mapping[str, Entry]) -> None:
     """Renames a model's size where the sheet uses the name for something else, as `d` for a direction or a degree.
 
     A whole number sets the size only if no data do.
@@ -256,8 +256,8 @@ def _free_size_names(result: Assembly, own: Mapping[str, Entry]) -> None:
         is_integer = not entry.definition and entry.declaration and "integer" in entry.declaration.properties
         if is_integer or (whole and name not in set_by_data):
             continue
-        spelling = fresh_name(name, {*sizes, *own, *result.entries})
-        result.entries = {key: _renamed_entry(old, name, spelling) for key, old in result.entries.items()}
+        new_name = fresh_name(name, {*sizes, *own, *result.entries})
+        result.entries = {key: _renamed_entry(old, name, new_name) for key, old in result.entries.items()}
 
 
 def _renamed_entry(entry: Entry, old: str, new: str) -> Entry:

@@ -56,7 +56,7 @@ def asserted(kind: str, *parts: Node) -> Assertion:
 
 
 def sentence(*parts: str | Node | Assertion) -> Step:
-    """A step whose caption is written from what it asserts."""
+    """A step whose caption is made of text, nodes and the words of assertions, which it also carries as data."""
     caption = [word for part in parts for word in (_words(part) if isinstance(part, Assertion) else [part])]
     return Step(tuple(caption), asserts=tuple(part for part in parts if isinstance(part, Assertion)))
 

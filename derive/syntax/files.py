@@ -27,15 +27,16 @@ class Folders:
         self.allowed = [form for folder in allowed for form in (Path(os.path.abspath(folder)), folder.resolve())]
         self.opened: list[Path] = []
 
-    def _holds(self, path: Path) -> bool:
+    def _allows(self, path: Path) -> bool:
         return any(map(path.is_relative_to, self.allowed))
 
     def find(self, name: str, folder: Path, place: Place) -> Path:
+        """The file that `name` means from `folder`, with links followed. Raises unless it is in an allowed folder."""
         if _NETWORK.match(name):
             raise SheetError(f"{name} is a network path; copy the file into the sheet's folder", place)
         try:
             written = Path(os.path.normpath(folder.resolve() / name.replace("\\", "/")))
-            if not (self._holds(written) and self._holds(path := written.resolve())):
+            if not (self._allows(written) and self._allows(path := written.resolve())):
                 raise SheetError(f"{name} is outside the sheet's folder; move it there, or use --allow FOLDER", place)
             if not path.is_file():
                 raise SheetError(f"there is no file {name} beside the sheet", place)

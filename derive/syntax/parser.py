@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from itertools import pairwise
+from typing import TypeVar
 
 from derive.core import limits
 from derive.core.errors import SheetError, TooLarge
@@ -11,8 +13,9 @@ from derive.core.unparse import AND, NOT, OR, POWER, PRODUCT, RANGE, RELATION, S
 from derive.syntax.parse_tree import Syntax
 from derive.syntax.tokens import Token
 
-_BINDING = {"or": OR, "and": AND, "..": RANGE, "+": SUM, "-": SUM, "^": POWER, ".^": POWER}
-_BINDING |= dict.fromkeys(RELATIONS, RELATION) | dict.fromkeys(("*", "·", "/", ".*", "./"), PRODUCT)
+_PRECEDENCE = {"or": OR, "and": AND, "..": RANGE, "+": SUM, "-": SUM, "^": POWER, ".^": POWER}
+_PRECEDENCE |= dict.fromkeys(RELATIONS, RELATION) | dict.fromkeys(("*", "·", "/", ".*", "./"), PRODUCT)
+_Item = TypeVar("_Item")
 
 
 class Parser:
@@ -56,7 +59,7 @@ class Parser:
         after_value = self.position > 0 and (before.kind in ("number", "name") or before.text in (")", "]", "'"))
         if token.kind == "end":
             message = f"the line ends where {wanted} should follow"
-            if before.kind == "sign" and before.text in _BINDING:
+            if before.kind == "sign" and before.text in _PRECEDENCE:
                 message += "; a statement goes on to the next line only inside brackets"
         elif token.text == "," and before.kind == self.tokens[self.position + 1].kind == "number":
             message = "a number has a decimal point and no commas; a vector needs brackets, as in [1, 2]"
@@ -71,29 +74,30 @@ class Parser:
         return SheetError(message, token.place)
 
     def expression(self, weakest: int = OR) -> Syntax:
+        """An expression whose operators bind at least as tightly as `weakest`."""
         self.depth += 1
         if self.depth > limits.EXPRESSION_DEPTH:
-            raise TooLarge(
-                f"the expression is nested too deeply; the limit is {limits.EXPRESSION_DEPTH}", self.next.place
-            )
+            limit = limits.EXPRESSION_DEPTH
+            raise TooLarge(f"the expression is nested too deeply; the limit is {limit}", self.next.place)
         left = self._signed()
-        while (token := self.next).kind == "sign" and (binding := _BINDING.get(token.text, 0)) >= weakest:
-            if binding == SUM and self.in_list and token.gap and not self.tokens[self.position + 1].gap:
+        while (token := self.next).kind == "sign" and (precedence := _PRECEDENCE.get(token.text, 0)) >= weakest:
+            if precedence == SUM and self.in_list and token.gap and not self.tokens[self.position + 1].gap:
                 break
-            if binding == RELATION:
+            if precedence == RELATION:
                 left = self._chain(left)
-            elif binding == POWER:
+            elif precedence == POWER:
                 left = self._power(left)
             else:
                 self.take()
-                left = Syntax("binary", token.place, token.text, (left, self.expression(binding + 1)))
+                left = Syntax("binary", token.place, token.text, (left, self.expression(precedence + 1)))
         self.depth -= 1
         return left
 
-    def expressions(self) -> list[Syntax]:
-        found = [self.expression()]
+    def separated(self, read: Callable[[], _Item]) -> list[_Item]:
+        """One or more of what `read` parses, with commas between."""
+        found = [read()]
         while self.accept(","):
-            found.append(self.expression())
+            found.append(read())
         return found
 
     def _chain(self, first: Syntax) -> Syntax:
@@ -186,6 +190,7 @@ class Parser:
         return parts
 
     def clauses(self) -> list[Syntax]:
+        """The `for i in … if …` clauses that come next."""
         clauses: list[Syntax] = []
         while self.accept("for") or (clauses and self.accept(",")):
             index = self.expect_kind("name", "the name of an index")
@@ -228,18 +233,18 @@ def _literal(opener: Token, rows: list[list[Syntax]], separators: dict[str, Toke
     if "," in separators and " " in separators:
         token = separators[" "]
         if token.text in "+-":
-            mend = f"write 'a {token.text} b' or 'a, {token.text}b'"
-            raise SheetError(f"'a {token.text}b' among commas could be one entry or two; {mend}", token.place)
+            hint = f"write 'a {token.text} b' or 'a, {token.text}b'"
+            raise SheetError(f"'a {token.text}b' among commas could be one entry or two; {hint}", token.place)
         raise SheetError(f"a comma or an operator is missing before {token.text}", token.place)
     if ";" not in separators and "," in separators and "\n" in separators:
         message = "this line could start a new row or go on with the vector; end the line above with ; or with a comma"
         raise SheetError(message, separators["\n"].place)
-    if ";" in separators or (len(rows) > 1 and not _wrapped(rows)):
+    if ";" in separators or (len(rows) > 1 and not _is_wrapped_vector(rows)):
         return Syntax("rows", opener.place, "", tuple(Syntax("list", row[0].place, "", tuple(row)) for row in rows))
     return Syntax("spaced" if " " in separators else "list", opener.place, "", entries)
 
 
-def _wrapped(rows: list[list[Syntax]]) -> bool:
+def _is_wrapped_vector(rows: list[list[Syntax]]) -> bool:
     """Whether the lines look like one vector that NumPy has wrapped at its width of 75 characters."""
     full = all(row[-1].place.column - row[0].place.column > 50 for row in rows[:-1])
     return full and all(len(above) >= len(below) for above, below in pairwise(rows))

@@ -13,7 +13,7 @@ from derive.core.errors import Place, SheetError
 from derive.syntax.assembly import is_bare
 from derive.syntax.parse_tree import Syntax
 from derive.syntax.statements import Define, Statement, parse_statements
-from derive.syntax.tables import Tables
+from derive.syntax.tables.table import Tables
 
 # A larger array stays an array, like a table that is read, and is not typed out entry by entry.
 _MOST_TYPED = 400
@@ -57,13 +57,13 @@ def _definition(name: str, value: Any, place: Place, tables: Tables) -> Statemen
             key = f"array({name})"
             tables.opened[key] = _ArrayTable(value)
             return Define(name, place, None, Syntax("table", place, key), "", key)
-    return parse_statements(f"{name} = {_typed(value)}", place.file)[0]
+    return parse_statements(f"{name} = {_as_text(value)}", place.file)[0]
 
 
-def _typed(value: Any, depth: int = 0) -> str:
+def _as_text(value: Any, depth: int = 0) -> str:
     """The value as a sheet would type it. A float is the decimal that it prints as, so 0.1 is 1/10."""
     if type(value).__module__.startswith("sympy"):
-        return _typed(value.tolist()) if value.is_Matrix else _from_sympy(value)
+        return _as_text(value.tolist()) if value.is_Matrix else _from_sympy(value)
     if isinstance(value, numpy.bool_):
         return str(int(value))
     if isinstance(value, numbers.Rational):
@@ -73,11 +73,11 @@ def _typed(value: Any, depth: int = 0) -> str:
             raise ValueError(f"it holds {value}, and every entry needs a finite value")
         return str(value).removesuffix(".0")
     if isinstance(value, numpy.ndarray) and value.ndim == 0:
-        return _typed(value[()], depth)
+        return _as_text(value[()], depth)
     if isinstance(value, list | tuple | range | numpy.ndarray):
         if depth == 2:
             raise ValueError("it has more than two dimensions")
-        return f"[{', '.join([_typed(entry, depth + 1) for entry in value])}]"
+        return f"[{', '.join([_as_text(entry, depth + 1) for entry in value])}]"
     raise ValueError(f"it holds {str(value)[:30]!r}, which is not a real number")
 
 

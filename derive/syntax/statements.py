@@ -38,8 +38,8 @@ class Declare(NamedTuple):
     typed: str
 
 
-class Order(NamedTuple):
-    """Any other statement: its keyword, its expressions, and the words that go with them."""
+class Directive(NamedTuple):
+    """A statement that neither defines nor declares: its keyword, its expressions, and the words with them."""
 
     keyword: str
     place: Place
@@ -47,14 +47,14 @@ class Order(NamedTuple):
     words: tuple[str, ...] = ()
 
 
-Statement = Define | Declare | Order
+Statement = Define | Declare | Directive
 
 
 def parse_statements(text: str, file: str) -> list[Statement]:
     found: list[Statement] = []
     for tokens in statements(text, file):
         if tokens[0].kind == "prose":
-            found.append(Order(tokens[0].text, tokens[0].place, words=(tokens[1].text,)))
+            found.append(Directive(tokens[0].text, tokens[0].place, words=(tokens[1].text,)))
         else:
             found += _StatementParser(tokens, text).statement()
     return found
@@ -68,15 +68,15 @@ class _StatementParser(Parser):
     def statement(self) -> list[Statement]:
         first, second = self.tokens[:2]
         if first.kind != "name":
-            mend = "; a statement goes on to the next line only inside brackets" if first.kind == "sign" else ""
+            hint = "; a statement goes on to the next line only inside brackets" if first.kind == "sign" else ""
             raise SheetError(
-                f"a statement starts with a name or a word such as find, check or prove{mend}", first.place
+                f"a statement starts with a name or a word such as find, check or prove{hint}", first.place
             )
         follows = second.text if second.kind == "sign" else ""
         found: list[Statement]
-        if first.text in _ORDERS and follows not in ("=", ":", ","):
+        if first.text in _KEYWORDS and follows not in ("=", ":", ","):
             self.take()
-            found = [_ORDERS[first.text](self, first)]
+            found = [_KEYWORDS[first.text](self, first)]
         elif follows in (":", ","):
             found = [*self._declarations()]
         elif follows in ("=", "("):
@@ -92,12 +92,13 @@ class _StatementParser(Parser):
     def _unknown(self, first: Token, second: Token) -> SheetError:
         if second.text == "[":
             return SheetError(f"an entry can't be defined alone; give {first.text} whole", first.place)
-        if keyword := first.text.lower() if first.text.lower() in _ORDERS else nearest(first.text, _ORDERS):
+        if keyword := first.text.lower() if first.text.lower() in _KEYWORDS else nearest(first.text, _KEYWORDS):
             return SheetError(f"{first.text} is not a statement; did you mean {keyword}?", first.place)
         message = f"expected '=' or ':' after {first.text}; prose starts with 'text:', and a claim with 'prove'"
         return SheetError(message, second.place)
 
-    def _typed(self, start: int) -> str:
+    def _source_text(self, start: int) -> str:
+        """The source text from the token at `start` to the last one taken, with its spaces collapsed."""
         return " ".join(self.text[self.tokens[start].start : self.tokens[self.position - 1].stop].split())
 
     def _caption(self) -> str:
@@ -117,14 +118,11 @@ class _StatementParser(Parser):
             raise SheetError(
                 "a definition has one '='; to test a chain, start the line with prove or check", body.place
             )
-        typed = self._typed(0)
+        typed = self._source_text(0)
         return Define(name.text, name.place, parameters, body, self._caption(), typed)
 
     def _names(self, described: str) -> list[Token]:
-        names = [self.expect_kind("name", described)]
-        while self.accept(","):
-            names.append(self.expect_kind("name", described))
-        return names
+        return self.separated(lambda: self.expect_kind("name", described))
 
     def _declarations(self) -> list[Declare]:
         names = self._names("a name")
@@ -132,10 +130,7 @@ class _StatementParser(Parser):
             raise SheetError("define each name on a line of its own", self.next.place)
         self.expect(":")
         start = self.position
-        kinds = [self._kind()]
-        while self.accept(","):
-            kinds.append(self._kind())
-        parameters = None
+        kinds, parameters = self.separated(self._kind), None
         if self.accept("->"):
             parameters, kinds = tuple(sizes for sizes, _ in kinds), [*kinds, self._kind()]
             if any(properties for _, properties in kinds):
@@ -148,7 +143,8 @@ class _StatementParser(Parser):
         sizes = shapes[0] if shapes else ()
         if len(sizes) < 2 and (misplaced := sorted(properties.difference(SCALAR_TYPES))):
             raise SheetError(f"only a matrix can be {misplaced[0]}; declare it as matrix(m, n)", names[0].place)
-        return [Declare(name.text, name.place, sizes, properties, parameters, self._typed(start)) for name in names]
+        typed = self._source_text(start)
+        return [Declare(name.text, name.place, sizes, properties, parameters, typed) for name in names]
 
     def _kind(self) -> tuple[tuple[Syntax, ...], list[str]]:
         """One part of a declaration: the sizes of a vector or a matrix, or properties."""
@@ -169,28 +165,27 @@ class _StatementParser(Parser):
             raise SheetError(f"'{phrase}' is not a type or a property; there are {known}", first.place)
         return (), [word for word in found if word != "real"]
 
-    def use(self, keyword: Token) -> Order:
+    def use(self, keyword: Token) -> Directive:
         if self.next.kind not in ("name", "string"):
             raise self.unexpected('the name of a model, or "a file.drv"')
         target = self.take()
         if self.sees("/", "-") or self.next.text == ".":
             raise SheetError('put the name of a file in quotation marks, as in use "mine.drv"', target.place)
-        return Order("use", keyword.place, (Syntax(target.kind, target.place, target.text),))
+        return Directive("use", keyword.place, (Syntax(target.kind, target.place, target.text),))
 
-    def find(self, keyword: Token) -> Order:
-        parts: list[Syntax] = []
-        labels = []
-        while not parts or self.accept(","):
+    def find(self, keyword: Token) -> Directive:
+        def labelled() -> tuple[Syntax, str]:
             start = self.position
-            parts.append(self.expression())
-            labels.append(self._typed(start))
-        return Order("find", keyword.place, tuple(parts), tuple(labels))
+            return self.expression(), self._source_text(start)
 
-    def check(self, keyword: Token) -> Order:
+        parts, labels = zip(*self.separated(labelled))
+        return Directive("find", keyword.place, parts, labels)
+
+    def check(self, keyword: Token) -> Directive:
         subject = self.expression(RANGE)
-        label = self._typed(1)
+        label = self._source_text(1)
         if self.accept("in"):
-            return Order("check in", keyword.place, (subject, *self._range()), (label,))
+            return Directive("check in", keyword.place, (subject, *self._range()), (label,))
         if subject.kind == "latex" and not self.sees("="):
             parts: tuple[Syntax, ...] = (subject,)
         elif self.accept("="):
@@ -200,7 +195,7 @@ class _StatementParser(Parser):
                 "a check is 'check x = value' or 'check x in low..high'; for more, use prove", self.next.place
             )
         if not self.accept("to", "name"):
-            return Order("check", keyword.place, parts, (label,))
+            return Directive("check", keyword.place, parts, (label,))
         count = self.expect_kind("number", "a number of places")
         words = []
         while self.next.kind == "name":
@@ -208,7 +203,7 @@ class _StatementParser(Parser):
         units = {"place": "places", "decimal place": "places", "figure": "figures", "significant figure": "figures"}
         if not count.text.isdigit() or len(count.text) > 9 or " ".join(words) not in units:
             raise SheetError("a precision is written 'to 2 places' or 'to 3 figures'", count.place)
-        return Order("check", keyword.place, parts, (label, units[" ".join(words)], count.text))
+        return Directive("check", keyword.place, parts, (label, units[" ".join(words)], count.text))
 
     def _range(self) -> tuple[Syntax, ...]:
         source = self.expression(RANGE)
@@ -216,40 +211,40 @@ class _StatementParser(Parser):
             raise SheetError("expected a range, such as 2.31..2.35", source.place)
         return source.args
 
-    def claim(self, keyword: Token) -> Order:
-        return Order(keyword.text, keyword.place, (self.expression(),))
+    def claim(self, keyword: Token) -> Directive:
+        return Directive(keyword.text, keyword.place, (self.expression(),))
 
-    def conditions(self, keyword: Token) -> Order:
-        return Order(keyword.text, keyword.place, tuple(self.expressions()))
+    def conditions(self, keyword: Token) -> Directive:
+        return Directive(keyword.text, keyword.place, tuple(self.separated(self.expression)))
 
-    def vary(self, keyword: Token) -> Order:
+    def vary(self, keyword: Token) -> Directive:
         target = self.expression(RANGE)
         self.expect("in")
         parts = [target, self.expression(RANGE)]
         if self.accept("by", "name"):
             parts.append(self.expression())
-        return Order("vary", keyword.place, tuple(parts))
+        return Directive("vary", keyword.place, tuple(parts))
 
-    def show(self, keyword: Token) -> Order:
+    def show(self, keyword: Token) -> Directive:
         name = self.expect_kind("name", "a name")
         if self.accept("as", "name"):
             if name.text == "gradients" and self.accept("rows", "name"):
-                return Order("rows", keyword.place)
+                return Directive("rows", keyword.place)
             if self.next.kind == "latex":
-                return Order("show", name.place, words=(name.text, self.take().text))
+                return Directive("show", name.place, words=(name.text, self.take().text))
         raise SheetError("write 'show w_next as $w_{k+1}$' or 'show gradients as rows'", keyword.place)
 
-    def plot(self, keyword: Token) -> Order:
-        parts, joint = self.expressions(), "for"
+    def plot(self, keyword: Token) -> Directive:
+        parts, joint = self.separated(self.expression), "for"
         while self.accept(joint):
             axis = self.expression(RANGE)
             self.expect("in")
             parts.append(Syntax("for", axis.place, "", (self.expression(RANGE), axis)))
             joint = ","
-        return Order("plot", keyword.place, tuple(parts), (self._caption(),))
+        return Directive("plot", keyword.place, tuple(parts), (self._caption(),))
 
 
-_ORDERS: dict[str, Callable[[_StatementParser, Token], Order]] = {
+_KEYWORDS: dict[str, Callable[[_StatementParser, Token], Directive]] = {
     "use": _StatementParser.use,
     "find": _StatementParser.find,
     "check": _StatementParser.check,

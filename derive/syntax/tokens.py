@@ -33,8 +33,8 @@ _PASTED = str.maketrans(
     | dict.fromkeys("\u200b\u200c\u200d\u2060\ufeff", " ")
     | {"÷": "/", "≈": "="}
 )
-_SPELLINGS = {"**": "^", ".**": ".^", "==": "=", ":=": "=", "~=": "!=", "≠": "!=", "≤": "<=", "≥": ">=", "⊙": ".*"}
-_SPELLINGS |= {"@": "*", ".'": "'", ".T": "'", "→": "->", "∈": "in", "&&": "and", "||": "or"}
+_SYNONYMS = {"**": "^", ".**": ".^", "==": "=", ":=": "=", "~=": "!=", "≠": "!=", "≤": "<=", "≥": ">=", "⊙": ".*"}
+_SYNONYMS |= {"@": "*", ".'": "'", ".T": "'", "→": "->", "∈": "in", "&&": "and", "||": "or"}
 _KEYWORDS = frozenset({"for", "in", "if", "and", "or", "not"})
 _SUPERSCRIPTS = "⁰¹²³⁴⁵⁶⁷⁸⁹"
 _TOKEN = re.compile(
@@ -111,7 +111,7 @@ def _token(kind: str, text: str, place: Place) -> tuple[str, str, Place]:
         case "sign":
             if text == "...":
                 raise SheetError("three dots leave entries out; type them all, or a range as 1..n", place)
-            return kind, _SPELLINGS.get(text, text), place
+            return kind, _SYNONYMS.get(text, text), place
         case "name":
             name = canonical(text)
             if not name.isidentifier():

@@ -20,6 +20,7 @@ from derive.explain.phrases import enumerated
 from derive.explain.proofs.inequality_steps import case_text
 from derive.prove.setting import Setting
 from derive.syntax.assertions import asserted, sentence
+from derive.syntax.record_formulas import formula
 
 # A line with more nodes than this helps nobody, nor does a normal form with more characters than this.
 LONGEST_LINE = 200
@@ -32,6 +33,7 @@ _BACKWARDS: dict[Phrase, Phrase] = {
     ("put over a common denominator",): ("split the fraction",),
     ("work out the entries",): ("read off the entries",),
 }
+_WRITTEN_OUT = {"sigmoid": "1/(1 + exp(-x))", "tanh": "(exp(2*x) - 1)/(exp(2*x) + 1)"}
 MOST_REWRITES = 4
 MOST_RETRIES = 6
 STEPS_TO_SHORTEN = 5_000
@@ -42,18 +44,6 @@ class Line(NamedTuple):
     # What leads to this line from the one before it, on the way in from a side.
     rule: Phrase = ()
     value: Poly | None = None
-
-
-def _sigmoid(x: Node) -> Node:
-    return build.div(build.ONE, build.add(build.ONE, build.entrywise("exp", build.neg(x))))
-
-
-def _tanh(x: Node) -> Node:
-    grown = build.entrywise("exp", build.mul(build.TWO, x))
-    return build.div(build.sub(grown, build.ONE), build.add(grown, build.ONE))
-
-
-_WRITTEN_OUT = {"sigmoid": _sigmoid, "tanh": _tanh}
 
 
 def derivations(setting: Setting) -> Iterator[Step]:
@@ -162,14 +152,14 @@ def opened(setting: Setting, stated: Node, part: Node) -> list[Line]:
         lines.append(Line(unfolded, rule))
     lines.append(Line(part, ("its closed form",)))
     if not setting.reading.whole:
-        for name, formula in _WRITTEN_OUT.items():
-            written = transform(lines[-1].node, lambda node: formula(*node.args) if _is_call_of(node, name) else node)  # noqa: B023
-            lines.append(Line(written, (f"the definition of {name}",)))
+        for name in _WRITTEN_OUT:
+            lines.append(Line(_written_out(lines[-1].node, name), (f"the definition of {name}",)))
     return lines
 
 
-def _is_call_of(node: Node, function: str) -> bool:
-    return (node.op, node.function) == ("map", function)
+def _written_out(tree: Node, function: str) -> Node:
+    text = _WRITTEN_OUT[function]
+    return transform(tree, lambda node: formula(text, x=node.args[0]) if node.function == function else node)
 
 
 def chain(setting: Setting, left: list[Line], right: list[Line], caption: Phrase = ()) -> list[Step]:

@@ -23,7 +23,7 @@ from derive.syntax.statements import SCALAR_TYPES
 HIGHEST_DERIVATIVE = 50
 
 
-def _by(context: Context, syntax: Syntax) -> Node:
+def _derivative_variable(context: Context, syntax: Syntax) -> Node:
     node = context.check(syntax)
     if not (node.is_variable or (node.op == "index" and node.args[0].is_variable)):
         raise SheetError(f"a derivative is taken by a name or an entry of one, but this is {brief(node)}", syntax.place)
@@ -31,7 +31,7 @@ def _by(context: Context, syntax: Syntax) -> Node:
 
 
 def diff(context: Context, syntax: Syntax) -> Node:
-    result, by = context.check(syntax.args[0]), _by(context, syntax.args[1])
+    result, by = context.check(syntax.args[0]), _derivative_variable(context, syntax.args[1])
     if not by.is_scalar:
         other = "grad" if result.is_scalar else "jacobian"
         context.sizes.scalar(by, "the variable of diff", syntax.args[1].place, f"; did you mean {other}?")
@@ -46,7 +46,7 @@ def diff(context: Context, syntax: Syntax) -> Node:
 
 def gradient(context: Context, syntax: Syntax) -> Node:
     """`grad`, `jacobian` and `hessian`."""
-    op, by = syntax.text, _by(context, syntax.args[1])
+    op, by = syntax.text, _derivative_variable(context, syntax.args[1])
     if op == "jacobian":
         target = context.check(syntax.args[0])
         if not context.sizes.is_vector(target):
@@ -65,20 +65,19 @@ def gradient(context: Context, syntax: Syntax) -> Node:
 
 
 def refuse_hidden_variables(context: Context, roots: Iterable[Node]) -> None:
-    """In [diff(f, t) for t in 1..3], f can't see the index, so the derivative would silently be zero."""
+    """Refuses [diff(f, t) for t in 1..3]: f can't see the index, so the derivative would silently be zero."""
     for node in Node("roots", tuple(roots)).walk():
         if node.op in DERIVATIVES or node.op in SEARCHES:
             by, *bodies = node.args[::-1] if node.op in DERIVATIVES else node.args
             by = by.args[0] if by.op == "index" else by
             if hiding(context.binding(by), [by], bodies):
-                mend = f"write at({brief(node)}, {by.name} = {by.name})" if node.op in DERIVATIVES else "rename it"
-                cause = (
-                    f"{by.name} here is an index or a parameter, which the definitions that read {by.name} can't see"
-                )
-                raise SheetError(f"{cause}; {mend}", context.shared.places.get(node))
+                hint = f"write at({brief(node)}, {by.name} = {by.name})" if node.op in DERIVATIVES else "rename it"
+                cause = f"is an index or a parameter, which the definitions that read {by.name} can't see"
+                raise SheetError(f"{by.name} here {cause}; {hint}", context.shared.places.get(node))
 
 
 def at(context: Context, syntax: Syntax, unhidden: Sequence[str] = ()) -> Node:
+    """`at(e, x = v, …)`. `unhidden` lists locals to ignore, so that the sheet's names that they hide are changed."""
     inside = context.without(unhidden)
     values: dict[Node, Node] = {}
     parameters: list[Node] = []
@@ -135,10 +134,8 @@ def _domain(context: Context, name: Node, place: Place) -> str:
     properties = symbol.properties if symbol else frozenset()
     if others := sorted(properties.difference(SCALAR_TYPES)):
         raise SheetError(f"a search can't keep {name.name} {others[0]}; declare it without that property", place)
-    return " ".join(
-        [word for word in ("positive", "nonnegative") if word in properties][:1]
-        + ["integer"] * ("integer" in properties)
-    )
+    signs = [word for word in ("positive", "nonnegative") if word in properties]
+    return " ".join(signs[:1] + ["integer"] * ("integer" in properties))
 
 
 def entry_replaced(whole: Node, entry: Node, value: Node) -> Node:
@@ -150,8 +147,8 @@ def entry_replaced(whole: Node, entry: Node, value: Node) -> Node:
     return build.add(build.mul(whole, build.sub(build.ONE, mask)), build.mul(value, mask))
 
 
-def _seeing_unknown(context: Context, syntax: Syntax) -> Context:
-    """An unknown that the sheet has no name for is a real number, seen only here, as in solve(x^2 = 2, x)."""
+def _with_unknown(context: Context, syntax: Syntax) -> Context:
+    """The context, with a new real variable if the sheet has no name for the unknown, as in solve(x^2 = 2, x)."""
     expression, unknown = syntax.args
     return context.binding(build.local(unknown.text)) if _is_new(context, unknown, expression) else context
 
@@ -169,7 +166,7 @@ def _search(context: Context, syntax: Syntax, *parts: Node) -> Node:
     if typed.kind != "index":
         name = variable(context, typed)
         return build.make(syntax.text, name, *parts, domain=_domain(context, name, typed.place))
-    entry = context.sizes.scalar(_by(context, typed), "the entry to be found", typed.place)
+    entry = context.sizes.scalar(_derivative_variable(context, typed), "the entry to be found", typed.place)
     entry = entry if entry.op == "index" else entry.args[0]
     name = entry.args[0]
     unknown = fresh_local(f"{name.name}_entry", entry, *parts)
@@ -178,8 +175,9 @@ def _search(context: Context, syntax: Syntax, *parts: Node) -> Node:
 
 
 def extremum(context: Context, syntax: Syntax) -> Node:
+    """`argmin` and `argmax`."""
     if len(syntax.args) == 2:
-        context = _seeing_unknown(context, syntax)
+        context = _with_unknown(context, syntax)
         return _search(context, syntax, context.scalar(syntax.args[0], f"the objective of {syntax.text}"))
     # With no variable it is the position of the first least or greatest entry.
     vector = context.check(syntax.args[0])
@@ -191,7 +189,8 @@ def extremum(context: Context, syntax: Syntax) -> Node:
 
 
 def equation(context: Context, syntax: Syntax) -> Node:
-    context = _seeing_unknown(context, syntax)
+    """`solve` and `solutions`."""
+    context = _with_unknown(context, syntax)
     typed = context.read(syntax.args[0])
     if typed.kind != "chain" or typed.text != "=":
         raise SheetError(f"{syntax.text} needs one equation, as in {syntax.text}(A*x = b, x)", typed.place)

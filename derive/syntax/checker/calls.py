@@ -10,7 +10,7 @@ from typing import NamedTuple
 from derive.core import build
 from derive.core.errors import Place, SheetError
 from derive.core.functions import FUNCTIONS
-from derive.core.names import nearest
+from derive.core.names import did_you_mean
 from derive.core.sheet import Function
 from derive.core.tree import UNKNOWN, Node, Shape, Size
 from derive.syntax.checker import binders, comprehensions
@@ -93,19 +93,21 @@ def _unknown_function(context: Context, name: str) -> str:
         return f"{name} is not a function; write {name}*(…) for a product, or {name}[…] for an entry"
     if name in PREDICATES or name == "kernel":
         return f"{name}(…) is a claim, so it stands alone after 'prove'"
-    hint = _ELSEWHERE.get(name) or nearest(name, [*context.functions(), *_BUILT_IN, *_library()])
-    return f"there is no function {name}" + (f"; did you mean {hint}?" if hint else "")
+    if name in _ELSEWHERE:
+        return f"there is no function {name}; did you mean {_ELSEWHERE[name]}?"
+    return f"there is no function {name}{did_you_mean(name, [*context.functions(), *_BUILT_IN, *_library()])}"
 
 
 def _count_arguments(syntax: Syntax, least: int, most: int) -> None:
     if not least <= len(syntax.args) <= most:
         wanted = f"{least}" if least == most else f"at least {least}" if most == _ANY else f"{least} to {most}"
-        mend = "; A*ones(cols(A)) sums each row" if syntax.text in ("sum", "mean") and len(syntax.args) == 2 else ""
+        hint = "; A*ones(cols(A)) sums each row" if syntax.text in ("sum", "mean") and len(syntax.args) == 2 else ""
         plural = "" if wanted.endswith(" 1") or wanted == "1" else "s"
-        raise SheetError(f"{syntax.text} takes {wanted} argument{plural}, not {len(syntax.args)}{mend}", syntax.place)
+        raise SheetError(f"{syntax.text} takes {wanted} argument{plural}, not {len(syntax.args)}{hint}", syntax.place)
 
 
 def apply_function(context: Context, name: str, args: Sequence[Node], place: Place) -> Node:
+    """A call of one of the sheet's functions, defined or declared, or of one in `_LIBRARY`."""
     table = context.table
     if context.in_library or table.arity(name) is None:
         return _defined(context, _library()[name], args, place, built_in=True)
@@ -156,7 +158,7 @@ def _defined(context: Context, definition: Define, args: Sequence[Node], place: 
 
 
 def kernel_value(context: Context, syntax: Syntax, shape: Shape) -> tuple[Node, Node, Node]:
-    """Two locals of the shape, and the named function of them."""
+    """(u, v, k(u, v)), where `syntax` names the function k, and u and v are new locals of the shape."""
     if syntax.kind != "name" or context.table.arity(syntax.text) != 2:
         raise SheetError("expected the name of a function of two vectors, defined as k(u, v) = …", syntax.place)
     u, v = build.local("u", shape), build.local("v", shape)
@@ -177,7 +179,7 @@ def labelled_points(context: Context, syntax: Syntax) -> tuple[Node, Node]:
 
 
 def _measure(context: Context, syntax: Syntax) -> Node:
-    """`rows`, `cols` and `length`. They come from the shape, unless only the values tell that there is one."""
+    """`rows`, `cols` and `length`: read from the shape, unless a range or a slice behind it may be invalid."""
     measured = context.check(syntax.args[0])
     is_sure = context.sizes.has_sure_shape(measured, context.ranges)
     rows, cols = (
@@ -192,8 +194,8 @@ def _primitive(context: Context, syntax: Syntax) -> Node:
 
 
 def _of_square(context: Context, syntax: Syntax) -> Node:
-    mend = "; did you mean pinv?" if syntax.text == "inv" else ""
-    return build.make(syntax.text, context.sizes.square(context.check(syntax.args[0]), syntax.text, syntax.place, mend))
+    hint = "; did you mean pinv?" if syntax.text == "inv" else ""
+    return build.make(syntax.text, context.sizes.square(context.check(syntax.args[0]), syntax.text, syntax.place, hint))
 
 
 def _entrywise(context: Context, syntax: Syntax) -> Node:
@@ -227,17 +229,13 @@ def _diag(context: Context, syntax: Syntax) -> Node:
     return build.make("diagonal", sizes.square(arg, "diag", syntax.place, "; it also takes a vector"))
 
 
-def _filled(context: Context, syntax: Syntax) -> Node:
+def _constant_array(context: Context, syntax: Syntax) -> Node:
     sides = [context.scalar(arg, "a size", "; write rows(A) or cols(A)") for arg in syntax.args]
     return build.make(syntax.text, *(sides if syntax.text == "eye" else [*sides, build.ONE][:2]))
 
 
 def _blocks(context: Context, syntax: Syntax) -> Node:
     return joined(context, syntax.text, [context.check(arg) for arg in syntax.args], syntax.place)
-
-
-def _read(context: Context, syntax: Syntax) -> Node:
-    return context.shared.tables.read(syntax)
 
 
 def _batches(_: Context, syntax: Syntax) -> Node:
@@ -250,7 +248,7 @@ _BUILT_IN: dict[str, BuiltIn] = {
     **dict.fromkeys(("max", "min"), BuiltIn(_reduce, 1, _ANY)),
     **dict.fromkeys(("pinv", "rank", "nullspace", "transpose"), BuiltIn(_primitive)),
     **dict.fromkeys(("inv", "det", "tr", "eigenvalues", "eigenvectors"), BuiltIn(_of_square)),
-    **dict.fromkeys(("ones", "zeros"), BuiltIn(_filled, 1, 2)),
+    **dict.fromkeys(("ones", "zeros"), BuiltIn(_constant_array, 1, 2)),
     **dict.fromkeys(("hcat", "vcat"), BuiltIn(_blocks, 1, _ANY)),
     **dict.fromkeys(("grad", "jacobian", "hessian"), BuiltIn(binders.gradient, 2, 2)),
     **dict.fromkeys(("argmin", "argmax"), BuiltIn(binders.extremum, 1, 2)),
@@ -258,13 +256,13 @@ _BUILT_IN: dict[str, BuiltIn] = {
     **dict.fromkeys(("iterate", "iterates"), BuiltIn(comprehensions.iteration, 1, _ANY)),
     "norm": BuiltIn(_norm, 1, 2),
     "diag": BuiltIn(_diag),
-    "eye": BuiltIn(_filled),
+    "eye": BuiltIn(_constant_array),
     **dict.fromkeys(("rows", "cols", "length"), BuiltIn(_measure)),
     "array": BuiltIn(lambda context, syntax: context.check(syntax.args[0])),
     "diff": BuiltIn(binders.diff, 2, 3),
     "at": BuiltIn(binders.at, 2, _ANY),
     "features": BuiltIn(_features, 2, 2),
     "separator": BuiltIn(lambda context, syntax: build.make("separator", *labelled_points(context, syntax)), 2, 2),
-    "read": BuiltIn(_read, 1, _ANY),
+    "read": BuiltIn(lambda context, syntax: context.shared.tables.read(syntax), 1, _ANY),
     "batches": BuiltIn(_batches, 0, _ANY),
 }

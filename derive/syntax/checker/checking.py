@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
@@ -15,7 +15,7 @@ from derive.syntax.checker.sizes import Sizes
 from derive.syntax.parse_tree import Syntax
 
 if TYPE_CHECKING:
-    from derive.syntax.tables import Tables
+    from derive.syntax.tables.table import Tables
 
 Rule = Callable[["Context", Syntax], Node]
 
@@ -39,6 +39,8 @@ class Shared:
 
 @dataclass(frozen=True)
 class Context:
+    """What is in scope at one point of an expression. `check` turns syntax into a node there."""
+
     shared: Shared
     locals: Mapping[str, Node] = field(default_factory=dict)
     # The range of each index that is certainly within it here, outermost first.
@@ -84,10 +86,14 @@ class Context:
             shared.places[node] = syntax.place
         return node
 
-    def scalar(self, syntax: Syntax, role: str, mend: str = "") -> Node:
-        return self.sizes.scalar(self.check(syntax), role, syntax.place, mend)
+    def scalar(self, syntax: Syntax, role: str, hint: str = "") -> Node:
+        return self.sizes.scalar(self.check(syntax), role, syntax.place, hint)
+
+    def ends(self, ends: Sequence[Syntax]) -> list[Node]:
+        return [self.scalar(end, "the end of a range") for end in ends]
 
     def binding(self, *variables: Node) -> Context:
+        """The context with these locals in scope."""
         inner = self.changing(*variables).with_masks(*variables, are_masks=False)
         return replace(inner, locals={**self.locals, **{variable.name: variable for variable in variables}})
 
@@ -95,7 +101,7 @@ class Context:
         return replace(self, masks=self.masks.union(variables) if are_masks else self.masks.difference(variables))
 
     def changing(self, *variables: Node) -> Context:
-        """Where the variables have other values, so that the ranges which mention them say nothing."""
+        """The context once the variables have other values: the index ranges are dropped if that affects any."""
         is_stale = any(
             variable.op == "name" or variable is index or variable in source.free
             for variable in variables
@@ -103,11 +109,11 @@ class Context:
         )
         return replace(self, ranges={}) if is_stale else self
 
-    def without(self, spellings: Collection[str]) -> Context:
-        return replace(self, locals={name: node for name, node in self.locals.items() if name not in spellings})
+    def without(self, hidden: Collection[str]) -> Context:
+        return replace(self, locals={name: node for name, node in self.locals.items() if name not in hidden})
 
     def read(self, syntax: Syntax) -> Syntax:
-        """The syntax itself, or what its LaTeX says."""
+        """The syntax itself, or the parse of its LaTeX."""
         if syntax.kind != "latex":
             return syntax
         from derive.syntax.latex.latex_reader import read_latex
@@ -139,7 +145,7 @@ class Context:
         table = self.table
         if name in self.locals or name not in table.entries or not table.has_value(name):
             return ()
-        node = table.node(name, table.entries[name].statements()[-1].place)
+        node = table.node(name, table.entries[name].place)
         return [other for other in self.read_by(node) if other != name]
 
     def read_by(self, node: Node) -> Collection[str]:

@@ -87,13 +87,13 @@ def comprehension(context: Context, syntax: Syntax) -> Node:
     if len(found) == 1 and typed.kind == "list" and body.shape.is_column:
         return _nest(["vcat"], found, build.transpose(body))
     if len(found) == 2 or not body.shape.is_row:
-        mend = "; write hcat(… for …) to set such blocks side by side, or vcat(… for …) to stack them"
-        body = context.sizes.scalar(body, "an entry", typed.place, mend)
+        hint = "; write hcat(… for …) to set such blocks side by side, or vcat(… for …) to stack them"
+        body = context.sizes.scalar(body, "an entry", typed.place, hint)
     return _nest(["vcat", "hcat"], found, body)
 
 
 def folded(context: Context, syntax: Syntax) -> Node:
-    """`sum(e for …)` and its kin."""
+    """`sum(e for …)`, and likewise prod, mean, max, min, hcat and vcat."""
     kind = syntax.text
     typed, clauses = _one_body(syntax)
     found, inner = loops(context, clauses)
@@ -115,7 +115,7 @@ def assignment(syntax: Syntax, example: str) -> tuple[Syntax, Syntax]:
 
 
 def variable(context: Context, syntax: Syntax) -> Node:
-    """A name that is to take other values."""
+    """The node of a name that `at`, an iteration or a search varies. Raises if the syntax is not a name."""
     syntax = context.read(syntax)
     reshaped = next((node for node in context.reshaped if node.name == syntax.text), None)
     node = reshaped if reshaped and syntax.text not in context.locals else context.check(syntax)
@@ -129,12 +129,13 @@ def hiding(context: Context, variables: Sequence[Node], bodies: Sequence[Node]) 
 
     To change such a variable is to change that name, as in [at(L, eta = eta) for eta in [0.1, 0.5]].
     """
-    spellings = [node.name for node in variables if node.op == "local" and node.name in context.locals]
-    read = {name.name for body in bodies if spellings for name in context.table.names_read(body)}
-    return [spelling for spelling in spellings if spelling in read]
+    names = [node.name for node in variables if node.op == "local" and node.name in context.locals]
+    read = {name.name for body in bodies if names for name in context.table.names_read(body)}
+    return [name for name in names if name in read]
 
 
 def iteration(context: Context, syntax: Syntax, unhidden: Sequence[str] = ()) -> Node:
+    """`iterate` and `iterates`. `unhidden` is as for `binders.at`."""
     example = f"{syntax.text}(w = w - eta*grad(f, w) for t in 1..10)"
     updates, clauses = split_clauses(syntax)
     if not clauses:

@@ -9,6 +9,7 @@ from derive.core.errors import Place, TooLarge
 from derive.core.operations import SUBSTITUTIONS
 from derive.core.sheet import Definition
 from derive.core.tree import Node
+from derive.syntax.checker.sizes import formula_of
 
 
 class Growth:
@@ -25,13 +26,9 @@ class Growth:
         if self._copies(node) > limits.EXPANDED_CALLS:
             raise TooLarge(f"functions call one another too often; the limit is {limits.EXPANDED_CALLS:,} calls", place)
 
-    def _formula(self, node: Node) -> Node | None:
-        definition = self.definitions.get(node.name) if node.op == "name" else None
-        return definition.formula if definition else None
-
     def _depth(self, node: Node) -> int:
         if node not in self.depths:
-            formula = self._formula(node)
+            formula = formula_of(node, self.definitions)
             parts = [self._depth(part) for part in ([formula] if formula else node.args)]
             # The arguments of a call go in at the leaves of its body.
             stacked = parts[0] + max(parts[1:]) if node.op in SUBSTITUTIONS else max(parts, default=0)
@@ -39,7 +36,7 @@ class Growth:
         return self.depths[node]
 
     def _copies(self, node: Node) -> int:
-        """How many bodies of `call` and `at` its value needs. Definitions are shared, so only the largest counts."""
+        """How many bodies of `call` and `at` the node expands to. Definitions are shared: only the largest counts."""
         if node not in self.copies:
             own, named, seen, pending = 0, 0, set(), [node]
             while pending:
@@ -50,7 +47,7 @@ class Growth:
                 if part.op in SUBSTITUTIONS:
                     own += 1 + self._copies(part.args[0])
                     pending += part.args[1:]
-                elif formula := self._formula(part):
+                elif formula := formula_of(part, self.definitions):
                     named = max(named, self._copies(formula))
                 else:
                     pending += part.args

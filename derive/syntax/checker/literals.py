@@ -13,19 +13,16 @@ from derive.syntax.checker.comprehensions import comprehension
 from derive.syntax.parse_tree import Syntax
 
 
-def number_node(digits: str, place: Place | None) -> Node:
-    mantissa, _, exponent = digits.lower().partition("e")
+def number(_: Context, syntax: Syntax) -> Node:
+    digits, place = syntax.text, syntax.place
+    exponent = digits.lower().partition("e")[2]
     if len(digits) > limits.LITERAL_DIGITS:
         raise TooLarge(f"the number is too long; the limit is {limits.LITERAL_DIGITS:,} digits", place)
     if exponent and abs(int(exponent)) > limits.LITERAL_EXPONENT:
         raise TooLarge(f"the exponent is too large; the limit is {limits.LITERAL_EXPONENT:,}", place)
-    if not exponent and "." not in mantissa:
+    if digits.isdigit():
         return build.number(int(digits))
     return build.decimal("0" + digits if digits[0] == "." else digits)
-
-
-def number(_: Context, syntax: Syntax) -> Node:
-    return number_node(syntax.text, syntax.place)
 
 
 def joined(context: Context, direction: str, blocks: Sequence[Node], place: Place) -> Node:
@@ -34,9 +31,9 @@ def joined(context: Context, direction: str, blocks: Sequence[Node], place: Plac
     for block in blocks[1:]:
         if not sizes.may_match(blocks[0].shape[axis], block.shape[axis]):
             what = "columns" if axis else "rows"
-            mend = f"; write ones({'1, n' if axis else 'n'}) for a constant" if block.is_scalar else ""
+            hint = f"; write ones({'1, n' if axis else 'n'}) for a constant" if block.is_scalar else ""
             raise SheetError(
-                f"{direction} needs blocks with as many {what}, but {sizes.both(blocks[0], block)}{mend}", place
+                f"{direction} needs blocks with as many {what}, but {sizes.both(blocks[0], block)}{hint}", place
             )
     return blocks[0] if len(blocks) == 1 else build.make(direction, *blocks)
 
@@ -46,9 +43,9 @@ def _entries(context: Context, syntax: Syntax) -> list[Node]:
     for part, entry in zip(syntax.args, entries):
         if not context.sizes.is_single(entry):
             blocks = ", ".join(brief(block, 20) for block in entries[:3])
-            mend = f"write hcat({blocks}) to set them side by side, or vcat({blocks}) to stack them"
+            hint = f"write hcat({blocks}) to set them side by side, or vcat({blocks}) to stack them"
             raise SheetError(
-                f"the entries of a list are scalars, but {context.sizes.describe(entry)}; {mend}", part.place
+                f"the entries of a list are scalars, but {context.sizes.describe(entry)}; {hint}", part.place
             )
     return [build.only(entry) for entry in entries]
 
@@ -81,8 +78,8 @@ def bracketed(context: Context, syntax: Syntax) -> Node:
 def rows(context: Context, syntax: Syntax) -> Node:
     """MATLAB's form, whose entries may be blocks."""
     if nested := next((entry for row in syntax.args for entry in row.args if entry.kind in ("list", "spaced")), None):
-        mend = "write [[1, 2], [3, 4]] for a matrix, or vcat([1, 2], [3, 4]) for one long vector"
-        raise SheetError(f"a list between semicolons could be a row or a column; {mend}", nested.place)
+        hint = "write [[1, 2], [3, 4]] for a matrix, or vcat([1, 2], [3, 4]) for one long vector"
+        raise SheetError(f"a list between semicolons could be a row or a column; {hint}", nested.place)
     blocks = [[context.check(entry) for entry in row.args] for row in syntax.args]
     if all(block.is_scalar for row in blocks for block in row):
         return _matrix(blocks, [row.place for row in syntax.args])
@@ -91,6 +88,7 @@ def rows(context: Context, syntax: Syntax) -> Node:
 
 
 def spaced(context: Context, syntax: Syntax) -> Node:
+    """[1 2 3]: a row as in MATLAB or a column as in NumPy, whichever the context shows. Raises if nothing does."""
     entries = [context.check(part) for part in syntax.args]
     if not all(entry.is_scalar for entry in entries):
         return joined(context, "hcat", entries, syntax.place)

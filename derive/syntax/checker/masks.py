@@ -13,7 +13,7 @@ from derive.syntax.checker.checking import Context
 
 
 def is_mask(context: Context, node: Node) -> bool:
-    """Whether its entries are truth values: comparisons, rearranged or combined as truth values are."""
+    """Whether the node's entries are truth values: comparisons, rearranged or combined as truth values are."""
     known: dict[tuple[Node, frozenset[Node]], bool] = {}
 
     def visit(part: Node, masks: frozenset[Node]) -> bool:
@@ -71,13 +71,13 @@ def selected(context: Context, mask: Node, count: Node, side: Size, place: Place
 
 
 def refuse_changed_masks(context: Context, values: Mapping[Node, Node], bodies: Sequence[Node], place: Place) -> None:
-    """An index is read as truth values or as positions once, so a new value can't be of the other kind."""
+    """Refuses a new value that would turn an index from truth values into positions, or the reverse."""
     table = context.table
     for variable, value in values.items():
         if is_mask(context, variable) == is_mask(context, value):
             continue
-        formulas = [table.definitions.get(name.name) for body in bodies for name in table.names_read(body)]
-        for root in (*bodies, *[definition.formula for definition in formulas if definition and definition.formula]):
+        formulas = [table.formula(name) for body in bodies for name in table.names_read(body)]
+        for root in (*bodies, *filter(None, formulas)):
             for selector in (selector for part in root.walk() if part.op == "index" for selector in part.args[1:]):
                 inner = context.with_masks(variable, are_masks=is_mask(context, value))
                 is_selection = selector.op == "fold" and is_mask(context, selector.args[3])

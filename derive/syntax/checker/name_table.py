@@ -13,7 +13,7 @@ from derive.core.sheet import Definition, Function, Signature, Symbol
 from derive.core.tree import SCALAR, SINGLE, Node, Shape, Size
 from derive.syntax.assembly import Assembly, Entry, size_names
 from derive.syntax.checker.growth import Growth
-from derive.syntax.checker.sizes import Sizes, solve_for
+from derive.syntax.checker.sizes import Sizes, formula_of, solve_for
 from derive.syntax.parse_tree import Syntax
 from derive.syntax.statements import SQUARE_PROPERTIES, Declare, Define
 
@@ -21,6 +21,8 @@ SIZE_PROPERTIES = frozenset({"integer", "positive"})
 
 
 class Names:
+    """The symbol table of a sheet, filled in as names are checked."""
+
     def __init__(self, assembly: Assembly, file: str, check: Callable[[Syntax, Shape | None], Node]) -> None:
         self.entries = entries = assembly.entries
         self.file = file
@@ -52,7 +54,7 @@ class Names:
         return build.to_size(self.nodes[name])
 
     def arity(self, name: str) -> int | None:
-        """How many arguments it takes, if the sheet has a function of that name."""
+        """The number of arguments of the sheet's function of that name; None if there is no such function."""
         entry = self.entries.get(name)
         statement = entry and (entry.definition or entry.declaration)
         return None if not statement or statement.parameters is None else len(statement.parameters)
@@ -60,11 +62,16 @@ class Names:
     def has_value(self, name: str) -> bool:
         return name in self.nodes or (name in self.entries and self.arity(name) is None)
 
+    def formula(self, node: Node) -> Node | None:
+        return formula_of(node, self.definitions)
+
     def model_of(self, place: Place) -> str:
+        """The model in which a place lies; '' for the sheet itself."""
         return "" if place.file == self.file else place.file
 
     @contextmanager
     def opening(self, name: str, place: Place) -> Iterator[None]:
+        """Marks a name as being checked, so that a cycle of definitions is reported."""
         entry = self.entries[name]
         if entry.clash:
             raise SheetError(entry.clash, place)
@@ -72,15 +79,16 @@ class Names:
             cycle = list(self.open)[list(self.open).index(name) :]
             where = next((self.open[key] for key in cycle if self.open[key].file == self.file), place)
             is_update = sum(self.open[key].file == self.file for key in cycle) == 1
-            mend = "; use iterate for an update, or give the new value a name of its own" if is_update else ""
-            raise SheetError(f"{name} depends on itself, in the cycle {' → '.join([*cycle, name])}{mend}", where)
-        self.open[name] = entry.statements()[-1].place
+            hint = "; use iterate for an update, or give the new value a name of its own" if is_update else ""
+            raise SheetError(f"{name} depends on itself, in the cycle {' → '.join([*cycle, name])}{hint}", where)
+        self.open[name] = entry.place
         try:
             yield
         finally:
             del self.open[name]
 
     def node(self, name: str, place: Place) -> Node:
+        """The name's node. Its statements are checked on first use, which is at `place`."""
         if name not in self.nodes:
             with self.opening(name, place), self.measuring(name):
                 self.nodes[name] = self._check_entry(name, self.entries[name])
@@ -98,28 +106,25 @@ class Names:
         A value for a declared name is data, and binds before a value for a name that has a formula too.
         """
 
-        def turn(entry: Entry) -> tuple[bool, bool]:
+        def priority(entry: Entry) -> tuple[bool, bool, int]:
             sizes = entry.declaration.sizes if entry.declaration else ()
-            return entry.given is not None, any(part.kind == "call" for size in sizes for part in size.walk())
+            has_call = any(part.kind == "call" for size in sizes for part in size.walk())
+            return entry.given is not None, has_call, entry.place.line
 
         binding = [
             (name, entry)
             for name, entry in self.entries.items()
             if self.has_value(name) and entry.definition and (entry.declaration or entry.given)
         ]
-        for name, entry in sorted(binding, key=lambda item: (turn(item[1]), item[1].statements()[-1].place.line)):
-            self.node(name, entry.statements()[-1].place)
+        for name, entry in sorted(binding, key=lambda item: priority(item[1])):
+            self.node(name, entry.place)
 
     def _check_entry(self, name: str, entry: Entry) -> Node:
         declaration = entry.declaration if entry.declaration and entry.declaration.parameters is None else None
         declared = self._declare(declaration) if declaration else None
-        is_size = name in self.size_places
-        if entry.definition is None:
-            assert declared
-            node = declared
-        else:
-            node = self._define(entry.definition, entry.given, declared)
-        if is_size:
+        node = self._define(entry.definition, entry.given, declared) if entry.definition else declared
+        assert node
+        if name in self.size_places:
             if not node.is_scalar:
                 raise SheetError(f"{name} is used as a size, but {self.sizes.describe(node)}", self.size_places[name])
             self.symbols[name] = Symbol(node, entry.statements()[0].place, SIZE_PROPERTIES, is_size=True)
@@ -152,9 +157,7 @@ class Names:
         else:
             node = self._with_own_sizes(name, value, place) if is_bare else build.name(name, value.shape)
         definition = Definition(node, place, caption=statement.caption, model=self.model_of(place))
-        definition = (
-            definition._replace(given=value, given_place=place) if is_bare else definition._replace(formula=value)
-        )
+        definition = _with_value(definition, value, is_given=is_bare)
         if stated:
             given = self.check(stated.body, node.shape)
             if not self._bind(node.shape, given, stated.place):
@@ -178,11 +181,7 @@ class Names:
         return node
 
     def _set_size(self, name: str, value: Node, place: Place) -> None:
-        definition = Definition(self.symbols[name].node, place)
-        is_number = value.op == "number"
-        self.definitions[name] = (
-            definition._replace(given=value, given_place=place) if is_number else definition._replace(formula=value)
-        )
+        self.definitions[name] = _with_value(Definition(self.symbols[name].node, place), value, value.op == "number")
 
     def _bind(self, shape: Shape, value: Node, place: Place) -> bool:
         """Binds the open size names of a shape so that the value fits it. False if it can't fit."""
@@ -203,8 +202,8 @@ class Names:
 
     def _misfit(self, node: Node, value: Node, place: Place) -> SheetError:
         sizes = self.sizes
-        wanted = "a scalar" if node.is_scalar else sizes.spelt(node.shape)
-        found = "a scalar" if value.is_scalar else sizes.spelt(value.shape)
+        wanted = "a scalar" if node.is_scalar else sizes.shape_text(node.shape)
+        found = "a scalar" if value.is_scalar else sizes.shape_text(value.shape)
         message = f"the shape of {node.name} must be {wanted}, but this is {found}"
         declaration = self.entries[node.name].declaration
         if declaration:
@@ -218,7 +217,7 @@ class Names:
         return SheetError(message, place)
 
     def measure(self, size: Node, measured: Node) -> Node:
-        """Notes what a size was taken from. `length(y)` is the tree `n`, which no longer shows that it reads y."""
+        """Records that `size` was taken from `measured`, and returns it. `length(y)` becomes `n`, which hides y."""
         self.measured.append(Node("measure", (size, measured)))
         return size
 
@@ -235,10 +234,6 @@ class Names:
         self.measures[key] = self.measured[first:]
         del self.measured[first:]
 
-    def _is_data(self, node: Node) -> bool:
-        definition = self.definitions.get(node.name) if node.op == "name" else None
-        return node.is_variable and not (definition and definition.formula)
-
     def names_read(self, node: Node) -> list[Node]:
         """The names that the node reads, through definitions."""
         return [variable for variable in self.variables_read(node) if variable.op == "name"]
@@ -250,10 +245,10 @@ class Names:
         counts: Callable[[Node], bool] | None = None,
         whole: bool = False,
     ) -> list[Node]:
-        """The names and free locals, but for the hidden ones.
+        """The names and free locals that the node reads, through definitions, other than `hidden`.
 
-        With `counts`, also those that are measured for a size that counts. With `whole`, not those of which only
-        chosen rows or columns are read, along each side that counts.
+        `counts` picks out sizes; a variable from which such a size was taken is then read too. With `whole`, a variable
+        is left out if only chosen rows or columns of it are read along each side that has such a size.
         """
 
         def meaning(name: str) -> Node | None:
@@ -263,13 +258,17 @@ class Names:
         def narrowed(part: Node) -> Sequence[Node] | None:
             if part.op == "measure" and not (counts and counts(part.args[0])):
                 return ()
-            if whole and counts and part.op == "index" and self._is_data(part.args[0]):
+            if whole and counts and part.op == "index" and part.args[0].is_variable and not self.formula(part.args[0]):
                 sides = [side for side, pick in zip(part.args[0].shape, part.args[1:]) if pick is build.ALL]
                 if not any(counts(atom) for side in sides for atom, _ in side.terms):
                     return part.args[1:]
             return None
 
         return list(Dependencies(meaning, narrowed).variables(_hiding(node, hidden)))
+
+
+def _with_value(entry: Definition, value: Node, is_given: bool) -> Definition:
+    return entry._replace(given=value, given_place=entry.place) if is_given else entry._replace(formula=value)
 
 
 def _hiding(node: Node, variables: Iterable[Node]) -> Node:

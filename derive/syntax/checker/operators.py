@@ -20,7 +20,7 @@ def binary(context: Context, syntax: Syntax) -> Node:
     sign, place, sizes = syntax.text, syntax.place, context.sizes
     left, right = syntax.args
     if sign == "..":
-        first, last = (context.scalar(end, "the end of a range") for end in syntax.args)
+        first, last = context.ends(syntax.args)
         return sizes.span(first, last, context.ranges)
     if sign == "^" and right.kind == "name" and right.text == "T" and "T" not in context.names():
         return build.transpose(context.check(left))
@@ -33,8 +33,8 @@ def binary(context: Context, syntax: Syntax) -> Node:
             _refuse_scalar_beside_square(context, a, b, sign, place)
         return build.make(_ENTRY_BY_ENTRY[sign], a, b)
     if sign == "/":
-        mend = f"; write ./ to divide entry by entry{', or inv(…)' if sizes.may_match(*b.shape) else ''}"
-        return build.div(a, sizes.scalar(b, "a divisor", place, mend))
+        hint = f"; write ./ to divide entry by entry{', or inv(…)' if sizes.may_match(*b.shape) else ''}"
+        return build.div(a, sizes.scalar(b, "a divisor", place, hint))
     if sign == "^":
         return _power(sizes, a, b, place)
     if sign == "·" and a.shape.is_column and b.shape.is_column and not (sizes.is_single(a) or sizes.is_single(b)):
@@ -43,15 +43,15 @@ def binary(context: Context, syntax: Syntax) -> Node:
 
 
 def spread(sizes: Sizes, a: Node, b: Node, operation: str, place: Place) -> tuple[Node, Node]:
-    """Two operands of an entry-by-entry operation: of one size, or one of them a scalar."""
+    """The operands of an entry-by-entry operation, checked: they are of one size, or one is a scalar."""
     if a.is_scalar or b.is_scalar or a.shape == b.shape:
         return a, b
     if sizes.is_single(a) != sizes.is_single(b):
         return (build.only(a), b) if sizes.is_single(a) else (a, build.only(b))
     if sizes.fit(a.shape, b.shape):
         return a, b
-    mend = f"; did you mean {_transposed(b)}?" if sizes.fit(a.shape, b.shape.transposed) else ""
-    raise SheetError(f"{operation} needs two operands of one shape, but {sizes.both(a, b)}{mend}", place)
+    hint = f"; did you mean {_transposed(b)}?" if sizes.fit(a.shape, b.shape.transposed) else ""
+    raise SheetError(f"{operation} needs two operands of one shape, but {sizes.both(a, b)}{hint}", place)
 
 
 def _is_square(context: Context, node: Node, place: Place) -> bool:
@@ -90,21 +90,18 @@ def _product(sizes: Sizes, a: Node, b: Node, place: Place) -> Node:
         return build.mul(*[build.only(node) if sizes.is_single(node) else node for node in (a, b)])
     if sizes.may_match(a.shape.cols, b.shape.rows):
         return build.times(a, b)
-    mends = []
+    hints = []
     if sizes.may_match(a.shape.rows, b.shape.rows):
-        mends.append(f"{_transposed(a)}*{_factor(b)}")
+        hints.append(f"{_transposed(a)}*{_factor(b)}")
     elif sizes.may_match(a.shape.cols, b.shape.cols) and not b.shape.is_column:
-        mends.append(f"{_factor(a)}*{_transposed(b)}")
+        hints.append(f"{_factor(a)}*{_transposed(b)}")
     elif sizes.may_match(b.shape.cols, a.shape.rows):
-        mends.append(f"{_factor(b)}*{_factor(a)}")
+        hints.append(f"{_factor(b)}*{_factor(a)}")
     if sizes.fit(a.shape, b.shape):
-        mends.append(f"{_factor(a)} .* {_factor(b)}")
-    mend = (
-        f"; did you mean {' or '.join(mends)}?"
-        if mends
-        else "; the columns of the first must match the rows of the second"
-    )
-    raise SheetError(f"the shapes don't fit a product: {sizes.both(a, b)}{mend}", place)
+        hints.append(f"{_factor(a)} .* {_factor(b)}")
+    rule = "the columns of the first must match the rows of the second"
+    hint = f"did you mean {' or '.join(hints)}?" if hints else rule
+    raise SheetError(f"the shapes don't fit a product: {sizes.both(a, b)}; {hint}", place)
 
 
 def _power(sizes: Sizes, base: Node, exponent: Node, place: Place) -> Node:
@@ -140,11 +137,11 @@ def chain(context: Context, syntax: Syntax) -> Node:
 
 
 def _logic(context: Context, word: str, operands: list[Node], place: Place) -> Node:
-    """As a value. In a condition it speaks of whole arrays."""
+    """`and`, `or` or `not` as a value, which needs scalars. In a condition, `truth_conditions` handles them."""
     if array := next((node for node in operands if not context.sizes.is_single(node)), None):
-        spelling = {"and": "a .* b", "or": "max(a, b)", "not": "1 - a"}[word]
+        form = {"and": "a .* b", "or": "max(a, b)", "not": "1 - a"}[word]
         raise SheetError(
-            f"{word} could mean two things, as {context.sizes.describe(array)}; write {spelling} to go entry by entry, "
+            f"{word} could mean two things, as {context.sizes.describe(array)}; write {form} to go entry by entry, "
             f"or min({brief(array)}) for whether every entry holds",
             place,
         )
@@ -163,8 +160,8 @@ def index(context: Context, syntax: Syntax) -> Node:
             selectors.append(build.ALL)
         else:
             name, typed = brief(whole), brief(selectors[0])
-            mend = f"write {name}[{typed}, :] for a row or {name}[i, j] for an entry"
-            raise SheetError(f"{sizes.describe(whole)}, so it takes two indices; {mend}", syntax.place)
+            hint = f"write {name}[{typed}, :] for a row or {name}[i, j] for an entry"
+            raise SheetError(f"{sizes.describe(whole)}, so it takes two indices; {hint}", syntax.place)
     if len(selectors) != 2:
         raise SheetError("a vector takes one index, and a matrix two", syntax.place)
     for selector, size in zip(selectors, whole.shape):

@@ -13,7 +13,7 @@ from derive.syntax.checker.binders import entry_replaced
 from derive.syntax.checker.checking import Context
 from derive.syntax.checker.comprehensions import split_clauses
 from derive.syntax.parse_tree import Syntax
-from derive.syntax.statements import Order
+from derive.syntax.statements import Directive
 
 # How many ranges each layer that draws a formula needs.
 FIELDS = {"curve": 1, "contour": 2, "surface": 2, "boundary": 2}
@@ -21,8 +21,8 @@ FIELDS = {"curve": 1, "contour": 2, "surface": 2, "boundary": 2}
 DATA = {"points": (1, 3), "classes": (2, 2), "path": (1, 3), "heatmap": (1, 1), "arrow": (1, 2), "span": (1, 1)}
 
 
-def plot(context: Context, order: Order) -> Plot:
-    typed, clauses = split_clauses(Syntax("call", order.place, "plot", order.parts))
+def plot(context: Context, line: Directive) -> Plot:
+    typed, clauses = split_clauses(Syntax("call", line.place, "plot", line.parts))
     if len(clauses) > 2:
         raise SheetError("a plot has at most two ranges", clauses[2].place)
     ranges = [_range(context, clause) for clause in clauses]
@@ -30,9 +30,9 @@ def plot(context: Context, order: Order) -> Plot:
     inner = context.binding(*[axis for axis in axes if axis.op == "local"])
     layers = tuple(_layer(inner, part, axes) for part in typed)
     if len(layers) > 1 and any(layer.kind == "heatmap" for layer in layers):
-        raise SheetError("a heat map needs a plot line of its own", order.place)
+        raise SheetError("a heat map needs a plot line of its own", line.place)
     named = tuple((_label(context, axis), _coordinate(axis), low, high) for axis, low, high in ranges)
-    return Plot(layers, named, order.place, order.words[0])
+    return Plot(layers, named, line.place, line.words[0])
 
 
 def _range(context: Context, clause: Syntax) -> tuple[Node, Node, Node]:
@@ -40,12 +40,10 @@ def _range(context: Context, clause: Syntax) -> tuple[Node, Node, Node]:
     source, target = clause.args
     if source.kind != "binary" or source.text != "..":
         raise SheetError("an axis runs over a range, such as -3..3", source.place)
-    low, high = [context.scalar(end, "the end of a range") for end in source.args]
-    if target.kind == "name" and not context.table.has_value(target.text):
-        return build.local(target.text), low, high
-    axis = context.check(target)
-    if target.kind == "name" and not context.sizes.is_single(axis):
-        # A name such as x is free for an axis even where the sheet's x is the data.
+    low, high = context.ends(source.args)
+    axis = None if target.kind == "name" and not context.table.has_value(target.text) else context.check(target)
+    # A name such as x is free for an axis even where the sheet's x is the data.
+    if axis is None or (target.kind == "name" and not context.sizes.is_single(axis)):
         return build.local(target.text), low, high
     if not axis.is_scalar:
         axis = build.index(axis, build.ONE)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
+
 from derive.core import build, limits
 from derive.core.errors import SheetError, TooLarge
 from derive.core.sheet import Check, Claim, Condition, Vary
@@ -13,14 +15,14 @@ from derive.syntax.checker.calls import PREDICATES, kernel_value, labelled_point
 from derive.syntax.checker.checking import Context
 from derive.syntax.checker.comprehensions import variable
 from derive.syntax.parse_tree import Syntax
-from derive.syntax.statements import Order
+from derive.syntax.statements import Directive
 
 
-def check(context: Context, order: Order) -> Check:
-    label, sides = order.words[0], order.parts
-    if order.keyword == "check in":
-        low, high = [context.scalar(end, "the end of a range") for end in sides[1:]]
-        return Check(label, context.check(sides[0]), low, order.place, upper=high)
+def check(context: Context, line: Directive) -> Check:
+    label, sides = line.words[0], line.parts
+    if line.keyword == "check in":
+        low, high = context.ends(sides[1:])
+        return Check(label, context.check(sides[0]), low, line.place, upper=high)
     if len(sides) == 1:
         chain = context.read(sides[0])
         if chain.kind != "chain" or chain.text != "=":
@@ -30,21 +32,21 @@ def check(context: Context, order: Order) -> Check:
     stated = context.check(sides[1], subject.shape)
     if stated.free and not subject.free and any(part.op == "number" and part.digits for part in subject.walk()):
         label, subject, stated = "", stated, subject
-    found = Check(label or unparse(subject), subject, stated, order.place)
-    if len(order.words) == 1:
+    found = Check(label or unparse(subject), subject, stated, line.place)
+    if len(line.words) == 1:
         return found
-    count = int(order.words[2])
+    count = int(line.words[2])
     if count > limits.PRINTED_DIGITS:
-        raise TooLarge(f"too many digits; the limit is {limits.PRINTED_DIGITS:,}", order.place)
-    if order.words[1] == "figures" and count == 0:
-        raise SheetError("a value has at least 1 significant figure", order.place)
-    return found._replace(places=count) if order.words[1] == "places" else found._replace(figures=count)
+        raise TooLarge(f"too many digits; the limit is {limits.PRINTED_DIGITS:,}", line.place)
+    if line.words[1] == "figures" and count == 0:
+        raise SheetError("a value has at least 1 significant figure", line.place)
+    return found._replace(places=count) if line.words[1] == "places" else found._replace(figures=count)
 
 
-def claim(context: Context, order: Order) -> Claim:
-    syntax = context.read(order.parts[0])
-    from_latex = any(part.kind == "latex" for part in order.parts[0].walk())
-    stated = Claim("chain", (), order.place, expects_proof=order.keyword == "prove", from_latex=from_latex)
+def claim(context: Context, line: Directive) -> Claim:
+    syntax = context.read(line.parts[0])
+    from_latex = any(part.kind == "latex" for part in line.parts[0].walk())
+    stated = Claim("chain", (), line.place, expects_proof=line.keyword == "prove", from_latex=from_latex)
     if syntax.kind == "chain":
         parts, relations = tuple(map(context.check, syntax.args)), tuple(syntax.text.split())
         return stated._replace(parts=parts, relations=relations)
@@ -89,10 +91,8 @@ def _kernel(context: Context, syntax: Syntax) -> tuple[Node, ...]:
     except SheetError as error:
         # A kernel such as u'*A*v fixes the size of its vectors through the symbols that it names.
         for length in declared:
-            try:
+            with suppress(SheetError):
                 return kernel_value(context, function, Shape(length, SINGLE))
-            except SheetError:
-                continue
         error.message += f"; kernel({function.text}, 1) speaks of scalars"
         raise
 
@@ -104,16 +104,16 @@ def condition(context: Context, syntax: Syntax, use: str) -> Condition:
     return Condition(node, syntax.place)
 
 
-def vary(context: Context, order: Order) -> Vary:
-    typed, source, *step = order.parts
+def vary(context: Context, line: Directive) -> Vary:
+    typed, source, *step = line.parts
     target = context.check(typed)
     name = target.args[0] if target.op == "index" else target
     definition = context.table.definitions.get(name.name) if name.op == "name" else None
     if definition is None or definition.given is None or definition.given.free:
         raise SheetError(f"only a given can vary, and {brief(name)} is not a value typed in numbers", typed.place)
     if source.kind == "binary" and source.text == "..":
-        low, high = [context.scalar(end, "the end of a range") for end in source.args]
-        return Vary(target, order.place, (), low, high, context.scalar(step[0], "a step") if step else None)
+        low, high = context.ends(source.args)
+        return Vary(target, line.place, (), low, high, context.scalar(step[0], "a step") if step else None)
     if source.kind not in ("list", "spaced") or step:
         raise SheetError("a given varies in a range, as in -3..3 or 0..1 by 0.1, or in a list", source.place)
     choices = tuple(context.check(choice, target.shape) for choice in source.args)
@@ -122,4 +122,4 @@ def vary(context: Context, order: Order) -> Vary:
             raise SheetError(
                 f"a choice is a number or a whole value, but {context.sizes.both(target, choice)}", part.place
             )
-    return Vary(target, order.place, choices)
+    return Vary(target, line.place, choices)

@@ -20,7 +20,7 @@ def size_name(context: Context, size: Size) -> Node | None:
 
 
 def new_sizes(context: Context, read: Sequence[Node], values: dict[Node, Node], place: Place) -> dict[Node, Node]:
-    """The bindings that an `at` needs besides those typed. `read` holds its body, then what that measures."""
+    """The size bindings that an `at` needs besides those typed. `read` is its body, then the sizes taken in it."""
     sizes, table = context.sizes, context.table
     bound: dict[Node, Node] = {}
     for name, value in values.items():
@@ -37,28 +37,27 @@ def new_sizes(context: Context, read: Sequence[Node], values: dict[Node, Node], 
         return {}
     for name, value in values.items():
         _require_fit(context, name, value.shape, resized, place)
-    for variable in _sharing(context, read, values, resized):
-        definition = table.definitions.get(variable.name) if variable.op == "name" else None
-        if definition and definition.formula:
-            _require_fit(context, variable, _after(context, definition.formula.shape, resized), resized, place)
-        elif variable.op == "name" and not definition and _is_instance(context, variable, values, resized):
+    for variable in _affected(context, read, values, resized):
+        if formula := table.formula(variable):
+            _require_fit(context, variable, _new_shape(context, formula.shape, resized), resized, place)
+        elif _is_instance(context, variable, values, resized):
             continue
         elif not _require_fit(context, variable, variable.shape, resized, place):
-            if variable not in _sharing(context, read, values, resized, whole=True):
+            if variable not in _affected(context, read, values, resized, whole=True):
                 continue
             if variable not in table.variables_read(read[0]):
                 raise SheetError(f"the size of {variable.name} may change here; give it a new value too", place)
             # Only the values tell whether it still fits, and a sum fails if it does not.
-            sides = [_followed(context, side(variable), resized) for side in (build.rows, build.cols)]
+            sides = [_resized(context, side(variable), resized) for side in (build.rows, build.cols)]
             bound[variable] = build.add(variable, build.make("zeros", *sides))
     # The shape of the result may be in names such as n = cols(X), which follow the new sizes.
     for atom in Node("roots", read[0].shape.atoms).free:
-        if atom.op == "name" and atom not in resized and (followed := _followed(context, atom, resized)) is not atom:
-            bound[atom] = followed
+        if atom.op == "name" and atom not in resized and (new := _resized(context, atom, resized)) is not atom:
+            bound[atom] = new
     return bound
 
 
-def _sharing(
+def _affected(
     context: Context,
     read: Sequence[Node],
     values: Mapping[Node, Node],
@@ -68,7 +67,7 @@ def _sharing(
     """The variables that are read or measured, get no new value, and have a size that changes."""
 
     def changes(size: Node) -> bool:
-        return _followed(context, size, resized) is not size
+        return _resized(context, size, resized) is not size
 
     found = context.table.variables_read(Node("roots", tuple(read)), values, changes, whole)
     return [variable for variable in found if any(map(changes, variable.shape.atoms))]
@@ -79,6 +78,8 @@ def _is_instance(context: Context, symbol: Node, values: Mapping[Node, Node], re
 
     A scalar for a vector is more likely a slip than a choice of 1.
     """
+    if symbol.op != "name" or symbol.name in context.table.definitions:
+        return False
     if any(value.is_scalar and not name.is_scalar for name, value in values.items()):
         return False
     read = context.table.variables_read(Node("roots", tuple(values.values())))
@@ -86,21 +87,22 @@ def _is_instance(context: Context, symbol: Node, values: Mapping[Node, Node], re
     return all(
         atom in values or (context.sizes.is_open(atom) and atom not in in_use)
         for atom in symbol.shape.atoms
-        if _followed(context, atom, resized) is not atom
+        if _resized(context, atom, resized) is not atom
     )
 
 
 def _require_fit(context: Context, variable: Node, actual: Shape, resized: Mapping[Node, Node], place: Place) -> bool:
-    """Whether the variable's value certainly has its new shape. Raises if it certainly has not."""
-    sizes, wanted = context.sizes, _after(context, variable.shape, resized)
+    """Whether the variable's value certainly has its new shape. Raises if it certainly has another."""
+    sizes, wanted = context.sizes, _new_shape(context, variable.shape, resized)
     if not sizes.fit(actual, wanted):
-        cause = f"{variable.name} is {sizes.spelt(actual)}, but the new values need it to be {sizes.spelt(wanted)}"
+        has, needs = map(sizes.shape_text, (actual, wanted))
+        cause = f"{variable.name} is {has}, but the new values need it to be {needs}"
         raise SheetError(f"{cause}; give {variable.name} a new value too", place)
     return all(old.unknown or sizes.same(old, new) for old, new in zip(actual, wanted))
 
 
 def refuse_varied_size(context: Context, node: Node, measured: Sequence[Node], place: Place) -> None:
-    """An iteration, a search or a derivative can't vary the size of something that it reads."""
+    """Refuses an iteration, a search or a derivative that varies the size of something that it reads."""
     if node.op in DERIVATIVES:
         variables, bodies = node.args[1:], node.args[:1]
     elif node.op in ITERATIONS:
@@ -109,26 +111,24 @@ def refuse_varied_size(context: Context, node: Node, measured: Sequence[Node], p
         variables, bodies = node.args[:1], node.args[1:]
     else:
         return
-    table = context.table
     for size in (variable for variable in variables if variable.op == "name" and variable.is_scalar):
-        for other in _sharing(context, [*bodies, *measured], {}, {size: build.add(size, build.ONE)}):
-            definition = table.definitions.get(other.name) if other.op == "name" else None
-            if other in variables or not (definition and definition.formula):
+        for other in _affected(context, [*bodies, *measured], {}, {size: build.add(size, build.ONE)}):
+            if other in variables or not context.table.formula(other):
                 raise SheetError(f"{node.op} can't vary {size.name}, as it sets the size of {other.name}", place)
 
 
-def _after(context: Context, shape: Shape, resized: Mapping[Node, Node]) -> Shape:
-    return build.resize(shape, lambda atom: _followed(context, atom, resized))
+def _new_shape(context: Context, shape: Shape, resized: Mapping[Node, Node]) -> Shape:
+    return build.resize(shape, lambda atom: _resized(context, atom, resized))
 
 
-def _followed(context: Context, node: Node, resized: Mapping[Node, Node]) -> Node:
+def _resized(context: Context, node: Node, resized: Mapping[Node, Node]) -> Node:
     """The scalar with the new sizes put in, through the definitions that it names."""
     inner = {}
     for name in node.free:
-        definition = context.table.definitions.get(name.name) if name.op == "name" and name.is_scalar else None
+        formula = context.table.formula(name) if name.is_scalar else None
         if name in resized:
             inner[name] = resized[name]
-        elif definition and definition.formula and all(free.is_scalar for free in definition.formula.free):
-            followed = _followed(context, definition.formula, resized)
-            inner[name] = name if followed is definition.formula else followed
+        elif formula and all(free.is_scalar for free in formula.free):
+            new = _resized(context, formula, resized)
+            inner[name] = name if new is formula else new
     return substitute(node, inner)

@@ -13,7 +13,7 @@ from derive.core.unparse import brief, unparse
 
 
 class Sizes:
-    """The most general reading comes first: sizes are compared as names, and only then by what the givens bind."""
+    """Compares sizes as names first, which holds for all data, and only then by the values that the givens bind."""
 
     def __init__(
         self, symbols: Mapping[str, Symbol], definitions: Mapping[str, Definition], assigned: frozenset[str]
@@ -28,13 +28,14 @@ class Sizes:
         return resolve_size(size, self.definitions)
 
     def gap(self, a: Size, b: Size) -> Size:
+        """a − b, with the sizes that the givens bind put in."""
         return self.resolve(a.plus(b, -1))
 
     def same(self, a: Size, b: Size) -> bool:
         return self.gap(a, b).fixed == 0
 
     def is_open(self, atom: Node) -> bool:
-        """Whether it is a size name that stands for every size."""
+        """Whether the atom is a size name that no given binds, so that it stands for every size."""
         symbol = self.symbols.get(atom.name) if atom.op == "name" else None
         return symbol is not None and symbol.is_size and atom.name not in self.definitions
 
@@ -54,10 +55,9 @@ class Sizes:
         return build.make("span", first, last, kind="clamped" if length.terms and (least is None or least < 0) else "")
 
     def has_sure_shape(self, node: Node, ranges: Mapping[Node, Node]) -> bool:
-        """Whether the ranges, slices and sizes from which it takes its shape are certainly valid."""
+        """Whether the ranges, slices and sizes from which the node takes its shape are certainly valid."""
         if node.op == "name":
-            definition = self.definitions.get(node.name)
-            formula = definition and definition.formula
+            formula = formula_of(node, self.definitions)
             if formula and formula not in self._sure:
                 self._sure[formula] = self.has_sure_shape(formula, {})
             return not formula or self._sure[formula]
@@ -78,7 +78,7 @@ class Sizes:
         return node.is_scalar or all(self.has_sure_shape(part, ranges) for part in alike or parts)
 
     def _may_be_negative(self, size: Size, ranges: Mapping[Node, Node]) -> bool:
-        """Open sizes don't count, as a formula in them holds wherever it has a value; but an `at` may make one 0."""
+        """Whether a size may be negative. Open sizes don't count, unless an `at` may make one 0."""
         changed = self.assigned & self.symbols.keys()
         emptied = {atom for name in changed for atom in self.symbols[name].node.shape.atoms}
         if any(atom in emptied for atom, _ in size.terms):
@@ -129,33 +129,41 @@ class Sizes:
         return self.may_match(a.rows, b.rows) and self.may_match(a.cols, b.cols)
 
     def is_single(self, node: Node) -> bool:
+        """Whether the node is 1×1 with the sizes that the givens bind."""
         return node.is_scalar or all(self.same(size, SINGLE) for size in node.shape)
 
     def is_vector(self, node: Node) -> bool:
         return any(self.same(size, SINGLE) for size in node.shape)
 
-    def scalar(self, node: Node, role: str, place: Place, mend: str = "") -> Node:
+    def scalar(self, node: Node, role: str, place: Place, hint: str = "") -> Node:
+        """The node as a scalar. Raises if it can't be one, with its `role` and the `hint` in the message."""
         if node.is_scalar:
             return node
         if not self.fit(node.shape, build.SCALAR):
-            raise SheetError(f"{role} must be a scalar, but {self.describe(node)}{mend}", place)
+            raise SheetError(f"{role} must be a scalar, but {self.describe(node)}{hint}", place)
         return build.only(node)
 
-    def square(self, node: Node, function: str, place: Place, mend: str = "") -> Node:
+    def square(self, node: Node, function: str, place: Place, hint: str = "") -> Node:
         if not self.may_match(*node.shape):
-            raise SheetError(f"{function} needs a square matrix, but {self.describe(node)}{mend}", place)
+            raise SheetError(f"{function} needs a square matrix, but {self.describe(node)}{hint}", place)
         return node
 
-    def spelt(self, shape: Shape) -> str:
+    def shape_text(self, shape: Shape) -> str:
         sizes = [self.resolve(size) for size in shape]
         words = ["?" if size.unknown else unparse(build.size_node(size)) for size in sizes]
         return "×".join(f"({word})" if " " in word else word for word in words)
 
     def describe(self, node: Node) -> str:
-        return f"{brief(node)} is {'a scalar' if node.is_scalar else self.spelt(node.shape)}"
+        return f"{brief(node)} is {'a scalar' if node.is_scalar else self.shape_text(node.shape)}"
 
     def both(self, a: Node, b: Node) -> str:
         return f"{self.describe(a)} and {self.describe(b)}"
+
+
+def formula_of(node: Node, definitions: Mapping[str, Definition]) -> Node | None:
+    """The formula that defines the node, if it is a name that has one."""
+    definition = definitions.get(node.name) if node.op == "name" else None
+    return definition.formula if definition else None
 
 
 def _replaced(size: Size, atom: Node, value: Node) -> Size:

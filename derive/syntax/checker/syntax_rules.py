@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from derive.core import build
 from derive.core.errors import SheetError
-from derive.core.names import nearest
+from derive.core.names import did_you_mean
 from derive.core.tree import Node
 from derive.syntax.checker import calls, literals, operators, truth_conditions
 from derive.syntax.checker.checking import Context, Rule
@@ -36,15 +36,15 @@ def _under_new_shapes(context: Context, node: Node) -> Node:
     for reshaped in context.reshaped:
         if reshaped.name == node.name:
             return reshaped
-    definition = context.table.definitions.get(node.name)
-    if definition is None or definition.formula is None or node.name not in context.table.entries:
+    original = context.table.formula(node)
+    if original is None or node.name not in context.table.entries:
         return node
     key = (node.name, context.reshaped)
     if key not in context.shared.bodies:
         typed = context.table.entries[node.name].definition
         assert typed
         formula = Context(context.shared, reshaped=context.reshaped).check(typed.body)
-        context.shared.bodies[key] = node if formula is definition.formula else formula
+        context.shared.bodies[key] = node if formula is original else formula
     return context.shared.bodies[key]
 
 
@@ -53,9 +53,8 @@ def _unknown_name(context: Context, name: str) -> str:
         return f"{name} is a function, so it needs its arguments: {name}(…)"
     if name in _NOT_BUILT_IN:
         return f"{name} is not defined; {_NOT_BUILT_IN[name]}"
-    if hint := nearest(name, context.names()):
-        return f"{name} is not defined; did you mean {hint}?"
-    return f"{name} is not defined; give it a value, or declare it as a symbol with '{name} : real'"
+    advice = f"; give it a value, or declare it as a symbol with '{name} : real'"
+    return f"{name} is not defined{did_you_mean(name, context.names()) or advice}"
 
 
 def _misplaced(message: str) -> Rule:

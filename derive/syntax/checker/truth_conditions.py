@@ -12,7 +12,7 @@ _CONNECTIVES = (("binary", "and"), ("binary", "or"), ("unary", "not"))
 
 
 def checked(context: Context, syntax: Syntax, use: str) -> Node:
-    """`use` is assume, require or if."""
+    """The node of a condition, where `use` is assume, require or if."""
     return context.check(Syntax("condition", syntax.place, use, (syntax,)))
 
 

@@ -9,14 +9,14 @@ from itertools import pairwise
 from derive.core import limits
 from derive.core.errors import TooLarge
 from derive.syntax.latex import remarks
-from derive.syntax.latex.pieces import RELATIONS, WIDE, Piece, Source, depths, spelling
+from derive.syntax.latex.pieces import RELATIONS, WIDE, Piece, Source, comparison_key, depths
 
 _JOINS = frozenset({*RELATIONS, "+", "-", "⋅", "×", "⊙", "/"})
 _STOPS = (".", ",", ";")
 
 
 def one_line(found: Sequence[Piece], source: Source, names: Collection[str]) -> list[Piece]:
-    """`names` are the words that have a meaning in a formula, and so are no remark."""
+    """The pieces of all the rows as one formula. `names` are words with a meaning, which are never a remark."""
     rows: list[list[Piece]] = [[]]
     for piece, depth in zip(found, depths(found)):
         if depth > limits.BRACKET_DEPTH:
@@ -75,7 +75,7 @@ def _is_remark(rest: Sequence[Piece], names: Collection[str]) -> bool:
 def _continuation(
     line: list[Piece], above: list[Piece], row: list[Piece], below: list[Piece], source: Source
 ) -> list[Piece]:
-    """The row as it goes on from the line. A row that starts with a side of its own must repeat the first side."""
+    """The pieces that the row adds to the line. A row that starts with a side must repeat the first side."""
     relation = next((position for position, piece in enumerate(row) if piece.text in RELATIONS), None)
     if relation == 0:
         return row[1:] if line[-1].text == row[0].text else row
@@ -86,7 +86,8 @@ def _continuation(
     if row[0].text in _JOINS and above[-1].text not in _STOPS and not _could_start(line, row, relation, below, source):
         return row
     only_equal = all(piece.text == "=" for piece in [*line, *row] if piece.text in RELATIONS)
-    if relation and only_equal and spelling(row[: relation + 1], True) == spelling(line[: relation + 1], True):
+    head = slice((relation or 0) + 1)
+    if relation and only_equal and comparison_key(row[head], True) == comparison_key(line[head], True):
         return row[relation:]
     raise source.error(
         "this row could go on from the one above or be a formula of its own; "

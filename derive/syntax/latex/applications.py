@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 def at_arguments(reader: Grammar, name: Syntax, first: Piece) -> Syntax:
-    """L(w) is L, and L(v) is L at w = v, where L is a definition. Nobody brackets a lone symbol to multiply by it."""
+    """A name with the bracket after it, if that holds arguments: L(w) is L, and L(v) is L at w = v."""
     if not reader.sees_arguments("(", "["):
         return name
     start, reads, is_scalar = reader.position, reader.vocabulary.reads(name.text), reader.shape(name).is_scalar
@@ -33,8 +33,8 @@ def at_arguments(reader: Grammar, name: Syntax, first: Piece) -> Syntax:
         return name
     stretches = split(inside, ",", ";")
     is_variable = len(stretches[0]) == 1 and stretches[0][0].text in reads
-    # Brackets with a subscript, as in (W_1)_{ij}, are there for the subscript.
-    is_argument = len(stretches) > 1 or _is_lone(stretches[0]) and (is_variable or not reader.sees("_"))
+    # Nobody brackets a lone symbol to multiply by it. But in (W_1)_{ij} the brackets are for the subscript.
+    is_argument = len(stretches) > 1 or _is_one_symbol(stretches[0]) and (is_variable or not reader.sees("_"))
     values = [reader.whole(stretch) for stretch in stretches]
     if is_argument and all(value.kind == "name" and value.text in reads for value in values):
         _declare(reader, name, values, first)
@@ -52,7 +52,7 @@ def at_arguments(reader: Grammar, name: Syntax, first: Piece) -> Syntax:
 
 
 def _declare(reader: Grammar, name: Syntax, variables: list[Syntax], first: Piece) -> None:
-    """Takes note that the name is written as a function of these, unless they could be values of other variables."""
+    """Records that the name is written as a function of these variables. Raises if they could be a point instead."""
     earlier = reader.applied.get(name.text, variables)
     others = [one.text for one, other in zip(earlier, variables) if one.text != other.text]
     reads = reader.vocabulary.reads(name.text)
@@ -62,10 +62,10 @@ def _declare(reader: Grammar, name: Syntax, variables: list[Syntax], first: Piec
     if len(variables) == 1 and not _is_argument_by_custom(variables[0].text) and not _is_varied(reader, variables[0]):
         # In f(c), where f reads both x and c.
         alike = [one for one in reader.variables_of(name) if _is_argument_by_custom(one.text)]
-        others += [one.text for one in alike if reader.shapes.may_be_alike(one, variables[0], reader.indices)]
+        others += [one.text for one in alike if reader.may_be_alike(one, variables[0])]
     if others:
-        mend = f"write {name.text} alone, or \\left. {name.text} \\right|_{{… = …}}"
-        raise reader.ambiguous(first, f"{name.text} itself", f"its value at another {others[0]}", mend)
+        hint = f"write {name.text} alone, or \\left. {name.text} \\right|_{{… = …}}"
+        raise reader.ambiguous(first, f"{name.text} itself", f"its value at another {others[0]}", hint)
     reader.applied[name.text] = variables
 
 
@@ -83,21 +83,21 @@ def _if_argument(reader: Grammar, name: Syntax, value: Syntax, first: Piece) -> 
     """The variable for which the one value in brackets stands; none if it is a factor."""
     stated = reader.applied.get(name.text, [])
     is_own = reader.shape(value).is_scalar and forms.mentions(value, name.text)
-    fitting = _fitting(reader, name, value, stated)
+    fitting = _candidate_variables(reader, name, value, stated)
     if stated and (fitting or len(stated) > 1) and not is_own:
         return stated
     if not fitting:
         return []
-    if reader.choice(first.start, ["point", "factor"], _either(reader, name, first)) == "factor":
+    if reader.choice(first.start, ["point", "factor"], _product_or_point(reader, name, first)) == "factor":
         return []
     reader.is_guess |= len(fitting) > 1
     return fitting[:1]
 
 
-def _fitting(reader: Grammar, name: Syntax, value: Syntax, stated: Sequence[Syntax] = ()) -> list[Syntax]:
+def _candidate_variables(reader: Grammar, name: Syntax, value: Syntax, stated: Sequence[Syntax] = ()) -> list[Syntax]:
     """The variables of the definition for which the value could plausibly stand."""
     variables = stated or reader.variables_of(name)
-    alike = [variable for variable in variables if reader.shapes.may_be_alike(variable, value, reader.indices)]
+    alike = [variable for variable in variables if reader.may_be_alike(variable, value)]
     if named := [variable for variable in alike if forms.mentions(value, variable.text)]:
         return named
     if reader.shape(value).is_scalar:
@@ -112,13 +112,13 @@ def _variable_like(reader: Grammar, name: Syntax, value: Syntax, first: Piece) -
     variables = reader.variables_of(name)
     fitting = [variable for variable in variables if reader.shape(variable) == reader.shape(value)]
     if len(fitting) != 1 or reader.shape(value).is_scalar and len(variables) > 1:
-        raise _either(reader, name, first)
+        raise _product_or_point(reader, name, first)
     return fitting[0]
 
 
-def _either(reader: Grammar, name: Syntax, first: Piece) -> SheetError:
-    mend = f"write \\cdot for a product, or \\left. {name.text} \\right|_{{… = …}}"
-    return reader.ambiguous(first, "a product", f"the value of {name.text} at a point", mend)
+def _product_or_point(reader: Grammar, name: Syntax, first: Piece) -> SheetError:
+    hint = f"write \\cdot for a product, or \\left. {name.text} \\right|_{{… = …}}"
+    return reader.ambiguous(first, "a product", f"the value of {name.text} at a point", hint)
 
 
 def refuse_if_argument(reader: Grammar, last: Syntax) -> None:
@@ -132,7 +132,7 @@ def refuse_if_argument(reader: Grammar, last: Syntax) -> None:
     inside = reader.enclosed()
     is_derivative = head.kind == "call" and head.text in DERIVATIVES
     # The brackets of (W_1)_{ij} and (w^*)^T are there for the script.
-    if _is_lone(inside) and not (reader.sees("_") or reader.sees("^") and len(inside) > 2):
+    if _is_one_symbol(inside) and not (reader.sees("_") or reader.sees("^") and len(inside) > 2):
         is_named = head.kind == "name" or is_derivative
         is_applied = is_named or inside[0].kind != "digit" and any(part.kind == "name" for part in last.walk())
         could_be = is_applied and not is_listed and (first.text == "(" or is_named)
@@ -140,17 +140,17 @@ def refuse_if_argument(reader: Grammar, last: Syntax) -> None:
         could_be = False
     elif is_derivative:
         value, variable = reader.whole(inside), head.args[1]
-        could_be = forms.mentions(value, variable.text) and reader.shapes.may_be_alike(variable, value, reader.indices)
+        could_be = forms.mentions(value, variable.text) and reader.may_be_alike(variable, value)
     else:
         is_scalar = head.kind == "name" and reader.vocabulary.reads(head.text) and reader.shape(head).is_scalar
-        could_be = bool(is_scalar and _fitting(reader, head, reader.whole(inside)))
+        could_be = bool(is_scalar and _candidate_variables(reader, head, reader.whole(inside)))
     if could_be:
-        mend = "write \\cdot for a product, or \\left. … \\right|_{… = …}"
-        raise reader.ambiguous(first, "a factor", "the argument of what is before it", mend)
+        hint = "write \\cdot for a product, or \\left. … \\right|_{… = …}"
+        raise reader.ambiguous(first, "a factor", "the argument of what is before it", hint)
     reader.position = start
 
 
-def _is_lone(stretch: Sequence[Piece]) -> bool:
+def _is_one_symbol(stretch: Sequence[Piece]) -> bool:
     """Whether the pieces are one symbol with its accents and marks, or one numeral."""
     if stretch and all(piece.kind == "digit" or piece.text == "." for piece in stretch):
         return True

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Sequence
+from functools import partial, reduce
 from typing import TYPE_CHECKING, NamedTuple
 
 from derive.core import build
 from derive.core.unparse import unparse
-from derive.syntax.latex import forms, scripts
+from derive.syntax.latex import forms
 from derive.syntax.latex.implied_shapes import size_syntax
 from derive.syntax.latex.pieces import RELATIONS, Piece, contents, split, stacked
 from derive.syntax.parse_tree import Syntax
@@ -37,8 +38,9 @@ class _Range(NamedTuple):
 
 
 def big_operator(reader: Grammar) -> Syntax:
+    """∑ or ∏, with its range and its term."""
     first = reader.take()
-    function, below = "sum" if first.text == "∑" else "prod", scripts.script(reader, "_")
+    function, below = "sum" if first.text == "∑" else "prod", reader.script("_")
     if below := below or _unknown_subscript(reader, first):
         return ranged(reader, function, first, below)
     body = reader.term()
@@ -68,6 +70,7 @@ def _unknown_subscript(reader: Grammar, first: Piece) -> Piece | None:
 
 
 def ranged(reader: Grammar, function: str, first: Piece, below: Piece) -> Syntax:
+    r"""A function with the subscript `below`: over an index, as \max_i, or over a variable, as \min_w."""
     place, parts = reader.place(first), contents(below)
     if function in ("min", "max", "argmin", "argmax") and not any(part.text == "=" for part in parts):
         variable = split(parts, "∈", *RELATIONS)[0]
@@ -113,10 +116,10 @@ def _optimum(reader: Grammar, function: str, below: Sequence[Piece], first: Piec
 
 
 def within_domain(reader: Grammar, search: Syntax, below: Sequence[Piece]) -> Syntax:
-    """The search, if what stands beside its variable, as in x > 0, is just what the variable is declared to be."""
+    """The search, after checking that a condition under it, as in x > 0, only repeats the variable's declaration."""
     stated = below[len(split(below, "∈", *RELATIONS)[0]) :]
     if stated:
-        domain = reader.shapes.node(search, reader.indices).domain
+        domain = reader.node(search).domain
         is_set = stated[0].text != "∈" or len(stated) > 1 and stated[1].text not in reader.lexicon.values
         text = "".join(part.text for piece in stated for part in contents(piece))
         is_bare = len(stated) in (2, 4)
@@ -126,15 +129,13 @@ def within_domain(reader: Grammar, search: Syntax, below: Sequence[Piece]) -> Sy
         if text[1:3] in ("R^", "Z^"):
             sizes = [reader.whole(size) for size in split(contents(stated[3]), "×")]
             space, variable = forms.call("ones", *sizes), search.args[1]
-            is_given = all(map(forms.is_whole_number, sizes)) and reader.shapes.may_be_alike(
-                space, variable, reader.indices
-            )
+            is_given = all(map(forms.is_whole_number, sizes)) and reader.may_be_alike(space, variable)
             if not is_given and reader.shape(space) != reader.shape(variable):
                 raise reader.error("the variable is declared with another shape", stated[3])
     return search
 
 
-def counted(reader: Grammar, entries: Sequence[Sequence[Piece]]) -> Syntax | None:
+def dotted_range(reader: Grammar, entries: Sequence[Sequence[Piece]]) -> Syntax | None:
     """The range 1, …, n; None if the entries have no dots between two ends."""
     if len(entries) != 3 or [piece.text for piece in entries[1]] not in (["…"], ["⋯"]):
         return None
@@ -148,8 +149,8 @@ def counted(reader: Grammar, entries: Sequence[Sequence[Piece]]) -> Syntax | Non
     else:
         is_rising = not forms.is_whole_number(high) and low.text in (*reader.indices, "+", "-")
     if not (is_count and is_rising):
-        mend = "write the vector by its name, a slice such as v_{1:k}, or [v_i]_{i=1}^k"
-        raise reader.error(f"these dots could count up in steps of 1 or follow a pattern; {mend}", entries[1][0])
+        hint = "write the vector by its name, a slice such as v_{1:k}, or [v_i]_{i=1}^k"
+        raise reader.error(f"these dots could count up in steps of 1 or follow a pattern; {hint}", entries[1][0])
     return forms.binary("..", low, high)
 
 
@@ -157,19 +158,20 @@ def comprehension(reader: Grammar, inside: Sequence[Piece], first: Piece) -> Syn
     """[e]_{i=1}^{n}"""
     reader.take()
     body, clauses = _looped(reader, reader.take(), lambda: reader.whole(inside), first)
-    if len(clauses) == 1 and clauses[0].text in reader.lexicon.values and not _picks(body, clauses[0].text):
+    if len(clauses) == 1 and clauses[0].text in reader.lexicon.values and not _indexes_by(body, clauses[0].text):
         raise reader.ambiguous(first, "a list of values", "a difference between two limits", "use a new index")
     return forms.listed([body, *clauses], reader.place(first))
 
 
-def _picks(body: Syntax, index: str) -> bool:
+def _indexes_by(body: Syntax, index: str) -> bool:
     return any(part.kind == "index" and forms.mentions(part, index) for part in body.walk())
 
 
 def _looped(
     reader: Grammar, below: Piece, read_body: Callable[[], Syntax], first: Piece
 ) -> tuple[Syntax, list[Syntax]]:
-    above = scripts.script(reader, "^")
+    """The body that `read_body` reads with the indices in scope, and a `for` clause for each index."""
+    above = reader.script("^")
     ranges, filters = _ranges(reader, below)
     highs = split(contents(above), ",") if above else [[]]
     if len(highs) not in (1, len(ranges)):
@@ -181,9 +183,8 @@ def _looped(
     outside = reader.last_index
     reader.last_index = outside | {entry.letter.text: entry.high for entry in ranges}
     with reader.binding(indices):
-        batches = [
-            entry.letter.text for entry in ranges if entry.members and holds_vectors(members(reader, entry.members))
-        ]
+        sets = [entry for entry in ranges if entry.members]
+        batches = [entry.letter.text for entry in sets if holds_vectors(members(reader, entry.members))]
     with reader.binding(indices, batches):
         body = read_body()
         conditions = [reader.whole(condition) for condition in filters]
@@ -192,14 +193,13 @@ def _looped(
     for position, entry in enumerate(ranges):
         with reader.binding(indices[:position]):
             source = _source(reader, entry, body, indices, first)
-        condition = None
-        for stated in conditions if entry is ranges[-1] else ():
-            condition = forms.binary("and", condition, stated) if condition else stated
+        condition = reduce(partial(forms.binary, "and"), conditions) if conditions and entry is ranges[-1] else None
         clauses.append(forms.clause(entry.letter.text, source, condition))
     return body, clauses
 
 
 def _ranges(reader: Grammar, below: Piece) -> tuple[list[_Range], list[list[Piece]]]:
+    """The ranges and the filters in the subscript of an operator."""
     parts = stacked(contents(below))
     ranges: list[_Range] = []
     filters: list[list[Piece]] = []
@@ -237,9 +237,7 @@ def _ranges(reader: Grammar, below: Piece) -> tuple[list[_Range], list[list[Piec
 def _new_indices(reader: Grammar, condition: list[Piece]) -> list[Piece]:
     """The letters that a bare condition runs over: j in j ≠ i where i is known, and both where neither is."""
     letters = {piece.text: piece for piece in condition if piece.kind == "letter"}
-    return [
-        piece for text, piece in letters.items() if text not in reader.lexicon.values and text not in reader.indices
-    ]
+    return [piece for text, piece in letters.items() if text not in (*reader.lexicon.values, *reader.indices)]
 
 
 def members(reader: Grammar, pieces: Sequence[Piece], is_inner: bool = False) -> Syntax:
@@ -248,7 +246,7 @@ def members(reader: Grammar, pieces: Sequence[Piece], is_inner: bool = False) ->
     entries = _listed(pieces)
     if entries is None:
         return reader.whole(pieces)
-    if span := counted(reader, entries):
+    if span := dotted_range(reader, entries):
         return span
     if len(entries) == 1 and pieces[0].text == "[" and entries[0][0].kind == "letter":
         return forms.binary("..", forms.number("1", place), reader.whole(entries[0]))
@@ -266,12 +264,10 @@ def members(reader: Grammar, pieces: Sequence[Piece], is_inner: bool = False) ->
 
 
 def _listed(pieces: Sequence[Piece]) -> list[list[Piece]] | None:
+    """The entries of a list in [ ] or { }; None if the pieces are no such list."""
     entries = split(pieces[1:-1], ",")
-    return (
-        entries
-        if len(pieces) > 2 and (pieces[0].text, pieces[-1].text) in (("[", "]"), ("{", "}")) and all(entries)
-        else None
-    )
+    is_bracketed = len(pieces) > 2 and (pieces[0].text, pieces[-1].text) in (("[", "]"), ("{", "}"))
+    return entries if is_bracketed and all(entries) else None
 
 
 def holds_vectors(source: Syntax) -> bool:
@@ -292,7 +288,7 @@ def _source(reader: Grammar, entry: _Range, body: Syntax, indices: list[str], fi
 
 
 def length_of(reader: Grammar, index: Piece, body: Syntax, first: Piece) -> Syntax:
-    """How far an index with no upper limit runs: the length of what it picks from."""
+    """The upper limit of an index that has none: the length of the arrays that it indexes."""
     sizes = reader.shapes.ranges(index.text, body, reader.indices)
     if not sizes and body.kind == "index" and len(body.args) == 2 and not forms.mentions(body.args[0], index.text):
         return forms.call("rows", body.args[0])
@@ -302,7 +298,7 @@ def length_of(reader: Grammar, index: Piece, body: Syntax, first: Piece) -> Synt
         )
     lengths = [size_syntax(size, reader.place(index)) for size in sizes]
     for size, length in zip(sizes[1:], lengths[1:]):
-        if not reader.shapes.may_be_alike(forms.call("ones", lengths[0]), forms.call("ones", length), reader.indices):
+        if not reader.may_be_alike(forms.call("ones", lengths[0]), forms.call("ones", length)):
             one, other = (unparse(build.size_node(size)) for size in (sizes[0], size))
             readings = f"the range of {index.text} is ambiguous: it could mean 1 to {one} or 1 to {other}"
             raise reader.error(f"{readings}, as it picks from both lengths; write its limits", first)

@@ -30,7 +30,7 @@ def fraction(reader: Grammar, above: Sequence[Piece], below: Sequence[Piece], fi
     """The derivative that a fraction stands for; None if it is a quotient."""
     if not _is_differential(below) or not above or above[0].text != below[0].text:
         return None
-    if above[0].kind == "word" and (name := "_".join(map(_spelt, (above, below)))) in reader.lexicon.values:
+    if above[0].kind == "word" and (name := "_".join(map(_plain_text, (above, below)))) in reader.lexicon.values:
         return forms.name(name, reader.place(first))
     if above[0].text in reader.lexicon.values and above[1:] and above[1].text in ("+", "-"):
         return None
@@ -40,14 +40,11 @@ def fraction(reader: Grammar, above: Sequence[Piece], below: Sequence[Piece], fi
         raise reader.error("the order of a derivative is a number from 1 to 9", first)
     variables = reader.within(below, lambda: _variables(reader, below[0].text))
     operand = above[3:] if has_order else above[1:]
-
-    def taken(value: Syntax) -> Syntax:
-        return _derivative(reader, value, variables, int(digits), first)
-
-    return taken(reader.whole(operand)) if operand else taken(_operand(reader, first, variables[0]))
+    value = reader.whole(operand) if operand else _operand(reader, first, variables[0])
+    return _derivative(reader, value, variables, int(digits), first)
 
 
-def _spelt(pieces: Sequence[Piece]) -> str:
+def _plain_text(pieces: Sequence[Piece]) -> str:
     return "".join(part.text for piece in pieces if piece.text != "_" for part in contents(piece))
 
 
@@ -60,7 +57,7 @@ def _variables(reader: Grammar, sign: str) -> list[Syntax]:
 
 
 def sees_inline(reader: Grammar) -> bool:
-    """dz/du or ∂L/∂w"""
+    """Whether a derivative with a slash comes next, as in dz/du or ∂L/∂w."""
     sign = reader.peek().text
     if sign not in _SIGNS or not _is_differential([reader.peek(), reader.peek(1)]) or reader.peek(1).text == "_":
         return False
@@ -80,7 +77,7 @@ def inline(reader: Grammar) -> Syntax:
 def partial(reader: Grammar) -> Syntax:
     """∂_w f"""
     first = reader.take()
-    subscript = scripts.script(reader, "_")
+    subscript = reader.script("_")
     if subscript is None:
         raise reader.error("this ∂ has no variable; write \\frac{\\partial f}{\\partial w}", first)
     variable = reader.whole(contents(subscript))
@@ -100,12 +97,8 @@ def _derivative(reader: Grammar, value: Syntax, typed: list[Syntax], order: int,
     if len(variables) != order:
         raise reader.error(f"the order is {order} above the line and {len(variables)} below it", first)
     plain = [by.args[0] if by.kind == "unary" and by.text == "'" else by for by in variables]
-    if (
-        order == 2
-        and plain[0].kind == "name"
-        and plain[0].text == plain[1].text
-        and not reader.shape(plain[0]).is_scalar
-    ):
+    is_repeated = order == 2 and plain[0].kind == "name" and plain[0].text == plain[1].text
+    if is_repeated and not reader.shape(plain[0]).is_scalar:
         return forms.call("hessian", value, plain[0], place=place)
     for by, written in zip(reversed(plain), reversed(variables)):
         if reader.shape(by).is_scalar:
@@ -121,7 +114,7 @@ def _derivative(reader: Grammar, value: Syntax, typed: list[Syntax], order: int,
 
 
 def _refuse_fixed_point(reader: Grammar, value: Syntax, variable: Syntax, first: Piece) -> None:
-    """By w, f(v) is a constant, but authors mean the derivative of f, at v."""
+    """Refuses the derivative of f(v) by w: it is 0, but authors mean the derivative of f, at v."""
     variable = variable.args[0] if variable.args else variable
     if value.kind != "call" or variable.kind != "name" or reader.depends_on(value, variable.text):
         return
@@ -129,21 +122,22 @@ def _refuse_fixed_point(reader: Grammar, value: Syntax, variable: Syntax, first:
         is_point = any(binding.args[0].text == variable.text for binding in value.args[1:] if binding.args)
     else:
         points = [arg for arg in value.args if arg.text not in reader.indices]
-        is_alike = any(reader.shapes.may_be_alike(point, variable, reader.indices) for point in points)
+        is_alike = any(reader.may_be_alike(point, variable) for point in points)
         is_letter = value.text in FUNCTIONS and FUNCTIONS[value.text].latex[1:] in GREEK
         is_point = is_alike and (value.text in reader.lexicon.functions or is_letter)
     if is_point:
-        mend = f"write \\left. … \\right|_{{{variable.text} = …}} round the derivative"
-        raise reader.ambiguous(first, "the derivative at that point", "that of a constant, 0", mend)
+        hint = f"write \\left. … \\right|_{{{variable.text} = …}} round the derivative"
+        raise reader.ambiguous(first, "the derivative at that point", "that of a constant, 0", hint)
 
 
 def _power(variable: Syntax) -> int:
+    """The n of a variable written x^n below the line, from 2 to 9; else 0."""
     is_power = variable.kind == "binary" and variable.text == "^" and variable.args[1].kind == "number"
     return int(variable.args[1].text) if is_power and variable.args[1].text in tuple("23456789") else 0
 
 
 def _operand(reader: Grammar, first: Piece, variable: Syntax, head: Syntax | None = None) -> Syntax:
-    """What an operator acts on: the factors after it, unless the first is set apart and could be all of it."""
+    """The operand of a derivative: the factors after it. Raises if a bracketed first factor could be all of it."""
     reader.differentiating.append((reader.pieces, variable))
     try:
         return _factors(reader, first, variable, head)
@@ -168,16 +162,16 @@ def _factors(reader: Grammar, first: Piece, variable: Syntax, head: Syntax | Non
         elif sign.text == "/" or not _varies(reader, forms.product(factors), variable):
             return reader.joined(sign, forms.product(factors), rest)
         else:
-            raise _of_what(reader, first)
+            raise _ambiguous_operand(reader, first)
     varying = [_varies(reader, factor, variable) for factor in factors] if is_set_apart else [False]
     if varying[0] and any(varying[1:]) and (reader.shape(variable).is_scalar or reader.shape(factors[0]).is_scalar):
-        raise _of_what(reader, first)
+        raise _ambiguous_operand(reader, first)
     return forms.product(factors)
 
 
-def _of_what(reader: Grammar, first: Piece) -> Exception:
-    mend = "put brackets round the whole product, or round the derivative"
-    return reader.ambiguous(first, "the derivative of the product", "a derivative times the later factors", mend)
+def _ambiguous_operand(reader: Grammar, first: Piece) -> Exception:
+    hint = "put brackets round the whole product, or round the derivative"
+    return reader.ambiguous(first, "the derivative of the product", "a derivative times the later factors", hint)
 
 
 def _sees_operator(reader: Grammar, ahead: int = 0) -> bool:
@@ -197,18 +191,19 @@ def _varies(reader: Grammar, value: Syntax, variable: Syntax) -> bool:
 
 
 def nabla(reader: Grammar) -> Syntax:
+    """∇f or ∇²f, with the variable in a subscript or implied."""
     return _oriented(reader, _gradient_or_hessian(reader))
 
 
 def _oriented(reader: Grammar, gradient: Syntax) -> Syntax:
-    """A sheet that shows gradients as rows reads them so too."""
+    """The gradient, transposed if the sheet shows gradients as rows."""
     is_row = reader.vocabulary.row_gradients() and reader.shape(gradient).is_column
     return forms.transposed(gradient) if is_row else gradient
 
 
 def _gradient_or_hessian(reader: Grammar) -> Syntax:
-    first, subscript = reader.take(), scripts.script(reader, "_")
-    order = scripts.script(reader, "^")
+    first, subscript = reader.take(), reader.script("_")
+    order = reader.script("^")
     if order and order.text != "2":
         raise reader.error("\\nabla is a gradient and \\nabla^2 a Hessian; there is no other power", order)
     function, start = "hessian" if order else "grad", reader.peek()
@@ -224,30 +219,24 @@ def _gradient_or_hessian(reader: Grammar) -> Syntax:
         assert head
         head = head if is_named else scripts.with_scripts(reader, head, start)
         return _without_variable(reader, function, head, first)
-    if (
-        head
-        and is_named
-        and not (reader.sees("^") and reader.peek(1).kind == "digit")
-        and _varies(reader, head, variable)
-    ):
-        # \nabla f(x)^\top d and \nabla L \cdot d: the operator holds on to a named function.
+    is_power = reader.sees("^") and reader.peek(1).kind == "digit"
+    if head and is_named and not is_power and _varies(reader, head, variable):
+        # \nabla f(x)^\top d and \nabla L \cdot d: the operator applies to the named function alone.
         if reader.starts_factor() and not _sees_operator(reader):
             resume, later = reader.position, reader.next_factor(head)
             if reader.shape(later).is_scalar and _varies(reader, later, variable):
-                raise _of_what(reader, first)
+                raise _ambiguous_operand(reader, first)
             reader.position = resume
         if head.text != "at":
             _refuse_fixed_point(reader, head, variable, first)
         elif not all(_moves_with(reader, binding, variable) for binding in head.args[1:]):
-            mend = "drop the subscript for the first, or put brackets round the value"
-            raise reader.ambiguous(first, "the gradient at that point", "the gradient of the value there", mend)
+            hint = "drop the subscript for the first, or put brackets round the value"
+            raise reader.ambiguous(first, "the gradient at that point", "the gradient of the value there", hint)
         return _inside_at(function, head, variable)
     value = _operand(reader, first, variable, scripts.with_scripts(reader, head, start) if head else None)
-    is_vector = function == "grad" and not reader.shape(value).is_scalar
-    if is_vector:
-        raise reader.ambiguous(
-            first, "the Jacobian", "its transpose", "write \\frac{\\partial v}{\\partial w} for the Jacobian"
-        )
+    if function == "grad" and not reader.shape(value).is_scalar:
+        hint = "write \\frac{\\partial v}{\\partial w} for the Jacobian"
+        raise reader.ambiguous(first, "the Jacobian", "its transpose", hint)
     return forms.call(function, value, variable, place=reader.place(first))
 
 
@@ -290,7 +279,7 @@ def _without_variable(reader: Grammar, function: str, value: Syntax, first: Piec
 
 
 def of_one_variable(reader: Grammar, name: Syntax) -> Syntax:
-    """z' and z'(u), where the number z is defined from one other number. Otherwise the name, and nothing is taken."""
+    """z' or z'(u), where the scalar z is defined from one other scalar. Otherwise the name, with no piece consumed."""
     variable = reader.sole_variable(name) if reader.sees("'") and reader.shape(name).is_scalar else None
     if variable is None:
         return name
@@ -312,31 +301,32 @@ def primed(reader: Grammar, value: Syntax, order: int, first: Piece) -> Syntax:
             "a prime is the derivative of a function of one argument; write \\frac{\\partial …}{\\partial …}", first
         )
 
-    def slope(inner: Syntax, by: Syntax) -> Syntax:
+    def derivative(inner: Syntax, by: Syntax) -> Syntax:
         for _ in range(order):
             inner = forms.call("diff", inner, by)
         return inner
 
     argument = value.args[0]
     if reader.shape(argument).is_scalar:
-        return _by_argument(reader, value, slope)
+        return _by_argument(reader, value, derivative)
     if reader.shape(value).is_scalar:
         raise reader.ambiguous(first, "the gradient", "its transpose", "write \\nabla")
-    entry = forms.name(_unused(reader), value.place)
-    return forms.listed([slope(value._replace(args=(entry,)), entry), forms.clause(entry.text, argument)], value.place)
+    entry = forms.name(_fresh_name(reader), value.place)
+    body = derivative(value._replace(args=(entry,)), entry)
+    return forms.listed([body, forms.clause(entry.text, argument)], value.place)
 
 
 def _by_argument(reader: Grammar, value: Syntax, derivative: Derivative) -> Syntax:
     """A derivative of a function by its one argument, which need not be a name."""
     argument = value.args[0]
-    node = reader.shapes.node(value, reader.indices)
+    node = reader.node(value)
     named = [name.name for name in node.args[0].free if name.op == "name"] if node.op == "call" else []
     if argument.kind == "name" and all(argument.text not in (name, *reader.vocabulary.reads(name)) for name in named):
         return derivative(value, argument)
-    variable = forms.name(_unused(reader), value.place)
+    variable = forms.name(_fresh_name(reader), value.place)
     binding = forms.compared("=", variable._replace(kind="fresh"), argument)
     return forms.call("at", derivative(value._replace(args=(variable,)), variable), binding)
 
 
-def _unused(reader: Grammar) -> str:
+def _fresh_name(reader: Grammar) -> str:
     return fresh_name("t", {*reader.lexicon.values, *reader.lexicon.functions, *reader.indices})

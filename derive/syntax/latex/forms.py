@@ -29,6 +29,10 @@ def transposed(operand: Syntax) -> Syntax:
     return Syntax("unary", operand.place, "'", (operand,))
 
 
+def negated(operand: Syntax, place: Place | None = None) -> Syntax:
+    return Syntax("unary", place or operand.place, "-", (operand,))
+
+
 def call(function: str, *args: Syntax, place: Place | None = None) -> Syntax:
     return Syntax("call", place or args[0].place, function, args)
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from derive.core.functions import FUNCTIONS
 from derive.core.names import GREEK
 from derive.syntax.latex import big_operators, derivative_forms, forms, printed_forms, scripts
-from derive.syntax.latex.pieces import RELATIONS, Piece, contents, depths, spelling, split
+from derive.syntax.latex.pieces import RELATIONS, Piece, comparison_key, contents, depths, split
 from derive.syntax.parse_tree import Syntax
 
 if TYPE_CHECKING:
@@ -26,18 +26,15 @@ _OF_MATRICES = frozenset({"exp", "log", "ln", "log2", "log10", "sin", "cos", "ta
 _OVER_INDICES = frozenset({"max", "min", "hcat", "vcat", "mean", "sum", "prod"})
 
 
-def _spelt(reader: Grammar, word: str) -> str:
-    return _SYNONYMS.get(word) or (word.lower() if reader.vocabulary.is_built_in(word.lower()) else word)
-
-
 def is_function(reader: Grammar, word: str) -> bool:
     return word in _SYNONYMS or (reader.vocabulary.is_built_in(word.lower()) and word.lower() not in _UNWRITTEN)
 
 
 def built_in(reader: Grammar, word: str, first: Piece, subscript: Piece | None) -> Syntax:
-    function = _spelt(reader, word)
+    """A call of the built-in function that `word` names, with its subscript and arguments."""
+    function = _SYNONYMS.get(word) or (word.lower() if reader.vocabulary.is_built_in(word.lower()) else word)
     if function == "arg" and reader.peek().text in ("min", "max"):
-        function, subscript = function + reader.take().text, scripts.script(reader, "_")
+        function, subscript = function + reader.take().text, reader.script("_")
     if word in LETTERS and (subscript or not _sees_arguments(reader)):
         meaning = "logistic" if function == "sigmoid" else function
         raise reader.error(f"{word} is not defined; declare it, or write \\{word}(u) for the {meaning} function", first)
@@ -69,7 +66,7 @@ def applied(reader: Grammar, function: str, first: Piece) -> Syntax:
     primes = 0
     while reader.accept("'"):
         primes += 1
-    power = scripts.script(reader, "^")
+    power = reader.script("^")
     if power and contents(power) and contents(power)[0].text == "(":
         raise reader.ambiguous(first, "a derivative of that order", "a power", "write primes, or drop the brackets")
     if power and [part.text for part in contents(power)] == ["-", "1"]:
@@ -108,7 +105,7 @@ def _arguments(reader: Grammar, function: str, first: Piece) -> list[Syntax]:
         reader.position += 1 + (reader.peek(1).kind != "end")
         raise reader.ambiguous(first, f"{function} of the quotient", "of what stands before the /", "add brackets")
     argument = forms.product(factors)
-    return [Syntax("unary", reader.place(sign), "-", (argument,)) if is_negated else argument]
+    return [forms.negated(argument, reader.place(sign)) if is_negated else argument]
 
 
 def _sees_function(reader: Grammar, ahead: int = 0) -> bool:
@@ -116,8 +113,8 @@ def _sees_function(reader: Grammar, ahead: int = 0) -> bool:
     return piece.kind == "word" and is_function(reader, piece.text) and piece.text not in reader.lexicon
 
 
-def filled(reader: Grammar, function: str, first: Piece, subscript: Piece | None) -> Syntax:
-    """I, 1 or 0 of the size that its subscript or its place in the formula gives, or else an indicator."""
+def constant_array(reader: Grammar, function: str, first: Piece, subscript: Piece | None) -> Syntax:
+    """I, 1 or 0, sized by its subscript or by the rest of the formula; or an indicator, if a condition follows."""
     place = reader.place(first)
     if subscript and _is_condition(contents(subscript)):
         return reader.whole(contents(subscript))
@@ -132,7 +129,7 @@ def filled(reader: Grammar, function: str, first: Piece, subscript: Piece | None
     sizes = [reader.whole(stretch) for stretch in stretches]
     if any(forms.mentions(size, index) for size in sizes for index in reader.indices):
         raise reader.ambiguous(first, "a size", "an entry", "write the entry as (I)_{ij} or \\delta_{ij}")
-    if function == "eye" and len({spelling(stretch) for stretch in stretches}) > 1:
+    if function == "eye" and len({comparison_key(stretch) for stretch in stretches}) > 1:
         raise reader.error("an identity matrix is square; write I_n", first)
     return forms.call(function, *(sizes[:1] if function == "eye" else sizes), place=place)
 

@@ -9,6 +9,7 @@ from itertools import pairwise
 from derive.core import limits
 from derive.core.errors import SheetError, TooLarge
 from derive.core.names import is_typed
+from derive.core.tree import Node
 from derive.syntax.latex import applications, forms, primaries, remarks, scripts
 from derive.syntax.latex.implied_shapes import Outline, Shapes
 from derive.syntax.latex.lexicon import Lexicon
@@ -23,11 +24,13 @@ _CONNECTIVES = ("or", "and")
 # In ems: \; may stand in a product, but the space between words may part two formulas.
 _WIDEST_IN_PRODUCT = 0.3
 _ONE_A_LINE = "take out the space, or give each formula a line of its own"
-# The answers to each question that only the shapes can settle. A question is known by where it arises, or is ∇'s.
+# The possible answers to each ambiguity that only shapes can settle, keyed by its offset in the text, or by "∇".
 Options = dict[int | str, list[str]]
 
 
 class Grammar(Stream):
+    """A recursive-descent parser for one reading of a formula. The other modules' rules take it as `reader`."""
+
     def __init__(self, source: Source, vocabulary: Vocabulary, choices: Mapping[int | str, str] | None = None) -> None:
         super().__init__(source)
         self.vocabulary = vocabulary
@@ -70,11 +73,17 @@ class Grammar(Stream):
     def shape(self, syntax: Syntax) -> Outline:
         return self.shapes.of(syntax, self.indices)
 
+    def node(self, syntax: Syntax) -> Node:
+        return self.shapes.node(syntax, self.indices)
+
+    def may_be_alike(self, a: Syntax, b: Syntax) -> bool:
+        return self.shapes.may_be_alike(a, b, self.indices)
+
     def depends_on(self, value: Syntax, name: str) -> bool:
         """Whether the value reads the name or the index, directly or through definitions and functions."""
         if name not in self.lexicon.values or name in self.indices:
             return forms.mentions(value, name)
-        return name in self.vocabulary.read_by(self.shapes.node(value, self.indices))
+        return name in self.vocabulary.read_by(self.node(value))
 
     def variables_of(self, value: Syntax) -> list[Syntax]:
         """The symbols and givens, other than sizes, that the value depends on."""
@@ -86,13 +95,13 @@ class Grammar(Stream):
         return [name for name in found if name.text not in sizes]
 
     def sole_variable(self, name: Syntax) -> Syntax | None:
-        """The number from which the name is defined, if it depends on nothing else."""
+        """The scalar from which the name is defined, if it depends on nothing else."""
         variables = self.variables_of(name) if name.kind == "name" else []
         is_sole = len(variables) == 1 and variables[0].text != name.text and self.shape(variables[0]).is_scalar
         return variables[0] if is_sole else None
 
     def choice(self, question: int | str, answers: list[str], refusal: SheetError) -> str:
-        """The answer that is being tried. If there is none the reading ends, and each is tried in turn."""
+        """The answer that this reading tries. With none, records the options for other readings and raises."""
         if self.choices.get(question) in answers:
             return self.choices[question]
         self.options = {} if question in self.choices else {question: answers}
@@ -100,7 +109,7 @@ class Grammar(Stream):
 
     @contextmanager
     def binding(self, indices: Sequence[str], batches: Sequence[str] = ()) -> Iterator[None]:
-        """`batches` are those of the indices that are vectors."""
+        """Puts the indices in scope. `batches` are those of them that are vectors."""
         outside, self.shapes.batches = self.shapes.batches, [*self.shapes.batches, *batches]
         self.bound += indices
         try:
@@ -110,6 +119,7 @@ class Grammar(Stream):
             del self.bound[len(self.bound) - len(indices) :]
 
     def whole(self, pieces: Sequence[Piece]) -> Syntax:
+        """All of the pieces as one expression or condition."""
         return self.within(pieces, self.condition)
 
     def argument(self) -> Syntax:
@@ -151,9 +161,7 @@ class Grammar(Stream):
         if smaller.kind == "number" and smaller.text == "0":
             return forms.call("psd", larger)
         is_zero = larger.kind == "number" and larger.text == "0"
-        return forms.call(
-            "psd", Syntax("unary", smaller.place, "-", (smaller,)) if is_zero else forms.binary("-", larger, smaller)
-        )
+        return forms.call("psd", forms.negated(smaller) if is_zero else forms.binary("-", larger, smaller))
 
     def sum(self) -> Syntax:
         first, outside = self.peek(), len(self.closed)
@@ -167,9 +175,8 @@ class Grammar(Stream):
             right = self.term()
             for index in closed:
                 if index not in self.bound and self.depends_on(right, index):
-                    raise self.ambiguous(
-                        first, "an operator on all these terms", f"one that ends before the {sign.text}", "add brackets"
-                    )
+                    shorter = f"one that ends before the {sign.text}"
+                    raise self.ambiguous(first, "an operator on all these terms", shorter, "add brackets")
             if self.evaluated and self.evaluated[0] is right:
                 scripts.refuse_if_also_of(self, left, self.evaluated[1], first)
             left = forms.binary(sign.text, left, right, self.place(sign))
@@ -191,23 +198,21 @@ class Grammar(Stream):
             sign, start = self.take(), self.peek()
             factors = self.run()
             if sign.text == "/" and len(factors) > 1:
-                self._refuse_slash(first, start)
+                divided = f"{self.source.text[first.start : start.start].strip()}({self.typed(start)})"
+                raise self.ambiguous(first, divided, "a quotient times the later factors", "write it with \\frac")
             right = forms.product(factors)
             if (is_entrywise or not self.shape(left).is_scalar) and not self.shape(right).is_scalar:
                 is_entrywise.add(sign.text in "⊙⊘/")
                 if len(is_entrywise) > 1:
                     raise self.ambiguous(first, "the product first", "the entry-by-entry one first", "add brackets")
-                if sign.text == "*" and self.shapes.may_be_alike(left, right, self.indices):
+                if sign.text == "*" and self.may_be_alike(left, right):
                     raise self.ambiguous(first, "a product, \\cdot", "a product of entries, \\odot")
             left = self.joined(sign, left, right)
         self.last_operand = right
         return scripts.evaluated(self, left)
 
-    def _refuse_slash(self, first: Piece, start: Piece) -> None:
-        above, below = self.source.text[first.start : start.start].strip(), self.typed(start)
-        raise self.ambiguous(first, f"{above}({below})", "a quotient times the later factors", "write it with \\frac")
-
     def joined(self, sign: Piece, left: Syntax, right: Syntax) -> Syntax:
+        """The product or quotient that a written sign makes. A dot between two columns is their inner product."""
         operator, place = _PRODUCTS[sign.text], self.place(sign)
         if operator == "/":
             return self.quotient(sign, left, right)
@@ -229,7 +234,7 @@ class Grammar(Stream):
             self._one_more(len(factors) + len(signs))
             factors.append(self.next_factor(factors[-1]))
         for sign in reversed(signs):
-            factors[0] = Syntax("unary", self.place(sign), "-", (factors[0],)) if sign.text == "-" else factors[0]
+            factors[0] = forms.negated(factors[0], self.place(sign)) if sign.text == "-" else factors[0]
         return factors
 
     def starts_factor(self) -> bool:
@@ -250,11 +255,8 @@ class Grammar(Stream):
             self._refuse_aside(space)
             applications.refuse_if_argument(self, last)
         is_plain = self.position < 2 or self.pieces[self.position - 2].text not in ("^", "_")
-        if (
-            piece.kind == "digit"
-            and is_plain
-            and (before.kind == "digit" or before.kind == "letter" and self.is_glued())
-        ):
+        could_join = before.kind == "digit" or before.kind == "letter" and self.is_glued()
+        if piece.kind == "digit" and is_plain and could_join:
             self.take()
             other = "one number" if before.kind == "digit" else "a subscript"
             raise self.ambiguous(before, "a product", other, "write \\cdot for a product")
@@ -266,8 +268,8 @@ class Grammar(Stream):
         is_spaced = space > 0 or self.source.text[self.previous.end : self.previous.end + 1].isspace()
         inside = self.enclosed()
         if len(split(inside, *RELATIONS)) > 1 and (first.text == "(" or space) and len(split(inside, "at")) == 1:
-            mend = "put a condition on an `assume` line, and write an indicator as \\mathbf{1}[…]"
-            raise self.ambiguous(first, "a condition", "a factor that is 1 or 0", mend)
+            hint = "put a condition on an `assume` line, and write an indicator as \\mathbf{1}[…]"
+            raise self.ambiguous(first, "a condition", "a factor that is 1 or 0", hint)
         ends_row = self.peek().kind == "end" or "\\\\" in self.source.between(self.previous, self.peek())
         is_label = remarks.LABEL.fullmatch("".join(part.text for part in self.pieces[start : self.position]))
         if is_label and is_spaced and ends_row and len(split(self.pieces[:start], *RELATIONS)) > 1:

@@ -27,9 +27,8 @@ def symbol(reader: Grammar) -> Syntax:
     if shown := reader.lexicon.shown(reader.pieces, reader.position):
         (name, *others), count = shown
         reader.position += count
-        others += [first.text] * (
-            count == 1 and first.text != name and first.text in reader.lexicon and not fonts(first)
-        )
+        if count == 1 and first.text != name and first.text in reader.lexicon and not fonts(first):
+            others.append(first.text)
         if others:
             raise reader.ambiguous(first, f"the name {others[0]}", f"{name}, which is shown so", "show it otherwise")
         return _named(reader, name, first, None)
@@ -42,7 +41,7 @@ def symbol(reader: Grammar) -> Syntax:
     _refuse_lookalike(reader, stem, first)
     if (first.kind, stem) == ("word", "e"):
         return _exponential(reader, first)
-    subscript = inner or scripts.script(reader, "_")
+    subscript = inner or reader.script("_")
     if stem in reader.indices and not accents and not subscript:
         return forms.name(stem, reader.place(first))
     for uses_subscript, raised in _readings(reader, subscript):
@@ -61,10 +60,9 @@ def symbol(reader: Grammar) -> Syntax:
             is_part = value.kind == "index" or bool(subscript) and not uses_subscript
             key = found[0], is_part, is_part and reader.shape(value).is_scalar
             if reader.fonts.setdefault(key, style) != style:
-                mend = "write it in one font, or give the other a name"
-                raise reader.ambiguous(
-                    first, f"the {found[0]} that is written otherwise before", "another symbol", mend
-                )
+                hint = "write it in one font, or give the other a name"
+                earlier = f"the {found[0]} that is written otherwise before"
+                raise reader.ambiguous(first, earlier, "another symbol", hint)
         return value
     return _undeclared(reader, stem, [accent for accent in accents if accent != "vec"], subscript, first)
 
@@ -77,20 +75,18 @@ def _fonts_of(found: Sequence[Piece]) -> frozenset[str]:
 
 def _blackboard(reader: Grammar, stem: str, accents: list[str], first: Piece) -> Syntax:
     if stem == "I" and not accents:
-        return function_calls.filled(reader, "eye", first, scripts.script(reader, "_"))
+        return function_calls.constant_array(reader, "eye", first, reader.script("_"))
     usual = {"E": "an expectation", "P": "a probability", "V": "a variance"}.get(stem, "a set")
-    mend = f"there is no such operation or value, and a name takes this font with `show {stem} as …`"
-    raise reader.ambiguous(first, usual, f"the name {stem}", mend)
+    hint = f"there is no such operation or value, and a name takes this font with `show {stem} as …`"
+    raise reader.ambiguous(first, usual, f"the name {stem}", hint)
 
 
 def _refuse_lookalike(reader: Grammar, stem: str, first: Piece) -> None:
     """Refuses what would pass for a product of the sheet's names, and seldom is one."""
     typed = _UNBRACED.match(reader.source.text, first.start)
     if typed and reader.sees("_") and reader.lexicon.find(stem, [typed[1]]):
-        reader.position = next(
-            (at for at in range(reader.position, len(reader.pieces)) if reader.pieces[at].start >= typed.end()),
-            len(reader.pieces),
-        )
+        while reader.peek().kind != "end" and reader.peek().start < typed.end():
+            reader.take()
         raise reader.ambiguous(first, f"{stem}_{{\\text{{{typed[1]}}}}}", "one letter as the subscript, as it prints")
     if (first.kind, stem) == ("word", "d") and reader.starts_factor():
         raise reader.ambiguous(first, "a differential", "the name d", "write a derivative as \\frac{dy}{dx}")
@@ -138,7 +134,7 @@ def _longest_word(reader: Grammar, first: Piece) -> str:
 
 
 def _readings(reader: Grammar, subscript: Piece | None) -> list[tuple[bool, tuple[list[str], int]]]:
-    """Whether the subscript is part of the name, and the marks above it with their count of pieces; longest first."""
+    """The ways to read the scripts, longest name first: (the subscript is in the name, (marks above, their pieces))."""
     raised: list[tuple[list[str], int]] = [([], 0)]
     if reader.sees("'"):
         raised.insert(0, (["prime"], 1))
@@ -146,33 +142,28 @@ def _readings(reader: Grammar, subscript: Piece | None) -> list[tuple[bool, tupl
         parts = contents(script)
         is_mark = parts[0].text in ("*", "⊥", "(", "[", "+", "-") or (script.kind == "word" and script.text != "T")
         raised.insert(0 if is_mark else 1, (marks, 2))
-    spelt = [True, False] if subscript and marks_of(subscript) else [False]
-    return [(uses, marks) for marks in raised for uses in spelt]
+    in_name = [True, False] if subscript and marks_of(subscript) else [False]
+    return [(uses, marks) for marks in raised for uses in in_name]
 
 
 def _refuse_if_also_entry(reader: Grammar, name: str, wholes: list[str], subscript: Piece, first: Piece) -> None:
     parts = contents(subscript)
     is_index = all(part.kind == "digit" or part.text in reader.indices for part in parts) and parts[0].text != "0"
     # Beside a vector w, only a number called w1 could pass for its entry.
-    is_number = (
-        wholes
-        and is_index
-        and name in reader.lexicon.values
-        and reader.shape(forms.name(name, reader.place(first))).is_scalar
-    )
-    if is_number and wholes[0] in reader.lexicon.values:
+    are_values = wholes and is_index and name in reader.lexicon.values and wholes[0] in reader.lexicon.values
+    if are_values and reader.shape(forms.name(name, reader.place(first))).is_scalar:
         shape = reader.shape(forms.name(wholes[0], reader.place(first)))
         if not shape.is_scalar and (len(parts) == 2 or not shape.is_matrix):
-            mend = f"write \\mathrm{{{name}}} or ({wholes[0]})_{{…}}".replace("_", "\\_", name.count("_"))
-            raise reader.ambiguous(first, f"the name {name}", f"an entry of {wholes[0]}", mend)
+            hint = f"write \\mathrm{{{name}}} or ({wholes[0]})_{{…}}".replace("_", "\\_", name.count("_"))
+            raise reader.ambiguous(first, f"the name {name}", f"an entry of {wholes[0]}", hint)
 
 
 def _named(reader: Grammar, name: str, first: Piece, subscript: Piece | None) -> Syntax:
     place = reader.place(first)
     if name in reader.lexicon.functions and name not in reader.lexicon.values:
         return _function_value(reader, name, first, subscript)
-    if (slope := derivative_forms.of_one_variable(reader, forms.name(name, place))).kind == "call":
-        return slope
+    if (derivative := derivative_forms.of_one_variable(reader, forms.name(name, place))).kind == "call":
+        return derivative
     result = applications.at_arguments(reader, forms.name(name, place), first)
     if numbering := _numbering(reader, is_scalar=reader.sees("^") and reader.shape(result).is_scalar):
         result = scripts.subscripted(reader, result, numbering, first)
@@ -180,7 +171,7 @@ def _named(reader: Grammar, name: str, first: Piece, subscript: Piece | None) ->
 
 
 def _numbering(reader: Grammar, is_scalar: bool = False) -> Piece | None:
-    """The i of x^{(i)}, taken. On a scalar, a bracketed exponent that is more than one piece is a power."""
+    """Consumes and returns the i of x^{(i)}. On a scalar, a bracketed exponent of several pieces is a power."""
     parts = reader.peek(1).parts
     if not reader.sees("^") or len(parts) < 3 or (parts[0].text, parts[-1].text) not in (("(", ")"), ("[", "]")):
         return None
@@ -226,17 +217,16 @@ def _takes_indices(reader: Grammar, name: str, first: Piece) -> bool:
 
 
 def _undeclared(reader: Grammar, stem: str, accents: list[str], subscript: Piece | None, first: Piece) -> Syntax:
-    """What convention says of a symbol that the sheet does not have."""
+    """The conventional meaning of a symbol that the sheet does not have: a function, I, π, e, δ or a new index."""
     place = reader.place(first)
     if not accents:
         # Beside a matrix Psi, \psi_{ij} is an entry. But beside Sigma, \sigma_i may be a singular value.
         is_entry = subscript and stem in GREEK and stem != "sigma" and stem.capitalize() in reader.lexicon.values
-        if (function_calls.is_function(reader, stem) and not is_entry) or (
-            first.kind == "word" and len(stem) > 1 and (subscript or reader.sees("("))
-        ):
+        looks_called = first.kind == "word" and len(stem) > 1 and (subscript or reader.sees("("))
+        if (function_calls.is_function(reader, stem) and not is_entry) or looks_called:
             return function_calls.built_in(reader, stem, first, subscript)
         if stem == "I":
-            return function_calls.filled(reader, "eye", first, subscript)
+            return function_calls.constant_array(reader, "eye", first, subscript)
         if stem == "pi" and not subscript:
             return forms.name("pi", place)
         if stem == "e" and not subscript:
@@ -248,18 +238,18 @@ def _undeclared(reader: Grammar, stem: str, accents: list[str], subscript: Piece
             return forms.name(stem, place)
     marks = [*accents, *(marks_of(reader.peek(1)) or [] if reader.sees("^") and reader.peek(1).text == "*" else [])]
     name = "_".join([stem, *marks, *(marks_of(subscript) or [] if subscript and subscript.kind == "word" else [])])
-    hint = nearest(name, [*reader.lexicon.values, *reader.lexicon.functions]) if len(name) > 1 else None
-    mend = f"did you mean {hint}?" if hint and hint != stem else "declare or define it on a line of its own"
+    similar = nearest(name, [*reader.lexicon.values, *reader.lexicon.functions]) if len(name) > 1 else None
+    hint = f"did you mean {similar}?" if similar and similar != stem else "declare or define it on a line of its own"
     if accents == ["bar"] and stem in reader.lexicon:
-        mend = f"define it, as in {name} = mean({stem})"
-    raise reader.error(f"{name} is not defined; {mend}", first)
+        hint = f"define it, as in {name} = mean({stem})"
+    raise reader.error(f"{name} is not defined; {hint}", first)
 
 
 def _exponential(reader: Grammar, first: Piece) -> Syntax:
-    place, exponent = reader.place(first), scripts.script(reader, "^")
+    place, exponent = reader.place(first), reader.script("^")
     argument = reader.whole(contents(exponent)) if exponent else forms.number("1", place)
     if exponent and reader.sees("^") and not scripts.is_transpose(reader.peek(1)):
-        scripts.script(reader, "^")
+        reader.script("^")
         raise reader.ambiguous(first, "a power of a power", "a power in the exponent", "add brackets")
     return forms.call("exp", scripts.of_entries(reader, argument, first), place=place)
 
@@ -280,7 +270,7 @@ def _subscripted_convention(reader: Grammar, stem: str, subscript: Piece, first:
     if len(selectors := scripts.selectors(reader, subscript, 2)) == 2:
         return forms.indexed(whole, selectors)
     shape, last = reader.shape(whole), reader.last_index.get(selectors[0].text)
-    if last and shape.rows != shape.cols == build.to_size(reader.shapes.node(reader.whole(last), reader.indices)):
+    if last and shape.rows != shape.cols == build.to_size(reader.node(reader.whole(last))):
         return forms.indexed(whole, [Syntax("all", place), selectors[0]])
-    mend = f"define it, as in {stem}(i) = {capital}[:, i]"
-    raise reader.ambiguous(first, f"a column of {capital}", f"a row of {capital}", mend)
+    hint = f"define it, as in {stem}(i) = {capital}[:, i]"
+    raise reader.ambiguous(first, f"a column of {capital}", f"a row of {capital}", hint)

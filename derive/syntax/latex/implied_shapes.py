@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import reduce
 from typing import NamedTuple
 
 from derive.core import build
 from derive.core.errors import Place, SheetError, TooLarge
-from derive.core.tree import SINGLE, Node, Size
+from derive.core.tree import SINGLE, UNKNOWN, Node, Size
 from derive.core.unparse import unparse
 from derive.syntax.latex import forms
 from derive.syntax.parse_tree import Syntax
@@ -21,6 +22,8 @@ _SCALAR_RESULTS = frozenset({"det", "tr", "rank", "norm", "sum", "prod", "mean",
 
 
 class Outline(NamedTuple):
+    """A shape whose sides may still be gaps."""
+
     rows: Extent
     cols: Extent
 
@@ -38,19 +41,22 @@ class Outline(NamedTuple):
 
 
 class Shapes:
+    """Infers shapes while a formula is read, and solves for its gaps by unification."""
+
     def __init__(self, vocabulary: Vocabulary) -> None:
         self.vocabulary = vocabulary
         # What each gap is known to equal; itself while nothing is known.
         self.gaps: list[Extent] = []
-        self.mends: list[str] = []
+        self.hints: list[str] = []
         # The indices in scope that are vectors.
         self.batches: list[str] = []
         # Keyed by identity, as hashing a syntax walks all of it; the syntax is kept so that its identity is.
         self.known: dict[int, tuple[Syntax, Outline]] = {}
 
-    def gap(self, mend: str, place: Place) -> Syntax:
+    def gap(self, hint: str, place: Place) -> Syntax:
+        """A placeholder for a size that the rest of the formula must settle. `hint` shows how to write it instead."""
         self.gaps.append(len(self.gaps))
-        self.mends.append(mend)
+        self.hints.append(hint)
         return Syntax("gap", place, str(len(self.gaps) - 1))
 
     def of(self, syntax: Syntax, indices: Sequence[str]) -> Outline:
@@ -77,18 +83,17 @@ class Shapes:
         return shape.is_matrix and (self._has_gaps(syntax) or self.accepts(forms.call("tr", syntax), indices))
 
     def may_be_alike(self, a: Syntax, b: Syntax, indices: Sequence[str]) -> bool:
-        """Whether one could stand in the place of the other."""
+        """Whether the two may have the same shape."""
         if [size == SINGLE for size in self.of(a, indices)] != [size == SINGLE for size in self.of(b, indices)]:
             return False
         return self._has_gaps(a) or self._has_gaps(b) or self.accepts(forms.binary(".*", a, b), indices)
 
     def _checked(self, syntax: Syntax, indices: Sequence[str]) -> Node:
-        """The vocabulary takes each index for a scalar, so a batch is bound by a sum, which is then taken off."""
+        """The checked node. An index counts as a scalar, so each batch is bound by a sum that is then removed."""
+        one = forms.number("1", syntax.place)
+        source = forms.call("batches", forms.binary("..", one, one), one)
         for batch in self.batches:
-            one = forms.number("1", syntax.place)
-            syntax = forms.call(
-                "sum", syntax, forms.clause(batch, forms.call("batches", forms.binary("..", one, one), one))
-            )
+            syntax = forms.call("sum", syntax, forms.clause(batch, source))
         node = self.vocabulary.node(syntax, indices)
         for _ in self.batches:
             node = node.args[2]
@@ -107,7 +112,7 @@ class Shapes:
         return self._filled(syntax)
 
     def ranges(self, index: str, body: Syntax, indices: Sequence[str]) -> list[Size]:
-        """The different sizes of what the index picks from."""
+        """The distinct lengths of the arrays that the index selects from in the body."""
         found: dict[Size, None] = {}
         for part, inner in _scoped(body, tuple(indices), index):
             picks = part.kind == "index" or (part.kind == "call" and part.text in self.vocabulary.functions())
@@ -125,7 +130,7 @@ class Shapes:
         for sizes in (settled, [*named, *self._sizes(used, gap.place)], everywhere):
             if len(set(sizes)) == 1:
                 return sizes[0]
-        raise SheetError(f"nothing in the formula settles this size; write {self.mends[int(gap.text)]}", gap.place)
+        raise SheetError(f"nothing in the formula settles this size; write {self.hints[int(gap.text)]}", gap.place)
 
     def _sizes(self, names: Iterable[str], place: Place) -> list[Size]:
         sizes = []
@@ -150,7 +155,7 @@ class Shapes:
         return build.to_size(self.node(size, indices))
 
     def _equate(self, a: Extent, b: Extent) -> Extent:
-        """Two sizes that differ are left for the checker to report."""
+        """Unifies two extents and returns the better known. Sizes that differ are left for the checker to report."""
         a, b = self._resolved(a), self._resolved(b)
         if isinstance(a, int):
             a, b = b, a
@@ -225,12 +230,9 @@ class Shapes:
         return Outline(self._total([row[0].rows for row in rows]), self._total([block.cols for block in rows[0]]))
 
     def _total(self, extents: list[Extent]) -> Extent:
-        total = Size(0)
-        for extent in map(self._resolved, extents):
-            if len(extents) == 1:
-                return extent
-            total = total.plus(extent if isinstance(extent, Size) else Size(0, (), True))
-        return total
+        resolved = list(map(self._resolved, extents))
+        sizes = [extent if isinstance(extent, Size) else UNKNOWN for extent in resolved]
+        return resolved[0] if len(resolved) == 1 else reduce(Size.plus, sizes, Size(0))
 
 
 def picked_sizes(node: Node, index: Node) -> Iterator[Size]:

@@ -30,13 +30,13 @@ def read_latex(text: str, place: Place, vocabulary: Vocabulary) -> Syntax:
     except TooLarge:
         raise
     except SheetError:
-        readings = _fitting(source, vocabulary, line, grammar.options)
+        readings = _readings(source, vocabulary, line, grammar.options)
         if len(readings) != 1 or readings[0] is None:
             raise
         return readings[0]
 
 
-def _fitting(source: Source, vocabulary: Vocabulary, line: Sequence[Piece], options: Options) -> list[Syntax | None]:
+def _readings(source: Source, vocabulary: Vocabulary, line: Sequence[Piece], options: Options) -> list[Syntax | None]:
     """The readings in which the shapes fit, over every way to settle what the symbols leave open.
 
     None stands for readings that can't be ruled out.
@@ -60,12 +60,12 @@ def _fitting(source: Source, vocabulary: Vocabulary, line: Sequence[Piece], opti
 
 
 def _is_balanced(grammar: Grammar) -> bool:
-    """The language compares a scalar with each entry of a vector, but authors do so only with a numeral."""
-    return all(
-        len({grammar.shape(side).is_scalar for side in chain.args if any(part.kind == "name" for part in side.walk())})
-        < 2
-        for chain in grammar.chains
-    )
+    """Whether no relation compares a named scalar with an array: authors compare an array only with a numeral."""
+    for chain in grammar.chains:
+        named = [side for side in chain.args if any(part.kind == "name" for part in side.walk())]
+        if len({grammar.shape(side).is_scalar for side in named}) > 1:
+            return False
+    return True
 
 
 def _formula(grammar: Grammar, line: Sequence[Piece]) -> Syntax:

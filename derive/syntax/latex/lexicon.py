@@ -7,12 +7,12 @@ from collections.abc import Sequence
 
 from derive.core.errors import Place, SheetError
 from derive.syntax.latex.command_tables import ACCENTS
-from derive.syntax.latex.pieces import CLOSERS, OPENERS, Piece, Source, contents, pieces, spelling
+from derive.syntax.latex.pieces import CLOSERS, OPENERS, Piece, Source, comparison_key, contents, pieces
 from derive.syntax.vocabulary import Vocabulary
 
 _SIGNS = {"*": "star", "⊥": "perp", "'": "prime", "+": "plus", "-": "minus"}
 _DECORATIONS = frozenset({*_SIGNS.values(), *ACCENTS.values()})
-_OTHER_SPELLINGS = {"l": ("ell",), "epsilon": ("eps", "varepsilon"), "phi": ("varphi",), "lambda": ("lam",)}
+_STEM_VARIANTS = {"l": ("ell",), "epsilon": ("eps", "varepsilon"), "phi": ("varphi",), "lambda": ("lam",)}
 
 
 class Lexicon:
@@ -34,23 +34,23 @@ class Lexicon:
 
     def find(self, stem: str, marks: Sequence[str]) -> list[str]:
         """The names that print as the stem with these marks."""
-        for spelt in (stem, *_OTHER_SPELLINGS.get(stem, ())):
-            if not marks and spelt in self:
-                return [spelt]
-            if found := self.by_parts.get(_key([*(_parts(spelt) or [spelt]), *marks])):
+        for variant in (stem, *_STEM_VARIANTS.get(stem, ())):
+            if not marks and variant in self:
+                return [variant]
+            if found := self.by_parts.get(_key([*(_parts(variant) or [variant]), *marks])):
                 return found
-            if marks and marks[0].isalpha() and len(marks[0]) > 1 and (joined := spelt + "".join(marks)) in self:
+            if marks and marks[0].isalpha() and len(marks[0]) > 1 and (joined := variant + "".join(marks)) in self:
                 return [joined]
         return []
 
     def shown(self, found: Sequence[Piece], position: int) -> tuple[list[str], int] | None:
-        """The names that `show` lines print as the most pieces from this position on, and how many that is."""
+        """The names whose `show` line matches the most pieces from this position on, and the number of those pieces."""
         ranks: dict[tuple[int, bool], list[str]] = {}
         for shown, name in self.notations:
             typed = found[position : position + len(shown)]
-            if not shown or spelling(typed) != spelling(shown):
+            if not shown or comparison_key(typed) != comparison_key(shown):
                 continue
-            is_exact = spelling(typed, with_fonts=True) == spelling(shown, with_fonts=True)
+            is_exact = comparison_key(typed, with_fonts=True) == comparison_key(shown, with_fonts=True)
             # In another font, a letter that the sheet has is that name, and a blackboard letter is none.
             if is_exact or not (len(shown) == 1 and typed[0].text in self or "double" in typed[0].style):
                 ranks.setdefault((len(shown), is_exact), []).append(name)
@@ -58,7 +58,7 @@ class Lexicon:
 
 
 def _key(parts: Sequence[str]) -> tuple[str, ...]:
-    """Accents may stand anywhere in a name, but its numbers keep their order, and so do its words."""
+    """A look-up key in which accents may stand anywhere, but numbers keep their order, and so do words."""
     stem, *marks = parts
     return stem, *sorted(marks, key=lambda mark: (mark.isdigit(), mark if mark in _DECORATIONS else ""))
 

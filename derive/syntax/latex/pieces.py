@@ -1,4 +1,4 @@
-"""Turns tokens into the pieces that carry meaning: no spacing or sizes, and one spelling of each sign."""
+"""Turns tokens into the pieces that carry meaning: no spacing or sizes, and one form of each sign."""
 
 from __future__ import annotations
 
@@ -36,24 +36,8 @@ class Piece(NamedTuple):
 WIDE = 0.5
 _WIDTHS = {r"\,": 0.17, r"\thinspace": 0.17, r"\:": 0.22, r"\>": 0.22, r"\;": 0.28, r"\!": -0.17}
 _WIDTHS |= dict.fromkeys(("\\ ", "\\\n", "~", r"\text", r"\mbox"), 0.33)
-_WIDTHS |= dict.fromkeys(
-    [
-        r"&",
-        r"\quad",
-        r"\qquad",
-        r"\enspace",
-        r"\hspace",
-        r"\phantom",
-        r"\begin",
-        r"\end",
-        r"\(",
-        r"\)",
-        r"\[",
-        r"\]",
-        r"\tag",
-    ],
-    1,
-)
+_WIDTHS |= dict.fromkeys(("&", r"\quad", r"\qquad", r"\enspace", r"\hspace", r"\phantom"), 1)
+_WIDTHS |= dict.fromkeys((r"\begin", r"\end", r"\(", r"\)", r"\[", r"\]", r"\tag"), 1)
 _WIDTHS |= dict.fromkeys("\u2001\u2002\u2003\u3000", 1)
 
 
@@ -141,9 +125,9 @@ class _Cleaner:
     def _sees(self, *texts: str) -> bool:
         return self.position < len(self.tokens) and self.tokens[self.position].text in texts
 
-    def _take(self, asker: int) -> Token:
+    def _take(self, error_offset: int) -> Token:
         if self.position == len(self.tokens):
-            raise self.source.error("the formula ends before this is complete", asker)
+            raise self.source.error("the formula ends before this is complete", error_offset)
         self.position += 1
         return self.tokens[self.position - 1]
 
@@ -218,9 +202,8 @@ class _Cleaner:
         parts = []
         for offset, character in enumerate(run, token.offset):
             text = "⊤" if character == "ᵀ" else unicodedata.normalize("NFKC", character).replace("−", "-")
-            parts.append(
-                Piece("digit" if text.isdigit() else "letter" if text.isalpha() else "sign", text, offset, offset + 1)
-            )
+            kind = "digit" if text.isdigit() else "letter" if text.isalpha() else "sign"
+            parts.append(Piece(kind, text, offset, offset + 1))
         sign = self._piece("sign", level, token)
         return [sign, parts[0] if len(parts) == 1 else self._piece("group", "{}", token, parts)]
 
@@ -303,9 +286,7 @@ class _Cleaner:
             sign = self._piece("sign", "_" if is_under else "^", token)
             return [*marked, sign, self._piece("group", "{}", token, note)]
         text = "".join(piece.text for piece in note)
-        is_label = text in ("!", "?", "Delta", r"\triangle", "def") or re.fullmatch(
-            r"\(([a-z]|[ivx]+|[0-9.]+|\*+)\)", text
-        )
+        is_label = re.fullmatch(r"!|\?|Delta|\\triangle|def|\(([a-z]|[ivx]+|[0-9.]+|\*+)\)", text)
         if len(marked) != 1 or marked[0].text not in RELATIONS or not (is_label or len(text) > 1 and _is_aside(note)):
             raise self._not_a_remark(token)
         return marked
@@ -327,8 +308,8 @@ class _Cleaner:
     def _environment(self, token: Token) -> list[Piece]:
         name = self._raw_argument(token).strip()
         if name.rstrip("*") not in command_tables.MATRICES and name not in command_tables.ALIGNMENTS:
-            mend = "; write it with \\max, \\min or an indicator such as \\mathbf{1}[x > 0]" if name == "cases" else ""
-            raise self.source.error(f"the environment {name} can't be read{mend}", token.offset)
+            hint = "; write it with \\max, \\min or an indicator such as \\mathbf{1}[x > 0]" if name == "cases" else ""
+            raise self.source.error(f"the environment {name} can't be read{hint}", token.offset)
         if name == "array":
             self._raw_argument(token)
         is_placed = name in ("aligned", "gathered") and self.source.text.startswith(("[t]", "[c]", "[b]"), self._end())
@@ -347,7 +328,7 @@ def _script_sign(character: str) -> str:
 
 
 def _lone(piece: Piece) -> Piece:
-    """A digit that has a font to itself is a vector of ones or zeros, or an indicator."""
+    """A piece that is alone in its braces or font. A bold digit is then a vector of ones or zeros, or an indicator."""
     return piece._replace(kind="bold") if piece.kind == "digit" and piece.style & {"bold", "double"} else piece
 
 
@@ -357,7 +338,7 @@ def _is_aside(note: Sequence[Piece]) -> bool:
 
 
 def fonts(piece: Piece) -> frozenset[str]:
-    """What tells the letter from others of its spelling. Upright and italic type don't."""
+    """The fonts that distinguish a letter from the same letter elsewhere. Upright and italic type don't."""
     return piece.style - {"upright", "italic", "text", "operator"}
 
 
@@ -371,9 +352,9 @@ def stacked(found: Sequence[Piece]) -> Sequence[Piece]:
     return contents(found[1]) if len(found) == 2 and found[0].text == r"\substack" else found
 
 
-def spelling(found: Sequence[Piece], with_fonts: bool = False) -> tuple[object, ...]:
-    """Equal for pieces that say the same, wherever they stand."""
-    return tuple((piece.text, with_fonts and fonts(piece), spelling(piece.parts, with_fonts)) for piece in found)
+def comparison_key(found: Sequence[Piece], with_fonts: bool = False) -> tuple[object, ...]:
+    """A key that is equal for the same pieces, wherever they stand."""
+    return tuple((piece.text, with_fonts and fonts(piece), comparison_key(piece.parts, with_fonts)) for piece in found)
 
 
 def depths(found: Sequence[Piece]) -> Iterator[int]:
@@ -399,10 +380,8 @@ def _ordered_scripts(found: list[Piece]) -> list[Piece]:
     while position < len(found):
         sign, script = found[position], found[position + 1 : position + 2]
         if sign.text not in ("_", "^") or not script:
-            is_filler = (
-                sign.kind == "group" and not sign.parts and script and script[0].text in ("^", "'", "+", "-", "=")
-            )
-            ordered += [] if is_filler else [sign]
+            is_empty = sign.kind == "group" and not sign.parts
+            ordered += [] if is_empty and script and script[0].text in ("^", "'", "+", "-", "=") else [sign]
             position += 1
             continue
         position += 2

@@ -31,6 +31,7 @@ _THIN = 0.2
 
 
 def atom(reader: Grammar) -> Syntax:
+    """One value without its scripts, by the rule for the piece that comes next."""
     piece = reader.peek()
     if reader.lexicon.shown(reader.pieces, reader.position):
         return identifiers.symbol(reader)
@@ -51,27 +52,24 @@ def _number(reader: Grammar) -> Syntax:
         digits += reader.take().text
     place = reader.place(first)
     if digits in ("1", "11") and (reader.sees("_") or reader.sees("^") and scripts.is_transpose(reader.peek(1))):
-        ones = function_calls.filled(reader, "ones", first, scripts.script(reader, "_"))
+        ones = function_calls.constant_array(reader, "ones", first, reader.script("_"))
         if digits == "1":
             return ones
         return forms.binary("*", ones, scripts.with_scripts(reader, ones, first))
     if digits == "0" and reader.sees("_"):
-        return function_calls.filled(reader, "zeros", first, scripts.script(reader, "_"))
+        return function_calls.constant_array(reader, "zeros", first, reader.script("_"))
     if reader.is_glued() and reader.peek().text in ("e", "E") and _sees_exponent(reader):
         reader.position += 2 + (reader.peek(1).kind == "sign")
         raise reader.ambiguous(first, "a power of ten, \\times 10^{…}", "a product with e")
-    if (
-        "." not in digits
-        and reader.peek().text in command_tables.FRACTIONS
-        and all(map(_is_whole, map(reader.peek, (1, 2))))
-    ):
+    is_mixed = "." not in digits and reader.peek().text in command_tables.FRACTIONS
+    if is_mixed and _is_whole(reader.peek(1)) and _is_whole(reader.peek(2)):
         reader.position += 3
         raise reader.ambiguous(first, "a mixed number", "a product", "write + or \\cdot between them")
     return forms.number(digits, place)
 
 
 def _sees_point(reader: Grammar) -> bool:
-    """A point with a letter or a space and a digit after it could be a full stop."""
+    """Whether a decimal point comes next. A point before a letter, or a space and a digit, could be a full stop."""
     after = reader.peek(1)
     is_decimal = after.kind == "digit" and after.start == reader.peek().end
     return reader.sees(".") and (is_decimal or after.kind == "end" or after.text in (",", "&", ")", "]"))
@@ -88,9 +86,9 @@ def _is_whole(piece: Piece) -> bool:
 
 def _bold_digit(reader: Grammar) -> Syntax:
     first = reader.take()
-    subscript = scripts.script(reader, "_")
+    subscript = reader.script("_")
     if first.text == "1" or (first.text == "0" and subscript):
-        return function_calls.filled(reader, "ones" if first.text == "1" else "zeros", first, subscript)
+        return function_calls.constant_array(reader, "ones" if first.text == "1" else "zeros", first, subscript)
     return forms.number(first.text, reader.place(first))
 
 
@@ -98,7 +96,8 @@ def _group(reader: Grammar) -> Syntax:
     before, group = reader.previous, reader.take()
     if len(halves := split(group.parts, r"\over")) == 2:
         return reader.quotient(group, *map(reader.whole, halves))
-    value, is_factor = reader.within(group.parts, lambda: _braced(reader))
+    value = reader.whole(group.parts)
+    is_factor = value is reader.last_factor
     is_signed = bool(group.parts) and group.parts[0].text in ("+", "-")
     is_sum = not is_factor and (len(forms.terms(value)) > 1 or value.kind == "chain")
     opens_term = before.text in _BEFORE_GROUP
@@ -111,12 +110,6 @@ def _group(reader: Grammar) -> Syntax:
     if is_misleading:
         raise reader.ambiguous(group, "a value in brackets", "what prints, with none", "write ( ) or no braces")
     return value
-
-
-def _braced(reader: Grammar) -> tuple[Syntax, bool]:
-    """What stands in braces, and whether it is one factor."""
-    value = reader.condition()
-    return value, value is reader.last_factor
 
 
 def _scope(reader: Grammar) -> Syntax:
@@ -142,9 +135,8 @@ def _bracket(reader: Grammar) -> Syntax:
             return reader.whole(inside)
     if first.text == "{" and not reader.in_subscript:
         raise reader.ambiguous(first, "a set, which has no order", "a vector", "write (…)^\\top")
-    if len(rows) == 1 and (counted := big_operators.counted(reader, rows[0])):
-        entries = counted
-    else:
+    entries = big_operators.dotted_range(reader, rows[0]) if len(rows) == 1 else None
+    if entries is None:
         table = _table(reader, rows, first)
         entries = table.args[0]
         if len(rows) > 1 or not all(reader.shape(entry).is_scalar for entry in entries.args):
@@ -197,7 +189,7 @@ def _table(reader: Grammar, rows: Sequence[Sequence[Sequence[Piece]]], first: Pi
 
 
 def _block(reader: Grammar, block: Syntax) -> Syntax:
-    """A 0 takes the size of its place, and a list is certainly a column."""
+    """A block of a matrix: a 0 takes the size of its place, and a list is a column."""
     if block.kind == "list":
         return forms.call("vcat", block)
     if block.kind != "number" or block.text != "0":
@@ -214,7 +206,7 @@ def _inner_product(reader: Grammar) -> Syntax:
     if reader.sees("_") and (reader.peek(1).text == "2" or _is_frobenius(reader, reader.peek(1), left)):
         reader.position += 2
     shape = reader.shape(left)
-    if not reader.shapes.may_be_alike(left, right, reader.indices):
+    if not reader.may_be_alike(left, right):
         raise reader.error("the two arguments of an inner product have one shape", first)
     if shape.is_scalar or shape.is_column:
         return forms.binary("*", forms.transposed(left) if shape.is_column else left, right, reader.place(first))
@@ -222,12 +214,12 @@ def _inner_product(reader: Grammar) -> Syntax:
 
 
 def _is_frobenius(reader: Grammar, kind: Piece, value: Syntax) -> bool:
-    """After a vector, an F that the sheet has is the matrix of the norm."""
+    """Whether a subscript means the Frobenius norm. After a vector, an F that the sheet has is the norm's matrix."""
     is_name = kind.kind == "letter" and kind.text in reader.lexicon.values and not reader.shape(value).is_matrix
     return kind.text in ("F", "Fro", "fro") and not is_name
 
 
-def _rounded(reader: Grammar) -> Syntax:
+def _floor_or_ceiling(reader: Grammar) -> Syntax:
     function = "floor" if reader.sees("⌊") else "ceil"
     return forms.call(function, reader.whole(reader.enclosed()))
 
@@ -282,7 +274,7 @@ def _magnitude(reader: Grammar, inside: Syntax, first: Piece) -> Syntax:
 
 
 def _norm(reader: Grammar, inside: Syntax, first: Piece) -> Syntax:
-    kind, place = scripts.script(reader, "_"), reader.place(first)
+    kind, place = reader.script("_"), reader.place(first)
     if kind and _is_frobenius(reader, kind, inside):
         return forms.call("norm", inside, place=place)
     if reader.shape(inside).is_matrix:
@@ -302,10 +294,9 @@ def _norm(reader: Grammar, inside: Syntax, first: Piece) -> Syntax:
 
 
 def _fraction(reader: Grammar) -> Syntax:
-    first, above, below = reader.take(), reader.take(), reader.take()
-    return derivative_forms.fraction(reader, contents(above), contents(below), first) or reader.quotient(
-        first, reader.whole(contents(above)), reader.whole(contents(below))
-    )
+    first, above, below = reader.take(), contents(reader.take()), contents(reader.take())
+    derivative = derivative_forms.fraction(reader, above, below, first)
+    return derivative or reader.quotient(first, reader.whole(above), reader.whole(below))
 
 
 def _root(reader: Grammar) -> Syntax:
@@ -349,7 +340,7 @@ _KINDS: dict[str, _Rule] = {
 _SIGNS: dict[str, _Rule] = {
     **dict.fromkeys("([{", _bracket),
     **dict.fromkeys("|‖", _bars),
-    **dict.fromkeys("⌊⌈", _rounded),
+    **dict.fromkeys("⌊⌈", _floor_or_ceiling),
     **dict.fromkeys("∑∏", big_operators.big_operator),
     "⟨": _inner_product,
     "∇": derivative_forms.nabla,

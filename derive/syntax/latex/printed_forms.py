@@ -15,10 +15,10 @@ if TYPE_CHECKING:
 
 
 def solved(reader: Grammar, function: str, variable: Sequence[Piece], equation: Sequence[Piece]) -> Syntax:
+    """`solve` or `solutions` of the equation, for the variable, which may come with its domain."""
     name = reader.whole(split(variable, "∈", *RELATIONS)[0])
-    return big_operators.within_domain(
-        reader, forms.call(function, reader.whole(equation), name, place=name.place), variable
-    )
+    search = forms.call(function, reader.whole(equation), name, place=name.place)
+    return big_operators.within_domain(reader, search, variable)
 
 
 def bracketed(reader: Grammar, inside: Sequence[Piece], first: Piece) -> Syntax | None:
@@ -41,9 +41,12 @@ def iteration(reader: Grammar, function: str, first: Piece) -> Syntax:
             steps, *condition = split(stretch, "if")
             if len(steps) < 3 or steps[0].kind != "letter" or steps[1].text not in ("=", "∈"):
                 raise reader.error("expected steps such as t = 1, \\dots, T or B \\in S", steps[0] if steps else first)
-            source = (
-                big_operators.members(reader, steps[2:]) if steps[1].text == "∈" else _counted(reader, steps[2:], first)
-            )
+            if steps[1].text == "∈":
+                source = big_operators.members(reader, steps[2:])
+            elif span := big_operators.dotted_range(reader, split(steps[2:], ",")):
+                source = span
+            else:
+                raise reader.error("a range of steps is written 1, \\dots, T", first)
             scope.enter_context(reader.binding([steps[0].text], [steps[0].text] * big_operators.holds_vectors(source)))
             clauses.append(forms.clause(steps[0].text, source, reader.whole(condition[0]) if condition else None))
         sides = [split(update, "←", "=") for update in split(stacked(updates), ",", "\\\\")]
@@ -51,10 +54,3 @@ def iteration(reader: Grammar, function: str, first: Piece) -> Syntax:
             raise reader.error("an update is written w \\leftarrow …", first)
         assignments = [forms.compared("=", reader.whole(name), reader.whole(value)) for name, value in sides]
     return forms.call(function, *assignments, *clauses, place=reader.place(first))
-
-
-def _counted(reader: Grammar, pieces: Sequence[Piece], first: Piece) -> Syntax:
-    steps = big_operators.counted(reader, split(pieces, ","))
-    if steps is None:
-        raise reader.error("a range of steps is written 1, \\dots, T", first)
-    return steps

@@ -34,14 +34,12 @@ def is_remark(text: str, is_aside: bool, symbols: Collection[str] = ()) -> bool:
     if any(word in symbols or (len(word) == 1 < len(words) and word != "a") for word in words):
         return False
     text = re.sub(r"^\W*(by )?the ", "", text.lower())
-    condition = _CONDITION.search(text)
-    reason = _REASON.search(text)
     if _MATHEMATICS.search(text):
         return False
-    if reason:
+    if reason := _REASON.search(text):
         # "The chain rule for vectors" sets no condition, but "by symmetry, if A is square" does.
         return all(
             found.start() > reason.start() and found[0] in ("for", "and", "with", "over")
             for found in _CONDITION.finditer(text)
         )
-    return is_aside and not condition and not _PROPERTY.search(text)
+    return is_aside and not _CONDITION.search(text) and not _PROPERTY.search(text)

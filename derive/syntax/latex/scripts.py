@@ -16,22 +16,13 @@ if TYPE_CHECKING:
 _EVERY = (":", "⋅", "*")
 
 
-def script(reader: Grammar, sign: str) -> Piece | None:
-    """The script that comes next, taken. TeX raises only the 2 of x^23, which is seldom what was meant."""
-    first, found = reader.previous, reader.script(sign)
-    is_bare = found and found.kind == "digit" and reader.source.text[found.start - 1] != "{"
-    if found and is_bare and reader.peek().kind == "digit" and reader.is_glued():
-        digit = reader.take().text
-        raise reader.ambiguous(first, f"{sign}{{{found.text}{digit}}}", f"{sign}{{{found.text}}} \\cdot {digit}")
-    return found
-
-
 def with_scripts(reader: Grammar, value: Syntax, first: Piece) -> Syntax:
+    """The value with all the scripts, primes and factorials that follow it. `first` is where it starts."""
     is_power = False
     while True:
-        if subscript := script(reader, "_"):
+        if subscript := reader.script("_"):
             value = subscripted(reader, value, subscript, first)
-        elif superscript := script(reader, "^"):
+        elif superscript := reader.script("^"):
             value = raised(reader, value, superscript, first)
             if is_power and value.kind == "binary":
                 raise reader.ambiguous(first, "a power of a power", "a power in the exponent", "add brackets")
@@ -106,6 +97,7 @@ def is_transpose(script: Piece) -> bool:
 
 
 def raised(reader: Grammar, base: Syntax, superscript: Piece, first: Piece) -> Syntax:
+    """The base with a superscript: a power, a transpose or a pseudo-inverse."""
     parts, place = contents(superscript), reader.place(superscript)
     texts = [part.text for part in parts]
     is_entry = first.text != "(" and _is_matrix_entry(reader, base)
@@ -133,20 +125,16 @@ def raised(reader: Grammar, base: Syntax, superscript: Piece, first: Piece) -> S
 
 
 def of_entries(reader: Grammar, argument: Syntax, first: Piece) -> Syntax:
-    """The argument of a function that works entry by entry, and that textbooks also apply to a matrix as a whole."""
+    """The argument of an entry-by-entry function. Refuses a square matrix, whose matrix function could be meant."""
     if reader.shapes.may_be_square(argument, reader.indices):
-        mend = "for each entry, define it outside the LaTeX, as in E = exp(A); a matrix has only powers, A^{1/2}"
-        raise reader.ambiguous(first, "the function of the matrix", "of each entry", mend)
+        hint = "for each entry, define it outside the LaTeX, as in E = exp(A); a matrix has only powers, A^{1/2}"
+        raise reader.ambiguous(first, "the function of the matrix", "of each entry", hint)
     return argument
 
 
 def _is_matrix_entry(reader: Grammar, base: Syntax) -> bool:
-    return (
-        base.kind == "index"
-        and len(base.args) == 3
-        and reader.shape(base).is_scalar
-        and reader.pieces[max(reader.position - 4, 0)].text == "_"
-    )
+    is_entry = base.kind == "index" and len(base.args) == 3 and reader.shape(base).is_scalar
+    return is_entry and reader.pieces[max(reader.position - 4, 0)].text == "_"
 
 
 def _transposes(reader: Grammar, base: Syntax, mark: Piece, first: Piece) -> bool:
@@ -172,7 +160,7 @@ def sees_evaluation(reader: Grammar) -> bool:
 
 
 def evaluated(reader: Grammar, value: Syntax, is_scoped: bool = False) -> Syntax:
-    """f |_{w = v}, which speaks of the term before it, or of all since \\left. After a derivative, |_v is enough."""
+    """The value with any bars after it, as in f |_{w = v}. After a derivative, |_v is enough."""
     while sees_evaluation(reader):
         first = reader.take()
         reader.take()
@@ -180,7 +168,7 @@ def evaluated(reader: Grammar, value: Syntax, is_scoped: bool = False) -> Syntax
         if len(bindings) == 1 and bindings[0].kind != "chain" and value.kind == "call" and value.text in DERIVATIVES:
             bindings = [forms.compared("=", value.args[1], bindings[0])]
         if reader.sees("^") and not is_transpose(reader.peek(1)):
-            script(reader, "^")
+            reader.script("^")
             raise reader.ambiguous(first, "a difference between two limits", "a power of the value", "add brackets")
         for pieces, variable in reader.differentiating:
             if pieces is reader.pieces:
@@ -193,10 +181,10 @@ def evaluated(reader: Grammar, value: Syntax, is_scoped: bool = False) -> Syntax
 
 
 def refuse_if_also_of(reader: Grammar, earlier: Syntax, bindings: Sequence[Syntax], first: Piece) -> None:
-    """Refuses a bar that would change what stands before its term, if it reached that far."""
+    """Refuses a bar whose bindings would also change `earlier`, as it is unclear how far back the bar reaches."""
     names = [
         part.text for binding in bindings if binding.args for part in binding.args[0].walk() if part.kind == "name"
     ]
     if earlier.text != "at" and any(reader.depends_on(earlier, name) for name in names):
-        mend = "put \\left. where it starts, and brackets round it after a derivative"
-        raise reader.ambiguous(first, "the value there of all that is before the bar", "of the last part", mend)
+        hint = "put \\left. where it starts, and brackets round it after a derivative"
+        raise reader.ambiguous(first, "the value there of all that is before the bar", "of the last part", hint)

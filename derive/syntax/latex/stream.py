@@ -1,4 +1,4 @@
-"""Where the reader stands in a formula, and how it complains."""
+"""The reader's position among the pieces of a formula, and its error messages."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from derive.core.errors import Place, SheetError
 from derive.syntax.latex.pieces import CLOSERS, OPENERS, WIDE, Piece, Source
 
 _Read = TypeVar("_Read")
-_MENDS = {
+_HINTS = {
     "≈": "a claim is exact; to test a rounded value, use `check` with =",
     "…": "write the terms with \\sum or \\prod",
     "⋯": "write the terms with \\sum or \\prod",
@@ -28,7 +28,7 @@ _MENDS = {
 
 
 class Ambiguous(SheetError):
-    """The text has two readings, unlike text that has none."""
+    """The text has two readings. Text that has none raises a plain `SheetError`."""
 
 
 class Stream:
@@ -65,8 +65,16 @@ class Stream:
         return found
 
     def script(self, sign: str) -> Piece | None:
-        """The subscript or superscript that comes next, taken."""
-        return self.take() if self.accept(sign) else None
+        """Consumes and returns the script, if `sign` comes next. In x^23 TeX raises only the 2, so that is refused."""
+        first = self.previous
+        if not self.accept(sign):
+            return None
+        found = self.take()
+        is_bare = found.kind == "digit" and self.source.text[found.start - 1] != "{"
+        if is_bare and self.peek().kind == "digit" and self.is_glued():
+            digit = self.take().text
+            raise self.ambiguous(first, f"{sign}{{{found.text}{digit}}}", f"{sign}{{{found.text}}} \\cdot {digit}")
+        return found
 
     def is_glued(self) -> bool:
         """Whether nothing at all was typed between the last piece and the next."""
@@ -81,7 +89,7 @@ class Stream:
         return self.sees(*brackets) and self.space() < WIDE
 
     def enclosed(self) -> Sequence[Piece]:
-        """What stands between the bracket that comes next and its partner. Both are taken."""
+        """Consumes the bracket that comes next, up to its partner, and returns the pieces between them."""
         opener, start, depth = self.take(), self.position, 1
         while depth:
             if self.peek().kind == "end":
@@ -93,7 +101,7 @@ class Stream:
         return self.pieces[start : self.position - 1]
 
     def within(self, pieces: Sequence[Piece], read: Callable[[], _Read]) -> _Read:
-        """Reads all of the pieces, then goes on from where it was."""
+        """Calls `read` on the pieces, which it must consume, and then restores the position."""
         outside = self.pieces, self.position, self.last, self.bar
         end = pieces[-1].end if pieces else max(self.previous.end - 1, 0)
         self.pieces, self.position, self.last, self.bar = pieces, 0, Piece("end", "", end, end), ""
@@ -117,8 +125,8 @@ class Stream:
     def error(self, message: str, piece: Piece) -> SheetError:
         return self.source.error(message, piece.start)
 
-    def ambiguous(self, first: Piece, one: str, other: str, mend: str = "write one of them") -> SheetError:
-        return Ambiguous(f"{self.typed(first)} is ambiguous: it could mean {one} or {other}; {mend}", self.place(first))
+    def ambiguous(self, first: Piece, one: str, other: str, hint: str = "write one of them") -> SheetError:
+        return Ambiguous(f"{self.typed(first)} is ambiguous: it could mean {one} or {other}; {hint}", self.place(first))
 
     def unexpected(self, wanted: str) -> SheetError:
         piece = self.peek()
@@ -127,8 +135,8 @@ class Stream:
             return self.error(f"the formula ends where {wanted} should follow", piece)
         if piece.kind == "sign" and piece.text == "." and self.position:
             return self.error("this . could end a formula or be a product; a line holds one formula", piece)
-        if mend := _MENDS.get(piece.text) or _MENDS.get(typed):
-            return self.error(f"{typed} can't be read here; {mend}", piece)
+        if hint := _HINTS.get(piece.text) or _HINTS.get(typed):
+            return self.error(f"{typed} can't be read here; {hint}", piece)
         if piece.kind == "command" and piece.text[1:].isalpha():
             return self.error(f"the command {piece.text} can't be read", piece)
         if piece.text in CLOSERS:

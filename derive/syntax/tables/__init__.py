@@ -1,5 +1,1 @@
 """Tables of numbers, from files as people save them."""
-
-from derive.syntax.tables.table import Tables
-
-__all__ = ["Tables"]

@@ -42,6 +42,8 @@ def _heading(cell: str) -> str:
 
 
 class Columns:
+    """A `core.sheet.Table` of the columns with these headers, or of all columns if none is named."""
+
     def __init__(self, grid: Grid, headers: list[str], decimal: str, has_header: str, place: Place) -> None:
         self.grid = grid
         self.decimal = decimal
@@ -59,7 +61,7 @@ class Columns:
         self.header = [_heading(cell) for cell in head[self.start - 1]] if is_headed else []
         self.width = len(self.header) or max(map(len, head[self.start :]), default=0)
         self.stop = self._end_of_data()
-        self.picked = [self._position(header) for header in headers] or self._filled(head[self.start :])
+        self.picked = [self._position(header) for header in headers] or self._filled_columns(head[self.start :])
         grid.wanted.update(self.picked)
         self.rows, self.cols = self.stop - self.start, len(self.picked)
         if not self.rows:
@@ -93,7 +95,7 @@ class Columns:
         return start, False
 
     def _refuse_second_header(self, head: list[list[str]], top: int, width: int) -> None:
-        """What stands over the table is a title only if it is narrower, or a blank row sets it apart."""
+        """A row above the table is a title only if it is narrower, or a blank row sets it apart."""
         for position in reversed(range(top)):
             if self.grid.blank_before(position + 1) or not _filled_cells(head[position + 1]):
                 return
@@ -104,6 +106,7 @@ class Columns:
                 raise self._error(f": {cause}, or read the columns by their headers", position + 1)
 
     def _named_start(self, head: list[list[str]], wanted: str) -> tuple[int, bool]:
+        """Where the data start, found by a header that is `wanted`, and whether a header stands above them."""
         first = next((position for position, cells in enumerate(head) if any(map(is_number, cells))), len(head))
         # Further down, a number is data and no header.
         candidates = head[: first + 1] if is_number(wanted) else head
@@ -126,11 +129,11 @@ class Columns:
             if matches:
                 return matches[0]
         listed = ", ".join(f'"{cell[:30]}"' for cell in self.header[:20] if cell)
-        mend = "; it is not UTF-8, so save it as 'CSV UTF-8'" if "\ufffd" in listed else ""
-        raise self._error(f'has no column "{wanted}"; its headers are {listed}{mend}')
+        hint = "; it is not UTF-8, so save it as 'CSV UTF-8'" if "\ufffd" in listed else ""
+        raise self._error(f'has no column "{wanted}"; its headers are {listed}{hint}')
 
     def _end_of_data(self) -> int:
-        """Notes under the table are left out. A row of totals is refused, as it would pass for data."""
+        """Where the data stop, before any notes. A row of totals is refused, as it would pass for data."""
         stop = end = len(self.grid.rows)
         while end > self.start + 1:
             filled = _filled_cells(self.grid.record(end - 1))
@@ -149,14 +152,14 @@ class Columns:
         return stop
 
     def _refuse_blank_rows(self) -> None:
-        """In a table of one column, that is how a spreadsheet saves an empty cell."""
+        """In a table of one column, a blank row is how a spreadsheet saves an empty cell."""
         rows, top = self.grid.rows, self.start - bool(self.header)
         if rows[self.stop - 1] - rows[top] >= self.stop - top:
             for row in filter(None, map(self.grid.blank_before, range(top + 1, self.stop))):
                 message = f"{self.grid.name}, row {row}: the cell is missing; fill it in, or delete the row"
                 raise SheetError(message, self.place)
 
-    def _filled(self, sample: list[list[str]]) -> list[int]:
+    def _filled_columns(self, sample: list[list[str]]) -> list[int]:
         """Every column but the empty ones that a spreadsheet leaves at the sides."""
         headed = [position for position, cell in enumerate(self.header) if cell]
         holding = [at for at in range(self.width) if any(at < len(cells) and cells[at].strip() for cells in sample)]
@@ -172,7 +175,7 @@ class Columns:
         has_points = self.decimal == "." or not (self.decimal or self.grid.delimiter == ";" or self._shows_commas)
         if has_points and all(map(PLAIN.fullmatch, cells)):
             return cells
-        mark = self.decimal or self._mark(cells, position)
+        mark = self.decimal or self._decimal_mark(cells, position)
         numbers = [read_number(cell, mark) for cell in cells]
         if None in numbers:
             row = numbers.index(None)
@@ -183,7 +186,7 @@ class Columns:
                 cause = f'"{cells[row][:30]}" does not have the decimal mark "{mark}" of the other cells'
             elif not any(numbers) and self.is_whole:
                 cause += "; read the columns that you need by their headers"
-            raise self._error(f", {self._named(position)}: {cause}", self.start + row)
+            raise self._error(f", {self._column_name(position)}: {cause}", self.start + row)
         return [number for number in numbers if number]
 
     @cached_property
@@ -191,10 +194,10 @@ class Columns:
         records = self.grid.cells[self.start : self.stop]
         return "," in marks_shown(cell for cells in records if "," in "".join(cells) for cell in cells if "," in cell)
 
-    def _named(self, position: int) -> str:
+    def _column_name(self, position: int) -> str:
         return f'column "{self.header[position]}"' if self.header else f"column {position + 1}"
 
-    def _mark(self, cells: list[str], position: int) -> str:
+    def _decimal_mark(self, cells: list[str], position: int) -> str:
         """The decimal mark that the column shows, or failing that the file."""
         shown = marks_shown(cells)
         doubtful = [
@@ -212,7 +215,7 @@ class Columns:
             return shown.pop() if shown else "."
         readings = " or ".join(str(read_number(cell, mark)) for mark in ".,")
         cause = f'{cell} could be {readings}; add decimal = "." or decimal = "," to read(…)'
-        raise self._error(f", {self._named(position)}: {cause}", self.start + doubtful[0])
+        raise self._error(f", {self._column_name(position)}: {cause}", self.start + doubtful[0])
 
     @cached_property
     def _cells(self) -> list[str]:
@@ -220,8 +223,8 @@ class Columns:
         for position in range(self.start, self.stop):
             cells = self.grid.cells[position]
             if len(cells) > self.width and any(map(str.strip, cells[self.width :])):
-                mend = "a comma inside a cell needs quotes"
-                raise self._error(f": {len(cells)} cells, where there are {self.width} columns; {mend}", position)
+                hint = "a comma inside a cell needs quotes"
+                raise self._error(f": {len(cells)} cells, where there are {self.width} columns; {hint}", position)
             if len(cells) < self.width and self.grid.delimiter == " ":
                 raise self._error(f": a cell is missing, as there are {self.width} columns", position)
             if cells[0].startswith("# "):

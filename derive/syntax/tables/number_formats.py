@@ -1,4 +1,4 @@
-"""Numbers as tables spell them: with a decimal point or comma, and with or without thousands marks."""
+"""Numbers as tables format them: with a decimal point or comma, and with or without thousands marks."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ _TIDY = str.maketrans(
 
 
 class Stored(str):
-    """A number that a workbook holds as a number, so that no decimal mark has a say in it."""
+    """A number that a workbook holds as a number, so that the choice of decimal mark does not affect it."""
 
     def strip(self, _: str | None = None) -> Stored:
         return self
@@ -26,14 +26,14 @@ def _pattern(mark: str, thousands: str) -> re.Pattern[str]:
     return re.compile(rf"([-+]?)({whole})(?:[{mark}]([0-9]*))?([eE][-+]?[0-9]+)?")
 
 
-_SPELLINGS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
+_FORMATS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
 
 
 def read_number(cell: str, mark: str) -> str | None:
     """The cell in the form that `Decimal` reads, if it is a number with that decimal mark."""
     if isinstance(cell, Stored):
         return cell if PLAIN.fullmatch(cell) else None
-    match = _SPELLINGS[mark].fullmatch(cell.translate(_TIDY).strip())
+    match = _FORMATS[mark].fullmatch(cell.translate(_TIDY).strip())
     if not match:
         return None
     sign, whole, fraction, exponent = match.groups("")
@@ -42,15 +42,15 @@ def read_number(cell: str, mark: str) -> str | None:
 
 
 def is_number(cell: str) -> bool:
-    return any(read_number(cell, mark) for mark in _SPELLINGS)
+    return any(read_number(cell, mark) for mark in _FORMATS)
 
 
 def marks_shown(cells: Iterable[str]) -> set[str]:
-    """The decimal marks that some cell can't be read without."""
+    """The decimal marks that the cells prove: each is the only one with which some cell can be read."""
     shown = set()
     for cell in cells:
         if "," in cell or "." in cell:
-            fitting = [mark for mark in _SPELLINGS if read_number(cell, mark)]
+            fitting = [mark for mark in _FORMATS if read_number(cell, mark)]
             if len(fitting) == 1:
                 shown.add(fitting[0])
     return shown

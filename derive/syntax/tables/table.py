@@ -53,12 +53,10 @@ class Tables:
         from derive.syntax.tables.columns import Columns
 
         path = self.folders.find(texts[0], self.homes[call.place.file], call.args[0].place)
-        source = (path, options.get("sheet", ""), options.get("decimal", ""))
-        if source not in self.grids:
-            self.grids[source] = _open_grid(*source, call.place)
-        table = Columns(
-            self.grids[source], texts[1:], options.get("decimal", ""), options.get("header", ""), call.place
-        )
+        sheet, decimal, header = (options.get(option, "") for option in ("sheet", "decimal", "header"))
+        if (path, sheet, decimal) not in self.grids:
+            self.grids[path, sheet, decimal] = _open_grid(path, sheet, decimal, call.place)
+        table = Columns(self.grids[path, sheet, decimal], texts[1:], decimal, header, call.place)
         earlier = self.opened.setdefault(key, table)
         if isinstance(earlier, Columns) and earlier.grid is not table.grid:
             raise SheetError(f"two folders each have a file {texts[0]}; rename one", call.place)

@@ -62,7 +62,7 @@ def _sheets(stream: Any, wanted: str, name: str, place: Place) -> dict[str, list
     def records(title: str) -> list[Record]:
         table, formulas = [], {}
         for row, cells in enumerate(rows(title, saved=False)):
-            table.append([_shown(cell.value) for cell in cells])
+            table.append([_as_text(cell.value) for cell in cells])
             if columns := [column for column, cell in enumerate(cells) if cell.data_type == "f"]:
                 formulas[row] = columns
         for row, cells in enumerate(rows(title, saved=True) if formulas else ()):
@@ -74,13 +74,13 @@ def _sheets(stream: Any, wanted: str, name: str, place: Place) -> dict[str, list
 
 
 def _result(cell: Any, is_calculated: bool) -> str:
-    """A result of empty text has the type `str`. XlsxWriter saves 0 for a result that it does not know."""
+    """A formula's saved value. Empty text has the type `str`; XlsxWriter saves 0 for a result it does not know."""
     is_unsaved = (cell.value is None and cell.data_type != "str") or (not cell.value and not is_calculated)
-    return UNSAVED if is_unsaved else _shown(cell.value)
+    return UNSAVED if is_unsaved else _as_text(cell.value)
 
 
-def _shown(value: object) -> str:
-    """A spreadsheet keeps 15 figures of what is typed; a 17th is the noise of binary."""
+def _as_text(value: object) -> str:
+    """A cell as text. A float gets the 15 figures that a spreadsheet keeps; more would be binary rounding error."""
     if isinstance(value, float):
         return Stored(f"{value:.15g}".replace("+", ""))
     return "" if value is None else str(value)

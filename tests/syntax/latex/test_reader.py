@@ -355,3 +355,9 @@ def test_an_error_has_its_true_place(latex, line, column, words):
 def test_size_and_nesting_are_limited(latex):
     with raises("TooLarge"):
         claim(f"${latex} = 0$")
+
+
+@pytest.mark.parametrize("symbol", [r"\hat\bar x_12", r"\hat{x_12}", r"\hat x_12"])
+def test_two_unbraced_digits_are_ambiguous_under_any_accent(symbol):
+    with pytest.raises(derive.SheetError, match="x_12 is ambiguous"):
+        derive.parse(f"x_hat, x_bar_hat : vector(12)\nfind ${symbol}$")
