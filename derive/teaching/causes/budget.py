@@ -15,7 +15,7 @@ from derive.solve.evaluator import Evaluator
 # Budgets count operations, each of about this cost in `core.cost`.
 _OPERATION = 26
 # Quick and slow slips have separate allowances, so that a few slow ones can't crowd out the rest.
-_QUICK, _SLOW = 200_000, 250_000
+_QUICK, _SLOW = 200_000, 600_000
 _SLOW_FROM = 8_000
 # The searches of one sheet together may spend so many times that, and each at least `_LEAST` on quick slips.
 _SEARCHES = 6
