@@ -237,7 +237,7 @@ def _rounded(value: Value) -> Node | None:
     except SheetError:
         return None
     entries = [build.decimal(text) for text in digits or ()]
-    return (entries[0] if len(entries) == 1 else build.matrix(entries, value.cols)) if entries else None
+    return build.scalar_or_matrix(entries, value.cols) if entries else None
 
 
 def _value_links(value: Value) -> list[Link]:

@@ -69,11 +69,11 @@ def quoted(numbers: Sequence[Number]) -> tuple[str, Node]:
     nodes = [closed_form.closed_form(number, _QUOTED_SIZE) for number in numbers]
     exact = [node for node in nodes if node and all(part.op != "solutions" for part in node.walk())]
     if len(exact) == len(nodes):
-        return "=", exact[0] if len(exact) == 1 else build.matrix(exact)
+        return "=", build.scalar_or_matrix(exact)
     if any(map(elementary.is_formula, numbers)):
         return "=", Value(len(numbers), 1, numbers).exact() or build.dots()
     digits = [_digits(number) for number in numbers]
-    return "≈", digits[0] if len(digits) == 1 else build.matrix(digits)
+    return "≈", build.scalar_or_matrix(digits)
 
 
 def _digits(number: Number) -> Node:

@@ -66,7 +66,7 @@ class _Reader:
     def visit(self, expression: Any) -> Node:
         if isinstance(expression, sympy.MatrixBase):
             entries = [self.visit(entry) for entry in expression]
-            return entries[0] if len(entries) == 1 else build.matrix(entries, expression.cols)
+            return build.scalar_or_matrix(entries, expression.cols)
         if expression not in self.done:
             self.done[expression] = self._read(expression)
         return self.done[expression]

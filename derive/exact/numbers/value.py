@@ -148,7 +148,7 @@ class Value:
             if (node := closed_form.closed_form(cell, size, roots)) is None:
                 return None
             nodes.append(node)
-        return nodes[0] if len(nodes) == 1 else build.matrix(nodes, self.cols)
+        return build.scalar_or_matrix(nodes, self.cols)
 
     def sign(self) -> int | None:
         """Of a scalar, with certainty; None if it is unsettled."""

@@ -113,7 +113,7 @@ def _index_node(value: Value) -> Node:
     if exact is None:
         raise SheetError("the index is not a rational number")
     numbers = [exact_number(entry, decimals=True) for entry in exact]
-    return numbers[0] if len(numbers) == 1 else build.matrix(numbers)
+    return build.scalar_or_matrix(numbers)
 
 
 def _objective(planner: Planner, node: Node, scope: Scope) -> Node | None:

@@ -133,7 +133,7 @@ class _Painter:
 
     def operand(self, box: Box, is_top: bool) -> Picture:
         """A part of a fraction that is written with a slash."""
-        items = _flattened(box) if isinstance(box, Row) and not box.plain else [box]
+        items = _flattened(box)
         if is_top:
             is_bare = not any(isinstance(item, Fraction) or _is_loose(item) for item in items)
         else:
@@ -179,12 +179,11 @@ def _gap(array: Array, column: int, gap: str) -> str:
     return "" if column == 0 else " │ " if column == array.bar else gap
 
 
-def _flattened(row: Row) -> list[Box]:
-    return [
-        inner
-        for item in row.items
-        for inner in (_flattened(item) if isinstance(item, Row) and not item.plain else [item])
-    ]
+def _flattened(box: Box) -> list[Box]:
+    """The boxes inside nested rows. A row with `plain` text counts as one box."""
+    if isinstance(box, Row) and not box.plain:
+        return [inner for item in box.items for inner in _flattened(item)]
+    return [box]
 
 
 def _is_loose(box: Box) -> bool:

@@ -147,8 +147,8 @@ def _times(node: Node, left: Form, right: Form) -> Form:
 def _join(left: Form, sign: Box, right: Form, level: int) -> Form:
     def row(first: Box) -> Row:
         # Factors stay in one row, so that a long product is not a deep tree.
-        is_run = isinstance(first, Row) and left.level == level and not first.plain
-        return Row(*(first.items if isinstance(first, Row) and is_run else (first,)), sign, right.box)
+        items = first.items if isinstance(first, Row) and left.level == level and not first.plain else (first,)
+        return Row(*items, sign, right.box)
 
     return Form(row(left.box), level, row(left.after_operator) if left.after_operator else None, right.is_open)
 
@@ -221,9 +221,8 @@ def _magnitude_if_negative(node: Node) -> Node | None:
 
 def _is_small_constant(node: Node, top: Form) -> bool:
     """Such as 2/3 or √10/5, which are legible when set small."""
-    return (
-        node.args[1].op == "number" and not node.free and top.level > SUM and top.box.width < 4 and top.box.height < 1.5
-    )
+    is_small = top.level > SUM and top.box.width < 4 and top.box.height < 1.5
+    return is_small and node.args[1].op == "number" and not node.free
 
 
 def _follows_coefficient(node: Node, form: Form) -> bool:

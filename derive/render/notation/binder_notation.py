@@ -68,11 +68,11 @@ def fold(notation: Notation, node: Node) -> Form:
             if node.args[1] is body.args[1] and len(under) == len(inner_under) == 1:
                 return Form(Scripts(entry, listed([notation.script(node.args[0]), *inner_under]), over), POWER)
             return Form(Scripts(entry, listed(under + inner_under), listed([over, inner_over])), POWER)
-    symbol = Scripts(_LARGE.get(node.kind) or Glyph(node.kind, "function"), _stacked(under), over, limits=True)
-    return _large_operator(node, symbol, notation.body(node.args[:1], body))
+    return _large_operator(node, _stacked(under), over, notation.body(node.args[:1], body))
 
 
-def _large_operator(node: Node, symbol: Box, body: Form) -> Form:
+def _large_operator(node: Node, under: Box, over: Box | None, body: Form) -> Form:
+    symbol = Scripts(_LARGE.get(node.kind) or Glyph(node.kind, "function"), under, over, limits=True)
     # Only for a sum is ∑a ∑b the same whether the second operator is inside the first or after it.
     is_unclear = node.kind != "sum" and body.is_open and body.level == PRODUCT
     return _operator(symbol, body.bracketed() if is_unclear else body)
@@ -103,8 +103,7 @@ def reduction(notation: Notation, node: Node) -> Form:
         return build.index(part, row, column)
 
     indices = listed(notation.boxes([variable for variable in (row, column) if variable is not build.ONE]))
-    symbol = Scripts(_LARGE.get(node.kind) or Glyph(node.kind, "function"), indices, limits=True)
-    return _large_operator(node, symbol, notation.body([row, column], entry(operand)))
+    return _large_operator(node, indices, None, notation.body([row, column], entry(operand)))
 
 
 def partial(notation: Notation, node: Node) -> Form:
@@ -196,5 +195,5 @@ def features(notation: Notation, node: Node) -> Form:
 def call(notation: Notation, node: Node) -> Form:
     arguments = node.args if node.op == "apply" else [value for name, value in node.bindings if name.op == "local"]
     head = notation.name(node.name).operand(ATOM).box
-    is_word = isinstance(head, Glyph) and head.kind == "word"
-    return function_call(head.text if isinstance(head, Glyph) and is_word else head, notation.boxes(arguments))
+    function = head.text if isinstance(head, Glyph) and head.kind == "word" else head
+    return function_call(function, notation.boxes(arguments))

@@ -42,11 +42,9 @@ class Form(NamedTuple):
 
     def with_superscript(self, exponent: Box) -> Form:
         base = self.operand(ATOM).box
-        if isinstance(base, Scripts):
-            return Form(
-                Scripts(Fence(base), sup=exponent) if base.sup else Scripts(base.base, base.sub, exponent), POWER
-            )
-        return Form(Scripts(base, sup=exponent), POWER)
+        if isinstance(base, Scripts) and not base.sup:
+            return Form(Scripts(base.base, base.sub, exponent), POWER)
+        return Form(Scripts(Fence(base) if isinstance(base, Scripts) else base, sup=exponent), POWER)
 
     def with_subscript(self, subscript: Box) -> Form:
         base = self.operand(ATOM).box

@@ -55,11 +55,8 @@ class HtmlWriter(Writer):
 
         return "".join(inert_html(part) if isinstance(part, str) else formula(part) for part in text)
 
-    def title(self, text: Inline) -> str:
-        return f"<h1>{self.inline(text)}</h1>"
-
-    def heading(self, text: Inline) -> str:
-        return f"<h2>{self.inline(text)}</h2>"
+    def heading(self, text: Inline, level: int) -> str:
+        return f"<h{level}>{self.inline(text)}</h{level}>"
 
     def paragraph(self, text: Inline) -> str:
         return f"<p>{self.inline(text)}</p>"

@@ -72,11 +72,9 @@ class LatexWriter(Writer):
         parts = [_text(part) if isinstance(part, str) else _formula(part, room) for part in text]
         return "".join(parts).strip(" ")
 
-    def title(self, text: Inline) -> str:
-        return rf"\section*{{\raggedright {self.inline(text, self.room / 2)}}}"
-
-    def heading(self, text: Inline) -> str:
-        return rf"\subsection*{{\raggedright {self.inline(text, self.room * 0.6)}}}"
+    def heading(self, text: Inline, level: int) -> str:
+        command, share = ("section", 0.5) if level == 1 else ("subsection", 0.6)
+        return rf"\{command}*{{\raggedright {self.inline(text, self.room * share)}}}"
 
     def paragraph(self, text: Inline) -> str:
         return self.inline(text)

@@ -28,11 +28,8 @@ class MarkdownWriter(Writer):
     def document(self, bodies: list[str], reports: Sequence[Report]) -> str:
         return self.join(bodies) + "\n"
 
-    def title(self, text: Inline) -> str:
-        return f"# {_inline(text)}"
-
-    def heading(self, text: Inline) -> str:
-        return f"## {_inline(text)}"
+    def heading(self, text: Inline, level: int) -> str:
+        return f"{'#' * level} {_inline(text)}"
 
     def paragraph(self, text: Inline) -> str:
         return _LIST_MARK.sub(r"\1\\\2", _inline(text))

@@ -79,7 +79,6 @@ def step_sides(step: Step, notation: Notation, in_full: bool = False) -> Sides:
 def fit_chain(start: Box, links: Sequence[Line], room: float, ruler: Ruler) -> Chain:
     """Breaks a step into lines no wider than `room`, aligned at the relations where that fits."""
     width = ruler.width
-    indent = width(QUAD)
     widest = max([width(link.box) for link in links if link.box], default=0)
     is_beside = bool(links) and (width(start) <= room / 8 or width(start) + widest <= room)
     first_rule: Inline = ()
@@ -87,13 +86,13 @@ def fit_chain(start: Box, links: Sequence[Line], room: float, ruler: Ruler) -> C
         # A long start keeps its first link, and the others hang under it.
         start, first_rule, links = Row(start, links[0].box), links[0].rule, links[1:]
     lines = [] if is_beside else _wrap_line(Line(start, first_rule), room, ruler)
-    room -= width(start) if is_beside else 0
-    for link in _pack_links(links, room if is_beside else room - indent, ruler):
-        parts = _wrap_line(link, room if is_beside else room - indent, ruler)
+    link_room = room - (width(start) if is_beside else width(QUAD))
+    for link in _pack_links(links, link_room, ruler):
+        parts = _wrap_line(link, link_room, ruler)
         lines += parts if is_beside else [part._replace(box=Row(QUAD, part.box or Row())) for part in parts]
     if is_beside:
         lines[0] = lines[0]._replace(left=start)
-    return _place_rules(lines, room, ruler)
+    return _place_rules(lines, link_room if is_beside else room, ruler)
 
 
 def merge_chains(first: Chain, second: Chain, room: float, ruler: Ruler) -> Chain | None:

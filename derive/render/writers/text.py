@@ -39,15 +39,9 @@ class TextWriter(Writer):
     def document(self, bodies: list[str], reports: Sequence[Report]) -> str:
         return "".join(f"{text.rstrip()}\n" for text in "\n\n\n".join(bodies).split("\n"))
 
-    def title(self, text: Inline) -> str:
-        return self._underlined(text, "═")
-
-    def heading(self, text: Inline) -> str:
-        return self._underlined(text, "─")
-
-    def _underlined(self, text: Inline, rule: str) -> str:
+    def heading(self, text: Inline, level: int) -> str:
         lines = _wrap_text(text, int(self.room))
-        return "\n".join([*lines, rule * max(map(columns, lines))])
+        return "\n".join([*lines, ("═" if level == 1 else "─") * max(map(columns, lines))])
 
     def paragraph(self, text: Inline) -> str:
         return "\n".join(_wrap_text(text, int(self.room)))

@@ -79,11 +79,8 @@ class TypstWriter(Writer):
             typst_text("\u200b".join(text_pieces(part))) if isinstance(part, str) else formula(part) for part in text
         )
 
-    def title(self, text: Inline) -> str:
-        return f"#heading(level: 1)[{self.inline(text, self.room / 2)}]"
-
-    def heading(self, text: Inline) -> str:
-        return f"#heading(level: 2)[{self.inline(text, self.room * 0.6)}]"
+    def heading(self, text: Inline, level: int) -> str:
+        return f"#heading(level: {level})[{self.inline(text, self.room * (0.5 if level == 1 else 0.6))}]"
 
     def paragraph(self, text: Inline) -> str:
         return self.inline(text)

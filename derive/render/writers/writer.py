@@ -49,7 +49,7 @@ class Writer(ABC):
         bodies = []
         for report in reports:
             self.notation = Notation(report)
-            title = [self.title(parse_line(report.title, self.notation))] if report.title.strip() else []
+            title = [self.heading(parse_line(report.title, self.notation), 1)] if report.title.strip() else []
             bodies.append(self.join([*title, *self.blocks(report.blocks)]))
         return self.document(bodies, reports)
 
@@ -73,7 +73,7 @@ class Writer(ABC):
         phrase = self.notation.phrase
         match block:
             case Heading():
-                yield self.heading(phrase(block.text))
+                yield self.heading(phrase(block.text), 2)
             case Prose():
                 for part in parse_prose(block.text, self.notation):
                     yield from (
@@ -184,10 +184,8 @@ class Writer(ABC):
     def document(self, bodies: list[str], reports: Sequence[Report]) -> str: ...
 
     @abstractmethod
-    def title(self, text: Inline) -> str: ...
-
-    @abstractmethod
-    def heading(self, text: Inline) -> str: ...
+    def heading(self, text: Inline, level: int) -> str:
+        """Level 1 is a report's title, and level 2 a section."""
 
     @abstractmethod
     def paragraph(self, text: Inline) -> str: ...

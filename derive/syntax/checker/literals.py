@@ -57,7 +57,7 @@ def _matrix(rows: list[list[Node]], places: Sequence[Place]) -> Node:
                 f"the rows differ in length: row 1 has {len(rows[0])} and row {number} has {len(row)}", place
             )
     entries = [entry for row in rows for entry in row]
-    return entries[0] if len(entries) == 1 else build.matrix(entries, len(rows[0]))
+    return build.scalar_or_matrix(entries, len(rows[0]))
 
 
 def is_comprehension(syntax: Syntax) -> bool:

@@ -41,11 +41,8 @@ class PlatformWriter(Writer):
     def join(self, parts: Sequence[str]) -> str:
         return "\n".join(filter(None, parts))
 
-    def title(self, text: Inline) -> str:
-        return f"<h4>{self._inline(text)}</h4>"
-
-    def heading(self, text: Inline) -> str:
-        return f"<h5>{self._inline(text)}</h5>"
+    def heading(self, text: Inline, level: int) -> str:
+        return f"<h{level + 3}>{self._inline(text)}</h{level + 3}>"
 
     def paragraph(self, text: Inline) -> str:
         return f"<p>{self._inline(text)}</p>"

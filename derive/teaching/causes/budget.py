@@ -54,7 +54,7 @@ class Budget:
         self._evaluator = evaluator
         self._known: set[Node] = set()
         self._costs = Costs(derived.meaning, self._dimensions, self._iteration_count)
-        self._quick, self._slow, self._reserve = _Allowance(_QUICK), _Allowance(_SLOW), 0
+        self._quick, self._slow, self._reserve = _Allowance(_QUICK), _Allowance(_SLOW), _Allowance(0)
         self._cost_factor = 1
 
     @property
@@ -68,7 +68,7 @@ class Budget:
         self._quick.refill(least=_LEAST)
         self._slow.refill(least=0)
         # However long the true working is, it may be redone twice, as for one step too few and one too many.
-        self._reserve = 5 * self._operations(subject, ()) // 2
+        self._reserve.left = 5 * self._operations(subject, ()) // 2
 
     def spend(self, operations: int) -> bool:
         """Charges for the preparation of slips; False if too little is left."""
@@ -81,21 +81,15 @@ class Budget:
 
     def spend_on_floats(self, node: Node, may_use_reserve: bool) -> bool:
         cost = _FLOAT_SETUP + self._operations(node, ()) // _FLOAT_GAIN
-        return self._slow.pay(cost) or (may_use_reserve and self._pay_from_reserve(cost))
+        return self._slow.pay(cost) or (may_use_reserve and self._reserve.pay(cost))
 
     def spend_on_value(self, node: Node, may_use_reserve: bool) -> bool:
         """Charges for the parts of the node that are not yet evaluated; False if too little is left."""
         cost = self._cost_factor * self._operations(node, self._known)
         allowance = self._quick if cost < _SLOW_FROM else self._slow
-        if not ((may_use_reserve and self._pay_from_reserve(cost)) or allowance.pay(cost)):
+        if not ((may_use_reserve and self._reserve.pay(cost)) or allowance.pay(cost)):
             return False
         self._mark_known(node)
-        return True
-
-    def _pay_from_reserve(self, cost: int) -> bool:
-        if cost > self._reserve:
-            return False
-        self._reserve -= cost
         return True
 
     def _parts(self, node: Node, known: Container[Node] = ()) -> Iterator[Node]:
