@@ -29,11 +29,12 @@ _RUN = 256
 def side_length(env: Environment, node: Node) -> int:
     count = env.whole(node, "a size")
     if count < 0:
-        raise Undefined(f"a size cannot be negative, and {brief(node)} is {elementary.spelt(fmpq(count))}")
+        raise Undefined(f"a size cannot be negative, and {brief(node)} is {elementary.format_number(fmpq(count))}")
     return count
 
 
 def combined(kind: str, numbers: Sequence[Number]) -> Number:
+    """The sum, prod, max or min of the numbers."""
     if kind == "sum":
         # Short runs keep the denominators of a long sum of fractions small for as long as they can be.
         runs = [total(numbers[start : start + _RUN]) for start in range(0, len(numbers), _RUN)]
@@ -46,7 +47,7 @@ def combined(kind: str, numbers: Sequence[Number]) -> Number:
 
 
 def _in_pairs(combine: Callable[[Number, Number], Number], numbers: Sequence[Number]) -> Number:
-    """As a balanced tree, which keeps the operands of a long product short."""
+    """Combines the numbers as a balanced tree, which keeps the operands of a long product short."""
     middle = len(numbers) // 2
     return combine(_in_pairs(combine, numbers[:middle]), _in_pairs(combine, numbers[middle:])) if middle else numbers[0]
 
@@ -55,16 +56,13 @@ def stacked(kind: str, blocks: Sequence[Value]) -> Value:
     blocks = [block for block in blocks if (block.rows if kind == "vcat" else block.cols)] or blocks
     first = blocks[0]
     sides = [block.cols if kind == "vcat" else block.rows for block in blocks]
-    if len(set(sides)) > 1:
-        other = blocks[next(position for position, side in enumerate(sides) if side != sides[0])]
+    if other := next((block for block, side in zip(blocks, sides) if side != sides[0]), None):
         need = "columns" if kind == "vcat" else "rows"
         raise Undefined(
             f"{kind} needs blocks with equal numbers of {need}, but their sizes are {size(first)} and {size(other)}"
         )
-    if kind == "vcat":
-        rows, cols = sum(block.rows for block in blocks), first.cols
-    else:
-        rows, cols = first.rows, sum(block.cols for block in blocks)
+    rows = sum(block.rows for block in blocks) if kind == "vcat" else first.rows
+    cols = first.cols if kind == "vcat" else sum(block.cols for block in blocks)
     dense.check_entries(rows, cols)
     if kind == "vcat" or rows == 1:
         return Value(rows, cols, [x for block in blocks for x in block.cells])
@@ -85,14 +83,14 @@ def _positions(env: Environment, node: Node, axis: int, a: Value) -> list[int]:
         if not 1 <= position <= limit:
             noun = "entries" if a.cols == 1 and axis == 1 else "rows" if axis == 1 else "columns"
             raise Undefined(
-                f"index {elementary.spelt(fmpq(position))} is out of range: indices start at 1, "
+                f"index {elementary.format_number(fmpq(position))} is out of range: indices start at 1, "
                 f"and the number of {noun} of {brief(node.args[0])} is {limit}"
             )
         positions.append(position - 1)
     return positions
 
 
-def _scaled_where_asked(env: Environment, node: Node) -> Value | None:
+def _selected_scaled_columns(env: Environment, node: Node) -> Value | None:
     """`A*diag(f(v))`, with zeros in the columns that the index leaves out, where `f` need have no value.
 
     So the leading scores of an indefinite kernel can be had, though a later eigenvalue has no square root.
@@ -108,8 +106,8 @@ def _scaled_where_asked(env: Environment, node: Node) -> Value | None:
     a, v = env.get(whole.args[0]), env.get(scales.args[0])
     if (v.rows, v.cols) != (a.cols, 1):
         return None
-    asked, function = set(_positions(env, node, 2, a)), FUNCTIONS[scales.function]
-    return dense.product(a, dense.Diagonal([function(x) if j in asked else ZERO for j, x in enumerate(v.cells)]))
+    selected, function = set(_positions(env, node, 2, a)), FUNCTIONS[scales.function]
+    return dense.product(a, dense.Diagonal([function(x) if j in selected else ZERO for j, x in enumerate(v.cells)]))
 
 
 def indexed(env: Environment, node: Node) -> Value:
@@ -117,9 +115,9 @@ def indexed(env: Environment, node: Node) -> Value:
     try:
         a = env.get(whole)
     except Undefined:
-        if across is build.ALL or (asked := _scaled_where_asked(env, node)) is None:
+        if across is build.ALL or (selected := _selected_scaled_columns(env, node)) is None:
             raise
-        a = asked
+        a = selected
     cells, width = a.cells, a.cols
     if down is build.ALL and across is not build.ALL and len(cols := _positions(env, node, 2, a)) == 1:
         return Value(a.rows, 1, cells[cols[0] :: width])
@@ -133,7 +131,7 @@ def indexed(env: Environment, node: Node) -> Value:
 def folded(env: Environment, node: Node) -> Value:
     index, source, body, condition = node.args
     if is_mirrored(node):
-        return _mirrored(env, node)
+        return _symmetric_fold(env, node)
     terms, entries = [], 0
     for inner in env.loop(index, source, condition):
         term = inner.get(body)
@@ -152,9 +150,9 @@ def folded(env: Environment, node: Node) -> Value:
     return Value(first.rows, first.cols, [combined(node.kind, cells) for cells in zip(*[term.cells for term in terms])])
 
 
-def _mirrored(env: Environment, node: Node) -> Value:
+def _symmetric_fold(env: Environment, node: Node) -> Value:
     index, source, (inner_index, _, body, _), condition = *node.args[:2], node.args[2].args, node.args[3]
-    side = env.turns(source)[0]
+    side = env.index_values(source)[0]
     cells: list[Number] = []
     for row, outer in enumerate(env.loop(index, source, condition)):
         cells += cells[row::side]

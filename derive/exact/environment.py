@@ -22,7 +22,7 @@ Rule = Callable[["Environment", Node], Value]
 
 
 class Environment:
-    """`steps` and `terms` count the turns of the iterations and of the sums that it stands in."""
+    """A scope and its cache. `steps` and `terms` multiply up the lengths of the iterations and sums around it."""
 
     __slots__ = ("interpreter", "rules", "reads", "parent", "values", "bound", "cache", "steps", "terms")
 
@@ -60,13 +60,6 @@ class Environment:
                 raise
         return value
 
-    def chain(self) -> Iterator[Environment]:
-        """This environment and those around it, but for the outermost."""
-        env = self
-        while env.parent is not env:
-            yield env
-            env = env.parent
-
     def bound_value(self, variable: Node) -> Value | None:
         bits, env = self.reads.mask((variable,)) | ROOT, self
         while not env.bound & bits:
@@ -77,12 +70,14 @@ class Environment:
         return None
 
     def bindings(self) -> dict[Node, Value]:
-        outermost_first = reversed(list(self.chain()))
-        visible = {pair[0].key: pair for env in outermost_first for pair in env.values.items()}
-        return dict(visible.values())
+        """The innermost value of each bound variable, outermost first."""
+        pairs, env = list[tuple[Node, Value]](), self
+        while env.parent is not env:
+            pairs[:0], env = env.values.items(), env.parent
+        return dict({variable.key: (variable, value) for variable, value in pairs}.values())
 
     def read_kind(self, node: Node) -> int:
-        """The last kind of value among the bindings that the node reads. From BALL on, it has no exact value here."""
+        """The greatest kind among the bindings that the node reads. From BALL on, it has no exact value here."""
         mask, bit = self.reads[node], self.reads.bit
         return max([value.kind for name, value in self.bindings().items() if mask & bit(name)], default=RATIONAL)
 
@@ -93,14 +88,13 @@ class Environment:
         return elementary.whole_number(cells[0], what)
 
     def holds(self, node: Node) -> bool:
-        cells = self.get(node).cells
-        return all(map(certain.sign, cells))
+        return all(map(certain.sign, self.get(node).cells))
 
     def span(self, node: Node) -> range:
         first, last = (self.whole(end, "the end of a range") for end in node.args)
         return range(first, last + 1)
 
-    def turns(self, source: Node, skip: int = 0) -> tuple[int, Iterator[Value]]:
+    def index_values(self, source: Node, skip: int = 0) -> tuple[int, Iterator[Value]]:
         """How many values a loop's index takes, and those after the first `skip`. A range is never written out."""
         if source.op == "span":
             span = self.span(source)
@@ -125,7 +119,7 @@ class Environment:
         self, index: Node, source: Node, condition: Node, is_iteration: bool = False, skip: int = 0
     ) -> Iterator[Environment]:
         """An environment for each value of the index that meets the condition."""
-        count, values = self.turns(source, skip)
+        count, values = self.index_values(source, skip)
         steps, terms = (self.steps * count, self.terms) if is_iteration else (self.steps, self.terms * count)
         if steps > limits.STEPS:
             raise TooLarge(f"too many steps: the limit is {limits.STEPS:,}, with those of nested iterations")

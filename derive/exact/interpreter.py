@@ -27,7 +27,7 @@ EMPTY: Mapping[Any, Any] = MappingProxyType({})
 
 
 class Interpreter:
-    """It keeps every value that it works out, and is cheap to make.
+    """Evaluates nodes exactly. It caches every value, and is cheap to make.
 
     `search` gives the value of an argmin, a solve or one of their kin; `solve.evaluator.Evaluator` supplies it.
     `values` are for free symbols and sizes, and `functions` for declared functions.
@@ -51,11 +51,11 @@ class Interpreter:
         self._results: dict[Node, Value] = {}
 
     def value(self, node: Node, bindings: Bindings = EMPTY) -> Value:
-        """`bindings` act as those of `at` do, and may bind locals. Raises Undefined, Unsettled or TooLarge."""
+        """The node's value, with `bindings` acting as those of `at` do. Raises Undefined, Unsettled or TooLarge."""
         if bindings:
-            return self._finished(node, bindings)
+            return self._evaluate(node, bindings)
         if node not in self._results:
-            self._results[node] = self._finished(node, bindings)
+            self._results[node] = self._evaluate(node, bindings)
         return self._results[node]
 
     def holds(self, node: Node, bindings: Bindings = EMPTY) -> bool | None:
@@ -76,20 +76,19 @@ class Interpreter:
                     return decisive != (condition.kind == "not")
                 is_open |= truth is None
             return None if is_open else decisive == (condition.kind == "not")
-        relation, sides = (
-            ("!=", (condition, build.ZERO)) if condition.op != "compare" else (condition.relation, condition.args)
-        )
-        gap = self.value(build.sub(*sides))
+        if condition.op != "compare":
+            condition = build.compare("!=", condition, build.ZERO)
+        gap = self.value(build.sub(*condition.args))
         if isinstance(gap, Formula):
             return None
         truths = []
         for cell in gap.cells:
             with suppress(Symbolic):
-                truths.append(bool(elementary.compare(relation, cell, ZERO)))
+                truths.append(bool(elementary.compare(condition.relation, cell, ZERO)))
         return all(truths) and (len(truths) == len(gap.cells) or None)
 
     def trajectory(self, node: Node, bindings: Bindings = EMPTY, first: int | None = None) -> Trajectory:
-        """Of an `iterate` or `iterates` node; with `first`, only so many of its steps are taken."""
+        """The states of an `iterate` or `iterates` node; with `first`, only so many of its steps are taken."""
         return Trajectory(self._environment(bindings), self.derived.guarded(node), first=first)
 
     def check_declarations(self, typed_only: bool = False) -> None:
@@ -116,7 +115,7 @@ class Interpreter:
     def _environment(self, bindings: Bindings) -> Environment:
         return self._root.within(bindings) if bindings else self._root
 
-    def _finished(self, node: Node, bindings: Bindings) -> Value:
+    def _evaluate(self, node: Node, bindings: Bindings) -> Value:
         node = self.derived.guarded(node)
         try:
             value = self._environment(bindings).get(node)
@@ -138,10 +137,10 @@ class Interpreter:
             raise Symbolic
 
         def meaning(name: str) -> Node | None:
-            return _written(self.values[name]) if name in self.values else self.meaning(name)
+            return _closed_form(self.values[name]) if name in self.values else self.meaning(name)
 
         read = {variable: value for variable, value in bindings.items() if env.reads[node] & env.reads.bit(variable)}
-        written = {variable: _written(value) for variable, value in read.items()}
+        written = {variable: _closed_form(value) for variable, value in read.items()}
         unfolded = substitute.unfold(node, meaning, written)
         if unfolded.op in SEARCHES:
             with suppress(Symbolic):
@@ -149,7 +148,7 @@ class Interpreter:
         return Formula(simplify(unfolded), self.sheet)
 
 
-def _written(value: Value) -> Node:
+def _closed_form(value: Value) -> Node:
     node = value.exact()
     if node is None:
         raise Symbolic

@@ -28,7 +28,7 @@ def is_mirrored(node: Node) -> bool:
 
 
 class _Keys:
-    """Expressions that get one number are equal. `locals_` gives the number of each local, by its spelling."""
+    """Numbers expressions so that those with one number are equal. `locals_` gives each local's, by its name."""
 
     def __init__(self) -> None:
         self.numbers: dict[Hashable, int] = {}

@@ -43,11 +43,14 @@ def _name(env: Environment, node: Node) -> Value:
             if meaning.shape != node.shape:
                 _require_shape(env, node, meaning, value)
             return dense.kept_short(value) if value._kind != BALL else value
-    return symbols.symbolic_value(interpreter.sheet, node, *_sizes(env, node))
+    if any(side.unknown for side in node.shape):
+        raise Symbolic
+    rows, cols = (side_length(env, build.size_node(side)) for side in node.shape)
+    return symbols.symbolic_value(interpreter.sheet, node, rows, cols)
 
 
 def _require_shape(env: Environment, variable: Node, source: Node, value: Value) -> None:
-    """Sizes are read off a variable's shape, and the checker leaves to the values whether some of them fit."""
+    """Raises Undefined unless the value has the variable's shape, which the checker could not always tell."""
     for wanted, written, count in zip(variable.shape, source.shape, (value.rows, value.cols)):
         if wanted.unknown or wanted == written:
             continue
@@ -56,15 +59,8 @@ def _require_shape(env: Environment, variable: Node, source: Node, value: Value)
                 raise Undefined(f"{variable.name} needs a side of size {needed}, but {brief(source)} is {size(value)}")
 
 
-def _sizes(env: Environment, node: Node) -> list[int]:
-    if any(side.unknown for side in node.shape):
-        raise Symbolic
-    return [side_length(env, build.size_node(side)) for side in node.shape]
-
-
 def _table(env: Environment, node: Node) -> Value:
     table = env.interpreter.sheet.tables[node.name]
-    dense.check_entries(table.rows, table.cols)
     return dense.from_decimals(table.rows, table.cols, table.cells())
 
 
@@ -100,11 +96,6 @@ def _arithmetic(function: Callable[[Any, Any], Any], by_scalar: bool) -> Rule:
         return _spread(function, node, a, b)
 
     return rule
-
-
-def _neg(env: Environment, node: Node) -> Value:
-    a = env.get(node.args[0])
-    return Value(a.rows, a.cols, [-x for x in a.cells])
 
 
 def _div(env: Environment, node: Node) -> Value:
@@ -150,7 +141,7 @@ def _matmul(env: Environment, node: Node) -> Value:
     return dense.product(a, b)
 
 
-def _factorised(env: Environment, node: Node) -> Value:
+def _factorisable_operand(env: Environment, node: Node) -> Value:
     """The operand of an inverse or its kin. One that is known to be too large is refused before it is worked out."""
     most = limits.EIGENVALUE_SIDE if node.op.startswith("eigen") else limits.FACTORISED_SIDE
 
@@ -167,7 +158,7 @@ def _factorised(env: Environment, node: Node) -> Value:
 
 
 def _factorising(function: Callable[[Value], Value]) -> Rule:
-    return lambda env, node: function(_factorised(env, node))
+    return lambda env, node: function(_factorisable_operand(env, node))
 
 
 def _square(env: Environment, node: Node) -> Value:
@@ -181,7 +172,7 @@ def _matpow(env: Environment, node: Node) -> Value:
     a, exponent = _square(env, node), env.whole(node.args[1], "the power of a matrix")
     if exponent.bit_length() > 64:
         raise elementary.too_large("the power")
-    return dense.matrix_power(inversion.inverse(_factorised(env, node)) if exponent < 0 else a, abs(exponent))
+    return dense.matrix_power(inversion.inverse(_factorisable_operand(env, node)) if exponent < 0 else a, abs(exponent))
 
 
 def _only(env: Environment, node: Node) -> Value:
@@ -196,10 +187,6 @@ def _map(env: Environment, node: Node) -> Value:
     if len(node.args) == 2:
         return _spread(function, node, a, env.get(node.args[1]))
     return Value(a.rows, a.cols, list(map(function, a.cells)))
-
-
-def _compare(env: Environment, node: Node) -> Value:
-    return _spread(partial(elementary.compare, node.relation), node, *map(env.get, node.args))
 
 
 def _logic(env: Environment, node: Node) -> Value:
@@ -277,7 +264,7 @@ RULES: dict[str, Rule] = {
     "add": _arithmetic(operator.add, by_scalar=False),
     "sub": _arithmetic(operator.sub, by_scalar=False),
     "mul": _arithmetic(operator.mul, by_scalar=True),
-    "neg": _neg,
+    "neg": _unary(lambda a: Value(a.rows, a.cols, [-x for x in a.cells])),
     "div": _div,
     "pow": _pow,
     "matmul": _matmul,
@@ -285,7 +272,7 @@ RULES: dict[str, Rule] = {
     "transpose": _unary(dense.transpose),
     "only": _only,
     "map": _map,
-    "compare": _compare,
+    "compare": lambda env, node: _spread(partial(elementary.compare, node.relation), node, *map(env.get, node.args)),
     "logic": _logic,
     "reduce": lambda env, node: scalar(combined(node.kind, env.get(node.args[0]).cells)),
     "norm": _norm,

@@ -10,7 +10,7 @@ from derive.exact.numbers.value import Value
 
 _OF_EACH_ENTRY = frozenset({"positive", "nonnegative", "integer"})
 _SYMMETRIC = frozenset({"symmetric", "positive definite", "positive semidefinite"})
-# Entries that are drawn at random would break these.
+# Properties that tie the entries together, so that independent random entries would break them.
 _BINDING = frozenset({"orthogonal", "positive definite", "positive semidefinite"})
 _MOST_ENTRIES = 2_500
 

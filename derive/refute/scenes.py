@@ -46,7 +46,7 @@ def estimate(number: Number) -> Fraction:
     """A fraction close to the number. It guides the search and decides nothing."""
     if type(number) is fmpq and number.height_bits() < 400:
         return as_fraction(number)
-    ball = reals.ball_at(number if type(number) is not fmpq else reals.held(number), 2 * reals.FIRST_BITS)
+    ball = reals.ball_at(number if type(number) is not fmpq else reals.long_rational(number), 2 * reals.FIRST_BITS)
     size = balls.magnitude(ball.mid())
     if not ball.is_finite() or size < -_RANGE or balls.ball_sign(ball) is None:
         return Fraction(0)

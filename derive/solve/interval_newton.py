@@ -47,5 +47,5 @@ class EnclosedZero(Block):
             self._box = image
         return self._box
 
-    def vanishing(self, topic: None) -> Sequence[Number]:
+    def known_zeros(self, key: None) -> Sequence[Number]:
         return self._exact_residual(self.point)

@@ -15,7 +15,7 @@ from derive.exact.numbers.algebraic import real_roots
 from derive.exact.numbers.balls import Imprecise, working_precision
 from derive.exact.numbers.canonical import DEEP, PRINTED, SHALLOW, Reader
 from derive.exact.numbers.jets import Jet
-from derive.exact.numbers.polynomials import Swollen
+from derive.exact.numbers.polynomials import FormTooLarge
 from derive.exact.numbers.reals import ball_at
 from tests.exact.rounding import rounded
 from tests.exact.test_random_numbers import numbers
@@ -137,5 +137,5 @@ def test_a_normal_form_keeps_the_value(seed):
         evaluator, node = opened(text)
         (cell,) = evaluator.value(node).cells
         for depth in (SHALLOW, PRINTED, DEEP):
-            with suppress(Swollen):
+            with suppress(FormTooLarge):
                 assert ball_at(Reader(depth, 2000).form(cell).number(), 400).overlaps(ball_at(cell, 400)), text

@@ -24,7 +24,7 @@ def proved_relations(stepper: Stepper, first: int, start: State) -> Value:
     if width <= symmetries.MOST_RELATED:
         with suppress(SheetError):
             rows = _guess(stepper, first, start, width)
-            if rows.rows and _are_met(rows, flattened(start)) and _are_kept(rows, stepper, first, start):
+            if rows.rows and _hold_at(rows, flattened(start)) and _are_invariant(rows, stepper, first, start):
                 return rows
     return Value(0, width, [])
 
@@ -33,25 +33,24 @@ def _guess(stepper: Stepper, first: int, state: State, width: int) -> Value:
     period = 1 if stepper.is_autonomous else 10
     with working_precision(symmetries.bits_to_relate(width) + 20 * _SAMPLED_STEPS * period):
         state = stepper.shortened(state)
-        states = [state, *stepper.run(islice(stepper.turns(first), _SAMPLED_STEPS * period), state)]
+        states = [state, *stepper.run(islice(stepper.environments(first), _SAMPLED_STEPS * period), state)]
         return symmetries.guess_relations([[ball(x) for x in (*flattened(later), ONE)] for later in states[::period]])
 
 
-def _are_met(rows: Value, cells: list[Number]) -> bool:
+def _hold_at(rows: Value, cells: list[Number]) -> bool:
     return all(certain.is_zero(dot(row, [*cells, ONE])) for row in dense.rows_of(rows))
 
 
-def _are_kept(rows: Value, stepper: Stepper, first: int, start: State) -> bool:
+def _are_invariant(rows: Value, stepper: Stepper, first: int, start: State) -> bool:
     free = [symbol(Unknown(build.local(f"state {k}"))) for k in range(rows.cols - 1)]
     dependent = symmetries.solved(rows, [*free, ONE])
     general = shaped(start, [dependent.get(k, x) for k, x in enumerate(free)])
     seen: set[tuple[Number, ...]] = set()
-    for turn in islice(stepper.turns(first), 1 if stepper.is_autonomous else None):
-        indices = tuple(x for index in stepper.read_indices for x in turn.get(index).cells)
+    for step_env in islice(stepper.environments(first), 1 if stepper.is_autonomous else None):
+        indices = tuple(x for index in stepper.read_indices for x in step_env.get(index).cells)
         if indices not in seen:
             seen.add(indices)
-            if len(seen) * stepper.work > _MOST_PROOF_WORK or not _are_met(
-                rows, flattened(stepper.step(turn, general))
-            ):
+            is_too_long = len(seen) * stepper.work > _MOST_PROOF_WORK
+            if is_too_long or not _hold_at(rows, flattened(stepper.step(step_env, general))):
                 return False
     return True

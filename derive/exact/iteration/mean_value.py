@@ -29,22 +29,24 @@ class MeanValue:
         # The steps that share a Jacobian.
         self.stride = 1
 
-    def run(self, turns: list[Environment], state: State) -> list[State]:
-        """The state after each turn. Raises Imprecise where the step has a jump, or no derivative at all."""
+    def run(self, environments: list[Environment], state: State) -> list[State]:
+        """The state after each step. Raises Imprecise where the step has a jump, or no derivative at all."""
         cells = flattened(state)
         centre = [x.mid() if type(x) is arb else x for x in cells]
-        path = [centre, *map(flattened, self.stepper.run(turns, shaped(state, centre)))]
+        path = [centre, *map(flattened, self.stepper.run(environments, shaped(state, centre)))]
         offsets = arb_mat(len(cells), 1, [ball(x - middle) for x, middle in zip(cells, centre)])
         margin = arb(2) ** (size_in_bits(cells) - _MARGIN_BITS)
         product, errors = None, offsets.entries()
         results: list[list[Number]] = []
         if self.stepper.is_autonomous:
-            self.stride = min(2 * self.stride, len(turns))
-        while (done := len(results)) < len(turns):
-            count = min(self.stride, len(turns) - done)
+            self.stride = min(2 * self.stride, len(environments))
+        while (done := len(results)) < len(environments):
+            count = min(self.stride, len(environments) - done)
             try:
                 with working_precision(FIRST_BITS):
-                    power, reach = self._stretch(turns[done], state, path[done : done + count], errors, margin)
+                    power, radius = self._shared_jacobian(
+                        environments[done], state, path[done : done + count], errors, margin
+                    )
                     product = power if product is None else power * product
             except Imprecise:
                 if count == 1:
@@ -52,12 +54,12 @@ class MeanValue:
                 self.stride = count // 2
                 continue
             errors = (product * offsets).entries()
-            results += [[x + arb(0, reach) for x in cells] for cells in path[done + 1 : done + count]]
+            results += [[x + arb(0, radius) for x in cells] for cells in path[done + 1 : done + count]]
             results.append([x if error.is_zero() else x + error for x, error in zip(path[done + count], errors)])
         return [shaped(state, cells) for cells in results]
 
-    def _stretch(
-        self, turn: Environment, like: State, path: list[list[Number]], errors: list[arb], margin: arb
+    def _shared_jacobian(
+        self, step_env: Environment, like: State, path: list[list[Number]], errors: list[arb], margin: arb
     ) -> tuple[arb_mat, arb]:
         """The Jacobian of the steps from each point of the path, and a bound on the errors along the way."""
         width, count = len(errors), len(path)
@@ -67,21 +69,20 @@ class MeanValue:
             else Jet(reduce(arb.union, map(ball, places)) + arb(0, margin), arb_poly([0] * k + [1]))
             for k, (places, error) in enumerate(zip(zip(*path), errors))
         ]
-        images = flattened(self.stepper.step(turn, shaped(like, seeds)))
+        images = flattened(self.stepper.step(step_env, shaped(like, seeds)))
         rows: list[list[arb]] = [x.partials.coeffs() if type(x) is Jet else [] for x in images]
         jacobian = arb_mat([row + [0] * (width - len(row)) for row in rows])
-        reach = max(error.abs_upper() for error in errors) * _growth(jacobian) ** (count - 1)
+        radius = max(error.abs_upper() for error in errors) * _norm_bound(jacobian) ** (count - 1)
         stays_exact = count == 1 or all(type(seed) is Jet or not row for seed, row in zip(seeds, rows))
-        if not (reach < margin and stays_exact and all(x.is_finite() for row in rows for x in row)):
+        if not (radius < margin and stays_exact and all(x.is_finite() for row in rows for x in row)):
             raise Imprecise
         power = jacobian**count
-        if count > 1 and not _growth(power) < _growth(power.mid()) * 2 ** min(
-            count * SHARING_BITS / self.stepper.count, 30
-        ):
+        allowed_loss = 2 ** min(count * SHARING_BITS / self.stepper.count, 30)
+        if count > 1 and not _norm_bound(power) < _norm_bound(power.mid()) * allowed_loss:
             raise Imprecise
-        return power, reach
+        return power, radius
 
 
-def _growth(matrix: arb_mat) -> arb:
-    """At least 1, and at least the greatest factor by which the matrix stretches a cube."""
+def _norm_bound(matrix: arb_mat) -> arb:
+    """An upper bound on the matrix's infinity norm, and at least 1."""
     return max([arb(1), *[sum(map(abs, row), arb(0)).abs_upper() for row in matrix.tolist()]])

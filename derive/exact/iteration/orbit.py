@@ -22,7 +22,7 @@ from derive.exact.numbers.reals import ONE, Block, Number, ball
 from derive.exact.numbers.value import RATIONAL, Value
 
 _RUN = 32
-# Attempts to show that a settled iteration stays where it is.
+# Attempts to show that a converged iteration stays where it is.
 _TRAPS = 3
 _SPARE_BITS = 64
 _MOST_BITS_LOST_IN_A_RUN = 64
@@ -31,7 +31,7 @@ _MOST_PLAIN_LOSS = {True: 400, False: 2_500}
 _MOST_REPLAYED_BITS = 40_000
 
 
-class _Lost(Exception):
+class _PrecisionLost(Exception):
     """The enclosures grew too wide, by `rate` bits a step."""
 
     def __init__(self, rate: float) -> None:
@@ -64,16 +64,16 @@ class Orbit(Block):
         while (bits := wanted + _SPARE_BITS + self._loss) <= max(self.most_bits, wanted) + 16 * _SPARE_BITS:
             try:
                 with working_precision(bits):
-                    self._states = self._follow(wanted)
+                    self._states = self._enclose_states(wanted)
                     return [ball(x) for x in self._states]
-            except _Lost as lost:
-                self._learn(lost.rate)
+            except _PrecisionLost as lost:
+                self._plan_for_loss(lost.rate)
         raise Unsettled("the iteration magnifies small errors too fast for its digits to be certified")
 
-    def _learn(self, rate: float) -> None:
+    def _plan_for_loss(self, rate: float) -> None:
         expected = int(max(rate * self.length, 1.5 * self._loss + _SPARE_BITS))
         if self._mean_value is not None:
-            # A rough start often gives way to a calm rest, so the first losses are not taken at their word.
+            # Early steps often lose more than later ones, so the estimate grows at most fourfold.
             self._loss = min(expected, 4 * self._loss)
         elif expected <= _MOST_PLAIN_LOSS[self.stepper.is_autonomous]:
             self._loss = expected
@@ -81,61 +81,59 @@ class Orbit(Block):
             self._plain_rate, self._mean_value = rate, MeanValue(self.stepper)
             self._loss = _MOST_BITS_LOST_IN_A_RUN + SHARING_BITS
 
-    def _follow(self, wanted: int) -> list[Number]:
+    def _enclose_states(self, wanted: int) -> list[Number]:
         stepper = self.stepper
         length = min(_RUN, max(1, int(_MOST_BITS_LOST_IN_A_RUN / (self._plain_rate + 0.01))))
-        turns = stepper.turns(self.first)
-        state, done, kept = stepper.shortened(self.start), 0, []
+        environments = stepper.environments(self.first)
+        state, done, history = stepper.shortened(self.start), 0, []
         accuracy, traps = inf, _TRAPS if stepper.is_autonomous else 0
-        while run := list(islice(turns, min(length, self.length - done))):
+        while run := list(islice(environments, min(length, self.length - done))):
             # Bits far beyond those that the state still has right would be wasted.
             with working_precision(int(min(ctx.prec, accuracy + 2 * _MOST_BITS_LOST_IN_A_RUN))):
                 states = self._run(run, state)
             accuracy = _accuracy(flattened(states[-1])) if states else -inf
             done += len(run)
             if accuracy < wanted - _SPARE_BITS // 2:
-                raise _Lost(1.2 * (ctx.prec - max(accuracy, 0)) / done)
-            kept += [x for later in states for x in flattened(later)] if self.keeps_states else []
+                raise _PrecisionLost(1.2 * (ctx.prec - max(accuracy, 0)) / done)
+            history += [x for later in states for x in flattened(later)] if self.keeps_states else []
             earlier, state = state, states[-1]
-            if traps and self.length - done > 4 * _RUN and _has_settled(earlier, state, wanted):
+            if traps and self.length - done > 4 * _RUN and _has_converged(earlier, state, wanted):
                 traps -= 1
                 if cycle := self._trapped_run(run, state, wanted):
                     repeats = (self.length - done) // len(run)
                     done, state, traps = done + repeats * len(run), cycle[-1], 0
                     self._mean_value = self._mean_value or MeanValue(stepper)
-                    kept += [x for later in cycle for x in flattened(later)] * repeats if self.keeps_states else []
+                    history += [x for later in cycle for x in flattened(later)] * repeats if self.keeps_states else []
             stepper.report(self.first + done)
-        return kept or flattened(state)
+        return history or flattened(state)
 
-    def _run(self, turns: list[Environment], state: State) -> list[State]:
-        """No states, if the balls are too wide to go on with."""
+    def _run(self, environments: list[Environment], state: State) -> list[State]:
+        """The state after each step; an empty list if the balls are too wide to go on with."""
         if self._mean_value is not None:
             # The centre is not the true state, so an error there proves nothing.
             with suppress(SheetError):
-                return self._mean_value.run(turns, state)
+                return self._mean_value.run(environments, state)
         with suppress(Imprecise):
-            return self.stepper.run(turns, state)
+            return self.stepper.run(environments, state)
         return []
 
     def _trapped_run(self, run: list[Environment], state: State, wanted: int) -> list[State] | None:
-        """If the run maps a box around the state into itself, then every later run lies within this one."""
+        """The states of a run from a box around the state, if it maps the box into itself: they hold all later runs."""
         cells = flattened(state)
-        reach = arb(0, arb(2) ** (size_in_bits(cells) - wanted))
-        box = [x + reach if type(x) is arb else x for x in cells]
+        radius = arb(0, arb(2) ** (size_in_bits(cells) - wanted))
+        box = [x + radius if type(x) is arb else x for x in cells]
         with suppress(SheetError), working_precision(wanted + _SPARE_BITS + _MOST_BITS_LOST_IN_A_RUN):
             states = MeanValue(self.stepper).run(run, shaped(state, box))
-            if all(
-                x.contains(ball(y)) if type(x) is arb else type(y) is fmpq and x == y
-                for x, y in zip(box, flattened(states[-1]))
-            ):
+            pairs = zip(box, flattened(states[-1]))
+            if all(x.contains(ball(y)) if type(x) is arb else type(y) is fmpq and x == y for x, y in pairs):
                 return states
         return None
 
     def expand(self, position: int, thorough: bool) -> Number | None:
         if self._states and type(self._states[position]) is fmpq:
             return self._states[position]
-        if thorough and self._replayed:
-            return self._replayed[position]
+        if thorough and self._exact_states:
+            return self._exact_states[position]
         offset = position - position % self.width
         numbers: list[Number] = [*[self.entry(offset + k) for k in range(self.width)], ONE]
         return symmetries.solved(self._invariants, numbers).get(position - offset)
@@ -145,20 +143,18 @@ class Orbit(Block):
         return invariants.proved_relations(self.stepper, self.first, self.start)
 
     @cached_property
-    def _replayed(self) -> list[Number]:
-        """The exact states, where they are rational and can be had with some patience."""
-        state, kept = self.start, []
-        for done, turn in enumerate(self.stepper.turns(self.first), self.first):
+    def _exact_states(self) -> list[Number]:
+        """The exact states, if they are rational and not too long; else an empty list."""
+        state, history = self.start, []
+        for done, step_env in enumerate(self.stepper.environments(self.first), self.first):
             if any(value.kind != RATIONAL for value in state):
                 return []
-            expected_bits = (
-                max(x.height_bits() for value in state for x in value.rationals) * self.stepper.count // done
-            )
-            if expected_bits > min(_MOST_REPLAYED_BITS, self.most_bits):
+            bits = max(x.height_bits() for value in state for x in value.rationals)
+            if bits * self.stepper.count // done > min(_MOST_REPLAYED_BITS, self.most_bits):
                 return []
-            state = self.stepper.step(turn, state)
-            kept += flattened(state) if self.keeps_states else []
-        return kept or flattened(state)
+            state = self.stepper.step(step_env, state)
+            history += flattened(state) if self.keeps_states else []
+        return history or flattened(state)
 
 
 def _accuracy(cells: list[Number]) -> float:
@@ -168,8 +164,7 @@ def _accuracy(cells: list[Number]) -> float:
     return size_in_bits(cells) - max([magnitude(x.rad()) for x in enclosures], default=-inf)
 
 
-def _has_settled(earlier: State, later: State, wanted: int) -> bool:
+def _has_converged(earlier: State, later: State, wanted: int) -> bool:
     cells = flattened(later)
-    return all(
-        magnitude(ball(x - y).mid()) < size_in_bits(cells) - wanted - 8 for x, y in zip(flattened(earlier), cells)
-    )
+    tolerance = size_in_bits(cells) - wanted - 8
+    return all(magnitude(ball(x - y).mid()) < tolerance for x, y in zip(flattened(earlier), cells))

@@ -30,10 +30,8 @@ class Stepper:
         self.variables, starts, self.updates = zip(*node.states)
         self.start: State = tuple(map(env.get, starts))
         self._bound = env.reads.mask(self.variables)
-        reads = 0
-        for update in self.updates:
-            reads |= env.reads[update]
-        self.read_indices = [index for index in self.indices if reads & env.reads.bit(index)]
+        reads = [env.reads[update] for update in self.updates]
+        self.read_indices = [index for index in self.indices if any(mask & env.reads.bit(index) for mask in reads)]
         self.is_autonomous = not self.read_indices
         # The entries that a step works out.
         self.work = 0
@@ -45,25 +43,22 @@ class Stepper:
         inner = env.loop(index, source, condition, is_iteration=True)
         bit = env.reads.bit(index)
         if condition is not build.ALWAYS or any(env.reads[part] & bit for loop in rest for part in loop[1:]):
-            return sum(self._count(turn, rest) if rest else 1 for turn in inner)
+            return sum(self._count(step_env, rest) if rest else 1 for step_env in inner)
         first = next(inner, None)
-        return 0 if first is None else env.turns(source)[0] * (self._count(first, rest) if rest else 1)
+        return 0 if first is None else env.index_values(source)[0] * (self._count(first, rest) if rest else 1)
 
-    def turns(self, done: int = 0) -> Iterator[Environment]:
+    def environments(self, done: int = 0) -> Iterator[Environment]:
         """An environment for each step after so many, in which the indices are bound."""
-        return islice(self._turns(self.env, 0), done, self.count)
+        return islice(self._environments(self.env, 0), done, self.count)
 
-    def _turns(self, env: Environment, depth: int) -> Iterator[Environment]:
+    def _environments(self, env: Environment, depth: int) -> Iterator[Environment]:
         inner = env.loop(*self.loops[depth], is_iteration=True)
         if depth + 1 == len(self.loops):
             return inner
-        return (turn for outer in inner for turn in self._turns(outer, depth + 1))
+        return (step_env for outer in inner for step_env in self._environments(outer, depth + 1))
 
-    def index_values(self, turn: Environment) -> tuple[Value, ...]:
-        return tuple(map(turn.get, self.indices))
-
-    def step(self, turn: Environment, state: State) -> State:
-        env = Environment(turn, dict(zip(self.variables, state)), self._bound)
+    def step(self, step_env: Environment, state: State) -> State:
+        env = Environment(step_env, dict(zip(self.variables, state)), self._bound)
         following = tuple(map(env.get, self.updates))
         for variable, old, new in zip(self.variables, state, following):
             if old.rows != new.rows or old.cols != new.cols:
@@ -84,16 +79,16 @@ class Stepper:
                 "which is the limit; --numpy is faster"
             )
 
-    def run(self, turns: Iterable[Environment], state: State) -> list[State]:
-        """The state after each turn, in balls at the working precision."""
+    def run(self, environments: Iterable[Environment], state: State) -> list[State]:
+        """The state after each step, in balls at the working precision."""
         states = []
-        for turn in turns:
-            state = self.shortened(self.step(turn, state))
+        for step_env in environments:
+            state = self.shortened(self.step(step_env, state))
             states.append(state)
         return states
 
     def shortened(self, state: State) -> State:
-        """With balls for all but the short rationals."""
+        """The state with balls in place of all but its short rationals."""
         return tuple([Value(value.rows, value.cols, list(map(_short, value.cells))) for value in state])
 
     def report(self, done: int) -> None:
@@ -114,10 +109,11 @@ def flattened(state: State) -> list[Number]:
 
 
 def size_in_bits(cells: Iterable[Number]) -> int:
-    """Of the largest ball, or of 1."""
+    """The binary exponent of the largest ball, or 0 if that is greater."""
     return int(max([magnitude(x.mid()) for x in cells if type(x) is arb] + [0]))
 
 
 def shaped(like: State, cells: Sequence[Number]) -> State:
+    """The cells, cut into values of the same sizes as those of `like`."""
     entries = iter(cells)
     return tuple(Value(value.rows, value.cols, [next(entries) for _ in value.cells]) for value in like)

@@ -31,7 +31,7 @@ class Trajectory:
         self.steps = stepper.whole_count
         self._exact = {0: stepper.start}
         self._orbit: Orbit | None = None
-        self._is_rough = env.read_kind(node) >= BALL
+        self._reads_balls = env.read_kind(node) >= BALL
         self._run()
 
     def state(self, step: int) -> State:
@@ -52,20 +52,20 @@ class Trajectory:
 
     @cached_property
     def _indices(self) -> list[tuple[Value, ...]]:
-        return [self._stepper.index_values(turn) for turn in self._stepper.turns()]
+        return [tuple(map(step_env.get, self._stepper.indices)) for step_env in self._stepper.environments()]
 
     def _run(self) -> None:
         stepper = self._stepper
         state, done = stepper.start, 0
-        for turn in stepper.turns():
-            if self._is_rough:
+        for step_env in stepper.environments():
+            if self._reads_balls:
                 state = stepper.shortened(state)
-            elif done and self._is_swelling(state, done):
+            elif done and self._outgrows_exact(state, done):
                 self._orbit = Orbit(stepper, done, state, self._keeps_states)
                 # A step that has no value is reported now, not when digits are asked for.
                 ball_at(self._orbit.entry(0))
                 break
-            earlier, state = state, stepper.step(turn, state)
+            earlier, state = state, stepper.step(step_env, state)
             done += 1
             if self._keeps_states:
                 self._exact[done] = state
@@ -74,16 +74,15 @@ class Trajectory:
             stepper.report(done)
         self._exact[done], self._last_exact = state, done
 
-    def _is_swelling(self, state: State, done: int) -> bool:
+    def _outgrows_exact(self, state: State, done: int) -> bool:
         kind = max(value.kind for value in state)
-        if kind == RATIONAL:
-            return any(cell.height_bits() > _EXACT_BITS for value in state for cell in value.rationals)
         if kind == FORMULA:
             if self.steps > limits.FORMULA_STEPS:
                 raise TooLarge(f"too many steps for a formula in symbols: the limit is {limits.FORMULA_STEPS:,}")
             return False
         is_long = any(type(x) is fmpq and x.height_bits() > _EXACT_BITS for value in state for x in value.cells)
-        return is_long or self._stepper.count > _EXACT_STEPS or done * self._stepper.work > _EXACT_WORK
+        is_much_work = self._stepper.count > _EXACT_STEPS or done * self._stepper.work > _EXACT_WORK
+        return is_long or (kind != RATIONAL and is_much_work)
 
 
 def _is_same(a: State, b: State) -> bool:

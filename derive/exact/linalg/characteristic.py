@@ -12,7 +12,7 @@ from flint import fmpq_mpoly
 from derive.exact.numbers import polynomials
 from derive.exact.numbers.algebraic import rational_factors
 from derive.exact.numbers.canonical import SHALLOW, Reader
-from derive.exact.numbers.polynomials import UNIT, Polynomial, Ring, Swollen
+from derive.exact.numbers.polynomials import UNIT, FormTooLarge, Polynomial, Ring
 from derive.exact.numbers.quotients import Form
 from derive.exact.numbers.reals import Number
 from derive.exact.numbers.value import RATIONAL, Value
@@ -33,7 +33,7 @@ def characteristic_factors(matrix: Value) -> Factors | None:
         reader = Reader(SHALLOW, _EFFORT)
         with reader.budget:
             return _factors([reader.form(cell) for cell in matrix.cells], matrix.rows)
-    except Swollen:
+    except FormTooLarge:
         return None
 
 
@@ -43,7 +43,7 @@ def _factors(entries: list[Form], side: int) -> Factors:
         scale *= Form((entry * scale).bottom)
     tops = [(entry * scale).top for entry in entries]
     if any((entry * scale).bottom is not UNIT for entry in entries):
-        raise Swollen
+        raise FormTooLarge
     # The matrix is multiplied by `scale` to make its entries polynomials, and so are its eigenvalues.
     lowest = polynomials.common_monomial({term: part for top in tops for term, part in top.items()})
     shift = polynomials.inverted(tuple(power for power in lowest if power[1] < 0))
@@ -54,7 +54,7 @@ def _factors(entries: list[Form], side: int) -> Factors:
     monomials = len({term for top in tops for term in top})
     dense = prod(side * degree + 1 for degree in degrees)
     if min(dense, comb(monomials + side, side)) > _MOST_TERMS or side * max(degrees) > _MOST_TERMS:
-        raise Swollen
+        raise FormTooLarge
     coefficients = _coefficients([elements[i * side : (i + 1) * side] for i in range(side)])
     x = ring.context.gens()[-1]
     whole = sum((_reduced(ring, part) * x ** (side - k) for k, part in enumerate(coefficients, 1)), x**side)
@@ -62,7 +62,7 @@ def _factors(entries: list[Form], side: int) -> Factors:
 
 
 def _coefficients(rows: list[list[fmpq_mpoly]]) -> list[fmpq_mpoly]:
-    """After the leading one, by Newton's identities from the traces of the powers."""
+    """The characteristic polynomial's coefficients after the leading one, by Newton's identities."""
     side = len(rows)
     powers = [rows]
     while 2 * len(powers) < side:

@@ -13,20 +13,20 @@ from derive.exact.numbers.value import Value
 def missing_property(value: Value, properties: Iterable[str]) -> tuple[str, str] | None:
     """The first property that the value lacks, and why. Raises Unsettled if that cannot be told."""
     for name in sorted(properties):
-        if name in _OF_SQUARES and value.rows != value.cols:
+        if name in _NEED_SQUARE and value.rows != value.cols:
             return name, f"it is {dense.size(value)}, which is not square"
         if reason := _FAULTS[name](value):
             return name, reason
     return None
 
 
-def _entry_that(is_wrong: Callable[[int, int, Number], object]) -> Callable[[Value], str | None]:
+def _first_entry_that(is_wrong: Callable[[int, int, Number], object]) -> Callable[[Value], str | None]:
     def fault(value: Value) -> str | None:
         for position, x in enumerate(value.cells):
             i, j = divmod(position, value.cols)
             if is_wrong(i, j, x):
                 where = "it" if len(value.cells) == 1 else f"entry [{i + 1}{f', {j + 1}' * (value.cols > 1)}]"
-                return f"{where} is {elementary.spelt(x)}"
+                return f"{where} is {elementary.format_number(x)}"
         return None
 
     return fault
@@ -44,12 +44,12 @@ def _low_rank(value: Value, wanted: int) -> str | None:
 
 def _not_orthogonal(value: Value) -> str | None:
     gram = dense.product(dense.transpose(value), value)
-    fault = _entry_that(lambda i, j, x: certain.sign(x - (ONE if i == j else ZERO)))(gram)
+    fault = _first_entry_that(lambda i, j, x: certain.sign(x - (ONE if i == j else ZERO)))(gram)
     return fault and f"its columns are not orthonormal: in its transpose times itself, {fault}"
 
 
 def _indefinite(value: Value, least_sign: int) -> str | None:
-    """By the pivots of symmetric elimination, which have the signs of the eigenvalues."""
+    """Why the matrix is not definite (`least_sign` 1) or semidefinite (0), from the pivots of symmetric elimination."""
     if fault := _asymmetry(value):
         return f"it is not symmetric: {fault}"
     rows = dense.rows_of(value)
@@ -66,10 +66,10 @@ def _indefinite(value: Value, least_sign: int) -> str | None:
 
 
 _FAULTS: dict[str, Callable[[Value], str | None]] = {
-    "positive": _entry_that(lambda i, j, x: certain.sign(x) <= 0),
-    "nonnegative": _entry_that(lambda i, j, x: certain.sign(x) < 0),
-    "integer": _entry_that(lambda i, j, x: certain.sign(x - elementary.FUNCTIONS["floor"](x))),
-    "diagonal": _entry_that(lambda i, j, x: i != j and certain.sign(x)),
+    "positive": _first_entry_that(lambda i, j, x: certain.sign(x) <= 0),
+    "nonnegative": _first_entry_that(lambda i, j, x: certain.sign(x) < 0),
+    "integer": _first_entry_that(lambda i, j, x: certain.sign(x - elementary.FUNCTIONS["floor"](x))),
+    "diagonal": _first_entry_that(lambda i, j, x: i != j and certain.sign(x)),
     "symmetric": _asymmetry,
     "invertible": lambda value: _low_rank(value, value.rows),
     "full row rank": lambda value: _low_rank(value, value.rows),
@@ -78,4 +78,4 @@ _FAULTS: dict[str, Callable[[Value], str | None]] = {
     "positive definite": lambda value: _indefinite(value, 1),
     "positive semidefinite": lambda value: _indefinite(value, 0),
 }
-_OF_SQUARES = frozenset({"symmetric", "invertible", "orthogonal", "positive definite", "positive semidefinite"})
+_NEED_SQUARE = frozenset({"symmetric", "invertible", "orthogonal", "positive definite", "positive semidefinite"})

@@ -74,6 +74,11 @@ def from_columns(rows: int, columns: Sequence[Sequence[Number]]) -> Value:
     return Value(rows, len(columns), list(chain.from_iterable(zip(*columns))))
 
 
+def augmented(a: Value, b: Value) -> Value:
+    """The augmented matrix [a b]."""
+    return Value(a.rows, a.cols + b.cols, [x for i in range(a.rows) for x in (*row(a, i), *row(b, i))])
+
+
 def is_packed(a: Value) -> bool:
     """Whether whole-matrix arithmetic in FLINT is the cheaper way."""
     return a.rows * a.cols > 64 and a.kind == RATIONAL and "cells" not in vars(a)
@@ -98,7 +103,7 @@ def add(a: Value, b: Value, factor: fmpq = ONE) -> Value:
 
 
 def kept_short(a: Value) -> Value:
-    """The matrix with its very long rationals held, so that repeated squaring cannot fill the memory."""
+    """The matrix with its very long rationals made Reals, so that repeated squaring cannot fill the memory."""
     if type(a) is not Value:
         if not isinstance(a, Packed) or not a.rows * a.cols:
             return a
@@ -118,7 +123,7 @@ def product(a: Value, b: Value) -> Value:
             return Value(b.rows, b.cols, [factors[i] * x for i in range(b.rows) for x in row(b, i)])
         if isinstance(b, Diagonal):
             return Value(a.rows, a.cols, [x for i in range(a.rows) for x in map(mul, row(a, i), b.diagonal)])
-        if isinstance(a, Deferred) and kind <= REAL and b.cols <= a.cols and _takes_short_cut(a, b):
+        if isinstance(a, Deferred) and kind <= REAL and b.cols <= a.cols and _multiplies_lazily(a, b):
             return a.times(b)
     work = a.rows * a.cols * b.cols
     if kind <= REAL and work > _WORTH_DEFERRING and b.cols > 1:
@@ -128,8 +133,8 @@ def product(a: Value, b: Value) -> Value:
     return _product(a, b, kind)
 
 
-def _takes_short_cut(a: Deferred, b: Value) -> bool:
-    """A rational matrix that is used again and again is better written out once."""
+def _multiplies_lazily(a: Deferred, b: Value) -> bool:
+    """Whether to multiply without writing `a` out. A rational matrix that is used often is written out once."""
     a.uses += 1
     return a.kind == REAL or (b.kind == RATIONAL and a.uses <= 3 and "whole" not in vars(a))
 
@@ -197,7 +202,7 @@ def _times_jets(a: Value, b: Value) -> Value:
 
 
 def matrix_power(a: Value, exponent: int) -> Value:
-    """For an exponent that is not negative."""
+    """a^exponent, for an exponent that is not negative."""
     result = None
     while exponent:
         if exponent % 2:

@@ -15,6 +15,7 @@ from derive.exact.linalg import dense, elimination, inversion
 from derive.exact.linalg.eigenpairs import isolate
 from derive.exact.linalg.frames import symmetry
 from derive.exact.linalg.spectrum import Eigenspace, Spectrum, Vector, exact_spectrum, orthonormal_basis
+from derive.exact.linalg.symmetries import DependentEntries
 from derive.exact.numbers import certain
 from derive.exact.numbers.balls import Imprecise
 from derive.exact.numbers.reals import FIRST_BITS, ZERO, Block, Number, Symbolic, ball_at
@@ -33,7 +34,8 @@ def asymmetry(a: Value) -> tuple[int, int] | None:
     """The row and column, from 1, of an entry that differs from its mirror image."""
     if a.kind == RATIONAL and a.packed == a.packed.transpose():
         return None
-    if isinstance(a, Deferred) and a.factors and all(map(_are_mirrored, a.factors, a.factors[::-1])):
+    factors = a.factors if isinstance(a, Deferred) else ()
+    if factors and all(left.equals(dense.transpose(right)) for left, right in zip(factors, factors[::-1])):
         return None
     pairs = [(i, j, a.cells[i * a.cols + j] - a.cells[j * a.cols + i]) for i in range(a.rows) for j in range(i)]
     for test in (certain.quick_sign, certain.sign) if a.kind < BALL else (certain.quick_sign,):
@@ -41,10 +43,6 @@ def asymmetry(a: Value) -> tuple[int, int] | None:
             if test(difference):
                 return j + 1, i + 1
     return None
-
-
-def _are_mirrored(a: Value, b: Value) -> bool:
-    return bool(a.equals(dense.transpose(b)))
 
 
 def spectrum(a: Value) -> Spectrum:
@@ -70,21 +68,20 @@ def _spectrum(a: Value) -> Spectrum:
         return found
     if a.kind == FORMULA:
         raise Symbolic
-    if found := _enclosed_spectrum(a, _MOST_ISOLATING_BITS):
-        return found
-    if found := _enclosed_spectrum(a, _MOST_ISOLATING_BITS, allows_clusters=True):
-        return found
+    for allows_clusters in (False, True):
+        if found := _enclosed_spectrum(a, _MOST_ISOLATING_BITS, allows_clusters):
+            return found
     raise Unsettled("the eigenvalues could not be certified")
 
 
-def _basis_of(vector: Vector) -> list[Vector]:
+def _sign_normalised(vector: Vector) -> list[Vector]:
     sign = next(found for found in map(certain.sign, vector) if found)
     return [vector if sign > 0 else [-x for x in vector]]
 
 
 def _ball_spectrum(a: Value) -> Spectrum:
     pairs = isolate(a.enclosed(), 0)
-    return Spectrum(a, [Eigenspace(value, 1, partial(_basis_of, vector or [])) for value, vector in pairs])
+    return Spectrum(a, [Eigenspace(value, 1, partial(_sign_normalised, vector or [])) for value, vector in pairs])
 
 
 def _enclosed_spectrum(a: Value, most_bits: int, allows_clusters: bool = False) -> Spectrum | None:
@@ -95,9 +92,8 @@ def _enclosed_spectrum(a: Value, most_bits: int, allows_clusters: bool = False) 
     if null is None:
         return None
     block = _Eigenpairs(a, null.cols, allows_clusters)
-    if block.count and not any(
-        ball_at(block.entry(0), bits).is_finite() for bits in certain.precisions(2 * FIRST_BITS, most_bits)
-    ):
+    attempts = (ball_at(block.entry(0), bits) for bits in certain.precisions(2 * FIRST_BITS, most_bits))
+    if block.count and not any(map(arb.is_finite, attempts)):
         return None
     spaces = [block.space(position) for position in range(block.count)]
     if null.cols:
@@ -133,12 +129,12 @@ class _Eigenpairs(Block):
         self.is_writable = self.side <= 6
         # The entry of each vector that is kept positive, so that all enclosures are of the same vector.
         self.anchors: list[int] = []
-        self._symmetries: dict[int, dict[int, Number]] = {}
+        self._symmetries = DependentEntries(lambda which: symmetry(matrix, self.vector(which)))
 
     def space(self, position: int) -> Eigenspace:
         if position in self.clustered:
             return Eigenspace(self.entry(position), 1, lambda: [dense.entries_of(_Undetermined(), self.side, 1).cells])
-        return Eigenspace(self.entry(position), 1, lambda: _basis_of(self.vector(position)))
+        return Eigenspace(self.entry(position), 1, lambda: _sign_normalised(self.vector(position)))
 
     def vector(self, position: int) -> Vector:
         return [self.entry(self.count + position * self.side + i) for i in range(self.side)]
@@ -150,10 +146,8 @@ class _Eigenpairs(Block):
             self.clustered = clustered
         if not clustered <= self.clustered:
             raise Imprecise
-        vectors = [
-            vector if vector and k not in self.clustered else [arb(1)] * self.side
-            for k, (_, vector) in enumerate(pairs)
-        ]
+        ones = [arb(1)] * self.side
+        vectors = [vector if vector and k not in self.clustered else ones for k, (_, vector) in enumerate(pairs)]
         anchors = self.anchors or [max(range(self.side), key=lambda i: vector[i].abs_lower()) for vector in vectors]
         flips = [certain.sign(vector[anchor]) for vector, anchor in zip(vectors, anchors)]
         self.anchors = anchors
@@ -168,10 +162,6 @@ class _Eigenpairs(Block):
             return vector[i] * certain.sign(vector[self.anchors[which]])
         if i is None or not ball_at(self.entry(position)).contains(0):
             return None
-        if which not in self._symmetries:
-            self._symmetries[which] = {}
-            with suppress(Unsettled):
-                self._symmetries[which] = symmetry(self.matrix, self.vector(which))
         return self._symmetries[which].get(i)
 
     @cached_property
@@ -186,6 +176,6 @@ class _Eigenpairs(Block):
     def _exact_vectors(self) -> list[Vector]:
         return [space.basis()[0] for space in self._exact_spaces]
 
-    def vanishing(self, topic: None) -> Sequence[Number]:
+    def known_zeros(self, key: None) -> Sequence[Number]:
         values = [self.entry(position) for position in range(self.count)]
         return [sum(values, ZERO) - sum(self.matrix.cells[:: self.side + 1], ZERO)]

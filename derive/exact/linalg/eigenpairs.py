@@ -25,13 +25,13 @@ def isolate(matrix: arb_mat, zeros: int, allows_clusters: bool = False) -> list[
     """
     if not all(x.is_finite() for x in matrix.entries()):
         raise Imprecise
-    basis, diagonal, beside = _tridiagonal(matrix.mid())
-    everything = sorted(_eigenvalues(diagonal, beside), reverse=True)
-    kept = sorted(sorted(range(len(everything)), key=lambda k: abs(everything[k]))[zeros:])
-    guesses = [everything[k] for k in kept]
+    basis, diagonal, off_diagonal = _tridiagonal(matrix.mid())
+    estimates = sorted(_eigenvalues(diagonal, off_diagonal), reverse=True)
+    nonzero = sorted(sorted(range(len(estimates)), key=lambda k: abs(estimates[k]))[zeros:])
+    guesses = [estimates[k] for k in nonzero]
     if not guesses:
         return []
-    vectors = (arb_mat([_eigenvector(diagonal, beside, guess) for guess in guesses]) * basis).mid()
+    vectors = (arb_mat([_eigenvector(diagonal, off_diagonal, guess) for guess in guesses]) * basis).mid()
     residuals, units = [], []
     for guess, vector, image in zip(guesses, vectors.tolist(), (vectors * matrix).tolist()):
         length = _norm(vector)
@@ -39,8 +39,8 @@ def isolate(matrix: arb_mat, zeros: int, allows_clusters: bool = False) -> list[
         units.append([x / length for x in vector])
     values = [guess + arb(0, residual) for guess, residual in zip(guesses, residuals)]
     if allows_clusters:
-        counted = _counted(matrix, basis, diagonal, beside, everything)
-        values = [counted[k].union(value) for k, value in zip(kept, values)]
+        enclosures = _sturm_enclosures(matrix, basis, diagonal, off_diagonal, estimates)
+        values = [enclosures[k].union(value) for k, value in zip(nonzero, values)]
     pairs: list[tuple[arb, list[arb] | None]] = []
     for k, value in enumerate(values):
         neighbours = [*values[max(k - 1, 0) : k], *values[k + 1 : k + 2], *[_ZERO] * bool(zeros)]
@@ -56,8 +56,10 @@ def _norm(entries: list[arb]) -> arb:
     return dot(entries, entries).sqrt()
 
 
-def _counted(matrix: arb_mat, basis: arb_mat, diagonal: list[arb], beside: list[arb], guesses: list[arb]) -> list[arb]:
-    """Every eigenvalue, descending, however close they lie.
+def _sturm_enclosures(
+    matrix: arb_mat, basis: arb_mat, diagonal: list[arb], off_diagonal: list[arb], guesses: list[arb]
+) -> list[arb]:
+    """Enclosures of all the eigenvalues, descending, however close they lie.
 
     The signs of pivots count those of the tridiagonal matrix. The theorems of Weyl and Ostrowski bound what changes
     because the basis neither quite gives that matrix nor is quite orthonormal.
@@ -68,22 +70,22 @@ def _counted(matrix: arb_mat, basis: arb_mat, diagonal: list[arb], beside: list[
         misfit[k, k] -= diagonal[k]
         skew[k, k] -= 1
         if k:
-            misfit[k, k - 1] -= beside[k - 1]
-            misfit[k - 1, k] -= beside[k - 1]
+            misfit[k, k - 1] -= off_diagonal[k - 1]
+            misfit[k - 1, k] -= off_diagonal[k - 1]
     shift, stretch = (_norm([x.abs_upper() for x in part.entries()]) for part in (misfit, skew))
-    reach = (max(map(abs, guesses)) * arb(2) ** (-ctx.prec // 2)).mid()
+    radius = (max(map(abs, guesses)) * arb(2) ** (-ctx.prec // 2)).mid()
 
     def count_above(point: arb) -> int:
         pivots = [diagonal[0] - point]
-        for x, y in zip(diagonal[1:], beside):
+        for x, y in zip(diagonal[1:], off_diagonal):
             pivots.append(x - point - y * y / pivots[-1])
         if any(pivot.contains(0) for pivot in pivots):
             raise Imprecise
         return sum(pivot > 0 for pivot in pivots)
 
-    if not all(count_above(guess + reach) <= k < count_above(guess - reach) for k, guess in enumerate(guesses)):
+    if not all(count_above(guess + radius) <= k < count_above(guess - radius) for k, guess in enumerate(guesses)):
         raise Imprecise
-    return [(guess + arb(0, reach + shift)) / arb(1, stretch) for guess in guesses]
+    return [(guess + arb(0, radius + shift)) / arb(1, stretch) for guess in guesses]
 
 
 def _tridiagonal(matrix: arb_mat) -> tuple[arb_mat, list[arb], list[arb]]:
@@ -91,7 +93,7 @@ def _tridiagonal(matrix: arb_mat) -> tuple[arb_mat, list[arb], list[arb]]:
     side = matrix.nrows()
     random = Random(0)
     rows, columns = arb_mat(side, side), arb_mat(side, side)
-    diagonal, beside = [], []
+    diagonal, off_diagonal = [], []
     image = arb_mat(side, 1)
     for k in range(side):
         progress.advance("eigenvalues", k, side)
@@ -100,10 +102,10 @@ def _tridiagonal(matrix: arb_mat) -> tuple[arb_mat, list[arb], list[arb]]:
             vector = _orthogonal_part(arb_mat(side, 1, [random.random() - 0.5 for _ in range(side)]), rows, columns)
         for i, x in enumerate(vector.entries()):
             rows[k, i] = columns[i, k] = x
-        beside.append((vector.transpose() * image)[0, 0].mid())
+        off_diagonal.append((vector.transpose() * image)[0, 0].mid())
         image = (matrix * vector).mid()
         diagonal.append((vector.transpose() * image)[0, 0].mid())
-    return rows, diagonal, beside[1:]
+    return rows, diagonal, off_diagonal[1:]
 
 
 def _orthogonal_part(vector: arb_mat, rows: arb_mat, columns: arb_mat) -> arb_mat | None:
@@ -119,9 +121,9 @@ def _length(vector: arb_mat) -> arb:
     return (vector.transpose() * vector)[0, 0].mid().sqrt().mid()
 
 
-def _eigenvalues(diagonal: list[arb], beside: list[arb]) -> list[arb]:
+def _eigenvalues(diagonal: list[arb], off_diagonal: list[arb]) -> list[arb]:
     """Shifted QR sweeps on the squares of the off-diagonal entries, which need no square roots."""
-    a, b = list(diagonal), [(x * x).mid() for x in beside]
+    a, b = list(diagonal), [(x * x).mid() for x in off_diagonal]
     tiny = (max([x * x for x in a] + b, key=arb.mid) * arb(2) ** (8 - 2 * ctx.prec)).mid()
     for last in range(len(a) - 1, 0, -1):
         for _ in range(_MOST_SWEEPS):
@@ -129,10 +131,9 @@ def _eigenvalues(diagonal: list[arb], beside: list[arb]) -> list[arb]:
                 break
             first = next((k + 1 for k in range(last - 1, -1, -1) if b[k] <= tiny), 0)
             half = (a[last - 1] - a[last]) / 2
-            reach = (half * half + b[last - 1]).mid().sqrt()
-            _sweep(
-                a, b, first, last, (a[last] - b[last - 1] / (half + reach if half.mid() > 0 else half - reach)).mid()
-            )
+            radius = (half * half + b[last - 1]).mid().sqrt()
+            wilkinson_shift = a[last] - b[last - 1] / (half + radius if half.mid() > 0 else half - radius)
+            _sweep(a, b, first, last, wilkinson_shift.mid())
     return a
 
 
@@ -154,24 +155,24 @@ def _sweep(a: list[arb], b: list[arb], first: int, last: int, shift: arb) -> Non
     b[last - 1], a[last] = (sine * pivot).mid(), (shift + gamma).mid()
 
 
-def _eigenvector(diagonal: list[arb], beside: list[arb], value: arb) -> list[arb]:
-    """From the factorisations down from the top and up from the bottom, joined where they agree best."""
+def _eigenvector(diagonal: list[arb], off_diagonal: list[arb], value: arb) -> list[arb]:
+    """An approximate eigenvector of the tridiagonal matrix, by a twisted factorisation."""
     shifted = [x - value for x in diagonal]
     tiny = (abs(value) + 2.0**-900).mid() * arb(2) ** -ctx.prec
-    down = _pivots(shifted, beside, tiny)
-    up = _pivots(shifted[::-1], beside[::-1], tiny)[::-1]
+    down = _pivots(shifted, off_diagonal, tiny)
+    up = _pivots(shifted[::-1], off_diagonal[::-1], tiny)[::-1]
     joint = min(range(len(shifted)), key=lambda k: abs(down[k] + up[k] - shifted[k]).mid())
     vector = [_ONE] * len(shifted)
     for k in range(joint - 1, -1, -1):
-        vector[k] = (-beside[k] * vector[k + 1] / down[k]).mid()
+        vector[k] = (-off_diagonal[k] * vector[k + 1] / down[k]).mid()
     for k in range(joint + 1, len(shifted)):
-        vector[k] = (-beside[k - 1] * vector[k - 1] / up[k]).mid()
+        vector[k] = (-off_diagonal[k - 1] * vector[k - 1] / up[k]).mid()
     return vector
 
 
-def _pivots(diagonal: list[arb], beside: list[arb], tiny: arb) -> list[arb]:
+def _pivots(diagonal: list[arb], off_diagonal: list[arb], tiny: arb) -> list[arb]:
     pivots: list[arb] = []
     for k, x in enumerate(diagonal):
-        pivot = (x - beside[k - 1] * beside[k - 1] / pivots[-1] if k else x).mid()
+        pivot = (x - off_diagonal[k - 1] * off_diagonal[k - 1] / pivots[-1] if k else x).mid()
         pivots.append(tiny if pivot.is_zero() else pivot)
     return pivots

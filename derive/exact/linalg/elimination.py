@@ -53,19 +53,17 @@ def _eliminate(
         scale *= -pivot if offset else pivot
         tail = [x / pivot for x in rows[done][column + 1 :]]
         for position, row in enumerate(rows):
-            factor = row[column]
-            row[column:] = (
-                [ONE, *tail] if position == done else [ZERO, *[x - factor * y for x, y in zip(row[column + 1 :], tail)]]
-            )
+            if position != done:
+                factor = row[column]
+                row[column:] = [ZERO, *[x - factor * y for x, y in zip(row[column + 1 :], tail)]]
+        rows[done][column:] = [ONE, *tail]
         pivots.append(column)
     return Echelon(rows, pivots, scale)
 
 
 def _exact_pivot(candidates: list[Number]) -> int | None:
-    evident = next((position for position, x in enumerate(candidates) if certain.quick_sign(x)), None)
-    if evident is not None:
-        return evident
-    return next((position for position, x in enumerate(candidates) if not certain.is_zero(x)), None)
+    tests = (certain.quick_sign, lambda x: not certain.is_zero(x))
+    return next((position for is_nonzero in tests for position, x in enumerate(candidates) if is_nonzero(x)), None)
 
 
 def _largest_pivot(candidates: list[Number]) -> int | None:
@@ -86,12 +84,12 @@ def _basis(rows: Sequence[Sequence[Number]], pivots: list[int], width: int) -> V
 
 
 def spare_bits(side: int) -> int:
-    """What plain elimination in balls may lose. Up to some size, more bits are cheaper than preconditioning."""
+    """The bits that LU in balls may lose. Up to some size, more bits are cheaper than preconditioning."""
     return 2 * side if side <= _MOST_PLAIN_SIDE else 0
 
 
 def ball_solution(a: arb_mat, b: arb_mat) -> arb_mat:
-    """Success shows that every matrix in the ball `a` is invertible."""
+    """The x with a·x = b. Success shows that every matrix in the ball `a` is invertible."""
     is_plain = 0 < spare_bits(a.nrows()) <= ctx.prec - FIRST_BITS
     for algorithm in ("lu", "precond") if is_plain else (None,):
         with suppress(ZeroDivisionError):
@@ -108,7 +106,7 @@ def _has_full_column_rank(a: Value) -> bool:
 
 
 def null_space(a: Value) -> Value:
-    """A column for each free column of the reduced row echelon form."""
+    """A basis, as columns: one for each free column of the reduced row echelon form."""
     if a.kind == RATIONAL:
         reduced, count = a.packed.rref()
         rows: list[list[Number]] = [[reduced[i, j] for j in range(a.cols)] for i in range(count)]
@@ -134,7 +132,7 @@ def null_vectors(a: Value) -> list[Sequence[Number]]:
 
 
 def rational_null_space(a: Value) -> Value | None:
-    """Of a matrix of Reals, if it has a rational basis: that is guessed from enclosures, and then proved."""
+    """The null space of a matrix of Reals, if it has a rational basis: guessed from enclosures, then proved."""
     for bits in certain.precisions(2 * FIRST_BITS, _MOST_RANK_BITS):
         with working_precision(bits), suppress(Unsettled):
             if a.rows >= a.cols and _has_full_column_rank(a):
@@ -144,8 +142,7 @@ def rational_null_space(a: Value) -> Value | None:
             guess: Sequence[Number | None] = [certain.simple_rational(x) if type(x) is arb else x for x in basis.cells]
             if are_known(guess):
                 basis = Value(basis.rows, basis.cols, guess)
-                images = dense.product(a, basis).cells if basis.cols else []
-                if not any(map(certain.quick_sign, images)) and not any(map(certain.sign, images)):
+                if not basis.cols or certain.are_zero(dense.product(a, basis).cells):
                     return basis
             elif a.cols - len(pivots) <= a.cols - a.rows:
                 return None

@@ -1,15 +1,13 @@
-"""Eigenvectors as unknowns of their own. What is known of them is simpler than any formula for their entries."""
+"""Eigenvectors as opaque numbers, known by their equations, which are simpler than any formula for their entries."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from contextlib import suppress
 from itertools import combinations_with_replacement
 from typing import NamedTuple
 
 from flint import arb, fmpq
 
-from derive.core.errors import Unsettled
 from derive.exact.linalg import dense, elimination, symmetries
 from derive.exact.numbers import certain
 from derive.exact.numbers.reals import ONE, ZERO, Block, Number, Real, ball, dot
@@ -20,66 +18,63 @@ _MOST_PAIRED = 3
 _MOST_SPECTRAL_SIDE = 20
 
 
-class _Topic(NamedTuple):
+class _RelationKey(NamedTuple):
     vectors: tuple[int, ...]
     # The rows whose products with each other bear on it.
     rows: tuple[int, ...]
 
 
 class Frame(Block):
-    """`columns` are orthonormal eigenvectors. Those of irrational eigenvalues stand behind this block's entries."""
+    """`columns` are orthonormal eigenvectors. For an irrational eigenvalue, their entries are this block's."""
 
     def __init__(self, matrix: Value, values: Sequence[Number], columns: Sequence[Sequence[Number]]) -> None:
-        self.matrix, self.values, self.hidden = matrix, values, columns
+        self.matrix, self.values, self.explicit = matrix, values, columns
         self.side = side = matrix.rows
         self.is_writable = side <= _MOST_WRITTEN_SIDE
         self.columns = [
             [self.entry(k * side + i) if type(x) is type(value) is Real else x for i, x in enumerate(column)]
             for k, (value, column) in enumerate(zip(values, columns))
         ]
-        self._symmetries: dict[int, dict[int, Number]] = {}
+        self._symmetries = symmetries.DependentEntries(self._symmetry)
 
     def ball(self, position: int) -> arb:
         which, row = divmod(position, self.side)
-        return ball(self.hidden[which][row])
+        return ball(self.explicit[which][row])
 
     def expand(self, position: int, thorough: bool) -> Number | None:
         which, row = divmod(position, self.side)
-        if thorough:
-            return self.hidden[which][row]
-        if which not in self._symmetries:
-            self._symmetries[which] = {}
-            with suppress(Unsettled):
-                is_simple = sum(value is self.values[which] for value in self.values) == 1
-                self._symmetries[which] = symmetry(self.matrix, self.columns[which]) if is_simple else {}
-        return self._symmetries[which].get(row)
+        return self.explicit[which][row] if thorough else self._symmetries[which].get(row)
 
-    def topic(self, positions: Sequence[int]) -> _Topic:
+    def _symmetry(self, which: int) -> dict[int, Number]:
+        is_simple = sum(value is self.values[which] for value in self.values) == 1
+        return symmetry(self.matrix, self.columns[which]) if is_simple else {}
+
+    def relation_key(self, positions: Sequence[int]) -> _RelationKey:
         rows = tuple(sorted({position % self.side for position in positions}))
         vectors = tuple(sorted({position // self.side for position in positions}))
         if len(vectors) > 2 and self.side <= _MOST_SPECTRAL_SIDE:
             # A symmetry writes one row in terms of others, so an entry of V*V' may name any of them.
-            return _Topic(vectors, tuple(range(self.side)))
-        return _Topic(vectors, rows if len(rows) <= 2 else ())
+            return _RelationKey(vectors, tuple(range(self.side)))
+        return _RelationKey(vectors, rows if len(rows) <= 2 else ())
 
-    def vanishing(self, topic: _Topic) -> Sequence[Number]:
+    def known_zeros(self, key: _RelationKey) -> Sequence[Number]:
         known = []
         lines = dense.rows_of(self.matrix)
         # The images are the costly part, and a sum over all the vectors has the rows' relations in their place.
-        is_whole = topic.rows and len(topic.vectors) >= max(_MOST_PAIRED + 1, self.side - 1)
-        for k in topic.vectors:
+        is_whole = key.rows and len(key.vectors) >= max(_MOST_PAIRED + 1, self.side - 1)
+        for k in key.vectors:
             vector, value = self.columns[k], self.values[k]
             known.append(dot(vector, vector) - ONE)
             if is_whole:
                 continue
             image = [dot(line, vector) for line in lines]
             known.append(dot(vector, image) - value)
-            if len(topic.vectors) == 1:
+            if len(key.vectors) == 1:
                 known += [x - value * y for x, y in zip(image, vector)]
                 known += [dot(vector, other) for other, own in zip(self.columns, self.values) if type(own) is fmpq]
-            elif len(topic.vectors) <= _MOST_PAIRED:
-                known += [dot(self.columns[j], side) for j in topic.vectors if j < k for side in (vector, image)]
-        for i, j in combinations_with_replacement(topic.rows, 2):
+            elif len(key.vectors) <= _MOST_PAIRED:
+                known += [dot(self.columns[j], side) for j in key.vectors if j < k for side in (vector, image)]
+        for i, j in combinations_with_replacement(key.rows, 2):
             parts = [column[i] * column[j] for column in self.columns]
             known += [sum(parts, ZERO) - (ONE if i == j else ZERO), dot(self.values, parts) - lines[i][j]]
         return known

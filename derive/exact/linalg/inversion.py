@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from functools import cached_property
 
 from flint import arb, ctx, fmpq_mat
 
-from derive.core.errors import Undefined, Unsettled
+from derive.core.errors import Undefined
 from derive.exact.linalg import dense, elimination, symmetries
 from derive.exact.linalg.dense import add, product, transpose
 from derive.exact.numbers import certain, elementary
 from derive.exact.numbers.balls import working_precision
 from derive.exact.numbers.canonical import PRINTED, Reader
-from derive.exact.numbers.polynomials import Swollen
+from derive.exact.numbers.polynomials import FormTooLarge
 from derive.exact.numbers.reals import FIRST_BITS, ONE, ZERO, Block, Number, Symbolic, dot
 from derive.exact.numbers.value import BALL, FORMULA, RATIONAL, REAL, Deferred, Packed, Value
 
@@ -26,7 +25,7 @@ _EFFORT = 300_000
 
 
 def determinant(a: Value) -> Number:
-    if _is_exact_work(a, 1):
+    if _is_quick_exactly(a, 1):
         return a.packed.det()
     if _has_many_symbols(a):
         raise Symbolic
@@ -56,7 +55,7 @@ def _in_lowest_terms(numbers: list[Number]) -> list[Number]:
     reader = Reader(PRINTED, _EFFORT)
     try:
         return [reader.number(x) if elementary.is_formula(x) else x for x in numbers]
-    except Swollen:
+    except FormTooLarge:
         raise Symbolic from None
 
 
@@ -73,7 +72,7 @@ class _Determinant(Block):
         return _by_elimination(self.a) if thorough and self.is_writable else None
 
 
-def _is_exact_work(a: Value, columns: int) -> bool:
+def _is_quick_exactly(a: Value, columns: int) -> bool:
     """Whether a rational system is solved exactly in a second or two. If not, enclosures give the digits sooner."""
     if a.kind != RATIONAL:
         return False
@@ -91,9 +90,9 @@ def _has_many_symbols(a: Value) -> bool:
 def solve(a: Value, b: Value) -> Value:
     """The x with a·x = b, for an `a` that is known to be invertible, or that is made of formulas or balls."""
     kind = max(a.kind, b.kind)
-    if kind == RATIONAL and _is_exact_work(a, b.cols):
+    if kind == RATIONAL and _is_quick_exactly(a, b.cols):
         return Packed(a.packed.solve(b.packed))
-    if kind > RATIONAL and _is_exact_work(a, a.rows):
+    if kind > RATIONAL and _is_quick_exactly(a, a.rows):
         return product(Packed(a.packed.inv()), b)
     if _has_many_symbols(a):
         raise Symbolic
@@ -105,8 +104,7 @@ def solve(a: Value, b: Value) -> Value:
 
 
 def _solve_by_elimination(a: Value, b: Value) -> Value:
-    joined = [x for left, right in zip(dense.rows_of(a), dense.rows_of(b)) for x in (*left, *right)]
-    rows, pivots, _ = elimination.eliminate(Value(a.rows, a.cols + b.cols, joined), a.cols)
+    rows, pivots, _ = elimination.eliminate(dense.augmented(a, b), a.cols)
     if len(pivots) < a.rows:
         raise _singular(a, len(pivots))
     return Value(b.rows, b.cols, _in_lowest_terms([x for row in rows for x in row[a.cols :]]))
@@ -118,7 +116,7 @@ class _Solution(Block):
         self.most_bits = dense.bits_within(a.rows**2 * (a.rows + b.cols))
         self.least_bits = 2 * FIRST_BITS
         self.is_writable = a.rows <= 4
-        self._symmetries: dict[int, dict[int, Number]] = {}
+        self._symmetries = symmetries.DependentEntries(self._symmetry)
         self.value = dense.entries_of(self, b.rows, b.cols)
 
     def enclose(self) -> Sequence[arb]:
@@ -131,20 +129,18 @@ class _Solution(Block):
         if self.a.rows <= _MOST_EXPANDED_SIDE:
             return self._eliminated.cells[position]
         row, column = divmod(position, self.b.cols)
-        if column not in self._symmetries:
-            self._symmetries[column] = {}
-            with suppress(Unsettled):
-                self._symmetries[column] = self._symmetry(column)
         if row in self._symmetries[column]:
             return self._symmetries[column][row]
         is_suspect = self.a.rows <= 2 * _MOST_EXPANDED_SIDE and self.ball(position).contains(0)
         return self._eliminated.cells[position] if is_suspect else None
 
     def _symmetry(self, column: int) -> dict[int, Number]:
-        """Guesses a rational flat that holds the solution. It does, if the matrix keeps the flat's directions among
-        themselves, and some point of the flat misses the right side only along them."""
+        """The entries that a guessed affine subspace determines, once the solution is proved to lie in it.
+
+        It does if the matrix maps the subspace's directions to themselves, and the residual of one point is among them.
+        """
         target = Value(self.b.rows, 1, dense.column(self.b, column))
-        if target.kind == RATIONAL and _is_exact_work(self.a, 1):
+        if target.kind == RATIONAL and _is_quick_exactly(self.a, 1):
             return dict(enumerate(solve(self.a, target).cells))
         unknowns = [*dense.column(self.value, column), ONE]
         rows = symmetries.guess_for(unknowns)
@@ -154,17 +150,17 @@ class _Solution(Block):
         linear_part = Value(rows.rows, side, [x for row in dense.rows_of(rows) for x in row[:side]])
         fixed = symmetries.solved(rows, [*[ZERO] * side, ONE])
         point = Value(side, 1, [fixed.get(k, ZERO) for k in range(side)])
-        miss = add(target, product(self.a, point), -ONE)
-        holds = symmetries.maps_into(dense.identity(side), miss, linear_part) and symmetries.maps_into(
-            self.a, elimination.null_space(linear_part), linear_part
-        )
-        return symmetries.solved(rows, unknowns) if holds and side not in fixed else {}
+        residual = add(target, product(self.a, point), -ONE)
+        if side in fixed or not symmetries.maps_into(dense.identity(side), residual, linear_part):
+            return {}
+        holds = symmetries.maps_into(self.a, elimination.null_space(linear_part), linear_part)
+        return symmetries.solved(rows, unknowns) if holds else {}
 
     @cached_property
     def _eliminated(self) -> Value:
         return _solve_by_elimination(self.a, self.b)
 
-    def vanishing(self, topic: None) -> Sequence[Number]:
+    def known_zeros(self, key: None) -> Sequence[Number]:
         if self.a.rows**2 * self.b.cols > _MOST_RELATION_TERMS:
             return ()
         columns = [dense.column(self.value, j) for j in range(self.b.cols)]
@@ -184,14 +180,14 @@ def inverse(a: Value) -> Value:
         return dense.Diagonal([ONE / x for x in a.diagonal])
     if a.kind <= REAL and (rank := elimination.rank(a)) < a.rows:
         raise _singular(a, rank)
-    return _operator(a, a, lambda b: solve(a, b))
+    return _lazy_inverse(a, a, lambda b: solve(a, b))
 
 
-def _operator(a: Value, system: Value, times: Callable[[Value], Value]) -> Value:
+def _lazy_inverse(a: Value, system: Value, times: Callable[[Value], Value]) -> Value:
     """The inverse or pseudo-inverse of `a`, from the way to multiply by it, which solves `system`."""
     if a.kind > REAL:
         return times(dense.identity(a.rows))
-    kind = RATIONAL if _is_exact_work(system, a.rows) else REAL
+    kind = RATIONAL if _is_quick_exactly(system, a.rows) else REAL
     return Deferred(a.cols, a.rows, kind, lambda: times(dense.Diagonal([ONE] * a.rows)), times)
 
 
@@ -211,14 +207,14 @@ def pseudo_inverse(a: Value) -> Value:
         # The added term acts only on the null space, which the right side has no part in.
         gram = add(gram, product(null, transpose(null)))
     if a is tall:
-        return _operator(a, gram, lambda b: solve(gram, product(flipped, b)))
-    return _operator(a, gram, lambda b: product(flipped, solve(gram, b)))
+        return _lazy_inverse(a, gram, lambda b: solve(gram, product(flipped, b)))
+    return _lazy_inverse(a, gram, lambda b: product(flipped, solve(gram, b)))
 
 
 def _square_pseudo_inverse(a: Value, flipped: Value) -> Value:
     right = elimination.null_space(a)
     if not right.cols:
-        return _operator(a, a, lambda b: solve(a, b))
+        return _lazy_inverse(a, a, lambda b: solve(a, b))
     left = right if a.equals(flipped) else elimination.null_space(flipped)
     regular = add(a, product(left, transpose(right)))
     left_gram = product(transpose(left), left)
@@ -227,4 +223,4 @@ def _square_pseudo_inverse(a: Value, flipped: Value) -> Value:
         unreachable = product(left, solve(left_gram, product(transpose(left), b)))
         return solve(regular, add(b, unreachable, -ONE))
 
-    return _operator(a, regular, times)
+    return _lazy_inverse(a, regular, times)

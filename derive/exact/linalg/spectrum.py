@@ -6,7 +6,7 @@ The basis of an eigenspace is Gram-Schmidt applied to the projections of the fir
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import cached_property, reduce
+from functools import cache, cached_property, partial, reduce
 from typing import NamedTuple
 
 from derive.core import build
@@ -49,11 +49,10 @@ class Spectrum:
 
 
 def exact_spectrum(matrix: Value) -> Spectrum | None:
-    """None where the characteristic polynomial is too large to factorise."""
+    """The spectrum in algebraic numbers; None where the characteristic polynomial is too large to factorise."""
     factors = characteristic_factors(matrix)
     if factors is None:
         return None
-    projections = _Projections(matrix, factors)
     roots = [(root, count) for monic, count in factors for root in reversed(roots_of(monic))]
     # Square roots among the entries can hide a repeated factor, whose roots then never come apart.
     if matrix.kind == REAL and not all(ball_at(root, _ISOLATING_BITS).is_finite() for root, _ in roots):
@@ -63,18 +62,18 @@ def exact_spectrum(matrix: Value) -> Spectrum | None:
         roots.sort(key=lambda root: certain.BY_VALUE(-root[0]))
     if matrix.kind != RATIONAL and any(certain.is_zero(a[0] - b[0]) for a, b in zip(roots, roots[1:])):
         return None
-    spectrum = Spectrum(matrix, [projections.space(root, count) for root, count in roots])
+    spectrum = Spectrum(matrix, _eigenspaces(matrix, factors, roots))
     if matrix.kind == RATIONAL and matrix.rows <= 6 and any(len(monic) > 3 for monic, _ in factors):
-        _spell_roots(matrix, spectrum)
+        _name_roots_as_eigenvalues(matrix, spectrum)
     return spectrum
 
 
-def _spell_roots(matrix: Value, spectrum: Spectrum) -> None:
+def _name_roots_as_eigenvalues(matrix: Value, spectrum: Spectrum) -> None:
     if (written := matrix.exact()) is not None:
         for position, value in enumerate(spectrum.values.cells, 1):
             if type(value) is Real and value.op == "entry":
                 block, root = value.detail
-                block.spellings[root] = build.index(build.make("eigenvalues", written), build.number(position))
+                block.closed_forms[root] = build.index(build.make("eigenvalues", written), build.number(position))
 
 
 def orthonormal_basis(projection: Callable[[int], Vector], side: int, count: int) -> list[Vector]:
@@ -96,40 +95,29 @@ def orthonormal_basis(projection: Callable[[int], Vector], side: int, count: int
     return [[x / length for x in vector] for vector, length in zip(found, lengths)]
 
 
-class _Projections:
+def _eigenspaces(matrix: Value, factors: Factors, roots: list[tuple[Number, int]]) -> list[Eigenspace]:
     """The minimal polynomial over (x - λ), taken at the matrix, is a multiple of the projector on λ's eigenspace."""
+    side = matrix.rows
+    minimal = cache(lambda: reduce(_polynomial_product, [monic for monic, _ in factors]))
 
-    def __init__(self, matrix: Value, factors: Factors) -> None:
-        self.matrix = matrix
-        self.factors = factors
-        self._powers: dict[int, Value] = {}
+    @cache
+    def krylov_matrix(position: int) -> Value:
+        vectors = [Value(side, 1, [ONE if i == position else ZERO for i in range(side)])]
+        for _ in minimal()[2:]:
+            vectors.append(dense.product(matrix, vectors[-1]))
+        return dense.from_columns(side, [vector.cells for vector in vectors])
 
-    @cached_property
-    def minimal(self) -> Sequence[Number]:
-        return reduce(_polynomial_product, [monic for monic, _ in self.factors])
+    def basis(root: Number, count: int) -> list[Vector]:
+        quotient: list[Number] = [ONE]
+        for coefficient in minimal()[-2:0:-1]:
+            quotient.append(coefficient + root * quotient[-1])
+        weights = Value(len(quotient), 1, quotient[::-1])
+        return orthonormal_basis(lambda j: dense.product(krylov_matrix(j), weights).cells, side, count)
 
-    def space(self, root: Number, count: int) -> Eigenspace:
-        def basis() -> list[Vector]:
-            quotient: list[Number] = [ONE]
-            for coefficient in self.minimal[-2:0:-1]:
-                quotient.append(coefficient + root * quotient[-1])
-            weights = Value(len(quotient), 1, quotient[::-1])
-            return orthonormal_basis(lambda j: dense.product(self.powers(j), weights).cells, self.matrix.rows, count)
-
-        return Eigenspace(root, count, basis)
-
-    def powers(self, position: int) -> Value:
-        """The powers of the matrix, applied to a unit vector, as columns."""
-        if position not in self._powers:
-            side = self.matrix.rows
-            vectors = [Value(side, 1, [ONE if i == position else ZERO for i in range(side)])]
-            for _ in self.minimal[2:]:
-                vectors.append(dense.product(self.matrix, vectors[-1]))
-            self._powers[position] = dense.from_columns(side, [vector.cells for vector in vectors])
-        return self._powers[position]
+    return [Eigenspace(root, count, partial(basis, root, count)) for root, count in roots]
 
 
-def _polynomial_product(a: Vector, b: Vector) -> Vector:
+def _polynomial_product(a: Vector, b: Vector) -> list[Number]:
     result: list[Number] = [ZERO] * (len(a) + len(b) - 1)
     for i, x in enumerate(a):
         for j, y in enumerate(b):

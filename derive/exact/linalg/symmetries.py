@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 
 from flint import arb, fmpq_mat, fmpz, fmpz_mat
 
-from derive.exact.linalg.dense import product
+from derive.core.errors import Unsettled
+from derive.exact.linalg.dense import product, rows_of
 from derive.exact.numbers import balls, certain
 from derive.exact.numbers.balls import magnitude, working_precision
 from derive.exact.numbers.reals import Number, ball_at, dot
@@ -14,6 +16,19 @@ from derive.exact.numbers.value import Packed, Value
 
 MOST_RELATED = 128
 _COEFFICIENT_BITS = 14
+
+
+class DependentEntries(dict[int, dict[int, Number]]):
+    """For each vector of a block, the entries that `prove` gives in terms of its others. Each proof is tried once."""
+
+    def __init__(self, prove: Callable[[int], dict[int, Number]]) -> None:
+        self._prove = prove
+
+    def __missing__(self, which: int) -> dict[int, Number]:
+        self[which] = {}  # The proof may ask for these very entries.
+        with suppress(Unsettled):
+            self[which] = self._prove(which)
+        return self[which]
 
 
 def bits_to_relate(count: int) -> int:
@@ -34,8 +49,7 @@ def guess_for(numbers: Sequence[Number]) -> Value:
 
 def maps_into(matrix: Value, vectors: Value, relations: Value) -> bool:
     """Whether the relations hold, exactly, for the image of each of the vectors."""
-    images = product(relations, product(matrix, vectors)).cells
-    return not any(map(certain.quick_sign, images)) and not any(map(certain.sign, images))
+    return certain.are_zero(product(relations, product(matrix, vectors)).cells)
 
 
 def guess_relations(vectors: Sequence[Sequence[arb]]) -> Value:
@@ -50,12 +64,10 @@ def guess_relations(vectors: Sequence[Sequence[arb]]) -> Value:
         if size > -1e6:
             shifted = [(x.mid() * arb(2) ** (bits - int(size))).mid() for x in vector]
             scaled.append([x.fmpq().floor() if magnitude(x) > 0 else 0 for x in shifted])
-    lattice = fmpz_mat(
-        [[*[int(i == j) for j in range(count)], *[column[i] for column in scaled]] for i in range(count)]
-    )
+    lattice = [[*[int(i == j) for j in range(count)], *[column[i] for column in scaled]] for i in range(count)]
     found = [
         row[:count]
-        for row in lattice.lll().tolist()
+        for row in fmpz_mat(lattice).lll().tolist()
         if max(x.bit_length() for x in row[:count]) <= _COEFFICIENT_BITS
         and all(balls.dot(vector, row[:count]).contains(0) for vector in vectors)
     ]
@@ -65,8 +77,7 @@ def guess_relations(vectors: Sequence[Sequence[arb]]) -> Value:
 def solved(relations: Value, numbers: Sequence[Number]) -> dict[int, Number]:
     """The number at each relation's pivot, in terms of the others."""
     result = {}
-    for start in range(0, len(relations.cells), relations.cols):
-        row = relations.cells[start : start + relations.cols]
+    for row in rows_of(relations):
         pivot = next(position for position, x in enumerate(row) if x)
         result[pivot] = -dot(row[pivot + 1 :], numbers[pivot + 1 :])
     return result

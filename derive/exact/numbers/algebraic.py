@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from functools import reduce
+from collections.abc import MutableMapping, Sequence
 from typing import cast
 from weakref import WeakValueDictionary
 
@@ -18,7 +17,7 @@ from derive.exact.numbers.reals import MOST_BITS, ONE, Block, Number, are_ration
 
 _MOST_WRITTEN_BITS = 100
 _MOST_ISOLATING_BITS = 4096
-_KNOWN_ROOTS: WeakValueDictionary[tuple[fmpq, ...], Roots] = WeakValueDictionary()
+_KNOWN_ROOTS: WeakValueDictionary[tuple[Number, ...], Roots] = WeakValueDictionary()
 
 
 def real_roots(polynomial: fmpq_poly) -> list[Number]:
@@ -33,26 +32,20 @@ def rational_factors(polynomial: fmpq_poly) -> list[tuple[list[Number], int]]:
 
 
 def roots_of(monic: Sequence[Number]) -> list[Number]:
-    """The real roots, ascending. They are distinct; where a coefficient is not rational, all the roots are real."""
+    """The real roots, ascending, of a square-free polynomial. If a coefficient is irrational, all must be real."""
     if len(monic) == 2:
         return [-monic[0]]
     if len(monic) > 3:
-        block = _shared_roots(tuple(monic)) if are_rational(monic) else Roots(monic)
+        # One block for each rational polynomial, so that a root that is met twice is known to be the same.
+        known: MutableMapping[tuple[Number, ...], Roots] = _KNOWN_ROOTS if are_rational(monic) else {}
+        block = known.get(tuple(monic)) or known.setdefault(tuple(monic), Roots(monic))
         return [block.entry(position) for position in range(block.count)]
     middle = -monic[1] / 2
     square = middle * middle - monic[0]
     if type(square) is fmpq and square < 0:
         return []
-    reach = elementary.square_root(square)
-    return [middle - reach, middle + reach]
-
-
-def _shared_roots(monic: tuple[fmpq, ...]) -> Roots:
-    """The same root, met twice, is then known to be the same."""
-    block = _KNOWN_ROOTS.get(monic)
-    if block is None:
-        block = _KNOWN_ROOTS[monic] = Roots(monic)
-    return block
+    radius = elementary.square_root(square)
+    return [middle - radius, middle + radius]
 
 
 class Roots(Block):
@@ -62,8 +55,8 @@ class Roots(Block):
         self.is_writable = are_rational(monic) and all(part.height_bits() <= _MOST_WRITTEN_BITS for part in monic)
         self.most_bits = MOST_BITS if self._rationals else _MOST_ISOLATING_BITS
         self.count = len(self.enclose()) if self._rationals else len(monic) - 1
-        # How a sheet would say each root, where there is a better way than by its polynomial.
-        self.spellings: dict[int, Node] = {}
+        # The closed form of each root that has a better one than `solutions` of its polynomial.
+        self.closed_forms: dict[int, Node] = {}
 
     def enclose(self) -> Sequence[arb]:
         if self._rationals:
@@ -71,13 +64,13 @@ class Roots(Block):
             pairs = cast("list[tuple[acb, int]]", fmpq_poly(self._rationals).numer().complex_roots())
             roots = [root for root, _ in pairs if root.imag.is_zero()]
         else:
-            roots = self._isolated()
+            roots = self._complex_roots()
         ordered = sorted((root.real for root in roots), key=arb.mid)
         if any(a.overlaps(b) for a, b in zip(ordered, ordered[1:])):
             raise Imprecise
         return ordered
 
-    def _isolated(self) -> list[acb]:
+    def _complex_roots(self) -> list[acb]:
         polynomial = acb_poly([ball(part) for part in self.polynomial])
         if not all(part.is_finite() for part in polynomial.coeffs()):
             raise Imprecise
@@ -89,17 +82,15 @@ class Roots(Block):
     def closed_form(self, position: int) -> Node | None:
         if not self.is_writable:
             return None
-        if position in self.spellings:
-            return self.spellings[position]
+        if position in self.closed_forms:
+            return self.closed_forms[position]
         # Sheets use x for their data, and the form must read back inside them.
         x = build.local("xi")
-        terms = [(degree, part) for degree, part in enumerate(self._rationals) if part][::-1]
-        left = reduce(lambda so_far, term: _plus_term(so_far, x, *term), terms[1:], _term(x, terms[0][0], ONE))
+        (top, _), *lower = [(degree, part) for degree, part in enumerate(self._rationals) if part][::-1]
+        left = _term(x, top, ONE)
+        for degree, part in lower:
+            left = (build.add if part > 0 else build.sub)(left, _term(x, degree, abs(part)))
         return build.index(build.make("solutions", x, left, build.ZERO), build.number(position + 1))
-
-
-def _plus_term(node: Node, x: Node, degree: int, coefficient: fmpq) -> Node:
-    return (build.add if coefficient > 0 else build.sub)(node, _term(x, degree, abs(coefficient)))
 
 
 def _term(x: Node, degree: int, coefficient: fmpq) -> Node:

@@ -27,20 +27,8 @@ class Imprecise(Unsettled):
         super().__init__(message)
 
 
-class working_precision:
-    """Sets the bits of FLINT's balls for the length of a `with` block."""
-
-    __slots__ = ("bits", "outer")
-
-    def __init__(self, bits: int) -> None:
-        self.bits = bits
-
-    def __enter__(self) -> int:
-        self.outer, ctx.prec = ctx.prec, self.bits
-        return self.bits
-
-    def __exit__(self, *_: object) -> None:
-        ctx.prec = self.outer
+# A `with` block in which FLINT's balls have so many bits.
+working_precision = ctx.workprec
 
 
 def ball_sign(x: arb) -> int | None:
@@ -60,7 +48,7 @@ def magnitude(x: arb) -> float:
 
 
 def midpoint(x: arb) -> fmpq:
-    """FLINT ends the process if a fraction would not fit in memory, so the size is tested first."""
+    """The centre as a rational. Its size is tested first, as FLINT aborts if it would not fit in memory."""
     middle = x.mid()
     if not middle.is_zero() and not abs(magnitude(middle)) < _MOST_FRACTION_BITS:
         raise Imprecise("a value is too large or too small for the limit on working precision")
@@ -83,12 +71,12 @@ def absolute(x: arb) -> arb:
 
 
 def power(base: arb, exponent: arb | fmpq) -> arb:
-    """FLINT's own power gives up on every ball that holds zero."""
+    """base^exponent, also for a base that holds zero, on which FLINT's own power gives up."""
     if ball_sign(base) is not None or not exponent > 0:
         return base**exponent
-    reach = (base.abs_upper() ** exponent).abs_upper()
+    radius = (base.abs_upper() ** exponent).abs_upper()
     is_odd = isinstance(exponent, fmpq) and exponent.q == 1 and exponent.p % 2
-    return arb(0, reach) if is_odd else _ZERO.union(reach).nonnegative_part()
+    return arb(0, radius) if is_odd else _ZERO.union(radius).nonnegative_part()
 
 
 def square_root(x: arb) -> arb:
@@ -102,7 +90,7 @@ def _sign(x: arb) -> arb:
 
 
 def by_formula(text: str, x: arb, y: arb = UNKNOWN) -> arb:
-    """A formula of a function's record."""
+    """The value of a formula from a function's record, such as its derivative, at x and y."""
     return evaluated(text, arb, _applied, x=x, y=y)
 
 

@@ -1,9 +1,10 @@
-"""Reads a Real as a form, to show that it is exactly zero or to write it more simply."""
+"""Converts a Real to a normal form (`Form`), to prove that it is exactly zero or to write it more simply."""
 
 from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from flint import fmpq
@@ -31,14 +32,14 @@ _BEING_READ = "being read"
 
 
 class Reader:
-    """Raises Swollen once it has spent `effort` operations on terms."""
+    """Converts numbers to forms. Raises FormTooLarge once it has spent `effort` operations on terms."""
 
     def __init__(self, depth: Depth, effort: int) -> None:
         self.depth = depth
         self.budget = Budget(effort)
 
     def number(self, x: Number) -> Number:
-        """The same number, as its form writes it."""
+        """The same number, rebuilt from its normal form."""
         with self.budget:
             return self._form(x).number()
 
@@ -66,7 +67,7 @@ class Reader:
                 pending.pop()
                 continue
             waiting = [arg for arg in real.args if type(arg) is Real and depth not in (arg.forms or ())]
-            if waiting and type(real.better) is not fmpq:
+            if waiting and type(real.simplified) is not fmpq:
                 spend(len(waiting))
                 pending += waiting
             else:
@@ -75,8 +76,8 @@ class Reader:
         return x.forms[depth]
 
     def _read(self, real: Real) -> Form:
-        if type(real.better) is fmpq:
-            return Form.constant(real.better)
+        if type(real.simplified) is fmpq:
+            return Form.constant(real.simplified)
         parts = [self._form(arg) for arg in real.args]
         if real.op in _RULES:
             form = _RULES[real.op](*parts)
@@ -86,8 +87,8 @@ class Reader:
             form = self._by_record(FUNCTIONS[real.op], *parts)
         spend(4 + len(form))
         # A zero inside a product or a function must be found where it arises.
-        hides = real.op in _SUMS and not real.flags and form.blocks and ball_at(real).contains(0)
-        return Form({}) if hides and self._vanishes(form.top) else form
+        may_be_zero = real.op in _SUMS and not real.flags and form.blocks and ball_at(real).contains(0)
+        return Form({}) if may_be_zero and self._vanishes(form.top) else form
 
     def _by_record(self, record: Function, form: Form) -> Form:
         if record.parity is Parity.ODD:
@@ -99,14 +100,14 @@ class Reader:
         return scale * Form.of(applied(record.name, start)) + shift
 
     def _sigmoid(self, _: Real, form: Form) -> Form:
-        return identities.open_sigmoid(form) if self.depth.opens_sigmoids else identities.sigmoid(form)
+        return identities.expanded_sigmoid(form) if self.depth.opens_sigmoids else identities.sigmoid(form)
 
     def _tanh(self, real: Real, form: Form) -> Form:
         if self.depth is PRINTED:
             return identities.odd("tanh", form)
         return self._sigmoid(real, form.scaled(TWO)).scaled(TWO) - ONE_FORM
 
-    def _circular(self, real: Real, form: Form) -> Form:
+    def _trigonometric(self, real: Real, form: Form) -> Form:
         if self.depth is PRINTED and form.top and (form / identities.pi()).rational is None:
             return Form.of(applied("cos", form)) if real.op == "cos" else identities.odd(real.op, form)
         sine, cosine = identities.sine_and_cosine(form)
@@ -159,28 +160,27 @@ class Reader:
         return False
 
     def _follows_from_relations(self, a: Polynomial) -> bool:
-        """Whether it is a rational combination of what one block's entries are known to make zero."""
+        """Whether the polynomial is a rational combination of the known zeros of one block."""
         for block in Form(a).blocks:
             positions = [atom.detail[1] for atom in _entries_in(a) if atom.blocks[0] is block]
-            known, topic = block.relations, (self.depth, block.topic(positions))
-            if topic not in known and _BEING_READ not in known:
+            known, key = block.relations, (self.depth, block.relation_key(positions))
+            if key not in known and _BEING_READ not in known:
                 # Relations are read without each other's help, or they would prove themselves and vanish.
                 known[_BEING_READ] = []
                 try:
-                    known[topic] = self._echelon([self._relation(zero) for zero in block.vanishing(topic[1])])
+                    known[key] = self._echelon([self._relation(zero) for zero in block.known_zeros(key[1])])
                 finally:
                     del known[_BEING_READ]
-            if _BEING_READ not in known and known[topic] and not self._remainder(a, known[topic]):
+            if _BEING_READ not in known and known[key] and not self._remainder(a, known[key]):
                 return True
         return False
 
     def _relation(self, zero: Number) -> Polynomial:
         """The numerator of a known zero, even if it has been replaced by 0 already."""
-        form = (
-            _RULES[zero.op](*map(self._form, zero.args))
-            if type(zero) is Real and zero.op in _SUMS
-            else self._form(zero)
-        )
+        if type(zero) is Real and zero.op in _SUMS:
+            form = _RULES[zero.op](*map(self._form, zero.args))
+        else:
+            form = self._form(zero)
         return _primitive(form.top, lambda atom: atom.positive)
 
     def _echelon(self, relations: Sequence[Polynomial]) -> list[tuple[Monomial, Polynomial]]:
@@ -200,7 +200,7 @@ class Reader:
 
 
 def _primitive(a: Polynomial, may_drop: Callable[[Atom], bool]) -> Polynomial:
-    """Without the atoms that divide every term, and with no negative power but of exponentials."""
+    """The polynomial divided by its common atoms, and cleared of negative powers other than of exponentials."""
     factor = tuple(
         (atom, exponent)
         for atom, exponent in polynomials.common_monomial(a)
@@ -237,7 +237,7 @@ def _without_conjugates(a: Polynomial) -> Polynomial:
     return polynomials.reduced(a) if families else a
 
 
-def _stepped(kind: str, form: Form) -> Form:
+def _sign_or_step(kind: str, form: Form) -> Form:
     sign = evident_sign(form)
     if sign is None or (kind == "step" and not sign):
         return Form.of(applied(kind, form))
@@ -265,21 +265,18 @@ _RULES: dict[str, Callable[..., Form]] = {
     "log10": lambda form: identities.log(form) / identities.log(Form.constant(10)),
     "sqrt": lambda form: identities.power(form, as_exponent(HALF)),
     "abs": identities.absolute,
-    "sign": lambda form: _stepped("sign", form),
-    "step": lambda form: _stepped("step", form),
-    "relu": lambda form: _extreme("relu", form),
-    "max": lambda a, b: _extreme("max", a, b),
-    "min": lambda a, b: _extreme("min", a, b),
+    **{name: partial(_sign_or_step, name) for name in ("sign", "step")},
+    **{name: partial(_extreme, name) for name in ("relu", "max", "min")},
 }
 _READER_RULES: dict[str, Callable[..., Form]] = {
     "sigmoid": Reader._sigmoid,
     "tanh": Reader._tanh,
-    "sin": Reader._circular,
-    "cos": Reader._circular,
-    "tan": Reader._circular,
+    "sin": Reader._trigonometric,
+    "cos": Reader._trigonometric,
+    "tan": Reader._trigonometric,
     "pow": Reader._power,
     "symbol": Reader._leaf,
     "kink": Reader._leaf,
     "entry": Reader._entry,
-    "held": lambda _, real: Form.constant(real.detail),
+    "long": lambda _, real: Form.constant(real.detail),
 }

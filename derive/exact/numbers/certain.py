@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cmp_to_key
+from typing import Any
 
 from flint import arb, fmpq
 
 from derive.core.errors import Undefined, Unsettled
+from derive.core.rationals import as_fmpq, as_fraction
 from derive.exact.numbers.balls import Imprecise, ball_sign, magnitude, working_precision
 from derive.exact.numbers.canonical import DEEP, PRINTED, SHALLOW, Reader
 from derive.exact.numbers.identities import evident_sign
-from derive.exact.numbers.polynomials import Swollen
+from derive.exact.numbers.polynomials import FormTooLarge
 from derive.exact.numbers.reals import FIRST_BITS, HAS_KINK, MOST_BITS, ZERO, Number, Real, Symbolic, ball_at, collected
 
 _EFFORT = 1_500_000
+_GUESSED_BITS = 40
+_OUT_OF_PRECISION = "the digits of a value could not be certified within the limit on working precision"
 # The algebra to try when an enclosure of so many bits still holds zero.
 _ALGEBRA = {
     FIRST_BITS: (SHALLOW, _EFFORT // 100),
@@ -25,7 +29,7 @@ _ALGEBRA = {
 
 
 def precisions(least: int = FIRST_BITS, most: int = MOST_BITS) -> Iterator[int]:
-    """The working precisions to try in turn. Everything climbs the same ladder, so that enclosures are shared."""
+    """The working precisions to try, doubling. All callers use the same ones, so that enclosures are shared."""
     bits = FIRST_BITS
     while bits <= most:
         if bits >= least:
@@ -38,7 +42,7 @@ def cancelled(x: Number) -> Number:
     if type(x) is not Real or not x.flags:
         return x
     for depth in (PRINTED, DEEP):
-        with suppress(Swollen):
+        with suppress(FormTooLarge):
             number = Reader(depth, _EFFORT // 50).number(x)
             flags = number.flags if type(number) is Real else 0
             if flags != x.flags:
@@ -47,7 +51,7 @@ def cancelled(x: Number) -> Number:
 
 
 def determined(x: Number) -> Number:
-    """As `cancelled`, and an error if a kink is left."""
+    """As `cancelled`, but raises Undefined if the number still depends on the derivative at a kink."""
     x = cancelled(x)
     if type(x) is Real and x.flags & HAS_KINK:
         raise Undefined(
@@ -57,7 +61,7 @@ def determined(x: Number) -> Number:
 
 
 def quick_sign(x: Number) -> int | None:
-    """The sign, if it shows at once."""
+    """The sign if a first enclosure shows it, else None."""
     if isinstance(x, fmpq):
         return 0 if not x else 1 if x > ZERO else -1
     if type(x) is Real:
@@ -66,7 +70,7 @@ def quick_sign(x: Number) -> int | None:
 
 
 def sign(x: Number) -> int:
-    """Raises Unsettled, or its kinds Imprecise (for a ball) and Symbolic (for a formula)."""
+    """The certain sign: -1, 0 or 1. Raises Unsettled, or its kinds Imprecise (a ball) and Symbolic (a formula)."""
     found = quick_sign(x)
     if found is not None:
         return found
@@ -82,18 +86,14 @@ def sign(x: Number) -> int:
             if found is not None:
                 return found
     if not magnitude(x.enclosure) < 0:
-        raise _out_of_precision()
+        raise Unsettled(_OUT_OF_PRECISION)
     raise Unsettled("a value is too close to zero to tell its sign, and no identity shows that it is zero")
 
 
-def _out_of_precision() -> Unsettled:
-    return Unsettled("the digits of a value could not be certified within the limit on working precision")
-
-
 def _is_shown_zero(x: Real, reader: Reader) -> bool:
-    with suppress(Swollen):
+    with suppress(FormTooLarge):
         if reader.is_zero(x):
-            x.better, x.enclosure, x.bits = ZERO, arb(0), MOST_BITS
+            x.simplified, x.enclosure, x.bits = ZERO, arb(0), MOST_BITS
             return True
     return False
 
@@ -101,11 +101,11 @@ def _is_shown_zero(x: Real, reader: Reader) -> bool:
 def _algebraic_sign(x: Real, reader: Reader, bits: int) -> int | None:
     if _is_shown_zero(x, reader):
         return 0
-    with suppress(Swollen):
+    with suppress(FormTooLarge):
         number = reader.number(x)
         found = ball_sign(ball_at(number, bits))
         if found is not None:
-            x.better, x.bits = None if number is x else number, 0
+            x.simplified, x.bits = None if number is x else number, 0
         return found
     return None
 
@@ -115,7 +115,7 @@ def _formula_sign(x: Real) -> int:
         return sign(determined(x))
     for depth in (SHALLOW, DEEP):
         reader = Reader(depth, _EFFORT // 10)
-        with suppress(Swollen), reader.budget:
+        with suppress(FormTooLarge), reader.budget:
             form = reader.form(collected(x))
             found = evident_sign(form)
             if found is not None:
@@ -133,16 +133,17 @@ def is_zero(x: Number) -> bool:
         return False
 
 
-def compare_lists(a: Sequence[Number], b: Sequence[Number]) -> int:
+def are_zero(numbers: Sequence[Number]) -> bool:
+    """Whether all are zero. Every enclosure is tried before any algebra. Raises as `sign` does."""
+    return not any(map(quick_sign, numbers)) and not any(map(sign, numbers))
+
+
+def compare_lists(a: Iterable[Number], b: Iterable[Number]) -> int:
     """The sign of the first difference that is not zero."""
     return next((found for x, y in zip(a, b) if x is not y and (found := sign(x - y))), 0)
 
 
-def _compare(a: Number, b: Number) -> int:
-    return sign(a - b)
-
-
-BY_VALUE = cmp_to_key(_compare)
+BY_VALUE: Callable[[Number], Any] = cmp_to_key(lambda a, b: sign(a - b))
 
 
 def narrow(x: Number, bits: int) -> arb:
@@ -151,7 +152,7 @@ def narrow(x: Number, bits: int) -> arb:
         enclosure = ball_at(x, attempt)
         if enclosure.is_finite() and enclosure.rel_accuracy_bits() >= bits:
             return enclosure
-    raise _out_of_precision()
+    raise Unsettled(_OUT_OF_PRECISION)
 
 
 def floor(x: Number) -> int:
@@ -169,11 +170,12 @@ def floor(x: Number) -> int:
                 whole = enclosure.unique_fmpz()
         if whole is not None:
             return int(whole) - (sign(x - fmpq(whole)) < 0)
-    raise _out_of_precision()
+    raise Unsettled(_OUT_OF_PRECISION)
 
 
-def simple_rational(enclosure: arb, bits: int = 40) -> fmpq | None:
+def simple_rational(enclosure: arb) -> fmpq | None:
     """A guess: the rational in a narrow ball, if its denominator is short."""
+    bits = _GUESSED_BITS
     if not enclosure.is_finite() or magnitude(enclosure.rad()) > -2 * bits - 10 or magnitude(enclosure) > 4 * bits:
         return None
     if enclosure.contains(0):
@@ -181,26 +183,23 @@ def simple_rational(enclosure: arb, bits: int = 40) -> fmpq | None:
     if magnitude(enclosure) < -bits:
         return None
     middle = enclosure.mid().fmpq()
-    above, below = int(middle.p), int(middle.q)
-    top, bottom, old_top, old_bottom = 1, 0, 0, 1
-    while below:
-        whole, above, below = above // below, below, above % below
-        if bottom and (whole * bottom) >> bits:
-            break
-        top, bottom, old_top, old_bottom = whole * top + old_top, whole * bottom + old_bottom, top, bottom
-    guess = fmpq(top, bottom)
+    guess = as_fmpq(as_fraction(middle).limit_denominator(2 << bits))
     return guess if arb(abs(guess - middle)).lower() <= enclosure.rad() else None
 
 
+def simplified_if_rational(x: Number) -> Number:
+    return x if (value := hidden_rational(x)) is None else value
+
+
 def hidden_rational(x: Number) -> fmpq | None:
-    """The number as a rational, if it is a short one in disguise."""
+    """The number as a rational, if it can be proved equal to a short one."""
     x = cancelled(x)
     if type(x) is fmpq:
         return x
     if type(x) is not Real or x.flags:
         return None
-    if type(x.better) is fmpq:
-        return x.better
+    if type(x.simplified) is fmpq:
+        return x.simplified
     with suppress(Unsettled):
         guess = simple_rational(ball_at(x))
         if guess is not None and type(gap := x - guess) is Real:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from contextlib import suppress
 from fractions import Fraction
 from functools import lru_cache, partial, reduce
@@ -16,7 +15,7 @@ from derive.core.rationals import as_fraction
 from derive.core.tree import Node
 from derive.exact.numbers import certain
 from derive.exact.numbers.canonical import PRINTED, Reader
-from derive.exact.numbers.polynomials import Swollen
+from derive.exact.numbers.polynomials import FormTooLarge
 from derive.exact.numbers.reals import ONE, Block, Number, Real
 
 # Sizes count the symbols of the written expression, and one more for every few digits.
@@ -32,34 +31,30 @@ class _Unwritable(Exception):
 
 def closed_form(x: Number, size: int = USEFUL_SIZE, roots: dict[Node, Real] | None = None) -> Node | None:
     """The shorter of the number as it was made and its normal form. `roots` collects the algebraic numbers in it."""
-    if (plain := certain.hidden_rational(x)) is not None:
-        x = plain
+    x = certain.simplified_if_rational(x)
     if type(x) is fmpq:
         return build.number(as_fraction(x)) if x.height_bits() <= size * _BITS_PER_SYMBOL // 2 else None
     if type(x) is not Real or not _is_worth_writing(x, size * _PARTS_PER_SYMBOL):
         return None
     drafts = []
-    for candidate, favour in _candidates(x, size):
+    for candidate, bonus in _candidates(x, size):
         with suppress(_Unwritable):
             draft = _Writer(size, {} if roots is None else roots).write(candidate)
-            drafts.append((draft.size - favour, draft))
+            drafts.append((draft.size - bonus, draft))
     return _node(min(drafts, key=lambda pair: pair[0])[1]) if drafts else None
 
 
-def _candidates(x: Real, size: int) -> Iterator[tuple[Number, int]]:
-    """The ways to write it, each with how much longer than the others it may be and still be chosen."""
+def _candidates(x: Real, size: int) -> list[tuple[Number, int]]:
+    """The number's normal form and the number itself, each with a bonus that is taken off its size."""
     if x.op not in ("exp", "sigmoid", "tanh") or type(x.args[0]) is not fmpq:
         reader = Reader(PRINTED, size * _EFFORT_PER_SYMBOL)
-        try:
-            with reader.budget:
-                form = reader.form(x)
-                number = form.number()
-        except Swollen:
-            pass
-        else:
+        with suppress(FormTooLarge), reader.budget:
+            form = reader.form(x)
+            number = form.number()
             # 2√2 is preferred to √8, but a product of symbols or sigmoids is not improved by multiplying it out.
-            yield number, 0 if x.flags else -1 if any(atom.kind == "sigmoid" for atom in form.atoms) else 3
-    yield x, 0
+            bonus = 0 if x.flags else -1 if any(atom.kind == "sigmoid" for atom in form.atoms) else 3
+            return [(number, bonus), (x, 0)]
+    return [(x, 0)]
 
 
 def written_size(node: Node) -> int:
@@ -71,6 +66,7 @@ def written_size(node: Node) -> int:
 
 
 def _is_worth_writing(x: Real, most: int) -> bool:
+    """Whether the number has at most `most` distinct parts, and each block in it may have a closed form."""
     seen, pending = {x}, [x]
     while pending:
         real = pending.pop()
@@ -83,7 +79,7 @@ def _is_worth_writing(x: Real, most: int) -> bool:
 
 
 class _Draft(NamedTuple):
-    """An expression that may not be kept. It is much cheaper to make than a Node."""
+    """A candidate expression, which is much cheaper to make than a Node."""
 
     op: str
     size: int
@@ -99,7 +95,7 @@ def _number(top: int, bottom: int = 1) -> _Draft:
     return _Draft("number", 1 + (bottom > 1), (top, bottom))
 
 
-def _ready(node: Node) -> _Draft:
+def _from_node(node: Node) -> _Draft:
     return _Draft("node", written_size(node), (node,))
 
 
@@ -193,15 +189,15 @@ class _Writer:
             case "add" | "sub" | "sum":
                 return self.write(x)
             case "pi":
-                return _ready(build.PI)
+                return _from_node(build.PI)
             case "symbol":
-                return _ready(x.detail.node)
-            case "held":
+                return _from_node(x.detail.node)
+            case "long":
                 return self.write(x.detail)
             case "entry":
                 node = x.detail[0].closed_form(x.detail[1])
                 self.roots[node] = x
-                self._use((draft := _ready(node)).size)
+                self._use((draft := _from_node(node)).size)
                 return draft
             case "kink":
                 raise _Unwritable

@@ -17,7 +17,20 @@ from derive.core.tree import RELATIONS
 from derive.exact.numbers import balls, certain
 from derive.exact.numbers.balls import Imprecise, magnitude
 from derive.exact.numbers.jets import Jet
-from derive.exact.numbers.reals import HALF, ONE, PI, TWO, ZERO, Number, Real, Symbolic, ball, ball_at, held, kink
+from derive.exact.numbers.reals import (
+    HALF,
+    ONE,
+    PI,
+    TWO,
+    ZERO,
+    Number,
+    Real,
+    Symbolic,
+    ball,
+    ball_at,
+    kink,
+    long_rational,
+)
 from derive.exact.numbers.rounding import Precision, decimal
 from derive.syntax.record_formulas import by_recurrence, evaluated
 
@@ -30,7 +43,7 @@ def too_large(what: str) -> TooLarge:
     return TooLarge(f"{what} is too large: it has more than {limits.MAGNITUDE_DIGITS:,} digits, which is the limit")
 
 
-def spelt(x: Number) -> str:
+def format_number(x: Number) -> str:
     """A number as an error message quotes it."""
     if type(x) is fmpq and x.height_bits() < 32:
         return str(x)
@@ -45,7 +58,8 @@ def is_formula(x: Number) -> bool:
 
 
 def bounded(x: Number) -> Number:
-    return held(x) if type(x) is fmpq and x.height_bits() > EXACT_BITS else x
+    """The number, made a Real if it is a very long rational, so that its digits stop growing."""
+    return long_rational(x) if type(x) is fmpq and x.height_bits() > EXACT_BITS else x
 
 
 def _enclosure(x: Number) -> arb:
@@ -53,14 +67,14 @@ def _enclosure(x: Number) -> arb:
 
 
 def _sign_if_known(x: Number) -> int | None:
-    """A formula is taken to lie in the domain unless it certainly does not."""
+    """The sign, or None for a formula whose sign depends on its symbols; domain checks let that pass."""
     try:
         return certain.sign(x)
     except Symbolic:
         return None
 
 
-def plain(name: str, x: Number) -> Number:
+def _unchecked(name: str, x: Number) -> Number:
     """The function, at an argument that is known to be in its domain."""
     if type(x) is arb:
         return balls.FUNCTIONS[name](x)
@@ -74,8 +88,8 @@ def divide(a: Number, b: Number) -> Number:
 
 
 def power(base: Number, exponent: Number) -> Number:
-    if type(exponent) is Real and (value := certain.hidden_rational(exponent)) is not None:
-        exponent = value
+    if type(exponent) is Real:
+        exponent = certain.simplified_if_rational(exponent)
     if type(exponent) is fmpq and exponent.q == 1:
         if exponent == TWO and type(base) is fmpq:
             return base * base
@@ -83,7 +97,7 @@ def power(base: Number, exponent: Number) -> Number:
             return base if exponent else ONE
         if exponent < ZERO and _sign_if_known(base) == 0:
             raise Undefined("division by zero: 0 has no negative power")
-        return _raised(base, exponent)
+        return _unchecked_power(base, exponent)
     sign = _sign_if_known(base)
     if sign == 0 and not is_formula(exponent):
         if certain.sign(exponent) < 0:
@@ -94,13 +108,13 @@ def power(base: Number, exponent: Number) -> Number:
     if sign == -1 and not is_formula(exponent):
         if type(exponent) is not fmpq and _enclosure(exponent).contains_integer():
             raise Imprecise("a negative number has a power that may not be whole")
-        raise Undefined(f"a negative number ({spelt(base)}) has no real power {spelt(exponent)}")
+        raise Undefined(f"a negative number ({format_number(base)}) has no real power {format_number(exponent)}")
     if type(base) is fmpq and type(exponent) is fmpq and (root := _exact_root(base, exponent.q)) is not None:
-        return _raised(root, fmpq(exponent.p))
-    return _raised(base, exponent)
+        return _unchecked_power(root, fmpq(exponent.p))
+    return _unchecked_power(base, exponent)
 
 
-def _raised(base: Number, exponent: Number) -> Number:
+def _unchecked_power(base: Number, exponent: Number) -> Number:
     if type(base) is fmpq and type(exponent) is fmpq and exponent.q == 1:
         if base.q == 1 and abs(base) <= ONE:
             return base if exponent.p % 2 else abs(base)
@@ -109,7 +123,7 @@ def _raised(base: Number, exponent: Number) -> Number:
     if type(base) is Jet and type(exponent) is fmpq:
         return base**exponent
     if type(base) is Jet or type(exponent) is Jet:
-        return plain("exp", exponent * plain("log", base))
+        return _unchecked("exp", exponent * _unchecked("log", base))
     if type(base) is arb or isinstance(exponent, arb):
         return balls.power(ball(base), exponent if type(exponent) is fmpq else ball(exponent))
     if type(base) is Real and base.op == "sqrt" and exponent == TWO:
@@ -132,76 +146,70 @@ def _exact_root(x: fmpq, degree: fmpz) -> fmpq | None:
 
 
 def square_root(x: Number) -> Number:
-    """Of a number that is known not to be negative."""
+    """The square root of a number that is known not to be negative."""
     if type(x) is fmpq and (root := _exact_root(x, fmpz(2))) is not None:
         return root
-    return plain("sqrt", x)
+    return _unchecked("sqrt", x)
 
 
 def _sqrt(x: Number) -> Number:
     sign = _sign_if_known(x)
     if sign == -1:
-        raise Undefined(f"sqrt of a negative number ({spelt(x)}) is not real")
+        raise Undefined(f"sqrt of a negative number ({format_number(x)}) is not real")
     return ZERO if sign == 0 and type(x) is not Jet else square_root(x)
 
 
 def _exp(x: Number) -> Number:
     if type(x) is fmpq:
         if x > _MOST_LOGARITHM:
-            raise too_large(f"exp({spelt(x).removeprefix('about ')})")
+            raise too_large(f"exp({format_number(x).removeprefix('about ')})")
         return Real("exp", (x,)) if x else ONE
     if not is_formula(x) and _enclosure(x) > _MOST_LOGARITHM:
-        raise too_large(f"exp of {spelt(x)}")
-    return x.args[0] if type(x) is Real and x.op == "log" else plain("exp", x)
+        raise too_large(f"exp of {format_number(x)}")
+    return x.args[0] if type(x) is Real and x.op == "log" else _unchecked("exp", x)
 
 
 def _logarithm(name: str, base: int | None, x: Number) -> Number:
     if _sign_if_known(x) in (0, -1):
-        raise Undefined(f"{name} needs a positive number, not {'0' if certain.sign(x) == 0 else spelt(x)}")
+        raise Undefined(f"{name} needs a positive number, not {'0' if certain.sign(x) == 0 else format_number(x)}")
     if type(x) is fmpq:
         if x == ONE:
             return ZERO
         if base and fmpq(base) ** (exponent := round(log(int(x.p), base) - log(int(x.q), base))) == x:
             return fmpq(exponent)
-    return x.args[0] if base is None and type(x) is Real and x.op == "exp" else plain(name, x)
+    return x.args[0] if base is None and type(x) is Real and x.op == "exp" else _unchecked(name, x)
 
 
 def by_formula(text: str, **values: Number) -> Number:
-    """A formula of a function's record."""
-    return evaluated(
-        text,
-        fmpq,
-        lambda name, *args: PI if name == "pi" else (ARITHMETIC.get(name) or FUNCTIONS[name])(*args),
-        **values,
-    )
+    """The value of a formula from a function's record, such as its inverse."""
+    return evaluated(text, fmpq, lambda name, *args: OPERATIONS[name](*args), **values)
 
 
 def _by_record(record: Function, x: Number) -> Number:
     """A function that has no rule of its own."""
     if not record.is_total and not is_formula(x):
-        x = _checked(record, x)
+        x = _checked_argument(record, x)
     if type(x) is not fmpq:
-        return plain(record.name, x)
+        return _unchecked(record.name, x)
     if record.at_integers and x.q == 1:
         return by_formula(record.at_integers, x=x)
     point = as_fraction(x)
     may_be_known = any(known.denominator == point.denominator for known in record.values)
     *line, start = (may_be_known and by_recurrence(record, point)) or (1, 0, point)
     if start not in record.values:
-        return plain(record.name, x)
+        return _unchecked(record.name, x)
     scale, shift = (as_fmpq(part) for part in line)
     return scale * by_formula(record.values[start]) + shift
 
 
-def _checked(record: Function, x: Number) -> Number:
+def _checked_argument(record: Function, x: Number) -> Number:
     """The argument, as a rational if it is one. Raises unless the function has a value there, within the limits."""
     name, last = record.name, record.last_pole
-    if type(x) is Real and (value := certain.hidden_rational(x)) is not None:
-        x = value
+    x = certain.simplified_if_rational(x)
     if not is_inside(x, record.domain):
-        raise Undefined(f"{name} has no value at {spelt(x)}")
+        raise Undefined(f"{name} has no value at {format_number(x)}")
     if record.may_overflow and (_enclosure(x) > 10**7 or _is_huge(name, x)):
-        raise too_large(f"the {name} of {spelt(x)}")
+        raise too_large(f"the {name} of {format_number(x)}")
     if last is not None and type(x) is fmpq and x.q == 1 and x <= last:
         raise Undefined(f"{name} has no value at {x}: it has a pole at each integer from {last} down")
     if record.order and _enclosure(x) <= -limits.POLYGAMMA_DEPTH:
@@ -223,23 +231,22 @@ def is_inside(x: Number, interval: functions.Interval) -> bool:
 
 def _factorial(x: Number) -> Number:
     record = functions.FUNCTIONS["factorial"]
-    if type(x) is Real and not is_formula(x) and (value := certain.hidden_rational(x)) is not None:
-        x = value
+    x = x if is_formula(x) else certain.simplified_if_rational(x)
     if type(x) is not fmpq or x.q != 1:
         return _by_record(record, x)
     if x < 0:
         raise Undefined(f"a negative integer ({x}) has no factorial")
-    _checked(record, x)
+    _checked_argument(record, x)
     return bounded(fmpq(fmpz.fac_ui(x.p)))
 
 
 def _tan(x: Number) -> Number:
     if _sign_if_known(FUNCTIONS["cos"](x)) == 0:
         raise Undefined("tan has no value at an odd multiple of pi/2")
-    return ZERO if type(x) is fmpq and not x else plain("tan", x)
+    return ZERO if type(x) is fmpq and not x else _unchecked("tan", x)
 
 
-def _decided(x: Number) -> int | None:
+def _sign_at_jump(x: Number) -> int | None:
     """The sign, for a function that jumps at zero. None for a formula, and for a ball that holds zero."""
     if type(x) is arb:
         return balls.ball_sign(x)
@@ -249,23 +256,23 @@ def _decided(x: Number) -> int | None:
 
 
 def _sign(x: Number) -> Number:
-    sign = _decided(x)
-    return plain("sign", x) if sign is None else fmpq(sign)
+    sign = _sign_at_jump(x)
+    return _unchecked("sign", x) if sign is None else fmpq(sign)
 
 
 def _step(x: Number) -> Number:
-    sign = _decided(x)
-    return plain("step", x) if sign is None else ONE if sign > 0 else ZERO if sign else kink()
+    sign = _sign_at_jump(x)
+    return _unchecked("step", x) if sign is None else ONE if sign > 0 else ZERO if sign else kink()
 
 
 def _abs(x: Number) -> Number:
     sign = certain.quick_sign(x)
-    return x if sign == 1 or sign == 0 and type(x) is fmpq else -x if sign == -1 else plain("abs", x)
+    return x if sign == 1 or sign == 0 and type(x) is fmpq else -x if sign == -1 else _unchecked("abs", x)
 
 
 def _relu(x: Number) -> Number:
     sign = certain.quick_sign(x)
-    return x if sign == 1 else ZERO if sign == -1 or type(x) is fmpq else plain("relu", x)
+    return x if sign == 1 else ZERO if sign == -1 or type(x) is fmpq else _unchecked("relu", x)
 
 
 def _extreme(name: str, a: Number, b: Number) -> Number:
@@ -281,23 +288,24 @@ def _extreme(name: str, a: Number, b: Number) -> Number:
 def _floor(x: Number) -> Number:
     x = certain.cancelled(x)
     if is_formula(x):
-        return plain("floor", x)
+        return _unchecked("floor", x)
     if type(x) not in (arb, Jet):
         return fmpq(certain.floor(x))
     whole = _enclosure(x).floor().unique_fmpz()
-    return plain("floor", x) if whole is None else fmpq(whole)
+    return _unchecked("floor", x) if whole is None else fmpq(whole)
 
 
 def compare(relation: str, a: Number, b: Number) -> fmpq:
     if type(a) is fmpq and type(b) is fmpq:
         return ONE if RELATIONS[relation](a, b) else ZERO
-    sign = _decided(a - b)
+    sign = _sign_at_jump(a - b)
     if sign is None:
         raise Symbolic() if is_formula(a - b) else Imprecise()
     return ONE if RELATIONS[relation](sign, 0) else ZERO
 
 
 def whole_number(x: Number, what: str) -> int:
+    """The number as an int. Raises if it is not one, naming it as `what`."""
     if type(x) is not fmpq:
         if type(x) is arb and x.is_exact() and magnitude(x) < 64:
             x = x.fmpq()
@@ -310,7 +318,7 @@ def whole_number(x: Number, what: str) -> int:
         elif certain.sign(x - (nearest := fmpq(certain.floor(x + HALF)))) == 0:
             x = nearest
     if type(x) is not fmpq or x.q != 1:
-        raise Undefined(f"{what} must be a whole number, not {spelt(x)}")
+        raise Undefined(f"{what} must be a whole number, not {format_number(x)}")
     return int(x.p)
 
 
@@ -340,3 +348,4 @@ FUNCTIONS: dict[str, Callable[..., Number]] = {
     "max": partial(_extreme, "max"),
     "min": partial(_extreme, "min"),
 }
+OPERATIONS: dict[str, Callable[..., Number]] = {**ARITHMETIC, **FUNCTIONS, "pi": lambda: PI}

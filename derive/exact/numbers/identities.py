@@ -88,7 +88,7 @@ def _is_nonnegative(power: tuple[Atom, Exponent]) -> bool:
 
 
 def _positive_factors(form: Form) -> list[tuple[Atom | Polynomial, Exponent]] | None:
-    """Of a positive form: powers of primes, of positive atoms and of positive polynomials, whose product it is."""
+    """A positive form as powers of primes, positive atoms and positive polynomials; None if a sign is unknown."""
     factors: list[tuple[Atom | Polynomial, Exponent]] = []
     constant = ONE
     for part, direction in ((form.top, 1), (form.bottom, -1)):
@@ -112,7 +112,7 @@ def _positive_factors(form: Form) -> list[tuple[Atom | Polynomial, Exponent]] | 
 
 
 def _factored(a: Polynomial) -> tuple[fmpq, list[tuple[Polynomial, int]]]:
-    """Up to sign."""
+    """A rational and powers of polynomials, whose product is the polynomial up to sign."""
     if len(a) == 1:
         return a[()], []
     if len(a) <= _MOST_FACTORED_TERMS:
@@ -134,7 +134,7 @@ def _primes(whole: fmpz) -> list[tuple[fmpz, int]]:
 
 
 def power(base: Form, exponent: Exponent) -> Form:
-    """For a fractional exponent the base is not negative."""
+    """base^exponent. For a fractional exponent, the base must not be negative."""
     if exponent.denominator == 1:
         return base ** int(exponent)
     if not base.top:
@@ -201,17 +201,18 @@ def _leads_negative(form: Form) -> bool:
 def sigmoid(form: Form) -> Form:
     """Keeps the sigmoid as an atom, which is shorter than its exponentials and hides only rare identities."""
     if not form.top or all(len(term) == 1 and term[0][0].kind == "log" for term in form.top):
-        return open_sigmoid(form)
+        return expanded_sigmoid(form)
     if _leads_negative(form):
         return ONE_FORM - sigmoid(-form)
     return Form.of(applied("sigmoid", form, positive=True))
 
 
-def open_sigmoid(form: Form) -> Form:
+def expanded_sigmoid(form: Form) -> Form:
     return ONE_FORM / (ONE_FORM + exp(-form))
 
 
 def odd(kind: str, form: Form) -> Form:
+    """The odd function `kind` at the form, with a leading minus sign taken out."""
     if not form.top:
         return form
     if kind == "atan" and form.rational == 1:
@@ -229,22 +230,22 @@ def absolute(form: Form) -> Form:
 
 
 def sine_and_cosine(form: Form) -> tuple[Form, Form]:
-    """By the addition formulas, down to single terms."""
+    """The sine and cosine, expanded by the addition formulas down to single terms."""
     if form.bottom is not UNIT or len(form.top) > 3:
-        return _plain_angle(form)
+        return _angle_atoms(form)
     result = Form({}), ONE_FORM
     for term, coefficient in form.top.items():
         if term in pi().top:
-            result = _angle_sum(result, _turn(coefficient))
+            result = _angle_sum(result, _multiple_of_pi(coefficient))
         elif coefficient.q == 1 and abs(coefficient) <= _MOST_ANGLE_MULTIPLE:
-            single = _plain_angle(Form({term: coefficient / abs(coefficient)}))
+            single = _angle_atoms(Form({term: coefficient / abs(coefficient)}))
             for _ in range(abs(int(coefficient))):
                 result = _angle_sum(result, single)
         elif coefficient.height_bits() <= 4 and coefficient.p % 2 == 0:
             half = sine_and_cosine(Form({term: coefficient / 2}))
             result = _angle_sum(result, _angle_sum(half, half))
         else:
-            result = _angle_sum(result, _plain_angle(Form({term: coefficient})))
+            result = _angle_sum(result, _angle_atoms(Form({term: coefficient})))
     return result
 
 
@@ -252,9 +253,9 @@ def _angle_sum(a: tuple[Form, Form], b: tuple[Form, Form]) -> tuple[Form, Form]:
     return a[0] * b[1] + a[1] * b[0], a[1] * b[1] - a[0] * b[0]
 
 
-def _plain_angle(form: Form) -> tuple[Form, Form]:
+def _angle_atoms(form: Form) -> tuple[Form, Form]:
     if _leads_negative(form):
-        sine_form, cosine_form = _plain_angle(-form)
+        sine_form, cosine_form = _angle_atoms(-form)
         return -sine_form, cosine_form
     cosine = Form.of(applied("cos", form))
     # Not the atom that is printed, whose square is left as it is.
@@ -264,7 +265,7 @@ def _plain_angle(form: Form) -> tuple[Form, Form]:
     return Form.of(sine), cosine
 
 
-def _turn(multiple: fmpq) -> tuple[Form, Form]:
+def _multiple_of_pi(multiple: fmpq) -> tuple[Form, Form]:
     """The sine and cosine of a rational multiple of pi."""
     quarters = int((2 * multiple).floor())
     rest = multiple - fmpq(quarters, 2)

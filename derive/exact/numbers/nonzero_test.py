@@ -13,11 +13,7 @@ from derive.exact.numbers import certain, elementary
 from derive.exact.numbers.reals import HAS_SYMBOL, Number, Real, Symbolic, Unknown, total
 
 _POINTS = 12
-_RULES: dict[str, Callable[..., Number]] = {
-    **elementary.FUNCTIONS,
-    **elementary.ARITHMETIC,
-    "sum": lambda *terms: total(terms),
-}
+_RULES: dict[str, Callable[..., Number]] = {**elementary.OPERATIONS, "sum": lambda *terms: total(terms)}
 
 
 def differs_from_zero(x: Number) -> bool:
@@ -25,28 +21,28 @@ def differs_from_zero(x: Number) -> bool:
         return False
     for seed in range(_POINTS):
         with suppress(SheetError, RecursionError):
-            if certain.quick_sign(_Point(seed).value(x)):
+            if certain.quick_sign(_at_random_point(x, seed)):
                 return True
     return False
 
 
-class _Point:
-    def __init__(self, seed: int) -> None:
-        self.random = Random(seed)
-        # Every other point is positive, which keeps it inside the domains of log and sqrt.
-        self.signs = (1, -1) if seed % 2 else (1,)
-        self.done: dict[Real | Unknown, Number] = {}
+def _at_random_point(formula: Real, seed: int) -> Number:
+    random, done = Random(seed), dict[Real | Unknown, Number]()
+    # Every other point is positive, which keeps it inside the domains of log and sqrt.
+    signs = (1, -1) if seed % 2 else (1,)
 
-    def value(self, x: Number) -> Number:
+    def draw(unknown: Unknown) -> fmpq:
+        if "tied" in unknown.properties:
+            raise Symbolic
+        size = fmpq(random.randint(1, 12), 1 if "integer" in unknown.properties else random.choice((7, 13)))
+        return size if unknown.properties & {"positive", "nonnegative"} else size * random.choice(signs)
+
+    def value(x: Number) -> Number:
         if type(x) is not Real or not x.flags:
             return x
         key = x.detail if x.op == "symbol" else x
-        if key not in self.done:
-            self.done[key] = self._draw(x.detail) if x.op == "symbol" else _RULES[x.op](*map(self.value, x.args))
-        return self.done[key]
+        if key not in done:
+            done[key] = draw(x.detail) if x.op == "symbol" else _RULES[x.op](*map(value, x.args))
+        return done[key]
 
-    def _draw(self, unknown: Unknown) -> fmpq:
-        if "tied" in unknown.properties:
-            raise Symbolic
-        size = fmpq(self.random.randint(1, 12), 1 if "integer" in unknown.properties else self.random.choice((7, 13)))
-        return size if unknown.properties & {"positive", "nonnegative"} else size * self.random.choice(self.signs)
+    return value(formula)

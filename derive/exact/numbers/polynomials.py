@@ -24,12 +24,12 @@ UNIT: Polynomial = {(): ONE}
 _PRODUCTS_BY_HAND = 100
 
 
-class Swollen(Exception):
+class FormTooLarge(Exception):
     """An exact form has grown past what is worth working on."""
 
 
 class Budget:
-    """Inside its `with` block, polynomial arithmetic raises Swollen after so many operations on terms."""
+    """Inside its `with` block, polynomial arithmetic raises FormTooLarge after so many operations on terms."""
 
     current: Budget | None = None
 
@@ -49,7 +49,7 @@ def spend(operations: int) -> None:
     if budget := Budget.current:
         budget.left -= operations
         if budget.left < 0:
-            raise Swollen
+            raise FormTooLarge
 
 
 class Atom:
@@ -88,11 +88,12 @@ def _serial(power: tuple[Atom, Exponent]) -> int:
 
 
 def tidy(exponent: Exponent) -> Exponent:
+    """The exponent as an int if it is whole, else as a fraction with a cached hash."""
     return exponent if type(exponent) in (int, _Ratio) else _exponent(exponent.numerator, exponent.denominator)
 
 
 class _Ratio(Fraction):
-    """Monomials are hashed all the time, and Fraction works its hash out anew at each."""
+    """A fraction that caches its hash, as monomials are hashed all the time."""
 
     known_hash = 0
 
@@ -148,12 +149,13 @@ def add_into(target: Polynomial, other: Polynomial, factor: fmpq = ONE) -> Polyn
 
 
 def shifted(a: Polynomial, by: Monomial, factor: fmpq = ONE) -> Polynomial:
+    """The polynomial times the monomial `by` and a rational."""
     spend(len(a) * (2 + len(by)) + sum(map(len, a)) // 2 if by else len(a))
     return {monomial_product(term, by): coefficient * factor for term, coefficient in a.items()}
 
 
 def product(a: Polynomial, b: Polynomial) -> Polynomial:
-    """With each power of a radical or an algebraic atom brought below its degree."""
+    """a·b, with each power of a radical or an algebraic atom brought below its degree."""
     if a is UNIT or b is UNIT:
         return b if a is UNIT else a
     if len(a) > len(b):
@@ -247,12 +249,12 @@ class Ring:
         self.context = fmpq_mpoly_ctx.get(("x", max(self.size, 1)), "lex")
 
     def split(self, a: Polynomial) -> tuple[fmpq_mpoly, Monomial]:
-        """A polynomial that no atom divides, and the monomial that it leaves."""
+        """The polynomial as one that no atom divides, times a monomial."""
         shift = common_monomial(a)
         return self.element(shifted(a, inverted(shift)) if shift else a), shift
 
     def element(self, a: Polynomial) -> fmpq_mpoly:
-        """Of a polynomial with no negative exponent."""
+        """FLINT's form of a polynomial with no negative exponent."""
         terms = {}
         for term, coefficient in a.items():
             exponents = [0] * max(self.size, 1)

@@ -15,10 +15,10 @@ from derive.exact.numbers.polynomials import (
     UNIT,
     Atom,
     Exponent,
+    FormTooLarge,
     Monomial,
     Polynomial,
     Ring,
-    Swollen,
     add_into,
     product,
     spend,
@@ -32,7 +32,7 @@ _MOST_POWER_BITS = 4_000_000
 
 
 class Form:
-    """The denominator is never zero in value. It is UNIT wherever negative exponents can stand for it."""
+    """top/bottom. The denominator is never zero in value, and is UNIT wherever negative exponents can replace it."""
 
     __slots__ = ("top", "bottom", "_key", "_number")
 
@@ -109,7 +109,7 @@ class Form:
             return self if exponent else Form(UNIT)
         half = self ** (exponent // 2)
         if any(coefficient.height_bits() > _MOST_POWER_BITS for coefficient in half.top.values()):
-            raise Swollen
+            raise FormTooLarge
         return half * half * self if exponent % 2 else half * half
 
     def scaled(self, factor: fmpq) -> Form:
@@ -137,7 +137,7 @@ class Form:
 
 
 def form_sum(forms: Iterable[Form]) -> Form:
-    """Terms with one denominator are added first, where they may cancel."""
+    """The sum. Terms with one denominator are added first, where they may cancel."""
     groups: dict[Hashable, Form] = {}
     for form in forms:
         key = None if form.bottom is UNIT else form.key[1]
@@ -152,15 +152,13 @@ def form_sum(forms: Iterable[Form]) -> Form:
 
 def content(coefficients: Iterable[fmpq]) -> fmpq:
     """The greatest rational of which all are whole multiples."""
-    result = ZERO
-    for coefficient in coefficients:
-        result = result.gcd(coefficient)
-    return result
+    return reduce(fmpq.gcd, coefficients, ZERO)
 
 
 def quotient(top: Polynomial, bottom: Polynomial) -> Form:
+    """top/bottom in lowest terms, with radicals cleared from the denominator where that is easy."""
     if not bottom:
-        raise Swollen
+        raise FormTooLarge
     if not top or bottom is UNIT:
         return Form(top)
     top, bottom = _coprime(top, bottom)
@@ -188,12 +186,12 @@ def _rationaliser(bottom: Polynomial) -> Polynomial | None:
 
 
 def conjugate(a: Polynomial, root: Atom) -> Polynomial:
-    """With the other sign for a square root."""
+    """The polynomial with the square root `root` negated."""
     return {term: -coefficient if root in dict(term) else coefficient for term, coefficient in a.items()}
 
 
 def _coprime(a: Polynomial, b: Polynomial) -> tuple[Polynomial, Polynomial]:
-    """The two without their common factor, where it is cheap to find."""
+    """Both polynomials divided by their greatest common divisor, where that is cheap to find."""
     if len(a) == 1 or len(b) == 1:
         return a, b
     ring = Ring([a, b])

@@ -52,9 +52,9 @@ class Unknown(NamedTuple):
 
 @final
 class Real:
-    """`op` applied to `args`. The leaves are pi, symbol, kink, held (a long rational) and entry (of a Block)."""
+    """`op` applied to `args`. The leaves are pi, symbol, kink, long (a long rational) and entry (of a Block)."""
 
-    __slots__ = ("op", "args", "detail", "flags", "bits", "enclosure", "better", "forms", "serial")
+    __slots__ = ("op", "args", "detail", "flags", "bits", "enclosure", "simplified", "forms", "serial")
     flags: int
     detail: Any
 
@@ -70,7 +70,7 @@ class Real:
         self.bits = 0
         self.enclosure = balls.UNKNOWN
         # The same number, written so that less of it cancels.
-        self.better: Number | None = None
+        self.simplified: Number | None = None
         self.forms: dict[Any, Any] | None = None
 
     def __add__(self, other: Number | int) -> Number:
@@ -139,14 +139,14 @@ class Block:
     most_bits = MOST_BITS
     # A monic polynomial, constant term first, of which the entries are distinct roots.
     polynomial: Sequence[Number] | None = None
-    # Whether `expand` or `closed_form` can lead to something that a sheet could say.
+    # Whether `expand` or `closed_form` can lead to a closed form.
     is_writable = False
     _bits = 0
     _balls: Sequence[arb] | None = None
 
     @cached_property
     def relations(self) -> dict[Any, Any]:
-        """What has been read of `vanishing`."""
+        """The `Reader`'s cache of `known_zeros`, in echelon form."""
         return {}
 
     def enclose(self) -> Sequence[arb]:
@@ -157,11 +157,11 @@ class Block:
         """The entry in terms of other numbers, if that is cheap or `thorough` asks for it."""
         return None
 
-    def topic(self, positions: Sequence[int]) -> Hashable:
-        """Which of its relations bear on an expression in these entries, where it has too many to try them all."""
+    def relation_key(self, positions: Sequence[int]) -> Hashable:
+        """A key that selects the known zeros relevant to these entries, where there are too many to try them all."""
         return None
 
-    def vanishing(self, topic: Any) -> Sequence[Number]:
+    def known_zeros(self, key: Any) -> Sequence[Number]:
         """Expressions in the entries that are known to be exactly zero."""
         return ()
 
@@ -194,9 +194,9 @@ def kink() -> Real:
     return Real("kink", (), object(), HAS_KINK)
 
 
-def held(x: fmpq) -> Real:
+def long_rational(x: fmpq) -> Real:
     """The rational as a Real, so that arithmetic on it is put off and its digits stop growing."""
-    return Real("held", (), x)
+    return Real("long", (), x)
 
 
 def are_rational(numbers: Sequence[Number | None]) -> TypeGuard[Sequence[fmpq]]:
@@ -225,7 +225,7 @@ def dot(left: Iterable[Number], right: Iterable[Number]) -> Number:
 
 
 def collected(x: Real) -> Number:
-    """The same number with like terms collected. Parents go first, so what cancels is never looked into."""
+    """The same number with like terms collected. Parents go first, so that parts that cancel are never visited."""
     weights = {x: ONE}
     pending = [(-x.serial, x)]
     terms = []
@@ -270,7 +270,7 @@ def ball(x: Number) -> arb:
             continue
         parts = []
         waiting = len(pending)
-        for arg in real.args if real.better is None else (real.better,):
+        for arg in real.args if real.simplified is None else (real.simplified,):
             if type(arg) is not Real:
                 parts.append(arb(arg))  # type: ignore[arg-type]  # A Real is made only of exact numbers.
             elif arg.bits >= bits:
@@ -280,7 +280,7 @@ def ball(x: Number) -> arb:
         if len(pending) > waiting:
             pending.insert(waiting, real)
             continue
-        if real.better is not None:
+        if real.simplified is not None:
             real.enclosure = parts[0]
         elif real.op in _OPERATIONS:
             real.enclosure = _OPERATIONS[real.op](*parts)
@@ -314,7 +314,7 @@ _OPERATIONS: dict[str, Callable[..., arb]] = {
 }
 _SPECIAL: dict[str, Callable[[Real, list[arb]], arb]] = {
     "pow": _power,
-    "held": lambda real, _: +arb(real.detail),
+    "long": lambda real, _: +arb(real.detail),
     "entry": lambda real, _: real.detail[0].ball(real.detail[1]),
     "symbol": _no_value,
 }

@@ -23,7 +23,7 @@ from derive.exact.numbers.rounding import Precision
 if TYPE_CHECKING:
     from derive.core.sheet import Sheet
 
-# The kind of a matrix is the last of these that any entry is.
+# The kind of a matrix is the greatest kind among its entries.
 RATIONAL, REAL, FORMULA, BALL, JET = range(5)
 _KINDS = {fmpq: RATIONAL, Real: REAL, arb: BALL, Jet: JET}
 MOST_WRITTEN_SIZE = 8 * closed_form.USEFUL_SIZE
@@ -80,13 +80,13 @@ class Value:
 
     @property
     def packed(self) -> fmpq_mat:
-        """Of a rational matrix."""
+        """FLINT's matrix, for a value whose kind is RATIONAL."""
         if self._packed is None:
             self._packed = fmpq_mat(self.rows, self.cols, self.rationals)
         return self._packed
 
     def enclosed(self) -> arb_mat:
-        """At the working precision."""
+        """A matrix of balls at the working precision."""
         if self._enclosed is None or self._enclosed[0] < ctx.prec:
             if self.kind == RATIONAL:
                 matrix = arb_mat(self.packed)
@@ -106,7 +106,7 @@ class Value:
         return [self._part(cell) for cell in self.cells]
 
     def _part(self, cell: Number) -> Value:
-        part = Value(1, 1, [cell])
+        part = scalar(cell)
         part.sheet = self.sheet
         return part
 
@@ -141,6 +141,7 @@ class Value:
         return node
 
     def written(self, size: int, roots: dict[Node, Real] | None = None) -> Node | None:
+        """A closed form with at most `size` symbols an entry, or None. `roots` collects its algebraic numbers."""
         if not self.cells:
             return build.make("zeros", build.number(self.rows), build.number(self.cols))
         nodes = []
@@ -151,7 +152,7 @@ class Value:
         return build.scalar_or_matrix(nodes, self.cols)
 
     def sign(self) -> int | None:
-        """Of a scalar, with certainty; None if it is unsettled."""
+        """The certain sign of a scalar; None if it is unsettled."""
         try:
             return certain.sign(self.cells[0])
         except Unsettled:
