@@ -217,3 +217,10 @@ def test_the_example_notebook_runs():
     assert "Refuted" in claim
     assert r"X \left(- y + X^{T} w\right)" in "".join(data.get("text/latex", "") for data in outputs)
     assert "<svg" in figure or "<img" in figure
+
+
+def test_the_architecture_page_names_only_files_that_exist():
+    root = Path(__file__).parents[1]
+    paths = re.findall(r"`((?:\w+/)+\w+\.py)`", (root / "docs" / "architecture.md").read_text(encoding="utf-8"))
+    assert len(paths) > 30
+    assert [path for path in paths if not (root / path).exists() and not (root / "derive" / path).exists()] == []
