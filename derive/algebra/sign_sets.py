@@ -36,7 +36,7 @@ def times(a: int, b: int) -> int:
 
 
 def raised(signs: int, exponent: int | Fraction) -> int:
-    """Of a power that has a value."""
+    """The signs of a power, where it has a value, from those of its base."""
     if exponent < 0:
         signs &= NONZERO
     if exponent % 2 != 1 and signs & NEGATIVE:
@@ -55,7 +55,7 @@ def side(signs: int) -> int:
 
 @cache
 def of_function(name: str, *arguments: int) -> int:
-    """By its record, from the signs of its arguments."""
+    """The signs of a function's value, from its record and the signs of its arguments."""
     function = FUNCTIONS[name]
     if function.branch and not all(lies_in(signs, function.branch) for signs in arguments):
         return ANY
@@ -80,6 +80,6 @@ def _ends(interval: Interval) -> list[tuple[str, int]]:
 
 
 def _of_text(text: str) -> int:
-    """Of a constant in a record."""
+    """The signs of a constant that a record gives as text."""
     rules: dict[str, Callable[..., int]] = {"pi": lambda: POSITIVE, "neg": partial(times, NEGATIVE), "div": times}
     return evaluated(text, of_number, lambda name, *args: rules[name](*args) if name in rules else ANY)

@@ -30,18 +30,18 @@ from derive.solve.evaluator import Evaluator
 MOST_STEPS = 8
 LARGEST_WRITTEN_OUT = 6
 _COMPUTED = (*POINT_SEARCHES, "iterate", "pinv", "inv", "det", "rank", *SPECTRAL, "nullspace", "table")
-# Asked only when a proof is shown: what must hold for the search to have the value that was found.
+# The conditions under which a search has the value found. They are computed only when a proof is shown.
 Existence = Callable[[], Iterator[Node]]
 
 
-class Solved(NamedTuple):
+class SolvedSearch(NamedTuple):
     step: Step
     # What the search needs to have a value, beyond what its closed form needs.
     conditions: Callable[[], list[Requirement]]
 
 
-def evaluated(derived: Derived, node: Node) -> Node:
-    """The tree with the exact value of each part that is all numbers and that arithmetic does better."""
+def fold_constants(derived: Derived, node: Node) -> Node:
+    """The tree with each search, iteration or matrix function of constants replaced by its exact value."""
     evaluator = Evaluator(derived)
 
     def rule(part: Node) -> Node:
@@ -55,19 +55,19 @@ def evaluated(derived: Derived, node: Node) -> Node:
     return transform(node, rule)
 
 
-def resolved(sheet: Sheet, node: Node, assumptions: Sequence[Node], solved: list[Solved]) -> Node:
+def solve_searches(sheet: Sheet, node: Node, assumptions: Sequence[Node], solved: list[SolvedSearch]) -> Node:
     """The tree with its searches and iterations replaced where they can be. Each search is added to `solved`."""
 
-    # What the sheet says of a name does not hold of it where it is bound anew.
+    # An assumption about a name does not hold where the name is rebound.
     rebound = {arg for part in node.walk() for arg, scope in zip(part.args, part.scopes()) if scope is None}
 
     def rule(part: Node) -> Node:
         if part.op == "iterate":
-            return _unrolled(part)
+            return _unroll(part)
         if part.op not in POINT_SEARCHES:
             return part
-        steady = [known for known in assumptions if rebound.isdisjoint(known.free)]
-        value, needs = _solution(sheet, part, steady, rebound)
+        still_valid = [known for known in assumptions if rebound.isdisjoint(known.free)]
+        value, needs = _solution(sheet, part, still_valid, rebound)
 
         def closed() -> list[Requirement]:
             """A condition on what a loop around the search changes would mean nothing outside that loop."""
@@ -77,23 +77,23 @@ def resolved(sheet: Sheet, node: Node, assumptions: Sequence[Node], solved: list
         caption = "Solve the equation" if part.op == "solve" else "The optimum is where the gradient is zero"
         step = Step((caption,), part, (Link("=", value),))
         if all(step != found.step for found in solved):
-            solved.append(Solved(step, closed))
+            solved.append(SolvedSearch(step, closed))
         return value
 
     return transform(node, rule)
 
 
 def with_conditions(sheet: Sheet, formula: Node) -> Node:
-    """Each search that has one in closed form, divided by the truth of the signs and ranks that a solution needs."""
+    """The formula with its searches in closed form, each divided by a 0/1 test of the conditions that it needs."""
     # What the sheet declares of a name does not hold where a loop around the search binds it anew.
     rebound = {name for part in formula.walk() for name in rebound_names(part) if sheet.properties(name)}
 
     def rule(part: Node) -> Node:
         if part.op not in POINT_SEARCHES or any(free.name in rebound for free in part.free):
             return part
-        solved: list[Solved] = []
+        solved: list[SolvedSearch] = []
         try:
-            value = resolved(sheet, part, (), solved)
+            value = solve_searches(sheet, part, (), solved)
         except GiveUp:
             return part
         needs = [need.test for search in solved for need in search.conditions() if not need.loops]
@@ -106,7 +106,7 @@ def with_conditions(sheet: Sheet, formula: Node) -> Node:
     return transform(formula, rule)
 
 
-def _unrolled(node: Node) -> Node:
+def _unroll(node: Node) -> Node:
     ranges = []
     for _, source, condition in node.loops:
         if condition is not build.ALWAYS or source.op not in ("span", "matrix") or source.free:
@@ -114,15 +114,14 @@ def _unrolled(node: Node) -> Node:
         count = source.shape.rows.fixed
         if count is None or count > MOST_STEPS or any(arg.op != "number" for arg in source.args):
             return node
-        ranges.append(
-            source.args if source.op == "matrix" else [build.number(source.args[0].value + k) for k in range(count)]
-        )
-    turns = list(product(*ranges))
-    if len(turns) > MOST_STEPS:
+        is_list = source.op == "matrix"
+        ranges.append(source.args if is_list else [build.number(source.args[0].value + k) for k in range(count)])
+    iterations = list(product(*ranges))
+    if len(iterations) > MOST_STEPS:
         return node
     state = {variable: start for variable, start, _ in node.states}
-    for turn in turns:
-        values = {**state, **{index: value for (index, _, _), value in zip(node.loops, turn)}}
+    for indices in iterations:
+        values = {**state, **{index: value for (index, _, _), value in zip(node.loops, indices)}}
         state = {variable: substitute(update, values) for variable, _, update in node.states}
     return state[node.args[0]]
 
@@ -142,30 +141,26 @@ def _solution(
     # An optimum inside an open domain is stationary; one on the edge of a closed domain need not be.
     needs = conditions.establish(reader, [body], assumptions)
     others = [need for need in existence.requirements([body]) if not existence.is_evident(reader, need)]
-    if any(
-        variable in need.test.free for need in others + [need for need in needs if need.test.relation in (">=", "<=")]
-    ):
+    closed = [need for need in needs if need.test.relation in (">=", "<=")]
+    if any(variable in need.test.free for need in others + closed):
         raise GiveUp
     unknown = reader.atom(variable)
-    equations = (
-        reader.matrix(body) if node.op == "solve" else differentiation.gradient(ctx, reader.scalar(body), unknown)
-    )
+    is_solve = node.op == "solve"
+    equations = reader.matrix(body) if is_solve else differentiation.gradient(ctx, reader.scalar(body), unknown)
     writer = Writer(ctx, [free.name for free in node.free])
     if node.op == "argmax":
         equations = equations * -ONE
     if variable.is_scalar and (equations.rows, equations.cols) == (ONE, ONE):
         value, exists = _scalar_root(writer, node, equations.at(), unknown)
     else:
-        value, exists = _linear_root(
-            writer, node, equations, unknown, is_unique=node.op == "solve" or not (node.domain or needs)
-        )
+        value, exists = _linear_root(writer, node, equations, unknown, is_unique=is_solve or not (node.domain or needs))
 
     def open_conditions() -> list[Requirement]:
         fixed = [need for need in (*needs, *others) if variable not in need.test.free]
         # A root need only lie in the domain. An optimum may be lost where the domain has a gap.
         narrowing = [need for need in needs if need not in fixed]
         tests = [existence.has_value(node)]
-        if not narrowing or (node.op == "solve" and not any(need.loops for need in narrowing)):
+        if not narrowing or (is_solve and not any(need.loops for need in narrowing)):
             with suppress(GiveUp):
                 inside = [substitute(need.test, {variable: value}) for need in narrowing]
                 tests = [*inside, *exists(), *[build.compare(">", value, build.ZERO)] * bool(node.domain)]
@@ -207,17 +202,15 @@ def _linear_root(
 
 
 def _scalar_root(writer: Writer, search: Node, p: Poly, unknown: Atom) -> tuple[Node, Existence]:
-    """p is the difference of the sides, or the derivative of what is to be least."""
+    """The only root of p, which is the difference of an equation's sides or the derivative of an objective."""
     ctx, line = writer.ctx, p.linear_in(unknown)
     if search.op != "solve" and not search.domain and line and not signs.holds(ctx, line[0], signs.NONZERO):
         a, b = (writer.scalar(part / magnitude(line[0].lead)) for part in (line[0], -line[1]))
         least = build.mul(build.make("pinv", a), b)
         return least, lambda: iter([existence.is_semidefinite(a), build.compare("=", build.mul(a, least), b)])
     _, factors = factoring.factor(ctx, p)
-    live = [part for part, k in factors.items() if k > 0 and not signs.holds(ctx, part, signs.NONZERO)]
-    if len(live) != 1:
-        raise GiveUp
-    values = list(roots(ctx, live[0], unknown))
+    may_vanish = [part for part, k in factors.items() if k > 0 and not signs.holds(ctx, part, signs.NONZERO)]
+    values = roots(ctx, may_vanish[0], unknown) if len(may_vanish) == 1 else []
     if len(values) != 1:
         raise GiveUp
     value = writer.factored(values[0])
@@ -227,7 +220,7 @@ def _scalar_root(writer: Writer, search: Node, p: Poly, unknown: Atom) -> tuple[
             yield build.compare("=", *[substitute(side, {search.args[0]: value}) for side in search.args[1:]])
         elif line:
             yield existence.is_semidefinite(writer.scalar(line[0] / magnitude(line[0].lead)))
-        # It is least at the root if it falls before it and rises after it.
+        # The root is the minimum if the objective falls before the root and rises after it.
         elif not signs.holds(ctx, p * (unknown.poly - values[0]), signs.NONNEGATIVE):
             yield existence.has_value(search)
 

@@ -11,33 +11,32 @@ from derive.core.tree import Node
 from derive.prove.setting import Setting
 
 # A function, and the loops around it.
-Placed = tuple[Node, tuple[Node, ...]]
+FunctionInLoops = tuple[Node, tuple[Node, ...]]
 
 
-def differentiated(setting: Setting) -> tuple[list[Placed], list[Node]]:
-    """The functions, and the sides in which one is inside a search or an iteration, and so can't be named."""
-    derived, functions, unread = setting.derived, [], []
+def differentiated(setting: Setting) -> tuple[list[FunctionInLoops], list[Node]]:
+    """The differentiated functions, and the sides that differentiate inside a search or an iteration."""
+    derived, functions, opaque_sides = setting.derived, [], []
 
     def meaning(name: str) -> Node | None:
         tree = None if name in setting.kept else derived.guarded_meaning(name)
-        return tree and transform(tree, _marked)
+        return tree and transform(tree, _guard_as_marks)
 
     for side in setting.stated:
-        tree = substitute(unfold(transform(derived.guarded(side), _marked), meaning), setting.same_sizes)
+        tree = substitute(unfold(transform(derived.guarded(side), _guard_as_marks), meaning), setting.same_sizes)
         marks = [part for part in tree.walk() if _is_mark(part)]
         found = conditions.requirements([tree], _at_marks) if marks else []
         binders = [part for part in tree.walk() if part.op != "fold" and None in part.scopes()]
-        if any(mark.op == "needs_regular" for mark in marks) or any(
-            _is_mark(part) for b in binders for part in b.walk()
-        ):
-            unread.append(side)
+        is_inside_binder = any(_is_mark(part) for binder in binders for part in binder.walk())
+        if is_inside_binder or any(mark.op == "needs_regular" for mark in marks):
+            opaque_sides.append(side)
         else:
-            functions += [(_plain(need.test.args[0]), tuple(map(_plain, need.loops))) for need in found]
-    return functions, unread
+            functions += [(_without_marks(need.test.args[0]), tuple(map(_without_marks, need.loops))) for need in found]
+    return functions, opaque_sides
 
 
-def _marked(node: Node) -> Node:
-    """A guard as marks on its formula, since unfolding drops a call's unread arguments."""
+def _guard_as_marks(node: Node) -> Node:
+    """Rewrites a guard as `needs` marks on its formula, since unfolding drops a call's unused arguments."""
     if not node.is_guard:
         return node
     formula = node.args[0]
@@ -55,5 +54,5 @@ def _at_marks(node: Node) -> Iterator[Node]:
         yield existence.has_value(node.args[1])
 
 
-def _plain(node: Node) -> Node:
+def _without_marks(node: Node) -> Node:
     return transform(node, lambda part: part.args[0] if _is_mark(part) else part)

@@ -1,4 +1,4 @@
-"""The conditions under which a proved claim speaks."""
+"""The conditions under which a proved claim holds."""
 
 from __future__ import annotations
 
@@ -19,26 +19,23 @@ from derive.prove.setting import Setting
 
 
 def conditions_of(setting: Setting) -> tuple[Node, ...]:
-    """The assumptions, and each condition for having a value that they and the declarations leave open.
-
-    One holds where it has a value and no entry of that is zero.
-    """
+    """The assumptions, and the conditions for a value that they leave open. Each is true if no entry of it is zero."""
     assumed = [condition.node for condition in setting.sheet.assumptions]
     needs = list(_open_conditions(setting))
-    shown = map(Names(setting).node, map(_closed, needs)) if needs else ()
+    shown = map(Names(setting).node, map(_over_loops, needs)) if needs else ()
     return tuple(dict.fromkeys([*assumed, *shown]))
 
 
 def _open_conditions(setting: Setting) -> Iterator[Requirement]:
-    functions, unread = differentiated(setting)
-    yield from (Requirement(existence.has_value(side)) for side in unread)
+    functions, opaque_sides = differentiated(setting)
+    yield from (Requirement(existence.has_value(side)) for side in opaque_sides)
 
-    def gathered(find: Callable[[Iterable[Node]], list[Requirement]]) -> list[Requirement]:
+    def collect(find: Callable[[Iterable[Node]], list[Requirement]]) -> list[Requirement]:
         inner = [need._replace(loops=(*loops, *need.loops)) for node, loops in functions for need in find([node])]
         return [*inner, *find(setting.trees)]
 
-    needs = gathered(conditions.requirements) if setting.needs or functions else []
-    others = gathered(existence.requirements)
+    needs = collect(conditions.requirements) if setting.needs or functions else []
+    others = collect(existence.requirements)
     # That a function has a value says already that its argument is not its last pole.
     implied = {need._replace(test=test) for need in others for test in _off_last_pole(need.test)}
     needs = [need for need in needs if need not in implied]
@@ -73,8 +70,8 @@ def _reader(setting: Setting, decomposed: list[Node]) -> Translator:
     return reader
 
 
-def _closed(need: Requirement) -> Node:
-    """With a product over each loop whose index it reads."""
+def _over_loops(need: Requirement) -> Node:
+    """The requirement's test, as a product over each loop whose index it reads."""
     test = need.test
     for loop in reversed(need.loops):
         index, source, _, condition = loop.args

@@ -25,9 +25,9 @@ STEPS = 50_000
 # What one reading, and one rule under it, may take of the steps that are left.
 READING_SHARE, RULE_SHARE = 0.7, 0.9
 # Operations one inside another, past which a claim is not tried.
-DEEPEST = 150
+MOST_DEPTH = 150
 _SYMMETRIC = {"symmetric", "positive definite", "positive semidefinite"}
-_ASSEMBLED = ("hcat", "vcat", "fold")
+_STACKING = ("hcat", "vcat", "fold")
 Rule = Callable[[], Proof | None]
 
 
@@ -38,16 +38,16 @@ def find_proof(derived: Derived, claim: Claim, link: int = 1) -> Proof | None:
     for reading in readings:
         setting = Setting(derived, claim, link, reading, steps * (1 if reading is readings[-1] else READING_SHARE))
         with suppress(GiveUp, RecursionError):
-            if found := _under(setting):
+            if found := _prove_reading(setting):
                 return found
         steps -= setting.spent
     return None
 
 
-def _under(setting: Setting) -> Proof | None:
+def _prove_reading(setting: Setting) -> Proof | None:
     if setting.reading.uses_givens and (found := _by_value(setting)):
         return found
-    if max(part.depth for part in setting.parts) > DEEPEST:
+    if max(part.depth for part in setting.parts) > MOST_DEPTH:
         return None
     for rule in _rules(setting):
         with setting.ctx.allowing(RULE_SHARE):
@@ -59,14 +59,13 @@ def _under(setting: Setting) -> Proof | None:
 def _by_value(setting: Setting) -> Proof | None:
     if setting.variable or any(setting.derived.meaning(name) is None for name in setting.reached):
         return None
-    try:
+    with suppress(SheetError):
         return by_value.by_value(setting)
-    except SheetError:
-        return None
+    return None
 
 
 def _readings(derived: Derived, claim: Claim, link: int) -> Iterator[Reading]:
-    """For any values of the givens first, as such a proof says more."""
+    """The readings to try. Those that keep the givens symbolic come first, as their proofs are more general."""
     general = Setting(derived, claim, link, Reading())
     has_givens = any(map(general.is_given, general.reached))
     is_numeric = all(derived.meaning(name) is not None for name in general.reached)
@@ -85,7 +84,7 @@ def _variations(setting: Setting) -> Iterator[Reading]:
     limits = [0, LARGEST_WRITTEN_OUT] if any(1 < (size.fixed or 0) <= LARGEST_WRITTEN_OUT for size in sizes) else [0]
     for limit in limits[::-1] if "matrix" in ops else limits:
         yield plain._replace(written_out=limit)
-    opaque = [name for name, node in setting.keepable.items() if node.op in _ASSEMBLED and not node.shape.is_column]
+    opaque = [name for name, node in setting.keepable.items() if node.op in _STACKING and not node.shape.is_column]
     if opaque or any(size.terms and size.constant for size in sizes):
         yield plain._replace(opaque=tuple(opaque), peel=False)
     symmetric = {node for node in nodes if node.op == "name" and setting.sheet.properties(node.name) & _SYMMETRIC}
@@ -108,9 +107,8 @@ def _rules(setting: Setting) -> Iterator[Rule]:
 
 def _rules_for_a_link(setting: Setting, prove: Prove) -> Iterator[Rule]:
     nodes = [node for part in setting.parts for node in part.walk()]
-    mentioned = {node.op for node in nodes} | {
-        node.function or node.kind for node in nodes if node.op in ("reduce", "fold", "map")
-    }
+    mentioned = {node.op for node in nodes}
+    mentioned |= {node.function or node.kind for node in nodes if node.op in ("reduce", "fold", "map")}
     if setting.relation == "=":
         for rule in (proof.by_product, induction.on_steps):
             yield from (partial(rule, setting, side) for side in (0, 1))

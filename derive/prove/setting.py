@@ -49,9 +49,9 @@ class Setting:
         # The sides that earlier links of the chain have dealt with.
         self.earlier = claim.parts[:link] if link > 1 else ()
         self.variable = claim.parts[-1] if claim.kind in ("convex", "minimizes") else None
-        self._varied = [self.variable.name] if self.variable else []
+        self._variable_names = [self.variable.name] if self.variable else []
         # How each argmin or solve was put in closed form.
-        self.solved: list[closed_forms.Solved] = []
+        self.solved: list[closed_forms.SolvedSearch] = []
         # The conditions for the parts to have values that nothing else implies.
         self.needs: list[Requirement] = []
         self.is_defined_throughout = False
@@ -81,7 +81,7 @@ class Setting:
 
     @cached_property
     def kept(self) -> frozenset[str]:
-        names = {*self.reading.opaque, *self._varied}
+        names = {*self.reading.opaque, *self._variable_names}
         if not self.reading.uses_givens:
             names.update(filter(self.is_given, [*self.sheet.definitions]))
         return frozenset(names)
@@ -89,13 +89,11 @@ class Setting:
     @cached_property
     def keepable(self) -> dict[str, Node]:
         """The meanings of the defined names that may be left opaque, as nothing in the claim changes them."""
-        derived = self.derived
-        meanings = {
-            name: meaning for name in self.reached if name not in self.kept and (meaning := derived.meaning(name))
-        }
+        derived, names = self.derived, [name for name in self.reached if name not in self.kept]
+        meanings = {name: meaning for name in names if (meaning := derived.meaning(name))}
         trees = [*map(derived.lower, self.stated), *meanings.values()]
         changed = {name for tree in trees for part in tree.walk() for name in rebound_names(part)}
-        changed.update(self._varied)
+        changed.update(self._variable_names)
         return {
             name: meaning
             for name, meaning in meanings.items()
@@ -104,7 +102,7 @@ class Setting:
 
     @cached_property
     def same_sizes(self) -> dict[Node, Node]:
-        """The sizes of undeclared givens have names of their own, so those that the givens make equal are made one."""
+        """Maps each size to one representative of the sizes that the givens make equal to it."""
         sizes = [symbol.node for name, symbol in self.sheet.symbols.items() if symbol.is_size and name in self.kept]
         if all(is_typed(size.name) for size in sizes):
             return {}
@@ -114,7 +112,7 @@ class Setting:
         return {size: first.setdefault(values[size], size) for size in ordered if values[size] is not None}
 
     def unfolded(self, node: Node, is_outside: bool = False, keep: Iterable[str] = ()) -> Node:
-        """Outside the objective, its variable has the value that the sheet gives it."""
+        """The node with definitions substituted. With `is_outside`, the objective's variable is substituted too."""
         kept = self.kept.union(keep)
         if is_outside and self.variable and (self.reading.uses_givens or not self.is_given(self.variable.name)):
             kept -= {self.variable.name}
@@ -142,8 +140,8 @@ class Setting:
         if self.rival:
             parts[0] = self.unfolded(self.stated[0], is_outside=True)
         if self.reading.uses_givens:
-            parts = [closed_forms.evaluated(self.derived, part) for part in parts]
-        return tuple(closed_forms.resolved(self.sheet, part, self.assumptions, self.solved) for part in parts)
+            parts = [closed_forms.fold_constants(self.derived, part) for part in parts]
+        return tuple(closed_forms.solve_searches(self.sheet, part, self.assumptions, self.solved) for part in parts)
 
     @property
     def ctx(self) -> Context:
@@ -151,7 +149,7 @@ class Setting:
 
     @cached_property
     def trees(self) -> tuple[Node, ...]:
-        """All that must have a value."""
+        """Every tree that must have a value for the claim to have one."""
         if self.kind != "minimizes":
             return self.parts
         point, objective, variable = self.parts
@@ -162,11 +160,10 @@ class Setting:
         return sum(self._steps - max(ctx.steps, 0) for ctx in self._contexts)
 
     def new_reader(self) -> Translator:
-        """One that knows only the declarations."""
-        self._contexts.append(
-            Normaliser(written_out=self.reading.written_out, peel=self.reading.peel, steps=self._steps)
-        )
-        reader = Translator(self.sheet, self._contexts[-1])
+        """A translator whose context knows only the declarations."""
+        ctx = Normaliser(written_out=self.reading.written_out, peel=self.reading.peel, steps=self._steps)
+        self._contexts.append(ctx)
+        reader = Translator(self.sheet, ctx)
         reader.declared.update({new: reader.properties(old) for old, new in self.rival.items()})
         reader.whole = self.reading.whole
         return reader
@@ -187,7 +184,7 @@ class Setting:
         return reader
 
     def _relate_blocks(self, reader: Translator) -> None:
-        """Of an opaque matrix it is still known that each block is made of its columns, or of its rows."""
+        """Assumes that each block of an opaque stacked matrix is a selection of its columns, or of its rows."""
         for name in self.reading.opaque:
             meaning = self.derived.meaning(name)
             if meaning is not None and meaning.op in ("hcat", "vcat"):
@@ -204,7 +201,7 @@ class Setting:
 
     @contextmanager
     def writing(self, scope: Knowledge | None = None) -> Iterator[None]:
-        """Goes back into a case of the finished proof, with steps of its own for writing it out."""
+        """Re-enters a case of the finished proof, with a fresh step budget for printing it."""
         ctx = self.ctx
         scopes, ctx.steps = ctx.scopes, STEPS
         ctx.scopes = [*scopes, scope] if scope else scopes

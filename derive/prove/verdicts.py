@@ -94,7 +94,7 @@ class Verdict:
 
     @cached_property
     def conditions(self) -> tuple[Node, ...]:
-        """Of all that the report calls proved: the claim, or else some of its links and a repair."""
+        """The conditions of everything reported as proved: the claim, or else some of its links and a repair."""
         findings = [*self.findings, *([self.proved_repair[1]] if self.proved_repair else [])]
         proofs = [finding.proof for finding in findings if finding.proof and finding.verdict == "proved"]
         return tuple(dict.fromkeys(condition for proof in proofs for condition in proof.conditions))
@@ -117,14 +117,14 @@ class Verdict:
 
 
 def decide(derived: Derived, claim: Claim, is_shown: bool = False) -> Verdict:
-    """Raises SheetError if the claim itself is bad input. If the evaluator has shown it, only the audit is left."""
+    """The verdict; SheetError for bad input. With `is_shown` the evaluator has proved the claim, so it only audits."""
     for part in claim.parts:
         derived.lower(part)
-    fit = testable(derived)
+    for_trials = testable(derived)
     findings: list[Finding] = []
     allowance = THOROUGH
     for link in range(1, max(len(claim.relations), 1) + 1):
-        findings.append(_examine(derived, fit, claim, link, allowance, is_shown))
+        findings.append(_examine(derived, for_trials, claim, link, allowance, is_shown))
         if findings[-1].verdict == "refuted":
             break
         # The links of a chain share a bounded allowance, however many of them stay open.
@@ -133,9 +133,9 @@ def decide(derived: Derived, claim: Claim, is_shown: bool = False) -> Verdict:
 
 
 def _examine(
-    derived: Derived, fit: Derived, claim: Claim, link: int, allowance: int, is_shown: bool = False
+    derived: Derived, for_trials: Derived, claim: Claim, link: int, allowance: int, is_shown: bool = False
 ) -> Finding:
-    refuters = [Refuter(fit, goal) for goal in goals(fit, claim, link)]
+    refuters = [Refuter(for_trials, goal) for goal in goals(for_trials, claim, link)]
     trials = [refuter.trials for refuter in refuters]
     for refuter in refuters:
         if counterexample := refuter.glance():
@@ -145,7 +145,7 @@ def _examine(
     if not is_shown:
         proof = _separator(trials[0]) if claim.kind == "separable" else find_proof(derived, claim, link)
     if proof:
-        is_inhabited = _Inhabitation(trials[0], proof)
+        is_inhabited = _WitnessSearch(trials[0], proof)
         if not is_inhabited() and (counterexample := refuters[0].until(is_inhabited)):
             return _refuted(trials, counterexample)
         return Finding(trials, proof, None, True, audit_proof(refuters)) if is_inhabited() else Finding(trials, proof)
@@ -179,8 +179,8 @@ def _givens_read(trials: Trials) -> tuple[str, ...]:
     return tuple(name for name in given if not sheet.is_size(name))
 
 
-class _Inhabitation:
-    """Whether any of the points passed so far meets the conditions of a proof."""
+class _WitnessSearch:
+    """Whether some point that has passed so far meets the conditions of a proof, so that the proof is not vacuous."""
 
     def __init__(self, trials: Trials, proof: Proof | Certificate) -> None:
         self.trials = trials

@@ -1,4 +1,4 @@
-"""Finds a vector v with v'Mv < 0, by elimination on close approximations. Whoever asks certifies it."""
+"""Finds a vector v with v'Mv < 0, by elimination on close approximations. The caller certifies it."""
 
 from __future__ import annotations
 
@@ -23,9 +23,8 @@ _Rows = Sequence[Sequence[Number]]
 def least_pivot(rows: _Rows) -> Fraction:
     """Negative if the symmetric matrix is not positive semidefinite, and else a measure of how far it is from that."""
     with working_precision(_BITS):
-        pivots, _ = _eliminated(_scaled(rows), arb(2) ** -_NOISE_BITS)
-        least = midpoint(min(pivots))
-    return as_fraction(least)
+        pivots, _ = _ldl(_scaled(rows), arb(2) ** -_NOISE_BITS)
+        return as_fraction(midpoint(min(pivots)))
 
 
 def negative_directions(rows: _Rows) -> Iterator[tuple[Fraction, ...]]:
@@ -45,7 +44,7 @@ def negative_directions(rows: _Rows) -> Iterator[tuple[Fraction, ...]]:
 
 
 def _scaled(rows: _Rows) -> list[list[arb]]:
-    """The largest entry becomes 1."""
+    """The midpoints of the entries, divided by the largest."""
     if not all(ball_at(entry, _BITS).is_finite() for row in rows for entry in row):
         raise Unsettled("an entry of the matrix is too large to work with")
     entries = [[ball_at(entry, _BITS).mid() for entry in row] for row in rows]
@@ -54,7 +53,7 @@ def _scaled(rows: _Rows) -> list[list[arb]]:
     return [[(entry / largest).mid() if abs(entry) > noise else arb(0) for entry in row] for row in entries]
 
 
-def _eliminated(matrix: list[list[arb]], shift: arb) -> tuple[list[arb], list[list[arb]]]:
+def _ldl(matrix: list[list[arb]], shift: arb) -> tuple[list[arb], list[list[arb]]]:
     """The pivots of matrix + shift·I up to the first that is not positive, and the rows of the triangular factor."""
     pivots: list[arb] = []
     factor: list[list[arb]] = []
@@ -76,15 +75,15 @@ def _dot(left: list[arb], right: list[arb]) -> arb:
 
 
 def _steep_direction(rows: _Rows) -> list[Fraction]:
-    """One that stays negative under the largest shift that can be had, so that it survives rounding."""
+    """A direction that stays negative under the largest possible shift of the matrix, so that it survives rounding."""
     with working_precision(_BITS):
         matrix = _scaled(rows)
         weak, strong = -_NOISE_BITS, len(rows).bit_length() + 1
         while strong - weak > 1:
             middle = (weak + strong) // 2
-            is_positive = _eliminated(matrix, arb(2) ** middle)[0][-1] > 0
+            is_positive = _ldl(matrix, arb(2) ** middle)[0][-1] > 0
             weak, strong = (weak, middle) if is_positive else (middle, strong)
-        _, factor = _eliminated(matrix, arb(2) ** weak)
+        _, factor = _ldl(matrix, arb(2) ** weak)
         direction = [arb(0)] * (len(factor) - 1) + [arb(1)]
         for row in reversed(range(1, len(factor))):
             for column in range(row):

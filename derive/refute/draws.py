@@ -21,8 +21,8 @@ def _pool(text: str, signed: bool = False) -> _Entries:
     return lambda generator, count: [generator.choice(choices) for _ in range(count)]
 
 
-def _level(values: _Entries) -> _Entries:
-    return lambda generator, count: values(generator, 1) * count
+def _constant(generator: Random, count: int) -> list[Fraction]:
+    return _pool("1/10 1/2 1 2 3 10", signed=True)(generator, 1) * count
 
 
 def _spike(generator: Random, count: int) -> list[Fraction]:
@@ -35,10 +35,8 @@ def _unit(generator: Random, count: int) -> list[Fraction]:
     """A rational point of the unit sphere, by stereographic projection."""
     plane = [generator.choice((0, 1, -1, 2, -2)) for _ in range(count - 1)]
     square = sum(entry * entry for entry in plane)
-    return [
-        Fraction(entry, square + 1)
-        for entry in (*[2 * entry for entry in plane], generator.choice((1, -1)) * (square - 1))
-    ]
+    numerators = [*[2 * entry for entry in plane], generator.choice((1, -1)) * (square - 1)]
+    return [Fraction(entry, square + 1) for entry in numerators]
 
 
 def _probabilities(generator: Random, count: int) -> list[Fraction]:
@@ -61,7 +59,7 @@ STYLES: dict[str, _Entries] = {
     "scattered": _pool("0.01 0.1 1 10 100", signed=True),
     "ones": _pool("1"),
     "zeros": _pool("0"),
-    "level": _level(_pool("1/10 1/2 1 2 3 10", signed=True)),
+    "level": _constant,
     "ramp": lambda _, count: [Fraction(position + 1) for position in range(count)],
     "alternating": lambda _, count: [Fraction((-1) ** position) for position in range(count)],
     "uniform": lambda _, count: [Fraction(1, count)] * count,
@@ -69,7 +67,7 @@ STYLES: dict[str, _Entries] = {
     "unit": _unit,
     "probabilities": _probabilities,
 }
-# Styles that speak of a whole matrix, or of the claim's own numbers.
+# Styles for a whole matrix, and for entries taken from the claim's own constants.
 STRUCTURES = ("deficient", "identity", "special")
 # A pattern of points, and their spacing.
 LAYOUTS = tuple(
@@ -92,9 +90,9 @@ class Draws:
             return _grid(self._orthogonal(rows, unknown.is_symmetric))
         matrix = self._matrix(rows, cols, style)
         if "integer" in properties:
-            matrix = _mapped(matrix, lambda x: fmpq(x.ceil()))
+            matrix = fmpq_mat(rows, cols, [x.ceil() for x in matrix.entries()])
         if "positive" in properties or "nonnegative" in properties:
-            matrix = _mapped(matrix, lambda x: abs(x) if x or "positive" not in properties else fmpq(1))
+            matrix = fmpq_mat(rows, cols, [abs(x) or int("positive" in properties) for x in matrix.entries()])
         if "diagonal" in properties:
             matrix = _tabulated(rows, cols, lambda i, j: matrix[i, j] * (i == j))
         if "positive definite" in properties or "positive semidefinite" in properties:
@@ -111,9 +109,8 @@ class Draws:
             return _identity(rows, cols)
         if style == "deficient":
             rank = self.generator.randrange(1, max(min(rows, cols), 2))
-            return self._matrix(rows, rank, "plain") * self._matrix(
-                rank, cols, self.generator.choice(("plain", "sparse"))
-            )
+            left = self._matrix(rows, rank, "plain")
+            return left * self._matrix(rank, cols, self.generator.choice(("plain", "sparse")))
         if style == "special":
             entries = [self.generator.choice(self.special) for _ in range(rows * cols)]
         else:
@@ -154,10 +151,6 @@ def _tabulated(rows: int, cols: int, entry: Callable[[int, int], fmpq | int]) ->
 
 def _identity(rows: int, cols: int) -> fmpq_mat:
     return _tabulated(rows, cols, lambda i, j: int(i == j))
-
-
-def _mapped(matrix: fmpq_mat, change: Callable[[fmpq], fmpq]) -> fmpq_mat:
-    return fmpq_mat(matrix.nrows(), matrix.ncols(), list(map(change, matrix.entries())))
 
 
 def _grid(matrix: fmpq_mat) -> Grid:

@@ -35,23 +35,23 @@ def edits(tree: Node, factors: Sequence[Node] = (build.TWO,)) -> Iterator[Edit]:
     level: list[tuple[Node, Callable[[Node], Node], bool]] = [(tree, lambda node: node, True)]
     while level:
         deeper = []
-        for part, plant, is_term in level:
+        for part, put_back, is_term in level:
             for kind, after in _changes(part, factors if is_term else None):
-                if (edited := plant(after)) not in seen:
+                if (edited := put_back(after)) not in seen:
                     seen.add(edited)
                     yield Edit(kind, part, after, edited)
             for position in _editable(part):
                 starts_term = part.op not in ("mul", "matmul", "div", "neg", "transpose")
-                deeper.append((part.args[position], _planter(part, position, plant), starts_term))
+                deeper.append((part.args[position], _replacer(part, position, put_back), starts_term))
         level = deeper
 
 
-def _planter(parent: Node, position: int, plant: Callable[[Node], Node]) -> Callable[[Node], Node]:
-    return lambda node: plant(build.rebuild(parent, [*parent.args[:position], node, *parent.args[position + 1 :]]))
+def _replacer(parent: Node, position: int, put_back: Callable[[Node], Node]) -> Callable[[Node], Node]:
+    return lambda node: put_back(build.rebuild(parent, [*parent.args[:position], node, *parent.args[position + 1 :]]))
 
 
 def _editable(node: Node) -> Sequence[int]:
-    """The arguments in which a slip is looked for."""
+    """The positions of the arguments that may be edited."""
     if node.op in DERIVATIVES or node.op in ("index", "pow", "matpow"):
         return (0,)
     match node.op:
@@ -99,19 +99,20 @@ def _structural(node: Node) -> _Changes:
     match node.op, node.args:
         case "add" | "sub", (a, b):
             yield "sign", (build.sub if node.op == "add" else build.add)(a, b)
-            yield from (("term", kept) for kept in (a, b if node.op == "add" else build.neg(b)) if _fills(kept, node))
+            second = b if node.op == "add" else build.neg(b)
+            yield from (("term", kept) for kept in (a, second) if _can_replace(kept, node))
         case "neg", (a,):
             yield "sign", a
         case "mul", (a, b):
-            yield from (("factor", kept) for kept in (a, b) if _fills(kept, node))
-        case "div", (a, _) if _fills(a, node):
+            yield from (("factor", kept) for kept in (a, b) if _can_replace(kept, node))
+        case "div", (a, _) if _can_replace(a, node):
             yield "factor", a
         case "matmul", (a, b):
             yield from _reordered(a, b)
-            yield from (("factor", kept) for kept in (a, b) if _fills(kept, node))
+            yield from (("factor", kept) for kept in (a, b) if _can_replace(kept, node))
         case "transpose", (a,) if not a.is_scalar:
             yield "transpose", a
-        case "pow" | "matpow", (a, _) if _fills(a, node):
+        case "pow" | "matpow", (a, _) if _can_replace(a, node):
             yield "power", a
         case "inv", (a,):
             yield "inverse", a
@@ -127,6 +128,6 @@ def _reordered(a: Node, b: Node) -> _Changes:
         yield "order", build.make("matmul", build.make("matmul", a.args[0], b), a.args[1])
 
 
-def _fills(part: Node, whole: Node) -> bool:
-    """Whether the part can stand in for the whole without changing what spreads."""
+def _can_replace(part: Node, whole: Node) -> bool:
+    """Whether the part can replace the whole without changing how it broadcasts."""
     return part.is_scalar == whole.is_scalar and part.shape.is_column == whole.shape.is_column

@@ -41,20 +41,16 @@ class Exhibit:
         """Each `key = value` is a line of a sheet."""
         chosen = (*self._sizes, *self._choices, *self._direction)
         # A root with no closed form is written with a variable, which a sheet must have, whatever its value.
-        variables = {
-            part.args[0].name: build.ZERO for _, value in chosen for part in value.walk() if part.op == "solutions"
-        }
-        return variables | {unparse(name): value for name, value in chosen}
+        roots = [part for _, value in chosen for part in value.walk() if part.op == "solutions"]
+        return {root.args[0].name: build.ZERO for root in roots} | {unparse(name): value for name, value in chosen}
 
     @property
     def _sizes(self) -> list[tuple[Node, Node]]:
         # The length of a kernel's vectors shows in the points, and may have a name that the user never typed.
         hidden = self.claim.parts[0].shape.atoms if self.claim.kind == "kernel" else ()
         sized = {atom for unknown in self.trials.unknowns if not unknown.is_layout for atom in unknown.node.shape.atoms}
-        names = [build.name(name) for name in self.point.sizes if is_typed(name)]
-        return [
-            (name, build.number(self.point.sizes[name.name])) for name in names if name in sized or name not in hidden
-        ]
+        sizes = {build.name(name): size for name, size in self.point.sizes.items() if is_typed(name)}
+        return [(name, build.number(size)) for name, size in sizes.items() if name in sized or name not in hidden]
 
     @cached_property
     def _choices(self) -> list[tuple[Node, Node]]:
@@ -64,9 +60,8 @@ class Exhibit:
         functions = []
         for name in dict.fromkeys(key.partition("#")[0] for key in coefficients):
             signature = sheet.signatures[name]
-            shapes = [
-                self.trials.dimensions(shape, self.point.sizes) for shape in (*signature.parameters, signature.result)
-            ]
+            declared = (*signature.parameters, signature.result)
+            shapes = [self.trials.dimensions(shape, self.point.sizes) for shape in declared]
             functions.append(written_out(name, signature, shapes, coefficients, [*sheet.symbols, *sheet.definitions]))
         return [*functions, *chosen]
 
@@ -75,9 +70,8 @@ class Exhibit:
         if not self.failure.direction:
             return []
         value = Grid(len(self.failure.direction), 1, self.failure.direction).node()
-        return [
-            (build.name(unused_name(self.derived, "c" if self.claim.kind == "kernel" else "v"), value.shape), value)
-        ]
+        name = unused_name(self.derived, "c" if self.claim.kind == "kernel" else "v")
+        return [(build.name(name, value.shape), value)]
 
     def steps(self) -> Iterator[Step]:
         short = [pair for pair in (*self._sizes, *self._choices) if _is_short(pair[1]) and pair[0] is not self._points]
@@ -91,7 +85,7 @@ class Exhibit:
             "value": self._value,
             "asymmetric": self._asymmetric,
             "negative": self._negative,
-            "hole": self._hole,
+            "hole": self._undefined,
             "outside": self._outside,
             "inseparable": self._inseparable,
         }
@@ -161,7 +155,7 @@ class Exhibit:
             yield sentence(asserted("equal sides", *self.parts), ".")
 
     def _matrix(self) -> tuple[Node, Value, list[Step]]:
-        """Its name, its value, and the step that shows it unless the report has it as a given."""
+        """The matrix's name, its value, and the step that shows it unless the report has it as a given."""
         matrix, value = self.parts[0], self.scene.value(self.parts[0])
         if self.claim.kind != "kernel":
             is_plain = matrix.op == "matrix" or (matrix.op == "name" and self.derived.formula(matrix.name) is None)
@@ -184,20 +178,14 @@ class Exhibit:
         caption = ("Along ", name, " = ", direction, " the quadratic form is negative:")
         yield self._evaluated("", _quadratic_form(matrix, name), value)._replace(caption=caption)
 
-    def _hole(self) -> Iterator[Step]:
+    def _undefined(self) -> Iterator[Step]:
         yield self._evaluated("At one point", self.parts[0])
         try:
             list(self.scene.value(self.parts[1]).cells)
         except Undefined as error:
             yield sentence("But ", asserted("no value", self.parts[1]), f": {error.message}.")
-        variable = self.claim.parts[1]
-        yield Step(
-            (
-                "Convexity speaks of every value that ",
-                variable,
-                " may take. A declaration or an assumption can narrow them.",
-            )
-        )
+        hint = " may take. A declaration or an assumption can narrow them."
+        yield Step(("Convexity speaks of every value that ", self.claim.parts[1], hint))
 
     def _inseparable(self) -> Iterator[Step]:
         assert isinstance(self.trials.goal, Separation)
@@ -249,8 +237,5 @@ def _value_links(value: Value) -> list[Link]:
     entries = () if exact is None else exact.args if exact.op == "matrix" else (exact,)
     is_short = all(len(unparse(entry)) <= _LONGEST_EXACT // value.cols for entry in entries)
     links = [Link("=", exact)] if exact and is_short else []
-    if (links and all(entry.op == "number" and entry.value.denominator == 1 for entry in entries)) or not (
-        rounded := _rounded(value)
-    ):
-        return links
-    return [*links, Link("≈", rounded)]
+    is_whole = links and all(entry.op == "number" and entry.value.denominator == 1 for entry in entries)
+    return links if is_whole or not (rounded := _rounded(value)) else [*links, Link("≈", rounded)]

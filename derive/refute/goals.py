@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from itertools import combinations
 from typing import TYPE_CHECKING, NamedTuple
-
-from flint import fmpq
 
 from derive.calculus.derived import Derived
 from derive.core import build
 from derive.core.errors import Undefined
+from derive.core.rationals import as_fmpq
 from derive.core.sheet import Claim
 from derive.core.substitute import fresh_local, fresh_name, substitute
 from derive.core.tree import RELATIONS, Node, Shape
@@ -26,7 +26,6 @@ from derive.refute.scenes import Scene, estimate
 if TYPE_CHECKING:
     from derive.solve.optimise.separation import Separability
 
-# The signs of right - left that each relation allows.
 # The size that counts the points on which a kernel is tried. No sheet can have this name.
 COUNT = "#points"
 
@@ -43,7 +42,7 @@ class Failure(NamedTuple):
 
 
 class Outcome(NamedTuple):
-    # How much room the claim has at the point, where that can be measured; less is closer to failing.
+    # The slack of the claim at the point, where that can be measured; less is closer to failing.
     margin: Fraction | None = None
     failure: Failure | None = None
 
@@ -59,7 +58,7 @@ class Goal:
     members: tuple[Unknown, ...] = ()
 
     def probe(self, scene: Scene) -> Outcome:
-        """Raises SheetError where the claim does not speak of the point."""
+        """Tests the goal at a point. Raises SheetError where the claim has no value."""
         raise NotImplementedError
 
 
@@ -83,15 +82,15 @@ class Relation(Goal):
             sign = _visible_sign(gap) if holds(0, 0) else certain.sign(gap)
             if not holds(0, sign):
                 return Outcome(failure=Failure("value", position))
-        return Outcome(None if self.relation == "=" or not gaps else min(map(self._room, pairs, gaps)))
+        return Outcome(None if self.relation == "=" or not gaps else min(map(self._slack, pairs, gaps)))
 
-    def _room(self, pair: tuple[Number, Number], gap: Number) -> Fraction:
-        """Relative where both sides vary, since a search would otherwise shrink them both towards zero."""
-        room = abs(estimate(gap))
+    def _slack(self, pair: tuple[Number, Number], gap: Number) -> Fraction:
+        """The gap of one entry. It is relative if both sides vary, or a search would shrink both towards zero."""
+        slack = abs(estimate(gap))
         if not all(side.free for side in self.parts):
-            return room
+            return slack
         size = abs(estimate(pair[0])) + abs(estimate(pair[1]))
-        return room / size if size else Fraction(1)
+        return slack / size if size else Fraction(1)
 
 
 def _visible_sign(number: Number) -> int:
@@ -102,7 +101,6 @@ def _visible_sign(number: Number) -> int:
     return sign
 
 
-@dataclass(frozen=True, kw_only=True)
 class Symmetry(Goal):
     def probe(self, scene: Scene) -> Outcome:
         return Outcome(failure=_asymmetry(scene.value(self.parts[0])))
@@ -112,14 +110,12 @@ def _asymmetry(matrix: Value) -> Failure | None:
     side, numbers = matrix.rows, matrix.cells
     if matrix.cols != side:
         raise Undefined("the matrix is not square")
-    for row in range(side):
-        for column in range(row + 1, side):
-            if _visible_sign(numbers[row * side + column] - numbers[column * side + row]):
-                return Failure("asymmetric", row * side + column)
+    for row, column in combinations(range(side), 2):
+        if _visible_sign(numbers[row * side + column] - numbers[column * side + row]):
+            return Failure("asymmetric", row * side + column)
     return None
 
 
-@dataclass(frozen=True, kw_only=True)
 class Semidefiniteness(Goal):
     def probe(self, scene: Scene) -> Outcome:
         matrix = scene.value(self.parts[0])
@@ -129,14 +125,13 @@ class Semidefiniteness(Goal):
         rows = [list(map(certain.determined, matrix.cells[start : start + side])) for start in range(0, side**2, side)]
         margin = least_pivot(rows)
         for direction in negative_directions(rows) if margin < 0 else ():
-            weights = [fmpq(entry.numerator, entry.denominator) for entry in direction]
+            weights = list(map(as_fmpq, direction))
             if _visible_sign(dot(weights, [dot(row, weights) for row in rows])) < 0:
                 return Outcome(margin, Failure("negative", direction=direction))
         return Outcome(margin)
 
 
-@dataclass(frozen=True, kw_only=True)
-class Wholeness(Goal):
+class DefinedThroughout(Goal):
     """A function that has a value at one point of its domain must have one at any other."""
 
     def probe(self, scene: Scene) -> Outcome:
@@ -156,14 +151,13 @@ class Membership(Goal):
     limits: tuple[tuple[Node, Node], ...]
 
     def probe(self, scene: Scene) -> Outcome:
-        # The claim does not speak of a point at which the objective has no value.
+        # Evaluating the objective too rules out a point at which it has no value.
         point, _ = map(scene.value, self.parts)
         lacked: list[str | Node] = [word for word in sorted(self.properties) if missing_property(point, [word])]
         lacked += [typed for typed, there in self.limits if scene.evaluator.holds(scene.prepare(there)) is False]
         return Outcome(failure=Failure("outside", lacks=lacked[0]) if lacked else None)
 
 
-@dataclass(frozen=True, kw_only=True)
 class Separation(Goal):
     def certificate(self, scene: Scene) -> Separability:
         from derive.solve.optimise.separation import separability
@@ -181,12 +175,9 @@ def goals(derived: Derived, claim: Claim, link: int) -> list[Goal]:
         case "chain":
             sides = claim.parts[link - 1 : link + 1]
             return [Relation(parts=sides, relation=claim.relations[link - 1], assumptions=assumptions)]
-        case "symmetric":
-            return [Symmetry(parts=claim.parts, assumptions=assumptions)]
-        case "psd":
-            return [Semidefiniteness(parts=claim.parts, assumptions=assumptions)]
-        case "separable":
-            return [Separation(parts=claim.parts, assumptions=assumptions)]
+        case "symmetric" | "psd" | "separable":
+            goal = {"symmetric": Symmetry, "psd": Semidefiniteness, "separable": Separation}[claim.kind]
+            return [goal(parts=claim.parts, assumptions=assumptions)]
         case "kernel":
             return [_kernel(derived, claim, assumptions)]
         case "convex":
@@ -212,16 +203,12 @@ def _kernel(derived: Derived, claim: Claim, assumptions: tuple[Node, ...]) -> Go
 
 
 def _at_each(derived: Derived, assumptions: Sequence[Node], variable: Node, values: Sequence[Node]) -> tuple[Node, ...]:
-    """The assumptions, with those that speak of the variable made to speak of each value."""
-    return tuple(
-        moved
-        for condition in assumptions
-        for moved in (
-            [build.at(condition, {variable: value}) for value in values]
-            if variable.name in derived.depends_on(condition)
-            else [condition]
-        )
-    )
+    """The assumptions, with each one that reads the variable repeated for each of the values."""
+    found = []
+    for condition in assumptions:
+        is_read = variable.name in derived.depends_on(condition)
+        found += [build.at(condition, {variable: value}) for value in values] if is_read else [condition]
+    return tuple(found)
 
 
 def _convexity(derived: Derived, objective: Node, variable: Node, *, assumptions: tuple[Node, ...]) -> list[Goal]:
@@ -237,10 +224,8 @@ def _convexity(derived: Derived, objective: Node, variable: Node, *, assumptions
         members=(Unknown(middle, properties),),
     )
     ends = (Unknown(a, properties), Unknown(b, properties))
-    return [
-        chord,
-        Wholeness(parts=(at_a, at_b), assumptions=_at_each(derived, assumptions, variable, (a, b)), witnesses=ends),
-    ]
+    at_ends = _at_each(derived, assumptions, variable, (a, b))
+    return [chord, DefinedThroughout(parts=(at_a, at_b), assumptions=at_ends, witnesses=ends)]
 
 
 def _minimality(

@@ -14,7 +14,7 @@ from derive.core.tree import Node
 from derive.exact.numbers.balls import midpoint, working_precision
 from derive.refute.points import Entry
 
-Height = Callable[[Fraction], Fraction | None]
+Objective = Callable[[Fraction], Fraction | None]
 _Sample = tuple[Fraction, Fraction]
 
 _STEPS = [Fraction(word) for word in ("0.01", "0.1", "0.4", "1", "2.3", "5", "13", "100", "1e4", "1e8")]
@@ -22,38 +22,38 @@ _GOLDEN = Fraction(382, 1000)
 _BITS = 80
 
 
-def lowest(height: Height, start: Fraction, is_rough: bool = False) -> Iterator[Fraction]:
-    """The bottoms of the two deepest hollows that a scan round the start finds."""
+def local_minima(objective: Objective, start: Fraction, is_rough: bool = False) -> Iterator[Fraction]:
+    """The two lowest local minima that a scan around `start` brackets; only one, coarsely, if `is_rough`."""
     places = sorted({start, *(start + sign * step for step in _STEPS[1::2] for sign in (1, -1))})
     if not is_rough:
         places = sorted({*places, Fraction(0), *(sign * step for step in _STEPS for sign in (1, -1))})
-    heights = [height(place) for place in places]
-    # A place with no value is a wall: the least may be at the edge of the domain.
-    wall = 2 * max((abs(value) for value in heights if value is not None), default=Fraction(0)) + 1
-    samples = [(place, wall if value is None else value) for place, value in zip(places, heights)]
-    hollows = [(a, b, c) for a, b, c in zip(samples, samples[1:], samples[2:]) if a[1] > b[1] <= c[1]]
-    for hollow in sorted(hollows, key=lambda triple: triple[1][1])[: 1 if is_rough else 2]:
-        yield _bottom(lambda x: wall if (value := height(x)) is None else value, *hollow, 8 if is_rough else 110)
-    if not hollows:
+    values = [objective(place) for place in places]
+    # A place with no value counts as very high, as the minimum may be at the edge of the domain.
+    penalty = 2 * max((abs(value) for value in values if value is not None), default=Fraction(0)) + 1
+    samples = [(place, penalty if value is None else value) for place, value in zip(places, values)]
+    brackets = [(a, b, c) for a, b, c in zip(samples, samples[1:], samples[2:]) if a[1] > b[1] <= c[1]]
+    for bracket in sorted(brackets, key=lambda triple: triple[1][1])[: 1 if is_rough else 2]:
+        yield _refine(lambda x: penalty if (value := objective(x)) is None else value, *bracket, 8 if is_rough else 110)
+    if not brackets:
         yield min(samples, key=lambda sample: (sample[1], abs(sample[0] - start)))[0]
 
 
-def _bottom(
-    height: Callable[[Fraction], Fraction], left: _Sample, best: _Sample, right: _Sample, steps: int
+def _refine(
+    objective: Callable[[Fraction], Fraction], left: _Sample, best: _Sample, right: _Sample, steps: int
 ) -> Fraction:
-    """Parabolas through the three lowest samples while they close in fast, and else golden sections."""
+    """Brent's method: parabolic steps while they converge fast, and else golden sections."""
     lowest_three, moves = [left, best, right], [right[0] - left[0]] * 2
-    for _ in range(steps):
+    for iteration in range(steps):
         tolerance = (abs(best[0]) + Fraction(1, 2**40)) / 2 ** (_BITS - 8)
         place = _vertex(*lowest_three)
-        if right[0] - left[0] < tolerance or (place is not None and abs(place - best[0]) < tolerance and _ > 0):
+        if right[0] - left[0] < tolerance or (place is not None and abs(place - best[0]) < tolerance and iteration > 0):
             break
         if place is None or not left[0] < place < right[0] or not tolerance < abs(place - best[0]) < moves[-2] / 2:
             far = max(left[0], right[0], key=lambda end: abs(end - best[0]))
             place = best[0] + _GOLDEN * (far - best[0])
         place = _rounded(place)
         moves.append(abs(place - best[0]))
-        sample = place, height(place)
+        sample = place, objective(place)
         lowest_three = sorted([*lowest_three, sample], key=lambda other: other[1])[:3]
         if sample[1] < best[1]:
             left, best, right = (best, sample, right) if place > best[0] else (left, sample, best)
@@ -75,10 +75,10 @@ def _rounded(value: Fraction) -> Fraction:
 
 
 def closed_forms(place: Fraction) -> Iterator[Entry]:
-    """Simple numbers that agree with the place to many digits. Whoever asks tests them exactly."""
+    """Simple numbers that agree with `place` to many digits. The caller tests them exactly."""
     if abs(place) < Fraction(1, 10**15):
         yield Fraction(0)
-    elif (simple := _simple(place, 10**6)) is not None:
+    elif (simple := _nearby_fraction(place, 10**6)) is not None:
         yield simple
     elif abs(place) < 10**6:
         with working_precision(2 * _BITS):
@@ -86,11 +86,10 @@ def closed_forms(place: Fraction) -> Iterator[Entry]:
         yield from found
 
 
-def _simple(value: Fraction, largest: int) -> Fraction | None:
+def _nearby_fraction(value: Fraction, largest: int) -> Fraction | None:
     guess = value.limit_denominator(largest)
-    return (
-        guess if guess and abs(guess - value) < Fraction(1, 10**5 * largest**2) * max(Fraction(1), abs(value)) else None
-    )
+    tolerance = Fraction(1, 10**5 * largest**2) * max(Fraction(1), abs(value))
+    return guess if guess and abs(guess - value) < tolerance else None
 
 
 def _irrational_forms(x: arb) -> Iterator[Node]:
@@ -108,14 +107,9 @@ def _irrational_forms(x: arb) -> Iterator[Node]:
         (x * x / arb.pi(), lambda r: signed(build.entrywise("sqrt", build.mul(r, build.PI)))),
     ]
     for value, form in guesses:
-        if abs(value) < 10**5 and (simple := _simple(_middle(value), 1000)) is not None:
+        if abs(value) < 10**5 and (simple := _nearby_fraction(as_fraction(midpoint(value)), 1000)) is not None:
             yield form(build.number(simple))
-    yield from _quadratic_root(_middle(x))
-
-
-def _middle(value: arb) -> Fraction:
-    middle = midpoint(value)
-    return as_fraction(middle)
+    yield from _quadratic_root(as_fraction(midpoint(x)))
 
 
 def _quadratic_root(x: Fraction) -> Iterator[Node]:

@@ -13,8 +13,6 @@ from derive.core.tree import Node
 # A fraction, or a constant such as sqrt(2).
 Entry = Fraction | Node
 _MOST_WRITTEN = 9
-# The name of a symbol, and a position among its entries.
-Coordinate = tuple[str, int]
 
 
 class Grid(NamedTuple):
@@ -68,8 +66,8 @@ class Point(NamedTuple):
     def key(self) -> tuple[object, ...]:
         return (*self.sizes.values(), *self.grids.values())
 
-    def entry(self, coordinate: Coordinate) -> Entry:
-        return self.grids[coordinate[0]].entries[coordinate[1]]
+    def entry(self, unknown: Unknown, position: int) -> Entry:
+        return self.grids[unknown.node.name].entries[position]
 
     def with_grid(self, name: str, grid: Grid) -> Point:
         return Point(self.sizes, {**self.grids, name: grid})
@@ -84,7 +82,7 @@ class Point(NamedTuple):
         return self.with_grid(unknown.node.name, grid._replace(entries=tuple(entries)))
 
     def free_positions(self, unknown: Unknown) -> Iterator[int]:
-        """The entries that can be chosen, as the others follow from them."""
+        """The positions of the entries that can be chosen; symmetry or a diagonal shape fixes the others."""
         grid = self.grids[unknown.node.name]
         for position in range(len(grid.entries)):
             row, column = divmod(position, grid.cols)
@@ -95,19 +93,14 @@ class Point(NamedTuple):
 def fraction_node(value: Fraction) -> Node:
     """As a person would write it: 1/7 and 3/4, but 0.249 and 1e30."""
     digits = _decimal(value)
-    if (
-        digits is None
-        or value.denominator in (2, 4, 8)
-        or (value.denominator == 1 and digits.as_tuple().exponent in range(7))
-    ):
+    is_whole = value.denominator == 1
+    if digits is None or value.denominator in (2, 4, 8) or (is_whole and digits.as_tuple().exponent in range(7)):
         return build.number(value)
-    return build.decimal(
-        f"{digits:f}" if digits.adjusted() > -7 and value.denominator > 1 else f"{digits:e}".replace("+", "")
-    )
+    return build.decimal(f"{digits:f}" if digits.adjusted() > -7 and not is_whole else f"{digits:e}".replace("+", ""))
 
 
 def _decimal(value: Fraction) -> Decimal | None:
-    """The value with no zeros at its end, if its digits do end."""
+    """The value as a decimal with no trailing zeros; None if its expansion does not terminate."""
     if pow(10, value.denominator.bit_length(), value.denominator):
         return None
     exact = Context(prec=value.numerator.bit_length() + value.denominator.bit_length() + 1)

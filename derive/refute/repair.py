@@ -41,7 +41,7 @@ class Repair(NamedTuple):
 
 
 def repair(claim: Claim, counterexample: Counterexample, verdict_on: Callable[[Claim], str]) -> Repair | None:
-    """`verdict_on` decides a claim with no long search."""
+    """The first edit of the refuted link that `verdict_on`, a quick decision, calls proved."""
     survivors = (found for found in _candidates(claim, counterexample) if _holds_there(found.claim, counterexample))
     unproved = 0
     for candidate in islice(survivors, _MOST_DECISIONS):
@@ -56,7 +56,7 @@ def repair(claim: Claim, counterexample: Counterexample, verdict_on: Callable[[C
 
 
 def _candidates(claim: Claim, counterexample: Counterexample) -> Iterator[Repair]:
-    """The later side first, as that is where a derivation makes its slip."""
+    """The edited links to try. The later side comes first, as that is where a derivation usually goes wrong."""
     trials = counterexample.trials
     relation: tuple[str, ...]
     if claim.kind == "minimizes" and isinstance(trials.goal, Relation):
@@ -70,19 +70,19 @@ def _candidates(claim: Claim, counterexample: Counterexample) -> Iterator[Repair
         yield Repair(claim._replace(relations=(other,)), (_CHANGES["relation"],))
     sizes = [build.name(name) for name in trials.size_names if is_typed(name)]
     scalars = [unknown.node for unknown in trials.unknowns if unknown.node.is_scalar and is_typed(unknown.node.name)]
-    is_loose = relation not in ((), ("=",))
-    factors = [build.TWO] if is_loose else [build.TWO, *sizes[:3], *scalars[:3], *_ratio(counterexample)]
+    is_inequality = relation not in ((), ("=",))
+    factors = [build.TWO] if is_inequality else [build.TWO, *sizes[:3], *scalars[:3], *_ratio(counterexample)]
     is_varying = all(part.free for part in claim.parts)
     for place in editable:
         for edit in islice(edits(claim.parts[place], factors), _MOST_EDITS):
             parts = (*claim.parts[:place], edit.tree, *claim.parts[place + 1 :])
-            is_telling = not is_loose or (is_varying and _is_plausible(edit, claim.parts[place]))
-            if edit.tree not in claim.parts and is_telling and _fits(edit.tree):
+            is_useful = not is_inequality or (is_varying and _is_plausible(edit, claim.parts[place]))
+            if edit.tree not in claim.parts and is_useful and _sizes_match(edit.tree):
                 yield Repair(claim._replace(parts=parts), (_CHANGES[edit.kind],))
 
 
 def _is_plausible(edit: Edit, side: Node) -> bool:
-    """Almost any large enough change makes an inequality true, and most say nothing of what was meant."""
+    """Whether an edit to an inequality is a likely slip, as almost any large enough change makes one true."""
     is_scaled = edit.kind == "factor" and edit.before is side and edit.tree.free.keys() == side.free.keys()
     return is_scaled or edit.kind in ("power", "transpose", "order", "inverse")
 
@@ -98,8 +98,8 @@ def _ratio(counterexample: Counterexample) -> list[Node]:
     return []
 
 
-def _fits(tree: Node) -> bool:
-    """Whether its products and sums have sizes that match as they are spelt."""
+def _sizes_match(tree: Node) -> bool:
+    """Whether the sizes in the tree's products and sums match as written."""
     return all(
         node.args[0].shape.cols == node.args[1].shape.rows
         if node.op == "matmul"
@@ -115,8 +115,7 @@ def _has_given_sizes(node: Node) -> bool:
 
 def _holds_there(claim: Claim, counterexample: Counterexample) -> bool:
     trials, point, _ = counterexample
-    if not isinstance(trials.goal, Relation):
-        return False
+    assert isinstance(trials.goal, Relation)
     parts = claim.parts
     if claim.kind == "minimizes":
         parts = (build.at(parts[1], {parts[2]: parts[0]}), trials.goal.parts[1])

@@ -7,10 +7,11 @@ from contextlib import suppress
 from fractions import Fraction
 from itertools import pairwise
 
-from flint import fmpq, fmpq_mat
+from flint import fmpq_mat
 
 from derive.core import build, limits
 from derive.core.errors import SheetError
+from derive.core.rationals import as_fmpq
 from derive.core.tree import Node
 from derive.refute.draws import LAYOUTS, STRUCTURES, STYLES, Draws, is_layout
 from derive.refute.points import Entry, Grid, Point, Unknown
@@ -30,7 +31,7 @@ class Sampler:
         self.generator = self.draws.generator
 
     def point(self, sizes: Mapping[str, int], *styles: str) -> Point | None:
-        """Each symbol gets one of the styles, or any if none is given. None if the sizes allow no trial."""
+        """A random point, moved towards the assumptions, each symbol in one of the styles. None if too large."""
         self.trials.spend(50)
         if self.trials.is_out_of_reach(sizes):
             return None
@@ -40,23 +41,19 @@ class Sampler:
             if rows < 1 or cols < 1:
                 return None
             self.trials.spend(20 + 3 * rows * cols)
-            point = self._drawn(point, unknown, rows, cols, self.generator.choice(styles) if styles else None)
-        return self._assumed(point) if self.trials.goal.assumptions else point
+            point = self._draw(point, unknown, rows, cols, self.generator.choice(styles) if styles else None)
+        return self._meet_assumptions(point) if self.trials.goal.assumptions else point
 
-    def _drawn(self, point: Point, unknown: Unknown, rows: int, cols: int, style: str | None) -> Point:
+    def _draw(self, point: Point, unknown: Unknown, rows: int, cols: int, style: str | None) -> Point:
         name, generator = unknown.node.name, self.generator
-        twins = [grid for grid in point.grids.values() if grid[:2] == (rows, cols) and grid.fractions]
-        if (
-            unknown.near
-            and generator.random() < (0.5 if style else 0.7)
-            and (nearby := self._nearby(point, unknown, unknown.near))
-        ):
+        same_shape = [grid for grid in point.grids.values() if grid[:2] == (rows, cols) and grid.fractions]
+        centre = unknown.near if unknown.near and generator.random() < (0.5 if style else 0.7) else None
+        if centre and (nearby := self._nearby(point, unknown, centre)):
             return point.with_grid(name, nearby)
-        if twins and style is None and generator.random() < 0.15:
+        if same_shape and style is None and generator.random() < 0.15:
             factor = generator.choice((1, 1, -1, 2))
-            return point.with_grid(
-                name, Grid(rows, cols, tuple(factor * x for x in generator.choice(twins).fractions or ()))
-            )
+            entries = generator.choice(same_shape).fractions or ()
+            return point.with_grid(name, Grid(rows, cols, tuple(factor * x for x in entries)))
         if style is None or (is_layout(style) and not unknown.is_layout):
             style = generator.choice(ALL_STYLES + LAYOUTS * unknown.is_layout)
         return point.with_grid(name, self.draws.grid(unknown, rows, cols, style))
@@ -68,37 +65,29 @@ class Sampler:
             middle = [estimate(number) for number in value.cells]
         except SheetError:
             return None
-        step = Fraction(
-            1, 1 if "integer" in unknown.properties else self.generator.choice((1, 1, 2, 10, 100, 10**4, 10**8))
-        )
-        moved = self.draws.grid(
-            Unknown(unknown.node, unknown.properties & {"symmetric", "diagonal"}), value.rows, value.cols, "sparse"
-        )
-        entries = [(round(x / step) + shift) * step for x, shift in zip(middle, moved.fractions or ())]
-        grid = Grid(value.rows, value.cols, tuple(entries))
-        return (
-            Grid.tabulated(grid.rows, grid.cols, lambda i, j: grid.at(*sorted((i, j))))
-            if unknown.is_symmetric
-            else grid
-        )
+        is_integer = "integer" in unknown.properties
+        step = Fraction(1, 1 if is_integer else self.generator.choice((1, 1, 2, 10, 100, 10**4, 10**8)))
+        pattern = Unknown(unknown.node, unknown.properties & {"symmetric", "diagonal"})
+        shifts = self.draws.grid(pattern, value.rows, value.cols, "sparse").fractions or ()
+        grid = Grid(value.rows, value.cols, tuple((round(x / step) + shift) * step for x, shift in zip(middle, shifts)))
+        if unknown.is_symmetric:
+            return Grid.tabulated(grid.rows, grid.cols, lambda i, j: grid.at(*sorted((i, j))))
+        return grid
 
-    def _assumed(self, point: Point) -> Point:
+    def _meet_assumptions(self, point: Point) -> Point:
         """Redraws or solves for one symbol at a time, of those that a broken assumption reads."""
         conditions = [part for node in self.trials.goal.assumptions for part in conjuncts(node)]
         for _ in range(_REDRAWS):
             self.trials.spend(60 * len(conditions) + self.trials.cost(point.sizes) * 2 // 3)
             broken = next((node for node in conditions if not self._holds(point, node)), None)
-            read = [
-                unknown for unknown in self.trials.unknowns if broken and unknown.node.name in self.trials.reads(broken)
-            ]
-            if broken is None or not read:
+            if broken is None or not (read := self.trials.unknowns_in(broken)):
                 break
             unknown = self.generator.choice(read)
             equations = [node for node in conditions if residual(node) and unknown.node.name in self.trials.reads(node)]
-            solved = self._solved(point, unknown, equations) if broken in equations else None
+            solved = self._solve_for(point, unknown, equations) if broken in equations else None
             rows, cols, _ = point.grids[unknown.node.name]
-            is_usable = solved and self._holds(solved, broken) and _is_fit(solved, unknown)
-            point = solved if solved and is_usable else self._drawn(point, unknown, rows, cols, None)
+            is_usable = solved and self._holds(solved, broken) and _is_usable(solved, unknown)
+            point = solved if solved and is_usable else self._draw(point, unknown, rows, cols, None)
         return point
 
     def _holds(self, point: Point, condition: Node) -> bool:
@@ -106,13 +95,13 @@ class Sampler:
             return self.trials.scene(point).holds(condition)
         return False
 
-    def _solved(self, point: Point, unknown: Unknown, equations: Sequence[Node]) -> Point | None:
+    def _solve_for(self, point: Point, unknown: Unknown, equations: Sequence[Node]) -> Point | None:
         """The point that meets the equations, if they are linear in the symbol or give it outright."""
         positions = list(point.free_positions(unknown))[:_MOST_SOLVED_ENTRIES]
         self.generator.shuffle(positions)
         entries = point.grids[unknown.node.name].fractions
         try:
-            if stated := self._stated(point, unknown, equations[0]):
+            if stated := self._assign_from(point, unknown, equations[0]):
                 return stated
             if entries is None:
                 return None
@@ -121,7 +110,7 @@ class Sampler:
         except SheetError:
             return None
         system = [[*(column[row] - level for column in moved), -level] for row, level in enumerate(base)]
-        reduced, rank = fmpq_mat([[fmpq(x.numerator, x.denominator) for x in row] for row in system]).rref()
+        reduced, rank = fmpq_mat([list(map(as_fmpq, row)) for row in system]).rref()
         for row in reduced.tolist()[:rank]:
             pivot = next(column for column, entry in enumerate(row) if entry)
             if pivot == len(positions):
@@ -129,7 +118,7 @@ class Sampler:
             point = point.with_entry(unknown, positions[pivot], entries[positions[pivot]] + estimate(row[-1]))
         return point
 
-    def _stated(self, point: Point, unknown: Unknown, equation: Node) -> Point | None:
+    def _assign_from(self, point: Point, unknown: Unknown, equation: Node) -> Point | None:
         if equation.op != "compare" or unknown.node not in equation.args:
             return None
         other = equation.args[equation.args[0] is unknown.node]
@@ -139,11 +128,9 @@ class Sampler:
         self.trials.spend(0 if value.fractions() else 1000 * len(value.cells))
         entries: list[Entry | None] = [*(value.fractions() or (entry.exact() for entry in value.entries()))]
         known = [entry for entry in entries if entry is not None]
-        return (
-            point.with_grid(unknown.node.name, grid._replace(entries=tuple(known)))
-            if len(known) == len(grid.entries)
-            else None
-        )
+        if len(known) != len(grid.entries):
+            return None
+        return point.with_grid(unknown.node.name, grid._replace(entries=tuple(known)))
 
     def _residuals(self, point: Point, equations: Sequence[Node]) -> list[Fraction]:
         self.trials.spend(100 * len(equations) + self.trials.cost(point.sizes) // 2)
@@ -151,7 +138,7 @@ class Sampler:
         return [estimate(number) for node in equations for number in scene.value(residual(node) or node).cells]
 
 
-def _is_fit(point: Point, unknown: Unknown) -> bool:
+def _is_usable(point: Point, unknown: Unknown) -> bool:
     """Whether a solved value has the declared sign, and is short enough to be typed in a sheet."""
     entries = point.grids[unknown.node.name].fractions or ()
     is_signed = unknown.properties.isdisjoint(("positive", "nonnegative")) or all(entry >= 0 for entry in entries)
@@ -168,7 +155,7 @@ def conjuncts(condition: Node) -> Iterator[Node]:
 
 
 def residual(condition: Node) -> Node | None:
-    """What an equation makes zero."""
+    """left − right, if the condition is an equation."""
     if condition.op == "at" and (inner := residual(condition.args[0])):
         return build.rebuild(condition, [inner, *condition.args[1:]])
     return build.sub(*condition.args) if (condition.op, condition.relation) == ("compare", "=") else None
@@ -183,7 +170,7 @@ def _constants(nodes: Sequence[Node]) -> list[Fraction]:
 
 
 def _around(constants: Sequence[Fraction]) -> list[Fraction]:
-    """The claim's own numbers, and those beside and between them."""
+    """The claim's constants, and numbers near and between them."""
     near = [value for c in constants for value in (c, c, c, c + 1, c - 1, 2 * c, c / 2, 1 / c if c else c)]
     near += [(a + b) / 2 for a, b in pairwise(constants) for _ in range(2)]
     return [*near, *near, *(-value for value in near)]

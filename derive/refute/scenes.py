@@ -1,4 +1,4 @@
-"""A sheet at one point, where expressions have certain values."""
+"""A sheet at one point, where expressions have certified values."""
 
 from __future__ import annotations
 
@@ -22,7 +22,6 @@ _RANGE = 4000
 
 class Scene:
     def __init__(self, derived: Derived, point: Point, prepare: Callable[[Node], Node]) -> None:
-        self.point = point
         self.prepare = prepare
         values = {name: Value.of(size) for name, size in point.sizes.items()}
         self.values = values | {name: _value(derived, grid) for name, grid in point.grids.items()}
@@ -52,5 +51,4 @@ def estimate(number: Number) -> Fraction:
         return Fraction(0)
     if size > _RANGE:
         return Fraction(2**_RANGE if ball > 0 else -(2**_RANGE))
-    middle = balls.midpoint(ball)
-    return as_fraction(middle)
+    return as_fraction(balls.midpoint(ball))

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from decimal import ROUND_DOWN, ROUND_UP, Context
 from fractions import Fraction
+from itertools import product
 
 from derive.refute.points import Entry, Grid, Point, Unknown, complexity
 from derive.refute.sampler import Sampler
@@ -15,14 +16,14 @@ from derive.refute.trials import FEW_ENTRIES, Counterexample, Exhausted
 _SIZE_ALLOWANCE = 300_000
 _ENTRY_ALLOWANCE = 60_000
 _FRESH_DRAWS = 80
-_LIGHT = 20
+_FEW_DIGITS = 20
 _PLAIN_STYLES = ("ones", "zeros", "sparse", "sparse", "binary", "identity", "plain", "uniform")
 _PLAIN = tuple(map(Fraction, (0, 1, -1, 2, -2)))
 
 
-def shrunk(counterexample: Counterexample, sampler: Sampler) -> Counterexample:
+def shrink(counterexample: Counterexample, sampler: Sampler) -> Counterexample:
     shrinker = _Shrinker(counterexample, sampler)
-    stages = [(shrinker.entries, _ENTRY_ALLOWANCE), (shrinker.afresh, _SIZE_ALLOWANCE // 2)]
+    stages = [(shrinker.entries, _ENTRY_ALLOWANCE), (shrinker.redraw, _SIZE_ALLOWANCE // 2)]
     if counterexample.failure.kind == "shape":
         stages = [(shrinker.to_ones, _ENTRY_ALLOWANCE)]
     for stage, allowance in [(shrinker.sizes, _SIZE_ALLOWANCE), *stages]:
@@ -74,8 +75,8 @@ class _Shrinker:
             rows, cols = self.trials.dimensions(unknown.node.shape, sizes)
             if not (0 < rows <= grid.rows and 0 < cols <= grid.cols):
                 return None
-            kept = [grid.at(i, j) for i in _kept(grid.rows, rows, place) for j in _kept(grid.cols, cols, place)]
-            grids[unknown.node.name] = Grid(rows, cols, tuple(kept))
+            places = product(_remaining(grid.rows, rows, place), _remaining(grid.cols, cols, place))
+            grids[unknown.node.name] = Grid(rows, cols, tuple(grid.at(i, j) for i, j in places))
         return Point(sizes, grids)
 
     def entries(self) -> None:
@@ -83,7 +84,7 @@ class _Shrinker:
         while before is not self.best:
             before = self.best
             for unknown in self.trials.unknowns:
-                any(self._accept(point) for point in self._plain_wholes(unknown))
+                any(self._accept(point) for point in self._simple_matrices(unknown))
             for unknown in self.trials.unknowns:
                 for position in self.best.point.free_positions(unknown):
                     self._simplify(unknown, position)
@@ -91,62 +92,55 @@ class _Shrinker:
                 self.sizes()
 
     def to_ones(self) -> None:
-        """Shapes differ whatever the entries are, and all zeros would only hide that."""
+        """Sets every entry to 1, since a mismatch of shapes shows whatever the entries are."""
         self._accept(self.sampler.point(self.best.point.sizes, "ones"))
 
-    def afresh(self) -> None:
-        """Where shrinking has stalled at an awkward point, a plain one nearby may fail too."""
+    def redraw(self) -> None:
+        """Draws new simple points at no larger sizes, for when shrinking has stalled at an awkward one."""
         generator = self.sampler.generator
         for _ in range(_FRESH_DRAWS):
-            burden = _burden(self.best.point)
-            if burden <= _LIGHT:
+            digits_now = _digit_count(self.best.point)
+            if digits_now <= _FEW_DIGITS:
                 return
             sizes = {name: generator.randint((size + 1) // 2, size) for name, size in self.best.point.sizes.items()}
             point = self.sampler.point(sizes, *_PLAIN_STYLES)
-            if point and _burden(point) < burden and self._accept(point):
+            if point and _digit_count(point) < digits_now and self._accept(point):
                 self.sizes()
                 self.entries()
 
-    def _plain_wholes(self, unknown: Unknown) -> Iterator[Point]:
+    def _simple_matrices(self, unknown: Unknown) -> Iterator[Point]:
         name = unknown.node.name
         grid = self.best.point.grids[name]
         zeros = Grid.tabulated(grid.rows, grid.cols, lambda i, j: Fraction(0))
         identity = Grid.tabulated(grid.rows, grid.cols, lambda i, j: Fraction(i == j))
         ones = Grid.tabulated(grid.rows, grid.cols, lambda i, j: Fraction(1))
         for plain in (zeros,) if is_coefficient(name) else (zeros, identity, ones):
-            if len(grid.entries) > 1 and _total(plain) < _total(grid):
+            if len(grid.entries) > 1 and _total_complexity(plain) < _total_complexity(grid):
                 yield self.best.point.with_grid(name, plain)
 
     def _simplify(self, unknown: Unknown, position: int) -> None:
-        coordinate = (unknown.node.name, position)
         while any(
             self._accept(self.best.point.with_entry(unknown, position, simpler))
-            for simpler in _simpler(self.best.point.entry(coordinate), unknown)
+            for simpler in _simpler(self.best.point.entry(unknown, position), unknown)
         ):
             pass
 
 
-def _kept(length: int, new_length: int, place: int | None) -> list[int]:
+def _remaining(length: int, new_length: int, place: int | None) -> list[int]:
     if place is not None and new_length == length - 1:
         return [position for position in range(length) if position != min(place, length - 1)]
     return list(range(new_length))
 
 
-def _burden(point: Point) -> int:
+def _digit_count(point: Point) -> int:
     """Roughly the digits that a reader must handle."""
-    return sum(
-        1 + 3 * complexity(entry)[0] + 5 * _is_broken(entry) for grid in point.grids.values() for entry in grid.entries
-    )
+    entries = [entry for grid in point.grids.values() for entry in grid.entries]
+    fractions = sum(not isinstance(entry, Fraction) or entry.denominator > 1 for entry in entries)
+    return len(entries) + 3 * sum(complexity(entry)[0] for entry in entries) + 5 * fractions
 
 
-def _is_broken(entry: Entry) -> bool:
-    return not isinstance(entry, Fraction) or entry.denominator > 1
-
-
-def _total(grid: Grid) -> Fraction:
-    return sum(
-        (digits + size + is_negative for digits, size, is_negative in map(complexity, grid.entries)), Fraction(0)
-    )
+def _total_complexity(grid: Grid) -> Fraction:
+    return Fraction(sum(part for entry in grid.entries for part in complexity(entry)))
 
 
 def _simpler(entry: Entry, unknown: Unknown) -> list[Fraction]:
@@ -158,15 +152,8 @@ def _simpler(entry: Entry, unknown: Unknown) -> list[Fraction]:
         leading = candidates[len(_PLAIN)]
         power = Fraction(10) ** (Context(1).divide(leading.numerator, leading.denominator).adjusted() // 2)
         stepped = Fraction(Context(1, ROUND_DOWN).divide(leading.numerator * 99, leading.denominator * 100))
-        candidates += [
-            leading / power,
-            leading / 10,
-            leading * 10,
-            stepped,
-            Fraction(1, 2),
-            Fraction(round(entry)),
-            -entry,
-        ]
+        candidates += [leading / power, leading / 10, leading * 10, stepped]
+        candidates += [Fraction(1, 2), Fraction(round(entry)), -entry]
     if not unknown.properties.isdisjoint(("positive", "nonnegative")):
         candidates = [value for value in candidates if value > 0 or value == 0 and "positive" not in unknown.properties]
     limit = complexity(entry)

@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
 from itertools import cycle
 from math import ceil, isqrt
 
 from derive.calculus.derived import Derived
-from derive.refute.descent import Solver
+from derive.refute.descent import Descent
 from derive.refute.goals import Goal, Relation
 from derive.refute.sampler import ALL_STYLES, Sampler
-from derive.refute.shrink import shrunk
+from derive.refute.shrink import shrink
 from derive.refute.trials import FEW_ENTRIES, Counterexample, Exhausted, Found, Trials
 
 # Allowances of work, in the units of `core.cost`.
@@ -45,15 +44,16 @@ class Refuter:
         self.has_layout = any(unknown.is_layout for unknown in goal.witnesses)
 
     def glance(self) -> Counterexample | None:
-        """A few points, at which most mistakes show."""
+        """A counterexample among a few quick points, at which most mistakes show."""
         has_freedom = bool(self.trials.unknowns or self.trials.size_names)
-        stages = [self._first_looks, self._small, self._level_and_large] if has_freedom else [self._first_looks]
+        stages = [self._first_looks, self._small, self._large_ones] if has_freedom else [self._first_looks]
         return next(filter(None, (self._run(stage, GLANCE // rank) for rank, stage in enumerate(stages, 1))), None)
 
     def thorough(self, allowance: int = THOROUGH) -> Counterexample | None:
-        stages = [(self._small, 1), (self._large, 1), (self._solved, 1)]
+        """A counterexample among small points, large points and descents, which share the allowance."""
+        stages = [(self._small, 1), (self._large, 1), (self._descend, 1)]
         if self.has_layout:
-            stages = [(self._small, 2), (self._laid_out, 14), (self._solved, 1)]
+            stages = [(self._small, 2), (self._large_layouts, 14), (self._descend, 1)]
             # Entries of a Gram matrix share more work than the count of it sees.
             allowance = allowance * 7 // 4
         while stages and (self.trials.unknowns or self.trials.size_names):
@@ -64,7 +64,7 @@ class Refuter:
         return None
 
     def until(self, is_enough: Callable[[], bool]) -> Counterexample | None:
-        """Goes on only until some point has done what is asked, such as meeting the conditions of a proof."""
+        """Tries points until `is_enough` says so. Returns a counterexample if it meets one first."""
 
         def stage() -> None:
             for sizes in self._plans_of_all_sizes():
@@ -73,16 +73,17 @@ class Refuter:
                     return
 
         found = self._run(stage, THOROUGH // 3)
-        return found if found or is_enough() else self._run(self._solved, THOROUGH // 3)
+        return found if found or is_enough() else self._run(self._descend, THOROUGH // 3)
 
     def _run(self, stage: Callable[[], None], allowance: int) -> Counterexample | None:
         # A trial that overdrew the last stage is paid for by this one.
         self.trials.allowance = allowance + min(self.trials.allowance, 0)
         try:
-            with suppress(Exhausted):
-                stage()
+            stage()
+        except Exhausted:
+            pass
         except Found as found:
-            return shrunk(found.counterexample, self.sampler)
+            return shrink(found.counterexample, self.sampler)
         return None
 
     def _try(self, sizes: Mapping[str, int], style: str | None) -> None:
@@ -90,7 +91,7 @@ class Refuter:
             self.trials.margin(point)
 
     def plan(self, *lengths: int) -> dict[str, int]:
-        """The last length is the count of a kernel's points; the others go round the sizes."""
+        """Sizes that cycle through `lengths`. For a kernel, the last length is the number of points."""
         names = self.trials.size_names
         if self.has_layout:
             return dict.fromkeys(names, lengths[0]) | {names[-1]: lengths[-1]}
@@ -102,8 +103,8 @@ class Refuter:
             is_large = self.trials.entry_count(self.plan(*lengths)) > FEW_ENTRIES
             self._try(self.plan(*lengths), "ones" if is_large and not self.trials.outcomes else style)
 
-    def _level_and_large(self) -> None:
-        """A bound with a constant in it tends to fail on equal entries, and the prover is slow to give it up."""
+    def _large_ones(self) -> None:
+        """Tries all-ones inputs of large sizes, where a bound with a constant tends to fail and the prover is slow."""
         if isinstance(self.trials.goal, Relation) and self.trials.goal.relation != "=" and self.trials.size_names:
             for size in (12, 120, 1200):
                 if self.trials.cost(self.plan(size)) < GLANCE:
@@ -140,8 +141,8 @@ class Refuter:
                 if self.trials.cost(sizes) < self.trials.allowance // 6:
                     self._try(sizes, style)
 
-    def _laid_out(self) -> None:
-        """Many points, in many dimensions. Each further spacing of a layout counts as dearer than the last."""
+    def _large_layouts(self) -> None:
+        """Tries a kernel on many points in many dimensions. Each further spacing of a layout is scheduled later."""
         schedule = [
             (self.trials.cost(sizes := self.plan(*layout)) * 6**rank, f"{pattern} {spacing}", sizes)
             for pattern, layouts in _LARGE_LAYOUTS.items()
@@ -157,12 +158,12 @@ class Refuter:
         for attempt in range(600):
             yield large[attempt // 5 % len(large)] if large and attempt % 5 == 4 else self.random_plan(4)
 
-    def _solved(self) -> None:
-        solver = Solver(self.sampler)
+    def _descend(self) -> None:
+        descent = Descent(self.sampler)
         for attempt in range(12 if 0 < self.trials.entry_count(self.plan(3)) <= FEW_ENTRIES else 0):
             length = (1, 2, 2, 3)[attempt % 4]
             sizes = self.plan(length, length + 1) if self.has_layout else self.plan(length)
             if start := self.sampler.point(sizes, ("plain", "proper", "fractions")[attempt % 3]):
-                solver.from_start(start)
+                descent.from_start(start)
                 if attempt == 0:
-                    solver.at_roots(start)
+                    descent.at_roots(start)

@@ -44,7 +44,7 @@ def testable(derived: Derived) -> Derived:
 def with_stand_ins(node: Node, signatures: Mapping[str, Signature]) -> Node:
     def rule(part: Node) -> Node:
         if part.op in DERIVATIVES:
-            # The formula 1/x for the slope of log(x) has a value at -1, where the slope has none.
+            # The formula 1/x for the derivative of log(x) has a value at -1, where the derivative has none.
             return build.add(part, build.mul(build.ZERO, build.total(part.args[0])))
         return _polynomial(part, signatures[part.name]) if part.op == "apply" else part
 

@@ -1,4 +1,4 @@
-"""Tries one goal at points, and keeps count."""
+"""Evaluates one goal at points, and counts the work."""
 
 from __future__ import annotations
 
@@ -29,12 +29,12 @@ _LARGEST_COUNT = 1000
 _MOST_ENTRIES = 100_000
 # Up to so many, the entries of a point are worked on one by one.
 FEW_ENTRIES = 1_000
-# These take far longer on numbers of very different sizes.
 # The cost of a trial, apart from what it evaluates.
-_TRIAL = 60
+_TRIAL_OVERHEAD = 60
+# These take far longer on numbers of very different sizes.
 _DELICATE = SOLVED | SPECTRAL
 _DELICATE_BITS = 90
-_DEAREST_TRIAL = 1_500_000
+_MOST_TRIAL_COST = 1_500_000
 
 
 class Counterexample(NamedTuple):
@@ -62,12 +62,11 @@ class Trials:
         self.unknowns: list[Unknown] = []
         self.members = [member for member in goal.members if member.properties]
         self._gather([*goal.parts, *goal.assumptions])
-        lowered = [derived.lower(self.prepare(node)) for node in (*goal.parts, *goal.assumptions)]
+        self._lowered = [derived.lower(self.prepare(node)) for node in (*goal.parts, *goal.assumptions)]
         # Every node that a trial may evaluate.
-        self.nodes = list(dict.fromkeys(derived.parts(*lowered)))
+        self.nodes = list(dict.fromkeys(derived.parts(*self._lowered)))
         self.counts = self._counts()
         self._is_delicate = any(node.op in _DELICATE for node in self.nodes)
-        self._lowered = lowered
         self.allowance = 0
         self.outcomes: dict[tuple[object, ...], Outcome | None] = {}
         # The points at which the goal is defined and does not fail.
@@ -79,13 +78,15 @@ class Trials:
     def reads(self, node: Node) -> tuple[str, ...]:
         return self.derived.depends_on(self.prepare(node))
 
+    def unknowns_in(self, node: Node) -> list[Unknown]:
+        return [unknown for unknown in self.unknowns if unknown.node.name in self.reads(node)]
+
     def _gather(self, nodes: Iterable[Node]) -> None:
         sheet, witnesses = self.derived.sheet, {unknown.node.name: unknown for unknown in self.goal.witnesses}
         names = list(dict.fromkeys([*(name for node in nodes for name in self.reads(node)), *witnesses]))
+        count = build.name(COUNT)
         for name in names:
-            node = (
-                witnesses[name].node if name in witnesses else build.name(name) if name == COUNT else sheet.node(name)
-            )
+            node = witnesses[name].node if name in witnesses else count if name == COUNT else sheet.node(name)
             names += [new for atom in node.shape.atoms for new in self.reads(atom) if new not in names]
             if name in witnesses:
                 continue
@@ -147,7 +148,7 @@ class Trials:
                 rows, cols = self.dimensions(shape, sizes) if is_plain else (0, 0)
                 return rows or _USUAL_SIZE, cols or shape.cols.fixed or _USUAL_SIZE
 
-            self._costs[key] = _TRIAL + round(Costs(self.derived.meaning, dimensions).of(self._lowered))
+            self._costs[key] = _TRIAL_OVERHEAD + round(Costs(self.derived.meaning, dimensions).of(self._lowered))
             for unknown in (*self.unknowns, *self.members):
                 rows, cols = dimensions(unknown.node.shape)
                 self._costs[key] += len(unknown.properties) * (15 + rows * cols) + unknown.is_symmetric * rows**3
@@ -162,7 +163,7 @@ class Trials:
     def is_out_of_reach(self, sizes: Mapping[str, int]) -> bool:
         """Whether the symbols are declared so large that even one trial would take too long."""
         entries = self.entry_count(sizes)
-        if entries > _MOST_ENTRIES or (entries > FEW_ENTRIES and self.cost(sizes) > _DEAREST_TRIAL):
+        if entries > _MOST_ENTRIES or (entries > FEW_ENTRIES and self.cost(sizes) > _MOST_TRIAL_COST):
             self.obstacle = TooLarge("the symbols were too large to try; give their sizes names, such as n")
             return True
         return False
@@ -175,7 +176,7 @@ class Trials:
         return all(count <= _LARGEST_COUNT for count in self._count_values(point).values())
 
     def spend(self, work: int) -> None:
-        """The first trial is made whatever it costs."""
+        """Charges work to the allowance, and raises Exhausted once it is spent. The first trial is always allowed."""
         if self.allowance <= 0 and self.outcomes:
             raise Exhausted
         self.allowance -= work
@@ -190,9 +191,8 @@ class Trials:
         # Rounded up to a power of two, so that few costs need working out.
         rounded = {name: 2 ** min(count, _LARGEST_COUNT).bit_length() for name, count in counts.items()}
         cost = self.cost({**point.sizes, **rounded})
-        if not self.is_moderate(point) or (
-            max(counts.values(), default=0) > _USUAL_SIZE and cost > self.allowance // 4
-        ):
+        is_costly = max(counts.values(), default=0) > _USUAL_SIZE and cost > self.allowance // 4
+        if is_costly or not self.is_moderate(point):
             self.spend(100)
             return None
         self.spend(cost)
@@ -217,7 +217,7 @@ class Trials:
         )
 
     def margin(self, point: Point) -> Fraction | None:
-        """Raises Found if the goal fails at the point."""
+        """The goal's slack at the point, if it has one. Raises Found if the goal fails there."""
         outcome = self.outcome(point)
         if outcome and outcome.failure:
             raise Found(Counterexample(self, point, outcome.failure))

@@ -91,10 +91,10 @@ class PolyValues(Point):
         super().__init__(Random(0), 1.0, 1)
         self.arrays = scene.arrays
 
-    def _worked_out(self, atom, places):
+    def _evaluate(self, atom, places):
         if atom.kind == "symbol" and atom.name in self.arrays:
             return float(self.arrays[atom.name][0, 0])
-        return super()._worked_out(atom, places)
+        return super()._evaluate(atom, places)
 
     def _cells(self, atom, places, rows, cols):
         if atom.kind == "letter" and atom.name in self.arrays:
@@ -105,7 +105,7 @@ class PolyValues(Point):
 
     def everywhere(self, p):
         """The values for all choices of the free indices."""
-        return [self.value(p, places) for places in self._ranging(p.indices, {})]
+        return [self.value(p, places) for places in self._assignments(p.indices, {})]
 
     def array(self, p, row, col, shape):
         places = ({row.atom: i + 1, col.atom: j + 1} for i, j in product(*map(range, shape)))

@@ -1,4 +1,4 @@
-"""Rewrite rules for words, from what defines each inverse, and their consequences up to a bounded length."""
+"""Knuth–Bendix completion: rewrite rules for words, from the equations of each inverse, up to a bounded length."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from derive.algebra.normal import inverses, matrices, scalars, signs, words
 from derive.algebra.normal.context import Context
-from derive.algebra.normal.poly import ONE, Atom, Poly
+from derive.algebra.normal.poly import ONE, Atom, Poly, add_term
 
 # Overlaps that are looked at after each new matrix, and how much longer than the longest relation they may be.
 OVERLAPS = 150
@@ -29,18 +29,15 @@ class Rule(NamedTuple):
 
 
 def has_relations(atom: Atom) -> bool:
-    return (
-        atom.kind in ("inv", "pinv")
-        or "orthogonal" in atom.properties
-        or (atom.kind, atom.name) == ("derived", "matpow")
-    )
+    is_power = (atom.kind, atom.name) == ("derived", "matpow")
+    return is_power or atom.kind in ("inv", "pinv") or "orthogonal" in atom.properties
 
 
 def system(ctx: Context) -> System:
     if "system" not in ctx.scope.memory:
-        made = ctx.scope.memory["system"] = System(ctx)
+        created = ctx.scope.memory["system"] = System(ctx)
         for relation in ctx.scope.relations:
-            made.assume(relation)
+            created.assume(relation)
     return ctx.scope.memory["system"]
 
 
@@ -48,17 +45,17 @@ class System:
     def __init__(self, ctx: Context) -> None:
         self.ctx = ctx
         self.rules: dict[words.Word, Rule] = {}
-        # Scalars whose being zero or not decides which way a relation can be used.
+        # Leading coefficients that may be zero, so that their relations could not be made into rules.
         self.doubts: list[Poly] = []
         self._included: set[Atom] = set()
         self._queue: list[tuple[int, int, words.Words, tuple[str, ...]]] = []
-        self._ticket = count()
+        self._tie_breaker = count()
         self._longest = 0
 
     def assume(self, relation: matrices.Matrix) -> None:
         terms = words.read(relation, settled=False)
         self._include_letters(terms, True)
-        self._state(terms, signs.ASSUMED)
+        self._add_relation(terms, signs.ASSUMED)
         self._complete()
 
     def include(self, atom: Atom) -> None:
@@ -72,21 +69,21 @@ class System:
             other = words.read(matrices.view(ctx, atom.args[2].atoms[0]), settled=False)
             self._include_letters(other, atom.kind == "pinv")
         else:
-            other = _transposed(own)
+            other = words.transposed_terms(own)
         left, right = words.product(other, own), words.product(own, other)
         if atom.kind == "derived":
-            self._state(_minus(left, right), "powers of a matrix commute")
+            self._add_relation(_minus(left, right), "powers of a matrix commute")
         elif atom.kind != "pinv":
             reason = _INVERSE if atom.kind == "inv" else "orthogonality"
-            self._state(_minus(left, unit), reason)
-            self._state(_minus(right, unit), reason)
+            self._add_relation(_minus(left, unit), reason)
+            self._add_relation(_minus(right, unit), reason)
         else:
             for a, b in ((words.product(left, other), other), (words.product(right, own), own)):
-                self._state(_minus(a, b), "the Penrose equations")
+                self._add_relation(_minus(a, b), "the Penrose equations")
             for square, wanted in ((left, "full column rank"), (right, "full row rank")):
-                self._state(_minus(square, _transposed(square)), "the Penrose equations")
+                self._add_relation(_minus(square, words.transposed_terms(square)), "the Penrose equations")
                 if wanted in atom.properties:
-                    self._state(_minus(square, unit), "full rank")
+                    self._add_relation(_minus(square, unit), "full rank")
         self._complete()
 
     def _include_letters(self, terms: words.Words, cancels: bool) -> None:
@@ -97,10 +94,10 @@ class System:
                 if own.atom.kind == "letter" and own.has("invertible") and cancels:
                     self._include_letters(words.read(inverses.inverse(self.ctx, own.matrix), settled=False), False)
 
-    def _state(self, terms: words.Words, reason: str) -> None:
+    def _add_relation(self, terms: words.Words, reason: str) -> None:
         self._longest = max([self._longest, *map(len, terms)])
-        for relation in (terms, _transposed(terms)):
-            heapq.heappush(self._queue, (0, next(self._ticket), relation, (reason,)))
+        for relation in (terms, words.transposed_terms(terms)):
+            heapq.heappush(self._queue, (0, next(self._tie_breaker), relation, (reason,)))
 
     def _complete(self) -> None:
         overlaps = 0
@@ -108,11 +105,11 @@ class System:
             length, _, terms, reasons = heapq.heappop(self._queue)
             overlaps += bool(length)
             used = dict.fromkeys(reasons)
-            rule = self._oriented(self._reduced(terms, used), tuple(used))
+            rule = self._orient(self._reduce(terms, used), tuple(used))
             if rule:
-                self._adopt(rule)
+                self._add_rule(rule)
 
-    def _reduced(self, terms: words.Words, used: dict[str, None]) -> words.Words:
+    def _reduce(self, terms: words.Words, used: dict[str, None]) -> words.Words:
         pending, done = dict(terms), {}
         while pending:
             self.ctx.spend(1 + len(pending) / 4)
@@ -124,12 +121,12 @@ class System:
                 rule = self.rules[word[start:end]]
                 used.update(dict.fromkeys(rule.reasons))
                 for middle, scale in rule.rest.items():
-                    words.add(pending, word[:start] + middle + word[end:], coefficient * scale)
+                    add_term(pending, word[:start] + middle + word[end:], coefficient * scale)
             elif len(coefficient.terms) == 1 or (coefficient := scalars.lowest_terms(self.ctx, coefficient)):
                 done[word] = coefficient
         return done
 
-    def _oriented(self, terms: words.Words, reasons: tuple[str, ...]) -> Rule | None:
+    def _orient(self, terms: words.Words, reasons: tuple[str, ...]) -> Rule | None:
         lead = max(terms, key=words.order, default=())
         if not lead:
             return None
@@ -139,11 +136,11 @@ class System:
         scale = -scalars.power(self.ctx, terms[lead], -1)
         return Rule(lead, {word: c * scale for word, c in terms.items() if word != lead}, reasons)
 
-    def _adopt(self, rule: Rule) -> None:
+    def _add_rule(self, rule: Rule) -> None:
         size = len(rule.lead)
         for lead in [lead for lead in self.rules if any(lead[k : k + size] == rule.lead for k in range(len(lead)))]:
             old = self.rules.pop(lead)
-            heapq.heappush(self._queue, (0, next(self._ticket), _minus({lead: ONE}, old.rest), old.reasons))
+            heapq.heappush(self._queue, (0, next(self._tie_breaker), _minus({lead: ONE}, old.rest), old.reasons))
         self.rules[rule.lead] = rule
         for other in self.rules.values():
             self._overlap(rule, other)
@@ -156,18 +153,12 @@ class System:
             if a.lead[-shared:] == b.lead[:shared] and length <= self._longest + EXTRA_LETTERS:
                 first = words.product(a.rest, {b.lead[shared:]: ONE})
                 second = words.product({a.lead[:-shared]: ONE}, b.rest)
-                reasons = tuple(
-                    dict.fromkeys(_COMBINED if reason == _INVERSE else reason for reason in a.reasons + b.reasons)
-                )
-                heapq.heappush(self._queue, (length, next(self._ticket), _minus(first, second), reasons))
-
-
-def _transposed(terms: words.Words) -> words.Words:
-    return {words.transposed(word): coefficient for word, coefficient in terms.items()}
+                reasons = tuple(dict.fromkeys(_COMBINED if why == _INVERSE else why for why in a.reasons + b.reasons))
+                heapq.heappush(self._queue, (length, next(self._tie_breaker), _minus(first, second), reasons))
 
 
 def _minus(a: words.Words, b: words.Words) -> words.Words:
     terms = dict(a)
     for word, coefficient in b.items():
-        words.add(terms, word, -coefficient)
+        add_term(terms, word, -coefficient)
     return terms

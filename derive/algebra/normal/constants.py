@@ -8,7 +8,7 @@ from typing import cast
 import flint
 
 from derive.algebra.normal import factoring
-from derive.algebra.normal.poly import Atom, Poly
+from derive.algebra.normal.poly import Poly
 from derive.core.functions import FUNCTIONS, Smoothness
 from derive.core.rationals import as_fmpq
 
@@ -26,11 +26,7 @@ _FUNCTIONS = {
 
 
 def is_constant(p: Poly) -> bool:
-    return all(_is_constant(inner) for atom in p.atoms for inner in atom.support)
-
-
-def _is_constant(atom: Atom) -> bool:
-    return atom.kind == "pi" or atom.operation in _FUNCTIONS
+    return all(atom.kind == "pi" or atom.operation in _FUNCTIONS for own in p.atoms for atom in own.support)
 
 
 def sign_of_constant(p: Poly) -> int | None:

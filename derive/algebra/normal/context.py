@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
@@ -29,7 +29,7 @@ class Known(NamedTuple):
 
 @dataclass(eq=False)
 class Knowledge:
-    """The facts of one case of a proof, and all that has been worked out from them."""
+    """The facts of one case of a proof, and the results cached under them."""
 
     known: list[Known] = field(default_factory=list)
     # Scalar equations, as what is replaced and what replaces it.
@@ -72,7 +72,7 @@ class Context(ABC):
 
     @contextmanager
     def case(self) -> Iterator[None]:
-        """What is learnt inside is forgotten on leaving."""
+        """Opens a case of the proof. Facts learnt inside are forgotten on leaving."""
         outer = self.scope
         facts = (outer.known, outer.replacements, outer.relations, outer.choices, outer.letters)
         self.scopes.append(Knowledge(*map(list, facts)))  # type: ignore[arg-type]
@@ -83,13 +83,12 @@ class Context(ABC):
 
     @contextmanager
     def allowing(self, share: float) -> Iterator[None]:
-        """Work that may take this share of the steps that are left. If it gives up, the rest goes on."""
+        """Runs a block on this share of the remaining steps, and suppresses its GiveUp."""
         reserve = self.steps * (1 - share)
         self.steps -= reserve
         try:
-            yield
-        except GiveUp:
-            pass
+            with suppress(GiveUp):
+                yield
         finally:
             self.steps = max(self.steps, 0) + reserve
 
@@ -129,7 +128,7 @@ class Context(ABC):
         return ONE if size == ONE else self.index(size).poly
 
     def label(self, height: int, place: int, size: Poly) -> Atom:
-        """The canonical name of a bound index. It is higher than every name that its body holds, so never captured."""
+        """The canonical name of a bound index. It is higher than every name in its body, so it captures none."""
         label = self.atom("index", size, name=f"b{height}.{place}")
         label.height = max(label.height, height)
         return label
@@ -138,7 +137,7 @@ class Context(ABC):
         return size.is_number and size.constant <= max(self.written_out, 1)
 
     def opened(self, binder: Atom) -> tuple[list[Atom], Poly]:
-        """The indices and the body of a sum or its kin, renamed so that nothing else mentions them."""
+        """The indices and the body of a sum, product, maximum or table, with fresh names for the indices."""
         if binder.kind not in ("sum", "prod", "max", "table"):
             # The body alone would leave out a filter.
             raise GiveUp
@@ -156,7 +155,7 @@ class Context(ABC):
 
     @abstractmethod
     def settle(self, p: Poly) -> Poly:
-        """p under the equations in force."""
+        """p rewritten by the equations in force."""
 
     @abstractmethod
     def canonical(self, p: Poly) -> Poly:

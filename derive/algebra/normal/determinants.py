@@ -47,7 +47,7 @@ def _of_terms(ctx: Context, terms: words.Words, size: Poly) -> Poly:
     m = words.as_matrix(ctx, terms, size, size)
     if not terms:
         return ZERO
-    if all(own.is_diagonal for word in terms for own in word):
+    if inverses.is_diagonal(terms):
         index = ctx.index(size)
         return sums.multiplied(ctx, index, m.at(index.poly, index.poly))
     if len(terms) == 1:
@@ -63,7 +63,7 @@ def _of_terms(ctx: Context, terms: words.Words, size: Poly) -> Poly:
     if update := inverses.rank_one_update(ctx, terms, size):
         ctx.note("the matrix determinant lemma")
         return determinant(ctx, update[0]) * (1 + (inverses.inverse(ctx, update[0]) @ update[1]).trace())
-    for rule in (_without_common_letter, _without_scale, _without_invertible_term, _rotated):
+    for rule in (_without_common_letter, _without_scale, _without_invertible_term, _by_sylvester):
         value = rule(ctx, terms, size)
         if value is not None:
             return value
@@ -89,7 +89,7 @@ def _as_atom(m: matrices.Matrix) -> Poly:
 
 
 def _without_common_letter(ctx: Context, terms: words.Words, size: Poly) -> Poly | None:
-    for side in (terms, {words.transposed(word): c for word, c in terms.items()}):
+    for side in (terms, words.transposed_terms(terms)):
         first = {word[:1] for word in side}
         if len(first) == 1 and (common := first.pop())[0].cols == size:
             ctx.note("det(AB) = det(A) det(B)")
@@ -99,7 +99,7 @@ def _without_common_letter(ctx: Context, terms: words.Words, size: Poly) -> Poly
 
 
 def _without_scale(ctx: Context, terms: words.Words, size: Poly) -> Poly | None:
-    """The simplest word gets the coefficient 1, or as near to that as dividing by what is not zero allows."""
+    """Factors out the coefficient of the simplest word, or as much of it as can be done without dividing by zero."""
     scale = terms[min(terms, key=words.order)]
     if not signs.holds(ctx, scale, signs.NONZERO):
         marked = Poly.total(c * ctx.index(size).poly for c in terms.values())
@@ -130,48 +130,46 @@ def _without_invertible_term(ctx: Context, terms: words.Words, size: Poly) -> Po
     return None
 
 
-def _turns(word: words.Word) -> list[words.Word]:
+def _rotations(word: words.Word) -> list[words.Word]:
     return [own[k:] + own[:k] for own in (word, words.transposed(word)) for k in range(len(word))] or [word]
 
 
-def _rotated(ctx: Context, terms: words.Words, size: Poly) -> Poly | None:
+def _by_sylvester(ctx: Context, terms: words.Words, size: Poly) -> Poly | None:
     """det(cI + UV) = det(cI + VU), if c is 1 or the factors are square."""
     if len(terms) != 2 or () not in terms:
         return None
     word = max(terms, key=len)
     if terms[()] == ONE and signs.holds(ctx, terms[word], signs.NONZERO) and all(own.has("invertible") for own in word):
         part = words.as_matrix(ctx, {word: terms[word]}, size, size)
-        undone = inverses.inverse(ctx, part)
-        if min(map(words.order, _turns(max(words.read(undone), key=len)))) < min(map(words.order, _turns(word))):
+        inverted = inverses.inverse(ctx, part)
+        longest = max(words.read(inverted), key=len)
+        if min(map(words.order, _rotations(longest))) < min(map(words.order, _rotations(word))):
             ctx.note("det(AB) = det(A) det(B)")
-            return determinant(ctx, part) * determinant(ctx, matrices.identity(ctx, size) + undone)
+            return determinant(ctx, part) * determinant(ctx, matrices.identity(ctx, size) + inverted)
     options = []
-    for turn in _turns(word):
-        side = turn[0].rows
+    for rotation in _rotations(word):
+        side = rotation[0].rows
         if side == size or (terms[()] == ONE and signs.holds(ctx, side, signs.POSITIVE)):
-            shortened = words.read(words.of_word(ctx, turn, side))
+            shortened = words.read(words.of_word(ctx, rotation, side))
             if len(shortened) == 1:
-                options.append((words.order(*shortened), side, turn))
-    order, side, turn = min(options, key=lambda option: option[0], default=(words.order(word), size, word))
+                options.append((words.order(*shortened), side, rotation))
+    order, side, rotation = min(options, key=lambda option: option[0], default=(words.order(word), size, word))
     if order >= words.order(word):
         return None
-    if turn != words.transposed(word):
+    if rotation != words.transposed(word):
         ctx.note("Sylvester's identity det(I + UV) = det(I + VU)")
-    return determinant(ctx, words.as_matrix(ctx, {(): terms[()], turn: terms[word]}, side, side))
+    return determinant(ctx, words.as_matrix(ctx, {(): terms[()], rotation: terms[word]}, side, side))
 
 
 def sign(ctx: Context, table: Atom) -> int:
     m = matrices.view(ctx, table)
     terms = words.read(m)
-    if (
-        inverses.is_definite(m)
-        if len(terms) > 1 or len(next(iter(terms), ())) > 1
-        else _has(terms, "positive definite")
-    ):
+    is_compound = len(terms) > 1 or len(next(iter(terms), ())) > 1
+    if inverses.is_definite(m) if is_compound else _is_letter_with(terms, "positive definite"):
         return signs.POSITIVE
-    allowed = signs.NONZERO if _has(terms, "invertible") else signs.ANY
+    allowed = signs.NONZERO if _is_letter_with(terms, "invertible") else signs.ANY
     return allowed & signs.NONNEGATIVE if m.is_symmetric() and inverses.is_semidefinite(m) else allowed
 
 
-def _has(terms: words.Words, wanted: str) -> bool:
+def _is_letter_with(terms: words.Words, wanted: str) -> bool:
     return list(terms.values()) == [ONE] and all(len(word) == 1 and word[0].has(wanted) for word in terms)

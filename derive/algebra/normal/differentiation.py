@@ -10,8 +10,8 @@ from derive.core.functions import FUNCTIONS, Smoothness
 
 
 def slope(ctx: Context, p: Poly, variable: Atom, direction: Poly | Matrix = ONE) -> Poly:
-    """The variable is a letter with a matrix for its direction, or any scalar atom."""
-    return _Slopes(ctx, variable, direction).poly(p)
+    """The derivative of p by a scalar atom, or by a matrix letter along the matrix `direction`."""
+    return _Differentiator(ctx, variable, direction).poly(p)
 
 
 def partial(ctx: Context, p: Poly, letter: Atom, row: Poly, col: Poly = ONE) -> Poly:
@@ -22,7 +22,7 @@ def partial(ctx: Context, p: Poly, letter: Atom, row: Poly, col: Poly = ONE) -> 
 
 
 def gradient(ctx: Context, p: Poly, variable: Atom) -> Matrix:
-    """By a scalar symbol or a letter, in its shape."""
+    """The gradient of p by a scalar symbol or a matrix letter, in the variable's shape."""
     if variable.kind == "symbol":
         return matrices.scalar(ctx, slope(ctx, p, variable))
     rows, cols = variable.args[:2]
@@ -31,12 +31,12 @@ def gradient(ctx: Context, p: Poly, variable: Atom) -> Matrix:
 
 def linear_system(ctx: Context, residual: Matrix, letter: Atom) -> tuple[Matrix, Matrix]:
     """A and B such that the residual is A·X − B in the letter X, if it has that form; the caller checks that."""
-    origin = {letter: matrices.table(matrices.view(ctx, letter) * ZERO).poly}
+    origin = {letter: matrices.origin(ctx, letter)}
     right = residual.map(lambda p: -rebuild.substitute(ctx, p, origin))
     return Matrix(ctx, residual.rows, letter.args[0], lambda i, k: partial(ctx, residual.at(i), letter, k)), right
 
 
-class _Slopes:
+class _Differentiator:
     def __init__(self, ctx: Context, variable: Atom, direction: Poly | Matrix) -> None:
         self.ctx, self.variable, self.direction = ctx, variable, direction
         self.done: dict[Atom, Poly] = {}
@@ -70,7 +70,7 @@ class _Slopes:
                 indices, body = ctx.opened(atom)
                 return sums.summed(ctx, indices, self.poly(body))
             case "det":
-                m = matrices.view(ctx, atom.arg.atoms[0])
+                m = matrices.view(ctx, atom.matrix)
                 if inverses.is_invertible(m):
                     return atom.poly * (inverses.inverse(ctx, m) @ m.map(self.poly)).trace()
             case name if name == "base" or name in FUNCTIONS:
@@ -86,15 +86,13 @@ class _Slopes:
         record = FUNCTIONS[atom.operation]
         # Across a pole, the sign of a derivative says nothing of the function.
         is_past_poles = record.last_pole is not None and signs.holds(ctx, p - record.last_pole, signs.POSITIVE)
-        is_smooth = record.smoothness is Smoothness.ANALYTIC and (
-            record.is_total or is_past_poles or atom.kind == "log"
-        )
-        if not is_smooth or not record.derivative or record.definition:
+        is_defined = record.is_total or is_past_poles or atom.kind == "log"
+        if record.smoothness is not Smoothness.ANALYTIC or not is_defined or not record.derivative or record.definition:
             raise GiveUp
         return named_functions.by_formula(ctx, record.derivative, x=p, y=atom.poly)
 
     def entry(self, atom: Atom) -> Poly:
-        ctx, matrix, place = self.ctx, atom.arg.atoms[0], atom.args[1:]
+        ctx, matrix, place = self.ctx, atom.matrix, atom.args[1:]
         if any(slot.mentions(self.variable) for slot in (*place, *matrix.args[:2])):
             raise GiveUp
         if matrix is self.variable and isinstance(self.direction, Matrix):

@@ -9,6 +9,7 @@ import flint
 
 from derive.algebra.normal.context import Context
 from derive.algebra.normal.poly import Atom, GiveUp, Monomial, Number, Poly, monomial, ratio
+from derive.core.rationals import as_fmpq
 
 Factors = tuple[Number, dict[Poly, Number]]
 LARGEST_DEGREE = 60
@@ -46,7 +47,7 @@ def numerator(p: Poly) -> Poly:
 
 
 def factor(ctx: Context, p: Poly) -> Factors:
-    """A number, and the exponent of each factor. A factor with a fractional exponent is not negative."""
+    """p as a number and the exponent of each irreducible factor. One with a fractional exponent is not negative."""
     if ("factors", p) not in ctx.memory:
         outside, rest = split_common(p)
         coefficient, inside = (rest.constant, []) if rest.is_number else _irreducible(ctx, rest)
@@ -69,7 +70,7 @@ def _irreducible(ctx: Context, p: Poly) -> tuple[Number, list[tuple[Poly, Number
         content = _content(p)
         return content, [(p / content, 1)]
     ring = flint.fmpq_mpoly_ctx.get(("x", len(atoms)), "lex")
-    whole = ring.from_dict({key: flint.fmpq(c.numerator, c.denominator) for key, c in zip(degrees, p.terms.values())})
+    whole = ring.from_dict({key: as_fmpq(c) for key, c in zip(degrees, p.terms.values())})
     leading, pieces = whole.factor()
     coefficient = ratio(int(leading.p), int(leading.q))
     factors: list[tuple[Poly, Number]] = []
@@ -100,12 +101,8 @@ def primes(value: Number) -> list[tuple[int, int]]:
     value = Fraction(value)
     if max(value.numerator, value.denominator).bit_length() > 50 * PRIME_BITS:
         raise GiveUp
-    return [
-        (int(prime), side * int(count))
-        for whole, side in ((value.numerator, 1), (value.denominator, -1))
-        for prime, count in _split(flint.fmpz(whole))
-    ]
-
-
-def _split(whole: flint.fmpz) -> list[tuple[flint.fmpz, int]]:
-    return whole.factor() if whole.bit_length() <= PRIME_BITS else whole.factor(trial_limit=100)
+    found = []
+    for whole, side in ((flint.fmpz(value.numerator), 1), (flint.fmpz(value.denominator), -1)):
+        factors = whole.factor() if whole.bit_length() <= PRIME_BITS else whole.factor(trial_limit=100)
+        found += [(int(prime), side * int(count)) for prime, count in factors]
+    return found

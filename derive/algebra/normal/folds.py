@@ -32,10 +32,7 @@ def range_of(reader: Translator, loop: Node, known: Locals) -> Range:
         return ONE if condition is build.ALWAYS else reader.truth(condition, {**known, variable: value})
 
     if source.op != "span":
-        values = reader.matrix(source, known)
-        if ONE not in (values.rows, values.cols):
-            raise GiveUp
-        column = values if values.cols == ONE else values.transposed
+        column = reader.matrix(source, known).as_column()
         return Range(column.rows, column.at, passes)
     first, last = (reader.scalar(end, known) for end in source.args)
     if not (signs.is_integer(first) and signs.is_integer(last)):
@@ -54,6 +51,12 @@ def range_of(reader: Translator, loop: Node, known: Locals) -> Range:
     )
 
 
+def bind_index(reader: Translator, loop: Node, known: Locals) -> Locals:
+    """`known`, with the loop's variable bound to its value at a fresh index."""
+    loop_range = range_of(reader, loop, known)
+    return {**known, loop.args[0]: loop_range.value(reader.ctx.index(loop_range.size).poly)}
+
+
 def _extreme(p: Poly, side: int) -> Poly:
     for index in p.indices:
         line = p.linear_in(index)
@@ -63,36 +66,36 @@ def _extreme(p: Poly, side: int) -> Poly:
     return p
 
 
-def folded(reader: Translator, node: Node, known: Locals) -> Matrix:
-    ctx, turns = reader.ctx, range_of(reader, node, known)
+def of_fold(reader: Translator, node: Node, known: Locals) -> Matrix:
+    ctx, loop_range = reader.ctx, range_of(reader, node, known)
 
     def body(k: Poly) -> Matrix:
-        return reader.matrix(node.args[2], {**known, node.args[0]: turns.value(k)})
+        return reader.matrix(node.args[2], {**known, node.args[0]: loop_range.value(k)})
 
     def taken(k: Poly) -> Poly:
-        return turns.taken(turns.value(k))
+        return loop_range.taken(loop_range.value(k))
 
-    if ctx.is_written_out(turns.size):
-        places = [k for k in matrices.positions(ctx, turns.size) if taken(k)]
+    if ctx.is_written_out(loop_range.size):
+        places = [k for k in matrices.positions(ctx, loop_range.size) if taken(k)]
         if places and all(taken(k) == ONE for k in places):
             return _of_list(ctx, node.kind, [body(k) for k in places])
         if not places and node.kind in ("sum", "prod"):
             rows, cols = map(reader.size, node.shape)
             return Matrix(ctx, rows, cols, lambda i, j: ZERO if node.kind == "sum" else ONE)
-    probe = ctx.index(turns.size).poly
+    probe = ctx.index(loop_range.size).poly
     sample, is_filtered = body(probe), taken(probe) != ONE
     if node.kind in ("vcat", "hcat"):
         down = node.kind == "vcat"
         if is_filtered or (sample.rows if down else sample.cols) != ONE:
             raise GiveUp
-        if not signs.holds(ctx, turns.size, signs.NONNEGATIVE):
+        if not signs.holds(ctx, loop_range.size, signs.NONNEGATIVE):
             raise GiveUp
         if down:
-            return Matrix(ctx, turns.size, sample.cols, lambda i, j: body(i).at(ONE, j))
-        return Matrix(ctx, sample.rows, turns.size, lambda i, j: body(j).at(i, ONE))
+            return Matrix(ctx, loop_range.size, sample.cols, lambda i, j: body(i).at(ONE, j))
+        return Matrix(ctx, sample.rows, loop_range.size, lambda i, j: body(j).at(i, ONE))
 
     def rule(i: Poly, j: Poly) -> Poly:
-        index = ctx.index(turns.size)
+        index = ctx.index(loop_range.size)
         return _over(ctx, node.kind, index, body(index.poly).at(i, j), taken(index.poly))
 
     return Matrix(ctx, sample.rows, sample.cols, rule)
@@ -119,7 +122,7 @@ def _over(ctx: Context, kind: str, index: Atom, body: Poly, taken: Poly) -> Poly
     return sums.greatest(ctx, [index], body * side) * side
 
 
-def _combined(ctx: Context, kind: str, values: list[Poly]) -> Poly:
+def _combine(ctx: Context, kind: str, values: list[Poly]) -> Poly:
     if kind in ("sum", "prod"):
         return Poly.total(values) if kind == "sum" else multiply(values)
     if not values:
@@ -129,20 +132,18 @@ def _combined(ctx: Context, kind: str, values: list[Poly]) -> Poly:
 
 
 def _of_list(ctx: Context, kind: str, parts: list[Matrix]) -> Matrix:
-    if kind == "vcat":
-        return matrices.stacked(ctx, parts)
-    if kind == "hcat":
-        return matrices.stacked(ctx, [part.transposed for part in parts]).transposed
-    return Matrix(ctx, parts[0].rows, parts[0].cols, lambda i, j: _combined(ctx, kind, [m.at(i, j) for m in parts]))
+    if kind in ("vcat", "hcat"):
+        return (matrices.stacked if kind == "vcat" else matrices.side_by_side)(ctx, parts)
+    return Matrix(ctx, parts[0].rows, parts[0].cols, lambda i, j: _combine(ctx, kind, [m.at(i, j) for m in parts]))
 
 
-def reduced(m: Matrix, kind: str) -> Poly:
+def of_reduction(m: Matrix, kind: str) -> Poly:
     """The sum, product, maximum or minimum of all the entries."""
     ctx = m.ctx
 
     def along(size: Poly, body: Callable[[Poly], Poly]) -> Poly:
         if ctx.is_written_out(size):
-            return _combined(ctx, kind, [body(k) for k in matrices.positions(ctx, size)])
+            return _combine(ctx, kind, [body(k) for k in matrices.positions(ctx, size)])
         index = ctx.index(size)
         return _over(ctx, kind, index, body(index.poly), ONE)
 

@@ -27,7 +27,7 @@ def connected(indices: Sequence[Atom], factors: Iterable[tuple[Atom, Number]]) -
 
 
 def alike(indices: Sequence[Atom], factors: Factors, marks: dict[Atom, int] | None = None) -> list[list[Atom]]:
-    """The indices in groups that the shape of the sum does not tell apart, in an order that ignores their names."""
+    """The indices grouped by colour refinement of the graph, in an order that ignores their names."""
     colours: dict[Atom, tuple] = {index: ((marks or {}).get(index, 0), index.arg.order) for index in indices}
     count = 0
     while len(set(colours.values())) > count:
@@ -50,7 +50,7 @@ def alike(indices: Sequence[Atom], factors: Factors, marks: dict[Atom, int] | No
 def _roles(atom: Atom) -> list[tuple[int, Atom]]:
     if atom.kind != "entry":
         return [(0, index) for index in atom.indices]
-    symmetric = "symmetric" in atom.arg.atoms[0].properties
+    symmetric = "symmetric" in atom.matrix.properties
     return [(min(k, 1) if symmetric else k, index) for k, slot in enumerate(atom.args) for index in slot.indices]
 
 

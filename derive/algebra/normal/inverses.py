@@ -11,7 +11,7 @@ from derive.algebra.normal.poly import ONE, ZERO, Atom, GiveUp, Poly, magnitude
 LARGEST_POWER = 12
 
 
-def _is_diagonal(terms: words.Words) -> bool:
+def is_diagonal(terms: words.Words) -> bool:
     return all(own.is_diagonal for word in terms for own in word)
 
 
@@ -22,7 +22,7 @@ def inverse(ctx: Context, m: matrices.Matrix) -> matrices.Matrix:
     if ctx.is_written_out(m.rows):
         return matrices.adjugate(m) * scalars.power(ctx, ctx.determinant(m), -1)
     terms = words.read(m)
-    if _is_diagonal(terms):
+    if is_diagonal(terms):
         return matrices.diagonal(ctx, m.rows, lambda i: scalars.power(ctx, m.at(i, i), -1))
     if len(terms) == 1:
         ((word, coefficient),) = terms.items()
@@ -57,14 +57,14 @@ def _of_square(ctx: Context, word: words.Word) -> matrices.Matrix:
 def diagonalising(terms: words.Words) -> matrices.Matrix | None:
     """An orthogonal V, if each word is the identity or V D Vᵀ with D diagonal."""
     ends = {(word[0], word[-1]) for word in terms if word}
-    if len(ends) != 1 or any(len(word) == 1 or not _is_diagonal({word[1:-1]: ONE}) for word in terms):
+    if len(ends) != 1 or any(len(word) == 1 or not is_diagonal({word[1:-1]: ONE}) for word in terms):
         return None
     ((first, last),) = ends
     return first.matrix if first.has("orthogonal") and last is first.transposed else None
 
 
 def operand(own: words.Letter) -> matrices.Matrix:
-    """What the letter is the inverse or pseudo-inverse of."""
+    """The matrix of which the letter is the inverse or pseudo-inverse."""
     assert own.atom
     m = matrices.view(own.ctx, own.atom.args[2].atoms[0])
     return m.transposed if own.is_flipped else m
@@ -93,13 +93,13 @@ def is_invertible(m: matrices.Matrix) -> bool:
 
 
 def _as_letter(ctx: Context, kind: str, terms: words.Words, m: matrices.Matrix) -> matrices.Matrix:
-    """The first matrix to be inverted stands for its multiples and its transpose too."""
+    """The inverse or pseudo-inverse as a letter. A multiple or transpose of an earlier operand reuses its letter."""
     earlier: list[tuple[Atom, words.Words]] = ctx.scope.letters
     for atom, known in earlier:
         if atom.kind != kind:
             continue
         for flipped in (False, True):
-            own = {words.transposed(word): c for word, c in terms.items()} if flipped else terms
+            own = words.transposed_terms(terms) if flipped else terms
             scale = _proportion(ctx, own, known)
             fits = atom.args[:2] == ((m.rows, m.cols) if flipped else (m.cols, m.rows))
             if fits and scale is not None and (kind == "inv" or signs.holds(ctx, scale, signs.NONZERO)):
@@ -178,7 +178,7 @@ def pseudoinverse(ctx: Context, m: matrices.Matrix) -> matrices.Matrix:
     terms = words.read(m)
     if not terms:
         return matrices.Matrix(ctx, m.cols, m.rows, lambda i, j: ZERO)
-    if _is_diagonal(terms):
+    if is_diagonal(terms):
         return matrices.diagonal(ctx, m.rows, lambda i: named_functions.function(ctx, "pinv", m.at(i, i)))
     # Blocks and weights hide from the rules for words that a Gram matrix of these columns or rows is invertible.
     if any(own.atom is None for word in terms for own in word):
@@ -242,6 +242,5 @@ def power(ctx: Context, m: matrices.Matrix, exponent: Poly) -> matrices.Matrix:
         operands = matrices.table(m), matrices.table(matrices.scalar(ctx, rest))
         has = {"symmetric"} if m.is_symmetric() else set()
         start = matrices.view(ctx, matrices.named(ctx, "derived", m.rows, m.cols, *operands, name="matpow", has=has))
-    return reduce(
-        matrices.Matrix.__matmul__, [m if count > 0 else inverse(ctx, m) for _ in range(abs(int(count)))], start
-    )
+    factors = [m if count > 0 else inverse(ctx, m) for _ in range(abs(int(count)))]
+    return reduce(matrices.Matrix.__matmul__, factors, start)

@@ -48,7 +48,7 @@ def rewritten(ctx: Context, term: Monomial) -> Poly | None:
     while pending:
         form = pending.pop(0)
         scale, reasons = forms[form]
-        for rule, result in _moves(ctx, form):
+        for rule, result in _rewrites(ctx, form):
             if rule.is_level and len(rule.rest) == 1 and len(result.terms) == 1:
                 (other,) = result.terms
                 if other not in forms and len(forms) < MOST_REARRANGEMENTS:
@@ -62,24 +62,24 @@ def rewritten(ctx: Context, term: Monomial) -> Poly | None:
     return None if best == term else Poly({best: forms[best][0]})
 
 
-def _moves(ctx: Context, term: Monomial) -> Iterator[tuple[completion.Rule, Poly]]:
+def _rewrites(ctx: Context, term: Monomial) -> Iterator[tuple[completion.Rule, Poly]]:
     system = completion.system(ctx)
     bound, body = sums.flattened(ctx, term)
     if len(body.terms) != 1:
         return
     ((factors, scale),) = body.terms.items()
-    present = dict.fromkeys(atom.arg.atoms[0] for atom, _ in factors if atom.kind == "entry")
+    present = dict.fromkeys(atom.matrix for atom, _ in factors if atom.kind == "entry")
     for matrix in present:
         system.include(matrix)
     rules = [rule for rule in system.rules.values() if not words.is_broken(rule.lead)]
-    turned = [
+    reversed_rules = [
         completion.Rule(word, {rule.lead: c}, rule.reasons)
         for rule in rules
         if rule.is_level and len(rule.rest) == 1
         for word, c in rule.rest.items()
         if c in (ONE, -ONE) and not words.is_broken(word)
     ]
-    for rule in sorted(rules, key=lambda rule: rule.is_level) + turned:
+    for rule in sorted(rules, key=lambda rule: rule.is_level) + reversed_rules:
         if all(own.atom is None or own.atom in present for own in rule.lead):
             for path, left in _Matcher(ctx, bound).matches(rule.lead, dict(factors)):
                 rest = words.as_matrix(ctx, rule.rest, rule.lead[0].rows, rule.lead[-1].cols).at(path[0], path[-1])

@@ -31,6 +31,11 @@ class Matrix:
     def transposed(self) -> Matrix:
         return Matrix(self.ctx, self.cols, self.rows, lambda i, j: self.at(j, i))
 
+    def as_column(self) -> Matrix:
+        if ONE not in (self.rows, self.cols):
+            raise GiveUp
+        return self if self.cols == ONE else self.transposed
+
     def map(self, function: Callable[[Poly], Poly]) -> Matrix:
         return Matrix(self.ctx, self.rows, self.cols, lambda i, j: function(self.at(i, j)))
 
@@ -95,6 +100,8 @@ def diagonal(ctx: Context, size: Poly, value: Callable[[Poly], Poly]) -> Matrix:
 
 
 def listed(ctx: Context, values: Sequence[Poly], columns: int) -> Matrix:
+    """The matrix with these entries, row by row."""
+
     def rule(i: Poly, j: Poly) -> Poly:
         picks = (scalars.delta(ctx, i - 1 - k // columns) * scalars.delta(ctx, j - 1 - k % columns) for k in count)
         return Poly.total(pick * value for pick, value in zip(picks, values))
@@ -116,6 +123,10 @@ def stacked(ctx: Context, blocks: Sequence[Matrix]) -> Matrix:
         return Poly.total(parts)
 
     return Matrix(ctx, Poly.total(block.rows for block in blocks), blocks[0].cols, rule)
+
+
+def side_by_side(ctx: Context, blocks: Sequence[Matrix]) -> Matrix:
+    return stacked(ctx, [block.transposed for block in blocks]).transposed
 
 
 def minor(m: Matrix, rows: tuple[int, ...], cols: tuple[int, ...]) -> Poly:
@@ -181,6 +192,11 @@ def table(m: Matrix, tidy: Callable[[Poly], Poly] | None = None) -> Atom:
     indices = [ctx.index(m.rows), ctx.index(m.cols)]
     body = tidy(m.at(*[ONE if index.arg == ONE else index.poly for index in indices]))
     return sums.binder(ctx, "table", indices, [m.rows, m.cols, body])
+
+
+def origin(ctx: Context, letter: Atom) -> Poly:
+    """The zero matrix, as a value to substitute for the letter."""
+    return table(view(ctx, letter) * ZERO).poly
 
 
 def view(ctx: Context, atom: Atom) -> Matrix:

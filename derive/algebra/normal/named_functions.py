@@ -18,25 +18,25 @@ ARITHMETIC: dict[str, Callable[..., Poly]] = {
     "sub": lambda ctx, a, b: a - b,
     "neg": lambda ctx, a: -a,
     "mul": lambda ctx, a, b: a * b,
-    "div": lambda ctx, a, b: scalars.divide(ctx, a, b),
-    "pow": lambda ctx, a, b: scalars.raised(ctx, a, b),
+    "div": scalars.divide,
+    "pow": scalars.raised,
 }
 _RULES: dict[str, Callable[..., Poly]] = {
     **ARITHMETIC,
     "pi": lambda ctx: ctx.atom("pi").poly,
-    "exp": lambda ctx, p: scalars.exp(ctx, p),
-    "log": lambda ctx, p: scalars.log(ctx, p),
+    "exp": scalars.exp,
+    "log": scalars.log,
     "sqrt": lambda ctx, p: scalars.power(ctx, p, HALF),
-    "abs": lambda ctx, p: scalars.absolute(ctx, p),
-    "sign": lambda ctx, p: scalars.signum(ctx, p),
-    "cos": lambda ctx, p: trigonometry.turn(ctx, p)[0],
-    "sin": lambda ctx, p: trigonometry.turn(ctx, p)[1],
-    "sigmoid": lambda ctx, p: scalars.sigmoid(ctx, p),
+    "abs": scalars.absolute,
+    "sign": scalars.signum,
+    "cos": lambda ctx, p: trigonometry.cos_sin(ctx, p)[0],
+    "sin": lambda ctx, p: trigonometry.cos_sin(ctx, p)[1],
+    "sigmoid": lambda ctx, p: scalars.power(ctx, 1 + scalars.exp(ctx, -p), -1),
 }
 
 
 def applied(ctx: Context, name: str, *args: Poly) -> Poly:
-    """An operation of arithmetic, or any function that has a record."""
+    """The normal form of an arithmetic operation, or of any function that has a record."""
     if name in _RULES:
         return _RULES[name](ctx, *args)
     record = FUNCTIONS[name]
@@ -46,7 +46,7 @@ def applied(ctx: Context, name: str, *args: Poly) -> Poly:
 
 
 def by_formula(ctx: Context, text: str, **values: Poly) -> Poly:
-    """A formula of a function's record."""
+    """The normal form of a formula from a function's record, at these values of its variables."""
     return evaluated(text, Poly.of, lambda name, *args: applied(ctx, name, *args), **values)
 
 
@@ -106,7 +106,7 @@ def _floor(ctx: Context, p: Poly) -> Poly:
 
 
 def _factorial(ctx: Context, p: Poly) -> Poly:
-    """Of a whole number that is not negative."""
+    """p!, for a whole number p ≥ 0."""
     if p.is_number:
         return Poly.of(factorial(int(p.constant)))
     if signs.holds(ctx, p - 1, signs.NONNEGATIVE) and p.constant > 0:

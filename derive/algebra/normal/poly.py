@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from fractions import Fraction
+from typing import Any, TypeVar
 
 Number = int | Fraction
+Key = TypeVar("Key")
 # Pairs of terms in one product.
 PRODUCT_LIMIT = 40_000
 PAIRS_IN_A_STEP = 5
@@ -14,10 +16,6 @@ MOST_BITS = 100_000
 
 class GiveUp(Exception):
     """The expression is outside what the normal form covers, or the search has used up its steps."""
-
-
-def _free(steps: float) -> None:
-    """Work on numbers alone is not counted."""
 
 
 class Atom:
@@ -47,7 +45,7 @@ class Atom:
         self.kind, self.name, self.args, self.bound, self.properties = kind, name, args, bound, properties
         self.serial = 0
         # Charges work to the attempt that the atom belongs to.
-        self.spend: Callable[[float], None] = _free
+        self.spend: Callable[[float], None] = lambda steps: None
         inner = [atom for arg in args for atom in arg.atoms] + list(bound)
         self.support: frozenset[Atom] = frozenset([self]).union(*[atom.support for atom in inner])
         free = dict.fromkeys(index for atom in inner for index in atom.indices if index not in bound)
@@ -62,6 +60,11 @@ class Atom:
     @property
     def arg(self) -> Poly:
         return self.args[0]
+
+    @property
+    def matrix(self) -> Atom:
+        """The matrix atom of an entry or a determinant."""
+        return self.args[0].atoms[0]
 
     @property
     def operation(self) -> str:
@@ -81,11 +84,7 @@ def monomial(factors: Iterable[tuple[Atom, Number]]) -> Monomial:
     powers: dict[Atom, Number] = {}
     for atom, exponent in factors:
         powers[atom] = powers[atom] + exponent if atom in powers else exponent
-    return tuple(sorted([pair for pair in powers.items() if pair[1]], key=_serial))
-
-
-def _serial(pair: tuple[Atom, Number]) -> int:
-    return pair[0].serial
+    return tuple(sorted([pair for pair in powers.items() if pair[1]], key=lambda pair: pair[0].serial))
 
 
 def rank(term: Monomial) -> tuple:
@@ -127,7 +126,7 @@ class Poly:
         terms: dict[Monomial, Number] = {}
         for part in parts:
             for term, coefficient in part.terms.items():
-                _add(terms, term, coefficient)
+                add_term(terms, term, coefficient)
         return Poly(terms)
 
     def __hash__(self) -> int:
@@ -229,11 +228,24 @@ class Poly:
     def parts(self) -> Iterator[Poly]:
         return (Poly({term: coefficient}) for term, coefficient in self.terms.items())
 
+    def select(self, is_wanted: Callable[[Poly], object]) -> Poly:
+        """The sum of the terms that pass the test."""
+        return Poly.total(filter(is_wanted, self.parts()))
+
+    def has_kind(self, *kinds: str) -> bool:
+        return any(atom.kind in kinds for own in self.atoms for atom in own.support)
+
+    @property
+    def positions(self) -> list[Poly]:
+        """The free indices, and the rows and columns at which matrices are read."""
+        slots = [slot for atom in self.nested("entry") for slot in atom.args[1:]]
+        return list(dict.fromkeys([*(index.poly for index in self.indices), *slots]))
+
     def mentions(self, atom: Atom) -> bool:
         return any(atom in own.support for own in self.atoms)
 
     def nested(self, *kinds: str) -> list[Atom]:
-        """The atoms of these kinds at any depth, inner ones first, but for those that use an index bound within."""
+        """The atoms of these kinds at any depth, oldest first, except those that use an index bound inside."""
         free = set(self.indices)
         found = {atom for own in self.atoms for atom in own.support if atom.kind in kinds}
         return sorted((atom for atom in found if free.issuperset(atom.indices)), key=lambda atom: atom.serial)
@@ -254,9 +266,10 @@ class Poly:
         return powers[1], powers.get(0, ZERO)
 
 
-def _add(terms: dict[Monomial, Number], term: Monomial, coefficient: Number) -> None:
+def add_term(terms: dict[Key, Any], term: Key, coefficient: Any) -> None:
+    """Adds to one coefficient of a sparse sum, which holds no zeros."""
     if term in terms:
-        coefficient += terms[term]
+        coefficient = terms[term] + coefficient
     if coefficient:
         terms[term] = coefficient
     else:
@@ -270,9 +283,9 @@ def _collect(terms: dict[Monomial, Number], term: Monomial, coefficient: Number)
             count = int(exponent // step)
             rest = Poly({monomial([*term, (atom, -count * step)]): coefficient})
             for lowered, product in (rest * value**count).terms.items():
-                _add(terms, lowered, product)
+                add_term(terms, lowered, product)
             return
-    _add(terms, term, coefficient)
+    add_term(terms, term, coefficient)
 
 
 def multiply(parts: Iterable[Poly]) -> Poly:

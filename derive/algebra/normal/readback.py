@@ -76,12 +76,11 @@ class Writer:
         try:
             return self._sum(p, axes) if p else build.make("zeros", *self._sizes(axes))
         except NeedsIndices:
-            row, col = axes
             indices = [index for index in axes if index]
             variables = [self.local(index) for index in indices]
             node = self._sum(p, SCALAR)
             for index, variable in reversed(list(zip(indices, variables))):
-                node = build.fold("hcat" if index is col else "vcat", variable, self._span(index), node)
+                node = build.fold("hcat" if index is axes[1] else "vcat", variable, self._span(index), node)
                 del self.locals[index]
             return node
 
@@ -97,13 +96,13 @@ class Writer:
     def _sizes(self, axes: Axes) -> list[Node]:
         return [self.scalar(index.arg) if index else build.ONE for index in axes]
 
-    def _sum(self, p: Poly, axes: Axes, spreads: bool = False) -> Node:
+    def _sum(self, p: Poly, axes: Axes, broadcasts: bool = False) -> Node:
         terms = list(p.terms.items())
         first = next((pair for pair in terms if pair[1] > 0), None)
         terms.sort(key=lambda pair: pair is not first)
         result = None
         for term, coefficient in terms:
-            own = SCALAR if spreads and not _touches(term, axes) else axes
+            own = SCALAR if broadcasts and not _touches(term, axes) else axes
             node = self._term(term, magnitude(coefficient), own)
             if result is None:
                 result = _signed(coefficient, node)
@@ -122,16 +121,16 @@ class Writer:
         """A term whose factors all depend on the axes, or one closed sum."""
         ctx = self.ctx
         bound, body = sums.flattened(ctx, term)
-        stubborn = [index for index in bound if any(_hides(atom, index) for atom in body.atoms)]
-        if not stubborn:
+        hidden = [index for index in bound if any(_hides(atom, index) for atom in body.atoms)]
+        if not hidden:
             try:
                 if axes == SCALAR:
-                    return self._closed(bound, body)
+                    return self._scalar_sum(bound, body)
                 return self._word(words.of_term(ctx, term, *axes), axes)
             except NeedsIndices:
                 if not bound:
                     raise
-        index = (stubborn or bound)[0]
+        index = (hidden or bound)[0]
         variable = self.local(index)
         try:
             inner = self._sum(sums.summed(ctx, [other for other in bound if other is not index], body), axes)
@@ -139,7 +138,7 @@ class Writer:
             del self.locals[index]
         return build.fold("sum", variable, self._span(index), inner)
 
-    def _closed(self, bound: list[Atom], body: Poly) -> Node:
+    def _scalar_sum(self, bound: list[Atom], body: Poly) -> Node:
         ctx = self.ctx
         if len(body.terms) != 1 or body.lead != 1:
             raise NeedsIndices
@@ -149,9 +148,8 @@ class Writer:
             return {other for atom, _ in term if index in atom.indices for other in atom.indices if other in bound}
 
         ends = [index for index in bound if len(neighbours(index)) <= 2]
-        if len(bound) <= 2 and all(
-            k == 2 and atom.kind == "entry" and set(bound) <= set(atom.indices) for atom, k in term
-        ):
+        is_squared = all(k == 2 and atom.kind == "entry" and set(bound) <= set(atom.indices) for atom, k in term)
+        if len(bound) <= 2 and is_squared:
             axes = (bound[0], bound[1] if len(bound) == 2 else None)
             return build.power(build.make("norm", self._entrywise([(atom, 1) for atom, _ in term], axes)), build.TWO)
         loops = [atom for atom, k in term if atom.kind == "entry" and atom.args[1] == atom.args[2] and len(term) == 1]
@@ -174,11 +172,10 @@ class Writer:
             start = atom.args[1].atom if atom.kind == "entry" and exponent > 0 else None
             if start in bound and start and not any(start in index.indices for index in atom.arg.atoms):
                 cut = ctx.index(start.arg)
-                opened = matrices.entry(ctx, atom.arg.atoms[0], cut.poly, atom.args[2])
+                opened = matrices.entry(ctx, atom.matrix, cut.poly, atom.args[2])
                 rest = Poly.product([*term, (atom, -1)]) * opened
-                return build.make(
-                    "tr", self._sum(sums.summed(ctx, [i for i in bound if i is not start], rest), (cut, start))
-                )
+                inner = sums.summed(ctx, [i for i in bound if i is not start], rest)
+                return build.make("tr", self._sum(inner, (cut, start)))
         raise NeedsIndices
 
     def _word(self, word: words.Word, axes: Axes) -> Node:
@@ -211,7 +208,7 @@ class Writer:
         ordered = sorted(factors, key=lambda pair: (pair[0].height > 0, pair[0].kind != "symbol"))
         powers = [(self._atom(atom, axes), exponent) for atom, exponent in ordered if atom.kind != "exp"]
         if exponent := Poly.total(atom.arg * exponent for atom, exponent in factors if atom.kind == "exp"):
-            powers.append((build.entrywise("exp", self._sum(exponent, axes, spreads=True)), 1))
+            powers.append((build.entrywise("exp", self._sum(exponent, axes, broadcasts=True)), 1))
         return powers
 
     def _atom(self, atom: Atom, axes: Axes) -> Node:
@@ -219,10 +216,9 @@ class Writer:
             return self.locals[atom]
         if any(axis and axis not in atom.indices for axis in axes):
             raise NeedsIndices
-        if atom.kind in ("base", "sum", "max") and axes == SCALAR:
-            spelling = self.ctx.spellings.get(atom.arg if atom.kind == "base" else atom.poly)
-            if spelling is not None:
-                return spelling
+        subject = atom.arg if atom.kind == "base" else atom.poly
+        if atom.kind in ("base", "sum", "max") and axes == SCALAR and subject in self.ctx.spellings:
+            return self.ctx.spellings[subject]
         match atom.kind:
             case "index" if axes == (atom, None):
                 return self._span(atom)
@@ -235,7 +231,7 @@ class Writer:
             case "sum":
                 return self._product(((atom, 1),), axes)
             case "det" if axes == SCALAR:
-                return build.make("det", self._matrix_atom(atom.arg.atoms[0]))
+                return build.make("det", self._matrix_atom(atom.matrix))
             case "prod" | "max" | "filtered" if axes == SCALAR:
                 return self._loop(atom)
             case "index" | "det" | "prod" | "max" | "filtered":
@@ -244,10 +240,10 @@ class Writer:
 
     def _function(self, atom: Atom, axes: Axes) -> Node:
         if atom.kind in ("delta", "above"):
-            ahead = Poly.total(part for part in atom.arg.parts() if part.lead > 0)
-            sides = (self._sum(side, axes, spreads=True) for side in (ahead, ahead - atom.arg))
+            ahead = atom.arg.select(lambda part: part.lead > 0)
+            sides = (self._sum(side, axes, broadcasts=True) for side in (ahead, ahead - atom.arg))
             return build.compare("=" if atom.kind == "delta" else ">=", *sides)
-        args = [self._sum(arg, axes, spreads=True) for arg in atom.args]
+        args = [self._sum(arg, axes, broadcasts=True) for arg in atom.args]
         match atom.operation:
             case "base":
                 return args[0]
@@ -276,7 +272,7 @@ class Writer:
         return build.fold(atom.name if condition else atom.kind, variable, self._span(index), body, *condition)
 
     def _entry(self, atom: Atom, axes: Axes) -> Node:
-        matrix, slots = atom.arg.atoms[0], atom.args[1:]
+        matrix, slots = atom.matrix, atom.args[1:]
         if _touches([(matrix, 1)], axes):
             raise NeedsIndices
         picks = []
@@ -337,14 +333,10 @@ def _transposed(node: Node) -> Node:
 
 
 def _chain(factors: list[Node]) -> Node:
-    flat: list[Node] = []
-    while factors:
-        node = factors.pop(0)
-        if node.op == "matmul":
-            factors[:0] = node.args
-        else:
-            flat.append(node)
-    return reduce(build.times, flat)
+    """The product of the factors, associated to the left."""
+    while any(node.op == "matmul" for node in factors):
+        factors = [part for node in factors for part in (node.args if node.op == "matmul" else [node])]
+    return reduce(build.times, factors)
 
 
 def _signed(coefficient: Number, node: Node) -> Node:

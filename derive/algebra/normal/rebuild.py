@@ -4,22 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 
-from derive.algebra.normal import determinants, inverses, matrices, named_functions, scalars, sums, trigonometry
+from derive.algebra.normal import determinants, inverses, matrices, named_functions, scalars, sums
 from derive.algebra.normal.context import Context
 from derive.algebra.normal.poly import Atom, Monomial, Number, Poly, multiply
 
 _OF_ARGUMENTS: dict[str, Callable[..., Poly]] = {
     "base": lambda ctx, p: p,
-    "exp": lambda ctx, p: scalars.exp(ctx, p),
-    "log": lambda ctx, p: scalars.log(ctx, p),
-    "abs": lambda ctx, p: scalars.absolute(ctx, p),
-    "sign": lambda ctx, p: scalars.signum(ctx, p),
-    "delta": lambda ctx, p: scalars.delta(ctx, p),
-    "above": lambda ctx, p: scalars.at_least(ctx, p),
-    "order": lambda ctx, p: scalars.order(ctx, p),
-    "power": lambda ctx, base, exponent: scalars.raised(ctx, base, exponent),
-    "cos": lambda ctx, p: trigonometry.turn(ctx, p)[0],
-    "sin": lambda ctx, p: trigonometry.turn(ctx, p)[1],
+    "delta": scalars.delta,
+    "above": scalars.at_least,
+    "order": scalars.order,
+    "power": scalars.raised,
 }
 _LEAVES = ("index", "symbol", "pi", "letter")
 
@@ -68,16 +62,18 @@ class _Substitution:
     def atom(self, atom: Atom) -> Poly:
         if atom not in self.done:
             self.ctx.spend()
-            self.done[atom] = atom.poly if atom.kind in _LEAVES else self.made_again(atom)
+            self.done[atom] = atom.poly if atom.kind in _LEAVES else self.rebuild(atom)
         return self.done[atom]
 
-    def made_again(self, atom: Atom) -> Poly:
+    def rebuild(self, atom: Atom) -> Poly:
         ctx = self.ctx
         if atom.bound:
             return self.binder(atom)
         args = [self.poly(arg) for arg in atom.args]
         if atom.kind in _OF_ARGUMENTS:
             return _OF_ARGUMENTS[atom.kind](ctx, *args)
+        if atom.kind in ("exp", "log", "abs", "sign", "cos", "sin"):
+            return named_functions.applied(ctx, atom.kind, *args)
         if atom.kind == "function":
             return named_functions.function(ctx, atom.name, *args)
         if atom.kind == "entry":

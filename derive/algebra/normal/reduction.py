@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 from derive.algebra.normal import factoring, matching, matrices, rebuild, scalars, signs, sums
 from derive.algebra.normal.context import Context
-from derive.algebra.normal.poly import ONE, Atom, Monomial, Number, Poly, rank, ratio
+from derive.algebra.normal.poly import ZERO, Atom, Monomial, Number, Poly, rank, ratio
 
 MOST_PASSES = 6
 
@@ -15,7 +17,7 @@ def settle(ctx: Context, p: Poly) -> Poly:
         ctx.spend(len(p.terms) / 4)
         before = p
         for old, new in ctx.scope.replacements:
-            p = _replaced(ctx, p, old, new)
+            p = _replace(ctx, p, old, new)
         if any(atom.kind == "delta" for atom in p.atoms):
             p = Poly.total(_on_diagonal(ctx, term) * c for term, c in p.terms.items())
         if ctx.scope.relations or any(atom.kind == "sum" for atom in p.atoms):
@@ -30,7 +32,7 @@ def canonical(ctx: Context, p: Poly) -> Poly:
     return in_partial_fractions(ctx, settle(ctx, p))
 
 
-def _replaced(ctx: Context, p: Poly, old: Poly, new: Poly) -> Poly:
+def _replace(ctx: Context, p: Poly, old: Poly, new: Poly) -> Poly:
     before = p
     if old.atom:
         p = rebuild.substitute(ctx, p, {old.atom: new})
@@ -54,7 +56,7 @@ def _divides(small: Monomial, term: Monomial) -> bool:
 
 
 def _on_diagonal(ctx: Context, term: Monomial) -> Poly:
-    """Beside [i = j], j is written i."""
+    """The term with j replaced by i wherever it has the factor [i = j]."""
     for atom, _ in term:
         if atom.kind == "delta" and atom.indices:
             index = max(atom.indices, key=lambda index: index.serial)
@@ -67,11 +69,10 @@ def _on_diagonal(ctx: Context, term: Monomial) -> Poly:
 
 def in_partial_fractions(ctx: Context, p: Poly) -> Poly:
     """Each numerator is reduced by its denominator, so that eᵘ/(1 + eᵘ) is 1 − 1/(1 + eᵘ)."""
-    if not any(inner.kind == "base" for atom in p.atoms for inner in atom.support):
+    if not p.has_kind("base"):
         return p
     return Poly.total(
-        ctx.remembered(("fractions", term), lambda term=term: _term_in_fractions(ctx, term)) * c  # type: ignore[misc]
-        for term, c in p.terms.items()
+        ctx.remembered(("fractions", term), partial(_term_in_fractions, ctx, term)) * c for term, c in p.terms.items()
     )
 
 
@@ -123,15 +124,14 @@ def assume_zero(ctx: Context, p: Poly) -> None:
         return
     if p.atom and p.atom.kind == "abs":
         p = p.atom.arg
-    old, new = _solved(ctx, p) or (None, None)
-    if old is not None and new is not None:
+    if solution := _solve(ctx, p):
+        old, new = solution
         facts = [(old, signs.sign(ctx, old)), *[known[:2] for known in ctx.scope.known if not known.general]]
         if old.atom:
-            low, high = signs.ends(old.atom)
-            facts += [((old - end) * side, signs.NONNEGATIVE) for end, side in ((low, 1), (high, -1)) if end]
+            facts += [(gap, signs.NONNEGATIVE) for gap in signs.gaps_to_bounds(old.atom)]
         ctx.scope.replacements.append((old, new))
         for fact, allowed in facts:
-            if allowed != signs.ANY and (moved := _replaced(ctx, fact, old, new)) != fact:
+            if allowed != signs.ANY and (moved := _replace(ctx, fact, old, new)) != fact:
                 signs.learn(ctx, moved, allowed)
     signs.learn(ctx, p, signs.NIL)
     ctx.scope.memory.clear()
@@ -142,29 +142,24 @@ def assume_zero(ctx: Context, p: Poly) -> None:
 
 
 def _in_root(p: Poly, atom: Atom) -> tuple[Number, Poly] | None:
-    """(k, v), where p = 0 says that v is the k-th root of what is under the root or the bars, squared for bars."""
+    """(k, v) such that p = 0 implies u = vᵏ for the root of u, or u² = vᵏ for |u|."""
     powers = p.by_powers(atom)
     top = max(powers)
-    if (
-        len(powers) != 2
-        or 0 not in powers
-        or not powers[top].is_number
-        or top.numerator != 1
-        or powers[0].mentions(atom)
-    ):
+    is_binomial = len(powers) == 2 and 0 in powers and not powers[0].mentions(atom)
+    if not is_binomial or not powers[top].is_number or top.numerator != 1:
         return None
     return (2 if atom.kind == "abs" else 1) * top.denominator, powers[0] / -powers[top].constant
 
 
-def _solved(ctx: Context, p: Poly) -> tuple[Poly, Poly] | None:
-    """A term of p = 0, and its value in the others."""
+def _solve(ctx: Context, p: Poly) -> tuple[Poly, Poly] | None:
+    """Solves p = 0 for one atom or term: that term, and its value."""
 
     def preference(atom: Atom) -> tuple:
         return atom.kind == "index", "integer" not in atom.properties, atom.kind in ("sum", "symbol"), atom.serial
 
     for atom in sorted(p.atoms, key=preference, reverse=True):
         powers = p.by_powers(atom)
-        top, rest = max(powers), powers.get(0, ONE - 1)
+        top, rest = max(powers), powers.get(0, ZERO)
         if set(powers) - {0, top} or top <= 0 or any(part.mentions(atom) for part in powers.values()):
             continue
         if atom.kind in ("pi", "base", "exp") or not signs.holds(ctx, powers[top], signs.NONZERO):

@@ -10,8 +10,8 @@ LARGEST_EXPONENT = 200
 _TWO_VALUED = ("delta", "above")
 
 
-def _capped(ctx: Context, kind: str, p: Poly, step: int, value: Poly | None = None) -> Atom:
-    """An atom whose `step`-th power is `value`, or the atom itself."""
+def _reducing_atom(ctx: Context, kind: str, p: Poly, step: int, value: Poly | None = None) -> Atom:
+    """An atom whose `step`-th power is rewritten to `value`, or by default to the atom itself."""
     atom = ctx.atom(kind, p)
     atom.overflow = step, atom.poly if value is None else value
     return atom
@@ -33,16 +33,17 @@ def power(ctx: Context, p: Poly, exponent: Number) -> Poly:
             raise GiveUp
         return ZERO
     if exponent.denominator != 1:
-        return _size_to(ctx, coefficient, factors, exponent)
-    whole = multiply(_factor_to(ctx, part, count * exponent) for part, count in factors.items())
+        return _abs_power(ctx, coefficient, factors, exponent)
+    whole = multiply(_factor_power(ctx, part, count * exponent) for part, count in factors.items())
     return whole * ratio(1, (Poly.of(coefficient) ** int(-exponent)).constant)
 
 
-def _size_to(ctx: Context, coefficient: Number, factors: dict[Poly, Number], exponent: Number) -> Poly:
+def _abs_power(ctx: Context, coefficient: Number, factors: dict[Poly, Number], exponent: Number) -> Poly:
     if exponent.denominator == 1:
         parts = [power(ctx, Poly.of(magnitude(coefficient)), exponent)]
     else:
-        parts = [_factor_to(ctx, Poly.of(prime), k * exponent) for prime, k in factoring.primes(magnitude(coefficient))]
+        primes = factoring.primes(magnitude(coefficient))
+        parts = [_factor_power(ctx, Poly.of(prime), k * exponent) for prime, k in primes]
     for part, count in factors.items():
         if count * exponent % 2 == 0 or count.denominator != 1 or signs.holds(ctx, part, signs.NONNEGATIVE):
             size = part
@@ -50,12 +51,12 @@ def _size_to(ctx: Context, coefficient: Number, factors: dict[Poly, Number], exp
             size = -part
         else:
             part = part if part.lead > 0 else -part
-            size = _capped(ctx, "abs", part, 2, part * part).poly
-        parts.append(_factor_to(ctx, size, count * exponent))
+            size = _reducing_atom(ctx, "abs", part, 2, part * part).poly
+        parts.append(_factor_power(ctx, size, count * exponent))
     return multiply(parts)
 
 
-def _factor_to(ctx: Context, part: Poly, exponent: Number) -> Poly:
+def _factor_power(ctx: Context, part: Poly, exponent: Number) -> Poly:
     """A power of an irreducible factor, which is not negative if the exponent is a fraction."""
     if exponent >= 0 and exponent.denominator == 1:
         return part ** int(exponent)
@@ -64,11 +65,10 @@ def _factor_to(ctx: Context, part: Poly, exponent: Number) -> Poly:
         if part.is_number:
             return Poly.of(ratio(1, (part ** int(-exponent)).constant))
         # A denominator is kept the way round in which it is positive, if there is one.
-        sign = signs.sign(ctx, part)
-        if (-part).atom or (sign & signs.NEGATIVE and (not sign & signs.POSITIVE or part.lead < 0)):
-            flipped = (-part).atom or _capped(ctx, "base", -part, 1, -part)
-            return _factor_to(ctx, flipped.poly, exponent) * (-1) ** int(exponent % 2)
-    atom = atom or _capped(ctx, "base", part, 1, part)
+        if _is_better_negated(ctx, part) or (-part).atom:
+            flipped = (-part).atom or _reducing_atom(ctx, "base", -part, 1, -part)
+            return _factor_power(ctx, flipped.poly, exponent) * (-1) ** int(exponent % 2)
+    atom = atom or _reducing_atom(ctx, "base", part, 1, part)
     if atom.kind in _TWO_VALUED:
         return atom.poly
     if exponent < 0 and atom.overflow and (atom.kind == "abs" or atom.overflow[1].is_number):
@@ -84,13 +84,13 @@ def divide(ctx: Context, a: Poly, b: Poly) -> Poly:
 def lowest_terms(ctx: Context, p: Poly) -> Poly:
     """p with the factors that its numerator and denominator share cancelled."""
     coefficient, factors = factoring.factor(ctx, p)
-    return multiply(_factor_to(ctx, part, exponent) for part, exponent in factors.items()) * coefficient
+    return multiply(_factor_power(ctx, part, exponent) for part, exponent in factors.items()) * coefficient
 
 
 def absolute(ctx: Context, p: Poly) -> Poly:
     if signs.holds(ctx, p, signs.NONNEGATIVE):
         return p
-    return -p if signs.holds(ctx, p, signs.NONPOSITIVE) else _size_to(ctx, *_factors(ctx, p), 1)
+    return -p if signs.holds(ctx, p, signs.NONPOSITIVE) else _abs_power(ctx, *_factors(ctx, p), 1)
 
 
 def signum(ctx: Context, p: Poly) -> Poly:
@@ -104,7 +104,7 @@ def signum(ctx: Context, p: Poly) -> Poly:
         if known is None:
             side = 1 if part.lead > 0 else -1
             inner = part.atom.arg if part.atom and part.atom.kind == "abs" else None
-            known = signum(ctx, inner) ** 2 if inner else _capped(ctx, "sign", part * side, 3).poly * side
+            known = signum(ctx, inner) ** 2 if inner else _reducing_atom(ctx, "sign", part * side, 3).poly * side
         if count % 2 != 1:
             known = ONE if signs.holds(ctx, part, signs.NONZERO) or count < 0 else known * known
         result *= known
@@ -120,7 +120,7 @@ def exp(ctx: Context, p: Poly) -> Poly:
         unit = Poly({term: 1})
         if unit.atom and unit.atom.kind == "log":
             ctx.note("exp undoes log")
-            parts.append(_size_to(ctx, *_factors(ctx, unit.atom.arg), coefficient))
+            parts.append(_abs_power(ctx, *_factors(ctx, unit.atom.arg), coefficient))
         else:
             parts.append(Poly.product([(ctx.atom("exp", unit), coefficient)]))
     return multiply(parts)
@@ -131,9 +131,8 @@ def log(ctx: Context, p: Poly) -> Poly:
     coefficient, factors = _factors(ctx, p)
     if not coefficient:
         raise GiveUp
-    parts = [(Poly.of(prime), count) for prime, count in factoring.primes(magnitude(coefficient))] + list(
-        factors.items()
-    )
+    parts: list[tuple[Poly, Number]] = [(Poly.of(prime), k) for prime, k in factoring.primes(magnitude(coefficient))]
+    parts += factors.items()
     if len(parts) > 1:
         ctx.note("the log of a product is the sum of the logs")
     return Poly.total(_log_of_factor(ctx, part) * count for part, count in parts)
@@ -153,13 +152,12 @@ def _log_of_factor(ctx: Context, part: Poly) -> Poly:
             return ctx.summed(indices, log(ctx, body))
         case "power" if atom and signs.holds(ctx, atom.arg, signs.NONZERO):
             return atom.args[1] * log(ctx, atom.arg)
-    sign = signs.sign(ctx, part)
-    flip = sign & signs.NEGATIVE and (not sign & signs.POSITIVE or part.lead < 0)
-    return ctx.atom("log", -part if flip else part).poly
+    return ctx.atom("log", -part if _is_better_negated(ctx, part) else part).poly
 
 
-def sigmoid(ctx: Context, p: Poly) -> Poly:
-    return power(ctx, 1 + exp(ctx, -p), -1)
+def _is_better_negated(ctx: Context, p: Poly) -> bool:
+    sign = signs.sign(ctx, p)
+    return bool(sign & signs.NEGATIVE) and (not sign & signs.POSITIVE or p.lead < 0)
 
 
 def raised(ctx: Context, base: Poly, exponent: Poly) -> Poly:
@@ -201,7 +199,7 @@ def delta(ctx: Context, p: Poly) -> Poly:
     sign = signs.sign(ctx, p)
     if sign == signs.NIL or not sign & signs.NIL:
         return ONE if sign == signs.NIL else ZERO
-    return _capped(ctx, "delta", p if p.lead > 0 else -p, 2).poly
+    return _reducing_atom(ctx, "delta", p if p.lead > 0 else -p, 2).poly
 
 
 def at_least(ctx: Context, p: Poly) -> Poly:
@@ -214,7 +212,7 @@ def at_least(ctx: Context, p: Poly) -> Poly:
     if p.constant in (0, -1) and sorted(gap.terms.values()) == [-1, 1] and set(gap.atoms) == set(gap.indices):
         # In this form, exchanging the two indices only changes a sign.
         return (1 + order(ctx, gap) + delta(ctx, gap) * (1 if p.constant == 0 else -1)) * HALF
-    return _capped(ctx, "above", p, 2).poly if p.lead > 0 else 1 - _capped(ctx, "above", -p - 1, 2).poly
+    return _reducing_atom(ctx, "above", p, 2).poly if p.lead > 0 else 1 - _reducing_atom(ctx, "above", -p - 1, 2).poly
 
 
 def order(ctx: Context, gap: Poly) -> Poly:
@@ -227,8 +225,8 @@ def order(ctx: Context, gap: Poly) -> Poly:
         if len(gap.indices) != 2 or gap.constant:
             return at_least(ctx, gap) - at_least(ctx, -gap)
     side = 1 if gap.lead > 0 else -1
-    square = 1 - _capped(ctx, "delta", gap * side, 2).poly
-    return _capped(ctx, "order", gap * side, 2, square).poly * side
+    square = 1 - _reducing_atom(ctx, "delta", gap * side, 2).poly
+    return _reducing_atom(ctx, "order", gap * side, 2, square).poly * side
 
 
 def indicator(ctx: Context, p: Poly, relation: str) -> Poly:

@@ -61,14 +61,15 @@ def sign(ctx: Context, p: Poly) -> int:
 
 def is_integer(p: Poly) -> bool:
     return all(
-        coefficient.denominator == 1 and all(k.denominator == 1 and k > 0 and _is_whole(atom) for atom, k in term)
+        coefficient.denominator == 1
+        and all(k.denominator == 1 and k > 0 and _is_integer_atom(atom) for atom, k in term)
         for term, coefficient in p.terms.items()
     )
 
 
-def _is_whole(atom: Atom) -> bool:
+def _is_integer_atom(atom: Atom) -> bool:
     if atom.kind == "entry":
-        return "integer" in atom.arg.atoms[0].properties
+        return "integer" in atom.matrix.properties
     if atom.kind in ("sum", "prod", "abs"):
         return is_integer(atom.arg)
     return atom.kind in ("index", "delta", "above", "order", "sign") or "integer" in atom.properties
@@ -82,12 +83,12 @@ def learn(ctx: Context, p: Poly, allowed: int, general: tuple[Atom, ...] = (), r
     coefficient, factors = factoring.factor(ctx, p)
     if not allowed & NIL:
         found += [(part, NONZERO) for part in factors]
-    doubtful = [part for part, k in factors.items() if raised(sign(ctx, part), k) not in (POSITIVE, NEGATIVE)]
-    if len(doubtful) == 1 and factors[doubtful[0]] % 2 == 1:
+    unknown_sign = [part for part, k in factors.items() if raised(sign(ctx, part), k) not in (POSITIVE, NEGATIVE)]
+    if len(unknown_sign) == 1 and factors[unknown_sign[0]] % 2 == 1:
         left = times(allowed, of_number(coefficient))
-        for part in factors.keys() - doubtful:
+        for part in factors.keys() - unknown_sign:
             left = times(left, raised(sign(ctx, part), factors[part]))
-        found.append((doubtful[0], left))
+        found.append((unknown_sign[0], left))
     for part, signs in dict.fromkeys(found):
         signs &= sign(ctx, part)
         if signs in (NEGATIVE, NONPOSITIVE):
@@ -101,22 +102,18 @@ def learn(ctx: Context, p: Poly, allowed: int, general: tuple[Atom, ...] = (), r
 
 
 def learn_everywhere(ctx: Context, p: Poly, allowed: int, reason: str = "") -> None:
-    """As `learn`, of something true at every index. Inside a case that may rest on the case, so it is kept to p."""
+    """As `learn`, for all values of p's indices. Inside a case, which may constrain them, only for p itself."""
     learn(ctx, p, allowed, p.indices if len(ctx.scopes) == 1 else (), reason)
 
 
 def instances(ctx: Context, p: Poly) -> Iterator[Known]:
-    """The facts in force, with their general indices put to the positions that p mentions."""
-    places: list[Poly] | None = None
+    """The facts in force, with their general indices instantiated at the positions that p mentions."""
+    places: list[Poly] = []
     for known in list(ctx.scope.known):
         if not known.general:
             yield known
-        elif ctx.instances_under_way < DEEPEST_INSTANCE and all(
-            p.mentions(atom) for atom in known.poly.nested("letter")
-        ):
-            if places is None:
-                slots = [slot for atom in p.nested("entry") for slot in atom.args[1:]]
-                places = list(dict.fromkeys([*(index.poly for index in p.indices), *slots]))
+        elif ctx.instances_under_way < DEEPEST_INSTANCE and all(map(p.mentions, known.poly.nested("letter"))):
+            places = places or p.positions
             choices = [[place for place in places if within(ctx, place, index.arg)] for index in known.general]
             for choice in islice(product(*choices), MOST_INSTANCES):
                 yield known._replace(poly=_instance(ctx, known, choice), general=())
@@ -156,7 +153,7 @@ def of_term(ctx: Context, term: Monomial) -> int:
 _WITHIN_ONE = {name for name, f in FUNCTIONS.items() if f.range[:2] == ("-1", "1") and not (f.branch or f.definition)}
 
 
-def ends(atom: Atom) -> tuple[Poly | None, Poly | None]:
+def bounds(atom: Atom) -> tuple[Poly | None, Poly | None]:
     """The least and greatest values of a bounded atom."""
     if atom.kind == "index":
         return ONE, atom.arg
@@ -167,17 +164,22 @@ def ends(atom: Atom) -> tuple[Poly | None, Poly | None]:
     return ONE if atom.kind == "symbol" and {"integer", "positive"} <= atom.properties else None, None
 
 
+def gaps_to_bounds(atom: Atom) -> list[Poly]:
+    """atom − low and high − atom, for each bound that is not zero."""
+    return [(atom.poly - end) * side for end, side in zip(bounds(atom), (1, -1)) if end]
+
+
 def _by_bounds(ctx: Context, p: Poly) -> int:
     signs = ANY
-    if not any(len(term) == 1 and ends(term[0][0])[0] is not None for term in p.terms):
+    if not any(len(term) == 1 and bounds(term[0][0])[0] is not None for term in p.terms):
         return signs
     for side in (1, -1):
         least = start = p * side
         # Indices come first, as their bounds hold sizes.
-        for kinds in (True, False):
+        for is_index in (True, False):
             for atom in least.atoms:
-                coefficient = least.terms.get(((atom, 1),)) if (atom.kind == "index") == kinds else 0
-                if coefficient and (end := ends(atom)[coefficient < 0]) is not None:
+                coefficient = least.terms.get(((atom, 1),)) if (atom.kind == "index") == is_index else 0
+                if coefficient and (end := bounds(atom)[coefficient < 0]) is not None:
                     least += (end - atom.poly) * coefficient
         if least is not start:
             signs &= times(plus(_by_terms(ctx, least), NONNEGATIVE), of_number(side))
@@ -186,7 +188,7 @@ def _by_bounds(ctx: Context, p: Poly) -> int:
 
 def _by_facts(ctx: Context, p: Poly) -> int:
     signs = ANY
-    if not any(_may_bear(known, p) for known in ctx.scope.known):
+    if not any(_may_apply(known, p) for known in ctx.scope.known):
         return signs
     for known in instances(ctx, p):
         ctx.spend(0.2)
@@ -199,7 +201,7 @@ def _by_facts(ctx: Context, p: Poly) -> int:
     return signs
 
 
-def _may_bear(known: Known, p: Poly) -> bool:
+def _may_apply(known: Known, p: Poly) -> bool:
     if not known.general:
         return any(term and term in p.terms for term in known.poly.terms)
     letters = {atom.arg for atom in p.atoms if atom.kind == "entry"}
@@ -254,10 +256,10 @@ def _of_atom(ctx: Context, atom: Atom) -> int:
         case "function" if not FUNCTIONS[atom.name].definition:
             return of_function(atom.name, sign(ctx, atom.arg)) & declared(atom.properties)
         case "entry":
-            properties = atom.arg.atoms[0].properties
+            properties = atom.matrix.properties
             return declared(properties) & (_of_definite(properties) if atom.args[1] == atom.args[2] else ANY)
         case "det":
-            return ctx.determinant_sign(atom.arg.atoms[0])
+            return ctx.determinant_sign(atom.matrix)
         case "sum":
             return _of_sum(ctx, atom)
         case "prod" | "max":
@@ -267,9 +269,9 @@ def _of_atom(ctx: Context, atom: Atom) -> int:
 
 
 def _of_definite(properties: frozenset[str]) -> int:
-    return (
-        POSITIVE if "positive definite" in properties else NONNEGATIVE if "positive semidefinite" in properties else ANY
-    )
+    if "positive definite" in properties:
+        return POSITIVE
+    return NONNEGATIVE if "positive semidefinite" in properties else ANY
 
 
 def _of_sum(ctx: Context, atom: Atom) -> int:
@@ -286,7 +288,7 @@ def _is_square(ctx: Context, indices: list[Atom], body: Poly) -> bool:
     indices = list(indices)
     factors: index_graph.Factors = []
     for atom, exponent in next(iter(body.terms)):
-        matrix = atom.arg.atoms[0] if atom.kind == "entry" else None
+        matrix = atom.matrix if atom.kind == "entry" else None
         if matrix and exponent == 1 and "positive semidefinite" in matrix.properties:
             root = ctx.atom("derived", *matrix.args[:2], matrix.poly, name="root")
             indices.append(ctx.index(matrix.arg))

@@ -53,16 +53,16 @@ def _sum_of_term(ctx: Context, indices: Sequence[Atom], term: Monomial) -> Poly:
     inner, body = flattened(ctx, term, indices)
     if inner:
         return summed(ctx, [*indices, *inner], body)
-    for rule in (_contracted, _split, _aligned, _of_powers, _cancelled):
+    for rule in (_contract_delta, _split, _align_range, _of_powers, _cancel_denominator):
         for index in indices:
             result = rule(ctx, index, body)
             if result is not None:
                 return summed(ctx, [other for other in indices if other is not index], result)
     outside, parts = index_graph.connected(indices, term)
-    return multiply([Poly({tuple(outside): 1}), *[_named(ctx, *part) for part in parts]])
+    return multiply([Poly({tuple(outside): 1}), *[_canonical_sum(ctx, *part) for part in parts]])
 
 
-def _contracted(ctx: Context, index: Atom, body: Poly) -> Poly | None:
+def _contract_delta(ctx: Context, index: Atom, body: Poly) -> Poly | None:
     for atom in body.atoms:
         value = zero_of(atom.arg, index) if atom.kind == "delta" and index in atom.indices else None
         if value is not None:
@@ -79,7 +79,7 @@ def zero_of(p: Poly, index: Atom) -> Poly | None:
     return line[1] * -line[0].constant if line and line[0].is_number and magnitude(line[0].constant) == 1 else None
 
 
-def _part(ctx: Context, index: Atom, body: Poly, start: Poly, size: Poly) -> Poly:
+def _partial_sum(ctx: Context, index: Atom, body: Poly, start: Poly, size: Poly) -> Poly:
     return over(ctx, size, lambda k: ctx.substitute(body, {index: start + k}))
 
 
@@ -93,15 +93,15 @@ def _split(ctx: Context, index: Atom, body: Poly) -> Poly | None:
         after = index.arg - before
         if signs.holds(ctx, before, signs.NONNEGATIVE) and signs.holds(ctx, after, signs.NONNEGATIVE):
             ctx.note("split the sum where the blocks meet")
-            return _part(ctx, index, body, ZERO, before) + _part(ctx, index, body, before, after)
+            return _partial_sum(ctx, index, body, ZERO, before) + _partial_sum(ctx, index, body, before, after)
     return None
 
 
-def _aligned(ctx: Context, index: Atom, body: Poly) -> Poly | None:
+def _align_range(ctx: Context, index: Atom, body: Poly) -> Poly | None:
     """The sum as sums that start at the first entry and end at a plain size, with the terms that this adds or drops."""
     size = index.arg
     if ctx.is_written_out(size):
-        return _part(ctx, index, body, ZERO, size)
+        return _partial_sum(ctx, index, body, ZERO, size)
     if _runs_backwards(index, body):
         ctx.note("sum in the opposite order")
         return over(ctx, size, lambda k: ctx.substitute(body, {index: size + 1 - k}))
@@ -131,7 +131,7 @@ def _shift(index: Atom, body: Poly) -> Poly:
     found = []
     for atom in {inner for own in body.atoms for inner in own.support if index in inner.indices}:
         if atom.kind == "entry":
-            matrix = atom.arg.atoms[0]
+            matrix = atom.matrix
             for place, (size, slot) in enumerate(zip(matrix.args, atom.args[1:])):
                 offset = slot - index.poly
                 if index in slot.indices and not offset.indices:
@@ -170,19 +170,19 @@ def _of_powers(ctx: Context, index: Atom, body: Poly) -> Poly | None:
     return rest * totals[-1]
 
 
-def _cancelled(ctx: Context, index: Atom, body: Poly) -> Poly | None:
+def _cancel_denominator(ctx: Context, index: Atom, body: Poly) -> Poly | None:
     """The sum over this index alone, where it cancels against a denominator, as in a softmax."""
     (term,) = body.terms
     below = [atom for atom, k in term if atom.kind == "sum" and k < 1 and atom.indices and index not in atom.indices]
     if not any(len(atom.bound) == 1 for atom in below):
         return None
-    inner = _named(ctx, [index], [pair for pair in term if index in pair[0].indices])
+    inner = _canonical_sum(ctx, [index], [pair for pair in term if index in pair[0].indices])
     if inner.atom not in below:
         return None
     return inner * Poly({tuple(pair for pair in term if index not in pair[0].indices): 1})
 
 
-def _named(ctx: Context, indices: list[Atom], factors: index_graph.Factors) -> Poly:
+def _canonical_sum(ctx: Context, indices: list[Atom], factors: index_graph.Factors) -> Poly:
     ctx.spend(len(indices) * len(factors) / 3)
     body = Poly({monomial(factors): 1})
     height = 1 + max([atom.height for atom, _ in factors], default=0)
@@ -233,18 +233,12 @@ def multiplied(ctx: Context, index: Atom, p: Poly) -> Poly:
 
 def greatest(ctx: Context, indices: Sequence[Atom], p: Poly) -> Poly:
     """The maximum of p over ranges that are not empty."""
-    steady = Poly.total(part for part in p.parts() if not set(part.indices) & set(indices))
-    p -= steady
+    constant = p.select(lambda part: not set(part.indices) & set(indices))
+    p -= constant
     if not p:
-        return steady
-    common, _ = factoring.split_common(p)
-    scale = Poly.product(
-        [
-            (atom, exponent)
-            for atom, exponent in common
-            if not set(atom.indices) & set(indices) and signs.holds(ctx, atom.poly, signs.POSITIVE)
-        ],
-        max(map(magnitude, p.terms.values())),
-    )
+        return constant
+    fixed = [pair for pair in factoring.split_common(p)[0] if not set(pair[0].indices) & set(indices)]
+    positive = [(atom, exponent) for atom, exponent in fixed if signs.holds(ctx, atom.poly, signs.POSITIVE)]
+    scale = Poly.product(positive, max(map(magnitude, p.terms.values())))
     used = [index for index in indices if index in p.indices]
-    return steady + scale * binder(ctx, "max", used, [scalars.divide(ctx, p, scale)]).poly
+    return constant + scale * binder(ctx, "max", used, [scalars.divide(ctx, p, scale)]).poly

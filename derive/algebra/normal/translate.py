@@ -4,16 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 
-from derive.algebra.normal import (
-    determinants,
-    folds,
-    inverses,
-    matrices,
-    named_functions,
-    reduction,
-    scalars,
-    signs,
-)
+from derive.algebra.normal import determinants, folds, inverses, matrices, named_functions, reduction, scalars, signs
 from derive.algebra.normal.context import Context
 from derive.algebra.normal.matrices import Matrix
 from derive.algebra.normal.poly import ONE, ZERO, Atom, GiveUp, Poly, multiply
@@ -34,7 +25,7 @@ OF_MATRICES: dict[str, Callable[..., Matrix | Poly]] = {
     "pinv": lambda ctx, a: inverses.pseudoinverse(ctx, a),
     "rank": lambda ctx, a: inverses.rank(ctx, a),
     "tr": lambda ctx, a: a.trace(),
-    "diag": lambda ctx, a: matrices.diagonal(ctx, _column(a).rows, _column(a).at),
+    "diag": lambda ctx, a: matrices.diagonal(ctx, a.as_column().rows, a.as_column().at),
     "diagonal": lambda ctx, a: Matrix(ctx, a.rows, ONE, lambda i, j: a.at(i, i)),
     "eye": lambda ctx, n: matrices.identity(ctx, _count(ctx, n.at())),
     "ones": lambda ctx, m, n: Matrix(ctx, _count(ctx, m.at()), _count(ctx, n.at()), lambda i, j: ONE),
@@ -42,7 +33,7 @@ OF_MATRICES: dict[str, Callable[..., Matrix | Poly]] = {
     "rows": lambda ctx, a: a.rows,
     "cols": lambda ctx, a: a.cols,
     "vcat": lambda ctx, *blocks: matrices.stacked(ctx, blocks),
-    "hcat": lambda ctx, *blocks: matrices.stacked(ctx, [block.transposed for block in blocks]).transposed,
+    "hcat": lambda ctx, *blocks: matrices.side_by_side(ctx, blocks),
     "span": lambda ctx, a, b: Matrix(ctx, _count(ctx, b.at() - a.at() + 1), ONE, lambda i, j: a.at() + i - 1),
 }
 
@@ -82,13 +73,12 @@ class Translator:
             raise GiveUp
         if not isinstance(value, Poly):
             return value
-        if not known and (
-            node.op in ("norm", "rank") or (node.op in ("reduce", "fold") and node.kind in ("max", "min"))
-        ):
-            self._note_spelling(node, value)
+        is_extreme = node.op in ("reduce", "fold") and node.kind in ("max", "min")
+        if not known and (is_extreme or node.op in ("norm", "rank")):
+            self._record_written_form(node, value)
         return matrices.scalar(ctx, value)
 
-    def _note_spelling(self, node: Node, value: Poly) -> None:
+    def _record_written_form(self, node: Node, value: Poly) -> None:
         if node.op == "norm":
             node, value = build.power(node, build.TWO), value * value
         elif node.op == "rank":
@@ -104,16 +94,19 @@ class Translator:
         if node.op == "pow" and node.args[0].op == "norm" and node.args[1] is build.TWO:
             return matrices.scalar(ctx, self.matrix(node.args[0].args[0], known).squared_norm())
         operands = [(self.matrix(arg, known), arg.is_scalar) for arg in node.args]
-        shape = next((m for m, spreads in operands if not spreads), operands[0][0])
+        shape = next((m for m, broadcasts in operands if not broadcasts), operands[0][0])
 
         def rule(i: Poly, j: Poly) -> Poly:
-            return function(ctx, *[m.at() if spreads else m.at(i, j) for m, spreads in operands])
+            return function(ctx, *[m.at() if broadcasts else m.at(i, j) for m, broadcasts in operands])
 
         return Matrix(ctx, shape.rows, shape.cols, rule)
 
-    def _mapped(self, node: Node, known: Locals) -> Matrix:
+    def _map(self, node: Node, known: Locals) -> Matrix:
         rule = named_functions.function if node.function in self.whole else named_functions.applied
         return self._entrywise(node, known, lambda ctx, *args: rule(ctx, node.function, *args))
+
+    def _compare(self, node: Node, known: Locals) -> Matrix:
+        return self._entrywise(node, known, lambda ctx, a, b: scalars.indicator(ctx, a - b, node.relation))
 
     def properties(self, variable: Node) -> frozenset[str]:
         if variable.op != "name" or variable in self.declared:
@@ -143,7 +136,7 @@ class Translator:
         atom = self.atom(node)
         return atom.poly if node.is_scalar else matrices.view(self.ctx, atom)
 
-    def _applied(self, node: Node, known: Locals) -> Matrix:
+    def _apply(self, node: Node, known: Locals) -> Matrix:
         operands = [matrices.table(self.matrix(arg, known), self.ctx.canonical) for arg in node.args]
         rows, cols = map(self.size, node.shape)
         atom = matrices.named(self.ctx, "applied", rows, cols, *operands, name=node.name, has=set())
@@ -151,7 +144,7 @@ class Translator:
 
     def _determinant(self, node: Node, known: Locals) -> Poly:
         whole = self.matrix(node.args[0], known)
-        blocks = None if self.ctx.is_written_out(whole.rows) else _quarters(node.args[0])
+        blocks = None if self.ctx.is_written_out(whole.rows) else _four_blocks(node.args[0])
         value = determinants.of_blocks(*[self.matrix(block, known) for block in blocks]) if blocks else None
         return determinants.determinant(self.ctx, whole) if value is None else value
 
@@ -160,10 +153,10 @@ class Translator:
             raise GiveUp
         return self.stand_ins[node]
 
-    def _indexed(self, node: Node, known: Locals) -> Matrix:
+    def _index(self, node: Node, known: Locals) -> Matrix:
         ctx, whole = self.ctx, self.matrix(node.args[0], known)
         rows, cols = (
-            Matrix(ctx, size, ONE, lambda i, j: i) if pick is build.ALL else _column(self.matrix(pick, known))
+            Matrix(ctx, size, ONE, lambda i, j: i) if pick is build.ALL else self.matrix(pick, known).as_column()
             for pick, size in zip(node.args[1:], (whole.rows, whole.cols))
         )
 
@@ -172,12 +165,10 @@ class Translator:
                 raise GiveUp
             return ONE if size == ONE else p
 
-        return Matrix(
-            ctx,
-            rows.rows,
-            cols.rows,
-            lambda i, j: whole.at(place(rows.at(i), whole.rows), place(cols.at(j), whole.cols)),
-        )
+        def rule(i: Poly, j: Poly) -> Poly:
+            return whole.at(place(rows.at(i), whole.rows), place(cols.at(j), whole.cols))
+
+        return Matrix(ctx, rows.rows, cols.rows, rule)
 
     def truth(self, node: Node, known: Locals) -> Poly:
         """1 where every entry of the node is not zero, else 0."""
@@ -198,7 +189,7 @@ class Translator:
         return neither if node.kind == "not" else 1 - neither
 
 
-def _quarters(node: Node) -> tuple[Node, ...] | None:
+def _four_blocks(node: Node) -> tuple[Node, ...] | None:
     """The blocks A, B, C and D, by rows, of a matrix that is written in two by two."""
     if {node.op, *[arg.op for arg in node.args]} != {"hcat", "vcat"} or node.args[0].op != node.args[-1].op:
         return None
@@ -206,12 +197,6 @@ def _quarters(node: Node) -> tuple[Node, ...] | None:
         return None
     (a, b), (c, d) = (arg.args for arg in node.args)
     return (a, b, c, d) if node.op == "vcat" else (a, c, b, d)
-
-
-def _column(m: Matrix) -> Matrix:
-    if ONE not in (m.rows, m.cols):
-        raise GiveUp
-    return m if m.cols == ONE else m.transposed
 
 
 def _count(ctx: Context, size: Poly) -> Poly:
@@ -224,18 +209,16 @@ RULES: dict[str, Callable[[Translator, Node, Locals], Matrix | Poly]] = {
     "number": lambda self, node, known: Poly.of(node.value),
     "name": Translator._variable,
     "local": Translator._variable,
-    "map": Translator._mapped,
-    "compare": lambda self, node, known: self._entrywise(
-        node, known, lambda ctx, a, b: scalars.indicator(ctx, a - b, node.relation)
-    ),
+    "map": Translator._map,
+    "compare": Translator._compare,
     "logic": Translator._logic,
     "matrix": lambda self, node, known: matrices.listed(
         self.ctx, [self.scalar(arg, known) for arg in node.args], node.columns
     ),
-    "index": Translator._indexed,
-    "reduce": lambda self, node, known: folds.reduced(self.matrix(node.args[0], known), node.kind),
-    "fold": lambda self, node, known: folds.folded(self, node, known),
-    "apply": Translator._applied,
+    "index": Translator._index,
+    "reduce": lambda self, node, known: folds.of_reduction(self.matrix(node.args[0], known), node.kind),
+    "fold": folds.of_fold,
+    "apply": Translator._apply,
     "det": Translator._determinant,
     **dict.fromkeys(("eigenvalues", "eigenvectors"), Translator._eigen),
 }

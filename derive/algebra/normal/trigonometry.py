@@ -9,26 +9,26 @@ from derive.algebra.normal import scalars
 from derive.algebra.normal.context import Context
 from derive.algebra.normal.poly import HALF, ONE, ZERO, GiveUp, Number, Poly
 
-Turn = tuple[Poly, Poly]
+CosSin = tuple[Poly, Poly]
 LARGEST_MULTIPLE = 24
 
 
-def turn(ctx: Context, angle: Poly) -> Turn:
-    """The cosine and the sine."""
+def cos_sin(ctx: Context, angle: Poly) -> CosSin:
+    """The cosine and the sine of the angle."""
     result = ONE, ZERO
     angle = ctx.canonical(angle)
     for term, coefficient in angle.terms.items():
-        result = _added(result, _of_multiple(ctx, Poly({term: 1}), coefficient))
+        result = _of_sum(result, _of_multiple(ctx, Poly({term: 1}), coefficient))
     if len(angle.terms) > 1:
         ctx.note("the addition formulas")
     return result
 
 
-def _added(a: Turn, b: Turn) -> Turn:
+def _of_sum(a: CosSin, b: CosSin) -> CosSin:
     return a[0] * b[0] - a[1] * b[1], a[1] * b[0] + a[0] * b[1]
 
 
-def _of_multiple(ctx: Context, unit: Poly, coefficient: Number) -> Turn:
+def _of_multiple(ctx: Context, unit: Poly, coefficient: Number) -> CosSin:
     if coefficient < 0:
         cosine, sine = _of_multiple(ctx, unit, -coefficient)
         return cosine, -sine
@@ -42,20 +42,20 @@ def _of_multiple(ctx: Context, unit: Poly, coefficient: Number) -> Turn:
     else:
         parts = lcm(ctx.angle_parts.get(unit, 1), coefficient.denominator)
         if coefficient * parts > LARGEST_MULTIPLE:
-            return _plain(ctx, unit * coefficient)
+            return _as_atoms(ctx, unit * coefficient)
         ctx.angle_parts[unit] = parts
-        step, count = _plain(ctx, unit * Fraction(1, parts)), coefficient * parts
+        step, count = _as_atoms(ctx, unit * Fraction(1, parts)), coefficient * parts
         if count > 1:
             ctx.note("the addition formulas")
     if count > LARGEST_MULTIPLE:
         raise GiveUp
     result = ONE, ZERO
     for _ in range(int(count)):
-        result = _added(result, step)
+        result = _of_sum(result, step)
     return result
 
 
-def _plain(ctx: Context, angle: Poly) -> Turn:
+def _as_atoms(ctx: Context, angle: Poly) -> CosSin:
     sine, cosine = ctx.atom("sin", angle), ctx.atom("cos", angle)
     cosine.overflow = 2, 1 - sine.poly * sine.poly
     return cosine.poly, sine.poly

@@ -6,7 +6,7 @@ from functools import cached_property, reduce
 
 from derive.algebra.normal import index_graph, matrices, scalars, sums
 from derive.algebra.normal.context import Context
-from derive.algebra.normal.poly import ONE, Atom, Monomial, Poly, magnitude, monomial
+from derive.algebra.normal.poly import ONE, Atom, Monomial, Poly, add_term, magnitude, monomial
 
 
 class Letter:
@@ -86,8 +86,12 @@ def transposed(word: Word) -> Word:
     return tuple(own.transposed for own in reversed(word))
 
 
+def transposed_terms(terms: Words) -> Words:
+    return {transposed(word): coefficient for word, coefficient in terms.items()}
+
+
 def level(word: Word) -> tuple:
-    """The part of a word's place in the order that its transpose shares."""
+    """The part of a word's sort key that its transpose shares."""
     return sum(own.weight for own in word), len(word), tuple(sorted((own.family for own in word), reverse=True))
 
 
@@ -96,22 +100,15 @@ def order(word: Word) -> tuple:
 
 
 def is_broken(word: Word) -> bool:
-    """Whether it passes through size 1, as u vᵀ does."""
+    """Whether the word passes through size 1, as u vᵀ does."""
     return any(own.cols == ONE for own in word[:-1])
-
-
-def add(terms: Words, word: Word, coefficient: Poly) -> None:
-    if total := terms[word] + coefficient if word in terms else coefficient:
-        terms[word] = total
-    else:
-        terms.pop(word, None)
 
 
 def product(a: Words, b: Words) -> Words:
     terms: Words = {}
     for left, c in a.items():
         for right, d in b.items():
-            add(terms, left + right, c * d)
+            add_term(terms, left + right, c * d)
     return terms
 
 
@@ -133,6 +130,7 @@ def squares(word: Word) -> list[Word]:
 
 
 def read(m: matrices.Matrix, settled: bool = True) -> Words:
+    """The matrix as a sum of words with scalar coefficients; with `settled`, under the equations in force."""
     ctx = m.ctx
     row, col = ctx.position(m.rows), ctx.position(m.cols)
     body = ctx.settle(m.at(row, col)) if settled else m.at(row, col)
@@ -141,7 +139,7 @@ def read(m: matrices.Matrix, settled: bool = True) -> Words:
     for term, coefficient in body.terms.items():
         inside = tuple(pair for pair in term if any(index in ends for index in pair[0].indices))
         scale = Poly({tuple(pair for pair in term if pair not in inside): coefficient})
-        add(terms, of_term(ctx, inside, row.atom, col.atom) if ends else (), scale)
+        add_term(terms, of_term(ctx, inside, row.atom, col.atom) if ends else (), scale)
     return terms
 
 
@@ -163,7 +161,7 @@ def of_term(ctx: Context, term: Monomial, row: Atom | None, col: Atom | None) ->
 
 
 def _walk(ctx: Context, factors: index_graph.Factors, nodes: list[Atom], here: Atom, end: Atom | None) -> Word | None:
-    """The letters on the path from an index to `end`, or to a vector. It takes what it passes out of the lists."""
+    """The letters on the path from `here` to `end`, or to a vector. Removes what it passes from the two lists."""
     word: list[Letter] = []
     while True:
         nodes.remove(here)

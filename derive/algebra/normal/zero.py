@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import islice, permutations, product
+from itertools import combinations, islice, permutations, product
 
 from derive.algebra.normal import completion, factoring, rebuild, reduction, scalars, signs, sums
 from derive.algebra.normal.context import Context
@@ -40,7 +40,7 @@ def vanishes(ctx: Context, p: Poly, splits: int = MOST_SPLITS) -> bool:
         ctx.note("each case of the assumption")
         return _in_each(ctx, p, choices, splits)
     has_equations = any(known.general and known.signs == signs.NIL for known in ctx.scope.known)
-    if splits and (has_equations or any(_is_tangled(inner) for atom in cleared.atoms for inner in atom.support)):
+    if splits and (has_equations or any(_may_cancel(inner) for atom in cleared.atoms for inner in atom.support)):
         for _, body in summands(ctx, cleared, 1):
             if vanishes(ctx, body, max(splits - 3, 0)):
                 return True
@@ -51,7 +51,7 @@ def vanishes(ctx: Context, p: Poly, splits: int = MOST_SPLITS) -> bool:
     return False
 
 
-def _is_tangled(atom: Atom) -> bool:
+def _may_cancel(atom: Atom) -> bool:
     """Whether, under a sum, the atom may hide a cancellation."""
     return bool(atom.indices) and (atom.kind in ("base", "abs", "sign", "function", "delta", "above", "order"))
 
@@ -63,7 +63,7 @@ def kinks(p: Poly) -> list[Atom]:
 
 
 def alternatives(ctx: Context, p: Poly) -> list[Case]:
-    """Cases that bear on p, one of which the assumptions say is true."""
+    """The cases of an assumed disjunction, or of a product assumed zero, that is relevant to p."""
     found = list(ctx.scope.choices)
     for known in signs.instances(ctx, p):
         if known.signs == signs.NIL:
@@ -92,7 +92,8 @@ def cases(ctx: Context, atom: Atom) -> list[Case]:
         return [(p, signs.NONNEGATIVE), (-p - 1, signs.NONNEGATIVE)]
     if atom.kind == "abs":
         return [(p, signs.NONNEGATIVE), (p, signs.NEGATIVE)]
-    choices = (signs.NIL, signs.NONZERO) if atom.kind in ("delta", "function") else (1, 2, 4)
+    is_two_way = atom.kind in ("delta", "function")
+    choices = [signs.NIL, signs.NONZERO] if is_two_way else [signs.NEGATIVE, signs.NIL, signs.POSITIVE]
     return [(p, choice) for choice in choices if choice & signs.sign(ctx, p)]
 
 
@@ -120,7 +121,7 @@ def is_impossible(ctx: Context) -> bool:
 
 
 def restricted(ctx: Context, p: Poly) -> Poly:
-    """p as it reads in the present case."""
+    """p simplified under the facts of the current case."""
     return rebuild.refresh(ctx, reduction.settle(ctx, p))
 
 
@@ -147,10 +148,9 @@ def _readings(ctx: Context, term: Monomial, indices: list[Atom]) -> list[tuple[i
     if missing and not signs.holds(ctx, size, signs.POSITIVE):
         return []
     scored = []
-    for chosen in permutations(fitting, len(indices) - missing):
-        if [index.serial for index in chosen] == sorted(index.serial for index in chosen):
-            touching = [atom for atom in body.atoms for index in chosen if index in atom.indices]
-            scored.append((sum(4 if atom.kind != "entry" else 1 for atom in touching), chosen))
+    for chosen in combinations(fitting, len(indices) - missing):
+        touching = [atom for atom in body.atoms for index in chosen if index in atom.indices]
+        scored.append((sum(4 if atom.kind != "entry" else 1 for atom in touching), chosen))
     readings: dict[Poly, int] = {}
     for score, chosen in sorted(scored, key=lambda pair: -pair[0])[: 2 * MOST_READINGS]:
         inner = sums.summed(ctx, [index for index in bound if index not in chosen], body)

@@ -21,7 +21,7 @@ _NEGATED = {"=": "!=", "!=": "=", "<": ">=", "<=": ">", ">": "<=", ">=": "<"}
 
 
 class Requirement(NamedTuple):
-    """A comparison that holds in every entry, at each turn of the loops around it, outermost first."""
+    """A comparison that holds in every entry, at each iteration of the loops around it, outermost first."""
 
     test: Node
     loops: tuple[Node, ...] = ()
@@ -34,7 +34,7 @@ class Requirement(NamedTuple):
 
 
 def requirements(nodes: Iterable[Node], tests: Callable[[Node], Iterable[Node]] | None = None) -> list[Requirement]:
-    """Inner ones first. The trees hold no names to open, and no calls. `tests` may say what else each node needs."""
+    """What unfolded trees need to have values, inner ones first. `tests` replaces the usual needs of a node."""
     found: dict[Requirement, None] = {}
     seen: set[tuple[Node, tuple[Node, ...]]] = set()
 
@@ -102,29 +102,28 @@ class Instance(NamedTuple):
 def instances(reader: Translator, requirement: Requirement) -> Iterator[Instance]:
     """The requirement as the signs that polynomials may have, for all values of some indices."""
     test = requirement.test
-    for known, indices, is_filtered in _turns(reader, requirement.loops, {}, (), False):
+    for known, indices, is_filtered in _iterations(reader, requirement.loops, {}, (), False):
         m = reader.matrix(build.sub(*test.args), known)
         for i, j in product(matrices.positions(reader.ctx, m.rows), matrices.positions(reader.ctx, m.cols)):
             p = reduction.settle(reader.ctx, m.at(i, j))
             yield Instance(p, signs.OF_RELATION[test.relation], (*indices, *i.indices, *j.indices), is_filtered)
 
 
-def _turns(
+def _iterations(
     reader: Translator, around: tuple[Node, ...], known: Locals, indices: tuple[Atom, ...], is_filtered: bool
 ) -> Iterator[tuple[Locals, tuple[Atom, ...], bool]]:
     if not around:
         yield known, indices, is_filtered
         return
-    ctx, turns = reader.ctx, folds.range_of(reader, around[0], known)
-    written_out = ctx.is_written_out(turns.size)
-    for k in [Poly.of(k + 1) for k in range(int(turns.size.constant))] if written_out else [ctx.index(turns.size).poly]:
-        if taken := turns.taken(turns.value(k)):
-            inner = {**known, around[0].args[0]: turns.value(k)}
-            yield from _turns(reader, around[1:], inner, (*indices, *k.indices), is_filtered or taken != ONE)
+    ctx, loop_range = reader.ctx, folds.range_of(reader, around[0], known)
+    for k in matrices.positions(ctx, loop_range.size):
+        if taken := loop_range.taken(loop_range.value(k)):
+            inner = {**known, around[0].args[0]: loop_range.value(k)}
+            yield from _iterations(reader, around[1:], inner, (*indices, *k.indices), is_filtered or taken != ONE)
 
 
 def is_evident(reader: Translator, requirement: Requirement) -> bool:
-    """Whether the facts in force already say so."""
+    """Whether the facts in force imply the requirement."""
     if _is_evident_by_form(reader, requirement):
         return True
     return all(signs.holds(reader.ctx, found.poly, found.allowed) for found in instances(reader, requirement))
@@ -147,22 +146,21 @@ def take(reader: Translator, wanted: Iterable[Requirement]) -> list[Requirement]
     """Takes the requirements as facts, and returns those that said something new."""
     ctx, new = reader.ctx, []
     for requirement in wanted:
-        doubtful = [found for found in instances(reader, requirement) if not signs.holds(ctx, *found[:2])]
-        is_evident = bool(doubtful) and _is_evident_by_form(reader, requirement)
-        for p, allowed, indices, is_filtered in doubtful:
+        unproved = [found for found in instances(reader, requirement) if not signs.holds(ctx, *found[:2])]
+        is_evident = bool(unproved) and _is_evident_by_form(reader, requirement)
+        for p, allowed, indices, is_filtered in unproved:
             if not is_filtered and not signs.sign(ctx, p) & allowed:
                 raise GiveUp
             unused = [index for index in indices if index not in p.indices]
             # A requirement that may never be reached says nothing, and the rewrites that it allows are unsafe.
-            if not is_evident and (
-                (is_filtered and unused) or not all(signs.holds(ctx, index.arg, signs.POSITIVE) for index in unused)
-            ):
+            is_reached = is_evident or all(not is_filtered and signs.holds(ctx, i.arg, signs.POSITIVE) for i in unused)
+            if not is_reached:
                 raise GiveUp
             if not requirement.inverted and requirement.test.args[1] is build.ZERO:
                 allowed &= form_sign(reader, requirement.test.args[0])
             if is_evident or not is_filtered:
                 signs.learn(ctx, p, allowed, p.indices, "" if is_evident else "where it is defined")
-        if doubtful:
+        if unproved:
             ctx.scope.memory.clear()
             new += [] if is_evident else [requirement]
     return new

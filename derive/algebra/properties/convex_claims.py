@@ -20,7 +20,7 @@ from derive.core.tree import Node
 
 
 class Convexity(Composition):
-    """Takes its signs from the facts in force."""
+    """The rules of composition with signs from the facts in force, and rules from calculus where those fail."""
 
     def __init__(self, reader: Translator, variable: Node, oracle: Oracle) -> None:
         super().__init__([variable])
@@ -37,16 +37,14 @@ class Convexity(Composition):
         rules = [self._of_extreme_eigenvalue, *super()._rules(node)]
         if node.op not in (*REARRANGING, "neg"):
             rules += [self._by_second_derivative, self._by_pieces]
-        return [partial(_tried, rule) for rule in rules]
+        return [partial(_try_rule, rule) for rule in rules]
 
     def _spend(self) -> None:
         self.ctx.spend()
 
     def _locals(self, loops: Loops) -> Locals:
         if loops not in self._indices:
-            outer = self._locals(loops[:-1])
-            turns = folds.range_of(self.reader, loops[-1], outer)
-            self._indices[loops] = {**outer, loops[-1].args[0]: turns.value(self.ctx.index(turns.size).poly)}
+            self._indices[loops] = folds.bind_index(self.reader, loops[-1], self._locals(loops[:-1]))
         return self._indices[loops]
 
     def _signs(self, node: Node, loops: Loops) -> int:
@@ -78,11 +76,11 @@ class Convexity(Composition):
         return say(self._is(node, side), ": it is the extreme value of the linear functions vᵀMv over unit vectors v.")
 
     def _by_second_derivative(self, node: Node, side: int, loops: Loops) -> Argument | None:
-        moving = self.reader.atom(self.variable)
+        variable_atom = self.reader.atom(self.variable)
         argument: list[object] = []
         for p in self.reader.matrix(node, self._locals(loops)).entries():
-            along = second_derivative.any_direction(self.ctx, moving)
-            second = second_derivative.second_derivative(self.ctx, p, moving, along)
+            along = second_derivative.any_direction(self.ctx, variable_atom)
+            second = second_derivative.second_derivative(self.ctx, p, variable_atom, along)
             reasons = self.oracle(second * side)
             if reasons is None:
                 return None
@@ -108,13 +106,12 @@ class Convexity(Composition):
         p, x = self.reader.scalar(outer, self._locals(loops)) * side, self.reader.atom(inner)
         if not zero.kinks(p):
             return None
-        pieces = second_derivative.piecewise_convex(
-            self.ctx, outer if side == CONVEX else build.neg(outer), p, x, self.oracle
-        )
+        signed = outer if side == CONVEX else build.neg(outer)
+        pieces = second_derivative.piecewise_convex(self.ctx, signed, p, x, self.oracle)
         return because([pieces], "So ", self._is(node, side), ".")
 
 
-def _tried(rule: Rule, node: Node, side: int, loops: Loops) -> Argument | None:
+def _try_rule(rule: Rule, node: Node, side: int, loops: Loops) -> Argument | None:
     with suppress(GiveUp):
         return rule(node, side, loops)
     return None

@@ -98,7 +98,7 @@ class Composition(ABC):
 
     def _by_form(self, node: Node, side: int, loops: Loops) -> Argument | None:
         word, args = _WORDS[side], node.args
-        steady = [not self._moves(arg) for arg in args]
+        is_constant = [not self._moves(arg) for arg in args]
         match node.op:
             case "add" | "sub":
                 parts = self._all([(args[0], side), (args[1], side if node.op == "add" else -side)], loops)
@@ -106,16 +106,16 @@ class Composition(ABC):
             case "neg":
                 inner = self._curved(args[0], -side, loops)
                 return because([inner], "So ", self._is(node, side), ".")
-            case "mul" | "matmul" | "div" if steady[1] or (steady[0] and node.op != "div"):
-                scale, body = args[::-1] if steady[1] else args
+            case "mul" | "matmul" | "div" if is_constant[1] or (is_constant[0] and node.op != "div"):
+                scale, body = args[::-1] if is_constant[1] else args
                 if sign := self._weight(scale, loops):
                     return self._curved(body, side * sign, loops)
-            case "div" if steady[0] and self._sign(args[0], loops) == side:
+            case "div" if is_constant[0] and self._sign(args[0], loops) == side:
                 reciprocal = node if side == CONVEX else build.div(build.ONE, args[1])
                 return self._of_power(reciprocal, args[1], -1, CONVEX, loops)
-            case "pow" if steady[1] and (exponent := self._exponent(args[1], loops)) is not None:
+            case "pow" if is_constant[1] and (exponent := self._exponent(args[1], loops)) is not None:
                 return self._of_power(node, args[0], exponent, side, loops)
-            case "index" if all(steady[1:]):
+            case "index" if all(is_constant[1:]):
                 return self._curved(args[0], side, loops)
             case "reduce" | "fold":
                 return self._of_loop(node, side, loops)
@@ -128,7 +128,7 @@ class Composition(ABC):
         return None
 
     def _size_grows(self, node: Node, loops: Loops) -> Argument | None:
-        """That a convex function of |node| that grows with it is convex."""
+        """The reasons why |node| is convex: the node is affine, convex and nonnegative, or concave and nonpositive."""
         if self._is_affine(node):
             return ()
         sign = self._sign(node, loops)
@@ -180,7 +180,7 @@ class Composition(ABC):
         return []
 
     def _inside(self, loop: Node, loops: Loops) -> Loops | None:
-        """The loops around the body of one, if its turns do not depend on the variables."""
+        """The loops around the body of one, if its range and filter do not depend on the variables."""
         return None if self._moves(loop.args[1]) or self._moves(loop.args[3]) else (*loops, loop)
 
     def _of_loop(self, node: Node, side: int, loops: Loops) -> Argument | None:
@@ -213,11 +213,7 @@ class Composition(ABC):
     def _as_norm(self, node: Node, side: int, loops: Loops) -> Argument | None:
         is_root = (node.op, node.function) == ("map", "sqrt")
         root = constant(node.args[1]) if node.op == "pow" else Fraction(1, 2) if is_root else None
-        if (
-            side != CONVEX
-            or root is None
-            or not 0 < root < 1
-            or not self._is_sum_of_powers(node.args[0], 1 / root, loops)
-        ):
+        is_norm = side == CONVEX and root and 0 < root < 1 and self._is_sum_of_powers(node.args[0], 1 / root, loops)
+        if not is_norm:
             return None
         return say(self._is(node), " by Minkowski's inequality, as it is a norm of an affine function.")

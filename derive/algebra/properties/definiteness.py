@@ -50,7 +50,7 @@ class Definiteness:
         return (left.rows, left.cols) == (right.rows, right.cols) and (left - right).is_zero()
 
     def _nonnegative(self, node: Node, known: Locals) -> Argument | None:
-        """That no entry is negative."""
+        """An argument that no entry is negative."""
         if not conditions.form_sign(self.reader, node) & signs.NEGATIVE:
             return ()
         return together([self.oracle(p) for p in self.reader.matrix(node, known).entries()])
@@ -69,7 +69,7 @@ class Definiteness:
         args = node.args
         what = that("kernel", node, *points) if points else that("psd", node)
 
-        def is_steady(part: Node) -> bool:
+        def is_constant(part: Node) -> bool:
             return not any(point in part.free for point in points)
 
         if node.op == "add" and (first := check(args[0], known)) is not None:
@@ -78,21 +78,20 @@ class Definiteness:
             is_scaling = any(check(arg, known) == () for arg in args)
             why = "Scaling by what is not negative keeps that, so " if is_scaling else "By the Schur product theorem, "
             return because([first, check(args[1], known)], why, what, ".")
-        if node.op == "pow" and args[1].is_scalar and is_steady(args[1]):
+        if node.op == "pow" and args[1].is_scalar and is_constant(args[1]):
             exponent = self.reader.scalar(args[1], known)
             if signs.is_integer(exponent) and signs.holds(self.ctx, exponent, signs.NONNEGATIVE):
                 return because([check(args[0], known)], "By the Schur product theorem, the power ", what, ".")
         if (node.op, node.function) == ("map", "exp"):
             why = "The exponential is a sum of powers with positive weights, so "
             return because([check(args[0], known)], why, what, ".")
-        if (node.op, node.kind) == ("fold", "sum") and is_steady(args[1]) and is_steady(args[3]):
-            turns = folds.range_of(self.reader, node, known)
-            inside = {**known, args[0]: turns.value(self.ctx.index(turns.size).poly)}
+        if (node.op, node.kind) == ("fold", "sum") and is_constant(args[1]) and is_constant(args[3]):
+            inside = folds.bind_index(self.reader, node, known)
             return because([check(args[2], inside)], "As a sum of such, ", what, ".")
         return None
 
     def matrix(self, node: Node, known: Locals | None = None) -> Argument | None:
-        """That the matrix is symmetric and positive semidefinite."""
+        """An argument that the matrix is symmetric and positive semidefinite."""
         known = known or {}
         if node.is_scalar:
             return because([self._nonnegative(node, known)], that("nonnegative", node), ".")
@@ -175,16 +174,16 @@ class Definiteness:
 
     def _on_indices(self, gram: Node) -> Argument | None:
         u, v, body = gram.args[0], gram.args[2].args[0], gram.args[2].args[2]
-        turns = folds.range_of(self.reader, gram, {})
-        known = {index: turns.value(self.ctx.index(turns.size).poly) for index in (u, v)}
+        loop_range = folds.range_of(self.reader, gram, {})
+        known = {index: loop_range.value(self.ctx.index(loop_range.size).poly) for index in (u, v)}
         return self.kernel(body, u, v, known)
 
     def kernel(self, body: Node, u: Node, v: Node, known: Locals | None = None) -> Argument | None:
-        """That the body, as a function of u and v, has a positive semidefinite Gram matrix on any points."""
+        """An argument that the body, as a function of u and v, has a semidefinite Gram matrix on any points."""
         argument = self._kernel(u, v, body, known or {})
-        return (
-            say("As a constant that is not negative, ", that("kernel", body, u, v), ".") if argument == () else argument
-        )
+        if argument == ():
+            return say("As a constant that is not negative, ", that("kernel", body, u, v), ".")
+        return argument
 
     def _kernel(self, u: Node, v: Node, node: Node, known: Locals) -> Argument | None:
         if not node.is_scalar:
@@ -198,7 +197,7 @@ class Definiteness:
         )
 
     def _mirrors(self, u: Node, v: Node, a: Node, b: Node, known: Locals) -> bool:
-        """Whether the two are one function, of u and of v."""
+        """Whether a and b are the same function, one of u and the other of v."""
         return any(
             y not in a.free and x not in b.free and self._same(substitute(a, {x: y}), b, known)
             for x, y in ((u, v), (v, u))
@@ -232,7 +231,7 @@ class Definiteness:
         return None
 
     def _reciprocal(self, u: Node, v: Node, node: Node, known: Locals) -> Argument | None:
-        """That 1/node is a kernel."""
+        """An argument that 1/node is a kernel."""
         whole, args = that("kernel", build.div(build.ONE, node), u, v), node.args
         if (node.op, node.function) == ("map", "max") and self._mirrors(u, v, args[0], args[1], known):
             why = ": it is the minimum of two reciprocals, which are positive."
@@ -251,29 +250,23 @@ class Definiteness:
         gap = inner.args[1].args[0] if (inner.args[1].op, inner.args[1].function) == ("map", "abs") else None
         if gap is None or gap.op != "sub" or not self._mirrors(u, v, gap.args[0], gap.args[1], known):
             return None
-        return say(
-            that("kernel", node, u, v), ": it is the overlap of two intervals, an inner product of their indicators."
-        )
+        why = ": it is the overlap of two intervals, an inner product of their indicators."
+        return say(that("kernel", node, u, v), why)
 
     def _of_entries(self, u: Node, v: Node, node: Node, known: Locals) -> Argument | None:
         if node.op == "fold":
-            index, source, body, condition = node.args
+            _, source, body, condition = node.args
             if {u, v} & {*source.free, *condition.free}:
                 return None
-            turns = folds.range_of(self.reader, node, known)
-            inside = {**known, index: turns.value(self.ctx.index(turns.size).poly)}
+            inside = folds.bind_index(self.reader, node, known)
         elif node.args[0].shape.is_column:
             index = fresh_local("i", node, *known)
             body = _entry(node.args[0], index)
             inside = {**known, index: self.ctx.index(self.reader.matrix(node.args[0], known).rows).poly}
         else:
             return None
-        return because(
-            [self._kernel(u, v, body, inside)],
-            "Sums and products of kernels are kernels, so ",
-            that("kernel", node, u, v),
-            ".",
-        )
+        why = "Sums and products of kernels are kernels, so "
+        return because([self._kernel(u, v, body, inside)], why, that("kernel", node, u, v), ".")
 
     def _inner_product(self, u: Node, v: Node, node: Node, known: Locals) -> Argument | None:
         parts = factors_of(node)

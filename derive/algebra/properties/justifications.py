@@ -1,4 +1,4 @@
-"""What the closure rules hand back: the steps of an argument, and whom they ask about a sign."""
+"""The arguments that the closure rules return, and the oracle that they ask about signs."""
 
 from __future__ import annotations
 

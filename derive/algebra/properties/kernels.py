@@ -20,9 +20,6 @@ class Kernels:
     def _is_mixed(self, p: Poly) -> bool:
         return p.mentions(self.u) and p.mentions(self.v)
 
-    def _mixed(self, p: Poly) -> Poly:
-        return Poly.total(part for part in p.parts() if self._is_mixed(part))
-
     def _is_symmetric(self, p: Poly) -> bool:
         swapped = rebuild.substitute(self.ctx, p, {self.u: self.v.poly, self.v: self.u.poly})
         return zero.vanishes(self.ctx, p - swapped)
@@ -39,7 +36,7 @@ class Kernels:
             return self._by_definition(p)
         argument = self._as_product(p)
         if argument is None and len(p.terms) > 1:
-            plain = Poly.total(part for part in p.parts() if self._is_separable(part))
+            plain = p.select(self._is_separable)
             parts = [self.of(part) for part in [plain, *(p - plain).parts()]]
             argument = because(parts, "As a sum of kernels, ", self._is(p), ".")
         return self._centred(p) if argument is None else argument
@@ -49,9 +46,7 @@ class Kernels:
         ctx = self.ctx
         if self.u.kind not in ("letter", "symbol") or len(p.terms) < 2 or not signs.is_total(ctx, p):
             return None
-        origin = ZERO
-        if self.u.kind == "letter":
-            origin = matrices.table(matrices.view(ctx, self.u) * ZERO).poly
+        origin = matrices.origin(ctx, self.u) if self.u.kind == "letter" else ZERO
         if any(known.reason != signs.SQUARES and known.poly.mentions(self.u) for known in ctx.scope.known):
             return None
         if not zero.vanishes(ctx, rebuild.substitute(ctx, p, {self.v: origin})):
@@ -129,31 +124,28 @@ class Kernels:
     def _exponential(self, exponent: Poly) -> Argument | None:
         whole = scalars.exp(self.ctx, exponent)
         if (inner := self.of(exponent)) is not None:
-            return because(
-                [inner], "The exponential is a sum of powers with positive weights, so ", self._is(whole), "."
-            )
+            why = "The exponential is a sum of powers with positive weights, so "
+            return because([inner], why, self._is(whole), ".")
         return because([self._distance(-exponent)], "By Schoenberg's theorem, ", self._is(whole), ".")
 
     def _distance(self, p: Poly) -> Argument | None:
-        """That p is conditionally negative definite, as a squared distance is. Terms in one point do not matter."""
-        mixed = self._mixed(p)
+        """An argument that p is conditionally negative definite, ignoring the terms in only one of the points."""
+        mixed = p.select(self._is_mixed)
         if not self._is_symmetric(p):
             return None
-        plain = Poly.total(part for part in mixed.parts() if self._is_separable(part))
+        plain = mixed.select(self._is_separable)
         premises = []
         if plain or not mixed:
             premises.append(because([self.of(-plain)], "So ", self._is(p - mixed + plain, "distance"), "."))
-        for part in (mixed - plain).parts():
-            premises.append(self._distance_term(part))
-        return together(premises)
+        return together([*premises, *map(self._distance_term, (mixed - plain).parts())])
 
     def _distance_term(self, p: Poly) -> Argument | None:
         ctx, (term,) = self.ctx, p.terms
-        moving = [pair for pair in term if self.u in pair[0].support or self.v in pair[0].support]
-        scale = Poly({tuple(pair for pair in term if pair not in moving): p.lead})
-        if len(moving) != 1 or not signs.holds(ctx, scale, signs.NONNEGATIVE):
+        varying = [pair for pair in term if self.u in pair[0].support or self.v in pair[0].support]
+        scale = Poly({tuple(pair for pair in term if pair not in varying): p.lead})
+        if len(varying) != 1 or not signs.holds(ctx, scale, signs.NONNEGATIVE):
             return self.of(-p)
-        ((atom, power),) = moving
+        ((atom, power),) = varying
         if atom.kind == "sum" and power == 1:
             return self._distance(ctx.opened(atom)[1])
         if atom.kind == "log" and power == 1 and signs.holds(ctx, atom.arg, signs.POSITIVE):
@@ -161,6 +153,5 @@ class Kernels:
         inner, power = (atom.arg * atom.arg, power * HALF) if atom.kind == "abs" else (atom.arg, power)
         if atom.kind not in ("abs", "base") or not 0 < power <= 1:
             return None
-        return because(
-            [self._distance(inner)], "By Schoenberg's theorem on powers up to 1, ", self._is(p, "distance"), " too."
-        )
+        why = "By Schoenberg's theorem on powers up to 1, "
+        return because([self._distance(inner)], why, self._is(p, "distance"), " too.")

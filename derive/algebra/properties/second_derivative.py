@@ -1,4 +1,4 @@
-"""Convexity by calculus: the second derivative along a line, and the slopes on either side of each kink."""
+"""Convexity by calculus: the second derivative along a line, and the first on either side of each kink."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ MOST_KINKS = 5
 
 
 def any_direction(ctx: Context, variable: Atom) -> Atom | None:
-    """One in which a matrix can move. A scalar needs none."""
+    """An arbitrary direction in which a matrix variable can move; None for a scalar."""
     if variable.kind != "letter":
         return None
     return matrices.arbitrary(ctx, variable.arg, variable.args[1], variable.properties & {"symmetric", "diagonal"})
@@ -37,10 +37,7 @@ class Piece(NamedTuple):
 
 
 def piecewise_convex(ctx: Context, f: Node, p: Poly, x: Atom, oracle: Oracle) -> Argument | None:
-    """A function of a scalar is convex if each piece is, and at each kink it is continuous and turns upwards.
-
-    p is the normal form of f.
-    """
+    """Shows that f, with normal form p, is convex in x on each piece, and continuous and turning upwards at kinks."""
     pieces = _pieces(ctx, p, x, None, None, oracle, MOST_KINKS)
     if pieces is None:
         return None
@@ -55,7 +52,7 @@ def piecewise_convex(ctx: Context, f: Node, p: Poly, x: Atom, oracle: Oracle) ->
             return None
     ends = [[x.poly + side if end is None else end for end, side in zip(piece[:2], (-1, 1))] for piece in pieces]
     each = [that("slope", f, x, *own, piece.slope) for piece, own in zip(pieces, ends)]
-    listed = [part for slope in each for part in (", then ", slope)][1:]
+    listed = [part for clause in each for part in (", then ", clause)][1:]
     opening = (that("rising slope", f, x), ", within a piece or where two meet. From left to right it is ")
     return say(*opening, *listed, ".")
 
@@ -80,11 +77,9 @@ def _pieces(
     found: list[Piece] = []
     for side, start, end in ((signs.NEGATIVE, low, place), (signs.POSITIVE, place, high)):
         with zero.supposing(ctx, (x.poly - place, side)):
-            inside = (
-                []
-                if zero.is_impossible(ctx)
-                else _pieces(ctx, rebuild.refresh(ctx, p), x, start, end, oracle, splits - 1)
-            )
+            if zero.is_impossible(ctx):
+                continue
+            inside = _pieces(ctx, rebuild.refresh(ctx, p), x, start, end, oracle, splits - 1)
         if inside is None:
             return None
         found += inside

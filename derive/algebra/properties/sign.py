@@ -7,18 +7,8 @@ from collections.abc import Callable
 from fractions import Fraction
 from functools import lru_cache, reduce
 
-from derive.algebra.sign_sets import (
-    ANY,
-    NEGATIVE,
-    NIL,
-    NONNEGATIVE,
-    POSITIVE,
-    of_function,
-    of_number,
-    plus,
-    raised,
-    times,
-)
+from derive.algebra import sign_sets
+from derive.algebra.sign_sets import ANY, NEGATIVE, NIL, NONNEGATIVE, POSITIVE, of_number, plus, raised, times
 from derive.core import build
 from derive.core.tree import Node, Size
 
@@ -73,7 +63,7 @@ def _from_parts(node: Node, of: Callable[[Node], int]) -> int:
             exponent = constant(b)
             return raised(of(a), exponent) if exponent else ANY if of(a) & NEGATIVE else of(a) | POSITIVE
         case "map", _:
-            return of_function(node.function, *map(of, node.args))
+            return sign_sets.of_function(node.function, *map(of, node.args))
         case "norm", _:
             return NONNEGATIVE
         case "matmul", (a, b) if node.is_scalar and (build.transpose(b) is a or build.transpose(a) is b):
@@ -84,8 +74,8 @@ def _from_parts(node: Node, of: Callable[[Node], int]) -> int:
             if node.kind == "prod":
                 return ANY if of(body) & NEGATIVE else of(body) | POSITIVE
             # A fold has as many terms as the column that it would stack of scalars.
-            terms = (
-                body if node.op == "reduce" else build.fold("vcat", node.args[0], node.args[1], build.ONE, node.args[3])
-            )
+            terms = body
+            if node.op == "fold":
+                terms = build.fold("vcat", node.args[0], node.args[1], build.ONE, node.args[3])
             return summed(of(body), build.entry_count(terms.shape)) if node.kind == "sum" else of(body)
     return reduce(operator.or_, map(of, node.args)) if node.op in PICKING else ANY

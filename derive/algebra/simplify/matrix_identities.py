@@ -24,9 +24,8 @@ def units(size: Node, chosen: Node) -> Node:
 
 def unit_position(node: Node) -> tuple[Node, Node] | None:
     """The row and column of the only 1 in a unit vector."""
-    if node.op == "index" and node.args[0].op == "eye" and node.args[1] is ALL and _is_one_place(node.args[2]):
-        return node.args[2], ONE
-    return None
+    column = _chosen_columns(node)
+    return (column, ONE) if column and _is_one_place(column) else None
 
 
 def _is_one_place(selector: Node) -> bool:
@@ -37,7 +36,7 @@ def _chosen_columns(node: Node) -> Node | None:
     return node.args[2] if node.op == "index" and node.args[0].op == "eye" and node.args[1] is ALL else None
 
 
-def _inside(tidy: Simplifier, node: Node) -> tuple[Term, Node]:
+def _split_scalars(tidy: Simplifier, node: Node) -> tuple[Term, Node]:
     """A matrix as its scalar factors and the rest."""
     scalars, rest = tidy.term(node).split_scalars()
     return scalars, write([rest], node)
@@ -60,7 +59,7 @@ def _word(letters: list[Node]) -> Node:
     return reduce(build.times, letters)
 
 
-def _neighbours(a: Node, b: Node) -> Node | None:
+def _product_of_pair(a: Node, b: Node) -> Node | None:
     """A shorter way to write the product of two letters."""
     if a.op == "eye" or b.op == "eye":
         return b if a.op == "eye" else a
@@ -84,7 +83,7 @@ def _neighbours(a: Node, b: Node) -> Node | None:
 def _matmul(tidy: Simplifier, node: Node) -> Node:
     if any(arg.is_scalar for arg in node.args):
         return tidy.visit(build.mul(*node.args))
-    (left_scalars, left), (right_scalars, right) = (_inside(tidy, arg) for arg in node.args)
+    (left_scalars, left), (right_scalars, right) = (_split_scalars(tidy, arg) for arg in node.args)
     scalars = left_scalars.times(right_scalars)
     if not scalars.coefficient:
         return filled("zeros", node)
@@ -96,7 +95,7 @@ def _matmul(tidy: Simplifier, node: Node) -> Node:
             letters[position], scalars = opposite, scalars.scaled(-1)
     for position, (a, b) in enumerate(zip(letters, letters[1:])):
         is_inner_product = a.shape.is_row and b.shape.is_column and len(letters) > 2
-        if joined := _neighbours(a, b) or (build.times(a, b) if is_inner_product else None):
+        if joined := _product_of_pair(a, b) or (build.times(a, b) if is_inner_product else None):
             joined = tidy.visit(joined)
             rest = [*letters[:position], *[joined] * (not joined.is_scalar), *letters[position + 2 :]]
             product = _word(rest) if rest else ONE
@@ -113,13 +112,13 @@ def gather_products(tidy: Simplifier, terms: list[Term]) -> list[Term]:
             words.append((position, write([scalars]), _letters(rest.factors[0][0])))
     for count, (first, a, left) in enumerate(words):
         for second, b, right in words[count + 1 :]:
-            if joined := _gathered(a, left, b, right):
+            if joined := _gather_pair(a, left, b, right):
                 others = [term for position, term in enumerate(terms) if position not in (first, second)]
                 return gather_products(tidy, [*others[:first], *tidy.terms(joined), *others[first:]])
     return terms
 
 
-def _gathered(a: Node, left: list[Node], b: Node, right: list[Node]) -> Node | None:
+def _gather_pair(a: Node, left: list[Node], b: Node, right: list[Node]) -> Node | None:
     def both(one: Node, other: Node) -> Node:
         return build.add(build.mul(a, one), build.mul(b, other))
 
@@ -132,7 +131,7 @@ def _gathered(a: Node, left: list[Node], b: Node, right: list[Node]) -> Node | N
     # Adding whole matrices pays only where neither has to be multiplied out first.
     if left[-1] is right[-1] and len(left) == len(right) == 2:
         if left[0].op == "transpose" and right[0].op != "transpose":
-            return _gathered(b, right, a, left)
+            return _gather_pair(b, right, a, left)
         return build.times(both(left[0], right[0]), left[1])
     return None
 
@@ -141,7 +140,7 @@ def _transpose(tidy: Simplifier, node: Node) -> Node | None:
     (a,) = node.args
     if tidy.is_symmetric(a):
         return a
-    scalars, rest = _inside(tidy, a)
+    scalars, rest = _split_scalars(tidy, a)
     if scalars != UNIT:
         return _scaled(tidy, scalars, tidy.visit(build.transpose(rest)))
     match a.op:
@@ -153,16 +152,15 @@ def _transpose(tidy: Simplifier, node: Node) -> Node | None:
             return tidy.visit(build.times(*[build.transpose(arg) for arg in reversed(a.args)]))
         case "matrix" if not a.shape.is_column:
             width = a.columns
-            return build.matrix(
-                [entry for column in range(width) for entry in a.args[column::width]], len(a.args) // width
-            )
+            entries = [entry for column in range(width) for entry in a.args[column::width]]
+            return build.matrix(entries, len(a.args) // width)
         case "fold" if a.kind == "sum" and a.shape.is_row:
             return tidy.visit(build.rebuild(a, [*a.args[:2], build.transpose(a.args[2]), a.args[3]]))
         case "inv" if tidy.visit(build.transpose(a.args[0])) is a.args[0]:
             return a
     if a.op in SPREADING:
-        turned = tidy.visit(build.rebuild(a, [arg if arg.is_scalar else build.transpose(arg) for arg in a.args]))
-        return turned if _transposes(turned) <= _transposes(a) else None
+        transposed = tidy.visit(build.rebuild(a, [arg if arg.is_scalar else build.transpose(arg) for arg in a.args]))
+        return transposed if _transposes(transposed) <= _transposes(a) else None
     return None
 
 
@@ -179,11 +177,11 @@ def _index(tidy: Simplifier, node: Node) -> Node | None:
         return tidy.visit(build.index(whole, down, ONE))
     if down is ALL and whole.shape.is_row:
         return tidy.visit(build.index(whole, ONE, across))
-    pushed = None if whole.is_scalar else _pushed(node, whole, down, across)
+    pushed = None if whole.is_scalar else _push_index(node, whole, down, across)
     return pushed and tidy.visit(pushed)
 
 
-def _pushed(node: Node, whole: Node, down: Node, across: Node) -> Node | None:
+def _push_index(node: Node, whole: Node, down: Node, across: Node) -> Node | None:
     """The entries of a formula, as a formula of entries."""
     one_entry = _is_one_place(down) and _is_one_place(across)
     if whole.op in SPREADING:
@@ -213,11 +211,8 @@ def _pushed(node: Node, whole: Node, down: Node, across: Node) -> Node | None:
             return build.index(a, down, columns)
         case "fold", (variable, source, body, condition) if condition is ALWAYS and source.op == "span":
             if whole.kind == "sum":
-                return (
-                    None
-                    if variable in node.free
-                    else build.fold("sum", variable, source, build.index(body, down, across))
-                )
+                entry = build.index(body, down, across)
+                return None if variable in node.free else build.fold("sum", variable, source, entry)
             place, rest, thin = (down, (ONE, across), body.shape.is_row)
             if whole.kind == "hcat":
                 place, rest, thin = (across, (down, ONE), body.shape.is_column)
@@ -239,7 +234,7 @@ def _reduce(tidy: Simplifier, node: Node) -> Node | None:
         return a
     if node.kind != "sum":
         return None
-    scalars, rest = _inside(tidy, a)
+    scalars, rest = _split_scalars(tidy, a)
     if scalars != UNIT:
         return _scaled(tidy, scalars, tidy.visit(build.total(rest)))
     if a.op == "ones":
@@ -254,7 +249,7 @@ def _linear(tidy: Simplifier, node: Node) -> Node | None:
     (a,) = node.args
     if a.is_scalar:
         return a
-    scalars, rest = _inside(tidy, a)
+    scalars, rest = _split_scalars(tidy, a)
     if scalars != UNIT:
         return _scaled(tidy, scalars, tidy.visit(build.rebuild(node, [rest])))
     match node.op, a.op:
@@ -290,24 +285,21 @@ def _fold(tidy: Simplifier, node: Node) -> Node | None:
         and ((base.is_variable and power > 0) or base.free.keys().isdisjoint(condition.free))
     )
     if constant != UNIT:
-        return _scaled(
-            tidy, constant, tidy.visit(build.fold(node.kind, variable, source, write([varying], body), condition))
-        )
+        rest = build.fold(node.kind, variable, source, write([varying], body), condition)
+        return _scaled(tidy, constant, tidy.visit(rest))
     if condition is not ALWAYS or source.op != "span":
         return None
     if node.kind == "sum":
         count = source.shape.rows
-        is_counted = count.constant >= 0 and all(
-            times > 0 and tidy.sheet.is_size(size.name) for size, times in count.terms
-        )
-        is_counted = is_counted and not count.unknown and variable not in body.free
+        is_size = all(times > 0 and tidy.sheet.is_size(size.name) for size, times in count.terms)
+        is_counted = is_size and count.constant >= 0 and not count.unknown and variable not in body.free
         return tidy.visit(build.mul(build.size_node(count), body)) if is_counted else None
     axis = int(node.kind == "hcat")
-    whole = _all_at_once(tidy, body, variable, source, axis) if body.shape[axis] == SINGLE else None
+    whole = _vectorise(tidy, body, variable, source, axis) if body.shape[axis] == SINGLE else None
     return whole and tidy.write(tidy.terms(whole), node)
 
 
-def _all_at_once(tidy: Simplifier, body: Node, variable: Node, source: Node, axis: int) -> Node | None:
+def _vectorise(tidy: Simplifier, body: Node, variable: Node, source: Node, axis: int) -> Node | None:
     """A comprehension's body as a formula of whole vectors: [v[i]^2 for i in 1..n] as v.^2."""
     if variable not in body.free:
         return body if body.is_scalar else None
@@ -321,10 +313,10 @@ def _all_at_once(tidy: Simplifier, body: Node, variable: Node, source: Node, axi
                     return part if side == axis else build.transpose(part)
                 return None
     if body.op == "transpose":
-        inner = _all_at_once(tidy, body.args[0], variable, source, 1 - axis)
+        inner = _vectorise(tidy, body.args[0], variable, source, 1 - axis)
         return inner and build.transpose(inner)
     if body.op in SPREADING and all(arg.shape == body.shape or variable not in arg.free for arg in body.args):
-        parts = [_all_at_once(tidy, arg, variable, source, axis) for arg in body.args]
+        parts = [_vectorise(tidy, arg, variable, source, axis) for arg in body.args]
         return None if None in parts else build.rebuild(body, [part for part in parts if part])
     return None
 

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
+from flint import fmpq_mpoly_ctx
+
 from derive.algebra.simplify.simplifier import Simplifier
 from derive.algebra.simplify.terms import UNIT, Term, atom, write
-from derive.core.rationals import as_fraction
+from derive.core.rationals import as_fmpq, as_fraction
 from derive.core.tree import Node
 
 
@@ -26,13 +28,11 @@ def letters_in(tidy: Simplifier, node: Node) -> list[Node]:
 
 class RationalFunctions:
     def __init__(self, tidy: Simplifier, letters: list[Node], most_degree: int, most_terms: int) -> None:
-        from flint import fmpq, fmpq_mpoly_ctx
 
         self.tidy = tidy
         self.letters = letters
         self.ring = fmpq_mpoly_ctx.get(("x", max(len(letters), 1)))
         self.has_decimals = False
-        self._rational = fmpq
         self._most_degree, self._most_terms = most_degree, most_terms
         self._generators = dict(zip(letters, self.ring.gens()))
         # The sums as they were written, for factors to be written the same way round.
@@ -48,7 +48,7 @@ class RationalFunctions:
         above, below = constant(0), constant(1)
         for term in self.tidy.terms(node):
             self.has_decimals |= term.decimal
-            top, bottom = constant(self._rational(*term.coefficient.as_integer_ratio())), constant(1)
+            top, bottom = constant(as_fmpq(term.coefficient)), constant(1)
             for base, exponent in term.factors:
                 a, b = self.fraction(base)[:: 1 if exponent > 0 else -1]
                 if abs(exponent) > self._most_degree:
@@ -64,10 +64,7 @@ class RationalFunctions:
 
     def terms(self, polynomial: Any) -> list[Term]:
         return [
-            Term(
-                as_fraction(coefficient),
-                tuple((letter, int(power)) for letter, power in zip(self.letters, powers) if power),
-            )
+            Term(as_fraction(coefficient), tuple((letter, int(k)) for letter, k in zip(self.letters, powers) if k))
             for powers, coefficient in polynomial.terms()
         ]
 

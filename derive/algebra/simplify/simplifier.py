@@ -96,9 +96,8 @@ class Simplifier:
         if node.op in ("inv", "pinv", "matpow"):
             return self.is_symmetric(node.args[0])
         if node.op == "name" and node.name not in self.changing:
-            return not self.sheet.properties(node.name).isdisjoint(
-                ("symmetric", "diagonal", "positive definite", "positive semidefinite")
-            )
+            properties = self.sheet.properties(node.name)
+            return not properties.isdisjoint(("symmetric", "diagonal", "positive definite", "positive semidefinite"))
         return node.op in ("eye", "diag") or node.is_scalar
 
     def _read(self, node: Node) -> list[Term]:
@@ -147,10 +146,10 @@ class Simplifier:
 
     def _sum(self, terms: list[Term]) -> list[Term]:
         kept = collect(terms)
-        opened = collect(part for term in kept for part in self._opened(term))
-        return gather_products(self, opened if len(opened) <= len(kept) else kept)
+        distributed = collect(part for term in kept for part in self._distribute(term))
+        return gather_products(self, distributed if len(distributed) <= len(kept) else kept)
 
-    def _opened(self, term: Term) -> list[Term]:
+    def _distribute(self, term: Term) -> list[Term]:
         """A number times a sum, multiplied out."""
         if len(term.factors) != 1 or term.factors[0][1] != 1 or term.factors[0][0].op not in ("add", "sub"):
             return [term]
@@ -159,8 +158,8 @@ class Simplifier:
     def _product(self, a: Term, b: Term) -> list[Term]:
         for base, exponent in b.factors:
             a = a.times(self.as_factor_of(a, base).raised(exponent))
-        term = self._merged(a.times(b._replace(factors=())))
-        return self._opened(term) if term.coefficient == 1 else collect([term])
+        term = self._merge_factors(a.times(b._replace(factors=())))
+        return self._distribute(term) if term.coefficient == 1 else collect([term])
 
     def as_factor_of(self, term: Term, base: Node) -> Term:
         """`base`, as a multiple of a sum that the term already holds, so that 1 - z and z - 1 cancel."""
@@ -174,15 +173,15 @@ class Simplifier:
                         return atom(other).scaled(ratios.pop())
         return atom(base)
 
-    def _merged(self, term: Term) -> Term:
+    def _merge_factors(self, term: Term) -> Term:
         """The term with factors that belong together joined."""
         powers = dict(term.factors)
         for base, exponent in term.factors:
-            if (replacement := self._joined(base, exponent, powers)) is not None:
-                return self._merged(term.times(replacement))
+            if (replacement := self._tidying_factor(base, exponent, powers)) is not None:
+                return self._merge_factors(term.times(replacement))
         return term
 
-    def _joined(self, base: Node, exponent: int, powers: dict[Node, int]) -> Term | None:
+    def _tidying_factor(self, base: Node, exponent: int, powers: dict[Node, int]) -> Term | None:
         """A term worth 1 wherever the product has a value, that tidies this factor when multiplied in."""
         if exponent == 1 and (position := unit_position(base)):
             for other, power in powers.items():
@@ -210,9 +209,6 @@ class Simplifier:
                 parts = self.terms(base)
                 if all(part.factors and part.factors[0][0].function != "step" for part in parts):
                     flipped = (write([part.scaled(-1) for part in parts]), 1)
-                    return Term(
-                        -term.coefficient,
-                        (*term.factors[:position], flipped, *term.factors[position + 1 :]),
-                        term.decimal,
-                    )
+                    factors = (*term.factors[:position], flipped, *term.factors[position + 1 :])
+                    return Term(-term.coefficient, factors, term.decimal)
         return term

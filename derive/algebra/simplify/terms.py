@@ -61,7 +61,7 @@ def atom(node: Node) -> Term:
 
 
 def jump(gap: Node) -> Node:
-    """The slope of a function that is flat but for a jump where `gap` is 0: zero, and no value at the jump."""
+    """The derivative of a function that is flat but for a jump where `gap` is 0: zero, and no value at the jump."""
     return build.div(build.ZERO, gap)
 
 

@@ -18,21 +18,21 @@ _DRAWS = 3
 # Sizes that differ from each other come first, as they show a missing transpose.
 _SMALL = (((2, 3), 4), ((3, 2), 4), ((1, 1), 3), ((1, 2), 1), ((2, 1), 1), ((4, 4), 1), ((3, 3), 2))
 _STYLES = ("fractions", "proper", "plain", "positive", "special", "deficient", "scattered", "probabilities")
-_MOST_NUMBERS = 6
-# As in `core.cost`: the dearest trial at a size past one of the claim's numbers, and all the trials together.
-_DEAREST, _CEILING = 150_000, 3_000_000
+_MOST_CONSTANTS = 6
+# In the units of `core.cost`: the limit for one trial at a size past a constant of the claim, and for all trials.
+_TRIAL_LIMIT, _TOTAL_LIMIT = 150_000, 3_000_000
 
 
 def audited_points(refuter: Refuter) -> list[Point]:
     """The points at which the goal holds. Raises Found if it fails at one."""
     trials, points = refuter.trials, dict[object, Point]()
-    trials.allowance = _CEILING
+    trials.allowance = _TOTAL_LIMIT
     styles = cycle(_STYLES)
     with suppress(Exhausted):
         for sizes, count in islice(_plans(refuter), 2 * POINTS):
             for _ in range(_DRAWS):
                 point = refuter.sampler.point(sizes, next(styles))
-                point = point and _counting_to(refuter, point, count)
+                point = point and _with_integers(refuter, point, count)
                 if point and point.key not in points:
                     trials.margin(point)
                     if trials.outcomes.get(point.key):
@@ -45,18 +45,18 @@ def audited_points(refuter: Refuter) -> list[Point]:
 
 
 def _plans(refuter: Refuter) -> Iterator[tuple[dict[str, int], int | None]]:
-    """Sizes, and the value of the integer symbols if it is not left to chance."""
+    """Pairs of sizes and a value for the integer symbols, or None to draw those at random."""
     for lengths, count in _SMALL:
         yield from [(refuter.plan(*lengths), None)] * count
     past = sorted({floor(constant) + 1 for constant in refuter.sampler.constants if constant >= 2})
-    for size in past[:_MOST_NUMBERS]:
-        if not refuter.has_layout and size < _DEAREST and refuter.trials.cost(refuter.plan(size)) < _DEAREST:
+    for size in past[:_MOST_CONSTANTS]:
+        if not refuter.has_layout and size < _TRIAL_LIMIT and refuter.trials.cost(refuter.plan(size)) < _TRIAL_LIMIT:
             yield refuter.plan(size), size
     while True:
         yield refuter.random_plan(4), None
 
 
-def _counting_to(refuter: Refuter, point: Point, count: int | None) -> Point:
+def _with_integers(refuter: Refuter, point: Point, count: int | None) -> Point:
     for unknown in refuter.trials.unknowns:
         if count and unknown.node.is_scalar and "integer" in unknown.properties:
             point = point.with_grid(unknown.node.name, Grid(1, 1, (Fraction(count),)))

@@ -26,7 +26,7 @@ class Audit(NamedTuple):
 
 
 def audit_proof(refuters: Sequence[Refuter]) -> Audit:
-    """There is a refuter for each way in which the link could fail."""
+    """Checks a proved link by trials and by SymPy. `refuters` has one for each way in which the link could fail."""
     try:
         points, *_ = map(audited_points, refuters)
     except Found as found:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any
 
 import mpmath
 
@@ -23,15 +23,9 @@ _WIDEST_RANGE = 4_000
 _NO_VALUE = (ArithmeticError, ValueError, TypeError, IndexError, NameError, Unreadable, SheetError)
 
 
-class Opinion(NamedTuple):
-    # The points at which SymPy's values are the exact ones.
-    agreed: int = 0
-    # One at which they are not.
-    disputed: Point | None = None
-
-
-def second_opinion(trials: Trials, points: Iterable[Point]) -> Opinion:
-    """Points of the same sizes should stand together, as they can share their formulas."""
+def second_opinion(trials: Trials, points: Iterable[Point]) -> tuple[int, Point | None]:
+    """The number of points at which SymPy agrees, and the first at which it disagrees, if any."""
+    # Consecutive points of the same sizes share their formulas.
     agreed, spent, sizes, function = 0, 0, None, None
     for point in points:
         if not all(grid.fractions for grid in point.grids.values()) or trials.entry_count(point.sizes) > _MOST_WORK:
@@ -42,18 +36,18 @@ def second_opinion(trials: Trials, points: Iterable[Point]) -> Opinion:
             sizes, function = point.sizes, None
             formulas = Formulas(trials.derived, point, _MOST_WORK)
             with suppress(*_NO_VALUE), mpmath.workprec(_BITS):
-                function = _Function(trials, formulas)
+                function = _LambdifiedGoal(trials, formulas)
             spent += _SETTING_UP + _MOST_WORK - formulas.program.work
         verdict = None
         with suppress(*_NO_VALUE):
             verdict = function and function.agrees(point)
         if verdict is False:
-            return Opinion(agreed, point)
+            return agreed, point
         agreed += verdict is True
-    return Opinion(agreed)
+    return agreed, None
 
 
-class _Function:
+class _LambdifiedGoal:
     """The parts of a goal, lambdified, with the assumptions that a wrong derivative could make a point meet."""
 
     def __init__(self, trials: Trials, formulas: Formulas) -> None:
@@ -64,7 +58,7 @@ class _Function:
         self.function = formulas.program.lambdified(formulas.arguments, self.entries)
 
     def agrees(self, point: Point) -> bool | None:
-        """None where rounding error, or a search that went elsewhere, could explain a difference."""
+        """Whether the values match. None if rounding, or a search with another result, could explain a difference."""
         values = list(map(self.trials.scene(point).value, self.nodes))
         if [len(value.cells) for value in values] != list(map(len, self.parts)):
             return None if self.formulas.has_guess else False
@@ -72,20 +66,20 @@ class _Function:
         if not all(ball.is_finite() and ball.rad() < (1 + abs(ball.mid())) * 2.0**-_BITS for ball in balls):
             return None
         exact = [mpmath.mp.make_mpf(mpmath.libmp.from_man_exp(*map(int, ball.mid().man_exp()))) for ball in balls]
-        if _are_close(exact, _at(self.function, point, _BITS)):
+        if _are_close(exact, _evaluate(self.function, point, _BITS)):
             return True
         program = self.formulas.program
-        scales = _at(program.lambdified(self.formulas.arguments, program.scales(self.entries)), point, _BITS)
+        scales = _evaluate(program.lambdified(self.formulas.arguments, program.scales(self.entries)), point, _BITS)
         width = max((abs(mpmath.mag(number)) for number in scales if number), default=0)
         if width > _WIDEST_RANGE:
             return None
-        fine, finer = (_at(self.function, point, times * (_BITS + 4 * width)) for times in (1, 2))
+        fine, finer = (_evaluate(self.function, point, times * (_BITS + 4 * width)) for times in (1, 2))
         if _are_close(exact, finer):
             return True
         return False if _are_close(fine, finer) and not self.formulas.has_guess else None
 
 
-def _at(function: Callable[..., list[Any]], point: Point, bits: int) -> list[Any]:
+def _evaluate(function: Callable[..., list[Any]], point: Point, bits: int) -> list[Any]:
     with mpmath.workprec(bits):
         numbers = list(map(mpmath.mpf, function(*numbers_of(point))))
     if not all(map(mpmath.isfinite, numbers)):

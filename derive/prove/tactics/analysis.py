@@ -1,8 +1,9 @@
-"""Tactics from calculus: the slope in one variable, Jensen's inequality and the tangent at the mean."""
+"""Tactics from calculus: the derivative in one variable, Jensen's inequality and the tangent at the mean."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from itertools import islice
 
@@ -16,29 +17,29 @@ from derive.prove.trusted.facts import Fact
 
 MOST_VARIABLES = 3
 MOST_STARTS = 2
-_CURVED = ("exp", "log", "sin", "cos", "function", "base")
+_NONLINEAR = ("exp", "log", "sin", "cos", "function", "base")
 
 
 def by_slope(goal: Goal) -> Fact | None:
     ctx, p = goal.ctx, goal.p
-    curved = [atom for atom in p.nested(*_CURVED) if not atom.arg.is_number]
+    nonlinear = [atom for atom in p.nested(*_NONLINEAR) if not atom.arg.is_number]
     variables = [atom for atom in p.nested("symbol", "entry", "sum") if not signs.is_integer(atom.poly)]
-    if curved:
-        variables = [x for x in variables if any(x in atom.support for atom in curved)]
+    if nonlinear:
+        variables = [x for x in variables if any(x in atom.support for atom in nonlinear)]
     elif len(variables) > 2 or any(x.kind == "sum" for x in variables):
         return None
     # The newest come first: they are the points on the way in an earlier use of this tactic.
     for x in sorted(variables, key=lambda x: (-len(x.indices), -x.serial))[:MOST_VARIABLES]:
-        for start in islice(_starts(ctx, p, x, variables, curved), MOST_STARTS):
-            if fact := _from(goal, x, start):
+        for start in islice(_starts(ctx, p, x, variables, nonlinear), MOST_STARTS):
+            if fact := _by_mean_value(goal, x, start):
                 return fact
     return None
 
 
 def by_ends(goal: Goal) -> Fact | None:
-    """What is linear in a bounded variable is least at one end of its range."""
+    """A goal that is linear in a bounded variable is least at one end of the variable's range."""
     ctx = goal.ctx
-    for x in goal.p.atoms if goal.p.nested(*_CURVED) else ():
+    for x in goal.p.atoms if goal.p.nested(*_NONLINEAR) else ():
         line = goal.p.linear_in(x) if x.kind in ("symbol", "entry") else None
         bounds = [x.poly, *[known.poly for known in signs.instances(ctx, x.poly)]] if line else []
         gaps = {}
@@ -63,7 +64,7 @@ def _from_end(goal: Goal, slope: Poly, gaps: dict[bool, Poly], p: Poly, is_stric
     return rest and facts.total(ctx, [rest, rise])
 
 
-def _from(goal: Goal, x: Atom, start: Poly) -> Fact | None:
+def _by_mean_value(goal: Goal, x: Atom, start: Poly) -> Fact | None:
     ctx = goal.ctx
 
     def along(p: Poly, is_strict: bool) -> Fact | None:
@@ -71,29 +72,23 @@ def _from(goal: Goal, x: Atom, start: Poly) -> Fact | None:
             return goal.deeper(p, is_strict)
         return facts.by_signs(ctx, p, is_strict) or theorems.mean_value(ctx, p, is_strict, x, start, goal.deeper)
 
-    gap = x.poly - start
-    if signs.sign(ctx, gap) & signs.NONZERO != signs.NONZERO:
+    if _is_end(ctx, x, start):
         return along(goal.p, goal.is_strict)
-    return facts.by_cases(ctx, goal.p, goal.is_strict, gap, [signs.NONNEGATIVE, signs.NEGATIVE], along)
+    return facts.by_cases(ctx, goal.p, goal.is_strict, x.poly - start, [signs.NONNEGATIVE, signs.NEGATIVE], along)
 
 
-def _starts(ctx: Context, p: Poly, x: Atom, variables: list[Atom], curved: list[Atom]) -> Iterator[Poly]:
-    """Where p is zero or stationary, and then the ends of the variable's range."""
-    ends = [
-        root
-        for known in signs.instances(ctx, x.poly)
-        for root in _roots(ctx, known.poly, x)
-        if known.signs != signs.NONZERO
-    ]
+def _starts(ctx: Context, p: Poly, x: Atom, variables: list[Atom], nonlinear: list[Atom]) -> Iterator[Poly]:
+    """Starts for the mean value theorem: zeros and stationary points of p, then the ends of x's range."""
+    ends = []
+    for known in signs.instances(ctx, x.poly):
+        ends += [root for root in _roots(ctx, known.poly, x) if known.signs != signs.NONZERO]
     plain = [ZERO, ONE, *[other.poly for other in variables if other is not x and x not in other.support]]
-    inner = [root for atom in curved for shift in (0, 1) for root in _roots(ctx, atom.arg - shift, x)]
+    inner = [root for atom in nonlinear for shift in (0, 1) for root in _roots(ctx, atom.arg - shift, x)]
     seen = set()
-    try:
-        stationary = [
-            root for part in factoring.factor(ctx, differentiation.slope(ctx, p, x))[1] for root in _roots(ctx, part, x)
-        ]
-    except GiveUp:
-        stationary = []
+    stationary = []
+    with suppress(GiveUp):
+        _, factors = factoring.factor(ctx, differentiation.slope(ctx, p, x))
+        stationary = [root for part in factors for root in _roots(ctx, part, x)]
     for start in dict.fromkeys([*stationary, *plain, *ends, *inner, -ONE, ONE * HALF]):
         try:
             value = rebuild.substitute(ctx, p, {x: start})
@@ -124,21 +119,20 @@ def _roots(ctx: Context, p: Poly, x: Atom) -> list[Poly]:
 
 
 def _single_sums(goal: Goal) -> Iterator[tuple[list[Atom], Poly]]:
-    """The terms that are one sum, times what has no sum in it, as a sum over one index or two."""
-    chosen = Poly.total(
-        part
-        for part in goal.p.parts()
-        if [k for term in part.terms for atom, k in term if atom.kind == "sum" and k > 0] == [1]
-    )
+    """The terms of the goal that have exactly one sum as a factor, as (indices, summand) over one index or two."""
+
+    def is_single(part: Poly) -> bool:
+        return [k for term in part.terms for atom, k in term if atom.kind == "sum" and k > 0] == [1]
+
+    chosen = goal.p.select(is_single)
     yield from islice(zero.summands(goal.ctx, chosen, 1), 2)
     atoms = [atom for atom in chosen.atoms if atom.kind == "sum" and len(atom.bound) == 2]
     if atoms:
         indices = [goal.ctx.index(label.arg) for label in atoms[0].bound]
-        values = {label: index.poly for label, index in zip(atoms[0].bound, indices)}
+        places = [index.poly for index in indices]
         alike = [atom for atom in atoms if [label.arg for label in atom.bound] == [index.arg for index in indices]]
         bodies = [
-            rebuild.substitute(goal.ctx, atom.arg, dict(zip(atom.bound, values.values())))
-            * chosen.by_powers(atom).get(1, ZERO)
+            goal.ctx.substitute(atom.arg, dict(zip(atom.bound, places))) * chosen.by_powers(atom).get(1, ZERO)
             for atom in alike
         ]
         yield indices, Poly.total(bodies)
@@ -146,20 +140,15 @@ def _single_sums(goal: Goal) -> Iterator[tuple[list[Atom], Poly]]:
 
 def by_jensen(goal: Goal) -> Fact | None:
     ctx = goal.ctx
-    if not any(inner.kind == "log" for atom in goal.p.atoms for inner in atom.support):
+    if not goal.p.has_kind("log"):
         return None
     for indices, body in _single_sums(goal):
-        logs = [
-            part for part in body.parts() if any(a.kind == "log" and set(a.indices) & set(indices) for a in part.atoms)
-        ]
+        logs = [p for p in body.parts() if any(a.kind == "log" and set(a.indices) & set(indices) for a in p.atoms)]
         for part in dict.fromkeys([*logs[:1], *list(body.parts())[:2]]):
             (term,) = part.terms
-            plain = [
-                (atom, k) for atom, k in term if atom.kind != "log" and signs.holds(ctx, atom.poly, signs.POSITIVE)
-            ]
-            weight = Poly.product(plain, magnitude(part.lead))
-            x = scalars.divide(ctx, body, weight)
-            x = Poly.total(piece for piece in x.parts() if all(k > 0 for term in piece.terms for _, k in term))
+            positive = [(a, k) for a, k in term if a.kind != "log" and signs.holds(ctx, a.poly, signs.POSITIVE)]
+            weight = Poly.product(positive, magnitude(part.lead))
+            x = scalars.divide(ctx, body, weight).select(lambda p: all(k > 0 for term in p.terms for _, k in term))
             bound = theorems.jensen(ctx, indices, weight, x)
             if bound and (rest := goal.deeper(goal.p - bound.poly, goal.is_strict)):
                 return facts.total(ctx, [bound, rest])
@@ -171,28 +160,25 @@ def by_tangent(goal: Goal) -> Fact | None:
     ctx = goal.ctx
     replaced = [atom for old, _ in ctx.scope.replacements for atom in old.atoms if atom.kind == "sum"]
     for indices, body in islice(_single_sums(goal), 1):
-        closed = goal.p - sums.summed(ctx, indices, body)
-        for total in [atom for atom in [*goal.p.nested("sum"), *replaced] if _is_over(atom, indices)][:MOST_VARIABLES]:
+        outside = goal.p - sums.summed(ctx, indices, body)
+        single = [atom for atom in [*goal.p.nested("sum"), *replaced] if len(atom.bound) == len(indices) == 1]
+        for total in [atom for atom in single if atom.bound[0].arg == indices[0].arg][:MOST_VARIABLES]:
             summand = rebuild.substitute(ctx, total.arg, {total.bound[0]: indices[0].poly})
             for x in [atom for atom, k in next(iter(summand.terms)) if atom.kind == "entry" and k == 1]:
-                attempt = partial(_against_tangent, goal, indices[0], body, closed, x, summand.by_powers(x)[1])
-                if closed and (fact := attempt()):
+                weight = summand.by_powers(x)[1]
+                if outside and (fact := _against_tangent(goal, indices[0], body, outside, x, weight)):
                     return fact
     return None
 
 
-def _is_over(total: Atom, indices: list[Atom]) -> bool:
-    return [label.arg for label in total.bound] == [index.arg for index in indices] and len(indices) == 1
-
-
-def _against_tangent(goal: Goal, index: Atom, body: Poly, closed: Poly, x: Atom, weight: Poly) -> Fact | None:
+def _against_tangent(goal: Goal, index: Atom, body: Poly, outside: Poly, x: Atom, weight: Poly) -> Fact | None:
     ctx = goal.ctx
     whole = reduction.settle(ctx, sums.summed(ctx, [index], weight))
     if not (signs.holds(ctx, weight, signs.NONNEGATIVE) and signs.holds(ctx, whole, signs.POSITIVE)):
         return None
     mean = scalars.divide(ctx, reduction.settle(ctx, sums.summed(ctx, [index], weight * x.poly)), whole)
-    each = body + scalars.divide(ctx, closed * weight, whole)
+    each = body + scalars.divide(ctx, outside * weight, whole)
     tangent = rebuild.substitute(ctx, differentiation.slope(ctx, each, x), {x: mean}) * (x.poly - mean)
     gap = goal._replace(p=each - tangent)
-    fact = facts.by_signs(ctx, gap.p) or _from(gap, x, mean)
+    fact = facts.by_signs(ctx, gap.p) or _by_mean_value(gap, x, mean)
     return fact and facts.summed(ctx, [index], fact)

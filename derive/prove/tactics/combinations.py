@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from itertools import combinations_with_replacement, islice
 
 from derive.algebra.normal import reduction, signs
@@ -18,42 +18,37 @@ MOST_KNOWN = 12
 
 
 def of_known_facts(goal: Goal) -> Fact | None:
+    """The goal as a combination of the facts in force and their pairwise products."""
     ctx, known = goal.ctx, _known(goal)
     if not known:
         return None
     products = [facts.product(ctx, pair) for pair in combinations_with_replacement(known, 2)]
     products += _squared(ctx, known)
-    return _combined(goal, known, False) or _combined(goal, [*known, *lemmas.absolute_bounds(goal), *products], True)
+    return _combine(goal, known, False) or _combine(goal, [*known, *lemmas.absolute_bounds(goal), *products], True)
 
 
 def of_hints(goal: Goal) -> Fact | None:
-    """The theorems that the way the claim is written suggests."""
-    found = _gathering(goal, (lemmas.rank_facts, lemmas.spectral_bounds, lemmas.norms_in_claim))
-    return found or _gathering(goal, (lemmas.product_bounds,))
+    """The goal as a combination of bounds on the ranks, eigenvalues, norms and products that the claim mentions."""
+    found = _from_lemmas(goal, lemmas.rank_facts, lemmas.spectral_bounds, lemmas.norms_in_claim)
+    return found or _from_lemmas(goal, lemmas.product_bounds)
 
 
 def of_theorems(goal: Goal) -> Fact | None:
-    scalar = (
-        lemmas.triangles,
-        lemmas.parts_of_sums,
-        lemmas.tangents,
-        lemmas.cauchy_schwarz_for_sums,
-        lemmas.squares,
-    )
-    return _gathering(goal, (*scalar, lemmas.cauchy_schwarz_for_vectors))
+    scalar = (lemmas.triangles, lemmas.parts_of_sums, lemmas.tangents, lemmas.cauchy_schwarz_for_sums, lemmas.squares)
+    return _from_lemmas(goal, *scalar, lemmas.cauchy_schwarz_for_vectors)
 
 
 def of_forms(goal: Goal) -> Fact | None:
-    return _gathering(goal, (lemmas.forms,))
+    return _from_lemmas(goal, lemmas.forms)
 
 
-def _gathering(goal: Goal, wanted: Iterable[Callable[[Goal], Iterator[Fact | None]]]) -> Fact | None:
+def _from_lemmas(goal: Goal, *sources: Callable[[Goal], Iterator[Fact | None]]) -> Fact | None:
     found = _known(goal)
     found += _squared(goal.ctx, [fact for fact in found if any(k % 1 for term in fact.poly.terms for _, k in term)])
-    for source in wanted:
+    for source in sources:
         new = [fact for fact in islice(source(goal), MOST_CANDIDATES) if fact]
         found += new
-        if new and (fact := _combined(goal, found, True)):
+        if new and (fact := _combine(goal, found, True)):
             return fact
     return None
 
@@ -67,15 +62,13 @@ def _squared(ctx: Context, known: list[Fact]) -> list[Fact]:
 def _known(goal: Goal) -> list[Fact]:
     ctx = goal.ctx
     lines = [known.poly for known in signs.instances(ctx, goal.p) if known.signs in (signs.POSITIVE, signs.NONNEGATIVE)]
-    for atom in goal.p.atoms:
-        low, high = signs.ends(atom)
-        lines += [(atom.poly - end) * side for end, side in ((low, 1), (high, -1)) if end]
+    lines += [gap for atom in goal.p.atoms for gap in signs.gaps_to_bounds(atom)]
     shared = {inner for atom in goal.p.atoms for inner in atom.support}
     lines.sort(key=lambda line: shared.isdisjoint(line.atoms))
     return [fact for line in list(dict.fromkeys(lines))[:MOST_KNOWN] if (fact := facts.by_signs(ctx, line))]
 
 
-def _combined(goal: Goal, candidates: list[Fact], with_multiples: bool) -> Fact | None:
+def _combine(goal: Goal, candidates: list[Fact], with_multiples: bool) -> Fact | None:
     ctx = goal.ctx
     columns = {reduction.settle(ctx, fact.poly): fact for fact in reversed(candidates)}
     if with_multiples:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import islice
 
 from derive.algebra.normal import factoring, reduction, scalars, signs, zero
@@ -13,7 +14,7 @@ from derive.core.tree import Node
 from derive.prove.tactics import analysis, combinations, probe, squares
 from derive.prove.tactics.subgoal import Goal
 from derive.prove.trusted import facts, theorems
-from derive.prove.trusted.facts import Fact, Prove
+from derive.prove.trusted.facts import Fact
 
 # Each round may take this many steps that are more than a restatement, and this share of the steps that are left.
 ROUNDS = ((1, 0.3), (2, 0.4), (4, 1.0))
@@ -30,11 +31,11 @@ class InequalityProver:
     def prove(self, p: Poly, is_strict: bool) -> Fact | None:
         for depth, share in ROUNDS:
             with self.ctx.allowing(share):
-                if fact := self._show(p, is_strict, depth, MOST_SPLITS):
+                if fact := self._prove(p, is_strict, depth, MOST_SPLITS):
                     return fact
         return None
 
-    def _show(self, p: Poly, is_strict: bool, depth: int, splits: int) -> Fact | None:
+    def _prove(self, p: Poly, is_strict: bool, depth: int, splits: int) -> Fact | None:
         ctx = self.ctx
         if fact := facts.by_signs(ctx, p, is_strict):
             return fact
@@ -44,7 +45,7 @@ class InequalityProver:
         tried[p, is_strict] = depth, None
         settled = reduction.settle(ctx, p)
         if settled != p:
-            fact = self._show(settled, is_strict, depth, splits)
+            fact = self._prove(settled, is_strict, depth, splits)
             fact = fact and facts.restated(ctx, p, fact)
         elif signs.holds(ctx, p, signs.NONPOSITIVE if is_strict else signs.NEGATIVE) or probe.is_false(ctx, p):
             depth = ROUNDS[-1][0]
@@ -53,12 +54,10 @@ class InequalityProver:
         tried[p, is_strict] = depth, fact
         return fact
 
-    def _prover(self, depth: int, splits: int) -> Prove:
-        return lambda p, is_strict: self._show(p, is_strict, depth, splits)
-
     def _by_tactics(self, p: Poly, is_strict: bool, depth: int, splits: int) -> Fact | None:
-        level = self._prover(depth, splits - 1) if splits else self._prover(0, 0)
-        goal = Goal(self.reader, self.trees, p, is_strict, self._prover(depth - 1, splits), level)
+        deeper = partial(self._prove, depth=depth - 1, splits=splits)
+        level = partial(self._prove, depth=depth if splits else 0, splits=max(splits - 1, 0))
+        goal = Goal(self.reader, self.trees, p, is_strict, deeper, level)
         if indicators := p.nested(*zero.INDICATORS):
             return _split(goal, zero.cases(self.ctx, indicators[0])) if splits else None
         for tactic in _tactics(goal, depth, splits):
@@ -71,7 +70,7 @@ class InequalityProver:
 
 
 def _tactics(goal: Goal, depth: int, splits: int) -> Iterator[Tactic]:
-    """In the order of their promise. Those that only restate the goal come first, and cost no depth."""
+    """The tactics to try, most promising first. Those that only restate the goal cost no depth."""
     p = goal.p
     if splits:
         yield from (_as_zero, _by_alternatives, _by_maximum)
@@ -79,9 +78,8 @@ def _tactics(goal: Goal, depth: int, splits: int) -> Iterator[Tactic]:
             yield from [_by_roots] * (depth > 0) + [_by_kinks]
             return
     # Clearing a denominator would only mix a variable further with its own functions.
-    is_mixed = not p.nested("sum") and any(
-        x in p.atoms for atom in p.nested("exp", "log") for x in atom.arg.nested("symbol")
-    )
+    inner = (x for atom in p.nested("exp", "log") for x in atom.arg.nested("symbol"))
+    is_mixed = not p.nested("sum") and any(x in p.atoms for x in inner)
     has_denominator = factoring.numerator(p) != p
     if depth > 0 and is_mixed and has_denominator:
         yield analysis.by_slope
@@ -92,16 +90,10 @@ def _tactics(goal: Goal, depth: int, splits: int) -> Iterator[Tactic]:
         yield from (combinations.of_known_facts, combinations.of_hints, _by_roots, squares.in_a_scalar)
         yield analysis.by_ends
     yield from [combinations.of_forms] * bool(p.nested("inv"))
-    yield from (
-        _as_kernel,
-        _term_by_term,
-        squares.in_a_vector,
-        combinations.of_theorems,
-        analysis.by_jensen,
-        _by_logarithms,
-    )
+    yield from (_as_kernel, partial(_term_by_term, 1), squares.in_a_vector, combinations.of_theorems)
+    yield from (analysis.by_jensen, _by_logarithms)
     yield from [combinations.of_forms] * (not p.nested("inv"))
-    yield from (_in_pairs, analysis.by_slope, analysis.by_tangent)
+    yield from (partial(_term_by_term, 2), analysis.by_slope, analysis.by_tangent)
 
 
 def _split(goal: Goal, cases: list[zero.Case]) -> Fact | None:
@@ -111,8 +103,7 @@ def _split(goal: Goal, cases: list[zero.Case]) -> Fact | None:
 
 
 def _as_zero(goal: Goal) -> Fact | None:
-    is_tangled = any(inner.kind in ("base", "cos") for atom in goal.p.atoms for inner in atom.support)
-    if goal.is_strict or not is_tangled or not zero.vanishes(goal.ctx, goal.p, 0):
+    if goal.is_strict or not goal.p.has_kind("base", "cos") or not zero.vanishes(goal.ctx, goal.p, 0):
         return None
     return facts.by_signs(goal.ctx, Poly.of(0))
 
@@ -122,31 +113,30 @@ def _by_alternatives(goal: Goal) -> Fact | None:
 
 
 def _by_kinks(goal: Goal) -> Fact | None:
-    kinks = zero.kinks(goal.p)
-    return (combinations.of_known_facts(goal) or _split(goal, zero.cases(goal.ctx, kinks[0]))) if kinks else None
+    return combinations.of_known_facts(goal) or _split(goal, zero.cases(goal.ctx, zero.kinks(goal.p)[0]))
 
 
 def _by_factors(goal: Goal) -> Fact | None:
     """Sets aside the factors whose signs are known."""
     ctx = goal.ctx
     coefficient, factors = factoring.factor(ctx, goal.p)
-    side, plain, doubtful = 1 if coefficient > 0 else -1, [Poly.of(magnitude(coefficient))], []
+    side, plain, unknown_sign = 1 if coefficient > 0 else -1, [Poly.of(magnitude(coefficient))], []
     for part, exponent in factors.items():
         sign = signs.raised(signs.sign(ctx, part), exponent)
         if not sign & signs.POSITIVE:
             part, side = -part, -side
         elif sign & signs.NEGATIVE or (goal.is_strict and sign & signs.NIL and exponent == 1):
-            doubtful.append(part)
+            unknown_sign.append(part)
             exponent -= 1
         plain.append(scalars.power(ctx, part, exponent))
     known = [facts.by_signs(ctx, part) for part in plain if part != ONE]
-    if None in known or not doubtful:
+    if None in known or not unknown_sign:
         return None
-    rest = multiply(doubtful) * side
+    rest = multiply(unknown_sign) * side
     if any(not part.is_number for part in plain) and rest != goal.p and (fact := goal.level(rest, goal.is_strict)):
         return facts.product(ctx, [*filter(None, known), fact])
-    if len(doubtful) == 2 and rest in (goal.p, goal.p / magnitude(coefficient)):
-        return _by_two_factors(goal, doubtful[0] * side * magnitude(coefficient), doubtful[1])
+    if len(unknown_sign) == 2 and rest in (goal.p, goal.p / magnitude(coefficient)):
+        return _by_two_factors(goal, unknown_sign[0] * side * magnitude(coefficient), unknown_sign[1])
     return None
 
 
@@ -168,12 +158,6 @@ def _by_maximum(goal: Goal) -> Fact | None:
     return None
 
 
-def _sides(p: Poly, is_first: Callable[[Poly], bool]) -> tuple[Poly, Poly]:
-    """a and b with p = a − b, where a has the terms chosen."""
-    first = Poly.total(part for part in p.parts() if is_first(part))
-    return first, first - p
-
-
 def _has_root(part: Poly) -> bool:
     return any(k.denominator == 2 and atom.kind != "exp" for term in part.terms for atom, k in term)
 
@@ -181,15 +165,15 @@ def _has_root(part: Poly) -> bool:
 def _by_roots(goal: Goal) -> Fact | None:
     """Squares both sides."""
     ctx, p = goal.ctx, goal.p
-    if not any(map(_has_root, p.parts())):
+    if not (roots := sum(map(_has_root, p.parts()))):
         return None
 
-    def is_up(part: Poly) -> bool:
+    def is_added(part: Poly) -> bool:
         return signs.holds(ctx, part, signs.NONNEGATIVE)
 
-    choices = (lambda part: _has_root(part) and is_up(part), lambda part: is_up(part) or not _has_root(part), is_up)
-    roots = sum(map(_has_root, p.parts()))
-    for a, b in dict.fromkeys(_sides(p, choice) for choice in choices):
+    choices = (lambda t: _has_root(t) and is_added(t), lambda t: is_added(t) or not _has_root(t), is_added)
+    for a in dict.fromkeys(map(p.select, choices)):
+        b = a - p
         is_progress = a and b and sum(map(_has_root, (a * a - b * b).parts())) < roots + (roots > 1)
         if is_progress and (fact := facts.by_monotony(ctx, "square", a, b, goal.is_strict, goal.level)):
             return fact
@@ -200,7 +184,8 @@ def _by_logarithms(goal: Goal) -> Fact | None:
     """Takes the exponential of both sides if that removes the logarithms, or their logarithms if they are products."""
     ctx, p = goal.ctx, goal.p
     logs = [atom for atom in p.atoms if atom.kind == "log"]
-    a, b = _sides(p, lambda part: part.lead > 0)
+    a = p.select(lambda part: part.lead > 0)
+    b = a - p
     if logs and all((line := p.linear_in(atom)) and line[0].is_number for atom in logs):
         return facts.by_monotony(ctx, "exp", a, b, goal.is_strict, goal.deeper)
     is_exponential = any(len(side.terms) == 1 and any(atom.kind == "exp" for atom in side.atoms) for side in (a, b))
@@ -209,14 +194,12 @@ def _by_logarithms(goal: Goal) -> Fact | None:
     return None
 
 
-def _summands(goal: Goal, count: int) -> Iterator[Fact | None]:
+def _term_by_term(count: int, goal: Goal) -> Fact | None:
+    """Writes the goal as one sum over `count` indices, and proves the summand."""
     for indices, body in zero.summands(goal.ctx, goal.p, count):
-        fact = goal.deeper(body, goal.is_strict)
-        yield fact and facts.summed(goal.ctx, indices, fact)
-
-
-def _term_by_term(goal: Goal) -> Fact | None:
-    return next(filter(None, _summands(goal, 1)), None)
+        if (each := goal.deeper(body, goal.is_strict)) and (fact := facts.summed(goal.ctx, indices, each)):
+            return fact
+    return None
 
 
 def _as_kernel(goal: Goal) -> Fact | None:
@@ -224,10 +207,6 @@ def _as_kernel(goal: Goal) -> Fact | None:
         for (i, j), body in islice(zero.summands(goal.ctx, goal.p, 2), 1):
             return theorems.sum_of_kernel(goal.ctx, i, j, body, goal.deeper)
     return None
-
-
-def _in_pairs(goal: Goal) -> Fact | None:
-    return next(filter(None, _summands(goal, 2)), None)
 
 
 _RESTATING = (_by_alternatives, _by_maximum, _by_kinks, _by_factors)

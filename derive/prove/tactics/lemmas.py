@@ -1,4 +1,4 @@
-"""Where the inequalities that might bear on a goal come from."""
+"""Sources of candidate inequalities. Each function yields instances of theorems that might bear on a goal."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ MOST_VECTORS = 5
 MOST_IMAGES = 7
 
 
-def _closed(goal: Goal, *ops: str) -> list[Node]:
+def _claim_nodes(goal: Goal, *ops: str) -> list[Node]:
     nodes = dict.fromkeys(node for tree in goal.trees for node in tree.walk() if node.op in ops)
     return [node for node in nodes if all(variable.op == "name" for variable in node.free)]
 
@@ -27,17 +27,17 @@ def _closed(goal: Goal, *ops: str) -> list[Node]:
 def rank_facts(goal: Goal) -> Iterator[Fact | None]:
     # The trace of a projection is a rank too.
     has_vectors = any(atom.args[1] == ONE for atom in goal.p.nested("letter"))
-    pending = [node.args[0] for node in _closed(goal, "rank", *["pinv"] * (not has_vectors))]
+    pending = [node.args[0] for node in _claim_nodes(goal, "rank", *["pinv"] * (not has_vectors))]
     while pending:
         node = pending.pop()
         whole = goal.reader.matrix(node)
         yield from theorems.rank_bounds(goal.ctx, whole)
         if node.op in ("matmul", "add", "sub") and not any(arg.is_scalar for arg in node.args):
             a, b = map(goal.reader.matrix, node.args)
-            is_product = node.op == "matmul"
-            yield from (
-                theorems.rank_of_product(goal.ctx, a, b) if is_product else theorems.rank_of_sum(goal.ctx, a, b, whole)
-            )
+            if node.op == "matmul":
+                yield from theorems.rank_of_product(goal.ctx, a, b)
+            else:
+                yield from theorems.rank_of_sum(goal.ctx, a, b, whole)
             pending += node.args
 
 
@@ -49,13 +49,9 @@ def _sums(goal: Goal) -> list[Atom]:
 def parts_of_sums(goal: Goal) -> Iterator[Fact | None]:
     """A sum of terms that are not negative is at least one of them, and a double sum at least its diagonal."""
     ctx = goal.ctx
-    places = dict.fromkeys(
-        [*[index.poly for index in goal.p.indices], *[s for a in goal.p.nested("entry") for s in a.args[1:]]]
-    )
+    places = goal.p.positions
     atoms = _sums(goal)
-    wholes = [((atom, 1),) for atom in atoms] + [
-        monomial([(a, 1), (b, 1)]) for a, b in combinations_with_replacement(atoms, 2)
-    ]
+    wholes = [monomial((atom, 1) for atom in own) for k in (1, 2) for own in combinations_with_replacement(atoms, k)]
     for whole in wholes:
         is_product = len(whole) > 1 or whole[0][1] > 1
         is_assumed = all(atom not in goal.p.atoms for atom, _ in whole)
@@ -64,9 +60,10 @@ def parts_of_sums(goal: Goal) -> Iterator[Fact | None]:
         indices, body = sums.flattened(ctx, whole)
         gaps = [index.poly - place for index in indices for place in places if signs.within(ctx, place, index.arg)]
         gaps += [a.poly - b.poly for a, b in combinations(indices, 2) if a.arg == b.arg]
-        each = facts.by_signs(ctx, body)
-        for gap in gaps if each and len(indices) <= 4 else ():
-            if each and (others := facts.by_signs(ctx, 1 - scalars.delta(ctx, gap))):
+        if not (each := facts.by_signs(ctx, body)) or len(indices) > 4:
+            continue
+        for gap in gaps:
+            if others := facts.by_signs(ctx, 1 - scalars.delta(ctx, gap)):
                 yield facts.summed(ctx, indices, facts.product(ctx, [each, others]))
 
 
@@ -78,8 +75,8 @@ def absolute_bounds(goal: Goal) -> Iterator[Fact]:
                 yield theorems.absolute_bound(goal.ctx, -part)
 
 
-def _length(goal: Goal, m: Matrix) -> Fact | None:
-    """The sum of the squares of the entries."""
+def _squared_norm(goal: Goal, m: Matrix) -> Fact | None:
+    """The fact that the sum of the squares of m's entries is not negative."""
     ctx = goal.ctx
     places = [ctx.position(size) for size in (m.rows, m.cols)]
     entry = reduction.settle(ctx, m.at(*places))
@@ -89,14 +86,14 @@ def _length(goal: Goal, m: Matrix) -> Fact | None:
 def norms_in_claim(goal: Goal) -> Iterator[Fact | None]:
     if not (goal.ctx.scope.relations or goal.p.nested("inv", "pinv")):
         return
-    found = [goal.reader.matrix(node.args[0]) for node in _closed(goal, "norm")][:MOST_VECTORS]
-    yield from (_length(goal, m) for m in found)
-    yield from (_length(goal, a - b) for a, b in combinations(found, 2) if (a.rows, a.cols) == (b.rows, b.cols))
+    found = [goal.reader.matrix(node.args[0]) for node in _claim_nodes(goal, "norm")][:MOST_VECTORS]
+    yield from (_squared_norm(goal, m) for m in found)
+    yield from (_squared_norm(goal, a - b) for a, b in combinations(found, 2) if (a.rows, a.cols) == (b.rows, b.cols))
 
 
 def triangles(goal: Goal) -> Iterator[Fact | None]:
     if any(k.denominator == 2 for term in goal.p.terms for _, k in term):
-        found = [goal.reader.matrix(node.args[0]) for node in _closed(goal, "norm")][:MOST_VECTORS]
+        found = [goal.reader.matrix(node.args[0]) for node in _claim_nodes(goal, "norm")][:MOST_VECTORS]
         for a, b in combinations(found, 2):
             yield from (theorems.triangle(goal.ctx, a, b * side) for side in (ONE, -ONE))
 
@@ -107,9 +104,8 @@ def _plain_vectors(goal: Goal) -> list[Matrix]:
     for atom in goal.p.nested("letter"):
         if atom.args[1] == ONE and ctx.variables.get(atom, build.ONE).op != "eigenvalues":
             found.append(matrices.view(ctx, atom))
-    slots = (
-        slot for atom in goal.p.atoms if atom.kind == "entry" for slot in zip(atom.args[1:], atom.arg.atoms[0].args)
-    )
+    entries = [atom for atom in goal.p.atoms if atom.kind == "entry"]
+    slots = (slot for atom in entries for slot in zip(atom.args[1:], atom.matrix.args))
     for place, size in dict.fromkeys([*slots, *[(index.poly, index.arg) for index in goal.p.indices]]):
         if size != ONE and signs.within(ctx, place, size):
             found.append(Matrix(ctx, size, ONE, lambda i, j, place=place: scalars.delta(ctx, i - place)))  # type: ignore[misc]
@@ -118,23 +114,24 @@ def _plain_vectors(goal: Goal) -> list[Matrix]:
 
 def _written_vectors(goal: Goal) -> list[Matrix]:
     """The simplest product of a matrix and a compound vector that the claim writes, which is often a gradient."""
-    nodes = [node for node in _closed(goal, "matmul") if node.shape.is_column and not node.is_scalar]
+    nodes = [node for node in _claim_nodes(goal, "matmul") if node.shape.is_column and not node.is_scalar]
     compound = sorted((node for node in nodes if node.args[1].op != "name"), key=lambda node: node.depth)
     return [goal.reader.matrix(node) for node in compound[:1]]
 
 
-def _with_known(goal: Goal, vectors: list[Matrix]) -> Iterator[Fact | None]:
+def _times_assumptions(goal: Goal, vectors: list[Matrix]) -> Iterator[Fact | None]:
     for known in goal.ctx.scope.known:
         if known.reason == signs.ASSUMED and not known.general and (fact := facts.by_signs(goal.ctx, known.poly)):
-            yield from (
-                length and facts.product(goal.ctx, [fact, length]) for length in map(partial(_length, goal), vectors)
-            )
+            for vector in vectors:
+                length = _squared_norm(goal, vector)
+                yield length and facts.product(goal.ctx, [fact, length])
 
 
 def spectral_bounds(goal: Goal) -> Iterator[Fact | None]:
     """Each bound on the eigenvalues, weighted by the squares of a vector's coordinates along the eigenvectors."""
     ctx = goal.ctx
-    for node in _closed(goal, "eigenvalues") or [node for node in ctx.variables.values() if node.op == "eigenvalues"]:
+    introduced = [node for node in ctx.variables.values() if node.op == "eigenvalues"]
+    for node in _claim_nodes(goal, "eigenvalues") or introduced:
         values, basis = goal.reader.matrix(node), goal.reader.matrix(build.make("eigenvectors", *node.args))
         vectors = [x for x in (*_written_vectors(goal), *_plain_vectors(goal)) if x.rows == basis.rows]
         for x in vectors:
@@ -143,7 +140,7 @@ def spectral_bounds(goal: Goal) -> Iterator[Fact | None]:
             for gap in (values.at() - values.at(index.poly), values.at(index.poly) - values.at(values.rows)):
                 bound = facts.by_signs(ctx, gap)
                 yield bound and facts.summed(ctx, [index], facts.product(ctx, [bound, along]))
-        yield from _with_known(goal, vectors)
+        yield from _times_assumptions(goal, vectors)
 
 
 def product_bounds(goal: Goal) -> Iterator[Fact | None]:
@@ -152,37 +149,34 @@ def product_bounds(goal: Goal) -> Iterator[Fact | None]:
     vectors = _written_vectors(goal) if any(known.reason == signs.ASSUMED for known in ctx.scope.known) else []
     for m, x in product(letters, vectors):
         yield from (theorems.product_bound(ctx, side, x) for side in (m, m.transposed))
-    yield from _with_known(goal, vectors)
+    yield from _times_assumptions(goal, vectors)
 
 
 def forms(goal: Goal) -> Iterator[Fact | None]:
-    """Squared lengths, also as semidefinite matrices measure them, of vectors and their images and differences."""
+    """xᵀx ≥ 0 and xᵀMx ≥ 0, for semidefinite M and for x among the goal's vectors, their images and differences."""
     ctx = goal.ctx
     atoms = [atom for atom in goal.p.nested("letter", "inv", "pinv") if ONE not in atom.args[:2]]
-    metrics = [
-        matrices.view(ctx, atom)
-        for atom in atoms
-        if atom.kind == "letter" and "positive semidefinite" in atom.properties
-    ]
+    letters = [atom for atom in atoms if atom.kind == "letter"]
+    metrics = [matrices.view(ctx, atom) for atom in letters if "positive semidefinite" in atom.properties]
     inverted = [matrices.view(ctx, atom) for atom in atoms if atom.kind != "letter"]
     if not (metrics or inverted):
         return
-    written = [goal.reader.matrix(node) for node in _closed(goal, "matmul") if node.shape.rows == node.shape.cols]
-    others = [matrices.view(ctx, atom) for atom in atoms if atom.kind == "letter"]
+    written = [goal.reader.matrix(node) for node in _claim_nodes(goal, "matmul") if node.shape.rows == node.shape.cols]
+    others = [matrices.view(ctx, atom) for atom in letters]
     starts = _plain_vectors(goal)
     scales = [facts.by_signs(ctx, atom.poly) for atom in goal.p.atoms if atom.kind == "symbol"]
     near = _distinct([*starts, *[m @ x for x in starts for m in (*inverted, *written[:1]) if m.cols == x.rows]])
     far = _distinct([side @ x for x in near for m in others for side in (m, m.transposed) if side.cols == x.rows])
     differences = [a - b for a, b in combinations(near, 2) if a.rows == b.rows]
     for x in [*near, *differences, *far]:
-        yield _length(goal, x)
+        yield _squared_norm(goal, x)
         for metric in metrics:
             if metric.rows == x.rows:
                 form = facts.quadratic_form(ctx, metric, x, partial(facts.by_signs, ctx))
                 yield form
                 yield from (facts.product(ctx, [scale, form]) for scale in scales if scale and form)
     if ctx.scope.relations:
-        yield from (_length(goal, a - b) for a, b in combinations(far, 2) if a.rows == b.rows)
+        yield from (_squared_norm(goal, a - b) for a, b in combinations(far, 2) if a.rows == b.rows)
 
 
 def _distinct(vectors: list[Matrix]) -> list[Matrix]:
@@ -194,10 +188,9 @@ def tangents(goal: Goal) -> Iterator[Fact | None]:
     for term in goal.p.terms:
         if exponent := Poly.total(atom.arg * k for atom, k in term if atom.kind == "exp"):
             yield theorems.exp_above_tangent(ctx, exponent)
-    written = [node for node in _closed(goal, "map") if node.function == "log" and node.is_scalar]
-    yield from (
-        theorems.exp_above_tangent(ctx, goal.reader.scalar(node) * side) for node in written for side in (1, -1)
-    )
+    for node in _claim_nodes(goal, "map"):
+        if node.function == "log" and node.is_scalar:
+            yield from (theorems.exp_above_tangent(ctx, goal.reader.scalar(node) * side) for side in (1, -1))
     logs = [atom for atom in goal.p.atoms if atom.kind == "log" and signs.holds(ctx, atom.arg, signs.POSITIVE)]
     for x in [atom.poly for atom in logs] + [a.poly - b.poly for a, b in combinations(logs[:4], 2)]:
         yield from (theorems.exp_above_tangent(ctx, x * side) for side in (1, -1))
@@ -227,7 +220,7 @@ def cauchy_schwarz_for_sums(goal: Goal) -> Iterator[Fact | None]:
 def cauchy_schwarz_for_vectors(goal: Goal) -> Iterator[Fact | None]:
     ctx = goal.ctx
     letters = [atom for atom in goal.p.nested("letter") if not ctx.is_written_out(atom.arg)]
-    hinted = [goal.reader.matrix(node.args[0]) for node in _closed(goal, "norm") if node.args[0].op != "name"]
+    hinted = [goal.reader.matrix(node.args[0]) for node in _claim_nodes(goal, "norm") if node.args[0].op != "name"]
     vectors = [*[matrices.view(ctx, atom) for atom in letters], *hinted][:MOST_VECTORS] if letters else []
     metrics = [matrices.view(ctx, atom) for atom in letters if "positive semidefinite" in atom.properties]
     has_square = any(sum(k for atom, k in term if atom.kind in ("sum", "entry")) > 1 for term in goal.p.terms)
@@ -254,10 +247,7 @@ def squares(goal: Goal) -> Iterator[Fact | None]:
     for term, c in goal.p.terms.items():
         if c > 0 and all(k % 2 == 0 or atom.kind == "exp" for atom, k in term):
             halves[Poly.product((atom, k * HALF) for atom, k in term)] = None
-    for term in goal.p.terms:
-        for atom, k in term:
-            if k >= 2 and k.denominator == 1:
-                halves[atom.poly] = None
+    halves |= {atom.poly: None for term in goal.p.terms for atom, k in term if k >= 2 and k.denominator == 1}
     for a, b in combinations([ONE, *[half for half in halves if half != ONE]][: 2 * MOST_VECTORS], 2):
         yield from (facts.square(ctx, a + b * side) for side in (1, -1))
-    yield from (_length(goal, goal.reader.matrix(node.args[0])) for node in _closed(goal, "norm"))
+    yield from (_squared_norm(goal, goal.reader.matrix(node.args[0])) for node in _claim_nodes(goal, "norm"))

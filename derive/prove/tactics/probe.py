@@ -45,22 +45,20 @@ _FOLDS: dict[str, Callable[..., float]] = {"sum": math.fsum, "prod": math.prod, 
 
 
 class NoValue(ArithmeticError):
-    """The probe cannot work this out."""
+    """The probe cannot evaluate an atom."""
 
 
 def is_false(ctx: Context, p: Poly) -> bool:
     """Whether p is clearly negative at some point that meets the facts in force."""
-    if ctx.scope.relations or any(
-        not (old.atom and old.atom.kind in ("symbol", "index")) for old, _ in ctx.scope.replacements
-    ):
+    replaced = [old.atom for old, _ in ctx.scope.replacements]
+    if ctx.scope.relations or not all(atom and atom.kind in ("symbol", "index") for atom in replaced):
         return False
-    points = ctx.memory.setdefault(
-        "points", [Point(Random(seed), _SCALES[seed % 3], 2 + seed % 4 // 3) for seed in range(4 * POINTS)]
-    )
+    if "points" not in ctx.memory:
+        ctx.memory["points"] = [Point(Random(seed), _SCALES[seed % 3], 2 + seed % 4 // 3) for seed in range(4 * POINTS)]
     tried = 0
-    for point in points:
+    for point in ctx.memory["points"]:
         try:
-            if ctx.remembered((point, len(ctx.scope.known)), lambda point=point: point.meets(ctx)):  # type: ignore[misc]
+            if ctx.remembered((point, len(ctx.scope.known)), partial(point.meets, ctx)):
                 ctx.spend()
                 if point.sign(p) == signs.NEGATIVE:
                     return True
@@ -88,7 +86,7 @@ class Point:
             self.sign(known.poly, places) & known.signs
             for known in ctx.scope.known
             if known.reason != signs.SQUARES
-            for places in self._ranging(known.general, {})
+            for places in self._assignments(known.general, {})
         )
 
     def sign(self, p: Poly, places: Places | None = None) -> int:
@@ -104,7 +102,7 @@ class Point:
     def _count(self, size: Poly) -> int:
         return round(self.value(size, {}))
 
-    def _ranging(self, indices: tuple[Atom, ...], places: Places) -> list[Places]:
+    def _assignments(self, indices: tuple[Atom, ...], places: Places) -> list[Places]:
         ranges = [range(1, self._count(index.arg) + 1) for index in indices]
         if math.prod(map(len, ranges)) > MOST_TERMS:
             raise NoValue
@@ -116,10 +114,10 @@ class Point:
         key = (atom, *map(places.get, atom.indices))
         if key not in self._values:
             atom.spend(0.4)
-            self._values[key] = self._worked_out(atom, places)
+            self._values[key] = self._evaluate(atom, places)
         return self._values[key]
 
-    def _worked_out(self, atom: Atom, places: Places) -> float:
+    def _evaluate(self, atom: Atom, places: Places) -> float:
         match atom.kind:
             case "index":
                 return self.random.randint(1, self._count(atom.arg))
@@ -129,15 +127,16 @@ class Point:
             case "pi":
                 return math.pi
             case "entry":
-                table = self.table(atom.arg.atoms[0], places)
+                table = self.table(atom.matrix, places)
                 row, col = (round(self.value(slot, places)) - 1 for slot in atom.args[1:])
                 return table[row][col] if 0 <= row < len(table) and 0 <= col < len(table[0]) else 1.0
             case "det":
-                return float(flint.arb_mat(self.table(atom.arg.atoms[0], places)).det())
+                return float(flint.arb_mat(self.table(atom.matrix, places)).det())
             case "sum" | "prod" | "max":
-                return _FOLDS[atom.kind]([self.value(atom.arg, inner) for inner in self._ranging(atom.bound, places)])
+                terms = [self.value(atom.arg, inner) for inner in self._assignments(atom.bound, places)]
+                return _FOLDS[atom.kind](terms)
             case "filtered":
-                taken = [inner for inner in self._ranging(atom.bound, places) if self.value(atom.args[1], inner)]
+                taken = [inner for inner in self._assignments(atom.bound, places) if self.value(atom.args[1], inner)]
                 return _FOLDS.get(atom.name, min)([self.value(atom.arg, inner) for inner in taken])
         return _FUNCTIONS[atom.operation](*[self.value(arg, places) for arg in atom.args])
 
@@ -160,16 +159,12 @@ class Point:
         if atom.kind == "grid":
             return [self.value(entry, places) for entry in atom.args[2:]]
         if atom.kind == "table":
-            return [self.value(atom.args[2], inner) for inner in self._ranging(atom.bound, places)]
+            return [self.value(atom.args[2], inner) for inner in self._assignments(atom.bound, places)]
         if atom.kind == "inv":
             return list(map(float, flint.arb_mat(self.table(atom.args[2].atoms[0], places)).inv().entries()))
-        if (
-            atom.kind == "pinv"
-            or (atom.kind == "derived" and atom.name in ("matpow", "root"))
-            or "orthogonal" in atom.properties
-        ):
-            raise NoValue
         has = atom.properties
+        if atom.kind == "pinv" or (atom.kind == "derived" and atom.name in ("matpow", "root")) or "orthogonal" in has:
+            raise NoValue
         drawn = flint.arb_mat(rows, cols, [self._draw(has) for _ in range(rows * cols)])
         if "symmetric" in has:
             drawn = drawn * drawn.transpose() if "positive semidefinite" in has else drawn + drawn.transpose()

@@ -8,7 +8,7 @@ from fractions import Fraction
 from flint import fmpq
 
 from derive.algebra.normal.context import Context
-from derive.algebra.normal.poly import Monomial, Poly
+from derive.algebra.normal.poly import Monomial, Poly, add_term
 from derive.core.rationals import as_fmpq, as_fraction
 
 Row = dict[int, fmpq]
@@ -18,7 +18,7 @@ _RIGHT = -1
 def weights(
     ctx: Context, goal: Poly, parts: Sequence[Poly], needed: Sequence[int] | None
 ) -> dict[int, Fraction] | None:
-    """The weight of each part that is used. If `needed` is given, one of those parts must be."""
+    """Nonnegative weights, by position in `parts`, whose combination is the goal. One of `needed` must be used."""
     ctx.spend(sum(len(p.terms) for p in parts) / 4)
     live = _usable(goal, parts)
     # The goal has a weight of its own, one more than the last unknown, so that "positive" can be "at least 1".
@@ -54,7 +54,7 @@ def _feasible(ctx: Context, rows: list[Row]) -> dict[int, fmpq] | None:
     basis: list[int | None] = [None] * len(rows)
     cost: Row = {}
     for row in rows:
-        _add(cost, row, fmpq(1))
+        _add_row(cost, row, fmpq(1))
     while cost.get(_RIGHT, 0) > 0:
         column = min((k for k, c in cost.items() if k != _RIGHT and c > 0), default=None)
         if column is None:
@@ -70,13 +70,10 @@ def _feasible(ctx: Context, rows: list[Row]) -> dict[int, fmpq] | None:
         basis[place] = column
         for row in [*rows, cost]:
             if row is not pivot and column in row:
-                _add(row, pivot, -row[column])
+                _add_row(row, pivot, -row[column])
     return {column: row.get(_RIGHT, fmpq(0)) for column, row in zip(basis, rows) if column is not None}
 
 
-def _add(row: Row, other: Row, times: fmpq) -> None:
+def _add_row(row: Row, other: Row, times: fmpq) -> None:
     for column, value in other.items():
-        if total := row.get(column, 0) + times * value:
-            row[column] = total
-        else:
-            row.pop(column, None)
+        add_term(row, column, times * value)

@@ -2,20 +2,11 @@
 
 from __future__ import annotations
 
-from derive.algebra.normal import (
-    differentiation,
-    inverses,
-    matrices,
-    rebuild,
-    reduction,
-    scalars,
-    signs,
-    sums,
-    words,
-    zero,
-)
+from math import inf
+
+from derive.algebra.normal import differentiation, inverses, matrices, scalars, signs, sums, words, zero
 from derive.algebra.normal.matrices import Matrix
-from derive.algebra.normal.poly import HALF, ONE, ZERO, Atom, Poly
+from derive.algebra.normal.poly import HALF, ONE, ZERO, Atom, Number, Poly
 from derive.prove.tactics.subgoal import Goal
 from derive.prove.trusted import facts
 from derive.prove.trusted.facts import Fact
@@ -42,9 +33,9 @@ def in_a_scalar(goal: Goal) -> Fact | None:
             scale = facts.by_signs(ctx, a)
             # With a number for the leading coefficient there is nothing to choose, so the step is free.
             rest = (goal.level if a.is_number else goal.deeper)(c - b * shift * HALF, goal.is_strict)
-            fact = (
-                rest and scale and facts.total(ctx, [facts.product(ctx, [scale, facts.square(ctx, x + shift)]), rest])
-            )
+            fact = None
+            if rest and scale:
+                fact = facts.total(ctx, [facts.product(ctx, [scale, facts.square(ctx, x + shift)]), rest])
             if a.is_number and half == 1:
                 return fact
         if fact:
@@ -53,11 +44,9 @@ def in_a_scalar(goal: Goal) -> Fact | None:
 
 
 def in_a_vector(goal: Goal) -> Fact | None:
-    letters = [
-        atom for atom in goal.p.nested("letter") if atom.args[1] == ONE and not goal.ctx.is_written_out(atom.arg)
-    ]
+    letters = [a for a in goal.p.nested("letter") if a.args[1] == ONE and not goal.ctx.is_written_out(a.arg)]
     for letter in letters[::-1][:MOST_CHOICES]:
-        if _degree(goal.p, letter) == 2 and (fact := _completed(goal, letter)):
+        if _degree(goal.p, letter) == 2 and (fact := _complete_square(goal, letter)):
             return fact
     return None
 
@@ -65,35 +54,30 @@ def in_a_vector(goal: Goal) -> Fact | None:
 def _degree(p: Poly, letter: Atom) -> float:
     """The degree of p in the letter's entries; infinite if it is not a polynomial in them."""
 
-    def of_atom(atom: Atom) -> float:
+    def of_power(atom: Atom, k: Number) -> float:
+        if k <= 0 or k.denominator != 1:
+            return inf
         if atom.kind == "entry" and atom.arg.atom is letter:
-            return 1
-        return _degree(atom.arg, letter) if atom.kind == "sum" else float("inf")
+            return int(k)
+        return int(k) * _degree(atom.arg, letter) if atom.kind == "sum" else inf
 
-    return max(
-        sum(
-            of_atom(atom) * (k if k > 0 and k.denominator == 1 else float("inf"))
-            for atom, k in term
-            if letter in atom.support
-        )
-        for term in p.terms
-    )
+    return max(sum(of_power(atom, k) for atom, k in term if letter in atom.support) for term in p.terms)
 
 
-def _completed(goal: Goal, letter: Atom) -> Fact | None:
+def _complete_square(goal: Goal, letter: Atom) -> Fact | None:
     """p = (x − x₀)ᵀH(x − x₀) + p(x₀), or for a form alone, p = ‖Hx‖²/c + the rest."""
     ctx = goal.ctx
     x = matrices.view(ctx, letter)
     gradient = differentiation.gradient(ctx, goal.p * HALF, letter)
-    hessian, pull = differentiation.linear_system(ctx, gradient, letter)
-    if pull.is_zero():
+    hessian, right_side = differentiation.linear_system(ctx, gradient, letter)
+    if right_side.is_zero():
         return _without_gradient_square(goal, gradient, hessian)
-    best = inverses.pseudoinverse(ctx, hessian) @ pull
-    if not (hessian @ best - pull).is_zero():
+    best = inverses.pseudoinverse(ctx, hessian) @ right_side
+    if not (hessian @ best - right_side).is_zero():
         return None
     form = facts.quadratic_form(ctx, hessian, x - best, goal.deeper)
-    origin = {letter: matrices.table(x * ZERO).poly}
-    least = reduction.settle(ctx, rebuild.substitute(ctx, goal.p, origin) - (pull.transposed @ best).at())
+    at_origin = ctx.substitute(goal.p, {letter: matrices.origin(ctx, letter)})
+    least = ctx.settle(at_origin - (right_side.transposed @ best).at())
     rest = form and goal.deeper(ZERO if zero.vanishes(ctx, least) else least, goal.is_strict)
     return facts.total(ctx, [form, rest]) if form and rest else None
 
@@ -103,7 +87,7 @@ def _without_gradient_square(goal: Goal, gradient: Matrix, hessian: Matrix) -> F
     scale = terms[min(terms, key=words.order)] if terms else ZERO
     weight = facts.by_signs(ctx, scalars.power(ctx, scale, -1)) if signs.holds(ctx, scale, signs.POSITIVE) else None
     index = ctx.index(gradient.rows)
-    entry = reduction.settle(ctx, gradient.at(index.poly))
+    entry = ctx.settle(gradient.at(index.poly))
     if weight is None or not zero.vanishes(ctx, goal.p - weight.poly * sums.summed(ctx, [index], entry * entry)):
         return None
     length = facts.summed(ctx, [index], facts.square(ctx, entry))

@@ -13,12 +13,14 @@ from derive.prove.trusted.facts import Prove
 
 
 class Goal(NamedTuple):
+    """The goal p ≥ 0, or p > 0 if it is strict."""
+
     reader: Translator
     # The claim as it was written, for hints.
     trees: Sequence[Node]
     p: Poly
     is_strict: bool
-    # For the goals that a real step leaves, and for those that only restate this one.
+    # Provers for a new subgoal, which uses one level of depth, and for a restatement of this one, which uses none.
     deeper: Prove
     level: Prove
 

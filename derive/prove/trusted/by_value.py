@@ -20,8 +20,6 @@ def by_value(setting: Setting) -> Proof | None:
         sizes = {(value.rows, value.cols) for value, part in zip(values, setting.stated) if not part.is_scalar}
         holds = len(sizes) < 2 and evaluator.holds(build.as_a_whole(build.compare(setting.relation, *setting.stated)))
     else:
-        holds = (
-            setting.kind in _PROPERTIES
-            and missing_property(values[0], ["symmetric", _PROPERTIES[setting.kind]]) is None
-        )
+        wanted = _PROPERTIES.get(setting.kind)
+        holds = wanted is not None and missing_property(values[0], ["symmetric", wanted]) is None
     return made(setting, "value", *values) if holds else None

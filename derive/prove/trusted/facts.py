@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from operator import or_
@@ -33,7 +33,7 @@ class Fact:
             raise TypeError("only the rules of the core make facts")
 
 
-# Asked for a polynomial and whether it must be positive, it may answer with a fact.
+# A search for the fact p ≥ 0, or p > 0 if the flag is set.
 Prove = Callable[[Poly, bool], Fact | None]
 
 
@@ -41,18 +41,28 @@ def made(ctx: Context, p: Poly, is_strict: bool, rule: str, premises: Sequence[F
     return Fact(SEAL, p, is_strict, rule, ctx.scope, tuple(premises), details)
 
 
-def _in_force(ctx: Context, *facts: Fact) -> None:
+def _require_in_scope(ctx: Context, *facts: Fact) -> None:
     if not all(any(fact.scope is scope for scope in ctx.scopes) for fact in facts):
         raise TypeError("a fact of one case was used outside it")
 
 
 def asked(ctx: Context, prove: Prove, p: Poly, is_strict: bool) -> Fact | None:
-    """The search's answer, if it is an answer to this question."""
+    """The result of `prove`, after checking that it is the fact asked for and holds in the current case."""
     fact = prove(p, is_strict)
     if fact is None or fact.poly != p or (is_strict and not fact.is_strict):
         return None
-    _in_force(ctx, fact)
+    _require_in_scope(ctx, fact)
     return fact
+
+
+def prove_all(ctx: Context, prove: Prove, polys: Iterable[Poly], is_strict: bool) -> list[Fact] | None:
+    """A checked fact for each polynomial; None at the first that has no proof."""
+    found = []
+    for p in polys:
+        if not (fact := asked(ctx, prove, p, is_strict)):
+            return None
+        found.append(fact)
+    return found
 
 
 def by_signs(ctx: Context, p: Poly, is_strict: bool = False) -> Fact | None:
@@ -66,32 +76,32 @@ def square(ctx: Context, p: Poly) -> Fact:
 
 
 def product(ctx: Context, facts: Sequence[Fact]) -> Fact:
-    _in_force(ctx, *facts)
+    _require_in_scope(ctx, *facts)
     return made(ctx, multiply(fact.poly for fact in facts), all(fact.is_strict for fact in facts), "product", facts)
 
 
 def total(ctx: Context, facts: Sequence[Fact]) -> Fact:
-    _in_force(ctx, *facts)
+    _require_in_scope(ctx, *facts)
     return made(ctx, Poly.total(fact.poly for fact in facts), any(fact.is_strict for fact in facts), "total", facts)
 
 
 def restated(ctx: Context, p: Poly, fact: Fact) -> Fact | None:
-    """The fact, of a polynomial that is equal to its own."""
-    _in_force(ctx, fact)
+    """The same fact about p, if p equals the fact's polynomial."""
+    _require_in_scope(ctx, fact)
     if p == fact.poly:
         return fact
     return made(ctx, p, fact.is_strict, "restated", [fact]) if zero.vanishes(ctx, p - fact.poly) else None
 
 
 def special_indices(ctx: Context) -> set[Atom]:
-    """Those of which the present case says something."""
+    """The indices that the facts of the current case constrain."""
     special = {index for known in ctx.scope.known for index in known.poly.indices if index not in known.general}
     return special | {index for pair in ctx.scope.replacements for side in pair for index in side.indices}
 
 
 def summed(ctx: Context, indices: Sequence[Atom], fact: Fact) -> Fact | None:
-    """The sum of a fact over indices of which nothing special is known."""
-    _in_force(ctx, fact)
+    """The sum of a fact over the indices; None if the current case constrains one of them."""
+    _require_in_scope(ctx, fact)
     if special_indices(ctx).intersection(indices):
         return None
     is_strict = fact.is_strict and all(signs.holds(ctx, index.arg, signs.POSITIVE) for index in indices)
@@ -101,14 +111,14 @@ def summed(ctx: Context, indices: Sequence[Atom], fact: Fact) -> Fact | None:
 def by_cases(
     ctx: Context, p: Poly, is_strict: bool, subject: Poly, choices: Sequence[int], prove: Prove
 ) -> Fact | None:
-    """The choices are sets of signs, which together must cover those that the subject can have."""
+    """Proves p in one case for each set of signs in `choices`, which must cover the signs that `subject` can have."""
     if signs.sign(ctx, subject) & ~reduce(or_, choices):
         return None
     return _in_each(ctx, p, is_strict, [(subject, choice) for choice in choices], prove)
 
 
 def by_alternatives(ctx: Context, p: Poly, is_strict: bool, prove: Prove) -> Fact | None:
-    """In each of the cases that an assumption leaves."""
+    """Proves p in each case of an assumed disjunction."""
     cases = zero.alternatives(ctx, p)
     return _in_each(ctx, p, is_strict, cases, prove) if cases else None
 
@@ -127,12 +137,9 @@ def _in_each(ctx: Context, p: Poly, is_strict: bool, cases: Sequence[zero.Case],
 
 def by_monotony(ctx: Context, function: str, a: Poly, b: Poly, is_strict: bool, prove: Prove) -> Fact | None:
     """a ≥ b, because the square, exp or log of a is at least that of b."""
-    needed = {"square": [(a, False)], "exp": [], "log": [(a, True), (b, True)]}[function]
-    premises = []
-    for side, strictly in needed:
-        if not (fact := asked(ctx, prove, side, strictly)):
-            return None
-        premises.append(fact)
+    premises = prove_all(ctx, prove, {"square": [a], "exp": [], "log": [a, b]}[function], function == "log")
+    if premises is None:
+        return None
     image = {"square": lambda ctx, p: p * p, "exp": scalars.exp, "log": scalars.log}[function]
     fact = asked(ctx, prove, image(ctx, a) - image(ctx, b), is_strict)
     return fact and made(ctx, a - b, is_strict, "monotone", [*premises, fact], function, a, b)
@@ -140,12 +147,8 @@ def by_monotony(ctx: Context, function: str, a: Poly, b: Poly, is_strict: bool, 
 
 def by_discriminant(ctx: Context, a: Poly, b: Poly, c: Poly, x: Poly, prove: Prove) -> Fact | None:
     """ax² + bx + c ≥ 0, because a, c and 4ac − b² are."""
-    premises = []
-    for p in (a, c, 4 * a * c - b * b):
-        if not (fact := asked(ctx, prove, p, False)):
-            return None
-        premises.append(fact)
-    return made(ctx, a * x * x + b * x + c, False, "discriminant", premises, x)
+    premises = prove_all(ctx, prove, (a, c, 4 * a * c - b * b), False)
+    return made(ctx, a * x * x + b * x + c, False, "discriminant", premises, x) if premises else None
 
 
 def quadratic_form(ctx: Context, m: Matrix, v: Matrix, prove: Prove) -> Fact | None:

@@ -16,7 +16,7 @@ _OF_ENTRIES = frozenset({"positive", "nonnegative", "integer"})
 
 
 def _least_value(setting: Setting, count: Node) -> int | None:
-    """Where a whole number starts, if all that is known of it would hold of it from there on."""
+    """The value from which induction on `count` can start; None if some fact about it may fail at a later value."""
     properties = setting.reader.properties(count)
     if "integer" not in properties or not count.is_scalar:
         return None
@@ -44,7 +44,7 @@ def _lower_bound(condition: Node, count: Node) -> int | None:
 
 
 def on_size(setting: Setting, size: Node, prove: Prove) -> Proof | None:
-    """The difference of the sides starts at or above zero, and each step keeps it so."""
+    """Induction on a size: the claim holds at its least value, and at n + 1 if it holds at n."""
     ctx, start = setting.ctx, _least_value(setting, size)
     if setting.kind != "chain" or setting.relation == "!=" or start is None:
         return None
@@ -79,7 +79,7 @@ def on_size(setting: Setting, size: Node, prove: Prove) -> Proof | None:
 
 
 def on_steps(setting: Setting, side: int) -> Proof | None:
-    """An iteration of T steps equals a formula in T that is right at the start and that each step keeps."""
+    """Induction on T: an iteration of T steps equals a formula in T that is right at the start and after each step."""
     loop, formula = setting.parts[side], setting.parts[1 - side]
     if setting.relation != "=" or loop.op != "iterate" or len(loop.states) != 1 or len(loop.loops) != 1:
         return None
@@ -99,8 +99,5 @@ def on_steps(setting: Setting, side: int) -> Proof | None:
         (substitute(update, {variable: formula, index: following}), substitute(formula, {count: following})),
     ]
     holds = all(conditions.is_evident(setting.reader, need) for need in conditions.requirements([a for a, _ in pairs]))
-    return (
-        made(setting, "steps", count, *pairs)
-        if holds and all(setting.difference(*p).is_zero() for p in pairs)
-        else None
-    )
+    holds = holds and all(setting.difference(*pair).is_zero() for pair in pairs)
+    return made(setting, "steps", count, *pairs) if holds else None

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from derive.algebra.normal import differentiation, matrices, rebuild, signs, zero
-from derive.algebra.normal.matrices import Matrix
 from derive.algebra.normal.poly import ONE, Poly
 from derive.algebra.properties.convex_claims import Convexity
 from derive.algebra.properties.definiteness import Definiteness
@@ -16,7 +15,7 @@ from derive.core.substitute import substitute
 from derive.core.tree import Node
 from derive.prove.premises import conditions_of
 from derive.prove.setting import Setting
-from derive.prove.trusted.facts import SEAL, Fact, Prove, asked
+from derive.prove.trusted.facts import SEAL, Fact, Prove, asked, prove_all
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,34 +51,24 @@ def _oracle(setting: Setting, prove: Prove) -> Oracle:
     return ask
 
 
-def _entrywise(setting: Setting, gap: Matrix, is_strict: bool, prove: Prove) -> list[Fact] | None:
-    facts = []
-    for p in gap.entries():
-        if not (fact := asked(setting.ctx, prove, p, is_strict)):
-            return None
-        facts.append(fact)
-    return facts
-
-
 def identity(setting: Setting) -> Proof | None:
     gap = setting.difference(*setting.parts)
     return made(setting, "identity") if setting.relation == "=" and gap.is_zero() else None
 
 
 def inequality(setting: Setting, prove: Prove) -> Proof | None:
-    """An equation is two inequalities, and a difference that has one sign is not zero."""
+    """Proves the relation entry by entry: = as two inequalities, and ≠ as a strict inequality either way."""
     gap = setting.difference(*setting.parts)
-    if setting.relation == "!=" and not all(
-        signs.holds(setting.ctx, size, signs.POSITIVE) for size in (gap.rows, gap.cols)
-    ):
+    ctx = setting.ctx
+    if setting.relation == "!=" and not all(signs.holds(ctx, size, signs.POSITIVE) for size in (gap.rows, gap.cols)):
         return None
     sides = {"<": [-1], "<=": [-1], ">": [1], ">=": [1], "=": [1, -1], "!=": [1]}[setting.relation]
     is_strict = setting.relation in ("<", ">", "!=")
     facts: list[tuple[int, Fact]] = []
     for side in sides:
-        found = _entrywise(setting, gap * Poly.of(side), is_strict, prove)
+        found = prove_all(ctx, prove, (gap * Poly.of(side)).entries(), is_strict)
         if found is None and setting.relation == "!=":
-            side, found = -1, _entrywise(setting, gap * -ONE, True, prove)
+            side, found = -1, prove_all(ctx, prove, (gap * -ONE).entries(), True)
         if found is None:
             return None
         facts += [(side, fact) for fact in found]
@@ -145,7 +134,7 @@ def _is_allowed(setting: Setting, prove: Prove) -> bool:
     value = reader.matrix(point)
     for name in reader.properties(variable):
         if name in ("positive", "nonnegative"):
-            holds = _entrywise(setting, value, name == "positive", prove) is not None
+            holds = prove_all(setting.ctx, prove, value.entries(), name == "positive") is not None
         elif name == "integer":
             holds = all(map(signs.is_integer, value.entries()))
         else:
@@ -158,11 +147,11 @@ def _is_allowed(setting: Setting, prove: Prove) -> bool:
                 return False
             gap = reader.matrix(substitute(build.sub(*condition.args), {variable: point}))
             gap = gap * -ONE if "<" in condition.relation else gap
-            if not (
-                gap.is_zero()
-                if condition.relation == "="
-                else _entrywise(setting, gap, "=" not in condition.relation, prove)
-            ):
+            if condition.relation == "=":
+                holds = gap.is_zero()
+            else:
+                holds = bool(prove_all(setting.ctx, prove, gap.entries(), "=" not in condition.relation))
+            if not holds:
                 return False
     return True
 
@@ -182,11 +171,8 @@ def least_by_convexity(setting: Setting, prove: Prove) -> Proof | None:
     if setting.kind != "minimizes" or not setting.is_defined_throughout or not _is_allowed(setting, prove):
         return None
     letter, value = reader.atom(variable), reader.matrix(point)
-    if variable.is_scalar:
-        rate = differentiation.slope(ctx, reader.scalar(objective), letter)
-    else:
-        direction = matrices.arbitrary(ctx, value.rows, value.cols)
-        rate = differentiation.slope(ctx, reader.scalar(objective), letter, matrices.view(ctx, direction))
+    direction = ONE if variable.is_scalar else matrices.view(ctx, matrices.arbitrary(ctx, value.rows, value.cols))
+    rate = differentiation.slope(ctx, reader.scalar(objective), letter, direction)
     there = value.at() if variable.is_scalar else matrices.table(value).poly
     if not zero.vanishes(ctx, rebuild.substitute(ctx, rate, {letter: there})):
         return None

@@ -15,7 +15,7 @@ _CONTINUOUS = {"base", "log", "sum"}
 _CONTINUOUS |= {name for name, f in FUNCTIONS.items() if f.is_total and f.smoothness is not Smoothness.JUMPING}
 
 
-def _by(ctx: Context, name: str, p: Poly, is_strict: bool = False) -> Fact:
+def _theorem(ctx: Context, name: str, p: Poly, is_strict: bool = False) -> Fact:
     return made(ctx, p, is_strict, "theorem", (), name)
 
 
@@ -26,7 +26,7 @@ def cauchy_schwarz(ctx: Context, u: Matrix, v: Matrix, metric: Matrix | None = N
     if metric and not (metric.rows == u.rows and metric.is_symmetric() and inverses.is_semidefinite(metric)):
         return None
     uu, vv, uv = ((a.transposed @ (metric @ b if metric else b)).trace() for a, b in ((u, u), (v, v), (u, v)))
-    return _by(ctx, "the Cauchy–Schwarz inequality", uu * vv - uv * uv)
+    return _theorem(ctx, "the Cauchy–Schwarz inequality", uu * vv - uv * uv)
 
 
 def cauchy_schwarz_for_sums(ctx: Context, index: Atom, f: Poly, g: Poly, mean: Poly) -> Fact | None:
@@ -34,7 +34,7 @@ def cauchy_schwarz_for_sums(ctx: Context, index: Atom, f: Poly, g: Poly, mean: P
     if not all(signs.holds(ctx, p, signs.NONNEGATIVE) for p in (f, g)) or not zero.vanishes(ctx, f * g - mean * mean):
         return None
     a, b, c = (sums.summed(ctx, [index], p) for p in (f, g, mean))
-    return _by(ctx, "the Cauchy–Schwarz inequality", a * b - c * c)
+    return _theorem(ctx, "the Cauchy–Schwarz inequality", a * b - c * c)
 
 
 def jensen(ctx: Context, indices: list[Atom], weight: Poly, x: Poly) -> Fact | None:
@@ -44,22 +44,22 @@ def jensen(ctx: Context, indices: list[Atom], weight: Poly, x: Poly) -> Fact | N
         return None
     spread = sums.summed(ctx, indices, weight * scalars.exp(ctx, -x))
     bound = whole * (scalars.log(ctx, whole) - scalars.log(ctx, spread))
-    return _by(ctx, "Jensen's inequality", sums.summed(ctx, indices, weight * x) - bound)
+    return _theorem(ctx, "Jensen's inequality", sums.summed(ctx, indices, weight * x) - bound)
 
 
 def exp_above_tangent(ctx: Context, x: Poly) -> Fact:
     gap = scalars.exp(ctx, x) - 1 - x
-    return _by(ctx, "exp(t) ≥ 1 + t", gap, signs.holds(ctx, x, signs.NONZERO))
+    return _theorem(ctx, "exp(t) ≥ 1 + t", gap, signs.holds(ctx, x, signs.NONZERO))
 
 
 def absolute_bound(ctx: Context, x: Poly) -> Fact:
-    return _by(ctx, "t ≤ |t|", scalars.absolute(ctx, x) - x)
+    return _theorem(ctx, "t ≤ |t|", scalars.absolute(ctx, x) - x)
 
 
 def triangle(ctx: Context, a: Matrix, b: Matrix) -> Fact | None:
     if (a.rows, a.cols) != (b.rows, b.cols):
         return None
-    return _by(ctx, "the triangle inequality", a.norm() + b.norm() - (a + b).norm())
+    return _theorem(ctx, "the triangle inequality", a.norm() + b.norm() - (a + b).norm())
 
 
 def product_bound(ctx: Context, a: Matrix, b: Matrix) -> Fact | None:
@@ -67,16 +67,14 @@ def product_bound(ctx: Context, a: Matrix, b: Matrix) -> Fact | None:
     if a.cols != b.rows:
         return None
     first, second, both = (m.squared_norm() for m in (a, b, a @ b))
-    return _by(ctx, "the Cauchy–Schwarz inequality in each entry", first * second - both)
+    return _theorem(ctx, "the Cauchy–Schwarz inequality in each entry", first * second - both)
 
 
 def definite_form(ctx: Context, m: Matrix, v: Matrix) -> Fact | None:
     """vᵀMv > 0 for a positive definite M and a v that is not zero."""
-    if not (
-        m.rows == v.rows and inverses.is_definite(m) and signs.holds(ctx, (v.transposed @ v).trace(), signs.POSITIVE)
-    ):
-        return None
-    return _by(ctx, "positive definiteness", (v.transposed @ m @ v).trace(), True)
+    if m.rows == v.rows and inverses.is_definite(m) and signs.holds(ctx, (v.transposed @ v).trace(), signs.POSITIVE):
+        return _theorem(ctx, "positive definiteness", (v.transposed @ m @ v).trace(), True)
+    return None
 
 
 def sum_of_kernel(ctx: Context, i: Atom, j: Atom, body: Poly, prove: Prove) -> Fact | None:
@@ -87,39 +85,38 @@ def sum_of_kernel(ctx: Context, i: Atom, j: Atom, body: Poly, prove: Prove) -> F
 
     if i is j or i.arg != j.arg or {i, j} & special_indices(ctx) or Kernels(ctx, i, j, oracle).of(body) is None:
         return None
-    return _by(ctx, "the summand is a kernel in its two indices", sums.summed(ctx, [i, j], body))
+    return _theorem(ctx, "the summand is a kernel in its two indices", sums.summed(ctx, [i, j], body))
 
 
 def rank_bounds(ctx: Context, m: Matrix) -> list[Fact]:
     rank = inverses.rank(ctx, m)
     pairs = [(rank, Poly.of(0)), (m.rows, rank), (m.cols, rank)]
-    return [_by(ctx, "the bounds on a rank", a - b) for a, b in pairs]
+    return [_theorem(ctx, "the bounds on a rank", a - b) for a, b in pairs]
 
 
 def rank_of_product(ctx: Context, a: Matrix, b: Matrix) -> list[Fact]:
     if a.cols != b.rows:
         return []
     first, second, both = (inverses.rank(ctx, m) for m in (a, b, a @ b))
-    plain = [_by(ctx, "the rank of a product", own - both) for own in (first, second)]
-    least = first + second - a.cols
-    return [*plain, _by(ctx, "Sylvester's rank inequality", both - least)]
+    upper = [_theorem(ctx, "the rank of a product", own - both) for own in (first, second)]
+    return [*upper, _theorem(ctx, "Sylvester's rank inequality", both - (first + second - a.cols))]
 
 
 def rank_of_sum(ctx: Context, a: Matrix, b: Matrix, whole: Matrix) -> list[Fact]:
     if (a.rows, a.cols) != (b.rows, b.cols) or not ((a + b - whole).is_zero() or (a - b - whole).is_zero()):
         return []
     first, second, both = (inverses.rank(ctx, m) for m in (a, b, whole))
-    return [_by(ctx, "the rank of a sum", first + second - both)]
+    return [_theorem(ctx, "the rank of a sum", first + second - both)]
 
 
 def mean_value(ctx: Context, p: Poly, is_strict: bool, variable: Atom, start: Poly, prove: Prove) -> Fact | None:
-    """p ≥ 0, because it is so where the variable is `start`, and p does not fall on the way from there."""
+    """p ≥ 0 by the mean value theorem: it holds at `start`, and p does not decrease from there to the variable."""
     x = variable.poly
     side = next((side for side in (1, -1) if signs.holds(ctx, (x - start) * side, signs.NONNEGATIVE)), 0)
     holders = [atom for own in p.atoms for atom in own.support if variable in atom.support and atom is not variable]
     if not side or start.mentions(variable) or any(atom.operation not in _CONTINUOUS for atom in holders):
         return None
-    moves = signs.holds(ctx, x - start, signs.NONZERO)
+    is_apart = signs.holds(ctx, x - start, signs.NONZERO)
     with ctx.case():
         t = ctx.atom("symbol", name=f"t{len(ctx.atoms)}")
         _learn_between(ctx, t, variable, start, side)
@@ -131,12 +128,12 @@ def mean_value(ctx: Context, p: Poly, is_strict: bool, variable: Atom, start: Po
         _learn_between(ctx, t, variable, start, side, is_inside=True)
         rate = differentiation.slope(ctx, rebuild.refresh(ctx, path), t) * side
         first = rebuild.substitute(ctx, p, {variable: start})
-        needs_rise = is_strict and not signs.holds(ctx, first, signs.POSITIVE) and moves
+        needs_rise = is_strict and not signs.holds(ctx, first, signs.POSITIVE) and is_apart
         rising = asked(ctx, prove, rate, needs_rise)
-    opening = rising and asked(ctx, prove, rebuild.substitute(ctx, p, {variable: start}), is_strict and not needs_rise)
-    if not (rising and opening):
+    at_start = rising and asked(ctx, prove, rebuild.substitute(ctx, p, {variable: start}), is_strict and not needs_rise)
+    if not (rising and at_start):
         return None
-    return made(ctx, p, is_strict, "mean value", [opening, rising], variable, start, t, side)
+    return made(ctx, p, is_strict, "mean value", [at_start, rising], variable, start, t, side)
 
 
 def _is_defined_along(ctx: Context, p: Poly, variable: Atom, t: Atom) -> bool:
@@ -155,7 +152,7 @@ def _is_defined_along(ctx: Context, p: Poly, variable: Atom, t: Atom) -> bool:
 
 
 def _learn_between(ctx: Context, t: Atom, variable: Atom, start: Poly, side: int, is_inside: bool = False) -> None:
-    """t lies between the two ends, so whatever is linear in it and not negative at both ends is so at t."""
+    """Assumes that t is between `start` and the variable, with the linear bounds that hold at both ends."""
     x = variable.poly
     lines = [x, *[known.poly for known in signs.instances(ctx, x) if known.poly.linear_in(variable)]]
     lines = [line for line in dict.fromkeys(lines) if not line.mentions(t)]
