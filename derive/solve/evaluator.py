@@ -33,12 +33,12 @@ class Evaluator(Interpreter):
     def search_steps(self, node: Node, bindings: Bindings) -> tuple[Step, ...]:
         """How the value of a search was found and certified."""
         try:
-            return tuple(self._found(node, bindings).account())
+            return tuple(self._found(node, bindings).explain())
         except Symbolic:
             return ()
 
     def listed_solutions(self, node: Node) -> Value | None:
-        """Where the node is `solutions` with symbols: a row for each formula that may be one, in no certain order."""
+        """For `solutions` with symbols: a row for each formula that may be a solution, in no certain order."""
         node = self.derived.guarded(node)
         while node.op == "name" and (meaning := self.meaning(node.name)):
             node = meaning

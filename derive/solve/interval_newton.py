@@ -16,7 +16,7 @@ ExactResidual = Callable[[Sequence[Number]], Sequence[Number]]
 
 
 def newton_image(residual: Residual, jacobian: Jacobian, box: Box) -> list[arb]:
-    """It holds every zero that the box holds. If it lies inside the box, the box holds exactly one."""
+    """One interval Newton step. The image holds all the box's zeros; if it is inside the box, there is exactly one."""
     centre = [side.mid() for side in box]
     try:
         step = jacobian(box).solve(arb_mat(len(box), 1, list(residual(centre))))
@@ -26,7 +26,7 @@ def newton_image(residual: Residual, jacobian: Jacobian, box: Box) -> list[arb]:
 
 
 def width(box: Box) -> float:
-    """In bits."""
+    """The binary exponent of the greatest radius."""
     return max(magnitude(side.rad()) if side.is_finite() else magnitude(side) for side in box)
 
 

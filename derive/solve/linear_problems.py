@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from derive.calculus.linear_system import LinearSystem
 from derive.core import build
-from derive.core.errors import Undefined
 from derive.core.substitute import fresh_name
 from derive.exact.linalg import declarations, dense, elimination, inversion
 from derive.exact.numbers import certain
-from derive.exact.numbers.reals import ONE, ZERO, Symbolic, Unknown, dot, symbol
+from derive.exact.numbers.reals import ONE, Symbolic, Unknown, dot, symbol
 from derive.exact.numbers.value import REAL, Value
-from derive.solve.outcomes import Found, NoOptimum, Words, plain, quoted, sentence
+from derive.solve.outcomes import Found, NoOptimum, Wording, sentence
 from derive.solve.problem import Problem
 
 
@@ -20,29 +19,21 @@ def _sides(problem: Problem, system: LinearSystem) -> tuple[Value, Value]:
     return matrix, Value(matrix.rows, 1, [-x for x in problem.at(system.offset).cells])
 
 
-def _solves(matrix: Value, point: Value, right: Value) -> bool:
-    return not any(map(certain.sign, dense.add(dense.product(matrix, point), right, -ONE).cells))
-
-
-def least_quadratic_form(problem: Problem, system: LinearSystem, words: Words) -> Found:
-    """The minimiser of least norm."""
+def minimise_quadratic(problem: Problem, system: LinearSystem, words: Wording) -> Found:
+    """The minimiser of least norm of a quadratic, given its Hessian and gradient. Raises NoOptimum."""
     hessian, right = _sides(problem, system)
     is_strict = declarations.missing_property(hessian, ["positive definite"]) is None
     if is_strict:
-        point = inversion.solve(hessian, right)
+        point, which = inversion.solve(hessian, right), "That is a linear system with one solution."
     else:
         if declarations.missing_property(hessian, ["positive semidefinite"]):
             raise NoOptimum(f"it is a quadratic that is not {words.convex}, so it {words.falls} without bound")
         point = dense.product(inversion.pseudo_inverse(hessian), right)
-        if not _solves(hessian, point, right):
+        if any(map(certain.sign, dense.add(dense.product(hessian, point), right, -ONE).cells)):
             raise NoOptimum(f"its gradient is never zero, and it {words.falls} without bound")
-    which = (
-        "That is a linear system with one solution." if is_strict else "Of the many such points, this has least norm."
-    )
-    step = sentence(
-        f"The objective is a {words.convex} quadratic, so it is {words.least} where its gradient is zero. {which}"
-    )
-    return Found(Value(*problem.size, point.cells), lambda: [step])
+        which = "Of the many such points, this has least norm."
+    reason = f"The objective is a {words.convex} quadratic, so it is {words.least} where its gradient is zero. {which}"
+    return Found(Value(*problem.size, point.cells), lambda: [sentence(reason)])
 
 
 def linear_solutions(problem: Problem, system: LinearSystem) -> tuple[Value, Value] | None:
@@ -51,8 +42,7 @@ def linear_solutions(problem: Problem, system: LinearSystem) -> tuple[Value, Val
     matrix, right = _sides(problem, system)
     if matrix.rows == count and _is_regular(matrix):
         return inversion.solve(matrix, right), Value(count, 0, [])
-    joined = [x for row, last in zip(dense.rows_of(matrix), right.cells) for x in (*row, last)]
-    augmented = Value(matrix.rows, count + 1, joined)
+    augmented = dense.augmented(matrix, right)
     basis = elimination.null_vectors(augmented)
     if not basis or certain.is_zero(basis[-1][-1]):
         if augmented.kind > REAL:
@@ -68,18 +58,11 @@ def _is_regular(square: Value) -> bool:
 
 
 def general_solution(problem: Problem, point: Value, directions: Value) -> Value:
-    """As one row, with a free parameter for each direction."""
+    """The solutions as one row, with a free parameter for each direction."""
     sheet = problem.interpreter.sheet
     taken, parameters = {*sheet.symbols, *sheet.definitions}, []
     for _ in range(directions.cols):
         name = fresh_name("t1", taken)
         taken.add(name)
         parameters.append(symbol(Unknown(build.name(name))))
-    moves = [dot(row, parameters) for row in dense.rows_of(directions)] if parameters else [ZERO] * point.rows
-    return Value(1, point.rows, [x + move for x, move in zip(point.cells, moves)])
-
-
-def refuse_family(problem: Problem, point: Value, directions: Value) -> None:
-    if directions.cols:
-        family = plain(quoted(general_solution(problem, point, directions).cells)[1:])
-        raise Undefined(f"there are infinitely many solutions, {family}; solutions(…) gives them all")
+    return Value(1, point.rows, [x + dot(row, parameters) for x, row in zip(point.cells, dense.rows_of(directions))])

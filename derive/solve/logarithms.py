@@ -1,4 +1,4 @@
-"""Joins exponentials and opens logarithms, so that a likelihood shows its structure. No value or domain changes."""
+"""Joins exponentials and expands logarithms, so that a likelihood shows its structure. No value or domain changes."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ def normalised(scalars: Scalars, node: Node) -> Node:
     def rule(part: Node) -> Node:
         if part.op in ("mul", "div", "pow"):
             return _joined(scalars, part)
-        return opened_log(scalars, part.args[0]) if part.op == "map" and part.function == "log" else part
+        return expanded_log(scalars, part.args[0]) if part.op == "map" and part.function == "log" else part
 
     return scalars.tidy.visit(transform(node, rule))
 
@@ -33,25 +33,26 @@ def as_exponentials(node: Node) -> Node:
 
 
 def _joined(scalars: Scalars, node: Node) -> Node:
+    """A product with its exponentials joined into one."""
     term = scalars.tidy.term(node)
-    rest, growing = term.split(base for base, _ in term.factors if base.function != "exp")
-    if all(exponent == 1 for _, exponent in growing.factors) and len(growing.factors) < 2:
+    rest, exponentials = term.split(base for base, _ in term.factors if base.function != "exp")
+    if all(exponent == 1 for _, exponent in exponentials.factors) and len(exponentials.factors) < 2:
         return node
-    exponent = reduce(add, [mul(build.number(power), base.args[0]) for base, power in growing.factors])
+    exponent = reduce(add, [mul(build.number(power), base.args[0]) for base, power in exponentials.factors])
     return write([rest.times(atom(entrywise("exp", exponent)))])
 
 
-def opened_log(scalars: Scalars, argument: Node) -> Node:
-    """log(a*b) = log(a) + log(b) wherever `a` cannot be negative."""
-    if not scalars.moves(argument):
+def expanded_log(scalars: Scalars, argument: Node) -> Node:
+    """The logarithm of the argument, expanded by log(a*b) = log(a) + log(b) wherever `a` cannot be negative."""
+    if not scalars.varies(argument):
         return scalars.folded(entrywise("log", argument))
     term = scalars.tidy.term(as_exponentials(argument))
-    opened = term._replace(factors=())
+    factored = term._replace(factors=())
     for base, exponent in term.factors:
         has_quotient = any(power < 0 for part in scalars.tidy.terms(base) for _, power in part.factors)
-        opened = opened.times((scalars.factorised(base) if has_quotient else atom(base)).raised(exponent))
-    parts, rest = [], Term(opened.coefficient)
-    for base, exponent in opened.factors:
+        factored = factored.times((scalars.factorised(base) if has_quotient else atom(base)).raised(exponent))
+    parts, rest = [], Term(factored.coefficient)
+    for base, exponent in factored.factors:
         if scalars.evident_sign(base, strict=False) == 1:
             parts.append(mul(build.number(exponent), _log_of_factor(scalars, base)))
         else:
@@ -60,14 +61,14 @@ def opened_log(scalars: Scalars, argument: Node) -> Node:
         parts.append(scalars.folded(entrywise("log", build.number(abs(rest.coefficient)))))
         rest = rest.scaled(1 / abs(rest.coefficient))
     remainder = entrywise("log", write([rest]))
-    return reduce(add, parts, remainder if scalars.moves(remainder) else scalars.folded(remainder))
+    return reduce(add, parts, remainder if scalars.varies(remainder) else scalars.folded(remainder))
 
 
 def _log_of_factor(scalars: Scalars, base: Node) -> Node:
-    if not scalars.moves(base):
+    if not scalars.varies(base):
         return scalars.folded(entrywise("log", base))
     if base.function == "exp":
         return base.args[0]
     if base.function == "sqrt":
-        return div(opened_log(scalars, base.args[0]), TWO)
-    return mul(base.args[1], opened_log(scalars, base.args[0])) if base.op == "pow" else entrywise("log", base)
+        return div(expanded_log(scalars, base.args[0]), TWO)
+    return mul(base.args[1], expanded_log(scalars, base.args[0])) if base.op == "pow" else entrywise("log", base)

@@ -10,18 +10,18 @@ from derive.core.unparse import brief
 from derive.exact.numbers.reals import Symbolic
 from derive.exact.numbers.value import Value
 from derive.solve import linear_problems
-from derive.solve.optimise.minimum import least
-from derive.solve.outcomes import WORDS, Found, ManyOptima, NoOptimum, Words
+from derive.solve.optimise.minimum import minimise
+from derive.solve.outcomes import WORDINGS, Found, ManyOptima, NoOptimum, Wording
 from derive.solve.problem import Problem
 from derive.solve.symbolic_answers import Formulas
 
 
 def optimiser(problem: Problem) -> Found:
-    words, name = WORDS[problem.node.op], brief(problem.node.args[1])
+    words, name = WORDINGS[problem.node.op], brief(problem.node.args[1])
     objective = problem.body if words.sign > 0 else build.neg(problem.body)
     wanted = words.optimiser + f" that is {problem.domain}" * bool(problem.domain)
     try:
-        found = _least(problem, objective, words)
+        found = _minimise(problem, objective, words)
     except NoOptimum as reason:
         raise Undefined(f"{name} has no {wanted}: {reason}") from None
     except ManyOptima as which:
@@ -31,30 +31,23 @@ def optimiser(problem: Problem) -> Found:
         try:
             problem.require_value(found.value.cells)
         except Undefined as error:
-            raise Unsettled(
-                f"no {words.optimiser} of {name} could be certified: at the best point, {error.message}"
-            ) from None
+            why = f"at the best point, {error.message}"
+            raise Unsettled(f"no {words.optimiser} of {name} could be certified: {why}") from None
     return found
 
 
-def _least(problem: Problem, objective: Node, words: Words) -> Found:
-    squared = _without_root(objective)
+def _minimise(problem: Problem, objective: Node, words: Wording) -> Found:
+    # A norm is least where its square is.
+    squared = build.power(objective, build.TWO) if objective.op == "norm" else objective
     if not problem.domain and problem.degree(squared) <= 2:
         system = LinearSystem.of_quadratic(problem.interpreter.derived, squared, problem.unknown)
         try:
-            return linear_problems.least_quadratic_form(problem, system, words)
+            return linear_problems.minimise_quadratic(problem, system, words)
         except Symbolic:
-            return Formulas(problem).least_quadratic(squared, system, words)
+            return Formulas(problem).minimise_quadratic(squared, system, words)
     try:
         scalars, (node,) = problem.written_out(objective)
     except Symbolic:
-        return Formulas(problem).least_positive(objective, words)
-    optimum = least(scalars, node, scalars.unknowns, words)
-    return Found(Value(*problem.size, [optimum.point[unknown] for unknown in scalars.unknowns]), optimum.account)
-
-
-def _without_root(objective: Node) -> Node:
-    """A length is least where its square is."""
-    if objective.op == "norm":
-        return build.power(objective, build.TWO)
-    return objective
+        return Formulas(problem).minimise_positive(objective, words)
+    optimum = minimise(scalars, node, scalars.unknowns, words)
+    return Found(Value(*problem.size, [optimum.point[unknown] for unknown in scalars.unknowns]), optimum.explain)

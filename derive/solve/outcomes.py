@@ -1,4 +1,4 @@
-"""What a search ends in, and the words for it."""
+"""The results of searches, and the phrases that explain them."""
 
 from __future__ import annotations
 
@@ -19,8 +19,8 @@ _QUOTED_SIZE = 25
 _MOST_LISTED = 8
 
 
-class Words(NamedTuple):
-    """A maximum is found as a minimum of the negative, and told in its own words."""
+class Wording(NamedTuple):
+    """The wording for argmin or argmax. A maximum is found as a minimum of the negative, and `sign` is then -1."""
 
     sign: int
     optimiser: str
@@ -32,39 +32,39 @@ class Words(NamedTuple):
     subject: str = "objective"
 
 
-WORDS = {
-    "argmin": Words(1, "minimiser", "least", "convex", "falls", "rises"),
-    "argmax": Words(-1, "maximiser", "greatest", "concave", "rises", "falls"),
+WORDINGS = {
+    "argmin": Wording(1, "minimiser", "least", "convex", "falls", "rises"),
+    "argmax": Wording(-1, "maximiser", "greatest", "concave", "rises", "falls"),
 }
 # The steps are written only if someone asks for them.
-Account = Callable[[], Iterable[Step]]
+Explanation = Callable[[], Iterable[Step]]
 
 
 class Optimum(NamedTuple):
     point: dict[Node, Number]
-    account: Account
+    explain: Explanation
 
     def after(self, step: Step, more: dict[Node, Number] | None = None) -> Optimum:
         """As the optimum of a larger problem, which the step reduces to this one."""
-        return Optimum({**self.point, **(more or {})}, lambda: (step, *self.account()))
+        return Optimum({**self.point, **(more or {})}, lambda: (step, *self.explain()))
 
 
 class Found(NamedTuple):
     value: Value
-    account: Account
+    explain: Explanation
     # False for solutions whose number or order depends on symbols: they can be listed, but not computed with.
     is_certain: bool = True
 
 
 class NoOptimum(Exception):
-    """There certainly is none. The argument says why."""
+    """There certainly is no optimum. The argument says why."""
 
 
 class ManyOptima(Exception):
-    """There is no single one. The argument says which there are."""
+    """The optimum is not unique. The argument says which optima there are."""
 
 
-def quoted(numbers: Sequence[Number]) -> tuple[str, Node]:
+def short_form(numbers: Sequence[Number]) -> tuple[str, Node]:
     """A short exact form after '=', or digits after '≈'."""
     nodes = [closed_form.closed_form(number, _QUOTED_SIZE) for number in numbers]
     exact = [node for node in nodes if node and all(part.op != "solutions" for part in node.walk())]
@@ -85,23 +85,29 @@ def _digits(number: Number) -> Node:
 
 def about(numbers: Sequence[Number]) -> Phrase:
     """A short exact form, or 'about' and digits."""
-    relation, node = quoted(numbers)
+    relation, node = short_form(numbers)
     return (node,) if relation == "=" else ("about ", node)
 
 
-def stated(label: Node, numbers: Sequence[Number]) -> Phrase:
-    relation, node = quoted(numbers)
-    return (build.compare("=", label, node),) if relation == "=" else (label, " ≈ ", node)
+def stated(label: Node, *points: Sequence[Number]) -> Phrase:
+    """'x = 1, x ≈ 2.71828 and x = 3', for the label x."""
+    forms = map(short_form, points)
+    return listed([(build.compare("=", label, x),) if sign == "=" else (label, " ≈ ", x) for sign, x in forms])
 
 
 def listed(phrases: Sequence[Phrase]) -> Phrase:
+    """The phrases joined by commas and 'and', cut short if there are many."""
     shown = [*phrases[:_MOST_LISTED], *[(f"{len(phrases) - _MOST_LISTED} more",)] * (len(phrases) > _MOST_LISTED)]
     joints = ["", *[", "] * (len(shown) - 2), " and "]
     return tuple(part for joint, phrase in zip(joints, shown) for part in (joint, *phrase) if part != "")
 
 
-def plain(phrase: Phrase) -> str:
-    """For an error message."""
+def format_point(numbers: Sequence[Number]) -> str:
+    return brief(short_form(numbers)[1])
+
+
+def plain_text(phrase: Phrase) -> str:
+    """The phrase as plain text, for an error message."""
 
     def text(part: str | Node) -> str:
         if isinstance(part, str):

@@ -34,7 +34,7 @@ class Problem:
         self._degrees: dict[Node, float] = {}
 
     def opened(self, node: Node) -> Node:
-        """With no definition left between the node and the variable."""
+        """The node with its definitions unfolded, and with `unknown` in place of the variable."""
         bound = {variable.name for variable in self.bindings if variable.op == "name"}
 
         def meaning(name: str) -> Node | None:
@@ -56,7 +56,7 @@ class Problem:
 
     @cached_property
     def inputs(self) -> list[Value]:
-        """The values of everything else that it reads."""
+        """The values of the body's other variables."""
         others = [part for part in self.body.free if part.name != self.unknown.name]
         return [self.interpreter.value(part, self.bindings) for part in others]
 
@@ -65,7 +65,7 @@ class Problem:
         return any(value.is_formula for value in self.inputs) or any(part.op == "apply" for part in self.body.walk())
 
     def at(self, node: Node, point: Sequence[Number] | None = None) -> Value:
-        """At the origin if no point is given."""
+        """The node's value with the unknown at the point, or at the origin."""
         value = Value(*self.size, [ZERO] * self.count if point is None else point)
         return self.interpreter.value(node, {**self.bindings, self.unknown: value})
 
@@ -77,11 +77,11 @@ class Problem:
     def derivative(self, kind: str, node: Node) -> Node:
         return self.interpreter.derived.lower(build.make(kind, node, self.unknown))
 
-    def moves(self, node: Node) -> bool:
+    def varies(self, node: Node) -> bool:
         return any(part.name == self.unknown.name for part in node.free)
 
     def degree(self, node: Node) -> float:
-        """As a polynomial in the variable, at most; infinite if it is not written as one."""
+        """A bound on the node's degree in the variable; infinite if it is not written as a polynomial."""
         return degree(node, named(self.unknown.name), self._degrees)
 
     def written_out(self, node: Node) -> tuple[Scalars, list[Node]]:
@@ -101,8 +101,8 @@ class Problem:
         return scalars, [normalised(scalars, scalars.read(cell)) for cell in cells]
 
     def _by_signs(self, node: Node, done: dict[Node, Node]) -> Node:
-        """A comparison has no value until the unknowns have one, but the same function written with `sign` has."""
-        if not self.moves(node):
+        """The node with comparisons rewritten by `sign`, which has a formula in symbols where they have none."""
+        if not self.varies(node):
             return node
         if node not in done:
             done[node] = build.rebuild(node, [self._by_signs(arg, done) for arg in node.args])

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from functools import reduce
+from functools import cache, reduce
 
 from flint import fmpq
 
@@ -21,10 +21,12 @@ from derive.core.sheet import Sheet
 from derive.core.substitute import substitute, transform
 from derive.core.tree import Node
 from derive.exact.numbers import certain, closed_form, elementary
-from derive.exact.numbers.reals import ONE, ZERO, Number, Real, Symbolic, Unknown, symbol, total
+from derive.exact.numbers.reals import HALF, ONE, ZERO, Number, Real, Symbolic, Unknown, symbol, total
 
 Point = Mapping[Node, Number]
-# The coefficient of each monomial. A monomial is the sorted places of its letters, each as often as its power.
+# The bases and exponents of a product.
+Factors = tuple[tuple[Node, int], ...]
+# The coefficient of each monomial. A monomial is the sorted indices of its variables, each as often as its power.
 Polynomial = dict[tuple[int, ...], Number]
 
 MOST_DEGREE = 400
@@ -36,7 +38,7 @@ _PRINTED_SIZE = 25
 class Scalars:
     """`labels` say how each unknown prints. `domain` holds the words that restrict them all.
 
-    `depth` counts the searches around this one. Their unknowns are constants here, so its own are spelt otherwise.
+    `depth` counts the searches around this one. Their unknowns are constants here, so its own get other names.
     """
 
     def __init__(self, labels: Sequence[Node], domain: str, has_decimals: bool, depth: int = 0) -> None:
@@ -50,12 +52,12 @@ class Scalars:
         self.constants: dict[Node, Number] = {}
         self._read: dict[Real, Node | None] = {}
         self._letters: dict[Number, Node] = {}
-        self._spellings: dict[Node, Node] = {}
-        self._derivatives: dict[tuple[Node, Node], Node] = {}
+        self._closed_forms: dict[Node, Node] = {}
+        self.derivative = cache(self._derivative)
 
     @property
     def where(self) -> str:
-        """For a sentence that is known to be true only of the part of the line that was searched."""
+        """' on the positive numbers' if only those were searched, for use in a sentence; else ''."""
         return " on the positive numbers" if "positive" in self.domain or "nonnegative" in self.domain else ""
 
     @property
@@ -63,6 +65,7 @@ class Scalars:
         return any(map(elementary.is_formula, self.constants.values()))
 
     def constant(self, number: Number) -> Node:
+        """The number as a node: itself if it is rational, else a local that stands for it."""
         if type(number) is fmpq:
             return build.number(as_fraction(number))
         if number not in self._letters:
@@ -73,7 +76,7 @@ class Scalars:
     def printed(self, node: Node) -> Node | None:
         """The node as a reader would see it; None if that would be long, or if a number in it has no short form."""
         forms = {
-            part: self._spellings.get(part) or closed_form.closed_form(self.constants[part], _PRINTED_SIZE)
+            part: self._closed_forms.get(part) or closed_form.closed_form(self.constants[part], _PRINTED_SIZE)
             for part in node.free
             if part in self.constants
         }
@@ -91,38 +94,41 @@ class Scalars:
 
     def read(self, number: Number) -> Node:
         """A number that was worked out from `symbols`, as a tree."""
-        return self.tidy.visit(self._moving(number) or self.constant(number))
+        return self.tidy.visit(self._as_tree(number) or self.constant(number))
 
-    def _moving(self, number: Number) -> Node | None:
+    def _as_tree(self, number: Number) -> Node | None:
         if type(number) is not Real or not number.flags:
             return None
         if number.op == "symbol":
             return number.detail.node if number.detail.node in self.labels else None
         if number not in self._read:
-            parts = [self._moving(arg) for arg in number.args]
+            parts = [self._as_tree(arg) for arg in number.args]
             nodes = [part or self.constant(arg) for part, arg in zip(parts, number.args)] if any(parts) else []
-            self._read[number] = self._operation(number.op, nodes) if nodes else None
+            self._read[number] = self._build(number.op, nodes) if nodes else None
         return self._read[number]
 
-    def _operation(self, op: str, args: list[Node]) -> Node:
+    def _build(self, op: str, args: list[Node]) -> Node:
         if op == "sum":
             return reduce(build.add, args)
-        if op == "pow" and self.moves(args[1]):
+        if op == "pow" and self.varies(args[1]):
             base = args[0]
             logarithm = build.entrywise("log", base)
-            return build.entrywise("exp", build.mul(args[1], logarithm if self.moves(base) else self.folded(logarithm)))
+            return build.entrywise(
+                "exp", build.mul(args[1], logarithm if self.varies(base) else self.folded(logarithm))
+            )
         if op in ("log2", "log10"):
             scale = self.folded(build.entrywise("log", build.number(int(op[3:]))))
             return build.div(build.entrywise("log", *args), scale)
         return build.make(op, *args) if op in elementary.ARITHMETIC else build.entrywise(op, *args)
 
     def folded(self, node: Node) -> Node:
+        """A node with no unknown, evaluated and made one `constant`."""
         letter = self.constant(self.value(node))
         if not node.free:
-            self._spellings.setdefault(letter, node)
+            self._closed_forms.setdefault(letter, node)
         return letter
 
-    def moves(self, node: Node) -> bool:
+    def varies(self, node: Node) -> bool:
         return any(variable not in self.constants for variable in node.free)
 
     def unknowns_in(self, node: Node) -> list[Node]:
@@ -132,7 +138,7 @@ class Scalars:
         return self.values([node], point or {})[0]
 
     def values(self, nodes: Sequence[Node], point: Point) -> list[Number]:
-        """The point may hold balls; then Imprecise is raised unless each node is defined on all of them."""
+        """The nodes' values at the point. On balls, raises Imprecise unless each is defined all over them."""
         done = dict(point)
 
         def visit(node: Node) -> Number:
@@ -141,36 +147,30 @@ class Scalars:
                     done[node] = as_fmpq(node.value)
                 elif node.op == "local":
                     done[node] = self.constants[node]
-                elif node.op == "pi":
-                    done[node] = Real("pi")
                 else:
-                    rule = elementary.FUNCTIONS[node.function] if node.op == "map" else elementary.ARITHMETIC[node.op]
-                    done[node] = rule(*[visit(arg) for arg in node.args])
+                    done[node] = elementary.OPERATIONS[node.function or node.op](*[visit(arg) for arg in node.args])
             return done[node]
 
         return [visit(node) for node in nodes]
 
-    def derivative(self, node: Node, variable: Node) -> Node:
-        if (node, variable) not in self._derivatives:
-            change = Differential(self._lowering, {variable: build.ONE}).of(node)
-            self._derivatives[node, variable] = self.tidy.visit(change or build.ZERO)
-        return self._derivatives[node, variable]
+    def _derivative(self, node: Node, variable: Node) -> Node:
+        return self.tidy.visit(Differential(self._lowering, {variable: build.ONE}).of(node) or build.ZERO)
 
-    def put(self, node: Node, values: Mapping[Node, Node]) -> Node:
+    def substituted(self, node: Node, values: Mapping[Node, Node]) -> Node:
         return self.tidy.visit(substitute(node, values))
 
     def minus(self, node: Node, number: Number) -> Node:
         return self.tidy.visit(build.sub(node, self.constant(number)))
 
-    def split(self, term: Term) -> tuple[Number, tuple[tuple[Node, int], ...]]:
+    def split(self, term: Term) -> tuple[Number, Factors]:
         """A term as its known factor, and the powers that hold unknowns."""
-        known, moving = term.split(base for base, _ in term.factors if not self.moves(base))
+        known, varying = term.split(base for base, _ in term.factors if not self.varies(base))
         coefficient: Number = as_fmpq(known.coefficient)
         for base, exponent in known.factors:
             coefficient *= elementary.power(self.value(base), fmpq(exponent))
-        return coefficient, moving.factors
+        return coefficient, varying.factors
 
-    def summands(self, node: Node) -> list[tuple[Number, tuple[tuple[Node, int], ...]]]:
+    def summands(self, node: Node) -> list[tuple[Number, Factors]]:
         """The split terms of a sum, with known multiples of inner sums multiplied out."""
         found = []
         for coefficient, factors in map(self.split, self.tidy.terms(node)):
@@ -180,15 +180,15 @@ class Scalars:
                 found.append((coefficient, factors))
         return found
 
-    def joined(self, summands: Sequence[tuple[Number, tuple[tuple[Node, int], ...]]]) -> Node:
+    def joined(self, summands: Sequence[tuple[Number, Factors]]) -> Node:
         parts = [build.mul(self.constant(number), product(factors)) for number, factors in summands]
         return self.tidy.visit(reduce(build.add, parts or [build.ZERO]))
 
     def polynomial(self, node: Node, letters: Mapping[Node, int], most_degree: int) -> Polynomial | None:
-        """None unless the node is written as a polynomial in the letters, of at most this degree."""
+        """The node as a polynomial in the letters; None unless it is written as one of at most this degree."""
         if node in letters:
             return {(letters[node],): ONE}
-        if self.moves(node) and self.tidy.terms(node)[0].factors == ((node, 1),):
+        if self.varies(node) and self.tidy.terms(node)[0].factors == ((node, 1),):
             return None
         collected: dict[tuple[int, ...], list[Number]] = {}
         for coefficient, factors in map(self.split, self.tidy.terms(node)):
@@ -211,7 +211,7 @@ class Scalars:
         return [*[found.get((place,), ZERO) for place in range(len(unknowns))], found.get((), ZERO)]
 
     def coefficients(self, node: Node, letter: Node) -> list[Number] | None:
-        """Of a polynomial in one letter, from the constant up to the last that is not zero."""
+        """The coefficients of a polynomial in one letter, constant first and with no leading zero; else None."""
         found = self.polynomial(node, {letter: 0}, MOST_DEGREE)
         if found is None:
             return None
@@ -220,8 +220,9 @@ class Scalars:
             listed.pop()
         return listed
 
-    def moving_letters(self, node: Node) -> list[Node]:
-        return [letter for letter in dict.fromkeys(letters_in(self.tidy, node)) if self.moves(letter)]
+    def varying_letters(self, node: Node) -> list[Node]:
+        """The unknowns and the functions of them, in which the node is a rational function."""
+        return [letter for letter in dict.fromkeys(letters_in(self.tidy, node)) if self.varies(letter)]
 
     def fractions(self, node: Node) -> RationalFunctions:
         letters = list(dict.fromkeys(letters_in(self.tidy, node)))
@@ -230,13 +231,16 @@ class Scalars:
         return RationalFunctions(self.tidy, letters, MOST_DEGREE, _MOST_TERMS)
 
     def factorised(self, node: Node) -> Term:
-        """Over one denominator and in factors, if that is not too long; else as it is."""
+        """The node over one denominator and in factors, if that is not too long; else as it is."""
         try:
             fractions = self.fractions(node)
             above, below = map(fractions.factors, fractions.fraction(node))
         except TooBig:
             return self.tidy.term(node)
         return above.times(below.raised(-1))
+
+    def in_factors(self, node: Node) -> Node:
+        return write([self.factorised(node)])
 
     def signs(self, node: Node, positive: frozenset[Node] = frozenset()) -> int:
         """The signs that the node can have where it has a value, if the parts in `positive` are positive."""
@@ -245,7 +249,7 @@ class Scalars:
             if part in positive or part in self.labels:
                 return POSITIVE if part in positive else declared(self.domain.split())
             with suppress(Symbolic):
-                return None if self.moves(part) else of_number(certain.sign(self.value(part)))
+                return None if self.varies(part) else of_number(certain.sign(self.value(part)))
             return None
 
         return sign(write(self.tidy.terms(node)), known)
@@ -256,7 +260,14 @@ class Scalars:
         return 0 if found == NIL or (strict and found & NIL) else side(found)
 
 
-def product(factors: tuple[tuple[Node, int], ...]) -> Node:
+def is_in_domain(domain: str, x: Number) -> bool:
+    """Whether the number is positive, nonnegative or an integer, as `domain` asks. Raises as `certain.sign` does."""
+    if domain not in ("", "integer") and certain.sign(x) < ("positive" in domain):
+        return False
+    return "integer" not in domain or not certain.sign(x - elementary.FUNCTIONS["floor"](x + HALF))
+
+
+def product(factors: Factors) -> Node:
     return write([Term(build.ONE.value, factors)])
 
 

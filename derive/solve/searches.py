@@ -25,9 +25,8 @@ def search(interpreter: Interpreter, node: Node, bindings: Bindings) -> Found:
     try:
         return (optimiser if node.op in ("argmin", "argmax") else solution)(problem)
     except TooBig:
-        raise TooLarge(
-            f"this {node.op} is too large to be done exactly; --numpy finds it without a certificate"
-        ) from None
+        hint = "--numpy finds it without a certificate"
+        raise TooLarge(f"this {node.op} is too large to be done exactly; {hint}") from None
     except Symbolic:
         if problem.has_symbols:
             raise

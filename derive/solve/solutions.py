@@ -7,7 +7,6 @@ from contextlib import suppress
 from itertools import chain, combinations
 
 from derive.algebra.simplify.rational_functions import is_sum
-from derive.algebra.simplify.terms import write
 from derive.calculus.linear_system import LinearSystem
 from derive.core import build
 from derive.core.errors import Undefined, Unsettled
@@ -15,16 +14,25 @@ from derive.core.steps import Phrase, Step
 from derive.core.tree import Node
 from derive.exact.linalg import elimination
 from derive.exact.numbers import certain
-from derive.exact.numbers.elementary import FUNCTIONS
-from derive.exact.numbers.reals import HALF, ZERO, Number, Symbolic
+from derive.exact.numbers.reals import ZERO, Number, Symbolic
 from derive.exact.numbers.value import Value
 from derive.solve import linear_problems
 from derive.solve.equations.nonlinear import Solver, in_order
 from derive.solve.equations.zeros import Line
-from derive.solve.optimise.convex import least_convex
-from derive.solve.outcomes import WORDS, Account, Found, NoOptimum, listed, plain, sentence, stated
+from derive.solve.optimise.convex import minimise_convex
+from derive.solve.outcomes import (
+    WORDINGS,
+    Explanation,
+    Found,
+    NoOptimum,
+    format_point,
+    listed,
+    plain_text,
+    sentence,
+    stated,
+)
 from derive.solve.problem import Problem
-from derive.solve.scalarised import Scalars
+from derive.solve.scalarised import Scalars, is_in_domain
 from derive.solve.symbolic_answers import Formulas
 
 Points = list[list[Number]]
@@ -42,53 +50,49 @@ def solution(problem: Problem) -> Found:
             return Formulas(problem).linear_solution(system)
         step = sentence("The equation is linear, so elimination solves it.")
         if family and family[1].cols:
-            if problem.domain:
-                raise Unsettled(
-                    f"the equation has infinitely many solutions, and the {problem.domain} ones can't be listed"
-                )
+            if kind := problem.domain:
+                raise Unsettled(f"the equation has infinitely many solutions, and the {kind} ones can't be listed")
+            general = linear_problems.general_solution(problem, *family)
             if not wants_all:
-                linear_problems.refuse_family(problem, *family)
-            return Found(linear_problems.general_solution(problem, *family), lambda: [step])
+                shown = format_point(general.cells)
+                raise Undefined(f"there are infinitely many solutions, {shown}; solutions(…) gives them all")
+            return Found(general, lambda: [step])
         candidates: Points = [list(family[0].cells)] if family else []
-        return _chosen(problem, candidates, lambda: [step])
-    return _chosen(problem, *_nonlinear(problem))
+        return _allowed_solutions(problem, candidates, lambda: [step])
+    return _allowed_solutions(problem, *_nonlinear(problem))
 
 
-def _chosen(problem: Problem, candidates: Points, method: Account) -> Found:
+def _allowed_solutions(problem: Problem, candidates: Points, method: Explanation) -> Found:
     """The candidates that the domain allows: all of them, or the only one."""
     points = in_order([point for point in candidates if _is_allowed(problem, point)])
     kind = problem.domain or "real"
 
-    def account() -> Iterator[Step]:
+    def explain() -> Iterator[Step]:
         yield from method()
-        if dropped := [stated(problem.variable, point) for point in candidates if not _is_allowed(problem, point)]:
-            yield sentence("The domain rules out ", *listed(dropped), ".")
-        found = listed([stated(problem.variable, point) for point in points])
-        if not _are_certain(problem, candidates) and points:
-            yield sentence(
-                "This gives ", *found, ". For some values of the symbols there may be more solutions or fewer."
-            )
-        elif len(points) > 1:
-            yield sentence(f"The {kind} solutions are ", *found, ".")
+        if dropped := [point for point in candidates if not _is_allowed(problem, point)]:
+            yield sentence("The domain rules out ", *stated(problem.variable, *dropped), ".")
+        found = stated(problem.variable, *points)
+        if points and not _are_certain(problem, candidates):
+            caveat = "For some values of the symbols there may be more solutions or fewer."
+            yield sentence("This gives ", *found, f". {caveat}")
+        elif points:
+            opening = f"The {kind} solutions are " if len(points) > 1 else f"The only {kind} solution is "
+            yield sentence(opening, *found, ".")
         else:
-            yield (
-                sentence(f"The only {kind} solution is ", *found, ".")
-                if points
-                else sentence(f"There is no {kind} solution.")
-            )
+            yield sentence(f"There is no {kind} solution.")
 
     if problem.node.op == "solutions":
         value = Value(len(points), problem.count, [x for point in points for x in point])
-        return Found(value, account, _are_certain(problem, candidates))
-    if len(points) > 1 and not _are_certain(problem, candidates):
-        raise Symbolic
+        return Found(value, explain, _are_certain(problem, candidates))
     if not points:
         raise Undefined("the equation has no real solution" + f" that is {problem.domain}" * bool(problem.domain))
     if len(points) > 1:
-        found = plain(listed([stated(problem.variable, point) for point in points]))
+        if not _are_certain(problem, candidates):
+            raise Symbolic
+        found = plain_text(stated(problem.variable, *points))
         count = f"{len(points)} {problem.domain}".strip()
         raise Undefined(f"the equation has {count} solutions, {found}; solutions(…) gives them all")
-    return Found(Value(*problem.size, points[0]), account)
+    return Found(Value(*problem.size, points[0]), explain)
 
 
 def _are_certain(problem: Problem, candidates: Points) -> bool:
@@ -98,7 +102,7 @@ def _are_certain(problem: Problem, candidates: Points) -> bool:
     degree, leading = problem.degree(problem.body), problem.body
     try:
         for x in chain.from_iterable(candidates):
-            _is_in_domain(problem.domain, x)
+            is_in_domain(problem.domain, x)
         if degree <= 1:
             system = LinearSystem.of_equation(problem.interpreter.derived, leading, problem.unknown)
             return elimination.rank(problem.at(system.matrix)) == problem.count
@@ -112,13 +116,7 @@ def _are_certain(problem: Problem, candidates: Points) -> bool:
         return False
 
 
-def _is_in_domain(domain: str, x: Number) -> bool:
-    if domain not in ("", "integer") and certain.sign(x) < ("positive" in domain):
-        return False
-    return "integer" not in domain or not certain.sign(x - FUNCTIONS["floor"](x + HALF))
-
-
-def _nonlinear(problem: Problem) -> tuple[Points, Account]:
+def _nonlinear(problem: Problem) -> tuple[Points, Explanation]:
     scalars, equations = problem.written_out(problem.body)
     solver = Solver(scalars)
     try:
@@ -128,58 +126,54 @@ def _nonlinear(problem: Problem) -> tuple[Points, Account]:
             return stationary
         raise
     points = [[point[unknown] for unknown in scalars.unknowns] for point in found]
-    return points, lambda: _method(scalars, equations, solver.bisected)
+    return points, lambda: _method_steps(scalars, equations, solver.bisected)
 
 
-def _method(scalars: Scalars, equations: list[Node], bisected: bool) -> Iterator[Step]:
+def _method_steps(scalars: Scalars, equations: list[Node], bisected: bool) -> Iterator[Step]:
     def written(sides: Sequence[tuple[Node, Number]]) -> list[Node]:
         pairs = [(scalars.printed(left), scalars.printed(scalars.constant(right))) for left, right in sides]
         shown = [build.compare("=", left, right) for left, right in pairs if left and right]
         return shown if len(shown) == len(sides) else []
 
     is_single = len(equations) == len(scalars.unknowns) == 1
-    if is_single and (undone := written(Line(scalars, scalars.unknowns[0]).undoing(equations[0]))):
-        later: list[str | Node] = []
-        for equation in undone[1:]:
-            later += [", so ", equation]
+    if is_single and (undone := written(Line(scalars, scalars.unknowns[0]).inversion_steps(equations[0]))):
+        later: list[str | Node] = [part for equation in undone[1:] for part in (", so ", equation)]
         yield sentence("With the numbers in, the equation says ", undone[0], *later, ".")
     elif stated_plainly := written([(equation, ZERO) for equation in equations]):
-        factorised = written([(write([scalars.factorised(equation)]), ZERO) for equation in equations])
+        factorised = written([(scalars.in_factors(equation), ZERO) for equation in equations])
         is_product = is_single and factorised and not is_sum(factorised[0].args[0]) and is_sum(equations[0])
         ending: Phrase = (", that is, ", *factorised) if is_product else ()
         yield sentence("With the numbers in, this is ", *listed([(part,) for part in stated_plainly]), *ending, ".")
     if len(scalars.unknowns) > 1:
         yield sentence("Eliminate the unknowns one by one, and solve what is left.")
     if bisected:
-        yield sentence(
-            f"Interval arithmetic encloses each solution alone, and shows that there are no others{scalars.where}."
-        )
+        rest = f"and shows that there are no others{scalars.where}."
+        yield sentence(f"Interval arithmetic encloses each solution alone, {rest}")
 
 
-def _stationary_point(problem: Problem) -> tuple[Points, Account] | None:
+def _stationary_point(problem: Problem) -> tuple[Points, Explanation] | None:
     """Where the equation sets the gradient of a convex or concave function to zero, its optimum is the solution."""
-    for operand in problem.interpreter.derived.differentiated(problem.node):
-        gradient = operand.is_scalar and problem.interpreter.derived.lower(
-            build.make("grad", operand, problem.variable)
-        )
+    derived = problem.interpreter.derived
+    for operand in derived.differentiated(problem.node):
+        gradient = operand.is_scalar and derived.lower(build.make("grad", operand, problem.variable))
         sides = {problem.opened(side) for side in problem.node.args[1:]}
         if gradient and sides == {problem.opened(gradient), build.ZERO} and not problem.domain:
-            for words in WORDS.values():
+            for words in WORDINGS.values():
                 scalars, (node,) = problem.written_out(build.mul(build.number(words.sign), problem.opened(operand)))
                 try:
-                    optimum = least_convex(scalars, node, scalars.unknowns, words)
+                    optimum = minimise_convex(scalars, node, scalars.unknowns, words)
                 except NoOptimum:
                     return [], lambda: [sentence("The function has no optimum, so its gradient is never zero.")]
                 if optimum:
-                    return [[optimum.point[unknown] for unknown in scalars.unknowns]], optimum.account
+                    return [[optimum.point[unknown] for unknown in scalars.unknowns]], optimum.explain
     return None
 
 
 def _is_allowed(problem: Problem, point: Sequence[Number]) -> bool:
-    """A formula is allowed unless it certainly is not."""
+    """Whether the point is in the domain and the equation has a value there. A formula passes unless it cannot."""
     for x in point:
         with suppress(Symbolic):
-            if not _is_in_domain(problem.domain, x):
+            if not is_in_domain(problem.domain, x):
                 return False
     try:
         problem.require_value(point)

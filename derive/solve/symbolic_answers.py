@@ -8,15 +8,15 @@ from functools import reduce
 from derive.algebra.properties.sign import sign
 from derive.algebra.sign_sets import NIL, NONNEGATIVE, POSITIVE, declared, side
 from derive.algebra.simplify import Simplifier
-from derive.algebra.simplify.rational_functions import RationalFunctions, letters_in
-from derive.algebra.simplify.terms import Term, write
+from derive.algebra.simplify.rational_functions import RationalFunctions, is_sum, letters_in
+from derive.algebra.simplify.terms import Term, atom, write
 from derive.calculus.linear_system import LinearSystem
 from derive.core import build
 from derive.core.substitute import transform
 from derive.core.tree import Node
 from derive.exact.numbers import certain
 from derive.exact.numbers.reals import Symbolic
-from derive.solve.outcomes import Found, Words, sentence
+from derive.solve.outcomes import Found, Wording, sentence
 from derive.solve.problem import Problem
 
 _MOST_DEGREE, _MOST_TERMS = 12, 200
@@ -43,7 +43,7 @@ class Formulas:
         name = write([rest])
         return self.sign([multiple]) == 1 and name.op == "name" and bool(self.sheet.properties(name.name) & properties)
 
-    def _over(self, right: Node, matrix: Node, inverse: str) -> Node:
+    def _left_divided(self, right: Node, matrix: Node, inverse: str) -> Node:
         number = build.number(self.tidy.term(matrix).coefficient or 1)
         right, matrix = build.div(right, number), build.div(matrix, number)
         return build.div(right, matrix) if matrix.is_scalar else build.times(build.make(inverse, matrix), right)
@@ -52,27 +52,24 @@ class Formulas:
         matrix, offset = self._at_origin(system)
         if matrix.shape.rows != matrix.shape.cols or self.problem.domain:
             raise Symbolic
-        answer = self._over(build.neg(offset), matrix, "inv")
-        return self._found(
-            answer, "The equation is linear, and has one solution exactly where its matrix is invertible."
-        )
+        reason = "The equation is linear, and has one solution exactly where its matrix is invertible."
+        return self._found(self._left_divided(build.neg(offset), matrix, "inv"), reason)
 
-    def least_quadratic(self, objective: Node, system: LinearSystem, words: Words) -> Found:
+    def minimise_quadratic(self, objective: Node, system: LinearSystem, words: Wording) -> Found:
         hessian, gradient = self._at_origin(system)
         is_strict = self._is_declared(hessian, frozenset({"positive definite"}))
-        moving = [
-            term for term in self._multiplied_out(self.with_sums_split(objective)) if self.problem.moves(write([term]))
-        ]
+        terms = self._multiplied_out(self.with_sums_split(objective))
+        varying = [term for term in terms if self.problem.varies(write([term]))]
         # A quadratic with a lower bound is convex, and reaches its least value.
-        if not is_strict and self.sign(moving) != 1:
+        if not is_strict and self.sign(varying) != 1:
             raise Symbolic
         reason = f"The objective is a {words.convex} quadratic, so it is {words.least} where its gradient is zero."
-        found = self._found(self._over(build.neg(gradient), hessian, "inv" if is_strict else "pinv"), reason)
-        if hessian.is_scalar and not is_strict and self._has_lost(hessian, found.value.exact()):
+        found = self._found(self._left_divided(build.neg(gradient), hessian, "inv" if is_strict else "pinv"), reason)
+        if hessian.is_scalar and not is_strict and self._has_cancelled(hessian, found.value.exact()):
             return self._found(build.neg(build.mul(build.make("pinv", hessian), gradient)), reason)
         return found
 
-    def _has_lost(self, divisor: Node, quotient: Node | None) -> bool:
+    def _has_cancelled(self, divisor: Node, quotient: Node | None) -> bool:
         """Whether a divisor that may be 0 has cancelled. Where it is 0 all points tie, and the answer is 0."""
         problem = self.problem
         with suppress(Symbolic):
@@ -82,8 +79,8 @@ class Formulas:
             return False
         return not any(part.op == "div" and part.args[1].free for part in quotient.walk())
 
-    def least_positive(self, objective: Node, words: Words) -> Found:
-        """For a positive scalar t, where the derivative is (a·t^k - b) over something positive."""
+    def minimise_positive(self, objective: Node, words: Wording) -> Found:
+        """The minimiser over a positive scalar t, where the derivative is (a·t^k - b) over something positive."""
         t, tidy = self.problem.unknown, self.tidy
         if not t.is_scalar or self.problem.domain != "positive":
             raise Symbolic
@@ -92,7 +89,7 @@ class Formulas:
             objective = build.neg(build.entrywise("log", inner))
         derivative = self.with_sums_split(self.problem.derivative("diff", objective))
         others = [letter for letter in dict.fromkeys(letters_in(tidy, derivative)) if letter is not t]
-        if any(map(self.problem.moves, others)):
+        if any(map(self.problem.varies, others)):
             raise Symbolic
         fractions = RationalFunctions(tidy, [t, *others], _MOST_DEGREE, _MOST_TERMS)
         above, below = map(fractions.terms, fractions.fraction(derivative))
@@ -100,15 +97,16 @@ class Formulas:
         for term in above:
             by_power.setdefault(dict(term.factors).get(t, 0), []).append(term.split([t])[1].scaled(term.coefficient))
         low, high = min(by_power, default=0), max(by_power, default=0)
-        lean = self.sign(below)
-        if len(by_power) != 2 or not lean or (self.sign(by_power[low]), self.sign(by_power[high])) != (-lean, lean):
+        divisor_sign = self.sign(below)
+        if (
+            len(by_power) != 2
+            or not divisor_sign
+            or (self.sign(by_power[low]), self.sign(by_power[high])) != (-divisor_sign, divisor_sign)
+        ):
             raise Symbolic
         ratio = build.div(write([term.scaled(-1) for term in by_power[low]]), write(by_power[high]))
-        root = (
-            build.entrywise("sqrt", ratio)
-            if high - low == 2
-            else build.power(ratio, build.div(build.ONE, build.number(high - low)))
-        )
+        exponent = build.div(build.ONE, build.number(high - low))
+        root = build.entrywise("sqrt", ratio) if high - low == 2 else build.power(ratio, exponent)
         reason = f"The objective {words.falls} until its derivative is zero, and {words.rises} from there on."
         return self._found(root, reason)
 
@@ -116,23 +114,16 @@ class Formulas:
         """Σ(t·a + b) as t·Σa + Σb."""
 
         def rule(part: Node) -> Node:
-            if (
-                part.kind != "sum"
-                or part.op not in ("fold", "reduce")
-                or not part.is_scalar
-                or not self.problem.moves(part)
-            ):
+            if part.kind != "sum" or not part.is_scalar or not self.problem.varies(part):
                 return part
-            body = part.args[2 if part.op == "fold" else 0]
+            place = 2 if part.op == "fold" else 0
+            body = part.args[place]
             sums = []
             for term in self._multiplied_out(body):
                 is_fixed = [base for base, _ in term.factors if base.is_scalar and part.args[0] not in base.free]
                 outside, inside = term.split(is_fixed)
-                args = (
-                    [write([inside], body) if arg is body else arg for arg in part.args]
-                    if part.op == "reduce"
-                    else [*part.args[:2], write([inside]), part.args[3]]
-                )
+                summand = write([inside], body if part.op == "reduce" else None)
+                args = [*part.args[:place], summand, *part.args[place + 1 :]]
                 sums.append(build.mul(write([outside]), build.rebuild(part, args)))
             return reduce(build.add, sums or [build.ZERO])
 
@@ -141,21 +132,13 @@ class Formulas:
     def _multiplied_out(self, node: Node) -> list[Term]:
         found = []
         for term in self.tidy.terms(node):
-            inner = next(
-                (
-                    base
-                    for base, power in term.factors
-                    if power == 1 and base.op in ("add", "sub") and self.problem.moves(base)
-                ),
-                None,
-            )
-            if inner is None:
+            sums = (base for base, power in term.factors if power == 1 and is_sum(base) and self.problem.varies(base))
+            if (inner := next(sums, None)) is None:
                 found.append(term)
                 continue
-            rest = term.times(Term(term.coefficient**0, ((inner, -1),)))
-            found += [
-                whole for part in self.tidy.terms(inner) for whole in self._multiplied_out(write([rest.times(part)]))
-            ]
+            rest = term.times(atom(inner).raised(-1))
+            for part in self.tidy.terms(inner):
+                found += self._multiplied_out(write([rest.times(part)]))
         return found
 
     def sign(self, terms: list[Term]) -> int:

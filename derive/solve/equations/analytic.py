@@ -1,4 +1,4 @@
-"""The zeros of a function on an interval where it is analytic: in closed form if it can be undone, else enclosed."""
+"""The zeros of a function on an interval where it is analytic: in closed form if it can be inverted, else enclosed."""
 
 from __future__ import annotations
 
@@ -24,6 +24,7 @@ from derive.solve.scalarised import Scalars
 from derive.syntax.record_formulas import formula
 
 _MOST_EXPONENTIAL_DEGREE = 24
+_INVERTIBLE = {name for name, record in functions.FUNCTIONS.items() if record.inverse and not record.branch}
 
 
 class Piece(NamedTuple):
@@ -32,6 +33,9 @@ class Piece(NamedTuple):
     low: Number | None
     high: Number | None
     node: Node
+
+    def contains(self, x: Number) -> bool:
+        return all(end is None or certain.sign(x - end) == side for end, side in ((self.low, 1), (self.high, -1)))
 
 
 class Analytic:
@@ -42,7 +46,7 @@ class Analytic:
         self.bisected = False
 
     def candidates(self, piece: Piece) -> list[Number] | None:
-        """The zeros on the piece, and perhaps some points outside it."""
+        """The zeros on the piece, and perhaps some points outside it; None if the function is zero throughout."""
         coefficient, factors = self.scalars.split(self.scalars.factorised(piece.node))
         if certain.is_zero(coefficient):
             return None
@@ -57,13 +61,13 @@ class Analytic:
 
     def _of_factor(self, piece: Piece) -> list[Number] | None:
         scalars, node = self.scalars, piece.node
-        letters = scalars.moving_letters(node)
+        letters = scalars.varying_letters(node)
         coefficients = scalars.coefficients(node, letters[0]) if len(letters) == 1 else None
         if coefficients == []:
             return None
         closed = None
         if coefficients and (values := polynomial_roots(coefficients)) is not None:
-            closed = self._undone(piece._replace(node=letters[0]), values)
+            closed = self._preimages(piece._replace(node=letters[0]), values)
         closed = self._by_two_exponentials(piece) if closed is None else closed
         closed = self._by_one_exponential(node) if closed is None else closed
         closed = self._by_one_logarithm(piece) if closed is None else closed
@@ -75,8 +79,8 @@ class Analytic:
         self.bisected = True
         return isolated_zeros(scalars, node, self.x, piece.low, piece.high)
 
-    def _undone(self, piece: Piece, values: list[Number]) -> list[Number] | None:
-        """Where a letter, which is the unknown or a function of it, takes one of these values."""
+    def _preimages(self, piece: Piece, values: list[Number]) -> list[Number] | None:
+        """The points at which `piece.node`, the unknown or a function of it, takes one of the values; or None."""
         letter = piece.node
         if letter is self.x:
             return values
@@ -89,29 +93,40 @@ class Analytic:
         found = []
         for value in values:
             with suppress(Undefined):
-                inner = (
-                    _root(value, self.scalars.value(letter.args[1]))
-                    if letter.op == "pow"
-                    else _inverse(letter.function, value)
-                )
+                inner = self._inverse(letter, value)
                 zeros = self.candidates(piece._replace(node=self.scalars.minus(letter.args[0], inner)))
                 if zeros is None:
                     return None
                 found += zeros
         return found
 
-    def undoing(self, node: Node) -> list[tuple[Node, Number]]:
-        """Equations that say the same as `node` = 0, each with one more function undone than the last."""
-        letters = self.scalars.moving_letters(node)
+    def _inverse(self, letter: Node, value: Number) -> Number:
+        """The argument at which a function or a fractional power takes the value. Raises Undefined if there is none."""
+        if letter.op == "pow":
+            if elementary.is_formula(exponent := self.scalars.value(letter.args[1])):
+                raise Symbolic
+            if certain.sign(value) < 0:
+                raise Undefined("a root is not negative")
+            return elementary.power(value, ONE / exponent)
+        record = functions.FUNCTIONS[letter.function]
+        # An inverse that is a logarithm has no value outside the range, so it serves for a formula too.
+        is_logarithm = any(part.function == "log" for part in formula(record.inverse, y=build.PI).walk())
+        if not is_logarithm and not elementary.is_inside(value, record.range):
+            raise Undefined(f"{record.name} does not take this value")
+        return elementary.by_formula(record.inverse, y=value)
+
+    def inversion_steps(self, node: Node) -> list[tuple[Node, Number]]:
+        """Equations that say the same as `node` = 0, each with one more function inverted than the last."""
+        letters = self.scalars.varying_letters(node)
         line = self.scalars.coefficients(node, letters[0]) if len(letters) == 1 else None
         if line is None or len(line) != 2 or letters[0].function not in _INVERTIBLE:
             return []
         value, inner = -line[0] / line[1], letters[0].args[0]
         try:
-            level = _inverse(letters[0].function, value)
+            level = self._inverse(letters[0], value)
         except (Undefined, Symbolic):
             return [(letters[0], value)]
-        return [(letters[0], value), *(self.undoing(self.scalars.minus(inner, level)) or [(inner, level)])]
+        return [(letters[0], value), *(self.inversion_steps(self.scalars.minus(inner, level)) or [(inner, level)])]
 
     def _by_two_exponentials(self, piece: Piece) -> list[Number] | None:
         """a·exp(f) + b·exp(g) = 0, as f - g = log(-b/a)."""
@@ -121,11 +136,8 @@ class Analytic:
         (a, f), (b, g) = summands
         if certain.is_zero(a):
             return None
-        parts = [
-            build.mul(build.number(sign * power), base.args[0])
-            for sign, side in ((1, f), (-1, g))
-            for base, power in side
-        ]
+        powers = [*f, *[(base, -power) for base, power in g]]
+        parts = [build.mul(build.number(power), base.args[0]) for base, power in powers]
         try:
             level = FUNCTIONS["log"](-b / a)
         except Undefined:
@@ -138,7 +150,7 @@ class Analytic:
         node = scalars.tidy.visit(as_exponentials(node))
         forms = {
             letter: letter.function == "exp" and scalars.affine(letter.args[0], {self.x: 0})
-            for letter in scalars.moving_letters(node)
+            for letter in scalars.varying_letters(node)
         }
         lines = {letter: form for letter, form in forms.items() if form}
         if not lines or len(lines) < len(forms) or any(certain.is_zero(rate) for rate, _ in lines.values()):
@@ -153,10 +165,9 @@ class Analytic:
             letter: build.mul(scalars.constant(FUNCTIONS["exp"](shift)), build.power(t, scalars.constant(ratio / unit)))
             for (letter, (_, shift)), ratio in zip(lines.items(), ratios)
         }
+        _, factors = scalars.split(scalars.factorised(transform(node, lambda part: powers.get(part, part))))
         found = []
-        for factor, exponent in scalars.split(scalars.factorised(transform(node, lambda part: powers.get(part, part))))[
-            1
-        ]:
+        for factor, exponent in factors:
             coefficients = scalars.coefficients(factor, t) if exponent > 0 else [ONE]
             roots = polynomial_roots(coefficients) if coefficients else None
             if roots is None:
@@ -174,7 +185,7 @@ class Analytic:
             return None
         s = build.local(scratch("s"))
         outer = transform(piece.node, lambda part: s if part is roots[0] else part)
-        a, b = scalars.put(outer, {s: build.ZERO}), scalars.derivative(outer, s)
+        a, b = scalars.substituted(outer, {s: build.ZERO}), scalars.derivative(outer, s)
         squared = scalars.tidy.visit(build.sub(build.mul(a, a), build.mul(build.mul(b, b), roots[0].args[0])))
         coefficients = None if s in b.free else scalars.coefficients(squared, self.x)
         found = polynomial_roots(coefficients) if coefficients else None
@@ -184,23 +195,17 @@ class Analytic:
         """a·log(f) + b·log(g) + c = 0, with a/b rational, as f^a·g^b = exp(-c)."""
         summands = self.scalars.summands(piece.node)
         logs = [(number, factors[0][0]) for number, factors in summands if factors]
-        if len(logs) < 2 or any(
-            len(factors) > 1 or factors[0][1] != 1 or factors[0][0].function != "log"
-            for _, factors in summands
-            if factors
-        ):
-            return None
+        are_logs = all(factors == ((factors[0][0], 1),) for _, factors in summands if factors)
+        are_logs = are_logs and all(log.function == "log" for _, log in logs)
         weights: Sequence[Number] = [number for number, _ in logs]
-        if not are_rational(weights):
+        if len(logs) < 2 or not are_logs or not are_rational(weights):
             return None
         unit = reduce(fmpq.gcd, weights)
         if sum((abs(weight / unit) for weight in weights), ZERO) > _MOST_EXPONENTIAL_DEGREE:
             return None
-        joined = reduce(
-            build.mul, [build.power(log.args[0], self.scalars.constant(number / unit)) for number, log in logs]
-        )
+        powers = [build.power(log.args[0], self.scalars.constant(number / unit)) for number, log in logs]
         level = FUNCTIONS["exp"](-sum((number for number, factors in summands if not factors), ZERO) / unit)
-        return self.candidates(piece._replace(node=self.scalars.minus(joined, level)))
+        return self.candidates(piece._replace(node=self.scalars.minus(reduce(build.mul, powers), level)))
 
 
 def polynomial_roots(coefficients: Sequence[Number]) -> list[Number] | None:
@@ -229,25 +234,3 @@ def polynomial_roots(coefficients: Sequence[Number]) -> list[Number] | None:
         return [middle] if certain.is_zero(square) else [middle + sign * FUNCTIONS["sqrt"](square) for sign in (-1, 1)]
     except Undefined:
         return []
-
-
-def _root(value: Number, exponent: Number) -> Number:
-    """Of a power that is not whole, whose base and value therefore cannot be negative."""
-    if type(exponent) is not fmpq and elementary.is_formula(exponent):
-        raise Symbolic
-    if certain.sign(value) < 0:
-        raise Undefined("a root is not negative")
-    return elementary.power(value, ONE / exponent)
-
-
-def _inverse(function: str, value: Number) -> Number:
-    """Where the function takes this value. Raises Undefined outside its range."""
-    record = functions.FUNCTIONS[function]
-    # An inverse that is a logarithm has no value outside the range, so it serves for a formula too.
-    is_logarithm = any(part.function == "log" for part in formula(record.inverse, y=build.PI).walk())
-    if not is_logarithm and not elementary.is_inside(value, record.range):
-        raise Undefined(f"{function} does not take this value")
-    return elementary.by_formula(record.inverse, y=value)
-
-
-_INVERTIBLE = {name for name, record in functions.FUNCTIONS.items() if record.inverse and not record.branch}

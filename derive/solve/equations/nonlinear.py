@@ -12,18 +12,19 @@ from derive.core import build
 from derive.core.errors import Undefined, Unsettled
 from derive.core.names import scratch
 from derive.core.tree import Node
+from derive.core.unparse import brief
 from derive.exact.numbers import certain
 from derive.exact.numbers.reals import Number, Symbolic
 from derive.solve.equations.analytic import Piece
 from derive.solve.equations.zeros import Line, between
-from derive.solve.outcomes import plain, quoted
+from derive.solve.outcomes import format_point
 from derive.solve.scalarised import MOST_DEGREE, Scalars, places, product
 
 Solution = dict[Node, Number]
 
 
 class Solver:
-    """Some of what it finds may lie outside the equations' domain or the declared one: the caller checks."""
+    """Finds candidates, which may lie outside the equations' domain or the declared one: the caller checks."""
 
     def __init__(self, scalars: Scalars) -> None:
         self.scalars = scalars
@@ -31,31 +32,36 @@ class Solver:
 
     def solutions(self, equations: Sequence[Node], unknowns: list[Node]) -> list[Solution]:
         scalars = self.scalars
-        moving = [equation for equation in equations if scalars.moves(equation)]
+        varying = [equation for equation in equations if scalars.varies(equation)]
         try:
-            if any(certain.sign(scalars.value(equation)) for equation in equations if not scalars.moves(equation)):
+            if any(certain.sign(scalars.value(equation)) for equation in equations if not scalars.varies(equation)):
                 return []
         except Undefined:
             return []
         if not unknowns:
             return [{}]
-        if not moving:
-            raise Undefined(f"every {plain((scalars.labels[unknowns[0]],))} is a solution")
-        if len(unknowns) > 1 and (found := self._polynomial(moving, unknowns)) is not None:
+        if not varying:
+            raise Undefined(f"every {brief(scalars.labels[unknowns[0]])} is a solution")
+        if len(unknowns) > 1 and (found := self._polynomial(varying, unknowns)) is not None:
             return found
-        for equation in moving:
+        for equation in varying:
             if len(own := scalars.unknowns_in(equation)) == 1:
-                others = [other for other in moving if other is not equation]
+                others = [other for other in varying if other is not equation]
                 options = map(scalars.constant, self._zeros(equation, own[0]))
-                return [solution for option in options for solution in self._with(others, unknowns, own[0], option)]
-        for equation in moving:
+                return [
+                    solution
+                    for option in options
+                    for solution in self._by_substitution(others, unknowns, own[0], option)
+                ]
+        for equation in varying:
             for unknown in scalars.unknowns_in(equation):
                 derivative = scalars.derivative(equation, unknown)
-                if not scalars.moves(derivative) and not certain.is_zero(scalars.value(derivative)):
-                    formula = scalars.tidy.visit(
-                        build.div(build.neg(scalars.put(equation, {unknown: build.ZERO})), derivative)
+                if not scalars.varies(derivative) and not certain.is_zero(scalars.value(derivative)):
+                    offset = scalars.substituted(equation, {unknown: build.ZERO})
+                    formula = scalars.tidy.visit(build.div(build.neg(offset), derivative))
+                    return self._by_substitution(
+                        [other for other in varying if other is not equation], unknowns, unknown, formula
                     )
-                    return self._with([other for other in moving if other is not equation], unknowns, unknown, formula)
         if scalars.has_symbols:
             raise Symbolic
         raise Unsettled(
@@ -63,12 +69,12 @@ class Solver:
             "and none gives one unknown in terms of the others"
         )
 
-    def _with(self, equations: list[Node], unknowns: list[Node], unknown: Node, formula: Node) -> list[Solution]:
+    def _by_substitution(
+        self, equations: list[Node], unknowns: list[Node], unknown: Node, formula: Node
+    ) -> list[Solution]:
         rest = [other for other in unknowns if other is not unknown]
-        found = []
-        for solution in self.solutions(
-            [self.scalars.put(equation, {unknown: formula}) for equation in equations], rest
-        ):
+        reduced, found = [self.scalars.substituted(equation, {unknown: formula}) for equation in equations], []
+        for solution in self.solutions(reduced, rest):
             with suppress(Undefined):
                 found.append({**solution, unknown: self.scalars.value(formula, solution)})
         return found
@@ -78,12 +84,12 @@ class Solver:
         if scalars.has_symbols:
             found = line.candidates(Piece(None, None, equation))
             if found is None:
-                raise Undefined(f"every {plain((scalars.labels[unknown],))} is a solution")
+                raise Undefined(f"every {brief(scalars.labels[unknown])} is a solution")
             return found
         points, stretches = line.zeros(equation)
         self.bisected |= line.bisected
         for low, high, _ in stretches:
-            example = plain(quoted([between(low, high)])[1:])
+            example = format_point([between(low, high)])
             raise Undefined(f"there are infinitely many solutions: a whole interval of them around {example}")
         return points
 
@@ -95,11 +101,8 @@ class Solver:
             factors = tuple(factor for factor in factors if not scalars.evident_sign(factor[0]))
             divisors.update({base: 1 for base, exponent in factors if exponent < 0})
             if not certain.is_zero(coefficient):
-                polynomials.append(
-                    scalars.polynomial(
-                        product(tuple((base, 1) for base, power in factors if power > 0)), order, MOST_DEGREE
-                    )
-                )
+                numerator = product(tuple((base, 1) for base, power in factors if power > 0))
+                polynomials.append(scalars.polynomial(numerator, order, MOST_DEGREE))
         if divisors:
             # A further unknown that is 1 over the denominators keeps them from zero.
             inverse = build.local(scratch("inverse"))

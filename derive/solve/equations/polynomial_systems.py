@@ -14,8 +14,9 @@ from flint import fmpq, fmpq_mat, fmpq_poly
 from sympy.polys.groebnertools import groebner
 
 from derive.core.errors import TooLarge, Unsettled
+from derive.core.rationals import as_fmpq
 from derive.exact.numbers import certain
-from derive.exact.numbers.algebraic import rational_factors, roots_of
+from derive.exact.numbers.algebraic import real_roots
 from derive.exact.numbers.reals import ONE, ZERO, Number, ball_at
 from derive.solve.scalarised import degree
 
@@ -38,17 +39,15 @@ def real_solutions(equations: Sequence[Mapping[tuple[int, ...], fmpq]], count: i
         return []
     # With the square-free part of each unknown's own polynomial added, every solution is simple.
     own = [_square_free(matrix.charpoly()) for matrix in _multiplications(ring, basis)]
-    basis += [
-        sum(_rational(x) * letter**power for power, x in enumerate(part.coeffs())) for part, letter in zip(own, letters)
-    ]
+    for part, letter in zip(own, letters):
+        basis.append(sum(_rational(x) * letter**power for power, x in enumerate(part.coeffs())))
     actions = _multiplications(ring, groebner(basis, ring))
     for weight in counting(1):
         mixed = reduce(lambda so_far, matrix: so_far * weight + matrix, actions)
         if (polynomial := mixed.charpoly()) == _square_free(polynomial):
             break
     formulas = _in_powers(mixed, actions)
-    choices = [[root for factor, _ in rational_factors(part) for root in roots_of(factor)] for part in own]
-    roots = [root for factor, _ in rational_factors(polynomial) for root in roots_of(factor)]
+    choices, roots = list(map(real_roots, own)), real_roots(polynomial)
     return [[_matching(_horner(formula, root), among) for formula, among in zip(formulas, choices)] for root in roots]
 
 
@@ -68,21 +67,18 @@ def _multiplications(ring: Any, basis: list[Any]) -> list[fmpq_mat]:
     monomials = [ring.one]
     for monomial in monomials:
         grown = [monomial * letter for letter in ring.gens]
-        monomials += [
-            m for m in grown if m not in monomials and not any(ring.monomial_div(m.LM, top) for top in leading)
-        ]
+        standard = [m for m in grown if not any(ring.monomial_div(m.LM, top) for top in leading)]
+        monomials += [m for m in standard if m not in monomials]
     actions = []
     for letter in ring.gens:
         images = [(letter * monomial).rem(basis) for monomial in monomials]
         entries = [image.get(monomial.LM, ring.domain.zero) for monomial in monomials for image in images]
-        actions.append(
-            fmpq_mat(len(images), len(images), [fmpq(int(x.numerator), int(x.denominator)) for x in entries])
-        )
+        actions.append(fmpq_mat(len(images), len(images), [as_fmpq(x) for x in entries]))
     return actions
 
 
 def _in_powers(mixed: fmpq_mat, actions: list[fmpq_mat]) -> list[list[fmpq]]:
-    """Each unknown as a polynomial in a mixture that tells all the solutions apart."""
+    """Each unknown as a polynomial in a linear combination that separates the solutions."""
     size = mixed.nrows()
     powers = [fmpq_mat(size, 1, [ONE, *[ZERO] * (size - 1)])]
     while len(powers) < size:
@@ -99,7 +95,7 @@ def _horner(coefficients: Sequence[fmpq], x: Number) -> Number:
 
 
 def _matching(number: Number, choices: list[Number]) -> Number:
-    """The number is one of the choices, which have plainer forms."""
+    """The one of the choices that equals the number; they have simpler forms."""
     for bits in certain.precisions():
         choices = [choice for choice in choices if ball_at(choice, bits).overlaps(ball_at(number, bits))]
         if len(choices) == 1:

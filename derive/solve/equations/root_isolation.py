@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from contextlib import suppress
 
 from flint import arb, arb_mat, fmpq
@@ -22,6 +21,7 @@ _MOST_MULTIPLICITY = 6
 _NARROW = fmpq(1, 2**24)
 # Off centre, so that a cut does not fall on a zero at a round number.
 _CUT = fmpq(1021, 2048)
+_TAIL_STARTS = [fmpq(2**bits) for bits in (*range(2, 12), *range(12, 40, 4), 48, 64, 96)]
 
 
 def end_sign(
@@ -29,7 +29,7 @@ def end_sign(
 ) -> tuple[int, fmpq]:
     """The sign that the function keeps from an end of an interval (None if infinite) to a point, and that point."""
     with working_precision(_BITS):
-        for start in _starts():
+        for start in _TAIL_STARTS:
             edge = fmpq(-inward) * start if end is None else end + inward / start
             # A rational just on the end's side of the edge.
             cut = midpoint(ball(edge).lower() if inward > 0 else ball(edge).upper())
@@ -37,21 +37,12 @@ def end_sign(
                 continue
             if end is not None and not (cut - ball(end)) * inward > 0:
                 break
+            origin, direction, power = (ZERO, -inward, 1) if end is None else (end, inward, -1)
             with suppress(Imprecise, Undefined, TooLarge):
-                tail = (
-                    Tail(scalars, x, ZERO, -inward, 1, start)
-                    if end is None
-                    else Tail(scalars, x, end, inward, -1, start)
-                )
-                if sign := tail.sign(node):
+                if sign := Tail(scalars, x, origin, direction, power, start).sign(node):
                     return sign, cut
     where = "far out" if end is None else "near the edge of its domain"
     raise Unsettled(f"the sign of a function {where} could not be settled, so there may be more zeros than were found")
-
-
-def _starts() -> Iterator[fmpq]:
-    for bits in (*range(2, 12), *range(12, 40, 4), 48, 64, 96):
-        yield fmpq(2**bits)
 
 
 def isolated_zeros(scalars: Scalars, node: Node, x: Node, low: Number | None, high: Number | None) -> list[Number]:
@@ -66,14 +57,14 @@ class _Bisection:
         self.scalars, self.node, self.x = scalars, node, x
         self.derivative = scalars.derivative(node, x)
 
-    def over(self, node: Node, box: arb) -> arb:
+    def enclosure(self, node: Node, box: arb) -> arb:
         try:
             return ball(self.scalars.value(node, {self.x: box}))
         except (Imprecise, TooLarge):
             return balls.UNKNOWN
 
     def zeros(self, first: fmpq, last: fmpq) -> list[Number]:
-        """The function is not zero at `first` or `last`."""
+        """The zeros between two points, at neither of which the function is zero."""
         found: list[Number] = []
         pending = [(first, last)]
         for _ in range(_MOST_BOXES):
@@ -81,12 +72,12 @@ class _Bisection:
                 return found
             low, high = pending.pop()
             box = arb(low).union(arb(high))
-            if ball_sign(self.over(self.node, box)):
+            if ball_sign(self.enclosure(self.node, box)):
                 continue
-            derivative = self.over(self.derivative, box)
-            if ball_sign(self.over(self.node, box.mid()) + derivative * (box - box.mid())):
+            derivative = self.enclosure(self.derivative, box)
+            if ball_sign(self.enclosure(self.node, box.mid()) + derivative * (box - box.mid())):
                 continue
-            ends = [ball_sign(self.over(self.node, arb(end))) for end in (low, high)]
+            ends = [ball_sign(self.enclosure(self.node, arb(end))) for end in (low, high)]
             if ball_sign(derivative) and ends[0] and ends[1]:
                 found += [self._simple_zero(low, high, ends[0])] if ends[0] != ends[1] else []
             elif (multiple := self._multiple_zero(low, high, box)) is not None:
@@ -101,13 +92,13 @@ class _Bisection:
     def _multiple_zero(self, low: fmpq, high: fmpq, box: arb) -> fmpq | None:
         """By Taylor's theorem, a zero is alone where the first derivative that does not vanish at it keeps its sign."""
         guess, node = simplest_between(low, high), self.node
-        if guess.q > 1000 or not self.over(node, arb(guess)).contains(0):
+        if guess.q > 1000 or not self.enclosure(node, arb(guess)).contains(0):
             return None
         for _ in range(_MOST_MULTIPLICITY):
             if not self._vanishes(node, guess):
                 break
             node = self.scalars.derivative(node, self.x)
-            if ball_sign(self.over(node, box)):
+            if ball_sign(self.enclosure(node, box)):
                 return guess
         return None
 
@@ -118,27 +109,24 @@ class _Bisection:
 
     def _simple_zero(self, low: fmpq, high: fmpq, low_sign: int) -> Number:
         def residual(box: Box) -> list[arb]:
-            return [self.over(self.node, box[0])]
+            return [self.enclosure(self.node, box[0])]
 
         def jacobian(box: Box) -> arb_mat:
-            return arb_mat(1, 1, [self.over(self.derivative, box[0])])
+            return arb_mat(1, 1, [self.enclosure(self.derivative, box[0])])
 
         for _ in range(4 * _BITS):
             box = [arb(low).union(arb(high))]
+            is_narrow = high - low < _NARROW * (abs(low) + _NARROW)
             with suppress(Imprecise):
-                if (
-                    high - low < _NARROW * (abs(low) + _NARROW)
-                    and width(newton_image(residual, jacobian, box)) < width(box) - 8
-                ):
+                if is_narrow and width(newton_image(residual, jacobian, box)) < width(box) - 8:
                     break
             cut = low + (high - low) * _CUT
-            sign = ball_sign(self.over(self.node, arb(cut)))
+            sign = ball_sign(self.enclosure(self.node, arb(cut)))
             if not sign:
                 raise Unsettled("a zero could not be enclosed")
             low, high = (cut, high) if sign == low_sign else (low, cut)
-        (zero,) = EnclosedZero(
-            residual, jacobian, box, lambda at: [self.scalars.value(self.node, {self.x: at[0]})]
-        ).point
+        enclosed = EnclosedZero(residual, jacobian, box, lambda at: [self.scalars.value(self.node, {self.x: at[0]})])
+        (zero,) = enclosed.point
         guess = certain.simple_rational(ball_at(zero, _BITS))
         return guess if guess is not None and low < guess < high and self._vanishes(self.node, guess) else zero
 

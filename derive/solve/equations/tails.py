@@ -16,6 +16,7 @@ from derive.exact.numbers.balls import Imprecise
 from derive.exact.numbers.certain import compare_lists
 from derive.exact.numbers.jets import Jet
 from derive.exact.numbers.reals import HALF, ONE, PI, TWO, ZERO, Number, ball
+from derive.solve.logarithms import as_exponentials
 from derive.solve.scalarised import Scalars
 
 Scale = tuple[Number, ...]
@@ -32,24 +33,21 @@ _MOST_TERMS = 5
 _BY_GROWTH = cmp_to_key(compare_lists)
 
 
-def _scaled(scale: Scale, factor: Number | int) -> Scale:
+def _scale_power(scale: Scale, factor: Number | int) -> Scale:
     return tuple(part * factor for part in scale)
 
 
-def _shifted(a: Scale, b: Scale) -> Scale:
+def _scale_product(a: Scale, b: Scale) -> Scale:
     return tuple(x + y for x, y in zip(a, b))
 
 
 class Tail:
-    """For t ≥ `start` ≥ 3, where the variable is `origin` + `direction`·t^`power`.
-
-    It raises Imprecise where it cannot tell.
-    """
+    """Series for t ≥ `start` ≥ 3, with the variable at `origin` + `direction`·t^`power`. It may raise Imprecise."""
 
     def __init__(self, scalars: Scalars, variable: Node, origin: Number, direction: int, power: int, start: fmpq):
         self.scalars = scalars
         self.start = arb(start)
-        self.done = {variable: self._tidy([(FLAT, origin), (_scaled(T, power), fmpq(direction))])}
+        self.done = {variable: self._collected([(FLAT, origin), (_scale_power(T, power), fmpq(direction))])}
 
     def sign(self, node: Node) -> int:
         series = self._shortened(self.visit(node), 1)
@@ -61,12 +59,14 @@ class Tail:
         return self.done[node]
 
     def _series(self, node: Node) -> Series:
-        if not self.scalars.moves(node):
-            return self._tidy([(FLAT, self.scalars.value(node))])
+        if not self.scalars.varies(node):
+            return self._collected([(FLAT, self.scalars.value(node))])
+        if node.function in ("sigmoid", "tanh"):
+            return self.visit(as_exponentials(node))
         parts = [self.visit(arg) for arg in node.args]
         match node.op:
             case "add" | "sub":
-                return self._tidy(parts[0] + (parts[1] if node.op == "add" else _negated(parts[1])))
+                return self._collected(parts[0] + (parts[1] if node.op == "add" else _negated(parts[1])))
             case "neg":
                 return _negated(parts[0])
             case "mul":
@@ -77,16 +77,14 @@ class Tail:
                 return self._power(parts[0], self.scalars.value(node.args[1]))
         return self._function(node.function, parts[0])
 
-    def _tidy(self, series: Series) -> Series:
+    def _collected(self, series: Series) -> Series:
         merged: Series = []
         for scale, coefficient in sorted(series, key=lambda term: _BY_GROWTH(term[0]), reverse=True):
             if merged and not compare_lists(merged[-1][0], scale):
                 coefficient = coefficient + merged.pop()[1]
             merged.append((scale, coefficient))
-        kept = [
-            term for term in merged if not (term[1].is_zero() if type(term[1]) is arb else certain.is_zero(term[1]))
-        ]
-        return self._shortened(kept, _MOST_TERMS)
+        nonzero = [(scale, x) for scale, x in merged if not (x.is_zero() if type(x) is arb else certain.is_zero(x))]
+        return self._shortened(nonzero, _MOST_TERMS)
 
     def _shortened(self, series: Series, length: int) -> Series:
         if len(series) <= length:
@@ -95,7 +93,7 @@ class Tail:
         return [*series[: length - 1], (scale, coefficient + self._range(_over(series[length:], scale)))]
 
     def _range(self, series: Series) -> arb:
-        """Of terms that do not grow."""
+        """An enclosure of a sum of terms that do not grow."""
         return sum((ball(coefficient) * self._scale_range(scale) for scale, coefficient in series), arb(0))
 
     def _scale_range(self, scale: Scale) -> arb:
@@ -103,9 +101,8 @@ class Tail:
             return arb(1)
         t, log_t = self.start, self.start.log()
         # Each term of the derivative of log(scale) shrinks against the one before, so one check covers all t.
-        derivatives = [
-            ball(part) * size for part, size in zip(scale, (3 * t * t, 2 * t, arb(1), 1 / t, 1 / (t * log_t)))
-        ]
+        rates = (3 * t * t, 2 * t, arb(1), 1 / t, 1 / (t * log_t))
+        derivatives = [ball(part) * rate for part, rate in zip(scale, rates)]
         first = next(place for place, part in enumerate(scale) if certain.sign(part))
         if not derivatives[first] + sum(derivative.max(arb(0)) for derivative in derivatives[first + 1 :]) < 0:
             raise Imprecise
@@ -113,9 +110,9 @@ class Tail:
         return arb(0).union(top)
 
     def _product(self, a: Series, b: Series) -> Series:
-        return self._tidy([(_shifted(s, r), x * y) for s, x in a for r, y in b])
+        return self._collected([(_scale_product(s, r), x * y) for s, x in a for r, y in b])
 
-    def _parted(self, series: Series) -> tuple[Scale, Number, Series]:
+    def _leading_and_rest(self, series: Series) -> tuple[Scale, Number, Series]:
         """The leading scale and coefficient, and the ε with series = coefficient·scale·(1 + ε)."""
         if not series or not certain.sign(series[0][1]):
             raise Imprecise
@@ -125,14 +122,16 @@ class Tail:
     def _power(self, series: Series, exponent: Number) -> Series:
         if type(exponent) is fmpq and exponent.q == 1 and 0 < exponent <= 8:
             return series if exponent == ONE else self._product(series, self._power(series, exponent - 1))
-        scale, coefficient, small = self._parted(series)
+        scale, coefficient, small = self._leading_and_rest(series)
         near_one = 1 + self._range(small).union(arb(0))
         if not near_one > 0:
             raise Imprecise
         curvature = exponent * (exponent - 1) * HALF * near_one ** ball(exponent - TWO)
         square = self._product(small, small)
         taylor = [(FLAT, ONE), *[(s, x * exponent) for s, x in small], *[(s, x * curvature) for s, x in square]]
-        return self._product([(_scaled(scale, exponent), elementary.power(coefficient, exponent))], self._tidy(taylor))
+        return self._product(
+            [(_scale_power(scale, exponent), elementary.power(coefficient, exponent))], self._collected(taylor)
+        )
 
     def _function(self, name: str, series: Series) -> Series:
         match name:
@@ -142,49 +141,45 @@ class Tail:
                 return self._log(series)
             case "exp":
                 return self._exp(series)
-            case "sigmoid":
-                return self._power(self._tidy([(FLAT, ONE), *self._exp(_negated(series))]), -ONE)
-            case "tanh":
-                half = self._function("sigmoid", [(scale, 2 * x) for scale, x in series])
-                return self._tidy([(FLAT, -ONE), *half, *half])
         if not series or compare_lists(series[0][0], FLAT) <= 0:
-            return self._near(name, series)
+            return self._linearised(name, series)
         if name in ("sin", "cos"):
             return [(FLAT, arb(0, 1))]
         if name not in ("atan", "erf"):
             raise Imprecise
         side = fmpq(certain.sign(self._shortened(series, 1)[0][1]))
         inverse = self._power([(scale, side * x) for scale, x in series], -ONE)
-        limit, gap = (PI / 2, self._near("atan", inverse)) if name == "atan" else (ONE, self._erfc(series, inverse))
-        return self._tidy([(FLAT, side * limit), *[(scale, -side * x) for scale, x in gap]])
+        limit, gap = (
+            (PI / 2, self._linearised("atan", inverse)) if name == "atan" else (ONE, self._erfc(series, inverse))
+        )
+        return self._collected([(FLAT, side * limit), *[(scale, -side * x) for scale, x in gap]])
 
     def _erfc(self, series: Series, inverse: Series) -> Series:
-        """Of |series|, by the asymptotic expansion, whose error is a share of the first term left out."""
+        """erfc(|series|), by the asymptotic expansion, whose error is a fraction of the first term left out."""
         square = self._product(inverse, inverse)
         expansion: Series = [(FLAT, -15 * balls.UNIT_INTERVAL / 8)]
         for coefficient in (fmpq(3, 4), -HALF, ONE):
-            expansion = self._tidy([(FLAT, coefficient), *self._product(square, expansion)])
+            expansion = self._collected([(FLAT, coefficient), *self._product(square, expansion)])
         bell = self._exp(_negated(self._product(series, series)))
         front = [(scale, x / elementary.square_root(PI)) for scale, x in self._product(bell, inverse)]
         return self._product(front, expansion)
 
-    def _near(self, name: str, series: Series) -> Series:
+    def _linearised(self, name: str, series: Series) -> Series:
         """A function of something that does not grow, by the mean value theorem."""
         is_level = bool(series) and not compare_lists(series[0][0], FLAT)
         centre, small = series[0][1] if is_level else ZERO, series[is_level:]
         around = ball(centre) + self._range(small).union(arb(0))
-        elementary.FUNCTIONS[name](around)
+        function = elementary.FUNCTIONS[name]
+        function(around)  # Raises outside the domain.
         derivative = Jet(around, arb_poly([1])).through(name).partials[0]
-        return self._tidy(
-            [(FLAT, elementary.FUNCTIONS[name](centre)), *[(scale, x * derivative) for scale, x in small]]
-        )
+        return self._collected([(FLAT, function(centre)), *[(scale, x * derivative) for scale, x in small]])
 
     def _log(self, series: Series) -> Series:
-        scale, coefficient, small = self._parted(series)
+        scale, coefficient, small = self._leading_and_rest(series)
         terms = [*zip(_LOGARITHMS, scale), (FLAT, elementary.FUNCTIONS["log"](coefficient))]
         if certain.sign(scale[-1]):
             terms.append((LOG_T, scale[-1] * balls.UNIT_INTERVAL))
-        return self._tidy(terms + self._near("log", [(FLAT, ONE), *small]))
+        return self._collected(terms + self._linearised("log", [(FLAT, ONE), *small]))
 
     def _exp(self, series: Series) -> Series:
         scale: list[Number] = [ZERO] * 5
@@ -194,7 +189,7 @@ class Tail:
             if place is None or type(coefficient) is arb:
                 return self._decay(series)
             scale[place] = coefficient
-        return self._product([(tuple(scale), ONE)], self._near("exp", series[len(growing) :]))
+        return self._product([(tuple(scale), ONE)], self._linearised("exp", series[len(growing) :]))
 
     def _decay(self, series: Series) -> Series:
         """A bound for exp of something that falls at least as fast as a multiple of log(t)."""
@@ -202,10 +197,8 @@ class Tail:
         place = next((k for k, known in enumerate(_LOGARITHMS) if compare_lists(scale, known) >= 0), None)
         if place is None or not ball(coefficient) < 0:
             raise Imprecise
-        rate = (
-            ball(coefficient).abs_lower()
-            / self._scale_range(_shifted(_LOGARITHMS[place], _scaled(scale, -1))).abs_upper()
-        )
+        ratio = self._scale_range(_scale_product(_LOGARITHMS[place], _scale_power(scale, -1)))
+        rate = ball(coefficient).abs_lower() / ratio.abs_upper()
         slowest = balls.midpoint(min(rate.lower(), arb(2**20), key=float))
         return [(tuple(-slowest if k == place else ZERO for k in range(5)), balls.UNIT_INTERVAL)]
 
@@ -215,4 +208,4 @@ def _negated(series: Series) -> Series:
 
 
 def _over(series: Series, scale: Scale) -> Series:
-    return [(_shifted(own, _scaled(scale, -1)), coefficient) for own, coefficient in series]
+    return [(_scale_product(own, _scale_power(scale, -1)), coefficient) for own, coefficient in series]

@@ -1,4 +1,4 @@
-"""All the real zeros of a function of one unknown: in closed form where it can be undone, else by enclosures."""
+"""All the real zeros of a function of one unknown: in closed form where it can be inverted, else by enclosures."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ def ascending(numbers: Iterable[Number]) -> list[Number]:
 
 
 def between(low: Number | None, high: Number | None) -> Number:
-    """A plain point strictly inside an interval."""
+    """A simple point strictly inside an interval, whose infinite ends are None."""
     if low is None:
         if high is None:
             return ZERO
@@ -65,13 +65,13 @@ class Line(Analytic):
         self._zeros: dict[Node, Zeros] = {}
 
     def at(self, node: Node, point: Number) -> Number | None:
-        """None where the function has no value."""
+        """The function's value at the point, or None if it has none."""
         try:
             return certain.determined(self.scalars.value(node, {self.x: point}))
         except Undefined:
             return None
 
-    def cuts(self, node: Node) -> list[Number]:
+    def breakpoints(self, node: Node) -> list[Number]:
         """The allowed points at which the function may stop being analytic."""
         edges = dict.fromkeys(edge for part in node.walk() if (edge := self._edge(part)))
         points = [point for edge in edges for point in self.zeros(edge).points]
@@ -83,25 +83,22 @@ class Line(Analytic):
         if part.op == "div":
             edge = part.args[1]
         elif part.op == "pow":
-            exponent = part.args[1]
-            edge = (
-                None
-                if exponent.op == "number" and exponent.value.denominator == 1 and exponent.value >= 0
-                else part.args[0]
-            )
-        elif part.op == "map" and self.scalars.moves(part):
+            base, exponent = part.args
+            is_natural = exponent.op == "number" and exponent.value.denominator == 1 and exponent.value >= 0
+            edge = None if is_natural else base
+        elif part.op == "map" and self.scalars.varies(part):
             record = FUNCTIONS[part.function]
             if part.function in _KINKED or record.domain in (POSITIVE, NONNEGATIVE):
                 edge = reduce(build.sub, part.args)
             elif not record.is_total or record.smoothness is not Smoothness.ANALYTIC:
                 raise Unsettled(f"a search can't go through {part.function}, which has infinitely many breaks")
-        return edge if edge and self.scalars.moves(edge) and not self.scalars.evident_sign(edge) else None
+        return edge if edge and self.scalars.varies(edge) and not self.scalars.evident_sign(edge) else None
 
     def pieces(self, node: Node) -> list[Piece]:
-        """Those on which the function has values, from left to right."""
-        cuts = [cut for cut in self.cuts(node) if self.start is None or certain.sign(cut)]
+        """The intervals on which the function is defined and analytic, from left to right."""
+        breakpoints = [cut for cut in self.breakpoints(node) if self.start is None or certain.sign(cut)]
         found = []
-        for low, high in pairwise([self.start, *cuts, None]):
+        for low, high in pairwise([self.start, *breakpoints, None]):
             sample = between(low, high)
             if self.at(node, sample) is not None:
                 found.append(Piece(low, high, self._branch(node, sample)))
@@ -124,9 +121,8 @@ class Line(Analytic):
     def zeros(self, node: Node) -> Zeros:
         node = self.scalars.tidy.visit(node)
         if node not in self._zeros:
-            points = [
-                cut for cut in self.cuts(node) if (value := self.at(node, cut)) is not None and not certain.sign(value)
-            ]
+            values = [(cut, self.at(node, cut)) for cut in self.breakpoints(node)]
+            points = [cut for cut, value in values if value is not None and not certain.sign(value)]
             stretches = []
             for piece in self.pieces(node):
                 inside = self.zeros_on(piece)
@@ -136,13 +132,6 @@ class Line(Analytic):
         return self._zeros[node]
 
     def zeros_on(self, piece: Piece) -> list[Number] | None:
-        """Ascending; None if the function is zero throughout."""
+        """The zeros inside the piece, ascending; None if the function is zero throughout."""
         found = self.candidates(piece)
-        if found is None:
-            return None
-        low, high, _ = piece
-        return ascending(
-            z
-            for z in found
-            if (low is None or certain.sign(z - low) > 0) and (high is None or certain.sign(high - z) > 0)
-        )
+        return None if found is None else ascending(filter(piece.contains, found))

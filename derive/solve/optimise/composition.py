@@ -10,9 +10,7 @@ from derive.core.tree import Node
 from derive.exact.numbers import certain
 from derive.exact.numbers.reals import ZERO, Number
 from derive.solve.optimise.piecewise import is_semidefinite, quadratic_parts
-from derive.solve.scalarised import Scalars, places, product
-
-Factors = tuple[tuple[Node, int], ...]
+from derive.solve.scalarised import Factors, Scalars, places, product
 
 
 def positive_parts(node: Node) -> frozenset[Node]:
@@ -21,7 +19,7 @@ def positive_parts(node: Node) -> frozenset[Node]:
 
 
 class Curvature(Composition):
-    """Takes sums apart term by term, and knows some products that are convex though their factors do not show it."""
+    """Convexity term by term, with rules for some products that are convex though their factors do not show it."""
 
     def __init__(self, scalars: Scalars, whole: Node, unknowns: list[Node]) -> None:
         super().__init__(unknowns)

@@ -16,21 +16,29 @@ from derive.exact.numbers import balls, certain
 from derive.exact.numbers.balls import Imprecise, magnitude, working_precision
 from derive.exact.numbers.reals import FIRST_BITS, ONE, ZERO, Number, Real, ball
 from derive.solve.interval_newton import newton_image
-from derive.solve.optimise.composition import Curvature, Factors
-from derive.solve.optimise.pivoting import least_quadratic
+from derive.solve.optimise.composition import Curvature
+from derive.solve.optimise.pivoting import quadratic_program
 from derive.solve.optimise.profiles import is_convex_profile
 from derive.solve.optimise.recession import Recession, Vector
 from derive.solve.optimise.smooth import Smooth
-from derive.solve.optimise.symmetry import recognised
-from derive.solve.outcomes import ManyOptima, NoOptimum, Optimum, Words, plain, quoted, sentence
-from derive.solve.scalarised import Scalars
+from derive.solve.optimise.symmetry import exact_minimiser
+from derive.solve.outcomes import (
+    ManyOptima,
+    NoOptimum,
+    Optimum,
+    Wording,
+    format_point,
+    sentence,
+    short_form,
+)
+from derive.solve.scalarised import Factors, Scalars, is_in_domain
 
 _BITS = 2 * FIRST_BITS
 _MOST_STEPS = 200
 _MOST_HALVINGS = 120
 
 
-def least_convex(scalars: Scalars, node: Node, unknowns: list[Node], words: Words) -> Optimum | None:
+def minimise_convex(scalars: Scalars, node: Node, unknowns: list[Node], words: Wording) -> Optimum | None:
     curvature = Curvature(scalars, node, unknowns)
     if scalars.has_symbols:
         return None
@@ -38,39 +46,35 @@ def least_convex(scalars: Scalars, node: Node, unknowns: list[Node], words: Word
     if not curvature.has(node, CONVEX) and not _is_convex_form_by_form(curvature, smooth, node):
         return None
     recession = Recession(curvature, smooth, node)
-    straight = [[sign * x for x in vector] for vector in recession.straight_directions() for sign in (1, -1)]
-    for direction in straight:
+    lineality = [[sign * x for x in vector] for vector in recession.affine_directions() for sign in (1, -1)]
+    for direction in lineality:
         _refuse_descent(scalars, recession, direction, words)
     with working_precision(_BITS):
         start = _start(curvature, smooth)
         box = start and _descend(scalars, smooth, recession, start, words)
     if not box:
         return None
-    if straight:
-        raise ManyOptima(
-            f"adding any multiple of {plain(quoted(straight[0])[1:])} changes nothing; a penalty would single one out"
-        )
-    point = recognised(smooth, box)
-    if scalars.domain and any(certain.sign(x) < ("positive" in scalars.domain) for x in point):
+    if lineality:
+        shift = format_point(lineality[0])
+        raise ManyOptima(f"adding any multiple of {shift} changes nothing; a penalty would single one out")
+    point = exact_minimiser(smooth, box)
+    if not all(is_in_domain(scalars.domain, x) for x in point):
         return None
 
-    def account() -> Iterator[Step]:
+    def explain() -> Iterator[Step]:
         yield sentence(
             f"The {words.subject} is {words.convex}{scalars.where}, as each of its terms is, "
             f"so a point where the gradient is zero is a global {words.optimiser}."
         )
-        relation, shown = quoted(point)
+        relation, shown = short_form(point)
         if all(type(x) is not Real or x.op == "log" for x in point):
-            yield sentence(
-                "The gradient is exactly zero at ",
-                shown,
-                ". The Hessian is invertible there, so there is no other such point.",
-            )
+            unique = "The Hessian is invertible there, so there is no other such point."
+            yield sentence("The gradient is exactly zero at ", shown, f". {unique}")
         else:
             yield sentence("Newton's method leads to " + "about " * (relation == "≈"), shown, ".")
             yield sentence("Interval arithmetic confirms that the gradient has exactly one zero there.")
 
-    return Optimum(dict(zip(unknowns, point)), account)
+    return Optimum(dict(zip(unknowns, point)), explain)
 
 
 def _is_convex_form_by_form(curvature: Curvature, smooth: Smooth, node: Node) -> bool:
@@ -88,11 +92,11 @@ def _is_convex_form_by_form(curvature: Curvature, smooth: Smooth, node: Node) ->
     return is_each_convex and curvature.has(scalars.joined(rest), CONVEX)
 
 
-def _refuse_descent(scalars: Scalars, recession: Recession, direction: Vector | None, words: Words) -> None:
+def _refuse_descent(scalars: Scalars, recession: Recession, direction: Vector | None, words: Wording) -> None:
     is_allowed = direction and (not scalars.domain or all(certain.sign(x) >= 0 for x in direction))
     if direction and is_allowed and recession.trend(direction) == -1:
         hint = ", as a likelihood does when the classes are linearly separable" * bool(recession.soft_maxima)
-        raise NoOptimum(f"it {words.falls} for ever along the direction {plain(quoted(direction)[1:])}{hint}")
+        raise NoOptimum(f"it {words.falls} for ever along the direction {format_point(direction)}{hint}")
 
 
 def _value(smooth: Smooth, point: Sequence[arb]) -> arb:
@@ -113,20 +117,22 @@ def _start(curvature: Curvature, smooth: Smooth) -> list[arb] | None:
     # The greatest margin, up to 1, by which the arguments of the logarithms can all be positive.
     rows = [[*form[:-1], *[-x for x in form[:-1]], -ONE] for form in forms] + [[*[ZERO] * 2 * count, -ONE]]
     flat = [[ZERO] * (2 * count + 1)] * (2 * count + 1)
-    found = least_quadratic(flat, rows[-1], rows, [*[-form[-1] for form in forms], -ONE])
+    found = quadratic_program(flat, rows[-1], rows, [*[-form[-1] for form in forms], -ONE])
     point = [ball(found[place] - found[count + place]).mid() for place in range(count)] if found else None
     return point if point and _value(smooth, point).is_finite() else None
 
 
 def _descend(
-    scalars: Scalars, smooth: Smooth, recession: Recession, point: list[arb], words: Words
+    scalars: Scalars, smooth: Smooth, recession: Recession, point: list[arb], words: Wording
 ) -> list[arb] | None:
     """Damped Newton steps, until a box around the point is certain to hold a zero of the gradient."""
     count, level = len(point), _value(smooth, point)
-    straight = dense.from_columns(count, recession.straight_directions())
+    lineality = dense.from_columns(count, recession.affine_directions())
     # Where the function is level in some directions, the zero is sought across them.
-    across = dense.product(straight, dense.transpose(straight)).enclosed() if straight.cols else arb_mat(count, count)
-    for turn in range(_MOST_STEPS):
+    across = (
+        dense.product(lineality, dense.transpose(lineality)).enclosed() if lineality.cols else arb_mat(count, count)
+    )
+    for iteration in range(_MOST_STEPS):
         try:
             gradient = arb_mat(count, 1, smooth.gradient(point)).mid()
             hessian = (smooth.hessian(point) + across).mid()
@@ -135,12 +141,14 @@ def _descend(
             point = [(x + arb(place + 1).sqrt() / 1000).mid() for place, x in enumerate(point)]
             level = _value(smooth, point)
             continue
-        step = [-x.mid() for x in _solved(hessian, gradient).entries()]
+        step = [-x.mid() for x in _newton_direction(hessian, gradient).entries()]
         size = max(0, *map(magnitude, point))
         if max(map(magnitude, step)) < size - 50:
             return _certified(smooth, [(x + move).mid() for x, move in zip(point, step)], size, across)
-        if turn % 10 == 9:
-            _refuse_descent(scalars, recession, recession.escape(step) or recession.escape(point), words)
+        if iteration % 10 == 9:
+            _refuse_descent(
+                scalars, recession, recession.descent_direction(step) or recession.descent_direction(point), words
+            )
         for _ in range(_MOST_HALVINGS):
             trial = [(x + move).mid() for x, move in zip(point, step)]
             if (value := _value(smooth, trial)) < level:
@@ -152,7 +160,7 @@ def _descend(
     return None
 
 
-def _solved(hessian: arb_mat, gradient: arb_mat) -> arb_mat:
+def _newton_direction(hessian: arb_mat, gradient: arb_mat) -> arb_mat:
     try:
         return hessian.solve(gradient)
     except ZeroDivisionError:

@@ -5,30 +5,29 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from derive.algebra.simplify.rational_functions import TooBig
-from derive.algebra.simplify.terms import write
 from derive.core import build
 from derive.core.errors import Unsettled
 from derive.core.steps import Step
 from derive.core.tree import Node
 from derive.exact.numbers import certain
 from derive.exact.numbers.reals import Symbolic
-from derive.solve.logarithms import as_exponentials, normalised, opened_log
+from derive.solve.logarithms import as_exponentials, expanded_log, normalised
 from derive.solve.optimise.composition import positive_parts
-from derive.solve.optimise.convex import least_convex
-from derive.solve.optimise.one_unknown import least_on_line
-from derive.solve.optimise.piecewise import least_piecewise
-from derive.solve.optimise.polynomial_minimum import least_polynomial
-from derive.solve.outcomes import ManyOptima, NoOptimum, Optimum, Words, listed, sentence
-from derive.solve.scalarised import Scalars, product
+from derive.solve.optimise.convex import minimise_convex
+from derive.solve.optimise.one_unknown import minimise_on_line
+from derive.solve.optimise.piecewise import minimise_piecewise
+from derive.solve.optimise.polynomial_minimum import minimise_polynomial
+from derive.solve.outcomes import ManyOptima, NoOptimum, Optimum, Wording, listed, sentence
+from derive.solve.scalarised import Scalars, is_in_domain, product
 
 _INCREASING = ("exp", "log", "sqrt", "sigmoid", "tanh", "atan", "erf")
 
 
-def least(scalars: Scalars, node: Node, unknowns: list[Node], words: Words) -> Optimum:
-    """Raises NoOptimum, ManyOptima, or Unsettled where no method can certify one."""
+def minimise(scalars: Scalars, node: Node, unknowns: list[Node], words: Wording) -> Optimum:
+    """The certified global minimiser. Raises NoOptimum, ManyOptima, or Unsettled where no method can certify one."""
     if len(unknowns) == 1:
-        return least_on_line(scalars, node, unknowns[0], words)
-    methods = (_by_parts, _by_inner_function, least_piecewise, least_convex, _by_elimination, least_polynomial)
+        return minimise_on_line(scalars, node, unknowns[0], words)
+    methods = (_by_parts, _by_inner_function, minimise_piecewise, minimise_convex, _by_elimination, minimise_polynomial)
     for method in methods[:1] if "integer" in scalars.domain else methods:
         try:
             if optimum := method(scalars, node, unknowns, words):
@@ -45,7 +44,7 @@ def least(scalars: Scalars, node: Node, unknowns: list[Node], words: Words) -> O
     )
 
 
-def _by_parts(scalars: Scalars, node: Node, unknowns: list[Node], words: Words) -> Optimum | None:
+def _by_parts(scalars: Scalars, node: Node, unknowns: list[Node], words: Wording) -> Optimum | None:
     """A sum of terms in separate unknowns is least where each part is."""
     summands = scalars.summands(node)
     groups = {unknown: [unknown] for unknown in unknowns}
@@ -62,7 +61,7 @@ def _by_parts(scalars: Scalars, node: Node, unknowns: list[Node], words: Words) 
     for group in parts:
         own = [term for term in summands if any(unknown in base.free for base, _ in term[1] for unknown in group)]
         try:
-            optimum = least(scalars, scalars.joined(own), group, words._replace(subject="part"))
+            optimum = minimise(scalars, scalars.joined(own), group, words._replace(subject="part"))
             names = listed([(scalars.labels[unknown],) for unknown in group])
             optima.append(optimum.after(sentence("Take the part in ", *names, ".")))
         except ManyOptima as tie:
@@ -70,36 +69,34 @@ def _by_parts(scalars: Scalars, node: Node, unknowns: list[Node], words: Words) 
     if ties:
         raise ties[0]
 
-    def account() -> Iterator[Step]:
+    def explain() -> Iterator[Step]:
         yield sentence(f"The {words.subject} is a sum of parts with no unknown in common, so each part is taken alone.")
         for optimum in optima:
-            yield from optimum.account()
+            yield from optimum.explain()
 
-    return Optimum({unknown: x for optimum in optima for unknown, x in optimum.point.items()}, account)
+    return Optimum({unknown: x for optimum in optima for unknown, x in optimum.point.items()}, explain)
 
 
-def _by_inner_function(scalars: Scalars, node: Node, unknowns: list[Node], words: Words) -> Optimum | None:
-    """An increasing function moves no minimiser: one that is there is taken off, and a product gets a logarithm."""
-    moving = [term for term in scalars.summands(node) if term[1]]
-    if len(moving) != 1:
+def _by_inner_function(scalars: Scalars, node: Node, unknowns: list[Node], words: Wording) -> Optimum | None:
+    """Removes an increasing outer function, or takes the logarithm of a product; neither moves a minimiser."""
+    varying = [term for term in scalars.summands(node) if term[1]]
+    if len(varying) != 1:
         return None
-    coefficient, factors = moving[0]
+    coefficient, factors = varying[0]
     sign, (base, exponent) = certain.sign(coefficient), factors[0]
     if len(factors) == 1 and exponent == 1 and base.function in _INCREASING:
         # A logarithm or a root cuts the domain off, unless its argument cannot leave it.
         if base.function in ("log", "sqrt") and scalars.evident_sign(base.args[0], strict=base.function == "log") != 1:
             return None
-        inner, reason = base.args[0], (f"{base.function} is increasing, so it can be left out.")
+        inner, reason = base.args[0], f"{base.function} is increasing, so it can be left out."
     elif len(factors) > 1 and _is_positive(scalars, product(factors)):
-        inner, reason = (
-            opened_log(scalars, product(factors)),
-            "The logarithm is increasing, and makes the product a sum.",
-        )
+        inner = expanded_log(scalars, product(factors))
+        reason = "The logarithm is increasing, and makes the product a sum."
     else:
         return None
     rest_words = words._replace(subject="new objective")
     try:
-        optimum = least(scalars, normalised(scalars, build.mul(build.number(sign), inner)), unknowns, rest_words)
+        optimum = minimise(scalars, normalised(scalars, build.mul(build.number(sign), inner)), unknowns, rest_words)
     except Unsettled:
         return None
     return optimum.after(sentence(reason))
@@ -107,25 +104,27 @@ def _by_inner_function(scalars: Scalars, node: Node, unknowns: list[Node], words
 
 def _is_positive(scalars: Scalars, node: Node) -> bool:
     term = scalars.tidy.term(node)
-    bases = [write([scalars.factorised(scalars.tidy.visit(as_exponentials(base)))]) for base, _ in term.factors]
+    bases = [scalars.in_factors(scalars.tidy.visit(as_exponentials(base))) for base, _ in term.factors]
     return all(scalars.evident_sign(base) == 1 for base in bases)
 
 
-def _by_elimination(scalars: Scalars, node: Node, unknowns: list[Node], words: Words) -> Optimum | None:
+def _by_elimination(scalars: Scalars, node: Node, unknowns: list[Node], words: Wording) -> Optimum | None:
     """Where the function is a parabola in one unknown that opens upwards, that unknown is put at its vertex."""
-    positive, letters = positive_parts(node), scalars.moving_letters(node)
+    positive, letters = positive_parts(node), scalars.varying_letters(node)
     for unknown in unknowns:
         if any(unknown in letter.free and letter is not unknown for letter in letters):
             continue
         derivative = scalars.derivative(node, unknown)
-        bend = write([scalars.factorised(scalars.derivative(derivative, unknown))])
-        if unknown in bend.free or scalars.evident_sign(bend, positive) != 1:
+        second = scalars.in_factors(scalars.derivative(derivative, unknown))
+        if unknown in second.free or scalars.evident_sign(second, positive) != 1:
             continue
-        vertex = write([scalars.factorised(build.div(build.neg(scalars.put(derivative, {unknown: build.ZERO})), bend))])
-        rest = write([scalars.factorised(scalars.put(node, {unknown: vertex}))])
+        vertex = scalars.in_factors(
+            build.div(build.neg(scalars.substituted(derivative, {unknown: build.ZERO})), second)
+        )
+        rest = scalars.in_factors(scalars.substituted(node, {unknown: vertex}))
         others = [other for other in unknowns if other is not unknown]
         try:
-            inner = least(scalars, scalars.tidy.visit(rest), others, words._replace(subject="new objective"))
+            inner = minimise(scalars, scalars.tidy.visit(rest), others, words._replace(subject="new objective"))
         except (NoOptimum, ManyOptima):
             if scalars.domain:
                 return None
@@ -133,10 +132,9 @@ def _by_elimination(scalars: Scalars, node: Node, unknowns: list[Node], words: W
         except Unsettled:
             return None
         x = scalars.value(vertex, inner.point)
-        if scalars.domain and certain.sign(x) < ("positive" in scalars.domain):
+        if not is_in_domain(scalars.domain, x):
             return None
         ending = f". Put that unknown where it is {words.least}, and go on with the rest."
-        return inner.after(
-            sentence(f"The {words.subject} is quadratic in ", scalars.labels[unknown], ending), {unknown: x}
-        )
+        step = sentence(f"The {words.subject} is quadratic in ", scalars.labels[unknown], ending)
+        return inner.after(step, {unknown: x})
     return None

@@ -6,100 +6,97 @@ from collections.abc import Iterator
 
 from flint import arb, fmpq
 
-from derive.algebra.simplify.terms import write
 from derive.core import build
 from derive.core.errors import Unsettled
 from derive.core.steps import Phrase, Step
 from derive.core.tree import Node
+from derive.core.unparse import brief
 from derive.exact.numbers import certain
 from derive.exact.numbers.reals import ZERO, Number, Symbolic, ball_at
 from derive.solve.equations.analytic import Piece
 from derive.solve.equations.root_isolation import end_sign
 from derive.solve.equations.zeros import Line, ascending, between
-from derive.solve.outcomes import ManyOptima, NoOptimum, Optimum, Words, about, listed, plain, sentence, stated
+from derive.solve.outcomes import (
+    ManyOptima,
+    NoOptimum,
+    Optimum,
+    Wording,
+    about,
+    listed,
+    plain_text,
+    sentence,
+    stated,
+)
 from derive.solve.scalarised import Scalars
 
 
-def least_on_line(scalars: Scalars, node: Node, x: Node, words: Words) -> Optimum:
+def minimise_on_line(scalars: Scalars, node: Node, x: Node, words: Wording) -> Optimum:
     line, label = Line(scalars, x), scalars.labels[x]
     pieces = line.pieces(node)
-    turns = [line.zeros_on(piece._replace(node=scalars.derivative(piece.node, x))) for piece in pieces]
-    stationary = [point for found in turns for point in found or ()]
-    level = [piece for piece, found in zip(pieces, turns) if found is None]
-    cuts = line.cuts(node)
-    points = [*stationary, *cuts, *[between(piece.low, piece.high) for piece in level]]
+    derivative_zeros = [line.zeros_on(piece._replace(node=scalars.derivative(piece.node, x))) for piece in pieces]
+    stationary = [point for found in derivative_zeros for point in found or ()]
+    level = [piece for piece, found in zip(pieces, derivative_zeros) if found is None]
+    breakpoints = line.breakpoints(node)
+    points = [*stationary, *breakpoints, *[between(piece.low, piece.high) for piece in level]]
     if "integer" in scalars.domain:
         points = _integers_near(points, scalars.domain)
     candidates = [(point, value) for point in points if (value := line.at(node, point)) is not None]
     if not candidates:
         if not pieces:
-            raise NoOptimum(f"it has no value at any {plain((label,))} that is allowed")
+            raise NoOptimum(f"it has no value at any {brief(label)} that is allowed")
         raise NoOptimum(f"its derivative is never zero{scalars.where}, so it has no turning point")
     best, lowest = _lowest(scalars, label, candidates)
     is_alone = len(pieces) == len(candidates) == len(stationary) == 1 and "integer" not in scalars.domain
-    bend = scalars.derivative(scalars.derivative(pieces[0].node, x), x) if is_alone else build.ZERO
-    is_bowl = scalars.evident_sign(bend) == 1
-    for piece, found in zip(pieces, turns):
-        if found is not None and not is_bowl and (target := _better_end(line, node, piece, found, lowest)):
-            here = plain(stated(label, [best]))
-            raise NoOptimum(f"it {words.falls} past its value at {here} as {plain((label,))} tends to {target}")
+    second = scalars.derivative(scalars.derivative(pieces[0].node, x), x) if is_alone else build.ZERO
+    is_convex = scalars.evident_sign(second) == 1
+    for piece, found in zip(pieces, derivative_zeros):
+        if found is not None and not is_convex and (target := _better_end(line, node, piece, found, lowest)):
+            here = plain_text(stated(label, [best]))
+            raise NoOptimum(f"it {words.falls} past its value at {here} as {brief(label)} tends to {target}")
     ties = [point for point, value in candidates if point is best or not certain.sign(value - lowest)]
     for piece in level:
-        is_reached = any(_is_within(point, piece) for point in ties)
+        is_reached = any(map(piece.contains, ties))
         if is_reached and "integer" not in scalars.domain:
             ends = [_end_text(end, side) for end, side in ((piece.low, "-"), (piece.high, ""))]
-            raise ManyOptima(f"every {plain((label,))} between {ends[0]} and {ends[1]}")
+            raise ManyOptima(f"every {brief(label)} between {ends[0]} and {ends[1]}")
     if len(ties) > 1:
-        raise ManyOptima(plain(listed([stated(label, [point]) for point in ascending(ties)])))
+        raise ManyOptima(plain_text(stated(label, *[[point] for point in ascending(ties)])))
 
-    def account() -> Iterator[Step]:
+    def explain() -> Iterator[Step]:
         def where(found: list[Number]) -> Phrase:
-            return listed([stated(label, [point]) for point in found])
+            return stated(label, *[[point] for point in found])
 
         derivatives = list(dict.fromkeys(scalars.derivative(piece.node, x) for piece in pieces))
         if len(derivatives) == 1:
             derivative = scalars.tidy.visit(build.mul(build.number(words.sign), derivatives[0]))
-            forms = [
-                form for form in map(scalars.printed, (derivative, write([scalars.factorised(derivative)]))) if form
-            ]
-            if forms:
+            if forms := [form for form in map(scalars.printed, (derivative, scalars.in_factors(derivative))) if form]:
                 yield sentence("With the numbers in, the derivative is ", min(forms, key=scalars.tidy.weight), ".")
-        yield (
-            sentence(f"The derivative{scalars.where} is zero only at ", *where(stationary), ".")
-            if stationary and not level
-            else sentence(
-                f"The derivative is never zero{scalars.where}."
-                if not level
-                else "The derivative is zero on whole intervals."
-            )
-        )
-        if corners := [cut for cut in cuts if line.at(node, cut) is not None]:
+        if level:
+            yield sentence("The derivative is zero on whole intervals.")
+        elif stationary:
+            yield sentence(f"The derivative{scalars.where} is zero only at ", *where(stationary), ".")
+        else:
+            yield sentence(f"The derivative is never zero{scalars.where}.")
+        if corners := [cut for cut in breakpoints if line.at(node, cut) is not None]:
             yield sentence(f"The {words.subject} has a corner or an edge at ", *where(corners), ".")
         if "integer" in scalars.domain:
             yield sentence("It is monotone between such points, so only the integers beside them can be best.")
-        if is_bowl:
-            sign = "positive" if words.sign > 0 else "negative"
-            yield sentence(
-                f"The second derivative is {sign}{scalars.where or ' throughout'}, "
-                f"so the {words.subject} is {words.least} there."
-            )
-            return
-        if len(candidates) == 1:
-            yield sentence(
-                f"The {words.subject} does no better towards the ends of its domain, so it is {words.least} there."
-            )
-            return
-        values = [(*about([words.sign * value]), " at ", *stated(label, [point])) for point, value in candidates]
-        yield sentence(f"The {words.subject} is ", *listed(values), ".")
-        yield sentence(
-            f"It does no better towards the ends of its domain, so it is {words.least} at ", *stated(label, [best]), "."
-        )
+        no_better = f"does no better towards the ends of its domain, so it is {words.least}"
+        if is_convex:
+            sign = ("positive" if words.sign > 0 else "negative") + (scalars.where or " throughout")
+            yield sentence(f"The second derivative is {sign}, so the {words.subject} is {words.least} there.")
+        elif len(candidates) == 1:
+            yield sentence(f"The {words.subject} {no_better} there.")
+        else:
+            values = [(*about([words.sign * value]), " at ", *where([point])) for point, value in candidates]
+            yield sentence(f"The {words.subject} is ", *listed(values), ".")
+            yield sentence(f"It {no_better} at ", *where([best]), ".")
 
-    return Optimum({x: best}, account)
+    return Optimum({x: best}, explain)
 
 
 def _lowest(scalars: Scalars, label: Node, candidates: list[tuple[Number, Number]]) -> tuple[Number, Number]:
-    """Those that are plainly worse are dropped first, so that a tie between two of them need not be settled."""
+    """The (point, value) of least value. Clearly worse ones are dropped first, so their ties need not be settled."""
     if not scalars.has_symbols:
         likely = min((ball_at(value) for _, value in candidates), key=arb.mid)
         candidates = [(point, value) for point, value in candidates if not ball_at(value) > likely]
@@ -108,16 +105,12 @@ def _lowest(scalars: Scalars, label: Node, candidates: list[tuple[Number, Number
     except Symbolic:
         raise
     except Unsettled:
-        places = plain(listed([stated(label, [point]) for point, _ in candidates]))
+        places = plain_text(stated(label, *[[point] for point, _ in candidates]))
         raise Unsettled(f"the objective seems equally good at {places}, so none is singled out") from None
 
 
 def _end_text(end: Number | None, side: str) -> str:
-    return f"{side}∞" if end is None else plain(about([end]))
-
-
-def _is_within(point: Number, piece: Piece) -> bool:
-    return all(end is None or certain.sign(point - end) == side for end, side in ((piece.low, 1), (piece.high, -1)))
+    return f"{side}∞" if end is None else plain_text(about([end]))
 
 
 def _integers_near(points: list[Number], domain: str) -> list[Number]:
@@ -126,10 +119,10 @@ def _integers_near(points: list[Number], domain: str) -> list[Number]:
     return [fmpq(whole) for whole in sorted(near) if least is None or whole >= least]
 
 
-def _better_end(line: Line, whole: Node, piece: Piece, turns: list[Number], lowest: Number) -> str | None:
+def _better_end(line: Line, whole: Node, piece: Piece, derivative_zeros: list[Number], lowest: Number) -> str | None:
     """An end of the piece, in words, on the way to which the function gets below `lowest`."""
     scalars, x = line.scalars, line.x
-    marks = [piece.low, *turns, piece.high]
+    marks = [piece.low, *derivative_zeros, piece.high]
     has_jumps = any(part.function in ("sign", "step") for part in whole.walk())
     for end, neighbour, inward in ((marks[0], marks[1], 1), (marks[-1], marks[-2], -1)):
         if end is not None and "integer" in scalars.domain:

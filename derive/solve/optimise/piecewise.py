@@ -13,8 +13,16 @@ from derive.exact.linalg import declarations, elimination
 from derive.exact.numbers import certain
 from derive.exact.numbers.reals import ONE, ZERO, Number, dot
 from derive.exact.numbers.value import Value
-from derive.solve.optimise.pivoting import least_quadratic
-from derive.solve.outcomes import ManyOptima, NoOptimum, Optimum, Words, plain, quoted, sentence
+from derive.solve.optimise.pivoting import quadratic_program
+from derive.solve.outcomes import (
+    ManyOptima,
+    NoOptimum,
+    Optimum,
+    Wording,
+    format_point,
+    sentence,
+    short_form,
+)
 from derive.solve.scalarised import Polynomial, Scalars, places
 
 Form = list[Number]
@@ -22,9 +30,8 @@ Form = list[Number]
 
 def quadratic_parts(polynomial: Polynomial, count: int) -> tuple[list[list[Number]], list[Number]]:
     """The Hessian, and the gradient at 0."""
-    hessian = [
-        [polynomial.get((min(i, j), max(i, j)), ZERO) * (1 + (i == j)) for j in range(count)] for i in range(count)
-    ]
+    pairs = [[(min(i, j), max(i, j)) for j in range(count)] for i in range(count)]
+    hessian = [[polynomial.get((i, j), ZERO) * (1 + (i == j)) for i, j in row] for row in pairs]
     return hessian, [polynomial.get((i,), ZERO) for i in range(count)]
 
 
@@ -45,7 +52,7 @@ def _pieces(scalars: Scalars, node: Node, unknowns: dict[Node, int]) -> list[For
     return parts[0] + parts[1] if parts[0] and parts[1] else None
 
 
-def least_piecewise(scalars: Scalars, node: Node, unknowns: list[Node], words: Words) -> Optimum | None:
+def minimise_piecewise(scalars: Scalars, node: Node, unknowns: list[Node], words: Wording) -> Optimum | None:
     order = places(unknowns)
     smooth, corners = [], []
     for coefficient, factors in scalars.summands(node):
@@ -65,34 +72,32 @@ def least_piecewise(scalars: Scalars, node: Node, unknowns: list[Node], words: W
     if polynomial is None or not is_semidefinite(quadratic_parts(polynomial, len(unknowns))[0]):
         return None
     program = _Program(*quadratic_parts(polynomial, len(unknowns)), corners, is_free=not scalars.domain)
-    solution = least_quadratic(program.hessian, program.linear, program.rows, program.bounds)
+    solution = quadratic_program(program.hessian, program.linear, program.rows, program.bounds)
     if solution is None:
         raise NoOptimum(f"it {words.falls} without bound")
     point = program.point(solution)
     if (other := program.other_minimiser(solution)) is not None:
-        raise ManyOptima(f"every point between {plain(quoted(point)[1:])} and {plain(quoted(other)[1:])}")
+        raise ManyOptima(f"every point between {format_point(point)} and {format_point(other)}")
     if "positive" in scalars.domain and not all(map(certain.sign, point)):
-        raise NoOptimum(f"it is {words.least} only in the limit {plain(quoted(point)[1:])}, which is not positive")
+        raise NoOptimum(f"it is {words.least} only in the limit {format_point(point)}, which is not positive")
 
-    def account() -> Iterator[Step]:
+    def explain() -> Iterator[Step]:
         kind = "made of linear and quadratic pieces" if corners else "quadratic"
         yield sentence(f"The {words.subject} is {words.convex} and {kind}, so this is a quadratic program.")
-        yield sentence(
-            "Its optimality (Karush–Kuhn–Tucker) conditions hold exactly at ", quoted(point)[1], ", and nowhere else."
-        )
+        conditions = "Its optimality (Karush–Kuhn–Tucker) conditions"
+        yield sentence(f"{conditions} hold exactly at ", short_form(point)[1], ", and nowhere else.")
 
-    return Optimum(dict(zip(unknowns, point)), account)
+    return Optimum(dict(zip(unknowns, point)), explain)
 
 
 class _Program:
-    """In variables that are not negative: the unknowns, or two parts of each, then how far each maximum is above its
-    first piece."""
+    """The program in nonnegative variables: the unknowns (or their two parts), then a slack for each maximum."""
 
     def __init__(self, hessian: list[Form], linear: Form, corners: list[tuple[Number, int, list[Form]]], is_free: bool):
         self.count = len(linear)
         self.parts = [(place, sign) for sign in (1, -1)[: 1 + is_free] for place in range(self.count)]
         extra = [ZERO] * len(corners)
-        self.curved = hessian
+        self.original_hessian = hessian
         self.hessian = [[*self._spread([sign * x for x in hessian[place]]), *extra] for place, sign in self.parts]
         self.rows, self.bounds, costs = [], [], []
         for place, (weight, exponent, (first, *others)) in enumerate(corners):
@@ -113,18 +118,21 @@ class _Program:
 
     def other_minimiser(self, solution: Form) -> Form | None:
         """All minimisers share the Hessian's image and the linear part; each entry is pushed both ways within that."""
-        if elimination.rank(Value(self.count, self.count, [x for row in self.curved for x in row])) == self.count:
+        if (
+            elimination.rank(Value(self.count, self.count, [x for row in self.original_hessian for x in row]))
+            == self.count
+        ):
             return None
         size, point = len(solution), self.point(solution)
-        kept = [[sign * x for x in row] for row in self.hessian if any(row) for sign in (1, -1)]
-        kept.append([-x for x in self.linear])
+        invariants = [[sign * x for x in row] for row in self.hessian if any(row) for sign in (1, -1)]
+        invariants.append([-x for x in self.linear])
         for place in range(self.count):
             for sign in (ONE, -ONE):
                 unit: Form = [sign if own == place else ZERO for own in range(self.count)]
                 push = [*self._spread(unit), *[ZERO] * (size - len(self.parts))]
-                rows = [*self.rows, *kept, push]
-                bounds = [*self.bounds, *[dot(row, solution) for row in kept], sign * point[place] - 1]
-                moved = least_quadratic([[ZERO] * size] * size, push, rows, bounds)
+                rows = [*self.rows, *invariants, push]
+                bounds = [*self.bounds, *[dot(row, solution) for row in invariants], sign * point[place] - 1]
+                moved = quadratic_program([[ZERO] * size] * size, push, rows, bounds)
                 if moved and certain.sign(self.point(moved)[place] - point[place]):
                     return self.point(moved)
         return None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cmp_to_key
 
 from derive.core.errors import TooLarge
 from derive.exact.numbers import certain
@@ -13,7 +14,7 @@ MOST_SIZE = 500
 _MOST_PIVOTS = 20 * MOST_SIZE
 
 
-def least_quadratic(
+def quadratic_program(
     hessian: Rows, linear: Sequence[Number], rows: Rows, bounds: Sequence[Number]
 ) -> list[Number] | None:
     """An x ≥ 0 with rows·x ≥ bounds that minimises x'·hessian·x/2 + linear'·x, for a positive semidefinite Hessian.
@@ -30,7 +31,7 @@ def least_quadratic(
 
 
 def _complementary(matrix: Rows, offset: Sequence[Number]) -> list[Number] | None:
-    """A z ≥ 0 with w = matrix·z + offset ≥ 0 and w'z = 0. The columns are the constant, then w, z and a helper."""
+    """A z ≥ 0 with w = matrix·z + offset ≥ 0 and w'z = 0. Columns: the constant, w, z and an artificial z₀."""
     size = len(offset)
     if all(certain.sign(number) >= 0 for number in offset):
         return [ZERO] * size
@@ -38,39 +39,29 @@ def _complementary(matrix: Rows, offset: Sequence[Number]) -> list[Number] | Non
         [offset[i], *[ONE if i == j else ZERO for j in range(size)], *[-x for x in matrix[i]], -ONE]
         for i in range(size)
     ]
-    basis, helper = list(range(1, size + 1)), 2 * size + 1
-    entering, row = helper, _first_in_order(table, dict.fromkeys(range(size), ONE))
+    basis, artificial = list(range(1, size + 1)), 2 * size + 1
+    entering, row = artificial, _lexicographic_ratio_test(table, dict.fromkeys(range(size), ONE))
     for _ in range(_MOST_PIVOTS):
         _pivot(table, row, entering)
         leaving, basis[row] = basis[row], entering
-        if leaving == helper:
+        if leaving == artificial:
             values = {column: line[0] for column, line in zip(basis, table)}
             return [values.get(size + 1 + place, ZERO) for place in range(size)]
         entering = leaving + size if leaving <= size else leaving - size
         limiting = {place: line[entering] for place, line in enumerate(table) if certain.sign(line[entering]) > 0}
         if not limiting:
             return None
-        row = _first_in_order(table, limiting)
+        row = _lexicographic_ratio_test(table, limiting)
     raise TooLarge(f"this search needs more than {_MOST_PIVOTS:,} pivots, which is the limit")
 
 
-def _first_in_order(table: Rows, divisors: dict[int, Number]) -> int:
+def _lexicographic_ratio_test(table: Rows, divisors: dict[int, Number]) -> int:
     """The row that is lexicographically least once divided, a choice that cannot cycle."""
-    rows = list(divisors)
-    for column in range(len(table) + 1):
-        tied: list[int] = []
-        least = None
-        for row in rows:
-            ratio = table[row][column] / divisors[row]
-            order = -1 if least is None else certain.sign(ratio - least)
-            if order < 0:
-                tied, least = [], ratio
-            if order <= 0:
-                tied.append(row)
-        rows = tied
-        if len(rows) == 1:
-            break
-    return rows[0]
+
+    def compare(a: int, b: int) -> int:
+        return certain.compare_lists((x / divisors[a] for x in table[a]), (x / divisors[b] for x in table[b]))
+
+    return min(divisors, key=cmp_to_key(compare))
 
 
 def _pivot(table: list[list[Number]], row: int, column: int) -> None:

@@ -19,25 +19,22 @@ def is_convex_profile(scalars: Scalars, node: Node, u: Node) -> bool:
     line = Line(scalars, u)
     with suppress(Unsettled):
         pieces = line.pieces(node)
-        if scalars.domain or len(pieces) != len(line.cuts(node)) + 1:
+        if scalars.domain or len(pieces) != len(line.breakpoints(node)) + 1:
             return False
         for left, right in pairwise(pieces):
             assert right.low is not None
             values: Sequence[Number | None] = [line.at(part, right.low) for part in (node, left.node, right.node)]
-            derivatives: Sequence[Number | None] = [
-                line.at(scalars.derivative(piece.node, u), right.low) for piece in (left, right)
-            ]
+            sides = [scalars.derivative(piece.node, u) for piece in (left, right)]
+            derivatives: Sequence[Number | None] = [line.at(side, right.low) for side in sides]
             if not are_known(values) or not are_known(derivatives):
                 return False
-            if (
-                any(certain.sign(a - b) for a, b in pairwise(values))
-                or certain.sign(derivatives[1] - derivatives[0]) < 0
-            ):
+            has_jump = any(certain.sign(a - b) for a, b in pairwise(values))
+            if has_jump or certain.sign(derivatives[1] - derivatives[0]) < 0:
                 return False
         for piece in pieces:
-            bend = scalars.derivative(scalars.derivative(piece.node, u), u)
-            marks = [piece.low, *(line.zeros_on(piece._replace(node=bend)) or []), piece.high]
-            if any(certain.sign(scalars.value(bend, {u: between(low, high)})) < 0 for low, high in pairwise(marks)):
+            second = scalars.derivative(scalars.derivative(piece.node, u), u)
+            marks = [piece.low, *(line.zeros_on(piece._replace(node=second)) or []), piece.high]
+            if any(certain.sign(scalars.value(second, {u: between(low, high)})) < 0 for low, high in pairwise(marks)):
                 return False
         return True
     return False

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
+from itertools import combinations
 
 from flint import arb
 
@@ -41,42 +42,37 @@ class Recession:
                 self.falling.append(inner if term.function == "exp" else [-x for x in inner])
             else:
                 self.fixed += [smooth.forms[place] for place in slots.values()]
-        gaps = [
-            [x - y for x, y in zip(a, b)]
-            for _, forms in self.soft_maxima
-            for k, a in enumerate(forms)
-            for b in forms[:k]
-        ]
-        self._bending = [form[: self.count] for form in (*gaps, *self.falling, *self.fixed)]
+        gaps = [[y - x for x, y in zip(a, b)] for _, forms in self.soft_maxima for a, b in combinations(forms, 2)]
+        self._nonlinear_forms = [form[: self.count] for form in (*gaps, *self.falling, *self.fixed)]
 
     def trend(self, direction: Vector) -> int | None:
         """-1 if the function falls along the direction from every point, 0 if it is level, else None."""
         rates = [certain.sign(dot(form, direction)) for form in self.falling]
         if 1 in rates or any(certain.sign(dot(form, direction)) for form in self.fixed):
             return None
-        derivative, bends = dot(self.linear, direction), -1 in rates
+        derivative, is_curved = dot(self.linear, direction), -1 in rates
         for weight, exponents in self.soft_maxima:
             growths = [dot(form, direction) for form in exponents]
             top = max(growths, key=certain.BY_VALUE)
             derivative += weight * top
-            bends = bends or any(certain.sign(top - growth) for growth in growths)
+            is_curved = is_curved or any(certain.sign(top - growth) for growth in growths)
         sign = certain.sign(derivative)
-        return None if sign > 0 else -1 if sign or bends else 0
+        return None if sign > 0 else -1 if sign or is_curved else 0
 
-    def straight_directions(self) -> list[Vector]:
+    def affine_directions(self) -> list[Vector]:
         """A basis of the directions along which the function is affine."""
-        return self._null_space(self._bending)
+        return self._null_space(self._nonlinear_forms)
 
     def _null_space(self, forms: Sequence[Vector]) -> list[Vector]:
         return elimination.null_vectors(Value(len(forms), self.count, [x for form in forms for x in form]))
 
-    def escape(self, step: Sequence[arb]) -> Vector | None:
+    def descent_direction(self, step: Sequence[arb]) -> Vector | None:
         """An exact direction of endless descent near a step that Newton's method took, if one can be shown."""
         return next((guess for guess in self._guesses(step) if self.trend(guess) == -1), None)
 
     def _guesses(self, step: Sequence[arb]) -> Iterator[Vector]:
-        sizes = [float(abs(balls.dot(map(ball, form), step)).mid()) for form in self._bending]
-        level = [form for form, size in zip(self._bending, sizes) if size <= 1e-6 * max(sizes)]
+        sizes = [float(abs(balls.dot(map(ball, form), step)).mid()) for form in self._nonlinear_forms]
+        level = [form for form, size in zip(self._nonlinear_forms, sizes) if size <= 1e-6 * max(sizes)]
         basis = self._null_space(level)
         # A basis vector from elimination is 1 in its own free place, where the others are 0.
         free = [max(place for place, x in enumerate(vector) if certain.sign(x)) for vector in basis]

@@ -17,8 +17,8 @@ from derive.exact.numbers import certain
 from derive.exact.numbers.reals import HALF, ONE, ZERO, Number, Symbolic, dot
 from derive.exact.numbers.value import Value, scalar
 from derive.solve.equations.zeros import ascending, between
-from derive.solve.optimise.pivoting import least_quadratic
-from derive.solve.outcomes import quoted, sentence
+from derive.solve.optimise.pivoting import quadratic_program
+from derive.solve.outcomes import sentence, short_form
 
 _MOST_SHOWN_POINTS = 12
 
@@ -35,7 +35,7 @@ class Separability(NamedTuple):
 
 
 def separability(points: Value, labels: Value) -> Separability:
-    """For points as rows. Raises SheetError if there are more than two labels."""
+    """Decides whether the points, as rows, are linearly separable. Raises SheetError for more than two labels."""
     if points.is_formula or labels.is_formula:
         raise Symbolic
     if len(labels.cells) != points.rows:
@@ -67,7 +67,7 @@ def _nearest(rows: Sequence[Sequence[Number]], sides: list[int]) -> tuple[dict[i
         signed = [[sides[place] * x for x in rows[place]] for place in chosen]
         members = [[fmpq(sign * (sides[place] == side)) for place in chosen] for side in (1, -1) for sign in (1, -1)]
         gram = [[dot(a, b) for b in signed] for a in signed]
-        solution = least_quadratic(gram, [ZERO] * len(chosen), members, [ONE, -ONE, ONE, -ONE])
+        solution = quadratic_program(gram, [ZERO] * len(chosen), members, [ONE, -ONE, ONE, -ONE])
         assert solution is not None
         shares = {place: share for place, share in zip(chosen, solution) if certain.sign(share)}
         gap = [dot(solution, column) for column in zip(*signed)]
@@ -98,36 +98,30 @@ def _short_weights(rows: Sequence[Sequence[Number]], sides: list[int], direction
 
 
 def _separated_steps(rows: Sequence[Sequence[Number]], sides: list[int], weights: list[Number]) -> tuple[Step, ...]:
-    found = sentence(
-        "The convex hulls of the two classes do not meet. The weights ",
-        quoted(weights)[1],
-        ", bias last, lie between them.",
-    )
+    shown = short_form(weights)[1]
+    apart = "The convex hulls of the two classes do not meet."
+    found = sentence(f"{apart} The weights ", shown, ", bias last, lie between them.")
     claim = "The response is positive exactly on the greater label"
     augmented = Value(len(rows), len(weights), [x for row in rows for x in (*row, ONE)]).exact()
     if len(rows) > _MOST_SHOWN_POINTS or augmented is None:
         return found, sentence(f"{claim}; that was checked exactly at all {len(rows)} points.")
     responses = [dot((*row, ONE), weights) for row in rows]
-    return found, Step((f"{claim}:",), build.times(augmented, quoted(weights)[1]), (Link(*quoted(responses)),))
+    return found, Step((f"{claim}:",), build.times(augmented, shown), (Link(*short_form(responses)),))
 
 
 def _shared_point_steps(
     rows: Sequence[Sequence[Number]], sides: list[int], shares: dict[int, Number]
 ) -> tuple[Step, ...]:
     steps = []
-    for side, caption in (
-        (1, "An average of points with the greater label"),
-        (-1, "An average of points with the other label"),
-    ):
+    for side, label in ((1, "greater"), (-1, "other")):
+        caption = f"An average of points with the {label} label"
         own = sorted(place for place in shares if sides[place] == side)
         average = [dot([shares[place] for place in own], column) for column in zip(*[rows[place] for place in own])]
         terms = [_share_of(shares[place], rows[place]) for place in own]
         if None in terms:
-            steps.append(sentence(f"{caption} is about ", quoted(average)[1], "."))
+            steps.append(sentence(f"{caption} is about ", short_form(average)[1], "."))
         else:
-            steps.append(
-                Step((caption,), reduce(build.add, [term for term in terms if term]), (Link(*quoted(average)),))
-            )
+            steps.append(Step((caption,), reduce(build.add, filter(None, terms)), (Link(*short_form(average)),)))
     reason = (
         "Separating weights would be positive on the first average and negative on the second. "
         "They are the same point, so there are no such weights."

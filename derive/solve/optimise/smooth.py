@@ -18,7 +18,7 @@ from derive.solve.scalarised import Scalars, places, product
 
 
 class Smooth:
-    """Each term reads a few forms, so the derivatives are small by the forms and a matrix product by the unknowns."""
+    """Each term reads a few affine forms. Derivatives are taken by the forms, then mapped to the unknowns."""
 
     def __init__(self, scalars: Scalars, node: Node, unknowns: list[Node]) -> None:
         self.scalars = scalars
@@ -36,7 +36,7 @@ class Smooth:
         self._linear_transposed = dense.transpose(self._linear)
 
     def _in_slots(self, node: Node, slots: dict[Node, Node]) -> Node:
-        if not self.scalars.moves(node):
+        if not self.scalars.varies(node):
             return node
         if node not in self._places:
             form = self.scalars.affine(node, self.order)
@@ -69,7 +69,7 @@ class Smooth:
             derivatives = self.scalars.values([self.scalars.derivative(formula, slot) for slot in slots], point)
             yield coefficient, list(zip(slots.values(), derivatives))
 
-    def _by_forms(self, inputs: Sequence[Number]) -> list[Number]:
+    def _gradient_by_forms(self, inputs: Sequence[Number]) -> list[Number]:
         found: list[Number] = [ZERO] * len(inputs)
         for coefficient, partials in self._partials(inputs):
             for place, derivative in partials:
@@ -77,11 +77,11 @@ class Smooth:
         return found
 
     def gradient(self, box: Sequence[arb]) -> list[arb]:
-        derivatives = [ball(derivative) for derivative in self._by_forms(self._inputs(box))]
+        derivatives = [ball(derivative) for derivative in self._gradient_by_forms(self._inputs(box))]
         return (self._linear_transposed.enclosed() * arb_mat(len(derivatives), 1, derivatives)).entries()
 
     def exact_gradient(self, point: Sequence[Number]) -> list[Number]:
-        derivatives = self._by_forms([dot(form, (*point, ONE)) for form in self.forms])
+        derivatives = self._gradient_by_forms([dot(form, (*point, ONE)) for form in self.forms])
         return [dot(column, derivatives) for column in dense.rows_of(self._linear_transposed)]
 
     def derivatives_along(self, point: Sequence[Number], direction: Sequence[Number]) -> list[Number]:
@@ -95,10 +95,9 @@ class Smooth:
         for coefficient, formula, slots in self.terms:
             pairs = list(combinations_with_replacement(slots, 2))
             point = {slot: inputs[place] for slot, place in slots.items()}
-            for (a, b), bend in zip(
-                pairs, self.scalars.values([derivative(derivative(formula, a), b) for a, b in pairs], point)
-            ):
-                factor = ball(coefficient * bend)
+            seconds = self.scalars.values([derivative(derivative(formula, a), b) for a, b in pairs], point)
+            for (a, b), second in zip(pairs, seconds):
+                factor = ball(coefficient * second)
                 for row, other in dict.fromkeys([(slots[a], slots[b]), (slots[b], slots[a])]):
                     weighted[row] = [x + factor * y for x, y in zip(weighted[row], linear[other])]
         return self._linear_transposed.enclosed() * arb_mat(weighted)

@@ -21,8 +21,8 @@ _MOST_RELATED = 12
 _MOST_LOG_BITS = 6
 
 
-def recognised(smooth: Smooth, box: list[arb]) -> Sequence[Number]:
-    """The one zero of the gradient in the box. Relations among its entries are guessed, and used only once proved."""
+def exact_minimiser(smooth: Smooth, box: list[arb]) -> Sequence[Number]:
+    """The gradient's one zero in the box, exact where that can be proved. Relations are guessed, then proved."""
     count = len(box)
     point = EnclosedZero(smooth.gradient, smooth.hessian, box, smooth.exact_gradient).point
     with suppress(Unsettled, Undefined):
@@ -58,21 +58,21 @@ class _Plane:
         self.along = dense.from_columns(guessed.cols - 1, [vector[:-1] for vector in directions])
         self.back = dense.transpose(self.along)
 
-    def placed(self, shares: Sequence[Number]) -> list[Number]:
-        return [dot(row, shares) + shift for row, shift in zip(dense.rows_of(self.along), self.origin)]
+    def point_at(self, coordinates: Sequence[Number]) -> list[Number]:
+        return [dot(row, coordinates) + shift for row, shift in zip(dense.rows_of(self.along), self.origin)]
 
-    def _gradient(self, shares: Sequence[arb]) -> list[arb]:
-        return self.smooth.gradient([ball(x) for x in self.placed(shares)])
+    def _gradient(self, coordinates: Sequence[arb]) -> list[arb]:
+        return self.smooth.gradient([ball(x) for x in self.point_at(coordinates)])
 
-    def _residual(self, shares: Sequence[arb]) -> list[arb]:
-        return (self.back.enclosed() * arb_mat(self.along.rows, 1, self._gradient(shares))).entries()
+    def _residual(self, coordinates: Sequence[arb]) -> list[arb]:
+        return (self.back.enclosed() * arb_mat(self.along.rows, 1, self._gradient(coordinates))).entries()
 
-    def _exact_residual(self, shares: Sequence[Number]) -> list[Number]:
-        gradient = self.smooth.exact_gradient(self.placed(shares))
+    def _exact_residual(self, coordinates: Sequence[Number]) -> list[Number]:
+        gradient = self.smooth.exact_gradient(self.point_at(coordinates))
         return [dot(row, gradient) for row in dense.rows_of(self.back)]
 
-    def _jacobian(self, shares: Sequence[arb]) -> arb_mat:
-        hessian = self.smooth.hessian([ball(x) for x in self.placed(shares)])
+    def _jacobian(self, coordinates: Sequence[arb]) -> arb_mat:
+        hessian = self.smooth.hessian([ball(x) for x in self.point_at(coordinates)])
         return self.back.enclosed() * hessian * self.along.enclosed()
 
     def minimiser(self, near: Sequence[Number]) -> list[Number] | None:
@@ -83,18 +83,18 @@ class _Plane:
         box = [x + arb(0, arb(2) ** int(max(0, magnitude(x)) - 90)) for x in centre]
         if not all(map(arb.contains_interior, box, newton_image(self._residual, self._jacobian, box))):
             return None
-        return self.placed(EnclosedZero(self._residual, self._jacobian, box, self._exact_residual).point)
+        return self.point_at(EnclosedZero(self._residual, self._jacobian, box, self._exact_residual).point)
 
     def _is_flat_across(self, centre: list[arb]) -> bool:
         """Whether, all over the plane, the derivative is zero along a set of directions that complement it."""
         samples = [
-            self._gradient([x + arb(2 + place + turn * len(centre)).log() / 1024 for place, x in enumerate(centre)])
-            for turn in range(len(centre) + 1)
+            self._gradient([x + arb(2 + place + sample * len(centre)).log() / 1024 for place, x in enumerate(centre)])
+            for sample in range(len(centre) + 1)
         ]
         across = symmetries.guess_relations(samples)
         spanning = Value(across.rows + self.back.rows, self.along.rows, [*across.cells, *self.back.cells])
         if elimination.rank(spanning) < self.along.rows:
             return False
-        anywhere = self.placed(self.smooth.scalars.symbols[: len(centre)])
+        anywhere = self.point_at(self.smooth.scalars.symbols[: len(centre)])
         derivatives = [self.smooth.derivatives_along(anywhere, direction) for direction in dense.rows_of(across)]
         return all(certain.is_zero(total(map(certain.cancelled, terms))) for terms in derivatives)
