@@ -28,7 +28,7 @@ class Chain:
 
     def __init__(self, lowering: Lowering, expression: Node, variable: Node) -> None:
         self.lowering = lowering
-        self.tidy = lowering.tidy
+        self.tidy, self.cancelled = lowering.tidy, lowering.canceller.visit
         self.expression = expression
         self.variable = variable
         # Each name on the way, dependencies first, with its formula.
@@ -40,7 +40,7 @@ class Chain:
             for name in lowering.opened.of(root, frozenset([variable.name])):
                 if (typed := lowering.formula(name)) and (formula := lowering.opened_formula(name)):
                     self.reread |= lowering.opener.unfolded_in(typed)
-                    if any(map(self._moves, formula.free)):
+                    if any(map(self._varies, formula.free)):
                         self.formulas[name] = formula
             if variable.name in self.reread:
                 raise SheetError(
@@ -49,14 +49,12 @@ class Chain:
                     node=variable,
                 )
         self.formulas[ROOT] = root
-        moving = [part for formula in self.formulas.values() for part in formula.free if self._moves(part)]
-        self.tangents = {part: build.local(f"∂{part.name}", part.shape) for part in moving}
+        varying = [part for formula in self.formulas.values() for part in formula.free if self._varies(part)]
+        self.tangents = {part: build.local(f"∂{part.name}", part.shape) for part in varying}
         self.back = Pullback(self.tidy, {tangent: part for part, tangent in self.tangents.items()})
 
-    def _moves(self, part: Node) -> bool:
-        if part.op == self.variable.op and part.name == self.variable.name:
-            return True
-        return part.op == "name" and part.name in self.formulas
+    def _varies(self, part: Node) -> bool:
+        return part.key == self.variable.key or (part.op == "name" and part.name in self.formulas)
 
     def node(self, name: str) -> Node:
         if name in (ROOT, self.variable.name):
@@ -66,9 +64,6 @@ class Chain:
     @cached_property
     def namer(self) -> Namer:
         return Namer(self.lowering, self)
-
-    def short(self, node: Node) -> Node:
-        return self.lowering.canceller.visit(node)
 
     def divides(self, adjoint: Node, name: str) -> bool:
         """Whether the gradient by a name divides by that name, as it does under a logarithm."""
@@ -90,21 +85,22 @@ class Chain:
         for name in reversed(self.formulas):
             if name in found:
                 named = self.namer.named_adjoint(name)
-                adjoints[name] = named or self.short(self.back.assemble(self.node(name), found[name]))
+                adjoints[name] = named or self.cancelled(self.back.assemble(self.node(name), found[name]))
                 for source, shares in self.shares(name, adjoints[name], adjoints[name]):
                     found.setdefault(source, []).extend(shares)
         last = found.get(self.variable.name) or [Share(filled("zeros", self.variable))]
-        return {**adjoints, self.variable.name: self.short(self.back.assemble(self.variable, last))}
+        return {**adjoints, self.variable.name: self.cancelled(self.back.assemble(self.variable, last))}
 
     def forwards(self, start: Node, carry: Carry) -> dict[str, Node]:
         """The derivative of each name that changes, and last of the expression, given that of the variable."""
         found = {self.variable.name: start}
         for name in self.formulas:
             if (result := self.carried(name, found, carry)) is not None:
-                found[name] = self.short(result)
+                found[name] = self.cancelled(result)
         return found
 
     def carried(self, name: str, known: dict[str, Node], carry: Carry) -> Node | None:
+        """The derivative of one name, from the `known` derivatives of those in its formula; None for 0."""
         tangents = {part: tangent for part, tangent in self.tangents.items() if part.name in known}
         linear = Differential(self.lowering, tangents).of(self.formulas[name], self.node(name) if name else None)
         return linear and carry(linear, {tangent: known[part.name] for part, tangent in tangents.items()})

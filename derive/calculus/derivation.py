@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
 from derive.calculus.breakdown import Breakdown, equalities, rule_name
 from derive.calculus.chain import ROOT, Carry, Chain, as_change, entry_count
 from derive.calculus.lowering import Lowering, selected
@@ -17,7 +15,7 @@ _LONGEST_LINE = 300
 
 
 def derivation(lowering: Lowering, node: Node) -> tuple[Step, ...]:
-    """Through many layers a formula doubles in length with each, so there the rule of each layer stands alone."""
+    """The steps of a derivative node. A step whose result is very long keeps only its first line, the rule."""
     return tuple(
         step._replace(links=step.links[:1]) if lowering.tidy.weight(step.links[-1].node) > _LONGEST_LINE else step
         for step in _steps(lowering, node)
@@ -63,7 +61,7 @@ def _backwards(chain: Chain, node: Node, result: Node) -> tuple[Step, ...]:
 
     received: dict[str, list[Share]] = {}
     senders: dict[str, list[str]] = {}
-    # Those whose own gradient is worth a step: it is neither a plain number nor a row of ones.
+    # The names whose gradient is worth a step: it is neither a plain number nor a row of ones.
     shown = {name for name, adjoint in adjoints.items() if any(term.factors for term in chain.tidy.terms(adjoint))}
     products = [name for name, formula in chain.formulas.items() if name in shown and formula.kind == "prod"]
     logged = {name for name in products if chain.divides(adjoints[name], name)}
@@ -86,21 +84,12 @@ def _backwards(chain: Chain, node: Node, result: Node) -> tuple[Step, ...]:
             return equalities(rule, by(name), *lines, chain.namer.named(adjoints[name]))
         return equalities(rule, node, *[chain.tidy.visit(selected(line, node.args[1])) for line in lines], result)
 
-    def sources(name: str) -> list[str]:
-        """A gradient that the sheet names has its own working."""
-        return [other for other in senders.get(name, []) if other in shown and not chain.namer.named_adjoint(other)]
-
-    needed = _reached(last, sources)
+    needed = {last}
+    for name in reversed(adjoints):
+        # A gradient that the sheet names has its own working.
+        sources = senders.get(name, []) if name in needed else []
+        needed.update(other for other in sources if other in shown and not chain.namer.named_adjoint(other))
     return tuple(step(name) for name in adjoints if name in needed)
-
-
-def _reached(start: str, sources: Callable[[str], list[str]]) -> set[str]:
-    reached, pending = {start}, [start]
-    while pending:
-        fresh = [name for name in sources(pending.pop()) if name not in reached]
-        reached.update(fresh)
-        pending += fresh
-    return reached
 
 
 def _forwards(chain: Chain, node: Node, result: Node, start: Node, carry: Carry) -> tuple[Step, ...]:

@@ -18,7 +18,7 @@ from derive.core.tree import Node
 
 
 class Derived:
-    """Everything is worked out when it is first asked for, and kept."""
+    """Takes a sheet's derivatives on demand, and caches them."""
 
     def __init__(self, sheet: Sheet) -> None:
         self.sheet = sheet
@@ -32,8 +32,10 @@ class Derived:
         """As `Sheet.with_givens`, keeping the derivatives already taken."""
         changed = Derived(self.sheet.with_givens(values))
         definitions = self.sheet.definitions
-        are_bare = all(_is_bare(definitions[name].given) and _is_bare(value) for name, value in values.items())
-        if are_bare and not self._lowering.has_features:
+        are_constant = all(
+            _is_constant(definitions[name].given) and _is_constant(value) for name, value in values.items()
+        )
+        if are_constant and not self._lowering.has_features:
             changed._lowering, changed._used, changed._checked = self._lowering, self._used, self._checked
             changed._values, changed._guards = self._values, self._guards
         return changed
@@ -86,7 +88,7 @@ class Derived:
 
     @cached_property
     def reads(self) -> Reads:
-        """Of guarded trees. All the evaluators and generated functions of the sheet share it."""
+        """What each guarded tree reads. All the evaluators and generated functions of the sheet share it."""
         return Reads(self.guarded_meaning)
 
     @cached_property
@@ -99,7 +101,7 @@ class Derived:
         return derivation(self._lowering, node)
 
     def differentiated(self, node: Node) -> tuple[Node, ...]:
-        """What the node takes derivatives of, through its definitions but outside any loop or rebinding; lowered."""
+        """The lowered expressions that the node differentiates, through definitions but outside any binder."""
         typed = self._lowering.equations.get(node, node)
         pending = list(typed.args[1:]) if typed.op in ("solve", "solutions") else [typed]
         seen, found = set(pending), []
@@ -127,7 +129,7 @@ class Derived:
         return [name for name, entry in self.sheet.definitions.items() if entry.formula and entry.given]
 
     def typed(self, name: str) -> Node | None:
-        """What gives the name its value, with its derivatives still to be taken."""
+        """The name's formula or given, whichever is used, with its derivatives not yet taken."""
         if name in self.sheet.broken:
             raise self.sheet.broken[name]
         definition = self.sheet.definitions.get(name)
@@ -185,5 +187,5 @@ class Derived:
                     )
 
 
-def _is_bare(value: Node | None) -> bool:
+def _is_constant(value: Node | None) -> bool:
     return value is not None and not value.free

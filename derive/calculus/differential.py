@@ -7,12 +7,11 @@ and `jacobian`). A rule gets the node and `out`, the way to write its value, and
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import Protocol
+from typing import TYPE_CHECKING
 
-from derive.algebra.simplify import Simplifier
 from derive.algebra.simplify.terms import filled, is_jump, jump
 from derive.calculus import loop_rules, matrix_rules
-from derive.calculus.function_rules import spelt_sigmoid, spelt_softmax
+from derive.calculus.function_rules import sigmoid_argument, softmax_argument
 from derive.calculus.parts import added, attains, flattened, only_if
 from derive.core import build
 from derive.core.build import ONE, div, entrywise, mul, neg, sub, times, total
@@ -22,24 +21,20 @@ from derive.core.substitute import fresh_local
 from derive.core.tree import Node
 from derive.syntax.record_formulas import formula
 
-
-class Calculus(Protocol):
-    @property
-    def tidy(self) -> Simplifier: ...
-
-    def gradient(self, objective: Node, variable: Node) -> Node: ...
-    def jacobian(self, vector: Node, variable: Node) -> Node: ...
+if TYPE_CHECKING:
+    from derive.calculus.lowering import Lowering
 
 
 class Differential:
-    def __init__(self, calculus: Calculus, tangents: Mapping[Node, Node], nonzero: Iterable[Node] = ()) -> None:
-        self.calculus = calculus
+    def __init__(self, lowering: Lowering, tangents: Mapping[Node, Node], nonzero: Iterable[Node] = ()) -> None:
+        self.lowering = lowering
         self.tangents = tangents
         # Values that something divides by or takes the logarithm of, so that a rule may divide by them too.
         self.nonzero = set(nonzero)
         self._done: dict[tuple[Node, Node], Node | None] = {}
 
     def of(self, node: Node, out: Node | None = None) -> Node | None:
+        """The node's differential, or None for 0. `out` is a name by which its value may be written."""
         if not any(variable in self.tangents for variable in node.free):
             return None
         key = (node, out or node)
@@ -51,19 +46,19 @@ class Differential:
         return self._done[key]
 
     def _of_named(self, node: Node, out: Node) -> Node | None:
-        """A sigmoid or a softmax that has a name has a short slope, however it is spelt."""
-        if response := spelt_sigmoid(self.calculus.tidy, node):
+        """A sigmoid or a softmax that has a name has a short derivative, however it is written."""
+        if response := sigmoid_argument(self.lowering.tidy, node):
             return self.scaled(formula(FUNCTIONS["sigmoid"].derivative, x=response, y=out), response)
-        if scores := spelt_softmax(self.calculus.tidy, node):
+        if scores := softmax_argument(self.lowering.tidy, node):
             return _softmax(self, scores, out)
         return RULES[node.op](self, node, out)
 
-    def scaled(self, slope: Node, node: Node) -> Node | None:
+    def scaled(self, derivative: Node, node: Node) -> Node | None:
         change = self.of(node)
-        return change and mul(slope, change)
+        return change and mul(derivative, change)
 
     def of_truth(self, condition: Node) -> Node | None:
-        """Zero, with no value where the condition is about to change."""
+        """The differential of a condition: zero, with no value where the condition is about to change."""
         change = self.of(condition) if condition.op in ("compare", "logic") else self.scaled(jump(condition), condition)
         return change and total(change)
 
@@ -72,7 +67,7 @@ class Differential:
 
     def within(self, tangents: Mapping[Node, Node], hidden: Iterable[Node] = ()) -> Differential:
         outer = {variable: tangent for variable, tangent in self.tangents.items() if variable not in set(hidden)}
-        return Differential(self.calculus, {**outer, **tangents})
+        return Differential(self.lowering, {**outer, **tangents})
 
     def require_constant(self, node: Node, what: str, *parts: Node) -> None:
         if any(self.of(part) for part in parts):
@@ -110,13 +105,11 @@ def _div(d: Differential, node: Node, _: Node) -> Node | None:
 def _pow(d: Differential, node: Node, out: Node) -> Node | None:
     base, exponent = node.args
     lowered = sub(exponent, ONE)
-    tidy = d.calculus.tidy
-    if any(part.op in ("span", "matrix") or (part.op == "local" and part.is_scalar) for part in exponent.walk()) or (
-        exponent.op == "name" and not exponent.is_scalar
-    ):
+    has_list = any(part.op in ("span", "matrix") or (part.op == "local" and part.is_scalar) for part in exponent.walk())
+    if has_list or (exponent.op == "name" and not exponent.is_scalar):
         # Among many exponents one may be 0, as in polynomial features, and 0*x^-1 has no value at 0.
         lowered = sub(exponent, build.compare("!=", exponent, build.ZERO))
-    by_base = d.scaled(mul(exponent, build.power(base, lowered)), base) if tidy.terms(exponent) else None
+    by_base = d.scaled(mul(exponent, build.power(base, lowered)), base) if d.lowering.tidy.terms(exponent) else None
     return added([by_base, d.scaled(mul(out, entrywise("log", base)), exponent)])
 
 
@@ -132,7 +125,7 @@ def _map(d: Differential, node: Node, out: Node) -> Node | None:
         d.require_constant(node, f"the argument of {node.function}", x)
         return None
     if node.function.startswith("log") and (products := _products(x)):
-        d = Differential(d.calculus, d.tangents, products)
+        d = Differential(d.lowering, d.tangents, products)
     return d.scaled(formula(derivative, x=x, y=out), x)
 
 
@@ -156,10 +149,6 @@ def _compare(d: Differential, node: Node, _: Node) -> Node | None:
         # The test that one entry alone is the greatest: the winners change only where that fails.
         return d.scaled(jump(node), winner.args[1])
     return d.scaled(jump(gap), gap)
-
-
-def _logic(d: Differential, node: Node, _: Node) -> Node | None:
-    return added(d.of_truth(arg) for arg in node.args)
 
 
 def _reduce(d: Differential, node: Node, out: Node) -> Node | None:
@@ -193,20 +182,15 @@ def _softmax(d: Differential, scores: Node, out: Node) -> Node | None:
     return change and sub(mul(out, change), mul(out, total(mul(change, out))))
 
 
-def _flat(*_: object) -> None:
-    return None
-
-
 def _no_derivative(d: Differential, node: Node, _: Node) -> None:
     what = f"the declared function {node.name}, of which nothing is known," if node.op == "apply" else node.op
-    d.require_constant(
-        node, f"the argument of {what}", *[arg for arg, bound in zip(node.args, node.scopes()) if bound is not None]
-    )
+    operands = [arg for arg, bound in zip(node.args, node.scopes()) if bound is not None]
+    d.require_constant(node, f"the argument of {what}", *operands)
 
 
 RULES: dict[str, Callable[[Differential, Node, Node], Node | None]] = {
     **dict.fromkeys(("name", "local"), lambda d, node, _: d.tangents[node]),
-    **dict.fromkeys(("number", "pi", "table", "all", "eye", "ones", "zeros", "rows", "cols"), _flat),
+    **dict.fromkeys(("number", "pi", "table", "all", "eye", "ones", "zeros", "rows", "cols"), lambda *_: None),
     **dict.fromkeys(("neg", "transpose", "only", "tr", "diag", "diagonal"), _same_operation),
     **dict.fromkeys(("matrix", "hcat", "vcat", "groups"), _blocks),
     "add": lambda d, node, _: added(map(d.of, node.args)),
@@ -216,7 +200,7 @@ RULES: dict[str, Callable[[Differential, Node, Node], Node | None]] = {
     "pow": _pow,
     "map": _map,
     "compare": _compare,
-    "logic": _logic,
+    "logic": lambda d, node, _: added(map(d.of_truth, node.args)),
     "reduce": _reduce,
     "norm": _norm,
     "index": _index,

@@ -30,25 +30,21 @@ def feature_vector(lowering: Lowering, node: Node) -> Node:
     if length is None:
         raise SheetError("a feature map needs a vector of a known length, such as x : vector(2)", node=node)
     left, right = ([build.local(scratch(side, place)) for place in range(length)] for side in "uv")
-    vectors = {
-        side: entries[0] if side.is_scalar else build.matrix(entries) for side, entries in ((u, left), (v, right))
-    }
+    vectors = {u: left[0] if u.is_scalar else build.matrix(left), v: right[0] if v.is_scalar else build.matrix(right)}
     written = unfold(kernel, lambda name: None if name in lowering.changing else lowering.formula(name), vectors)
     to_sympy = Translator(sheet).visit
     expression = written_out(to_sympy(written))
     lefts, rights = ([to_sympy(entry) for entry in side] for side in (left, right))
     if not expression.is_polynomial(*lefts, *rights):
-        raise SheetError(
-            "only a polynomial kernel has a finite feature map, and this one is not a polynomial", node=node
-        )
+        reason = "only a polynomial kernel has a finite feature map, and this one is not a polynomial"
+        raise SheetError(reason, node=node)
     names = {part.name: part for part in written.free}
     tree = from_sympy(expression, {**names, **dict(zip([*lefts, *rights], [*left, *right]))})
     if sympy.binomial(length + degree(tree, named(*[entry.name for entry in left])), length) > 10 * MOST_FEATURES:
         raise TooLarge(f"this feature map is too large: the limit is {MOST_FEATURES} features", node=node)
-    weights = {
-        (powers[:length], powers[length:]): weight for powers, weight in sympy.Poly(expression, *lefts, *rights).terms()
-    }
-    features = _square_root(weights, lefts, node)
+    terms = sympy.Poly(expression, *lefts, *rights).terms()
+    weights = {(powers[:length], powers[length:]): weight for powers, weight in terms}
+    features = _cholesky_features(weights, lefts, node)
     entries = [x] if x.is_scalar else [build.index(x, build.number(place + 1)) for place in range(length)]
     if x.op == "matrix":
         entries = list(x.args)
@@ -56,7 +52,7 @@ def feature_vector(lowering: Lowering, node: Node) -> Node:
     return build.matrix([from_sympy(feature, known) for feature in features or [sympy.S.Zero]])
 
 
-def _square_root(weights: dict[tuple[Any, Any], Any], variables: list[Any], node: Node) -> list[Any]:
+def _cholesky_features(weights: dict[tuple[Any, Any], Any], variables: list[Any], node: Node) -> list[Any]:
     """Cholesky's method on the weights of the pairs of monomials."""
     invalid = SheetError("this function is not a valid kernel, so it has no feature map", node=node)
     if any(sympy.expand(weight - weights.get((b, a), 0)) != 0 for (a, b), weight in weights.items()):

@@ -21,7 +21,7 @@ def _sole_exponential(tidy: Simplifier, node: Node) -> tuple[Node | None, Node] 
     return above[0][0] if above else None, below[0]
 
 
-def spelt_sigmoid(tidy: Simplifier, node: Node) -> Node | None:
+def sigmoid_argument(tidy: Simplifier, node: Node) -> Node | None:
     """u, if the node is 1/(1 + exp(-u)) or exp(u)/(1 + exp(u))."""
     if node.op not in ("div", "pow") or not (parts := _sole_exponential(tidy, node)):
         return None
@@ -33,7 +33,7 @@ def spelt_sigmoid(tidy: Simplifier, node: Node) -> Node | None:
     return None
 
 
-def spelt_softmax(tidy: Simplifier, node: Node) -> Node | None:
+def softmax_argument(tidy: Simplifier, node: Node) -> Node | None:
     """u, if the node is exp(u)/sum(exp(u))."""
     top, bottom = (_sole_exponential(tidy, node) if node.op == "div" else None) or (None, None)
     return top.args[0] if top and bottom is build.total(top) else None

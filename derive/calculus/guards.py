@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from derive.algebra.properties.sign import sign
 from derive.algebra.sign_sets import POSITIVE
-from derive.calculus.function_rules import spelt_sigmoid
+from derive.calculus.function_rules import sigmoid_argument
 from derive.calculus.lowering import scaled_derivative
 from derive.calculus.parts import flattened, only_if
 from derive.core import build
@@ -98,18 +98,18 @@ class Guards:
             case "pow", (base, exponent):
                 return (_is_whole(exponent) and exponent.value > 0) or self._is_positive(base)
             case "map", (operand, *_):
-                return (
-                    self._is_positive(operand) if node.function in _ON_POSITIVES else node.function in _TOTAL_FUNCTIONS
-                )
+                if node.function in _ON_POSITIVES:
+                    return self._is_positive(operand)
+                return node.function in _TOTAL_FUNCTIONS
             case "index", (whole, *picks):
                 return all(
-                    pick.op in ("all", "local") or (_is_whole(pick) and 1 <= pick.value <= self._least(side))
+                    pick.op in ("all", "local") or (_is_whole(pick) and 1 <= pick.value <= self._least_size(side))
                     for pick, side in zip(picks, whole.shape)
                 )
             case "reduce", (operand,) if node.kind in ("max", "min"):
-                return all(map(self._least, operand.shape))
+                return all(map(self._least_size, operand.shape))
             case "fold", (index, source, body, condition):
-                may_be_empty = condition is not build.ALWAYS or not self._least(source.shape.rows)
+                may_be_empty = condition is not build.ALWAYS or not self._least_size(source.shape.rows)
                 if may_be_empty and node.kind in ("max", "min"):
                     return False
                 return all(
@@ -123,22 +123,22 @@ class Guards:
                 return False  # It binds sizes anew, so an index may fall out of range.
         return OPS[node.op].is_total
 
-    def _least(self, size: Size) -> int:
-        """What the size is known to reach."""
+    def _least_size(self, size: Size) -> int:
+        """A lower bound on the size."""
         if (bound := self._sheet.bound_size(size)) is not None:
             return bound
         grows = not size.unknown and all(times > 0 and self._sheet.is_size(atom.name) for atom, times in size.terms)
         return max(size.constant + sum(times for _, times in size.terms), 0) if grows else 0
 
     def _formula(self, name: Node) -> Node | None:
-        """What the name always stands for."""
+        """The name's formula, unless a given or a rebinding may replace it."""
         definition = self._sheet.definitions.get(name.name)
         if definition is None or definition.given or name.name in self._lowering.changing:
             return None
         return definition.formula
 
     def _entries(self, node: Node) -> Node:
-        """An expression among whose entries are all of the node's."""
+        """An expression whose entries include all of the node's."""
         inner = self._formula(node) if node.op == "name" else None
         if node.op in ("index", "transpose", "only", "call"):
             inner = node.args[0]
@@ -154,16 +154,15 @@ class Guards:
         return POSITIVE if is_complement or (node.op == "name" and self._sheet.is_size(node.name)) else None
 
     def _is_sigmoid(self, node: Node) -> bool:
-        return (node.op, node.function) == ("map", "sigmoid") or bool(spelt_sigmoid(self._lowering.tidy, node))
+        return (node.op, node.function) == ("map", "sigmoid") or bool(sigmoid_argument(self._lowering.tidy, node))
 
     def _searches(self, derivative: Node) -> Iterator[Node]:
         """The formulas on the way that hold a search, which has a value only where its derivative's formula holds."""
         chain = self._lowering.chain(*map(self._lowering.lower, derivative.args))
 
         def regular(part: Node) -> Node:
-            if part.op not in POINT_SEARCHES or not any(
-                free in chain.tangents or free.op == "local" for free in part.free
-            ):
+            varies = any(free in chain.tangents or free.op == "local" for free in part.free)
+            if part.op not in POINT_SEARCHES or not varies:
                 return part
             return guard(IS_REGULAR, part, [build.at(test, {part.args[0]: part}) for test in self._regularity(part)])
 

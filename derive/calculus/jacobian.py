@@ -48,20 +48,14 @@ class Jacobian:
             like = self.back.like(node)
             i = fresh_local("i", node, like, *self._done.values())
             j = fresh_local("j", node, like, i, *self._done.values())
-            row = self._row_by_row(
-                build.index(node, *[ONE if side is ONE else place for place, side in _sides(like, i, j)])
-            )
-            for place, side in reversed(_sides(like, i, j)):
+            sides = [(i, build.rows(like)), (j, build.cols(like))]
+            row = self._row_by_row(build.index(node, *[ONE if side is ONE else place for place, side in sides]))
+            for place, side in reversed(sides):
                 row = row if side is ONE else build.fold("vcat", place, build.span(ONE, side), row)
             return row
-        gradients = [
-            (tangent, self.back.assemble(tangent, shares)) for tangent, shares in self.back.shares(node, ONE).items()
-        ]
-        return reduce(add, [times(transpose(flattened(gradient)), self.of(tangent)) for tangent, gradient in gradients])
-
-
-def _sides(like: Node, i: Node, j: Node) -> list[tuple[Node, Node]]:
-    return [(i, build.rows(like)), (j, build.cols(like))]
+        shares = self.back.shares(node, ONE)
+        rows = {tangent: transpose(flattened(self.back.assemble(tangent, shares[tangent]))) for tangent in shares}
+        return reduce(add, [times(row, self.of(tangent)) for tangent, row in rows.items()])
 
 
 def _is_vector(node: Node) -> bool:
@@ -82,9 +76,7 @@ def _mul(jacobian: Jacobian, node: Node) -> Node:
 def _matmul(jacobian: Jacobian, node: Node) -> Node | None:
     a, b = node.args
     if jacobian.back.is_linear(b):
-        if b.shape.is_column or (b.shape.is_row and a.is_scalar):
-            return times(a, jacobian.of(b))
-        return None
+        return times(a, jacobian.of(b)) if b.shape.is_column or (b.shape.is_row and a.is_scalar) else None
     return times(transpose(b), jacobian.of(a)) if a.shape.is_row else None
 
 
@@ -108,12 +100,8 @@ def _fold(jacobian: Jacobian, node: Node) -> Node | None:
     variable, source, body, condition = node.args
     if node.kind != "sum" and node.shape.is_column != (node.kind == "vcat"):
         return None
-    own = fresh_local(
-        variable.name,
-        node,
-        *[jacobian.of(tangent) for tangent in node.free if jacobian.back.is_linear(tangent)],
-        shape=variable.shape,
-    )
+    known = [jacobian.of(tangent) for tangent in node.free if jacobian.back.is_linear(tangent)]
+    own = fresh_local(variable.name, node, *known, shape=variable.shape)
     body, condition = (substitute(part, {variable: own}) for part in (body, condition))
     return build.fold("sum" if node.kind == "sum" else "vcat", own, source, jacobian.of(body), condition)
 

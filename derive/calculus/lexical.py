@@ -33,9 +33,8 @@ def changing_names(sheet: Sheet) -> frozenset[str]:
         roots = [node, *map(formulas.get, typed.of(node))]
         return any(part.op in DERIVATIVES for root in roots if root for part in root.walk())
 
-    names = {
-        part.name for claim in sheet.claims if claim.kind in ("convex", "minimizes") for part in claim.parts[-1].free
-    }
+    claims = [claim for claim in sheet.claims if claim.kind in ("convex", "minimizes")]
+    names = {part.name for claim in claims for part in claim.parts[-1].free}
     for root in expressions(sheet):
         for node in root.walk():
             names.update(rebound_names(node))
@@ -54,7 +53,7 @@ def expressions(sheet: Sheet) -> Iterator[Node]:
 
 
 class Opener:
-    """Puts in calls and ats, and makes the variables of iterate, argmin and solve locals.
+    """Inlines calls and ats, and makes the variables of iterate, argmin and solve locals.
 
     It unfolds only the names that depend on something rebound; the others keep their place in the formula.
     """
@@ -81,8 +80,7 @@ class Opener:
 
     def _open(self, node: Node) -> Node:
         if node.op == "at" or rebound_names(node):
-            opened = unfold(node, self._affected_formulas(node))
-            return self._with_locals(opened)
+            return self._with_locals(unfold(node, self._affected_formulas(node)))
         typed, node = node, build.rebuild(node, [self.visit(arg) for arg in node.args])
         if node.op != "call" or is_softmax(node):
             return node

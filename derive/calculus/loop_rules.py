@@ -24,7 +24,7 @@ def _fold(d: Differential, node: Node, out: Node) -> Node | None:
         other = fresh_local(variable.name, node, *d.tangents, *d.tangents.values(), variable, shape=variable.shape)
         return d.of(_refolded(node, other, source, other), out)
     if source.op == "groups" and (node.kind == "prod" or d.of(source)):
-        return d.of(_written_out(node))
+        return d.of(_unrolled(node))
     is_entries = source.op not in ("span", "groups", "batches")
     if is_entries and (node.kind == "prod" or d.of(source)):
         entries, place = flattened(source), fresh_local("i", node)
@@ -40,7 +40,7 @@ def _refolded(node: Node, variable: Node, source: Node, taken: Node) -> Node:
     return build.fold(node.kind, variable, source, substitute(body, {old: taken}), substitute(condition, {old: taken}))
 
 
-def _written_out(node: Node) -> Node:
+def _unrolled(node: Node) -> Node:
     variable, source, body, condition = node.args
     if condition is not ALWAYS:
         raise SheetError("no derivative can be taken through a filtered loop over a list of lists", node=node)
@@ -54,7 +54,7 @@ def _linear_fold(d: Differential, node: Node, out: Node) -> Node | None:
     variable, source, body, condition = node.args
     is_listed = node.kind == "vcat" and body.is_scalar and condition is ALWAYS and source.op == "span"
     entry = build.index(out, add(sub(variable, source.args[0]), ONE)) if is_listed and out.op == "name" else None
-    change = d.of(body, entry and d.calculus.tidy.visit(entry))
+    change = d.of(body, entry and d.lowering.tidy.visit(entry))
     return change and build.fold(node.kind, variable, source, change, condition)
 
 
@@ -70,9 +70,8 @@ def _product_fold(d: Differential, node: Node, out: Node) -> Node | None:
     other = fresh_local("j", node, variable)
     _, _, factor, allowed = _refolded(node, other, source, other).args
     differs = build.compare("!=", other, variable)
-    others = build.fold(
-        "prod", other, source, factor, differs if allowed is ALWAYS else make("logic", differs, allowed, kind="and")
-    )
+    allowed = differs if allowed is ALWAYS else make("logic", differs, allowed, kind="and")
+    others = build.fold("prod", other, source, factor, allowed)
     return build.fold("sum", variable, source, mul(others, change), condition)
 
 
@@ -91,22 +90,19 @@ _FOLDS = {
 
 
 def _iterate(d: Differential, node: Node, _: Node) -> Node | None:
-    """Carries a tangent of each state along with it."""
+    """Forward mode: the same iteration, with a tangent carried beside each state."""
     taken = {part.name for root in (node, *d.tangents.values()) for part in root.walk() if part.is_variable}
     carried = {}
     for variable, _, _ in node.states:
         carried[variable] = build.local(fresh_name(f"d{variable.name}", taken), variable.shape)
         taken.add(carried[variable].name)
     inner = d.within(carried, hidden=[index for index, _, _ in node.loops])
-    inner.require_constant(
-        node, "the range or filter of an iteration", *[part for loop in node.loops for part in loop[1:]]
-    )
-    tangents = [
-        (carried[variable], d.or_zeros(start), inner.or_zeros(update)) for variable, start, update in node.states
-    ]
-    return make(
-        node.op, *[part for triple in tangents for part in triple], *node.args, state_count=2 * node.state_count
-    )
+    ranges = [part for loop in node.loops for part in loop[1:]]
+    inner.require_constant(node, "the range or filter of an iteration", *ranges)
+    tangents: list[Node] = []
+    for variable, start, update in node.states:
+        tangents += [carried[variable], d.or_zeros(start), inner.or_zeros(update)]
+    return make(node.op, *tangents, *node.args, state_count=2 * node.state_count)
 
 
 def _implicit(d: Differential, node: Node, out: Node) -> Node | None:
@@ -116,10 +112,10 @@ def _implicit(d: Differential, node: Node, out: Node) -> Node | None:
         raise SheetError(f"no derivative can be taken through {node.op} over the {node.domain} values", node=node)
     if not variable.shape.is_column:
         raise SheetError(f"a derivative through {node.op} needs a scalar or a vector as its variable", node=node)
-    equation = flattened(sub(*node.args[1:]) if node.op == "solve" else d.calculus.gradient(node.args[1], variable))
+    equation = flattened(sub(*node.args[1:]) if node.op == "solve" else d.lowering.gradient(node.args[1], variable))
     change = d.within({}, hidden=[variable]).of(equation)
-    slope = d.calculus.jacobian(equation, variable)
-    inverse = div(ONE, slope) if slope.is_scalar else make("inv", slope)
+    jacobian = d.lowering.jacobian(equation, variable)
+    inverse = div(ONE, jacobian) if jacobian.is_scalar else make("inv", jacobian)
     return change and substitute(neg(times(inverse, change)), {variable: out})
 
 

@@ -41,7 +41,7 @@ class Lowering:
 
     @cached_property
     def has_features(self) -> bool:
-        """A feature map is the one result that rests on givens, such as the kernel's degree."""
+        """Whether the sheet has a feature map, the one result that depends on givens, such as the kernel's degree."""
         return any(node.op == "features" for root in expressions(self.sheet) for node in root.walk())
 
     @cached_property
@@ -80,7 +80,7 @@ class Lowering:
 
     def _lower(self, node: Node) -> Node:
         if node.op in DERIVATIVES:
-            take = {"diff": self.change, "grad": self.gradient, "jacobian": self.jacobian, "hessian": self.hessian}
+            take = {"diff": self.derivative, "grad": self.gradient, "jacobian": self.jacobian, "hessian": self.hessian}
             expression, variable = map(self.lower, node.args)
             if not all(part.op == "diff" for part in (node, node.args[0])) or node.args[0].args[0].op != "diff":
                 return take[node.op](expression, variable)
@@ -90,7 +90,7 @@ class Lowering:
                     "operations, which is the limit",
                     node=node,
                 )
-            return self.canceller.collected(self.change(expression, variable))
+            return self.canceller.collected(self.derivative(expression, variable))
         if (opened := self.with_formulas_passed(node)) is not node:
             return self.lower(opened)
         if node.op in SEARCHES and self.sheet.assumptions:
@@ -107,7 +107,7 @@ class Lowering:
         return self.tidy.visit(lowered) if scaled_derivative(node) else lowered
 
     def _check_filters(self, lowered: Node, typed: Node) -> None:
-        """The turns of an iteration are chosen before it starts, which a filter on its state would not expect."""
+        """Refuses a filter that reads the iteration's state, as its steps are chosen before it starts."""
         conditions = [condition for _, _, condition in lowered.loops]
         read = {name for condition in conditions for name in self.dependencies.of(condition)}
         read |= {free.name for condition in conditions for free in condition.free}
@@ -128,7 +128,7 @@ class Lowering:
         return build.rebuild(node, [body, *kept]) if kept else body
 
     def _passed_formulas(self, call: Node) -> dict[Node, Node]:
-        """The arguments that a function differentiates, as `step(f) = w - grad(f, w)` does. They go in first."""
+        """The arguments that a function differentiates, as `step(f) = w - grad(f, w)` does; they are inlined first."""
         passed = {}
         for derivative in call.args[0].walk():
             if derivative.op not in DERIVATIVES or (variable := base_variable(derivative.args[1])).op != "name":
@@ -156,9 +156,9 @@ class Lowering:
         whole = chain.adjoints[chain.variable.name]
         if variable.is_variable:
             return chain.namer.named(whole)
-        return chain.namer.named(chain.short(selected(chain.namer.named(whole), variable)))
+        return chain.namer.named(chain.cancelled(selected(chain.namer.named(whole), variable)))
 
-    def change(self, expression: Node, variable: Node) -> Node:
+    def derivative(self, expression: Node, variable: Node) -> Node:
         """The derivative by a scalar."""
         if expression.is_scalar:
             return self.gradient(expression, variable)
@@ -175,7 +175,7 @@ class Lowering:
 
     def jacobian(self, vector: Node, variable: Node) -> Node:
         if variable.is_scalar:
-            return self.tidy.visit(flattened(self.change(vector, variable)))
+            return self.tidy.visit(flattened(self.derivative(vector, variable)))
         if vector.is_scalar:
             return self.tidy.visit(build.transpose(flattened(self.gradient(vector, variable))))
         if entries := self.entry_by_entry(vector, variable):

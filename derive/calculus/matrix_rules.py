@@ -37,7 +37,7 @@ def _pinv(d: Differential, node: Node, out: Node) -> Node | None:
         sub(reduce(times, [out, transpose(out), transpose(change), left_over]), reduce(times, [out, change, out])),
         reduce(times, [right_over, transpose(change), transpose(out), out]),
     )
-    if a.op == "name" and d.calculus.tidy.sheet.properties(a.name) & _FULL_RANK:
+    if a.op == "name" and d.lowering.sheet.properties(a.name) & _FULL_RANK:
         return result
     # Where the rank can change, the pseudo-inverse jumps.
     return only_if(build.compare("=", make("rank", a), entrywise("min", build.rows(a), build.cols(a))), result)
@@ -52,7 +52,7 @@ def _det(d: Differential, node: Node, out: Node) -> Node | None:
     change = d.of(a)
     if change is None or a.is_scalar:
         return change
-    sheet = d.calculus.tidy.sheet
+    sheet = d.lowering.sheet
     size = sheet.bound_size(a.shape.rows)
     is_invertible = out in d.nonzero or (a.op == "name" and sheet.properties(a.name) & _INVERTIBLE)
     if is_invertible or size is None or size > _COFACTOR_SIZE:
@@ -67,7 +67,7 @@ def _det(d: Differential, node: Node, out: Node) -> Node | None:
 def _matpow(d: Differential, node: Node, _: Node) -> Node | None:
     a, exponent = node.args
     d.require_constant(node, "the power of a matrix", exponent)
-    count = d.calculus.tidy.visit(exponent)
+    count = d.lowering.tidy.visit(exponent)
     if count.op == "number" and count.value <= 0:
         return d.of(make("matpow", make("inv", a), build.number(-count.value))) if count.value else None
     if count.op == "number" and count.value <= 4:
@@ -78,7 +78,7 @@ def _matpow(d: Differential, node: Node, _: Node) -> Node | None:
     i = fresh_local("i", node)
     term = reduce(times, [make("matpow", a, sub(i, ONE)), change, make("matpow", a, sub(count, i))])
     result = build.fold("sum", i, build.span(ONE, count), term)
-    is_whole = count.op == "number" or d.calculus.tidy.sheet.is_size(count.name)
+    is_whole = count.op == "number" or d.lowering.sheet.is_size(count.name)
     return result if is_whole else only_if(build.compare(">=", count, build.ZERO), result)
 
 
@@ -90,12 +90,14 @@ def _eigen(d: Differential, node: Node, _: Node) -> Node | None:
     values, vectors, eye = make("eigenvalues", s), make("eigenvectors", s), make("eye", build.rows(s))
     ones = filled("ones", values)
     gaps = add(sub(times(ones, transpose(values)), times(values, transpose(ones))), eye)
-    turned = reduce(times, [transpose(vectors), div(add(change, transpose(change)), build.TWO), vectors])
+    in_eigenbasis = reduce(times, [transpose(vectors), div(add(change, transpose(change)), build.TWO), vectors])
     if node.op == "eigenvalues":
-        return only_if(make("reduce", build.compare("!=", gaps, build.ZERO), kind="prod"), make("diagonal", turned))
+        return only_if(
+            make("reduce", build.compare("!=", gaps, build.ZERO), kind="prod"), make("diagonal", in_eigenbasis)
+        )
     # A vector whose first entry is 0 may flip its sign.
     is_steady = make("reduce", build.compare("!=", build.index(vectors, ONE, build.ALL), build.ZERO), kind="prod")
-    return only_if(is_steady, times(vectors, mul(div(sub(ONE, eye), gaps), turned)))
+    return only_if(is_steady, times(vectors, mul(div(sub(ONE, eye), gaps), in_eigenbasis)))
 
 
 RULES: dict[str, Callable[[Differential, Node, Node], Node | None]] = {

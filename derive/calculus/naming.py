@@ -53,11 +53,10 @@ class Namer:
         for node, multiple, derivative in lowering.named_derivatives:
             expression, variable = derivative.args
             inner = _summed(expression)
-            is_on_the_way = (
-                inner.op == "name" and inner.name in chain.formulas and inner is not _summed(chain.expression)
-            )
-            is_slope = is_on_the_way and variable in chain.formulas[inner.name].free and inner.shape == node.shape
-            if is_slope and not inner.is_scalar and multiple is build.ONE:
+            if inner.op != "name" or inner.name not in chain.formulas or inner is _summed(chain.expression):
+                continue
+            is_entrywise = variable in chain.formulas[inner.name].free and inner.shape == node.shape
+            if is_entrywise and not inner.is_scalar and multiple is build.ONE:
                 found.append((node, lowering.lower(derivative)))
         for definition in lowering.sheet.definitions.values():
             formula = definition.formula
@@ -71,17 +70,17 @@ class Namer:
 
     def named(self, node: Node) -> Node:
         opened = self.lowering.opener.calls.items()
-        calls = {self.tidy.visit(body): call for body, call in opened if body in self._typed and self._is_plain(call)}
+        typed = [(body, call) for body, call in opened if body in self._typed]
+        calls = {self.tidy.visit(body): call for body, call in typed if self._reads_as_its_body(call)}
         calls = {body: call for body, call in calls.items() if body.args and body.shape == call.shape}
         renamed = transform(node, lambda part: calls.get(part) or self._rename(part))
         return node if renamed is node else self.tidy.visit(renamed)
 
-    def _is_plain(self, call: Node) -> bool:
-        """A call that rebinds names reads them otherwise than its opened body does."""
-        return (
-            not self.lowering.dependencies.rebinds(call)
-            and self.tidy.visit(self.lowering.opener.visit(call)).free.keys() == call.free.keys()
-        )
+    def _reads_as_its_body(self, call: Node) -> bool:
+        """Whether the call reads the same names as its inlined body, which one that rebinds names does not."""
+        if self.lowering.dependencies.rebinds(call):
+            return False
+        return self.tidy.visit(self.lowering.opener.visit(call)).free.keys() == call.free.keys()
 
     def _rename(self, node: Node) -> Node:
         if not node.args or node in self._typed or node.op in DERIVATIVES:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import heapq
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import reduce
 from itertools import pairwise
 from typing import NamedTuple
@@ -28,7 +28,7 @@ class Share(NamedTuple):
     across: Node = ALL
 
 
-Shares = Iterator[tuple[Node, Share]]
+Shares = Iterable[tuple[Node, Share]]
 
 
 class Pullback:
@@ -48,7 +48,7 @@ class Pullback:
     def shares(self, linear: Node, seed: Node, loop_index: Node | None = None) -> dict[Node, list[Share]]:
         """The shares of the gradient of sum(seed .* linear) by each tangent.
 
-        Inside a loop it stops at the parts that are the same on every turn, so that they are run backwards once.
+        Inside a loop it stops at the parts that are the same in every iteration, so that they are run backwards once.
         """
         found = {linear: [Share(seed)]}
         pending, ends = [(-linear.depth, 0, linear)], {}
@@ -65,25 +65,19 @@ class Pullback:
         return ends
 
     def assemble(self, node: Node, shares: list[Share]) -> Node:
+        """The gradient by the node: the sum of its shares, each in its place."""
         like = self.like(node)
-        partial = [share for share in shares if not _is_whole(share, node)]
+        partial = [share for share in shares if _partial_axes(share, node)]
         laid_out = self._laid_out(like, partial) if len(partial) > 1 else None
-        parts = [self._padded(like, share) for share in shares if not laid_out or _is_whole(share, node)]
+        rest = [share for share in shares if share not in partial] if laid_out else shares
+        parts = [_padded(like, share, _partial_axes(share, like)) for share in rest]
         return self.tidy.visit(reduce(add, [laid_out, *parts] if laid_out else parts))
-
-    def _padded(self, like: Node, share: Share) -> Node:
-        value = share.value
-        if not _takes_all(share.down, like, 0):
-            value = times(units(build.rows(like), share.down), value)
-        if not _takes_all(share.across, like, 1):
-            value = times(value, transpose(units(build.cols(like), share.across)))
-        return value
 
     def _laid_out(self, like: Node, shares: list[Share]) -> Node | None:
         """The shares side by side, if they are single entries or blocks at places that are known."""
         height, width = (self.tidy.settled(size).fixed for size in like.shape)
-        downs = [_stretch(share.down, height) for share in shares]
-        acrosses = [_stretch(share.across, width) for share in shares]
+        downs = [_index_range(share.down, height) for share in shares]
+        acrosses = [_index_range(share.across, width) for share in shares]
         if None in downs or None in acrosses or not height or not width:
             return None
         blocks: dict[tuple[range | None, range | None], Node] = {}
@@ -95,25 +89,23 @@ class Pullback:
         bands, columns = _tiling(downs, height), _tiling(acrosses, width)
         if not bands or not columns:
             return None
-        rows = [
-            make(
-                "hcat",
-                *[blocks.get((i, j)) or make("zeros", build.number(len(i)), build.number(len(j))) for j in columns],
-            )
-            for i in bands
-        ]
-        return make("vcat", *rows)
+        zeros = {(i, j): make("zeros", build.number(len(i)), build.number(len(j))) for i in bands for j in columns}
+        return make("vcat", *[make("hcat", *[blocks.get((i, j), zeros[i, j]) for j in columns]) for i in bands])
 
 
-def _takes_all(selector: Node, node: Node, axis: int) -> bool:
-    return selector is ALL or (selector is ONE and node.shape[axis] == SINGLE)
+def _partial_axes(share: Share, node: Node) -> list[int]:
+    """The axes, 0 for rows and 1 for columns, along which the share covers only part of the node."""
+    sides = enumerate(zip((share.down, share.across), node.shape))
+    return [axis for axis, (selector, size) in sides if selector is not ALL and (selector, size) != (ONE, SINGLE)]
 
 
-def _is_whole(share: Share, node: Node) -> bool:
-    return _takes_all(share.down, node, 0) and _takes_all(share.across, node, 1)
+def _padded(like: Node, share: Share, axes: list[int]) -> Node:
+    """The share's value, padded with zeros to the size of `like` along these axes."""
+    value = times(units(build.rows(like), share.down), share.value) if 0 in axes else share.value
+    return times(value, transpose(units(build.cols(like), share.across))) if 1 in axes else value
 
 
-def _stretch(selector: Node, size: int | None) -> range | None:
+def _index_range(selector: Node, size: int | None) -> range | None:
     """The neighbouring places, from 0, that a selector of plain numbers takes."""
     if selector is ALL:
         return range(size or 0)
@@ -131,22 +123,8 @@ def _tiling(stretches: list[range | None], size: int) -> list[range] | None:
 
 
 def _to(part: Node, value: Node) -> tuple[Node, Share]:
-    """An operand that was spread over the entries gets their sum."""
+    """The value as a share of the operand; a scalar that was broadcast gets the sum."""
     return part, Share(total(value) if part.is_scalar and not value.is_scalar else value)
-
-
-def _mul(_: Pullback, node: Node, seed: Node) -> Shares:
-    a, b = node.args
-    yield from (_to(a, mul(seed, b)), _to(b, mul(seed, a)))
-
-
-def _matmul(_: Pullback, node: Node, seed: Node) -> Shares:
-    a, b = node.args
-    yield from (_to(a, times(seed, transpose(b))), _to(b, times(transpose(a), seed)))
-
-
-def _spread_back(back: Pullback, node: Node, seed: Node) -> Shares:
-    yield _to(node.args[0], mul(seed, filled("ones", back.like(node.args[0]))))
 
 
 def _diag(_: Pullback, node: Node, seed: Node) -> Shares:
@@ -192,26 +170,23 @@ def _fold(back: Pullback, node: Node, seed: Node) -> Shares:
 
 
 def _over_loop(back: Pullback, part: Node, share: Share, loop: Node) -> Share:
-    """The share of one turn, added up over the loop."""
+    """The share of one iteration, added up over the loop."""
     variable, source, _, condition = loop.args
     value, selectors = share.value, [share.down, share.across]
-    moving = [axis for axis in (0, 1) if variable in selectors[axis].free]
-    if len(moving) == 1 and selectors[moving[0]] is variable and source.op == "span" and condition is ALWAYS:
-        (axis,) = moving
+    varying = [axis for axis in (0, 1) if variable in selectors[axis].free]
+    if len(varying) == 1 and selectors[varying[0]] is variable and source.op == "span" and condition is ALWAYS:
+        (axis,) = varying
         selectors[axis] = ALL if back.tidy.covers(source, part.shape[axis]) else source
         return Share(build.fold("hcat" if axis else "vcat", variable, source, value), *selectors)
-    like = back.like(part)
-    if 0 in moving:
-        value, selectors[0] = times(units(build.rows(like), share.down), value), ALL
-    if 1 in moving:
-        value, selectors[1] = times(value, transpose(units(build.cols(like), share.across))), ALL
+    value = _padded(back.like(part), share, varying)
+    selectors = [ALL if axis in varying else selector for axis, selector in enumerate(selectors)]
     return Share(build.fold("sum", variable, source, value, condition), *selectors)
 
 
 def _entry_by_entry(back: Pullback, node: Node, seed: Node) -> Shares:
-    """Any linear operation can be run backwards by running it forwards on each unit tangent."""
+    """The default rule: it runs a linear operation backwards by running it forwards on each unit tangent."""
     tangents = [variable for variable in node.free if variable in back.variables]
-    still = {tangent: filled("zeros", back.variables[tangent]) for tangent in tangents}
+    zeros = {tangent: filled("zeros", back.variables[tangent]) for tangent in tangents}
     for tangent in tangents:
         variable = back.variables[tangent]
         unit, loops = ONE, []
@@ -220,32 +195,40 @@ def _entry_by_entry(back: Pullback, node: Node, seed: Node) -> Shares:
                 place = fresh_local("i", node, seed, unit)
                 unit = times(units(side, place), unit) if kind == "vcat" else transpose(units(side, place))
                 loops.append((kind, place, build.span(ONE, side)))
-        value = total(mul(seed, substitute(node, {**still, tangent: unit})))
+        value = total(mul(seed, substitute(node, {**zeros, tangent: unit})))
         for kind, place, source in loops:
             value = build.fold(kind, place, source, value)
         yield tangent, Share(value)
 
 
 def _unary(backwards: Callable[[Node], Node]) -> Callable[[Pullback, Node, Node], Shares]:
-    return lambda _, node, seed: iter([_to(node.args[0], backwards(seed))])
+    return lambda _, node, seed: [_to(node.args[0], backwards(seed))]
+
+
+def _binary(backwards: Callable[[Node, Node, Node], Iterable[Node]]) -> Callable[[Pullback, Node, Node], Shares]:
+    """`backwards(seed, a, b)` gives the gradients by a and, if the operation is linear in it, by b."""
+    return lambda _, node, seed: map(_to, node.args, backwards(seed, *node.args))
+
+
+def _total(back: Pullback, node: Node, seed: Node) -> Shares:
+    """Of a sum of all the entries, or of a trace."""
+    like = back.like(node.args[0])
+    yield _to(node.args[0], mul(seed, make("eye", build.rows(like)) if node.op == "tr" else filled("ones", like)))
 
 
 RULES: dict[str, Callable[[Pullback, Node, Node], Shares]] = {
-    "add": lambda _, node, seed: (_to(arg, seed) for arg in node.args),
-    "sub": lambda _, node, seed: (_to(arg, value) for arg, value in zip(node.args, (seed, neg(seed)))),
+    "add": _binary(lambda seed, a, b: (seed, seed)),
+    "sub": _binary(lambda seed, a, b: (seed, neg(seed))),
     "neg": _unary(neg),
-    "mul": _mul,
-    "div": lambda _, node, seed: iter([_to(node.args[0], build.div(seed, node.args[1]))]),
-    "matmul": _matmul,
+    "mul": _binary(lambda seed, a, b: (mul(seed, b), mul(seed, a))),
+    "div": _binary(lambda seed, a, b: (build.div(seed, b),)),
+    "matmul": _binary(lambda seed, a, b: (times(seed, transpose(b)), times(transpose(a), seed))),
     "transpose": _unary(transpose),
-    **dict.fromkeys(("only", "reduce"), _spread_back),
-    "tr": lambda back, node, seed: iter(
-        [_to(node.args[0], mul(seed, make("eye", build.rows(back.like(node.args[0])))))]
-    ),
+    **dict.fromkeys(("only", "reduce", "tr"), _total),
     "diag": _diag,
     "diagonal": _unary(lambda seed: make("diag", seed)),
     "matrix": _matrix,
     **dict.fromkeys(("hcat", "vcat"), _concatenation),
-    "index": lambda _, node, seed: iter([(node.args[0], Share(seed, *node.args[1:]))]),
+    "index": lambda _, node, seed: [(node.args[0], Share(seed, *node.args[1:]))],
     "fold": _fold,
 }

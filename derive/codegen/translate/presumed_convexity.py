@@ -11,7 +11,7 @@ from derive.algebra.properties.sign import PICKING, sign
 from derive.algebra.sign_sets import POSITIVE, side
 from derive.algebra.simplify import Simplifier
 from derive.algebra.simplify.terms import write
-from derive.calculus.function_rules import spelt_sigmoid
+from derive.calculus.function_rules import sigmoid_argument
 from derive.codegen.translate.tensors import CodeScope
 from derive.core import build
 from derive.core.substitute import fresh_local, unfold
@@ -63,7 +63,7 @@ class _Presumed(Composition):
         odds = node.args[1] if node.op == "sub" and node.args[0] is build.ONE else node
         while odds.op in ("index", "transpose", "only"):
             odds = odds.args[0]
-        if score := odds.args[0] if odds.function == "sigmoid" else spelt_sigmoid(self.tidy, odds):
+        if score := odds.args[0] if odds.function == "sigmoid" else sigmoid_argument(self.tidy, odds):
             return not self._moves(score) or (side == CONCAVE and self._is_affine(score))
         match node.op, node.args:
             case "map", (a,) if node.function == "exp":
