@@ -19,7 +19,7 @@ def differentiated(setting: Setting) -> tuple[list[FunctionInLoops], list[Node]]
     derived, functions, opaque_sides = setting.derived, [], []
 
     def meaning(name: str) -> Node | None:
-        tree = None if name in setting.kept else derived.guarded_meaning(name)
+        tree = None if name in setting.symbolic else derived.guarded_meaning(name)
         return tree and transform(tree, _guard_as_marks)
 
     for side in setting.stated:

@@ -50,14 +50,14 @@ def _prove_reading(setting: Setting) -> Proof | None:
     if max(part.depth for part in setting.parts) > MOST_DEPTH:
         return None
     for rule in _rules(setting):
-        with setting.ctx.allowing(RULE_SHARE):
+        with setting.ctx.budget(RULE_SHARE):
             if found := rule():
                 return found
     return None
 
 
 def _by_value(setting: Setting) -> Proof | None:
-    if setting.variable or any(setting.derived.meaning(name) is None for name in setting.reached):
+    if setting.variable or any(setting.derived.meaning(name) is None for name in setting.used_names):
         return None
     with suppress(SheetError):
         return by_value.by_value(setting)
@@ -67,8 +67,8 @@ def _by_value(setting: Setting) -> Proof | None:
 def _readings(derived: Derived, claim: Claim, link: int) -> Iterator[Reading]:
     """The readings to try. Those that keep the givens symbolic come first, as their proofs are more general."""
     general = Setting(derived, claim, link, Reading())
-    has_givens = any(map(general.is_given, general.reached))
-    is_numeric = all(derived.meaning(name) is not None for name in general.reached)
+    has_givens = any(map(general.is_given, general.used_names))
+    is_numeric = all(derived.meaning(name) is not None for name in general.used_names)
     if has_givens or not is_numeric:
         yield from _variations(general)
     if is_numeric and not general.variable and claim.kind != "kernel":
@@ -84,7 +84,7 @@ def _variations(setting: Setting) -> Iterator[Reading]:
     limits = [0, LARGEST_WRITTEN_OUT] if any(1 < (size.fixed or 0) <= LARGEST_WRITTEN_OUT for size in sizes) else [0]
     for limit in limits[::-1] if "matrix" in ops else limits:
         yield plain._replace(written_out=limit)
-    opaque = [name for name, node in setting.keepable.items() if node.op in _STACKING and not node.shape.is_column]
+    opaque = [name for name, node in setting.may_be_opaque.items() if node.op in _STACKING and not node.shape.is_column]
     if opaque or any(size.terms and size.constant for size in sizes):
         yield plain._replace(opaque=tuple(opaque), peel=False)
     symmetric = {node for node in nodes if node.op == "name" and setting.sheet.properties(node.name) & _SYMMETRIC}

@@ -12,7 +12,7 @@ from derive.prove.setting import Setting
 class Names:
     def __init__(self, setting: Setting) -> None:
         derived = setting.derived
-        names = [name for name in setting.reached if name not in setting.kept and derived.meaning(name)]
+        names = [name for name in setting.used_names if name not in setting.symbolic and derived.meaning(name)]
         named = list(map(setting.sheet.node, names))
         trees = [*map(derived.lower, setting.stated), *[derived.meaning(node.name) or node for node in named]]
         calls = [part for tree in trees for part in tree.walk() if part.op == "call"]

@@ -32,7 +32,7 @@ class Reading(NamedTuple):
     # Defined names that are left as they are, as if nothing were known of them.
     opaque: tuple[str, ...] = ()
     # Functions that are left as they are, too.
-    whole: tuple[str, ...] = ()
+    opaque_functions: tuple[str, ...] = ()
     written_out: int = 0
     peel: bool = True
     # Symmetric matrices that are written in their eigenvalues and eigenvectors.
@@ -40,6 +40,8 @@ class Reading(NamedTuple):
 
 
 class Setting:
+    """One link of a claim under one `Reading`. Its trees and its context are built when first needed."""
+
     def __init__(self, derived: Derived, claim: Claim, link: int, reading: Reading, steps: float = STEPS) -> None:
         self.derived, self.sheet, self.kind, self.reading = derived, derived.sheet, claim.kind, reading
         self._claim, self._link, self._steps = claim, link, steps
@@ -60,7 +62,7 @@ class Setting:
         return Setting(self.derived, self._claim, self._link, reading)
 
     @cached_property
-    def reached(self) -> tuple[str, ...]:
+    def used_names(self) -> tuple[str, ...]:
         nodes = [*self.stated, *[condition.node for condition in self.sheet.assumptions]]
         return tuple(dict.fromkeys(name for node in nodes for name in self.derived.depends_on(node)))
 
@@ -75,21 +77,24 @@ class Setting:
         if not self.reading.uses_givens:
             return ()
         read = dict.fromkeys(name for part in self.stated for name in self.derived.depends_on(part))
-        names = [name for name in self.reached if self.is_given(name) and name not in self.kept and is_typed(name)]
+        names = [
+            name for name in self.used_names if self.is_given(name) and name not in self.symbolic and is_typed(name)
+        ]
         plain = [name for name in names if not self.sheet.is_size(name)]
         return tuple(name for name in plain or names if name in read or self.sheet.assumptions)
 
     @cached_property
-    def kept(self) -> frozenset[str]:
+    def symbolic(self) -> frozenset[str]:
+        """The names that are not substituted: opaque ones, the objective's variable, and unused givens."""
         names = {*self.reading.opaque, *self._variable_names}
         if not self.reading.uses_givens:
             names.update(filter(self.is_given, [*self.sheet.definitions]))
         return frozenset(names)
 
     @cached_property
-    def keepable(self) -> dict[str, Node]:
+    def may_be_opaque(self) -> dict[str, Node]:
         """The meanings of the defined names that may be left opaque, as nothing in the claim changes them."""
-        derived, names = self.derived, [name for name in self.reached if name not in self.kept]
+        derived, names = self.derived, [name for name in self.used_names if name not in self.symbolic]
         meanings = {name: meaning for name in names if (meaning := derived.meaning(name))}
         trees = [*map(derived.lower, self.stated), *meanings.values()]
         changed = {name for tree in trees for part in tree.walk() for name in rebound_names(part)}
@@ -103,7 +108,7 @@ class Setting:
     @cached_property
     def same_sizes(self) -> dict[Node, Node]:
         """Maps each size to one representative of the sizes that the givens make equal to it."""
-        sizes = [symbol.node for name, symbol in self.sheet.symbols.items() if symbol.is_size and name in self.kept]
+        sizes = [symbol.node for name, symbol in self.sheet.symbols.items() if symbol.is_size and name in self.symbolic]
         if all(is_typed(size.name) for size in sizes):
             return {}
         first: dict[int | None, Node] = {}
@@ -113,13 +118,13 @@ class Setting:
 
     def unfolded(self, node: Node, is_outside: bool = False, keep: Iterable[str] = ()) -> Node:
         """The node with definitions substituted. With `is_outside`, the objective's variable is substituted too."""
-        kept = self.kept.union(keep)
+        kept = self.symbolic.union(keep)
         if is_outside and self.variable and (self.reading.uses_givens or not self.is_given(self.variable.name)):
             kept -= {self.variable.name}
         return substitute(self.derived.unfold(node, kept), self.same_sizes)
 
     @cached_property
-    def rival(self) -> dict[Node, Node]:
+    def renaming(self) -> dict[Node, Node]:
         """A new name for the variable of a `minimizes` claim, if the point is written in terms of the old one."""
         if self.kind != "minimizes" or self.stated[2].name not in self.derived.depends_on(self.stated[0]):
             return {}
@@ -130,14 +135,14 @@ class Setting:
     @cached_property
     def assumptions(self) -> tuple[Node, ...]:
         stated = [condition.node for condition in self.sheet.assumptions]
-        nodes = [substitute(self.unfolded(node), self.rival) for node in stated]
-        nodes += [self.unfolded(node, is_outside=True) for node in stated if self.rival]
+        nodes = [substitute(self.unfolded(node), self.renaming) for node in stated]
+        nodes += [self.unfolded(node, is_outside=True) for node in stated if self.renaming]
         return tuple(part for node in nodes for part in conditions.conjuncts(node))
 
     @cached_property
     def parts(self) -> tuple[Node, ...]:
-        parts = [substitute(self.unfolded(part), self.rival) for part in self.stated]
-        if self.rival:
+        parts = [substitute(self.unfolded(part), self.renaming) for part in self.stated]
+        if self.renaming:
             parts[0] = self.unfolded(self.stated[0], is_outside=True)
         if self.reading.uses_givens:
             parts = [closed_forms.fold_constants(self.derived, part) for part in parts]
@@ -164,8 +169,8 @@ class Setting:
         ctx = Normaliser(written_out=self.reading.written_out, peel=self.reading.peel, steps=self._steps)
         self._contexts.append(ctx)
         reader = Translator(self.sheet, ctx)
-        reader.declared.update({new: reader.properties(old) for old, new in self.rival.items()})
-        reader.whole = self.reading.whole
+        reader.declared.update({new: reader.properties(old) for old, new in self.renaming.items()})
+        reader.opaque_functions = self.reading.opaque_functions
         return reader
 
     @cached_property

@@ -43,14 +43,14 @@ class Finding:
     proof: Proof | Certificate | None = None
     counterexample: Counterexample | None = None
     # Whether some point meets the assumptions and the proof's conditions, and gives the link a value.
-    is_inhabited: bool = False
+    has_witness: bool = False
     audit: Audit = Audit()
 
     @property
     def verdict(self) -> str:
         if self.audit.fault:
             return "undecided"
-        return "refuted" if self.counterexample else "proved" if self.proof and self.is_inhabited else "undecided"
+        return "refuted" if self.counterexample else "proved" if self.proof and self.has_witness else "undecided"
 
     @property
     def fault(self) -> str:
@@ -145,10 +145,10 @@ def _examine(
     if not is_shown:
         proof = _separator(trials[0]) if claim.kind == "separable" else find_proof(derived, claim, link)
     if proof:
-        is_inhabited = _WitnessSearch(trials[0], proof)
-        if not is_inhabited() and (counterexample := refuters[0].until(is_inhabited)):
+        has_witness = _WitnessSearch(trials[0], proof)
+        if not has_witness() and (counterexample := refuters[0].until(has_witness)):
             return _refuted(trials, counterexample)
-        return Finding(trials, proof, None, True, audit_proof(refuters)) if is_inhabited() else Finding(trials, proof)
+        return Finding(trials, proof, None, True, audit_proof(refuters)) if has_witness() else Finding(trials, proof)
     for refuter in refuters if allowance else ():
         if counterexample := refuter.thorough(allowance * 3 // 4 if refuter is refuters[0] else allowance // 4):
             return _refuted(trials, counterexample)

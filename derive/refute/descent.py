@@ -17,7 +17,7 @@ from derive.core.tree import Node
 from derive.refute.goals import Relation, unused_name
 from derive.refute.line_search import closed_forms, local_minima
 from derive.refute.points import Entry, Point, Unknown
-from derive.refute.sampler import Sampler, conjuncts, residual
+from derive.refute.sampler import Sampler, residual, split_and
 from derive.refute.scenes import estimate
 
 _Objective = Callable[[Point], Fraction | None]
@@ -65,7 +65,7 @@ class Descent:
     def critical_parts(self) -> list[Node]:
         """The expressions at whose zeros something changes: a divisor, the inside of abs, the edge of an assumption."""
         derived, goal = self.trials.derived, self.trials.goal
-        found = [residual(part) or _critical_argument(part) for node in goal.assumptions for part in conjuncts(node)]
+        found = [residual(part) or _critical_argument(part) for node in goal.assumptions for part in split_and(node)]
         for node in goal.parts:
             with suppress(SheetError):
                 found += [_critical_argument(part) for part in derived.unfold(self.trials.prepare(node)).walk()]

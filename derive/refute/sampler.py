@@ -76,7 +76,7 @@ class Sampler:
 
     def _meet_assumptions(self, point: Point) -> Point:
         """Redraws or solves for one symbol at a time, of those that a broken assumption reads."""
-        conditions = [part for node in self.trials.goal.assumptions for part in conjuncts(node)]
+        conditions = [part for node in self.trials.goal.assumptions for part in split_and(node)]
         for _ in range(_REDRAWS):
             self.trials.spend(60 * len(conditions) + self.trials.cost(point.sizes) * 2 // 3)
             broken = next((node for node in conditions if not self._holds(point, node)), None)
@@ -145,11 +145,12 @@ def _is_usable(point: Point, unknown: Unknown) -> bool:
     return is_signed and all(max(abs(x.numerator), x.denominator).bit_length() < limits.LITERAL_DIGITS for x in entries)
 
 
-def conjuncts(condition: Node) -> Iterator[Node]:
+def split_and(condition: Node) -> Iterator[Node]:
+    """The operands of an `and`, also inside a substitution."""
     if condition.op == "at":
-        yield from (build.rebuild(condition, [part, *condition.args[1:]]) for part in conjuncts(condition.args[0]))
+        yield from (build.rebuild(condition, [part, *condition.args[1:]]) for part in split_and(condition.args[0]))
     elif (condition.op, condition.kind) == ("logic", "and"):
-        yield from (part for arg in condition.args for part in conjuncts(arg))
+        yield from (part for arg in condition.args for part in split_and(arg))
     else:
         yield condition
 

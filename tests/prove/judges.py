@@ -87,7 +87,7 @@ def places(derived, claim, link, proof):
     ranges = {loop.args[0]: loop.args[1] for loop in loops}
     with setting.writing():
         ranges |= {node: build.span(build.ONE, writer.scalar(index.arg)) for index, node in [*writer.locals.items()]}
-    properties = {node: atom.properties for atom, node in writer.inventions.items()}
+    properties = {node: atom.properties for atom, node in writer.fresh_variables.items()}
     conditions = [node for node in proof.conditions if all(free.op == "name" for free in node.free)]
     for point in islice(cycle(refuter.trials.passed[::-1]), MOST_TRIED):
         at = Place(refuter.trials, point, random, properties, ranges, conditions)

@@ -55,9 +55,11 @@ RIGHT = {
     "restated": lambda t: facts.restated(t.ctx, t.s("1 - sigmoid(a)"), t.plain("sigmoid(-a)")),
     "summed": lambda t: facts.summed(t.ctx, [t.index], facts.square(t.ctx, t.each("A*x - y"))),
     "cases": lambda t: facts.by_cases(t.ctx, t.s("abs(a) - a"), False, t.s("a"), [6, 1], t.prove),
-    "squares compared": lambda t: facts.by_monotony(t.ctx, "square", t.s("sqrt(a^2 + 1)"), t.s("a"), True, t.prove),
-    "exponentials compared": lambda t: facts.by_monotony(t.ctx, "exp", t.s("log(p + 1)"), t.s("log(p)"), True, t.prove),
-    "logs compared": lambda t: facts.by_monotony(t.ctx, "log", t.s("exp(a + q)"), t.s("exp(a)"), False, t.prove),
+    "squares compared": lambda t: facts.by_monotonicity(t.ctx, "square", t.s("sqrt(a^2 + 1)"), t.s("a"), True, t.prove),
+    "exponentials compared": lambda t: facts.by_monotonicity(
+        t.ctx, "exp", t.s("log(p + 1)"), t.s("log(p)"), True, t.prove
+    ),
+    "logs compared": lambda t: facts.by_monotonicity(t.ctx, "log", t.s("exp(a + q)"), t.s("exp(a)"), False, t.prove),
     "discriminant": lambda t: facts.by_discriminant(t.ctx, *map(t.s, ("q", "q*b", "q*b^2", "a")), t.prove),
     "quadratic form": lambda t: facts.quadratic_form(t.ctx, t.m("X'*X"), t.m("x - A*y"), t.prove),
     "maximum": lambda t: facts.at_maximum(t.ctx, t.s("max(x) - x[1]"), False, t.s("max(x)").atom, t.prove),
@@ -85,8 +87,10 @@ WRONG = {
     "an answer to another question": lambda t: facts.by_cases(
         t.ctx, t.s("a"), False, t.s("b"), [7], lambda *_: t.plain("q")
     ),
-    "squares of a negative side": lambda t: facts.by_monotony(t.ctx, "square", t.s("-2*p"), t.s("p"), False, t.prove),
-    "logs of negative sides": lambda t: facts.by_monotony(t.ctx, "log", t.s("-2*p"), t.s("-p"), False, t.prove),
+    "squares of a negative side": lambda t: facts.by_monotonicity(
+        t.ctx, "square", t.s("-2*p"), t.s("p"), False, t.prove
+    ),
+    "logs of negative sides": lambda t: facts.by_monotonicity(t.ctx, "log", t.s("-2*p"), t.s("-p"), False, t.prove),
     "a quadratic that opens downwards": lambda t: facts.by_discriminant(t.ctx, -ONE, ZERO, -ONE, t.s("a"), t.prove),
     "an indefinite form": lambda t: facts.quadratic_form(t.ctx, t.m("S"), t.m("x"), t.prove),
     "an indefinite metric": lambda t: theorems.cauchy_schwarz(t.ctx, t.m("x"), t.m("y"), t.m("S")),
@@ -175,7 +179,7 @@ def test_only_the_core_makes_facts_and_proofs():
     for path in inside.parents[1].rglob("*.py"):
         source = path.read_text()
         if "derive.prove" in source and inside not in path.parents:
-            assert not re.search(r"\bSEAL\b|\bmade\(|import.*\bmade\b", source), path
+            assert not re.search(r"\bSEAL\b|\bsealed\(|import.*\bsealed\b", source), path
 
 
 @pytest.mark.parametrize(

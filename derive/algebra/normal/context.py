@@ -62,7 +62,7 @@ class Context(ABC):
         # The variable of the tree that each symbol or letter stands for.
         self.variables: dict[Atom, Node] = {}
         # How the claim wrote some polynomials, such as a squared norm.
-        self.spellings: dict[Poly, Node] = {}
+        self.written_forms: dict[Poly, Node] = {}
         # Results that no fact can change.
         self.memory: dict[Hashable, Any] = {}
 
@@ -82,7 +82,7 @@ class Context(ABC):
             self.scopes.pop()
 
     @contextmanager
-    def allowing(self, share: float) -> Iterator[None]:
+    def budget(self, share: float) -> Iterator[None]:
         """Runs a block on this share of the remaining steps, and suppresses its GiveUp."""
         reserve = self.steps * (1 - share)
         self.steps -= reserve
@@ -100,7 +100,7 @@ class Context(ABC):
     def note(self, rule: str) -> None:
         self.rules.append(rule)
 
-    def remembered(self, key: Hashable, work: Callable[[], T]) -> T:
+    def cached(self, key: Hashable, work: Callable[[], T]) -> T:
         memory = self.scope.memory
         if key not in memory:
             memory[key] = work()

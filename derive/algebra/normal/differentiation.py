@@ -9,7 +9,7 @@ from derive.algebra.normal.poly import ONE, ZERO, Atom, GiveUp, Poly
 from derive.core.functions import FUNCTIONS, Smoothness
 
 
-def slope(ctx: Context, p: Poly, variable: Atom, direction: Poly | Matrix = ONE) -> Poly:
+def derivative(ctx: Context, p: Poly, variable: Atom, direction: Poly | Matrix = ONE) -> Poly:
     """The derivative of p by a scalar atom, or by a matrix letter along the matrix `direction`."""
     return _Differentiator(ctx, variable, direction).poly(p)
 
@@ -18,13 +18,13 @@ def partial(ctx: Context, p: Poly, letter: Atom, row: Poly, col: Poly = ONE) -> 
     """The derivative by one entry of a letter."""
     rows, cols = letter.args[:2]
     unit = Matrix(ctx, rows, cols, lambda i, j: scalars.delta(ctx, i - row) * scalars.delta(ctx, j - col))
-    return slope(ctx, p, letter, unit)
+    return derivative(ctx, p, letter, unit)
 
 
 def gradient(ctx: Context, p: Poly, variable: Atom) -> Matrix:
     """The gradient of p by a scalar symbol or a matrix letter, in the variable's shape."""
     if variable.kind == "symbol":
-        return matrices.scalar(ctx, slope(ctx, p, variable))
+        return matrices.scalar(ctx, derivative(ctx, p, variable))
     rows, cols = variable.args[:2]
     return Matrix(ctx, rows, cols, lambda i, j: partial(ctx, p, variable, i, j))
 

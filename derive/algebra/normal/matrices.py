@@ -25,7 +25,7 @@ class Matrix:
         self.ctx, self.rows, self.cols, self.rule = ctx, rows, cols, rule
 
     def at(self, row: Poly = ONE, col: Poly = ONE) -> Poly:
-        return self.ctx.remembered((self, row, col), lambda: self.rule(row, col))
+        return self.ctx.cached((self, row, col), lambda: self.rule(row, col))
 
     @property
     def transposed(self) -> Matrix:
@@ -80,6 +80,7 @@ class Matrix:
 
 
 def positions(ctx: Context, size: Poly) -> list[Poly]:
+    """Each of 1..size if the size is written out, and else one fresh index."""
     return [Poly.of(k + 1) for k in range(int(size.constant))] if ctx.is_written_out(size) else [ctx.position(size)]
 
 

@@ -30,7 +30,7 @@ class Writer:
         self.ctx = ctx
         self.taken = set(taken)
         self.locals: dict[Atom, Node] = {}
-        self.inventions: dict[Atom, Node] = {}
+        self.fresh_variables: dict[Atom, Node] = {}
 
     def scalar(self, p: Poly) -> Node:
         for index in p.indices:
@@ -70,6 +70,7 @@ class Writer:
         return self.array(m.at(row, col), (row.atom, col.atom))
 
     def array(self, p: Poly, axes: Axes) -> Node:
+        """The matrix whose entry is p, with the indices `axes` running down its rows and along its columns."""
         for index in p.indices:
             if index not in axes:
                 self.local(index)
@@ -217,8 +218,8 @@ class Writer:
         if any(axis and axis not in atom.indices for axis in axes):
             raise NeedsIndices
         subject = atom.arg if atom.kind == "base" else atom.poly
-        if atom.kind in ("base", "sum", "max") and axes == SCALAR and subject in self.ctx.spellings:
-            return self.ctx.spellings[subject]
+        if atom.kind in ("base", "sum", "max") and axes == SCALAR and subject in self.ctx.written_forms:
+            return self.ctx.written_forms[subject]
         match atom.kind:
             case "index" if axes == (atom, None):
                 return self._span(atom)
@@ -310,11 +311,11 @@ class Writer:
     def variable(self, atom: Atom) -> Node:
         if atom in self.ctx.variables:
             return self.ctx.variables[atom]
-        if atom not in self.inventions:
+        if atom not in self.fresh_variables:
             name = fresh_name(atom.name[0], self.taken)
             self.taken.add(name)
-            self.inventions[atom] = build.local(name, self._shape(atom)) if atom.args else build.local(name)
-        return self.inventions[atom]
+            self.fresh_variables[atom] = build.local(name, self._shape(atom)) if atom.args else build.local(name)
+        return self.fresh_variables[atom]
 
 
 def _touches(factors: Iterable[tuple[Atom, Number]], axes: Axes) -> bool:

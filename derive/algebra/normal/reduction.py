@@ -72,7 +72,7 @@ def in_partial_fractions(ctx: Context, p: Poly) -> Poly:
     if not p.has_kind("base"):
         return p
     return Poly.total(
-        ctx.remembered(("fractions", term), partial(_term_in_fractions, ctx, term)) * c for term, c in p.terms.items()
+        ctx.cached(("fractions", term), partial(_term_in_fractions, ctx, term)) * c for term, c in p.terms.items()
     )
 
 

@@ -39,12 +39,14 @@ def holds(ctx: Context, p: Poly, allowed: int) -> bool:
 
 
 def within(ctx: Context, position: Poly, size: Poly) -> bool:
+    """Whether the position is certainly a whole number in 1..size."""
     if (index := position.atom) and index.kind == "index" and index.arg == size:
         return True
     return is_integer(position) and holds(ctx, position - 1, NONNEGATIVE) and holds(ctx, size - position, NONNEGATIVE)
 
 
 def sign(ctx: Context, p: Poly) -> int:
+    """The set of signs that p can have under the facts in force."""
     if p.is_number:
         return of_number(p.constant)
     memory = ctx.scope.memory.setdefault("signs", {})

@@ -46,7 +46,7 @@ class Translator:
         # Variables that are read as something else: a symmetric matrix as VΛVᵀ.
         self.stand_ins: dict[Node, Matrix] = {}
         # Functions that are not written out in exponentials.
-        self.whole: tuple[str, ...] = ()
+        self.opaque_functions: tuple[str, ...] = ()
 
     def scalar(self, node: Node, known: Locals | None = None) -> Poly:
         return self.matrix(node, known).at()
@@ -58,7 +58,7 @@ class Translator:
 
     def matrix(self, node: Node, known: Locals | None = None) -> Matrix:
         values = {variable: known[variable] for variable in node.free if variable in known} if known else {}
-        return self.ctx.remembered((node, *values.items()), lambda: self._read(node, values))
+        return self.ctx.cached((node, *values.items()), lambda: self._read(node, values))
 
     def _read(self, node: Node, known: Locals) -> Matrix:
         ctx = self.ctx
@@ -87,7 +87,7 @@ class Translator:
             node, value = build.neg(node), -value
         # One that rests on the facts of a case would not hold outside it.
         if len(self.ctx.scopes) == 1 and not value.is_number:
-            self.ctx.spellings.setdefault(value, node)
+            self.ctx.written_forms.setdefault(value, node)
 
     def _entrywise(self, node: Node, known: Locals, function: Callable[..., Poly]) -> Matrix:
         ctx = self.ctx
@@ -102,7 +102,7 @@ class Translator:
         return Matrix(ctx, shape.rows, shape.cols, rule)
 
     def _map(self, node: Node, known: Locals) -> Matrix:
-        rule = named_functions.function if node.function in self.whole else named_functions.applied
+        rule = named_functions.function if node.function in self.opaque_functions else named_functions.applied
         return self._entrywise(node, known, lambda ctx, *args: rule(ctx, node.function, *args))
 
     def _compare(self, node: Node, known: Locals) -> Matrix:

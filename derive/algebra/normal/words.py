@@ -30,7 +30,7 @@ class Letter:
     def at(self, row: Poly, col: Poly) -> Poly:
         axes = _axis(self.ctx, "row", self.rows), _axis(self.ctx, "col", self.cols)
         values = {axis.atom: place for axis, place in zip(axes, (row, col)) if axis.atom}
-        return self.ctx.remembered((self, row, col), lambda: self.ctx.substitute(self.body, values))
+        return self.ctx.cached((self, row, col), lambda: self.ctx.substitute(self.body, values))
 
     def sample(self) -> Poly:
         """Any one entry of a diagonal."""

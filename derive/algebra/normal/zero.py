@@ -17,6 +17,7 @@ MOST_READINGS = 3
 
 
 def vanishes(ctx: Context, p: Poly, splits: int = MOST_SPLITS) -> bool:
+    """Whether p is shown to be zero for all values, with at most `splits` nested case splits."""
     if not p:
         return True
     if any(parts > 1 for parts in ctx.angle_parts.values()):
@@ -99,6 +100,7 @@ def cases(ctx: Context, atom: Atom) -> list[Case]:
 
 @contextmanager
 def supposing(ctx: Context, case: Case) -> Iterator[None]:
+    """Opens a case in which a polynomial has the given signs."""
     p, allowed = case
     left = signs.sign(ctx, p) & allowed
     with ctx.case():

@@ -143,7 +143,7 @@ def form_sign(reader: Translator, node: Node) -> int:
 
 
 def take(reader: Translator, wanted: Iterable[Requirement]) -> list[Requirement]:
-    """Takes the requirements as facts, and returns those that said something new."""
+    """Takes the requirements as facts, and returns those that were not already implied."""
     ctx, new = reader.ctx, []
     for requirement in wanted:
         unproved = [found for found in instances(reader, requirement) if not signs.holds(ctx, *found[:2])]

@@ -102,7 +102,7 @@ class Definiteness:
             # Spread over a matrix, it is a multiple of 11ᵀ.
             return None if self._nonnegative(node, known) is None else ()
         rules = (self._by_form, partial(self._closure, check=self._semidefinite), self._by_definition)
-        return self.ctx.remembered(
+        return self.ctx.cached(
             ("semidefinite", node, *known.items()), lambda: self._first(partial(rule, node, known) for rule in rules)
         )
 
@@ -192,7 +192,7 @@ class Definiteness:
             return None if self._nonnegative(node, known) is None else ()
         closure = partial(self._closure, check=partial(self._kernel, u, v), points=(u, v))
         rules = (partial(self._kernel_by_form, u, v), closure, partial(self._kernel_by_terms, u, v))
-        return self.ctx.remembered(
+        return self.ctx.cached(
             ("kernel", u, v, node, *known.items()), lambda: self._first(partial(rule, node, known) for rule in rules)
         )
 

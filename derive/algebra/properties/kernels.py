@@ -25,7 +25,7 @@ class Kernels:
         return zero.vanishes(self.ctx, p - swapped)
 
     def of(self, p: Poly) -> Argument | None:
-        return self.ctx.remembered(("kernel", self.u, self.v, p), lambda: self._kernel(p))
+        return self.ctx.cached(("kernel", self.u, self.v, p), lambda: self._kernel(p))
 
     def _kernel(self, p: Poly) -> Argument | None:
         if not (p.mentions(self.u) or p.mentions(self.v)):

@@ -23,8 +23,8 @@ def any_direction(ctx: Context, variable: Atom) -> Atom | None:
 
 def second_derivative(ctx: Context, p: Poly, variable: Atom, along: Atom | None = None) -> Poly:
     direction: Poly | Matrix = matrices.view(ctx, along) if along else ONE
-    first = differentiation.slope(ctx, p, variable, direction)
-    return reduction.settle(ctx, differentiation.slope(ctx, first, variable, direction))
+    first = differentiation.derivative(ctx, p, variable, direction)
+    return reduction.settle(ctx, differentiation.derivative(ctx, first, variable, direction))
 
 
 class Piece(NamedTuple):
@@ -33,7 +33,7 @@ class Piece(NamedTuple):
     low: Poly | None
     high: Poly | None
     value: Poly
-    slope: Poly
+    derivative: Poly
 
 
 def piecewise_convex(ctx: Context, f: Node, p: Poly, x: Atom, oracle: Oracle) -> Argument | None:
@@ -48,10 +48,10 @@ def piecewise_convex(ctx: Context, f: Node, p: Poly, x: Atom, oracle: Oracle) ->
     for left, right in zip(pieces, pieces[1:]):
         if left.high is None or left.high != right.low:
             return None
-        if oracle(rebuild.substitute(ctx, right.slope - left.slope, {x: left.high})) is None:
+        if oracle(rebuild.substitute(ctx, right.derivative - left.derivative, {x: left.high})) is None:
             return None
     ends = [[x.poly + side if end is None else end for end, side in zip(piece[:2], (-1, 1))] for piece in pieces]
-    each = [that("slope", f, x, *own, piece.slope) for piece, own in zip(pieces, ends)]
+    each = [that("slope", f, x, *own, piece.derivative) for piece, own in zip(pieces, ends)]
     listed = [part for clause in each for part in (", then ", clause)][1:]
     opening = (that("rising slope", f, x), ", within a piece or where two meet. From left to right it is ")
     return say(*opening, *listed, ".")
@@ -63,7 +63,7 @@ def _pieces(
     kink = next((atom for atom in zero.kinks(p) if x in atom.support), None)
     if kink is None:
         is_convex = oracle(second_derivative(ctx, p, x)) is not None
-        return [Piece(low, high, p, differentiation.slope(ctx, p, x))] if is_convex else None
+        return [Piece(low, high, p, differentiation.derivative(ctx, p, x))] if is_convex else None
     line = kink.arg.linear_in(x)
     if not splits or line is None or not signs.holds(ctx, line[0], signs.NONZERO):
         raise GiveUp

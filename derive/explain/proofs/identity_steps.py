@@ -50,7 +50,7 @@ def derivations(setting: Setting) -> Iterator[Step]:
     """The derivation of each derivative in the claim, and in the definitions that it names and the proof unfolds."""
     definitions = setting.sheet.definitions
     names = [free.name for side in setting.stated for free in side.free if free.name in definitions]
-    formulas = [definitions[name].formula for name in names if name not in setting.kept]
+    formulas = [definitions[name].formula for name in names if name not in setting.symbolic]
     earlier = {part for side in setting.earlier for part in side.walk()}
     for tree in (*filter(None, formulas), *setting.stated):
         for node in reversed(list(tree.walk())):
@@ -103,12 +103,12 @@ def _needs_no_brackets(node: Node) -> bool:
 
 def _least_unfolded(setting: Setting) -> Setting:
     """The setting that opens the fewest definitions, outermost first, in which the equation still holds."""
-    derived, defined = setting.derived, setting.keepable
+    derived, defined = setting.derived, setting.may_be_opaque
     for whole, limit in product((tuple(_WRITTEN_OUT), ()), dict.fromkeys((0, setting.reading.written_out))):
         opaque = set(defined)
         while True:
             reading = setting.reading._replace(
-                opaque=(*setting.reading.opaque, *sorted(opaque)), whole=whole, written_out=limit
+                opaque=(*setting.reading.opaque, *sorted(opaque)), opaque_functions=whole, written_out=limit
             )
             brief = setting.read_as(reading)
             if _holds(brief):
@@ -142,7 +142,7 @@ def opened(setting: Setting, stated: Node, part: Node) -> list[Line]:
     lowered = setting.derived.lower(stated)
     lines = [Line(stated), Line(lowered, ("the derivative",))]
     # First the definitions that the side names, and then those that they name.
-    inner = [name for name in setting.keepable if all(free.name != name for free in lowered.free)]
+    inner = [name for name in setting.may_be_opaque if all(free.name != name for free in lowered.free)]
     for unfolded in (setting.unfolded(stated, keep=inner), setting.unfolded(stated)):
         before = lines[-1].node
         names = [free for free in before.free if free.name in setting.sheet.definitions and free not in unfolded.free]
@@ -151,7 +151,7 @@ def opened(setting: Setting, stated: Node, part: Node) -> list[Line]:
         rule = (f"the definition{'s' * (len(used) > 1)} of ", *used) if used else ("substitution",)
         lines.append(Line(unfolded, rule))
     lines.append(Line(part, ("its closed form",)))
-    if not setting.reading.whole:
+    if not setting.reading.opaque_functions:
         for name in _WRITTEN_OUT:
             lines.append(Line(_written_out(lines[-1].node, name), (f"the definition of {name}",)))
     return lines

@@ -148,7 +148,7 @@ def _argument(setting: Setting, *reasons: object) -> Iterator[Step]:
 
 def _least(setting: Setting, fact: Fact) -> Iterator[Step]:
     point, objective, variable = setting.stated
-    gap = build.sub(setting.parts[1] if setting.rival else objective, build.at(objective, {variable: point}))
+    gap = build.sub(setting.parts[1] if setting.renaming else objective, build.at(objective, {variable: point}))
     yield from FactWriter(setting).steps(fact, gap, ("Compare its value anywhere with its value at the point",))
 
 

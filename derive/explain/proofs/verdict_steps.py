@@ -86,7 +86,7 @@ def _what_was_tried(finding: Finding) -> str:
     trials = finding.trials[0]
     if finding.fault:
         return finding.fault
-    if not trials.passed or (finding.proof and not finding.is_inhabited):
+    if not trials.passed or (finding.proof and not finding.has_witness):
         obstacle = f" At one point tried, {trials.obstacle.message}." if trials.obstacle else ""
         outcome = "No point was found at which it has a value and all its conditions hold, so it may say nothing."
         return outcome + obstacle

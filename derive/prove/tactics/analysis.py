@@ -11,7 +11,7 @@ from derive.algebra.normal import differentiation, factoring, rebuild, reduction
 from derive.algebra.normal.context import Context
 from derive.algebra.normal.poly import HALF, ONE, ZERO, Atom, GiveUp, Poly, magnitude
 from derive.prove.closed_forms import roots
-from derive.prove.tactics.subgoal import Goal
+from derive.prove.tactics.subgoal import Subgoal
 from derive.prove.trusted import facts, theorems
 from derive.prove.trusted.facts import Fact
 
@@ -20,7 +20,7 @@ MOST_STARTS = 2
 _NONLINEAR = ("exp", "log", "sin", "cos", "function", "base")
 
 
-def by_slope(goal: Goal) -> Fact | None:
+def by_derivative(goal: Subgoal) -> Fact | None:
     ctx, p = goal.ctx, goal.p
     nonlinear = [atom for atom in p.nested(*_NONLINEAR) if not atom.arg.is_number]
     variables = [atom for atom in p.nested("symbol", "entry", "sum") if not signs.is_integer(atom.poly)]
@@ -36,7 +36,7 @@ def by_slope(goal: Goal) -> Fact | None:
     return None
 
 
-def by_ends(goal: Goal) -> Fact | None:
+def by_ends(goal: Subgoal) -> Fact | None:
     """A goal that is linear in a bounded variable is least at one end of the variable's range."""
     ctx = goal.ctx
     for x in goal.p.atoms if goal.p.nested(*_NONLINEAR) else ():
@@ -53,24 +53,24 @@ def by_ends(goal: Goal) -> Fact | None:
     return None
 
 
-def _from_end(goal: Goal, slope: Poly, gaps: dict[bool, Poly], p: Poly, is_strict: bool) -> Fact | None:
+def _from_end(goal: Subgoal, slope: Poly, gaps: dict[bool, Poly], p: Poly, is_strict: bool) -> Fact | None:
     ctx = goal.ctx
     rises = signs.holds(ctx, slope, signs.NONNEGATIVE)
     rate, gap = facts.by_signs(ctx, slope if rises else -slope), facts.by_signs(ctx, gaps[rises])
     if rate is None or gap is None:
         return None
     rise = facts.product(ctx, [rate, gap])
-    rest = goal.deeper(p - rise.poly, is_strict)
+    rest = goal.prove_step(p - rise.poly, is_strict)
     return rest and facts.total(ctx, [rest, rise])
 
 
-def _by_mean_value(goal: Goal, x: Atom, start: Poly) -> Fact | None:
+def _by_mean_value(goal: Subgoal, x: Atom, start: Poly) -> Fact | None:
     ctx = goal.ctx
 
     def along(p: Poly, is_strict: bool) -> Fact | None:
         if not p.mentions(x):
-            return goal.deeper(p, is_strict)
-        return facts.by_signs(ctx, p, is_strict) or theorems.mean_value(ctx, p, is_strict, x, start, goal.deeper)
+            return goal.prove_step(p, is_strict)
+        return facts.by_signs(ctx, p, is_strict) or theorems.mean_value(ctx, p, is_strict, x, start, goal.prove_step)
 
     if _is_end(ctx, x, start):
         return along(goal.p, goal.is_strict)
@@ -87,7 +87,7 @@ def _starts(ctx: Context, p: Poly, x: Atom, variables: list[Atom], nonlinear: li
     seen = set()
     stationary = []
     with suppress(GiveUp):
-        _, factors = factoring.factor(ctx, differentiation.slope(ctx, p, x))
+        _, factors = factoring.factor(ctx, differentiation.derivative(ctx, p, x))
         stationary = [root for part in factors for root in _roots(ctx, part, x)]
     for start in dict.fromkeys([*stationary, *plain, *ends, *inner, -ONE, ONE * HALF]):
         try:
@@ -118,7 +118,7 @@ def _roots(ctx: Context, p: Poly, x: Atom) -> list[Poly]:
         return []
 
 
-def _single_sums(goal: Goal) -> Iterator[tuple[list[Atom], Poly]]:
+def _single_sums(goal: Subgoal) -> Iterator[tuple[list[Atom], Poly]]:
     """The terms of the goal that have exactly one sum as a factor, as (indices, summand) over one index or two."""
 
     def is_single(part: Poly) -> bool:
@@ -138,7 +138,7 @@ def _single_sums(goal: Goal) -> Iterator[tuple[list[Atom], Poly]]:
         yield indices, Poly.total(bodies)
 
 
-def by_jensen(goal: Goal) -> Fact | None:
+def by_jensen(goal: Subgoal) -> Fact | None:
     ctx = goal.ctx
     if not goal.p.has_kind("log"):
         return None
@@ -150,12 +150,12 @@ def by_jensen(goal: Goal) -> Fact | None:
             weight = Poly.product(positive, magnitude(part.lead))
             x = scalars.divide(ctx, body, weight).select(lambda p: all(k > 0 for term in p.terms for _, k in term))
             bound = theorems.jensen(ctx, indices, weight, x)
-            if bound and (rest := goal.deeper(goal.p - bound.poly, goal.is_strict)):
+            if bound and (rest := goal.prove_step(goal.p - bound.poly, goal.is_strict)):
                 return facts.total(ctx, [bound, rest])
     return None
 
 
-def by_tangent(goal: Goal) -> Fact | None:
+def by_tangent(goal: Subgoal) -> Fact | None:
     """Jensen's inequality for any function: each term is compared with the tangent at the weighted mean."""
     ctx = goal.ctx
     replaced = [atom for old, _ in ctx.scope.replacements for atom in old.atoms if atom.kind == "sum"]
@@ -171,14 +171,14 @@ def by_tangent(goal: Goal) -> Fact | None:
     return None
 
 
-def _against_tangent(goal: Goal, index: Atom, body: Poly, outside: Poly, x: Atom, weight: Poly) -> Fact | None:
+def _against_tangent(goal: Subgoal, index: Atom, body: Poly, outside: Poly, x: Atom, weight: Poly) -> Fact | None:
     ctx = goal.ctx
     whole = reduction.settle(ctx, sums.summed(ctx, [index], weight))
     if not (signs.holds(ctx, weight, signs.NONNEGATIVE) and signs.holds(ctx, whole, signs.POSITIVE)):
         return None
     mean = scalars.divide(ctx, reduction.settle(ctx, sums.summed(ctx, [index], weight * x.poly)), whole)
     each = body + scalars.divide(ctx, outside * weight, whole)
-    tangent = rebuild.substitute(ctx, differentiation.slope(ctx, each, x), {x: mean}) * (x.poly - mean)
+    tangent = rebuild.substitute(ctx, differentiation.derivative(ctx, each, x), {x: mean}) * (x.poly - mean)
     gap = goal._replace(p=each - tangent)
     fact = facts.by_signs(ctx, gap.p) or _by_mean_value(gap, x, mean)
     return fact and facts.summed(ctx, [index], fact)

@@ -9,7 +9,7 @@ from derive.algebra.normal import reduction, signs
 from derive.algebra.normal.context import Context
 from derive.algebra.normal.poly import ONE, Atom, Monomial, Poly, magnitude, monomial
 from derive.prove.tactics import lemmas, simplex
-from derive.prove.tactics.subgoal import Goal
+from derive.prove.tactics.subgoal import Subgoal
 from derive.prove.trusted import facts
 from derive.prove.trusted.facts import Fact
 
@@ -17,7 +17,7 @@ MOST_CANDIDATES = 150
 MOST_KNOWN = 12
 
 
-def of_known_facts(goal: Goal) -> Fact | None:
+def of_known_facts(goal: Subgoal) -> Fact | None:
     """The goal as a combination of the facts in force and their pairwise products."""
     ctx, known = goal.ctx, _known(goal)
     if not known:
@@ -27,22 +27,22 @@ def of_known_facts(goal: Goal) -> Fact | None:
     return _combine(goal, known, False) or _combine(goal, [*known, *lemmas.absolute_bounds(goal), *products], True)
 
 
-def of_hints(goal: Goal) -> Fact | None:
+def of_hints(goal: Subgoal) -> Fact | None:
     """The goal as a combination of bounds on the ranks, eigenvalues, norms and products that the claim mentions."""
     found = _from_lemmas(goal, lemmas.rank_facts, lemmas.spectral_bounds, lemmas.norms_in_claim)
     return found or _from_lemmas(goal, lemmas.product_bounds)
 
 
-def of_theorems(goal: Goal) -> Fact | None:
+def of_theorems(goal: Subgoal) -> Fact | None:
     scalar = (lemmas.triangles, lemmas.parts_of_sums, lemmas.tangents, lemmas.cauchy_schwarz_for_sums, lemmas.squares)
     return _from_lemmas(goal, *scalar, lemmas.cauchy_schwarz_for_vectors)
 
 
-def of_forms(goal: Goal) -> Fact | None:
+def of_forms(goal: Subgoal) -> Fact | None:
     return _from_lemmas(goal, lemmas.forms)
 
 
-def _from_lemmas(goal: Goal, *sources: Callable[[Goal], Iterator[Fact | None]]) -> Fact | None:
+def _from_lemmas(goal: Subgoal, *sources: Callable[[Subgoal], Iterator[Fact | None]]) -> Fact | None:
     found = _known(goal)
     found += _squared(goal.ctx, [fact for fact in found if any(k % 1 for term in fact.poly.terms for _, k in term)])
     for source in sources:
@@ -59,7 +59,7 @@ def _squared(ctx: Context, known: list[Fact]) -> list[Fact]:
     return [facts.product(ctx, [both, fact]) for p, fact in zip(sums, known) if (both := facts.by_signs(ctx, p))]
 
 
-def _known(goal: Goal) -> list[Fact]:
+def _known(goal: Subgoal) -> list[Fact]:
     ctx = goal.ctx
     lines = [known.poly for known in signs.instances(ctx, goal.p) if known.signs in (signs.POSITIVE, signs.NONNEGATIVE)]
     lines += [gap for atom in goal.p.atoms for gap in signs.gaps_to_bounds(atom)]
@@ -68,7 +68,7 @@ def _known(goal: Goal) -> list[Fact]:
     return [fact for line in list(dict.fromkeys(lines))[:MOST_KNOWN] if (fact := facts.by_signs(ctx, line))]
 
 
-def _combine(goal: Goal, candidates: list[Fact], with_multiples: bool) -> Fact | None:
+def _combine(goal: Subgoal, candidates: list[Fact], with_multiples: bool) -> Fact | None:
     ctx = goal.ctx
     columns = {reduction.settle(ctx, fact.poly): fact for fact in reversed(candidates)}
     if with_multiples:

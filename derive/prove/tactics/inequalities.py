@@ -12,7 +12,7 @@ from derive.algebra.normal.poly import ONE, Poly, magnitude, multiply
 from derive.algebra.normal.translate import Translator
 from derive.core.tree import Node
 from derive.prove.tactics import analysis, combinations, probe, squares
-from derive.prove.tactics.subgoal import Goal
+from derive.prove.tactics.subgoal import Subgoal
 from derive.prove.trusted import facts, theorems
 from derive.prove.trusted.facts import Fact
 
@@ -21,7 +21,7 @@ ROUNDS = ((1, 0.3), (2, 0.4), (4, 1.0))
 # So that one tactic that goes astray leaves steps for the others.
 TACTIC_SHARE = 0.7
 MOST_SPLITS = 7
-Tactic = Callable[[Goal], Fact | None]
+Tactic = Callable[[Subgoal], Fact | None]
 
 
 class InequalityProver:
@@ -30,7 +30,7 @@ class InequalityProver:
 
     def prove(self, p: Poly, is_strict: bool) -> Fact | None:
         for depth, share in ROUNDS:
-            with self.ctx.allowing(share):
+            with self.ctx.budget(share):
                 if fact := self._prove(p, is_strict, depth, MOST_SPLITS):
                     return fact
         return None
@@ -57,19 +57,19 @@ class InequalityProver:
     def _by_tactics(self, p: Poly, is_strict: bool, depth: int, splits: int) -> Fact | None:
         deeper = partial(self._prove, depth=depth - 1, splits=splits)
         level = partial(self._prove, depth=depth if splits else 0, splits=max(splits - 1, 0))
-        goal = Goal(self.reader, self.trees, p, is_strict, deeper, level)
+        goal = Subgoal(self.reader, self.trees, p, is_strict, deeper, level)
         if indicators := p.nested(*zero.INDICATORS):
             return _split(goal, zero.cases(self.ctx, indicators[0])) if splits else None
         for tactic in _tactics(goal, depth, splits):
             self.ctx.spend()
-            with self.ctx.allowing(1.0 if tactic in _RESTATING else TACTIC_SHARE):
+            with self.ctx.budget(1.0 if tactic in _RESTATING else TACTIC_SHARE):
                 fact = tactic(goal)
                 if fact and (fact.is_strict or not is_strict) and (fact := facts.restated(self.ctx, p, fact)):
                     return fact
         return None
 
 
-def _tactics(goal: Goal, depth: int, splits: int) -> Iterator[Tactic]:
+def _tactics(goal: Subgoal, depth: int, splits: int) -> Iterator[Tactic]:
     """The tactics to try, most promising first. Those that only restate the goal cost no depth."""
     p = goal.p
     if splits:
@@ -82,7 +82,7 @@ def _tactics(goal: Goal, depth: int, splits: int) -> Iterator[Tactic]:
     is_mixed = not p.nested("sum") and any(x in p.atoms for x in inner)
     has_denominator = factoring.numerator(p) != p
     if depth > 0 and is_mixed and has_denominator:
-        yield analysis.by_slope
+        yield analysis.by_derivative
     yield from [_by_factors] * (splits > 0)
     if depth <= 0:
         return
@@ -93,30 +93,30 @@ def _tactics(goal: Goal, depth: int, splits: int) -> Iterator[Tactic]:
     yield from (_as_kernel, partial(_term_by_term, 1), squares.in_a_vector, combinations.of_theorems)
     yield from (analysis.by_jensen, _by_logarithms)
     yield from [combinations.of_forms] * (not p.nested("inv"))
-    yield from (partial(_term_by_term, 2), analysis.by_slope, analysis.by_tangent)
+    yield from (partial(_term_by_term, 2), analysis.by_derivative, analysis.by_tangent)
 
 
-def _split(goal: Goal, cases: list[zero.Case]) -> Fact | None:
+def _split(goal: Subgoal, cases: list[zero.Case]) -> Fact | None:
     subject = cases[0][0]
     choices = [choice if p == subject else signs.ANY - cases[0][1] for p, choice in cases]
-    return facts.by_cases(goal.ctx, goal.p, goal.is_strict, subject, choices, goal.level)
+    return facts.by_cases(goal.ctx, goal.p, goal.is_strict, subject, choices, goal.prove_restated)
 
 
-def _as_zero(goal: Goal) -> Fact | None:
+def _as_zero(goal: Subgoal) -> Fact | None:
     if goal.is_strict or not goal.p.has_kind("base", "cos") or not zero.vanishes(goal.ctx, goal.p, 0):
         return None
     return facts.by_signs(goal.ctx, Poly.of(0))
 
 
-def _by_alternatives(goal: Goal) -> Fact | None:
-    return facts.by_alternatives(goal.ctx, goal.p, goal.is_strict, goal.level)
+def _by_alternatives(goal: Subgoal) -> Fact | None:
+    return facts.by_alternatives(goal.ctx, goal.p, goal.is_strict, goal.prove_restated)
 
 
-def _by_kinks(goal: Goal) -> Fact | None:
+def _by_kinks(goal: Subgoal) -> Fact | None:
     return combinations.of_known_facts(goal) or _split(goal, zero.cases(goal.ctx, zero.kinks(goal.p)[0]))
 
 
-def _by_factors(goal: Goal) -> Fact | None:
+def _by_factors(goal: Subgoal) -> Fact | None:
     """Sets aside the factors whose signs are known."""
     ctx = goal.ctx
     coefficient, factors = factoring.factor(ctx, goal.p)
@@ -133,28 +133,34 @@ def _by_factors(goal: Goal) -> Fact | None:
     if None in known or not unknown_sign:
         return None
     rest = multiply(unknown_sign) * side
-    if any(not part.is_number for part in plain) and rest != goal.p and (fact := goal.level(rest, goal.is_strict)):
+    if (
+        any(not part.is_number for part in plain)
+        and rest != goal.p
+        and (fact := goal.prove_restated(rest, goal.is_strict))
+    ):
         return facts.product(ctx, [*filter(None, known), fact])
     if len(unknown_sign) == 2 and rest in (goal.p, goal.p / magnitude(coefficient)):
         return _by_two_factors(goal, unknown_sign[0] * side * magnitude(coefficient), unknown_sign[1])
     return None
 
 
-def _by_two_factors(goal: Goal, a: Poly, b: Poly) -> Fact | None:
+def _by_two_factors(goal: Subgoal, a: Poly, b: Poly) -> Fact | None:
     ctx = goal.ctx
     for side in (1, -1):
-        first = goal.deeper(a * side, goal.is_strict)
-        if first and (second := goal.deeper(b * side, goal.is_strict)):
+        first = goal.prove_step(a * side, goal.is_strict)
+        if first and (second := goal.prove_step(b * side, goal.is_strict)):
             return facts.product(ctx, [first, second])
     simpler = min((a, b), key=lambda p: sum(len(atom.support) for atom in p.atoms))
     if signs.sign(ctx, simpler) & signs.NONZERO != signs.NONZERO:
         return None
-    return facts.by_cases(ctx, goal.p, goal.is_strict, simpler, [signs.NONNEGATIVE, signs.NEGATIVE], goal.level)
+    return facts.by_cases(
+        ctx, goal.p, goal.is_strict, simpler, [signs.NONNEGATIVE, signs.NEGATIVE], goal.prove_restated
+    )
 
 
-def _by_maximum(goal: Goal) -> Fact | None:
+def _by_maximum(goal: Subgoal) -> Fact | None:
     for atom in reversed(goal.p.nested("max")):
-        return facts.at_maximum(goal.ctx, goal.p, goal.is_strict, atom, goal.level)
+        return facts.at_maximum(goal.ctx, goal.p, goal.is_strict, atom, goal.prove_restated)
     return None
 
 
@@ -162,50 +168,52 @@ def _has_root(part: Poly) -> bool:
     return any(k.denominator == 2 and atom.kind != "exp" for term in part.terms for atom, k in term)
 
 
-def _by_roots(goal: Goal) -> Fact | None:
+def _by_roots(goal: Subgoal) -> Fact | None:
     """Squares both sides."""
     ctx, p = goal.ctx, goal.p
     if not (roots := sum(map(_has_root, p.parts()))):
         return None
 
-    def is_added(part: Poly) -> bool:
-        return signs.holds(ctx, part, signs.NONNEGATIVE)
-
-    choices = (lambda t: _has_root(t) and is_added(t), lambda t: is_added(t) or not _has_root(t), is_added)
+    is_nonnegative = partial(signs.holds, ctx, allowed=signs.NONNEGATIVE)
+    choices: list[Callable[[Poly], bool]] = [
+        lambda part: _has_root(part) and is_nonnegative(part),
+        lambda part: is_nonnegative(part) or not _has_root(part),
+        is_nonnegative,
+    ]
     for a in dict.fromkeys(map(p.select, choices)):
         b = a - p
         is_progress = a and b and sum(map(_has_root, (a * a - b * b).parts())) < roots + (roots > 1)
-        if is_progress and (fact := facts.by_monotony(ctx, "square", a, b, goal.is_strict, goal.level)):
+        if is_progress and (fact := facts.by_monotonicity(ctx, "square", a, b, goal.is_strict, goal.prove_restated)):
             return fact
     return None
 
 
-def _by_logarithms(goal: Goal) -> Fact | None:
+def _by_logarithms(goal: Subgoal) -> Fact | None:
     """Takes the exponential of both sides if that removes the logarithms, or their logarithms if they are products."""
     ctx, p = goal.ctx, goal.p
     logs = [atom for atom in p.atoms if atom.kind == "log"]
     a = p.select(lambda part: part.lead > 0)
     b = a - p
     if logs and all((line := p.linear_in(atom)) and line[0].is_number for atom in logs):
-        return facts.by_monotony(ctx, "exp", a, b, goal.is_strict, goal.deeper)
+        return facts.by_monotonicity(ctx, "exp", a, b, goal.is_strict, goal.prove_step)
     is_exponential = any(len(side.terms) == 1 and any(atom.kind == "exp" for atom in side.atoms) for side in (a, b))
     if is_exponential and all(signs.holds(ctx, side, signs.POSITIVE) for side in (a, b)):
-        return facts.by_monotony(ctx, "log", a, b, goal.is_strict, goal.deeper)
+        return facts.by_monotonicity(ctx, "log", a, b, goal.is_strict, goal.prove_step)
     return None
 
 
-def _term_by_term(count: int, goal: Goal) -> Fact | None:
+def _term_by_term(count: int, goal: Subgoal) -> Fact | None:
     """Writes the goal as one sum over `count` indices, and proves the summand."""
     for indices, body in zero.summands(goal.ctx, goal.p, count):
-        if (each := goal.deeper(body, goal.is_strict)) and (fact := facts.summed(goal.ctx, indices, each)):
+        if (each := goal.prove_step(body, goal.is_strict)) and (fact := facts.summed(goal.ctx, indices, each)):
             return fact
     return None
 
 
-def _as_kernel(goal: Goal) -> Fact | None:
+def _as_kernel(goal: Subgoal) -> Fact | None:
     if any(len(inner.indices) > 1 and inner.kind != "entry" for atom in goal.p.atoms for inner in atom.support):
         for (i, j), body in islice(zero.summands(goal.ctx, goal.p, 2), 1):
-            return theorems.sum_of_kernel(goal.ctx, i, j, body, goal.deeper)
+            return theorems.sum_of_kernel(goal.ctx, i, j, body, goal.prove_step)
     return None
 
 

@@ -11,7 +11,7 @@ from derive.algebra.normal.matrices import Matrix
 from derive.algebra.normal.poly import HALF, ONE, Atom, Poly, monomial
 from derive.core import build
 from derive.core.tree import Node
-from derive.prove.tactics.subgoal import Goal
+from derive.prove.tactics.subgoal import Subgoal
 from derive.prove.trusted import facts, theorems
 from derive.prove.trusted.facts import Fact
 
@@ -19,12 +19,12 @@ MOST_VECTORS = 5
 MOST_IMAGES = 7
 
 
-def _claim_nodes(goal: Goal, *ops: str) -> list[Node]:
+def _claim_nodes(goal: Subgoal, *ops: str) -> list[Node]:
     nodes = dict.fromkeys(node for tree in goal.trees for node in tree.walk() if node.op in ops)
     return [node for node in nodes if all(variable.op == "name" for variable in node.free)]
 
 
-def rank_facts(goal: Goal) -> Iterator[Fact | None]:
+def rank_facts(goal: Subgoal) -> Iterator[Fact | None]:
     # The trace of a projection is a rank too.
     has_vectors = any(atom.args[1] == ONE for atom in goal.p.nested("letter"))
     pending = [node.args[0] for node in _claim_nodes(goal, "rank", *["pinv"] * (not has_vectors))]
@@ -41,12 +41,12 @@ def rank_facts(goal: Goal) -> Iterator[Fact | None]:
             pending += node.args
 
 
-def _sums(goal: Goal) -> list[Atom]:
+def _sums(goal: Subgoal) -> list[Atom]:
     replaced = [atom for old, _ in goal.ctx.scope.replacements for atom in old.atoms]
     return [atom for atom in dict.fromkeys([*goal.p.atoms, *replaced]) if atom.kind == "sum"]
 
 
-def parts_of_sums(goal: Goal) -> Iterator[Fact | None]:
+def parts_of_sums(goal: Subgoal) -> Iterator[Fact | None]:
     """A sum of terms that are not negative is at least one of them, and a double sum at least its diagonal."""
     ctx = goal.ctx
     places = goal.p.positions
@@ -67,7 +67,7 @@ def parts_of_sums(goal: Goal) -> Iterator[Fact | None]:
                 yield facts.summed(ctx, indices, facts.product(ctx, [each, others]))
 
 
-def absolute_bounds(goal: Goal) -> Iterator[Fact]:
+def absolute_bounds(goal: Subgoal) -> Iterator[Fact]:
     holders = [*goal.p.atoms, *[atom for known in goal.ctx.scope.known for atom in known.poly.atoms]]
     if any(atom.kind == "abs" for atom in holders):
         for part in goal.p.parts():
@@ -75,7 +75,7 @@ def absolute_bounds(goal: Goal) -> Iterator[Fact]:
                 yield theorems.absolute_bound(goal.ctx, -part)
 
 
-def _squared_norm(goal: Goal, m: Matrix) -> Fact | None:
+def _squared_norm(goal: Subgoal, m: Matrix) -> Fact | None:
     """The fact that the sum of the squares of m's entries is not negative."""
     ctx = goal.ctx
     places = [ctx.position(size) for size in (m.rows, m.cols)]
@@ -83,7 +83,7 @@ def _squared_norm(goal: Goal, m: Matrix) -> Fact | None:
     return facts.summed(ctx, [index for place in places for index in place.indices], facts.square(ctx, entry))
 
 
-def norms_in_claim(goal: Goal) -> Iterator[Fact | None]:
+def norms_in_claim(goal: Subgoal) -> Iterator[Fact | None]:
     if not (goal.ctx.scope.relations or goal.p.nested("inv", "pinv")):
         return
     found = [goal.reader.matrix(node.args[0]) for node in _claim_nodes(goal, "norm")][:MOST_VECTORS]
@@ -91,14 +91,14 @@ def norms_in_claim(goal: Goal) -> Iterator[Fact | None]:
     yield from (_squared_norm(goal, a - b) for a, b in combinations(found, 2) if (a.rows, a.cols) == (b.rows, b.cols))
 
 
-def triangles(goal: Goal) -> Iterator[Fact | None]:
+def triangles(goal: Subgoal) -> Iterator[Fact | None]:
     if any(k.denominator == 2 for term in goal.p.terms for _, k in term):
         found = [goal.reader.matrix(node.args[0]) for node in _claim_nodes(goal, "norm")][:MOST_VECTORS]
         for a, b in combinations(found, 2):
             yield from (theorems.triangle(goal.ctx, a, b * side) for side in (ONE, -ONE))
 
 
-def _plain_vectors(goal: Goal) -> list[Matrix]:
+def _plain_vectors(goal: Subgoal) -> list[Matrix]:
     """The vectors that the goal names, and the unit vectors at the places that it singles out."""
     ctx, found = goal.ctx, []
     for atom in goal.p.nested("letter"):
@@ -112,14 +112,14 @@ def _plain_vectors(goal: Goal) -> list[Matrix]:
     return found[:MOST_VECTORS]
 
 
-def _written_vectors(goal: Goal) -> list[Matrix]:
+def _written_vectors(goal: Subgoal) -> list[Matrix]:
     """The simplest product of a matrix and a compound vector that the claim writes, which is often a gradient."""
     nodes = [node for node in _claim_nodes(goal, "matmul") if node.shape.is_column and not node.is_scalar]
     compound = sorted((node for node in nodes if node.args[1].op != "name"), key=lambda node: node.depth)
     return [goal.reader.matrix(node) for node in compound[:1]]
 
 
-def _times_assumptions(goal: Goal, vectors: list[Matrix]) -> Iterator[Fact | None]:
+def _times_assumptions(goal: Subgoal, vectors: list[Matrix]) -> Iterator[Fact | None]:
     for known in goal.ctx.scope.known:
         if known.reason == signs.ASSUMED and not known.general and (fact := facts.by_signs(goal.ctx, known.poly)):
             for vector in vectors:
@@ -127,7 +127,7 @@ def _times_assumptions(goal: Goal, vectors: list[Matrix]) -> Iterator[Fact | Non
                 yield length and facts.product(goal.ctx, [fact, length])
 
 
-def spectral_bounds(goal: Goal) -> Iterator[Fact | None]:
+def spectral_bounds(goal: Subgoal) -> Iterator[Fact | None]:
     """Each bound on the eigenvalues, weighted by the squares of a vector's coordinates along the eigenvectors."""
     ctx = goal.ctx
     introduced = [node for node in ctx.variables.values() if node.op == "eigenvalues"]
@@ -143,7 +143,7 @@ def spectral_bounds(goal: Goal) -> Iterator[Fact | None]:
         yield from _times_assumptions(goal, vectors)
 
 
-def product_bounds(goal: Goal) -> Iterator[Fact | None]:
+def product_bounds(goal: Subgoal) -> Iterator[Fact | None]:
     ctx = goal.ctx
     letters = [matrices.view(ctx, atom) for atom in goal.p.nested("letter") if ONE not in atom.args]
     vectors = _written_vectors(goal) if any(known.reason == signs.ASSUMED for known in ctx.scope.known) else []
@@ -152,7 +152,7 @@ def product_bounds(goal: Goal) -> Iterator[Fact | None]:
     yield from _times_assumptions(goal, vectors)
 
 
-def forms(goal: Goal) -> Iterator[Fact | None]:
+def forms(goal: Subgoal) -> Iterator[Fact | None]:
     """xᵀx ≥ 0 and xᵀMx ≥ 0, for semidefinite M and for x among the goal's vectors, their images and differences."""
     ctx = goal.ctx
     atoms = [atom for atom in goal.p.nested("letter", "inv", "pinv") if ONE not in atom.args[:2]]
@@ -183,7 +183,7 @@ def _distinct(vectors: list[Matrix]) -> list[Matrix]:
     return list({(x.rows, *words.read(x).items()): x for x in vectors}.values())[:MOST_IMAGES]
 
 
-def tangents(goal: Goal) -> Iterator[Fact | None]:
+def tangents(goal: Subgoal) -> Iterator[Fact | None]:
     ctx = goal.ctx
     for term in goal.p.terms:
         if exponent := Poly.total(atom.arg * k for atom, k in term if atom.kind == "exp"):
@@ -196,7 +196,7 @@ def tangents(goal: Goal) -> Iterator[Fact | None]:
         yield from (theorems.exp_above_tangent(ctx, x * side) for side in (1, -1))
 
 
-def cauchy_schwarz_for_sums(goal: Goal) -> Iterator[Fact | None]:
+def cauchy_schwarz_for_sums(goal: Subgoal) -> Iterator[Fact | None]:
     ctx = goal.ctx
     summands: dict[Atom, dict[Poly, None]] = {}
     for atom in _sums(goal):
@@ -217,7 +217,7 @@ def cauchy_schwarz_for_sums(goal: Goal) -> Iterator[Fact | None]:
                     yield facts.summed(ctx, [index], facts.square(ctx, gap))
 
 
-def cauchy_schwarz_for_vectors(goal: Goal) -> Iterator[Fact | None]:
+def cauchy_schwarz_for_vectors(goal: Subgoal) -> Iterator[Fact | None]:
     ctx = goal.ctx
     letters = [atom for atom in goal.p.nested("letter") if not ctx.is_written_out(atom.arg)]
     hinted = [goal.reader.matrix(node.args[0]) for node in _claim_nodes(goal, "norm") if node.args[0].op != "name"]
@@ -240,7 +240,7 @@ def cauchy_schwarz_for_vectors(goal: Goal) -> Iterator[Fact | None]:
                     yield theorems.cauchy_schwarz(ctx, a, inverses.inverse(ctx, metric) @ b, metric)
 
 
-def squares(goal: Goal) -> Iterator[Fact | None]:
+def squares(goal: Subgoal) -> Iterator[Fact | None]:
     """Squares of sums and differences of the terms whose own squares could be in the goal."""
     ctx = goal.ctx
     halves: dict[Poly, None] = {}

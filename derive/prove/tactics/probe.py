@@ -58,7 +58,7 @@ def is_false(ctx: Context, p: Poly) -> bool:
     tried = 0
     for point in ctx.memory["points"]:
         try:
-            if ctx.remembered((point, len(ctx.scope.known)), partial(point.meets, ctx)):
+            if ctx.cached((point, len(ctx.scope.known)), partial(point.meets, ctx)):
                 ctx.spend()
                 if point.sign(p) == signs.NEGATIVE:
                     return True

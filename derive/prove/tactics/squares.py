@@ -7,14 +7,14 @@ from math import inf
 from derive.algebra.normal import differentiation, inverses, matrices, scalars, signs, sums, words, zero
 from derive.algebra.normal.matrices import Matrix
 from derive.algebra.normal.poly import HALF, ONE, ZERO, Atom, Number, Poly
-from derive.prove.tactics.subgoal import Goal
+from derive.prove.tactics.subgoal import Subgoal
 from derive.prove.trusted import facts
 from derive.prove.trusted.facts import Fact
 
 MOST_CHOICES = 3
 
 
-def in_a_scalar(goal: Goal) -> Fact | None:
+def in_a_scalar(goal: Subgoal) -> Fact | None:
     ctx, options = goal.ctx, []
     for atom in goal.p.atoms:
         powers = goal.p.by_powers(atom)
@@ -27,12 +27,12 @@ def in_a_scalar(goal: Goal) -> Fact | None:
     for *_, x, a, b in sorted(options, key=lambda option: option[:3])[:MOST_CHOICES]:
         c = goal.p - a * x * x - b * x
         if not signs.holds(ctx, a, signs.POSITIVE):
-            fact = None if goal.is_strict else facts.by_discriminant(ctx, a, b, c, x, goal.deeper)
+            fact = None if goal.is_strict else facts.by_discriminant(ctx, a, b, c, x, goal.prove_step)
         else:
             shift = scalars.divide(ctx, b, a) * HALF
             scale = facts.by_signs(ctx, a)
             # With a number for the leading coefficient there is nothing to choose, so the step is free.
-            rest = (goal.level if a.is_number else goal.deeper)(c - b * shift * HALF, goal.is_strict)
+            rest = (goal.prove_restated if a.is_number else goal.prove_step)(c - b * shift * HALF, goal.is_strict)
             fact = None
             if rest and scale:
                 fact = facts.total(ctx, [facts.product(ctx, [scale, facts.square(ctx, x + shift)]), rest])
@@ -43,7 +43,7 @@ def in_a_scalar(goal: Goal) -> Fact | None:
     return None
 
 
-def in_a_vector(goal: Goal) -> Fact | None:
+def in_a_vector(goal: Subgoal) -> Fact | None:
     letters = [a for a in goal.p.nested("letter") if a.args[1] == ONE and not goal.ctx.is_written_out(a.arg)]
     for letter in letters[::-1][:MOST_CHOICES]:
         if _degree(goal.p, letter) == 2 and (fact := _complete_square(goal, letter)):
@@ -64,7 +64,7 @@ def _degree(p: Poly, letter: Atom) -> float:
     return max(sum(of_power(atom, k) for atom, k in term if letter in atom.support) for term in p.terms)
 
 
-def _complete_square(goal: Goal, letter: Atom) -> Fact | None:
+def _complete_square(goal: Subgoal, letter: Atom) -> Fact | None:
     """p = (x − x₀)ᵀH(x − x₀) + p(x₀), or for a form alone, p = ‖Hx‖²/c + the rest."""
     ctx = goal.ctx
     x = matrices.view(ctx, letter)
@@ -75,14 +75,14 @@ def _complete_square(goal: Goal, letter: Atom) -> Fact | None:
     best = inverses.pseudoinverse(ctx, hessian) @ right_side
     if not (hessian @ best - right_side).is_zero():
         return None
-    form = facts.quadratic_form(ctx, hessian, x - best, goal.deeper)
+    form = facts.quadratic_form(ctx, hessian, x - best, goal.prove_step)
     at_origin = ctx.substitute(goal.p, {letter: matrices.origin(ctx, letter)})
     least = ctx.settle(at_origin - (right_side.transposed @ best).at())
-    rest = form and goal.deeper(ZERO if zero.vanishes(ctx, least) else least, goal.is_strict)
+    rest = form and goal.prove_step(ZERO if zero.vanishes(ctx, least) else least, goal.is_strict)
     return facts.total(ctx, [form, rest]) if form and rest else None
 
 
-def _without_gradient_square(goal: Goal, gradient: Matrix, hessian: Matrix) -> Fact | None:
+def _without_gradient_square(goal: Subgoal, gradient: Matrix, hessian: Matrix) -> Fact | None:
     ctx, terms = goal.ctx, words.read(hessian)
     scale = terms[min(terms, key=words.order)] if terms else ZERO
     weight = facts.by_signs(ctx, scalars.power(ctx, scale, -1)) if signs.holds(ctx, scale, signs.POSITIVE) else None

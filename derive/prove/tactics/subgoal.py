@@ -12,7 +12,7 @@ from derive.core.tree import Node
 from derive.prove.trusted.facts import Prove
 
 
-class Goal(NamedTuple):
+class Subgoal(NamedTuple):
     """The goal p ≥ 0, or p > 0 if it is strict."""
 
     reader: Translator
@@ -21,8 +21,8 @@ class Goal(NamedTuple):
     p: Poly
     is_strict: bool
     # Provers for a new subgoal, which uses one level of depth, and for a restatement of this one, which uses none.
-    deeper: Prove
-    level: Prove
+    prove_step: Prove
+    prove_restated: Prove
 
     @property
     def ctx(self) -> Context:

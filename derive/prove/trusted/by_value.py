@@ -5,7 +5,7 @@ from __future__ import annotations
 from derive.core import build
 from derive.exact.linalg.declarations import missing_property
 from derive.prove.setting import Setting
-from derive.prove.trusted.proof import Proof, made
+from derive.prove.trusted.proof import Proof, sealed
 from derive.solve.evaluator import Evaluator
 
 _PROPERTIES = {"psd": "positive semidefinite", "symmetric": "symmetric"}
@@ -22,4 +22,4 @@ def by_value(setting: Setting) -> Proof | None:
     else:
         wanted = _PROPERTIES.get(setting.kind)
         holds = wanted is not None and missing_property(values[0], ["symmetric", wanted]) is None
-    return made(setting, "value", *values) if holds else None
+    return sealed(setting, "value", *values) if holds else None

@@ -37,7 +37,7 @@ class Fact:
 Prove = Callable[[Poly, bool], Fact | None]
 
 
-def made(ctx: Context, p: Poly, is_strict: bool, rule: str, premises: Sequence[Fact] = (), *details: object) -> Fact:
+def sealed(ctx: Context, p: Poly, is_strict: bool, rule: str, premises: Sequence[Fact] = (), *details: object) -> Fact:
     return Fact(SEAL, p, is_strict, rule, ctx.scope, tuple(premises), details)
 
 
@@ -46,7 +46,7 @@ def _require_in_scope(ctx: Context, *facts: Fact) -> None:
         raise TypeError("a fact of one case was used outside it")
 
 
-def asked(ctx: Context, prove: Prove, p: Poly, is_strict: bool) -> Fact | None:
+def prove_checked(ctx: Context, prove: Prove, p: Poly, is_strict: bool) -> Fact | None:
     """The result of `prove`, after checking that it is the fact asked for and holds in the current case."""
     fact = prove(p, is_strict)
     if fact is None or fact.poly != p or (is_strict and not fact.is_strict):
@@ -59,30 +59,31 @@ def prove_all(ctx: Context, prove: Prove, polys: Iterable[Poly], is_strict: bool
     """A checked fact for each polynomial; None at the first that has no proof."""
     found = []
     for p in polys:
-        if not (fact := asked(ctx, prove, p, is_strict)):
+        if not (fact := prove_checked(ctx, prove, p, is_strict)):
             return None
         found.append(fact)
     return found
 
 
 def by_signs(ctx: Context, p: Poly, is_strict: bool = False) -> Fact | None:
+    """p ≥ 0, or p > 0 if strict, when the signs of its parts show it without a search."""
     if not signs.holds(ctx, p, signs.POSITIVE if is_strict else signs.NONNEGATIVE):
         return None
-    return made(ctx, p, signs.holds(ctx, p, signs.POSITIVE), "signs")
+    return sealed(ctx, p, signs.holds(ctx, p, signs.POSITIVE), "signs")
 
 
 def square(ctx: Context, p: Poly) -> Fact:
-    return made(ctx, p * p, signs.holds(ctx, p, signs.NONZERO), "square", (), p)
+    return sealed(ctx, p * p, signs.holds(ctx, p, signs.NONZERO), "square", (), p)
 
 
 def product(ctx: Context, facts: Sequence[Fact]) -> Fact:
     _require_in_scope(ctx, *facts)
-    return made(ctx, multiply(fact.poly for fact in facts), all(fact.is_strict for fact in facts), "product", facts)
+    return sealed(ctx, multiply(fact.poly for fact in facts), all(fact.is_strict for fact in facts), "product", facts)
 
 
 def total(ctx: Context, facts: Sequence[Fact]) -> Fact:
     _require_in_scope(ctx, *facts)
-    return made(ctx, Poly.total(fact.poly for fact in facts), any(fact.is_strict for fact in facts), "total", facts)
+    return sealed(ctx, Poly.total(fact.poly for fact in facts), any(fact.is_strict for fact in facts), "total", facts)
 
 
 def restated(ctx: Context, p: Poly, fact: Fact) -> Fact | None:
@@ -90,7 +91,7 @@ def restated(ctx: Context, p: Poly, fact: Fact) -> Fact | None:
     _require_in_scope(ctx, fact)
     if p == fact.poly:
         return fact
-    return made(ctx, p, fact.is_strict, "restated", [fact]) if zero.vanishes(ctx, p - fact.poly) else None
+    return sealed(ctx, p, fact.is_strict, "restated", [fact]) if zero.vanishes(ctx, p - fact.poly) else None
 
 
 def special_indices(ctx: Context) -> set[Atom]:
@@ -105,7 +106,7 @@ def summed(ctx: Context, indices: Sequence[Atom], fact: Fact) -> Fact | None:
     if special_indices(ctx).intersection(indices):
         return None
     is_strict = fact.is_strict and all(signs.holds(ctx, index.arg, signs.POSITIVE) for index in indices)
-    return made(ctx, sums.summed(ctx, indices, fact.poly), is_strict, "summed", [fact], *indices)
+    return sealed(ctx, sums.summed(ctx, indices, fact.poly), is_strict, "summed", [fact], *indices)
 
 
 def by_cases(
@@ -128,34 +129,34 @@ def _in_each(ctx: Context, p: Poly, is_strict: bool, cases: Sequence[zero.Case],
     for case in cases:
         with zero.supposing(ctx, case):
             if not zero.is_impossible(ctx):
-                fact = asked(ctx, prove, zero.restricted(ctx, p), is_strict)
+                fact = prove_checked(ctx, prove, zero.restricted(ctx, p), is_strict)
                 if fact is None:
                     return None
                 found.append((case, fact))
-    return made(ctx, p, is_strict, "cases", [fact for _, fact in found], *[case for case, _ in found])
+    return sealed(ctx, p, is_strict, "cases", [fact for _, fact in found], *[case for case, _ in found])
 
 
-def by_monotony(ctx: Context, function: str, a: Poly, b: Poly, is_strict: bool, prove: Prove) -> Fact | None:
+def by_monotonicity(ctx: Context, function: str, a: Poly, b: Poly, is_strict: bool, prove: Prove) -> Fact | None:
     """a ≥ b, because the square, exp or log of a is at least that of b."""
     premises = prove_all(ctx, prove, {"square": [a], "exp": [], "log": [a, b]}[function], function == "log")
     if premises is None:
         return None
     image = {"square": lambda ctx, p: p * p, "exp": scalars.exp, "log": scalars.log}[function]
-    fact = asked(ctx, prove, image(ctx, a) - image(ctx, b), is_strict)
-    return fact and made(ctx, a - b, is_strict, "monotone", [*premises, fact], function, a, b)
+    fact = prove_checked(ctx, prove, image(ctx, a) - image(ctx, b), is_strict)
+    return fact and sealed(ctx, a - b, is_strict, "monotone", [*premises, fact], function, a, b)
 
 
 def by_discriminant(ctx: Context, a: Poly, b: Poly, c: Poly, x: Poly, prove: Prove) -> Fact | None:
     """ax² + bx + c ≥ 0, because a, c and 4ac − b² are."""
     premises = prove_all(ctx, prove, (a, c, 4 * a * c - b * b), False)
-    return made(ctx, a * x * x + b * x + c, False, "discriminant", premises, x) if premises else None
+    return sealed(ctx, a * x * x + b * x + c, False, "discriminant", premises, x) if premises else None
 
 
 def quadratic_form(ctx: Context, m: Matrix, v: Matrix, prove: Prove) -> Fact | None:
     """vᵀMv ≥ 0, because hᵀMh ≥ 0 for every h."""
     h = matrices.view(ctx, matrices.arbitrary(ctx, m.rows))
-    fact = asked(ctx, prove, (h.transposed @ m @ h).at(), False)
-    return fact and made(ctx, (v.transposed @ m @ v).at(), False, "form", [fact], m, v)
+    fact = prove_checked(ctx, prove, (h.transposed @ m @ h).at(), False)
+    return fact and sealed(ctx, (v.transposed @ m @ v).at(), False, "form", [fact], m, v)
 
 
 def at_maximum(ctx: Context, p: Poly, is_strict: bool, greatest: Atom, prove: Prove) -> Fact | None:
@@ -166,5 +167,5 @@ def at_maximum(ctx: Context, p: Poly, is_strict: bool, greatest: Atom, prove: Pr
         _, best = ctx.opened(greatest)
         others, body = ctx.opened(greatest)
         signs.learn(ctx, best - body, signs.NONNEGATIVE, tuple(others), "the maximum")
-        fact = asked(ctx, prove, rebuild.substitute(ctx, p, {greatest: best}), is_strict)
-    return fact and made(ctx, p, is_strict, "maximum", [fact], greatest, best)
+        fact = prove_checked(ctx, prove, rebuild.substitute(ctx, p, {greatest: best}), is_strict)
+    return fact and sealed(ctx, p, is_strict, "maximum", [fact], greatest, best)

@@ -9,8 +9,8 @@ from derive.core import build
 from derive.core.substitute import substitute
 from derive.core.tree import Node
 from derive.prove.setting import Setting
-from derive.prove.trusted.facts import Prove, asked
-from derive.prove.trusted.proof import Proof, made
+from derive.prove.trusted.facts import Prove, prove_checked
+from derive.prove.trusted.proof import Proof, sealed
 
 _OF_ENTRIES = frozenset({"positive", "nonnegative", "integer"})
 
@@ -68,14 +68,14 @@ def on_size(setting: Setting, size: Node, prove: Prove) -> Proof | None:
             return None
         with zero.supposing(ctx, (p, signs.NIL)):
             holds = zero.vanishes(ctx, following)
-        return made(setting, "induction", size, start) if holds or zero.vanishes(ctx, following - p) else None
+        return sealed(setting, "induction", size, start) if holds or zero.vanishes(ctx, following - p) else None
     is_strict = "=" not in setting.relation
-    if not (base := asked(ctx, prove, first, is_strict)):
+    if not (base := prove_checked(ctx, prove, first, is_strict)):
         return None
     with ctx.case():
         signs.learn(ctx, p, signs.POSITIVE if is_strict else signs.NONNEGATIVE, (), "the induction hypothesis")
-        step = asked(ctx, prove, following, is_strict)
-    return made(setting, "induction", size, start, base, step) if step else None
+        step = prove_checked(ctx, prove, following, is_strict)
+    return sealed(setting, "induction", size, start, base, step) if step else None
 
 
 def on_steps(setting: Setting, side: int) -> Proof | None:
@@ -100,4 +100,4 @@ def on_steps(setting: Setting, side: int) -> Proof | None:
     ]
     holds = all(conditions.is_evident(setting.reader, need) for need in conditions.requirements([a for a, _ in pairs]))
     holds = holds and all(setting.difference(*pair).is_zero() for pair in pairs)
-    return made(setting, "steps", count, *pairs) if holds else None
+    return sealed(setting, "steps", count, *pairs) if holds else None

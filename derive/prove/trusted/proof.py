@@ -15,7 +15,7 @@ from derive.core.substitute import substitute
 from derive.core.tree import Node
 from derive.prove.premises import conditions_of
 from derive.prove.setting import Setting
-from derive.prove.trusted.facts import SEAL, Fact, Prove, asked, prove_all
+from derive.prove.trusted.facts import SEAL, Fact, Prove, prove_all, prove_checked
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,13 +39,13 @@ class Proof:
         return self.setting.givens
 
 
-def made(setting: Setting, rule: str, *details: object) -> Proof:
+def sealed(setting: Setting, rule: str, *details: object) -> Proof:
     return Proof(SEAL, setting, rule, details)
 
 
 def _oracle(setting: Setting, prove: Prove) -> Oracle:
     def ask(p: Poly) -> Argument | None:
-        fact = asked(setting.ctx, prove, p, False)
+        fact = prove_checked(setting.ctx, prove, p, False)
         return None if fact is None else (fact,)
 
     return ask
@@ -53,7 +53,7 @@ def _oracle(setting: Setting, prove: Prove) -> Oracle:
 
 def identity(setting: Setting) -> Proof | None:
     gap = setting.difference(*setting.parts)
-    return made(setting, "identity") if setting.relation == "=" and gap.is_zero() else None
+    return sealed(setting, "identity") if setting.relation == "=" and gap.is_zero() else None
 
 
 def inequality(setting: Setting, prove: Prove) -> Proof | None:
@@ -72,15 +72,15 @@ def inequality(setting: Setting, prove: Prove) -> Proof | None:
         if found is None:
             return None
         facts += [(side, fact) for fact in found]
-    return made(setting, "inequality", *facts)
+    return sealed(setting, "inequality", *facts)
 
 
 def apart(setting: Setting, prove: Prove) -> Proof | None:
     """Two arrays differ if the squares of their differences add up to more than zero."""
     if setting.relation != "!=":
         return None
-    fact = asked(setting.ctx, prove, setting.difference(*setting.parts).squared_norm(), True)
-    return made(setting, "apart", fact) if fact else None
+    fact = prove_checked(setting.ctx, prove, setting.difference(*setting.parts).squared_norm(), True)
+    return sealed(setting, "apart", fact) if fact else None
 
 
 def by_product(setting: Setting, side: int) -> Proof | None:
@@ -89,7 +89,7 @@ def by_product(setting: Setting, side: int) -> Proof | None:
     if setting.relation != "=" or inverse.op != "inv" or inverse.shape != other.shape or inverse.is_scalar:
         return None
     m, n = setting.reader.matrix(inverse.args[0]), setting.reader.matrix(other)
-    return made(setting, "product", side) if (m @ n - matrices.identity(setting.ctx, m.rows)).is_zero() else None
+    return sealed(setting, "product", side) if (m @ n - matrices.identity(setting.ctx, m.rows)).is_zero() else None
 
 
 def by_penrose(setting: Setting, side: int) -> Proof | None:
@@ -100,19 +100,19 @@ def by_penrose(setting: Setting, side: int) -> Proof | None:
     m, n = setting.reader.matrix(inverse.args[0]), setting.reader.matrix(other)
     left, right = m @ n, n @ m
     holds = left.is_symmetric() and right.is_symmetric() and (left @ m - m).is_zero() and (right @ n - n).is_zero()
-    return made(setting, "penrose", side) if holds else None
+    return sealed(setting, "penrose", side) if holds else None
 
 
 def by_length(setting: Setting) -> Proof | None:
     """Two matrices are equal if the squares of their differences add up to zero."""
     gap = setting.difference(*setting.parts)
     holds = setting.relation == "=" and zero.vanishes(setting.ctx, gap.squared_norm())
-    return made(setting, "length") if holds else None
+    return sealed(setting, "length") if holds else None
 
 
 def symmetric(setting: Setting) -> Proof | None:
     holds = setting.kind == "symmetric" and setting.reader.matrix(setting.parts[0]).is_symmetric()
-    return made(setting, "symmetric") if holds else None
+    return sealed(setting, "symmetric") if holds else None
 
 
 def by_closure(setting: Setting, prove: Prove) -> Proof | None:
@@ -125,7 +125,7 @@ def by_closure(setting: Setting, prove: Prove) -> Proof | None:
         argument = Definiteness(setting.reader, oracle).matrix(parts[0])
     elif setting.kind == "kernel":
         argument = Definiteness(setting.reader, oracle).kernel(parts[2], parts[0], parts[1])
-    return None if argument is None else made(setting, "argument", *argument)
+    return None if argument is None else sealed(setting, "argument", *argument)
 
 
 def _is_allowed(setting: Setting, prove: Prove) -> bool:
@@ -161,8 +161,8 @@ def least_by_comparison(setting: Setting, prove: Prove) -> Proof | None:
     if setting.kind != "minimizes" or not _is_allowed(setting, prove):
         return None
     gap = setting.reader.scalar(build.sub(objective, substitute(objective, {variable: point})))
-    fact = asked(setting.ctx, prove, gap, False)
-    return made(setting, "least", fact) if fact else None
+    fact = prove_checked(setting.ctx, prove, gap, False)
+    return sealed(setting, "least", fact) if fact else None
 
 
 def least_by_convexity(setting: Setting, prove: Prove) -> Proof | None:
@@ -172,9 +172,9 @@ def least_by_convexity(setting: Setting, prove: Prove) -> Proof | None:
         return None
     letter, value = reader.atom(variable), reader.matrix(point)
     direction = ONE if variable.is_scalar else matrices.view(ctx, matrices.arbitrary(ctx, value.rows, value.cols))
-    rate = differentiation.slope(ctx, reader.scalar(objective), letter, direction)
+    rate = differentiation.derivative(ctx, reader.scalar(objective), letter, direction)
     there = value.at() if variable.is_scalar else matrices.table(value).poly
     if not zero.vanishes(ctx, rebuild.substitute(ctx, rate, {letter: there})):
         return None
     argument = Convexity(reader, variable, _oracle(setting, prove)).of(objective)
-    return None if argument is None else made(setting, "stationary", *argument)
+    return None if argument is None else sealed(setting, "stationary", *argument)

@@ -9,14 +9,14 @@ from derive.algebra.normal.poly import Atom, Poly
 from derive.algebra.properties.justifications import Argument
 from derive.algebra.properties.kernels import Kernels
 from derive.core.functions import FUNCTIONS, Smoothness
-from derive.prove.trusted.facts import Fact, Prove, asked, made, special_indices
+from derive.prove.trusted.facts import Fact, Prove, prove_checked, sealed, special_indices
 
 _CONTINUOUS = {"base", "log", "sum"}
 _CONTINUOUS |= {name for name, f in FUNCTIONS.items() if f.is_total and f.smoothness is not Smoothness.JUMPING}
 
 
 def _theorem(ctx: Context, name: str, p: Poly, is_strict: bool = False) -> Fact:
-    return made(ctx, p, is_strict, "theorem", (), name)
+    return sealed(ctx, p, is_strict, "theorem", (), name)
 
 
 def cauchy_schwarz(ctx: Context, u: Matrix, v: Matrix, metric: Matrix | None = None) -> Fact | None:
@@ -81,7 +81,7 @@ def sum_of_kernel(ctx: Context, i: Atom, j: Atom, body: Poly, prove: Prove) -> F
     """The entries of a Gram matrix add up to a quadratic form."""
 
     def oracle(p: Poly) -> Argument | None:
-        return () if asked(ctx, prove, p, False) else None
+        return () if prove_checked(ctx, prove, p, False) else None
 
     if i is j or i.arg != j.arg or {i, j} & special_indices(ctx) or Kernels(ctx, i, j, oracle).of(body) is None:
         return None
@@ -126,14 +126,14 @@ def mean_value(ctx: Context, p: Poly, is_strict: bool, variable: Atom, start: Po
         for gap in (t.poly - start, x - t.poly):
             signs.learn(ctx, gap * side, signs.POSITIVE)
         _learn_between(ctx, t, variable, start, side, is_inside=True)
-        rate = differentiation.slope(ctx, rebuild.refresh(ctx, path), t) * side
+        rate = differentiation.derivative(ctx, rebuild.refresh(ctx, path), t) * side
         first = rebuild.substitute(ctx, p, {variable: start})
         needs_rise = is_strict and not signs.holds(ctx, first, signs.POSITIVE) and is_apart
-        rising = asked(ctx, prove, rate, needs_rise)
-    at_start = rising and asked(ctx, prove, rebuild.substitute(ctx, p, {variable: start}), is_strict and not needs_rise)
-    if not (rising and at_start):
+        rising = prove_checked(ctx, prove, rate, needs_rise)
+    if not rising:
         return None
-    return made(ctx, p, is_strict, "mean value", [at_start, rising], variable, start, t, side)
+    at_start = prove_checked(ctx, prove, rebuild.substitute(ctx, p, {variable: start}), is_strict and not needs_rise)
+    return at_start and sealed(ctx, p, is_strict, "mean value", [at_start, rising], variable, start, t, side)
 
 
 def _is_defined_along(ctx: Context, p: Poly, variable: Atom, t: Atom) -> bool:
