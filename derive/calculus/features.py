@@ -45,9 +45,7 @@ def feature_vector(lowering: Lowering, node: Node) -> Node:
     terms = sympy.Poly(expression, *lefts, *rights).terms()
     weights = {(powers[:length], powers[length:]): weight for powers, weight in terms}
     features = _cholesky_features(weights, lefts, node)
-    entries = [x] if x.is_scalar else [build.index(x, build.number(place + 1)) for place in range(length)]
-    if x.op == "matrix":
-        entries = list(x.args)
+    entries = x.args if x.op == "matrix" else [build.entry(x, place, 0) for place in range(length)]
     known = {**names, **dict(zip(lefts, entries))}
     return build.matrix([from_sympy(feature, known) for feature in features or [sympy.S.Zero]])
 

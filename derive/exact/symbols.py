@@ -30,8 +30,6 @@ def symbolic_value(sheet: Sheet, node: Node, rows: int, cols: int) -> Value:
             return ZERO
         if declared & _SYMMETRIC and i > j:
             i, j = j, i
-        return symbol(Unknown(build.index(node, build.number(i + 1), build.number(j + 1)), properties))
+        return symbol(Unknown(build.entry(node, i, j), properties))
 
-    if node.is_scalar:
-        return Value(1, 1, [symbol(Unknown(node, properties))])
     return Value(rows, cols, [entry(i, j) for i in range(rows) for j in range(cols)])

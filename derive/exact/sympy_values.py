@@ -33,6 +33,5 @@ def _rational(x: Any) -> Any:
 
 
 def _root(block: Any, position: int) -> Any:
-    return ComplexRootOf(
-        sympy.Poly([_rational(part) for part in reversed(block.polynomial)], sympy.Symbol("x")), position
-    )
+    coefficients = [_rational(part) for part in reversed(block.polynomial)]
+    return ComplexRootOf(sympy.Poly(coefficients, sympy.Symbol("x")), position)

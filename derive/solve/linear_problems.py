@@ -9,8 +9,9 @@ from derive.exact.linalg import declarations, dense, elimination, inversion
 from derive.exact.numbers import certain
 from derive.exact.numbers.reals import ONE, Symbolic, Unknown, dot, symbol
 from derive.exact.numbers.value import REAL, Value
-from derive.solve.outcomes import Found, NoOptimum, Wording, sentence
+from derive.solve.outcomes import Found, NoOptimum, Wording
 from derive.solve.problem import Problem
+from derive.solve.quoting import sentence
 
 
 def _sides(problem: Problem, system: LinearSystem) -> tuple[Value, Value]:

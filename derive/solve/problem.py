@@ -89,8 +89,8 @@ class Problem:
         if any(value.kind >= BALL for value in self.inputs):
             raise Unsettled("a search that is not linear or quadratic can be certified only in a short iteration")
         rows, cols = self.size
-        places = [(build.number(i + 1), build.number(j + 1)) for i in range(rows) for j in range(cols)]
-        labels = [self.variable] if self.count == 1 else [build.index(self.variable, *place) for place in places]
+        entries = [build.entry(self.variable, i, j) for i in range(rows) for j in range(cols)]
+        labels = [self.variable] if self.count == 1 else entries
         definitions = self.interpreter.sheet.definitions
         givens = [definitions[part.name].given for part in self.body.free if part.name in definitions]
         typed = [part for root in (self.body, *givens) if root for part in root.walk()]

@@ -111,11 +111,9 @@ class Scalars:
         if op == "sum":
             return reduce(build.add, args)
         if op == "pow" and self.varies(args[1]):
-            base = args[0]
-            logarithm = build.entrywise("log", base)
-            return build.entrywise(
-                "exp", build.mul(args[1], logarithm if self.varies(base) else self.folded(logarithm))
-            )
+            logarithm = build.entrywise("log", args[0])
+            rate = logarithm if self.varies(logarithm) else self.folded(logarithm)
+            return build.entrywise("exp", build.mul(args[1], rate))
         if op in ("log2", "log10"):
             scale = self.folded(build.entrywise("log", build.number(int(op[3:]))))
             return build.div(build.entrywise("log", *args), scale)
@@ -158,6 +156,10 @@ class Scalars:
 
     def substituted(self, node: Node, values: Mapping[Node, Node]) -> Node:
         return self.tidy.visit(substitute(node, values))
+
+    def linear_root(self, node: Node, unknown: Node, derivative: Node) -> Node:
+        """Where a node that is linear in the unknown, with this derivative, is zero."""
+        return build.div(build.neg(self.substituted(node, {unknown: build.ZERO})), derivative)
 
     def minus(self, node: Node, number: Number) -> Node:
         return self.tidy.visit(build.sub(node, self.constant(number)))

@@ -20,18 +20,9 @@ from derive.solve import linear_problems
 from derive.solve.equations.nonlinear import Solver, in_order
 from derive.solve.equations.zeros import Line
 from derive.solve.optimise.convex import minimise_convex
-from derive.solve.outcomes import (
-    WORDINGS,
-    Explanation,
-    Found,
-    NoOptimum,
-    format_point,
-    listed,
-    plain_text,
-    sentence,
-    stated,
-)
+from derive.solve.outcomes import WORDINGS, Explanation, Found, NoOptimum
 from derive.solve.problem import Problem
+from derive.solve.quoting import format_point, listed, plain_text, sentence, stated
 from derive.solve.scalarised import Scalars, is_in_domain
 from derive.solve.symbolic_answers import Formulas
 

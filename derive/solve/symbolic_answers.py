@@ -16,8 +16,9 @@ from derive.core.substitute import transform
 from derive.core.tree import Node
 from derive.exact.numbers import certain
 from derive.exact.numbers.reals import Symbolic
-from derive.solve.outcomes import Found, Wording, sentence
+from derive.solve.outcomes import Found, Wording
 from derive.solve.problem import Problem
+from derive.solve.quoting import sentence
 
 _MOST_DEGREE, _MOST_TERMS = 12, 200
 
@@ -97,12 +98,8 @@ class Formulas:
         for term in above:
             by_power.setdefault(dict(term.factors).get(t, 0), []).append(term.split([t])[1].scaled(term.coefficient))
         low, high = min(by_power, default=0), max(by_power, default=0)
-        divisor_sign = self.sign(below)
-        if (
-            len(by_power) != 2
-            or not divisor_sign
-            or (self.sign(by_power[low]), self.sign(by_power[high])) != (-divisor_sign, divisor_sign)
-        ):
+        below_sign = self.sign(below)
+        if not below_sign or [self.sign(by_power[power]) for power in sorted(by_power)] != [-below_sign, below_sign]:
             raise Symbolic
         ratio = build.div(write([term.scaled(-1) for term in by_power[low]]), write(by_power[high]))
         exponent = build.div(build.ONE, build.number(high - low))

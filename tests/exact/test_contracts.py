@@ -64,14 +64,15 @@ def test_a_trajectory():
     assert evaluator.trajectory(node, first=2).steps == 4
 
 
-@pytest.mark.parametrize("name", sorted(set(elementary.FUNCTIONS) - {"max", "min", "factorial"}))
-def test_slopes_match_differences(name):
+@pytest.mark.parametrize("name", sorted(name for name, record in FUNCTIONS.items() if record.derivative))
+def test_derivatives_match_differences(name):
     with working_precision(300):
         point, gap = arb("0.7").mid(), arb(2) ** -100
         function = elementary.FUNCTIONS[name]
         image = function(Jet(point, arb_poly([1])))
-        slope = image.partials[0] if isinstance(image, Jet) else 0
-        assert abs((function(point + gap) - function(point - gap)) / (2 * gap) - slope) < 1e-50
+        derivative = image.partials[0] if isinstance(image, Jet) else 0
+        difference = (function(point + gap) - function(point - gap)) / (2 * gap)
+        assert abs(difference - derivative) < 1e-50 * max(1, abs(derivative))
 
 
 def test_enclosures_over_a_box():

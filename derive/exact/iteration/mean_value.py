@@ -29,24 +29,22 @@ class MeanValue:
         # The steps that share a Jacobian.
         self.stride = 1
 
-    def run(self, environments: list[Environment], state: State) -> list[State]:
+    def run(self, envs: list[Environment], state: State) -> list[State]:
         """The state after each step. Raises Imprecise where the step has a jump, or no derivative at all."""
         cells = flattened(state)
         centre = [x.mid() if type(x) is arb else x for x in cells]
-        path = [centre, *map(flattened, self.stepper.run(environments, shaped(state, centre)))]
+        path = [centre, *map(flattened, self.stepper.run(envs, shaped(state, centre)))]
         offsets = arb_mat(len(cells), 1, [ball(x - middle) for x, middle in zip(cells, centre)])
         margin = arb(2) ** (size_in_bits(cells) - _MARGIN_BITS)
         product, errors = None, offsets.entries()
         results: list[list[Number]] = []
         if self.stepper.is_autonomous:
-            self.stride = min(2 * self.stride, len(environments))
-        while (done := len(results)) < len(environments):
-            count = min(self.stride, len(environments) - done)
+            self.stride = min(2 * self.stride, len(envs))
+        while (done := len(results)) < len(envs):
+            count = min(self.stride, len(envs) - done)
             try:
                 with working_precision(FIRST_BITS):
-                    power, radius = self._shared_jacobian(
-                        environments[done], state, path[done : done + count], errors, margin
-                    )
+                    power, radius = self._shared_jacobian(envs[done], state, path[done : done + count], errors, margin)
                     product = power if product is None else power * product
             except Imprecise:
                 if count == 1:

@@ -13,11 +13,12 @@ from flint import arb, arb_mat, ctx
 from derive.core import progress
 from derive.exact.numbers.balls import Imprecise, dot
 
+Balls = list[arb]
 _ZERO, _ONE = arb(0), arb(1)
 _MOST_SWEEPS = 60
 
 
-def isolate(matrix: arb_mat, zeros: int, allows_clusters: bool = False) -> list[tuple[arb, list[arb] | None]]:
+def isolate(matrix: arb_mat, zeros: int, allows_clusters: bool = False) -> list[tuple[arb, Balls | None]]:
     """The eigenvalues, descending, but for so many exact zeros; each with a unit eigenvector, unless in a cluster.
 
     An eigenvalue lies within the residual of each approximate pair. If those intervals are disjoint they hold one each,
@@ -39,9 +40,9 @@ def isolate(matrix: arb_mat, zeros: int, allows_clusters: bool = False) -> list[
         units.append([x / length for x in vector])
     values = [guess + arb(0, residual) for guess, residual in zip(guesses, residuals)]
     if allows_clusters:
-        enclosures = _sturm_enclosures(matrix, basis, diagonal, off_diagonal, estimates)
+        enclosures = _sturm_bounds(matrix, basis, diagonal, off_diagonal, estimates)
         values = [enclosures[k].union(value) for k, value in zip(nonzero, values)]
-    pairs: list[tuple[arb, list[arb] | None]] = []
+    pairs: list[tuple[arb, Balls | None]] = []
     for k, value in enumerate(values):
         neighbours = [*values[max(k - 1, 0) : k], *values[k + 1 : k + 2], *[_ZERO] * bool(zeros)]
         is_clustered = any(map(value.overlaps, neighbours))
@@ -52,13 +53,11 @@ def isolate(matrix: arb_mat, zeros: int, allows_clusters: bool = False) -> list[
     return pairs
 
 
-def _norm(entries: list[arb]) -> arb:
+def _norm(entries: Balls) -> arb:
     return dot(entries, entries).sqrt()
 
 
-def _sturm_enclosures(
-    matrix: arb_mat, basis: arb_mat, diagonal: list[arb], off_diagonal: list[arb], guesses: list[arb]
-) -> list[arb]:
+def _sturm_bounds(matrix: arb_mat, basis: arb_mat, diagonal: Balls, off_diagonal: Balls, guesses: Balls) -> Balls:
     """Enclosures of all the eigenvalues, descending, however close they lie.
 
     The signs of pivots count those of the tridiagonal matrix. The theorems of Weyl and Ostrowski bound what changes
@@ -88,7 +87,7 @@ def _sturm_enclosures(
     return [(guess + arb(0, radius + shift)) / arb(1, stretch) for guess in guesses]
 
 
-def _tridiagonal(matrix: arb_mat) -> tuple[arb_mat, list[arb], list[arb]]:
+def _tridiagonal(matrix: arb_mat) -> tuple[arb_mat, Balls, Balls]:
     """An orthonormal basis, as rows, and the matrix in it: its diagonal, and the entries beside that."""
     side = matrix.nrows()
     random = Random(0)
@@ -121,7 +120,7 @@ def _length(vector: arb_mat) -> arb:
     return (vector.transpose() * vector)[0, 0].mid().sqrt().mid()
 
 
-def _eigenvalues(diagonal: list[arb], off_diagonal: list[arb]) -> list[arb]:
+def _eigenvalues(diagonal: Balls, off_diagonal: Balls) -> Balls:
     """Shifted QR sweeps on the squares of the off-diagonal entries, which need no square roots."""
     a, b = list(diagonal), [(x * x).mid() for x in off_diagonal]
     tiny = (max([x * x for x in a] + b, key=arb.mid) * arb(2) ** (8 - 2 * ctx.prec)).mid()
@@ -137,7 +136,7 @@ def _eigenvalues(diagonal: list[arb], off_diagonal: list[arb]) -> list[arb]:
     return a
 
 
-def _sweep(a: list[arb], b: list[arb], first: int, last: int, shift: arb) -> None:
+def _sweep(a: Balls, b: Balls, first: int, last: int, shift: arb) -> None:
     """The Pal-Walker-Kahan recurrence; `cosine` and `sine` are squares."""
     cosine, sine = _ONE, _ZERO
     gamma = (a[first] - shift).mid()
@@ -155,7 +154,7 @@ def _sweep(a: list[arb], b: list[arb], first: int, last: int, shift: arb) -> Non
     b[last - 1], a[last] = (sine * pivot).mid(), (shift + gamma).mid()
 
 
-def _eigenvector(diagonal: list[arb], off_diagonal: list[arb], value: arb) -> list[arb]:
+def _eigenvector(diagonal: Balls, off_diagonal: Balls, value: arb) -> Balls:
     """An approximate eigenvector of the tridiagonal matrix, by a twisted factorisation."""
     shifted = [x - value for x in diagonal]
     tiny = (abs(value) + 2.0**-900).mid() * arb(2) ** -ctx.prec
@@ -170,8 +169,8 @@ def _eigenvector(diagonal: list[arb], off_diagonal: list[arb], value: arb) -> li
     return vector
 
 
-def _pivots(diagonal: list[arb], off_diagonal: list[arb], tiny: arb) -> list[arb]:
-    pivots: list[arb] = []
+def _pivots(diagonal: Balls, off_diagonal: Balls, tiny: arb) -> Balls:
+    pivots: Balls = []
     for k, x in enumerate(diagonal):
         pivot = (x - off_diagonal[k - 1] * off_diagonal[k - 1] / pivots[-1] if k else x).mid()
         pivots.append(tiny if pivot.is_zero() else pivot)

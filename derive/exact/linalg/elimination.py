@@ -15,6 +15,7 @@ from derive.exact.numbers.balls import Imprecise, working_precision
 from derive.exact.numbers.reals import FIRST_BITS, ONE, ZERO, Number, Symbolic, are_known, ball
 from derive.exact.numbers.value import BALL, FORMULA, RATIONAL, Value
 
+Rows = Sequence[Sequence[Number]]
 _MOST_ELIMINATED = 30_000
 _MOST_RANK_BITS = 2048
 _MOST_PLAIN_SIDE = 200
@@ -35,9 +36,7 @@ def eliminate(a: Value, columns: int | None = None) -> Echelon:
     return _eliminate(dense.rows_of(a), a.cols if columns is None else columns, _exact_pivot)
 
 
-def _eliminate(
-    given: Sequence[Sequence[Number]], columns: int, choose: Callable[[list[Number]], int | None]
-) -> Echelon:
+def _eliminate(given: Rows, columns: int, choose: Callable[[list[Number]], int | None]) -> Echelon:
     rows = [list(row) for row in given]
     scale: Number = ONE
     pivots: list[int] = []
@@ -72,7 +71,7 @@ def _largest_pivot(candidates: list[Number]) -> int | None:
     return best if sizes[best] > 0 else None
 
 
-def _basis(rows: Sequence[Sequence[Number]], pivots: list[int], width: int) -> Value:
+def _basis(rows: Rows, pivots: list[int], width: int) -> Value:
     columns = []
     for free in sorted(set(range(width)) - set(pivots)):
         vector: list[Number] = [ZERO] * width

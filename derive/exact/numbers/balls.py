@@ -66,10 +66,6 @@ def sigmoid(x: arb) -> arb:
     return _ONE / (_ONE + (-x).exp())
 
 
-def absolute(x: arb) -> arb:
-    return abs(x).nonnegative_part()
-
-
 def power(base: arb, exponent: arb | fmpq) -> arb:
     """base^exponent, also for a base that holds zero, on which FLINT's own power gives up."""
     if ball_sign(base) is not None or not exponent > 0:
@@ -110,7 +106,7 @@ FUNCTIONS: dict[str, Callable[..., arb]] = {
     **{name: f.on_balls() or partial(by_formula, f.definition) for name, f in functions.FUNCTIONS.items()},
     "factorial": lambda x: (x + 1).gamma(),
     "sqrt": square_root,
-    "abs": absolute,
+    "abs": lambda x: abs(x).nonnegative_part(),
     "sign": _sign,
     "sigmoid": sigmoid,
     "relu": lambda x: x.max(_ZERO).nonnegative_part(),

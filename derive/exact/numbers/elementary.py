@@ -14,23 +14,10 @@ from derive.core.errors import SheetError, TooLarge, Undefined
 from derive.core.functions import Function
 from derive.core.rationals import as_fmpq, as_fraction
 from derive.core.tree import RELATIONS
-from derive.exact.numbers import balls, certain
+from derive.exact.numbers import balls, certain, reals
 from derive.exact.numbers.balls import Imprecise, magnitude
 from derive.exact.numbers.jets import Jet
-from derive.exact.numbers.reals import (
-    HALF,
-    ONE,
-    PI,
-    TWO,
-    ZERO,
-    Number,
-    Real,
-    Symbolic,
-    ball,
-    ball_at,
-    kink,
-    long_rational,
-)
+from derive.exact.numbers.reals import HALF, ONE, PI, TWO, ZERO, Number, Real, Symbolic, ball, ball_at, kink
 from derive.exact.numbers.rounding import Precision, decimal
 from derive.syntax.record_formulas import by_recurrence, evaluated
 
@@ -59,7 +46,7 @@ def is_formula(x: Number) -> bool:
 
 def bounded(x: Number) -> Number:
     """The number, made a Real if it is a very long rational, so that its digits stop growing."""
-    return long_rational(x) if type(x) is fmpq and x.height_bits() > EXACT_BITS else x
+    return reals.long_rational(x) if type(x) is fmpq and x.height_bits() > EXACT_BITS else x
 
 
 def _enclosure(x: Number) -> arb:
@@ -323,10 +310,7 @@ def whole_number(x: Number, what: str) -> int:
 
 
 ARITHMETIC: dict[str, Callable[..., Number]] = {
-    "add": operator.add,
-    "sub": operator.sub,
-    "neg": operator.neg,
-    "mul": operator.mul,
+    **{name: getattr(operator, name) for name in ("add", "sub", "neg", "mul")},
     "div": divide,
     "pow": power,
 }

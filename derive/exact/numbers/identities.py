@@ -36,8 +36,7 @@ def atom(kind: str, key: Hashable, make: Callable[[], Number], label: object = "
 def applied(kind: str, *args: Form, positive: bool = False) -> Atom:
     """The atom for a function at these arguments."""
     key = tuple(arg.key for arg in args)
-    found = ATOMS.get((kind, key))
-    if found is None:
+    if (found := ATOMS.get((kind, key))) is None:
         found = atom(kind, key, lambda: Real(kind, [arg.number() for arg in args]), _label(args[0]), positive)
         found.argument = args[0]
         found.blocks = tuple({block: None for arg in args for block in arg.blocks})
@@ -68,11 +67,8 @@ def _polynomial_sign(a: Polynomial) -> int | None:
     signs = {coefficient > 0 for coefficient in a.values()}
     if len(signs) == 1:
         sign = 1 if signs.pop() else -1
-        if all(part.positive for term in a for part, _ in term):
-            return sign
-        if all(map(_is_nonnegative, (power for term in a for power in term))) and any(
-            all(part.positive for part, _ in term) for term in a
-        ):
+        are_positive = [all(part.positive for part, _ in term) for term in a]
+        if any(are_positive) and all(_is_nonnegative(power) for term in a for power in term):
             return sign
     number = Form(a).number()
     if type(number) is Real and number.flags:

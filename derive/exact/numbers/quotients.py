@@ -11,18 +11,7 @@ from flint import fmpq
 
 from derive.core.rationals import as_fmpq, as_fraction
 from derive.exact.numbers import polynomials
-from derive.exact.numbers.polynomials import (
-    UNIT,
-    Atom,
-    Exponent,
-    FormTooLarge,
-    Monomial,
-    Polynomial,
-    Ring,
-    add_into,
-    product,
-    spend,
-)
+from derive.exact.numbers.polynomials import UNIT, Atom, Exponent, Monomial, Polynomial, Ring, add_into, product, spend
 from derive.exact.numbers.reals import HALF, ONE, ZERO, Block, Number, Real, total
 
 # FLINT's greatest common divisor is dense in each variable.
@@ -109,7 +98,7 @@ class Form:
             return self if exponent else Form(UNIT)
         half = self ** (exponent // 2)
         if any(coefficient.height_bits() > _MOST_POWER_BITS for coefficient in half.top.values()):
-            raise FormTooLarge
+            raise polynomials.FormTooLarge
         return half * half * self if exponent % 2 else half * half
 
     def scaled(self, factor: fmpq) -> Form:
@@ -158,7 +147,7 @@ def content(coefficients: Iterable[fmpq]) -> fmpq:
 def quotient(top: Polynomial, bottom: Polynomial) -> Form:
     """top/bottom in lowest terms, with radicals cleared from the denominator where that is easy."""
     if not bottom:
-        raise FormTooLarge
+        raise polynomials.FormTooLarge
     if not top or bottom is UNIT:
         return Form(top)
     top, bottom = _coprime(top, bottom)

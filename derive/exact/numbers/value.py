@@ -238,9 +238,7 @@ class Formula(Value):
 
     def entry(self, row: int, column: int = 0) -> Value:
         assert self.sheet is not None
-        if self.node.is_scalar:
-            return self
-        return Formula(build.index(self.node, build.number(row + 1), build.number(column + 1)), self.sheet)
+        return Formula(build.entry(self.node, row, column), self.sheet)
 
     def entries(self) -> list[Value]:
         return [self.entry(row, column) for row in range(self.rows) for column in range(self.cols)]

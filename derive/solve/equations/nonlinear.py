@@ -17,7 +17,7 @@ from derive.exact.numbers import certain
 from derive.exact.numbers.reals import Number, Symbolic
 from derive.solve.equations.analytic import Piece
 from derive.solve.equations.zeros import Line, between
-from derive.solve.outcomes import format_point
+from derive.solve.quoting import format_point
 from derive.solve.scalarised import MOST_DEGREE, Scalars, places, product
 
 Solution = dict[Node, Number]
@@ -48,20 +48,15 @@ class Solver:
             if len(own := scalars.unknowns_in(equation)) == 1:
                 others = [other for other in varying if other is not equation]
                 options = map(scalars.constant, self._zeros(equation, own[0]))
-                return [
-                    solution
-                    for option in options
-                    for solution in self._by_substitution(others, unknowns, own[0], option)
-                ]
+                branches = [self._substitute(others, unknowns, own[0], option) for option in options]
+                return [solution for branch in branches for solution in branch]
         for equation in varying:
             for unknown in scalars.unknowns_in(equation):
                 derivative = scalars.derivative(equation, unknown)
                 if not scalars.varies(derivative) and not certain.is_zero(scalars.value(derivative)):
-                    offset = scalars.substituted(equation, {unknown: build.ZERO})
-                    formula = scalars.tidy.visit(build.div(build.neg(offset), derivative))
-                    return self._by_substitution(
-                        [other for other in varying if other is not equation], unknowns, unknown, formula
-                    )
+                    formula = scalars.tidy.visit(scalars.linear_root(equation, unknown, derivative))
+                    others = [other for other in varying if other is not equation]
+                    return self._substitute(others, unknowns, unknown, formula)
         if scalars.has_symbols:
             raise Symbolic
         raise Unsettled(
@@ -69,9 +64,7 @@ class Solver:
             "and none gives one unknown in terms of the others"
         )
 
-    def _by_substitution(
-        self, equations: list[Node], unknowns: list[Node], unknown: Node, formula: Node
-    ) -> list[Solution]:
+    def _substitute(self, equations: list[Node], unknowns: list[Node], unknown: Node, formula: Node) -> list[Solution]:
         rest = [other for other in unknowns if other is not unknown]
         reduced, found = [self.scalars.substituted(equation, {unknown: formula}) for equation in equations], []
         for solution in self.solutions(reduced, rest):

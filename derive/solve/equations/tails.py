@@ -129,9 +129,8 @@ class Tail:
         curvature = exponent * (exponent - 1) * HALF * near_one ** ball(exponent - TWO)
         square = self._product(small, small)
         taylor = [(FLAT, ONE), *[(s, x * exponent) for s, x in small], *[(s, x * curvature) for s, x in square]]
-        return self._product(
-            [(_scale_power(scale, exponent), elementary.power(coefficient, exponent))], self._collected(taylor)
-        )
+        leading = (_scale_power(scale, exponent), elementary.power(coefficient, exponent))
+        return self._product([leading], self._collected(taylor))
 
     def _function(self, name: str, series: Series) -> Series:
         match name:
@@ -149,9 +148,8 @@ class Tail:
             raise Imprecise
         side = fmpq(certain.sign(self._shortened(series, 1)[0][1]))
         inverse = self._power([(scale, side * x) for scale, x in series], -ONE)
-        limit, gap = (
-            (PI / 2, self._linearised("atan", inverse)) if name == "atan" else (ONE, self._erfc(series, inverse))
-        )
+        limit = PI / 2 if name == "atan" else ONE
+        gap = self._linearised("atan", inverse) if name == "atan" else self._erfc(series, inverse)
         return self._collected([(FLAT, side * limit), *[(scale, -side * x) for scale, x in gap]])
 
     def _erfc(self, series: Series, inverse: Series) -> Series:

@@ -22,15 +22,8 @@ from derive.solve.optimise.profiles import is_convex_profile
 from derive.solve.optimise.recession import Recession, Vector
 from derive.solve.optimise.smooth import Smooth
 from derive.solve.optimise.symmetry import exact_minimiser
-from derive.solve.outcomes import (
-    ManyOptima,
-    NoOptimum,
-    Optimum,
-    Wording,
-    format_point,
-    sentence,
-    short_form,
-)
+from derive.solve.outcomes import ManyOptima, NoOptimum, Optimum, Wording
+from derive.solve.quoting import format_point, sentence, short_form
 from derive.solve.scalarised import Factors, Scalars, is_in_domain
 
 _BITS = 2 * FIRST_BITS

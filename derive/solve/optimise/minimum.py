@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from derive.algebra.sign_sets import lies_in
 from derive.algebra.simplify.rational_functions import TooBig
 from derive.core import build
 from derive.core.errors import Unsettled
+from derive.core.functions import FUNCTIONS, Monotony
 from derive.core.steps import Step
 from derive.core.tree import Node
 from derive.exact.numbers import certain
@@ -17,10 +19,11 @@ from derive.solve.optimise.convex import minimise_convex
 from derive.solve.optimise.one_unknown import minimise_on_line
 from derive.solve.optimise.piecewise import minimise_piecewise
 from derive.solve.optimise.polynomial_minimum import minimise_polynomial
-from derive.solve.outcomes import ManyOptima, NoOptimum, Optimum, Wording, listed, sentence
+from derive.solve.outcomes import ManyOptima, NoOptimum, Optimum, Wording
+from derive.solve.quoting import listed, sentence
 from derive.solve.scalarised import Scalars, is_in_domain, product
 
-_INCREASING = ("exp", "log", "sqrt", "sigmoid", "tanh", "atan", "erf")
+_INCREASING = {name for name, f in FUNCTIONS.items() if f.monotony is Monotony.INCREASING and not f.regular}
 
 
 def minimise(scalars: Scalars, node: Node, unknowns: list[Node], words: Wording) -> Optimum:
@@ -86,7 +89,8 @@ def _by_inner_function(scalars: Scalars, node: Node, unknowns: list[Node], words
     sign, (base, exponent) = certain.sign(coefficient), factors[0]
     if len(factors) == 1 and exponent == 1 and base.function in _INCREASING:
         # A logarithm or a root cuts the domain off, unless its argument cannot leave it.
-        if base.function in ("log", "sqrt") and scalars.evident_sign(base.args[0], strict=base.function == "log") != 1:
+        record = FUNCTIONS[base.function]
+        if not record.is_total and not lies_in(scalars.signs(base.args[0]), record.domain):
             return None
         inner, reason = base.args[0], f"{base.function} is increasing, so it can be left out."
     elif len(factors) > 1 and _is_positive(scalars, product(factors)):
@@ -118,9 +122,7 @@ def _by_elimination(scalars: Scalars, node: Node, unknowns: list[Node], words: W
         second = scalars.in_factors(scalars.derivative(derivative, unknown))
         if unknown in second.free or scalars.evident_sign(second, positive) != 1:
             continue
-        vertex = scalars.in_factors(
-            build.div(build.neg(scalars.substituted(derivative, {unknown: build.ZERO})), second)
-        )
+        vertex = scalars.in_factors(scalars.linear_root(derivative, unknown, second))
         rest = scalars.in_factors(scalars.substituted(node, {unknown: vertex}))
         others = [other for other in unknowns if other is not unknown]
         try:

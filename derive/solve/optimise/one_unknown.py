@@ -16,17 +16,8 @@ from derive.exact.numbers.reals import ZERO, Number, Symbolic, ball_at
 from derive.solve.equations.analytic import Piece
 from derive.solve.equations.root_isolation import end_sign
 from derive.solve.equations.zeros import Line, ascending, between
-from derive.solve.outcomes import (
-    ManyOptima,
-    NoOptimum,
-    Optimum,
-    Wording,
-    about,
-    listed,
-    plain_text,
-    sentence,
-    stated,
-)
+from derive.solve.outcomes import ManyOptima, NoOptimum, Optimum, Wording
+from derive.solve.quoting import about, listed, plain_text, sentence, stated
 from derive.solve.scalarised import Scalars
 
 

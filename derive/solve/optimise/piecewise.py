@@ -14,15 +14,8 @@ from derive.exact.numbers import certain
 from derive.exact.numbers.reals import ONE, ZERO, Number, dot
 from derive.exact.numbers.value import Value
 from derive.solve.optimise.pivoting import quadratic_program
-from derive.solve.outcomes import (
-    ManyOptima,
-    NoOptimum,
-    Optimum,
-    Wording,
-    format_point,
-    sentence,
-    short_form,
-)
+from derive.solve.outcomes import ManyOptima, NoOptimum, Optimum, Wording
+from derive.solve.quoting import format_point, sentence, short_form
 from derive.solve.scalarised import Polynomial, Scalars, places
 
 Form = list[Number]
@@ -36,8 +29,7 @@ def quadratic_parts(polynomial: Polynomial, count: int) -> tuple[list[list[Numbe
 
 
 def is_semidefinite(rows: Sequence[Sequence[Number]]) -> bool:
-    matrix = Value(len(rows), len(rows), [x for row in rows for x in row])
-    return declarations.missing_property(matrix, ["positive semidefinite"]) is None
+    return declarations.missing_property(Value.of(rows), ["positive semidefinite"]) is None
 
 
 def _pieces(scalars: Scalars, node: Node, unknowns: dict[Node, int]) -> list[Form] | None:
@@ -118,10 +110,7 @@ class _Program:
 
     def other_minimiser(self, solution: Form) -> Form | None:
         """All minimisers share the Hessian's image and the linear part; each entry is pushed both ways within that."""
-        if (
-            elimination.rank(Value(self.count, self.count, [x for row in self.original_hessian for x in row]))
-            == self.count
-        ):
+        if elimination.rank(Value.of(self.original_hessian)) == self.count:
             return None
         size, point = len(solution), self.point(solution)
         invariants = [[sign * x for x in row] for row in self.hessian if any(row) for sign in (1, -1)]

@@ -15,18 +15,8 @@ from derive.core.tree import Node
 from derive.exact.numbers import balls, certain
 from derive.exact.numbers.reals import ZERO, Number, ball
 from derive.solve.equations.nonlinear import Solver, in_order
-from derive.solve.outcomes import (
-    ManyOptima,
-    NoOptimum,
-    Optimum,
-    Wording,
-    about,
-    format_point,
-    listed,
-    plain_text,
-    sentence,
-    short_form,
-)
+from derive.solve.outcomes import ManyOptima, NoOptimum, Optimum, Wording
+from derive.solve.quoting import about, format_point, listed, plain_text, sentence, short_form
 from derive.solve.scalarised import MOST_DEGREE, Polynomial, Scalars, degree, places
 
 _MOST_BOXES = 20_000

@@ -18,7 +18,7 @@ from derive.exact.numbers.reals import HALF, ONE, ZERO, Number, Symbolic, dot
 from derive.exact.numbers.value import Value, scalar
 from derive.solve.equations.zeros import ascending, between
 from derive.solve.optimise.pivoting import quadratic_program
-from derive.solve.outcomes import sentence, short_form
+from derive.solve.quoting import sentence, short_form
 
 _MOST_SHOWN_POINTS = 12
 
