@@ -21,7 +21,7 @@ LISTED_ENTRIES = 100
 
 
 class Share(NamedTuple):
-    """What is added to the gradient by some rows and columns of a node."""
+    """A contribution to the gradient by the rows `down` and the columns `across` of a node."""
 
     value: Node
     down: Node = ALL
@@ -211,7 +211,7 @@ def _binary(backwards: Callable[[Node, Node, Node], Iterable[Node]]) -> Callable
 
 
 def _total(back: Pullback, node: Node, seed: Node) -> Shares:
-    """Of a sum of all the entries, or of a trace."""
+    """The backward rule for a sum of all the entries, or for a trace."""
     like = back.like(node.args[0])
     yield _to(node.args[0], mul(seed, make("eye", build.rows(like)) if node.op == "tr" else filled("ones", like)))
 

@@ -45,7 +45,7 @@ class Trajectory:
         return self._indices[step - 1]
 
     def bindings(self, step: int) -> dict[Node, Value]:
-        """What the updates of a step, counted from 1, are evaluated under."""
+        """The bindings under which the updates of a step, counted from 1, are evaluated."""
         stepper = self._stepper
         inner = zip([*stepper.indices, *stepper.variables], [*self.indices(step), *self.state(step - 1)])
         return stepper.env.within(dict(inner)).bindings()

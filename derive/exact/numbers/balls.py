@@ -76,7 +76,7 @@ def power(base: arb, exponent: arb | fmpq) -> arb:
 
 
 def square_root(x: arb) -> arb:
-    """For an `x` that is known not to be negative."""
+    """The square root of a number that is known not to be negative, though its ball may reach below zero."""
     return x.sqrt() if x > _ZERO else power(x, fmpq(1, 2))
 
 

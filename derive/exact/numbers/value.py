@@ -123,7 +123,7 @@ class Value:
         return Value(self.rows, self.cols, [rounding.rounded(cell, places) for cell in self.cells])
 
     def floats(self) -> list[float]:
-        """For plots and numerical guesses. An entry that cannot be told from zero is 0.0."""
+        """The entries as floats, for plots and guesses. An entry that cannot be told from zero is 0.0."""
         if self.is_formula:
             raise Symbolic
         return [_float(cell) for cell in self.cells]

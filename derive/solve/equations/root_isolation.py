@@ -90,7 +90,7 @@ class _Bisection:
         raise Unsettled("the zeros of a function could not be told apart; one may be a multiple zero")
 
     def _multiple_zero(self, low: fmpq, high: fmpq, box: arb) -> fmpq | None:
-        """By Taylor's theorem, a zero is alone where the first derivative that does not vanish at it keeps its sign."""
+        """A rational zero that is alone in the box: its first nonzero derivative keeps its sign there (Taylor)."""
         guess, node = simplest_between(low, high), self.node
         if guess.q > 1000 or not self.enclosure(node, arb(guess)).contains(0):
             return None

@@ -78,7 +78,7 @@ class Line(Analytic):
         return ascending(points + [ZERO] * ("nonnegative" in self.scalars.domain))
 
     def _edge(self, part: Node) -> Node | None:
-        """What is zero where this operation is not analytic."""
+        """The expression that is zero where this operation is not analytic, if there is one."""
         edge = None
         if part.op == "div":
             edge = part.args[1]

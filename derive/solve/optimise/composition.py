@@ -14,7 +14,7 @@ from derive.solve.scalarised import Factors, Scalars, places, product
 
 
 def positive_parts(node: Node) -> frozenset[Node]:
-    """What is positive wherever the node has a value, because its logarithm is taken."""
+    """The arguments of the node's logarithms, which are positive wherever it has a value."""
     return frozenset(part.args[0] for part in node.walk() if part.op == "map" and part.function == "log")
 
 

@@ -43,7 +43,7 @@ def _as_rational(x: Number) -> Number | None:
 
 
 def _as_logarithm(x: Number) -> Number | None:
-    """Of a rational, as the weights of a logistic fit to a table of counts are."""
+    """A guess of the number as the logarithm of a rational, as the weights of a logistic fit to counts are."""
     odds = _as_rational(FUNCTIONS["exp"](x)) if magnitude(ball_at(x)) < _MOST_LOG_BITS else None
     return FUNCTIONS["log"](odds) if odds else None
 
