@@ -25,19 +25,21 @@ def _primitive(name: str, backend: str) -> Callable[..., Any]:
     return lambdify(Derived(reader.parse(f"M : matrix({shape})\nresult = {name}(M)")), "result", backend)
 
 
-def _whole(value: Any) -> int:
+def _integer(value: Any) -> int:
     if value != int(value):
         raise ValueError(f"a size or an index must be a whole number, and {value} is not")
     return int(value)
 
 
-def _alike(matrices: Any) -> Any:
+def _same_size(matrices: Any) -> Any:
     if len({matrix.shape for matrix in matrices}) > 1:
         raise ValueError(f"these sizes must be equal: {', '.join(str(matrix.shape) for matrix in matrices)}")
     return matrices
 
 
 class Arrays:
+    """The operations of one backend. `convert` makes a number of the backend's, and `kind` is the arrays' dtype."""
+
     once = staticmethod(cache)
 
     def __init__(self, backend: str, convert: Callable[[Any], Any], kind: type) -> None:
@@ -47,7 +49,7 @@ class Arrays:
         return self.convert(np.asarray(value, object).item())
 
     def matrix(self, rows: Any, cols: Any, *entries: Any) -> np.ndarray:
-        return np.array(list(map(self.convert, entries)), self.kind).reshape(_whole(rows), _whole(cols))
+        return np.array(list(map(self.convert, entries)), self.kind).reshape(_integer(rows), _integer(cols))
 
     def argument(self, value: Any, name: str, is_row: bool, is_column: bool) -> np.ndarray:
         array: np.ndarray = np.array(value.tolist() if isinstance(value, mpmath.matrix) else value, self.kind)
@@ -78,19 +80,19 @@ class Arrays:
     def entry(self, matrix: np.ndarray, i: Any, j: Any) -> Any:
         if i < 0 or j < 0:
             raise IndexError(f"a matrix has no entry {int(i) + 1}, {int(j) + 1}")
-        return matrix[_whole(i), _whole(j)]
+        return matrix[_integer(i), _integer(j)]
 
     def zeros(self, rows: Any, cols: Any) -> np.ndarray:
-        return np.full((_whole(rows), _whole(cols)), self.convert(0), self.kind)
+        return np.full((_integer(rows), _integer(cols)), self.convert(0), self.kind)
 
     def ones(self, rows: Any, cols: Any) -> np.ndarray:
         return self.zeros(rows, cols) + 1
 
     def eye(self, side: Any) -> np.ndarray:
-        return self.zeros(side, side) + np.eye(_whole(side))
+        return self.zeros(side, side) + np.eye(_integer(side))
 
     def span(self, first: Any, last: Any) -> np.ndarray:
-        numbers = range(_whole(first), _whole(last) + 1)
+        numbers = range(_integer(first), _integer(last) + 1)
         return self.matrix(len(numbers), 1, *numbers)
 
     def tabulate(self, rows: Any, cols: Any, rule: Callable[..., Any]) -> np.ndarray:
@@ -98,7 +100,7 @@ class Arrays:
         return self.matrix(rows, cols, *[rule(i, j) for i in down for j in across])
 
     def add(self, *terms: np.ndarray) -> np.ndarray:
-        return reduce(operator.add, _alike(terms))
+        return reduce(operator.add, _same_size(terms))
 
     def multiply(self, *factors: np.ndarray) -> np.ndarray:
         return reduce(operator.mul, factors)
@@ -133,7 +135,7 @@ class Arrays:
 
     def power(self, matrix: np.ndarray, exponent: Any = -1) -> np.ndarray:
         base = self.primitive("inv", matrix) if exponent < 0 else matrix
-        return np.linalg.matrix_power(base, abs(_whole(exponent))) * self.convert(1)
+        return np.linalg.matrix_power(base, abs(_integer(exponent))) * self.convert(1)
 
     def apply(self, function: Any, name: str, rows: Any, cols: Any, *operands: Any) -> np.ndarray:
         if function is None:
@@ -147,13 +149,13 @@ class Arrays:
         return [group.reshape(-1, 1) for group in groups]
 
     def batches(self, order: np.ndarray, size: np.ndarray) -> list[np.ndarray]:
-        step = _whole(size.item())
+        step = _integer(size.item())
         return self.groups(*[order.ravel()[start : start + step] for start in range(0, order.size, step)])
 
     def loop(
         self, label: str, rows: Any, cols: Any, levels: list[Any], state: list[Any], update: Any, body: Any
     ) -> Any:
-        def turns(*outer: Any) -> Iterator[tuple[Any, ...]]:
+        def passes(*outer: Any) -> Iterator[tuple[Any, ...]]:
             if len(outer) == len(levels):
                 yield outer
                 return
@@ -161,17 +163,17 @@ class Arrays:
             values = source(*outer)
             for value in values if isinstance(values, list) else values.flat:
                 if test(*outer, value):
-                    yield from turns(*outer, value)
+                    yield from passes(*outer, value)
 
-        def held(values: Any) -> list[Any]:
+        def as_values(values: Any) -> list[Any]:
             return [value if np.ndim(value) else self.number(value) for value in values]
 
-        terms, state = [], held(state)
-        for indices in turns():
-            state = held(update(*indices, *state))
+        terms, state = [], as_values(state)
+        for indices in passes():
+            state = as_values(update(*indices, *state))
             if label != "iterate":
-                terms += held([body(*indices, *state)])
-        terms = [np.atleast_2d(term) for term in (held([body(*state)]) if label == "iterate" else terms)]
+                terms += as_values([body(*indices, *state)])
+        terms = [np.atleast_2d(term) for term in (as_values([body(*state)]) if label == "iterate" else terms)]
         if not terms:
             return self.ones(1, 1) if label == "prod" else self.zeros(rows, cols)
         return {"sum": self.add, "prod": self.multiply, "vcat": self.vcat, "iterate": self.vcat}[label](*terms)

@@ -1,8 +1,8 @@
-"""The one bridge to SymPy. Importing this module imports SymPy, so import it only where it is needed."""
+"""The two entry points: a tree to SymPy, and a SymPy scalar back to a tree."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Mapping
 from functools import reduce
 from typing import Any
 
@@ -33,30 +33,17 @@ def to_sympy(node: Node, sheet: Sheet | None = None, entries: bool = False) -> A
     return exported(Translator(sheet or Sheet(""), entries=entries).visit(node))
 
 
-def from_sympy(expression: Any, variables: Iterable[Node] | Mapping[Any, Node] = ()) -> Node:
-    """A SymPy scalar or explicit matrix as a tree that is tidy enough to print. Raises NoSuchNode if there is none.
+def from_sympy(expression: Any, variables: Mapping[Any, Node] | None = None) -> Node:
+    """A SymPy scalar as a tree that is tidy enough to print. Raises NoSuchNode if there is none.
 
-    `variables` gives the node of each symbol: nodes, matched by spelling, or a mapping from SymPy expressions or
-    spellings. Any other symbol becomes a name.
+    `variables` gives nodes for SymPy expressions, or for the names of symbols. Any other symbol becomes a name.
     """
-    known = dict(variables) if isinstance(variables, Mapping) else {node.name: node for node in variables}
-    return _Reader(known).visit(sympy.S(expression) if isinstance(expression, int) else expression)
+    return _Reader(dict(variables or {})).visit(expression)
 
 
 # By SymPy's function, and the order that it takes first, if any.
 _MAPS = {(getattr(sympy, own), f.order): name for name, f in FUNCTIONS.items() if (own := f.name_in("sympy"))}
 _ORDERED = {function for function, order in _MAPS if order}
-_REWRITES: dict[Any, Callable[[Any], Any]] = {
-    sympy.sinh: lambda x: (sympy.exp(x) - sympy.exp(-x)) / 2,
-    sympy.cosh: lambda x: (sympy.exp(x) + sympy.exp(-x)) / 2,
-    sympy.atanh: lambda x: sympy.log((1 + x) / (1 - x)) / 2,
-    sympy.asinh: lambda x: sympy.log(x + sympy.sqrt(x**2 + 1)),
-    sympy.asin: lambda x: 2 * sympy.atan(x / (1 + sympy.sqrt(1 - x**2))),
-    sympy.acos: lambda x: sympy.pi / 2 - 2 * sympy.atan(x / (1 + sympy.sqrt(1 - x**2))),
-    sympy.cot: lambda x: sympy.cos(x) / sympy.sin(x),
-    sympy.erfc: lambda x: 1 - sympy.erf(x),
-}
-_RELATIONS = {"==": "=", "!=": "!=", "<": "<", "<=": "<=", ">": ">", ">=": ">="}
 
 
 class _Reader:
@@ -97,10 +84,9 @@ class _Reader:
             return reduce(lambda a, b: build.entrywise(function, a, b), arguments)
         if expression.func is sympy.Heaviside:
             return build.entrywise("step", self.visit(expression.args[0]))
-        if expression.func in _REWRITES:
-            return self.visit(_REWRITES[expression.func](*expression.args))
-        if expression.is_Relational:
-            return build.compare(_RELATIONS[expression.rel_op], self.visit(expression.lhs), self.visit(expression.rhs))
+        if expression.func is sympy.cot:
+            # SymPy makes it of tan(pi/2 - x).
+            return self.visit(sympy.cos(*operands) / sympy.sin(*operands))
         raise NoSuchNode(f"the closed form needs {expression.func.__name__}, which a sheet cannot write")
 
     def _sum(self, expression: Any) -> Node:

@@ -33,23 +33,23 @@ def as_matrix(value: Any) -> Any:
 
 
 class _Printed:
-    def _show(self, show: Callable[[Any], str], latex: bool) -> str:
+    def _format(self, show: Callable[[Any], str], latex: bool) -> str:
         raise NotImplementedError
 
     def _sympystr(self, printer: Any) -> str:
-        return self._show(printer._print, isinstance(printer, LatexPrinter))
+        return self._format(printer._print, isinstance(printer, LatexPrinter))
 
     def _latex(self, printer: Any, exp: str | None = None) -> str:
         return self._sympystr(printer) if exp is None else rf"\left({self._sympystr(printer)}\right)^{{{exp}}}"
 
 
-def _called(name: str, parts: list[str], latex: bool) -> str:
+def _as_call(name: str, parts: list[str], latex: bool) -> str:
     inside, escaped = ", ".join(parts), name.replace("_", r"\_")
     return rf"\operatorname{{{escaped}}}\left({inside}\right)" if latex else f"{name}({inside})"
 
 
-def _spelt(binder: Any, variables: Any) -> Any:
-    """The binder with letters for its variables that nothing else in it has."""
+def _renamed(binder: Any, variables: Any) -> Any:
+    """The binder with its dummy variables renamed for printing, to letters that nothing else in it has."""
     taken = {symbol.name for symbol in binder.free_symbols | binder.atoms(sympy.Symbol) - binder.atoms(sympy.Dummy)}
     letters = {}
     for variable in variables:
@@ -68,7 +68,7 @@ class _Opaque:
         return self
 
     def __str__(self) -> str:
-        return sympy.sstr(shielded(self))
+        return sympy.sstr(printable(self))
 
 
 class Trace(_Opaque, sympy.Trace):
@@ -88,10 +88,10 @@ class Size(_Opaque, _Printed, sympy.Expr):
         size = matrix.args[1 + axis] if isinstance(matrix, _Sized) else sympy.S(matrix.shape[axis])
         return size if size.is_Integer else sympy.Expr.__new__(cls, matrix, sympy.S(axis))
 
-    def _show(self, show: Callable[[Any], str], latex: bool) -> str:
+    def _format(self, show: Callable[[Any], str], latex: bool) -> str:
         matrix, axis = self.args
         size = matrix.shape[axis]
-        return show(size) if size.is_Symbol else _called(("rows", "cols")[axis], [show(matrix)], latex)
+        return show(size) if size.is_Symbol else _as_call(("rows", "cols")[axis], [show(matrix)], latex)
 
 
 class Entry(_Opaque, _Printed, sympy.Expr):
@@ -105,7 +105,7 @@ class Entry(_Opaque, _Printed, sympy.Expr):
             return matrix[place]
         return sympy.Expr.__new__(cls, matrix, *place)
 
-    def _show(self, show: Callable[[Any], str], latex: bool) -> str:
+    def _format(self, show: Callable[[Any], str], latex: bool) -> str:
         matrix, i, j = self.args
         text, is_named = show(matrix), isinstance(matrix, Operation) or matrix.is_symbol
         if not is_named:
@@ -129,7 +129,7 @@ class Choice(_Printed, sympy.Expr):
         test, then, otherwise = self.args
         return Choice(test, then**exponent, sympy.nan) if otherwise == 0 and exponent.is_negative else None
 
-    def _show(self, show: Callable[[Any], str], latex: bool) -> str:
+    def _format(self, show: Callable[[Any], str], latex: bool) -> str:
         test, then, otherwise = map(show, self.args)
         if latex:
             cases = rf"{then} & \text{{for}}\: {test} \\ {otherwise} & \text{{otherwise}}"
@@ -156,8 +156,8 @@ class ComplexRootOf(sympy.CRootOf):
 
 
 class Tabulated(_Printed, sympy.FunctionMatrix):
-    def _show(self, show: Callable[[Any], str], latex: bool) -> str:
-        rule = _spelt(self, self.lamda.variables).lamda
+    def _format(self, show: Callable[[Any], str], latex: bool) -> str:
+        rule = _renamed(self, self.lamda.variables).lamda
         ranges = [f"{show(index)} < {show(size)}" for index, size in zip(rule.variables, self.shape) if size != 1]
         if latex:
             return rf"{{\left[{show(rule.expr)}\right]_{{{', '.join(ranges)}}}}}"
@@ -165,7 +165,7 @@ class Tabulated(_Printed, sympy.FunctionMatrix):
 
 
 class _Sized(_Printed, sympy.MatrixExpr):
-    """Its arguments begin with a name and the two sizes."""
+    """A matrix expression whose arguments begin with a label and its two sizes."""
 
     def __new__(cls, kind: str | Str, *parts: Any) -> Any:
         return sympy.Basic.__new__(cls, Str(kind) if isinstance(kind, str) else kind, *map(sympy.S, parts))
@@ -192,9 +192,9 @@ class Operation(_Sized):
     def operands(self) -> tuple[Any, ...]:
         return self.args[3:]
 
-    def _show(self, show: Callable[[Any], str], latex: bool) -> str:
-        spelt = [_spelt(part, part.variables) if isinstance(part, sympy.Lambda) else part for part in self.operands]
-        parts = [part.name if isinstance(part, Str) else show(part) for part in spelt]
+    def _format(self, show: Callable[[Any], str], latex: bool) -> str:
+        renamed = [_renamed(part, part.variables) if isinstance(part, sympy.Lambda) else part for part in self.operands]
+        parts = [part.name if isinstance(part, Str) else show(part) for part in renamed]
         if self.label in ("bound", "sized"):
             return parts[0]
         if self.label == "span":
@@ -202,14 +202,14 @@ class Operation(_Sized):
         if self.label in ("hcat", "vcat") and latex:
             blocks = (" & " if self.label == "hcat" else r" \\ ").join(parts)
             return rf"\left[\begin{{matrix}}{blocks}\end{{matrix}}\right]"
-        return _called(parts[0], parts[1:], latex) if self.label == "apply" else _called(self.label, parts, latex)
+        return _as_call(parts[0], parts[1:], latex) if self.label == "apply" else _as_call(self.label, parts, latex)
 
 
 class Loop(_Sized):
     """(label, rows, cols, body, levels, states).
 
-    A level is (index, source, test), and a state is (variable, start, update). Each turn updates the states. `sum`,
-    `prod` and `vcat` then gather the body; `iterate` takes it after the last turn.
+    A level is (index, source, test), and a state is (variable, start, update). Each pass updates the states. `sum`,
+    `prod` and `vcat` then gather the body; `iterate` takes it after the last pass.
     """
 
     def __new__(cls, label: str | Str, rows: Any, cols: Any, body: Any, levels: Any, states: Any) -> Any:
@@ -223,8 +223,8 @@ class Loop(_Sized):
     def free_symbols(self) -> set[Any]:
         return super().free_symbols - set(self.bound_symbols)
 
-    def _show(self, show: Callable[[Any], str], latex: bool) -> str:
-        body, levels, states = _spelt(self, self.bound_symbols).args[3:]
+    def _format(self, show: Callable[[Any], str], latex: bool) -> str:
+        body, levels, states = _renamed(self, self.bound_symbols).args[3:]
         within, becomes = (r"\in", r"\leftarrow") if latex else ("in", "<-")
         parts = [f"{show(variable)} = {show(start)}" for variable, start, _ in states]
         for index, source, test in levels:
@@ -232,11 +232,11 @@ class Loop(_Sized):
         if latex and self.label in ("sum", "prod"):
             return rf"\{self.label}_{{{', '.join(parts)}}} \left({show(body)}\right)"
         parts += [f"{show(variable)} {becomes} {show(update)}" for variable, _, update in states]
-        return _called(self.label, [show(body), *parts], latex)
+        return _as_call(self.label, [show(body), *parts], latex)
 
 
 def is_compact(expression: Any) -> bool:
-    """Whether it holds anything but SymPy's scalars and explicit matrices."""
+    """Whether the expression holds anything but SymPy's own scalars and explicit matrices."""
     seen, pending = set(), [expression]
     while pending:
         part = pending.pop()
@@ -247,8 +247,8 @@ def is_compact(expression: Any) -> bool:
     return False
 
 
-def shielded(expression: Any) -> Any:
-    """For SymPy's printers, which call `doit` to negate a product and so would invert an explicit matrix in it."""
+def printable(expression: Any) -> Any:
+    """The expression with its explicit matrices wrapped, as SymPy's printers call `doit` and would invert them."""
     explicit = expression.atoms(sympy.ImmutableMatrix) - {expression}
     shields = {part: Operation("sized", *part.shape, part) for part in explicit}
     return expression.xreplace(shields | {shield: shield for shield in shields.values()})
@@ -271,7 +271,7 @@ def tabulate(shape: Any, rule: Callable[[Any, Any], Any]) -> Any:
 
 
 def entry(value: Any, i: Any, j: Any) -> Any:
-    """A scalar is every entry of itself."""
+    """Entry (i, j) of a matrix, from 0. A scalar is every entry of itself."""
     if isinstance(value, sympy.FunctionMatrix):
         return value.lamda.expr.xreplace(dict(zip(value.lamda.variables, map(sympy.S, (i, j)))))
     if isinstance(value, sympy.Transpose):
@@ -296,13 +296,13 @@ def transposed(matrix: Any) -> Any:
 
 
 def plus(*terms: Any) -> Any:
-    """Of scalars, or of matrices."""
+    """The unevaluated sum of scalars, or of matrices."""
     parts = [part for term in terms for part in (term.args if isinstance(term, sympy.MatAdd) else [term])]
     return parts[0] if len(parts) == 1 else (sympy.MatAdd if is_matrix(parts[0]) else sympy.Add)(*parts)
 
 
 def times(*factors: Any) -> Any:
-    """Of scalars and matrices."""
+    """The unevaluated product of scalars and matrices, without identities."""
     parts = [part for factor in factors for part in (factor.args if isinstance(factor, sympy.MatMul) else [factor])]
     scale, matrices = sympy.Mul(*[part for part in parts if not is_matrix(part)]), list(filter(is_matrix, parts))
     matrices = [matrix for matrix in matrices if not isinstance(matrix, sympy.Identity)] or matrices[:1]

@@ -1,4 +1,4 @@
-"""A tree as a SymPy object: a traversal, and a rule for each primitive. Use it through `symbolic.to_sympy`."""
+"""A tree as a SymPy object: a traversal, and a rule for each primitive. Use it through `conversion.to_sympy`."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from sympy.core.symbol import Str
 from derive.core import build, tree
 from derive.core.errors import SheetError
 from derive.core.functions import FUNCTIONS
-from derive.core.operations import DERIVATIVES, SEARCHES
+from derive.core.operations import DERIVATIVES, SEARCHES, SPECTRAL
 from derive.core.sheet import Sheet, resolve_size
 from derive.core.substitute import substitute, unfold
 from derive.core.tree import Node
@@ -42,9 +42,9 @@ from derive.syntax.record_formulas import evaluated
 
 def _by_formula(text: str, x: Any) -> Any:
     def rule(name: str, *args: Any) -> Any:
-        return (
-            sympy.pi if name == "pi" else (MAPS.get(name) or getattr(operator, name.replace("div", "truediv")))(*args)
-        )
+        if name == "pi":
+            return sympy.pi
+        return (MAPS.get(name) or getattr(operator, name.replace("div", "truediv")))(*args)
 
     return evaluated(text, sympy.Integer, rule, x=x)
 
@@ -59,6 +59,8 @@ _SIGNS = ("positive", "nonnegative", "integer")
 
 
 class Translator:
+    """`bound` gives SymPy values for some nodes. With `entries`, a matrix has a symbol for each entry."""
+
     def __init__(self, sheet: Sheet, bound: dict[Node, Any] | None = None, entries: bool = False) -> None:
         self.sheet = sheet
         self.bound = bound or {}
@@ -97,17 +99,16 @@ def _sized(matrix: Any, rows: Any, cols: Any) -> Any:
     return matrix if matrix.shape == (rows, cols) else Operation("sized", rows, cols, matrix)
 
 
-def _alike(*values: Any) -> list[Any]:
-    """Where only the values show that the matrices have one size, they are checked then."""
-    shaped = next(filter(is_matrix, values), None)
-    return [_sized(value, *shaped.shape) if shaped is not None and is_matrix(value) else value for value in values]
+def _same_size(*values: Any) -> list[Any]:
+    """The values, each matrix with a check, made once values are put in, that it has the size of the first."""
+    shape = next((value.shape for value in values if is_matrix(value)), ())
+    return [_sized(value, *shape) if is_matrix(value) else value for value in values]
 
 
-def _spread(function: Callable[..., Any], *values: Any) -> Any:
-    shaped = next(filter(is_matrix, values), None)
-    if shaped is None:
-        return function(*values)
-    return tabulate(shaped.shape, lambda i, j: function(*[entry(value, i, j) for value in _alike(*values)]))
+def _broadcast(function: Callable[..., Any], *values: Any) -> Any:
+    if shape := next((value.shape for value in values if is_matrix(value)), ()):
+        return tabulate(shape, lambda i, j: function(*[entry(value, i, j) for value in _same_size(*values)]))
+    return function(*values)
 
 
 def _variable(to: Translator, node: Node) -> Any:
@@ -123,7 +124,7 @@ def _variable(to: Translator, node: Node) -> Any:
         for side, size in zip(("rows", "cols"), node.shape)
     )
     if not to.entries:
-        # lambdify puts a scalar in place of an argument that is spelt like a keyword.
+        # lambdify puts a scalar in place of an argument that is named like a keyword.
         return sympy.MatrixSymbol(node.name + "_" * keyword.iskeyword(node.name), rows, cols)
     if not (rows.is_Integer and cols.is_Integer):
         raise SheetError(f"{node.name} is {rows}×{cols}, so its entries cannot be listed; give the sizes first")
@@ -135,28 +136,28 @@ def _variable(to: Translator, node: Node) -> Any:
 
 
 def _plus(a: Any, b: Any) -> Any:
-    shaped = next(filter(is_matrix, (a, b)), None)
-    return plus(
-        *[x if shaped is None or is_matrix(x) else times(x, sympy.OneMatrix(*shaped.shape)) for x in _alike(a, b)]
-    )
+    if is_matrix(a) == is_matrix(b):
+        return plus(*_same_size(a, b))
+    ones = sympy.OneMatrix(*(a if is_matrix(a) else b).shape)
+    return plus(*[x if is_matrix(x) else times(x, ones) for x in (a, b)])
 
 
 def _mul(to: Translator, node: Node) -> Any:
     a, b = map(to.visit, node.args)
-    return sympy.HadamardProduct(*_alike(a, b)) if is_matrix(a) and is_matrix(b) else times(a, b)
+    return sympy.HadamardProduct(*_same_size(a, b)) if is_matrix(a) and is_matrix(b) else times(a, b)
 
 
 def _div(to: Translator, node: Node) -> Any:
     a, b = map(to.visit, node.args)
-    return _spread(operator.truediv, a, b) if is_matrix(b) else times(a, 1 / b)
+    return _broadcast(operator.truediv, a, b) if is_matrix(b) else times(a, 1 / b)
 
 
 def _map(to: Translator, node: Node) -> Any:
     values = [to.visit(arg) for arg in node.args]
     if node.function == "factorial" and not values[0].is_integer:
         # The factorial that lambdify gives NumPy takes only integers.
-        return _spread(lambda x: sympy.gamma(x + 1), *values)
-    return _spread(MAPS[node.function], *values)
+        return _broadcast(lambda x: sympy.gamma(x + 1), *values)
+    return _broadcast(MAPS[node.function], *values)
 
 
 def _reduce(kind: str, value: Any) -> Any:
@@ -164,7 +165,7 @@ def _reduce(kind: str, value: Any) -> Any:
         return value
     if kind in ("max", "min"):
         # Entry by entry, so that in floating point the result equals one of the entries that it is compared with.
-        return entry(Operation(kind, 1, 1, _spread(lambda x: x, value)), 0, 0)
+        return entry(Operation(kind, 1, 1, _broadcast(lambda x: x, value)), 0, 0)
     i, j = (sympy.S.Zero if size == 1 else sympy.Dummy(letter, integer=True) for letter, size in zip("ij", value.shape))
     levels = [(index, span(0, size - 1), True) for index, size in zip((i, j), value.shape) if size != 1]
     return entry(Loop(kind, 1, 1, entry(value, i, j), levels, ()), 0, 0) if levels else entry(value, 0, 0)
@@ -173,7 +174,7 @@ def _reduce(kind: str, value: Any) -> Any:
 def _truth(to: Translator, node: Node) -> Any:
     value = to.visit(node)
     if is_matrix(value):
-        value = _reduce("prod", _spread(lambda x: Choice(sympy.Ne(x, 0), 1, 0), value))
+        value = _reduce("prod", _broadcast(lambda x: Choice(sympy.Ne(x, 0), 1, 0), value))
     return value.args[0] if isinstance(value, Choice) and value.args[1:] == (1, 0) else sympy.Ne(value, 0)
 
 
@@ -208,30 +209,29 @@ def _stack(kind: str, *blocks: Any) -> Any:
 def _index(to: Translator, node: Node) -> Any:
     whole = to.matrix(node.args[0])
     down, across = (None if selector is build.ALL else to.matrix(selector) for selector in node.args[1:])
-    rows, cols = (size if chosen is None else _length(chosen) for size, chosen in zip(whole.shape, (down, across)))
-    return tabulate(
-        (rows, cols),
-        lambda i, j: entry(
-            whole, i if down is None else _nth(down, i) - 1, j if across is None else _nth(across, j) - 1
-        ),
-    )
+    shape = [size if chosen is None else _length(chosen) for size, chosen in zip(whole.shape, (down, across))]
+
+    def position(chosen: Any, k: Any) -> Any:
+        return k if chosen is None else _nth(chosen, k) - 1
+
+    return tabulate(shape, lambda i, j: entry(whole, position(down, i), position(across, j)))
 
 
 def _levels(to: Translator, loops: list[tuple[Node, Node, Node]]) -> tuple[list[Any], Translator]:
     """The levels of a `Loop`, and the translator for what is inside them."""
     levels = []
     for variable, source, condition in loops:
-        index, turns = sympy.Dummy(variable.name, real=True), to.matrix(source)
+        index, values = sympy.Dummy(variable.name, real=True), to.matrix(source)
         value = index
         if source.op in ("groups", "batches"):
-            turns = _operation(to, source)
+            values = _operation(to, source)
             value = entry(Operation("bound", 1, 1, index), 0, 0)
             value = value if variable.is_scalar else Operation("bound", UNKNOWN, 1, index)
         elif source.op != "span" and source.free:
             # A derivative passes through an entry, and not through an index.
-            turns, value = span(0, _length(turns) - 1), _nth(turns, index)
+            values, value = span(0, _length(values) - 1), _nth(values, index)
         to = to.within({variable: value})
-        levels.append((index, turns, _truth(to, condition)))
+        levels.append((index, values, _truth(to, condition)))
     return levels, to
 
 
@@ -301,11 +301,8 @@ def _search(to: Translator, node: Node) -> Any:
 
 
 def _at(to: Translator, node: Node) -> Any:
-    def meaning(name: str) -> Node | None:
-        definition = to.sheet.definitions.get(name)
-        return definition.formula if definition else None
-
-    return to.visit(unfold(node, meaning))
+    definitions = to.sheet.definitions
+    return to.visit(unfold(node, lambda name: definitions[name].formula if name in definitions else None))
 
 
 def _table(to: Translator, node: Node) -> Any:
@@ -332,13 +329,13 @@ RULES: dict[str, Callable[[Translator, Node], Any]] = {
     "neg": lambda to, node: times(-1, to.visit(node.args[0])),
     "mul": _mul,
     "div": _div,
-    "pow": lambda to, node: _spread(operator.pow, *map(to.visit, node.args)),
+    "pow": lambda to, node: _broadcast(operator.pow, *map(to.visit, node.args)),
     "matmul": lambda to, node: times(*map(to.matrix, node.args)),
     "matpow": lambda to, node: sympy.MatPow(to.matrix(node.args[0]), to.visit(node.args[1])),
     "transpose": _of_matrix(transposed),
     "only": _of_matrix(lambda value: _sized(value, 1, 1)),
     "map": _map,
-    "compare": lambda to, node: _spread(
+    "compare": lambda to, node: _broadcast(
         lambda a, b: Choice(_RELATIONS[node.relation](a, b), 1, 0), *map(to.visit, node.args)
     ),
     "logic": _logic,
@@ -354,9 +351,7 @@ RULES: dict[str, Callable[[Translator, Node], Any]] = {
     "zeros": lambda to, node: sympy.ZeroMatrix(*map(to.visit, node.args)),
     "rows": _of_matrix(lambda value: sympy.S(value.rows)),
     "cols": _of_matrix(lambda value: sympy.S(value.cols)),
-    "matrix": lambda to, node: sympy.ImmutableMatrix(
-        len(node.args) // node.columns, node.columns, [to.visit(arg) for arg in node.args]
-    ),
+    "matrix": lambda to, node: sympy.ImmutableMatrix(*map(to.size, node.shape), list(map(to.visit, node.args))),
     **dict.fromkeys(("hcat", "vcat"), lambda to, node: _stack(node.op, *map(to.matrix, node.args))),
     "span": lambda to, node: span(*map(to.visit, node.args)),
     "index": _index,
@@ -367,8 +362,6 @@ RULES: dict[str, Callable[[Translator, Node], Any]] = {
     "apply": _apply,
     **dict.fromkeys(("iterate", "iterates"), _iteration),
     **dict.fromkeys(SEARCHES, _search),
-    **dict.fromkeys(
-        ("pinv", "rank", "eigenvalues", "eigenvectors", "nullspace", "groups", "batches", "separator"), _operation
-    ),
+    **dict.fromkeys(("pinv", "rank", *SPECTRAL, "nullspace", "groups", "batches", "separator"), _operation),
     **dict.fromkeys((*DERIVATIVES, "features"), _not_lowered),
 }

@@ -28,7 +28,7 @@ def _off_kink(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
 KINKS = {"sign": _off_kink(mpmath.sign), "DiracDelta": _off_kink(lambda _: mpmath.mpf(0))}
 
 
-def _whole(rounding: Callable[[Any], Any]) -> Routine:
+def _rounding(rounding: Callable[[Any], Any]) -> Routine:
     return lambda x: [rounding(x) if chopped(x - mpmath.nint(x)) else mpmath.nint(x)]
 
 
@@ -38,8 +38,8 @@ RELATIONS[">="] = operator.ge
 JUMPS: dict[str, Routine] = {
     "sign": lambda x: [mpmath.sign(chopped(x))],
     "step": lambda x: [(1 + KINKS["sign"](x)) / 2],
-    "floor": _whole(mpmath.floor),
-    "ceil": _whole(mpmath.ceil),
+    "floor": _rounding(mpmath.floor),
+    "ceil": _rounding(mpmath.ceil),
 }
 
 
@@ -49,13 +49,15 @@ def comparison(relation: str) -> Routine:
 
 
 def derivative(routine: Routine, place: int) -> Routine:
-    def slopes(*numbers: Any) -> Sequence[Any]:
+    """The routine's numerical derivative by its argument at `place`."""
+
+    def derivatives(*numbers: Any) -> Sequence[Any]:
         def moved(x: Any) -> Any:
             return mpmath.matrix(routine(*numbers[:place], x, *numbers[place + 1 :]))
 
         return list(mpmath.diff(moved, numbers[place]))
 
-    return slopes
+    return derivatives
 
 
 def _singular_triples(a: Any) -> list[tuple[Any, Any, Any]]:
@@ -102,7 +104,7 @@ def of_a_matrix(op: str, cols: int) -> Routine:
 
 
 def newton(equations: Callable[..., list[Any]], count: int) -> Routine:
-    """A zero of a function of `count` unknowns and then the routine's arguments."""
+    """A routine that finds a zero of `equations`, a function of `count` unknowns and the routine's arguments."""
 
     def root(*parameters: Any) -> Sequence[Any]:
         start = [mpmath.mpf(1) / 3] * count

@@ -48,9 +48,10 @@ class Formulas:
         self.has_guess = False
 
     def of(self, node: Node) -> Any:
+        """The node as a matrix of symbols and fractions of the program. Raises Unreadable."""
         return _EntryReader(self, {}, {}, False).get(node)
 
-    def whole(self, entry: Any) -> int:
+    def integer(self, entry: Any) -> int:
         if entry.is_Integer:
             return int(entry)
         self.holds_at_other_points = False
@@ -89,26 +90,26 @@ class _EntryReader:
         names = list(map(self.program.named, entries))
         return value if names == entries else Matrix(*value.shape, names)
 
-    def wholes(self, node: Node) -> list[int]:
-        return [self.formulas.whole(entry) for entry in self.get(node).flat()]
+    def integers(self, node: Node) -> list[int]:
+        return [self.formulas.integer(entry) for entry in self.get(node).flat()]
 
-    def whole(self, node: Node) -> int:
-        return self.wholes(node)[0]
+    def integer(self, node: Node) -> int:
+        return self.integers(node)[0]
 
     def holds(self, node: Node) -> bool:
-        return bool(self.formulas.whole(_truth(self, node)))
+        return bool(self.formulas.integer(_truth(self, node)))
 
     def loop(self, loops: Sequence[tuple[Node, Node, Node]]) -> Iterator[dict[Node, Any]]:
-        """The values of the indices in each turn that passes the filters."""
+        """The values of the indices in each pass that the filters let through."""
         if not loops:
             yield {}
             return
         (index, source, condition), *inner = loops
-        for turn in _turns(self, source):
+        for step in _loop_values(self, source):
             self.program.spend(1)
-            scope = self.within({index: turn})
+            scope = self.within({index: step})
             if condition is build.ALWAYS or scope.holds(condition):
-                yield from ({index: turn, **others} for others in scope.loop(inner))
+                yield from ({index: step, **others} for others in scope.loop(inner))
 
     def varying(self, variable: Node, start: Any) -> tuple[_EntryReader, Any]:
         """The scope in which the variable is new symbols, equal to `start`, and those symbols."""
@@ -116,8 +117,8 @@ class _EntryReader:
         return self.within({variable: symbols}, is_varied=True), symbols
 
     def shape(self, node: Node) -> list[int]:
-        """As declared, with 0 for a size that only values settle."""
-        return [0 if size.unknown else self.whole(build.size_node(size)) for size in node.shape]
+        """The declared rows and columns, with 0 for a size that only values settle."""
+        return [0 if size.unknown else self.integer(build.size_node(size)) for size in node.shape]
 
     def filled(self, shape: Sequence[int], entry: Callable[[int, int], Any]) -> Any:
         self.program.spend(shape[0] * shape[1])
@@ -147,14 +148,14 @@ def _table(scope: _EntryReader, node: Node) -> Any:
     return scope.filled((table.rows, table.cols), lambda i, j: sympy.Rational(cells()[i * table.cols + j]))
 
 
-def _spread(function: Callable[..., Any], values: Sequence[Any]) -> Any:
+def _broadcast(function: Callable[..., Any], values: Sequence[Any]) -> Any:
     shape = next((value.shape for value in values if len(value) != 1), (1, 1))
     columns = [value.flat() * (shape[0] * shape[1] if len(value) == 1 else 1) for value in values]
     return Matrix(*shape, [function(*entries) for entries in zip(*columns, strict=True)])
 
 
 def _entrywise(function: Callable[..., Any]) -> _Rule:
-    return lambda scope, node: _spread(function, [scope.get(arg) for arg in node.args])
+    return lambda scope, node: _broadcast(function, [scope.get(arg) for arg in node.args])
 
 
 def _power(scope: _EntryReader, base: Any, exponent: Any) -> Any:
@@ -163,7 +164,7 @@ def _power(scope: _EntryReader, base: Any, exponent: Any) -> Any:
 
 
 def _extreme(scope: _EntryReader, kind: str, a: Any, b: Any) -> Any:
-    """By Abs, which SymPy builds many times as fast as Max."""
+    """The max or min of two entries, by Abs, which SymPy builds many times as fast as Max."""
     spread = sympy.Abs(scope.program.named(a - b))
     return scope.program.named((a + b + (spread if kind == "max" else -spread)) / 2)
 
@@ -191,7 +192,7 @@ def _truth(scope: _EntryReader, node: Node) -> Any:
 def _logic(scope: _EntryReader, node: Node) -> Any:
     if node.kind == "not":
         return Matrix([1 - _truth(scope, node.args[0])])
-    # It stops early, as a later operand may have no value.
+    # It short-circuits, as a later operand may have no value.
     return Matrix([int({"and": all, "or": any}[node.kind](map(scope.holds, node.args)))])
 
 
@@ -211,7 +212,7 @@ def _product(scope: _EntryReader, a: Any, b: Any) -> Any:
 
 
 def _matrix_power(scope: _EntryReader, node: Node) -> Any:
-    a, exponent = scope.get(node.args[0]), scope.whole(node.args[1])
+    a, exponent = scope.get(node.args[0]), scope.integer(node.args[1])
     factor = scope.named(_inverse(scope, a)) if exponent < 0 else a
     return reduce(lambda power, _: _product(scope, power, factor), range(abs(exponent)), sympy.eye(a.rows))
 
@@ -243,7 +244,7 @@ def _inverse(scope: _EntryReader, a: Any) -> Any:
         return _by_mpmath(scope, "inv", a, *a.shape)
     symbols, _, adjugate = _expansion(a.rows)
     cofactors = scope.named(adjugate.xreplace(dict(zip(symbols, a.flat()))))
-    return _spread(operator.truediv, [cofactors, _determinant(scope, a)])
+    return _broadcast(operator.truediv, [cofactors, _determinant(scope, a)])
 
 
 def _unary(function: Callable[[_EntryReader, Any], Any]) -> _Rule:
@@ -257,13 +258,13 @@ def _stacked(kind: str, blocks: Sequence[Any]) -> Any:
 
 
 def _span(scope: _EntryReader, node: Node) -> Any:
-    first, last = map(scope.whole, node.args)
+    first, last = map(scope.integer, node.args)
     return scope.filled((max(last - first + 1, 0), 1), lambda i, _: first + i)
 
 
 def _selected(scope: _EntryReader, a: Any, index: Node) -> Any:
     rows, cols = (
-        list(range(length)) if selector is build.ALL else [position - 1 for position in scope.wholes(selector)]
+        list(range(length)) if selector is build.ALL else [position - 1 for position in scope.integers(selector)]
         for length, selector in zip(a.shape, index.args[1:])
     )
     if min([*rows, *cols], default=0) < 0:
@@ -271,22 +272,22 @@ def _selected(scope: _EntryReader, a: Any, index: Node) -> Any:
     return a.extract(rows, cols)
 
 
-def _turns(scope: _EntryReader, source: Node) -> list[Any]:
+def _loop_values(scope: _EntryReader, source: Node) -> list[Any]:
     if source.op == "groups":
         return [scope.get(group) for group in source.args]
     entries = scope.get(source.args[0] if source.op == "batches" else source).flat()
-    size = scope.whole(source.args[1]) if source.op == "batches" else 1
+    size = scope.integer(source.args[1]) if source.op == "batches" else 1
     return [Matrix(entries[start : start + size]) for start in range(0, len(entries), size)]
 
 
 def _fold(scope: _EntryReader, node: Node) -> Any:
     index, source, body, condition = node.args
-    terms = [scope.within(turn).get(body) for turn in scope.loop([(index, source, condition)])]
+    terms = [scope.within(step).get(body) for step in scope.loop([(index, source, condition)])]
     if node.kind in ("hcat", "vcat"):
         return _stacked(node.kind, terms or [sympy.zeros(*scope.shape(node))])
     if not terms:
         return scope.filled(scope.shape(node), lambda *_: _combined(scope, node.kind, []))
-    return _spread(lambda *entries: _combined(scope, node.kind, entries), terms)
+    return _broadcast(lambda *entries: _combined(scope, node.kind, entries), terms)
 
 
 def _bind(scope: _EntryReader, node: Node) -> Any:
@@ -295,18 +296,18 @@ def _bind(scope: _EntryReader, node: Node) -> Any:
 
 def _call(scope: _EntryReader, node: Node) -> Any:
     """In `step(f) = w - grad(f, w)` the argument is a formula to differentiate, not a value."""
-    passed = {
+    by_formula = {
         parameter: argument
         for part in node.args[0].walk()
-        if part.op in DERIVATIVES and (variable := _varied(part)).op == "name"
+        if part.op in DERIVATIVES and (variable := _variable_of(part)).op == "name"
         for parameter, argument in node.bindings
         if parameter in part.args[0].free and variable.name in scope.formulas.derived.depends_on(argument)
     }
-    kept = {parameter: scope.get(argument) for parameter, argument in node.bindings if parameter not in passed}
-    return scope.within(kept).get(substitute(node.args[0], passed))
+    by_value = {parameter: scope.get(argument) for parameter, argument in node.bindings if parameter not in by_formula}
+    return scope.within(by_value).get(substitute(node.args[0], by_formula))
 
 
-def _varied(derivative: Node) -> Node:
+def _variable_of(derivative: Node) -> Node:
     by = derivative.args[1]
     return by if by.is_variable else by.args[0]
 
@@ -315,8 +316,8 @@ def _states(scope: _EntryReader, node: Node) -> list[Any]:
     """The first variable at the start and after each step."""
     state = {variable: scope.get(start) for variable, start, _ in node.states}
     history = [state[node.args[0]]]
-    for turn in scope.loop(node.loops):
-        inner = scope.within({**turn, **state})
+    for step in scope.loop(node.loops):
+        inner = scope.within({**step, **state})
         state = {variable: inner.get(update) for variable, _, update in node.states}
         history.append(state[node.args[0]])
     return history
@@ -328,7 +329,7 @@ def _jacobian(scope: _EntryReader, outputs: Sequence[Any], variables: Sequence[A
 
 
 def _derivative(scope: _EntryReader, node: Node) -> Any:
-    (target, by), variable = node.args, _varied(node)
+    (target, by), variable = node.args, _variable_of(node)
     inner, symbols = scope.varying(variable, scope.get(variable))
     chosen = symbols if by.is_variable else _selected(scope, symbols, by)
     value = inner.get(target)
@@ -349,9 +350,9 @@ def _search(scope: _EntryReader, node: Node) -> Any:
         equations = inner.get(build.sub(*node.args[1:])).flat()
     else:
         equations = program.gradient(inner.get(node.args[1])[0], unknowns)
-    slopes = _jacobian(scope, equations, unknowns)
-    if not node.domain and not program.varying(slopes.flat(), unknowns) and set(unknowns).isdisjoint(slopes.flat()):
-        step = _product(scope, _by_mpmath(scope, "pinv", slopes, slopes.cols, slopes.rows), Matrix(equations))
+    jacobian = _jacobian(scope, equations, unknowns)
+    if not node.domain and not program.varying(jacobian.flat(), unknowns) and set(unknowns).isdisjoint(jacobian.flat()):
+        step = _product(scope, _by_mpmath(scope, "pinv", jacobian, jacobian.cols, jacobian.rows), Matrix(equations))
         return -step.reshape(*symbols.shape)
     scope.formulas.has_guess = True
     lines = program.varying(equations, unknowns)
@@ -394,9 +395,9 @@ RULES: dict[str, _Rule] = {
     "tr": _unary(lambda _, a: Matrix([a.trace()])),
     "diag": _unary(lambda scope, a: scope.filled((len(a), len(a)), lambda i, j: a[i] if i == j else 0)),
     "diagonal": _unary(lambda _, a: a.diagonal().T),
-    "eye": lambda scope, node: scope.filled([scope.whole(node.args[0])] * 2, lambda i, j: int(i == j)),
-    "ones": lambda scope, node: scope.filled(list(map(scope.whole, node.args)), lambda *_: 1),
-    "zeros": lambda scope, node: scope.filled(list(map(scope.whole, node.args)), lambda *_: 0),
+    "eye": lambda scope, node: scope.filled([scope.integer(node.args[0])] * 2, lambda i, j: int(i == j)),
+    "ones": lambda scope, node: scope.filled(list(map(scope.integer, node.args)), lambda *_: 1),
+    "zeros": lambda scope, node: scope.filled(list(map(scope.integer, node.args)), lambda *_: 0),
     "rows": _unary(lambda _, a: Matrix([a.rows])),
     "cols": _unary(lambda _, a: Matrix([a.cols])),
     "matrix": lambda scope, node: Matrix([scope.get(arg)[0] for arg in node.args]).reshape(*scope.shape(node)),

@@ -25,6 +25,8 @@ class Unreadable(Exception):
 
 
 class Program:
+    """A straight-line program: each symbol is an argument or has a short formula in earlier symbols."""
+
     def __init__(self, work: int) -> None:
         # How many more entries may be built.
         self.work = work
@@ -64,8 +66,8 @@ class Program:
 
     def _new_function(self, routine: Routine) -> Any:
         name = f"routine{len(self._namespace)}"
-        remembered = lru_cache(8)(lambda _, numbers: routine(*map(mpmath.mpmathify, numbers)))
-        self._namespace[name] = lambda position, *numbers: remembered(mpmath.mp.prec, numbers)[position]
+        cached = lru_cache(8)(lambda _, numbers: routine(*map(mpmath.mpmathify, numbers)))
+        self._namespace[name] = lambda position, *numbers: cached(mpmath.mp.prec, numbers)[position]
         derivative = cache(lambda place: self._function(mpmath_routines.derivative(routine, place)))
         # SymPy counts arguments from 1, and the first is the position.
         return type(name, (sympy.Function,), {"fdiff": lambda call, place: derivative(place - 2)(*call.args)})
@@ -88,17 +90,17 @@ class Program:
         return lines
 
     def gradient(self, output: Any, variables: Sequence[Any]) -> list[Any]:
-        """The chain rule, backwards through the lines."""
+        """The gradient of the output by the variables, in reverse mode."""
         lines = self.varying([output], variables)
-        shares: dict[Any, list[Any]] = {symbol: [] for symbol in (*variables, *lines, output)}
-        shares[output].append(sympy.S.One)
+        adjoints: dict[Any, list[Any]] = {symbol: [] for symbol in (*variables, *lines, output)}
+        adjoints[output].append(sympy.S.One)
         for symbol, reads in reversed(lines.items()):
-            weight = self.named(sympy.Add(*shares[symbol]))
+            weight = self.named(sympy.Add(*adjoints[symbol]))
             self.spend(len(reads))
             for read in reads:
-                if read in shares:
-                    shares[read].append(weight * self._partial(symbol, read))
-        return [self.named(sympy.Add(*shares[variable])) for variable in variables]
+                if read in adjoints:
+                    adjoints[read].append(weight * self._partial(symbol, read))
+        return [self.named(sympy.Add(*adjoints[variable])) for variable in variables]
 
     def scales(self, outputs: Iterable[Any]) -> list[Any]:
         """The values on the way to the outputs, and how closely each tanh, erf or sigmoid has come to its limit."""

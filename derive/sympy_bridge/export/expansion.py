@@ -1,10 +1,10 @@
-"""Writes a compact expression out, entry by entry and turn by turn, as far as its sizes and values are known."""
+"""Writes a compact expression out, entry by entry and pass by pass, as far as its sizes and values are known."""
 
 from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Iterator
-from functools import reduce
+from functools import partial, reduce
 from itertools import islice
 from typing import Any
 
@@ -28,17 +28,17 @@ from derive.sympy_bridge.sympy_objects import (
 )
 
 Matrix = sympy.ImmutableMatrix
-# An iteration's formula can double at each turn, and a determinant's grows as the factorial of the side.
+# An iteration's formula can double at each pass, and a determinant's grows as the factorial of the side.
 _MOST_PARTS = 2000
 _LARGEST_SYMBOLIC_INVERSE = 5
 
 
-class _Unsettled(Exception):
-    """This part stays as it is."""
+class _StaysCompact(Exception):
+    """The part cannot be written out, so it stays compact."""
 
 
 def written_out(expression: Any, most: int | None = None) -> Any:
-    """No loop or table that is longer than `most` is written out."""
+    """The expression with explicit matrices and unrolled loops, but for those longer than `most`."""
     return _Expander({}, None, most).visit(expression)
 
 
@@ -60,22 +60,22 @@ class _Expander:
         if self.outer and self.free[part].isdisjoint(self.own):
             return self.outer.visit(part)
         try:
-            self.done[part] = self._written(part)
-        except _Unsettled:
+            self.done[part] = self._expand(part)
+        except _StaysCompact:
             self.done[part] = part.xreplace({key: self.values[key] for key in part.free_symbols & self.values.keys()})
         return self.done[part]
 
     def count(self, size: Any) -> int:
         number = self.visit(size)
         if not number.is_Integer or (self.most is not None and number > self.most):
-            raise _Unsettled
+            raise _StaysCompact
         return int(number)
 
-    def _written(self, part: Any) -> Any:
+    def _expand(self, part: Any) -> Any:
         if isinstance(part, Loop):
             return self._loop(part)
         if isinstance(part, sympy.Lambda):
-            raise _Unsettled
+            raise _StaysCompact
         if isinstance(part, sympy.FunctionMatrix | sympy.Identity | sympy.OneMatrix | sympy.ZeroMatrix):
             self.count(part.rows * part.cols)
             return Matrix(*map(self.count, part.shape), lambda *place: self._cell(part, place))
@@ -104,60 +104,50 @@ class _Expander:
         test = self.visit(test)
         if test in (sympy.true, sympy.false):
             return self.visit(then if test else otherwise)
-        choice = Choice(test, self.visit(then), self.visit(otherwise))
-        # SymPy works out every branch of a Piecewise that stands in a test.
-        if not isinstance(choice, Choice) or any(map(is_compact, choice.args)) or test.has(sympy.Piecewise):
-            return choice
-        return sympy.Piecewise((choice.args[1], test), (choice.args[2], True))
+        return _piecewise(test, self.visit(then), self.visit(otherwise))
 
-    def _turns(self, levels: Any) -> Iterator[tuple[dict[Any, Any], Any]]:
-        """The values of the indices at each turn, and the test of whether it is taken."""
+    def _passes(self, levels: Any) -> Iterator[tuple[dict[Any, Any], Any]]:
+        """The values of the indices at each pass, and the test of whether it is taken."""
         if not levels:
             yield {}, sympy.true
             return
         (index, source, test), *inner = levels
-        for value in self._listed(source):
+        for value in self._loop_values(source):
             scope = self.within({index: value})
             holds = scope.visit(test)
             if inner and holds not in (sympy.true, sympy.false):
-                raise _Unsettled
+                raise _StaysCompact
             if holds is not sympy.false:
-                yield from (({index: value, **rest}, last if inner else holds) for rest, last in scope._turns(inner))
+                yield from (({index: value, **rest}, last if inner else holds) for rest, last in scope._passes(inner))
 
-    def _listed(self, source: Any) -> list[Any]:
+    def _loop_values(self, source: Any) -> list[Any]:
         if isinstance(source, Operation) and source.label == "groups":
-            return [Matrix(self._listed(group)) for group in source.operands]
+            return [Matrix(self._loop_values(group)) for group in source.operands]
         if isinstance(source, Operation) and source.label == "batches":
-            order, size = self._listed(source.operands[0]), self.count(entry(source.operands[1], 0, 0))
+            order, size = self._loop_values(source.operands[0]), self.count(entry(source.operands[1], 0, 0))
             return [Matrix(order[start : start + size]) for start in range(0, len(order), size)]
         if isinstance(source, Operation) and source.label == "span":
             self.count(source.rows)
         if not is_explicit(vector := self.visit(source)):
-            raise _Unsettled
+            raise _StaysCompact
         return list(vector)
 
     def _loop(self, loop: Any) -> Any:
         body, levels, states = loop.args[3:]
         state, terms = {variable: self.visit(start) for variable, start, _ in states}, []
-        for indices, holds in self._turns(levels):
+        for indices, holds in self._passes(levels):
             if holds is not sympy.true and loop.label not in ("sum", "prod"):
-                raise _Unsettled
+                raise _StaysCompact
             scope = self.within({**indices, **state})
             state = {variable: scope.visit(update) for variable, _, update in states}
-            if any(
-                next(islice(sympy.preorder_traversal(new), _MOST_PARTS, None), None) is not None
-                for new in state.values()
-            ):
-                raise _Unsettled
+            if any(list(islice(sympy.preorder_traversal(new), _MOST_PARTS, _MOST_PARTS + 1)) for new in state.values()):
+                raise _StaysCompact
             if loop.label != "iterate":
                 if not is_explicit(term := as_matrix(self.within({**indices, **state}).visit(body))):
-                    raise _Unsettled
-                neutral = sympy.S(int(loop.label == "prod"))
-                terms.append(
-                    term.applyfunc(lambda x, h=holds, e=neutral: _Expander({}, None, 0)._choice(h, x, e))
-                    if holds is not sympy.true
-                    else term
-                )
+                    raise _StaysCompact
+                if holds is not sympy.true:
+                    term = term.applyfunc(partial(_piecewise, holds, otherwise=int(loop.label == "prod")))
+                terms.append(term)
         if loop.label == "iterate":
             return as_matrix(self.within(state).visit(body))
         if loop.label == "prod":
@@ -165,6 +155,14 @@ class _Expander:
         if not terms:
             return Matrix.zeros(*[0 if size == UNKNOWN else self.count(size) for size in loop.args[1:3]])
         return Matrix.vstack(*terms) if loop.label == "vcat" else _sum(*terms)
+
+
+def _piecewise(test: Any, then: Any, otherwise: Any) -> Any:
+    choice = Choice(test, then, otherwise)
+    # SymPy works out every branch of a Piecewise that stands in a test.
+    if not isinstance(choice, Choice) or any(map(is_compact, choice.args)) or choice.args[0].has(sympy.Piecewise):
+        return choice
+    return sympy.Piecewise((choice.args[1], choice.args[0]), (choice.args[2], True))
 
 
 def _sum(*terms: Any) -> Any:
@@ -211,7 +209,7 @@ def _power(matrix: Any, exponent: Any = sympy.S.NegativeOne) -> Any:
 
 
 def _on_rationals(rule: Callable[[Any], Any]) -> Callable[[Any], Any]:
-    """Elsewhere SymPy guesses whether a pivot is zero."""
+    """The rule for rational matrices only, as on others SymPy guesses whether a pivot is zero."""
     return lambda matrix: rule(matrix) if _is_rational(matrix) else None
 
 

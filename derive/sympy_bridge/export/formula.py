@@ -25,7 +25,7 @@ from derive.sympy_bridge.sympy_objects import (
     is_compact,
     is_matrix,
     plus,
-    shielded,
+    printable,
     times,
     transposed,
 )
@@ -36,7 +36,7 @@ _GUARD_BITS = 100
 
 
 def exported(expression: Any) -> Any:
-    """SymPy's own scalar or explicit matrix where that can say it, and else a `Formula`."""
+    """The expression as SymPy's own scalar or explicit matrix where it can be one, and else as a `Formula`."""
     if isinstance(expression, sympy.MatrixSymbol):
         return expression
     if is_compact(expression) and not _matrix_symbols(expression):
@@ -49,7 +49,7 @@ def _matrix_symbols(expression: Any) -> list[Any]:
 
 
 def _formula(expression: Any, shapes: Any = ()) -> Any:
-    """Each size is read from a matrix that has it, so that it is no argument of its own."""
+    """The expression as a `Formula` if it needs one. Sizes are read from its matrices, so are not arguments."""
     # lambdify prints Euler's number as e, whatever its arguments are called.
     if not is_compact(expression) and not (expression.has(sympy.E) and "e" in map(str, expression.free_symbols)):
         # lambdify has no mpmath code for what a branch that divides by zero becomes.
@@ -69,16 +69,18 @@ def _formula(expression: Any, shapes: Any = ()) -> Any:
 
 
 def _arithmetic(rule: Callable[[Any, Any], Any]) -> tuple[Callable[..., Any], Callable[..., Any]]:
+    """An operator method and its reflected form, which apply `rule` to the expressions inside formulas."""
+
     def forward(a: Any, b: Any) -> Any:
         operands = [sympy.sympify(operand, strict=True) for operand in (a, b)]
         shapes = [shape for part in operands if isinstance(part, Formula) for shape in part.shapes]
         result = rule(*[part.expr if isinstance(part, Formula) else part for part in operands])
-        return _formula(_collected(result), list(dict.fromkeys(shapes)))
+        return _formula(_simplified(result), list(dict.fromkeys(shapes)))
 
     return forward, lambda a, b: forward(b, a)
 
 
-def _collected(expression: Any) -> Any:
+def _simplified(expression: Any) -> Any:
     """SymPy's own `doit`, on the sums and products of matrices where it is sound."""
     plain = (sympy.MatrixSymbol, sympy.MatAdd, sympy.MatMul, sympy.Transpose, sympy.Inverse, sympy.Identity)
     is_plain = all(isinstance(part, plain) for part in expression.atoms(sympy.MatrixExpr))
@@ -90,12 +92,12 @@ def _closed_sum(value: Any) -> Any:
     loop = value.args[0]
     if not isinstance(loop, Loop) or loop.label not in ("sum", "prod") or is_compact(body := loop.args[3]):
         return value
-    (index, turns, test), *inner = loop.args[4]
-    if inner or test is not sympy.true or getattr(turns, "label", "") != "span" or body.has(sympy.Piecewise):
+    (index, values, test), *inner = loop.args[4]
+    if inner or test is not sympy.true or getattr(values, "label", "") != "span" or body.has(sympy.Piecewise):
         return value
-    k, first = sympy.Dummy("k", integer=True), turns.operands[0]
+    k, first = sympy.Dummy("k", integer=True), values.operands[0]
     gather = sympy.summation if loop.label == "sum" else sympy.product
-    result = gather(body.xreplace({index: k}), (k, first, first + turns.rows - 1))
+    result = gather(body.xreplace({index: k}), (k, first, first + values.rows - 1))
     return value if result.has(sympy.Sum, sympy.Product) else result
 
 
@@ -148,11 +150,11 @@ class Formula(sympy.Basic):
             return super().diff(*variables, **options)
         result = self.expr
         for by in [by for by, count in pairs for _ in range(count)]:
-            self._check(by.parent if isinstance(by, MatrixElement) else by)
-            result = _collected(derivative(result, by))
+            self._require_own_symbol(by.parent if isinstance(by, MatrixElement) else by)
+            result = _simplified(derivative(result, by))
         return _formula(result, self.shapes)
 
-    def _check(self, symbol: Any) -> None:
+    def _require_own_symbol(self, symbol: Any) -> None:
         if symbol not in self.free_symbols and any(str(symbol) == other.name for other in self.free_symbols):
             raise SheetError(
                 f"this {symbol} is not the formula's: its size or signs differ; take it from sheet.symbols"
@@ -169,10 +171,10 @@ class Formula(sympy.Basic):
         return None
 
     def doit(self, **_: Any) -> Any:
-        """Writes it out, once values stand for its matrices."""
+        """The formula written out, once values stand for its matrices."""
         if not _matrix_symbols(self.expr):
             return _formula(written_out(self.expr).replace(lambda part: isinstance(part, Entry), _closed_sum))
-        return _formula(_collected(self.expr), self.shapes)
+        return _formula(_simplified(self.expr), self.shapes)
 
     _eval_simplify = doit
 
@@ -197,7 +199,7 @@ class Formula(sympy.Basic):
         return sympy.printing.precedence.PRECEDENCE["Add"]
 
     def _sympystr(self, printer: Any) -> str:
-        return printer._print(shielded(self.expr))
+        return printer._print(printable(self.expr))
 
     def _latex(self, printer: Any) -> str:
         # SymPy brackets a sum by its class, which it cannot see here.
@@ -241,7 +243,7 @@ _sympy_rule = array_derive.dispatch(sympy.Expr)
 
 @array_derive.register(Formula)
 @array_derive.register(sympy.Expr)
-def _inside_another(expression: Any, by: Any) -> Any:
+def _derivative_around_formula(expression: Any, by: Any) -> Any:
     """SymPy's rule for what it does not know is 0. That still holds for expressions with no formula in them."""
     if not expression.has(Formula):
         return _sympy_rule(expression, by)

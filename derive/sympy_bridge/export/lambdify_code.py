@@ -41,11 +41,13 @@ _METHODS = {
     Determinant: "determinant",
     sympy.Inverse: "power",
     sympy.MatPow: "power",
+    sympy.MatAdd: "add",
+    sympy.HadamardProduct: "multiply",
 }
 
 
 def source(expression: Any, shapes: Any, printer: Any, backend: str) -> str:
-    """One Python expression. `shapes` are the (matrix, rows, cols) to check."""
+    """The expression as Python code for the backend. `shapes` are the (matrix, rows, cols) to check."""
     writer = type("Writer", (_Writer, type(printer)), {})(printer._settings)
     writer.module_imports, writer._not_supported = printer.module_imports, printer._not_supported
     writer.arrays = arrays = printer._module_format(f"{_ARRAYS}.{backend}_arrays")
@@ -118,10 +120,6 @@ class _Writer:
         if is_explicit(part):
             return self.call("matrix", *map(str, part.shape), *part)
         match part:
-            case sympy.MatAdd():
-                return self.call("add", *part.args)
-            case sympy.HadamardProduct():
-                return self.call("multiply", *part.args)
             case sympy.MatMul():
                 scale, matrices = part.as_coeff_matrices()
                 return self.call("product", scale, *matrices)
@@ -155,8 +153,8 @@ class _Writer:
         body, levels, states = loop.args[3:]
         indices, variables = ([triple[0] for triple in triples] for triples in (levels, states))
         steps = [
-            f"({self.function(indices[:place], turns)}, {self.function(indices[: place + 1], test)})"
-            for place, (_, turns, test) in enumerate(levels)
+            f"({self.function(indices[:place], values)}, {self.function(indices[: place + 1], test)})"
+            for place, (_, values, test) in enumerate(levels)
         ]
         starts = [self._print(start) for _, start, _ in states]
         update = self.function(indices + variables, sympy.Tuple(*[update for _, _, update in states]))
