@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import linecache
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cache, wraps
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, partial, wraps
 from inspect import signature
 from itertools import count
 from math import prod
@@ -31,7 +31,7 @@ from derive.core.unparse import brief
 
 BACKENDS = ("numpy", "mpmath")
 # Results that take long to compute and that no rewrite looks into, so that later answers may start from them.
-_KEPT = ITERATIONS | SEARCHES | SPECTRAL
+_CACHED_OPS = ITERATIONS | SEARCHES | SPECTRAL
 # For each sheet, those results by their names, and the tables that have been read.
 _COMPUTED: WeakKeyDictionary[Derived, dict[str, Any]] = WeakKeyDictionary()
 _KEEP_LARGE_WORK: WeakSet[Derived] = WeakSet()
@@ -62,9 +62,7 @@ def lambdify(derived: Derived, target: str | Node, backend: str = "numpy") -> Ca
             return usual(**arguments)
         special = starting_from(frozenset(defined[name] for name in arguments if name in defined))
         wanted = signature(special).parameters
-        arguments = {
-            writer.spellings[defined[key]] if key in defined else key: value for key, value in arguments.items()
-        }
+        arguments = {writer.py_names[defined[key]] if key in defined else key: x for key, x in arguments.items()}
         return special(**{key: value for key, value in arguments.items() if key in wanted or key not in defined})
 
     @wraps(usual)
@@ -105,15 +103,14 @@ def numeric_value(derived: Derived, node: Node) -> np.ndarray:
     except MemoryError:
         raise TooLarge(f"{brief(node)} is too large for this computer's memory", node=node) from None
     except OverflowError:
-        raise Undefined(f"{brief(node)} is too large for floating point", node=node) from None
+        value = np.inf
     except (ArithmeticError, ValueError) as error:
-        raise Undefined(
-            f"{brief(node)} has no value in floating point: {str(error) or 'division by zero'}", node=node
-        ) from None
+        cause = str(error) or "division by zero"
+        raise Undefined(f"{brief(node)} has no value in floating point: {cause}", node=node) from None
     if not np.isfinite(value).all():
         raise Undefined(f"{brief(node)} is too large for floating point", node=node)
     meaning = derived.meaning(node.name) if node.op == "name" else None
-    if meaning and (meaning.op in _KEPT or (meaning.op == "matmul" and node.shape.is_column)):
+    if meaning and (meaning.op in _CACHED_OPS or (meaning.op == "matmul" and node.shape.is_column)):
         computed[node.name] = value
         if not steps.are_few:
             _KEEP_LARGE_WORK.add(derived)
@@ -125,9 +122,7 @@ def _in_range(run: Callable[[], Any], with_more_range: Callable[[], Any], steps:
     mpmath. Large work goes on after an underflow alone, which as a rule only drops what is negligible."""
     events: set[str] = set()
     try:
-        with np.errstate(
-            divide="raise", invalid="raise", over="call", under="call", call=lambda kind, _: events.add(kind)
-        ):
+        with np.errstate(all="raise", over="call", under="call", call=lambda kind, _: events.add(kind)):
             value = run()
     except (ArithmeticError, ValueError) as error:
         if steps.are_few and (events or isinstance(error, np.linalg.LinAlgError | OverflowError | PrecisionError)):
@@ -182,10 +177,8 @@ def _shaped(value: np.ndarray, parameter: Parameter) -> np.ndarray:
 
 
 def _plain_entries(node: Node) -> list[float] | None:
-    entries = [
-        (-1, entry.args[0]) if entry.op == "neg" else (1, entry)
-        for entry in (node.args if node.op == "matrix" else [node])
-    ]
+    typed = node.args if node.op == "matrix" else [node]
+    entries = [(-1, entry.args[0]) if entry.op == "neg" else (1, entry) for entry in typed]
     if any(entry.op != "number" or abs(entry.value) > 1e308 for _, entry in entries):
         return None
     return [float(sign * entry.value) for sign, entry in entries]
@@ -195,13 +188,13 @@ def _generated(
     writer: Writer, node: Node, program: Program, steps: _Steps | None = None
 ) -> tuple[Callable[..., Any], dict[str, Parameter]]:
     derived = writer.inputs.derived
-    name = Names(writer.reserved).spelling(node.name if node.op == "name" else "value")
+    name = Names(writer.reserved).unique(node.name if node.op == "name" else "value")
     source, parameters = writer.write(name, node, program, summary(derived, node))
     # Tracebacks and inspect.getsource then show the lines.
     file = f"<derive {name} {next(_SERIALS)}>"
     linecache.cache[file] = (len(source), None, source.splitlines(keepends=True), file)
     compiled = compile(source, file, "exec")
-    defaults = {spelling: entry for spelling, entry in parameters.items() if entry.default and entry.kind != "size"}
+    defaults = {py_name: entry for py_name, entry in parameters.items() if entry.default and entry.kind != "size"}
     if writer.precise:
         from derive.codegen.mpmath_backend import Pending, runtime
 
@@ -209,18 +202,14 @@ def _generated(
         namespace["GIVENS"] = {key: Pending(_precise_given(derived, entry)) for key, entry in defaults.items()}
     else:
         namespace = runtime_source.imported(_global_names(compiled))
-        namespace["GIVENS"] = {spelling: given_value(derived, entry) for spelling, entry in defaults.items()}
+        namespace["GIVENS"] = {py_name: given_value(derived, entry) for py_name, entry in defaults.items()}
         if steps:
             steps.side = max([1, *[side for given in namespace["GIVENS"].values() for side in np.shape(given)]])
             # Python's own floats overflow and underflow unseen.
             namespace["as_scalar"] = lambda value, _: np.float64(value)
     steps = steps or _Steps(node)
-    namespace |= {
-        "INPUTS": writer.input_names(),
-        "watch": steps.watch,
-        "within_limit": steps.within_limit,
-        "within_entries": steps.within_entries,
-    }
+    namespace.update(INPUTS=writer.input_names(), watch=partial(_Watched, steps))
+    namespace.update(within_limit=steps.within_limit, within_entries=steps.within_entries)
     exec(compiled, namespace)
     return namespace[name], parameters
 
@@ -235,17 +224,17 @@ class _Steps:
     def __init__(self, node: Node) -> None:
         self.node = node
         self.outer_steps = 1
-        # The longest side of a given, a range or a size, and the most turns of a nest of loops.
+        # The longest side of a given, a range or a size, and the most passes of a nest of loops.
         self.side: float = 1
-        self.turns = 1
+        self.passes = 1
 
     @property
     def are_few(self) -> bool:
         """Whether mpmath, which is a thousand times slower, can do the work in a moment."""
-        return self.side**3 * self.turns <= 40**3
+        return self.side**3 * self.passes <= 40**3
 
     def within_limit(self, source: Sequence[Any]) -> Sequence[Any]:
-        self.turns = max(self.turns, len(source) * self.outer_steps)
+        self.passes = max(self.passes, len(source) * self.outer_steps)
         if len(source) * self.outer_steps > limits.STEPS:
             raise TooLarge(f"{brief(self.node)} takes too many steps; the limit is {limits.STEPS:,}", node=self.node)
         return source
@@ -257,12 +246,9 @@ class _Steps:
             raise TooLarge(message, node=self.node)
         return True
 
-    def watch(self, source: Sequence[Any]) -> Iterable[Any]:
-        return _Watched(self, source)
-
 
 class _Watched:
-    """An inner loop goes over its range many times, so this cannot be a generator."""
+    """A loop's source that reports progress. Not a generator, as an inner loop goes over it many times."""
 
     def __init__(self, steps: _Steps, source: Sequence[Any]) -> None:
         self.steps, self.source = steps, source

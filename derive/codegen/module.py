@@ -29,11 +29,8 @@ def module_source(derived: Derived) -> str:
     sheet = derived.sheet
 
     def has_default(parameter: Parameter) -> bool:
-        tables = (
-            [sheet.tables[part.name] for part in parameter.default.walk() if part.op == "table"]
-            if parameter.default
-            else []
-        )
+        parts = parameter.default.walk() if parameter.default else ()
+        tables = [sheet.tables[part.name] for part in parts if part.op == "table"]
         return all(table.rows * table.cols <= _LARGEST_TABLE for table in tables)
 
     writer = Writer(derived, has_default=has_default)
@@ -42,22 +39,19 @@ def module_source(derived: Derived) -> str:
     functions, givens = {}, {}
     for label, node, place in _targets(derived):
         try:
-            name = names.spelling(label)
+            name = names.unique(label)
             functions[name], parameters = writer.write(name, node, translate(derived, node), summary(derived, node))
-            for spelling, parameter in parameters.items():
-                if parameter.default and parameter.kind != "size" and has_default(parameter) and spelling not in givens:
-                    givens[spelling] = _literal(derived, parameter)
+            for py_name, parameter in parameters.items():
+                if parameter.default and parameter.kind != "size" and has_default(parameter) and py_name not in givens:
+                    givens[py_name] = _literal(derived, parameter)
         except SheetError as error:
             raise sheet.locate(error, place) from None
     used = runtime_source.needed_by({"np"}.union(*map(runtime_source.names_in, functions.values())))
     constants = [f"__all__ = {_listed(list(functions), 10)}", f"INPUTS = {_listed(writer.input_names(), 9)}"]
     if givens:
         constants.append("\n".join(["GIVENS = {", *[f"    {name!r}: {value}," for name, value in givens.items()], "}"]))
-    head = [
-        "\n".join(docstring([sheet.title or "The functions of a sheet.", "", *_ABOUT])),
-        *_imports(used),
-        *constants,
-    ]
+    about = "\n".join(docstring([sheet.title or "The functions of a sheet.", "", *_ABOUT]))
+    head = [about, *_imports(used), *constants]
     tail = [helper.source for helper in used.values() if not helper.is_import]
     divider = ["# The functions above call the ones below."] * bool(tail)
     return "\n\n\n".join(["\n\n".join(head), *functions.values(), *divider, *tail]) + "\n"
@@ -89,14 +83,13 @@ def _listed(value: object, indent: int) -> str:
 
 
 def _imports(used: dict[str, runtime_source.Helper]) -> list[str]:
-    """The standard library's, then NumPy's and SciPy's."""
+    """The import statements in groups: the standard library's, then NumPy's and SciPy's."""
     grouped: dict[str, list[str]] = {}
     for line in sorted(helper.source for helper in used.values() if helper.is_import):
         start, name = line.rsplit(" ", 1) if line.startswith("from") else (line, "")
         grouped.setdefault(start, []).append(name)
-    lines = sorted(
-        (f"{start} {', '.join(names)}".rstrip() for start, names in grouped.items()), key=lambda line: line[0] == "f"
-    )
+    lines = [f"{start} {', '.join(names)}".rstrip() for start, names in grouped.items()]
+    lines.sort(key=lambda line: line.startswith("from"))
     libraries = [line for line in lines if line.split()[1].startswith(("numpy", "scipy"))]
     groups = [["from __future__ import annotations"], [line for line in lines if line not in libraries], libraries]
     return ["\n".join(group) for group in groups if group]

@@ -187,10 +187,9 @@ class _Arrays:
 
 @cache
 def runtime() -> dict[str, Any]:
+    """The runtime's helpers by name, as they run on mpmath's numbers."""
     namespace: dict[str, Any] = {}
-    sources = [
-        helper.source for helper in helpers().values() if not helper.source.startswith(("from scipy", "import scipy"))
-    ]
+    sources = [h.source for h in helpers().values() if not h.source.startswith(("from scipy", "import scipy"))]
     sources.sort(key=lambda source: not source.startswith(("from ", "import ")))
     exec("\n".join(["from __future__ import annotations", *sources]), namespace)
     namespace.update(

@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from fractions import Fraction
 from functools import cache, lru_cache, reduce
 from math import prod
 from typing import NamedTuple
 
 from derive.codegen.arrays.array_operations import REAL, TRUTH, WHOLE
-from derive.codegen.arrays.array_terms import ONE, ZERO, Tensor, Term, axes_of, code, constant, wired
+from derive.codegen.arrays.array_terms import ONE, ZERO, Tensor, Term, arange, axes_of, code, constant, wired
 from derive.core.tree import RELATIONS
 
-# The signs of a - b for which each relation holds.
 AT_LEAST_ZERO = "max({0}, 0)"
 # Constants are combined exactly while they stay this short.
 _CONSTANT_BITS = 4096
@@ -40,7 +39,7 @@ def plain(function: str, *operands: Tensor, kind: str = REAL) -> Tensor:
 
 
 def real(a: Tensor) -> Tensor:
-    """Whole numbers wrap around in NumPy and truth values do not add, so most arithmetic converts them first."""
+    """The tensor as reals: in NumPy, whole numbers wrap around and truth values do not add."""
     if a.term.kind == REAL:
         return a
     return Tensor(Term("constant", (), a.value)) if a.value is not None else plain("mul", _REAL_ONE, a)
@@ -80,16 +79,12 @@ def _is_count(a: Tensor) -> bool:
     return a.term.kind == WHOLE and not a.axes
 
 
-def _shifted(sequence: Tensor, first: Tensor) -> Tensor:
-    return Tensor(sequence.term.with_args((first.term, sequence.term.args[1])), sequence.axes)
-
-
 def neg(a: Tensor) -> Tensor:
     if a.value is not None:
         return constant(-a.value)
     if a.term.is_map("neg"):
         return a.operands()[0]
-    return plain("neg", a, kind=WHOLE) if a.term.kind == WHOLE else plain("neg", real(a))
+    return plain("neg", a, kind=WHOLE if a.term.kind == WHOLE else REAL)
 
 
 def add(a: Tensor, b: Tensor) -> Tensor:
@@ -99,16 +94,16 @@ def add(a: Tensor, b: Tensor) -> Tensor:
         return from_linear(combined(linear(a), linear(b)))
     for sequence, step in ((a, b), (b, a)):
         if sequence.term.op == "range" and _is_count(step):
-            return _shifted(sequence, add(Tensor(sequence.term.args[0]), step))
+            first, count = sequence.term.args
+            return Tensor(arange(add(Tensor(first), step).term, count), sequence.axes)
     if b.term.is_map("neg"):
         return sub(a, neg(b))
     return _folded(operator.add, a, b) or _binary("add", a, b, True)
 
 
 def sub(a: Tensor, b: Tensor) -> Tensor:
-    if a.value == 0 or b.value == 0 or b.term.is_map("neg"):
-        return add(a, neg(b))
-    if _is_count(b) and (_is_count(a) or a.term.op == "range"):
+    is_offset = _is_count(b) and (_is_count(a) or a.term.op == "range")
+    if a.value == 0 or b.value == 0 or b.term.is_map("neg") or is_offset:
         return add(a, neg(b))
     return _folded(operator.sub, a, b) or _binary("sub", a, b, True)
 
@@ -156,12 +151,17 @@ def truth(a: Tensor) -> Tensor:
     return a if a.term.kind == TRUTH else compare("!=", a, ZERO)
 
 
+def all_of(conditions: Iterable[Tensor]) -> Tensor:
+    return reduce(lambda first, second: plain("and", first, second, kind=TRUTH), conditions)
+
+
 def whole(a: Tensor) -> Tensor:
-    """An index or a size. Anything but a whole number is refused when the function runs."""
+    """The tensor as an index or a size. Anything but a whole number is refused when the function runs."""
     return a if a.term.kind == WHOLE else Tensor(code("as_whole({0})", a.term, dims=a.term.dims, kind=WHOLE), a.axes)
 
 
 def combined(a: Linear, b: Linear, times: Fraction | int = 1) -> Linear:
+    """a + times·b."""
     result = dict(a)
     for atom, coefficient in b.items():
         result[atom] = result.get(atom, 0) + times * coefficient
@@ -197,6 +197,7 @@ def from_linear(terms: Linear) -> Tensor:
 
 
 def multiplied(a: Product, b: Product, times: int = 1) -> Product:
+    """a·b^times."""
     powers = dict(a.powers)
     for base, exponent in b.powers.items():
         powers[base] = powers.get(base, 0) + times * exponent
@@ -211,7 +212,7 @@ def factors(a: Tensor) -> Product:
     """The tensor as a constant times whole powers of others."""
     if a.value:
         return Product(a.value, {})
-    # 0/g stands for the slope at a jump, and must not cancel.
+    # 0/g stands for the derivative at a jump, and must not cancel.
     if a.term.is_map("mul", "div", "neg", "pow") and Tensor(a.term.args[0]).value != 0:
         first, *rest = a.operands()
         product = factors(first)
@@ -226,7 +227,7 @@ def factors(a: Tensor) -> Product:
 
 
 def from_factors(product: Product) -> Tensor:
-    """Small factors are multiplied together before they meet the large ones."""
+    """The product as a tensor. Small factors are multiplied together before they meet the large ones."""
     ordered = sorted(product.powers.items(), key=lambda item: len(item[0].axes))
     above = [power(base, constant(exponent)) for base, exponent in ordered if exponent > 0]
     below = [power(base, constant(-exponent)) for base, exponent in ordered if exponent < 0]
@@ -234,7 +235,7 @@ def from_factors(product: Product) -> Tensor:
 
 
 def is_nonnegative(count: Tensor) -> bool:
-    """Whether the form of a whole number shows that it is. The sizes of arguments are at least 1."""
+    """Whether the form of a whole number shows it to be at least 0. The sizes of arguments are at least 1."""
     least = Fraction(0)
     for atom, coefficient in linear(count).items():
         is_length = atom.term.op == "length" or atom.term.is_code(AT_LEAST_ZERO)

@@ -16,7 +16,7 @@ OPERATIONS = {
     "arrange": "(wired operand, sizes…): its axes in another order, or with more of them",
     "slice": "(array, start, count), from 0; `detail` is the axis",
     "join": "arrays, one after another along the axis `detail`",
-    "block": "(array, slices…): the part of it that one turn of blocked work reads",
+    "block": "(array, slices…): the part of it that one block of blocked work reads",
     "code": "`detail` is Python, with {0}, {1}, … for the arguments, which are wired where it treats rows apart",
     "function": "(checks…, result); `detail` is its parameters",
     "loop": "(source, starts…, checks…, updates…); `detail` is (index, states…)",
@@ -28,6 +28,6 @@ REAL, WHOLE, TRUTH, SLICE, OTHER = "real", "whole", "truth", "slice", "other"
 # Values that overflow or vanish long before the expressions that they stand in do.
 EXTREME = frozenset(name for name, record in FUNCTIONS.items() if record.is_extreme)
 # The pieces of code that rewrites look for.
-PRODUCT, DETERMINANT = "np.prod({0}, axis=0)", "determinant_of({0})"
+PRODUCT, DETERMINANT = "np.prod({0}, axis=0)", "np.linalg.det({0})"
 INVERSE, PSEUDO_INVERSE, EIGENPAIRS = "inverse_of({0})", "pseudo_inverse_of({0})", "eigenpairs_of({0})"
 EIGENVALUES, EIGENVECTORS = "{0}.values", "{0}.vectors"

@@ -31,6 +31,7 @@ class Term:
     kind: str
     wiring: Wiring
     free: frozenset[Term]
+    # Whether it may overflow or underflow where an expression that it stands in does not.
     extreme: bool
 
     def __new__(
@@ -50,10 +51,8 @@ class Term:
             term.free = frozenset([term]) if op == "variable" else frozenset().union(*[arg.free for arg in args])
             if op in ("function", "loop"):
                 term.free = term.free.difference(detail)
-            if op == "map":
+            if op in ("map", "contract"):
                 term.extreme = detail in EXTREME or any(arg.extreme for arg in args)
-            elif op == "contract":
-                term.extreme = any(arg.extreme for arg in args)
             else:
                 term.extreme = op == "code" and detail in (PRODUCT, DETERMINANT)
         return term
@@ -78,6 +77,9 @@ class Term:
 
     def is_code(self, template: str) -> bool:
         return self.op == "code" and self.detail == template
+
+    def is_code_like(self, *prefixes: str) -> bool:
+        return self.op == "code" and self.detail.startswith(prefixes)
 
 
 class Axis:
@@ -145,7 +147,12 @@ def placeholders(count: int, first: int = 0) -> str:
     return ", ".join(f"{{{place}}}" for place in range(first, first + count))
 
 
+def arange(first: Term, count: Term) -> Term:
+    return Term("range", (first, count), None, (count,), WHOLE)
+
+
 def labelled(term: Term) -> Tensor:
+    """The term with a new label on each axis."""
     return Tensor(term, tuple([Axis(term.size(position)) for position in range(term.ndim)]))
 
 
@@ -154,6 +161,7 @@ def axes_of(tensors: Iterable[Tensor]) -> tuple[Axis, ...]:
 
 
 def wired(op: str, operands: Sequence[Tensor], axes: Sequence[Axis], detail: Any = None, kind: str = REAL) -> Tensor:
+    """An operation on operands that are aligned by their labels. The result has `axes`."""
     numbers = {axis: number for number, axis in enumerate(axes)}
     sizes: dict[Axis, Term] = {}
     for operand in operands:

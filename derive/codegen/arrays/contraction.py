@@ -20,7 +20,7 @@ _MOST_DISTRIBUTIONS = 3
 
 
 def relabel(a: Tensor, labels: Mapping[Axis, Axis]) -> Tensor:
-    """Where two axes get one label, this is the diagonal, and no other entry is computed."""
+    """The tensor with other labels. Two axes that get one label give the diagonal; no other entry is computed."""
     return _diagonal(Tensor(a.term, tuple([labels.get(axis, axis) for axis in a.axes])), {})
 
 
@@ -63,12 +63,12 @@ def contract(operands: Sequence[Tensor], summed: Sequence[Axis], distributions: 
     summed = [axis for axis in summed if axis in axes_of(inside)]
     if inside:
         routine = _distances(inside, summed) or _form_distances(inside, summed)
-        outside.append(routine or _reduced(inside, summed, distributions))
+        outside.append(routine or _sum_product(inside, summed, distributions))
     return _product(outside)
 
 
 def _product(operands: list[Tensor]) -> Tensor:
-    """Reciprocals are put back as divisors, so that sum(x)/n is rounded once."""
+    """The product of the operands, with reciprocals put back as divisors, so that sum(x)/n is rounded once."""
     above, below = [], []
     for operand in sorted(operands, key=lambda operand: len(operand.axes)):
         is_reciprocal = operand.term.is_map("div") and operand.operands()[0].value == 1
@@ -102,18 +102,16 @@ def _is_sparse(a: Tensor) -> bool:
 def _without_identities(operands: list[Tensor], summed: list[Axis]) -> tuple[list[Tensor], list[Axis]]:
     operands = [factor for operand in operands for factor in _split(operand)]
     for position, operand in enumerate(operands):
-        gone = next((axis for axis in operand.axes if axis in summed), None)
-        if operand.term.op == "identity" and gone:
-            kept = next(axis for axis in operand.axes if axis is not gone)
-            others = [relabel(other, {gone: kept}) for other in operands[:position] + operands[position + 1 :]]
-            return _without_identities(others, [axis for axis in summed if axis is not gone])
+        dropped = next((axis for axis in operand.axes if axis in summed), None)
+        if operand.term.op == "identity" and dropped:
+            kept = next(axis for axis in operand.axes if axis is not dropped)
+            others = [relabel(other, {dropped: kept}) for other in operands[:position] + operands[position + 1 :]]
+            return _without_identities(others, [axis for axis in summed if axis is not dropped])
     return operands, summed
 
 
 def is_distances(term: Term) -> bool:
-    return term.op == "code" and term.detail.startswith(
-        ("squared_distances(", "absolute_distances(", "form_distances(")
-    )
+    return term.is_code_like("squared_distances(", "absolute_distances(", "form_distances(")
 
 
 def _point_lists(difference: Tensor, coordinate: Axis) -> list[Tensor]:
@@ -165,27 +163,22 @@ def _distances(operands: list[Tensor], summed: list[Axis]) -> Tensor | None:
     return mul(weights, wired("code", arrays, points, routine + "({0}, {1})"))
 
 
-def _reduced(operands: list[Tensor], summed: list[Axis], distributions: int) -> Tensor:
+def _sum_product(operands: list[Tensor], summed: list[Axis], distributions: int) -> Tensor:
     if len(operands) == 1 and operands[0].term.is_map("mul", "pow"):
         left, right = operands[0].operands()
         if operands[0].term.detail == "mul":
             return contract([left, right], summed, distributions)
         if right == TWO:
-            return _planned([left, left], summed)
+            return _pairwise([left, left], summed)
     flat, flat_summed, opened_cost = _flattened(operands, summed)
     if opened_cost and 2 * _cost(flat, flat_summed) < opened_cost + _cost(operands, summed):
         return contract(flat, flat_summed, distributions)
     for position, operand in enumerate(operands):
         others = operands[:position] + operands[position + 1 :]
         if distributions < _MOST_DISTRIBUTIONS and _is_worth_distributing(operand, others, summed):
-            terms = [
-                contract(
-                    [*others[:position], constant(coefficient), atom, *others[position:]], summed, distributions + 1
-                )
-                for atom, coefficient in linear(operand).items()
-            ]
-            return reduce(add, terms, constant(0))
-    return _planned(operands, summed)
+            terms = [[*others[:position], constant(c), atom, *others[position:]] for atom, c in linear(operand).items()]
+            return reduce(add, [contract(term, summed, distributions + 1) for term in terms], constant(0))
+    return _pairwise(operands, summed)
 
 
 def _is_worth_distributing(a: Tensor, others: list[Tensor], summed: list[Axis]) -> bool:
@@ -200,17 +193,15 @@ def _is_worth_distributing(a: Tensor, others: list[Tensor], summed: list[Axis]) 
 
     def is_cheap(atom: Tensor) -> bool:
         parts = _split(atom)
-        return _is_sparse(atom) or (
-            shrinks
-            and (sum(bool(part.axes) for part in parts) > 1 or any(_is_openable(part, a.term.level) for part in parts))
-        )
+        is_product = sum(bool(part.axes) for part in parts) > 1 or any(_is_openable(p, a.term.level) for p in parts)
+        return _is_sparse(atom) or (shrinks and is_product)
 
     level = max(operand.term.level for operand in (a, *others))
     return bool(full) and all(map(is_cheap, full)) and (a.term.level == level or all(map(_is_sparse, full)))
 
 
 def _is_openable(a: Tensor, level: int) -> bool:
-    """A product that a loop can compute once, before it starts, is kept whole."""
+    """Whether it is a matrix product whose factors may be regrouped. One that a loop can hoist stays whole."""
     return a.term.op == "contract" and len(a.axes) > 1 and len(a.term.args) > 1 and a.term.level == level
 
 
@@ -236,14 +227,12 @@ def _volume(axes: Iterable[Axis]) -> int:
 
 
 def _pairings(groups: list[tuple[Axis, ...]], summed: Sequence[Axis]) -> list[tuple[int, int, tuple[Axis, ...], int]]:
-    """Which two operands to multiply at each turn, the axes that are left, and the cost. The smallest result wins."""
+    """Which two operands to multiply at each step, the axes that are left, and the cost. The smallest result wins."""
     steps = []
     while len(groups) > 1:
         options = []
         for first, second in combinations(range(len(groups)), 2):
-            others = {
-                axis for position, group in enumerate(groups) if position not in (first, second) for axis in group
-            }
+            others = {axis for place, group in enumerate(groups) if place not in (first, second) for axis in group}
             both = tuple(dict.fromkeys(groups[first] + groups[second]))
             kept = tuple(axis for axis in both if axis in others or axis not in summed)
             apart = set(groups[first]).isdisjoint(groups[second])
@@ -259,10 +248,9 @@ def _cost(operands: list[Tensor], summed: list[Axis]) -> int:
     return sum(step[3] for step in steps) + sum(_volume(operand.axes) for operand in operands)
 
 
-def _planned(operands: list[Tensor], summed: list[Axis]) -> Tensor:
+def _pairwise(operands: list[Tensor], summed: list[Axis]) -> Tensor:
     # Of pairs that cost the same the first is taken, so a selection comes last, when it can be done by indexing.
-    operands = sorted(operands, key=lambda operand: operand.term.is_map("one_hot"))
-    operands = [real(operand) for operand in operands]
+    operands = list(map(real, sorted(operands, key=lambda operand: operand.term.is_map("one_hot"))))
     for position, operand in enumerate(operands):
         others = axes_of(operands[:position] + operands[position + 1 :])
         kept = tuple(axis for axis in operand.axes if axis in others or axis not in summed)

@@ -10,14 +10,7 @@ from derive.codegen.arrays.array_terms import ONE, ZERO, Axis, Tensor, Term, axe
 from derive.codegen.arrays.contraction import contract
 from derive.core.functions import FUNCTIONS, Smoothness
 
-_KINKS = (
-    "root",
-    "<",
-    "<=",
-    ">",
-    ">=",
-    *[name for name, f in FUNCTIONS.items() if f.smoothness is not Smoothness.ANALYTIC],
-)
+_KINKS = ("root", "<", "<=", ">", ">=", *[f.name for f in FUNCTIONS.values() if f.smoothness != Smoothness.ANALYTIC])
 
 
 class Affine(NamedTuple):
@@ -53,7 +46,7 @@ class Dependence:
         term = a.term
         if term is self.unknown:
             return Affine(ZERO, identity(a.axes[0], self.entries))
-        if _picks_entries(term) and term.args[0] is self.unknown:
+        if (term.op == "slice" or term.is_code_like("{0}[")) and term.args[0] is self.unknown:
             size = self.entries.size
             rows = identity(Axis(size), self.entries).term
             picked = Term(term.op, (rows, *term.args[1:]), term.detail, (*term.dims, size))
@@ -96,10 +89,6 @@ class Dependence:
         return self.squares(base, weight, axes) if exponent == 1 and base != a else None
 
 
-def _picks_entries(term: Term) -> bool:
-    return term.op == "slice" or (term.op == "code" and term.detail.startswith("{0}["))
-
-
 def is_smooth(term: Term, unknown: Term) -> bool:
     varying = [part for part in walk(term) if unknown in part.free]
-    return not any(part.is_map(*_KINKS) or (part.op == "code" and part.detail.startswith("{0}.m")) for part in varying)
+    return not any(part.is_map(*_KINKS) or part.is_code_like("{0}.max", "{0}.min") for part in varying)

@@ -1,6 +1,6 @@
 """Products of exponentials, rewritten so that no factor overflows or vanishes on the way to a moderate result.
 
-The rules look at sums and products, not at spellings: 1/(1 + exp(-u)), exp(u)/(exp(u) + 1) and sigmoid(u) become the
+The rules look at sums and products, not at syntax: 1/(1 + exp(-u)), exp(u)/(exp(u) + 1) and sigmoid(u) become the
 same term, and a sum of exponentials is shifted by its greatest exponent wherever it divides.
 """
 
@@ -15,6 +15,7 @@ from derive.codegen.arrays.arithmetic import (
     Linear,
     Product,
     add,
+    all_of,
     combined,
     factors,
     from_factors,
@@ -47,14 +48,15 @@ def argument(a: Tensor) -> Tensor:
 
 
 def exp(a: Tensor) -> Tensor:
-    return ONE if a.value == 0 else plain("exp", real(a))
+    return ONE if a.value == 0 else plain("exp", a)
 
 
 def sigmoid(a: Tensor) -> Tensor:
-    return plain("sigmoid", real(a))
+    return plain("sigmoid", a)
 
 
 def is_peak(a: Tensor) -> bool:
+    """Whether it is a peak: the greatest exponent of a sum of exponentials, by which that sum is shifted."""
     return a.term.is_code(PEAK) or a.term.is_map("peak")
 
 
@@ -98,11 +100,7 @@ def _logistic_form(a: Tensor) -> tuple[Fraction, Tensor, Tensor] | None:
     (first, (scale, _)), (second, (other, _)) = parts
     if other / scale < 0:
         return None
-    return (
-        scale,
-        first,
-        add(sub(second, first), ZERO if other == scale else plain("log", real(constant(other / scale)))),
-    )
+    return scale, first, add(sub(second, first), ZERO if other == scale else plain("log", constant(other / scale)))
 
 
 def _shifted_sum(a: Tensor, divides: bool = True, peaks: Sequence[Tensor] = ()) -> tuple[Tensor, Tensor] | None:
@@ -147,10 +145,7 @@ def _shifted_contraction(a: Tensor, divides: bool, peaks: Sequence[Tensor]) -> t
 
 
 def _where_weighted(exponent: Tensor, weights: list[Tensor], otherwise: Tensor) -> Tensor:
-    if not weights:
-        return exponent
-    present = reduce(lambda left, right: plain("and", left, right, kind=TRUTH), map(truth, weights))
-    return plain("where", present, real(exponent), otherwise)
+    return plain("where", all_of(map(truth, weights)), real(exponent), otherwise) if weights else exponent
 
 
 def _peak(exponent: Tensor, summed: list[Axis]) -> Tensor:
@@ -173,16 +168,16 @@ def _shared(peak: Tensor, others: Sequence[Tensor]) -> Tensor:
     return next((other for other in others if is_peak(other) and _unweighted(other) == _unweighted(peak)), peak)
 
 
-def tame_sums(product: Product) -> Product:
-    """Sums of exponentials become sigmoids or shifted sums: those that divide, and those that they divide."""
+def stabilise_sums(product: Product) -> Product:
+    """The product with its sums of exponentials as sigmoids or shifted sums, where they divide or are divided."""
     result = Product(product.coefficient, {})
-    slopes = [linear(argument(base)) for base in product.powers if base.term.is_map("sigmoid")]
+    logits = [linear(argument(base)) for base in product.powers if base.term.is_map("sigmoid")]
     peaks = [atom for base in product.powers if base.term.is_map("exp") for atom in linear(argument(base))]
     for base, exponent in sorted(product.powers.items(), key=lambda item: item[1] > 0):
         part = single(base)
         form = _logistic_form(base) if base.term.extreme else None
-        if form and (exponent < 0 or linear(form[2]) in slopes or linear(neg(form[2])) in slopes):
-            slopes.append(linear(form[2]))
+        if form and (exponent < 0 or linear(form[2]) in logits or linear(neg(form[2])) in logits):
+            logits.append(linear(form[2]))
             part = with_exponent(form[1], Product(form[0], {sigmoid(neg(form[2])): -1}))
         elif (shifted := _shifted_sum(base, exponent < 0, peaks)) and (exponent < 0 or shifted[0] in peaks):
             peaks += linear(shifted[0])
@@ -192,7 +187,7 @@ def tame_sums(product: Product) -> Product:
 
 
 def merge_exponentials(product: Product) -> Product:
-    """One exponential is left, or none: exp(-u)·sigmoid(u) is sigmoid(-u)."""
+    """The product with at most one exponential: exp(-u)·sigmoid(u) is sigmoid(-u)."""
     exponent, rest = _split_exponent(product)
     for base, count in rest.powers.items():
         if base.term.is_map("sigmoid") and exponent.value != 0:
@@ -204,10 +199,10 @@ def merge_exponentials(product: Product) -> Product:
 
 
 def _unify_sigmoids(product: Product) -> Product:
-    result, spellings = Product(product.coefficient, {}), {}  # type: Product, dict[object, Tensor]
+    result, first_seen = Product(product.coefficient, {}), {}  # type: Product, dict[object, Tensor]
     for base, exponent in product.powers.items():
         key = frozenset(linear(argument(base)).items()) if base.term.is_map("sigmoid") else base
-        result = multiplied(result, single(spellings.setdefault(key, base)), exponent)
+        result = multiplied(result, single(first_seen.setdefault(key, base)), exponent)
     return result
 
 
@@ -242,18 +237,15 @@ def _distributed(product: Product) -> Product:
         if exponent != 1 or not base.term.is_map("add", "sub") or not _hazard(single(base)):
             continue
         moved = {other: count for other, count in product.powers.items() if other != base and other.term.extreme}
-        terms = (
-            [_tamed(multiplied(summand, Product(Fraction(1), moved))) for summand in _summands(base)] if moved else []
-        )
+        terms = [_stabilised(multiplied(summand, Product(Fraction(1), moved))) for summand in _summands(base) if moved]
         rest = Product(product.coefficient, {key: n for key, n in product.powers.items() if not key.term.extreme})
         if terms and max(map(_hazard, terms)) < _hazard(product):
             return multiplied(rest, factors(reduce(add, map(from_factors, terms))))
     return product
 
 
-def _tamed(product: Product) -> Product:
-    product = _unify_sigmoids(merge_exponentials(_unify_sigmoids(tame_sums(product))))
-    return _distributed(product)
+def _stabilised(product: Product) -> Product:
+    return _distributed(_unify_sigmoids(merge_exponentials(_unify_sigmoids(stabilise_sums(product)))))
 
 
 def as_one_exponential(a: Tensor, beside: Sequence[Tensor] = ()) -> Tensor:
@@ -314,19 +306,16 @@ def safer_product(operands: list[tuple[Tensor, int]]) -> Tensor | None:
     parts = [multiplied(UNIT, factors(operand), exponent) for operand, exponent in operands]
     powers = [(base, count) for part in parts for base, count in part.powers.items() if base.term.extreme]
     # A plain product of exponentials stays as it is: merged, it could be a larger array.
-    if all(
-        base.term.is_map("exp") and count > 0 and not any(map(is_peak, linear(argument(base))))
-        for base, count in powers
-    ):
+    if all(base.term.is_map("exp") and n > 0 and not any(map(is_peak, linear(argument(base)))) for base, n in powers):
         return None
     # A divisor that is itself a reciprocal may be infinite, though the quotient shows no sign of it.
     divisors = [factors(operand) for operand, exponent in operands if exponent < 0]
     hazard = _total_hazard(powers) + sum(_hazard(part) for part in divisors if min(part.powers.values(), default=0) < 0)
     if not hazard:
         return None
-    tamed = _tamed(reduce(multiplied, parts))
+    stable = _stabilised(reduce(multiplied, parts))
     divides_by_sum = any(_factor_hazard(base, count > 0) == _DIVIDES_BY_SUM for base, count in powers)
-    return from_factors(tamed) if divides_by_sum or _hazard(tamed) < hazard else None
+    return from_factors(stable) if divides_by_sum or _hazard(stable) < hazard else None
 
 
 def positive_log(base: Tensor) -> Tensor | None:

@@ -12,6 +12,7 @@ from derive.codegen.arrays.array_terms import (
     Axis,
     Tensor,
     Term,
+    arange,
     arranged,
     code,
     labelled,
@@ -31,7 +32,7 @@ def sequence(first: Tensor, last: Tensor) -> Tensor:
     count = add(sub(last, first), ONE)
     if not is_nonnegative(count):
         count = Tensor(code(AT_LEAST_ZERO, count.term, kind=WHOLE)) if count.value is None else ZERO
-    return labelled(Term("range", (first.term, count.term), None, (count.term,), WHOLE))
+    return labelled(arange(first.term, count.term))
 
 
 def select(a: Tensor, axis: Axis, index: Tensor, require: Require) -> Tensor:
@@ -45,34 +46,26 @@ def select(a: Tensor, axis: Axis, index: Tensor, require: Require) -> Tensor:
         for end, slack in ((first, sub(first, ONE)), (last, sub(size, last))):
             if not is_nonnegative(slack):
                 fits = compare(">=", end, ONE) if end is first else compare("<=", end, size)
-                is_empty = compare("=", count, ZERO)
-                require(
-                    fits if is_nonnegative(sub(count, ONE)) else plain("or", fits, is_empty, kind=TRUTH),
-                    _OUT_OF_RANGE,
-                    end,
-                    size,
-                )
-        offset = sub(index, ONE)
-    elif index.value is not None and index.value >= 1:
-        if not is_nonnegative(sub(size, index)):
-            require(compare("<=", index, size), _OUT_OF_RANGE, index, size)
-        offset = sub(index, ONE)
-    else:
-        offset = Tensor(
-            code("as_offset({0}, {1})", index.term, size.term, dims=index.term.dims, kind=WHOLE), index.axes
-        )
+                if not is_nonnegative(sub(count, ONE)):
+                    fits = plain("or", fits, compare("=", count, ZERO), kind=TRUTH)
+                require(fits, _OUT_OF_RANGE, end, size)
+    elif index.value is None or index.value < 1:
+        checked = code("as_offset({0}, {1})", index.term, size.term, dims=index.term.dims, kind=WHOLE)
         if axis not in a.axes:
-            require(Tensor(code("{0} is not None", offset.term, kind=TRUTH)), "")
-    return _Selector(axis, offset).visit(a)
+            require(Tensor(code("{0} is not None", checked, kind=TRUTH)), "")
+        return _Selector(axis, Tensor(checked, index.axes)).visit(a)
+    elif not is_nonnegative(sub(size, index)):
+        require(compare("<=", index, size), _OUT_OF_RANGE, index, size)
+    return _Selector(axis, sub(index, ONE)).visit(a)
 
 
 def _is_worth_reaching(a: Tensor) -> bool:
-    """A shift must stay in sight, and eigenvalues that are not selected need not be found."""
+    """Whether to select inside a map of this operand: a peak must stay visible, and eigenvalues are costly."""
     return is_peak(a) or a.term.is_code(EIGENVALUES)
 
 
 def _counter(axis: Axis) -> Tensor:
-    return Tensor(Term("range", (ZERO.term, axis.size), None, (axis.size,), WHOLE), (axis,))
+    return Tensor(arange(ZERO.term, axis.size), (axis,))
 
 
 def _hot_at(offset: Tensor, places: Tensor) -> Tensor:
@@ -125,22 +118,19 @@ class _Selector:
             return plain("one_hot", offset, _counter(other), kind=TRUTH)
         if term.is_map("one_hot") and self.axis in a.operands()[1].axes:
             return _hot_at(*map(self.visit, a.operands()))
-        spares_work = (
-            len(a.axes) > 1 and offset.term.level <= term.level and (not offset.axes or offset.term.op == "range")
-        )
+        is_contiguous = not offset.axes or offset.term.op == "range"
+        spares_work = len(a.axes) > 1 and offset.term.level <= term.level and is_contiguous
         if term.op == "map" and (spares_work or term.extreme or any(map(_is_worth_reaching, a.operands()))):
             return rebuilt(a, self.visit)
         if term.op == "contract" and spares_work and self.products and not any(arg.op == "code" for arg in term.args):
             self.products -= 1
             return rebuilt(a, self.visit)
         if is_distances(term) and spares_work and offset.axes:
-            operands = [self.visit(operand) for operand in a.operands()]
-            return wired(
-                "code", operands, [offset.axes[0] if axis is self.axis else axis for axis in a.axes], term.detail
-            )
+            axes = [offset.axes[0] if axis is self.axis else axis for axis in a.axes]
+            return wired("code", list(map(self.visit, a.operands())), axes, term.detail)
         if is_distances(term) and spares_work:
             # One point is a list of one, until the distances are known.
-            single = Tensor(Term("range", (offset.term, ONE.term), None, (ONE.term,), WHOLE), (Axis(ONE.term),))
+            single = labelled(arange(offset.term, ONE.term))
             return _Selector(single.axes[0], ZERO).indexed(_Selector(self.axis, single).visit(a))
         return self.indexed(a)
 

@@ -18,7 +18,7 @@ from derive.codegen.arrays.exponentials import (
     safer_product,
     sigmoid,
     single,
-    tame_sums,
+    stabilise_sums,
 )
 from derive.core.tree import RELATIONS
 
@@ -90,9 +90,9 @@ def minus(a: Tensor, b: Tensor) -> Tensor:
 
 def _split_log(a: Tensor) -> tuple[Tensor, Tensor]:
     """(l, r) where the tensor is exp(l)·r."""
-    # Sums are tamed where they divide, so the product is turned over and back.
-    inverse = tame_sums(multiplied(arithmetic.UNIT, factors(a), -1))
-    product = merge_exponentials(tame_sums(multiplied(arithmetic.UNIT, inverse, -1)))
+    # Sums are stabilised where they divide, so the product is inverted twice.
+    inverse = stabilise_sums(multiplied(arithmetic.UNIT, factors(a), -1))
+    product = merge_exponentials(stabilise_sums(multiplied(arithmetic.UNIT, inverse, -1)))
     total, rest = ZERO, Product(product.coefficient, {})
     for base, exponent in product.powers.items():
         logarithm, remainder = positive_log(base), ONE
@@ -116,8 +116,8 @@ def _log_of_product(base: Tensor) -> tuple[Tensor, Tensor]:
         return Tensor(code("{0}[1]", both)), Tensor(code("{0}[0]", both))
     axes = (Axis(array.size(0)), *base.axes)
     logarithm, rest = _split_log(Tensor(array, axes))
-    magnitudes = oriented(add(logarithm, plain("log_abs", real(rest))), axes)
-    signs = oriented(plain("parity", real(rest)), axes)
+    magnitudes = oriented(add(logarithm, plain("log_abs", rest)), axes)
+    signs = oriented(plain("parity", rest), axes)
     return wired("contract", [magnitudes], base.axes), wired("code", [signs], base.axes, "{0}.prod(axis=0)")
 
 
@@ -127,14 +127,14 @@ def log(a: Tensor) -> Tensor:
         return total
     match rest.term.detail, rest.operands() if rest.term.is_map("add", "sub") else []:
         case ("add", [Tensor(value=1), small] | [small, Tensor(value=1)]):
-            return add(total, plain("log1p", real(small)))
+            return add(total, plain("log1p", small))
         case "sub", [Tensor(value=1), small]:
-            return add(total, plain("log1p", real(neg(small))))
-    return add(total, plain("log", real(rest)))
+            return add(total, plain("log1p", neg(small)))
+    return add(total, plain("log", rest))
 
 
 def _log_to_base(base: int) -> Callable[[Tensor], Tensor]:
-    return lambda a: arithmetic.div(log(a), log(constant(base))) if a.term.extreme else plain(f"log{base}", real(a))
+    return lambda a: arithmetic.div(log(a), log(constant(base))) if a.term.extreme else plain(f"log{base}", a)
 
 
 _RULES: dict[str, Callable[..., Tensor]] = {
@@ -153,9 +153,7 @@ _RULES: dict[str, Callable[..., Tensor]] = {
 
 
 def entrywise(function: str, *operands: Tensor) -> Tensor:
-    if function in _RULES:
-        return _RULES[function](*operands)
-    return plain(function, *map(real, operands))
+    return _RULES[function](*operands) if function in _RULES else plain(function, *operands)
 
 
 def remapped(a: Tensor, operands: list[Tensor]) -> Tensor:

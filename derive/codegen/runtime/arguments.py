@@ -50,8 +50,8 @@ def as_matrix(value: Any, name: str) -> np.ndarray:
         return value
     array = as_reals(value, name)
     if array.ndim != 2:
-        mend = f"; write {name}[:, None] for one column or {name}[None] for one row" if array.ndim == 1 else ""
-        raise ValueError(f"{name} must be a matrix, but its shape is {array.shape}{mend}")
+        hint = f"; write {name}[:, None] for one column or {name}[None] for one row" if array.ndim == 1 else ""
+        raise ValueError(f"{name} must be a matrix, but its shape is {array.shape}{hint}")
     return array
 
 

@@ -144,9 +144,8 @@ def fill_tiles(
         for columns in across[: place + 1][:: (-1) ** place] if symmetric else across:
             result[rows, columns] = part = tile(rows, columns)
             if symmetric:
-                result[columns, rows] = (
-                    part.T if columns != rows else np.where(np.tri(len(part), dtype=bool), part, part.T)
-                )
+                mirrored = part.T if columns != rows else np.where(np.tri(len(part), dtype=bool), part, part.T)
+                result[columns, rows] = mirrored
 
     on_threads(fill, down[::-1], is_light)
     return result

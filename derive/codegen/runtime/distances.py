@@ -59,10 +59,10 @@ def squared_distances(left: np.ndarray, right: np.ndarray, weights: Any = None) 
     close = np.flatnonzero(~(result >= lengths[:count, None] / 32))
     if len(close) > result.size // 8:
         return summed_differences(left, right, np.square, weights)
-    return redone(result, close, left, right, lambda gaps: (gaps**2).sum(1) if weights is None else gaps**2 @ weights)
+    return patched(result, close, left, right, lambda gaps: (gaps**2).sum(1) if weights is None else gaps**2 @ weights)
 
 
-def redone(result: np.ndarray, places: np.ndarray, left: np.ndarray, right: np.ndarray, measure: Any) -> np.ndarray:
+def patched(result: np.ndarray, places: np.ndarray, left: np.ndarray, right: np.ndarray, measure: Any) -> np.ndarray:
     """The distances, with those at the given flat places measured again from the differences of the points."""
     for some in np.array_split(places, 1 + len(places) * left.shape[1] // 1_000_000):
         result.flat[some] = measure(left[some // len(right)] - right[some % len(right)])
@@ -82,4 +82,4 @@ def form_distances(left: np.ndarray, right: np.ndarray, form: np.ndarray) -> np.
     result = dot_of(np.hstack([-2 * images, lengths, ones])[:count], np.hstack([moved, ones, lengths])[count:].T)
     scales = np.einsum("ik,ik->i", dot_of(abs(moved[:count]), abs(symmetric)), abs(moved[:count]))
     close = np.flatnonzero(~(abs(result) >= scales[:, None] / 32))
-    return redone(result, close, left, right, lambda gaps: (dot_of(gaps, form) * gaps).sum(1))
+    return patched(result, close, left, right, lambda gaps: (dot_of(gaps, form) * gaps).sum(1))

@@ -18,7 +18,7 @@ NO_OPTIMUM = (
 )
 
 
-def tolerant(function: Function) -> Function:
+def or_nan(function: Function) -> Function:
     """The function, with nan where it has no value."""
 
     def evaluate(x: np.ndarray) -> Any:
@@ -44,10 +44,8 @@ def by_differences(function: Function) -> Function:
 def starting_points(size: int, count: int, positive: bool) -> list[np.ndarray]:
     """The same scattered points every time, near the origin and far from it."""
     spread = (np.arange(1, count * size + 1) ** 2 * 0.6180339887 % 1).reshape(count, size) * 2 - 1
-    points = [
-        np.array(point * (1, 3, 10, 0.3, 100)[place // 2 % 5] * (-1) ** place, float)
-        for place, point in enumerate(spread)
-    ]
+    scales = [(1, 3, 10, 0.3, 100)[place // 2 % 5] * (-1) ** place for place in range(count)]
+    points = [np.array(point * scale, float) for point, scale in zip(spread, scales)]
     return [abs(point) for point in points] if positive else points
 
 
@@ -73,13 +71,13 @@ def inverse_curvature(hessian: np.ndarray) -> np.ndarray | None:
     return (vectors[:, kept] / values[kept]) @ vectors[:, kept].T if kept.any() else hessian * 0
 
 
-def corrected_step(inverse: Function, pairs: list[tuple[np.ndarray, np.ndarray]], slope: np.ndarray) -> np.ndarray:
+def lbfgs_step(inverse: Function, pairs: list[tuple[np.ndarray, np.ndarray]], grad: np.ndarray) -> np.ndarray:
     """The Newton step from an old Hessian, corrected by the (move, change of gradient) pairs seen since: L-BFGS."""
     shares = []
     for move, change in reversed(pairs):
-        shares.append(move @ slope / (move @ change))
-        slope = slope - shares[-1] * change
-    step = inverse(slope)
+        shares.append(move @ grad / (move @ change))
+        grad = grad - shares[-1] * change
+    step = inverse(grad)
     if pairs:
         move, change = pairs[-1]
         step = step * (move @ change / (change @ inverse(change)))
@@ -88,67 +86,64 @@ def corrected_step(inverse: Function, pairs: list[tuple[np.ndarray, np.ndarray]]
     return -step
 
 
-def backtrack(
-    f: Function, gradient: Function, x: np.ndarray, slope: np.ndarray, step: np.ndarray, bounded: bool
-) -> Any:
+def backtrack(f: Function, gradient: Function, x: np.ndarray, grad: np.ndarray, step: np.ndarray, bounded: bool) -> Any:
     """A point along the step at which f is lower and has a gradient, with that gradient; None if there is none."""
     value = f(x)
     for share in 0.5 ** np.arange(40):
         moved = np.maximum(x + share * step, 0 * x) if bounded else x + share * step
-        if f(moved) <= value + 1e-4 * (slope @ (moved - x)) + 8 * np.finfo(float).eps * abs(value):
-            new_slope = gradient(moved)
-            if is_finite(new_slope):
-                return moved, new_slope
+        if f(moved) <= value + 1e-4 * (grad @ (moved - x)) + 8 * np.finfo(float).eps * abs(value):
+            new_grad = gradient(moved)
+            if is_finite(new_grad):
+                return moved, new_grad
     return None
 
 
 def newton_descent(
     f: Function, gradient: Function, hessian: Function, x: np.ndarray, bounded: bool, roughly: bool = False
 ) -> tuple[np.ndarray, bool] | None:
-    """A minimiser near x and whether it was reached briskly, or None. With `bounded`, entries stay at zero or above.
+    """A minimiser near x and whether it converged fast, or None. With `bounded`, entries stay at zero or above.
 
     A Hessian of many unknowns costs many gradients, so it is kept for a while; of very many, it is first done without.
     """
-    eps, slope = np.finfo(float).eps, gradient(x)
-    if not is_finite(slope):
+    eps, grad = np.finfo(float).eps, gradient(x)
+    if not is_finite(grad):
         return None
     reuses = len(x) > 6 and not bounded and x.dtype != object
-    first, reach, last, hessians = abs(slope), 0.0, np.inf, 0
+    first, reach, last, hessians = abs(grad), 0.0, np.inf, 0
     pairs: list[tuple[np.ndarray, np.ndarray]] = []
     inverse: Any = (lambda vector: vector / first.max()) if reuses and len(x) > 100 and first.any() else None
-    for turn in range(200 + len(x)):
-        free = (x > 0) | (slope < 0) if bounded else np.ones(len(x), bool)
+    for iteration in range(200 + len(x)):
+        free = (x > 0) | (grad < 0) if bounded else np.ones(len(x), bool)
         if inverse is None or not reuses or len(pairs) > max(12, len(x) // 4):
             if (matrix := inverse_curvature(hessian(x) * np.outer(free, free))) is None:
                 return None
             inverse, pairs, hessians = matrix.dot, [], hessians + 1
-        step = corrected_step(inverse, pairs[-40:], slope)
+        step = lbfgs_step(inverse, pairs[-40:], grad)
         length, reach = abs(step).max(), max(reach, abs(x).max())
         if roughly and length <= reach / 200:
-            return x + step, turn <= 25
+            return x + step, iteration <= 25
         # Near the end, steps that have stopped shrinking are rounding noise.
-        if length <= (eps**0.6 if reuses else 2**15 * eps) * reach or (
-            not pairs and last <= length <= eps**0.4 * reach
-        ):
+        has_stalled = not pairs and last <= length <= eps**0.4 * reach
+        if has_stalled or length <= (eps**0.6 if reuses else 2**15 * eps) * reach:
             level = eps**0.4 * max(first.max(), eps**0.2) if hessians else 1e-8 * np.median(first)
-            if abs(slope * free).max() <= level:
+            if abs(grad * free).max() <= level:
                 # Where there is no minimiser, the steps keep their length until the gradient underflows.
-                is_brisk = turn <= 15 or (reuses and 0 < length <= last < 1e-7 * reach and hessians <= 1)
-                return np.maximum(x + step, 0 * x) if bounded else x + step, is_brisk
+                is_fast = iteration <= 15 or (reuses and 0 < length <= last < 1e-7 * reach and hessians <= 1)
+                return np.maximum(x + step, 0 * x) if bounded else x + step, is_fast
             if hessians and not pairs:
                 return None
             inverse = None
             continue
-        moved, new_slope = x + step, gradient(x + step) if reuses else np.nan
+        moved, new_grad = x + step, gradient(x + step) if reuses else np.nan
         # A gradient that has shrunk this much is progress enough, and spares the objective.
-        if not (is_finite(new_slope) and new_slope @ inverse(new_slope) <= 0.8 * slope @ inverse(slope)):
-            if (found := backtrack(f, gradient, x, slope, step, bounded)) is None:
+        if not (is_finite(new_grad) and new_grad @ inverse(new_grad) <= 0.8 * grad @ inverse(grad)):
+            if (found := backtrack(f, gradient, x, grad, step, bounded)) is None:
                 return None
-            moved, new_slope = found
-        move, change = moved - x, new_slope - slope
+            moved, new_grad = found
+        move, change = moved - x, new_grad - grad
         if move @ change > 0 and change @ inverse(change) > 0:
             pairs.append((move, change))
-        x, slope, last = moved, new_slope, length
+        x, grad, last = moved, new_grad, length
     return None
 
 
@@ -158,9 +153,8 @@ def convex_descent(
     """Newton's method. Where there are many rows, a sample of them gives the start and the first Hessian."""
     sample, strides = Sample(16), [4]
     sample.run(gradient, x)
-    rough = (
-        sample.run(newton_descent, f, gradient, hessian, x, False, True) if sample.was_taken and not bounded else None
-    )
+    is_sampled = sample.was_taken and not bounded
+    rough = sample.run(newton_descent, f, gradient, hessian, x, False, True) if is_sampled else None
 
     def sampled_once(x: np.ndarray) -> np.ndarray:
         return Sample(strides.pop() if strides else 1).run(hessian, x)
@@ -171,26 +165,26 @@ def convex_descent(
 
 def bfgs_descent(f: Function, gradient: Function, x: np.ndarray) -> np.ndarray:
     """BFGS with a weak Wolfe search, until no step helps. It copes with kinks and with downward curvature."""
-    value, slope, inverse = f(x), gradient(x), np.eye(len(x))
-    for _ in range((300 + 100 * len(x)) if is_finite(slope) else 0):
-        step = -(inverse @ slope)
+    value, grad, inverse = f(x), gradient(x), np.eye(len(x))
+    for _ in range((300 + 100 * len(x)) if is_finite(grad) else 0):
+        step = -(inverse @ grad)
         low, high, share, best = 0.0, np.inf, 1.0, None
-        for _ in range(120 if slope @ step < 0 else 0):
+        for _ in range(120 if grad @ step < 0 else 0):
             new_value = f(x + share * step)
-            new_slope = gradient(x + share * step) if new_value < value + 1e-8 * share * (slope @ step) else np.nan
+            new_grad = gradient(x + share * step) if new_value < value + 1e-8 * share * (grad @ step) else np.nan
             if new_value == -np.inf:
                 return x + share * step
-            if not is_finite(new_slope):
+            if not is_finite(new_grad):
                 high = share
             else:
-                low, best = share, (share * step, new_value, new_slope)
-                if new_slope @ step >= 0.9 * (slope @ step):
+                low, best = share, (share * step, new_value, new_grad)
+                if new_grad @ step >= 0.9 * (grad @ step):
                     break
             share = 2 * low if high == np.inf else (low + high) / 2
         if best is None or abs(x).max() > 1e30:
             break
-        move, change = best[0], best[2] - slope
-        x, value, slope = x + move, best[1], best[2]
+        move, change = best[0], best[2] - grad
+        x, value, grad = x + move, best[1], best[2]
         if move @ change > 0:
             pull = inverse @ change / (move @ change)
             inverse = inverse + np.outer(move, move) * ((1 + change @ pull) / (move @ change))
@@ -198,7 +192,7 @@ def bfgs_descent(f: Function, gradient: Function, x: np.ndarray) -> np.ndarray:
     return x
 
 
-def runs_away(f: Function, hessian: Function | None, start: np.ndarray, x: np.ndarray) -> bool:
+def is_diverging(f: Function, hessian: Function | None, start: np.ndarray, x: np.ndarray) -> bool:
     """Whether the search stopped only because the objective has become too flat to follow."""
     value, ways = f(x), [x - start, x]
     if not is_finite(value) or abs(x).max() > 1e29:
@@ -219,11 +213,8 @@ def runs_away(f: Function, hessian: Function | None, start: np.ndarray, x: np.nd
 def nearest_whole(f: Function, x: np.ndarray, least: float) -> np.ndarray:
     """Whole numbers near x that no small move improves."""
     size = len(x)
-    moves = (
-        list(itertools.product((0, -1, 1, -2, 2), repeat=size))
-        if size <= 4
-        else [[0] * size, *np.eye(size), *-np.eye(size)]
-    )
+    along_axes = [[0] * size, *np.eye(size), *-np.eye(size)]
+    moves = list(itertools.product((0, -1, 1, -2, 2), repeat=size)) if size <= 4 else along_axes
     x = np.array([max(round(entry), least) for entry in x], float)
     for _ in range(10_000):
         points = [x + np.array(move) for move in moves if (x + np.array(move)).min() >= least]
@@ -247,31 +238,31 @@ def minimise(
     """The least point found. `domain` may say positive or nonnegative, and integer. For one unknown, `sums` gives the
     objective's inner sums, near whose zeros it is searched closely."""
     bounded = domain.startswith(("positive", "nonnegative"))
-    f = tolerant(objective)
-    slope = tolerant(gradient or by_differences(objective))
-    curvature = tolerant(hessian or by_differences(slope)) if smooth else None
+    f = or_nan(objective)
+    grad = or_nan(gradient or by_differences(objective))
+    curvature = or_nan(hessian or by_differences(grad)) if smooth else None
     origin = np.array([bounded] * size, float)
     with np.errstate(all="ignore"):
-        found = convex_descent(f, slope, curvature, origin, bounded) if convex and curvature else None
-        ends = [(origin, found[0])] if found else descents(f, slope, curvature, origin, bounded, convex, sums)
+        found = convex_descent(f, grad, curvature, origin, bounded) if convex and curvature else None
+        ends = [(origin, found[0])] if found else multistart(f, grad, curvature, origin, bounded, convex, sums)
         if not ends:
             objective(origin)
             raise ValueError("the objective has no value at any point that was tried")
         start, x = ends[0]
-        if (not found or not found[1]) and runs_away(f, curvature, start, x):
+        if (not found or not found[1]) and is_diverging(f, curvature, start, x):
             raise ValueError(NO_OPTIMUM)
-        x = x if found else with_zeros(f, slope, x)
-        x = x if smooth else along_kinks(f, slope, x)
+        x = x if found else snap_to_zero(f, grad, x)
+        x = x if smooth else along_kinks(f, grad, x)
         if domain.endswith("integer"):
             return nearest_whole(f, x, 1 if domain.startswith("positive") else 0 if bounded else -np.inf)
-        if any(is_rival(f, x, other) for _, other in ends[1:]):
+        if any(is_tie(f, x, other) for _, other in ends[1:]):
             raise ValueError("there is no single optimum: the objective is as good at points that are far apart")
     if domain == "positive" and x.min() <= 0:
         raise ValueError(NO_OPTIMUM)
     return x
 
 
-def is_rival(f: Function, x: np.ndarray, other: np.ndarray) -> bool:
+def is_tie(f: Function, x: np.ndarray, other: np.ndarray) -> bool:
     """Whether f is as low at another point as at x, to within rounding."""
     if abs(other - x).max() <= 1e-3 * (1 + abs(x).max()):
         return False
@@ -279,7 +270,7 @@ def is_rival(f: Function, x: np.ndarray, other: np.ndarray) -> bool:
     return bool(f(other) - least <= 8 * np.finfo(float).eps * abs(least) + 1e-13 * max(0, between - least))
 
 
-def valleys(f: Function, sums: Function, bounded: bool) -> list[np.ndarray]:
+def grid_minima(f: Function, sums: Function, bounded: bool) -> list[np.ndarray]:
     """The lowest few local minima on a grid, for one unknown."""
 
     def parts(x: Any) -> list[Any]:
@@ -292,11 +283,11 @@ def valleys(f: Function, sums: Function, bounded: bool) -> list[np.ndarray]:
     return [np.array([x], float) for _, x in sorted(lows)[:8]]
 
 
-def with_zeros(f: Function, gradient: Function, x: np.ndarray) -> np.ndarray:
-    """Entries that lie on a kink or an edge at 0, as a lasso's do, are put on it."""
+def snap_to_zero(f: Function, gradient: Function, x: np.ndarray) -> np.ndarray:
+    """x with the entries that lie next to a kink or an edge at 0, as a lasso's do, set to 0."""
     for level in (1e-7, 1e-10, 1e-14):
         free = abs(x) > level * max(abs(x).max(), 1)
-        # A tiny entry at which the slope vanishes is real.
+        # A tiny entry at which the derivative vanishes is real.
         is_pressed = abs(gradient(x)) > 1e-3 * abs(gradient(x * (2 - free)) - gradient(x))
         if f(x * free) <= f(x) + 8 * np.finfo(float).eps * abs(f(x)) and np.all(is_pressed | free | (x == 0)):
             return x * free + 0
@@ -304,14 +295,12 @@ def with_zeros(f: Function, gradient: Function, x: np.ndarray) -> np.ndarray:
 
 
 def along_kinks(f: Function, gradient: Function, x: np.ndarray) -> np.ndarray:
-    """The objective places a point sharply across a kink, but to half the digits along it. There the gradient does not
-    jump, and Newton's method finds the rest."""
+    """x refined by Newton's method along the kinks that it lies on, where the objective gives half the digits."""
     ways, size = np.eye(len(x))[x != 0], abs(x).max()
 
     def jumps(share: float) -> np.ndarray:
-        return (
-            np.array([np.resize(gradient(x + way) - gradient(x - way), len(x)) for way in ways * share * size]) @ ways.T
-        )
+        changes = [np.resize(gradient(x + way) - gradient(x - way), len(x)) for way in ways * share * size]
+        return np.array(changes) @ ways.T
 
     if not len(ways) or not is_finite(gradient(x)) or not is_finite(near := jumps(1e-11)):
         return x
@@ -319,17 +308,15 @@ def along_kinks(f: Function, gradient: Function, x: np.ndarray) -> np.ndarray:
     basis = ways.T @ vectors[:, values < 1e-8 * abs(jumps(1e-5)).max() ** 2]
     fixed = x - basis @ (basis.T @ x)
 
-    def slope(z: np.ndarray) -> np.ndarray:
+    def grad(z: np.ndarray) -> np.ndarray:
         return np.resize(gradient(fixed + basis @ z), len(x)) @ basis
 
-    found = basis.size and newton_descent(
-        lambda z: f(fixed + basis @ z), slope, by_differences(slope), x @ basis, False
-    )
+    found = basis.size and newton_descent(lambda z: f(fixed + basis @ z), grad, by_differences(grad), x @ basis, False)
     moved = fixed + basis @ found[0] if found else x
     return moved if f(moved) <= f(x) + 1e-14 * abs(f(x)) and abs(moved - x).max() < 1e-5 * size else x
 
 
-def descents(
+def multistart(
     f: Function,
     gradient: Function,
     hessian: Function | None,
@@ -341,7 +328,7 @@ def descents(
     """Each start and where it led, the lowest first."""
     starts = [start for start in starting_points(len(origin), 20, bounded) if is_finite(f(start))]
     starts = starts[: 2 if convex else 20 if len(origin) <= 20 else 4]
-    starts += valleys(f, tolerant(sums), bounded) if sums and not (convex and starts) else []
+    starts += grid_minima(f, or_nan(sums), bounded) if sums and not (convex and starts) else []
     ends = []
     for start in starts:
         if bounded:

@@ -38,7 +38,7 @@ def count_significant(singular_values: np.ndarray, size: int) -> int:
 
 
 def rank_of(matrix: np.ndarray, singular_values: np.ndarray | None = None) -> int:
-    """It refuses where the rank that it would give may be an effect of rounding."""
+    """The numerical rank. Raises LinAlgError where that may be an effect of rounding."""
     values = np.linalg.svd(matrix, compute_uv=False) if singular_values is None else singular_values
     unscaled = count_significant(values, max(matrix.shape))
     if unscaled in (0, len(values)):

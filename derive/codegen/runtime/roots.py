@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from derive.codegen.runtime.arguments import PrecisionError
-from derive.codegen.runtime.minima import Function, by_differences, is_finite, starting_points, tolerant
+from derive.codegen.runtime.minima import Function, by_differences, is_finite, or_nan, starting_points
 from derive.codegen.runtime.scanning import MANY_SOLUTIONS, first_entries, scalar_roots, wide_grid
 from derive.codegen.runtime.systems import factorise, solution_and_rank
 
@@ -53,10 +54,10 @@ def linear_roots(matrix: np.ndarray, right: np.ndarray, domain: str) -> np.ndarr
     return allowed_roots([solution], width, domain)
 
 
-def newton_root(gap: Function, slopes: Function, x: np.ndarray) -> np.ndarray:
+def newton_root(gap: Function, derivative: Function, x: np.ndarray) -> np.ndarray:
     residual = gap(x)
     for _ in range(100):
-        jacobian = slopes(x)
+        jacobian = derivative(x)
         if not (is_finite(residual) and is_finite(jacobian)):
             break
         step = np.linalg.lstsq(jacobian, residual)[0]
@@ -76,8 +77,8 @@ def find_roots(
 
     With `wants_all`, a list that may be incomplete is an error. `steps` says that the sides hold a step function.
     """
-    gap = tolerant(lambda x: np.subtract(*sides(x)[:2]))
-    slopes = tolerant(jacobian or by_differences(gap))
+    gap = or_nan(lambda x: np.subtract(*sides(x)[:2]))
+    derivative = or_nan(jacobian or by_differences(gap))
 
     def is_root(x: np.ndarray) -> bool:
         # Next to a root the gap is far larger than at it; next to a pole, a jump or a near miss it is not.
@@ -95,7 +96,7 @@ def find_roots(
 
     def along(row: int, grid: list[Any]) -> np.ndarray:
         roots = scalar_roots(
-            lambda x: entries(x, row), lambda x: np.resize(slopes(np.array([x], float)), row + 1)[row], grid
+            partial(entries, row=row), lambda x: np.resize(derivative(np.array([x], float)), row + 1)[row], grid
         )
         points = [np.array([x], float) for x in roots]
         return allowed_roots([x for x in points if np.size(gap(x)) == 1 or is_root(x)], size, domain)
@@ -114,9 +115,9 @@ def find_roots(
         if size > 1:
             if wants_all:
                 raise ValueError("floating point cannot list the solutions of a nonlinear system; solve finds one")
-            found = [x for start in starts if is_root(x := newton_root(gap, slopes, start))]
+            found = [x for start in starts if is_root(x := newton_root(gap, derivative, start))]
             roots = allowed_roots(found, size, domain)
-            if len(roots) == 1 and is_tangent(slopes, roots[0]):
+            if len(roots) == 1 and is_tangent(derivative, roots[0]):
                 raise PrecisionError(
                     "the equations are tangent at the root, so floating point finds only half its digits"
                 )

@@ -22,7 +22,7 @@ def wide_grid() -> list[Any]:
 
 
 def boundary(test: Callable[[Any], Any], inside: Any, outside: Any) -> tuple[Any, Any]:
-    """Neighbouring numbers, of which the first passes the test and the second does not."""
+    """By bisection, neighbouring numbers of which the first passes the test and the second does not."""
     for _ in range(80 - 4 * int(np.log(np.finfo(float).eps))):
         middle = (inside + outside) / 2
         if middle in (inside, outside):
@@ -52,8 +52,8 @@ def dips(f: Curve, grid: list[Any]) -> list[tuple[Any, Any]]:
     ]
 
 
-def bottom(f: Curve, low: Any, high: Any, is_blurred: bool = False) -> Any:
-    """Where a dip turns. One that rounding blurs is judged from farther off."""
+def dip_bottom(f: Curve, low: Any, high: Any, is_blurred: bool = False) -> Any:
+    """Where a dip comes nearest to zero. One that rounding blurs is judged from farther off."""
     reach, side = np.finfo(float).eps ** (1 / 3) * max(abs(low), abs(high)), np.sign(f(low))
     low, high, reach = (low - reach, high + reach, reach) if is_blurred else (low, high, min((high - low) / 8, reach))
     return boundary(lambda x: side * f(x + reach) < side * f(x - reach), low, high)[1]
@@ -70,11 +70,11 @@ def landmarks(f: Curve, grid: list[Any]) -> list[Any]:
     changes, lows = sign_changes(f, grid), dips(f, grid)
     marks = [x for a, x, b in zip(grid, grid[1:], grid[2:]) if f(x) == 0 != f(a) and f(b) != 0][:12]
     if len(changes) + len(lows) <= 24:
-        marks += [crossing(f, *change) for change in changes] + [bottom(f, *low) for low in lows]
+        marks += [crossing(f, *change) for change in changes] + [dip_bottom(f, *low) for low in lows]
     return marks + edges(f, grid)
 
 
-def closing_in(grid: list[Any], marks: list[Any]) -> list[Any]:
+def refined_grid(grid: list[Any], marks: list[Any]) -> list[Any]:
     shares = [0.0, *np.geomspace(1e-15, 0.03, 20), *-np.geomspace(1e-15, 0.03, 20)]
     return sorted({*grid, *[mark + mark * share for mark in marks for share in shares]})
 
@@ -94,7 +94,7 @@ def grid_for(parts: Callable[[Any], list[Any]], grid: list[Any]) -> tuple[list[A
 
         marks = landmarks(part, grid)
         zeros += [x for x in marks if abs(part(x)) <= 1e-6 * size_near(part, x, 1e-3 * (abs(x) + 1e-6))]
-        grid = closing_in(grid, marks)
+        grid = refined_grid(grid, marks)
     return grid, zeros
 
 
@@ -149,12 +149,10 @@ def are_one_root(f: Curve, scale: Curve, a: Any, b: Any) -> bool:
     return bool(max(map(abs, values)) <= 8 * noise)
 
 
-def scalar_roots(
-    sides: Callable[[Any], tuple[Any, Any, list[Any], list[Any]]], slope: Curve, grid: list[Any]
-) -> list[Any]:
-    """`sides` gives the two sides of an equation, the parts of them that must not be zero, and their inner sums. The
-    zeros of these are where poles, corners, narrow peaks and the edges of the domain lie."""
-    sides, slope = cache(sides), cache(slope)
+def scalar_roots(sides: Callable[[Any], tuple[Any, ...]], derivative: Curve, grid: list[Any]) -> list[Any]:
+    """The roots of an equation in one unknown. `sides` gives its two sides, their divisors and their inner sums, at
+    whose zeros lie poles, corners, narrow peaks and the edges of the domain."""
+    sides, derivative = cache(sides), cache(derivative)
 
     def f(x: Any) -> Any:
         return sides(x)[0] - sides(x)[1]
@@ -187,13 +185,13 @@ def scalar_roots(
 
     grid, zeros = grid_for(lambda x: sides(x)[3], grid)
     grid, holes = grid_for(lambda x: sides(x)[2], grid)
-    for curve in (f, slope, slope):
-        grid = closing_in(grid, landmarks(curve, grid))
+    for curve in (f, derivative, derivative):
+        grid = refined_grid(grid, landmarks(curve, grid))
     if any(x != 0 == scale(x) == scale(x * 1.01) == scale(x / 1.01) for x in zeros):
         raise PrecisionError("both sides of the equation underflow where it may have a root")
-    turns = [crossing(slope, *change) for change in sign_changes(slope, grid)]
-    flats = [bottom(slope, *low, is_blurred=True) for low in dips(slope, grid)]
-    grid = sorted({*grid, *turns})
+    extrema = [crossing(derivative, *change) for change in sign_changes(derivative, grid)]
+    flats = [dip_bottom(derivative, *low, is_blurred=True) for low in dips(derivative, grid)]
+    grid = sorted({*grid, *extrema})
     changes = sign_changes(f, grid)
     if sum(1e4 < abs(x) < 1e30 and abs(f(x)) > 1e-3 * scale(x) for x, _ in changes) > 20:
         raise ValueError(MANY_SOLUTIONS)
@@ -201,18 +199,18 @@ def scalar_roots(
     roots += [x for x in zero_runs(f, scale, grid) if stands_out(x)]
     roots += [x for x in edges(f, grid) if x and abs(f(x)) <= size_near(f, x, 2**20 * np.finfo(float).eps * x) / 100]
     found = [(x, 0) for x in roots]
-    found += [(x, order) for order in (1, 2) for x in (turns, flats)[order - 1] if stands_out(x) and touches(x)]
+    found += [(x, order) for order in (1, 2) for x in (extrema, flats)[order - 1] if stands_out(x) and touches(x)]
     found = [(x, order) for x, order in found if not is_hole(x)]
     clusters: list[list[tuple[Any, int]]] = []
     for x, order in sorted(found):
         if not clusters or not are_one_root(f, scale, clusters[-1][-1][0], x):
             clusters.append([])
         clusters[-1].append((x, order))
-    return list(map(pinned, clusters))
+    return list(map(cluster_root, clusters))
 
 
-def pinned(cluster: list[tuple[Any, int]]) -> Any:
-    """Rounding blurs a repeated root, but not the highest derivative that vanishes there."""
+def cluster_root(cluster: list[tuple[Any, int]]) -> Any:
+    """The root that a cluster stands for: rounding blurs a repeated root, but not its highest vanishing derivative."""
     if any(x == 0 for x, _ in cluster):
         return 0 * cluster[0][0]
     for wanted in (2, 1, 0):

@@ -16,10 +16,6 @@ class Eigenpairs(NamedTuple):
     vectors: np.ndarray
 
 
-def determinant_of(matrix: np.ndarray) -> float:
-    return np.linalg.det(matrix)
-
-
 def log_determinant_of(matrix: np.ndarray) -> Any:
     """The sign of the determinant, and the logarithm of its magnitude."""
     if matrix.dtype != object and len(matrix) > 200 and is_symmetric(matrix):
@@ -30,7 +26,7 @@ def log_determinant_of(matrix: np.ndarray) -> Any:
 
 
 def is_symmetric(matrix: np.ndarray, tolerance: float = 0) -> bool:
-    """It compares tile by tile, as a whole transpose would miss the cache."""
+    """Whether the matrix equals its transpose, compared tile by tile to stay in the cache."""
     parts = slices_of(len(matrix), 192)
     return all(
         abs(matrix[rows, columns] - matrix[columns, rows].T).max() <= tolerance
@@ -40,14 +36,15 @@ def is_symmetric(matrix: np.ndarray, tolerance: float = 0) -> bool:
 
 
 def check_symmetric(matrix: np.ndarray, name: str) -> np.ndarray:
-    is_plainly = len(matrix) < 30 and matrix.tobytes() == matrix.T.tobytes()
-    if not is_plainly and not is_symmetric(matrix, 1e-9 * max(matrix.max(), -matrix.min())):
+    """The matrix itself; a ValueError unless it is symmetric to within rounding."""
+    is_exact = len(matrix) < 30 and matrix.tobytes() == matrix.T.tobytes()
+    if not is_exact and not is_symmetric(matrix, 1e-9 * max(matrix.max(), -matrix.min())):
         raise ValueError(f"{name} must be symmetric")
     return matrix
 
 
 def tidy_eigenvalues(ascending: np.ndarray, matrix: np.ndarray) -> np.ndarray:
-    """Descending, and zero where they are no more than rounding, so that their square roots exist."""
+    """The eigenvalues in descending order, with 0 for mere rounding error, so that their square roots exist."""
     values = ascending[::-1].copy()
     zeros = len(values) - count_significant(abs(values), 4 * len(values))
     sizes = abs(matrix).max(0) if zeros and matrix.dtype != object else np.zeros(1)

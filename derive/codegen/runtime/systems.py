@@ -137,7 +137,7 @@ def least_squares(matrix: np.ndarray, right: np.ndarray) -> np.ndarray:
 
 
 def solution_and_rank(matrix: np.ndarray, right: np.ndarray) -> tuple[np.ndarray, int]:
-    """From lstsq, unless the matrix is ill-conditioned: unequal rows or columns cost lstsq digits, or even rank."""
+    """pinv(matrix)·right and the rank: by lstsq, or by QR where unequal rows or columns would cost digits."""
     if not np.isfinite(matrix).all():
         raise ValueError("least squares needs finite numbers, but its matrix holds nan or inf")
     solution, _, used, values = np.linalg.lstsq(matrix, right)

@@ -31,7 +31,7 @@ class Inputs:
         self.derived, self.sheet = derived, derived.sheet
 
     def parameter(self, name: str) -> Parameter | None:
-        """None for a name that is computed from others."""
+        """The parameter for a name; None for a name that is computed from others."""
         sheet = self.sheet
         if name in sheet.signatures:
             return Parameter(name, "function")
@@ -42,23 +42,22 @@ class Inputs:
         meaning, node = self.derived.meaning(name), sheet.node(name)
         if meaning is not None and (meaning.free or not sheet.definitions[name].given):
             return None
-        return Parameter(
-            name, "size" if sheet.is_size(name) else kind_of(node), node, self.derived.guarded_meaning(name)
-        )
+        kind = "size" if sheet.is_size(name) else kind_of(node)
+        return Parameter(name, kind, node, self.derived.guarded_meaning(name))
 
-    def supplied(self, name: str) -> Parameter:
-        """A defined name whose value is passed in."""
-        node = self.sheet.node(name)
-        return Parameter(name, kind_of(node), node)
+    def argument(self, name: str) -> Parameter:
+        """As `parameter`, but a name that is computed from others is taken as passed in."""
+        return self.parameter(name) or Parameter(name, kind_of(node := self.sheet.node(name)), node)
 
     def size_name(self, size: Size) -> str | None:
-        """The parameter that a size is, but for a constant."""
+        """The name of the size parameter p, if the size is p plus a constant."""
         if len(size.terms) != 1 or size.terms[0][1] != 1 or size.terms[0][0].op != "name":
             return None
         parameter = self.parameter(size.terms[0][0].name)
         return parameter.name if parameter and parameter.kind == "size" else None
 
     def matrix(self, parameter: Parameter) -> Matrix:
+        """The term by which a function's body reads the parameter."""
         if parameter.node is None or parameter.kind == "size":
             return Matrix(Tensor(Term("argument", (), parameter.name, kind=WHOLE if parameter.node else OTHER)))
         shape = parameter.node.shape

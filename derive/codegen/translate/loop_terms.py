@@ -4,12 +4,11 @@ values at once; it falls back on a Python loop only where a size, a filter or a 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import reduce
 from itertools import takewhile
 from typing import NamedTuple
 
 from derive.codegen.arrays import array_terms
-from derive.codegen.arrays.arithmetic import add, compare, plain, real, sub, truth
+from derive.codegen.arrays.arithmetic import add, all_of, compare, plain, real, sub, truth
 from derive.codegen.arrays.array_operations import OTHER, TRUTH, WHOLE
 from derive.codegen.arrays.array_terms import (
     ONE,
@@ -17,6 +16,7 @@ from derive.codegen.arrays.array_terms import (
     Axis,
     Tensor,
     Term,
+    arange,
     arranged,
     code,
     labelled,
@@ -24,21 +24,15 @@ from derive.codegen.arrays.array_terms import (
     variable,
 )
 from derive.codegen.translate.matrix_terms import reduced
-from derive.codegen.translate.tensors import CodeScope, Matrix, NeedsLoop, is_about_names, merged, unit_axis
+from derive.codegen.translate.tensors import CodeScope, Matrix, NeedsLoop, is_index_free, merged, unit_axis
 from derive.core import build
 from derive.core.build import ALWAYS
 from derive.core.functions import FUNCTIONS
 from derive.core.tree import Node
 
 # Operations that have a value whatever their operands are, so that a filter may be applied after them.
-_TOTAL_MAPS = (
-    "add",
-    "sub",
-    "neg",
-    "mul",
-    "root",
-    *[name for name, f in FUNCTIONS.items() if f.is_total and not f.may_overflow],
-)
+_TOTAL_MAPS = {f.name for f in FUNCTIONS.values() if f.is_total and not f.may_overflow}
+_TOTAL_MAPS |= {"add", "sub", "neg", "mul", "root"}
 # What stands in for the terms that a filter leaves out.
 _NEUTRAL = {"sum": ZERO, "prod": ONE, "max": Tensor(code("-np.inf")), "min": Tensor(code("np.inf"))}
 
@@ -54,6 +48,7 @@ class Source(NamedTuple):
 
 
 def function(scope: CodeScope, parameters: Sequence[Term], result: Term) -> Term:
+    """A nested function of the generated code, which makes the scope's checks and returns `result`."""
     return Term("function", (*scope.checks, result), tuple(parameters), kind=OTHER)
 
 
@@ -77,14 +72,13 @@ def logic(scope: CodeScope, node: Node) -> Matrix:
     if node.kind == "not":
         return Matrix(plain("=", first, ZERO, kind=TRUTH))
     for position, arg in enumerate(node.args[1:], 1):
-        turn = variable("_", scope.level + 1)
-        inner = scope.nested(scope.guards(node.args[:position], turn))
+        item = variable("_", scope.level + 1)
+        inner = scope.nested(scope.guards(node.args[:position], item))
         other = _holds(inner, arg)
-        if turn in other.term.free and not _is_total(other.term, turn):
-            later = function(inner, [turn], Matrix(other).single().tensor.term)
-            first = Tensor(
-                code(f"({{0}} {node.kind} {{1}}(None))", Matrix(first).single().tensor.term, later, kind=TRUTH)
-            )
+        if item in other.term.free and not _is_total(other.term, item):
+            later = function(inner, [item], Matrix(other).single().tensor.term)
+            earlier = Matrix(first).single().tensor.term
+            first = Tensor(code(f"({{0}} {node.kind} {{1}}(None))", earlier, later, kind=TRUTH))
             continue
         other = _holds(scope, arg)
         if first.axes and not _is_total(other.term):
@@ -104,11 +98,10 @@ def _is_total(term: Term, guard: Term | None = None) -> bool:
     return all(is_total(part) for part in array_terms.walk(term) if (guard in part.free if guard else part.ndim))
 
 
-def _index_values(
-    scope: CodeScope, index: Node, source: Node, condition: Node, owned: list[Axis]
-) -> tuple[Tensor, list[Node]]:
+def _index_values(scope: CodeScope, node: Node, owned: list[Axis]) -> tuple[Tensor, list[Node]]:
     """The values that pass the filter, on an axis of their own, and the clauses that depend on outer indices too."""
-    entries = scope.flat(scope.value(source))
+    index, source, _, condition = node.args
+    entries = scope.value(source).flat()
     axis = Axis(entries.row.size) if entries.row else unit_axis()
     owned.append(axis)
     values = scope.fit(entries, axis if entries.row else None, None)
@@ -124,9 +117,9 @@ def _index_values(
     return values, left
 
 
-def _at_once(scope: CodeScope, node: Node, owned: list[Axis], checks: dict[Term, None]) -> Matrix:
-    index, source, body, condition = node.args
-    values, clauses = _index_values(scope, index, source, condition, owned)
+def _vectorised(scope: CodeScope, node: Node, owned: list[Axis], checks: dict[Term, None]) -> Matrix:
+    index, _, body, _ = node.args
+    values, clauses = _index_values(scope, node, owned)
     inner = CodeScope(scope.context, scope, {index.key: Matrix(values)}, checks, scope.level)
     matrix = inner.value(body)
     masks = [_holds(inner, clause) for clause in clauses]
@@ -134,8 +127,7 @@ def _at_once(scope: CodeScope, node: Node, owned: list[Axis], checks: dict[Term,
         return _gathered(node.kind, matrix, owned[-1])
     if node.kind not in _NEUTRAL or not all(_is_total(tensor.term) for tensor in (matrix.tensor, *masks[1:])):
         raise NeedsLoop(next((axis for axis in array_terms.axes_of([*masks, values]) if axis not in owned), owned[0]))
-    passes = reduce(lambda first, second: plain("and", first, second, kind=TRUTH), masks)
-    masked = plain("where", passes, real(matrix.tensor), real(_NEUTRAL[node.kind]))
+    masked = plain("where", all_of(masks), real(matrix.tensor), real(_NEUTRAL[node.kind]))
     result = _gathered(node.kind, matrix._replace(tensor=masked), owned[-1])
     if node.kind in ("max", "min"):
         is_bounded = Tensor(code("np.all(abs({0}) < np.inf)", result.tensor.term, kind=TRUTH))
@@ -153,19 +145,20 @@ def _gathered(kind: str, matrix: Matrix, axis: Axis) -> Matrix:
     return Matrix(*merged(matrix.tensor, axis, matrix.row), matrix.column)
 
 
-def _bound(scope: CodeScope, index: Node, source: Source, guarded: Sequence[Node]) -> tuple[CodeScope, Term]:
-    turn = variable(index.name, scope.level + 1, (None,) * source.ndim, source.kind)
-    tensor = labelled(turn)
+def _loop_scope(scope: CodeScope, index: Node, source: Source, guarded: Sequence[Node]) -> tuple[CodeScope, Term]:
+    """The scope of a loop's body, and the variable that Python loops with."""
+    item = variable(index.name, scope.level + 1, (None,) * source.ndim, source.kind)
+    tensor = labelled(item)
     if source.batch:
         size, end = source.batch
         count = code("min({0}, {1})", size.term, sub(end, tensor).term, kind=WHOLE)
-        tensor = labelled(Term("range", (turn, count), None, (count,), WHOLE))
-    return scope.nested({**scope.guards(guarded, turn), index.key: Matrix(tensor, *tensor.axes)}), turn
+        tensor = labelled(arange(item, count))
+    return scope.nested({**scope.guards(guarded, item), index.key: Matrix(tensor, *tensor.axes)}), item
 
 
 def _source(scope: CodeScope, index: Node, node: Node, condition: Node) -> Source:
     def vector(part: Node) -> Term:
-        entries = scope.flat(scope.value(part)).single()
+        entries = scope.value(part).flat().single()
         return arranged(entries.tensor, entries.axes or [unit_axis()])
 
     if node.op == "groups":
@@ -189,36 +182,36 @@ def _source(scope: CodeScope, index: Node, node: Node, condition: Node) -> Sourc
             source = source._replace(term=code("range({0}, {1})", entries.args[0], end.term, kind=OTHER))
     if scope.context.watched:
         source = source._replace(term=code("within_limit({0})", source.term, kind=OTHER))
-    for clause in _clauses(condition):
-        inner, turn = _bound(scope, index, source, _clauses(condition)[: _clauses(condition).index(clause)])
-        passes = function(inner, [turn], Matrix(_holds(inner, clause)).single().tensor.term)
+    for clause in (clauses := _clauses(condition)):
+        inner, item = _loop_scope(scope, index, source, clauses[: clauses.index(clause)])
+        passes = function(inner, [item], Matrix(_holds(inner, clause)).single().tensor.term)
         source = source._replace(term=code("list(filter({0}, {1}))", passes, source.term, kind=OTHER))
     return source
 
 
-def _one_by_one(scope: CodeScope, node: Node) -> Matrix:
+def _looped(scope: CodeScope, node: Node) -> Matrix:
     index, typed_source, body, condition = node.args
     source = _source(scope, index, typed_source, condition)
-    inner, turn = _bound(scope, index, source, [typed_source, *_clauses(condition)])
+    inner, item = _loop_scope(scope, index, source, [typed_source, *_clauses(condition)])
     matrix = inner.value(body)
     matrix = matrix.transposed if node.kind == "hcat" else matrix
-    each = function(inner, [turn], matrix.array())
-    sizes = [None if turn in axis.size.free else axis.size for axis in matrix.axes]
+    each = function(inner, [item], matrix.array())
+    sizes = [None if item in axis.size.free else axis.size for axis in matrix.axes]
     if node.kind == "sum" and matrix.axes:
         start = arranged(real(ZERO), matrix.axes) if all(sizes) else ZERO.term
         tensor = labelled(code("sum(map({0}, {1}), {2})", each, source.term, start, dims=sizes))
         axes = iter(tensor.axes)
         return Matrix(tensor, matrix.row and next(axes), matrix.column and next(axes))
     if matrix.row:
-        tensor = labelled(code("np.concatenate(list(map({0}, {1})))", each, source.term, dims=[None, *sizes[1:]]))
+        stacked = Matrix.of(code("np.concatenate(list(map({0}, {1})))", each, source.term, dims=[None, *sizes[1:]]))
     elif matrix.column:
         template = "np.array(list(map({0}, {1})) or np.zeros((0, {2})), float)"
-        tensor = labelled(code(template, each, source.term, sizes[0] or ZERO.term, dims=[None, *sizes]))
+        stacked = Matrix.of(code(template, each, source.term, sizes[0] or ZERO.term, dims=[None, *sizes]))
     else:
-        tensor = labelled(code("np.array(list(map({0}, {1})), float)", each, source.term, dims=[None]))
+        stacked = Matrix.of(code("np.array(list(map({0}, {1})), float)", each, source.term, dims=[None]))
     if node.kind in ("vcat", "hcat"):
-        return Matrix(tensor, *tensor.axes).transposed if node.kind == "hcat" else Matrix(tensor, *tensor.axes)
-    return Matrix(reduced(node.kind, tensor, tensor.axes))
+        return stacked.transposed if node.kind == "hcat" else stacked
+    return Matrix(reduced(node.kind, stacked.tensor, stacked.axes))
 
 
 def _with_filters_outermost(node: Node) -> Node:
@@ -238,32 +231,30 @@ def _conjunction(clauses: list[Node]) -> Node:
     return build.make("logic", *clauses, kind="and") if clauses else ALWAYS
 
 
-def _shields_an_index(node: Node) -> bool:
+def _needs_empty_range(node: Node) -> bool:
     """Whether only an empty range may keep an index in bounds, as for x[i - 1] in a sum over j in 2..i."""
     index, source, body, condition = node.args
     outer = {free for free in (*source.free, *condition.free) if free.op == "local" and free is not index}
     selectors = [selector for part in body.walk() if part.op == "index" for selector in part.args[1:]] if outer else []
-    return any(
-        selector.args and index not in selector.free and not outer.isdisjoint(selector.free) for selector in selectors
-    )
+    return any(part.args and index not in part.free and not outer.isdisjoint(part.free) for part in selectors)
 
 
 def fold(scope: CodeScope, node: Node) -> Matrix:
     node = _with_filters_outermost(node)
-    is_switched = any(map(is_about_names, _clauses(node.args[3])))
-    if node.args[1].op not in ("groups", "batches") and not (is_switched or _shields_an_index(node)):
+    is_switched = any(map(is_index_free, _clauses(node.args[3])))
+    if node.args[1].op not in ("groups", "batches") and not (is_switched or _needs_empty_range(node)):
         owned: list[Axis] = []
         # The checks of the body are kept apart until the attempt has succeeded.
         checks: dict[Term, None] = {}
         try:
-            matrix = _at_once(scope, node, owned, checks)
+            matrix = _vectorised(scope, node, owned, checks)
         except NeedsLoop as need:
             if need.axis not in owned:
                 raise
         else:
             scope.checks.update(checks)
             return matrix
-    return _one_by_one(scope, node)
+    return _looped(scope, node)
 
 
 def iteration(scope: CodeScope, node: Node) -> Matrix:
@@ -279,14 +270,14 @@ def iteration(scope: CodeScope, node: Node) -> Matrix:
         return updates + [code("({0}, {1})", history, updates[0], kind=OTHER) for history in states[len(starts) :]]
 
     if node.op == "iterate":
-        return starts[0].holding(_nest(scope, node, node.loops, starts, values, step)[0])
-    history = _nest(scope, node, node.loops, starts, [*values, code("(None, {0})", values[0], kind=OTHER)], step)[-1]
-    entries = scope.flat(starts[0]).row
-    tensor = labelled(code("as_rows({0})", history, dims=[None, entries.size if entries else ONE.term]))
-    return Matrix(tensor, *tensor.axes)
+        return starts[0].holding(_nested_loops(scope, node, node.loops, starts, values, step)[0])
+    values.append(code("(None, {0})", values[0], kind=OTHER))
+    history = _nested_loops(scope, node, node.loops, starts, values, step)[-1]
+    entries = starts[0].flat().row
+    return Matrix.of(code("as_rows({0})", history, dims=[None, entries.size if entries else ONE.term]))
 
 
-def _nest(
+def _nested_loops(
     scope: CodeScope,
     node: Node,
     loops: Sequence[tuple[Node, Node, Node]],
@@ -297,17 +288,17 @@ def _nest(
     """The states after these loops, one inside another."""
     (index, typed_source, condition), *deeper = loops
     source = _source(scope, index, typed_source, condition)
-    inner, turn = _bound(scope, index, source, [typed_source, condition])
+    inner, item = _loop_scope(scope, index, source, [typed_source, condition])
     names = [state.name for state, _, _ in node.states] + ["history"]
     states = [
         variable(name, inner.level, tuple(map(value.size, range(value.ndim))), value.kind)
         for name, value in zip(names, values)
     ]
     if deeper:
-        updates = _nest(inner, node, deeper, shapes, states, step)
+        updates = _nested_loops(inner, node, deeper, shapes, states, step)
     else:
         bound = {typed.key: shape.holding(state) for (typed, _, _), shape, state in zip(node.states, shapes, states)}
         updates = step(inner.within(bound), states)
-    turns = code("watch({0})", source.term, kind=OTHER) if scope.context.watched else source.term
-    loop = Term("loop", (turns, *values, *inner.checks, *updates), (turn, *states), kind=OTHER)
+    iterable = code("watch({0})", source.term, kind=OTHER) if scope.context.watched else source.term
+    loop = Term("loop", (iterable, *values, *inner.checks, *updates), (item, *states), kind=OTHER)
     return [Term("state", (loop,), position, state.dims, state.kind) for position, state in enumerate(states)]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from fractions import Fraction
 from functools import reduce
 
@@ -21,21 +21,21 @@ from derive.codegen.arrays.array_terms import (
     code,
     constant,
     identity,
-    labelled,
     oriented,
     walk,
     wired,
 )
 from derive.codegen.arrays.contraction import contract, relabel
 from derive.codegen.arrays.selection import select, sequence
-from derive.codegen.translate.tensors import CodeScope, Matrix, new_axis, size_of, twin, unit_axis
+from derive.codegen.translate.tensors import CodeScope, Matrix, copy_axis, new_axis, size_of, unit_axis
+from derive.core.operations import SPECTRAL, SPREADING
 from derive.core.tree import Node
 
 _REDUCERS = {"prod": array_operations.PRODUCT, "max": "{0}.max(axis=0)", "min": "{0}.min(axis=0)"}
 _LONGEST_POWER_WRITTEN_OUT = 4
 
 
-def entrywise(scope: CodeScope, node: Node) -> Matrix:
+def _entrywise(scope: CodeScope, node: Node) -> Matrix:
     operands = [scope.value(arg) for arg in node.args]
     lead = next((operand for operand, arg in zip(operands, node.args) if not arg.is_scalar), Matrix(ONE))
     tensors = [
@@ -46,7 +46,7 @@ def entrywise(scope: CodeScope, node: Node) -> Matrix:
         return lead._replace(tensor=_attains(*tensors))
     result = stability.entrywise(node.function or node.relation or node.op, *tensors)
     if node.function == "step" and not (scope.level or result.axes):
-        # Arrays and loops take a step as 0 at its kink, as training needs. For a scalar, see `_beside_kinks`.
+        # Arrays and loops take a step as 0 at its kink, as training needs. For a scalar, see `_nan_at_kinks`.
         share = scope.context.steps.setdefault(node, Fraction(1, len(scope.context.steps) + 2))
         if scope.context.raises_steps:
             result = plain("where", compare("=", tensors[0], ZERO), real(constant(share)), real(result))
@@ -71,22 +71,23 @@ def _attains(entry: Tensor, extreme: Tensor) -> Tensor:
     return compare("<=", plain("abs", sub(entry, extreme)), margin)
 
 
-def product(scope: CodeScope, left: Matrix, right: Matrix) -> Matrix:
-    row, column = twin(left.row), twin(right.column)
-    inner = twin(left.column) if right.row else None
+def _product(scope: CodeScope, left: Matrix, right: Matrix) -> Matrix:
+    row, column = copy_axis(left.row), copy_axis(right.column)
+    inner = copy_axis(left.column) if right.row else None
     operands = [scope.fit(left, row, inner), scope.fit(right, inner, column)]
     return Matrix(contract(operands, [inner]) if inner else stability.times(*operands), row, column)
 
 
-def matrix_power(scope: CodeScope, node: Node) -> Matrix:
+def _matrix_power(scope: CodeScope, node: Node) -> Matrix:
     base, exponent = _square(scope, node.args[0]), scope.count(node.args[1])
     if exponent.value is None or not 0 < abs(exponent.value) <= _LONGEST_POWER_WRITTEN_OUT:
         return _from_grid(code("matrix_power({0}, {1})", base.grid(), exponent.term, dims=base.grid().dims), base)
     factor = base if exponent.value > 0 else _inverse(base)
-    return reduce(lambda left, right: product(scope, left, right), [factor] * abs(int(exponent.value)))
+    return reduce(lambda left, right: _product(scope, left, right), [factor] * abs(int(exponent.value)))
 
 
 def reduced(kind: str, tensor: Tensor, axes: Sequence[Axis]) -> Tensor:
+    """The sum, prod, max or min of the tensor over the axes."""
     if kind == "sum":
         return contract([tensor], axes)
     for axis in axes:
@@ -95,49 +96,27 @@ def reduced(kind: str, tensor: Tensor, axes: Sequence[Axis]) -> Tensor:
     return tensor
 
 
-def reduction(scope: CodeScope, node: Node) -> Matrix:
-    a = scope.value(node.args[0])
-    return Matrix(reduced(node.kind, a.tensor, a.axes))
-
-
-def norm(scope: CodeScope, node: Node) -> Matrix:
+def _norm(scope: CodeScope, node: Node) -> Matrix:
     a = scope.value(node.args[0])
     if not a.axes:
         return Matrix(stability.entrywise("abs", a.tensor))
-    return Matrix(plain("root", real(contract([stability.raised(a.tensor, TWO)], a.axes))))
+    return Matrix(plain("root", contract([stability.raised(a.tensor, TWO)], a.axes)))
 
 
 def _square(scope: CodeScope, node: Node) -> Matrix:
     a = scope.value(node)
-    row, column = (a.row, twin(a.row)) if a.column else (None, None)
+    row, column = (a.row, copy_axis(a.row)) if a.column else (None, None)
     return Matrix(scope.fit(a, row, column), row, column)
 
 
-def diagonal(scope: CodeScope, node: Node) -> Matrix:
+def _diagonal(scope: CodeScope, node: Node) -> Matrix:
     a = _square(scope, node.args[0])
     return Matrix(scope.fit(a, a.row, a.row), a.row)
 
 
-def trace(scope: CodeScope, node: Node) -> Matrix:
-    entries = diagonal(scope, node)
-    return Matrix(contract([entries.tensor], entries.axes))
-
-
 def _diagonal_matrix(entries: Matrix) -> Matrix:
-    row, column = entries.row, twin(entries.row)
+    row, column = entries.row, copy_axis(entries.row)
     return Matrix(mul(entries.tensor, identity(row, column)), row, column) if row and column else entries
-
-
-def diag(scope: CodeScope, node: Node) -> Matrix:
-    return _diagonal_matrix(scope.flat(scope.value(node.args[0])))
-
-
-def eye(scope: CodeScope, node: Node) -> Matrix:
-    return _diagonal_matrix(Matrix(ONE, new_axis(scope.size(node.args[0]))))
-
-
-def filled(scope: CodeScope, node: Node) -> Matrix:
-    return Matrix(ONE if node.op == "ones" else ZERO, *[new_axis(scope.size(arg)) for arg in node.args])
 
 
 def _from_grid(term: Term, like: Matrix) -> Matrix:
@@ -156,51 +135,33 @@ def _inverse(a: Matrix) -> Matrix:
     return a.holding(code(array_operations.INVERSE, a.grid(), dims=a.grid().dims))
 
 
-def inverse(scope: CodeScope, node: Node) -> Matrix:
-    return _inverse(_square(scope, node.args[0]))
-
-
-def pseudo_inverse(scope: CodeScope, node: Node) -> Matrix:
+def _pseudo_inverse(scope: CodeScope, node: Node) -> Matrix:
     a = scope.value(node.args[0])
     return _from_grid(code(array_operations.PSEUDO_INVERSE, a.grid(), dims=a.grid().dims[::-1]), a.transposed)
 
 
-def determinant(scope: CodeScope, node: Node) -> Matrix:
+def _determinant(scope: CodeScope, node: Node) -> Matrix:
     a = _square(scope, node.args[0])
     return Matrix(Tensor(code(array_operations.DETERMINANT, a.grid()))) if a.axes else a
 
 
-def rank(scope: CodeScope, node: Node) -> Matrix:
-    return Matrix(Tensor(code("rank_of({0})", scope.value(node.args[0]).grid(), kind=WHOLE)))
-
-
-def spectrum(scope: CodeScope, node: Node) -> Matrix:
+def _spectrum(scope: CodeScope, node: Node) -> Matrix:
     grid = _square(scope, node.args[0]).grid()
     both = code(array_operations.EIGENPAIRS, grid, kind=OTHER)
-    is_vector = node.op == "eigenvalues"
-    tensor = labelled(
-        code(
-            array_operations.EIGENVALUES if is_vector else array_operations.EIGENVECTORS,
-            both,
-            dims=grid.dims[: 1 if is_vector else 2],
-        )
-    )
-    return Matrix(tensor, *tensor.axes)
+    if node.op == "eigenvalues":
+        return Matrix.of(code(array_operations.EIGENVALUES, both, dims=grid.dims[:1]))
+    return Matrix.of(code(array_operations.EIGENVECTORS, both, dims=grid.dims))
 
 
-def nullspace(scope: CodeScope, node: Node) -> Matrix:
+def _nullspace(scope: CodeScope, node: Node) -> Matrix:
     grid = scope.value(node.args[0]).grid()
-    tensor = labelled(code("null_basis({0})", grid, dims=(grid.size(1), None)))
-    return Matrix(tensor, *tensor.axes)
+    return Matrix.of(code("null_basis({0})", grid, dims=(grid.size(1), None)))
 
 
-def literal(scope: CodeScope, node: Node) -> Matrix:
+def _literal(scope: CodeScope, node: Node) -> Matrix:
     width = node.columns
     entries = [scope.scalar(arg) for arg in node.args]
-    row, column = (
-        new_axis(Term("constant", (), count, kind=WHOLE))
-        for count in map(Fraction, (len(entries) // node.columns, node.columns))
-    )
+    row, column = (new_axis(constant(count).term) for count in (len(entries) // width, width))
     if len(entries) == 1:
         return Matrix(entries[0])
     outer = axes_of(entries)
@@ -213,11 +174,11 @@ def literal(scope: CodeScope, node: Node) -> Matrix:
     return Matrix(Tensor(term, axes), row, column)
 
 
-def concatenation(scope: CodeScope, node: Node) -> Matrix:
+def _concatenation(scope: CodeScope, node: Node) -> Matrix:
     is_wide = node.op == "hcat"
     blocks = [scope.value(arg).transposed if is_wide else scope.value(arg) for arg in node.args]
-    across = twin(blocks[0].column)
-    along = [twin(block.row) or unit_axis() for block in blocks]
+    across = copy_axis(blocks[0].column)
+    along = [copy_axis(block.row) or unit_axis() for block in blocks]
     tensors = [scope.fit(block, axis if block.row else None, across) for block, axis in zip(blocks, along)]
     outer = [axis for axis in axes_of(tensors) if axis is not across and axis not in along]
     before, after = ([across], []) if is_wide and across else ([], [across] if across else [])
@@ -231,20 +192,53 @@ def concatenation(scope: CodeScope, node: Node) -> Matrix:
     return result.transposed if is_wide else result
 
 
-def span(scope: CodeScope, node: Node) -> Matrix:
+def _span(scope: CodeScope, node: Node) -> Matrix:
     tensor = sequence(*map(scope.count, node.args))
     scope.limit(tensor.axes[0].size)
     return Matrix(tensor, *tensor.axes)
 
 
-def index(scope: CodeScope, node: Node) -> Matrix:
+def _index(scope: CodeScope, node: Node) -> Matrix:
     whole = scope.value(node.args[0])
     tensor, axes = whole.tensor, []
     for axis, selector in zip((whole.row, whole.column), node.args[1:]):
         if selector.op == "all":
             axes.append(axis)
             continue
-        chosen = scope.flat(scope.value(selector))
-        axes.append(twin(chosen.row))
+        chosen = scope.value(selector).flat()
+        axes.append(copy_axis(chosen.row))
         tensor = select(tensor, axis or unit_axis(), scope.fit(chosen, axes[-1], None), scope.require)
     return Matrix(tensor, *axes)
+
+
+def _of_all_entries(kind: str, a: Matrix) -> Matrix:
+    return Matrix(reduced(kind, a.tensor, a.axes))
+
+
+RULES: dict[str, Callable[[CodeScope, Node], Matrix]] = {
+    **dict.fromkeys(SPREADING, _entrywise),
+    "matmul": lambda scope, node: _product(scope, *map(scope.value, node.args)),
+    "matpow": _matrix_power,
+    "transpose": lambda scope, node: scope.value(node.args[0]).transposed,
+    "only": lambda scope, node: Matrix(scope.scalar(node.args[0])),
+    "reduce": lambda scope, node: _of_all_entries(node.kind, scope.value(node.args[0])),
+    "norm": _norm,
+    "inv": lambda scope, node: _inverse(_square(scope, node.args[0])),
+    "pinv": _pseudo_inverse,
+    "det": _determinant,
+    "tr": lambda scope, node: _of_all_entries("sum", _diagonal(scope, node)),
+    "rank": lambda scope, node: Matrix.of(code("rank_of({0})", scope.value(node.args[0]).grid(), kind=WHOLE)),
+    "diag": lambda scope, node: _diagonal_matrix(scope.value(node.args[0]).flat()),
+    "diagonal": _diagonal,
+    **dict.fromkeys(SPECTRAL, _spectrum),
+    "nullspace": _nullspace,
+    "eye": lambda scope, node: _diagonal_matrix(Matrix(ONE, new_axis(scope.size(node.args[0])))),
+    "ones": lambda scope, node: Matrix(ONE, *map(new_axis, map(scope.size, node.args))),
+    "zeros": lambda scope, node: Matrix(ZERO, *map(new_axis, map(scope.size, node.args))),
+    "rows": lambda scope, node: Matrix(size_of(scope.value(node.args[0]).row)),
+    "cols": lambda scope, node: Matrix(size_of(scope.value(node.args[0]).column)),
+    "matrix": _literal,
+    **dict.fromkeys(("hcat", "vcat"), _concatenation),
+    "span": _span,
+    "index": _index,
+}

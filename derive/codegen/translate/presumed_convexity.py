@@ -22,8 +22,8 @@ def looks_convex(scope: CodeScope, search: Node) -> bool:
     derived, (variable, objective) = scope.context.derived, search.args
 
     def meaning(name: str) -> Node | None:
-        is_held = name in scope.context.supplied or scope.lookup(build.name(name)) is not None
-        formula = None if is_held else derived.meaning(name)
+        has_own_value = name in scope.context.supplied or scope.lookup(build.name(name)) is not None
+        formula = None if has_own_value else derived.meaning(name)
         return formula if formula and formula.free else None
 
     unknown = fresh_local(f"{variable.name}·", search, shape=variable.shape)

@@ -4,18 +4,7 @@ from __future__ import annotations
 
 from derive.codegen.arrays.arithmetic import neg, real
 from derive.codegen.arrays.array_operations import OTHER
-from derive.codegen.arrays.array_terms import (
-    ONE,
-    Axis,
-    Tensor,
-    Term,
-    arranged,
-    code,
-    labelled,
-    placeholders,
-    variable,
-    walk,
-)
+from derive.codegen.arrays.array_terms import ONE, Axis, Tensor, Term, arranged, code, placeholders, variable, walk
 from derive.codegen.arrays.dependence import Affine, Dependence, is_smooth
 from derive.codegen.translate.loop_terms import function
 from derive.codegen.translate.presumed_convexity import looks_convex
@@ -36,7 +25,7 @@ class _Unknown:
         self._stays_positive = node.domain == "positive" and node.op in ("argmin", "argmax")
         self._variables: set[Term] = set()
         self.shape = Matrix(ONE, *[self._axis(side) for side in range(2)])
-        self.entries = scope.flat(self.shape).row
+        self.entries = self.shape.flat().row
         self.count = size_of(self.entries).term
 
     def _axis(self, side: int) -> Axis | None:
@@ -80,7 +69,7 @@ class _Unknown:
         except SheetError:
             return _NONE
         matrix = matrix._replace(tensor=neg(matrix.tensor)) if flip else matrix
-        return function(inner, [entries], _vector(inner, matrix) if op == "grad" else matrix.grid())
+        return function(inner, [entries], _vector(matrix) if op == "grad" else matrix.grid())
 
     def system(self, residual: Affine, axes: tuple[Axis, ...], entries: Axis) -> tuple[Term, Term]:
         """A and b such that the residual's entries along the axes are A·x - b."""
@@ -96,13 +85,9 @@ def _flattened(tensor: Tensor, axes: tuple[Axis, ...]) -> tuple[Tensor, Axis]:
     return tensor, first
 
 
-def _vector(scope: CodeScope, matrix: Matrix) -> Term:
-    entries = scope.flat(matrix.single())
+def _vector(matrix: Matrix) -> Term:
+    entries = matrix.single().flat()
     return arranged(real(entries.tensor), entries.axes or [unit_axis()])
-
-
-def _text(text: object) -> Term:
-    return code(repr(text), kind=OTHER)
 
 
 def extremum(scope: CodeScope, node: Node) -> Matrix:
@@ -118,11 +103,9 @@ def extremum(scope: CodeScope, node: Node) -> Matrix:
         for square in squares:
             weights, rows = _flattened(real(square.weight), square.axes if square.weight.axes else ())
             scale = arranged(weights, [rows]) if square.weight.axes else weights.term
-            parts.append(
-                code("({0}, {1}, {2})", *unknown.system(square.residual, square.axes, axis), scale, kind=OTHER)
-            )
-        template = "fit_squares(" + placeholders(len(parts)) + ")"
-        return unknown.shaped(code(template, *parts, dims=[unknown.count]))
+            system = unknown.system(square.residual, square.axes, axis)
+            parts.append(code("({0}, {1}, {2})", *system, scale, kind=OTHER))
+        return unknown.shaped(code(f"fit_squares({placeholders(len(parts))})", *parts, dims=[unknown.count]))
     smooth = is_smooth(value.term, entries)
 
     functions = [
@@ -151,29 +134,26 @@ def _inner_parts(roots: list[Term], entries: Term) -> list[Term]:
     logarithms = [name for name, record in FUNCTIONS.items() if record.domain == POSITIVE]
     divisors = [part.args[-1] for part in maps if part.is_map("div", *logarithms)]
     divisors += [part.args[0] for part in maps if part.is_map("pow") and part.args[1].detail < 0]
-    lists = [
-        [
-            part
-            for part in dict.fromkeys(parts)
-            if entries in part.free and part.level == entries.level and part.ndim < 2
-        ]
-        for parts in (divisors, [part for part in maps if part.is_map("add", "sub")])
-    ]
-    return [code(f"[{placeholders(len(parts))}]", *parts, kind=OTHER) for parts in lists]
+
+    def listed(terms: list[Term]) -> Term:
+        parts = [t for t in dict.fromkeys(terms) if entries in t.free and t.level == entries.level and t.ndim < 2]
+        return code(f"[{placeholders(len(parts))}]", *parts, kind=OTHER)
+
+    return [listed(divisors), listed([part for part in maps if part.is_map("add", "sub")])]
 
 
 def equation(scope: CodeScope, node: Node) -> Matrix:
-    unknown, gap = _Unknown(scope, node), build.sub(*node.args[1:])
+    unknown, gap, domain = _Unknown(scope, node), build.sub(*node.args[1:]), code(repr(node.domain), kind=OTHER)
     inner, entries = unknown.enter()
     residual, axis = inner.value(gap).single(), Axis(unknown.count)
     affine = Dependence(entries, axis).affine(residual.tensor)
     if affine and not any(entries in check.free for check in inner.checks):
         scope.checks.update(inner.checks)
-        found = code("linear_roots({0}, {1}, {2})", *unknown.system(affine, residual.axes, axis), _text(node.domain))
+        found = code("linear_roots({0}, {1}, {2})", *unknown.system(affine, residual.axes, axis), domain)
     else:
         sides = [inner.value(side) for side in node.args[1:]]
         sides = [side if side.axes else residual._replace(tensor=side.tensor) for side in sides]
-        parts = [_vector(inner, side) for side in sides]
+        parts = [_vector(side) for side in sides]
         maps = {part.detail for part in walk(*parts) if part.op == "map" and entries in part.free}
         if "tan" in maps and node.op == "solutions":
             raise SheetError("solutions can't go through tan, which has infinitely many poles", node=node)
@@ -182,17 +162,15 @@ def equation(scope: CodeScope, node: Node) -> Matrix:
         both = function(inner, [entries], code(f"({placeholders(len(parts))})", *parts, kind=OTHER))
         scope.context.labels[both] = "sides"
         jacobian = unknown.derivative("jacobian", gap) if gap.shape.is_column else _NONE
-        found = code("find_roots({0}, {1}, {2}, {3}" + options + ")", both, jacobian, unknown.count, _text(node.domain))
+        found = code("find_roots({0}, {1}, {2}, {3}" + options + ")", both, jacobian, unknown.count, domain)
     found = code(found.detail, *found.args, dims=[None, unknown.count])
     if node.op == "solve":
         return unknown.shaped(code("only_root({0})", found, dims=[unknown.count]))
     unknown.refuse_poles(found)
-    tensor = labelled(found)
-    return Matrix(tensor, *tensor.axes)
+    return Matrix.of(found)
 
 
 def separator(scope: CodeScope, node: Node) -> Matrix:
     points, labels = map(scope.value, node.args)
-    scope.same_size(points.row, scope.flat(labels).row)
-    tensor = labelled(code("separating_weights({0}, {1})", points.grid(), _vector(scope, labels), dims=[None]))
-    return Matrix(tensor, *tensor.axes)
+    scope.same_size(points.row, labels.flat().row)
+    return Matrix.of(code("separating_weights({0}, {1})", points.grid(), _vector(labels), dims=[None]))

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import NamedTuple
 
 from derive.calculus.derived import Derived
 from derive.codegen.arrays.arithmetic import compare, is_nonnegative, real, sub, whole
 from derive.codegen.arrays.array_operations import OTHER, TRUTH, WHOLE
-from derive.codegen.arrays.array_terms import ONE, ZERO, Axis, Tensor, Term, arranged, code, placeholders
+from derive.codegen.arrays.array_terms import ONE, ZERO, Axis, Tensor, Term, arranged, code, labelled, placeholders
 from derive.codegen.arrays.contraction import relabel
 from derive.codegen.arrays.selection import select
 from derive.core.errors import TooLarge
@@ -31,6 +32,12 @@ class Matrix(NamedTuple):
     row: Axis | None = None
     column: Axis | None = None
 
+    @staticmethod
+    def of(term: Term) -> Matrix:
+        """A plain array as a scalar, a column or a matrix, with new axes."""
+        tensor = labelled(term)
+        return Matrix(tensor, *tensor.axes)
+
     @property
     def axes(self) -> tuple[Axis, ...]:
         return tuple(axis for axis in (self.row, self.column) if axis)
@@ -43,8 +50,14 @@ class Matrix(NamedTuple):
     def transposed(self) -> Matrix:
         return Matrix(self.tensor, self.column, self.row)
 
+    def flat(self) -> Matrix:
+        """The entries as a column, row by row."""
+        if self.row and self.column:
+            return Matrix(*merged(self.tensor, self.row, self.column))
+        return self if self.row else self.transposed
+
     def single(self) -> Matrix:
-        """Itself, where the work ahead cannot be done for every value of an index at once."""
+        """The matrix itself, for work that cannot be vectorised. Raises NeedsLoop if it varies with an index."""
         if self.outer_axes:
             raise NeedsLoop(self.outer_axes[0])
         return self
@@ -58,6 +71,7 @@ class Matrix(NamedTuple):
         return arranged(real(self.single().tensor), (self.row or unit_axis(), self.column or unit_axis()))
 
     def holding(self, term: Term) -> Matrix:
+        """A matrix with the same axes and this array as its entries."""
         return Matrix(Tensor(term, self.axes), self.row, self.column)
 
 
@@ -76,7 +90,7 @@ def new_axis(size: Term) -> Axis | None:
     return None if Tensor(size).value == 1 else Axis(size)
 
 
-def twin(axis: Axis | None) -> Axis | None:
+def copy_axis(axis: Axis | None) -> Axis | None:
     return axis and Axis(axis.size)
 
 
@@ -84,29 +98,23 @@ def size_of(axis: Axis | None) -> Tensor:
     return Tensor(axis.size) if axis else ONE
 
 
+@dataclass
 class Context:
     """What all the scopes of one function share."""
 
-    def __init__(
-        self,
-        derived: Derived,
-        rules: Mapping[str, Callable[[CodeScope, Node], Matrix]],
-        watched: bool,
-        supplied: frozenset[str],
-    ) -> None:
-        self.derived = derived
-        self.rules = rules
-        # Whether loops count their steps against the limit, and report their progress.
-        self.watched = watched
-        # Names that have formulas, but whose values are passed in.
-        self.supplied = supplied
-        # The scalar steps outside any loop, each with the value at its kink that it has if `raises_steps`.
-        self.steps: dict[Node, Fraction] = {}
-        self.raises_steps = False
-        self.scopes = 0
-        self.labels: dict[Term, str] = {}
-        # Each pair of sizes is compared one way round, so that its checks are one term.
-        self.size_pairs: dict[frozenset[Tensor], tuple[Tensor, Tensor]] = {}
+    derived: Derived
+    rules: Mapping[str, Callable[[CodeScope, Node], Matrix]]
+    # Whether loops count their steps against the limit, and report their progress.
+    watched: bool
+    # Names that have formulas, but whose values are passed in.
+    supplied: frozenset[str]
+    # The scalar steps outside any loop, each with the value at its kink that it has if `raises_steps`.
+    steps: dict[Node, Fraction] = field(default_factory=dict)
+    raises_steps: bool = False
+    scopes: int = 0
+    labels: dict[Term, str] = field(default_factory=dict)
+    # Each pair of sizes is compared one way round, so that its checks are one term.
+    size_pairs: dict[frozenset[Tensor], tuple[Tensor, Tensor]] = field(default_factory=dict)
 
 
 class CodeScope:
@@ -170,9 +178,7 @@ class CodeScope:
 
     def require(self, condition: Tensor, message: str, *values: Tensor) -> None:
         if not condition.value:
-            self.checks[Term("require", (condition.term, *[value.term for value in values]), message, kind=OTHER)] = (
-                None
-            )
+            self.checks.setdefault(Term("require", tuple(t.term for t in (condition, *values)), message, kind=OTHER))
 
     def same_size(self, first: Axis | None, second: Axis | None) -> None:
         sizes = size_of(first), size_of(second)
@@ -191,18 +197,12 @@ class CodeScope:
                 tensor = select(tensor, own, ONE, lambda *_: None)
         return relabel(tensor, labels)
 
-    def flat(self, matrix: Matrix) -> Matrix:
-        """The entries as a column, row by row."""
-        if matrix.row and matrix.column:
-            return Matrix(*merged(matrix.tensor, matrix.row, matrix.column))
-        return matrix if matrix.row else matrix.transposed
-
     def guards(self, nodes: Iterable[Node], variable: Term) -> dict[Key, Matrix]:
-        """New values for what a filter tests, so that what the filter protects is not moved out from under it."""
+        """Bindings that tie what the filters test to `variable`, so that guarded work is not hoisted past them."""
         guarded, sheet = {}, self.context.derived.sheet
         for node in nodes:
             tested = [free for free in node.free if free.op == "local" and free.is_scalar and self.lookup(free)]
-            for name in self.context.derived.depends_on(node) if is_about_names(node) else ():
+            for name in self.context.derived.depends_on(node) if is_index_free(node) else ():
                 meaning = self.context.derived.meaning(name)
                 if not sheet.is_size(name) and not (meaning and meaning.free):
                     tested.append(sheet.node(name))
@@ -215,7 +215,7 @@ class CodeScope:
         return guarded
 
 
-def is_about_names(node: Node) -> bool:
+def is_index_free(node: Node) -> bool:
     """Whether it is a condition that reads no index."""
     return node.op in ("compare", "logic") and all(free.op != "local" for free in node.free)
 

@@ -10,14 +10,24 @@ from derive.calculus.derived import Derived
 from derive.calculus.guards import NOT_REGULAR
 from derive.codegen.arrays.arithmetic import add, compare, mul, plain, real, sub
 from derive.codegen.arrays.array_operations import OTHER, TRUTH
-from derive.codegen.arrays.array_terms import ONE, Axis, Tensor, Term, arranged, axes_of, code, constant, walk
+from derive.codegen.arrays.array_terms import (
+    ONE,
+    Tensor,
+    Term,
+    arranged,
+    axes_of,
+    code,
+    constant,
+    labelled,
+    placeholders,
+    walk,
+)
 from derive.codegen.translate import loop_terms, matrix_terms, search_terms
 from derive.codegen.translate.inputs import Inputs
-from derive.codegen.translate.tensors import CodeScope, Context, Matrix, new_axis, size_of, twin, unit_axis
+from derive.codegen.translate.tensors import CodeScope, Context, Matrix, copy_axis, new_axis, size_of, unit_axis
 from derive.core import build
 from derive.core.errors import SheetError
 from derive.core.names import is_typed
-from derive.core.operations import SPREADING
 from derive.core.tree import SINGLE, Node
 
 
@@ -34,10 +44,8 @@ def _name(scope: CodeScope, node: Node) -> Matrix:
         return bound
     context = scope.context
     inputs = Inputs(context.derived)
-    if parameter := inputs.parameter(node.name):
-        return inputs.matrix(parameter)
-    if node.name in context.supplied and scope.parent is None:
-        return inputs.matrix(inputs.supplied(node.name))
+    if inputs.parameter(node.name) or (node.name in context.supplied and scope.parent is None):
+        return inputs.matrix(inputs.argument(node.name))
     # Under --numpy a supplied value came from the formula, which can be used again.
     if node.name in context.supplied and not context.watched:
         raise SheetError(f"{node.name} can't be passed in, as this function changes what it depends on", node=node)
@@ -75,14 +83,13 @@ def _guarded(scope: CodeScope, node: Node) -> Matrix:
             scope.require(Tensor(code("np.all({0} < np.inf)", term, kind=TRUTH)), message)
         else:
             # A generated function gives nan, as it does for log(-1), and a plot leaves a gap there.
-            unit = code(
-                "np.where({0} < np.inf, {1}, np.nan)[()]", term, real(ONE).term, dims=[axis.size for axis in axes]
-            )
+            dims = [axis.size for axis in axes]
+            unit = code("np.where({0} < np.inf, {1}, np.nan)[()]", term, real(ONE).term, dims=dims)
             matrix = matrix._replace(tensor=mul(real(matrix.tensor), Tensor(unit, axes)))
     return matrix
 
 
-def _bound(scope: CodeScope, node: Node) -> Matrix:
+def _substitution(scope: CodeScope, node: Node) -> Matrix:
     if node.is_guard:
         return _guarded(scope, node)
     if node.op == "call" and node.is_built_in and node.name == "binomial":
@@ -102,16 +109,15 @@ def _apply(scope: CodeScope, node: Node) -> Matrix:
     for arg, shape in zip(node.args, signature.parameters):
         matrix = scope.value(arg)
         wanted = (shape.rows != SINGLE or shape.cols != SINGLE, shape.cols != SINGLE)
-        row, column = (twin(axis) or unit_axis() if is_kept else None for axis, is_kept in zip(matrix[1:], wanted))
+        row, column = (copy_axis(axis) or unit_axis() if is_kept else None for axis, is_kept in zip(matrix[1:], wanted))
         operands.append(Matrix(real(scope.fit(matrix, row, column)), row, column))
     outer = axes_of(Tensor(operand.tensor.term, operand.outer_axes) for operand in operands)
     arrays = [arranged(operand.tensor, (*outer, *operand.axes)) for operand in operands]
     present = [size != SINGLE for size in signature.result]
-    template = f"call_declared({{0}}, {node.name!r}, {sum(present)}, {len(outer)}"
-    template += "".join(f", {{{place + 1}}}" for place in range(len(arrays))) + ")"
+    template = f"call_declared({{0}}, {node.name!r}, {sum(present)}, {len(outer)}, {placeholders(len(arrays), 1)})"
     dims = [*[axis.size for axis in outer], *[None] * sum(present)]
     term = code(template, Term("argument", (), node.name, kind=OTHER), *arrays, dims=dims)
-    axes = iter([Axis(term.size(position)) for position in range(len(outer), term.ndim)])
+    axes = iter(labelled(term).axes[len(outer) :])
     row, column = (next(axes) if is_present else None for is_present in present)
     return Matrix(Tensor(term, (*outer, *filter(None, (row, column)))), row, column)
 
@@ -120,34 +126,11 @@ RULES: dict[str, Callable[[CodeScope, Node], Matrix]] = {
     "number": lambda _, node: Matrix(constant(node.value)),
     "pi": lambda *_: Matrix(Tensor(code("np.pi"))),
     **dict.fromkeys(("name", "local", "table"), _name),
-    **dict.fromkeys(SPREADING, matrix_terms.entrywise),
-    "matmul": lambda scope, node: matrix_terms.product(scope, *map(scope.value, node.args)),
-    "matpow": matrix_terms.matrix_power,
-    "transpose": lambda scope, node: scope.value(node.args[0]).transposed,
-    "only": lambda scope, node: Matrix(scope.scalar(node.args[0])),
+    **matrix_terms.RULES,
     "logic": loop_terms.logic,
-    "reduce": matrix_terms.reduction,
-    "norm": matrix_terms.norm,
-    "inv": matrix_terms.inverse,
-    "pinv": matrix_terms.pseudo_inverse,
-    "det": matrix_terms.determinant,
-    "tr": matrix_terms.trace,
-    "rank": matrix_terms.rank,
-    "diag": matrix_terms.diag,
-    "diagonal": matrix_terms.diagonal,
-    **dict.fromkeys(("eigenvalues", "eigenvectors"), matrix_terms.spectrum),
-    "nullspace": matrix_terms.nullspace,
-    "eye": matrix_terms.eye,
-    **dict.fromkeys(("ones", "zeros"), matrix_terms.filled),
-    "rows": lambda scope, node: Matrix(size_of(scope.value(node.args[0]).row)),
-    "cols": lambda scope, node: Matrix(size_of(scope.value(node.args[0]).column)),
-    "matrix": matrix_terms.literal,
-    **dict.fromkeys(("hcat", "vcat"), matrix_terms.concatenation),
-    "span": matrix_terms.span,
-    "index": matrix_terms.index,
     "fold": loop_terms.fold,
     "apply": _apply,
-    **dict.fromkeys(("call", "at"), _bound),
+    **dict.fromkeys(("call", "at"), _substitution),
     **dict.fromkeys(("iterate", "iterates"), loop_terms.iteration),
     **dict.fromkeys(("argmin", "argmax"), search_terms.extremum),
     **dict.fromkeys(("solve", "solutions"), search_terms.equation),
@@ -156,20 +139,21 @@ RULES: dict[str, Callable[[CodeScope, Node], Matrix]] = {
 
 
 def translate(derived: Derived, node: Node, watched: bool = False, supplied: frozenset[str] = frozenset()) -> Program:
+    """The program that computes the node. See `Context` for `watched` and `supplied`."""
     scope = CodeScope(Context(derived, RULES, watched, supplied))
     matrix = scope.value(derived.guarded(node))
-    row = None if node.is_scalar else twin(matrix.row) or unit_axis()
-    column = None if node.shape.is_column else twin(matrix.column) or unit_axis()
+    row = None if node.is_scalar else copy_axis(matrix.row) or unit_axis()
+    column = None if node.shape.is_column else copy_axis(matrix.column) or unit_axis()
     tensor = scope.fit(matrix, row, column)
     if scope.context.steps:
-        tensor = _beside_kinks(scope.context, derived.guarded(node), Matrix(tensor, row, column))
+        tensor = _nan_at_kinks(scope.context, derived.guarded(node), Matrix(tensor, row, column))
     result = Matrix(tensor, row, column).array()
     scope.limit(size_of(row).term, size_of(column).term)
     checks = tuple(scope.checks)
     return Program((*_declared_sizes(scope, (*checks, result)), *checks), result, scope.context.labels)
 
 
-def _beside_kinks(context: Context, node: Node, value: Matrix) -> Tensor:
+def _nan_at_kinks(context: Context, node: Node, value: Matrix) -> Tensor:
     """The value, or nan where it changes when the steps take other values at their kinks."""
     context.raises_steps = True
     scope, usual = CodeScope(context), real(value.tensor)
@@ -184,19 +168,16 @@ def _declared_sizes(scope: CodeScope, roots: tuple[Term, ...]) -> list[Term]:
     arguments = dict.fromkeys(term for term in walk(*roots) if term.op == "argument")
     at_hand = {part for term in arguments for part in walk(term, *filter(None, term.dims))}
     for term in arguments:
-        parameter = (inputs.parameter(term.detail) or inputs.supplied(term.detail)) if None in term.dims else None
+        parameter = inputs.argument(term.detail) if None in term.dims else None
         sizes = [size for size in parameter.node.shape if size != SINGLE] if parameter and parameter.node else []
         for position, size in enumerate(sizes):
             if term.dims[position] or size.unknown:
                 continue
             wanted = CodeScope(scope.context).count(build.size_node(size))
             actual = Tensor(term.size(position))
-            if (
-                all(part in at_hand for part in walk(wanted.term) if part.op == "argument")
-                and sub(wanted, actual).value != 0
-            ):
+            is_known = all(part in at_hand for part in walk(wanted.term) if part.op == "argument")
+            if is_known and sub(wanted, actual).value != 0:
                 unit = "entries" if term.ndim == 1 else ("rows", "columns")[position]
-                checks.require(
-                    compare("=", actual, wanted), f"{term.detail} has {{0}} {unit}, but it needs {{1}}", actual, wanted
-                )
+                message = f"{term.detail} has {{0}} {unit}, but it needs {{1}}"
+                checks.require(compare("=", actual, wanted), message, actual, wanted)
     return list(checks.checks)

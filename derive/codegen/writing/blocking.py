@@ -149,9 +149,7 @@ def _blocked(region: Region, visit: Callable[[Term], Term], labels: dict[Term, s
     def cut(term: Term, positions: Cuts) -> Term:
         if term in region.members:
             if term not in done:
-                done[term] = term.with_args(
-                    cut(arg, _cuts_of(wires, positions)) for arg, wires in zip(term.args, term.wiring)
-                )
+                done[term] = term.with_args(map(cut, term.args, [_cuts_of(wires, positions) for wires in term.wiring]))
                 if term in labels and term is not root:
                     labels[done[term]] = labels[term]
             return done[term]
@@ -167,33 +165,23 @@ def _blocked(region: Region, visit: Callable[[Term], Term], labels: dict[Term, s
     body, sizes = cut(root, cuts), [visit(_size(root, wire)) for wire in cuts]
     dims = [visit(root.size(axis)) for axis in range(root.ndim)]
     products = [term for term in region.members if is_distances(term) or (term.op == "contract" and term.ndim > 1)]
-    work = _largest(
-        [
-            [_size(term, wire) for wire in sorted({*sum(term.wiring, ())}) if wire not in region.members[term]]
-            for term in products
-        ],
-        visit,
-    )
+    wires = {term: sorted({*sum(term.wiring, ())}.difference(region.members[term])) for term in products}
+    work = _largest([[_size(term, wire) for wire in wires[term]] for term in products], visit)
     extra = ", products={3}" * bool(products)
     result = labelled(body)
     if region.is_tiled and region.is_sum:
         # The rows that are kept must come first, for the parts to be stacked.
         axes = sorted(result.axes, key=lambda axis: result.axes.index(axis) != cuts[0])
         block = _function(arranged(result, axes), slices, labels, root)
-        stacked = code(
-            "sum_tiles({0}, {1}, {2}" + extra + ")",
-            block,
-            *sizes,
-            work,
-            dims=[dims[result.axes.index(axis)] for axis in axes],
-        )
+        dims = [dims[result.axes.index(axis)] for axis in axes]
+        stacked = code("sum_tiles({0}, {1}, {2}" + extra + ")", block, *sizes, work, dims=dims)
         return arranged(Tensor(stacked, tuple(axes)), result.axes)
     block = _function(body, slices, labels, root)
     if region.is_tiled:
         template = "fill_tiles({0}, {1}, {2}" + extra + ", symmetric=True" * is_symmetric(root) + ")"
         return code(template, block, *sizes, work, dims=dims)
-    held = [pair for pair in (*region.members.items(), *region.inputs) if pair[1] != (None,)]
-    width = _largest([others(*pair) for pair in held if pair[0] is not root or not region.is_sum], visit)
+    arrays = [pair for pair in (*region.members.items(), *region.inputs) if pair[1] != (None,)]
+    width = _largest([others(*pair) for pair in arrays if pair[0] is not root or not region.is_sum], visit)
     if region.is_sum:
         return code("sum_blocks({0}, {1}, {2}" + extra + ")", block, *sizes, width, work, dims=dims)
     shape = code("(" + placeholders(root.ndim) + "," * (root.ndim == 1) + ")", *dims)
@@ -207,6 +195,7 @@ def _function(body: Term, slices: list[Term], labels: dict[Term, str], root: Ter
 
 
 def in_blocks(program: Program) -> Program:
+    """The program with each region that gains by it computed a block at a time."""
     regions, labels = _Finder(program).regions(), dict(program.labels)
     result = rewrite(program, lambda old, new, visit: _blocked(regions[old], visit, labels) if old in regions else new)
     return result._replace(labels={**labels, **result.labels})

@@ -137,9 +137,8 @@ def _contract(term: Term, args: Sequence[Text], style: Style) -> Text:
     summed = [wire for wire in first if wire not in kept]
     if len(args) == 1 and len(set(first)) == len(first) and tuple(wire for wire in first if wire in kept) == kept:
         axes = tuple(first.index(wire) for wire in summed)
-        return Text(
-            f"{args[0].at_least(ATOM)}.sum({'' if not kept else f'axis={axes[0] if len(axes) == 1 else axes}'})"
-        )
+        option = f"axis={axes[0] if len(axes) == 1 else axes}" if kept else ""
+        return Text(f"{args[0].at_least(ATOM)}.sum({option})")
     is_product = len(args) == 2 and len(summed) == 1 and summed[0] in last and max(len(first), len(last)) <= 2
     if is_product and tuple(wire for wire in first + last if wire != summed[0]) == kept:
         left = args[0].at_least(ATOM) + ".T" * (first[-1] != summed[0])

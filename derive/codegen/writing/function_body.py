@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
@@ -14,19 +15,9 @@ from derive.codegen.writing.routines import PLUS_DIAGONAL, count_uses
 
 _LONGEST_EXPRESSION = 72
 # Code that always makes a new array, by how it starts. Anything else is copied before it is returned.
-_MAKES_ARRAY: tuple[str, ...] = (
-    "np.",
-    "sum_",
-    "stack_",
-    "fill_",
-    "least_",
-    "solve_",
-    "normal_",
-    "fit_",
-    "inverse_",
-    "pseudo_",
+_MAKES_ARRAY = re.compile(
+    r"np\.|minimise|(sum|stack|fill|least|solve|normal|fit|inverse|pseudo|plus|squared|absolute|form|added|dot)_"
 )
-_MAKES_ARRAY += ("plus_", "squared_", "absolute_", "form_", "added_", "dot_", "minimise")
 
 
 class _Block(NamedTuple):
@@ -72,21 +63,21 @@ class Body:
             self.texts[term] = STATEMENTS.get(term.op, Body._value)(self, term)
         return self.texts[term]
 
-    def _home(self, term: Term) -> list[str]:
+    def _lines_for(self, term: Term) -> list[str]:
         return next((block for block in self.blocks[::-1] if block.variables & term.free), self.blocks[0]).lines
 
     def _assign(self, term: Term, code: str) -> Text:
         name = self.names.numbered(self.program.labels.get(term, "t"))
-        self._home(term).append(f"{name} = {code}")
+        self._lines_for(term).append(f"{name} = {code}")
         return Text(name)
 
     def _value(self, term: Term) -> Text:
         args = [self.text(arg) for arg in term.args]
-        if overwritten := self._overwritten(term, args):
-            return overwritten
+        if in_place := self._in_place(term, args):
+            return in_place
         in_block = any(variable.kind == SLICE for variable in term.free)
         text = EXPRESSIONS[term.op](term, args, Style(self.precise, in_block))
-        if term.is_code(PLUS_DIAGONAL) and self._is_spare(term.args[0]):
+        if term.is_code(PLUS_DIAGONAL) and self._is_temporary(term.args[0]):
             text = Text(f"{text.code[:-1]}, overwrite=True)")
         if _is_trivial(term, text) and all(arg.binding == ATOM and "(" not in arg.code for arg in args):
             return text
@@ -95,28 +86,28 @@ class Body:
             return self._assign(term, text.code)
         return text
 
-    def _is_spare(self, term: Term) -> bool:
+    def _is_temporary(self, term: Term) -> bool:
         return _is_fresh(term) and self.uses[term] == 1 and term not in self.shared
 
-    def _overwritten(self, term: Term, args: list[Text]) -> Text | None:
+    def _in_place(self, term: Term, args: list[Text]) -> Text | None:
         """Entry-by-entry work on a matrix goes into the memory of an operand that nothing else reads."""
         is_square = term.is_map("pow") and term.args[1].detail == 2
         if self.precise or term.ndim < 2 or term.kind != REAL or not (is_square or term.is_map(*UFUNCS)):
             return None
         for position, (arg, wires) in enumerate(zip(term.args, term.wiring)):
-            if self._is_spare(arg) and wires == tuple(range(term.ndim)):
+            if self._is_temporary(arg) and wires == tuple(range(term.ndim)):
                 if not args[position].code.isidentifier():
                     args[position] = self._assign(arg, args[position].code)
                 target, operands = args[position].code, map_operands(term, args)
                 is_renamed = term in self.program.labels or arg in self.program.labels
                 if term.detail in OPERATORS and not is_renamed and (position == 0 or term.is_map("add", "mul")):
-                    self._home(term).append(f"{target} {OPERATORS[term.detail][0]}= {operands[1 - position].code}")
+                    self._lines_for(term).append(f"{target} {OPERATORS[term.detail][0]}= {operands[1 - position].code}")
                     return Text(target)
                 function, operands = ("np.square", operands[:1]) if is_square else (UFUNCS[term.detail], operands)
                 call = f"{function}({', '.join(operand.code for operand in operands)}, out={target})"
                 if is_renamed:
                     return self._assign(term, call)
-                self._home(term).append(call)
+                self._lines_for(term).append(call)
                 return Text(target)
         return None
 
@@ -125,7 +116,7 @@ class Body:
         message = f"{term.detail!r}.format({', '.join(value.code for value in values)})"
         negated = condition.code.replace(" == ", " != ") if term.args[0].is_map("=") else f"not {condition.code}"
         negated = negated if condition.code.count(" == ") <= 1 else f"not ({condition.code})"
-        self._home(term).extend([f"if {negated}:", f"    raise ValueError({message})"])
+        self._lines_for(term).extend([f"if {negated}:", f"    raise ValueError({message})"])
         return Text("")
 
     def _inside(self, variables: tuple[Term, ...], parts: tuple[Term, ...]) -> tuple[list[str], list[str]]:
@@ -140,13 +131,9 @@ class Body:
             self.texts[variable] = Text(self.names.numbered(variable.detail[0]))
         lines, codes = self._inside(term.detail, term.args)
         parameters = [self.texts[variable].code for variable in term.detail]
-        home = self._home(term)
-        home += [""] * bool(home and home[-1]) + [
-            f"def {name}({', '.join(parameters)}):",
-            *lines,
-            f"    return {codes[-1]}",
-            "",
-        ]
+        outer = self._lines_for(term)
+        outer += [""] * bool(outer and outer[-1])
+        outer += [f"def {name}({', '.join(parameters)}):", *lines, f"    return {codes[-1]}", ""]
         self.names.taken.difference_update(parameters)
         return Text(name)
 
@@ -157,14 +144,10 @@ class Body:
         self.states[term] = names = list(map(self.names.numbered, labels))
         self.texts.update(zip(term.detail, map(Text, [self.names.numbered(index.detail[0]), *names])))
         lines, codes = self._inside(term.detail, term.args[len(states) + 1 :])
-        self._home(term).extend(
-            [
-                *[f"{name} = {start}" for name, start in zip(names, starts)],
-                f"for {self.texts[index].code} in {source}:",
-                *lines,
-                f"    {', '.join(names)} = {', '.join(codes[-len(states) :])}",
-            ]
-        )
+        outer = self._lines_for(term)
+        outer += [f"{name} = {start}" for name, start in zip(names, starts)]
+        outer += [f"for {self.texts[index].code} in {source}:", *lines]
+        outer.append(f"    {', '.join(names)} = {', '.join(codes[-len(states) :])}")
         return Text("")
 
     def _state(self, term: Term) -> Text:
@@ -192,8 +175,8 @@ def _is_fresh(term: Term) -> bool:
     """Whether its value is a new array of reals, which shares no memory with another."""
     if term.op == "contract":
         return all(len(set(wires)) == len(wires) for wires in term.wiring)
-    is_made = term.op in ("map", "join", "identity") or (term.op == "code" and term.detail.startswith(_MAKES_ARRAY))
-    return term.kind == REAL and is_made
+    is_made = term.op in ("map", "join", "identity") or (term.op == "code" and _MAKES_ARRAY.match(term.detail))
+    return term.kind == REAL and bool(is_made)
 
 
 def _may_share_memory(term: Term) -> bool:

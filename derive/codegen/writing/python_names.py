@@ -1,4 +1,4 @@
-"""Python spellings for a sheet's names. Nothing else that a user typed becomes code."""
+"""Python identifiers for a sheet's names. Nothing else that a user typed becomes code."""
 
 from __future__ import annotations
 
@@ -15,24 +15,24 @@ class Names:
     def __init__(self, reserved: Iterable[str]) -> None:
         self.taken = {*reserved, *keyword.kwlist, "__debug__"}
 
-    def spelling(self, name: str) -> str:
+    def unique(self, name: str) -> str:
         """The name itself where Python allows it; else with an underscore after it, as in `lambda_`."""
-        spelling = identifier(name)
-        while spelling in self.taken:
-            spelling += "_"
-        self.taken.add(spelling)
-        return spelling
+        py_name = identifier(name)
+        while py_name in self.taken:
+            py_name += "_"
+        self.taken.add(py_name)
+        return py_name
 
     def numbered(self, name: str) -> str:
         stem = identifier(name)
         options = (f"{stem}{'_' * stem[-1].isdigit()}{number}" if number > 1 else stem for number in count(1))
-        return self.spelling(next(option for option in options if option not in self.taken))
+        return self.unique(next(option for option in options if option not in self.taken))
 
 
 def identifier(name: str) -> str:
     letters = (letter if f"_{letter}".isidentifier() else " " for letter in unicodedata.normalize("NFKC", name))
-    spelling = "_".join("".join(letters).split())
-    return spelling if spelling.isidentifier() and not spelling.startswith("__") else f"x_{spelling}"
+    py_name = "_".join("".join(letters).split())
+    return py_name if py_name.isidentifier() and not py_name.startswith("__") else f"x_{py_name}"
 
 
 def docstring(lines: Iterable[str]) -> list[str]:

@@ -43,9 +43,8 @@ def rewrite(program: Program, rule: Callable[[Term, Term, Callable[[Term], Term]
         if not term.args:
             return term
         dims = tuple([dim and visit(dim) for dim in term.dims])
-        result = rule(
-            term, Term(term.op, tuple(map(visit, term.args)), term.detail, dims, term.kind, term.wiring), visit
-        )
+        rebuilt = Term(term.op, tuple(map(visit, term.args)), term.detail, dims, term.kind, term.wiring)
+        result = rule(term, rebuilt, visit)
         if term in labels:
             labels.setdefault(result, labels[term])
         return result
@@ -69,9 +68,7 @@ def is_symmetric(matrix: Term) -> bool:
         fresh = max((1, *labels)) + 1
         labels += tuple(range(fresh, fresh + sum(map(len, term.wiring))))
         is_even = term.is_map("abs", "cos") or (term.is_map("pow") and term.args[1].detail % 2 == 0)
-        parts = [
-            form(arg, tuple(labels[wire] for wire in wires), is_even) for arg, wires in zip(term.args, term.wiring)
-        ]
+        parts = [form(arg, tuple(labels[w] for w in wires), is_even) for arg, wires in zip(term.args, term.wiring)]
         if term.op == "arrange":
             return parts[0]
         commutes = term.op == "contract" or is_distances(term) or term.is_map("add", "mul", "max", "min", "=", "!=")
@@ -89,7 +86,7 @@ def _diagonal_entries(a: Tensor) -> Tensor | None:
     return real(relabel(from_factors(multiplied(product, factors(unit), -1)), {a.axes[1]: a.axes[0]}))
 
 
-def _turned_to_sum(a: Tensor, summed: object) -> Term:
+def _summed_axis_first(a: Tensor, summed: object) -> Term:
     return arranged(a, sorted(a.axes, key=lambda axis: axis is not summed))
 
 
@@ -110,11 +107,8 @@ class _Chooser:
             return self._with_diagonal(old, visit) or new
         if old.is_map("mul", "div") and (entries := _diagonal_entries(labelled(old))) and entries.axes:
             return code("np.diag({0})", visit(entries.term), dims=new.dims)
-        if (
-            new.is_map("mul", "div")
-            and new.extreme
-            and (safer := as_one_exponential(product := labelled(new))) != product
-        ):
+        is_risky = new.is_map("mul", "div") and new.extreme
+        if is_risky and (safer := as_one_exponential(product := labelled(new))) != product:
             return arranged(real(safer), product.axes)
         if old.is_map("mul", "div", "neg") and old.ndim > 1 and (scaled := self._scaled_once(old, visit)):
             return scaled
@@ -132,19 +126,15 @@ class _Chooser:
         for user in self.uses:
             source = user.args[0] if user.args else user
             if any(arg.args == (pairs,) for arg in user.args):
-                last_axis = source.ndim - 1
-                picks = (
-                    user.detail == last_axis
-                    if user.op == "slice"
-                    else user.is_code("{0}[" + ":, " * last_axis + "{1}]")
-                )
+                axis = source.ndim - 1
+                picks = user.detail == axis if user.op == "slice" else user.is_code("{0}[" + ":, " * axis + "{1}]")
                 if not picks or any(arg.op != "constant" for arg in user.args[1:]):
                     return None
                 counts.append(int(sum(arg.detail for arg in user.args[1:])) + (user.op != "slice"))
         return None if self.result.args == (pairs,) else max(counts, default=None)
 
     def _scaled_once(self, old: Term, visit: Callable[[Term], Term]) -> Term | None:
-        """A matrix that meets several scalars in turn, as in -D/(2·σ²), is gone through once."""
+        """A matrix that meets several scalars in turn, as in -D/(2·σ²), as one product with their combined scale."""
         result, scale, steps = labelled(old), ONE, 0
         matrix = result
         while matrix.term.is_map("mul", "div", "neg") and (not steps or self.uses[matrix.term] == 1):
@@ -189,7 +179,7 @@ class _Chooser:
                 continue
             matrix = labelled(inverse.term.args[0])
             system = arranged(matrix, matrix.axes if shared[0] is inverse.axes[1] else matrix.axes[::-1])
-            sides = [visit(system), visit(_turned_to_sum(right, shared[0]))]
+            sides = [visit(system), visit(_summed_axis_first(right, shared[0]))]
             hint = ", symmetric=True" * is_symmetric(system)
             template = "least_squares({0}, {1})"
             if is_inverse and (data := _normal_equations(matrix, right, shared[0])):
@@ -209,11 +199,11 @@ class _Chooser:
         row, column = (result := labelled(new)).axes
         links: list[Term] = []
         for arg, operand in zip(old.args, result.operands()):
-            is_turned = operand.axes[0] is not row and operand.axes[1] is not column
+            is_flipped = operand.axes[0] is not row and operand.axes[1] is not column
             inner = operand.term
-            if self.uses[arg] > 1 or arg.free != old.free or is_turned:
-                links.append(arranged(operand, operand.axes[:: -1 if is_turned else 1]))
-            elif inner.op == "code" and inner.detail.startswith(_CHAIN):
+            if self.uses[arg] > 1 or arg.free != old.free or is_flipped:
+                links.append(arranged(operand, operand.axes[:: -1 if is_flipped else 1]))
+            elif inner.is_code_like(_CHAIN):
                 links += inner.args
             elif _is_matrix_product(inner) and inner.args[0] is not inner.args[1]:
                 first, second = (product := labelled(inner)).operands()
@@ -246,13 +236,13 @@ def _normal_equations(matrix: Tensor, right: Tensor, summed: object) -> tuple[Te
     if not _is_matrix_product(matrix.term) or not is_symmetric(matrix.term) or right.term.op != "contract":
         return None
     first = matrix.operands()[0]
-    data = _turned_to_sum(first, next(axis for axis in first.axes if axis not in matrix.axes))
+    data = _summed_axis_first(first, next(axis for axis in first.axes if axis not in matrix.axes))
     operands = right.operands()
     for factor, targets in (operands, operands[::-1]) if len(operands) == 2 else ():
         rows = [axis for axis in factor.axes if axis not in right.axes]
         is_product = len(rows) == 1 and summed in factor.axes and summed not in targets.axes and rows[0] in targets.axes
-        if is_product and _turned_to_sum(factor, rows[0]) is data:
-            return data, _turned_to_sum(targets, rows[0])
+        if is_product and _summed_axis_first(factor, rows[0]) is data:
+            return data, _summed_axis_first(targets, rows[0])
     return None
 
 
@@ -265,12 +255,13 @@ def _by_squaring(base: Tensor, exponent: int) -> Tensor:
 
 
 def with_routines(program: Program) -> Program:
+    """The program with solvers for inverses, indexing for selections, and the like."""
     program = rewrite(program, _Chooser(program))
     if not any(term.is_code(PEAK) for term in walk(program.result)):
         return program
 
     def checked(_: Term, new: Term, __: object) -> Term:
-        # Beside a softmax, an exponential that no shift has tamed would turn a moderate result into nan.
+        # Beside a softmax, an exponential that is not shifted would turn a moderate result into nan.
         is_risky = new.is_map("exp") and may_overflow(labelled(new))
         return Term("map", new.args, "finite_exp", new.dims, new.kind, new.wiring) if is_risky else new
 

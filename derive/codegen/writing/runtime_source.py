@@ -12,23 +12,9 @@ from typing import Any, NamedTuple
 
 _PACKAGE = "derive.codegen.runtime"
 _FILES = ("arguments", "entries", "blocks", "distances", "ranks", "systems", "spectra", "scanning", "minima", "roots")
-# The built-in functions that a generated body calls, and its own variable.
-BUILT_INS = (
-    "float",
-    "int",
-    "range",
-    "max",
-    "min",
-    "abs",
-    "sum",
-    "map",
-    "filter",
-    "list",
-    "ValueError",
-    "other_inputs",
-    "GIVENS",
-    "INPUTS",
-)
+# The built-in functions that a generated body calls, and the other names that it reads besides the helpers.
+BUILT_INS = ("float", "int", "range", "max", "min", "abs", "sum", "map", "filter", "list", "ValueError")
+OWN_VARIABLES = ("other_inputs", "GIVENS", "INPUTS", "watch", "within_limit", "within_entries", "exactly")
 
 
 class Helper(NamedTuple):
@@ -41,7 +27,7 @@ class Helper(NamedTuple):
 
 @cache
 def helpers() -> dict[str, Helper]:
-    """Read by pattern, as parsing every file would take longer than generating a function."""
+    """Each helper by its name, found by pattern, as parsing every file takes longer than generating a function."""
     found = {}
     for file in _FILES:
         text = (Path(__file__).parent.parent / "runtime" / f"{file}.py").read_text(encoding="utf-8")
@@ -70,8 +56,5 @@ def needed_by(names: Iterable[str]) -> dict[str, Helper]:
 
 def imported(names: Iterable[str]) -> dict[str, Any]:
     """The helpers themselves. A file is imported only if it is needed, as SciPy takes a while to load."""
-    files = {name: helpers()[name].file for name in names if name in helpers()}
-    return {
-        name: getattr(import_module(f"{_PACKAGE}.{'arguments' if name == 'np' else file}"), name)
-        for name, file in files.items()
-    }
+    files = {name: "arguments" if name == "np" else helpers()[name].file for name in names if name in helpers()}
+    return {name: getattr(import_module(f"{_PACKAGE}.{file}"), name) for name, file in files.items()}
