@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
-from functools import cache, reduce
+from functools import cache, partial, reduce
 from typing import Any
 
 import mpmath
@@ -41,6 +41,11 @@ class Arrays:
     """The operations of one backend. `convert` makes a number of the backend's, and `kind` is the arrays' dtype."""
 
     once = staticmethod(cache)
+    multiply = staticmethod(lambda *factors: reduce(operator.mul, factors))
+    hcat = staticmethod(lambda *blocks: np.hstack(blocks))
+    vcat = staticmethod(lambda *blocks: np.vstack(blocks))
+    max = staticmethod(partial(np.max, keepdims=True))
+    min = staticmethod(partial(np.min, keepdims=True))
 
     def __init__(self, backend: str, convert: Callable[[Any], Any], kind: type) -> None:
         self.backend, self.convert, self.kind = backend, convert, kind
@@ -102,23 +107,8 @@ class Arrays:
     def add(self, *terms: np.ndarray) -> np.ndarray:
         return reduce(operator.add, _same_size(terms))
 
-    def multiply(self, *factors: np.ndarray) -> np.ndarray:
-        return reduce(operator.mul, factors)
-
     def product(self, scale: Any, *factors: np.ndarray) -> np.ndarray:
         return reduce(operator.matmul, factors) * self.convert(scale)
-
-    def hcat(self, *blocks: np.ndarray) -> np.ndarray:
-        return np.hstack(blocks)
-
-    def vcat(self, *blocks: np.ndarray) -> np.ndarray:
-        return np.vstack(blocks)
-
-    def max(self, matrix: np.ndarray) -> np.ndarray:
-        return matrix.max(keepdims=True)
-
-    def min(self, matrix: np.ndarray) -> np.ndarray:
-        return matrix.min(keepdims=True)
 
     def trace(self, matrix: np.ndarray) -> Any:
         return self.convert(matrix.trace())

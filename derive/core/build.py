@@ -13,7 +13,7 @@ from derive.core.tree import SCALAR, SINGLE, UNKNOWN, Node, Shape, Size
 
 
 def make(op: str, *args: Node, **fields: Any) -> Node:
-    """Any primitive but a leaf or `apply`, whose shapes do not follow from their arguments. `fields` are the Node's."""
+    """A node of any operation but a leaf or `apply`, whose shapes do not follow from arguments. `fields` are Node's."""
     label, amount = (fields.pop(OPS[op].label, ""), fields.pop(OPS[op].amount, 0)) if fields else ("", 0)
     if fields:
         raise TypeError(f"{op} has no field {', '.join(fields)}")
@@ -28,12 +28,8 @@ def rebuild(node: Node, args: Sequence[Node]) -> Node:
     match node.op:
         case "apply":
             return Node("apply", args, node.name, shape=node.shape)
-        case "only":
-            return only(args[0])
-        case "rows":
-            return rows(args[0])
-        case "cols":
-            return cols(args[0])
+        case "only" | "rows" | "cols":
+            return {"only": only, "rows": rows, "cols": cols}[node.op](args[0])
     label, amount = node.detail
     return Node(node.op, args, label, amount, _SHAPES[node.op](args, label, int(amount)))
 
@@ -109,6 +105,7 @@ def flipped(a: Node) -> Node:
 
 
 def only(a: Node) -> Node:
+    """A matrix that the givens make 1×1, as a scalar."""
     return a if a.is_scalar else make("only", a)
 
 
@@ -121,7 +118,7 @@ def compare(relation: str, a: Node, b: Node) -> Node:
 
 
 def as_a_whole(comparison: Node) -> Node:
-    """A comparison as a statement, in which arrays differ if any entry does. The others hold in every entry."""
+    """The comparison as one statement: arrays are != if any entry differs; other relations must hold everywhere."""
     a, b = comparison.args
     if comparison.relation != "!=" or comparison.is_scalar:
         return comparison
@@ -152,7 +149,7 @@ def entry(a: Node, row: int, column: int) -> Node:
 
 
 def span(first: Node, last: Node) -> Node:
-    """Of whole ends with last ≥ first - 1, such as 1 and a size."""
+    """The range first..last, for whole ends with last ≥ first - 1, such as 1 and a size."""
     return make("span", first, last)
 
 
@@ -225,38 +222,36 @@ def size_product(a: Size, b: Size) -> Size:
     return Size(0, ((mul(*sorted((size_node(a), size_node(b)), key=lambda node: node.order)), 1),))
 
 
+def mapped_size(size: Size, change: Callable[[Node], Node]) -> Size:
+    """The size with `change` applied to each expression that it is made of."""
+    result = size._replace(terms=())
+    for atom, count in size.terms:
+        result = result.plus(to_size(change(atom)), count)
+    return result
+
+
 def resize(shape: Shape, change: Callable[[Node], Node]) -> Shape:
-    """The shape with `change` applied to each expression that its sizes are made of."""
-    if not (shape.rows.terms or shape.cols.terms):
-        return shape
-
-    def changed(size: Size) -> Size:
-        result = size._replace(terms=())
-        for atom, count in size.terms:
-            result = result.plus(to_size(change(atom)), count)
-        return result
-
-    return Shape(changed(shape.rows), changed(shape.cols))
+    return Shape(*[mapped_size(size, change) for size in shape]) if shape.rows.terms or shape.cols.terms else shape
 
 
 def entry_count(shape: Shape) -> Size:
     return size_product(shape.rows, shape.cols)
 
 
-def _best(sizes: Iterable[Size]) -> Size:
-    """Of sizes that must be equal, one that says most."""
+def _known(sizes: Iterable[Size]) -> Size:
+    """Of sizes that must be equal, a known one if there is any."""
     return min(sizes, key=lambda size: size.unknown)
 
 
-def _spread(args: tuple[Node, ...], *_: object) -> Shape:
+def _broadcast(args: tuple[Node, ...], *_: object) -> Shape:
     shapes = [arg.shape for arg in args if arg.shape != SCALAR]
     if len(shapes) < 2:
         return shapes[0] if shapes else SCALAR
-    return Shape(_best(shape.rows for shape in shapes), _best(shape.cols for shape in shapes))
+    return Shape(_known(shape.rows for shape in shapes), _known(shape.cols for shape in shapes))
 
 
 def _stacked(shapes: Sequence[Shape]) -> Shape:
-    return Shape(fold_left(Size.plus, [shape.rows for shape in shapes]), _best(shape.cols for shape in shapes))
+    return Shape(fold_left(Size.plus, [shape.rows for shape in shapes]), _known(shape.cols for shape in shapes))
 
 
 def span_length(first: Node, last: Node) -> Size:
@@ -273,14 +268,14 @@ def _index(args: tuple[Node, ...], *_: object) -> Shape:
     return Shape(*[whole if part is ALL else entry_count(part.shape) for whole, part in zip(args[0].shape, args[1:])])
 
 
-def _turns(source: Node, condition: Node) -> Size:
+def _pass_count(source: Node, condition: Node) -> Size:
     if condition is not ALWAYS or source.op == "batches":
         return UNKNOWN
     return Size(len(source.args)) if source.op == "groups" else entry_count(source.shape)
 
 
 def _outside(size: Size, indices: Sequence[Node]) -> Size:
-    """A size that varies with a loop's index means nothing outside the loop."""
+    """The size as seen outside a loop: unknown if it varies with one of the loop's indices."""
     return UNKNOWN if any(variable in atom.free for atom, _ in size.terms for variable in indices) else size
 
 
@@ -288,20 +283,20 @@ def _fold(args: tuple[Node, ...], kind: str, _: int) -> Shape:
     variable, source, body, condition = args
     height, width = (_outside(size, [variable]) for size in body.shape)
     if kind == "vcat":
-        return Shape(size_product(height, _turns(source, condition)), width)
+        return Shape(size_product(height, _pass_count(source, condition)), width)
     if kind == "hcat":
-        return Shape(height, size_product(width, _turns(source, condition)))
+        return Shape(height, size_product(width, _pass_count(source, condition)))
     return Shape(height, width)
 
 
-def _bound(args: tuple[Node, ...], *_: object) -> Shape:
+def _substituted(args: tuple[Node, ...], *_: object) -> Shape:
     values = dict(zip(args[1::2], args[2::2]))
 
     def rebound(atom: Node) -> Node:
         if atom in values or values.keys().isdisjoint(atom.free):
             return values.get(atom, atom)
         if atom.op == "mul" or is_clamped(atom):
-            sizes = [resize(Shape(to_size(arg), SINGLE), rebound).rows for arg in atom.args]
+            sizes = [mapped_size(to_size(arg), rebound) for arg in atom.args]
             if not any(size.unknown for size in sizes):
                 return rebuild(atom, [size_node(size) for size in sizes])
         return Node("rows", (atom,))
@@ -311,7 +306,7 @@ def _bound(args: tuple[Node, ...], *_: object) -> Shape:
 
 def _iterates(args: tuple[Node, ...], _: str, states: int) -> Shape:
     loops = args[3 * states :]
-    steps = fold_left(size_product, map(_turns, loops[1::3], loops[2::3]))
+    steps = fold_left(size_product, map(_pass_count, loops[1::3], loops[2::3]))
     return Shape(_outside(steps, loops[0::3]).plus(SINGLE), entry_count(args[0].shape))
 
 
@@ -325,17 +320,16 @@ def _square(side: Size) -> Shape:
 
 _ShapeRule = Callable[[tuple[Node, ...], str, int], Shape]
 _SHAPES: dict[str, _ShapeRule] = {
-    **dict.fromkeys(SPREADING, _spread),
+    **dict.fromkeys(SPREADING, _broadcast),
     **dict.fromkeys(("only", "logic", "reduce", "norm", "det", "tr", "rank", "rows", "cols"), lambda *_: SCALAR),
     **dict.fromkeys(("matpow", "inv", "eigenvectors", "diff"), lambda args, *_: args[0].shape),
-    **dict.fromkeys(("needs", "needs_regular"), lambda args, *_: args[0].shape),
-    **dict.fromkeys(("iterate", *POINT_SEARCHES), lambda args, *_: args[0].shape),
+    **dict.fromkeys(("needs", "needs_regular", "iterate", *POINT_SEARCHES), lambda args, *_: args[0].shape),
     **dict.fromkeys(("transpose", "pinv"), lambda args, *_: args[0].shape.transposed),
     **dict.fromkeys(("diagonal", "eigenvalues"), lambda args, *_: _vector(args[0].shape.rows)),
     **dict.fromkeys(("ones", "zeros"), lambda args, *_: Shape(to_size(args[0]), to_size(args[1]))),
     **dict.fromkeys(("groups", "batches", "features"), lambda *_: _vector(UNKNOWN)),
     **dict.fromkeys(("hcat", "augmented"), lambda args, *_: _stacked([a.shape.transposed for a in args]).transposed),
-    **dict.fromkeys(("at", "call"), _bound),
+    **dict.fromkeys(("at", "call"), _substituted),
     "vcat": lambda args, *_: _stacked([arg.shape for arg in args]),
     "matmul": lambda args, *_: Shape(args[0].shape.rows, args[1].shape.cols),
     "diag": lambda args, *_: _square(entry_count(args[0].shape)),

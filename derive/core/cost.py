@@ -1,4 +1,4 @@
-"""Estimates the time of an evaluation from the tree and the sizes alone, so that every machine stops alike."""
+"""Estimates the time of an evaluation from the tree and the sizes alone, so that limits fall alike on every machine."""
 
 from __future__ import annotations
 
@@ -9,32 +9,32 @@ from derive.core.dependencies import Meaning
 from derive.core.operations import ITERATIONS, OPS, SUBSTITUTIONS
 from derive.core.tree import Node, Shape
 
-_TURN = 12
+_PASS = 12
 # A loop works out only once what does not depend on its index.
 _IN_LOOP = 0.55
 
 
 class Costs:
-    """Costs are in about microseconds. `turns` says how many values a loop takes from its source."""
+    """Costs are in about microseconds. `passes` says how many values a loop takes from its source."""
 
     def __init__(
         self,
         meaning: Meaning,
         dimensions: Callable[[Shape], tuple[int, int]],
-        turns: Callable[[Node], int] | None = None,
+        passes: Callable[[Node], int] | None = None,
     ) -> None:
         self._meaning = meaning
         self._dimensions = dimensions
-        self._turns = turns or self._entries
+        self._passes = passes or self._entries
         self._whole: dict[Node, float] = {}
 
     def of(self, nodes: Iterable[Node], known: Container[Node] = ()) -> float:
-        """Of the nodes together and the definitions that they read, with the values of `known` at hand."""
+        """The cost of the nodes together and of the definitions that they read, with the values of `known` at hand."""
         seen: set[Node] = set()
         return sum(self._of(node, seen, known) for node in nodes)
 
     def whole(self, node: Node) -> float:
-        """With nothing at hand, as under new bindings."""
+        """The cost of the node with no value at hand, as under new bindings."""
         if node not in self._whole:
             self._whole[node] = self.of([node])
         return self._whole[node]
@@ -54,10 +54,10 @@ class Costs:
             meaning = self._meaning(node.name)
             return own + (self._of(meaning, seen, known) if meaning else 2 * entries)
         if node.op == "fold":
-            return own + self._turns(node.args[1]) * (self._of(node.args[2], seen, known) * _IN_LOOP + _TURN)
+            return own + self._passes(node.args[1]) * (self._of(node.args[2], seen, known) * _IN_LOOP + _PASS)
         if node.op in ITERATIONS:
             step = sum(self.whole(update) for _, _, update in node.states)
-            return own + step * prod(self._turns(source) for _, source, _ in node.loops)
+            return own + step * prod(self._passes(source) for _, source, _ in node.loops)
         if node.op in SUBSTITUTIONS:
             own, operands = own + self.whole(node.args[0]), node.args[2::2]
         if cost.per_product:

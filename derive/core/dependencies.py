@@ -39,7 +39,7 @@ def parts_reached(node: Node, meaning: Meaning, known: Container[Node] = ()) -> 
 
 
 class Dependencies:
-    """`narrowed` may give the parts that count as read in place of a node's own arguments."""
+    """What expressions read. `narrowed` may give the parts that count as read in place of a node's arguments."""
 
     def __init__(self, meaning: Meaning, narrowed: Callable[[Node], Sequence[Node] | None] | None = None) -> None:
         self._meaning = meaning
@@ -50,17 +50,13 @@ class Dependencies:
 
     def of(self, node: Node, cut: frozenset[str] = _NONE) -> dict[str, None]:
         """The names that the node reads, dependencies first. Those in `cut` are neither listed nor looked into."""
-        found = self._names.get((node, cut))
-        if found is None:
-            found = self._names[node, cut] = {
-                read.name: None for read in self.variables(node, cut) if read.op == "name"
-            }
+        if (found := self._names.get((node, cut))) is None:
+            found = self._names[node, cut] = {v.name: None for v in self.variables(node, cut) if v.op == "name"}
         return found
 
     def variables(self, node: Node, cut: frozenset[str] = _NONE) -> dict[Node, None]:
         """As `of`, but as nodes, and with the free locals."""
-        found = self._variables.get((node, cut))
-        if found is None:
+        if (found := self._variables.get((node, cut))) is None:
             found = self._variables[node, cut] = self._search(node, cut)
         return found
 

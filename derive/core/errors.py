@@ -18,7 +18,7 @@ class Place(NamedTuple):
 
 
 class SheetError(Exception):
-    """A fault in what the user typed. The message gives the cause and, where there is one, the mend.
+    """A fault in what the user typed. The message gives the cause and, where there is one, the fix.
 
     Code that knows only the offending expression passes `node`; `Sheet.locate` turns it into a place.
     """

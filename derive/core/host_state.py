@@ -1,7 +1,7 @@
 """Keeps derive's work apart from the program that calls it.
 
 The recursion limit, the precisions of FLINT and mpmath, Matplotlib's settings and the warnings filters belong to the
-whole process, so calls take turns. They run on one thread of derive's own, as the caller's stack may be too small for
+whole process, so calls are serialised. They run on derive's own thread, as the caller's stack may be too small for
 a deep tree. That thread also has its own NumPy error state and `decimal` context.
 """
 
@@ -34,11 +34,11 @@ _DEFAULT_BITS = 53
 
 
 class _Stop(BaseException):
-    """The caller no longer waits."""
+    """Raised in the worker when its caller no longer waits."""
 
 
 class _Worker(threading.Thread):
-    """It lives on between calls, as FLINT keeps its caches by thread."""
+    """The thread that does the work. It lives on between calls, as FLINT keeps its caches by thread."""
 
     def __init__(self) -> None:
         super().__init__(name="derive", daemon=True)
@@ -67,7 +67,7 @@ class _Worker(threading.Thread):
                 self.join(1)
 
 
-class _Turns:
+class _Dispatcher:
     def __init__(self) -> None:
         self.reset()
 
@@ -75,7 +75,7 @@ class _Turns:
         self.lock = threading.Lock()
         self.worker: _Worker | None = None
 
-    def take(self, job: Callable[[], _Result]) -> _Result:
+    def run(self, job: Callable[[], _Result]) -> _Result:
         with self.lock, warnings.catch_warnings(), ctx.workprec(_DEFAULT_BITS):
             usual = sys.getrecursionlimit()
             try:
@@ -109,25 +109,25 @@ class _Turns:
         return result
 
 
-_TURNS = _Turns()
+_DISPATCHER = _Dispatcher()
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_TURNS.reset)
+    os.register_at_fork(after_in_child=_DISPATCHER.reset)
 
 
 def guarded(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
-    """For each way in from a user's program. One guarded function may call another."""
+    """The function, run on derive's thread: for each entry point of the API. One guarded function may call another."""
 
     @wraps(function)
     def call(*arguments: _Arguments.args, **keywords: _Arguments.kwargs) -> _Result:
         if isinstance(threading.current_thread(), _Worker):
             return function(*arguments, **keywords)
-        return _TURNS.take(partial(function, *arguments, **keywords))
+        return _DISPATCHER.run(partial(function, *arguments, **keywords))
 
     return call
 
 
 class _GuardedCache(cached_property):
-    # Python 3.11 locks a cached property while it is worked out, so the turn must be taken first.
+    # Python 3.11 locks a cached property while it is worked out, so the dispatcher's lock must be taken first.
     __get__ = guarded(cached_property.__get__)  # type: ignore[assignment]
 
 

@@ -1,4 +1,4 @@
-"""How names are spelt. Those that derive makes up hold a character that no typed name can, so they never clash."""
+"""Canonical names. A name that derive makes up holds a character that no typed name can, so the two never clash."""
 
 from __future__ import annotations
 
@@ -61,7 +61,7 @@ def is_scratch(name: str) -> bool:
 
 
 def nearest(name: str, candidates: Iterable[str]) -> str | None:
-    """The candidate that the name is most likely a slip for."""
+    """The candidate that the name is most likely a typo for."""
     from difflib import get_close_matches
 
     plain = {other.lower().replace("_", ""): other for other in candidates if other != name and is_typed(other)}

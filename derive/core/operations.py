@@ -79,7 +79,7 @@ class Op(NamedTuple):
     binds: Callable[[Node], Scopes] = _nothing
     # Whether it may bind a name of the sheet, which then changes for every definition that reads it.
     rebinds: bool = False
-    # Whether it works entry by entry. An operand whose static shape is a scalar is then spread over the entries of
+    # Whether it works entry by entry. An operand whose static shape is a scalar is then broadcast over the entries of
     # the other; any other two operands must have the same size.
     spreads: bool = False
     linear: Linear = Linear.NONE

@@ -9,7 +9,7 @@ from flint import fmpq
 
 
 def as_fraction(rational: Any) -> Fraction:
-    """A FLINT or SymPy rational; both keep their numerator in `p` and their denominator in `q`."""
+    """A FLINT or SymPy rational as a Fraction; both keep their numerator in `p` and their denominator in `q`."""
     return Fraction(int(rational.p), int(rational.q))
 
 

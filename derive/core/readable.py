@@ -7,19 +7,19 @@ from derive.core.operations import ITERATIONS, SEARCHES
 from derive.core.sheet import Sheet
 from derive.core.substitute import fresh_name, substitute, transform
 from derive.core.tree import Node
-from derive.core.unparse import spelling
+from derive.core.unparse import function_name
 
 
 def readable(node: Node, sheet: Sheet) -> Node | None:
-    """None if the sheet has taken for itself the name of a built-in that the tree needs."""
+    """The tree in a form that reads back; None if the sheet has redefined a built-in name that the tree needs."""
     values, functions = {*sheet.symbols, *sheet.definitions}, {*sheet.functions, *sheet.signatures}
     for part in node.walk():
-        if spelling(part) in functions and part.op != "apply" or (part is build.PI and "pi" in values):
+        if function_name(part) in functions and part.op != "apply" or (part is build.PI and "pi" in values):
             return None
     taken = values | functions | {part.name for part in node.walk() if part.is_variable}
 
     def declared(part: Node) -> Node:
-        """Read back, a variable that is spelt like a name of the sheet would be that name, with its declaration."""
+        """The part with its bound variables renamed where, read back, they would be names that the sheet declares."""
         if part.op not in ITERATIONS | SEARCHES:
             return part
         is_iteration = part.op in ITERATIONS

@@ -250,4 +250,4 @@ def resolve_size(size: Size, definitions: Mapping[str, Definition]) -> Size:
             return build.rebuild(atom, [build.size_node(size) for size in sizes])
         return atom
 
-    return build.resize(Shape(size, size._replace(terms=())), resolve).rows if size.terms else size
+    return build.mapped_size(size, resolve) if size.terms else size

@@ -12,6 +12,7 @@ from derive.core.tree import Node, Shape
 
 
 def fresh_name(wanted: str, taken: Container[str]) -> str:
+    """`wanted` if it is free, else another index letter or a numbered form of it."""
     if wanted not in taken:
         return wanted
     letters = "ijklpqrs" if wanted in "ijkl" else ""
@@ -22,7 +23,7 @@ def fresh_name(wanted: str, taken: Container[str]) -> str:
 
 
 def fresh_local(wanted: str, *nodes: Node, shape: Shape = build.SCALAR) -> Node:
-    """A local that is spelt like nothing free in the nodes."""
+    """A local whose name differs from that of every free variable of the nodes."""
     return build.local(fresh_name(wanted, {variable.name for node in nodes for variable in node.free}), shape)
 
 
@@ -68,7 +69,7 @@ class _Rewriter:
         return result
 
     def _within(self, values: Mapping[Node, Node]) -> _Rewriter:
-        # `at(e, c = c)` is no idle change where c has a definition: it holds c while e rebinds what c reads.
+        # `at(e, c = c)` is not a no-op where c has a definition: it holds c while e rebinds what c reads.
         if all(self.visit(variable) is value and not self._definition(variable) for variable, value in values.items()):
             return self
         key = tuple(values.items())
@@ -94,26 +95,24 @@ class _Rewriter:
         if None not in scopes:
             return build.rebuild(node, [self.visit(arg) for arg in node.args])
         renamed = self._binders(node, scopes)
-        return build.rebuild(
-            node,
-            [
-                renamed[arg] if bound is None else self._within({old: renamed[old] for old in bound}).visit(arg)
-                for arg, bound in zip(node.args, scopes)
-            ],
-        )
+        args = [
+            renamed[arg] if bound is None else self._within({old: renamed[old] for old in bound}).visit(arg)
+            for arg, bound in zip(node.args, scopes)
+        ]
+        return build.rebuild(node, args)
 
     def _binders(self, node: Node, scopes: list[tuple[Node, ...] | None]) -> dict[Node, Node]:
         """What each variable that the node binds becomes: itself, unless it would capture something put in."""
         variables = [arg for arg, bound in zip(node.args, scopes) if bound is None]
         reached = self._reached([arg for arg, bound in zip(node.args, scopes) if bound], variables)
-        # Spelling decides, so that a printed formula is as unambiguous as its tree.
+        # Names decide, not nodes, so that a printed formula is as unambiguous as its tree.
         taken = {free.name for variable in reached for free in self.values.get(variable, variable).free}
         renamed = {}
         for variable in variables:
             resized = self._resized(variable)
             if variable.name in taken:
-                spelling = fresh_name(variable.name, taken | {other.name for other in variables})
-                resized = build.local(spelling, resized.shape)
+                new_name = fresh_name(variable.name, taken | {other.name for other in variables})
+                resized = build.local(new_name, resized.shape)
             taken.add(resized.name)
             renamed[variable] = resized
         return renamed

@@ -64,7 +64,7 @@ class Shape(NamedTuple):
 
     @property
     def is_column(self) -> bool:
-        """True of a scalar too."""
+        """Whether it has one column, as a scalar has too."""
         return self.cols == SINGLE
 
     @property
@@ -163,7 +163,7 @@ class Node:
 
     @property
     def key(self) -> tuple[str, str]:
-        """What tells a variable from others, whatever sizes its shape has been given."""
+        """The identity of a variable, whatever sizes its shape has been given."""
         return self.op, self.name
 
     @property
@@ -172,7 +172,7 @@ class Node:
 
     @property
     def guards_search(self) -> bool:
-        """Whether it is the guard that a search's result is one through which a derivative can be taken."""
+        """Whether it is the guard that a derivative can be taken through a search's result."""
         return self.op == "call" and self.name == IS_REGULAR
 
     @property

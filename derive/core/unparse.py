@@ -25,12 +25,10 @@ def brief(node: Node, width: int = 40) -> str:
 
 
 def _write(node: Node) -> _Written:
-    if rule := _RULES.get(node.op):
-        return rule(node)
-    return _call(spelling(node), node.args)
+    return _RULES[node.op](node) if node.op in _RULES else _call(function_name(node), node.args)
 
 
-def spelling(node: Node) -> str:
+def function_name(node: Node) -> str:
     """The name of the function that the node is written with; '' for an operator or a leaf."""
     if node.op in ("map", "reduce", "apply", "fold"):
         return node.function or node.kind or node.name
@@ -52,7 +50,6 @@ def _call(name: str, args: Iterable[Node]) -> _Written:
 
 
 def _number(node: Node) -> _Written:
-
     # Decimal writes integers of any length; str refuses long ones.
     text = node.digits or "/".join(str(Decimal(part)) for part in node.value.as_integer_ratio()).removesuffix("/1")
     return text, PRODUCT if "/" in text else SIGNED if text[0] == "-" else _ATOM
@@ -104,7 +101,7 @@ def _clause(index: Node, source: Node, condition: Node) -> str:
 
 
 def _group(node: Node) -> str:
-    """Only a list or a range is read as a mini-batch."""
+    """A mini-batch as a list or a range, since only those are read as one."""
     text = _operand(node, RANGE)
     if node.op in ("matrix", "span"):
         return text
@@ -154,7 +151,7 @@ def _features(node: Node) -> _Written:
 
 
 _RULES: dict[str, Callable[[Node], _Written]] = {
-    **dict.fromkeys(("name", "local", "table", "dots", "words"), lambda node: (node.name, _ATOM)),
+    **dict.fromkeys(("name", "local", "table", "dots", "words"), lambda node: (node.name or node.text, _ATOM)),
     **dict.fromkeys(("add", "sub"), _sum),
     **dict.fromkeys(("pow", "matpow"), _power),
     **dict.fromkeys(("ones", "zeros"), _filled),

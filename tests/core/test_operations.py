@@ -17,6 +17,7 @@ from derive.codegen.translate import term_rules
 from derive.core import build
 from derive.core.operations import DERIVATIVES, DISPLAY_ONLY, OPS, PRIMITIVES, SEARCHES, SUBSTITUTIONS, Op
 from derive.core.tree import Node
+from derive.core.unparse import unparse
 from derive.exact import primitives
 from derive.explain.worked import entry_by_entry, methods
 from derive.refute.points import Point
@@ -103,3 +104,7 @@ def test_nothing_is_assumed_of_a_new_kind_of_atom():
     p = ctx.atom("planted", ctx.atom("pi").poly).poly
     assert signs.sign(ctx, p) == signs.ANY
     assert not signs.is_total(ctx, p)
+
+
+def test_words_and_dots_are_unparsed_as_their_text():
+    assert unparse(build.add(build.words("this part"), build.dots())) == "this part + ⋯"

@@ -167,7 +167,7 @@ def formula_of(node: Node, definitions: Mapping[str, Definition]) -> Node | None
 
 
 def _replaced(size: Size, atom: Node, value: Node) -> Size:
-    return build.resize(Shape(size, SINGLE), lambda other: value if other is atom else other).rows
+    return build.mapped_size(size, lambda other: value if other is atom else other)
 
 
 def solve_for(atom: Node, wanted: Size, actual: Size) -> Node | None:
