@@ -95,3 +95,32 @@ def test_the_least_value_on_the_positive_numbers():
 def test_an_argument_far_below_zero_is_refused_at_once(on_numpy):
     with pytest.raises(SheetError, match="too far below zero"):
         sheet("find trigamma(-10^12 - 1/2)").solve(numpy=on_numpy)
+
+
+@pytest.mark.parametrize(
+    ("expression", "x", "truth"),
+    [
+        ("Gamma(x)/Gamma(x + 2)", 170.5, 1 / (170.5 * 171.5)),
+        ("60^x/factorial(x)", 171, mpmath.mpf(60) ** 171 / mpmath.factorial(171)),
+        ("2^1000/binomial(x, 400)", 1100, 2**1000 / mpmath.binomial(1100, 400)),
+        ("Gamma(x)*1e300*1e30", -180.5, mpmath.gamma(-180.5) * 10**330),
+    ],
+)
+def test_a_part_beyond_the_range_of_doubles_does_not_make_the_answer_zero(expression, x, truth):
+    found = sheet(f"x = {x} | f = {expression} | find f").solve(numpy=True, sig=10)
+    assert float(found["f"].digits[0]) == pytest.approx(float(truth), rel=1e-9, abs=0)
+
+
+@pytest.mark.parametrize("claim", ["convex(Gamma(p), p)", "concave(digamma(p), p)"])
+def test_a_proof_says_where_the_curvature_holds(claim):
+    assert " above 0, and what" in " ".join(str(sheet(f"p : positive | prove {claim}").solve()).split())
+
+
+def test_psi_is_pointed_to_digamma():
+    with pytest.raises(SheetError, match="digamma"):
+        sheet("find psi(2)").solve()
+
+
+def test_a_missing_size_names_each_array_once():
+    with pytest.raises(TypeError, match=r"pass n or A$"):
+        sheet("A : matrix(n, n) | f = Gamma(n)").lambdify("f")()

@@ -157,10 +157,11 @@ class Composition(ABC):
             return None
         # Where a convex argument is above some bound need not be a convex set.
         edge = function.domain.low if side == CONVEX else function.domain.high
+        where = f" above {function.branch.low}" if function.branch else ""
         if function.monotony is Monotony.NEITHER or edge:
-            reason = f": {node.function} is {word}, and what it is applied to is affine."
+            reason = f": {node.function} is {word}{where}, and what it is applied to is affine."
             return say(self._is(node, side), reason) if all(map(self._is_affine, node.args)) else None
-        reason = f": {node.function} is {word} and increasing, and what it is applied to is {word}."
+        reason = f": {node.function} is {word} and increasing{where}, and what it is applied to is {word}."
         return because(self._all([(arg, side) for arg in node.args], loops), self._is(node, side), reason)
 
     def _log_convex(self, node: Node, loops: Loops) -> list[Argument | None]:

@@ -86,7 +86,7 @@ def as_size(value: Any, name: str, default: int | None, others: Mapping[str, Any
         if holder in others:
             return np.size(others[holder]) if axis < 0 else as_matrix(others[holder], holder).shape[axis]
     if default is None:
-        raise TypeError(f"the size {name} is missing; pass " + " or ".join([name, *[holder for holder, _ in holders]]))
+        raise TypeError(f"the size {name} is missing; pass " + " or ".join([name, *dict(holders)]))
     return default
 
 

@@ -30,6 +30,15 @@ def off_poles(x: Any, last: int, name: str, depth: int = 0) -> Any:
     return x
 
 
+def range_checked(value: Any, has_zeros: bool = True) -> Any:
+    """SciPy overflows and underflows silently, so NumPy is made to report it, as it does for its own functions."""
+    if np.any(abs(value) == np.inf):
+        np.exp(1000.0)
+    if not has_zeros and np.any(value == 0):
+        np.exp(-1000.0)
+    return value
+
+
 def log_of(function: Any, logarithm: Any, x: Any, last_pole: int, name: str) -> Any:
     """log(function(x)). Past the poles it is `logarithm`, which does not overflow."""
     return logarithm(x) if np.all(x > last_pole) else np.log(function(off_poles(x, last_pole, name)))
@@ -38,7 +47,7 @@ def log_of(function: Any, logarithm: Any, x: Any, last_pole: int, name: str) -> 
 def factorial_of(n: Any) -> Any:
     if np.any((n < 0) & (n % 1 == 0)):
         raise ValueError("a negative integer has no factorial")
-    return gamma_function(n + 1)
+    return range_checked(gamma_function(n + 1), False)
 
 
 def log_factorial_of(n: Any) -> Any:

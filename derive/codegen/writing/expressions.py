@@ -45,7 +45,8 @@ def _with_poles(record: Function) -> dict[str, str]:
     """The templates of a function that has poles, and of its logarithm."""
     name, last = record.name, record.last_pole
     order, depth = (f"{record.order}, ", f", {POLYGAMMA_DEPTH}") if record.order else ("", "")
-    templates = {name: f"{_library_name(record)}({order}off_poles({{0}}, {last}, {name!r}{depth}))"}
+    call = f"{_library_name(record)}({order}off_poles({{0}}, {last}, {name!r}{depth}))"
+    templates = {name: f"range_checked({call}, {not record.is_extreme})"}
     if record.logarithm:
         templates[f"log_{name}"] = f"log_of({_library_name(record)}, {record.logarithm[0]}, {{0}}, {last}, {name!r})"
     return templates
@@ -64,12 +65,12 @@ UFUNCS = {
     "root": "np.sqrt",
     "peak": "np.maximum",
     "sigmoid": "expit",
-    "binomial": "binom",
     "and": "np.logical_and",
     "or": "np.logical_or",
 }
 TEMPLATES = {
     "log_abs": "np.log(abs({0}))",
+    "binomial": "range_checked(binom({0}, {1}))",
     "parity": "np.sign({0})",
     "relu": "np.maximum({0}, {zero})",
     "step": "np.heaviside({0}, {zero})",

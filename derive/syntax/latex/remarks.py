@@ -20,7 +20,8 @@ _PROPERTY = re.compile(
 )
 _REASON = re.compile(
     r"^\W*(by|from|using|use|since|because|as|via|see|expand\w*|simplif\w*|substitut\w*|rearrang\w*|collect\w*|"
-    r"cancel\w*|factor\w*)\b|\b(rule|def|definition|law|identity|theorem|lemma|inequality|linearity|symmetry|algebra)\b"
+    r"cancel\w*|factor\w*|completing)\b|\b(rule|def|definition|law|identity|theorem|lemma|inequality|linearity|"
+    r"symmetry|algebra|(distribut|associat|commutat)ivity|cauchy|jensen)\b"
 )
 
 

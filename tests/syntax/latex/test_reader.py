@@ -120,6 +120,7 @@ XX^T \succeq 0                                  :: psd(X*X')
 A \preceq B                                     :: psd(B - A)
 \begin{align*} a &= b \\ &= c \nonumber \\ &\quad + u, \end{align*} :: a = b = c + u
 a &= b && \text{(by hand)} \\ &\le c \quad \text{chain rule} \\ :: a = b <= c
+a &= b && \text{distributivity} \\ &\le c && \text{Cauchy-Schwarz} :: a = b <= c
 a &= b \tag{1} \\ a &= c \label{eq:c}           :: a = b = c
 {\rm tr}(A) = (\log\; a) \tag{2-1}              :: tr(A) = log(a)
 a = b, \qquad (2.1)                             :: a = b
