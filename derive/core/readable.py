@@ -46,7 +46,7 @@ def readable(node: Node, sheet: Sheet) -> Node | None:
 
 
 def _symbol_like(search: Node, sheet: Sheet) -> Node:
-    """A name that the search does not read and that has its domain, which only a declaration can state."""
+    """A declared symbol with the search's shape and domain that the search does not read, or a LookupError."""
     for symbol in sheet.symbols.values():
         is_alike = symbol.node.shape == search.shape and symbol.properties == set(search.domain.split())
         if is_alike and not symbol.is_size and all(part is not symbol.node for part in search.walk()):

@@ -249,8 +249,8 @@ def _stabilised(product: Product) -> Product:
 
 
 def as_one_exponential(a: Tensor, beside: Sequence[Tensor] = ()) -> Tensor:
-    """The last resort, for a finished product in which a factor may still overflow: the logarithms of its exponentials
-    and sigmoids are added, and an exponent that a zero multiplies away, here or `beside` it, is made zero first."""
+    """A product in which a factor may still overflow, with its exponentials and sigmoids merged into one exp. An
+    exponent that a zero multiplies away, here or `beside` it, is made zero first."""
     product = factors(a)
     others = [base for one in (a, *beside) for base, count in factors(one).powers.items() if count > 0]
     others = [base for base in dict.fromkeys(others) if set(base.axes) <= set(a.axes) and not base.term.extreme]
@@ -274,18 +274,13 @@ def _exponentials_in(products: list[Product]) -> list[Tensor]:
     return [base for product in products for base in product.powers if base.term.is_map("exp")]
 
 
-def _shifts(power: Tensor) -> tuple[list[Term], set[Term]]:
-    """The peaks in an exponent, and its other terms."""
+def _may_exceed_its_shift(power: Tensor) -> bool:
+    """Whether an exponent is shifted by a peak that may leave it out, by its weight or by a filter."""
     exponent = argument(power)
     while exponent.term.is_map("where"):
         exponent = exponent.operands()[1]
-    atoms = linear(exponent)
-    return [atom.term for atom in atoms if is_peak(atom)], {atom.term for atom in atoms if not is_peak(atom)}
-
-
-def _may_exceed_its_shift(power: Tensor) -> bool:
-    """Whether an exponent is shifted by a peak that may leave it out, by its weight or by a filter."""
-    peaks, terms = _shifts(power)
+    peaks = {atom.term for atom in linear(exponent) if is_peak(atom)}
+    terms = {atom.term for atom in linear(exponent)} - peaks
 
     def covered(peak: Term) -> set[Term]:
         if peak.is_map("peak"):

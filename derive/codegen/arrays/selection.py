@@ -149,7 +149,7 @@ class _Selector:
         return relabel(Tensor(term, before + offset.axes + after), {})
 
     def _paired(self, a: Tensor, shared: list[Axis]) -> Tensor:
-        """An index that varies with other axes of the array, as in P[i, y[i]]."""
+        """The entries at an index that varies with other axes of the array, as in P[i, y[i]]."""
         offset = self.offset
         rest = [axis for axis in a.axes if axis is not self.axis and axis not in shared]
         counters = list(map(_counter, shared))

@@ -325,7 +325,7 @@ def multistart(
     convex: bool,
     sums: Function | None,
 ) -> list[tuple[Any, Any]]:
-    """Each start and where it led, the lowest first."""
+    """The (start, end) of a descent from each of several points, the lowest end first."""
     starts = [start for start in starting_points(len(origin), 20, bounded) if is_finite(f(start))]
     starts = starts[: 2 if convex else 20 if len(origin) <= 20 else 4]
     starts += grid_minima(f, or_nan(sums), bounded) if sums and not (convex and starts) else []

@@ -44,7 +44,7 @@ def factorise(matrix: np.ndarray, symmetric: bool = False) -> Solver:
 
 
 def cholesky_solver(matrix: np.ndarray, least_condition: float) -> Solver | None:
-    """None unless the symmetric matrix is positive definite, with a reciprocal condition number above the least."""
+    """A solver for a symmetric matrix; None unless it is positive definite and 1/condition is above the least."""
     matrix = np.asfortranarray(matrix.T if matrix.flags.c_contiguous else matrix)
     factor, failed = lapack.dpotrf(matrix, lower=1, clean=0)
     if failed or not lapack.dpocon(factor, lapack.dlange("1", matrix), uplo="L")[0] > least_condition:
@@ -150,7 +150,7 @@ def solution_and_rank(matrix: np.ndarray, right: np.ndarray) -> tuple[np.ndarray
 
 
 def full_rank_solution(matrix: np.ndarray, right: np.ndarray) -> np.ndarray:
-    """By QR with sorted rows and pivoted columns, whose error is small in proportion to each row and each column."""
+    """pinv(matrix)·right by QR with sorted rows and pivoted columns, which is accurate in each row and column."""
     tall = matrix if len(matrix) >= matrix.shape[1] else matrix.T
     sizes = abs(tall).max(1)
     rows = np.argsort(-sizes, kind="stable")

@@ -215,7 +215,7 @@ def _looped(scope: CodeScope, node: Node) -> Matrix:
 
 
 def _with_filters_outermost(node: Node) -> Node:
-    """In a double sum, a filter on the first index alone is applied to that index."""
+    """The double sum, with any filter on the first index alone moved to that index."""
     index, source, body, condition = node.args
     if node.kind not in ("sum", "prod") or (body.op, body.kind) != ("fold", node.kind):
         return node

@@ -108,18 +108,14 @@ def extremum(scope: CodeScope, node: Node) -> Matrix:
         return unknown.shaped(code(f"fit_squares({placeholders(len(parts))})", *parts, dims=[unknown.count]))
     smooth = is_smooth(value.term, entries)
 
-    functions = [
-        function(inner, [entries], value.term),
-        unknown.derivative("grad", objective, flip),
-        unknown.derivative("hessian", objective, flip) if smooth else _NONE,
-    ]
-    for term, label in zip(functions, ("objective", "objective_gradient", "objective_hessian")):
-        if term is not _NONE:
-            scope.context.labels[term] = label
-    is_quadratic = functions[2] is not _NONE and functions[2].args[-1].free.isdisjoint(functions[2].detail)
+    f, gradient = function(inner, [entries], value.term), unknown.derivative("grad", objective, flip)
+    hessian = unknown.derivative("hessian", objective, flip) if smooth else _NONE
+    labels = {f: "objective", gradient: "objective_gradient", hessian: "objective_hessian"}
+    scope.context.labels.update((term, label) for term, label in labels.items() if term is not _NONE)
+    is_quadratic = hessian is not _NONE and hessian.args[-1].free.isdisjoint(hessian.detail)
     convex = is_quadratic or looks_convex(scope, node)
     options = f"convex={convex}, smooth={smooth}" + f", domain={node.domain!r}" * bool(node.domain)
-    arguments = [*functions, unknown.count]
+    arguments = [f, gradient, hessian, unknown.count]
     if Tensor(unknown.count).value == 1:
         inner, entries = unknown.enter()
         sums = _inner_parts([inner.scalar(objective).term], entries)[1]
@@ -129,7 +125,7 @@ def extremum(scope: CodeScope, node: Node) -> Matrix:
 
 
 def _inner_parts(roots: list[Term], entries: Term) -> list[Term]:
-    """For a search along one unknown, two lists: what must not be zero, and the sums. See `scalar_roots`."""
+    """The list of the divisors and the list of the inner sums of a search in one unknown. See `scalar_roots`."""
     maps = [part for part in walk(*roots) if part.op == "map"] if Tensor(entries.size(0)).value == 1 else []
     logarithms = [name for name, record in FUNCTIONS.items() if record.domain == POSITIVE]
     divisors = [part.args[-1] for part in maps if part.is_map("div", *logarithms)]

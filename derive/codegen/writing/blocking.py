@@ -47,7 +47,8 @@ class Region(NamedTuple):
         costly = sum(term.op == "map" and term.detail in _COSTLY for term in self.members)
         if self.is_tiled:
             is_pairwise = all(None in cuts for _, cuts in self.inputs) and all(term.ndim <= 2 for term in self.members)
-            is_worth = is_pairwise and bool(is_distances(self.root) or (spared and (costly or self._has_product())))
+            has_product = any(term.op == "contract" or is_distances(term) for term in inner)
+            is_worth = is_pairwise and bool(is_distances(self.root) or (spared and (costly or has_product)))
         elif self.is_sum:
             is_worth = bool(spared or (costly and len(inner) > 1))
         else:
@@ -55,9 +56,6 @@ class Region(NamedTuple):
         score = 10 * spared + 3 * costly + len(inner) + 8 * self.is_tiled
         weight = 4 if self.is_sum else 3 if self.is_tiled and is_symmetric(self.root) else 2
         return score * weight if is_worth else 0
-
-    def _has_product(self) -> bool:
-        return any((term.op == "contract" or is_distances(term)) and term is not self.root for term in self.members)
 
 
 def _can_cut(term: Term) -> bool:

@@ -94,13 +94,10 @@ _OF_A_MATRIX: dict[str, Callable[[Any], Any]] = {
 }
 
 
-def _matrix(numbers: Sequence[Any], cols: int) -> Any:
-    return mpmath.matrix([numbers[start : start + cols] for start in range(0, len(numbers), cols)])
-
-
 @cache
 def of_a_matrix(op: str, cols: int) -> Routine:
-    return lambda *numbers: list(_OF_A_MATRIX[op](_matrix(numbers, cols)))
+    """A routine that applies the operation to the matrix whose entries it is given row by row."""
+    return lambda *x: list(_OF_A_MATRIX[op](mpmath.matrix([x[k : k + cols] for k in range(0, len(x), cols)])))
 
 
 def newton(equations: Callable[..., list[Any]], count: int) -> Routine:

@@ -295,7 +295,7 @@ def _bind(scope: _EntryReader, node: Node) -> Any:
 
 
 def _call(scope: _EntryReader, node: Node) -> Any:
-    """In `step(f) = w - grad(f, w)` the argument is a formula to differentiate, not a value."""
+    """A call's value. In `step(f) = w - grad(f, w)` the argument is passed as a formula, to be differentiated."""
     by_formula = {
         parameter: argument
         for part in node.args[0].walk()
@@ -340,7 +340,7 @@ def _derivative(scope: _EntryReader, node: Node) -> Any:
 
 
 def _search(scope: _EntryReader, node: Node) -> Any:
-    """Where the gradient, or the difference of the sides, is zero: the least such point, if that is linear."""
+    """A zero of the gradient, or of the difference of the sides: the one of least norm, if that is linear."""
     program, variable = scope.program, node.args[0]
     if "integer" in node.domain:
         raise Unreadable

@@ -78,7 +78,7 @@ class _Expander:
             raise _StaysCompact
         if isinstance(part, sympy.FunctionMatrix | sympy.Identity | sympy.OneMatrix | sympy.ZeroMatrix):
             self.count(part.rows * part.cols)
-            return Matrix(*map(self.count, part.shape), lambda *place: self._cell(part, place))
+            return Matrix(*map(self.count, part.shape), partial(self._cell, part))
         if isinstance(part, sympy.MatrixSymbol):
             return Matrix(*map(self.count, part.shape), lambda i, j: part[i, j])
         if isinstance(part, Choice):
@@ -95,7 +95,7 @@ class _Expander:
                 return result
         return entry(*args) if isinstance(part, Entry) else part.func(*args)
 
-    def _cell(self, table: Any, place: tuple[Any, ...]) -> Any:
+    def _cell(self, table: Any, *place: Any) -> Any:
         if isinstance(table, sympy.FunctionMatrix):
             return self.within(dict(zip(table.lamda.variables, place))).visit(table.lamda.expr)
         return table._entry(*place)
