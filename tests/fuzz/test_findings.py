@@ -147,3 +147,8 @@ def test_sympy_takes_a_step_of_a_slice():
     formula, A = derive.parse(text).sympy("r"), [[1, 2], [0.5, -1], [1, 1.7]]
     truth = np.array(derive.parse(text, A=A).solve()["r"].decimal(15), float)
     np.testing.assert_allclose(sympy.lambdify([*formula.free_symbols], formula)(np.array(A)).ravel(), truth)
+
+
+def test_at_does_not_take_two_open_sizes_for_one():
+    with pytest.raises(derive.SheetError, match="give w a new value too"):
+        derive.parse("u : vector(m)\nv, w : vector(n)\nfind grad(at(mean(v) + length(w)*mean(w), v = u), w)")

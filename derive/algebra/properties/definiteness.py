@@ -146,7 +146,7 @@ class Definiteness:
             centre = reduce(build.times, [*numbers, *middle])
             premises = [*scales, self.matrix(reduce(build.times, middle), known)]
             return because(premises, that("congruent", node, centre, outer), ", and (Bh)ᵀC(Bh) is never negative.")
-        length = ", and hᵀBᵀBh = ‖Bh‖² is never negative."
+        length = ", and the quadratic form of a Gram matrix is a squared length, which is never negative."
         if not numbers:
             return say(that("gram", node, outer), length)
         scale = reduce(build.mul, numbers)

@@ -76,7 +76,7 @@ def _affected(
 def _is_instance(context: Context, symbol: Node, values: Mapping[Node, Node], resized: Mapping[Node, Node]) -> bool:
     """Whether the new values choose a size that was open, as in at(sum(y), n = 3), and don't just cut data down.
 
-    A scalar for a vector is more likely a slip than a choice of 1.
+    A scalar for a vector is more likely a slip than a choice of 1, and another open size is no choice.
     """
     if symbol.op != "name" or symbol.name in context.table.definitions:
         return False
@@ -84,10 +84,11 @@ def _is_instance(context: Context, symbol: Node, values: Mapping[Node, Node], re
         return False
     read = context.table.variables_read(Node("roots", tuple(values.values())))
     in_use = {atom for variable in read for atom in variable.shape.atoms}
+    is_open = context.sizes.is_open
     return all(
-        atom in values or (context.sizes.is_open(atom) and atom not in in_use)
+        atom in values or (is_open(atom) and atom not in in_use and not any(map(is_open, new.free)))
         for atom in symbol.shape.atoms
-        if _resized(context, atom, resized) is not atom
+        if (new := _resized(context, atom, resized)) is not atom
     )
 
 
