@@ -16,6 +16,7 @@ from derive.calculus.lowering import scaled_derivative
 from derive.calculus.parts import flattened, only_if
 from derive.core import build
 from derive.core.build import ONE, ZERO
+from derive.core.caching import cached_method
 from derive.core.functions import FUNCTIONS, Smoothness
 from derive.core.operations import OPS, POINT_SEARCHES
 from derive.core.substitute import transform
@@ -43,19 +44,13 @@ class Guards:
     def __init__(self, lowering: Lowering) -> None:
         self._lowering = lowering
         self._sheet = lowering.sheet
-        self._guarded: dict[Node, Node] = {}
-        self._partial: dict[Node, dict[Node, None]] = {}
         self._signs: dict[Node, int] = {}
 
+    @cached_method
     def guarded(self, node: Node) -> Node:
         """As `Lowering.lower`, with a guard on each derivative that needs one."""
         if not node.args:
             return node
-        if node not in self._guarded:
-            self._guarded[node] = self._guard(node)
-        return self._guarded[node]
-
-    def _guard(self, node: Node) -> Node:
         lowering = self._lowering
         if node not in self._sheet.places:
             node = lowering.equations.get(node, node)
@@ -72,13 +67,9 @@ class Guards:
             lowering.equations[guarded] = node
         return guarded
 
+    @cached_method
     def _partial_parts(self, node: Node) -> dict[Node, None]:
         """Parts that all have a value just where the node has. Most losses need none, so their steps cost no more."""
-        if node not in self._partial:
-            self._partial[node] = self._find_partial(node)
-        return self._partial[node]
-
-    def _find_partial(self, node: Node) -> dict[Node, None]:
         if node.op == "name":
             definition = self._sheet.definitions.get(node.name)
             typed = definition and (definition.formula or definition.given)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import cached_property
+from functools import cache, cached_property
 
 from derive.algebra.simplify import Simplifier
 from derive.algebra.simplify.cancel import Canceller
@@ -13,6 +13,7 @@ from derive.calculus.lexical import Opener, base_variable, changing_names, expre
 from derive.calculus.parts import flattened
 from derive.calculus.pullback import LISTED_ENTRIES, Pullback
 from derive.core import build
+from derive.core.caching import cached_method
 from derive.core.dependencies import Dependencies
 from derive.core.errors import SheetError, TooLarge
 from derive.core.operations import DERIVATIVES, ITERATIONS, SEARCHES
@@ -32,8 +33,7 @@ class Lowering:
         self.opened = Dependencies(self.opened_formula)
         # Each equation as it was typed, by its lowered form.
         self.equations: dict[Node, Node] = {}
-        self._lowered: dict[Node, Node] = {}
-        self._chains: dict[tuple[Node, Node], Chain] = {}
+        self._chain = cache(lambda expression, variable: Chain(self, expression, variable))
 
     @cached_property
     def changing(self) -> frozenset[str]:
@@ -71,14 +71,10 @@ class Lowering:
         formula = self.formula(name)
         return self.opener.visit(formula) if formula and formula.free else None
 
+    @cached_method
     def lower(self, node: Node) -> Node:
         if not node.args:
             return node
-        if node not in self._lowered:
-            self._lowered[node] = self._lower(node)
-        return self._lowered[node]
-
-    def _lower(self, node: Node) -> Node:
         if node.op in DERIVATIVES:
             take = {"diff": self.derivative, "grad": self.gradient, "jacobian": self.jacobian, "hessian": self.hessian}
             expression, variable = map(self.lower, node.args)
@@ -146,10 +142,7 @@ class Lowering:
         return passed
 
     def chain(self, expression: Node, variable: Node) -> Chain:
-        key = (expression, base_variable(variable))
-        if key not in self._chains:
-            self._chains[key] = Chain(self, *key)
-        return self._chains[key]
+        return self._chain(expression, base_variable(variable))
 
     def gradient(self, objective: Node, variable: Node) -> Node:
         chain = self.chain(objective, variable)

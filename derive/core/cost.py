@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Container, Iterable
 from math import prod
 
+from derive.core.caching import cached_method
 from derive.core.dependencies import Meaning
 from derive.core.operations import ITERATIONS, OPS, SUBSTITUTIONS
 from derive.core.tree import Node, Shape
@@ -26,18 +27,16 @@ class Costs:
         self._meaning = meaning
         self._dimensions = dimensions
         self._passes = passes or self._entries
-        self._whole: dict[Node, float] = {}
 
     def of(self, nodes: Iterable[Node], known: Container[Node] = ()) -> float:
         """The cost of the nodes together and of the definitions that they read, with the values of `known` at hand."""
         seen: set[Node] = set()
         return sum(self._of(node, seen, known) for node in nodes)
 
+    @cached_method
     def whole(self, node: Node) -> float:
         """The cost of the node with no value at hand, as under new bindings."""
-        if node not in self._whole:
-            self._whole[node] = self.of([node])
-        return self._whole[node]
+        return self.of([node])
 
     def _entries(self, node: Node) -> int:
         rows, cols = self._dimensions(node.shape)

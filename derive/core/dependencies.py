@@ -9,6 +9,7 @@ import operator
 from collections.abc import Callable, Container, Iterator, Sequence
 from functools import cache, reduce
 
+from derive.core.caching import cached_method
 from derive.core.operations import REBINDERS, SEARCHES
 from derive.core.tree import Node
 
@@ -46,7 +47,6 @@ class Dependencies:
         self._narrowed = narrowed
         self._variables: dict[tuple[Node, frozenset[str]], dict[Node, None]] = {}
         self._names: dict[tuple[Node, frozenset[str]], dict[str, None]] = {}
-        self._rebinds: dict[Node, bool] = {}
 
     def of(self, node: Node, cut: frozenset[str] = _NONE) -> dict[str, None]:
         """The names that the node reads, dependencies first. Those in `cut` are neither listed nor looked into."""
@@ -60,11 +60,10 @@ class Dependencies:
             found = self._variables[node, cut] = self._search(node, cut)
         return found
 
+    @cached_method
     def rebinds(self, node: Node) -> bool:
         """Whether anything in the tree gives a name another value. It does not look into definitions."""
-        if node not in self._rebinds:
-            self._rebinds[node] = bool(rebound_names(node)) or any(self.rebinds(arg) for arg in node.args if arg.args)
-        return self._rebinds[node]
+        return bool(rebound_names(node)) or any(self.rebinds(arg) for arg in node.args if arg.args)
 
     def _search(self, node: Node, cut: frozenset[str]) -> dict[Node, None]:
         if node.op == "local":

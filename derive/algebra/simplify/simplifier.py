@@ -8,6 +8,7 @@ from fractions import Fraction
 from derive.algebra.simplify.matrix_identities import RULES, gather_products, unit_position
 from derive.algebra.simplify.terms import UNIT, Term, atom, collect, is_jump, jump, write
 from derive.core import build
+from derive.core.caching import cached_method
 from derive.core.functions import FUNCTIONS
 from derive.core.operations import DERIVATIVES
 from derive.core.sheet import Sheet, resolve_size
@@ -27,7 +28,6 @@ class Simplifier:
         self.changing = changing
         self._nodes: dict[Node, Node] = {}
         self._terms: dict[Node, list[Term]] = {}
-        self._weights: dict[Node, int] = {}
 
     def visit(self, node: Node) -> Node:
         if not node.args or node.op in OPAQUE:
@@ -66,12 +66,11 @@ class Simplifier:
             common *= abs(terms[0].coefficient)
         return atom(write([term.scaled(1 / common) for term in terms])).scaled(common)
 
+    @cached_method
     def weight(self, node: Node) -> int:
         """How long the node is when written out."""
-        if node not in self._weights:
-            own = node.op not in ("neg", "transpose")
-            self._weights[node] = 1 if node.op == "index" else own + sum(map(self.weight, node.args))
-        return self._weights[node]
+        own = node.op not in ("neg", "transpose")
+        return 1 if node.op == "index" else own + sum(map(self.weight, node.args))
 
     def settled(self, size: Size) -> Size:
         """The size as the givens make it, unless something may bind it anew."""

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from derive.codegen.arrays.arithmetic import Product, add, div, factors, from_factors, linear, mul, multiplied, neg, sub
 from derive.codegen.arrays.array_terms import ONE, ZERO, Axis, Tensor, Term, axes_of, constant, identity, walk
 from derive.codegen.arrays.contraction import contract
+from derive.core.caching import cached_method
 from derive.core.functions import FUNCTIONS, Smoothness
 
 _KINKS = ("root", "<", "<=", ">", ">=", *[f.name for f in FUNCTIONS.values() if f.smoothness != Smoothness.ANALYTIC])
@@ -33,16 +34,11 @@ class Dependence:
 
     def __init__(self, unknown: Term, entries: Axis) -> None:
         self.unknown, self.entries = unknown, entries
-        self._affine: dict[Tensor, Affine | None] = {}
 
+    @cached_method
     def affine(self, a: Tensor) -> Affine | None:
         if self.unknown not in a.term.free:
             return Affine(a, ZERO)
-        if a not in self._affine:
-            self._affine[a] = self._take_apart(a)
-        return self._affine[a]
-
-    def _take_apart(self, a: Tensor) -> Affine | None:
         term = a.term
         if term is self.unknown:
             return Affine(ZERO, identity(a.axes[0], self.entries))

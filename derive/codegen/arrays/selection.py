@@ -21,6 +21,7 @@ from derive.codegen.arrays.array_terms import (
 )
 from derive.codegen.arrays.contraction import is_distances, rebuilt, relabel
 from derive.codegen.arrays.exponentials import is_peak
+from derive.core.caching import cached_method
 
 # Takes a condition, a message and the values that the message quotes.
 Require = Callable[..., None]
@@ -100,16 +101,12 @@ class _Selector:
         self.axis, self.offset = axis, offset
         # How many more matrix products may be opened. Each opening can double the work of a shared one.
         self.products = 8
-        self.done: dict[Tensor, Tensor] = {}
 
+    @cached_method
     def visit(self, a: Tensor) -> Tensor:
         if self.axis not in a.axes:
             return a
-        if a not in self.done:
-            self.done[a] = self._select(relabel(a, {}))
-        return self.done[a]
-
-    def _select(self, a: Tensor) -> Tensor:
+        a = relabel(a, {})
         term, offset = a.term, self.offset
         if term.op == "range":
             return add(offset, Tensor(term.args[0]))

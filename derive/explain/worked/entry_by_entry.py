@@ -10,6 +10,7 @@ from functools import reduce
 from typing import TYPE_CHECKING
 
 from derive.core import build
+from derive.core.caching import cached_method
 from derive.core.errors import Unsettled
 from derive.core.operations import OPS, SPREADING
 from derive.core.tree import Node
@@ -33,7 +34,6 @@ class Expander:
 
     def __init__(self, planner: Planner) -> None:
         self.planner = planner
-        self._loop_values: dict[tuple[Node, Scope], Sequence[Node | int]] = {}
         self._scopes: dict[tuple[Node, Node, Scope], Scope] = {}
 
     def entry(self, node: Node, scope: Scope, i: int = 0, j: int = 0) -> Node:
@@ -84,12 +84,11 @@ class Expander:
             return self.regrouped(build.make("matmul", left.args[0], build.make("matmul", left.args[1], right)), scope)
         return node
 
+    @cached_method
     def loop(self, node: Node, scope: Scope) -> Sequence[Node | int]:
         """The values that a fold's index takes."""
-        if (node, scope) not in self._loop_values:
-            variable, source, _, condition = node.args
-            self._loop_values[node, scope] = loop_values(variable, source, condition, scope)
-        return self._loop_values[node, scope]
+        variable, source, _, condition = node.args
+        return loop_values(variable, source, condition, scope)
 
     def body_scope(self, node: Node, scope: Scope, iteration: int) -> Scope:
         """The scope of a fold's body in the given iteration."""

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from derive.calculus.derived import Derived
 from derive.core import build
+from derive.core.caching import cached_method
 from derive.core.errors import Unsettled
 from derive.core.names import is_typed, labelled, split_label
 from derive.core.operations import DERIVATIVES, REBINDERS
@@ -91,9 +92,6 @@ class Scope:
         self.is_in_loop = False
         self.values = {binding.variable: binding.value for binding in self.bound.values()}
         self._rebinds_names = any(op == "name" for op, _ in self.bound)
-        self._cached_values: dict[Node, Value] = {}
-        self._shown: dict[Node, Node] = {}
-        self._sizes: dict[Node, tuple[int, int]] = {}
 
     def within(self, *bindings: Binding, tag: str = "") -> Scope:
         added = {binding.variable.key: binding for binding in bindings}
@@ -111,10 +109,9 @@ class Scope:
     def binding(self, variable: Node) -> Binding | None:
         return self.bound.get(variable.key)
 
+    @cached_method
     def value(self, node: Node) -> Value:
-        if node not in self._cached_values:
-            self._cached_values[node] = self.evaluator.value(node, self.values)
-        return self._cached_values[node]
+        return self.evaluator.value(node, self.values)
 
     def holds(self, node: Node) -> bool:
         if (sign := self.value(node).sign()) is None:
@@ -126,14 +123,13 @@ class Scope:
             raise Unsettled("it is not known as whole numbers", node=node)
         return whole
 
+    @cached_method
     def size(self, node: Node) -> tuple[int, int]:
-        if node not in self._sizes:
-            rows, cols = (side.fixed for side in node.shape)
-            self._sizes[node] = (
-                self.integers(build.rows(node))[0] if rows is None else rows,
-                self.integers(build.cols(node))[0] if cols is None else cols,
-            )
-        return self._sizes[node]
+        rows, cols = (side.fixed for side in node.shape)
+        return (
+            self.integers(build.rows(node))[0] if rows is None else rows,
+            self.integers(build.cols(node))[0] if cols is None else cols,
+        )
 
     def changes(self, node: Node) -> tuple[Binding, ...]:
         """The names bound here that the node's value reads."""
@@ -155,13 +151,9 @@ class Scope:
         """A key for the name's value in this scope: the name, and the bindings that it reads."""
         return (name.name, *[(binding.variable.name, binding.shown) for binding in self.changes(name)])
 
+    @cached_method
     def shown(self, node: Node) -> Node:
         """The expression as it is printed, which means the same outside every scope."""
-        if node not in self._shown:
-            self._shown[node] = self._show(node)
-        return self._shown[node]
-
-    def _show(self, node: Node) -> Node:
         if node.is_variable:
             return self._label(node)
         if (number := literal(node)) is not None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from derive.core import limits
+from derive.core.caching import cached_method
 from derive.core.errors import Place, TooLarge
 from derive.core.operations import SUBSTITUTIONS
 from derive.core.sheet import Definition
@@ -15,8 +16,6 @@ from derive.syntax.checker.sizes import formula_of
 class Growth:
     def __init__(self, definitions: Mapping[str, Definition]) -> None:
         self.definitions = definitions
-        self.depths: dict[Node, int] = {}
-        self.copies: dict[Node, int] = {}
 
     def limit(self, node: Node, place: Place) -> None:
         if self._depth(node) > limits.EXPRESSION_DEPTH:
@@ -26,30 +25,28 @@ class Growth:
         if self._copies(node) > limits.EXPANDED_CALLS:
             raise TooLarge(f"functions call one another too often; the limit is {limits.EXPANDED_CALLS:,} calls", place)
 
+    @cached_method
     def _depth(self, node: Node) -> int:
-        if node not in self.depths:
-            formula = formula_of(node, self.definitions)
-            parts = [self._depth(part) for part in ([formula] if formula else node.args)]
-            # The arguments of a call go in at the leaves of its body.
-            stacked = parts[0] + max(parts[1:]) if node.op in SUBSTITUTIONS else max(parts, default=0)
-            self.depths[node] = stacked + (node.op != "name")
-        return self.depths[node]
+        formula = formula_of(node, self.definitions)
+        parts = [self._depth(part) for part in ([formula] if formula else node.args)]
+        # The arguments of a call go in at the leaves of its body.
+        stacked = parts[0] + max(parts[1:]) if node.op in SUBSTITUTIONS else max(parts, default=0)
+        return stacked + (node.op != "name")
 
+    @cached_method
     def _copies(self, node: Node) -> int:
         """How many bodies of `call` and `at` the node expands to. Definitions are shared: only the largest counts."""
-        if node not in self.copies:
-            own, named, seen, pending = 0, 0, set(), [node]
-            while pending:
-                part = pending.pop()
-                if part in seen:
-                    continue
-                seen.add(part)
-                if part.op in SUBSTITUTIONS:
-                    own += 1 + self._copies(part.args[0])
-                    pending += part.args[1:]
-                elif formula := formula_of(part, self.definitions):
-                    named = max(named, self._copies(formula))
-                else:
-                    pending += part.args
-            self.copies[node] = own + named
-        return self.copies[node]
+        own, named, seen, pending = 0, 0, set(), [node]
+        while pending:
+            part = pending.pop()
+            if part in seen:
+                continue
+            seen.add(part)
+            if part.op in SUBSTITUTIONS:
+                own += 1 + self._copies(part.args[0])
+                pending += part.args[1:]
+            elif formula := formula_of(part, self.definitions):
+                named = max(named, self._copies(formula))
+            else:
+                pending += part.args
+        return own + named

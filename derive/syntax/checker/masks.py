@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from functools import cache
 
 from derive.core import build
 from derive.core.errors import Place, SheetError
@@ -14,14 +15,11 @@ from derive.syntax.checker.checking import Context
 
 def is_mask(context: Context, node: Node) -> bool:
     """Whether the node's entries are truth values: comparisons, rearranged or combined as truth values are."""
-    known: dict[tuple[Node, frozenset[Node]], bool] = {}
 
+    @cache
     def visit(part: Node, masks: frozenset[Node]) -> bool:
-        if (part, masks) not in known:
-            known[part, masks] = part in masks or rule(part, masks)
-        return known[part, masks]
-
-    def rule(part: Node, masks: frozenset[Node]) -> bool:
+        if part in masks:
+            return True
         match part.op, part.args:
             case "compare" | "logic", _:
                 return True

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import partial
+from functools import cache, partial
 from itertools import islice
 from math import floor, isfinite, log10
 
@@ -124,13 +124,11 @@ def _round_term(node: Node, places: int) -> Node:
 
 def _rounded_formulas(route: Route, places: dict[Node, int], truncating: bool) -> dict[str, Node]:
     """The formulas that change when each of these names and parts is rounded."""
-    done: dict[Node, Node] = {}
 
+    @cache
     def visit(node: Node) -> Node:
-        if node not in done:
-            inner = build.rebuild(node, [visit(arg) for arg in node.args])
-            done[node] = round_node(inner, places[node], truncating) if node in places and node.op != "name" else inner
-        return done[node]
+        inner = build.rebuild(node, [visit(arg) for arg in node.args])
+        return round_node(inner, places[node], truncating) if node in places and node.op != "name" else inner
 
     changes = {}
     for name, formula in (("", route.lowered), *route.formulas.items()):
