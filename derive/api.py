@@ -72,20 +72,16 @@ def _without_rebound(derived: Derived, node: Node, kept: set[str]) -> set[str]:
     return kept
 
 
-def _has_search(formula: Node) -> bool:
-    return any(part.op in POINT_SEARCHES for part in formula.walk())
-
-
 def _require_smooth_searches(derived: Derived, node: Node) -> None:
     """Raises if a derivative passes through a search with no closed form, which may end on a kink."""
     for tree in filter(None, map(derived.guarded_meaning, derived.depends_on(node))):
         for guard in (part for part in tree.walk() if part.guards_search):
-            if _has_search(_with_closed_forms(derived.sheet, derived.unfold(guard.args[0]))):
+            if _with_closed_forms(derived.sheet, derived.unfold(guard.args[0])).contains(*POINT_SEARCHES):
                 raise SheetError("this derivative passes through a search with no closed form; use sheet.lambdify")
 
 
 def _with_closed_forms(sheet: CheckedSheet, formula: Node) -> Node:
-    if not _has_search(formula):
+    if not formula.contains(*POINT_SEARCHES):
         return formula
     from derive.prove.closed_forms import with_conditions
 

@@ -80,7 +80,7 @@ class Derived:
     def has_derivative(self, node: Node) -> bool:
         """Whether the node, or a definition that it reads, was typed with one."""
         trees = [node, *filter(None, map(self.typed, self._typed_reads.of(node)))]
-        return any(part.op in DERIVATIVES for tree in trees for part in tree.walk())
+        return any(tree.contains(*DERIVATIVES) for tree in trees)
 
     def free_symbols(self, node: Node) -> list[str]:
         """The names with no value that the node reads as it was typed, though they may cancel."""
@@ -152,7 +152,7 @@ class Derived:
 
     def _is_determined(self, node: Node) -> bool:
         meanings = [node, *map(self._meaning, self._values.of(node))]
-        return all(meaning and all(part.op != "apply" for part in meaning.walk()) for meaning in meanings)
+        return all(meaning and not meaning.contains("apply") for meaning in meanings)
 
     def _check(self, node: Node) -> None:
         """Refuses a change to something that a used given depends on: the given could not follow it."""

@@ -71,8 +71,7 @@ class Guards:
     def _partial_parts(self, node: Node) -> dict[Node, None]:
         """Parts that all have a value just where the node has. Most losses need none, so their steps cost no more."""
         if node.op == "name":
-            definition = self._sheet.definitions.get(node.name)
-            typed = definition and (definition.formula or definition.given)
+            typed = self._sheet.formula_or_given(node.name)
             found = self._partial_parts(typed) if typed else {}
             return {node: None} if found and self._formula(node) is None else found
         if not self._is_total(node):

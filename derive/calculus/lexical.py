@@ -31,7 +31,7 @@ def changing_names(sheet: Sheet) -> frozenset[str]:
 
     def reads_a_derivative(node: Node) -> bool:
         roots = [node, *map(formulas.get, typed.of(node))]
-        return any(part.op in DERIVATIVES for root in roots if root for part in root.walk())
+        return any(root.contains(*DERIVATIVES) for root in roots if root)
 
     claims = [claim for claim in sheet.claims if claim.kind in ("convex", "minimizes")]
     names = {part.name for claim in claims for part in claim.parts[-1].free}

@@ -42,7 +42,7 @@ class Lowering:
     @cached_property
     def has_features(self) -> bool:
         """Whether the sheet has a feature map, the one result that depends on givens, such as the kernel's degree."""
-        return any(node.op == "features" for root in expressions(self.sheet) for node in root.walk())
+        return any(root.contains("features") for root in expressions(self.sheet))
 
     @cached_property
     def tidy(self) -> Simplifier:
@@ -63,8 +63,7 @@ class Lowering:
         return found
 
     def formula(self, name: str) -> Node | None:
-        definition = self.sheet.definitions.get(name)
-        typed = definition and (definition.formula or definition.given)
+        typed = self.sheet.formula_or_given(name)
         return self.lower(typed) if typed else None
 
     def opened_formula(self, name: str) -> Node | None:

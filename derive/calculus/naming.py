@@ -61,7 +61,7 @@ class Namer:
         for definition in lowering.sheet.definitions.values():
             formula = definition.formula
             if formula and formula.free and self.tidy.weight(formula) <= _LONGEST_FORMULA:
-                is_plain = all(part.op not in (*DERIVATIVES, "features") for part in formula.walk())
+                is_plain = not formula.contains(*DERIVATIVES, "features")
                 if is_plain and self.tidy.visit(formula).free.keys() == formula.free.keys():
                     found.append((definition.node, formula))
         # A name that is given another value somewhere would no longer stand for its formula there.

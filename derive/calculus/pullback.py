@@ -43,7 +43,7 @@ class Pullback:
 
     def like(self, node: Node) -> Node:
         """A node of the same size with no tangent in it."""
-        return substitute(node, self.variables) if any(size.unknown for size in node.shape) else node
+        return substitute(node, self.variables) if node.shape.unknown else node
 
     def shares(self, linear: Node, seed: Node, loop_index: Node | None = None) -> dict[Node, list[Share]]:
         """The shares of the gradient of sum(seed .* linear) by each tangent.

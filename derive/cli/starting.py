@@ -51,7 +51,7 @@ def _model(name: str) -> list[str]:
     worked = [
         f"#   {key} = {unparse(derived.lower(definition.formula))}"
         for key, definition in derived.sheet.definitions.items()
-        if definition.formula and any(part.op in DERIVATIVES for part in definition.formula.walk())
+        if definition.formula and definition.formula.contains(*DERIVATIVES)
     ]
     return [*lines, "", "# With the derivatives taken:", *worked] if worked else lines
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import cache, cached_property
 from types import MethodType
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate, ParamSpec, TypeVar, cast
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
@@ -17,4 +17,4 @@ def cached_method(
     The cache refers back to its object, so only the garbage collector frees them, and a copy of the object would share
     it. It does not suit objects that are copied, hold large values or are made in a hot loop.
     """
-    return cached_property(lambda self: cache(MethodType(method, self)))
+    return cached_property(lambda self: cast("Callable[_Arguments, _Result]", cache(MethodType(method, self))))

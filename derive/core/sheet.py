@@ -229,6 +229,11 @@ class Sheet:
             error.place = place if place and place.file == self.file else fallback
         return error
 
+    def formula_or_given(self, name: str) -> Node | None:
+        """The name's formula as typed, or its given if it has none; None for a free symbol."""
+        definition = self.definitions.get(name)
+        return (definition.formula or definition.given) if definition else None
+
     def located(self, place: Place, job: Callable[..., _Result], *arguments: object) -> _Result:
         """The result of `job(*arguments)`. Its errors are located, with `place` as the fallback."""
         try:

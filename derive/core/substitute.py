@@ -64,7 +64,7 @@ class _Rewriter:
         if result is None:
             result = self._rewrite(node)
             # What was a scalar stays one, though only the values now tell that its size is 1.
-            is_lost = node.is_scalar and any(size.unknown for size in result.shape)
+            is_lost = node.is_scalar and result.shape.unknown
             result = self.done[node] = build.only(result) if is_lost else result
         return result
 

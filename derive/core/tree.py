@@ -72,6 +72,10 @@ class Shape(NamedTuple):
         return self.rows == SINGLE
 
     @property
+    def unknown(self) -> bool:
+        return any(size.unknown for size in self)
+
+    @property
     def transposed(self) -> Shape:
         return Shape(self.cols, self.rows)
 
@@ -196,6 +200,11 @@ class Node:
         return self._free
 
     @property
+    def reads_locals(self) -> bool:
+        """Whether a free variable of the tree is a local, and not a name of the sheet."""
+        return any(variable.op == "local" for variable in self.free)
+
+    @property
     def bindings(self) -> list[tuple[Node, Node]]:
         """The (variable, value) pairs of an `at` or a `call`."""
         return list(zip(self.args[1::2], self.args[2::2]))
@@ -216,6 +225,10 @@ class Node:
     def scopes(self) -> list[tuple[Node, ...] | None]:
         """For each argument, the variables that this node binds in it; None where it is such a variable."""
         return OPS[self.op].binds(self)
+
+    def contains(self, *ops: str) -> bool:
+        """Whether the tree has a node with one of these operations."""
+        return any(part.op in ops for part in self.walk())
 
     def walk(self) -> Iterator[Node]:
         """Each distinct node of the tree once, parents first."""

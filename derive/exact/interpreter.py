@@ -101,7 +101,7 @@ class Interpreter:
             if not symbol.properties or definition is None or name in self.sheet.broken:
                 continue
             given = definition.given
-            if typed_only and (given is None or given.free or any(part.op == "table" for part in given.walk())):
+            if typed_only and (given is None or given.free or given.contains("table")):
                 continue
             place = definition.given_place or definition.place
             try:

@@ -43,7 +43,7 @@ def _name(env: Environment, node: Node) -> Value:
             if meaning.shape != node.shape:
                 _require_shape(env, node, meaning, value)
             return dense.kept_short(value) if value._kind != BALL else value
-    if any(side.unknown for side in node.shape):
+    if node.shape.unknown:
         raise Symbolic
     rows, cols = (side_length(env, build.size_node(side)) for side in node.shape)
     return symbols.symbolic_value(interpreter.sheet, node, rows, cols)

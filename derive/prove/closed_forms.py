@@ -133,7 +133,7 @@ def _solution(
     if node.domain not in ("", "positive"):
         raise GiveUp
     body = build.sub(*node.args[1:]) if node.op == "solve" else node.args[1]
-    has_list = any(part.op == "matrix" for part in body.walk())
+    has_list = body.contains("matrix")
     ctx = Normaliser(written_out=LARGEST_WRITTEN_OUT * has_list)
     reader = Translator(sheet, ctx)
     reader.declared = dict.fromkeys(rebound, frozenset())

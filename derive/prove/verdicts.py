@@ -189,7 +189,7 @@ class _WitnessSearch:
         self.conditions = [
             node
             for node in proof.conditions
-            if all(free.op == "name" for free in node.free)
+            if not node.reads_locals
             and all(name in known or trials.derived.meaning(name) for name in trials.reads(node))
         ]
         self.checked = 0

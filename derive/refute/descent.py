@@ -70,7 +70,7 @@ class Descent:
             with suppress(SheetError):
                 found += [_critical_argument(part) for part in derived.unfold(self.trials.prepare(node)).walk()]
         compound = [part for part in dict.fromkeys(found) if part and part.args and part.free]
-        parts = [part for part in compound if all(variable.op == "name" for variable in part.free)]
+        parts = [part for part in compound if not part.reads_locals]
         return sorted(parts, key=lambda part: part.depth)[:_MOST_PARTS]
 
     def _find_zero(self, part: Node, start: Point) -> Point:

@@ -62,7 +62,7 @@ class Problem:
 
     @property
     def has_symbols(self) -> bool:
-        return any(value.is_formula for value in self.inputs) or any(part.op == "apply" for part in self.body.walk())
+        return any(value.is_formula for value in self.inputs) or self.body.contains("apply")
 
     def at(self, node: Node, point: Sequence[Number] | None = None) -> Value:
         """The node's value with the unknown at the point, or at the origin."""

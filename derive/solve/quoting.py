@@ -21,7 +21,7 @@ _MOST_LISTED = 8
 def short_form(numbers: Sequence[Number]) -> tuple[str, Node]:
     """A short exact form after '=', or digits after '≈'."""
     nodes = [closed_form.closed_form(number, _QUOTED_SIZE) for number in numbers]
-    exact = [node for node in nodes if node and all(part.op != "solutions" for part in node.walk())]
+    exact = [node for node in nodes if node and not node.contains("solutions")]
     if len(exact) == len(nodes):
         return "=", build.scalar_or_matrix(exact)
     if any(map(elementary.is_formula, numbers)):

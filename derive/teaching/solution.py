@@ -98,7 +98,7 @@ class Solution:
 
     def value_of(self, node: Node) -> Value:
         """The value of an expression in the sheet's names: exact, or NumPy's if `use_numpy`."""
-        if not self.use_numpy or not any(part.op in ("name", "table") for part in node.walk()):
+        if not self.use_numpy or not node.contains("name", "table"):
             return self.evaluator.value(node)
         if node not in self._floats:
             self._floats[node] = self._exactly_if_delicate(node) or _numpy_value(self.derived, node)

@@ -16,7 +16,7 @@ def decompose(reader: Translator, nodes: Sequence[Node], moving: Node | None = N
     """Every matrix whose eigenvalues or eigenvectors the trees mention, but those that depend on `moving`."""
     parts = (part for node in nodes for part in node.walk() if part.op in SPECTRAL and moving not in part.free)
     for source in sorted({part.args[0] for part in parts}, key=lambda source: (source.depth, source.order)):
-        if any(variable.op == "local" for variable in source.free):
+        if source.reads_locals:
             raise GiveUp
         # That the claim has a value makes the matrix symmetric, unless a loop or an `or` may pass it by.
         if source not in _surely_decomposed(nodes) and not reader.matrix(source).is_symmetric():

@@ -131,7 +131,7 @@ def is_evident(reader: Translator, requirement: Requirement) -> bool:
 
 def _is_evident_by_form(reader: Translator, requirement: Requirement) -> bool:
     subject, bound = requirement.test.args
-    if requirement.inverted and not any(variable.op == "local" for variable in subject.free):
+    if requirement.inverted and not subject.reads_locals:
         return inverses.is_definite(reader.matrix(requirement.inverted))
     return bound is build.ZERO and not form_sign(reader, subject) & ~signs.OF_RELATION[requirement.test.relation]
 

@@ -156,7 +156,7 @@ class Definiteness:
         m = self.reader.matrix(node, known)
         if not m.is_symmetric():
             return None
-        if any(part.op in ("pinv", "inv", "ones") for part in node.walk()) and (m @ m - m).is_zero():
+        if node.contains("pinv", "inv", "ones") and (m @ m - m).is_zero():
             both = (that("symmetric", node), " and ", that("idempotent", node))
             return say(*both, ". So it has the form BᵀB, and ", that("psd", node), ".")
         heights = [self.reader.matrix(block, known).rows for block in node.args] if node.op == "vcat" else [m.rows]

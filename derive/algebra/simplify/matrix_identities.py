@@ -187,7 +187,7 @@ def _push_index(node: Node, whole: Node, down: Node, across: Node) -> Node | Non
     if whole.op in SPREADING:
         return build.rebuild(whole, [arg if arg.is_scalar else build.index(arg, down, across) for arg in whole.args])
     match whole.op, whole.args:
-        case "ones" | "zeros", _ if not any(size.unknown for size in node.shape):
+        case "ones" | "zeros", _ if not node.shape.unknown:
             return filled(whole.op, node)
         case "transpose", (a,):
             return build.transpose(build.index(a, across, down))
@@ -271,7 +271,7 @@ def _matpow(tidy: Simplifier, node: Node) -> Node | None:
 
 def _fold(tidy: Simplifier, node: Node) -> Node | None:
     variable, source, body, condition = node.args
-    if node.kind not in ("sum", "vcat", "hcat") or any(size.unknown for size in node.shape):
+    if node.kind not in ("sum", "vcat", "hcat") or node.shape.unknown:
         return None
     if not tidy.terms(body):
         return filled("zeros", node)

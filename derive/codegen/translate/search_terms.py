@@ -30,7 +30,7 @@ class _Unknown:
 
     def _axis(self, side: int) -> Axis | None:
         size = self.node.shape[side]
-        if size.unknown or any(free.op == "local" for atom, _ in size.terms for free in atom.free):
+        if size.unknown or any(atom.reads_locals for atom, _ in size.terms):
             axis = self.scope.value(self.node)[1 + side]
             return new_axis(axis.size) if isinstance(axis, Axis) else None
         return new_axis(self.scope.size(build.size_node(size)))

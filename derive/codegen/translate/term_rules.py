@@ -52,7 +52,7 @@ def _name(scope: CodeScope, node: Node) -> Matrix:
     meaning = context.derived.guarded_meaning(node.name)
     assert meaning is not None
     matrix = scope.value(meaning)
-    if any(side.unknown for side in meaning.shape):
+    if meaning.shape.unknown:
         _require_shape(scope, node, meaning, matrix)
     if matrix.tensor.axes == matrix.axes and is_typed(node.name):
         context.labels.setdefault(matrix.tensor.term, node.name)
@@ -96,7 +96,7 @@ def _substitution(scope: CodeScope, node: Node) -> Matrix:
         # Its factorials overflow long before it does.
         return scope.value(build.entrywise("binomial", *node.args[2::2]))
     inner = scope.within({variable.key: scope.value(value) for variable, value in node.bindings})
-    if node.op == "at" and any(side.unknown for value in node.args[2::2] for side in value.shape):
+    if node.op == "at" and any(value.shape.unknown for value in node.args[2::2]):
         for variable, value in node.bindings:
             _require_shape(inner, variable, value, scope.value(value))
     return inner.value(node.args[0])

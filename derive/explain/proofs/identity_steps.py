@@ -54,7 +54,7 @@ def derivations(setting: Setting) -> Iterator[Step]:
     earlier = {part for side in setting.earlier for part in side.walk()}
     for tree in (*filter(None, formulas), *setting.stated):
         for node in reversed(list(tree.walk())):
-            if node.op in DERIVATIVES and node not in earlier and all(variable.op == "name" for variable in node.free):
+            if node.op in DERIVATIVES and node not in earlier and not node.reads_locals:
                 earlier.add(node)
                 yield from setting.derived.derivation(node)
 

@@ -19,7 +19,7 @@ from derive.core.tree import Node
 from derive.explain.phrases import claim_step
 from derive.explain.report.results import value_links
 from derive.explain.worked.captions import caption_for, under_shared_captions
-from derive.explain.worked.numerals import has_dots, is_printable, laid_out
+from derive.explain.worked.numerals import is_printable, laid_out
 
 if TYPE_CHECKING:
     from derive.teaching.solution import Solution
@@ -198,7 +198,7 @@ def _givens(solution: Solution, names: list[str], with_compared: bool) -> Iterat
     for definition in sorted(definitions, key=lambda entry: (entry.given_place or entry.place).line):
         if definition.given and (with_compared or definition.node.name not in solution.derived.compared_givens):
             shown = _as_given(solution, definition.given)
-            forms = [definition.given, shown] if has_dots(shown) else [shown]
+            forms = [definition.given, shown] if shown.contains("dots") else [shown]
             if shown.op == "matrix" and shown.columns == 1 and len(shown.args) in _LAID_FLAT:
                 forms[-1] = build.transpose(build.matrix(shown.args, len(shown.args)))
             yield Step((), definition.node, tuple(Link("=", form) for form in forms))

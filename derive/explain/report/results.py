@@ -154,6 +154,6 @@ def _formulas(solution: Solution, node: Node, value: Value) -> list[Node]:
         return [build.words("a formula too long to print")]
     if form is None or (isinstance(value, Formula) and tree_size(form) > _LONG_FORMULA and not has_numbers):
         return [own]
-    is_open = any(part.op in (*SUBSTITUTIONS, *SEARCHES, "iterate") for part in own.walk())
+    is_open = own.contains(*SUBSTITUTIONS, *SEARCHES, "iterate")
     form = with_literals(form, _root(solution).in_decimals(node))
     return [form] if has_numbers or is_open or own is node else list(dict.fromkeys([own, form]))

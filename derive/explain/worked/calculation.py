@@ -17,7 +17,6 @@ from derive.explain.worked.lines import Demand, Line, Slots, presented
 from derive.explain.worked.numerals import (
     entries_of,
     fractions_in,
-    has_dots,
     is_plain,
     is_printable,
     laid_out,
@@ -165,7 +164,7 @@ class Calculation:
         chain.add(is_exact, rounded)
 
     def _equals(self, line: Line | None, result: Node) -> bool:
-        if line is None or has_dots(line.node) or has_dots(result):
+        if line is None or line.node.contains("dots") or result.contains("dots"):
             return False
         exact = self.slots.evaluator.value(line.node).fractions()
         return exact is not None and exact == self.slots.evaluator.value(result).fractions()
@@ -189,7 +188,7 @@ def _has_only_roots(quantity: Quantity) -> bool:
 
 def _condensed(line: Node, evaluator: Evaluator, decimals: bool) -> Node:
     """The line with its inner arithmetic done, as a hand would do it before the last operation."""
-    if has_dots(line):
+    if line.contains("dots"):
         return line
 
     def evaluated(node: Node) -> Node | None:
@@ -203,7 +202,7 @@ def _condensed(line: Node, evaluator: Evaluator, decimals: bool) -> Node:
 
     if line.op != "matrix":
         return _last_operation(line, evaluated) if line.is_scalar else line
-    if len(line.args) > _CONDENSED_ENTRIES or all(part.op != "map" for part in line.walk()):
+    if len(line.args) > _CONDENSED_ENTRIES or not line.contains("map"):
         return line
     return build.rebuild(line, [_last_operation(entry, evaluated) for entry in line.args])
 

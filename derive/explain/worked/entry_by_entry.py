@@ -179,7 +179,7 @@ class Expander:
 
         def part(arg: Node) -> Node:
             cost = self._cost(arg, scope)
-            is_constant = scope.is_in_loop and all(free.op == "name" for free in arg.free) and self._has_sum(arg, scope)
+            is_constant = scope.is_in_loop and not arg.reads_locals and self._has_sum(arg, scope)
             repeated = (is_matrix and arg.is_scalar and cost > _SMALL_COST) or is_constant
             is_nested = is_matrix and node.op in ("map", "pow") and self._has_sum(arg, scope)
             is_nested = is_nested or (node.op == "map" and self._has_nested_function(arg, scope))

@@ -20,7 +20,7 @@ from derive.explain.worked import (
 )
 from derive.explain.worked.calculation import Task
 from derive.explain.worked.entry_by_entry import called
-from derive.explain.worked.numerals import has_dots, laid_out, tree_size
+from derive.explain.worked.numerals import laid_out, tree_size
 from derive.explain.worked.quantity import Quantity
 from derive.explain.worked.scope import Scope
 
@@ -78,18 +78,18 @@ def by_arithmetic(planner: Planner, task: Task, result: Quantity) -> None:
     if node.op not in (*SPREADING, "matmul"):
         return planner.calculate(task, result, [expanded] if fits else [], expanded)
     whole = expander.whole(node, scope)
-    multiplies = any(part.op == "matmul" for part in whole.walk())
+    multiplies = whole.contains("matmul")
     if multiplies:
-        is_small = fits and not has_dots(expanded) and (min(rows, cols) == 1 or rows * cols <= _ALL_ENTRIES)
+        is_small = fits and not expanded.contains("dots") and (min(rows, cols) == 1 or rows * cols <= _ALL_ENTRIES)
         # Long factors take much room, and only repeat what is above.
         heights = [len(part.args) // part.columns for part in whole.walk() if part.op == "matrix"]
-        is_long = has_dots(whole) or max(heights, default=0) > _TALLEST
+        is_long = whole.contains("dots") or max(heights, default=0) > _TALLEST
         templates = [whole] * (not is_long) + [expanded] * is_small
     else:
-        is_combination = all(part.op not in ("map", "pow", "compare") for part in whole.walk())
+        is_combination = not whole.contains("map", "pow", "compare")
         is_scaled = node.op == "div" and node.args[1].is_scalar and expander.is_ready(node.args[0], scope)
         templates = [expanded] if fits and not is_scaled and (min(rows, cols) == 1 or not is_combination) else [whole]
-    return planner.calculate(task, result, templates, expanded if has_dots(whole) else whole)
+    return planner.calculate(task, result, templates, expanded if whole.contains("dots") else whole)
 
 
 def by_definition(planner: Planner, task: Task, result: Quantity) -> None:

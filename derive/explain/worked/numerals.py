@@ -58,7 +58,7 @@ def rational(entry: Value) -> Fraction | None:
 
 def is_unevaluated(form: Node) -> bool:
     """Whether a closed form is an unevaluated `eigenvalues` or `solutions`, as that of a root of a cubic is."""
-    return any(part.op in ("eigenvalues", "solutions") for part in form.walk())
+    return form.contains("eigenvalues", "solutions")
 
 
 def with_literals(form: Node, decimals: bool) -> Node:
@@ -135,16 +135,12 @@ def is_plain(node: Node) -> bool:
     return all(entry.op in ("number", "dots") for entry in entries_of(node))
 
 
-def has_dots(node: Node) -> bool:
-    return any(part.op == "dots" for part in node.walk())
-
-
 def without_dots(node: Node) -> Node | None:
     """The entries that are written out, as a column, if none of them has dots within it."""
     entries = [entry for entry in node.args if entry.op != "dots"] if node.op == "matrix" else []
     if entries and len(entries) < len(node.args):
         node = build.matrix(entries)
-    return None if has_dots(node) else node
+    return None if node.contains("dots") else node
 
 
 def visible(count: int, most: int = _MOST_VISIBLE) -> Sequence[int | None]:

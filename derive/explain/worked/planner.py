@@ -202,7 +202,7 @@ class Planner:
         self, task: Task, result: Quantity, templates: Sequence[Node] = (), recipe: Node | None = None
     ) -> None:
         """Adds a `Calculation` to the plan."""
-        if any(part.op == "words" for line in (*templates, recipe) if line for part in line.walk()):
+        if any(line.contains("words") for line in (*templates, recipe) if line):
             templates, recipe = (), None  # An empty matrix has no numbers to put in.
         calculation = Calculation(task, result, self.slots, templates, recipe)
         self.items.append(calculation)

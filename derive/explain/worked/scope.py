@@ -163,7 +163,7 @@ class Scope:
         if node.op in ("hcat", "vcat"):
             return build.rebuild(node, [self._block(block) for block in node.args])
         if None in node.scopes():
-            if self.bound and any(part.op in SEALED for part in node.walk()):
+            if self.bound and node.contains(*SEALED):
                 return self._sealed(node)
             return self._substituted(node, node.free)
         return _tidied(build.rebuild(node, [self.shown(arg) for arg in node.args]), self)

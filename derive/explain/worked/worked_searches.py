@@ -106,5 +106,5 @@ def _divided(node: Node, factor: Node) -> Node:
 
 
 def _is_tidy(formula: Node) -> bool:
-    is_assembled = any(part.op in ("matrix", "vcat", "hcat") for part in formula.walk())
+    is_assembled = formula.contains("matrix", "vcat", "hcat")
     return not is_assembled and tree_size(formula) <= _LONGEST_COEFFICIENT

@@ -21,7 +21,7 @@ MOST_IMAGES = 7
 
 def _claim_nodes(goal: Subgoal, *ops: str) -> list[Node]:
     nodes = dict.fromkeys(node for tree in goal.trees for node in tree.walk() if node.op in ops)
-    return [node for node in nodes if all(variable.op == "name" for variable in node.free)]
+    return [node for node in nodes if not node.reads_locals]
 
 
 def rank_facts(goal: Subgoal) -> Iterator[Fact | None]:

@@ -78,7 +78,7 @@ class _EntryReader:
         return _EntryReader(self.formulas, {**self.bound, **values}, shared, self.is_varied or is_varied)
 
     def get(self, node: Node) -> Any:
-        done = self._own if node in self._own or any(free.op == "local" for free in node.free) else self._shared
+        done = self._own if node in self._own or node.reads_locals else self._shared
         if node not in done:
             value = RULES[node.op](self, node)
             self.program.spend(len(value))

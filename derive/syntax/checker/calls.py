@@ -129,7 +129,7 @@ def apply_function(context: Context, name: str, args: Sequence[Node], place: Pla
 def _parameter(name: str, arg: Node) -> Node:
     # A size in the caller's indices would mean something else in the function's body.
     def inside(size: Size) -> Size:
-        return UNKNOWN if any(free.op == "local" for atom, _ in size.terms for free in atom.free) else size
+        return UNKNOWN if any(atom.reads_locals for atom, _ in size.terms) else size
 
     return build.local(name, Shape(*map(inside, arg.shape)))
 

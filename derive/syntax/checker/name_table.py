@@ -149,7 +149,7 @@ class Names:
         name, place = statement.name, statement.place
         value = self.check(statement.body, declared.shape if declared else None)
         self.growth.limit(value, place)
-        is_bare = not value.free and not any(part.op == "apply" for part in value.walk())
+        is_bare = not value.free and not value.contains("apply")
         if declared:
             if not self._bind(declared.shape, value, place):
                 raise self._misfit(declared, value, place)

@@ -97,7 +97,7 @@ class Budget:
 
     def _mark_known(self, node: Node) -> None:
         """Marks the node's parts as evaluated, except those that read an index or a parameter, whose values change."""
-        self._known.update([part for part in self._parts(node, self._known) if all(v.op == "name" for v in part.free)])
+        self._known.update([part for part in self._parts(node, self._known) if not part.reads_locals])
 
     def _operations(self, node: Node, known: Container[Node]) -> int:
         cost = self._costs.of([node], known)
@@ -115,7 +115,7 @@ class Budget:
     def _iteration_count(self, source: Node) -> int:
         if count := self._derived.sheet.bound_size(source.shape.rows):
             return count
-        if source.op != "span" or any(variable.op == "local" for variable in source.free):
+        if source.op != "span" or source.reads_locals:
             return _UNKNOWN_ITERATIONS
         try:
             return self._evaluator.value(source).rows

@@ -96,7 +96,7 @@ def _with_bodies(formula: Node, function: str, bodies: dict[Node, Node]) -> Node
 def _typed_formulas(route: Route) -> dict[str, Node]:
     found = {} if route.subject.op == "name" else {"": route.subject}
     for name in reversed(route.typed_reads.of(route.subject)):
-        if (formula := route.typed(name)) and not is_data(formula) and not route.sheet.is_size(name):
+        if (formula := route.sheet.formula_or_given(name)) and not is_data(formula) and not route.sheet.is_size(name):
             found[name] = formula
     return found
 

@@ -119,7 +119,7 @@ def _round_exponential(node: Node, places: int) -> Node:
 
 def _round_term(node: Node, places: int) -> Node:
     is_function = node.op in ("map", "call") and node.name != "round"
-    return round_node(node, places) if is_function and any(free.op == "local" for free in node.free) else node
+    return round_node(node, places) if is_function and node.reads_locals else node
 
 
 def _rounded_formulas(route: Route, places: dict[Node, int], truncating: bool) -> dict[str, Node]:
@@ -144,7 +144,7 @@ def _rounded_formulas(route: Route, places: dict[Node, int], truncating: bool) -
 def _inexact_parts(route: Route) -> Iterator[Node]:
     for _, formula in route.computations():
         for part in formula.walk():
-            if part.op in _INEXACT and part is not formula and all(free.op == "name" for free in part.free):
+            if part.op in _INEXACT and part is not formula and not part.reads_locals:
                 yield part
 
 

@@ -43,12 +43,8 @@ class Route:
         meanings = {name: self.derived.meaning(name) for name in self.derived.depends_on(subject)}
         self.formulas = {name: node for name, node in meanings.items() if node and not self.sheet.is_size(name)}
         # Through the formulas as typed, so it also reaches a loss that only a derivative reads.
-        self.typed_reads = Dependencies(self.typed)
+        self.typed_reads = Dependencies(self.sheet.formula_or_given)
         budget.begin(self.lowered, self.value.is_formula)
-
-    def typed(self, name: str) -> Node | None:
-        definition = self.sheet.definitions.get(name)
-        return (definition.formula or definition.given) if definition else None
 
     def computations(self) -> Iterator[tuple[str, Node]]:
         """Each name and lowered formula that is not plain data, nearest the subject first. '' names the subject."""

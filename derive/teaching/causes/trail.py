@@ -101,7 +101,7 @@ def _line(slipped: SlippedRoute, name: Node, formula: Node | None, source: Node,
 
 def _with_numbers(slipped: SlippedRoute, formula: Node, value: Value, precision: Precision) -> Node | None:
     """The formula in numbers, with as many digits as it takes to give the printed result."""
-    if value.is_formula or any(part.op in (*REBINDERS, "fold") for part in formula.walk()) or formula.op == "index":
+    if value.is_formula or formula.contains(*REBINDERS, "fold") or formula.op == "index":
         return None
     formula, evaluate = transform(formula, _inline_call), slipped.route.evaluator.value
     values = {free: evaluate(slipped.expand(free)) for free in formula.free}

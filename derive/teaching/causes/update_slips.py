@@ -133,7 +133,7 @@ def _with_argument(node: Node, position: int, argument: Node) -> Node:
 def _parts_in_sequence(route: Route, state: Node, update: Node, owner: Node) -> Iterator[tuple[Phrase, Node]]:
     """One block of the state is updated before the rest, or its entries are updated one at a time."""
     for part in update.walk():
-        if part.op == "index" and part.args[0] is state and all(free.op == "name" for free in part.free):
+        if part.op == "index" and part.args[0] is state and not part.reads_locals:
             updated = build.rebuild(part, [update, *part.args[1:]])
             yield (owner, " uses ", part, " after its update"), replace_subtree(update, part, updated)
     rows, cols = route.size(state)
@@ -156,6 +156,6 @@ def _old_state(route: Route, name: str) -> Node | None:
     # A residual such as y - X*w_star has that form too, but neither a step size nor a derivative.
     while change.op in ("matmul", "div"):
         change = change.args[0]
-    typed = [route.typed(other) for other in route.typed_reads.of(route.sheet.node(name))]
-    has_derivative = any(part.op in DERIVATIVES for node in typed if node for part in node.walk())
+    typed = [route.sheet.formula_or_given(other) for other in route.typed_reads.of(route.sheet.node(name))]
+    has_derivative = any(node.contains(*DERIVATIVES) for node in typed if node)
     return state if has_derivative or (change.op == "mul" and change.args[0].is_scalar) else None
