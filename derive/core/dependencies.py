@@ -45,27 +45,15 @@ class Dependencies:
     def __init__(self, meaning: Meaning, narrowed: Callable[[Node], Sequence[Node] | None] | None = None) -> None:
         self._meaning = meaning
         self._narrowed = narrowed
-        self._variables: dict[tuple[Node, frozenset[str]], dict[Node, None]] = {}
-        self._names: dict[tuple[Node, frozenset[str]], dict[str, None]] = {}
-
-    def of(self, node: Node, cut: frozenset[str] = _NONE) -> dict[str, None]:
-        """The names that the node reads, dependencies first. Those in `cut` are neither listed nor looked into."""
-        if (found := self._names.get((node, cut))) is None:
-            found = self._names[node, cut] = {v.name: None for v in self.variables(node, cut) if v.op == "name"}
-        return found
-
-    def variables(self, node: Node, cut: frozenset[str] = _NONE) -> dict[Node, None]:
-        """As `of`, but as nodes, and with the free locals."""
-        if (found := self._variables.get((node, cut))) is None:
-            found = self._variables[node, cut] = self._search(node, cut)
-        return found
 
     @cached_method
-    def rebinds(self, node: Node) -> bool:
-        """Whether anything in the tree gives a name another value. It does not look into definitions."""
-        return bool(rebound_names(node)) or any(self.rebinds(arg) for arg in node.args if arg.args)
+    def of(self, node: Node, cut: frozenset[str] = _NONE) -> dict[str, None]:
+        """The names that the node reads, dependencies first. Those in `cut` are neither listed nor looked into."""
+        return {v.name: None for v in self.variables(node, cut) if v.op == "name"}
 
-    def _search(self, node: Node, cut: frozenset[str]) -> dict[Node, None]:
+    @cached_method
+    def variables(self, node: Node, cut: frozenset[str] = _NONE) -> dict[Node, None]:
+        """As `of`, but as nodes, and with the free locals."""
         if node.op == "local":
             return {node: None}
         if node.op == "name":
@@ -84,6 +72,11 @@ class Dependencies:
                 found.update(self.variables(part, cut))
         return found
 
+    @cached_method
+    def rebinds(self, node: Node) -> bool:
+        """Whether anything in the tree gives a name another value. It does not look into definitions."""
+        return bool(rebound_names(node)) or any(self.rebinds(arg) for arg in node.args if arg.args)
+
 
 class Reads(dict[Node, int]):
     """For each node, a bit for each variable that its value may depend on, sizes included."""
@@ -91,7 +84,6 @@ class Reads(dict[Node, int]):
     def __init__(self, meaning: Meaning) -> None:
         self.meaning = cache(meaning)
         self._bits: dict[tuple[str, str], int] = {}
-        self._masks: dict[tuple[Node, ...], int] = {}
 
     def bit(self, variable: Node) -> int:
         return self.bit_of(variable.key)
@@ -99,11 +91,9 @@ class Reads(dict[Node, int]):
     def bit_of(self, key: tuple[str, str]) -> int:
         return self._bits.setdefault(key, 2 << len(self._bits))
 
+    @cached_method
     def mask(self, variables: tuple[Node, ...]) -> int:
-        mask = self._masks.get(variables)
-        if mask is None:
-            mask = self._masks[variables] = reduce(operator.or_, map(self.bit, variables), 0)
-        return mask
+        return reduce(operator.or_, map(self.bit, variables), 0)
 
     def __missing__(self, node: Node) -> int:
         mask = ROOT

@@ -6,6 +6,7 @@ from derive.algebra.normal import inverses, matrices, named_functions, rebuild, 
 from derive.algebra.normal.context import Context
 from derive.algebra.normal.matrices import Matrix
 from derive.algebra.normal.poly import ONE, ZERO, Atom, GiveUp, Poly
+from derive.core.caching import cached_method
 from derive.core.functions import FUNCTIONS, Smoothness
 
 
@@ -39,7 +40,6 @@ def linear_system(ctx: Context, residual: Matrix, letter: Atom) -> tuple[Matrix,
 class _Differentiator:
     def __init__(self, ctx: Context, variable: Atom, direction: Poly | Matrix) -> None:
         self.ctx, self.variable, self.direction = ctx, variable, direction
-        self.done: dict[Atom, Poly] = {}
 
     def poly(self, p: Poly) -> Poly:
         parts = []
@@ -48,17 +48,17 @@ class _Differentiator:
             for atom, exponent in term:
                 if self.variable not in atom.support:
                     continue
-                if atom not in self.done:
-                    self.done[atom] = self.atom(atom)
+                derivative = self.atom(atom)
                 if exponent < 1 and not signs.holds(self.ctx, atom.poly, signs.NONZERO):
                     raise GiveUp
                 rest = Poly({tuple(pair for pair in term if pair[0] is not atom): coefficient * exponent})
                 lowered = Poly.product([(atom, exponent - 1)])
                 if exponent < 1 and atom.kind != "base":
                     lowered = scalars.power(self.ctx, atom.poly, exponent - 1)
-                parts.append(rest * lowered * self.done[atom])
+                parts.append(rest * lowered * derivative)
         return Poly.total(parts)
 
+    @cached_method
     def atom(self, atom: Atom) -> Poly:
         ctx = self.ctx
         if atom is self.variable and isinstance(self.direction, Poly):
