@@ -8,7 +8,7 @@ from itertools import count
 from derive.core import build
 from derive.core.dependencies import Meaning
 from derive.core.operations import SUBSTITUTIONS
-from derive.core.tree import Node, Shape
+from derive.core.tree import Node, Shape, reachable
 
 
 def fresh_name(wanted: str, taken: Container[str]) -> str:
@@ -119,16 +119,10 @@ class _Rewriter:
 
     def _reached(self, bodies: list[Node], bound: list[Node]) -> list[Node]:
         """The variables, other than the bound ones, that the bodies will still read once unfolded."""
-        seen, reached = set(bound), []
-        pending = [variable for body in bodies for variable in body.free]
-        while pending:
-            variable = pending.pop()
-            if variable in seen:
-                continue
-            seen.add(variable)
-            definition = self._definition(variable)
-            if definition is None:
-                reached.append(variable)
-            else:
-                pending.extend(definition.free)
-        return reached
+
+        def read_by(variable: Node) -> list[Node]:
+            definition = None if variable in bound else self._definition(variable)
+            return list(definition.free) if definition else []
+
+        read = reachable((variable for body in bodies for variable in body.free), read_by)
+        return [variable for variable in read if variable not in bound and self._definition(variable) is None]

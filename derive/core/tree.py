@@ -7,15 +7,17 @@ Trees share subtrees, so a traversal must memoise. Make nodes with `derive.core.
 from __future__ import annotations
 
 import operator
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from fractions import Fraction
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeVar
 from weakref import WeakValueDictionary
 
 from derive.core.operations import OPS
 
 # The names of the calls that guard a derivative (see `calculus.guards`), which no function of a sheet can have.
 HAS_VALUE, IS_REGULAR = "has a value", "is regular"
+_Item = TypeVar("_Item")
+_ARGUMENTS = operator.attrgetter("args")
 Relation = Literal["", "=", "!=", "<", "<=", ">", ">="]
 RELATIONS = {
     "=": operator.eq,
@@ -232,11 +234,17 @@ class Node:
 
     def walk(self) -> Iterator[Node]:
         """Each distinct node of the tree once, parents first."""
-        seen, pending = {self}, [self]
-        while pending:
-            node = pending.pop()
-            yield node
-            for arg in reversed(node.args):
-                if arg not in seen:
-                    seen.add(arg)
-                    pending.append(arg)
+        return reachable([self], _ARGUMENTS)
+
+
+def reachable(roots: Iterable[_Item], successors: Callable[[_Item], Sequence[_Item]]) -> Iterator[_Item]:
+    """The roots and all that `successors` leads to from them, each once, depth first and without recursion."""
+    pending = list(dict.fromkeys(roots))[::-1]
+    seen = set(pending)
+    while pending:
+        item = pending.pop()
+        yield item
+        for successor in reversed(successors(item)):
+            if successor not in seen:
+                seen.add(successor)
+                pending.append(successor)

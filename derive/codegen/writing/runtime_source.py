@@ -10,6 +10,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from derive.core.tree import reachable
+
 _PACKAGE = "derive.codegen.runtime"
 _FILES = ("arguments", "entries", "blocks", "distances", "ranks", "systems", "spectra", "scanning", "minima", "roots")
 # The built-in functions that a generated body calls, and the other names that it reads besides the helpers.
@@ -45,12 +47,7 @@ def names_in(source: str) -> set[str]:
 
 def needed_by(names: Iterable[str]) -> dict[str, Helper]:
     """The helpers that these names reach, in the order of their files."""
-    reached, pending = set(), list(names)
-    while pending:
-        name = pending.pop()
-        if name in helpers() and name not in reached:
-            reached.add(name)
-            pending += names_in(helpers()[name].source)
+    reached = set(reachable(names, lambda name: list(names_in(helpers()[name].source)) if name in helpers() else []))
     return {name: helper for name, helper in helpers().items() if name in reached}
 
 

@@ -12,7 +12,7 @@ from flint import fmpq
 from derive.core import build
 from derive.core.functions import FUNCTIONS
 from derive.core.rationals import as_fraction
-from derive.core.tree import Node
+from derive.core.tree import Node, reachable
 from derive.exact.numbers import certain
 from derive.exact.numbers.canonical import PRINTED, Reader
 from derive.exact.numbers.polynomials import FormTooLarge
@@ -67,15 +67,8 @@ def written_size(node: Node) -> int:
 
 def _is_worth_writing(x: Real, most: int) -> bool:
     """Whether the number has at most `most` distinct parts, and each block in it may have a closed form."""
-    seen, pending = {x}, [x]
-    while pending:
-        real = pending.pop()
-        if len(seen) > most or (real.op == "entry" and not real.detail[0].is_writable):
-            return False
-        fresh = {arg for arg in real.args if type(arg) is Real} - seen
-        seen |= fresh
-        pending += fresh
-    return True
+    parts = enumerate(reachable([x], lambda real: [arg for arg in real.args if type(arg) is Real]), 1)
+    return all(count <= most and (real.op != "entry" or real.detail[0].is_writable) for count, real in parts)
 
 
 class _Draft(NamedTuple):

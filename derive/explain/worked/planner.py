@@ -15,7 +15,7 @@ from derive.core.names import is_typed
 from derive.core.operations import REBINDERS
 from derive.core.steps import Link, Step
 from derive.core.substitute import fresh_name
-from derive.core.tree import SCALAR, Node, Shape
+from derive.core.tree import SCALAR, Node, Shape, reachable
 from derive.exact.numbers.rounding import Precision
 from derive.exact.numbers.value import Value
 from derive.explain.worked import methods
@@ -295,7 +295,7 @@ class Planner:
         """The names that must have their steps before the node has its own, in the order of the sheet."""
         if methods.is_lone_entry(self, node, scope):
             return []
-        names = [name for name in dict.fromkeys(_plain_names(self.derived.lower(node))) if is_typed(name.name)]
+        names = [name for name in _plain_names(self.derived.lower(node)) if is_typed(name.name)]
         return sorted(names, key=lambda name: self._positions.get(name.name, (False, 0)))
 
     def _filled(self, note: Note) -> Block:
@@ -320,15 +320,8 @@ def _is_entry_of_a_name(node: Node) -> bool:
 
 def _plain_names(node: Node) -> Iterator[Node]:
     """The names that the node reads outside any `at`, iteration or search."""
-    seen, pending = {node}, [node]
-    while pending:
-        part = pending.pop()
-        if part.op == "name":
-            yield part
-        elif part.op not in REBINDERS:
-            unseen = [arg for arg in dict.fromkeys(part.args) if arg not in seen]
-            seen.update(unseen)
-            pending += reversed(unseen)
+    parts = reachable([node], lambda part: () if part.op in REBINDERS else list(dict.fromkeys(part.args)))
+    return (part for part in parts if part.op == "name")
 
 
 def _merged(derivation: Step, numbers: Step) -> Step | None:
