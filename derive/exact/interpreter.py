@@ -30,21 +30,16 @@ class Interpreter:
     """Evaluates nodes exactly. It caches every value, and is cheap to make.
 
     `search` gives the value of an argmin, a solve or one of their kin; `solve.evaluator.Evaluator` supplies it.
-    `values` are for free symbols and sizes, and `functions` for declared functions.
+    `values` are for free symbols and sizes.
     """
 
     def __init__(
-        self,
-        derived: Derived,
-        search: Callable[[Node, Bindings], Value],
-        values: Mapping[str, Value] = EMPTY,
-        functions: Mapping[str, Callable[..., Value]] = EMPTY,
+        self, derived: Derived, search: Callable[[Node, Bindings], Value], values: Mapping[str, Value] = EMPTY
     ) -> None:
         self.derived: Derived = derived
         self.sheet = derived.sheet
         self.search = search
         self.values = values
-        self.functions = functions
         reads = derived.reads
         self.meaning = reads.meaning
         self._root = Environment.outermost(self, RULES, reads)

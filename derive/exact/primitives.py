@@ -207,10 +207,9 @@ def _matrix(env: Environment, node: Node) -> Value:
 
 
 def _apply(env: Environment, node: Node) -> Value:
-    function, arguments = env.interpreter.functions.get(node.name), [*map(env.get, node.args)]
-    if function is None:
-        raise Symbolic(f"the function {node.name} is declared but not defined")
-    return function(*arguments)
+    for arg in node.args:
+        env.get(arg)  # An argument with no value is an error, whatever the function is.
+    raise Symbolic(f"the function {node.name} is declared but not defined")
 
 
 def _bind(env: Environment, node: Node) -> Value:

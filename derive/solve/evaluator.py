@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from derive.calculus.derived import Derived
@@ -21,13 +21,8 @@ _REMEMBERED = 16
 class Evaluator(Interpreter):
     """Evaluates any expression of a sheet. It keeps the last few searches, so that their steps cost no second run."""
 
-    def __init__(
-        self,
-        derived: Derived,
-        values: Mapping[str, Value] = EMPTY,
-        functions: Mapping[str, Callable[..., Value]] = EMPTY,
-    ) -> None:
-        super().__init__(derived, self._search_value, values, functions)
+    def __init__(self, derived: Derived, values: Mapping[str, Value] = EMPTY) -> None:
+        super().__init__(derived, self._search_value, values)
         self._recent: dict[tuple[Node, frozenset[tuple[Node, Value]]], Found] = {}
 
     def search_steps(self, node: Node, bindings: Bindings) -> tuple[Step, ...]:

@@ -111,11 +111,11 @@ def test_decimals_are_read_exactly(cells):
     assert dense.from_decimals(2, 2, cells).fractions() == list(map(Fraction, cells))
 
 
-def test_values_and_functions_stand_in_for_symbols():
-    sheet = checked("x : vector(d)\nphi : vector(d) -> vector(d)\nfind phi(x)'*x + d")
+def test_values_stand_in_for_symbols():
+    sheet = checked("x : vector(d)\nphi : vector(d) -> vector(d)\nfind phi(x)'*x + d, x'*x + d")
     values = {"d": Value.of(2), "x": Value.of([1, 2])}
     derived = Derived(sheet)
-    assert Evaluator(derived, values, {"phi": lambda x: x}).value(sheet.finds[0].node).fractions() == [7]
+    assert Evaluator(derived, values).value(sheet.finds[1].node).fractions() == [7]
     assert Evaluator(derived, values).value(sheet.finds[0].node).is_formula
 
 

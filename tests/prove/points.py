@@ -9,6 +9,7 @@ import numpy as np
 import derive
 from derive.core.errors import Undefined
 from derive.core.sheet import resolve_size
+from derive.exact.primitives import RULES
 from derive.prove.tactics.probe import Point
 from tests.internals import Derived, Evaluator, Value
 
@@ -32,6 +33,14 @@ def entries(random, properties, rows, cols):
     return m + 11 * unit if properties & {"invertible", "full row rank", "full column rank"} else m
 
 
+class WithFunctions(Evaluator):
+    """An evaluator that has a Python function for each declared one."""
+
+    def __init__(self, derived, values, functions):
+        super().__init__(derived, values)
+        self._root.rules = {**RULES, "apply": lambda env, node: functions[node.name](*map(env.get, node.args))}
+
+
 class Scene:
     """Values for the free symbols of a sheet. Sizes are 1, 2 or 3, and many entries are zero or equal."""
 
@@ -48,7 +57,7 @@ class Scene:
                 self.is_possible &= not ("full column rank" in symbol.properties and cols > rows)
         functions = {name: self._function(signature) for name, signature in sheet.signatures.items()}
         values = {name: Value.of(array.tolist()) for name, array in self.arrays.items()}
-        self.evaluator = Evaluator(Derived(sheet), values, functions)
+        self.evaluator = WithFunctions(Derived(sheet), values, functions)
         self.is_possible = self.is_possible and all(self.holds(known.node) for known in sheet.assumptions)
 
     def _count(self, size):

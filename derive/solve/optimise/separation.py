@@ -54,7 +54,7 @@ def separability(points: Value, labels: Value) -> Separability:
         mixture = [shares.get(place, ZERO) for place in range(len(rows))]
         return Separability(None, Value(len(rows), 1, mixture), _shared_point_steps(rows, sides, shares))
     weights = _short_weights(rows, sides, gap)
-    return Separability(Value(len(weights), 1, weights), None, _separated_steps(rows, sides, weights))
+    return Separability(Value(len(weights), 1, weights), None, _separated_steps(rows, weights))
 
 
 def _nearest(rows: Sequence[Sequence[Number]], sides: list[int]) -> tuple[dict[int, Number], list[Number]]:
@@ -97,7 +97,7 @@ def _short_weights(rows: Sequence[Sequence[Number]], sides: list[int], direction
         scale += 1 + scale // 8
 
 
-def _separated_steps(rows: Sequence[Sequence[Number]], sides: list[int], weights: list[Number]) -> tuple[Step, ...]:
+def _separated_steps(rows: Sequence[Sequence[Number]], weights: list[Number]) -> tuple[Step, ...]:
     shown = short_form(weights)[1]
     apart = "The convex hulls of the two classes do not meet."
     found = sentence(f"{apart} The weights ", shown, ", bias last, lie between them.")
