@@ -86,14 +86,14 @@ class Guards:
             case "div", (_, below):
                 return self._is_positive(below)
             case "pow", (base, exponent):
-                return (_is_whole(exponent) and exponent.value > 0) or self._is_positive(base)
+                return (exponent.is_integer and exponent.value > 0) or self._is_positive(base)
             case "map", (operand, *_):
                 if node.function in _ON_POSITIVES:
                     return self._is_positive(operand)
                 return node.function in _TOTAL_FUNCTIONS
             case "index", (whole, *picks):
                 return all(
-                    pick.op in ("all", "local") or (_is_whole(pick) and 1 <= pick.value <= self._least_size(side))
+                    pick.op in ("all", "local") or (pick.is_integer and 1 <= pick.value <= self._least_size(side))
                     for pick, side in zip(picks, whole.shape)
                 )
             case "reduce", (operand,) if node.kind in ("max", "min"):
@@ -165,7 +165,7 @@ class Guards:
         unknown, *sides = search.args
 
         def inside(part: Node) -> Node:
-            is_root = (part.op, part.function) == ("map", "sqrt") or (part.op == "pow" and not _is_whole(part.args[1]))
+            is_root = (part.op, part.function) == ("map", "sqrt") or (part.op == "pow" and not part.args[1].is_integer)
             if not is_root or unknown not in part.args[0].free:
                 return part
             base, *exponent = part.args
@@ -198,9 +198,5 @@ class Guards:
 
 
 def _has_kink_or_edge(node: Node) -> bool:
-    is_root = node.op == "pow" and not _is_whole(node.args[1])
+    is_root = node.op == "pow" and not node.args[1].is_integer
     return is_root or node.op == "norm" or (node.function or node.kind) in _KINKED
-
-
-def _is_whole(node: Node) -> bool:
-    return node.op == "number" and node.value.denominator == 1

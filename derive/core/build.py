@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from decimal import Decimal
 from fractions import Fraction
+from functools import cache
 from functools import reduce as fold_left
 from typing import Any
 
@@ -143,9 +144,25 @@ def index(a: Node, row: Node, column: Node = ONE) -> Node:
     return make("index", a, row, column)
 
 
+def with_argument(node: Node, position: int, argument: Node) -> Node:
+    return rebuild(node, [*node.args[:position], argument, *node.args[position + 1 :]])
+
+
 def entry(a: Node, row: int, column: int) -> Node:
     """An entry by its position from 0. A scalar is its own entry."""
     return a if a.is_scalar else index(a, number(row + 1), number(column + 1))
+
+
+def entry_of_operands(a: Node, *picks: Node) -> Node:
+    """An entry of `a`, with the index moved inside every entry-by-entry operation."""
+
+    @cache
+    def picked(part: Node) -> Node:
+        if part.is_scalar:
+            return part
+        return rebuild(part, [picked(arg) for arg in part.args]) if part.op in SPREADING else index(part, *picks)
+
+    return picked(a)
 
 
 def span(first: Node, last: Node) -> Node:

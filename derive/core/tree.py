@@ -164,6 +164,11 @@ class Node:
         return self.shape == SCALAR
 
     @property
+    def is_integer(self) -> bool:
+        """Whether it is a whole number, written as one."""
+        return self.op == "number" and self.value.denominator == 1
+
+    @property
     def is_variable(self) -> bool:
         return self.op in ("name", "local")
 

@@ -47,7 +47,7 @@ def edits(tree: Node, factors: Sequence[Node] = (build.TWO,)) -> Iterator[Edit]:
 
 
 def _replacer(parent: Node, position: int, put_back: Callable[[Node], Node]) -> Callable[[Node], Node]:
-    return lambda node: put_back(build.rebuild(parent, [*parent.args[:position], node, *parent.args[position + 1 :]]))
+    return lambda node: put_back(build.with_argument(parent, position, node))
 
 
 def _editable(node: Node) -> Sequence[int]:

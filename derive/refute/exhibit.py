@@ -237,5 +237,5 @@ def _value_links(value: Value) -> list[Link]:
     entries = () if exact is None else exact.args if exact.op == "matrix" else (exact,)
     is_short = all(len(unparse(entry)) <= _LONGEST_EXACT // value.cols for entry in entries)
     links = [Link("=", exact)] if exact and is_short else []
-    is_whole = links and all(entry.op == "number" and entry.value.denominator == 1 for entry in entries)
+    is_whole = links and all(entry.is_integer for entry in entries)
     return links if is_whole or not (rounded := _rounded(value)) else [*links, Link("≈", rounded)]

@@ -120,8 +120,7 @@ class Formulas:
                 is_fixed = [base for base, _ in term.factors if base.is_scalar and part.args[0] not in base.free]
                 outside, inside = term.split(is_fixed)
                 summand = write([inside], body if part.op == "reduce" else None)
-                args = [*part.args[:place], summand, *part.args[place + 1 :]]
-                sums.append(build.mul(write([outside]), build.rebuild(part, args)))
+                sums.append(build.mul(write([outside]), build.with_argument(part, place, summand)))
             return reduce(build.add, sums or [build.ZERO])
 
         return self.tidy.visit(transform(self.tidy.visit(node), rule))

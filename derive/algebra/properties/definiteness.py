@@ -12,7 +12,6 @@ from derive.algebra.properties import conditions
 from derive.algebra.properties.justifications import Argument, Oracle, because, say, that, together
 from derive.algebra.properties.kernels import Kernels
 from derive.core import build
-from derive.core.operations import SPREADING
 from derive.core.substitute import fresh_local, substitute
 from derive.core.tree import Node
 
@@ -261,7 +260,7 @@ class Definiteness:
             inside = folds.bind_index(self.reader, node, known)
         elif node.args[0].shape.is_column:
             index = fresh_local("i", node, *known)
-            body = _entry(node.args[0], index)
+            body = build.entry_of_operands(node.args[0], index)
             inside = {**known, index: self.ctx.index(self.reader.matrix(node.args[0], known).rows).poly}
         else:
             return None
@@ -293,11 +292,3 @@ class Definiteness:
         if points[0] is None or points[1] is None:
             return None
         return Kernels(self.ctx, points[0], points[1], self.oracle).of(self.reader.scalar(node, known))
-
-
-def _entry(vector: Node, index: Node) -> Node:
-    if vector.is_scalar:
-        return vector
-    if vector.op in SPREADING:
-        return build.rebuild(vector, [_entry(arg, index) for arg in vector.args])
-    return build.index(vector, index)

@@ -47,7 +47,7 @@ def linear_arguments(node: Node) -> range:
 def _from_parts(node: Node, of: Callable[[Node], float]) -> float:
     if node.op == "pow":
         base, exponent = node.args
-        if exponent.op != "number" or exponent.value <= 0 or exponent.value.denominator != 1:
+        if not exponent.is_integer or exponent.value <= 0:
             return inf
         is_squared_size = (base.op == "norm" or base.function == "abs") and exponent.value % 2 == 0
         return int(exponent.value) * of(base.args[0] if is_squared_size else base)

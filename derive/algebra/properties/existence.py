@@ -84,7 +84,7 @@ def _equal(sizes: Iterable[Node]) -> list[Node]:
 
 
 def _whole(nodes: Iterable[Node]) -> list[Node]:
-    return [is_whole(node) for node in nodes if node.op != "number" or node.value.denominator != 1]
+    return [is_whole(node) for node in nodes if not node.is_integer]
 
 
 def _at_least(least: int, sizes: Iterable[Node]) -> list[Node]:

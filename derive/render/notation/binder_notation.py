@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from functools import cache
 from itertools import islice
 from typing import TYPE_CHECKING
 
 from derive.core import build
-from derive.core.operations import SPREADING
 from derive.core.substitute import fresh_name
 from derive.core.tree import Node
 from derive.render.layout.boxes import Array, Box, Fence, Fraction, Glyph, Row, Scripts
@@ -93,17 +91,9 @@ def reduction(notation: Notation, node: Node) -> Form:
     row, column = (first, second)
     if operand.shape.is_column or operand.shape.is_row:
         row, column = (first, build.ONE) if operand.shape.is_column else (build.ONE, first)
-
-    @cache
-    def entry(part: Node) -> Node:
-        if part.is_scalar:
-            return part
-        if part.op in SPREADING:
-            return build.rebuild(part, [entry(arg) for arg in part.args])
-        return build.index(part, row, column)
-
+    entry = build.entry_of_operands(operand, row, column)
     indices = listed(notation.boxes([variable for variable in (row, column) if variable is not build.ONE]))
-    return _large_operator(node, indices, None, notation.body([row, column], entry(operand)))
+    return _large_operator(node, indices, None, notation.body([row, column], entry))
 
 
 def partial(notation: Notation, node: Node) -> Form:

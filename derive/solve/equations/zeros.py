@@ -84,8 +84,7 @@ class Line(Analytic):
             edge = part.args[1]
         elif part.op == "pow":
             base, exponent = part.args
-            is_natural = exponent.op == "number" and exponent.value.denominator == 1 and exponent.value >= 0
-            edge = None if is_natural else base
+            edge = None if exponent.is_integer and exponent.value >= 0 else base
         elif part.op == "map" and self.scalars.varies(part):
             record = FUNCTIONS[part.function]
             if part.function in _KINKED or record.domain in (POSITIVE, NONNEGATIVE):

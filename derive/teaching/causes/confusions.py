@@ -50,11 +50,11 @@ def _off_by_one(node: Node) -> Iterator[Node]:
     match node.op, node.args:
         case "call", (_, _, a) if node.name == "mean" and node.is_built_in:
             yield build.div(build.total(a), shifted(_count(a), -1))
-        case "div", (a, b) if (b.op == "name" and b.is_scalar) or (_is_whole(b) and b.value > 2):
+        case "div", (a, b) if (b.op == "name" and b.is_scalar) or (b.is_integer and b.value > 2):
             yield build.div(a, shifted(b, -1))
         case "div", (a, b) if b.op == "sub" and b.args[1] is build.ONE:
             yield build.div(a, b.args[0])
-        case "pow", (base, exponent) if _is_whole(exponent):
+        case "pow", (base, exponent) if exponent.is_integer:
             yield from (build.power(base, other) for other in _neighbours(exponent) if other is not build.ONE)
         case "index", (a, row, column):
             yield from (build.index(a, other, column) for other in _neighbours(row))
@@ -71,11 +71,7 @@ def shifted(node: Node, change: int) -> Node:
 
 
 def _neighbours(node: Node) -> list[Node]:
-    return [shifted(node, change) for change in (-1, 1) if _is_whole(node) and node.value + change > 0]
-
-
-def _is_whole(node: Node) -> bool:
-    return node.op == "number" and node.value.denominator == 1
+    return [shifted(node, change) for change in (-1, 1) if node.is_integer and node.value + change > 0]
 
 
 def _count(node: Node) -> Node:

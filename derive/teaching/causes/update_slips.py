@@ -25,7 +25,7 @@ def _loop_counts(route: Route) -> Iterator[Slip]:
     for name, loop in route.parts(ITERATIONS):
         for position, (index, source, _) in enumerate(loop.loops):
             for amount, other in _other_sources(source):
-                changed = _with_argument(loop, 3 * (loop.state_count + position) + 1, other)
+                changed = build.with_argument(loop, 3 * (loop.state_count + position) + 1, other)
                 over: Phrase = (" over ", index) if len(loop.loops) > 1 else ()
                 clause: Phrase = ("the iteration of ", loop.args[0], f" takes one step too {amount}", *over)
                 yield route.slip("steps", clause, 1, route.edited(name, loop, changed))
@@ -123,11 +123,7 @@ def _states_in_sequence(route: Route, loop: Node, owner: Node) -> Iterator[tuple
             for changed in (substitute(update, {other: new}), build.at(update, {other: new}))
         ]
         for clause, changed in (*changes, *_parts_in_sequence(route, variable, update, owner)):
-            yield clause, _with_argument(loop, 3 * position + 2, changed)
-
-
-def _with_argument(node: Node, position: int, argument: Node) -> Node:
-    return build.rebuild(node, [*node.args[:position], argument, *node.args[position + 1 :]])
+            yield clause, build.with_argument(loop, 3 * position + 2, changed)
 
 
 def _parts_in_sequence(route: Route, state: Node, update: Node, owner: Node) -> Iterator[tuple[Phrase, Node]]:
