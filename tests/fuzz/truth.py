@@ -180,6 +180,8 @@ def slope(function, level):
         if mp.isnan(before + after):
             raise Unsure  # On the edge of the domain, a one-sided derivative may be given.
         bend, rise = abs(after - 2 * here + before) / step, (after - before) / (2 * step)
+        if 1e-8 < bend < 1e-8 * abs(rise) < 1e7:
+            raise Unsure  # A smooth function that is this steep bends as much as a slight kink does.
         return mp.nan if bend > 1e-8 or abs(rise) > 1e15 else rise
 
     return np.frompyfunc(entry, 3, 1)(function(-step), function(0), function(step))
