@@ -9,6 +9,7 @@ from derive.calculus.derivation import derivation
 from derive.calculus.guards import Guards
 from derive.calculus.lowering import Lowering
 from derive.core import substitute
+from derive.core.caching import cached_method
 from derive.core.dependencies import Dependencies, Reads, rebound_names
 from derive.core.errors import SheetError
 from derive.core.operations import DERIVATIVES
@@ -37,7 +38,7 @@ class Derived:
         )
         if are_constant and not self._lowering.has_features:
             changed._lowering, changed._used, changed._checked = self._lowering, self._used, self._checked
-            changed._values, changed._guards = self._values, self._guards
+            changed._values, changed._guards, changed.reads = self._values, self._guards, self.reads
         return changed
 
     def lower(self, node: Node) -> Node:
@@ -50,6 +51,7 @@ class Derived:
         self._check(node)
         return self._guards.guarded(node)
 
+    @cached_method
     def guarded_meaning(self, name: str) -> Node | None:
         typed = self.typed(name)
         return self.guarded(typed) if typed else None

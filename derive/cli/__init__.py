@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -12,6 +13,9 @@ INTERRUPTED = 130
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    if arguments is None:
+        # The process is derive's own, and most of what it makes stays alive, so frequent collections only cost time.
+        gc.set_threshold(100_000)
     try:
         from derive.cli.options import parse_arguments
         from derive.cli.terminal import print_error

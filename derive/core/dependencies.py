@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Container, Iterator, Sequence
-from functools import cache, reduce
+from functools import reduce
 
 from derive.core.caching import cached_method
 from derive.core.operations import REBINDERS, SEARCHES
@@ -82,7 +82,7 @@ class Reads(dict[Node, int]):
     """For each node, a bit for each variable that its value may depend on, sizes included."""
 
     def __init__(self, meaning: Meaning) -> None:
-        self.meaning = cache(meaning)
+        self._meaning = meaning
         self._bits: dict[tuple[str, str], int] = {}
 
     def bit(self, variable: Node) -> int:
@@ -97,7 +97,7 @@ class Reads(dict[Node, int]):
 
     def __missing__(self, node: Node) -> int:
         mask = ROOT
-        meaning = self.meaning(node.name) if node.op == "name" else None
+        meaning = self._meaning(node.name) if node.op == "name" else None
         if node.is_variable:
             mask |= self.bit(node)
         if meaning is not None:

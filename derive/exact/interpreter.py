@@ -40,9 +40,8 @@ class Interpreter:
         self.sheet = derived.sheet
         self.search = search
         self.values = values
-        reads = derived.reads
-        self.meaning = reads.meaning
-        self._root = Environment.outermost(self, RULES, reads)
+        self.meaning = derived.guarded_meaning
+        self._root = Environment.outermost(self, RULES, derived.reads)
         self._results: dict[Node, Value] = {}
 
     def value(self, node: Node, bindings: Bindings = EMPTY) -> Value:

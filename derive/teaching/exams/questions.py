@@ -9,6 +9,7 @@ from typing import Any
 from derive.calculus.derived import Derived
 from derive.core.document import Block, Choices, Heading, Paragraph, Report
 from derive.core.errors import Place, SheetError
+from derive.core.host_state import guarded
 from derive.core.names import canonical
 from derive.core.tree import Node
 from derive.core.unparse import unparse
@@ -89,6 +90,7 @@ def worst_status(statuses: set[int]) -> int:
     return 1 if 1 in statuses else max(statuses)
 
 
+@guarded
 def questions(
     derived: Derived,
     *,
