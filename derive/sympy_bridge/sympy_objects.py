@@ -14,6 +14,7 @@ import sympy
 from sympy.core.symbol import Str
 from sympy.printing.latex import LatexPrinter
 
+from derive.core.errors import SheetError
 from derive.core.substitute import fresh_name
 
 # A size that only the values settle.
@@ -100,6 +101,9 @@ class Entry(_Opaque, _Printed, sympy.Expr):
     is_commutative = is_real = True
 
     def __new__(cls, matrix: Any, i: Any, j: Any) -> Any:
+        if not is_matrix(matrix):
+            # Its `signsimp` can rebuild a sum of matrices as one of scalars.
+            raise SheetError("SymPy cannot work with this formula as a whole; export it with entries=True")
         place = sympy.S(i), sympy.S(j)
         if is_explicit(matrix) and all(k.is_Integer and 0 <= k < size for k, size in zip(place, matrix.shape)):
             return matrix[place]

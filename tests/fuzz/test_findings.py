@@ -152,3 +152,10 @@ def test_sympy_takes_a_step_of_a_slice():
 def test_at_does_not_take_two_open_sizes_for_one():
     with pytest.raises(derive.SheetError, match="give w a new value too"):
         derive.parse("u : vector(m)\nv, w : vector(n)\nfind grad(at(mean(v) + length(w)*mean(w), v = u), w)")
+
+
+def test_a_matrix_that_sympy_turns_into_a_scalar_is_refused():
+    sheet = derive.parse("A : matrix(m, n)\nf = sum(sin(inv(A*A' + eye(m))*A))\nm = 1\nn = 2")
+    formula = sheet.sympy("f")
+    with pytest.raises(derive.SheetError, match="entries=True"):
+        formula.diff(*formula.free_symbols)
