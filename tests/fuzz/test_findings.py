@@ -158,4 +158,4 @@ def test_a_matrix_that_sympy_turns_into_a_scalar_is_refused():
     sheet = derive.parse("A : matrix(m, n)\nf = sum(sin(inv(A*A' + eye(m))*A))\nm = 1\nn = 2")
     formula = sheet.sympy("f")
     with pytest.raises(derive.SheetError, match="entries=True"):
-        formula.diff(*formula.free_symbols)
+        str(sympy.diff(formula, *formula.free_symbols))
