@@ -90,8 +90,7 @@ def _of_formulas(expectation: Expectation, value: Value, holds: Callable[..., bo
     else:
         for position, (entry, target) in enumerate(zip(value.entries(), expectation.targets)):
             if entry.is_formula or target.value.is_formula:
-                place = [build.number(index + 1) for index in divmod(position, value.cols)]
-                sides = [one if one.is_scalar else build.index(one, *place) for one in (check.subject, check.stated)]
+                sides = [build.entry(side, *divmod(position, value.cols)) for side in (check.subject, check.stated)]
                 yield holds("=", *sides, known_equal=entry.equals(target.value))
             else:
                 yield expectation.meets(entry, target)

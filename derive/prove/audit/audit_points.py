@@ -1,4 +1,4 @@
-"""The points of an audit: a fixed number at which the claim has a value, however long each takes."""
+"""The points of an audit: a fixed number at which the claim has a value, unless they take seconds."""
 
 from __future__ import annotations
 
