@@ -13,6 +13,7 @@ from derive.answers import found
 from derive.calculus.derived import Derived
 from derive.core import limits
 from derive.core.dependencies import parts_reached, rebound_names
+from derive.core.detail import DETAILS
 from derive.core.errors import Place, SheetError
 from derive.core.host_state import guarded_class
 from derive.core.names import canonical
@@ -138,16 +139,23 @@ class Sheet(_Displayed):
         """
         return Sheet(self._read, self._givens | values)
 
-    def solve(self, *, digits: int = 4, sig: int | None = None, numpy: bool = False, **givens: object) -> Solution:
-        """The answers, verdicts and working, to `digits` decimal places or `sig` significant figures."""
+    def solve(
+        self, *, digits: int = 4, sig: int | None = None, numpy: bool = False, detail: str = "normal", **givens: object
+    ) -> Solution:
+        """The answers, verdicts and working, to `digits` decimal places or `sig` significant figures.
+
+        `detail` sets how much working is shown: "brief", "normal" or "full".
+        """
+        if detail not in DETAILS:
+            raise ValueError(f"detail is one of {', '.join(DETAILS)}, not {detail!r}")
         precision = Precision(digits) if sig is None else Precision(sig, significant=True)
         if not precision.significant <= precision.count <= limits.PRINTED_DIGITS:
             raise ValueError(f"digits starts at 0 and sig at 1, and the limit of both is {limits.PRINTED_DIGITS:,}")
-        return Solution((self.given(**givens) if givens else self)._derived, precision, numpy)
+        return Solution((self.given(**givens) if givens else self)._derived, precision, numpy, detail)
 
-    def verify(self) -> Verdicts:
+    def verify(self, *, detail: str = "normal") -> Verdicts:
         """The verdicts on the `prove` and `check` lines."""
-        return Verdicts(self.solve())
+        return Verdicts(self.solve(detail=detail))
 
     def lambdify(self, name: str, backend: str = "numpy") -> Callable[..., Any]:
         """The formula for a name as a function, on "numpy" or "mpmath". Vectors go in and come out 1-D.

@@ -8,6 +8,7 @@ from IPython.core import magic_arguments
 from IPython.core.error import UsageError
 
 from derive.api import parse
+from derive.core.detail import DETAILS
 
 
 def load_ipython_extension(shell: Any) -> None:
@@ -16,6 +17,7 @@ def load_ipython_extension(shell: Any) -> None:
     @magic_arguments.argument("--digits", type=int, default=4, help="decimal places")
     @magic_arguments.argument("--sig", type=int, help="significant figures")
     @magic_arguments.argument("--numpy", action="store_true", help="use floating point; not certified")
+    @magic_arguments.argument("--detail", choices=DETAILS, default="normal", help="how much working to show")
     @magic_arguments.argument("--allow", action="append", default=[], help="let read and use reach under this folder")
     @magic_arguments.argument("--as", dest="name", help="keep the solution in this variable")
     def derive(line: str, cell: str) -> object:
@@ -29,7 +31,7 @@ def load_ipython_extension(shell: Any) -> None:
             givens[name] = shell.user_ns[variable or name]
         # The blank line stands for %%derive, so that an error's line is the cell's.
         sheet = parse("\n" + cell, allow=[folder.strip("\"'") for folder in options.allow], **givens)
-        solution = sheet.solve(digits=options.digits, sig=options.sig, numpy=options.numpy)
+        solution = sheet.solve(digits=options.digits, sig=options.sig, numpy=options.numpy, detail=options.detail)
         if options.name:
             shell.user_ns[options.name] = solution
         return solution

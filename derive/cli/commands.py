@@ -51,8 +51,8 @@ def _precision(options: Namespace) -> Precision:
 
 def _settings(options: Namespace) -> dict[str, Any]:
     """The keywords that `questions` and `exam` share."""
-    precision = _precision(options)
-    return {"seed": options.seed, "choices": options.choices, "precision": precision, "use_numpy": options.numpy}
+    settings = {name: getattr(options, name) for name in ("seed", "choices", "detail")}
+    return settings | {"precision": _precision(options), "use_numpy": options.numpy}
 
 
 def _is_folder(output: str | None) -> bool:
@@ -87,7 +87,7 @@ def _solve(derived: Derived, number: int, options: Namespace, format: str) -> li
         return questions(derived, variants=options.variants, number=number, verifying=verifying, **_settings(options))
     from derive.teaching.solution import Solution
 
-    return [Solution(derived, _precision(options), options.numpy)]
+    return [Solution(derived, _precision(options), options.numpy, options.detail)]
 
 
 def report(options: Namespace) -> int:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from derive.core import limits
+from derive.core.detail import DETAILS
 from derive.saving import REPORT_FORMATS
 
 BANK_FORMATS = ("csv", "xml", "zip")
@@ -24,7 +25,7 @@ exit status:
 _EXAMPLES = {
     "solve": [
         "derive solve step.drv -o step.pdf --watch",
-        "derive solve step.drv -o step.tex --fragment --digits 6",
+        "derive solve step.drv -o step.tex --fragment --detail brief",
         "derive solve problems/ -o reports/ --format html",
         "derive solve large-fit.drv --numpy",
     ],
@@ -60,6 +61,7 @@ def _add_solving(command: argparse.ArgumentParser) -> None:
     digits.add_argument("--digits", type=_integer(0, limits.PRINTED_DIGITS), metavar="N", help="decimal places (4)")
     digits.add_argument("--sig", type=_integer(1, limits.PRINTED_DIGITS), metavar="N", help="significant figures")
     command.add_argument("--numpy", action="store_true", help="use floating point, for large data; not certified")
+    command.add_argument("--detail", choices=DETAILS, default="normal", help="how much working to show (normal)")
     command.add_argument("--variants", type=_integer(1, limits.VARIANTS), metavar="N", help="draw N variants of each")
     command.add_argument("--seed", type=int, default=0, metavar="S", help="the same seed gives the same variants (0)")
     command.add_argument("--choices", type=_integer(2, 10), metavar="K", help="multiple choice, with K options")

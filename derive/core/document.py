@@ -80,3 +80,5 @@ class Report(NamedTuple):
     sizes: Mapping[str, int] = {}
     # The value of each given that the title or the prose quotes as `{{name}}`.
     quotes: Mapping[str, Node] = {}
+    # Whether a matrix in the working is printed as fully as a given is.
+    in_full: bool = False

@@ -37,11 +37,15 @@ UNCERTIFIED = "computed in floating point with NumPy: the digits are not certifi
 class Solution:
     """Values are found at once, so a bad sheet raises here. Proofs, causes and steps wait until they are wanted."""
 
-    def __init__(self, derived: Derived, precision: Precision = FOUR_PLACES, use_numpy: bool = False) -> None:
+    def __init__(
+        self, derived: Derived, precision: Precision = FOUR_PLACES, use_numpy: bool = False, detail: str = "normal"
+    ) -> None:
         self.derived = derived
         self.sheet = sheet = derived.sheet
         self.precision = precision
         self.use_numpy = use_numpy
+        # How much working its reports show: brief, normal or full.
+        self.detail = detail
         self.evaluator = Evaluator(derived)
         self._floats: dict[Node, Value] = {}
         self._checker = Checker(derived, self.value_of, floating=use_numpy)

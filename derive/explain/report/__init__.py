@@ -7,6 +7,7 @@ from pathlib import PurePath
 from typing import TYPE_CHECKING
 
 from derive.core import build
+from derive.core.detail import showing
 from derive.core.document import Block, Equations, Heading, Notice, Report
 from derive.core.names import is_typed
 from derive.explain.report import notices, question
@@ -24,13 +25,16 @@ def write_report(solution: Solution, kind: str) -> Report:
     sizes = {
         name: sheet.bound_size(build.to_size(symbol.node)) for name, symbol in sheet.symbols.items() if symbol.is_size
     }
+    with showing(solution.detail):
+        blocks = tuple(_KINDS[kind](solution))
     return Report(
         title=sheet.title or (PurePath(sheet.file).stem if sheet.file.endswith(".drv") and kind != "paper" else ""),
-        blocks=tuple(_KINDS[kind](solution)),
+        blocks=blocks,
         notation=sheet.notation,
         row_gradients=sheet.row_gradients,
         sizes={name: size for name, size in sizes.items() if size is not None and not is_typed(name)},
         quotes=question.quotes(solution),
+        in_full=solution.detail == "full",
     )
 
 

@@ -16,6 +16,7 @@ from derive.core.steps import Phrase, Step
 from derive.core.unparse import unparse
 from derive.exact.numbers.rounding import Precision
 from derive.explain.phrases import claim_step
+from derive.explain.report.abridging import brief_proof
 from derive.explain.report.results import stated_step, value_links
 
 if TYPE_CHECKING:
@@ -68,7 +69,7 @@ def claims(solution: Solution, with_lines: bool) -> Iterator[Block]:
         if claim.from_latex:
             yield Paragraph((f"The LaTeX was read as: {_as_typed(claim)}",))
         yield notice
-        yield from verdict_steps(verdict)
+        yield from map(brief_proof, verdict_steps(verdict)) if solution.detail == "brief" else verdict_steps(verdict)
 
 
 def in_brief(solution: Solution) -> Iterator[Block]:

@@ -12,6 +12,7 @@ from derive.core.errors import SheetError
 from derive.core.operations import DERIVATIVES
 from derive.core.steps import Link, Step
 from derive.core.tree import Node
+from derive.explain.report.abridging import brief_working
 from derive.explain.report.results import value_links
 from derive.explain.worked.calculation import Task
 from derive.explain.worked.captions import caption_for
@@ -35,7 +36,7 @@ def working(solution: Solution) -> tuple[list[Block], list[Block]]:
     planner.note(_DIVIDE, minor=False)
     for conflict in solution.conflicts:
         _consequences(planner, conflict, asked)
-    blocks = planner.blocks()
+    blocks = brief_working(planner.blocks()) if solution.detail == "brief" else planner.blocks()
     divide = next(position for position, block in enumerate(blocks) if block is _DIVIDE)
     return blocks[:divide], blocks[divide + 1 :]
 

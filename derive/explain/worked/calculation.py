@@ -7,7 +7,7 @@ from contextlib import suppress
 from fractions import Fraction
 from typing import NamedTuple
 
-from derive.core import build
+from derive.core import build, detail
 from derive.core.errors import SheetError
 from derive.core.steps import Link, Phrase, Step
 from derive.core.substitute import transform
@@ -202,7 +202,7 @@ def _condensed(line: Node, evaluator: Evaluator, decimals: bool) -> Node:
 
     if line.op != "matrix":
         return _last_operation(line, evaluated) if line.is_scalar else line
-    if len(line.args) > _CONDENSED_ENTRIES or not line.contains("map"):
+    if len(line.args) > detail.shown(_CONDENSED_ENTRIES * line.contains("map"), detail.FULL_ENTRIES):
         return line
     return build.rebuild(line, [_last_operation(entry, evaluated) for entry in line.args])
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import reduce
 from typing import TYPE_CHECKING
 
-from derive.core import build
+from derive.core import build, detail
 from derive.core.operations import DERIVATIVES, SPREADING
 from derive.core.tree import Node
 from derive.explain.worked import (
@@ -72,24 +72,31 @@ def by_arithmetic(planner: Planner, task: Task, result: Quantity) -> None:
         return planner.calculate(task, result, [line], line)
     first = expander.expanded(node, scope)
     if rows * cols == 1:
-        return planner.calculate(task, result, [first] if tree_size(first) <= _SCALAR_SIZE else [], first)
+        return planner.calculate(
+            task, result, [first] if tree_size(first) <= detail.shown(_SCALAR_SIZE, 1000) else [], first
+        )
     expanded = laid_out(rows, cols, lambda i, j: expander.expanded(node, scope, i, j))
-    fits = tree_size(first) * min(cols, 8) <= _ROW_SIZE and tree_size(expanded) <= _EXPANDED_SIZE
+    room = detail.shown(1, 20)
+    fits = tree_size(first) * min(cols, 8) <= _ROW_SIZE * room and tree_size(expanded) <= _EXPANDED_SIZE * room
     if node.op not in (*SPREADING, "matmul"):
         return planner.calculate(task, result, [expanded] if fits else [], expanded)
     whole = expander.whole(node, scope)
     multiplies = whole.contains("matmul")
     if multiplies:
-        is_small = fits and not expanded.contains("dots") and (min(rows, cols) == 1 or rows * cols <= _ALL_ENTRIES)
+        is_small = fits and not expanded.contains("dots") and (min(rows, cols) == 1 or rows * cols <= _all_entries())
         # Long factors take much room, and only repeat what is above.
         heights = [len(part.args) // part.columns for part in whole.walk() if part.op == "matrix"]
-        is_long = whole.contains("dots") or max(heights, default=0) > _TALLEST
+        is_long = whole.contains("dots") or max(heights, default=0) > detail.shown(_TALLEST, detail.FULL_SIDE)
         templates = [whole] * (not is_long) + [expanded] * is_small
     else:
         is_combination = not whole.contains("map", "pow", "compare")
         is_scaled = node.op == "div" and node.args[1].is_scalar and expander.is_ready(node.args[0], scope)
         templates = [expanded] if fits and not is_scaled and (min(rows, cols) == 1 or not is_combination) else [whole]
     return planner.calculate(task, result, templates, expanded if whole.contains("dots") else whole)
+
+
+def _all_entries() -> int:
+    return detail.shown(_ALL_ENTRIES, detail.FULL_ENTRIES)
 
 
 def by_definition(planner: Planner, task: Task, result: Quantity) -> None:
@@ -106,7 +113,7 @@ def by_entries(planner: Planner, task: Task, result: Quantity) -> None:
         expanded = laid_out(rows, cols, lambda i, j: expander.expanded(node, scope, i, j))
         if tree_size(expanded) <= _EXPANDED_SIZE and tree_size(expanded) <= _ROW_SIZE * rows:
             return planner.calculate(task, result, [expanded], expanded)
-    is_all = rows * cols <= _ALL_ENTRIES or (min(rows, cols) == 1 and rows * cols <= 6)
+    is_all = rows * cols <= _all_entries() or (min(rows, cols) == 1 and rows * cols <= 6)
     few = [(0, 0), (0, 1), (1, min(2, cols - 1))] if min(rows, cols) > 1 else result.cells[:2]
     shown = {}
     for i, j in result.cells if is_all else few:

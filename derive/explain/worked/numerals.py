@@ -8,6 +8,7 @@ from fractions import Fraction
 from math import isfinite, lcm
 
 from derive.core import build
+from derive.core.detail import FULL_SIDE, shown
 from derive.core.errors import SheetError
 from derive.core.substitute import transform
 from derive.core.tree import Node
@@ -145,7 +146,7 @@ def without_dots(node: Node) -> Node | None:
 
 def visible(count: int, most: int = _MOST_VISIBLE) -> Sequence[int | None]:
     """The positions to write out, from 0; None stands for the ones that dots replace."""
-    return range(count) if count <= most else (0, 1, 2, None, count - 1)
+    return range(count) if count <= shown(most, FULL_SIDE) else (0, 1, 2, None, count - 1)
 
 
 def laid_out(

@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from derive.calculus.derived import Derived
-from derive.core import build
+from derive.core import build, detail
 from derive.core.document import Block
 from derive.core.errors import SheetError
 from derive.core.names import is_typed
@@ -183,7 +183,7 @@ class Planner:
 
     def plan_from(self, task: Task, result: Quantity) -> None:
         """Plans the steps from the task's node to its result; where that fails, the result alone is stated."""
-        is_too_long = len(self.items) > _MOST_ITEMS or not is_printable(task.node)
+        is_too_long = len(self.items) > detail.shown(_MOST_ITEMS, 2000) or not is_printable(task.node)
         earlier = self._known.get(task.scope.shown(task.node)) if task.node.args else None
         # An iterate's name, such as w^(1), may since have been taken by another iteration.
         if earlier and earlier.label is not task.label and not re.search(r"\^\(\d", earlier.label.name):

@@ -7,7 +7,7 @@ from fractions import Fraction
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
-from derive.core import build
+from derive.core import build, detail
 from derive.core.document import Grid
 from derive.core.errors import SheetError
 from derive.core.steps import Phrase, Step, listed
@@ -34,7 +34,7 @@ def by_iterating(planner: Planner, task: Task, result: Quantity) -> None:
     node, scope = task.node, task.scope
     variables = [variable for variable, _, _ in node.states]
     prepare_constants(planner, task, variables)
-    path = scope.evaluator.trajectory(node, scope.values, first=_ALL_ROWS)
+    path = scope.evaluator.trajectory(node, scope.values, first=_all_rows())
     if not path.steps or result.value.is_formula:
         return planner.calculate(task, result)
     if path.steps == 1 and node.op == "iterate":
@@ -57,6 +57,10 @@ def by_iterating(planner: Planner, task: Task, result: Quantity) -> None:
     label = task.label if task.label.op == "name" else last
     caption = () if task.minor else (f"After {_count(path.steps)}",)
     return planner.calculate(Task(label, last, planner.root, caption, task.minor), result)
+
+
+def _all_rows() -> int:
+    return detail.shown(_ALL_ROWS, detail.FULL_STEPS)
 
 
 def _count(steps: int) -> str:
@@ -134,7 +138,7 @@ def _table(planner: Planner, task: Task, result: Quantity, path: Trajectory, obj
     used = {free for _, _, update in node.states for free in update.free}
     indices = [k for k, (index, _, _) in enumerate(node.loops) if index in used and not _counts_steps(node)]
 
-    shown = path.steps if path.steps <= _ALL_ROWS else _FIRST_ROWS
+    shown = path.steps if path.steps <= _all_rows() else detail.shown(_FIRST_ROWS, detail.FULL_STEPS)
     exact = [state.fractions() for step in range(shown + 1) for state in path.state(step)]
     entries = [entry for state in exact for entry in state or []]
     is_rational = shown == path.steps and all(exact)
@@ -155,7 +159,7 @@ def _table(planner: Planner, task: Task, result: Quantity, path: Trajectory, obj
         return [laid_out(value.rows, value.cols, rounded, (4, 5))]
 
     def row(step: int, states: Sequence[Value]) -> tuple[Phrase, ...]:
-        loop_cells = [_batch(_index_node(path.indices(step)[k])) if 0 < step <= _ALL_ROWS else () for k in indices]
+        loop_cells = [_batch(_index_node(path.indices(step)[k])) if 0 < step <= _all_rows() else () for k in indices]
         values = [cell for state in states for cell in cells(state)]
         values += [] if objective is None else cells(_objective_at(objective, variables[0], states[0], scope))
         written = [(build.number(step),), *loop_cells, *[(cell,) for cell in values]]

@@ -68,7 +68,7 @@ def matrix(notation: Notation, node: Node) -> Form:
     if node.columns == 1 and (is_long or notation.in_text or notation.in_script):
         entries = _elide(node.args, _LONGEST_VECTOR if notation.in_full else SIDE_IN_WORKING, build.dots())
         return _inline_column(notation.boxes([_flip_dots(entry) if entry.text == "⋮" else entry for entry in entries]))
-    if not notation.in_full:
+    if not (notation.in_full or notation.report.in_full):
         return _array(notation, _entries(node, SIDE_IN_WORKING))
     return _array(notation, _entries(node, _LONGEST_VECTOR if node.shape.is_row else SIDE_IN_FULL))
 

@@ -99,6 +99,7 @@ def questions(
     choices: int | None = None,
     precision: Precision = FOUR_PLACES,
     use_numpy: bool = False,
+    detail: str = "normal",
     number: int = 1,
     verifying: bool = False,
 ) -> list[Question]:
@@ -111,7 +112,7 @@ def questions(
         raise SheetError(f"choices {fault}", Place(derived.sheet.file, 1))
 
     def pose(drawn: Derived, variant: int | None, givens: dict[str, Node]) -> Question:
-        solution = Solution(drawn, precision, use_numpy)
+        solution = Solution(drawn, precision, use_numpy, detail)
         options = tuple(_options(solution, choices, f"{seed}/{variant}")) if choices else ()
         return Question(solution, number, variant, givens, options)
 
