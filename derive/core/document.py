@@ -82,3 +82,5 @@ class Report(NamedTuple):
     quotes: Mapping[str, Node] = {}
     # Whether a matrix in the working is printed as fully as a given is.
     in_full: bool = False
+    # The names that stand for a formula in other names.
+    formulas: frozenset[str] = frozenset()

@@ -8,6 +8,7 @@ from derive.render.formats import render
 from derive.render.snippets import label
 from tests.internals import build, checked
 from tests.render.samples import chain, expression, latex, mathml, numbers, report, text
+from tests.sheets import one_line, parse
 
 
 def test_no_two_entrywise_functions_print_alike():
@@ -43,7 +44,8 @@ GOLDEN = [
     ("A'*(u .* v)", "Aᵀ(u ⊙ v)", r"A^{\top}(u \odot v)"),
     ("(A*u) .* v", "(Au) ⊙ v", r"(Au) \odot v"),
     ("(u'*v)*w", "(uᵀv)w", r"(u^{\top}v)w"),
-    ("A^2 - A.^2", "A² − A^⊙2", r"A^{2} - A^{{\odot}2}"),
+    ("A^2 - A.^2", "A² − A ⊙ A", r"A^{2} - A \odot A"),
+    ("A.^3", "A^⊙3", r"A^{{\odot}3}"),
     ("u ./ v", "u ⊘ v", r"u \oslash v"),
     ("abs(x)*abs(u)", "|x| abs(u)", r"\lvert x\rvert\operatorname{abs}(u)"),
     ("norm(u - v)^2/2", "½‖u − v‖²", r"\frac{1}{2}\lVert u - v\rVert^{2}"),
@@ -72,17 +74,31 @@ def test_expressions(typed, as_text, as_latex):
 @pytest.mark.parametrize(
     ("typed", "printed"),
     [
-        ("iterate(x = x/2, a = x for t in 1..3 if t != 2)", "iterate(x ← x/2, a ← x for t = 1, …, 3 if t ≠ 2)"),
+        ("iterate(x = x/2, a = x for t in 1..3 if t != 2)", "(x after x ← x/2, a ← x for t = 1, …, 3 if t ≠ 2)"),
         ("sum(norm(u[S]) for S in [[1, 3], [2]])", "Σ_(S∈[[1,3],[2]]) ‖u_S‖"),
         ("prod(u[i]*prod(v) for i in 1..d)", "Πᵢ₌₁ᵈ (uᵢ Πⱼ vⱼ)"),
         ("solutions(x^2 = 2, x)", "{x : x² = 2}"),
-        ("solve(p^2 = 2, p)", "solve_(p>0)(p² = 2)"),
+        ("solve(p^2 = 2, p)", "(p > 0 such that p² = 2)"),
         ("(x < 1 and not (a > 2 or b = 0))*2", "𝟏[x < 1 and not (a > 2 or b = 0)]·2"),
         ("[i = j for i in 1..d, j in 1..d]", "[δᵢⱼ]_(i,j=1)ᵈ"),
         ("vcat(hcat(A, B), hcat(B, A))", "[A, B; B, A]"),
-        ("features(k, u)", "features(k, u)"),
+        ("features(k, u)", "φₖ(u)"),
         ("det([1, 2; 3, 4])", "|1, 2; 3, 4|"),
-        ("(-1)*(-1) + 4*relu(5)", "(-1)·(-1) + 4·relu(5)"),
+        ("(-1)*(-1) + 4*relu(5)", "(-1)·(-1) + 4·ReLU(5)"),
+        ("hcat(phi(X[:, i]) for i in 1..n)", "[φ(X[:,1]), ⋯, φ(X[:,n])]"),
+        ("hcat((i + 1)*u for i in 1..n)", "[⋯, (i + 1)u, ⋯]ᵢ₌₁ⁿ"),
+        ("[u[i]^2 for i in 1..d]", "(u₁², …, u_d²)ᵀ"),
+        ("iterate(x = x/2 + t for t in 1..n)", "(x⁽ⁿ⁾ where x⁽⁰⁾ = x, x⁽ᵗ⁾ = x⁽ᵗ⁻¹⁾/2 + t)"),
+        ("mean(X[2, :])", "(1/n) Σᵢ₌₁ⁿ X₂ᵢ"),
+        ("argmin(u)", "arg min_(1≤i≤d) uᵢ"),
+        ("sum(u[u > 0])", "Σ_(i=1; uᵢ>0)^d uᵢ"),
+        ("dot(u, v) + binomial(n, 2)", "uᵀv + C(n, 2)"),
+        ("eigenvalues(A + A')[1]", "λ₁(A + Aᵀ)"),
+        ("sum(u[i] - sum(u[i] for i in 1..d) for i in 1..d)", "Σᵢ₌₁ᵈ (uᵢ − Σⱼ₌₁ᵈ uⱼ)"),
+        (
+            "sum(sum(u[j]*sum(v[i]*u[j] for i in 1..d) for j in 1..d)*v[i] for i in 1..d)",
+            "Σᵢ₌₁ᵈ (Σⱼ₌₁ᵈ uⱼ Σₖ₌₁ᵈ vₖuⱼ)vᵢ",
+        ),
     ],
 )
 def test_rarer_expressions(typed, printed):
@@ -136,6 +152,27 @@ def test_shown_notation_is_bracketed_as_it_needs():
     assert latex(expression("u'*u"), shown) == r"w_{k + 1}^{\top}w_{k + 1}"
     assert latex(expression("u[1]*x"), shown) == "(w_{k + 1})_{1}(a + b)"
     assert latex(expression("sigmoid(a)"), shown) == r"\varphi(a)"
+
+
+@pytest.mark.parametrize(
+    ("sheet", "legend", "printed"),
+    [
+        ("s = sum(X[:, i] for i in 1..n)", "xᵢ is the ith column of X", "Σᵢ₌₁ⁿ xᵢ"),
+        ("s = sum(X[i, :]*X[i, :]' for i in 1..d)", "xᵢᵀ is the ith row of X", "Σᵢ₌₁ᵈ xᵢᵀxᵢ"),
+        ("s = sum(X[i, :]*X'*X[:, 1] for i in 1..d)", None, "X[i,:]"),
+        ("x : vector(d) | s = sum(x[1]*X[:, i] for i in 1..n)", None, "x₁X[:,i]"),
+        ("x1 : real | s = sum(x1*X[:, i] for i in 1..n)", None, "x₁X[:,i]"),
+    ],
+)
+def test_rows_or_columns_get_a_letter_only_where_it_is_free_and_explained(sheet, legend, printed):
+    page = one_line(parse(f"X : matrix(d, n) | {sheet} | find s"))
+    assert printed in page
+    assert legend in page if legend else "Throughout" not in page
+
+
+def test_an_update_that_reads_its_state_through_a_definition_is_not_numbered():
+    page = one_line(parse("x : real | f = x^2 | y = iterate(x = x - f for t in 1..3) | find y"))
+    assert "x after x ← x − f for t = 1, …, 3" in page
 
 
 def test_a_size_with_no_name_prints_as_its_number():

@@ -34,6 +34,7 @@ def write_report(solution: Solution, kind: str) -> Report:
         row_gradients=sheet.row_gradients,
         sizes={name: size for name, size in sizes.items() if size is not None and not is_typed(name)},
         quotes=question.quotes(solution),
+        formulas=frozenset(name for name, entry in sheet.definitions.items() if entry.formula and entry.formula.free),
         in_full=solution.detail == "full",
     )
 

@@ -142,6 +142,12 @@ class RowVector(Array):
     __slots__ = ()
 
 
+class Binomial(Array):
+    """A binomial coefficient, which a format must not spell as a column of two."""
+
+    __slots__ = ()
+
+
 class Scaled(Box):
     """A box scaled down to fit: the last resort for what cannot be broken."""
 

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable
 
 from derive.render.characters import latex_text, math_command, printable
-from derive.render.layout.boxes import Accent, Array, Box, Fence, Fraction, Glyph, Root, Row, Scaled, Scripts
+from derive.render.layout.boxes import Accent, Array, Binomial, Box, Fence, Fraction, Glyph, Root, Row, Scaled, Scripts
 from derive.render.layout.rows import edge, first_visible, is_kind, join_text_runs
 from derive.syntax.latex import command_tables
 
@@ -54,6 +54,8 @@ class Latex:
             case Accent():
                 is_wide = box.is_wide and box.mark in _WIDE_ACCENTS
                 return (_WIDE_ACCENTS[box.mark] if is_wide else f"\\{box.mark}") + self.group(box.body)
+            case Binomial():
+                return r"\binom" + "".join(self.group(cell) for (cell,) in box.rows)
             case Array():
                 return self.array(box)
         assert isinstance(box, Scaled)

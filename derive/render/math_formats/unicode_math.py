@@ -9,7 +9,20 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from derive.render.characters import printable
-from derive.render.layout.boxes import Accent, Array, Box, Fence, Fraction, Glyph, Inline, Root, Row, Scaled, Scripts
+from derive.render.layout.boxes import (
+    Accent,
+    Array,
+    Binomial,
+    Box,
+    Fence,
+    Fraction,
+    Glyph,
+    Inline,
+    Root,
+    Row,
+    Scaled,
+    Scripts,
+)
 from derive.render.layout.metrics import columns
 from derive.render.layout.rows import MINUS_SIGN, edge, is_kind
 
@@ -102,6 +115,8 @@ class _Painter:
                 if columns(text) == 1:
                     return line(unicodedata.normalize("NFC", text + _MARKS[box.mark]))
                 return line(f"{box.mark}({text})")
+            case Binomial():
+                return line(f"C({', '.join(one_line(cell) for (cell,) in box.rows)})")
             case Array():
                 return self.array(box)
         assert isinstance(box, Scaled)
@@ -149,7 +164,7 @@ class _Painter:
             label = line(f"({one_line(box.sub)})")
             width = max(base.width, label.width)
             return Picture([*padded(base, width).lines, *padded(label, width, "c").lines], base.baseline)
-        sub = _script(box.sub, _SUBSCRIPTS, "_") if box.sub else ""
+        sub = _script(box.sub, _SUBSCRIPTS | ({",": ","} if box.limits else {}), "_") if box.sub else ""
         # A small upper limit after a bracket would read as a power.
         sup = _script(box.sup, {} if box.limits and sub.endswith(")") else _SUPERSCRIPTS, "^") if box.sup else ""
         if len(base.lines) == 1:

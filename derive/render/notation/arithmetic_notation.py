@@ -36,6 +36,7 @@ RELATIONS = {"<=": "≤", ">=": "≥", "!=": "≠"}
 _ONE = Glyph("1", "number")
 _SIGNS = {"add": Glyph("+", "binary"), "sub": Glyph("−", "binary")}
 _ENTRYWISE_TIMES = Glyph("⊙", "binary")
+_SPELLINGS = {"relu": "ReLU", "sign": "sgn"}
 _BARS = {"abs": "||", "floor": "⌊⌋", "ceil": "⌈⌉"}
 # In ems: past this, an exponential is written as a function.
 _WIDEST_EXPONENT = 9
@@ -242,6 +243,8 @@ def _fraction(notation: Notation, top: Form, bottom: Form, compact: bool) -> For
 
 def power(notation: Notation, node: Node) -> Form:
     base, exponent = node.args
+    if node.op == "pow" and exponent is build.TWO and not base.is_scalar and base.is_variable:
+        return notation.form(build.mul(base, base))
     script = notation.script(exponent)
     if node.op == "pow" and not node.is_scalar:
         script = Row(Glyph("⊙"), Fence(script) if exponent.args else script)
@@ -273,7 +276,7 @@ def function(notation: Notation, node: Node) -> Form:
         return function_call(Scripts(Glyph("log", "function"), Glyph(name[3:], "number")), boxes)
     written, order = FUNCTIONS[name].latex[1:], FUNCTIONS[name].order
     if written not in GREEK:
-        return function_call(written or name, boxes)
+        return function_call(written or _SPELLINGS.get(name, name), boxes)
     if written in notation.names:
         return function_call(name, boxes)
     letter = Glyph(GREEK[written], "letter")

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, TypeVar
 from derive.core import build
 from derive.core.tree import Node
 from derive.render.layout.boxes import Array, Box, Fence, Glyph, Row, RowVector, Scripts
-from derive.render.layout.rows import MINUS_SIGN, QUAD, TRANSPOSE, is_kind, listed
-from derive.render.notation.arithmetic_notation import is_numeral
+from derive.render.layout.rows import ELLIPSIS, MINUS_SIGN, QUAD, TRANSPOSE, is_kind, listed, words
+from derive.render.notation import conventions
+from derive.render.notation.arithmetic_notation import is_numeral, relation
 from derive.render.notation.precedence import POWER, PRODUCT, Form, function_call
 
 if TYPE_CHECKING:
@@ -55,7 +56,7 @@ def _array(notation: Notation, rows: list[list[Node]], bar: int = 0) -> Form:
     return Form(Array(cells, align="r" if is_numeric else "c", bar=bar))
 
 
-def _inline_column(boxes: Sequence[Box]) -> Form:
+def inline_column(boxes: Sequence[Box]) -> Form:
     return Form(Fence(listed(boxes))).with_superscript(TRANSPOSE)
 
 
@@ -67,7 +68,7 @@ def matrix(notation: Notation, node: Node) -> Form:
     is_long = len(node.args) > _TALLEST_COLUMN and notation.in_full
     if node.columns == 1 and (is_long or notation.in_text or notation.in_script):
         entries = _elide(node.args, _LONGEST_VECTOR if notation.in_full else SIDE_IN_WORKING, build.dots())
-        return _inline_column(notation.boxes([_flip_dots(entry) if entry.text == "⋮" else entry for entry in entries]))
+        return inline_column(notation.boxes([_flip_dots(entry) if entry.text == "⋮" else entry for entry in entries]))
     if not (notation.in_full or notation.report.in_full):
         return _array(notation, _entries(node, SIDE_IN_WORKING))
     return _array(notation, _entries(node, _LONGEST_VECTOR if node.shape.is_row else SIDE_IN_FULL))
@@ -92,13 +93,15 @@ def augmented(notation: Notation, node: Node) -> Form:
 
 def span(notation: Notation, node: Node) -> Form:
     first, last = notation.boxes(node.args)
-    return _inline_column([first, Glyph("…"), last])
+    return inline_column([first, Glyph("…"), last])
 
 
 def superscripted(notation: Notation, node: Node) -> Form:
     operand = node.args[0]
     if node.op == "transpose" and notation.is_row_gradient(operand):
         return notation.nabla(operand)
+    if node.op == "transpose" and operand.shape.is_row and (row := conventions.named_slice(notation, operand)):
+        return row
     form = notation.form(operand)
     is_block = operand.op == "index" and node.op != "transpose"
     return (form.bracketed() if is_block else form).with_superscript(_EXPONENTS[node.op])
@@ -107,6 +110,22 @@ def superscripted(notation: Notation, node: Node) -> Form:
 def named(notation: Notation, node: Node) -> Form:
     """An operation that is written as a function, under the name that a sheet calls it by."""
     return function_call("diag" if node.op == "diagonal" else node.op, notation.boxes(node.args))
+
+
+def spectrum(notation: Notation, node: Node) -> Form:
+    """All the eigenvalues, or all the eigenvectors."""
+    are_values, size = node.op == "eigenvalues", build.rows(node.args[0])
+    if not conventions.has_eigen_parts(notation, node):
+        return function_call("eig" if are_values else node.op, notation.boxes(node.args))
+    count = int(size.value) if size.is_integer else notation.report.sizes.get(size.name)
+    places = map(build.number, range(1, count + 1)) if count and count <= 2 else [build.ONE, None, size]
+    dots = Glyph("…") if are_values else ELLIPSIS
+    parts = [conventions.eigen_part(notation, node, place).box if place else dots for place in places]
+    return Form(parts[0]) if count == 1 else inline_column(parts) if are_values else Form(Array([parts]))
+
+
+def null_space(notation: Notation, node: Node) -> Form:
+    return Form(Fence(Row(*words("basis of ").items, function_call("ker", notation.boxes(node.args)).box), "[", "]"))
 
 
 def determinant(notation: Notation, node: Node) -> Form:
@@ -145,13 +164,43 @@ def selectors(entry: Node) -> list[Node]:
     return [column] if base.shape.is_row and row is build.ONE else [row, column]
 
 
+def _direct(node: Node) -> Node:
+    """An entry of a row or a column of a matrix as an entry of the matrix, and likewise of a transposed one."""
+    base, row, column = node.args
+    if base.op == "transpose" and node.is_scalar and conventions.slice_of(base.args[0]):
+        base, row, column = base.args[0], column, row
+    if not (node.is_scalar and (found := conventions.slice_of(base))):
+        return node
+    return build.index(base.args[0], *((found[1], column) if found[0] == "row" else (row, found[1])))
+
+
 def index(notation: Notation, node: Node) -> Form:
+    base, row, _ = (node := _direct(node)).args
+    if vector := conventions.named_slice(notation, node):
+        return vector.with_superscript(TRANSPOSE) if node.shape.is_row else vector
+    side, position = conventions.slice_of(node) or ("entry" * node.is_scalar, row)
+    is_eigen_part = (base.op, side) in (("eigenvalues", "entry"), ("eigenvectors", "column"))
+    if is_eigen_part and conventions.has_eigen_parts(notation, base):
+        return conventions.eigen_part(notation, base, position)
     boxes = [selector(notation, part) for part in selectors(node)]
     kinds = {box.kind if isinstance(box, Glyph) and len(box.text) == 1 else "" for box in boxes}
     form = notation.form(node.args[0])
     if notation.is_ambiguous(node):
         form = Form(Fence(form.box, "[", "]"))
-    return form.with_subscript(Row(*boxes) if kinds in ({"letter"}, {"number"}) else listed(boxes))
+    return form.with_subscript(Row(*boxes) if kinds <= {"letter", "number"} else listed(boxes))
+
+
+def is_selection(node: Node) -> bool:
+    """Whether the node lists the positions, from 1, at which a condition holds."""
+    is_list = node.op == "fold" and node.kind == "vcat" and node.args[2] is node.args[0]
+    return (
+        is_list and node.args[1].op == "span" and node.args[1].args[0] is build.ONE and node.args[3] is not build.ALWAYS
+    )
+
+
+def condition_on_entry(condition: Node) -> Node:
+    """vᵢ > 0, for entry i of v > 0."""
+    return build.entry_of_operands(*condition.args) if condition.op == "index" else condition
 
 
 def selector(notation: Notation, node: Node) -> Box:
@@ -159,6 +208,11 @@ def selector(notation: Notation, node: Node) -> Box:
     with notation.style(in_script=True):
         if node.op == "span":
             return listed(notation.boxes(node.args), Glyph(":"))
+        if is_selection(node):
+            position, source, _, condition = notation.with_unused_index(node).args
+            with notation.binding([position]):
+                bound = listed(notation.boxes([position, source.args[1]]), relation("<="))
+                return Fence(Row(bound, relation(":"), notation.condition(condition_on_entry(condition)).box), "{", "}")
         if node.op in ("groups", "matrix"):
             parts = _elide(node.args, SIDE_IN_FULL, build.dots())
             if node.op == "groups":

@@ -2,16 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 
+from derive.core import build
 from derive.core.document import Report
 from derive.core.names import split_label, split_size
 from derive.core.steps import Phrase
+from derive.core.substitute import fresh_name, substitute
 from derive.core.tree import Node
 from derive.render.layout.boxes import Box, Fence, Glyph, Inline
 from derive.render.layout.rows import ELLIPSIS, words
-from derive.render.notation import arithmetic_notation, binder_notation, matrix_notation
+from derive.render.notation import (
+    arithmetic_notation,
+    binder_notation,
+    conventions,
+    list_notation,
+    matrix_notation,
+    recurrence_notation,
+)
 from derive.render.notation.name_notation import appearance, name_form, numbered_letter, verbatim
 from derive.render.notation.precedence import ATOM, PRODUCT, Form, function_call
 from derive.render.notation.typed_latex import parse_shown_form
@@ -23,12 +32,15 @@ _NO_REPORT = Report("", (), {})
 
 
 class Notation:
-    """Lays out a report's expressions. `within` holds other trees to be printed, whose names must stay distinct too."""
+    """Lays out a report's expressions. `within` holds other trees to be printed, whose names must stay distinct too.
 
-    def __init__(self, report: Report | None = None, within: object = ()) -> None:
+    With `has_legend`, the page will explain its conventions, so the rows or columns of a matrix may get a letter.
+    """
+
+    def __init__(self, report: Report | None = None, within: object = (), has_legend: bool = False) -> None:
         self.report = report or _NO_REPORT
         self.shown = {name: form for name, typed in self.report.notation.items() if (form := parse_shown_form(typed))}
-        nodes = _nodes_in((self.report.blocks, within))
+        nodes = nodes_in((self.report.blocks, within))
         self.names = {node.name for node in nodes if _reserves_name(node)}
         self._plain_names = self.names - self.shown.keys()
         self._clashing = {node.args[0].name for node in nodes if node.op == "index" and self._clashes(node)}
@@ -36,6 +48,15 @@ class Notation:
         # A number called w1 would pass for the first entry of a vector w.
         self._verbatim = {name for name in self.names - arrays if numbered_letter(name) in arrays}
         self._name_by_appearance = {appearance(name): name for name in sorted(self._plain_names, reverse=True)}
+        self.operations = {node.op for node in nodes}
+        stems = {appearance(name)[0] for name in self.names}
+        self.eigenvector_letter = next((letter for letter in "vuq" if letter not in stems), "")
+        self.has_own_lambda = any(
+            appearance(node.name)[0] == "lambda" and not (node.name == "lambda" and node.is_variable and node.is_scalar)
+            for node in nodes
+        )
+        self.slices = conventions.sliced_matrices(nodes, self) if has_legend else {}
+        self._forms: Mapping[Node, Form] = {}
         self.in_script = self.in_matrix = self.in_text = self.in_full = False
         self.indices: frozenset[str] = frozenset()
         self._nodes_left, self._depth = _MOST_NODES, 0
@@ -43,7 +64,8 @@ class Notation:
     def formula(self, node: Node, *, as_value: bool = False, in_text: bool = False, in_full: bool = False) -> Box:
         """A comparison is printed as a statement unless `as_value`. `in_full` elides only very large matrices."""
         self._nodes_left, self.in_text, self.in_full = _MOST_NODES, in_text, in_full
-        return (self.form(node) if as_value else self.condition(node)).box
+        with self.binding(node.free):
+            return (self.form(node) if as_value else self.condition(node)).box
 
     def quote(self, value: Node) -> Form:
         """A given's value where prose quotes it."""
@@ -54,7 +76,7 @@ class Notation:
         return [part if isinstance(part, str) else self.formula(part, in_text=True) for part in phrase]
 
     def form(self, node: Node) -> Form:
-        return self._apply(RULES[node.op], node)
+        return self._forms.get(node) or self._apply(RULES[node.op], node)
 
     def condition(self, node: Node) -> Form:
         return self._apply(_CONDITIONS.get(node.op) or RULES[node.op], node)
@@ -77,11 +99,39 @@ class Notation:
 
     def body(self, indices: Iterable[Node], body: Node) -> Form:
         """The body of an operator, in which no other operator may use its indices."""
+        with self.binding(indices):
+            return self.form(body)
+
+    @contextmanager
+    def binding(self, variables: Iterable[Node]) -> Iterator[None]:
+        """Keeps the names of the variables from being taken as the index of a sum or a list."""
         before = self.indices
-        self.indices = before | {index.name for index in indices}
-        form = self.form(body)
+        self.indices = before | {variable.name for variable in variables}
+        yield
         self.indices = before
-        return form
+
+    def unused_index(self, *within: Node, wanted: str = "i") -> Node:
+        taken = self.names | self.indices | {variable.name for node in within for variable in node.free}
+        return build.local(fresh_name(wanted, taken))
+
+    def with_unused_index(self, fold: Node) -> Node:
+        """The fold, with another index if its own already means something where it stands."""
+        index, source, *scope = fold.args
+        if index.name not in self.indices:
+            return fold
+        inner = [part.args[0] for part in fold.walk() if part.op == "fold"]
+        new = build.local(self.unused_index(fold, *inner, wanted=index.name).name, index.shape)
+        return build.rebuild(fold, [new, source, *[substitute(part, {index: new}) for part in scope]])
+
+    @contextmanager
+    def printing(self, forms: Mapping[Node, Form]) -> Iterator[None]:
+        """Prints these variables in other forms."""
+        before, self._forms = self._forms, {**self._forms, **forms}
+        yield
+        self._forms = before
+
+    def is_renamed(self, entry: Node) -> bool:
+        return entry.args[0] in self._forms
 
     def script(self, node: Node) -> Box:
         with self.style(in_script=True):
@@ -132,7 +182,7 @@ def _label(label: str) -> Box:
     return Glyph(label, "number" if label.isdecimal() else "letter" if len(label) == 1 else "word")
 
 
-def _nodes_in(data: object) -> set[Node]:
+def nodes_in(data: object) -> set[Node]:
     """The printed nodes of all the trees in nested tuples, such as a report's blocks."""
     seen, pending = set(), [data]
     while pending:
@@ -148,6 +198,11 @@ def _nodes_in(data: object) -> set[Node]:
 def _reserves_name(node: Node) -> bool:
     """Whether the node's name is kept from other uses. The usual indices may be used again for another sum."""
     return node.op in ("name", "apply", "call") or node.op == "local" and node.name not in ("i", "j", "k", "l")
+
+
+def _call(notation: Notation, node: Node) -> Form:
+    is_mean = node.is_built_in and node.name == "mean" and "mean" not in notation.shown
+    return list_notation.mean(notation, node) if is_mean else binder_notation.call(notation, node)
 
 
 Rule = Callable[[Notation, Node], Form]
@@ -169,8 +224,10 @@ RULES: dict[str, Rule] = {
     "map": arithmetic_notation.function,
     **dict.fromkeys(("compare", "logic"), arithmetic_notation.indicator),
     **dict.fromkeys(("transpose", "inv", "pinv"), matrix_notation.superscripted),
-    **dict.fromkeys(("tr", "rank", "diag", "diagonal", "rows", "cols", "nullspace"), matrix_notation.named),
-    **dict.fromkeys(("eigenvalues", "eigenvectors", "separator", "batches"), matrix_notation.named),
+    **dict.fromkeys(("tr", "rank", "diag", "diagonal", "separator", "batches"), matrix_notation.named),
+    **dict.fromkeys(("rows", "cols"), list_notation.length),
+    **dict.fromkeys(("eigenvalues", "eigenvectors"), matrix_notation.spectrum),
+    "nullspace": matrix_notation.null_space,
     "det": matrix_notation.determinant,
     "norm": matrix_notation.norm,
     "eye": matrix_notation.identity,
@@ -181,11 +238,11 @@ RULES: dict[str, Rule] = {
     "span": matrix_notation.span,
     "groups": lambda notation, node: Form(matrix_notation.selector(notation, node)),
     "index": matrix_notation.index,
-    "reduce": binder_notation.reduction,
-    "fold": binder_notation.fold,
-    **dict.fromkeys(("apply", "call"), binder_notation.call),
+    "reduce": list_notation.reduction,
+    "fold": list_notation.fold,
+    **dict.fromkeys(("apply", "call"), _call),
     "at": binder_notation.substitution,
-    **dict.fromkeys(("iterate", "iterates"), binder_notation.iteration),
+    **dict.fromkeys(("iterate", "iterates"), recurrence_notation.iteration),
     **dict.fromkeys(("argmin", "argmax"), binder_notation.extremum),
     **dict.fromkeys(("solve", "solutions"), binder_notation.equation),
     "features": binder_notation.features,

@@ -70,7 +70,8 @@ def step_sides(step: Step, notation: Notation, in_full: bool = False) -> Sides:
     nodes = [step.start, *[link.node for link in step.links]]
     if notation.is_row_gradient(step.start.args[0] if step.start.op == "at" else step.start) and step.links:
         nodes = [as_row(node) for node in nodes]
-    start, *rest = (notation.formula(node, as_value=bool(step.links), in_full=in_full) for node in nodes)
+    with notation.binding(step.start.free):
+        start, *rest = (notation.formula(node, as_value=bool(step.links), in_full=in_full) for node in nodes)
     return start, [
         Line(Row(relation(link.relation), box), notation.phrase(link.rule)) for link, box in zip(step.links, rest)
     ]

@@ -8,11 +8,12 @@ from itertools import groupby, pairwise
 from typing import NamedTuple
 
 from derive.core.document import Block, Choices, Equations, Figure, Grid, Heading, Notice, Paragraph, Prose, Report
-from derive.core.steps import Step
+from derive.core.steps import Step, listed
 from derive.render.layout.boxes import Box, Displayed, Inline, Row
 from derive.render.layout.breaking import PAPER
 from derive.render.layout.rows import QUAD
-from derive.render.notation.notation import Notation
+from derive.render.notation.conventions import legends
+from derive.render.notation.notation import Notation, nodes_in
 from derive.render.notation.prose import parse_line, parse_prose
 from derive.render.writers.page import Chain, Sides, Table, as_box, fit_chain, fit_table, merge_chains, step_sides
 
@@ -48,10 +49,24 @@ class Writer(ABC):
     def write(self, reports: Sequence[Report]) -> str:
         bodies = []
         for report in reports:
-            self.notation = Notation(report)
+            self.notation = Notation(report, has_legend=True)
             title = [self.heading(parse_line(report.title, self.notation), 1)] if report.title.strip() else []
-            bodies.append(self.join([*title, *self.blocks(report.blocks)]))
+            bodies.append(self.join([*title, *self._with_legend(report.blocks)]))
         return self.document(bodies, reports)
+
+    def _with_legend(self, blocks: Sequence[Block]) -> Iterator[str]:
+        """The blocks, with a sentence on the page's conventions as soon as their matrices have been brought in."""
+        clauses = list(legends(self.notation))
+        waiting, opening = {name for name, _ in clauses if name}, 0
+        for block in blocks:
+            if isinstance(block, Heading) or not waiting and not isinstance(block, Prose):
+                break
+            waiting -= {node.name for node in nodes_in(block)}
+            opening += 1
+        yield from self.blocks(blocks[:opening])
+        if clauses:
+            yield self.paragraph(["Throughout, ", *listed([tuple(clause) for _, clause in clauses]), "."])
+        yield from self.blocks(blocks[opening:])
 
     def blocks(self, blocks: Sequence[Block]) -> Iterator[str]:
         lead: Inline = ()

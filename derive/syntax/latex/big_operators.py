@@ -8,6 +8,7 @@ from functools import partial, reduce
 from typing import TYPE_CHECKING, NamedTuple
 
 from derive.core import build
+from derive.core.substitute import fresh_name
 from derive.core.unparse import unparse
 from derive.syntax.latex import forms
 from derive.syntax.latex.implied_shapes import size_syntax
@@ -72,7 +73,12 @@ def _unknown_subscript(reader: Grammar, first: Piece) -> Piece | None:
 def ranged(reader: Grammar, function: str, first: Piece, below: Piece) -> Syntax:
     r"""A function with the subscript `below`: over an index, as \max_i, or over a variable, as \min_w."""
     place, parts = reader.place(first), contents(below)
-    if function in ("min", "max", "argmin", "argmax") and not any(part.text == "=" for part in parts):
+    is_bounded = [part.text for part in parts[:2]] == ["1", "≤"] and function.startswith("arg")
+    if (
+        function in ("min", "max", "argmin", "argmax")
+        and not any(part.text == "=" for part in parts)
+        and not is_bounded
+    ):
         variable = split(parts, "∈", *RELATIONS)[0]
         if len(variable) != 1 or variable[0].text in reader.lexicon.values:
             return _optimum(reader, function, parts, first)
@@ -152,6 +158,51 @@ def dotted_range(reader: Grammar, entries: Sequence[Sequence[Piece]]) -> Syntax 
         hint = "write the vector by its name, a slice such as v_{1:k}, or [v_i]_{i=1}^k"
         raise reader.error(f"these dots could count up in steps of 1 or follow a pattern; {hint}", entries[1][0])
     return forms.binary("..", low, high)
+
+
+def dotted_list(reader: Grammar, entries: Sequence[Sequence[Piece]]) -> list[Syntax] | None:
+    """The body and the `for` clause of x₁, …, xₙ; None unless the ends differ just in an index that counts up."""
+    if len(entries) != 3 or not is_dots(entries[1]):
+        return None
+    place, index = (
+        reader.place(entries[1][0]),
+        fresh_name("i", {*reader.indices, *reader.lexicon.values, *_letters(entries)}),
+    )
+    ends: list[tuple[Syntax, Syntax]] = []
+
+    def general(low: Syntax, high: Syntax, may_count: bool) -> Syntax | None:
+        if (low.kind, low.text, len(low.args)) != (high.kind, high.text, len(high.args)):
+            ends.append((low, high))
+            return forms.name(index, place) if may_count and forms.is_whole_number(low) else None
+        is_call = low.kind == "call" and low.text in reader.lexicon.functions
+        counts = [is_call or at > 0 and (low.kind == "index" or low.text in ("^", ".^")) for at in range(len(low.args))]
+        args = list(map(general, low.args, high.args, counts))
+        return None if None in args else low._replace(args=tuple(filter(None, args)))
+
+    body = general(reader.whole(entries[0]), reader.whole(entries[2]), False)
+    if (
+        body is None
+        or len({tuple((part.kind, part.text) for end in pair for part in end.walk()) for pair in ends}) != 1
+    ):
+        return None
+    low, high = ends[0]
+    is_falling = forms.is_whole_number(high) and int(high.text) < int(low.text)
+    return None if is_falling else [body, forms.clause(index, forms.binary("..", low, high))]
+
+
+def is_dots(pieces: Sequence[Piece]) -> bool:
+    return len(pieces) == 1 and pieces[0].text in ("…", "⋯", "⋮")
+
+
+def _letters(stretches: Sequence[Sequence[Piece]]) -> set[str]:
+    return {text for pieces in stretches for piece in pieces for text in (piece.text, *_letters([piece.parts]))}
+
+
+def blocks_by_rule(reader: Grammar, function: str, block: Sequence[Piece], first: Piece) -> Syntax:
+    """[⋯ e ⋯]_{i=1}^{n}, across or down."""
+    reader.take()
+    body, clauses = _looped(reader, reader.take(), lambda: reader.whole(block), first)
+    return forms.call(function, body, *clauses, place=reader.place(first))
 
 
 def comprehension(reader: Grammar, inside: Sequence[Piece], first: Piece) -> Syntax:

@@ -118,6 +118,8 @@ def _refuse_fixed_point(reader: Grammar, value: Syntax, variable: Syntax, first:
     variable = variable.args[0] if variable.args else variable
     if value.kind != "call" or variable.kind != "name" or reader.depends_on(value, variable.text):
         return
+    if value.args[-1].kind == "for":
+        return  # A sum has no point at which it could be taken.
     if value.text == "at":
         is_point = any(binding.args[0].text == variable.text for binding in value.args[1:] if binding.args)
     else:

@@ -10,7 +10,7 @@ from derive.core import limits
 from derive.core.errors import SheetError, TooLarge
 from derive.core.names import is_typed
 from derive.core.tree import Node
-from derive.syntax.latex import applications, forms, primaries, remarks, scripts
+from derive.syntax.latex import applications, forms, primaries, printed_forms, remarks, scripts
 from derive.syntax.latex.implied_shapes import Outline, Shapes
 from derive.syntax.latex.lexicon import Lexicon
 from derive.syntax.latex.pieces import OPENERS, RELATIONS, WIDE, Piece, Source, contents, split
@@ -267,7 +267,7 @@ class Grammar(Stream):
         first, start = self.peek(), self.position
         is_spaced = space > 0 or self.source.text[self.previous.end : self.previous.end + 1].isspace()
         inside = self.enclosed()
-        if len(split(inside, *RELATIONS)) > 1 and (first.text == "(" or space) and len(split(inside, "at")) == 1:
+        if len(split(inside, *RELATIONS)) > 1 and (first.text == "(" or space) and not printed_forms.is_worded(inside):
             hint = "put a condition on an `assume` line, and write an indicator as \\mathbf{1}[…]"
             raise self.ambiguous(first, "a condition", "a factor that is 1 or 0", hint)
         ends_row = self.peek().kind == "end" or "\\\\" in self.source.between(self.previous, self.peek())

@@ -160,6 +160,9 @@ def _refuse_if_also_entry(reader: Grammar, name: str, wholes: list[str], subscri
 
 def _named(reader: Grammar, name: str, first: Piece, subscript: Piece | None) -> Syntax:
     place = reader.place(first)
+    is_number = name == "lambda" and name in reader.lexicon.values and reader.shape(forms.name(name, place)).is_scalar
+    if is_number and subscript and (eigenvalue := _eigen_part_or_features(reader, name, subscript)):
+        return eigenvalue
     if name in reader.lexicon.functions and name not in reader.lexicon.values:
         return _function_value(reader, name, first, subscript)
     if (derivative := derivative_forms.of_one_variable(reader, forms.name(name, place))).kind == "call":
@@ -220,6 +223,8 @@ def _undeclared(reader: Grammar, stem: str, accents: list[str], subscript: Piece
     """The conventional meaning of a symbol that the sheet does not have: a function, I, π, e, δ or a new index."""
     place = reader.place(first)
     if not accents:
+        if subscript and (part := _eigen_part_or_features(reader, stem, subscript)):
+            return part
         # Beside a matrix Psi, \psi_{ij} is an entry. But beside Sigma, \sigma_i may be a singular value.
         is_entry = subscript and stem in GREEK and stem != "sigma" and stem.capitalize() in reader.lexicon.values
         looks_called = first.kind == "word" and len(stem) > 1 and (subscript or reader.sees("("))
@@ -243,6 +248,22 @@ def _undeclared(reader: Grammar, stem: str, accents: list[str], subscript: Piece
     if accents == ["bar"] and stem in reader.lexicon:
         hint = f"define it, as in {name} = mean({stem})"
     raise reader.error(f"{name} is not defined; {hint}", first)
+
+
+def _eigen_part_or_features(reader: Grammar, stem: str, subscript: Piece) -> Syntax | None:
+    """λᵢ(S) and vᵢ(S) of a square matrix, and φₖ(x) of a kernel k."""
+    if stem not in ("lambda", "v", "u", "q", "phi") or not reader.sees("("):
+        return None
+    start, argument = reader.position, reader.whole(reader.enclosed())
+    if stem == "phi" and reader.lexicon.functions.get(subscript.text) == 2:
+        return forms.call("features", forms.name(subscript.text, argument.place), argument)
+    if stem != "phi" and reader.shapes.may_be_square(argument, reader.indices):
+        position = scripts.selectors(reader, subscript, 1)
+        if stem == "lambda":
+            return forms.indexed(forms.call("eigenvalues", argument), position)
+        return forms.indexed(forms.call("eigenvectors", argument), [Syntax("all", argument.place), *position])
+    reader.position = start
+    return None
 
 
 def _exponential(reader: Grammar, first: Piece) -> Syntax:

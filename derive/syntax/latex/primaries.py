@@ -122,7 +122,7 @@ def _scope(reader: Grammar) -> Syntax:
 def _bracket(reader: Grammar) -> Syntax:
     first = reader.peek()
     inside = reader.enclosed()
-    if first.text == "[" and reader.sees("_") and any(part.text in ("=", "∈") for part in _flat(reader.peek(1))):
+    if first.text == "[" and reader.sees("_") and any(part.text in ("=", "∈", "≤") for part in _flat(reader.peek(1))):
         return big_operators.comprehension(reader, inside, first)
     if special := printed_forms.bracketed(reader, inside, first):
         return special
@@ -135,7 +135,15 @@ def _bracket(reader: Grammar) -> Syntax:
             return reader.whole(inside)
     if first.text == "{" and not reader.in_subscript:
         raise reader.ambiguous(first, "a set, which has no order", "a vector", "write (…)^\\top")
-    entries = big_operators.dotted_range(reader, rows[0]) if len(rows) == 1 else None
+    entries = None
+    if len(rows) == 1:
+        rule = big_operators.dotted_list(reader, rows[0])
+        is_vector = rule and reader.shape(reader.whole(rows[0][0])).is_scalar
+        entries = (
+            forms.listed(rule, reader.place(first))
+            if rule and is_vector
+            else big_operators.dotted_range(reader, rows[0])
+        )
     if entries is None:
         table = _table(reader, rows, first)
         entries = table.args[0]
@@ -176,7 +184,14 @@ def _matrix(reader: Grammar) -> Syntax:
     rows = [split(row, "&") for row in split(piece.parts, "\\\\") if row]
     if not rows:
         raise reader.error("the matrix has no entries", piece)
-    result = _table(reader, rows, piece)
+    function, cells = ("hcat", rows[0]) if len(rows) == 1 else ("vcat", [cell for row in rows for cell in row])
+    is_line = len(cells) == 3 and len(rows) != 2
+    if is_line and big_operators.is_dots(cells[0]) and big_operators.is_dots(cells[2]) and reader.sees("_"):
+        result = big_operators.blocks_by_rule(reader, function, cells[1], piece)
+    elif is_line and (rule := big_operators.dotted_list(reader, cells)):
+        result = forms.call(function, *rule, place=reader.place(piece))
+    else:
+        result = _table(reader, rows, piece)
     return forms.call("det", result) if piece.text == "vmatrix" else result
 
 

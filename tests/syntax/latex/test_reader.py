@@ -203,7 +203,7 @@ z + u|_{u = 0} = a      :: all that is before :: last part
 \frac{d}{du} \left. z \right|_{u = 0} = a :: all that is before :: last part
 z|_{u = 0}^{1} = a      :: two limits       :: a power
 [u^2]_{u = 0}^{1} = a   :: two limits       :: a list
-(w_1, \ldots, w_d)^T = w :: count up        :: pattern
+(w_1, \ldots, a)^T = w   :: count up        :: pattern
 (1, \dots, 1)^T = w     :: count up         :: pattern
 \{1, 2\} = a            :: a set            :: a vector
 [a \quad -b] = c        :: side by side     :: one value
