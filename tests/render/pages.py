@@ -34,8 +34,8 @@ def typst_faults(reports):
     return [number for number, ink in enumerate(inks, 1) if np.any(ink[:, 189:]) or np.any(ink[277:, :100])]
 
 
-def pdf_text(pdf):
-    return subprocess.run(["pdftotext", "-", "-"], input=pdf, capture_output=True, check=True).stdout.decode()
+def pdf_text(pdf, *options):
+    return subprocess.run(["pdftotext", *options, "-", "-"], input=pdf, capture_output=True, check=True).stdout.decode()
 
 
 _MEASURE = """<iframe src="report.html" style="width: %dpx; border: 0" onload="
@@ -51,12 +51,22 @@ def browser_faults(reports, width, folder):
     """The starts of the elements that are wider than a window of this width allows."""
     (folder / "report.html").write_bytes(render(reports, "html"))
     (folder / "frame.html").write_text('<meta charset="utf-8">' + _MEASURE % width, "utf-8")
-    options = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking"
-    options += " --disable-component-update --disable-sync --hide-scrollbars --allow-file-access-from-files --dump-dom"
-    if hasattr(os, "geteuid") and os.geteuid() == 0:
-        options += " --no-sandbox"
-    command = ["chromium", *options.split(), f"--user-data-dir={folder / 'profile'}", (folder / "frame.html").as_uri()]
-    page = subprocess.run(command, capture_output=True, check=True, timeout=120).stdout.decode()
+    page = _chromium(folder / "frame.html", "--dump-dom")
     formulas, *wide = unescape(re.search(r"<body>(.*)</body>", page, re.DOTALL)[1]).split("¦")
     assert int(formulas) > 0
     return wide
+
+
+def printed_by_browser(page, folder):
+    (folder / "report.html").write_bytes(page)
+    _chromium(folder / "report.html", "--no-pdf-header-footer", f"--print-to-pdf={folder / 'report.pdf'}")
+    return (folder / "report.pdf").read_bytes()
+
+
+def _chromium(file, *actions):
+    options = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking"
+    options += " --disable-component-update --disable-sync --hide-scrollbars --allow-file-access-from-files"
+    if hasattr(os, "geteuid") and os.geteuid() == 0:
+        options += " --no-sandbox"
+    command = ["chromium", *options.split(), f"--user-data-dir={file.parent / 'profile'}", *actions, file.as_uri()]
+    return subprocess.run(command, capture_output=True, check=True, timeout=120).stdout.decode()

@@ -20,6 +20,10 @@ _PREAMBLE = rf"""\documentclass[11pt, a4paper]{{article}}
 \usepackage[textwidth=16.4cm, vmargin=2.3cm]{{geometry}}
 \usepackage{{{PACKAGES}}}
 """
+# A slide or a column is narrower than an article's text, so there the type is made smaller until the lines fit.
+_SHRINKING = "".join(
+    f"\\ifdim\\linewidth<{_FRAGMENT_WIDTH - 1:g}em \\{size}\\fi\n" for size in ("small", "footnotesize", "scriptsize")
+)
 _SETTINGS = r"""\raggedright
 \@fleqntrue \@mathmargin=1.5em
 \allowdisplaybreaks
@@ -34,6 +38,15 @@ _SETTINGS = r"""\raggedright
 # Each is defined only in a document that uses it. A user's own definition comes first.
 _MACROS = {
     r"\deriverule": r"\providecommand{\deriverule}[1]{\textcolor{black!62}{\small #1}}",
+    # In beamer a section prints nothing.
+    r"\derivetitle": r"\providecommand{\derivetitle}[1]{\ifdefined\frametitle \@slidehead{\large #1}"
+    r"\else \section*{\raggedright #1}\fi}",
+    r"\deriveheading": r"\providecommand{\deriveheading}[1]{\ifdefined\frametitle \@slidehead{#1}"
+    r"\else \subsection*{\raggedright #1}\fi}",
+    r"\@slidehead": r"\def\@slidehead#1{\par\addvspace{0.75em}\noindent\structure{\bfseries #1}\par\nopagebreak}",
+    # A fragment's figures are beside it, wherever the document that reads it is.
+    r"\derivefolder": r"\@ifundefined{derivefolder}{\edef\derivefolder{\ifdefined\CurrentFilePath"
+    r"\ifx\CurrentFilePath\@empty\else\CurrentFilePath/\fi\fi}}{}",
     r"\derivestep": r"\providecommand{\derivestep}{\par\addvspace{0.75em}\noindent}",
     # A report that would start low on a page starts the next.
     r"\derivenext": r"\providecommand{\derivenext}{\par\vskip 1em plus 0.2\textheight \penalty-200 "
@@ -60,11 +73,13 @@ class LatexWriter(Writer):
 
     def document(self, bodies: list[str], reports: Sequence[Report]) -> str:
         body = "\n\n\\derivenext\n\n".join(bodies) or r"\mbox{}"
-        macros = "".join(f"{definition}\n" for name, definition in _MACROS.items() if name in body)
+        macros = ""
+        for name, definition in _MACROS.items():
+            macros += f"{definition}\n" * (name in body or name in macros)
         setup = f"\\makeatletter\n{macros}{_SETTINGS}\\makeatother\n"
         if self.fragment:
             needs = f"% To \\input this file, put \\usepackage{{{PACKAGES}}} in the preamble.\n"
-            return f"{needs}\\begingroup\n{setup}\n{body}\n\\par\\endgroup\n"
+            return f"{needs}\\par\\begingroup\n{_SHRINKING}{setup}\n{body}\n\\par\\endgroup\n"
         return f"{_PREAMBLE}\\begin{{document}}\n{setup}\n{body}\n\n\\end{{document}}\n"
 
     def inline(self, text: Inline, room: float | None = None) -> str:
@@ -73,8 +88,8 @@ class LatexWriter(Writer):
         return "".join(parts).strip(" ")
 
     def heading(self, text: Inline, level: int) -> str:
-        command, share = ("section", 0.5) if level == 1 else ("subsection", 0.6)
-        return rf"\{command}*{{\raggedright {self.inline(text, self.room * share)}}}"
+        command, share = ("derivetitle", 0.5) if level == 1 else ("deriveheading", 0.6)
+        return rf"\{command}{{{self.inline(text, self.room * share)}}}"
 
     def paragraph(self, text: Inline) -> str:
         return self.inline(text)
@@ -84,6 +99,9 @@ class LatexWriter(Writer):
         if body.startswith(_NO_TEXT):
             return lead + body.removeprefix(_NO_TEXT)
         return f"{lead}\\par\\nopagebreak\n{body}"
+
+    def kept_with_next(self, body: str) -> str:
+        return f"{{\\postdisplaypenalty=10000 {body}\\par}}\\nopagebreak"
 
     def indented(self, body: str) -> str:
         return f"\\begingroup\\deriveindent\n{body}\n\\par\\endgroup"
@@ -97,7 +115,7 @@ class LatexWriter(Writer):
         if boxed and not has_rules and height < _HIGHEST_FRAME:
             body = " \\\\\n  ".join(rows)
             return f"\\deriverow{{$\\deriveanswer{{\\begin{{aligned}}\n  {body}\n\\end{{aligned}}}}$}}"
-        ends = [*(r" \\*" if line.box is None else r" \\" for line in chain.lines[1:]), ""]
+        ends = [*(r" \\*" if is_kept else r" \\" for is_kept in chain.kept_with_next[:-1]), ""]
         for position, line in enumerate(chain.lines):
             if line.rule:
                 rows[position] += self._rule(line.rule, chain.in_column, line.box is not None)
@@ -141,6 +159,7 @@ class LatexWriter(Writer):
     def image(self, file: str, caption: Inline) -> str:
         size = r"width=0.72\linewidth, height=0.4\textheight, keepaspectratio"
         under = f"\\par\\nopagebreak\n{{\\small {self.inline(caption)}\\par}}" if caption else ""
+        file = rf"\derivefolder {file}" if self.fragment else file
         return f"\\begin{{center}}\n\\includegraphics[{size}]{{{file}}}{under}\n\\end{{center}}"
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import NamedTuple
 
 from derive.core.steps import Step
@@ -28,6 +28,8 @@ class Line(NamedTuple):
     box: Box | None
     rule: Inline = ()
     left: Box | None = None
+    # Whether it is the first line of a step that has been merged into the one above.
+    starts_statement: bool = False
 
 
 # The start of a step, and its links unbroken.
@@ -39,6 +41,17 @@ class Chain(NamedTuple):
 
     lines: list[Line]
     in_column: bool
+
+    @property
+    def kept_with_next(self) -> list[bool]:
+        """For each line, whether no page may end after it: a statement's first and last lines never stand alone."""
+        starts = [at for at, line in enumerate(self.lines) if line.box and (not at or line.starts_statement)]
+        kept = [line.box is None for line in self.lines[1:]] + [False]
+        for start, stop in pairwise([*starts, len(self.lines)]):
+            formulas = [at for at in range(start, stop) if self.lines[at].box]
+            for upper, lower in (formulas[:2], formulas[-2:]) if formulas[1:] else ():
+                kept[upper:lower] = [True] * (lower - upper)
+        return kept
 
 
 class Table(NamedTuple):
@@ -101,12 +114,14 @@ def merge_chains(first: Chain, second: Chain, room: float, ruler: Ruler) -> Chai
 
     They are aligned at their relations if their starts are about as wide, and else at the margin.
     """
-    lines = first.lines + second.lines
+    lines = [*first.lines, second.lines[0]._replace(starts_statement=True), *second.lines[1:]]
     lefts = [ruler.width(line.left) for line in lines if line.left]
     if not (first.lines[0].left and second.lines[0].left) or max(lefts) - min(lefts) > 2 * ruler.width(QUAD):
         if any(len({line.left is None for line in chain.lines}) > 1 for chain in (first, second)):
             return None
-        lines = [Line(Row(line.left, line.box), line.rule) if line.left and line.box else line for line in lines]
+        lines = [
+            line._replace(box=Row(line.left, line.box), left=None) if line.left and line.box else line for line in lines
+        ]
         lefts = [0]
     room -= max(lefts)
     if any(line.box is None or ruler.width(line.box) > room for line in lines):

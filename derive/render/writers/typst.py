@@ -32,10 +32,9 @@ _FUNCTIONS = """#let derive-rule(body) = text(size: 0.91em, fill: luma(38%), bod
   let lines = rows.pos()
   let width(formula) = if formula == none { 0pt } else { measure(derive-formula(formula)).width }
   let (margin, widest) = (0, 1).map(part => calc.max(..lines.map(line => width(line.at(part)))))
-  let body = for (position, (start, formula, rule)) in lines.enumerate() {
-    let is-explained = position + 1 < lines.len() and lines.at(position + 1).at(1) == none
+  let body = for (start, formula, rule, is-kept) in lines {
     let full = if boxed and rule == none { auto } else { 100% }
-    block(width: full, spacing: 0.8em, breakable: false, sticky: is-explained, if formula == none {
+    block(width: full, spacing: 0.8em, breakable: false, sticky: is-kept, if formula == none {
       align(right, pad(left: 20%, derive-rule(rule)))
     } else {
       h(margin - width(start))
@@ -89,6 +88,9 @@ class TypstWriter(Writer):
         source = f'#text(weight: "bold")[{self.inline(text)}]' if is_label else self.inline(text)
         return f"#derive-caption[{source}]\n{body}"
 
+    def kept_with_next(self, body: str) -> str:
+        return f"#block(width: 100%, sticky: true)[\n{body}\n]"
+
     def indented(self, body: str) -> str:
         ends_in_caption = body.rpartition("\n")[2].startswith("#derive-caption")
         return f"#block(width: 100%, inset: (left: 1.5em), sticky: {str(ends_in_caption).lower()})[\n{body}\n]"
@@ -97,11 +99,12 @@ class TypstWriter(Writer):
         def formula(box: Box | None) -> str:
             return f"${typst(box)}$" if box else "none"
 
-        def row(line: Line) -> str:
+        def row(line: Line, is_kept: bool) -> str:
             rule = f"[{self.inline(line.rule, self.room * 0.6)}]" if line.rule else "none"
-            return f"  ({formula(line.left)}, {formula(line.box)}, {rule}),\n"
+            return f"  ({formula(line.left)}, {formula(line.box)}, {rule}, {str(is_kept).lower()}),\n"
 
-        return f"#derive-chain({str(chain.in_column).lower()}, {str(boxed).lower()},\n{''.join(map(row, chain.lines))})"
+        rows = "".join(map(row, chain.lines, chain.kept_with_next))
+        return f"#derive-chain({str(chain.in_column).lower()}, {str(boxed).lower()},\n{rows})"
 
     def side_by_side(self, formulas: list[Box], boxed: bool) -> str:
         source = [f"derive-formula(${typst(Row(formula))}$)" for formula in formulas]

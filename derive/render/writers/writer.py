@@ -78,6 +78,8 @@ class Writer(ABC):
                 lead = ()
             elif block is not None:
                 parts = list(self.block(block))
+                if isinstance(block, Step) and isinstance(following, Notice):
+                    parts = [self.kept_with_next(self.join(parts))]
                 yield from [self.with_lead_in(lead, "".join(parts[:1])), *parts[1:]] if lead else parts
                 lead = ()
 
@@ -185,6 +187,10 @@ class Writer(ABC):
             is_leading = isinstance(caption[-1], str) and caption[-1].rstrip().endswith(":")
             return self.with_lead_in(caption, "").rstrip() if is_leading else self.paragraph(caption)
         return self.with_lead_in(caption, body, self.is_label(caption))
+
+    def kept_with_next(self, body: str) -> str:
+        """A claim, which stays on one page with its verdict."""
+        return body
 
     def is_label(self, caption: Inline) -> bool:
         """Whether a caption names a main step, as 'Residual' does, and is not a sentence."""
