@@ -17,6 +17,7 @@ from derive.core.tree import Node
 from derive.exact.numbers.rounding import Precision
 from derive.exact.numbers.value import Formula, Value
 from derive.explain.worked.numerals import (
+    as_rounded,
     entries_of,
     exact_number,
     fractions_in,
@@ -83,18 +84,18 @@ def value_links(
         return tuple(Link("=", form) for form in _formulas(solution, node, value))
     precision = precision or solution.precision
     most = (1000, 1000) if min(value.rows, value.cols) == 1 else (30, 30)
-    is_exact = is_whole = not solution.use_numpy
+    is_exact = True
 
     def rounded(i: int, j: int) -> Node:
-        nonlocal is_exact, is_whole
+        nonlocal is_exact
         entry = value.entry(i, j)
-        (digits,), exact = entry.decimal(precision) or [], rational(entry)
-        is_exact = is_exact and exact == Fraction(Decimal(digits))
-        is_whole = is_whole and exact is not None and exact.denominator == 1 and is_exact
-        return build.decimal(digits)
+        exact = None if solution.use_numpy else rational(entry)
+        number = as_rounded(entry, precision, exact)
+        is_exact = is_exact and number.value == exact
+        return number
 
     digits = laid_out(value.rows, value.cols, rounded, most)
-    if is_whole:
+    if is_exact and all(entry.op != "number" or entry.is_integer for entry in entries_of(digits)):
         return (Link("=", laid_out(value.rows, value.cols, lambda i, j: _exact(value.entry(i, j), False), most)),)
     last = Link("=" if is_exact else "≈", digits)
     if solution.use_numpy or value.rows * value.cols > 64:

@@ -26,6 +26,7 @@ from derive.explain.worked.numerals import (
     tree_size,
     with_literals,
     without_dots,
+    without_units,
 )
 from derive.explain.worked.quantity import Quantity
 from derive.explain.worked.scope import Scope
@@ -61,15 +62,16 @@ class Chain:
     def __init__(self, start: Node) -> None:
         self.start = start
         self.links: list[Link] = []
-        self.seen = {start}
+        self.seen = {with_literals(start, False)}
 
     @property
     def last(self) -> Node:
         return self.links[-1].node if self.links else self.start
 
     def add(self, equal: bool, node: Node, rule: Phrase = ()) -> None:
-        if node not in self.seen:
-            self.seen.add(node)
+        # 1/2 prints the same as one number and as a quotient.
+        if (printed := with_literals(node, False)) not in self.seen:
+            self.seen.add(printed)
             self.links.append(Link("=" if equal else "≈", node, rule))
 
 
@@ -107,7 +109,7 @@ class Calculation:
         chain, results = Chain(task.label), task.scope.labels.results
         for form in (*task.forms, task.scope.shown(task.node)):
             if task.is_stated:
-                chain.seen.add(form)
+                chain.seen.add(with_literals(form, False))
             elif is_printable(form):
                 chain.add(True, transform(form, lambda part: results.get(part, part)) if results else form)
         # The digits of a value on the way may be past the limits, though those of the answer are not.
@@ -154,7 +156,8 @@ class Calculation:
             is_wanted = is_plain(exact) or result.is_quoted_exactly or not line or not follows
             if is_wanted or tree_size(exact) < tree_size(chain.last):
                 chain.add(is_equal, presented(exact), () if is_equal else ("which is its exact value",))
-            if result.stays_exact and not (self.asked and _has_fractions(exact)):
+            # The box has the decimals of a matrix of fractions.
+            if result.stays_exact and not (self.asked and exact.is_scalar and _has_fractions(exact)):
                 return
             if self.minor and not result.is_quoted_rounded and not self.asked:
                 return
@@ -188,7 +191,7 @@ def _has_only_roots(quantity: Quantity) -> bool:
 
 def _condensed(line: Node, evaluator: Evaluator, decimals: bool) -> Node:
     """The line with its inner arithmetic done, as a hand would do it before the last operation."""
-    if line.contains("dots"):
+    if line.contains("dots", "fold"):
         return line
 
     def evaluated(node: Node) -> Node | None:
@@ -211,7 +214,7 @@ def _last_operation(node: Node, evaluated: Callable[[Node], Node | None]) -> Nod
     """The scalar with all but its outermost operation evaluated, where the values are short."""
 
     def inner(part: Node) -> Node:
-        return evaluated(part) or build.rebuild(part, [inner(arg) for arg in part.args])
+        return evaluated(part) or without_units(build.rebuild(part, [inner(arg) for arg in part.args]))
 
     if node.op in ("add", "sub"):
         terms = _terms(node)
@@ -221,13 +224,14 @@ def _last_operation(node: Node, evaluated: Callable[[Node], Node | None]) -> Nod
             inner(term) if positive else evaluated(build.neg(term)) or build.neg(inner(term))
             for term, positive in terms
         ]
-        return signed_sum(done)
+        is_numeric = all(term.op == "number" for term in done)
+        return signed_sum(done if is_numeric else [term for term in done if term is not build.ZERO])
     open_parts = [arg for arg in node.args if arg.op != "number"]
     if node.op in ("div", "mul", "neg") and len(open_parts) == 1 and open_parts[0].op in ("add", "sub", "pow"):
         deeper = _last_operation(open_parts[0], evaluated)
         if deeper is not open_parts[0]:
             return build.rebuild(node, [deeper if arg is open_parts[0] else arg for arg in node.args])
-    return build.rebuild(node, [inner(arg) for arg in node.args])
+    return without_units(build.rebuild(node, [inner(arg) for arg in node.args]))
 
 
 def _terms(node: Node) -> list[tuple[Node, bool]]:

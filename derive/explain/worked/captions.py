@@ -12,9 +12,10 @@ from derive.core.steps import Phrase, Step, listed
 from derive.core.tree import Node
 from derive.explain.worked.numerals import tree_size
 
-_VALUE_OF = "The value of "
+_COMPUTE = "Compute "
 _LONGEST_LABEL = 7
 _STEPS_PER_CAPTION = 4
+_LONGEST_OPERAND = 5
 _SHORTEST_WORD = 5
 _NOUNS = {
     "diff": "Derivative",
@@ -37,8 +38,8 @@ _NOUNS = {
     "tr": "Trace",
     "rank": "Rank",
     "nullspace": "Null space",
-    "norm": "Norm",
 }
+_OF_ONE_MATRIX = ("eigenvalues", "eigenvectors", "inv", "pinv", "det", "tr", "rank", "nullspace")
 
 
 def caption_for(label: Node, formula: Node) -> Phrase:
@@ -49,31 +50,35 @@ def caption_for(label: Node, formula: Node) -> Phrase:
     first, *rest = formula.args or (formula,)
     if formula.op in DERIVATIVES and first.op == "name":
         return (f"{_NOUNS[formula.op]} of ", first, " with respect to ", rest[0])
+    if formula.op in _OF_ONE_MATRIX and tree_size(first) <= _LONGEST_OPERAND and first.free:
+        return (f"{_NOUNS[formula.op]} of ", first)
+    if formula.op == "div" and rest[0].op == "norm" and rest[0].args[0] is first and first.op == "name":
+        return ("Normalise ", first)
     if formula.op in _NOUNS:
         return (_NOUNS[formula.op],)
     if formula.op == "at" and first.op in _NOUNS:
         return (_NOUNS[first.op], " at the new values")
     if formula.op == "at" and first.op == "name" and formula.typed_count == 1 and not rest[1].args:
-        return (_VALUE_OF, first, " at ", rest[0], " = ", rest[1])
+        return (_COMPUTE, first, " at ", rest[0], " = ", rest[1])
     if formula.op in ("add", "sub") and any(p.op in DERIVATIVES and p.args[1] is first for p in rest[0].walk()):
         return ("Update of ", first)
-    return (_VALUE_OF, label) if tree_size(label) <= _LONGEST_LABEL else ("The value of the expression",)
+    return (_COMPUTE, label) if tree_size(label) <= _LONGEST_LABEL else ("Put in the values",)
 
 
 def under_shared_captions(blocks: Iterable[Block]) -> Iterator[Block]:
-    """The blocks, with consecutive 'The value of x' steps grouped, a few under one caption."""
+    """The blocks, with consecutive 'Compute x' steps grouped, a few under one caption."""
     for is_plain, group in groupby(blocks, key=_has_default_caption):
         if not is_plain:
             yield from group
             continue
         steps = [step for step in group if isinstance(step, Step)]
         for run in (steps[at : at + _STEPS_PER_CAPTION] for at in range(0, len(steps), _STEPS_PER_CAPTION)):
-            caption = ("The values of ", *listed([step.caption[1:] for step in run]))
+            caption = (_COMPUTE, *listed([step.caption[1:] for step in run]))
             yield Step(caption, substeps=tuple(step._replace(caption=()) for step in run)) if run[1:] else run[0]
 
 
 def _has_default_caption(block: Block) -> bool:
-    return isinstance(block, Step) and block.caption == (_VALUE_OF, block.start) and not block.substeps
+    return isinstance(block, Step) and block.caption == (_COMPUTE, block.start) and not block.substeps
 
 
 def _is_word(text: str) -> bool:

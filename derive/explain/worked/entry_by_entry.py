@@ -12,8 +12,10 @@ from typing import TYPE_CHECKING
 from derive.core import build
 from derive.core.caching import cached_method
 from derive.core.errors import Unsettled
+from derive.core.idioms import extreme_position, extreme_sought
 from derive.core.operations import OPS, SPREADING
 from derive.core.tree import Node
+from derive.explain.worked.counting import counted, say_which, selected, work_sides
 from derive.explain.worked.numerals import laid_out, literal, visible
 from derive.explain.worked.quantity import Quantity
 from derive.explain.worked.scope import Scope, loop_values
@@ -46,6 +48,8 @@ class Expander:
             return number
         if self._has_own_step(node, scope):
             return self._slot(node, scope, i, j)
+        if node.op == "compare" and not scope.value(node).is_formula:
+            return self._truth(node, scope, i, j)
         return self.expanded(node, scope, i, j)
 
     def expanded(self, node: Node, scope: Scope, i: int = 0, j: int = 0) -> Node:
@@ -63,7 +67,7 @@ class Expander:
         """Whether the node's entries can be copied from earlier lines, with no arithmetic."""
         if node.is_variable or node.op in _CONSTANT or literal(node) or self._has_own_step(node, scope):
             return True
-        if node.op == "diag":
+        if node.op == "diag" or (node.op == "div" and all(arg.is_integer for arg in node.args)):
             return True
         if node.op == "index":
             return self.is_ready(node.args[0], scope)
@@ -137,7 +141,7 @@ class Expander:
 
     def _cost(self, node: Node, scope: Scope) -> int:
         """About how many nodes one entry takes to write out."""
-        if self.is_ready(node, scope):
+        if self.is_ready(node, scope) or node.op == "compare" or counted(node, scope):
             return 1
         match node.op:
             case "matmul":
@@ -152,7 +156,7 @@ class Expander:
 
     def _has_sum(self, node: Node, scope: Scope) -> bool:
         """Whether an entry of the node, written out, holds a sum of many terms."""
-        if self.is_ready(node, scope):
+        if self.is_ready(node, scope) or node.op == "compare" or counted(node, scope):
             return False
         return node.op in _SUMMING or node.op == "call" or any(self._has_sum(arg, scope) for arg in node.args)
 
@@ -180,7 +184,8 @@ class Expander:
         def part(arg: Node) -> Node:
             cost = self._cost(arg, scope)
             is_constant = scope.is_in_loop and not arg.reads_locals and self._has_sum(arg, scope)
-            repeated = (is_matrix and arg.is_scalar and cost > _SMALL_COST) or is_constant
+            is_bracket = arg.op in ("add", "sub") and node.op == "mul" and cost > 1
+            repeated = (is_matrix and arg.is_scalar and (cost > _SMALL_COST or is_bracket)) or is_constant
             is_nested = is_matrix and node.op in ("map", "pow") and self._has_sum(arg, scope)
             is_nested = is_nested or (node.op == "map" and self._has_nested_function(arg, scope))
             has_long_sibling = is_crowded and sum(self._cost(other, scope) > 2 * _SMALL_COST for other in node.args) > 1
@@ -198,7 +203,23 @@ class Expander:
         if node.is_scalar and left.op == "transpose" and left.args[0] is right:
             return self._squares(right, scope)
         count, operand = scope.size(left)[1], self._operand
-        return _reduction("add", count, lambda k: build.mul(operand(left, scope, i, k), operand(right, scope, k, j)))
+
+        def term(k: int) -> Node:
+            factors = [operand(left, scope, i, k), operand(right, scope, k, j)]
+            # A vector of ones only adds up, or repeats.
+            kept = [factor for factor, side in zip(factors, node.args) if build.flipped(side).op != "ones" != side.op]
+            return reduce(build.mul, kept or factors)
+
+        return _reduction("add", count, term)
+
+    def _truth(self, node: Node, scope: Scope, i: int, j: int) -> Node:
+        """A comparison inside a formula is put in as 1 or 0, once its sides are known."""
+        work_sides(self.planner, node, scope)
+        return build.number(scope.integers(node)[i * scope.size(node)[1] + j])
+
+    def _comparison(self, node: Node, scope: Scope, i: int, j: int) -> Node:
+        is_plain = node.relation in ("=", "!=") and not scope.value(node).is_formula
+        return (self._truth if is_plain else self._entrywise)(node, scope, i, j)
 
     def _over_entries(self, summed: Node, scope: Scope, op: str, term: Callable[[Node], Node]) -> Node:
         rows, cols = scope.size(summed)
@@ -212,12 +233,21 @@ class Expander:
         return build.entrywise("sqrt", self._squares(node.args[0], scope))
 
     def _reduce(self, node: Node, scope: Scope, *_: int) -> Node:
+        if (selection := counted(node, scope)) and not scope.value(node).is_formula:
+            return build.number(say_which(self.planner, selection))
         return self._over_entries(node.args[0], scope, node.kind, lambda entry: entry)
 
     def _trace(self, node: Node, scope: Scope, *_: int) -> Node:
         return _reduction("add", scope.size(node.args[0])[0], lambda k: self._operand(node.args[0], scope, k, k))
 
     def _fold(self, node: Node, scope: Scope, i: int, j: int) -> Node:
+        if best := extreme_sought(node):
+            vector = best.args[0]
+            entries = laid_out(*scope.size(vector), lambda k, _: self._operand(vector, scope, k, 0))
+            return extreme_position(best.kind, entries) if entries.op == "matrix" else build.ONE
+        if (selection := counted(node, scope)) and not scope.value(node).is_formula:
+            return build.number(say_which(self.planner, selection))
+        self._say_selected(node, scope)
         if node.kind in ("vcat", "hcat"):
             return self.entry(*self.element(node, scope, i, j))
         body, count = node.args[2], len(self.loop(node, scope))
@@ -229,10 +259,19 @@ class Expander:
 
         return _reduction(node.kind, count, term)
 
+    @cached_method
+    def _say_selected(self, node: Node, scope: Scope) -> None:
+        if selection := selected(node, scope):
+            say_which(self.planner, selection)
+
     def _call(self, node: Node, scope: Scope, i: int, j: int) -> Node:
         return self.entry(node.args[0], called(node, scope), i, j)
 
     def _index(self, node: Node, scope: Scope, i: int, j: int) -> Node:
+        for selector in node.args[1:]:
+            self._say_selected(selector, scope)
+            if extreme_sought(selector):
+                self.planner.quantity(selector, scope)
         row, column = (
             position if selector is build.ALL else scope.integers(selector)[position] - 1
             for selector, position in zip(node.args[1:], (i, j))
@@ -276,6 +315,7 @@ RULES: dict[str, Callable[[Expander, Node, Scope, int, int], Node]] = {
     **dict.fromkeys(("number", "pi"), lambda _, node, *__: node),
     **dict.fromkeys(("hcat", "vcat"), Expander._blocks),
     **dict.fromkeys(("rows", "cols", "span"), Expander._count),
+    "compare": Expander._comparison,
     "matmul": Expander._product,
     "norm": Expander._norm,
     "reduce": Expander._reduce,

@@ -7,6 +7,7 @@ from functools import reduce
 from typing import TYPE_CHECKING
 
 from derive.core import build, detail
+from derive.core.idioms import extreme_sought
 from derive.core.operations import DERIVATIVES, SPREADING
 from derive.core.tree import Node
 from derive.explain.worked import (
@@ -78,7 +79,7 @@ def by_arithmetic(planner: Planner, task: Task, result: Quantity) -> None:
     expanded = laid_out(rows, cols, lambda i, j: expander.expanded(node, scope, i, j))
     room = detail.shown(1, 20)
     fits = tree_size(first) * min(cols, 8) <= _ROW_SIZE * room and tree_size(expanded) <= _EXPANDED_SIZE * room
-    if node.op not in (*SPREADING, "matmul"):
+    if node.op not in (*SPREADING, "matmul") or node.op == "compare":
         return planner.calculate(task, result, [expanded] if fits else [], expanded)
     whole = expander.whole(node, scope)
     multiplies = whole.contains("matmul")
@@ -108,7 +109,8 @@ def by_entries(planner: Planner, task: Task, result: Quantity) -> None:
     expander, node, scope = planner.expander, task.node, task.scope
     rows, cols = scope.size(node)
     body, inner, *_ = expander.element(node, scope, 0, 0)
-    takes_steps = any(part.op in ("fold", "matmul") or method_for(planner, part, inner) for part in _outer_parts(body))
+    parts = _outer_parts(best.args[0] if (best := extreme_sought(body)) else body)
+    takes_steps = any(part.op in ("fold", "matmul") or method_for(planner, part, inner) for part in parts)
     if not takes_steps:
         expanded = laid_out(rows, cols, lambda i, j: expander.expanded(node, scope, i, j))
         if tree_size(expanded) <= _EXPANDED_SIZE and tree_size(expanded) <= _ROW_SIZE * rows:

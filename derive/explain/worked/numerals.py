@@ -10,8 +10,10 @@ from math import isfinite, lcm
 from derive.core import build
 from derive.core.detail import FULL_SIDE, shown
 from derive.core.errors import SheetError
+from derive.core.idioms import extreme_sought
 from derive.core.substitute import transform
 from derive.core.tree import Node
+from derive.exact.numbers.rounding import Precision
 from derive.exact.numbers.value import Value
 
 # Longer exact forms than these give way to rounded ones.
@@ -31,7 +33,8 @@ def tree_size(node: Node, limit: int = 10_000) -> int:
     while pending and count <= limit:
         part = pending.pop()
         count += 1
-        pending.extend(part.args[2::2] if part.op == "call" else part.args)
+        best = extreme_sought(part)
+        pending.extend(best.args if best else part.args[2::2] if part.op == "call" else part.args)
     return count
 
 
@@ -55,6 +58,17 @@ def rational(entry: Value) -> Fraction | None:
         return None
     form = entry.written(_FRACTION_SIZE)
     return form.value if form and form.op == "number" else None
+
+
+def as_rounded(entry: Value, precision: Precision, exact: Fraction | None) -> Node:
+    """The scalar as a decimal. If that is its `exact` value, no zeros pad it."""
+    (digits,) = entry.decimal(precision) or []
+    if exact is None or exact != Fraction(Decimal(digits)):
+        return build.decimal(digits)
+    mantissa, e, exponent = digits.partition("e")
+    if exact.denominator == 1 and (not e or abs(exact) < 10**DECIMAL_DIGITS):
+        return build.number(exact)
+    return build.decimal((mantissa.rstrip("0").rstrip(".") if "." in mantissa else mantissa) + e + exponent)
 
 
 def is_unevaluated(form: Node) -> bool:
@@ -197,6 +211,18 @@ def scaled(factor: Node, node: Node) -> Node:
     if factor.op == "number" and abs(factor.value) == 1:
         return node if factor.value > 0 else build.neg(node)
     return build.mul(factor, node)
+
+
+def without_units(node: Node) -> Node:
+    """A product or a quotient of scalars, without a factor of ±1; 0 if it starts from 0."""
+    if node.op not in ("mul", "div") or not node.is_scalar:
+        return node
+    first, second = node.args
+    if first is build.ZERO or (node.op == "mul" and second is build.ZERO):
+        return build.ZERO
+    if second.op == "number" and abs(second.value) == 1:
+        return scaled(second, first)
+    return scaled(first, second) if node.op == "mul" else node
 
 
 def typed_entries(node: Node, strictly: bool = False) -> tuple[Node, ...] | None:

@@ -13,7 +13,7 @@ from derive.core.document import Block
 from derive.core.errors import SheetError
 from derive.core.names import is_typed
 from derive.core.operations import REBINDERS
-from derive.core.steps import Link, Step
+from derive.core.steps import Link, Phrase, Step
 from derive.core.substitute import fresh_name
 from derive.core.tree import SCALAR, Node, Shape, reachable
 from derive.exact.numbers.rounding import Precision
@@ -60,6 +60,8 @@ class Planner:
         self.reductions: dict[tuple[Quantity, ...], Reduced] = {}
         self._current_task: Task | None = None
         self.solved: dict[tuple[Quantity, Quantity], Quantity] = {}
+        # Remarks that need making only once.
+        self.said: set[Phrase] = set()
         self._names: dict[Node, Node] = {}
         self._positions = {name: (not entry.model, entry.place.line) for name, entry in self.sheet.definitions.items()}
         self._letters: set[str] = set()

@@ -88,15 +88,7 @@ class Quantity:
         """The entry as a decimal: in full if it ends within the digits that are kept."""
         key = (i, j, self.precision.count)
         if key not in self._rounded:
-            digits = self.entry(i, j).decimal(self.precision)
-            assert digits is not None
-            exact = self.fraction(i, j)
-            if exact is None or exact != Fraction(Decimal(digits[0])) or "e" in digits[0]:
-                self._rounded[key] = build.decimal(digits[0])
-            elif exact.denominator == 1:
-                self._rounded[key] = build.number(exact)
-            else:
-                self._rounded[key] = build.decimal(digits[0].rstrip("0"))
+            self._rounded[key] = numerals.as_rounded(self.entry(i, j), self.precision, self.fraction(i, j))
         return self._rounded[key]
 
     def is_unrounded(self, i: int, j: int) -> bool:

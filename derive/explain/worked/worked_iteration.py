@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from fractions import Fraction
 from itertools import pairwise
 from typing import TYPE_CHECKING
@@ -11,13 +12,15 @@ from derive.core import build, detail
 from derive.core.document import Grid
 from derive.core.errors import SheetError
 from derive.core.steps import Phrase, Step, listed
-from derive.core.tree import Node
+from derive.core.operations import SPREADING
+from derive.core.tree import Node, reachable
+from derive.exact.numbers.rounding import Precision
 from derive.exact.iteration.trajectory import Trajectory
 from derive.exact.numbers.value import Value
 from derive.explain.phrases import with_commas
 from derive.explain.worked.calculation import Task
 from derive.explain.worked.linearity import coefficients, prepare_constants
-from derive.explain.worked.numerals import exact_number, laid_out
+from derive.explain.worked.numerals import as_rounded, exact_number, laid_out, rational
 from derive.explain.worked.quantity import Quantity
 from derive.explain.worked.scope import Scope, fixed_shape, whole_numbers
 
@@ -139,47 +142,78 @@ def _table(planner: Planner, task: Task, result: Quantity, path: Trajectory, obj
     indices = [k for k, (index, _, _) in enumerate(node.loops) if index in used and not _counts_steps(node)]
 
     shown = path.steps if path.steps <= _all_rows() else detail.shown(_FIRST_ROWS, detail.FULL_STEPS)
-    exact = [state.fractions() for step in range(shown + 1) for state in path.state(step)]
-    entries = [entry for state in exact for entry in state or []]
-    is_rational = shown == path.steps and all(exact)
-    is_whole = is_rational and all(entry.denominator == 1 for entry in entries)
-    printed = (Fraction((Value.of(entry).decimal(planner.precision) or [])[0]) == entry for entry in entries)
-    is_exact = is_whole or (is_rational and all(printed))
-
-    def cells(value: Value) -> list[Node]:
-        def rounded(i: int, j: int) -> Node:
-            if is_whole and (whole := whole_numbers(value.entry(i, j))):
-                return build.number(whole[0])
-            return build.decimal((value.entry(i, j).decimal(planner.precision) or [])[0])
-
-        if value.cols == 1 and value.rows <= _MOST_COLUMNS:
-            return [rounded(i, 0) for i in range(value.rows)]
-        if value.cols == 1:
-            return [laid_out(1, value.rows, lambda _, i: rounded(i, 0), (1, 6))]
-        return [laid_out(value.rows, value.cols, rounded, (4, 5))]
-
-    def row(step: int, states: Sequence[Value]) -> tuple[Phrase, ...]:
-        loop_cells = [_batch(_index_node(path.indices(step)[k])) if 0 < step <= _all_rows() else () for k in indices]
-        values = [cell for state in states for cell in cells(state)]
-        values += [] if objective is None else cells(_objective_at(objective, variables[0], states[0], scope))
-        written = [(build.number(step),), *loop_cells, *[(cell,) for cell in values]]
-        return (*written, *[()] * (len(header) - len(written)))
-
-    header: list[Phrase] = [("Step",), *[(node.loops[k][0],) for k in indices]]
-    for variable, state in zip(variables, path.state(0)):
-        if state.cols == 1 and 1 < state.rows <= _MOST_COLUMNS:
-            header += [(build.index(variable, build.number(i + 1)),) for i in range(state.rows)]
-        else:
-            header.append((variable,))
-    header += [] if objective is None else [(objective,)]
-    rows = [row(step, path.state(step)) for step in range(shown + 1)]
+    states = {step: path.state(step) for step in range(shown + 1)}
     if shown < path.steps:
         # The last row is taken from the answer, so that a long iteration is not run again.
         first = path.state(0)[0]
-        last = Value(first.rows, first.cols, result.value.cells[-first.rows * first.cols :])
-        rows += [((build.dots("⋮"),),) * len(header), row(path.steps, [last])]
+        states[path.steps] = [Value(first.rows, first.cols, result.value.cells[-first.rows * first.cols :])]
+
+    columns: list[tuple[Phrase, dict[int, Phrase]]] = [(("Step",), {step: (build.number(step),) for step in states})]
+    taken = [step for step in states if 0 < step <= _ALL_ROWS]
+    for k in indices:
+        columns.append(((node.loops[k][0],), {step: _batch(_index_node(path.indices(step)[k])) for step in taken}))
+    measured: list[tuple[Node, dict[int, Value]]] = []
+    for side in _tested(node):
+        with suppress(SheetError):
+            measured.append((side, {step: _before(side, node, scope, path, step) for step in taken if step <= shown}))
+    for k, variable in enumerate(variables):
+        values = {step: state[k] for step, state in states.items() if k < len(state)}
+        if values[0].cols == 1 and 1 < values[0].rows <= _MOST_COLUMNS:
+            for i in range(values[0].rows):
+                measured.append((build.entry(variable, i, 0), {step: v.entry(i, 0) for step, v in values.items()}))
+        else:
+            measured.append((variable, values))
+    is_exact = shown == path.steps and all(_is_exact(values.values(), planner.precision) for _, values in measured)
+    if objective is not None:
+        at = {step: _objective_at(objective, variables[0], state[0], scope) for step, state in states.items()}
+        measured.append((objective, at))
+    columns += [((heading,), _column(values, planner.precision)) for heading, values in measured]
+
+    rows = [tuple(cells.get(step, ()) for _, cells in columns) for step in states]
+    if shown < path.steps:
+        rows.insert(-1, ((build.dots("⋮"),),) * len(columns))
     caption = "The other steps go the same way" + (":" if is_exact else ", each from unrounded values:")
-    return Grid(tuple(header), tuple(rows), (caption,))
+    return Grid(tuple(heading for heading, _ in columns), tuple(rows), (caption,))
+
+
+def _tested(node: Node) -> list[Node]:
+    """What an update compares with a number to decide whether it moves, as the perceptron does its margin."""
+    outer = reachable([node.states[0][2]], lambda part: part.args if part.op in (*SPREADING, "matmul") else ())
+    tests = [part for part in outer if part.op == "compare" and part.is_scalar]
+    return [side for test in tests for side in test.args if side.op != "index" and side.args and side.free][:1]
+
+
+def _before(side: Node, node: Node, scope: Scope, path: Trajectory, step: int) -> Value:
+    """The value that a part of the update has when this step is taken."""
+    variables = [variable for variable, _, _ in (*node.states, *node.loops)]
+    values = dict(zip(variables, (*path.state(step - 1), *path.indices(step))))
+    return scope.evaluator.value(side, {**scope.values, **values})
+
+
+def _is_exact(values: Iterable[Value], precision: Precision) -> bool:
+    """Whether the digits that are printed of the values are all that they have."""
+    return all(
+        (exact := value.fractions()) is not None and exact == list(map(Fraction, value.decimal(precision) or ()))
+        for value in values
+    )
+
+
+def _column(values: dict[int, Value], precision: Precision) -> dict[int, Phrase]:
+    """The cells of a column. If any is rounded, all keep their zeros, so that the digits line up."""
+    is_whole = all(whole_numbers(value) for value in values.values())
+    is_exact = _is_exact(values.values(), precision)
+
+    def cell(value: Value) -> Node:
+        def rounded(i: int, j: int) -> Node:
+            entry = value.entry(i, j)
+            exact = rational(entry) if is_exact or is_whole else None
+            return build.number(exact) if is_whole and exact is not None else as_rounded(entry, precision, exact)
+
+        if value.cols == 1:
+            return laid_out(1, value.rows, lambda _, i: rounded(i, 0), (1, 6))
+        return laid_out(value.rows, value.cols, rounded, (4, 5))
+
+    return {step: (cell(value),) for step, value in values.items()}
 
 
 def _batch(index: Node) -> Phrase:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from derive.core import build
+from derive.core.idioms import extreme_position
 from derive.core.errors import Place, SheetError
 from derive.core.operations import DERIVATIVES, SEARCHES
 from derive.core.substitute import fresh_local
@@ -181,11 +182,9 @@ def extremum(context: Context, syntax: Syntax) -> Node:
         return _search(context, syntax, context.scalar(syntax.args[0], f"the objective of {syntax.text}"))
     # With no variable it is the position of the first least or greatest entry.
     vector = context.check(syntax.args[0])
-    if vector.is_scalar or not vector.shape.is_column:
+    if vector.is_scalar or not (vector.shape.is_column or vector.shape.is_row):
         raise SheetError(f"{syntax.text} takes an objective and its variable, or one vector", syntax.place)
-    position, best = fresh_local("i", vector), build.make("reduce", vector, kind=syntax.text.removeprefix("arg"))
-    reached = build.compare("=", build.index(vector, position), best)
-    return build.fold("min", position, build.span(build.ONE, build.rows(vector)), position, reached)
+    return extreme_position(syntax.text.removeprefix("arg"), vector if vector.shape.is_column else build.flipped(vector))
 
 
 def equation(context: Context, syntax: Syntax) -> Node:
