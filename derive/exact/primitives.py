@@ -280,7 +280,7 @@ RULES: dict[str, Rule] = {
     "det": _factorising(lambda a: scalar(inversion.determinant(a))),
     "rank": _factorising(lambda a: scalar(fmpq(elimination.rank(a)))),
     "nullspace": _factorising(elimination.null_space),
-    "eigenvalues": _factorising(lambda a: eigen.spectrum(a).values),
+    "eigenvalues": _factorising(eigen.eigenvalues),
     "eigenvectors": _factorising(lambda a: eigen.spectrum(a).vectors),
     "tr": lambda env, node: scalar(total(_diagonal(env, node).cells)),
     "diag": _unary(lambda a: dense.Diagonal(a.cells)),

@@ -16,7 +16,7 @@ from derive.exact.linalg.eigenpairs import isolate
 from derive.exact.linalg.frames import symmetry
 from derive.exact.linalg.spectrum import Eigenspace, Spectrum, Vector, exact_spectrum, orthonormal_basis
 from derive.exact.linalg.symmetries import DependentEntries
-from derive.exact.numbers import certain
+from derive.exact.numbers import certain, elementary
 from derive.exact.numbers.balls import Imprecise
 from derive.exact.numbers.reals import FIRST_BITS, ZERO, Block, Number, Symbolic, ball_at
 from derive.exact.numbers.value import BALL, FORMULA, RATIONAL, REAL, Deferred, Value
@@ -49,6 +49,19 @@ def spectrum(a: Value) -> Spectrum:
     if a not in _KNOWN:
         _KNOWN[a] = _spectrum(copy(a))
     return _KNOWN[a]
+
+
+def eigenvalues(a: Value) -> Value:
+    try:
+        return spectrum(a).values
+    except Symbolic:
+        if a.rows != 2 or a.kind != FORMULA or not certain.is_zero(a.cells[1] - a.cells[2]):
+            raise
+    # Which root is the larger depends on the symbols, and the quadratic formula puts them in order.
+    first, beside, _, last = a.cells
+    middle, half = (first + last) / 2, (first - last) / 2
+    radius = elementary.square_root(half * half + beside * beside)
+    return Value(2, 1, [middle + radius, middle - radius])
 
 
 def _spectrum(a: Value) -> Spectrum:

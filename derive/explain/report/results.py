@@ -18,6 +18,7 @@ from derive.exact.numbers.rounding import Precision
 from derive.exact.numbers.value import Formula, Value
 from derive.explain.worked.numerals import (
     as_rounded,
+    as_span,
     entries_of,
     exact_number,
     fractions_in,
@@ -31,7 +32,7 @@ from derive.explain.worked.numerals import (
 )
 from derive.explain.worked.scope import Labels, Scope
 from derive.explain.worked.worked_eigen import repeated_eigenvalue
-from derive.explain.worked.worked_systems import solution_family
+from derive.explain.worked.worked_systems import NO_SOLUTION, solution_family
 
 if TYPE_CHECKING:
     from derive.teaching.solution import Solution
@@ -42,6 +43,7 @@ _ROW_SIZE = {False: 16, True: 48}
 _NUMBER_DIGITS = {False: 8, True: 24}
 _DIGITS_AMONG_DECIMALS = 5
 _LONG_FORMULA = 16
+_MOST_EXACT_ENTRIES = 64
 
 
 def answer_step(solution: Solution, answer: Answer, in_full: bool = False) -> Step:
@@ -51,7 +53,17 @@ def answer_step(solution: Solution, answer: Answer, in_full: bool = False) -> St
     formula = _solution_set(solution, answer.node)
     if formula and (family := solution_family(root, answer.value, root.in_decimals(answer.node))):
         return Step((), label if label.op == "name" else formula.args[0], (Link("=", family),))
+    if formula and not answer.value.is_formula and not answer.value.rows:
+        return Step((), label, (Link("=", NO_SOLUTION),))
+    if formula and not answer.value.is_formula and answer.value.rows == 1 and label.op != "name":
+        column = Value(answer.value.cols, 1, answer.value.cells)
+        return Step((), formula.args[0], value_links(solution, answer.node, column, in_full))
     links = value_links(solution, answer.node, answer.value, in_full)
+    if answer.node.op == "nullspace" and not answer.value.is_formula:
+        value = answer.value
+        if not value.cols or value.fractions() and value.rows * value.cols <= _MOST_EXACT_ENTRIES:
+            basis = laid_out(value.rows, value.cols, lambda i, j: _exact(value.entry(i, j), False))
+            return Step((), label, (Link("=", as_span(basis)),))
     if not in_full and not answer.value.is_formula and len(links) > 1:
         links = links if _is_worth_a_box(links[0].node, root.in_decimals(answer.node)) else links[1:]
     return stated_step((), label, links)
@@ -98,7 +110,7 @@ def value_links(
     if is_exact and all(entry.op != "number" or entry.is_integer for entry in entries_of(digits)):
         return (Link("=", laid_out(value.rows, value.cols, lambda i, j: _exact(value.entry(i, j), False), most)),)
     last = Link("=" if is_exact else "≈", digits)
-    if solution.use_numpy or value.rows * value.cols > 64:
+    if solution.use_numpy or value.rows * value.cols > _MOST_EXACT_ENTRIES:
         return (last,)
     decimals = _root(solution).in_decimals(node)
     form = None if is_exact and decimals else _closed_form(value, decimals, in_full)

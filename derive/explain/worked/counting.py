@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from derive.core import build
-from derive.core.errors import Unsettled
 from derive.core.idioms import as_condition, condition_at, is_tally, selecting_mask
 from derive.core.steps import Phrase, listed
 from derive.core.substitute import fresh_local
@@ -63,14 +62,11 @@ def say_which(planner: Planner, selection: Selection) -> int:
         chosen = loop_values(index, source, condition, scope)
         for value in everything if len(everything) <= _MOST_WORKED else ():
             work_sides(planner, condition, scope.within(scope.alias(index, _as_node(value))))
-    # An index of an outer loop may have the same letter.
+    # As a whole sum, it is printed with the values of outer indices put in.
     shown = scope.shown(build.fold("sum", index, source, build.ONE, condition))
-    if shown.op != "fold":
-        raise Unsettled("the condition cannot be stated alone", node=condition)
-    words = ("We have ", shown.args[3], " for ", *_items(shown.args[0], chosen, len(everything)), ".")
-    if words not in planner.said:
-        planner.said.add(words)
-        planner.remark(*words)
+    if shown.op == "fold" and shown not in planner.selections:
+        planner.selections.add(shown)
+        planner.remark("We have ", shown.args[3], " for ", *_items(shown.args[0], chosen, len(everything)), ".")
     return len(chosen)
 
 

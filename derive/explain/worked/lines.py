@@ -233,6 +233,8 @@ def presented(node: Node) -> Node:
         if part.op == "matmul" and _factor(part.args[1]) != 1:
             factor = _factor(part.args[0]) * _factor(part.args[1])
             return scaled(build.number(factor), build.rebuild(part, [_unscaled(arg) for arg in part.args]))
+        if part.op == "div" and part.args[1] is build.ONE:
+            return part.args[0]
         if part.op == "add" and part.args[1].op == "number":
             return signed_sum(part.args)
         if part.op == "mul" and part.is_scalar and part.args[0] is part.args[1] and part.args[0].is_variable:

@@ -13,6 +13,7 @@ from derive.core.tree import Node
 from derive.explain.worked import (
     rebinding,
     worked_derivatives,
+    worked_determinants,
     worked_eigen,
     worked_iteration,
     worked_matrices,
@@ -189,7 +190,7 @@ METHODS: dict[str, Method] = {
     "at": rebinding.by_recomputing,
     "inv": worked_matrices.by_inverting,
     "pinv": worked_matrices.by_pseudo_inverting,
-    "det": worked_matrices.by_cofactors,
+    "det": worked_determinants.by_determinant,
     "matpow": worked_matrices.by_powering,
     "eigenvalues": worked_eigen.by_characteristic_polynomial,
     "eigenvectors": worked_eigen.by_null_spaces,

@@ -180,6 +180,16 @@ def laid_out(
     return build.matrix(cells, len(columns))
 
 
+def as_span(basis: Node) -> Node:
+    """The space that a matrix's columns span, as it is printed."""
+    if basis.op == "words":
+        return build.words("{0}")
+    if basis.op != "matrix" or basis.contains("dots"):
+        return basis
+    columns = tuple(build.matrix(basis.args[j :: basis.columns]) for j in range(basis.columns))
+    return Node("apply", columns, "span", shape=basis.shape)
+
+
 def with_common_factor(node: Node) -> Node:
     """A matrix of fractions with their common denominator in front, where that is tidier."""
     if node.op != "matrix" or not 1 < node.columns < len(node.args):

@@ -13,7 +13,7 @@ from derive.core.document import Block
 from derive.core.errors import SheetError
 from derive.core.names import is_typed
 from derive.core.operations import REBINDERS
-from derive.core.steps import Link, Phrase, Step
+from derive.core.steps import Link, Step
 from derive.core.substitute import fresh_name
 from derive.core.tree import SCALAR, Node, Shape, reachable
 from derive.exact.numbers.rounding import Precision
@@ -60,8 +60,8 @@ class Planner:
         self.reductions: dict[tuple[Quantity, ...], Reduced] = {}
         self._current_task: Task | None = None
         self.solved: dict[tuple[Quantity, Quantity], Quantity] = {}
-        # Remarks that need making only once.
-        self.said: set[Phrase] = set()
+        # The conditions for which the working has said which items meet them.
+        self.selections: set[Node] = set()
         self._names: dict[Node, Node] = {}
         self._positions = {name: (not entry.model, entry.place.line) for name, entry in self.sheet.definitions.items()}
         self._letters: set[str] = set()
@@ -191,7 +191,7 @@ class Planner:
         if earlier and earlier.label is not task.label and not re.search(r"\^\(\d", earlier.label.name):
             self.calculate(task.then(earlier.label, self.root), result, [], self.slots.whole(earlier))
             return
-        is_empty = 0 in result.size and not result.value.is_formula and task.node.op != "solutions"
+        is_empty = 0 in result.size and not result.value.is_formula and task.node.op not in ("solutions", "nullspace")
         try:
             if not (is_too_long or is_empty):
                 (methods.method_for(self, task.node, task.scope) or methods.by_arithmetic)(self, task, result)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from fractions import Fraction
 from functools import reduce
-from itertools import pairwise
-from math import gcd, isqrt, lcm
+from itertools import groupby, pairwise
+from math import lcm
 from typing import TYPE_CHECKING
 
 from flint import fmpq_mat, fmpq_poly
@@ -17,31 +17,78 @@ from derive.core.substitute import fresh_name
 from derive.core.tree import Node
 from derive.exact.numbers.value import Value
 from derive.explain.worked.calculation import Task
-from derive.explain.worked.numerals import exact_number, laid_out, scaled, short_number, signed_sum
+from derive.explain.worked.numerals import exact_number, laid_out, negated, rational, scaled, short_number, signed_sum
 from derive.explain.worked.quantity import Quantity
-from derive.explain.worked.scope import fixed_shape
+from derive.explain.worked.scope import Scope, fixed_shape
+from derive.explain.worked.worked_determinants import expansions, zero_test
+from derive.explain.worked.worked_elimination import Rows, as_matrix, eliminate, rows_of
 
 if TYPE_CHECKING:
     from derive.explain.worked.planner import Planner
 
 _MOST_ROWS = 4
+_MOST_EXPANDED = 3
 
 
 def by_characteristic_polynomial(planner: Planner, task: Task, result: Quantity) -> None:
     matrix = planner.quantity(task.node.args[0], task.scope)
     taken = {*planner.sheet.definitions, *planner.sheet.symbols}
     root = build.local(next((name for name in ("lambda", "t", "mu") if name not in taken), fresh_name("t", taken)))
-    size = matrix.size[0]
-    shifted = build.make("det", build.sub(build.mul(root, build.make("eye", build.number(size))), matrix.label))
-    exact = matrix.value.fractions() if size <= _MOST_ROWS else None
-    forms = _polynomial_forms(exact, size, root, matrix.decimals) if exact else []
-    if forms:
-        caption = ("The eigenvalues are the roots of the characteristic polynomial, largest first:",)
-        planner.note(Step(caption, shifted, tuple(Link("=", form) for form in forms)))
+    size, shifted = matrix.size[0], build.make("det", _shifted(matrix, root))
+    if not 1 < size <= _MOST_ROWS:
+        planner.remark("The eigenvalues are the roots of ", shifted, ", largest first.")
         return planner.calculate(task, result)
-    planner.remark("The eigenvalues are the roots of ", shifted, ", largest first.")
-    recipe = build.make("eigenvalues", planner.slots.whole(matrix)) if 1 < size <= _MOST_ROWS else None
-    return planner.calculate(task, result, [], recipe)
+    rows, exact = rows_of(planner, matrix), matrix.value.fractions()
+    if all(matrix.fraction(i, j) == 0 for i, j in matrix.cells if i != j):
+        planner.remark("The eigenvalues of a diagonal matrix are its diagonal entries, here taken largest first.")
+        return planner.calculate(task, result)
+    whole = build.make("det", laid_out(size, size, lambda i, j: _less(planner, rows[i][j], root) if i == j else rows[i][j]))
+    lines = [whole]
+    if size <= _MOST_EXPANDED:
+        is_zero = zero_test(planner)
+        lines += list(expansions(whole, lambda entry: root not in entry.free and is_zero(entry)))[-1:]
+    forms = _polynomial_forms(exact, size, root, matrix.decimals) if exact else _in_symbols(planner, matrix, whole)
+    caption = ("The eigenvalues are the roots of the characteristic polynomial, largest first:",)
+    planner.note(Step(caption, shifted, tuple(Link("=", line) for line in dict.fromkeys([*lines, *forms]))))
+    if size > 2 or result.is_short_rational:
+        recipe = None if exact or matrix.value.is_formula else build.make("eigenvalues", as_matrix(rows))
+        return planner.calculate(task, result, [], recipe)
+    formula = _quadratic_formula(matrix, rows, bool(exact and forms))
+    return planner.calculate(task, result, [formula], formula)
+
+
+def _shifted(matrix: Quantity, value: Node) -> Node:
+    """A − λI."""
+    identity = build.make("eye", build.number(matrix.size[0]))
+    if value.op != "number":
+        return build.sub(matrix.label, build.mul(value, identity))
+    return signed_sum([matrix.label, scaled(negated(value), identity)]) if value.value else matrix.label
+
+
+def _less(planner: Planner, entry: Node, root: Node) -> Node:
+    return build.neg(root) if zero_test(planner)(entry) else build.sub(entry, root)
+
+
+def _in_symbols(planner: Planner, matrix: Quantity, polynomial: Node) -> list[Node]:
+    """The characteristic polynomial of a matrix with symbols in it, multiplied out, if that is short."""
+    if not matrix.value.is_formula:
+        return []
+    form = planner.new_quantity(polynomial, planner.slots.true_value(polynomial), matrix.decimals).exact(0, 0)
+    return [form] if form else []
+
+
+def _quadratic_formula(matrix: Quantity, rows: Rows, has_coefficients: bool) -> Node:
+    """Both roots for a symmetric 2×2 matrix: from the polynomial's coefficients if those were printed."""
+    (a, b), (_, d) = rows
+    if has_coefficients:
+        p, q, _, s = matrix.value.fractions() or ()
+        trace, product = (exact_number(number, matrix.decimals) for number in (p + s, p * s - q * q))
+        gap = build.sub(build.power(trace, build.TWO), build.mul(build.number(4), product))
+    else:
+        squares = [build.power(part, build.TWO) for part in (build.sub(a, d), b)]
+        trace, gap = build.add(a, d), build.add(squares[0], build.mul(build.number(4), squares[1]))
+    root = build.entrywise("sqrt", gap)
+    return build.matrix([build.div(combine(trace, root), build.TWO) for combine in (build.add, build.sub)])
 
 
 def by_null_spaces(planner: Planner, task: Task, result: Quantity) -> None:
@@ -49,12 +96,14 @@ def by_null_spaces(planner: Planner, task: Task, result: Quantity) -> None:
     matrix = planner.quantity(source, task.scope)
     values = planner.quantity(build.make("eigenvalues", source), task.scope)
     size = matrix.size[0]
-    planner.remark("Each column is a unit eigenvector, in the same order, with its first non-zero entry positive.")
+    is_worked = 1 < size <= _MOST_ROWS and matrix.is_short_rational and not result.value.is_formula
     if size == 2 and not values.value.is_formula and values.fraction(0, 0) is None and matrix.entry(0, 1).sign():
         return _by_first_row(planner, task, result, values)
-    if size <= _MOST_ROWS and matrix.is_short_rational:
-        for position in range(size):
-            _show_direction(planner, matrix, values, position)
+    if is_worked and values.has_closed_form:
+        directions = [_direction(planner, result, position) for position in range(size)]
+        if all(direction.has_closed_form for direction in directions):
+            return _by_elimination(planner, task, result, values, directions)
+    planner.remark("Each column is a unit eigenvector, in the same order, with its first non-zero entry positive.")
     if remark := repeated_eigenvalue(values.value):
         planner.note(Step(remark))
     return planner.calculate(task, result)
@@ -76,45 +125,65 @@ def _by_first_row(planner: Planner, task: Task, result: Quantity, values: Quanti
     roots = values.label if is_named else build.make("eigenvalues", source)
     corner, beside = (build.index(source, build.ONE, column) for column in (build.ONE, build.TWO))
     planner.remark("For each eigenvalue, the first row of the eigenvector equation gives the direction:")
-    columns = []
+    directions = []
     for position in (1, 2):
         root = build.index(roots, build.number(position))
         is_positive = task.scope.value(beside).sign() == 1
         entries = (beside, build.sub(root, corner)) if is_positive else (build.neg(beside), build.sub(corner, root))
         letter = planner.new_letter(f"u{position}", fixed_shape(2, 1))
-        scope = scope.with_quantity(planner.work(Task(letter, build.matrix(entries), task.scope, minor=True)))
-        columns.append(build.div(letter, build.make("norm", letter)))
+        directions.append(planner.work(Task(letter, build.matrix(entries), task.scope, minor=True)))
+    _normalise(planner, task, result, directions)
+
+
+def _direction(planner: Planner, vectors: Quantity, position: int) -> Quantity:
+    """An eigenvector scaled as a hand would find it: to whole numbers, or else to start with 1."""
+    column = [planner.slots.entry(vectors, i, position) for i in range(vectors.size[0])]
+    first = next((entry for entry in column if planner.slots.true_value(entry).sign()), build.ONE)
+    value = planner.slots.true_value(build.div(build.matrix(column), first))
+    exact = [entry for entry in map(rational, value.entries()) if entry is not None]
+    if len(exact) == len(column):
+        common = lcm(*[entry.denominator for entry in exact])
+        value = planner.root.value(build.matrix([build.number(entry * common) for entry in exact]))
+    return planner.new_quantity(first, value, False)
+
+
+def _by_elimination(planner: Planner, task: Task, result: Quantity, values: Quantity, directions: list[Quantity]) -> None:
+    """For each eigenvalue, the solutions of (A − λI)u = 0."""
+    matrix, size = planner.quantity(task.node.args[0], task.scope), len(directions)
+    for position, direction in enumerate(directions):
+        direction.label = planner.new_letter(f"u{position + 1}", fixed_shape(size, 1))
+    for value, group in groupby(enumerate(directions), key=lambda pair: values.quoted(pair[0], 0, exactly=True)[0]):
+        found, label = [direction for _, direction in group], _shifted(matrix, value)
+        identity = build.make("eye", build.number(size))
+        numbers = planner.slots.true_value(build.sub(planner.slots.whole(matrix), build.mul(value, identity)))
+        shifted = planner.new_quantity(label, numbers, matrix.decimals)
+        equation = build.compare("=", build.times(label, found[0].label), build.ZERO)
+        opening = ("For the eigenvalue ", value, ", solve ", equation)
+        if shifted.is_short_rational:
+            eliminate(planner, (*opening, " by elimination:"), shifted)
+        else:
+            relation = "=" if shifted.has_closed_form else "≈"
+            planner.note(Step((*opening, ":"), label, (Link(relation, shifted.exact_form()),)))
+        if found[1:]:
+            planner.remark(f"There are {len(found)} free unknowns. Any {len(found)} orthogonal solutions serve, such as:")
+        for direction in found:
+            direction.shows_closed_form = True
+            planner.note(Step((), direction.label, (Link("=", direction.exact_form()),)))
+    _normalise(planner, task, result, directions)
+
+
+def _normalise(planner: Planner, task: Task, result: Quantity, directions: list[Quantity]) -> None:
+    planner.remark("Divide each by its length, to get the unit eigenvectors as columns.")
+    scope = reduce(Scope.with_quantity, directions, task.scope)
+    columns = [build.div(direction.label, build.make("norm", direction.label)) for direction in directions]
     planner.plan_from(task.then(build.make("hcat", *columns), scope), result)
-
-
-def _show_direction(planner: Planner, matrix: Quantity, values: Quantity, position: int) -> None:
-    """For a simple rational eigenvalue, the whole-number vector that the shifted matrix sends to zero."""
-    value, size = values.fraction(position, 0), matrix.size[0]
-    number = None if value is None else short_number(value, matrix.decimals)
-    if value is None or number is None:
-        return
-    entries = [[(matrix.fraction(i, j) or 0) - value * (i == j) for j in range(size)] for i in range(size)]
-    shifted = laid_out(size, size, lambda i, j: exact_number(entries[i][j], matrix.decimals))
-    direction = planner.root.value(build.make("nullspace", shifted)).fractions() if size > 1 else None
-    if direction is None or len(direction) != size:
-        return
-    whole = [int(entry * lcm(*[other.denominator for other in direction])) for entry in direction]
-    divisor = gcd(*whole) * (1 if next(entry for entry in whole if entry) > 0 else -1)
-    vector = build.matrix([build.number(entry // divisor) for entry in whole])
-    squared = sum((entry // divisor) ** 2 for entry in whole)
-    root = isqrt(squared)
-    length = build.number(root) if root**2 == squared else build.entrywise("sqrt", build.number(squared))
-    advice = ("this solution has length 1",) if squared == 1 else ("divide this solution by its length, ", length)
-    identity = build.make("eye", build.number(size))
-    start = signed_sum([matrix.label, scaled(build.number(-value), identity)]) if value else matrix.label
-    links = (Link("=", build.times(shifted, vector)), Link("=", build.matrix([build.ZERO] * size)))
-    planner.note(Step(("For the eigenvalue ", number, ", ", *advice, ":"), build.times(start, vector), links))
 
 
 def _polynomial_forms(entries: list[Fraction], size: int, root: Node, decimals: bool) -> list[Node]:
     """The characteristic polynomial, and then its factors; nothing if its coefficients are long."""
     polynomial = fmpq_mat(size, size, list(map(as_fmpq, entries))).charpoly()
-    expanded = _polynomial(polynomial, root, decimals)
+    sign = (-1) ** size
+    expanded = _polynomial(sign * polynomial, root, decimals)
     factors = []
     for factor, power in sorted(
         polynomial.factor()[1], key=lambda pair: (pair[0].degree(), pair[0] != fmpq_poly([0, 1]), str(pair[0]))
@@ -123,7 +192,9 @@ def _polynomial_forms(entries: list[Fraction], size: int, root: Node, decimals: 
         if monic is None or expanded is None:
             return []
         factors.append(monic if power == 1 else build.power(monic, build.number(power)))
-    return list(dict.fromkeys([expanded, reduce(build.mul, factors)])) if expanded else []
+    is_irreducible = len(factors) == 1 and factors[0].op != "pow"
+    factored = scaled(build.number(sign), reduce(build.mul, factors))
+    return [expanded, *[factored] * (not is_irreducible)] if expanded else []
 
 
 def _polynomial(polynomial: fmpq_poly, root: Node, decimals: bool) -> Node | None:

@@ -20,6 +20,9 @@ Rows = list[list[Node]]
 # The most rows and columns that are reduced in print, with exact entries and with rounded ones.
 _MOST_EXACT = 5
 _MOST_ROUNDED = 3
+# With small whole entries: the most on the shorter side, and on the longer.
+_MOST_WHOLE = (6, 8)
+_SMALL_ENTRY = 12
 
 
 class Reduced(NamedTuple):
@@ -30,7 +33,11 @@ class Reduced(NamedTuple):
 
 
 def is_small(matrix: Quantity) -> bool:
-    return max(matrix.size) <= _MOST_ROUNDED or (max(matrix.size) <= _MOST_EXACT and matrix.stays_exact)
+    if max(matrix.size) <= _MOST_EXACT:
+        return max(matrix.size) <= _MOST_ROUNDED or matrix.stays_exact
+    fits = all(side <= most for side, most in zip(sorted(matrix.size), _MOST_WHOLE))
+    exact = matrix.value.fractions() if fits else None
+    return exact is not None and all(entry.denominator == 1 and abs(entry) <= _SMALL_ENTRY for entry in exact)
 
 
 def rows_of(planner: Planner, quantity: Quantity) -> Rows:
@@ -72,9 +79,10 @@ def eliminate(planner: Planner, caption: Phrase, left: Quantity, right: Rows | N
     earlier = len(planner.demands)
     for column in range(width):
         top = len(pivots)
-        source = next((i for i in range(top, height) if not _equals(planner, rows[i][column], 0)), None)
-        if source is None:
+        below = [i for i in range(top, height) if not _equals(planner, rows[i][column], 0)]
+        if not below:
             continue
+        source = next((i for i in below if _divides(planner, rows[i][column], rows[i])), below[0])
         pivots.append(column)
         rows, operations = _pivoted(planner, rows, top, source, column)
         if operations:
@@ -92,15 +100,15 @@ def _pivoted(planner: Planner, rows: Rows, top: int, source: int, column: int) -
     rows, operations = list(rows), list[Phrase]()
     if source != top:
         rows[top], rows[source] = rows[source], rows[top]
-        operations.append((_row(top), " ↔ ", _row(source)))
+        operations.append((row_name(top), " ↔ ", row_name(source)))
     pivot = rows[top][column]
     if not _equals(planner, pivot, 1):
         rows[top] = [build.div(entry, pivot) for entry in rows[top]]
-        operations.append((_row(top), " ← ", build.make("div", _row(top), pivot)))
+        operations.append((row_name(top), " ← ", build.make("div", row_name(top), pivot)))
     for i, row in enumerate(rows):
         if i != top and not _equals(planner, factor := row[column], 0):
             rows[i] = [build.sub(entry, build.mul(factor, above)) for entry, above in zip(row, rows[top])]
-            operations.append((_row(i), " ← ", build.sub(_row(i), build.mul(factor, _row(top)))))
+            operations.append((row_name(i), " ← ", build.sub(row_name(i), build.mul(factor, row_name(top)))))
     for i, row in enumerate(rows):
         rows[i] = [*row[:column], build.number(int(i == top)), *row[column + 1 :]]
     return rows, operations
@@ -114,7 +122,13 @@ def _evaluated(planner: Planner, rows: Rows, decimals: bool) -> Rows:
     stage = planner.new_quantity(recipe, value, decimals and (exact is None or all(map(as_decimal, exact))))
     planner.demands.append(Demand(recipe, stage))
     slots = rows_of(planner, stage)
-    return [[build.ZERO if _equals(planner, slot, 0) else slot for slot in row] for row in slots]
+    return [[build.ZERO if planner.slots.true_value(slot).sign() == 0 else slot for slot in row] for row in slots]
+
+
+def _divides(planner: Planner, pivot: Node, row: list[Node]) -> bool:
+    """Whether the row stays whole when it is divided by its pivot, so that it brings in no fractions."""
+    exact = planner.slots.true_value(build.div(build.matrix(row), pivot)).fractions()
+    return exact is not None and all(entry.denominator == 1 for entry in exact)
 
 
 def _equals(planner: Planner, entry: Node, number: int) -> bool:
@@ -124,5 +138,5 @@ def _equals(planner: Planner, entry: Node, number: int) -> bool:
     return sign == 0
 
 
-def _row(position: int) -> Node:
+def row_name(position: int) -> Node:
     return build.local(f"R{position + 1}")

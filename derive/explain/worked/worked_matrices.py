@@ -5,8 +5,12 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from derive.core import build
+from derive.core.steps import Link, listed
+from derive.core.tree import Node
 from derive.explain.worked.calculation import Task
+from derive.explain.worked.numerals import as_span, laid_out, scaled
 from derive.explain.worked.quantity import Quantity
+from derive.explain.worked.worked_determinants import minor_of
 from derive.explain.worked.worked_elimination import as_matrix, determinant, eliminate, is_small, rows_of
 from derive.explain.worked.worked_systems import inverted, null_directions
 
@@ -14,6 +18,7 @@ if TYPE_CHECKING:
     from derive.explain.worked.planner import Planner
 
 _MOST_FACTORS = 4
+_MOST_INVERTED = 5
 
 
 def by_inverting(planner: Planner, task: Task, result: Quantity) -> None:
@@ -29,12 +34,29 @@ def by_inverting(planner: Planner, task: Task, result: Quantity) -> None:
         (a, b), (c, d) = rows = rows_of(planner, matrix)
         line = build.mul(build.div(build.ONE, determinant(rows)), as_matrix([[d, build.neg(b)], [build.neg(c), a]]))
         return planner.calculate(task, result, [line], line)
-    if matrix.value.is_formula or not is_small(matrix) or size > 4:
+    if size == 3 and matrix.value.is_formula:
+        return _by_adjugate(planner, task, result, matrix)
+    if matrix.value.is_formula or not is_small(matrix) or size > _MOST_INVERTED:
         return planner.calculate(task, result, [], build.make("inv", whole))
     identity = [[build.number(int(i == j)) for j in range(size)] for i in range(size)]
     caption = ("Reduce ", matrix.label, " to the identity; the same row operations turn the identity into its inverse:")
     reduced = eliminate(planner, caption, matrix, identity)
     return planner.calculate(task, result, [], as_matrix([row[size:] for row in reduced.rows]))
+
+
+def _by_adjugate(planner: Planner, task: Task, result: Quantity, matrix: Quantity) -> None:
+    """With a symbol in the matrix, a pivot might be 0, so the inverse comes from the cofactors."""
+    divisor = planner.slots.whole(planner.quantity(build.make("det", task.node.args[0]), task.scope))
+    rows = rows_of(planner, matrix)
+
+    def cofactor(i: int, j: int) -> Node:
+        return scaled(build.number((-1) ** (i + j)), build.make("det", as_matrix(minor_of(rows, i, j))))
+
+    minors = laid_out(*matrix.size, lambda i, j: cofactor(j, i))
+    adjugate = planner.new_quantity(minors, planner.slots.true_value(minors), matrix.decimals)
+    planner.remark("The inverse is the transposed matrix of cofactors, divided by the determinant.")
+    lines = [build.mul(build.div(build.ONE, divisor), part) for part in (minors, planner.slots.whole(adjugate))]
+    planner.calculate(task, result, lines if adjugate.has_closed_form else lines[:1])
 
 
 def by_pseudo_inverting(planner: Planner, task: Task, result: Quantity) -> None:
@@ -56,13 +78,6 @@ def by_pseudo_inverting(planner: Planner, task: Task, result: Quantity) -> None:
         return planner.calculate(task, result)
     planner.remark(shown, reason)
     return planner.plan_from(task.then(formula), result)
-
-
-def by_cofactors(planner: Planner, task: Task, result: Quantity) -> None:
-    matrix = planner.quantity(task.node.args[0], task.scope)
-    whole = build.make("det", planner.slots.whole(matrix))
-    lines = [determinant(rows_of(planner, matrix))] if 1 <= matrix.size[0] <= 3 else []
-    planner.calculate(task, result, [whole, *lines], whole)
 
 
 def by_powering(planner: Planner, task: Task, result: Quantity) -> None:
@@ -87,8 +102,17 @@ def by_reducing(planner: Planner, task: Task, result: Quantity) -> None:
     reduced = planner.reductions[matrix,]
     count, width = len(reduced.pivots), matrix.size[1]
     pivots = "There is one pivot" if count == 1 else f"There are {count or 'no'} pivots"
-    if task.node.op == "rank" or count == width:
+    if task.node.op == "rank":
         planner.remark(f"{pivots}.")
         return planner.calculate(task, result)
-    planner.remark(f"{pivots}; each of the other columns gives one vector of the basis.")
+    free = [(str(column + 1),) for column in range(width) if column not in reduced.pivots]
+    if not free:
+        planner.remark("Every column has a pivot, so only the zero vector is sent to zero.")
+    elif len(free) == 1:
+        planner.remark(f"Column {free[0][0]} has no pivot. Set its unknown to 1, and the rows give the others.")
+    else:
+        rule = "Set one of their unknowns to 1 and the rest to 0, in turn, and the rows give the others."
+        planner.remark("Columns ", *listed(free), f" have no pivot. {rule}")
+    if not free or (task.node in planner.asked and result.stays_exact):
+        return planner.conclude(task, task.label, Link("=", as_span(result.exact_form())))
     return planner.calculate(task, result, [], null_directions(reduced, width))

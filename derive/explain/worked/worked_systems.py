@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 _MOST_FORMED = 5
 _MOST_DETERMINANT_ROWS = 3
 _LARGEST_DENOMINATOR = 500
+NO_SOLUTION = build.words("∅")
 
 
 def inverted(node: Node) -> Node | None:
@@ -71,7 +72,9 @@ def solve_system(
     if task.node.op != "solutions" and (earlier := planner.solved.setdefault((left, constants), result)) is not result:
         planner.remark("This is the system that was solved above.")
         return planner.calculate(task.then(earlier.label, planner.root), result, [], slots.whole(earlier))
-    if left.value.is_formula or constants.value.is_formula:
+    # With a symbol on the right, only a system with one solution is sure to have any.
+    has_symbols = left.value.is_formula or constants.value.is_formula
+    if has_symbols and (task.node.op == "solutions" or not _is_regular(planner, left) or not result.has_closed_form):
         return planner.calculate(task, result)
     if left.size == (1, 1) and left.value.sign():
         quotient = build.div(slots.whole(constants), slots.whole(left))
@@ -91,6 +94,14 @@ def solve_system(
     else:
         planner.reductions[left, constants] = eliminate(planner, caption, left, rows_of(planner, constants))
     reduced = planner.reductions[left, constants]
+    if task.node.op == "solutions" and not result.value.rows:
+        at = next(i for i, row in enumerate(reduced.rows) if i >= len(reduced.pivots) and row[-1] is not build.ZERO)
+        planner.remark(f"Row {at + 1} has only zeros on the left, but not on the right, so there is no solution.")
+        return planner.conclude(task, task.label, Link("=", NO_SOLUTION))
+    if len(reduced.pivots) == left.size[1] and task.node.op == "solutions" and task.label.op != "name":
+        planner.remark("Every unknown has a pivot, so there is just one solution.")
+        point = planner.new_quantity(unknown, slots.true_value(_particular(reduced)), result.decimals)
+        return planner.conclude(task, unknown, Link("=" if point.has_closed_form else "≈", point.exact_form()))
     if len(reduced.pivots) == left.size[1]:
         return planner.calculate(task, result, [], _particular(reduced))
     if task.node.op == "solutions":
@@ -124,13 +135,20 @@ def solution_family(scope: Scope, row: Value, decimals: bool) -> Node | None:
     return reduce(build.add, terms)
 
 
+def _is_regular(planner: Planner, left: Quantity) -> bool:
+    """Whether the matrix is square, small enough for Cramer's rule, and has a determinant that is not plainly 0."""
+    if not left.size[0] == left.size[1] <= _MOST_DETERMINANT_ROWS:
+        return False
+    value = planner.slots.true_value(build.make("det", planner.slots.whole(left)))
+    return value.sign() != 0 if value.is_formula else bool(value.sign())
+
+
 def _is_unwieldy(planner: Planner, left: Quantity, constants: Quantity, result: Quantity) -> bool:
     """Whether the system is non-singular and its elimination would need long fractions, or round at every pivot."""
-    size = left.size[0]
-    if left.size != (size, size) or size > _MOST_DETERMINANT_ROWS:
+    if not _is_regular(planner, left):
         return False
-    if not planner.slots.true_value(build.make("det", planner.slots.whole(left))).sign():
-        return False
+    if result.value.is_formula:
+        return left.value.is_formula
     exact = [left.fraction(0, 0), *[result.fraction(*cell) for cell in result.cells]]
     if None in exact or not (left.stays_exact and constants.stays_exact):
         return True

@@ -1,0 +1,146 @@
+"""Determinants: by cofactors along a line with zeros, or by row operations down to a triangle."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from fractions import Fraction
+from functools import reduce
+from typing import TYPE_CHECKING
+
+from derive.core import build
+from derive.core.steps import Link, Phrase, Step
+from derive.core.substitute import transform
+from derive.core.tree import Node
+from derive.explain.phrases import with_commas
+from derive.explain.worked.calculation import Task
+from derive.explain.worked.numerals import exact_number, scaled, signed_sum
+from derive.explain.worked.quantity import Quantity
+from derive.explain.worked.worked_elimination import Rows, as_matrix, determinant, is_small, row_name, rows_of
+
+if TYPE_CHECKING:
+    from derive.explain.worked.planner import Planner
+
+IsZero = Callable[[Node], bool]
+_MOST_ROWS = 6
+# The 2×2 minors that an expansion may end in: where row operations would serve too, and where they would not.
+_FEW_MINORS, _MOST_MINORS = 3, 12
+
+
+def by_determinant(planner: Planner, task: Task, result: Quantity) -> None:
+    matrix = planner.quantity(task.node.args[0], task.scope)
+    size, whole = matrix.size[0], build.make("det", planner.slots.whole(matrix))
+    if not 1 < size <= _MOST_ROWS:
+        return planner.calculate(task, result, [whole] * (size > 1), whole)
+    rows, is_zero = rows_of(planner, matrix), zero_test(planner)
+    if size > 2 and any(_is_upper(side, is_zero) for side in (rows, _columns(rows))):
+        planner.remark("The matrix is triangular, so its determinant is the product of its diagonal.")
+        return planner.calculate(task, result, [whole, reduce(build.mul, _diagonal(rows))], whole)
+    exact = matrix.value.fractions() if is_small(matrix) and matrix.stays_exact else None
+    minors = _minor_count(rows, is_zero)
+    if exact and minors > _FEW_MINORS:
+        return _by_triangle(planner, task, result, matrix, exact)
+    if minors > _MOST_MINORS:
+        return planner.calculate(task, result, [whole], whole)
+    if size > 2:
+        planner.remark(expansion_in_words(rows, is_zero))
+    return planner.calculate(task, result, [whole, *expansions(whole, is_zero)], whole)
+
+
+def zero_test(planner: Planner) -> IsZero:
+    """Whether an entry of a template is certainly 0."""
+    return lambda entry: planner.slots.true_value(entry).fractions() == [0]
+
+
+def expansion_in_words(rows: Rows, is_zero: IsZero) -> str:
+    is_column, position = _best_line(rows, is_zero)
+    minors = ", and each minor along its row or column with the most zeros" * (len(rows) > 3)
+    return f"Expand along {'column' if is_column else 'row'} {position + 1}{minors}."
+
+
+def expansions(line: Node, is_zero: IsZero) -> Iterator[Node]:
+    """Each line expands the determinants of the one before, until none is left."""
+
+    def expanded(part: Node) -> Node:
+        if part.op != "det":
+            return part
+        entries, size = part.args[0].args, part.args[0].columns
+        rows = [list(entries[start : start + size]) for start in range(0, len(entries), size)]
+        if size == 2:
+            return determinant(rows)
+        terms = [
+            (sign, build.mul(entry, build.make("det", as_matrix(minor))))
+            for sign, entry, minor in _cofactors(rows, is_zero)
+        ]
+        return signed_sum([term if sign > 0 else build.neg(term) for sign, term in terms] or [build.ZERO])
+
+    while line.contains("det"):
+        yield (line := transform(line, expanded))
+
+
+def minor_of(rows: Rows, i: int, j: int) -> Rows:
+    return [row[:j] + row[j + 1 :] for row in rows[:i] + rows[i + 1 :]]
+
+
+def _columns(rows: Rows) -> Rows:
+    return list(map(list, zip(*rows)))
+
+
+def _diagonal(rows: Rows) -> list[Node]:
+    return [row[i] for i, row in enumerate(rows)]
+
+
+def _is_upper(rows: Rows, is_zero: IsZero) -> bool:
+    return all(is_zero(entry) for i, row in enumerate(rows) for entry in row[:i])
+
+
+def _best_line(rows: Rows, is_zero: IsZero) -> tuple[int, int]:
+    """Whether the first of the lines with most zeros is a column, and its position."""
+    zeros = [sum(map(is_zero, line)) for line in (*rows, *_columns(rows))]
+    return divmod(zeros.index(max(zeros)), len(rows))
+
+
+def _cofactors(rows: Rows, is_zero: IsZero) -> list[tuple[int, Node, Rows]]:
+    """The sign, the entry and the minor at each place of the best line that does not hold 0."""
+    is_column, position = _best_line(rows, is_zero)
+    places = [(k, position) if is_column else (position, k) for k in range(len(rows))]
+    return [((-1) ** (i + j), rows[i][j], minor_of(rows, i, j)) for i, j in places if not is_zero(rows[i][j])]
+
+
+def _minor_count(rows: Rows, is_zero: IsZero) -> int:
+    total = int(len(rows) == 2)
+    for *_, minor in _cofactors(rows, is_zero) if len(rows) > 2 else ():
+        if (total := total + _minor_count(minor, is_zero)) > _MOST_MINORS:
+            break
+    return total
+
+
+def _by_triangle(planner: Planner, task: Task, result: Quantity, matrix: Quantity, entries: list[Fraction]) -> None:
+    size, sign = matrix.size[0], 1
+    rows = [entries[start : start + size] for start in range(0, len(entries), size)]
+
+    def written() -> Rows:
+        return [[exact_number(entry, matrix.decimals) for entry in row] for row in rows]
+
+    links = [Link("=", build.make("det", as_matrix(written())))]
+    for top in range(size - 1):
+        below = [i for i in range(top, size) if rows[i][top]]
+        if not below or below == [top]:
+            continue
+        # A pivot that divides the entries under it brings in no fractions.
+        source = min(below, key=lambda k: any((rows[i][top] / rows[k][top]).denominator > 1 for i in below))
+        operations = list[Phrase]()
+        if source != top:
+            rows[top], rows[source], sign = rows[source], rows[top], -sign
+            operations.append((row_name(top), " ↔ ", row_name(source)))
+        for i in range(top + 1, size):
+            if factor := rows[i][top] / rows[top][top]:
+                rows[i] = [entry - factor * above for entry, above in zip(rows[i], rows[top])]
+                multiple = scaled(exact_number(-factor, matrix.decimals), row_name(top))
+                operations.append((row_name(i), " ← ", signed_sum([row_name(i), multiple])))
+        stage = scaled(build.number(sign), build.make("det", as_matrix(written())))
+        links.append(Link("=", stage, with_commas(operations)))
+    swaps = ", and a swap changes its sign" * any(" ↔ " in link.rule for link in links)
+    caption = f"Reduce to a triangle. Adding a multiple of one row to another keeps the determinant{swaps}:"
+    planner.note(Step((caption,), build.make("det", matrix.label), tuple(links)))
+    planner.remark("The determinant of a triangular matrix is the product of its diagonal.")
+    planner.calculate(task, result, [scaled(build.number(sign), reduce(build.mul, _diagonal(written())))])
