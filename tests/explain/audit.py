@@ -2,6 +2,7 @@
 
 from collections import Counter
 from decimal import Decimal
+from fractions import Fraction
 
 import derive
 from derive.core.document import Equations, Grid, Heading
@@ -66,6 +67,17 @@ class Audit:
             return None
         return None if value.is_formula else value
 
+    def at_a_point(self, node):
+        """A line in scalar symbols, such as a characteristic polynomial, at values of no significance."""
+        derived = self.solution.derived
+        symbols = {self.solution.sheet.node(name) for name in derived.depends_on(node) if name in derived.sheet.symbols}
+        symbols = [symbol for symbol in symbols if derived.meaning(symbol.name) is None]
+        symbols += [free for free in node.free if free.op == "local" and free.name not in self.new_names]
+        if not all(symbol.is_scalar for symbol in symbols):
+            return None
+        point = {symbol: build.number(Fraction(sum(symbol.name.encode()), 7)) for symbol in symbols}
+        return self.value(build.at(node, point) if point else node)
+
     def read(self, step):
         start, first = step.start, step.links[0]
         if start.op == "local" or (start.op == "name" and "^" in start.name):
@@ -73,8 +85,11 @@ class Audit:
         truth, previous, seen = self.value(start), start, decimals_in(start)
         if len({start, *[link.node for link in step.links]}) <= len(step.links):
             self.faults.append(f"a line repeats in the step for {start}")
+        is_explicit = any(link.node.contains("matrix") for link in step.links)
         for link in step.links:
             before, after = self.value(previous), self.value(link.node)
+            if link.relation == "=" and not (before and after) and is_explicit:
+                before, after = self.at_a_point(previous), self.at_a_point(link.node)
             is_result = all(part.op in ("number", "matrix") for part in link.node.walk())
             if link.relation == "→":
                 self.reduces(previous, link.node)
@@ -92,7 +107,7 @@ class Audit:
         """Row operations keep the row space, which can be tested where no entry is rounded."""
         if not decimals_in(before) | decimals_in(after):
             stages = [build.make("hcat", *node.args) if node.op == "augmented" else node for node in (before, after)]
-            ranks = [self.value(build.make("rank", node)) for node in (*stages, build.make("vcat", *stages))]
+            ranks = [self.at_a_point(build.make("rank", node)) for node in (*stages, build.make("vcat", *stages))]
             self.expect("row-equivalent", len({rank.fractions()[0] for rank in ranks}) == 1, before, after)
 
     def rounds_to(self, value, node):

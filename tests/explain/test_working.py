@@ -2,6 +2,7 @@ import pytest
 
 import derive
 from tests.explain.audit import Audit, lines, tables, worked_steps
+from tests.internals import unparse
 from tests.sheets import printed, solve
 
 NEURON = "use neuron\nA = [[1, 3], [1, 2]]\ny = [1, 0]\nw = [-2, 1, 1]\neta = 1\n"
@@ -118,16 +119,8 @@ def test_each_iteration_has_its_own_first_step():
 def test_a_long_iteration_has_a_short_table_that_ends_in_the_answer():
     report = solve("w = 0\nx = iterate(w = w + 1/2 for t in 1..500)\nfind x").report()
     (table,) = tables(report)
-    assert [row[1][0].detail[0] for row in table.rows] == [
-        "0.0000",
-        "0.5000",
-        "1.0000",
-        "1.5000",
-        "2.0000",
-        "2.5000",
-        "⋮",
-        "250.0000",
-    ]
+    cells = [row[1][0] for row in table.rows]
+    assert [cell.text or unparse(cell) for cell in cells] == ["0", "0.5", "1", "1.5", "2", "2.5", "⋮", "250"]
 
 
 @pytest.mark.parametrize(
@@ -159,7 +152,7 @@ def test_a_large_matrix_is_never_built_as_a_tree():
 
 
 def test_a_part_with_no_value_does_not_spoil_the_working():
-    assert lines("x = 0\ns = sum(1/i for i in x..2 if i != 0) + (x != 0 and 1/x > 0)\nfind s")[-1] == "s = 3/2 = 1.5000"
+    assert lines("x = 0\ns = sum(1/i for i in x..2 if i != 0) + (x != 0 and 1/x > 0)\nfind s")[-1] == "s = 3/2 = 1.5"
 
 
 def test_a_formula_answer_keeps_the_sheets_names():
@@ -208,12 +201,12 @@ def test_many_solutions_are_a_point_and_directions():
 
 @pytest.mark.parametrize(("update", "is_rounded"), [("w/2", False), ("w/3", True)])
 def test_a_table_speaks_of_rounding_only_if_it_is_rounded(update, is_rounded):
-    assert ("unrounded" in printed(f"w = 1\nx = iterate(w = {update} for t in 1..3)\nfind x")) == is_rounded
+    assert ("unrounded" in printed(f"w = 1\nx = iterate(w = {update} for t in 1..4)\nfind x")) == is_rounded
 
 
 def test_steps_without_captions_get_headings_that_say_what_they_find():
     text = printed("w = 1\na = 2*w\nb = a^2\ng = diff(b, w)\nposterior = g/b\nv = w - diff(b, w)\nfind posterior, v")
-    assert all(heading in text for heading in ("The values of a and b", "Derivative", "Posterior", "Update of w"))
+    assert all(heading in text for heading in ("Compute a and b", "Derivative", "Posterior", "Update of w"))
 
 
 def test_a_nested_at_names_what_it_replaces():

@@ -60,7 +60,10 @@ def eigenvalues(a: Value) -> Value:
     # Which root is the larger depends on the symbols, and the quadratic formula puts them in order.
     first, beside, _, last = a.cells
     middle, half = (first + last) / 2, (first - last) / 2
+    lengths = [length for length in (half, beside) if not certain.is_zero(length)]
     radius = elementary.square_root(half * half + beside * beside)
+    if len(lengths) == 1:
+        radius = elementary.by_formula("abs(x)", x=lengths[0])
     return Value(2, 1, [middle + radius, middle - radius])
 
 

@@ -42,7 +42,7 @@ def write_report(solution: Solution, kind: str) -> Report:
 def _solve(solution: Solution) -> Iterator[Block]:
     from derive.explain.report.working import working
 
-    steps, conflicts = working(solution)
+    steps, conflicts, arithmetic = working(solution)
     yield from _cautions(solution)
     yield from question.with_working(solution, steps)
     if solution.answers:
@@ -54,7 +54,7 @@ def _solve(solution: Solution) -> Iterator[Block]:
     yield from notices.givens(solution)
     yield from conflicts
     yield from notices.checks(solution, after_conflicts=bool(conflicts))
-    yield from notices.claims(solution, with_lines=False)
+    yield from notices.claims(solution, with_lines=False, arithmetic=arithmetic)
 
 
 def _verify(solution: Solution) -> Iterator[Block]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from typing import TYPE_CHECKING
 
@@ -57,7 +57,7 @@ def checks(solution: Solution, after_conflicts: bool = False) -> Iterator[Block]
             yield from () if after_conflicts and cause.kind == "given" else cause.steps
 
 
-def claims(solution: Solution, with_lines: bool) -> Iterator[Block]:
+def claims(solution: Solution, with_lines: bool, arithmetic: Sequence[list[Block]] = ()) -> Iterator[Block]:
     """Each claim with its verdict and steps. `with_lines` gives every claim its line number."""
     for number, verdict in enumerate(solution.verdicts, 1):
         from derive.explain.proofs.verdict_steps import verdict_steps
@@ -69,6 +69,7 @@ def claims(solution: Solution, with_lines: bool) -> Iterator[Block]:
         if claim.from_latex:
             yield Paragraph((f"The LaTeX was read as: {_as_typed(claim)}",))
         yield notice
+        yield from arithmetic[number - 1] if arithmetic else ()
         yield from map(brief_proof, verdict_steps(verdict)) if solution.detail == "brief" else verdict_steps(verdict)
 
 

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from decimal import Decimal
-from fractions import Fraction
 from typing import TYPE_CHECKING
 
 from derive.answers.found import Answer
@@ -59,9 +57,11 @@ def answer_step(solution: Solution, answer: Answer, in_full: bool = False) -> St
         column = Value(answer.value.cols, 1, answer.value.cells)
         return Step((), formula.args[0], value_links(solution, answer.node, column, in_full))
     links = value_links(solution, answer.node, answer.value, in_full)
-    if answer.node.op == "nullspace" and not answer.value.is_formula:
-        value = answer.value
-        if not value.cols or value.fractions() and value.rows * value.cols <= _MOST_EXACT_ENTRIES:
+    value, typed = answer.value, (label.op == "name" and solution.derived.typed(label.name)) or answer.node
+    if typed.op == "nullspace" and not value.is_formula:
+        is_short = value.fractions() and value.rows * value.cols <= _MOST_EXACT_ENTRIES
+        # Under a name, the basis is a matrix that other formulas may use.
+        if not value.cols or (is_short and typed is answer.node):
             basis = laid_out(value.rows, value.cols, lambda i, j: _exact(value.entry(i, j), False))
             return Step((), label, (Link("=", as_span(basis)),))
     if not in_full and not answer.value.is_formula and len(links) > 1:

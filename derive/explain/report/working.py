@@ -2,43 +2,92 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
 from derive.answers.checks import Conflict
 from derive.calculus.derived import Derived
 from derive.core import build
 from derive.core.document import Block, Heading, Paragraph
 from derive.core.errors import SheetError
+from derive.core.names import is_typed
 from derive.core.operations import DERIVATIVES
 from derive.core.steps import Link, Step
 from derive.core.tree import Node
 from derive.explain.report.abridging import brief_working
 from derive.explain.report.results import value_links
 from derive.explain.worked.calculation import Task
-from derive.explain.worked.captions import caption_for
+from derive.explain.worked.captions import caption_for, under_shared_captions
+from derive.explain.worked.numerals import typed_entries
 from derive.explain.worked.planner import Planner
 
 if TYPE_CHECKING:
+    from derive.prove.verdicts import Verdict
     from derive.teaching.solution import Solution
 
 _DIVIDE = Heading(())
+_COPYING = ("name", "number", "index", "all", "transpose", "eye", "ones", "zeros")
 
 
-def working(solution: Solution) -> tuple[list[Block], list[Block]]:
-    """The steps that lead to the answers, and those that show where each conflicting given would have led."""
+class Working(NamedTuple):
+    to_answers: list[Block]
+    # Where each conflicting given would have led.
+    of_conflicts: list[Block]
+    # The arithmetic of each claim that is about numbers alone.
+    of_claims: Sequence[list[Block]] = ()
+
+
+def working(solution: Solution) -> Working:
     sheet = solution.sheet
     asked = list(dict.fromkeys([*[find.node for find in sheet.finds], *[check.subject for check in sheet.checks]]))
     if solution.use_numpy:
         led = [_floating_consequences(solution, conflict, asked) for conflict in solution.conflicts]
-        return _formulas(solution, asked), [block for blocks in led for block in blocks]
+        return Working(_formulas(solution, asked), [block for blocks in led for block in blocks])
     planner = Planner(solution.derived, solution.evaluator, solution.precision)
-    planner.ask([*asked, *[conflict.outcome.check.subject for conflict in solution.conflicts]])
+    stated = [check.stated for check in sheet.checks if check.stated.free and _takes_arithmetic(planner, check.stated)]
+    planner.ask([*asked, *stated, *[conflict.outcome.check.subject for conflict in solution.conflicts]])
     planner.note(_DIVIDE, minor=False)
     for conflict in solution.conflicts:
         _consequences(planner, conflict, asked)
-    blocks = brief_working(planner.blocks()) if solution.detail == "brief" else planner.blocks()
-    divide = next(position for position, block in enumerate(blocks) if block is _DIVIDE)
-    return blocks[:divide], blocks[divide + 1 :]
+    for verdict in solution.verdicts:
+        planner.note(_DIVIDE, minor=False)
+        planner.ask(_sides_in_numbers(planner, verdict))
+    parts: list[list[Block]] = [[]]
+    for block in brief_working(planner.blocks()) if solution.detail == "brief" else planner.blocks():
+        if block is _DIVIDE:
+            parts.append([])
+        else:
+            parts[-1].append(block)
+    return Working(parts[0], parts[1], [list(under_shared_captions(part)) for part in parts[2:]])
+
+
+def _sides_in_numbers(planner: Planner, verdict: Verdict) -> list[Node]:
+    """What a student would work out to settle a claim about the givens. A proof in symbols needs none of it."""
+    claim, definitions = verdict.claim, planner.sheet.definitions
+    if verdict.verdict == "undecided" or claim.kind not in ("chain", "psd"):
+        return []
+    names = [free for part in claim.parts for free in part.free]
+    are_givens = all(name.name in definitions and not (planner.formula(name.name) or name).free for name in names)
+    if not (verdict.givens or are_givens):
+        return []
+    sides = [build.make("eigenvalues", *claim.parts)] if claim.kind == "psd" else claim.parts
+    if not all(_is_numeric(planner, side) for side in sides):
+        return []
+    return [side for side in sides if side.op == "name" or _takes_arithmetic(planner, side)]
+
+
+def _takes_arithmetic(planner: Planner, node: Node) -> bool:
+    is_copied = all(part.op in _COPYING for part in node.walk()) or typed_entries(node, strictly=True)
+    return not is_copied and _is_numeric(planner, node)
+
+
+def _is_numeric(planner: Planner, node: Node) -> bool:
+    if any(planner.derived.meaning(name) is None for name in planner.derived.depends_on(node) if is_typed(name)):
+        return False
+    try:
+        return planner.root.value(node).decimal(planner.precision) is not None
+    except SheetError:
+        return False
 
 
 def _consequences(planner: Planner, conflict: Conflict, asked: list[Node]) -> None:

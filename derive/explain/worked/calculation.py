@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from fractions import Fraction
 from typing import NamedTuple
 
 from derive.core import build, detail
@@ -21,6 +20,7 @@ from derive.explain.worked.numerals import (
     is_printable,
     laid_out,
     literal,
+    rational,
     short_number,
     signed_sum,
     tree_size,
@@ -198,10 +198,10 @@ def _condensed(line: Node, evaluator: Evaluator, decimals: bool) -> Node:
         if node.op == "number":
             return node
         try:
-            exact: list[Fraction] | None = evaluator.value(node).fractions() if node.is_scalar else None
+            exact = rational(evaluator.value(node)) if node.is_scalar else None
         except SheetError:
             return None
-        return short_number(exact[0], decimals) if exact else None
+        return None if exact is None else short_number(exact, decimals)
 
     if line.op != "matrix":
         return _last_operation(line, evaluated) if line.is_scalar else line
@@ -226,6 +226,8 @@ def _last_operation(node: Node, evaluated: Callable[[Node], Node | None]) -> Nod
         ]
         is_numeric = all(term.op == "number" for term in done)
         return signed_sum(done if is_numeric else [term for term in done if term is not build.ZERO])
+    if all(part.op in ("mul", "neg", "number") for part in node.walk()):
+        return node
     open_parts = [arg for arg in node.args if arg.op != "number"]
     if node.op in ("div", "mul", "neg") and len(open_parts) == 1 and open_parts[0].op in ("add", "sub", "pow"):
         deeper = _last_operation(open_parts[0], evaluated)

@@ -15,7 +15,15 @@ from derive.core.substitute import transform
 from derive.core.tree import Node
 from derive.exact.numbers.rounding import Precision
 from derive.exact.numbers.value import Value
-from derive.explain.worked.numerals import laid_out, negated, scaled, signed_sum, with_common_factor
+from derive.explain.worked.numerals import (
+    laid_out,
+    negated,
+    scaled,
+    signed_sum,
+    with_common_factor,
+    with_literals,
+    without_units,
+)
 from derive.explain.worked.quantity import Quantity
 from derive.solve.evaluator import Evaluator
 
@@ -208,9 +216,33 @@ def filled_step(step: Step, slots: Slots) -> Step:
     for link in step.links:
         line = slots.fill(link.node)
         is_rounded = link.relation == "=" and not (line.exact and last.exact)
-        links.append(Link("≈" if is_rounded else link.relation, line.node, phrase(link.rule)))
+        node = transform(line.node, _tidied_algebra) if line.node.free and line.node.is_scalar else line.node
+        if not links or with_literals(node, False) is not with_literals(links[-1].node, False):
+            links.append(Link("≈" if is_rounded else link.relation, node, phrase(link.rule)))
         last = line
     return Step(step.caption, start.node, tuple(links))
+
+
+def _tidied_algebra(node: Node) -> Node:
+    """A step of an expansion in symbols, without the products of 0, of 1 and of whole numbers that it leaves."""
+    if node.op in ("add", "sub") and node.is_scalar:
+        first, second = node.args
+        terms = [first, second if node.op == "add" else _opposite(second)]
+        return signed_sum([term for term in terms if term is not build.ZERO] or [build.ZERO])
+    if node.op != "mul" or not node.is_scalar:
+        return node
+    first, second = node.args
+    if all(factor.op == "number" and not factor.digits for factor in node.args):
+        return build.number(first.value * second.value)
+    if first is second:
+        return build.power(first, build.TWO)
+    return without_units(build.mul(second, first) if second.op == "number" else node)
+
+
+def _opposite(term: Node) -> Node:
+    if term.op == "mul" and term.args[0].op == "number":
+        return scaled(negated(term.args[0]), term.args[1])
+    return negated(term) if term.op == "number" else term.args[0] if term.op == "neg" else build.neg(term)
 
 
 def _tidied_operation(node: Node) -> Node:
@@ -233,8 +265,10 @@ def presented(node: Node) -> Node:
         if part.op == "matmul" and _factor(part.args[1]) != 1:
             factor = _factor(part.args[0]) * _factor(part.args[1])
             return scaled(build.number(factor), build.rebuild(part, [_unscaled(arg) for arg in part.args]))
-        if part.op == "div" and part.args[1] is build.ONE:
-            return part.args[0]
+        if part.op == "div" and (part.args[1] is build.ONE or part.args[1].function == "sqrt"):
+            return without_units(part)
+        if part.op == "mul" and part.args[1].op == "det":
+            return without_units(part)
         if part.op == "add" and part.args[1].op == "number":
             return signed_sum(part.args)
         if part.op == "mul" and part.is_scalar and part.args[0] is part.args[1] and part.args[0].is_variable:

@@ -62,6 +62,8 @@ class Planner:
         self.solved: dict[tuple[Quantity, Quantity], Quantity] = {}
         # The conditions for which the working has said which items meet them.
         self.selections: set[Node] = set()
+        # How many iterations have a step under way.
+        self.iteration_depth = 0
         self._names: dict[Node, Node] = {}
         self._positions = {name: (not entry.model, entry.place.line) for name, entry in self.sheet.definitions.items()}
         self._letters: set[str] = set()

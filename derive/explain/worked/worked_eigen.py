@@ -42,7 +42,9 @@ def by_characteristic_polynomial(planner: Planner, task: Task, result: Quantity)
     if all(matrix.fraction(i, j) == 0 for i, j in matrix.cells if i != j):
         planner.remark("The eigenvalues of a diagonal matrix are its diagonal entries, here taken largest first.")
         return planner.calculate(task, result)
-    whole = build.make("det", laid_out(size, size, lambda i, j: _less(planner, rows[i][j], root) if i == j else rows[i][j]))
+    whole = build.make(
+        "det", laid_out(size, size, lambda i, j: _less(planner, rows[i][j], root) if i == j else rows[i][j])
+    )
     lines = [whole]
     if size <= _MOST_EXPANDED:
         is_zero = zero_test(planner)
@@ -147,7 +149,9 @@ def _direction(planner: Planner, vectors: Quantity, position: int) -> Quantity:
     return planner.new_quantity(first, value, False)
 
 
-def _by_elimination(planner: Planner, task: Task, result: Quantity, values: Quantity, directions: list[Quantity]) -> None:
+def _by_elimination(
+    planner: Planner, task: Task, result: Quantity, values: Quantity, directions: list[Quantity]
+) -> None:
     """For each eigenvalue, the solutions of (A − λI)u = 0."""
     matrix, size = planner.quantity(task.node.args[0], task.scope), len(directions)
     for position, direction in enumerate(directions):
@@ -165,7 +169,9 @@ def _by_elimination(planner: Planner, task: Task, result: Quantity, values: Quan
             relation = "=" if shifted.has_closed_form else "≈"
             planner.note(Step((*opening, ":"), label, (Link(relation, shifted.exact_form()),)))
         if found[1:]:
-            planner.remark(f"There are {len(found)} free unknowns. Any {len(found)} orthogonal solutions serve, such as:")
+            planner.remark(
+                f"There are {len(found)} free unknowns. Any {len(found)} orthogonal solutions serve, such as:"
+            )
         for direction in found:
             direction.shows_closed_form = True
             planner.note(Step((), direction.label, (Link("=", direction.exact_form()),)))

@@ -12,7 +12,7 @@ from derive.explain.worked.numerals import as_span, laid_out, scaled
 from derive.explain.worked.quantity import Quantity
 from derive.explain.worked.worked_determinants import minor_of
 from derive.explain.worked.worked_elimination import as_matrix, determinant, eliminate, is_small, rows_of
-from derive.explain.worked.worked_systems import inverted, null_directions
+from derive.explain.worked.worked_systems import inverted, null_directions, say_if_nonzero
 
 if TYPE_CHECKING:
     from derive.explain.worked.planner import Planner
@@ -32,6 +32,9 @@ def by_inverting(planner: Planner, task: Task, result: Quantity) -> None:
         return planner.calculate(task, result, [line], line)
     if size == 2:
         (a, b), (c, d) = rows = rows_of(planner, matrix)
+        if matrix.value.is_formula:
+            divisor = determinant(rows)
+            say_if_nonzero(planner, planner.new_quantity(divisor, planner.slots.true_value(divisor), matrix.decimals))
         line = build.mul(build.div(build.ONE, determinant(rows)), as_matrix([[d, build.neg(b)], [build.neg(c), a]]))
         return planner.calculate(task, result, [line], line)
     if size == 3 and matrix.value.is_formula:
@@ -46,8 +49,8 @@ def by_inverting(planner: Planner, task: Task, result: Quantity) -> None:
 
 def _by_adjugate(planner: Planner, task: Task, result: Quantity, matrix: Quantity) -> None:
     """With a symbol in the matrix, a pivot might be 0, so the inverse comes from the cofactors."""
-    divisor = planner.slots.whole(planner.quantity(build.make("det", task.node.args[0]), task.scope))
-    rows = rows_of(planner, matrix)
+    volume = planner.quantity(build.make("det", task.node.args[0]), task.scope)
+    rows, divisor = rows_of(planner, matrix), planner.slots.whole(volume)
 
     def cofactor(i: int, j: int) -> Node:
         return scaled(build.number((-1) ** (i + j)), build.make("det", as_matrix(minor_of(rows, i, j))))
@@ -55,6 +58,7 @@ def _by_adjugate(planner: Planner, task: Task, result: Quantity, matrix: Quantit
     minors = laid_out(*matrix.size, lambda i, j: cofactor(j, i))
     adjugate = planner.new_quantity(minors, planner.slots.true_value(minors), matrix.decimals)
     planner.remark("The inverse is the transposed matrix of cofactors, divided by the determinant.")
+    say_if_nonzero(planner, volume)
     lines = [build.mul(build.div(build.ONE, divisor), part) for part in (minors, planner.slots.whole(adjugate))]
     planner.calculate(task, result, lines if adjugate.has_closed_form else lines[:1])
 

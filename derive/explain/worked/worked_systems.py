@@ -147,7 +147,7 @@ def _is_unwieldy(planner: Planner, left: Quantity, constants: Quantity, result: 
     """Whether the system is non-singular and its elimination would need long fractions, or round at every pivot."""
     if not _is_regular(planner, left):
         return False
-    if result.value.is_formula:
+    if left.value.is_formula or constants.value.is_formula:
         return left.value.is_formula
     exact = [left.fraction(0, 0), *[result.fraction(*cell) for cell in result.cells]]
     if None in exact or not (left.stays_exact and constants.stays_exact):
@@ -168,9 +168,16 @@ def _by_cramers_rule(planner: Planner, task: Task, result: Quantity, left: Quant
         planner.calculate(Task(letter, letter, planner.root, minor=True), value, lines, whole)
         found.append(value)
     common, *others = found
+    say_if_nonzero(planner, common)
     formula = build.div(build.matrix([other.label for other in others]), common.label)
     line = build.div(build.matrix([slots.whole(other) for other in others]), slots.whole(common))
     planner.calculate(task.then(formula, planner.root), result, [line], line)
+
+
+def say_if_nonzero(planner: Planner, divisor: Quantity) -> None:
+    """Where a determinant holds a symbol, what follows needs it not to be 0."""
+    if divisor.value.is_formula and divisor.value.sign() is None and (form := divisor.exact(0, 0)):
+        planner.remark("Provided that ", build.compare("!=", form, build.ZERO), ":")
 
 
 def null_directions(reduced: Reduced, width: int) -> Node:

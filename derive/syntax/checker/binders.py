@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from derive.core import build
-from derive.core.idioms import extreme_position
 from derive.core.errors import Place, SheetError
+from derive.core.idioms import extreme_position
 from derive.core.operations import DERIVATIVES, SEARCHES
 from derive.core.substitute import fresh_local
 from derive.core.tree import Node, Size
@@ -184,7 +184,9 @@ def extremum(context: Context, syntax: Syntax) -> Node:
     vector = context.check(syntax.args[0])
     if vector.is_scalar or not (vector.shape.is_column or vector.shape.is_row):
         raise SheetError(f"{syntax.text} takes an objective and its variable, or one vector", syntax.place)
-    return extreme_position(syntax.text.removeprefix("arg"), vector if vector.shape.is_column else build.flipped(vector))
+    return extreme_position(
+        syntax.text.removeprefix("arg"), vector if vector.shape.is_column else build.flipped(vector)
+    )
 
 
 def equation(context: Context, syntax: Syntax) -> Node:
