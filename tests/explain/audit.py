@@ -1,5 +1,6 @@
 """Reads a finished report as a student with a calculator would, and lists what is false or out of reach."""
 
+import re
 from collections import Counter
 from decimal import Decimal
 from fractions import Fraction
@@ -47,6 +48,9 @@ class Audit:
         self.counts = Counter()
         compared = {solution.sheet.definitions[name].given for name in solution.derived.compared_givens}
         for step in worked_steps(solution.report()):
+            if step.caption[:1] and str(step.caption[0]).startswith("Take "):
+                # Each iteration numbers its iterates anew.
+                self.new_names = {name: v for name, v in self.new_names.items() if not re.search(r"\^\(\d", name)}
             nodes = [node for node in (step.start, *step.caption) if node is not None and not isinstance(node, str)]
             if step.links and not (len(step.links) == 1 and step.links[0].node in compared):
                 self.read(step)

@@ -78,7 +78,7 @@ def _value(setting: Setting, *values: object) -> Iterator[Step]:
             if node is not None and (relation != "=" or unparse(node) != unparse(links[-1].node if links else left)):
                 links.append(Link(relation, node, () if links else rule))
         same = sentence(asserted("same", left, right), ".")
-        yield Step(("Work out both sides",), left, tuple(links)) if links else same
+        yield Step(("Compare the two sides",), left, tuple(links)) if links else same
     elif setting.kind == "symmetric":
         yield sentence("Compared entry by entry, ", asserted("symmetric", *setting.stated), ".")
     else:

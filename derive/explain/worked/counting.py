@@ -22,7 +22,7 @@ _MOST_WORKED = 10
 
 
 class Selection(NamedTuple):
-    """The values of `index` in `source` for which `condition` holds. `mask` has all its truth values, if it is known."""
+    """The values of `index` in `source` for which `condition` holds. A `mask` has all its truth values."""
 
     index: Node
     source: Node

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 from derive.calculus.derived import Derived
@@ -182,6 +182,17 @@ class Planner:
             self._known.setdefault(task.scope.shown(task.node), result)
         return result
 
+    @contextmanager
+    def within_iteration(self) -> Iterator[None]:
+        """While a step of an iteration is worked, a name with no caption goes under the heading of that step."""
+        outer, self._current_task = self._current_task, None
+        self.iteration_depth += 1
+        try:
+            yield
+        finally:
+            self._current_task = outer
+            self.iteration_depth -= 1
+
     def remember(self, label: Node, quantity: Quantity) -> None:
         self._known[_key(label)] = quantity
 
@@ -290,7 +301,8 @@ class Planner:
         words = (caption,) if caption else caption_for(label, formula)
         if not caption and formula.op == "name" and (size := re.fullmatch(r"(rows|cols)\((\w+)\)", formula.name)):
             words = (f"Number of {size[1].replace('cols', 'columns')} of ", self.sheet.node(size[2]))
-        self.work(Task(label, formula, scope, words))
+        is_minor = bool(self.iteration_depth) and not caption and name not in self.asked
+        self.work(Task(label, formula, scope, () if is_minor else words, is_minor))
 
     def _are_symbols(self, variables: Iterable[Node], scope: Scope) -> bool:
         return all(self.derived.meaning(free.name) is None and not scope.binding(free) for free in variables)

@@ -52,6 +52,11 @@ class Quantity:
         return all(self._short(i, j) for i, j in self.cells)
 
     @cached_property
+    def is_diagonal(self) -> bool:
+        """Whether the entries that are written out are 0 off the diagonal."""
+        return all(self.fraction(i, j) == 0 for i, j in self.cells if i != j)
+
+    @cached_property
     def has_closed_form(self) -> bool:
         return all(self.exact(i, j) for i, j in self.cells)
 

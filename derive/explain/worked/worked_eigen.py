@@ -39,7 +39,7 @@ def by_characteristic_polynomial(planner: Planner, task: Task, result: Quantity)
         planner.remark("The eigenvalues are the roots of ", shifted, ", largest first.")
         return planner.calculate(task, result)
     rows, exact = rows_of(planner, matrix), matrix.value.fractions()
-    if all(matrix.fraction(i, j) == 0 for i, j in matrix.cells if i != j):
+    if matrix.is_diagonal:
         planner.remark("The eigenvalues of a diagonal matrix are its diagonal entries, here taken largest first.")
         return planner.calculate(task, result)
     whole = build.make(
@@ -101,7 +101,9 @@ def by_null_spaces(planner: Planner, task: Task, result: Quantity) -> None:
     is_worked = 1 < size <= _MOST_ROWS and matrix.is_short_rational and not result.value.is_formula
     if size == 2 and not values.value.is_formula and values.fraction(0, 0) is None and matrix.entry(0, 1).sign():
         return _by_first_row(planner, task, result, values)
-    if is_worked and values.has_closed_form:
+    if is_worked and matrix.is_diagonal:
+        planner.remark("The coordinate axes are eigenvectors of a diagonal matrix.")
+    elif is_worked and values.has_closed_form:
         directions = [_direction(planner, result, position) for position in range(size)]
         if all(direction.has_closed_form for direction in directions):
             return _by_elimination(planner, task, result, values, directions)
@@ -169,9 +171,7 @@ def _by_elimination(
             relation = "=" if shifted.has_closed_form else "≈"
             planner.note(Step((*opening, ":"), label, (Link(relation, shifted.exact_form()),)))
         if found[1:]:
-            planner.remark(
-                f"There are {len(found)} free unknowns. Any {len(found)} orthogonal solutions serve, such as:"
-            )
+            planner.remark(f"With {len(found)} free unknowns, any {len(found)} orthogonal solutions serve:")
         for direction in found:
             direction.shows_closed_form = True
             planner.note(Step((), direction.label, (Link("=", direction.exact_form()),)))

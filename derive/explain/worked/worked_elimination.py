@@ -75,7 +75,6 @@ def eliminate(planner: Planner, caption: Phrase, left: Quantity, right: Rows | N
         )
 
     start, links, pivots = drawn(rows), list[Link](), list[int]()
-    is_diagonal = all(left.fraction(i, j) == 0 for i, j in left.cells if i != j)
     earlier = len(planner.demands)
     for column in range(width):
         top = len(pivots)
@@ -88,7 +87,7 @@ def eliminate(planner: Planner, caption: Phrase, left: Quantity, right: Rows | N
         if operations:
             rows = _evaluated(planner, rows, left.decimals)
             rule = with_commas(operations)
-            if links and is_diagonal:
+            if links and left.is_diagonal:
                 rule = (*links.pop().rule, ", ", *rule)
             links.append(Link("→", drawn(rows), rule))
     planner.note(Step(caption, start, tuple(links)), demands=planner.demands[earlier:])

@@ -43,14 +43,16 @@ def by_iterating(planner: Planner, task: Task, result: Quantity) -> None:
     opening = Step(task.caption or ("Iteration",), substeps=(Step((*_rule(node, scope, path.steps), lead)),))
     planner.note(opening, minor=False)
     at = len(planner.items)
+    # What was worked from another iteration's w^(1) must not be taken for this one's.
+    is_first = not any(planner.knows(_iterate_label(variable, 1, (1, 1)), planner.root) for variable in variables)
     states = _take_step(planner, node, _first_scope(node, scope, path), path, 1)
     is_short = 1 < path.steps <= len(_ORDINALS) and path.steps * (len(planner.items) - at) <= _MOST_LINES
-    is_all = is_short and not scope.bound and not any(update.contains("iterate") for *_, update in node.states)
+    is_all = is_short and is_first and not scope.bound and not any(update.contains("iterate") for *_, update in node.states)
     if is_all:
         opening = opening._replace(substeps=(Step((*_rule(node, scope, path.steps), ".")),))
         planner.items[at - 1] = planner.items[at - 1]._replace(block=opening)  # type: ignore[union-attr]
         for step in range(2, path.steps + 1):
-            states = _take_step(planner, node, _later_scope(node, scope, path, step, states), path, step)
+            states = _take_step(planner, node, _later_scope(planner, task, path, step, states), path, step)
     objective = _objective(planner, node, scope)
     if path.steps > 1:
         if not is_all or objective is not None:
@@ -70,7 +72,7 @@ def by_iterating(planner: Planner, task: Task, result: Quantity) -> None:
 
 
 def _by_inner_steps(planner: Planner, task: Task, result: Quantity, path: Trajectory) -> None:
-    """An iteration inside the first step of another has no headings and no table. Its iterates are w^(1,1), w^(1,2), …"""
+    """An iteration inside the first step of another has no headings or table. Its iterates are w^(1,1), w^(1,2), …"""
     node, scope = task.node, task.scope
     planner.remark("Within this step, ", *_rule(node, scope, path.steps, "take"), ":")
     _take_step(planner, node, _first_scope(node, scope, path), path, 1)
@@ -86,9 +88,8 @@ def _by_inner_steps(planner: Planner, task: Task, result: Quantity, path: Trajec
     last = _iterate_label(variable, path.steps, result.size, depth)
     if task.label.op != "name":
         scope.labels.results[task.label] = last
-    caption = () if task.caption == ("Iteration",) else task.caption
     label = task.label if task.label.op == "name" else last
-    return planner.calculate(Task(label, last, planner.root, caption, not caption), result)
+    return planner.calculate(Task(label, last, planner.root, task.caption, task.minor), result)
 
 
 def _count(steps: int) -> str:
@@ -130,10 +131,15 @@ def _first_scope(node: Node, scope: Scope, path: Trajectory) -> Scope:
     return scope.within(*bindings, tag=scope.tag or "(0)")
 
 
-def _later_scope(node: Node, scope: Scope, path: Trajectory, step: int, states: list[Quantity]) -> Scope:
-    bindings = [
-        Binding(variable, state.label, state.value, state) for (variable, _, _), state in zip(node.states, states)
-    ]
+def _later_scope(planner: Planner, task: Task, path: Trajectory, step: int, states: list[Quantity]) -> Scope:
+    node, scope, bindings = task.node, task.scope, []
+    for (variable, _, _), state in zip(node.states, states):
+        label = _iterate_label(variable, step - 1, state.size)
+        if state.label is not label:
+            planner.remember(label, state)
+            # The update was a name of the sheet, which the next step needs for its own result.
+            planner.note(Step((f"Step {step} starts from ", build.compare("=", label, state.label), ".")), minor=False)
+        bindings.append(Binding(variable, label, state.value, state))
     indices = [scope.alias(index, index_node(value)) for (index, _, _), value in zip(node.loops, path.indices(step))]
     return scope.within(*bindings, *indices, tag=f"({step - 1})")
 
@@ -141,8 +147,7 @@ def _later_scope(node: Node, scope: Scope, path: Trajectory, step: int, states: 
 def _take_step(planner: Planner, node: Node, inner: Scope, path: Trajectory, step: int) -> list[Quantity]:
     """Works one step in full, and returns the new value of each variable."""
     depth, states = planner.iteration_depth, []
-    planner.iteration_depth += 1
-    try:
+    with planner.within_iteration():
         for (variable, _, update), state in zip(node.states, path.state(step)):
             planner.prepare(update, inner)
             if update.op == "name":
@@ -151,8 +156,6 @@ def _take_step(planner: Planner, node: Node, inner: Scope, path: Trajectory, ste
             label = _iterate_label(variable, step, (state.rows, state.cols), depth)
             caption = (f"{_ORDINALS[step - 1]} iterate", *(" of ", variable) * (len(node.states) > 1))
             states.append(planner.work(Task(label, update, inner, () if depth else caption, minor=bool(depth))))
-    finally:
-        planner.iteration_depth = depth
     return states
 
 
