@@ -16,13 +16,13 @@ from derive.exact.numbers.rounding import Precision
 from derive.exact.numbers.value import Formula, Value
 from derive.explain.worked.numerals import (
     as_rounded,
-    as_span,
     entries_of,
     exact_number,
     fractions_in,
     is_printable,
     is_unevaluated,
     laid_out,
+    null_space_stated,
     rational,
     tree_size,
     with_common_factor,
@@ -42,6 +42,7 @@ _NUMBER_DIGITS = {False: 8, True: 24}
 _DIGITS_AMONG_DECIMALS = 5
 _LONG_FORMULA = 16
 _MOST_EXACT_ENTRIES = 64
+_MOST_SPANNED = 8
 
 
 def answer_step(solution: Solution, answer: Answer, in_full: bool = False) -> Step:
@@ -59,11 +60,12 @@ def answer_step(solution: Solution, answer: Answer, in_full: bool = False) -> St
     links = value_links(solution, answer.node, answer.value, in_full)
     value, typed = answer.value, (label.op == "name" and solution.derived.typed(label.name)) or answer.node
     if typed.op == "nullspace" and not value.is_formula:
-        is_short = value.fractions() and value.rows * value.cols <= _MOST_EXACT_ENTRIES
+        is_short = value.fractions() and 1 < value.rows <= _MOST_SPANNED
         # Under a name, the basis is a matrix that other formulas may use.
         if not value.cols or (is_short and typed is answer.node):
             basis = laid_out(value.rows, value.cols, lambda i, j: _exact(value.entry(i, j), False))
-            return Step((), label, (Link("=", as_span(basis)),))
+            space, link = null_space_stated(label, basis)
+            return Step((), space, (link,))
     if not in_full and not answer.value.is_formula and len(links) > 1:
         links = links if _is_worth_a_box(links[0].node, root.in_decimals(answer.node)) else links[1:]
     return stated_step((), label, links)

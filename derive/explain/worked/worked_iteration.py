@@ -47,7 +47,9 @@ def by_iterating(planner: Planner, task: Task, result: Quantity) -> None:
     is_first = not any(planner.knows(_iterate_label(variable, 1, (1, 1)), planner.root) for variable in variables)
     states = _take_step(planner, node, _first_scope(node, scope, path), path, 1)
     is_short = 1 < path.steps <= len(_ORDINALS) and path.steps * (len(planner.items) - at) <= _MOST_LINES
-    is_all = is_short and is_first and not scope.bound and not any(update.contains("iterate") for *_, update in node.states)
+    is_all = (
+        is_short and is_first and not scope.bound and not any(update.contains("iterate") for *_, update in node.states)
+    )
     if is_all:
         opening = opening._replace(substeps=(Step((*_rule(node, scope, path.steps), ".")),))
         planner.items[at - 1] = planner.items[at - 1]._replace(block=opening)  # type: ignore[union-attr]

@@ -5,10 +5,10 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from derive.core import build
-from derive.core.steps import Link, listed
+from derive.core.steps import listed
 from derive.core.tree import Node
 from derive.explain.worked.calculation import Task
-from derive.explain.worked.numerals import as_span, laid_out, scaled
+from derive.explain.worked.numerals import laid_out, null_space_stated, scaled
 from derive.explain.worked.quantity import Quantity
 from derive.explain.worked.worked_determinants import minor_of
 from derive.explain.worked.worked_elimination import as_matrix, determinant, eliminate, is_small, rows_of
@@ -117,6 +117,6 @@ def by_reducing(planner: Planner, task: Task, result: Quantity) -> None:
     else:
         rule = "Set one of their unknowns to 1 and the rest to 0, in turn, and the rows give the others."
         planner.remark("Columns ", *listed(free), f" have no pivot. {rule}")
-    if not free or (task.node in planner.asked and result.stays_exact):
-        return planner.conclude(task, task.label, Link("=", as_span(result.exact_form())))
+    if not free or (task.label in planner.asked and task.label is task.node and result.stays_exact and width > 1):
+        return planner.conclude(task, *null_space_stated(task.label, result.exact_form()))
     return planner.calculate(task, result, [], null_directions(reduced, width))

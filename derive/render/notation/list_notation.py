@@ -6,6 +6,7 @@ from functools import reduce
 from typing import TYPE_CHECKING
 
 from derive.core import build
+from derive.core.idioms import extreme_sought, is_tally
 from derive.core.operations import SPREADING
 from derive.core.substitute import substitute
 from derive.core.tree import Node
@@ -34,8 +35,10 @@ _MOST_LISTED = 3
 
 def fold(notation: Notation, node: Node) -> Form:
     index, _, body, _ = (node := notation.with_unused_index(node)).args
-    if best := _position_of_extreme(node):
+    if best := extreme_sought(node):
         return _extreme_position(notation, best)
+    if is_tally(node) and node.args[3].op in ("compare", "logic"):
+        return notation.form(build.fold("sum", index, node.args[1], node.args[3]))
     if node.kind in ("vcat", "hcat"):
         return _list(notation, node)
     under, over = _limits(notation, node)
@@ -121,21 +124,10 @@ def _grid(notation: Notation, node: Node) -> Form | None:
     )
 
 
-def _position_of_extreme(node: Node) -> Node | None:
-    """The greatest or least entry, if the fold is the first position at which a vector reaches it."""
-    index, source, body, condition = node.args
-    if node.kind != "min" or body is not index or condition.relation != "=":
-        return None
-    entry, best = condition.args
-    is_extreme = best.op == "reduce" and best.kind in ("max", "min") and index not in best.free
-    is_whole = is_extreme and source.op == "span" and source.args == (build.ONE, build.rows(best.args[0]))
-    return best if is_whole and entry.args == (best.args[0], index, build.ONE) else None
-
-
 def _extreme_position(notation: Notation, best: Node) -> Form:
     vector, kind = best.args[0], f"arg\u2009{best.kind}"
     if vector.op == "matrix":
-        return function_call(kind, [notation.form(vector).box])
+        return function_call(kind, notation.boxes(vector.args if len(vector.args) <= SIDE_IN_WORKING else [vector]))
     loop = _as_loop(notation, best) or _counted(notation, best)
     if loop.args[1].op != "span" or loop.args[1].args[0] is not build.ONE or loop.args[3] is not build.ALWAYS:
         loop = _counted(notation, best)
