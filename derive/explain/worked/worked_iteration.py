@@ -7,6 +7,7 @@ from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from derive.core import build
+from derive.core.operations import ITERATIONS
 from derive.core.steps import Phrase, Step, listed
 from derive.core.tree import Node
 from derive.exact.iteration.trajectory import Trajectory
@@ -47,9 +48,8 @@ def by_iterating(planner: Planner, task: Task, result: Quantity) -> None:
     is_first = not any(planner.knows(_iterate_label(variable, 1, (1, 1)), planner.root) for variable in variables)
     states = _take_step(planner, node, _first_scope(node, scope, path), path, 1)
     is_short = 1 < path.steps <= len(_ORDINALS) and path.steps * (len(planner.items) - at) <= _MOST_LINES
-    is_all = (
-        is_short and is_first and not scope.bound and not any(update.contains("iterate") for *_, update in node.states)
-    )
+    is_nested = any(part.op in ITERATIONS for part in planner.derived.parts(*[update for *_, update in node.states]))
+    is_all = is_short and is_first and not (scope.bound or is_nested)
     if is_all:
         opening = opening._replace(substeps=(Step((*_rule(node, scope, path.steps), ".")),))
         planner.items[at - 1] = planner.items[at - 1]._replace(block=opening)  # type: ignore[union-attr]
