@@ -44,6 +44,8 @@ def test_a_column_is_padded_only_if_it_is_rounded():
         ("sum(x[j] > 8 for j in 1..6)", "xⱼ > 8 for j = 4 only."),
         ("sum(x > 9)", "xᵢ > 9 for no i."),
         ("sum(x > 0)", "xᵢ > 0 for all 6 values of i."),
+        ("sum(x .* (y != p))", "yᵢ ≠ pᵢ for i = 2 and 4,"),
+        ("length(x[y = 0])", "yᵢ = 0 for i = 2 and 5,"),
         ("mean(x[y = 0])", "yᵢ = 0 for i = 2 and 5,"),
         ("mean(x[i] for i in 2..6 if p[i] = 1)", "pᵢ = 1 for i = 2, 3 and 6, which is 3 of the 5."),
     ],
@@ -56,8 +58,8 @@ def test_a_count_says_which_items_count(count, said):
 
 
 def test_the_position_of_an_extreme_is_written_as_it_was_asked():
-    assert "dᵢ = arg min(3.2, 1.5, 2.7) = 2" in page("d = [3.2, 1.5, 2.7] | k = argmin(d) | find k")
-    assert "arg max(4, 3)" in page("D = [1, 2; 4, 3] | z = [argmax(D[i, :]) for i in 1..2] | find z")
+    assert "dᵢ = arg min((3.2, 1.5, 2.7)ᵀ) = 2" in page("d = [3.2, 1.5, 2.7] | k = argmin(d) | find k")
+    assert "arg max((4, 3)ᵀ)" in page("D = [1, 2; 4, 3] | z = [argmax(D[i, :]) for i in 1..2] | find z")
 
 
 def test_a_perceptrons_table_has_the_margin_that_each_step_tests():
@@ -105,6 +107,8 @@ def test_a_five_by_five_inverse_is_worked():
         ("nullspace([1, 2; 2, 4])", "Column 2 has no pivot."),
         ("inv([1, a; 2, 3])", "Provided that 3 − 2a ≠ 0:"),
         ("inv([1, a, 0; a, 1, 2; 0, 2, 5])", "cofactors"),
+        ("[1, 1; 0, 1]^10", "1·5 + 5·1"),
+        ("sum(i*log(1/(i + 2)) + (1 - i)*log(3) for i in 0..1)", "= log(3) + log(1/(1 + 2))"),
         ("eigenvalues([2, a; a, 2])", "|a|"),
         ("eigenvalues([2, 1; 1, 3])", "√(5² − 4·5)"),
         ("eigenvectors([2, 1, 1; 1, 2, 1; 1, 1, 2])", "any 2 orthogonal solutions serve"),

@@ -23,6 +23,7 @@ from derive.explain.worked.numerals import (
     rational,
     short_number,
     signed_sum,
+    signed_terms,
     tree_size,
     with_literals,
     without_dots,
@@ -68,10 +69,13 @@ class Chain:
     def last(self) -> Node:
         return self.links[-1].node if self.links else self.start
 
+    def has(self, node: Node) -> bool:
+        """Whether the line is in the chain already. 1/2 prints the same as one number and as a quotient."""
+        return with_literals(node, False) in self.seen
+
     def add(self, equal: bool, node: Node, rule: Phrase = ()) -> None:
-        # 1/2 prints the same as one number and as a quotient.
-        if (printed := with_literals(node, False)) not in self.seen:
-            self.seen.add(printed)
+        if not self.has(node):
+            self.seen.add(with_literals(node, False))
             self.links.append(Link("=" if equal else "≈", node, rule))
 
 
@@ -95,6 +99,8 @@ class Calculation:
         self.exactly = all(quantity.shows_closed_form for quantity in rounded) and (
             not rounded or is_determinant or result.is_short_rational or all(map(_has_only_roots, [*rounded, result]))
         )
+        if any(template.contains("compare") and not template.contains("fold") for template in templates):
+            self.exactly = self.exactly and all(map(_has_only_roots, rounded))  # Sizes are seen from decimals.
         for quantity in rounded:
             quantity.is_quoted_exactly |= self.exactly
             quantity.is_quoted_rounded |= not self.exactly
@@ -127,12 +133,14 @@ class Calculation:
             line = self.slots.fill(template, self.exactly)
             if _is_finished(line.node):
                 continue
-            chain.add(line.exact or (last is not None and not last.exact), presented(line.node))
+            if not chain.has(line.node) or any(part.function == "sigmoid" for part in line.node.walk()):
+                chain.add(line.exact or (last is not None and not last.exact), presented(line.node))
             last = line
         if last and last.exact and not self.result.value.is_formula:
             shorter = _condensed(last.node, self.slots.evaluator, self.result.decimals)
             is_obvious = tree_size(last.node) <= _OBVIOUS_SIZE and self.result.stays_exact
             is_obvious = is_obvious or 5 * tree_size(shorter) > 4 * tree_size(last.node)
+            is_obvious = is_obvious or (self.result.stays_exact and shorter.op == "matrix" and shorter.contains("map"))
             if not is_obvious and not _is_finished(shorter):
                 chain.add(True, presented(shorter))
         return last
@@ -217,7 +225,7 @@ def _last_operation(node: Node, evaluated: Callable[[Node], Node | None]) -> Nod
         return evaluated(part) or without_units(build.rebuild(part, [inner(arg) for arg in part.args]))
 
     if node.op in ("add", "sub"):
-        terms = _terms(node)
+        terms = signed_terms(node)
         if all(term.op == "number" for term, _ in terms):
             return node
         done = [
@@ -234,12 +242,3 @@ def _last_operation(node: Node, evaluated: Callable[[Node], Node | None]) -> Nod
         if deeper is not open_parts[0]:
             return build.rebuild(node, [deeper if arg is open_parts[0] else arg for arg in node.args])
     return without_units(build.rebuild(node, [inner(arg) for arg in node.args]))
-
-
-def _terms(node: Node) -> list[tuple[Node, bool]]:
-    """The terms of a sum, each with whether it is added."""
-    terms = []
-    while node.op in ("add", "sub"):
-        terms.append((node.args[1], node.op == "add"))
-        node = node.args[0]
-    return [(node, True), *reversed(terms)]

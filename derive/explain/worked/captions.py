@@ -15,7 +15,7 @@ from derive.explain.worked.numerals import tree_size
 _COMPUTE = "Compute "
 _LONGEST_LABEL = 7
 _STEPS_PER_CAPTION = 4
-_LONGEST_OPERAND = 5
+_LONGEST_OPERAND = 8
 _SHORTEST_WORD = 5
 _NOUNS = {
     "diff": "Derivative",

@@ -43,8 +43,8 @@ def counted(node: Node, scope: Scope) -> Selection | None:
 
 
 def selected(node: Node, scope: Scope) -> Selection | None:
-    """What the node picks out by the data, if it is a mask used as an index or a loop with such a filter."""
-    if mask := selecting_mask(node):
+    """What the node picks out by the data, if it is a mask, one used as an index, or a loop with such a filter."""
+    if mask := node if node.op == "compare" else selecting_mask(node):
         return _of_mask(mask, scope)
     if node.op != "fold" or not node.args[3].contains("index", "call"):
         return None

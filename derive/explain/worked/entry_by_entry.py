@@ -49,6 +49,7 @@ class Expander:
         if self._has_own_step(node, scope):
             return self._slot(node, scope, i, j)
         if node.op == "compare" and not scope.value(node).is_formula:
+            self._say_selected(node, scope)
             return self._truth(node, scope, i, j)
         return self.expanded(node, scope, i, j)
 
@@ -292,6 +293,9 @@ class Expander:
         return self._operand(node.args[0], scope, *position) if i == j else build.ZERO
 
     def _count(self, node: Node, scope: Scope, i: int, _: int) -> Node:
+        if node.op != "span" and node.args[0].op == "index":
+            for selector in node.args[0].args[1:]:
+                self._say_selected(selector, scope)
         return build.number(scope.integers(node.args[0] if node.op == "span" else node)[0] + i)
 
 

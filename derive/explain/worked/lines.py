@@ -29,6 +29,7 @@ from derive.solve.evaluator import Evaluator
 
 # A line that needs more digits than this, as after a cancellation, is left out.
 MOST_EXTRA_DIGITS = 8
+_LOGARITHMS = ("log", "log2", "log10")
 
 
 class Slot(NamedTuple):
@@ -267,8 +268,10 @@ def presented(node: Node) -> Node:
             return scaled(build.number(factor), build.rebuild(part, [_unscaled(arg) for arg in part.args]))
         if part.op == "div" and (part.args[1] is build.ONE or part.args[1].function == "sqrt"):
             return without_units(part)
-        if part.op == "mul" and part.args[1].op == "det":
-            return without_units(part)
+        if part.op == "mul" and part.args[1].function in _LOGARITHMS and (weight := _label_weight(part.args[0])):
+            return without_units(build.mul(weight, part.args[1]))
+        if part.op == "add" and build.ZERO in part.args and any(arg.function in _LOGARITHMS for arg in part.walk()):
+            return part.args[part.args[0] is build.ZERO]
         if part.op == "add" and part.args[1].op == "number":
             return signed_sum(part.args)
         if part.op == "mul" and part.is_scalar and part.args[0] is part.args[1] and part.args[0].is_variable:
@@ -276,6 +279,14 @@ def presented(node: Node) -> Node:
         return _fold_minus(with_common_factor(part))
 
     return transform(node, present)
+
+
+def _label_weight(factor: Node) -> Node | None:
+    """0 or 1, for y or 1 − y with such a label put in: it only picks the term of a log-likelihood."""
+    labels = (build.ZERO, build.ONE)
+    if factor.op == "sub" and factor.args[0] is build.ONE and factor.args[1] in labels:
+        return build.number(1 - factor.args[1].value)
+    return factor if factor in labels else None
 
 
 def _factor(node: Node) -> Fraction:

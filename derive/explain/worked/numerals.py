@@ -217,6 +217,15 @@ def signed_sum(terms: Sequence[Node]) -> Node:
     return total
 
 
+def signed_terms(node: Node) -> list[tuple[Node, bool]]:
+    """The terms of a sum, each with whether it is added."""
+    terms = []
+    while node.op in ("add", "sub"):
+        terms.append((node.args[1], node.op == "add"))
+        node = node.args[0]
+    return [(node, True), *reversed(terms)]
+
+
 def scaled(factor: Node, node: Node) -> Node:
     if factor.op == "number" and abs(factor.value) == 1:
         return node if factor.value > 0 else build.neg(node)

@@ -16,7 +16,7 @@ from derive.core.operations import DERIVATIVES, REBINDERS
 from derive.core.substitute import substitute, transform
 from derive.core.tree import SCALAR, Node, Shape, Size
 from derive.exact.numbers.value import Value
-from derive.explain.worked.numerals import exact_number, literal
+from derive.explain.worked.numerals import exact_number, literal, signed_sum, signed_terms
 from derive.explain.worked.quantity import Quantity
 from derive.solve.evaluator import Evaluator
 
@@ -247,10 +247,16 @@ def _tidied(node: Node, scope: Scope) -> Node:
 
 
 def _fold_integers(node: Node, scope: Scope) -> Node:
-    """The node as one integer if it is integer arithmetic, else unchanged."""
+    """The node with its integer arithmetic done: 3 for 2·2 − 1, and j + 1 for 2 + j − 1."""
     is_arithmetic = node.args and all(part.op in ("add", "sub", "mul", "number") for part in node.walk())
-    whole = whole_numbers(scope.value(node)) if is_arithmetic else None
-    return build.number(whole[0]) if whole else node
+    if whole := whole_numbers(scope.value(node)) if is_arithmetic else None:
+        return build.number(whole[0])
+    terms = signed_terms(node)
+    numbers = [term.value if is_added else -term.value for term, is_added in terms if term.is_integer]
+    if len(numbers) < 2:
+        return node
+    others = [term if is_added else build.neg(term) for term, is_added in terms if not term.is_integer]
+    return signed_sum([*others, *[build.number(sum(numbers))] * bool(sum(numbers))])
 
 
 def loop_values(variable: Node, source: Node, condition: Node, scope: Scope) -> Sequence[Node | int]:

@@ -15,6 +15,7 @@ from derive.explain.phrases import with_commas
 from derive.explain.worked.calculation import Task
 from derive.explain.worked.numerals import exact_number, scaled, signed_sum
 from derive.explain.worked.quantity import Quantity
+from derive.explain.worked.scope import Scope
 from derive.explain.worked.worked_elimination import Rows, as_matrix, determinant, is_small, row_name, rows_of
 
 if TYPE_CHECKING:
@@ -27,7 +28,7 @@ _FEW_MINORS, _MOST_MINORS = 3, 12
 
 
 def by_determinant(planner: Planner, task: Task, result: Quantity) -> None:
-    matrix = planner.quantity(task.node.args[0], task.scope)
+    matrix = _operand(planner, task.node.args[0], task.scope)
     size, whole = matrix.size[0], build.make("det", planner.slots.whole(matrix))
     if not 1 < size <= _MOST_ROWS:
         return planner.calculate(task, result, [whole] * (size > 1), whole)
@@ -44,6 +45,16 @@ def by_determinant(planner: Planner, task: Task, result: Quantity) -> None:
     if size > 2:
         planner.remark(expansion_in_words(rows, is_zero))
     return planner.calculate(task, result, [whole, *expansions(whole, is_zero)], whole)
+
+
+def _operand(planner: Planner, node: Node, scope: Scope) -> Quantity:
+    """The matrix. An exact block of another needs no line of its own, as the determinant's first line shows it."""
+    if node.op == "index" and node.args[0].is_variable and not node.contains("fold"):
+        block = planner.new_quantity(scope.shown(node), scope.value(node), scope.in_decimals(node))
+        if block.is_short_rational and block.stays_exact:
+            planner.prepare(node, scope)
+            return block
+    return planner.quantity(node, scope)
 
 
 def zero_test(planner: Planner) -> IsZero:
@@ -67,11 +78,12 @@ def expansions(line: Node, is_zero: IsZero) -> Iterator[Node]:
         rows = [list(entries[start : start + size]) for start in range(0, len(entries), size)]
         if size == 2:
             return determinant(rows)
-        terms = [
-            (sign, build.mul(entry, build.make("det", as_matrix(minor))))
-            for sign, entry, minor in _cofactors(rows, is_zero)
-        ]
-        return signed_sum([term if sign > 0 else build.neg(term) for sign, term in terms] or [build.ZERO])
+        terms = []
+        for sign, entry, minor in _cofactors(rows, is_zero):
+            unit = next((unit for unit in (1, -1) if is_zero(build.sub(entry, build.number(unit)))), None)
+            term = build.make("det", as_matrix(minor))
+            terms.append(scaled(build.number(sign * (unit or 1)), term if unit else build.mul(entry, term)))
+        return signed_sum(terms or [build.ZERO])
 
     while line.contains("det"):
         yield (line := transform(line, expanded))

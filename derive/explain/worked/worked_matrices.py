@@ -17,7 +17,8 @@ from derive.explain.worked.worked_systems import inverted, null_directions, say_
 if TYPE_CHECKING:
     from derive.explain.worked.planner import Planner
 
-_MOST_FACTORS = 4
+# The highest power that is multiplied out, and that of a matrix with up to three rows.
+_MOST_FACTORS, _MOST_SQUARED = 4, 12
 _MOST_INVERTED = 5
 
 
@@ -88,12 +89,13 @@ def by_powering(planner: Planner, task: Task, result: Quantity) -> None:
     if inverted(task.node):
         return by_inverting(planner, task, result)
     matrix, (power,) = task.node.args[0], task.scope.integers(task.node.args[1])
-    if not 2 <= power <= _MOST_FACTORS:
+    if not 2 <= power <= (_MOST_SQUARED if task.scope.size(matrix)[0] <= 3 else _MOST_FACTORS):
         whole = planner.slots.whole(planner.quantity(matrix, task.scope))
         line = build.make("matpow", whole, build.number(power))
         return planner.calculate(task, result, [line], line)
-    lower = matrix if power == 2 else build.make("matpow", matrix, build.number(power - 1))
-    return planner.plan_from(task.then(build.make("matmul", lower, matrix)), result)
+    parts = (power - 1, 1) if power % 2 else (power // 2,) * 2
+    factors = [matrix if part == 1 else build.make("matpow", matrix, build.number(part)) for part in parts]
+    return planner.plan_from(task.then(build.make("matmul", *factors)), result)
 
 
 def by_reducing(planner: Planner, task: Task, result: Quantity) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, TypeVar
 
 from derive.core import build
+from derive.core.idioms import as_condition
 from derive.core.tree import Node
 from derive.render.layout.boxes import Array, Box, Fence, Glyph, Row, RowVector, Scripts
 from derive.render.layout.rows import ELLIPSIS, MINUS_SIGN, QUAD, TRANSPOSE, is_kind, listed, words
@@ -200,7 +201,12 @@ def is_selection(node: Node) -> bool:
 
 def condition_on_entry(condition: Node) -> Node:
     """vᵢ > 0, for entry i of v > 0."""
-    return build.entry_of_operands(*condition.args) if condition.op == "index" else condition
+    if condition.op != "index":
+        return condition
+    mask, *picks = condition.args
+    # The checker multiplies a mask by ones, to make sure of its length.
+    entry = build.entry_of_operands(mask.args[0] if mask.op == "mul" and mask.args[1].op == "ones" else mask, *picks)
+    return as_condition(entry) or entry
 
 
 def selector(notation: Notation, node: Node) -> Box:
