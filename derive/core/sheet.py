@@ -122,6 +122,8 @@ class Claim(NamedTuple):
     relations: tuple[str, ...] = ()
     expects_proof: bool = True
     from_latex: bool = False
+    # Whether the sheet says `concave` or `maximizes`, so that the objective is minus the function that it names.
+    is_negated: bool = False
 
 
 class Condition(NamedTuple):

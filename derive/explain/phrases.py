@@ -26,6 +26,10 @@ def _predicate(claim: Claim) -> Phrase:
             return (matrix, " is positive semidefinite")
         case "symmetric", (matrix,):
             return (matrix, " is symmetric")
+        case "convex", (objective, variable) if claim.is_negated:
+            return (objective.args[0], " is concave in ", variable)
+        case "minimizes", (point, objective, variable) if claim.is_negated:
+            return (point, " maximises ", objective.args[0], " over ", variable)
         case "convex", (objective, variable):
             return (objective, " is convex in ", variable)
         case "minimizes", (point, objective, variable):

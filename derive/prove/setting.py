@@ -51,6 +51,7 @@ class Setting:
         # The sides that earlier links of the chain have dealt with.
         self.earlier = claim.parts[:link] if link > 1 else ()
         self.variable = claim.parts[-1] if claim.kind in ("convex", "minimizes") else None
+        self.is_negated = claim.is_negated
         self._variable_names = [self.variable.name] if self.variable else []
         # How each argmin or solve was put in closed form.
         self.solved: list[closed_forms.SolvedSearch] = []

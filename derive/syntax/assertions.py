@@ -11,6 +11,7 @@ from derive.core.tree import Node
 # Each kind with the names of its parts, and its words. A part with !s is a whole number or a word, printed as text.
 WORDS = {
     "it holds": ("condition", "it holds"),
+    "compared": ("condition", "{condition}"),
     "value at": ("x point f value", "Where {x} is {point}, {f} is {value}"),
     "valued": ("a b", "{a} = {b}"),
     "rounded": ("a b", "{a} ≈ {b}"),
@@ -25,6 +26,7 @@ WORDS = {
     "congruent": ("M C B", "{M} is BᵀCB with B equal to {B} and C equal to {C}"),
     "quadratic form": ("M h form", "its quadratic form is {form}"),
     "kernel": ("k u v", "{k} is a kernel"),
+    "product": ("k a b", "{k} is the product of {a} and {b}"),
     "rank one": ("k u v", "{k} is f(u) f(v) for one function f"),
     "inner product": ("k a b", "{k} is the inner product of the features {a} and {b}"),
     "weighted product": ("k a b M", "{k} is the inner product of the features {a} and {b}, weighted by {M}"),
@@ -38,6 +40,7 @@ WORDS = {
     "slope": ("f x low high slope", "{slope}"),
     "rising slope": ("f x", "The slope of {f} never falls"),
     "minimiser": ("point f x", "{point} minimises {f}"),
+    "maximiser": ("point f x", "{point} maximises {f}"),
     "equal sides": ("a b", "The two sides are equal"),
     "shape": ("M rows cols", "is {rows!s}×{cols!s}"),
     "fails in a row": ("condition row", "Compare entry {row!s} of the two sides"),

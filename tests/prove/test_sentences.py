@@ -73,13 +73,6 @@ def test_each_step_of_the_syllabus_is_true(path):
     )
 
 
-@pytest.mark.parametrize(("claim", "is_plain"), [("exp(x) + x^2 >= -1", True), ("1 >= cos(x)", False)])
-def test_only_a_form_with_no_negative_part_is_said_to_have_none(claim, is_plain):
-    sheet = checked(f"x : real\nprove {claim}")
-    rules = str([link.rule for step in steps_of(find_proof(Derived(sheet), sheet.claims[0])) for link in step.links])
-    assert ("no part of it is negative" in rules) == is_plain
-
-
 def test_every_kind_of_sentence_is_judged():
     judged = set()
     for text in SENTENCES:

@@ -18,6 +18,7 @@ from derive.core.tree import Node
 
 CONVEX, CONCAVE = 1, -1
 _WORDS = {CONVEX: "convex", CONCAVE: "concave"}
+_WEIGHTED = " with nonnegative weights"
 # Each entry of the result is zero, an entry of an operand, or a sum of them.
 REARRANGING = (*PICKING, "tr", "diag")
 LOGARITHMS = ("log", "log2", "log10")
@@ -88,6 +89,12 @@ class Composition(ABC):
     def _is(self, node: Node, side: int = CONVEX) -> Said:
         return that(_WORDS[side], node, self.variable)
 
+    def _applied_to(self, args: Sequence[Node], side: int = CONVEX) -> list[str | Said]:
+        """The clauses that say what kind of function each argument is."""
+        kinds = [("affine" if self._is_affine(arg) else _WORDS[side], arg) for arg in args if self._moves(arg)]
+        said = [that(kind, arg, self.variable) for kind, arg in kinds if arg not in self._variables]
+        return [word for clause in said for word in (", and ", clause)]
+
     def _all(self, parts: Sequence[tuple[Node, int]], loops: Loops) -> list[Argument | None]:
         found: list[Argument | None] = []
         for part, side in parts:
@@ -102,7 +109,8 @@ class Composition(ABC):
         match node.op:
             case "add" | "sub":
                 parts = self._all([(args[0], side), (args[1], side if node.op == "add" else -side)], loops)
-                return because(parts, "As a sum of ", word, " functions, ", self._is(node, side), ".")
+                weights = _WEIGHTED * any(arg.op in ("mul", "div") for arg in args)
+                return because(parts, self._is(node, side), f", as a sum of {word} functions{weights}.")
             case "neg":
                 inner = self._curved(args[0], -side, loops)
                 return because([inner], "So ", self._is(node, side), ".")
@@ -120,7 +128,11 @@ class Composition(ABC):
             case "reduce" | "fold":
                 return self._of_loop(node, side, loops)
             case "norm" | "map" if node.function in ("", "abs") and side == CONVEX:
-                return because([self._size_grows(args[0], loops)], self._is(node), ", by the triangle inequality.")
+                outer = (
+                    f": {'a norm' if node.op == 'norm' else 'the absolute value'} is convex, by the triangle inequality"
+                )
+                inner = self._size_grows(args[0], loops)
+                return because([inner], self._is(node), outer, *self._applied_to(args) * (inner == ()), ".")
             case "map":
                 return self._of_function(node, side, loops)
             case op if op in REARRANGING:
@@ -144,8 +156,11 @@ class Composition(ABC):
             inner = self._curved(base, CONVEX if exponent >= 1 else CONCAVE, loops)
         else:
             return None
-        kind = "an affine function" if inner == () else "that"
-        return because([inner], self._is(node, side), f", as a {_WORDS[side]} power of {kind}.")
+        power = "the square" if exponent == 2 else f"a {_WORDS[side]} power"
+        if inner == ():
+            return because([inner], self._is(node, side), f", as {power} of the affine function ", base, ".")
+        sign = {1: ", which is not negative", -1: ", which is not positive"}.get(self._sign(base, loops), "")
+        return because([inner], self._is(node, side), f", as {power} of ", base, f"{sign}.")
 
     def _of_function(self, node: Node, side: int, loops: Loops) -> Argument | None:
         word, function = _WORDS[side], FUNCTIONS[node.function]
@@ -159,10 +174,16 @@ class Composition(ABC):
         edge = function.domain.low if side == CONVEX else function.domain.high
         where = f" above {function.branch.low}" if function.branch else ""
         if function.monotony is Monotony.NEITHER or edge:
-            reason = f": {node.function} is {word}{where}, and what it is applied to is affine."
-            return say(self._is(node, side), reason) if all(map(self._is_affine, node.args)) else None
-        reason = f": {node.function} is {word} and increasing{where}, and what it is applied to is {word}."
-        return because(self._all([(arg, side) for arg in node.args], loops), self._is(node, side), reason)
+            reason = (f": {node.function} is {word}{where}", *self._applied_to(node.args), ".")
+            return say(self._is(node, side), *reason) if all(map(self._is_affine, node.args)) else None
+        rises = " and increasing" * (not all(map(self._is_affine, node.args)))
+        rule = (
+            f"a {node.function}imum of {word} functions is {word}"
+            if len(node.args) > 1
+            else f"{node.function} is {word}{rises}"
+        )
+        reason = (f": {rule}{where}", *self._applied_to(node.args, side), ".")
+        return because(self._all([(arg, side) for arg in node.args], loops), self._is(node, side), *reason)
 
     def _log_convex(self, node: Node, loops: Loops) -> list[Argument | None]:
         """The reasons why the log of each entry is convex or the entry zero; empty if there are none."""
@@ -192,7 +213,8 @@ class Composition(ABC):
         whole = {"max": "maximum", "min": "minimum"}.get(node.kind, "sum")
         if node.kind in ("hcat", "vcat"):
             return body
-        return because([body], f"As a {whole} of {_WORDS[side]} functions, ", self._is(node, side), ".")
+        weights = _WEIGHTED * (node.op == "fold" and node.args[2].op in ("mul", "div") and node.kind == "sum")
+        return because([body], self._is(node, side), f", as a {whole} of {_WORDS[side]} functions{weights}.")
 
     def _is_sum_of_powers(self, node: Node, exponent: int | Fraction, loops: Loops) -> bool:
         """Whether the node is a sum of terms |affine function| to this power, with weights that are not negative."""

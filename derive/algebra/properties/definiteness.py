@@ -15,10 +15,7 @@ from derive.core import build
 from derive.core.substitute import fresh_local, substitute
 from derive.core.tree import Node
 
-_AS_A_LENGTH = (
-    ". For any points and weights, its quadratic form is the squared length of the weighted sum of their features, "
-    "which is never negative. So "
-)
+_SCHUR = " (the Schur product theorem)."
 # Products of products may share their parts, and so be far too long to write out.
 DEEPEST_PRODUCT = 10
 Check = Callable[[Node, Locals], Argument | None]
@@ -71,22 +68,29 @@ class Definiteness:
         def is_constant(part: Node) -> bool:
             return not any(point in part.free for point in points)
 
+        def named(part: Node) -> tuple[str | Node, ...]:
+            kind = "the kernel " if points else "the semidefinite matrix "
+            return ("the nonnegative constant " if check(part, known) == () else kind, part)
+
+        def both() -> tuple[str | Node, ...]:
+            return (*named(args[0]), " and ", *named(args[1]))
+
         if node.op == "add" and (first := check(args[0], known)) is not None:
-            return because([first, check(args[1], known)], "As a sum of such, ", what, ".")
+            return because([first, check(args[1], known)], what, ", as the sum of ", *both(), ".")
         if node.op == "mul" and (first := check(args[0], known)) is not None:
             is_scaling = any(check(arg, known) == () for arg in args)
-            why = "Scaling by what is not negative keeps that, so " if is_scaling else "By the Schur product theorem, "
-            return because([first, check(args[1], known)], why, what, ".")
+            why = "." if is_scaling else _SCHUR
+            return because([first, check(args[1], known)], what, ", as the product of ", *both(), why)
         if node.op == "pow" and args[1].is_scalar and is_constant(args[1]):
             exponent = self.reader.scalar(args[1], known)
             if signs.is_integer(exponent) and signs.holds(self.ctx, exponent, signs.NONNEGATIVE):
-                return because([check(args[0], known)], "By the Schur product theorem, the power ", what, ".")
+                return because([check(args[0], known)], what, ", as a product of copies of ", *named(args[0]), _SCHUR)
         if (node.op, node.function) == ("map", "exp"):
-            why = "The exponential is a sum of powers with positive weights, so "
-            return because([check(args[0], known)], why, what, ".")
+            why = ", as the exponential series adds up powers of "
+            return because([check(args[0], known)], what, why, *named(args[0]), " with positive weights.")
         if (node.op, node.kind) == ("fold", "sum") and is_constant(args[1]) and is_constant(args[3]):
             inside = folds.bind_index(self.reader, node, known)
-            return because([check(args[2], inside)], "As a sum of such, ", what, ".")
+            return because([check(args[2], inside)], what, ", as each of its terms is.")
         return None
 
     def matrix(self, node: Node, known: Locals | None = None) -> Argument | None:
@@ -109,7 +113,7 @@ class Definiteness:
         what, args = that("psd", node), node.args
         match node.op:
             case "name" if self.reader.properties(node) & {"positive definite", "positive semidefinite"}:
-                return say("By its declaration, ", what, ".")
+                return say("We are given that ", what, ".")
             case "eye":
                 return say("The identity ", what, ".")
             case "diag":
@@ -209,7 +213,7 @@ class Definiteness:
             case "matmul", _:
                 return self._inner_product(u, v, node, known)
             case "mul", _ if mirrors(*args):
-                return say(that("rank one", node, u, v), ", which is a kernel.")
+                return say(that("inner product", node, *args), ", so ", what, ".")
             case "div", _ if u not in args[1].free and v not in args[1].free:
                 return None if self._nonnegative(args[1], known) is None else self._kernel(u, v, args[0], known)
             case "div", _ if (top := self._kernel(u, v, args[0], known)) is not None:
@@ -282,7 +286,7 @@ class Definiteness:
         if middle:
             weight = reduce(build.times, middle)
             what, premises = that("weighted product", *features, weight), [self.matrix(weight, known)]
-        argument = because(premises, what, _AS_A_LENGTH, that("kernel", core, u, v), ".")
+        argument = because(premises, what, ", so ", that("kernel", core, u, v), ".")
         if not scales:
             return argument
         return because([argument, *scales], "As a product of kernels, ", that("kernel", node, u, v), ".")

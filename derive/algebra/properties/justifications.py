@@ -24,7 +24,7 @@ class Said(NamedTuple):
 class Remark(NamedTuple):
     """A sentence with polynomials in it, which are written out only if it is printed."""
 
-    parts: tuple[str | Said, ...]
+    parts: tuple[str | Node | Said, ...]
 
 
 # Remarks, and whatever the oracle gave as its reasons.
@@ -37,11 +37,11 @@ def that(kind: str, *parts: Subject) -> Said:
     return Said(kind, parts)
 
 
-def say(*parts: str | Said) -> Argument:
+def say(*parts: str | Node | Said) -> Argument:
     return (Remark(parts),)
 
 
-def because(premises: list[Argument | None], *parts: str | Said) -> Argument | None:
+def because(premises: list[Argument | None], *parts: str | Node | Said) -> Argument | None:
     """The premises and then the conclusion, if each premise was shown."""
     return together([*premises, say(*parts)])
 

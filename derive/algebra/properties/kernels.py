@@ -80,7 +80,7 @@ class Kernels:
 
         if self.oracle(sums.over(ctx, count, lambda a: sums.over(ctx, count, lambda b: term(a, b)))) is None:
             return None
-        return say(self._is(p), ": it is an inner product of features, so its quadratic form is a sum of squares.")
+        return say(self._is(p), ", as it is an inner product of features.")
 
     def _as_product(self, p: Poly) -> Argument | None:
         ctx = self.ctx
@@ -100,8 +100,19 @@ class Kernels:
         if plain.is_number and plain.constant > 0 and len(premises) == 1:
             return premises[0]
         if len(plain.terms) == 1 and not any(self._is_mixed(atom.poly) for atom in plain.atoms) and self.of(plain):
-            return because(premises, self._is(plain, "rank one"), ", so ", self._is(p), " too.")
+            (term,) = plain.terms
+            split = that("product", p, plain, p * Poly.product((atom, -k) for atom, k in term) / plain.lead)
+            return because(
+                [say(split, "."), self._of_one_feature(plain), *premises], "As a product of kernels, ", self._is(p), "."
+            )
         return because([self.of(plain), *premises], "As a product of kernels, ", self._is(p), ".")
+
+    def _of_one_feature(self, p: Poly) -> Argument:
+        """The words for a term f(u) f(v)."""
+        (term,) = p.terms
+        a, b = (Poly.product(pair for pair in term if pair[0].poly.mentions(x)) for x in (self.u, self.v))
+        what = that("inner product", p, a, b) if a * b == p else self._is(p, "rank one")
+        return say(what, ", so it is a kernel.")
 
     def _factor(self, part: Poly, power: Number, is_whole: bool) -> Argument | None:
         ctx, atom = self.ctx, part.atom
@@ -124,8 +135,8 @@ class Kernels:
     def _exponential(self, exponent: Poly) -> Argument | None:
         whole = scalars.exp(self.ctx, exponent)
         if (inner := self.of(exponent)) is not None:
-            why = "The exponential is a sum of powers with positive weights, so "
-            return because([inner], why, self._is(whole), ".")
+            why = ", as the exponential series adds up powers of that kernel with positive weights."
+            return because([inner], self._is(whole), why)
         return because([self._distance(-exponent)], "By Schoenberg's theorem, ", self._is(whole), ".")
 
     def _distance(self, p: Poly) -> Argument | None:

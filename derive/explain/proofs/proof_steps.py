@@ -13,6 +13,7 @@ from derive.explain.phrases import enumerated
 from derive.explain.proofs import identity_steps, property_steps
 from derive.explain.proofs.identity_steps import Line
 from derive.explain.proofs.property_steps import claimed
+from derive.explain.proofs.reshaping import with_distinct_indices
 from derive.prove.refolding import Names
 from derive.prove.setting import Setting
 from derive.prove.trusted.proof import Proof
@@ -28,9 +29,9 @@ def steps_of(proof: Proof) -> tuple[Step, ...]:
             return tuple(identity_steps.equation(setting))
         with setting.writing():
             steps = [*[found.step for found in setting.solved], *WRITERS[proof.rule](setting, *proof.details)]
-        if proof.rule != "symmetric":
+        if proof.rule not in property_steps.WRITERS:
             steps = list(map(Names(setting).step, steps))
-        return (*identity_steps.derivations(setting), *steps)
+        return (*identity_steps.derivations(setting), *map(with_distinct_indices, steps))
     except (GiveUp, RecursionError):
         rules = enumerated(setting.ctx.rules)
         because = (", by ", *rules) if rules else ()

@@ -32,8 +32,17 @@ def summary(verdict: Verdict) -> Phrase:
     has_sizes = any(is_typed(name) for each in trials for name in each.size_names)
     if not has_sizes and not any(each.unknowns for each in trials):
         return ()
-    which = f"all {'sizes and ' * has_sizes}values{' that meet the conditions below' * bool(verdict.conditions)}"
-    return (f"{'Each link holds' if is_chain else 'It holds'} for {which}.",)
+    limits = ["the assumptions"] * bool(verdict.derived.sheet.assumptions) + ["the conditions below"] * bool(
+        _unstated(verdict)
+    )
+    scope = f"under {' and '.join(limits)}" if limits else f"for all {'sizes and ' * has_sizes}values"
+    return (f"{'Each link holds' if is_chain else 'It holds'} {scope}.",)
+
+
+def _unstated(verdict: Verdict) -> list[Node]:
+    """The conditions that the question does not state as assumptions."""
+    assumed = {condition.node for condition in verdict.derived.sheet.assumptions}
+    return [condition for condition in verdict.conditions if condition not in assumed]
 
 
 def verdict_steps(verdict: Verdict) -> tuple[Step, ...]:
@@ -49,10 +58,12 @@ def _links(verdict: Verdict) -> Iterator[Step]:
     claim, is_chain = verdict.claim, len(verdict.findings) > 1
     for link, finding in enumerate(verdict.findings, 1):
         if finding.proof and finding.verdict == "proved":
+            steps = list(finding.proof.steps if isinstance(finding.proof, Certificate) else steps_of(finding.proof))
             if is_chain:
-                statement = build.compare(claim.relations[link - 1], *claim.parts[link - 1 : link + 1])
-                yield Step((f"Link {link}: ", statement, "."))
-            yield from finding.proof.steps if isinstance(finding.proof, Certificate) else steps_of(finding.proof)
+                heading = ("To show that ", build.compare(claim.relations[link - 1], *claim.parts[link - 1 : link + 1]))
+                is_bare = steps and steps[0].caption == ("Proof",)
+                steps[: bool(is_bare)] = [steps[0]._replace(caption=heading) if is_bare else Step((*heading, ":"))]
+            yield from steps
     for link, finding in enumerate(verdict.findings, 1):
         if finding.verdict == "undecided":
             yield Step((f"Link {link}: " * is_chain + _what_was_tried(finding),))
@@ -74,9 +85,9 @@ def _refutation(verdict: Verdict) -> Iterator[Step]:
 
 
 def _premises(verdict: Verdict) -> Iterator[Step]:
-    if verdict.conditions:
+    if conditions := _unstated(verdict):
         heading = "Conditions: " if verdict.verdict == "proved" else "Conditions of what is proved: "
-        yield Step((heading, *listed([*map(worded, verdict.conditions)]), "."))
+        yield Step((heading, *listed([*map(worded, conditions)]), "."))
     if verdict.givens:
         names = [(verdict.derived.sheet.node(name),) for name in verdict.givens]
         yield Step((f"This rests on the given value{'s' * (len(names) > 1)} of ", *listed(names), "."))

@@ -58,13 +58,13 @@ def checks(solution: Solution, after_conflicts: bool = False) -> Iterator[Block]
 
 
 def claims(solution: Solution, with_lines: bool, arithmetic: Sequence[list[Block]] = ()) -> Iterator[Block]:
-    """Each claim with its verdict and steps. `with_lines` gives every claim its line number."""
+    """Each claim with its verdict and steps. `with_lines` gives every claim its line number, and the audit's word."""
     for number, verdict in enumerate(solution.verdicts, 1):
         from derive.explain.proofs.verdict_steps import verdict_steps
 
         claim = verdict.claim
         yield Heading((f"Claim {number}" if len(solution.verdicts) > 1 else "Claim",))
-        notice = _claim_notice(verdict)
+        notice = _claim_notice(verdict, with_audit=with_lines or solution.detail == "full")
         yield claim_step((f"Line {claim.place.line}",) if with_lines or notice.tone != "good" else (), claim)
         if claim.from_latex:
             yield Paragraph((f"The LaTeX was read as: {_as_typed(claim)}",))
@@ -81,7 +81,7 @@ def in_brief(solution: Solution) -> Iterator[Block]:
     yield from (_check_notice(outcome) for outcome in solution.checks if outcome.verdict != "right")
 
 
-def _claim_notice(verdict: Verdict) -> Notice:
+def _claim_notice(verdict: Verdict, with_audit: bool = False) -> Notice:
     # Only a sheet with a claim loads the prover.
     from derive.explain.proofs.verdict_steps import summary
 
@@ -90,7 +90,7 @@ def _claim_notice(verdict: Verdict) -> Notice:
     remark = ""
     if not verdict.claim.expects_proof and verdict.verdict != "undecided":
         remark = ", as expected" if is_expected else ", though a refutation was expected"
-    second = _second_opinion(verdict.confirmed, verdict.verdict == "proved")
+    second = _second_opinion(verdict.confirmed, verdict.verdict == "proved") * with_audit
     second = f" {second}" if second and summary(verdict) else second
     return Notice(tone, verdict.verdict.capitalize() + remark, (*summary(verdict), *filter(None, [second])))
 

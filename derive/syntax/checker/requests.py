@@ -61,7 +61,8 @@ def claim(context: Context, line: Directive) -> Claim:
     if kind == "separable":
         return stated._replace(kind=kind, parts=labelled_points(context, syntax))
     objective, name = context.scalar(args[-2], "the objective"), variable(context, args[-1])
-    objective = build.neg(objective) if kind in ("concave", "maximizes") else objective
+    if kind in ("concave", "maximizes"):
+        objective, stated = build.neg(objective), stated._replace(is_negated=True)
     if kind in ("convex", "concave"):
         return stated._replace(kind="convex", parts=(objective, name))
     point = context.check(args[0], name.shape)

@@ -1,0 +1,259 @@
+"""Looks for a chain a ≤ b ≤ c from one side of an inequality to the other, by standard bounds applied from both."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from derive.algebra import sign_sets
+from derive.algebra.normal import zero
+from derive.algebra.normal.poly import GiveUp, Poly
+from derive.algebra.properties import conditions
+from derive.algebra.properties.sign import constant
+from derive.core import build
+from derive.core.functions import FUNCTIONS, Monotony
+from derive.core.steps import Link, Phrase
+from derive.core.tree import Node
+from derive.explain.proofs import reshaping
+from derive.explain.proofs.bounds import BOUNDS, DOWN, REWRITINGS, UP, Hints, Known, Lines, Rule, Spot
+from derive.explain.proofs.evident_signs import against_zero
+from derive.explain.proofs.reshaping import printed_size
+from derive.explain.proofs.workbench import Workbench
+from derive.prove.tactics import probe
+
+# The formulas that one search may visit, the rules on the way to one of them, and the size of one.
+MOST_FORMULAS = 70
+MOST_RULES = 4
+LONGEST_LINE = 80
+FLIPPED = {"<": ">", ">": "<", "<=": ">=", ">=": "<=", "=": "="}
+
+
+def known_from(condition: Node, reason: Phrase) -> list[Known]:
+    if condition.op != "compare" or condition.relation in ("=", "!="):
+        return []
+    smaller, larger = map(reshaping.with_indices, condition.args[:: 1 if "<" in condition.relation else -1])
+    return [Known(smaller, larger, "=" not in condition.relation, reason)]
+
+
+def _assumed(bench: Workbench) -> list[Known]:
+    stated = [part for each in bench.setting.sheet.assumptions for part in conditions.conjuncts(each.node)]
+    return [known for part in stated for known in known_from(part, ("the assumption ", part))]
+
+
+def _monotone_parts(spot: Spot) -> Iterator[tuple[int, int, int]]:
+    """Each argument with which the node rises (1) or falls (-1), and the signs that the argument must keep."""
+    bench, node, loops = spot.bench, spot.node, spot.loops
+    args = node.args
+
+    def side(part: Node) -> int:
+        return sign_sets.side(bench.signs(part, loops))
+
+    match node.op:
+        case "add" | "sub" | "neg":
+            for place in range(len(args)):
+                yield place, -1 if node.op != "add" and place == len(args) - 1 else 1, sign_sets.ANY
+        case "mul":
+            yield from ((place, side(args[1 - place]), sign_sets.ANY) for place in (0, 1) if args[place].free)
+        case "div":
+            yield 0, side(args[1]), sign_sets.ANY
+            if args[1].args and bench.is_positive(args[1], loops):
+                yield 1, -side(args[0]), sign_sets.POSITIVE
+        case "pow" if side(args[0]) == 1 and side(args[1]) == 1:
+            yield 0, 1, sign_sets.NONNEGATIVE
+        case "fold" if node.kind in ("sum", "max", "min"):
+            yield 2, 1, sign_sets.ANY
+        case "map" if (record := FUNCTIONS[node.function]).monotony is not Monotony.NEITHER and not record.regular:
+            if record.domain.low in ("", "0") and not record.domain.high:
+                lowest = sign_sets.NONNEGATIVE if record.domain.has_low else sign_sets.POSITIVE
+                yield from ((place, 1, lowest if record.domain.low else sign_sets.ANY) for place in range(len(args)))
+
+
+def _put(node: Node, place: int, part: Node) -> Node:
+    whole = build.with_argument(node, place, part)
+    if node.op in ("add", "sub") or (node.op == "neg" and part.op in ("neg", "add", "sub")):
+        return reshaping.added([whole])
+    if node.op == "fold" and node.kind == "sum" and part.op == "neg":
+        return build.neg(build.with_argument(node, place, part.args[0]))
+    return reshaping.factors(whole).node if node.op == "mul" and part.op in ("neg", "mul") else whole
+
+
+def _moves(spot: Spot, rules: Sequence[Rule] = (*BOUNDS, *REWRITINGS)) -> Iterator[Lines]:
+    """Each way to apply one rule to the node, or to a part with which it rises or falls."""
+    bench, node = spot.bench, spot.node
+    for rule in rules:
+        yield from rule(spot)
+    parts = [part for part in _monotone_parts(spot) if part[1]]
+    if node.function == "abs":
+        parts.append((0, 0, sign_sets.ANY))
+    for place, direction, allowed in parts:
+        loops = (*spot.loops, node) if node.op == "fold" else spot.loops
+        # The part's own strictness survives only where nothing flattens it.
+        is_steep = node.op in ("add", "sub", "neg") or node.function in ("log", "exp", "sqrt")
+        other = node.args[1 - place] if node.op in ("mul", "div") else build.ONE
+        is_steep = is_steep or (node.op in ("mul", "div") and not bench.signs(other, loops) & sign_sets.NIL)
+        aside = against_zero(bench, other, ">=", loops) if other.op in ("add", "sub") and direction > 0 else None
+        for lines in _moves(
+            spot._replace(node=node.args[place], side=spot.side * (direction or 1), loops=loops), rules
+        ):
+            if not direction and any(line.relation != "=" for line in lines):
+                continue
+            if (
+                allowed != sign_sets.ANY
+                and spot.side * direction == DOWN
+                and bench.signs(lines[-1].node, loops) & ~allowed
+            ):
+                continue
+            wrapped = []
+            for relation, part, reason in lines:
+                if relation != "=":
+                    relation = (relation if direction > 0 else FLIPPED[relation])[0] + "=" * (
+                        "=" in relation or not is_steep
+                    )
+                    reason += (", and ", *aside.rule) if aside and aside.rule else ()
+                wrapped.append(Link(relation, _put(node, place, part), reason))
+            yield tuple(wrapped)
+
+
+def _is_triangle(smaller: Node, larger: Node) -> bool:
+    """Whether these are the sides of the triangle inequality for two variables, or their squares."""
+    if reshaping.is_square(smaller) and reshaping.is_square(larger):
+        smaller, larger = smaller.args[0], larger.args[0]
+    names = [part.args[0] for part in larger.args if part.args and part.args[0].op == "name"]
+    if len(names) != 2 or larger is not build.add(*map(reshaping.length, names)):
+        return False
+    return names[0].shape == names[1].shape and smaller is reshaping.length(build.add(*names))
+
+
+class Path(NamedTuple):
+    start: Node
+    links: tuple[Link, ...] = ()
+    rules: int = 0
+
+    @property
+    def end(self) -> Node:
+        return self.links[-1].node if self.links else self.start
+
+
+def backwards(start: Node, links: Sequence[Link]) -> list[Link]:
+    """The same chain, from its last line to its first."""
+    nodes = [start, *[link.node for link in links]]
+    return [
+        Link(FLIPPED[link.relation], node, _BACKWARDS.get(link.rule, link.rule)) for link, node in zip(links, nodes)
+    ][::-1]
+
+
+_BACKWARDS: dict[Phrase, Phrase] = {
+    ("expand the square",): ("a perfect square",),
+    ("write out the inner product",): ("an inner product",),
+    ("simplify",): ("rewrite",),
+    ("expand",): ("collect",),
+}
+
+
+class Search:
+    """For a chain from `first` up to `last`, or down."""
+
+    def __init__(self, bench: Workbench, first: Node, relation: str, last: Node, known: Sequence[Known] = ()) -> None:
+        self.bench, self.is_strict = bench, "=" not in relation
+        self.side = UP if "<" in relation else DOWN
+        self.ends = {self.side: first, -self.side: last}
+        parts = tuple(dict.fromkeys(part for end in (first, last) for part in end.walk()))
+        self.hints = Hints((*known, *_assumed(bench)), parts, any(map(_is_triangle, self.ends.values(), (last, first))))
+        # The first path from each end to each value.
+        self.reached: dict[int, dict[Poly, Path]] = {UP: {}, DOWN: {}}
+
+    def chain(self) -> list[Link] | None:
+        pending = deque((side, Path(end)) for side, end in self.ends.items())
+        seen, near = set(pending), None
+        for side, path in pending:
+            self.reached[side][self.bench.value(path.start)] = path
+        root, gap = Path(self.ends[self.side]), self._gap(self.side, self.ends[self.side])
+        if found := (not gap and self._met(self.side, root, gap)) or self._nearly(self.side, root, gap):
+            return found
+        count = 0
+        while pending and count < MOST_FORMULAS:
+            side, path = pending.popleft()
+            for lines in _moves(Spot(self.bench, self.hints, path.end, side, ())):
+                following = Path(path.start, path.links + lines, path.rules + 1)
+                if (side, following.end) in seen or printed_size(following.end) > LONGEST_LINE:
+                    continue
+                seen.add((side, following.end))
+                count += 1
+                gap = self._gap(side, following.end)
+                if probe.is_false(self.bench.ctx, gap):
+                    continue
+                if found := self._met(side, following, gap):
+                    return found
+                near = near or self._nearly(side, following, gap)
+                if following.rules < MOST_RULES:
+                    pending.append((side, following))
+            if near and pending and pending[0][1].rules > path.rules:
+                break
+        return near
+
+    def _gap(self, side: int, node: Node) -> Poly:
+        """What is left to cover, which must not be negative."""
+        return (self.bench.value(self.ends[-side]) - self.bench.value(node)) * side
+
+    def _met(self, side: int, path: Path, gap: Poly) -> list[Link] | None:
+        value = self.bench.value(path.end)
+        self.reached[side].setdefault(value, path)
+        other = self.reached[-side].get(value)
+        if other is None and gap.has_kind("base") and zero.vanishes(self.bench.ctx, gap, 0):
+            other = Path(self.ends[-side])
+        return other and self._joined(side, path, other)
+
+    def _nearly(self, side: int, path: Path, gap: Poly) -> list[Link] | None:
+        """The chain, if all that is left is a term that is plainly not negative."""
+        bench, goal = self.bench, self.ends[-side]
+        if not 0 < len(gap.terms) <= 3 or (path.links and all(link.relation == "=" for link in path.links)):
+            return None
+        with suppress(GiveUp):
+            rest = reshaping.with_indices(bench.setting.writer.factored(gap))
+            is_plain = printed_size(rest) < 14 and bench.is_native(rest, path.end, goal)
+            relation = ">" if self.is_strict and not _is_strict(path.links) else ">="
+            if is_plain and (last := against_zero(bench, rest, relation)):
+                spare = reshaping.added([goal, rest if side == DOWN else build.neg(rest)])
+                if not (path.end.free and goal.free):
+                    spare = path.end
+                reason = last.rule or (build.compare(relation, rest, build.ZERO),)
+                closing = Link(relation if side == UP else FLIPPED[relation], spare, reason)
+                return self._joined(side, path, Path(goal, (closing,)))
+        return None
+
+    def _rewriting(self, a: Node, b: Node) -> list[Link]:
+        """The line from a to b, if one of the rules only rewrites the one as the other."""
+        moves = _moves(Spot(self.bench, self.hints, a, UP, ()), REWRITINGS)
+        return next((list(lines) for lines in moves if lines[-1].node is b), [])
+
+    def _joined(self, side: int, path: Path, other: Path) -> list[Link] | None:
+        first, second = (path, other) if side == self.side else (other, path)
+        if self.is_strict and not _is_strict(first.links + second.links):
+            return None
+        if named := self._rewriting(first.end, second.end):
+            middle = named
+        elif named := self._rewriting(second.end, first.end):
+            middle = backwards(second.end, named)
+        elif printed_size(second.end) > printed_size(first.end):
+            middle = backwards(second.end, self.bench.equalities(second.end, first.end))
+        else:
+            middle = self.bench.equalities(first.end, second.end)
+        return [*first.links, *middle, *backwards(second.start, second.links)]
+
+
+def _is_strict(links: Sequence[Link]) -> bool:
+    return any(link.relation in ("<", ">") for link in links)
+
+
+def logarithm(node: Node) -> Node:
+    """The logarithm of a product or a power of positive numbers, as a sum."""
+    if node.op == "pow":
+        exponent = node.args[1]
+        return reshaping.product(exponent, logarithm(node.args[0])) if constant(exponent) != 0 else build.ZERO
+    if (node.op, node.kind) == ("fold", "prod"):
+        return build.fold("sum", *node.args[:2], logarithm(node.args[2]), node.args[3])
+    if node.op == "mul":
+        return reshaping.added(map(logarithm, node.args))
+    return node.args[0] if node.function == "exp" else build.entrywise("log", node)

@@ -1,0 +1,218 @@
+"""An inequality between numbers as a textbook proves it: by a visible sign, a chain of bounds, or one derivative."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from derive.algebra.normal import signs, zero
+from derive.algebra.properties import conditions
+from derive.core import build
+from derive.core.steps import Link, Phrase, Step, listed
+from derive.core.substitute import transform
+from derive.core.tree import Node
+from derive.explain.proofs import reshaping
+from derive.explain.proofs.bound_chains import FLIPPED, Search, backwards, logarithm
+from derive.explain.proofs.bounds import Known
+from derive.explain.proofs.reshaping import with_indices
+from derive.explain.proofs.sign_chains import end_of, opened, so, visible_sign
+from derive.explain.proofs.slope_steps import by_derivative
+from derive.explain.proofs.workbench import Workbench, replaced
+from derive.prove.trusted.facts import Fact
+
+MOST_SPLITS = 3
+PROOF: Phrase = ("Proof",)
+
+
+def by_bounds(bench: Workbench, left: Node, relation: str, right: Node, known: Sequence[Known]) -> list[Step] | None:
+    """A chain between the sides, or between their squares or their logarithms."""
+    (start, down), (end, up) = opened(bench, left), opened(bench, right)
+    a, b = end_of(start, down), end_of(end, up)
+    for image, words in _images(bench, a, relation, b):
+        if links := Search(bench, image(a), relation, image(b), known).chain():
+            if not words:
+                return [Step(PROOF, start, (*down, *links, *backwards(end, up)))]
+            first = image(start)
+            links = [Link("=", image(a), (down[0].rule if down else ()))] * (first is not image(a)) + links
+            return [Step(words[:1], first, tuple(links)), so(words[1], left, relation, right)]
+    return None
+
+
+def _images(bench: Workbench, a: Node, relation: str, b: Node) -> Iterator[tuple]:
+    """The increasing functions to apply to both sides, with what to say before and after."""
+    smaller, larger = (a, b) if "<" in relation else (b, a)
+    roots = [part for side in (a, b) for part in reshaping.factors(side).above if _is_root(part)]
+    may_square = roots and all(side.free for side in (a, b)) and bench.is_nonnegative(larger)
+    may_square = may_square and bench.is_nonnegative(smaller)
+    squares = (reshaping.squared, ("Neither side is negative, so compare their squares", "Taking square roots gives "))
+    yield (lambda side: side), ()
+    if may_square:
+        yield squares
+    parts = [*a.walk(), *b.walk()]
+    has_products = any(part.kind == "prod" or (part.op == "pow" and part.args[1].free) for part in parts)
+    if has_products and bench.is_positive(a) and bench.is_positive(b):
+        yield logarithm, ("Both sides are positive, so compare their logarithms", "Taking exponentials gives ")
+
+
+def _is_root(node: Node) -> bool:
+    return node.op == "norm" or node.function in ("sqrt", "abs")
+
+
+def by_lagrange(bench: Workbench, smaller: Node, larger: Node) -> list[Step] | None:
+    """The Cauchy–Schwarz inequality itself, which cannot be quoted in its own proof."""
+    vectors = [free for free in larger.free if free.shape.is_column and not free.is_scalar]
+    if len(vectors) != 2 or vectors[0].shape != vectors[1].shape or any(map(bench.opened, vectors)):
+        return None
+    u, v = vectors
+    bound, inner = build.mul(*map(reshaping.length, vectors)), build.times(build.transpose(u), v)
+    sides = reshaping.squared(bound), reshaping.squared(inner)
+    is_root = bench.same(larger, bound) and any(bench.same(smaller, own) for own in (inner, reshaping.length(inner)))
+    if not is_root and not (bench.same(larger, sides[0]) and bench.same(smaller, sides[1])):
+        return None
+    i, j, source = bench.fresh("ikp"), bench.fresh("jlq"), build.span(build.ONE, build.rows(u))
+    first, second = (build.mul(build.index(u, a), build.index(v, b)) for a, b in ((i, j), (j, i)))
+
+    def half_sum(term: Node) -> Node:
+        return build.div(build.fold("sum", i, source, build.fold("sum", j, source, term)), build.TWO)
+
+    cross = reshaping.product(build.TWO, *[build.index(x, k) for k in (i, j) for x in vectors])
+    spread = build.sub(build.add(reshaping.squared(first), reshaping.squared(second)), cross)
+    links = (
+        Link("=", half_sum(spread), ("multiply out the sums, and average with ", i, " and ", j, " exchanged")),
+        Link("=", half_sum(build.power(build.sub(first, second), build.TWO)), ("a perfect square",)),
+        Link(">=", build.ZERO, ("a square is not negative",)),
+    )
+    return [
+        Step(PROOF, build.sub(*sides), links),
+        so("Taking square roots gives " if is_root else "So ", smaller, "<=", larger),
+    ]
+
+
+def _is_sum_of_squares(fact: Fact) -> bool:
+    """Whether the prover's own argument only adds up squares."""
+    if fact.rule == "signs":
+        return not fact.poly.has_kind("delta", "max", "abs", "log")
+    is_assembled = fact.rule in ("square", "product", "total", "restated", "summed")
+    return is_assembled and not fact.poly.has_kind("delta") and all(map(_is_sum_of_squares, fact.premises))
+
+
+def _split(left: Node, relation: str, right: Node) -> list[tuple[Node, Node]]:
+    """a ≤ min(b, c) as a ≤ b and a ≤ c, and its mirror images."""
+    kinds = ("max", "min") if "<" in relation else ("min", "max")
+    parts = [side.args if side.function == kind else (side,) for side, kind in zip((left, right), kinds)]
+    return [(a, b) for a in parts[0] for b in parts[1]]
+
+
+def _kink(node: Node) -> tuple[Node, Node, Node, Node] | None:
+    """The test that splits a node into cases, its opposite, and the node's value in each."""
+    args = node.args
+    if not node.is_scalar or node.reads_locals:
+        return None
+    if node.op == "compare" and node.relation in FLIPPED and node.relation != "=":
+        test, values = node, (build.ONE, build.ZERO)
+    elif node.function in ("abs", "relu"):
+        test, values = (
+            build.compare(">=", args[0], build.ZERO),
+            (args[0], build.neg(args[0]) if node.function == "abs" else build.ZERO),
+        )
+    elif node.function in ("max", "min"):
+        a, b = args if args[0].free else args[::-1]
+        test, values = build.compare(">=", a, b), (a, b) if node.function == "max" else (b, a)
+    else:
+        return None
+    return test, next(conditions.conjuncts(test, is_negated=True)), *values
+
+
+def _by_cases(
+    bench: Workbench, lines: tuple[Node, Node], relation: str, stated: tuple[Node, Node], cases: tuple[Node, ...] = ()
+) -> list[Step] | None:
+    """A chain for each case of the kinks in the sides, which are now written as `lines`."""
+    kinks = [(part, found) for side in lines for part in side.walk() if (found := _kink(part))]
+    if not kinks:
+        links = Search(bench, lines[0], relation, lines[1]).chain() if lines[0] is not lines[1] else []
+        if links is None or not cases:
+            return None
+        first, last = ([Link("=", line, ("in this case",))] * (line is not side) for side, line in zip(stated, lines))
+        links = [*first, *links, *backwards(stated[1], last)]
+        return [Step(("If ", *listed([(case,) for case in cases])), stated[0], tuple(links), supposes=cases)]
+    (kink, (test, opposite, *values)), steps = kinks[-1], []
+    gap = bench.value(build.sub(*test.args))
+    open_cases = [
+        (case, value)
+        for case, value in zip((test, opposite), values)
+        if signs.sign(bench.ctx, gap) & signs.OF_RELATION[case.relation]
+    ]
+    for case, value in open_cases:
+        own = cases + (case,) * (len(open_cases) > 1)
+        a, b = (reshaping.added([replaced(line, kink, value)]) for line in lines)
+        with zero.supposing(bench.ctx, (gap, signs.OF_RELATION[case.relation])):
+            found = len(own) <= MOST_SPLITS and _by_cases(bench, (a, b), relation, stated, own)
+        if not found:
+            return None
+        steps += found
+    return steps
+
+
+def _by_chains(bench: Workbench, left: Node, relation: str, right: Node) -> list[Step] | None:
+    known: list[Known] = []
+    pairs = _split(left, relation, right)
+    found = [by_bounds(bench, a, relation, b, known) for a, b in pairs]
+    if len(pairs) == 1:
+        return found[0]
+    if not all(found):
+        return by_bounds(bench, left, relation, right, known)
+    first, *rest = [step for steps in found for step in steps or ()]
+    rest = [step._replace(caption=("And",)) if step.caption == PROOF else step for step in rest]
+    return [first, *rest, so("So ", left, relation, right)]
+
+
+def compared(bench: Workbench, left: Node, relation: str, right: Node, fact: Fact) -> list[Step] | None:
+    """The steps that show the inequality, of which `fact` is the prover's own argument; None to print that."""
+    sheet = bench.setting.sheet
+    if not (left.is_scalar and right.is_scalar):
+        whole = build.sub(left, right)
+        picks = [bench.any_entry(size) for size in (build.rows(whole), build.cols(whole))]
+        steps = compared(bench, reshaping.entry(left, *picks), relation, reshaping.entry(right, *picks), fact)
+        return steps and [
+            step._replace(caption=("For each entry",)) if step.caption == PROOF else step for step in steps
+        ]
+    if all(sheet.is_size(free.name) for free in left.free) and not all(sheet.is_size(f.name) for f in right.free):
+        left, relation, right = right, FLIPPED[relation], left
+    smaller, larger = (left, right) if "<" in relation else (right, left)
+    if right is build.ZERO and (links := visible_sign(bench, left, relation)):
+        return [Step(PROOF, with_indices(left), tuple(links))]
+    if "=" in relation and (steps := by_lagrange(bench, smaller, larger)):
+        return steps
+    tree = bench.unfolded(build.sub(left, right))
+    has_arrays = any(not free.is_scalar for free in tree.free)
+    if _is_sum_of_squares(fact) and not tree.contains("fold", "reduce", "eigenvalues"):
+        return None
+    steps = _by_chains(bench, left, relation, right)
+    if steps and (has_arrays or not _only_quotes(steps)):
+        return steps
+    lines = (end_of(*opened(bench, left)), end_of(*opened(bench, right)))
+    steps = ("=" in relation and by_derivative(bench, smaller, larger, fact)) or steps
+    return steps or (_by_cases(bench, lines, relation, (left, right)) if any(map(_kink, tree.walk())) else None)
+
+
+def with_extremes_as_written(steps: list[Step], trees: Sequence[Node]) -> list[Step]:
+    """The steps with max(x), which the bounds write with an index, as the claim has it."""
+    written = {with_indices(part): part for tree in trees for part in tree.walk() if part.kind in ("max", "min")}
+
+    def restored(node: Node) -> Node:
+        return transform(node, lambda part: written.get(part, part))
+
+    return [
+        step._replace(
+            start=step.start and restored(step.start),
+            links=tuple(link._replace(node=restored(link.node)) for link in step.links),
+        )
+        for step in steps
+    ]
+
+
+def _only_quotes(steps: list[Step]) -> bool:
+    """Whether the proof is one theorem, applied to a bare variable: the claim is that theorem."""
+    first, *rest = [link for step in steps for link in step.links]
+    instance: Phrase = first.rule[-1:]
+    is_bare = any(isinstance(part, Node) and part.relation == "=" and part.args[1].op == "name" for part in instance)
+    return is_bare and all(link.relation == "=" for link in rest)

@@ -1,0 +1,149 @@
+"""The sign that a reader can see in a formula, with the reasons that a textbook gives for it."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from derive.algebra import sign_sets
+from derive.algebra.properties.sign import constant
+from derive.algebra.sign_sets import ANY, NEGATIVE, NIL, NONNEGATIVE, NONPOSITIVE, POSITIVE
+from derive.core import build
+from derive.core.steps import Link, Phrase
+from derive.core.tree import Node
+from derive.explain.proofs.reshaping import Loops, matrix_factors, printed_size, squared
+from derive.explain.proofs.workbench import Workbench, merged
+
+RELATIONS = {POSITIVE: ">", NONNEGATIVE: ">=", NIL: "=", NONPOSITIVE: "<=", NEGATIVE: "<"}
+_ALLOWED = {">": POSITIVE, ">=": NONNEGATIVE, "<": NEGATIVE, "<=": NONPOSITIVE}
+_NEVER_NEGATIVE = {"norm": "a norm", "abs": "an absolute value", "sqrt": "a square root", "relu": "relu"}
+# The sign of a longer formula than this is not stated without an argument.
+LONGEST_STATED = 8
+
+
+class Signed(NamedTuple):
+    signs: int
+    reasons: tuple[Phrase, ...] = ()
+
+
+def against_zero(
+    bench: Workbench, node: Node, relation: str, loops: Loops = (), given: Node | None = None
+) -> Link | None:
+    """The last line of a chain that compares the node with zero, if the way it is written shows that.
+
+    `given` is a strict comparison that is in force.
+    """
+    for is_strict in dict.fromkeys((False, "=" not in relation)):
+        found = _Reading(bench, is_strict, given).signed(node, loops)
+        if not found.signs & ~_ALLOWED[relation]:
+            return Link(relation, build.ZERO, merged(found.reasons))
+    return None
+
+
+class _Reading(NamedTuple):
+    bench: Workbench
+    # Whether it matters that a part is not zero.
+    is_strict: bool
+    given: Node | None
+
+    def signed(self, node: Node, loops: Loops) -> Signed:
+        if self.given and node.op == "sub":
+            a, b = self.given.args
+            are_squared = node.args == (squared(a), squared(b)) and all(map(self.bench.is_nonnegative, (a, b)))
+            if node.args == (a, b) or are_squared:
+                return Signed(_ALLOWED[self.given.relation], ((self.given,),))
+        found = self._by_parts(node, loops)
+        if found.signs in RELATIONS and not (self.is_strict and found.signs & NIL):
+            return found
+        stated = self._stated(node, loops)
+        return stated if stated.signs in RELATIONS and stated.signs != found.signs else found
+
+    def _by_parts(self, node: Node, loops: Loops) -> Signed:
+        args = node.args
+        match node.op:
+            case "number" | "pi":
+                return Signed(self.bench.signs(node))
+            case "neg":
+                inner = self.signed(args[0], loops)
+                return inner._replace(signs=sign_sets.times(inner.signs, NEGATIVE))
+            case "add" | "sub" | "mul" | "div":
+                a, b = (self.signed(arg, loops) for arg in args)
+                second = sign_sets.times(b.signs, NEGATIVE) if node.op == "sub" else b.signs
+                second = sign_sets.raised(second, -1) if node.op == "div" else second
+                combine = sign_sets.plus if node.op in ("add", "sub") else sign_sets.times
+                return Signed(combine(a.signs, second), a.reasons + b.reasons)
+            case "pow":
+                return self._of_power(node, loops)
+            case "fold" if node.kind in ("sum", "max", "min"):
+                each = self.signed(args[2], (*loops, node))
+                may_be_empty = args[3] is not build.ALWAYS or not self.bench.is_positive(build.rows(args[1]), loops)
+                return each._replace(signs=sign_sets.plus(each.signs, each.signs) | NIL * may_be_empty)
+            case "map" if node.function == "exp":
+                return Signed(POSITIVE, (("an exponential is positive",),))
+            case "map" if node.function == "log" and printed_size(node) <= LONGEST_STATED:
+                signs = self.bench.signs(build.sub(args[0], build.ONE), loops)
+                if signs in RELATIONS:
+                    return Signed(signs, ((build.compare(RELATIONS[signs], args[0], build.ONE),),))
+            case "map" | "norm" if name := _NEVER_NEGATIVE.get(node.function or node.op):
+                return Signed(NONNEGATIVE, ((f"{name} is not negative",),))
+            case "matmul":
+                return self._of_form(node, loops)
+            case "name" | "call" if (found := self.bench.opened(node)) and not self._is_probability(node):
+                return self.signed(found[0], loops)
+        return Signed(ANY)
+
+    def _of_power(self, node: Node, loops: Loops) -> Signed:
+        base, exponent = node.args[0], constant(node.args[1])
+        is_even = exponent is not None and exponent % 2 == 0
+        if is_even and not self.is_strict:
+            kind = "an even power" if exponent != 2 else "a squared norm" if base.op == "norm" else "a square"
+            return Signed(NONNEGATIVE, ((f"{kind} is not negative",),))
+        inner = self.signed(base, loops)
+        if is_even and inner.signs not in (POSITIVE, NEGATIVE):
+            return self._replace(is_strict=False)._of_power(node, loops)
+        if exponent:
+            return inner._replace(signs=sign_sets.raised(inner.signs, exponent))
+        return Signed(ANY) if inner.signs & NEGATIVE else inner._replace(signs=inner.signs | POSITIVE)
+
+    def _of_form(self, node: Node, loops: Loops) -> Signed:
+        """uᵀAu, for an A that is declared semidefinite."""
+        bench, whole = self.bench, matrix_factors(node)
+        parts, half = whole.matrices, len(whole.matrices) // 2
+        pairs = zip(parts[:half], parts[::-1])
+        if len(parts) % 2 == 0 or not all(bench.same(build.transpose(a), b, loops) for a, b in pairs):
+            return Signed(ANY)
+        scale, declared = self.signed(whole.scaling(build.ONE), loops), bench.reader.properties(parts[half])
+        if not self._is_semidefinite(parts[half]):
+            return Signed(ANY)
+        is_definite = "positive definite" in declared
+        own, reasons = NONNEGATIVE, [(parts[half], f" is positive {'semi' * (not is_definite)}definite")]
+        if self.is_strict and is_definite and half == 1 and bench.is_positive(build.make("norm", parts[-1]), loops):
+            own, reasons = POSITIVE, [*reasons, (build.compare("!=", parts[-1], build.ZERO),)]
+        return Signed(sign_sets.times(scale.signs, own), (*reasons, *scale.reasons))
+
+    def _is_semidefinite(self, node: Node) -> bool:
+        return bool(self.bench.reader.properties(node) & {"positive definite", "positive semidefinite"})
+
+    def _is_probability(self, node: Node) -> bool:
+        tree = self.bench.unfolded(node)
+        return (tree.args[0] if tree.op == "index" else tree).function == "sigmoid"
+
+    def _stated(self, node: Node, loops: Loops) -> Signed:
+        """A sign that the declarations or the assumptions give to a short formula."""
+        bench = self.bench
+        is_complement = node.op == "sub" and node.args[0] is build.ONE
+        subject = node.args[1] if is_complement else node
+        if self._is_probability(subject):
+            return Signed(POSITIVE, (("0 < ", subject, " < 1"),))
+        if printed_size(node) > LONGEST_STATED or (signs := bench.signs(node, loops)) not in RELATIONS:
+            return Signed(ANY)
+        if all(bench.setting.sheet.is_size(free.name) for free in node.free) and node.op in ("name", "rows", "cols"):
+            return Signed(signs)
+        if node.op == "norm" and signs == POSITIVE:
+            return Signed(signs, ((build.compare("!=", node.args[0], build.ZERO),),))
+        if node.op == "tr" and node.args[0].op == "matmul" and all(map(self._is_semidefinite, node.args[0].args)):
+            return Signed(signs, (("the trace of a product of two semidefinite matrices is not negative",),))
+        sides = node.args if node.op == "sub" else (node, build.ZERO)
+        if not sides[0].free:
+            sides, signs_shown = sides[::-1], sign_sets.times(signs, NEGATIVE)
+            return Signed(signs, ((build.compare(RELATIONS[signs_shown], *sides),),))
+        return Signed(signs, ((build.compare(RELATIONS[signs], *sides),),))

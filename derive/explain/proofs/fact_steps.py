@@ -1,0 +1,228 @@
+"""The prover's own argument for an inequality, where no chain in the claim's notation is found."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import reduce
+
+from derive.algebra.normal import signs
+from derive.algebra.normal.poly import Atom, GiveUp
+from derive.core import build
+from derive.core.steps import Link, Phrase, Step, listed
+from derive.core.tree import Node
+from derive.core.unparse import unparse
+from derive.explain.phrases import enumerated
+from derive.explain.proofs import reshaping
+from derive.explain.proofs.evident_signs import against_zero
+from derive.explain.proofs.form_steps import quadratic_form, towards_squares
+from derive.explain.proofs.inequality_steps import case_text
+from derive.explain.proofs.workbench import Workbench, merged
+from derive.prove.setting import Setting
+from derive.prove.trusted.facts import Fact
+from derive.syntax.assertions import asserted, sentence
+
+_IMAGES = {"square": "squares", "exp": "exponentials", "log": "logarithms"}
+# The rules whose result is its premises put together in one formula.
+_ASSEMBLED = ("signs", "square", "product", "total", "restated", "summed", "theorem", "form")
+
+
+def _above_zero(fact: Fact, rule: Phrase = ()) -> Link:
+    return Link(">" if fact.is_strict else ">=", build.ZERO, rule)
+
+
+def _rules_in(fact: Fact) -> list[str]:
+    names = {"signs": "the signs of the parts", "square": "squares", "cases": "cases", "summed": "sums term by term"}
+    names |= {"mean value": "the mean value theorem", "monotone": "monotony", "discriminant": "the discriminant"}
+    own = fact.details[0] if fact.rule == "theorem" else names.get(fact.rule)
+    return [name for premise in fact.premises for name in _rules_in(premise)] + [own] * (own is not None)  # type: ignore[list-item]
+
+
+def _rewriting(result: Node) -> str:
+    """What was done to bring a formula to this form."""
+    if result.op in ("mul", "div", "pow") and not result.contains("fold", "norm", "matmul"):
+        return "factorise"
+    return "rewrite" if result.contains("compare") or not result.contains("pow") else "collect into squares"
+
+
+def _times(a: Node, b: Node) -> Node:
+    return build.div(b, a.args[1]) if a.op == "div" and a.args[0] is build.ONE else build.mul(a, b)
+
+
+class FactWriter:
+    """Writes the steps that show a `Fact`: that a polynomial is positive, or not negative."""
+
+    def __init__(self, setting: Setting) -> None:
+        self.setting, self.writer = setting, setting.writer
+        self._steps: list[Step] = []
+        self._bench = Workbench(setting)
+        # The conditions in force, each with the words that head each step, if it is a case.
+        self._supposed: list[tuple[Node, Phrase]] = []
+
+    def steps(self, fact: Fact, start: Node | None = None, caption: Phrase = ()) -> list[Step]:
+        """The last step starts from `start`, which is equal to the fact's polynomial."""
+        self._steps = []
+        try:
+            self._show(fact, start, caption)
+        except GiveUp:
+            rule = enumerated(_rules_in(fact))
+            if start is None:
+                return [Step(("That is never negative, by ", *rule, "."))]
+            return [Step(caption, start, (_above_zero(fact, rule),))]
+        return self._steps
+
+    @property
+    def _cases(self) -> list[Phrase]:
+        return [words for _, words in self._supposed if words]
+
+    def _add(self, step: Step) -> None:
+        caption = step.caption
+        if self._cases:
+            first = caption[0][:1].lower() + caption[0][1:] if isinstance(caption[0], str) else caption[0]
+            caption = ("If ", *listed(self._cases, " and "), ": ", first, *caption[1:])
+        self._steps.append(step._replace(caption=caption, supposes=tuple(node for node, _ in self._supposed)))
+
+    @contextmanager
+    def _supposing(self, condition: Node, words: Phrase = ()) -> Iterator[None]:
+        self._supposed.append((condition, words))
+        try:
+            yield
+        finally:
+            self._supposed.pop()
+
+    def _show(self, fact: Fact, start: Node | None = None, caption: Phrase = ()) -> None:
+        with self.setting.writing(fact.scope):
+            first = start or self.writer.scalar(fact.poly)
+            while fact.rule == "restated":
+                fact = fact.premises[0]
+            if fact.rule not in _ASSEMBLED:
+                reason, has_caption = self._argue(fact), bool(caption) and not start
+                if has_caption and first.op != "number":
+                    self._add(Step(caption, first, (_above_zero(fact, (reason,)),)))
+                elif first.op != "number" and not (self._cases and fact.rule == "cases"):
+                    self._add(sentence("So ", asserted("compared", self._comparison(fact, start)), f" ({reason})."))
+                return
+            reasons: list[Phrase] = []
+            last = self._formula(fact, reasons)
+            links = [Link("=", last, (_rewriting(last),))] * (unparse(last) != unparse(first))
+            links += [_above_zero(fact, merged(reasons))] * (last is not build.ZERO)
+            if links and first.op != "number":
+                self._add(Step(caption or ("We have",), first, tuple(links)))
+
+    def _comparison(self, fact: Fact, start: Node | None = None) -> Node:
+        if start:
+            sides = start.args if start.op == "sub" else (start, build.ZERO)
+            return build.compare(">" if fact.is_strict else ">=", *sides)
+        return case_text(self.writer, fact.poly, signs.POSITIVE if fact.is_strict else signs.NONNEGATIVE)
+
+    def _formula(self, fact: Fact, reasons: list[Phrase]) -> Node:
+        """The fact's polynomial in a form that shows its sign. The reasons for that are appended to `reasons`."""
+        writer = self.writer
+        match fact.rule:
+            case "signs":
+                node = writer.factored(fact.poly) if self._is_product(fact) else writer.scalar(fact.poly)
+                reasons.append(() if fact.poly.is_number else self._sign_reason(fact, node))
+                return node
+            case "square":
+                reasons.append(("a square is not negative",))
+                return build.power(writer.scalar(fact.details[0]), build.TWO)
+            case "restated":
+                return self._formula(fact.premises[0], reasons)
+            case "product" | "total":
+                unit, join = (build.ONE, _times) if fact.rule == "product" else (build.ZERO, build.add)
+                parts = [node for premise in fact.premises if (node := self._formula(premise, reasons)) is not unit]
+                return reduce(join, parts) if parts else unit
+            case "summed":
+                indices = [(writer.local(index), index) for index in fact.details]
+                node = self._formula(fact.premises[0], reasons)
+                if len(indices) == 1 and (length := self._squared_length(node, *indices[0])):
+                    return length
+                for variable, index in reversed(indices):
+                    node = build.fold("sum", variable, build.span(build.ONE, writer.scalar(index.arg)), node)
+                return node
+            case "theorem":
+                reasons.append((fact.details[0], ": ", self._comparison(fact)))
+                return writer.scalar(fact.poly)
+            case "form":
+                m, v = (writer.matrix(part, settled=True) for part in fact.details)
+                form = quadratic_form(m, v)
+                links = towards_squares(self._bench, form) if fact.premises[0].rule == "signs" else []
+                if link := against_zero(self._bench, shown := links[-1].node if links else form, ">="):
+                    reasons.append(link.rule)
+                    return shown
+                self._show(fact.premises[0], caption=("The quadratic form of ", m, " is never negative"))
+                reasons.append((m, " is positive semidefinite"))
+                return form
+        self._show(fact)
+        reasons.append(("as shown above",))
+        return writer.scalar(fact.poly)
+
+    def _squared_length(self, term: Node, variable: Node, index: Atom) -> Node | None:
+        """The sum of the term as a multiple of a squared norm, where the claim is written in vectors."""
+        parts = reshaping.factors(term)
+        moving = [part for part in (*parts.above, *parts.below) if variable in part.free]
+        has_sums = any(tree.contains("fold", "reduce") for tree in self.setting.parts)
+        if has_sums or len(moving) != 1 or not reshaping.is_square(moving[0]) or moving[0] in parts.below:
+            return None
+        vector = self.writer.array(self._bench.value(moving[0].args[0]), (index, None))
+        if vector.contains("fold") or not self._bench.is_native(vector, *self.setting.parts):
+            return None
+        return parts.without(parts.above.index(moving[0])).scaling(reshaping.squared(reshaping.length(vector)))
+
+    def _is_product(self, fact: Fact) -> bool:
+        return not all(signs.holds(self.setting.ctx, part, signs.NONNEGATIVE) for part in fact.poly.parts())
+
+    def _sign_reason(self, fact: Fact, node: Node) -> Phrase:
+        """What shows the sign of the fact's polynomial, which is written as `node`."""
+        known = signs.instances(self.setting.ctx, fact.poly)
+        reasons = [own.reason for own in known if own.reason and set(own.poly.terms) & set(fact.poly.terms) - {()}]
+        with suppress(GiveUp):
+            link = against_zero(self._bench, node, ">" if fact.is_strict else ">=")
+            if (
+                link
+                and link.rule
+                and not (len(link.rule) == 1 and set(reasons) - {signs.ASSUMED, "where it is defined"})
+            ):
+                return link.rule
+        return (next(iter(reasons), "in this case" if self._cases else self._comparison(fact)),)
+
+    def _argue(self, fact: Fact) -> str:
+        """Adds the steps that lead to a fact, and returns the reason to print beside its conclusion."""
+        writer = self.writer
+        match fact.rule:
+            case "cases":
+                for case, premise in zip(fact.details, fact.premises):
+                    supposed = case_text(writer, *case)
+                    with self._supposing(supposed, (supposed,)):
+                        self._show(premise)
+                return "in each case"
+            case "monotone":
+                function, a, b = fact.details
+                sides = [writer.scalar(side) for side in (a, b)]
+                for premise in fact.premises[:-1]:
+                    if premise.rule != "signs":
+                        self._show(premise)
+                self._show(fact.premises[-1], caption=(f"Compare the {_IMAGES[function]} of ", *enumerated(sides)))
+                return f"their {_IMAGES[function]} are in that order"
+            case "discriminant":
+                names = ("The leading coefficient", "The constant term", "The discriminant, negated")
+                for premise, name in zip(fact.premises, names):
+                    self._show(premise, caption=(f"{name}, as a quadratic in ", writer.scalar(fact.details[0])))
+                return "a quadratic that never crosses zero"
+            case "maximum":
+                greatest, best = writer.scalar(fact.details[0].poly), writer.scalar(fact.details[1])
+                with self._supposing(build.compare("=", best, greatest), (best, " is the maximum ", greatest)):
+                    self._show(fact.premises[0])
+                return "the maximum is one of the values"
+        variable, start, t, side = fact.details
+        x, first, between = (writer.scalar(p) for p in (variable.poly, start, t.poly))
+        if fact.premises[0].poly.is_number:
+            values = map(writer.scalar, (fact.poly, fact.premises[0].poly))
+            # It is about another point than the cases are.
+            self._steps.append(sentence(asserted("value at", x, first, *values), "."))
+        self._show(fact.premises[0], caption=("The value where ", x, " is ", first))
+        rate = ("The slope" if side > 0 else "Minus the slope", " at any ", between, " between ", first, " and ", x)
+        is_between = build.compare(">", build.mul(build.sub(between, first), build.sub(x, between)), build.ZERO)
+        with self._supposing(is_between):
+            self._show(fact.premises[1], caption=rate)
+        return "the mean value theorem"

@@ -1,0 +1,215 @@
+"""Rewrites the quadratic forms in a formula, a rule at a time, until they are squares or have a declared sign."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import reduce
+from typing import NamedTuple
+
+from derive.core import build
+from derive.core.steps import Link, Phrase
+from derive.core.substitute import fresh_local, substitute
+from derive.core.tree import Node
+from derive.core.unparse import unparse
+from derive.explain.proofs import reshaping
+from derive.explain.proofs.reshaping import Loops, Product, added, entry, length, matrix_factors, summands
+from derive.explain.proofs.workbench import Workbench, merged
+
+MOST_LINES = 9
+Rewritten = tuple[Node, Phrase] | None
+
+
+class Form(NamedTuple):
+    """scale · uᵀCu, where C is the product of `centre`, which may be empty."""
+
+    bench: Workbench
+    loops: Loops
+    scale: Product
+    vector: Node
+    centre: tuple[Node, ...]
+    is_grouped: bool
+
+    @property
+    def matrix(self) -> Node:
+        return reduce(build.times, self.centre)
+
+    def around(self, matrix: Node, vector: Node | None = None) -> Node:
+        return quadratic_form(matrix, vector or self.vector)
+
+    def index(self, *others: Node) -> Node:
+        return fresh_local("i", self.vector, *self.centre, *[loop.args[0] for loop in self.loops], *others)
+
+    def summed(self, index: Node, term: Node) -> Node:
+        return build.fold("sum", index, build.span(build.ONE, build.rows(self.vector)), term)
+
+
+def quadratic_form(matrix: Node, vector: Node) -> Node:
+    whole = matrix_factors(matrix)
+    is_flat = vector.op != "matmul" and whole == Product(matrices=whole.matrices) and matrix.op == "matmul"
+    is_flat = is_flat and not any(part.shape.is_column for part in whole.matrices)
+    return reduce(build.times, (build.flipped(vector), *(whole.matrices if is_flat else (matrix,)), vector))
+
+
+def _as_form(bench: Workbench, node: Node, loops: Loops) -> Form | None:
+    if node.op != "matmul" or not node.is_scalar:
+        return None
+    whole = matrix_factors(node)
+    parts, depth = whole.matrices, 0
+    while 2 * depth + 2 <= len(parts) and bench.same(build.transpose(parts[depth]), parts[-1 - depth], loops):
+        depth += 1
+    if not depth:
+        return None
+    vector = reduce(build.times, parts[-depth:])
+    return Form(bench, loops, whole, vector, parts[depth:-depth], node.args[1] is vector and not vector.is_scalar)
+
+
+def _both_ways(product: Node) -> Node:
+    a, b = product.args
+    return build.compare("=", build.times(build.flipped(b), build.flipped(a)), product)
+
+
+def _regrouped(form: Form) -> Rewritten:
+    if form.vector.op != "matmul" or (not form.centre and form.is_grouped):
+        return None
+    if form.vector.is_scalar:
+        return None if form.centre else (build.power(form.vector, build.TWO), (_both_ways(form.vector),))
+    node = form.around(form.matrix) if form.centre else build.times(build.transpose(form.vector), form.vector)
+    return node, ("regroup",)
+
+
+def _squared_length(form: Form) -> Rewritten:
+    is_plain = all(part.op == "eye" for part in form.centre)
+    return (build.power(length(form.vector), build.TWO), ("the definition of the norm",)) if is_plain else None
+
+
+def is_projection(bench: Workbench, matrix: Node, loops: Loops = ()) -> bool:
+    if not bench.unfolded(matrix).contains("inv", "pinv", "ones", "div") and not bench.setting.assumptions:
+        return False
+    return all(bench.same(image, matrix, loops) for image in (build.transpose(matrix), build.times(matrix, matrix)))
+
+
+def _projected(form: Form) -> Rewritten:
+    if len(form.centre) != 1 or not is_projection(form.bench, form.matrix, form.loops):
+        return None
+    image = build.times(form.matrix, form.vector)
+    return build.times(build.transpose(image), image), (form.matrix, " is symmetric and equal to its square")
+
+
+def _opened(form: Form) -> Rewritten:
+    found = form.bench.opened(form.matrix) if len(form.centre) == 1 else None
+    return found and (form.around(found[0]), found[1])
+
+
+def _distributed(form: Form) -> Rewritten:
+    def inside(term: Node) -> Node:
+        whole = matrix_factors(term)
+        return whole.scaling(form.around(reduce(build.times, whole.matrices)))
+
+    matrix = form.matrix
+    if (matrix.op, matrix.kind) == ("fold", "sum") and matrix.args[0] not in form.vector.free:
+        return build.with_argument(matrix, 2, inside(matrix.args[2])), ("term by term",)
+    terms = summands(matrix)
+    if len(terms) > 1 and not any(term.is_scalar for term in terms):
+        return added(map(inside, terms)), ("expand",)
+    return None
+
+
+def _diagonal(form: Form) -> Rewritten:
+    if form.matrix.op != "diag" or not form.matrix.args[0].shape.is_column:
+        return None
+    i = form.index()
+    term = reshaping.product(entry(form.matrix.args[0], i), build.power(entry(form.vector, i), build.TWO))
+    return form.summed(i, term), ("the matrix is diagonal",)
+
+
+def _inverted(form: Form) -> Rewritten:
+    inverse = form.matrix
+    if inverse.op not in ("inv", "pinv") or not form.bench.same(build.transpose(inverse), inverse, form.loops):
+        return None
+    matrix = inverse.args[0]
+    identity = build.compare("=", inverse, reduce(build.times, (inverse, matrix, inverse)))
+    return form.around(matrix, build.times(inverse, form.vector)), (identity, ", which is symmetric")
+
+
+def _powered(form: Form) -> Rewritten:
+    power = form.matrix
+    if power.op != "matpow" or not power.args[1].is_integer or not 1 < power.args[1].value < 6:
+        return None
+    return form.around(reduce(build.times, [power.args[0]] * int(power.args[1].value))), ("write out the power",)
+
+
+def _tabulated(form: Form) -> Rewritten:
+    table = form.matrix
+    inner = table.args[2] if table.op == "fold" else table
+    if {table.kind, inner.kind} != {"hcat", "vcat"} or inner.op != "fold" or not inner.args[2].is_scalar:
+        return None
+    i, j = table.args[0], inner.args[0]
+    if {i, j} & set(form.vector.free):
+        return None
+    term = reshaping.product(entry(form.vector, i), entry(form.vector, j), inner.args[2])
+    return form.summed(i, form.summed(j, term)), ("entry by entry",)
+
+
+def _gathered(bench: Workbench, node: Node, loops: Loops) -> Rewritten:
+    """Σᵢ Σⱼ cᵢcⱼ aᵢᵀaⱼ = ‖Σᵢ cᵢaᵢ‖², for vectors or numbers aᵢ."""
+    sums, term = reshaping.nest(node)
+    if len(sums) != 2:
+        return None
+    if links := bench.with_scalars_opened(term):
+        return reshaping.under(sums, links[0].node), links[0].rule
+    (i, source, *_), j = sums[0].args, sums[1].args[0]
+    parts = [matrix_factors(part) for part in reshaping.factors(term).above]
+    own = [part for whole in parts for part in whole.above if i not in part.free and j in part.free]
+    columns = [part for whole in parts for part in whole.matrices[len(whole.matrices) // 2 :]]
+    half = reshaping.product(*own, *([reduce(build.times, columns)] if len(columns) == 1 else []))
+    if i in half.free or j not in half.free:
+        return None
+    total = build.fold("sum", i, source, substitute(half, {j: i}))
+    square = build.power(total if total.is_scalar else length(total), build.TWO)
+    return (square, ("the double sum is a product of two equal sums",)) if bench.same(square, node, loops) else None
+
+
+def _of_form(rule: Callable[[Form], Rewritten], needs_centre: bool = True) -> Callable[..., Rewritten]:
+    def applied(bench: Workbench, node: Node, loops: Loops) -> Rewritten:
+        form = _as_form(bench, node, loops)
+        found = rule(form) if form and (form.centre or not needs_centre) else None
+        return form and found and (form.scale.scaling(found[0]), found[1])
+
+    return applied
+
+
+_RULES = (
+    _of_form(_regrouped, needs_centre=False),
+    _of_form(_squared_length, needs_centre=False),
+    *map(_of_form, (_projected, _opened, _distributed, _diagonal, _inverted, _powered, _tabulated)),
+    _gathered,
+)
+
+
+def _everywhere(bench: Workbench, node: Node, loops: Loops, reasons: list[Phrase]) -> Node:
+    """The node with the first rule that changes it applied to each form in it."""
+    for rule in _RULES:
+        found = rule(bench, node, loops)
+        if found and unparse(found[0]) != unparse(node) and bench.same(found[0], node, loops):
+            reasons.append(found[1])
+            return found[0]
+    if (node.op, node.kind) == ("fold", "sum"):
+        return build.with_argument(node, 2, _everywhere(bench, node.args[2], (*loops, node), reasons))
+    if node.op not in ("add", "sub", "neg", "mul", "div"):
+        return node
+    changed = build.rebuild(node, [_everywhere(bench, arg, loops, reasons) for arg in node.args])
+    if changed is node:
+        return node
+    return added([changed]) if node.op in ("add", "sub") else reshaping.factors(changed).node
+
+
+def towards_squares(bench: Workbench, node: Node) -> list[Link]:
+    """The lines that follow the node, each checked to be equal to it."""
+    links: list[Link] = []
+    for _ in range(MOST_LINES):
+        reasons: list[Phrase] = []
+        following = _everywhere(bench, node, (), reasons)
+        if following is node:
+            break
+        links.append(Link("=", node := following, merged(reasons)))
+    return links

@@ -1,0 +1,209 @@
+"""Takes a formula apart into terms, factors and entries, and puts it together again as a person would write it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from functools import reduce
+from typing import NamedTuple
+
+from derive.core import build
+from derive.core.operations import SPREADING
+from derive.core.steps import Step
+from derive.core.substitute import fresh_name, substitute
+from derive.core.tree import Node
+
+# The sums and other loops around a part, outermost first.
+Loops = tuple[Node, ...]
+
+
+def negated(node: Node) -> Node:
+    return node.args[0] if node.op == "neg" else node if node is build.ZERO else build.neg(node)
+
+
+def summands(node: Node) -> list[Node]:
+    """The terms of a sum. One that is subtracted has a minus in front."""
+    if node.op == "neg":
+        return [negated(term) for term in summands(node.args[0])]
+    if node.op not in ("add", "sub"):
+        return [node]
+    first, second = node.args
+    return summands(first) + summands(second if node.op == "add" else build.neg(second))
+
+
+def added(terms: Iterable[Node]) -> Node:
+    def plus(a: Node, b: Node) -> Node:
+        return build.sub(a, b.args[0]) if b.op == "neg" else build.add(a, b)
+
+    kept = [part for term in terms for part in summands(term) if part is not build.ZERO]
+    return reduce(plus, kept) if kept else build.ZERO
+
+
+class Product(NamedTuple):
+    """A sign, scalars above and below the line, and matrices in order."""
+
+    sign: int = 1
+    above: tuple[Node, ...] = ()
+    below: tuple[Node, ...] = ()
+    matrices: tuple[Node, ...] = ()
+
+    def times(self, other: Product) -> Product:
+        return Product(self.sign * other.sign, *[a + b for a, b in zip(self[1:], other[1:])])
+
+    def scaling(self, node: Node) -> Node:
+        """The product, with the node in place of its matrices."""
+        return self._replace(matrices=()).times(factors(node)).node
+
+    def without(self, place: int) -> Product:
+        return self._replace(above=self.above[:place] + self.above[place + 1 :])
+
+    @property
+    def node(self) -> Node:
+        above, below = list(self.above), []
+        for factor in self.below:
+            above.remove(factor) if factor in above else below.append(factor)
+        above.sort(key=lambda factor: factor.op != "number")
+        above += [reduce(build.times, self.matrices)] if self.matrices else []
+        result = reduce(build.mul, above) if above else build.ONE
+        result = build.div(result, reduce(build.mul, below)) if below else result
+        return result if self.sign > 0 else build.neg(result)
+
+
+def factors(node: Node) -> Product:
+    """The node as a product. A product of matrices is one factor."""
+    args = node.args
+    if node.op == "neg":
+        return Product(-1).times(factors(args[0]))
+    if node.op == "number" and node.value < 0:
+        return Product(-1).times(factors(build.number(-node.value)))
+    if node.op == "mul" and (args[0].is_scalar or args[1].is_scalar):
+        return factors(args[0]).times(factors(args[1]))
+    if node.op == "div" and args[1].is_scalar:
+        sign, above, below, _ = factors(args[1])
+        return factors(args[0]).times(Product(sign, below, above))
+    if node is build.ONE:
+        return Product()
+    return Product(above=(node,)) if node.is_scalar else Product(matrices=(node,))
+
+
+def matrix_factors(node: Node) -> Product:
+    """The node as a product, with each product of matrices in it taken apart."""
+    if node.op == "transpose" and node.args[0].op in ("matmul", "transpose"):
+        inner = matrix_factors(node.args[0])
+        return inner._replace(matrices=tuple(map(build.flipped, inner.matrices[::-1])))
+    if node.op == "matmul":
+        return matrix_factors(node.args[0]).times(matrix_factors(node.args[1]))
+    whole = factors(node)
+    if whole.matrices in ((), (node,)):
+        return whole
+    return whole._replace(matrices=()).times(matrix_factors(whole.matrices[0]))
+
+
+def product(*nodes: Node) -> Node:
+    return reduce(Product.times, map(factors, nodes), Product()).node
+
+
+def reciprocal(node: Node) -> Node:
+    return factors(build.div(build.ONE, node)).node
+
+
+def squared(node: Node) -> Node:
+    def each(part: Node) -> Node:
+        if part.function == "sqrt":
+            return part.args[0]
+        if part.op == "number":
+            return build.number(part.value**2)
+        return build.power(part.args[0] if part.function == "abs" and part.args[0].op == "matmul" else part, build.TWO)
+
+    _, above, below, _ = factors(node)
+    return Product(1, tuple(map(each, above)), tuple(map(each, below))).node
+
+
+def is_square(node: Node) -> bool:
+    return node.op == "pow" and node.args[1] is build.TWO
+
+
+def length(node: Node) -> Node:
+    return build.entrywise("abs", node) if node.is_scalar else build.make("norm", node)
+
+
+def entry(node: Node, row: Node, column: Node = build.ONE) -> Node:
+    """An entry, with the index moved as far inside as it goes."""
+    args = node.args
+    if node.is_scalar:
+        return node
+    if node.op in SPREADING:
+        return build.rebuild(node, [entry(arg, row, column) for arg in args])
+    if node.op == "transpose":
+        return entry(args[0], column, row)
+    if node.op == "ones":
+        return build.ONE
+    if node.op == "matmul" and all(arg.op == "name" for arg in args):
+        left = args[0] if args[0].shape.is_row else build.index(args[0], row, build.ALL)
+        return build.times(left, args[1] if args[1].shape.is_column else build.index(args[1], build.ALL, column))
+    if node.op == "index" and all(pick is build.ALL or pick.is_scalar for pick in args[1:]):
+        return build.index(args[0], *[new if old is build.ALL else old for old, new in zip(args[1:], (row, column))])
+    return build.index(node, row, column)
+
+
+def over_entries(kind: str, body: Node, taken: Iterable[str] = ()) -> Node:
+    """The sum, product or extreme of an array's entries, written with indices."""
+    names = {*taken, *(variable.name for variable in body.free)}
+    picks, loops = [], []
+    for size in (build.rows(body), build.cols(body)):
+        picks.append(build.ONE if size is build.ONE else build.local(fresh_name("i", names)))
+        names.add(picks[-1].name)
+        loops += [(picks[-1], build.span(build.ONE, size))] * (size is not build.ONE)
+    result = entry(body, *picks)
+    for index, source in reversed(loops):
+        result = build.fold(kind, index, source, result)
+    return result
+
+
+def nest(node: Node) -> tuple[Loops, Node]:
+    """The sums that stand one directly inside another, and their term."""
+    loops: Loops = ()
+    while (node.op, node.kind) == ("fold", "sum"):
+        loops, node = (*loops, node), node.args[2]
+    return loops, node
+
+
+def under(loops: Sequence[Node], body: Node) -> Node:
+    """The same loops around another term."""
+    for loop in reversed(loops):
+        body = build.with_argument(loop, 2, body)
+    return body
+
+
+def with_indices(node: Node, taken: frozenset[str] = frozenset(), everywhere: bool = True) -> Node:
+    """The node with no index inside the scope of its namesake. With `everywhere`, each sum of entries gets one."""
+    if node.op == "reduce" and everywhere and not node.args[0].shape.unknown:
+        written = over_entries(node.kind, node.args[0], taken)
+        return with_indices(written, taken, everywhere)
+    if node.op != "fold":
+        is_plain = None not in node.scopes()
+        return build.rebuild(node, [with_indices(arg, taken, everywhere) for arg in node.args]) if is_plain else node
+    index, source, *inside = node.args
+    if index.name in taken:
+        names = taken | {variable.name for variable in node.free}
+        index = build.local(fresh_name(index.name, names), index.shape)
+    inside = [with_indices(substitute(arg, {node.args[0]: index}), taken | {index.name}, everywhere) for arg in inside]
+    return build.rebuild(node, [index, source, *inside])
+
+
+def with_distinct_indices(step: Step) -> Step:
+    """The step with no index bound where it is in use already."""
+    lines = [line for line in (step.start, *[link.node for link in step.links]) if line]
+    picks = {pick for line in lines for part in line.walk() if part.op == "index" for pick in part.args[1:]}
+    taken = frozenset(free.name for line in lines for free in line.free if free.op == "local" and free in picks)
+
+    def distinct(node: Node) -> Node:
+        return with_indices(node, taken, everywhere=bool(taken))
+
+    links = tuple(link._replace(node=distinct(link.node)) for link in step.links)
+    return step._replace(start=step.start and distinct(step.start), links=links)
+
+
+def printed_size(node: Node) -> int:
+    """The number of nodes that are printed: a call shows only its arguments."""
+    parts = node.args[2::2] if node.op == "call" else node.args[2:3] if node.op == "fold" else node.args
+    return 1 + sum(map(printed_size, parts)) if node.depth < 40 else 10_000

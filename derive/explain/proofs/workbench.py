@@ -1,0 +1,202 @@
+"""What the writers of proofs ask of the normal form, about formulas that are in the sheet's own names."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import cached_property
+
+from derive.algebra.normal import folds, reduction, signs
+from derive.algebra.normal.poly import GiveUp, Poly
+from derive.algebra.normal.translate import Locals, Translator
+from derive.algebra.properties import conditions
+from derive.algebra.simplify import simplify
+from derive.core import build
+from derive.core.operations import DERIVATIVES
+from derive.core.steps import Link, Phrase, Step, listed
+from derive.core.substitute import fresh_name, substitute, transform
+from derive.core.tree import Node, Shape
+from derive.core.unparse import unparse
+from derive.explain.phrases import enumerated
+from derive.explain.proofs import identity_steps
+from derive.explain.proofs.reshaping import Loops, entry, printed_size, with_indices
+from derive.prove.setting import Setting
+
+
+class Workbench:
+    def __init__(self, setting: Setting) -> None:
+        self.setting, self.reader, self.ctx = setting, setting.reader, setting.ctx
+        self._indices: dict[tuple, Locals] = {(): {}}
+        self._unfolded: dict[Node, Node] = {}
+        self._free: dict[Node, Node] = {}
+
+    def fresh(self, wanted: str, shape: Shape = build.SCALAR) -> Node:
+        """A variable with the first of the wanted letters that the sheet does not use."""
+        sheet = self.setting.sheet
+        taken = {*sheet.symbols, *sheet.definitions}
+        taken |= {part.name for tree in self.setting.parts for part in tree.walk() if part.op == "local"}
+        name = next((letter for letter in wanted if letter not in taken), None) or fresh_name(wanted[0], taken)
+        return build.local(name, shape)
+
+    def function(self, wanted: str, formula: Node, x: Node) -> Node:
+        """The formula as a call of a new function of x."""
+        parameter = build.local(x.name, x.shape)
+        body = substitute(self.in_terms_of(formula, {x.name}), {x: parameter})
+        return build.make("call", body, parameter, x, name=self.fresh(wanted).name)
+
+    def unfolded(self, node: Node) -> Node:
+        if node not in self._unfolded:
+            self._unfolded[node] = self.setting.unfolded(node)
+        return self._unfolded[node]
+
+    def _locals(self, loops: Loops) -> Locals:
+        key = tuple(loop.args[:2] for loop in loops)
+        if key not in self._indices:
+            index, source = key[-1]
+            loop = build.fold("sum", index, self.unfolded(source), build.ONE)
+            self._indices[key] = folds.bind_index(self.reader, loop, self._locals(loops[:-1]))
+        # The indices that the steps of an inequality leave free are those of the setting's writer.
+        free = {node: index.poly for index, node in self.setting.writer.locals.items()}
+        return {**free, **self._indices[key]}
+
+    def free_indices(self) -> list[tuple[Node, Node]]:
+        """The indices that stand for any entry of the claim's sides, each with its range."""
+        return list(self._free.items())
+
+    def any_entry(self, size: Node) -> Node:
+        """An index that stands for any of 1..size."""
+        if size is build.ONE:
+            return size
+        index = self.setting.writer.local(self.ctx.index(self.value(size)))
+        self._free[index] = build.span(build.ONE, size)
+        return index
+
+    def value(self, node: Node, loops: Loops = ()) -> Poly:
+        return reduction.settle(self.ctx, self.reader.scalar(self.unfolded(node), self._locals(loops)))
+
+    def same(self, a: Node, b: Node, loops: Loops = ()) -> bool:
+        if a is b:
+            return True
+        if a.is_scalar != b.is_scalar:
+            return False
+        left, right = (self.reader.matrix(self.unfolded(node), self._locals(loops)) for node in (a, b))
+        return (left.rows, left.cols) == (right.rows, right.cols) and (left - right).is_zero()
+
+    def signs(self, node: Node, loops: Loops = ()) -> int:
+        """The signs that a scalar can have."""
+        by_form = conditions.form_sign(self.reader, self.unfolded(node))
+        if by_form in (signs.POSITIVE, signs.NEGATIVE):
+            return by_form
+        as_read = self.reader.scalar(self.unfolded(node), self._locals(loops))
+        return by_form & signs.sign(self.ctx, as_read) & signs.sign(self.ctx, self.value(node, loops))
+
+    def is_positive(self, node: Node, loops: Loops = ()) -> bool:
+        return self.signs(node, loops) == signs.POSITIVE
+
+    def is_nonnegative(self, node: Node, loops: Loops = ()) -> bool:
+        return not self.signs(node, loops) & signs.NEGATIVE
+
+    def opened(self, node: Node) -> tuple[Node, Phrase] | None:
+        """What a name, a call or a derivative stands for, and the reason to print."""
+        derived = self.setting.derived
+        if node.op in DERIVATIVES:
+            return derived.lower(node), ("the derivative above",)
+        if node.op == "call":
+            name = node.name if node.is_built_in else build.name(node.name)
+            return substitute(node.args[0], dict(node.bindings)), ("the definition of ", name)
+        if node.op == "index" and node.args[0].op == "call" and self._free and (whole := self.opened(node.args[0])):
+            return entry(whole[0], *node.args[1:]), whole[1]
+        if node.op == "at":
+            changed = {variable.name for variable, _ in node.bindings}
+            return substitute(self.in_terms_of(node.args[0], changed), dict(node.bindings)), ("substitute",)
+        if node.op == "name" and node.name not in self.setting.symbolic and (meaning := derived.meaning(node.name)):
+            return meaning, ("the definition of ", node)
+        return None
+
+    def in_terms_of(self, node: Node, names: set[str]) -> Node:
+        """The node with just those definitions written out that read one of the names."""
+        derived, sheet = self.setting.derived, self.setting.sheet
+        others = [name for name in sheet.definitions if names.isdisjoint(derived.depends_on(sheet.node(name)))]
+        return derived.unfold(node, {*others, *names, *self.setting.symbolic})
+
+    def tidy(self, node: Node) -> Node:
+        return simplify(node, self.setting.sheet)
+
+    def is_native(self, node: Node, *models: Node) -> bool:
+        """Whether the node has none of the devices of the normal form that the models do without."""
+        used = {part.op for model in models for part in model.walk()}
+        foreign = {"ones", "tr", "compare", "diag", "matmul"} - used
+        return not any(part.op in foreign or (part.op == "mul" and _is_entrywise(part)) for part in node.walk())
+
+    @cached_property
+    def _bare(self) -> Translator:
+        """A reader that knows every assumption but the equations."""
+        reader = self.setting.new_reader()
+        known = [node for node in self.setting.assumptions if node.relation != "="]
+        with suppress(GiveUp):
+            conditions.establish(reader, self.setting.trees, known)
+        return reader
+
+    def equations_for(self, a: Node, b: Node) -> Phrase:
+        """The assumed equations that bear on a = b; nothing if it holds without them."""
+        stated = [part for each in self.setting.sheet.assumptions for part in conditions.conjuncts(each.node)]
+        equations = [node for node in stated if node.relation == "="]
+        gap = self.unfolded(build.sub(a, b))
+        if not equations or self._bare.matrix(gap).is_zero():
+            return ()
+        if len(equations) > 1:
+            left = self._bare.matrix(gap)
+            names = {
+                self._bare.ctx.variables.get(atom) for p in left.entries() for atom in p.nested("letter", "symbol")
+            }
+            equations = [node for node in equations if names & set(self.unfolded(node).free)] or equations
+        return listed([(node,) for node in equations])
+
+    def equalities(self, a: Node, b: Node, reason: Phrase = ("simplify",)) -> list[Link]:
+        """The lines from a to b, which are equal."""
+        links: list[Link] = []
+        if assumed := self.equations_for(a, b):
+            tidy = with_indices(self.tidy(a))
+            if printed_size(tidy) < printed_size(a) and unparse(tidy) != unparse(b) and self.same(tidy, a):
+                links.append(Link("=", tidy, reason))
+        return [] if unparse(a) == unparse(b) else [*links, Link("=", b, assumed or reason)]
+
+    def equation(self, a: Node, b: Node, caption: Phrase) -> list[Step]:
+        """The steps that show a = b."""
+        sides = [identity_steps.opened(self.setting, side, self.unfolded(side)) for side in (a, b)]
+        return identity_steps.chain(self.setting, *sides, caption)
+
+    def with_scalars_opened(self, node: Node) -> list[Link]:
+        """The lines that write out the scalar definitions, calls and derivatives in a formula, outermost first."""
+        links: list[Link] = []
+        while True:
+            reasons: list[Phrase] = []
+            following = self._open_outermost(node, reasons)
+            if following is node:
+                return links
+            links.append(Link("=", node := following, merged(reasons)))
+
+    def _open_outermost(self, node: Node, reasons: list[Phrase]) -> Node:
+        is_size = node.op == "name" and self.setting.sheet.is_size(node.name)
+        if node.is_scalar and not is_size and (found := self.opened(node)):
+            reasons.append(found[1])
+            return found[0]
+        if (None in node.scopes() and node.op != "fold") or node.op in (*DERIVATIVES, "call"):
+            return node
+        return build.rebuild(node, [self._open_outermost(arg, reasons) for arg in node.args])
+
+
+def _is_entrywise(node: Node) -> bool:
+    return not any(arg.is_scalar for arg in node.args)
+
+
+def merged(reasons: Iterable[Phrase]) -> Phrase:
+    """Several reasons as one, each once."""
+    kept = [reason for reason in dict.fromkeys(reasons) if reason]
+    if len(kept) > 1 and all(reason[0] == "the definition of " for reason in kept):
+        return ("the definitions of ", *enumerated(reason[1] for reason in kept))
+    return listed(kept, "; ", "; ")
+
+
+def replaced(node: Node, old: Node, new: Node) -> Node:
+    return transform(node, lambda part: new if part is old else part)
