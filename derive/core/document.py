@@ -44,6 +44,8 @@ class Notice(NamedTuple):
     tone: str
     label: str
     text: Phrase
+    # More text, for the author and not for a handout: only the terminal prints it.
+    aside: Phrase = ()
 
 
 class Choices(NamedTuple):
@@ -84,3 +86,5 @@ class Report(NamedTuple):
     in_full: bool = False
     # The names that stand for a formula in other names.
     formulas: frozenset[str] = frozenset()
+    # Whether the title is only the name of the file, which is printed just to tell several reports apart.
+    is_untitled: bool = False

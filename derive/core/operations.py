@@ -177,6 +177,9 @@ _DISPLAY_ONLY = (
     Op("dots", "⋯, ⋮ or ⋱", "text"),
     Op("augmented", "(left, right): a matrix with a bar"),
     Op("words", label="text"),
+    Op("space", "the sizes of ℝⁿ or ℤⁿ, whose letter is its text", "text"),
+    Op("mapping", "the spaces of a function's arguments and of its value"),
+    Op("declared", "names, and the space or the bound to which its text relates them", "text"),
 )
 _OF_ANALYSES = (
     Op("roots", "several trees, to be walked as one"),

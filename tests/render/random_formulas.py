@@ -14,10 +14,16 @@ w_star = [1.2, -0.2]
 A = [[1.5, -0.4], [0.9, 2.1]]
 W1 = [[0.2, 1.4], [-1.6, 0.8]]
 z = [0.4, -1.2, 2.2, 0.9, -0.3]
+sigma2 = 1.9
+xbar = 0.6
+lam = 0.3
+ell = 1.1
+h(i) = z[i] + 1
 g(t) = t^2 + t
 """
 _LEAVES = {
-    "S": "x a eta w1 rate x_test 2 3 0.5 (-4) (1/3) (-2/7) 1.5e-3 pi u[1] w[1] w[2] A[1,2] W1[2,1] w_star[1]",
+    "S": "sigma2 xbar lam ell h(2) "
+    "x a eta w1 rate x_test 2 3 0.5 (-4) (1/3) (-2/7) 1.5e-3 pi u[1] w[1] w[2] A[1,2] W1[2,1] w_star[1]",
     "V": "u w y_hat w_star A[:,1] W1[2,:]' ones(2) [1,-2] diag(A)",
     "M": "A W1 eye(2) ones(2,2) [[1,-2],[1/2,4]]",
 }
@@ -32,8 +38,8 @@ _FORMS = {
     "norm(hcat(V*z[k]~for~k~in~2..5)) norm(vcat(V'*(k+1)~for~k~in~1..4)) norm([i+j*S~for~i~in~1..2,j~in~1..4]) "
     "norm(iterates(x=x*S~for~t~in~1..3)) norm(nullspace([1,2;2,4])) "
     "V[2] M[2,1] diff(S,x) at(S,x=S) (S<S) sum(S*V[i]~for~i~in~1..2) prod(S+V[j]~for~j~in~1..2~if~j!=1)",
-    "V": "V+V V-V -V S*V V*S V/S M*V M*V V.*V V./V V.^2 1-V exp(V) sigmoid(V) abs(V) softmax(V) M[:,2] [S,S] "
-    "eigenvalues(A'*A) eigenvectors(A'*A)[:,1] iterate(w=w*w[1]+V~for~t~in~1..2) "
+    "V": "V+V V-V -V S*V V*S V/S V/(S+x*a*eta) M*V M*V V.*V V./V V.^2 1-V exp(V) sigmoid(V) abs(V) softmax(V) "
+    "M[:,2] [S,S] eigenvalues(A'*A) eigenvectors(A'*A)[:,1] iterate(w=w*w[1]+V~for~t~in~1..2) "
     "grad(S,w) [S*u[k]~for~k~in~1..2] M'*V",
     "M": "M+M M-M -M S*M M/S M*M M.*M M^2 M.^2 M' inv(M) pinv(M) V*V' diag(V) hcat(V,V) vcat(V',V') jacobian(V,w) "
     "eigenvectors(A'*A) hessian(S,w) [S*u[i]-w[j]~for~i~in~1..2,j~in~1..2]",

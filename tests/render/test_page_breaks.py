@@ -29,6 +29,7 @@ SAMPLE = (
         ("KEEP outer",),
         substeps=(lines("KEEP", "LAST", caption=("KEEP inner:",)), lines("only"), lines("KEEP", "LAST")),
     ),
+    lines("LAST", caption=("KEEP result",), substeps=(lines("KEEP", "KEEP", caption=("KEEP part:",)),)),
     Step(("KEEP title",), substeps=(Step(("KEEP as follows:",)),)),
     lines("only", caption=("KEEP first",)),
     Grid((("KEEP",),), ((("LAST",),),), ("KEEP table:",)),
@@ -39,7 +40,7 @@ SAMPLE = (
     Equations((Step((), build.name("x"), (Link("=", build.words("LAST")),)),), boxed=True),
 )
 # In millimetres: the sample starts ever lower, by less than a line each time.
-DROPS = range(70, 250, 4)
+DROPS = range(40, 250, 4)
 
 
 def swept(format, marker, spacer):

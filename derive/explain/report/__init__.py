@@ -35,6 +35,7 @@ def write_report(solution: Solution, kind: str) -> Report:
         sizes={name: size for name, size in sizes.items() if size is not None and not is_typed(name)},
         quotes=question.quotes(solution),
         formulas=frozenset(name for name, entry in sheet.definitions.items() if entry.formula and entry.formula.free),
+        is_untitled=not sheet.title and kind == "solve",
         in_full=solution.detail == "full",
     )
 
@@ -53,8 +54,8 @@ def _solve(solution: Solution) -> Iterator[Block]:
         yield Heading(("A given that conflicts with the others",))
     yield from notices.givens(solution)
     yield from conflicts
-    yield from notices.checks(solution, after_conflicts=bool(conflicts))
-    yield from notices.claims(solution, with_lines=False, arithmetic=arithmetic)
+    yield from notices.checks(solution, with_lines=False, after_conflicts=bool(conflicts))
+    yield from notices.claims(solution, with_lines=False, worked=steps, arithmetic=arithmetic)
 
 
 def _verify(solution: Solution) -> Iterator[Block]:
@@ -63,7 +64,7 @@ def _verify(solution: Solution) -> Iterator[Block]:
         yield from question.setting(solution, [part for claim in solution.sheet.claims for part in claim.parts])
     yield from question.replacements(solution.sheet)
     yield from notices.givens(solution)
-    yield from notices.checks(solution)
+    yield from notices.checks(solution, with_lines=True)
     yield from notices.claims(solution, with_lines=True)
     if not (solution.checks or solution.verdicts or solution.comparisons):
         yield NOTHING_TO_VERIFY

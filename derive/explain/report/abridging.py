@@ -1,4 +1,4 @@
-"""`--detail brief`: each step's formula and result, and the key lines of each proof."""
+"""Shorter steps: a derivative that the page has already taken, and all the steps under `--detail brief`."""
 
 from __future__ import annotations
 
@@ -57,6 +57,18 @@ def brief_proof(step: Step) -> Step:
     # With no line between its ends, a proof would only repeat its claim.
     kept += [0] * (len(kept) == 1)
     return step._replace(links=_shortened(links, kept), substeps=tuple(map(brief_proof, step.substeps)))
+
+
+def without_repeats(steps: Iterable[Step], earlier: Sequence[Block]) -> Iterator[Step]:
+    """The steps, with each derivative that the earlier blocks have taken quoted in one line."""
+    chains = [step for step in _in_order(earlier) if step.start and all(link.relation == "=" for link in step.links)]
+    sides = [{step.start, *[link.node for link in step.links]} for step in chains]
+    for step in steps:
+        is_derivative = step.start and step.start.op in DERIVATIVES and {link.relation for link in step.links} == {"="}
+        if is_derivative and any({step.start, step.links[-1].node} <= known for known in sides):
+            yield step._replace(links=(Link("=", step.links[-1].node, ("as found above",)),), substeps=())
+        else:
+            yield step._replace(substeps=tuple(without_repeats(step.substeps, earlier))) if step.substeps else step
 
 
 def _in_order(blocks: Iterable[Block]) -> Iterator[Step]:

@@ -16,7 +16,7 @@ from derive.core.steps import Phrase, Step
 from derive.core.unparse import unparse
 from derive.exact.numbers.rounding import Precision
 from derive.explain.phrases import claim_step
-from derive.explain.report.abridging import brief_proof
+from derive.explain.report.abridging import brief_proof, without_repeats
 from derive.explain.report.results import stated_step, value_links
 
 if TYPE_CHECKING:
@@ -44,12 +44,12 @@ def givens(solution: Solution) -> Iterator[Block]:
             yield Notice("unsure", "Undecided", (*given, " could not be compared with what the other givens make it."))
 
 
-def checks(solution: Solution, after_conflicts: bool = False) -> Iterator[Block]:
+def checks(solution: Solution, with_lines: bool, after_conflicts: bool = False) -> Iterator[Block]:
     """The verdict on each check, with the true value and the likely cause where it is not right."""
     if solution.checks:
         yield Heading(("Checks",))
     for outcome, cause in zip(solution.checks, solution.causes):
-        yield _check_notice(outcome)
+        yield _check_notice(outcome, with_lines)
         if outcome.verdict != "right":
             yield _true_value(solution, outcome, ("The true value",))
         if cause:
@@ -57,8 +57,10 @@ def checks(solution: Solution, after_conflicts: bool = False) -> Iterator[Block]
             yield from () if after_conflicts and cause.kind == "given" else cause.steps
 
 
-def claims(solution: Solution, with_lines: bool, arithmetic: Sequence[list[Block]] = ()) -> Iterator[Block]:
-    """Each claim with its verdict and steps. `with_lines` gives every claim its line number, and the audit's word."""
+def claims(
+    solution: Solution, with_lines: bool, worked: Sequence[Block] = (), arithmetic: Sequence[list[Block]] = ()
+) -> Iterator[Block]:
+    """Each claim with its verdict and steps. `with_lines` is for the author: every claim has its line number."""
     for number, verdict in enumerate(solution.verdicts, 1):
         from derive.explain.proofs.verdict_steps import verdict_steps
 
@@ -66,11 +68,27 @@ def claims(solution: Solution, with_lines: bool, arithmetic: Sequence[list[Block
         yield Heading((f"Claim {number}" if len(solution.verdicts) > 1 else "Claim",))
         notice = _claim_notice(verdict, with_audit=with_lines or solution.detail == "full")
         yield claim_step((f"Line {claim.place.line}",) if with_lines or notice.tone != "good" else (), claim)
-        if claim.from_latex:
-            yield Paragraph((f"The LaTeX was read as: {_as_typed(claim)}",))
-        yield notice
-        yield from arithmetic[number - 1] if arithmetic else ()
-        yield from map(brief_proof, verdict_steps(verdict)) if solution.detail == "brief" else verdict_steps(verdict)
+        reading = [f"The LaTeX was read as: {_as_typed(claim)}"] if claim.from_latex else []
+        steps: list[Block] = [*arithmetic[number - 1]] if arithmetic else []
+        steps += [
+            brief_proof(step) if solution.detail == "brief" else step
+            for step in without_repeats(verdict_steps(verdict), worked)
+        ]
+        if with_lines or notice.tone != "good":
+            yield from (*map(Paragraph, zip(reading)), notice, *steps)
+        else:
+            yield from _handed_out(verdict, steps, reading)
+
+
+def _handed_out(verdict: Verdict, steps: list[Block], reading: list[str]) -> Iterator[Block]:
+    """A proof or a counterexample as a textbook sets it, with the verdict at its end."""
+    is_true = verdict.verdict == "proved"
+    label = ("Proof" if is_true else "Counterexample",)
+    if steps and not any(isinstance(step, Step) and step.caption == label for step in steps):
+        yield Step(label)
+    yield from steps
+    aside = " ".join([_second_opinion(verdict.confirmed, is_true), *reading]).strip()
+    yield Notice("good", "Proved." if is_true else "Refuted.", (), (aside,) if aside else ())
 
 
 def in_brief(solution: Solution) -> Iterator[Block]:
@@ -117,7 +135,7 @@ def _statement(check: Check) -> Phrase:
     return (build.compare("=", check.subject, check.stated), *precision)
 
 
-def _check_notice(outcome: Outcome) -> Notice:
+def _check_notice(outcome: Outcome, with_line: bool = True) -> Notice:
     check, expectation, value = outcome.check, outcome.expectation, outcome.value
     remark = ""
     if outcome.other_choice:
@@ -127,6 +145,8 @@ def _check_notice(outcome: Outcome) -> Notice:
     audit = next((verdict.fault for verdict in outcome.decided if verdict.fault), "")
     if outcome.decided and outcome.verdict == "right":
         audit = _second_opinion(outcome.confirmed, True)
+    if outcome.verdict == "right" and not with_line:
+        return Notice("good", "Right", (*_statement(check), f"{remark}."), (f" {audit}",) if audit else ())
     text = (*_statement(check), f" (line {check.place.line}){remark}. {audit}".rstrip())
     return Notice(_TONES[outcome.verdict], outcome.verdict.capitalize(), text)
 

@@ -13,10 +13,11 @@ from derive.core.dependencies import parts_reached
 from derive.core.document import Block, Equations, Heading, Paragraph, Prose
 from derive.core.names import canonical, is_typed, split_label
 from derive.core.operations import DERIVATIVES, SEARCHES
-from derive.core.sheet import Sheet, Symbol
-from derive.core.steps import Link, Phrase, Step, listed
+from derive.core.sheet import Sheet
+from derive.core.steps import Link, Step, listed
 from derive.core.tree import Node
-from derive.explain.phrases import claim_step
+from derive.explain.phrases import claim_step, with_commas
+from derive.explain.report.declarations import declarations
 from derive.explain.report.results import value_links
 from derive.explain.worked.captions import caption_for, under_shared_captions
 from derive.explain.worked.numerals import is_printable, laid_out
@@ -25,11 +26,11 @@ if TYPE_CHECKING:
     from derive.teaching.solution import Solution
 
 _QUOTE = re.compile(r"\{\{\s*(\w+)\s*\}\}")
-_ASKS = re.compile(
-    r"\?|(^|[.,;:] +|\b(?:and|then) )(find|compute|calculate|determine|evaluate|estimate|predict|solve|fit|project)\b",
-    re.I,
+_VERBS = (
+    "find|compute|calculate|determine|evaluate|estimate|predict|solve|fit|project|derive|obtain|give|write|express|"
+    "differentiate|show|prove|verify|minimi[sz]e|maximi[sz]e|work out|carry out|perform|run|assign|update|classify"
 )
-_ENTRY_PROPERTIES = ("positive", "nonnegative", "integer")
+_ASKS = re.compile(rf"\?|(^|[.,;:)$] +|\b(?:and|then|to|hence|now|first) )({_VERBS})\b", re.I)
 _MOST_TABLE_ROWS = 30
 # A column of such a length is written across, with a transpose.
 _LAID_FLAT = range(5, 13)
@@ -53,18 +54,26 @@ def with_working(solution: Solution, worked: Sequence[Block]) -> Iterator[Block]
     wanted += [check.stated for check in sheet.checks] + [condition.node for condition in sheet.assumptions]
     # A derivative may come out in names that no typed formula leads to.
     names, functions = _mentioned(solution, wanted + [name for found in printed for name in found])
+    worked = [block for block in worked if not _restates(block, sheet, wanted[: len(sheet.finds)])]
+    printed = [_names_in(block, sheet) for block in worked]
     chains = [block for block in worked if isinstance(block, Step) and block.start]
     # In f = sse = …, both names have their step.
     heads = [node for step in chains for node in (step.start, *[link.node for link in step.links[:-2]])]
     with_steps = {node.name for node in heads if node}
     values = [answer.value for answer in solution.answers] + [outcome.value for outcome in solution.checks]
     is_symbolic = bool(sheet.claims) or any(value.is_formula for value in values)
+    unneeded: set[str] = set()
     if not sheet.claims:
         functions = [name for name in functions if name not in sheet.functions or not sheet.functions[name].model]
         unneeded = _unneeded(solution, wanted, names)
         names = [name for name in names if name not in unneeded or name in solution.derived.used_givens]
-        with_steps |= unneeded
-    definitions = list(_definitions(solution, names, functions, with_steps, lowered=True))
+    is_posed = any(map(_ASKS.search, sheet.prose))
+    # With no prose to pose it, the question is its definitions, though the working repeats them.
+    repeated = {
+        name for name in with_steps & sheet.definitions.keys() if not (is_posed or sheet.definitions[name].model)
+    }
+    listed_names = [name for name in names if name not in unneeded and name not in with_steps - repeated]
+    definitions = list(_definitions(solution, listed_names, functions, set(listed_names) - repeated))
     # The proofs need every definition, and one that is worked with new values would be there twice.
     remade = {stem for stem, label in (split_label(step.start.name) for step in chains if step.start) if label}
     keep_in_place = sheet.claims or any(step.start and step.start.name in remade for step in definitions)
@@ -73,13 +82,11 @@ def with_working(solution: Solution, worked: Sequence[Block]) -> Iterator[Block]
     used |= {free.name for node in wanted for free in node.free}
     sizes = _sizes(sheet, [name for name in names if name in used])
     yield from map(Prose, sheet.prose)
-    if is_symbolic:
-        yield from _declarations(solution, names, functions)
-    else:
-        yield from _declarations(solution, [name for name in names if sheet.properties(name)], [])
-    yield from _data(sheet, [*_givens(solution, names, with_compared=True), *sizes], definitions)
+    declared = names if is_symbolic else [name for name in names if sheet.properties(name)]
+    opening = list(declarations(sheet, declared, functions if is_symbolic else []))
+    yield from _data(sheet, opening, [*_givens(solution, names, with_compared=True), *sizes], definitions)
     yield from replacements(sheet)
-    if not any(map(_ASKS.search, sheet.prose)):
+    if not is_posed:
         yield from _request(sheet)
     if body:
         yield Heading(("Solution",))
@@ -90,14 +97,25 @@ def setting(solution: Solution, wanted: list[Node], with_compared: bool = True) 
     """The symbols, givens and definitions that the nodes lead to."""
     sheet = solution.sheet
     names, functions = _mentioned(solution, [*wanted, *[condition.node for condition in sheet.assumptions]])
-    yield from _declarations(solution, names, functions)
+    opening = list(declarations(sheet, names, functions))
     givens = [*_givens(solution, names, with_compared), *_sizes(sheet, names)]
-    yield from _data(sheet, givens, list(_definitions(solution, names, functions)))
+    yield from _data(sheet, opening, givens, list(_definitions(solution, names, functions)))
 
 
-def _data(sheet: Sheet, givens: list[Step], definitions: list[Step]) -> Iterator[Block]:
+def _restates(block: Block, sheet: Sheet, asked: list[Node]) -> bool:
+    """Whether the block is only a definition of the sheet's own, which belongs with the question."""
+    if not isinstance(block, Step) or not block.start or block.substeps or block.start in asked:
+        return False
+    entry = sheet.definitions.get(block.start.name) if block.start.op == "name" else None
+    return bool(
+        entry and not (entry.model or entry.caption) and block.links == (Link("=", entry.formula or block.start),)
+    )
+
+
+def _data(sheet: Sheet, opening: list[Block], givens: list[Step], definitions: list[Step]) -> Iterator[Block]:
+    yield from opening
     if givens or definitions:
-        yield Paragraph(("Let",))
+        yield Paragraph(("Let" if not opening else "Take" if givens else "Define",))
         yield Equations((*givens, *definitions))
     if sheet.assumptions:
         yield Paragraph(("Assume that ", *listed([(condition.node,) for condition in sheet.assumptions]), "."))
@@ -220,7 +238,7 @@ def _as_given(solution: Solution, given: Node) -> Node:
 
 
 def _definitions(
-    solution: Solution, names: list[str], functions: list[str], with_steps: Container[str] = (), lowered: bool = False
+    solution: Solution, names: list[str], functions: list[str], lowered: Container[str] = ()
 ) -> Iterator[Step]:
     sheet = solution.sheet
     for function in (sheet.functions[name] for name in functions if name in sheet.functions):
@@ -230,7 +248,7 @@ def _definitions(
     formulas = {
         name: definition.formula
         for name in names
-        if (definition := sheet.definitions.get(name)) and definition.formula and name not in with_steps
+        if (definition := sheet.definitions.get(name)) and definition.formula
         if not sheet.is_size(name) or sheet.bound_size(build.to_size(definition.node)) is None
     }
     # f = sse and the definition of sse make one chain.
@@ -241,49 +259,31 @@ def _definitions(
         if name in aliases or name not in aliases.values():
             forms = [formula, formulas.get(aliases.get(name, ""))]
             # Beside the working, a derivative is given as it comes out. On a paper, that is for the student to find.
-            taken = solution.derived.formula(name) if lowered else None
+            taken = solution.derived.formula(name) if name in lowered else None
             forms.append(taken if taken and is_printable(taken) else None)
-            yield Step((), sheet.node(name), tuple(Link("=", form) for form in dict.fromkeys(forms) if form))
+            links = tuple(Link("=", form) for form in dict.fromkeys(forms) if form)
+            yield _by_entries(sheet.node(name), links) or Step((), sheet.node(name), links)
+
+
+def _by_entries(name: Node, links: tuple[Link, ...]) -> Step | None:
+    """Kᵢⱼ = … for i, j = 1, …, n, where a vector or a matrix is defined by a rule for its entries."""
+    body, ranges = links[0].node, dict[Node, list[Node]]()
+    for kind in ("vcat", "hcat"):
+        if body.op == "fold" and body.kind == kind and (ranges or kind == "vcat"):
+            index, source, body, condition = body.args
+            if source.op != "span" or source.args[0] is not build.ONE or condition is not build.ALWAYS:
+                return None
+            ranges.setdefault(source.args[1], []).append(index)
+    indices = [index for group in ranges.values() for index in group]
+    if links[1:] or not indices or not body.is_scalar or len(set(indices)) < len(indices):
+        return None
+    clauses = [
+        (*with_commas(zip(group)), " = 1, " + "…, " * (last is not build.TWO), last) for last, group in ranges.items()
+    ]
+    return Step((), build.index(name, *indices), (Link("=", body, ("for ", *listed(clauses))),))
 
 
 def _sizes(sheet: Sheet, names: list[str]) -> Iterator[Step]:
     for size in (sheet.node(name) for name in names if sheet.is_size(name) and is_typed(name)):
         if (count := sheet.bound_size(build.to_size(size))) is not None:
             yield Step((), size, (Link("=", build.number(count)),))
-
-
-def _declarations(solution: Solution, names: list[str], functions: list[str]) -> Iterator[Block]:
-    """What is known of the symbols that have no value."""
-    sheet, kinds = solution.sheet, dict[tuple[Phrase, Phrase], list[Phrase]]()
-    for name in names:
-        if name in sheet.symbols and not sheet.is_size(name) and name not in sheet.definitions:
-            symbol = sheet.symbols[name]
-            kinds.setdefault(_kind(sheet, symbol), []).append((symbol.node,))
-    parts = [
-        (*listed(members), *((" is ", *one) if len(members) == 1 else (" are ", *many)))
-        for (one, many), members in kinds.items()
-    ]
-    parts += [(build.local(name), " is any function") for name in functions if name not in sheet.functions]
-    if parts:
-        yield Paragraph(("Here ", *listed(parts, "; ", "; "), "."))
-
-
-def _kind(sheet: Sheet, symbol: Symbol) -> tuple[Phrase, Phrase]:
-    """The description of such a symbol, in the singular and in the plural."""
-    shape, properties = symbol.node.shape, sorted(symbol.properties)
-    if shape.is_scalar:
-        adjectives = [word for word in properties if word != "integer"]
-        noun = "integer" if "integer" in properties else "number" if adjectives else "real number"
-        words = " ".join([*adjectives, noun])
-        return (f"{'an' if words[0] == 'i' else 'a'} {words}",), (f"{words}s",)
-    rows, cols = (
-        build.size_node(side) if (count := sheet.bound_size(side)) is None else build.number(count) for side in shape
-    )
-    size: Phrase = (" of length ", rows) if shape.is_column else (" of size ", rows, " × ", cols)
-    ranks = [word for word in properties if word.endswith("rank")]
-    size += (f" and of {' and '.join(ranks)}",) if ranks else ()
-    signs = [word for word in _ENTRY_PROPERTIES if word in properties]
-    size += (f" with {' '.join(signs)} entries",) if signs else ()
-    kind = "".join(f"{word} " for word in properties if word not in (*ranks, *signs))
-    one, many = (f"{kind}vector", f"{kind}vectors") if shape.is_column else (f"{kind}matrix", f"{kind}matrices")
-    return (f"{'an' if one[0] in 'io' else 'a'} {one}", *size), (many, *size)

@@ -23,6 +23,11 @@ class Box:
     height: float
 
     @property
+    def spill(self) -> float:
+        """How much wider it is in text or in a fraction, where the limits of an operator move to its side."""
+        return 0
+
+    @property
     def is_tall(self) -> bool:
         return self.height > _TALL
 
@@ -57,6 +62,10 @@ class Row(Box):
         self.width = sum([item.width for item in items])
         self.height = max([item.height for item in items], default=LINE)
 
+    @property
+    def spill(self) -> float:
+        return sum([item.spill for item in self.items])
+
 
 class Fraction(Box):
     """A compact fraction is set small even in a display."""
@@ -65,22 +74,26 @@ class Fraction(Box):
 
     def __init__(self, top: Box, bottom: Box, compact: bool = False) -> None:
         self.top, self.bottom, self.compact = top, bottom, compact
-        self.width = max(top.width, bottom.width) * (SCRIPT_SCALE if compact else 1) + 0.25
+        self.width = max(top.width + top.spill, bottom.width + bottom.spill) * (SCRIPT_SCALE if compact else 1) + 0.25
         self.height = 1.4 if compact else top.height + bottom.height
 
 
 class Scripts(Box):
     """With `limits`, the scripts stand under and over the base."""
 
-    __slots__ = ("base", "sub", "sup", "limits")
+    __slots__ = ("base", "sub", "sup", "limits", "_spill")
 
     def __init__(self, base: Box, sub: Box | None = None, sup: Box | None = None, limits: bool = False) -> None:
         self.base, self.sub, self.sup, self.limits = base, sub, sup, limits
         scripts = [script for script in (sub, sup) if script]
-        width = max(script.width for script in scripts) * SCRIPT_SCALE + 0.05
-        # Inside a fraction an operator's limits move to its side.
-        self.width = max(base.width, width) if limits and isinstance(base, Array) else base.width + width
+        width = max(script.width + script.spill for script in scripts) * SCRIPT_SCALE + 0.05
+        self.width = max(base.width, width + 0.3 * isinstance(base, Glyph)) if limits else base.width + width
+        self._spill = base.width + width - self.width if limits and isinstance(base, Glyph) else base.spill
         self.height = base.height + sum(0.7 * script.height - (0 if limits else 0.7) for script in scripts)
+
+    @property
+    def spill(self) -> float:
+        return self._spill
 
 
 class Root(Box):
@@ -90,6 +103,10 @@ class Root(Box):
         self.body, self.index = body, index
         self.width = body.width + (1.05 if body.height > LINE else 0.85) + (0.7 * index.width if index else 0)
         self.height = body.height + 0.2
+
+    @property
+    def spill(self) -> float:
+        return self.body.spill
 
 
 class Fence(Box):
@@ -101,6 +118,10 @@ class Fence(Box):
         self.body, self.open, self.close = body, open, close
         self.width = body.width + (2.0 if body.is_tall else glyph_width(open + close, "symbol", ""))
         self.height = body.height
+
+    @property
+    def spill(self) -> float:
+        return self.body.spill
 
 
 class Accent(Box):

@@ -27,7 +27,7 @@ class Ruler(NamedTuple):
     min_scale: float
 
 
-PAPER = Ruler(attrgetter("width"), attrgetter("width"), 0.8)
+PAPER = Ruler(attrgetter("width"), lambda box: box.width + box.spill, 0.8)
 
 
 def wrap(box: Box, room: float, ruler: Ruler = PAPER) -> list[Box]:

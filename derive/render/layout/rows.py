@@ -15,6 +15,7 @@ QUAD = Glyph("\u2003", "space")
 COMMA = Glyph(",", "comma")
 DOT = Glyph("⋅", "binary")
 MINUS_SIGN = Glyph("−")
+SLASH = Glyph("/")
 ELLIPSIS = Glyph("⋯")
 TRANSPOSE = Glyph("⊤")
 

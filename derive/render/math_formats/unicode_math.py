@@ -24,7 +24,7 @@ from derive.render.layout.boxes import (
     Scripts,
 )
 from derive.render.layout.metrics import columns
-from derive.render.layout.rows import MINUS_SIGN, edge, is_kind
+from derive.render.layout.rows import MINUS_SIGN, SLASH, edge, is_kind
 
 _SUPERSCRIPTS = dict(zip("0123456789+-−=()nikmtT⊤†∗′*djp", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁼⁽⁾ⁿⁱᵏᵐᵗᵀᵀ†*′*ᵈʲᵖ"))
 _SUBSCRIPTS = dict(zip("0123456789+-−=ijkmnt", "₀₁₂₃₄₅₆₇₈₉₊₋₋₌ᵢⱼₖₘₙₜ"))
@@ -149,7 +149,9 @@ class _Painter:
     def operand(self, box: Box, is_top: bool) -> Picture:
         """A part of a fraction that is written with a slash."""
         items = _flattened(box)
-        if is_top:
+        if SLASH in items and not self.tight:
+            is_bare = False
+        elif is_top:
             is_bare = not any(isinstance(item, Fraction) or _is_loose(item) for item in items)
         else:
             is_differential = len(items) == 2 and isinstance(items[0], Glyph) and items[0].text == "∂"

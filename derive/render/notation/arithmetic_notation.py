@@ -12,7 +12,7 @@ from derive.core.names import GREEK
 from derive.core.operations import DERIVATIVES
 from derive.core.tree import Node
 from derive.render.layout.boxes import Array, Box, Fence, Fraction, Glyph, Root, Row, Scripts
-from derive.render.layout.rows import DOT, ELLIPSIS, MINUS_SIGN, SPACE, THIN_TIMES, TIMES, edge, is_kind
+from derive.render.layout.rows import DOT, ELLIPSIS, MINUS_SIGN, SLASH, SPACE, THIN_TIMES, TIMES, edge, is_kind
 from derive.render.notation.precedence import (
     AND,
     ATOM,
@@ -40,6 +40,7 @@ _SPELLINGS = {"relu": "ReLU", "sign": "sgn"}
 _BARS = {"abs": "||", "floor": "⌊⌋", "ceil": "⌈⌉"}
 # In ems: past this, an exponential is written as a function.
 _WIDEST_EXPONENT = 9
+_WIDEST_COEFFICIENT = 4
 
 
 def relation(sign: str) -> Glyph:
@@ -199,11 +200,18 @@ def quotient(notation: Notation, node: Node) -> Form:
     a, b = node.args
     if not b.is_scalar:
         return _entrywise(notation.form(a), Glyph("⊘", "binary"), notation.form(b))
-    if not b.free and (size := _magnitude_if_negative(a)):
+    if size := a.args[0] if a.op == "neg" else None if b.free else _magnitude_if_negative(a):
         return negation(notation, build.neg(build.div(size, b)))
     top, bottom = notation.form(a), notation.form(b)
     is_simple = b.op in ("number", "name", "local") and bottom.level == ATOM
-    if not notation.in_script and (not a.is_scalar or is_simple and _follows_coefficient(a, top)):
+    is_simple |= (
+        is_kind(edge(top.box, 0), "large") and bottom.box.width < _WIDEST_COEFFICIENT and not bottom.box.is_tall
+    )
+    # A product of named matrices stands over a long denominator, as in uvᵀ/(1 + vᵀu).
+    is_scaled = not a.is_scalar and (
+        is_simple or not b.free or top.box.is_tall or bottom.box.width < _WIDEST_COEFFICIENT / 2
+    )
+    if not notation.in_script and (is_scaled or is_simple and _follows_coefficient(a, top)):
         factor = Form(Fraction(_ONE, bottom.box, notation.in_text and b.op == "number"), FRACTION)
         top = top.operand(PRODUCT)
         form = _join(factor, _separator(factor.box, top.box, b, a), top, PRODUCT)
@@ -213,8 +221,6 @@ def quotient(notation: Notation, node: Node) -> Form:
 
 def _magnitude_if_negative(node: Node) -> Node | None:
     """The 2 of −2, whose sign stands before a fraction and not on top of it."""
-    if node.op == "neg" and node.args[0].op == "number":
-        return node.args[0]
     if node.op != "number" or node.value >= 0:
         return None
     return build.decimal(node.digits[1:]) if node.digits else build.number(-node.value)
@@ -236,9 +242,20 @@ def _follows_coefficient(node: Node, form: Form) -> bool:
 
 def _fraction(notation: Notation, top: Form, bottom: Form, compact: bool) -> Form:
     if not notation.in_script:
-        return Form(Fraction(top.box, bottom.box, compact), FRACTION)
+        return Form(Fraction(_slashed(top.box), _slashed(bottom.box), compact), FRACTION)
     top = top.bracketed() if top.is_open else top.first_operand(PRODUCT)
-    return _join(top, Glyph("/"), bottom.operand(POWER), LOOSE)
+    return _join(top, SLASH, bottom.operand(POWER), LOOSE)
+
+
+def _slashed(box: Box) -> Box:
+    """A short fraction as it is written inside another: 1/2, ∂f/∂x."""
+    if not isinstance(box, Fraction):
+        return box
+    is_derivative = all(
+        isinstance(first := edge(part, 0), Glyph) and first.text == "∂" for part in (box.top, box.bottom)
+    )
+    is_short = isinstance(box.top, Glyph) and isinstance(box.bottom, Glyph) or is_derivative and box.width < 2
+    return Row(box.top, SLASH, box.bottom) if is_short else box
 
 
 def power(notation: Notation, node: Node) -> Form:

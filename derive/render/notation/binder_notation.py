@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING
 from derive.core import build
 from derive.core.tree import Node
 from derive.render.layout.boxes import Binomial, Box, Fence, Fraction, Glyph, Row, Scripts
-from derive.render.layout.rows import THIN, TRANSPOSE, listed, words
+from derive.render.layout.rows import THIN, TRANSPOSE, edge, is_kind, listed, words
 from derive.render.notation.arithmetic_notation import relation
+from derive.render.notation.matrix_notation import subscript
 from derive.render.notation.name_notation import name_form
 from derive.render.notation.precedence import ATOM, FRACTION, LOOSE, OPERATOR, POWER, PRODUCT, SUM, Form, function_call
 
@@ -32,7 +33,10 @@ _WIDEST_SUBSCRIPT = 28
 
 def operator(symbol: Box, body: Form, level: int = PRODUCT) -> Form:
     body = body if body.level == OPERATOR else body.operand(level)
-    return Form(Row(symbol, body.box), OPERATOR, is_open=True)
+    # A word would run into the operator, and so would a bar into 'max'.
+    is_tight = is_kind(edge(body.box, 0), "word") and not is_kind(edge(symbol, 0), "large", "function")
+    is_tight |= is_kind(edge(symbol, 0), "function") and isinstance(edge(body.box, 0), Fence)
+    return Form(Row(symbol, *[THIN] * is_tight, body.box), OPERATOR, is_open=True)
 
 
 def partial(notation: Notation, node: Node) -> Form:
@@ -49,7 +53,7 @@ def partial(notation: Notation, node: Node) -> Form:
         bottom = Row(_PARTIAL, by.with_superscript(_TWO).box) if earlier is variable else again
     form = notation.form(body)
     if form.level == ATOM and not form.box.is_tall and form.box.width < 7:
-        return Form(Fraction(Row(top, form.box), bottom), FRACTION)
+        return Form(Fraction(Row(top, *[THIN] * is_kind(edge(form.box, 0), "word"), form.box), bottom), FRACTION)
     return operator(Fraction(top, bottom), form, POWER)
 
 
@@ -104,6 +108,21 @@ def features(notation: Notation, node: Node) -> Form:
     return function_call("features", [function.box, notation.form(point).box])
 
 
+def _is_family(call: Node) -> bool:
+    """Whether the function only picks from arrays by its arguments, as x(i) = X[:, i] does, and so is xᵢ."""
+    if call.op != "call" or call.is_built_in or len(call.args) > 5:
+        return False
+    parts = list(call.args[0].walk())
+    picks = {pick for part in parts if part.op == "index" for pick in part.args[1:]}
+    picks |= {
+        value
+        for part in parts
+        if part.op == "call" and part.depth < 12 and _is_family(part)
+        for value in part.args[2::2]
+    }
+    return all(name in picks and name.is_scalar for name in call.args[1::2])
+
+
 def call(notation: Notation, node: Node) -> Form:
     arguments = node.args if node.op == "apply" else [value for name, value in node.bindings if name.op == "local"]
     if node.is_built_in and node.name not in notation.shown:
@@ -111,6 +130,8 @@ def call(notation: Notation, node: Node) -> Form:
             return notation.form(build.times(build.flipped(arguments[0]), arguments[1]))
         if node.name == "binomial" and node.is_scalar:
             return Form(Binomial([[box] for box in notation.boxes(arguments)], "(", ")"))
+    if _is_family(node) and node.name not in notation.shown and notation.has_own_stem(node.name):
+        return notation.name(node.name).with_subscript(subscript(notation, arguments))
     head = notation.name(node.name).operand(ATOM).box
     function = head.text if isinstance(head, Glyph) and head.kind == "word" else head
     return function_call(function, notation.boxes(arguments))

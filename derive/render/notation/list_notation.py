@@ -82,7 +82,8 @@ def _list(notation: Notation, node: Node) -> Form:
     def array(cells: list[Box]) -> Box:
         return Array([cells] if node.kind == "hcat" else [[cell] for cell in cells])
 
-    if typical.width < _WIDEST_TWICE and (ends := _ends(notation, node)):
+    is_short = typical.width < _WIDEST_TWICE and not (is_vector and typical.is_tall and body.contains("fold", "reduce"))
+    if is_short and (ends := _ends(notation, node)):
         cells = [dots if end is None else notation.form(substitute(body, {index: end})).box for end in ends]
         return inline_column(cells) if is_inline else Form(array(cells))
     under, over = _limits(notation, node)
@@ -150,6 +151,9 @@ def reduction(notation: Notation, node: Node) -> Form:
         return notation.form(reduce(build.add if node.kind == "sum" else build.mul, terms))
     if loop := _as_loop(notation, node):
         return notation.form(loop)
+    # A sum has its limits where others on the page have the same.
+    if operand.shape.is_column and node.kind in _LARGE and build.rows(operand) in notation.upper_limits:
+        return notation.form(_counted(notation, node))
     first = notation.unused_index(operand)
     indices = [first, notation.unused_index(operand, first)][
         : 1 if operand.shape.is_column or operand.shape.is_row else 2

@@ -12,7 +12,7 @@ from derive.render.layout.boxes import Array, Box, Fence, Glyph, Row, RowVector,
 from derive.render.layout.rows import ELLIPSIS, MINUS_SIGN, QUAD, TRANSPOSE, is_kind, listed, words
 from derive.render.notation import conventions
 from derive.render.notation.arithmetic_notation import is_numeral, relation
-from derive.render.notation.precedence import POWER, PRODUCT, Form, function_call
+from derive.render.notation.precedence import POWER, PRODUCT, SUM, Form, function_call
 
 if TYPE_CHECKING:
     from derive.render.notation.notation import Notation
@@ -122,6 +122,8 @@ def spectrum(notation: Notation, node: Node) -> Form:
     places = map(build.number, range(1, count + 1)) if count and count <= 2 else [build.ONE, None, size]
     dots = Glyph("…") if are_values else ELLIPSIS
     parts = [conventions.eigen_part(notation, node, place).box if place else dots for place in places]
+    if are_values and count == 2 and not notation.in_text:
+        return Form(Array([[part] for part in parts]))
     return Form(parts[0]) if count == 1 else inline_column(parts) if are_values else Form(Array([parts]))
 
 
@@ -157,6 +159,23 @@ def constant(notation: Notation, node: Node) -> Form:
     return Form(Scripts(digit, listed(boxes, Glyph("×"))))
 
 
+def space(notation: Notation, node: Node) -> Form:
+    numbers = Form(Glyph(node.text, "letter", "double"))
+    with notation.style(in_script=True):
+        sizes = [notation.form(size).operand(PRODUCT if node.args[1:] else SUM).box for size in node.args]
+    return numbers.with_superscript(listed(sizes, Glyph("×"))) if sizes else numbers
+
+
+def mapping(notation: Notation, node: Node) -> Form:
+    *arguments, result = notation.boxes(node.args)
+    return Form(Row(listed(arguments, Glyph("×", "binary")), relation("→"), result))
+
+
+def declared(notation: Notation, node: Node) -> Form:
+    *names, bound = notation.boxes(node.args)
+    return Form(Row(listed(names), relation(node.text), bound))
+
+
 def selectors(entry: Node) -> list[Node]:
     """The indices that are printed for an `index` node: one for a vector, two for a matrix."""
     base, row, column = entry.args
@@ -183,12 +202,16 @@ def index(notation: Notation, node: Node) -> Form:
     is_eigen_part = (base.op, side) in (("eigenvalues", "entry"), ("eigenvectors", "column"))
     if is_eigen_part and conventions.has_eigen_parts(notation, base):
         return conventions.eigen_part(notation, base, position)
-    boxes = [selector(notation, part) for part in selectors(node)]
-    kinds = {box.kind if isinstance(box, Glyph) and len(box.text) == 1 else "" for box in boxes}
     form = notation.form(node.args[0])
     if notation.is_ambiguous(node):
         form = Form(Fence(form.box, "[", "]"))
-    return form.with_subscript(Row(*boxes) if kinds <= {"letter", "number"} else listed(boxes))
+    return form.with_subscript(subscript(notation, selectors(node)))
+
+
+def subscript(notation: Notation, picks: Sequence[Node]) -> Box:
+    boxes = [selector(notation, pick) for pick in picks]
+    kinds = {box.kind if isinstance(box, Glyph) and len(box.text) == 1 else "" for box in boxes}
+    return Row(*boxes) if kinds <= {"letter", "number"} else listed(boxes)
 
 
 def is_selection(node: Node) -> bool:

@@ -13,9 +13,12 @@ from derive.render.notation.precedence import ATOM, FRACTION, Form
 _ACCENTS = ("hat", "tilde", "bar", "dot", "ddot")
 _MARKS = {"star": "∗", "prime": "′"}
 # The shapes that LaTeX gives to these two names.
-_LETTERS = GREEK | {"phi": "ϕ", "epsilon": "ϵ"}
+_LETTERS = GREEK | {"phi": "ϕ", "epsilon": "ϵ", "ell": "ℓ"}
 _SYMBOL = "|".join([*GREEK, "[A-Za-z]"])
 _DERIVATIVE = re.compile(rf"d((?:{_SYMBOL})\d*)_d((?:{_SYMBOL})\d*)")
+_GLUED = re.compile(rf"^({_SYMBOL})(hat|bar|tilde|star)(?=$|_)")
+_IN_FULL = {"lam": "lambda", "eps": "epsilon"}
+_SHORT = re.compile(r"^(lam|eps)(?![^\W\d_])")
 _PARTS = re.compile(r"([^\W\d_]+)(\d*)((?:_[^\W_]+)*)")
 # A longer first word is not a symbol with a subscript: learning_rate stays as it is.
 _LONGEST_STEM = 4
@@ -27,7 +30,7 @@ def name_form(name: str) -> Form:
         # An upright d keeps the name apart from a true derivative, which is written with ∂.
         top, bottom = (Row(Glyph("d", "word"), name_form(part).box) for part in derivative.groups())
         return Form(Fraction(top, bottom), FRACTION)
-    parts = _PARTS.fullmatch(name)
+    parts = _PARTS.fullmatch(_spelt_out(name))
     if not parts:
         return verbatim(name)
     stem, digits, rest = parts.groups()
@@ -45,6 +48,12 @@ def name_form(name: str) -> Form:
     return Form(Scripts(base, sub, Row(*marks) if marks else None), ATOM)
 
 
+def _spelt_out(name: str) -> str:
+    """y_hat for yhat, and lambda for lam."""
+    name = _GLUED.sub(r"\1_\2", name)
+    return _SHORT.sub(lambda stem: _IN_FULL[stem[0]], name)
+
+
 def verbatim(name: str) -> Form:
     return Form(Glyph(name, "word"))
 
@@ -57,7 +66,7 @@ def numbered_letter(name: str) -> str:
 
 def appearance(name: str) -> tuple[str, ...]:
     """A key that is equal for names that would print alike, such as w1 and w_1."""
-    parts = _PARTS.fullmatch(name)
+    parts = _PARTS.fullmatch(_spelt_out(name))
     if not parts:
         return (name,)
     endings = [part for part in (parts[2], *parts[3].split("_")) if part]
@@ -68,6 +77,6 @@ def _piece(text: str) -> Glyph:
     if text.isdecimal():
         return Glyph(text, "number")
     # An omicron would pass for an o.
-    if text in GREEK and text != "omicron":
+    if text in _LETTERS and text != "omicron":
         return Glyph(_LETTERS[text], "letter")
     return Glyph(text, "letter" if len(text) == 1 and text.isascii() else "word")

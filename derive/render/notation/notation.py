@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from derive.core import build
 from derive.core.document import Report
-from derive.core.names import split_label, split_size
+from derive.core.names import GREEK, split_label, split_size
 from derive.core.steps import Phrase
 from derive.core.substitute import fresh_name, substitute
 from derive.core.tree import Node
@@ -44,10 +44,16 @@ class Notation:
         self.names = {node.name for node in nodes if _reserves_name(node)}
         self._plain_names = self.names - self.shown.keys()
         self._clashing = {node.args[0].name for node in nodes if node.op == "index" and self._clashes(node)}
-        arrays = {node.name for node in nodes if node.is_variable and not node.is_scalar}
+        self._arrays = arrays = {node.name for node in nodes if node.is_variable and not node.is_scalar}
         # A number called w1 would pass for the first entry of a vector w.
         self._verbatim = {name for name in self.names - arrays if numbered_letter(name) in arrays}
         self._name_by_appearance = {appearance(name): name for name in sorted(self._plain_names, reverse=True)}
+        self.upper_limits = {
+            node.args[1].args[1]
+            for node in nodes
+            if node.kind == "sum" and node.op == "fold" and node.args[1].op == "span"
+        }
+        self.upper_limits |= {build.rows(node.args[2]) for node in nodes if node.name == "mean" and node.is_built_in}
         self.operations = {node.op for node in nodes}
         stems = {appearance(name)[0] for name in self.names}
         self.eigenvector_letter = next((letter for letter in "vuq" if letter not in stems), "")
@@ -56,6 +62,7 @@ class Notation:
             for node in nodes
         )
         self.slices = conventions.sliced_matrices(nodes, self) if has_legend else {}
+        self.used_slices: set[str] = set()
         self._forms: Mapping[Node, Form] = {}
         self.in_script = self.in_matrix = self.in_text = self.in_full = False
         self.indices: frozenset[str] = frozenset()
@@ -157,7 +164,25 @@ class Notation:
         if label:
             return self.name(stem).with_superscript(_label(label))._replace(level=ATOM)
         is_distinct = self._name_by_appearance.get(appearance(name), name) == name and name not in self._verbatim
+        if is_distinct and self._is_variance(name):
+            return name_form(name.replace("2", "", 1)).with_superscript(Glyph("2", "number"))
         return name_form(name) if is_distinct else verbatim(name)
+
+    def _is_variance(self, name: str) -> bool:
+        """Whether it is σ², as sigma2 is unless there is another σ for it to be the second of."""
+        sigmas = [appearance(other) for other in self.names if appearance(other)[0] == "sigma"]
+        is_alone = all(parts[1:2] == ("2",) for parts in sigmas)
+        return (
+            name.startswith("sigma2")
+            and appearance(name)[:2] == ("sigma", "2")
+            and is_alone
+            and name not in self._arrays
+        )
+
+    def has_own_stem(self, name: str) -> bool:
+        """Whether the name is one letter that no other name starts with, so that a subscript on it is clear."""
+        is_letter = len(name) == 1 or name in GREEK
+        return is_letter and all(other == name or appearance(other)[0] != name for other in self.names)
 
     def is_ambiguous(self, entry: Node) -> bool:
         """Whether this entry, or another of the same vector, would look like a name, as w[2] does beside w2."""
@@ -213,6 +238,9 @@ RULES: dict[str, Rule] = {
     "all": lambda *_: Form(Glyph(":")),
     "dots": lambda _, node: Form(Glyph(node.text)),
     "words": lambda _, node: Form(words(node.text), PRODUCT if " " in node.text else ATOM),
+    "space": matrix_notation.space,
+    "mapping": matrix_notation.mapping,
+    "declared": matrix_notation.declared,
     "table": lambda _, node: Form(words(node.name)),
     "only": lambda notation, node: notation.form(node.args[0]),
     **dict.fromkeys(("name", "local"), lambda notation, node: notation.name(node.name)),

@@ -62,7 +62,7 @@ class HtmlWriter(Writer):
         return f"<p>{self.inline(text)}</p>"
 
     def with_lead_in(self, text: Inline, body: str, is_label: bool = False) -> str:
-        return f'<p class="lead">{self.inline(text)}</p>\n{body}'
+        return f'<p class="lead{" label" * is_label}">{self.inline(text)}</p>\n{body}'
 
     def captioned(self, caption: Inline, body: str) -> str:
         if not body or not caption:

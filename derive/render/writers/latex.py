@@ -101,7 +101,12 @@ class LatexWriter(Writer):
         return f"{lead}\\par\\nopagebreak\n{body}"
 
     def kept_with_next(self, body: str) -> str:
-        return f"{{\\postdisplaypenalty=10000 {body}\\par}}\\nopagebreak"
+        before, display, after = body.rpartition("\n\\begin{align")
+        if display:
+            # amsmath ends the last row too with a place to break.
+            after = after.replace("\n\\end{align", " \\interdisplaylinepenalty=10000\n\\end{align", 1)
+            body = f"{before}\\postdisplaypenalty=10000{display}{after}"
+        return f"\\begingroup {body}\\par\\endgroup\\nopagebreak"
 
     def indented(self, body: str) -> str:
         return f"\\begingroup\\deriveindent\n{body}\n\\par\\endgroup"

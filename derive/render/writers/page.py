@@ -16,6 +16,7 @@ from derive.render.notation.notation import Notation
 
 # In ems: a table that is higher goes on under a repeated header, so that a page may break there.
 _TABLE_HEIGHT = 32.0
+_HIGHEST_KEPT = 10.0
 _NARROWEST_COLUMN = 12.0
 
 
@@ -30,6 +31,11 @@ class Line(NamedTuple):
     left: Box | None = None
     # Whether it is the first line of a step that has been merged into the one above.
     starts_statement: bool = False
+
+    @property
+    def is_low(self) -> bool:
+        """Whether a few such lines fit a page, so that they can be kept together."""
+        return all(box.height < _HIGHEST_KEPT for box in (self.box, self.left) if box)
 
 
 # The start of a step, and its links unbroken.
@@ -50,7 +56,8 @@ class Chain(NamedTuple):
         for start, stop in pairwise([*starts, len(self.lines)]):
             formulas = [at for at in range(start, stop) if self.lines[at].box]
             for upper, lower in (formulas[:2], formulas[-2:]) if formulas[1:] else ():
-                kept[upper:lower] = [True] * (lower - upper)
+                if all(line.is_low for line in (self.lines[upper], self.lines[lower])):
+                    kept[upper:lower] = [True] * (lower - upper)
         return kept
 
 

@@ -31,6 +31,7 @@ _IN_TEXT = Ruler(_width_in_text, _width_in_text, 1)
 
 class TextWriter(Writer):
     ruler = Ruler(lambda box: draw(box).width, _width_in_text, 1)
+    has_asides = True
 
     def __init__(self, width: int) -> None:
         super().__init__()

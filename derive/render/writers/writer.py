@@ -40,33 +40,35 @@ class Writer(ABC):
     ruler = PAPER
     room: float
     figure_format = "pdf"
+    has_asides = False
 
     def __init__(self, fragment: bool = False, store: FigureStore | None = None) -> None:
         self.fragment, self.store = fragment, store
         self.notation = Notation()
         self.depth = 0
+        # How many lines so far are too high to be kept with others.
+        self.high_lines = 0
 
     def write(self, reports: Sequence[Report]) -> str:
         bodies = []
         for report in reports:
             self.notation = Notation(report, has_legend=True)
-            title = [self.heading(parse_line(report.title, self.notation), 1)] if report.title.strip() else []
+            has_title = report.title.strip() and (len(reports) > 1 or not report.is_untitled)
+            title = [self.heading(parse_line(report.title, self.notation), 1)] if has_title else []
             bodies.append(self.join([*title, *self._with_legend(report.blocks)]))
         return self.document(bodies, reports)
 
-    def _with_legend(self, blocks: Sequence[Block]) -> Iterator[str]:
+    def _with_legend(self, blocks: Sequence[Block]) -> list[str]:
         """The blocks, with a sentence on the page's conventions as soon as their matrices have been brought in."""
-        clauses = list(legends(self.notation))
-        waiting, opening = {name for name, _ in clauses if name}, 0
+        waiting, opening = set(self.notation.slices), 0
         for block in blocks:
-            if isinstance(block, Heading) or not waiting and not isinstance(block, Prose):
+            if isinstance(block, Heading) or not waiting and not _is_opening(block):
                 break
             waiting -= {node.name for node in nodes_in(block)}
             opening += 1
-        yield from self.blocks(blocks[:opening])
-        if clauses:
-            yield self.paragraph(["Throughout, ", *listed([tuple(clause) for _, clause in clauses]), "."])
-        yield from self.blocks(blocks[opening:])
+        before, after = list(self.blocks(blocks[:opening])), list(self.blocks(blocks[opening:]))
+        clauses = [tuple(clause) for clause in legends(self.notation)]
+        return [*before, *[self.paragraph(["Throughout, ", *listed(clauses), "."])] * bool(clauses), *after]
 
     def blocks(self, blocks: Sequence[Block]) -> Iterator[str]:
         lead: Inline = ()
@@ -107,7 +109,7 @@ class Writer(ABC):
                     rows = [[phrase(cell) for cell in row] for row in block.rows]
                     yield self.grid(phrase(block.caption), [phrase(cell) for cell in block.header], rows)
             case Notice():
-                yield self.notice(block.tone, block.label, phrase(block.text))
+                yield self.notice(block.tone, block.label, phrase(block.text + block.aside * self.has_asides))
             case Choices():
                 yield self.choices([(_letter(at), phrase(option)) for at, option in enumerate(block.options)])
             case Figure():
@@ -117,11 +119,13 @@ class Writer(ABC):
         caption = self.notation.phrase(step.caption)
         if not caption or self.depth >= _DEEPEST_INDENT or not any(substep.caption for substep in step.substeps):
             return self.captioned(caption, self.join(list(self._parts(step, in_full, boxed))))
-        indent = 1.5 * self.ruler.width(QUAD)
+        indent, high_lines = 1.5 * self.ruler.width(QUAD), self.high_lines
         self.room, self.depth = self.room - indent, self.depth + 1
         inner = self.indented(self.join(list(self._parts(step._replace(start=None), in_full, boxed))))
         self.room, self.depth = self.room + indent, self.depth - 1
-        return self.captioned(caption, self.join([inner, *self._parts(step._replace(substeps=()), in_full, boxed)]))
+        own = list(self._parts(step._replace(substeps=()), in_full, boxed))
+        inner = self.kept_with_next(inner) if own and self.high_lines == high_lines else inner
+        return self.captioned(caption, self.join([inner, *own]))
 
     def _parts(self, step: Step, in_full: bool, boxed: bool) -> Iterator[str]:
         """A step's sub-steps and then its own chain. Consecutive steps with no caption make one display."""
@@ -140,6 +144,7 @@ class Writer(ABC):
         chains: list[Chain] = []
         for start, links in formulas:
             chain = fit_chain(start, links, room, self.ruler)
+            self.high_lines += sum(not line.is_low for line in chain.lines)
             has_space = chains and len(chains[-1].lines) < _MOST_MERGED
             both = merge_chains(chains[-1], chain, room, self.ruler) if has_space else None
             chains[len(chains) - bool(both) :] = [both or chain]
@@ -185,11 +190,14 @@ class Writer(ABC):
             return body
         if not body:
             is_leading = isinstance(caption[-1], str) and caption[-1].rstrip().endswith(":")
-            return self.with_lead_in(caption, "").rstrip() if is_leading else self.paragraph(caption)
+            is_label = len(caption) == 1 and self.is_label(caption)
+            return (
+                self.with_lead_in(caption, "", is_label).rstrip() if is_leading or is_label else self.paragraph(caption)
+            )
         return self.with_lead_in(caption, body, self.is_label(caption))
 
     def kept_with_next(self, body: str) -> str:
-        """A claim, which stays on one page with its verdict."""
+        """The body, whose end stays on one page with what follows: a verdict, or the line that it leads to."""
         return body
 
     def is_label(self, caption: Inline) -> bool:
@@ -228,6 +236,11 @@ class Writer(ABC):
 
     def choices(self, options: list[tuple[str, Inline]]) -> str:
         return self.indented(self.join([self.paragraph([f"({letter})\u2003", *text]) for letter, text in options]))
+
+
+def _is_opening(block: Block) -> bool:
+    """Whether it is prose, or a whole sentence such as the one that declares the symbols."""
+    return isinstance(block, Prose) or isinstance(block, Paragraph) and block.text[:1] == ("Let ",)
 
 
 def _is_bare(block: Block) -> bool:

@@ -45,7 +45,8 @@ class Question:
         if self.typed and kind != "paper":
             blocks = [block for block in blocks if block != NOTHING_TO_VERIFY]
             blocks += [Heading(("With the numbers as typed",)), *self.typed.report("verify").blocks]
-        return report._replace(title=title or report.title, blocks=tuple(blocks))
+        report = report._replace(title=title, is_untitled=False) if title else report
+        return report._replace(blocks=tuple(blocks))
 
     def statement(self) -> Report:
         """The question as a student gets it, without its choices."""

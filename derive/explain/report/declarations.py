@@ -1,0 +1,66 @@
+"""The sentence that brings in the symbols: 'Let A ∈ ℝⁿˣⁿ, b ∈ ℝⁿ and λ > 0, where A is symmetric.'"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from derive.core import build
+from derive.core.document import Block, Paragraph
+from derive.core.sheet import Sheet, Symbol
+from derive.core.steps import Phrase, listed
+from derive.core.tree import Node, Shape
+
+_SIGNS = {"positive": ">", "nonnegative": ">="}
+
+
+def declarations(sheet: Sheet, names: list[str], functions: list[str]) -> Iterator[Block]:
+    """What is known of the symbols that have no value, and of the functions that have no formula."""
+    symbols = [sheet.symbols[name] for name in names if name in sheet.symbols and name not in sheet.definitions]
+    alike: dict[tuple[str, Node], list[Node]] = {}
+    described: dict[tuple[str, str], list[Phrase]] = {}
+    for symbol in (symbol for symbol in symbols if not symbol.is_size):
+        alike.setdefault(_range(sheet, symbol), []).append(symbol.node)
+        if words := _properties(symbol):
+            described.setdefault(words, []).append((symbol.node,))
+    parts: list[Phrase] = [(Node("declared", (*nodes, bound), sign),) for (sign, bound), nodes in alike.items()]
+    for name in (name for name in functions if name not in sheet.functions):
+        signature = sheet.signatures[name]
+        spaces = [_space(sheet, shape) for shape in (*signature.parameters, signature.result)]
+        parts.append((Node("declared", (build.local(name), Node("mapping", tuple(spaces))), ":"),))
+    clauses = [(*listed(members), f" {words[len(members) > 1]}") for words, members in described.items()]
+    if parts:
+        yield Paragraph(("Let ", *listed(parts), *[", where "] * bool(clauses), *listed(clauses, last=", and "), "."))
+
+
+def _space(sheet: Sheet, shape: Shape, numbers: str = "R") -> Node:
+    sides = () if shape.is_scalar else shape[:1] if shape.is_column else shape
+    sizes = [
+        build.size_node(side) if (count := sheet.bound_size(side)) is None else build.number(count) for side in sides
+    ]
+    return Node("space", tuple(sizes), numbers)
+
+
+def _range(sheet: Sheet, symbol: Symbol) -> tuple[str, Node]:
+    """What follows the name: ∈ ℝⁿ, or > 0."""
+    is_whole = "integer" in symbol.properties
+    sign = next((sign for word, sign in _SIGNS.items() if word in symbol.properties), "")
+    if symbol.node.is_scalar and sign and not is_whole:
+        return sign, build.ZERO
+    return "∈", _space(sheet, symbol.node.shape, "Z" if is_whole else "R")
+
+
+def _properties(symbol: Symbol) -> tuple[str, str] | None:
+    """What its range leaves unsaid, in the singular and in the plural."""
+    properties = sorted(symbol.properties - {"integer"})
+    signs = [word for word in _SIGNS if word in properties][:1]
+    adjectives = [word for word in properties if word not in _SIGNS and not word.endswith("rank")]
+    nouns = [word for word in properties if word.endswith("rank")]
+    if not symbol.node.is_scalar:
+        nouns += [f"{word} entries" for word in signs]
+    elif "integer" in symbol.properties:
+        adjectives += signs
+    one, many = (
+        " and ".join(f"{verb} {' and '.join(words)}" for verb, words in zip(verbs, (adjectives, nouns)) if words)
+        for verbs in (("is", "has"), ("are", "have"))
+    )
+    return (one, many) if one else None
