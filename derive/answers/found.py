@@ -5,6 +5,9 @@ from __future__ import annotations
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from derive.algebra.simplify import Simplifier
+from derive.algebra.simplify.final_form import final_form, jump_conditions
+from derive.calculus.lexical import changing_names
 from derive.core import build
 from derive.core.host_state import guarded_class
 from derive.core.readable import readable
@@ -70,13 +73,20 @@ class Answer:
     def exact_entries(self) -> list[str] | None:
         """Expressions that a sheet can read back, row by row; one for the whole where the size is a symbol."""
         form = self.closed_form()
-        form = form and readable(form, self.sheet)
+        form = form and readable(final_form(self._tidy, form) if self.value.is_formula else form, self.sheet)
         return None if form is None else [unparse(entry) for entry in (form.args if form.op == "matrix" else [form])]
 
+    @cached_property
+    def _tidy(self) -> Simplifier:
+        return Simplifier(self.sheet, changing_names(self.sheet))
+
     def record(self) -> dict[str, Any]:
+        form = self.closed_form() if self.value.is_formula else None
+        conditions = [unparse(condition) for condition in jump_conditions(self.sheet, form)] if form else []
         return {
             "name": self.name,
             "shape": list(self._shape_for_json()),
             "exact": self.exact_entries(),
             "decimal": self.digits,
+            **({"where": conditions} if conditions else {}),
         }

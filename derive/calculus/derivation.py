@@ -2,38 +2,72 @@
 
 from __future__ import annotations
 
-from derive.calculus.breakdown import Breakdown, equalities, rule_name
+from functools import reduce
+from itertools import compress, product
+
+from derive.algebra.simplify.final_form import jump_conditions, where, without_jumps
 from derive.calculus.chain import ROOT, Carry, Chain, as_change, entry_count
+from derive.calculus.function_rules import sigmoid_argument, softmax_argument
+from derive.calculus.hand_rules import rule_name
 from derive.calculus.lowering import Lowering, selected
 from derive.calculus.pullback import Share
+from derive.calculus.rewriting import chain_of, equalities, worked
 from derive.core import build
-from derive.core.steps import Phrase, Step, listed
+from derive.core.operations import DERIVATIVES
+from derive.core.steps import Link, Phrase, Step, listed
 from derive.core.tree import Node
 
 _LONGEST_BROKEN_DOWN = 120
 _LONGEST_LINE = 300
+_MOST_PARTIALS = 4
+_WIDEST_TABLE = 70
 
 
 def derivation(lowering: Lowering, node: Node) -> tuple[Step, ...]:
     """The steps of a derivative node. A step whose result is very long keeps only its first line, the rule."""
     return tuple(
         step._replace(links=step.links[:1]) if lowering.tidy.weight(step.links[-1].node) > _LONGEST_LINE else step
-        for step in _steps(lowering, node)
+        for step in (_without_jumps(lowering, step) for step in _steps(lowering, node) if step.links)
     )
+
+
+def _without_jumps(lowering: Lowering, step: Step) -> Step:
+    """The step with no 0/g in it, and with the conditions for that beside its first line."""
+    sheet = lowering.sheet
+    conditions = list(dict.fromkeys(part for link in step.links for part in jump_conditions(sheet, link.node)))
+    if not conditions or step.start is None:
+        return step
+    first, *rest = [link._replace(node=without_jumps(lowering.tidy, link.node)) for link in step.links]
+    rule = listed([phrase for phrase in (first.rule, where(conditions)) if phrase], ", ", ", ")
+    return chain_of(step.start, [first._replace(rule=rule), *rest])
 
 
 def _steps(lowering: Lowering, node: Node) -> tuple[Step, ...]:
     expression, variable = node.args
     result = lowering.lower(node)
     if node.op == "hessian":
-        gradient = build.make("grad", expression, variable)
-        second = build.make("jacobian", lowering.lower(gradient), variable)
-        *middle, last = derivation(lowering, second)
-        closing = equalities(("the Jacobian of the gradient",), node, *[link.node for link in last.links])
-        return (*derivation(lowering, gradient), *middle, closing)
+        return _hessian(lowering, node, result)
     chain = lowering.chain(lowering.lower(expression), lowering.lower(variable))
     if not chain.reread.isdisjoint(chain.formulas):
         return (equalities(("chain rule, with the definitions put in",), node, result),)
+    if expression.op in DERIVATIVES:
+        # A higher derivative starts from the result of the one before.
+        again = build.with_argument(node, 0, lowering.lower(expression))
+        return (*derivation(lowering, expression), *_continued(lowering, node, again, ()))
+    # The names between the two ends.
+    between = [name for name in chain.formulas if name and chain.node(name) is not chain.expression]
+    between = [name for name in between if chain.formulas[name].op != "name"]
+    if (
+        result.op == "matrix"
+        and not variable.is_scalar
+        and (not between or _entries(lowering, variable))
+        and len(between) < 2
+    ):
+        return _partials(lowering, node, result)
+    if _is_short(chain, between) and (len(between) <= 1 or (variable.is_scalar and _are_side_by_side(chain, between))):
+        is_product = not variable.is_scalar and not variable.shape.is_column and between
+        if not is_product or _is_fused(chain, between[0]):
+            return worked(lowering, node, result)
     if node.op == "grad" or (node.op == "diff" and expression.is_scalar):
         return _backwards(chain, node, result)
     if node.op == "diff":
@@ -43,21 +77,106 @@ def _steps(lowering: Lowering, node: Node) -> tuple[Step, ...]:
     return (equalities(("entry by entry",), node, result),)
 
 
+def _is_short(chain: Chain, between: list[str]) -> bool:
+    """Whether the formulas can be worked in one chain of lines. Gradients that the sheet names have their own."""
+    is_named = chain.expression.is_scalar and any(map(chain.namer.named_adjoint, between))
+    return not is_named and sum(map(chain.tidy.weight, chain.formulas.values())) <= _LONGEST_BROKEN_DOWN
+
+
+def _are_side_by_side(chain: Chain, names: list[str]) -> bool:
+    """Whether none of the names reads another."""
+    return not any(free.name in names for name in names for free in chain.formulas[name].free)
+
+
+def _is_fused(chain: Chain, name: str) -> bool:
+    """Whether the name is a sigmoid or a softmax under a logarithm, whose gradient would only cancel again."""
+    formula, tidy = chain.formulas.get(name), chain.tidy
+    if formula is None or name not in chain.adjoints or chain.namer.named_adjoint(name):
+        return False
+    is_activation = formula.function == "sigmoid" or (formula.op, formula.name) == ("call", "softmax")
+    is_activation = is_activation or bool(sigmoid_argument(tidy, formula) or softmax_argument(tidy, formula))
+    bases = [base for term in tidy.terms(chain.adjoints[name]) for base, power in term.factors if power < 0]
+    return is_activation and any(chain.node(name) in base.free for base in bases)
+
+
+def _continued(lowering: Lowering, node: Node, again: Node, why: Phrase) -> tuple[Step, ...]:
+    """The steps of `again`, a derivative of an earlier result, as those of the node."""
+    *before, last = derivation(lowering, again)
+    links = [Link("=", again, why)] * (lowering.tidy.weight(again) <= _LONGEST_BROKEN_DOWN)
+    return (*before, chain_of(node, [*links, *last.links, Link("=", lowering.lower(node))]))
+
+
+def _hessian(lowering: Lowering, node: Node, result: Node) -> tuple[Step, ...]:
+    expression, variable = node.args
+    gradient = build.make("grad", expression, variable)
+    first, entries = lowering.lower(gradient), _entries(lowering, variable)
+    if first.op == result.op == "matrix" and entries:
+        table = [build.make("diff", build.make("diff", expression, a), b) for a in entries for b in entries]
+        opened = [build.make("diff", part, entry) for part in first.args for entry in entries]
+        lines = [build.matrix(cells, len(entries)) for cells in (table, opened)]
+        is_narrow = [expression.op == "name", lowering.tidy.weight(first) * len(entries) <= _WIDEST_TABLE]
+        steps = (equalities(("second partial derivatives",), node, *compress(lines, is_narrow), result),)
+    else:
+        again = build.make("diff" if variable.is_scalar else "jacobian", first, variable)
+        steps = _continued(lowering, node, again, ("the Jacobian of the gradient",))
+    return (*derivation(lowering, gradient), *steps)
+
+
+def _entries(lowering: Lowering, variable: Node) -> list[Node]:
+    """The entries of a vector that is short enough for each to have its own partial derivative."""
+    count = lowering.tidy.settled(variable.shape.rows).fixed if variable.shape.is_column else None
+    is_short = count is not None and 1 < count <= _MOST_PARTIALS and variable.is_variable
+    return [build.entry(variable, place, 0) for place in range(count or 0)] if is_short else []
+
+
+def _partials(lowering: Lowering, node: Node, result: Node) -> tuple[Step, ...]:
+    """The partial derivatives one by one, and then in their places."""
+    expression, variable = node.args
+    entries, listing = _entries(lowering, variable), expression
+    if expression.op == "name" and not expression.is_scalar:
+        listing = lowering.opened_formula(expression.name) or expression
+    if not entries or not (expression.is_scalar or listing.op == "matrix"):
+        return (equalities(("partial derivatives",), node, result),)
+    parts = [expression] if expression.is_scalar else listing.args
+    labels = (
+        parts
+        if listing is expression
+        else [build.entry(expression, *divmod(k, listing.columns)) for k in range(len(parts))]
+    )
+    steps, cells = [], []
+    for (part, label), entry in product(zip(parts, labels), entries):
+        cells.append(build.make("diff", label, entry))
+        (step,) = worked(lowering, build.make("diff", part, entry), result.args[len(cells) - 1])
+        if expression.is_scalar:
+            others = listed([(other,) for other in entries if other is not entry])
+            formula = lowering.opened_formula(part.name) if part.op == "name" else None
+            is_written = formula and len(step.links) == 1
+            links = [Link("=", build.make("diff", formula, entry), (*others, " held fixed"))] if is_written else []
+            steps.append(chain_of(cells[-1], [*links, *step.links]))
+        elif len(step.links) > 1:
+            steps.append(step._replace(start=cells[-1]))
+    return (*steps, equalities(("partial derivatives",), node, build.matrix(cells, result.columns), result))
+
+
 def _through(chain: Chain, through: list[str]) -> Phrase:
     return ("chain rule through ", *listed([(chain.node(name),) for name in through]))
 
 
+def _local_derivative(chain: Chain, outer: str, inner: str) -> Node | None:
+    """The derivative of one name by another that it reads only directly, if that is no more than a matrix."""
+    a, b = chain.node(outer), chain.node(inner)
+    is_direct = chain.lowering.chain(a, b).formulas.keys() == {outer, ROOT}
+    if not is_direct or not b.shape.is_column or not a.shape.is_column or (b.is_scalar and not a.is_scalar):
+        return None
+    return build.make("diff" if b.is_scalar else "grad" if a.is_scalar else "jacobian", a, b)
+
+
 def _backwards(chain: Chain, node: Node, result: Node) -> tuple[Step, ...]:
     adjoints, last = chain.adjoints, chain.variable.name
-    formulas = [formula for formula in chain.formulas.values() if formula.op != "name"]
-    if len(formulas) == 1 and node.args[1].is_variable and chain.tidy.weight(formulas[0]) <= _LONGEST_BROKEN_DOWN:
-        is_direct = all(part is chain.variable for part in formulas[0].free if part in chain.tangents)
-        if is_direct and chain.variable in formulas[0].free:
-            return tuple(Breakdown(chain.lowering, node.op, chain.variable).steps(formulas[0], node, result))
 
     def by(name: str) -> Node:
         target = chain.node(name)
-        return build.make(node.op if target.is_scalar else "grad", node.args[0], target)
+        return build.make("diff" if target.is_scalar else "grad", node.args[0], target)
 
     received: dict[str, list[Share]] = {}
     senders: dict[str, list[str]] = {}
@@ -65,7 +184,8 @@ def _backwards(chain: Chain, node: Node, result: Node) -> tuple[Step, ...]:
     shown = {name for name, adjoint in adjoints.items() if any(term.factors for term in chain.tidy.terms(adjoint))}
     products = [name for name, formula in chain.formulas.items() if name in shown and formula.kind == "prod"]
     logged = {name for name in products if chain.divides(adjoints[name], name)}
-    shown -= logged
+    fused = {name for name in shown if name != last and _is_fused(chain, name)}
+    shown -= logged | fused
     for name, adjoint in adjoints.items():
         if name != last:
             is_named = adjoint.op == "name" and chain.namer.named_adjoint(name)
@@ -73,8 +193,29 @@ def _backwards(chain: Chain, node: Node, result: Node) -> tuple[Step, ...]:
                 received.setdefault(source, []).extend(shares)
                 senders.setdefault(source, []).append(name)
 
-    def step(name: str) -> Step:
+    def steps(name: str) -> tuple[Step, ...]:
         through = [sender for sender in senders.get(name, []) if sender in shown]
+        own = node if name == last else by(name)
+        if not through and _is_short(chain.lowering.chain(chain.expression, own.args[1]), []):
+            return worked(chain.lowering, own, result if name == last else chain.namer.named(adjoints[name]))
+        last_step = step(name, through)
+        factors = [_local_derivative(chain, sender, name) for sender in through]
+        is_whole = through and len(through) == len(senders[name]) and own.args[1].is_variable
+        if not is_whole or not all(factors) or chain.variable.name in chain.lowering.sheet.definitions:
+            return (last_step,)
+        # With symbols the chain rule is the point, so it is stated before its factors are.
+        terms = [
+            build.times(by(sender), factor)
+            if factor.op != "jacobian"
+            else build.times(build.transpose(factor), by(sender))
+            for sender, factor in zip(through, filter(None, factors))
+        ]
+        before = [worked(chain.lowering, factor, chain.lowering.lower(factor))[-1] for factor in filter(None, factors)]
+        first, *rest = last_step.links
+        links = [Link("=", reduce(build.add, terms), first.rule), first._replace(rule=()), *rest]
+        return (*before, chain_of(own, links))
+
+    def step(name: str, through: list[str]) -> Step:
         lines = [chain.namer.named(chain.back.assemble(chain.node(name), received[name]))] if through else []
         direct = chain.formulas[senders.get(name, [ROOT])[0]]
         rule = _through(chain, through) if through else (rule_name(direct, chain.node(name)),)
@@ -89,7 +230,7 @@ def _backwards(chain: Chain, node: Node, result: Node) -> tuple[Step, ...]:
         # A gradient that the sheet names has its own working.
         sources = senders.get(name, []) if name in needed else []
         needed.update(other for other in sources if other in shown and not chain.namer.named_adjoint(other))
-    return tuple(step(name) for name in adjoints if name in needed)
+    return tuple(part for name in adjoints if name in needed for part in steps(name))
 
 
 def _forwards(chain: Chain, node: Node, result: Node, start: Node, carry: Carry) -> tuple[Step, ...]:

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator, Mapping
 from functools import cached_property
 
+from derive.algebra.simplify.final_form import assumed_values, final_form, without_jumps
 from derive.calculus.derivation import derivation
 from derive.calculus.guards import Guards
 from derive.calculus.lowering import Lowering
-from derive.core import substitute
+from derive.core import build, substitute
 from derive.core.caching import cached_method
 from derive.core.dependencies import Dependencies, Reads, rebound_names
 from derive.core.errors import SheetError
@@ -69,6 +70,21 @@ class Derived:
     def unfold(self, node: Node, keep: Collection[str] = ()) -> Node:
         """The lowered node with its names (but `keep`), calls and ats all put in."""
         return substitute.unfold(self.lower(node), lambda name: None if name in keep else self.meaning(name))
+
+    def tidied(self, node: Node) -> Node:
+        """A formula with no derivatives, as short as the sheet's declarations allow. It may have a value in more places."""
+        return self._lowering.canceller.visit(node)
+
+    def final_form(self, node: Node) -> Node:
+        return final_form(self._lowering.tidy, node)
+
+    def without_jumps(self, node: Node) -> Node:
+        return without_jumps(self._lowering.tidy, node)
+
+    def assumptions_in(self, node: Node) -> list[Node]:
+        """The assumed equations that `final_form` uses."""
+        known = assumed_values(self._lowering.tidy)
+        return [build.compare("=", part, known[part]) for part in node.walk() if part in known]
 
     def depends_on(self, node: Node) -> tuple[str, ...]:
         """Every name that the node's value reads, through meanings, dependencies first."""

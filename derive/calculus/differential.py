@@ -40,9 +40,7 @@ class Differential:
         key = (node, out or node)
         if key not in self._done:
             result = RULES[node.op](self, *key) if out is None else self._of_named(node, out)
-            if result and result.is_scalar and not node.is_scalar:
-                result = mul(result, filled("ones", node))
-            self._done[key] = result
+            self._done[key] = result and _in_shape_of(node, result)
         return self._done[key]
 
     def _of_named(self, node: Node, out: Node) -> Node | None:
@@ -51,6 +49,9 @@ class Differential:
             return self.scaled(formula(FUNCTIONS["sigmoid"].derivative, x=response, y=out), response)
         if scores := softmax_argument(self.lowering.tidy, node):
             return _softmax(self, scores, out)
+        if node.kind == "prod" and out in self.nonzero:
+            change = _logarithm(Differential(self.lowering, self.tangents, [node]), node)
+            return change and mul(out, change)
         return RULES[node.op](self, node, out)
 
     def scaled(self, derivative: Node, node: Node) -> Node | None:
@@ -126,7 +127,34 @@ def _map(d: Differential, node: Node, out: Node) -> Node | None:
         return None
     if node.function.startswith("log") and (products := _products(x)):
         d = Differential(d.lowering, d.tangents, products)
-    return d.scaled(formula(derivative, x=x, y=out), x)
+    return _logarithm(d, x) if node.function == "log" else d.scaled(formula(derivative, x=x, y=out), x)
+
+
+def _logarithm(d: Differential, x: Node) -> Node | None:
+    """dx/x, factor by factor, so that nothing is brought in only to cancel. No factor is 0 where log(x) has a value."""
+    match x.op, x.args:
+        case "mul" | "div", (a, b) if a.shape == b.shape and not sigmoid_argument(d.lowering.tidy, x):
+            below = _logarithm(d, b)
+            return added([_logarithm(d, a), below and (below if x.op == "mul" else neg(below))])
+        case "pow", (base, exponent) if exponent.op != "number" and not d.of(exponent):
+            change = _logarithm(d, base)
+            return change and mul(exponent, change)
+        case "fold", (index, source, body, condition) if x.kind == "prod" and not (d.of(source) or d.of(condition)):
+            change = _logarithm(d, body)
+            return change and build.fold("sum", index, source, _in_shape_of(body, change), condition)
+        case "reduce", (factors,) if x.kind == "prod":
+            change = _logarithm(d, factors)
+            return change and total(_in_shape_of(factors, change))
+        case "map", (a,) if x.function == "exp":
+            return d.of(a)
+        case "map", (a,) if x.function == "sqrt":
+            change = _logarithm(d, a)
+            return change and div(change, build.TWO)
+    return d.scaled(div(ONE, x), x)
+
+
+def _in_shape_of(node: Node, change: Node) -> Node:
+    return mul(change, filled("ones", node)) if change.is_scalar and not node.is_scalar else change
 
 
 def _products(node: Node) -> list[Node]:

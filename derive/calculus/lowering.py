@@ -5,8 +5,10 @@ from __future__ import annotations
 from functools import cache, cached_property
 
 from derive.algebra.simplify import Simplifier
+from derive.algebra.simplify.as_written import is_rearranged
 from derive.algebra.simplify.cancel import Canceller
-from derive.algebra.simplify.terms import filled
+from derive.algebra.simplify.rational_functions import is_sum
+from derive.algebra.simplify.terms import filled, in_polynomial_order
 from derive.calculus.assumed import refuse_assumed_unknown
 from derive.calculus.chain import ROOT, Chain, as_change, entry_count
 from derive.calculus.lexical import Opener, base_variable, changing_names, expressions
@@ -147,16 +149,28 @@ class Lowering:
         chain = self.chain(objective, variable)
         whole = chain.adjoints[chain.variable.name]
         if variable.is_variable:
-            return chain.namer.named(whole)
-        return chain.namer.named(chain.cancelled(selected(chain.namer.named(whole), variable)))
+            return self._in_order(chain.namer.named(whole))
+        entry = chain.namer.named(chain.cancelled(selected(chain.namer.named(whole), variable)))
+        return self._in_order(build.matrix([entry])).args[0] if entry.is_scalar else entry
+
+    def _in_order(self, gradient: Node) -> Node:
+        """The terms of a list of partial derivatives come back in no order that a reader would know."""
+        if gradient.op != "matrix":
+            return gradient
+        return build.rebuild(
+            gradient, [self.tidy.write(in_polynomial_order(self.tidy.terms(e))) for e in gradient.args]
+        )
 
     def derivative(self, expression: Node, variable: Node) -> Node:
         """The derivative by a scalar."""
-        if expression.is_scalar:
-            return self.gradient(expression, variable)
         chain = self.chain(expression, variable)
+        backwards = self.gradient(expression, variable) if expression.is_scalar else None
+        if backwards and not (variable.is_variable and is_sum(backwards) and len(chain.formulas) <= 2):
+            return backwards
         found = chain.forwards(self.direction(variable), as_change)
-        return chain.namer.named(found.get(ROOT) or filled("zeros", expression))
+        forwards = chain.namer.named(found.get(ROOT) or filled("zeros", expression))
+        # Going forwards keeps the terms in the order in which they were typed.
+        return backwards if backwards and not is_rearranged(forwards, backwards) else forwards
 
     def direction(self, variable: Node) -> Node:
         """The derivative of the whole variable by the chosen entry of it."""

@@ -35,6 +35,9 @@ class Namer:
             if len(terms) > 1:
                 self._sums.setdefault(_key(terms), atom(node))
                 self._sums.setdefault(_key([term.scaled(-1) for term in terms]), atom(node).scaled(-1))
+            elif node.name in chain.formulas and len(terms[0].factors if terms else ()) > 1:
+                # In w*h*(1 - h), the w*h is not the layer's output but the chain rule's factors.
+                continue
             elif terms and (len(terms[0].factors) > 1 or any(base.args for base, _ in terms[0].factors)):
                 self._products.append((terms[0], node))
 

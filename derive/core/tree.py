@@ -16,6 +16,8 @@ from derive.core.operations import OPS
 
 # The names of the calls that guard a derivative (see `calculus.guards`), which no function of a sheet can have.
 HAS_VALUE, IS_REGULAR = "has a value", "is regular"
+# The name of the call that prints as the differential of its argument.
+DIFFERENTIAL = "the differential of"
 _Item = TypeVar("_Item")
 _ARGUMENTS = operator.attrgetter("args")
 Relation = Literal["", "=", "!=", "<", "<=", ">", ">="]

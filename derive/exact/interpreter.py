@@ -8,7 +8,6 @@ from functools import partial
 from types import MappingProxyType
 from typing import Any
 
-from derive.algebra.simplify import simplify
 from derive.calculus.derived import Derived
 from derive.core import build, substitute
 from derive.core.errors import SheetError, Unsettled
@@ -139,7 +138,7 @@ class Interpreter:
         if unfolded.op in SEARCHES:
             with suppress(Symbolic):
                 return self.search(unfolded, {})
-        return Formula(simplify(unfolded), self.sheet)
+        return Formula(self.derived.tidied(unfolded), self.sheet)
 
 
 def _closed_form(value: Value) -> Node:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from fractions import Fraction
 
-from derive.algebra.simplify.rational_functions import RationalFunctions, TooBig, letters_in
+from derive.algebra.simplify.rational_functions import RationalFunctions, TooBig, is_sum, letters_in
 from derive.algebra.simplify.simplifier import OPAQUE, Simplifier
 from derive.algebra.simplify.terms import Term, atom, is_jump, write
 from derive.core import build
@@ -35,12 +35,26 @@ class Canceller:
             self._done[node] = self._shortest(self.tidy.visit(write(parts, node)))
         if node not in self._done:
             result = self.tidy.visit(build.rebuild(node, [self.visit(arg) for arg in node.args]))
+            result = self._multiplied_in(result)
             self._done[node] = self._shortest(result) if result.op in ("add", "sub", "mul", "div") else result
         return self._done[node]
 
     def collected(self, node: Node) -> Node:
         """The whole of a long node in factors, if that is shorter. It keeps repeated derivatives from swelling."""
         return self._shortest(self.tidy.visit(node), _LONG)
+
+    def _multiplied_in(self, node: Node) -> Node:
+        """(a/s^4 - n/s^2)*s as a/s^3 - n/s, where a factor cancels in every term."""
+        tidy, term = self.tidy, self.tidy.term(node)
+        sums = [base for base, power in term.factors if is_sum(base) and power == 1]
+        if len(sums) != 1 or len(term.factors) < 2 or not node.is_scalar:
+            return node
+        _, outside = term.split(sums)
+        parts = [
+            part.times(outside).scaled(term.coefficient)._replace(decimal=term.decimal or part.decimal)
+            for part in tidy.terms(sums[0])
+        ]
+        return min(node, tidy.visit(write(parts)), key=tidy.weight)
 
     def _shortest(self, node: Node, allowance: int = 1) -> Node:
         tidy = self.tidy

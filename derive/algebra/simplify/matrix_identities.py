@@ -46,17 +46,18 @@ def _scaled(tidy: Simplifier, scalars: Term, node: Node) -> Node:
     return node if scalars == UNIT else tidy.visit(build.mul(write([scalars]), node))
 
 
-def _letters(node: Node) -> list[Node]:
+def letters(node: Node) -> list[Node]:
+    """The factors of a matrix product. An inner product is one of them."""
     if node.op == "matmul" and not node.is_scalar:
-        return [*_letters(node.args[0]), *_letters(node.args[1])]
+        return [*letters(node.args[0]), *letters(node.args[1])]
     return [node]
 
 
-def _word(letters: list[Node]) -> Node:
+def _multiplied(word: list[Node]) -> Node:
     """A product that ends in a vector is taken from the right, which is cheaper."""
-    if letters[-1].shape.is_column:
-        return reduce(lambda right, left: build.times(left, right), reversed(letters))
-    return reduce(build.times, letters)
+    if word[-1].shape.is_column:
+        return reduce(lambda right, left: build.times(left, right), reversed(word))
+    return reduce(build.times, word)
 
 
 def _product_of_pair(a: Node, b: Node) -> Node | None:
@@ -87,20 +88,20 @@ def _matmul(tidy: Simplifier, node: Node) -> Node:
     scalars = left_scalars.times(right_scalars)
     if not scalars.coefficient:
         return filled("zeros", node)
-    letters = [*_letters(left), *_letters(right)]
-    for position, letter in enumerate(letters):
+    word = [*letters(left), *letters(right)]
+    for position, letter in enumerate(word):
         # (m - x)*(x - m)' as -(x - m)*(x - m)'.
         opposite = tidy.visit(build.neg(letter)) if letter.op == "sub" else None
-        if opposite and opposite.op == "sub" and build.transpose(opposite) in letters:
-            letters[position], scalars = opposite, scalars.scaled(-1)
-    for position, (a, b) in enumerate(zip(letters, letters[1:])):
-        is_inner_product = a.shape.is_row and b.shape.is_column and len(letters) > 2
+        if opposite and opposite.op == "sub" and build.transpose(opposite) in word:
+            word[position], scalars = opposite, scalars.scaled(-1)
+    for position, (a, b) in enumerate(zip(word, word[1:])):
+        is_inner_product = a.shape.is_row and b.shape.is_column and len(word) > 2
         if joined := _product_of_pair(a, b) or (build.times(a, b) if is_inner_product else None):
             joined = tidy.visit(joined)
-            rest = [*letters[:position], *[joined] * (not joined.is_scalar), *letters[position + 2 :]]
-            product = _word(rest) if rest else ONE
+            rest = [*word[:position], *[joined] * (not joined.is_scalar), *word[position + 2 :]]
+            product = _multiplied(rest) if rest else ONE
             return _scaled(tidy, scalars, tidy.visit(build.mul(joined, product) if joined.is_scalar else product))
-    return _scaled(tidy, scalars, tidy.finished(_word(letters)))
+    return _scaled(tidy, scalars, tidy.finished(_multiplied(word)))
 
 
 def gather_products(tidy: Simplifier, terms: list[Term]) -> list[Term]:
@@ -109,7 +110,7 @@ def gather_products(tidy: Simplifier, terms: list[Term]) -> list[Term]:
     for position, term in enumerate(terms):
         scalars, rest = term.split_scalars()
         if len(rest.factors) == 1 and rest.factors[0][1] == 1 and rest.factors[0][0].op in ("matmul", "diag"):
-            words.append((position, write([scalars]), _letters(rest.factors[0][0])))
+            words.append((position, write([scalars]), letters(rest.factors[0][0])))
     for count, (first, a, left) in enumerate(words):
         for second, b, right in words[count + 1 :]:
             if joined := _gather_pair(a, left, b, right):
@@ -127,8 +128,10 @@ def _gather_pair(a: Node, left: list[Node], b: Node, right: list[Node]) -> Node 
     if len(left) == 1 or len(right) == 1:
         return None
     if left[0] is right[0]:
-        return build.times(left[0], both(_word(left[1:]), _word(right[1:])))
+        return build.times(left[0], both(_multiplied(left[1:]), _multiplied(right[1:])))
     # Adding whole matrices pays only where neither has to be multiplied out first.
+    if left[-1] is right[-1] and "diag" in (left[0].op, right[0].op) and not left[-1].shape.is_column:
+        return build.times(both(_multiplied(left[:-1]), _multiplied(right[:-1])), left[-1])
     if left[-1] is right[-1] and len(left) == len(right) == 2:
         if left[0].op == "transpose" and right[0].op != "transpose":
             return _gather_pair(b, right, a, left)
@@ -241,6 +244,10 @@ def _reduce(tidy: Simplifier, node: Node) -> Node | None:
         return tidy.visit(build.mul(*a.args))
     if a.op == "transpose":
         return tidy.visit(build.total(a.args[0]))
+    if a.op == "mul" and not (a.shape.is_column or a.shape.is_row) and not any(arg.is_scalar for arg in a.args):
+        left, right = sorted(a.args, key=lambda arg: arg.op == "eye")
+        if right.op == "eye":
+            return tidy.visit(build.make("tr", left))
     return ONE if unit_position(a) else None
 
 
@@ -261,7 +268,26 @@ def _linear(tidy: Simplifier, node: Node) -> Node | None:
             return a.args[0]
         case "tr", "eye":
             return a.args[0]
+        case "tr", "add" | "sub" if not any(arg.is_scalar for arg in a.args):
+            return tidy.visit(build.rebuild(a, [build.make("tr", arg) for arg in a.args]))
+        case "tr", "transpose":
+            return tidy.visit(build.make("tr", a.args[0]))
+        case "tr", "matmul":
+            # The trace of an outer product is an inner product.
+            word = letters(a)
+            cut = next((place for place, letter in enumerate(word) if place and letter.shape.is_row), None)
+            return tidy.visit(_multiplied([*word[cut:], *word[:cut]])) if cut else None
     return None
+
+
+def _inverse(tidy: Simplifier, node: Node) -> Node | None:
+    (a,) = node.args
+    if a.is_scalar:
+        return None
+    scalars, rest = _split_scalars(tidy, a)
+    if scalars != UNIT and scalars.coefficient and not a.shape.unknown:
+        return _scaled(tidy, scalars.raised(-1), tidy.visit(build.make("inv", rest)))
+    return a if a.op == "eye" else a.args[0] if a.op == "inv" else None
 
 
 def _matpow(tidy: Simplifier, node: Node) -> Node | None:
@@ -284,11 +310,14 @@ def _fold(tidy: Simplifier, node: Node) -> Node | None:
         and variable not in base.free
         and ((base.is_variable and power > 0) or base.free.keys().isdisjoint(condition.free))
     )
-    if constant != UNIT:
+    if constant != UNIT and (varying.factors or condition is ALWAYS):
         rest = build.fold(node.kind, variable, source, write([varying], body), condition)
         return _scaled(tidy, constant, tidy.visit(rest))
     if condition is not ALWAYS or source.op != "span":
         return None
+    if node.kind == "sum" and variable in body.free and len(word := letters(body)) > 1 and variable not in word[0].free:
+        if not word[0].shape.is_column:
+            return tidy.visit(build.times(word[0], build.with_argument(node, 2, _multiplied(word[1:]))))
     if node.kind == "sum":
         count = source.shape.rows
         is_size = all(times > 0 and tidy.sheet.is_size(size.name) for size, times in count.terms)
@@ -329,6 +358,8 @@ RULES: dict[str, Callable[[Simplifier, Node], Node | None]] = {
     "reduce": _reduce,
     **dict.fromkeys(("diag", "diagonal", "tr", "only"), _linear),
     "matpow": _matpow,
+    "inv": _inverse,
+    "det": lambda _, node: ONE if node.args[0].op == "eye" else None,
     "eye": lambda _, node: ONE if node.is_scalar else None,
     "fold": _fold,
     **dict.fromkeys(("matrix", "hcat", "vcat"), lambda _, node: node.args[0] if len(node.args) == 1 else None),

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Container
 from fractions import Fraction
 
-from derive.algebra.simplify.matrix_identities import RULES, gather_products, unit_position
+from derive.algebra.simplify.matrix_identities import RULES, gather_products, letters, unit_position
 from derive.algebra.simplify.terms import UNIT, Term, atom, collect, is_jump, jump, write
 from derive.core import build
 from derive.core.caching import cached_method
 from derive.core.functions import FUNCTIONS
-from derive.core.operations import DERIVATIVES
+from derive.core.operations import DERIVATIVES, SPREADING
 from derive.core.sheet import Sheet, resolve_size
 from derive.core.tree import Node, Size
 from derive.syntax.record_formulas import formula
@@ -91,13 +91,30 @@ class Simplifier:
         lengths = (build.to_size(source.args[1]), source.shape.rows)
         return any(length == size or self.settled(length) == self.settled(size) for length in lengths)
 
+    @cached_method
     def is_symmetric(self, node: Node) -> bool:
-        if node.op in ("inv", "pinv", "matpow"):
-            return self.is_symmetric(node.args[0])
-        if node.op == "name" and node.name not in self.changing:
-            properties = self.sheet.properties(node.name)
-            return not properties.isdisjoint(("symmetric", "diagonal", "positive definite", "positive semidefinite"))
-        return node.op in ("eye", "diag") or node.is_scalar
+        if node.is_scalar or node.op in ("eye", "diag"):
+            return True
+        if node.op == "name":
+            return node.name not in self.changing and self._is_symmetric_name(node.name)
+        if node.op == "matmul":
+            word = letters(node)
+            pairs = zip(word, reversed(word))
+            return all(self.is_symmetric(a) if a is b else a is build.flipped(b) for a, b in pairs)
+        if node.op == "add" and node.args[0] is build.flipped(node.args[1]):
+            return True
+        if (node.op, node.kind) == ("fold", "sum"):
+            return self.is_symmetric(node.args[2])
+        is_kept = node.op in SPREADING or node.op in ("inv", "pinv", "matpow", "transpose")
+        return is_kept and all(map(self.is_symmetric, node.args))
+
+    def _is_symmetric_name(self, name: str) -> bool:
+        if self.sheet.properties(name) & {"symmetric", "diagonal", "positive definite", "positive semidefinite"}:
+            return True
+        definition = self.sheet.definitions.get(name)
+        return bool(
+            definition and definition.formula and not definition.given and self.is_symmetric(definition.formula)
+        )
 
     def _read(self, node: Node) -> list[Term]:
         match node.op, node.args:
@@ -187,6 +204,8 @@ class Simplifier:
                 if not other.is_scalar and not unit_position(other):
                     entry = self.term(build.index(other, *position))
                     return entry.times(atom(other).raised(-1)).raised(power) if entry.coefficient or power > 0 else None
+        if joined := self._joined_powers(base, powers):
+            return joined
         if base.op != "map":
             return None
         x = base.args[-1] if base.args[0] is build.ZERO else base.args[0]
@@ -201,13 +220,47 @@ class Simplifier:
             return atom(step).raised(-1)
         return None
 
+    def _joined_powers(self, power: Node, powers: dict[Node, int]) -> Term | None:
+        """As `_tidying_factor`, for x^a/x^b and exp(a)*exp(b), where the exponents come to a whole number."""
+        root, exponent = _as_power(power)
+        if exponent is build.ONE:
+            return None
+        for other, times in powers.items():
+            other_root, other_exponent = _as_power(other)
+            if other is power or other_root is not root or other.shape != power.shape:
+                continue
+            parts = [build.mul(build.number(n), e) for n, e in ((powers[power], exponent), (times, other_exponent))]
+            total = self.visit(build.add(*parts))
+            both = Term(Fraction(1), ((power, -powers[power]), (other, -times)))
+            if root is None and total is build.ZERO:
+                return both
+            if root and total.is_integer and root.shape == power.shape and root.free:
+                return both.times(self.term(root).raised(int(total.value))) if self.terms(root) else None
+            if other is root and exponent.op != "number" and self.weight(total) < self.weight(exponent):
+                return both.times(atom(build.power(root, total)))
+        return None
+
     def _without_sign(self, term: Term) -> Term:
         """-(y - z)*x as (z - y)*x."""
         for position, (base, exponent) in enumerate(term.factors):
-            if term.coefficient < 0 and exponent == 1 and base.op == "sub":
-                parts = self.terms(base)
-                if all(part.factors and part.factors[0][0].function != "step" for part in parts):
-                    flipped = (write([part.scaled(-1) for part in parts]), 1)
-                    factors = (*term.factors[:position], flipped, *term.factors[position + 1 :])
-                    return Term(-term.coefficient, factors, term.decimal)
+            if term.coefficient < 0 and exponent == 1 and (flipped := self._opposite(base)):
+                factors = (*term.factors[:position], (flipped, 1), *term.factors[position + 1 :])
+                return Term(-term.coefficient, factors, term.decimal)
         return term
+
+    def _opposite(self, node: Node) -> Node | None:
+        """Minus a difference, or a sum of differences, if that needs no sign in front."""
+        if (node.op, node.kind) == ("fold", "sum"):
+            body = self._opposite(node.args[2])
+            return body and self.finished(build.with_argument(node, 2, body))
+        parts = self.terms(node) if node.op == "sub" else []
+        if parts and all(part.factors and part.factors[0][0].function != "step" for part in parts):
+            return write([part.scaled(-1) for part in parts])
+        return None
+
+
+def _as_power(node: Node) -> tuple[Node | None, Node]:
+    """The base, None for e, and the exponent."""
+    if node.function == "exp":
+        return None, node.args[0]
+    return (node.args[0], node.args[1]) if node.op == "pow" else (node, build.ONE)

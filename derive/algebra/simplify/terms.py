@@ -133,14 +133,34 @@ def _write_term(term: Term) -> Node:
 
 
 def _in_order(factors: Sequence[tuple[Node, int]]) -> list[tuple[Node, int]]:
-    """Scalars before matrices and functions last; letters that stand together in the order of the alphabet."""
-    ordered = sorted(factors, key=lambda factor: (not factor[0].is_scalar, factor[0].op == "map"))
-    runs = groupby(ordered, key=lambda factor: factor[0].op == "name" and factor[0].is_scalar)
-    return [
-        factor
-        for are_letters, run in runs
-        for factor in (sorted(run, key=lambda pair: (pair[0].name not in GREEK, pair[0].name)) if are_letters else run)
+    """Scalars before matrices, functions last, and 1 - z after z; letters side by side in the order of the alphabet."""
+    bases = {base for base, _ in factors}
+    complements = {f[0].args[1]: f for f in factors if f[0].op == "sub" and f[0].args[0] is build.ONE}
+    complements = {base: factor for base, factor in complements.items() if base in bases and base.args}
+    others = [factor for factor in factors if factor not in complements.values()]
+    ordered = sorted(others, key=lambda factor: (not factor[0].is_scalar, factor[0].op == "map"))
+    runs = [
+        sorted(run, key=lambda factor: alphabetical(factor[0]) or ()) if are_letters else list(run)
+        for are_letters, run in groupby(ordered, key=lambda factor: bool(alphabetical(factor[0])))
     ]
+    return [part for run in runs for factor in run for part in (factor, complements.get(factor[0])) if part]
+
+
+def alphabetical(node: Node) -> tuple | None:
+    """A sort key for a scalar that is a name or a numbered entry of one, with Greek letters first."""
+    name, *places = node.args if node.op == "index" else (node,)
+    if name.op != "name" or not node.is_scalar or any(place.op != "number" for place in places):
+        return None
+    return name.name not in GREEK, name.name, *[place.value for place in places]
+
+
+def in_polynomial_order(terms: list[Term]) -> list[Term]:
+    """The terms of a polynomial by falling powers of each letter in turn; any others as they are."""
+    keys = {base: alphabetical(base) for term in terms for base, _ in term.factors}
+    if not all(keys.values()):
+        return terms
+    unknowns = sorted(keys, key=lambda base: keys[base] or ())
+    return sorted(terms, key=lambda term: [-dict(term.factors).get(base, 0) for base in unknowns])
 
 
 def as_decimal(value: Fraction) -> Node | None:

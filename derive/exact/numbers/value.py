@@ -135,9 +135,12 @@ class Value:
     @cached_property
     def _closed_form(self) -> Node | None:
         node = self.written(MOST_WRITTEN_SIZE if self.is_formula else closed_form.USEFUL_SIZE)
-        if node is None and self.whole_formula:
+        if self.whole_formula:
             with suppress(Symbolic):
-                return self.whole_formula().exact()
+                whole = self.whole_formula().exact()
+                # The tree keeps the sheet's own shape, such as 1/(1 + exp(-x)), where the entries are multiplied out.
+                if node is None or (whole and _is_written_out(whole) and _is_no_longer(whole, node)):
+                    return whole
         return node
 
     def written(self, size: int, roots: dict[Node, Real] | None = None) -> Node | None:
@@ -255,6 +258,23 @@ class Formula(Value):
 
 def scalar(x: Number) -> Value:
     return Value(1, 1, [x])
+
+
+def _is_written_out(node: Node) -> bool:
+    """Whether it is a scalar, or a table of them, made of symbols and their entries with no constant left to work out."""
+    pending = list(node.args if node.op == "matrix" else [node])
+    for part in pending:
+        if part.op == "index" and [arg.op for arg in part.args] == ["name", "number", "number"]:
+            continue
+        is_plain = part.op in ("name", "number", "pi", "add", "sub", "neg", "mul", "div", "pow", "map")
+        if not (is_plain and part.is_scalar) or part.digits or (part.op in ("map", "pow") and not part.free):
+            return False
+        pending += part.args
+    return True
+
+
+def _is_no_longer(a: Node, b: Node) -> bool:
+    return closed_form.written_size(a) <= closed_form.written_size(b)
 
 
 def _number(x: Any) -> Number:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from derive.algebra.simplify.final_form import jump_conditions, where
 from derive.answers.found import Answer
 from derive.core import build
 from derive.core.document import Block, Paragraph
@@ -14,6 +15,7 @@ from derive.core.steps import Link, Phrase, Step
 from derive.core.tree import Node
 from derive.exact.numbers.rounding import Precision
 from derive.exact.numbers.value import Formula, Value
+from derive.explain.worked.formulas import has_givens, written_out
 from derive.explain.worked.numerals import (
     as_rounded,
     entries_of,
@@ -95,7 +97,9 @@ def value_links(
 ) -> tuple[Link, ...]:
     """What follows the name: `= 1/3 ≈ 0.3333`."""
     if value.is_formula:
-        return tuple(Link("=", form) for form in _formulas(solution, node, value))
+        *forms, last = _formulas(solution, node, value)
+        conditions = jump_conditions(solution.sheet, value.exact() or last)
+        return (*[Link("=", form) for form in forms], Link("=", last, where(conditions)))
     precision = precision or solution.precision
     most = (1000, 1000) if min(value.rows, value.cols) == 1 else (30, 30)
     is_exact = True
@@ -163,12 +167,15 @@ def _formulas(solution: Solution, node: Node, value: Value) -> list[Node]:
     own = (derived.meaning(node.name) if node.op == "name" else None) or derived.lower(node)
     own = own if is_printable(own) else (node.op == "name" and derived.typed(node.name)) or node
     form = value.exact()
-    definitions = [solution.sheet.definitions.get(name) for name in derived.depends_on(node)]
-    has_numbers = any(definition and definition.given for definition in definitions)
+    has_numbers = has_givens(derived, node)
     if form is None and own is node and not is_printable(derived.lower(node)):
         return [build.words("a formula too long to print")]
     if form is None or (isinstance(value, Formula) and tree_size(form) > _LONG_FORMULA and not has_numbers):
-        return [own]
+        return [derived.final_form(own)]
     is_open = own.contains(*SUBSTITUTIONS, *SEARCHES, "iterate")
-    form = with_literals(form, _root(solution).in_decimals(node))
-    return [form] if has_numbers or is_open or own is node else list(dict.fromkeys([own, form]))
+    form = with_literals(derived.final_form(form), _root(solution).in_decimals(node))
+    if has_numbers or is_open or own is node:
+        return [form]
+    if written_out(derived, own, value) is None:
+        return [derived.final_form(own)]
+    return [derived.final_form(own), form] if any(derived.meaning(free.name) for free in own.free) else [form]

@@ -6,6 +6,8 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
+from derive.algebra.simplify.as_written import is_rearranged
+from derive.algebra.simplify.final_form import jump_conditions, where
 from derive.core import build, detail
 from derive.core.errors import SheetError
 from derive.core.steps import Link, Phrase, Step
@@ -147,11 +149,18 @@ class Calculation:
 
     def _add_formula(self, chain: Chain, line: Line | None) -> None:
         """Ends the chain with the result in symbols, if that is short."""
+        derived, last = self.task.scope.derived, chain.last
         form = self.result.value.exact() if self.templates or self.asked else None
         # With symbolic sizes, putting in every definition only makes a formula harder to read.
         limit = _UNFOLDED_SIZE if isinstance(self.result.value, Formula) else _FORMULA_SIZE
-        if form is not None and tree_size(form, limit) <= limit:
-            chain.add(line is None or line.exact, with_literals(form, self.result.decimals))
+        if form is None or tree_size(form, limit) > limit:
+            return
+        conditions, form = (
+            jump_conditions(derived.sheet, form),
+            with_literals(derived.final_form(form), self.result.decimals),
+        )
+        if not is_rearranged(form, last):
+            chain.add(line is None or line.exact, form, where(conditions))
 
     def _add_value(self, chain: Chain, line: Line | None) -> None:
         """Ends the chain with the exact result, the rounded one, or both."""

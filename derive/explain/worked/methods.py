@@ -10,6 +10,7 @@ from derive.core import build, detail
 from derive.core.idioms import extreme_sought
 from derive.core.operations import DERIVATIVES, SPREADING
 from derive.core.tree import Node
+from derive.exact.numbers.value import Formula
 from derive.explain.worked import (
     rebinding,
     worked_derivatives,
@@ -60,6 +61,8 @@ def by_arithmetic(planner: Planner, task: Task, result: Quantity) -> None:
         return planner.remember(scope.shown(task.node), result)
     if worked_derivatives.only_derivative(task.node):
         return worked_derivatives.by_deriving(planner, task, result)
+    if isinstance(result.value, Formula):
+        worked_derivatives.derive_parts(planner, task)
     if is_lone_entry(planner, task.node, scope):
         return _by_one_entry(planner, task, result)
     if task.node.op == "only":

@@ -22,6 +22,7 @@ from derive.explain.worked import methods
 from derive.explain.worked.calculation import Calculation, Task
 from derive.explain.worked.captions import caption_for
 from derive.explain.worked.entry_by_entry import Expander
+from derive.explain.worked.formulas import has_givens
 from derive.explain.worked.lines import Demand, Slots, filled_step
 from derive.explain.worked.numerals import is_printable, typed_entries, without_dots
 from derive.explain.worked.quantity import Quantity
@@ -233,9 +234,9 @@ class Planner:
         """Adds a sentence to the step under way."""
         self.note(Step(words))
 
-    def conclude(self, task: Task, start: Node, link: Link) -> None:
+    def conclude(self, task: Task, start: Node, *links: Link) -> None:
         """Ends a task's step with a line that is no calculation."""
-        self.items.append(Note(Step(task.caption, start, (link,)), task.minor))
+        self.items.append(Note(Step(task.caption, start, links), task.minor))
 
     def add_derivation(self, *steps: Step) -> None:
         """Adds the steps of a derivation, except those that are in the plan already."""
@@ -292,7 +293,14 @@ class Planner:
         label, formula = scope.shown(name), self.formula(name.name)
         is_value = formula and (not formula.free or formula.op == "matrix" and self._are_symbols(formula.free, scope))
         typed = formula and is_value and typed_entries(formula, strictly=name in self.asked)
-        if formula is None or typed or formula.op == "table" or self.sheet.is_size(name.name) or label.op == "number":
+        if (
+            formula is None
+            or typed
+            or self._is_only_restated(name, scope)
+            or formula.op == "table"
+            or self.sheet.is_size(name.name)
+            or label.op == "number"
+        ):
             value = scope.value(name)
             self._known[_key(label)] = Quantity(label, value, self.precision, scope.in_decimals(name), typed or ())
             return
@@ -303,6 +311,14 @@ class Planner:
             words = (f"Number of {size[1].replace('cols', 'columns')} of ", self.sheet.node(size[2]))
         is_minor = bool(self.iteration_depth) and not caption and name not in self.asked
         self.work(Task(label, formula, scope, () if is_minor else words, is_minor))
+
+    def _is_only_restated(self, name: Node, scope: Scope) -> bool:
+        """Whether the name's step would say only what the question does, as it has no numbers and takes no work."""
+        definition = self.sheet.definitions.get(name.name)
+        if not definition or not definition.formula or definition.model or name in self.asked or scope.bound:
+            return False
+        is_plain = not definition.formula.contains(*SEALED, "features") and not has_givens(self.derived, name)
+        return is_plain and scope.value(name).is_formula
 
     def _are_symbols(self, variables: Iterable[Node], scope: Scope) -> bool:
         return all(self.derived.meaning(free.name) is None and not scope.binding(free) for free in variables)

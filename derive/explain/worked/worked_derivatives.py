@@ -4,13 +4,16 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from derive.algebra.simplify.as_written import is_rearranged, regrouped
+from derive.calculus.rewriting import chain_of
 from derive.core.names import split_label
 from derive.core.operations import DERIVATIVES
-from derive.core.steps import Step
+from derive.core.steps import Link, Step, listed
 from derive.core.substitute import transform
-from derive.core.tree import Node
+from derive.core.tree import Node, reachable
 from derive.explain.worked.calculation import Task
-from derive.explain.worked.numerals import tree_size
+from derive.explain.worked.formulas import has_givens, written_out
+from derive.explain.worked.numerals import is_printable, tree_size
 from derive.explain.worked.quantity import Quantity
 
 if TYPE_CHECKING:
@@ -26,9 +29,12 @@ def by_deriving(planner: Planner, task: Task, result: Quantity) -> None:
     formula = derived.lower(task.node)
     if task.label.op == "name" and planner.formula(name := split_label(task.label.name)[0]) is task.node:
         formula = derived.formula(name) or formula
+    formula = derived.without_jumps(formula)
     planner.prepare(formula, task.scope)
     earlier = planner.derivations.get(derivative)
     steps = (earlier,) if earlier and task.minor else derived.derivation(derivative)
+    if steps and result.value.is_formula and _is_finished_by(planner, task, formula, steps[-1]):
+        return _in_symbols(planner, task, result, steps)
     if steps and not result.value.is_formula:
         last, steps = steps[-1], tuple(_unexpanded(planner, task, step) for step in steps)
         if (steps[-1] != last or last is earlier) and last.start is derivative:
@@ -47,11 +53,44 @@ def by_deriving(planner: Planner, task: Task, result: Quantity) -> None:
     return planner.plan_from(rest._replace(is_stated=is_stated), result)
 
 
+def derive_parts(planner: Planner, task: Task) -> None:
+    """Shows the derivatives inside a formula of symbolic size, whose parts get no steps of their own."""
+    parts = reachable([task.node], lambda part: () if None in part.scopes() or part.op in DERIVATIVES else part.args)
+    for part in parts:
+        if part.op in DERIVATIVES and task.scope.shown(part) is part and part not in planner.derivations:
+            planner.add_derivation(*planner.derived.derivation(part))
+
+
+def _is_finished_by(planner: Planner, task: Task, formula: Node, last: Step) -> bool:
+    """Whether the derivation is the whole of the working, as no number is left to put in."""
+    has_numbers = has_givens(planner.derived, formula)
+    is_as_typed = task.scope.shown(task.node) is task.node is last.start
+    return is_as_typed and not has_numbers and not planner.has_method(formula, task.scope) and bool(last.links)
+
+
+def _in_symbols(planner: Planner, task: Task, result: Quantity, steps: tuple[Step, ...]) -> None:
+    *before, last = steps
+    planner.add_derivation(*before)
+    derived = planner.derived
+    *working, end = last.links[-1:] if task.node in planner.derivations else last.links
+    forms = [Link("=", form) for form in (*task.forms, task.node)]
+    links = [*forms, *[link._replace(node=regrouped(link.node)) for link in working]]
+    if assumed := derived.assumptions_in(end.node):
+        links += [end, Link("=", derived.final_form(end.node), ("since ", *listed([(part,) for part in assumed])))]
+    else:
+        links.append(end._replace(node=derived.final_form(end.node)))
+    unfolded = written_out(derived, end.node, result.value)
+    if unfolded and not any(is_rearranged(unfolded, link.node) for link in links):
+        links.append(Link("=", unfolded))
+    planner.derivations[task.node] = last
+    planner.conclude(task, task.label, *chain_of(task.label, [link for link in links if is_printable(link.node)]).links)
+
+
 def _joins_the_chain(planner: Planner, task: Task, last: Step) -> bool:
     """Whether the derivation's last step can run straight on into the numbers, so that its result is written once."""
     is_new = last.start is task.node and task.node not in planner.derivations and not last.substeps
     is_as_typed = task.scope.shown(task.node) is task.node and not task.minor
-    return is_new and is_as_typed and all(link.relation == "=" for link in last.links)
+    return is_new and is_as_typed and len(last.links) <= 2 and all(link.relation == "=" for link in last.links)
 
 
 def only_derivative(node: Node) -> Node | None:

@@ -10,7 +10,7 @@ from derive.core import build
 from derive.core.functions import FUNCTIONS
 from derive.core.names import GREEK
 from derive.core.operations import DERIVATIVES
-from derive.core.tree import Node
+from derive.core.tree import DIFFERENTIAL, Node
 from derive.render.layout.boxes import Array, Box, Fence, Fraction, Glyph, Root, Row, Scripts
 from derive.render.layout.rows import DOT, ELLIPSIS, MINUS_SIGN, SLASH, SPACE, THIN_TIMES, TIMES, edge, is_kind
 from derive.render.notation.precedence import (
@@ -115,6 +115,8 @@ def product(notation: Notation, node: Node) -> Form:
         if notation.is_out_of_nodes:
             return _join(form.first_operand(PRODUCT), DOT, Form(ELLIPSIS), PRODUCT)
         right = notation.form(operation.args[1])
+        if right.is_open and operation is not node and operation.op == "matmul":
+            right = right.bracketed()
         if _is_entrywise(operation):
             continues = position > 0 and _is_entrywise(spine[position - 1])
             form = _entrywise(form, _ENTRYWISE_TIMES, right, continues)
@@ -177,7 +179,8 @@ def _separator(left: Box, right: Box, a: Node, b: Node) -> Box:
         return DOT if is_arithmetic else TIMES
     if a.is_scalar and b.is_scalar and is_kind(first, "word") and b.is_variable and not is_numeral(a):
         return DOT
-    if is_kind(last, "word") or is_kind(first, "word") or isinstance(last, Root):
+    follows_differential = DIFFERENTIAL in (a.name, *[arg.name for arg in a.args[1:]])
+    if is_kind(last, "word") or is_kind(first, "word") or isinstance(last, Root) or follows_differential:
         return THIN_TIMES
     return THIN_TIMES if isinstance(last, Fence) and isinstance(first, Fence) else TIMES
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from derive.core import build
-from derive.core.tree import Node
+from derive.core.tree import DIFFERENTIAL, Node
 from derive.render.layout.boxes import Binomial, Box, Fence, Fraction, Glyph, Row, Scripts
 from derive.render.layout.rows import THIN, TRANSPOSE, edge, is_kind, listed, words
 from derive.render.notation.arithmetic_notation import relation
@@ -130,6 +130,10 @@ def call(notation: Notation, node: Node) -> Form:
             return notation.form(build.times(build.flipped(arguments[0]), arguments[1]))
         if node.name == "binomial" and node.is_scalar:
             return Form(Binomial([[box] for box in notation.boxes(arguments)], "(", ")"))
+    if node.name == DIFFERENTIAL:
+        operand = notation.form(arguments[0]).operand(POWER).box
+        gap = [THIN] * (arguments[0].op in ("map", "tr", "det"))
+        return Form(Row(Glyph("d", "word"), *gap, operand), POWER if arguments[0].is_variable else OPERATOR)
     if _is_family(node) and node.name not in notation.shown and notation.has_own_stem(node.name):
         return notation.name(node.name).with_subscript(subscript(notation, arguments))
     head = notation.name(node.name).operand(ATOM).box

@@ -1,0 +1,82 @@
+"""A formula as it is finally stated to a reader. These forms cost more to evaluate, or need a remark beside them."""
+
+from __future__ import annotations
+
+from derive.algebra.simplify.as_written import regrouped, unsigned
+from derive.algebra.simplify.simplifier import Simplifier
+from derive.algebra.simplify.terms import filled, is_jump
+from derive.core import build
+from derive.core.sheet import Sheet
+from derive.core.steps import Phrase, listed
+from derive.core.substitute import transform
+from derive.core.tree import Node
+
+
+def final_form(tidy: Simplifier, node: Node) -> Node:
+    """The same value wherever the node has one and the sheet's assumptions hold. See `jump_conditions`."""
+    known = assumed_values(tidy)
+
+    def restated(part: Node) -> Node:
+        if (part.op, part.kind) == ("reduce", "sum") and (product := part.args[0]).op == "mul":
+            if all(not (arg.shape.is_column or arg.shape.is_row) for arg in product.args):
+                return build.make("tr", build.times(build.transpose(product.args[0]), product.args[1]))
+        return known.get(part, part)
+
+    changed = transform(without_jumps(tidy, node), restated)
+    return regrouped(node if changed is node else tidy.visit(changed))
+
+
+def assumed_values(tidy: Simplifier) -> dict[Node, Node]:
+    """The formulas in plain symbols that are assumed to equal a number, as the sum of a one-hot label is."""
+    equations = [condition.args for condition, _ in tidy.sheet.assumptions if condition.relation == "="]
+    return {
+        tidy.visit(left): right
+        for left, right in equations
+        if left.args and left.is_scalar and right.op == "number"
+        if not any(free.name in tidy.changing or free.name in tidy.sheet.definitions for free in left.free)
+    }
+
+
+def without_jumps(tidy: Simplifier, node: Node) -> Node:
+    """The formula with 0 for each 0/g, and with a sign or an indicator for each step that a derivative brought in."""
+    steps = _steps(tidy.sheet, node)
+    arguments = {tidy.visit(step.args[0]) for step in steps}
+    signed = {x for x in arguments if tidy.visit(build.neg(x)) in arguments}
+
+    def restated(part: Node) -> Node:
+        if part.function != "step" or part in tidy.sheet.places:
+            return filled("zeros", part) if is_jump(part) else part
+        x = tidy.visit(part.args[0])
+        if x not in signed:
+            return build.compare(">", *_sides(x))
+        positive = min(x, tidy.visit(build.neg(x)), key=lambda side: (side.op == "neg", side.order))
+        sign = build.div(build.entrywise("sign", positive), build.TWO)
+        return (build.add if x is positive else build.sub)(build.div(build.ONE, build.TWO), sign)
+
+    changed = transform(node, restated)
+    return tidy.visit(changed) if signed or any(map(is_jump, node.walk())) else changed
+
+
+def jump_conditions(sheet: Sheet, node: Node) -> list[Node]:
+    """What must hold, in every entry and every term of a sum, for `without_jumps` to change nothing."""
+    tidy, gaps = Simplifier(sheet), list[Node]()
+    for gap in [
+        *[part.args[1] for part in node.walk() if is_jump(part)],
+        *[step.args[0] for step in _steps(sheet, node)],
+    ]:
+        if not any(not tidy.terms(build.add(gap, other)) or gap is other for other in gaps):
+            gaps.append(unsigned(gap)[1])
+    return [build.compare("!=", *_sides(gap)) for gap in gaps]
+
+
+def _steps(sheet: Sheet, node: Node) -> list[Node]:
+    return [part for part in node.walk() if part.function == "step" and part not in sheet.places]
+
+
+def _sides(gap: Node) -> tuple[Node, ...]:
+    return gap.args if gap.op == "sub" else (build.ZERO, gap.args[0]) if gap.op == "neg" else (gap, build.ZERO)
+
+
+def where(conditions: list[Node]) -> Phrase:
+    phrases = [(condition,) if condition.is_scalar else (condition, " in every entry") for condition in conditions]
+    return ("where ", *listed(phrases)) if conditions else ()

@@ -1,0 +1,211 @@
+"""What is done to a formula before it is differentiated by hand: logarithms are split and squares multiplied out."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from functools import reduce
+
+from derive.algebra.properties.sign import sign
+from derive.algebra.sign_sets import POSITIVE
+from derive.algebra.simplify.as_written import negative, plus, product, rebuilt, summands, transposed, unsigned
+from derive.calculus.hand_rules import Operator
+from derive.calculus.lexical import base_variable
+from derive.core import build
+from derive.core.build import ONE, TWO
+from derive.core.substitute import substitute, transform
+from derive.core.tree import Node
+from derive.syntax.record_formulas import formula
+
+_DEFINITIONS = {
+    "sigmoid": "1/(1 + exp(-x))",
+    "tanh": "(exp(x) - exp(-x))/(exp(x) + exp(-x))",
+    "tan": "sin(x)/cos(x)",
+    "softplus": "log(1 + exp(x))",
+}
+
+
+def scalars_in_front(node: Node) -> Node:
+    """(½xᵀ)Ax as ½(xᵀAx), which prints alike."""
+
+    def split(part: Node) -> tuple[list[Node], Node]:
+        if part.is_scalar or part.op not in ("neg", "mul", "div"):
+            return [], part
+        if part.op == "neg":
+            scalar, rest = build.number(-1), part.args[0]
+        elif part.args[1].is_scalar:
+            scalar, rest = part.args[1] if part.op == "mul" else build.div(ONE, part.args[1]), part.args[0]
+        elif part.op == "mul" and part.args[0].is_scalar:
+            scalar, rest = part.args
+        else:
+            return [], part
+        scalars, rest = split(rest)
+        return [scalar, *scalars], rest
+
+    def moved(part: Node) -> Node:
+        if part.op != "matmul":
+            return part
+        (left, a), (right, b) = map(split, part.args)
+        return product(*left, *right, build.times(a, b)) if left or right else part
+
+    return transform(node, moved)
+
+
+def prepared(d: Operator, node: Node) -> Iterator[tuple[Node, str]]:
+    """Each rewriting of the formula that applies, with its reason."""
+    for rewrite, reason in _REWRITES:
+        if (changed := rewrite(d, node)) is not node:
+            yield (node := changed), reason
+
+
+def _by_definition(d: Operator, node: Node) -> Node:
+    """Where a function's own derivative is asked for, with symbols, it is derived and not quoted."""
+    variable = base_variable(d.variable)
+    whole, *entry = node.args if node.op == "index" else (node,)
+    function = d.behind(whole)
+    if variable.name in d.lowering.sheet.definitions or function.args[-1:] != (variable,):
+        return node
+    if (function.op, function.name) == ("call", "softmax"):
+        meaning = substitute(function.args[0], dict(function.bindings))
+    elif function.is_scalar and function.function in _DEFINITIONS:
+        meaning = formula(_DEFINITIONS[function.function], x=variable)
+    else:
+        return node
+    d.defined[function] = meaning
+    return d.tidy.visit(build.index(meaning, *entry)) if entry else meaning
+
+
+def _without_trace(d: Operator, node: Node) -> Node | None:
+    """By a vector, the trace of an outer product is an inner product."""
+    is_by_vector = node.op == "tr" and d.variable.shape.is_column and not d.variable.is_scalar
+    return d.tidy.visit(node) if is_by_vector else None
+
+
+def _everywhere(rule: Callable[[Operator, Node], Node | None]) -> Callable[[Operator, Node], Node]:
+    def rewrite(d: Operator, node: Node) -> Node:
+        if not d.varies(node) or (None in node.scopes() and node.op != "fold"):
+            return node
+        typed, node = node, rebuilt(node, [rewrite(d, arg) for arg in node.args])
+        if node.op == "neg" and node.args[0].op in ("add", "sub") and node is not typed:
+            return plus(map(negative, summands(node.args[0]))) or node
+        return rule(d, node) or node
+
+    return rewrite
+
+
+def _log(node: Node) -> Node:
+    return build.entrywise("log", node)
+
+
+def _log_of_softmax(d: Operator, node: Node) -> Node | None:
+    if node.op == "matmul" and node.is_scalar and _is_shifted(node.args[1]) and not d.varies(node.args[0]):
+        weights, (scores, shift) = node.args[0], node.args[1].args
+        is_negative, weights = unsigned(weights)
+        line = build.sub(product(weights, scores), product(build.total(transposed(weights)), shift))
+        return negative(line) if is_negative else line
+    if (node.op, node.kind) == ("reduce", "sum") and node.args[0].op == "mul":
+        weights, logs = sorted(node.args[0].args, key=_is_shifted)
+        is_product = _is_shifted(logs) and not weights.is_scalar
+        return _log_of_softmax(d, build.times(transposed(weights), logs)) if is_product else None
+    if node.function != "log":
+        return None
+    whole, *entry = node.args[0].args if node.args[0].op == "index" else node.args
+    if not (scores := d.softmax_of(whole)):
+        return None
+    own = d.tidy.visit(build.index(scores, *entry)) if entry else scores
+    denominator = build.total(build.entrywise("exp", scores))
+    d.softmaxes[denominator] = whole
+    return build.sub(own, _log(denominator))
+
+
+def _is_shifted(node: Node) -> bool:
+    return (
+        node.op == "sub"
+        and node.shape.is_column
+        and not node.is_scalar
+        and node.args[1].is_scalar
+        and node.args[1].function == "log"
+    )
+
+
+def _split_logarithm(d: Operator, node: Node) -> Node | None:
+    if node.function != "log" or d.sigmoid_of(node.args[0]):
+        return None
+    split = _logarithm(d, node.args[0])
+    return None if split.function == "log" else split
+
+
+def _logarithm(d: Operator, x: Node) -> Node:
+    """The logarithm of a positive x, as a sum of those of its factors where they too are positive."""
+    meaning = d.behind(x)
+    match meaning.op, meaning.args:
+        case _ if not d.varies(x):
+            return x.args[0] if x.function == "exp" else _log(x)
+        case "mul" | "div", (a, b) if any(_is_positive(d, arg) for arg in (a, b)):
+            right = _logarithm(d, b)
+            right = right if meaning.op == "mul" else reduce(build.add, map(negative, summands(right)))
+            return plus([None if a is ONE else _logarithm(d, a), right]) or x
+        case "pow", (base, exponent) if _is_positive(d, base) or exponent.op != "number":
+            return product(exponent, _logarithm(d, base), entrywise=True)
+        case "map", (a,) if meaning.function == "exp":
+            return a
+        case "map", (a,) if meaning.function == "sqrt" and d.varies(a):
+            return product(build.div(ONE, TWO), _logarithm(d, a))
+        case "fold", (index, source, body, condition) if meaning.kind == "prod" and _is_positive(d, body):
+            return build.fold("sum", index, source, _logarithm(d, body), condition)
+        case "reduce", (factors,) if meaning.kind == "prod" and _is_positive(d, factors):
+            return build.total(_logarithm(d, factors))
+    return _log(x)
+
+
+def _is_positive(d: Operator, node: Node) -> bool:
+    """Whether the node is positive, if it is not 0. A power with a symbol for its exponent has a positive base."""
+
+    def known(part: Node) -> int | None:
+        if part.op == "name" and (meaning := d.definition(part)):
+            return sign(meaning, known, {})
+        sheet = d.lowering.sheet
+        is_declared = part.op == "name" and ("positive" in sheet.properties(part.name) or sheet.is_size(part.name))
+        is_root = part.function in ("sqrt", "abs", "factorial") or (part.op == "pow" and part.args[1].op != "number")
+        return POSITIVE if is_declared or is_root else None
+
+    return sign(node, known, {}) == POSITIVE
+
+
+def _multiplied_out(d: Operator, node: Node) -> Node:
+    """‖Xw − y‖² as wᵀXᵀXw − 2yᵀXw + yᵀy, in the terms of a formula of the vector w."""
+    if node.op in ("add", "sub", "neg", "mul", "div"):
+        is_linear = node.op in ("add", "sub") or not any(d.varies(arg) for arg in node.args[node.op == "div" :][1:])
+        is_linear = is_linear or (node.op == "mul" and not d.varies(node.args[0]))
+        is_linear = is_linear and not (node.op == "div" and d.varies(node.args[1]))
+        return rebuilt(node, [_multiplied_out(d, arg) for arg in node.args]) if is_linear and node.is_scalar else node
+    middle: list[Node] = []
+    if node.op == "pow" and node.args[0].op == "norm" and node.args[1] is TWO:
+        u = node.args[0].args[0]
+    elif node.op == "matmul" and node.is_scalar:
+        left, u = node.args
+        if left.op == "matmul":
+            left, *middle = left.args
+        if left is not build.transpose(u) or any(d.varies(a) or not d.tidy.is_symmetric(a) for a in middle):
+            return node
+    else:
+        return node
+    terms = sorted(summands(u), key=d.varies) if u.shape.is_column and not u.is_scalar else []
+    if len(terms) != 2 or d.varies(terms[0]) or terms[0].is_scalar:
+        return node
+    (is_subtracted, y), (is_negative, linear) = map(unsigned, terms)
+    if linear.op != "matmul" or linear.args[1] is not d.variable or d.varies(linear.args[0]):
+        return node
+    x, w = linear.args
+    crossed = product(TWO, product(transposed(y), *middle, x, w))
+    quadratic = product(transposed(w), transposed(x), *middle, x, w)
+    crossed = negative(crossed) if is_subtracted != is_negative else crossed
+    return plus([quadratic, crossed, product(transposed(y), *middle, y)]) or node
+
+
+_REWRITES: list[tuple[Callable[[Operator, Node], Node], str]] = [
+    (_by_definition, "by definition"),
+    (_everywhere(_log_of_softmax), "the logarithm of a softmax"),
+    (_everywhere(_split_logarithm), "the laws of logarithms"),
+    (_everywhere(_without_trace), "the trace is linear and cyclic"),
+    (_multiplied_out, "multiply out"),
+]

@@ -1,0 +1,159 @@
+"""A derivative worked as by hand: each line applies one rule to each derivative that the line before left open."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from derive.algebra.simplify.as_written import is_rearranged, rebuilt, regrouped
+from derive.algebra.simplify.terms import filled
+from derive.calculus.chain import ROOT, as_change
+from derive.calculus.hand_rules import Operator, rule_name
+from derive.calculus.lexical import base_variable
+from derive.calculus.lowering import Lowering
+from derive.calculus.preparation import prepared, scalars_in_front
+from derive.calculus.vector_rules import ByVector
+from derive.core import build
+from derive.core.steps import Link, Phrase, Step, listed
+from derive.core.substitute import transform
+from derive.core.tree import DIFFERENTIAL, Node
+
+# Past these, the working is harder to follow than the result.
+_MOST_LINES = 9
+_LONGEST_LINE = 170
+_MOST_REASONS = 4
+_LONGEST_UNFOLDED = 24
+
+
+def equalities(rule: Phrase, start: Node, *lines: Node) -> Step:
+    """The step start = line = line …, with the rule on its first link."""
+    return chain_of(start, [Link("=", line, () if place else rule) for place, line in enumerate(lines)])
+
+
+def chain_of(start: Node, links: list[Link]) -> Step:
+    """The step with these links. A line that the next only rearranges gives way to it, and hands on its reason."""
+    kept: list[Link] = []
+    for link in links:
+        while any(is_rearranged(earlier.node, link.node) for earlier in kept):
+            link = link._replace(rule=kept.pop().rule)
+        if link.node is not start:
+            kept.append(link)
+    return Step((), start, tuple(kept))
+
+
+class ByScalar(Operator):
+    def open(self, node: Node) -> Node:
+        return build.make("diff", node, self.variable)
+
+
+class Differentials(Operator):
+    """For a matrix variable X: d(e) is the change in e, to first order, when X changes by dX."""
+
+    def open(self, node: Node) -> Node:
+        change = build.local(f"∂{self.variable.name}", self.variable.shape)
+        found = self.lowering.chain(node, self.variable).forwards(change, as_change)
+        body = found.get(ROOT) or filled("zeros", node)
+        return build.make("call", body, build.local("of", node.shape), node, name=DIFFERENTIAL)
+
+    def value(self, node: Node) -> Node:
+        if node is self.variable:
+            return self.open(node)
+        found = self.lowering.chain(node, self.variable).forwards(self.open(self.variable), as_change)
+        return found.get(ROOT) or filled("zeros", node)
+
+
+def worked(lowering: Lowering, node: Node, result: Node) -> tuple[Step, ...]:
+    """The steps from a diff, a grad or a jacobian to its result."""
+    expression, variable = map(lowering.lower, node.args)
+    if node.op == "jacobian" and (
+        expression.is_scalar or not (expression.shape.is_column and variable.shape.is_column)
+    ):
+        return (equalities(("entry by entry",), node, result),)
+    if variable.is_scalar or variable.shape.is_column:
+        operator = (ByScalar if variable.is_scalar else ByVector)(lowering, expression, variable)
+        return (chain_of(node, _ending(operator, list(_lines(operator, expression)), result)),)
+    if not variable.is_variable:
+        return (equalities((rule_name(expression, base_variable(variable)),), node, result),)
+    operator = Differentials(lowering, expression, variable)
+    start, change = operator.open(expression), operator.open(variable)
+    links = list(_lines(operator, expression))
+    trace = build.make("tr", build.times(_transposed_terms(lowering, result), change))
+    has_trace = any(link.node.contains("tr") for link in links[-1:])
+    why = "the trace is cyclic" if has_trace else "a scalar is its own trace, and the trace is cyclic"
+    if any(
+        part.op == "transpose" and part.args[0].contains("call") for link in links[-1:] for part in link.node.walk()
+    ):
+        why += "; tr(Mᵀ) = tr(M)"
+    reading = ("the transpose of the factor of ", change)
+    return chain_of(start, [*links, Link("=", regrouped(trace), (why,))]), equalities(reading, node, result)
+
+
+def _transposed_terms(lowering: Lowering, node: Node) -> Node:
+    if node.op in ("add", "sub") and not any(arg.is_scalar for arg in node.args):
+        return build.rebuild(node, [_transposed_terms(lowering, arg) for arg in node.args])
+    return lowering.tidy.visit(build.transpose(node))
+
+
+def _ending(operator: Operator, links: list[Link], result: Node) -> list[Link]:
+    """The lines and the result, with what a reader needs between the last of them and it."""
+    if not links or result.op == "matrix":
+        return [*links, Link("=", result)]
+    tidy, last = operator.tidy, links[-1].node
+    tidied, written = tidy.visit(last), set(last.walk())
+    meanings = {part: operator.definition(part) or operator.defined.get(part) for part in result.walk()}
+    new = {part: meaning for part, meaning in meanings.items() if meaning and part not in written}
+    symmetric = [(part.args[0],) for part in last.walk() if part.op == "transpose" and tidy.visit(part) is part.args[0]]
+    why: Phrase = (
+        (*listed(symmetric), " is symmetric" if len(symmetric) == 1 else " are symmetric") if symmetric else ()
+    )
+    if tidy.terms(build.sub(tidied, result)) and tidy.weight(tidied) + (0 if new else 4) < tidy.weight(last):
+        links, why = [*links, Link("=", regrouped(tidied), why)], ()
+    if len(new) != 1:
+        return [*links, Link("=", result, why)]
+    unfolded = transform(result, lambda part: new.get(part, part))
+    is_worth_it = unfolded.is_scalar and tidy.weight(unfolded) <= _LONGEST_UNFOLDED
+    return [*links, *[Link("=", unfolded, why)] * is_worth_it, Link("=", result, ("the definition of ", *new))]
+
+
+def _lines(operator: Operator, expression: Node) -> Iterator[Link]:
+    formula = expression
+    while formula.op == "name" and (definition := operator.definition(formula)):
+        formula = definition
+    formula = scalars_in_front(operator.lowering.opener.visit(formula))
+    if not any(free in operator.chain.tangents for free in formula.free):
+        yield Link("=", operator.value(formula), (expression, " does not change with ", operator.variable))
+        return
+    for formula, why in prepared(operator, formula):  # noqa: B020
+        yield Link("=", operator.open(formula), (why,))
+    if formula.op in ("map", "call") and expression.op == "name":
+        operator.names[formula] = expression
+    if not operator.varies(formula):
+        yield Link("=", operator.value(formula), ("it is locally constant",))
+        return
+    line = operator.spread(formula)
+    opened = operator.opened_in(line)
+    is_split = len(opened) > 1 or any(part.reads_locals for part in opened)
+    if not opened or (is_split and not all(map(operator.is_tabled, opened))):
+        yield Link("=", line, ("term by term" if opened else "linearity",))
+    for count in range(_MOST_LINES + 1):
+        if not operator.opened_in(line):
+            return
+        following, reasons = _next_line(operator, line, finish=count == _MOST_LINES)
+        if operator.length(following) > _LONGEST_LINE:
+            following, reasons = _next_line(operator, line, finish=True)
+        line = following
+        yield Link(
+            "=", line, listed(reasons, "; ", "; ") if len(reasons) <= _MOST_REASONS else ("the rule for each part",)
+        )
+
+
+def _next_line(operator: Operator, line: Node, finish: bool) -> tuple[Node, list[Phrase]]:
+    operator.reasons.clear()
+    opened = dict(operator.opened)
+
+    def advanced(part: Node) -> Node:
+        if part in opened:
+            return operator.looked_up(opened[part]) if finish else operator.rewritten(opened[part])
+        return rebuilt(part, [advanced(arg) for arg in part.args]) if part.name != DIFFERENTIAL else part
+
+    following = advanced(line)
+    return following, list(operator.reasons) or [("linearity",)]

@@ -1,0 +1,34 @@
+"""Whether a formula in the sheet's own names is worth stating again, with its definitions put in."""
+
+from __future__ import annotations
+
+from derive.algebra.simplify.as_written import is_rearranged
+from derive.calculus.derived import Derived
+from derive.core.tree import Node
+from derive.exact.numbers.value import Formula, Value
+from derive.explain.worked.numerals import tree_size
+
+# With symbolic sizes, putting in every definition soon makes a formula harder to read.
+_LONGEST_UNFOLDED = 16
+_LONGEST_WRITTEN_OUT = 150
+
+
+def has_givens(derived: Derived, node: Node) -> bool:
+    definitions = [derived.sheet.definitions.get(name) for name in derived.depends_on(node)]
+    return any(definition and definition.given for definition in definitions)
+
+
+def written_out(derived: Derived, own: Node, value: Value) -> Node | None:
+    """The value's formula in symbols alone, if that says more than `own` does or says it more shortly."""
+    form = value.exact()
+    if form is None or is_rearranged(form := derived.final_form(form), own := derived.final_form(own)):
+        return None
+    if any(part.op == "call" and part.is_built_in and not part.is_scalar for part in derived.parts(own)):
+        return None  # A softmax is better known by its name.
+    limit = _LONGEST_UNFOLDED if isinstance(value, Formula) else _LONGEST_WRITTEN_OUT
+    size = tree_size(form, limit)
+    is_open = any(derived.meaning(free.name) for free in own.free if free.op == "name")
+    is_open = is_open or not {part.op for part in own.walk() if not part.is_scalar or None in part.scopes()} <= {
+        part.op for part in form.walk()
+    }
+    return form if size <= limit and (is_open or size < tree_size(own)) else None
