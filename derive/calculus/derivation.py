@@ -25,20 +25,23 @@ _WIDEST_TABLE = 70
 
 def derivation(lowering: Lowering, node: Node) -> tuple[Step, ...]:
     """The steps of a derivative node. A step whose result is very long keeps only its first line, the rule."""
-    return tuple(
-        step._replace(links=step.links[:1]) if lowering.tidy.weight(step.links[-1].node) > _LONGEST_LINE else step
-        for step in (_without_jumps(lowering, step) for step in _steps(lowering, node) if step.links)
-    )
+    steps, said = [], list[Node]()
+    for step in _steps(lowering, node):
+        if step.links and (step := _without_jumps(lowering, step, said)).links:
+            is_long = lowering.tidy.weight(step.links[-1].node) > _LONGEST_LINE
+            steps.append(step._replace(links=step.links[:1]) if is_long else step)
+    return tuple(steps)
 
 
-def _without_jumps(lowering: Lowering, step: Step) -> Step:
-    """The step with no 0/g in it, and with the conditions for that beside its first line."""
-    sheet = lowering.sheet
-    conditions = list(dict.fromkeys(part for link in step.links for part in jump_conditions(sheet, link.node)))
+def _without_jumps(lowering: Lowering, step: Step, said: list[Node]) -> Step:
+    """The step with no 0/g in it. The conditions for that go beside its first line, unless they are already `said`."""
+    conditions = dict.fromkeys(part for link in step.links for part in jump_conditions(lowering.sheet, link.node))
     if not conditions or step.start is None:
         return step
+    new = [condition for condition in conditions if condition not in said]
+    said += new
     first, *rest = [link._replace(node=without_jumps(lowering.tidy, link.node)) for link in step.links]
-    rule = listed([phrase for phrase in (first.rule, where(conditions)) if phrase], ", ", ", ")
+    rule = listed([phrase for phrase in (first.rule, where(new)) if phrase], ", ", ", ")
     return chain_of(step.start, [first._replace(rule=rule), *rest])
 
 
@@ -53,7 +56,7 @@ def _steps(lowering: Lowering, node: Node) -> tuple[Step, ...]:
     if expression.op in DERIVATIVES:
         # A higher derivative starts from the result of the one before.
         again = build.with_argument(node, 0, lowering.lower(expression))
-        return (*derivation(lowering, expression), *_continued(lowering, node, again, ()))
+        return (*derivation(lowering, expression), *_continued(lowering, node, again, ("the derivative above",)))
     # The names between the two ends.
     between = [name for name in chain.formulas if name and chain.node(name) is not chain.expression]
     between = [name for name in between if chain.formulas[name].op != "name"]
@@ -212,7 +215,7 @@ def _backwards(chain: Chain, node: Node, result: Node) -> tuple[Step, ...]:
         ]
         before = [worked(chain.lowering, factor, chain.lowering.lower(factor))[-1] for factor in filter(None, factors)]
         first, *rest = last_step.links
-        links = [Link("=", reduce(build.add, terms), first.rule), first._replace(rule=()), *rest]
+        links = [Link("=", reduce(build.add, terms), first.rule), *[first._replace(rule=())] * (not rest or not own.is_scalar), *rest]
         return (*before, chain_of(own, links))
 
     def step(name: str, through: list[str]) -> Step:

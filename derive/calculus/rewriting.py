@@ -109,7 +109,12 @@ def _ending(operator: Operator, links: list[Link], result: Node) -> list[Link]:
         links, why = [*links, Link("=", regrouped(tidied), why)], ()
     if len(new) != 1:
         return [*links, Link("=", result, why)]
-    unfolded = transform(result, lambda part: new.get(part, part))
+
+    def put_in(part: Node) -> Node:
+        meaning = new.get(part, part)
+        return tidy.visit(part) if part.op == "index" else operator.defined.get(meaning, meaning)
+
+    unfolded = transform(result, put_in)
     is_worth_it = unfolded.is_scalar and tidy.weight(unfolded) <= _LONGEST_UNFOLDED
     return [*links, *[Link("=", unfolded, why)] * is_worth_it, Link("=", result, ("the definition of ", *new))]
 
@@ -132,7 +137,9 @@ def _lines(operator: Operator, expression: Node) -> Iterator[Link]:
     line = operator.spread(formula)
     opened = operator.opened_in(line)
     is_split = len(opened) > 1 or any(part.reads_locals for part in opened)
-    if not opened or (is_split and not all(map(operator.is_tabled, opened))):
+    is_tabled = all(map(operator.is_tabled, opened))
+    is_polynomial = is_tabled and operator.variable.is_scalar
+    if not opened or (is_split and not is_tabled):
         yield Link("=", line, ("term by term" if opened else "linearity",))
     for count in range(_MOST_LINES + 1):
         if not operator.opened_in(line):
@@ -140,7 +147,7 @@ def _lines(operator: Operator, expression: Node) -> Iterator[Link]:
         following, reasons = _next_line(operator, line, finish=count == _MOST_LINES)
         if operator.length(following) > _LONGEST_LINE:
             following, reasons = _next_line(operator, line, finish=True)
-        line = following
+        line = operator.tidy.visit(following) if is_polynomial else following
         yield Link(
             "=", line, listed(reasons, "; ", "; ") if len(reasons) <= _MOST_REASONS else ("the rule for each part",)
         )

@@ -48,5 +48,13 @@ def assert_right(givens, expression):
     steps = evaluator.derived.derivation(node)
     assert steps and all(step.links[0].rule for step in steps)
     for step in steps:
-        for link in step.links * (step.start.op != "call"):
-            assert are_close(evaluator.value(link.node).balls(BITS), evaluator.value(step.start).balls(BITS)), step
+        # A line with a differential in it holds for every change in the variable, so one is made up.
+        changes = {free: _some_change(evaluator, node.args[1]) for free in step.start.free if free.op == "local"}
+        for link in step.links:
+            sides = [evaluator.value(side, changes).balls(BITS) for side in (link.node, step.start)]
+            assert are_close(*sides), step
+
+
+def _some_change(evaluator, variable):
+    here = evaluator.value(variable)
+    return Value(here.rows, here.cols, [fmpq(place * place % 7 - 2, 3) for place in range(1, len(here.cells) + 1)])

@@ -47,5 +47,6 @@ def test_slope_of_each_function(function):
 
 def test_a_derivation_names_each_rule():
     evaluator, node = opened("diff(x^2*exp(sin(x)), x)", "x : real")
-    rules = [step.links[0].rule for step in evaluator.derived.derivation(node)]
-    assert rules == [("derivative of sin",), ("chain rule",), ("product rule",)]
+    (step,) = evaluator.derived.derivation(node)
+    rules = ["".join(link.rule) for link in step.links]
+    assert rules[:3] == ["product rule", "power rule; chain rule", "derivative of sin"]

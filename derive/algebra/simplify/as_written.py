@@ -58,7 +58,8 @@ def product(*factors: Node, entrywise: bool = False) -> Node:
         matrices = [part for part in parts if not part.is_scalar]
         matrices = [part for part in matrices if part.op != "eye"] or matrices[:1]
         word = [reduce(build.times, matrices)] if matrices else []
-        result = reduce(build.mul, [*[part for part in parts if part.is_scalar], *word] or [ONE])
+        scalars = sorted((part for part in parts if part.is_scalar), key=lambda part: bool(word and part.free))
+        result = reduce(build.mul, [*scalars, *word] or [ONE])
     return build.neg(result) if sum(signs) % 2 else result
 
 

@@ -136,7 +136,7 @@ def _in_order(factors: Sequence[tuple[Node, int]]) -> list[tuple[Node, int]]:
     """Scalars before matrices, functions last, and 1 - z after z; letters side by side in the order of the alphabet."""
     bases = {base for base, _ in factors}
     complements = {f[0].args[1]: f for f in factors if f[0].op == "sub" and f[0].args[0] is build.ONE}
-    complements = {base: factor for base, factor in complements.items() if base in bases and base.args}
+    complements = {base: factor for base, factor in complements.items() if base in bases}
     others = [factor for factor in factors if factor not in complements.values()]
     ordered = sorted(others, key=lambda factor: (not factor[0].is_scalar, factor[0].op == "map"))
     runs = [

@@ -149,18 +149,18 @@ class Calculation:
 
     def _add_formula(self, chain: Chain, line: Line | None) -> None:
         """Ends the chain with the result in symbols, if that is short."""
-        derived, last = self.task.scope.derived, chain.last
+        derived = self.task.scope.derived
         form = self.result.value.exact() if self.templates or self.asked else None
         # With symbolic sizes, putting in every definition only makes a formula harder to read.
         limit = _UNFOLDED_SIZE if isinstance(self.result.value, Formula) else _FORMULA_SIZE
-        if form is None or tree_size(form, limit) > limit:
-            return
-        conditions, form = (
-            jump_conditions(derived.sheet, form),
-            with_literals(derived.final_form(form), self.result.decimals),
-        )
-        if not is_rearranged(form, last):
-            chain.add(line is None or line.exact, form, where(conditions))
+        if form is not None and tree_size(form, limit) <= limit:
+            form = with_literals(form, self.result.decimals)
+            if not is_rearranged(derived.final_form(form), derived.without_jumps(chain.last)):
+                chain.add(line is None or line.exact, form)
+        links, chain.links, chain.seen = chain.links, [], {chain.start}
+        for link in links:
+            stated = derived.final_form(link.node) if link.node is form else derived.without_jumps(link.node)
+            chain.add(link.relation == "=", stated, link.rule or where(jump_conditions(derived.sheet, link.node)))
 
     def _add_value(self, chain: Chain, line: Line | None) -> None:
         """Ends the chain with the exact result, the rounded one, or both."""

@@ -71,6 +71,8 @@ def _is_finished_by(planner: Planner, task: Task, formula: Node, last: Step) -> 
 def _in_symbols(planner: Planner, task: Task, result: Quantity, steps: tuple[Step, ...]) -> None:
     *before, last = steps
     planner.add_derivation(*before)
+    if task.minor and task.label in planner.derivations:
+        return
     derived = planner.derived
     *working, end = last.links[-1:] if task.node in planner.derivations else last.links
     forms = [Link("=", form) for form in (*task.forms, task.node)]
