@@ -215,7 +215,11 @@ def _backwards(chain: Chain, node: Node, result: Node) -> tuple[Step, ...]:
         ]
         before = [worked(chain.lowering, factor, chain.lowering.lower(factor))[-1] for factor in filter(None, factors)]
         first, *rest = last_step.links
-        links = [Link("=", reduce(build.add, terms), first.rule), *[first._replace(rule=())] * (not rest or not own.is_scalar), *rest]
+        links = [
+            Link("=", reduce(build.add, terms), first.rule),
+            *[first._replace(rule=())] * (not rest or not own.is_scalar),
+            *rest,
+        ]
         return (*before, chain_of(own, links))
 
     def step(name: str, through: list[str]) -> Step:

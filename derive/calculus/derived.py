@@ -72,7 +72,7 @@ class Derived:
         return substitute.unfold(self.lower(node), lambda name: None if name in keep else self.meaning(name))
 
     def tidied(self, node: Node) -> Node:
-        """A formula with no derivatives, as short as the sheet's declarations allow. It may have a value in more places."""
+        """A lowered formula, as short as the declarations allow. It may have a value in more places."""
         return self._lowering.canceller.visit(node)
 
     def final_form(self, node: Node) -> Node:

@@ -59,7 +59,7 @@ def _check(assembly: Assembly, file: str, tables: Tables) -> Sheet:
         if names.has_value(name) and any(part.place.file == file for part in entry.statements()):
             names.node(name, entry.place)
     for line in listed("show"):
-        if not names.has_value(line.words[0]) and line.words[0] not in assembly.entries:
+        if "(" not in line.words[0] and not names.has_value(line.words[0]) and line.words[0] not in assembly.entries:
             raise SheetError(not_defined(line.words[0], assembly.entries), line.place)
     if len(titles := listed("title")) > 1:
         raise SheetError(f"the sheet has a title already, on line {titles[0].place.line}", titles[1].place)

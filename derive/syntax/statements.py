@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from derive.core.errors import Place, SheetError
 from derive.core.names import nearest
+from derive.core.operations import DERIVATIVES
 from derive.syntax.parse_tree import Syntax
 from derive.syntax.parser import RANGE, Parser
 from derive.syntax.tokens import Token, statements
@@ -226,12 +227,17 @@ class _StatementParser(Parser):
         return Directive("vary", keyword.place, tuple(parts))
 
     def show(self, keyword: Token) -> Directive:
-        name = self.expect_kind("name", "a name")
+        start, name = self.position, self.expect_kind("name", "a name")
+        shown = name.text
+        if name.text in DERIVATIVES and self.sees("("):
+            self.position = start
+            self.expression()
+            shown = "".join(self._source_text(start).split())
         if self.accept("as", "name"):
             if name.text == "gradients" and self.accept("rows", "name"):
                 return Directive("rows", keyword.place)
             if self.next.kind == "latex":
-                return Directive("show", name.place, words=(name.text, self.take().text))
+                return Directive("show", name.place, words=(shown, self.take().text))
         raise SheetError("write 'show w_next as $w_{k+1}$' or 'show gradients as rows'", keyword.place)
 
     def plot(self, keyword: Token) -> Directive:

@@ -17,9 +17,10 @@ def final_form(tidy: Simplifier, node: Node) -> Node:
     known = assumed_values(tidy)
 
     def restated(part: Node) -> Node:
-        if (part.op, part.kind) == ("reduce", "sum") and (product := part.args[0]).op == "mul":
-            if all(not (arg.shape.is_column or arg.shape.is_row) for arg in product.args):
-                return build.make("tr", build.times(build.transpose(product.args[0]), product.args[1]))
+        is_sum = (part.op, part.kind) == ("reduce", "sum") and part.args[0].op == "mul"
+        if is_sum and not any(arg.shape.is_column or arg.shape.is_row for arg in part.args[0].args):
+            left, right = part.args[0].args
+            return build.make("tr", build.times(build.transpose(left), right))
         return known.get(part, part)
 
     changed = transform(without_jumps(tidy, node), restated)

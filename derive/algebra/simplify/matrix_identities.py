@@ -315,9 +315,15 @@ def _fold(tidy: Simplifier, node: Node) -> Node | None:
         return _scaled(tidy, constant, tidy.visit(rest))
     if condition is not ALWAYS or source.op != "span":
         return None
-    if node.kind == "sum" and variable in body.free and len(word := letters(body)) > 1 and variable not in word[0].free:
-        if not word[0].shape.is_column:
-            return tidy.visit(build.times(word[0], build.with_argument(node, 2, _multiplied(word[1:]))))
+    first, *others = letters(body)
+    if (
+        node.kind == "sum"
+        and variable in body.free
+        and variable not in first.free
+        and not first.shape.is_column
+        and others
+    ):
+        return tidy.visit(build.times(first, build.with_argument(node, 2, _multiplied(others))))
     if node.kind == "sum":
         count = source.shape.rows
         is_size = all(times > 0 and tidy.sheet.is_size(size.name) for size, times in count.terms)

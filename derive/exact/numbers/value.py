@@ -261,7 +261,7 @@ def scalar(x: Number) -> Value:
 
 
 def _is_written_out(node: Node) -> bool:
-    """Whether it is a scalar, or a table of them, made of symbols and their entries with no constant left to work out."""
+    """Whether it is a scalar, or a table of them, in symbols and their entries, with no constant to work out."""
     pending = list(node.args if node.op == "matrix" else [node])
     for part in pending:
         if part.op == "index" and [arg.op for arg in part.args] == ["name", "number", "number"]:

@@ -8,9 +8,11 @@ from contextlib import contextmanager
 from derive.core import build
 from derive.core.document import Report
 from derive.core.names import GREEK, split_label, split_size
+from derive.core.operations import DERIVATIVES
 from derive.core.steps import Phrase
 from derive.core.substitute import fresh_name, substitute
 from derive.core.tree import Node
+from derive.core.unparse import unparse
 from derive.render.layout.boxes import Box, Fence, Glyph, Inline
 from derive.render.layout.rows import ELLIPSIS, words
 from derive.render.notation import (
@@ -40,6 +42,7 @@ class Notation:
     def __init__(self, report: Report | None = None, within: object = (), has_legend: bool = False) -> None:
         self.report = report or _NO_REPORT
         self.shown = {name: form for name, typed in self.report.notation.items() if (form := parse_shown_form(typed))}
+        self._shows_derivatives = any("(" in name for name in self.shown)
         nodes = nodes_in((self.report.blocks, within))
         self.names = {node.name for node in nodes if _reserves_name(node)}
         self._plain_names = self.names - self.shown.keys()
@@ -83,7 +86,8 @@ class Notation:
         return [part if isinstance(part, str) else self.formula(part, in_text=True) for part in phrase]
 
     def form(self, node: Node) -> Form:
-        return self._forms.get(node) or self._apply(RULES[node.op], node)
+        shown = self._shows_derivatives and node.op in DERIVATIVES and self.shown.get(unparse(node).replace(" ", ""))
+        return shown or self._forms.get(node) or self._apply(RULES[node.op], node)
 
     def condition(self, node: Node) -> Form:
         return self._apply(_CONDITIONS.get(node.op) or RULES[node.op], node)

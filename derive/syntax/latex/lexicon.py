@@ -24,6 +24,8 @@ class Lexicon:
             self.by_parts.setdefault(_key(_parts(name) or [name]), []).append(name)
         self.notations: list[tuple[list[Piece], str]] = []
         for name, latex in vocabulary.notation().items():
+            if "(" in name:
+                continue  # A derivative's notation is only printed.
             try:
                 self.notations.append((pieces(Source(latex, Place("", 1))), name))
             except SheetError:
