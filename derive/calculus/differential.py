@@ -150,7 +150,7 @@ def _logarithm(d: Differential, x: Node) -> Node | None:
         case "map", (a,) if x.function == "sqrt":
             change = _logarithm(d, a)
             return change and div(change, build.TWO)
-    return d.scaled(div(ONE, x), x)
+    return d.scaled(formula(FUNCTIONS["log"].derivative, x=x), x)
 
 
 def _in_shape_of(node: Node, change: Node) -> Node:
