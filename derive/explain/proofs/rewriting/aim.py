@@ -1,0 +1,79 @@
+"""What a rewrite may consult: the side that it is heading for, and what the proof's setting knows."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cached_property
+
+from derive.algebra.normal.poly import GiveUp
+from derive.algebra.properties import conditions, existence
+from derive.core import build
+from derive.core.tree import Node
+from derive.explain.proofs.rewriting.written import is_sum, key, signed_key, visible
+from derive.prove.setting import Setting
+
+STEPS_TO_CHECK = 20_000
+
+
+class Checker:
+    """Asks the normal form, within one budget of steps. What it cannot settle is taken to be false."""
+
+    def __init__(self, setting: Setting) -> None:
+        self.setting = setting
+        self._steps: float = STEPS_TO_CHECK
+        self._answers: dict[tuple[Node, Node], bool] = {}
+
+    @contextmanager
+    def _asking(self) -> Iterator[None]:
+        ctx = self.setting.ctx
+        steps, noted, ctx.steps = ctx.steps, len(ctx.rules), self._steps
+        try:
+            with suppress(GiveUp):
+                yield
+        finally:
+            self._steps, ctx.steps = ctx.steps, steps
+            del ctx.rules[noted:]
+
+    def are_equal(self, a: Node, b: Node) -> bool:
+        if (a, b) not in self._answers:
+            self._answers[a, b] = False
+            indices = {local: index.poly for index, local in self.setting.writer.locals.items()}
+            if a.shape == b.shape or build.ZERO in (a, b):
+                with self._asking():
+                    gap = self.setting.unfolded(build.sub(a, b))
+                    self._answers[a, b] = self.setting.reader.matrix(gap, indices).is_zero()
+        return self._answers[a, b]
+
+    def keeps_a_value(self, before: Node, after: Node) -> bool:
+        """Whether `after` needs nothing more than `before` does to have a value, as log(a) + log(b) may."""
+        had, needs = (conditions.requirements([self.setting.unfolded(node)]) for node in (before, after))
+        with self._asking():
+            return all(need in had or existence.is_evident(self.setting.reader, need) for need in needs)
+        return False
+
+    def grants(self, condition: Node) -> bool:
+        with self._asking():
+            need = conditions.Requirement(self.setting.unfolded(condition))
+            return existence.is_evident(self.setting.reader, need)
+        return False
+
+
+class Aim:
+    def __init__(self, checker: Checker, start: Node, target: Node) -> None:
+        self.checker, self.start, self.target = checker, start, target
+        self.parts = visible(target)
+
+    @cached_property
+    def keys(self) -> frozenset[str]:
+        return frozenset(map(key, self.parts))
+
+    @cached_property
+    def brackets(self) -> dict[str, Node]:
+        """The sums that the target has inside something else, by their keys."""
+        inner = [arg for part in self.parts if not is_sum(part) for arg in part.args if is_sum(arg)]
+        return {signed_key(part)[1]: part for part in inner}
+
+    @cached_property
+    def ranges(self) -> list[Node]:
+        return [part.args[1] for part in self.parts if part.op == "fold" and part.args[1].op == "span"]

@@ -1,0 +1,154 @@
+"""The table of named rewrites, and how one is applied throughout a line."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from derive.core import build
+from derive.core.operations import SPREADING
+from derive.core.steps import Phrase
+from derive.core.tree import Node
+from derive.explain.proofs.rewriting import matrix_laws as matrix
+from derive.explain.proofs.rewriting import scalar_laws as scalar
+from derive.explain.proofs.rewriting import sum_laws as sums
+from derive.explain.proofs.rewriting.aim import Aim
+from derive.explain.proofs.rewriting.written import PRODUCTS, SUMS, is_sum, joined, key, product, summands
+
+POWERS = (*PRODUCTS, "pow")
+
+
+@dataclass(frozen=True, eq=False)
+class Law:
+    reason: str | Phrase
+    # The operations, or functions, at which it is tried; all, if there are none.
+    heads: tuple[str, ...]
+    rewrite: Callable[[Node, Aim], Node | None]
+    # The reason when the step is read from its result to its start, if that is another.
+    backwards: str = ""
+    cost: float = 1
+    # Whether nothing is lost by taking it at once, so that the search need not try the others first.
+    is_eager: bool = False
+    # Whether it may share a line with another such step.
+    is_minor: bool = False
+    # Whether its result may lack a value where its start has one.
+    is_partial: bool = False
+    # Whether it goes inside inverses, denominators and the arguments of functions.
+    is_deep: bool = True
+    # Whether it puts something in, whose brackets should stay for the reader to see.
+    substitutes: bool = False
+    # Whether it is bare arithmetic. Any other law would be circular as the whole proof of a claim.
+    is_basic: bool = False
+
+
+def _tidying(reason: str, heads: tuple[str, ...], rewrite: Callable[[Node, Aim], Node | None], back: str = "") -> Law:
+    return Law(reason, heads, rewrite, back, cost=0.5, is_eager=True, is_minor=True)
+
+
+_OUT, _FACTOR = "multiply out", "factorise"
+_EXPANDED = (*POWERS, "transpose")
+LAWS = (
+    Law("AA⁻¹ = I", PRODUCTS, matrix.cancel_inverses, cost=0.5, is_eager=True),
+    Law("AA†A = A", PRODUCTS, matrix.penrose, cost=0.5, is_eager=True),
+    _tidying("the transpose of a product", ("transpose",), matrix.transpose_of(*PRODUCTS)),
+    _tidying("(Aᵀ)ᵀ = A", ("transpose",), matrix.transpose_of("transpose")),
+    _tidying("a diagonal matrix is symmetric", ("transpose",), matrix.transpose_of("eye", "diag")),
+    _tidying("(A⁻¹)ᵀ = (Aᵀ)⁻¹", ("transpose",), matrix.transpose_of("inv")),
+    _tidying("(A⁻¹)⁻¹ = A", ("inv",), matrix.inverse_of_inverse),
+    _tidying("𝟏ᵀ𝟏 counts the entries", PRODUCTS, matrix.count_ones),
+    _tidying("the trace of the identity", ("tr",), matrix.trace_of_identity),
+    _tidying("det(I) = 1", ("det",), matrix.determinant_of("eye")),
+    _tidying("det(Aᵀ) = det(A)", ("det",), matrix.determinant_of("transpose")),
+    _tidying("det(A⁻¹) = 1/det(A)", ("det",), matrix.determinant_of("inv")),
+    _tidying("log and exp undo each other", ("log", "exp"), scalar.undone),
+    _tidying("take the entry", ("index",), sums.take_entry),
+    _tidying("the square of a root", POWERS, scalar.square_of_root),
+    Law("cancel", PRODUCTS, scalar.cancel, "multiply above and below by the same", 0.5, True, True, is_basic=True),
+    Law("collect like terms", SUMS, scalar.collect, "split terms, adding and subtracting", 0.5, True, True),
+    Law("a scalar is its own transpose", SUMS, matrix.collect_transposes, cost=0.5, is_eager=True),
+    Law("factor out", SUMS, matrix.factor_beside_inverse, _OUT, cost=0.5, is_eager=True),
+    Law("the deviations from a mean sum to 0", ("fold",), sums.deviations, cost=0.5, is_eager=True),
+    Law(_OUT, _EXPANDED, scalar.multiply_out_around, _FACTOR, cost=0.9, is_deep=False, is_basic=True),
+    Law(_OUT, _EXPANDED, scalar.multiply_out, _FACTOR, is_deep=False, is_basic=True),
+    Law(_OUT, _EXPANDED, scalar.multiply_out, _FACTOR, cost=1.3, is_basic=True),
+    Law("‖v‖² = vᵀv", ("pow",), matrix.squared_norm, cost=0.5),
+    Law("‖A‖² = tr(AᵀA)", ("pow",), matrix.frobenius_norm),
+    Law("‖v‖² = vᵀv", ("norm",), matrix.norm_as_root),
+    Law("a scalar is its own transpose", PRODUCTS, matrix.scalar_transposed, is_minor=True, is_basic=True),
+    Law("the inverse of a product", ("inv",), matrix.inverse_of_product, is_partial=True),
+    Law("write out the power", ("matpow",), matrix.written_power, "write as a power", 0.5, is_basic=True),
+    Law("a matrix of ones is 𝟏𝟏ᵀ", ("ones",), matrix.outer_ones, cost=0.5),
+    Law("linearity of the trace", ("tr",), matrix.linear_trace, cost=0.7),
+    Law("the trace is cyclic", ("tr",), matrix.cyclic_trace),
+    Law("tr(Aᵀ) = tr(A)", ("tr",), matrix.transposed_trace),
+    Law("det(AB) = det(A) det(B)", ("det",), matrix.determinant_of_product),
+    Law("det(cA) = cⁿ det(A)", ("det",), matrix.determinant_of_multiple),
+    Law("the matrix is diagonal", ("tr", "det"), sums.of_diagonal),
+    Law("put over a common denominator", SUMS, scalar.common_denominator, "split the fraction", 1.2, is_basic=True),
+    Law("split the fraction", ("div",), scalar.split_fraction, "put over a common denominator", 1.5, is_basic=True),
+    Law("the log of a product", ("log",), scalar.log_of_product, cost=0.6, is_partial=True),
+    Law("the log of a power", ("log",), scalar.log_of_power, cost=0.5, is_minor=True, is_partial=True),
+    Law("exp(a + b) = exp(a) exp(b)", ("exp",), scalar.exp_of_sum),
+    Law("exp(a + b) = exp(a) exp(b)", POWERS, scalar.product_of_exps),
+    Law("add the exponents", PRODUCTS, scalar.product_of_powers, "split the power"),
+    Law("multiply above and below by an exponential", ("div",), scalar.clear_exponential, is_basic=True),
+    Law("linearity of sums", ("fold",), sums.constants_out, cost=0.7, is_basic=True),
+    Law("linearity of sums", ("fold",), sums.linearity, is_basic=True),
+    Law("take the factor into the sum", POWERS, sums.factor_in, "take the factor out of the sum", 1.5, is_basic=True),
+    Law("swap the sums", ("fold",), sums.swap, is_basic=True),
+    Law("add and subtract the same", SUMS, sums.add_and_subtract, "cancel", cost=0.1),
+    Law("split off the first term", ("fold",), sums.split_off(0), "take the first term into the sum", is_basic=True),
+    Law("split off the last term", ("fold",), sums.split_off(1), "take the last term into the sum", is_basic=True),
+    Law("shift the index", ("fold",), sums.shift, is_basic=True),
+    Law("each entry is a row times a column", PRODUCTS, sums.rows_times_columns, is_basic=True),
+    Law("a matrix times a vector combines its columns", PRODUCTS, sums.combine_columns, is_basic=True),
+)
+# Tried only where the claim has sums of its own, or nothing else will do.
+IN_ENTRIES = Law("write out in entries", (*POWERS, "tr", "index"), sums.in_entries, "read as matrices", 1.5, is_basic=True)
+_TRANSPARENT = {*SPREADING, "matmul", "matpow", "transpose", "norm", "inv", "pinv", "det", "tr", "diag", "apply"}
+_SEALED = ("inv", "pinv", "det", "map", "apply", "call", "norm")
+
+
+def _places(node: Node, law: Law) -> range:
+    """The arguments that a law may change."""
+    if not law.is_deep and (node.op in _SEALED or node.op == "div"):
+        return range(node.op == "div")
+    if node.op in ("fold", "call"):
+        return range(2, 3) if node.op == "fold" else range(2, len(node.args), 2)
+    return range(len(node.args) if node.op in _TRANSPARENT else node.op in ("index", "reduce"))
+
+
+class Rewriter:
+    """Applies one law wherever it fits in a line, from the inside out."""
+
+    def __init__(self, law: Law, aim: Aim) -> None:
+        self.law, self.aim = law, aim
+        self._done: dict[tuple[Node, bool], Node] = {}
+
+    def applied(self, node: Node, is_partial: bool = False) -> Node:
+        """`is_partial` marks a piece of a longer sum or product, which is rewritten as a whole."""
+        if (node, is_partial) not in self._done:
+            result = self._inside(node)
+            heads = self.law.heads
+            if not is_partial and (not heads or result.op in heads or result.function in heads):
+                changed = self.law.rewrite(result, self.aim)
+                if changed and changed.shape == node.shape and key(changed) != key(result):
+                    result = changed
+            self._done[node, is_partial] = result
+        return self._done[node, is_partial]
+
+    def _inside(self, node: Node) -> Node:
+        args = list(node.args)
+        family = SUMS if is_sum(node) else PRODUCTS if node.op in PRODUCTS else ()
+        for place in _places(node, self.law):
+            is_below = node.op == "div" and place == 1
+            is_piece = args[place].op in family and node.op != "neg" and not is_below and not self.law.substitutes
+            args[place] = self.applied(args[place], is_piece)
+        result = build.rebuild(node, args)
+        if result is node or self.law.substitutes or not family:
+            return result
+        if family is PRODUCTS:
+            return product(result).node()
+        if self.law.rewrite is sums.add_and_subtract:
+            return result
+        return joined(summands(result, self.aim.brackets), node)

@@ -1,0 +1,206 @@
+"""Rewrites of sums of terms, fractions, powers, exponentials and logs."""
+
+from __future__ import annotations
+
+from collections.abc import Container
+from fractions import Fraction
+from functools import reduce
+
+from derive.core import build
+from derive.core.tree import Node
+from derive.explain.proofs.rewriting.aim import Aim
+from derive.explain.proofs.rewriting.matrix_laws import transposed
+from derive.explain.proofs.rewriting.written import (
+    Product,
+    added,
+    collected,
+    factors,
+    is_sum,
+    joined,
+    key,
+    multiplied,
+    product,
+    signed_key,
+    summands,
+    terms,
+)
+
+MOST_TERMS = 16
+
+
+def _distributed(node: Node, kept: Container[str]) -> list[Product]:
+    """The terms of a node once its brackets are multiplied out, but for those that are `kept`."""
+    if node.op == "transpose" and len(inner := _distributed(node.args[0], kept)) > 1:
+        return [product(transposed(term.node())) for term in inner]
+    if is_sum(node) and signed_key(node)[1] not in kept:
+        return [term.scaled(sign) for sign, part in summands(node, kept) for term in _distributed(part, kept)]
+    whole = product(node)
+    if node.op != "matmul" and whole in (Product(scalars=((node, 1),)), Product(chain=(node,))):
+        return [whole]
+    result = [Product(whole.number)]
+    for base, k in (*whole.scalars, *[(matrix, 1) for matrix in whole.chain]):
+        parts = [Product(scalars=((base, k),))]
+        if k > 0:
+            parts = reduce(_crossed, [_distributed(factor, kept) for factor in factors(base)])
+            # A square comes out as a² + 2ab + b².
+            parts = collected(reduce(_crossed, [parts] * k)) if k > 1 else parts
+        result = _crossed(result, parts)
+    return result
+
+
+def _crossed(first: list[Product], second: list[Product]) -> list[Product]:
+    if len(first) * len(second) > MOST_TERMS**2:
+        raise OverflowError
+    return [a.times(b) for a in first for b in second]
+
+
+def _multiplied_out(node: Node, kept: Container[str]) -> Node | None:
+    whole = product(node)
+    below = tuple(pair for pair in whole.scalars if pair[1] < 0)
+    is_fraction = node.is_scalar and any(is_sum(base) for base, _ in below)
+    top = whole._replace(scalars=tuple(pair for pair in whole.scalars if pair[1] > 0)).node() if is_fraction else node
+    try:
+        parts = _distributed(top, kept)
+    except OverflowError:
+        return None
+    if not 1 < len(parts) <= MOST_TERMS:
+        return None
+    return build.div(added(parts, node), Product(scalars=below).raised(-1).node()) if is_fraction else added(parts, node)
+
+
+def multiply_out(node: Node, aim: Aim) -> Node | None:
+    return _multiplied_out(node, ())
+
+
+def multiply_out_around(node: Node, aim: Aim) -> Node | None:
+    """Leaves whole the brackets that the target has, and what was added to one of them."""
+    kept = set(aim.brackets)
+    for part in node.walk():
+        if part.op == "add" and all(map(is_sum, part.args)) and signed_key(part.args[0])[1] in aim.brackets:
+            kept.add(signed_key(part.args[1])[1])
+    return _multiplied_out(node, kept) if kept else None
+
+
+def collect(node: Node, aim: Aim) -> Node | None:
+    own = terms(node)
+    parts = collected(own)
+    return added(parts, node) if len(parts) < len(own) else None
+
+
+def cancel(node: Node, aim: Aim) -> Node | None:
+    whole = product(node)
+    result = whole.merged(cancels=True)
+    return result.node() if result != whole.merged() else None
+
+
+def square_of_root(node: Node, aim: Aim) -> Node | None:
+    whole = product(node).merged()
+    result = whole._replace(scalars=())
+    for base, k in whole.scalars:
+        is_square = base.function == "sqrt" and k % 2 == 0
+        result = result.times(product(base.args[0]).raised(k // 2) if is_square else Product(scalars=((base, k),)))
+    return result.node()
+
+
+def _over_one_denominator(parts: list[Product]) -> Product:
+    below: dict[str, tuple[Node, int]] = {}
+    for base, k in (pair for part in parts for pair in part.merged().scalars):
+        if -k > below.get(signed_key(base)[1], (base, 0))[1]:
+            below[signed_key(base)[1]] = base, -k
+    common = Product(scalars=tuple(below.values()))
+    tops = [part.coefficient.times(common).merged(cancels=True).node() for part in parts]
+    top = joined([pair for node in tops for pair in summands(node)], build.ONE)
+    return product(top).times(common.raised(-1))._replace(chain=parts[0].chain)
+
+
+def common_denominator(node: Node, aim: Aim) -> Node | None:
+    """Adds up the coefficients of each product of matrices, where one has a sum or the like below."""
+    groups: dict[str, list[Product]] = {}
+    for term in terms(node):
+        groups.setdefault(key(multiplied(term.chain)), []).append(term)
+    result = []
+    for parts in groups.values():
+        is_fraction = len(parts) > 1 and any(k < 0 for part in parts for _, k in part.scalars)
+        result += [_over_one_denominator(parts)] if is_fraction else parts
+    return added(result, node)
+
+
+def split_fraction(node: Node, aim: Aim) -> Node | None:
+    top, bottom = node.args
+    return added([term.times(product(bottom).raised(-1)) for term in terms(top)], node) if _splits(node) else None
+
+
+def _splits(node: Node) -> bool:
+    return is_sum(node.args[0]) and node.args[1].is_scalar and bool(product(node.args[1]).number)
+
+
+def _log(node: Node) -> Node:
+    return build.entrywise("log", node)
+
+
+def log_of_product(node: Node, aim: Aim) -> Node | None:
+    (inner,) = node.args
+    if inner.op == "fold" and inner.kind == "prod":
+        index, source, body, condition = inner.args
+        return build.fold("sum", index, source, _log(body), condition)
+    whole = product(inner)
+    if not inner.is_scalar or whole.number <= 0 or key(node) in aim.keys:
+        return None
+    numbers = [(build.number(n), k) for n, k in ((whole.number.numerator, 1), (whole.number.denominator, -1)) if n != 1]
+    return added([product(_log(base)).scaled(k) for base, k in (*numbers, *whole.scalars)], node)
+
+
+def log_of_power(node: Node, aim: Aim) -> Node | None:
+    (inner,) = node.args
+    if inner.function == "sqrt":
+        return product(_log(inner.args[0])).scaled(Fraction(1, 2)).node()
+    return build.mul(inner.args[1], _log(inner.args[0])) if inner.op == "pow" and inner.is_scalar else None
+
+
+def undone(node: Node, aim: Aim) -> Node | None:
+    return node.args[0].args[0] if {node.function, node.args[0].function} == {"exp", "log"} else None
+
+
+def exp_of_sum(node: Node, aim: Aim) -> Node | None:
+    (inner,) = node.args
+    if inner.op not in ("add", "sub") or key(node) in aim.keys:
+        return None
+    parts = summands(inner) if is_sum(inner) else list(zip((1, 1 if inner.op == "add" else -1), inner.args))
+    return reduce(build.mul, [build.entrywise("exp", joined([part], part[1])) for part in parts])
+
+
+def _exponents_added(node: Node, of_exp: bool) -> Node | None:
+    whole = product(node)
+    groups: dict[Node | None, list[tuple[Node, int]]] = {}
+    for factor, k in whole.scalars:
+        base = None if factor.function == "exp" else factor.args[0] if factor.op == "pow" else factor
+        groups.setdefault(base, []).append((factor, k))
+    result = whole._replace(scalars=())
+    for base, powers in groups.items():
+        is_wanted = base is None if of_exp else any(factor.op == "pow" for factor, _ in powers)
+        if is_wanted and (len(powers) > 1 or (of_exp and powers[0][1] != 1)):
+            exponents = [(build.ONE if factor is base else factor.args[-1], k) for factor, k in powers]
+            total = added(collected(term.scaled(k) for own, k in exponents for term in terms(own)), build.ONE)
+            power = build.power(base, total) if base else build.entrywise("exp", total)
+            powers = [] if total is build.ZERO else [(power, 1)]
+        result = result.times(Product(scalars=tuple(powers)))
+    return result.node()
+
+
+def product_of_exps(node: Node, aim: Aim) -> Node | None:
+    return _exponents_added(node, of_exp=True)
+
+
+def product_of_powers(node: Node, aim: Aim) -> Node | None:
+    return _exponents_added(node, of_exp=False)
+
+
+def clear_exponential(node: Node, aim: Aim) -> Node | None:
+    """Divides the top and the bottom of a fraction by an exponential that is a term of the bottom."""
+    top, bottom = node.args
+    found = [part for _, part in summands(bottom) if part.function == "exp"]
+    if not node.is_scalar or not is_sum(bottom) or not found:
+        return None
+    scale = product(next((part for part in found if part is top), found[0])).raised(-1)
+    scaled = [[product_of_exps(term.times(scale).node(), aim) for term in terms(side)] for side in node.args]
+    return build.div(*[joined([(1, part) for part in parts if part], node) for parts in scaled])

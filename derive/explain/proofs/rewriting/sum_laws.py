@@ -1,0 +1,287 @@
+"""Rewrites of Σ, and those that write matrices out in their entries."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from derive.algebra.simplify import simplify
+from derive.core import build
+from derive.core.operations import SPREADING
+from derive.core.substitute import fresh_local, substitute
+from derive.core.tree import SINGLE, Node
+from derive.explain.proofs.rewriting.aim import Aim
+from derive.explain.proofs.rewriting.written import (
+    Product,
+    added,
+    collected,
+    factors,
+    is_sum,
+    joined,
+    key,
+    multiplied,
+    product,
+    product_of,
+    signed_key,
+    summands,
+    terms,
+)
+
+
+def is_sigma(node: Node) -> bool:
+    return node.op == "fold" and node.kind == "sum"
+
+
+def _is_plain(node: Node) -> bool:
+    return is_sigma(node) and node.args[1].op == "span" and node.args[3] is build.ALWAYS
+
+
+def _summed(term: Product, loop: Node) -> Product:
+    """The sum of one term, with all that does not read the index outside."""
+    index = loop.args[0]
+    inner = tuple(pair for pair in term.scalars if index in pair[0].free)
+    outer = Product(term.number, tuple(pair for pair in term.scalars if pair not in inner))
+    chain = term.chain
+    if not chain and len(inner) == 1 and inner[0][0].op == "matmul" and inner[0][1] == 1:
+        inner, chain = (), factors(inner[0][0])
+    places = [place for place, matrix in enumerate(chain) if index in matrix.free]
+    if not inner and not places and _is_plain(loop):
+        return product(build.rows(loop.args[1])).times(term)
+    first, last = (places[0], places[-1] + 1) if places else (0, 0)
+    body = Product(scalars=inner).times(product_of(chain[first:last])).node()
+    is_row = body.op == "transpose"
+    total = build.with_argument(loop, 2, body.args[0] if is_row else body)
+    return outer.times(product_of([*chain[:first], build.transpose(total) if is_row else total, *chain[last:]]))
+
+
+def linearity(node: Node, aim: Aim) -> Node | None:
+    """Splits a sum, and takes out constant factors. A bracket that is only a factor stays whole."""
+    if not is_sigma(node) or key(node) in aim.keys or node.args[2].shape != node.shape:
+        return None
+    return added([_summed(term, node) for term in terms(node.args[2])], node)
+
+
+def constants_out(node: Node, aim: Aim) -> Node | None:
+    """As `linearity`, with the deviations from a mean left whole."""
+    if not is_sigma(node) or node.args[2].shape != node.shape or deviations(node, aim):
+        return None
+    return linearity(node, aim)
+
+
+def factor_in(node: Node, aim: Aim) -> Node | None:
+    whole = product(node)
+    loops = [base for base, k in whole.scalars if is_sigma(base) and k == 1]
+    if not loops or whole.chain or len(whole.scalars) < 2:
+        return None
+    rest = Product(scalars=tuple(pair for pair in whole.scalars if pair[0] is not loops[0])).node()
+    index = fresh_local(loops[0].args[0].name, rest, loops[0])
+    source, body, condition = (substitute(arg, {loops[0].args[0]: index}) for arg in loops[0].args[1:])
+    inside = build.fold("sum", index, source, product(body).times(product(rest)).node(), condition)
+    return product(inside).scaled(whole.number).node()
+
+
+def swap(node: Node, aim: Aim) -> Node | None:
+    index, _, inner, _ = node.args
+    if not (_is_plain(node) and _is_plain(inner)) or index in inner.args[1].free:
+        return None
+    return build.with_argument(inner, 2, build.with_argument(node, 2, inner.args[2]))
+
+
+def deviations(node: Node, aim: Aim) -> Node | None:
+    """Σ(xᵢ − m) is 0 just if m is the mean."""
+    parts = summands(node.args[2]) if _is_plain(node) else []
+    is_deviation = sorted(node.args[0] in part.free for _, part in parts) == [False, True]
+    return added([], node) if is_deviation and aim.checker.are_equal(node, build.ZERO) else None
+
+
+def add_and_subtract(node: Node, aim: Aim) -> Node | None:
+    """xᵢ − c as (xᵢ − m) + (m − c), where the target has xᵢ − m."""
+    if node.op != "sub" or signed_key(node)[1] in aim.brackets or not node.args[0].reads_locals:
+        return None
+    for bracket in aim.brackets.values():
+        first, middle = bracket.args
+        if bracket.op == "sub" and first is node.args[0] and middle.shape == node.shape:
+            rest = build.sub(middle, node.args[1])
+            if signed_key(rest)[1] in aim.brackets or node.args[1].reads_locals:
+                return build.add(bracket, rest)
+    return None
+
+
+def _moved(node: Node, by: int | Node) -> Node:
+    return added(collected([*terms(node), *terms(build.number(by) if isinstance(by, int) else by)]), node)
+
+
+def split_off(end: int) -> Callable[[Node, Aim], Node | None]:
+    """Sets apart the first term (0) or the last (1), if the target has a sum over the rest."""
+
+    def rewrite(node: Node, aim: Aim) -> Node | None:
+        if not _is_plain(node):
+            return None
+        index, source, body, _ = node.args
+        rest = build.with_argument(source, end, _moved(source.args[end], -1 if end else 1))
+        wanted = [span for span in aim.ranges if key(build.span(*span.args)) == key(build.span(*rest.args))]
+        if not wanted:
+            return None
+        parts = [(1, simplify(substitute(body, {index: source.args[end]}))), (1, build.with_argument(node, 1, wanted[0]))]
+        return joined(parts[::-1] if end else parts, node)
+
+    return rewrite
+
+
+def shift(node: Node, aim: Aim) -> Node | None:
+    if not _is_plain(node):
+        return None
+    index, source, body, _ = node.args
+    for span in aim.ranges:
+        first, last = (_moved(own, build.neg(other)) for own, other in zip(source.args, span.args))
+        if first is last and first is not build.ZERO:
+            return build.fold("sum", index, span, simplify(substitute(body, {index: _moved(index, first)})))
+    return None
+
+
+def entry(node: Node, row: Node, column: Node, opens_products: bool = False) -> Node:
+    """An entry, with the index moved onto the letters as far as it goes."""
+    if node.is_scalar:
+        return node
+    if node.op in SPREADING:
+        return build.rebuild(node, [entry(arg, row, column, opens_products) for arg in node.args])
+    match node.op, node.args:
+        case "transpose", (a,):
+            return entry(a, column, row, opens_products)
+        case "ones", _:
+            return build.ONE
+        case "index", (a, *picks) if all(pick.is_scalar or pick.op in ("all", "span") for pick in picks):
+            places = [
+                at if pick is build.ALL else pick if pick.is_scalar else _moved(at, _moved(pick.args[0], -1))
+                for pick, at in zip(picks, (row, column))
+            ]
+            return entry(a, places[0], places[1], opens_products)
+        case "fold", (index, source, body, build.ALWAYS) if _is_listing(node):
+            at, row, column = (row, build.ONE, column) if node.kind == "vcat" else (column, row, build.ONE)
+            return entry(substitute(body, {index: at}), row, column, opens_products)
+        case "matmul", _ if opens_products:
+            return _entry_of_product(node, row, column)
+    return build.index(node, row, column)
+
+
+def _is_listing(node: Node) -> bool:
+    """Whether the node stacks one row, or one column, for each of 1..n."""
+    _, source, body, _ = node.args
+    is_single = body.shape.is_row if node.kind == "vcat" else node.kind == "hcat" and body.shape.is_column
+    return is_single and source.op == "span" and source.args[0] is build.ONE
+
+
+def _over(kind: str, size: Node, body: Callable[[Node], Node], *around: Node) -> Node:
+    index = fresh_local("i", *around)
+    return build.fold(kind, index, build.span(build.ONE, size), body(index))
+
+
+def _entry_of_product(node: Node, row: Node, column: Node) -> Node:
+    a, b = node.args
+
+    def term(k: Node) -> Node:
+        return product_of([entry(a, row, k, True), entry(b, k, column, True)]).node()
+
+    return _over("sum", build.cols(a), term, node, row, column)
+
+
+def _over_entries(kind: str, array: Node, body: Callable[[Node], Node]) -> Node:
+    def within(row: Node) -> Node:
+        if array.shape.is_column:
+            return body(entry(array, row, build.ONE))
+        return _over(kind, build.cols(array), lambda column: body(entry(array, row, column)), array, row)
+
+    return within(build.ONE) if array.shape.is_row else _over(kind, build.rows(array), within, array)
+
+
+def with_indices(node: Node) -> Node:
+    """The sum or product of an array's entries with its index written, as it is printed anyway."""
+    is_total = node.op == "reduce" and node.kind in ("sum", "prod") and not node.args[0].shape.unknown
+    return _over_entries(node.kind, node.args[0], lambda own: own) if is_total else node
+
+
+def take_entry(node: Node, aim: Aim) -> Node | None:
+    whole, row, column = node.args
+    if node.is_scalar:
+        return entry(whole, row, column)
+    is_column = whole.op == "fold" and whole.kind == "hcat" and row is build.ALL and column.is_scalar
+    return substitute(whole.args[2], {whole.args[0]: column}) if is_column and _is_listing(whole) else None
+
+
+def _side(matrix: Node, place: Node, is_row: bool) -> Node | None:
+    """A row of a matrix that is listed by rows, or a column of one that is listed by columns."""
+    if matrix.op == "transpose":
+        inner = _side(matrix.args[0], place, not is_row)
+        return inner and build.flipped(inner)
+    is_listed = matrix.op == "fold" and matrix.kind == ("vcat" if is_row else "hcat") and _is_listing(matrix)
+    return substitute(matrix.args[2], {matrix.args[0]: place}) if is_listed else None
+
+
+def rows_times_columns(node: Node, aim: Aim) -> Node | None:
+    """A product of listed rows and listed columns is the table of their inner products."""
+    a, b = node.args
+    i = fresh_local("i", node)
+    j = fresh_local("j", node, i)
+    row, column = _side(a, i, True), _side(b, j, False)
+    if node.op != "matmul" or not row or not column:
+        return None
+    inner = build.fold("hcat", j, build.span(build.ONE, build.cols(b)), build.times(row, column))
+    return build.fold("vcat", i, build.span(build.ONE, build.rows(a)), inner)
+
+
+def combine_columns(node: Node, aim: Aim) -> Node | None:
+    """A matrix times a vector is a combination of its columns."""
+    if node.op != "matmul" or node.is_scalar:
+        return None
+    a, b = node.args
+    i = fresh_local("i", node)
+    column = _side(a, i, False) if b.shape.is_column else None
+    return column and build.fold("sum", i, build.span(build.ONE, build.cols(a)), build.mul(entry(b, i, build.ONE), column))
+
+
+def in_entries(node: Node, aim: Aim) -> Node | None:
+    """An entry of a product, an inner product, a trace or a squared norm as a sum."""
+    if not node.is_scalar or any(arg.shape.unknown for arg in node.args):
+        return None
+    match node.op, node.args:
+        case "index", (whole, row, column) if whole.op == "matmul":
+            return _entry_of_product(whole, row, column)
+        case "tr", (matrix,):
+            return _over("sum", build.rows(matrix), lambda i: entry(matrix, i, i), matrix)
+        case "pow", (base, build.TWO) if base.op == "norm":
+            return _over_entries("sum", base.args[0], lambda own: build.power(own, build.TWO))
+        case "matmul" | "mul" | "div" | "neg", _:
+            whole = product(node)
+            result = Product(whole.number)
+            for base, k in whole.scalars:
+                opened = _entry_of_product(base, build.ONE, build.ONE) if base.op == "matmul" else base
+                result = result.times(Product(scalars=((opened, k),)))
+            return result.node()
+    return None
+
+
+def diagonal_entry(node: Node, i: Node) -> Node | None:
+    """The entry (i, i) of a matrix that is built from diagonal ones; None for any other."""
+    if node.is_scalar:
+        return node
+    if node.op in ("eye", "diag"):
+        return build.ONE if node.op == "eye" else entry(node.args[0], i, build.ONE)
+    if node.op == "call" and not node.bindings:
+        return diagonal_entry(node.args[0], i)
+    is_product = node.op in ("matmul", "mul", "neg", "inv", "transpose", "matpow")
+    if not (is_product or is_sum(node) or (node.op == "div" and node.args[1].is_scalar)):
+        return None
+    parts = [own for arg in node.args if (own := diagonal_entry(arg, i))]
+    if len(parts) < len(node.args):
+        return None
+    if node.op in ("matmul", "mul", "transpose"):
+        return product(multiplied(parts)).node()
+    if node.op in ("inv", "matpow"):
+        return build.div(build.ONE, *parts) if node.op == "inv" else build.power(*parts)
+    return build.rebuild(node, parts)
+
+
+def of_diagonal(node: Node, aim: Aim) -> Node | None:
+    (matrix,) = node.args
+    i = fresh_local("i", node)
+    own = diagonal_entry(matrix, i) if matrix.shape.rows != SINGLE and matrix.op != "eye" else None
+    return own and build.fold("sum" if node.op == "tr" else "prod", i, build.span(build.ONE, build.rows(matrix)), own)
