@@ -39,6 +39,15 @@ class Reading(NamedTuple):
     diagonalised: tuple[Node, ...] = ()
 
 
+class Lemma(NamedTuple):
+    """An equation that an earlier claim has proved, for a printed proof to cite. No verdict rests on it."""
+
+    name: str
+    sides: tuple[Node, ...]
+    conditions: tuple[Node, ...]
+    givens: tuple[str, ...]
+
+
 class Setting:
     """One link of a claim under one `Reading`. Its trees and its context are built when first needed."""
 
@@ -58,6 +67,7 @@ class Setting:
         # The conditions for the parts to have values that nothing else implies.
         self.needs: list[Requirement] = []
         self.is_defined_throughout = False
+        self.lemmas: tuple[Lemma, ...] = ()
 
     def read_as(self, reading: Reading) -> Setting:
         return Setting(self.derived, self._claim, self._link, reading)

@@ -18,6 +18,7 @@ from derive.core.tree import Node
 from derive.core.unparse import brief
 from derive.prove.audit.auditor import Audit, audit_counterexample, audit_proof
 from derive.prove.prover import Proof, find_proof
+from derive.prove.setting import Lemma
 from derive.refute.exhibit import Exhibit
 from derive.refute.goals import Separation, goals
 from derive.refute.points import Point
@@ -130,6 +131,21 @@ def decide(derived: Derived, claim: Claim, is_shown: bool = False) -> Verdict:
         # The links of a chain share a bounded allowance, however many of them stay open.
         allowance //= 1 if findings[-1].verdict == "proved" else 3
     return Verdict(derived, claim, findings)
+
+
+def share_lemmas(verdicts: Sequence[Verdict]) -> None:
+    """Lets the proof of each of a sheet's claims cite the equations that were proved before it."""
+    lemmas: list[Lemma] = []
+    for number, verdict in enumerate(verdicts, 1):
+        proofs = [finding.proof for finding in verdict.findings if isinstance(finding.proof, Proof)]
+        for proof in proofs:
+            proof.setting.lemmas = tuple(lemmas)
+        for proof in proofs if verdict.verdict == "proved" and number < len(verdicts) else ():
+            sides = proof.setting.stated
+            if proof.setting.kind == "symmetric":
+                sides = build.transpose(sides[0]), sides[0]
+            if proof.setting.kind == "symmetric" or proof.setting.relation == "=":
+                lemmas.append(Lemma(f"claim {number}", sides, proof.conditions, proof.givens))
 
 
 def _examine(

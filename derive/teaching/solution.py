@@ -74,9 +74,11 @@ class Solution:
     def verdicts(self) -> list[Verdict]:
         if not self.sheet.claims:
             return []
-        from derive.prove.verdicts import decide
+        from derive.prove.verdicts import decide, share_lemmas
 
-        return [self.sheet.located(claim.place, decide, self.derived, claim) for claim in self.sheet.claims]
+        verdicts = [self.sheet.located(claim.place, decide, self.derived, claim) for claim in self.sheet.claims]
+        share_lemmas(verdicts)
+        return verdicts
 
     @cached_property
     def causes(self) -> list[Cause | None]:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from itertools import pairwise, product
 from typing import NamedTuple
 
-from derive.algebra.normal import matching, reduction, scalars, zero
+from derive.algebra.normal import matching, reduction, scalars, signs, zero
 from derive.algebra.normal.poly import ONE, GiveUp, Poly
 from derive.algebra.normal.readback import Writer
 from derive.core import build
@@ -18,6 +18,9 @@ from derive.core.tree import Node
 from derive.core.unparse import unparse
 from derive.explain.phrases import enumerated
 from derive.explain.proofs.inequality_steps import case_text
+from derive.explain.proofs.rewriting.aim import Checker
+from derive.explain.proofs.rewriting.rewrite_search import route
+from derive.explain.proofs.rewriting.written import unshadowed
 from derive.prove.setting import Setting
 from derive.syntax.assertions import asserted, sentence
 from derive.syntax.record_formulas import formula
@@ -25,7 +28,7 @@ from derive.syntax.record_formulas import formula
 # A line with more nodes than this helps nobody, nor does a normal form with more characters than this.
 LONGEST_LINE = 200
 LONGEST_FORM = 200
-_PROOF: Phrase = ("Proof",)
+PROOF: Phrase = ("Proof",)
 _SIMPLIFY: Phrase = ("simplify",)
 _BACKWARDS: dict[Phrase, Phrase] = {
     ("expand",): ("collect",),
@@ -34,6 +37,13 @@ _BACKWARDS: dict[Phrase, Phrase] = {
     ("work out the entries",): ("read off the entries",),
 }
 _WRITTEN_OUT = {"sigmoid": "1/(1 + exp(-x))", "tanh": "(exp(2*x) - 1)/(exp(2*x) + 1)"}
+_OF_EXP_AND_LOG = {
+    "exp(a + b) = exp(a) exp(b)",
+    "exp undoes log",
+    "log undoes exp",
+    "the log of a product is the sum of the logs",
+}
+_KINKED = ("abs", "relu", "sign", "max", "min")
 MOST_REWRITES = 4
 MOST_RETRIES = 6
 STEPS_TO_SHORTEN = 5_000
@@ -51,41 +61,40 @@ def derivations(setting: Setting) -> Iterator[Step]:
     definitions = setting.sheet.definitions
     names = [free.name for side in setting.stated for free in side.free if free.name in definitions]
     formulas = [definitions[name].formula for name in names if name not in setting.symbolic]
+    worked: set[Node] = set()
     earlier = {part for side in setting.earlier for part in side.walk()}
     for tree in (*filter(None, formulas), *setting.stated):
         for node in reversed(list(tree.walk())):
             if node.op in DERIVATIVES and node not in earlier and not node.reads_locals:
                 earlier.add(node)
-                yield from setting.derived.derivation(node)
+                steps = [step for step in setting.derived.derivation(node) if step.start not in worked]
+                worked.update(step.start for step in steps if step.start)
+                yield from steps
 
 
-def equation(setting: Setting) -> list[Step]:
+def links(setting: Setting, left: Node, right: Node) -> list[Link]:
+    """The lines from a tree to an equal one, each with its reason. Call it within `setting.writing()`."""
+    steps = chain(setting, [Line(left)], [Line(right)])
+    return list(steps[0].links) if len(steps) == 1 else [Link("=", right, ("by cases",))]
+
+
+def chain(setting: Setting, left: list[Line], right: list[Line], caption: Phrase = ()) -> list[Step]:
+    """The steps from one side to the other, given the first lines from each: by named rewrites, if any will do."""
+    start = next((place for place, line in enumerate(left) if not line.node.contains("at", *DERIVATIVES)), -1)
+    found = start >= 0 and left[start].node is not right[0].node and route(setting, left[start].node, right[0].node)
+    if not found:
+        return _normal_chain(setting, left, right, caption)
+    first = [Link("=", line.node, line.rule) for line in _printable_lines(left[: start + 1])[1:]]
+    return [Step(caption or PROOF, left[0].node, (*first, *found.links()))]
+
+
+def by_normal_forms(setting: Setting) -> list[Step]:
     """The steps of a proof by equal normal forms, with as few definitions unfolded as will do."""
     brief = _least_unfolded(setting)
     steps = list(derivations(brief))
-    if found := _cut_at_other_side(setting, steps):
-        return _with_heading(found)
     with brief.writing():
         left, right = (opened(brief, stated, part) for stated, part in zip(brief.stated, brief.parts))
-        return _with_heading([*steps, *[found.step for found in brief.solved], *chain(brief, left, right)])
-
-
-def _with_heading(steps: list[Step]) -> list[Step]:
-    """The steps, with the heading 'Proof' moved above the derivatives."""
-    if steps[0].caption:
-        return steps
-    rest = [step._replace(caption=("Then",)) if step.caption == _PROOF else step for step in steps[1:]]
-    return [steps[0]._replace(caption=_PROOF), *rest]
-
-
-def _cut_at_other_side(setting: Setting, steps: list[Step]) -> list[Step]:
-    """The derivation alone, if its last step goes from one side to the other."""
-    for start, end in (setting.stated, setting.stated[::-1]) if steps else ():
-        *earlier, last = steps
-        for place, link in enumerate(last.links if last.start is start else ()):
-            if _text(link.node) == _text(end):
-                return [*earlier, last._replace(links=last.links[: place + 1])]
-    return []
+        return [*steps, *[found.step for found in brief.solved], *_normal_chain(brief, left, right)]
 
 
 def _text(node: Node) -> str:
@@ -162,11 +171,10 @@ def _written_out(tree: Node, function: str) -> Node:
     return transform(tree, lambda node: formula(text, x=node.args[0]) if node.function == function else node)
 
 
-def chain(setting: Setting, left: list[Line], right: list[Line], caption: Phrase = ()) -> list[Step]:
-    """The steps from one side to the other, given the first lines from each."""
+def _normal_chain(setting: Setting, left: list[Line], right: list[Line], caption: Phrase = ()) -> list[Step]:
     ends = left[-1].node, right[-1].node
     if {line.node for line in left} & {line.node for line in right}:
-        return [_chain_step(left, right, (), caption or _PROOF)]
+        return [_chain_step(left, right, (), caption or PROOF)]
     if all(end.is_scalar for end in ends) and (steps := _by_cases(setting, left, right)):
         return steps
     difference = setting.difference(*ends)
@@ -186,12 +194,22 @@ def chain(setting: Setting, left: list[Line], right: list[Line], caption: Phrase
     if a != b:
         setting.difference(*ends).is_zero()
     cyclic = ["the cyclic rule for traces"] * (ends[0].op == ends[1].op == "tr")
-    bridge = enumerated(setting.ctx.rules[start:] or cyclic or unshown)
+    bridge = _cited(setting, setting.ctx.rules[start:] or cyclic or unshown)
     # A side that is already the normal form takes its place, so that no line only reorders it.
     for own, other, end in ((first, second, ends[1]), (second, first, ends[0])):
         if a == b and own and not other and own[-1].value == a:
             own[-1] = own[-1]._replace(node=end)
-    return [_chain_step([*left, *first], [*right, *second], bridge, caption or _PROOF)]
+    return [_chain_step([*left, *first], [*right, *second], bridge, caption or PROOF)]
+
+
+def _cited(setting: Setting, rules: list[str]) -> Phrase:
+    """The normal form holds a spectral decomposition as it does an assumption, and names the two alike."""
+    if not setting.assumptions:
+        source = "the spectral theorem" if setting.reader.stand_ins else "the definitions of the blocks"
+        rules = [source if rule == signs.ASSUMED else rule for rule in rules]
+    if len(set(rules) & _OF_EXP_AND_LOG) > 1:
+        rules = ["the laws of exp and log" if rule in _OF_EXP_AND_LOG else rule for rule in rules]
+    return enumerated(rules)
 
 
 def _chain_step(left: list[Line], right: list[Line], bridge: Phrase, caption: Phrase) -> Step:
@@ -233,7 +251,7 @@ def _printable_lines(lines: list[Line]) -> list[Line]:
     for line in ordered[1:]:
         carried += [*["; "] * bool(carried), *line.rule]
         if not _is_unreadable(line.node) or (line is ordered[-1] and _length(line.node) <= LONGEST_LINE):
-            kept.append(line._replace(rule=tuple(carried)))
+            kept.append(line._replace(node=unshadowed(line.node), rule=tuple(carried)))
             carried = []
     return kept
 
@@ -253,7 +271,7 @@ def _simplified(setting: Setting, node: Node, axes: tuple[Poly, Poly]) -> tuple[
                 shown = writer.matrix(m, settled=True)
             else:
                 shown = _scalar(writer, p) if node.is_scalar else writer.array(p, (axes[0].atom, axes[1].atom))
-            rule = enumerated(ctx.rules[start:])
+            rule = _cited(setting, ctx.rules[start:])
             if (rule or _differs_beyond_order(node, shown)) and len(unparse(shown)) <= LONGEST_FORM:
                 is_fraction = node.is_scalar and _is_fraction(p)
                 lines.append(Line(shown, rule or ("put over a common denominator" if is_fraction else default,), p))
@@ -317,7 +335,9 @@ def _by_cases(setting: Setting, left: list[Line], right: list[Line]) -> list[Ste
     """A chain for each case of the sides' one kink, such as |x|; nothing if there is not exactly one."""
     ctx = setting.ctx
     sides = [setting.reader.scalar(lines[-1].node) for lines in (left, right)]
-    kinks = [atom for side in sides for atom in zero.kinks(side)]
+    kinked = [part for lines in (left, right) for part in lines[-1].node.walk() if part.function in _KINKED]
+    pieces = [setting.reader.scalar(part) for part in kinked if part.is_scalar and not part.reads_locals]
+    kinks = [atom for side in (*sides, *pieces) for atom in zero.kinks(side)]
     if not kinks or len(set(kinks)) > 1:
         return []
     steps = []
@@ -326,8 +346,25 @@ def _by_cases(setting: Setting, left: list[Line], right: list[Line]) -> list[Ste
             supposed = case_text(setting.writer, *case)
             with zero.supposing(ctx, case):
                 middle = Line(_scalar(setting.writer, zero.restricted(ctx, sides[0])), ("in this case",))
-            step = _chain_step([*left, middle], [*right, middle], (), ("If ", supposed))
+                first, second = (Line(_branch(setting, lines[-1].node), middle.rule) for lines in (left, right))
+                found = route(setting, first.node, second.node)
+            between = [Line(link.node, link.rule) for link in found.links()] if found else []
+            inner = ([first, *between], [second]) if found else ([middle], [middle])
+            step = _chain_step([*left, *inner[0]], [*right, *inner[1]], (), ("If ", supposed))
             steps.append(step._replace(supposes=(supposed,)))
     except GiveUp:
         return []
     return steps
+
+
+def _branch(setting: Setting, tree: Node) -> Node:
+    """The tree with each abs, max and the like replaced by what it is in the case at hand."""
+    checker = Checker(setting)
+
+    def chosen(node: Node) -> Node:
+        if node.function not in _KINKED or node.reads_locals:
+            return node
+        choices = (*node.args, build.neg(node.args[0]), build.ZERO, build.ONE, build.number(-1))
+        return next((choice for choice in choices if checker.are_equal(node, choice)), node)
+
+    return transform(tree, chosen)

@@ -10,7 +10,7 @@ from derive.core.steps import Link, Step
 from derive.core.tree import Node
 from derive.core.unparse import unparse
 from derive.explain.phrases import enumerated
-from derive.explain.proofs import identity_steps, property_steps
+from derive.explain.proofs import equation_steps, identity_steps, property_steps
 from derive.explain.proofs.identity_steps import Line
 from derive.explain.proofs.property_steps import claimed
 from derive.explain.proofs.reshaping import with_distinct_indices
@@ -26,10 +26,10 @@ def steps_of(proof: Proof) -> tuple[Step, ...]:
         return tuple(_value(setting, *proof.details))
     try:
         if proof.rule == "identity":
-            return tuple(identity_steps.equation(setting))
+            return tuple(equation_steps.equation(setting))
         with setting.writing():
             steps = [*[found.step for found in setting.solved], *WRITERS[proof.rule](setting, *proof.details)]
-        if proof.rule not in property_steps.WRITERS:
+        if proof.rule not in (*property_steps.WRITERS, "product"):
             steps = list(map(Names(setting).step, steps))
         return (*identity_steps.derivations(setting), *map(with_distinct_indices, steps))
     except (GiveUp, RecursionError):
@@ -43,7 +43,8 @@ def _chain(setting: Setting, left: Node, right: Node, *caption: str | Node) -> l
 
 
 def _product(setting: Setting, side: int) -> Iterator[Step]:
-    matrix, other = setting.parts[side].args[0], setting.parts[1 - side]
+    sides = setting.stated if setting.stated[side].op == "inv" else setting.parts
+    matrix, other = (setting.derived.lower(part) for part in (sides[side].args[0], sides[1 - side]))
     unit = build.make("eye", build.rows(matrix))
     yield from _chain(setting, build.times(matrix, other), unit, "Multiply the claimed inverse by ", matrix)
     yield sentence("A square matrix has only one inverse, so ", claimed(setting), ".")

@@ -19,7 +19,7 @@ _COMPOSED = {
     for second in (strict, weak)
 }
 _ROUTINE = re.compile(
-    r"the definitions? of $|simplif|expand|collect|rearrang|multiply out|substitut|cancel|term by term"
+    r"the definitions? of $|simplif|expand|collect|rearrang|multiply out|factorise|substitut|cancel|term by term"
 )
 _MOST_REASONS = 3
 

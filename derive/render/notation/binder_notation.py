@@ -124,6 +124,8 @@ def _is_family(call: Node) -> bool:
 
 
 def call(notation: Notation, node: Node) -> Form:
+    if node.op == "call" and not node.bindings:
+        return notation.name(node.name)
     arguments = node.args if node.op == "apply" else [value for name, value in node.bindings if name.op == "local"]
     if node.is_built_in and node.name not in notation.shown:
         if node.name == "dot":

@@ -13,7 +13,7 @@ from derive.core.tree import Node
 from derive.explain.proofs.rewriting.written import is_sum, key, signed_key, visible
 from derive.prove.setting import Setting
 
-STEPS_TO_CHECK = 20_000
+STEPS_TO_CHECK = 10_000
 
 
 class Checker:
@@ -22,6 +22,8 @@ class Checker:
     def __init__(self, setting: Setting) -> None:
         self.setting = setting
         self._steps: float = STEPS_TO_CHECK
+        # The range of each index, for questions about a term of a sum.
+        self.ranges: dict[Node, Node] = {}
         self._answers: dict[tuple[Node, Node], bool] = {}
 
     @contextmanager
@@ -42,6 +44,9 @@ class Checker:
             if a.shape == b.shape or build.ZERO in (a, b):
                 with self._asking():
                     gap = self.setting.unfolded(build.sub(a, b))
+                    for index in (free for free in gap.free if free in self.ranges and free not in indices):
+                        source = self.setting.reader.matrix(self.setting.unfolded(self.ranges[index]))
+                        indices[index] = source.at(self.setting.ctx.position(source.rows))
                     self._answers[a, b] = self.setting.reader.matrix(gap, indices).is_zero()
         return self._answers[a, b]
 
@@ -60,8 +65,8 @@ class Checker:
 
 
 class Aim:
-    def __init__(self, checker: Checker, start: Node, target: Node) -> None:
-        self.checker, self.start, self.target = checker, start, target
+    def __init__(self, checker: Checker, meanings: dict[Node, Node], start: Node, target: Node) -> None:
+        self.checker, self.meanings, self.start, self.target = checker, meanings, start, target
         self.parts = visible(target)
 
     @cached_property
@@ -69,11 +74,20 @@ class Aim:
         return frozenset(map(key, self.parts))
 
     @cached_property
+    def _with_calls(self) -> list[Node]:
+        bodies = [self.meanings[part] for part in self.parts if part.op == "call" and part in self.meanings]
+        return [*self.parts, *[part for body in bodies for part in visible(body)]]
+
+    @cached_property
     def brackets(self) -> dict[str, Node]:
         """The sums that the target has inside something else, by their keys."""
-        inner = [arg for part in self.parts if not is_sum(part) for arg in part.args if is_sum(arg)]
+        inner = [arg for part in self._with_calls if not is_sum(part) for arg in part.args if is_sum(arg)]
         return {signed_key(part)[1]: part for part in inner}
+
+    def is_split(self, node: Node) -> bool:
+        """Whether it is (a − m) + (m − c), written so on purpose."""
+        return node.op == "add" and all(map(is_sum, node.args)) and signed_key(node.args[0])[1] in self.brackets
 
     @cached_property
     def ranges(self) -> list[Node]:
-        return [part.args[1] for part in self.parts if part.op == "fold" and part.args[1].op == "span"]
+        return [part.args[1] for part in self._with_calls if part.op == "fold" and part.args[1].op == "span"]

@@ -9,6 +9,7 @@ from derive.core import build
 from derive.core.operations import SPREADING
 from derive.core.steps import Phrase
 from derive.core.tree import Node
+from derive.explain.proofs.rewriting import block_laws as blocks
 from derive.explain.proofs.rewriting import matrix_laws as matrix
 from derive.explain.proofs.rewriting import scalar_laws as scalar
 from derive.explain.proofs.rewriting import sum_laws as sums
@@ -35,8 +36,8 @@ class Law:
     is_partial: bool = False
     # Whether it goes inside inverses, denominators and the arguments of functions.
     is_deep: bool = True
-    # Whether it puts something in, whose brackets should stay for the reader to see.
-    substitutes: bool = False
+    # The name whose definition it puts in. The brackets then stay, for the reader to see.
+    opens: str | Node = ""
     # Whether it is bare arithmetic. Any other law would be circular as the whole proof of a claim.
     is_basic: bool = False
 
@@ -46,9 +47,9 @@ def _tidying(reason: str, heads: tuple[str, ...], rewrite: Callable[[Node, Aim],
 
 
 _OUT, _FACTOR = "multiply out", "factorise"
-_EXPANDED = (*POWERS, "transpose")
+_LISTED = ("matrix", "vcat", "hcat")
 LAWS = (
-    Law("AA⁻¹ = I", PRODUCTS, matrix.cancel_inverses, cost=0.5, is_eager=True),
+    Law("a matrix times its inverse is I", PRODUCTS, matrix.cancel_inverses, cost=0.5, is_eager=True),
     Law("AA†A = A", PRODUCTS, matrix.penrose, cost=0.5, is_eager=True),
     _tidying("the transpose of a product", ("transpose",), matrix.transpose_of(*PRODUCTS)),
     _tidying("(Aᵀ)ᵀ = A", ("transpose",), matrix.transpose_of("transpose")),
@@ -57,6 +58,12 @@ LAWS = (
     _tidying("(A⁻¹)⁻¹ = A", ("inv",), matrix.inverse_of_inverse),
     _tidying("𝟏ᵀ𝟏 counts the entries", PRODUCTS, matrix.count_ones),
     _tidying("the trace of the identity", ("tr",), matrix.trace_of_identity),
+    _tidying("a scalar is its own trace", ("tr",), matrix.trace_of_scalar),
+    _tidying("transpose the rows and columns", ("transpose",), blocks.transpose),
+    _tidying("compare the entries", _LISTED, blocks.recognise),
+    _tidying("only one term of the sum is not 0", ("fold",), sums.sift),
+    Law("sin² + cos² = 1", SUMS, scalar.pythagoras, cost=0.5, is_eager=True),
+    Law("AᵀAA† = Aᵀ, as AA† is symmetric", PRODUCTS, matrix.projection_absorbed, cost=0.5, is_eager=True),
     _tidying("det(I) = 1", ("det",), matrix.determinant_of("eye")),
     _tidying("det(Aᵀ) = det(A)", ("det",), matrix.determinant_of("transpose")),
     _tidying("det(A⁻¹) = 1/det(A)", ("det",), matrix.determinant_of("inv")),
@@ -64,17 +71,21 @@ LAWS = (
     _tidying("take the entry", ("index",), sums.take_entry),
     _tidying("the square of a root", POWERS, scalar.square_of_root),
     Law("cancel", PRODUCTS, scalar.cancel, "multiply above and below by the same", 0.5, True, True, is_basic=True),
-    Law("collect like terms", SUMS, scalar.collect, "split terms, adding and subtracting", 0.5, True, True),
+    Law("collect like terms", SUMS, scalar.collect, "split terms", 0.5, True, True),
     Law("a scalar is its own transpose", SUMS, matrix.collect_transposes, cost=0.5, is_eager=True),
     Law("factor out", SUMS, matrix.factor_beside_inverse, _OUT, cost=0.5, is_eager=True),
     Law("the deviations from a mean sum to 0", ("fold",), sums.deviations, cost=0.5, is_eager=True),
-    Law(_OUT, _EXPANDED, scalar.multiply_out_around, _FACTOR, cost=0.9, is_deep=False, is_basic=True),
-    Law(_OUT, _EXPANDED, scalar.multiply_out, _FACTOR, is_deep=False, is_basic=True),
-    Law(_OUT, _EXPANDED, scalar.multiply_out, _FACTOR, cost=1.3, is_basic=True),
+    Law(_OUT, POWERS, scalar.multiply_out_around, _FACTOR, cost=0.9, is_deep=False, is_basic=True),
+    Law(_OUT, POWERS, scalar.multiply_out, _FACTOR, is_deep=False, is_basic=True),
+    Law(_OUT, POWERS, scalar.multiply_out, _FACTOR, cost=1.3, is_basic=True),
     Law("‖v‖² = vᵀv", ("pow",), matrix.squared_norm, cost=0.5),
     Law("‖A‖² = tr(AᵀA)", ("pow",), matrix.frobenius_norm),
     Law("‖v‖² = vᵀv", ("norm",), matrix.norm_as_root),
     Law("a scalar is its own transpose", PRODUCTS, matrix.scalar_transposed, is_minor=True, is_basic=True),
+    Law("transpose each term", ("transpose",), matrix.transpose_of(*SUMS), cost=0.8, is_basic=True),
+    Law("the transpose of a product", ("matmul",), matrix.gather_transposes, is_basic=True),
+    Law("det(A) det(B) = det(AB)", POWERS, matrix.gather_determinants, is_basic=True),
+    Law("factor out an exponential", SUMS, scalar.factor_exponential, _OUT, is_basic=True),
     Law("the inverse of a product", ("inv",), matrix.inverse_of_product, is_partial=True),
     Law("write out the power", ("matpow",), matrix.written_power, "write as a power", 0.5, is_basic=True),
     Law("a matrix of ones is 𝟏𝟏ᵀ", ("ones",), matrix.outer_ones, cost=0.5),
@@ -83,6 +94,18 @@ LAWS = (
     Law("tr(Aᵀ) = tr(A)", ("tr",), matrix.transposed_trace),
     Law("det(AB) = det(A) det(B)", ("det",), matrix.determinant_of_product),
     Law("det(cA) = cⁿ det(A)", ("det",), matrix.determinant_of_multiple),
+    Law("factor out", ("det",), matrix.factor_in_determinant, _OUT, is_partial=True),
+    Law("det(I + UV) = det(I + VU)", ("det",), matrix.sylvester),
+    Law("expand the determinant", ("det",), blocks.determinant, is_basic=True),
+    Law("the Sherman–Morrison formula", ("inv",), matrix.sherman_morrison, cost=1.5, is_partial=True),
+    Law("the pseudo-inverse at full rank", ("pinv",), matrix.full_rank_formula),
+    Law("AA† and A†A are symmetric", PRODUCTS, matrix.symmetric_projection),
+    Law("multiply rows by columns", PRODUCTS, blocks.multiply, cost=0.5, is_basic=True),
+    Law("entry by entry", (*SUMS, *PRODUCTS), blocks.combine, is_basic=True),
+    Law("the addition formulas", ("sin", "cos"), scalar.angle_sum),
+    Law("a power of a power", ("pow",), scalar.power_of_power, is_partial=True),
+    Law("the sum telescopes", ("fold",), sums.telescope, is_basic=True),
+    Law("take the product factor by factor", ("fold",), sums.product_of_each, is_basic=True),
     Law("the matrix is diagonal", ("tr", "det"), sums.of_diagonal),
     Law("put over a common denominator", SUMS, scalar.common_denominator, "split the fraction", 1.2, is_basic=True),
     Law("split the fraction", ("div",), scalar.split_fraction, "put over a common denominator", 1.5, is_basic=True),
@@ -92,20 +115,35 @@ LAWS = (
     Law("exp(a + b) = exp(a) exp(b)", POWERS, scalar.product_of_exps),
     Law("add the exponents", PRODUCTS, scalar.product_of_powers, "split the power"),
     Law("multiply above and below by an exponential", ("div",), scalar.clear_exponential, is_basic=True),
-    Law("linearity of sums", ("fold",), sums.constants_out, cost=0.7, is_basic=True),
+    Law("linearity of sums", ("fold",), sums.linearity_around, cost=0.7, is_basic=True),
     Law("linearity of sums", ("fold",), sums.linearity, is_basic=True),
     Law("take the factor into the sum", POWERS, sums.factor_in, "take the factor out of the sum", 1.5, is_basic=True),
     Law("swap the sums", ("fold",), sums.swap, is_basic=True),
-    Law("add and subtract the same", SUMS, sums.add_and_subtract, "cancel", cost=0.1),
+    Law("add and subtract", SUMS, sums.add_and_subtract, "cancel", cost=0.1),
     Law("split off the first term", ("fold",), sums.split_off(0), "take the first term into the sum", is_basic=True),
     Law("split off the last term", ("fold",), sums.split_off(1), "take the last term into the sum", is_basic=True),
     Law("shift the index", ("fold",), sums.shift, is_basic=True),
-    Law("each entry is a row times a column", PRODUCTS, sums.rows_times_columns, is_basic=True),
+    Law("each entry is a row times a column", ("matmul",), sums.rows_times_columns, is_basic=True),
     Law("a matrix times a vector combines its columns", PRODUCTS, sums.combine_columns, is_basic=True),
 )
 # Tried only where the claim has sums of its own, or nothing else will do.
-IN_ENTRIES = Law("write out in entries", (*POWERS, "tr", "index"), sums.in_entries, "read as matrices", 1.5, is_basic=True)
-_TRANSPARENT = {*SPREADING, "matmul", "matpow", "transpose", "norm", "inv", "pinv", "det", "tr", "diag", "apply"}
+IN_ENTRIES = Law(
+    "write out in entries", (*POWERS, "tr", "index"), sums.in_entries, "read as matrices", 2.5, is_basic=True
+)
+_TRANSPARENT = {
+    *SPREADING,
+    *_LISTED,
+    "matmul",
+    "matpow",
+    "transpose",
+    "norm",
+    "inv",
+    "pinv",
+    "det",
+    "tr",
+    "diag",
+    "apply",
+}
 _SEALED = ("inv", "pinv", "det", "map", "apply", "call", "norm")
 
 
@@ -142,13 +180,19 @@ class Rewriter:
         family = SUMS if is_sum(node) else PRODUCTS if node.op in PRODUCTS else ()
         for place in _places(node, self.law):
             is_below = node.op == "div" and place == 1
-            is_piece = args[place].op in family and node.op != "neg" and not is_below and not self.law.substitutes
+            is_piece = args[place].op in family and node.op != "neg" and not is_below and not self.law.opens
             args[place] = self.applied(args[place], is_piece)
         result = build.rebuild(node, args)
-        if result is node or self.law.substitutes or not family:
+        if result is not node and result.op == "index" and self.law.opens:
+            return sums.take_entry(result, self.aim) or result
+        if sums.is_sigma(result) and not product(result.args[2]).number:
+            return joined([], node)
+        if result is node or self.law.opens or not family:
             return result
         if family is PRODUCTS:
-            return product(result).node()
-        if self.law.rewrite is sums.add_and_subtract:
+            # A fraction of fractions stays as it is, until something cancels.
+            is_nested = node.op == "div" and any(k < 0 for _, k in product(args[1]).scalars)
+            return result if is_nested else product(result).node()
+        if self.aim.is_split(result):
             return result
         return joined(summands(result, self.aim.brackets), node)

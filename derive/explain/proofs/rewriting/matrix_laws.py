@@ -31,8 +31,6 @@ def transposed(node: Node) -> Node:
         return node
     if node.op in ("ones", "zeros") and not node.shape.is_column:
         return build.make(node.op, *node.args[::-1])
-    if node.op == "inv" and not node.args[0].is_variable:
-        return build.make("inv", transposed_terms(node.args[0]))
     whole = product(node)
     if whole.chain == (node,):
         return build.flipped(node)
@@ -48,6 +46,9 @@ def transpose_of(*ops: str) -> Callable[[Node, Aim], Node | None]:
         (inner,) = node.args
         if inner.op not in ops or inner.is_scalar:
             return None
+        if aim.checker.setting.kind == "symmetric" and inner.op == "matmul":
+            # Here the transposes are the whole proof, so each is shown.
+            return multiplied([build.transpose(matrix) for matrix in factors(inner)[::-1]])
         return build.make("inv", transposed_terms(inner.args[0])) if inner.op == "inv" else transposed_terms(inner)
 
     return rewrite
@@ -87,8 +88,7 @@ def cancelled(chain: Chain) -> Chain | None:
     for inverse in (matrix for matrix in chain if matrix.op == "inv"):
         inner, unit = factors(inverse.args[0]), build.make("eye", build.rows(inverse))
         if found := replaced(chain, (*inner, inverse), unit) or replaced(chain, (inverse, *inner), unit):
-            found = Product(chain=found).merged().chain
-            return cancelled(found) or found
+            return Product(chain=found).merged().chain
     return None
 
 
@@ -101,7 +101,9 @@ def penrose(node: Node, aim: Aim) -> Node | None:
         for pseudo in (matrix for matrix in chain if matrix.op == "pinv"):
             (matrix,) = pseudo.args
             inner = factors(matrix)
-            found = replaced(chain, (*inner, pseudo, *inner), matrix) or replaced(chain, (pseudo, *inner, pseudo), pseudo)
+            found = replaced(chain, (*inner, pseudo, *inner), matrix) or replaced(
+                chain, (pseudo, *inner, pseudo), pseudo
+            )
             if found:
                 return found
         return None
@@ -215,14 +217,26 @@ def count_ones(node: Node, aim: Aim) -> Node | None:
 
 
 def trace(matrix: Node) -> Node:
-    return matrix if matrix.is_scalar else build.make("tr", matrix)
+    return build.make("tr", matrix)
 
 
 def linear_trace(node: Node, aim: Aim) -> Node | None:
     parts = terms(node.args[0])
     if node.args[0].is_scalar:
-        return node.args[0]
-    return added([part.coefficient.times(product(trace(multiplied(part.chain)))) for part in parts], node)
+        return None
+    return added([part.coefficient.times(product(_trace_of_terms(part.chain))) for part in parts], node)
+
+
+def _trace_of_terms(chain: Chain) -> Node:
+    for at, loop in enumerate(chain):
+        others = {free.name for matrix in chain for free in matrix.free}
+        if loop.op == "fold" and loop.kind == "sum" and loop.args[0].name not in others:
+            return build.with_argument(loop, 2, trace(product_of([*chain[:at], loop.args[2], *chain[at + 1 :]]).node()))
+    return trace(multiplied(chain))
+
+
+def trace_of_scalar(node: Node, aim: Aim) -> Node | None:
+    return node.args[0] if node.args[0].is_scalar else None
 
 
 def trace_of_identity(node: Node, aim: Aim) -> Node | None:
@@ -239,7 +253,7 @@ def cyclic_trace(node: Node, aim: Aim) -> Node | None:
     """The rotation that the target has; else a scalar, or one in which matrices cancel; else one fixed rotation."""
 
     def merit(turned: Node) -> tuple[bool, bool, bool]:
-        chain = factors(turned.args[0]) if turned.op == "tr" else ()
+        chain = product(turned.args[0]).chain
         pairs = [pair for pair in zip(chain, chain[1:]) if pair[0] is build.flipped(pair[1])]
         units = [(build.times(*pair), build.make("eye", build.rows(pair[0]))) for pair in pairs]
         cancels = bool(cancelled(chain)) or any(aim.checker.are_equal(*unit) for unit in units)
@@ -258,7 +272,11 @@ def transposed_trace(node: Node, aim: Aim) -> Node | None:
 
 def determinant_of_product(node: Node, aim: Aim) -> Node | None:
     whole = product(node.args[0])
-    if len(whole.chain) < 2 or whole.coefficient != Product() or any(m.shape != node.args[0].shape for m in whole.chain):
+    if (
+        len(whole.chain) < 2
+        or whole.coefficient != Product()
+        or any(m.shape != node.args[0].shape for m in whole.chain)
+    ):
         return None
     return multiplied([build.make("det", matrix) for matrix in whole.chain])
 
@@ -279,3 +297,99 @@ def determinant_of(op: str) -> Callable[[Node, Aim], Node | None]:
         return build.ONE if op == "eye" else build.div(build.ONE, inner) if op == "inv" else inner
 
     return rewrite
+
+
+def factor_in_determinant(node: Node, aim: Aim) -> Node | None:
+    """det(A + B) as det(A(I + A⁻¹B)), where the target has det(A)."""
+    parts = terms(node.args[0])
+    if len(parts) != 2 or node.args[0].is_scalar:
+        return None
+    for first, second in (parts, parts[::-1]):
+        a, unit = first.node(), build.make("eye", build.rows(node.args[0]))
+        if key(build.make("det", a)) in aim.keys:
+            rest = added([product(unit), product(inverted(a)).times(second)], unit)
+            return build.make("det", build.times(a, rest))
+    return None
+
+
+def sylvester(node: Node, aim: Aim) -> Node | None:
+    """det(I + UV) as det(I + VU), where that is a scalar or of another size that the target has."""
+    parts = sorted(terms(node.args[0]), key=lambda part: len(part.chain))
+    if len(parts) != 2 or key(parts[0].node()) != key(build.make("eye", build.rows(node.args[0]))):
+        return None
+    chain = parts[1].chain
+    for turned in (multiplied(chain[at:] + chain[:at]) for at in range(1, len(chain))):
+        unit = build.ONE if turned.is_scalar else build.make("eye", build.rows(turned))
+        total = added([product(unit), parts[1].coefficient.times(product(turned))], unit)
+        if turned.is_scalar or key(build.make("det", total)) in aim.keys:
+            return total if turned.is_scalar else build.make("det", total)
+    return None
+
+
+def sherman_morrison(node: Node, aim: Aim) -> Node | None:
+    parts = sorted(terms(node.args[0]), key=lambda part: len(part.chain))
+    cuts = [at + 1 for at, matrix in enumerate(parts[-1].chain[:-1]) if matrix.shape.is_column]
+    if len(parts) != 2 or not cuts or key(node) in aim.keys:
+        return None
+    inverse, (number, scalars, chain) = inverted(parts[0].node()), parts[1]
+    scale, u, v = Product(number, scalars), chain[: cuts[0]], chain[cuts[0] :]
+    below = added([Product(), scale.times(product_of([*v, inverse, *u]))], build.ONE)
+    update = scale.times(product(below).raised(-1)).times(product_of([inverse, *u, *v, inverse]))
+    return added([product(inverse), update.scaled(-1)], node)
+
+
+def full_rank_formula(node: Node, aim: Aim) -> Node | None:
+    (a,) = node.args
+    flipped = transposed(a)
+    tall, wide = (build.make("inv", product_of(pair).node()) for pair in ((flipped, a), (a, flipped)))
+    for inverse, result in ((tall, (tall, flipped)), (wide, (flipped, wide))):
+        if not a.is_scalar and not inverse.is_scalar and aim.checker.keeps_a_value(node, inverse):
+            return product_of(result).node()
+    return None
+
+
+def symmetric_projection(node: Node, aim: Aim) -> Node | None:
+    """(A†)ᵀAᵀ as AA†, and Aᵀ(A†)ᵀ as A†A."""
+
+    def change(chain: Chain) -> Chain | None:
+        for pseudo in (matrix.args[0] for matrix in chain if matrix.op == "transpose" and matrix.args[0].op == "pinv"):
+            for pair in ((pseudo.args[0], pseudo), (pseudo, pseudo.args[0])):
+                if found := replaced(chain, tuple(map(build.flipped, pair[::-1])), multiplied(pair)):
+                    return found
+        return None
+
+    return on_chains(node, change)
+
+
+def projection_absorbed(node: Node, aim: Aim) -> Node | None:
+    """AᵀAA† as Aᵀ, and A†AAᵀ likewise."""
+
+    def change(chain: Chain) -> Chain | None:
+        for pseudo in (matrix for matrix in chain if matrix.op == "pinv"):
+            a, flipped = pseudo.args[0], build.flipped(pseudo.args[0])
+            if found := replaced(chain, (flipped, a, pseudo), flipped) or replaced(
+                chain, (pseudo, a, flipped), flipped
+            ):
+                return found
+        return None
+
+    return on_chains(node, change)
+
+
+def gather_transposes(node: Node, aim: Aim) -> Node | None:
+    """BᵀAᵀ as (AB)ᵀ, where A and B then cancel."""
+    chain = tuple(map(build.flipped, factors(node)[::-1]))
+    return build.transpose(multiplied(chain)) if cancelled(chain) and not cancelled(factors(node)) else None
+
+
+def gather_determinants(node: Node, aim: Aim) -> Node | None:
+    """det(A) det(B) as det(AB), and det(A)² as det(AᵀA), where that is the determinant of the identity."""
+    whole = product(node).merged()
+    matrices = [base.args[0] for base, k in whole.scalars if base.op == "det" for _ in range(k)]
+    if len(matrices) != 2 or matrices[0].shape != matrices[1].shape:
+        return None
+    a, b = matrices
+    both = build.times(build.flipped(a) if a is b else a, b)
+    rest = whole._replace(scalars=tuple((base, k) for base, k in whole.scalars if base.op != "det" or k < 0))
+    is_unit = aim.checker.are_equal(both, build.make("eye", build.rows(a)))
+    return rest.times(product(build.make("det", both))).node() if is_unit else None

@@ -4,20 +4,25 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from heapq import heappop, heappush
-from itertools import count
+from itertools import count, pairwise, starmap
 from typing import NamedTuple
 
-from derive.core.steps import Link, Phrase
+from derive.core import build
+from derive.core.steps import Link, Phrase, listed
 from derive.core.tree import Node
 from derive.explain.proofs.rewriting.aim import Aim, Checker
+from derive.explain.proofs.rewriting.eigen_letters import Spectrum
 from derive.explain.proofs.rewriting.laws import IN_ENTRIES, LAWS, Law, Rewriter
-from derive.explain.proofs.rewriting.sheet_laws import SheetLaws, indexed
+from derive.explain.proofs.rewriting.sheet_laws import SheetLaws
+from derive.explain.proofs.rewriting.sum_laws import indexed
 from derive.explain.proofs.rewriting.written import key, length, unshadowed, visible
 from derive.prove.setting import Setting
 
 # The symbols in all the lines that one search may rewrite, and in those after it has found a first chain.
 MOST_WORK, WORK_TO_IMPROVE = 3_000, 250
 LONGEST_LINE = 110
+# Past this many, the steps by one law in a row share a line.
+FEW_MOVES = 3
 # A line of this many symbols costs the reader as much as one more step.
 SYMBOLS_IN_A_STEP = 50
 
@@ -65,9 +70,9 @@ class _Side:
                 yield Reached(node, line.cost + law.cost + length(node) / SYMBOLS_IN_A_STEP, law, line)
 
 
-def _meeting(checker: Checker, left: Node, right: Node, laws: Sequence[Law]) -> tuple[Reached, Reached] | None:
+def _meeting(sheet: SheetLaws, left: Node, right: Node, laws: Sequence[Law]) -> tuple[Reached, Reached] | None:
     ordered = sorted(laws, key=lambda law: not law.is_eager)
-    sides = [_Side(Aim(checker, left, right), ordered), _Side(Aim(checker, right, left), ordered)]
+    sides = [_Side(Aim(sheet.checker, sheet.meanings, *ends), ordered) for ends in ((left, right), (right, left))]
     serial = count()
     pending = [(0.0, next(serial), place, Reached(end)) for place, end in enumerate((left, right))]
     best, least, work = None, float("inf"), MOST_WORK
@@ -90,56 +95,116 @@ def _meeting(checker: Checker, left: Node, right: Node, laws: Sequence[Law]) -> 
     return best
 
 
-def _moves(down: Reached, up: Reached) -> list[Move]:
-    """The steps down from the left side and back up to the right."""
-
-    def reason(law: Law, is_backwards: bool) -> Phrase:
-        words = (is_backwards and law.backwards) or law.reason
-        return (words,) if isinstance(words, str) else words
-
-    moves = [Move(line.node, line.law, reason(line.law, False)) for line in down.path() if line.law]
-    if moves and not moves[-1].law.substitutes:
-        moves[-1] = moves[-1]._replace(node=up.node)
-    back = [line for line in up.path()[::-1]]
-    return moves + [Move(line.before.node, line.law, reason(line.law, True)) for line in back if line.law and line.before]
+def _moves(path: list[Reached], is_backwards: bool) -> list[Move]:
+    moves = []
+    for before, line in pairwise(path):
+        assert line.law
+        words = (is_backwards and line.law.backwards) or line.law.reason
+        moves.append(
+            Move(before.node if is_backwards else line.node, line.law, (words,) if isinstance(words, str) else words)
+        )
+    return moves[::-1] if is_backwards else moves
 
 
-def _links(moves: list[Move]) -> list[Link]:
-    """A line for each move, but that two small steps, or two definitions, share one."""
-    links: list[Link] = []
-    last = None
+def _is_unreadable(node: Node) -> bool:
+    """Whether it has a row of columns written out."""
+    return any(part.op == "fold" and part.kind == "hcat" and not part.args[2].is_scalar for part in visible(node))
+
+
+def _links(start: Node, moves: list[Move]) -> list[Link]:
+    """A line for each move, but that small steps share one, as do definitions that stand side by side."""
+    groups: list[list[Move]] = []
     for move in moves:
-        if last and last.reason == move.reason and move.law.is_minor:
-            links[-1] = links[-1]._replace(node=move.node)
-        elif last and last.law.is_minor and move.law.is_minor:
-            links[-1], last = Link("=", move.node, (*last.reason, "; ", *move.reason)), None
-        else:
-            links.append(Link("=", move.node, move.reason))
-            last = move
-    return links
+        group = groups[-1] if groups else []
+        before = groups[-2][-1].node if len(groups) > 1 else start
+        shown = {part.name or part.function for node in (before, move.node) for part in visible(node)}
+        names = [own.law.opens for own in (*group, move)]
+        is_shared = bool(group) and (
+            _is_unreadable(group[-1].node)
+            or (len(moves) > FEW_MOVES and all(own.reason == move.reason for own in group))
+            or (len(moves) > FEW_MOVES and len(group) == 1 and group[0].law.is_minor and move.law.is_minor)
+            or all((name.name if isinstance(name, Node) else name or None) in shown for name in names)
+        )
+        groups[-1:] = [[*group, move]] if is_shared or not group else [group, [move]]
+    return [Link("=", unshadowed(group[-1].node), _reason(group)) for group in groups]
 
 
-def rewrites(setting: Setting, left: Node, right: Node, is_claim: bool = False) -> list[Link] | None:
-    """The checked lines from one tree to an equal one; None if no short chain is found.
+def _reason(moves: list[Move]) -> Phrase:
+    names = list(dict.fromkeys(move.law.opens for move in moves))
+    if len(names) > 1 and all(names):
+        return ("the definitions of ", *listed([(name,) for name in names]))
+    return listed(list(dict.fromkeys(move.reason for move in moves)), "; ", "; ")
 
-    With `is_claim`, a law is not cited as the whole proof of itself.
+
+class Route(NamedTuple):
+    """The lines from each of two equal trees to one that they share."""
+
+    left: list[Reached]
+    right: list[Reached]
+
+    @property
+    def reversed(self) -> Route:
+        return Route(self.right, self.left)
+
+    @property
+    def surprises(self) -> int:
+        """How many of its steps, read from the left, would bring in something from nowhere."""
+        return sum(bool(line.law and line.law.is_eager and "transpose" not in line.law.heads) for line in self.right)
+
+    def links(self) -> list[Link]:
+        down, up = _moves(self.left, False), _moves(self.right, True)
+        if down and (not up or not down[-1].law.opens):
+            down[-1] = down[-1]._replace(node=self.right[-1].node)
+        links = _links(self.left[0].node, down + up) or [Link("=", self.right[0].node, ("rearrange",))]
+        return [*links[:-1], links[-1]._replace(node=self.right[0].node)]
+
+    def halves(self) -> tuple[Route, Route]:
+        """A route from each tree to the shared line."""
+        middle = [Reached((self.right if self.right[-1].law and self.right[-1].law.opens else self.left)[-1].node)]
+        return Route(self.left, middle), Route(self.right, middle)
+
+
+def _circular(sheet: SheetLaws, laws: list[Law]) -> set[str | Phrase]:
+    """The reasons of the laws that the claim is just a case of."""
+    setting = sheet.setting
+    if setting.kind == "symmetric":
+        sides = build.transpose(setting.stated[0]), setting.stated[0]
+    elif setting.relation == "=":
+        sides = setting.stated[0], setting.stated[1]
+    else:
+        return set()
+    found = set()
+    for start, end in (sides, sides[::-1]) if key(sides[0]) != key(sides[1]) else ():
+        aim = Aim(sheet.checker, sheet.meanings, indexed(start), indexed(end))
+        heads = {start.op, start.function, *[arg.op for arg in start.args]}
+        named = [law for law in laws if not law.is_basic and not heads.isdisjoint(law.heads)]
+        found |= {law.reason for law in named if key(Rewriter(law, aim).applied(aim.start)) == key(aim.target)}
+    return found
+
+
+def route(
+    setting: Setting,
+    left: Node,
+    right: Node,
+    spectrum: Spectrum | None = None,
+    in_entries: bool = False,
+    may_cite: bool = False,
+) -> Route | None:
+    """A short chain of named rewrites between two trees, each line of which the normal form has checked.
+
+    Unless `may_cite`, it does not use a law that the setting's claim is just a case of.
     """
     checker, ends = Checker(setting), (indexed(left), indexed(right))
     if max(map(length, ends)) > LONGEST_LINE:
         return None
-    if key(ends[0]) == key(ends[1]):
-        return [Link("=", right, ("rearrange",))] if checker.are_equal(left, right) else None
-    sheet = SheetLaws(checker, *ends)
-    laws = [*sheet.all(), *LAWS, *[IN_ENTRIES] * any(part.op in ("fold", "index") for part in sheet.parts)]
-    found = _meeting(checker, *ends, laws)
-    moves = _moves(*found) if found else []
-    if is_claim and len(moves) == 1 and not moves[0].law.is_basic:
-        others = [law for law in laws if law.reason != moves[0].law.reason]
-        found = _meeting(checker, *ends, list(dict.fromkeys([*others, IN_ENTRIES])))
-        moves = _moves(*found) if found else moves
-    if not moves:
+    found: tuple[Reached, Reached] | None = Reached(ends[0]), Reached(ends[1])
+    if key(ends[0]) != key(ends[1]):
+        sheet = SheetLaws(checker, ends, spectrum)
+        laws = [*sheet.all(), *LAWS, *[IN_ENTRIES] * (in_entries or any(part.op == "fold" for part in sheet.parts))]
+        banned = set() if may_cite else _circular(sheet, laws)
+        found = _meeting(sheet, *ends, [law for law in laws if law.reason not in banned])
+    if not found:
         return None
-    links = [link._replace(node=unshadowed(link.node)) for link in _links(moves)]
-    links[-1] = links[-1]._replace(node=right)
-    lines = [left, *[link.node for link in links]]
-    return links if all(map(checker.are_equal, lines, lines[1:])) else None
+    paths = [[Reached(end), *reached.path()[1:]] for end, reached in zip((left, right), found)]
+    lines = [line.node for line in (*paths[0], *paths[1][::-1])]
+    return Route(*paths) if all(starmap(checker.are_equal, pairwise(lines))) else None

@@ -20,12 +20,17 @@ from derive.explain.proofs.rewriting.written import (
     key,
     multiplied,
     product,
+    product_of,
     signed_key,
     summands,
     terms,
+    visible,
 )
+from derive.syntax.record_formulas import formula
 
 MOST_TERMS = 16
+# Of the angle sa + tb, where s and t are signs.
+_ANGLE_SUMS = {"sin": "s*sin(a)*cos(b) + t*cos(a)*sin(b)", "cos": "cos(a)*cos(b) - s*t*sin(a)*sin(b)"}
 
 
 def _distributed(node: Node, kept: Container[str]) -> list[Product]:
@@ -65,7 +70,9 @@ def _multiplied_out(node: Node, kept: Container[str]) -> Node | None:
         return None
     if not 1 < len(parts) <= MOST_TERMS:
         return None
-    return build.div(added(parts, node), Product(scalars=below).raised(-1).node()) if is_fraction else added(parts, node)
+    return (
+        build.div(added(parts, node), Product(scalars=below).raised(-1).node()) if is_fraction else added(parts, node)
+    )
 
 
 def multiply_out(node: Node, aim: Aim) -> Node | None:
@@ -74,17 +81,14 @@ def multiply_out(node: Node, aim: Aim) -> Node | None:
 
 def multiply_out_around(node: Node, aim: Aim) -> Node | None:
     """Leaves whole the brackets that the target has, and what was added to one of them."""
-    kept = set(aim.brackets)
-    for part in node.walk():
-        if part.op == "add" and all(map(is_sum, part.args)) and signed_key(part.args[0])[1] in aim.brackets:
-            kept.add(signed_key(part.args[1])[1])
+    kept = {*aim.brackets, *[signed_key(part.args[1])[1] for part in node.walk() if aim.is_split(part)]}
     return _multiplied_out(node, kept) if kept else None
 
 
 def collect(node: Node, aim: Aim) -> Node | None:
     own = terms(node)
     parts = collected(own)
-    return added(parts, node) if len(parts) < len(own) else None
+    return added(parts, node) if len(parts) < len(own) and not aim.is_split(node) else None
 
 
 def cancel(node: Node, aim: Aim) -> Node | None:
@@ -158,7 +162,53 @@ def log_of_power(node: Node, aim: Aim) -> Node | None:
 
 
 def undone(node: Node, aim: Aim) -> Node | None:
-    return node.args[0].args[0] if {node.function, node.args[0].function} == {"exp", "log"} else None
+    (inner,) = node.args
+    if {node.function, inner.function} == {"exp", "log"}:
+        return inner.args[0]
+    number, scalars, chain = product(inner)
+    if (
+        node.function != "exp"
+        or chain
+        or number.denominator > 2
+        or [(a.function, k) for a, k in scalars] != [("log", 1)]
+    ):
+        return None
+    power = product(scalars[0][0].args[0]).raised(number.numerator).node()
+    return power if number.denominator == 1 else build.entrywise("sqrt", power)
+
+
+def power_of_power(node: Node, aim: Aim) -> Node | None:
+    base, outer = node.args
+    if not node.is_scalar or (base.op != "pow" and base.function != "exp"):
+        return None
+    return build.with_argument(base, len(base.args) - 1, product_of([base.args[-1], outer]).node())
+
+
+def pythagoras(node: Node, aim: Aim) -> Node | None:
+    own = terms(node)
+    names = [term.signed_key() for term in own]
+    for at, term in enumerate(own):
+        for sine, k in term.merged().scalars:
+            rest = term.times(Product(scalars=((sine, -2),))).merged(cancels=True)
+            if sine.function == "sin" and k >= 2:
+                other = rest.times(Product(scalars=((build.entrywise("cos", sine.args[0]), 2),))).signed_key()
+                if other in names:
+                    return added(
+                        [rest if i == at else each for i, each in enumerate(own) if i != names.index(other)], node
+                    )
+    return None
+
+
+def angle_sum(node: Node, aim: Aim) -> Node | None:
+    (angle,) = node.args
+    parts = terms(angle) if node.is_scalar else []
+    if len(parts) == 1 and parts[0].number == 2:
+        parts = [parts[0].scaled(Fraction(1, 2))] * 2
+    if len(parts) != 2:
+        return None
+    a, b = (part._replace(number=abs(part.number)).node() for part in parts)
+    s, t = (build.number(1 if part.number > 0 else -1) for part in parts)
+    return added(terms(formula(_ANGLE_SUMS[node.function], a=a, b=b, s=s, t=t)), node)
 
 
 def exp_of_sum(node: Node, aim: Aim) -> Node | None:
@@ -180,7 +230,8 @@ def _exponents_added(node: Node, of_exp: bool) -> Node | None:
         is_wanted = base is None if of_exp else any(factor.op == "pow" for factor, _ in powers)
         if is_wanted and (len(powers) > 1 or (of_exp and powers[0][1] != 1)):
             exponents = [(build.ONE if factor is base else factor.args[-1], k) for factor, k in powers]
-            total = added(collected(term.scaled(k) for own, k in exponents for term in terms(own)), build.ONE)
+            parts = collected(term.scaled(k) for own, k in exponents for term in terms(own))
+            total = added(sorted(parts, key=lambda part: not part.scalars), build.ONE)
             power = build.power(base, total) if base else build.entrywise("exp", total)
             powers = [] if total is build.ZERO else [(power, 1)]
         result = result.times(Product(scalars=tuple(powers)))
@@ -204,3 +255,15 @@ def clear_exponential(node: Node, aim: Aim) -> Node | None:
     scale = product(next((part for part in found if part is top), found[0])).raised(-1)
     scaled = [[product_of_exps(term.times(scale).node(), aim) for term in terms(side)] for side in node.args]
     return build.div(*[joined([(1, part) for part in parts if part], node) for parts in scaled])
+
+
+def factor_exponential(node: Node, aim: Aim) -> Node | None:
+    """1 + exp(−x) as exp(−x)(exp(x) + 1), where that bracket is on either side already."""
+    wanted = {*aim.brackets, *map(key, visible(aim.start))} - {key(node)}
+    for _, part in summands(node) if node.is_scalar else ():
+        if part.function == "exp":
+            rest = [product_of_exps(term.times(product(part).raised(-1)).node(), aim) for term in terms(node)]
+            bracket = joined([(1, own) for own in rest if own], node)
+            if key(bracket) in wanted:
+                return build.mul(part, bracket)
+    return None

@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from derive.core import build
 from derive.core.steps import Phrase
 from derive.core.substitute import substitute, transform
 from derive.core.tree import Node
-from derive.explain.proofs.rewriting import matrix_laws, sum_laws
+from derive.explain.proofs.rewriting import sum_laws
 from derive.explain.proofs.rewriting.aim import Aim, Checker
+from derive.explain.proofs.rewriting.eigen_letters import Spectrum
 from derive.explain.proofs.rewriting.laws import Law
+from derive.explain.proofs.rewriting.matrix_laws import replaced, transposed_terms
+from derive.explain.proofs.rewriting.sum_laws import indexed
 from derive.explain.proofs.rewriting.written import (
+    PRODUCTS,
+    SUMS,
     Product,
     added,
     factors,
@@ -22,6 +27,7 @@ from derive.explain.proofs.rewriting.written import (
     multiplied,
     on_chains,
     product,
+    product_of,
     terms,
     visible,
 )
@@ -31,11 +37,7 @@ WRITTEN_OUT = {"sigmoid": "1/(1 + exp(-x))", "tanh": "(exp(x) - exp(-x))/(exp(x)
 MOST_PARTS = 400
 
 
-def indexed(node: Node) -> Node:
-    return transform(node, sum_laws.with_indices)
-
-
-def equation(reason: Phrase, old: Node, new: Node, cost: float, is_eager: bool = False) -> Law:
+def equation(reason: Phrase, old: Node, new: Node, cost: float, is_eager: bool = False, in_part: bool = True) -> Law:
     """Puts `new` for `old`, be that a whole part, a run of factors or some of the terms of a sum."""
     if new is build.ZERO:
         new = added([], old)
@@ -47,23 +49,15 @@ def equation(reason: Phrase, old: Node, new: Node, cost: float, is_eager: bool =
     def rewrite(node: Node, aim: Aim) -> Node | None:
         if key(node) == key(old):
             return new
-        if is_sum(node) and is_sum(old):
+        if in_part and is_sum(node) and is_sum(old):
             rest = [term for term in terms(node) if term.signed_key() not in wanted]
             return added([*terms(new), *rest], node) if len(rest) + len(wanted) == len(terms(node)) else None
-        if len(run) > 1 and node.op == "matmul":
-            return on_chains(node, lambda chain: matrix_laws.replaced(chain, run, scaled))
+        has_scale = whole.scalars and set(whole.scalars) <= set(product(node).scalars)
+        if (len(run) > 1 or (run and has_scale)) and node.op in PRODUCTS:
+            return on_chains(node, lambda chain: replaced(chain, run, scaled))
         return None
 
-    return Law(reason, (), rewrite, cost=cost, is_eager=is_eager, is_partial=True, substitutes=True, is_basic=True)
-
-
-def _both_ways(reason: Phrase, left: Node, right: Node, cost: float) -> Iterator[Law]:
-    for old, new in ((left, right), (right, left)):
-        if old.free and old.op not in ("eye", "zeros") and (old.shape == new.shape or new is build.ZERO):
-            yield equation(reason, old, new, cost + (length(new) > length(old)) / 2)
-            if old.op == "matmul" and not old.is_scalar:
-                flipped = map(matrix_laws.transposed, (old, new))
-                yield equation((*reason, ", transposed"), *flipped, cost + 1)  # type: ignore[call-arg, arg-type]
+    return Law(reason, (), rewrite, cost=cost, is_eager=is_eager, is_partial=True, is_basic=True)
 
 
 def _opened(node: Node) -> Node:
@@ -77,24 +71,82 @@ def _definition(name: str | Node) -> Phrase:
 
 
 class SheetLaws:
-    def __init__(self, checker: Checker, *ends: Node) -> None:
-        self.checker, self.setting = checker, checker.setting
+    def __init__(self, checker: Checker, ends: tuple[Node, Node], spectrum: Spectrum | None) -> None:
+        self.checker, self.setting, self.spectrum = checker, checker.setting, spectrum
         # Each part of the ends, and of the definitions that they lead to.
-        self.parts = list(dict.fromkeys(part for end in ends for part in visible(end)))
+        self.parts = list(dict.fromkeys(part for end in (*ends, *(spectrum or ())) for part in visible(end)))
         self.meanings: dict[Node, Node] = {}
         for part in self.parts:
             if len(self.parts) < MOST_PARTS and (meaning := self._meaning(part)):
                 self.meanings[part] = meaning
                 self.parts += [inner for inner in visible(meaning) if inner not in self.parts]
 
+        squares = [
+            node
+            for node in self.parts
+            if node.op == "name" and not node.is_scalar and node.shape.rows == node.shape.cols
+        ]
+        self.symmetric = list(filter(self._is_plainly_symmetric, squares))
+        checker.ranges |= {part.args[0]: part.args[1] for part in self.parts[::-1] if part.op == "fold"}
+
     def _meaning(self, node: Node) -> Node | None:
+        if self.spectrum and node in self.spectrum[1:]:
+            return None
         if node.op == "name" and node.name not in self.setting.symbolic and not self.setting.sheet.is_size(node.name):
             meaning = self.setting.derived.meaning(node.name)
-            return meaning and indexed(meaning)
+            return meaning and indexed(self.spectrum.lettered(meaning) if self.spectrum else meaning)
+        if node.op == "at" and not node.reads_locals:
+            return indexed(self.setting.unfolded(node, keep=self.setting.may_be_opaque))
         return _opened(node) if (node.op == "call" and node.bindings) or node.function in WRITTEN_OUT else None
 
     def all(self) -> list[Law]:
-        return [*self._known(), *self._declared(), *self._definitions()]
+        return [*self._known(), *self._declared(), *self._definitions(), *self._spectral()]
+
+    def _spectral(self) -> Iterator[Law]:
+        if not self.spectrum:
+            return
+        matrix, q, values, diagonal = self.spectrum
+        yield equation(("the spectral decomposition",), matrix, self.spectrum.product, 0.5)
+        yield Law(("factor out ", q, " and its transpose"), SUMS, self.spectrum.factor_out, "multiply out", 0.5)
+        yield self._symmetry(diagonal)
+        yield from self._orthogonality(q)
+        square = build.power(build.make("det", q), build.TWO)
+        yield equation((q, " is orthogonal"), square, build.ONE, 0.5, is_eager=True)
+        if diagonal.op == "name":
+            yield equation(_definition(diagonal), diagonal, build.make("diag", values), 1)
+
+    def _orthogonality(self, q: Node) -> Iterator[Law]:
+        flipped, unit = build.transpose(q), build.make("eye", build.rows(q))
+        products = (build.times(flipped, q), unit), (build.times(q, flipped), unit)
+        for old, new in (*products, (build.make("inv", q), flipped), (build.make("inv", flipped), q)):
+            yield equation((q, " is orthogonal"), old, new, 0.5, is_eager=True)
+
+    def _both_ways(self, reason: Phrase, left: Node, right: Node, cost: float) -> Iterator[Law]:
+        for old, new in ((left, right), (right, left)):
+            if old.free and old.op not in ("eye", "zeros") and (old.shape == new.shape or new is build.ZERO):
+                yield from self._with_transpose(reason, old, new, cost + (length(new) > length(old)) / 2)
+
+    def _with_transpose(self, reason: Phrase, old: Node, new: Node, cost: float) -> Iterator[Law]:
+        def plain(part: Node) -> Node:
+            return part.args[0] if part.op == "transpose" and part.args[0] in self.symmetric else part
+
+        yield equation(reason, old, new, cost)
+        if old.op in ("matmul", "mul") and not old.is_scalar:
+            old, new = (transform(transposed_terms(side), plain) for side in (old, new))
+            yield equation((*reason, ", transposed"), old, new, cost + 0.5)
+
+    def _without_inverse(self, name: Node, meaning: Node) -> Iterator[Law]:
+        """w = (A + B)⁻¹b also says that Aw = b − Bw."""
+        whole = product(meaning)
+        for step in (1, -1) if whole.chain else ():
+            inverse, *rest = whole.chain[::step]
+            if inverse.op == "inv" and (rest or is_sum(inverse.args[0])):
+                matrix = inverse.args[0]
+                total = whole._replace(chain=tuple(rest[::step]) or (build.make("eye", build.rows(matrix)),))
+                parts = [product_of([term.node(), name][::step]) for term in terms(matrix)]
+                for part in (part for part in parts if len(part.merged().chain) > 1):
+                    others = [other.scaled(-1) for other in parts if other is not part]
+                    yield from self._with_transpose(_definition(name), part.node(), added([total, *others], name), 0.8)
 
     def _known(self) -> Iterator[Law]:
         setting = self.setting
@@ -103,66 +155,93 @@ class SheetLaws:
             is_granted = all(need in own or self.checker.grants(need) for need in lemma.conditions)
             if is_granted and set(lemma.givens) <= set(setting.givens):
                 left, right = (indexed(setting.derived.lower(side)) for side in lemma.sides)
-                yield from _both_ways((lemma.name,), left, right, 0.2)
+                yield from self._both_ways((lemma.name,), left, right, 0.2)
         for assumed in (condition.node for condition in setting.sheet.assumptions):
             for part in assumed.args if assumed.kind == "and" else [assumed]:
                 if part.relation == "=":
                     left, right = (indexed(setting.derived.lower(side)) for side in part.args)
-                    yield from _both_ways(("as ", part), left, right, 0.3)
+                    yield from self._both_ways(("as ", part), left, right, 0.3)
 
     def _declared(self) -> Iterator[Law]:
         cited = [lemma.sides for lemma in self.setting.lemmas]
+        yield from (self._symmetry(node) for node in self.symmetric if (build.transpose(node), node) not in cited)
+        if self.symmetric:
+            yield Law("exchange the indices, by symmetry", SUMS, sum_laws.mirrored(self.symmetric), is_basic=True)
         for node in self.parts:
-            is_letter = node.op == "name" or (node.op == "call" and not node.bindings)
-            if not is_letter or node.is_scalar or node.shape.rows != node.shape.cols:
-                continue
-            flipped, inverse = build.transpose(node), build.make("inv", node)
-            is_defined = node in self.meanings
-            is_claimed = is_defined and (flipped, node) in cited
-            if not is_claimed and self._is_plainly_symmetric(node):
-                yield self._symmetry(node)
-            if "orthogonal" in self.setting.sheet.properties(node.name) or (node.args and node.args[0].op == "eigenvectors"):
-                reason, unit = (node, " is orthogonal"), build.make("eye", build.rows(node))
-                for old, new in (build.times(flipped, node), unit), (build.times(node, flipped), unit), (inverse, flipped):
-                    yield equation(reason, old, new, 0.5, is_eager=True)
+            if node.op == "name" and "orthogonal" in self.setting.sheet.properties(node.name):
+                yield from self._orthogonality(node)
 
     def _is_plainly_symmetric(self, node: Node) -> bool:
         """Whether it is declared so, or is so at a glance. Anything more would itself need a proof."""
-        if node in self.meanings or node.op == "call":
-            meaning = self.meanings.get(node) or node.args[0]
+        if meaning := self.meanings.get(node):
             return self.setting.kind != "symmetric" and all(map(self._is_palindrome, terms(meaning)))
         declared = {"symmetric", "positive definite", "positive semidefinite", "diagonal"}
         return node.op in ("eye", "diag") or bool(declared & self.setting.sheet.properties(node.name))
 
     def _is_palindrome(self, term: Product) -> bool:
         return bool(term.chain) and all(
-            a is build.flipped(b) or (a is b and self._is_plainly_symmetric(a)) for a, b in zip(term.chain, term.chain[::-1])
+            a is build.flipped(b) or (a is b and self._is_plainly_symmetric(a))
+            for a, b in zip(term.chain, term.chain[::-1])
         )
 
     def _symmetry(self, matrix: Node) -> Law:
         def rewrite(node: Node, aim: Aim) -> Node | None:
             return node.args[0] if node.args[0] in (matrix, build.make("inv", matrix)) else None
 
-        return Law((matrix, " is symmetric"), ("transpose",), rewrite, cost=0.3, is_eager=True, is_minor=True)
+        return Law(
+            (matrix, " is symmetric"),
+            ("transpose",),
+            rewrite,
+            cost=0.3,
+            is_eager=True,
+            is_minor=True,
+            is_basic=not matrix.args and matrix not in self.meanings,
+        )
 
     def _definitions(self) -> Iterator[Law]:
         functions: dict[str, Node] = {}
+        totals: dict[str, list[Law]] = {}
         for node, meaning in self.meanings.items():
             name = node.function or node.name
             shown = node if node.op == "name" else name if node.function or node.is_built_in else build.name(name)
             if node.op == "name":
-                yield replace(equation(_definition(shown), node, meaning, 1), heads=("name",), is_partial=False)
+                yield replace(
+                    equation(_definition(shown), node, meaning, 1), heads=("name",), is_partial=False, opens=shown
+                )
+                yield from self._without_inverse(node, meaning)
                 if meaning.args:
-                    yield replace(equation(_definition(shown), meaning, node, 0.8), is_partial=False)
+                    yield replace(equation(_definition(shown), meaning, node, 0.8, in_part=False), is_partial=False)
+            elif node.op == "at":
+                yield replace(equation(("substitution",), node, meaning, 0.5), heads=("at",), is_partial=False)
+            elif name == "mean":
+                yield replace(
+                    equation(_definition(shown), node, meaning, 1), heads=("call",), is_partial=False, opens=shown
+                )
             elif functions.setdefault(name, node) is node:
-                yield Law(_definition(shown), (node.function or "call",), _opening(name), substitutes=True, is_basic=True)
+                yield Law(_definition(shown), (node.function or "call",), _opening(name), opens=shown, is_basic=True)
             # A mean m = Σx/n also says that Σx = nm.
             whole = product(meaning)
-            loops = [part for part in (*[base for base, k in whole.scalars if k == 1], *whole.chain) if sum_laws.is_sigma(part)]
-            if len(loops) == 1 and loops[0] is not meaning and whole.number and whole.chain in ((), (loops[0],)):
+            loops = [
+                part
+                for part in (*[base for base, k in whole.scalars if k == 1], *whole.chain)
+                if sum_laws.is_sigma(part)
+            ]
+            if (
+                len(loops) == 1
+                and node.op != "at"
+                and loops[0] is not meaning
+                and whole.number
+                and whole.chain in ((), (loops[0],))
+            ):
                 rest = Product(whole.number, tuple(pair for pair in whole.scalars if pair[0] is not loops[0]))
-                yield equation(_definition(shown), loops[0], multiplied([rest.raised(-1).node(), node]), 0.3)
+                law = equation(_definition(shown), loops[0], multiplied([rest.raised(-1).node(), node]), 0.3)
+                totals.setdefault(name, []).append(law)
+        yield from (replace(laws[0], rewrite=_any_of(laws)) for laws in totals.values())
 
 
-def _opening(name: str):  # type: ignore[no-untyped-def]
+def _any_of(laws: list[Law]) -> Callable[[Node, Aim], Node | None]:
+    return lambda node, aim: next(filter(None, (law.rewrite(node, aim) for law in laws)), None)
+
+
+def _opening(name: str) -> Callable[[Node, Aim], Node | None]:
     return lambda node, aim: _opened(node) if name in (node.function, node.name) else None

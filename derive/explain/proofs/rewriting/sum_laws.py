@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
+from functools import lru_cache, reduce
 
 from derive.algebra.simplify import simplify
 from derive.core import build
 from derive.core.operations import SPREADING
-from derive.core.substitute import fresh_local, substitute
+from derive.core.substitute import fresh_local, substitute, transform
 from derive.core.tree import SINGLE, Node
 from derive.explain.proofs.rewriting.aim import Aim
 from derive.explain.proofs.rewriting.written import (
+    Chain,
     Product,
     added,
     collected,
@@ -19,12 +21,17 @@ from derive.explain.proofs.rewriting.written import (
     joined,
     key,
     multiplied,
+    on_chains,
     product,
     product_of,
+    shown_parts,
     signed_key,
     summands,
     terms,
+    unshadowed,
 )
+
+LONGEST_WRITTEN_OUT = 3
 
 
 def is_sigma(node: Node) -> bool:
@@ -41,15 +48,16 @@ def _summed(term: Product, loop: Node) -> Product:
     inner = tuple(pair for pair in term.scalars if index in pair[0].free)
     outer = Product(term.number, tuple(pair for pair in term.scalars if pair not in inner))
     chain = term.chain
-    if not chain and len(inner) == 1 and inner[0][0].op == "matmul" and inner[0][1] == 1:
-        inner, chain = (), factors(inner[0][0])
+    products = [pair for pair in inner if pair[0].op == "matmul"]
+    if not chain and len(products) == 1 and products[0][1] == 1:
+        inner, chain = tuple(pair for pair in inner if pair not in products), factors(products[0][0])
     places = [place for place, matrix in enumerate(chain) if index in matrix.free]
     if not inner and not places and _is_plain(loop):
         return product(build.rows(loop.args[1])).times(term)
     first, last = (places[0], places[-1] + 1) if places else (0, 0)
-    body = Product(scalars=inner).times(product_of(chain[first:last])).node()
-    is_row = body.op == "transpose"
-    total = build.with_argument(loop, 2, body.args[0] if is_row else body)
+    is_row = last - first == 1 and chain[first].op == "transpose"
+    body = Product(scalars=inner).times(product_of(chain[first].args if is_row else chain[first:last])).node()
+    total = build.with_argument(loop, 2, body)
     return outer.times(product_of([*chain[:first], build.transpose(total) if is_row else total, *chain[last:]]))
 
 
@@ -60,11 +68,50 @@ def linearity(node: Node, aim: Aim) -> Node | None:
     return added([_summed(term, node) for term in terms(node.args[2])], node)
 
 
-def constants_out(node: Node, aim: Aim) -> Node | None:
+def linearity_around(node: Node, aim: Aim) -> Node | None:
     """As `linearity`, with the deviations from a mean left whole."""
-    if not is_sigma(node) or node.args[2].shape != node.shape or deviations(node, aim):
+    return None if deviations(node, aim) else linearity(node, aim)
+
+
+def sift(node: Node, aim: Aim) -> Node | None:
+    """A sum with δᵢⱼ in it has one term."""
+    index, whole = node.args[0], product(node.args[2])
+    for delta, _ in whole.scalars if _is_plain(node) else ():
+        others = [arg for arg in delta.args if arg is not index]
+        if delta.relation == "=" and len(others) == 1 and others[0].op == "local":
+            rest = whole._replace(scalars=tuple(pair for pair in whole.scalars if pair[0] is not delta))
+            return substitute(rest.node(), {index: others[0]})
+    return None
+
+
+def telescope(node: Node, aim: Aim) -> Node | None:
+    index, source, body, _ = node.args
+    parts = [term.node() for term in terms(body)] if _is_plain(node) else []
+
+    def at(part: Node, place: Node) -> Node:
+        return simplify(substitute(part, {index: place}))
+
+    for earlier, later in (parts, parts[::-1]) if len(parts) == 2 else ():
+        if key(at(earlier, _moved(index, 1))) == key(build.neg(at(later, index))):
+            ends = [(1, at(later, source.args[1])), (1, at(earlier, source.args[0]))]
+            return joined(ends if later is parts[0] else ends[::-1], node)
+    return None
+
+
+def product_of_each(node: Node, aim: Aim) -> Node | None:
+    """Π of a product, factor by factor: a constant becomes a power, and exponents add up."""
+    index, source, body, condition = node.args
+    if node.kind != "prod" or source.op != "span" or condition is not build.ALWAYS or not node.is_scalar:
         return None
-    return linearity(node, aim)
+    whole = product(body)
+    constant = whole._replace(scalars=tuple(pair for pair in whole.scalars if index not in pair[0].free))
+    result = Product() if constant == Product() else product(build.power(constant.node(), build.rows(source)))
+    for base, k in (pair for pair in whole.scalars if pair not in constant.scalars):
+        own = build.with_argument(node, 2, base)
+        if base.function == "exp" or (base.op == "pow" and index not in base.args[0].free):
+            own = build.with_argument(base, len(base.args) - 1, build.fold("sum", index, source, base.args[-1]))
+        result = result.times(Product(scalars=((own, k),)))
+    return result.node()
 
 
 def factor_in(node: Node, aim: Aim) -> Node | None:
@@ -86,6 +133,29 @@ def swap(node: Node, aim: Aim) -> Node | None:
     return build.with_argument(inner, 2, build.with_argument(node, 2, inner.args[2]))
 
 
+def mirrored(symmetric: Container[Node]) -> Callable[[Node, Aim], Node | None]:
+    """Exchanges the two indices of a double sum over symmetric matrices, where that makes it like another term."""
+
+    def flipped(part: Node) -> Node:
+        is_entry = part.op == "index" and part.is_scalar and part.args[0] in symmetric
+        return build.index(part.args[0], part.args[2], part.args[1]) if is_entry else part
+
+    def rewrite(node: Node, aim: Aim) -> Node | None:
+        own = terms(node)
+        names = [term.signed_key()[1] for term in own]
+        for at, term in enumerate(own):
+            loop = term.scalars[0][0] if [k for _, k in term.scalars] == [1] and not term.chain else node
+            if is_sigma(loop) and (swapped := swap(loop, aim)):
+                swapped = transform(swapped, flipped)
+                inner = linearity(swapped.args[2], aim) or swapped.args[2]
+                other = product(build.with_argument(swapped, 2, inner)).scaled(term.number)
+                if other.signed_key()[1] in names[:at] + names[at + 1 :]:
+                    return added([*own[:at], other, *own[at + 1 :]], node)
+        return None
+
+    return rewrite
+
+
 def deviations(node: Node, aim: Aim) -> Node | None:
     """Σ(xᵢ − m) is 0 just if m is the mean."""
     parts = summands(node.args[2]) if _is_plain(node) else []
@@ -95,7 +165,7 @@ def deviations(node: Node, aim: Aim) -> Node | None:
 
 def add_and_subtract(node: Node, aim: Aim) -> Node | None:
     """xᵢ − c as (xᵢ − m) + (m − c), where the target has xᵢ − m."""
-    if node.op != "sub" or signed_key(node)[1] in aim.brackets or not node.args[0].reads_locals:
+    if node.op != "sub" or signed_key(node)[1] in aim.brackets or node.args[0].op == "number":
         return None
     for bracket in aim.brackets.values():
         first, middle = bracket.args
@@ -121,7 +191,10 @@ def split_off(end: int) -> Callable[[Node, Aim], Node | None]:
         wanted = [span for span in aim.ranges if key(build.span(*span.args)) == key(build.span(*rest.args))]
         if not wanted:
             return None
-        parts = [(1, simplify(substitute(body, {index: source.args[end]}))), (1, build.with_argument(node, 1, wanted[0]))]
+        parts = [
+            (1, simplify(substitute(body, {index: source.args[end]}))),
+            (1, build.with_argument(node, 1, wanted[0])),
+        ]
         return joined(parts[::-1] if end else parts, node)
 
     return rewrite
@@ -147,8 +220,14 @@ def entry(node: Node, row: Node, column: Node, opens_products: bool = False) -> 
     match node.op, node.args:
         case "transpose", (a,):
             return entry(a, column, row, opens_products)
-        case "ones", _:
-            return build.ONE
+        case "ones" | "zeros", _:
+            return build.ONE if node.op == "ones" else build.ZERO
+        case "eye" | "diag", (a,) if node.op == "eye" or a.shape.is_column:
+            on = build.ONE if row is column else build.compare("=", row, column)
+            return on if node.op == "eye" else product_of([on, entry(a, row, build.ONE)]).node()
+        case "matrix", cells if row.is_integer and column.is_integer:
+            place = int((row.value - 1) * node.columns + column.value - 1)
+            return cells[place] if 0 <= place < len(cells) else build.index(node, row, column)
         case "index", (a, *picks) if all(pick.is_scalar or pick.op in ("all", "span") for pick in picks):
             places = [
                 at if pick is build.ALL else pick if pick.is_scalar else _moved(at, _moved(pick.args[0], -1))
@@ -158,6 +237,9 @@ def entry(node: Node, row: Node, column: Node, opens_products: bool = False) -> 
         case "fold", (index, source, body, build.ALWAYS) if _is_listing(node):
             at, row, column = (row, build.ONE, column) if node.kind == "vcat" else (column, row, build.ONE)
             return entry(substitute(body, {index: at}), row, column, opens_products)
+        case "fold", _ if node.kind == "sum":
+            node = unshadowed(node, frozenset(free.name for at in (row, column) for free in at.free))
+            return build.with_argument(node, 2, entry(node.args[2], row, column, opens_products))
         case "matmul", _ if opens_products:
             return _entry_of_product(node, row, column)
     return build.index(node, row, column)
@@ -171,6 +253,10 @@ def _is_listing(node: Node) -> bool:
 
 
 def _over(kind: str, size: Node, body: Callable[[Node], Node], *around: Node) -> Node:
+    if size.is_integer and 1 <= size.value <= LONGEST_WRITTEN_OUT:
+        return reduce(
+            build.add if kind == "sum" else build.mul, [body(build.number(at + 1)) for at in range(int(size.value))]
+        )
     index = fresh_local("i", *around)
     return build.fold(kind, index, build.span(build.ONE, size), body(index))
 
@@ -193,8 +279,15 @@ def _over_entries(kind: str, array: Node, body: Callable[[Node], Node]) -> Node:
     return within(build.ONE) if array.shape.is_row else _over(kind, build.rows(array), within, array)
 
 
-def with_indices(node: Node) -> Node:
-    """The sum or product of an array's entries with its index written, as it is printed anyway."""
+@lru_cache(maxsize=5_000)
+def indexed(node: Node) -> Node:
+    """The tree with an index for each sum or product of an array's entries, as it is printed anyway."""
+    if node.args:
+        shown = shown_parts(node)
+        node = build.rebuild(
+            node,
+            [indexed(arg) if arg in shown and (at or node.op != "call") else arg for at, arg in enumerate(node.args)],
+        )
     is_total = node.op == "reduce" and node.kind in ("sum", "prod") and not node.args[0].shape.unknown
     return _over_entries(node.kind, node.args[0], lambda own: own) if is_total else node
 
@@ -222,7 +315,7 @@ def rows_times_columns(node: Node, aim: Aim) -> Node | None:
     i = fresh_local("i", node)
     j = fresh_local("j", node, i)
     row, column = _side(a, i, True), _side(b, j, False)
-    if node.op != "matmul" or not row or not column:
+    if not row or not column:
         return None
     inner = build.fold("hcat", j, build.span(build.ONE, build.cols(b)), build.times(row, column))
     return build.fold("vcat", i, build.span(build.ONE, build.rows(a)), inner)
@@ -230,12 +323,16 @@ def rows_times_columns(node: Node, aim: Aim) -> Node | None:
 
 def combine_columns(node: Node, aim: Aim) -> Node | None:
     """A matrix times a vector is a combination of its columns."""
-    if node.op != "matmul" or node.is_scalar:
-        return None
-    a, b = node.args
     i = fresh_local("i", node)
-    column = _side(a, i, False) if b.shape.is_column else None
-    return column and build.fold("sum", i, build.span(build.ONE, build.cols(a)), build.mul(entry(b, i, build.ONE), column))
+
+    def change(chain: Chain) -> Chain | None:
+        column = _side(chain[-2], i, False) if len(chain) > 1 and chain[-1].shape.is_column else None
+        if not column:
+            return None
+        term = build.mul(entry(chain[-1], i, build.ONE), column)
+        return (*chain[:-2], build.fold("sum", i, build.span(build.ONE, build.rows(chain[-1])), term))
+
+    return on_chains(node, change)
 
 
 def in_entries(node: Node, aim: Aim) -> Node | None:

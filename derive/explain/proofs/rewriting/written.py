@@ -33,7 +33,7 @@ class Product(NamedTuple):
             chain.append(matrix)
             rows = [place for place, own in enumerate(chain) if own.shape.rows == SINGLE]
             if rows and matrix.shape.cols == SINGLE:
-                scalars.append((multiplied(chain[rows[-1] :]), 1))
+                scalars.append((multiplied(_without_identities(tuple(chain[rows[-1] :]))), 1))
                 del chain[rows[-1] :]
         return Product(self.number * other.number, tuple(scalars), tuple(chain))
 
@@ -72,7 +72,7 @@ class Product(NamedTuple):
         if not number:
             return filled("zeros", multiplied(chain)) if chain else build.ZERO
         # A Σ goes last, where it needs no brackets.
-        ordered = sorted(scalars, key=lambda pair: (pair[0].op == "fold", bool(pair[0].args) and pair[0].op != "call"))
+        ordered = sorted(scalars, key=lambda pair: (pair[0].op == "fold", bool(pair[0].args)))
         top, bottom = (
             [build.number(whole)] * (whole != 1) + [_power(base, k * side) for base, k in ordered if k * side > 0]
             for whole, side in ((abs(number.numerator), 1), (number.denominator, -1))
@@ -120,6 +120,11 @@ def product(node: Node) -> Product:
                 return product(a).raised(int(k.value))
         case "transpose", (a,) if a.is_scalar and a.op != "matmul":
             return product(a)
+        case "transpose", (a,) if len(product(a).chain) == 1 and product(a).chain != (a,) and product(a).number:
+            return product(a)._replace(chain=(build.flipped(product(a).chain[0]),))
+        case "mul", (a, b) if product(a).chain and product(b).chain:
+            arrays = [multiplied(product(side).chain) for side in (a, b)]
+            return product(a).coefficient.times(product(b).coefficient)._replace(chain=(build.mul(*arrays),))
     return Product(scalars=((node, 1),)) if node.is_scalar else Product(chain=(node,))
 
 
@@ -151,8 +156,8 @@ def joined(parts: Iterable[tuple[int, Node]], like: Node) -> Node:
     """The sum of signed terms, in the shape of `like`."""
     result = None
     for sign, part in parts:
-        if part.op == "neg":
-            sign, part = -sign, part.args[0]
+        if product(part).number < 0:
+            sign, part = -sign, part.args[0] if part.op == "neg" else product(part).scaled(-1).node()
         if not product(part).number:
             continue
         if result is None:
@@ -206,8 +211,17 @@ def _key_of_atom(node: Node) -> str:
         height = sum(part.op == "fold" for part in _occurrences(node))
         renamed = {args[0]: build.local(f"#{height}", args[0].shape)}
         args = (args[1], *[substitute(arg, renamed) for arg in args[2:]])
-    inner = [key(arg) for arg in args]
-    return f"{node.op}:{node.detail[0]}:{node.columns}({','.join(sorted(inner) if node.op == 'mul' else inner)})"
+    if len(entrywise := _entrywise_factors(node)) > 1:
+        return f"mul({','.join(sorted(map(key, entrywise)))})"
+    return f"{node.op}:{node.detail[0]}:{node.columns}({','.join(map(key, args))})"
+
+
+def _entrywise_factors(node: Node) -> Chain:
+    if node.op == "pow" and not node.is_scalar and node.args[1] is build.TWO:
+        return _entrywise_factors(node.args[0]) * 2
+    if node.op == "mul" and not any(arg.is_scalar for arg in node.args):
+        return (*_entrywise_factors(node.args[0]), *_entrywise_factors(node.args[1]))
+    return (node,)
 
 
 def shown_parts(node: Node) -> Chain:

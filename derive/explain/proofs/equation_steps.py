@@ -1,0 +1,150 @@
+"""The plan of the proof of an equation: its derivatives, then the first way of bridging its sides that works."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from derive.algebra.normal.poly import ONE
+from derive.core import build
+from derive.core.steps import Link, Phrase, Step
+from derive.core.tree import Node
+from derive.explain.proofs import identity_steps
+from derive.explain.proofs.identity_steps import PROOF
+from derive.explain.proofs.rewriting.eigen_letters import spectrum_of
+from derive.explain.proofs.rewriting.rewrite_search import Route, route
+from derive.explain.proofs.rewriting.sum_laws import indexed
+from derive.explain.proofs.rewriting.written import key, length, product, product_of
+from derive.prove.setting import Setting
+
+_OTHER_SIDE: Phrase = ("The other side comes to the same",)
+SHORT_CLAIM = 24
+Plan = Callable[[Setting, Node, Node], list[Step]]
+
+
+def equation(setting: Setting) -> list[Step]:
+    steps = list(identity_steps.derivations(setting))
+    found = _cut_at_other_side(setting, steps) or by_rewriting(setting, steps)
+    return _with_heading(found or _continued(identity_steps.by_normal_forms(setting)))
+
+
+def by_rewriting(setting: Setting, derivations: list[Step]) -> list[Step]:
+    """The derivations and then a proof by named rewrites; nothing if there is none."""
+    stated = setting.stated
+    if any(step.start is stated[1] for step in derivations[-1:]):
+        stated = stated[::-1]
+    left, right = map(setting.derived.lower, stated)
+    with setting.writing():
+        if (left, right) == stated:
+            steps = next(filter(None, (plan(setting, left, right) for plan in _PLANS)), [])
+            return steps and [*derivations, *steps]
+        found = route(setting, left, right)
+        if not found:
+            steps = _entry_by_entry(setting, left, right)
+            return steps and [*derivations, *steps]
+    second: list[Step] = []
+    if found.surprises and right is stated[1]:
+        found, other = found.halves()
+        second = [_step(_OTHER_SIDE, other)]
+    links = [Link("=", left, ("the derivative",))] * (left is not stated[0])
+    links += found.links() if len(found.left) > 1 or not second else []
+    links += [Link("=", stated[1], ("the derivative",))] * (right is not stated[1])
+    return [*_continued([*derivations, Step(PROOF, stated[0], tuple(links))]), *second]
+
+
+def _continued(steps: list[Step]) -> list[Step]:
+    """The last chain as the rest of the one before it, if it would begin by restating that one's result."""
+    if len(steps) < 2 or not steps[-1].links or not steps[-2].links or steps[-1].start is not steps[-2].start:
+        return steps
+    *before, worked, last = steps
+    if key(worked.links[-1].node) != key(last.links[0].node) or last.supposes:
+        return steps
+    return [*before, worked._replace(links=worked.links + last.links[1:])]
+
+
+def _with_heading(steps: list[Step]) -> list[Step]:
+    """The steps, with the heading 'Proof' moved above the derivatives."""
+    rest = [step._replace(caption=("Then",)) if step.caption == PROOF else step for step in steps[1:]]
+    return [steps[0]._replace(caption=steps[0].caption or PROOF), *rest]
+
+
+def _cut_at_other_side(setting: Setting, steps: list[Step]) -> list[Step]:
+    """The derivation alone, if its last step goes from one side to the other."""
+    for start, end in (setting.stated, setting.stated[::-1]) if steps else ():
+        *earlier, last = steps
+        for place, link in enumerate(last.links if last.start is start else ()):
+            if key(indexed(link.node)) == key(indexed(end)):
+                return [*earlier, last._replace(links=(*last.links[:place], link._replace(node=end)))]
+    return []
+
+
+def _directly(setting: Setting, left: Node, right: Node) -> list[Step]:
+    spectrum = spectrum_of(setting)
+    if spectrum:
+        left, right = spectrum.lettered(left), spectrum.lettered(right)
+    found = route(setting, left, right, spectrum)
+    return [*([spectrum.introduction()] if spectrum else []), *_presented(found)] if found else []
+
+
+def _step(caption: Phrase, found: Route) -> Step:
+    return Step(caption, found.left[0].node, tuple(found.links()))
+
+
+def _presented(found: Route, caption: Phrase = ()) -> list[Step]:
+    """One chain, from the side that needs nothing brought in from nowhere; else a chain from each side."""
+    if not found.surprises:
+        return [_step(caption or PROOF, found)]
+    if not found.reversed.surprises:
+        return [_step(caption or ("Start from the right side",), found.reversed)]
+    first, second = found.halves()
+    return [_step(caption or ("The left side is",), first), _step(_OTHER_SIDE, second)]
+
+
+def _entry_by_entry(setting: Setting, left: Node, right: Node) -> list[Step]:
+    if left.is_scalar:
+        found = None if left.contains("fold", "reduce") else route(setting, left, right, in_entries=True)
+        return _presented(found) if found else []
+    if left.shape != right.shape or left.shape.unknown:
+        return []
+    sizes = [setting.reader.scalar(setting.unfolded(size(left))) for size in (build.rows, build.cols)]
+    row, column = (build.ONE if size == ONE else setting.writer.local(setting.ctx.index(size)) for size in sizes)
+    found = route(setting, build.index(left, row, column), build.index(right, row, column), in_entries=True)
+    return _presented(found, ("Compare the entries of the two sides",)) if found else []
+
+
+def _clearing_inverses(setting: Setting, left: Node, right: Node) -> list[Step]:
+    """M⁻¹B = CN⁻¹, because BN = MC."""
+    for first, second in ((left, right), (right, left)):
+        a, b = product(first), product(second)
+        if len(a.chain) > 1 and len(b.chain) > 1 and a.chain[0].op == b.chain[-1].op == "inv":
+            m, n = a.chain[0], b.chain[-1]
+            start = a._replace(chain=(*a.chain[1:], n.args[0])).node()
+            end = b._replace(chain=(m.args[0], *b.chain[:-1])).node()
+            if found := route(setting, start, end):
+                caption = ("Multiply on the left by ", m, " and on the right by ", n)
+                return [*_presented(found, ("Start without the inverses",)), Step(caption, left, (Link("=", right),))]
+    return []
+
+
+def _multiplied_through(setting: Setting, left: Node, right: Node) -> list[Step]:
+    """M⁻¹B = C because MC = B, and a = 1/b because ab = 1."""
+    for first, second in ((left, right), (right, left)):
+        whole = product(first)
+        if len(whole.chain) > 1 and whole.chain[0].op == "inv" and first.shape == second.shape:
+            by, rest = whole.chain[0].args[0], whole._replace(chain=whole.chain[1:]).node()
+            undoing: Phrase = ("Multiply on the left by ", whole.chain[0])
+        elif first.op == "div" and first.is_scalar and not first.args[0].free:
+            (rest, by), undoing = first.args, ("Divide by ", first.args[1])
+        else:
+            continue
+        if found := route(setting, product_of([by, second]).node(), rest):
+            return [*_presented(found), Step(undoing, left, (Link("=", right),))]
+    return []
+
+
+def _citing(setting: Setting, left: Node, right: Node) -> list[Step]:
+    """For a claim that is a case of one law, and has no proof from the others."""
+    found = route(setting, left, right, may_cite=True) if length(left) + length(right) < SHORT_CLAIM else None
+    return _presented(found) if found else []
+
+
+_PLANS: tuple[Plan, ...] = (_directly, _clearing_inverses, _multiplied_through, _entry_by_entry, _citing)

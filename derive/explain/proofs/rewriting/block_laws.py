@@ -1,0 +1,112 @@
+"""Rewrites of matrices that are written in blocks, or in their entries."""
+
+from __future__ import annotations
+
+from derive.core import build
+from derive.core.tree import Node
+from derive.explain.proofs.rewriting.aim import Aim
+from derive.explain.proofs.rewriting.matrix_laws import transposed_terms
+from derive.explain.proofs.rewriting.written import Chain, added, key, on_chains, product, product_of, terms
+
+Grid = list[list[Node]]
+MOST_BLOCKS = 9
+
+
+def _flipped(grid: Grid) -> Grid:
+    return [list(column) for column in zip(*grid)]
+
+
+def _grid(node: Node) -> Grid | None:
+    """The blocks, row by row, if they line up."""
+    if node.op == "matrix":
+        grid = [list(node.args[at : at + node.columns]) for at in range(0, len(node.args), node.columns)]
+    elif node.op in ("vcat", "hcat"):
+        across = "hcat" if node.op == "vcat" else "vcat"
+        grid = [list(arg.args) if arg.op == across else [arg] for arg in node.args]
+        if len(set(map(len, grid))) > 1:
+            return None
+        grid = grid if node.op == "vcat" else _flipped(grid)
+    else:
+        return None
+    shapes = [(block.shape, row[0].shape.rows, top.shape.cols) for row in grid for block, top in zip(row, grid[0])]
+    is_aligned = all(shape == (rows, cols) and not shape.unknown for shape, rows, cols in shapes)
+    return grid if is_aligned and len(shapes) <= MOST_BLOCKS else None
+
+
+def _node(grid: Grid) -> Node:
+    blocks = [block for row in grid for block in row]
+    if all(block.is_scalar for block in blocks):
+        return build.scalar_or_matrix(blocks, len(grid[0]))
+    rows = [row[0] if len(row) == 1 else build.make("hcat", *row) for row in grid]
+    return rows[0] if len(rows) == 1 else build.make("vcat", *rows)
+
+
+def transpose(node: Node, aim: Aim) -> Node | None:
+    grid = _grid(node.args[0])
+    return _node([[transposed_terms(block) for block in row] for row in _flipped(grid)]) if grid else None
+
+
+def multiply(node: Node, aim: Aim) -> Node | None:
+    def block(row: list[Node], column: list[Node]) -> Node:
+        return added(map(product_of, zip(row, column)), build.times(row[0], column[0]))
+
+    def change(chain: Chain) -> Chain | None:
+        for at in range(len(chain) - 1):
+            a, b = _grid(chain[at]), _grid(chain[at + 1])
+            if a and b and [each.shape.cols for each in a[0]] == [row[0].shape.rows for row in b]:
+                result = _node([[block(row, column) for column in _flipped(b)] for row in a])
+                return (*chain[:at], result, *chain[at + 2 :])
+        return None
+
+    return on_chains(node, change)
+
+
+def _identity_like(grid: Grid) -> Grid | None:
+    if [row[0].shape.rows for row in grid] != [block.shape.cols for block in grid[0]]:
+        return None
+
+    def unit(block: Node) -> Node:
+        return build.ONE if block.is_scalar else build.make("eye", build.rows(block))
+
+    return [[unit(own) if i == j else added([], own) for j, own in enumerate(row)] for i, row in enumerate(grid)]
+
+
+def combine(node: Node, aim: Aim) -> Node | None:
+    """A sum of multiples of such matrices, and of the identity, as one."""
+    parts = terms(node)
+    grids = [_grid(part.chain[0]) if len(part.chain) == 1 else None for part in parts]
+    first = next(filter(None, grids), None)
+    if not first:
+        return None
+    shapes = [[block.shape for block in row] for row in first]
+    sums: list[list[list]] = [[[] for _ in row] for row in first]
+    for part, grid in zip(parts, grids):
+        grid = grid or (_identity_like(first) if [matrix.op for matrix in part.chain] == ["eye"] else None)
+        if not grid or [[block.shape for block in row] for row in grid] != shapes:
+            return None
+        for row, totals in zip(grid, sums):
+            for block, total in zip(row, totals):
+                total.append(part.coefficient.times(product(block)))
+    return _node([[added(total, block) for total, block in zip(*rows)] for rows in zip(sums, first)])
+
+
+def recognise(node: Node, aim: Aim) -> Node | None:
+    """The identity or the zero matrix, by its name."""
+    grid = _grid(node)
+    if grid and not any(product(block).number for row in grid for block in row):
+        return added([], node)
+    unit = grid and _identity_like(grid)
+    return build.make("eye", build.rows(node)) if grid and unit and key(_node(unit)) == key(_node(grid)) else None
+
+
+def determinant(node: Node, aim: Aim) -> Node | None:
+    """Along the first row."""
+
+    def expanded(grid: Grid) -> Node:
+        if len(grid) == 1:
+            return grid[0][0]
+        minors = [expanded([row[:j] + row[j + 1 :] for row in grid[1:]]) for j in range(len(grid))]
+        return added([product_of(pair).scaled((-1) ** j) for j, pair in enumerate(zip(grid[0], minors))], node)
+
+    grid = _grid(node.args[0]) if node.args[0].op == "matrix" else None
+    return expanded(grid) if grid else None
