@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from derive.algebra.normal.poly import ONE
+from derive.algebra.simplify import simplify
 from derive.core import build
 from derive.core.steps import Link, Phrase, Step
 from derive.core.tree import Node
@@ -30,6 +31,8 @@ def equation(setting: Setting) -> list[Step]:
 def by_rewriting(setting: Setting, derivations: list[Step]) -> list[Step]:
     """The derivations and then a proof by named rewrites; nothing if there is none."""
     stated = setting.stated
+    if setting.solved and not setting.lemmas:
+        return []
     if any(step.start is stated[1] for step in derivations[-1:]):
         stated = stated[::-1]
     left, right = map(setting.derived.lower, stated)
@@ -141,10 +144,42 @@ def _multiplied_through(setting: Setting, left: Node, right: Node) -> list[Step]
     return []
 
 
+def _by_assumed_cases(setting: Setting, left: Node, right: Node) -> list[Step]:
+    """A chain for each value of a symbol that is assumed to be this number or that."""
+    for assumed in (condition.node for condition in setting.sheet.assumptions):
+        cases = assumed.args if assumed.kind == "or" else ()
+        if cases and all(
+            case.relation == "=" and case.args[0].op == "name" and not case.args[1].free for case in cases
+        ):
+            steps = [_in_case(setting, case, left, right) for case in cases]
+            return [step for step in steps if step] if all(steps) else []
+    return []
+
+
+def _in_case(setting: Setting, case: Node, left: Node, right: Node) -> Step | None:
+    symbol, value = case.args
+    derived = setting.derived
+    kept = [name for name in setting.used_names if symbol.name not in derived.depends_on(setting.sheet.node(name))]
+    start, end = (simplify(setting.unfolded(build.at(side, {symbol: value}), keep=kept)) for side in (left, right))
+    found = route(setting, start, end)
+    if not found:
+        return None
+    links = [Link("=", start, ("substitution",))] * (start is not left) + found.links() * (key(start) != key(end))
+    links += [Link("=", right, ("substitution",))] * (end is not right)
+    return Step(("If ", case), left, tuple(links), supposes=(case,))
+
+
 def _citing(setting: Setting, left: Node, right: Node) -> list[Step]:
     """For a claim that is a case of one law, and has no proof from the others."""
     found = route(setting, left, right, may_cite=True) if length(left) + length(right) < SHORT_CLAIM else None
     return _presented(found) if found else []
 
 
-_PLANS: tuple[Plan, ...] = (_directly, _clearing_inverses, _multiplied_through, _entry_by_entry, _citing)
+_PLANS: tuple[Plan, ...] = (
+    _by_assumed_cases,
+    _directly,
+    _clearing_inverses,
+    _multiplied_through,
+    _entry_by_entry,
+    _citing,
+)

@@ -177,6 +177,10 @@ def _normal_chain(setting: Setting, left: list[Line], right: list[Line], caption
         return [_chain_step(left, right, (), caption or PROOF)]
     if all(end.is_scalar for end in ends) and (steps := _by_cases(setting, left, right)):
         return steps
+    if setting.solved and (found := route(setting, *ends)):
+        return [
+            _chain_step([*left, *[Line(link.node, link.rule) for link in found.links()]], right, (), caption or PROOF)
+        ]
     difference = setting.difference(*ends)
     axes = setting.ctx.position(difference.rows), setting.ctx.position(difference.cols)
     # The sides are read again, to see which rules that takes.

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
+from operator import attrgetter
 
 from derive.algebra.normal.poly import GiveUp
 from derive.algebra.properties import conditions, existence
@@ -14,6 +15,7 @@ from derive.explain.proofs.rewriting.written import is_sum, key, signed_key, vis
 from derive.prove.setting import Setting
 
 STEPS_TO_CHECK = 10_000
+_shape = attrgetter("shape")
 
 
 class Checker:
@@ -38,6 +40,11 @@ class Checker:
             del ctx.rules[noted:]
 
     def are_equal(self, a: Node, b: Node) -> bool:
+        if a is b:
+            return True
+        is_blocks = a.op in ("vcat", "hcat") and a.op == b.op and [*map(_shape, a.args)] == [*map(_shape, b.args)]
+        if is_blocks:
+            return all(map(self.are_equal, a.args, b.args))
         if (a, b) not in self._answers:
             self._answers[a, b] = False
             indices = {local: index.poly for index, local in self.setting.writer.locals.items()}

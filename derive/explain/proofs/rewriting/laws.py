@@ -118,6 +118,7 @@ LAWS = (
     Law("linearity of sums", ("fold",), sums.linearity_around, cost=0.7, is_basic=True),
     Law("linearity of sums", ("fold",), sums.linearity, is_basic=True),
     Law("take the factor into the sum", POWERS, sums.factor_in, "take the factor out of the sum", 1.5, is_basic=True),
+    Law("ΣᵢΣⱼ AᵢⱼBᵢⱼ = tr(ABᵀ)", ("fold",), sums.as_trace),
     Law("swap the sums", ("fold",), sums.swap, is_basic=True),
     Law("add and subtract", SUMS, sums.add_and_subtract, "cancel", cost=0.1),
     Law("split off the first term", ("fold",), sums.split_off(0), "take the first term into the sum", is_basic=True),

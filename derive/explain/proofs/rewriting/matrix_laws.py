@@ -56,9 +56,10 @@ def transpose_of(*ops: str) -> Callable[[Node, Aim], Node | None]:
 
 def inverse_of_product(node: Node, aim: Aim) -> Node | None:
     whole = product(node.args[0])
-    if whole.chain in ((), node.args) or not whole.number or any(m.shape.rows != m.shape.cols for m in whole.chain):
+    if whole.chain in ((), node.args) or not whole.number:
         return None
-    return whole.coefficient.raised(-1).times(product_of(map(inverted, whole.chain[::-1]))).node()
+    chain = whole.chain if all(m.shape == node.shape for m in whole.chain) else (multiplied(whole.chain),)
+    return whole.coefficient.raised(-1).times(product_of(map(inverted, chain[::-1]))).node()
 
 
 def inverted(matrix: Node) -> Node:

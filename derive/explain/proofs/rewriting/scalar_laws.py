@@ -261,7 +261,7 @@ def factor_exponential(node: Node, aim: Aim) -> Node | None:
     """1 + exp(−x) as exp(−x)(exp(x) + 1), where that bracket is on either side already."""
     wanted = {*aim.brackets, *map(key, visible(aim.start))} - {key(node)}
     for _, part in summands(node) if node.is_scalar else ():
-        if part.function == "exp":
+        if part.function == "exp" and product(part.args[0]).number < 0:
             rest = [product_of_exps(term.times(product(part).raised(-1)).node(), aim) for term in terms(node)]
             bracket = joined([(1, own) for own in rest if own], node)
             if key(bracket) in wanted:

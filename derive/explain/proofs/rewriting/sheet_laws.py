@@ -81,11 +81,11 @@ class SheetLaws:
                 self.meanings[part] = meaning
                 self.parts += [inner for inner in visible(meaning) if inner not in self.parts]
 
-        squares = [
-            node
-            for node in self.parts
-            if node.op == "name" and not node.is_scalar and node.shape.rows == node.shape.cols
-        ]
+        known = [*[side for lemma in self.setting.lemmas for side in lemma.sides], *self.setting.assumptions]
+        self.names = list(
+            dict.fromkeys(part for tree in (*self.parts, *known) for part in tree.free if part.op == "name")
+        )
+        squares = [node for node in self.names if not node.is_scalar and node.shape.rows == node.shape.cols]
         self.symmetric = list(filter(self._is_plainly_symmetric, squares))
         checker.ranges |= {part.args[0]: part.args[1] for part in self.parts[::-1] if part.op == "fold"}
 
@@ -143,10 +143,12 @@ class SheetLaws:
             if inverse.op == "inv" and (rest or is_sum(inverse.args[0])):
                 matrix = inverse.args[0]
                 total = whole._replace(chain=tuple(rest[::step]) or (build.make("eye", build.rows(matrix)),))
+                said = build.compare("=", product_of([matrix, name][::step]).node(), total.node())
+                reason: Phrase = ("as ", said, ", by the definition of ", name)
                 parts = [product_of([term.node(), name][::step]) for term in terms(matrix)]
-                for part in (part for part in parts if len(part.merged().chain) > 1):
+                for part in [part for part in parts if len(part.merged().chain) > 1][:1]:
                     others = [other.scaled(-1) for other in parts if other is not part]
-                    yield from self._with_transpose(_definition(name), part.node(), added([total, *others], name), 0.8)
+                    yield from self._with_transpose(reason, part.node(), added([total, *others], name), 0.8)
 
     def _known(self) -> Iterator[Law]:
         setting = self.setting
@@ -167,8 +169,8 @@ class SheetLaws:
         yield from (self._symmetry(node) for node in self.symmetric if (build.transpose(node), node) not in cited)
         if self.symmetric:
             yield Law("exchange the indices, by symmetry", SUMS, sum_laws.mirrored(self.symmetric), is_basic=True)
-        for node in self.parts:
-            if node.op == "name" and "orthogonal" in self.setting.sheet.properties(node.name):
+        for node in self.names:
+            if "orthogonal" in self.setting.sheet.properties(node.name):
                 yield from self._orthogonality(node)
 
     def _is_plainly_symmetric(self, node: Node) -> bool:

@@ -234,7 +234,7 @@ def entry(node: Node, row: Node, column: Node, opens_products: bool = False) -> 
                 for pick, at in zip(picks, (row, column))
             ]
             return entry(a, places[0], places[1], opens_products)
-        case "fold", (index, source, body, build.ALWAYS) if _is_listing(node):
+        case "fold", (index, _, body, build.ALWAYS) if _is_listing(node):
             at, row, column = (row, build.ONE, column) if node.kind == "vcat" else (column, row, build.ONE)
             return entry(substitute(body, {index: at}), row, column, opens_products)
         case "fold", _ if node.kind == "sum":
@@ -262,12 +262,31 @@ def _over(kind: str, size: Node, body: Callable[[Node], Node], *around: Node) ->
 
 
 def _entry_of_product(node: Node, row: Node, column: Node) -> Node:
-    a, b = node.args
+    """One sum for each place where two matrices meet. A diagonal matrix needs none."""
 
-    def term(k: Node) -> Node:
-        return product_of([entry(a, row, k, True), entry(b, k, column, True)]).node()
+    def rest(chain: Chain, at: Node, before: Chain) -> Node:
+        first, *others = chain
+        if _is_diagonal(first) and others:
+            return rest(chain[1:], at, (*before, entry(first, at, at, True)))
+        if all(map(_is_diagonal, others)):
+            last = [entry(matrix, column, column, True) for matrix in others]
+            return product_of([*before, entry(first, at, column, True), *last]).node()
 
-    return _over("sum", build.cols(a), term, node, row, column)
+        def term(k: Node) -> Node:
+            return rest(chain[1:], k, (*before, entry(first, at, k, True)))
+
+        return _over("sum", build.cols(first), term, node, at, column, *before)
+
+    whole = product(node)
+    return (
+        whole.coefficient.times(product(rest(whole.chain, row, ()))).node()
+        if whole.chain
+        else rest(factors(node), row, ())
+    )
+
+
+def _is_diagonal(matrix: Node) -> bool:
+    return matrix.op in ("eye", "diag")
 
 
 def _over_entries(kind: str, array: Node, body: Callable[[Node], Node]) -> Node:
@@ -382,3 +401,36 @@ def of_diagonal(node: Node, aim: Aim) -> Node | None:
     i = fresh_local("i", node)
     own = diagonal_entry(matrix, i) if matrix.shape.rows != SINGLE and matrix.op != "eye" else None
     return own and build.fold("sum" if node.op == "tr" else "prod", i, build.span(build.ONE, build.rows(matrix)), own)
+
+
+def _matrix_of(node: Node, i: Node, j: Node) -> Node | None:
+    """The matrix whose entry (i, j) the node is, if it is a combination of entries."""
+    result = []
+    for term in terms(node):
+        own = [pair for pair in term.scalars if i in pair[0].free or j in pair[0].free]
+        if len(own) != 1 or own[0][1] != 1 or own[0][0].op != "index":
+            return None
+        matrix, *places = own[0][0].args
+        if set(places) != {i, j} or i in matrix.free or j in matrix.free:
+            return None
+        scale = term._replace(scalars=tuple(pair for pair in term.scalars if pair not in own))
+        result.append(scale.times(product(matrix if places[0] is i else build.flipped(matrix))))
+    return added(result, multiplied(result[0].chain)) if len({term.node().shape for term in result}) == 1 else None
+
+
+def as_trace(node: Node, aim: Aim) -> Node | None:
+    inner = node.args[2]
+    if not (_is_plain(node) and _is_plain(inner) and any(part.op == "tr" for part in aim.parts)):
+        return None
+    whole = product(inner.args[2])
+    found = [_matrix_of(base, node.args[0], inner.args[0]) for base, k in whole.scalars if k == 1]
+    shape = node.args[1].shape.rows, inner.args[1].shape.rows
+    if (
+        len(whole.scalars) != 2
+        or len(found) != 2
+        or not found[0]
+        or not found[1]
+        or {found[0].shape, found[1].shape} != {shape}
+    ):
+        return None
+    return product(build.make("tr", build.times(found[0], build.flipped(found[1])))).scaled(whole.number).node()
