@@ -9,16 +9,16 @@ from derive.algebra.simplify import simplify
 from derive.core import build
 from derive.core.steps import Link, Phrase, Step
 from derive.core.tree import Node
+from derive.core.unparse import unparse
 from derive.explain.proofs import identity_steps
 from derive.explain.proofs.identity_steps import PROOF
 from derive.explain.proofs.rewriting.eigen_letters import spectrum_of
+from derive.explain.proofs.rewriting.entry_laws import indexed
 from derive.explain.proofs.rewriting.rewrite_search import Route, route
-from derive.explain.proofs.rewriting.sum_laws import indexed
-from derive.explain.proofs.rewriting.written import key, length, product, product_of
+from derive.explain.proofs.rewriting.written import key, product, product_of
 from derive.prove.setting import Setting
 
 _OTHER_SIDE: Phrase = ("The other side comes to the same",)
-SHORT_CLAIM = 24
 Plan = Callable[[Setting, Node, Node], list[Step]]
 
 
@@ -31,7 +31,7 @@ def equation(setting: Setting) -> list[Step]:
 def by_rewriting(setting: Setting, derivations: list[Step]) -> list[Step]:
     """The derivations and then a proof by named rewrites; nothing if there is none."""
     stated = setting.stated
-    if setting.solved and not setting.lemmas:
+    if (setting.solved and not setting.lemmas) or unparse(stated[0]) == unparse(stated[1]):
         return []
     if any(step.start is stated[1] for step in derivations[-1:]):
         stated = stated[::-1]
@@ -103,6 +103,8 @@ def _presented(found: Route, caption: Phrase = ()) -> list[Step]:
 
 
 def _entry_by_entry(setting: Setting, left: Node, right: Node) -> list[Step]:
+    if left.contains("inv", "pinv", "det") and right.contains("inv", "pinv", "det"):
+        return []
     if left.is_scalar:
         found = None if left.contains("fold", "reduce") else route(setting, left, right, in_entries=True)
         return _presented(found) if found else []
@@ -171,7 +173,7 @@ def _in_case(setting: Setting, case: Node, left: Node, right: Node) -> Step | No
 
 def _citing(setting: Setting, left: Node, right: Node) -> list[Step]:
     """For a claim that is a case of one law, and has no proof from the others."""
-    found = route(setting, left, right, may_cite=True) if length(left) + length(right) < SHORT_CLAIM else None
+    found = route(setting, left, right, cites=True)
     return _presented(found) if found else []
 
 

@@ -10,11 +10,13 @@ from derive.core.operations import SPREADING
 from derive.core.steps import Phrase
 from derive.core.tree import Node
 from derive.explain.proofs.rewriting import block_laws as blocks
+from derive.explain.proofs.rewriting import entry_laws as entries
 from derive.explain.proofs.rewriting import matrix_laws as matrix
 from derive.explain.proofs.rewriting import scalar_laws as scalar
 from derive.explain.proofs.rewriting import sum_laws as sums
+from derive.explain.proofs.rewriting import trace_laws as traces
 from derive.explain.proofs.rewriting.aim import Aim
-from derive.explain.proofs.rewriting.written import PRODUCTS, SUMS, is_sum, joined, key, product, summands
+from derive.explain.proofs.rewriting.written import PRODUCTS, SUMS, heads_in, is_sum, joined, key, product, summands
 
 POWERS = (*PRODUCTS, "pow")
 
@@ -57,18 +59,18 @@ LAWS = (
     _tidying("(A⁻¹)ᵀ = (Aᵀ)⁻¹", ("transpose",), matrix.transpose_of("inv")),
     _tidying("(A⁻¹)⁻¹ = A", ("inv",), matrix.inverse_of_inverse),
     _tidying("𝟏ᵀ𝟏 counts the entries", PRODUCTS, matrix.count_ones),
-    _tidying("the trace of the identity", ("tr",), matrix.trace_of_identity),
-    _tidying("a scalar is its own trace", ("tr",), matrix.trace_of_scalar),
+    _tidying("the trace of the identity", ("tr",), traces.trace_of_identity),
+    _tidying("a scalar is its own trace", ("tr",), traces.trace_of_scalar),
     _tidying("transpose the rows and columns", ("transpose",), blocks.transpose),
     _tidying("compare the entries", _LISTED, blocks.recognise),
     _tidying("only one term of the sum is not 0", ("fold",), sums.sift),
     Law("sin² + cos² = 1", SUMS, scalar.pythagoras, cost=0.5, is_eager=True),
     Law("AᵀAA† = Aᵀ, as AA† is symmetric", PRODUCTS, matrix.projection_absorbed, cost=0.5, is_eager=True),
-    _tidying("det(I) = 1", ("det",), matrix.determinant_of("eye")),
-    _tidying("det(Aᵀ) = det(A)", ("det",), matrix.determinant_of("transpose")),
-    _tidying("det(A⁻¹) = 1/det(A)", ("det",), matrix.determinant_of("inv")),
+    _tidying("det(I) = 1", ("det",), traces.determinant_of("eye")),
+    _tidying("det(Aᵀ) = det(A)", ("det",), traces.determinant_of("transpose")),
+    _tidying("det(A⁻¹) = 1/det(A)", ("det",), traces.determinant_of("inv")),
     _tidying("log and exp undo each other", ("log", "exp"), scalar.undone),
-    _tidying("take the entry", ("index",), sums.take_entry),
+    _tidying("take the entry", ("index",), entries.take_entry),
     _tidying("the square of a root", POWERS, scalar.square_of_root),
     Law("cancel", PRODUCTS, scalar.cancel, "multiply above and below by the same", 0.5, True, True, is_basic=True),
     Law("collect like terms", SUMS, scalar.collect, "split terms", 0.5, True, True),
@@ -84,18 +86,18 @@ LAWS = (
     Law("a scalar is its own transpose", PRODUCTS, matrix.scalar_transposed, is_minor=True, is_basic=True),
     Law("transpose each term", ("transpose",), matrix.transpose_of(*SUMS), cost=0.8, is_basic=True),
     Law("the transpose of a product", ("matmul",), matrix.gather_transposes, is_basic=True),
-    Law("det(A) det(B) = det(AB)", POWERS, matrix.gather_determinants, is_basic=True),
+    Law("det(A) det(B) = det(AB)", POWERS, traces.gather_determinants, is_basic=True),
     Law("factor out an exponential", SUMS, scalar.factor_exponential, _OUT, is_basic=True),
     Law("the inverse of a product", ("inv",), matrix.inverse_of_product, is_partial=True),
     Law("write out the power", ("matpow",), matrix.written_power, "write as a power", 0.5, is_basic=True),
     Law("a matrix of ones is 𝟏𝟏ᵀ", ("ones",), matrix.outer_ones, cost=0.5),
-    Law("linearity of the trace", ("tr",), matrix.linear_trace, cost=0.7),
-    Law("the trace is cyclic", ("tr",), matrix.cyclic_trace),
-    Law("tr(Aᵀ) = tr(A)", ("tr",), matrix.transposed_trace),
-    Law("det(AB) = det(A) det(B)", ("det",), matrix.determinant_of_product),
-    Law("det(cA) = cⁿ det(A)", ("det",), matrix.determinant_of_multiple),
-    Law("factor out", ("det",), matrix.factor_in_determinant, _OUT, is_partial=True),
-    Law("det(I + UV) = det(I + VU)", ("det",), matrix.sylvester),
+    Law("linearity of the trace", ("tr",), traces.linear_trace, cost=0.7),
+    Law("the trace is cyclic", ("tr",), traces.cyclic_trace),
+    Law("tr(Aᵀ) = tr(A)", ("tr",), traces.transposed_trace),
+    Law("det(AB) = det(A) det(B)", ("det",), traces.determinant_of_product),
+    Law("det(cA) = cⁿ det(A)", ("det",), traces.determinant_of_multiple),
+    Law("factor out", ("det",), traces.factor_in_determinant, _OUT, is_partial=True),
+    Law("det(I + UV) = det(I + VU)", ("det",), traces.sylvester),
     Law("expand the determinant", ("det",), blocks.determinant, is_basic=True),
     Law("the Sherman–Morrison formula", ("inv",), matrix.sherman_morrison, cost=1.5, is_partial=True),
     Law("the pseudo-inverse at full rank", ("pinv",), matrix.full_rank_formula),
@@ -106,7 +108,7 @@ LAWS = (
     Law("a power of a power", ("pow",), scalar.power_of_power, is_partial=True),
     Law("the sum telescopes", ("fold",), sums.telescope, is_basic=True),
     Law("take the product factor by factor", ("fold",), sums.product_of_each, is_basic=True),
-    Law("the matrix is diagonal", ("tr", "det"), sums.of_diagonal),
+    Law("the matrix is diagonal", ("tr", "det"), entries.of_diagonal),
     Law("put over a common denominator", SUMS, scalar.common_denominator, "split the fraction", 1.2, is_basic=True),
     Law("split the fraction", ("div",), scalar.split_fraction, "put over a common denominator", 1.5, is_basic=True),
     Law("the log of a product", ("log",), scalar.log_of_product, cost=0.6, is_partial=True),
@@ -118,18 +120,18 @@ LAWS = (
     Law("linearity of sums", ("fold",), sums.linearity_around, cost=0.7, is_basic=True),
     Law("linearity of sums", ("fold",), sums.linearity, is_basic=True),
     Law("take the factor into the sum", POWERS, sums.factor_in, "take the factor out of the sum", 1.5, is_basic=True),
-    Law("ΣᵢΣⱼ AᵢⱼBᵢⱼ = tr(ABᵀ)", ("fold",), sums.as_trace),
+    Law("ΣᵢΣⱼ AᵢⱼBᵢⱼ = tr(ABᵀ)", ("fold",), entries.as_trace),
     Law("swap the sums", ("fold",), sums.swap, is_basic=True),
     Law("add and subtract", SUMS, sums.add_and_subtract, "cancel", cost=0.1),
     Law("split off the first term", ("fold",), sums.split_off(0), "take the first term into the sum", is_basic=True),
     Law("split off the last term", ("fold",), sums.split_off(1), "take the last term into the sum", is_basic=True),
     Law("shift the index", ("fold",), sums.shift, is_basic=True),
-    Law("each entry is a row times a column", ("matmul",), sums.rows_times_columns, is_basic=True),
-    Law("a matrix times a vector combines its columns", PRODUCTS, sums.combine_columns, is_basic=True),
+    Law("each entry is a row times a column", ("matmul",), entries.rows_times_columns, is_basic=True),
+    Law("a matrix times a vector combines its columns", PRODUCTS, entries.combine_columns, is_basic=True),
 )
 # Tried only where the claim has sums of its own, or nothing else will do.
 IN_ENTRIES = Law(
-    "write out in entries", (*POWERS, "tr", "index"), sums.in_entries, "read as matrices", 2.5, is_basic=True
+    "write out in entries", (*POWERS, "tr", "index"), entries.in_entries, "read as matrices", 2.5, is_basic=True
 )
 _TRANSPARENT = {
     *SPREADING,
@@ -166,6 +168,8 @@ class Rewriter:
 
     def applied(self, node: Node, is_partial: bool = False) -> Node:
         """`is_partial` marks a piece of a longer sum or product, which is rewritten as a whole."""
+        if self.law.heads and heads_in(node).isdisjoint(self.law.heads):
+            return node
         if (node, is_partial) not in self._done:
             result = self._inside(node)
             heads = self.law.heads
@@ -184,11 +188,13 @@ class Rewriter:
             is_piece = args[place].op in family and node.op != "neg" and not is_below and not self.law.opens
             args[place] = self.applied(args[place], is_piece)
         result = build.rebuild(node, args)
-        if result is not node and result.op == "index" and self.law.opens:
-            return sums.take_entry(result, self.aim) or result
+        if result is node:
+            return node
+        if result.op == "index" and self.law.opens:
+            return entries.take_entry(result, self.aim) or result
         if sums.is_sigma(result) and not product(result.args[2]).number:
             return joined([], node)
-        if result is node or self.law.opens or not family:
+        if self.law.opens or not family:
             return result
         if family is PRODUCTS:
             # A fraction of fractions stays as it is, until something cancels.

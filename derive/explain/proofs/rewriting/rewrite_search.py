@@ -12,14 +12,14 @@ from derive.core.steps import Link, Phrase, listed
 from derive.core.tree import Node
 from derive.explain.proofs.rewriting.aim import Aim, Checker
 from derive.explain.proofs.rewriting.eigen_letters import Spectrum
+from derive.explain.proofs.rewriting.entry_laws import indexed
 from derive.explain.proofs.rewriting.laws import IN_ENTRIES, LAWS, Law, Rewriter
 from derive.explain.proofs.rewriting.sheet_laws import SheetLaws
-from derive.explain.proofs.rewriting.sum_laws import indexed
-from derive.explain.proofs.rewriting.written import key, length, unshadowed, visible
+from derive.explain.proofs.rewriting.written import heads_in, key, length, unshadowed, visible
 from derive.prove.setting import Setting
 
 # The symbols in all the lines that one search may rewrite, and in those after it has found a first chain.
-MOST_WORK, WORK_TO_IMPROVE = 3_000, 250
+MOST_WORK, WORK_TO_IMPROVE = 2_400, 200
 LONGEST_LINE = 110
 # Past this many, the steps by one law in a row share a line.
 FEW_MOVES = 3
@@ -55,15 +55,14 @@ class _Side:
         return any(rewriter.applied(part) is not part for part in common if part.args)
 
     def following(self, line: Reached) -> Iterator[Reached]:
-        parts = visible(line.node)
-        heads = {part.op for part in parts} | {part.function for part in parts}
+        heads = heads_in(line.node)
         is_forced = False
         for rewriter in self.rewriters:
             law = rewriter.law
             if (law.heads and heads.isdisjoint(law.heads)) or (is_forced and (law.heads or law.is_eager)):
                 continue
             node = rewriter.applied(line.node)
-            if key(node) == key(line.node) or length(node) > LONGEST_LINE:
+            if node is line.node or length(node) > LONGEST_LINE or key(node) == key(line.node):
                 continue
             if not law.is_partial or self.aim.checker.keeps_a_value(line.node, node):
                 is_forced |= law.is_eager and law not in self.shared
@@ -188,11 +187,11 @@ def route(
     right: Node,
     spectrum: Spectrum | None = None,
     in_entries: bool = False,
-    may_cite: bool = False,
+    cites: bool = False,
 ) -> Route | None:
     """A short chain of named rewrites between two trees, each line of which the normal form has checked.
 
-    Unless `may_cite`, it does not use a law that the setting's claim is just a case of.
+    It uses no law that the setting's claim is just a case of; or, with `cites`, only those.
     """
     checker, ends = Checker(setting), (indexed(left), indexed(right))
     if max(map(length, ends)) > LONGEST_LINE:
@@ -201,8 +200,9 @@ def route(
     if key(ends[0]) != key(ends[1]):
         sheet = SheetLaws(checker, ends, spectrum)
         laws = [*sheet.all(), *LAWS, *[IN_ENTRIES] * (in_entries or any(part.op == "fold" for part in sheet.parts))]
-        banned = set() if may_cite else _circular(sheet, laws)
-        found = _meeting(sheet, *ends, [law for law in laws if law.reason not in banned])
+        circular = _circular(sheet, laws)
+        laws = [law for law in laws if (law.reason in circular) == cites]
+        found = _meeting(sheet, *ends, laws) if laws else None
     if not found:
         return None
     paths = [[Reached(end), *reached.path()[1:]] for end, reached in zip((left, right), found)]

@@ -15,6 +15,7 @@ from derive.explain.proofs.rewriting.written import (
     added,
     collected,
     factors,
+    heads_in,
     is_sum,
     joined,
     key,
@@ -98,6 +99,8 @@ def cancel(node: Node, aim: Aim) -> Node | None:
 
 
 def square_of_root(node: Node, aim: Aim) -> Node | None:
+    if "sqrt" not in heads_in(node):
+        return None
     whole = product(node).merged()
     result = whole._replace(scalars=())
     for base, k in whole.scalars:
@@ -185,7 +188,7 @@ def power_of_power(node: Node, aim: Aim) -> Node | None:
 
 
 def pythagoras(node: Node, aim: Aim) -> Node | None:
-    own = terms(node)
+    own = terms(node) if "sin" in heads_in(node) else []
     names = [term.signed_key() for term in own]
     for at, term in enumerate(own):
         for sine, k in term.merged().scalars:
@@ -220,6 +223,8 @@ def exp_of_sum(node: Node, aim: Aim) -> Node | None:
 
 
 def _exponents_added(node: Node, of_exp: bool) -> Node | None:
+    if ("exp" if of_exp else "pow") not in heads_in(node):
+        return None
     whole = product(node)
     groups: dict[Node | None, list[tuple[Node, int]]] = {}
     for factor, k in whole.scalars:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 
 from derive.core import build
 from derive.core.steps import Phrase
@@ -12,9 +13,14 @@ from derive.core.tree import Node
 from derive.explain.proofs.rewriting import sum_laws
 from derive.explain.proofs.rewriting.aim import Aim, Checker
 from derive.explain.proofs.rewriting.eigen_letters import Spectrum
+from derive.explain.proofs.rewriting.entry_laws import indexed
 from derive.explain.proofs.rewriting.laws import Law
-from derive.explain.proofs.rewriting.matrix_laws import replaced, transposed_terms
-from derive.explain.proofs.rewriting.sum_laws import indexed
+from derive.explain.proofs.rewriting.matrix_laws import (
+    collect_transposes,
+    replaced,
+    scalar_transposed,
+    transposed_terms,
+)
 from derive.explain.proofs.rewriting.written import (
     PRODUCTS,
     SUMS,
@@ -132,8 +138,11 @@ class SheetLaws:
 
         yield equation(reason, old, new, cost)
         if old.op in ("matmul", "mul") and not old.is_scalar:
-            old, new = (transform(transposed_terms(side), plain) for side in (old, new))
-            yield equation((*reason, ", transposed"), old, new, cost + 0.5)
+            flipped = [transposed_terms(side) for side in (old, new)]
+            old, new = (transform(side, plain) for side in flipped)
+            yield equation(
+                (*reason, ", transposed", *[", and symmetry"] * (flipped != [old, new])), old, new, cost + 0.5
+            )
 
     def _without_inverse(self, name: Node, meaning: Node) -> Iterator[Law]:
         """w = (A + B)⁻¹b also says that Aw = b − Bw."""
@@ -168,6 +177,10 @@ class SheetLaws:
         cited = [lemma.sides for lemma in self.setting.lemmas]
         yield from (self._symmetry(node) for node in self.symmetric if (build.transpose(node), node) not in cited)
         if self.symmetric:
+            turned = "a scalar is its own transpose; symmetry"
+            collect = partial(collect_transposes, symmetric=self.symmetric)
+            yield Law(turned, SUMS, collect, cost=0.6, is_basic=True)
+            yield Law(turned, PRODUCTS, partial(scalar_transposed, symmetric=self.symmetric), cost=1.2, is_basic=True)
             yield Law("exchange the indices, by symmetry", SUMS, sum_laws.mirrored(self.symmetric), is_basic=True)
         for node in self.names:
             if "orthogonal" in self.setting.sheet.properties(node.name):

@@ -241,6 +241,12 @@ def length(node: Node) -> int:
     return (node.op not in ("mul", "matmul")) + sum(map(length, shown_parts(node)))
 
 
+@_remembered
+def heads_in(node: Node) -> frozenset[str]:
+    """The operations and functions that it shows."""
+    return frozenset({node.op, node.function}).union(*map(heads_in, shown_parts(node)))
+
+
 def visible(node: Node) -> Chain:
     """Each part that is printed, once. The bodies of calls are not."""
     return tuple(dict.fromkeys(_occurrences(node)))
@@ -249,17 +255,17 @@ def visible(node: Node) -> Chain:
 def on_chains(node: Node, change: Callable[[Chain], Sequence[Node] | None]) -> Node | None:
     """The product with `change` applied to its matrices and to those of each inner product; None if none changes."""
     whole = product(node)
-    result, is_changed = Product(whole.number), False
-    for base, k in whole.scalars:
-        changed = change(factors(base)) if base.op == "matmul" else None
-        if changed is not None and k < 0 and not product_of(changed).number:
-            return None
-        result = result.times(Product(scalars=((base, k),)) if changed is None else product_of(changed).raised(k))
-        is_changed |= changed is not None
-    changed = change(whole.chain) if whole.chain else None
-    if changed is None and not is_changed:
+    inner = [change(factors(base)) if base.op == "matmul" else None for base, _ in whole.scalars]
+    outer = change(whole.chain) if whole.chain else None
+    if not outer and not any(inner):
         return None
-    return result.times(product_of(whole.chain if changed is None else changed)).node()
+    result = Product(whole.number)
+    for (base, k), changed in zip(whole.scalars, inner):
+        own = product_of(changed) if changed else Product(scalars=((base, 1),))
+        if k < 0 and not own.number:
+            return None
+        result = result.times(own.raised(k))
+    return result.times(product_of(outer or whole.chain)).node()
 
 
 def unshadowed(node: Node, taken: frozenset[str] = frozenset()) -> Node:
