@@ -148,5 +148,20 @@ def test_a_claim_on_numbers_shows_the_arithmetic_of_both_sides():
     assert "vᵀv = 2² + (-1)²" in text
 
 
+def test_a_step_of_a_perceptron_says_whether_its_condition_holds():
+    text = page("x = [1, 2] | w = [1, 1] | v = w + (w'*x <= 0)*x | find v")
+    assert "So the condition wᵀx ≤ 0 does not hold." in text
+    assert "0·" not in text
+
+
+def test_a_long_argument_goes_into_a_formula_as_its_number():
+    text = page("y = [1, 1, 0, 1] | H(p) = -p*log2(p) - (1 - p)*log2(1 - p) | h = H(mean(y)) | find h")
+    assert "(3/4) log₂(3/4) − (1/4) log₂(1/4) ≈ 0.8113" in text
+
+
+def test_a_polynomial_among_decimals_has_decimals():
+    assert "λ² − 1.3333λ + 0.3233" in page("S = [1, 0.1; 0.1, 1/3] | find eigenvalues(S)")
+
+
 def test_a_check_works_its_stated_side_too():
     assert "b² − 1 = 3² − 1 = 8" in page("b = 3 | c = 8 | check c = b^2 - 1")

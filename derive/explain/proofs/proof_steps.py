@@ -69,7 +69,7 @@ def _length(setting: Setting) -> Iterator[Step]:
 def _value(setting: Setting, *values: object) -> Iterator[Step]:
     exact = [value.exact() for value in values]  # type: ignore[attr-defined]
     if setting.kind == "chain":
-        (left, right), rule = setting.stated, ("certified arithmetic",)
+        (left, right), rule = setting.stated, ("by calculation",)
         if setting.relation == "!=" and not (left.is_scalar and right.is_scalar):
             distance = build.make("norm", build.sub(left, right))
             yield Step(("The sides differ",), distance, (Link(">", build.ZERO, rule),))

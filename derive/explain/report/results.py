@@ -70,6 +70,8 @@ def answer_step(solution: Solution, answer: Answer, in_full: bool = False) -> St
             return Step((), space, (link,))
     if not in_full and not answer.value.is_formula and len(links) > 1:
         links = links if _is_worth_a_box(links[0].node, root.in_decimals(answer.node)) else links[1:]
+        # An exact matrix is not boxed a second time in decimals.
+        links = links[:1] if links[-1].relation == "=" and value.rows * value.cols > 1 else links
     return stated_step((), label, links)
 
 

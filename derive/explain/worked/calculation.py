@@ -10,6 +10,7 @@ from derive.algebra.simplify.as_written import is_rearranged
 from derive.algebra.simplify.final_form import jump_conditions, where
 from derive.core import build, detail
 from derive.core.errors import SheetError
+from derive.core.idioms import extreme_position, extreme_sought
 from derive.core.steps import Link, Phrase, Step
 from derive.core.substitute import transform
 from derive.core.tree import Node
@@ -18,6 +19,7 @@ from derive.explain.worked.lines import Demand, Line, Slots, presented
 from derive.explain.worked.numerals import (
     entries_of,
     fractions_in,
+    has_logarithm,
     is_plain,
     is_printable,
     laid_out,
@@ -208,7 +210,8 @@ def _has_only_roots(quantity: Quantity) -> bool:
 
 def _condensed(line: Node, evaluator: Evaluator, decimals: bool) -> Node:
     """The line with its inner arithmetic done, as a hand would do it before the last operation."""
-    if line.contains("dots", "fold"):
+    best = extreme_sought(line)
+    if line.contains("dots") or (line.contains("fold") and not best):
         return line
 
     def evaluated(node: Node) -> Node | None:
@@ -220,6 +223,15 @@ def _condensed(line: Node, evaluator: Evaluator, decimals: bool) -> Node:
             return None
         return None if exact is None else short_number(exact, decimals)
 
+    def evaluated_alike(node: Node) -> Node | None:
+        """Beside logarithms that stay, log₂(1/4) stays too."""
+        number = evaluated(node)
+        return None if number and number.value and has_logarithm(node) else number
+
+    if line.is_scalar and has_logarithm(line) and not best and not evaluated(line):
+        return _last_operation(line, evaluated_alike)
+    if best:
+        return extreme_position(best.kind, build.matrix([evaluated(entry) or entry for entry in best.args[0].args]))
     if line.op != "matrix":
         return _last_operation(line, evaluated) if line.is_scalar else line
     if len(line.args) > detail.shown(_CONDENSED_ENTRIES * line.contains("map"), detail.FULL_ENTRIES):
@@ -240,6 +252,7 @@ def _last_operation(node: Node, evaluated: Callable[[Node], Node | None]) -> Nod
         done = [
             inner(term) if positive else evaluated(build.neg(term)) or build.neg(inner(term))
             for term, positive in terms
+            if positive or evaluated(term) is not build.ZERO
         ]
         is_numeric = all(term.op == "number" for term in done)
         return signed_sum(done if is_numeric else [term for term in done if term is not build.ZERO])

@@ -24,8 +24,6 @@ _NOUNS = {
     "hessian": "Hessian",
     "argmin": "Minimiser",
     "argmax": "Maximiser",
-    "solve": "Solution of the equation",
-    "solutions": "All solutions",
     "separator": "Separating weights",
     "features": "Features",
     "iterate": "Iteration",
@@ -54,6 +52,8 @@ def caption_for(label: Node, formula: Node) -> Phrase:
         return (f"{_NOUNS[formula.op]} of ", first)
     if formula.op == "div" and rest[0].op == "norm" and rest[0].args[0] is first and first.op == "name":
         return ("Normalise ", first)
+    if formula.op in ("solve", "solutions"):
+        return ("Solve for ", first)
     if formula.op in _NOUNS:
         return (_NOUNS[formula.op],)
     if formula.op == "at" and first.op in _NOUNS:

@@ -22,9 +22,9 @@ _MOST_WORKED = 10
 
 
 class Selection(NamedTuple):
-    """The values of `index` in `source` for which `condition` holds. A `mask` has all its truth values."""
+    """The values of `variable` in `source` for which `condition` holds. A `mask` has all its truth values."""
 
-    index: Node
+    variable: Node
     source: Node
     condition: Node
     scope: Scope
@@ -39,7 +39,7 @@ def counted(node: Node, scope: Scope) -> Selection | None:
         return _of_mask(node.args[0], scope)
     index, source, body, condition = node.args
     test = condition if is_tally(node) else as_condition(body) if body.is_scalar and condition is build.ALWAYS else None
-    return test and Selection(index, source, test, scope)
+    return Selection(index, source, test, scope) if test else None
 
 
 def selected(node: Node, scope: Scope) -> Selection | None:
@@ -68,6 +68,32 @@ def say_which(planner: Planner, selection: Selection) -> int:
         planner.selections.add(shown)
         planner.remark("We have ", shown.args[3], " for ", *_items(shown.args[0], chosen, len(everything)), ".")
     return len(chosen)
+
+
+def say_whether(planner: Planner, comparison: Node, scope: Scope) -> None:
+    """After the step for a side of one comparison, says once whether it holds."""
+    shown = scope.shown(comparison)
+    is_worked = any(side.free and not side.is_variable and side.op != "index" for side in comparison.args)
+    if is_worked and shown.op == "compare" and shown not in planner.selections:
+        planner.selections.add(shown)
+        planner.remark("So the condition ", shown, " holds." if scope.holds(comparison) else " does not hold.")
+
+
+def is_switched(node: Node) -> bool:
+    """Whether the node is a comparison, or a product that one turns on and off."""
+    return node.op == "compare" or (node.op == "mul" and any(map(is_switched, node.args)))
+
+
+def without_switches(node: Node, parts: list[Node]) -> Node:
+    """The operation on these parts, less a factor 1 or a term 0 that a comparison among its operands gave."""
+    for side, (arg, part) in enumerate(zip(node.args, parts)):
+        if not is_switched(arg):
+            continue
+        if node.op == "mul" and (part is build.ZERO or (part is build.ONE and arg.op == "compare")):
+            return part if part is build.ZERO else parts[1 - side]
+        if part is build.ZERO and (node.op == "add" or (node.op == "sub" and side)):
+            return parts[1 - side]
+    return build.rebuild(node, parts)
 
 
 def work_sides(planner: Planner, truth: Node, scope: Scope) -> None:

@@ -15,7 +15,7 @@ from derive.core.errors import Unsettled
 from derive.core.idioms import extreme_position, extreme_sought
 from derive.core.operations import OPS, SPREADING
 from derive.core.tree import Node
-from derive.explain.worked.counting import counted, say_which, selected, work_sides
+from derive.explain.worked.counting import counted, say_whether, say_which, selected, without_switches, work_sides
 from derive.explain.worked.numerals import laid_out, literal, visible
 from derive.explain.worked.quantity import Quantity
 from derive.explain.worked.scope import Scope, loop_values
@@ -27,6 +27,7 @@ MOST_TERMS = 10
 # Roughly the nodes that fit on a line.
 _LINE_COST = 44
 _SMALL_COST = 5
+_MOST_COMPARED = 4
 _CONSTANT = frozenset({"number", "pi", "eye", "ones", "zeros", "span", "rows", "cols"})
 _SUMMING = frozenset({"matmul", "reduce", "norm", "tr", "fold"})
 
@@ -50,7 +51,10 @@ class Expander:
             return self._slot(node, scope, i, j)
         if node.op == "compare" and not scope.value(node).is_formula:
             self._say_selected(node, scope)
-            return self._truth(node, scope, i, j)
+            truth = self._truth(node, scope, i, j)
+            if node.is_scalar:
+                say_whether(self.planner, node, scope)
+            return truth
         return self.expanded(node, scope, i, j)
 
     def expanded(self, node: Node, scope: Scope, i: int = 0, j: int = 0) -> Node:
@@ -190,11 +194,14 @@ class Expander:
             is_nested = is_matrix and node.op in ("map", "pow") and self._has_sum(arg, scope)
             is_nested = is_nested or (node.op == "map" and self._has_nested_function(arg, scope))
             has_long_sibling = is_crowded and sum(self._cost(other, scope) > 2 * _SMALL_COST for other in node.args) > 1
+            # The first terms of a sum are no quantity that a reader would name.
+            is_run = not is_matrix and {node.op, arg.op} <= {"add", "sub"} and cost <= 2 * _LINE_COST
+            has_long_sibling = has_long_sibling and not (is_run and arg is first)
             if repeated or is_nested or (has_long_sibling and cost > 2 * _SMALL_COST):
                 return self._slot(arg, scope, *((0, 0) if arg.is_scalar else (i, j)))
             return self.entry(arg, scope, i, j)
 
-        return build.rebuild(node, [part(arg) for arg in node.args])
+        return without_switches(node, [part(arg) for arg in node.args])
 
     def _product(self, node: Node, scope: Scope, i: int, j: int) -> Node:
         regrouped = self.regrouped(node, scope)
@@ -244,7 +251,9 @@ class Expander:
     def _fold(self, node: Node, scope: Scope, i: int, j: int) -> Node:
         if best := extreme_sought(node):
             vector = best.args[0]
-            entries = laid_out(*scope.size(vector), lambda k, _: self._operand(vector, scope, k, 0))
+            is_listed = vector.op in ("fold", "matrix") and not self.planner.knows(vector, scope)
+            read = self.expanded if is_listed and scope.size(vector)[0] <= _MOST_COMPARED else self._operand
+            entries = laid_out(*scope.size(vector), lambda k, _: read(vector, scope, k, 0))
             return extreme_position(best.kind, entries) if entries.op == "matrix" else build.ONE
         if (selection := counted(node, scope)) and not scope.value(node).is_formula:
             return build.number(say_which(self.planner, selection))

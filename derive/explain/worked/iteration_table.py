@@ -56,7 +56,7 @@ def table_of(
     if shown < path.steps:
         # The last row is taken from the answer, so that a long iteration is not run again.
         first = path.state(0)[0]
-        states[path.steps] = [Value(first.rows, first.cols, result.value.cells[-first.rows * first.cols :])]
+        states[path.steps] = (Value(first.rows, first.cols, result.value.cells[-first.rows * first.cols :]),)
 
     columns: list[tuple[Phrase, dict[int, Phrase]]] = [(("Step",), {step: (build.number(step),) for step in states})]
     taken = [step for step in states if 0 < step <= _ALL_ROWS]

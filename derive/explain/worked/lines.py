@@ -16,7 +16,10 @@ from derive.core.tree import Node
 from derive.exact.numbers.rounding import Precision
 from derive.exact.numbers.value import Value
 from derive.explain.worked.numerals import (
+    LOGARITHMS,
+    has_logarithm,
     laid_out,
+    literal,
     negated,
     scaled,
     signed_sum,
@@ -29,7 +32,6 @@ from derive.solve.evaluator import Evaluator
 
 # A line that needs more digits than this, as after a cancellation, is left out.
 MOST_EXTRA_DIGITS = 8
-_LOGARITHMS = ("log", "log2", "log10")
 
 
 class Slot(NamedTuple):
@@ -213,7 +215,7 @@ def filled_step(step: Step, slots: Slots) -> Step:
     if step.start is None or not slots.inputs([step.start, *[link.node for link in step.links]]):
         return step
     start = last = slots.fill(step.start)
-    links = []
+    links: list[Link] = []
     for link in step.links:
         line = slots.fill(link.node)
         is_rounded = link.relation == "=" and not (line.exact and last.exact)
@@ -268,10 +270,12 @@ def presented(node: Node) -> Node:
             return scaled(build.number(factor), build.rebuild(part, [_unscaled(arg) for arg in part.args]))
         if part.op == "div" and (part.args[1] is build.ONE or part.args[1].function == "sqrt"):
             return without_units(part)
-        if part.op == "mul" and part.args[1].function in _LOGARITHMS and (weight := _label_weight(part.args[0])):
+        if part.op == "mul" and part.args[1].function in LOGARITHMS and (weight := _label_weight(part.args[0])):
             return without_units(build.mul(weight, part.args[1]))
-        if part.op == "add" and build.ZERO in part.args and any(arg.function in _LOGARITHMS for arg in part.walk()):
+        if part.op == "add" and build.ZERO in part.args and has_logarithm(part):
             return part.args[part.args[0] is build.ZERO]
+        if part.op == "matrix":
+            part = build.rebuild(part, [literal(entry) or entry for entry in part.args])
         if part.op == "add" and part.args[1].op == "number":
             return signed_sum(part.args)
         if part.op == "mul" and part.is_scalar and part.args[0] is part.args[1] and part.args[0].is_variable:

@@ -92,6 +92,10 @@ def by_arithmetic(planner: Planner, task: Task, result: Quantity) -> None:
         # Long factors take much room, and only repeat what is above.
         heights = [len(part.args) // part.columns for part in whole.walk() if part.op == "matrix"]
         is_long = whole.contains("dots") or max(heights, default=0) > detail.shown(_TALLEST, detail.FULL_SIDE)
+        is_divided = node.op == "div" and node.args[1].is_scalar and min(rows, cols) > 1
+        if is_small and is_divided:
+            sums = laid_out(rows, cols, lambda i, j: expander.entry(node.args[0], scope, i, j))
+            expanded = build.div(sums, expanded.args[0].args[1])
         templates = [whole] * (not is_long) + [expanded] * is_small
     else:
         is_combination = not whole.contains("map", "pow", "compare")
@@ -105,7 +109,15 @@ def _all_entries() -> int:
 
 
 def by_definition(planner: Planner, task: Task, result: Quantity) -> None:
-    planner.plan_from(task.then(task.node.args[0], called(task.node, task.scope)), result)
+    """A call of the sheet's function. A long argument is worked first, and its number goes into the formula."""
+    call, scope = task.node, task.scope
+    for place in range(2, len(call.args), 2):
+        argument = call.args[place]
+        if argument.is_scalar and argument.contains("call", "fold", "reduce", "matmul") and not call.is_guard:
+            value = planner.quantity(argument, scope)
+            if value.is_short_rational and value.stays_exact:
+                call = build.with_argument(call, place, value.exact_form())
+    planner.plan_from(task.then(call.args[0], called(call, scope)), result)
 
 
 def by_entries(planner: Planner, task: Task, result: Quantity) -> None:

@@ -25,6 +25,7 @@ _COMMON_DENOMINATOR = 1000
 _FRACTION_SIZE = 12
 _MOST_VISIBLE = 10
 _LONGEST_FORMULA = 200
+LOGARITHMS = ("log", "log2", "log10")
 _SIMPLE = ("number", "pi", "name", "add", "sub", "neg", "mul", "div", "pow", "map")
 
 
@@ -144,6 +145,10 @@ def entries_of(node: Node) -> Sequence[Node]:
 def fractions_in(node: Node) -> list[Fraction]:
     """The numbers in the tree that are not printed as decimals."""
     return [part.value for part in node.walk() if part.op == "number" and not part.digits]
+
+
+def has_logarithm(node: Node) -> bool:
+    return any(part.function in LOGARITHMS for part in node.walk())
 
 
 def is_plain(node: Node) -> bool:

@@ -15,8 +15,7 @@ from derive.explain.phrases import with_commas
 from derive.explain.worked.calculation import Task
 from derive.explain.worked.numerals import exact_number, scaled, signed_sum
 from derive.explain.worked.quantity import Quantity
-from derive.explain.worked.scope import Scope
-from derive.explain.worked.worked_elimination import Rows, as_matrix, determinant, is_small, row_name, rows_of
+from derive.explain.worked.worked_elimination import Rows, as_matrix, determinant, is_small, operand, row_name, rows_of
 
 if TYPE_CHECKING:
     from derive.explain.worked.planner import Planner
@@ -28,7 +27,7 @@ _FEW_MINORS, _MOST_MINORS = 3, 12
 
 
 def by_determinant(planner: Planner, task: Task, result: Quantity) -> None:
-    matrix = _operand(planner, task.node.args[0], task.scope)
+    matrix = operand(planner, task.node.args[0], task.scope)
     size, whole = matrix.size[0], build.make("det", planner.slots.whole(matrix))
     if not 1 < size <= _MOST_ROWS:
         return planner.calculate(task, result, [whole] * (size > 1), whole)
@@ -47,19 +46,9 @@ def by_determinant(planner: Planner, task: Task, result: Quantity) -> None:
     return planner.calculate(task, result, [whole, *expansions(whole, is_zero)], whole)
 
 
-def _operand(planner: Planner, node: Node, scope: Scope) -> Quantity:
-    """The matrix. An exact block of another needs no line of its own, as the determinant's first line shows it."""
-    if node.op == "index" and node.args[0].is_variable and not node.contains("fold"):
-        block = planner.new_quantity(scope.shown(node), scope.value(node), scope.in_decimals(node))
-        if block.is_short_rational and block.stays_exact:
-            planner.prepare(node, scope)
-            return block
-    return planner.quantity(node, scope)
-
-
 def zero_test(planner: Planner) -> IsZero:
     """Whether an entry of a template is certainly 0."""
-    return lambda entry: planner.slots.true_value(entry).fractions() == [0]
+    return lambda entry: planner.slots.true_value(entry).fractions() == [Fraction(0)]
 
 
 def expansion_in_words(rows: Rows, is_zero: IsZero) -> str:

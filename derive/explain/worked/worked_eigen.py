@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from fractions import Fraction
 from functools import reduce
 from itertools import groupby, pairwise
@@ -49,13 +50,15 @@ def by_characteristic_polynomial(planner: Planner, task: Task, result: Quantity)
     if size <= _MOST_EXPANDED:
         is_zero = zero_test(planner)
         lines += list(expansions(whole, lambda entry: root not in entry.free and is_zero(entry)))[-1:]
-    forms = _polynomial_forms(exact, size, root, matrix.decimals) if exact else _in_symbols(planner, matrix, whole)
+    forms = _polynomial_forms(exact, size, root, matrix.decimals) if exact and matrix.stays_exact else []
+    coefficients = exact if forms else None
+    forms = forms or (_in_decimals(planner, exact, size, root) if exact else _in_symbols(planner, matrix, whole))
     caption = ("The eigenvalues are the roots of the characteristic polynomial, largest first:",)
     planner.note(Step(caption, shifted, tuple(Link("=", line) for line in dict.fromkeys([*lines, *forms]))))
     if size > 2 or result.is_short_rational:
         recipe = None if exact or matrix.value.is_formula else build.make("eigenvalues", as_matrix(rows))
         return planner.calculate(task, result, [], recipe)
-    formula = _quadratic_formula(matrix, rows, bool(exact and forms))
+    formula = _quadratic_formula(rows, coefficients, matrix.decimals)
     return planner.calculate(task, result, [formula], formula)
 
 
@@ -71,6 +74,16 @@ def _less(planner: Planner, entry: Node, root: Node) -> Node:
     return build.neg(root) if zero_test(planner)(entry) else build.sub(entry, root)
 
 
+def _in_decimals(planner: Planner, entries: list[Fraction], size: int, root: Node) -> list[Node]:
+    """The characteristic polynomial, with slots for coefficients that may need rounding."""
+
+    def slot(coefficient: Fraction) -> Node:
+        length = planner.new_quantity(root, Value.of(abs(coefficient)), decimals=True)
+        return build.ONE if abs(coefficient) == 1 else planner.slots.whole(length)
+
+    return [_polynomial((-1) ** size * _characteristic(entries, size), root, slot)]
+
+
 def _in_symbols(planner: Planner, matrix: Quantity, polynomial: Node) -> list[Node]:
     """The characteristic polynomial of a matrix with symbols in it, multiplied out, if that is short."""
     if not matrix.value.is_formula:
@@ -79,12 +92,12 @@ def _in_symbols(planner: Planner, matrix: Quantity, polynomial: Node) -> list[No
     return [form] if form else []
 
 
-def _quadratic_formula(matrix: Quantity, rows: Rows, has_coefficients: bool) -> Node:
-    """Both roots for a symmetric 2×2 matrix: from the polynomial's coefficients if those were printed."""
+def _quadratic_formula(rows: Rows, exact: list[Fraction] | None, decimals: bool) -> Node:
+    """Both roots for a symmetric 2×2 matrix: from the polynomial's coefficients, if its entries are `exact`."""
     (a, b), (_, d) = rows
-    if has_coefficients:
-        p, q, _, s = matrix.value.fractions() or ()
-        trace, product = (exact_number(number, matrix.decimals) for number in (p + s, p * s - q * q))
+    if exact:
+        p, q, _, s = exact
+        trace, product = (exact_number(number, decimals) for number in (p + s, p * s - q * q))
         gap = build.sub(build.power(trace, build.TWO), build.mul(build.number(4), product))
     else:
         squares = [build.power(part, build.TWO) for part in (build.sub(a, d), b)]
@@ -185,31 +198,35 @@ def _normalise(planner: Planner, task: Task, result: Quantity, directions: list[
     planner.plan_from(task.then(build.make("hcat", *columns), scope), result)
 
 
+def _characteristic(entries: list[Fraction], size: int) -> fmpq_poly:
+    return fmpq_mat(size, size, list(map(as_fmpq, entries))).charpoly()
+
+
 def _polynomial_forms(entries: list[Fraction], size: int, root: Node, decimals: bool) -> list[Node]:
-    """The characteristic polynomial, and then its factors; nothing if its coefficients are long."""
-    polynomial = fmpq_mat(size, size, list(map(as_fmpq, entries))).charpoly()
-    sign = (-1) ** size
-    expanded = _polynomial(sign * polynomial, root, decimals)
-    factors = []
-    for factor, power in sorted(
+    """det(A − λI) multiplied out, and then its factors; nothing if their coefficients are long."""
+    polynomial, sign = _characteristic(entries, size), (-1) ** size
+    pairs = sorted(
         polynomial.factor()[1], key=lambda pair: (pair[0].degree(), pair[0] != fmpq_poly([0, 1]), str(pair[0]))
-    ):
-        monic = _polynomial(factor / factor.leading_coefficient(), root, decimals)
-        if monic is None or expanded is None:
-            return []
-        factors.append(monic if power == 1 else build.power(monic, build.number(power)))
-    is_irreducible = len(factors) == 1 and factors[0].op != "pow"
-    factored = scaled(build.number(sign), reduce(build.mul, factors))
-    return [expanded, *[factored] * (not is_irreducible)] if expanded else []
+    )
+    monics = [(factor / factor.leading_coefficient(), power) for factor, power in pairs]
+    coefficients = [number for each in (polynomial, *[monic for monic, _ in monics]) for number in each.coeffs()]
+    if not all(short_number(as_fraction(number), decimals) for number in coefficients):
+        return []
+
+    def written(each: fmpq_poly, power: int = 1) -> Node:
+        base = _polynomial(each, root, lambda coefficient: exact_number(abs(coefficient), decimals))
+        return base if power == 1 else build.power(base, build.number(power))
+
+    factored = scaled(build.number(sign), reduce(build.mul, [written(*pair) for pair in monics]))
+    is_irreducible = [power for _, power in monics] == [1]
+    return [written(sign * polynomial), *[factored] * (not is_irreducible)]
 
 
-def _polynomial(polynomial: fmpq_poly, root: Node, decimals: bool) -> Node | None:
+def _polynomial(polynomial: fmpq_poly, root: Node, magnitude: Callable[[Fraction], Node]) -> Node:
     terms = []
-    for degree, coefficient in reversed(list(enumerate(polynomial.coeffs()))):
-        number = short_number(as_fraction(coefficient), decimals)
-        if number is None:
-            return None
+    for degree, coefficient in reversed(list(enumerate(map(as_fraction, polynomial.coeffs())))):
         if coefficient:
             power = root if degree == 1 else build.power(root, build.number(degree))
-            terms.append(scaled(number, power) if degree else number)
+            term = scaled(magnitude(coefficient), power) if degree else magnitude(coefficient)
+            terms.append(term if coefficient > 0 else build.neg(term))
     return signed_sum(terms)

@@ -12,6 +12,7 @@ from derive.explain.phrases import with_commas
 from derive.explain.worked.lines import Demand
 from derive.explain.worked.numerals import as_decimal
 from derive.explain.worked.quantity import Quantity
+from derive.explain.worked.scope import Scope
 
 if TYPE_CHECKING:
     from derive.explain.worked.planner import Planner
@@ -23,6 +24,7 @@ _MOST_ROUNDED = 3
 # With small whole entries: the most on the shorter side, and on the longer.
 _MOST_WHOLE = (6, 8)
 _SMALL_ENTRY = 12
+_ARRANGING = ("index", "span", "hcat", "vcat", "transpose")
 
 
 class Reduced(NamedTuple):
@@ -38,6 +40,17 @@ def is_small(matrix: Quantity) -> bool:
     fits = all(side <= most for side, most in zip(sorted(matrix.size), _MOST_WHOLE))
     exact = matrix.value.fractions() if fits else None
     return exact is not None and all(entry.denominator == 1 and abs(entry) <= _SMALL_ENTRY for entry in exact)
+
+
+def operand(planner: Planner, node: Node, scope: Scope) -> Quantity:
+    """A matrix that the next line writes out. If it only rearranges exact ones, it needs no line of its own."""
+    is_arranged = node.args and all(part.op in _ARRANGING or not part.args for part in node.walk())
+    if is_arranged and not planner.knows(node, scope):
+        block = planner.new_quantity(scope.shown(node), scope.value(node), scope.in_decimals(node))
+        if block.is_short_rational and block.stays_exact and is_small(block):
+            planner.prepare(node, scope)
+            planner.remember(block.label, block)
+    return planner.quantity(node, scope)
 
 
 def rows_of(planner: Planner, quantity: Quantity) -> Rows:

@@ -11,7 +11,7 @@ from derive.explain.worked.calculation import Task
 from derive.explain.worked.numerals import laid_out, null_space_stated, scaled
 from derive.explain.worked.quantity import Quantity
 from derive.explain.worked.worked_determinants import minor_of
-from derive.explain.worked.worked_elimination import as_matrix, determinant, eliminate, is_small, rows_of
+from derive.explain.worked.worked_elimination import as_matrix, determinant, eliminate, is_small, operand, rows_of
 from derive.explain.worked.worked_systems import inverted, null_directions, say_if_nonzero
 
 if TYPE_CHECKING:
@@ -100,7 +100,7 @@ def by_powering(planner: Planner, task: Task, result: Quantity) -> None:
 
 def by_reducing(planner: Planner, task: Task, result: Quantity) -> None:
     """The rank counts the pivots, and the null space has a direction for each other column."""
-    matrix = planner.quantity(task.node.args[0], task.scope)
+    matrix = operand(planner, task.node.args[0], task.scope)
     if matrix.value.is_formula or 0 in matrix.size or not is_small(matrix):
         return planner.calculate(task, result)
     if (matrix,) not in planner.reductions:
