@@ -160,7 +160,7 @@ def test_a_long_argument_goes_into_a_formula_as_its_number():
 
 
 def test_a_polynomial_among_decimals_has_decimals():
-    assert "λ² − 1.3333λ + 0.3233" in page("S = [1, 0.1; 0.1, 1/3] | find eigenvalues(S)")
+    assert "λ² − 1.3333λ + 0.3233" in page("S = [3, 0.3; 0.3, 1]/3 | find eigenvalues(S)")
 
 
 def test_a_check_works_its_stated_side_too():

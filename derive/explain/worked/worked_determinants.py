@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from fractions import Fraction
 from functools import reduce
+from itertools import product
 from typing import TYPE_CHECKING
 
 from derive.core import build
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
 
 IsZero = Callable[[Node], bool]
 _MOST_ROWS = 6
+# How often a column is reduced by whole multiples of a row before fractions are let in.
+_WHOLE_ATTEMPTS = 2
 # The 2×2 minors that an expansion may end in: where row operations would serve too, and where they would not.
 _FEW_MINORS, _MOST_MINORS = 3, 12
 
@@ -123,18 +126,21 @@ def _by_triangle(planner: Planner, task: Task, result: Quantity, matrix: Quantit
         return [[exact_number(entry, matrix.decimals) for entry in row] for row in rows]
 
     links = [Link("=", build.make("det", as_matrix(written())))]
-    for top in range(size - 1):
+    for top, attempt in product(range(size - 1), range(_WHOLE_ATTEMPTS + 1)):
         below = [i for i in range(top, size) if rows[i][top]]
         if not below or below == [top]:
             continue
-        # A pivot that divides the entries under it brings in no fractions.
-        source = min(below, key=lambda k: any((rows[i][top] / rows[k][top]).denominator > 1 for i in below))
+        # The least pivot, and whole multiples of it, bring in no fractions and leave a smaller pivot still.
+        is_whole = attempt < _WHOLE_ATTEMPTS and not matrix.decimals
+        divisors = [k for k in below if all((rows[i][top] / rows[k][top]).denominator == 1 for i in below)]
+        source = divisors[0] if divisors else min(below, key=lambda k: abs(rows[k][top]))
         operations = list[Phrase]()
         if source != top:
             rows[top], rows[source], sign = rows[source], rows[top], -sign
             operations.append((row_name(top), " ↔ ", row_name(source)))
         for i in range(top + 1, size):
-            if factor := rows[i][top] / rows[top][top]:
+            ratio = rows[i][top] / rows[top][top]
+            if factor := Fraction(round(ratio)) if is_whole else ratio:
                 rows[i] = [entry - factor * above for entry, above in zip(rows[i], rows[top])]
                 multiple = scaled(exact_number(-factor, matrix.decimals), row_name(top))
                 operations.append((row_name(i), " ← ", signed_sum([row_name(i), multiple])))
