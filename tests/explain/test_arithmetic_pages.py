@@ -163,5 +163,9 @@ def test_a_polynomial_among_decimals_has_decimals():
     assert "λ² − 1.3333λ + 0.3233" in page("S = [3, 0.3; 0.3, 1]/3 | find eigenvalues(S)")
 
 
+def test_a_mean_of_squares_is_one_sum():
+    assert "((1 − 2)² + (3 − 2)²)/2" in page("x = [1, 3] | m = 2 | v = mean((x - m).^2) | find v")
+
+
 def test_a_check_works_its_stated_side_too():
     assert "b² − 1 = 3² − 1 = 8" in page("b = 3 | c = 8 | check c = b^2 - 1")

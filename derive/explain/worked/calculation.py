@@ -15,7 +15,7 @@ from derive.core.steps import Link, Phrase, Step
 from derive.core.substitute import transform
 from derive.core.tree import Node
 from derive.exact.numbers.value import Formula
-from derive.explain.worked.lines import Demand, Line, Slots, presented
+from derive.explain.worked.lines import Demand, Line, Slots, presented, tidied_algebra
 from derive.explain.worked.numerals import (
     entries_of,
     fractions_in,
@@ -25,10 +25,10 @@ from derive.explain.worked.numerals import (
     laid_out,
     literal,
     rational,
-    short_number,
     signed_sum,
     signed_terms,
     tree_size,
+    wieldy_number,
     with_literals,
     without_dots,
     without_units,
@@ -138,11 +138,14 @@ class Calculation:
             if _is_finished(line.node):
                 continue
             if not chain.has(line.node) or any(part.function == "sigmoid" for part in line.node.walk()):
-                chain.add(line.exact or (last is not None and not last.exact), presented(line.node))
+                node = presented(line.node)
+                chain.add(line.exact or (last is not None and not last.exact), tidied_algebra(node) if last else node)
             last = line
         if last and last.exact and not self.result.value.is_formula:
             shorter = _condensed(last.node, self.slots.evaluator, self.result.decimals)
             is_obvious = tree_size(last.node) <= _OBVIOUS_SIZE and self.result.stays_exact
+            has_terms = last.node.op in ("add", "sub") and all(arg.op in ("pow", "map") for arg in last.node.args)
+            is_obvious = is_obvious and not has_terms
             is_obvious = is_obvious or 5 * tree_size(shorter) > 4 * tree_size(last.node)
             is_obvious = is_obvious or (self.result.stays_exact and shorter.op == "matrix" and shorter.contains("map"))
             if not is_obvious and not _is_finished(shorter):
@@ -221,7 +224,7 @@ def _condensed(line: Node, evaluator: Evaluator, decimals: bool) -> Node:
             exact = rational(evaluator.value(node)) if node.is_scalar else None
         except SheetError:
             return None
-        return None if exact is None else short_number(exact, decimals)
+        return None if exact is None else wieldy_number(exact, decimals)
 
     def evaluated_alike(node: Node) -> Node | None:
         """Beside logarithms that stay, log₂(1/4) stays too."""
@@ -236,7 +239,7 @@ def _condensed(line: Node, evaluator: Evaluator, decimals: bool) -> Node:
         return _last_operation(line, evaluated) if line.is_scalar else line
     if len(line.args) > detail.shown(_CONDENSED_ENTRIES * line.contains("map"), detail.FULL_ENTRIES):
         return line
-    return build.rebuild(line, [_last_operation(entry, evaluated) for entry in line.args])
+    return build.rebuild(line, [evaluated(entry) or _last_operation(entry, evaluated) for entry in line.args])
 
 
 def _last_operation(node: Node, evaluated: Callable[[Node], Node | None]) -> Node:

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 _MOST_LISTED = 20
 # With more items, the sides of their conditions are not worked one by one.
 _MOST_WORKED = 10
+# A longer loop is too slow to go through item by item.
+_MOST_TESTED = 1_000
 
 
 class Selection(NamedTuple):
@@ -38,8 +40,10 @@ def counted(node: Node, scope: Scope) -> Selection | None:
     if node.op == "reduce":
         return _of_mask(node.args[0], scope)
     index, source, body, condition = node.args
+    if source.op in ("groups", "batches"):
+        return None
     test = condition if is_tally(node) else as_condition(body) if body.is_scalar and condition is build.ALWAYS else None
-    return Selection(index, source, test, scope) if test else None
+    return Selection(index, source, test, scope) if test and max(scope.size(source)) <= _MOST_TESTED else None
 
 
 def selected(node: Node, scope: Scope) -> Selection | None:

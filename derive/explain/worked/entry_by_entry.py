@@ -149,6 +149,8 @@ class Expander:
         if self.is_ready(node, scope) or node.op == "compare" or counted(node, scope):
             return 1
         match node.op:
+            case "call" if total := _total_of_mean(node):
+                return self._cost(total, scope) + 2
             case "matmul":
                 return 4 * min(scope.size(node.args[0])[1], MOST_TERMS)
             case "reduce" | "norm" | "tr":
@@ -232,6 +234,10 @@ class Expander:
     def _over_entries(self, summed: Node, scope: Scope, op: str, term: Callable[[Node], Node]) -> Node:
         rows, cols = scope.size(summed)
         read = self._slot if self._is_worked_first(summed, scope) else self.entry
+        if read == self._slot and (inner := _squared_or_absolute(summed)) and not self.is_ready(inner, scope):
+            # The errors get a line, and their squares go straight into the sum.
+            self.planner.quantity(inner, scope)
+            read = self.entry
         return _reduction(op, rows * cols, lambda k: term(read(summed, scope, *divmod(k, cols))))
 
     def _squares(self, vector: Node, scope: Scope) -> Node:
@@ -275,6 +281,9 @@ class Expander:
             say_which(self.planner, selection)
 
     def _call(self, node: Node, scope: Scope, i: int, j: int) -> Node:
+        if total := _total_of_mean(node):
+            rows, cols = scope.size(total.args[0])
+            return build.div(self.entry(total, scope), build.number(rows * cols))
         return self.entry(node.args[0], called(node, scope), i, j)
 
     def _index(self, node: Node, scope: Scope, i: int, j: int) -> Node:
@@ -311,6 +320,15 @@ class Expander:
 def called(node: Node, scope: Scope) -> Scope:
     """The scope of the body of a `call`, with its parameters bound."""
     return scope.within(*[scope.alias(parameter, argument) for parameter, argument in node.bindings])
+
+
+def _total_of_mean(call: Node) -> Node | None:
+    is_mean = call.is_built_in and call.name == "mean" and not call.args[2].is_scalar
+    return build.total(call.args[2]) if is_mean else None
+
+
+def _squared_or_absolute(node: Node) -> Node | None:
+    return node.args[0] if node.function == "abs" or (node.op == "pow" and node.args[1] is build.TWO) else None
 
 
 def _reduction(op: str, count: int, term: Callable[[int], Node]) -> Node:

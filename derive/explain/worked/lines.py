@@ -219,15 +219,19 @@ def filled_step(step: Step, slots: Slots) -> Step:
     for link in step.links:
         line = slots.fill(link.node)
         is_rounded = link.relation == "=" and not (line.exact and last.exact)
-        node = transform(line.node, _tidied_algebra) if line.node.free and line.node.is_scalar else line.node
+        node = tidied_algebra(line.node)
         if not links or with_literals(node, False) is not with_literals(links[-1].node, False):
             links.append(Link("≈" if is_rounded else link.relation, node, phrase(link.rule)))
         last = line
     return Step(step.caption, start.node, tuple(links))
 
 
-def _tidied_algebra(node: Node) -> Node:
-    """A step of an expansion in symbols, without the products of 0, of 1 and of whole numbers that it leaves."""
+def tidied_algebra(line: Node) -> Node:
+    """A line of an expansion in symbols, without the products of 0, of 1 and of whole numbers that it leaves."""
+    return transform(line, _tidied_term) if line.free and line.is_scalar else line
+
+
+def _tidied_term(node: Node) -> Node:
     if node.op in ("add", "sub") and node.is_scalar:
         first, second = node.args
         terms = [first, second if node.op == "add" else _opposite(second)]

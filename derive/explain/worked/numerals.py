@@ -21,6 +21,7 @@ from derive.exact.numbers.value import Value
 INTEGER_DIGITS = 15
 DECIMAL_DIGITS = 8
 FRACTION_DIGITS = 8
+_AMONG_DECIMALS = 100
 _COMMON_DENOMINATOR = 1000
 _FRACTION_SIZE = 12
 _MOST_VISIBLE = 10
@@ -109,6 +110,12 @@ def as_fraction(value: Fraction) -> Node | None:
 def short_number(value: Fraction, decimals: bool) -> Node | None:
     """The number exactly, as a decimal or as a fraction by preference, if either is short."""
     return as_decimal(value) or as_fraction(value) if decimals else as_fraction(value) or as_decimal(value)
+
+
+def wieldy_number(value: Fraction, decimals: bool) -> Node | None:
+    """As `short_number`, but among decimals a fraction with a long denominator helps nobody."""
+    short = short_number(value, decimals)
+    return None if short and decimals and not short.digits and value.denominator >= _AMONG_DECIMALS else short
 
 
 def exact_number(value: Fraction, decimals: bool) -> Node:

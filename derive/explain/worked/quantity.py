@@ -9,14 +9,12 @@ from derive.core.tree import Node
 from derive.exact.numbers.rounding import Precision
 from derive.exact.numbers.value import Value
 from derive.explain.worked import numerals
-from derive.explain.worked.numerals import fractions_in, laid_out, rational, short_number, tree_size, with_literals
+from derive.explain.worked.numerals import fractions_in, laid_out, rational, tree_size, with_literals
 
 # Nodes in one entry of a closed form such as (3 + √5)/2, and of a formula in symbols.
 _CLOSED_SIZE = 9
 _FORMULA_SIZE = 60
 _CLOSED_NUMBER = 10_000
-# Among decimals, a fraction with such a denominator helps nobody.
-_AMONG_DECIMALS = 100
 
 
 class Quantity:
@@ -111,6 +109,4 @@ class Quantity:
 
     def _short(self, i: int, j: int) -> Node | None:
         exact = self.fraction(i, j)
-        short = None if exact is None else short_number(exact, self.decimals)
-        is_unwieldy = short and self.decimals and not short.digits and short.value.denominator >= _AMONG_DECIMALS
-        return None if is_unwieldy else short
+        return None if exact is None else numerals.wieldy_number(exact, self.decimals)
