@@ -156,6 +156,11 @@ def _interleaved(
     named = [(step.start.name, step) for step in definitions if step.start and step.start.op == "name"]
     waiting = {name: step for name, step in named if rests_on_a_model(step)}
 
+    # A name's own step gives its definition.
+    for block in worked:
+        if isinstance(block, Step) and block.start and block.start.name in waiting:
+            definitions.remove(waiting.pop(block.start.name))
+
     def due(names: list[Node]) -> Iterator[Step]:
         for name in names:
             if step := waiting.pop(name.name, None):
