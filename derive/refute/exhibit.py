@@ -78,7 +78,12 @@ class Exhibit:
         if short:
             yield sentence("Take ", *listed([(asserted("valued", *pair),) for pair in short]), ".")
         for name, value in (pair for pair in self._choices if pair not in short):
-            yield Step(("The points, as columns" if name is self._points else "Take",), name, (Link("=", value),))
+            if name is self._points and value.op in ("matrix", "number") and _is_short(value):
+                width = value.columns or 1
+                points = [build.scalar_or_matrix((value.args or (value,))[k::width]) for k in range(width)]
+                yield Step((f"Take the point{'s' * (width > 1)} ", *listed([(point,) for point in points]), "."))
+            else:
+                yield Step(("The points, as columns" if name is self._points else "Take",), name, (Link("=", value),))
         yield from self._named_values()
         endings = {
             "shape": self._shape,
@@ -120,7 +125,22 @@ class Exhibit:
 
     def _sides(self) -> Iterator[Step]:
         captions = _SIDE_CAPTIONS.get(self.claim.kind, ("Left side", "Right side"))
-        yield from (step for step in map(self._evaluated, captions, self.parts) if step.links)
+        yield from (step for step in map(self._evaluated, captions, self._as_stated) if step.links)
+
+    @cached_property
+    def _as_stated(self) -> tuple[Node, ...]:
+        """The parts, in terms of the function that the sheet says is concave or is maximised, and not of minus it."""
+        if not self.claim.is_negated:
+            return self.parts
+        objective = self.claim.parts[-2]
+
+        def stated(part: Node) -> Node:
+            if part is objective:
+                return part.args[0]
+            count = 2 if part.op == "add" else 1
+            return build.rebuild(part, [*map(stated, part.args[:count]), *part.args[count:]])
+
+        return tuple(map(stated, self.parts))
 
     def _shape(self) -> Iterator[Step]:
         yield from self._sides()
@@ -144,15 +164,17 @@ class Exhibit:
         if sign and _rounded(left) is _rounded(right):
             yield self._evaluated("Their difference", build.sub(*self.parts))
         if self.claim.kind in _CONCLUSIONS:
-            kind, ending = _CONCLUSIONS[self.claim.kind]
-            yield sentence(asserted(kind, *self.parts), ending)
+            kind, ending = _CONCLUSIONS[self.claim.kind][self.claim.is_negated]
+            yield sentence(asserted(kind, *self._as_stated), ending)
         elif len(wide.cells) > 1:
             place = [build.number(count + 1) for count in divmod(position, wide.cols)][: min(wide.cols, 2)]
             kind = "fails in a row" if wide.cols == 1 else "fails in an entry"
-            ending = "." if sign else ": they are equal."
+            ending = (": they differ." if goal.relation == "=" else ".") if sign else ": they are equal."
             yield sentence(asserted(kind, build.compare(goal.relation, *self.parts), *place), ending)
         elif not sign:
             yield sentence(asserted("equal sides", *self.parts), ".")
+        else:
+            yield sentence(asserted("greater" if sign > 0 else "less", *self.parts), ", so the claim is false.")
 
     def _matrix(self) -> tuple[Node, Value, list[Step]]:
         """The matrix's name, its value, and the step that shows it unless the report has it as a given."""
@@ -162,7 +184,7 @@ class Exhibit:
             return matrix, value, [] if is_plain else [self._evaluated("The matrix", matrix)]
         side = Size(value.rows)
         name = build.name(unused_name(self.derived, "K"), Shape(side, side))
-        return name, value, [Step(("Their Gram matrix",), name, tuple(_value_links(value)))]
+        return name, value, [Step(("The Gram matrix",), name, tuple(_value_links(value)))]
 
     def _asymmetric(self) -> Iterator[Step]:
         _, value, shown = self._matrix()
@@ -177,6 +199,8 @@ class Exhibit:
         value = self.scene.value(_quadratic_form(self.parts[0], direction))
         caption = ("Along ", name, " = ", direction, " the quadratic form is negative:")
         yield self._evaluated("", _quadratic_form(matrix, name), value)._replace(caption=caption)
+        ending = "So the Gram matrix is not positive semidefinite, and the function is not a kernel."
+        yield Step((ending if self.claim.kind == "kernel" else "So the matrix is not positive semidefinite.",))
 
     def _undefined(self) -> Iterator[Step]:
         yield self._evaluated("At one point", self.parts[0])
@@ -192,7 +216,7 @@ class Exhibit:
         yield from self.trials.goal.certificate(self.scene).steps
 
     def _outside(self) -> Iterator[Step]:
-        yield self._evaluated("The claimed minimiser", self.parts[0])
+        yield self._evaluated("The claimed point", self.parts[0])
         variable, lacks = self.claim.parts[2], self.failure.lacks
         if isinstance(lacks, str):
             yield sentence(asserted("lacks", self.parts[0], variable, build.words(lacks)), ".")
@@ -202,11 +226,14 @@ class Exhibit:
 
 _SIDE_CAPTIONS = {
     "convex": ("At the midpoint", "The mean of the ends"),
-    "minimizes": ("At the claimed minimiser", "At the other point"),
+    "minimizes": ("At the claimed point", "At the other point"),
 }
 _CONCLUSIONS = {
-    "convex": ("above its chord", ", so it is not convex."),
-    "minimizes": ("beaten", ", so the claimed one is no minimiser."),
+    "convex": (("above its chord", ", so it is not convex."), ("below its chord", ", so it is not concave.")),
+    "minimizes": (
+        ("beaten", ", so the claimed one is no minimiser."),
+        ("topped", ", so the claimed one is no maximiser."),
+    ),
 }
 
 

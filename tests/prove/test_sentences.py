@@ -15,6 +15,7 @@ from tests.sheets import solve
 
 HERE = Path(__file__).parent
 SYLLABUS = sorted((HERE.parents[1] / "problems" / "proofs").glob("*.drv"))
+TEXTBOOK = HERE.parent / "explain" / "textbook_proofs.txt"
 POINTS = 3
 
 
@@ -49,6 +50,7 @@ def judge_proof(text):
 TRUE_CLAIMS = [
     *true_claims(),
     *[str(case) for case in cases("true_claims") if "separable" not in case.text],
+    *[line.partition(" => ")[0] for line in lines_of(TEXTBOOK) if "disprove" not in line],
 ]
 # Between them, these say every kind of thing that a sentence can assert.
 SENTENCES = lines_of(HERE / "sentences.txt")

@@ -79,8 +79,8 @@ class Definiteness:
             return because([first, check(args[1], known)], what, ", as the sum of ", *both(), ".")
         if node.op == "mul" and (first := check(args[0], known)) is not None:
             is_scaling = any(check(arg, known) == () for arg in args)
-            why = "." if is_scaling else _SCHUR
-            return because([first, check(args[1], known)], what, ", as the product of ", *both(), why)
+            kind, why = ("", ".") if is_scaling else ("entry-by-entry " * (not points), _SCHUR)
+            return because([first, check(args[1], known)], what, f", as the {kind}product of ", *both(), why)
         if node.op == "pow" and args[1].is_scalar and is_constant(args[1]):
             exponent = self.reader.scalar(args[1], known)
             if signs.is_integer(exponent) and signs.holds(self.ctx, exponent, signs.NONNEGATIVE):

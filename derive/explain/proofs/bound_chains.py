@@ -166,7 +166,7 @@ class Search:
 
     def chain(self) -> list[Link] | None:
         pending = deque((side, Path(end)) for side, end in self.ends.items())
-        seen, near = set(pending), None
+        seen, near = set(self.ends.items()), None
         for side, path in pending:
             self.reached[side][self.bench.value(path.start)] = path
         root, gap = Path(self.ends[self.side]), self._gap(self.side, self.ends[self.side])
@@ -253,7 +253,7 @@ def logarithm(node: Node) -> Node:
         exponent = node.args[1]
         return reshaping.product(exponent, logarithm(node.args[0])) if constant(exponent) != 0 else build.ZERO
     if (node.op, node.kind) == ("fold", "prod"):
-        return build.fold("sum", *node.args[:2], logarithm(node.args[2]), node.args[3])
+        return build.fold("sum", node.args[0], node.args[1], logarithm(node.args[2]), node.args[3])
     if node.op == "mul":
         return reshaping.added(map(logarithm, node.args))
     return node.args[0] if node.function == "exp" else build.entrywise("log", node)

@@ -236,7 +236,10 @@ def _extremes(spot: Spot) -> Iterator[Lines]:
     sums, term = nest(node)
     for extreme in (part for part in spot.hints.parts if part.op == "fold" and part.kind in ("max", "min")):
         index, source, body, condition = extreme.args
-        if extreme.reads_locals or condition is not build.ALWAYS:
+        if (
+            any(loop.args[0] in extreme.free for loop in spot.hints.parts if loop.op == "fold")
+            or condition is not build.ALWAYS
+        ):
             continue
         for loop in spot.loops if extreme.kind == kind else ():
             if loop.args[1] is source and substitute(body, {index: loop.args[0]}) is node:

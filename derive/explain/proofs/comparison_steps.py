@@ -3,24 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from itertools import islice, permutations, product
 
 from derive.algebra.normal import signs, zero
 from derive.algebra.properties import conditions
 from derive.core import build
 from derive.core.steps import Link, Phrase, Step, listed
-from derive.core.substitute import transform
+from derive.core.substitute import substitute, transform
 from derive.core.tree import Node
 from derive.explain.proofs import reshaping
 from derive.explain.proofs.bound_chains import FLIPPED, Search, backwards, logarithm
 from derive.explain.proofs.bounds import Known
+from derive.explain.proofs.conclusions import PROOF, so
 from derive.explain.proofs.reshaping import with_indices
-from derive.explain.proofs.sign_chains import end_of, opened, so, visible_sign
+from derive.explain.proofs.sign_chains import end_of, opened, visible_sign
 from derive.explain.proofs.slope_steps import by_derivative
 from derive.explain.proofs.workbench import Workbench, replaced
 from derive.prove.trusted.facts import Fact
 
 MOST_SPLITS = 3
-PROOF: Phrase = ("Proof",)
+MOST_MATCHINGS = 16
 
 
 def by_bounds(bench: Workbench, left: Node, relation: str, right: Node, known: Sequence[Known]) -> list[Step] | None:
@@ -68,7 +70,7 @@ def by_lagrange(bench: Workbench, smaller: Node, larger: Node) -> list[Step] | N
     is_root = bench.same(larger, bound) and any(bench.same(smaller, own) for own in (inner, reshaping.length(inner)))
     if not is_root and not (bench.same(larger, sides[0]) and bench.same(smaller, sides[1])):
         return None
-    i, j, source = bench.fresh("ikp"), bench.fresh("jlq"), build.span(build.ONE, build.rows(u))
+    i, j, source = bench.index("ikp"), bench.index("jlq"), build.span(build.ONE, build.rows(u))
     first, second = (build.mul(build.index(u, a), build.index(v, b)) for a, b in ((i, j), (j, i)))
 
     def half_sum(term: Node) -> Node:
@@ -82,7 +84,7 @@ def by_lagrange(bench: Workbench, smaller: Node, larger: Node) -> list[Step] | N
         Link(">=", build.ZERO, ("a square is not negative",)),
     )
     return [
-        Step(PROOF, build.sub(*sides), links),
+        Step(PROOF, build.sub(*sides) if is_root else build.sub(larger, smaller), links),
         so("Taking square roots gives " if is_root else "So ", smaller, "<=", larger),
     ]
 
@@ -93,6 +95,34 @@ def _is_sum_of_squares(fact: Fact) -> bool:
         return not fact.poly.has_kind("delta", "max", "abs", "log")
     is_assembled = fact.rule in ("square", "product", "total", "restated", "summed")
     return is_assembled and not fact.poly.has_kind("delta") and all(map(_is_sum_of_squares, fact.premises))
+
+
+def _by_one_sum(bench: Workbench, smaller: Node, larger: Node, relation: str) -> list[Step] | None:
+    """Sums of logarithms on both sides, gathered into one sum that is then compared with zero."""
+    start, links = opened(bench, larger if smaller is build.ZERO else build.sub(larger, smaller))
+    terms = []
+    for term in reshaping.summands(end_of(start, links)):
+        sums, body = reshaping.nest(term.args[0] if term.op == "neg" else term)
+        parts = reshaping.factors(body)
+        if not sums or not parts.above or parts.above[-1].function != "log":
+            return None
+        sign = parts.sign * (-1 if term.op == "neg" else 1)
+        terms.append((sums, sign, parts.without(len(parts.above) - 1)._replace(sign=1).node, parts.above[-1].args[0]))
+    frame, _, weight, _ = max(terms, key=lambda term: len(term[0]))
+    # Each sum's indices are some of those of the deepest.
+    choices = [permutations(frame, len(sums)) for sums, *_ in terms]
+    for choice in islice(product(*choices), MOST_MATCHINGS) if len(terms) > 1 else ():
+        pairs = [list(zip(own[0], chosen)) for own, chosen in zip(terms, choice)]
+        if any(old.args[1] is not new.args[1] for each in pairs for old, new in each):
+            continue
+        renamings = [{old.args[0]: new.args[0] for old, new in each} for each in pairs]
+        points = [(sign, substitute(point, names)) for (_, sign, _, point), names in zip(terms, renamings)]
+        ratio = reshaping.product(*[point if sign > 0 else reshaping.reciprocal(point) for sign, point in points])
+        whole = reshaping.under(frame, reshaping.product(weight, build.entrywise("log", ratio)))
+        if bench.same(whole, start) and (rest := Search(bench, whole, relation, build.ZERO).chain()):
+            gathered = Link("=", whole, ("write as one sum, with one logarithm",))
+            return [Step(("Take the difference of the sides",), start, (*links, gathered, *rest))]
+    return None
 
 
 def _split(left: Node, relation: str, right: Node) -> list[tuple[Node, Node]]:
@@ -126,7 +156,7 @@ def _by_cases(
     bench: Workbench, lines: tuple[Node, Node], relation: str, stated: tuple[Node, Node], cases: tuple[Node, ...] = ()
 ) -> list[Step] | None:
     """A chain for each case of the kinks in the sides, which are now written as `lines`."""
-    kinks = [(part, found) for side in lines for part in side.walk() if (found := _kink(part))]
+    kinks = [(part, split) for side in lines for part in side.walk() if (split := _kink(part))]
     if not kinks:
         links = Search(bench, lines[0], relation, lines[1]).chain() if lines[0] is not lines[1] else []
         if links is None or not cases:
@@ -134,7 +164,8 @@ def _by_cases(
         first, last = ([Link("=", line, ("in this case",))] * (line is not side) for side, line in zip(stated, lines))
         links = [*first, *links, *backwards(stated[1], last)]
         return [Step(("If ", *listed([(case,) for case in cases])), stated[0], tuple(links), supposes=cases)]
-    (kink, (test, opposite, *values)), steps = kinks[-1], []
+    kink, (test, opposite, *values) = kinks[-1]
+    steps: list[Step] = []
     gap = bench.value(build.sub(*test.args))
     open_cases = [
         (case, value)
@@ -179,14 +210,15 @@ def compared(bench: Workbench, left: Node, relation: str, right: Node, fact: Fac
         left, relation, right = right, FLIPPED[relation], left
     smaller, larger = (left, right) if "<" in relation else (right, left)
     if right is build.ZERO and (links := visible_sign(bench, left, relation)):
-        return [Step(PROOF, with_indices(left), tuple(links))]
+        return [Step(PROOF, opened(bench, left)[0], tuple(links))]
     if "=" in relation and (steps := by_lagrange(bench, smaller, larger)):
         return steps
     tree = bench.unfolded(build.sub(left, right))
     has_arrays = any(not free.is_scalar for free in tree.free)
-    if _is_sum_of_squares(fact) and not tree.contains("fold", "reduce", "eigenvalues"):
+    is_bounded = left.function == "sigmoid" and not right.free
+    if _is_sum_of_squares(fact) and not is_bounded and not tree.contains("fold", "reduce", "eigenvalues"):
         return None
-    steps = _by_chains(bench, left, relation, right)
+    steps = _by_one_sum(bench, smaller, larger, relation.replace("<", ">")) or _by_chains(bench, left, relation, right)
     if steps and (has_arrays or not _only_quotes(steps)):
         return steps
     lines = (end_of(*opened(bench, left)), end_of(*opened(bench, right)))

@@ -4,35 +4,24 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
+from derive.algebra.normal import signs, zero
 from derive.core import build
 from derive.core.operations import DERIVATIVES
-from derive.core.steps import Assertion, Link, Step
+from derive.core.steps import Link, Step
 from derive.core.substitute import substitute
-from derive.core.tree import Node, Shape
-from derive.explain.proofs.form_steps import is_projection, quadratic_form
+from derive.core.tree import Node
+from derive.explain.proofs.comparison_steps import by_bounds, with_extremes_as_written
+from derive.explain.proofs.conclusions import conclusion, objective_of
 from derive.explain.proofs.reshaping import printed_size
-from derive.explain.proofs.sign_chains import sign_shown, visible_sign
+from derive.explain.proofs.semidefinite_steps import form_sign
+from derive.explain.proofs.sign_chains import visible_sign
 from derive.explain.proofs.slope_steps import is_smooth, is_within_reach, signs_of_slope
 from derive.explain.proofs.workbench import Workbench, replaced
 from derive.prove.setting import Setting
-from derive.syntax.assertions import asserted, sentence
+from derive.syntax.assertions import sentence
 
 LONGEST_HESSIAN = 70
 SHORTEST_NAMED = 7
-
-
-def objective_of(setting: Setting) -> Node:
-    """The function as the sheet has it: the claim holds minus a function that is concave, or is maximised."""
-    objective = setting.stated[-2]
-    return objective.args[0] if setting.is_negated else objective
-
-
-def conclusion(setting: Setting, kind: str) -> Assertion:
-    """That the function is "convex", or that the point "minimizes" it; or their opposites, if the sheet says so."""
-    parts = (objective_of(setting), setting.stated[-1])
-    if kind == "convex":
-        return asserted("concave" if setting.is_negated else "convex", *parts)
-    return asserted("maximiser" if setting.is_negated else "minimiser", setting.stated[0], *parts)
 
 
 def with_objective_named(bench: Workbench, steps: list[Step]) -> list[Step]:
@@ -66,31 +55,6 @@ def _worked(setting: Setting, derivative: Node) -> list[Step]:
     return steps
 
 
-def form_sign(bench: Workbench, matrix: Node, relation: str = ">=") -> list[Step] | None:
-    """The steps that compare vᵀMv with zero, for any v."""
-    v = bench.fresh("vzuhc", Shape(matrix.shape.rows, build.SINGLE))
-    is_derivative = matrix.op in DERIVATIVES
-    form = quadratic_form(bench.setting.derived.lower(matrix) if is_derivative else matrix, v)
-    links = None if matrix.is_scalar or matrix.shape.unknown else sign_shown(bench, form, relation)
-    if not links:
-        return None
-    steps = []
-    for part in dict.fromkeys(
-        link.rule[0] for link in links if link.rule[1:] == (" is symmetric and equal to its square",)
-    ):
-        assert isinstance(part, Node) and is_projection(bench, part)
-        steps += bench.equation(build.transpose(part), part, (part, " is symmetric"))
-        steps += bench.equation(build.times(part, part), part, ("It is equal to its square",))
-    return [
-        *steps,
-        Step(
-            ("The quadratic form of ", matrix, ", for any vector ", v) if is_derivative else ("For any vector ", v),
-            form,
-            tuple(links),
-        ),
-    ]
-
-
 def by_second_derivative(bench: Workbench) -> list[Step] | None:
     setting = bench.setting
     objective, x = objective_of(setting), setting.stated[-1]
@@ -103,6 +67,7 @@ def by_second_derivative(bench: Workbench) -> list[Step] | None:
     if printed_size(lowered) > LONGEST_HESSIAN or lowered is build.ZERO or lowered.contains("zeros", "ones"):
         return None
     worked = once([*_worked(setting, first), *_worked(setting, second)])
+    shown: list[Step] | None
     if x.is_scalar:
         links = [] if lowered.op == "number" else visible_sign(bench, lowered, relation)
         shown = None if links is None else []
@@ -117,10 +82,39 @@ def by_second_derivative(bench: Workbench) -> list[Step] | None:
     return [*headed(worked, "Differentiate twice"), *shown, sentence(ending, conclusion(setting, "convex"), ".")]
 
 
+def by_chord(bench: Workbench) -> list[Step] | None:
+    """Convexity from its definition."""
+    setting = bench.setting
+    objective, x = objective_of(setting), setting.stated[-1]
+    if setting.renaming or setting.assumptions or bench.reader.properties(x) - {"real"}:
+        return None
+    a, b, t = bench.fresh("aup", x.shape), bench.fresh("bvq", x.shape), bench.fresh("ts")
+    formula, rest = bench.in_terms_of(objective, {x.name}), build.sub(build.ONE, t)
+
+    def mixed(first: Node, second: Node) -> Node:
+        return build.add(build.mul(t, first), build.mul(rest, second))
+
+    left, right = substitute(formula, {x: mixed(a, b)}), mixed(*[substitute(formula, {x: end}) for end in (a, b)])
+    with (
+        zero.supposing(bench.ctx, (bench.value(t), signs.NONNEGATIVE)),
+        zero.supposing(bench.ctx, (bench.value(rest), signs.NONNEGATIVE)),
+    ):
+        steps = by_bounds(bench, left, ">=" if setting.is_negated else "<=", right, ())
+    if not steps or len(steps) > 1:
+        return None
+    (step,) = with_extremes_as_written(steps, (left, right))
+    supposed = (build.compare("<=", build.ZERO, t), build.compare("<=", t, build.ONE))
+    step = step._replace(caption=("For any ", a, " and ", b, ", and ", supposed[0], " ≤ 1"), supposes=supposed)
+    return [step, sentence("So, by the definition, ", conclusion(setting, "convex"), ".")]
+
+
 def once(steps: Iterable[Step], printed: Iterable[Step] = ()) -> list[Step]:
     """The steps, less those that work out again what an earlier one has."""
-    seen = {step.start for step in printed}
-    return [step for step in steps if step.start is None or not (step.start in seen or seen.add(step.start))]
+    seen, kept = {step.start for step in printed}, []
+    for step in steps:
+        kept += [step] * (step.start is None or step.start not in seen)
+        seen.add(step.start)
+    return kept
 
 
 def headed(steps: list[Step], caption: str) -> list[Step]:

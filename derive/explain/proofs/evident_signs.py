@@ -9,8 +9,9 @@ from derive.algebra.properties.sign import constant
 from derive.algebra.sign_sets import ANY, NEGATIVE, NIL, NONNEGATIVE, NONPOSITIVE, POSITIVE
 from derive.core import build
 from derive.core.steps import Link, Phrase
-from derive.core.tree import Node
-from derive.explain.proofs.reshaping import Loops, matrix_factors, printed_size, squared
+from derive.core.tree import Node, Shape
+from derive.core.unparse import unparse
+from derive.explain.proofs.reshaping import Loops, Product, matrix_factors, printed_size, squared
 from derive.explain.proofs.workbench import Workbench, merged
 
 RELATIONS = {POSITIVE: ">", NONNEGATIVE: ">=", NIL: "=", NONPOSITIVE: "<=", NEGATIVE: "<"}
@@ -83,8 +84,16 @@ class _Reading(NamedTuple):
                 signs = self.bench.signs(build.sub(args[0], build.ONE), loops)
                 if signs in RELATIONS:
                     return Signed(signs, ((build.compare(RELATIONS[signs], args[0], build.ONE),),))
+            case "norm" if self.is_strict and (whole := matrix_factors(args[0])) == Product(matrices=whole.matrices):
+                why = self._not_zero(whole.matrices, loops) if whole.matrices else []
+                return Signed(POSITIVE, tuple(why)) if why else Signed(NONNEGATIVE, (("a norm is not negative",),))
             case "map" | "norm" if name := _NEVER_NEGATIVE.get(node.function or node.op):
                 return Signed(NONNEGATIVE, ((f"{name} is not negative",),))
+            case "index" if args[1] is args[2] and self._is_semidefinite(args[0]):
+                unit = build.name(f"e_{unparse(args[1])}", Shape(args[0].shape.rows, build.SINGLE))
+                form = build.compare("=", node, build.times(build.times(build.transpose(unit), args[0]), unit))
+                reason = (form, " for the unit vector ", unit, ", and ", args[0], " is positive semidefinite")
+                return Signed(NONNEGATIVE, (reason,)) if not args[1].args else Signed(ANY)
             case "matmul":
                 return self._of_form(node, loops)
             case "name" | "call" if (found := self.bench.opened(node)) and not self._is_probability(node):
@@ -115,13 +124,34 @@ class _Reading(NamedTuple):
         if not self._is_semidefinite(parts[half]):
             return Signed(ANY)
         is_definite = "positive definite" in declared
-        own, reasons = NONNEGATIVE, [(parts[half], f" is positive {'semi' * (not is_definite)}definite")]
-        if self.is_strict and is_definite and half == 1 and bench.is_positive(build.make("norm", parts[-1]), loops):
-            own, reasons = POSITIVE, [*reasons, (build.compare("!=", parts[-1], build.ZERO),)]
+        own = NONNEGATIVE
+        reasons: list[Phrase] = [(parts[half], f" is positive {'semi' * (not is_definite)}definite")]
+        if self.is_strict and is_definite and (why := self._not_zero(parts[half + 1 :], loops)):
+            own, reasons = POSITIVE, [*reasons, *why]
         return Signed(sign_sets.times(scale.signs, own), (*reasons, *scale.reasons))
 
+    def _not_zero(self, factors: tuple[Node, ...], loops: Loops) -> list[Phrase]:
+        """Why a product of matrices and a vector is not zero; nothing if that is not plain."""
+        *matrices, vector = factors
+        if not self.bench.is_positive(build.make("norm", vector), loops):
+            return []
+        reasons: list[Phrase] = [(build.compare("!=", vector, build.ZERO),)]
+        for matrix in matrices:
+            declared = self.bench.declared(matrix.args[0] if matrix.op == "transpose" else matrix)
+            if matrix.op == "inv" or declared & {"invertible", "orthogonal"}:
+                reasons.append((matrix, " is invertible"))
+            elif ("full row rank" if matrix.op == "transpose" else "full column rank") in declared:
+                reasons.append(("the columns of ", matrix, " are independent"))
+            else:
+                return []
+        return reasons
+
     def _is_semidefinite(self, node: Node) -> bool:
-        return bool(self.bench.reader.properties(node) & {"positive definite", "positive semidefinite"})
+        return "positive semidefinite" in self.bench.declared(node)
+
+    def _needs_a_theorem(self, part: Node) -> bool:
+        """Whether the normal form may know the part's sign for a reason that the reader has not been given."""
+        return part.op in ("matmul", "tr", "det", "eigenvalues") or self._is_semidefinite(part)
 
     def _is_probability(self, node: Node) -> bool:
         tree = self.bench.unfolded(node)
@@ -138,10 +168,10 @@ class _Reading(NamedTuple):
             return Signed(ANY)
         if all(bench.setting.sheet.is_size(free.name) for free in node.free) and node.op in ("name", "rows", "cols"):
             return Signed(signs)
-        if node.op == "norm" and signs == POSITIVE:
-            return Signed(signs, ((build.compare("!=", node.args[0], build.ZERO),),))
         if node.op == "tr" and node.args[0].op == "matmul" and all(map(self._is_semidefinite, node.args[0].args)):
             return Signed(signs, (("the trace of a product of two semidefinite matrices is not negative",),))
+        if not bench.setting.assumptions and any(map(self._needs_a_theorem, node.walk())):
+            return Signed(ANY)
         sides = node.args if node.op == "sub" else (node, build.ZERO)
         if not sides[0].free:
             sides, signs_shown = sides[::-1], sign_sets.times(signs, NEGATIVE)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import reduce
+from itertools import pairwise
 
 from derive.algebra.normal import signs
 from derive.algebra.normal.poly import Atom, GiveUp
@@ -104,7 +105,11 @@ class FactWriter:
                 return
             reasons: list[Phrase] = []
             last = self._formula(fact, reasons)
-            links = [Link("=", last, (_rewriting(last),))] * (unparse(last) != unparse(first))
+            lines = [(first, "")]
+            if start and self._bench.unfolded(start).contains("matrix"):
+                lines.append((self.writer.scalar(fact.poly), "multiply out"))
+            lines.append((last, _rewriting(last)))
+            links = [Link("=", b, (why,)) for (a, _), (b, why) in pairwise(lines) if unparse(a) != unparse(b)]
             links += [_above_zero(fact, merged(reasons))] * (last is not build.ZERO)
             if links and first.op != "number":
                 self._add(Step(caption or ("We have",), first, tuple(links)))

@@ -16,6 +16,7 @@ from derive.explain.proofs.reshaping import Loops, Product, added, entry, length
 from derive.explain.proofs.workbench import Workbench, merged
 
 MOST_LINES = 9
+PROJECTION = (" is symmetric and equal to its square",)
 Rewritten = tuple[Node, Phrase] | None
 
 
@@ -35,9 +36,6 @@ class Form(NamedTuple):
 
     def around(self, matrix: Node, vector: Node | None = None) -> Node:
         return quadratic_form(matrix, vector or self.vector)
-
-    def index(self, *others: Node) -> Node:
-        return fresh_local("i", self.vector, *self.centre, *[loop.args[0] for loop in self.loops], *others)
 
     def summed(self, index: Node, term: Node) -> Node:
         return build.fold("sum", index, build.span(build.ONE, build.rows(self.vector)), term)
@@ -82,17 +80,17 @@ def _squared_length(form: Form) -> Rewritten:
     return (build.power(length(form.vector), build.TWO), ("the definition of the norm",)) if is_plain else None
 
 
-def is_projection(bench: Workbench, matrix: Node, loops: Loops = ()) -> bool:
+def _is_projection(bench: Workbench, matrix: Node, loops: Loops = ()) -> bool:
     if not bench.unfolded(matrix).contains("inv", "pinv", "ones", "div") and not bench.setting.assumptions:
         return False
     return all(bench.same(image, matrix, loops) for image in (build.transpose(matrix), build.times(matrix, matrix)))
 
 
 def _projected(form: Form) -> Rewritten:
-    if len(form.centre) != 1 or not is_projection(form.bench, form.matrix, form.loops):
+    if len(form.centre) != 1 or not _is_projection(form.bench, form.matrix, form.loops):
         return None
     image = build.times(form.matrix, form.vector)
-    return build.times(build.transpose(image), image), (form.matrix, " is symmetric and equal to its square")
+    return build.times(build.transpose(image), image), (form.matrix, *PROJECTION)
 
 
 def _opened(form: Form) -> Rewritten:
@@ -117,7 +115,7 @@ def _distributed(form: Form) -> Rewritten:
 def _diagonal(form: Form) -> Rewritten:
     if form.matrix.op != "diag" or not form.matrix.args[0].shape.is_column:
         return None
-    i = form.index()
+    i = fresh_local("i", form.vector, form.matrix, *[loop.args[0] for loop in form.loops])
     term = reshaping.product(entry(form.matrix.args[0], i), build.power(entry(form.vector, i), build.TWO))
     return form.summed(i, term), ("the matrix is diagonal",)
 
@@ -169,6 +167,24 @@ def _gathered(bench: Workbench, node: Node, loops: Loops) -> Rewritten:
     return (square, ("the double sum is a product of two equal sums",)) if bench.same(square, node, loops) else None
 
 
+def _as_forms(bench: Workbench, node: Node, loops: Loops) -> Rewritten:
+    """A trace as a sum, and an eigenvalue as a quadratic form."""
+    whole = node.args[0] if node.op in ("tr", "index") else None
+    if whole is None:
+        return None
+    if node.op == "tr" and whole.op == "matmul" and bench.same(build.transpose(whole.args[0]), whole.args[1], loops):
+        squares = build.power(whole.args[1], build.TWO)
+        return reshaping.over_entries("sum", squares, [loop.args[0].name for loop in loops]), ("write out the trace",)
+    if node.op == "tr" and whole.op == "name":
+        i = fresh_local("i", whole, *[loop.args[0] for loop in loops])
+        total = build.fold("sum", i, build.span(build.ONE, build.rows(whole)), build.index(whole, i, i))
+        return total, ("the definition of the trace",)
+    if node.op == "index" and whole.op == "eigenvalues":
+        v = build.index(build.make("eigenvectors", *whole.args), build.ALL, node.args[1])
+        return quadratic_form(whole.args[0], v), (v, " is an eigenvector of length 1 for it")
+    return None
+
+
 def _of_form(rule: Callable[[Form], Rewritten], needs_centre: bool = True) -> Callable[..., Rewritten]:
     def applied(bench: Workbench, node: Node, loops: Loops) -> Rewritten:
         form = _as_form(bench, node, loops)
@@ -183,6 +199,7 @@ _RULES = (
     _of_form(_squared_length, needs_centre=False),
     *map(_of_form, (_projected, _opened, _distributed, _diagonal, _inverted, _powered, _tabulated)),
     _gathered,
+    _as_forms,
 )
 
 

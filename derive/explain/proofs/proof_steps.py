@@ -11,8 +11,8 @@ from derive.core.tree import Node
 from derive.core.unparse import unparse
 from derive.explain.phrases import enumerated
 from derive.explain.proofs import equation_steps, identity_steps, property_steps
+from derive.explain.proofs.conclusions import claimed
 from derive.explain.proofs.identity_steps import Line
-from derive.explain.proofs.property_steps import claimed
 from derive.explain.proofs.reshaping import with_distinct_indices
 from derive.prove.refolding import Names
 from derive.prove.setting import Setting
@@ -84,9 +84,8 @@ def _value(setting: Setting, *values: object) -> Iterator[Step]:
     elif setting.kind == "symmetric":
         yield sentence("Compared entry by entry, ", asserted("symmetric", *setting.stated), ".")
     else:
-        rest = ", and exact arithmetic shows that none of its eigenvalues is negative"
-        step = sentence(asserted("symmetric", *setting.stated), rest)
-        yield step._replace(start=build.make("eigenvalues", *setting.stated), links=(Link(">=", build.ZERO),))
+        rest = " and none of its eigenvalues is negative, so "
+        yield sentence(asserted("symmetric", *setting.stated), rest, claimed(setting), ".")
 
 
 WRITERS: dict[str, Callable[..., Iterator[Step]]] = {

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from derive.core import build
 from derive.core.operations import SPREADING
 from derive.core.steps import Step
-from derive.core.substitute import fresh_name, substitute
+from derive.core.substitute import fresh_name, substitute, transform
 from derive.core.tree import Node
 
 # The sums and other loops around a part, outermost first.
@@ -172,6 +172,16 @@ def under(loops: Sequence[Node], body: Node) -> Node:
     for loop in reversed(loops):
         body = build.with_argument(loop, 2, body)
     return body
+
+
+def with_means_written(node: Node) -> Node:
+    """The node with each mean as the sum and quotient that it is printed as."""
+
+    def written(part: Node) -> Node:
+        is_mean = part.op == "call" and part.is_built_in and part.name == "mean"
+        return substitute(part.args[0], dict(part.bindings)) if is_mean else part
+
+    return transform(node, written)
 
 
 def with_indices(node: Node, taken: frozenset[str] = frozenset(), everywhere: bool = True) -> Node:

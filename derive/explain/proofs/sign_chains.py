@@ -7,14 +7,16 @@ from contextlib import suppress
 
 from derive.algebra.normal.poly import GiveUp
 from derive.core import build
-from derive.core.steps import Link, Step
+from derive.core.operations import DERIVATIVES
+from derive.core.steps import Link
 from derive.core.tree import Node
+from derive.explain.proofs import reshaping
 from derive.explain.proofs.bound_chains import Search
 from derive.explain.proofs.evident_signs import against_zero
 from derive.explain.proofs.form_steps import towards_squares
 from derive.explain.proofs.reshaping import printed_size, with_indices
 from derive.explain.proofs.workbench import Workbench
-from derive.syntax.assertions import asserted, sentence
+from derive.syntax.record_formulas import formula
 
 LONGEST_FACTORED = 45
 
@@ -25,23 +27,32 @@ def end_of(start: Node, links: Sequence[Link]) -> Node:
 
 def opened(bench: Workbench, side: Node) -> tuple[Node, list[Link]]:
     """A side with indices in its sums, and the lines that write out its definitions."""
-    return with_indices(side), [link._replace(node=with_indices(link.node)) for link in bench.with_scalars_opened(side)]
+    links = bench.with_scalars_opened(side)
+    if (last := end_of(side, links)).function == "sigmoid":
+        links.append(Link("=", formula("1/(1 + exp(-x))", x=last.args[0]), ("the definition of the sigmoid",)))
+    return _indexed(side), [link._replace(node=_indexed(link.node)) for link in links]
+
+
+def _indexed(node: Node) -> Node:
+    return with_indices(reshaping.with_means_written(node))
 
 
 def visible_sign(bench: Workbench, node: Node, relation: str, given: Node | None = None) -> list[Link] | None:
     """The lines from the node to zero, if it is, or can be written as, a formula whose sign can be seen."""
-    last = against_zero(bench, node, relation, given=given)
-    if last and last.rule != (build.compare(relation, node, build.ZERO),) and not node.contains("matmul"):
-        return [last]
-    links = opened(bench, node)[1]
-    links += towards_squares(bench, with_indices(end_of(node, links)))
-    if last := against_zero(bench, with_indices(end_of(node, links)), relation, given=given):
-        return [*links, last]
+    definitions = opened(bench, node)[1]
+    # Definitions are written out only if they are needed, but a bare name or call shows nothing.
+    is_bare = node.op in ("name", "call", "at", "index", *DERIVATIVES) or node.function == "sigmoid"
+    for opening in dict.fromkeys([tuple(definitions) if is_bare else (), tuple(definitions)]):
+        links = [*opening, *towards_squares(bench, _indexed(end_of(node, opening)))]
+        line = _indexed(end_of(node, links))
+        last = against_zero(bench, line, relation, given=given)
+        if last and (line.op == "name" or last.rule != (build.compare(relation, line, build.ZERO),)):
+            return [*links, last]
     with suppress(GiveUp):
         factored = with_indices(bench.setting.writer.factored(bench.value(node)))
-        if printed_size(factored) <= LONGEST_FACTORED and bench.is_native(factored, bench.unfolded(node)):
-            last = against_zero(bench, factored, relation)
-            return last and [*bench.equalities(node, factored), last]
+        is_readable = printed_size(factored) <= LONGEST_FACTORED and bench.is_native(factored, bench.unfolded(node))
+        if is_readable and (last := against_zero(bench, factored, relation)):
+            return [*bench.equalities(node, factored), last]
     return None
 
 
@@ -50,10 +61,6 @@ def sign_shown(bench: Workbench, node: Node, relation: str) -> list[Link] | None
     if links := visible_sign(bench, node, relation):
         return links
     links = opened(bench, node)[1]
-    links += towards_squares(bench, with_indices(end_of(node, links)))
-    rest = Search(bench, with_indices(end_of(node, links)), relation, build.ZERO).chain()
+    links += towards_squares(bench, _indexed(end_of(node, links)))
+    rest = Search(bench, _indexed(end_of(node, links)), relation, build.ZERO).chain()
     return rest and [*links, *rest]
-
-
-def so(words: str, left: Node, relation: str, right: Node) -> Step:
-    return sentence(words, asserted("compared", build.compare(relation, left, right)), ".")

@@ -18,8 +18,9 @@ from derive.core.tree import Node
 from derive.core.unparse import unparse
 from derive.explain.proofs import reshaping
 from derive.explain.proofs.bound_chains import FLIPPED
+from derive.explain.proofs.conclusions import so
 from derive.explain.proofs.reshaping import printed_size, with_indices
-from derive.explain.proofs.sign_chains import so, visible_sign
+from derive.explain.proofs.sign_chains import visible_sign
 from derive.explain.proofs.workbench import Workbench
 from derive.prove.trusted.facts import Fact
 
@@ -43,7 +44,7 @@ def _starts(bench: Workbench, gap: Node, fact: Fact) -> Iterator[tuple[Node, Nod
     if fact.rule == "mean value" and (variable := bench.ctx.variables.get(fact.details[0])):
         yield variable, bench.setting.writer.scalar(fact.details[1])
     elif fact.rule == "theorem" and len(gap.free) == 1:
-        yield from ((*gap.free, start) for start in (build.ZERO, build.ONE))
+        yield from ((variable, start) for variable in gap.free for start in (build.ZERO, build.ONE))
     for premise in fact.premises if fact.rule in ("cases", "restated", "total", "product") else ():
         yield from _starts(bench, gap, premise)
 

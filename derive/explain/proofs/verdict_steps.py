@@ -81,7 +81,7 @@ def _refutation(verdict: Verdict) -> Iterator[Step]:
             last = Link(repaired.relations[0], repaired.parts[1])
             yield Step(("With ", *change, ", it is proved"), repaired.parts[0], (last,))
         else:
-            yield Step(("With ", *change, ", it is proved: the minimiser is ", repaired.parts[0], "."))
+            yield Step(("With ", *change, ", it is proved: the point is ", repaired.parts[0], "."))
 
 
 def _premises(verdict: Verdict) -> Iterator[Step]:

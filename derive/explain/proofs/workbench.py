@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cached_property
 
-from derive.algebra.normal import folds, reduction, signs
+from derive.algebra.normal import folds, reduction, signs, spectral
 from derive.algebra.normal.poly import GiveUp, Poly
 from derive.algebra.normal.translate import Locals, Translator
 from derive.algebra.properties import conditions
 from derive.algebra.simplify import simplify
 from derive.core import build
+from derive.core.errors import SheetError
 from derive.core.operations import DERIVATIVES
 from derive.core.steps import Link, Phrase, Step, listed
 from derive.core.substitute import fresh_name, substitute, transform
@@ -19,8 +20,11 @@ from derive.core.tree import Node, Shape
 from derive.core.unparse import unparse
 from derive.explain.phrases import enumerated
 from derive.explain.proofs import identity_steps
-from derive.explain.proofs.reshaping import Loops, entry, printed_size, with_indices
+from derive.explain.proofs.reshaping import Loops, entry, printed_size, with_indices, with_means_written
+from derive.prove.refolding import Names
 from derive.prove.setting import Setting
+
+STEPS_TO_WRITE = 12_000
 
 
 class Workbench:
@@ -31,18 +35,25 @@ class Workbench:
         self._free: dict[Node, Node] = {}
 
     def fresh(self, wanted: str, shape: Shape = build.SCALAR) -> Node:
-        """A variable with the first of the wanted letters that the sheet does not use."""
+        """A variable with the first of the wanted letters that the sheet does not use, even as an index."""
+        bound = {part.name for tree in self.setting.parts for part in tree.walk() if part.op == "local"}
+        return build.local(self.index(wanted, bound).name, shape)
+
+    def index(self, wanted: str, others: Iterable[str] = ()) -> Node:
         sheet = self.setting.sheet
-        taken = {*sheet.symbols, *sheet.definitions}
-        taken |= {part.name for tree in self.setting.parts for part in tree.walk() if part.op == "local"}
-        name = next((letter for letter in wanted if letter not in taken), None) or fresh_name(wanted[0], taken)
-        return build.local(name, shape)
+        taken = {*sheet.symbols, *sheet.definitions, *sheet.functions, *sheet.signatures, *others}
+        return build.local(next((letter for letter in wanted if letter not in taken), fresh_name(wanted[0], taken)))
 
     def function(self, wanted: str, formula: Node, x: Node) -> Node:
         """The formula as a call of a new function of x."""
         parameter = build.local(x.name, x.shape)
         body = substitute(self.in_terms_of(formula, {x.name}), {x: parameter})
         return build.make("call", body, parameter, x, name=self.fresh(wanted).name)
+
+    def declared(self, node: Node) -> set[str]:
+        """What the sheet declares of a variable."""
+        own = set(self.reader.properties(node))
+        return own | {"positive semidefinite", "invertible"} if "positive definite" in own else own
 
     def unfolded(self, node: Node) -> Node:
         if node not in self._unfolded:
@@ -134,6 +145,7 @@ class Workbench:
         reader = self.setting.new_reader()
         known = [node for node in self.setting.assumptions if node.relation != "="]
         with suppress(GiveUp):
+            spectral.decompose(reader, list(self.setting.trees))
             conditions.establish(reader, self.setting.trees, known)
         return reader
 
@@ -163,13 +175,16 @@ class Workbench:
 
     def equation(self, a: Node, b: Node, caption: Phrase) -> list[Step]:
         """The steps that show a = b."""
-        sides = [identity_steps.opened(self.setting, side, self.unfolded(side)) for side in (a, b)]
-        return identity_steps.chain(self.setting, *sides, caption)
+        left, right = [
+            identity_steps.opened(self.setting, side, self.unfolded(side)) for side in map(with_means_written, (a, b))
+        ]
+        return identity_steps.chain(self.setting, left, right, caption)
 
     def with_scalars_opened(self, node: Node) -> list[Link]:
         """The lines that write out the scalar definitions, calls and derivatives in a formula, outermost first."""
         links: list[Link] = []
         while True:
+            node = with_means_written(node)
             reasons: list[Phrase] = []
             following = self._open_outermost(node, reasons)
             if following is node:
@@ -200,3 +215,16 @@ def merged(reasons: Iterable[Phrase]) -> Phrase:
 
 def replaced(node: Node, old: Node, new: Node) -> Node:
     return transform(node, lambda part: new if part is old else part)
+
+
+def attempt(setting: Setting, write: Callable[[Workbench], list[Step] | None]) -> list[Step] | None:
+    """The steps in the sheet's own notation, or None if there are none within the budget."""
+    with setting.writing(), suppress(GiveUp, SheetError):
+        setting.ctx.steps = STEPS_TO_WRITE
+        return write(Workbench(setting))
+    return None
+
+
+def in_own_names(setting: Setting, steps: Iterable[Step]) -> list[Step]:
+    """The steps, with the sheet's names put back where they were written out."""
+    return list(map(Names(setting).step, steps))

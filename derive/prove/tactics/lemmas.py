@@ -96,6 +96,9 @@ def triangles(goal: Subgoal) -> Iterator[Fact | None]:
         found = [goal.reader.matrix(node.args[0]) for node in _claim_nodes(goal, "norm")][:MOST_VECTORS]
         for a, b in combinations(found, 2):
             yield from (theorems.triangle(goal.ctx, a, b * side) for side in (ONE, -ONE))
+        for inner in (node.args[0] for node in _claim_nodes(goal, "norm") if node.args[0].op in ("add", "sub")):
+            a, b = map(goal.reader.matrix, inner.args)
+            yield theorems.triangle(goal.ctx, a, b if inner.op == "add" else b * -ONE)
 
 
 def _plain_vectors(goal: Subgoal) -> list[Matrix]:

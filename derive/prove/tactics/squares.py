@@ -8,7 +8,7 @@ from derive.algebra.normal import differentiation, inverses, matrices, scalars, 
 from derive.algebra.normal.matrices import Matrix
 from derive.algebra.normal.poly import HALF, ONE, ZERO, Atom, Number, Poly
 from derive.prove.tactics.subgoal import Subgoal
-from derive.prove.trusted import facts
+from derive.prove.trusted import facts, theorems
 from derive.prove.trusted.facts import Fact
 
 MOST_CHOICES = 3
@@ -71,6 +71,9 @@ def _complete_square(goal: Subgoal, letter: Atom) -> Fact | None:
     gradient = differentiation.gradient(ctx, goal.p * HALF, letter)
     hessian, right_side = differentiation.linear_system(ctx, gradient, letter)
     if right_side.is_zero():
+        definite = theorems.definite_form(ctx, hessian, x) if goal.is_strict else None
+        if definite and (fact := facts.restated(ctx, goal.p, definite)):
+            return fact
         return _without_gradient_square(goal, gradient, hessian)
     best = inverses.pseudoinverse(ctx, hessian) @ right_side
     if not (hessian @ best - right_side).is_zero():

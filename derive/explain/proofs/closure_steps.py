@@ -1,0 +1,59 @@
+"""The prover's rules for convex functions, semidefinite matrices and kernels, in sentences."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+
+from derive.algebra.normal.poly import Atom, GiveUp, Poly
+from derive.algebra.normal.readback import Writer
+from derive.algebra.properties.justifications import Remark, Said, Subject
+from derive.core import build
+from derive.core.steps import Assertion, Link, Step
+from derive.core.tree import Node
+from derive.explain.proofs.conclusions import PROOF, claimed, conclusion
+from derive.explain.proofs.fact_steps import FactWriter
+from derive.explain.proofs.workbench import Workbench, in_own_names
+from derive.prove.setting import Setting
+from derive.prove.trusted.facts import Fact
+from derive.syntax.assertions import sentence
+
+
+def _asserted(writer: Writer, said: str | Node | Said) -> str | Node | Assertion:
+    def shown(part: Subject) -> Node:
+        try:
+            if isinstance(part, Poly):
+                return writer.factored(part)
+            if isinstance(part, Atom):
+                return writer.local(part) if part.kind == "index" else writer.variable(part)
+            return part if isinstance(part, Node) else build.make("vcat", *map(writer.matrix, part))
+        except GiveUp:
+            return build.words("this part")
+
+    return Assertion(said.kind, tuple(map(shown, said.parts))) if isinstance(said, Said) else said
+
+
+def _remarks(setting: Setting, reasons: Iterable[object]) -> Iterator[Step]:
+    for reason in dict.fromkeys(reasons):
+        if isinstance(reason, Remark):
+            yield sentence(*[_asserted(setting.writer, part) for part in reason.parts])
+        elif isinstance(reason, Fact) and reason.rule != "signs":
+            yield from FactWriter(setting).steps(reason)
+
+
+def by_rules(setting: Setting, reasons: Iterable[object]) -> list[Step]:
+    """The sentences, ending in the claim or, for an optimum, in the curvature of its function."""
+    steps = in_own_names(setting, _remarks(setting, reasons))
+    wanted = claimed(setting) if setting.kind in ("psd", "kernel") else conclusion(setting, "convex")
+    if setting.is_negated:
+        # The prover goes on to say that minus the function is convex.
+        needless = [("convex", setting.stated[-2])]
+        steps = [step for step in steps if [(said.kind, said.parts[0]) for said in step.asserts] != needless]
+    subject = wanted.parts[0]
+    last = [said.parts[0] for step in steps[-1:] for said in step.asserts if said.kind == wanted.kind]
+    if subject in last or setting.unfolded(subject) in last:
+        return steps
+    if setting.kind != "kernel" or not last or not Workbench(setting).same(last[0], subject):
+        return [*steps, sentence("So ", wanted, ".")]
+    lines = (Link("=", setting.unfolded(subject)), Link("=", last[0], ("expand",)))
+    captions = [tuple(subject if part is last[0] else part for part in step.caption) for step in steps]
+    return [Step(PROOF, subject, lines), *[step._replace(caption=own) for step, own in zip(steps, captions)]]

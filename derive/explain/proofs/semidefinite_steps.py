@@ -1,0 +1,79 @@
+"""A semidefinite matrix, and a kernel, by the sign of the quadratic form."""
+
+from __future__ import annotations
+
+from derive.core import build
+from derive.core.operations import DERIVATIVES
+from derive.core.steps import Phrase, Step
+from derive.core.substitute import substitute
+from derive.core.tree import Node, Shape
+from derive.explain.proofs.evident_signs import against_zero
+from derive.explain.proofs.fact_steps import FactWriter
+from derive.explain.proofs.form_steps import PROJECTION, quadratic_form, towards_squares
+from derive.explain.proofs.reshaping import printed_size
+from derive.explain.proofs.sign_chains import sign_shown
+from derive.explain.proofs.workbench import Workbench
+from derive.prove.tactics.inequalities import InequalityProver
+from derive.syntax.assertions import asserted, sentence
+
+LONGEST_TRANSPOSED = 20
+
+
+def form_sign(bench: Workbench, matrix: Node, relation: str = ">=", may_search: bool = False) -> list[Step] | None:
+    """The steps that compare vᵀMv with zero, for any v. With `may_search`, the prover's if no chain is found."""
+    if matrix.is_scalar or matrix.shape.unknown:
+        return None
+    setting, v = bench.setting, bench.fresh("vzuhc", Shape(matrix.shape.rows, build.SINGLE))
+    caption: Phrase = ("For any vector ", v)
+    if matrix.op in DERIVATIVES:
+        caption, matrix = ("The quadratic form of ", matrix, ", for any vector ", v), setting.derived.lower(matrix)
+    form = quadratic_form(matrix, v)
+    is_written_out = bench.unfolded(matrix).op == "matrix"
+    if not is_written_out and (links := sign_shown(bench, form, relation)):
+        steps = []
+        for part in dict.fromkeys(link.rule[0] for link in links if link.rule[1:] == PROJECTION):
+            assert isinstance(part, Node)
+            steps += bench.equation(build.transpose(part), part, (part, " is symmetric"))
+            steps += bench.equation(build.times(part, part), part, ("It is equal to its square",))
+        return [*steps, Step(caption, form, tuple(links))]
+    signed = form if relation == ">=" else build.neg(form)
+    if may_search or is_written_out:
+        fact = InequalityProver(bench.ctx, bench.reader, setting.parts).prove(bench.value(signed), False)
+        return FactWriter(setting).steps(fact, signed, caption) if fact else None
+    return None
+
+
+def by_quadratic_form(bench: Workbench, may_search: bool) -> list[Step] | None:
+    (matrix,) = bench.setting.stated
+    if not (steps := form_sign(bench, matrix, may_search=may_search)):
+        return None
+    mirrored = [sentence("The matrix ", asserted("symmetric", matrix), ".")]
+    if any(link.rule[1:] == PROJECTION and link.rule[0] is matrix for link in steps[-1].links):
+        mirrored = []
+    elif matrix.op not in DERIVATIVES and printed_size(bench.unfolded(matrix)) <= LONGEST_TRANSPOSED:
+        shown = bench.equation(build.transpose(matrix), matrix, ("It is symmetric",))
+        mirrored = shown if len(shown) == 1 and shown[0].start else mirrored
+    return [*mirrored, *steps, sentence("So ", asserted("psd", matrix), ".")]
+
+
+def by_features(bench: Workbench) -> list[Step] | None:
+    """A kernel that is an inner product, by the quadratic form of its Gram matrix."""
+    setting, whole = bench.setting, frozenset({"integer", "positive"})
+    u, v, kernel = setting.stated
+    count = setting.writer.variable(bench.ctx.atom("symbol", name="N of points", properties=whole))
+    bench.reader.declared[count] = whole
+    size, source = build.to_size(count), build.span(build.ONE, count)
+    c, i, j = bench.fresh("cab", Shape(size, build.SINGLE)), bench.index("ikp"), bench.index("jlq")
+    points = bench.fresh("xzp", c.shape) if u.is_scalar else bench.fresh("XZP", Shape(u.shape.rows, size))
+
+    def point(k: Node) -> Node:
+        return build.index(points, k) if u.is_scalar else build.index(points, build.ALL, k)
+
+    term = build.mul(build.mul(build.index(c, i), build.index(c, j)), substitute(kernel, {u: point(i), v: point(j)}))
+    form = build.fold("sum", i, source, build.fold("sum", j, source, term))
+    links = towards_squares(bench, form)
+    if not links or not (last := against_zero(bench, links[-1].node, ">=")):
+        return None
+    caption = ("For any points ", point(build.ONE), ", …, ", point(count), " and any weights ", build.index(c, i))
+    ending = "The function is symmetric, so every Gram matrix is positive semidefinite, and "
+    return [Step(caption, form, (*links, last)), sentence(ending, asserted("kernel", kernel, u, v), ".")]
