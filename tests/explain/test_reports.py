@@ -1,5 +1,9 @@
+import re
+
+import pytest
+
 import derive
-from tests.sheets import one_line, printed
+from tests.sheets import command, one_line, printed, solve
 
 EXAM = """text: Take a step with rate {{eta}}.
 use neuron
@@ -81,3 +85,48 @@ def test_a_models_letter_gives_way_to_the_problems_own():
     text = "use regression\nX = [[1, 2]]\ny = [1, 1]\nw = [1]\n"
     assert printed(text + "find gradient", "key") == "g = 2"
     assert printed(text + "g = 2*gradient\nfind gradient, g", "key") == "gradient = 2 g = 4"
+
+
+@pytest.mark.parametrize(
+    ("sheet", "opening"),
+    [
+        (
+            "A : matrix(n, n), symmetric | u, v : vector(n) | c : positive | find c*u'*A*v",
+            "Let A ∈ ℝ^(n×n); u, v ∈ ℝⁿ and c > 0, where A is symmetric.",
+        ),
+        ("k : positive integer | f : vector(2) -> real | find k*f([1, 2])", "Let k ∈ ℤ_(>0) and f : ℝ² → ℝ."),
+        (
+            "p : vector(n), positive | assume p[1] < 1 | H = -p'*log(p) | find grad(H, p)",
+            "Let p ∈ ℝⁿ, where p has positive entries. Assume that p₁ < 1. Define H = −pᵀ log(p). Find ∇_p H.",
+        ),
+        ("x : real | a = 2*x | b = a^2 | find diff(b, x)", "Let x ∈ ℝ. Define a = 2x and b = a². Find ∂b/∂x."),
+        ("a = 2 | b = a^2 | find b", "Let a = 2 and b = a². Find b."),
+        (
+            "text: Square it, and give the result. | a = 2 | b = a^2 | find b",
+            "Square it, and give the result. Let a = 2. Sol",
+        ),
+    ],
+)
+def test_the_question_brings_in_each_name_before_it_is_used(sheet, opening):
+    assert printed(sheet.replace(" | ", "\n")).startswith(opening)
+
+
+def test_a_file_name_is_a_title_only_among_several_sheets():
+    assert "q1" not in command("solve", "find 1 + 1").output.decode()
+    assert "q2" in command("solve", "find 1 + 1", "find 2 + 2").output.decode()
+
+
+def test_a_handout_ends_a_proof_with_its_verdict_and_says_nothing_of_the_audit():
+    page = solve("x : real | prove (x + 1)^2 = x^2 + 2*x + 1").markdown()
+    assert page.index("Proof") < page.index("Proved")
+    assert "SymPy" not in page
+
+
+def test_a_proof_quotes_a_derivative_that_the_solution_has_taken():
+    page = one_line(solve("x : real | f = log(1 + exp(x)) | find diff(f, x) | prove diff(f, x) > 0"))
+    assert "as found above" in page.partition("Claim")[2]
+
+
+def test_no_line_is_printed_twice_running():
+    page = one_line(solve("t : real | f = exp(-(t - 1)^2/2)/sqrt(2*pi) | g = 2*f | find f, g"))
+    assert not re.search(r"= (\S+) = \1(?!\S)", page)

@@ -28,8 +28,12 @@ def declarations(sheet: Sheet, names: list[str], functions: list[str]) -> Iterat
         spaces = [_space(sheet, shape) for shape in (*signature.parameters, signature.result)]
         parts.append((Node("declared", (build.local(name), Node("mapping", tuple(spaces))), ":"),))
     clauses = [(*listed(members), f" {words[len(members) > 1]}") for words, members in described.items()]
+    # Commas already part the names that share a space.
+    between = "; " if any(len(nodes) > 1 for nodes in alike.values()) else ", "
     if parts:
-        yield Paragraph(("Let ", *listed(parts), *[", where "] * bool(clauses), *listed(clauses, last=", and "), "."))
+        yield Paragraph(
+            ("Let ", *listed(parts, between), *[", where "] * bool(clauses), *listed(clauses, last=", and "), ".")
+        )
 
 
 def _space(sheet: Sheet, shape: Shape, numbers: str = "R") -> Node:
@@ -46,7 +50,7 @@ def _range(sheet: Sheet, symbol: Symbol) -> tuple[str, Node]:
     sign = next((sign for word, sign in _SIGNS.items() if word in symbol.properties), "")
     if symbol.node.is_scalar and sign and not is_whole:
         return sign, build.ZERO
-    return "∈", _space(sheet, symbol.node.shape, "Z" if is_whole else "R")
+    return "∈", _space(sheet, symbol.node.shape, "Z" + sign * symbol.node.is_scalar if is_whole else "R")
 
 
 def _properties(symbol: Symbol) -> tuple[str, str] | None:
@@ -57,8 +61,6 @@ def _properties(symbol: Symbol) -> tuple[str, str] | None:
     nouns = [word for word in properties if word.endswith("rank")]
     if not symbol.node.is_scalar:
         nouns += [f"{word} entries" for word in signs]
-    elif "integer" in symbol.properties:
-        adjectives += signs
     one, many = (
         " and ".join(f"{verb} {' and '.join(words)}" for verb, words in zip(verbs, (adjectives, nouns)) if words)
         for verbs in (("is", "has"), ("are", "have"))

@@ -84,9 +84,15 @@ def _handed_out(verdict: Verdict, steps: list[Block], reading: list[str]) -> Ite
     """A proof or a counterexample as a textbook sets it, with the verdict at its end."""
     is_true = verdict.verdict == "proved"
     label = ("Proof" if is_true else "Counterexample",)
-    if steps and not any(isinstance(step, Step) and step.caption == label for step in steps):
-        yield Step(label)
-    yield from steps
+    is_labelled = any(isinstance(step, Step) and step.caption == label for step in steps[:1])
+    yield from steps[:1] if is_labelled else [Step(label)] * bool(steps)
+    for step in steps[is_labelled:]:
+        # Inside a proof, a caption leads in to its formula and is no heading.
+        if isinstance(step, Step) and step.caption and (step.start or step.substeps):
+            *words, end = ("Then",) if step.caption == label else step.caption
+            is_ended = isinstance(end, str) and end.rstrip().endswith(tuple(".,:;"))
+            step = step._replace(caption=(*words, end, *[":"] * (not is_ended)))
+        yield step
     aside = " ".join([_second_opinion(verdict.confirmed, is_true), *reading]).strip()
     yield Notice("good", "Proved." if is_true else "Refuted.", (), (aside,) if aside else ())
 

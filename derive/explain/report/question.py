@@ -113,12 +113,19 @@ def _restates(block: Block, sheet: Sheet, asked: list[Node]) -> bool:
 
 
 def _data(sheet: Sheet, opening: list[Block], givens: list[Step], definitions: list[Step]) -> Iterator[Block]:
-    yield from opening
+    conditions = [condition.node for condition in sheet.assumptions]
+    assumed = [Paragraph(("Assume that ", *listed(list(zip(conditions))), "."))] if conditions else []
+    # An assumption on the symbols alone goes with them.
+    is_early = all(
+        part.op not in ("call", "name") or part.name not in {*sheet.definitions, *sheet.functions}
+        for each in conditions
+        for part in each.walk()
+    )
+    yield from (*opening, *assumed * is_early)
     if givens or definitions:
         yield Paragraph(("Let" if not opening else "Take" if givens else "Define",))
         yield Equations((*givens, *definitions))
-    if sheet.assumptions:
-        yield Paragraph(("Assume that ", *listed([(condition.node,) for condition in sheet.assumptions]), "."))
+    yield from assumed * (not is_early)
 
 
 def _asked(sheet: Sheet) -> list[Node]:

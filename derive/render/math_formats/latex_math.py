@@ -134,7 +134,12 @@ class Latex:
         return self.group(box)
 
     def fraction(self, box: Fraction) -> str:
-        return (r"\tfrac" if box.compact else r"\frac") + self.group(box.top) + self.group(box.bottom)
+        def part(inner: Box) -> str:
+            # A fraction of fractions would be too small to read.
+            is_whole = isinstance(inner, Fraction) and not inner.compact
+            return rf"{{\displaystyle {self.format(inner)}}}" if is_whole else self.group(inner)
+
+        return (r"\tfrac" if box.compact else r"\frac") + part(box.top) + part(box.bottom)
 
     def delimiter(self, character: str, table: dict[str, str]) -> str:
         return table.get(character) or self.character(character)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import groupby
 from typing import TYPE_CHECKING
 
 from derive.core import build
@@ -43,14 +44,16 @@ def partial(notation: Notation, node: Node) -> Form:
     body, variable = node.args
     if node.op == "jacobian" and body.is_scalar and not variable.is_scalar and variable.shape.is_column:
         return notation.form(build.transpose(build.make("grad", body, variable)))
-    by = notation.form(variable).operand(POWER)
-    top: Box = _PARTIAL
-    bottom = Row(_PARTIAL, by.box)
-    if node.op == body.op == "diff":
+    variables = [variable]
+    while node.op == body.op == "diff" and len(variables) < 9:
         body, earlier = body.args
-        top = Scripts(_PARTIAL, sup=_TWO)
-        again = Row(bottom, THIN, _PARTIAL, notation.form(earlier).operand(POWER).box)
-        bottom = Row(_PARTIAL, by.with_superscript(_TWO).box) if earlier is variable else again
+        variables.append(earlier)
+    top: Box = Scripts(_PARTIAL, sup=Glyph(str(len(variables)), "number")) if variables[1:] else _PARTIAL
+    parts = []
+    for each, run in groupby(variables):
+        by, order = notation.form(each).operand(POWER), len(list(run))
+        parts.append(Row(_PARTIAL, (by.with_superscript(Glyph(str(order), "number")) if order > 1 else by).box))
+    bottom = listed(parts, THIN)
     form = notation.form(body)
     if form.level == ATOM and not form.box.is_tall and form.box.width < 7:
         return Form(Fraction(Row(top, *[THIN] * is_kind(edge(form.box, 0), "word"), form.box), bottom), FRACTION)

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import TYPE_CHECKING
 
 from derive.core import build
 from derive.core.names import GREEK
 from derive.core.operations import SPREADING
 from derive.core.tree import Node, reachable
-from derive.render.layout.boxes import Box, Glyph, Inline, Scripts
+from derive.render.layout.boxes import Box, Glyph, Scripts
 from derive.render.layout.rows import TRANSPOSE
 from derive.render.notation.name_notation import appearance, name_form
 from derive.render.notation.precedence import Form, function_call
@@ -29,18 +29,14 @@ def slice_of(node: Node) -> tuple[str, Node] | None:
     return None
 
 
-def sliced_matrices(nodes: Collection[Node], notation: Notation) -> dict[str, str]:
+def sliced_matrices(formulas: Iterable[Node], nodes: Collection[Node], notation: Notation) -> dict[str, str]:
     """The matrices whose rows, or whose columns, can go by the small letter, with which of the two."""
     sides: dict[str, set[str]] = {}
     subscripted = set()
-    for node in nodes:
-        # These print the entries of what they are given.
-        if node.op in ("index", "reduce") or node.name == "mean" and node.is_built_in:
-            subscripted |= {part.name for part in reachable([node.args[2 * node.is_built_in]], _entrywise_operands)}
-            continue
-        for part in node.args[2::2] if node.op == "call" else node.args:
-            if (found := slice_of(part)) and part.args[0].op == "name" and found[1].free:
-                sides.setdefault(part.args[0].name, set()).add(found[0])
+    for node in reachable(formulas, _printed_whole):
+        if (found := slice_of(node)) and node.args[0].op == "name" and found[1].free:
+            sides.setdefault(node.args[0].name, set()).add(found[0])
+        subscripted |= {part.name for part in _printed_by_entries(node)}
     # A new point x beside the data xᵢ is usual, so long as no entry of x is printed.
     points = {node.name for node in nodes if node.name == "x" and node.shape.is_column and not node.is_scalar}
     taken = {appearance(name)[0] for name in notation.names - (points - subscripted)} | {"e", "i", "j", "k", "l"}
@@ -55,8 +51,18 @@ def sliced_matrices(nodes: Collection[Node], notation: Notation) -> dict[str, st
     }
 
 
-def _entrywise_operands(node: Node) -> tuple[Node, ...]:
-    return node.args if node.op in SPREADING and not node.is_scalar else ()
+def _printed_by_entries(node: Node) -> list[Node]:
+    """The arrays of which the node prints only entries, as the sum of u ⊙ v does."""
+    if not (node.op in ("index", "reduce") or node.name == "mean" and node.is_built_in):
+        return []
+    whole = [node.args[2 if node.is_built_in else 0]]
+    return list(reachable(whole, lambda part: part.args if part.op in SPREADING and not part.is_scalar else ()))
+
+
+def _printed_whole(node: Node) -> list[Node]:
+    by_entries = _printed_by_entries(node)
+    parts = [arg for each in (node, *by_entries) for arg in (each.args[2::2] if each.op == "call" else each.args)]
+    return [part for part in parts if part.is_scalar or part not in by_entries]
 
 
 def named_slice(notation: Notation, node: Node) -> Form | None:
@@ -68,7 +74,6 @@ def named_slice(notation: Notation, node: Node) -> Form | None:
         and notation.slices.get(node.args[0].name) == found[0]
         and not notation.is_renamed(node)
     ):
-        notation.used_slices.add(node.args[0].name)
         return name_form(node.args[0].name.lower()).with_subscript(notation.script(found[1]))
     return None
 
@@ -85,20 +90,18 @@ def has_eigen_parts(notation: Notation, spectrum: Node) -> bool:
     return bool(notation.eigenvector_letter) if spectrum.op == "eigenvectors" else not notation.has_own_lambda
 
 
-def legends(notation: Notation) -> Iterator[Inline]:
-    """A clause for each convention that the page has used."""
+def legends(notation: Notation) -> Iterator[tuple[str | Box, ...]]:
+    """A clause for each convention of the page."""
+    for name, side in notation.slices.items():
+        part = Scripts(name_form(name.lower()).box, _I, TRANSPOSE if side == "row" else None)
+        yield (part, " is the ", _I, f"th {side} of ", notation.name(name).box)
 
-    def ith(letter: str, sup: Box | None = None) -> Box:
-        return Scripts(name_form(letter).box, _I, sup)
+    def ith(letter: str) -> Box:
+        return function_call(Scripts(name_form(letter).box, _I), [Glyph("⋅")]).box
 
-    for name in sorted(notation.used_slices):
-        side = notation.slices[name]
-        part = ith(name.lower(), TRANSPOSE if side == "row" else None)
-        yield [part, " is the ", _I, f"th {side} of ", notation.name(name).box]
-    explains_values = "eigenvalues" in notation.operations and not notation.has_own_lambda
-    if explains_values:
-        yield [function_call(ith("lambda"), [Glyph("⋅")]).box, " is the ", _I, "th largest eigenvalue"]
+    eigenvalue: tuple[str | Box, ...] = ("the ", _I, "th largest eigenvalue")
+    if "eigenvalues" in notation.operations and not notation.has_own_lambda:
+        yield (ith("lambda"), " is ", *eigenvalue)
+        eigenvalue = ("it",)
     if "eigenvectors" in notation.operations and notation.eigenvector_letter:
-        which: Inline = ["it"] if explains_values else ["the ", _I, "th largest eigenvalue"]
-        part = function_call(ith(notation.eigenvector_letter), [Glyph("⋅")]).box
-        yield [part, " is a unit eigenvector for ", *which]
+        yield (ith(notation.eigenvector_letter), " is a unit eigenvector for ", *eigenvalue)

@@ -97,6 +97,11 @@ def span(notation: Notation, node: Node) -> Form:
     return inline_column([first, Glyph("…"), last])
 
 
+def range_as_set(notation: Notation, node: Node) -> Box:
+    first, last = (notation.formula(end, in_text=True) for end in node.args)
+    return Fence(listed([first, Glyph("…"), last]), "{", "}")
+
+
 def superscripted(notation: Notation, node: Node) -> Form:
     operand = node.args[0]
     if node.op == "transpose" and notation.is_row_gradient(operand):
@@ -160,7 +165,9 @@ def constant(notation: Notation, node: Node) -> Form:
 
 
 def space(notation: Notation, node: Node) -> Form:
-    numbers = Form(Glyph(node.text, "letter", "double"))
+    numbers = Form(Glyph(node.text[0], "letter", "double"))
+    if node.text[1:]:
+        return numbers.with_subscript(Row(relation(node.text[1:]), Glyph("0", "number")))
     with notation.style(in_script=True):
         sizes = [notation.form(size).operand(PRODUCT if node.args[1:] else SUM).box for size in node.args]
     return numbers.with_superscript(listed(sizes, Glyph("×"))) if sizes else numbers

@@ -11,7 +11,7 @@ from derive.core.names import GREEK, split_label, split_size
 from derive.core.operations import DERIVATIVES
 from derive.core.steps import Phrase
 from derive.core.substitute import fresh_name, substitute
-from derive.core.tree import Node
+from derive.core.tree import Node, reachable
 from derive.core.unparse import unparse
 from derive.render.layout.boxes import Box, Fence, Glyph, Inline
 from derive.render.layout.rows import ELLIPSIS, words
@@ -64,8 +64,7 @@ class Notation:
             appearance(node.name)[0] == "lambda" and not (node.name == "lambda" and node.is_variable and node.is_scalar)
             for node in nodes
         )
-        self.slices = conventions.sliced_matrices(nodes, self) if has_legend else {}
-        self.used_slices: set[str] = set()
+        self.slices = conventions.sliced_matrices(_formulas_in(self.report.blocks), nodes, self) if has_legend else {}
         self._forms: Mapping[Node, Form] = {}
         self.in_script = self.in_matrix = self.in_text = self.in_full = False
         self.indices: frozenset[str] = frozenset()
@@ -83,7 +82,13 @@ class Notation:
         return self.form(value)
 
     def phrase(self, phrase: Phrase) -> Inline:
-        return [part if isinstance(part, str) else self.formula(part, in_text=True) for part in phrase]
+        def written(before: str | Node, part: Node) -> Box:
+            is_set = part.op == "span" and isinstance(before, str) and before.endswith(" in ")
+            return matrix_notation.range_as_set(self, part) if is_set else self.formula(part, in_text=True)
+
+        return [
+            written(before, part) if isinstance(part, Node) else part for before, part in zip(("", *phrase), phrase)
+        ]
 
     def form(self, node: Node) -> Form:
         shown = self._shows_derivatives and node.op in DERIVATIVES and self.shown.get(unparse(node).replace(" ", ""))
@@ -211,17 +216,21 @@ def _label(label: str) -> Box:
     return Glyph(label, "number" if label.isdecimal() else "letter" if len(label) == 1 else "word")
 
 
-def nodes_in(data: object) -> set[Node]:
-    """The printed nodes of all the trees in nested tuples, such as a report's blocks."""
-    seen, pending = set(), [data]
+def _formulas_in(data: object) -> list[Node]:
+    """The trees in nested tuples, such as a report's blocks."""
+    found, pending = [], [data]
     while pending:
         item = pending.pop()
         if isinstance(item, tuple):
             pending.extend(item)
-        elif isinstance(item, Node) and item not in seen:
-            seen.add(item)
-            pending.extend(item.args[2::2] if item.op == "call" else item.args)
-    return seen
+        elif isinstance(item, Node):
+            found.append(item)
+    return found
+
+
+def nodes_in(data: object) -> set[Node]:
+    """The printed nodes of all those trees."""
+    return set(reachable(_formulas_in(data), lambda node: node.args[2::2] if node.op == "call" else node.args))
 
 
 def _reserves_name(node: Node) -> bool:

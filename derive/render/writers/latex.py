@@ -62,7 +62,7 @@ _MACROS = {
 # In ems: a frame around more than this could not start on a page that has its heading.
 _HIGHEST_FRAME = 44.0
 # Before a display that follows no text, so that TeX sets no empty line.
-_NO_TEXT = r"\noindent"
+_NO_TEXT = r"\vskip-\parskip\noindent"
 _format = Latex().format
 
 

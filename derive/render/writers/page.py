@@ -10,6 +10,7 @@ from derive.core.steps import Step
 from derive.render.layout.boxes import LINE, Array, Box, Inline, Row
 from derive.render.layout.breaking import Ruler, split_to_fit, wrap
 from derive.render.layout.rows import QUAD, words
+from derive.render.math_formats.latex_math import Latex
 from derive.render.notation.arithmetic_notation import relation
 from derive.render.notation.matrix_notation import as_row
 from derive.render.notation.notation import Notation
@@ -92,9 +93,14 @@ def step_sides(step: Step, notation: Notation, in_full: bool = False) -> Sides:
         nodes = [as_row(node) for node in nodes]
     with notation.binding(step.start.free):
         start, *rest = (notation.formula(node, as_value=bool(step.links), in_full=in_full) for node in nodes)
-    return start, [
-        Line(Row(relation(link.relation), box), notation.phrase(link.rule)) for link, box in zip(step.links, rest)
-    ]
+    lines = [Line(Row(relation(link.relation), box), notation.phrase(link.rule)) for link, box in zip(step.links, rest)]
+    # Two trees may print alike, as −(a/b) and (−a)/b do.
+    repeats = [link.relation == "=" and _look_alike(*pair) for link, pair in zip(step.links, pairwise([start, *rest]))]
+    return start, [line for line, is_repeat in zip(lines, repeats) if not is_repeat] or lines[:1]
+
+
+def _look_alike(first: Box, second: Box) -> bool:
+    return abs(first.width - second.width) < 0.01 and Latex().format(first) == Latex().format(second)
 
 
 def fit_chain(start: Box, links: Sequence[Line], room: float, ruler: Ruler) -> Chain:
@@ -102,8 +108,27 @@ def fit_chain(start: Box, links: Sequence[Line], room: float, ruler: Ruler) -> C
     width = ruler.width
     widest = max([width(link.box) for link in links if link.box], default=0)
     is_beside = bool(links) and (width(start) <= room / 8 or width(start) + widest <= room)
+    chain = _fit_chain(start, links, room, ruler, is_beside, keeps_first=True)
+    if _displaced_rules(chain) and ruler.min_scale < 1 and width(start) > room / 6:
+        # With the start on a line of its own, the rules may have room.
+        return min(
+            chain,
+            _fit_chain(start, links, room, ruler, False, keeps_first=False),
+            key=lambda each: (len(each.lines), _displaced_rules(each)),
+        )
+    return chain
+
+
+def _displaced_rules(chain: Chain) -> int:
+    return sum(line.box is None for line in chain.lines)
+
+
+def _fit_chain(
+    start: Box, links: Sequence[Line], room: float, ruler: Ruler, is_beside: bool, keeps_first: bool
+) -> Chain:
+    width = ruler.width
     first_rule: Inline = ()
-    if not is_beside and links and links[0].box and width(start) + width(links[0].box) <= room:
+    if keeps_first and not is_beside and links and links[0].box and width(start) + width(links[0].box) <= room:
         # A long start keeps its first link, and the others hang under it.
         start, first_rule, links = Row(start, links[0].box), links[0].rule, links[1:]
     lines = [] if is_beside else _wrap_line(Line(start, first_rule), room, ruler)
@@ -165,12 +190,14 @@ def _place_rules(lines: list[Line], room: float, ruler: Ruler) -> Chain:
     gap = 2.5 * ruler.width(QUAD)
     boxes = [ruler.width(line.box or Row()) for line in lines]
     lines = [_stack_rule(line, room - max(boxes) - gap, ruler) for line in lines]
-    rules = [ruler.width_in_text(as_box(line.rule)) + gap if line.rule else 0 for line in lines]
+    # On paper a rule is in smaller type, and one that does not fit after all is moved down by the typesetter.
+    shrink = 1 if ruler.min_scale == 1 else 0.94
+    rules = [shrink * ruler.width_in_text(as_box(line.rule)) + gap if line.rule else 0 for line in lines]
     if max(boxes) + max(rules) <= room:
         return Chain(lines, True)
     placed = []
     for line, box, rule in zip(lines, boxes, rules):
-        placed += [line] if not rule or box + rule <= room else [line._replace(rule=()), Line(None, line.rule)]
+        placed += [line] if not rule or shrink * box + rule <= room else [line._replace(rule=()), Line(None, line.rule)]
     return Chain(placed, False)
 
 

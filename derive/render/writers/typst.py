@@ -57,6 +57,8 @@ _FUNCTIONS = """#let derive-rule(body) = text(size: 0.91em, fill: luma(38%), bod
   }).join()
 }
 """
+# In ems: the formulas in text that could be broken, and should not be.
+_SHORT = (3, 14)
 _ALIGNMENTS = {"l": "left", "r": "right"}
 
 
@@ -68,8 +70,12 @@ class TypstWriter(Writer):
 
     def inline(self, text: Inline, room: float | None = None) -> str:
         def piece(box: Box) -> str:
-            # Typst lets a formula in text reach into the lines around it.
-            return f"#derive-tall(${typst(box)}$)" if box.is_tall else f"${typst(box)}$"
+            # Typst lets a formula in text reach into the lines around it, and breaks even a short one.
+            return (
+                f"#derive-tall(${typst(box)}$)"
+                if box.is_tall or _SHORT[0] < box.width < _SHORT[1]
+                else f"${typst(box)}$"
+            )
 
         def formula(box: Box) -> str:
             return "#sym.zws;".join(map(piece, pieces(box, room or self.room - 3)))

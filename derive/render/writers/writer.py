@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from itertools import groupby, pairwise
+from itertools import groupby
 from typing import NamedTuple
 
 from derive.core.document import Block, Choices, Equations, Figure, Grid, Heading, Notice, Paragraph, Prose, Report
@@ -12,9 +12,9 @@ from derive.core.steps import Step, listed
 from derive.render.layout.boxes import Box, Displayed, Inline, Row
 from derive.render.layout.breaking import PAPER
 from derive.render.layout.rows import QUAD
-from derive.render.notation.conventions import legends
-from derive.render.notation.notation import Notation, nodes_in
+from derive.render.notation.notation import Notation
 from derive.render.notation.prose import parse_line, parse_prose
+from derive.render.writers.opening import with_opening
 from derive.render.writers.page import Chain, Sides, Table, as_box, fit_chain, fit_table, merge_chains, step_sides
 
 # Stores a figure, drawn in the format given, and returns the name of its file.
@@ -55,32 +55,29 @@ class Writer(ABC):
             self.notation = Notation(report, has_legend=True)
             has_title = report.title.strip() and (len(reports) > 1 or not report.is_untitled)
             title = [self.heading(parse_line(report.title, self.notation), 1)] if has_title else []
-            bodies.append(self.join([*title, *self._with_legend(report.blocks)]))
+            bodies.append(self.join([*title, *self.blocks(with_opening(report.blocks, self.notation))]))
         return self.document(bodies, reports)
-
-    def _with_legend(self, blocks: Sequence[Block]) -> list[str]:
-        """The blocks, with a sentence on the page's conventions as soon as their matrices have been brought in."""
-        waiting, opening = set(self.notation.slices), 0
-        for block in blocks:
-            if isinstance(block, Heading) or not waiting and not _is_opening(block):
-                break
-            waiting -= {node.name for node in nodes_in(block)}
-            opening += 1
-        before, after = list(self.blocks(blocks[:opening])), list(self.blocks(blocks[opening:]))
-        clauses = [tuple(clause) for clause in legends(self.notation)]
-        return [*before, *[self.paragraph(["Throughout, ", *listed(clauses), "."])] * bool(clauses), *after]
 
     def blocks(self, blocks: Sequence[Block]) -> Iterator[str]:
         lead: Inline = ()
-        for block, following in pairwise([*_group_bare_steps(blocks), None]):
+        grouped = list(_group_bare_steps(blocks))
+        for previous, block, following in zip([None, *grouped], grouped, [*grouped[1:], None]):
             if isinstance(block, Paragraph) and _has_no_caption(following):
                 lead = self.notation.phrase(block.text)
             elif lead and isinstance(block, Equations) and (sentence := self._as_sentence(lead, block)):
                 yield self.paragraph(sentence)
                 lead = ()
-            elif block is not None:
+            else:
+                high_lines = self.high_lines
                 parts = list(self.block(block))
-                if isinstance(block, Step) and isinstance(following, Notice):
+                is_claim = (
+                    isinstance(previous, Heading)
+                    and isinstance(following, Step)
+                    and not following.substeps
+                    and _is_statement(block)
+                )
+                is_kept = isinstance(following, Notice) or is_claim and self.high_lines == high_lines
+                if isinstance(block, Step) and is_kept:
                     parts = [self.kept_with_next(self.join(parts))]
                 yield from [self.with_lead_in(lead, "".join(parts[:1])), *parts[1:]] if lead else parts
                 lead = ()
@@ -164,8 +161,8 @@ class Writer(ABC):
         formulas = [box for box in map(self._on_one_line, block.steps) if box and not box.is_tall]
         if block.boxed or len(formulas) < len(block.steps):
             return None
-        sentence = [*lead, " ", *[part for formula in formulas for part in (",\u2003", formula)][1:], "."]
-        return sentence if self.ruler.width_in_text(as_box(sentence)) < self.room - 4 else None
+        rest = [" ", *listed([(formula,) for formula in formulas]), "."]
+        return [*lead, *rest] if self.ruler.width_in_text(as_box(rest)) < self.room - 8 else None
 
     def _on_one_line(self, step: Step) -> Box | None:
         if step.start is None or step.caption or step.substeps or any(link.rule for link in step.links):
@@ -238,9 +235,9 @@ class Writer(ABC):
         return self.indented(self.join([self.paragraph([f"({letter})\u2003", *text]) for letter, text in options]))
 
 
-def _is_opening(block: Block) -> bool:
-    """Whether it is prose, or a whole sentence such as the one that declares the symbols."""
-    return isinstance(block, Prose) or isinstance(block, Paragraph) and block.text[:1] == ("Let ",)
+def _is_statement(block: Block) -> bool:
+    """Whether it is a sentence or a bare formula, as a claim is."""
+    return isinstance(block, Step) and not (block.caption and (block.start or block.substeps))
 
 
 def _is_bare(block: Block) -> bool:
