@@ -173,7 +173,12 @@ def _separator(left: Box, right: Box, a: Node, b: Node) -> Box:
     if isinstance(first, Fraction):
         return THIN_TIMES if b.op in DERIVATIVES else DOT
     if isinstance(first, Fence) and first.open == "(":
-        if is_kind(last, "word") or b.op == "number":
+        # (∇f)(v) would be the gradient at v.
+        is_derivative = isinstance(last, Fence) and (a.args[1] if a.op in ("mul", "matmul") else a).op in (
+            "grad",
+            "hessian",
+        )
+        if is_kind(last, "word") or b.op == "number" or is_derivative:
             return DOT
         is_arithmetic = b.is_scalar and not b.free and not isinstance(last, Fraction)
         return DOT if is_arithmetic else TIMES
