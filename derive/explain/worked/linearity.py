@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 from math import inf
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from derive.algebra.properties.degree import degree, named
 from derive.algebra.simplify import simplify
 from derive.calculus.linear_system import LinearSystem
+from derive.core.errors import SheetError
 from derive.core.names import is_typed
+from derive.core.operations import SEARCHES
+from derive.exact.numbers.value import Formula
 from derive.core.tree import Node
 from derive.explain.worked.calculation import Task
 from derive.explain.worked.scope import Scope
@@ -18,10 +22,18 @@ if TYPE_CHECKING:
 
 
 def prepare_constants(planner: Planner, task: Task, variables: list[Node]) -> None:
-    """Gives their steps to the quantities that stay fixed while the variables change."""
+    """Gives their steps to what stays fixed while the variables change, and to determinants in an unknown."""
     for name in _constants(planner, task.node, variables):
         if name in planner.sheet.definitions and is_typed(name):
             planner.prepare(planner.sheet.node(name), task.scope)
+    unknown, scope = variables[0], task.scope
+    if task.node.op not in SEARCHES or not unknown.is_scalar or scope.bound or planner.derived.meaning(unknown.name):
+        return
+    for part in task.node.walk():
+        if part.op == "det" and all(free is unknown or free.op == "name" for free in part.free):
+            with suppress(SheetError):
+                if not isinstance(scope.value(part.args[0]), Formula):
+                    planner.quantity(part, scope)
 
 
 def is_cut_off(scope: Scope, node: Node, variable: Node) -> bool:
