@@ -109,6 +109,8 @@ def test_a_five_by_five_inverse_is_worked():
         ("inv([1, a, 0; a, 1, 2; 0, 2, 5])", "cofactors"),
         ("[1, 1; 0, 1]^10", "1·5 + 5·1"),
         ("sum(i*log(1/(i + 2)) + (1 - i)*log(3) for i in 0..1)", "= log(3) + log(1/(1 + 2))"),
+        ("solutions(det([4, 2; 1, 3] - a*eye(2)) = 0, a)", "(4 − a)(3 − a) − 2 = a² − 7a + 10"),
+        ("det([0, -1, 1; -1, 1, -2; 2, -1, 0] - a*eye(3))", "−a³ + a² + 5a + 3"),
         ("eigenvalues([2, a; a, 2])", "|a|"),
         ("eigenvalues([2, 1; 1, 3])", "√(5² − 4·5)"),
         ("eigenvectors([2, 1, 1; 1, 2, 1; 1, 1, 2])", "any 2 orthogonal solutions serve"),

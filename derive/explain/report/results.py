@@ -18,6 +18,7 @@ from derive.exact.numbers.value import Formula, Value
 from derive.explain.worked.formulas import has_givens, written_out
 from derive.explain.worked.numerals import (
     as_rounded,
+    by_degree,
     entries_of,
     exact_number,
     fractions_in,
@@ -175,7 +176,7 @@ def _formulas(solution: Solution, node: Node, value: Value) -> list[Node]:
     if form is None or (isinstance(value, Formula) and tree_size(form) > _LONG_FORMULA and not has_numbers):
         return [derived.final_form(own)]
     is_open = own.contains(*SUBSTITUTIONS, *SEARCHES, "iterate")
-    form = with_literals(derived.final_form(form), _root(solution).in_decimals(node))
+    form = by_degree(with_literals(derived.final_form(form), _root(solution).in_decimals(node)))
     if has_numbers or is_open or own is node:
         return [form]
     if written_out(derived, own, value) is None:

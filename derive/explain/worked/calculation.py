@@ -17,6 +17,7 @@ from derive.core.tree import Node
 from derive.exact.numbers.value import Formula
 from derive.explain.worked.lines import Demand, Line, Slots, presented, tidied_algebra
 from derive.explain.worked.numerals import (
+    by_degree,
     entries_of,
     fractions_in,
     has_logarithm,
@@ -164,7 +165,7 @@ class Calculation:
                 chain.add(line is None or line.exact, form)
         links, chain.links, chain.seen = chain.links, [], {chain.start}
         for link in links:
-            stated = derived.final_form(link.node) if link.node is form else derived.without_jumps(link.node)
+            stated = by_degree(derived.final_form(form)) if link.node is form else derived.without_jumps(link.node)
             chain.add(link.relation == "=", stated, link.rule or where(jump_conditions(derived.sheet, link.node)))
 
     def _add_value(self, chain: Chain, line: Line | None) -> None:

@@ -28,6 +28,7 @@ MOST_TERMS = 10
 _LINE_COST = 44
 _SMALL_COST = 5
 _MOST_COMPARED = 4
+_MOST_DATA = 20
 _CONSTANT = frozenset({"number", "pi", "eye", "ones", "zeros", "span", "rows", "cols"})
 _SUMMING = frozenset({"matmul", "reduce", "norm", "tr", "fold"})
 
@@ -238,7 +239,12 @@ class Expander:
             # The errors get a line, and their squares go straight into the sum.
             self.planner.quantity(inner, scope)
             read = self.entry
-        return _reduction(op, rows * cols, lambda k: term(read(summed, scope, *divmod(k, cols))))
+        # Dots cannot stand for data, which follow no rule.
+        is_data = (
+            summed.op == "name" and scope.derived.meaning(summed.name) and self.planner.quantity(summed, scope).typed
+        )
+        most = _MOST_DATA if is_data else MOST_TERMS
+        return _reduction(op, rows * cols, lambda k: term(read(summed, scope, *divmod(k, cols))), most)
 
     def _squares(self, vector: Node, scope: Scope) -> Node:
         return self._over_entries(vector, scope, "add", lambda entry: build.power(entry, build.TWO))
@@ -331,9 +337,9 @@ def _squared_or_absolute(node: Node) -> Node | None:
     return node.args[0] if node.function == "abs" or (node.op == "pow" and node.args[1] is build.TWO) else None
 
 
-def _reduction(op: str, count: int, term: Callable[[int], Node]) -> Node:
+def _reduction(op: str, count: int, term: Callable[[int], Node], most: int = MOST_TERMS) -> Node:
     """A sum, product, maximum or minimum, with dots for the middle of a long one."""
-    terms: Sequence[Node] = [build.dots() if k is None else term(k) for k in visible(count, MOST_TERMS)]
+    terms: Sequence[Node] = [build.dots() if k is None else term(k) for k in visible(count, most)]
     if op in ("max", "min"):
         return build.make("reduce", build.matrix(terms, len(terms)), kind=op) if count > 1 else terms[0]
     if op == "prod":

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from math import inf
 from contextlib import suppress
+from math import inf
 from typing import TYPE_CHECKING
 
 from derive.algebra.properties.degree import degree, named
@@ -12,8 +12,8 @@ from derive.calculus.linear_system import LinearSystem
 from derive.core.errors import SheetError
 from derive.core.names import is_typed
 from derive.core.operations import SEARCHES
-from derive.exact.numbers.value import Formula
 from derive.core.tree import Node
+from derive.exact.numbers.value import Formula
 from derive.explain.worked.calculation import Task
 from derive.explain.worked.scope import Scope
 

@@ -21,6 +21,7 @@ from derive.explain.worked.numerals import (
     laid_out,
     literal,
     negated,
+    opposite,
     scaled,
     signed_sum,
     with_common_factor,
@@ -234,22 +235,22 @@ def tidied_algebra(line: Node) -> Node:
 def _tidied_term(node: Node) -> Node:
     if node.op in ("add", "sub") and node.is_scalar:
         first, second = node.args
-        terms = [first, second if node.op == "add" else _opposite(second)]
+        terms = [first, second if node.op == "add" else opposite(second)]
         return signed_sum([term for term in terms if term is not build.ZERO] or [build.ZERO])
+    if node.op == "neg":
+        return opposite(node.args[0])
     if node.op != "mul" or not node.is_scalar:
         return node
     first, second = node.args
+    if second.op == "neg" and second.args[0].is_variable:
+        return opposite(_tidied_term(build.mul(*(first, second.args[0])[:: -1 if first.args else 1])))
+    if first.is_variable and second.op == "mul" and second.args[0].op == "number":
+        return build.mul(second.args[0], _tidied_term(build.mul(first, second.args[1])))
     if all(factor.op == "number" and not factor.digits for factor in node.args):
         return build.number(first.value * second.value)
     if first is second:
         return build.power(first, build.TWO)
     return without_units(build.mul(second, first) if second.op == "number" else node)
-
-
-def _opposite(term: Node) -> Node:
-    if term.op == "mul" and term.args[0].op == "number":
-        return scaled(negated(term.args[0]), term.args[1])
-    return negated(term) if term.op == "number" else term.args[0] if term.op == "neg" else build.neg(term)
 
 
 def _tidied_operation(node: Node) -> Node:

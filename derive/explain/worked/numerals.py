@@ -238,6 +238,33 @@ def signed_terms(node: Node) -> list[tuple[Node, bool]]:
     return [(node, True), *reversed(terms)]
 
 
+def by_degree(form: Node) -> Node:
+    """A polynomial in one symbol with its highest power first, unless its terms are in order one way or the other."""
+
+    def degree(term: Node) -> Fraction | None:
+        if term.op == "neg" or (term.op == "div" and not term.args[1].free):
+            return degree(term.args[0])
+        if term.op == "mul" and not term.args[0].free:
+            return degree(term.args[1])
+        if term.op == "pow" and term.args[0].is_variable and term.args[1].is_integer:
+            return term.args[1].value
+        return Fraction(term.is_variable) if term.is_variable or not term.free else None
+
+    terms = [term if is_added else opposite(term) for term, is_added in signed_terms(form)]
+    degrees = [found for found in map(degree, terms) if found is not None]
+    if len(form.free) != 1 or not form.is_scalar or len(degrees) < len(terms) or degrees == sorted(degrees):
+        return form
+    order = sorted(range(len(terms)), key=lambda k: -degrees[k])
+    return form if order == sorted(order) else signed_sum([terms[k] for k in order])
+
+
+def opposite(term: Node) -> Node:
+    """Minus the term, with the sign taken into its coefficient."""
+    if term.op == "mul" and term.args[0].op == "number":
+        return scaled(negated(term.args[0]), term.args[1])
+    return negated(term) if term.op == "number" else term.args[0] if term.op == "neg" else build.neg(term)
+
+
 def scaled(factor: Node, node: Node) -> Node:
     if factor.op == "number" and abs(factor.value) == 1:
         return node if factor.value > 0 else build.neg(node)

@@ -14,7 +14,7 @@ from derive.core.substitute import transform
 from derive.core.tree import Node
 from derive.explain.phrases import with_commas
 from derive.explain.worked.calculation import Task
-from derive.explain.worked.numerals import exact_number, scaled, signed_sum
+from derive.explain.worked.numerals import as_decimal, exact_number, scaled, signed_sum
 from derive.explain.worked.quantity import Quantity
 from derive.explain.worked.worked_elimination import Rows, as_matrix, determinant, is_small, operand, row_name, rows_of
 
@@ -118,6 +118,10 @@ def _minor_count(rows: Rows, is_zero: IsZero) -> int:
     return total
 
 
+def _is_plain(ratio: Fraction, decimals: bool) -> bool:
+    return ratio.denominator == 1 or (decimals and as_decimal(ratio) is not None)
+
+
 def _by_triangle(planner: Planner, task: Task, result: Quantity, matrix: Quantity, entries: list[Fraction]) -> None:
     size, sign = matrix.size[0], 1
     rows = [entries[start : start + size] for start in range(0, len(entries), size)]
@@ -132,7 +136,7 @@ def _by_triangle(planner: Planner, task: Task, result: Quantity, matrix: Quantit
             continue
         # The least pivot, and whole multiples of it, bring in no fractions and leave a smaller pivot still.
         is_whole = attempt < _WHOLE_ATTEMPTS and not matrix.decimals
-        divisors = [k for k in below if all((rows[i][top] / rows[k][top]).denominator == 1 for i in below)]
+        divisors = [k for k in below if all(_is_plain(rows[i][top] / rows[k][top], matrix.decimals) for i in below)]
         source = divisors[0] if divisors else min(below, key=lambda k: abs(rows[k][top]))
         operations = list[Phrase]()
         if source != top:

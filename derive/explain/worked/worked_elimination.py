@@ -43,11 +43,13 @@ def is_small(matrix: Quantity) -> bool:
 
 
 def operand(planner: Planner, node: Node, scope: Scope) -> Quantity:
-    """A matrix that the next line writes out. If it only rearranges exact ones, it needs no line of its own."""
+    """A matrix that the next line writes out. Blocks of exact ones, or A − λI, need no line of their own."""
     is_arranged = node.args and all(part.op in _ARRANGING or not part.args for part in node.walk())
-    if is_arranged and not planner.knows(node, scope):
+    is_shifted = node.op == "sub" and node.args[0].op == "name" and node.args[1].op == "mul"
+    is_shifted = is_shifted and not node.args[1].args[0].args and node.args[1].args[1].op == "eye"
+    if (is_arranged or is_shifted) and not planner.knows(node, scope):
         block = planner.new_quantity(scope.shown(node), scope.value(node), scope.in_decimals(node))
-        if block.is_short_rational and block.stays_exact and is_small(block):
+        if is_small(block) and block.stays_exact and block.has_closed_form:
             planner.prepare(node, scope)
             planner.remember(block.label, block)
     return planner.quantity(node, scope)

@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 _MOST_FORMED = 5
 _MOST_DETERMINANT_ROWS = 3
 _LARGEST_DENOMINATOR = 500
+# Of two equations, if dividing by either first entry would start long fractions.
+_LARGEST_PIVOT = 20
 NO_SOLUTION = build.words("∅")
 
 
@@ -153,6 +155,8 @@ def _is_unwieldy(planner: Planner, left: Quantity, constants: Quantity, result: 
     if None in exact or not (left.stays_exact and constants.stays_exact):
         return True
     pivot, *solution = (entry or Fraction(0) for entry in exact)
+    if left.size == (2, 2) and min(abs(left.fraction(i, 0) or _LARGEST_PIVOT + 1) for i in (0, 1)) > _LARGEST_PIVOT:
+        return True
     return max(abs(pivot.numerator), *[entry.denominator for entry in solution]) > _LARGEST_DENOMINATOR
 
 
