@@ -217,3 +217,18 @@ def test_matplotlib_sets_every_label():
     for typed, _, _ in GOLDEN:
         assert parser.parse(label(expression(typed))).width > 0
     assert parser.parse(label(expression("x"), hostile)).width > 0
+
+
+@pytest.mark.parametrize(
+    ("reason", "printed"),
+    [
+        ("a matrix times its inverse is I", "a matrix times its inverse is $I$"),
+        ("‖v‖² = vᵀv", r"= $v^{\top}v$"),
+        ("(A⁻¹)⁻¹ = A", "($A^{-1}$)"),
+        ("Jensen's inequality, i.e. the SVD", "s inequality, i.e. the SVD"),
+    ],
+)
+def test_symbols_in_a_reason_are_set_as_mathematics(reason, printed):
+    page = report(chain("", "x", ("=", "a", reason)), title="")
+    assert printed in render([page], "tex").decode()
+    assert f"({reason})" in render([page], "txt").decode()

@@ -1,4 +1,4 @@
-"""Shorter steps: a derivative that the page has already taken, and all the steps under `--detail brief`."""
+"""Shorter steps: those that say what the page has already said, and all the steps under `--detail brief`."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from derive.core.document import Block
 from derive.core.names import is_typed
-from derive.core.operations import DERIVATIVES
+from derive.core.operations import DERIVATIVES, SPECTRAL
 from derive.core.steps import Link, Phrase, Step, listed
 from derive.core.tree import Node
 
@@ -26,17 +26,18 @@ _MOST_REASONS = 3
 
 def brief_working(blocks: Sequence[Block]) -> list[Block]:
     """The working without its arithmetic. A sub-step stays if it gives a formula, or a symbol that is used later."""
-    introducers: dict[str, Step] = {}
+    introducers: dict[str, list[Step]] = {}
     for step in _in_order(blocks):
         for name in _new_symbols(step):
-            introducers.setdefault(name, step)
+            if name not in introducers or step.start and step.start.name == name:
+                introducers.setdefault(name, []).append(step)
     needed: set[Step] = set()
 
     def abridged(step: Step, is_main: bool) -> Step | None:
         own = step._replace(links=_formula_and_result(step), substeps=())
         is_kept = is_main or step in needed or _gives_formula(step)
         if is_kept:
-            needed.update(introducers[name] for name in _new_symbols(own))
+            needed.update(earlier for name in _new_symbols(own) for earlier in introducers[name])
         # A step with no chain of its own ends in that of its last part.
         ends = [is_main and not step.start and part is step.substeps[-1] for part in step.substeps]
         parts = [abridged(part, is_end) for part, is_end in zip(step.substeps[::-1], ends[::-1])][::-1]
@@ -71,6 +72,18 @@ def without_repeats(steps: Iterable[Step], earlier: Sequence[Block]) -> Iterator
             yield step._replace(substeps=tuple(without_repeats(step.substeps, earlier))) if step.substeps else step
 
 
+def without_method_names(block: Block) -> Block:
+    """V = … for V = eigenvectors(S) = …, where the sub-steps have just found them."""
+    if (
+        isinstance(block, Step)
+        and block.substeps
+        and block.links[1:]
+        and block.links[0].node.op in (*SPECTRAL, "separator")
+    ):
+        return block._replace(links=block.links[1:]) if block.links[0].relation == "=" else block
+    return block
+
+
 def _in_order(blocks: Iterable[Block]) -> Iterator[Step]:
     for block in blocks:
         if isinstance(block, Step):
@@ -97,10 +110,15 @@ def _formula_and_result(step: Step) -> tuple[Link, ...]:
     """The first and the last formula, and the value: exact too, if it is then rounded."""
     links = step.links
     formulas = [at for at, link in enumerate(links) if link.node.free]
-    kept = {*formulas[:1], *formulas[-1:], len(links) - 1} if links else set()
+    # A derivative is its own formula.
+    first = [] if step.start and step.start.op in DERIVATIVES else formulas[:1]
+    kept = {*first, *formulas[-1:], len(links) - 1} if links else set()
     if len(links) > 1 and links[-1].relation == "≈" and links[-2].relation == "=" and _is_exact_value(links[-2].node):
         kept.add(len(links) - 2)
-    return _shortened(links, sorted(kept))
+    return tuple(
+        link if len(_clauses(link.rule)) < _MOST_REASONS else link._replace(rule=())
+        for link in _shortened(links, sorted(kept))
+    )
 
 
 def _is_exact_value(node: Node) -> bool:

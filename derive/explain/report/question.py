@@ -17,6 +17,7 @@ from derive.core.sheet import Sheet
 from derive.core.steps import Link, Step, listed
 from derive.core.tree import Node
 from derive.explain.phrases import claim_step, with_commas
+from derive.explain.report.abridging import without_method_names
 from derive.explain.report.declarations import declarations
 from derive.explain.report.results import value_links
 from derive.explain.worked.captions import caption_for, under_shared_captions
@@ -28,7 +29,8 @@ if TYPE_CHECKING:
 _QUOTE = re.compile(r"\{\{\s*(\w+)\s*\}\}")
 _VERBS = (
     "find|compute|calculate|determine|evaluate|estimate|predict|solve|fit|project|derive|obtain|give|write|express|"
-    "differentiate|show|prove|verify|minimi[sz]e|maximi[sz]e|work out|carry out|perform|run|assign|update|classify"
+    "differentiate|show|prove|verify|minimi[sz]e|maximi[sz]e|work out|carry out|perform|run|"
+    r"take \w+ steps?|assign|update|classify"
 )
 _ASKS = re.compile(rf"\?|(^|[.,;:)$] +|\b(?:and|then|to|hence|now|first) )({_VERBS})\b", re.I)
 _MOST_TABLE_ROWS = 30
@@ -90,7 +92,7 @@ def with_working(solution: Solution, worked: Sequence[Block]) -> Iterator[Block]
         yield from _request(sheet)
     if body:
         yield Heading(("Solution",))
-        yield from under_shared_captions(body)
+        yield from under_shared_captions(map(without_method_names, body))
 
 
 def setting(solution: Solution, wanted: list[Node], with_compared: bool = True) -> Iterator[Block]:

@@ -149,7 +149,10 @@ class _Painter:
     def operand(self, box: Box, is_top: bool) -> Picture:
         """A part of a fraction that is written with a slash."""
         items = _flattened(box)
-        if SLASH in items and not self.tight:
+        is_evaluated = any(
+            isinstance(item, Scripts) and isinstance(item.base, Fence) and not item.base.open for item in items
+        )
+        if is_evaluated or SLASH in items and not self.tight:
             is_bare = False
         elif is_top:
             is_bare = not any(isinstance(item, Fraction) or _is_loose(item) for item in items)

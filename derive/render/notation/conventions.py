@@ -38,7 +38,7 @@ def sliced_matrices(formulas: Iterable[Node], nodes: Collection[Node], notation:
             sides.setdefault(node.args[0].name, set()).add(found[0])
         subscripted |= {part.name for part in _printed_by_entries(node)}
     # A new point x beside the data xᵢ is usual, so long as no entry of x is printed.
-    points = {node.name for node in nodes if node.name == "x" and node.shape.is_column and not node.is_scalar}
+    points = {node.name for node in nodes if node.name in ("x", "a") and node.shape.is_column and not node.is_scalar}
     taken = {appearance(name)[0] for name in notation.names - (points - subscripted)} | {"e", "i", "j", "k", "l"}
     taken |= {notation.eigenvector_letter} if any(node.op == "eigenvectors" for node in nodes) else set()
     shown = "".join(notation.report.notation.values())

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from itertools import groupby, pairwise
 from typing import NamedTuple
@@ -14,6 +15,7 @@ from derive.render.math_formats.latex_math import Latex
 from derive.render.notation.arithmetic_notation import relation
 from derive.render.notation.matrix_notation import as_row
 from derive.render.notation.notation import Notation
+from derive.render.notation.reasons import with_symbols
 
 # In ems: a table that is higher goes on under a repeated header, so that a page may break there.
 _TABLE_HEIGHT = 32.0
@@ -93,7 +95,10 @@ def step_sides(step: Step, notation: Notation, in_full: bool = False) -> Sides:
         nodes = [as_row(node) for node in nodes]
     with notation.binding(step.start.free):
         start, *rest = (notation.formula(node, as_value=bool(step.links), in_full=in_full) for node in nodes)
-    lines = [Line(Row(relation(link.relation), box), notation.phrase(link.rule)) for link, box in zip(step.links, rest)]
+    lines = [
+        Line(Row(relation(link.relation), box), with_symbols(notation.phrase(link.rule)))
+        for link, box in zip(step.links, rest)
+    ]
     # Two trees may print alike, as −(a/b) and (−a)/b do.
     repeats = [link.relation == "=" and _look_alike(*pair) for link, pair in zip(step.links, pairwise([start, *rest]))]
     return start, [line for line, is_repeat in zip(lines, repeats) if not is_repeat] or lines[:1]
@@ -197,22 +202,32 @@ def _place_rules(lines: list[Line], room: float, ruler: Ruler) -> Chain:
         return Chain(lines, True)
     placed = []
     for line, box, rule in zip(lines, boxes, rules):
-        placed += [line] if not rule or shrink * box + rule <= room else [line._replace(rule=()), Line(None, line.rule)]
+        if not rule or shrink * box + rule <= room:
+            placed.append(line)
+        elif (stacked := _stack_rule(line, room - box - gap, ruler, spare_lines=2)) is not line:
+            placed.append(stacked)
+        else:
+            placed += [line._replace(rule=()), Line(None, line.rule)]
     return Chain(placed, False)
 
 
-def _stack_rule(line: Line, room: float, ruler: Ruler) -> Line:
-    """The line, with its rule's clauses stacked if they stand beside a matrix that is tall enough."""
+def _stack_rule(line: Line, room: float, ruler: Ruler, spare_lines: int = 1) -> Line:
+    """The line, with its rule's clauses stacked if that takes few more lines than the formula has."""
     if not line.box or ruler.min_scale == 1 or as_box(line.rule).width <= room:
         return line
     clauses: list[list[str | Box]] = [[]]
-    for part in line.rule:
+    pieces = [re.split("(?<=; )", part) if isinstance(part, str) else [part] for part in line.rule]
+    for part in (piece for each in pieces for piece in each):
         clauses[-1].append(part)
         if isinstance(part, str) and part.endswith((", ", "; ")):
             clauses.append([])
     boxes = [as_box(clause) for clause in clauses]
     stack = Array([[Row(*boxes[run])] for run in split_to_fit([box.width for box in boxes], room - 1)], "", "", "l")
-    return line._replace(rule=[stack]) if stack.width <= room and stack.height <= line.box.height + LINE else line
+    return (
+        line._replace(rule=[stack])
+        if stack.width <= room and stack.height <= line.box.height + spare_lines * LINE
+        else line
+    )
 
 
 def _column_cap(widths: Sequence[float], room: float) -> float:
