@@ -89,6 +89,13 @@ def test_full_has_a_row_for_each_step_up_to_its_limit(steps, rows):
     assert len(table.rows) == rows
 
 
+def test_full_works_each_step_of_a_short_iteration():
+    text = "x = 1 | find iterate(x = x/2 + 1 for t in 1..6)"
+    assert "Sixth iterate" not in str(solve(text))
+    assert "Sixth iterate" in str(solve(text, detail="full"))
+    assert Audit(solve(text, detail="full")).faults == []
+
+
 def test_the_commands_take_it():
     sheet = STEP.replace(" | ", "\n")
     assert len(command("solve", sheet, detail="brief").output) < len(command("solve", sheet).output)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
-from derive.core import build
+from derive.core import build, detail
 from derive.core.operations import ITERATIONS
 from derive.core.steps import Phrase, Step, listed
 from derive.core.tree import Node
@@ -23,7 +23,8 @@ if TYPE_CHECKING:
     from derive.explain.worked.planner import Planner
 
 # Two or three steps are all worked in full, if together they take no more than so many lines.
-_ORDINALS, _MOST_LINES = ("First", "Second", "Third"), 12
+_MOST_WORKED, _MOST_LINES = 3, 12
+_ORDINALS = ("First", "Second", "Third", "Fourth", "Fifth", "Sixth", "Seventh", "Eighth", "Ninth", "Tenth")
 _MOST_LISTED = 5
 
 
@@ -47,7 +48,8 @@ def by_iterating(planner: Planner, task: Task, result: Quantity) -> None:
     # What was worked from another iteration's w^(1) must not be taken for this one's.
     is_first = not any(planner.knows(_iterate_label(variable, 1, (1, 1)), planner.root) for variable in variables)
     states = _take_step(planner, node, _first_scope(node, scope, path), path, 1)
-    is_short = 1 < path.steps <= len(_ORDINALS) and path.steps * (len(planner.items) - at) <= _MOST_LINES
+    is_short = 1 < path.steps <= detail.shown(_MOST_WORKED, len(_ORDINALS))
+    is_short &= path.steps * (len(planner.items) - at) <= detail.shown(_MOST_LINES, 500)
     is_nested = any(part.op in ITERATIONS for part in planner.derived.parts(*[update for *_, update in node.states]))
     is_all = is_short and is_first and not (scope.bound or is_nested)
     if is_all:

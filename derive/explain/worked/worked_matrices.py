@@ -27,7 +27,7 @@ def by_inverting(planner: Planner, task: Task, result: Quantity) -> None:
     size, whole = matrix.size[0], planner.slots.whole(matrix)
     if size == 1:
         return planner.calculate(task, result, [build.div(build.ONE, whole)], build.div(build.ONE, whole))
-    if size <= 8 and matrix.is_diagonal:
+    if 0 < size <= 8 and matrix.is_diagonal:
         inverses = [build.div(build.ONE, row[i]) for i, row in enumerate(rows_of(planner, matrix))]
         line = as_matrix([[inverses[i] if i == j else build.ZERO for j in range(size)] for i in range(size)])
         return planner.calculate(task, result, [line], line)
