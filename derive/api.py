@@ -206,7 +206,9 @@ class Answer(found.Answer, _Displayed):
     """`exact` is a SymPy object, and `decimal(places)` the correctly rounded entries, row by row."""
 
     def __init__(self, owner: Solution, answer: found.Answer) -> None:
-        super().__init__(answer.name, answer.node, answer.value, answer.precision, answer.sheet, answer.certified)
+        super().__init__(
+            answer.name, answer.node, answer.value, answer.precision, answer.sheet, answer.certified, answer.conditions
+        )
         self._owner = owner
 
     def _report(self) -> Report:

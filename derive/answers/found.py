@@ -10,6 +10,7 @@ from derive.algebra.simplify.final_form import final_form, jump_conditions
 from derive.calculus.lexical import changing_names
 from derive.core import build
 from derive.core.host_state import guarded_class
+from derive.core.operations import DERIVATIVES, SEARCHES
 from derive.core.readable import readable
 from derive.core.sheet import Sheet
 from derive.core.tree import Node
@@ -24,8 +25,17 @@ if TYPE_CHECKING:
 @guarded_class
 class Answer:
     def __init__(
-        self, name: str, node: Node, value: Value, precision: Precision, sheet: Sheet, certified: bool = True
+        self,
+        name: str,
+        node: Node,
+        value: Value,
+        precision: Precision,
+        sheet: Sheet,
+        certified: bool = True,
+        conditions: tuple[Node, ...] = (),
     ) -> None:
+        # What the symbols must satisfy for a formula to be the answer.
+        self.conditions = conditions
         self.name = name
         self.node = node
         self.value = value
@@ -37,6 +47,11 @@ class Answer:
     def digits(self) -> list[str] | None:
         """The entries row by row, at the solution's precision."""
         return self.value.decimal(self.precision)
+
+    @cached_property
+    def finished(self) -> bool:
+        """False of a formula that still has a search or a derivative in it."""
+        return not has_work_left(self.value)
 
     def __repr__(self) -> str:
         entries = self.digits or self.exact_entries() or ["?"]
@@ -82,11 +97,17 @@ class Answer:
 
     def record(self) -> dict[str, Any]:
         form = self.closed_form() if self.value.is_formula else None
-        conditions = [unparse(condition) for condition in jump_conditions(self.sheet, form)] if form else []
+        conditions = [*map(unparse, [*self.conditions, *(jump_conditions(self.sheet, form) if form else ())])]
         return {
             "name": self.name,
             "shape": list(self._shape_for_json()),
             "exact": self.exact_entries(),
             "decimal": self.digits,
             **({"where": conditions} if conditions else {}),
+            **({} if self.finished else {"finished": False}),
         }
+
+
+def has_work_left(value: Value) -> bool:
+    form = value.node if isinstance(value, Formula) else value.exact() if value.is_formula else None
+    return form is not None and form.contains(*SEARCHES, *DERIVATIVES)

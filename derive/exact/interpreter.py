@@ -11,7 +11,6 @@ from typing import Any
 from derive.calculus.derived import Derived
 from derive.core import build, substitute
 from derive.core.errors import SheetError, Unsettled
-from derive.core.operations import SEARCHES
 from derive.core.tree import Node
 from derive.exact.environment import Environment
 from derive.exact.iteration.trajectory import Trajectory
@@ -134,11 +133,7 @@ class Interpreter:
 
         read = {variable: value for variable, value in bindings.items() if env.reads[node] & env.reads.bit(variable)}
         written = {variable: _closed_form(value) for variable, value in read.items()}
-        unfolded = substitute.unfold(node, meaning, written)
-        if unfolded.op in SEARCHES:
-            with suppress(Symbolic):
-                return self.search(unfolded, {})
-        return Formula(self.derived.tidied(unfolded), self.sheet)
+        return Formula(self.derived.tidied(substitute.unfold(node, meaning, written)), self.sheet)
 
 
 def _closed_form(value: Value) -> Node:

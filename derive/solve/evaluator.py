@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from derive.calculus.derived import Derived
@@ -13,6 +14,7 @@ from derive.exact.numbers.reals import Symbolic
 from derive.exact.numbers.value import Value
 
 if TYPE_CHECKING:
+    from derive.solve.by_hand.derivations import Derivations
     from derive.solve.outcomes import Found
 
 _REMEMBERED = 16
@@ -24,6 +26,13 @@ class Evaluator(Interpreter):
     def __init__(self, derived: Derived, values: Mapping[str, Value] = EMPTY) -> None:
         super().__init__(derived, self._search_value, values)
         self._recent: dict[tuple[Node, frozenset[tuple[Node, Value]]], Found] = {}
+
+    @cached_property
+    def derivations(self) -> Derivations:
+        """The sheet's searches, worked on formulas."""
+        from derive.solve.by_hand.derivations import Derivations
+
+        return Derivations(self)
 
     def search_steps(self, node: Node, bindings: Bindings) -> tuple[Step, ...]:
         """How the value of a search was found and certified."""

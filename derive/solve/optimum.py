@@ -7,13 +7,11 @@ from derive.core import build
 from derive.core.errors import Undefined, Unsettled
 from derive.core.tree import Node
 from derive.core.unparse import brief
-from derive.exact.numbers.reals import Symbolic
 from derive.exact.numbers.value import Value
 from derive.solve import linear_problems
 from derive.solve.optimise.minimum import minimise
 from derive.solve.outcomes import WORDINGS, Found, ManyOptima, NoOptimum, Wording
 from derive.solve.problem import Problem
-from derive.solve.symbolic_answers import Formulas
 
 
 def optimiser(problem: Problem) -> Found:
@@ -41,13 +39,7 @@ def _minimise(problem: Problem, objective: Node, words: Wording) -> Found:
     squared = build.power(objective, build.TWO) if objective.op == "norm" else objective
     if not problem.domain and problem.degree(squared) <= 2:
         system = LinearSystem.of_quadratic(problem.interpreter.derived, squared, problem.unknown)
-        try:
-            return linear_problems.minimise_quadratic(problem, system, words)
-        except Symbolic:
-            return Formulas(problem).minimise_quadratic(squared, system, words)
-    try:
-        scalars, (node,) = problem.written_out(objective)
-    except Symbolic:
-        return Formulas(problem).minimise_positive(objective, words)
+        return linear_problems.minimise_quadratic(problem, system, words)
+    scalars, (node,) = problem.written_out(objective)
     optimum = minimise(scalars, node, scalars.unknowns, words)
     return Found(Value(*problem.size, [optimum.point[unknown] for unknown in scalars.unknowns]), optimum.explain)

@@ -24,7 +24,6 @@ from derive.solve.outcomes import WORDINGS, Explanation, Found, NoOptimum
 from derive.solve.problem import Problem
 from derive.solve.quoting import format_point, listed, plain_text, sentence, stated
 from derive.solve.scalarised import Scalars, is_in_domain
-from derive.solve.symbolic_answers import Formulas
 
 Points = list[list[Number]]
 
@@ -33,12 +32,7 @@ def solution(problem: Problem) -> Found:
     wants_all = problem.node.op == "solutions"
     if problem.degree(problem.body) <= 1:
         system = LinearSystem.of_equation(problem.interpreter.derived, problem.body, problem.unknown)
-        try:
-            family = linear_problems.linear_solutions(problem, system)
-        except Symbolic:
-            if wants_all:
-                raise
-            return Formulas(problem).linear_solution(system)
+        family = linear_problems.linear_solutions(problem, system)
         step = sentence("The equation is linear, so elimination solves it.")
         if family and family[1].cols:
             if kind := problem.domain:

@@ -9,7 +9,7 @@ from math import inf
 from typing import TYPE_CHECKING, Any
 
 from derive.answers.checks import Checker, Conflict, Outcome
-from derive.answers.found import Answer
+from derive.answers.found import Answer, has_work_left
 from derive.calculus.derived import Derived
 from derive.core.errors import BrokenAssumption, Place, TooLarge, Undefined, Unsettled
 from derive.core.host_state import guarded_class
@@ -95,8 +95,9 @@ class Solution:
 
     @property
     def status(self) -> int:
-        """1 if something is refuted, wrong or in conflict, else 3 if something is undecided, else 0."""
+        """1 if something is refuted, wrong or in conflict, else 3 if something is undecided or unfinished, else 0."""
         verdicts = [outcome.verdict for outcome in (*self.checks, *self.comparisons)]
+        verdicts += ["undecided" for answer in self.answers if not answer.finished]
         for verdict in self.verdicts:
             unwanted = "refuted" if verdict.claim.expects_proof else "proved"
             verdicts.append("wrong" if verdict.verdict == unwanted else verdict.verdict)
@@ -163,7 +164,12 @@ class Solution:
         value = self.value_of(node)
         if isinstance(value, Formula) and value.node.op == "solutions":
             value = self.evaluator.listed_solutions(node) or value
-        answer = Answer(name, node, value, self.precision, self.sheet, certified=not self.use_numpy)
+        conditions: tuple[Node, ...] = ()
+        if has_work_left(value) and (closed := self.evaluator.derivations.closed_form(node, False)):
+            has_entries = closed.formula.contains("matrix", "table") or not closed.formula.free
+            value = self.evaluator.value(closed.formula) if has_entries else Formula(closed.formula, self.sheet)
+            conditions = closed.conditions
+        answer = Answer(name, node, value, self.precision, self.sheet, not self.use_numpy, conditions)
         if not self.use_numpy:
             _ = answer.digits  # A digit that cannot be settled is reported now, with the line that asks for it.
         return answer

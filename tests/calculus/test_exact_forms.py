@@ -22,6 +22,9 @@ def given(**changes):
 
 def assert_reads_back(sheet, expression, givens):
     (answer,) = derive.parse(f"{sheet}\nfind {expression}").solve().record()["answers"]
+    for condition in answer.get("where", ()):
+        if derive.parse(f"{sheet}\n{givens}\nfind {condition}").solve().answers[0].digits == ["0.0000"]:
+            return
     asked = ", ".join([expression, *answer["exact"]])
     truth, *read = derive.parse(f"{sheet}\n{givens}\nfind {asked}").solve(digits=12).answers
     assert [digits for entry in read for digits in entry.digits] == truth.digits

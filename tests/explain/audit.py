@@ -52,7 +52,9 @@ class Audit:
                 # Each iteration numbers its iterates anew.
                 self.new_names = {name: v for name, v in self.new_names.items() if not re.search(r"\^\(\d", name)}
             nodes = [node for node in (step.start, *step.caption) if node is not None and not isinstance(node, str)]
-            if step.links and not (len(step.links) == 1 and step.links[0].node in compared):
+            if step.supposes and step.links:
+                self.holds_at_the_answers(step)
+            elif step.links and not (len(step.links) == 1 and step.links[0].node in compared):
                 self.read(step)
             for node in [*nodes, *[link.node for link in step.links]]:
                 self.printed |= decimals_in(node)
@@ -81,6 +83,13 @@ class Audit:
             return None
         point = {symbol: build.number(Fraction(sum(symbol.name.encode()), 7)) for symbol in symbols}
         return self.value(build.at(node, point) if point else node)
+
+    def holds_at_the_answers(self, step):
+        """A line of an equation's solution is true only where the unknown is what was found."""
+        for unknown, point in (case.args for case in step.supposes[0].args):
+            left, right = (self.value(build.at(side, {unknown: point})) for side in (step.start, step.links[0].node))
+            if left and right:
+                self.expect("equal", left.equals(right) is not False, step.start, step.links[0].node)
 
     def read(self, step):
         start, first = step.start, step.links[0]

@@ -72,7 +72,7 @@ def test_a_singular_system_shows_all_its_solutions_and_the_least(formula):
 
 @pytest.mark.parametrize("start", ["w = [3, 2]", "w : vector(2)"])
 def test_the_system_of_a_quadratic_does_not_depend_on_the_variables_own_value(start):
-    text = f"{start}\nL = (w[1] - 1)^2 + (w[2] + 1)^2\nbest = argmin(L, w)\nfind best"
+    text = f"{start}\nL = norm([[1, 1], [0, 1]]*w - [0, -1])^2\nbest = argmin(L, w)\nfind best"
     (step,) = [step for step in worked_steps(solve(text).report()) if step.start and step.start.op == "augmented"]
     assert [entry.value for entry in step.links[-1].node.args[1].args] == [1, -1]
 

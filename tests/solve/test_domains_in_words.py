@@ -9,9 +9,9 @@ import derive
     ("search", "wanted"),
     [
         ("solutions((p + 1)*(p + 2) = 0, p)", "There is no positive solution."),
-        ("solve(p^2 = 4, p)", "The only positive solution is"),
-        ("solutions((p^2 - 1)*(p - 3) = 0, p)", "The positive solutions are"),
-        ("argmin(p^3 - 3*p, p)", "The derivative on the positive numbers is zero only at"),
+        ("solve(p^2 = 4, p)", "take the positive root"),
+        ("solutions((p^2 - 1)*(p - 3) = 0, p)", "is not zero"),
+        ("argmin(p^3 - 3*abs(p), p)", "The derivative on the positive numbers is zero only at"),
     ],
 )
 def test_the_working_names_the_domain(search, wanted):
@@ -31,6 +31,6 @@ def test_an_error_names_the_domain(search, wanted):
 
 
 @pytest.mark.parametrize(("equation", "is_only"), [("a*x = 0", False), ("2*x = a", True)])
-def test_a_solution_is_called_the_only_one_where_no_value_of_the_symbols_gives_more(equation, is_only):
+def test_a_solution_has_a_proviso_where_some_value_of_the_symbols_gives_more(equation, is_only):
     report = str(derive.parse(f"x, a : real\nfind solutions({equation}, x)").solve())
-    assert ("The only real solution" in report) == is_only
+    assert ("provided that a ≠ 0" in report) != is_only

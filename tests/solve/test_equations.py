@@ -108,7 +108,7 @@ def test_refusal(search, error, message):
 
 
 def test_the_steps_undo_each_function():
-    steps = "the equation says σ(0.05x − 2.5) = 0.5, so 0.05x − 2.5 = 0. The only real solution is x = 50."
+    steps = "σ(0.05x − 2.5) = 0.5 0.05x − 2.5 = 0 (invert the sigmoid) 0.05x = 2.5 x = 50"
     assert steps in working("x : real\nsolve(sigmoid(0.05*x - 2.5) = 0.5, x)")
 
 

@@ -57,7 +57,7 @@ def test_closed_form(search, expected):
 
 @pytest.mark.parametrize("text", ["use regression\nw_star", "use gaussian\nw_hat"])
 def test_least_squares_for_all_sizes(text):
-    assert exact(text) == "pinv(X*X')*(X*y)"
+    assert exact(text) == "inv(X*X')*X*y"
 
 
 def test_a_linear_objective_gets_no_formula():
@@ -202,7 +202,7 @@ def test_the_values_of_a_part_are_not_called_the_objective():
 
 def test_a_maximum_is_told_in_its_own_words():
     words = working("x : real\nargmax(log(x) - x, x)")
-    assert "second derivative is negative" in words and "greatest" in words
+    assert "second derivative is negative" in words and "its maximum" in words
 
 
 def test_a_logistic_fit_to_a_table_of_counts_has_exact_odds():

@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING
 
 from derive.core import build
 from derive.core.detail import showing
-from derive.core.document import Block, Equations, Heading, Notice, Report
+from derive.core.document import Block, Heading, Notice, Report
 from derive.core.names import is_typed
 from derive.explain.report import notices, question
-from derive.explain.report.results import answer_step, basis_remarks
+from derive.explain.report.results import basis_remarks
+from derive.explain.report.search_answers import stated_answers, unfinished
 
 if TYPE_CHECKING:
     from derive.teaching.solution import Solution
@@ -48,7 +49,7 @@ def _solve(solution: Solution) -> Iterator[Block]:
     yield from question.with_working(solution, steps)
     if solution.answers:
         yield Heading(("Answer" if len(solution.answers) == 1 else "Answers",))
-        yield Equations(tuple(answer_step(solution, answer) for answer in solution.answers), boxed=True)
+        yield from stated_answers(solution, boxed=True)
     yield from _figures(solution)
     if solution.conflicts:
         yield Heading(("A given that conflicts with the others",))
@@ -66,14 +67,14 @@ def _verify(solution: Solution) -> Iterator[Block]:
     yield from notices.givens(solution)
     yield from notices.checks(solution, with_lines=True)
     yield from notices.claims(solution, with_lines=True)
+    yield from unfinished(solution)
     if not (solution.checks or solution.verdicts or solution.comparisons):
         yield NOTHING_TO_VERIFY
 
 
 def _key(solution: Solution) -> Iterator[Block]:
     yield from _cautions(solution)
-    if solution.answers:
-        yield Equations(tuple(answer_step(solution, answer, in_full=True) for answer in solution.answers))
+    yield from stated_answers(solution, boxed=False)
     yield from basis_remarks(solution)
     yield from notices.givens(solution)
     yield from notices.in_brief(solution)

@@ -11,6 +11,7 @@ from derive.algebra.simplify.final_form import jump_conditions, where
 from derive.core import build, detail
 from derive.core.errors import SheetError
 from derive.core.idioms import extreme_position, extreme_sought
+from derive.core.operations import SEARCHES
 from derive.core.steps import Link, Phrase, Step
 from derive.core.substitute import transform
 from derive.core.tree import Node
@@ -159,7 +160,7 @@ class Calculation:
         form = self.result.value.exact() if self.templates or self.asked else None
         # With symbolic sizes, putting in every definition only makes a formula harder to read.
         limit = _UNFOLDED_SIZE if isinstance(self.result.value, Formula) else _FORMULA_SIZE
-        if form is not None and tree_size(form, limit) <= limit:
+        if form is not None and tree_size(form, limit) <= limit and not form.contains(*SEARCHES):
             form = with_literals(form, self.result.decimals)
             if not is_rearranged(derived.final_form(form), derived.without_jumps(chain.last)):
                 chain.add(line is None or line.exact, form)

@@ -45,6 +45,8 @@ def method_for(planner: Planner, node: Node, scope: Scope) -> Method | None:
     match node.op:
         case "call":
             return None if node.is_built_in else by_definition
+        case "at" if worked_searches.reads_a_formula_found(planner, node, scope):
+            return worked_searches.by_putting_in
         case "fold":
             return by_entries if node.kind in ("vcat", "hcat") else None
         case "matmul":

@@ -5,13 +5,17 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from derive.algebra.simplify import simplify
+from derive.calculus.derived import Derived
 from derive.core import build
-from derive.core.steps import Phrase
+from derive.core.operations import SEARCHES
+from derive.core.steps import Link, Phrase, Step
 from derive.core.tree import Node
 from derive.explain.worked.calculation import Task
 from derive.explain.worked.linearity import coefficients, is_cut_off, prepare_constants
-from derive.explain.worked.numerals import tree_size
+from derive.explain.worked.numerals import is_printable, tree_size
 from derive.explain.worked.quantity import Quantity
+from derive.explain.worked.scope import Scope
+from derive.explain.worked.stationary_points import classify, points_of
 from derive.explain.worked.worked_systems import solve_system
 
 if TYPE_CHECKING:
@@ -24,6 +28,8 @@ _LONGEST_COEFFICIENT = 24
 def by_optimising(planner: Planner, task: Task, result: Quantity) -> None:
     variable, objective = task.node.args
     prepare_constants(planner, task, [variable])
+    if _by_hand(planner, task, result):
+        return None
     gradient = build.make("diff" if variable.is_scalar else "grad", objective, variable)
     if is_cut_off(task.scope, objective, variable):
         return by_searching(planner, task, result)
@@ -43,6 +49,8 @@ def by_solving_equation(planner: Planner, task: Task, result: Quantity) -> None:
     for part in dict.fromkeys([*left.walk(), *right.walk()]):
         if part.op in ("diff", "grad"):
             planner.add_derivation(*planner.derived.derivation(part))
+    if _by_hand(planner, task, result):
+        return None
     system = _linear_system(planner, task, build.sub(left, right))
     equation = build.compare("=", task.scope.shown(left), task.scope.shown(right))
     # The equation is stated in words, so the last line need not have it again.
@@ -57,6 +65,76 @@ def by_solving_equation(planner: Planner, task: Task, result: Quantity) -> None:
     is_standard = task.scope.bound or (left, right) == (build.times(system[0], variable), system[1])
     words = ("The equation is linear: ",) if is_standard else ("The equation ", equation, " is linear: ")
     return _solve(planner, task, result, system, words)
+
+
+def _by_hand(planner: Planner, task: Task, result: Quantity) -> bool:
+    """Plans the search's derivation, if it has one that gives its value. Numbers then go into the formula."""
+    scope, search = task.scope, planner.derived.lower(task.node)
+    variable, is_formula = search.args[0], result.value.is_formula
+    # A system in whole matrices of numbers is better solved by elimination.
+    has_entries = any(part.op == "index" and part.args[0] is variable for part in planner.derived.parts(search))
+    if scope.bound or not (is_formula or variable.is_scalar or has_entries):
+        return False
+    found = scope.evaluator.derivations.of(search)
+    if found is None:
+        return False
+    if not is_formula:
+        values = [scope.value(answer) for answer in found.answers]
+        rows = points_of(task.node, result.value)
+        if len(rows) != len(values) or not all(any(value.equals(row) for value in values) for row in rows):
+            return False
+    for name in planner.derived.depends_on(search):
+        if (formula := planner.formula(name)) and formula.op in SEARCHES:
+            planner.prepare(planner.sheet.node(name), scope)
+    for step in found.steps:
+        planner.note(step)
+    if any(variable in test.free for test in found.conditions) and not planner.derived.free_symbols(search):
+        planner.remark("No value of ", variable, " outside that range does better.")
+    if task.caption in (("Minimiser",), ("Maximiser",)) and search.args[1].op == "name":
+        task = task._replace(caption=(*task.caption, " of ", search.args[1], " over ", variable))
+    task = task if task.minor else task._replace(label=label_for(planner.derived, task.label))
+    if search.op == "solutions" and not is_formula:
+        classify(planner, task, result)
+        planner.calculate(task._replace(is_stated=True), result)
+    elif search.op == "solutions" or (is_formula and not has_numbers(planner.derived, search)):
+        planner.conclude(task, task.label, Link("=", found.rows if search.op == "solutions" else found.answers[0]))
+    else:
+        planner.plan_from(task._replace(node=found.answers[0]), result)
+    return True
+
+
+def label_for(derived: Derived, label: Node) -> Node:
+    """An equation's solution that has no name goes by that of its unknown, if that stands for nothing else."""
+    if label.op != "solve" or derived.meaning(label.args[0].name):
+        return label
+    rivals = [find for find in derived.sheet.finds if find.node.op == "solve" and find.node.args[0] is label.args[0]]
+    return label.args[0] if len(rivals) == 1 else label
+
+
+def has_numbers(derived: Derived, node: Node) -> bool:
+    definitions = [derived.sheet.definitions.get(name) for name in derived.depends_on(node)]
+    return any(definition and definition.given for definition in definitions)
+
+
+def reads_a_formula_found(planner: Planner, node: Node, scope: Scope) -> bool:
+    """Whether an `at` puts in the result of a search with symbols."""
+    parts = planner.derived.parts(*[value for _, value in node.bindings])
+    if scope.bound or not any(part.op in SEARCHES for part in parts) or not scope.value(node).is_formula:
+        return False
+    return scope.evaluator.derivations.closed_form(node, True) is not None
+
+
+def by_putting_in(planner: Planner, task: Task, result: Quantity) -> None:
+    """The value at an optimum: the formula found goes in, and the result is simplified."""
+    derivations = task.scope.evaluator.derivations
+    for _, value in task.node.bindings:
+        planner.prepare(value, task.scope)
+    closed = derivations.closed_form(task.node, True)
+    assert closed is not None
+    lines = [line for line in dict.fromkeys([task.node, closed.substituted, closed.formula]) if line is not task.label]
+    rules = {closed.formula: ("simplify",), closed.substituted: ("substitute",)}
+    links = tuple(Link("=", line, rules.get(line, ())) for line in lines if is_printable(line))
+    planner.note(Step(task.caption, task.label, links), task.minor)
 
 
 def _solve(planner: Planner, task: Task, result: Quantity, system: tuple[Node, Node], words: Phrase) -> None:
@@ -75,6 +153,7 @@ def by_searching(planner: Planner, task: Task, result: Quantity) -> None:
         planner.prepare(task.node, scope)
     for step in scope.evaluator.search_steps(planner.derived.guarded(task.node), scope.values):
         planner.note(step)
+    classify(planner, task, result)
     planner.calculate(task, result)
 
 

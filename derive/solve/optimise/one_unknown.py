@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 from flint import arb, fmpq
 
@@ -17,7 +18,7 @@ from derive.solve.equations.analytic import Piece
 from derive.solve.equations.root_isolation import end_sign
 from derive.solve.equations.zeros import Line, ascending, between
 from derive.solve.outcomes import ManyOptima, NoOptimum, Optimum, Wording
-from derive.solve.quoting import about, listed, plain_text, sentence, stated
+from derive.solve.quoting import about, listed, plain_text, sentence, short_form, stated
 from derive.solve.scalarised import Scalars
 
 
@@ -61,7 +62,8 @@ def minimise_on_line(scalars: Scalars, node: Node, x: Node, words: Wording) -> O
         if len(derivatives) == 1:
             derivative = scalars.tidy.visit(build.mul(build.number(words.sign), derivatives[0]))
             if forms := [form for form in map(scalars.printed, (derivative, scalars.in_factors(derivative))) if form]:
-                yield sentence("With the numbers in, the derivative is ", min(forms, key=scalars.tidy.weight), ".")
+                equation = build.compare("=", min(forms, key=scalars.tidy.weight), build.ZERO)
+                yield sentence("Set the derivative to zero: ", equation, ".")
         if level:
             yield sentence("The derivative is zero on whole intervals.")
         elif stationary:
@@ -76,14 +78,37 @@ def minimise_on_line(scalars: Scalars, node: Node, x: Node, words: Wording) -> O
         if is_convex:
             sign = ("positive" if words.sign > 0 else "negative") + (scalars.where or " throughout")
             yield sentence(f"The second derivative is {sign}, so the {words.subject} is {words.least} there.")
-        elif len(candidates) == 1:
-            yield sentence(f"The {words.subject} {no_better} there.")
-        else:
+            return
+        trend = _trend(line, pieces, stationary) if stationary and not (level or corners or scalars.has_symbols) else []
+        if "integer" in scalars.domain:
+            trend = []
+        if trend:
+            names = {words.sign: "positive", -words.sign: "negative"}
+            yield sentence("The derivative is ", *listed([(names[sign], " for ", *span) for sign, span in trend]), ".")
+        if len(candidates) > 1:
             values = [(*about([words.sign * value]), " at ", *where([point])) for point, value in candidates]
             yield sentence(f"The {words.subject} is ", *listed(values), ".")
-            yield sentence(f"It {no_better} at ", *where([best]), ".")
+        if trend and (trend[0][0], trend[-1][0]) == (-1, 1):
+            yield sentence(f"So the {words.subject} is {words.least} at ", *where([best]), ".")
+        else:
+            yield sentence(f"The {words.subject} {no_better} at ", *where([best]), ".")
 
     return Optimum({x: best}, explain)
+
+
+def _trend(line: Line, pieces: list[Piece], stationary: list[Number]) -> list[tuple[int, Phrase]]:
+    """The sign of the derivative between each stationary point and the next, with that stretch in words."""
+    scalars, label, found = line.scalars, line.scalars.labels[line.x], []
+    if len(pieces) > 1 or any(short_form([point])[0] != "=" for point in stationary):
+        return []
+    for low, high in pairwise([pieces[0].low, *ascending(stationary), pieces[0].high]):
+        sign = certain.sign(scalars.value(scalars.derivative(pieces[0].node, line.x), {line.x: between(low, high)}))
+        ends = [short_form([end])[1] for end in (low, high) if end is not None]
+        stretch = (
+            (ends[0], " < ", label, " < ", ends[1]) if ends[1:] else (label, " < " if low is None else " > ", *ends)
+        )
+        found.append((sign, stretch))
+    return found
 
 
 def _lowest(scalars: Scalars, label: Node, candidates: list[tuple[Number, Number]]) -> tuple[Number, Number]:

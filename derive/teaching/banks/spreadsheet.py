@@ -40,7 +40,8 @@ def _rows(question: Question) -> Iterator[dict[str, object]]:
     solution = question.solution
     for answer, options in zip_longest(solution.answers, question.options):
         shared: dict[str, object] = {"name": answer.name, "choice": options and right_letter(options)}
-        for position, (exact, field) in enumerate(zip_longest(answer.exact_entries() or [], fields(answer))):
+        entries = (answer.exact_entries() or []) if answer.finished else ["unfinished"]
+        for position, (exact, field) in enumerate(zip_longest(entries, fields(answer))):
             row, column = divmod(position, answer.value.cols) if position else (0, 0)
             cells = {**shared, "row": row + 1, "column": column + 1, "exact": exact}
             if field:

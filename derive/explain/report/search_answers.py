@@ -1,0 +1,87 @@
+"""The answers as they are finally stated. A formula comes with its conditions, and an unfinished one is not boxed."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from derive.answers.found import Answer
+from derive.core.document import Block, Equations, Notice, Paragraph
+from derive.core.operations import SEARCHES
+from derive.core.steps import Link, Phrase, Step, listed
+from derive.core.tree import Node
+from derive.explain.report.results import answer_step
+from derive.explain.worked.numerals import tree_size
+from derive.explain.worked.worked_searches import has_numbers, label_for
+
+if TYPE_CHECKING:
+    from derive.teaching.solution import Solution
+
+_LONGEST_QUOTED = 40
+Tests = tuple[Node, ...]
+
+
+def stated_answers(solution: Solution, boxed: bool) -> Iterator[Block]:
+    steps: list[Step] = []
+    provided: dict[tuple[Tests, Tests], list[Phrase]] = {}
+    for answer in solution.answers:
+        if answer.finished:
+            own, conditions = _steps(solution, answer, in_full=not boxed)
+            steps += own
+            if conditions:
+                unknowns = {part.args[0] for part in solution.derived.parts(answer.node) if part.op in SEARCHES}
+                held = set(solution.derived.depends_on(answer.node))
+                sought = {unknown for unknown in unknowns if unknown.name not in held}
+                region = tuple(test for test in conditions if not sought.isdisjoint(test.free))
+                others = tuple(test for test in conditions if test not in region)
+                provided.setdefault((region, others), []).append((own[0].start or answer.node,))
+    if steps:
+        yield Equations(tuple(steps), boxed=boxed)
+    for (region, conditions), labels in provided.items():
+        yield Paragraph(_proviso(labels if len(labels) < len(solution.answers) else [], len(steps), region, conditions))
+    yield from unfinished(solution)
+
+
+def _proviso(labels: list[Phrase], count: int, region: Tests, conditions: Tests) -> Phrase:
+    """`labels` are the answers that it speaks of, unless it speaks of all."""
+    from derive.solve.by_hand.write_up import in_words
+
+    subject: Phrase = ("These hold" if count > 1 else "This holds",)
+    if labels:
+        subject = (
+            ("The formulas for ", *listed(labels), " hold")
+            if labels[1:]
+            else ("The formula for ", *labels[0], " holds")
+        )
+    where = (" for a search over ", *in_words(region), "," * bool(conditions)) if region else ()
+    return (*subject, *where, *((" provided that ", *in_words(conditions)) if conditions else ()), ".")
+
+
+def unfinished(solution: Solution) -> Iterator[Block]:
+    for answer in solution.answers:
+        if not answer.finished:
+            left = answer.closed_form() or answer.node
+            reached = (
+                (" It comes to ", left, ".") if tree_size(left) <= _LONGEST_QUOTED and left.op not in SEARCHES else ()
+            )
+            yield Notice("unsure", "Unfinished", ("No closed form was found for ", answer.node, ".", *reached))
+
+
+def _steps(solution: Solution, answer: Answer, in_full: bool) -> tuple[list[Step], tuple[Node, ...]]:
+    """The lines of an answer, in the form in which its derivation ends, and the conditions of that form."""
+    derived, node = solution.derived, answer.node
+    plain = answer_step(solution, answer, in_full)
+    plain = plain._replace(start=label_for(derived, plain.start or node))
+    if not any(part.op in SEARCHES for part in derived.parts(node)) or not derived.free_symbols(node):
+        return [plain], ()
+    if has_numbers(derived, node):
+        return [plain._replace(links=plain.links[-1:])], answer.conditions
+    typed = derived.lower((derived.typed(node.name) if node.op == "name" else None) or node)
+    derivations = solution.evaluator.derivations
+    if typed.op == "solutions" and (found := derivations.of(typed)):
+        if node.op == "name":
+            return [plain._replace(links=(Link("=", found.rows),))], found.conditions
+        return [Step((), typed.args[0], (Link("=", root),)) for root in found.answers], found.conditions
+    if closed := derivations.closed_form(node, True):
+        return [plain._replace(links=(Link("=", closed.formula),))], closed.conditions
+    return [plain], answer.conditions

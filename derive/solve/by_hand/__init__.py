@@ -1,0 +1,1 @@
+"""Searches worked as a student works them, on formulas: differentiate, set to zero, solve and check."""

@@ -1,0 +1,63 @@
+"""The logarithm of a product, as a sum."""
+
+from __future__ import annotations
+
+from derive.algebra.simplify.terms import UNIT, atom, collect, write
+from derive.core import build
+from derive.core.tree import Node
+from derive.solve.by_hand.provisos import over_loops
+from derive.solve.by_hand.rearranging import Algebra
+
+Loops = tuple[Node, ...]
+
+
+def has_simpler_log(factor: Node) -> bool:
+    return factor.op == "pow" or factor.kind == "prod" or factor.function in ("exp", "sqrt")
+
+
+class LogExpander:
+    """`positive` collects the tests that the expansion rests on: each factor must be positive."""
+
+    def __init__(self, algebra: Algebra) -> None:
+        self.tidy, self.varies = algebra.tidy, algebra.varies
+        self.positive: list[Node] = []
+
+    def expanded(self, node: Node, loops: Loops = ()) -> Node:
+        """The node with each logarithm that holds the unknown expanded."""
+        if not self.varies(node):
+            return node
+        if node.function == "log":
+            return self._logarithm(node.args[0], loops)
+        inner = (*loops, node) if node.op == "fold" else loops
+        return build.rebuild(node, [self.expanded(arg, inner) for arg in node.args])
+
+    def _logarithm(self, node: Node, loops: Loops) -> Node:
+        term = self.tidy.term(node)
+        varying = [(base, power) for base, power in term.factors if self.varies(base)]
+        # log(2πσ²) stays whole, as textbooks leave it.
+        is_whole = len(varying) < 2 and not any(has_simpler_log(base) for base, _ in varying)
+        is_whole = is_whole and (all(power == 1 for _, power in varying) or build.PI in dict(term.factors))
+        rest, apart = term.split(b for b, _ in term.factors if is_whole or not (self.varies(b) or b.op == "pow"))
+        parts = []
+        if rest != UNIT:
+            power = -1 if rest.coefficient.numerator == 1 and all(k < 0 for _, k in rest.factors) else 1
+            parts.append(atom(self._plain(write([rest.raised(power)]), loops)).scaled(power))
+        for base, power in apart.factors:
+            parts += [part.scaled(power) for part in self.tidy.terms(self._of_factor(base, loops))]
+        return write(collect(parts), node)
+
+    def _of_factor(self, base: Node, loops: Loops) -> Node:
+        if base.function == "exp":
+            return base.args[0]
+        if base.function == "sqrt":
+            return build.div(self._logarithm(base.args[0], loops), build.TWO)
+        if base.op == "pow":
+            return build.mul(base.args[1], self._logarithm(base.args[0], loops))
+        if base.op == "fold" and base.kind == "prod":
+            index, source, body, condition = base.args
+            return build.fold("sum", index, source, self._logarithm(body, (*loops, base)), condition)
+        return build.total(self._logarithm(base.args[0], loops)) if base.kind == "prod" else self._plain(base, loops)
+
+    def _plain(self, factor: Node, loops: Loops) -> Node:
+        self.positive.append(over_loops(build.compare(">", factor, build.ZERO), loops))
+        return build.entrywise("log", factor)

@@ -1,0 +1,185 @@
+"""What a derivation knows about signs, and the conditions that it has had to ask for. The normal form is the judge."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from derive.algebra.normal import signs
+from derive.algebra.normal.normaliser import Normaliser
+from derive.algebra.normal.poly import GiveUp
+from derive.algebra.normal.translate import Translator
+from derive.algebra.properties import conditions
+from derive.algebra.properties.conditions import Requirement
+from derive.algebra.properties.sign import sign
+from derive.algebra.sign_sets import ANY, NEGATIVE, POSITIVE
+from derive.core import build
+from derive.core.names import scratch
+from derive.core.sheet import Sheet
+from derive.core.tree import Node
+
+_STEPS = 30_000
+NO_UNKNOWN = build.local(scratch("none"))
+
+
+class Stuck(Exception):
+    """No listed rule takes the derivation further."""
+
+
+class Background(NamedTuple):
+    sheet: Sheet
+    # A formula with the sheet's definitions put in. Givens stay names.
+    opened: Callable[[Node], Node]
+    # Whether the givens make a test true; None if it has symbols.
+    truth: Callable[[Node], bool | None]
+    # The exact value of arithmetic on numbers, if it has a short form.
+    exact: Callable[[Node], Node | None]
+
+
+class Provisos:
+    """A test is a comparison, or a product of one over a loop. One on the unknown says where it is sought."""
+
+    def __init__(self, background: Background, unknown: Node = NO_UNKNOWN, known: Iterable[Node] = ()) -> None:
+        self.background, self.unknown = background, unknown
+        self.known: list[Node] = []
+        self.asked: list[Node] = []
+        # What follows from the tests that were asked for, and so can't stand in for any of them.
+        self.inferred: list[Node] = []
+        # That the unknown has somewhere to lie is not known, so what is said of it must not bear on the constants.
+        self._readers: dict[bool, Translator] = {}
+        for test in known:
+            self.know(test)
+
+    def knowing(self, tests: Iterable[Node]) -> Provisos:
+        """The same setting, with only these tests known."""
+        return Provisos(self.background, self.unknown, tests)
+
+    def varies(self, node: Node) -> bool:
+        return any(free.key == self.unknown.key for free in node.free)
+
+    def reader(self, node: Node) -> Translator:
+        is_varying = self.varies(node)
+        if is_varying not in self._readers:
+            sheet, opened = self.background[:2]
+            reader = self._readers[is_varying] = Translator(sheet, Normaliser(steps=_STEPS))
+            with suppress(GiveUp):
+                assumed = [test for known in sheet.assumptions for test in conditions.conjuncts(opened(known.node))]
+                conditions.establish(reader, [], assumed)
+            for test in (*self.known, *self.inferred):
+                self._take(is_varying, test)
+        return self._readers[is_varying]
+
+    def know(self, test: Node) -> None:
+        self.known.append(test)
+        for is_varying in self._readers:
+            self._take(is_varying, test)
+
+    def infer(self, test: Node) -> None:
+        self.inferred.append(test)
+        for is_varying in self._readers:
+            self._take(is_varying, test)
+
+    def _take(self, is_varying: bool, test: Node) -> None:
+        if is_varying or not self.varies(test):
+            # A test that can't be read is only left unused.
+            with suppress(GiveUp):
+                conditions.take(self._readers[is_varying], [_requirement(self.background.opened(test))])
+
+    def sign(self, node: Node) -> int:
+        """The signs that a scalar can have."""
+        reader = self.reader(node)
+
+        def leaf(part: Node) -> int | None:
+            if part.is_scalar and (part.free or part.op == "map") and part.free.keys() <= opened.free.keys():
+                with suppress(GiveUp):
+                    found = signs.sign(reader.ctx, reader.scalar(part))
+                    if found in (POSITIVE, NEGATIVE):
+                        return found
+                    return self._in_numbers(part) or found & sign(part, lambda p: None if p is part else leaf(p))
+            return conditions.form_sign(reader, part) if part.is_variable else None
+
+        opened = self.background.opened(node)
+        return sign(opened, leaf) or ANY
+
+    def side(self, node: Node) -> int:
+        """1 if the scalar is certainly positive, -1 if it is certainly negative, else 0."""
+        return {POSITIVE: 1, NEGATIVE: -1}.get(self._in_numbers(node) or self.sign(node), 0)
+
+    def _in_numbers(self, node: Node) -> int:
+        """The strict sign that the givens lead to, or 0."""
+        for relation, found in () if self.varies(node) else ((">", POSITIVE), ("<", NEGATIVE)):
+            if self.background.truth(build.compare(relation, node, build.ZERO)):
+                return found
+        return 0
+
+    def same(self, a: Node, b: Node) -> bool:
+        """Whether the two are shown to be equal wherever both have a value."""
+        gap = build.sub(a, b)
+        with suppress(GiveUp):
+            return a is b or self.reader(gap).matrix(self.background.opened(gap)).is_zero()
+        return False
+
+    def holds(self, test: Node) -> bool:
+        if test in self.known or test in self.inferred:
+            return True
+        if test.op == "compare" and test.is_scalar and test.args[0].op != "det":
+            gap = test.args[0] if test.args[1] is build.ZERO else build.sub(*test.args)
+            return not self.sign(gap) & ~signs.OF_RELATION[test.relation]
+        with suppress(GiveUp):
+            return conditions.is_evident(self.reader(test), _requirement(self.background.opened(test)))
+        return False
+
+    def fails(self, test: Node) -> bool:
+        if not self.varies(test) and self.background.truth(test) is False:
+            return True
+        is_plain = test.op == "compare" and test.is_scalar
+        return is_plain and not self.sign(build.sub(*test.args)) & signs.OF_RELATION[test.relation]
+
+    def require(self, test: Node) -> None:
+        """Makes the test a condition of the answer, unless it is known. Raises Stuck if it can't hold."""
+        if self.holds(test):
+            return
+        if self.fails(test):
+            raise Stuck
+        if self.varies(test) or not self.background.truth(test):
+            self.asked.append(test)
+        self.know(test)
+
+    def conditions(self) -> tuple[Node, ...]:
+        """Those asked for, without any that the others imply."""
+        kept = list(dict.fromkeys(self.asked))
+        silent = [test for test in self.known if test not in kept]
+        for test in sorted(kept, key=lambda test: test.relation != "!=") if len(kept) > 1 else ():
+            others = [other for other in kept if other is not test]
+            if self.knowing([*silent, *others]).holds(test):
+                kept = others
+        return tuple(kept)
+
+
+def needs_of(*nodes: Node) -> list[Node]:
+    """The tests that must hold for the nodes to have values, but for those on indices."""
+    needs = conditions.requirements(nodes)
+    picks = {pick for node in nodes for part in node.walk() if part.op == "index" for pick in part.args[1:]}
+    return [over_loops(need.test, need.loops) for need in needs if need.test.args[0] not in picks or _is_sign(need)]
+
+
+def _is_sign(need: Requirement) -> bool:
+    return need.test.args[1] is build.ZERO
+
+
+def over_loops(test: Node, loops: Sequence[Node]) -> Node:
+    """The test, as a product over each loop whose index it reads."""
+    for loop in reversed(loops):
+        index, source, _, condition = loop.args
+        if index in test.free:
+            test = build.fold("prod", index, source, test, condition)
+    return test
+
+
+def _requirement(test: Node) -> Requirement:
+    loops = []
+    while test.op == "fold":
+        loops.append(build.fold("sum", test.args[0], test.args[1], build.ONE, test.args[3]))
+        test = test.args[2]
+    return Requirement(test, tuple(loops))

@@ -1,0 +1,347 @@
+"""The algebra of one line: multiplying out, splitting sums, and a textbook's form of a result."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from fractions import Fraction
+from functools import reduce
+from math import gcd, isqrt, lcm
+from typing import Any
+
+from derive.algebra.normal.poly import GiveUp
+from derive.algebra.sign_sets import NEGATIVE, NIL, POSITIVE
+from derive.algebra.simplify import Simplifier
+from derive.algebra.simplify.rational_functions import RationalFunctions, TooBig, is_sum, letters_in
+from derive.algebra.simplify.terms import UNIT, Term, atom, collect, write
+from derive.core import build
+from derive.core.substitute import substitute, transform
+from derive.core.tree import Node
+from derive.solve.by_hand.provisos import NO_UNKNOWN, Provisos, Stuck
+
+_MOST_DEGREE, _MOST_TERMS, _MOST_LETTERS = 24, 120, 16
+# How much longer a single fraction may be than the sum that it replaces.
+_FRACTION_ALLOWANCE = 2
+
+
+class Algebra:
+    """Rearranges formulas around one unknown: a variable, or an entry of one."""
+
+    def __init__(self, provisos: Provisos, unknown: Node = NO_UNKNOWN) -> None:
+        self.provisos, self.unknown = provisos, unknown
+        self.tidy = Simplifier(provisos.background.sheet)
+
+    def varies(self, node: Node) -> bool:
+        if self.unknown.op == "index":
+            return self.unknown in node.walk()
+        return any(free.key == self.unknown.key for free in node.free)
+
+    def at(self, node: Node, value: Node) -> Node:
+        """The node with the value in place of the unknown."""
+        if self.unknown.op == "index":
+            return transform(node, lambda part: value if part is self.unknown else part)
+        return substitute(node, {free: value for free in node.free if free.key == self.unknown.key})
+
+    def split(self, term: Term) -> tuple[Term, Term]:
+        """The constant factors with the coefficient, and the factors that vary."""
+        return term.split(base for base, _ in term.factors if not self.varies(base))
+
+    def spread(self, node: Node) -> list[Term]:
+        """The node's terms, with the unknown taken out of every sum over an index and every matrix product."""
+        found: list[Term] = []
+        for term in self.tidy.terms(node):
+            opened = [(self._opened(base), power) for base, power in term.factors]
+            if len(opened) == 1 and opened[0][1] == 1:
+                found += [part.times(term._replace(factors=())) for part in opened[0][0]]
+                continue
+            for (base, power), (parts, _) in zip(term.factors, opened):
+                if parts != [atom(base)]:
+                    new = parts[0] if len(parts) == 1 else atom(write(parts, base))
+                    term = term.times(atom(base).raised(-power)).times(new.raised(power))
+            found.append(term)
+        return collect(found)
+
+    def multiplied_out(self, node: Node) -> list[Term]:
+        """As `spread`, with every bracket that holds the unknown multiplied out too."""
+        return collect(part for term in self.spread(node) for part in self._without_brackets(term))
+
+    def _without_brackets(self, term: Term) -> Iterator[Term]:
+        for base, power in term.factors:
+            if 0 < power <= 4 and is_sum(base) and self.varies(base):
+                for part in self.by_powers(base):
+                    yield from self._without_brackets(term.times(atom(base).raised(-1)).times(part))
+                return
+        yield term
+
+    def can_be_split(self, node: Node) -> bool:
+        """Whether it is a sum that holds the unknown, or one such as Σ(1 − xᵢ) in which a term is only counted."""
+        is_counted = node.op == "fold" and is_sum(node.args[2])
+        is_counted = is_counted and any(not term.factors for term in self.tidy.terms(node.args[2]))
+        return node.kind == "sum" and (self.varies(node) or (is_counted and node.args[3] is build.ALWAYS))
+
+    def by_powers(self, bracket: Node) -> list[Term]:
+        """The terms of a sum. Those that differ only by a mean, as in t·xᵢ − t·x̄, stay together."""
+        groups: dict[Term, list[Term]] = {}
+        for term in self.multiplied_out(bracket):
+            constant, varying = self.split(term)
+            groups.setdefault(varying, []).append(constant)
+        found = []
+        for varying, parts in groups.items():
+            means = [self.provisos.background.opened(write([part])).contains("fold", "reduce") for part in parts]
+            if any(means) and not all(means) and bracket.is_scalar:
+                parts = [self._by_name(part) if is_mean else part for part, is_mean in zip(parts, means)]
+                sign = 1 if parts[means.index(False)].coefficient > 0 else -1
+                parts = [atom(write([part.scaled(sign) for part in parts])).scaled(sign)]
+            found += [varying.times(part) for part in parts]
+        return found
+
+    def _by_name(self, term: Term) -> Term:
+        """The term as a multiple of a name, if the sheet has one for it, such as x̄."""
+        value = write([term._replace(coefficient=Fraction(1))])
+        for entry in self.provisos.background.sheet.definitions.values():
+            is_fit = entry.formula and entry.node.is_scalar and entry.formula.free.keys() <= value.free.keys()
+            if is_fit and value.op != "name" and self.provisos.same(entry.node, value):
+                return atom(entry.node).scaled(term.coefficient)
+        return term
+
+    def _opened(self, node: Node) -> list[Term]:
+        if not self.varies(node) and not self.can_be_split(node):
+            return [atom(node)]
+        if is_sum(node):
+            return self.spread(node)
+        if node.kind == "sum":
+            return self._summed(node, node.args[2 if node.op == "fold" else 0])
+        if node.kind == "vcat" and node.args[2].is_scalar:
+            return [part for term in self.multiplied_out(node.args[2]) for part in self._stacked(node, term)]
+        if node.op not in ("matmul", "transpose", "tr", "only"):
+            return [atom(node)]
+        choices: list[list[Node]] = [[]]
+        for arg in node.args:
+            choices = [[*earlier, write([term], arg)] for earlier in choices for term in self.multiplied_out(arg)]
+        if len(choices) > _MOST_TERMS:
+            raise Stuck
+        return collect(term for args in choices for term in self.tidy.terms(build.rebuild(node, args)))
+
+    def _stacked(self, column: Node, term: Term) -> list[Term]:
+        """[cᵢ·rᵢx for i] as c ⊙ Rx."""
+        constant, varying = (write([part]) for part in self.split(term))
+        whole = build.with_argument(column, 2, constant)
+        if varying.op == "matmul" and column.args[0] not in varying.args[1].free:
+            whole = build.mul(whole, build.times(build.with_argument(column, 2, varying.args[0]), varying.args[1]))
+        elif varying is not build.ONE:
+            whole = build.with_argument(column, 2, write([term]))
+        return self.tidy.terms(whole)
+
+    def _summed(self, total: Node, body: Node) -> list[Term]:
+        """Σ(t·a + b) as t·Σa + Σb."""
+        is_fold, found = total.op == "fold", list[Term]()
+        for term in self.spread(body):
+            fixed = [base for base, _ in term.factors if base.is_scalar and total.args[0] not in base.free]
+            outside, inside = term.split(fixed)
+            parts = list(self._without_brackets(inside))
+            if len(inside.factors) == 1 and inside.factors[0][1] == 1 and is_sum(inside.factors[0][0]):
+                parts = self.tidy.terms(inside.factors[0][0])
+            if parts == [inside]:
+                summed = build.with_argument(total, 2 * is_fold, write([inside], body))
+                found += [outside.times(part) for part in self.tidy.terms(summed)]
+                continue
+            parts = collect(piece for part in parts for piece in self._summed(total, write([part], body)))
+            if len(parts) > 1 and any(self.varies(base) for base, _ in outside.factors):
+                parts = [atom(write(parts))]
+            found += [outside.times(part) for part in parts]
+        return collect(found)
+
+    def with_like_letters(self, node: Node) -> Node:
+        """The node with one spelling for constants that are equal, such as xᵀy and yᵀx."""
+        spellings: dict[Any, Node] = {}
+        changes = {}
+        for letter in dict.fromkeys(letters_in(self.tidy, node)):
+            if letter.is_scalar and (letter.op == "matmul" or letter.kind == "sum") and not self.varies(letter):
+                with suppress(GiveUp):
+                    changes[letter] = spellings.setdefault(self.provisos.reader(letter).scalar(letter), letter)
+        return transform(node, lambda part: changes.get(part, part))
+
+    def fractions(self, node: Node) -> RationalFunctions:
+        letters = list(dict.fromkeys(letters_in(self.tidy, node)))
+        if len(letters) > _MOST_LETTERS:
+            raise TooBig
+        return RationalFunctions(self.tidy, letters, _MOST_DEGREE, _MOST_TERMS)
+
+    def factorised(self, node: Node) -> Term:
+        """The scalar as a number times powers of irreducible factors, each the way round that reads best."""
+        functions = self.fractions(node)
+        above, below = map(functions.factors, functions.fraction(node))
+        return self._oriented(above.times(below.raised(-1))) if above.coefficient else above
+
+    def _oriented(self, term: Term) -> Term:
+        free_to_turn = []
+        for base, power in term.factors:
+            if is_sum(base):
+                side, parts = self.provisos.side(base), self.tidy.terms(base)
+                balance = sum(1 if part.coefficient > 0 else -1 for part in parts)
+                if (side or balance) < 0:
+                    term = self._turned(term, base, power)
+                elif not side and power % 2 and balance < len(parts):
+                    has_number = any(not part.factors and part.coefficient < 0 for part in parts)
+                    free_to_turn.append(((balance, not has_number, power < 0), base, power))
+        if term.coefficient < 0 and free_to_turn:
+            term = self._turned(term, *min(free_to_turn, key=lambda choice: choice[0])[1:])
+        return term
+
+    def _turned(self, term: Term, base: Node, power: int) -> Term:
+        opposite = write([part.scaled(-1) for part in self.tidy.terms(base)])
+        factors = tuple((opposite if other is base else other, k) for other, k in term.factors)
+        return Term(term.coefficient * Fraction(-1) ** power, factors, term.decimal)
+
+    def neat(self, node: Node) -> Node:
+        """A result in the form that a textbook gives: one fraction in lowest terms, unless a sum is shorter."""
+        node = self.tidy.visit(node)
+        if not node.is_scalar:
+            return node
+        if not node.free and node.contains("map", "pow") and (exact := self.provisos.background.exact(node)):
+            is_shorter = self.tidy.weight(exact) <= self.tidy.weight(node) + 1
+            if is_shorter and not any(part.digits for part in node.walk()):
+                return self.tidy.visit(exact)
+        inner = {
+            letter: self._neat_inside(letter) for letter in letters_in(self.tidy, node) if letter.op in ("map", "pow")
+        }
+        node = self.tidy.visit(self.with_like_letters(transform(node, lambda part: inner.get(part, part))))
+        forms = [(self._cost(node), node)]
+        with suppress(TooBig):
+            functions = self.fractions(node)
+            above, below = functions.fraction(node)
+            whole = self.factorised(node)._replace(decimal=functions.has_decimals)
+            forms.insert(0, (self._cost(single := write(collect([whole]))) - _FRACTION_ALLOWANCE, single))
+            if len(below) == 1:
+                (divisor,) = functions.terms(below)
+                parts = [part.times(divisor.raised(-1)) for part in functions.terms(above)]
+                expanded = write([part._replace(decimal=functions.has_decimals) for part in parts])
+                forms.append((self._cost(expanded), expanded))
+        return self._with_logs_turned(min(forms, key=lambda form: form[0])[1])
+
+    def _neat_inside(self, function: Node) -> Node:
+        node = build.rebuild(function, [self.neat(arg) for arg in function.args])
+        exact = None if node.free else self.provisos.background.exact(node)
+        return exact if exact and not exact.contains("map", "pow") else node
+
+    def grouped(self, terms: list[Term]) -> list[Term]:
+        """a·u + b·u as (a + b)·u, where u varies."""
+        groups: dict[frozenset[tuple[Node, int]], list[Term]] = {}
+        for term in terms:
+            groups.setdefault(self.split(term)[1].key, []).append(term)
+        found = []
+        for key, group in groups.items():
+            if key and group[1:]:
+                total = self.tidy.visit(write([self.split(term)[0] for term in group]))
+                group = [self.tidy.term(total).times(self.split(group[0])[1])]
+            found += group
+        return collect(found)
+
+    def root(self, node: Node) -> Node:
+        """The square root of what is not negative, with squares of positive factors taken outside."""
+        term, outside = self.tidy.term(node), UNIT
+        halves = [isqrt(abs(part)) for part in term.coefficient.as_integer_ratio()]
+        if Fraction(*halves) ** 2 == term.coefficient:
+            outside = Term(Fraction(*halves), decimal=term.decimal)
+        for base, power in term.factors:
+            if power % 2 == 0 and self.provisos.side(base) > 0:
+                outside = outside.times(atom(base).raised(power // 2))
+        inside = term.times(outside.raised(-2)) if term.coefficient else term
+        if inside.coefficient == 1 and not inside.factors or not term.coefficient:
+            return write(collect([outside]))
+        power = -1 if inside.coefficient.numerator == 1 and all(k < 0 for _, k in inside.factors) else 1
+        return write([outside.times(atom(build.entrywise("sqrt", write([inside.raised(power)]))).raised(power))])
+
+    def _cost(self, node: Node) -> int:
+        """The length, with more for a fraction inside a fraction."""
+        nested = [arg for part in node.walk() if part.op == "div" for arg in part.args if is_sum(arg)]
+        return self.tidy.weight(node) + 8 * sum(
+            k < 0 for arg in nested for t in self.tidy.terms(arg) for _, k in t.factors
+        )
+
+    def _with_logs_turned(self, node: Node) -> Node:
+        """−log(a/b) as log(b/a)."""
+        terms = self.tidy.terms(node)
+        for place, term in enumerate(terms):
+            for base, power in term.factors:
+                inner = base.args[0] if base.function == "log" else build.ONE
+                if term.coefficient < 0 and power == 1 and (inner.op == "div" or inner.value.denominator > 1):
+                    turned = build.entrywise("log", write([self.tidy.term(inner).raised(-1)]))
+                    term = term.times(atom(base).raised(-1)).times(atom(turned)).scaled(-1)
+                    return self._with_logs_turned(write([*terms[:place], term, *terms[place + 1 :]]))
+        return node
+
+    def tests(self, node: Node, relation: str) -> list[Node]:
+        """Plain tests that together say `node relation 0`, for > >= or !=. Factors of known sign are left out."""
+        try:
+            term = self.factorised(node)
+        except TooBig:
+            term = atom(node)
+        side, rest = (term.coefficient > 0) - (term.coefficient < 0), []
+        for base, power in term.factors:
+            if known := self.provisos.side(base):
+                side *= known ** abs(power)
+            else:
+                rest.append((base, power))
+        if not side or (relation == ">=" and len(rest) > 1):
+            return [build.compare(relation, node, build.ZERO)]
+        if relation == ">=":
+            return [self._test(write([Term(Fraction(side), tuple(rest))]), relation)]
+        even = [base for base, power in rest if relation == "!=" or power % 2 == 0]
+        odd = [base for base, _ in rest if base not in even]
+        tests = [self._test(base, "!=") for base in even]
+        # Two factors whose sum is positive can't both be negative.
+        if len(odd) == 2 and side > 0 and self.provisos.side(build.add(*odd)) > 0:
+            return [*tests, *[self._test(base, ">") for base in odd]]
+        if relation == "!=":
+            return tests
+        if len(odd) == 1 and odd[0].function == "log":
+            return [*tests, *self.tests(build.mul(build.number(side), build.sub(odd[0].args[0], build.ONE)), ">")]
+        signed = tuple((base, 1 if power > 0 or len(odd) == 1 else -1) for base, power in rest if base in odd)
+        return [*tests, self._test(write([Term(Fraction(side), signed)]), ">")]
+
+    def without_content(self, terms: list[Term]) -> tuple[list[Term], Fraction]:
+        """The terms divided by their common numerical factor, and that factor."""
+        if any(term.decimal for term in terms) or not terms:
+            return terms, Fraction(1)
+        above, below = zip(*[term.coefficient.as_integer_ratio() for term in terms])
+        content = Fraction(gcd(*above), lcm(*below))
+        return [term.scaled(1 / content) for term in terms], content
+
+    def _test(self, node: Node, relation: str) -> Node:
+        """`node relation 0` with no minus sign in it: x < n for n − x > 0."""
+        if relation == "!=" and self.provisos.sign(node) == POSITIVE | NIL:
+            relation = ">"
+        terms = self.tidy.terms(node)
+        if len(terms) == 2 and all(term.coefficient > 0 for term in terms) and not all(t.factors for t in terms):
+            letter, number = sorted(terms, key=lambda term: not term.factors)
+            return build.compare(relation, write([letter]), write([number.scaled(-1)]))
+        left, right = (write([t.scaled(s) for t in terms if t.coefficient * s > 0]) for s in (1, -1))
+        if left.free and not (self.varies(right) and not self.varies(left)):
+            return build.compare(relation, left, right)
+        return build.compare(relation.replace(">", "<"), right, left)
+
+    def require(self, node: Node, relation: str) -> None:
+        if not self.provisos.holds(whole := build.compare(relation, node, build.ZERO)):
+            for test in self.tests(node, relation):
+                self.provisos.require(test)
+            self.provisos.infer(whole)
+
+    def tests_for(self, test: Node) -> list[Node]:
+        """The test, made plain if it compares two scalars."""
+        if test.op != "compare" or not test.is_scalar or test.relation == "=" or test.args[0].op == "det":
+            return [test]
+        sides = test.args[:: -1 if "<" in test.relation else 1]
+        return self.tests(build.sub(*sides), test.relation.replace("<", ">"))
+
+    def is_nonnegative(self, node: Node) -> bool:
+        return not self.provisos.sign(node) & NEGATIVE
+
+
+def product(terms: Sequence[Term]) -> Term:
+    return reduce(Term.times, terms, UNIT)
+
+
+def over(a: Node, b: Node) -> Node:
+    """a/b. The simplifier would keep 0/b, which stands for a jump."""
+    return a if a is build.ZERO else build.div(a, b)
