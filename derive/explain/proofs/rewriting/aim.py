@@ -10,11 +10,12 @@ from operator import attrgetter
 from derive.algebra.normal.poly import GiveUp
 from derive.algebra.properties import conditions, existence
 from derive.core import build
+from derive.core.caching import cached_method
 from derive.core.tree import Node
 from derive.explain.proofs.rewriting.written import is_sum, key, signed_key, visible
 from derive.prove.setting import Setting
 
-STEPS_TO_CHECK = 10_000
+STEPS_TO_CHECK, STEPS_FOR_A_HINT = 30_000, 1_500
 _shape = attrgetter("shape")
 
 
@@ -24,51 +25,58 @@ class Checker:
     def __init__(self, setting: Setting) -> None:
         self.setting = setting
         self._steps: float = STEPS_TO_CHECK
+        # The keys of the products that the sheet makes the identity, such as QᵀQ.
+        self.units: set[str] = set()
         # The range of each index, for questions about a term of a sum.
         self.ranges: dict[Node, Node] = {}
-        self._answers: dict[tuple[Node, Node], bool] = {}
+        self._answers: dict[tuple[Node, Node, float], bool] = {}
 
     @contextmanager
-    def _asking(self) -> Iterator[None]:
-        ctx = self.setting.ctx
-        steps, noted, ctx.steps = ctx.steps, len(ctx.rules), self._steps
+    def _asking(self, most: float = STEPS_FOR_A_HINT) -> Iterator[None]:
+        ctx, allowed = self.setting.ctx, min(most, self._steps)
+        steps, noted, ctx.steps = ctx.steps, len(ctx.rules), allowed
         try:
             with suppress(GiveUp):
                 yield
         finally:
-            self._steps, ctx.steps = ctx.steps, steps
+            self._steps, ctx.steps = self._steps - allowed + ctx.steps, steps
             del ctx.rules[noted:]
 
-    def are_equal(self, a: Node, b: Node) -> bool:
+    def confirms(self, a: Node, b: Node) -> bool:
+        """As `are_equal`, for a line that is to be printed, which may take longer."""
+        return self.are_equal(a, b, STEPS_TO_CHECK)
+
+    def are_equal(self, a: Node, b: Node, most: float = STEPS_FOR_A_HINT) -> bool:
         if a is b:
             return True
         is_blocks = a.op in ("vcat", "hcat") and a.op == b.op and [*map(_shape, a.args)] == [*map(_shape, b.args)]
         if is_blocks:
-            return all(map(self.are_equal, a.args, b.args))
-        if (a, b) not in self._answers:
-            self._answers[a, b] = False
+            return all(self.are_equal(*pair, most) for pair in zip(a.args, b.args))
+        if (a, b, most) not in self._answers:
+            self._answers[a, b, most] = False
             indices = {local: index.poly for index, local in self.setting.writer.locals.items()}
             if a.shape == b.shape or build.ZERO in (a, b):
-                with self._asking():
+                with self._asking(most):
                     gap = self.setting.unfolded(build.sub(a, b))
                     for index in (free for free in gap.free if free in self.ranges and free not in indices):
                         source = self.setting.reader.matrix(self.setting.unfolded(self.ranges[index]))
                         indices[index] = source.at(self.setting.ctx.position(source.rows))
-                    self._answers[a, b] = self.setting.reader.matrix(gap, indices).is_zero()
-        return self._answers[a, b]
+                    self._answers[a, b, most] = self.setting.reader.matrix(gap, indices).is_zero()
+        return self._answers[a, b, most]
 
     def keeps_a_value(self, before: Node, after: Node) -> bool:
         """Whether `after` needs nothing more than `before` does to have a value, as log(a) + log(b) may."""
         had, needs = (conditions.requirements([self.setting.unfolded(node)]) for node in (before, after))
+        return all(need in had or self._is_evident(need) for need in needs)
+
+    @cached_method
+    def _is_evident(self, need: conditions.Requirement) -> bool:
         with self._asking():
-            return all(need in had or existence.is_evident(self.setting.reader, need) for need in needs)
+            return existence.is_evident(self.setting.reader, need)
         return False
 
     def grants(self, condition: Node) -> bool:
-        with self._asking():
-            need = conditions.Requirement(self.setting.unfolded(condition))
-            return existence.is_evident(self.setting.reader, need)
-        return False
+        return self._is_evident(conditions.Requirement(self.setting.unfolded(condition)))
 
 
 class Aim:

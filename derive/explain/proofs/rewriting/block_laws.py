@@ -110,3 +110,8 @@ def determinant(node: Node, aim: Aim) -> Node | None:
 
     grid = _grid(node.args[0]) if node.args[0].op == "matrix" else None
     return expanded(grid) if grid else None
+
+
+def trace(node: Node, aim: Aim) -> Node | None:
+    grid = _grid(node.args[0]) if node.args[0].op == "matrix" else None
+    return added([product(row[at]) for at, row in enumerate(grid)], node) if grid else None

@@ -8,8 +8,7 @@ from derive.core import build
 from derive.core.operations import SPECTRAL
 from derive.core.steps import Link, Step
 from derive.core.tree import Node
-from derive.explain.proofs.rewriting.aim import Aim
-from derive.explain.proofs.rewriting.written import Product, added, is_sum, multiplied, terms
+from derive.explain.proofs.rewriting.written import multiplied
 from derive.prove.setting import Setting
 
 
@@ -45,18 +44,6 @@ class Spectrum(NamedTuple):
             *(self.diagonal, " and its eigenvectors in the orthogonal matrix ", self.vectors),
         )
         return Step(caption, self.matrix, (Link("=", self.product),))
-
-    def factor_out(self, node: Node, aim: Aim) -> Node | None:
-        """QAQᵀ + cI as Q(A + cI)Qᵀ."""
-        ends = self.vectors, build.transpose(self.vectors)
-        inner: list[Product] = []
-        for term in terms(node) if is_sum(node) and not node.is_scalar else ():
-            is_framed = len(term.chain) > 2 and (term.chain[0], term.chain[-1]) == ends
-            if not is_framed and [matrix.op for matrix in term.chain] != ["eye"]:
-                return None
-            inner.append(term._replace(chain=term.chain[1:-1]) if is_framed else term)
-        is_new = any(matrix.op != "eye" for term in inner for matrix in term.chain)
-        return multiplied([ends[0], added(inner, node), ends[1]]) if is_new else None
 
 
 def spectrum_of(setting: Setting) -> Spectrum | None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 
 from derive.core import build
@@ -104,6 +105,11 @@ LAWS = (
     Law("AA† and A†A are symmetric", PRODUCTS, matrix.symmetric_projection),
     Law("multiply rows by columns", PRODUCTS, blocks.multiply, cost=0.5, is_basic=True),
     Law("entry by entry", (*SUMS, *PRODUCTS), blocks.combine, is_basic=True),
+    Law("add the diagonal entries", ("tr",), blocks.trace, is_basic=True),
+    Law("factor out at both ends", SUMS, matrix.factor_both_ends, _OUT, cost=0.5, is_basic=True),
+    Law("‖cv‖ = |c| ‖v‖", ("norm",), matrix.norm_of_multiple),
+    Law("aᵇ = exp(b log a)", ("pow",), scalar.power_as_exponential, is_partial=True),
+    Law(_OUT, ("pow",), scalar.multiply_out_base, _FACTOR, is_basic=True),
     Law("the addition formulas", ("sin", "cos"), scalar.angle_sum),
     Law("a power of a power", ("pow",), scalar.power_of_power, is_partial=True),
     Law("the sum telescopes", ("fold",), sums.telescope, is_basic=True),
@@ -121,6 +127,7 @@ LAWS = (
     Law("linearity of sums", ("fold",), sums.linearity, is_basic=True),
     Law("take the factor into the sum", POWERS, sums.factor_in, "take the factor out of the sum", 1.5, is_basic=True),
     Law("ΣᵢΣⱼ AᵢⱼBᵢⱼ = tr(ABᵀ)", ("fold",), entries.as_trace),
+    Law("a sum of outer products is a matrix product", ("fold",), entries.as_matrix_product),
     Law("swap the sums", ("fold",), sums.swap, is_basic=True),
     Law("add and subtract", SUMS, sums.add_and_subtract, "cancel", cost=0.1),
     Law("split off the first term", ("fold",), sums.split_off(0), "take the first term into the sum", is_basic=True),
@@ -174,7 +181,9 @@ class Rewriter:
             result = self._inside(node)
             heads = self.law.heads
             if not is_partial and (not heads or result.op in heads or result.function in heads):
-                changed = self.law.rewrite(result, self.aim)
+                changed = None
+                with suppress(OverflowError):
+                    changed = self.law.rewrite(result, self.aim)
                 if changed and changed.shape == node.shape and key(changed) != key(result):
                     result = changed
             self._done[node, is_partial] = result

@@ -270,3 +270,30 @@ def gather_transposes(node: Node, aim: Aim) -> Node | None:
     """BᵀAᵀ as (AB)ᵀ, where A and B then cancel."""
     chain = tuple(map(build.flipped, factors(node)[::-1]))
     return build.transpose(multiplied(chain)) if cancelled(chain) and not cancelled(factors(node)) else None
+
+
+def factor_both_ends(node: Node, aim: Aim) -> Node | None:
+    """QAQᵀ + cI as Q(A + cI)Qᵀ, and likewise with P and P⁻¹."""
+    parts = terms(node)
+    framed = [term for term in parts if len(term.chain) > 2]
+    units = [term for term in parts if [matrix.op for matrix in term.chain] == ["eye"]]
+    ends = {(term.chain[0], term.chain[-1]) for term in framed}
+    if len(ends) != 1 or not units or len(framed) + len(units) < len(parts):
+        return None
+    ((first, last),) = ends
+    if first.shape != node.shape or last.shape != node.shape:
+        return None
+    inner = added([term if term in units else term._replace(chain=term.chain[1:-1]) for term in parts], node)
+    is_unit = cancelled((first, last)) or key(build.times(first, last)) in aim.checker.units
+    return multiplied([first, inner, last]) if is_unit else None
+
+
+def norm_of_multiple(node: Node, aim: Aim) -> Node | None:
+    whole = product(node.args[0])
+    if not whole.chain or whole.coefficient == Product():
+        return None
+    result = Product(abs(whole.number))
+    for base, k in whole.scalars:
+        size = base if k % 2 == 0 or base.op == "norm" else build.entrywise("abs", base)
+        result = result.times(Product(scalars=((size, k),)))
+    return result.times(product(build.make("norm", multiplied(whole.chain)))).node()

@@ -207,4 +207,4 @@ def route(
         return None
     paths = [[Reached(end), *reached.path()[1:]] for end, reached in zip((left, right), found)]
     lines = [line.node for line in (*paths[0], *paths[1][::-1])]
-    return Route(*paths) if all(starmap(checker.are_equal, pairwise(lines))) else None
+    return Route(*paths) if all(starmap(checker.confirms, pairwise(lines))) else None

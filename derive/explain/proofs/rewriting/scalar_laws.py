@@ -63,12 +63,13 @@ def _crossed(first: list[Product], second: list[Product]) -> list[Product]:
 def _multiplied_out(node: Node, kept: Container[str]) -> Node | None:
     whole = product(node)
     below = tuple(pair for pair in whole.scalars if pair[1] < 0)
-    is_fraction = node.is_scalar and any(is_sum(base) for base, _ in below)
+    # A numerator is worked on where it stands, if it has brackets of its own or stands over a sum.
+    is_nested = node.op == "div" and len(_distributed(node.args[0], kept)) > len(terms(node.args[0], kept)) > 1
+    is_fraction = node.is_scalar and (is_nested or any(is_sum(base) for base, _ in below))
+    if is_fraction and is_nested:
+        return build.div(added(_distributed(node.args[0], kept), node), node.args[1])
     top = whole._replace(scalars=tuple(pair for pair in whole.scalars if pair[1] > 0)).node() if is_fraction else node
-    try:
-        parts = _distributed(top, kept)
-    except OverflowError:
-        return None
+    parts = _distributed(top, kept)
     if not 1 < len(parts) <= MOST_TERMS:
         return None
     return (
@@ -272,3 +273,15 @@ def factor_exponential(node: Node, aim: Aim) -> Node | None:
             if key(bracket) in wanted:
                 return build.mul(part, bracket)
     return None
+
+
+def power_as_exponential(node: Node, aim: Aim) -> Node | None:
+    base, power = node.args
+    is_wanted = node.is_scalar and power.free and any(part.function == "exp" for part in aim.parts)
+    return build.entrywise("exp", build.mul(power, _log(base))) if is_wanted and key(node) not in aim.keys else None
+
+
+def multiply_out_base(node: Node, aim: Aim) -> Node | None:
+    """Inside a power, where that gives a bracket of the target."""
+    base = _multiplied_out(node.args[0], ())
+    return build.with_argument(node, 0, base) if base and signed_key(base)[1] in aim.brackets else None

@@ -113,22 +113,33 @@ class SheetLaws:
             return
         matrix, q, values, diagonal = self.spectrum
         yield equation(("the spectral decomposition",), matrix, self.spectrum.product, 0.5)
-        yield Law(("factor out ", q, " and its transpose"), SUMS, self.spectrum.factor_out, "multiply out", 0.5)
         yield self._symmetry(diagonal)
         yield from self._orthogonality(q)
         square = build.power(build.make("det", q), build.TWO)
         yield equation((q, " is orthogonal"), square, build.ONE, 0.5, is_eager=True)
+        yield equation(_definition(diagonal), build.make("diag", values), diagonal, 0.5)
         if diagonal.op == "name":
             yield equation(_definition(diagonal), diagonal, build.make("diag", values), 1)
 
     def _orthogonality(self, q: Node) -> Iterator[Law]:
         flipped, unit = build.transpose(q), build.make("eye", build.rows(q))
         products = (build.times(flipped, q), unit), (build.times(q, flipped), unit)
+        self.checker.units.update(key(old) for old, _ in products)
         for old, new in (*products, (build.make("inv", q), flipped), (build.make("inv", flipped), q)):
             yield equation((q, " is orthogonal"), old, new, 0.5, is_eager=True)
 
     def _both_ways(self, reason: Phrase, left: Node, right: Node, cost: float) -> Iterator[Law]:
         for old, new in ((left, right), (right, left)):
+            if new.op == "eye":
+                self.checker.units.add(key(old))
+            if (
+                old.op == "norm" or (old.op == "pow" and old.args[0].op == "norm" and old.args[1] is build.TWO)
+            ) and not new.free:
+                (v,) = (old if old.op == "norm" else old.args[0]).args
+                square = product(new).raised(2 if old.op == "norm" else 1).node()
+                yield from (
+                    [equation(reason, build.times(build.flipped(v), v), square, cost)] if v.shape.is_column else ()
+                )
             if old.free and old.op not in ("eye", "zeros") and (old.shape == new.shape or new is build.ZERO):
                 yield from self._with_transpose(reason, old, new, cost + (length(new) > length(old)) / 2)
 
@@ -201,7 +212,8 @@ class SheetLaws:
 
     def _symmetry(self, matrix: Node) -> Law:
         def rewrite(node: Node, aim: Aim) -> Node | None:
-            return node.args[0] if node.args[0] in (matrix, build.make("inv", matrix)) else None
+            is_inverse = node.args[0] is build.make("inv", matrix) and self.setting.kind != "symmetric"
+            return node.args[0] if node.args[0] is matrix or is_inverse else None
 
         return Law(
             (matrix, " is symmetric"),

@@ -10,17 +10,20 @@ from derive.core.substitute import fresh_local, substitute, transform
 from derive.core.tree import Node
 from derive.explain.proofs.rewriting.aim import Aim
 from derive.explain.proofs.rewriting.written import (
+    Chain,
     Product,
     added,
     collected,
     factors,
     joined,
     key,
+    on_chains,
     product,
     product_of,
     signed_key,
     summands,
     terms,
+    unshadowed,
 )
 
 
@@ -104,8 +107,19 @@ def product_of_each(node: Node, aim: Aim) -> Node | None:
     return result.node()
 
 
+def _into_sum(chain: Chain) -> Chain | None:
+    taken = frozenset(free.name for matrix in chain for free in matrix.free)
+    for at, matrix in enumerate(chain):
+        if is_sigma(matrix) and len(chain) > 1:
+            loop = unshadowed(matrix, taken)
+            return (build.with_argument(loop, 2, product_of([*chain[:at], loop.args[2], *chain[at + 1 :]]).node()),)
+    return None
+
+
 def factor_in(node: Node, aim: Aim) -> Node | None:
     whole = product(node)
+    if inside := on_chains(node, _into_sum):
+        return inside
     loops = [base for base, k in whole.scalars if is_sigma(base) and k == 1]
     if not loops or whole.chain or len(whole.scalars) < 2:
         return None

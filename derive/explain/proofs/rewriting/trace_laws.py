@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from itertools import pairwise
 
 from derive.core import build
 from derive.core.tree import Node
@@ -49,9 +50,7 @@ def cyclic_trace(node: Node, aim: Aim) -> Node | None:
 
     def merit(turned: Node) -> tuple[bool, bool, bool]:
         chain = product(turned.args[0]).chain
-        pairs = [pair for pair in zip(chain, chain[1:]) if pair[0] is build.flipped(pair[1])]
-        units = [(build.times(*pair), build.make("eye", build.rows(pair[0]))) for pair in pairs]
-        cancels = bool(cancelled(chain)) or any(aim.checker.are_equal(*unit) for unit in units)
+        cancels = bool(cancelled(chain)) or any(key(multiplied(pair)) in aim.checker.units for pair in pairwise(chain))
         return key(turned) not in aim.keys, bool(chain), not cancels
 
     return min(_rotations(node), key=lambda turned: (merit(turned), key(turned)), default=None)
