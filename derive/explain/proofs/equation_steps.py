@@ -14,6 +14,7 @@ from derive.explain.proofs import identity_steps
 from derive.explain.proofs.identity_steps import PROOF
 from derive.explain.proofs.rewriting.eigen_letters import spectrum_of
 from derive.explain.proofs.rewriting.entry_laws import indexed
+from derive.explain.proofs.rewriting.mean_letters import with_means
 from derive.explain.proofs.rewriting.rewrite_search import Route, route
 from derive.explain.proofs.rewriting.written import key, product, product_of
 from derive.prove.setting import Setting
@@ -81,6 +82,7 @@ def _cut_at_other_side(setting: Setting, steps: list[Step]) -> list[Step]:
 
 
 def _directly(setting: Setting, left: Node, right: Node) -> list[Step]:
+    left, right = with_means(setting, left), with_means(setting, right)
     spectrum = spectrum_of(setting)
     if spectrum:
         left, right = spectrum.lettered(left), spectrum.lettered(right)

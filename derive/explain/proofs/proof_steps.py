@@ -14,6 +14,7 @@ from derive.explain.proofs import equation_steps, identity_steps, property_steps
 from derive.explain.proofs.conclusions import claimed
 from derive.explain.proofs.identity_steps import Line
 from derive.explain.proofs.reshaping import with_distinct_indices
+from derive.explain.proofs.rewriting.mean_letters import introductions
 from derive.prove.refolding import Names
 from derive.prove.setting import Setting
 from derive.prove.trusted.proof import Proof
@@ -21,6 +22,11 @@ from derive.syntax.assertions import asserted, sentence
 
 
 def steps_of(proof: Proof) -> tuple[Step, ...]:
+    steps = _written(proof)
+    return (*introductions(steps), *steps)
+
+
+def _written(proof: Proof) -> tuple[Step, ...]:
     setting = proof.setting
     if proof.rule == "value":
         return tuple(_value(setting, *proof.details))

@@ -54,7 +54,7 @@ def spectrum_of(setting: Setting) -> Spectrum | None:
     if len(sources) != 1 or any(source.reads_locals for source in sources):
         return None
     (matrix,) = sources
-    own = {derived.meaning(name): sheet.node(name) for name in setting.used_names}
+    own = {entry.formula: entry.node for name, entry in sheet.definitions.items() if name in setting.used_names}
     taken = {*sheet.symbols, *sheet.definitions, *sheet.functions}
 
     def letter(meaning: Node, choices: str) -> Node:

@@ -180,7 +180,11 @@ class Rewriter:
         if (node, is_partial) not in self._done:
             result = self._inside(node)
             heads = self.law.heads
-            if not is_partial and (not heads or result.op in heads or result.function in heads):
+            # A numerator is multiplied out where it stands.
+            is_piece = is_partial or (
+                not self.law.is_deep and node.op == "div" and node.is_scalar and result is not node
+            )
+            if not is_piece and (not heads or result.op in heads or result.function in heads):
                 changed = None
                 with suppress(OverflowError):
                     changed = self.law.rewrite(result, self.aim)

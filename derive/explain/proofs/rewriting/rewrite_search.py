@@ -14,6 +14,7 @@ from derive.explain.proofs.rewriting.aim import Aim, Checker
 from derive.explain.proofs.rewriting.eigen_letters import Spectrum
 from derive.explain.proofs.rewriting.entry_laws import indexed
 from derive.explain.proofs.rewriting.laws import IN_ENTRIES, LAWS, Law, Rewriter
+from derive.explain.proofs.rewriting.mean_letters import with_means
 from derive.explain.proofs.rewriting.sheet_laws import SheetLaws
 from derive.explain.proofs.rewriting.written import heads_in, key, length, unshadowed, visible
 from derive.prove.setting import Setting
@@ -193,7 +194,7 @@ def route(
 
     It uses no law that the setting's claim is just a case of; or, with `cites`, only those.
     """
-    checker, ends = Checker(setting), (indexed(left), indexed(right))
+    checker, ends = Checker(setting), (indexed(with_means(setting, left)), indexed(with_means(setting, right)))
     if max(map(length, ends)) > LONGEST_LINE:
         return None
     found: tuple[Reached, Reached] | None = Reached(ends[0]), Reached(ends[1])

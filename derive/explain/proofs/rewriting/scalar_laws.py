@@ -63,11 +63,7 @@ def _crossed(first: list[Product], second: list[Product]) -> list[Product]:
 def _multiplied_out(node: Node, kept: Container[str]) -> Node | None:
     whole = product(node)
     below = tuple(pair for pair in whole.scalars if pair[1] < 0)
-    # A numerator is worked on where it stands, if it has brackets of its own or stands over a sum.
-    is_nested = node.op == "div" and len(_distributed(node.args[0], kept)) > len(terms(node.args[0], kept)) > 1
-    is_fraction = node.is_scalar and (is_nested or any(is_sum(base) for base, _ in below))
-    if is_fraction and is_nested:
-        return build.div(added(_distributed(node.args[0], kept), node), node.args[1])
+    is_fraction = node.is_scalar and any(is_sum(base) for base, _ in below)
     top = whole._replace(scalars=tuple(pair for pair in whole.scalars if pair[1] > 0)).node() if is_fraction else node
     parts = _distributed(top, kept)
     if not 1 < len(parts) <= MOST_TERMS:

@@ -8,7 +8,7 @@ from functools import partial
 
 from derive.core import build
 from derive.core.steps import Phrase
-from derive.core.substitute import substitute, transform
+from derive.core.substitute import transform
 from derive.core.tree import Node
 from derive.explain.proofs.rewriting import sum_laws
 from derive.explain.proofs.rewriting.aim import Aim, Checker
@@ -21,6 +21,7 @@ from derive.explain.proofs.rewriting.matrix_laws import (
     scalar_transposed,
     transposed_terms,
 )
+from derive.explain.proofs.rewriting.mean_letters import called, is_barred, is_mean, with_means
 from derive.explain.proofs.rewriting.written import (
     PRODUCTS,
     SUMS,
@@ -66,12 +67,6 @@ def equation(reason: Phrase, old: Node, new: Node, cost: float, is_eager: bool =
     return Law(reason, (), rewrite, cost=cost, is_eager=is_eager, is_partial=True, is_basic=True)
 
 
-def _opened(node: Node) -> Node:
-    if node.op == "call":
-        return indexed(substitute(node.args[0], dict(node.bindings)))
-    return formula(WRITTEN_OUT[node.function], x=node.args[0])
-
-
 def _definition(name: str | Node) -> Phrase:
     return ("the definition of ", name)
 
@@ -100,10 +95,21 @@ class SheetLaws:
             return None
         if node.op == "name" and node.name not in self.setting.symbolic and not self.setting.sheet.is_size(node.name):
             meaning = self.setting.derived.meaning(node.name)
-            return meaning and indexed(self.spectrum.lettered(meaning) if self.spectrum else meaning)
+            return meaning and self._prepared(called(meaning) if is_mean(meaning) else meaning)
         if node.op == "at" and not node.reads_locals:
-            return indexed(self.setting.unfolded(node, keep=self.setting.may_be_opaque))
-        return _opened(node) if (node.op == "call" and node.bindings) or node.function in WRITTEN_OUT else None
+            return self._prepared(self.setting.unfolded(node, keep=self.setting.may_be_opaque))
+        return self._opened(node) if node.op == "call" or node.function in WRITTEN_OUT else None
+
+    def _opened(self, node: Node) -> Node:
+        return self._prepared(
+            called(node) if node.op == "call" else formula(WRITTEN_OUT[node.function], x=node.args[0])
+        )
+
+    def _opening(self, name: str) -> Callable[[Node, Aim], Node | None]:
+        return lambda node, aim: self._opened(node) if name in (node.function, node.name) else None
+
+    def _prepared(self, node: Node) -> Node:
+        return indexed(with_means(self.setting, self.spectrum.lettered(node) if self.spectrum else node))
 
     def all(self) -> list[Law]:
         return [*self._known(), *self._declared(), *self._definitions(), *self._spectral()]
@@ -176,12 +182,12 @@ class SheetLaws:
         for lemma in setting.lemmas:
             is_granted = all(need in own or self.checker.grants(need) for need in lemma.conditions)
             if is_granted and set(lemma.givens) <= set(setting.givens):
-                left, right = (indexed(setting.derived.lower(side)) for side in lemma.sides)
+                left, right = (self._prepared(setting.derived.lower(side)) for side in lemma.sides)
                 yield from self._both_ways((lemma.name,), left, right, 0.2)
         for assumed in (condition.node for condition in setting.sheet.assumptions):
             for part in assumed.args if assumed.kind == "and" else [assumed]:
                 if part.relation == "=":
-                    left, right = (indexed(setting.derived.lower(side)) for side in part.args)
+                    left, right = (self._prepared(setting.derived.lower(side)) for side in part.args)
                     yield from self._both_ways(("as ", part), left, right, 0.3)
 
     def _declared(self) -> Iterator[Law]:
@@ -231,7 +237,10 @@ class SheetLaws:
         for node, meaning in self.meanings.items():
             name = node.function or node.name
             shown = node if node.op == "name" else name if node.function or node.is_built_in else build.name(name)
-            if node.op == "name":
+            if is_barred(node):
+                name = shown = "the mean"
+                yield Law(_definition(shown), ("call",), self._opening(node.name), opens=shown, is_basic=True)
+            elif node.op == "name":
                 yield replace(
                     equation(_definition(shown), node, meaning, 1), heads=("name",), is_partial=False, opens=shown
                 )
@@ -240,12 +249,10 @@ class SheetLaws:
                     yield replace(equation(_definition(shown), meaning, node, 0.8, in_part=False), is_partial=False)
             elif node.op == "at":
                 yield replace(equation(("substitution",), node, meaning, 0.5), heads=("at",), is_partial=False)
-            elif name == "mean":
-                yield replace(
-                    equation(_definition(shown), node, meaning, 1), heads=("call",), is_partial=False, opens=shown
-                )
             elif functions.setdefault(name, node) is node:
-                yield Law(_definition(shown), (node.function or "call",), _opening(name), opens=shown, is_basic=True)
+                yield Law(
+                    _definition(shown), (node.function or "call",), self._opening(name), opens=shown, is_basic=True
+                )
             # A mean m = Σx/n also says that Σx = nm.
             whole = product(meaning)
             loops = [
@@ -268,7 +275,3 @@ class SheetLaws:
 
 def _any_of(laws: list[Law]) -> Callable[[Node, Aim], Node | None]:
     return lambda node, aim: next(filter(None, (law.rewrite(node, aim) for law in laws)), None)
-
-
-def _opening(name: str) -> Callable[[Node, Aim], Node | None]:
-    return lambda node, aim: _opened(node) if name in (node.function, node.name) else None

@@ -1,0 +1,54 @@
+"""The letter x̄, which a proof brings in for the mean of a vector."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+
+from derive.core import build
+from derive.core.steps import Link, Step
+from derive.core.substitute import substitute
+from derive.core.tree import Node
+from derive.explain.proofs.rewriting.entry_laws import indexed
+from derive.explain.proofs.rewriting.written import visible
+from derive.prove.setting import Setting
+
+_BAR = "_bar"
+
+
+def is_mean(node: Node) -> bool:
+    return node.op == "call" and node.is_built_in and node.name == "mean"
+
+
+def is_barred(node: Node) -> bool:
+    return node.op == "call" and not node.bindings and node.name.endswith(_BAR)
+
+
+def called(node: Node) -> Node:
+    """The body of a call, with its arguments put in."""
+    return indexed(substitute(node.args[0], dict(node.bindings)))
+
+
+def with_means(setting: Setting, node: Node) -> Node:
+    """The tree with a letter for the mean of each letter, and any other mean as the sum that it prints as."""
+    if not node.args or (node.op == "call" and not node.bindings):
+        return node
+    if not is_mean(node):
+        first = node.op == "call"
+        return build.rebuild(node, [*node.args[:first], *[with_means(setting, arg) for arg in node.args[first:]]])
+    sheet, values = setting.sheet, node.args[2]
+    names = [name for name in setting.used_names if setting.may_be_opaque.get(name) is node]
+    if names:
+        return sheet.node(names[0])
+    taken = {*sheet.symbols, *sheet.definitions}
+    is_free = taken.isdisjoint({values.name + _BAR, values.name + _BAR[1:]})
+    if values.op == "name" and "_" not in values.name and is_free:
+        return build.make("call", called(node), name=values.name + _BAR)
+    return with_means(setting, called(node))
+
+
+def introductions(steps: Iterable[Step]) -> Iterator[Step]:
+    """A line for each such letter that the steps use."""
+    lines = [line for step in steps for line in (step.start, *[link.node for link in step.links]) if line]
+    letters = dict.fromkeys(part for line in lines for part in visible(line) if is_barred(part))
+    for place, letter in enumerate(letters):
+        yield Step(() if place else ("Write",), letter, (Link("=", letter.args[0]),))
