@@ -7,6 +7,7 @@ from collections.abc import Callable
 from derive.algebra.normal.poly import ONE
 from derive.algebra.simplify import simplify
 from derive.core import build
+from derive.core.operations import DERIVATIVES
 from derive.core.steps import Link, Phrase, Step
 from derive.core.tree import Node
 from derive.core.unparse import unparse
@@ -20,16 +21,18 @@ from derive.explain.proofs.rewriting.written import key, product, product_of
 from derive.prove.setting import Setting
 
 _OTHER_SIDE: Phrase = ("The other side comes to the same",)
+# How many of the last lines of a derivative are tried as the start of the rest.
+MOST_EXITS = 2
 Plan = Callable[[Setting, Node, Node], list[Step]]
 
 
 def equation(setting: Setting) -> list[Step]:
     steps = list(identity_steps.derivations(setting))
-    found = _cut_at_other_side(setting, steps) or by_rewriting(setting, steps)
+    found = _cut_at_other_side(setting, steps) or _by_rewriting(setting, steps)
     return _with_heading(found or _continued(identity_steps.by_normal_forms(setting)))
 
 
-def by_rewriting(setting: Setting, derivations: list[Step]) -> list[Step]:
+def _by_rewriting(setting: Setting, derivations: list[Step]) -> list[Step]:
     """The derivations and then a proof by named rewrites; nothing if there is none."""
     stated = setting.stated
     if (setting.solved and not setting.lemmas) or unparse(stated[0]) == unparse(stated[1]):
@@ -38,21 +41,41 @@ def by_rewriting(setting: Setting, derivations: list[Step]) -> list[Step]:
         stated = stated[::-1]
     left, right = map(setting.derived.lower, stated)
     with setting.writing():
-        if (left, right) == stated:
-            steps = next(filter(None, (plan(setting, left, right) for plan in _PLANS)), [])
-            return steps and [*derivations, *steps]
-        found = route(setting, left, right)
-        if not found:
-            steps = _entry_by_entry(setting, left, right)
-            return steps and [*derivations, *steps]
-    second: list[Step] = []
-    if found.surprises and right is stated[1]:
-        found, other = found.halves()
-        second = [_step(_OTHER_SIDE, other)]
-    links = [Link("=", left, ("the derivative",))] * (left is not stated[0])
-    links += found.links() if len(found.left) > 1 or not second else []
-    links += [Link("=", stated[1], ("the derivative",))] * (right is not stated[1])
-    return [*_continued([*derivations, Step(PROOF, stated[0], tuple(links))]), *second]
+        is_plain = (left, right) == stated
+        if not is_plain and (steps := _after_derivative(setting, derivations, *stated)):
+            return steps
+        plans = _PLANS if is_plain else (_entry_by_entry,)
+        steps = next(filter(None, (plan(setting, left, right) for plan in plans)), [])
+    return steps and [*derivations, *steps]
+
+
+def _after_derivative(setting: Setting, derivations: list[Step], start: Node, end: Node) -> list[Step]:
+    """The derivative's own chain, left at the line from which the other side is nearest."""
+    left, right = map(setting.derived.lower, (start, end))
+    last = Step(PROOF, start, (Link("=", left, ("the derivative",)),) * (left is not start))
+    if derivations and derivations[-1].start is start and derivations[-1].links:
+        *derivations, last = derivations
+    lines = [start, *[link.node for link in last.links]]
+    exits = [at for at, line in enumerate(lines) if not line.contains(*DERIVATIVES)]
+    best: list[Step] = []
+    for at in exits[::-1][:MOST_EXITS]:
+        if best and _lines_in(best) <= at + 2:
+            continue
+        if not (found := route(setting, lines[at], right)):
+            continue
+        second: list[Step] = []
+        if found.surprises and right is end:
+            found, other = found.halves()
+            second = [_step(_OTHER_SIDE, other)]
+        links = found.links() if len(found.left) + len(found.right) > 2 or not (second or right is not end) else []
+        links += [Link("=", end, ("the derivative",))] * (right is not end)
+        steps = [last._replace(links=(*last.links[:at], *links)), *second]
+        best = min(best or steps, steps, key=_lines_in)
+    return best and [*derivations, *best]
+
+
+def _lines_in(steps: list[Step]) -> int:
+    return sum(len(step.links) for step in steps)
 
 
 def _continued(steps: list[Step]) -> list[Step]:

@@ -281,3 +281,26 @@ def multiply_out_base(node: Node, aim: Aim) -> Node | None:
     """Inside a power, where that gives a bracket of the target."""
     base = _multiplied_out(node.args[0], ())
     return build.with_argument(node, 0, base) if base and signed_key(base)[1] in aim.brackets else None
+
+
+def cancel_in_each_term(node: Node, aim: Aim) -> Node | None:
+    """(na + nb)/n as a + b."""
+    whole = product(node).merged()
+    tops = [base for base, k in whole.scalars if k == 1 and is_sum(base)]
+    for top, (base, k) in ((top, pair) for top in tops for pair in whole.scalars if pair[1] < 0):
+        parts = [term.merged() for term in terms(top)]
+        if all(any(own is base and power > 0 for own, power in part.scalars) for part in parts):
+            less = added([part.times(Product(scalars=((base, -1),))).merged(cancels=True) for part in parts], top)
+            rest = tuple((own, power + (own is base and power == k)) for own, power in whole.scalars if own is not top)
+            return whole._replace(scalars=rest).times(product(less)).node()
+    return None
+
+
+def common_factor(node: Node, aim: Aim) -> Node | None:
+    """ax − ay as a(x − y), where the target has x − y."""
+    parts = [term.merged() for term in terms(node)]
+    shared = Product(scalars=tuple(pair for pair in parts[0].scalars if all(pair in part.scalars for part in parts)))
+    if not shared.scalars or not is_sum(node):
+        return None
+    rest = added([part.times(shared.raised(-1)).merged(cancels=True) for part in parts], node)
+    return shared.times(product(rest)).node() if signed_key(rest)[1] in aim.brackets else None

@@ -245,8 +245,10 @@ class SheetLaws:
                     equation(_definition(shown), node, meaning, 1), heads=("name",), is_partial=False, opens=shown
                 )
                 yield from self._without_inverse(node, meaning)
-                if meaning.args:
+                if meaning.args and meaning.op not in ("matrix", "vcat", "hcat"):
                     yield replace(equation(_definition(shown), meaning, node, 0.8, in_part=False), is_partial=False)
+                if meaning.op == "matmul":
+                    yield from list(self._with_transpose(_definition(shown), meaning, node, 0.4))[1:]
             elif node.op == "at":
                 yield replace(equation(("substitution",), node, meaning, 0.5), heads=("at",), is_partial=False)
             elif functions.setdefault(name, node) is node:

@@ -1,0 +1,102 @@
+"""The printed proof of an equation is true, is made of named steps, and stays at the level of its claim."""
+
+from itertools import pairwise
+
+import pytest
+
+from derive.explain.proofs.proof_steps import steps_of
+from tests.internals import unparse
+from tests.prove.judges import judge, places
+from tests.sheets import one_line, solve
+
+VECTORS = "u, v : vector(n) | "
+SQUARE = "A, B : matrix(n, n), invertible | "
+HAT = "X : matrix(n, d) | H = X*inv(X'*X)*X' | "
+SAMPLE = "x : vector(n) | c : real | "
+SYMMETRIC = "S : matrix(n, n), positive definite | "
+# Each sheet with what the proof of its last claim must say.
+PROOFS = {
+    VECTORS + "prove norm(u - v)^2 = u'*u - 2*u'*v + v'*v": ["uᵀu − uᵀv − vᵀu + vᵀv", "a scalar is its own transpose"],
+    VECTORS + "assume u'*v = 0 | prove norm(u + v)^2 = norm(u)^2 + norm(v)^2": ["as uᵀv = 0"],
+    VECTORS + "prove u'*v = (norm(u + v)^2 - norm(u - v)^2)/4": ["Start from the right side"],
+    VECTORS + "A : matrix(n, n) | prove det(A + u*v') = (1 + v'*inv(A)*u)*det(A)": ["det(I + UV) = det(I + VU)"],
+    VECTORS + "prove inv(eye(n) + u*v') = eye(n) - u*v'/(1 + v'*u)": ["Multiply the claimed", "common denominator"],
+    SQUARE + "prove inv(inv(A) + inv(B)) = A*inv(A + B)*B": ["B⁻¹(A + B)(A + B)⁻¹B", "factor out"],
+    SQUARE + "prove inv(eye(n) + A*B)*A = A*inv(eye(n) + B*A)": ["Start without the inverses", "A + ABA"],
+    SQUARE + "t : real | prove det(B*A*inv(B) - t*eye(n)) = det(A - t*eye(n))": ["factor out at both ends"],
+    SQUARE + "prove tr(A*B) = tr(B*A)": ["swap the sums"],
+    SQUARE + "prove (A*B)' = B'*A'": ["Compare the entries"],
+    SQUARE + "prove det(inv(A)) = 1/det(A)": ["det(AA⁻¹)", "Divide by"],
+    HAT + "prove tr(H) = d": ["the trace is cyclic", "the trace of the identity"],
+    HAT + "prove H*H = H | prove (eye(n) - H)^2 = eye(n) - H": ["Iₙ − H − H + HH", "claim 1"],
+    HAT + "prove symmetric(H) | prove H*H = H | prove H'*H = H": ["claim 1", "claim 2"],
+    SAMPLE + "prove sum((x - c).^2) = sum((x - mean(x)).^2) + n*(mean(x) - c)^2": ["add and subtract", "sum to 0"],
+    SAMPLE + "prove sum((x - mean(x)).^2) = sum(x.^2) - n*mean(x)^2": ["linearity of sums", "the mean"],
+    SAMPLE + "prove sum(i*x[i] for i in 1..n) = x[1] + sum(i*x[i] for i in 2..n)": ["split off the first term"],
+    SAMPLE + "prove sum(x[i + 1] - x[i] for i in 1..n - 1) = x[n] - x[1]": ["the sum telescopes"],
+    SAMPLE + "prove softmax(x + c) = softmax(x)": ["exp(a + b) = exp(a) exp(b)", "cancel"],
+    SYMMETRIC + "prove tr(inv(S)) = sum(1 ./ eigenvalues(S))": ["S = QΛQᵀ", "Q is orthogonal"],
+    SYMMETRIC + "prove log(det(S)) = sum(log(eigenvalues(S)))": ["S = QΛQᵀ", "the log of a product"],
+    "t : real | R = [[cos(t), -sin(t)], [sin(t), cos(t)]] | prove R'*R = eye(2)": ["sin² + cos² = 1"],
+    "u, y : real | assume y = 0 or y = 1 | prove y*u + (1 - y)*(-u) = (2*y - 1)*u^(y^2 - y + 1)": ["If y = 0"],
+    "x : real | prove diff(log(1 + exp(x)), x) = sigmoid(x)": ["the definition of sigmoid"],
+}
+
+
+def last_proof(text):
+    """The last claim and its proof, as printed, on one line."""
+    return one_line(solve(text)).rpartition("Claim")[2]
+
+
+@pytest.mark.parametrize("text", PROOFS)
+def test_the_steps_that_earn_the_marks_are_shown(text):
+    proof = last_proof(text)
+    assert [words for words in PROOFS[text] if words not in proof] == []
+    assert not any(reason in proof for reason in ("(expand)", "(collect)", "(simplify)", "(rewrite)"))
+
+
+@pytest.mark.parametrize("text", PROOFS)
+def test_each_line_is_true_and_new(text):
+    verdict = solve(text).verdicts[-1]
+    proof = verdict.findings[0].proof
+    steps = steps_of(proof)
+    unjudged = [step for step in steps if step.links]
+    for step in unjudged:
+        lines = [unparse(line) for line in (step.start, *[link.node for link in step.links])]
+        assert all(before != after for before, after in pairwise(lines))
+    for at in places(verdict.derived, verdict.claim, 1, proof):
+        unjudged = [step for step in unjudged if len(judge(step, at)) < len(step.links)]
+        if not unjudged:
+            break
+    assert not unjudged
+
+
+def test_an_earlier_claim_keeps_a_name_folded():
+    text = (
+        "P : matrix(d, n) | a, y : vector(n) | K = [P[:, i]'*P[:, j] for i in 1..n, j in 1..n] | w = P*a"
+        " | prove K = P'*P | prove norm(P'*w - y)^2 = norm(K*a - y)^2"
+    )
+    proof = last_proof(text)
+    assert proof.count(" = ") == 3 and "the definition of w" in proof and "claim 1" in proof
+
+
+def test_a_claim_is_not_cited_where_its_conditions_may_fail():
+    assert "claim 1" not in last_proof(
+        "x : real | prove (x^2 - 1)/(x - 1)*(x - 1) = x^2 - 1 | prove x^2 - 1 = (x - 1)*(x + 1)"
+    )
+    text = "x : real | f = (x + 1)^2 | prove f = (x^2 + 2*x + 1)*x/x | prove 2*f = 2*x^2 + 4*x + 2"
+    assert "claim 1" not in last_proof(text)
+
+
+def test_a_false_claim_is_not_cited():
+    assert "claim 1" not in last_proof(SQUARE + "disprove A*B = B*A | prove tr(A*B) = tr(B*A)")
+
+
+def test_no_line_needs_more_than_the_claim_to_have_a_value():
+    proof = last_proof("a, b : real | assume a*b > 0 | prove log(2*a*b) = log(2) + log(a*b)")
+    assert "log(a)" not in proof and "log(b)" not in proof
+
+
+def test_no_assumption_is_cited_in_a_sheet_with_none():
+    text = "X : matrix(d, n) | S = X*X'/n | Z = eigenvectors(S)'*X | prove Z*Z'/n = diag(eigenvalues(S))"
+    assert "assumption" not in last_proof(text)
