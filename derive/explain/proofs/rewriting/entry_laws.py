@@ -184,9 +184,9 @@ def in_entries(node: Node, aim: Aim) -> Node | None:
         case "pow", (base, build.TWO) if base.op == "norm":
             return _over_entries("sum", base.args[0], lambda own: build.power(own, build.TWO))
         case "matmul" | "mul" | "div" | "neg", _:
-            whole = product(node)
-            result = Product(whole.number)
-            for base, k in whole.scalars:
+            number, scalars, _ = product(node)
+            result = Product(number)
+            for base, k in scalars:
                 opened = _entry_of_product(base, build.ONE, build.ONE) if base.op == "matmul" else base
                 result = result.times(Product(scalars=((opened, k),)))
             return result.node()

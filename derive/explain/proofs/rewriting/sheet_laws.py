@@ -151,7 +151,8 @@ class SheetLaws:
 
     def _with_transpose(self, reason: Phrase, old: Node, new: Node, cost: float) -> Iterator[Law]:
         def plain(part: Node) -> Node:
-            return part.args[0] if part.op == "transpose" and part.args[0] in self.symmetric else part
+            inner = part.args[0] if part.op == "transpose" else part
+            return inner if (inner.args[0] if inner.op == "inv" else inner) in self.symmetric else part
 
         yield equation(reason, old, new, cost)
         if old.op in ("matmul", "mul") and not old.is_scalar:
