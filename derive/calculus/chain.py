@@ -65,13 +65,18 @@ class Chain:
     def namer(self) -> Namer:
         return Namer(self.lowering, self)
 
+    def _out(self, name: str) -> Node | None:
+        """The name, if its derivative may be written with it. For f = exp(u), f(x - m) would read as a call."""
+        is_exponential = name and self.node(name) is self.expression and self.formulas[name].function == "exp"
+        return self.node(name) if name and not is_exponential else None
+
     def divides(self, adjoint: Node, name: str) -> bool:
         """Whether the gradient by a name divides by that name, as it does under a logarithm."""
         return all(dict(term.factors).get(self.node(name), 0) < 0 for term in self.tidy.terms(adjoint))
 
     def shares(self, name: str, seed: Node, adjoint: Node) -> Iterator[tuple[str, list[Share]]]:
         """What a name passes back to each name in its formula, when the gradient by it is `seed`."""
-        out = self.node(name) if name else None
+        out = self._out(name)
         nonzero = [out] if out and self.divides(adjoint, name) else []
         linear = Differential(self.lowering, self.tangents, nonzero).of(self.formulas[name], out)
         if linear and self.tidy.terms(adjoint):
@@ -102,7 +107,7 @@ class Chain:
     def carried(self, name: str, known: dict[str, Node], carry: Carry) -> Node | None:
         """The derivative of one name, from the `known` derivatives of those in its formula; None for 0."""
         tangents = {part: tangent for part, tangent in self.tangents.items() if part.name in known}
-        linear = Differential(self.lowering, tangents).of(self.formulas[name], self.node(name) if name else None)
+        linear = Differential(self.lowering, tangents).of(self.formulas[name], self._out(name))
         return linear and carry(linear, {tangent: known[part.name] for part, tangent in tangents.items()})
 
     def as_jacobian(self, linear: Node, known: dict[Node, Node]) -> Node:

@@ -68,7 +68,8 @@ def _steps(lowering: Lowering, node: Node) -> tuple[Step, ...]:
     ):
         return _partials(lowering, node, result)
     if _is_short(chain, between) and (len(between) <= 1 or (variable.is_scalar and _are_side_by_side(chain, between))):
-        is_product = not variable.is_scalar and not variable.shape.is_column and between
+        has_matrix = not all(part.shape.is_column for part in (variable, *map(chain.node, between)))
+        is_product = not variable.is_scalar and has_matrix and between
         if not is_product or _is_fused(chain, between[0]):
             return worked(lowering, node, result)
     if node.op == "grad" or (node.op == "diff" and expression.is_scalar):

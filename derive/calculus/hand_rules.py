@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from fractions import Fraction
 
 from derive.algebra.simplify.as_written import negative, plus, product, quotient, rebuilt, summands, transposed
 from derive.algebra.simplify.terms import filled
@@ -221,7 +222,8 @@ class Operator:
 
     def sigmoid_of(self, node: Node) -> Node | None:
         node = self.behind(node)
-        return node.args[0] if node.function == "sigmoid" else sigmoid_argument(self.tidy, node)
+        response = sigmoid_argument(self.tidy, node)
+        return node.args[0] if node.function == "sigmoid" else response and self.tidy.visit(response)
 
     def softmax_of(self, node: Node) -> Node | None:
         node = self.behind(node)
@@ -248,6 +250,9 @@ def _quotient(d: Operator, node: Node, _: Node) -> Node | None:
         return None
     square = build.power(b, TWO)
     if not d.varies(a):
+        if b.function == "sqrt":
+            steeper = build.mul(TWO, build.power(b.args[0], build.number(Fraction(3, 2))))
+            return d.chained(negative(quotient(a, steeper)), b.args[0], "power rule")
         constant, varying = b.args if b.op == "mul" and not d.varies(b.args[0]) else (ONE, b)
         if constant is not ONE or (varying.op == "pow" and varying.args[1].op == "number"):
             base, power = varying.args if varying.op == "pow" and varying.args[1].op == "number" else (varying, ONE)
@@ -323,8 +328,8 @@ def _logarithm(d: Operator, x: Node) -> Node | None:
         return d.chained(build.entrywise("digamma", x.args[0]), x.args[0], "(log Γ)′ = ψ")
     is_complement = x.op == "sub" and x.args[0] is ONE
     if response := d.sigmoid_of(x.args[1] if is_complement else x):
-        d.reasons.pop((f"{_SIGMOID}, so (log σ)′ = 1 − σ",) if is_complement else (), None)
-        d.because(f"{_SIGMOID}, so (log σ)′ = 1 − σ" + " and (log(1 − σ))′ = −σ" * is_complement)
+        d.because(_SIGMOID)
+        d.because("(log(1 − σ))′ = −σ" if is_complement else "(log σ)′ = 1 − σ")
         return d.scaled(negative(x.args[1]) if is_complement else build.sub(ONE, x), d.later(response), response)
     return None
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 from functools import cache, cached_property
 
 from derive.algebra.simplify import Simplifier
-from derive.algebra.simplify.as_written import is_rearranged
+from derive.algebra.simplify.as_written import summands
 from derive.algebra.simplify.cancel import Canceller
 from derive.algebra.simplify.rational_functions import is_sum
-from derive.algebra.simplify.terms import filled, in_polynomial_order
+from derive.algebra.simplify.terms import Term, filled, in_polynomial_order
 from derive.calculus.assumed import refuse_assumed_unknown
 from derive.calculus.chain import ROOT, Chain, as_change, entry_count
 from derive.calculus.lexical import Opener, base_variable, changing_names, expressions
@@ -25,6 +25,7 @@ from derive.core.tree import Node
 
 # Distinct operations in a second or higher derivative that is differentiated yet again.
 MOST_REPEATED_NODES = 600
+_MOST_ORDERED = 5
 
 
 class Lowering:
@@ -45,6 +46,12 @@ class Lowering:
     def has_features(self) -> bool:
         """Whether the sheet has a feature map, the one result that depends on givens, such as the kernel's degree."""
         return any(root.contains("features") for root in expressions(self.sheet))
+
+    @cached_property
+    def objectives(self) -> set[Node]:
+        """The scalars that the sheet differentiates."""
+        parts = (part for root in expressions(self.sheet) for part in root.walk())
+        return {part.args[0] for part in parts if part.op in DERIVATIVES and part.args[0].is_scalar}
 
     @cached_property
     def tidy(self) -> Simplifier:
@@ -147,30 +154,35 @@ class Lowering:
 
     def gradient(self, objective: Node, variable: Node) -> Node:
         chain = self.chain(objective, variable)
-        whole = chain.adjoints[chain.variable.name]
-        if variable.is_variable:
-            return self._in_order(chain.namer.named(whole))
-        entry = chain.namer.named(chain.cancelled(selected(chain.namer.named(whole), variable)))
-        return self._in_order(build.matrix([entry])).args[0] if entry.is_scalar else entry
+        result = chain.namer.named(chain.adjoints[chain.variable.name])
+        if not variable.is_variable:
+            result = chain.namer.named(chain.cancelled(selected(result, variable)))
+        # The terms come back in no order that a reader would know.
+        if result.op == "matrix" or (result.is_scalar and not variable.is_variable):
+            entries = result.args if result.op == "matrix" else [result]
+            ordered = [self.tidy.write(in_polynomial_order(self.tidy.terms(entry))) for entry in entries]
+            return build.rebuild(result, ordered) if result.op == "matrix" else ordered[0]
+        return self._in_typed_order(chain, result) if is_sum(result) and variable.is_variable else result
 
-    def _in_order(self, gradient: Node) -> Node:
-        """The terms of a list of partial derivatives come back in no order that a reader would know."""
-        if gradient.op != "matrix":
+    def _in_typed_order(self, chain: Chain, gradient: Node) -> Node:
+        """The terms of a gradient, in the order of the terms of the objective that they come from."""
+        parts = summands(chain.formulas.get(chain.expression.name, chain.formulas[ROOT]))
+        if not 1 < len(parts) <= _MOST_ORDERED or not all(part.is_scalar for part in parts):
             return gradient
-        return build.rebuild(
-            gradient, [self.tidy.write(in_polynomial_order(self.tidy.terms(e))) for e in gradient.args]
-        )
+        keys = [{term.key for term in self.tidy.terms(self.gradient(part, chain.variable))} for part in parts]
+
+        def place(term: Term) -> int:
+            return next((position for position, own in enumerate(keys) if term.key in own), 0)
+
+        return self.tidy.write(sorted(self.tidy.terms(gradient), key=place), gradient)
 
     def derivative(self, expression: Node, variable: Node) -> Node:
         """The derivative by a scalar."""
+        if expression.is_scalar:
+            return self.gradient(expression, variable)
         chain = self.chain(expression, variable)
-        backwards = self.gradient(expression, variable) if expression.is_scalar else None
-        if backwards and not (variable.is_variable and is_sum(backwards) and len(chain.formulas) <= 2):
-            return backwards
         found = chain.forwards(self.direction(variable), as_change)
-        forwards = chain.namer.named(found.get(ROOT) or filled("zeros", expression))
-        # Going forwards keeps the terms in the order in which they were typed.
-        return backwards if backwards and not is_rearranged(forwards, backwards) else forwards
+        return chain.namer.named(found.get(ROOT) or filled("zeros", expression))
 
     def direction(self, variable: Node) -> Node:
         """The derivative of the whole variable by the chosen entry of it."""

@@ -63,6 +63,9 @@ class Namer:
                 found.append((node, lowering.lower(derivative)))
         for definition in lowering.sheet.definitions.values():
             formula = definition.formula
+            is_elsewhere = definition.node.name not in chain.formulas
+            if formula and definition.node in lowering.objectives and (is_elsewhere or formula.function == "exp"):
+                continue  # The derivatives of f = sin(x) and f = exp(-x^2) are not to be written with f.
             if formula and formula.free and self.tidy.weight(formula) <= _LONGEST_FORMULA:
                 is_plain = not formula.contains(*DERIVATIVES, "features")
                 if is_plain and self.tidy.visit(formula).free.keys() == formula.free.keys():

@@ -15,12 +15,12 @@ from derive.calculus.vector_rules import ByVector
 from derive.core import build
 from derive.core.steps import Link, Phrase, Step, listed
 from derive.core.substitute import transform
-from derive.core.tree import DIFFERENTIAL, Node
+from derive.core.tree import DIFFERENTIAL, Node, reachable
 
 # Past these, the working is harder to follow than the result.
 _MOST_LINES = 9
 _LONGEST_LINE = 170
-_MOST_REASONS = 4
+_MOST_REASONS = 5
 _LONGEST_UNFOLDED = 24
 
 
@@ -77,18 +77,24 @@ def worked(lowering: Lowering, node: Node, result: Node) -> tuple[Step, ...]:
     start, change = operator.open(expression), operator.open(variable)
     links = list(_lines(operator, expression))
     trace = build.make("tr", build.times(_transposed_terms(lowering, result), change))
-    has_trace = any(link.node.contains("tr") for link in links[-1:])
-    why = "the trace is cyclic" if has_trace else "a scalar is its own trace, and the trace is cyclic"
-    if any(
-        part.op == "transpose" and part.args[0].contains("call") for link in links[-1:] for part in link.node.walk()
-    ):
-        why += "; tr(Mᵀ) = tr(M)"
+    why = _why_a_trace(links[-1].node if links else start, change)
     reading = ("the transpose of the factor of ", change)
     return chain_of(start, [*links, Link("=", regrouped(trace), (why,))]), equalities(reading, node, result)
 
 
+def _why_a_trace(line: Node, change: Node) -> str:
+    """What it takes to write the line as tr(G dX)."""
+    parts = list(reachable([line], lambda part: () if part is change else part.args))
+    ends = {part.args[0] for part in parts if part.op == "tr"}
+    holders = [part for part in parts if change in part.args and part.op != "tr"]
+    is_in_place = all(part in ends and part.op == "matmul" and part.args[0] is not change for part in holders)
+    rules = "the trace is linear" if is_in_place else "the trace is linear and cyclic"
+    rules = rules if line.contains("tr") else "a scalar is its own trace, and the trace is cyclic"
+    return rules + "; tr(Mᵀ) = tr(M)" * any(part.op == "transpose" and change in part.walk() for part in parts)
+
+
 def _transposed_terms(lowering: Lowering, node: Node) -> Node:
-    if node.op in ("add", "sub") and not any(arg.is_scalar for arg in node.args):
+    if node.op in ("add", "sub") and not any(arg.is_scalar for arg in node.args) and node.contains("matmul"):
         return build.rebuild(node, [_transposed_terms(lowering, arg) for arg in node.args])
     return lowering.tidy.visit(build.transpose(node))
 
@@ -163,4 +169,6 @@ def _next_line(operator: Operator, line: Node, finish: bool) -> tuple[Node, list
         return rebuilt(part, [advanced(arg) for arg in part.args]) if part.name != DIFFERENTIAL else part
 
     following = advanced(line)
-    return following, list(operator.reasons) or [("linearity",)]
+    return following, sorted(operator.reasons, key=lambda reason: len(reason) == 1 and isinstance(reason[0], Node)) or [
+        ("linearity",)
+    ]

@@ -127,6 +127,8 @@ class ByVector(Operator):
         if not self.varies(node):
             return []
         meaning = self.behind(node)
+        if meaning is not node and not node.is_scalar and (response := self.sigmoid_of(node)):
+            return self._operands(response)
         if meaning.op not in SPREADING or node.is_scalar or self.softmax_of(node) or self._is_affine(meaning):
             return [node]
         return [u for arg in meaning.args for u in self._operands(arg)]
@@ -150,7 +152,8 @@ class _EntryByEntry(Operator):
     def varies(self, node: Node) -> bool:
         if node in self.vectors:
             return node is self.u
-        return super().varies(node) and any(map(self.varies, self.behind(node).args))
+        response = self.sigmoid_of(node) if node.op == "name" else None
+        return super().varies(node) and any(map(self.varies, [response] if response else self.behind(node).args))
 
     def spread_over(self, change: Node, part: Node, whole: Node) -> Node:
         return change

@@ -219,7 +219,12 @@ def _push_index(node: Node, whole: Node, down: Node, across: Node) -> Node | Non
             place, rest, thin = (down, (ONE, across), body.shape.is_row)
             if whole.kind == "hcat":
                 place, rest, thin = (across, (down, ONE), body.shape.is_column)
-            if whole.kind in ("vcat", "hcat") and thin and source.args[0] is ONE and place.op in ("number", "local"):
+            if (
+                whole.kind in ("vcat", "hcat")
+                and thin
+                and source.args[0] is ONE
+                and place.op in ("number", "local", "name")
+            ):
                 return build.index(substitute(body, {variable: place}), *rest) if place.is_scalar else None
     return None
 

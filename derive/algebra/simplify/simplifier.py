@@ -254,7 +254,7 @@ class Simplifier:
             body = self._opposite(node.args[2])
             return body and self.finished(build.with_argument(node, 2, body))
         parts = self.terms(node) if node.op == "sub" else []
-        if parts and all(part.factors and part.factors[0][0].function != "step" for part in parts):
+        if len(parts) == 2 and all(part.factors and part.factors[0][0].function != "step" for part in parts):
             return write([part.scaled(-1) for part in parts])
         return None
 

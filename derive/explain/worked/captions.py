@@ -48,6 +48,10 @@ def caption_for(label: Node, formula: Node) -> Phrase:
     first, *rest = formula.args or (formula,)
     if formula.op in DERIVATIVES and first.op == "name":
         return (f"{_NOUNS[formula.op]} of ", first, " with respect to ", rest[0])
+    if formula.op == first.op == "diff":
+        return ("Higher derivative" if first.args[0].op == "diff" else "Second derivative",)
+    if formula.op in DERIVATIVES:
+        return (f"{_NOUNS[formula.op]} with respect to ", rest[0])
     if formula.op in _OF_ONE_MATRIX and tree_size(first) <= _LONGEST_OPERAND and first.free:
         return (f"{_NOUNS[formula.op]} of ", first)
     if formula.op == "div" and rest[0].op == "norm" and rest[0].args[0] is first and first.op == "name":

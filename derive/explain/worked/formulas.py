@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from derive.algebra.simplify.as_written import is_rearranged
 from derive.calculus.derived import Derived
-from derive.core.tree import Node
+from derive.core.tree import Node, reachable
 from derive.exact.numbers.value import Formula, Value
 from derive.explain.worked.numerals import tree_size
 
@@ -18,13 +18,19 @@ def has_givens(derived: Derived, node: Node) -> bool:
     return any(definition and definition.given for definition in definitions)
 
 
+def _has_exponential(node: Node) -> bool:
+    parts = reachable([node], lambda part: () if part.op == "call" else part.args)
+    return any(part.function == "exp" for part in parts)
+
+
 def written_out(derived: Derived, own: Node, value: Value) -> Node | None:
     """The value's formula in symbols alone, if that says more than `own` does or says it more shortly."""
     form = value.exact()
     if form is None or is_rearranged(form := derived.final_form(form), own := derived.final_form(own)):
         return None
-    if any(part.op == "call" and part.is_built_in and not part.is_scalar for part in derived.parts(own)):
-        return None  # A softmax is better known by its name.
+    is_array = isinstance(value, Formula) or not form.is_scalar
+    if is_array and _has_exponential(form) and not _has_exponential(own) and form.contains("div"):
+        return None  # A sigmoid or a softmax is better known by its name.
     limit = _LONGEST_UNFOLDED if isinstance(value, Formula) else _LONGEST_WRITTEN_OUT
     size = tree_size(form, limit)
     is_open = any(derived.meaning(free.name) for free in own.free if free.op == "name")

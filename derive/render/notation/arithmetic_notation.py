@@ -220,7 +220,10 @@ def quotient(notation: Notation, node: Node) -> Form:
         is_simple or not b.free or top.box.is_tall or bottom.box.width < _WIDEST_COEFFICIENT / 2
     )
     if not notation.in_script and (is_scaled or is_simple and _follows_coefficient(a, top)):
-        factor = Form(Fraction(_ONE, bottom.box, notation.in_text and b.op == "number"), FRACTION)
+        above: Box = _ONE
+        if a.op == "mul" and a.args[0].is_integer and a.args[0].value > 1 and b.free:
+            above, top = notation.form(a.args[0]).box, notation.form(a := a.args[1])
+        factor = Form(Fraction(above, bottom.box, notation.in_text and b.op == "number"), FRACTION)
         top = top.operand(PRODUCT)
         form = _join(factor, _separator(factor.box, top.box, b, a), top, PRODUCT)
         return form._replace(has_matmul=top.has_matmul)

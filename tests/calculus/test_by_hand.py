@@ -1,0 +1,104 @@
+"""The page works a derivative as a textbook does, and every line of it is true."""
+
+import pytest
+
+import derive
+from tests.calculus.differences import assert_right
+
+SYMBOLS = """t, c : real
+s : positive
+x, b : vector(n)
+y : vector(m)
+X : matrix(m, n)
+A : matrix(n, n)
+S : matrix(n, n), positive definite
+v : vector(2)
+"""
+NUMBERS = """t = 0.3
+c = 2
+s = 1.5
+x = [0.5, -1, 2]
+b = [1, 3, -2]
+y = [0.25, 1]
+X = [[1, 2, -1], [0.5, -3, 0.25]]
+A = [[2, 1, 0], [-1, 3, 1], [0.5, 0, 1]]
+S = [[4, 1, 0], [1, 3, 1], [0, 1, 2]]
+v = [0.7, -1.2]
+n = 3
+m = 2
+"""
+DEFINITIONS = "h = sigmoid(X*x)\np = softmax(X*x)\nC = S + s*eye(n)\n"
+CROSS_ENTROPY = "-sum(y .* log(h) + (1 - y) .* log(1 - h))/m"
+# A derivative, what its page must show, and its `exact` in the JSON.
+CASES = [
+    ("diff(log(t^4)*sin(t^3), t)", ["product rule", "cos(t³)·3t²"], None),
+    ("diff(t^2/(1 + t), t)", ["quotient rule", "(1 + t)·2t − t²"], "t*(t + 2)/(1 + t)^2"),
+    ("diff(sigmoid(t), t)", ["by definition", "e^(−t)/(1 + e^(−t))²"], "sigmoid(t)*(1 - sigmoid(t))"),
+    ("diff(log(s^c*exp(-s)), s)", ["the laws of logarithms"], "c/s - 1"),
+    ("diff(log(prod(s*exp(-s*x[i]) for i in 1..n)), s)", ["log(s) − sxᵢ"], "n/s - sum(x[i] for i in 1..n)"),
+    ("diff(log(det(C)), s)", ["tr(C⁻¹ (∂C/∂s))"], "tr(inv(S + s*eye(n)))"),
+    ("diff(b'*inv(C)*b, s)", ["derivative of an inverse"], None),
+    ("diff(abs(t), t)", ["where t ≠ 0"], "sign(t)"),
+    ("diff((t <= s)*t^2, t)", ["where t ≠ s"], "2*(t <= s)*t"),
+    ("diff(p[1], x[2])", [], None),
+    ("grad(x'*S*x/2 + b'*x, x)", ["Sx + Sᵀx", "S is symmetric"], "S*x + b"),
+    ("grad(norm(X*x - y)^2, x)", ["xᵀXᵀXx − 2yᵀXx + yᵀy", "2XᵀXx − 2Xᵀy"], None),
+    ("grad(x'*A*x/(x'*x), x)", ["quotient rule"], None),
+    (f"grad({CROSS_ENTROPY}, x)", ["(log σ)′ = 1 − σ", "Xᵀ(h − y)"], "X'*(sigmoid(X*x) - y)/m"),
+    (f"hessian({CROSS_ENTROPY}, x)", ["Xᵀ diag(h ⊙ (1 − h))X"], None),
+    ("grad(-y'*log(p), x)", ["the logarithm of a softmax"], None),
+    ("grad(-y'*log(p), X)", ["the logarithm of a softmax", "dX"], None),
+    ("hessian(-y'*log(p), x)", ["Xᵀ(diag(p) − ppᵀ)X"], None),
+    ("hessian(log(sum(exp(x))), x)", ["quotient rule"], None),
+    ("jacobian(x/norm(x), x)", ["gradient of a norm"], None),
+    ("grad(v[1]^2*v[2] + v[1]*v[2]^3, v)", ["∂v₁", "2v₁v₂ + v₂³", "partial derivatives"], None),
+    ("grad(tr(A'*S*A), A)", ["(dA)ᵀSA + AᵀS dA", "tr(Mᵀ) = tr(M)"], "2*(S*A)"),
+    ("grad(b'*inv(A)*x, A)", ["A⁻¹ dA A⁻¹"], None),
+    ("grad(norm(A*A' - S)^2, A)", ["derivative of a squared norm", "product rule"], None),
+    ("grad(log(det(S)) - x'*inv(S)*x, S)", ["tr(S⁻¹ dS)"], None),
+]
+
+
+def solved(text):
+    return derive.parse(SYMBOLS + DEFINITIONS + text).solve()
+
+
+@pytest.mark.parametrize(("derivative", "shown", "exact"), CASES, ids=[case[0] for case in CASES])
+def test_the_page_shows_the_rule(derivative, shown, exact):
+    solution = solved(f"find {derivative}")
+    page = " ".join(str(solution).split())
+    assert [part for part in shown if part not in page] == []
+    assert not any(part in page for part in ("0/", "⊘", "step("))
+    assert exact is None or solution.record()["answers"][0]["exact"] == [exact]
+
+
+@pytest.mark.parametrize("derivative", [case[0] for case in CASES])
+def test_each_line_is_true(derivative):
+    assert_right(NUMBERS + DEFINITIONS, derivative)
+
+
+@pytest.mark.parametrize(
+    ("text", "exact"),
+    [
+        ("find x - inv(hessian(norm(x - b)^2/2, x))*grad(norm(x - b)^2/2, x)", "b"),
+        ("find sum(A .* S)", "tr(A'*S)"),
+        ("find c*s^(c - 1)/s^c", "c/s"),
+        ("find det(jacobian([v[1]*cos(v[2]), v[1]*sin(v[2])], v))", "v[1]"),
+        ("assume sum(y) = 1\nu : vector(m)\nfind grad(-y'*log(softmax(u)), u)", "exp(u)/sum(exp(u)) - y"),
+    ],
+)
+def test_a_formula_is_stated_as_a_textbook_would(text, exact):
+    assert solved(text).record()["answers"][0]["exact"] == [exact]
+
+
+def test_a_jump_is_a_condition_in_the_json():
+    assert solved("find diff(sign(t - c)*t, t)").record()["answers"][0]["where"] == ["t != c"]
+
+
+def test_a_matrix_is_not_taken_as_symmetric_where_it_is_given_other_values():
+    text = "K : matrix(2, 2), symmetric\nC = K + eye(2)\ng = grad(log(det(C)), C)\nfind at(g, C = [[1, 2], [0, 1]])"
+    assert derive.parse(text).solve().record()["answers"][0]["exact"] == ["1", "0", "-2", "1"]
+
+
+def test_show_sets_how_a_derivative_prints():
+    assert "ψ = φ′(u)" in str(derive.parse("use neuron\nA = [[1]]\nw = [0, 0]\nfind psi").solve())
