@@ -96,7 +96,7 @@ class Answer:
         return Simplifier(self.sheet, changing_names(self.sheet))
 
     def record(self) -> dict[str, Any]:
-        form = self.closed_form() if self.value.is_formula else None
+        form = self.value.unsimplified() if self.value.is_formula else None
         conditions = [*map(unparse, [*self.conditions, *(jump_conditions(self.sheet, form) if form else ())])]
         return {
             "name": self.name,

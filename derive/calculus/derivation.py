@@ -69,7 +69,7 @@ def _steps(lowering: Lowering, node: Node) -> tuple[Step, ...]:
         return _partials(lowering, node, result)
     if _is_short(chain, between) and (len(between) <= 1 or (variable.is_scalar and _are_side_by_side(chain, between))):
         has_matrix = not all(part.shape.is_column for part in (variable, *map(chain.node, between)))
-        is_product = not variable.is_scalar and has_matrix and between
+        is_product = not variable.is_scalar and has_matrix and between and not chain.node(between[0]).is_scalar
         if not is_product or _is_fused(chain, between[0]):
             return worked(lowering, node, result)
     if node.op == "grad" or (node.op == "diff" and expression.is_scalar):
@@ -205,9 +205,10 @@ def _backwards(chain: Chain, node: Node, result: Node) -> tuple[Step, ...]:
         last_step = step(name, through)
         factors = [_local_derivative(chain, sender, name) for sender in through]
         is_whole = through and len(through) == len(senders[name]) and own.args[1].is_variable
-        if not is_whole or not all(factors) or chain.variable.name in chain.lowering.sheet.definitions:
+        has_numbers = chain.variable.name in chain.lowering.sheet.definitions
+        if not is_whole or not all(factors) or (has_numbers and not chain.variable.is_scalar):
             return (last_step,)
-        # With symbols the chain rule is the point, so it is stated before its factors are.
+        # With symbols or on a graph of scalars, the chain rule is the point, so its factors are named.
         terms = [
             build.times(by(sender), factor)
             if factor.op != "jacobian"
@@ -218,7 +219,7 @@ def _backwards(chain: Chain, node: Node, result: Node) -> tuple[Step, ...]:
         first, *rest = last_step.links
         links = [
             Link("=", reduce(build.add, terms), first.rule),
-            *[first._replace(rule=())] * (not rest or not own.is_scalar),
+            *[first._replace(rule=())] * (has_numbers or not rest or not own.is_scalar),
             *rest,
         ]
         return (*before, chain_of(own, links))

@@ -49,7 +49,7 @@ class Differential:
             return self.scaled(formula(FUNCTIONS["sigmoid"].derivative, x=response, y=out), response)
         if scores := softmax_argument(self.lowering.tidy, node):
             return _softmax(self, scores, out)
-        if (node.kind == "prod" or node.op == "mul") and out in self.nonzero:
+        if (node.kind == "prod" or node.op in ("mul", "div")) and out in self.nonzero:
             change = _logarithm(Differential(self.lowering, self.tangents, [node]), node)
             return change and mul(out, change)
         return RULES[node.op](self, node, out)

@@ -5,7 +5,16 @@ from __future__ import annotations
 from collections.abc import Callable
 from fractions import Fraction
 
-from derive.algebra.simplify.as_written import negative, plus, product, quotient, rebuilt, summands, transposed
+from derive.algebra.simplify.as_written import (
+    negative,
+    plus,
+    product,
+    quotient,
+    rebuilt,
+    scalars_in_front,
+    summands,
+    transposed,
+)
 from derive.algebra.simplify.terms import filled
 from derive.calculus.function_rules import sigmoid_argument, softmax_argument
 from derive.calculus.lexical import base_variable
@@ -97,7 +106,8 @@ class Operator:
 
     def definition(self, name: Node) -> Node | None:
         """The formula of a name that lies between the variable and the expression."""
-        return self.chain.formulas.get(name.name) if name.op == "name" and name.name != self.variable.name else None
+        typed = self.chain.formulas.get(name.name) if name.op == "name" and name.name != self.variable.name else None
+        return typed and scalars_in_front(typed)
 
     def behind(self, node: Node) -> Node:
         """The formula of a name on the way, or of an entry of one; else the node."""

@@ -12,7 +12,7 @@ from derive.calculus.hand_rules import Operator
 from derive.calculus.lexical import base_variable
 from derive.core import build
 from derive.core.build import ONE, TWO
-from derive.core.substitute import substitute, transform
+from derive.core.substitute import fresh_local, substitute, transform
 from derive.core.tree import Node
 from derive.syntax.record_formulas import formula
 
@@ -24,30 +24,22 @@ _DEFINITIONS = {
 }
 
 
-def scalars_in_front(node: Node) -> Node:
-    """(½xᵀ)Ax as ½(xᵀAx), which prints alike."""
+def with_indices(d: Operator, node: Node) -> Node:
+    """A cross-entropy as the sum over examples that it prints as, so that it can be taken term by term."""
 
-    def split(part: Node) -> tuple[list[Node], Node]:
-        if part.is_scalar or part.op not in ("neg", "mul", "div"):
-            return [], part
-        if part.op == "neg":
-            scalar, rest = build.number(-1), part.args[0]
-        elif part.args[1].is_scalar:
-            scalar, rest = part.args[1] if part.op == "mul" else build.div(ONE, part.args[1]), part.args[0]
-        elif part.op == "mul" and part.args[0].is_scalar:
-            scalar, rest = part.args
-        else:
-            return [], part
-        scalars, rest = split(rest)
-        return [scalar, *scalars], rest
-
-    def moved(part: Node) -> Node:
-        if part.op != "matmul":
+    def indexed(part: Node) -> Node:
+        if (part.op, part.kind) != ("reduce", "sum") or not part.args[0].shape.is_column or part.args[0].shape.unknown:
             return part
-        (left, a), (right, b) = map(split, part.args)
-        return product(*left, *right, build.times(a, b)) if left or right else part
+        responses = [d.sigmoid_of(log.args[0]) for log in part.walk() if log.function == "log"]
+        if part.args[0].is_scalar or not any(u and u.op == "matmul" for u in responses):
+            return part
+        i = fresh_local("i", node, *d.chain.formulas.values())
+        term = build.entry_of_operands(part.args[0], i, ONE)
+        term = transform(term, lambda entry: d.tidy.visit(entry) if entry.op == "index" else entry)
+        return build.fold("sum", i, build.span(ONE, build.rows(part.args[0])), term)
 
-    return transform(node, moved)
+    is_symbolic = d.variable.name not in d.lowering.sheet.definitions
+    return transform(node, indexed) if is_symbolic and not node.contains("fold") else node
 
 
 def prepared(d: Operator, node: Node) -> Iterator[tuple[Node, str]]:

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from derive.algebra.simplify.as_written import is_rearranged, rebuilt, regrouped
+from derive.algebra.simplify.as_written import is_rearranged, rebuilt, regrouped, scalars_in_front
 from derive.algebra.simplify.terms import filled
 from derive.calculus.chain import ROOT, as_change
 from derive.calculus.hand_rules import Operator, rule_name
 from derive.calculus.lexical import base_variable
 from derive.calculus.lowering import Lowering
-from derive.calculus.preparation import prepared, scalars_in_front
+from derive.calculus.preparation import prepared, with_indices
 from derive.calculus.vector_rules import ByVector
 from derive.core import build
 from derive.core.steps import Link, Phrase, Step, listed
@@ -105,6 +105,8 @@ def _ending(operator: Operator, links: list[Link], result: Node) -> list[Link]:
         return [*links, Link("=", result)]
     tidy, last = operator.tidy, links[-1].node
     tidied, written = tidy.visit(last), set(last.walk())
+    if is_vectorised := last.contains("fold") and not result.contains("fold") and result.contains("matmul"):
+        tidied = operator.lowering.canceller.visit(last)
     meanings = {part: operator.definition(part) or operator.defined.get(part) for part in result.walk()}
     new = {part: meaning for part, meaning in meanings.items() if meaning and part not in written}
     symmetric = [(part.args[0],) for part in last.walk() if part.op == "transpose" and tidy.visit(part) is part.args[0]]
@@ -114,7 +116,7 @@ def _ending(operator: Operator, links: list[Link], result: Node) -> list[Link]:
     if tidy.terms(build.sub(tidied, result)) and tidy.weight(tidied) + (0 if new else 4) < tidy.weight(last):
         links, why = [*links, Link("=", regrouped(tidied), why)], ()
     if len(new) != 1:
-        return [*links, Link("=", result, why)]
+        return [*links, Link("=", result, why or (("in matrix form",) if is_vectorised else ()))]
 
     def put_in(part: Node) -> Node:
         meaning = new.get(part, part)
@@ -129,7 +131,7 @@ def _lines(operator: Operator, expression: Node) -> Iterator[Link]:
     formula = expression
     while formula.op == "name" and (definition := operator.definition(formula)):
         formula = definition
-    formula = scalars_in_front(operator.lowering.opener.visit(formula))
+    formula = with_indices(operator, scalars_in_front(operator.lowering.opener.visit(formula)))
     if not any(free in operator.chain.tangents for free in formula.free):
         yield Link("=", operator.value(formula), (expression, " does not change with ", operator.variable))
         return
@@ -147,6 +149,8 @@ def _lines(operator: Operator, expression: Node) -> Iterator[Link]:
     is_polynomial = is_tabled and operator.variable.is_scalar
     if not opened or (is_split and not is_tabled):
         yield Link("=", line, ("term by term" if opened else "linearity",))
+    elif len(opened) == 1 and operator.definition(opened[0]) and line not in operator.opened:
+        yield Link("=", line, ("chain rule through ", opened[0]))
     for count in range(_MOST_LINES + 1):
         if not operator.opened_in(line):
             return
@@ -159,6 +163,18 @@ def _lines(operator: Operator, expression: Node) -> Iterator[Link]:
         )
 
 
+def _shared_words(reasons: list[Phrase]) -> list[Phrase]:
+    """The reasons, with "derivative of sin" and "derivative of cos" as "derivatives of sin and cos"."""
+    for noun in ("derivative", "gradient"):
+        alike = [
+            reason for reason in reasons if str(reason[0]).startswith(f"{noun} of ") and "rule" not in str(reason[0])
+        ]
+        if len(alike) > 1:
+            joined = (f"{noun}s of ", *listed([(str(reason[0]).partition(" of ")[2],) for reason in alike]))
+            reasons = [joined if reason is alike[0] else reason for reason in reasons if reason not in alike[1:]]
+    return reasons
+
+
 def _next_line(operator: Operator, line: Node, finish: bool) -> tuple[Node, list[Phrase]]:
     operator.reasons.clear()
     opened = dict(operator.opened)
@@ -169,6 +185,6 @@ def _next_line(operator: Operator, line: Node, finish: bool) -> tuple[Node, list
         return rebuilt(part, [advanced(arg) for arg in part.args]) if part.name != DIFFERENTIAL else part
 
     following = advanced(line)
-    return following, sorted(operator.reasons, key=lambda reason: len(reason) == 1 and isinstance(reason[0], Node)) or [
-        ("linearity",)
-    ]
+    # An inner derivative, which is an equation, comes after the rules that called for it.
+    reasons = sorted(operator.reasons, key=lambda reason: len(reason) == 1 and isinstance(reason[0], Node))
+    return following, _shared_words(reasons) or [("linearity",)]

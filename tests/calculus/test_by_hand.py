@@ -33,7 +33,7 @@ CROSS_ENTROPY = "-sum(y .* log(h) + (1 - y) .* log(1 - h))/m"
 CASES = [
     ("diff(log(t^4)*sin(t^3), t)", ["product rule", "cos(t³)·3t²"], None),
     ("diff(t^2/(1 + t), t)", ["quotient rule", "(1 + t)·2t − t²"], "t*(t + 2)/(1 + t)^2"),
-    ("diff(sigmoid(t), t)", ["by definition", "e^(−t)/(1 + e^(−t))²"], "sigmoid(t)*(1 - sigmoid(t))"),
+    ("diff(sigmoid(t), t)", ["by definition", "e⁻ᵗ/(1 + e⁻ᵗ)²"], "sigmoid(t)*(1 - sigmoid(t))"),
     ("diff(log(s^c*exp(-s)), s)", ["the laws of logarithms"], "c/s - 1"),
     ("diff(log(prod(s*exp(-s*x[i]) for i in 1..n)), s)", ["log(s) − sxᵢ"], "n/s - sum(x[i] for i in 1..n)"),
     ("diff(log(det(C)), s)", ["tr(C⁻¹ (∂C/∂s))"], "tr(inv(S + s*eye(n)))"),

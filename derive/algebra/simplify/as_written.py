@@ -76,6 +76,33 @@ def _has_inner_product(node: Node) -> bool:
     return any(arg.is_scalar for arg in node.args)
 
 
+@lru_cache(maxsize=256)
+def scalars_in_front(node: Node) -> Node:
+    """(½xᵀ)Ax as ½(xᵀAx), which prints alike."""
+
+    def split(part: Node) -> tuple[list[Node], Node]:
+        if part.is_scalar or part.op not in ("neg", "mul", "div"):
+            return [], part
+        if part.op == "neg":
+            scalar, rest = build.number(-1), part.args[0]
+        elif part.args[1].is_scalar:
+            scalar, rest = part.args[1] if part.op == "mul" else build.div(ONE, part.args[1]), part.args[0]
+        elif part.op == "mul" and part.args[0].is_scalar:
+            scalar, rest = part.args
+        else:
+            return [], part
+        scalars, rest = split(rest)
+        return [scalar, *scalars], rest
+
+    def moved(part: Node) -> Node:
+        if part.op != "matmul":
+            return part
+        (left, a), (right, b) = map(split, part.args)
+        return product(*left, *right, build.times(a, b)) if left or right else part
+
+    return transform(node, moved)
+
+
 def regrouped(node: Node) -> Node:
     """The formula with its matrix products read from the left, so that they need no brackets."""
 

@@ -79,7 +79,7 @@ def jump_conditions(sheet: Sheet, node: Node) -> list[Node]:
         *[part.args[1] for part in node.walk() if is_jump(part)],
         *[step.args[0] for step in _steps(sheet, node)],
     ]:
-        if not any(not tidy.terms(build.add(gap, other)) or gap is other for other in gaps):
+        if gap.free and not any(not tidy.terms(build.add(gap, other)) or gap is other for other in gaps):
             gaps.append(unsigned(gap)[1])
     return [build.compare("!=", *_sides(gap)) for gap in gaps]
 

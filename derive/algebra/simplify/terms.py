@@ -138,7 +138,7 @@ def _in_order(factors: Sequence[tuple[Node, int]]) -> list[tuple[Node, int]]:
     complements = {f[0].args[1]: f for f in factors if f[0].op == "sub" and f[0].args[0] is build.ONE}
     complements = {base: factor for base, factor in complements.items() if base in bases}
     others = [factor for factor in factors if factor not in complements.values()]
-    ordered = sorted(others, key=lambda factor: (not factor[0].is_scalar, _rank(factor[0])))
+    ordered = sorted(others, key=lambda factor: (not factor[0].is_scalar, _rank(*factor)))
     runs = [
         sorted(run, key=lambda factor: alphabetical(factor[0]) or ()) if are_letters else list(run)
         for are_letters, run in groupby(ordered, key=lambda factor: bool(alphabetical(factor[0])))
@@ -146,8 +146,10 @@ def _in_order(factors: Sequence[tuple[Node, int]]) -> list[tuple[Node, int]]:
     return [part for run in runs for factor in run for part in (factor, complements.get(factor[0])) if part]
 
 
-def _rank(factor: Node) -> int:
-    """x₁(x₂ - 1), and k p^k (1 - p)^n exp(x)."""
+def _rank(factor: Node, power: int) -> int:
+    """x₁(x₂ - 1), a(ax + b)², and k p^k (1 - p)^n exp(x)."""
+    if factor.op in ("add", "sub") and power > 1:
+        return 1
     if factor.op == "pow":
         return 3 if factor.args[0].args else 2
     is_polynomial = factor.op in ("add", "sub") and any(

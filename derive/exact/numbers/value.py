@@ -143,6 +143,12 @@ class Value:
                     return whole
         return node
 
+    def unsimplified(self) -> Node | None:
+        """A formula as a tree, which keeps the terms that are 0 but for a jump; entry by entry they are dropped."""
+        with suppress(Symbolic):
+            return self.whole_formula().exact() if self.whole_formula else self.exact()
+        return self.exact()
+
     def written(self, size: int, roots: dict[Node, Real] | None = None) -> Node | None:
         """A closed form with at most `size` symbols an entry, or None. `roots` collects its algebraic numbers."""
         if not self.cells:

@@ -101,7 +101,7 @@ def value_links(
     """What follows the name: `= 1/3 ≈ 0.3333`."""
     if value.is_formula:
         *forms, final = _formulas(solution, node, value)
-        conditions = jump_conditions(solution.sheet, value.exact() or final)
+        conditions = jump_conditions(solution.sheet, value.unsimplified() or final)
         return (*[Link("=", form) for form in forms], Link("=", final, where(conditions)))
     precision = precision or solution.precision
     most = (1000, 1000) if min(value.rows, value.cols) == 1 else (30, 30)

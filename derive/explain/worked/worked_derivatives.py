@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from derive.algebra.simplify.as_written import is_rearranged, regrouped
+from derive.calculus.derived import Derived
 from derive.calculus.rewriting import chain_of
 from derive.core.names import split_label
 from derive.core.operations import DERIVATIVES
@@ -69,23 +71,33 @@ def _is_finished_by(planner: Planner, task: Task, formula: Node, last: Step) -> 
 
 
 def _in_symbols(planner: Planner, task: Task, result: Quantity, steps: tuple[Step, ...]) -> None:
-    *before, last = steps
+    derived = planner.derived
+    *before, last = _with_assumptions(derived, steps)
     planner.add_derivation(*before)
     if task.minor and task.label in planner.derivations:
         return
-    derived = planner.derived
     *working, end = last.links[-1:] if task.node in planner.derivations else last.links
     forms = [Link("=", form) for form in (*task.forms, task.node)]
     links = [*forms, *[link._replace(node=regrouped(link.node)) for link in working]]
-    if assumed := derived.assumptions_in(end.node):
-        links += [end, Link("=", derived.final_form(end.node), ("since ", *listed([(part,) for part in assumed])))]
-    else:
-        links.append(end._replace(node=derived.final_form(end.node)))
+    links.append(end._replace(node=derived.final_form(end.node)))
     unfolded = written_out(derived, end.node, result.value)
     if unfolded and not any(is_rearranged(unfolded, link.node) for link in links):
         links.append(Link("=", unfolded))
     planner.derivations[task.node] = last
     planner.conclude(task, task.label, *chain_of(task.label, [link for link in links if is_printable(link.node)]).links)
+
+
+def _with_assumptions(derived: Derived, steps: tuple[Step, ...]) -> Iterator[Step]:
+    """The steps with each assumed value put in, on a line of its own where it first comes up in a result."""
+    used: list[Node] = []
+    for step in steps:
+        assumed = derived.assumptions_in(end := step.links[-1].node)
+        if new := [(equation,) for equation in assumed if equation not in used]:
+            used += assumed
+            step = step._replace(links=(*step.links, Link("=", derived.final_form(end), ("since ", *listed(new)))))
+        elif assumed and step.start:
+            step = chain_of(step.start, [link._replace(node=derived.final_form(link.node)) for link in step.links])
+        yield step
 
 
 def _joins_the_chain(planner: Planner, task: Task, last: Step) -> bool:

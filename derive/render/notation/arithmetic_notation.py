@@ -221,7 +221,8 @@ def quotient(notation: Notation, node: Node) -> Form:
     )
     if not notation.in_script and (is_scaled or is_simple and _follows_coefficient(a, top)):
         above: Box = _ONE
-        if a.op == "mul" and a.args[0].is_integer and a.args[0].value > 1 and b.free:
+        factor_of = a.args[0] if a.op == "mul" and a.args[0].is_scalar else build.ONE
+        if (factor_of.is_integer and factor_of.value > 1 and b.free) or factor_of.op == "name":
             above, top = notation.form(a.args[0]).box, notation.form(a := a.args[1])
         factor = Form(Fraction(above, bottom.box, notation.in_text and b.op == "number"), FRACTION)
         top = top.operand(PRODUCT)
