@@ -119,7 +119,9 @@ def _hessian(lowering: Lowering, node: Node, result: Node) -> tuple[Step, ...]:
         opened = [build.make("diff", part, entry) for part in first.args for entry in entries]
         lines = [build.matrix(cells, len(entries)) for cells in (table, opened)]
         is_narrow = [expression.op == "name", lowering.tidy.weight(first) * len(entries) <= _WIDEST_TABLE]
-        steps = (equalities(("second partial derivatives",), node, *compress(lines, is_narrow), result),)
+        steps: tuple[Step, ...] = (
+            equalities(("second partial derivatives",), node, *compress(lines, is_narrow), result),
+        )
     else:
         again = build.make("diff" if variable.is_scalar else "jacobian", first, variable)
         steps = _continued(lowering, node, again, ("the Jacobian of the gradient",))
@@ -154,8 +156,11 @@ def _partials(lowering: Lowering, node: Node, result: Node) -> tuple[Step, ...]:
         if expression.is_scalar:
             others = listed([(other,) for other in entries if other is not entry])
             formula = lowering.opened_formula(part.name) if part.op == "name" else None
-            is_written = formula and len(step.links) == 1
-            links = [Link("=", build.make("diff", formula, entry), (*others, " held fixed"))] if is_written else []
+            links = (
+                [Link("=", build.make("diff", formula, entry), (*others, " held fixed"))]
+                if formula and len(step.links) == 1
+                else []
+            )
             steps.append(chain_of(cells[-1], [*links, *step.links]))
         elif len(step.links) > 1:
             steps.append(step._replace(start=cells[-1]))

@@ -101,10 +101,10 @@ def _log_of_softmax(d: Operator, node: Node) -> Node | None:
     if node.function != "log":
         return None
     whole, *entry = node.args[0].args if node.args[0].op == "index" else node.args
-    if not (scores := d.softmax_of(whole)):
+    if not (logits := d.softmax_of(whole)):
         return None
-    own = d.tidy.visit(build.index(scores, *entry)) if entry else scores
-    denominator = build.total(build.entrywise("exp", scores))
+    own = d.tidy.visit(build.index(logits, *entry)) if entry else logits
+    denominator = build.total(build.entrywise("exp", logits))
     d.softmaxes[denominator] = whole
     return build.sub(own, _log(denominator))
 

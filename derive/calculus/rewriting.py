@@ -69,7 +69,7 @@ def worked(lowering: Lowering, node: Node, result: Node) -> tuple[Step, ...]:
     ):
         return (equalities(("entry by entry",), node, result),)
     if variable.is_scalar or variable.shape.is_column:
-        operator = (ByScalar if variable.is_scalar else ByVector)(lowering, expression, variable)
+        operator: Operator = (ByScalar if variable.is_scalar else ByVector)(lowering, expression, variable)
         return (chain_of(node, _ending(operator, list(_lines(operator, expression)), result)),)
     if not variable.is_variable:
         return (equalities((rule_name(expression, base_variable(variable)),), node, result),)

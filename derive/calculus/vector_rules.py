@@ -57,8 +57,8 @@ class ByVector(Operator):
             case "reduce", (terms,) if node.kind == "sum":
                 return self._sum_of_entries(terms)
             case "fold", _:
-                terms = self._vectorised(node)
-                return terms and self._sum_of_entries(terms)
+                vector = self._vectorised(node)
+                return vector and self._sum_of_entries(vector)
         return super().by_rule(node, out) if node.op in (*SPREADING, "call") else None
 
     def _through(self, u: Node, gradient: Node, factor: Node, name: str) -> Node | None:

@@ -32,7 +32,7 @@ def negative(node: Node) -> Node:
 
 def summands(node: Node) -> list[Node]:
     """The terms of a sum, each with its sign. A bracket that is subtracted stays whole."""
-    terms = []
+    terms: list[Node] = []
     while node.op in ("add", "sub"):
         node, last = node.args[0], summands(node.args[1]) if node.op == "add" else [negative(node.args[1])]
         terms += reversed(last)

@@ -93,5 +93,7 @@ def _sides(gap: Node) -> tuple[Node, ...]:
 
 
 def where(conditions: list[Node]) -> Phrase:
-    phrases = [(condition,) if condition.is_scalar else (condition, " in every entry") for condition in conditions]
+    phrases: list[Phrase] = [
+        (condition,) if condition.is_scalar else (condition, " in every entry") for condition in conditions
+    ]
     return ("where ", *listed(phrases)) if conditions else ()
