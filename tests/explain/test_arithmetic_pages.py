@@ -62,6 +62,12 @@ def test_the_position_of_an_extreme_is_written_as_it_was_asked():
     assert "arg max((4, 3)ᵀ)" in page("D = [1, 2; 4, 3] | z = [argmax(D[i, :]) for i in 1..2] | find z")
 
 
+def test_a_position_used_as_an_index_is_worked_as_a_position():
+    text = page("d = [3, 1, 2] | y = [0, 1, 0] | label = y[argmin(d)] | find label")
+    assert "arg min((3, 1, 2)ᵀ) = 2" in text
+    assert "We have" not in text
+
+
 def test_a_perceptrons_table_has_the_margin_that_each_step_tests():
     update = "w + (y[i]*X[i, :]*w <= 0)*y[i]*X[i, :]'"
     text = f"X = [1, 2; 2, -1] | y = [1, -1] | w = [0, 0] | find iterate(w = {update} for e in 1..2, i in 1..2)"

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from derive.core import build
-from derive.core.idioms import as_condition, condition_at, is_tally, selecting_mask
+from derive.core.idioms import as_condition, condition_at, extreme_sought, is_tally, selecting_mask
 from derive.core.steps import Phrase, listed
 from derive.core.substitute import fresh_local
 from derive.core.tree import Node
@@ -50,7 +50,7 @@ def selected(node: Node, scope: Scope) -> Selection | None:
     """What the node picks out by the data, if it is a mask, one used as an index, or a loop with such a filter."""
     if mask := node if node.op == "compare" else selecting_mask(node):
         return _of_mask(mask, scope)
-    if node.op != "fold" or not node.args[3].contains("index", "call"):
+    if node.op != "fold" or extreme_sought(node) or not node.args[3].contains("index", "call"):
         return None
     return Selection(node.args[0], node.args[1], node.args[3], scope)
 
@@ -68,7 +68,7 @@ def say_which(planner: Planner, selection: Selection) -> int:
             work_sides(planner, condition, scope.within(scope.alias(index, _as_node(value))))
     # As a whole sum, it is printed with the values of outer indices put in.
     shown = scope.shown(build.fold("sum", index, source, build.ONE, condition))
-    if shown.op == "fold" and shown not in planner.selections:
+    if shown.op == "fold" and shown not in planner.selections and (chosen or not scope.is_in_loop):
         planner.selections.add(shown)
         planner.remark("We have ", shown.args[3], " for ", *_items(shown.args[0], chosen, len(everything)), ".")
     return len(chosen)
@@ -77,7 +77,7 @@ def say_which(planner: Planner, selection: Selection) -> int:
 def say_whether(planner: Planner, comparison: Node, scope: Scope) -> None:
     """After the step for a side of one comparison, says once whether it holds."""
     shown = scope.shown(comparison)
-    is_worked = any(side.free and not side.is_variable and side.op != "index" for side in comparison.args)
+    is_worked = any(scope.shown(side).free and not side.is_variable and side.op != "index" for side in comparison.args)
     if is_worked and shown.op == "compare" and shown not in planner.selections:
         planner.selections.add(shown)
         planner.remark("So the condition ", shown, " holds." if scope.holds(comparison) else " does not hold.")
@@ -103,7 +103,7 @@ def without_switches(node: Node, parts: list[Node]) -> Node:
 def work_sides(planner: Planner, truth: Node, scope: Scope) -> None:
     """Gives a step to each side of a comparison that takes arithmetic."""
     for side in _sides(truth):
-        if side.free and not planner.expander.is_ready(side, scope):
+        if scope.shown(side).free and not planner.expander.is_ready(side, scope):
             planner.quantity(side, scope)
 
 

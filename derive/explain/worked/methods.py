@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import reduce
 from typing import TYPE_CHECKING
 
 from derive.core import build, detail
+from derive.core.errors import SheetError
 from derive.core.idioms import extreme_sought
 from derive.core.operations import DERIVATIVES, SPREADING
 from derive.core.tree import Node
@@ -22,6 +24,7 @@ from derive.explain.worked import (
     worked_systems,
 )
 from derive.explain.worked.calculation import Task
+from derive.explain.worked.counting import work_sides
 from derive.explain.worked.entry_by_entry import called
 from derive.explain.worked.numerals import laid_out, tree_size
 from derive.explain.worked.quantity import Quantity
@@ -156,8 +159,11 @@ def by_expanding_kernel(planner: Planner, task: Task, result: Quantity) -> None:
 
 
 def by_statement(planner: Planner, task: Task, result: Quantity) -> None:
-    """No working: the value is stated."""
+    """The value is stated, after whatever its conditions compare."""
     planner.prepare(task.node, task.scope)
+    # A side that a condition skips may have no value.
+    with suppress(SheetError):
+        work_sides(planner, task.node, task.scope)
     planner.calculate(task, result)
 
 

@@ -105,6 +105,8 @@ def eliminate(planner: Planner, caption: Phrase, left: Quantity, right: Rows | N
             if links and left.is_diagonal:
                 rule = (*links.pop().rule, ", ", *rule)
             links.append(Link("→", drawn(rows), rule))
+    if not links and right is None:
+        caption = ("The rows of ", left.label, " are already reduced:")
     planner.note(Step(caption, start, tuple(links)), demands=planner.demands[earlier:])
     return Reduced(rows, pivots)
 

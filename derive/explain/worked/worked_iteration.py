@@ -64,7 +64,7 @@ def by_iterating(planner: Planner, task: Task, result: Quantity) -> None:
         if remarks := list(_behaviour(planner, node, scope, path, objective)):
             planner.note(Step(listed(remarks, " ", " ")), minor=False)
     if node.op == "iterates":
-        return planner.calculate(task, result)
+        return planner.calculate(task._replace(caption=() if task.minor else ("The iterates",)), result)
     last = _iterate_label(variables[0], path.steps, result.size)
     if task.minor:
         scope.labels.results[task.label] = last

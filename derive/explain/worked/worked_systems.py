@@ -155,7 +155,7 @@ def _is_unwieldy(planner: Planner, left: Quantity, constants: Quantity, result: 
     if None in exact or not (left.stays_exact and constants.stays_exact):
         return True
     pivot, *solution = (entry or Fraction(0) for entry in exact)
-    if left.size == (2, 2) and min(abs(left.fraction(i, 0) or _LARGEST_PIVOT + 1) for i in (0, 1)) > _LARGEST_PIVOT:
+    if left.size == (2, 2) and all(abs(left.fraction(i, 0) or Fraction(0)) > _LARGEST_PIVOT for i in (0, 1)):
         return True
     return max(abs(pivot.numerator), *[entry.denominator for entry in solution]) > _LARGEST_DENOMINATOR
 
