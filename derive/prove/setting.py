@@ -40,12 +40,14 @@ class Reading(NamedTuple):
 
 
 class Lemma(NamedTuple):
-    """An equation that an earlier claim has proved, for a printed proof to cite. No verdict rests on it."""
+    """What an earlier claim has proved, for a printed proof to cite. No verdict rests on it."""
 
     name: str
     sides: tuple[Node, ...]
     conditions: tuple[Node, ...]
     givens: tuple[str, ...]
+    # The relation between the sides, or the kind of claim whose parts they are.
+    kind: str = "="
 
 
 class Setting:
@@ -67,7 +69,9 @@ class Setting:
         # The conditions for the parts to have values that nothing else implies.
         self.needs: list[Requirement] = []
         self.is_defined_throughout = False
+        # The equations that were proved before it, and all else that was.
         self.lemmas: tuple[Lemma, ...] = ()
+        self.results: tuple[Lemma, ...] = ()
 
     def read_as(self, reading: Reading) -> Setting:
         return Setting(self.derived, self._claim, self._link, reading)

@@ -134,18 +134,18 @@ def decide(derived: Derived, claim: Claim, is_shown: bool = False) -> Verdict:
 
 
 def share_lemmas(verdicts: Sequence[Verdict]) -> None:
-    """Lets the proof of each of a sheet's claims cite the equations that were proved before it."""
+    """Lets the proof of each of a sheet's claims cite what was proved before it."""
     lemmas: list[Lemma] = []
     for number, verdict in enumerate(verdicts, 1):
         proofs = [finding.proof for finding in verdict.findings if isinstance(finding.proof, Proof)]
         for proof in proofs:
-            proof.setting.lemmas = tuple(lemmas)
+            proof.setting.lemmas = tuple(lemma for lemma in lemmas if lemma.kind == "=")
+            proof.setting.results = tuple(lemma for lemma in lemmas if lemma.kind != "=")
         for proof in proofs if verdict.verdict == "proved" and number < len(verdicts) else ():
-            sides = proof.setting.stated
-            if proof.setting.kind == "symmetric":
-                sides = build.transpose(sides[0]), sides[0]
-            if proof.setting.kind == "symmetric" or proof.setting.relation == "=":
-                lemmas.append(Lemma(f"claim {number}", sides, proof.conditions, proof.givens))
+            sides, kind = proof.setting.stated, proof.setting.relation or proof.setting.kind
+            if kind == "symmetric":
+                sides, kind = (build.transpose(sides[0]), sides[0]), "="
+            lemmas.append(Lemma(f"claim {number}", sides, proof.conditions, proof.givens, kind))
 
 
 def _examine(

@@ -50,7 +50,6 @@ def judge_proof(text):
 TRUE_CLAIMS = [
     *true_claims(),
     *[str(case) for case in cases("true_claims") if "separable" not in case.text],
-    *[line.partition(" => ")[0] for line in lines_of(TEXTBOOK) if "disprove" not in line],
 ]
 # Between them, these say every kind of thing that a sentence can assert.
 SENTENCES = lines_of(HERE / "sentences.txt")
@@ -59,6 +58,12 @@ SENTENCES = lines_of(HERE / "sentences.txt")
 @pytest.mark.parametrize("text", TRUE_CLAIMS)
 def test_each_step_of_a_proof_is_true(text):
     assert judge_proof(text)
+
+
+@pytest.mark.parametrize("text", [line.partition(" => ")[0] for line in lines_of(TEXTBOOK) if "disprove" not in line])
+def test_each_step_of_a_textbook_proof_is_true(text):
+    for verdict in solve(text).verdicts:
+        assert judge_proofs(verdict.derived.sheet, verdict.claim, [finding.proof for finding in verdict.findings])
 
 
 @pytest.mark.parametrize("text", lines_of(HERE / "partial.txt"))

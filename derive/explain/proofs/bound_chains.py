@@ -16,6 +16,7 @@ from derive.core import build
 from derive.core.functions import FUNCTIONS, Monotony
 from derive.core.steps import Link, Phrase
 from derive.core.tree import Node
+from derive.core.unparse import unparse
 from derive.explain.proofs import reshaping
 from derive.explain.proofs.bounds import BOUNDS, DOWN, REWRITINGS, UP, Hints, Known, Lines, Rule, Spot
 from derive.explain.proofs.evident_signs import against_zero
@@ -37,9 +38,12 @@ def known_from(condition: Node, reason: Phrase) -> list[Known]:
     return [Known(smaller, larger, "=" not in condition.relation, reason)]
 
 
-def _assumed(bench: Workbench) -> list[Known]:
+def _quotable(bench: Workbench) -> list[Known]:
+    """The inequalities that the sheet has proved or assumed."""
+    proved = [(build.compare(each.kind, *each.sides), each.name) for each in bench.earlier if each.kind in FLIPPED]
     stated = [part for each in bench.setting.sheet.assumptions for part in conditions.conjuncts(each.node)]
-    return [known for part in stated for known in known_from(part, ("the assumption ", part))]
+    cited = [known for part, name in proved for known in known_from(part, (name,))]
+    return cited + [known for part in stated for known in known_from(part, ("the assumption ", part))]
 
 
 def _monotone_parts(spot: Spot) -> Iterator[tuple[int, int, int]]:
@@ -160,7 +164,9 @@ class Search:
         self.side = UP if "<" in relation else DOWN
         self.ends = {self.side: first, -self.side: last}
         parts = tuple(dict.fromkeys(part for end in (first, last) for part in end.walk()))
-        self.hints = Hints((*known, *_assumed(bench)), parts, any(map(_is_triangle, self.ends.values(), (last, first))))
+        self.hints = Hints(
+            (*known, *_quotable(bench)), parts, any(map(_is_triangle, self.ends.values(), (last, first)))
+        )
         # The first path from each end to each value.
         self.reached: dict[int, dict[Poly, Path]] = {UP: {}, DOWN: {}}
 
@@ -232,10 +238,12 @@ class Search:
         first, second = (path, other) if side == self.side else (other, path)
         if self.is_strict and not _is_strict(first.links + second.links):
             return None
-        if named := self._rewriting(first.end, second.end):
-            middle = named
+        if unparse(first.end) == unparse(second.end):
+            middle = []
         elif named := self._rewriting(second.end, first.end):
             middle = backwards(second.end, named)
+        elif named := self._rewriting(first.end, second.end) or self.bench.rewrites(first.end, second.end):
+            middle = named
         elif printed_size(second.end) > printed_size(first.end):
             middle = backwards(second.end, self.bench.equalities(second.end, first.end))
         else:

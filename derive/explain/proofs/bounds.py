@@ -60,7 +60,12 @@ class Spot(NamedTuple):
 def _quoted(spot: Spot) -> Iterator[Lines]:
     for known in spot.hints.known if spot.node.free else ():
         old, new = (known.smaller, known.larger)[:: spot.side]
-        if old.is_scalar and old.free and spot.bench.value(old) == spot.bench.value(spot.node, spot.loops):
+        if (
+            old.is_scalar
+            and new.is_scalar
+            and old.free
+            and spot.bench.value(old) == spot.bench.value(spot.node, spot.loops)
+        ):
             yield (spot.to(new, *known.reason, is_strict=known.is_strict),)
         elif spot.node.op == "index" and spot.node.args[0] is old:
             yield (spot.to(reshaping.entry(new, *spot.node.args[1:]), *known.reason, is_strict=known.is_strict),)

@@ -13,8 +13,8 @@ from derive.core.substitute import substitute, transform
 from derive.core.tree import Node
 from derive.explain.proofs import reshaping
 from derive.explain.proofs.bound_chains import FLIPPED, Search, backwards, logarithm
-from derive.explain.proofs.bounds import Known
-from derive.explain.proofs.conclusions import PROOF, so
+from derive.explain.proofs.conclusions import so
+from derive.explain.proofs.identity_steps import PROOF
 from derive.explain.proofs.reshaping import with_indices
 from derive.explain.proofs.sign_chains import end_of, opened, visible_sign
 from derive.explain.proofs.slope_steps import by_derivative
@@ -25,12 +25,12 @@ MOST_SPLITS = 3
 MOST_MATCHINGS = 16
 
 
-def by_bounds(bench: Workbench, left: Node, relation: str, right: Node, known: Sequence[Known]) -> list[Step] | None:
+def by_bounds(bench: Workbench, left: Node, relation: str, right: Node) -> list[Step] | None:
     """A chain between the sides, or between their squares or their logarithms."""
     (start, down), (end, up) = opened(bench, left), opened(bench, right)
     a, b = end_of(start, down), end_of(end, up)
     for image, words in _images(bench, a, relation, b):
-        if links := Search(bench, image(a), relation, image(b), known).chain():
+        if links := Search(bench, image(a), relation, image(b)).chain():
             if not words:
                 return [Step(PROOF, start, (*down, *links, *backwards(end, up)))]
             first = image(start)
@@ -184,13 +184,12 @@ def _by_cases(
 
 
 def _by_chains(bench: Workbench, left: Node, relation: str, right: Node) -> list[Step] | None:
-    known: list[Known] = []
     pairs = _split(left, relation, right)
-    found = [by_bounds(bench, a, relation, b, known) for a, b in pairs]
+    found = [by_bounds(bench, a, relation, b) for a, b in pairs]
     if len(pairs) == 1:
         return found[0]
     if not all(found):
-        return by_bounds(bench, left, relation, right, known)
+        return by_bounds(bench, left, relation, right)
     first, *rest = [step for steps in found for step in steps or ()]
     rest = [step._replace(caption=("And",)) if step.caption == PROOF else step for step in rest]
     return [first, *rest, so("So ", left, relation, right)]
@@ -216,6 +215,9 @@ def compared(bench: Workbench, left: Node, relation: str, right: Node, fact: Fac
     tree = bench.unfolded(build.sub(left, right))
     has_arrays = any(not free.is_scalar for free in tree.free)
     is_bounded = left.function == "sigmoid" and not right.free
+    may_cite = any(lemma.kind in ("<", "<=", ">", ">=") for lemma in bench.earlier)
+    if may_cite and (steps := by_bounds(bench, left, relation, right)) and _cites(steps):
+        return steps
     if _is_sum_of_squares(fact) and not is_bounded and not tree.contains("fold", "reduce", "eigenvalues"):
         return None
     steps = _by_one_sum(bench, smaller, larger, relation.replace("<", ">")) or _by_chains(bench, left, relation, right)
@@ -240,6 +242,10 @@ def with_extremes_as_written(steps: list[Step], trees: Sequence[Node]) -> list[S
         )
         for step in steps
     ]
+
+
+def _cites(steps: list[Step]) -> bool:
+    return any(str(link.rule[0]).startswith("claim ") for step in steps for link in step.links if link.rule)
 
 
 def _only_quotes(steps: list[Step]) -> bool:

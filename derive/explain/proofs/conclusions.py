@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 from derive.core import build
-from derive.core.steps import Assertion, Phrase, Step
+from derive.core.steps import Assertion, Step
 from derive.core.tree import Node
 from derive.prove.setting import Setting
 from derive.syntax.assertions import asserted, sentence
-
-PROOF: Phrase = ("Proof",)
 
 
 def objective_of(setting: Setting) -> Node:

@@ -17,11 +17,12 @@ from derive.explain.proofs.semidefinite_steps import form_sign
 from derive.explain.proofs.sign_chains import visible_sign
 from derive.explain.proofs.slope_steps import is_smooth, is_within_reach, signs_of_slope
 from derive.explain.proofs.workbench import Workbench, replaced
-from derive.prove.setting import Setting
 from derive.syntax.assertions import sentence
 
 LONGEST_HESSIAN = 70
 SHORTEST_NAMED = 7
+MOST_LINES = 3
+_TWICE = "Differentiate twice"
 
 
 def with_objective_named(bench: Workbench, steps: list[Step]) -> list[Step]:
@@ -47,12 +48,27 @@ def with_objective_named(bench: Workbench, steps: list[Step]) -> list[Step]:
     return [Step(("Write",), f, (Link("=", objective),)), *map(renamed, steps)]
 
 
-def _worked(setting: Setting, derivative: Node) -> list[Step]:
-    """The derivation. A long one of a function of one number is left to the reader, as in a textbook."""
-    steps = list(setting.derived.derivation(derivative))
-    if derivative.op == "diff" and len(steps) > 1:
-        return [Step((), derivative, (Link("=", setting.derived.lower(derivative)),))]
-    return steps
+def _worked(bench: Workbench, derivative: Node) -> tuple[list[Step], Node, bool]:
+    """The steps that give a derivative, its formula, and whether an earlier claim gave that."""
+    derived = bench.setting.derived
+    for lemma in bench.earlier:
+        if lemma.kind == "=" and derivative in lemma.sides:
+            other = lemma.sides[lemma.sides[0] is derivative]
+            if not other.contains(*DERIVATIVES) and other.shape == derivative.shape:
+                return [Step((), derivative, (Link("=", other, (lemma.name,)),))], other, True
+    steps, formula = list(derived.derivation(derivative)), derived.lower(derivative)
+    # A textbook leaves a long derivation of a function of one number to the reader.
+    if derivative.op == "diff" and sum(len(step.links) for step in steps) > MOST_LINES:
+        steps = [Step((), derivative, (Link("=", formula),))]
+    return steps, formula, False
+
+
+def by_earlier_claim(bench: Workbench) -> list[Step] | None:
+    setting = bench.setting
+    for lemma in bench.earlier:
+        if lemma.kind == "convex" and lemma.sides == setting.stated[-2:]:
+            return [sentence(f"By {lemma.name}, ", conclusion(setting, "convex"), ".")]
+    return None
 
 
 def by_second_derivative(bench: Workbench) -> list[Step] | None:
@@ -60,26 +76,27 @@ def by_second_derivative(bench: Workbench) -> list[Step] | None:
     objective, x = objective_of(setting), setting.stated[-1]
     if not x.shape.is_column or setting.renaming or not is_smooth(bench.unfolded(objective)):
         return None
-    relation = "<=" if setting.is_negated else ">="
+    relation, sign = ("<=", "negative") if setting.is_negated else (">=", "positive")
     first = build.make("diff" if x.is_scalar else "grad", objective, x)
     second = build.make("diff", first, x) if x.is_scalar else build.make("hessian", objective, x)
-    lowered = setting.derived.lower(second)
-    if printed_size(lowered) > LONGEST_HESSIAN or lowered is build.ZERO or lowered.contains("zeros", "ones"):
+    worked, formula, is_cited = _worked(bench, second)
+    if printed_size(formula) > LONGEST_HESSIAN or formula is build.ZERO or formula.contains("zeros", "ones"):
         return None
-    worked = once([*_worked(setting, first), *_worked(setting, second)])
-    shown: list[Step] | None
-    if x.is_scalar:
-        links = [] if lowered.op == "number" else visible_sign(bench, lowered, relation)
-        shown = None if links is None else []
-        if links:
-            worked[-1] = worked[-1]._replace(links=(*worked[-1].links, *links))
-        ending = f"The second derivative is never {'positive' if setting.is_negated else 'negative'}, so "
-    else:
-        shown = form_sign(bench, second, relation)
-        ending = f"The Hessian is {'negative' if setting.is_negated else 'positive'} semidefinite, so "
-    if shown is None:
+    worked = (
+        headed(worked, "The Hessian")
+        if is_cited and not x.is_scalar
+        else headed(once([*_worked(bench, first)[0], *worked]), _TWICE)
+    )
+    if not x.is_scalar:
+        shown = form_sign(bench, formula, relation)
+        ending = sentence(f"The Hessian is {sign} semidefinite, so ", conclusion(setting, "convex"), ".")
+        return None if shown is None else [*worked, *shown, ending]
+    links = [] if formula.op == "number" else visible_sign(bench, formula, relation)
+    if links is None:
         return None
-    return [*headed(worked, "Differentiate twice"), *shown, sentence(ending, conclusion(setting, "convex"), ".")]
+    worked[-1] = worked[-1]._replace(links=(*worked[-1].links, *links))
+    never = f"The second derivative is never {'positive' if setting.is_negated else 'negative'}, so "
+    return [*worked, sentence(never, conclusion(setting, "convex"), ".")]
 
 
 def by_chord(bench: Workbench) -> list[Step] | None:
@@ -99,7 +116,7 @@ def by_chord(bench: Workbench) -> list[Step] | None:
         zero.supposing(bench.ctx, (bench.value(t), signs.NONNEGATIVE)),
         zero.supposing(bench.ctx, (bench.value(rest), signs.NONNEGATIVE)),
     ):
-        steps = by_bounds(bench, left, ">=" if setting.is_negated else "<=", right, ())
+        steps = by_bounds(bench, left, ">=" if setting.is_negated else "<=", right)
     if not steps or len(steps) > 1:
         return None
     (step,) = with_extremes_as_written(steps, (left, right))
@@ -127,9 +144,10 @@ def stationary(bench: Workbench, curvature: list[Step]) -> Iterator[Step]:
     point, objective, x = setting.stated[0], objective_of(setting), setting.stated[2]
     noun = "derivative" if x.is_scalar else "gradient"
     gradient = build.make("diff" if x.is_scalar else "grad", objective, x)
-    worked = headed(once(_worked(setting, gradient)), f"The {noun}")
+    worked, formula, _ = _worked(bench, gradient)
+    worked = headed(once(worked), f"The {noun}")
     yield from worked
-    there = substitute(bench.in_terms_of(gradient, {x.name}), {x: point})
+    there = substitute(bench.in_terms_of(formula, {x.name}), {x: point})
     if setting.renaming:
         there = substitute(setting.unfolded(gradient), {setting.unfolded(x): setting.parts[0]})
     first, *rest = bench.equation(there, build.ZERO, (f"The {noun} at ", build.compare("=", x, point)))
@@ -140,7 +158,10 @@ def stationary(bench: Workbench, curvature: list[Step]) -> Iterator[Step]:
             links=(Link("=", first.start, ("substitute",)), *first.links),
         )
     yield from (first, *rest)
-    yield from headed(once(curvature, worked), "The second derivative" if x.is_scalar else "The Hessian")
+    further = once(curvature, worked)
+    yield from (
+        headed(further, "The second derivative" if x.is_scalar else "The Hessian") if further[0].start else further
+    )
     shape, end = ("concave", "greatest") if setting.is_negated else ("convex", "least")
     yield sentence(f"A {shape} function is {end} where its {noun} is zero, so ", conclusion(setting, "minimizes"), ".")
 
@@ -156,11 +177,12 @@ def by_slope(bench: Workbench) -> list[Step] | None:
     ):
         return None
     rate = build.make("diff", objective, x)
-    cases = signs_of_slope(bench, setting.derived.lower(rate), x, point, -1 if setting.is_negated else 1)
+    worked, slope, _ = _worked(bench, rate)
+    cases = signs_of_slope(bench, slope, x, point, -1 if setting.is_negated else 1)
     if not cases:
         return None
     before, after = ("rises", "falls") if setting.is_negated else ("falls", "rises")
     ending = sentence(
         f"The function {before} up to that point and {after} beyond it, so ", conclusion(setting, "minimizes"), "."
     )
-    return with_objective_named(bench, [*headed(_worked(setting, rate), "The derivative"), *cases, ending])
+    return with_objective_named(bench, [*headed(worked, "The derivative"), *cases, ending])

@@ -40,6 +40,21 @@ def against_zero(
     return None
 
 
+def cited_form(bench: Workbench, node: Node, loops: Loops) -> Phrase:
+    """Why the node is not negative, if it is uᵀMu for an M that an earlier claim has shown to be semidefinite."""
+    if node.op != "matmul" or not any(lemma.kind == "psd" for lemma in bench.earlier):
+        return ()
+    whole = matrix_factors(node)
+    parts = whole.matrices if whole == Product(matrices=whole.matrices) else ()
+    for depth in range(1, (len(parts) + 1) // 2):
+        if not bench.same(build.transpose(parts[depth - 1]), parts[-depth], loops):
+            break
+        centre = Product(matrices=parts[depth:-depth]).node
+        if cited := bench.cited_semidefinite(centre, loops):
+            return (centre, f" is positive semidefinite, by {cited}")
+    return ()
+
+
 class _Reading(NamedTuple):
     bench: Workbench
     # Whether it matters that a part is not zero.
@@ -94,6 +109,8 @@ class _Reading(NamedTuple):
                 form = build.compare("=", node, build.times(build.times(build.transpose(unit), args[0]), unit))
                 reason = (form, " for the unit vector ", unit, ", and ", args[0], " is positive semidefinite")
                 return Signed(NONNEGATIVE, (reason,)) if not args[1].args else Signed(ANY)
+            case "matmul" if cited := cited_form(self.bench, node, loops):
+                return Signed(NONNEGATIVE, (cited,))
             case "matmul":
                 return self._of_form(node, loops)
             case "name" | "call" if (found := self.bench.opened(node)) and not self._is_probability(node):

@@ -12,6 +12,7 @@ from derive.core.substitute import fresh_local, substitute
 from derive.core.tree import Node
 from derive.core.unparse import unparse
 from derive.explain.proofs import reshaping
+from derive.explain.proofs.evident_signs import cited_form
 from derive.explain.proofs.reshaping import Loops, Product, added, entry, length, matrix_factors, summands
 from derive.explain.proofs.workbench import Workbench, merged
 
@@ -205,7 +206,7 @@ _RULES = (
 
 def _everywhere(bench: Workbench, node: Node, loops: Loops, reasons: list[Phrase]) -> Node:
     """The node with the first rule that changes it applied to each form in it."""
-    for rule in _RULES:
+    for rule in () if cited_form(bench, node, loops) else _RULES:
         found = rule(bench, node, loops)
         if found and unparse(found[0]) != unparse(node) and bench.same(found[0], node, loops):
             reasons.append(found[1])

@@ -79,7 +79,7 @@ def by_induction(bench: Workbench, size: Node, start: int, prover_step: list[Ste
         links = [*(links or ()), *rest] if rest else None
     elif links and left in line.walk():
         used = replaced(line, left, right)
-        links += [Link("=", used, _HYPOTHESIS), Link("=", last, ("simplify",))]
+        links += [Link("=", used, _HYPOTHESIS), *(bench.rewrites(used, last) or bench.equalities(used, last))]
     else:
         links = [*(links or ()), Link("=", last, _HYPOTHESIS)]
     step = [Step(("Step. Then for ", build.add(size, build.ONE)), first, tuple(links))] if links else prover_step

@@ -16,9 +16,9 @@ from derive.explain.proofs import curvature_steps, identity_steps
 from derive.explain.proofs.bound_chains import FLIPPED
 from derive.explain.proofs.closure_steps import by_rules
 from derive.explain.proofs.comparison_steps import compared, with_extremes_as_written
-from derive.explain.proofs.conclusions import PROOF, claimed, objective_of
+from derive.explain.proofs.conclusions import claimed, objective_of
 from derive.explain.proofs.fact_steps import FactWriter
-from derive.explain.proofs.identity_steps import Line
+from derive.explain.proofs.identity_steps import PROOF, Line
 from derive.explain.proofs.induction_steps import by_induction
 from derive.explain.proofs.semidefinite_steps import by_features, by_quadratic_form
 from derive.explain.proofs.workbench import Workbench, attempt, in_own_names
@@ -76,7 +76,11 @@ def _symmetric(setting: Setting) -> Iterator[Step]:
 
 def _curvature(setting: Setting, reasons: Sequence[object]) -> list[Step]:
     # A function that one rule settles, such as a norm, deserves a proof of that rule.
-    writers = [curvature_steps.by_second_derivative, *[curvature_steps.by_chord] * (len(reasons) == 1)]
+    writers = [
+        curvature_steps.by_earlier_claim,
+        curvature_steps.by_second_derivative,
+        *[curvature_steps.by_chord] * (len(reasons) == 1),
+    ]
     return next(filter(None, (attempt(setting, write) for write in writers)), None) or by_rules(setting, reasons)
 
 

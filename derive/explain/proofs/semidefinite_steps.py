@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from derive.core import build
 from derive.core.operations import DERIVATIVES
-from derive.core.steps import Phrase, Step
+from derive.core.steps import Link, Phrase, Step
 from derive.core.substitute import substitute
 from derive.core.tree import Node, Shape
 from derive.explain.proofs.evident_signs import against_zero
@@ -25,8 +25,10 @@ def form_sign(bench: Workbench, matrix: Node, relation: str = ">=", may_search: 
         return None
     setting, v = bench.setting, bench.fresh("vzuhc", Shape(matrix.shape.rows, build.SINGLE))
     caption: Phrase = ("For any vector ", v)
+    if setting.kind != "psd" and relation == ">=" and (cited := bench.cited_semidefinite(matrix)):
+        return [sentence(f"By {cited}, ", asserted("psd", matrix), ".")]
     if matrix.op in DERIVATIVES:
-        caption, matrix = ("The quadratic form of ", matrix, ", for any vector ", v), setting.derived.lower(matrix)
+        matrix = setting.derived.lower(matrix)
     form = quadratic_form(matrix, v)
     is_written_out = bench.unfolded(matrix).op == "matrix"
     if not is_written_out and (links := sign_shown(bench, form, relation)):
@@ -51,9 +53,22 @@ def by_quadratic_form(bench: Workbench, may_search: bool) -> list[Step] | None:
     if any(link.rule[1:] == PROJECTION and link.rule[0] is matrix for link in steps[-1].links):
         mirrored = []
     elif matrix.op not in DERIVATIVES and printed_size(bench.unfolded(matrix)) <= LONGEST_TRANSPOSED:
-        shown = bench.equation(build.transpose(matrix), matrix, ("It is symmetric",))
-        mirrored = shown if len(shown) == 1 and shown[0].start else mirrored
+        mirrored = _transposed(bench, matrix) or mirrored
     return [*mirrored, *steps, sentence("So ", asserted("psd", matrix), ".")]
+
+
+def _transposed(bench: Workbench, matrix: Node) -> list[Step]:
+    """The chain from the transpose to the matrix, through its definition unless an earlier claim is that."""
+    is_cited = any(lemma.sides == (build.transpose(matrix), matrix) for lemma in bench.earlier)
+    found = None if is_cited else bench.opened(matrix)
+    formula = found[0] if found else matrix
+    steps = bench.equation(build.transpose(formula), formula, ("It is symmetric",))
+    if len(steps) != 1 or not steps[0].start:
+        return []
+    if not found:
+        return steps
+    links = (Link("=", steps[0].start, found[1]), *steps[0].links, Link("=", matrix, found[1]))
+    return [steps[0]._replace(start=build.transpose(matrix), links=links)]
 
 
 def by_features(bench: Workbench) -> list[Step] | None:

@@ -21,9 +21,12 @@ from derive.core.unparse import unparse
 from derive.explain.phrases import enumerated
 from derive.explain.proofs import identity_steps
 from derive.explain.proofs.reshaping import Loops, entry, printed_size, with_indices, with_means_written
+from derive.explain.proofs.rewriting.rewrite_search import route
+from derive.prove.premises import conditions_of
 from derive.prove.refolding import Names
-from derive.prove.setting import Setting
+from derive.prove.setting import Lemma, Setting
 
+MOST_REWRITES = 3
 STEPS_TO_WRITE = 12_000
 
 
@@ -54,6 +57,19 @@ class Workbench:
         """What the sheet declares of a variable."""
         own = set(self.reader.properties(node))
         return own | {"positive semidefinite", "invertible"} if "positive definite" in own else own
+
+    @cached_property
+    def earlier(self) -> list[Lemma]:
+        """The sheet's earlier claims that need nothing which this one does not have."""
+        setting = self.setting
+        found = [lemma for lemma in (*setting.lemmas, *setting.results) if set(lemma.givens) <= set(setting.givens)]
+        granted = set(conditions_of(setting)) if any(lemma.conditions for lemma in found) else set()
+        return [lemma for lemma in found if granted.issuperset(lemma.conditions)]
+
+    def cited_semidefinite(self, matrix: Node, loops: Loops = ()) -> str:
+        """The earlier claim that the matrix is positive semidefinite, or ''."""
+        shown = (lemma for lemma in self.earlier if lemma.kind == "psd" and lemma.sides[0].shape == matrix.shape)
+        return next((lemma.name for lemma in shown if self.same(lemma.sides[0], matrix, loops)), "")
 
     def unfolded(self, node: Node) -> Node:
         if node not in self._unfolded:
@@ -164,14 +180,22 @@ class Workbench:
             equations = [node for node in equations if names & set(self.unfolded(node).free)] or equations
         return listed([(node,) for node in equations])
 
+    def rewrites(self, a: Node, b: Node) -> list[Link]:
+        """The lines from a to b by a few named laws; none if there are none."""
+        with suppress(GiveUp):
+            found = None if a.reads_locals or b.reads_locals or a is b else route(self.setting, a, b)
+            if found and not found.surprises and len(links := found.links()) <= MOST_REWRITES:
+                return links
+        return []
+
     def equalities(self, a: Node, b: Node, reason: Phrase = ("simplify",)) -> list[Link]:
-        """The lines from a to b, which are equal."""
+        """The lines from a to b, which are equal, with no more said than which assumptions that takes."""
         links: list[Link] = []
         if assumed := self.equations_for(a, b):
             tidy = with_indices(self.tidy(a))
             if printed_size(tidy) < printed_size(a) and unparse(tidy) != unparse(b) and self.same(tidy, a):
                 links.append(Link("=", tidy, reason))
-        return [] if unparse(a) == unparse(b) else [*links, Link("=", b, assumed or reason)]
+        return [] if unparse(a) == unparse(b) else [*links, Link("=", b, ("as ", *assumed) if assumed else reason)]
 
     def equation(self, a: Node, b: Node, caption: Phrase) -> list[Step]:
         """The steps that show a = b."""
