@@ -81,6 +81,8 @@ def _variations(setting: Setting) -> Iterator[Reading]:
     plain = setting.reading
     nodes = [node for tree in (*map(setting.unfolded, setting.stated), *setting.assumptions) for node in tree.walk()]
     ops, sizes = {node.op for node in nodes}, {size for node in nodes for size in node.shape}
+    if setting.kind in ("convex", "kernel") and any(map(setting.is_side_equation, setting.assumptions)):
+        yield plain._replace(uses_equations=False)
     limits = [0, LARGEST_WRITTEN_OUT] if any(1 < (size.fixed or 0) <= LARGEST_WRITTEN_OUT for size in sizes) else [0]
     for limit in limits[::-1] if "matrix" in ops else limits:
         yield plain._replace(written_out=limit)

@@ -37,6 +37,8 @@ class Reading(NamedTuple):
     peel: bool = True
     # Symmetric matrices that are written in their eigenvalues and eigenvectors.
     diagonalised: tuple[Node, ...] = ()
+    # Whether it takes the assumed equations that do not bind the variable, which blind the search to false subgoals.
+    uses_equations: bool = True
 
 
 class Lemma(NamedTuple):
@@ -152,7 +154,12 @@ class Setting:
         stated = [condition.node for condition in self.sheet.assumptions]
         nodes = [substitute(self.unfolded(node), self.renaming) for node in stated]
         nodes += [self.unfolded(node, is_outside=True) for node in stated if self.renaming]
-        return tuple(part for node in nodes for part in conditions.conjuncts(node))
+        parts = [part for node in nodes for part in conditions.conjuncts(node)]
+        return tuple(part for part in parts if self.reading.uses_equations or not self.is_side_equation(part))
+
+    def is_side_equation(self, condition: Node) -> bool:
+        """Whether it is an equation that says nothing of the objective's variable."""
+        return condition.relation == "=" and all(free.name not in self._variable_names for free in condition.free)
 
     @cached_property
     def parts(self) -> tuple[Node, ...]:

@@ -312,7 +312,8 @@ class Writer:
         if atom in self.ctx.variables:
             return self.ctx.variables[atom]
         if atom not in self.fresh_variables:
-            name = fresh_name(atom.name[0], self.taken)
+            is_matrix = atom.args and ONE not in atom.args[:2]
+            name = fresh_name(atom.name[0].upper() if is_matrix else atom.name[0], self.taken)
             self.taken.add(name)
             self.fresh_variables[atom] = build.local(name, self._shape(atom)) if atom.args else build.local(name)
         return self.fresh_variables[atom]

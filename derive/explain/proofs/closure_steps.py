@@ -11,7 +11,7 @@ from derive.core import build
 from derive.core.steps import Assertion, Link, Step
 from derive.core.tree import Node
 from derive.explain.proofs.conclusions import claimed, conclusion
-from derive.explain.proofs.fact_steps import FactWriter
+from derive.explain.proofs.fact_steps import DECLARED, FactWriter
 from derive.explain.proofs.identity_steps import PROOF
 from derive.explain.proofs.workbench import Workbench, in_own_names
 from derive.prove.setting import Setting
@@ -36,9 +36,17 @@ def _asserted(writer: Writer, said: str | Node | Said) -> str | Node | Assertion
 def _remarks(setting: Setting, reasons: Iterable[object]) -> Iterator[Step]:
     for reason in dict.fromkeys(reasons):
         if isinstance(reason, Remark):
-            yield sentence(*[_asserted(setting.writer, part) for part in reason.parts])
+            step = sentence(*[_asserted(setting.writer, part) for part in reason.parts])
+            subject = step.caption[0]
+            is_entrywise = step.asserts and step.asserts[0].kind in ("convex", "concave")
+            is_entrywise = is_entrywise and isinstance(subject, Node) and not subject.is_scalar
+            yield step._replace(caption=("Each entry of ", *step.caption)) if is_entrywise else step
         elif isinstance(reason, Fact) and reason.rule != "signs":
             yield from FactWriter(setting).steps(reason)
+        elif isinstance(reason, Fact) and reason.poly.has_kind("sum"):
+            # Its sign cannot be read off as that of a product of numbers can.
+            steps = FactWriter(setting).steps(reason)
+            yield from (step for step in steps if step.links[-1].rule != (DECLARED,))
 
 
 def by_rules(setting: Setting, reasons: Iterable[object]) -> list[Step]:

@@ -45,7 +45,7 @@ def with_objective_named(bench: Workbench, steps: list[Step]) -> list[Step]:
             links=links,
         )
 
-    return [Step(("Write",), f, (Link("=", objective),)), *map(renamed, steps)]
+    return [Step(("Call the function ", build.name(f.name)), f, (Link("=", objective),)), *map(renamed, steps)]
 
 
 def _worked(bench: Workbench, derivative: Node) -> tuple[list[Step], Node, bool]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from fractions import Fraction
 from typing import NamedTuple
 
 from derive.algebra import sign_sets
@@ -109,6 +110,11 @@ class _Reading(NamedTuple):
                 form = build.compare("=", node, build.times(build.times(build.transpose(unit), args[0]), unit))
                 reason = (form, " for the unit vector ", unit, ", and ", args[0], " is positive semidefinite")
                 return Signed(NONNEGATIVE, (reason,)) if not args[1].args else Signed(ANY)
+            case "det" if "positive definite" in self.bench.declared(args[0]):
+                reason = ("it is the product of the eigenvalues of ", args[0], ", which are positive")
+                return Signed(POSITIVE, (reason,))
+            case "tr":
+                return self._of_trace(args[0])
             case "matmul" if cited := cited_form(self.bench, node, loops):
                 return Signed(NONNEGATIVE, (cited,))
             case "matmul":
@@ -146,6 +152,30 @@ class _Reading(NamedTuple):
         if self.is_strict and is_definite and (why := self._not_zero(parts[half + 1 :], loops)):
             own, reasons = POSITIVE, [*reasons, *why]
         return Signed(sign_sets.times(scale.signs, own), (*reasons, *scale.reasons))
+
+    def _of_trace(self, matrix: Node) -> Signed:
+        """tr(AB) and tr(AHAH), where A and B are semidefinite and H is symmetric."""
+        whole = matrix_factors(matrix)
+        parts = whole.matrices if whole == Product(matrices=whole.matrices) else ()
+
+        def root(part: Node) -> Node:
+            return build.make("matpow", part, build.number(Fraction(1, 2)))
+
+        def is_semidefinite(part: Node) -> bool:
+            return self._is_semidefinite(part.args[0] if part.op == "inv" else part)
+
+        if len(parts) == 2 and all(map(is_semidefinite, parts)):
+            inside: tuple[Node, ...] = (root(parts[0]), root(parts[1]))
+        elif (
+            len(parts) == 4
+            and parts[:2] == parts[2:]
+            and is_semidefinite(parts[0])
+            and "symmetric" in self.bench.declared(parts[1])
+        ):
+            inside = (root(parts[0]), parts[1], root(parts[0]))
+        else:
+            return Signed(ANY)
+        return Signed(NONNEGATIVE, (("the trace is ", squared(build.make("norm", Product(matrices=inside).node))),))
 
     def _not_zero(self, factors: tuple[Node, ...], loops: Loops) -> list[Phrase]:
         """Why a product of matrices and a vector is not zero; nothing if that is not plain."""
@@ -185,8 +215,6 @@ class _Reading(NamedTuple):
             return Signed(ANY)
         if all(bench.setting.sheet.is_size(free.name) for free in node.free) and node.op in ("name", "rows", "cols"):
             return Signed(signs)
-        if node.op == "tr" and node.args[0].op == "matmul" and all(map(self._is_semidefinite, node.args[0].args)):
-            return Signed(signs, (("the trace of a product of two semidefinite matrices is not negative",),))
         if not bench.setting.assumptions and any(map(self._needs_a_theorem, node.walk())):
             return Signed(ANY)
         sides = node.args if node.op == "sub" else (node, build.ZERO)

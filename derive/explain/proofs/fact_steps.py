@@ -23,6 +23,7 @@ from derive.prove.setting import Setting
 from derive.prove.trusted.facts import Fact
 from derive.syntax.assertions import asserted, sentence
 
+DECLARED = "from the declarations"
 _IMAGES = {"square": "squares", "exp": "exponentials", "log": "logarithms"}
 # The rules whose result is its premises put together in one formula.
 _ASSEMBLED = ("signs", "square", "product", "total", "restated", "summed", "theorem", "form")
@@ -57,6 +58,7 @@ class FactWriter:
         self.setting, self.writer = setting, setting.writer
         self._steps: list[Step] = []
         self._bench = Workbench(setting)
+        self._whole: Fact | None = None
         # The conditions in force, each with the words that head each step, if it is a case.
         self._supposed: list[tuple[Node, Phrase]] = []
 
@@ -104,6 +106,7 @@ class FactWriter:
                     self._add(sentence("So ", asserted("compared", self._comparison(fact, start)), f" ({reason})."))
                 return
             reasons: list[Phrase] = []
+            self._whole = fact
             last = self._formula(fact, reasons)
             lines = [(first, "")]
             if start and self._bench.unfolded(start).contains("matrix"):
@@ -189,7 +192,11 @@ class FactWriter:
                 and not (len(link.rule) == 1 and set(reasons) - {signs.ASSUMED, "where it is defined"})
             ):
                 return link.rule
-        return (next(iter(reasons), "in this case" if self._cases else self._comparison(fact)),)
+        return (next(iter(reasons), "in this case" if self._cases else self._by_declaration(fact)),)
+
+    def _by_declaration(self, fact: Fact) -> str | Node:
+        """The comparison itself, unless it is all that the step says."""
+        return self._comparison(fact) if fact is not self._whole else DECLARED
 
     def _argue(self, fact: Fact) -> str:
         """Adds the steps that lead to a fact, and returns the reason to print beside its conclusion."""

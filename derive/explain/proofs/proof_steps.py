@@ -12,7 +12,7 @@ from derive.core.unparse import unparse
 from derive.explain.phrases import enumerated
 from derive.explain.proofs import equation_steps, identity_steps, property_steps
 from derive.explain.proofs.conclusions import claimed
-from derive.explain.proofs.identity_steps import Line
+from derive.explain.proofs.identity_steps import PROOF, Line
 from derive.explain.proofs.reshaping import with_distinct_indices
 from derive.explain.proofs.rewriting.mean_letters import introductions
 from derive.prove.refolding import Names
@@ -37,11 +37,19 @@ def _written(proof: Proof) -> tuple[Step, ...]:
             steps = [*[found.step for found in setting.solved], *WRITERS[proof.rule](setting, *proof.details)]
         if proof.rule not in (*property_steps.WRITERS, "product"):
             steps = list(map(Names(setting).step, steps))
+        elif proof.rule != "product":
+            steps = list(map(_as_prose, steps))
         return (*identity_steps.derivations(setting), *map(with_distinct_indices, steps))
     except (GiveUp, RecursionError):
         rules = enumerated(setting.ctx.rules)
         because = (", by ", *rules) if rules else ()
         return (sentence("The normal forms, too long to print, show that ", claimed(setting), *because, "."),)
+
+
+def _as_prose(step: Step) -> Step:
+    """The step with its caption as a sentence that leads to the lines, and not as a heading over them."""
+    is_open = step.start and step.caption and step.caption != PROOF and str(step.caption[-1])[-1:] not in ".:"
+    return step._replace(caption=(*step.caption, ":")) if is_open else step
 
 
 def _chain(setting: Setting, left: Node, right: Node, *caption: str | Node) -> list[Step]:

@@ -35,7 +35,7 @@ def form_sign(bench: Workbench, matrix: Node, relation: str = ">=", may_search: 
         steps = []
         for part in dict.fromkeys(link.rule[0] for link in links if link.rule[1:] == PROJECTION):
             assert isinstance(part, Node)
-            steps += bench.equation(build.transpose(part), part, (part, " is symmetric"))
+            steps += _transposed(bench, part, (part, " is symmetric"))
             steps += bench.equation(build.times(part, part), part, ("It is equal to its square",))
         return [*steps, Step(caption, form, tuple(links))]
     signed = form if relation == ">=" else build.neg(form)
@@ -57,12 +57,12 @@ def by_quadratic_form(bench: Workbench, may_search: bool) -> list[Step] | None:
     return [*mirrored, *steps, sentence("So ", asserted("psd", matrix), ".")]
 
 
-def _transposed(bench: Workbench, matrix: Node) -> list[Step]:
+def _transposed(bench: Workbench, matrix: Node, caption: Phrase = ("It is symmetric",)) -> list[Step]:
     """The chain from the transpose to the matrix, through its definition unless an earlier claim is that."""
     is_cited = any(lemma.sides == (build.transpose(matrix), matrix) for lemma in bench.earlier)
     found = None if is_cited else bench.opened(matrix)
     formula = found[0] if found else matrix
-    steps = bench.equation(build.transpose(formula), formula, ("It is symmetric",))
+    steps = bench.equation(build.transpose(formula), formula, caption)
     if len(steps) != 1 or not steps[0].start:
         return []
     if not found:

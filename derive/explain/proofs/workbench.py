@@ -55,7 +55,8 @@ class Workbench:
 
     def declared(self, node: Node) -> set[str]:
         """What the sheet declares of a variable."""
-        own = set(self.reader.properties(node))
+        brought_in = {variable: atom.properties for atom, variable in self.setting.writer.fresh_variables.items()}
+        own = set(brought_in.get(node) or self.reader.properties(node))
         return own | {"positive semidefinite", "invertible"} if "positive definite" in own else own
 
     @cached_property

@@ -120,6 +120,7 @@ LAWS = (
     Law("put over a common denominator", SUMS, scalar.common_denominator, "split the fraction", 1.2, is_basic=True),
     Law("split the fraction", ("div",), scalar.split_fraction, "put over a common denominator", 1.5, is_basic=True),
     Law("the log of a product", ("log",), scalar.log_of_product, cost=0.6, is_partial=True),
+    Law("log 1 = 0", ("log",), scalar.log_of_one, cost=0.3, is_basic=True),
     Law("the log of a power", ("log",), scalar.log_of_power, cost=0.5, is_minor=True, is_partial=True),
     Law("exp(a + b) = exp(a) exp(b)", ("exp",), scalar.exp_of_sum),
     Law("exp(a + b) = exp(a) exp(b)", POWERS, scalar.product_of_exps),

@@ -148,10 +148,14 @@ def log_of_product(node: Node, aim: Aim) -> Node | None:
         index, source, body, condition = inner.args
         return build.fold("sum", index, source, _log(body), condition)
     whole = product(inner)
-    if not inner.is_scalar or whole.number <= 0 or key(node) in aim.keys:
+    if not inner.is_scalar or inner is build.ONE or whole.number <= 0 or key(node) in aim.keys:
         return None
     numbers = [(build.number(n), k) for n, k in ((whole.number.numerator, 1), (whole.number.denominator, -1)) if n != 1]
     return added([product(_log(base)).scaled(k) for base, k in (*numbers, *whole.scalars)], node)
+
+
+def log_of_one(node: Node, aim: Aim) -> Node | None:
+    return build.ZERO if node.args[0] is build.ONE else None
 
 
 def log_of_power(node: Node, aim: Aim) -> Node | None:
