@@ -10,10 +10,10 @@ from derive.algebra.properties.justifications import Remark, Said, Subject
 from derive.core import build
 from derive.core.steps import Assertion, Link, Step
 from derive.core.tree import Node
+from derive.explain.proofs.bounding.workbench import Workbench, in_own_names
 from derive.explain.proofs.conclusions import claimed, conclusion
 from derive.explain.proofs.fact_steps import DECLARED, FactWriter
 from derive.explain.proofs.identity_steps import PROOF
-from derive.explain.proofs.workbench import Workbench, in_own_names
 from derive.prove.setting import Setting
 from derive.prove.trusted.facts import Fact
 from derive.syntax.assertions import sentence

@@ -11,14 +11,15 @@ from derive.core import build
 from derive.core.steps import Link, Phrase, Step, listed
 from derive.core.substitute import substitute, transform
 from derive.core.tree import Node
-from derive.explain.proofs import reshaping
-from derive.explain.proofs.bound_chains import FLIPPED, Search, backwards, logarithm
+from derive.explain.proofs.bounding import reshaping
+from derive.explain.proofs.bounding.bound_chains import Search, backwards, logarithm
+from derive.explain.proofs.bounding.reshaping import with_indices
+from derive.explain.proofs.bounding.sign_chains import end_of, opened, visible_sign
+from derive.explain.proofs.bounding.workbench import Workbench, replaced
+from derive.explain.proofs.case_text import FLIPPED
 from derive.explain.proofs.conclusions import so
 from derive.explain.proofs.identity_steps import PROOF
-from derive.explain.proofs.reshaping import with_indices
-from derive.explain.proofs.sign_chains import end_of, opened, visible_sign
 from derive.explain.proofs.slope_steps import by_derivative
-from derive.explain.proofs.workbench import Workbench, replaced
 from derive.prove.trusted.facts import Fact
 
 MOST_SPLITS = 3
@@ -137,7 +138,7 @@ def _kink(node: Node) -> tuple[Node, Node, Node, Node] | None:
     args = node.args
     if not node.is_scalar or node.reads_locals:
         return None
-    if node.op == "compare" and node.relation in FLIPPED and node.relation != "=":
+    if node.op == "compare" and node.relation not in ("=", "!="):
         test, values = node, (build.ONE, build.ZERO)
     elif node.function in ("abs", "relu"):
         test, values = (

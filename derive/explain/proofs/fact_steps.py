@@ -14,11 +14,11 @@ from derive.core.steps import Link, Phrase, Step, listed
 from derive.core.tree import Node
 from derive.core.unparse import unparse
 from derive.explain.phrases import enumerated
-from derive.explain.proofs import reshaping
-from derive.explain.proofs.evident_signs import against_zero
-from derive.explain.proofs.form_steps import quadratic_form, towards_squares
-from derive.explain.proofs.inequality_steps import case_text
-from derive.explain.proofs.workbench import Workbench, merged
+from derive.explain.proofs.bounding import reshaping
+from derive.explain.proofs.bounding.evident_signs import against_zero
+from derive.explain.proofs.bounding.form_steps import quadratic_form, towards_squares
+from derive.explain.proofs.bounding.workbench import Workbench, merged
+from derive.explain.proofs.case_text import case_text
 from derive.prove.setting import Setting
 from derive.prove.trusted.facts import Fact
 from derive.syntax.assertions import asserted, sentence

@@ -17,7 +17,7 @@ from derive.core.substitute import transform
 from derive.core.tree import Node
 from derive.core.unparse import unparse
 from derive.explain.phrases import enumerated
-from derive.explain.proofs.inequality_steps import case_text
+from derive.explain.proofs.case_text import case_text
 from derive.explain.proofs.rewriting.aim import Checker
 from derive.explain.proofs.rewriting.rewrite_search import route
 from derive.explain.proofs.rewriting.written import unshadowed

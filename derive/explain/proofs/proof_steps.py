@@ -11,9 +11,9 @@ from derive.core.tree import Node
 from derive.core.unparse import unparse
 from derive.explain.phrases import enumerated
 from derive.explain.proofs import equation_steps, identity_steps, property_steps
+from derive.explain.proofs.bounding.reshaping import with_distinct_indices
 from derive.explain.proofs.conclusions import claimed
 from derive.explain.proofs.identity_steps import PROOF, Line
-from derive.explain.proofs.reshaping import with_distinct_indices
 from derive.explain.proofs.rewriting.mean_letters import introductions
 from derive.prove.refolding import Names
 from derive.prove.setting import Setting

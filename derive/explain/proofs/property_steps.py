@@ -13,7 +13,8 @@ from derive.core.steps import Link, Step
 from derive.core.substitute import substitute
 from derive.core.tree import Node
 from derive.explain.proofs import curvature_steps, identity_steps
-from derive.explain.proofs.bound_chains import FLIPPED
+from derive.explain.proofs.bounding.workbench import Workbench, attempt, in_own_names
+from derive.explain.proofs.case_text import FLIPPED
 from derive.explain.proofs.closure_steps import by_rules
 from derive.explain.proofs.comparison_steps import compared, with_extremes_as_written
 from derive.explain.proofs.conclusions import claimed, objective_of
@@ -21,7 +22,6 @@ from derive.explain.proofs.fact_steps import FactWriter
 from derive.explain.proofs.identity_steps import PROOF, Line
 from derive.explain.proofs.induction_steps import by_induction
 from derive.explain.proofs.semidefinite_steps import by_features, by_quadratic_form
-from derive.explain.proofs.workbench import Workbench, attempt, in_own_names
 from derive.prove.setting import Setting
 from derive.prove.tactics.inequalities import InequalityProver
 from derive.prove.trusted.facts import Fact

@@ -7,12 +7,12 @@ from derive.core.operations import DERIVATIVES
 from derive.core.steps import Link, Phrase, Step
 from derive.core.substitute import substitute
 from derive.core.tree import Node, Shape
-from derive.explain.proofs.evident_signs import against_zero
+from derive.explain.proofs.bounding.evident_signs import against_zero
+from derive.explain.proofs.bounding.form_steps import PROJECTION, quadratic_form, towards_squares
+from derive.explain.proofs.bounding.reshaping import printed_size
+from derive.explain.proofs.bounding.sign_chains import sign_shown
+from derive.explain.proofs.bounding.workbench import Workbench
 from derive.explain.proofs.fact_steps import FactWriter
-from derive.explain.proofs.form_steps import PROJECTION, quadratic_form, towards_squares
-from derive.explain.proofs.reshaping import printed_size
-from derive.explain.proofs.sign_chains import sign_shown
-from derive.explain.proofs.workbench import Workbench
 from derive.prove.tactics.inequalities import InequalityProver
 from derive.syntax.assertions import asserted, sentence
 

@@ -16,12 +16,12 @@ from derive.core.steps import Link, Step
 from derive.core.substitute import substitute
 from derive.core.tree import Node
 from derive.core.unparse import unparse
-from derive.explain.proofs import reshaping
-from derive.explain.proofs.bound_chains import FLIPPED
+from derive.explain.proofs.bounding import reshaping
+from derive.explain.proofs.bounding.reshaping import printed_size, with_indices
+from derive.explain.proofs.bounding.sign_chains import visible_sign
+from derive.explain.proofs.bounding.workbench import Workbench
+from derive.explain.proofs.case_text import FLIPPED
 from derive.explain.proofs.conclusions import so
-from derive.explain.proofs.reshaping import printed_size, with_indices
-from derive.explain.proofs.sign_chains import visible_sign
-from derive.explain.proofs.workbench import Workbench
 from derive.prove.trusted.facts import Fact
 
 LONGEST_REST = 25

@@ -9,7 +9,7 @@ from derive.core import build
 from derive.core.tree import Node
 
 _RELATIONS = {allowed: relation for relation, allowed in signs.OF_RELATION.items()}
-_FLIPPED = {"<": ">", ">": "<", "<=": ">=", ">=": "<="}
+FLIPPED = {"<": ">", ">": "<", "<=": ">=", ">=": "<=", "=": "=", "!=": "!="}
 
 
 def case_text(writer: Writer, subject: Poly, allowed: int) -> Node:
@@ -17,5 +17,5 @@ def case_text(writer: Writer, subject: Poly, allowed: int) -> Node:
     relation = _RELATIONS[allowed]
     plus = Poly.total(part for part in subject.parts() if part.lead > 0)
     if plus.is_number:
-        return build.compare(_FLIPPED.get(relation, relation), writer.scalar(plus - subject), writer.scalar(plus))
+        return build.compare(FLIPPED[relation], writer.scalar(plus - subject), writer.scalar(plus))
     return build.compare(relation, writer.scalar(plus), writer.scalar(plus - subject))

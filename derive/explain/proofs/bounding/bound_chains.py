@@ -15,20 +15,21 @@ from derive.algebra.properties.sign import constant
 from derive.core import build
 from derive.core.functions import FUNCTIONS, Monotony
 from derive.core.steps import Link, Phrase
-from derive.core.tree import Node
+from derive.core.tree import RELATIONS, Node
 from derive.core.unparse import unparse
-from derive.explain.proofs import reshaping
-from derive.explain.proofs.bounds import BOUNDS, DOWN, REWRITINGS, UP, Hints, Known, Lines, Rule, Spot
-from derive.explain.proofs.evident_signs import against_zero
-from derive.explain.proofs.reshaping import printed_size
-from derive.explain.proofs.workbench import Workbench
+from derive.explain.proofs.bounding import reshaping
+from derive.explain.proofs.bounding.bounds import BOUNDS, REWRITINGS
+from derive.explain.proofs.bounding.evident_signs import against_zero
+from derive.explain.proofs.bounding.reshaping import printed_size
+from derive.explain.proofs.bounding.spots import DOWN, UP, Hints, Known, Lines, Rule, Spot
+from derive.explain.proofs.bounding.workbench import Workbench
+from derive.explain.proofs.case_text import FLIPPED
 from derive.prove.tactics import probe
 
 # The formulas that one search may visit, the rules on the way to one of them, and the size of one.
 MOST_FORMULAS = 70
 MOST_RULES = 4
 LONGEST_LINE = 80
-FLIPPED = {"<": ">", ">": "<", "<=": ">=", ">=": "<=", "=": "="}
 
 
 def known_from(condition: Node, reason: Phrase) -> list[Known]:
@@ -40,7 +41,7 @@ def known_from(condition: Node, reason: Phrase) -> list[Known]:
 
 def _quotable(bench: Workbench) -> list[Known]:
     """The inequalities that the sheet has proved or assumed."""
-    proved = [(build.compare(each.kind, *each.sides), each.name) for each in bench.earlier if each.kind in FLIPPED]
+    proved = [(build.compare(each.kind, *each.sides), each.name) for each in bench.earlier if each.kind in RELATIONS]
     stated = [part for each in bench.setting.sheet.assumptions for part in conditions.conjuncts(each.node)]
     cited = [known for part, name in proved for known in known_from(part, (name,))]
     return cited + [known for part in stated for known in known_from(part, ("the assumption ", part))]
@@ -248,7 +249,15 @@ class Search:
             middle = backwards(second.end, self.bench.equalities(second.end, first.end))
         else:
             middle = self.bench.equalities(first.end, second.end)
-        return [*first.links, *middle, *backwards(second.start, second.links)]
+        links = [*first.links, *middle, *backwards(second.start, second.links)]
+        return links if all(map(self._is_true, [first.start, *[link.node for link in links]], links)) else None
+
+    def _is_true(self, before: Node, link: Link) -> bool:
+        """A check of a rule's work: by the normal form for an equality, and at a few points for a bound."""
+        if link.relation == "=":
+            return self.bench.same(before, link.node)
+        gap = self.bench.value(link.node) - self.bench.value(before)
+        return not probe.is_false(self.bench.ctx, gap if "<" in link.relation else -gap)
 
 
 def _is_strict(links: Sequence[Link]) -> bool:

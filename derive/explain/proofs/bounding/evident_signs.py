@@ -12,8 +12,8 @@ from derive.core import build
 from derive.core.steps import Link, Phrase
 from derive.core.tree import Node, Shape
 from derive.core.unparse import unparse
-from derive.explain.proofs.reshaping import Loops, Product, matrix_factors, printed_size, squared
-from derive.explain.proofs.workbench import Workbench, merged
+from derive.explain.proofs.bounding.reshaping import Loops, Product, matrix_factors, printed_size, squared
+from derive.explain.proofs.bounding.workbench import Workbench, merged
 
 RELATIONS = {POSITIVE: ">", NONNEGATIVE: ">=", NIL: "=", NONPOSITIVE: "<=", NEGATIVE: "<"}
 _ALLOWED = {">": POSITIVE, ">=": NONNEGATIVE, "<": NEGATIVE, "<=": NONPOSITIVE}
@@ -108,7 +108,7 @@ class _Reading(NamedTuple):
             case "index" if args[1] is args[2] and self._is_semidefinite(args[0]):
                 unit = build.name(f"e_{unparse(args[1])}", Shape(args[0].shape.rows, build.SINGLE))
                 form = build.compare("=", node, build.times(build.times(build.transpose(unit), args[0]), unit))
-                reason = (form, " for the unit vector ", unit, ", and ", args[0], " is positive semidefinite")
+                reason: Phrase = (form, " for the unit vector ", unit, ", and ", args[0], " is positive semidefinite")
                 return Signed(NONNEGATIVE, (reason,)) if not args[1].args else Signed(ANY)
             case "det" if "positive definite" in self.bench.declared(args[0]):
                 reason = ("it is the product of the eigenvalues of ", args[0], ", which are positive")

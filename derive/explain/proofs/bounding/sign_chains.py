@@ -10,12 +10,12 @@ from derive.core import build
 from derive.core.operations import DERIVATIVES
 from derive.core.steps import Link
 from derive.core.tree import Node
-from derive.explain.proofs import reshaping
-from derive.explain.proofs.bound_chains import Search
-from derive.explain.proofs.evident_signs import against_zero
-from derive.explain.proofs.form_steps import towards_squares
-from derive.explain.proofs.reshaping import printed_size, with_indices
-from derive.explain.proofs.workbench import Workbench
+from derive.explain.proofs.bounding import reshaping
+from derive.explain.proofs.bounding.bound_chains import Search
+from derive.explain.proofs.bounding.evident_signs import against_zero
+from derive.explain.proofs.bounding.form_steps import towards_squares
+from derive.explain.proofs.bounding.reshaping import printed_size, with_indices
+from derive.explain.proofs.bounding.workbench import Workbench
 from derive.syntax.record_formulas import formula
 
 LONGEST_FACTORED = 45

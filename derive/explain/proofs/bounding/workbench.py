@@ -20,7 +20,7 @@ from derive.core.tree import Node, Shape
 from derive.core.unparse import unparse
 from derive.explain.phrases import enumerated
 from derive.explain.proofs import identity_steps
-from derive.explain.proofs.reshaping import Loops, entry, printed_size, with_indices, with_means_written
+from derive.explain.proofs.bounding.reshaping import Loops, entry, printed_size, with_indices, with_means_written
 from derive.explain.proofs.rewriting.rewrite_search import route
 from derive.prove.premises import conditions_of
 from derive.prove.refolding import Names

@@ -11,6 +11,7 @@ from derive.core.operations import SPREADING
 from derive.core.steps import Step
 from derive.core.substitute import fresh_name, substitute, transform
 from derive.core.tree import Node
+from derive.explain.proofs.rewriting import written
 
 # The sums and other loops around a part, outermost first.
 Loops = tuple[Node, ...]
@@ -22,12 +23,7 @@ def negated(node: Node) -> Node:
 
 def summands(node: Node) -> list[Node]:
     """The terms of a sum. One that is subtracted has a minus in front."""
-    if node.op == "neg":
-        return [negated(term) for term in summands(node.args[0])]
-    if node.op not in ("add", "sub"):
-        return [node]
-    first, second = node.args
-    return summands(first) + summands(second if node.op == "add" else build.neg(second))
+    return [term if sign > 0 else negated(term) for sign, term in written.summands(node)]
 
 
 def added(terms: Iterable[Node]) -> Node:
@@ -177,27 +173,21 @@ def under(loops: Sequence[Node], body: Node) -> Node:
 def with_means_written(node: Node) -> Node:
     """The node with each mean as the sum and quotient that it is printed as."""
 
-    def written(part: Node) -> Node:
+    def opened(part: Node) -> Node:
         is_mean = part.op == "call" and part.is_built_in and part.name == "mean"
         return substitute(part.args[0], dict(part.bindings)) if is_mean else part
 
-    return transform(node, written)
+    return transform(node, opened)
 
 
-def with_indices(node: Node, taken: frozenset[str] = frozenset(), everywhere: bool = True) -> Node:
-    """The node with no index inside the scope of its namesake. With `everywhere`, each sum of entries gets one."""
-    if node.op == "reduce" and everywhere and not node.args[0].shape.unknown:
-        written = over_entries(node.kind, node.args[0], taken)
-        return with_indices(written, taken, everywhere)
-    if node.op != "fold":
-        is_plain = None not in node.scopes()
-        return build.rebuild(node, [with_indices(arg, taken, everywhere) for arg in node.args]) if is_plain else node
-    index, source, *inside = node.args
-    if index.name in taken:
-        names = taken | {variable.name for variable in node.free}
-        index = build.local(fresh_name(index.name, names), index.shape)
-    inside = [with_indices(substitute(arg, {node.args[0]: index}), taken | {index.name}, everywhere) for arg in inside]
-    return build.rebuild(node, [index, source, *inside])
+def with_indices(node: Node, taken: frozenset[str] = frozenset()) -> Node:
+    """The node with an index in each sum of entries, and none inside the scope of its namesake."""
+
+    def indexed(part: Node) -> Node:
+        is_plain = part.op == "reduce" and not part.args[0].shape.unknown
+        return over_entries(part.kind, part.args[0]) if is_plain else part
+
+    return written.unshadowed(transform(node, indexed), taken)
 
 
 def with_distinct_indices(step: Step) -> Step:
@@ -207,7 +197,7 @@ def with_distinct_indices(step: Step) -> Step:
     taken = frozenset(free.name for line in lines for free in line.free if free.op == "local" and free in picks)
 
     def distinct(node: Node) -> Node:
-        return with_indices(node, taken, everywhere=bool(taken))
+        return with_indices(node, taken) if taken else written.unshadowed(node)
 
     links = tuple(link._replace(node=distinct(link.node)) for link in step.links)
     return step._replace(start=step.start and distinct(step.start), links=links)

@@ -11,10 +11,10 @@ from derive.core.steps import Link, Phrase
 from derive.core.substitute import fresh_local, substitute
 from derive.core.tree import Node
 from derive.core.unparse import unparse
-from derive.explain.proofs import reshaping
-from derive.explain.proofs.evident_signs import cited_form
-from derive.explain.proofs.reshaping import Loops, Product, added, entry, length, matrix_factors, summands
-from derive.explain.proofs.workbench import Workbench, merged
+from derive.explain.proofs.bounding import reshaping
+from derive.explain.proofs.bounding.evident_signs import cited_form
+from derive.explain.proofs.bounding.reshaping import Loops, Product, added, entry, length, matrix_factors, summands
+from derive.explain.proofs.bounding.workbench import Workbench, merged
 
 MOST_LINES = 9
 PROJECTION = (" is symmetric and equal to its square",)

@@ -1,0 +1,192 @@
+"""The standard bounds. Each rule puts something no smaller, or no larger, in place of one part of a formula."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from derive.core import build
+from derive.core.functions import FUNCTIONS
+from derive.core.steps import Link
+from derive.core.substitute import substitute
+from derive.explain.proofs.bounding import classical_bounds as classical
+from derive.explain.proofs.bounding import reshaping
+from derive.explain.proofs.bounding.evident_signs import against_zero
+from derive.explain.proofs.bounding.reshaping import (
+    added,
+    is_square,
+    length,
+    nest,
+    product,
+    squared,
+    under,
+)
+from derive.explain.proofs.bounding.spots import DOWN, UP, Lines, Rule, Spot
+from derive.explain.proofs.bounding.workbench import replaced
+from derive.syntax.record_formulas import formula
+
+_ONE_TERM = "no term of the sum is negative, so it is at least any one of them"
+
+
+def _quoted(spot: Spot) -> Iterator[Lines]:
+    for known in spot.hints.known if spot.node.free else ():
+        old, new = (known.smaller, known.larger)[:: spot.side]
+        if (
+            old.is_scalar
+            and new.is_scalar
+            and old.free
+            and spot.bench.value(old) == spot.bench.value(spot.node, spot.loops)
+        ):
+            yield (spot.to(new, *known.reason, is_strict=known.is_strict),)
+        elif spot.node.op == "index" and spot.node.args[0] is old:
+            yield (spot.to(reshaping.entry(new, *spot.node.args[1:]), *known.reason, is_strict=known.is_strict),)
+
+
+def _extremes(spot: Spot) -> Iterator[Lines]:
+    """An entry against the largest or the smallest, and a sum of terms that are not negative against one of them."""
+    node, kind = spot.node, "max" if spot.side == UP else "min"
+    sums, term = nest(node)
+    for extreme in (part for part in spot.hints.parts if part.op == "fold" and part.kind in ("max", "min")):
+        index, source, body, condition = extreme.args
+        if (
+            any(loop.args[0] in extreme.free for loop in spot.hints.parts if loop.op == "fold")
+            or condition is not build.ALWAYS
+        ):
+            continue
+        for loop in spot.loops if extreme.kind == kind else ():
+            if loop.args[1] is source and substitute(body, {index: loop.args[0]}) is node:
+                yield (spot.to(extreme, f"each is at {'most the largest' if kind == 'max' else 'least the smallest'}"),)
+        if spot.side == DOWN and len(sums) == 1 and node.args[1] is source and node.args[3] is build.ALWAYS:
+            one = replaced(term, substitute(body, {index: node.args[0]}), extreme)
+            if node.args[0] not in one.free and spot.bench.is_nonnegative(term, (*spot.loops, node)):
+                yield (spot.to(one, _ONE_TERM),)
+    if spot.side == DOWN and len(sums) == 1 and node.args[3] is build.ALWAYS and node.args[1].op == "span":
+        places = [(loop.args[0], loop.args[1]) for loop in spot.loops] + spot.bench.free_indices()
+        for place, source in places if spot.bench.is_nonnegative(term, (*spot.loops, node)) else ():
+            if source is node.args[1]:
+                yield (spot.to(substitute(term, {node.args[0]: place}), _ONE_TERM),)
+    if node.op == "map" and node.function == ("min" if spot.side == UP else "max"):
+        bound = f"a {node.function}imum is at {'most' if spot.side == UP else 'least'} each of its arguments"
+        yield from ((spot.to(arg, bound),) for arg in node.args)
+
+
+def _within_its_sum(spot: Spot) -> Iterator[Lines]:
+    """pᵢ ≤ 1, where no entry is negative and they add up to 1."""
+    bench, node = spot.bench, spot.node
+    if spot.side == UP and node.op == "index" and node.args[0].op == "name":
+        whole = node.args[0]
+        each = reshaping.over_entries("sum", whole)
+        if bench.same(each, build.ONE) and bench.is_nonnegative(nest(each)[1], nest(each)[0]):
+            yield (spot.to(build.ONE, build.compare("<=", node, build.ONE), ", as a term of ", build.total(whole)),)
+
+
+def _dropped(spot: Spot) -> Iterator[Lines]:
+    terms = reshaping.summands(spot.node) if spot.node.op in ("add", "sub") else []
+    for place, term in enumerate(terms):
+        is_subtracted = term.op == "neg"
+        if is_subtracted != (spot.side == UP):
+            continue
+        size = term.args[0] if is_subtracted else term
+        if link := against_zero(spot.bench, size, ">=", spot.loops):
+            rest, is_strict = added(terms[:place] + terms[place + 1 :]), spot.bench.is_positive(size, spot.loops)
+            reason = link.rule if size.free else (f"drop the {'positive ' * is_strict}term ", size)
+            yield (spot.to(rest, *reason, is_strict=is_strict),)
+
+
+def _cross_terms(spot: Spot) -> Iterator[Lines]:
+    sums, term = nest(spot.node.args[0]) if is_square(spot.node) and spot.side == DOWN else ((), spot.node)
+    if len(sums) == 1 and sums[0].args[3] is build.ALWAYS and spot.bench.is_nonnegative(term, (*spot.loops, *sums)):
+        i, source = sums[0].args[:2]
+        j = spot.bench.fresh("jklr")
+        if j not in term.free and j is not i:
+            pairs = build.fold("sum", j, source, build.mul(term, substitute(term, {i: j})), build.compare("!=", j, i))
+            own = under(sums, squared(term))
+            expanded = Link("=", build.add(own, under(sums, pairs)), ("expand the square",))
+            yield expanded, spot.to(own, "the cross terms are not negative")
+
+
+def _ranges(spot: Spot) -> Iterator[Lines]:
+    node = spot.node
+    if node.op == "map" and not FUNCTIONS[node.function].branch:
+        low, high, has_low, has_high = FUNCTIONS[node.function].range
+        end, is_reached = (high, has_high) if spot.side == UP else (low, has_low)
+        if end:
+            link = spot.to(formula(end), is_strict=not is_reached)
+            yield (link._replace(rule=(build.compare(link.relation, node, link.node),)),)
+    is_plain = node.op in ("name", "index", "mul") and not node.contains("map")
+    if spot.side == UP and is_plain and spot.hints.has("abs") and not spot.bench.is_nonnegative(node, spot.loops):
+        yield (spot.to(classical.size_of(spot, node, spot.loops), "a number is at most its absolute value"),)
+
+
+def _spectral(spot: Spot) -> Iterator[Lines]:
+    """xᵀSx between the extreme eigenvalues times ‖x‖²."""
+    whole = reshaping.matrix_factors(spot.node)
+    for values in (part for part in spot.hints.parts if part.op == "eigenvalues" and spot.node.op == "matmul"):
+        matrix, x, i = values.args[0], whole.matrices[-1], spot.bench.fresh("ijk")
+        along = build.times(build.transpose(build.index(build.make("eigenvectors", matrix), build.ALL, i)), x)
+        if x.shape != values.shape:
+            continue
+        source, square = build.span(build.ONE, build.rows(matrix)), build.power(along, build.TWO)
+        spread = build.fold("sum", i, source, build.mul(build.index(values, i), square))
+        end = build.index(values, build.ONE if spot.side == UP else build.rows(matrix))
+        if spot.bench.same(spread, spot.node, spot.loops):
+            reason = f"each eigenvalue is at {'most the first' if spot.side == UP else 'least the last'}"
+            yield (
+                Link("=", spread, ("the spectral theorem",)),
+                spot.to(build.mul(end, build.fold("sum", i, source, square)), reason),
+                Link("=", build.mul(end, squared(length(x))), ("the eigenvectors are an orthonormal basis",)),
+            )
+
+
+def _ranks(spot: Spot) -> Iterator[Lines]:
+    if spot.node.op != "rank" or spot.side != UP:
+        return
+    (matrix,) = spot.node.args
+    ranks = [build.make("rank", arg) for arg in matrix.args]
+    if matrix.op == "matmul":
+        for line, factor, rank in zip(("column", "row"), matrix.args, ranks):
+            yield (spot.to(rank, f"each {line} of ", matrix, f" is a combination of the {line}s of ", factor),)
+    if matrix.op in ("add", "sub") and not any(arg.is_scalar for arg in matrix.args):
+        a, b = matrix.args
+        yield (spot.to(build.add(*ranks), "the columns of ", a, " and ", b, " together span those of ", matrix),)
+    for line, count in (("rows", build.rows(matrix)), ("columns", build.cols(matrix))):
+        yield (spot.to(count, f"a rank is at most the number of {line}"),)
+
+
+def _written_out(spot: Spot) -> Iterator[Lines]:
+    """Equalities that bring a part to where a bound applies."""
+    node, taken = spot.node, [loop.args[0].name for loop in spot.loops]
+    base = node.args[0] if is_square(node) else node
+    inner = base.args[0] if base.op == "norm" or base.function == "abs" else base
+    if is_square(node) and inner.op in ("add", "sub") and inner.args[0].shape == inner.args[1].shape:
+        a, b = inner.args
+        if a.shape.is_column:
+            cross = product(build.TWO, a, b) if a.is_scalar else product(build.TWO, build.times(build.transpose(a), b))
+            first, last = (squared(part if part.is_scalar else length(part)) for part in (a, b))
+            yield (Link("=", build.add(build.make(inner.op, first, cross), last), ("expand the square",)),)
+    if is_square(node) and base.op == "norm" and not inner.shape.unknown:
+        each = build.power(build.entrywise("abs", inner) if spot.hints.has("abs") else inner, build.TWO)
+        yield (Link("=", reshaping.over_entries("sum", each, taken), ("the definition of the norm",)),)
+    if (found := classical.inner_product(node)) and not found[1].shape.unknown and found[1].shape.is_column:
+        total = reshaping.over_entries("sum", build.mul(*found[1:]), taken)
+        yield (Link("=", found[0].scaling(total), ("write out the inner product",)),)
+    if node.op == "tr" and inner.args[0].op == "name":
+        i = build.local(next(letter for letter in "ijklpq" if letter not in taken))
+        total = build.fold("sum", i, build.span(build.ONE, build.rows(node.args[0])), build.index(node.args[0], i, i))
+        yield (Link("=", total, ("the definition of the trace",)),)
+
+
+REWRITINGS: tuple[Rule, ...] = (_written_out,)
+BOUNDS: tuple[Rule, ...] = (
+    *(
+        _quoted,
+        _extremes,
+        classical.triangle,
+        classical.cauchy_schwarz,
+        classical.jensen,
+        classical.jensen_for_a_few,
+        classical.tangents,
+        _spectral,
+        _ranks,
+    ),
+    *(_cross_terms, classical.cauchy_schwarz_for_sums, _within_its_sum, _dropped, _ranges, classical.means),
+)

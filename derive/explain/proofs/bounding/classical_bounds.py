@@ -1,0 +1,208 @@
+"""The bounds with names: Jensen, tangents, Cauchy–Schwarz, the triangle inequality and the means."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from fractions import Fraction
+
+from derive.algebra.properties.sign import constant
+from derive.core import build
+from derive.core.functions import FUNCTIONS
+from derive.core.steps import Link, Phrase
+from derive.core.tree import Node
+from derive.explain.proofs.bounding import reshaping
+from derive.explain.proofs.bounding.reshaping import (
+    Loops,
+    added,
+    factors,
+    is_square,
+    length,
+    nest,
+    product,
+    squared,
+    under,
+)
+from derive.explain.proofs.bounding.spots import DOWN, UP, Lines, Spot
+from derive.syntax.record_formulas import formula
+
+
+def _curvature(spot: Spot, node: Node, loops: Loops) -> tuple[int, Phrase]:
+    """Whether the node is a convex function of its first argument (1) or a concave one (-1), and that in words."""
+    name: Phrase = ()
+    side = 0
+    if node.op == "map" and len(node.args) == 1 and not FUNCTIONS[node.function].regular:
+        side, name = FUNCTIONS[node.function].curvature, (node.function,)
+    elif node.op == "pow" and (exponent := constant(node.args[1])) and exponent > 0 and exponent != 1:
+        is_allowed = exponent % 2 == 0 or spot.bench.is_nonnegative(node.args[0], loops)
+        side, name = is_allowed * (1 if exponent > 1 else -1), (build.power(spot.bench.fresh("tus"), node.args[1]),)
+    return side, (f"Jensen's inequality for the {'convex' if side > 0 else 'concave'} function ", *name)
+
+
+def _turned(log: Node) -> Node:
+    return build.entrywise(log.function, reshaping.reciprocal(log.args[0]))
+
+
+def _turning(spot: Spot, log: Node) -> Phrase:
+    general = build.with_argument(log, 0, spot.bench.fresh("tus"))
+    return (build.compare("=", general, build.neg(_turned(general))),)
+
+
+def jensen(spot: Spot) -> Iterator[Lines]:
+    """Σ w f(x) against f(Σ w x). A logarithm that curves the wrong way is first written as −log(1/x)."""
+    bench, whole = spot.bench, factors(spot.node)
+    sums, term = nest(whole.above[0]) if len(whole.above) == 1 else ((), spot.node)
+    if not sums or any(loop.args[3] is not build.ALWAYS for loop in sums):
+        return
+    inside, parts = (*spot.loops, *sums), factors(term)
+    for place, value in enumerate(parts.above):
+        curvature, name = _curvature(spot, value, inside)
+        if not curvature or all(loop.args[0] not in value.free for loop in sums):
+            continue
+        sign, before = whole.sign * parts.sign, []
+        weight = product(parts.without(place)._replace(sign=1).node, whole._replace(sign=1, above=()).node)
+        if curvature * sign == spot.side and value.function.startswith("log"):
+            rest = parts.without(place)._replace(sign=1).scaling(_turned(value))
+            before = [Link("=", whole._replace(sign=-sign, above=()).scaling(under(sums, rest)), _turning(spot, value))]
+            sign, value = -sign, _turned(value)
+        total = under(sums, weight)
+        if curvature * sign == spot.side or not bench.is_nonnegative(weight, inside):
+            continue
+        scale: Node = build.ONE
+        if not bench.same(total, build.ONE, spot.loops):
+            scale = bench.tidy(total)
+            if not bench.is_positive(scale, spot.loops):
+                continue
+            weight = product(weight, reshaping.reciprocal(scale))
+        point = value.args[0]
+        if any(loop.args[0] in weight.free for loop in sums):
+            mean = under(sums, build.mul(weight, point))
+        else:
+            mean = product(weight, under(sums, point))
+        bound = product(build.number(sign), scale, build.with_argument(value, 0, mean))
+        yield (*before, spot.to(bound, *name, ", with weights ", weight, " and points ", point))
+
+
+def jensen_for_a_few(spot: Spot) -> Iterator[Lines]:
+    """a f(x) + b f(y) against f(ax + by), where a + b = 1."""
+    bench, whole = spot.bench, factors(spot.node)
+    terms = [factors(term) for term in reshaping.summands(whole.above[0])] if len(whole.above) == 1 else []
+    if len(terms) < 2 or not all(term.above for term in terms):
+        return
+    values = [term.above[-1] for term in terms]
+    curvature, name = _curvature(spot, values[0], spot.loops)
+    if curvature != -spot.side or any(_curvature(spot, value, spot.loops) != (curvature, name) for value in values):
+        return
+    weights = [whole.without(0).scaling(term.without(len(term.above) - 1).node) for term in terms]
+    if all(bench.is_nonnegative(w, spot.loops) for w in weights) and bench.same(added(weights), build.ONE, spot.loops):
+        mean = added(product(weight, value.args[0]) for weight, value in zip(weights, values))
+        listing = [word for weight in weights for word in (", ", weight)][1:]
+        yield (spot.to(build.with_argument(values[0], 0, mean), *name, ", with weights ", *listing),)
+
+
+def tangents(spot: Spot) -> Iterator[Lines]:
+    node, t = spot.node, spot.bench.fresh("tus")
+
+    def instance(relation: str, left: str, right: str, value: Node) -> Link:
+        theorem = build.compare(relation, formula(left, t=t), formula(right, t=t))
+        bound = added([formula(right, t=value)])
+        return Link(relation, bound, (theorem, " with ", build.compare("=", t, value)))
+
+    if node.function == "log" and spot.side == UP:
+        yield (instance("<=", "log(t)", "t - 1", node.args[0]),)
+    elif node.function == "log":
+        bound = instance("<=", "log(t)", "t - 1", _turned(node).args[0])
+        yield Link("=", build.neg(_turned(node)), _turning(spot, node)), spot.to(build.neg(bound.node), *bound.rule)
+    elif node.function == "exp" and spot.side == DOWN:
+        yield (instance(">=", "exp(t)", "1 + t", node.args[0]),)
+    elif spot.side == UP and node.op in ("add", "sub") and node.args[0] is build.ONE and spot.hints.has("exp"):
+        yield (instance("<=", "1 + t", "exp(t)", added(reshaping.summands(node)[1:])),)
+
+
+def inner_product(node: Node) -> tuple[reshaping.Product, Node, Node] | None:
+    """A multiple of uᵀv, as the multiple, u and v."""
+    whole = reshaping.matrix_factors(node)
+    if node.op != "matmul" or len(whole.matrices) < 2:
+        return None
+    second = reshaping.Product(matrices=whole.matrices[1:]).node
+    return whole, build.flipped(whole.matrices[0]), second
+
+
+def cauchy_schwarz(spot: Spot) -> Iterator[Lines]:
+    node = spot.node
+    is_wrapped = is_square(node) or node.function == "abs"
+    found = inner_product(node.args[0] if is_wrapped else node)
+    if not found or found[1] is found[2] or (is_wrapped and spot.side == DOWN):
+        return
+    scale, u, v = found
+    if spot.bench.is_nonnegative(scale.scaling(build.ONE), spot.loops):
+        bound = scale.scaling(build.mul(length(u), length(v)))
+        bound = squared(bound) if is_square(node) else bound if spot.side == UP else build.neg(bound)
+        yield (spot.to(bound, "Cauchy–Schwarz for ", u, " and ", v),)
+
+
+def _root(node: Node) -> Node:
+    return node.args[0] if is_square(node) else node if node is build.ONE else build.entrywise("sqrt", node)
+
+
+def cauchy_schwarz_for_sums(spot: Spot) -> Iterator[Lines]:
+    bench, node = spot.bench, spot.node
+    sums, term = nest(node.args[0] if is_square(node) else node)
+    if spot.side == UP and len(sums) == 1:
+        parts = factors(term)
+        if term.function == "sqrt":
+            parts = factors(term.args[0])
+            is_split = not parts.below and all(bench.is_nonnegative(f, (*spot.loops, *sums)) for f in parts.above)
+            parts = parts._replace(above=tuple(map(_root, parts.above))) if is_split else factors(term)
+        if parts.below or not parts.above:
+            return
+        a, b = parts.above[0], parts.without(0).node
+        totals = [bench.tidy(under(sums, b)) if part is build.ONE else under(sums, squared(part)) for part in (a, b)]
+        bound = build.mul(*(totals if is_square(node) else map(_root, totals)))
+        yield (spot.to(bound, "Cauchy–Schwarz for the vectors with entries ", a, " and ", b),)
+    elif spot.side == DOWN and node.op == "mul":
+        (first, f), (second, g) = map(nest, node.args)
+        are_alike = len(first) == len(second) == 1 and under(first, g) is node.args[1]
+        if are_alike and all(bench.is_nonnegative(part, (*spot.loops, *first)) for part in (f, g)):
+            bound = build.power(under(first, build.mul(_root(f), _root(g))), build.TWO)
+            yield (spot.to(bound, "Cauchy–Schwarz for the vectors with entries ", _root(f), " and ", _root(g)),)
+
+
+def size_of(spot: Spot, node: Node, loops: Loops) -> Node:
+    """|node| or ‖node‖, with the factors that are not negative outside."""
+    _, above, below, matrices = factors(node)
+    each = [tuple(f if spot.bench.is_nonnegative(f, loops) else length(f) for f in part) for part in (above, below)]
+    return reshaping.Product(1, each[0] + tuple(map(length, matrices)), each[1]).node
+
+
+def triangle(spot: Spot) -> Iterator[Lines]:
+    node, reason = spot.node, "the triangle inequality"
+    if spot.hints.is_triangle:
+        return
+    if spot.side == UP and (node.op == "norm" or node.function == "abs"):
+        (sums, term), terms = nest(node.args[0]), reshaping.summands(node.args[0])
+        if sums:
+            yield (spot.to(under(sums, size_of(spot, term, (*spot.loops, *sums))), reason),)
+        elif len(terms) > 1 and all(each.shape == term.shape for each in terms):
+            yield (spot.to(added(size_of(spot, each, spot.loops) for each in terms), reason),)
+    elif spot.side == DOWN and node.op == "add" and all(a.op == "norm" or a.function == "abs" for a in node.args):
+        a, b = (arg.args[0] for arg in node.args)
+        for join in (build.add, build.sub) if a.shape == b.shape else ():
+            yield (spot.to(length(join(a, b)), reason, " for ", a, " and ", b if join is build.add else build.neg(b)),)
+
+
+def means(spot: Spot) -> Iterator[Lines]:
+    """The arithmetic and geometric means of two numbers."""
+    node = spot.node
+    if spot.side == DOWN and node.op == "add" and all(spot.bench.is_nonnegative(a, spot.loops) for a in node.args):
+        bound = product(build.TWO, build.entrywise("sqrt", build.mul(*node.args)))
+        if not any(arg.op == "add" or constant(arg) == Fraction(0) for arg in node.args):
+            yield (
+                spot.to(
+                    bound,
+                    "the arithmetic mean of ",
+                    node.args[0],
+                    " and ",
+                    node.args[1],
+                    " is at least their geometric mean",
+                ),
+            )
