@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator, Mapping
 from functools import cached_property
 
 from derive.algebra.simplify.final_form import assumed_values, final_form, without_jumps
+from derive.algebra.simplify.shortening import multiplied_out, without_inverses
 from derive.calculus.derivation import derivation
 from derive.calculus.guards import Guards
 from derive.calculus.lowering import Lowering
@@ -77,6 +78,13 @@ class Derived:
 
     def final_form(self, node: Node) -> Node:
         return final_form(self._lowering.tidy, node)
+
+    def multiplied_out(self, node: Node) -> Node | None:
+        return multiplied_out(self._lowering.tidy, node)
+
+    def cancels_inverse(self, node: Node) -> bool:
+        """Whether a matrix stands beside its inverse, or will once a bracket is multiplied out."""
+        return without_inverses(line := self.multiplied_out(node) or node) is not line
 
     def without_jumps(self, node: Node) -> Node:
         return without_jumps(self._lowering.tidy, node)

@@ -3,7 +3,10 @@
 import pytest
 
 import derive
-from tests.calculus.differences import assert_right
+from tests.calculus.differences import BITS, are_close, assert_right
+from tests.explain.audit import worked_steps
+from tests.internals import Evaluator, opened
+from tests.sheets import solve
 
 SYMBOLS = """t, c : real
 s : positive
@@ -19,7 +22,7 @@ c = 2
 s = 1.5
 x = [0.5, -1, 2]
 b = [1, 3, -2]
-y = [0.25, 1]
+y = [0.25, 0.75]
 X = [[1, 2, -1], [0.5, -3, 0.25]]
 A = [[2, 1, 0], [-1, 3, 1], [0.5, 0, 1]]
 S = [[4, 1, 0], [1, 3, 1], [0, 1, 2]]
@@ -57,6 +60,16 @@ CASES = [
     ("grad(norm(A*A' - S)^2, A)", ["derivative of a squared norm", "product rule"], None),
     ("grad(log(det(S)) - x'*inv(S)*x, S)", ["tr(S⁻¹ dS)"], None),
 ]
+FORMULAS = [
+    ("find x - inv(hessian(norm(x - b)^2/2, x))*grad(norm(x - b)^2/2, x)", "b"),
+    ("find x - inv(S)*(S*x - b)", "inv(S)*b"),
+    ("f = norm(X'*y - x)^2\nfind y - inv(hessian(f, y))*grad(f, y)", "inv(X*X')*X*x"),
+    ("H = X'*inv(X*X')*X\nfind tr(H)", "m"),
+    ("find sum(A .* S)", "tr(A'*S)"),
+    ("find c*s^(c - 1)/s^c", "c/s"),
+    ("find det(jacobian([v[1]*cos(v[2]), v[1]*sin(v[2])], v))", "v[1]"),
+    ("assume sum(y) = 1\nu = X*x\nfind grad(-y'*log(softmax(u)), u)", "exp(X*x)/sum(exp(X*x)) - y"),
+]
 
 
 def solved(text):
@@ -77,18 +90,22 @@ def test_each_line_is_true(derivative):
     assert_right(NUMBERS + DEFINITIONS, derivative)
 
 
-@pytest.mark.parametrize(
-    ("text", "exact"),
-    [
-        ("find x - inv(hessian(norm(x - b)^2/2, x))*grad(norm(x - b)^2/2, x)", "b"),
-        ("find sum(A .* S)", "tr(A'*S)"),
-        ("find c*s^(c - 1)/s^c", "c/s"),
-        ("find det(jacobian([v[1]*cos(v[2]), v[1]*sin(v[2])], v))", "v[1]"),
-        ("assume sum(y) = 1\nu : vector(m)\nfind grad(-y'*log(softmax(u)), u)", "exp(u)/sum(exp(u)) - y"),
-    ],
-)
+@pytest.mark.parametrize(("text", "exact"), FORMULAS)
 def test_a_formula_is_stated_as_a_textbook_would(text, exact):
     assert solved(text).record()["answers"][0]["exact"] == [exact]
+
+
+@pytest.mark.parametrize("text", [*[f"find {case[0]}" for case in CASES], *[case[0] for case in FORMULAS]])
+def test_each_line_in_symbols_is_true_of_numbers(text):
+    solution = solve(SYMBOLS + DEFINITIONS + text)
+    givens, _ = opened("t", NUMBERS)
+    values = {name: givens.value(givens.sheet.node(name)) for name in givens.sheet.definitions}
+    evaluator = Evaluator(solution.derived, values)
+    for step in worked_steps(solution.report()):
+        changes = {free: values[free.name[1:]] for free in step.start.free if free.op == "local"} if step.start else {}
+        for link in step.links:
+            sides = [evaluator.value(side, changes).balls(BITS) for side in (step.start, link.node)]
+            assert are_close(*sides), link
 
 
 def test_a_jump_is_a_condition_in_the_json():

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from derive.algebra.simplify.as_written import regrouped, unsigned
-from derive.algebra.simplify.cancel import Canceller
+from derive.algebra.simplify.shortening import shortened
 from derive.algebra.simplify.simplifier import Simplifier
 from derive.algebra.simplify.terms import filled, is_jump
 from derive.core import build
@@ -26,19 +26,7 @@ def final_form(tidy: Simplifier, node: Node) -> Node:
 
     changed = transform(without_jumps(tidy, node), restated)
     node = node if changed is node and node.op != "index" else tidy.visit(changed)
-    return regrouped(_by_pythagoras(tidy, node))
-
-
-def _by_pythagoras(tidy: Simplifier, node: Node) -> Node:
-    """The formula with 1 - cos² for sin², if that makes it shorter."""
-
-    def replaced(part: Node) -> Node:
-        if part.op != "pow" or part.args[0].function != "sin" or part.args[1] is not build.TWO:
-            return part
-        return build.sub(build.ONE, build.power(build.entrywise("cos", *part.args[0].args), build.TWO))
-
-    changed = transform(node, replaced)
-    return node if changed is node else min(node, Canceller(tidy).visit(changed), key=tidy.weight)
+    return regrouped(shortened(tidy, node))
 
 
 def assumed_values(tidy: Simplifier) -> dict[Node, Node]:

@@ -173,7 +173,8 @@ def _formulas(solution: Solution, node: Node, value: Value) -> list[Node]:
     has_numbers = has_givens(derived, node)
     if form is None and own is node and not is_printable(derived.lower(node)):
         return [build.words("a formula too long to print")]
-    if form is None or (isinstance(value, Formula) and tree_size(form) > _LONG_FORMULA and not has_numbers):
+    is_long = form is None or tree_size(derived.final_form(form)) > _LONG_FORMULA * (1 + (own is node))
+    if form is None or (isinstance(value, Formula) and is_long and not has_numbers):
         return [derived.final_form(own)]
     is_open = own.contains(*SUBSTITUTIONS, *SEARCHES, "iterate")
     form = by_degree(with_literals(derived.final_form(form), _root(solution).in_decimals(node)))

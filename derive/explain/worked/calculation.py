@@ -6,12 +6,12 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from derive.algebra.simplify.as_written import is_rearranged
+from derive.algebra.simplify.as_written import is_rearranged, regrouped
 from derive.algebra.simplify.final_form import jump_conditions, where
 from derive.core import build, detail
 from derive.core.errors import SheetError
 from derive.core.idioms import extreme_position, extreme_sought
-from derive.core.operations import SEARCHES
+from derive.core.operations import DERIVATIVES, SEARCHES
 from derive.core.steps import Link, Phrase, Step
 from derive.core.substitute import transform
 from derive.core.tree import Node
@@ -43,6 +43,7 @@ _FORMULA_SIZE = 150
 _CONDENSED_ENTRIES = 4
 _OBVIOUS_SIZE = 7
 _UNFOLDED_SIZE = 16
+_CANCELLED_SIZE = 60
 
 
 class Task(NamedTuple):
@@ -160,14 +161,34 @@ class Calculation:
         form = self.result.value.exact() if self.templates or self.asked else None
         # With symbolic sizes, putting in every definition only makes a formula harder to read.
         limit = _UNFOLDED_SIZE if isinstance(self.result.value, Formula) else _FORMULA_SIZE
-        if form is not None and tree_size(form, limit) <= limit and not form.contains(*SEARCHES):
+        if form and isinstance(self.result.value, Formula) and not self.task.scope.bound:
+            self._add_cancellation(chain, form)
+        if form is not None and tree_size(derived.final_form(form), limit) <= limit and not form.contains(*SEARCHES):
             form = with_literals(form, self.result.decimals)
             if not is_rearranged(derived.final_form(form), derived.without_jumps(chain.last)):
                 chain.add(line is None or line.exact, form)
         links, chain.links, chain.seen = chain.links, [], {chain.start}
         for link in links:
-            stated = by_degree(derived.final_form(form)) if link.node is form else derived.without_jumps(link.node)
+            is_result = link.node is form and link is links[-1]
+            stated = by_degree(derived.final_form(link.node)) if is_result else derived.without_jumps(link.node)
             chain.add(link.relation == "=", stated, link.rule or where(jump_conditions(derived.sheet, link.node)))
+
+    def _add_cancellation(self, chain: Chain, form: Node) -> None:
+        """Where an inverse or a term cancels, shows the line in which it does."""
+        derived = self.task.scope.derived
+        unfolded, stated = derived.unfold(self.task.node), derived.final_form(form)
+        is_cancelled = derived.cancels_inverse(unfolded) and tree_size(stated) < tree_size(unfolded)
+        if is_cancelled and tree_size(unfolded) <= _CANCELLED_SIZE and not unfolded.contains(*SEARCHES):
+            opened = derived.multiplied_out(form)
+            chain.add(True, regrouped(form if opened else unfolded))
+            if opened:
+                chain.add(True, opened, ("multiply out",))
+            is_cyclic = any(part.op == "tr" and part.contains("inv") for part in unfolded.walk())
+            chain.add(True, stated, ("the trace is cyclic; " * is_cyclic + "a matrix and its inverse cancel",))
+        elif self.task.node.op in ("add", "sub") and self.task.node.contains(*DERIVATIVES):
+            terms = [derived.final_form(derived.tidied(derived.lower(term))) for term in self.task.node.args]
+            if tree_size(stated) < sum(map(tree_size, terms)) <= _UNFOLDED_SIZE:
+                chain.add(True, build.rebuild(self.task.node, terms))
 
     def _add_value(self, chain: Chain, line: Line | None) -> None:
         """Ends the chain with the exact result, the rounded one, or both."""

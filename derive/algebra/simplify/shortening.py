@@ -1,0 +1,94 @@
+"""Rewrites that the simplifier doesn't try, as they seldom help. Each is kept only where it makes a formula shorter."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from derive.algebra.simplify.as_written import plus, product, summands
+from derive.algebra.simplify.cancel import Canceller
+from derive.algebra.simplify.matrix_identities import letters
+from derive.algebra.simplify.simplifier import Simplifier
+from derive.algebra.simplify.terms import write
+from derive.core import build
+from derive.core.substitute import transform
+from derive.core.tree import Node
+
+_LONGEST = 120
+
+
+def shortened(tidy: Simplifier, node: Node) -> Node:
+    """The same value wherever the node has one."""
+    for rewrite in _REWRITES if tidy.weight(node) <= _LONGEST else ():
+        node = min(node, rewrite(tidy, node), key=tidy.weight)
+    return node
+
+
+def _by_pythagoras(tidy: Simplifier, node: Node) -> Node:
+    def replaced(part: Node) -> Node:
+        if part.op != "pow" or part.args[0].function != "sin" or part.args[1] is not build.TWO:
+            return part
+        return build.sub(build.ONE, build.power(build.entrywise("cos", *part.args[0].args), build.TWO))
+
+    changed = transform(node, replaced)
+    return node if changed is node else Canceller(tidy).visit(changed)
+
+
+def multiplied_out(tidy: Simplifier, node: Node) -> Node | None:
+    """x - A⁻¹(Ax - b) as x - A⁻¹Ax + A⁻¹b: the formula with those brackets opened in which an inverse cancels."""
+    opened = []
+
+    def distributed(part: Node) -> Node:
+        if part.op == "sub" and part.args[1] in opened:
+            return plus([part.args[0], *[product(build.number(-1), term) for term in summands(part.args[1])]]) or part
+        *front, last = letters(part)
+        terms = summands(last)
+        if not any(letter.op == "inv" for letter in front) or len(terms) < 2 or any(term.is_scalar for term in terms):
+            return part
+        line = plus(product(*front, term) for term in terms)
+        if line is None or without_inverses(line) is line:
+            return part
+        opened.append(line)
+        return line
+
+    line = transform(tidy.visit(node), distributed) if node.contains("inv") else node
+    return line if opened else None
+
+
+def without_inverses(node: Node) -> Node:
+    """The formula without each (XᵀX)⁻¹ that is followed by XᵀX."""
+
+    def cancelled(part: Node) -> Node:
+        word = letters(part)
+        if part.op == "tr" and (cycle := letters(part.args[0]))[1:]:
+            turns = [product(*cycle[place:], *cycle[:place]) for place in range(len(cycle)) if cycle[place].op == "inv"]
+            shorter = [cancelled(turn) for turn in turns if not turn.is_scalar and cancelled(turn) is not turn]
+            return build.make("tr", shorter[0]) if shorter else part
+        for place, letter in enumerate(word):
+            inside = letters(letter.args[0]) if letter.op == "inv" else []
+            if inside and word[place + 1 : place + 1 + len(inside)] == inside:
+                identity = build.make("eye", build.rows(letter))
+                return product(*word[:place], identity, *word[place + 1 + len(inside) :])
+        return part
+
+    return transform(node, cancelled)
+
+
+def _by_inverses(tidy: Simplifier, node: Node) -> Node:
+    line = multiplied_out(tidy, node) or node
+    changed = without_inverses(line)
+    return node if changed is line else tidy.visit(changed)
+
+
+def _as_one_sum(tidy: Simplifier, node: Node) -> Node:
+    """Σ yᵢxᵢ - Σ pᵢxᵢ as Σ (yᵢ - pᵢ)xᵢ."""
+    if node.op not in ("add", "sub") or any((arg.op, arg.kind) != ("fold", "sum") for arg in node.args):
+        return node
+    a, b = node.args
+    (first, vector), (second, other) = (tidy.term(arg.args[2]).split_scalars() for arg in node.args)
+    if build.with_argument(b, 2, a.args[2]) is not a or vector != other or not vector.factors:
+        return node
+    weight = write([first, second if node.op == "add" else second.scaled(-1)])
+    return build.with_argument(a, 2, build.mul(weight, write([vector])))
+
+
+_REWRITES: list[Callable[[Simplifier, Node], Node]] = [_by_pythagoras, _by_inverses, _as_one_sum]
