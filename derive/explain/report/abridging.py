@@ -72,16 +72,15 @@ def without_repeats(steps: Iterable[Step], earlier: Sequence[Block]) -> Iterator
             yield step._replace(substeps=tuple(without_repeats(step.substeps, earlier))) if step.substeps else step
 
 
-def without_method_names(block: Block) -> Block:
-    """V = … for V = eigenvectors(S) = …, where the sub-steps have just found them."""
-    if (
-        isinstance(block, Step)
-        and block.substeps
-        and block.links[1:]
-        and block.links[0].node.op in (*SPECTRAL, "separator")
-    ):
-        return block._replace(links=block.links[1:]) if block.links[0].relation == "=" else block
-    return block
+def after_substeps(block: Block) -> Block:
+    """The step without what its sub-steps have just shown: their last line again, or the name of their method."""
+    if not (isinstance(block, Step) and block.substeps and block.links):
+        return block
+    last, first = block.substeps[-1], block.links[0]
+    if last.start is block.start and [link[:2] for link in last.links[-1:]] == [link[:2] for link in block.links]:
+        return block._replace(start=None, links=())
+    is_method = first.relation == "=" and first.node.op in (*SPECTRAL, "separator")
+    return block._replace(links=block.links[1:]) if is_method and block.links[1:] else block
 
 
 def _in_order(blocks: Iterable[Block]) -> Iterator[Step]:

@@ -17,7 +17,7 @@ from derive.core.sheet import Sheet
 from derive.core.steps import Link, Step, listed
 from derive.core.tree import Node
 from derive.explain.phrases import claim_step, with_commas
-from derive.explain.report.abridging import without_method_names
+from derive.explain.report.abridging import after_substeps
 from derive.explain.report.declarations import declarations
 from derive.explain.report.results import value_links
 from derive.explain.worked.captions import caption_for, under_shared_captions
@@ -92,7 +92,7 @@ def with_working(solution: Solution, worked: Sequence[Block]) -> Iterator[Block]
         yield from _request(sheet)
     if body:
         yield Heading(("Solution",))
-        yield from under_shared_captions(map(without_method_names, body))
+        yield from under_shared_captions(map(after_substeps, body))
 
 
 def setting(solution: Solution, wanted: list[Node], with_compared: bool = True) -> Iterator[Block]:

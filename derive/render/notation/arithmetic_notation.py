@@ -165,7 +165,7 @@ def _separator(left: Box, right: Box, a: Node, b: Node) -> Box:
     is_scientific = isinstance(last, Scripts) and is_kind(last.base, "number") and last.sub is None and a.is_scalar
     if is_scientific or any(isinstance(end, Glyph) and end.text == "⋯" for end in (last, first)):
         return DOT
-    is_zero_or_one = a.op == "number" and a.value in (0, 1)
+    is_zero_or_one = a.op == "number" and a.value in (0, 1, -1)
     if is_zero_or_one or is_numeral(a) and b.is_scalar and not b.free and not _is_coefficient(a, first):
         return DOT
     if isinstance(first, Glyph) and first.kind == "number":
@@ -249,7 +249,13 @@ def _follows_coefficient(node: Node, form: Form) -> bool:
     if form.after_operator:
         return False
     core = node.args[0] if node.op == "pow" else node
-    return form.is_open or form.has_matmul or core.op == "norm" or form.box.height > 2 and form.level > FRACTION
+    return (
+        form.is_open
+        or form.has_matmul
+        or core.op == "norm"
+        or form.box.height > 2
+        and (form.level > FRACTION or form.level == PRODUCT and bool(node.free))
+    )
 
 
 def _fraction(notation: Notation, top: Form, bottom: Form, compact: bool) -> Form:

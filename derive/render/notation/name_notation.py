@@ -36,7 +36,9 @@ def name_form(name: str) -> Form:
     stem, digits, rest = parts.groups()
     endings = rest.split("_")[1:]
     subscripts = [part for part in (digits, *endings) if part and part not in _ACCENTS and part not in _MARKS]
-    if len(stem) > _LONGEST_STEM and stem not in GREEK and len(subscripts) > bool(digits):
+    # log_p is no logarithm to the base p.
+    is_word = len(stem) > _LONGEST_STEM or stem in ("log", "ln", "exp", "sin", "cos", "tan", "max", "min")
+    if is_word and stem not in GREEK and len(subscripts) > bool(digits):
         return verbatim(name)
     base: Box = _piece(stem)
     for ending in endings:

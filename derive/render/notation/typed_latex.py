@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext, suppress
 
 from derive.render.characters import COMMANDS, kind_of
-from derive.render.layout.boxes import Accent, Array, Box, Fence, Fraction, Glyph, Root, Row, Scripts
+from derive.render.layout.boxes import Accent, Array, Binomial, Box, Fence, Fraction, Glyph, Root, Row, Scripts
 from derive.render.layout.rows import MINUS_SIGN, QUAD, SPACE, THIN, edge, is_kind, words
 from derive.render.notation.precedence import ATOM, FRACTION, PRODUCT, SUM, Form, negative_form
 from derive.syntax.latex import command_tables
@@ -189,8 +189,12 @@ class _Parser:
             return None
         if command in command_tables.FRACTIONS:
             return Fraction(self.argument(), self.argument(), command == "\\tfrac")
-        if command == "\\binom":
-            return Array([[self.argument()], [self.argument()]], "(", ")")
+        if command in ("\\binom", "\\dbinom", "\\tbinom"):
+            return Binomial([[self.argument()], [self.argument()]], "(", ")")
+        if command in ("\\R", "\\N", "\\Z", "\\E"):
+            return Glyph(command[1], "letter", "double")
+        if command == "\\coloneqq":
+            return Glyph(":=", "relation")
         if command == "\\sqrt":
             index = self._row_until("]") if self.skip("[") else None
             return Root(self.argument(), index)

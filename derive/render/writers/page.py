@@ -194,14 +194,18 @@ def _place_rules(lines: list[Line], room: float, ruler: Ruler) -> Chain:
         return Chain(lines, True)
     gap = 2.5 * ruler.width(QUAD)
     boxes = [ruler.width(line.box or Row()) for line in lines]
-    lines = [_stack_rule(line, room - max(boxes) - gap, ruler) for line in lines]
     # On paper a rule is in smaller type, and one that does not fit after all is moved down by the typesetter.
     shrink = 1 if ruler.min_scale == 1 else 0.94
-    rules = [shrink * ruler.width_in_text(as_box(line.rule)) + gap if line.rule else 0 for line in lines]
-    if max(boxes) + max(rules) <= room:
-        return Chain(lines, True)
+
+    def needed(line: Line) -> float:
+        return shrink * ruler.width_in_text(as_box(line.rule)) + gap if line.rule else 0
+
+    for spare_lines in (1, 2):
+        in_column = [_stack_rule(line, room - max(boxes) - gap, ruler, spare_lines) for line in lines]
+        if max(boxes) + max(map(needed, in_column)) <= room:
+            return Chain(in_column, True)
     placed = []
-    for line, box, rule in zip(lines, boxes, rules):
+    for line, box, rule in zip(lines, boxes, map(needed, lines)):
         if not rule or shrink * box + rule <= room:
             placed.append(line)
         elif (stacked := _stack_rule(line, room - box - gap, ruler, spare_lines=2)) is not line:
@@ -211,15 +215,17 @@ def _place_rules(lines: list[Line], room: float, ruler: Ruler) -> Chain:
     return Chain(placed, False)
 
 
-def _stack_rule(line: Line, room: float, ruler: Ruler, spare_lines: int = 1) -> Line:
+def _stack_rule(line: Line, room: float, ruler: Ruler, spare_lines: int) -> Line:
     """The line, with its rule's clauses stacked if that takes few more lines than the formula has."""
     if not line.box or ruler.min_scale == 1 or as_box(line.rule).width <= room:
         return line
     clauses: list[list[str | Box]] = [[]]
-    pieces = [re.split("(?<=; )", part) if isinstance(part, str) else [part] for part in line.rule]
+    # Only to keep it from going under its line is it broken inside a clause.
+    breaks = "(?<= )" if spare_lines > 1 and room > _NARROWEST_COLUMN else "(?<=; )"
+    pieces = [re.split(breaks, part) if isinstance(part, str) else [part] for part in line.rule]
     for part in (piece for each in pieces for piece in each):
         clauses[-1].append(part)
-        if isinstance(part, str) and part.endswith((", ", "; ")):
+        if isinstance(part, str) and (part.endswith(", ") or re.search(f"{breaks}$", part)):
             clauses.append([])
     boxes = [as_box(clause) for clause in clauses]
     stack = Array([[Row(*boxes[run])] for run in split_to_fit([box.width for box in boxes], room - 1)], "", "", "l")
