@@ -142,16 +142,33 @@ def _entry_by_entry(setting: Setting, left: Node, right: Node) -> list[Step]:
 
 
 def _clearing_inverses(setting: Setting, left: Node, right: Node) -> list[Step]:
-    """M⁻¹B = CN⁻¹, because BN = MC."""
-    for first, second in ((left, right), (right, left)):
-        a, b = product(first), product(second)
-        if len(a.chain) > 1 and len(b.chain) > 1 and a.chain[0].op == b.chain[-1].op == "inv":
-            m, n = a.chain[0], b.chain[-1]
-            start = a._replace(chain=(*a.chain[1:], n.args[0])).node()
-            end = b._replace(chain=(m.args[0], *b.chain[:-1])).node()
+    """M⁻¹By = CN⁻¹y, because BN = MC."""
+    kept = [name for name, meaning in setting.may_be_opaque.items() if not meaning.contains("inv")]
+    opened = [setting.unfolded(side, keep=kept) for side in (left, right)]
+    a, b = map(product, opened)
+    while len(a.chain) > 2 and len(b.chain) > 2 and a.chain[-1] is b.chain[-1]:
+        a, b = a._replace(chain=a.chain[:-1]), b._replace(chain=b.chain[:-1])
+    for first, second in ((a, b), (b, a)):
+        if len(a.chain) > 1 and len(b.chain) > 1 and first.chain[0].op == second.chain[-1].op == "inv":
+            m, n = first.chain[0], second.chain[-1]
+            start = first._replace(chain=(*first.chain[1:], n.args[0])).node()
+            end = second._replace(chain=(m.args[0], *second.chain[:-1])).node()
             if found := route(setting, start, end):
                 caption = ("Multiply on the left by ", m, " and on the right by ", n)
-                return [*_presented(found, ("Start without the inverses",)), Step(caption, left, (Link("=", right),))]
+                steps = [
+                    *_presented(found, ("Start without the inverses",)),
+                    Step(caption, a.node(), (Link("=", b.node()),)),
+                ]
+                links = [Link("=", opened[0], ("by definition",))] * (opened[0] is not left)
+                links += [
+                    Link("=", opened[1], ("the equation above",)),
+                    *[Link("=", right, ("by definition",))] * (opened[1] is not right),
+                ]
+                return (
+                    steps
+                    if key(a.node()) == key(left) and len(links) == 1
+                    else [*steps, Step(("So",), left, tuple(links))]
+                )
     return []
 
 

@@ -252,26 +252,3 @@ def as_trace(node: Node, aim: Aim) -> Node | None:
     ):
         return None
     return product(build.make("tr", build.times(found[0], build.flipped(found[1])))).scaled(whole.number).node()
-
-
-def _as_columns(vector: Node, i: Node) -> Node | None:
-    """The matrix whose column i the vector is."""
-    is_flipped = vector.op == "transpose"
-    picked = vector.args[0] if is_flipped else vector
-    if picked.op != "index" or i in picked.args[0].free:
-        return None
-    matrix, *places = picked.args
-    return matrix if places == [build.ALL, i] else build.flipped(matrix) if places == [i, build.ALL] else None
-
-
-def as_matrix_product(node: Node, aim: Aim) -> Node | None:
-    """Σ cᵢaᵢbᵢᵀ as A diag(c) Bᵀ."""
-    i, source, body, _ = node.args
-    number, scalars, chain = product(body)
-    if not is_plain(node) or len(chain) != 2 or any(part.op == "fold" for part in aim.parts) or len(scalars) > 1:
-        return None
-    a, b = (_as_columns(vector, i) for vector in chain)
-    weights = [build.make("diag", base.args[0]) for base, k in scalars if k == 1 and base.args[1:] == (i, build.ONE)]
-    if not a or not b or len(weights) < len(scalars) or {a.shape.cols, b.shape.cols} != {source.shape.rows}:
-        return None
-    return product_of([a, *weights, build.flipped(b)]).scaled(number).node()

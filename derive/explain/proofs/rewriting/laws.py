@@ -16,6 +16,7 @@ from derive.explain.proofs.rewriting import matrix_laws as matrix
 from derive.explain.proofs.rewriting import scalar_laws as scalar
 from derive.explain.proofs.rewriting import sum_laws as sums
 from derive.explain.proofs.rewriting import trace_laws as traces
+from derive.explain.proofs.rewriting import vector_laws as vectors
 from derive.explain.proofs.rewriting.aim import Aim
 from derive.explain.proofs.rewriting.written import PRODUCTS, SUMS, heads_in, is_sum, joined, key, product, summands
 
@@ -43,6 +44,8 @@ class Law:
     opens: str | Node = ""
     # Whether it is bare arithmetic. Any other law would be circular as the whole proof of a claim.
     is_basic: bool = False
+    # A step that is shown on the way, from the same start.
+    first: Law | None = None
 
 
 def _tidying(reason: str, heads: tuple[str, ...], rewrite: Callable[[Node, Aim], Node | None], back: str = "") -> Law:
@@ -52,8 +55,8 @@ def _tidying(reason: str, heads: tuple[str, ...], rewrite: Callable[[Node, Aim],
 _OUT, _FACTOR = "multiply out", "factorise"
 _LISTED = ("matrix", "vcat", "hcat")
 LAWS = (
-    Law("a matrix times its inverse is I", PRODUCTS, matrix.cancel_inverses, cost=0.5, is_eager=True),
-    Law("AA†A = A", PRODUCTS, matrix.penrose, cost=0.5, is_eager=True),
+    Law("a matrix times its inverse is I", PRODUCTS, matrix.cancel_inverses, cost=0.5, is_eager=True, is_basic=True),
+    Law("AA†A = A", PRODUCTS, matrix.penrose, cost=0.5, is_eager=True, is_basic=True),
     _tidying("the transpose of a product", ("transpose",), matrix.transpose_of(*PRODUCTS)),
     _tidying("(Aᵀ)ᵀ = A", ("transpose",), matrix.transpose_of("transpose")),
     _tidying("a diagonal matrix is symmetric", ("transpose",), matrix.transpose_of("eye", "diag")),
@@ -66,7 +69,9 @@ LAWS = (
     _tidying("compare the entries", _LISTED, blocks.recognise),
     _tidying("only one term of the sum is not 0", ("fold",), sums.sift),
     Law("sin² + cos² = 1", SUMS, scalar.pythagoras, cost=0.5, is_eager=True),
-    Law("AᵀAA† = Aᵀ, as AA† is symmetric", PRODUCTS, matrix.projection_absorbed, cost=0.5, is_eager=True),
+    Law(
+        "AᵀAA† = Aᵀ, as AA† is symmetric", PRODUCTS, matrix.projection_absorbed, cost=0.5, is_eager=True, is_basic=True
+    ),
     _tidying("det(I) = 1", ("det",), traces.determinant_of("eye")),
     _tidying("det(Aᵀ) = det(A)", ("det",), traces.determinant_of("transpose")),
     _tidying("det(A⁻¹) = 1/det(A)", ("det",), traces.determinant_of("inv")),
@@ -76,15 +81,15 @@ LAWS = (
     Law("cancel", PRODUCTS, scalar.cancel, "multiply above and below by the same", 0.5, True, True, is_basic=True),
     Law("cancel", PRODUCTS, scalar.cancel_in_each_term, "multiply above and below by the same", 0.5, is_basic=True),
     Law("collect like terms", SUMS, scalar.collect, "split terms", 0.5, True, True),
-    Law("a scalar is its own transpose", SUMS, matrix.collect_transposes, cost=0.5, is_eager=True),
-    Law("factor out", SUMS, matrix.factor_beside_inverse, _OUT, cost=0.5, is_eager=True),
+    Law("a scalar is its own transpose", SUMS, matrix.collect_transposes, cost=0.5, is_eager=True, is_basic=True),
+    Law("factor out", SUMS, matrix.factor_beside_inverse, _OUT, cost=0.5, is_eager=True, is_basic=True),
     Law("the deviations from a mean sum to 0", ("fold",), sums.deviations, cost=0.5, is_eager=True),
     Law(_OUT, POWERS, scalar.multiply_out_around, _FACTOR, cost=0.9, is_deep=False, is_basic=True),
     Law(_OUT, POWERS, scalar.multiply_out, _FACTOR, is_deep=False, is_basic=True),
     Law(_OUT, POWERS, scalar.multiply_out, _FACTOR, cost=1.3, is_basic=True),
-    Law("‖v‖² = vᵀv", ("pow",), matrix.squared_norm, cost=0.5),
+    Law("‖v‖² = vᵀv", ("pow",), matrix.squared_norm, cost=0.5, is_basic=True),
     Law("‖A‖² = tr(AᵀA)", ("pow",), matrix.frobenius_norm),
-    Law("‖v‖² = vᵀv", ("norm",), matrix.norm_as_root),
+    Law("‖v‖² = vᵀv", ("norm",), matrix.norm_as_root, is_basic=True),
     Law("a scalar is its own transpose", PRODUCTS, matrix.scalar_transposed, is_minor=True, is_basic=True),
     Law("transpose each term", ("transpose",), matrix.transpose_of(*SUMS), cost=0.8, is_basic=True),
     Law("the transpose of a product", ("matmul",), matrix.gather_transposes, is_basic=True),
@@ -130,7 +135,16 @@ LAWS = (
     Law("linearity of sums", ("fold",), sums.linearity, is_basic=True),
     Law("take the factor into the sum", POWERS, sums.factor_in, "take the factor out of the sum", 1.5, is_basic=True),
     Law("ΣᵢΣⱼ AᵢⱼBᵢⱼ = tr(ABᵀ)", ("fold",), entries.as_trace),
-    Law("a sum of outer products is a matrix product", ("fold",), entries.as_matrix_product),
+    Law(
+        "write the sum with matrices",
+        ("fold",),
+        vectors.as_matrices,
+        "write the product as a sum",
+        1.2,
+        is_basic=True,
+        first=Law("read each term from a vector", ("fold",), vectors.name_entries, "take the entry"),
+    ),
+    Law("(Aᵀ)† = (A†)ᵀ", ("pinv",), matrix.pseudo_inverse_of_transpose, is_minor=True),
     Law("swap the sums", ("fold",), sums.swap, is_basic=True),
     Law("add and subtract", SUMS, sums.add_and_subtract, "cancel", cost=0.1),
     Law("split off the first term", ("fold",), sums.split_off(0), "take the first term into the sum", is_basic=True),

@@ -297,3 +297,8 @@ def norm_of_multiple(node: Node, aim: Aim) -> Node | None:
         size = base if k % 2 == 0 or base.op == "norm" else build.entrywise("abs", base)
         result = result.times(Product(scalars=((size, k),)))
     return result.times(product(build.make("norm", multiplied(whole.chain)))).node()
+
+
+def pseudo_inverse_of_transpose(node: Node, aim: Aim) -> Node | None:
+    (inner,) = node.args
+    return build.transpose(build.make("pinv", inner.args[0])) if inner.op == "transpose" else None

@@ -67,7 +67,9 @@ class _Side:
                 continue
             if not law.is_partial or self.aim.checker.keeps_a_value(line.node, node):
                 is_forced |= law.is_eager and law not in self.shared
-                yield Reached(node, line.cost + law.cost + length(node) / SYMBOLS_IN_A_STEP, law, line)
+                between = Rewriter(law.first, self.aim).applied(line.node) if law.first else line.node
+                before = line if between is line.node else Reached(between, line.cost, law.first, line)
+                yield Reached(node, line.cost + law.cost + length(node) / SYMBOLS_IN_A_STEP, law, before)
 
 
 def _meeting(sheet: SheetLaws, left: Node, right: Node, laws: Sequence[Law]) -> tuple[Reached, Reached] | None:
