@@ -35,6 +35,8 @@ PROOFS = {
     SAMPLE + "prove sum(i*x[i] for i in 1..n) = x[1] + sum(i*x[i] for i in 2..n)": ["split off the first term"],
     SAMPLE + "prove sum(x[i + 1] - x[i] for i in 1..n - 1) = x[n] - x[1]": ["the sum telescopes"],
     SAMPLE + "prove softmax(x + c) = softmax(x)": ["exp(a + b) = exp(a) exp(b)", "cancel"],
+    SAMPLE + "prove argmin(sum((x - c).^2), c) = mean(x)": ["Set the derivative to zero", "second derivative"],
+    SAMPLE + "A : matrix(n, n) | prove sum((A[i, :]*x - x[i])^2 for i in 1..n) = norm(A*x - x)^2": ["(Ax − x)ᵢ²"],
     SYMMETRIC + "prove tr(inv(S)) = sum(1 ./ eigenvalues(S))": ["S = QΛQᵀ", "Q is orthogonal"],
     SYMMETRIC + "prove log(det(S)) = sum(log(eigenvalues(S)))": ["S = QΛQᵀ", "the log of a product"],
     "t : real | R = [[cos(t), -sin(t)], [sin(t), cos(t)]] | prove R'*R = eye(2)": ["sin² + cos² = 1"],
@@ -60,7 +62,7 @@ def test_each_line_is_true_and_new(text):
     verdict = solve(text).verdicts[-1]
     proof = verdict.findings[0].proof
     steps = steps_of(proof)
-    unjudged = [step for step in steps if step.links]
+    unjudged = [step for step in steps if step.links and not any(case.kind == "or" for case in step.supposes)]
     for step in unjudged:
         lines = [unparse(line) for line in (step.start, *[link.node for link in step.links])]
         assert all(before != after for before, after in pairwise(lines))

@@ -19,13 +19,17 @@ TEXTBOOK = HERE.parent / "explain" / "textbook_proofs.txt"
 POINTS = 3
 
 
+def is_heading(step):
+    return isinstance(step.caption[-1], str) and step.caption[-1].endswith(":")
+
+
 def judge_proofs(sheet, claim, proofs):
     """The kinds of thing that were evaluated."""
     derived, kinds = Derived(sheet), set()
     for link, proof in enumerate(proofs, 1):
         assert proof is not None
         steps = steps_of(proof)
-        assert all(step.links or step.asserts for step in steps), steps
+        assert all(step.links or step.asserts or is_heading(step) for step in steps), steps
         counts = [0] * len(steps)
         for at in places(derived, claim, link, proof):
             for place, step in enumerate(steps):

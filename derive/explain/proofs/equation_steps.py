@@ -7,18 +7,20 @@ from collections.abc import Callable
 from derive.algebra.normal.poly import ONE
 from derive.algebra.simplify import simplify
 from derive.core import build
-from derive.core.operations import DERIVATIVES
+from derive.core.operations import DERIVATIVES, POINT_SEARCHES, SEARCHES
 from derive.core.steps import Link, Phrase, Step
 from derive.core.tree import Node
 from derive.core.unparse import unparse
 from derive.explain.proofs import identity_steps
-from derive.explain.proofs.identity_steps import PROOF
+from derive.explain.proofs.identity_steps import PROOF, Line
+from derive.explain.proofs.rewriting.aim import Checker
 from derive.explain.proofs.rewriting.eigen_letters import spectrum_of
 from derive.explain.proofs.rewriting.entry_laws import indexed
-from derive.explain.proofs.rewriting.mean_letters import with_means
+from derive.explain.proofs.rewriting.mean_letters import called, is_mean, with_means
 from derive.explain.proofs.rewriting.rewrite_search import Route, route
 from derive.explain.proofs.rewriting.written import key, product, product_of
 from derive.prove.setting import Setting
+from derive.solve.evaluator import Evaluator
 
 _OTHER_SIDE: Phrase = ("The other side comes to the same",)
 # How many of the last lines of a derivative are tried as the start of the rest.
@@ -28,7 +30,7 @@ Plan = Callable[[Setting, Node, Node], list[Step]]
 
 def equation(setting: Setting) -> list[Step]:
     steps = list(identity_steps.derivations(setting))
-    found = _cut_at_other_side(setting, steps) or _by_rewriting(setting, steps)
+    found = _cut_at_other_side(setting, steps) or _by_searching(setting) or _by_rewriting(setting, steps)
     return _with_heading(found or _continued(identity_steps.by_normal_forms(setting)))
 
 
@@ -44,9 +46,40 @@ def _by_rewriting(setting: Setting, derivations: list[Step]) -> list[Step]:
         is_plain = (left, right) == stated
         if not is_plain and (steps := _after_derivative(setting, derivations, *stated)):
             return steps
-        plans = _PLANS if is_plain else (_entry_by_entry,)
-        steps = next(filter(None, (plan(setting, left, right) for plan in plans)), [])
+        steps = _by_plans(setting, left, right, _PLANS if is_plain else (_entry_by_entry,))
     return steps and [*derivations, *steps]
+
+
+def _by_searching(setting: Setting) -> list[Step]:
+    """For a claim that gives the result of an argmin or the like: the search as it is worked by hand."""
+    derived = setting.derived
+    for side, other in (setting.stated, setting.stated[::-1]) if setting.solved else ():
+        search = derived.lower((derived.typed(side.name) if side.op == "name" else None) or side)
+        if search.op not in POINT_SEARCHES or any(part.op in SEARCHES for part in derived.parts(other)):
+            continue
+        worked, checker = Evaluator(derived).derivations.of(search), Checker(setting)
+        with setting.writing():
+            if not worked or len(worked.answers) > 1 or not all(map(checker.grants, worked.conditions)):
+                continue
+            (answer,) = worked.answers
+            if key(indexed(answer)) == key(indexed(called(other) if is_mean(other) else other)):
+                return [*worked.steps, Step(("So",), side, (Link("=", other),))]
+            if checker.confirms(answer, other):
+                rest = _by_plans(setting, answer, derived.lower(other), _PLANS)
+                rest = rest or identity_steps.chain(setting, [Line(answer)], [Line(other)])
+                return [*worked.steps, *_joined(Step(("So",), side, (Link("=", answer),)), rest)]
+    return []
+
+
+def _joined(first: Step, rest: list[Step]) -> list[Step]:
+    """As one chain, if the rest is one that goes on from the first."""
+    if len(rest) == 1 and rest[0].start and key(rest[0].start) == key(first.links[-1].node):
+        return [first._replace(links=first.links + rest[0].links)]
+    return [first, *rest]
+
+
+def _by_plans(setting: Setting, left: Node, right: Node, plans: tuple[Plan, ...]) -> list[Step]:
+    return next(filter(None, (plan(setting, left, right) for plan in plans)), [])
 
 
 def _after_derivative(setting: Setting, derivations: list[Step], start: Node, end: Node) -> list[Step]:

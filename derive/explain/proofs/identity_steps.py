@@ -1,4 +1,4 @@
-"""An equation as one chain: each side is opened and simplified until the two meet."""
+"""An equation as one chain: by named rewrites, or else with each side opened and simplified until the two meet."""
 
 from __future__ import annotations
 
@@ -70,12 +70,6 @@ def derivations(setting: Setting) -> Iterator[Step]:
                 steps = [step for step in setting.derived.derivation(node) if step.start not in worked]
                 worked.update(step.start for step in steps if step.start)
                 yield from steps
-
-
-def links(setting: Setting, left: Node, right: Node) -> list[Link]:
-    """The lines from a tree to an equal one, each with its reason. Call it within `setting.writing()`."""
-    steps = chain(setting, [Line(left)], [Line(right)])
-    return list(steps[0].links) if len(steps) == 1 else [Link("=", right, ("by cases",))]
 
 
 def chain(setting: Setting, left: list[Line], right: list[Line], caption: Phrase = ()) -> list[Step]:

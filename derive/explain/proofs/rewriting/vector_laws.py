@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import reduce
+
 from derive.core import build
 from derive.core.operations import SPREADING
 from derive.core.tree import Node
@@ -54,7 +56,7 @@ def _read(node: Node) -> tuple[Product, list[Node], list[Node]] | None:
     matrices = [_columns(vector, i) for vector in whole.chain]
     found = [part for part in vectors if part], [part for part in matrices if part]
     sizes = {*[vector.shape.rows for vector in found[0]], *[matrix.shape.cols for matrix in found[1]]}
-    if None in (*vectors, *matrices) or sizes != {source.shape.rows} or len(vectors) + len(matrices) > 3:
+    if None in (*vectors, *matrices) or sizes != {source.shape.rows} or len(matrices) > 2:
         return None
     if whole.chain and not whole.chain[0].shape.is_column:
         return None
@@ -83,7 +85,8 @@ def as_matrices(node: Node, aim: Aim) -> Node | None:
     if len(vectors) == 2 and vectors[0] is vectors[1] and not matrices:
         return constant.times(product(build.power(build.make("norm", vectors[0]), build.TWO))).node()
     # The weights are the vector that is there only once.
-    vectors.sort(key=vectors.count, reverse=True)
+    vectors = sorted(vectors, key=vectors.count, reverse=True)
     first = matrices[0] if matrices else build.flipped(vectors.pop(0))
     last = build.flipped(matrices[1]) if len(matrices) > 1 else vectors.pop(0) if vectors else ones
-    return constant.times(product_of([first, *[build.make("diag", vector) for vector in vectors], last])).node()
+    weights = [build.make("diag", reduce(build.mul, vectors))] if vectors else []
+    return constant.times(product_of([first, *weights, last])).node()
