@@ -89,11 +89,16 @@ def places(derived, claim, link, proof):
         ranges |= {node: build.span(build.ONE, writer.scalar(index.arg)) for index, node in [*writer.locals.items()]}
     properties = {node: atom.properties for atom, node in writer.fresh_variables.items()}
     conditions = [node for node in proof.conditions if all(free.op == "name" for free in node.free)]
+    searches = [
+        part for tree in setting.stated for part in derived.parts(tree) if part.op in ("argmin", "argmax", "solve")
+    ]
+    sought = [search.args[0] for search in searches if not derived.meaning(search.args[0].name)]
     for point in islice(cycle(refuter.trials.passed[::-1]), MOST_TRIED):
         at = Place(refuter.trials, point, random, properties, ranges, conditions)
         try:
             if claim.kind == "convex":
                 at.bound[variable] = at.scene.values[refuter.trials.goal.witnesses[0].node.name]
+            at.bound |= {unknown: at.draw(unknown) for unknown in sought if unknown.name not in at.scene.values}
             if all(at(node).all() for node in conditions):
                 yield at
         except Silent:

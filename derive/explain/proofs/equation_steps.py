@@ -21,6 +21,7 @@ from derive.explain.proofs.rewriting.rewrite_search import Route, route
 from derive.explain.proofs.rewriting.written import key, product, product_of
 from derive.prove.setting import Setting
 from derive.solve.evaluator import Evaluator
+from derive.syntax.assertions import asserted
 
 _OTHER_SIDE: Phrase = ("The other side comes to the same",)
 # How many of the last lines of a derivative are tried as the start of the rest.
@@ -46,7 +47,9 @@ def _by_rewriting(setting: Setting, derivations: list[Step]) -> list[Step]:
         is_plain = (left, right) == stated
         if not is_plain and (steps := _after_derivative(setting, derivations, *stated)):
             return steps
-        steps = _by_plans(setting, left, right, _PLANS if is_plain else (_entry_by_entry,))
+        steps = _by_plans(
+            setting, left, right, (_directly,) if setting.solved else _PLANS if is_plain else (_entry_by_entry,)
+        )
     return steps and [*derivations, *steps]
 
 
@@ -62,13 +65,23 @@ def _by_searching(setting: Setting) -> list[Step]:
             if not worked or len(worked.answers) > 1 or not all(map(checker.grants, worked.conditions)):
                 continue
             (answer,) = worked.answers
+            steps = [_with_assertion(step, search, answer) for step in worked.steps]
             if key(indexed(answer)) == key(indexed(called(other) if is_mean(other) else other)):
-                return [*worked.steps, Step(("So",), side, (Link("=", other),))]
+                return [*steps, Step(("So",), side, (Link("=", other),))]
             if checker.confirms(answer, other):
                 rest = _by_plans(setting, answer, derived.lower(other), _PLANS)
                 rest = rest or identity_steps.chain(setting, [Line(answer)], [Line(other)])
-                return [*worked.steps, *_joined(Step(("So",), side, (Link("=", answer),)), rest)]
+                return [*steps, *_joined(Step(("So",), side, (Link("=", answer),)), rest)]
     return []
+
+
+def _with_assertion(step: Step, search: Node, answer: Node) -> Step:
+    """The search's closing sentence, with what it concludes as data."""
+    if step.links or step.substeps or step.asserts or search.op == "solve":
+        return step
+    unknown, objective = search.args
+    least = objective if search.op == "argmin" else build.neg(objective)
+    return step._replace(asserts=(asserted("minimiser", answer, least, unknown),))
 
 
 def _joined(first: Step, rest: list[Step]) -> list[Step]:

@@ -56,7 +56,15 @@ _OUT, _FACTOR = "multiply out", "factorise"
 _LISTED = ("matrix", "vcat", "hcat")
 LAWS = (
     Law("a matrix times its inverse is I", PRODUCTS, matrix.cancel_inverses, cost=0.5, is_eager=True, is_basic=True),
-    Law("AA†A = A", PRODUCTS, matrix.penrose, cost=0.5, is_eager=True, is_basic=True),
+    Law("AA†A = A", PRODUCTS, matrix.penrose("A P A = A"), cost=0.5, is_eager=True, is_basic=True),
+    Law(
+        "the Penrose equations",
+        PRODUCTS,
+        matrix.penrose("P A P = P", "A P P' = P'", "P' P A = P'", "P P' A' = P", "A' P' P = P", "P' A' P' = P'"),
+        cost=0.5,
+        is_eager=True,
+        is_basic=True,
+    ),
     _tidying("the transpose of a product", ("transpose",), matrix.transpose_of(*PRODUCTS)),
     _tidying("(Aᵀ)ᵀ = A", ("transpose",), matrix.transpose_of("transpose")),
     _tidying("a diagonal matrix is symmetric", ("transpose",), matrix.transpose_of("eye", "diag")),
@@ -70,7 +78,12 @@ LAWS = (
     _tidying("only one term of the sum is not 0", ("fold",), sums.sift),
     Law("sin² + cos² = 1", SUMS, scalar.pythagoras, cost=0.5, is_eager=True),
     Law(
-        "AᵀAA† = Aᵀ, as AA† is symmetric", PRODUCTS, matrix.projection_absorbed, cost=0.5, is_eager=True, is_basic=True
+        "AᵀAA† = Aᵀ, as AA† is symmetric",
+        PRODUCTS,
+        matrix.penrose("A' A P = A'", "P A A' = A'"),
+        cost=0.5,
+        is_eager=True,
+        is_basic=True,
     ),
     _tidying("det(I) = 1", ("det",), traces.determinant_of("eye")),
     _tidying("det(Aᵀ) = det(A)", ("det",), traces.determinant_of("transpose")),
@@ -108,7 +121,7 @@ LAWS = (
     Law("expand the determinant", ("det",), blocks.determinant, is_eager=True, is_minor=True, is_basic=True),
     Law("the Sherman–Morrison formula", ("inv",), matrix.sherman_morrison, cost=1.5, is_partial=True),
     Law("the pseudo-inverse at full rank", ("pinv",), matrix.full_rank_formula),
-    Law("AA† and A†A are symmetric", PRODUCTS, matrix.symmetric_projection),
+    Law("AA† and A†A are symmetric", PRODUCTS, matrix.penrose("P' A' = A P", "A' P' = P A")),
     Law("multiply rows by columns", PRODUCTS, blocks.multiply, cost=0.5, is_eager=True, is_basic=True),
     Law("entry by entry", (*SUMS, *PRODUCTS), blocks.combine, is_basic=True),
     Law("add the diagonal entries", ("tr",), blocks.trace, is_eager=True, is_minor=True, is_basic=True),

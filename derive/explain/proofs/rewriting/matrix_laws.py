@@ -98,19 +98,20 @@ def cancel_inverses(node: Node, aim: Aim) -> Node | None:
     return on_chains(node, cancelled)
 
 
-def penrose(node: Node, aim: Aim) -> Node | None:
+def penrose(*rules: str) -> Callable[[Node, Aim], Node | None]:
+    """Each rule is like "A P A = A", for a matrix A, its pseudo-inverse P, and their transposes A' and P'."""
+
     def change(chain: Chain) -> Chain | None:
-        for pseudo in (matrix for matrix in chain if matrix.op == "pinv"):
-            (matrix,) = pseudo.args
-            inner = factors(matrix)
-            found = replaced(chain, (*inner, pseudo, *inner), matrix) or replaced(
-                chain, (pseudo, *inner, pseudo), pseudo
-            )
-            if found:
+        bare = [matrix.args[0] if matrix.op == "transpose" else matrix for matrix in chain]
+        for pseudo, rule in ((matrix, rule) for matrix in bare if matrix.op == "pinv" for rule in rules):
+            a = pseudo.args[0]
+            letters = {"A": a, "P": pseudo, "A'": transposed(a), "P'": build.transpose(pseudo)}
+            old, new = (multiplied([letters[word] for word in side.split()]) for side in rule.split("="))
+            if found := replaced(chain, factors(old), new):
                 return found
         return None
 
-    return on_chains(node, change)
+    return lambda node, aim: on_chains(node, change) if "pinv" in heads_in(node) else None
 
 
 def _beside_inverses(term: Product) -> Iterator[list[Product]]:
@@ -236,34 +237,6 @@ def full_rank_formula(node: Node, aim: Aim) -> Node | None:
         if not a.is_scalar and not inverse.is_scalar and aim.checker.keeps_a_value(node, inverse):
             return product_of(result).node()
     return None
-
-
-def symmetric_projection(node: Node, aim: Aim) -> Node | None:
-    """(A†)ᵀAᵀ as AA†, and Aᵀ(A†)ᵀ as A†A."""
-
-    def change(chain: Chain) -> Chain | None:
-        for pseudo in (matrix.args[0] for matrix in chain if matrix.op == "transpose" and matrix.args[0].op == "pinv"):
-            for pair in ((pseudo.args[0], pseudo), (pseudo, pseudo.args[0])):
-                if found := replaced(chain, tuple(map(build.flipped, pair[::-1])), multiplied(pair)):
-                    return found
-        return None
-
-    return on_chains(node, change)
-
-
-def projection_absorbed(node: Node, aim: Aim) -> Node | None:
-    """AᵀAA† as Aᵀ, and A†AAᵀ likewise."""
-
-    def change(chain: Chain) -> Chain | None:
-        for pseudo in (matrix for matrix in chain if matrix.op == "pinv"):
-            a, flipped = pseudo.args[0], build.flipped(pseudo.args[0])
-            if found := replaced(chain, (flipped, a, pseudo), flipped) or replaced(
-                chain, (pseudo, a, flipped), flipped
-            ):
-                return found
-        return None
-
-    return on_chains(node, change)
 
 
 def gather_transposes(node: Node, aim: Aim) -> Node | None:
