@@ -36,6 +36,7 @@ _FORMS = {
     "iterate(x=S+x/t~for~t~in~1..3) iterate(x=x+a,a=x*S~for~t~in~1..2) iterate(a=S-a~for~t~in~2..4~if~t!=3) "
     "sum(z[i]*sum(S*z[i]~for~i~in~1..3)~for~i~in~1..4) norm([S*z[i]~for~i~in~1..5]) norm(z[z>0]) "
     "norm(hcat(V*z[k]~for~k~in~2..5)) norm(vcat(V'*(k+1)~for~k~in~1..4)) norm([i+j*S~for~i~in~1..2,j~in~1..4]) "
+    "sum(norm(z[b])~for~b~in~batches(1..5,2)) sum(z[b][1]~for~b~in~batches([2,4,1],2)) "
     "norm(iterates(x=x*S~for~t~in~1..3)) norm(nullspace([1,2;2,4])) "
     "V[2] M[2,1] diff(S,x) at(S,x=S) (S<S) sum(S*V[i]~for~i~in~1..2) prod(S+V[j]~for~j~in~1..2~if~j!=1)",
     "V": "V+V V-V -V S*V V*S V/S V/(S+x*a*eta) M*V M*V V.*V V./V V.^2 1-V exp(V) sigmoid(V) abs(V) softmax(V) "

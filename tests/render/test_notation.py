@@ -91,6 +91,8 @@ def test_expressions(typed, as_text, as_latex):
         ("iterate(x = x/2 + t for t in 1..n)", "(x⁽ⁿ⁾ where x⁽⁰⁾ = x, x⁽ᵗ⁾ = x⁽ᵗ⁻¹⁾/2 + t)"),
         ("mean(X[2, :])", "(1/n) Σᵢ₌₁ⁿ X₂ᵢ"),
         ("diff(diff(g(x)*a, x, 3), a)", "(∂⁴/(∂a ∂x³))(g(x)a)"),
+        ("sum(norm(u[S]) for S in batches(1..d, 2))", "Σ_(S∈batches of 2 from {1,…,d}) ‖u_S‖"),
+        ("eigenvectors(A + A')[:, [1, 2]]", "[v₁(A + Aᵀ), v₂(A + Aᵀ)]"),
         ("argmin(u)", "arg min_(1≤i≤d) uᵢ"),
         ("sum(u[u > 0])", "Σ_(i=1; uᵢ>0)^d uᵢ"),
         ("dot(u, v) + binomial(n, 2)", "uᵀv + C(n, 2)"),

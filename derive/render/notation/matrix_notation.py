@@ -97,6 +97,13 @@ def span(notation: Notation, node: Node) -> Form:
     return inline_column([first, Glyph("…"), last])
 
 
+def batches(notation: Notation, node: Node) -> Form:
+    order, size = node.args
+    ends = order.op == "span" and notation.boxes(order.args)
+    source = Fence(listed([ends[0], Glyph("…"), ends[1]]), "{", "}") if ends else notation.form(order).box
+    return Form(Row(*words("batches of ").items, notation.form(size).box, *words(" from ").items, source), SUM)
+
+
 def range_as_set(notation: Notation, node: Node) -> Box:
     first, last = (notation.formula(end, in_text=True) for end in node.args)
     return Fence(listed([first, Glyph("…"), last]), "{", "}")
@@ -205,6 +212,8 @@ def index(notation: Notation, node: Node) -> Form:
     base, row, _ = (node := _direct(node)).args
     if vector := conventions.named_slice(notation, node):
         return vector.with_superscript(TRANSPOSE) if node.shape.is_row else vector
+    if base.op == "eigenvectors" and row is build.ALL and node.args[2].op == "matrix":
+        return _array(notation, [[build.index(base, row, column) for column in node.args[2].args]])
     side, position = conventions.slice_of(node) or ("entry" * node.is_scalar, row)
     is_eigen_part = (base.op, side) in (("eigenvalues", "entry"), ("eigenvectors", "column"))
     if is_eigen_part and conventions.has_eigen_parts(notation, base):

@@ -59,7 +59,7 @@ class Notation:
         self.upper_limits |= {build.rows(node.args[2]) for node in nodes if node.name == "mean" and node.is_built_in}
         self.operations = {node.op for node in nodes}
         stems = {appearance(name)[0] for name in self.names}
-        self.eigenvector_letter = next((letter for letter in "vuq" if letter not in stems), "")
+        self.eigenvector_letter = next((letter for letter in "vuqpz" if letter not in stems), "")
         self.has_own_lambda = any(
             appearance(node.name)[0] == "lambda" and not (node.name == "lambda" and node.is_variable and node.is_scalar)
             for node in nodes
@@ -265,7 +265,8 @@ RULES: dict[str, Rule] = {
     "map": arithmetic_notation.function,
     **dict.fromkeys(("compare", "logic"), arithmetic_notation.indicator),
     **dict.fromkeys(("transpose", "inv", "pinv"), matrix_notation.superscripted),
-    **dict.fromkeys(("tr", "rank", "diag", "diagonal", "separator", "batches"), matrix_notation.named),
+    **dict.fromkeys(("tr", "rank", "diag", "diagonal", "separator"), matrix_notation.named),
+    "batches": matrix_notation.batches,
     **dict.fromkeys(("rows", "cols"), list_notation.length),
     **dict.fromkeys(("eigenvalues", "eigenvectors"), matrix_notation.spectrum),
     "nullspace": matrix_notation.null_space,

@@ -294,6 +294,8 @@ def _new_indices(reader: Grammar, condition: list[Piece]) -> list[Piece]:
 def members(reader: Grammar, pieces: Sequence[Piece], is_inner: bool = False) -> Syntax:
     """What stands after ∈: a list, a list of lists, [n] for 1 to n, or a vector."""
     place = reader.place(pieces[0])
+    if pieces[0].text == "batches of" and len(halves := split(pieces[1:], "from")) == 2 and all(halves):
+        return forms.call("batches", members(reader, halves[1]), reader.whole(halves[0]))
     entries = _listed(pieces)
     if entries is None:
         return reader.whole(pieces)

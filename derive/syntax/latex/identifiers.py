@@ -252,7 +252,7 @@ def _undeclared(reader: Grammar, stem: str, accents: list[str], subscript: Piece
 
 def _eigen_part_or_features(reader: Grammar, stem: str, subscript: Piece) -> Syntax | None:
     """λᵢ(S) and vᵢ(S) of a square matrix, and φₖ(x) of a kernel k."""
-    if stem not in ("lambda", "v", "u", "q", "phi") or not reader.sees("("):
+    if stem not in ("lambda", "phi", *"vuqpz") or not reader.sees("("):
         return None
     start, argument = reader.position, reader.whole(reader.enclosed())
     if stem == "phi" and reader.lexicon.functions.get(subscript.text) == 2:
