@@ -169,6 +169,7 @@ def test_shown_notation_is_bracketed_as_it_needs():
         ("s = sum(X[i, :]*X[i, :]' for i in 1..d)", "xᵢᵀ is the ith row of X", "Σᵢ₌₁ᵈ xᵢᵀxᵢ"),
         ("s = sum(X[i, :]*X'*X[:, j] for i in 1..d, j in 1..n)", None, "X[i,:]"),
         ("x : vector(d) | s = sum(x[1]*X[:, i] for i in 1..n)", None, "x₁X[:,i]"),
+        ("s = X*eye(n)[:, 1]", "eᵢ is the ith column of the identity", "Xe₁"),
         ("x1 : real | s = sum(x1*X[:, i] for i in 1..n)", None, "x₁X[:,i]"),
     ],
 )

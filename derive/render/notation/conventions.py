@@ -17,7 +17,7 @@ from derive.render.notation.precedence import Form, function_call
 if TYPE_CHECKING:
     from derive.render.notation.notation import Notation
 
-_I = Glyph("i", "letter")
+_I, BASIS_VECTOR = Glyph("i", "letter"), Glyph("e", "letter", "bold")
 
 
 def slice_of(node: Node) -> tuple[str, Node] | None:
@@ -27,6 +27,11 @@ def slice_of(node: Node) -> tuple[str, Node] | None:
             if whole is build.ALL and picked is not build.ALL and picked.is_scalar:
                 return side, picked
     return None
+
+
+def is_basis_vector(node: Node) -> bool:
+    found = slice_of(node)
+    return found is not None and found[0] == "column" and node.args[0].op == "eye"
 
 
 def sliced_matrices(formulas: Iterable[Node], nodes: Collection[Node], notation: Notation) -> dict[str, str]:
@@ -95,6 +100,8 @@ def legends(notation: Notation) -> Iterator[tuple[str | Box, ...]]:
     for name, side in notation.slices.items():
         part = Scripts(name_form(name.lower()).box, _I, TRANSPOSE if side == "row" else None)
         yield (part, " is the ", _I, f"th {side} of ", notation.name(name).box)
+    if notation.has_basis_vectors:
+        yield (Scripts(BASIS_VECTOR, _I), " is the ", _I, "th column of the identity")
 
     def ith(letter: str) -> Box:
         return function_call(Scripts(name_form(letter).box, _I), [Glyph("⋅")]).box

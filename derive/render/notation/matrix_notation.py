@@ -218,8 +218,8 @@ def index(notation: Notation, node: Node) -> Form:
     is_eigen_part = (base.op, side) in (("eigenvalues", "entry"), ("eigenvectors", "column"))
     if is_eigen_part and conventions.has_eigen_parts(notation, base):
         return conventions.eigen_part(notation, base, position)
-    if (base.op, side) == ("eye", "column") and position.is_scalar and "e" not in notation.names:
-        return Form(Glyph("e", "letter", "bold")).with_subscript(subscript(notation, [position]))
+    if notation.has_basis_vectors and conventions.is_basis_vector(node):
+        return Form(conventions.BASIS_VECTOR).with_subscript(subscript(notation, [position]))
     form = notation.form(node.args[0])
     if notation.is_ambiguous(node):
         form = Form(Fence(form.box, "[", "]"))

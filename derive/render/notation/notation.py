@@ -65,6 +65,7 @@ class Notation:
             for node in nodes
         )
         self.slices = conventions.sliced_matrices(_formulas_in(self.report.blocks), nodes, self) if has_legend else {}
+        self.has_basis_vectors = has_legend and "e" not in self.names and any(map(conventions.is_basis_vector, nodes))
         self._forms: Mapping[Node, Form] = {}
         self.in_script = self.in_matrix = self.in_text = self.in_full = False
         self.indices: frozenset[str] = frozenset()
