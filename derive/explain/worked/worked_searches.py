@@ -73,6 +73,7 @@ def _by_hand(planner: Planner, task: Task, result: Quantity) -> bool:
     variable, is_formula = search.args[0], result.value.is_formula
     # A system in whole matrices of numbers is better solved by elimination.
     has_entries = any(part.op == "index" and part.args[0] is variable for part in planner.derived.parts(search))
+    has_entries = has_entries and not has_numbers(planner.derived, search)
     if scope.bound or not (is_formula or variable.is_scalar or has_entries):
         return False
     found = scope.evaluator.derivations.of(search)

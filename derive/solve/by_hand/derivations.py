@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
@@ -20,6 +21,7 @@ from derive.core.tree import Node
 from derive.exact.interpreter import Interpreter
 from derive.solve.by_hand import matrix_equations, small_systems
 from derive.solve.by_hand.log_likelihoods import has_simpler_log
+from derive.solve.by_hand.plain_conditions import require, tests_for
 from derive.solve.by_hand.provisos import Background, Provisos, Stuck, needs_of
 from derive.solve.by_hand.rearranging import Algebra
 from derive.solve.by_hand.scalar_equations import Line, solved
@@ -28,7 +30,7 @@ from derive.solve.by_hand.textbook_order import in_order
 from derive.solve.by_hand.write_up import Derivation, WriteUp
 
 _FAILURES = (Stuck, TooBig, GiveUp, SheetError, ZeroDivisionError)
-_LONGEST = 400
+_LONGEST, _MULTIPLIED_OUT = 400, 6
 _SIGNS = {"positive": ">", "nonnegative": ">="}
 
 
@@ -68,7 +70,7 @@ class Derivations:
             for part in self.derived.parts(self.derived.lower(search.args[1]))
         )
         self._inherit(work, inherited, objective)
-        return Optimisation(work, objective, has_inner_search).derive(prefers_logarithm)
+        return Optimisation(work, objective, has_inner_search or search.args[1].op in SUBSTITUTIONS).derive(prefers_logarithm)
 
     def _is_likelihood(self, work: WriteUp, objective: Node) -> bool:
         """Whether it is a product for which it is needless, or usual, to look only where each factor is positive."""
@@ -90,11 +92,10 @@ class Derivations:
         for base in work.loose_powers(residual):
             if work.provisos.varies(base) or base.reads_locals:
                 raise Stuck
-            algebra.require(base, ">")
-        caption = ("Solve for ", unknown, ":")
+            require(algebra, base, ">")
         if unknown.is_scalar and residual.is_scalar:
             found = solved(algebra, Line(left, right))
-            work.equations(caption, found.lines)
+            work.equations((), found.lines)
             answers = work.allowed(found, unknown)
             for answer in answers:
                 work.place(answer, residual)
@@ -107,10 +108,10 @@ class Derivations:
             form = matrix_equations.linear_form(algebra, residual)
             if search.op == "solutions" or form.matrix.shape.rows != form.matrix.shape.cols:
                 raise Stuck
-            algebra.require(write([form.scale]), "!=")
+            require(algebra, write([form.scale]), "!=")
             lines = matrix_equations.solved_linear(algebra, form)
             is_repeat = algebra.tidy.visit(lines[0].left) is algebra.tidy.visit(left)
-            work.equations(caption, [*[Line(left, right)] * (not is_repeat), *lines])
+            work.equations((), [*[Line(left, right)] * (not is_repeat), *lines])
             answers = [lines[-1].right]
             work.place(answers[0], residual)
         if search.op == "solve" and len(answers) > 1:
@@ -134,11 +135,24 @@ class Derivations:
         if any(part.contains(*SEARCHES, *ITERATIONS) or sum(1 for _ in part.walk()) > _LONGEST for part in opened):
             raise Stuck
         needs: list[Node] = []
-        return [self._stripped(side, needs, unknown.name) for side in opened], needs
+        # An `at` opens every name that reads what it changes, though outside it, as g in x − t·g, the name holds.
+        held = {name for side in sides for name in self._reads.of(side, frozenset([unknown.name]))}
+        held = {
+            name for name in held if self._meaning(name) and unknown.name not in self._reads.of(self.sheet.node(name))
+        }
+        names = {self._unfolded(node, {unknown.name}, sides): node for node in map(self.sheet.node, sorted(held))}
 
-    def _unfolded(self, node: Node, changing: set[str]) -> Node:
+        def named(part: Node) -> Node:
+            return (
+                names[part] if part in names and part.args else build.rebuild(part, [named(arg) for arg in part.args])
+            )
+
+        return [self._stripped(named(side), needs, unknown.name) for side in opened], needs
+
+    def _unfolded(self, node: Node, changing: set[str], beside: Sequence[Node] = ()) -> Node:
         """The node with the definitions put in that read a name which changes, here or in an `at`."""
-        trees = [node, *filter(None, map(self._meaning, self._reads.of(node)))]
+        names = [name for tree in (node, *beside) for name in self._reads.of(tree)]
+        trees = [node, *beside, *filter(None, map(self._meaning, names))]
         rebound = {name for tree in trees for part in tree.walk() for name in rebound_names(part)}
 
         def meaning(name: str) -> Node | None:
@@ -196,9 +210,24 @@ class Derivations:
         return bare
 
     def _background(self, unknown: str = "") -> Background:
-        return Background(
-            self.sheet, lambda node: self._without_definitions(node, unknown), self._truth_in_numbers, self._exact
-        )
+        def opened(node: Node) -> Node:
+            return self._without_definitions(node, unknown)
+
+        return Background(self.sheet, opened, self._truth_in_numbers, self._exact, lambda: self._plain_names(unknown))
+
+    @cached_method
+    def _plain_names(self, unknown: str) -> list[Node]:
+        found = []
+        for entry in self.sheet.definitions.values():
+            with suppress(SheetError):
+                is_formula = entry.formula and entry.formula.free and not entry.given
+                if (
+                    is_formula
+                    and not self.reads_search(entry.node)
+                    and unknown not in self.derived.depends_on(entry.node)
+                ):
+                    found.append(entry.node)
+        return found
 
     @cached_method
     def _without_definitions(self, node: Node, unknown: str = "") -> Node:
@@ -237,7 +266,7 @@ class Derivations:
                 return None
             provisos = Provisos(self._background())
             for test in needs:
-                for plain in Algebra(provisos).tests_for(test) if not is_search else [test]:
+                for plain in tests_for(Algebra(provisos), test) if not is_search else [test]:
                     provisos.require(plain)
             if not is_search:
                 formula = _simplified(provisos, formula)
@@ -270,5 +299,7 @@ def _simplified(provisos: Provisos, formula: Node) -> Node:
         if any(part.function == "sqrt" for part in written.walk()) and in_names.side(formula) > 0:
             square = Writer(reader.ctx).factored(reader.ctx.canonical(reader.scalar(build.power(formula, build.TWO))))
             forms.append(algebra.root(algebra.neat(square)))
-    best = min(forms, key=lambda form: algebra.tidy.weight(form) - 6 * (form is forms[0]))
+    # With matrices, the normal form is the one that is multiplied out, and may be a little longer.
+    allowance = _MULTIPLIED_OUT * formula.contains("matmul")
+    best = min(forms, key=lambda form: algebra.tidy.weight(form) - allowance * (form is forms[0]))
     return filled("zeros", formula) if best is build.ZERO else best

@@ -59,5 +59,9 @@ class LogExpander:
         return build.total(self._logarithm(base.args[0], loops)) if base.kind == "prod" else self._plain(base, loops)
 
     def _plain(self, factor: Node, loops: Loops) -> Node:
-        self.positive.append(over_loops(build.compare(">", factor, build.ZERO), loops))
+        term = self.tidy.term(factor)
+        factorials, rest = term.split(base for base, _ in term.factors if base.function == "factorial")
+        tests = [build.compare(">=", base.args[0], build.ZERO) for base, _ in factorials.factors]
+        tests.append(build.compare(">", write([rest.scaled(term.coefficient)]), build.ZERO))
+        self.positive += [over_loops(test, loops) for test in tests]
         return build.entrywise("log", factor)

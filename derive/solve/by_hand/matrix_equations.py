@@ -15,6 +15,7 @@ from derive.algebra.simplify.terms import UNIT, Term, atom, collect, write
 from derive.core import build
 from derive.core.steps import Phrase
 from derive.core.tree import Node
+from derive.solve.by_hand.plain_conditions import require
 from derive.solve.by_hand.provisos import Stuck
 from derive.solve.by_hand.rearranging import Algebra, over
 from derive.solve.by_hand.scalar_equations import Line
@@ -99,13 +100,16 @@ def _with_factors_out(algebra: Algebra, term: Term) -> list[Term]:
     """Σ(M·aᵢ) as M·Σaᵢ, and a sum over the rows or columns of a matrix as a product: Σ cᵢxᵢxᵢᵀ = XᵀCX."""
     tidy, (scalars, rest) = algebra.tidy, term.split_scalars()
     total = write([rest])
+    if total.op == "transpose":
+        (inner,) = _with_factors_out(algebra, atom(total.args[0]))
+        return [scalars.times(tidy.term(build.transpose(write([inner]))))]
     if total.op != "fold" or total.kind != "sum":
         return [term]
     weight, word = (write([part]) for part in tidy.term(total.args[2]).split_scalars())
     first, *later = factors_of(word)
     if later and total.args[0] not in first.free:
-        inner = build.with_argument(total, 2, build.mul(weight, reduce(build.times, later)))
-        return [scalars.times(tidy.term(build.times(first, inner)))]
+        rest_sum = build.with_argument(total, 2, build.mul(weight, reduce(build.times, later)))
+        return [scalars.times(tidy.term(build.times(first, rest_sum)))]
     if first.shape.is_column and len(later) < 2 and (later or weight is not build.ONE):
         index, source, _, condition = total.args
         pieces = [("hcat", first), ("vcat", weight), *[("vcat", row) for row in later]]
@@ -134,10 +138,12 @@ def solved_linear(algebra: Algebra, form: Linear) -> list[Line]:
     unknown, tidy, matrix, provisos = algebra.unknown, algebra.tidy, form.matrix, algebra.provisos
     lines = [Line(unknown if matrix is build.ONE else form.times(matrix, unknown), form.right, ("rearrange",))]
     if matrix.is_scalar:
-        algebra.require(matrix, "!=")
+        require(algebra, matrix, "!=")
         shares = write([term.times(tidy.term(matrix).raised(-1)) for term in _summands(algebra, form.right)], unknown)
         value = min(tidy.visit(over(form.right, matrix)), tidy.visit(shares), key=tidy.weight)
         return [*lines, *[Line(unknown, value)] * (matrix is not build.ONE)]
+    if provisos.same(matrix, identity := build.make("eye", build.rows(matrix))):
+        return [*lines, Line(unknown, form.right, ("as ", build.compare("=", matrix, identity)))]
     if common := _without_common_factor(algebra, form):
         factor, rest_form = common
         provisos.require(is_invertible(factor))
@@ -145,7 +151,7 @@ def solved_linear(algebra: Algebra, form: Linear) -> list[Line]:
         return [*lines, first._replace(rule=("multiply by ", build.make("inv", factor))), *later]
     scalars, rest = tidy.term(matrix).split_scalars()
     core = write([rest])
-    algebra.require(write([scalars]), "!=")
+    require(algebra, write([scalars]), "!=")
     inverse = core.args[0] if core.op == "inv" else build.make("inv", core)
     rule: Phrase = ("multiply by ", inverse) if core.op == "inv" else ("the matrix is invertible",)
     if core.op != "inv":

@@ -35,6 +35,8 @@ class Background(NamedTuple):
     truth: Callable[[Node], bool | None]
     # The exact value of arithmetic on numbers, if it has a short form.
     exact: Callable[[Node], Node | None]
+    # The names of formulas that depend neither on the unknown nor on a search.
+    names: Callable[[], list[Node]]
 
 
 class Provisos:
@@ -65,7 +67,10 @@ class Provisos:
             reader = self._readers[is_varying] = Translator(sheet, Normaliser(steps=_STEPS))
             with suppress(GiveUp):
                 assumed = [test for known in sheet.assumptions for test in conditions.conjuncts(opened(known.node))]
-                conditions.establish(reader, [], assumed)
+                # The normal form knows a length only by its square.
+                lengths = [test.args for test in assumed if test.relation == "=" and test.args[0].op == "norm"]
+                squares = [build.compare("=", *[build.power(side, build.TWO) for side in sides]) for sides in lengths]
+                conditions.establish(reader, [], [*squares, *assumed])
             for test in (*self.known, *self.inferred):
                 self._take(is_varying, test)
         return self._readers[is_varying]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from fractions import Fraction
 from functools import reduce
@@ -10,7 +10,7 @@ from math import gcd, isqrt, lcm
 from typing import Any
 
 from derive.algebra.normal.poly import GiveUp
-from derive.algebra.sign_sets import NEGATIVE, NIL, POSITIVE
+from derive.algebra.sign_sets import NEGATIVE
 from derive.algebra.simplify import Simplifier
 from derive.algebra.simplify.rational_functions import RationalFunctions, TooBig, is_sum, letters_in
 from derive.algebra.simplify.terms import UNIT, Term, atom, collect, write
@@ -39,7 +39,7 @@ class Algebra:
     def at(self, node: Node, value: Node) -> Node:
         """The node with the value in place of the unknown."""
         if self.unknown.op == "index":
-            return transform(node, lambda part: value if part is self.unknown else part)
+            return replaced(node, {self.unknown: value})
         return substitute(node, {free: value for free in node.free if free.key == self.unknown.key})
 
     def split(self, term: Term) -> tuple[Term, Term]:
@@ -98,10 +98,9 @@ class Algebra:
     def _by_name(self, term: Term) -> Term:
         """The term as a multiple of a name, if the sheet has one for it, such as x̄."""
         value = write([term._replace(coefficient=Fraction(1))])
-        for entry in self.provisos.background.sheet.definitions.values():
-            is_fit = entry.formula and entry.node.is_scalar and entry.formula.free.keys() <= value.free.keys()
-            if is_fit and value.op != "name" and self.provisos.same(entry.node, value):
-                return atom(entry.node).scaled(term.coefficient)
+        for name in self.provisos.background.names() if value.op != "name" else ():
+            if name.shape == value.shape and self.provisos.same(name, value):
+                return atom(name).scaled(term.coefficient)
         return term
 
     def _opened(self, node: Node) -> list[Term]:
@@ -141,6 +140,13 @@ class Algebra:
             parts = list(self._without_brackets(inside))
             if len(inside.factors) == 1 and inside.factors[0][1] == 1 and is_sum(inside.factors[0][0]):
                 parts = self.tidy.terms(inside.factors[0][0])
+            entries = [b for b, k in inside.factors if b is build.index(self.unknown, total.args[0]) and k == 1]
+            if parts == [inside] and entries and self.tidy.covers(total.args[1], self.unknown.shape.rows):
+                # Σ aⱼxⱼ is aᵀx.
+                row = build.fold("hcat", *total.args[:2], write([inside.split(entries)[1]]), total.args[3])
+                if body.is_scalar and total.args[3] is build.ALWAYS and not self.varies(row):
+                    found.append(outside.times(self.tidy.term(build.times(row, self.unknown))))
+                    continue
             if parts == [inside]:
                 summed = build.with_argument(total, 2 * is_fold, write([inside], body))
                 found += [outside.times(part) for part in self.tidy.terms(summed)]
@@ -159,7 +165,7 @@ class Algebra:
             if letter.is_scalar and (letter.op == "matmul" or letter.kind == "sum") and not self.varies(letter):
                 with suppress(GiveUp):
                     changes[letter] = spellings.setdefault(self.provisos.reader(letter).scalar(letter), letter)
-        return transform(node, lambda part: changes.get(part, part))
+        return replaced(node, changes)
 
     def fractions(self, node: Node) -> RationalFunctions:
         letters = list(dict.fromkeys(letters_in(self.tidy, node)))
@@ -205,7 +211,7 @@ class Algebra:
         inner = {
             letter: self._neat_inside(letter) for letter in letters_in(self.tidy, node) if letter.op in ("map", "pow")
         }
-        node = self.tidy.visit(self.with_like_letters(transform(node, lambda part: inner.get(part, part))))
+        node = self.tidy.visit(self.with_like_letters(replaced(node, inner)))
         forms = [(self._cost(node), node)]
         with suppress(TooBig):
             functions = self.fractions(node)
@@ -217,7 +223,19 @@ class Algebra:
                 parts = [part.times(divisor.raised(-1)) for part in functions.terms(above)]
                 expanded = write([part._replace(decimal=functions.has_decimals) for part in parts])
                 forms.append((self._cost(expanded), expanded))
-        return self._with_logs_turned(min(forms, key=lambda form: form[0])[1])
+        return transform(self._with_logs_turned(min(forms, key=lambda form: form[0])[1]), self._gathered)
+
+    def _gathered(self, node: Node) -> Node:
+        """dᵀb − dᵀAx as dᵀ(b − Ax), with the sheet's name for the bracket if it has one."""
+        terms = self.tidy.terms(node) if is_sum(node) and node.is_scalar and not self.varies(node) else []
+        products = [term.factors[0][0] for term in terms if [power for _, power in term.factors] == [1]]
+        firsts = {part.args[0] if part.op == "matmul" else None for part in products}
+        if len(terms) < 2 or len(products) != len(terms) or len(firsts) > 1 or None in firsts:
+            return node
+        bracket = write([atom(part.args[1]).scaled(term.coefficient) for part, term in zip(products, terms)])
+        choices = [self._by_name(atom(bracket)), self._by_name(atom(build.neg(bracket))).scaled(-1)]
+        best = min(choices, key=lambda choice: self.tidy.weight(write([choice])))
+        return write([atom(build.times(products[0].args[0], best.factors[0][0])).scaled(best.coefficient)])
 
     def _neat_inside(self, function: Node) -> Node:
         node = build.rebuild(function, [self.neat(arg) for arg in function.args])
@@ -271,35 +289,6 @@ class Algebra:
                     return self._with_logs_turned(write([*terms[:place], term, *terms[place + 1 :]]))
         return node
 
-    def tests(self, node: Node, relation: str) -> list[Node]:
-        """Plain tests that together say `node relation 0`, for > >= or !=. Factors of known sign are left out."""
-        try:
-            term = self.factorised(node)
-        except TooBig:
-            term = atom(node)
-        side, rest = (term.coefficient > 0) - (term.coefficient < 0), []
-        for base, power in term.factors:
-            if known := self.provisos.side(base):
-                side *= known ** abs(power)
-            else:
-                rest.append((base, power))
-        if not side or (relation == ">=" and len(rest) > 1):
-            return [build.compare(relation, node, build.ZERO)]
-        if relation == ">=":
-            return [self._test(write([Term(Fraction(side), tuple(rest))]), relation)]
-        even = [base for base, power in rest if relation == "!=" or power % 2 == 0]
-        odd = [base for base, _ in rest if base not in even]
-        tests = [self._test(base, "!=") for base in even]
-        # Two factors whose sum is positive can't both be negative.
-        if len(odd) == 2 and side > 0 and self.provisos.side(build.add(*odd)) > 0:
-            return [*tests, *[self._test(base, ">") for base in odd]]
-        if relation == "!=":
-            return tests
-        if len(odd) == 1 and odd[0].function == "log":
-            return [*tests, *self.tests(build.mul(build.number(side), build.sub(odd[0].args[0], build.ONE)), ">")]
-        signed = tuple((base, 1 if power > 0 or len(odd) == 1 else -1) for base, power in rest if base in odd)
-        return [*tests, self._test(write([Term(Fraction(side), signed)]), ">")]
-
     def without_content(self, terms: list[Term]) -> tuple[list[Term], Fraction]:
         """The terms divided by their common numerical factor, and that factor."""
         if any(term.decimal for term in terms) or not terms:
@@ -308,38 +297,16 @@ class Algebra:
         content = Fraction(gcd(*above), lcm(*below))
         return [term.scaled(1 / content) for term in terms], content
 
-    def _test(self, node: Node, relation: str) -> Node:
-        """`node relation 0` with no minus sign in it: x < n for n − x > 0."""
-        if relation == "!=" and self.provisos.sign(node) == POSITIVE | NIL:
-            relation = ">"
-        terms = self.tidy.terms(node)
-        if len(terms) == 2 and all(term.coefficient > 0 for term in terms) and not all(t.factors for t in terms):
-            letter, number = sorted(terms, key=lambda term: not term.factors)
-            return build.compare(relation, write([letter]), write([number.scaled(-1)]))
-        left, right = (write([t.scaled(s) for t in terms if t.coefficient * s > 0]) for s in (1, -1))
-        if left.free and not (self.varies(right) and not self.varies(left)):
-            return build.compare(relation, left, right)
-        return build.compare(relation.replace(">", "<"), right, left)
-
-    def require(self, node: Node, relation: str) -> None:
-        if not self.provisos.holds(whole := build.compare(relation, node, build.ZERO)):
-            for test in self.tests(node, relation):
-                self.provisos.require(test)
-            self.provisos.infer(whole)
-
-    def tests_for(self, test: Node) -> list[Node]:
-        """The test, made plain if it compares two scalars."""
-        if test.op != "compare" or not test.is_scalar or test.relation == "=" or test.args[0].op == "det":
-            return [test]
-        sides = test.args[:: -1 if "<" in test.relation else 1]
-        return self.tests(build.sub(*sides), test.relation.replace("<", ">"))
-
     def is_nonnegative(self, node: Node) -> bool:
         return not self.provisos.sign(node) & NEGATIVE
 
 
 def product(terms: Sequence[Term]) -> Term:
     return reduce(Term.times, terms, UNIT)
+
+
+def replaced(node: Node, parts: Mapping[Node, Node]) -> Node:
+    return transform(node, lambda part: parts.get(part, part))
 
 
 def over(a: Node, b: Node) -> Node:

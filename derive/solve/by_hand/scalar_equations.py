@@ -12,10 +12,10 @@ from derive.algebra.simplify.terms import UNIT, Term, atom, collect, write
 from derive.core import build
 from derive.core.functions import FUNCTIONS
 from derive.core.steps import Phrase
-from derive.core.substitute import transform
 from derive.core.tree import Node
+from derive.solve.by_hand.plain_conditions import require
 from derive.solve.by_hand.provisos import Stuck
-from derive.solve.by_hand.rearranging import Algebra, over, product
+from derive.solve.by_hand.rearranging import Algebra, over, product, replaced
 from derive.syntax.record_formulas import formula
 
 _MOST_LINES = 14
@@ -92,6 +92,18 @@ def _spread(algebra: Algebra, line: Line) -> Line | None:
     return Line(write(algebra.spread(line.left)), write(algebra.spread(line.right)), (rule,))
 
 
+def _assumed(algebra: Algebra, line: Line) -> Line | None:
+    """Uses an assumption that makes a constant 1, as that of a unit vector does."""
+    letters = letters_in(algebra.tidy, build.sub(*line[:2])) if algebra.provisos.background.sheet.assumptions else []
+    for letter in letters:
+        if letter.args and not algebra.varies(letter) and algebra.provisos.same(letter, build.ONE):
+            left, right = (replaced(algebra.tidy.visit(side), {letter: build.ONE}) for side in line[:2])
+            return Line(
+                algebra.tidy.visit(left), algebra.tidy.visit(right), ("as ", build.compare("=", letter, build.ONE))
+            )
+    return None
+
+
 def _moved(algebra: Algebra, line: Line) -> Line | None:
     """Leaves the only term that holds the unknown alone on the left."""
     terms = algebra.tidy.terms(line.left)
@@ -114,11 +126,11 @@ def _divided(algebra: Algebra, line: Line) -> Line | None:
     if len(varying.factors) != 1:
         return None
     if varying.factors[0][1] < 0:
-        algebra.require(line.right, "!=")
+        require(algebra, line.right, "!=")
         return Line(write([varying.raised(-1)]), algebra.neat(build.div(write([constant]), line.right)))
     if constant == UNIT:
         return None
-    algebra.require(write([constant]), "!=")
+    require(algebra, write([constant]), "!=")
     return Line(write([varying]), algebra.neat(over(line.right, write([constant]))))
 
 
@@ -134,9 +146,9 @@ def _undone(algebra: Algebra, line: Line) -> Line | Cases | None:
             return None
         reach = record.range
         if reach.low:
-            algebra.require(build.sub(right, formula(reach.low)), ">=" if reach.has_low else ">")
+            require(algebra, build.sub(right, formula(reach.low)), ">=" if reach.has_low else ">")
         if reach.high:
-            algebra.require(build.sub(formula(reach.high), right), ">=" if reach.has_high else ">")
+            require(algebra, build.sub(formula(reach.high), right), ">=" if reach.has_high else ">")
         value = formula(record.inverse, y=right)
         if len(parts := algebra.tidy.terms(inner)) and all(part.coefficient < 0 for part in parts):
             inner, value = algebra.tidy.visit(build.neg(inner)), build.neg(value)
@@ -145,9 +157,9 @@ def _undone(algebra: Algebra, line: Line) -> Line | Cases | None:
     if algebra.varies(exponent):
         if algebra.varies(inner):
             return None
-        algebra.require(inner, ">")
-        algebra.require(right, ">")
-        algebra.require(build.sub(inner, build.ONE), "!=")
+        require(algebra, inner, ">")
+        require(algebra, right, ">")
+        require(algebra, build.sub(inner, build.ONE), "!=")
         value = build.div(build.entrywise("log", right), build.entrywise("log", inner))
         return Line(exponent, algebra.neat(value), ("take logarithms",))
     if right is build.ZERO and exponent.is_integer:
@@ -157,15 +169,15 @@ def _undone(algebra: Algebra, line: Line) -> Line | Cases | None:
     if is_even and not algebra.is_nonnegative(inner):
         if algebra.provisos.side(right) < 0:
             return Cases([], ("an even power is never negative",))
-        algebra.require(right, ">")
+        require(algebra, right, ">")
         return Cases([Line(inner, algebra.neat(side)) for side in (build.neg(root), root)])
     if not exponent.is_integer and algebra.provisos.side(inner) != 1:
         return None
-    algebra.require(exponent, "!=")
+    require(algebra, exponent, "!=")
     if exponent.is_integer and not is_even and algebra.provisos.side(right) < 0:
         root = build.neg(build.with_argument(root, 0, build.neg(right)))
     else:
-        algebra.require(right, ">")
+        require(algebra, right, ">")
     return Line(inner, algebra.neat(root), ("take the positive root" if is_even else "take the root",))
 
 
@@ -196,7 +208,7 @@ def _joined_exponentials(algebra: Algebra, line: Line) -> Line | None:
         return None
     if algebra.varies(line.left) and line.right is build.ZERO:
         return Line(write([a.times(u)]), write([b.times(v).scaled(-1)]))
-    algebra.require(write([a]), "!=")
+    require(algebra, write([a]), "!=")
     exponent = write([part.scaled(power) for base, power in ratio.factors for part in algebra.tidy.terms(base.args[0])])
     value = algebra.neat(write([b.times(a.raised(-1)).scaled(-1)]))
     return Line(build.entrywise("exp", algebra.tidy.visit(exponent)), value, ("divide by ", write([a.times(v)])))
@@ -216,7 +228,7 @@ def _one_exponential(algebra: Algebra, line: Line) -> Line | None:
     if any(count.denominator > 1 for count in counts.values()):
         return None
     powers = {letter: write([atom(base).raised(int(count))]) for letter, count in counts.items()}
-    left, right = (algebra.neat(transform(side, lambda part: powers.get(part, part))) for side in line[:2])
+    left, right = (algebra.neat(replaced(side, powers)) for side in line[:2])
     return Line(left, right, ("in terms of ", base))
 
 
@@ -249,7 +261,7 @@ def _factorised(algebra: Algebra, line: Line) -> Line | Cases | None:
         or len(algebra.split(as_typed[0])[1].factors) < len(varying.factors)
     ):
         return Line(write([term]), build.ZERO, ("factorise",))
-    algebra.require(write([constant]), "!=")
+    require(algebra, write([constant]), "!=")
     vanishing = [base for base, power in varying.factors if power > 0 and not algebra.provisos.side(base)]
     others = Term(Fraction(1), tuple(factor for factor in varying.factors if factor[0] not in vanishing))
     rule = ("as ", write([others]), " is not zero") if others.factors else ()
@@ -280,11 +292,11 @@ def _collected(algebra: Algebra, line: Line) -> Line | Cases | None:
     standard = write([algebra.tidy.term(k).times(atom(letter).raised(n)) for n, k in ((2, a), (1, b), (0, c))])
     if line.right is not build.ZERO or len(algebra.tidy.terms(line.left)) != len(algebra.tidy.terms(standard)):
         return Line(standard, build.ZERO, ("collect the powers of ", letter))
-    algebra.require(a, "!=")
+    require(algebra, a, "!=")
     discriminant = algebra.neat(formula("b^2 - 4*a*c", a=a, b=b, c=c))
     if algebra.provisos.side(discriminant) < 0:
         return Cases([], ("the discriminant ", discriminant, " is negative"))
-    algebra.require(discriminant, ">=")
+    require(algebra, discriminant, ">=")
     start, root = algebra.tidy.visit(build.neg(b)), algebra.root(discriminant)
     below = algebra.tidy.visit(build.mul(build.TWO, a))
     roots = [build.div(join(start, root), below) for join in (build.sub, build.add)]
@@ -316,6 +328,7 @@ _MOVES: tuple[Callable[[Algebra, Line], Line | Cases | None], ...] = (
     *(
         _swapped,
         _spread,
+        _assumed,
         _moved,
         _divided,
         _undone,

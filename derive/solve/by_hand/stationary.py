@@ -13,6 +13,7 @@ from derive.core.substitute import fresh_name, transform
 from derive.core.tree import SINGLE, Node, Shape
 from derive.solve.by_hand import matrix_equations, small_systems
 from derive.solve.by_hand.log_likelihoods import LogExpander
+from derive.solve.by_hand.plain_conditions import require
 from derive.solve.by_hand.provisos import Stuck
 from derive.solve.by_hand.scalar_equations import Line, solved
 from derive.solve.by_hand.write_up import Derivation, WriteUp, in_words
@@ -25,14 +26,14 @@ _LONGEST_LABEL = 6
 class Optimisation:
     """`objective` has its definitions put in as far as they hold the unknown. `label` is what it is called."""
 
-    def __init__(self, work: WriteUp, objective: Node, has_inner_search: bool) -> None:
+    def __init__(self, work: WriteUp, objective: Node, is_substituted: bool) -> None:
         self.work, self.algebra, self.provisos = work, work.algebra, work.provisos
         self.objective, self.label = objective, work.search.args[1]
         self.words = WORDINGS[work.search.op]
         self.verb, self.optimum = self.words.optimiser[:-1], self.words.optimiser[:5] + "um"
         self.sign = "positive" if self.words.sign > 0 else "negative"
         # Whether the working of the typed objective's derivative is of use.
-        self.is_as_typed = not has_inner_search
+        self.is_as_typed = not is_substituted
 
     def derive(self, takes_logarithm: bool) -> Derivation:
         work, unknown = self.work, self.work.unknown
@@ -56,7 +57,7 @@ class Optimisation:
         return work.finished([self._by_matrices(first)])
 
     def _substitute(self) -> None:
-        """Shows the objective with the result of an inner search put in."""
+        """Shows the objective with the values of an `at`, or the result of an inner search, put in."""
         algebra = self.algebra
 
         def collected(part: Node) -> Node:
@@ -67,7 +68,7 @@ class Optimisation:
         form = transform(self.objective, collected) if self.work.unknown.is_scalar else self.objective
         lines = [self.objective, *[form] * self.provisos.same(self.objective, form)]
         self.work.show(
-            ("With what is already found put in, the objective is",), self.label, *[Link("=", f) for f in lines]
+            ("Written out, the objective is",), self.label, *[Link("=", f) for f in lines]
         )
         self.objective = lines[-1]
 
@@ -126,10 +127,12 @@ class Optimisation:
         work.say(*caption)
         *earlier, last = steps
         work.steps += earlier
-        reached = last.links[-1].node
-        if reached.free.keys() <= first.free.keys() and reached.contains("reduce") <= first.contains("reduce"):
-            first = reached
-        work.show(last.caption, steps[-1].start, *last.links, Link("=", first))
+        # A sum over entries would be a detour where the objective is in matrix products.
+        links = [link for link in last.links if link.node.contains("reduce") <= self.objective.contains("reduce")]
+        links = links if links == list(last.links[: len(links)]) else []
+        if links[-1:] == [last.links[-1]] and links[-1].node.free.keys() <= first.free.keys():
+            first = links[-1].node
+        work.show(last.caption, steps[-1].start, *links, Link("=", first))
         return first
 
     @property
@@ -180,7 +183,7 @@ class Optimisation:
         second = write(algebra.spread(write(self._differentiated(spread))))
         forms = [second, algebra.neat(second)]
         if not algebra.varies(forms[1]):
-            algebra.require(build.mul(build.number(self.words.sign), forms.pop()), ">")
+            require(algebra, build.mul(build.number(self.words.sign), forms.pop()), ">")
             forms = [algebra.neat(second)]
         form = next((f for f in forms if not algebra.varies(f) or provisos.side(f) == self.words.sign), None)
         if form is None:
@@ -207,7 +210,7 @@ class Optimisation:
         fixed, moving = self.algebra.split(trend.scaled(side))
         if not (direction := self.provisos.side(write([moving]))):
             raise Stuck
-        self.algebra.require(write([fixed.scaled(direction)]), ">")
+        require(self.algebra, write([fixed.scaled(direction)]), ">")
         return write([derivative])
 
     def _by_entries(self) -> Node:
@@ -221,7 +224,7 @@ class Optimisation:
         cells = [algebra.neat(write(algebra.spread(work.derivative("diff", p, e)))) for p in partials for e in entries]
         tests = []
         for order, minor in enumerate(small_systems.leading_minors(algebra, cells, len(entries)), 1):
-            algebra.require(build.mul(build.number(sign**order), minor), ">")
+            require(algebra, build.mul(build.number(sign**order), minor), ">")
             tests.append(build.compare("<>"[sign**order > 0], minor, build.ZERO))
         hessian = Link("=", build.matrix(cells, len(entries)))
         work.show(("The Hessian is constant:",), build.make("hessian", self.label, unknown), hessian)
@@ -235,10 +238,10 @@ class Optimisation:
         shown = self._show_derivative("grad", gradient)
         form = matrix_equations.linear_form(algebra, gradient, self.words.sign)
         matrix = form.matrix
-        algebra.require(write([form.scale.scaled(self.words.sign)]), ">")
+        require(algebra, write([form.scale.scaled(self.words.sign)]), ">")
         kind = "definite" if matrix.is_scalar else matrix_equations.definiteness(algebra, matrix)
         if matrix.is_scalar:
-            algebra.require(matrix, ">")
+            require(algebra, matrix, ">")
         elif not kind:
             if matrix_equations.definiteness(algebra, build.neg(matrix)):
                 raise Stuck

@@ -25,7 +25,7 @@ def in_order(sheet: Sheet, node: Node, indices: frozenset[str] = frozenset()) ->
         node = reduce(build.mul, [*factors[:first], reduce(build.mul, factors[first:])])
     elif node.op == "div" and node.args[0].op == "mul" and node.args[1].is_scalar and not node.is_scalar:
         *scalars, array = _operands(node.args[0])
-        if all(part.is_scalar for part in scalars) and any(part.free for part in scalars):
+        if all(part.is_scalar for part in scalars) and any(part.free for part in (*scalars, node.args[1])):
             node = build.mul(build.div(reduce(build.mul, scalars), node.args[1]), array)
     elif node.op == "matmul":
         node = reduce(build.times, _operands(node))

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from derive.algebra.properties.degree import degree, named
 from derive.algebra.properties.sign import constant
-from derive.algebra.simplify.terms import atom, write
+from derive.algebra.simplify.terms import atom, filled, write
 from derive.calculus.derived import Derived
 from derive.core import build
 from derive.core.functions import FUNCTIONS, Smoothness
@@ -17,6 +17,7 @@ from derive.core.operations import SPREADING
 from derive.core.steps import Link, Phrase, Step, listed
 from derive.core.substitute import fresh_local, substitute, transform
 from derive.core.tree import Node
+from derive.solve.by_hand.plain_conditions import tests_for
 from derive.solve.by_hand.provisos import Background, Provisos, Stuck, needs_of
 from derive.solve.by_hand.rearranging import Algebra
 from derive.solve.by_hand.scalar_equations import Line, Solved
@@ -97,7 +98,7 @@ class WriteUp:
     def restrict(self, test: Node) -> None:
         """Keeps the search to where the test holds, which becomes a condition of the answer."""
         if not self.provisos.holds(test):
-            for plain in self.algebra.tests_for(test):
+            for plain in tests_for(self.algebra, test):
                 self.provisos.require(plain)
                 self.domain += [plain] * self.provisos.varies(plain)
 
@@ -179,7 +180,7 @@ class WriteUp:
     def plain_domain(self) -> list[Node]:
         """The domain's tests, each made plain without the help of the others."""
         alone = self.provisos.knowing(self._on_constants())
-        plain = [Algebra(alone, self.unknown).tests_for(test) for test in self.domain[bool(self.search.domain) :]]
+        plain = [tests_for(Algebra(alone, self.unknown), test) for test in self.domain[bool(self.search.domain) :]]
         tests = [*self.domain[: bool(self.search.domain)], *[test for tests in plain for test in tests]]
         return list(dict.fromkeys(filter(self.provisos.varies, tests)))
 
@@ -187,12 +188,21 @@ class WriteUp:
         """Asks that the answer lie in the domain, and checks by substituting that it makes each formula zero."""
         for test in self.domain:
             if not self.provisos.holds(there := self.algebra.at(test, answer)):
-                for plain in self.algebra.tests_for(there):
+                for plain in tests_for(self.algebra, there):
                     self.provisos.require(plain)
-        for formula in zero:
-            there = self.algebra.at(formula, answer)
-            if not self.provisos.same(there, build.mul(build.ZERO, there)):
-                raise Stuck
+        if not all(self._is_zero_at(answer, formula) for formula in zero):
+            raise Stuck
+
+    def _is_zero_at(self, answer: Node, formula: Node) -> bool:
+        def vanishes(part: Node) -> bool:
+            there = self.algebra.at(part, answer)
+            return self.provisos.same(there, filled("zeros", there))
+
+        if vanishes(formula):
+            return True
+        # A root in a denominator can hide a zero from the normal form.
+        factors = self.algebra.factorised(formula).factors if formula.is_scalar else ()
+        return any(vanishes(base) for base, power in factors if power > 0)
 
     def finished(self, answers: Sequence[Node]) -> Derivation:
         for_print = partial(in_order, self.derived.sheet)
