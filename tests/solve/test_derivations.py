@@ -57,6 +57,13 @@ SEARCHES = [
     ("c : positive", "argmin((1 - c)*exp(-t) + c*exp(t), t)", "log((1 - c)/c)/2"),
     ("c : positive", "argmin(c*log(1 + exp(-t)) + (1 - c)*log(1 + exp(t)), t)", "log(c/(1 - c))"),
     ("a, b : real", "argmin(a*t^2 + b*t, t)", "-b/(2*a)"),
+    ("a, b : real | t : positive", "argmin(log(t) + (1 + (a - b)^2)/(2*t^2), t)", "sqrt(1 + (a - b)^2)"),
+    (DESIGN, "argmin(sum((y[i] - sum(X[i, j]*w[j] for j in 1..d))^2 for i in 1..n), w)", "inv(X'*X)*X'*y"),
+    (
+        "A : matrix(d, d), positive definite | g, u : vector(d) | f = u'*A*u/2 - g'*u | r = grad(f, u)",
+        "argmin(at(f, u = u - t*r), t)",
+        "r'*r/(r'*A*r)",
+    ),
     ("a, b, c : real", "solve(1/(1 + exp(-(a*t + b))) = c, t)", None),
     ("a, c : positive | t : positive", "solve(2*exp(-a*t^2) = c, t)", None),
     ("a, c : real", "solve(log(t) - log(1 - t) = a*c, t)", None),

@@ -91,8 +91,9 @@ def _by_hand(planner: Planner, task: Task, result: Quantity) -> bool:
         planner.note(step)
     if any(variable in test.free for test in found.conditions) and not planner.derived.free_symbols(search):
         planner.remark("No value of ", variable, " outside that range does better.")
-    if task.caption in (("Minimiser",), ("Maximiser",)) and search.args[1].op == "name":
-        task = task._replace(caption=(*task.caption, " of ", search.args[1], " over ", variable))
+    if task.caption in (("Minimiser",), ("Maximiser",)):
+        subject = (" of ", search.args[1]) if search.args[1].op == "name" else ()
+        task = task._replace(caption=(*task.caption, *subject, " over ", variable))
     task = task if task.minor else task._replace(label=label_for(planner.derived, task.label))
     if search.op == "solutions" and not is_formula:
         classify(planner, task, result)

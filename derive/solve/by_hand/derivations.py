@@ -70,7 +70,9 @@ class Derivations:
             for part in self.derived.parts(self.derived.lower(search.args[1]))
         )
         self._inherit(work, inherited, objective)
-        return Optimisation(work, objective, has_inner_search or search.args[1].op in SUBSTITUTIONS).derive(prefers_logarithm)
+        return Optimisation(work, objective, has_inner_search or search.args[1].op in SUBSTITUTIONS).derive(
+            prefers_logarithm
+        )
 
     def _is_likelihood(self, work: WriteUp, objective: Node) -> bool:
         """Whether it is a product for which it is needless, or usual, to look only where each factor is positive."""

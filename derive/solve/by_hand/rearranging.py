@@ -229,13 +229,17 @@ class Algebra:
         """dᵀb − dᵀAx as dᵀ(b − Ax), with the sheet's name for the bracket if it has one."""
         terms = self.tidy.terms(node) if is_sum(node) and node.is_scalar and not self.varies(node) else []
         products = [term.factors[0][0] for term in terms if [power for _, power in term.factors] == [1]]
-        firsts = {part.args[0] if part.op == "matmul" else None for part in products}
-        if len(terms) < 2 or len(products) != len(terms) or len(firsts) > 1 or None in firsts:
+        if len(terms) < 2 or len(products) != len(terms) or any(part.op != "matmul" for part in products):
             return node
-        bracket = write([atom(part.args[1]).scaled(term.coefficient) for part, term in zip(products, terms)])
+        # Each product is also its own transpose.
+        splits = [{p.args[0]: p.args[1], build.flipped(p.args[1]): build.flipped(p.args[0])} for p in products]
+        row = next((row for row in splits[0] if all(row in split for split in splits)), None)
+        if row is None:
+            return node
+        bracket = write([atom(split[row]).scaled(term.coefficient) for split, term in zip(splits, terms)])
         choices = [self._by_name(atom(bracket)), self._by_name(atom(build.neg(bracket))).scaled(-1)]
         best = min(choices, key=lambda choice: self.tidy.weight(write([choice])))
-        return write([atom(build.times(products[0].args[0], best.factors[0][0])).scaled(best.coefficient)])
+        return write([atom(build.times(row, best.factors[0][0])).scaled(best.coefficient)])
 
     def _neat_inside(self, function: Node) -> Node:
         node = build.rebuild(function, [self.neat(arg) for arg in function.args])

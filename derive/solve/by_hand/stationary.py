@@ -65,11 +65,11 @@ class Optimisation:
                 return build.power(write(algebra.by_powers(part.args[0])), part.args[1])
             return part
 
+        if any(value.op == "number" for _, value in self.label.bindings if self.label.op == "at"):
+            self.objective = algebra.tidy.visit(self.objective)
         form = transform(self.objective, collected) if self.work.unknown.is_scalar else self.objective
         lines = [self.objective, *[form] * self.provisos.same(self.objective, form)]
-        self.work.show(
-            ("Written out, the objective is",), self.label, *[Link("=", f) for f in lines]
-        )
+        self.work.show(("Written out, the objective is",), self.label, *[Link("=", f) for f in lines])
         self.objective = lines[-1]
 
     def _expand_logarithms(self, takes_logarithm: bool) -> None:

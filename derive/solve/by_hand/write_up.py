@@ -195,7 +195,7 @@ class WriteUp:
 
     def _is_zero_at(self, answer: Node, formula: Node) -> bool:
         def vanishes(part: Node) -> bool:
-            there = self.algebra.at(part, answer)
+            there = self.algebra.tidy.visit(self.algebra.at(part, answer))
             return self.provisos.same(there, filled("zeros", there))
 
         if vanishes(formula):
