@@ -145,6 +145,8 @@ class Scalars:
                     done[node] = as_fmpq(node.value)
                 elif node.op == "local":
                     done[node] = self.constants[node]
+                elif node.op == "compare":
+                    done[node] = elementary.compare(node.relation, *map(visit, node.args))
                 else:
                     done[node] = elementary.OPERATIONS[node.function or node.op](*[visit(arg) for arg in node.args])
             return done[node]

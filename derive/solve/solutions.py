@@ -123,17 +123,16 @@ def _method_steps(scalars: Scalars, equations: list[Node], bisected: bool) -> It
     is_single = len(equations) == len(scalars.unknowns) == 1
     if is_single and (undone := written(Line(scalars, scalars.unknowns[0]).inversion_steps(equations[0]))):
         later: list[str | Node] = [part for equation in undone[1:] for part in (", so ", equation)]
-        yield sentence("With the numbers in, the equation says ", undone[0], *later, ".")
+        yield sentence("The equation says ", undone[0], *later, ".")
     elif stated_plainly := written([(equation, ZERO) for equation in equations]):
         factorised = written([(scalars.in_factors(equation), ZERO) for equation in equations])
         is_product = is_single and factorised and not is_sum(factorised[0].args[0]) and is_sum(equations[0])
         ending: Phrase = (", that is, ", *factorised) if is_product else ()
-        yield sentence("With the numbers in, this is ", *listed([(part,) for part in stated_plainly]), *ending, ".")
+        yield sentence("This is ", *listed([(part,) for part in stated_plainly]), *ending, ".")
     if len(scalars.unknowns) > 1:
         yield sentence("Eliminate the unknowns one by one, and solve what is left.")
     if bisected:
-        rest = f"and shows that there are no others{scalars.where}."
-        yield sentence(f"Interval arithmetic encloses each solution alone, {rest}")
+        yield sentence(f"No closed form was found, so solve it numerically{scalars.where}.")
 
 
 def _stationary_point(problem: Problem) -> tuple[Points, Explanation] | None:

@@ -181,6 +181,7 @@ def test_a_new_value_must_have_what_was_declared():
         # Both signs do equally well.
         f"{DATA} | find argmax(-n*log(t^2) - sum(x)/t^2, t)",
         f"{DATA} | find argmin(sum(abs(x - t)), t)",
+        "a : real | find argmin(t^a, t)",
         f"{DATA} | find solve(t^2 = sum(x), t)",
         f"{DESIGN} | find argmax(norm(X*w - y)^2, w)",
     ],

@@ -122,8 +122,12 @@ class WriteUp:
         by = by or self.unknown
         local = fresh_local(scratch(self.unknown.name), node, shape=by.shape)
         found = self.derived.lower(build.make(op, Algebra(self.provisos, by).at(node, local), local))
-        found = transform(substitute(found, {local: by}), self._as_vector)
+        found = transform(transform(substitute(found, {local: by}), self._as_vector), self._settled)
         return self.algebra.tidy.visit(found if node.contains("reduce") else transform(found, self._as_product))
+
+    def _settled(self, node: Node) -> Node:
+        """The power rule asks whether an exponent is 0, which may be known."""
+        return build.ONE if node.relation == "!=" and node.is_scalar and self.provisos.holds(node) else node
 
     def _as_vector(self, node: Node) -> Node:
         """[xᵢᵀw − yᵢ for i] as Xᵀw − y."""

@@ -64,8 +64,8 @@ def minimise_convex(scalars: Scalars, node: Node, unknowns: list[Node], words: W
             unique = "The Hessian is invertible there, so there is no other such point."
             yield sentence("The gradient is exactly zero at ", shown, f". {unique}")
         else:
-            yield sentence("Newton's method leads to " + "about " * (relation == "≈"), shown, ".")
-            yield sentence("Interval arithmetic confirms that the gradient has exactly one zero there.")
+            opening = "Set the gradient to zero. No closed form was found, so solve numerically: Newton's method gives "
+            yield sentence(opening + "about " * (relation == "≈"), shown, ".")
 
     return Optimum(dict(zip(unknowns, point)), explain)
 
