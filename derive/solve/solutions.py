@@ -18,7 +18,6 @@ from derive.exact.numbers.reals import ZERO, Number, Symbolic
 from derive.exact.numbers.value import Value
 from derive.solve import linear_problems
 from derive.solve.equations.nonlinear import Solver, in_order
-from derive.solve.equations.zeros import Line
 from derive.solve.optimise.convex import minimise_convex
 from derive.solve.outcomes import WORDINGS, Explanation, Found, NoOptimum
 from derive.solve.problem import Problem
@@ -121,10 +120,7 @@ def _method_steps(scalars: Scalars, equations: list[Node], bisected: bool) -> It
         return shown if len(shown) == len(sides) else []
 
     is_single = len(equations) == len(scalars.unknowns) == 1
-    if is_single and (undone := written(Line(scalars, scalars.unknowns[0]).inversion_steps(equations[0]))):
-        later: list[str | Node] = [part for equation in undone[1:] for part in (", so ", equation)]
-        yield sentence("The equation says ", undone[0], *later, ".")
-    elif stated_plainly := written([(equation, ZERO) for equation in equations]):
+    if stated_plainly := written([(equation, ZERO) for equation in equations]):
         factorised = written([(scalars.in_factors(equation), ZERO) for equation in equations])
         is_product = is_single and factorised and not is_sum(factorised[0].args[0]) and is_sum(equations[0])
         ending: Phrase = (", that is, ", *factorised) if is_product else ()

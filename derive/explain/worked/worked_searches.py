@@ -37,7 +37,6 @@ def by_optimising(planner: Planner, task: Task, result: Quantity) -> None:
         planner.add_derivation(*planner.derived.derivation(gradient))
     system = _linear_system(planner, task, gradient)
     if system is None:
-        _stationary_points(planner, task, gradient)
         return by_searching(planner, task, result)
     kind = "convex quadratic, so it is least" if task.node.op == "argmin" else "concave quadratic, so it is greatest"
     words = f"The objective is a {kind} where its {'derivative' if variable.is_scalar else 'gradient'} is zero: "
@@ -104,18 +103,6 @@ def _by_hand(planner: Planner, task: Task, result: Quantity) -> bool:
     else:
         planner.plan_from(task._replace(node=found.answers[0]), result)
     return True
-
-
-def _stationary_points(planner: Planner, task: Task, gradient: Node) -> None:
-    """Finds the stationary points in a few entries, if there are several for the certified search to choose from."""
-    variable, zero = gradient.args[1], planner.derived.lower(gradient)
-    if zero.op != "matrix" or task.scope.bound or task.node.domain or planner.derived.free_symbols(task.node):
-        return
-    found = task.scope.evaluator.derivations.of(build.make("solutions", variable, zero, build.ZERO))
-    if found and len(found.answers) > 1:
-        planner.remark("Set the gradient to zero.")
-        for step in found.steps:
-            planner.note(step)
 
 
 def label_for(derived: Derived, label: Node) -> Node:

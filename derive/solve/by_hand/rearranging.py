@@ -143,7 +143,7 @@ class Algebra:
             entries = [b for b, k in inside.factors if b is build.index(self.unknown, total.args[0]) and k == 1]
             if parts == [inside] and entries and self.tidy.covers(total.args[1], self.unknown.shape.rows):
                 # Σ aⱼxⱼ is aᵀx.
-                row = build.fold("hcat", *total.args[:2], write([inside.split(entries)[1]]), total.args[3])
+                row = build.fold("hcat", total.args[0], total.args[1], write([inside.split(entries)[1]]))
                 if body.is_scalar and total.args[3] is build.ALWAYS and not self.varies(row):
                     found.append(outside.times(self.tidy.term(build.times(row, self.unknown))))
                     continue

@@ -115,19 +115,6 @@ class Analytic:
             raise Undefined(f"{record.name} does not take this value")
         return elementary.by_formula(record.inverse, y=value)
 
-    def inversion_steps(self, node: Node) -> list[tuple[Node, Number]]:
-        """Equations that say the same as `node` = 0, each with one more function inverted than the last."""
-        letters = self.scalars.varying_letters(node)
-        line = self.scalars.coefficients(node, letters[0]) if len(letters) == 1 else None
-        if line is None or len(line) != 2 or letters[0].function not in _INVERTIBLE:
-            return []
-        value, inner = -line[0] / line[1], letters[0].args[0]
-        try:
-            level = self._inverse(letters[0], value)
-        except (Undefined, Symbolic):
-            return [(letters[0], value)]
-        return [(letters[0], value), *(self.inversion_steps(self.scalars.minus(inner, level)) or [(inner, level)])]
-
     def _by_two_exponentials(self, piece: Piece) -> list[Number] | None:
         """a·exp(f) + b·exp(g) = 0, as f - g = log(-b/a)."""
         summands = self.scalars.summands(piece.node)
