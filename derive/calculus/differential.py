@@ -147,6 +147,8 @@ def _logarithm(d: Differential, x: Node) -> Node | None:
             return change and total(_in_shape_of(factors, change))
         case "map", (a,) if x.function == "exp":
             return d.of(a)
+        case "map", (a,) if x.function == "abs":
+            return _logarithm(d, a)
         case "map", (a,) if x.function == "sqrt":
             change = _logarithm(d, a)
             return change and div(change, build.TWO)

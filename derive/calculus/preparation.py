@@ -8,10 +8,12 @@ from functools import reduce
 from derive.algebra.properties.sign import sign
 from derive.algebra.sign_sets import POSITIVE
 from derive.algebra.simplify.as_written import negative, plus, product, rebuilt, summands, transposed, unsigned
-from derive.calculus.hand_rules import Operator
+from derive.algebra.simplify.final_form import where
+from derive.calculus.hand_operator import Operator
 from derive.calculus.lexical import base_variable
 from derive.core import build
 from derive.core.build import ONE, TWO
+from derive.core.steps import Phrase
 from derive.core.substitute import fresh_local, substitute, transform
 from derive.core.tree import Node
 from derive.syntax.record_formulas import formula
@@ -42,11 +44,13 @@ def with_indices(d: Operator, node: Node) -> Node:
     return transform(node, indexed) if is_symbolic and not node.contains("fold") else node
 
 
-def prepared(d: Operator, node: Node) -> Iterator[tuple[Node, str]]:
+def prepared(d: Operator, node: Node) -> Iterator[tuple[Node, Phrase]]:
     """Each rewriting of the formula that applies, with its reason."""
     for rewrite, reason in _REWRITES:
         if (changed := rewrite(d, node)) is not node:
-            yield (node := changed), reason
+            conditions = where([build.compare(">", base, build.ZERO) for base in d.bases])
+            yield (node := changed), (reason + ", " * bool(conditions), *conditions)
+        d.bases.clear()
 
 
 def _by_definition(d: Operator, node: Node) -> Node:
@@ -136,7 +140,7 @@ def _logarithm(d: Operator, x: Node) -> Node:
             right = _logarithm(d, b)
             right = right if meaning.op == "mul" else reduce(build.add, map(negative, summands(right)))
             return plus([None if a is ONE else _logarithm(d, a), right]) or x
-        case "pow", (base, exponent) if _is_positive(d, base) or exponent.op != "number":
+        case "pow", (base, exponent) if _is_positive(d, base) or _takes_positive_base(d, meaning):
             return product(exponent, _logarithm(d, base), entrywise=True)
         case "map", (a,) if meaning.function == "exp":
             return a
@@ -149,15 +153,24 @@ def _logarithm(d: Operator, x: Node) -> Node:
     return _log(x)
 
 
+def _takes_positive_base(d: Operator, node: Node) -> bool:
+    """Whether it is a power with a symbol for its exponent. Its base then becomes a condition of the line."""
+    if node.op != "pow" or node.args[1].op == "number":
+        return False
+    if not _is_positive(d, node.args[0]):
+        d.bases[node.args[0]] = None
+    return True
+
+
 def _is_positive(d: Operator, node: Node) -> bool:
-    """Whether the node is positive, if it is not 0. A power with a symbol for its exponent has a positive base."""
+    """Whether the node is positive, if it is not 0."""
 
     def known(part: Node) -> int | None:
         if part.op == "name" and (meaning := d.definition(part)):
             return sign(meaning, known, {})
         sheet = d.lowering.sheet
         is_declared = part.op == "name" and ("positive" in sheet.properties(part.name) or sheet.is_size(part.name))
-        is_root = part.function in ("sqrt", "abs", "factorial") or (part.op == "pow" and part.args[1].op != "number")
+        is_root = part.function in ("sqrt", "abs", "factorial") or _takes_positive_base(d, part)
         return POSITIVE if is_declared or is_root else None
 
     return sign(node, known, {}) == POSITIVE

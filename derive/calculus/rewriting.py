@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from derive.algebra.simplify.as_written import is_rearranged, rebuilt, regrouped, scalars_in_front
 from derive.algebra.simplify.terms import filled
 from derive.calculus.chain import ROOT, as_change
-from derive.calculus.hand_rules import Operator, rule_name
+from derive.calculus.hand_operator import Operator
+from derive.calculus.hand_rules import rule_name
 from derive.calculus.lexical import base_variable
 from derive.calculus.lowering import Lowering
 from derive.calculus.preparation import prepared, with_indices
@@ -136,7 +137,7 @@ def _lines(operator: Operator, expression: Node) -> Iterator[Link]:
         yield Link("=", operator.value(formula), (expression, " does not change with ", operator.variable))
         return
     for formula, why in prepared(operator, formula):  # noqa: B020
-        yield Link("=", operator.open(formula), (why,))
+        yield Link("=", operator.open(formula), why)
     if formula.op in ("map", "call") and expression.op == "name":
         operator.names[formula] = expression
     if not operator.varies(formula):

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from derive.algebra.simplify.as_written import plus, product, transposed, unsigned
 from derive.algebra.simplify.terms import filled, write
-from derive.calculus.hand_rules import Operator
+from derive.calculus.hand_operator import Operator
 from derive.core import build
 from derive.core.build import ONE, TWO
 from derive.core.operations import SPREADING
@@ -103,7 +103,7 @@ class ByVector(Operator):
         if loop.kind != "sum" or not body.is_scalar or build.index(self.variable, index) not in set(body.walk()):
             return None
         terms = self.tidy.visit(build.fold("vcat", index, source, body, condition))
-        return None if terms.contains("fold") else terms
+        return None if terms.contains("fold") or any(u.is_scalar for u in self._operands(terms)) else terms
 
     def _sum_of_entries(self, terms: Node) -> Node | None:
         """The gradient of Σ g(uᵢ) is Jᵀg′(u), where J is the Jacobian of u."""

@@ -115,7 +115,8 @@ def product(notation: Notation, node: Node) -> Form:
         if notation.is_out_of_nodes:
             return _join(form.first_operand(PRODUCT), DOT, Form(ELLIPSIS), PRODUCT)
         right = notation.form(operation.args[1])
-        if right.is_open and operation is not node and operation.op == "matmul":
+        is_inner_product = operation.args[1].op == "matmul" and operation.args[1].is_scalar and operation.op == "mul"
+        if operation is not node and (is_inner_product or (right.is_open and operation.op == "matmul")):
             right = right.bracketed()
         if _is_entrywise(operation):
             continues = position > 0 and _is_entrywise(spine[position - 1])

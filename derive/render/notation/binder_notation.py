@@ -138,7 +138,8 @@ def call(notation: Notation, node: Node) -> Form:
     if node.name == DIFFERENTIAL:
         operand = notation.form(arguments[0]).operand(POWER).box
         gap = [THIN] * (arguments[0].op in ("map", "tr", "det"))
-        return Form(Row(Glyph("d", "word"), *gap, operand), POWER if arguments[0].is_variable else OPERATOR)
+        is_open = not arguments[0].is_variable
+        return Form(Row(Glyph("d", "word"), *gap, operand), OPERATOR if is_open else POWER, is_open=is_open)
     if _is_family(node) and node.name not in notation.shown and notation.has_own_stem(node.name):
         return notation.name(node.name).with_subscript(subscript(notation, arguments))
     head = notation.name(node.name).operand(ATOM).box
