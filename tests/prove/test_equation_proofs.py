@@ -27,6 +27,7 @@ PROOFS = {
     SQUARE + "prove tr(A*B) = tr(B*A)": ["swap the sums"],
     SQUARE + "prove (A*B)' = B'*A'": ["Compare the entries"],
     SQUARE + "prove det(inv(A)) = 1/det(A)": ["det(AA⁻¹)", "Divide by"],
+    HAT + "y : vector(n) | prove norm(y)^2 = norm(H*y)^2 + norm(y - H*y)^2": ["The cross term vanishes"],
     HAT + "prove tr(H) = d": ["the trace is cyclic", "the trace of the identity"],
     HAT + "prove H*H = H | prove (eye(n) - H)^2 = eye(n) - H": ["Iₙ − H − H + HH", "claim 1"],
     HAT + "prove symmetric(H) | prove H*H = H | prove H'*H = H": ["claim 1", "claim 2"],

@@ -259,6 +259,33 @@ def _in_case(setting: Setting, case: Node, left: Node, right: Node) -> Step | No
     return Step(("If ", case), left, tuple(links), supposes=(case,))
 
 
+def _by_pythagoras(setting: Setting, left: Node, right: Node) -> list[Step]:
+    """‖c‖² = ‖a‖² + ‖b‖², because c = a ± b and aᵀb = 0."""
+
+    def vector(square: Node) -> Node | None:
+        is_square = square.op == "pow" and square.args[0].op == "norm" and square.args[1] is build.TWO
+        return square.args[0].args[0] if is_square and square.args[0].args[0].shape.is_column else None
+
+    whole, parts = (left, right) if right.op == "add" else (right, left)
+    c, a, b = map(vector, (whole, *parts.args)) if parts.op == "add" else (None, None, None)
+    if not (a and b and c and a.shape == b.shape == c.shape):
+        return []
+    checker, cross = Checker(setting), build.times(build.flipped(a), b)
+    total = next((own for own in (build.add(a, b), build.sub(a, b), build.sub(b, a)) if checker.confirms(c, own)), None)
+    if not total or not checker.confirms(cross, build.ZERO):
+        return []
+    steps = identity_steps.chain(setting, [Line(total)], [Line(c)], ("First",)) if key(total) != key(c) else []
+    opened = identity_steps.opened(setting, cross, setting.unfolded(cross))
+    steps += identity_steps.chain(setting, opened, [Line(build.ZERO)], ("The cross term vanishes",))
+    if _lines_in(steps) == 1 and setting.assumptions:
+        # It is simply assumed.
+        return []
+    expanded = build.add(build.make(total.op, parts.args[0], build.mul(build.TWO, cross)), parts.args[1])
+    links = [Link("=", build.power(build.make("norm", total), build.TWO), ("as above",))] * (key(total) != key(c))
+    links += [Link("=", expanded, ("multiply out",)), Link("=", parts, ("the cross term is 0",))]
+    return [*steps, Step(("So",), whole, tuple(links))]
+
+
 def _citing(setting: Setting, left: Node, right: Node) -> list[Step]:
     """For a claim that is a case of one law, and has no proof from the others."""
     found = route(setting, left, right, cites=True)
@@ -267,6 +294,7 @@ def _citing(setting: Setting, left: Node, right: Node) -> list[Step]:
 
 _PLANS: tuple[Plan, ...] = (
     _by_assumed_cases,
+    _by_pythagoras,
     _directly,
     _clearing_inverses,
     _multiplied_through,

@@ -171,7 +171,8 @@ def _normal_chain(setting: Setting, left: list[Line], right: list[Line], caption
         return [_chain_step(left, right, (), caption or PROOF)]
     if all(end.is_scalar for end in ends) and (steps := _by_cases(setting, left, right)):
         return steps
-    if setting.solved and (found := route(setting, *ends)):
+    is_closed_form = setting.solved or any(line.node.contains("iterate") for line in (*left, *right))
+    if is_closed_form and (found := route(setting, *ends)):
         return [
             _chain_step([*left, *[Line(link.node, link.rule) for link in found.links()]], right, (), caption or PROOF)
         ]
@@ -191,8 +192,7 @@ def _normal_chain(setting: Setting, left: list[Line], right: list[Line], caption
     start = len(setting.ctx.rules)
     if a != b:
         setting.difference(*ends).is_zero()
-    cyclic = ["the cyclic rule for traces"] * (ends[0].op == ends[1].op == "tr")
-    bridge = _cited(setting, setting.ctx.rules[start:] or cyclic or unshown)
+    bridge = _cited(setting, setting.ctx.rules[start:] or unshown)
     # A side that is already the normal form takes its place, so that no line only reorders it.
     for own, other, end in ((first, second, ends[1]), (second, first, ends[0])):
         if a == b and own and not other and own[-1].value == a:

@@ -130,6 +130,7 @@ LAWS = (
     Law("aᵇ = exp(b log a)", ("pow",), scalar.power_as_exponential, is_partial=True),
     Law(_OUT, ("pow",), scalar.multiply_out_base, _FACTOR, is_basic=True),
     Law("factor out", SUMS, scalar.common_factor, _OUT, cost=0.7, is_basic=True),
+    Law("add and subtract", PRODUCTS, matrix.complete_beside_inverse, "collect like terms", is_basic=True),
     Law("the addition formulas", ("sin", "cos"), scalar.angle_sum),
     Law("a power of a power", ("pow",), scalar.power_of_power, is_partial=True),
     Law("the sum telescopes", ("fold",), sums.telescope, is_basic=True),

@@ -144,6 +144,17 @@ def factor_beside_inverse(node: Node, aim: Aim) -> Node | None:
     return None
 
 
+def complete_beside_inverse(node: Node, aim: Aim) -> Node | None:
+    """B(B + C)⁻¹ as (B + C)(B + C)⁻¹ − C(B + C)⁻¹, where the target has that last term."""
+    term = product(node)
+    wanted = {part.signed_key()[1] for part in terms(aim.target)}
+    for *parts, whole in _beside_inverses(term) if "inv" in heads_in(node) else ():
+        others = [part.scaled(-1) for part in parts if part.signed_key() != term.signed_key()]
+        if all(part.signed_key()[1] in wanted for part in others):
+            return added([whole, *others], node)
+    return None
+
+
 def squared_norm(node: Node, aim: Aim) -> Node | None:
     base, power = node.args
     if base.op != "norm" or power is not build.TWO or base.args[0].is_scalar:

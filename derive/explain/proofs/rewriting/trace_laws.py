@@ -61,7 +61,7 @@ def transposed_trace(node: Node, aim: Aim) -> Node | None:
     flipped = trace(multiplied(flipped_chain(chain))) if chain else node
     old, new = (min(map(key, _rotations(each)), default="") for each in (node, flipped))
     is_wanted = any(key(turned) in aim.keys for turned in _rotations(flipped))
-    return flipped if new != old and (is_wanted or new < old) else None
+    return flipped if new != old and (is_wanted or new < old or node is aim.start) else None
 
 
 def determinant_of_product(node: Node, aim: Aim) -> Node | None:
