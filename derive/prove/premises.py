@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 
-from derive.algebra.normal import spectral
+from derive.algebra.normal import inverses, signs, spectral
 from derive.algebra.normal.poly import GiveUp
 from derive.algebra.normal.translate import Translator
 from derive.algebra.properties import conditions, existence
 from derive.algebra.properties.conditions import Requirement
+from derive.algebra.properties.definiteness import Definiteness
 from derive.core import build
 from derive.core.functions import FUNCTIONS
 from derive.core.tree import Node
@@ -44,7 +45,7 @@ def _open_conditions(setting: Setting) -> Iterator[Requirement]:
         return
     reader = _reader(setting, [*setting.trees, *setting.assumptions])
     for need in needs:
-        if not existence.is_evident(reader, need):
+        if not existence.is_evident(reader, need) and not _is_declared(reader, need):
             # That one matrix is invertible may imply it of another, but too indirectly to go unsaid.
             with suppress(GiveUp):
                 conditions.take(reader, [] if need.inverted else [need])
@@ -54,6 +55,23 @@ def _open_conditions(setting: Setting) -> Iterator[Requirement]:
         is_symmetry = need.test is existence.is_symmetric(need.test.args[0])
         if not existence.is_evident(_reader(setting, []) if is_symmetry else reader, need):
             yield need
+
+
+def _is_declared(reader: Translator, need: Requirement) -> bool:
+    """Whether the declarations make a matrix invertible in a way that its normal form does not show."""
+    subject = need.test.args[0]
+    if subject.op == "diagonal" and need.test is build.compare("!=", subject, build.ZERO):
+        return {"diagonal", "invertible"} <= reader.properties(subject.args[0])
+    if (matrix := need.inverted) is None or matrix.reads_locals:
+        return False
+    if matrix.op != "add" or any(part.is_scalar for part in matrix.args):
+        return "invertible" in reader.properties(matrix)
+    # A Gram matrix of a kernel, plus a definite matrix.
+    rules = Definiteness(reader, lambda p: () if signs.holds(reader.ctx, p, signs.NONNEGATIVE) else None)
+    with reader.ctx.budget(0.3):
+        pairs = (matrix.args, matrix.args[::-1])
+        return any(inverses.is_definite(reader.matrix(a)) and rules.matrix(b) is not None for a, b in pairs)
+    return False
 
 
 def _off_last_pole(test: Node) -> list[Node]:

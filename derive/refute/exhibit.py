@@ -172,7 +172,7 @@ class Exhibit:
             ending = (": they differ." if goal.relation == "=" else ".") if sign else ": they are equal."
             yield sentence(asserted(kind, build.compare(goal.relation, *self.parts), *place), ending)
         elif not sign:
-            yield sentence(asserted("equal sides", *self.parts), ".")
+            yield sentence(asserted("equal sides", *self.parts), ", so the claim is false.")
         else:
             yield sentence(asserted("greater" if sign > 0 else "less", *self.parts), ", so the claim is false.")
 

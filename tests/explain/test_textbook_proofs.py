@@ -27,3 +27,17 @@ def test_an_assumption_is_not_repeated_as_a_condition():
 def test_a_theorem_is_not_quoted_in_its_own_proof():
     assert "triangle" not in one_line(solve("u, v : vector(n) | prove norm(u + v) <= norm(u) + norm(v)"))
     assert "Cauchy" not in one_line(solve("u, v : vector(n) | prove abs(u'*v) <= norm(u)*norm(v)"))
+
+
+@pytest.mark.parametrize(
+    ("declared", "matrix", "is_listed"),
+    [
+        ("K = [exp(-norm(A[i, :] - A[j, :])^2) for i in 1..m, j in 1..m]", "K + t*eye(m)", False),
+        ("K = [exp(-norm(A[i, :] - A[j, :])^2) for i in 1..m, j in 1..m]", "K - t*eye(m)", True),
+        ("K : matrix(m, m), symmetric", "K + t*eye(m)", True),
+        ("K : matrix(m, m), diagonal, invertible", "K", False),
+    ],
+)
+def test_an_inverse_is_a_condition_only_if_the_declarations_leave_it_open(declared, matrix, is_listed):
+    page = one_line(solve(f"A : matrix(m, n) | t : positive | {declared} | prove inv({matrix})*({matrix}) = eye(m)"))
+    assert "Proved" in page and ("Conditions" in page) == is_listed

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import islice, permutations, product
 
@@ -13,6 +14,7 @@ from derive.core.substitute import substitute, transform
 from derive.core.tree import Node
 from derive.explain.proofs.bounding import reshaping
 from derive.explain.proofs.bounding.bound_chains import Search, backwards, logarithm
+from derive.explain.proofs.bounding.evident_signs import against_zero
 from derive.explain.proofs.bounding.reshaping import with_indices
 from derive.explain.proofs.bounding.sign_chains import end_of, opened, visible_sign
 from derive.explain.proofs.bounding.workbench import Workbench, replaced
@@ -184,6 +186,16 @@ def _by_cases(
     return steps
 
 
+def _by_extra_terms(bench: Workbench, left: Node, relation: str, right: Node) -> list[Step] | None:
+    """One line, where the larger side is the smaller with terms added that are plainly not negative."""
+    smaller, larger = map(reshaping.summands, (left, right) if "<" in relation else (right, left))
+    extra = list((Counter(larger) - Counter(smaller)).elements())
+    if not extra or len(extra) + len(smaller) != len(larger):
+        return None
+    link = against_zero(bench, with_indices(reshaping.added(extra)), relation.replace("<", ">"))
+    return link and [Step(PROOF, left, (Link(relation, right, link.rule),))]
+
+
 def _by_chains(bench: Workbench, left: Node, relation: str, right: Node) -> list[Step] | None:
     pairs = _split(left, relation, right)
     found = [by_bounds(bench, a, relation, b) for a, b in pairs]
@@ -211,6 +223,8 @@ def compared(bench: Workbench, left: Node, relation: str, right: Node, fact: Fac
     smaller, larger = (left, right) if "<" in relation else (right, left)
     if right is build.ZERO and (links := visible_sign(bench, left, relation)):
         return [Step(PROOF, opened(bench, left)[0], tuple(links))]
+    if steps := _by_extra_terms(bench, left, relation, right):
+        return steps
     if "=" in relation and (steps := by_lagrange(bench, smaller, larger)):
         return steps
     tree = bench.unfolded(build.sub(left, right))

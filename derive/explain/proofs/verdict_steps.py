@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import pairwise
 from weakref import WeakKeyDictionary
 
 from derive.algebra.properties import existence
@@ -11,6 +12,7 @@ from derive.core import build
 from derive.core.names import is_typed
 from derive.core.steps import Link, Phrase, Step, listed
 from derive.core.tree import Node
+from derive.explain.proofs.case_text import FLIPPED
 from derive.explain.proofs.proof_steps import steps_of
 from derive.prove.verdicts import Certificate, Finding, Verdict
 
@@ -87,10 +89,40 @@ def _refutation(verdict: Verdict) -> Iterator[Step]:
 def _premises(verdict: Verdict) -> Iterator[Step]:
     if conditions := _unstated(verdict):
         heading = "Conditions: " if verdict.verdict == "proved" else "Conditions of what is proved: "
-        yield Step((heading, *listed([*map(worded, conditions)]), "."))
-    if verdict.givens:
+        yield Step((heading, *listed(_as_clauses(conditions)), "."))
+    # A claim with no symbols left is plainly about its givens.
+    if verdict.givens and any(finding.trials[0].unknowns for finding in verdict.findings):
         names = [(verdict.derived.sheet.node(name),) for name in verdict.givens]
         yield Step((f"This rests on the given value{'s' * (len(names) > 1)} of ", *listed(names), "."))
+
+
+def _as_clauses(conditions: list[Node]) -> list[Phrase]:
+    """The conditions in words, with the two bounds on an index as one."""
+    clauses: list[Phrase] = []
+    for before, condition in pairwise([None, *[part for each in conditions for part in _plainly(each)]]):
+        assert condition
+        is_upper = condition.relation == "<=" and condition.is_scalar
+        if is_upper and before is build.compare(">=", condition.args[0], build.ONE):
+            clauses[-1] = ("1 ≤ ", condition)
+        elif condition.relation == "!=" and condition.args[0].op == "norm" and condition.args[1] is build.ZERO:
+            clauses.append((condition.args[0].args[0], " is not zero"))
+        else:
+            clauses.append(worded(condition))
+    return list(dict.fromkeys(clauses))
+
+
+def _plainly(condition: Node) -> list[Node]:
+    """The same condition as a person states it: a < b for b − a > 0, and ‖x‖ ≠ 0 for xᵀx ≠ 0."""
+    if condition.op != "compare" or condition.args[1] is not build.ZERO or not condition.is_scalar:
+        return [condition]
+    subject, relation = condition.args[0], condition.relation
+    if subject.op == "sub" and not subject.args[0].free:
+        return [build.compare(FLIPPED[relation], *subject.args[::-1])]
+    if relation == "!=" and subject.op == "mul" and all(part.op == "norm" for part in subject.args):
+        return [build.compare("!=", part, build.ZERO) for part in subject.args]
+    if relation == "!=" and subject.op == "matmul" and subject.args[0] is build.transpose(subject.args[1]):
+        return [build.compare("!=", build.make("norm", subject.args[1]), build.ZERO)]
+    return [condition]
 
 
 def _what_was_tried(finding: Finding) -> str:
