@@ -10,7 +10,7 @@ from derive.core.tree import Node, Shape
 from derive.explain.proofs.bounding.evident_signs import against_zero
 from derive.explain.proofs.bounding.form_steps import PROJECTION, quadratic_form, towards_squares
 from derive.explain.proofs.bounding.reshaping import printed_size
-from derive.explain.proofs.bounding.sign_chains import sign_shown
+from derive.explain.proofs.bounding.sign_chains import sign_shown, visible_sign
 from derive.explain.proofs.bounding.workbench import Workbench
 from derive.explain.proofs.fact_steps import FactWriter
 from derive.prove.tactics.inequalities import InequalityProver
@@ -31,7 +31,9 @@ def form_sign(bench: Workbench, matrix: Node, relation: str = ">=", may_search: 
         matrix = setting.derived.lower(matrix)
     form = quadratic_form(matrix, v)
     is_written_out = bench.unfolded(matrix).op == "matrix"
-    if not is_written_out and (links := sign_shown(bench, form, relation)):
+    # No standard bound speaks of an inverse.
+    show = visible_sign if bench.unfolded(matrix).contains("inv", "pinv") else sign_shown
+    if not is_written_out and (links := show(bench, form, relation)):
         steps = []
         for part in dict.fromkeys(link.rule[0] for link in links if link.rule[1:] == PROJECTION):
             assert isinstance(part, Node)
