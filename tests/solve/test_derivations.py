@@ -182,6 +182,10 @@ def test_a_new_value_must_have_what_was_declared():
         f"{DATA} | find argmax(-n*log(t^2) - sum(x)/t^2, t)",
         f"{DATA} | find argmin(sum(abs(x - t)), t)",
         "a : real | find argmin(t^a, t)",
+        # What the derivation took from the sheet is not true of the new value.
+        f"{DATA} | a : real | assume a > 0 | best = argmin(a*t^2 - sum(x)*t, t) | find at(best, a = -1)",
+        "A : matrix(d, d), positive definite | B : matrix(d, d) | g, w : vector(d) | best = argmin(w'*A*w - g'*w, w)"
+        " | find at(best, A = B)",
         f"{DATA} | find solve(t^2 = sum(x), t)",
         f"{DESIGN} | find argmax(norm(X*w - y)^2, w)",
     ],

@@ -62,7 +62,9 @@ def unfinished(solution: Solution) -> Iterator[Block]:
         if not answer.finished:
             left = answer.closed_form() or answer.node
             reached = (
-                (" It comes to ", left, ".") if tree_size(left) <= _LONGEST_QUOTED and left.op not in SEARCHES else ()
+                (" It comes to ", left, ".")
+                if tree_size(left) <= _LONGEST_QUOTED and left.op not in SEARCHES and answer.node.op == "name"
+                else ()
             )
             yield Notice("unsure", "Unfinished", ("No closed form was found for ", answer.node, ".", *reached))
 

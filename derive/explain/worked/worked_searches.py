@@ -9,6 +9,7 @@ from derive.calculus.derived import Derived
 from derive.core import build
 from derive.core.operations import SEARCHES
 from derive.core.steps import Link, Phrase, Step
+from derive.core.substitute import unfold
 from derive.core.tree import Node
 from derive.explain.worked.calculation import Task
 from derive.explain.worked.linearity import coefficients, is_cut_off, prepare_constants
@@ -70,11 +71,14 @@ def by_solving_equation(planner: Planner, task: Task, result: Quantity) -> None:
 def _by_hand(planner: Planner, task: Task, result: Quantity) -> bool:
     """Plans the search's derivation, if it has one that gives its value. Numbers then go into the formula."""
     scope, search = task.scope, planner.derived.lower(task.node)
+    is_called = bool(scope.bound) and result.value.is_formula and not scope.changes(task.node)
+    if is_called:
+        search = unfold(planner.derived.lower(scope.shown(task.node)), lambda _: None)
     variable, is_formula = search.args[0], result.value.is_formula
     # A system in whole matrices of numbers is better solved by elimination.
     has_entries = any(part.op == "index" and part.args[0] is variable for part in planner.derived.parts(search))
     has_entries = has_entries and not has_numbers(planner.derived, search)
-    if scope.bound or not (is_formula or variable.is_scalar or has_entries):
+    if (scope.bound and not is_called) or not (is_formula or variable.is_scalar or has_entries):
         return False
     found = scope.evaluator.derivations.of(search)
     if found is None:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from derive.algebra.normal.poly import GiveUp
 from derive.algebra.normal.readback import Writer
+from derive.algebra.simplify import Simplifier
 from derive.algebra.simplify.rational_functions import TooBig
 from derive.algebra.simplify.terms import filled, write
 from derive.core import build
@@ -134,6 +135,8 @@ class Derivations:
         unknown = search.args[0]
         sides = [self._closed(self.derived.lower(side)) for side in search.args[1:]]
         opened = [self._unfolded(side, {unknown.name}) for side in sides]
+        if search.args[1].op == "at" and unknown.op == "local":
+            opened = [self._with_entry_in_place(side) for side in opened]
         if any(part.contains(*SEARCHES, *ITERATIONS) or sum(1 for _ in part.walk()) > _LONGEST for part in opened):
             raise Stuck
         needs: list[Node] = []
@@ -150,6 +153,21 @@ class Derivations:
             )
 
         return [self._stripped(named(side), needs, unknown.name) for side in opened], needs
+
+    def _with_entry_in_place(self, node: Node) -> Node:
+        """A search for one entry puts it in by a mask, which is worked out here or the search is left."""
+        tidy = Simplifier(self.sheet)
+
+        def picked(part: Node) -> Node:
+            is_position = part.op == "index" and part.args[0].op == "span" and part.args[0].args[0] is build.ONE
+            return part.args[1] if is_position and part.is_scalar else part
+
+        def has_mask(tree: Node) -> bool:
+            return any(part.op == "compare" and part.contains("span") for part in tree.walk())
+
+        if has_mask(node) and has_mask(node := tidy.visit(transform(tidy.visit(node), picked))):
+            raise Stuck
+        return node
 
     def _unfolded(self, node: Node, changing: set[str], beside: Sequence[Node] = ()) -> Node:
         """The node with the definitions put in that read a name which changes, here or in an `at`."""
@@ -175,6 +193,8 @@ class Derivations:
         if node.op in SEARCHES:
             found = self.of(node) if node.op != "solutions" else None
             return node if found is None else build.make("needs", *found.answers, *found.conditions, build.ONE)
+        if node.op in ITERATIONS and self.reads_search(node):
+            raise Stuck
         if node.op in ITERATIONS or not node.args:
             return node
         closed = build.rebuild(node, [self._closed(arg) for arg in node.args])
@@ -187,7 +207,7 @@ class Derivations:
             if variable.op == "name" and variable.name in self.derived.depends_on(node.args[0]):
                 properties = self.sheet.properties(variable.name)
                 if variable.name in assumed or not properties <= _SIGNS.keys():
-                    return node
+                    raise Stuck
                 tests += [build.compare(_SIGNS[kind], value, build.ZERO) for kind in properties]
         return build.make("needs", closed, *tests, build.ONE)
 
