@@ -103,3 +103,7 @@ def test_no_line_needs_more_than_the_claim_to_have_a_value():
 def test_no_assumption_is_cited_in_a_sheet_with_none():
     text = "X : matrix(d, n) | S = X*X'/n | Z = eigenvectors(S)'*X | prove Z*Z'/n = diag(eigenvalues(S))"
     assert "assumption" not in last_proof(text)
+
+
+def test_a_term_that_is_zero_times_a_matrix_is_no_obstacle():
+    assert "Proved" in last_proof("A : matrix(n, n) | prove A*inv(eye(n) + 0*A) = A")

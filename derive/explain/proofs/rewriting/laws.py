@@ -217,10 +217,12 @@ class Rewriter:
             )
             if not is_piece and (not heads or result.op in heads or result.function in heads):
                 changed = None
-                with suppress(OverflowError):
+                # A rewrite that would divide by 0, or give too many terms, does not apply.
+                with suppress(ArithmeticError):
                     changed = self.law.rewrite(result, self.aim)
                 if changed and changed.shape == node.shape and key(changed) != key(result):
-                    result = changed
+                    # A law takes no credit for what mere tidying does.
+                    result = result if key(changed) == key(product(result).node()) else changed
             self._done[node, is_partial] = result
         return self._done[node, is_partial]
 
