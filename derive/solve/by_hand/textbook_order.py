@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from functools import reduce
+from collections.abc import Callable
+from functools import cache, reduce
 
 from derive.core import build
 from derive.core.sheet import Sheet
@@ -10,9 +11,17 @@ from derive.core.substitute import fresh_name, substitute
 from derive.core.tree import Node
 
 
-def in_order(sheet: Sheet, node: Node, indices: frozenset[str] = frozenset()) -> Node:
+def in_order(sheet: Sheet, node: Node) -> Node:
     """nμ, a + b − 1 and (XᵀX)⁻¹Xᵀy. A sum inside another gets an index of its own."""
 
+    @cache
+    def visit(part: Node, indices: frozenset[str]) -> Node:
+        return _reordered(sheet, part, indices, visit)
+
+    return visit(node, frozenset())
+
+
+def _reordered(sheet: Sheet, node: Node, indices: frozenset[str], visit: Callable[..., Node]) -> Node:
     def rank(factor: Node) -> int:
         if factor.op == "number" or (factor.op == "name" and sheet.is_size(factor.name)):
             return int(factor.op == "name")
@@ -30,7 +39,7 @@ def in_order(sheet: Sheet, node: Node, indices: frozenset[str] = frozenset()) ->
     elif node.op == "matmul":
         node = reduce(build.times, _operands(node))
     elif node.op in ("add", "sub") and node.args[0].op in ("add", "sub") and node.args[1].op != "number":
-        earlier, number = (inner := in_order(sheet, node.args[0], indices)).args
+        earlier, number = (inner := visit(node.args[0], indices)).args
         if number.op == "number" and inner.op in ("add", "sub"):
             node = build.rebuild(inner, [build.rebuild(node, [earlier, node.args[1]]), number])
     elif node.op == "fold":
@@ -40,7 +49,7 @@ def in_order(sheet: Sheet, node: Node, indices: frozenset[str] = frozenset()) ->
             new = build.local(fresh_name("j", taken), index.shape)
             node = build.rebuild(node, [new, node.args[1], *[substitute(arg, {index: new}) for arg in node.args[2:]]])
         indices |= {node.args[0].name}
-    return build.rebuild(node, [in_order(sheet, arg, indices) for arg in node.args])
+    return build.rebuild(node, [visit(arg, indices) for arg in node.args])
 
 
 def _operands(product: Node) -> list[Node]:
