@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from contextlib import suppress
 from fractions import Fraction
-from functools import lru_cache, partial, reduce
-from typing import Any, NamedTuple
+from functools import reduce
 
 from flint import fmpq
 
 from derive.core import build
-from derive.core.functions import FUNCTIONS
 from derive.core.rationals import as_fraction
 from derive.core.tree import Node, reachable
 from derive.exact.numbers import certain
@@ -36,12 +35,12 @@ def closed_form(x: Number, size: int = USEFUL_SIZE, roots: dict[Node, Real] | No
         return build.number(as_fraction(x)) if x.height_bits() <= size * _BITS_PER_SYMBOL // 2 else None
     if type(x) is not Real or not _is_worth_writing(x, size * _PARTS_PER_SYMBOL):
         return None
-    drafts = []
+    sizes: dict[Node, int] = {}
     for candidate, bonus in _candidates(x, size):
         with suppress(_Unwritable):
-            draft = _Writer(size, {} if roots is None else roots).write(candidate)
-            drafts.append((draft.size - bonus, draft))
-    return _node(min(drafts, key=lambda pair: pair[0])[1]) if drafts else None
+            node = _Writer(size, {} if roots is None else roots).write(candidate)
+            sizes.setdefault(node, written_size(node) - bonus)
+    return min(sizes, key=sizes.__getitem__, default=None)
 
 
 def _candidates(x: Real, size: int) -> list[tuple[Number, int]]:
@@ -71,52 +70,21 @@ def _is_worth_writing(x: Real, most: int) -> bool:
     return all(count <= most and (real.op != "entry" or real.detail[0].is_writable) for count, real in parts)
 
 
-class _Draft(NamedTuple):
-    """A candidate expression, which is much cheaper to make than a Node."""
-
-    op: str
-    size: int
-    # Drafts; or the two terms of a number; or a ready Node.
-    parts: tuple[Any, ...]
-
-
-def _draft(op: str, *parts: _Draft) -> _Draft:
-    return _Draft(op, 1 + parts[0].size + (parts[1].size if len(parts) > 1 else 0), parts)
-
-
-def _number(top: int, bottom: int = 1) -> _Draft:
-    return _Draft("number", 1 + (bottom > 1), (top, bottom))
-
-
-def _from_node(node: Node) -> _Draft:
-    return _Draft("node", written_size(node), (node,))
-
-
-@lru_cache(maxsize=4096)
-def _node(draft: _Draft) -> Node:
-    if draft.op == "number":
-        return build.number(Fraction(*draft.parts))
-    if draft.op == "node":
-        return draft.parts[0]
-    parts = map(_node, draft.parts)
-    return build.entrywise(draft.op, *parts) if draft.op in FUNCTIONS else build.make(draft.op, *parts)
-
-
 class _Writer:
     def __init__(self, room: int, roots: dict[Node, Real]) -> None:
         self.room = room
         self.roots = roots
 
-    def write(self, x: Number) -> _Draft:
+    def write(self, x: Number) -> Node:
         if type(x) is fmpq:
             top, bottom = int(x.p), int(x.q)
             self._use(1 + (bottom > 1) + (top.bit_length() + bottom.bit_length()) // _BITS_PER_SYMBOL)
-            return _number(top, bottom)
+            return build.number(Fraction(top, bottom))
         (negative, result), *rest = self._terms(x, False)
         if negative:
             result = _negated(result)
         for negative, term in rest:
-            result = _draft("sub" if negative else "add", result, term)
+            result = (build.sub if negative else build.add)(result, term)
         return result
 
     def _use(self, symbols: int) -> None:
@@ -124,7 +92,7 @@ class _Writer:
         if self.room < 0:
             raise _Unwritable
 
-    def _terms(self, x: Number, negative: bool) -> list[tuple[bool, _Draft]]:
+    def _terms(self, x: Number, negative: bool) -> list[tuple[bool, Node]]:
         if type(x) is fmpq:
             return [(negative != (x < 0), self.write(abs(x)))]
         assert type(x) is Real
@@ -135,16 +103,16 @@ class _Writer:
             return self._terms(x.args[0], negative) + self._terms(x.args[1], not negative)
         if x.op == "neg":
             return self._terms(x.args[0], not negative)
-        above: list[_Draft] = []
-        below: list[_Draft] = []
+        above: list[Node] = []
+        below: list[Node] = []
         coefficient = self._factors(x, above, below)
         for whole, side in ((abs(coefficient.p), above), (coefficient.q, below)):
             if whole != 1:
                 side.insert(0, self.write(fmpq(whole)))
-        draft = _draft("div", _product(above), _product(below)) if below else _product(above)
-        return [(negative != (coefficient < 0), draft)]
+        term = build.div(_product(above), _product(below)) if below else _product(above)
+        return [(negative != (coefficient < 0), term)]
 
-    def _factors(self, x: Number, above: list[_Draft], below: list[_Draft]) -> fmpq:
+    def _factors(self, x: Number, above: list[Node], below: list[Node]) -> fmpq:
         """Puts each factor above or below the line, and returns the rational one."""
         if type(x) is fmpq:
             return x
@@ -158,14 +126,14 @@ class _Writer:
             case "neg", (a,):
                 return -self._factors(a, above, below)
             case "log", (a,) if type(a) is Real and a.op == "sigmoid":
-                above.append(_draft("log", self._logistic_denominator(a.args[0])))
+                above.append(build.entrywise("log", self._logistic_denominator(a.args[0])))
                 return -ONE
             case "sigmoid", (a,):
                 below.append(self._logistic_denominator(a))
             case "pow", (base, exponent) if type(base) is Real and base.op == "sigmoid" and type(exponent) is fmpq:
                 denominator = self._logistic_denominator(base.args[0])
                 if abs(exponent) != 1:
-                    denominator = _draft("pow", denominator, self.write(abs(exponent)))
+                    denominator = build.power(denominator, self.write(abs(exponent)))
                 (below if exponent > 0 else above).append(denominator)
             case "entry", _ if x.detail[0].closed_form(x.detail[1]) is None:
                 return self._factors(_expansion(*x.detail), above, below)
@@ -173,28 +141,29 @@ class _Writer:
                 above.append(self._factor(x))
         return ONE
 
-    def _logistic_denominator(self, x: Number) -> _Draft:
+    def _logistic_denominator(self, x: Number) -> Node:
         self._use(3)
-        return _draft("add", _number(1), _draft("exp", self.write(-x)))
+        return build.add(build.ONE, build.entrywise("exp", self.write(-x)))
 
-    def _factor(self, x: Real) -> _Draft:
+    def _factor(self, x: Real) -> Node:
         match x.op:
             case "add" | "sub" | "sum":
                 return self.write(x)
             case "pi":
-                return _from_node(build.PI)
+                return build.PI
             case "symbol":
-                return _from_node(x.detail.node)
+                return x.detail.node
             case "long":
                 return self.write(x.detail)
             case "entry":
                 node = x.detail[0].closed_form(x.detail[1])
                 self.roots[node] = x
-                self._use((draft := _from_node(node)).size)
-                return draft
+                self._use(written_size(node))
+                return node
             case "kink":
                 raise _Unwritable
-        return _draft(x.op, *map(self.write, x.args))
+        parts = map(self.write, x.args)
+        return build.power(*parts) if x.op == "pow" else build.entrywise(x.op, *parts)
 
 
 def _expansion(block: Block, position: int) -> Number:
@@ -204,15 +173,12 @@ def _expansion(block: Block, position: int) -> Number:
     return expansion
 
 
-def _product(factors: list[_Draft]) -> _Draft:
-    if len(factors) < 2:
-        return factors[0] if factors else _number(1)
-    counts = {factor: factors.count(factor) for factor in factors}
-    powers = [factor if count == 1 else _draft("pow", factor, _number(count)) for factor, count in counts.items()]
-    return reduce(partial(_draft, "mul"), powers)
+def _product(factors: list[Node]) -> Node:
+    powers = [x if count == 1 else build.power(x, build.number(count)) for x, count in Counter(factors).items()]
+    return reduce(build.mul, powers or [build.ONE])
 
 
-def _negated(draft: _Draft) -> _Draft:
-    if draft.op == "number":
-        return _number(-draft.parts[0], draft.parts[1])
-    return _draft("mul", _negated(draft.parts[0]), draft.parts[1]) if draft.op == "mul" else _draft("neg", draft)
+def _negated(node: Node) -> Node:
+    if node.op == "number":
+        return build.number(-node.value)
+    return build.mul(_negated(node.args[0]), node.args[1]) if node.op == "mul" else build.neg(node)
