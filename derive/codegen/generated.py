@@ -8,7 +8,6 @@ from functools import cache, partial, wraps
 from inspect import signature
 from itertools import count
 from math import prod
-from types import CodeType
 from typing import Any
 from weakref import WeakKeyDictionary, WeakSet
 
@@ -57,18 +56,15 @@ def lambdify(derived: Derived, target: str | Node, backend: str = "numpy") -> Ca
 
     usual = starting_from(frozenset())
 
-    def computed(**arguments: Any) -> Any:
-        if defined.keys().isdisjoint(arguments):
-            return usual(**arguments)
-        special = starting_from(frozenset(defined[name] for name in arguments if name in defined))
-        wanted = signature(special).parameters
-        arguments = {writer.py_names[defined[key]] if key in defined else key: x for key, x in arguments.items()}
-        return special(**{key: value for key, value in arguments.items() if key in wanted or key not in defined})
-
     @wraps(usual)
     def function(**arguments: Any) -> Any:
         try:
-            return computed(**arguments)
+            if defined.keys().isdisjoint(arguments):
+                return usual(**arguments)
+            special = starting_from(frozenset(defined[name] for name in arguments if name in defined))
+            wanted = signature(special).parameters
+            arguments = {writer.py_names[defined[key]] if key in defined else key: x for key, x in arguments.items()}
+            return special(**{key: value for key, value in arguments.items() if key in wanted or key not in defined})
         except ZeroDivisionError:
             raise ValueError("division by zero") from None
         except OverflowError:
@@ -193,7 +189,6 @@ def _generated(
     # Tracebacks and inspect.getsource then show the lines.
     file = f"<derive {name} {next(_SERIALS)}>"
     linecache.cache[file] = (len(source), None, source.splitlines(keepends=True), file)
-    compiled = compile(source, file, "exec")
     defaults = {py_name: entry for py_name, entry in parameters.items() if entry.default and entry.kind != "size"}
     if writer.precise:
         from derive.codegen.mpmath_backend import Pending, runtime
@@ -201,7 +196,7 @@ def _generated(
         namespace = dict(runtime())
         namespace["GIVENS"] = {key: Pending(_precise_given(derived, entry)) for key, entry in defaults.items()}
     else:
-        namespace = runtime_source.imported(_global_names(compiled))
+        namespace = runtime_source.imported(runtime_source.names_in(source))
         namespace["GIVENS"] = {py_name: given_value(derived, entry) for py_name, entry in defaults.items()}
         if steps:
             steps.side = max([1, *[side for given in namespace["GIVENS"].values() for side in np.shape(given)]])
@@ -210,12 +205,8 @@ def _generated(
     steps = steps or _Steps(node)
     namespace.update(INPUTS=writer.input_names(), watch=partial(_Watched, steps))
     namespace.update(within_limit=steps.within_limit, within_entries=steps.within_entries)
-    exec(compiled, namespace)
+    exec(compile(source, file, "exec"), namespace)
     return namespace[name], parameters
-
-
-def _global_names(code: CodeType) -> set[str]:
-    return set(code.co_names).union(*[_global_names(inner) for inner in code.co_consts if isinstance(inner, CodeType)])
 
 
 class _Steps:

@@ -119,8 +119,6 @@ def indexed(env: Environment, node: Node) -> Value:
             raise
         a = selected
     cells, width = a.cells, a.cols
-    if down is build.ALL and across is not build.ALL and len(cols := _positions(env, node, 2, a)) == 1:
-        return Value(a.rows, 1, cells[cols[0] :: width])
     rows = range(a.rows) if down is build.ALL else _positions(env, node, 1, a)
     cols = list(range(width)) if across is build.ALL else _positions(env, node, 2, a)
     if len(rows) > a.rows or len(cols) > width:

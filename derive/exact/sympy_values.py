@@ -6,10 +6,11 @@ from typing import Any
 
 import sympy
 
+from derive.core.rationals import as_fraction
 from derive.core.sheet import Sheet
 from derive.core.tree import Node
 from derive.exact.numbers.reals import Real
-from derive.exact.numbers.value import MOST_WRITTEN_SIZE, RATIONAL, Value
+from derive.exact.numbers.value import MOST_WRITTEN_SIZE, Value
 from derive.sympy_bridge.export.formula import exported
 from derive.sympy_bridge.sympy_objects import ComplexRootOf
 from derive.sympy_bridge.to_sympy import Translator
@@ -17,9 +18,8 @@ from derive.sympy_bridge.to_sympy import Translator
 
 def to_sympy(value: Value) -> Any:
     """A SymPy number, expression or matrix; None where the value has no closed form."""
-    if value.kind == RATIONAL:
-        entries = [_rational(cell) for cell in value.cells]
-        return entries[0] if len(entries) == 1 else sympy.ImmutableMatrix(value.rows, value.cols, entries)
+    if (entries := value.fractions()) is not None:
+        return sympy.S(entries[0]) if len(entries) == 1 else sympy.ImmutableMatrix(value.rows, value.cols, entries)
     roots: dict[Node, Real] = {}
     node = value.written(MOST_WRITTEN_SIZE, roots)
     if node is None:
@@ -28,10 +28,6 @@ def to_sympy(value: Value) -> Any:
     return exported(Translator(value.sheet or Sheet(""), known).visit(node))
 
 
-def _rational(x: Any) -> Any:
-    return sympy.Rational(int(x.p), int(x.q))
-
-
 def _root(block: Any, position: int) -> Any:
-    coefficients = [_rational(part) for part in reversed(block.polynomial)]
+    coefficients = [as_fraction(part) for part in reversed(block.polynomial)]
     return ComplexRootOf(sympy.Poly(coefficients, sympy.Symbol("x")), position)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 import sympy
@@ -18,10 +18,6 @@ from derive.sympy_bridge.sympy_objects import Entry
 from derive.sympy_bridge.to_sympy import Translator
 
 
-class NoSuchNode(SheetError):
-    """A SymPy expression that a sheet has no way to write."""
-
-
 def to_sympy(node: Node, sheet: Sheet | None = None, entries: bool = False) -> Any:
     """A scalar as a SymPy expression, anything else as a matrix expression.
 
@@ -34,7 +30,7 @@ def to_sympy(node: Node, sheet: Sheet | None = None, entries: bool = False) -> A
 
 
 def from_sympy(expression: Any, variables: Mapping[Any, Node] | None = None) -> Node:
-    """A SymPy scalar as a tree that is tidy enough to print. Raises NoSuchNode if there is none.
+    """A SymPy scalar as a tree that is tidy enough to print. Raises SheetError if there is none.
 
     `variables` gives nodes for SymPy expressions, or for the names of symbols. Any other symbol becomes a name.
     """
@@ -78,16 +74,15 @@ class _Reader:
             return self._product(expression)
         order, *operands = expression.args if expression.func in _ORDERED else (0, *expression.args)
         if function := _MAPS.get((expression.func, order)):
-            arguments = [self.visit(operand) for operand in operands]
-            if len(arguments) == 1:
-                return build.entrywise(function, *arguments)
-            return reduce(lambda a, b: build.entrywise(function, a, b), arguments)
+            if len(operands) == 1:
+                return build.entrywise(function, self.visit(*operands))
+            return reduce(partial(build.entrywise, function), map(self.visit, operands))
         if expression.func is sympy.Heaviside:
             return build.entrywise("step", self.visit(expression.args[0]))
         if expression.func is sympy.cot:
             # SymPy makes it of tan(pi/2 - x).
             return self.visit(sympy.cos(*operands) / sympy.sin(*operands))
-        raise NoSuchNode(f"the closed form needs {expression.func.__name__}, which a sheet cannot write")
+        raise SheetError(f"the closed form needs {expression.func.__name__}, which a sheet cannot write")
 
     def _sum(self, expression: Any) -> Node:
         terms = expression.as_ordered_terms()

@@ -16,6 +16,7 @@ from sympy.printing.latex import LatexPrinter
 
 from derive.core.errors import SheetError
 from derive.core.substitute import fresh_name
+from derive.core.tree import reachable
 
 # A size that only the values settle.
 UNKNOWN = Str("?")
@@ -241,14 +242,10 @@ class Loop(_Sized):
 
 def is_compact(expression: Any) -> bool:
     """Whether the expression holds anything but SymPy's own scalars and explicit matrices."""
-    seen, pending = set(), [expression]
-    while pending:
-        part = pending.pop()
-        if isinstance(part, _Printed) or any(map(is_matrix, part.args)) or (is_matrix(part) and not is_explicit(part)):
-            return True
-        pending += [arg for arg in part.args if arg not in seen]
-        seen.update(part.args)
-    return False
+    return any(
+        isinstance(part, _Printed) or any(map(is_matrix, part.args)) or (is_matrix(part) and not is_explicit(part))
+        for part in reachable([expression], lambda part: part.args)
+    )
 
 
 def printable(expression: Any) -> Any:

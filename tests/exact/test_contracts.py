@@ -60,7 +60,6 @@ def test_a_trajectory():
         [3, 3],
     ]
     assert [part.fractions() for part in trajectory.state(2)] == [[2], [9]]
-    assert evaluator.value(node.states[0][2], trajectory.bindings(3)).fractions() == [11]
     assert evaluator.trajectory(node, first=2).steps == 4
 
 
@@ -139,4 +138,4 @@ def test_a_normal_form_keeps_the_value(seed):
         (cell,) = evaluator.value(node).cells
         for depth in (SHALLOW, PRINTED, DEEP):
             with suppress(FormTooLarge):
-                assert ball_at(Reader(depth, 2000).form(cell).number(), 400).overlaps(ball_at(cell, 400)), text
+                assert ball_at(Reader(depth, 2000).number(cell), 400).overlaps(ball_at(cell, 400)), text

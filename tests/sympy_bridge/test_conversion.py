@@ -3,9 +3,10 @@ import json
 import pytest
 import sympy
 
+from derive.core.errors import SheetError
 from derive.core.functions import FUNCTIONS
 from derive.sympy_bridge import to_sympy as translation
-from derive.sympy_bridge.conversion import NoSuchNode, from_sympy, to_sympy
+from derive.sympy_bridge.conversion import from_sympy, to_sympy
 from tests.internals import opened, unparse
 
 SYMBOLS = {
@@ -99,5 +100,5 @@ def test_declared_signs_are_kept():
 def test_reading_back():
     x = sympy.Symbol("x")
     assert unparse(from_sympy(1 - 3 * sympy.exp(-x) / (2 * sympy.sqrt(x)))) == "1 - 3*exp(-x)/(2*sqrt(x))"
-    with pytest.raises(NoSuchNode):
+    with pytest.raises(SheetError, match="cannot write"):
         from_sympy(sympy.LambertW(x))

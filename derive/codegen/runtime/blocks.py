@@ -44,11 +44,8 @@ def on_threads(work: Callable[[Any], Any], jobs: Sequence[Any], wanted: bool = T
     threads = min(cores, len(jobs), int(limit) if limit.isdecimal() else 8)
     if threads < 2 or not wanted:
         return list(map(work, jobs))
-    pool = ThreadPoolExecutor(threads)
-    try:
-        return [future.result() for future in [pool.submit(copy_context().run, work, job) for job in jobs]]
-    finally:
-        pool.shutdown(cancel_futures=True)
+    with ThreadPoolExecutor(threads) as pool:
+        return list(pool.map(lambda context, job: context.run(work, job), [copy_context() for _ in jobs], jobs))
 
 
 def slices_of(size: int, step: int) -> list[slice]:

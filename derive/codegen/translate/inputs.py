@@ -7,7 +7,7 @@ from typing import NamedTuple
 from derive.calculus.derived import Derived
 from derive.codegen.arrays.arithmetic import add
 from derive.codegen.arrays.array_operations import OTHER, REAL, WHOLE
-from derive.codegen.arrays.array_terms import Axis, Tensor, Term, constant
+from derive.codegen.arrays.array_terms import Tensor, Term, constant
 from derive.codegen.translate.tensors import Matrix
 from derive.core.tree import SINGLE, Node, Shape, Size
 
@@ -62,9 +62,7 @@ class Inputs:
             return Matrix(Tensor(Term("argument", (), parameter.name, kind=WHOLE if parameter.node else OTHER)))
         shape = parameter.node.shape
         term = Term("argument", (), parameter.name, tuple(self._dim(size) for size in shape if size != SINGLE), REAL)
-        axes = iter([Axis(term.size(position)) for position in range(term.ndim)])
-        row, column = (None if size == SINGLE else next(axes) for size in shape)
-        return Matrix(Tensor(term), row, column).holding(term)
+        return Matrix.of(term).transposed if parameter.kind == "row" else Matrix.of(term)
 
     def _dim(self, size: Size) -> Term | None:
         if size.fixed is not None:

@@ -44,12 +44,6 @@ class Trajectory:
         """The value of each loop index in a step, counted from 1."""
         return self._indices[step - 1]
 
-    def bindings(self, step: int) -> dict[Node, Value]:
-        """The bindings under which the updates of a step, counted from 1, are evaluated."""
-        stepper = self._stepper
-        inner = zip([*stepper.indices, *stepper.variables], [*self.indices(step), *self.state(step - 1)])
-        return stepper.env.within(dict(inner)).bindings()
-
     @cached_property
     def _indices(self) -> list[tuple[Value, ...]]:
         return [tuple(map(step_env.get, self._stepper.indices)) for step_env in self._stepper.environments()]

@@ -14,7 +14,7 @@ from derive.core import limits
 from derive.core.errors import TooLarge
 from derive.exact.numbers.elementary import EXACT_BITS, bounded
 from derive.exact.numbers.jets import Jet
-from derive.exact.numbers.reals import ONE, ZERO, Block, Number, dot, total
+from derive.exact.numbers.reals import ONE, ZERO, Block, Number, dot
 from derive.exact.numbers.value import BALL, FORMULA, JET, RATIONAL, REAL, Deferred, Packed, Value
 
 # Products of up to so many multiplications are done in Python, entry by entry.
@@ -155,12 +155,8 @@ def _product(a: Value, b: Value, kind: int) -> Value:
             return _times_jets(a, b)
         if kind == JET and b.kind < JET:
             return transpose(_times_jets(transpose(b), transpose(a)))
-    left, inner, right = a.cells, a.cols, b.cells
-    lines = [left[i * inner : (i + 1) * inner] for i in range(a.rows)]
-    columns = [right[j :: b.cols] for j in range(b.cols)]
-    if kind == RATIONAL:
-        return Value(a.rows, b.cols, [sum(map(mul, line, column), ZERO) for line in lines for column in columns])
-    return Value(a.rows, b.cols, [total(map(mul, line, column)) for line in lines for column in columns])
+    columns = [column(b, position) for position in range(b.cols)]
+    return Value(a.rows, b.cols, [dot(left, right) for left in rows_of(a) for right in columns])
 
 
 def from_balls(matrix: arb_mat) -> Value:

@@ -109,15 +109,11 @@ def _tridiagonal(matrix: arb_mat) -> tuple[arb_mat, Balls, Balls]:
 
 def _orthogonal_part(vector: arb_mat, rows: arb_mat, columns: arb_mat) -> arb_mat | None:
     """A unit vector, or None if nothing but rounding error is left."""
-    before = _length(vector)
+    before = _norm(vector.entries()).mid()
     for _ in range(2):
         vector = (vector - columns * (rows * vector).mid()).mid()
-    after = _length(vector)
+    after = _norm(vector.entries()).mid()
     return (vector / after).mid() if after > before * arb(2) ** (16 - ctx.prec) else None
-
-
-def _length(vector: arb_mat) -> arb:
-    return (vector.transpose() * vector)[0, 0].mid().sqrt().mid()
 
 
 def _eigenvalues(diagonal: Balls, off_diagonal: Balls) -> Balls:

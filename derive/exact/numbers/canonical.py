@@ -41,19 +41,16 @@ class Reader:
     def number(self, x: Number) -> Number:
         """The same number, rebuilt from its normal form."""
         with self.budget:
-            return self._form(x).number()
-
-    def form(self, x: Number) -> Form:
-        with self.budget:
-            return self._form(x)
+            return self.form(x).number()
 
     def is_zero(self, x: Real) -> bool:
         """False says only that no proof was found."""
         with self.budget:
             # Collecting first saves most of the work, but a zero that only a partial sum shows needs the original.
-            return self._vanishes(self._form(collected(x)).top) or self._vanishes(self._form(x).top)
+            return self._vanishes(self.form(collected(x)).top) or self._vanishes(self.form(x).top)
 
-    def _form(self, x: Number) -> Form:
+    def form(self, x: Number) -> Form:
+        """The normal form. Call it inside `with self.budget`."""
         if type(x) is not Real:
             assert isinstance(x, fmpq), "only an exact number has a form"
             return Form.constant(x)
@@ -78,7 +75,7 @@ class Reader:
     def _read(self, real: Real) -> Form:
         if type(real.simplified) is fmpq:
             return Form.constant(real.simplified)
-        parts = [self._form(arg) for arg in real.args]
+        parts = [self.form(arg) for arg in real.args]
         if real.op in _RULES:
             form = _RULES[real.op](*parts)
         elif real.op in _READER_RULES:
@@ -131,8 +128,8 @@ class Reader:
         block, position = real.detail
         expansion = block.expand(position, self.depth.opens_blocks)
         if expansion is not None:
-            return self._form(expansion)
-        rest = None if block.polynomial is None else [self._form(part) for part in block.polynomial[:-1]]
+            return self.form(expansion)
+        rest = None if block.polynomial is None else [self.form(part) for part in block.polynomial[:-1]]
         if rest is not None and any(part.bottom is not UNIT for part in rest):
             rest = None
         found = identities.atom("entry", (block, position, self.depth), lambda: real, position)
@@ -178,9 +175,9 @@ class Reader:
     def _relation(self, zero: Number) -> Polynomial:
         """The numerator of a known zero, even if it has been replaced by 0 already."""
         if type(zero) is Real and zero.op in _SUMS:
-            form = _RULES[zero.op](*map(self._form, zero.args))
+            form = _RULES[zero.op](*map(self.form, zero.args))
         else:
-            form = self._form(zero)
+            form = self.form(zero)
         return _primitive(form.top, lambda atom: atom.positive)
 
     def _echelon(self, relations: Sequence[Polynomial]) -> list[tuple[Monomial, Polynomial]]:

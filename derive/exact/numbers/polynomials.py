@@ -35,14 +35,13 @@ class Budget:
 
     def __init__(self, operations: int) -> None:
         self.left = operations
-        self.outer: list[Budget | None] = []
 
     def __enter__(self) -> None:
-        self.outer.append(Budget.current)
+        self.outer = Budget.current
         Budget.current = self
 
     def __exit__(self, *_: object) -> None:
-        Budget.current = self.outer.pop()
+        Budget.current = self.outer
 
 
 def spend(operations: int) -> None:

@@ -17,7 +17,7 @@ from derive.core.tree import Node
 from derive.exact.numbers import certain, closed_form, rounding
 from derive.exact.numbers.jets import Jet
 from derive.exact.numbers.nonzero_test import differs_from_zero
-from derive.exact.numbers.reals import Number, Real, Symbolic, ball, ball_at
+from derive.exact.numbers.reals import ZERO, Number, Real, Symbolic, ball, ball_at
 from derive.exact.numbers.rounding import Precision
 
 if TYPE_CHECKING:
@@ -37,7 +37,6 @@ class Value:
     # Another way to write a formula, for when its entries are too long.
     whole_formula: Callable[[], Value] | None = None
     _kind: int | None = None
-    _packed: fmpq_mat | None = None
     _enclosed: tuple[int, arb_mat] | None = None
 
     def __init__(self, rows: int, cols: int, cells: Sequence[Number]) -> None:
@@ -61,10 +60,7 @@ class Value:
     @property
     def kind(self) -> int:
         if self._kind is None:
-            kind = RATIONAL
-            for found in set(map(type, self.cells)):
-                if _KINDS[found] > kind:
-                    kind = _KINDS[found]
+            kind = max([_KINDS[found] for found in set(map(type, self.cells))], default=RATIONAL)
             flagged = kind == REAL and any(type(cell) is Real and cell.flags for cell in self.cells)
             self._kind = FORMULA if flagged else kind
         return self._kind
@@ -78,12 +74,10 @@ class Value:
         """The cells of a value whose kind is RATIONAL."""
         return cast("Sequence[fmpq]", self.cells)
 
-    @property
+    @cached_property
     def packed(self) -> fmpq_mat:
         """FLINT's matrix, for a value whose kind is RATIONAL."""
-        if self._packed is None:
-            self._packed = fmpq_mat(self.rows, self.cols, self.rationals)
-        return self._packed
+        return fmpq_mat(self.rows, self.cols, self.rationals)
 
     def enclosed(self) -> arb_mat:
         """A matrix of balls at the working precision."""
@@ -100,15 +94,12 @@ class Value:
         return [ball_at(cell, bits) for cell in self.cells]
 
     def entry(self, row: int, column: int = 0) -> Value:
-        return self._part(self.cells[row * self.cols + column])
-
-    def entries(self) -> list[Value]:
-        return [self._part(cell) for cell in self.cells]
-
-    def _part(self, cell: Number) -> Value:
-        part = scalar(cell)
+        part = scalar(self.cells[row * self.cols + column])
         part.sheet = self.sheet
         return part
+
+    def entries(self) -> list[Value]:
+        return [self.entry(row, column) for row in range(self.rows) for column in range(self.cols)]
 
     def fractions(self) -> list[Fraction] | None:
         """The entries, when they are plainly rational."""
@@ -153,16 +144,14 @@ class Value:
 
     def sign(self) -> int | None:
         """The certain sign of a scalar; None if it is unsettled."""
-        try:
-            return certain.sign(self.cells[0])
-        except Unsettled:
-            return None
+        return self.compare(scalar(ZERO))
 
     def compare(self, other: Value) -> int | None:
         """The sign of this scalar minus the other."""
-        if isinstance(other, Formula):
+        try:
+            return certain.sign(self.cells[0] - other.cells[0])
+        except Unsettled:
             return None
-        return Value(1, 1, [self.cells[0] - other.cells[0]]).sign()
 
     def equals(self, other: Value) -> bool | None:
         """Formulas are equal if they are so for all values of their symbols. None if it is unsettled."""
@@ -191,7 +180,7 @@ class Packed(Value):
     _kind = RATIONAL
 
     def __init__(self, matrix: fmpq_mat) -> None:
-        self.rows, self.cols, self._packed = matrix.nrows(), matrix.ncols(), matrix
+        self.rows, self.cols, self.packed = matrix.nrows(), matrix.ncols(), matrix
 
     @cached_property
     def cells(self) -> Sequence[Number]:  # type: ignore[override]
@@ -217,7 +206,7 @@ class Deferred(Value):
     def cells(self) -> Sequence[Number]:  # type: ignore[override]
         return self.whole.cells
 
-    @property
+    @cached_property
     def packed(self) -> fmpq_mat:
         return self.whole.packed
 
@@ -240,14 +229,8 @@ class Formula(Value):
         assert self.sheet is not None
         return Formula(build.entry(self.node, row, column), self.sheet)
 
-    def entries(self) -> list[Value]:
-        return [self.entry(row, column) for row in range(self.rows) for column in range(self.cols)]
-
     def written(self, size: int, roots: dict[Node, Real] | None = None) -> Node | None:
         return self.node if closed_form.written_size(self.node) <= size else None
-
-    def compare(self, other: Value) -> int | None:
-        return None
 
     def equals(self, other: Value) -> bool | None:
         return True if isinstance(other, Formula) and other.node is self.node else None

@@ -5,12 +5,13 @@ Each takes a flat list of numbers and gives one. Where it cannot be sure, it rai
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
 
 import mpmath
+
+from derive.core.tree import RELATIONS
 
 Routine = Callable[..., Sequence[Any]]
 
@@ -32,8 +33,6 @@ def _rounding(rounding: Callable[[Any], Any]) -> Routine:
     return lambda x: [rounding(x) if chopped(x - mpmath.nint(x)) else mpmath.nint(x)]
 
 
-RELATIONS = {"=": operator.eq, "!=": operator.ne, "<": operator.lt, "<=": operator.le, ">": operator.gt}
-RELATIONS[">="] = operator.ge
 # The functions that jump, at whose jumps rounding error must not decide.
 JUMPS: dict[str, Routine] = {
     "sign": lambda x: [mpmath.sign(chopped(x))],

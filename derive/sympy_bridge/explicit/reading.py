@@ -18,7 +18,7 @@ from sympy import Matrix
 from derive.core import build
 from derive.core.operations import DERIVATIVES
 from derive.core.substitute import substitute
-from derive.core.tree import Node
+from derive.core.tree import RELATIONS, Node
 from derive.sympy_bridge.explicit import mpmath_routines as routines
 from derive.sympy_bridge.explicit.straight_line import Program, Unreadable
 from derive.sympy_bridge.to_sympy import MAPS
@@ -180,7 +180,7 @@ def _function(scope: _EntryReader, name: str, *entries: Any) -> Any:
 def _comparison(scope: _EntryReader, relation: str, a: Any, b: Any) -> Any:
     gap = scope.program.named(a - b)
     if gap.is_Rational:
-        return sympy.S(int(bool(routines.RELATIONS[relation](gap, 0))))
+        return sympy.S(int(bool(RELATIONS[relation](gap, 0))))
     return scope.program.call(routines.comparison(relation), 0, [gap])
 
 
