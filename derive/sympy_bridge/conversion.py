@@ -22,7 +22,7 @@ def to_sympy(node: Node, sheet: Sheet | None = None, entries: bool = False) -> A
     """A scalar as a SymPy expression, anything else as a matrix expression.
 
     Names stay Symbols and MatrixSymbols, with their declared signs and the sizes that the givens bind; unfold the node
-    first to go deeper. Derivatives must have been taken. With `entries`, a matrix has a Symbol for each entry.
+    first, so that it has no call, `at` or derivative. With `entries`, a matrix has a Symbol for each entry.
     """
     from derive.sympy_bridge.export.formula import exported
 

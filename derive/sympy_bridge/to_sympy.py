@@ -16,9 +16,8 @@ from sympy.core.symbol import Str
 from derive.core import build, tree
 from derive.core.errors import SheetError
 from derive.core.functions import FUNCTIONS
-from derive.core.operations import DERIVATIVES, SEARCHES, SPECTRAL
+from derive.core.operations import DERIVATIVES, SEARCHES, SPECTRAL, SUBSTITUTIONS
 from derive.core.sheet import Sheet, resolve_size
-from derive.core.substitute import substitute, unfold
 from derive.core.tree import Node
 from derive.sympy_bridge.sympy_objects import (
     UNKNOWN,
@@ -300,11 +299,6 @@ def _search(to: Translator, node: Node) -> Any:
     return Operation(node.op, *map(to.size, node.shape), sympy.Lambda(unknown, body), *domain)
 
 
-def _at(to: Translator, node: Node) -> Any:
-    definitions = to.sheet.definitions
-    return to.visit(unfold(node, lambda name: definitions[name].formula if name in definitions else None))
-
-
 def _table(to: Translator, node: Node) -> Any:
     table = to.sheet.tables[node.name]
     return sympy.ImmutableMatrix(table.rows, table.cols, [sympy.S(Fraction(Decimal(cell))) for cell in table.cells()])
@@ -357,11 +351,9 @@ RULES: dict[str, Callable[[Translator, Node], Any]] = {
     "index": _index,
     "all": lambda *_: sympy.Symbol(":"),
     "fold": _fold,
-    "call": lambda to, node: to.visit(substitute(node.args[0], dict(node.bindings))),
-    "at": _at,
     "apply": _apply,
     **dict.fromkeys(("iterate", "iterates"), _iteration),
     **dict.fromkeys(SEARCHES, _search),
     **dict.fromkeys(("pinv", "rank", *SPECTRAL, "nullspace", "groups", "batches", "separator"), _operation),
-    **dict.fromkeys((*DERIVATIVES, "features"), _not_lowered),
+    **dict.fromkeys((*DERIVATIVES, *SUBSTITUTIONS, "features"), _not_lowered),
 }

@@ -40,6 +40,4 @@ def docstring(lines: Iterable[str]) -> list[str]:
     safe = ["".join(letter if letter.isprintable() else " " for letter in line).rstrip() for line in lines]
     first, *rest = (re.sub(r'\\|"(?=")|(?<=")"', r"\\\g<0>", line) for line in safe)
     first = f" {first}" if first.startswith('"') else first
-    if not rest and not first.endswith('"'):
-        return [f'"""{first}"""']
     return [f'"""{first}', *rest, '"""']

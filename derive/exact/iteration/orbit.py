@@ -31,13 +31,6 @@ _MOST_PLAIN_LOSS = {True: 400, False: 2_500}
 _MOST_REPLAYED_BITS = 40_000
 
 
-class _PrecisionLost(Exception):
-    """The enclosures grew too wide, by `rate` bits a step."""
-
-    def __init__(self, rate: float) -> None:
-        self.rate = rate
-
-
 class Orbit(Block):
     """The states after step `first`, whose state is exact. Unless it `keeps_states`, it has only the last."""
 
@@ -62,15 +55,14 @@ class Orbit(Block):
     def enclose(self) -> Sequence[arb]:
         wanted = ctx.prec
         while (bits := wanted + _SPARE_BITS + self._loss) <= max(self.most_bits, wanted) + 16 * _SPARE_BITS:
-            try:
-                with working_precision(bits):
-                    self._states = self._enclose_states(wanted)
-                    return [ball(x) for x in self._states]
-            except _PrecisionLost as lost:
-                self._plan_for_loss(lost.rate)
+            with working_precision(bits):
+                if states := self._enclose_states(wanted):
+                    self._states = states
+                    return [ball(x) for x in states]
         raise Unsettled("the iteration magnifies small errors too fast for its digits to be certified")
 
     def _plan_for_loss(self, rate: float) -> None:
+        """Prepares the next attempt, after the enclosures grew too wide by `rate` bits a step."""
         expected = int(max(rate * self.length, 1.5 * self._loss + _SPARE_BITS))
         if self._mean_value is not None:
             # Early steps often lose more than later ones, so the estimate grows at most fourfold.
@@ -81,7 +73,7 @@ class Orbit(Block):
             self._plain_rate, self._mean_value = rate, MeanValue(self.stepper)
             self._loss = _MOST_BITS_LOST_IN_A_RUN + SHARING_BITS
 
-    def _enclose_states(self, wanted: int) -> list[Number]:
+    def _enclose_states(self, wanted: int) -> list[Number] | None:
         stepper = self.stepper
         length = min(_RUN, max(1, int(_MOST_BITS_LOST_IN_A_RUN / (self._plain_rate + 0.01))))
         environments = stepper.environments(self.first)
@@ -94,7 +86,8 @@ class Orbit(Block):
             accuracy = _accuracy(flattened(states[-1])) if states else -inf
             done += len(run)
             if accuracy < wanted - _SPARE_BITS // 2:
-                raise _PrecisionLost(1.2 * (ctx.prec - max(accuracy, 0)) / done)
+                self._plan_for_loss(1.2 * (ctx.prec - max(accuracy, 0)) / done)
+                return None
             history += [x for later in states for x in flattened(later)] if self.keeps_states else []
             earlier, state = state, states[-1]
             if traps and self.length - done > 4 * _RUN and _has_converged(earlier, state, wanted):

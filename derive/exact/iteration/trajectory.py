@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from functools import cached_property
-
 from flint import fmpq
 
 from derive.core import limits
@@ -42,11 +40,7 @@ class Trajectory:
 
     def indices(self, step: int) -> tuple[Value, ...]:
         """The value of each loop index in a step, counted from 1."""
-        return self._indices[step - 1]
-
-    @cached_property
-    def _indices(self) -> list[tuple[Value, ...]]:
-        return [tuple(map(step_env.get, self._stepper.indices)) for step_env in self._stepper.environments()]
+        return tuple(map(next(self._stepper.environments(step - 1)).get, self._stepper.indices))
 
     def _run(self) -> None:
         stepper = self._stepper

@@ -99,4 +99,4 @@ def _monic(ring: Ring, factor: fmpq_mpoly, scale: Form) -> list[Number]:
     for exponents, coefficient in factor.terms():
         layers[exponents[-1]][exponents] = coefficient
     parts: list[Polynomial] = [polynomials.reduced(ring.polynomial(ring.context.from_dict(layer))) for layer in layers]
-    return [(Form(part) / (Form(parts[-1]) * scale ** (degree - k))).number() for k, part in enumerate(parts)]
+    return [(Form(part) / (Form(parts[-1]) * scale ** (degree - k))).number for k, part in enumerate(parts)]

@@ -199,14 +199,10 @@ def _times_jets(a: Value, b: Value) -> Value:
 
 def matrix_power(a: Value, exponent: int) -> Value:
     """a^exponent, for an exponent that is not negative."""
-    result = None
-    while exponent:
-        if exponent % 2:
-            result = a if result is None else _written_product(result, a)
-        exponent //= 2
-        if exponent:
-            a = _written_product(a, a)
-    return identity(a.rows) if result is None else result
+    if exponent < 2:
+        return a if exponent else identity(a.rows)
+    even_part = matrix_power(_written_product(a, a), exponent // 2)
+    return _written_product(a, even_part) if exponent % 2 else even_part
 
 
 def _written_product(a: Value, b: Value) -> Value:

@@ -41,7 +41,7 @@ class Reader:
     def number(self, x: Number) -> Number:
         """The same number, rebuilt from its normal form."""
         with self.budget:
-            return self.form(x).number()
+            return self.form(x).number
 
     def is_zero(self, x: Real) -> bool:
         """False says only that no proof was found."""

@@ -120,7 +120,7 @@ def _formula_sign(x: Real) -> int:
             found = evident_sign(form)
             if found is not None:
                 return found
-            if type(number := form.number()) is not Real or not number.flags:
+            if type(number := form.number) is not Real or not number.flags:
                 return sign(number)
     raise Symbolic
 

@@ -49,7 +49,7 @@ def _candidates(x: Real, size: int) -> list[tuple[Number, int]]:
         reader = Reader(PRINTED, size * _EFFORT_PER_SYMBOL)
         with suppress(FormTooLarge), reader.budget:
             form = reader.form(x)
-            number = form.number()
+            number = form.number
             # 2√2 is preferred to √8, but a product of symbols or sigmoids is not improved by multiplying it out.
             bonus = 0 if x.flags else -1 if any(atom.kind == "sigmoid" for atom in form.atoms) else 3
             return [(number, bonus), (x, 0)]

@@ -37,7 +37,7 @@ def applied(kind: str, *args: Form, positive: bool = False) -> Atom:
     """The atom for a function at these arguments."""
     key = tuple(arg.key for arg in args)
     if (found := ATOMS.get((kind, key))) is None:
-        found = atom(kind, key, lambda: Real(kind, [arg.number() for arg in args]), _label(args[0]), positive)
+        found = atom(kind, key, lambda: Real(kind, [arg.number for arg in args]), _label(args[0]), positive)
         found.argument = args[0]
         found.blocks = tuple({block: None for arg in args for block in arg.blocks})
     return found
@@ -70,7 +70,7 @@ def _polynomial_sign(a: Polynomial) -> int | None:
         are_positive = [all(part.positive for part, _ in term) for term in a]
         if any(are_positive) and all(_is_nonnegative(power) for term in a for power in term):
             return sign
-    number = Form(a).number()
+    number = Form(a).number
     if type(number) is Real and number.flags:
         return None
     return ball_sign(ball_at(number)) or ball_sign(ball_at(number, 8 * FIRST_BITS))
@@ -155,7 +155,7 @@ def _radical(base: Polynomial, exponent: Exponent, positive: bool) -> Form:
     form, whole = Form(base), floor(exponent)
     if exponent == whole:
         return form**whole
-    radical = atom("radical", form.key, form.number, _label(form), positive)
+    radical = atom("radical", form.key, lambda: form.number, _label(form), positive)
     radical.base, radical.blocks = base, form.blocks
     if (value := form.rational) is not None and value.height_bits() <= 64:
         radical.argument = "prime"
@@ -255,7 +255,7 @@ def _angle_atoms(form: Form) -> tuple[Form, Form]:
         return -sine_form, cosine_form
     cosine = Form.of(applied("cos", form))
     # Not the atom that is printed, whose square is left as it is.
-    sine = atom("sine", form.key, lambda: Real("sin", (form.number(),)), _label(form))
+    sine = atom("sine", form.key, lambda: Real("sin", (form.number,)), _label(form))
     sine.blocks = form.blocks
     sine.degree, sine.base = 2, (ONE_FORM - cosine * cosine).top
     return Form.of(sine), cosine

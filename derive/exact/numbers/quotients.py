@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable
 from fractions import Fraction
-from functools import reduce
+from functools import cached_property, reduce
 from math import prod
 
 from flint import fmpq
@@ -23,13 +23,9 @@ _MOST_POWER_BITS = 4_000_000
 class Form:
     """top/bottom. The denominator is never zero in value, and is UNIT wherever negative exponents can replace it."""
 
-    __slots__ = ("top", "bottom", "_key", "_number")
-
     def __init__(self, top: Polynomial, bottom: Polynomial = UNIT) -> None:
         self.top = top
         self.bottom = bottom
-        self._key: tuple | None = None
-        self._number: Number | None = None
 
     @staticmethod
     def constant(value: fmpq | int) -> Form:
@@ -45,16 +41,14 @@ class Form:
             return ZERO
         return self.top.get(()) if len(self.top) == 1 and self.bottom is UNIT else None
 
-    @property
+    @cached_property
     def key(self) -> tuple:
         """Equal for forms that are written alike."""
-        if self._key is None:
-            spend(len(self))
-            self._key = tuple(
-                frozenset([(term, int(coefficient.p), int(coefficient.q)) for term, coefficient in part.items()])
-                for part in (self.top, self.bottom)
-            )
-        return self._key
+        spend(len(self))
+        return tuple(
+            frozenset([(term, int(coefficient.p), int(coefficient.q)) for term, coefficient in part.items()])
+            for part in (self.top, self.bottom)
+        )
 
     @property
     def atoms(self) -> list[Atom]:
@@ -107,13 +101,9 @@ class Form:
         spend(len(self.top))
         return Form({term: coefficient * factor for term, coefficient in self.top.items()}, self.bottom)
 
+    @cached_property
     def number(self) -> Number:
         """The same value as a rational or a Real, written as a person would write it."""
-        if self._number is None:
-            self._number = self._written()
-        return self._number
-
-    def _written(self) -> Number:
         if self.bottom is UNIT:
             denominators = {coefficient.q for coefficient in self.top.values()}
             common = fmpq(denominators.pop()) if len(denominators) == 1 else ONE
@@ -221,7 +211,7 @@ def _monomial_number(term: Monomial) -> Number:
     radicands: dict[Exponent, list[Atom]] = {}
     for atom, exponent in sorted(term, key=lambda power: power[0].label):
         if atom.kind == "exp":
-            logarithms.append(as_fmpq(exponent) * atom.argument.number())
+            logarithms.append(as_fmpq(exponent) * atom.argument.number)
         elif atom.kind == "radical" and atom.positive:
             radicands.setdefault(exponent, []).append(atom)
         elif exponent > 0:
@@ -230,7 +220,7 @@ def _monomial_number(term: Monomial) -> Number:
             below *= _raised(atom.number, -exponent)
     for exponent, atoms in radicands.items():
         radicand = reduce(product, [atom.base or UNIT for atom in atoms])
-        above = _raised(Form(radicand).number() if len(atoms) > 1 else atoms[0].number, exponent) * above
+        above = _raised(Form(radicand).number if len(atoms) > 1 else atoms[0].number, exponent) * above
     if logarithms:
         above *= Real("exp", (total(logarithms),))
     return above / below
