@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import nullcontext
 from functools import cache, partial, reduce
 from typing import Any
@@ -145,21 +145,17 @@ class Arrays:
     def loop(
         self, label: str, rows: Any, cols: Any, levels: list[Any], state: list[Any], update: Any, body: Any
     ) -> Any:
-        def passes(*outer: Any) -> Iterator[tuple[Any, ...]]:
-            if len(outer) == len(levels):
-                yield outer
-                return
-            source, test = levels[len(outer)]
-            values = source(*outer)
-            for value in values if isinstance(values, list) else values.flat:
-                if test(*outer, value):
-                    yield from passes(*outer, value)
+        def loop_values(source: Any) -> Any:
+            return source if isinstance(source, list) else source.flat
 
         def as_values(values: Any) -> list[Any]:
             return [value if np.ndim(value) else self.number(value) for value in values]
 
+        passes: list[tuple[Any, ...]] = [()]
+        for source, test in levels:
+            passes = [(*outer, x) for outer in passes for x in loop_values(source(*outer)) if test(*outer, x)]
         terms, state = [], as_values(state)
-        for indices in passes():
+        for indices in passes:
             state = as_values(update(*indices, *state))
             if label != "iterate":
                 terms += as_values([body(*indices, *state)])

@@ -95,6 +95,14 @@ def _has_identity(a: Tensor) -> bool:
     return any(base.term.op == "identity" and exponent > 0 for base, exponent in factors(a).powers.items())
 
 
+def diagonal_entries(a: Tensor, axes: Sequence[Axis]) -> Tensor | None:
+    """The diagonal, along the first axis, of a tensor that has the identity on these axes as a factor."""
+    for base, exponent in factors(a).powers.items():
+        if base.term.op == "identity" and exponent > 0 and set(base.axes) == set(axes):
+            return real(relabel(from_factors(multiplied(factors(a), factors(base), -1)), {axes[1]: axes[0]}))
+    return None
+
+
 def _is_sparse(a: Tensor) -> bool:
     return _has_identity(a) or any(base.term.is_map("one_hot") for base in factors(a).powers)
 

@@ -39,8 +39,8 @@ _MOST_TERMS = 12
 _DIVIDES_BY_SUM = 5
 
 
-def single(base: Tensor, exponent: int = 1) -> Product:
-    return Product(Fraction(1), {base: exponent})
+def single(base: Tensor) -> Product:
+    return Product(Fraction(1), {base: 1})
 
 
 def argument(a: Tensor) -> Tensor:

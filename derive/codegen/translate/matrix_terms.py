@@ -7,7 +7,7 @@ from fractions import Fraction
 from functools import reduce
 
 from derive.codegen.arrays import array_operations, stability
-from derive.codegen.arrays.arithmetic import add, compare, factors, from_factors, mul, multiplied, plain, real, sub
+from derive.codegen.arrays.arithmetic import add, compare, mul, plain, real, sub
 from derive.codegen.arrays.array_operations import OTHER, WHOLE
 from derive.codegen.arrays.array_terms import (
     ONE,
@@ -25,7 +25,7 @@ from derive.codegen.arrays.array_terms import (
     walk,
     wired,
 )
-from derive.codegen.arrays.contraction import contract, relabel
+from derive.codegen.arrays.contraction import contract, diagonal_entries
 from derive.codegen.arrays.selection import select, sequence
 from derive.codegen.translate.tensors import CodeScope, Matrix, copy_axis, new_axis, size_of, unit_axis
 from derive.core.operations import SPECTRAL, SPREADING
@@ -128,9 +128,7 @@ def _from_grid(term: Term, like: Matrix) -> Matrix:
 def _inverse(a: Matrix) -> Matrix:
     if not (a.row and a.column):
         return Matrix(stability.over(ONE, a.tensor))
-    unit = next((base for base in factors(a.tensor).powers if base.term.op == "identity"), None)
-    if unit and set(unit.axes) == set(a.axes):
-        entries = relabel(from_factors(multiplied(factors(a.tensor), factors(unit), -1)), {a.column: a.row})
+    if entries := diagonal_entries(a.tensor, a.axes):
         return _diagonal_matrix(Matrix(stability.over(ONE, entries), a.row))
     return a.holding(code(array_operations.INVERSE, a.grid(), dims=a.grid().dims))
 

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Hashable
 from functools import cache
 
-from derive.codegen.arrays.arithmetic import div, factors, from_factors, mul, multiplied, neg, power, real
+from derive.codegen.arrays.arithmetic import div, factors, mul, neg, power, real
 from derive.codegen.arrays.array_operations import EIGENPAIRS, EIGENVALUES, INVERSE, OTHER, PSEUDO_INVERSE
 from derive.codegen.arrays.array_terms import (
     ONE,
@@ -20,7 +20,7 @@ from derive.codegen.arrays.array_terms import (
     walk,
     wired,
 )
-from derive.codegen.arrays.contraction import is_distances, relabel
+from derive.codegen.arrays.contraction import diagonal_entries, is_distances
 from derive.codegen.arrays.exponentials import PEAK, as_one_exponential, may_overflow
 from derive.codegen.arrays.selection import through_one_hot
 from derive.codegen.translate.term_rules import Program
@@ -78,14 +78,6 @@ def is_symmetric(matrix: Term) -> bool:
     return matrix.ndim == 2 and form(matrix, (0, 1)) == form(matrix, (1, 0))
 
 
-def _diagonal_entries(a: Tensor) -> Tensor | None:
-    product = factors(a)
-    unit = next((base for base, count in product.powers.items() if base.term.op == "identity" and count == 1), None)
-    if unit is None or len(a.axes) != 2:
-        return None
-    return real(relabel(from_factors(multiplied(product, factors(unit), -1)), {a.axes[1]: a.axes[0]}))
-
-
 def _summed_axis_first(a: Tensor, summed: object) -> Term:
     return arranged(a, sorted(a.axes, key=lambda axis: axis is not summed))
 
@@ -105,7 +97,7 @@ class _Chooser:
             return self._solved(old, visit) or self._chained(old, new) or new
         if old.is_map("add", "sub") and old.ndim == 2:
             return self._with_diagonal(old, visit) or new
-        if old.is_map("mul", "div") and (entries := _diagonal_entries(labelled(old))) and entries.axes:
+        if old.is_map("mul", "div") and (entries := diagonal_entries(a := labelled(old), a.axes)) and entries.axes:
             return code("np.diag({0})", visit(entries.term), dims=new.dims)
         is_risky = new.is_map("mul", "div") and new.extreme
         if is_risky and (safer := as_one_exponential(product := labelled(new))) != product:
@@ -157,7 +149,7 @@ class _Chooser:
         result = labelled(old)
         left, right = result.operands()
         for full, other in ((left, right), (right, left)):
-            entries = _diagonal_entries(other)
+            entries = diagonal_entries(other, other.axes)
             if entries and len(full.axes) == 2:
                 is_subtracted = old.detail == "sub" and full is right
                 entries = neg(entries) if old.detail == "sub" and full is left else entries

@@ -143,7 +143,7 @@ def rational_null_space(a: Value) -> Value | None:
                 basis = Value(basis.rows, basis.cols, guess)
                 if not basis.cols or certain.are_zero(dense.product(a, basis).cells):
                     return basis
-            elif a.cols - len(pivots) <= a.cols - a.rows:
+            elif len(pivots) == a.rows:
                 return None
     return None
 

@@ -12,6 +12,7 @@ from typing import Any
 import mpmath
 import sympy
 
+from derive.core.tree import reachable
 from derive.sympy_bridge.explicit import mpmath_routines
 from derive.sympy_bridge.explicit.mpmath_routines import Routine
 
@@ -74,11 +75,9 @@ class Program:
 
     def needed(self, outputs: Iterable[Any], known: Iterable[Any] = ()) -> list[Any]:
         """The symbols that the outputs rest on, in order, without looking behind the known ones."""
-        found, ends = {output for output in outputs if output.is_Symbol}, set(known)
-        for symbol in reversed(self._reads):
-            if symbol in found and symbol not in ends:
-                found.update(self._reads[symbol])
-        return [symbol for symbol in self._reads if symbol in found]
+        symbols, ends = [output for output in outputs if output.is_Symbol], set(known)
+        found = reachable(symbols, lambda symbol: [] if symbol in ends else self._reads[symbol])
+        return sorted(found, key=lambda symbol: symbol.name)
 
     def varying(self, outputs: Iterable[Any], variables: Iterable[Any]) -> dict[Any, list[Any]]:
         """The lines between the variables and the outputs, each with the symbols that it reads."""
