@@ -85,7 +85,7 @@ def _check(assembly: Assembly, file: str, tables: Tables) -> Sheet:
         inputs=tuple(tables.folders.opened),
         replacements=tuple(assembly.replacements),
         notation=notation,
-        row_gradients=context.row_gradients(),
+        row_gradients=context.shared.row_gradients,
         warnings=_unused(assembly, file),
         places=context.shared.places,
     )

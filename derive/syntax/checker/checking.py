@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
-from derive.core import build, limits
+from derive.core import limits
 from derive.core.errors import Place, TooLarge
 from derive.core.operations import SUBSTITUTIONS
 from derive.core.tree import Node, Shape
@@ -120,33 +120,19 @@ class Context:
 
         return read_latex(syntax.text, syntax.place, self)
 
-    # The rest is the Vocabulary that the LaTeX reader consults.
-
     def names(self) -> Collection[str]:
+        """The names that have values here: symbols, sizes, definitions, and indices and parameters in scope."""
         table = self.table
         return dict.fromkeys([*self.locals, *filter(table.has_value, [*table.entries, *table.size_places])])
 
     def functions(self) -> Mapping[str, int]:
+        """The sheet's own functions, defined or declared, with the number of arguments that each takes."""
         return {name: count for name in self.table.entries if (count := self.table.arity(name)) is not None}
 
-    def is_built_in(self, name: str) -> bool:
-        return self.shared.is_built_in(name)
-
-    def notation(self) -> Mapping[str, str]:
-        return self.shared.notation
-
-    def row_gradients(self) -> bool:
-        return self.shared.row_gradients
-
-    def node(self, syntax: Syntax, indices: Collection[str] = ()) -> Node:
-        return self.binding(*map(build.local, indices)).check(syntax)
-
     def reads(self, name: str) -> Collection[str]:
+        """Every name that a definition depends on, at any remove."""
         table = self.table
         if name in self.locals or name not in table.entries or not table.has_value(name):
             return ()
-        node = table.node(name, table.entries[name].place)
-        return [other for other in self.read_by(node) if other != name]
-
-    def read_by(self, node: Node) -> Collection[str]:
-        return dict.fromkeys(other.name for other in self.table.names_read(node))
+        read = table.names_read(table.node(name, table.entries[name].place))
+        return dict.fromkeys(other.name for other in read if other.name != name)

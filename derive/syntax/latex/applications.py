@@ -20,7 +20,7 @@ def at_arguments(reader: Grammar, name: Syntax, first: Piece) -> Syntax:
     """A name with the bracket after it, if that holds arguments: L(w) is L, and L(v) is L at w = v."""
     if not reader.sees_arguments("(", "["):
         return name
-    start, reads, is_scalar = reader.position, reader.vocabulary.reads(name.text), reader.shape(name).is_scalar
+    start, reads, is_scalar = reader.position, reader.context.reads(name.text), reader.shape(name).is_scalar
     is_operator = name.text == "E" and reader.sees("[") or first.kind == "word" or first.style
     if not reads and is_scalar and is_operator and name.text.isupper() and len(name.text) == 1:
         reader.enclosed()
@@ -55,7 +55,7 @@ def _declare(reader: Grammar, name: Syntax, variables: list[Syntax], first: Piec
     """Records that the name is written as a function of these variables. Raises if they could be a point instead."""
     earlier = reader.applied.get(name.text, variables)
     others = [one.text for one, other in zip(earlier, variables) if one.text != other.text]
-    reads = reader.vocabulary.reads(name.text)
+    reads = reader.context.reads(name.text)
     # In L(w^*), where L reads both w and w_star.
     stems = [(variable.text.split("_")[0].rstrip("0123456789"), variable.text) for variable in variables]
     others += [stem for stem, full in stems if stem != full and stem in reads and len(variables) == 1]
@@ -142,7 +142,7 @@ def refuse_if_argument(reader: Grammar, last: Syntax) -> None:
         value, variable = reader.whole(inside), head.args[1]
         could_be = forms.mentions(value, variable.text) and reader.may_be_alike(variable, value)
     else:
-        is_scalar = head.kind == "name" and reader.vocabulary.reads(head.text) and reader.shape(head).is_scalar
+        is_scalar = head.kind == "name" and reader.context.reads(head.text) and reader.shape(head).is_scalar
         could_be = bool(is_scalar and _candidate_variables(reader, head, reader.whole(inside)))
     if could_be:
         hint = "write \\cdot for a product, or \\left. … \\right|_{… = …}"

@@ -184,7 +184,7 @@ def _varies(reader: Grammar, value: Syntax, variable: Syntax) -> bool:
     """Whether the value may depend on the variable. A function of the sheet may read any name."""
     target = next((part.text for part in variable.walk() if part.kind == "name"), "")
     return any(
-        part.text == target or part.text in reader.lexicon.functions or target in reader.vocabulary.reads(part.text)
+        part.text == target or part.text in reader.lexicon.functions or target in reader.context.reads(part.text)
         for part in value.walk()
         if part.kind == "call" or part.kind == "name" and part.text in reader.lexicon.values
     )
@@ -197,7 +197,7 @@ def nabla(reader: Grammar) -> Syntax:
 
 def _oriented(reader: Grammar, gradient: Syntax) -> Syntax:
     """The gradient, transposed if the sheet shows gradients as rows."""
-    is_row = reader.vocabulary.row_gradients() and reader.shape(gradient).is_column
+    is_row = reader.context.shared.row_gradients and reader.shape(gradient).is_column
     return forms.transposed(gradient) if is_row else gradient
 
 
@@ -249,7 +249,7 @@ def _moves_with(reader: Grammar, binding: Syntax, variable: Syntax) -> bool:
 
 def _is_objective(reader: Grammar, value: Syntax) -> bool:
     if value.kind == "name":
-        return value.text in reader.lexicon.values and bool(reader.vocabulary.reads(value.text))
+        return value.text in reader.lexicon.values and bool(reader.context.reads(value.text))
     return value.kind == "call" and (value.text == "at" or value.text in reader.lexicon.functions)
 
 
@@ -321,7 +321,7 @@ def _by_argument(reader: Grammar, value: Syntax, derivative: Derivative) -> Synt
     argument = value.args[0]
     node = reader.node(value)
     named = [name.name for name in node.args[0].free if name.op == "name"] if node.op == "call" else []
-    if argument.kind == "name" and all(argument.text not in (name, *reader.vocabulary.reads(name)) for name in named):
+    if argument.kind == "name" and all(argument.text not in (name, *reader.context.reads(name)) for name in named):
         return derivative(value, argument)
     variable = forms.name(_fresh_name(reader), value.place)
     binding = forms.compared("=", variable._replace(kind="fresh"), argument)

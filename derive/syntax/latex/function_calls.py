@@ -27,12 +27,12 @@ _OVER_INDICES = frozenset({"max", "min", "hcat", "vcat", "mean", "sum", "prod"})
 
 
 def is_function(reader: Grammar, word: str) -> bool:
-    return word in _SYNONYMS or (reader.vocabulary.is_built_in(word.lower()) and word.lower() not in _UNWRITTEN)
+    return word in _SYNONYMS or (reader.context.shared.is_built_in(word.lower()) and word.lower() not in _UNWRITTEN)
 
 
 def built_in(reader: Grammar, word: str, first: Piece, subscript: Piece | None) -> Syntax:
     """A call of the built-in function that `word` names, with its subscript and arguments."""
-    function = _SYNONYMS.get(word) or (word.lower() if reader.vocabulary.is_built_in(word.lower()) else word)
+    function = _SYNONYMS.get(word) or (word.lower() if reader.context.shared.is_built_in(word.lower()) else word)
     if function == "arg" and reader.peek().text in ("min", "max"):
         function, subscript = function + reader.take().text, reader.script("_")
     if word in LETTERS and (subscript or not _sees_arguments(reader)):

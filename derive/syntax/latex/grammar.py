@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import pairwise
+from typing import TYPE_CHECKING
 
 from derive.core import limits
 from derive.core.errors import SheetError, TooLarge
@@ -16,7 +17,9 @@ from derive.syntax.latex.lexicon import Lexicon
 from derive.syntax.latex.pieces import OPENERS, RELATIONS, WIDE, Piece, Source, contents, split
 from derive.syntax.latex.stream import Stream
 from derive.syntax.parse_tree import Syntax
-from derive.syntax.vocabulary import Vocabulary
+
+if TYPE_CHECKING:
+    from derive.syntax.checker.checking import Context
 
 _PRODUCTS = {"⋅": "*", "×": "*", "*": "*", "/": "/", "⊙": ".*", "⊘": "./"}
 _STARTERS = frozenset({*OPENERS, "∑", "∏", "∇", "∂"})
@@ -31,11 +34,11 @@ Options = dict[int | str, list[str]]
 class Grammar(Stream):
     """A recursive-descent parser for one reading of a formula. The other modules' rules take it as `reader`."""
 
-    def __init__(self, source: Source, vocabulary: Vocabulary, choices: Mapping[int | str, str] | None = None) -> None:
+    def __init__(self, source: Source, context: Context, choices: Mapping[int | str, str] | None = None) -> None:
         super().__init__(source)
-        self.vocabulary = vocabulary
-        self.lexicon = Lexicon(vocabulary)
-        self.shapes = Shapes(vocabulary)
+        self.context = context
+        self.lexicon = Lexicon(context)
+        self.shapes = Shapes(context)
         # The indices of the sums that are open, and those that no sum binds, with where each first stands.
         self.bound: list[str] = []
         self.free: dict[str, Piece] = {}
@@ -83,15 +86,15 @@ class Grammar(Stream):
         """Whether the value reads the name or the index, directly or through definitions and functions."""
         if name not in self.lexicon.values or name in self.indices:
             return forms.mentions(value, name)
-        return name in self.vocabulary.read_by(self.node(value))
+        return any(other.name == name for other in self.context.table.names_read(self.node(value)))
 
     def variables_of(self, value: Syntax) -> list[Syntax]:
         """The symbols and givens, other than sizes, that the value depends on."""
-        vocabulary = self.vocabulary
+        context = self.context
         named = [part.text for part in value.walk() if part.kind == "name" and part.text in self.lexicon.values]
-        read = dict.fromkeys(other for name in named for other in vocabulary.reads(name) or [name])
-        found = [forms.name(name, value.place) for name in read if is_typed(name) and not vocabulary.reads(name)]
-        sizes = {atom.name for name in found for atom in vocabulary.node(name).shape.atoms}
+        read = dict.fromkeys(other for name in named for other in context.reads(name) or [name])
+        found = [forms.name(name, value.place) for name in read if is_typed(name) and not context.reads(name)]
+        sizes = {atom.name for name in found for atom in context.check(name).shape.atoms}
         return [name for name in found if name.text not in sizes]
 
     def sole_variable(self, name: Syntax) -> Syntax | None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import reduce
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from derive.core import build
 from derive.core.errors import Place, SheetError, TooLarge
@@ -14,7 +14,9 @@ from derive.syntax.latex import forms
 from derive.syntax.parse_tree import Syntax
 from derive.syntax.parser import Parser
 from derive.syntax.tokens import statements
-from derive.syntax.vocabulary import Vocabulary
+
+if TYPE_CHECKING:
+    from derive.syntax.checker.checking import Context
 
 # A size, or the number of a gap: a size that the rest of the formula must settle.
 Extent = Size | int
@@ -43,8 +45,8 @@ class Outline(NamedTuple):
 class Shapes:
     """Infers shapes while a formula is read, and solves for its gaps by unification."""
 
-    def __init__(self, vocabulary: Vocabulary) -> None:
-        self.vocabulary = vocabulary
+    def __init__(self, context: Context) -> None:
+        self.context = context
         # What each gap is known to equal; itself while nothing is known.
         self.gaps: list[Extent] = []
         self.hints: list[str] = []
@@ -94,7 +96,7 @@ class Shapes:
         source = forms.call("batches", forms.binary("..", one, one), one)
         for batch in self.batches:
             syntax = forms.call("sum", syntax, forms.clause(batch, source))
-        node = self.vocabulary.node(syntax, indices)
+        node = self.context.binding(*map(build.local, indices)).check(syntax)
         for _ in self.batches:
             node = node.args[2]
         return node
@@ -115,14 +117,14 @@ class Shapes:
         """The distinct lengths of the arrays that the index selects from in the body."""
         found: dict[Size, None] = {}
         for part, inner in _scoped(body, tuple(indices), index):
-            picks = part.kind == "index" or (part.kind == "call" and part.text in self.vocabulary.functions())
+            picks = part.kind == "index" or (part.kind == "call" and part.text in self.context.functions())
             if picks and any(arg.kind == "name" and arg.text == index for arg in part.args):
                 found.update(dict.fromkeys(picked_sizes(self.node(part, inner), build.local(index))))
         return [size for size in found if not size.unknown]
 
     def _only_size(self, syntax: Syntax, gap: Syntax) -> Size:
         """The one size that the formula mentions, or else that the sheet has."""
-        names = self.vocabulary.names()
+        names = self.context.names()
         used = [part.text for part in syntax.walk() if part.kind == "name" and part.text in names]
         everywhere = self._sizes(names, gap.place)
         settled = [extent for extent in map(self._resolved, self.gaps) if isinstance(extent, Size) and extent != SINGLE]
@@ -136,7 +138,7 @@ class Shapes:
         sizes = []
         for name in dict.fromkeys(names):
             try:
-                sizes += [size for size in self.vocabulary.node(forms.name(name, place)).shape if size != SINGLE]
+                sizes += [size for size in self.context.check(forms.name(name, place)).shape if size != SINGLE]
             except SheetError:
                 continue  # The name that is being defined has no shape yet.
         return sizes
@@ -195,7 +197,7 @@ class Shapes:
 
     def _with_gaps(self, syntax: Syntax, indices: Sequence[str]) -> Outline:
         """A call, an entry or a block matrix that holds a gap."""
-        function = syntax.text if syntax.kind == "call" and syntax.text not in self.vocabulary.functions() else ""
+        function = syntax.text if syntax.kind == "call" and syntax.text not in self.context.functions() else ""
         if function in ("eye", "ones", "zeros"):
             sides = [self._extent(arg, indices) for arg in syntax.args]
             return Outline(sides[0], sides[-1] if function == "eye" or len(sides) > 1 else SINGLE)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from derive.core import limits
 from derive.core.errors import Place, SheetError, TooLarge
@@ -13,30 +14,32 @@ from derive.syntax.latex.grammar import Grammar, Options
 from derive.syntax.latex.pieces import Piece, Source, pieces
 from derive.syntax.latex.stream import Ambiguous
 from derive.syntax.parse_tree import Syntax
-from derive.syntax.vocabulary import Vocabulary
+
+if TYPE_CHECKING:
+    from derive.syntax.checker.checking import Context
 
 _MOST_READINGS = 64
 
 
-def read_latex(text: str, place: Place, vocabulary: Vocabulary) -> Syntax:
+def read_latex(text: str, place: Place, context: Context) -> Syntax:
     """`place` is where the text starts. What could mean two things is a SheetError that names both."""
     if len(text) > limits.LATEX_CHARACTERS:
         raise TooLarge(f"the formula is too long; the limit is {limits.LATEX_CHARACTERS:,} characters", place)
     source = Source(text, place)
-    line = one_line(pieces(source), source, {*vocabulary.names(), *vocabulary.functions(), "and", "or"})
-    grammar = Grammar(source, vocabulary)
+    line = one_line(pieces(source), source, {*context.names(), *context.functions(), "and", "or"})
+    grammar = Grammar(source, context)
     try:
         return _formula(grammar, line)
     except TooLarge:
         raise
     except SheetError:
-        readings = _readings(source, vocabulary, line, grammar.options)
+        readings = _readings(source, context, line, grammar.options)
         if len(readings) != 1 or readings[0] is None:
             raise
         return readings[0]
 
 
-def _readings(source: Source, vocabulary: Vocabulary, line: Sequence[Piece], options: Options) -> list[Syntax | None]:
+def _readings(source: Source, context: Context, line: Sequence[Piece], options: Options) -> list[Syntax | None]:
     """The readings in which the shapes fit, over every way to settle what the symbols leave open.
 
     None stands for readings that can't be ruled out.
@@ -47,10 +50,10 @@ def _readings(source: Source, vocabulary: Vocabulary, line: Sequence[Piece], opt
         if not pending or len(readings) > 1:
             return readings
         choices = pending.pop()
-        grammar = Grammar(source, vocabulary, choices)
+        grammar = Grammar(source, context, choices)
         try:
             reading = _formula(grammar, line)
-            vocabulary.node(reading)
+            context.check(reading)
             if _is_balanced(grammar):
                 readings.append(None if grammar.is_guess else reading)
         except SheetError as error:
@@ -95,7 +98,7 @@ def _applications(grammar: Grammar, line: Sequence[Piece]) -> Iterator[tuple[str
     for position, piece in enumerate(line):
         yield from _applications(grammar, piece.parts)
         texts = [part.text for part in line[position + 1 : position + 4]]
-        if texts[::2] == ["(", ")"] and texts[1] in grammar.vocabulary.reads(piece.text):
+        if texts[::2] == ["(", ")"] and texts[1] in grammar.context.reads(piece.text):
             yield piece.text, [forms.name(texts[1], grammar.place(piece))]
 
 

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from derive.core.errors import Place, SheetError
 from derive.syntax.latex.command_tables import ACCENTS
 from derive.syntax.latex.pieces import CLOSERS, OPENERS, Piece, Source, comparison_key, contents, pieces
-from derive.syntax.vocabulary import Vocabulary
+
+if TYPE_CHECKING:
+    from derive.syntax.checker.checking import Context
 
 _SIGNS = {"*": "star", "⊥": "perp", "'": "prime", "+": "plus", "-": "minus"}
 _DECORATIONS = frozenset({*_SIGNS.values(), *ACCENTS.values()})
@@ -16,14 +19,14 @@ _STEM_VARIANTS = {"l": ("ell",), "epsilon": ("eps", "varepsilon"), "phi": ("varp
 
 
 class Lexicon:
-    def __init__(self, vocabulary: Vocabulary) -> None:
-        self.values = vocabulary.names()
-        self.functions = vocabulary.functions()
+    def __init__(self, context: Context) -> None:
+        self.values = context.names()
+        self.functions = context.functions()
         self.by_parts: dict[tuple[str, ...], list[str]] = {}
         for name in [*self.values, *self.functions]:
             self.by_parts.setdefault(_key(_parts(name) or [name]), []).append(name)
         self.notations: list[tuple[list[Piece], str]] = []
-        for name, latex in vocabulary.notation().items():
+        for name, latex in context.shared.notation.items():
             try:
                 self.notations.append((pieces(Source(latex, Place("", 1))), name))
             except SheetError:
