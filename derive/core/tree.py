@@ -74,6 +74,11 @@ class Shape(NamedTuple):
         return self.rows == SINGLE
 
     @property
+    def is_matrix(self) -> bool:
+        """Whether it is neither a scalar nor a vector."""
+        return SINGLE not in self
+
+    @property
     def unknown(self) -> bool:
         return any(size.unknown for size in self)
 

@@ -104,7 +104,7 @@ def _candidate_variables(reader: Grammar, name: Syntax, value: Syntax, stated: S
         # Not so for y(1 - y), nor where there is no telling which variable would be meant.
         is_plausible = len(variables) == 1 and not forms.mentions(value, name.text)
     else:
-        is_plausible = reader.shape(name).is_scalar or reader.shape(name).is_column
+        is_plausible = reader.shape(name).is_column
     return alike if is_plausible or stated else []
 
 

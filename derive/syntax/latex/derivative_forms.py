@@ -197,7 +197,7 @@ def nabla(reader: Grammar) -> Syntax:
 
 def _oriented(reader: Grammar, gradient: Syntax) -> Syntax:
     """The gradient, transposed if the sheet shows gradients as rows."""
-    is_row = reader.context.shared.row_gradients and reader.shape(gradient).is_column
+    is_row = reader.context.shared.row_gradients and reader.is_vector(gradient)
     return forms.transposed(gradient) if is_row else gradient
 
 

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING
 from derive.core import limits
 from derive.core.errors import SheetError, TooLarge
 from derive.core.names import is_typed
-from derive.core.tree import Node
+from derive.core.tree import Node, Shape
 from derive.syntax.latex import applications, forms, primaries, remarks, scripts
-from derive.syntax.latex.implied_shapes import Outline, Shapes
+from derive.syntax.latex.implied_shapes import Shapes
 from derive.syntax.latex.lexicon import Lexicon
 from derive.syntax.latex.pieces import OPENERS, RELATIONS, WIDE, Piece, Source, contents, split
 from derive.syntax.latex.stream import Stream
@@ -73,8 +73,11 @@ class Grammar(Stream):
     def indices(self) -> list[str]:
         return [*self.free, *self.bound]
 
-    def shape(self, syntax: Syntax) -> Outline:
+    def shape(self, syntax: Syntax) -> Shape:
         return self.shapes.of(syntax, self.indices)
+
+    def is_vector(self, syntax: Syntax) -> bool:
+        return self.shape(syntax).is_column and not self.shape(syntax).is_scalar
 
     def node(self, syntax: Syntax) -> Node:
         return self.shapes.node(syntax, self.indices)
@@ -219,7 +222,7 @@ class Grammar(Stream):
         operator, place = _PRODUCTS[sign.text], self.place(sign)
         if operator == "/":
             return self.quotient(sign, left, right)
-        if sign.text == "⋅" and self.shape(right).is_column and self.shape(left).is_column:
+        if sign.text == "⋅" and self.is_vector(right) and self.is_vector(left):
             left = forms.transposed(left)
         return forms.binary(operator, left, right, place)
 

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import reduce
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from derive.core import build
 from derive.core.errors import Place, SheetError, TooLarge
-from derive.core.tree import SINGLE, UNKNOWN, Node, Size
+from derive.core.names import scratch
+from derive.core.tree import SCALAR, SINGLE, UNKNOWN, Node, Shape, Size
 from derive.core.unparse import unparse
 from derive.syntax.latex import forms
 from derive.syntax.parse_tree import Syntax
@@ -18,28 +19,8 @@ from derive.syntax.tokens import statements
 if TYPE_CHECKING:
     from derive.syntax.checker.checking import Context
 
-# A size, or the number of a gap: a size that the rest of the formula must settle.
-Extent = Size | int
+
 _SCALAR_RESULTS = frozenset({"det", "tr", "rank", "norm", "sum", "prod", "mean", "rows", "cols", "psd"})
-
-
-class Outline(NamedTuple):
-    """A shape whose sides may still be gaps."""
-
-    rows: Extent
-    cols: Extent
-
-    @property
-    def is_scalar(self) -> bool:
-        return self.rows == self.cols == SINGLE
-
-    @property
-    def is_column(self) -> bool:
-        return self.cols == SINGLE != self.rows
-
-    @property
-    def is_matrix(self) -> bool:
-        return SINGLE not in self
 
 
 class Shapes:
@@ -47,25 +28,26 @@ class Shapes:
 
     def __init__(self, context: Context) -> None:
         self.context = context
-        # What each gap is known to equal; itself while nothing is known.
-        self.gaps: list[Extent] = []
-        self.hints: list[str] = []
+        # For each gap, how to write its size instead.
+        self.hints: dict[Size, str] = {}
+        # What a gap is known to equal.
+        self.equal: dict[Size, Size] = {}
         # The indices in scope that are vectors.
         self.batches: list[str] = []
         # Keyed by identity, as hashing a syntax walks all of it; the syntax is kept so that its identity is.
-        self.known: dict[int, tuple[Syntax, Outline]] = {}
+        self.known: dict[int, tuple[Syntax, Shape]] = {}
 
     def gap(self, hint: str, place: Place) -> Syntax:
         """A placeholder for a size that the rest of the formula must settle. `hint` shows how to write it instead."""
-        self.gaps.append(len(self.gaps))
-        self.hints.append(hint)
-        return Syntax("gap", place, str(len(self.gaps) - 1))
+        gap = Syntax("gap", place, scratch("size", len(self.hints)))
+        self.hints[_own_size(gap)] = hint
+        return gap
 
-    def of(self, syntax: Syntax, indices: Sequence[str]) -> Outline:
+    def of(self, syntax: Syntax, indices: Sequence[str]) -> Shape:
         """The shape. Working it out equates each gap with the size that it must match."""
         if id(syntax) not in self.known:
-            self.known[id(syntax)] = syntax, self._outline(syntax, indices)
-        return Outline(*map(self._resolved, self.known[id(syntax)][1]))
+            self.known[id(syntax)] = syntax, self._shape(syntax, indices)
+        return Shape(*map(self._resolved, self.known[id(syntax)][1]))
 
     def node(self, syntax: Syntax, indices: Sequence[str]) -> Node:
         return self._checked(self.completed(syntax, indices), indices)
@@ -91,26 +73,16 @@ class Shapes:
         return self._has_gaps(a) or self._has_gaps(b) or self.accepts(forms.binary(".*", a, b), indices)
 
     def _checked(self, syntax: Syntax, indices: Sequence[str]) -> Node:
-        """The checked node. An index counts as a scalar, so each batch is bound by a sum that is then removed."""
-        one = forms.number("1", syntax.place)
-        source = forms.call("batches", forms.binary("..", one, one), one)
-        for batch in self.batches:
-            syntax = forms.call("sum", syntax, forms.clause(batch, source))
-        node = self.context.binding(*map(build.local, indices)).check(syntax)
-        for _ in self.batches:
-            node = node.args[2]
-        return node
+        vectors = [build.local(batch, Shape(UNKNOWN, SINGLE)) for batch in self.batches]
+        return self.context.binding(*map(build.local, indices), *vectors).check(syntax)
 
     def completed(self, syntax: Syntax, indices: Sequence[str]) -> Syntax:
         """The syntax with a size in each gap."""
         if not self._has_gaps(syntax):
             return syntax
         self.of(syntax, indices)
-        unsettled = [gap for gap in syntax.walk() if gap.kind == "gap" and isinstance(self._extent(gap), int)]
-        if unsettled:
-            size = self._only_size(syntax, unsettled[0])
-            for gap in unsettled:
-                self._equate(self._extent(gap), size)
+        if unsettled := self._unsettled(syntax):
+            self.equal |= dict.fromkeys(map(self._size, unsettled), self._only_size(syntax, unsettled[0]))
         return self._filled(syntax)
 
     def ranges(self, index: str, body: Syntax, indices: Sequence[str]) -> list[Size]:
@@ -127,12 +99,12 @@ class Shapes:
         names = self.context.names()
         used = [part.text for part in syntax.walk() if part.kind == "name" and part.text in names]
         everywhere = self._sizes(names, gap.place)
-        settled = [extent for extent in map(self._resolved, self.gaps) if isinstance(extent, Size) and extent != SINGLE]
+        settled = [size for size in map(self._resolved, self.hints) if size not in self.hints and size != SINGLE]
         named = [size for size in everywhere if unparse(build.size_node(size)) in used]
         for sizes in (settled, [*named, *self._sizes(used, gap.place)], everywhere):
             if len(set(sizes)) == 1:
                 return sizes[0]
-        raise SheetError(f"nothing in the formula settles this size; write {self.hints[int(gap.text)]}", gap.place)
+        raise SheetError(f"nothing in the formula settles this size; write {self.hints[_own_size(gap)]}", gap.place)
 
     def _sizes(self, names: Iterable[str], place: Place) -> list[Size]:
         sizes = []
@@ -144,63 +116,59 @@ class Shapes:
         return sizes
 
     def _has_gaps(self, syntax: Syntax) -> bool:
-        return bool(self.gaps) and any(part.kind == "gap" for part in syntax.walk())
+        return bool(self.hints) and any(part.kind == "gap" for part in syntax.walk())
 
-    def _resolved(self, extent: Extent) -> Extent:
-        while isinstance(extent, int) and self.gaps[extent] != extent:
-            extent = self.gaps[extent]
-        return extent
+    def _unsettled(self, syntax: Syntax) -> list[Syntax]:
+        return [gap for gap in syntax.walk() if gap.kind == "gap" and self._size(gap) in self.hints]
 
-    def _extent(self, size: Syntax, indices: Sequence[str] = ()) -> Extent:
-        if size.kind == "gap":
-            return self._resolved(int(size.text))
-        return build.to_size(self.node(size, indices))
+    def _resolved(self, size: Size) -> Size:
+        while size in self.equal:
+            size = self.equal[size]
+        return size
 
-    def _equate(self, a: Extent, b: Extent) -> Extent:
-        """Unifies two extents and returns the better known. Sizes that differ are left for the checker to report."""
+    def _size(self, gap: Syntax) -> Size:
+        return self._resolved(_own_size(gap))
+
+    def _equate(self, a: Size, b: Size) -> Size:
+        """Unifies two sizes and returns the better known. Sizes that differ are left for the checker to report."""
         a, b = self._resolved(a), self._resolved(b)
-        if isinstance(a, int):
+        if a in self.hints:
             a, b = b, a
-        if isinstance(b, int) and not (isinstance(a, Size) and a.unknown):
-            self.gaps[b] = a
+        if b in self.hints and a != b and not a.unknown:
+            self.equal[b] = a
         return a
 
     def _filled(self, syntax: Syntax) -> Syntax:
         if syntax.kind == "gap":
-            size = self._extent(syntax)
-            assert isinstance(size, Size)
-            return size_syntax(size, syntax.place)
+            return size_syntax(self._size(syntax), syntax.place)
         return syntax._replace(args=tuple(map(self._filled, syntax.args))) if syntax.args else syntax
 
-    def _outline(self, syntax: Syntax, indices: Sequence[str]) -> Outline:
+    def _shape(self, syntax: Syntax, indices: Sequence[str]) -> Shape:
         match syntax.kind, syntax.text:
             case "binary", "*":
                 a, b = (self.of(arg, indices) for arg in syntax.args)
                 if a.is_scalar or b.is_scalar:
                     return b if a.is_scalar else a
                 self._equate(a.cols, b.rows)
-                return Outline(a.rows, b.cols)
+                return Shape(a.rows, b.cols)
             case ("binary", "+" | "-" | ".*" | "./" | ".^" | "/" | "^") | ("chain", _) | ("unary", "-"):
                 return self._spread([self.of(arg, indices) for arg in syntax.args])
             case "unary", "'":
-                return Outline(*reversed(self.of(syntax.args[0], indices)))
+                return self.of(syntax.args[0], indices).transposed
         if not self._has_gaps(syntax):
-            return Outline(*self._checked(syntax, indices).shape)
+            return self._checked(syntax, indices).shape
         return self._with_gaps(syntax, [*indices, *(arg.text for arg in syntax.args if arg.kind == "for")])
 
-    def _spread(self, outlines: Sequence[Outline]) -> Outline:
-        result = Outline(SINGLE, SINGLE)
-        for outline in outlines:
-            if not outline.is_scalar:
-                result = outline if result.is_scalar else Outline(*map(self._equate, result, outline))
-        return result
+    def _spread(self, shapes: Sequence[Shape]) -> Shape:
+        arrays = [shape for shape in shapes if not shape.is_scalar]
+        return reduce(lambda a, b: Shape(*map(self._equate, a, b)), arrays or [SCALAR])
 
-    def _with_gaps(self, syntax: Syntax, indices: Sequence[str]) -> Outline:
+    def _with_gaps(self, syntax: Syntax, indices: Sequence[str]) -> Shape:
         """A call, an entry or a block matrix that holds a gap."""
         function = syntax.text if syntax.kind == "call" and syntax.text not in self.context.functions() else ""
-        if function in ("eye", "ones", "zeros"):
-            sides = [self._extent(arg, indices) for arg in syntax.args]
-            return Outline(sides[0], sides[-1] if function == "eye" or len(sides) > 1 else SINGLE)
+        if function in ("eye", "ones", "zeros") and syntax.args[0].kind == "gap":
+            sides = [self._size(arg) for arg in syntax.args]
+            return Shape(sides[0], sides[-1] if function == "eye" or len(sides) > 1 else SINGLE)
         if syntax.kind == "rows":
             return self._blocks([[self.of(block, indices) for block in row.args] for row in syntax.args])
         for arg in syntax.args:
@@ -211,30 +179,33 @@ class Shapes:
         if function in ("max", "min") and not is_loop and len(syntax.args) > 1:
             return self._spread([self.of(arg, indices) for arg in syntax.args])
         if function in ("max", "min") or (function in _SCALAR_RESULTS and not is_loop):
-            return Outline(SINGLE, SINGLE)
-        if all(isinstance(self._extent(part), Size) for part in syntax.walk() if part.kind == "gap"):
-            return Outline(*self._checked(self._filled(syntax), indices).shape)
+            return SCALAR
+        if not self._unsettled(syntax):
+            return self._checked(self._filled(syntax), indices).shape
         first = self.of(syntax.args[0], indices)
         if syntax.kind == "index":
             kept = [side if part.kind == "all" else SINGLE for side, part in zip(first, syntax.args[1:])]
-            return Outline(*[*kept, SINGLE][:2])
+            return Shape(*[*kept, SINGLE][:2])
         if function == "diag":
-            return Outline(first.rows, first.rows if first.is_column else SINGLE)
+            return Shape(first.rows, first.rows if first.is_column else SINGLE)
         if function == "grad":
             return self.of(syntax.args[1], indices)
-        return Outline(*reversed(first)) if function == "pinv" else first
+        return first.transposed if function == "pinv" else first
 
-    def _blocks(self, rows: list[list[Outline]]) -> Outline:
+    def _blocks(self, rows: list[list[Shape]]) -> Shape:
         for row in rows:
             for block, top in zip(row, rows[0]):
                 self._equate(block.rows, row[0].rows)
                 self._equate(block.cols, top.cols)
-        return Outline(self._total([row[0].rows for row in rows]), self._total([block.cols for block in rows[0]]))
+        return Shape(self._total([row[0].rows for row in rows]), self._total([block.cols for block in rows[0]]))
 
-    def _total(self, extents: list[Extent]) -> Extent:
-        resolved = list(map(self._resolved, extents))
-        sizes = [extent if isinstance(extent, Size) else UNKNOWN for extent in resolved]
-        return resolved[0] if len(resolved) == 1 else reduce(Size.plus, sizes, Size(0))
+    def _total(self, sizes: list[Size]) -> Size:
+        sizes = list(map(self._resolved, sizes))
+        return UNKNOWN if len(sizes) > 1 and self.hints.keys() & sizes else reduce(Size.plus, sizes)
+
+
+def _own_size(gap: Syntax) -> Size:
+    return build.to_size(build.local(gap.text))
 
 
 def picked_sizes(node: Node, index: Node) -> Iterator[Size]:

@@ -208,8 +208,8 @@ def _inner_product(reader: Grammar) -> Syntax:
     shape = reader.shape(left)
     if not reader.may_be_alike(left, right):
         raise reader.error("the two arguments of an inner product have one shape", first)
-    if shape.is_scalar or shape.is_column:
-        return forms.binary("*", forms.transposed(left) if shape.is_column else left, right, reader.place(first))
+    if shape.is_column:
+        return forms.binary("*", left if shape.is_scalar else forms.transposed(left), right, reader.place(first))
     return forms.call("sum", forms.binary(".*", left, right, reader.place(first)))
 
 
