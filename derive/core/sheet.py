@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeVar
@@ -212,6 +212,14 @@ class Sheet:
     def bound_size(self, size: Size) -> int | None:
         """The size that the givens make it, outside any `at`; None if they leave it open."""
         return resolve_size(size, self.definitions).fixed
+
+    def may_match(self, first: Iterable[Size], second: Iterable[Size]) -> bool:
+        """Whether the sides can be equal. Two sizes that are symbols differ, since each stands for every size."""
+        for gap in (resolve_size(a.plus(b, -1), self.definitions) for a, b in zip(first, second) if a != b):
+            is_open = (atom.op == "name" and atom.name not in self.definitions for atom, _ in gap.terms)
+            if not gap.unknown and gap.fixed != 0 and all(is_open):
+                return False
+        return True
 
     def with_givens(self, values: Mapping[str, Node]) -> Sheet:
         """The same sheet with other values, of the same sizes, for some givens."""

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from derive.core import build
 from derive.core.operations import DERIVATIVES
+from derive.core.sheet import Sheet
 from derive.core.tree import Node
 
 
@@ -28,7 +29,7 @@ _Changes = Iterator[tuple[str, Node]]
 def edits(tree: Node, factors: Sequence[Node] = (build.TWO,)) -> Iterator[Edit]:
     """Each different tree once, the edits nearest the root first. A term may gain or be divided by one of `factors`.
 
-    An edit may leave sizes that don't fit, which evaluation then reports. Derivatives are edited inside but keep
+    An edit may leave sizes that don't fit, which `conforms` tells. Derivatives are edited inside but keep
     their variable; the bodies of called functions, indices and sizes are left alone.
     """
     seen = {tree}
@@ -44,6 +45,17 @@ def edits(tree: Node, factors: Sequence[Node] = (build.TWO,)) -> Iterator[Edit]:
                 starts_term = part.op not in ("mul", "matmul", "div", "neg", "transpose")
                 deeper.append((part.args[position], _replacer(part, position, put_back), starts_term))
         level = deeper
+
+
+def conforms(tree: Node, sheet: Sheet) -> bool:
+    """Whether the sizes in the tree's products and entry-by-entry arithmetic may match."""
+    for part in tree.walk():
+        if part.op == "matmul" and not sheet.may_match([part.args[0].shape.cols], [part.args[1].shape.rows]):
+            return False
+        is_entrywise = part.op in ("add", "sub", "mul", "div", "pow") and not any(arg.is_scalar for arg in part.args)
+        if is_entrywise and not sheet.may_match(*(arg.shape for arg in part.args)):
+            return False
+    return True
 
 
 def _replacer(parent: Node, position: int, put_back: Callable[[Node], Node]) -> Callable[[Node], Node]:

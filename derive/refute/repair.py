@@ -14,7 +14,7 @@ from derive.core.names import is_typed
 from derive.core.sheet import Claim
 from derive.core.steps import Phrase
 from derive.core.tree import Node
-from derive.refute.edits import Edit, edits
+from derive.refute.edits import Edit, conforms, edits
 from derive.refute.goals import Relation
 from derive.refute.trials import Counterexample
 
@@ -77,7 +77,7 @@ def _candidates(claim: Claim, counterexample: Counterexample) -> Iterator[Repair
         for edit in islice(edits(claim.parts[place], factors), _MOST_EDITS):
             parts = (*claim.parts[:place], edit.tree, *claim.parts[place + 1 :])
             is_useful = not is_inequality or (is_varying and _is_plausible(edit, claim.parts[place]))
-            if edit.tree not in claim.parts and is_useful and _sizes_match(edit.tree):
+            if edit.tree not in claim.parts and is_useful and conforms(edit.tree, trials.derived.sheet):
                 yield Repair(claim._replace(parts=parts), (_CHANGES[edit.kind],))
 
 
@@ -96,21 +96,6 @@ def _ratio(counterexample: Counterexample) -> list[Node]:
         if 2.5 < ratio < 100 and abs(ratio - round(ratio)) < 1e-9:
             return [build.number(round(ratio))]
     return []
-
-
-def _sizes_match(tree: Node) -> bool:
-    """Whether the sizes in the tree's products and sums match as written."""
-    return all(
-        node.args[0].shape.cols == node.args[1].shape.rows
-        if node.op == "matmul"
-        else len({arg.shape for arg in node.args if not arg.is_scalar}) < 2
-        for node in tree.walk()
-        if node.op in ("matmul", "add", "sub", "mul", "div") and not _has_given_sizes(node)
-    )
-
-
-def _has_given_sizes(node: Node) -> bool:
-    return any(not is_typed(atom.name) for arg in node.args for atom in arg.shape.atoms)
 
 
 def _holds_there(claim: Claim, counterexample: Counterexample) -> bool:

@@ -11,7 +11,7 @@ from derive.core.steps import Phrase
 from derive.core.substitute import substitute, transform
 from derive.core.tree import Node
 from derive.core.unparse import unparse
-from derive.refute.edits import Edit, edits
+from derive.refute.edits import Edit, conforms, edits
 from derive.teaching.causes.confusions import confused_with
 from derive.teaching.causes.route import Route, is_data, replace_subtree
 from derive.teaching.causes.slip import Slip
@@ -36,7 +36,6 @@ _LIKELIHOODS = {
     "alternative": 6,
     "name": 0.3,
 }
-_SPREADING = frozenset({"add", "sub", "mul", "div", "pow"})
 
 
 def formula_slips(route: Route) -> list[Slip]:
@@ -72,7 +71,7 @@ def _in_functions(route: Route) -> Iterator[Slip]:
     bodies: dict[tuple[str, str], tuple[Edit, dict[Node, Node]]] = {}
     for function, body in dict.fromkeys((call.name, call.args[0]) for call in calls):
         for edit in islice(chain(_edits(body), _confusions(body)), _MOST_IN_ONE_FORMULA):
-            if _conforms(route, edit.tree) and route.may_match(edit.tree.shape, body.shape):
+            if conforms(edit.tree, route.sheet) and route.sheet.may_match(edit.tree.shape, body.shape):
                 bodies.setdefault((function, unparse(edit.tree)), (edit, {}))[1][body] = edit.tree
     for (function, _), (edit, changes) in bodies.items():
         changed = {name: _with_bodies(formula, function, changes) for name, formula in formulas.items()}
@@ -106,7 +105,7 @@ def _variations(route: Route, name: str, formula: Node) -> Iterator[Edit]:
     is_free = route.named(name) is route.subject or route.may_reshape
     candidates = chain(_edits(formula), _confusions(formula), _mistaken_names(route, name, formula))
     for edit in islice(candidates, _MOST_IN_ONE_FORMULA):
-        if _conforms(route, edit.tree) and (is_free or route.may_match(edit.tree.shape, formula.shape)):
+        if conforms(edit.tree, route.sheet) and (is_free or route.sheet.may_match(edit.tree.shape, formula.shape)):
             yield edit
 
 
@@ -134,21 +133,11 @@ def _mistaken_names(route: Route, name: str, formula: Node) -> Iterator[Edit]:
     read = route.typed_reads.of(route.subject)
     for used in (free for free in formula.free if free.op == "name" and not route.sheet.is_size(free.name)):
         for other in route.quantities:
-            if other is used or other.is_scalar != used.is_scalar or not route.may_match(other.shape, used.shape):
+            if other is used or other.is_scalar != used.is_scalar or not route.sheet.may_match(other.shape, used.shape):
                 continue
             if name not in route.typed_reads.of(other) and name not in route.derived.depends_on(other):
                 kind = "alternative" if used is formula and other.name not in read else "name"
                 yield Edit(kind, used, other, substitute(formula, {used: other}))
-
-
-def _conforms(route: Route, tree: Node) -> bool:
-    for part in tree.walk():
-        if part.op == "matmul" and not route.may_match([part.args[0].shape.cols], [part.args[1].shape.rows]):
-            return False
-        is_entrywise = part.op in _SPREADING and not any(arg.is_scalar for arg in part.args)
-        if is_entrywise and not route.may_match(*(arg.shape for arg in part.args)):
-            return False
-    return True
 
 
 def _clause(edit: Edit, site: Node) -> Phrase:

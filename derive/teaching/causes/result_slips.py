@@ -106,16 +106,13 @@ def other_quantities(route: Route, like: Node) -> list[Slip]:
     slips = [
         Slip("other-quantity", (other, " is taken for ", subject), 1, other)
         for other in others
-        if other not in (subject, picked) and route.may_match(other.shape, like.shape)
+        if other not in (subject, picked) and route.sheet.may_match(other.shape, like.shape)
     ]
     return normalised(0.15, slips, most=0.025)
 
 
 def entry_nodes(node: Node, rows: int, cols: int) -> list[Node]:
-    if node.is_scalar:
-        return [node]
-    places = product(range(1, rows + 1), range(1, cols + 1))
-    return [build.index(node, build.number(row), build.number(column)) for row, column in places]
+    return [build.entry(node, row, column) for row, column in product(range(rows), range(cols))]
 
 
 def _scalings(route: Route, factor: Node, likelihood: float) -> Iterator[Slip]:

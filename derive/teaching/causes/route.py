@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container, Iterable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from contextlib import suppress
-from functools import cache, cached_property, partial
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from derive.calculus.derived import Derived
 from derive.core import build
 from derive.core.dependencies import Dependencies
 from derive.core.errors import SheetError
-from derive.core.sheet import resolve_size
 from derive.core.steps import Phrase
 from derive.core.substitute import transform
-from derive.core.tree import Node, Size
+from derive.core.tree import Node
 from derive.exact.numbers.value import Value
 from derive.teaching.causes.budget import Budget
 from derive.teaching.causes.slip import Slip
@@ -35,7 +34,6 @@ class Route:
         self.sheet = solution.sheet
         self.evaluator = solution.evaluator
         self.budget = budget
-        self._resolved = cache(partial(resolve_size, definitions=self.sheet.definitions))
         self.may_reshape = may_reshape
         self.subject = subject
         self.lowered = self.derived.lower(subject)
@@ -83,16 +81,7 @@ class Route:
         return {name for name in self.derived.depends_on(node) if name not in self.sheet.definitions}
 
     def size(self, node: Node) -> tuple[int | None, int | None]:
-        return self._resolved(node.shape.rows).fixed, self._resolved(node.shape.cols).fixed
-
-    def may_match(self, first: Iterable[Size], second: Iterable[Size]) -> bool:
-        """Whether the sides can be equal. Two sizes that are symbols differ, since each stands for every size."""
-        for a, b in zip(first, second):
-            gap = self._resolved(a).plus(self._resolved(b), -1)
-            is_open = (atom.op == "name" and atom.name not in self.sheet.definitions for atom, _ in gap.terms)
-            if not gap.unknown and gap.fixed != 0 and all(is_open):
-                return False
-        return True
+        return self.sheet.bound_size(node.shape.rows), self.sheet.bound_size(node.shape.cols)
 
     def value_of(self, node: Node, may_use_reserve: bool = False) -> Value | None:
         """None where the node has no value, or would cost more than is left to spend."""

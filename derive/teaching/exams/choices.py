@@ -63,7 +63,7 @@ def multiple_choice(solution: Solution, answer: Answer, count: int, key: str) ->
             continue
         if (node := _option_node(value, solution)) is None or node in printed:
             continue
-        if value.is_formula and not route.may_match(node.shape, right.shape):
+        if value.is_formula and not route.sheet.may_match(node.shape, right.shape):
             continue
         if value.is_formula and not all(_differ(value, other, solution) for other in taken):
             continue
