@@ -91,6 +91,17 @@ def power(a: Node, b: Node) -> Node:
     return make("pow", a, b)
 
 
+def signed_sum(terms: Iterable[tuple[bool, Node]]) -> Node:
+    """a − b + c, from (whether it is added, term) pairs; 0 if there are none."""
+    result = None
+    for is_added, term in terms:
+        if result is None:
+            result = term if is_added else neg(term)
+        else:
+            result = (add if is_added else sub)(result, term)
+    return result or ZERO
+
+
 def times(a: Node, b: Node) -> Node:
     """What `*` means: a scaling if either side is a scalar, else the matrix product."""
     return make("mul" if a.is_scalar or b.is_scalar else "matmul", a, b)
@@ -188,16 +199,11 @@ def cols(a: Node) -> Node:
 
 def size_node(size: Size) -> Node:
     """A known size as an expression."""
-    result = None
-    for atom, count in sorted(size.terms, key=lambda term: term[1] < 0):
-        term = atom if abs(count) == 1 else mul(number(abs(count)), atom)
-        if result is None:
-            result = term if count > 0 else neg(term)
-        else:
-            result = (add if count > 0 else sub)(result, term)
-    if result is None:
+    if not size.terms:
         return number(size.constant)
-    return (add if size.constant > 0 else sub)(result, number(abs(size.constant))) if size.constant else result
+    ordered = sorted(size.terms, key=lambda term: term[1] < 0)
+    terms = [(count > 0, atom if abs(count) == 1 else mul(number(abs(count)), atom)) for atom, count in ordered]
+    return signed_sum([*terms, (size.constant > 0, number(abs(size.constant)))] if size.constant else terms)
 
 
 def to_size(node: Node) -> Size:

@@ -11,7 +11,7 @@ from functools import reduce
 
 from derive.core.caching import cached_method
 from derive.core.operations import REBINDERS, SEARCHES
-from derive.core.tree import Node
+from derive.core.tree import Node, reachable
 
 # What a name stands for; None for a symbol.
 Meaning = Callable[[str], Node | None]
@@ -29,14 +29,12 @@ def rebound_names(node: Node) -> list[str]:
 
 def parts_reached(node: Node, meaning: Meaning, known: Container[Node] = ()) -> Iterator[Node]:
     """Each node of the tree and of the definitions that it names, rebound or not, without entering `known`."""
-    seen, pending = set(), [node]
-    while pending:
-        part = pending.pop()
-        if part not in seen and part not in known:
-            seen.add(part)
-            yield part
-            definition = meaning(part.name) if part.op == "name" else None
-            pending.extend([definition] if definition else part.args)
+
+    def inside(part: Node) -> list[Node]:
+        definition = meaning(part.name) if part.op == "name" else None
+        return [inner for inner in ([definition] if definition else part.args) if inner not in known]
+
+    return reachable([] if node in known else [node], inside)
 
 
 class Dependencies:

@@ -15,7 +15,7 @@ from derive.core.functions import FUNCTIONS, Smoothness
 from derive.core.substitute import substitute
 from derive.core.tree import Node
 from derive.refute.goals import Relation, unused_name
-from derive.refute.line_search import closed_forms, local_minima
+from derive.refute.line_search import closed_form, local_minima
 from derive.refute.points import Entry, Point, Unknown
 from derive.refute.sampler import Sampler, residual, split_and
 from derive.refute.scenes import estimate
@@ -139,7 +139,7 @@ class Descent:
     def _try_around(self, point: Point, coordinates: list[_Coordinate]) -> Point:
         """Tries the claim at the point, at its closed form and on either side of it."""
         entries = _values_at(point, coordinates)
-        exact = _with_values(point, coordinates, [next(closed_forms(entry), entry) for entry in entries])
+        exact = _with_values(point, coordinates, [closed_form(entry) for entry in entries])
         self.trials.margin(exact)
         self.trials.margin(point)
         for coordinate, entry in list(zip(coordinates, entries))[:_FEW]:

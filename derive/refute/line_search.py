@@ -74,16 +74,13 @@ def _rounded(value: Fraction) -> Fraction:
     return round(value * scale) / scale
 
 
-def closed_forms(place: Fraction) -> Iterator[Entry]:
-    """Simple numbers that agree with `place` to many digits. The caller tests them exactly."""
+def closed_form(place: Fraction) -> Entry:
+    """A simple number that agrees with `place` to many digits, or else `place`. The caller tests it exactly."""
     if abs(place) < Fraction(1, 10**15):
-        yield Fraction(0)
-    elif (simple := _nearby_fraction(place, 10**6)) is not None:
-        yield simple
-    elif abs(place) < 10**6:
-        with working_precision(2 * _BITS):
-            found = list(_irrational_forms(arb(as_fmpq(place))))
-        yield from found
+        return Fraction(0)
+    with working_precision(2 * _BITS):
+        forms = _irrational_forms(arb(as_fmpq(place))) if abs(place) < 10**6 else iter(())
+        return _nearby_fraction(place, 10**6) or next(forms, place)
 
 
 def _nearby_fraction(value: Fraction, largest: int) -> Fraction | None:

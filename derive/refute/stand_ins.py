@@ -89,7 +89,7 @@ def written_out(
         wanted = "t" if len(signature.parameters) == 1 else f"t{len(parameters) + 1}"
         parameters.append(build.local(fresh_name(wanted, [*taken, *[node.name for node in parameters]]), shape))
     inputs = [
-        node if node.is_scalar else build.index(node, build.number(row + 1), build.number(column + 1))
+        build.entry(node, row, column)
         for node, (height, width) in zip(parameters, shapes)
         for column in range(width)
         for row in range(height)
@@ -104,19 +104,10 @@ def written_out(
             for block, nodes in zip(_BLOCKS, terms)
             for position, node in enumerate(nodes)
         ]
-        entries += [_combination(weighted)] * width
+        entries += [build.signed_sum((c > 0, _scaled(abs(c), node)) for c, node in weighted if c)] * width
     head = Node("apply", tuple(parameters), name, shape=signature.result)
     return head, entries[0] if signature.result.is_scalar else build.matrix(entries, width)
 
 
-def _combination(weighted: Sequence[tuple[Fraction, Node]]) -> Node:
-    total = None
-    for weight, node in weighted:
-        if weight:
-            size = build.number(abs(weight))
-            term = size if node is build.ONE else node if size is build.ONE else build.mul(size, node)
-            if total is None:
-                total = term if weight > 0 else build.neg(term)
-            else:
-                total = (build.add if weight > 0 else build.sub)(total, term)
-    return total or build.ZERO
+def _scaled(size: Fraction, node: Node) -> Node:
+    return build.number(size) if node is build.ONE else node if size == 1 else build.mul(build.number(size), node)

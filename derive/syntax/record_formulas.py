@@ -10,6 +10,7 @@ from typing import TypeVar
 
 from derive.core import build
 from derive.core.functions import Function
+from derive.core.substitute import transform
 from derive.core.tree import Node
 from derive.syntax.parse_tree import Syntax
 from derive.syntax.statements import Define, parse_statements
@@ -22,11 +23,7 @@ _MOST_BITS = 2000
 
 def formula(text: str, **values: Node) -> Node:
     """The formula as a tree, with the values in place of its variables. Arrays combine entry by entry."""
-
-    def filled(node: Node) -> Node:
-        return values[node.name] if node.op == "local" else build.rebuild(node, [*map(filled, node.args)])
-
-    return filled(_tree(text))
+    return transform(_tree(text), lambda node: values[node.name] if node.op == "local" else node)
 
 
 def evaluated(text: str, number: Callable[[int], Value], rule: Callable[..., Value], **values: Value) -> Value:

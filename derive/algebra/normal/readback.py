@@ -101,15 +101,10 @@ class Writer:
         terms = list(p.terms.items())
         first = next((pair for pair in terms if pair[1] > 0), None)
         terms.sort(key=lambda pair: pair is not first)
-        result = None
-        for term, coefficient in terms:
-            own = SCALAR if broadcasts and not _touches(term, axes) else axes
-            node = self._term(term, magnitude(coefficient), own)
-            if result is None:
-                result = _signed(coefficient, node)
-            else:
-                result = build.add(result, node) if coefficient > 0 else build.sub(result, node)
-        return result or build.ZERO
+        return build.signed_sum(
+            (c > 0, self._term(term, magnitude(c), SCALAR if broadcasts and not _touches(term, axes) else axes))
+            for term, c in terms
+        )
 
     def _term(self, term: Monomial, size: Number, axes: Axes) -> Node:
         self.ctx.spend(STEPS_FOR_A_TERM)

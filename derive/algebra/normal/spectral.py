@@ -9,7 +9,7 @@ from derive.algebra.normal.poly import ONE, GiveUp
 from derive.algebra.normal.translate import Translator
 from derive.core import build
 from derive.core.operations import SPECTRAL
-from derive.core.tree import Node
+from derive.core.tree import Node, reachable
 
 
 def decompose(reader: Translator, nodes: Sequence[Node], moving: Node | None = None) -> None:
@@ -25,12 +25,11 @@ def decompose(reader: Translator, nodes: Sequence[Node], moving: Node | None = N
 
 
 def _surely_decomposed(nodes: Sequence[Node]) -> set[Node]:
-    reached, seen = list(nodes), set(nodes)
-    for node in reached:
+    def surely_evaluated(node: Node) -> list[Node]:
         outside = [arg for arg, bound in zip(node.args, node.scopes()) if bound == ()]
-        reached += [arg for arg in outside[: 1 if node.op == "logic" else None] if arg not in seen]
-        seen.update(reached)
-    return {node.args[0] for node in reached if node.op in SPECTRAL}
+        return outside[:1] if node.op == "logic" else outside
+
+    return {node.args[0] for node in reachable(nodes, surely_evaluated) if node.op in SPECTRAL}
 
 
 def _decompose(reader: Translator, source: Node) -> None:

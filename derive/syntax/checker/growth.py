@@ -9,7 +9,7 @@ from derive.core.caching import cached_method
 from derive.core.errors import Place, TooLarge
 from derive.core.operations import SUBSTITUTIONS
 from derive.core.sheet import Definition
-from derive.core.tree import Node
+from derive.core.tree import Node, reachable
 from derive.syntax.checker.sizes import formula_of
 
 
@@ -36,17 +36,7 @@ class Growth:
     @cached_method
     def _copies(self, node: Node) -> int:
         """How many bodies of `call` and `at` the node expands to. Definitions are shared: only the largest counts."""
-        own, named, seen, pending = 0, 0, set(), [node]
-        while pending:
-            part = pending.pop()
-            if part in seen:
-                continue
-            seen.add(part)
-            if part.op in SUBSTITUTIONS:
-                own += 1 + self._copies(part.args[0])
-                pending += part.args[1:]
-            elif formula := formula_of(part, self.definitions):
-                named = max(named, self._copies(formula))
-            else:
-                pending += part.args
-        return own + named
+        parts = list(reachable([node], lambda part: part.args[1:] if part.op in SUBSTITUTIONS else part.args))
+        own = sum(1 + self._copies(part.args[0]) for part in parts if part.op in SUBSTITUTIONS)
+        formulas = [formula for part in parts if (formula := formula_of(part, self.definitions))]
+        return own + max(map(self._copies, formulas), default=0)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from functools import reduce
 
 from derive.core.errors import Place
+from derive.syntax.assembly import mentioned
 from derive.syntax.parse_tree import Syntax
 
 
@@ -68,11 +69,4 @@ def terms(syntax: Syntax) -> list[Syntax]:
 
 def mentions(syntax: Syntax, word: str) -> bool:
     """Whether the name stands in the syntax, other than as the index of a sum or a list inside it."""
-    pending = [syntax]
-    while pending:
-        part = pending.pop()
-        if part.kind == "name" and part.text == word:
-            return True
-        if not any(arg.kind == "for" and arg.text == word for arg in part.args):
-            pending += part.args
-    return False
+    return word in mentioned(syntax, calls=False)

@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 from derive.calculus.derived import Derived
 from derive.core import limits, progress
 from derive.core.errors import BrokenAssumption, Place, SheetError, TooLarge
+from derive.core.sheet import Remark
 from derive.core.tree import Node
 from derive.core.unparse import brief
 from derive.solve.evaluator import Evaluator
@@ -21,11 +22,6 @@ from derive.teaching.exams.space import VariantSpace
 _MOST_FAILURES = 10_000
 _SOLVING_COST = 20
 _Posed = TypeVar("_Posed")
-
-
-class _Failure(NamedTuple):
-    reason: str
-    place: Place
 
 
 def draw_variants(
@@ -47,7 +43,7 @@ def draw_variants(
     refuse_typed_values(derived, space.typed_entries(), place)
     template = _without_typed_results(derived, set(space.names))
     variants: list[_Posed] = []
-    failures: Counter[_Failure] = Counter()
+    failures: Counter[Remark] = Counter()
     wasted = 0
     for givens in _draws(space, seed):
         drawn = template.with_givens(givens)
@@ -63,7 +59,7 @@ def draw_variants(
             # To pass over the draw would silently change the variants of a seed that has been used.
             raise SheetError(f"in a variant, {error.message}; state it in a require line too", error.place) from None
         except SheetError as error:
-            failure = _Failure(error.message, error.place or place)
+            failure = Remark(error.message, error.place or place)
         if len(variants) == count:
             return variants
         if failure:
@@ -109,21 +105,21 @@ def omitted_checks(derived: Derived, drawn: Derived) -> Derived | None:
     return Derived(replace(derived.sheet, finds=(), claims=(), plots=(), warnings=(), checks=checks))
 
 
-def _unmet_requirement(drawn: Derived) -> _Failure | None:
+def _unmet_requirement(drawn: Derived) -> Remark | None:
     if not drawn.sheet.requirements:
         return None
     evaluator = Evaluator(drawn)
     for node, place in drawn.sheet.requirements:
         if not drawn.sheet.located(place, evaluator.holds, node):
-            return _Failure(f"require {brief(node)} is not met", place)
+            return Remark(f"require {brief(node)} is not met", place)
     return None
 
 
-def _too_few(found: int, count: int, failures: Counter[_Failure], is_exhausted: bool, place: Place) -> SheetError:
+def _too_few(found: int, count: int, failures: Counter[Remark], is_exhausted: bool, place: Place) -> SheetError:
     draws = found + failures.total()
     tried = f"of all {draws:,} possible" if is_exhausted else f"in {draws:,} draws"
     message = f"too few variants: {f'only {found}' if found else 'none'} {tried} can be used, not {count}"
     if not failures:
         return SheetError(f"{message}; widen the vary lines", place)
     ((commonest, _),) = failures.most_common(1)
-    return SheetError(f"{message}; most often, {commonest.reason}", commonest.place)
+    return SheetError(f"{message}; most often, {commonest.message}", commonest.place)
