@@ -23,7 +23,8 @@ _Rows = Sequence[Sequence[Number]]
 def least_pivot(rows: _Rows) -> Fraction:
     """Negative if the symmetric matrix is not positive semidefinite, and else a measure of how far it is from that."""
     with working_precision(_BITS):
-        return as_fraction(midpoint(min(_pivots(_scaled(rows) + arb(2) ** -_NOISE_BITS))))
+        pivots, _ = _ldl(_scaled(rows), arb(2) ** -_NOISE_BITS)
+        return as_fraction(midpoint(min(pivots)))
 
 
 def negative_directions(rows: _Rows) -> Iterator[tuple[Fraction, ...]]:
@@ -42,26 +43,35 @@ def negative_directions(rows: _Rows) -> Iterator[tuple[Fraction, ...]]:
         yield tuple(Fraction(round(entry / largest * scale)) for entry in direction)
 
 
-def _scaled(rows: _Rows) -> arb_mat:
+def _scaled(rows: _Rows) -> list[list[arb]]:
     """The midpoints of the entries, divided by the largest."""
     if not all(ball_at(entry, _BITS).is_finite() for row in rows for entry in row):
         raise Unsettled("an entry of the matrix is too large to work with")
     entries = [[ball_at(entry, _BITS).mid() for entry in row] for row in rows]
     largest = max(abs(entry) for row in entries for entry in row)
     noise = largest * arb(2) ** (-2 * _BITS)
-    return arb_mat([[entry / largest if abs(entry) > noise else 0 for entry in row] for row in entries]).mid()
+    return [[(entry / largest).mid() if abs(entry) > noise else arb(0) for entry in row] for row in entries]
 
 
-def _pivots(matrix: arb_mat) -> list[arb]:
-    """The pivots of symmetric elimination, up to the first that is not positive."""
-    side, pivots = matrix.nrows(), []
-    for place in range(side):
-        pivots.append(matrix[place, place].mid())
+def _ldl(matrix: list[list[arb]], shift: arb) -> tuple[list[arb], list[list[arb]]]:
+    """The pivots of matrix + shift·I up to the first that is not positive, and the rows of the triangular factor."""
+    pivots: list[arb] = []
+    factor: list[list[arb]] = []
+    for row, entries in enumerate(matrix):
+        scaled: list[arb] = []
+        ratios: list[arb] = []
+        for column in range(row):
+            scaled.append((entries[column] - _dot(scaled, factor[column])).mid())
+            ratios.append((scaled[column] / pivots[column]).mid())
+        pivots.append((entries[row] + shift - _dot(scaled, ratios)).mid())
+        factor.append(ratios)
         if not pivots[-1] > 0:
             break
-        column = arb_mat(side, 1, [matrix[row, place] for row in range(side)])
-        matrix = (matrix - column / pivots[-1] * column.transpose()).mid()
-    return pivots
+    return pivots, factor
+
+
+def _dot(left: list[arb], right: list[arb]) -> arb:
+    return (arb_mat(1, len(left), left) * arb_mat(len(right), 1, right))[0, 0] if left else arb(0)
 
 
 def _steep_direction(rows: _Rows) -> list[Fraction]:
@@ -71,14 +81,11 @@ def _steep_direction(rows: _Rows) -> list[Fraction]:
         weak, strong = -_NOISE_BITS, len(rows).bit_length() + 1
         while strong - weak > 1:
             middle = (weak + strong) // 2
-            is_positive = _pivots(matrix + arb(2) ** middle)[-1] > 0
+            is_positive = _ldl(matrix, arb(2) ** middle)[0][-1] > 0
             weak, strong = (weak, middle) if is_positive else (middle, strong)
-        matrix += arb(2) ** weak
-        # It ends at the pivot that fails, and its earlier entries make the form least.
-        last = len(_pivots(matrix)) - 1
-        block = arb_mat(last, last, [matrix[i, j] for i in range(last) for j in range(last)])
-        earlier = block.solve(arb_mat(last, 1, [-matrix[i, last] for i in range(last)]), algorithm="approx")
-        return [
-            *map(estimate, map(midpoint, earlier.entries())),
-            *(Fraction(k == last) for k in range(last, len(rows))),
-        ]
+        _, factor = _ldl(matrix, arb(2) ** weak)
+        direction = [arb(0)] * (len(factor) - 1) + [arb(1)]
+        for row in reversed(range(1, len(factor))):
+            for column in range(row):
+                direction[column] = (direction[column] - factor[row][column] * direction[row]).mid()
+        return [estimate(midpoint(entry)) for entry in direction] + [Fraction(0)] * (len(rows) - len(factor))
