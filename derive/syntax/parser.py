@@ -25,7 +25,6 @@ class Parser:
         # Directly inside a list's brackets a space may part two entries, as in MATLAB.
         self.in_list = False
         self.depth = 0
-        self.comprehensions = _comprehensions(tokens)
 
     @property
     def next(self) -> Token:
@@ -158,7 +157,7 @@ class Parser:
                 raise SheetError("round brackets hold one expression; a vector is written [1, 2]", token.place)
             return inside[0]
         if self.sees("["):
-            if self.position in self.comprehensions:
+            if token.holds_for:
                 return Syntax("list", token.place, "", tuple(self._enclosed("]")))
             return self._list()
         raise self.unexpected("a value")
@@ -248,18 +247,3 @@ def _is_wrapped_vector(rows: list[list[Syntax]]) -> bool:
     """Whether the lines look like one vector that NumPy has wrapped at its width of 75 characters."""
     full = all(row[-1].place.column - row[0].place.column > 50 for row in rows[:-1])
     return full and all(len(above) >= len(below) for above, below in pairwise(rows))
-
-
-def _comprehensions(tokens: list[Token]) -> set[int]:
-    """The positions of the brackets that hold a `for`."""
-    found, open_brackets = set(), []
-    for position, token in enumerate(tokens):
-        if token.kind != "sign":
-            continue
-        if token.text in ("(", "["):
-            open_brackets.append(position)
-        elif token.text in (")", "]"):
-            open_brackets.pop()
-        elif token.text == "for" and open_brackets:
-            found.add(open_brackets[-1])
-    return found

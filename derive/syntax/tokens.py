@@ -21,6 +21,8 @@ class Token(NamedTuple):
     stop: int
     # What stands between it and the token before: '', ' ' or '\n'.
     gap: str = ""
+    # Of an opening bracket: whether a `for` stands directly inside it.
+    holds_for: bool = False
 
 
 # One character for one, so that columns stay true.
@@ -73,7 +75,8 @@ def statements(text: str, file: str) -> Iterator[list[Token]]:
     plain = text if text.isascii() else text.translate(_PASTED)
     position, line, line_start = 0, 1, 0
     tokens: list[Token] = []
-    open_brackets: list[Token] = []
+    # By their positions among the tokens.
+    open_brackets: list[int] = []
     after_break = False
     while position <= len(text):
         if not tokens and (prose := _PROSE.match(plain, position)):
@@ -89,7 +92,8 @@ def statements(text: str, file: str) -> Iterator[list[Token]]:
         place = Place(file, line, start - line_start + 1)
         if kind == "newline":
             if open_brackets and start == len(text):
-                raise SheetError(f"this {open_brackets[-1].text} is never closed", open_brackets[-1].place)
+                opener = tokens[open_brackets[-1]]
+                raise SheetError(f"this {opener.text} is never closed", opener.place)
             if tokens and not open_brackets:
                 yield [*tokens, Token("end", "", place, start, start)]
                 tokens = []
@@ -100,8 +104,8 @@ def statements(text: str, file: str) -> Iterator[list[Token]]:
         token = _token(kind, (text if kind in ("string", "latex") else plain)[slice(*match.span(kind))], place)
         tokens.append(Token(*token, start, position, gap))
         after_break = False
-        if kind == "sign":
-            _track_brackets(tokens[-1], open_brackets)
+        if tokens[-1].kind == "sign":
+            _track_brackets(tokens, open_brackets)
         elif kind == "latex" and (breaks := text.count("\n", start, position)):
             line, line_start = line + breaks, text.rindex("\n", start, position) + 1
 
@@ -128,15 +132,18 @@ def _token(kind: str, text: str, place: Place) -> tuple[str, str, Place]:
     return kind, text, place
 
 
-def _track_brackets(token: Token, open_brackets: list[Token]) -> None:
-    if token.text in _CLOSERS:
-        open_brackets.append(token)
+def _track_brackets(tokens: list[Token], open_brackets: list[int]) -> None:
+    token = tokens[-1]
+    if token.text == "for" and open_brackets:
+        tokens[open_brackets[-1]] = tokens[open_brackets[-1]]._replace(holds_for=True)
+    elif token.text in _CLOSERS:
+        open_brackets.append(len(tokens) - 1)
         if len(open_brackets) > limits.BRACKET_DEPTH:
             raise TooLarge(f"brackets are nested too deeply; the limit is {limits.BRACKET_DEPTH}", token.place)
     elif token.text in ")]":
         if not open_brackets:
             raise SheetError(f"this {token.text} closes no bracket", token.place)
-        opener = open_brackets.pop()
+        opener = tokens[open_brackets.pop()]
         if _CLOSERS[opener.text] != token.text:
             where = f"line {opener.place.line}, column {opener.place.column}"
             raise SheetError(f"this {token.text} meets the open bracket {opener.text} of {where}", token.place)
