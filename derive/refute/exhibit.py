@@ -141,7 +141,7 @@ class Exhibit:
             return
         left, right = (value.entries()[position if len(value.cells) > 1 else 0] for value in values)
         sign = left.compare(right)
-        if sign and _rounded(left) is _rounded(right):
+        if sign and left.numerals(_FIGURES) is right.numerals(_FIGURES):
             yield self._evaluated("Their difference", build.sub(*self.parts))
         if self.claim.kind in _CONCLUSIONS:
             kind, ending = _CONCLUSIONS[self.claim.kind]
@@ -219,15 +219,6 @@ def _is_short(value: Node) -> bool:
     return len(unparse(value)) <= _LONGEST_EXACT and (value.op != "matrix" or len(value.args) <= 9)
 
 
-def _rounded(value: Value) -> Node | None:
-    try:
-        digits = value.decimal(_FIGURES)
-    except SheetError:
-        return None
-    entries = [build.decimal(text) for text in digits or ()]
-    return build.scalar_or_matrix(entries, value.cols) if entries else None
-
-
 def _value_links(value: Value) -> list[Link]:
     """The exact value where it is short, and its digits where it is no simple fraction."""
     fractions = value.fractions()
@@ -238,4 +229,4 @@ def _value_links(value: Value) -> list[Link]:
     is_short = all(len(unparse(entry)) <= _LONGEST_EXACT // value.cols for entry in entries)
     links = [Link("=", exact)] if exact and is_short else []
     is_whole = links and all(entry.is_integer for entry in entries)
-    return links if is_whole or not (rounded := _rounded(value)) else [*links, Link("≈", rounded)]
+    return links if is_whole or not (rounded := value.numerals(_FIGURES)) else [*links, Link("≈", rounded)]

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, cast
 from flint import arb, arb_mat, ctx, fmpq, fmpq_mat
 
 from derive.core import build
-from derive.core.errors import Unsettled
+from derive.core.errors import SheetError, Unsettled
 from derive.core.rationals import as_fraction
 from derive.core.tree import Node
 from derive.exact.numbers import certain, closed_form, rounding
@@ -108,6 +108,13 @@ class Value:
     def decimal(self, precision: Precision) -> list[str] | None:
         """Certified and correctly rounded; None for a formula. Raises Unsettled or TooLarge."""
         return None if self.is_formula else [rounding.decimal(cell, precision) for cell in self.cells]
+
+    def numerals(self, precision: Precision) -> Node | None:
+        """The digits of `decimal` as a tree; None if there are none, or they can't be certified."""
+        with suppress(SheetError):
+            if digits := self.decimal(precision):
+                return build.scalar_or_matrix(map(build.decimal, digits), self.cols)
+        return None
 
     def rounded(self, places: int) -> Value:
         """Each entry as the nearest multiple of 10^-places, with ties away from zero."""

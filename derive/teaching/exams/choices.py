@@ -8,7 +8,6 @@ from itertools import chain, zip_longest
 from typing import Any, NamedTuple
 
 from derive.answers.found import Answer
-from derive.core import build
 from derive.core.errors import Place, SheetError
 from derive.core.sheet import Claim
 from derive.core.steps import Phrase
@@ -115,13 +114,7 @@ def _shape_and_kind(value: Value) -> tuple[int, int, bool]:
 
 def _option_node(value: Value, solution: Solution) -> Node | None:
     """The value as an option shows it. All options have the same number of digits, so that none stands out."""
-    try:
-        digits = value.decimal(solution.precision)
-    except SheetError:
-        return None
-    if digits is None:
-        return value.exact()
-    return build.scalar_or_matrix(map(build.decimal, digits), value.cols)
+    return value.exact() if value.is_formula else value.numerals(solution.precision)
 
 
 def _is_plausible(value: Value, answer: Value) -> bool:
