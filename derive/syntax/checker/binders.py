@@ -85,16 +85,14 @@ def at(context: Context, syntax: Syntax, unhidden: Sequence[str] = ()) -> Node:
         target, value = assignment(typed, "at(f, w = [1, 2])")
         if _is_new(context, target, syntax.args[0]):
             argument = context.check(value)
-            parameter = build.local(target.text, argument.shape)
-            if any(other.name == parameter.name for other in parameters):
-                raise SheetError(f"{parameter.name} is given two values", typed.place)
-            values[parameter] = argument
-            parameters.append(parameter)
-            continue
-        name = variable(inside, target)
-        if name in values:
+            name = build.local(target.text, argument.shape)
+            parameters.append(name)
+        else:
+            name = variable(inside, target)
+            argument = context.check(value, name.shape)
+        if any(other.key == name.key for other in values):
             raise SheetError(f"{name.name} is given two values", typed.place)
-        values[name] = context.check(value, name.shape)
+        values[name] = argument
     reshaped = {name: _reshaped(context, name, value, syntax.place) for name, value in values.items()}
     changed = [new for old, new in reshaped.items() if new is not old]
     inner = inside.changing(*values).binding(*parameters, *[node for node in changed if node.op == "local"])

@@ -109,8 +109,6 @@ class VariantSpace:
         return [_Axis(name, tied, count, lambda choice: (option(choice),) * 2) for tied in groups]
 
     def _range(self, vary: Vary) -> tuple[int, Callable[[int], Node]]:
-        if vary.low is None or vary.high is None:
-            raise SheetError(f"the list for {brief(vary.target)} is empty")
         typed = [node for node in (vary.low, vary.high, vary.step) if node]
         low, high, *steps = (self._rationals(node)[0] for node in typed)
         digits = [Decimal(part.digits) for node in typed for part in node.walk() if part.op == "number" and part.digits]
