@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cmp_to_key
 
 from derive.core.errors import TooLarge
 from derive.exact.numbers import certain
@@ -56,21 +57,11 @@ def _complementary(matrix: Rows, offset: Sequence[Number]) -> list[Number] | Non
 
 def _lexicographic_ratio_test(table: Rows, divisors: dict[int, Number]) -> int:
     """The row that is lexicographically least once divided, a choice that cannot cycle."""
-    rows = list(divisors)
-    for column in range(len(table) + 1):
-        tied: list[int] = []
-        least = None
-        for row in rows:
-            ratio = table[row][column] / divisors[row]
-            order = -1 if least is None else certain.sign(ratio - least)
-            if order < 0:
-                tied, least = [], ratio
-            if order <= 0:
-                tied.append(row)
-        rows = tied
-        if len(rows) == 1:
-            break
-    return rows[0]
+
+    def order(a: int, b: int) -> int:
+        return certain.compare_lists((x / divisors[a] for x in table[a]), (x / divisors[b] for x in table[b]))
+
+    return min(divisors, key=cmp_to_key(order))
 
 
 def _pivot(table: list[list[Number]], row: int, column: int) -> None:
