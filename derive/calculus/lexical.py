@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from derive.core import build
+from derive.core.caching import cached_method
 from derive.core.dependencies import Dependencies, Meaning, parts_reached, rebound_names
 from derive.core.operations import DERIVATIVES
 from derive.core.sheet import Sheet
@@ -61,7 +62,6 @@ class Opener:
     def __init__(self, formula: Meaning, dependencies: Dependencies) -> None:
         self._formula = formula
         self._dependencies = dependencies
-        self._done: dict[Node, Node] = {}
         # The call that each body was put in for.
         self.calls: dict[Node, Node] = {}
         # The names that were put in for each node that rebinds something.
@@ -71,14 +71,10 @@ class Opener:
         self.visit(node)
         return {name for part in node.walk() for name in self._unfolded.get(part, ())}
 
+    @cached_method
     def visit(self, node: Node) -> Node:
         if not node.args:
             return node
-        if node not in self._done:
-            self._done[node] = self._open(node)
-        return self._done[node]
-
-    def _open(self, node: Node) -> Node:
         if node.op == "at" or rebound_names(node):
             return self._with_locals(unfold(node, self._affected_formulas(node)))
         typed, node = node, build.rebuild(node, [self.visit(arg) for arg in node.args])
@@ -100,22 +96,21 @@ class Opener:
 
         return meaning
 
+    @cached_method
     def _with_locals(self, node: Node) -> Node:
         """No definition in the unfolded tree sees a bound name any more, so each can become a local."""
         if not self._dependencies.rebinds(node):
             return node
-        if node not in self._done:
-            taken = {part.name for part in node.walk() if part.is_variable}
-            renamed = {}
-            for arg, bound in zip(node.args, node.scopes()):
-                if bound is None and arg.op == "name":
-                    renamed[arg] = build.local(fresh_name(arg.name, taken), arg.shape)
-                    taken.add(renamed[arg].name)
-            args = [
-                renamed.get(arg, arg)
-                if bound is None
-                else substitute(self._with_locals(arg), {old: renamed[old] for old in bound if old in renamed})
-                for arg, bound in zip(node.args, node.scopes())
-            ]
-            self._done[node] = build.rebuild(node, args)
-        return self._done[node]
+        taken = {part.name for part in node.walk() if part.is_variable}
+        renamed = {}
+        for arg, bound in zip(node.args, node.scopes()):
+            if bound is None and arg.op == "name":
+                renamed[arg] = build.local(fresh_name(arg.name, taken), arg.shape)
+                taken.add(renamed[arg].name)
+        args = [
+            renamed.get(arg, arg)
+            if bound is None
+            else substitute(self._with_locals(arg), {old: renamed[old] for old in bound if old in renamed})
+            for arg, bound in zip(node.args, node.scopes())
+        ]
+        return build.rebuild(node, args)

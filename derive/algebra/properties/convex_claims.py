@@ -14,6 +14,7 @@ from derive.algebra.properties.definiteness import Definiteness, factors_of
 from derive.algebra.properties.degree import is_affine
 from derive.algebra.properties.justifications import Argument, Oracle, because, say, that
 from derive.core import build
+from derive.core.caching import cached_method
 from derive.core.operations import SPREADING
 from derive.core.substitute import fresh_local, transform
 from derive.core.tree import Node
@@ -25,7 +26,6 @@ class Convexity(Composition):
     def __init__(self, reader: Translator, variable: Node, oracle: Oracle) -> None:
         super().__init__([variable])
         self.reader, self.ctx, self.oracle = reader, reader.ctx, oracle
-        self._indices: dict[Loops, Locals] = {(): {}}
         if any(variable in node.free for node in reader.stand_ins):
             raise GiveUp
 
@@ -42,10 +42,9 @@ class Convexity(Composition):
     def _spend(self) -> None:
         self.ctx.spend()
 
+    @cached_method
     def _locals(self, loops: Loops) -> Locals:
-        if loops not in self._indices:
-            self._indices[loops] = folds.bind_index(self.reader, loops[-1], self._locals(loops[:-1]))
-        return self._indices[loops]
+        return folds.bind_index(self.reader, loops[-1], self._locals(loops[:-1])) if loops else {}
 
     def _signs(self, node: Node, loops: Loops) -> int:
         allowed = conditions.form_sign(self.reader, node)

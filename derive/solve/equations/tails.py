@@ -10,6 +10,7 @@ from functools import cmp_to_key
 
 from flint import arb, arb_poly, fmpq
 
+from derive.core.caching import cached_method
 from derive.core.tree import Node
 from derive.exact.numbers import balls, certain, elementary
 from derive.exact.numbers.balls import Imprecise
@@ -45,20 +46,18 @@ class Tail:
     """Series for t ≥ `start` ≥ 3, with the variable at `origin` + `direction`·t^`power`. It may raise Imprecise."""
 
     def __init__(self, scalars: Scalars, variable: Node, origin: Number, direction: int, power: int, start: fmpq):
-        self.scalars = scalars
+        self.scalars, self.variable = scalars, variable
         self.start = arb(start)
-        self.done = {variable: self._collected([(FLAT, origin), (_scale_power(T, power), fmpq(direction))])}
+        self.path = self._collected([(FLAT, origin), (_scale_power(T, power), fmpq(direction))])
 
     def sign(self, node: Node) -> int:
         series = self._shortened(self.visit(node), 1)
         return certain.sign(series[0][1]) if series else 0
 
+    @cached_method
     def visit(self, node: Node) -> Series:
-        if node not in self.done:
-            self.done[node] = self._series(node)
-        return self.done[node]
-
-    def _series(self, node: Node) -> Series:
+        if node is self.variable:
+            return self.path
         if not self.scalars.varies(node):
             return self._collected([(FLAT, self.scalars.value(node))])
         if node.function in ("sigmoid", "tanh"):

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from flint import arb, fmpq
 
 from derive.core import build
+from derive.core.caching import cached_method
 from derive.core.errors import Undefined, Unsettled
 from derive.core.functions import FUNCTIONS, NONNEGATIVE, POSITIVE, Smoothness
 from derive.core.substitute import transform
@@ -62,7 +63,6 @@ class Line(Analytic):
     def __init__(self, scalars: Scalars, x: Node) -> None:
         super().__init__(scalars, x)
         self.start = ZERO if "positive" in scalars.domain or "nonnegative" in scalars.domain else None
-        self._zeros: dict[Node, Zeros] = {}
 
     def at(self, node: Node, point: Number) -> Number | None:
         """The function's value at the point, or None if it has none."""
@@ -117,18 +117,17 @@ class Line(Analytic):
 
         return self.scalars.tidy.visit(transform(node, rule))
 
+    @cached_method
     def zeros(self, node: Node) -> Zeros:
         node = self.scalars.tidy.visit(node)
-        if node not in self._zeros:
-            values = [(cut, self.at(node, cut)) for cut in self.breakpoints(node)]
-            points = [cut for cut, value in values if value is not None and not certain.sign(value)]
-            stretches = []
-            for piece in self.pieces(node):
-                inside = self.zeros_on(piece)
-                stretches += [piece] * (inside is None)
-                points += inside or []
-            self._zeros[node] = Zeros(ascending(points), stretches)
-        return self._zeros[node]
+        values = [(cut, self.at(node, cut)) for cut in self.breakpoints(node)]
+        points = [cut for cut, value in values if value is not None and not certain.sign(value)]
+        stretches = []
+        for piece in self.pieces(node):
+            inside = self.zeros_on(piece)
+            stretches += [piece] * (inside is None)
+            points += inside or []
+        return Zeros(ascending(points), stretches)
 
     def zeros_on(self, piece: Piece) -> list[Number] | None:
         """The zeros inside the piece, ascending; None if the function is zero throughout."""
