@@ -10,7 +10,7 @@ from derive.core import build
 from derive.core.build import ONE, entrywise, sub
 from derive.core.errors import Unsettled
 from derive.core.names import is_scratch, scratch
-from derive.core.substitute import fresh_local, unfold
+from derive.core.substitute import fresh_local, transform, unfold
 from derive.core.tree import Node
 from derive.exact.interpreter import Interpreter
 from derive.exact.linalg import dense
@@ -97,17 +97,13 @@ class Problem:
         has_decimals = any(part.op == "number" and part.digits for part in typed)
         depth = sum(is_scratch(bound.name) for bound in self.bindings)
         scalars = Scalars(labels, self.domain, has_decimals, depth)
-        cells = self.at(self._by_signs(node, {}), scalars.symbols).cells
+        cells = self.at(transform(node, self._by_signs), scalars.symbols).cells
         return scalars, [normalised(scalars, scalars.read(cell)) for cell in cells]
 
-    def _by_signs(self, node: Node, done: dict[Node, Node]) -> Node:
-        """The node with comparisons rewritten by `sign`, which has a formula in symbols where they have none."""
-        if not self.varies(node):
+    def _by_signs(self, node: Node) -> Node:
+        """A comparison rewritten by `sign`, which has a formula in symbols where it has none; else the node."""
+        if node.op != "compare" or not self.varies(node):
             return node
-        if node not in done:
-            done[node] = build.rebuild(node, [self._by_signs(arg, done) for arg in node.args])
-            if node.op == "compare":
-                a, b = done[node].args[:: -1 if node.relation in ("<", ">=") else 1]
-                holds = entrywise("abs" if node.relation in ("=", "!=") else "relu", entrywise("sign", sub(a, b)))
-                done[node] = sub(ONE, holds) if node.relation in ("=", "<=", ">=") else holds
-        return done[node]
+        a, b = node.args[:: -1 if node.relation in ("<", ">=") else 1]
+        holds = entrywise("abs" if node.relation in ("=", "!=") else "relu", entrywise("sign", sub(a, b)))
+        return sub(ONE, holds) if node.relation in ("=", "<=", ">=") else holds

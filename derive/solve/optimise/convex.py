@@ -44,7 +44,7 @@ def minimise_convex(scalars: Scalars, node: Node, unknowns: list[Node], words: W
         _refuse_descent(scalars, recession, direction, words)
     with working_precision(_BITS):
         start = _start(curvature, smooth)
-        box = start and _descend(scalars, smooth, recession, start, words)
+        box = start and _descend(smooth, recession, start, words)
     if not box:
         return None
     if lineality:
@@ -115,16 +115,12 @@ def _start(curvature: Curvature, smooth: Smooth) -> list[arb] | None:
     return point if point and _value(smooth, point).is_finite() else None
 
 
-def _descend(
-    scalars: Scalars, smooth: Smooth, recession: Recession, point: list[arb], words: Wording
-) -> list[arb] | None:
+def _descend(smooth: Smooth, recession: Recession, point: list[arb], words: Wording) -> list[arb] | None:
     """Damped Newton steps, until a box around the point is certain to hold a zero of the gradient."""
     count, level = len(point), _value(smooth, point)
     lineality = dense.from_columns(count, recession.affine_directions())
     # Where the function is level in some directions, the zero is sought across them.
-    across = (
-        dense.product(lineality, dense.transpose(lineality)).enclosed() if lineality.cols else arb_mat(count, count)
-    )
+    across = dense.product(lineality, dense.transpose(lineality)).enclosed()
     for iteration in range(_MOST_STEPS):
         try:
             gradient = arb_mat(count, 1, smooth.gradient(point)).mid()
@@ -139,9 +135,8 @@ def _descend(
         if max(map(magnitude, step)) < size - 50:
             return _certified(smooth, [(x + move).mid() for x, move in zip(point, step)], size, across)
         if iteration % 10 == 9:
-            _refuse_descent(
-                scalars, recession, recession.descent_direction(step) or recession.descent_direction(point), words
-            )
+            direction = recession.descent_direction(step) or recession.descent_direction(point)
+            _refuse_descent(smooth.scalars, recession, direction, words)
         for _ in range(_MOST_HALVINGS):
             trial = [(x + move).mid() for x, move in zip(point, step)]
             if (value := _value(smooth, trial)) < level:

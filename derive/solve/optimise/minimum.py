@@ -58,8 +58,6 @@ def _by_parts(scalars: Scalars, node: Node, unknowns: list[Node], words: Wording
         group = [unknown for unknown in unknowns if unknown in linked]
         groups.update(dict.fromkeys(group, group))
     parts = list({group[0]: group for group in groups.values()}.values())
-    if len(parts) == 1:
-        return None
     optima, ties = [], []
     for group in parts:
         own = [term for term in summands if any(unknown in base.free for base, _ in term[1] for unknown in group)]
