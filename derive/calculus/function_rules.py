@@ -12,13 +12,12 @@ from derive.core.tree import Node
 def _sole_exponential(tidy: Simplifier, node: Node) -> tuple[Node | None, Node] | None:
     """(exp(a) or None, b) if the node is exp(a)/b or 1/b."""
     term = tidy.term(node)
-    above = [factor for factor in term.factors if factor[1] > 0]
-    below = [base for base, exponent in term.factors if exponent == -1]
-    if term.coefficient != 1 or len(below) != 1 or len(above) + 1 != len(term.factors) or len(above) > 1:
-        return None
-    if above and (above[0][0].op, above[0][0].function, above[0][1]) != ("map", "exp", 1):
-        return None
-    return above[0][0] if above else None, below[0]
+    match term.coefficient, sorted(term.factors, key=lambda factor: factor[1]):
+        case 1, [(below, -1)]:
+            return None, below
+        case 1, [(below, -1), (above, 1)] if above.function == "exp":
+            return above, below
+    return None
 
 
 def sigmoid_argument(tidy: Simplifier, node: Node) -> Node | None:

@@ -14,15 +14,12 @@ from derive.core.errors import SheetError
 _POLL_SECONDS = 0.2
 
 
-def _modification_times(paths: Sequence[Path]) -> dict[Path, int]:
-    times = {}
-    for path in paths:
-        try:
-            times[path] = path.stat().st_mtime_ns
-        except OSError:
-            # An editor may remove a file for a moment as it saves.
-            times[path] = 0
-    return times
+def _modified(path: Path) -> int:
+    try:
+        return path.stat().st_mtime_ns
+    except OSError:
+        # An editor may remove a file for a moment as it saves.
+        return 0
 
 
 def watch(names: Sequence[str], job: Callable[[list[Source]], object]) -> NoReturn:
@@ -31,7 +28,8 @@ def watch(names: Sequence[str], job: Callable[[list[Source]], object]) -> NoRetu
     inputs: dict[Path, None] = {}
 
     def state() -> dict[Path, int]:
-        return _modification_times([*(Path(source.name) for source in find_sources(names)), *inputs])
+        sheets = [Path(source.name) for source in find_sources(names)]
+        return {path: _modified(path) for path in (*sheets, *inputs)}
 
     while True:
         before, sources = state(), find_sources(names)
