@@ -18,7 +18,7 @@ from derive.core.steps import Link, Step, listed
 from derive.core.tree import Node
 from derive.explain.phrases import claim_step, with_commas
 from derive.explain.report.abridging import after_substeps
-from derive.explain.report.declarations import declarations
+from derive.explain.report.introductions import declarations
 from derive.explain.report.results import value_links
 from derive.explain.worked.captions import caption_for, under_shared_captions
 from derive.explain.worked.numerals import is_printable, laid_out
