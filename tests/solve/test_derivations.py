@@ -160,6 +160,22 @@ def test_a_search_uses_the_result_of_another_by_name():
     assert "argmax" not in solution["noise"].exact_entries()[0]
 
 
+@pytest.mark.parametrize(
+    ("text", "condition"),
+    [
+        (f"{DATA} | t : positive | find argmax(sum(y)*t*exp(-t), t)", "sum(y) > 0"),
+        (
+            f"{DESIGN} | z : vector(n) | J = norm(X*w + t*z - y)^2 | t : real"
+            " | find argmin(at(J, w = argmin(J, w)) + t^2, t)",
+            "det(X'*X) != 0",
+        ),
+    ],
+)
+def test_a_condition_is_not_lost_to_the_formula_that_needs_it(text, condition):
+    (record,) = solve(text).record()["answers"]
+    assert record.get("finished") is False or condition in record["where"]
+
+
 def test_the_least_value_is_simplified():
     solution = solve("c : positive | t : real | Z = (1 - c)*exp(-t) + c*exp(t) | find at(Z, t = argmin(Z, t))")
     assert solution.answers[0].exact_entries() == ["2*sqrt(c*(1 - c))"]

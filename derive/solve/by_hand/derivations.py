@@ -123,12 +123,14 @@ class Derivations:
 
     def _inherit(self, work: WriteUp, conditions: list[Node], *formulas: Node) -> None:
         """Takes on the conditions of the searches inside. They may not narrow the search."""
-        if conditions:
-            work.admit(*[formula for formula in formulas if formula.op != "norm"])
+        varying = [test for test in conditions if work.provisos.varies(test)]
         for test in conditions:
-            if work.provisos.varies(test) and not work.provisos.holds(test):
-                raise Stuck
-            work.provisos.require(test)
+            if test not in varying:
+                work.provisos.require(test)
+        if varying:
+            work.admit(*[formula for formula in formulas if formula.op != "norm"])
+        if not all(map(work.provisos.holds, varying)):
+            raise Stuck
 
     def _opened(self, search: Node) -> tuple[list[Node], list[Node]]:
         """The search's formulas in terms of its unknown and the names that don't change with it, and what they need."""

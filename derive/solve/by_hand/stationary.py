@@ -31,6 +31,7 @@ class Optimisation:
         self.objective, self.label = objective, work.search.args[1]
         self.words = WORDINGS[work.search.op]
         self.verb, self.optimum = self.words.optimiser[:-1], self.words.optimiser[:5] + "um"
+        self.noun = "the objective"
         self.sign = "positive" if self.words.sign > 0 else "negative"
         # Whether the working of the typed objective's derivative is of use.
         self.is_as_typed = not is_substituted
@@ -39,6 +40,7 @@ class Optimisation:
         work, unknown = self.work, self.work.unknown
         if self.objective.op == "norm":
             self.objective, self.label = (build.power(part, build.TWO) for part in (self.objective, self.label))
+            self.noun = "the square"
             work.say(f"A norm is {self.words.least} where its square is, so {self.verb} ", self.label, ".")
         work.admit(self.objective)
         if not self.is_as_typed and not takes_logarithm:
@@ -92,10 +94,10 @@ class Optimisation:
             links += [Link("=", split)] * (work.unknown.is_scalar and self.provisos.same(split, form))
         caption: Phrase = ("The logarithm of a product is the sum of the logarithms:",)
         if takes_logarithm:
-            self.label = build.entrywise("log", self.label)
+            self.label, self.noun = build.entrywise("log", self.label), "the logarithm"
             caption = (
                 f"The logarithm is increasing, so {self.verb} ",
-                *(self._name or ("the logarithm",)),
+                *(self._name or (self.noun,)),
                 " instead:",
             )
         if any(map(self.provisos.varies, self.provisos.asked)):
@@ -147,7 +149,7 @@ class Optimisation:
 
     def _conclude(self, *reason: str | Node, shape: str = "") -> None:
         shape = shape or f"is strictly {self.words.convex}"
-        name = self._name or ("the objective",)
+        name = self._name or (self.noun,)
         self.work.say(*reason, *name, f" {shape}, and this point is its {self.optimum}.")
 
     def _on_a_line(self, first: Node) -> Node:

@@ -66,7 +66,8 @@ class WriteUp:
             self._check_smooth(formula)
         for test in needs_of(*formulas):
             if not self.provisos.varies(test):
-                self.provisos.know(test)
+                # A formula may have a value only because of a condition, which must not then seem needless.
+                (self.provisos.infer if self.provisos.asked else self.provisos.know)(test)
             # Where a root's argument touches zero there may be a corner.
             elif not self.provisos.holds(_strict(test)):
                 self._confine(test)
