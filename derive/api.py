@@ -214,7 +214,7 @@ class Answer(found.Answer, _Displayed):
     def _report(self) -> Report:
         owner = self._owner
         find = Find(self.name, self.node, Place(owner.sheet.file, 1))
-        alone = replace(owner.sheet, title="", finds=(find,), checks=(), claims=(), warnings=())
+        alone = replace(owner.sheet, title="", finds=(find,), checks=(), claims=(), warnings=(), comments=())
         return solution.Solution(Derived(alone), owner.precision, owner.use_numpy).report("key")
 
 

@@ -172,6 +172,8 @@ class Sheet:
     title: str = ""
     # Paragraphs. `$…$` in them is mathematics, and `{{name}}` quotes a given.
     prose: tuple[str, ...] = ()
+    # The `answer:` lines: prose that belongs to the solution, and to no paper.
+    comments: tuple[Remark, ...] = ()
     models: tuple[str, ...] = ()
     symbols: Mapping[str, Symbol] = field(default_factory=dict)
     definitions: Mapping[str, Definition] = field(default_factory=dict)

@@ -68,6 +68,7 @@ def _check(assembly: Assembly, file: str, tables: Tables) -> Sheet:
         file,
         title=titles[0].words[0] if titles else "",
         prose=tuple(line.words[0] for line in listed("text")),
+        comments=tuple(Remark(line.words[0], line.place) for line in listed("answer")),
         models=tuple(assembly.models),
         finds=tuple(Find(label, context.check(part), part.place) for label, part in finds),
         checks=tuple(requests.check(context, line) for line in listed("check", "check in")),
@@ -134,7 +135,7 @@ def _unused(assembly: Assembly, file: str) -> tuple[Remark, ...]:
             inherited.append(name)
     if not asked or "$" in used:
         return ()
-    prose = " ".join(line.words[0] for line in assembly.directives if line.keyword in ("title", "text"))
+    prose = " ".join(line.words[0] for line in assembly.directives if line.keyword in ("title", "text", "answer"))
     remarks = []
     for name, entry in assembly.entries.items():
         if entry.definition and name not in used and name not in inherited and f"{{{{{name}}}}}" not in prose:

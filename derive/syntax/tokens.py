@@ -52,7 +52,10 @@ _TOKEN = re.compile(
   | (?P<other>.))""",
     re.VERBOSE | re.DOTALL,
 )
-_PROSE = re.compile(r"[^\S\n]*(title|text)[^\S\n]*:([^\n]*)\n?", re.IGNORECASE)
+_PROSE = re.compile(r"[^\S\n]*(title|text|answer)[^\S\n]*:([^\n]*)\n?", re.IGNORECASE)
+# `answer : real` is a declaration in a sheet that has such a name.
+_DECLARES_ANSWER = re.compile(r"\s*answer\s*:[\s(]*(real|positive|nonnegative|integer|vector|matrix)\b", re.IGNORECASE)
+_USES_ANSWER = re.compile(r'^(?![^\S\n]*(title|text|answer)[^\S\n]*:)[^#"\n]*\banswer\b', re.IGNORECASE | re.MULTILINE)
 _CLOSERS = {"(": ")", "[": "]"}
 _STRAY = {
     '"': "this quotation mark is never closed",
@@ -78,8 +81,10 @@ def statements(text: str, file: str) -> Iterator[list[Token]]:
     # By their positions among the tokens.
     open_brackets: list[int] = []
     after_break = False
+    has_name_answer = "answer" in plain.lower() and _USES_ANSWER.search(plain)
     while position <= len(text):
-        if not tokens and (prose := _PROSE.match(plain, position)):
+        prose = None if tokens else _PROSE.match(plain, position)
+        if prose and not (has_name_answer and _DECLARES_ANSWER.match(prose[0])):
             place = Place(file, line, prose.start(1) - line_start + 1)
             words = text[prose.start(2) : prose.end(2)].strip()
             yield [Token("prose", prose[1].lower(), place, 0, 0), Token("string", words, place, 0, 0)]

@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING
 
 from derive.core import build
 from derive.core.detail import showing
-from derive.core.document import Block, Heading, Notice, Report
+from derive.core.document import Block, Heading, Notice, Prose, Report
 from derive.core.names import is_typed
 from derive.explain.report import notices, question
 from derive.explain.report.results import basis_remarks
 from derive.explain.report.search_answers import stated_answers, unfinished
+from derive.explain.report.sections import sections
 
 if TYPE_CHECKING:
     from derive.teaching.solution import Solution
@@ -34,7 +35,7 @@ def write_report(solution: Solution, kind: str) -> Report:
         notation=sheet.notation,
         row_gradients=sheet.row_gradients,
         sizes={name: size for name, size in sizes.items() if size is not None and not is_typed(name)},
-        quotes=question.quotes(solution),
+        quotes=question.quotes(solution, with_comments=kind in ("solve", "key")),
         formulas=frozenset(name for name, entry in sheet.definitions.items() if entry.formula and entry.formula.free),
         is_untitled=not sheet.title and kind == "solve",
         in_full=solution.detail == "full",
@@ -44,19 +45,46 @@ def write_report(solution: Solution, kind: str) -> Report:
 def _solve(solution: Solution) -> Iterator[Block]:
     from derive.explain.report.working import working
 
-    steps, conflicts, arithmetic = working(solution)
+    runs, conflicts, arithmetic = working(solution)
+    opening, bodies = question.with_working(solution, runs)
     yield from _cautions(solution)
-    yield from question.with_working(solution, steps)
-    if solution.answers:
-        yield Heading(("Answer" if len(solution.answers) == 1 else "Answers",))
-        yield from stated_answers(solution, boxed=True)
-    yield from _figures(solution)
+    yield from opening
+    worked: list[Block] = []
+    after = [*_figures(solution), *_comparisons(solution, conflicts)]
+    is_open, done = False, 0
+    for position, (kind, places) in enumerate(sections(solution.sheet)):
+        if kind == "claims":
+            if done == len(runs):
+                yield from after
+                after = []
+            yield from notices.claims(solution, places, with_lines=False, worked=worked, arithmetic=arithmetic)
+            is_open = False
+            continue
+        body = bodies[done] if kind == "finds" else _comments(solution, places)
+        # Any comment but the first goes on from the claim or the answer that it follows.
+        if not is_open and (body or places and runs[1:]) and (kind == "finds" or not position):
+            yield Heading(("Solution",))
+            is_open = True
+        yield from body
+        if kind == "finds":
+            worked += runs[done]
+            done += 1
+            if places and not runs[1:]:
+                yield Heading(("Answer" if len(places) == 1 else "Answers",))
+            yield from stated_answers(solution, [solution.answers[at] for at in places], boxed=True)
+    yield from after
+
+
+def _comments(solution: Solution, places: list[int]) -> list[Block]:
+    return [Prose(solution.sheet.comments[at].message) for at in places]
+
+
+def _comparisons(solution: Solution, conflicts: list[Block]) -> Iterator[Block]:
     if solution.conflicts:
         yield Heading(("A given that conflicts with the others",))
     yield from notices.givens(solution)
     yield from conflicts
     yield from notices.checks(solution, with_lines=False, after_conflicts=bool(conflicts))
-    yield from notices.claims(solution, with_lines=False, worked=steps, arithmetic=arithmetic)
 
 
 def _verify(solution: Solution) -> Iterator[Block]:
@@ -66,18 +94,22 @@ def _verify(solution: Solution) -> Iterator[Block]:
     yield from question.replacements(solution.sheet)
     yield from notices.givens(solution)
     yield from notices.checks(solution, with_lines=True)
-    yield from notices.claims(solution, with_lines=True)
-    yield from unfinished(solution)
+    yield from notices.claims(solution, range(len(solution.verdicts)), with_lines=True)
+    yield from unfinished(solution, solution.answers)
     if not (solution.checks or solution.verdicts or solution.comparisons):
         yield NOTHING_TO_VERIFY
 
 
 def _key(solution: Solution) -> Iterator[Block]:
     yield from _cautions(solution)
-    yield from stated_answers(solution, boxed=False)
+    for kind, places in sections(solution.sheet):
+        if kind == "finds":
+            yield from stated_answers(solution, [solution.answers[at] for at in places], boxed=False)
+        else:
+            yield from _comments(solution, places) if kind == "comments" else notices.in_brief(solution, places)
     yield from basis_remarks(solution)
     yield from notices.givens(solution)
-    yield from notices.in_brief(solution)
+    yield from notices.failed_checks(solution)
 
 
 def _cautions(solution: Solution) -> Iterator[Block]:

@@ -58,10 +58,14 @@ def checks(solution: Solution, with_lines: bool, after_conflicts: bool = False) 
 
 
 def claims(
-    solution: Solution, with_lines: bool, worked: Sequence[Block] = (), arithmetic: Sequence[list[Block]] = ()
+    solution: Solution,
+    places: Sequence[int],
+    with_lines: bool,
+    worked: Sequence[Block] = (),
+    arithmetic: Sequence[list[Block]] = (),
 ) -> Iterator[Block]:
     """Each claim with its verdict and steps. `with_lines` is for the author: every claim has its line number."""
-    for number, verdict in enumerate(solution.verdicts, 1):
+    for number, verdict in ((at + 1, solution.verdicts[at]) for at in places):
         from derive.explain.proofs.verdict_steps import verdict_steps
 
         claim = verdict.claim
@@ -97,11 +101,15 @@ def _handed_out(verdict: Verdict, steps: list[Block], reading: list[str]) -> Ite
     yield Notice("good", "Proved." if is_true else "Refuted.", (), (aside,) if aside else ())
 
 
-def in_brief(solution: Solution) -> Iterator[Block]:
-    """For a key: each claim's verdict, and the checks that account for the exit status."""
-    for verdict in solution.verdicts:
+def in_brief(solution: Solution, places: Sequence[int]) -> Iterator[Block]:
+    """For a key: each claim's verdict."""
+    for verdict in (solution.verdicts[at] for at in places):
         yield claim_step(("Claim",), verdict.claim)
         yield _claim_notice(verdict)
+
+
+def failed_checks(solution: Solution) -> Iterator[Block]:
+    """For a key: the checks that account for the exit status."""
     yield from (_check_notice(outcome) for outcome in solution.checks if outcome.verdict != "right")
 
 

@@ -6,6 +6,7 @@ import re
 from collections.abc import Container, Iterator, Sequence
 from decimal import Decimal
 from fractions import Fraction
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from derive.core import build
@@ -33,6 +34,7 @@ _VERBS = (
     r"take \w+ steps?|assign|update|classify"
 )
 _ASKS = re.compile(rf"\?|(^|[.,;:)$] +|\b(?:and|then|to|hence|now|first) )({_VERBS})\b", re.I)
+_END_OF_RUN = Heading(())
 _MOST_TABLE_ROWS = 30
 # A column of such a length is written across, with a transpose.
 _LAID_FLAT = range(5, 13)
@@ -48,9 +50,10 @@ def paper(solution: Solution) -> Iterator[Block]:
     yield from (claim_step(("Prove or disprove",), claim) for claim in sheet.claims)
 
 
-def with_working(solution: Solution, worked: Sequence[Block]) -> Iterator[Block]:
-    """The question and its solution. What a model defines is stated where the working first uses it."""
+def with_working(solution: Solution, runs: list[list[Block]]) -> tuple[list[Block], list[list[Block]]]:
+    """The question, and each run of its working. What a model defines is stated where the working first uses it."""
     sheet = solution.sheet
+    worked = [block for run in runs for block in (*run, _END_OF_RUN)]
     printed = [_names_in(block, sheet) for block in worked]
     wanted = _asked(sheet) + [outcome.check.subject for outcome in (*solution.checks, *solution.comparisons)]
     wanted += [check.stated for check in sheet.checks] + [condition.node for condition in sheet.assumptions]
@@ -74,6 +77,9 @@ def with_working(solution: Solution, worked: Sequence[Block]) -> Iterator[Block]
     repeated = {
         name for name in with_steps & sheet.definitions.keys() if not (is_posed or sheet.definitions[name].model)
     }
+    last_find = max((find.place.line for find in sheet.finds), default=0)
+    early = [part for claim in sheet.claims if claim.place.line < last_find for part in claim.parts]
+    repeated |= with_steps.intersection(_mentioned(solution, early)[0])
     listed_names = [name for name in names if name not in unneeded and name not in with_steps - repeated]
     definitions = list(_definitions(solution, listed_names, functions, set(listed_names) - repeated))
     # The proofs need every definition, and one that is worked with new values would be there twice.
@@ -83,16 +89,13 @@ def with_working(solution: Solution, worked: Sequence[Block]) -> Iterator[Block]
     used = {name.name for block in (*body, *definitions) for name in _names_in(block, sheet)}
     used |= {free.name for node in wanted for free in node.free}
     sizes = _sizes(sheet, [name for name in names if name in used])
-    yield from map(Prose, sheet.prose)
     declared = names if is_symbolic else [name for name in names if sheet.properties(name)]
     opening = list(declarations(sheet, declared, functions if is_symbolic else []))
-    yield from _data(sheet, opening, [*_givens(solution, names, with_compared=True), *sizes], definitions)
-    yield from replacements(sheet)
-    if not is_posed:
-        yield from _request(sheet)
-    if body:
-        yield Heading(("Solution",))
-        yield from under_shared_captions(map(after_substeps, body))
+    data = _data(sheet, opening, [*_givens(solution, names, with_compared=True), *sizes], definitions)
+    posed = [*map(Prose, sheet.prose), *data, *replacements(sheet), *(() if is_posed else _request(sheet))]
+    ends = [at for at, block in enumerate(body) if block is _END_OF_RUN]
+    bodies = [body[start + 1 : end] for start, end in pairwise([-1, *ends])]
+    return posed, [list(under_shared_captions(map(after_substeps, run))) for run in bodies]
 
 
 def setting(solution: Solution, wanted: list[Node], with_compared: bool = True) -> Iterator[Block]:
@@ -189,10 +192,11 @@ def replacements(sheet: Sheet) -> Iterator[Block]:
         yield Paragraph((f"This sheet replaces the definition of {name} in the model {model}, which is {original}.",))
 
 
-def quotes(solution: Solution) -> dict[str, Node]:
+def quotes(solution: Solution, with_comments: bool) -> dict[str, Node]:
     """The value of each name that the prose quotes."""
     sheet, values = solution.sheet, {}
-    texts = (sheet.title, *sheet.prose, *(plot.caption for plot in sheet.plots))
+    texts = [sheet.title, *sheet.prose, *(plot.caption for plot in sheet.plots)]
+    texts += [comment.message for comment in sheet.comments if with_comments]
     for name in dict.fromkeys(name for text in texts for name in _QUOTE.findall(text)):
         if definition := sheet.definitions.get(canonical(name)):
             if definition.given:

@@ -21,10 +21,10 @@ _LONGEST_QUOTED = 40
 Tests = tuple[Node, ...]
 
 
-def stated_answers(solution: Solution, boxed: bool) -> Iterator[Block]:
+def stated_answers(solution: Solution, answers: list[Answer], boxed: bool) -> Iterator[Block]:
     steps: list[Step] = []
     provided: dict[tuple[Tests, Tests], list[Phrase]] = {}
-    for answer in solution.answers:
+    for answer in answers:
         if answer.finished:
             own, conditions = _steps(solution, answer, in_full=not boxed)
             steps += own
@@ -38,8 +38,8 @@ def stated_answers(solution: Solution, boxed: bool) -> Iterator[Block]:
     if steps:
         yield Equations(tuple(steps), boxed=boxed)
     for (region, conditions), labels in provided.items():
-        yield Paragraph(_proviso(labels if len(labels) < len(solution.answers) else [], len(steps), region, conditions))
-    yield from unfinished(solution)
+        yield Paragraph(_proviso(labels if len(labels) < len(answers) else [], len(steps), region, conditions))
+    yield from unfinished(solution, answers)
 
 
 def _proviso(labels: list[Phrase], count: int, region: Tests, conditions: Tests) -> Phrase:
@@ -57,8 +57,8 @@ def _proviso(labels: list[Phrase], count: int, region: Tests, conditions: Tests)
     return (*subject, *where, *((" provided that ", *in_words(conditions)) if conditions else ()), ".")
 
 
-def unfinished(solution: Solution) -> Iterator[Block]:
-    for answer in solution.answers:
+def unfinished(solution: Solution, answers: list[Answer]) -> Iterator[Block]:
+    for answer in answers:
         if not answer.finished:
             left = answer.closed_form() or answer.node
             reached = (

@@ -16,6 +16,7 @@ from derive.core.steps import Link, Step
 from derive.core.tree import Node
 from derive.explain.report.abridging import brief_working
 from derive.explain.report.results import value_links
+from derive.explain.report.sections import sections
 from derive.explain.worked.calculation import Task
 from derive.explain.worked.captions import caption_for, under_shared_captions
 from derive.explain.worked.numerals import typed_entries
@@ -30,7 +31,8 @@ _COPYING = ("name", "number", "index", "all", "transpose", "eye", "ones", "zeros
 
 
 class Working(NamedTuple):
-    to_answers: list[Block]
+    # For each run of finds. Checks are worked with the last.
+    to_answers: list[list[Block]]
     # Where each conflicting given would have led.
     of_conflicts: list[Block]
     # The arithmetic of each claim that is about numbers alone.
@@ -38,27 +40,42 @@ class Working(NamedTuple):
 
 
 def working(solution: Solution) -> Working:
-    sheet = solution.sheet
-    asked = list(dict.fromkeys([*[find.node for find in sheet.finds], *[check.subject for check in sheet.checks]]))
+    sheet, order = solution.sheet, sections(solution.sheet)
+    runs = [[sheet.finds[at].node for at in positions] for kind, positions in order if kind == "finds"]
+    runs[-1] += [check.subject for check in sheet.checks]
+    asked = list(dict.fromkeys(node for run in runs for node in run))
     if solution.use_numpy:
         led = [_floating_consequences(solution, conflict, asked) for conflict in solution.conflicts]
-        return Working(_formulas(solution, asked), [block for blocks in led for block in blocks])
+        return Working([_formulas(solution, run) for run in runs], [block for blocks in led for block in blocks])
     planner = Planner(solution.derived, solution.evaluator, solution.precision)
     stated = [check.stated for check in sheet.checks if check.stated.free and _takes_arithmetic(planner, check.stated)]
-    planner.ask([*asked, *stated, *[conflict.outcome.check.subject for conflict in solution.conflicts]])
-    planner.note(_DIVIDE, minor=False)
-    for conflict in solution.conflicts:
-        _consequences(planner, conflict, asked)
-    for verdict in solution.verdicts:
+    runs[-1] += [*stated, *[conflict.outcome.check.subject for conflict in solution.conflicts]]
+    found: dict[str, list[list[Block]]] = {"finds": [], "conflicts": [], "claims": []}
+    parts: list[list[Block]] = []
+
+    def begin(kind: str) -> None:
         planner.note(_DIVIDE, minor=False)
-        planner.ask(_sides_in_numbers(planner, verdict))
-    parts: list[list[Block]] = [[]]
+        parts.append([])
+        found[kind].append(parts[-1])
+
+    for kind, positions in order:
+        if kind == "finds":
+            begin(kind)
+            planner.ask(list(dict.fromkeys(runs.pop(0))))
+            if not runs:
+                begin("conflicts")
+                for conflict in solution.conflicts:
+                    _consequences(planner, conflict, asked)
+        for at in positions if kind == "claims" else ():
+            begin(kind)
+            planner.ask(_sides_in_numbers(planner, solution.verdicts[at]))
+    current = -1
     for block in brief_working(planner.blocks()) if solution.detail == "brief" else planner.blocks():
         if block is _DIVIDE:
-            parts.append([])
+            current += 1
         else:
-            parts[-1].append(block)
-    return Working(parts[0], parts[1], [list(under_shared_captions(part)) for part in parts[2:]])
+            parts[current].append(block)
+    return Working(found["finds"], found["conflicts"][0], [list(under_shared_captions(p)) for p in found["claims"]])
 
 
 def _sides_in_numbers(planner: Planner, verdict: Verdict) -> list[Node]:

@@ -65,7 +65,7 @@ class _ProseNumber(NamedTuple):
 def refuse_typed_values(derived: Derived, varied: Mapping[str, list[Node]], place: Place) -> None:
     """`varied` holds, for each given that varies, the typed entries that a draw may replace."""
     sheet = derived.sheet
-    texts = [(text, place) for text in (sheet.title, *sheet.prose)]
+    texts = [(text, place) for text in (sheet.title, *sheet.prose)] + [*sheet.comments]
     for entries in (sheet.definitions, sheet.functions):
         texts += [(entry.caption, entry.place) for entry in entries.values() if not entry.model]
     texts += [(plot.caption, plot.place) for plot in sheet.plots]
@@ -78,7 +78,9 @@ def refuse_typed_values(derived: Derived, varied: Mapping[str, list[Node]], plac
             if name := values.stated_by(number, following):
                 start, end = number.match.span()
                 excerpt = text[max(start - 25, 0) : end + 10].strip()
-                hint = f"write {{{{{name}}}}} in a title, text or plot line" if name in varied else "leave it out"
+                hint = (
+                    f"write {{{{{name}}}}} in a title, text or plot line" if name in varied else "leave it out"
+                )
                 message = f'the {number.match[0]} in "{excerpt}" may be the value of {name}, which varies; {hint}'
                 raise SheetError(f"{message}. If it is another number, name it and quote that name", where)
 
