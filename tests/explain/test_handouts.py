@@ -31,7 +31,8 @@ def test_an_answer_line_is_on_no_paper_and_in_no_verification():
 
 
 def test_an_answer_line_may_not_type_out_what_varies():
-    line, message = refusal("a = 17 | b = 2*a | vary a in 11..19 | find b | answer: Twice 17.".replace(" | ", "\n"))
+    sheet = "a = 17 | b = 2*a | vary a in 11..19 | find b | answer: Twice 17."
+    line, message = refusal(sheet.replace(" | ", "\n"), variants=2)
     assert line == 5 and "which varies" in message
 
 
