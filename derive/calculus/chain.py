@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from derive.algebra.simplify.terms import filled
 from derive.calculus.differential import Differential
+from derive.calculus.function_rules import is_activation
 from derive.calculus.jacobian import Jacobian
 from derive.calculus.naming import Namer
 from derive.calculus.pullback import Pullback, Share
@@ -66,9 +67,11 @@ class Chain:
         return Namer(self.lowering, self)
 
     def _out(self, name: str) -> Node | None:
-        """The name, if its derivative may be written with it. For f = exp(u), f(x - m) would read as a call."""
-        is_exponential = name and self.node(name) is self.expression and self.formulas[name].function == "exp"
-        return self.node(name) if name and not is_exponential else None
+        """The name, if its derivative may be written with it. The gradient of J = ‖w‖ is not left as w/J."""
+        is_own = name and self.node(name) is self.expression and self.expression.is_scalar
+        is_plain = is_own and self.formulas[name].op in ("map", "norm", "pow", "div", "det")
+        is_plain = is_plain and not is_activation(self.tidy, self.formulas[name])
+        return self.node(name) if name and not is_plain else None
 
     def divides(self, adjoint: Node, name: str) -> bool:
         """Whether the gradient by a name divides by that name, as it does under a logarithm."""

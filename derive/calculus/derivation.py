@@ -6,12 +6,13 @@ from functools import reduce
 from itertools import compress, product
 
 from derive.algebra.simplify.final_form import jump_conditions, where, without_jumps
+from derive.algebra.simplify.polynomial_forms import with_one_polynomial
 from derive.calculus.chain import ROOT, Carry, Chain, as_change, entry_count
-from derive.calculus.function_rules import sigmoid_argument, softmax_argument
+from derive.calculus.function_rules import is_activation
 from derive.calculus.hand_rules import rule_name
 from derive.calculus.lowering import Lowering, selected
 from derive.calculus.pullback import Share
-from derive.calculus.rewriting import chain_of, equalities, worked
+from derive.calculus.rewriting import by_a_column, chain_of, equalities, worked
 from derive.core import build
 from derive.core.operations import DERIVATIVES
 from derive.core.steps import Link, Phrase, Step, listed
@@ -46,6 +47,8 @@ def _without_jumps(lowering: Lowering, step: Step, said: list[Node]) -> Step:
 
 
 def _steps(lowering: Lowering, node: Node) -> tuple[Step, ...]:
+    if node.op == "index":
+        return by_a_column(lowering, node)
     expression, variable = node.args
     result = lowering.lower(node)
     if node.op == "hessian":
@@ -55,7 +58,7 @@ def _steps(lowering: Lowering, node: Node) -> tuple[Step, ...]:
         return (equalities(("chain rule, with the definitions put in",), node, result),)
     if expression.op in DERIVATIVES:
         # A higher derivative starts from the result of the one before.
-        again = build.with_argument(node, 0, lowering.lower(expression))
+        again = build.with_argument(node, 0, with_one_polynomial(lowering.tidy, lowering.lower(expression)))
         return (*derivation(lowering, expression), *_continued(lowering, node, again, ("the derivative above",)))
     # The names between the two ends.
     between = [name for name in chain.formulas if name and chain.node(name) is not chain.expression]
@@ -67,6 +70,8 @@ def _steps(lowering: Lowering, node: Node) -> tuple[Step, ...]:
         and len(between) < 2
     ):
         return _partials(lowering, node, result)
+    if between and _is_graph(chain):
+        return _backwards(chain, node, result)
     if _is_short(chain, between) and (len(between) <= 1 or (variable.is_scalar and _are_side_by_side(chain, between))):
         has_matrix = not all(part.shape.is_column for part in (variable, *map(chain.node, between)))
         is_product = not variable.is_scalar and has_matrix and between and not chain.node(between[0]).is_scalar
@@ -79,6 +84,14 @@ def _steps(lowering: Lowering, node: Node) -> tuple[Step, ...]:
     if not variable.is_scalar and not expression.is_scalar and not lowering.entry_by_entry(expression, variable):
         return _forwards(chain, node, result, build.make("eye", entry_count(variable)), chain.as_jacobian)
     return (equalities(("entry by entry",), node, result),)
+
+
+def _is_graph(chain: Chain) -> bool:
+    """Whether the sheet asks for backpropagation through scalars: the derivatives of one name by several others."""
+    is_scalar = chain.variable.is_scalar and all(formula.is_scalar for formula in chain.formulas.values())
+    variables = chain.lowering.objectives.get(chain.expression, set())
+    is_by_inner = any(chain.lowering.opened_formula(part.name) for part in variables if part.op == "name")
+    return is_scalar and chain.expression.op == "name" and len(variables) > 1 and is_by_inner
 
 
 def _is_short(chain: Chain, between: list[str]) -> bool:
@@ -97,10 +110,8 @@ def _is_fused(chain: Chain, name: str) -> bool:
     formula, tidy = chain.formulas.get(name), chain.tidy
     if formula is None or name not in chain.adjoints or chain.namer.named_adjoint(name):
         return False
-    is_activation = formula.function == "sigmoid" or (formula.op, formula.name) == ("call", "softmax")
-    is_activation = is_activation or bool(sigmoid_argument(tidy, formula) or softmax_argument(tidy, formula))
     bases = [base for term in tidy.terms(chain.adjoints[name]) for base, power in term.factors if power < 0]
-    return is_activation and any(chain.node(name) in base.free for base in bases)
+    return is_activation(tidy, formula) and any(chain.node(name) in base.free for base in bases)
 
 
 def _continued(lowering: Lowering, node: Node, again: Node, why: Phrase) -> tuple[Step, ...]:
@@ -189,8 +200,11 @@ def _backwards(chain: Chain, node: Node, result: Node) -> tuple[Step, ...]:
 
     received: dict[str, list[Share]] = {}
     senders: dict[str, list[str]] = {}
+    passed: dict[tuple[str, str], Node] = {}
     # The names whose gradient is worth a step: it is neither a plain number nor a row of ones.
     shown = {name for name, adjoint in adjoints.items() if any(term.factors for term in chain.tidy.terms(adjoint))}
+    if is_graph := _is_graph(chain):
+        shown = adjoints.keys() - {ROOT, chain.expression.name}
     products = [name for name, formula in chain.formulas.items() if name in shown and formula.kind == "prod"]
     logged = {name for name in products if chain.divides(adjoints[name], name)}
     fused = {name for name in shown if name != last and _is_fused(chain, name)}
@@ -201,6 +215,8 @@ def _backwards(chain: Chain, node: Node, result: Node) -> tuple[Step, ...]:
             for source, shares in chain.shares(name, by(name) if name in shown and not is_named else adjoint, adjoint):
                 received.setdefault(source, []).extend(shares)
                 senders.setdefault(source, []).append(name)
+                if is_graph:
+                    passed[name, source] = chain.namer.named(chain.back.assemble(chain.node(source), shares))
 
     def steps(name: str) -> tuple[Step, ...]:
         through = [sender for sender in senders.get(name, []) if sender in shown]
@@ -209,7 +225,9 @@ def _backwards(chain: Chain, node: Node, result: Node) -> tuple[Step, ...]:
             return worked(chain.lowering, own, result if name == last else chain.namer.named(adjoints[name]))
         last_step = step(name, through)
         factors = [_local_derivative(chain, sender, name) for sender in through]
-        is_whole = through and len(through) == len(senders[name]) and own.args[1].is_variable
+        # What the objective's own formula passes back comes first.
+        direct = [passed[sender, name] for sender in senders[name] if is_graph and sender == chain.expression.name]
+        is_whole = through and len(through) + len(direct) == len(senders[name]) and own.args[1].is_variable
         has_numbers = chain.variable.name in chain.lowering.sheet.definitions
         if not is_whole or not all(factors) or (has_numbers and not chain.variable.is_scalar):
             return (last_step,)
@@ -223,8 +241,8 @@ def _backwards(chain: Chain, node: Node, result: Node) -> tuple[Step, ...]:
         before = [worked(chain.lowering, factor, chain.lowering.lower(factor))[-1] for factor in filter(None, factors)]
         first, *rest = last_step.links
         links = [
-            Link("=", reduce(build.add, terms), first.rule),
-            *[first._replace(rule=())] * (has_numbers or not rest or not own.is_scalar),
+            Link("=", reduce(build.add, [*direct, *terms]), first.rule),
+            *[first._replace(rule=())] * (is_graph or has_numbers or not rest or not own.is_scalar),
             *rest,
         ]
         return (*before, chain_of(own, links))

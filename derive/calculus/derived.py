@@ -92,7 +92,11 @@ class Derived:
     def assumptions_in(self, node: Node) -> list[Node]:
         """The assumed equations that `final_form` uses."""
         known = assumed_values(self._lowering.tidy)
-        return [build.compare("=", part, known[part]) for part in node.walk() if part in known]
+        return [
+            build.compare("!=", *part.args) if part.relation == "=" else build.compare("=", part, known[part])
+            for part in node.walk()
+            if part in known
+        ]
 
     def depends_on(self, node: Node) -> tuple[str, ...]:
         """Every name that the node's value reads, through meanings, dependencies first."""

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from derive.algebra.simplify.terms import filled, is_jump, jump
 from derive.calculus import loop_rules, matrix_rules
-from derive.calculus.function_rules import sigmoid_argument, softmax_argument
+from derive.calculus.function_rules import sigmoid_argument, softmax_argument, tanh_argument
 from derive.calculus.parts import added, attains, flattened, only_if
 from derive.core import build
 from derive.core.build import ONE, div, entrywise, mul, neg, sub, times, total
@@ -47,6 +47,8 @@ class Differential:
         """A sigmoid or a softmax that has a name has a short derivative, however it is written."""
         if response := sigmoid_argument(self.lowering.tidy, node):
             return self.scaled(formula(FUNCTIONS["sigmoid"].derivative, x=response, y=out), response)
+        if response := tanh_argument(self.lowering.tidy, node):
+            return self.scaled(formula(FUNCTIONS["tanh"].derivative, x=response, y=out), response)
         if scores := softmax_argument(self.lowering.tidy, node):
             return _softmax(self, scores, out)
         if (node.kind == "prod" or node.op in ("mul", "div")) and out in self.nonzero:

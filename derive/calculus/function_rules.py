@@ -5,7 +5,7 @@ from __future__ import annotations
 from derive.algebra.simplify.simplifier import Simplifier
 from derive.algebra.simplify.terms import UNIT, atom
 from derive.core import build
-from derive.core.build import neg
+from derive.core.build import ONE, ZERO, neg
 from derive.core.tree import Node
 
 
@@ -30,6 +30,23 @@ def sigmoid_argument(tidy: Simplifier, node: Node) -> Node | None:
         if is_one_plus and growth.function == "exp" and top in (None, growth) and growth.shape == node.shape:
             return growth.args[0] if top else neg(growth.args[0])
     return None
+
+
+def tanh_argument(tidy: Simplifier, node: Node) -> Node | None:
+    """u, if the node is (exp(u) - exp(-u))/(exp(u) + exp(-u)), or that with both parts multiplied by an exponential."""
+    if node.op != "div" or node.args[0].op != "sub" or not node.is_scalar:
+        return None
+    parts = node.args[0].args
+    powers = [part.args[0] if part.args else ZERO for part in parts if part.function == "exp" or part is ONE]
+    if len(powers) < 2 or tidy.terms(build.sub(build.add(*parts), node.args[1])):
+        return None
+    return tidy.visit(build.div(build.sub(*powers), build.TWO))
+
+
+def is_activation(tidy: Simplifier, node: Node) -> bool:
+    """Whether it is a sigmoid, a tanh or a softmax, whose derivative a course writes with the function's own value."""
+    is_named = node.function in ("sigmoid", "tanh") or (node.op, node.name) == ("call", "softmax")
+    return is_named or any(argument(tidy, node) for argument in (sigmoid_argument, tanh_argument, softmax_argument))
 
 
 def softmax_argument(tidy: Simplifier, node: Node) -> Node | None:

@@ -22,7 +22,7 @@ from derive.core import build
 from derive.core.build import ONE
 from derive.core.operations import SPREADING
 from derive.core.steps import Phrase
-from derive.core.substitute import transform
+from derive.core.substitute import substitute, transform
 from derive.core.tree import DIFFERENTIAL, Node
 
 _LINEAR = frozenset({"transpose", "tr", "only", "diag", "diagonal", "index", "matrix", "hcat", "vcat"})
@@ -40,13 +40,15 @@ class Operator:
         self.opened: dict[Node, Node] = {}
         # A name for the value of a function, for its derivative to be written in.
         self.names: dict[Node, Node] = {}
-        # The softmax whose denominator each sum is.
-        self.softmaxes: dict[Node, Node] = {}
+        # The softmax whose denominator each sum is, with its scores.
+        self.softmaxes: dict[Node, tuple[Node, Node]] = {}
         # Each function that has been replaced by its definition.
         self.defined: dict[Node, Node] = {}
         # The bases of powers that have been taken to be positive, so as to split a logarithm.
         self.bases: dict[Node, None] = {}
         self.reasons: dict[Phrase, None] = {}
+        # With no numbers to put in, the derivative of a logistic or softmax loss is the exercise, so is not quoted.
+        self.shows_losses = base_variable(variable).name not in lowering.sheet.definitions
 
     def open(self, node: Node) -> Node:
         raise NotImplementedError
@@ -133,9 +135,9 @@ class Operator:
         """The derivative after one more rule."""
         if node is self.variable or (self.variable.is_scalar and self.is_affine(node)):
             return self.value(node)
-        if self._has_one_varying_term(node):
-            self.because("only one term of the sum has ", self.variable, " in it")
-            return self.value(node)
+        if term := self.only_term(node):
+            self.because("only one term of the sum depends on ", self.variable)
+            return self.later(term)
         out = self.names.get(node, node)
         if (meaning := self.behind(node)) is not node:
             out, node = node, meaning
@@ -147,17 +149,35 @@ class Operator:
 
     def _operand(self, node: Node) -> Node:
         """The derivative of a name is shown before its definition goes in."""
-        return self.later(node) if self.definition(node) else self.rewritten(node)
+        return self.later(node) if self.definition(node) and not self.sigmoid_of(node) else self.rewritten(node)
 
-    def _has_one_varying_term(self, node: Node) -> bool:
-        """Whether it is a sum over the entries of the vector that the variable is an entry of."""
-        whole = base_variable(self.variable)
-        if node.kind != "sum" or whole is self.variable or not self.variable.is_scalar or not whole.shape.is_column:
-            return False
-        term = build.entry_of_operands(node.args[0], _ENTRY, ONE) if node.op == "reduce" else node.args[2]
-        own = build.index(whole, _ENTRY if node.op == "reduce" else node.args[0])
-        others = transform(term, lambda part: ONE if part is own else part)
-        return (node.op == "reduce" or node.args[1].op == "span") and self.chain.tangents.keys().isdisjoint(others.free)
+    def only_term(self, node: Node, variable: Node | None = None) -> Node | None:
+        """Term k of a sum whose terms each read their own entry or column alone, if the variable is the kth."""
+        variable = variable or self.variable
+        if node.kind != "sum" or not node.is_scalar or variable.op != "index" or not variable.args[0].is_variable:
+            return None
+        axis = int(variable.args[1] is build.ALL)
+        whole, place = variable.args[0], variable.args[1 + axis]
+        if node.op == "fold":
+            index, source, term, condition = node.args
+            is_whole = condition is build.ALWAYS and self.tidy.covers(source, whole.shape[axis])
+        else:
+            index, term = _ENTRY, self.entry(node.args[0], _ENTRY)
+            is_whole = node.args[0].shape.is_column and node.args[0].shape.rows == whole.shape[axis]
+        own = build.with_argument(variable, 1 + axis, index)
+
+        def is_own(part: Node) -> bool:
+            if part is own or self.chain.tangents.keys().isdisjoint(part.free):
+                return True
+            meaning = self.behind(part)
+            return is_own(meaning) if meaning is not part else bool(part.args) and all(map(is_own, part.args))
+
+        return substitute(term, {index: place}) if is_whole and is_own(term) else None
+
+    def entry(self, vector: Node, place: Node) -> Node:
+        """An entry of a formula as a formula of entries, in the order in which it was typed."""
+        term = build.entry_of_operands(vector, place, ONE)
+        return transform(term, lambda part: self.tidy.visit(part) if part.op == "index" else part)
 
     def looked_up(self, node: Node) -> Node:
         is_direct = all(part.key == base_variable(self.variable).key for part in node.free if self.varies(part))
@@ -168,6 +188,8 @@ class Operator:
         """The derivative of an operation that is linear in what varies, with `inner` for that of its operands."""
         varying = [arg for arg in node.args if self.varies(arg)]
         match node.op, node.args:
+            case "reduce", _ if self.only_term(node):
+                return None
             case "add" | "sub", _:
                 terms = [term for term in summands(node) if self.varies(term)]
                 return plus(self.spread_over(inner(term), term, node) for term in terms)
@@ -178,7 +200,7 @@ class Operator:
             case "div", (a, b) if varying == [a]:
                 return self.scaled(build.div(ONE, b), inner(a), a)
             case "fold", (_, _, body, _) if node.kind == "sum" and varying == [body]:
-                if self._has_one_varying_term(node):
+                if self.only_term(node):
                     return None
                 return rebuilt(node, [*node.args[:2], inner(body), node.args[3]])
         return self.linear_in_matrices(node, varying, inner) if varying else None

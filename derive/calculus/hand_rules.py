@@ -142,13 +142,13 @@ def _logarithm(d: Operator, x: Node) -> Node | None:
         return line
     if inner is not x:
         return d.chained(build.div(ONE, inner), inner, "derivative of log")
-    if softmax := d.softmaxes.get(x):
+    if x in d.softmaxes and not d.shows_losses:
         d.because("the gradient of log Σ exp is the softmax")
-        return d.weighted(softmax, x.args[0].args[0])
+        return d.weighted(*d.softmaxes[x])
     if x.function == "Gamma":
         return d.chained(build.entrywise("digamma", x.args[0]), x.args[0], "(log Γ)′ = ψ")
     is_complement = x.op == "sub" and x.args[0] is ONE
-    if response := d.sigmoid_of(x.args[1] if is_complement else x):
+    if not (d.shows_losses and x.is_scalar) and (response := d.sigmoid_of(x.args[1] if is_complement else x)):
         d.because(SIGMOID_RULE)
         d.because("(log(1 − σ))′ = −σ" if is_complement else "(log σ)′ = 1 − σ")
         return d.scaled(negative(x.args[1]) if is_complement else build.sub(ONE, x), d.later(response), response)

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from derive.core import build
 from derive.core.caching import cached_method
 from derive.core.dependencies import Dependencies, Meaning, parts_reached, rebound_names
+from derive.core.names import GREEK
 from derive.core.operations import DERIVATIVES
 from derive.core.sheet import Sheet
 from derive.core.substitute import fresh_name, substitute, unfold
@@ -42,6 +43,21 @@ def changing_names(sheet: Sheet) -> frozenset[str]:
             if node.op == "hessian" or (node.op in DERIVATIVES and reads_a_derivative(node.args[0])):
                 names.add(base_variable(node.args[1]).name)
     return frozenset(names)
+
+
+def has_one_variable(sheet: Sheet) -> bool:
+    """Whether all that is differentiated or optimised is a function of one number, and perhaps of parameters."""
+    parts = [part for root in expressions(sheet) for part in root.walk()]
+    pairs = [part.args for part in parts if part.op in DERIVATIVES]
+    pairs += [part.args[1::-1] for part in parts if part.op in ("argmin", "argmax")]
+    formulas = {name: item.formula for name, item in sheet.definitions.items() if item.formula and item.formula.free}
+    variables = {variable for _, variable in pairs if variable.name not in formulas}
+    if len(variables) != 1 or not all(variable.is_variable and variable.is_scalar for _, variable in pairs):
+        return False
+    reads, own = Dependencies(formulas.get), variables.pop().name
+    others = {name for body, _ in pairs for name in reads.of(body)} - {own, *formulas}
+    # By custom, the a and μ beside an x are constants; the b beside a w is not.
+    return all(own in ("x", "t") and (name in GREEK or name in tuple("abcknp")) for name in others)
 
 
 def expressions(sheet: Sheet) -> Iterator[Node]:

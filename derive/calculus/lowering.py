@@ -48,10 +48,13 @@ class Lowering:
         return any(root.contains("features") for root in expressions(self.sheet))
 
     @cached_property
-    def objectives(self) -> set[Node]:
-        """The scalars that the sheet differentiates."""
-        parts = (part for root in expressions(self.sheet) for part in root.walk())
-        return {part.args[0] for part in parts if part.op in DERIVATIVES and part.args[0].is_scalar}
+    def objectives(self) -> dict[Node, set[Node]]:
+        """The scalars that the sheet differentiates, each with its variables."""
+        found: dict[Node, set[Node]] = {}
+        for part in (part for root in expressions(self.sheet) for part in root.walk()):
+            if part.op in DERIVATIVES and part.args[0].is_scalar:
+                found.setdefault(part.args[0], set()).add(part.args[1])
+        return found
 
     @cached_property
     def tidy(self) -> Simplifier:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from derive.algebra.simplify.terms import Term, atom
+from derive.calculus.function_rules import is_activation
 from derive.calculus.lexical import base_variable
 from derive.core import build
 from derive.core.operations import DERIVATIVES
@@ -64,7 +65,8 @@ class Namer:
         for definition in lowering.sheet.definitions.values():
             formula = definition.formula
             is_elsewhere = definition.node.name not in chain.formulas
-            if formula and definition.node in lowering.objectives and (is_elsewhere or formula.function == "exp"):
+            is_objective = definition.node in lowering.objectives
+            if formula and is_objective and (is_elsewhere or not is_activation(self.tidy, formula)):
                 continue  # The derivatives of f = sin(x) and f = exp(-x^2) are not to be written with f.
             if formula and formula.free and self.tidy.weight(formula) <= _LONGEST_FORMULA:
                 is_plain = not formula.contains(*DERIVATIVES, "features")

@@ -35,13 +35,14 @@ def with_indices(d: Operator, node: Node) -> Node:
         responses = [d.sigmoid_of(log.args[0]) for log in part.walk() if log.function == "log"]
         if part.args[0].is_scalar or not any(u and u.op == "matmul" for u in responses):
             return part
-        i = fresh_local("i", node, *d.chain.formulas.values())
-        term = build.entry_of_operands(part.args[0], i, ONE)
-        term = transform(term, lambda entry: d.tidy.visit(entry) if entry.op == "index" else entry)
-        return build.fold("sum", i, build.span(ONE, build.rows(part.args[0])), term)
+        return _as_loop(d, part.args[0], node)
 
-    is_symbolic = d.variable.name not in d.lowering.sheet.definitions
-    return transform(node, indexed) if is_symbolic and not node.contains("fold") else node
+    return transform(node, indexed) if d.shows_losses and not node.contains("fold") else node
+
+
+def _as_loop(d: Operator, terms: Node, *context: Node) -> Node:
+    i = fresh_local("i", terms, d.variable, *context, *d.chain.formulas.values())
+    return build.fold("sum", i, build.span(ONE, build.rows(terms)), d.entry(terms, i))
 
 
 def prepared(d: Operator, node: Node) -> Iterator[tuple[Node, Phrase]]:
@@ -109,7 +110,9 @@ def _log_of_softmax(d: Operator, node: Node) -> Node | None:
         return None
     own = d.tidy.visit(build.index(logits, *entry)) if entry else logits
     denominator = build.total(build.entrywise("exp", logits))
-    d.softmaxes[denominator] = whole
+    if d.shows_losses and logits.op == "matmul" and not logits.shape.unknown:
+        denominator = _as_loop(d, denominator.args[0], node)
+    d.softmaxes[denominator] = whole, logits
     return build.sub(own, _log(denominator))
 
 

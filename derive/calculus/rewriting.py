@@ -12,10 +12,10 @@ from derive.calculus.hand_rules import rule_name
 from derive.calculus.lexical import base_variable
 from derive.calculus.lowering import Lowering
 from derive.calculus.preparation import prepared, with_indices
-from derive.calculus.vector_rules import ByVector
+from derive.calculus.vector_rules import ByColumn, ByVector
 from derive.core import build
 from derive.core.steps import Link, Phrase, Step, listed
-from derive.core.substitute import transform
+from derive.core.substitute import fresh_local, transform
 from derive.core.tree import DIFFERENTIAL, Node, reachable
 
 # Past these, the working is harder to follow than the result.
@@ -71,16 +71,41 @@ def worked(lowering: Lowering, node: Node, result: Node) -> tuple[Step, ...]:
         return (equalities(("entry by entry",), node, result),)
     if variable.is_scalar or variable.shape.is_column:
         operator: Operator = (ByScalar if variable.is_scalar else ByVector)(lowering, expression, variable)
+        if node.op == "grad" and not variable.is_scalar and (steps := _by_a_typical_entry(operator, node, result)):
+            return steps
         return (chain_of(node, _ending(operator, list(_lines(operator, expression)), result)),)
     if not variable.is_variable:
         return (equalities((rule_name(expression, base_variable(variable)),), node, result),)
     operator = Differentials(lowering, expression, variable)
+    operator.shows_losses = False
     start, change = operator.open(expression), operator.open(variable)
     links = list(_lines(operator, expression))
     trace = build.make("tr", build.times(_transposed_terms(lowering, result), change))
     why = _why_a_trace(links[-1].node if links else start, change)
     reading = ("the transpose of the factor of ", change)
     return chain_of(start, [*links, Link("=", regrouped(trace), (why,))]), equalities(reading, node, result)
+
+
+def by_a_column(lowering: Lowering, node: Node) -> tuple[Step, ...]:
+    """The steps of one column of a gradient, which is taken by that column directly."""
+    expression, whole = map(lowering.lower, node.args[0].args)
+    operator = ByColumn(lowering, expression, build.with_argument(node, 0, whole))
+    return (chain_of(node, _ending(operator, list(_lines(operator, expression)), operator.value(expression))),)
+
+
+def _by_a_typical_entry(operator: Operator, node: Node, result: Node) -> tuple[Step, ...]:
+    """The gradient of a cross-entropy whose terms each read one entry of the variable, by way of entry k."""
+    lowering, expression = operator.lowering, operator.chain.expression
+    formula = operator.behind(expression)
+    logs = [part.args[0] for part in formula.walk() if part.function == "log"]
+    if not operator.shows_losses or not operator.variable.is_variable or not any(map(operator.sigmoid_of, logs)):
+        return ()
+    k = fresh_local("k", node, *operator.chain.formulas.values())
+    entry = build.index(operator.variable, k, build.ONE)
+    if not any(operator.only_term(part, entry) for part in formula.walk() if not part.reads_locals):
+        return ()
+    partial = build.make("diff", node.args[0], entry)
+    return *worked(lowering, partial, lowering.lower(partial)), equalities(("for every entry ", k), node, result)
 
 
 def _why_a_trace(line: Node, change: Node) -> str:
@@ -104,6 +129,8 @@ def _ending(operator: Operator, links: list[Link], result: Node) -> list[Link]:
     """The lines and the result, with what a reader needs between the last of them and it."""
     if not links or result.op == "matrix":
         return [*links, Link("=", result)]
+    for rewrite in (_with_softmaxes, _cancelled):
+        links = [*links, *rewrite(operator, links[-1].node)]
     tidy, last = operator.tidy, links[-1].node
     tidied, written = tidy.visit(last), set(last.walk())
     if is_vectorised := last.contains("fold") and not result.contains("fold") and result.contains("matmul"):
@@ -126,6 +153,44 @@ def _ending(operator: Operator, links: list[Link], result: Node) -> list[Link]:
     unfolded = transform(result, put_in)
     is_worth_it = unfolded.is_scalar and tidy.weight(unfolded) <= _LONGEST_UNFOLDED
     return [*links, *[Link("=", unfolded, why)] * is_worth_it, Link("=", result, ("the definition of ", *new))]
+
+
+def _with_softmaxes(operator: Operator, line: Node) -> Iterator[Link]:
+    """The line with each exp(zᵢ)/Σ exp(z) as the softmax that it is."""
+    tidy = operator.tidy
+
+    def named(part: Node, total: Node) -> Node:
+        if part is total or not part.args:
+            return part
+        softmax, scores = operator.softmaxes[total]
+        if part.function == "exp":
+            picks = [pick for inner in part.walk() if inner.op == "index" for pick in inner.args[1:]]
+            places = [pick for pick in picks if pick is not build.ALL and pick.is_scalar]
+            entries = [(operator.entry(scores, k), build.index(softmax, k)) for k in places]
+            for score, share in [(scores, softmax), *entries]:
+                if tidy.visit(score) is tidy.visit(part.args[0]):
+                    return build.mul(total, share)
+        return build.rebuild(part, [named(arg, total) for arg in part.args])
+
+    for total, (softmax, _) in operator.softmaxes.items():
+        changed = named(line, total)
+        if changed is not line and tidy.visit(total) not in set(tidy.visit(changed).walk()):
+            line = tidy.visit(changed)
+            yield Link("=", line, ("the definition of ", softmax if softmax.op == "name" else "softmax"))
+
+
+def _cancelled(operator: Operator, line: Node) -> Iterator[Link]:
+    """The line without the sigmoids that a logarithm's derivative divides by, with its terms where they were."""
+
+    def cancelled(part: Node) -> Node:
+        is_product = part.op in ("mul", "div") and not any(inner.op == "fold" for inner in part.args)
+        return operator.tidy.visit(part) if is_product else rebuilt(part, [cancelled(arg) for arg in part.args])
+
+    def divides(node: Node) -> bool:
+        return any(part.op == "div" and operator.sigmoid_of(part.args[1]) for part in node.walk())
+
+    if divides(line) and not divides(changed := cancelled(line)):
+        yield Link("=", changed, ("cancel",))
 
 
 def _lines(operator: Operator, expression: Node) -> Iterator[Link]:

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from derive.algebra.simplify.as_written import plus, product, transposed, unsigned
 from derive.algebra.simplify.terms import filled, write
 from derive.calculus.hand_operator import Operator
+from derive.calculus.lowering import selected
 from derive.core import build
 from derive.core.build import ONE, TWO
 from derive.core.operations import SPREADING
@@ -136,6 +137,26 @@ class ByVector(Operator):
     def _is_affine(self, node: Node) -> bool:
         """Whether it is a matrix times a vector, plus or minus something."""
         return node.op in ("add", "sub") and any(arg.op == "matmul" and self.varies(arg) for arg in node.args)
+
+
+class ByColumn(ByVector):
+    """For one column of a matrix. Only scalars are left open, as no node is the Jacobian by a column."""
+
+    def open(self, node: Node) -> Node:
+        return selected(build.make("grad", node, self.variable.args[0]), self.variable)
+
+    def value(self, node: Node) -> Node:
+        return self.lowering.gradient(self.lowering.lower(node), self.variable)
+
+    def varies(self, node: Node) -> bool:
+        return super().varies(node) if node.is_scalar else not self.chain.tangents.keys().isdisjoint(node.free)
+
+    def is_affine(self, node: Node) -> bool:
+        return node.is_scalar and node.op == "matmul" and not self.varies(self.value(node)) or super().is_affine(node)
+
+    def by_rule(self, node: Node, out: Node) -> Node | None:
+        is_plain = node.op in SPREADING and all(arg.is_scalar and arg.op != "norm" for arg in node.args)
+        return super().by_rule(node, out) if is_plain else None
 
 
 class _EntryByEntry(Operator):

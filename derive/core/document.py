@@ -88,3 +88,5 @@ class Report(NamedTuple):
     formulas: frozenset[str] = frozenset()
     # Whether the title is only the name of the file, which is printed just to tell several reports apart.
     is_untitled: bool = False
+    # Whether its functions are of one variable, so that their derivatives are written with d and not ∂.
+    has_one_variable: bool = False

@@ -59,6 +59,10 @@ def product(*factors: Node, entrywise: bool = False) -> Node:
         matrices = [part for part in matrices if part.op != "eye"] or matrices[:1]
         word = [reduce(build.times, matrices)] if matrices else []
         scalars = sorted((part for part in parts if part.is_scalar), key=lambda part: bool(word and part.free))
+        if len(scalars) == 2 and scalars[1].op == "number" and scalars[0].free:
+            scalars.reverse()  # 3x, not x·3.
+        if scalars[1:] and scalars[1].op == "div" and scalars[1].args[0] is ONE and all(s.free for s in scalars[:2]):
+            scalars[:2] = [build.div(scalars[0], scalars[1].args[1])]  # t/y, not t·(1/y).
         result = reduce(build.mul, [*scalars, *word] or [ONE])
     return build.neg(result) if sum(signs) % 2 else result
 

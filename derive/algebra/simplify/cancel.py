@@ -6,7 +6,7 @@ from fractions import Fraction
 
 from derive.algebra.simplify.rational_functions import RationalFunctions, TooBig, is_sum, letters_in
 from derive.algebra.simplify.simplifier import OPAQUE, Simplifier
-from derive.algebra.simplify.terms import Term, atom, is_jump, write
+from derive.algebra.simplify.terms import Term, alphabetical, atom, is_jump, write
 from derive.core import build
 from derive.core.tree import Node
 
@@ -30,6 +30,11 @@ class Canceller:
         node = self.tidy.visit(node)
         if not node.args or node.op in OPAQUE:
             return node
+        if self._is_polynomial(node):
+            # A part of it in factors, as in x(x - 4) + 2, is no textbook's form.
+            return self._done.get(node) or self._done.setdefault(node, self._shortest(node))
+        if node.function == "exp" and self._is_polynomial(node.args[0]):
+            return node
         if node not in self._done and len(terms := self.tidy.terms(node)) > _MOST_PARTIAL_SUMS:
             parts = [part for term in terms for part in self.tidy.terms(self.visit(write([term])))]
             self._done[node] = self._shortest(self.tidy.visit(write(parts, node)))
@@ -42,6 +47,10 @@ class Canceller:
     def collected(self, node: Node) -> Node:
         """The whole of a long node in factors, if that is shorter. It keeps repeated derivatives from swelling."""
         return self._shortest(self.tidy.visit(node), _LONG)
+
+    def _is_polynomial(self, node: Node) -> bool:
+        factors = [factor for term in self.tidy.terms(node) for factor in term.factors] if is_sum(node) else []
+        return bool(factors) and all(alphabetical(base) and power > 0 for base, power in factors)
 
     def _multiplied_in(self, node: Node) -> Node:
         """(a/s^4 - n/s^2)*s as a/s^3 - n/s, where a factor cancels in every term."""

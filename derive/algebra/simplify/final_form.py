@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from derive.algebra.simplify.as_written import regrouped, unsigned
+from derive.algebra.simplify.polynomial_forms import in_hyperbolics, without_half_factorised
 from derive.algebra.simplify.shortening import shortened
 from derive.algebra.simplify.simplifier import Simplifier
 from derive.algebra.simplify.terms import filled, is_jump
@@ -26,12 +27,17 @@ def final_form(tidy: Simplifier, node: Node) -> Node:
 
     changed = transform(without_jumps(tidy, node), restated)
     node = node if changed is node and node.op != "index" else tidy.visit(changed)
-    return regrouped(shortened(tidy, node))
+    return regrouped(without_half_factorised(tidy, in_hyperbolics(tidy, shortened(tidy, node))))
 
 
 def assumed_values(tidy: Simplifier) -> dict[Node, Node]:
-    """The formulas in plain symbols that are assumed to equal a number, as the sum of a one-hot label is."""
-    equations = [condition.args for condition, _ in tidy.sheet.assumptions if condition.relation == "="]
+    """The formulas in plain symbols whose values are assumed: the sum of a one-hot label, or 1[j = k] where j ≠ k."""
+    conditions = [condition for condition, _ in tidy.sheet.assumptions]
+    for condition in conditions:
+        conditions += condition.args if (condition.op, condition.connective) == ("logic", "and") else ()
+    equations = [condition.args for condition in conditions if condition.relation == "="]
+    unequal = [condition.args for condition in conditions if condition.relation in ("!=", "<", ">")]
+    equations += [(build.compare("=", *pair[::way]), build.ZERO) for pair in unequal for way in (1, -1)]
     return {
         tidy.visit(left): right
         for left, right in equations
@@ -51,7 +57,7 @@ def without_jumps(tidy: Simplifier, node: Node) -> Node:
             return filled("zeros", part) if is_jump(part) else part
         x = tidy.visit(part.args[0])
         if x not in signed:
-            return build.compare(">", *_sides(x))
+            return build.compare(">", *sides(x))
         positive = min(x, tidy.visit(build.neg(x)), key=lambda side: (side.op == "neg", side.order))
         sign = build.div(build.entrywise("sign", positive), build.TWO)
         return (build.add if x is positive else build.sub)(build.div(build.ONE, build.TWO), sign)
@@ -69,14 +75,17 @@ def jump_conditions(sheet: Sheet, node: Node) -> list[Node]:
     ]:
         if gap.free and not any(not tidy.terms(build.add(gap, other)) or gap is other for other in gaps):
             gaps.append(unsigned(gap)[1])
-    return [build.compare("!=", *_sides(gap)) for gap in gaps]
+    return [build.compare("!=", *sides(gap)) for gap in gaps]
 
 
 def _steps(sheet: Sheet, node: Node) -> list[Node]:
     return [part for part in node.walk() if part.function == "step" and part not in sheet.places]
 
 
-def _sides(gap: Node) -> tuple[Node, ...]:
+def sides(gap: Node) -> tuple[Node, ...]:
+    """Two sides that compare as the gap does with 0."""
+    if gap.op == "mul" and gap.args[0].op == "number" and gap.args[0].value > 0:
+        return sides(gap.args[1])
     return gap.args if gap.op == "sub" else (build.ZERO, gap.args[0]) if gap.op == "neg" else (gap, build.ZERO)
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from pathlib import PurePath
 from typing import TYPE_CHECKING
 
+from derive.calculus.lexical import has_one_variable
 from derive.core import build
 from derive.core.detail import showing
 from derive.core.document import Block, Heading, Notice, Prose, Report
@@ -38,6 +39,7 @@ def write_report(solution: Solution, kind: str) -> Report:
         quotes=question.quotes(solution, with_comments=kind in ("solve", "key")),
         formulas=frozenset(name for name, entry in sheet.definitions.items() if entry.formula and entry.formula.free),
         is_untitled=not sheet.title and kind == "solve",
+        has_one_variable=has_one_variable(sheet),
         in_full=solution.detail == "full",
     )
 

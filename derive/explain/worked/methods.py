@@ -67,6 +67,8 @@ def by_arithmetic(planner: Planner, task: Task, result: Quantity) -> None:
     if worked_derivatives.only_derivative(task.node):
         return worked_derivatives.by_deriving(planner, task, result)
     if isinstance(result.value, Formula):
+        if worked_derivatives.is_by_a_column(planner, task):
+            return worked_derivatives.in_symbols(planner, task, result, planner.derived.derivation(task.node))
         worked_derivatives.derive_parts(planner, task)
     if is_lone_entry(planner, task.node, scope):
         return _by_one_entry(planner, task, result)

@@ -6,8 +6,10 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from derive.algebra.simplify.as_written import is_rearranged, regrouped
+from derive.algebra.simplify.final_form import sides
 from derive.calculus.derived import Derived
 from derive.calculus.rewriting import chain_of
+from derive.core import build
 from derive.core.names import split_label
 from derive.core.operations import DERIVATIVES
 from derive.core.steps import Link, Step, listed
@@ -36,12 +38,13 @@ def by_deriving(planner: Planner, task: Task, result: Quantity) -> None:
     earlier = planner.derivations.get(derivative)
     steps = (earlier,) if earlier and task.minor else derived.derivation(derivative)
     if steps and result.value.is_formula and _is_finished_by(planner, task, formula, steps[-1]):
-        return _in_symbols(planner, task, result, steps)
+        return in_symbols(planner, task, result, steps)
     if steps and not result.value.is_formula:
         last, steps = steps[-1], tuple(_unexpanded(planner, task, step) for step in steps)
         if (steps[-1] != last or last is earlier) and last.start is derivative:
-            formula = transform(task.node, lambda part: steps[-1].links[-1].node if part is derivative else part)
-    if steps and _joins_the_chain(planner, task, steps[-1]) and not planner.has_method(formula, task.scope):
+            formula = _replaced(task.node, derivative, steps[-1].links[-1].node)
+    is_at_hand = planner.knows(formula, task.scope) or not planner.has_method(formula, task.scope)
+    if steps and _joins_the_chain(planner, task, steps[-1]) and is_at_hand:
         planner.add_derivation(*steps[:-1])
         planner.derivations[derivative] = steps[-1]
         joined = task.then(formula)
@@ -63,6 +66,47 @@ def derive_parts(planner: Planner, task: Task) -> None:
             planner.add_derivation(*planner.derived.derivation(part))
 
 
+def is_by_a_column(planner: Planner, task: Task) -> bool:
+    """Whether the task is one column of a gradient, in symbols."""
+    node = task.node
+    if node.op != "index" or node.args[0].op != "grad" or node.args[1] is not build.ALL or node.is_scalar:
+        return False
+    is_one = node.args[2] is not build.ALL and node.args[2].is_scalar and not node.args[0].shape.is_column
+    return is_one and task.scope.shown(node) is node and not has_givens(planner.derived, node)
+
+
+def _cases(derived: Derived, node: Node) -> list[Step]:
+    """A sentence for each side of the one kink in a function of a number, and one for the kink."""
+    if node.op != "diff" or node.args[0].op == "diff" or not node.args[0].is_scalar or node.args[1].op != "name":
+        return []
+    function, x = node.args
+    formula = (function.op == "name" and derived.formula(function.name)) or derived.lower(function)
+    kinks = [part for part in formula.walk() if part.function in ("abs", "relu", "max", "min") and x in part.free]
+    is_plain = all(part.is_scalar and part.op not in ("compare", "at", "call") for part in formula.walk())
+    if len(kinks) != 1 or kinks[0].reads_locals or not is_plain:
+        return []
+    (kink,), steps, slopes = kinks, [], []
+    a, b = kink.args if len(kink.args) == 2 else (kink.args[0], build.ZERO)
+    a, b = (a, b) if x in a.free else (b, a)
+    border = sides(a) if b is build.ZERO else (a, b)
+    pieces = {"abs": (a, build.neg(a)), "min": (b, a)}.get(kink.function, (a, b))
+    for relation, piece in zip("><", pieces):
+        there = derived.tidied(_replaced(formula, kink, piece))
+        slopes.append(derived.lower(build.make("diff", there, x)))
+        claims = build.compare("=", function, there), ", so ", build.compare("=", node, slopes[-1])
+        steps.append(Step(("Where ", build.compare(relation, *border), ", we have ", *claims, ".")))
+    changes = [derived.tidied(build.sub(*slopes)), derived.lower(build.make("diff", build.sub(a, b), x))]
+    if all(not change.free and derived.tidied(change).value for change in changes):
+        steps.append(
+            Step(("The two slopes differ, so there is no derivative where ", build.compare("=", *border), "."))
+        )
+    return steps
+
+
+def _replaced(node: Node, old: Node, new: Node) -> Node:
+    return transform(node, lambda part: new if part is old else part)
+
+
 def _is_finished_by(planner: Planner, task: Task, formula: Node, last: Step) -> bool:
     """Whether the derivation is the whole of the working, as no number is left to put in."""
     has_numbers = has_givens(planner.derived, formula)
@@ -70,18 +114,25 @@ def _is_finished_by(planner: Planner, task: Task, formula: Node, last: Step) -> 
     return is_as_typed and not has_numbers and not planner.has_method(formula, task.scope) and bool(last.links)
 
 
-def _in_symbols(planner: Planner, task: Task, result: Quantity, steps: tuple[Step, ...]) -> None:
+def in_symbols(planner: Planner, task: Task, result: Quantity, steps: tuple[Step, ...]) -> None:
     derived = planner.derived
     *before, last = _with_assumptions(derived, steps)
     planner.add_derivation(*before)
     if task.minor and task.label in planner.derivations:
         return
     *working, end = last.links[-1:] if task.node in planner.derivations else last.links
+    if not before and (cases := _cases(derived, task.node)):
+        planner.add_derivation(*cases)
+        working, end = [], end._replace(rule=("the two cases together",))
     forms = [Link("=", form) for form in (*task.forms, task.node)]
     links = [*forms, *[link._replace(node=regrouped(link.node)) for link in working]]
     links.append(end._replace(node=derived.final_form(end.node)))
     unfolded = written_out(derived, end.node, result.value)
-    if unfolded and not any(is_rearranged(unfolded, link.node) for link in links):
+    if (
+        unfolded
+        and task.node.args[0] not in end.node.free
+        and not any(is_rearranged(unfolded, link.node) for link in links)
+    ):
         links.append(Link("=", unfolded))
     planner.derivations[task.node] = last
     planner.conclude(task, task.label, *chain_of(task.label, [link for link in links if is_printable(link.node)]).links)

@@ -157,7 +157,7 @@ class _Painter:
         elif is_top:
             is_bare = not any(isinstance(item, Fraction) or _is_loose(item) for item in items)
         else:
-            is_differential = len(items) == 2 and isinstance(items[0], Glyph) and items[0].text == "∂"
+            is_differential = len(items) == 2 and isinstance(items[0], Glyph) and items[0].text in ("∂", "d")
             is_differential |= len(items) == 2 and is_kind(items[0], "word", "function")
             is_single = len(items) == 1 and not isinstance(items[0], Fraction) and not one_line(box).startswith("-")
             is_bare = is_single or is_differential

@@ -271,7 +271,7 @@ def _slashed(box: Box) -> Box:
     if not isinstance(box, Fraction):
         return box
     is_derivative = all(
-        isinstance(first := edge(part, 0), Glyph) and first.text == "∂" for part in (box.top, box.bottom)
+        isinstance(first := edge(part, 0), Glyph) and first.text in ("∂", "d") for part in (box.top, box.bottom)
     )
     is_short = isinstance(box.top, Glyph) and isinstance(box.bottom, Glyph) or is_derivative and box.width < 2
     return Row(box.top, SLASH, box.bottom) if is_short else box

@@ -26,7 +26,7 @@ _DOMAINS = {
     "positive integer": (relation("∈"), Scripts(_INTEGERS, Row(relation(">"), _ZERO))),
     "nonnegative integer": (relation("∈"), Scripts(_INTEGERS, Row(relation(">="), _ZERO))),
 }
-_PARTIAL = Glyph("∂")
+_PARTIAL, _ORDINARY = Glyph("∂"), Glyph("d", "letter")
 _TWO = Glyph("2", "number")
 # In ems: wider substitutions than this do not go in a subscript.
 _WIDEST_SUBSCRIPT = 28
@@ -48,11 +48,12 @@ def partial(notation: Notation, node: Node) -> Form:
     while node.op == body.op == "diff" and len(variables) < 9:
         body, earlier = body.args
         variables.append(earlier)
-    top: Box = Scripts(_PARTIAL, sup=Glyph(str(len(variables)), "number")) if variables[1:] else _PARTIAL
+    sign = _ORDINARY if notation.has_one_variable and node.op == "diff" and variable.is_variable else _PARTIAL
+    top: Box = Scripts(sign, sup=Glyph(str(len(variables)), "number")) if variables[1:] else sign
     parts = []
     for each, run in groupby(variables):
         by, order = notation.form(each).operand(POWER), len(list(run))
-        parts.append(Row(_PARTIAL, (by.with_superscript(Glyph(str(order), "number")) if order > 1 else by).box))
+        parts.append(Row(sign, (by.with_superscript(Glyph(str(order), "number")) if order > 1 else by).box))
     bottom = listed(parts, THIN)
     form = notation.form(body)
     if form.level == ATOM and not form.box.is_tall and form.box.width < 7:

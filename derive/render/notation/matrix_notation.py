@@ -210,6 +210,8 @@ def _direct(node: Node) -> Node:
 
 def index(notation: Notation, node: Node) -> Form:
     base, row, _ = (node := _direct(node)).args
+    if base.op == "grad" and row is build.ALL and conventions.slice_of(node):
+        return notation.form(build.make("grad", base.args[0], build.with_argument(node, 0, base.args[1])))
     if vector := conventions.named_slice(notation, node):
         return vector.with_superscript(TRANSPOSE) if node.shape.is_row else vector
     if base.op == "eigenvectors" and row is build.ALL and node.args[2].op == "matrix":

@@ -65,6 +65,10 @@ class Notation:
             for node in nodes
         )
         self.slices = conventions.sliced_matrices(_formulas_in(self.report.blocks), nodes, self) if has_legend else {}
+        # The letter d must be free, and df/dx must not be the look of a name too.
+        self.has_one_variable = self.report.has_one_variable and not any(
+            name == "d" or name.startswith("d") and "_d" in name for name in self.names
+        )
         self.has_basis_vectors = has_legend and "e" not in self.names and any(map(conventions.is_basis_vector, nodes))
         self._forms: Mapping[Node, Form] = {}
         self.in_script = self.in_matrix = self.in_text = self.in_full = False

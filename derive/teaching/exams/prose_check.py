@@ -78,9 +78,7 @@ def refuse_typed_values(derived: Derived, varied: Mapping[str, list[Node]], plac
             if name := values.stated_by(number, following):
                 start, end = number.match.span()
                 excerpt = text[max(start - 25, 0) : end + 10].strip()
-                hint = (
-                    f"write {{{{{name}}}}} in a title, text or plot line" if name in varied else "leave it out"
-                )
+                hint = f"write {{{{{name}}}}} in a title, text or plot line" if name in varied else "leave it out"
                 message = f'the {number.match[0]} in "{excerpt}" may be the value of {name}, which varies; {hint}'
                 raise SheetError(f"{message}. If it is another number, name it and quote that name", where)
 
