@@ -34,7 +34,7 @@ def assumed_values(tidy: Simplifier) -> dict[Node, Node]:
     """The formulas in plain symbols whose values are assumed: the sum of a one-hot label, or 1[j = k] where j ≠ k."""
     conditions = [condition for condition, _ in tidy.sheet.assumptions]
     for condition in conditions:
-        conditions += condition.args if (condition.op, condition.connective) == ("logic", "and") else ()
+        conditions += condition.args if (condition.op, condition.kind) == ("logic", "and") else ()
     equations = [condition.args for condition in conditions if condition.relation == "="]
     unequal = [condition.args for condition in conditions if condition.relation in ("!=", "<", ">")]
     equations += [(build.compare("=", *pair[::way]), build.ZERO) for pair in unequal for way in (1, -1)]

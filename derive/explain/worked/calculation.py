@@ -58,6 +58,9 @@ class Task(NamedTuple):
     forms: tuple[Node, ...] = ()
     # The line above has just given the formula.
     is_stated: bool = False
+    # The reasons for some of the forms, and for the first line with numbers in it.
+    reasons: tuple[Link, ...] = ()
+    point: Phrase = ()
 
     def then(self, node: Node, scope: Scope | None = None) -> Task:
         """The same task, carried on with an equal expression."""
@@ -124,11 +127,15 @@ class Calculation:
             if task.is_stated:
                 chain.seen.add(with_literals(form, False))
             elif is_printable(form):
-                chain.add(True, transform(form, lambda part: results.get(part, part)) if results else form)
+                reason = next((link.rule for link in task.reasons if link.node is form), ())
+                chain.add(True, transform(form, lambda part: results.get(part, part)) if results else form, reason)
+        general = len(chain.links)
         # The digits of a value on the way may be past the limits, though those of the answer are not.
         with suppress(SheetError):
             line = self._add_substituted(chain)
             (self._add_formula if self.result.value.is_formula else self._add_value)(chain, line)
+        if task.point and chain.links[general:] and not chain.links[general].rule:
+            chain.links[general] = chain.links[general]._replace(rule=task.point)
         return Step(task.caption, chain.start, tuple(chain.links))
 
     def _add_substituted(self, chain: Chain) -> Line | None:

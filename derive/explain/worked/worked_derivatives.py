@@ -12,7 +12,7 @@ from derive.calculus.rewriting import chain_of
 from derive.core import build
 from derive.core.names import split_label
 from derive.core.operations import DERIVATIVES
-from derive.core.steps import Link, Step, listed
+from derive.core.steps import Link, Phrase, Step, listed
 from derive.core.substitute import transform
 from derive.core.tree import Node, reachable
 from derive.explain.worked.calculation import Task
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 # A longer formula is left in terms of the derivatives before it, which then get numbers of their own.
 _LONGEST_EXPANSION = 18
+_LONGEST_POINT = 8
 
 
 def by_deriving(planner: Planner, task: Task, result: Quantity) -> None:
@@ -43,19 +44,27 @@ def by_deriving(planner: Planner, task: Task, result: Quantity) -> None:
         last, steps = steps[-1], tuple(_unexpanded(planner, task, step) for step in steps)
         if (steps[-1] != last or last is earlier) and last.start is derivative:
             formula = _replaced(task.node, derivative, steps[-1].links[-1].node)
+    task = task._replace(point=_point(planner, task, derivative.args[1], formula))
     is_at_hand = planner.knows(formula, task.scope) or not planner.has_method(formula, task.scope)
     if steps and _joins_the_chain(planner, task, steps[-1]) and is_at_hand:
         planner.add_derivation(*steps[:-1])
         planner.derivations[derivative] = steps[-1]
         joined = task.then(formula)
         forms = (*joined.forms, *[link.node for link in steps[-1].links])
-        return planner.plan_from(joined._replace(forms=forms), result)
+        return planner.plan_from(joined._replace(forms=forms, reasons=steps[-1].links), result)
     planner.add_derivation(*steps)
     is_stated = bool(steps and steps[-1].links) and (steps[-1].start, steps[-1].links[-1].node) == (task.label, formula)
     is_stated = is_stated and planner.ends_with(steps[-1]) and not planner.has_method(formula, task.scope)
     # Under new values, the derivative would only be said again with all those values written beside it.
     rest = task._replace(node=formula) if task.scope.changes(task.node) else task.then(formula)
     return planner.plan_from(rest._replace(is_stated=is_stated), result)
+
+
+def _point(planner: Planner, task: Task, variable: Node, formula: Node) -> Phrase:
+    """'at x = 2', which sets a general formula in x alone apart from its value."""
+    value = planner.formula(variable.name) if variable.op == "name" and task.scope is planner.root else None
+    is_short = value and not value.free and value.shape.is_column and tree_size(value) <= _LONGEST_POINT
+    return ("at ", build.compare("=", variable, value)) if value and is_short and {*formula.free} == {variable} else ()
 
 
 def derive_parts(planner: Planner, task: Task) -> None:
