@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from derive.algebra.simplify.as_written import is_rearranged, rebuilt, regrouped, scalars_in_front
+from derive.algebra.simplify.final_form import counted
 from derive.algebra.simplify.terms import filled
 from derive.calculus.chain import ROOT, as_change
 from derive.calculus.hand_operator import Operator
@@ -90,7 +91,10 @@ def by_a_column(lowering: Lowering, node: Node) -> tuple[Step, ...]:
     """The steps of one column of a gradient, which is taken by that column directly."""
     expression, whole = map(lowering.lower, node.args[0].args)
     operator = ByColumn(lowering, expression, build.with_argument(node, 0, whole))
-    return (chain_of(node, _ending(operator, list(_lines(operator, expression)), operator.value(expression))),)
+    links = _ending(operator, list(_lines(operator, expression)), result := operator.value(expression))
+    if (count := counted(lowering.tidy, result)) is not result:
+        links.append(Link("=", count, ("the terms that are not 0 are all equal",)))
+    return (chain_of(node, links),)
 
 
 def _by_a_typical_entry(operator: Operator, node: Node, result: Node) -> tuple[Step, ...]:

@@ -52,6 +52,11 @@ def transform(node: Node, rule: Callable[[Node], Node]) -> Node:
     return visit(node)
 
 
+def replaced(node: Node, old: Node, new: Node) -> Node:
+    """The tree with `new` for each `old`. It knows nothing of scopes."""
+    return transform(node, lambda part: new if part is old else part)
+
+
 class _Rewriter:
     def __init__(self, values: Mapping[Node, Node], meaning: Meaning | None) -> None:
         self.values = values

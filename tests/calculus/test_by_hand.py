@@ -30,7 +30,7 @@ v = [0.7, -1.2]
 n = 3
 m = 2
 """
-DEFINITIONS = "h = sigmoid(X*x)\np = softmax(X*x)\nC = S + s*eye(n)\n"
+DEFINITIONS = "h = sigmoid(X*x)\np = softmax(X*x)\nC = S + s*eye(n)\nT = (exp(2*t) - 1)/(exp(2*t) + 1)\n"
 CROSS_ENTROPY = "-sum(y .* log(h) + (1 - y) .* log(1 - h))/m"
 # A derivative, what its page must show, and its `exact` in the JSON.
 CASES = [
@@ -44,10 +44,22 @@ CASES = [
     ("diff(abs(t), t)", ["where t ≠ 0"], "sign(t)"),
     ("diff((t <= s)*t^2, t)", ["where t ≠ s"], "2*(t <= s)*t"),
     ("diff(p[1], x[2])", [], None),
+    ("diff(exp(t^3 - t^2), t, 2)", ["(3t² − 2t) e^(t³−t²)"], "(9*t^4 - 12*t^3 + 4*t^2 + 6*t - 2)*exp(t^3 - t^2)"),
+    ("diff((t^2 + 3)/(t - 2), t)", ["dt"], "(t^2 - 4*t - 3)/(t - 2)^2"),
+    ("diff(T, t)", ["quotient rule", "1 − T²"], None),
+    ("diff(min(t, c), t)", ["Where t > c, we have min(t, c) = c", "no derivative where t = c"], None),
+    ("diff(sum(exp(x) .* b), x[2])", ["only one term of the sum depends on x₂"], None),
+    ("grad(-b'*log(softmax(x)), x)", ["the definition of softmax"], None),
+    ("grad(-log(softmax(X'*y)[1]), X[:, 2])", ["only one term of the sum depends on"], None),
+    ("grad(-log(softmax(X'*y)[2]), y)", ["the definition of softmax"], None),
+    ("grad(sum(log(sigmoid(y'*X[:, j])) for j in 1..n), X[:, 3])", ["only one term", "(cancel)"], None),
+    ("grad(sum(y'*X[:, j] for j in 2..n), X[:, 1])", [], None),
+    ("grad(norm(X*x - y)^2, X[:, 1])", [], None),
+    ("grad(norm(X[:, 1] - y)^2 + log(det(X*X')), X[:, 1])", [], None),
     ("grad(x'*S*x/2 + b'*x, x)", ["Sx + Sᵀx", "S is symmetric"], "S*x + b"),
     ("grad(norm(X*x - y)^2, x)", ["xᵀXᵀXx − 2yᵀXx + yᵀy", "2XᵀXx − 2Xᵀy"], None),
     ("grad(x'*A*x/(x'*x), x)", ["quotient rule"], None),
-    (f"grad({CROSS_ENTROPY}, x)", ["(log σ)′ = 1 − σ", "Xᵀ(h − y)"], "X'*(sigmoid(X*x) - y)/m"),
+    (f"grad({CROSS_ENTROPY}, x)", ["(yᵢ/hᵢ)hᵢ(1 − hᵢ)", "(cancel)", "Xᵀ(h − y)"], "X'*(sigmoid(X*x) - y)/m"),
     (f"hessian({CROSS_ENTROPY}, x)", ["Xᵀ diag(h ⊙ (1 − h))X"], None),
     ("grad(-y'*log(p), x)", ["the logarithm of a softmax"], None),
     ("grad(-y'*log(p), X)", ["the logarithm of a softmax", "dX"], None),
@@ -106,6 +118,30 @@ def test_each_line_in_symbols_is_true_of_numbers(text):
         for link in step.links:
             sides = [evaluator.value(side, changes).balls(BITS) for side in (step.start, link.node)]
             assert are_close(*sides), link
+
+
+LABELS = "U : matrix(d, n) | v : vector(d) | o, w : positive integer | assume o <= n and w <= n and w != o | "
+GRAPH = "a, b, c : real | q = a*b | r = q + c | f = r*q + a | find diff(f, q), diff(f, a)"
+
+
+@pytest.mark.parametrize(
+    ("text", "shown", "absent"),
+    [
+        (LABELS + "p = softmax(U'*v) | find grad(-log(p[o]), U[:, w])", "= p_w v (since w ≠ o)", "tr("),
+        ("a, t : vector(N) | y = sigmoid(a) | E = -sum(t .* log(y)) | find grad(E, a)", "(tₖ/yₖ)yₖ(1 − yₖ)", "⊘"),
+        ("w : vector(n) | J = norm(w) | find grad(J, w)", "‖w‖", "/J"),
+        ("x : real | f = x*abs(x) | find diff(f, x)", "Where x < 0", "no derivative"),
+        ("u : real | find det([[cosh(2*u), 1], [sinh(2*u), 2]])", "2 cosh(2u) − sinh(2u)", "e^"),
+        ("x, y : real | f = x^2*y | find diff(f, x)", "∂f/∂x", "dx"),
+        ("x, mu : real | f = (x - mu)^2 | find diff(f, x)", "df/dx", "∂"),
+        ("x = [1, 2] | find grad(x[1]^2*x[2], x)", "at x = (1, 2)ᵀ", "dx"),
+        (GRAPH, "∂f/∂a = 1 + (∂f/∂q) (∂q/∂a)", "the definition"),
+    ],
+)
+def test_the_form_of_the_working(text, shown, absent):
+    page = " ".join(str(solve(text)).split())
+    assert shown in page
+    assert absent not in page
 
 
 def test_a_jump_is_a_condition_in_the_json():

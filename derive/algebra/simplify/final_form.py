@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from derive.algebra.simplify.as_written import regrouped, unsigned
+from derive.algebra.simplify.as_written import product, regrouped, unsigned
 from derive.algebra.simplify.polynomial_forms import in_hyperbolics, without_half_factorised
 from derive.algebra.simplify.shortening import shortened
 from derive.algebra.simplify.simplifier import Simplifier
-from derive.algebra.simplify.terms import filled, is_jump
+from derive.algebra.simplify.terms import atom, filled, is_jump, write
 from derive.core import build
 from derive.core.sheet import Sheet
 from derive.core.steps import Phrase, listed
-from derive.core.substitute import transform
+from derive.core.substitute import replaced, transform
 from derive.core.tree import Node
 
 
@@ -25,9 +25,25 @@ def final_form(tidy: Simplifier, node: Node) -> Node:
             return build.make("tr", build.times(build.transpose(left), right))
         return known.get(part, part)
 
+    node = tidy.visit(node) if node.op == "index" else node
     changed = transform(without_jumps(tidy, node), restated)
-    node = node if changed is node and node.op != "index" else tidy.visit(changed)
+    node = counted(tidy, node if changed is node else tidy.visit(changed))
     return regrouped(without_half_factorised(tidy, in_hyperbolics(tidy, shortened(tidy, node))))
+
+
+def counted(tidy: Simplifier, node: Node) -> Node:
+    """Σⱼ 1[wⱼ = wₖ] f(wⱼ) as the number of such j, times f(wₖ)."""
+    if (node.op, node.kind) != ("fold", "sum"):
+        return node
+    index, term = node.args[0], tidy.term(node.args[2])
+    for test in (base for base, power in term.factors if base.relation == "=" and base.is_scalar and power == 1):
+        fixed, running = sorted(test.args, key=lambda side: index in side.free)
+        body = write([term.times(atom(test).raised(-1))], node)
+        if not any(None in part.scopes() for part in body.walk()) and running.args and index not in fixed.free:
+            body = replaced(body, running, fixed)
+            if index not in body.free and body is not build.ONE:
+                return product(build.with_argument(node, 2, test), body)
+    return node
 
 
 def assumed_values(tidy: Simplifier) -> dict[Node, Node]:

@@ -68,7 +68,7 @@ def by_arithmetic(planner: Planner, task: Task, result: Quantity) -> None:
         return worked_derivatives.by_deriving(planner, task, result)
     if isinstance(result.value, Formula):
         if worked_derivatives.is_by_a_column(planner, task):
-            return worked_derivatives.in_symbols(planner, task, result, planner.derived.derivation(task.node))
+            return worked_derivatives.by_the_column(planner, task, result)
         worked_derivatives.derive_parts(planner, task)
     if is_lone_entry(planner, task.node, scope):
         return _by_one_entry(planner, task, result)

@@ -13,7 +13,7 @@ from derive.core import build
 from derive.core.names import split_label
 from derive.core.operations import DERIVATIVES
 from derive.core.steps import Link, Phrase, Step, listed
-from derive.core.substitute import transform
+from derive.core.substitute import replaced
 from derive.core.tree import Node, reachable
 from derive.explain.worked.calculation import Task
 from derive.explain.worked.formulas import has_givens, written_out
@@ -39,11 +39,11 @@ def by_deriving(planner: Planner, task: Task, result: Quantity) -> None:
     earlier = planner.derivations.get(derivative)
     steps = (earlier,) if earlier and task.minor else derived.derivation(derivative)
     if steps and result.value.is_formula and _is_finished_by(planner, task, formula, steps[-1]):
-        return in_symbols(planner, task, result, steps)
+        return _in_symbols(planner, task, result, steps)
     if steps and not result.value.is_formula:
         last, steps = steps[-1], tuple(_unexpanded(planner, task, step) for step in steps)
         if (steps[-1] != last or last is earlier) and last.start is derivative:
-            formula = _replaced(task.node, derivative, steps[-1].links[-1].node)
+            formula = replaced(task.node, derivative, steps[-1].links[-1].node)
     task = task._replace(point=_point(planner, task, derivative.args[1], formula))
     is_at_hand = planner.knows(formula, task.scope) or not planner.has_method(formula, task.scope)
     if steps and _joins_the_chain(planner, task, steps[-1]) and is_at_hand:
@@ -84,6 +84,14 @@ def is_by_a_column(planner: Planner, task: Task) -> bool:
     return is_one and task.scope.shown(node) is node and not has_givens(planner.derived, node)
 
 
+def by_the_column(planner: Planner, task: Task, result: Quantity) -> None:
+    if task.caption and task.label is task.node:
+        function, whole = task.node.args[0].args
+        column = build.with_argument(task.node, 0, whole)
+        task = task._replace(caption=("Gradient of ", function, " with respect to ", column))
+    _in_symbols(planner, task, result, planner.derived.derivation(task.node))
+
+
 def _cases(derived: Derived, node: Node) -> list[Step]:
     """A sentence for each side of the one kink in a function of a number, and one for the kink."""
     if node.op != "diff" or node.args[0].op == "diff" or not node.args[0].is_scalar or node.args[1].op != "name":
@@ -100,7 +108,7 @@ def _cases(derived: Derived, node: Node) -> list[Step]:
     border = sides(a) if b is build.ZERO else (a, b)
     pieces = {"abs": (a, build.neg(a)), "min": (b, a)}.get(kink.function, (a, b))
     for relation, piece in zip("><", pieces):
-        there = derived.tidied(_replaced(formula, kink, piece))
+        there = derived.tidied(replaced(formula, kink, piece))
         slopes.append(derived.lower(build.make("diff", there, x)))
         claims = build.compare("=", function, there), ", so ", build.compare("=", node, slopes[-1])
         steps.append(Step(("Where ", build.compare(relation, *border), ", we have ", *claims, ".")))
@@ -112,10 +120,6 @@ def _cases(derived: Derived, node: Node) -> list[Step]:
     return steps
 
 
-def _replaced(node: Node, old: Node, new: Node) -> Node:
-    return transform(node, lambda part: new if part is old else part)
-
-
 def _is_finished_by(planner: Planner, task: Task, formula: Node, last: Step) -> bool:
     """Whether the derivation is the whole of the working, as no number is left to put in."""
     has_numbers = has_givens(planner.derived, formula)
@@ -123,7 +127,7 @@ def _is_finished_by(planner: Planner, task: Task, formula: Node, last: Step) -> 
     return is_as_typed and not has_numbers and not planner.has_method(formula, task.scope) and bool(last.links)
 
 
-def in_symbols(planner: Planner, task: Task, result: Quantity, steps: tuple[Step, ...]) -> None:
+def _in_symbols(planner: Planner, task: Task, result: Quantity, steps: tuple[Step, ...]) -> None:
     derived = planner.derived
     *before, last = _with_assumptions(derived, steps)
     planner.add_derivation(*before)
