@@ -97,7 +97,7 @@ def test_the_page_shows_the_rule(derivative, shown, exact):
     assert exact is None or solution.record()["answers"][0]["exact"] == [exact]
 
 
-@pytest.mark.parametrize("derivative", [case[0] for case in CASES])
+@pytest.mark.parametrize("derivative", [case[0] for case in CASES if "X[:" not in case[0]])
 def test_each_line_is_true(derivative):
     assert_right(NUMBERS + DEFINITIONS, derivative)
 

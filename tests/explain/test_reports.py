@@ -99,7 +99,7 @@ def test_a_models_letter_gives_way_to_the_problems_own():
             "p : vector(n), positive | assume p[1] < 1 | H = -p'*log(p) | find grad(H, p)",
             "Let p ∈ ℝⁿ, where p has positive entries. Assume that p₁ < 1. Define H = −pᵀ log(p). Find ∇_p H.",
         ),
-        ("x : real | a = 2*x | b = a^2 | find diff(b, x)", "Let x ∈ ℝ. Define a = 2x and b = a². Find ∂b/∂x."),
+        ("x : real | a = 2*x | b = a^2 | find diff(b, x)", "Let x ∈ ℝ. Define a = 2x and b = a². Find db/dx."),
         ("a = 2 | b = a^2 | find b", "Let a = 2 and b = a². Find b."),
         (
             "text: Square it, and give the result. | a = 2 | b = a^2 | find b",

@@ -83,9 +83,10 @@ def _in_terms_of(tidy: Simplifier, node: Node, call: Node) -> Node:
     if (changed := transform(node, restated)) is node:
         return node
     letters = list(dict.fromkeys([sinh, cosh, *letters_in(tidy, changed)]))
-    functions = RationalFunctions(tidy, letters, _MOST_DEGREE, _MOST_TERMS)
+    # The one that reads would write factors after the pattern of the sums that it has met.
+    reader, functions = (RationalFunctions(tidy, letters, _MOST_DEGREE, _MOST_TERMS) for _ in range(2))
     s, c, *others = functions.ring.gens()
-    above, below = functions.fraction(changed)
+    above, below = reader.fraction(changed)
 
     def reduced(polynomial: Any) -> Any:
         return polynomial % (s**2 - c**2 + 1)
