@@ -28,7 +28,7 @@ def entries(random, properties, rows, cols):
         v = m[:, :1] + Fraction(1, 7)
         return (unit - 2 * (v @ v.T) / (v.T @ v)[0, 0])[::-1]
     if "diagonal" in properties:
-        return m * unit
+        m = m * unit
     m = m + m.T if "symmetric" in properties else m
     return m + 11 * unit if properties & {"invertible", "full row rank", "full column rank"} else m
 

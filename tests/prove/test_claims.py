@@ -82,10 +82,10 @@ def chain_of(proof):
 
 def test_the_slope_of_the_logistic_function_takes_a_few_lines():
     proof = prove("u : real | phi(t) = 1/(1 + exp(-t)) | prove diff(phi(u), u) = phi(u)*(1 - phi(u))")
-    lines = chain_of(proof)
-    assert (lines[0], lines[-1]) == ("diff(phi(u), u)", "phi(u)*(1 - phi(u))")
-    assert 3 <= len(lines) <= 5
-    assert all(link.rule for link in steps_of(proof)[-1].links)
+    first, second = steps_of(proof)
+    assert (unparse(first.start), unparse(second.start)) == ("diff(phi(u), u)", "phi(u)*(1 - phi(u))")
+    assert first.links[-1].node is second.links[-1].node
+    assert len(first.links + second.links) <= 5 and all(link.rule for link in first.links + second.links)
 
 
 def test_only_the_definitions_that_matter_are_opened():

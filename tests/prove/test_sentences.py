@@ -29,7 +29,7 @@ def judge_proofs(sheet, claim, proofs):
     for link, proof in enumerate(proofs, 1):
         assert proof is not None
         steps = steps_of(proof)
-        assert all(step.links or step.asserts or is_heading(step) for step in steps), steps
+        assert all(step.links or step.asserts or step.substeps or is_heading(step) for step in steps), steps
         counts = [0] * len(steps)
         for at in places(derived, claim, link, proof):
             for place, step in enumerate(steps):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 
 from derive.algebra.normal.poly import ONE
@@ -9,16 +10,22 @@ from derive.algebra.simplify import simplify
 from derive.core import build
 from derive.core.operations import DERIVATIVES, POINT_SEARCHES, SEARCHES
 from derive.core.steps import Link, Phrase, Step
+from derive.core.substitute import transform
 from derive.core.tree import Node
 from derive.core.unparse import unparse
+from derive.explain.phrases import enumerated
 from derive.explain.proofs import identity_steps
 from derive.explain.proofs.identity_steps import PROOF, Line
+from derive.explain.proofs.rank_steps import by_null_spaces
 from derive.explain.proofs.rewriting.aim import Checker
+from derive.explain.proofs.rewriting.block_laws import written_out
 from derive.explain.proofs.rewriting.eigen_letters import spectrum_of
 from derive.explain.proofs.rewriting.entry_laws import indexed
+from derive.explain.proofs.rewriting.laws import Law
 from derive.explain.proofs.rewriting.mean_letters import called, is_mean, with_means
-from derive.explain.proofs.rewriting.rewrite_search import Route, route
+from derive.explain.proofs.rewriting.rewrite_search import Reached, Route, route
 from derive.explain.proofs.rewriting.written import key, product, product_of
+from derive.explain.proofs.square_steps import completing_the_square
 from derive.prove.setting import Setting
 from derive.solve.evaluator import Evaluator
 from derive.syntax.assertions import asserted
@@ -50,7 +57,7 @@ def _by_rewriting(setting: Setting, derivations: list[Step]) -> list[Step]:
         steps = _by_plans(
             setting, left, right, (_directly,) if setting.solved else _PLANS if is_plain else (_entry_by_entry,)
         )
-    return steps and [*derivations, *steps]
+    return steps and [*derivations, *_with_named_entries(setting, steps)]
 
 
 def _by_searching(setting: Setting) -> list[Step]:
@@ -187,6 +194,45 @@ def _entry_by_entry(setting: Setting, left: Node, right: Node) -> list[Step]:
     return _presented(found, ("Compare the entries of the two sides",)) if found else []
 
 
+def _written_out(setting: Setting, left: Node, right: Node) -> list[Step]:
+    """For matrices of a small known size, with the table of its entries for each letter."""
+    ends = [setting.unfolded(side) for side in (left, right)]
+    if any(end.contains("inv", "pinv", "index", "fold") for end in ends):
+        return []
+    tables = [transform(end, written_out) for end in ends]
+    found = None if tables == ends else route(setting, *tables)
+    if not found:
+        return []
+    law = Law("write out the entries", (), lambda node, aim: None, "read off the entries")
+    paths = [
+        [Reached(side), path[0]._replace(law=law), *path[1:]] if side is not path[0].node else path
+        for side, path in zip((left, right), found)
+    ]
+    return _presented(Route(*paths))
+
+
+def _with_named_entries(setting: Setting, steps: list[Step]) -> list[Step]:
+    """The steps with aᵢⱼ for entry i of the vector aⱼ, which would else have two subscripts."""
+    sheet = setting.sheet
+    letters: dict[Node, Node] = {}
+
+    def named(node: Node) -> Node:
+        is_entry = node.op == "index" and node.is_scalar and node.args[0].shape.is_column and node.args[1].is_integer
+        found = is_entry and node.args[0].op == "name" and re.fullmatch(r"([a-z])_?(\d)", node.args[0].name)
+        if not found or any(part is node for side in setting.stated for part in side.walk()):
+            return node
+        name = f"{found[1]}_{node.args[1].value}{found[2]}"
+        is_taken = {name, name.replace("_", "")} & {*sheet.symbols, *sheet.definitions}
+        return node if is_taken else letters.setdefault(node, build.make("call", node, name=name))
+
+    steps = [
+        step._replace(links=tuple(link._replace(node=transform(link.node, named)) for link in step.links))
+        for step in steps
+    ]
+    said = [build.compare("=", letter, node) for node, letter in sorted(letters.items(), key=lambda pair: pair[1].name)]
+    return [Step(("Write ", *enumerated(said), ":")), *steps] if said else steps
+
+
 def _clearing_inverses(setting: Setting, left: Node, right: Node) -> list[Step]:
     """M⁻¹By = CN⁻¹y, because BN = MC."""
     kept = [name for name, meaning in setting.may_be_opaque.items() if not meaning.contains("inv")]
@@ -295,9 +341,12 @@ def _citing(setting: Setting, left: Node, right: Node) -> list[Step]:
 _PLANS: tuple[Plan, ...] = (
     _by_assumed_cases,
     _by_pythagoras,
+    completing_the_square,
+    by_null_spaces,
     _directly,
     _clearing_inverses,
     _multiplied_through,
+    _written_out,
     _entry_by_entry,
     _citing,
 )

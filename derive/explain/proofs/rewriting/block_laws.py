@@ -5,8 +5,9 @@ from __future__ import annotations
 from derive.core import build
 from derive.core.tree import Node
 from derive.explain.proofs.rewriting.aim import Aim
+from derive.explain.proofs.rewriting.entry_laws import entry
 from derive.explain.proofs.rewriting.matrix_laws import transposed_terms
-from derive.explain.proofs.rewriting.written import Chain, added, key, on_chains, product, product_of, terms
+from derive.explain.proofs.rewriting.written import Chain, added, heads_in, key, on_chains, product, product_of, terms
 
 Grid = list[list[Node]]
 MOST_BLOCKS = 9
@@ -33,6 +34,26 @@ def _grid(node: Node) -> Grid | None:
     return grid if is_aligned and len(shapes) <= MOST_BLOCKS else None
 
 
+def _entries(node: Node) -> Grid | None:
+    """The entries of an array of a small known size."""
+    if node.op == "matrix":
+        return _grid(node)
+    rows, cols = build.rows(node), build.cols(node)
+    if not (rows.is_integer and cols.is_integer and 1 < rows.value * cols.value <= MOST_BLOCKS):
+        return None
+    if node.op in ("vcat", "hcat"):
+        parts = [grid for arg in node.args if (grid := [[arg]] if arg.is_scalar else _entries(arg))]
+        lines = [line for grid in parts for line in (grid if node.op == "vcat" else _flipped(grid))]
+        return None if len(parts) < len(node.args) else lines if node.op == "vcat" else _flipped(lines)
+    places = [[build.number(at + 1) for at in range(int(size.value))] for size in (rows, cols)]
+    return [[entry(node, i, j) for j in places[1]] for i in places[0]]
+
+
+def _beside(node: Node, other: Node) -> Grid | None:
+    """The blocks; or, beside a matrix that has blocks, its entries or itself as one."""
+    return _grid(node) or (_entries(node) if other.op == "matrix" else [[node]] if _grid(other) else None)
+
+
 def _node(grid: Grid) -> Node:
     blocks = [block for row in grid for block in row]
     if all(block.is_scalar for block in blocks):
@@ -52,7 +73,7 @@ def multiply(node: Node, aim: Aim) -> Node | None:
 
     def change(chain: Chain) -> Chain | None:
         for at in range(len(chain) - 1):
-            a, b = _grid(chain[at]), _grid(chain[at + 1])
+            a, b = _beside(chain[at], chain[at + 1]), _beside(chain[at + 1], chain[at])
             if a and b and [each.shape.cols for each in a[0]] == [row[0].shape.rows for row in b]:
                 result = _node([[block(row, column) for column in _flipped(b)] for row in a])
                 return (*chain[:at], result, *chain[at + 2 :])
@@ -108,10 +129,26 @@ def determinant(node: Node, aim: Aim) -> Node | None:
         minors = [expanded([row[:j] + row[j + 1 :] for row in grid[1:]]) for j in range(len(grid))]
         return added([product_of(pair).scaled((-1) ** j) for j, pair in enumerate(zip(grid[0], minors))], node)
 
-    grid = _grid(node.args[0]) if node.args[0].op == "matrix" else None
+    (matrix,) = node.args
+    is_wanted = matrix.op in ("matrix", "vcat", "hcat") or (matrix.op == "name" and "det" not in heads_in(aim.target))
+    grid = _entries(matrix) if is_wanted and matrix not in aim.meanings else None
     return expanded(grid) if grid else None
 
 
 def trace(node: Node, aim: Aim) -> Node | None:
     grid = _grid(node.args[0]) if node.args[0].op == "matrix" else None
     return added([product(row[at]) for at, row in enumerate(grid)], node) if grid else None
+
+
+def squared_norm(node: Node, aim: Aim) -> Node | None:
+    base, power = node.args
+    if base.op != "norm" or power is not build.TWO or base.args[0].op not in ("vcat", "hcat"):
+        return None
+    sizes = [block if block.is_scalar else build.make("norm", block) for block in base.args[0].args]
+    return added([product(size).raised(2) for size in sizes], node)
+
+
+def written_out(node: Node) -> Node:
+    """A letter of a small known size as the table of its entries."""
+    grid = _entries(node) if node.op == "name" else None
+    return _node(grid) if grid else node

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import lru_cache, reduce
+from itertools import pairwise
 
 from derive.core import build
 from derive.core.operations import SPREADING
@@ -252,3 +253,21 @@ def as_trace(node: Node, aim: Aim) -> Node | None:
     ):
         return None
     return product(build.make("tr", build.times(found[0], build.flipped(found[1])))).scaled(whole.number).node()
+
+
+def column_as_product(node: Node, aim: Aim) -> Node | None:
+    """For a square matrix, which its inverse may then cancel."""
+    whole, row, column = node.args
+    is_column = row is build.ALL and column.is_scalar and whole.shape.rows == whole.shape.cols and whole.op == "name"
+    return build.times(whole, build.index(build.make("eye", build.cols(whole)), row, column)) if is_column else None
+
+
+def scale_unit_vector(node: Node, aim: Aim) -> Node | None:
+    def change(chain: Chain) -> Chain | None:
+        for at, (matrix, unit) in enumerate(pairwise(chain)):
+            is_unit = unit.op == "index" and unit.args[0].op == "eye" and unit.args[1] is build.ALL
+            if is_unit and unit.shape.is_column and (scale := diagonal_entry(matrix, unit.args[2])):
+                return (*chain[:at], scale, *chain[at + 1 :])
+        return None
+
+    return on_chains(node, change)

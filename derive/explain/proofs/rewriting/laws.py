@@ -52,19 +52,21 @@ def _tidying(reason: str, heads: tuple[str, ...], rewrite: Callable[[Node, Aim],
     return Law(reason, heads, rewrite, back, cost=0.5, is_eager=True, is_minor=True)
 
 
+def _penrose(reason: str, *rules: str) -> Law:
+    return Law(reason, PRODUCTS, matrix.penrose(*rules), cost=0.5, is_eager=True, is_basic=True)
+
+
+_LENGTHENED = Law("the Penrose equation A†AA† = A†", PRODUCTS, matrix.penrose("P = P A P"))
 _OUT, _FACTOR = "multiply out", "factorise"
 _LISTED = ("matrix", "vcat", "hcat")
 LAWS = (
     Law("a matrix times its inverse is I", PRODUCTS, matrix.cancel_inverses, cost=0.5, is_eager=True, is_basic=True),
-    Law("AA†A = A", PRODUCTS, matrix.penrose("A P A = A"), cost=0.5, is_eager=True, is_basic=True),
-    Law(
-        "the Penrose equations",
-        PRODUCTS,
-        matrix.penrose("P A P = P", "A P P' = P'", "P' P A = P'", "P P' A' = P", "A' P' P = P", "P' A' P' = P'"),
-        cost=0.5,
-        is_eager=True,
-        is_basic=True,
-    ),
+    _penrose("the Penrose equation AA†A = A", "A P A = A"),
+    _penrose("the Penrose equation A†AA† = A†", "P A P = P"),
+    _penrose("the Penrose equation AA†A = A, transposed", "A' P' A' = A'"),
+    _penrose("the Penrose equation A†AA† = A†, transposed", "P' A' P' = P'"),
+    _penrose("the Penrose equation (AA†)ᵀ = AA†", "A' A P = A' P' A'", "A P P' = P' A' P'", "P P' A' = P A P"),
+    _penrose("the Penrose equation (A†A)ᵀ = A†A", "P A A' = A' P' A'", "P' P A = P' A' P'", "A' P' P = P A P"),
     _tidying("the transpose of a product", ("transpose",), matrix.transpose_of(*PRODUCTS)),
     _tidying("(Aᵀ)ᵀ = A", ("transpose",), matrix.transpose_of("transpose")),
     _tidying("a diagonal matrix is symmetric", ("transpose",), matrix.transpose_of("eye", "diag")),
@@ -75,16 +77,8 @@ LAWS = (
     _tidying("a scalar is its own trace", ("tr",), traces.trace_of_scalar),
     _tidying("transpose the rows and columns", ("transpose",), blocks.transpose),
     _tidying("compare the entries", _LISTED, blocks.recognise),
-    _tidying("only one term of the sum is not 0", ("fold",), sums.sift),
+    _tidying("the indicator is 1 in one term, and 0 in all the others", ("fold",), sums.sift),
     Law("sin² + cos² = 1", SUMS, scalar.pythagoras, cost=0.5, is_eager=True),
-    Law(
-        "AᵀAA† = Aᵀ, as AA† is symmetric",
-        PRODUCTS,
-        matrix.penrose("A' A P = A'", "P A A' = A'"),
-        cost=0.5,
-        is_eager=True,
-        is_basic=True,
-    ),
     _tidying("det(I) = 1", ("det",), traces.determinant_of("eye")),
     _tidying("det(Aᵀ) = det(A)", ("det",), traces.determinant_of("transpose")),
     _tidying("det(A⁻¹) = 1/det(A)", ("det",), traces.determinant_of("inv")),
@@ -100,7 +94,7 @@ LAWS = (
     Law(_OUT, POWERS, scalar.multiply_out_around, _FACTOR, cost=0.9, is_deep=False, is_basic=True),
     Law(_OUT, POWERS, scalar.multiply_out, _FACTOR, is_deep=False, is_basic=True),
     Law(_OUT, POWERS, scalar.multiply_out, _FACTOR, cost=1.3, is_basic=True),
-    Law("‖v‖² = vᵀv", ("pow",), matrix.squared_norm, cost=0.5, is_basic=True),
+    Law("‖v‖² = vᵀv", ("pow",), matrix.squared_norms, cost=0.5, is_basic=True),
     Law("‖A‖² = tr(AᵀA)", ("pow",), matrix.frobenius_norm),
     Law("‖v‖² = vᵀv", ("norm",), matrix.norm_as_root, is_basic=True),
     Law("a scalar is its own transpose", PRODUCTS, matrix.scalar_transposed, is_minor=True, is_basic=True),
@@ -117,11 +111,20 @@ LAWS = (
     Law("det(AB) = det(A) det(B)", ("det",), traces.determinant_of_product),
     Law("det(cA) = cⁿ det(A)", ("det",), traces.determinant_of_multiple),
     Law("factor out", ("det",), traces.factor_in_determinant, _OUT, is_partial=True),
-    Law("det(I + UV) = det(I + VU)", ("det",), traces.sylvester),
+    Law("Sylvester’s identity, det(I + UV) = det(I + VU)", ("det",), traces.sylvester),
     Law("expand the determinant", ("det",), blocks.determinant, is_eager=True, is_minor=True, is_basic=True),
     Law("the Sherman–Morrison formula", ("inv",), matrix.sherman_morrison, cost=1.5, is_partial=True),
     Law("the pseudo-inverse at full rank", ("pinv",), matrix.full_rank_formula),
-    Law("AA† and A†A are symmetric", PRODUCTS, matrix.penrose("P' A' = A P", "A' P' = P A")),
+    Law("the Penrose equation (AA†)ᵀ = AA†", PRODUCTS, matrix.penrose("P' A' = A P")),
+    Law("the Penrose equation (A†A)ᵀ = A†A", PRODUCTS, matrix.penrose("A' P' = P A")),
+    Law("the Penrose equation (A†A)ᵀ = A†A", PRODUCTS, matrix.annihilated("A' P' P"), first=_LENGTHENED),
+    Law("the Penrose equation (AA†)ᵀ = AA†", PRODUCTS, matrix.annihilated("P P' A'"), first=_LENGTHENED),
+    Law("column i of a matrix M is Meᵢ", ("index",), entries.column_as_product, is_basic=True),
+    _tidying("a diagonal matrix scales eᵢ by its entry i", PRODUCTS, entries.scale_unit_vector),
+    Law("a squared norm adds up over the blocks", ("pow",), blocks.squared_norm, cost=0.4, is_basic=True),
+    _tidying("vᵀv = ‖v‖²", PRODUCTS, matrix.inner_as_norm),
+    _tidying("both hold just when the tighter one does", PRODUCTS, sums.tighter_bound),
+    _tidying("count the terms that are 1", ("fold",), sums.count),
     Law("multiply rows by columns", PRODUCTS, blocks.multiply, cost=0.5, is_eager=True, is_basic=True),
     Law("entry by entry", (*SUMS, *PRODUCTS), blocks.combine, is_basic=True),
     Law("add the diagonal entries", ("tr",), blocks.trace, is_eager=True, is_minor=True, is_basic=True),
@@ -170,6 +173,22 @@ LAWS = (
 # Tried only where the claim has sums of its own, or nothing else will do.
 IN_ENTRIES = Law(
     "write out in entries", (*POWERS, "tr", "index"), entries.in_entries, "read as matrices", 2.5, is_basic=True
+)
+# What a student does without looking ahead, in this order, once nothing is left to tidy or to put in.
+ROUTINE = (
+    blocks.combine,
+    blocks.squared_norm,
+    matrix.norm_of_multiple,
+    matrix.squared_norms,
+    matrix.written_power,
+    scalar.log_of_power,
+    scalar.log_of_product,
+    scalar.multiply_out,
+    traces.linear_trace,
+    sums.linearity,
+    matrix.scalar_transposed,
+    entries.in_entries,
+    scalar.common_denominator,
 )
 _TRANSPARENT = {
     *SPREADING,

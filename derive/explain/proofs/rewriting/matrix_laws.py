@@ -114,6 +114,16 @@ def penrose(*rules: str) -> Callable[[Node, Aim], Node | None]:
     return lambda node, aim: on_chains(node, change) if "pinv" in heads_in(node) else None
 
 
+def annihilated(longer: str) -> Callable[[Node, Aim], Node | None]:
+    """A† as a product with Aᵀ at one end, where the rest is to vanish against that."""
+    rewrite = penrose(f"P = {longer}")
+
+    def is_wanted(node: Node, aim: Aim) -> bool:
+        return not product(aim.target).number and sum(matrix.op == "pinv" for matrix in factors(node)) == 1
+
+    return lambda node, aim: rewrite(node, aim) if is_wanted(node, aim) else None
+
+
 def _beside_inverses(term: Product) -> Iterator[list[Product]]:
     """For a term …·B·(B + C)⁻¹·…, or its mirror image: the terms that it is one of, and last what they add up to."""
     for at, inverse in enumerate(term.chain):
@@ -163,6 +173,25 @@ def squared_norm(node: Node, aim: Aim) -> Node | None:
     if v.shape.is_row or v.shape.is_column:
         return build.times(v, build.flipped(v)) if v.shape.is_row else build.times(build.flipped(v), v)
     return None
+
+
+def squared_norms(node: Node, aim: Aim) -> Node | None:
+    """Each even power of a norm among the factors of a power."""
+    whole = product(node)
+    result = whole._replace(scalars=())
+    for base, k in whole.scalars:
+        square = None if k % 2 else squared_norm(build.power(base, build.TWO), aim)
+        result = result.times(Product(scalars=((square, k // 2) if square else (base, k),)))
+    return result.node()
+
+
+def inner_as_norm(node: Node, aim: Aim) -> Node | None:
+    """vᵀv as ‖v‖², where it is divided by ‖v‖."""
+    whole = product(node)
+    norms = [base for base, k in whole.scalars if base.op == "norm" and k == -1]
+    squares = {squared_norm(build.power(norm, build.TWO), aim): norm for norm in norms}
+    scalars = tuple((squares[base], 2 * k) if base in squares else (base, k) for base, k in whole.scalars)
+    return whole._replace(scalars=scalars).node() if scalars != whole.scalars else None
 
 
 def frobenius_norm(node: Node, aim: Aim) -> Node | None:
@@ -278,7 +307,11 @@ def norm_of_multiple(node: Node, aim: Aim) -> Node | None:
         return None
     result = Product(abs(whole.number))
     for base, k in whole.scalars:
-        size = base if k % 2 == 0 or base.op == "norm" else build.entrywise("abs", base)
+        size = (
+            base
+            if k % 2 == 0 or base.op == "norm" or base.function in ("sqrt", "exp")
+            else build.entrywise("abs", base)
+        )
         result = result.times(Product(scalars=((size, k),)))
     return result.times(product(build.make("norm", multiplied(whole.chain)))).node()
 

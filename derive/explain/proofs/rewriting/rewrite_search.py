@@ -13,7 +13,7 @@ from derive.core.tree import Node
 from derive.explain.proofs.rewriting.aim import Aim, Checker
 from derive.explain.proofs.rewriting.eigen_letters import Spectrum
 from derive.explain.proofs.rewriting.entry_laws import indexed
-from derive.explain.proofs.rewriting.laws import IN_ENTRIES, LAWS, Law, Rewriter
+from derive.explain.proofs.rewriting.laws import IN_ENTRIES, LAWS, ROUTINE, Law, Rewriter
 from derive.explain.proofs.rewriting.mean_letters import with_means
 from derive.explain.proofs.rewriting.sheet_laws import SheetLaws
 from derive.explain.proofs.rewriting.written import heads_in, key, length, unshadowed, visible
@@ -22,6 +22,9 @@ from derive.prove.setting import Setting
 # The symbols in all the lines that one search may rewrite, and in those after it has found a first chain.
 MOST_WORK, WORK_TO_IMPROVE = 2_400, 200
 LONGEST_LINE = 110
+MOST_ROUTINE_LINES = 14
+# The cost of a law that the sheet has proved or assumed.
+KNOWN = 0.3
 # Past this many, the steps by one law in a row share a line.
 FEW_MOVES = 3
 # A line of this many symbols costs the reader as much as one more step.
@@ -72,6 +75,44 @@ class _Side:
                 yield Reached(node, line.cost + law.cost + length(node) / SYMBOLS_IN_A_STEP, law, before)
 
 
+def _straightened(side: _Side) -> list[Reached]:
+    """The lines that a patient student writes: the first of the routine laws that changes anything, again and again."""
+    routine = [each for each in side.rewriters if each.law.is_eager or each.law.opens or each.law.rewrite in ROUTINE]
+    # What the sheet knows goes before its definitions, and those before multiplying out.
+    known = [each for each in side.rewriters if each.law.cost <= KNOWN and each not in routine]
+    routine.sort(key=lambda each: (not each.law.is_eager, not each.law.opens, _rank(each.law)))
+    lines, seen = [Reached(side.aim.start)], {key(side.aim.start)}
+    while len(lines) <= MOST_ROUTINE_LINES:
+        line = lines[-1]
+        for each in (*known, *routine):
+            law, node = each.law, each.applied(line.node)
+            if key(node) in seen or length(node) > 2 * LONGEST_LINE:
+                continue
+            if each in known and not law.heads and length(node) >= length(line.node):
+                continue
+            if not law.is_partial or side.aim.checker.keeps_a_value(line.node, node):
+                lines.append(Reached(node, line.cost + law.cost, law, line))
+                seen.add(key(node))
+                known = [other for other in known if other is not each or not law.heads]
+                break
+        else:
+            break
+    return lines
+
+
+def _rank(law: Law) -> int:
+    return ROUTINE.index(law.rewrite) if law.rewrite in ROUTINE else 0
+
+
+def _by_routine(sides: list[_Side]) -> tuple[Reached, Reached] | None:
+    """The first line that routine work on one side shares with that on the other, or with what the search reached."""
+    for side in sides:
+        for line in _straightened(side):
+            side.reached.setdefault(key(line.node), line)
+    pairs = [(line, sides[1].reached[name]) for name, line in sides[0].reached.items() if name in sides[1].reached]
+    return min(pairs, key=lambda pair: pair[0].cost + pair[1].cost, default=None)
+
+
 def _meeting(sheet: SheetLaws, left: Node, right: Node, laws: Sequence[Law]) -> tuple[Reached, Reached] | None:
     ordered = sorted(laws, key=lambda law: not law.is_eager)
     sides = [_Side(Aim(sheet.checker, sheet.meanings, *ends), ordered) for ends in ((left, right), (right, left))]
@@ -94,7 +135,7 @@ def _meeting(sheet: SheetLaws, left: Node, right: Node, laws: Sequence[Law]) -> 
             if name in other.reached and found.cost + other.reached[name].cost < least:
                 least, work = found.cost + other.reached[name].cost, min(work, WORK_TO_IMPROVE)
                 best = sides[0].reached[name], sides[1].reached[name]
-    return best
+    return best or _by_routine(sides)
 
 
 def _moves(path: list[Reached], is_backwards: bool) -> list[Move]:

@@ -60,6 +60,10 @@ def _crossed(first: list[Product], second: list[Product]) -> list[Product]:
     return [a.times(b) for a in first for b in second]
 
 
+def expanded_terms(node: Node) -> list[Product]:
+    return _distributed(node, ())
+
+
 def _multiplied_out(node: Node, kept: Container[str]) -> Node | None:
     whole = product(node)
     below = tuple(pair for pair in whole.scalars if pair[1] < 0)

@@ -4,8 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from fractions import Fraction
 from functools import partial
 
+from derive.algebra.simplify import simplify
+from derive.algebra.simplify.terms import filled
 from derive.core import build
 from derive.core.steps import Phrase
 from derive.core.substitute import transform
@@ -13,7 +16,7 @@ from derive.core.tree import Node
 from derive.explain.proofs.rewriting import sum_laws
 from derive.explain.proofs.rewriting.aim import Aim, Checker
 from derive.explain.proofs.rewriting.eigen_letters import Spectrum
-from derive.explain.proofs.rewriting.entry_laws import indexed
+from derive.explain.proofs.rewriting.entry_laws import entry, indexed
 from derive.explain.proofs.rewriting.laws import Law
 from derive.explain.proofs.rewriting.matrix_laws import (
     collect_transposes,
@@ -28,6 +31,7 @@ from derive.explain.proofs.rewriting.written import (
     Product,
     added,
     factors,
+    heads_in,
     is_sum,
     key,
     length,
@@ -59,12 +63,54 @@ def equation(reason: Phrase, old: Node, new: Node, cost: float, is_eager: bool =
         if in_part and is_sum(node) and is_sum(old):
             rest = [term for term in terms(node) if term.signed_key() not in wanted]
             return added([*terms(new), *rest], node) if len(rest) + len(wanted) == len(terms(node)) else None
-        has_scale = whole.scalars and set(whole.scalars) <= set(product(node).scalars)
+        has_scale = in_part and whole.scalars and set(whole.scalars) <= set(product(node).scalars)
         if (len(run) > 1 or (run and has_scale)) and node.op in PRODUCTS:
             return on_chains(node, lambda chain: replaced(chain, run, scaled))
         return None
 
     return Law(reason, (), rewrite, cost=cost, is_eager=is_eager, is_partial=True, is_basic=True)
+
+
+def _put_in(node: Node) -> Node:
+    """Without the 0s and 1s that a value leaves, and with the index of an entry on the letters."""
+    if node.op == "index" and node.is_scalar:
+        return entry(*node.args)
+    is_idle = any(not product(arg).number or (arg is build.ONE and node.op == "mul") for arg in node.args)
+    return simplify(node) if node.op in (*SUMS, "mul") and is_idle else node
+
+
+def _instances(reason: Phrase, gap: list[Product], x: Node) -> Iterator[Law]:
+    """An equation in one free number x, solved for each f(kx) in it, and used at any argument, entry by entry."""
+    for term in gap:
+        old = term.scalars[0][0] if [k for _, k in term.scalars] == [1] else x
+        inner = product(old.args[-1]) if old.function and len(old.args) == 1 else Product()
+        if inner.scalars != ((x, 1),):
+            continue
+        rest = [other.scaled(-1 / term.number) for other in gap if other is not term]
+        new = added(sorted(rest, key=lambda part: not part.scalars), x)
+
+        def rewrite(node: Node, aim: Aim, new: Node = new, k: Fraction = inner.number) -> Node | None:
+            def put(part: Node) -> Node:
+                scale = product(part.args[0]) if part.function else Product()
+                if scale.scalars != ((x, 1),):
+                    return part
+                argument = added([own.scaled(scale.number / k) for own in terms(node.args[0])], node)
+                return build.with_argument(part, 0, argument)
+
+            # Of f(x) and f(−x), only the one is replaced.
+            is_other = node.function in heads_in(new) and (terms(node.args[0])[0].number > 0) != (k > 0)
+            if is_other or key(node) in aim.keys:
+                return None
+            parts = [transform(part.node(), put) for part in terms(new)]
+            ones = filled("ones", node)
+            return added(
+                [product(part) if part.shape == node.shape else product_of([part, ones]) for part in parts], node
+            )
+
+        # x may stand only in such arguments, as it is not replaced elsewhere.
+        outer = [base for part in rest for base, _ in part.scalars if x in base.free]
+        if all(base.function and len(base.args) == 1 and product(base.args[0]).scalars == ((x, 1),) for base in outer):
+            yield Law(reason, (old.function,), rewrite, cost=0.3, is_basic=True)
 
 
 def _definition(name: str | Node) -> Phrase:
@@ -97,7 +143,7 @@ class SheetLaws:
             meaning = self.setting.derived.meaning(node.name)
             return meaning and self._prepared(called(meaning) if is_mean(meaning) else meaning)
         if node.op == "at" and not node.reads_locals:
-            return self._prepared(self.setting.unfolded(node, keep=self.setting.may_be_opaque))
+            return self._prepared(transform(self.setting.unfolded(node, keep=self.setting.may_be_opaque), _put_in))
         return self._opened(node) if node.op == "call" or node.function in WRITTEN_OUT else None
 
     def _opened(self, node: Node) -> Node:
@@ -185,6 +231,10 @@ class SheetLaws:
             if is_granted and set(lemma.givens) <= set(setting.givens):
                 left, right = (self._prepared(setting.derived.lower(side)) for side in lemma.sides)
                 yield from self._both_ways((lemma.name,), left, right, 0.2)
+                (x, *others) = [*(left.free | right.free), build.ZERO]
+                is_arbitrary = x.op == "name" and not (lemma.conditions or setting.sheet.properties(x.name))
+                if is_arbitrary and len(others) == 1 and left.is_scalar and x.name not in setting.sheet.definitions:
+                    yield from _instances((lemma.name,), terms(build.sub(left, right)), x)
         for assumed in (condition.node for condition in setting.sheet.assumptions):
             for part in assumed.args if assumed.kind == "and" else [assumed]:
                 if part.relation == "=":

@@ -71,10 +71,31 @@ def sift(node: Node, aim: Aim) -> Node | None:
     index, whole = node.args[0], product(node.args[2])
     for delta, _ in whole.scalars if is_plain(node) else ():
         others = [arg for arg in delta.args if arg is not index]
-        if delta.relation == "=" and len(others) == 1 and others[0].op == "local":
+        if delta.relation == "=" and len(others) == 1 and others[0].op in ("local", "name"):
             rest = whole._replace(scalars=tuple(pair for pair in whole.scalars if pair[0] is not delta))
             return substitute(rest.node(), {index: others[0]})
     return None
+
+
+def _upper_bound(node: Node) -> tuple[Node, ...]:
+    """(i, m) for the indicator of i ≤ m, where i is an index."""
+    sides = {"<=": node.args, ">=": node.args[::-1]}.get(node.relation, ()) if node.is_scalar else ()
+    return sides if sides and sides[0].op == "local" and sides[0] not in sides[1].free else ()
+
+
+def tighter_bound(node: Node, aim: Aim) -> Node | None:
+    whole = product(node)
+    pairs = [pair for pair in whole.scalars if pair[1] == 1 and _upper_bound(pair[0])]
+    if len(pairs) != 2:
+        return None
+    (i, a), (j, b) = (_upper_bound(base) for base, _ in pairs)
+    rest = whole._replace(scalars=tuple(pair for pair in whole.scalars if pair not in pairs))
+    return rest.times(product(build.compare("<=", i, build.entrywise("min", a, b)))).node() if i is j else None
+
+
+def count(node: Node, aim: Aim) -> Node | None:
+    bound = _upper_bound(node.args[2]) if is_plain(node) else ()
+    return bound[1] if bound and aim.checker.confirms(node, bound[1]) else None
 
 
 def telescope(node: Node, aim: Aim) -> Node | None:
