@@ -346,7 +346,7 @@ _PLANS: tuple[Plan, ...] = (
     _directly,
     _clearing_inverses,
     _multiplied_through,
-    _written_out,
     _entry_by_entry,
+    _written_out,
     _citing,
 )

@@ -8,7 +8,7 @@ from itertools import pairwise, product
 from typing import NamedTuple
 
 from derive.algebra.normal import matching, reduction, scalars, signs, zero
-from derive.algebra.normal.poly import ONE, GiveUp, Poly
+from derive.algebra.normal.poly import ONE, Atom, GiveUp, Poly
 from derive.algebra.normal.readback import Writer
 from derive.core import build
 from derive.core.operations import DERIVATIVES
@@ -340,6 +340,8 @@ def _by_cases(setting: Setting, left: list[Line], right: list[Line]) -> list[Ste
         return []
     steps = []
     try:
+        if left[-1].node.contains("fold") and (links := _in_every_case(setting, kinks[0], left[0].node, right[0].node)):
+            return [Step(PROOF, left[0].node, links)]
         for case in zero.cases(ctx, kinks[0]):
             supposed = case_text(setting.writer, *case)
             with zero.supposing(ctx, case):
@@ -353,6 +355,17 @@ def _by_cases(setting: Setting, left: list[Line], right: list[Line]) -> list[Ste
     except GiveUp:
         return []
     return steps
+
+
+def _in_every_case(setting: Setting, kink: Atom, left: Node, right: Node) -> tuple[Link, ...]:
+    """One chain that serves in all the cases, though it takes them to check it."""
+    chains = set()
+    for case in zero.cases(setting.ctx, kink):
+        with zero.supposing(setting.ctx, case):
+            if not (found := route(setting, left, right)):
+                return ()
+            chains.add(tuple(found.links()))
+    return chains.pop() if len(chains) == 1 else ()
 
 
 def _branch(setting: Setting, tree: Node) -> Node:

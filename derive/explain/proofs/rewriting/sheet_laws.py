@@ -141,6 +141,8 @@ class SheetLaws:
             return None
         if node.op == "name" and node.name not in self.setting.symbolic and not self.setting.sheet.is_size(node.name):
             meaning = self.setting.derived.meaning(node.name)
+            if not meaning and node.name in self.setting.givens and (value := self.setting.unfolded(node)) is not node:
+                meaning = value
             return meaning and self._prepared(called(meaning) if is_mean(meaning) else meaning)
         if node.op == "at" and not node.reads_locals:
             return self._prepared(transform(self.setting.unfolded(node, keep=self.setting.may_be_opaque), _put_in))
