@@ -54,7 +54,7 @@ def in_hyperbolics(tidy: Simplifier, node: Node) -> Node:
     """The node in the sheet's own cosh(u) and sinh(u), where evaluation has left it in powers of exp(u)."""
     if node.op == "matrix":
         return build.rebuild(node, [in_hyperbolics(tidy, entry) for entry in node.args])
-    if node.is_scalar and any(letter.function == "exp" for letter in letters_in(tidy, node)):
+    if node.is_scalar and node.contains("map") and any(letter.function == "exp" for letter in letters_in(tidy, node)):
         calls = [call for call in tidy.sheet.places if call.is_built_in and call.name in ("cosh", "sinh")]
         for call in {call.args[2]: call for call in calls if call.is_scalar}.values():
             with suppress(TooBig):
