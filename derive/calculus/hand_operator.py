@@ -48,7 +48,9 @@ class Operator:
         self.bases: dict[Node, None] = {}
         self.reasons: dict[Phrase, None] = {}
         # With no numbers to put in, the derivative of a logistic or softmax loss is the exercise, so is not quoted.
-        self.shows_losses = base_variable(variable).name not in lowering.sheet.definitions
+        names = [base_variable(variable).name, *lowering.dependencies.of(base_variable(variable))]
+        formulas = filter(None, map(lowering.sheet.formula_or_given, names))
+        self.shows_losses = all(formula.free and formula.op != "table" for formula in formulas)
 
     def open(self, node: Node) -> Node:
         raise NotImplementedError

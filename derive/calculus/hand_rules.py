@@ -14,6 +14,7 @@ from derive.algebra.simplify.as_written import (
     rebuilt,
     transposed,
 )
+from derive.algebra.simplify.polynomial_forms import HYPERBOLIC, hyperbolic
 from derive.core import build
 from derive.core.build import ONE, TWO
 from derive.core.functions import FUNCTIONS
@@ -46,6 +47,8 @@ def rule_name(formula: Node, variable: Node) -> str:
     for part in varying:
         if part.op == "matmul" and part.args[0] is build.transpose(part.args[1]):
             return "derivative of a square"
+        if part.op == "pow" and part.args[0].op == "norm" and part.args[1] is TWO:
+            return "derivative of a squared norm"
         if part.op in ("mul", "matmul") and all(variable in arg.free for arg in part.args) or part.kind == "prod":
             return "product rule"
         if part.op in ("pow", "norm") or part.op == "div" and variable in part.args[1].free:
@@ -134,6 +137,13 @@ def _function(d: Operator, node: Node, out: Node) -> Node | None:
     return d.chained(formula(derivative, x=x, y=out if name == "tanh" else node), x, f"derivative of {name}")
 
 
+def _hyperbolic(d: Operator, node: Node, _: Node) -> Node | None:
+    if node.name not in HYPERBOLIC:
+        return None
+    other = hyperbolic("sinh" if node.name == "cosh" else "cosh", node)
+    return d.chained(other, node.args[2], f"derivative of {node.name}")
+
+
 def _logarithm(d: Operator, x: Node) -> Node | None:
     """The logarithms that a course knows the derivatives of, where the chain rule would bring in a quotient."""
     inner = x.args[0] if x.function == "abs" else x
@@ -189,6 +199,7 @@ RULES: dict[str, Callable[[Operator, Node, Node], Node | None]] = {
     "pow": _power,
     "norm": _norm,
     "map": _function,
+    "call": _hyperbolic,
     "det": _determinant,
     "inv": _inverse,
     "matpow": _matrix_power,

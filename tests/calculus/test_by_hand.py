@@ -46,6 +46,8 @@ CASES = [
     ("diff(p[1], x[2])", [], None),
     ("diff(exp(t^3 - t^2), t, 2)", ["(3t² − 2t) e^(t³−t²)"], "(9*t^4 - 12*t^3 + 4*t^2 + 6*t - 2)*exp(t^3 - t^2)"),
     ("diff((t^2 + 3)/(t - 2), t)", ["dt"], "(t^2 - 4*t - 3)/(t - 2)^2"),
+    ("diff(t*sinh(t^2), t)", ["cosh(t²)·2t"], None),
+    ("diff(cosh(t), t)", ["by definition", "= sinh(t)"], None),
     ("diff(T, t)", ["quotient rule", "1 − T²"], None),
     ("diff(min(t, c), t)", ["Where t > c, we have min(t, c) = c", "no derivative where t = c"], None),
     ("diff(sum(exp(x) .* b), x[2])", ["only one term of the sum depends on x₂"], None),
@@ -135,6 +137,11 @@ GRAPH = "a, b, c : real | q = a*b | r = q + c | f = r*q + a | find diff(f, q), d
         ("x, y : real | f = x^2*y | find diff(f, x)", "∂f/∂x", "dx"),
         ("x, mu : real | f = (x - mu)^2 | find diff(f, x)", "df/dx", "∂"),
         ("x = [1, 2] | find grad(x[1]^2*x[2], x)", "at x = (1, 2)ᵀ", "dx"),
+        (
+            "s = [1, 2] | x : vector(2) | prove dot(x, s)/dot(s, s)*s = [x[1] + 2*x[2], 2*x[1] + 4*x[2]]/5",
+            "Proved",
+            "𝟏[",
+        ),
         (GRAPH, "∂f/∂a = 1 + (∂f/∂q) (∂q/∂a)", "the definition"),
     ],
 )

@@ -12,6 +12,7 @@ from derive.core import build
 from derive.core.substitute import transform
 from derive.core.tree import Node
 
+HYPERBOLIC = ("cosh", "sinh")
 _MOST_DEGREE = 12
 _MOST_TERMS = 60
 
@@ -55,24 +56,28 @@ def in_hyperbolics(tidy: Simplifier, node: Node) -> Node:
     if node.op == "matrix":
         return build.rebuild(node, [in_hyperbolics(tidy, entry) for entry in node.args])
     if node.is_scalar and node.contains("map") and any(letter.function == "exp" for letter in letters_in(tidy, node)):
-        calls = [call for call in tidy.sheet.places if call.is_built_in and call.name in ("cosh", "sinh")]
+        calls = [call for call in tidy.sheet.places if call.is_built_in and call.name in HYPERBOLIC]
         for call in {call.args[2]: call for call in calls if call.is_scalar}.values():
             with suppress(TooBig):
                 node = min(_in_terms_of(tidy, node, call), node, key=lambda form: _length(tidy, form))
     return node
 
 
+def hyperbolic(name: str, call: Node) -> Node:
+    """cosh or sinh of the argument of a call of either."""
+    _, x, u = call.args
+    parts = build.entrywise("exp", x), build.entrywise("exp", build.neg(x))
+    body = build.div((build.add if name == "cosh" else build.sub)(*parts), build.TWO)
+    return build.make("call", body, x, u, name=name, is_built_in=True)
+
+
 def _length(tidy: Simplifier, node: Node) -> int:
-    return tidy.weight(transform(node, lambda part: part.args[2] if part.name in ("cosh", "sinh") else part))
+    return tidy.weight(transform(node, lambda part: part.args[2] if part.name in HYPERBOLIC else part))
 
 
 def _in_terms_of(tidy: Simplifier, node: Node, call: Node) -> Node:
-    _, x, u = call.args
-    up, down = build.entrywise("exp", x), build.entrywise("exp", build.neg(x))
-    cosh, sinh = (
-        tidy.visit(build.make("call", build.div(combine(up, down), build.TWO), x, u, name=name, is_built_in=True))
-        for name, combine in (("cosh", build.add), ("sinh", build.sub))
-    )
+    u = call.args[2]
+    cosh, sinh = (tidy.visit(hyperbolic(name, call)) for name in HYPERBOLIC)
 
     def restated(part: Node) -> Node:
         times = tidy.visit(build.div(part.args[0], u)) if part.function == "exp" and u.free else part

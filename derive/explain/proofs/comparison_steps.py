@@ -10,14 +10,14 @@ from derive.algebra.normal import signs, zero
 from derive.algebra.properties import conditions
 from derive.core import build
 from derive.core.steps import Link, Phrase, Step, listed
-from derive.core.substitute import substitute, transform
+from derive.core.substitute import replaced, substitute, transform
 from derive.core.tree import Node
 from derive.explain.proofs.bounding import reshaping
 from derive.explain.proofs.bounding.bound_chains import Search, backwards, logarithm
 from derive.explain.proofs.bounding.evident_signs import against_zero
 from derive.explain.proofs.bounding.reshaping import with_indices
 from derive.explain.proofs.bounding.sign_chains import end_of, opened, visible_sign
-from derive.explain.proofs.bounding.workbench import Workbench, replaced
+from derive.explain.proofs.bounding.workbench import Workbench
 from derive.explain.proofs.case_text import FLIPPED
 from derive.explain.proofs.conclusions import so
 from derive.explain.proofs.identity_steps import PROOF

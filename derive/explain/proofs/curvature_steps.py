@@ -8,11 +8,11 @@ from derive.algebra.normal import signs, zero
 from derive.core import build
 from derive.core.operations import DERIVATIVES
 from derive.core.steps import Link, Step
-from derive.core.substitute import substitute
+from derive.core.substitute import replaced, substitute
 from derive.core.tree import Node
 from derive.explain.proofs.bounding.reshaping import printed_size
 from derive.explain.proofs.bounding.sign_chains import visible_sign
-from derive.explain.proofs.bounding.workbench import Workbench, replaced
+from derive.explain.proofs.bounding.workbench import Workbench
 from derive.explain.proofs.comparison_steps import by_bounds, with_extremes_as_written
 from derive.explain.proofs.conclusions import conclusion, objective_of
 from derive.explain.proofs.semidefinite_steps import form_sign

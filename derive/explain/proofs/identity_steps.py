@@ -269,6 +269,11 @@ def _simplified(setting: Setting, node: Node, axes: tuple[Poly, Poly]) -> tuple[
                 shown = writer.matrix(m, settled=True)
             else:
                 shown = _scalar(writer, p) if node.is_scalar else writer.array(p, (axes[0].atom, axes[1].atom))
+                if m.rows.is_number and m.cols.is_number and shown.contains("compare") and shown.contains("span"):
+                    # A short list has become a sum of indicators, which is read back entry by entry.
+                    places = product(range(1, int(m.rows.constant) + 1), range(1, int(m.cols.constant) + 1))
+                    cells = [reduction.settle(ctx, m.at(Poly.of(i), Poly.of(j))) for i, j in places]
+                    shown = build.matrix(map(writer.scalar, cells), int(m.cols.constant))
             rule = _cited(setting, ctx.rules[start:])
             if (rule or _differs_beyond_order(node, shown)) and len(unparse(shown)) <= LONGEST_FORM:
                 is_fraction = node.is_scalar and _is_fraction(p)

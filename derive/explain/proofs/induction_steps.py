@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from derive.core import build
 from derive.core.steps import Link, Step
-from derive.core.substitute import substitute, transform
+from derive.core.substitute import replaced, substitute, transform
 from derive.core.tree import Node
 from derive.explain.proofs.bounding.bound_chains import Search, known_from
 from derive.explain.proofs.bounding.reshaping import printed_size
 from derive.explain.proofs.bounding.sign_chains import end_of
-from derive.explain.proofs.bounding.workbench import Workbench, merged, replaced
+from derive.explain.proofs.bounding.workbench import Workbench, merged
 from derive.syntax.assertions import asserted, sentence
 
 _HYPOTHESIS = ("the induction hypothesis",)

@@ -31,6 +31,8 @@ def written_out(derived: Derived, own: Node, value: Value) -> Node | None:
     is_array = isinstance(value, Formula) or not form.is_scalar
     if is_array and _has_exponential(form) and not _has_exponential(own) and form.contains("div"):
         return None  # A sigmoid or a softmax is better known by its name.
+    if tree_size(form) > tree_size(own) + _LONGEST_UNFOLDED // 2 and any(p.function == "sigmoid" for p in form.walk()):
+        return None  # y(1 - y) is not improved by writing out each y.
     limit = _LONGEST_UNFOLDED if isinstance(value, Formula) else _LONGEST_WRITTEN_OUT
     size = tree_size(form, limit)
     is_open = any(derived.meaning(free.name) for free in own.free if free.op == "name")

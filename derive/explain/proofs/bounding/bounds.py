@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from derive.core import build
 from derive.core.functions import FUNCTIONS
 from derive.core.steps import Link
-from derive.core.substitute import substitute
+from derive.core.substitute import replaced, substitute
 from derive.explain.proofs.bounding import classical_bounds as classical
 from derive.explain.proofs.bounding import reshaping
 from derive.explain.proofs.bounding.evident_signs import against_zero
@@ -21,7 +21,6 @@ from derive.explain.proofs.bounding.reshaping import (
     under,
 )
 from derive.explain.proofs.bounding.spots import DOWN, UP, Lines, Rule, Spot
-from derive.explain.proofs.bounding.workbench import replaced
 from derive.syntax.record_formulas import formula
 
 _ONE_TERM = "no term of the sum is negative, so it is at least any one of them"

@@ -15,7 +15,7 @@ from derive.core import build
 from derive.core.errors import SheetError
 from derive.core.operations import DERIVATIVES
 from derive.core.steps import Link, Phrase, Step, listed
-from derive.core.substitute import fresh_name, substitute, transform
+from derive.core.substitute import fresh_name, substitute
 from derive.core.tree import Node, Shape
 from derive.core.unparse import unparse
 from derive.explain.phrases import enumerated
@@ -236,10 +236,6 @@ def merged(reasons: Iterable[Phrase]) -> Phrase:
     if len(kept) > 1 and all(reason[0] == "the definition of " for reason in kept):
         return ("the definitions of ", *enumerated(reason[1] for reason in kept))
     return listed(kept, "; ", "; ")
-
-
-def replaced(node: Node, old: Node, new: Node) -> Node:
-    return transform(node, lambda part: new if part is old else part)
 
 
 def attempt(setting: Setting, write: Callable[[Workbench], list[Step] | None]) -> list[Step] | None:
