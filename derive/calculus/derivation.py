@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 from functools import reduce
-from itertools import compress, product
+from itertools import compress, pairwise, product
 
 from derive.algebra.simplify.final_form import jump_conditions, where, without_jumps
 from derive.algebra.simplify.polynomial_forms import with_one_polynomial
+from derive.calculus.by_differential import by_differential
+from derive.calculus.by_entries import by_entries
 from derive.calculus.chain import ROOT, Carry, Chain, as_change, entry_count
 from derive.calculus.function_rules import is_activation
 from derive.calculus.hand_rules import rule_name
 from derive.calculus.lowering import Lowering, selected
 from derive.calculus.pullback import Share
 from derive.calculus.rewriting import by_a_column, chain_of, equalities, worked
+from derive.calculus.vector_rules import ByVector
 from derive.core import build
 from derive.core.operations import DERIVATIVES
 from derive.core.steps import Link, Phrase, Step, listed
@@ -72,6 +75,16 @@ def _steps(lowering: Lowering, node: Node) -> tuple[Step, ...]:
         return _partials(lowering, node, result)
     if between and _is_graph(chain):
         return _backwards(chain, node, result)
+    if (
+        node.op != "diff"
+        and not variable.is_scalar
+        and variable.op == "name"
+        and variable.name not in lowering.sheet.definitions
+    ):
+        if node in lowering.asked and (found := _by_factors(chain, node, result)):
+            return found
+        if not between and _is_short(chain, []):
+            return _in_full(lowering, node, result, node in lowering.asked)
     if _is_short(chain, between) and (len(between) <= 1 or (variable.is_scalar and _are_side_by_side(chain, between))):
         has_matrix = not all(part.shape.is_column for part in (variable, *map(chain.node, between)))
         is_product = not variable.is_scalar and has_matrix and between and not chain.node(between[0]).is_scalar
@@ -92,6 +105,69 @@ def _is_graph(chain: Chain) -> bool:
     variables = chain.lowering.objectives.get(chain.expression, set())
     is_by_inner = any(chain.lowering.opened_formula(part.name) for part in variables if part.op == "name")
     return is_scalar and chain.expression.op == "name" and len(variables) > 1 and is_by_inner
+
+
+def _in_full(lowering: Lowering, node: Node, result: Node, is_asked: bool) -> tuple[Step, ...]:
+    """By the table of rules, unless that would only quote what is asked for or has no rule for a part."""
+    expression, variable = map(lowering.lower, node.args)
+    if node.op == "jacobian" and expression.is_scalar and variable.shape.is_column:
+        gradient = build.make("grad", *node.args)
+        return (
+            *_in_full(lowering, gradient, lowering.lower(gradient), is_asked),
+            equalities(("the gradient as a row",), node, result),
+        )
+    d = ByVector(lowering, expression, variable)
+    formula = lowering.opener.visit(d.behind(expression))
+    if is_asked and not formula.contains("call") and (steps := by_entries(d, node, formula, result)):
+        return steps
+    steps = worked(lowering, node, result)
+    if not (variable.shape.is_column and expression.shape.is_column):
+        return steps
+    rules = {link.rule for link in steps[-1].links if link.rule}
+    is_worked = not rules.isdisjoint([("multiply out",), ("quotient rule",), ("chain rule",)])
+    is_quoted = is_asked and not is_worked and len(rules - {("term by term",)}) <= 1 + formula.is_scalar
+    has_matrix = any(d.varies(part) and not (part.shape.is_column or part.shape.is_row) for part in formula.walk())
+    return ((is_quoted or has_matrix) and by_differential(lowering, node, result)) or steps
+
+
+def _by_factors(chain: Chain, node: Node, result: Node) -> tuple[Step, ...] | None:
+    """The chain rule along names of which each reads only the one before: each factor, its size, and their product."""
+    lowering, names = chain.lowering, [name for name in chain.formulas if name]
+    if len(names) < 2 or chain.node(names[-1]) is not chain.expression or not _is_short(chain, names):
+        return None
+    pairs = list(pairwise([chain.variable.name, *names]))
+    factors = [factor for inner, outer in reversed(pairs) if (factor := _local_derivative(chain, outer, inner))]
+    is_path = all(sum(free in chain.tangents for free in chain.formulas[name].free) == 1 for name in names)
+    if len(factors) < len(names) or not is_path or any(_is_fused(chain, name) for name in names if node.op == "grad"):
+        return None
+    if node.op == "jacobian" and any(factor.op != "jacobian" for factor in factors):
+        return None
+
+    def size(derivative: Node) -> Phrase:
+        sides = build.rows(derivative), build.cols(derivative)
+        down, across = reversed(sides) if derivative.op == "grad" and lowering.sheet.row_gradients else sides
+        return "size ", down, " × ", across
+
+    def multiplied(parts: list[Node]) -> Node:
+        """A gradient is a column, so the Jacobians act on it transposed."""
+        total = parts[0]
+        for factor, part in zip(factors[1:], parts[1:]):
+            is_backwards = node.op == "grad" and factor.op == "jacobian"
+            total = build.times(build.transpose(part), total) if is_backwards else build.times(total, part)
+        return total
+
+    steps, values = [], []
+    for factor in factors:
+        value = lowering.lower(factor)
+        (step,) = worked(lowering, factor, value)
+        *links, end = step.links
+        formula, why = chain.formulas[factor.args[0].name], end.rule
+        if factor.op == "jacobian" and formula.op == "map" and formula.args == factor.args[1:]:
+            why = (f"{formula.function} acts on each entry alone, so the Jacobian is diagonal",)
+        steps.append(step._replace(links=(*links, end._replace(rule=(*why, *["; "] * bool(why), *size(factor))))))
+        values.append(end.node)
+    links = [Link("=", multiplied(factors), ("chain rule; ", *size(node))), Link("=", multiplied(values))]
+    return (*steps, chain_of(node, [*links, Link("=", result)]))
 
 
 def _is_short(chain: Chain, between: list[str]) -> bool:

@@ -11,6 +11,7 @@ from derive.algebra.simplify.shortening import multiplied_out, without_inverses
 from derive.calculus.derivation import derivation
 from derive.calculus.guards import Guards
 from derive.calculus.lowering import Lowering
+from derive.calculus.rewriting import along_a_line
 from derive.core import build, substitute
 from derive.core.caching import cached_method
 from derive.core.dependencies import Dependencies, Reads, rebound_names
@@ -135,6 +136,9 @@ class Derived:
         """For a derivative node: the chain rule, a step for each name on the way, ending in the node itself."""
         self._check(node)
         return derivation(self._lowering, node)
+
+    def derivation_along_a_line(self, node: Node) -> tuple[Step, ...]:
+        return along_a_line(self._lowering, node, self.derivation(node))
 
     def differentiated(self, node: Node) -> tuple[Node, ...]:
         """The lowered expressions that the node differentiates, through definitions but outside any binder."""

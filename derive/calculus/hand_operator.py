@@ -51,6 +51,8 @@ class Operator:
         names = [base_variable(variable).name, *lowering.dependencies.of(base_variable(variable))]
         formulas = filter(None, map(lowering.sheet.formula_or_given, names))
         self.shows_losses = all(formula.free and formula.op != "table" for formula in formulas)
+        # Whether a part had no rule to be worked by.
+        self.is_stuck = False
 
     def open(self, node: Node) -> Node:
         raise NotImplementedError
@@ -120,9 +122,9 @@ class Operator:
 
     def later(self, node: Node) -> Node:
         """The derivative, left open for the next line unless it can be seen at a glance."""
-        return self.value(node) if self.is_affine(node) else self._left_open(node)
+        return self.value(node) if self.is_affine(node) else self.left_open(node)
 
-    def _left_open(self, node: Node) -> Node:
+    def left_open(self, node: Node) -> Node:
         self.opened[opened := self.open(node)] = node
         return opened
 
@@ -131,7 +133,7 @@ class Operator:
         if self.variable.is_scalar and self.is_affine(node):
             return self.value(node)
         line = self.linear(node, self.spread) if node.op in ("add", "sub", "neg", "mul", "div", "fold") else None
-        return line or (self.value(node) if node is self.variable else self._left_open(node))
+        return line or (self.value(node) if node is self.variable else self.left_open(node))
 
     def rewritten(self, node: Node) -> Node:
         """The derivative after one more rule."""
@@ -182,6 +184,7 @@ class Operator:
         return transform(term, lambda part: self.tidy.visit(part) if part.op == "index" else part)
 
     def looked_up(self, node: Node) -> Node:
+        self.is_stuck = True
         is_direct = all(part.key == base_variable(self.variable).key for part in node.free if self.varies(part))
         self.because(rule_name(node, base_variable(self.variable)) if is_direct else "chain rule")
         return self.value(node)

@@ -77,7 +77,31 @@ def _matmul(jacobian: Jacobian, node: Node) -> Node | None:
     a, b = node.args
     if jacobian.back.is_linear(b):
         return times(a, jacobian.of(b)) if b.shape.is_column or (b.shape.is_row and a.is_scalar) else None
-    return times(transpose(b), jacobian.of(a)) if a.shape.is_row else None
+    if a.shape.is_row:
+        return times(transpose(b), jacobian.of(a))
+    applied = _applied(jacobian.back, a, b) if b.shape.is_column else None
+    return applied and jacobian.of(applied)
+
+
+def _applied(back: Pullback, matrix: Node, v: Node) -> Node | None:
+    """A linear matrix times a constant vector, regrouped so that whatever is linear is a vector or a scalar."""
+    if matrix.shape.is_row:
+        return times(matrix, v)
+    match matrix.op, matrix.args:
+        case "diag", (u,) if u.shape.is_column:
+            return mul(v, u)
+        case "add" | "sub" | "neg", args if not any(arg.is_scalar for arg in args):
+            parts = [part for arg in args if (part := _applied(back, arg, v))]
+            return make(matrix.op, *parts) if len(parts) == len(args) else None
+        case "matmul" | "mul", (a, b) if matrix.op == "matmul" or a.is_scalar:
+            if back.is_linear(b):
+                inner = _applied(back, b, v)
+                return inner and times(a, inner)
+            return times(a, times(b, v)) if a.shape.is_column else _applied(back, a, times(b, v))
+        case "mul" | "div", (a, b) if b.is_scalar:
+            inner = _applied(back, a, v) if back.is_linear(a) else times(a, v)
+            return inner and make(matrix.op, inner, b)
+    return None
 
 
 def _stack(jacobian: Jacobian, node: Node) -> Node | None:

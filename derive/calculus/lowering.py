@@ -57,6 +57,16 @@ class Lowering:
         return found
 
     @cached_property
+    def asked(self) -> set[Node]:
+        """The derivatives by a symbol that are themselves to be found or proved, and not pieces of a longer problem."""
+        sheet = self.sheet
+        roots = [*(find.node for find in sheet.finds), *(part for claim in sheet.claims for part in claim.parts)]
+        meanings = [sheet.formula_or_given(root.name) or root if root.op == "name" else root for root in roots]
+        found = [node.args[0] if node.op == "transpose" else node for node in meanings]
+        found += [build.make("grad", *node.args) for node in found if node.op == "hessian"]
+        return {node for node in found if node.op in DERIVATIVES and node.args[1].name not in sheet.definitions}
+
+    @cached_property
     def tidy(self) -> Simplifier:
         return Simplifier(self.sheet, self.changing)
 

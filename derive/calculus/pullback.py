@@ -9,6 +9,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from derive.algebra.simplify import Simplifier
+from derive.algebra.simplify.as_written import letters_of
 from derive.algebra.simplify.matrix_identities import units
 from derive.algebra.simplify.terms import filled
 from derive.core import build
@@ -124,11 +125,26 @@ def _tiling(stretches: list[range | None], size: int) -> list[range] | None:
 
 def _to(part: Node, value: Node) -> tuple[Node, Share]:
     """The value as a share of the operand; a scalar that was broadcast gets the sum."""
+    if part.is_scalar and value.op == "mul" and all(arg.shape.is_row and not arg.is_scalar for arg in value.args):
+        return part, Share(times(value.args[0], transpose(value.args[1])))
     return part, Share(total(value) if part.is_scalar and not value.is_scalar else value)
 
 
+def _diagonal_of(seed: Node) -> Node:
+    """The diagonal of an outer product uvᵀ is u ⊙ v."""
+    if seed.op in ("add", "sub", "neg") and not any(arg.is_scalar for arg in seed.args):
+        return make(seed.op, *map(_diagonal_of, seed.args))
+    if seed.op == "mul" and seed.args[0].is_scalar and not seed.is_scalar:
+        return mul(seed.args[0], _diagonal_of(seed.args[1]))
+    letters = letters_of(seed)
+    cut = next((place for place, letter in enumerate(letters[:-1], 1) if letter.shape.is_column), None)
+    if cut is None:
+        return make("diagonal", seed)
+    return mul(reduce(times, letters[:cut]), transpose(reduce(times, letters[cut:])))
+
+
 def _diag(_: Pullback, node: Node, seed: Node) -> Shares:
-    entries = make("diagonal", seed)
+    entries = _diagonal_of(seed)
     yield _to(node.args[0], entries if node.args[0].shape.is_column else transpose(entries))
 
 

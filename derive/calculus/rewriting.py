@@ -4,7 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from derive.algebra.simplify.as_written import is_rearranged, rebuilt, regrouped, scalars_in_front
+from derive.algebra.simplify.as_written import (
+    is_rearranged,
+    letters_of,
+    negative,
+    plus,
+    product,
+    rebuilt,
+    regrouped,
+    scalars_in_front,
+    summands,
+)
 from derive.algebra.simplify.final_form import counted
 from derive.algebra.simplify.terms import filled
 from derive.calculus.chain import ROOT, as_change
@@ -13,10 +23,11 @@ from derive.calculus.hand_rules import rule_name
 from derive.calculus.lexical import base_variable
 from derive.calculus.lowering import Lowering
 from derive.calculus.preparation import prepared, with_hyperbolics, with_indices
+from derive.calculus.pullback import Pullback
 from derive.calculus.vector_rules import ByColumn, ByVector
 from derive.core import build
 from derive.core.steps import Link, Phrase, Step, listed
-from derive.core.substitute import fresh_local, transform
+from derive.core.substitute import fresh_local, substitute, transform
 from derive.core.tree import DIFFERENTIAL, Node, reachable
 
 # Past these, the working is harder to follow than the result.
@@ -24,6 +35,8 @@ _MOST_LINES = 9
 _LONGEST_LINE = 170
 _MOST_REASONS = 5
 _LONGEST_UNFOLDED = 24
+_LONGEST_RESTATED = 6
+MOST_TERMS = 6
 
 
 def equalities(rule: Phrase, start: Node, *lines: Node) -> Step:
@@ -48,13 +61,40 @@ class ByScalar(Operator):
 
 
 class Differentials(Operator):
-    """For a matrix variable X: d(e) is the change in e, to first order, when X changes by dX."""
+    """For an array X: d(e) is the change in e, to first order, when X changes by dX."""
+
+    is_asked = False
 
     def open(self, node: Node) -> Node:
         change = build.local(f"∂{self.variable.name}", self.variable.shape)
         found = self.lowering.chain(node, self.variable).forwards(change, as_change)
         body = found.get(ROOT) or filled("zeros", node)
         return build.make("call", body, build.local("of", node.shape), node, name=DIFFERENTIAL)
+
+    def by_rule(self, node: Node, out: Node) -> Node | None:
+        """The rules that are quoted for a part are derived where that part is all that is asked for."""
+        is_logarithm = node.function == "log"
+        determinant = node.args[0] if is_logarithm else node
+        if determinant.op == "det" and determinant.args[0] is self.variable and self.is_asked:
+            if is_logarithm:
+                return self.chained(build.div(build.ONE, determinant), determinant, "chain rule")
+            if line := super().by_rule(node, out):
+                self.reasons.popitem()
+                cofactors = product(node, build.transpose(build.make("inv", self.variable)))
+                self.because("in Laplace's expansion the factor of each entry is its cofactor")
+                self.because("by Cramer's rule the cofactors are ", cofactors)
+            return line
+        if node.op == "inv" and node.args[0] is not self.variable:
+            self.because("d(M⁻¹) = −M⁻¹ dM M⁻¹")
+            return negative(product(node, self.left_open(node.args[0]), node))
+        if node.op == "matmul" and len(letters := letters_of(node)) > 2:
+            self.because("product rule")
+            varying = [place for place, letter in enumerate(letters) if self.varies(letter)]
+            return plus(product(*letters[:k], self.later(letters[k]), *letters[k + 1 :]) for k in varying)
+        return super().by_rule(node, out)
+
+    def is_affine(self, node: Node) -> bool:
+        return self.is_affine(node.args[0]) if node.op == "diag" else super().is_affine(node)
 
     def value(self, node: Node) -> Node:
         if node is self.variable:
@@ -74,24 +114,45 @@ def worked(lowering: Lowering, node: Node, result: Node) -> tuple[Step, ...]:
         operator: Operator = (ByScalar if variable.is_scalar else ByVector)(lowering, expression, variable)
         if node.op == "grad" and not variable.is_scalar and (steps := _by_a_typical_entry(operator, node, result)):
             return steps
-        return (chain_of(node, _ending(operator, list(_lines(operator, expression)), result)),)
+        return (chain_of(node, _ending(operator, list(lines_of(operator, expression)), result)),)
     if not variable.is_variable:
         return (equalities((rule_name(expression, base_variable(variable)),), node, result),)
     operator = Differentials(lowering, expression, variable)
     operator.shows_losses = False
     start, change = operator.open(expression), operator.open(variable)
-    links = list(_lines(operator, expression))
+    operator.is_asked = node in lowering.asked and operator.behind(expression).op in ("det", "map")
+    links = list(lines_of(operator, expression))
     trace = build.make("tr", build.times(_transposed_terms(lowering, result), change))
-    why = _why_a_trace(links[-1].node if links else start, change)
-    reading = ("the transpose of the factor of ", change)
-    return chain_of(start, [*links, Link("=", regrouped(trace), (why,))]), equalities(reading, node, result)
+    last = links[-1].node if links else start
+    why = "cancel" if last.contains("det") and not result.contains("det") else _why_a_trace(last, change)
+    reason: Phrase = (why,)
+    if apart := _each_as_a_trace(operator, last):
+        links, reason = [*links, Link("=", apart, reason)], ("collect",)
+    form = build.make("tr", build.times(build.transpose(node), change))
+    return chain_of(start, [*links, Link("=", regrouped(trace), reason)]), reading_off(operator, form, node, result)
+
+
+def _each_as_a_trace(operator: Differentials, line: Node) -> Node | None:
+    """A differential of several terms, with each as tr(G dX)."""
+    change = operator.open(operator.variable)
+    terms, tangent = linear_terms(line, change), change.args[0]
+    if operator.is_stuck or not 1 < len(terms) <= MOST_TERMS or line.contains("fold", "index", "reduce"):
+        return None
+    back, traces = Pullback(operator.tidy, {tangent: operator.variable}), []
+    for term in terms:
+        shares = back.shares(transform(term, lambda part: tangent if part is change else part), build.ONE)
+        if tangent not in shares:
+            return None
+        factor = operator.tidy.visit(build.transpose(back.assemble(operator.variable, shares[tangent])))
+        traces.append(rebuilt(build.make("tr", change), [regrouped(product(factor, change))]))
+    return plus(traces)
 
 
 def by_a_column(lowering: Lowering, node: Node) -> tuple[Step, ...]:
     """The steps of one column of a gradient, which is taken by that column directly."""
     expression, whole = map(lowering.lower, node.args[0].args)
     operator = ByColumn(lowering, expression, build.with_argument(node, 0, whole))
-    links = _ending(operator, list(_lines(operator, expression)), result := operator.value(expression))
+    links = _ending(operator, list(lines_of(operator, expression)), result := operator.value(expression))
     if (count := counted(lowering.tidy, result)) is not result:
         links.append(Link("=", count, ("the terms that are not 0 are all equal",)))
     return (chain_of(node, links),)
@@ -110,6 +171,59 @@ def _by_a_typical_entry(operator: Operator, node: Node, result: Node) -> tuple[S
         return ()
     partial = build.make("diff", node.args[0], entry)
     return *worked(lowering, partial, lowering.lower(partial)), equalities(("for every entry ", k), node, result)
+
+
+def along_a_line(lowering: Lowering, node: Node, steps: tuple[Step, ...]) -> tuple[Step, ...]:
+    """The steps of a diff such as that of f(A + tH), up to the last rule: tidying waits until t has its value."""
+    (expression, t), (*before, last) = node.args, steps
+    formula, slope = lowering.opener.visit(lowering.lower(expression)), lowering.lower(node)
+    links = list(last.links)
+    while len(links) > 1 and not links[-1].rule:
+        links.pop()
+    if t not in slope.free and t in formula.free and not formula.contains("map", "compare", "div", "norm", "inv"):
+        start = lowering.tidy.visit(substitute(formula, {t: build.ZERO}))
+        is_direct = lowering.chain(formula, t).formulas.keys() == {ROOT}
+        if is_direct and (line := plus([start, product(t, slope)])):
+            links = [
+                Link("=", build.make("diff", line, t), ("linearity",)),
+                Link("=", slope, ("the factor of ", t)),
+            ]
+    elif formula.op == "inv" and len(links) == 1:
+        inner = formula.args[0]
+        terms = [product(build.make("diff", inner, t), formula), product(inner, build.make("diff", formula, t))]
+        eye = build.compare("=", product(inner, formula), build.make("eye", build.rows(inner)))
+        before.append(equalities(("product rule on ", eye), build.add(*terms), filled("zeros", inner)))
+        links[0] = links[0]._replace(rule=("solve the line above",))
+    if expression.op == "call" and not expression.is_built_in:
+        links.insert(0, Link("=", build.make("diff", formula, t), (f"the definition of {expression.name}",)))
+    return (*before, chain_of(node, links))
+
+
+def linear_terms(node: Node, change: Node) -> list[Node]:
+    """The terms, with each bracket that holds the change multiplied out."""
+    if node.op in ("add", "sub"):
+        return [term for part in summands(node) for term in linear_terms(part, change)]
+    if node.op == "neg":
+        return [negative(term) for term in linear_terms(node.args[0], change)]
+    places = [place for place, arg in enumerate(node.args) if change in arg.walk()]
+    if node.op not in ("mul", "matmul", "div", "transpose", "tr") or len(places) != 1:
+        return [node]
+    (place,) = places
+    terms = linear_terms(node.args[place], change)
+    if any(term.shape != node.args[place].shape for term in terms):
+        return [node]
+    return [rebuilt(node, [*node.args[:place], term, *node.args[place + 1 :]]) for term in terms]
+
+
+def reading_off(operator: Differentials, form: Node, node: Node, result: Node) -> Step:
+    """The derivative, from the form that the differential has. That is said in words where it would be long."""
+    expression = operator.chain.expression
+    why: Phrase = ("since ", build.compare("=", operator.open(expression), form))
+    if operator.tidy.weight(expression) > _LONGEST_RESTATED:
+        is_matrix = not operator.variable.shape.is_column
+        words = "the transpose of the factor of " if is_matrix else "read off from the factor of "
+        why = (words, operator.open(operator.variable))
+    return equalities(why, node, result)
 
 
 def _why_a_trace(line: Node, change: Node) -> str:
@@ -197,7 +311,7 @@ def _cancelled(operator: Operator, line: Node) -> Iterator[Link]:
         yield Link("=", changed, ("cancel",))
 
 
-def _lines(operator: Operator, expression: Node) -> Iterator[Link]:
+def lines_of(operator: Operator, expression: Node) -> Iterator[Link]:
     formula = expression
     while formula.op == "name" and (definition := operator.definition(formula)):
         formula = definition
@@ -223,6 +337,11 @@ def _lines(operator: Operator, expression: Node) -> Iterator[Link]:
         yield Link("=", line, ("term by term" if opened else "linearity",))
     elif len(opened) == 1 and operator.definition(opened[0]) and line not in operator.opened:
         yield Link("=", line, ("chain rule through ", opened[0]))
+    yield from lines_from(operator, line, is_polynomial)
+
+
+def lines_from(operator: Operator, line: Node, is_polynomial: bool = False) -> Iterator[Link]:
+    """The lines that follow this one, until no derivative is left open."""
     for count in range(_MOST_LINES + 1):
         if not operator.opened_in(line):
             return

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from derive.algebra.simplify.as_written import plus, product, transposed, unsigned
+from derive.algebra.simplify.as_written import letters_of, plus, product, transposed, unsigned
 from derive.algebra.simplify.terms import filled, write
 from derive.calculus.hand_operator import Operator
 from derive.calculus.lowering import selected
@@ -71,7 +71,7 @@ class ByVector(Operator):
 
     def _form(self, node: Node) -> Node | None:
         """The gradient of uᵀAv, where A is constant."""
-        first, *middle, last = _letters(node)
+        first, *middle, last = letters_of(node)
         u, v = transposed(first), last
         if any(map(self.varies, middle)) or not (u.shape.is_column and v.shape.is_column):
             return None
@@ -84,7 +84,7 @@ class ByVector(Operator):
         is_plain = u is v is self.variable and [letter.op for letter in middle] == ["name"]
         if u is not v or is_plain:
             flipped = [build.transpose(middle[0])] if is_plain else flipped
-            self.because("product rule")
+            self.because("gradient of a quadratic form" if is_plain else "product rule")
             return plus(
                 [product(transposed(self.later(u)), *middle, v), product(transposed(self.later(v)), *flipped, u)]
             )
@@ -165,7 +165,6 @@ class _EntryByEntry(Operator):
     def __init__(self, outer: ByVector, u: Node, vectors: list[Node]) -> None:
         super().__init__(outer.lowering, outer.chain.expression, outer.variable)
         self.u, self.vectors = u, vectors
-        self.is_stuck = False
 
     def open(self, node: Node) -> Node:
         return node
@@ -188,12 +187,3 @@ class _EntryByEntry(Operator):
     def looked_up(self, node: Node) -> Node:
         self.is_stuck = True
         return node
-
-
-def _letters(node: Node, is_whole: bool = True) -> list[Node]:
-    """The factors of a matrix product."""
-    if node.op == "matmul" and (is_whole or not node.is_scalar):
-        return [letter for arg in node.args for letter in _letters(arg, False)]
-    if node.op == "transpose" and node.args[0].op == "matmul":
-        return [transposed(letter) for letter in reversed(_letters(node.args[0], False))]
-    return [node]

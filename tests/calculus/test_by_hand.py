@@ -1,11 +1,14 @@
 """The page works a derivative as a textbook does, and every line of it is true."""
 
+from itertools import product
+
 import pytest
+from flint import fmpq
 
 import derive
 from tests.calculus.differences import BITS, are_close, assert_right
 from tests.explain.audit import worked_steps
-from tests.internals import Evaluator, opened
+from tests.internals import Evaluator, Value, opened
 from tests.sheets import solve
 
 SYMBOLS = """t, c : real
@@ -30,6 +33,7 @@ v = [0.7, -1.2]
 n = 3
 m = 2
 """
+PLACES = [Value(1, 1, [fmpq(place)]) for place in (1, 2)]
 DEFINITIONS = "h = sigmoid(X*x)\np = softmax(X*x)\nC = S + s*eye(n)\nT = (exp(2*t) - 1)/(exp(2*t) + 1)\n"
 CROSS_ENTROPY = "-sum(y .* log(h) + (1 - y) .* log(1 - h))/m"
 # A derivative, what its page must show, and its `exact` in the JSON.
@@ -58,8 +62,19 @@ CASES = [
     ("grad(sum(y'*X[:, j] for j in 2..n), X[:, 1])", [], None),
     ("grad(norm(X*x - y)^2, X[:, 1])", [], None),
     ("grad(norm(X[:, 1] - y)^2 + log(det(X*X')), X[:, 1])", [], None),
-    ("grad(x'*S*x/2 + b'*x, x)", ["Sx + Sᵀx", "S is symmetric"], "S*x + b"),
+    ("grad(x'*S*x/2 + b'*x, x)", ["(dx)ᵀSx + xᵀS dx", "S is symmetric"], "S*x + b"),
     ("grad(norm(X*x - y)^2, x)", ["xᵀXᵀXx − 2yᵀXx + yᵀy", "2XᵀXx − 2Xᵀy"], None),
+    ("grad(b'*x, x)", ["bᵢxᵢ", "only one term"], "b"),
+    ("grad(x'*A*x, x)", ["(dx)ᵀAx + xᵀA dx", "its own transpose"], "(A + A')*x"),
+    ("grad(norm(x - b), x)", ["(xₖ − bₖ)²"], "(x - b)/norm(x - b)"),
+    ("grad(tr(S*A), A)", ["SᵢⱼAⱼᵢ"], "S"),
+    ("grad(log(det(A)), A)", ["cofactor"], None),
+    ("jacobian(X*x, x)", ["Xᵢₖxₖ"], "X"),
+    ("jacobian(sin(x), x)", ["depends on xᵢ alone"], "diag(cos(x))"),
+    ("jacobian(x .* (A*x), x)", ["diag(Ax) dx + diag(x)A dx"], None),
+    ("jacobian(inv(A + b*x')*b, x)", ["b(dx)ᵀ"], "-inv(A + b*x')*b*b'*inv(A + b*x')'"),
+    ("grad(x'*(S + diag(x))^2*x, x)", ["diag(dx)v = diag(v) dx", "S is symmetric"], None),
+    ("grad(log(det(A + x*x')), x)", ["the trace is cyclic"], None),
     ("grad(x'*A*x/(x'*x), x)", ["quotient rule"], None),
     (f"grad({CROSS_ENTROPY}, x)", ["(yᵢ/hᵢ)hᵢ(1 − hᵢ)", "(cancel)", "Xᵀ(h − y)"], "X'*(sigmoid(X*x) - y)/m"),
     (f"hessian({CROSS_ENTROPY}, x)", ["Xᵀ diag(h ⊙ (1 − h))X"], None),
@@ -69,7 +84,7 @@ CASES = [
     ("hessian(log(sum(exp(x))), x)", ["quotient rule"], None),
     ("jacobian(x/norm(x), x)", ["gradient of a norm"], None),
     ("grad(v[1]^2*v[2] + v[1]*v[2]^3, v)", ["∂v₁", "2v₁v₂ + v₂³", "partial derivatives"], None),
-    ("grad(tr(A'*S*A), A)", ["(dA)ᵀSA + AᵀS dA", "tr(Mᵀ) = tr(M)"], "2*(S*A)"),
+    ("grad(tr(A'*S*A), A)", ["(dA)ᵀSA + AᵀS dA", "tr(Mᵀ) = tr(M)", "tr(AᵀS dA) + tr(AᵀS dA)"], "2*(S*A)"),
     ("grad(b'*inv(A)*x, A)", ["A⁻¹ dA A⁻¹"], None),
     ("grad(norm(A*A' - S)^2, A)", ["derivative of a squared norm", "product rule"], None),
     ("grad(log(det(S)) - x'*inv(S)*x, S)", ["tr(S⁻¹ dS)"], None),
@@ -116,9 +131,11 @@ def test_each_line_in_symbols_is_true_of_numbers(text):
     values = {name: givens.value(givens.sheet.node(name)) for name in givens.sheet.definitions}
     evaluator = Evaluator(solution.derived, values)
     for step in worked_steps(solution.report()):
-        changes = {free: values[free.name[1:]] for free in step.start.free if free.op == "local"} if step.start else {}
-        for link in step.links:
-            sides = [evaluator.value(side, changes).balls(BITS) for side in (step.start, link.node)]
+        free = [free for free in step.start.free if free.op == "local"] if step.start else []
+        # A differential may be any change, and an index any place.
+        choices = [[values[part.name[1:]]] if part.name[0] == "∂" else PLACES for part in free]
+        for link, choice in product(step.links, product(*choices)):
+            sides = [evaluator.value(side, dict(zip(free, choice))).balls(BITS) for side in (step.start, link.node)]
             assert are_close(*sides), link
 
 
@@ -149,6 +166,21 @@ def test_the_form_of_the_working(text, shown, absent):
     page = " ".join(str(solve(text)).split())
     assert shown in page
     assert absent not in page
+
+
+def test_a_chain_shows_each_factor_with_its_size():
+    page = " ".join(str(solved("z = X*x + y\nf = sin(z)\nfind jacobian(f, x)")).split())
+    assert "size m × m" in page and "size m × n" in page and "(∂f/∂z) (∂z/∂x)" in page
+
+
+@pytest.mark.parametrize(
+    ("function", "shown"), [("M'", "Aᵀ + tS"), ("inv(M)", "product rule on"), ("M*M/tr(M)", "quotient rule")]
+)
+def test_a_directional_derivative_is_worked_and_ends_without_t(function, shown):
+    text = f"f(M) = {function}\nfind at(diff(f(A + t*S), t), t = 0)"
+    page = " ".join(str(solved(text)).split())
+    assert shown in page and "tS" not in page.rpartition(" = ")[2]
+    test_each_line_in_symbols_is_true_of_numbers(text)
 
 
 def test_a_jump_is_a_condition_in_the_json():

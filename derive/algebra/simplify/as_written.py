@@ -136,6 +136,15 @@ def transposed(node: Node) -> Node:
     return build.neg(rest) if is_negative else rest
 
 
+def letters_of(node: Node, is_whole: bool = True) -> list[Node]:
+    """The factors of a matrix product."""
+    if node.op == "matmul" and (is_whole or not node.is_scalar):
+        return [letter for arg in node.args for letter in letters_of(arg, False)]
+    if node.op == "transpose" and node.args[0].op == "matmul":
+        return [transposed(letter) for letter in reversed(letters_of(node.args[0], False))]
+    return [node]
+
+
 def rebuilt(node: Node, args: Sequence[Node]) -> Node:
     """As `build.rebuild`, with this module's arithmetic."""
     if tuple(args) == node.args:

@@ -168,13 +168,18 @@ def _formulas(solution: Solution, node: Node, value: Value) -> list[Node]:
     """Where no number was given, the formula in the sheet's own names is the answer that a course wants."""
     derived = solution.derived
     own = (derived.meaning(node.name) if node.op == "name" else None) or derived.lower(node)
+    if own.op in ("hcat", "vcat") and not is_printable(own) and 0 < value.rows * value.cols <= _MOST_SPANNED:
+        # Blocks that are too long together are still stated, entry by entry, in place of their own definition.
+        cells = [value.entry(i, j).exact() for i in range(value.rows) for j in range(value.cols)]
+        if all(cell and is_printable(cell) for cell in cells):
+            return [build.matrix(map(derived.final_form, filter(None, cells)), value.cols)]
     own = own if is_printable(own) else (node.op == "name" and derived.typed(node.name)) or node
     form = value.exact()
     has_numbers = has_givens(derived, node)
     if form is None and own is node and not is_printable(derived.lower(node)):
         return [build.words("a formula too long to print")]
     is_long = form is None or tree_size(derived.final_form(form)) > _LONG_FORMULA * (1 + (own is node))
-    if form is None or (isinstance(value, Formula) and is_long and not has_numbers):
+    if form is None or (isinstance(value, Formula) and is_long and not has_numbers and own.op != "at"):
         return [derived.final_form(own)]
     is_open = own.contains(*SUBSTITUTIONS, *SEARCHES, "iterate")
     form = by_degree(with_literals(derived.final_form(form), _root(solution).in_decimals(node)))

@@ -60,6 +60,8 @@ def caption_for(label: Node, formula: Node) -> Phrase:
         return ("Solve for ", first)
     if formula.op in _NOUNS:
         return (_NOUNS[formula.op],)
+    if formula.op == "at" and first.op == "diff" and formula.typed_count == 1 and rest[1].op == "number":
+        return ("Derivative at ", rest[0], " = ", rest[1])
     if formula.op == "at" and first.op in _NOUNS:
         return (_NOUNS[first.op], " at the new values")
     if formula.op == "at" and first.op == "name" and formula.typed_count == 1 and not rest[1].args:

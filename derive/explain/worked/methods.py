@@ -50,6 +50,8 @@ def method_for(planner: Planner, node: Node, scope: Scope) -> Method | None:
             return None if node.is_built_in else by_definition
         case "at" if worked_searches.reads_a_formula_found(planner, node, scope):
             return worked_searches.by_putting_in
+        case "at" if worked_derivatives.is_directional(planner, node, scope):
+            return worked_derivatives.by_direction
         case "fold":
             return by_entries if node.kind in ("vcat", "hcat") else None
         case "matmul":

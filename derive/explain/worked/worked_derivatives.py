@@ -13,12 +13,13 @@ from derive.core import build
 from derive.core.names import split_label
 from derive.core.operations import DERIVATIVES
 from derive.core.steps import Link, Phrase, Step, listed
-from derive.core.substitute import replaced
+from derive.core.substitute import replaced, substitute, transform
 from derive.core.tree import Node, reachable
 from derive.explain.worked.calculation import Task
 from derive.explain.worked.formulas import has_givens, written_out
 from derive.explain.worked.numerals import is_printable, tree_size
 from derive.explain.worked.quantity import Quantity
+from derive.explain.worked.scope import Scope
 
 if TYPE_CHECKING:
     from derive.explain.worked.planner import Planner
@@ -65,6 +66,35 @@ def _point(planner: Planner, task: Task, variable: Node, formula: Node) -> Phras
     value = planner.formula(variable.name) if variable.op == "name" and task.scope is planner.root else None
     is_short = value and not value.free and value.shape.is_column and tree_size(value) <= _LONGEST_POINT
     return ("at ", build.compare("=", variable, value)) if value and is_short and {*formula.free} == {variable} else ()
+
+
+def is_directional(planner: Planner, node: Node, scope: Scope) -> bool:
+    """Whether an `at` is the derivative of an array's function along a line, in symbols."""
+    body, derived = node.args[0], planner.derived
+    if body.op != "diff" or len(node.bindings) != 1 or scope is not planner.root:
+        return False
+    if node.args[1] is not body.args[1] or node.args[2].op != "number" or node.args[2].value:
+        return False
+    names = [free for free in body.free if free.op == "name"]
+    is_symbolic = not any(derived.meaning(name.name) for name in names) and not body.args[0].contains(*DERIVATIVES)
+    return is_symbolic and not all(name.is_scalar for name in names) and bool(derived.derivation(body))
+
+
+def by_direction(planner: Planner, task: Task, result: Quantity) -> None:
+    derived, body = planner.derived, task.node.args[0]
+    *before, last = derived.derivation_along_a_line(body)
+    planner.add_derivation(*before, last)
+    line = substitute(last.links[-1].node, dict(task.node.bindings))
+    links = [Link("=", regrouped(transform(line, _without_zero)), ("at ", build.compare("=", *task.node.bindings[0])))]
+    links.append(Link("=", derived.final_form(result.value.exact() or line)))
+    planner.conclude(task, task.label, *chain_of(task.label, links).links)
+
+
+def _without_zero(node: Node) -> Node:
+    """A + 0·H as A."""
+    kept = [arg for arg in node.args if not (arg.op == "mul" and arg.args[0].op == "number" and not arg.args[0].value)]
+    is_whole = len(kept) == 1 and kept[0].shape == node.shape
+    return kept[0] if is_whole and (node.op == "add" or (node.op == "sub" and kept[0] is node.args[0])) else node
 
 
 def derive_parts(planner: Planner, task: Task) -> None:

@@ -285,6 +285,8 @@ def as_row(node: Node, depth: int = 0) -> Node:
         entries = [entry for column in range(width) for entry in node.args[column::width]]
         return build.matrix(map(as_row, entries), len(entries) // width)
     scales = node.op in ("mul", "div") and any(arg.is_scalar for arg in node.args)
+    if depth and node.op in ("add", "sub") and all(arg.op == "name" for arg in node.args):
+        return build.transpose(node)
     if depth < 6 and (scales or node.op in ("add", "sub", "neg", "matmul")):
         parts = [as_row(arg, depth + 1) for arg in node.args]
         return build.rebuild(node, parts[::-1] if node.op == "matmul" else parts)

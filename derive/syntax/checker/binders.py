@@ -51,7 +51,8 @@ def gradient(context: Context, syntax: Syntax) -> Node:
     if op == "jacobian":
         target = context.check(syntax.args[0])
         if not context.sizes.is_vector(target):
-            raise SheetError(f"jacobian needs a vector, but {context.sizes.describe(target)}", syntax.place)
+            advice = "for the derivative of a matrix by a vector, take it by one entry, as in diff(F, x[k])"
+            raise SheetError(f"jacobian needs a vector, but {context.sizes.describe(target)}; {advice}", syntax.place)
     else:
         target = context.scalar(syntax.args[0], f"the first argument of {op}", "; did you mean jacobian?")
     if by.is_variable or by.is_scalar:

@@ -1,0 +1,117 @@
+"""A standard derivative from first principles: the formula is written in entries, and one partial derivative taken."""
+
+from __future__ import annotations
+
+from derive.algebra.simplify.as_written import product, rebuilt
+from derive.calculus.hand_operator import Operator
+from derive.calculus.rewriting import ByScalar, chain_of, lines_from
+from derive.core import build
+from derive.core.build import ONE, TWO
+from derive.core.operations import SPREADING
+from derive.core.steps import Link, Step
+from derive.core.substitute import fresh_local, substitute
+from derive.core.tree import Node
+
+
+def by_entries(d: Operator, node: Node, formula: Node, result: Node) -> tuple[Step, ...] | None:
+    """The steps for a linear form, a norm, Ax, tr(AX), or a function taken entry by entry, with its sum."""
+    x, expression = d.variable, node.args[0]
+    sheet = d.lowering.sheet
+    taken = [build.local(name) for name in (*sheet.symbols, *sheet.definitions)]
+    taken += [part for part in formula.walk() if part.op == "local"]
+    for letter in "klij":
+        taken.append(fresh_local(letter, *taken))
+    k, last, i, j = taken[-4:]
+    if not formula.is_scalar and not (formula.shape.is_column and x.shape.is_column):
+        return None
+    place = (k, ONE if x.shape.is_column else last) if formula.is_scalar else (j, ONE)
+    entry = build.index(x, *place)
+    written = _Entries(d, (i, j) if formula.is_scalar else (k, last)).of(formula, i, ONE)
+    if written is None or written.contains("fold") < formula.is_scalar:
+        return None
+    label = expression if formula.is_scalar else build.index(expression, i)
+    partial = ByScalar(d.lowering, written, entry)
+    if written.contains("fold"):
+        if not (d.is_affine(formula) or (formula.is_scalar and _is_standard(d, formula))):
+            return None
+        if sum(part.op == "fold" and x in part.free for part in written.walk()) > 1 + (not x.shape.is_column):
+            return None
+        if x.shape.is_column and not all(partial.only_term(part) for part in _outer_sums(written) if x in part.free):
+            return None
+        links = [Link("=", partial.open(written), ("in entries",)), *lines_from(partial, partial.left_open(written))]
+    else:
+        own = ByScalar(d.lowering, written, build.index(x, i))
+        delta = build.compare("=", i, j)
+        why = ("entry ", i, " depends on ", own.variable, " alone")
+        links = [Link("=", partial.open(written), ("in entries",))]
+        links += [Link("=", build.mul(own.left_open(written), delta), why)]
+        links += lines_from(own, links[-1].node)
+    if written.contains("fold") and d.tidy.weight(end := d.tidy.visit(links[-1].node)) < d.tidy.weight(links[-1].node):
+        is_picked = links[-1].node.contains("compare") and not end.contains("compare")
+        links.append(Link("=", end, ("all the other terms are 0",) * is_picked))
+    why = ("entry ", k, " is ", partial.open(label)) if formula.is_scalar else ()
+    if not (formula.is_scalar and x.shape.is_column):
+        row, column = place if formula.is_scalar else (i, j)
+        why = (partial.open(label), " goes in row ", row, ", column ", column)
+    return chain_of(partial.open(label), links), Step((), node, (Link("=", result, why),))
+
+
+def _is_standard(d: Operator, formula: Node) -> bool:
+    """Whether at most one function is applied to the sum, and that is no linear form, whose gradient is quoted."""
+    functions = []
+    while formula.op in SPREADING and (varying := [arg for arg in formula.args if d.varies(arg)]):
+        is_square = formula.op == "pow" and formula.args[0].op == "norm" and formula.args[1] is TWO
+        if not is_square and (formula.op in ("map", "pow") or (formula.op == "div" and varying != [formula.args[0]])):
+            functions += [formula] * (1 + (varying[0].op == "norm"))
+        formula = varying[0]
+    return not functions or (len(functions) == 1 and not d.is_affine(formula))
+
+
+def _outer_sums(node: Node) -> list[Node]:
+    return [node] if node.op == "fold" else [part for arg in node.args for part in _outer_sums(arg)]
+
+
+class _Entries:
+    """Writes a formula with indices. It gives None where that takes more sums within sums than it has letters."""
+
+    def __init__(self, d: Operator, letters: tuple[Node, ...]) -> None:
+        self.d, self.letters = d, letters
+
+    def of(self, node: Node, row: Node, column: Node) -> Node | None:
+        row, column = (ONE if size.fixed == 1 else place for place, size in zip((row, column), node.shape))
+        if not self.d.varies(node) or node is self.d.variable:
+            if node.is_scalar or node.contains("matmul"):
+                return node if node.is_scalar else None
+            return self.d.tidy.visit(build.index(node, row, column))
+        match node.op, node.args:
+            case "pow", (base, exponent) if base.op == "norm" and exponent is TWO:
+                return self.of(build.total(build.power(base.args[0], TWO)), ONE, ONE)
+            case "norm", _:
+                squares = self.of(build.power(node, TWO), ONE, ONE)
+                return squares and build.entrywise("sqrt", squares)
+            case "transpose", (a,):
+                return self.of(a, column, row)
+            case "matmul", (a, b) if self.letters:
+                (i, *_), inner = self.letters, _Entries(self.d, self.letters[1:])
+                left, right = inner.of(a, row, i), inner.of(b, i, column)
+                term = left and right and (build.power(left, TWO) if left is right else product(left, right))
+                return _summed(i, build.cols(a), term)
+            case "tr", (a,) if self.letters:
+                i = self.letters[0]
+                return _summed(i, build.rows(a), _Entries(self.d, self.letters[1:]).of(a, i, i))
+            case "reduce", (a,) if node.kind == "sum" and len(self.letters) == 2:
+                i, j = self.letters
+                term = _Entries(self.d, ()).of(a, i, j)
+                return _summed(i, build.rows(a), _summed(j, build.cols(a), term))
+            case "fold", _ if node.kind == "sum" and node.is_scalar:
+                return node
+        if node.op not in SPREADING:
+            return None
+        args = [self.of(arg, row, column) for arg in node.args]
+        return rebuilt(node, [arg for arg in args if arg]) if all(args) else None
+
+
+def _summed(index: Node, count: Node, term: Node | None) -> Node | None:
+    if term is None or count is ONE:
+        return term and substitute(term, {index: ONE})
+    return build.fold("sum", index, build.span(ONE, count), term)
