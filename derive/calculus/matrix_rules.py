@@ -90,14 +90,21 @@ def _eigen(d: Differential, node: Node, _: Node) -> Node | None:
     values, vectors, eye = make("eigenvalues", s), make("eigenvectors", s), make("eye", build.rows(s))
     ones = filled("ones", values)
     gaps = add(sub(times(ones, transpose(values)), times(values, transpose(ones))), eye)
-    in_eigenbasis = reduce(times, [transpose(vectors), div(add(change, transpose(change)), build.TWO), vectors])
+    is_symmetric = d.tidy.is_symmetric(s)
+    if is_symmetric:
+        change = div(add(change, transpose(change)), build.TWO)
+    in_eigenbasis = reduce(times, [transpose(vectors) if is_symmetric else make("inv", vectors), change, vectors])
     if node.op == "eigenvalues":
         return only_if(
             make("reduce", build.compare("!=", gaps, build.ZERO), kind="prod"), make("diagonal", in_eigenbasis)
         )
     # A vector whose first entry is 0 may flip its sign.
     is_steady = make("reduce", build.compare("!=", build.index(vectors, ONE, build.ALL), build.ZERO), kind="prod")
-    return only_if(is_steady, times(vectors, mul(div(sub(ONE, eye), gaps), in_eigenbasis)))
+    moved = times(vectors, mul(div(sub(ONE, eye), gaps), in_eigenbasis))
+    if not is_symmetric:
+        # A move along the other eigenvectors changes the length too, unless they are orthogonal.
+        moved = sub(moved, times(vectors, mul(eye, times(transpose(vectors), moved))))
+    return only_if(is_steady, moved)
 
 
 RULES: dict[str, Callable[[Differential, Node, Node], Node | None]] = {

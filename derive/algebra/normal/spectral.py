@@ -9,27 +9,16 @@ from derive.algebra.normal.poly import ONE, GiveUp
 from derive.algebra.normal.translate import Translator
 from derive.core import build
 from derive.core.operations import SPECTRAL
-from derive.core.tree import Node, reachable
+from derive.core.tree import Node
 
 
 def decompose(reader: Translator, nodes: Sequence[Node], moving: Node | None = None) -> None:
     """Every matrix whose eigenvalues or eigenvectors the trees mention, but those that depend on `moving`."""
     parts = (part for node in nodes for part in node.walk() if part.op in SPECTRAL and moving not in part.free)
     for source in sorted({part.args[0] for part in parts}, key=lambda source: (source.depth, source.order)):
-        if source.reads_locals:
-            raise GiveUp
-        # That the claim has a value makes the matrix symmetric, unless a loop or an `or` may pass it by.
-        if source not in _surely_decomposed(nodes) and not reader.matrix(source).is_symmetric():
+        if source.reads_locals or not reader.matrix(source).is_symmetric():
             raise GiveUp
         _decompose(reader, source)
-
-
-def _surely_decomposed(nodes: Sequence[Node]) -> set[Node]:
-    def surely_evaluated(node: Node) -> list[Node]:
-        outside = [arg for arg, bound in zip(node.args, node.scopes()) if bound == ()]
-        return outside[:1] if node.op == "logic" else outside
-
-    return {node.args[0] for node in reachable(nodes, surely_evaluated) if node.op in SPECTRAL}
 
 
 def _decompose(reader: Translator, source: Node) -> None:

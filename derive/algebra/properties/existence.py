@@ -60,8 +60,6 @@ def _tests(node: Node) -> Iterator[Node]:
             yield from _equal([rows(args[0]), cols(args[0])])
             if node.op == "matpow" and conditions.constant(args[1]) is None:
                 yield has_value(node)
-        case "eigenvalues" | "eigenvectors":
-            yield is_symmetric(args[0])
         case "eye" | "ones" | "zeros":
             yield from (*_whole(args), *_at_least(0, args))
         case "span":
@@ -123,6 +121,8 @@ def _surely_has_value(reader: Translator, node: Node, loops: tuple[Node, ...]) -
             return holds(is_whole(exponent)) and is_(base, "!=")
         case "matpow", (matrix, exponent):
             return holds(is_whole(exponent)) and (is_(exponent, ">=") or is_(build.make("det", matrix), "!="))
+        case "eigenvalues" | "eigenvectors", (matrix,):
+            return holds(is_symmetric(matrix))
         case "map", (argument,) if node.function in _LAST_POLES:
             return holds(build.compare(">", argument, build.number(_LAST_POLES[node.function])))
         case "fold", (_, source, _, build.ALWAYS) if node.kind in ("max", "min"):

@@ -1,4 +1,4 @@
-"""The factors of a symmetric matrix's characteristic polynomial, with each atom of its entries taken as a variable."""
+"""The factors of a matrix's characteristic polynomial, with each atom of its entries taken as a variable."""
 
 from __future__ import annotations
 
@@ -66,11 +66,11 @@ def _coefficients(rows: list[list[fmpq_mpoly]]) -> list[fmpq_mpoly]:
     side = len(rows)
     powers = [rows]
     while 2 * len(powers) < side:
-        upper = {(i, j): _dot(powers[-1][i], rows[j]) for i in range(side) for j in range(i, side)}
-        powers.append([[upper[min(i, j), max(i, j)] for j in range(side)] for i in range(side)])
+        powers.append([[_dot(row, column) for column in zip(*rows)] for row in powers[-1]])
     flat = [[x for row in power for x in row] for power in powers]
+    flipped = [[x for column in zip(*power) for x in column] for power in powers]
     traces = [reduce(operator.add, [rows[i][i] for i in range(side)])]
-    traces += [_dot(flat[k // 2 - 1], flat[(k + 1) // 2 - 1]) for k in range(2, side + 1)]
+    traces += [_dot(flat[k // 2 - 1], flipped[(k + 1) // 2 - 1]) for k in range(2, side + 1)]
     coefficients = [-traces[0]]
     for k, trace in enumerate(traces[1:], 1):
         coefficients.append(-(trace + _dot(coefficients, traces[:k][::-1])) / (k + 1))

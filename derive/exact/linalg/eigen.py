@@ -1,4 +1,4 @@
-"""The spectrum of any symmetric matrix. Irrational ones are enclosed once the null space is set apart."""
+"""The spectrum of a matrix. That of an irrational symmetric one is enclosed once the null space is set apart."""
 
 from __future__ import annotations
 
@@ -10,12 +10,13 @@ from weakref import WeakKeyDictionary
 
 from flint import arb
 
-from derive.core.errors import Undefined, Unsettled
-from derive.exact.linalg import dense, elimination, inversion
+from derive.core.errors import Unsettled
+from derive.exact.linalg import dense, elimination
 from derive.exact.linalg.eigenpairs import isolate
 from derive.exact.linalg.frames import symmetry
-from derive.exact.linalg.spectrum import Eigenspace, Spectrum, Vector, exact_spectrum, orthonormal_basis
+from derive.exact.linalg.spectrum import Eigenspace, Spectrum, Vector, basis_of_span, exact_spectrum
 from derive.exact.linalg.symmetries import DependentEntries
+from derive.exact.linalg.unsymmetric import general_spectrum
 from derive.exact.numbers import certain, elementary
 from derive.exact.numbers.balls import Imprecise
 from derive.exact.numbers.reals import FIRST_BITS, ZERO, Block, Number, Symbolic, ball_at
@@ -68,11 +69,8 @@ def eigenvalues(a: Value) -> Value:
 
 
 def _spectrum(a: Value) -> Spectrum:
-    if place := asymmetry(a):
-        i, j = place
-        raise Undefined(
-            f"eigenvalues and eigenvectors need a symmetric matrix, but entries [{i}, {j}] and [{j}, {i}] differ"
-        )
+    if asymmetry(a):
+        return general_spectrum(a)
     if a.kind > BALL:
         raise Imprecise
     if a.kind == BALL:
@@ -114,13 +112,8 @@ def _enclosed_spectrum(a: Value, most_bits: int, allows_clusters: bool = False) 
     spaces = [block.space(position) for position in range(block.count)]
     if null.cols:
         above = sum(certain.sign(space.value) > 0 for space in spaces)
-        spaces.insert(above, Eigenspace(ZERO, null.cols, lambda: _null_basis(null)))
+        spaces.insert(above, Eigenspace(ZERO, null.cols, lambda: basis_of_span(null)))
     return Spectrum(a, spaces)
-
-
-def _null_basis(columns: Value) -> list[Vector]:
-    projector = dense.product(columns, inversion.pseudo_inverse(columns))
-    return orthonormal_basis(lambda j: dense.row(projector, j), columns.rows, columns.cols)
 
 
 class _Undetermined(Block):

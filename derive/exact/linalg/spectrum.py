@@ -10,7 +10,7 @@ from functools import cache, cached_property, partial, reduce
 from typing import NamedTuple
 
 from derive.core import build
-from derive.exact.linalg import dense
+from derive.exact.linalg import dense, inversion
 from derive.exact.linalg.characteristic import Factors, characteristic_factors
 from derive.exact.linalg.frames import Frame
 from derive.exact.numbers import certain, elementary
@@ -31,7 +31,8 @@ class Eigenspace(NamedTuple):
 class Spectrum:
     """`spaces` run from the greatest eigenvalue down."""
 
-    def __init__(self, matrix: Value, spaces: Sequence[Eigenspace]) -> None:
+    def __init__(self, matrix: Value, spaces: Sequence[Eigenspace], is_symmetric: bool = True) -> None:
+        self.is_symmetric = is_symmetric
         self.matrix = matrix
         self.side = matrix.rows
         self.spaces = spaces
@@ -43,7 +44,7 @@ class Spectrum:
     @cached_property
     def vectors(self) -> Value:
         columns: Sequence[Vector] = [vector for space in self.spaces for vector in space.basis()]
-        if self.matrix.kind <= REAL:
+        if self.is_symmetric and self.matrix.kind <= REAL:
             columns = Frame(self.matrix, self.values.cells, columns).columns
         return dense.from_columns(self.side, columns)
 
@@ -93,6 +94,11 @@ def orthonormal_basis(projection: Callable[[int], Vector], side: int, count: int
             found.append([*[ZERO] * position, ONE, *[x / tail[0] for x in tail[1:]]])
     lengths = [elementary.square_root(dot(vector, vector)) for vector in found]
     return [[x / length for x in vector] for vector, length in zip(found, lengths)]
+
+
+def basis_of_span(columns: Value) -> list[Vector]:
+    projector = dense.product(columns, inversion.pseudo_inverse(columns))
+    return orthonormal_basis(lambda j: dense.row(projector, j), columns.rows, columns.cols)
 
 
 def _eigenspaces(matrix: Value, factors: Factors, roots: list[tuple[Number, int]]) -> list[Eigenspace]:

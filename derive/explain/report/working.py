@@ -14,6 +14,7 @@ from derive.core.names import is_typed
 from derive.core.operations import DERIVATIVES
 from derive.core.steps import Link, Step
 from derive.core.tree import Node
+from derive.exact.linalg.eigen import asymmetry
 from derive.explain.report.abridging import brief_working
 from derive.explain.report.results import value_links
 from derive.explain.report.sections import sections
@@ -89,6 +90,8 @@ def _sides_in_numbers(planner: Planner, verdict: Verdict) -> list[Node]:
         return []
     sides = [build.make("eigenvalues", *claim.parts)] if claim.kind == "psd" else claim.parts
     if not all(_is_numeric(planner, side) for side in sides):
+        return []
+    if claim.kind == "psd" and asymmetry(planner.root.value(claim.parts[0])):
         return []
     return [side for side in sides if side.op == "name" or _takes_arithmetic(planner, side)]
 

@@ -93,15 +93,15 @@ def _in_symbols(planner: Planner, matrix: Quantity, polynomial: Node) -> list[No
 
 
 def _quadratic_formula(rows: Rows, exact: list[Fraction] | None, decimals: bool) -> Node:
-    """Both roots for a symmetric 2×2 matrix: from the polynomial's coefficients, if its entries are `exact`."""
-    (a, b), (_, d) = rows
+    """Both roots for a 2×2 matrix: from the polynomial's coefficients, if its entries are `exact`."""
+    (a, b), (c, d) = rows
     if exact:
-        p, q, _, s = exact
-        trace, product = (exact_number(number, decimals) for number in (p + s, p * s - q * q))
+        p, q, r, s = exact
+        trace, product = (exact_number(number, decimals) for number in (p + s, p * s - q * r))
         gap = build.sub(build.power(trace, build.TWO), build.mul(build.number(4), product))
     else:
-        squares = [build.power(part, build.TWO) for part in (build.sub(a, d), b)]
-        trace, gap = build.add(a, d), build.add(squares[0], build.mul(build.number(4), squares[1]))
+        beside = build.mul(build.number(4), build.mul(b, c))
+        trace, gap = build.add(a, d), build.add(build.power(build.sub(a, d), build.TWO), beside)
     root = build.entrywise("sqrt", gap)
     return build.matrix([build.div(combine(trace, root), build.TWO) for combine in (build.add, build.sub)])
 

@@ -69,7 +69,9 @@ def _pinv(a: Any) -> Any:
 
 
 def _spectrum(a: Any) -> tuple[list[Any], list[Any]]:
-    # A derivative by one entry moves it off the symmetric matrices.
+    # A derivative by one entry moves it a little off the symmetric matrices.
+    if mpmath.mnorm(a - a.T, 1) > mpmath.mnorm(a, 1) * mpmath.mpf(10) ** -12:
+        raise ArithmeticError("the matrix is not symmetric")
     values, vectors = mpmath.eigsy((a + a.T) / 2)
     order = range(a.rows - 1, -1, -1)
     return [chopped(values[k]) for k in order], [list(vectors[:, k]) for k in order]
