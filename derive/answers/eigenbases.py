@@ -14,6 +14,7 @@ from derive.core import build
 from derive.core.errors import SheetError
 from derive.core.substitute import transform
 from derive.core.tree import Node
+from derive.exact.linalg.eigen import asymmetry
 from derive.exact.numbers.value import Value
 
 # Up to this many eigenvectors, every choice of signs is tried; beyond it, one sign at a time.
@@ -77,7 +78,8 @@ class _Choices:
         if all(isclose(a, b, rel_tol=_CLOSE) for other in rotated for a, b in zip(other, true.floats())):
             return False
         matches = _column_matches(true, self.value_of(basis))
-        if matches is None or self.expectation.check.upper is not None:
+        # A reflection within one eigenspace leaves the others alone only if they are orthogonal to it.
+        if matches is None or self.expectation.check.upper is not None or asymmetry(self.value_of(basis.args[0])):
             return None
         with suppress(SheetError):
             nearest = self.value_with({basis: self._aligned_basis(basis, spaces, matches)})

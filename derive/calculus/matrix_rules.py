@@ -90,7 +90,7 @@ def _eigen(d: Differential, node: Node, _: Node) -> Node | None:
     values, vectors, eye = make("eigenvalues", s), make("eigenvectors", s), make("eye", build.rows(s))
     ones = filled("ones", values)
     gaps = add(sub(times(ones, transpose(values)), times(values, transpose(ones))), eye)
-    is_symmetric = d.tidy.is_symmetric(s)
+    is_symmetric = d.lowering.tidy.is_symmetric(s)
     if is_symmetric:
         change = div(add(change, transpose(change)), build.TWO)
     in_eigenbasis = reduce(times, [transpose(vectors) if is_symmetric else make("inv", vectors), change, vectors])

@@ -124,6 +124,8 @@ class Claim(NamedTuple):
     from_latex: bool = False
     # Whether the sheet says `concave` or `maximizes`, so that the objective is minus the function that it names.
     is_negated: bool = False
+    # The matrix and the adjective, where a chain stands for `invertible(A)` or `diagonalizable(A)`.
+    predicate: tuple[Node, str] | None = None
 
 
 class Condition(NamedTuple):

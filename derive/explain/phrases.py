@@ -12,7 +12,7 @@ from derive.core.tree import Node
 def claim_step(caption: Phrase, claim: Claim) -> Step:
     """The statement of a claim: a chain of relations, or a sentence such as 'A is symmetric'."""
     first, *rest = claim.parts
-    if claim.kind == "chain":
+    if claim.kind == "chain" and not claim.predicate:
         return Step(caption, first, tuple(map(Link, claim.relations, rest)))
     opening, *words = _predicate(claim)
     if not caption and isinstance(opening, str):
@@ -21,6 +21,8 @@ def claim_step(caption: Phrase, claim: Claim) -> Step:
 
 
 def _predicate(claim: Claim) -> Phrase:
+    if claim.predicate:
+        return (claim.predicate[0], f" is {claim.predicate[1]}")
     match claim.kind, claim.parts:
         case "psd", (matrix,):
             return (matrix, " is positive semidefinite")

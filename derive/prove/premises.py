@@ -43,18 +43,14 @@ def _open_conditions(setting: Setting) -> Iterator[Requirement]:
     yield from (need for found in setting.solved for need in found.conditions())
     if not needs and not others:
         return
-    reader = _reader(setting, [*setting.trees, *setting.assumptions])
+    reader = _reader(setting)
     for need in needs:
         if not existence.is_evident(reader, need) and not _is_declared(reader, need):
             # That one matrix is invertible may imply it of another, but too indirectly to go unsaid.
             with suppress(GiveUp):
                 conditions.take(reader, [] if need.inverted else [need])
             yield need
-    for need in dict.fromkeys(others):
-        # The spectral theorem takes a matrix to be symmetric, so it cannot show that it is.
-        is_symmetry = need.test is existence.is_symmetric(need.test.args[0])
-        if not existence.is_evident(_reader(setting, []) if is_symmetry else reader, need):
-            yield need
+    yield from (need for need in dict.fromkeys(others) if not existence.is_evident(reader, need))
 
 
 def _is_declared(reader: Translator, need: Requirement) -> bool:
@@ -80,10 +76,10 @@ def _off_last_pole(test: Node) -> list[Node]:
     return [] if last is None else [build.compare("!=", node.args[0], build.number(last))]
 
 
-def _reader(setting: Setting, decomposed: list[Node]) -> Translator:
+def _reader(setting: Setting) -> Translator:
     reader = setting.read_as(setting.reading).new_reader()
     with suppress(GiveUp):
-        spectral.decompose(reader, decomposed)
+        spectral.decompose(reader, [*setting.trees, *setting.assumptions], assumed=setting.assumptions)
         conditions.establish(reader, [], setting.assumptions)
     return reader
 

@@ -204,7 +204,7 @@ class Setting:
         if self.kind == "minimizes":
             self.is_defined_throughout = domains.has_convex_domain(reader, trees[1], trees[2], self.assumptions)
         spectra = [build.make("eigenvalues", matrix) for matrix in self.reading.diagonalised]
-        spectral.decompose(reader, [*trees, *self.assumptions, *spectra])
+        spectral.decompose(reader, [*trees, *self.assumptions, *spectra], assumed=self.assumptions)
         if not self.reading.peel:
             self._relate_blocks(reader)
         self.needs = conditions.establish(reader, trees, self.assumptions)

@@ -63,7 +63,7 @@ def _candidates(claim: Claim, counterexample: Counterexample) -> Iterator[Repair
         editable, relation = [0], ()
     elif claim.kind == "chain" and isinstance(trials.goal, Relation):
         editable, relation = [1, 0], (trials.goal.relation,)
-        claim = claim._replace(parts=trials.goal.parts, relations=relation)
+        claim = claim._replace(parts=trials.goal.parts, relations=relation, predicate=None)
     else:
         return
     for other in _OTHER_RELATIONS.get("".join(relation), ()):

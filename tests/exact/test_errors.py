@@ -22,7 +22,7 @@ GIVENS = "v = [4, 5] | x = 0 | k = rank(eye(3)) | w = 1"
         ("v[k]", "indices start at 1"),
         ("v[k/2]", "whole number, not 3/2"),
         ("v + ones(k)", "2×1"),
-        ("eigenvalues([[1, 2], [3, 4]])", "[1, 2] and [2, 1] differ"),
+        ("eigenvalues([[1, 2], [-2, 1]])", "they are 1 ± 2*i"),
         ("max(i for i in 1..k if i > k)", "empty"),
         ("diff(relu(x), x)", "no derivative can be given"),
         ("diff(relu(x) + relu(-x), x)", "no derivative can be given"),

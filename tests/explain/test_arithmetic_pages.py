@@ -119,7 +119,7 @@ def test_a_five_by_five_inverse_is_worked():
         ("det([0, -1, 1; -1, 1, -2; 2, -1, 0] - a*eye(3))", "−a³ + a² + 5a + 3"),
         ("eigenvalues([2, a; a, 2])", "|a|"),
         ("eigenvalues([2, 1; 1, 3])", "√(5² − 4·5)"),
-        ("eigenvectors([2, 1, 1; 1, 2, 1; 1, 1, 2])", "any 2 orthogonal solutions serve"),
+        ("2*eigenvectors([2, 1, 1; 1, 2, 1; 1, 1, 2])", "any 2 orthogonal solutions serve"),
         ("eigenvectors([2, -1, 0; -1, 2, -1; 0, -1, 2])", "For the eigenvalue 2 − √2, solve"),
     ],
 )

@@ -146,13 +146,27 @@ def nullspace(a):
 
 
 def eigenvalues(a):
-    return array(sorted(mp.eigsy(mp.matrix(defined(a).tolist()), eigvals_only=True), reverse=True))
+    matrix = mp.matrix(defined(a).tolist())
+    if matrix == matrix.T:
+        return array(sorted(mp.eigsy(matrix, eigvals_only=True), reverse=True))
+    values = mp.eig(matrix, right=False)
+    if any(abs(x - y) < 1e-6 for k, x in enumerate(values) for y in values[:k]):
+        raise Unsure
+    return array(sorted([x.real if abs(x.imag) < NEGLIGIBLE else mp.nan for x in values], reverse=True))
+
+
+def eigenspaces(a):
+    values = eigenvalues(a)
+    if not is_defined(values):
+        raise Unsure
+    columns = [nullspace(a - eye(len(a)) * value) for value in values.flat]
+    if any(column.shape[1] != 1 for column in columns):
+        raise Unsure
+    return np.hstack(columns)
 
 
 def eigenvectors(a):
-    columns = [nullspace(a - eye(len(a)) * value) for value in eigenvalues(a).flat]
-    if any(column.shape[1] != 1 for column in columns):
-        raise Unsure
+    columns = np.hsplit(eigenspaces(a), len(a))
     return np.hstack([v / norm(v) * next(mp.sign(x) for x in v.flat if abs(x) > NEGLIGIBLE) for v in columns])
 
 

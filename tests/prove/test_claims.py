@@ -122,7 +122,6 @@ def test_a_theorem_is_named():
             ["s has a value", "x != 0"],
         ),
         ("x : vector(n) | prove x ./ x = 1", ["x != 0 in every entry"]),
-        ("A : matrix(n, n) | prove sum(eigenvalues(A)) = tr(A)", ["A is symmetric"]),
         ("A : matrix(m, n) | prove eigenvalues(A'*A) >= 0", []),
         (f"A : matrix(n, n), symmetric, invertible | {QUADRATIC}", ["A is positive semidefinite"]),
         (f"A : matrix(n, n), positive definite | {QUADRATIC}", []),

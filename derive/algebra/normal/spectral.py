@@ -12,11 +12,14 @@ from derive.core.operations import SPECTRAL
 from derive.core.tree import Node
 
 
-def decompose(reader: Translator, nodes: Sequence[Node], moving: Node | None = None) -> None:
+def decompose(
+    reader: Translator, nodes: Sequence[Node], moving: Node | None = None, assumed: Sequence[Node] = ()
+) -> None:
     """Every matrix whose eigenvalues or eigenvectors the trees mention, but those that depend on `moving`."""
     parts = (part for node in nodes for part in node.walk() if part.op in SPECTRAL and moving not in part.free)
     for source in sorted({part.args[0] for part in parts}, key=lambda source: (source.depth, source.order)):
-        if source.reads_locals or not reader.matrix(source).is_symmetric():
+        is_assumed = any(test.relation == "=" and {*test.args} == {source, build.transpose(source)} for test in assumed)
+        if source.reads_locals or not (is_assumed or reader.matrix(source).is_symmetric()):
             raise GiveUp
         _decompose(reader, source)
 

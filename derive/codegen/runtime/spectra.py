@@ -38,8 +38,8 @@ def is_symmetric(matrix: np.ndarray, tolerance: float = 0) -> bool:
 def check_symmetric(matrix: np.ndarray, name: str) -> np.ndarray:
     """The matrix itself; a ValueError unless it is symmetric to within rounding."""
     is_exact = len(matrix) < 30 and matrix.tobytes() == matrix.T.tobytes()
-    if not is_exact and not is_symmetric(matrix, 1e-9 * max(matrix.max(), -matrix.min())):
-        raise ValueError(f"{name} must be symmetric")
+    if not is_exact and not is_symmetric(matrix, np.finfo(float).eps ** 0.57 * max(matrix.max(), -matrix.min())):
+        raise np.linalg.LinAlgError(f"{name} must be symmetric")
     return matrix
 
 

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from functools import partial
+from typing import cast
 
-from flint import fmpq_poly
+from flint import acb, fmpq_poly
 
 from derive.core.errors import Undefined, Unsettled
 from derive.core.unparse import unparse
@@ -43,8 +44,9 @@ def eigenvalues_by_kind(a: Value) -> tuple[list[tuple[Number, int]], list[str]]:
             others.append(f"{_shown(-monic[1] / 2)} ± {_shown(elementary.square_root(square))}*i")
             continue
         found += [(root, count) for root in roots_of(monic)]
-        if len(monic) > 3:
-            above = [root for root, _ in fmpq_poly(monic).numer().complex_roots() if root.imag > 0]
+        if len(monic) > 3 and are_rational(monic):
+            pairs = cast("list[tuple[acb, int]]", fmpq_poly(list(monic)).numer().complex_roots())
+            above = [root for root, _ in pairs if root.imag > 0]
             others += [f"about {float(root.real):.6g} ± {float(root.imag):.6g}*i" for root in above]
     roots: list[tuple[Number, int]] = []
     for root, count in sorted(found, key=lambda pair: certain.BY_VALUE(-pair[0])):

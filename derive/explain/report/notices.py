@@ -17,6 +17,7 @@ from derive.core.unparse import unparse
 from derive.exact.numbers.rounding import Precision
 from derive.explain.phrases import claim_step
 from derive.explain.report.abridging import brief_proof, without_repeats
+from derive.explain.report.matrix_answers import decision
 from derive.explain.report.results import stated_step, value_links
 
 if TYPE_CHECKING:
@@ -74,10 +75,13 @@ def claims(
         yield claim_step((f"Line {claim.place.line}",) if with_lines or notice.tone != "good" else (), claim)
         reading = [f"The LaTeX was read as: {_as_typed(claim)}"] if claim.from_latex else []
         steps: list[Block] = [*arithmetic[number - 1]] if arithmetic else []
+        settled = decision(solution, verdict)
         steps += [
             brief_proof(step) if solution.detail == "brief" else step
-            for step in without_repeats(verdict_steps(verdict), worked)
+            for step in without_repeats([settled] if settled else verdict_steps(verdict), worked)
         ]
+        if claim.predicate and not settled and verdict.verdict == "proved":
+            steps.append(Step(("So ", *claim_step((), claim).caption)))
         if with_lines or notice.tone != "good":
             yield from (*map(Paragraph, zip(reading)), notice, *steps)
         else:
@@ -87,7 +91,7 @@ def claims(
 def _handed_out(verdict: Verdict, steps: list[Block], reading: list[str]) -> Iterator[Block]:
     """A proof or a counterexample as a textbook sets it, with the verdict at its end."""
     is_true = verdict.verdict == "proved"
-    label = ("Proof" if is_true else "Counterexample",)
+    label = ("Proof" if is_true else "Disproof" if verdict.claim.predicate else "Counterexample",)
     is_labelled = any(isinstance(step, Step) and step.caption == label for step in steps[:1])
     yield from steps[:1] if is_labelled else [Step(label)] * bool(steps)
     for step in steps[is_labelled:]:

@@ -13,15 +13,16 @@ from derive.core import build
 from derive.core.dependencies import parts_reached
 from derive.core.document import Block, Equations, Heading, Paragraph, Prose
 from derive.core.names import canonical, is_typed, split_label
-from derive.core.operations import DERIVATIVES, SEARCHES
+from derive.core.operations import DERIVATIVES, SEARCHES, SPECTRAL
 from derive.core.sheet import Sheet
-from derive.core.steps import Link, Step, listed
+from derive.core.steps import Link, Phrase, Step, listed
 from derive.core.tree import Node
 from derive.explain.phrases import claim_step, with_commas
 from derive.explain.report.abridging import after_substeps
 from derive.explain.report.introductions import declarations
 from derive.explain.report.results import value_links
 from derive.explain.worked.captions import caption_for, under_shared_captions
+from derive.explain.worked.eigen_statements import is_eigenspaces, matrix_of
 from derive.explain.worked.numerals import is_printable, laid_out
 
 if TYPE_CHECKING:
@@ -139,7 +140,13 @@ def _asked(sheet: Sheet) -> list[Node]:
 
 def _request(sheet: Sheet) -> Iterator[Block]:
     if sheet.finds:
-        yield Paragraph(("Find ", *listed([(find.node,) for find in sheet.finds]), "."))
+        yield Paragraph(("Find ", *listed([_sought(find.node) for find in sheet.finds]), "."))
+
+
+def _sought(node: Node) -> Phrase:
+    if node.op in SPECTRAL or is_eigenspaces(node):
+        return (f"the {node.name or node.op} of ", matrix_of(node))
+    return (node,)
 
 
 def _unneeded(solution: Solution, wanted: list[Node], names: list[str]) -> set[str]:

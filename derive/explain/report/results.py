@@ -25,14 +25,13 @@ from derive.explain.worked.numerals import (
     is_printable,
     is_unevaluated,
     laid_out,
-    null_space_stated,
     rational,
     tree_size,
     with_common_factor,
     with_literals,
 )
 from derive.explain.worked.scope import Labels, Scope
-from derive.explain.worked.worked_eigen import repeated_eigenvalue
+from derive.explain.worked.worked_eigenvectors import repeated_eigenvalue
 from derive.explain.worked.worked_systems import NO_SOLUTION, solution_family
 
 if TYPE_CHECKING:
@@ -45,7 +44,6 @@ _NUMBER_DIGITS = {False: 8, True: 24}
 _DIGITS_AMONG_DECIMALS = 5
 _LONG_FORMULA = 16
 _MOST_EXACT_ENTRIES = 64
-_MOST_SPANNED = 8
 
 
 def answer_step(solution: Solution, answer: Answer, in_full: bool = False) -> Step:
@@ -61,14 +59,7 @@ def answer_step(solution: Solution, answer: Answer, in_full: bool = False) -> St
         column = Value(answer.value.cols, 1, answer.value.cells)
         return Step((), formula.args[0], value_links(solution, answer.node, column, in_full))
     links = value_links(solution, answer.node, answer.value, in_full)
-    value, typed = answer.value, (label.op == "name" and solution.derived.typed(label.name)) or answer.node
-    if typed.op == "nullspace" and not value.is_formula:
-        is_short = value.fractions() and 1 < value.rows <= _MOST_SPANNED
-        # Under a name, the basis is a matrix that other formulas may use.
-        if not value.cols or (is_short and typed is answer.node):
-            basis = laid_out(value.rows, value.cols, lambda i, j: _exact(value.entry(i, j), False))
-            space, link = null_space_stated(label, basis)
-            return Step((), space, (link,))
+    value = answer.value
     if not in_full and not answer.value.is_formula and len(links) > 1:
         links = links if _is_worth_a_box(links[0].node, root.in_decimals(answer.node)) else links[1:]
         # An exact matrix is not boxed a second time in decimals.

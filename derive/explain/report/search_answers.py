@@ -10,6 +10,7 @@ from derive.core.document import Block, Equations, Notice, Paragraph
 from derive.core.operations import SEARCHES
 from derive.core.steps import Link, Phrase, Step, listed
 from derive.core.tree import Node
+from derive.explain.report.matrix_answers import matrix_answer
 from derive.explain.report.results import answer_step
 from derive.explain.worked.numerals import tree_size
 from derive.explain.worked.worked_searches import has_numbers, label_for
@@ -36,7 +37,8 @@ def stated_answers(solution: Solution, answers: list[Answer], boxed: bool) -> It
                 others = tuple(test for test in conditions if test not in region)
                 provided.setdefault((region, others), []).append((own[0].start or answer.node,))
     if steps:
-        yield Equations(tuple(steps), boxed=boxed)
+        # An eigenvalue that is stated again beside its vector is stated only there.
+        yield Equations(tuple(reversed(dict.fromkeys(reversed(steps)))), boxed=boxed)
     for (region, conditions), labels in provided.items():
         yield Paragraph(_proviso(labels if len(labels) < len(answers) else [], len(steps), region, conditions))
     yield from unfinished(solution, answers)
@@ -72,6 +74,8 @@ def unfinished(solution: Solution, answers: list[Answer]) -> Iterator[Block]:
 def _steps(solution: Solution, answer: Answer, in_full: bool) -> tuple[list[Step], tuple[Node, ...]]:
     """The lines of an answer, in the form in which its derivation ends, and the conditions of that form."""
     derived, node = solution.derived, answer.node
+    if steps := matrix_answer(solution, answer, in_full):
+        return steps, ()
     plain = answer_step(solution, answer, in_full)
     plain = plain._replace(start=label_for(derived, plain.start or node))
     if not any(part.op in SEARCHES for part in derived.parts(node)) or not derived.free_symbols(node):

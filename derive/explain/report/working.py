@@ -16,12 +16,14 @@ from derive.core.steps import Link, Step
 from derive.core.tree import Node
 from derive.exact.linalg.eigen import asymmetry
 from derive.explain.report.abridging import brief_working
+from derive.explain.report.matrix_answers import is_diagonal
 from derive.explain.report.results import value_links
 from derive.explain.report.sections import sections
 from derive.explain.worked.calculation import Task
 from derive.explain.worked.captions import caption_for, under_shared_captions
 from derive.explain.worked.numerals import typed_entries
 from derive.explain.worked.planner import Planner
+from derive.explain.worked.worked_elimination import ROW_REDUCTION
 
 if TYPE_CHECKING:
     from derive.prove.verdicts import Verdict
@@ -91,6 +93,10 @@ def _sides_in_numbers(planner: Planner, verdict: Verdict) -> list[Node]:
     sides = [build.make("eigenvalues", *claim.parts)] if claim.kind == "psd" else claim.parts
     if not all(_is_numeric(planner, side) for side in sides):
         return []
+    if claim.predicate and sides[0].op == "cols":
+        return [claim.predicate[0] if is_diagonal(planner.root, claim.predicate[0]) else sides[0].args[0]]
+    if claim.predicate and planner.names_method(ROW_REDUCTION):
+        return [build.make("inv" if verdict.verdict == "proved" else "rank", claim.predicate[0]), sides[0]]
     if claim.kind == "psd" and asymmetry(planner.root.value(claim.parts[0])):
         return []
     return [side for side in sides if side.op == "name" or _takes_arithmetic(planner, side)]

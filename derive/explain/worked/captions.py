@@ -54,6 +54,8 @@ def caption_for(label: Node, formula: Node) -> Phrase:
         return (f"{_NOUNS[formula.op]} with respect to ", rest[0])
     if formula.op in _OF_ONE_MATRIX and tree_size(first) <= _LONGEST_OPERAND and first.free:
         return (f"{_NOUNS[formula.op]} of ", first)
+    if formula.is_built_in and formula.name == "eigenspaces":
+        return ("Eigenspaces of ", rest[1])
     if formula.op == "div" and rest[0].op == "norm" and rest[0].args[0] is first and first.op == "name":
         return ("Normalise ", first)
     if formula.op in ("solve", "solutions"):

@@ -18,6 +18,7 @@ from derive.explain.worked import (
     worked_derivatives,
     worked_determinants,
     worked_eigen,
+    worked_eigenvectors,
     worked_iteration,
     worked_matrices,
     worked_searches,
@@ -25,6 +26,7 @@ from derive.explain.worked import (
 )
 from derive.explain.worked.calculation import Task
 from derive.explain.worked.counting import work_sides
+from derive.explain.worked.eigen_statements import is_eigenspaces
 from derive.explain.worked.entry_by_entry import called
 from derive.explain.worked.numerals import laid_out, tree_size
 from derive.explain.worked.quantity import Quantity
@@ -46,6 +48,12 @@ _TALLEST = 6
 def method_for(planner: Planner, node: Node, scope: Scope) -> Method | None:
     """The method that works this operation; None where it is written out as part of a line."""
     match node.op:
+        case "call" if is_eigenspaces(node):
+            return worked_eigenvectors.by_eigenspaces
+        case "det" if worked_eigen.characteristic_forms(scope, node):
+            return worked_eigen.by_expanding
+        case "matmul" if worked_systems.projected(planner, node, scope):
+            return worked_systems.by_projecting
         case "call":
             return None if node.is_built_in else by_definition
         case "at" if worked_searches.reads_a_formula_found(planner, node, scope):
@@ -220,5 +228,5 @@ METHODS: dict[str, Method] = {
     "det": worked_determinants.by_determinant,
     "matpow": worked_matrices.by_powering,
     "eigenvalues": worked_eigen.by_characteristic_polynomial,
-    "eigenvectors": worked_eigen.by_null_spaces,
+    "eigenvectors": worked_eigenvectors.by_null_spaces,
 }

@@ -11,7 +11,6 @@ from derive.core import build
 from derive.core.detail import FULL_SIDE, shown
 from derive.core.errors import SheetError
 from derive.core.idioms import extreme_sought
-from derive.core.steps import Link
 from derive.core.substitute import transform
 from derive.core.tree import Node
 from derive.exact.numbers.rounding import Precision
@@ -191,15 +190,6 @@ def laid_out(
         for j in columns
     ]
     return build.matrix(cells, len(columns))
-
-
-def null_space_stated(label: Node, basis: Node) -> tuple[Node, Link]:
-    """ker(A) = span(…), from the `nullspace` that was asked for and the columns of its value."""
-    space = build.words("{0}")
-    if basis.op == "matrix":
-        columns = tuple(build.matrix(basis.args[j :: basis.columns]) for j in range(basis.columns))
-        space = Node("apply", columns, "span")
-    return Node("apply", label.args, "ker") if label.op == "nullspace" else label, Link("=", space)
 
 
 def with_common_factor(node: Node) -> Node:

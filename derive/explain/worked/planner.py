@@ -14,13 +14,14 @@ from derive.core.errors import SheetError
 from derive.core.names import is_typed
 from derive.core.operations import REBINDERS
 from derive.core.steps import Link, Step
-from derive.core.substitute import fresh_name
+from derive.core.substitute import fresh_name, transform
 from derive.core.tree import SCALAR, Node, Shape, reachable
 from derive.exact.numbers.rounding import Precision
 from derive.exact.numbers.value import Value
 from derive.explain.worked import methods
 from derive.explain.worked.calculation import Calculation, Task
 from derive.explain.worked.captions import caption_for
+from derive.explain.worked.eigen_statements import is_eigenspaces
 from derive.explain.worked.entry_by_entry import Expander
 from derive.explain.worked.formulas import has_givens
 from derive.explain.worked.lines import Demand, Slots, filled_step
@@ -28,10 +29,12 @@ from derive.explain.worked.numerals import is_printable, typed_entries, without_
 from derive.explain.worked.quantity import Quantity
 from derive.explain.worked.scope import SEALED, Labels, Scope
 from derive.explain.worked.worked_elimination import Reduced
+from derive.explain.worked.worked_systems import projected
 from derive.solve.evaluator import Evaluator
 
 # Past this, a quantity gets its formula and its value alone.
 _MOST_ITEMS = 250
+_METHOD_WORDS = re.compile(r"gauss|eliminat|\brow\b|\bcolumn\b|triangular|sarrus|laplace|cofactor|adj|formula", re.I)
 
 
 class Note(NamedTuple):
@@ -58,7 +61,9 @@ class Planner:
         self.asked: Sequence[Node] = ()
         self._known: dict[Node | str, Quantity] = {}
         self.derivations: dict[Node, Step] = {}
-        self.reductions: dict[tuple[Quantity, ...], Reduced] = {}
+        self.reductions: dict[tuple[Quantity | Node, ...], Reduced] = {}
+        # The matrices whose characteristic polynomial has been worked, with its name.
+        self.polynomials: dict[Quantity, Node] = {}
         self._current_task: Task | None = None
         self.solved: dict[tuple[Quantity, Quantity], Quantity] = {}
         # The conditions for which the working has said which items meet them.
@@ -201,11 +206,13 @@ class Planner:
         """Plans the steps from the task's node to its result; where that fails, the result alone is stated."""
         is_too_long = len(self.items) > detail.shown(_MOST_ITEMS, 2000) or not is_printable(task.node)
         earlier = self._known.get(task.scope.shown(task.node)) if task.node.args else None
+        if task.node.op in ("det", "inv") and self._method_caption(task.label):
+            earlier = None
         # An iterate's name, such as w^(1), may since have been taken by another iteration.
         if earlier and earlier.label is not task.label and not re.search(r"\^\(\d", earlier.label.name):
             self.calculate(task.then(earlier.label, self.root), result, [], self.slots.whole(earlier))
             return
-        is_empty = 0 in result.size and not result.value.is_formula and task.node.op not in ("solutions", "nullspace")
+        is_empty = 0 in result.size and not result.value.is_formula and not _may_be_empty(task.node)
         try:
             if not (is_too_long or is_empty):
                 (methods.method_for(self, task.node, task.scope) or methods.by_arithmetic)(self, task, result)
@@ -234,9 +241,10 @@ class Planner:
         """Adds a sentence to the step under way."""
         self.note(Step(words))
 
-    def conclude(self, task: Task, start: Node, *links: Link) -> None:
-        """Ends a task's step with a line that is no calculation."""
-        self.items.append(Note(Step(task.caption, start, links), task.minor))
+    def conclude(self, task: Task, start: Node | None = None, *links: Link) -> None:
+        """Ends a task's step with a line that is no calculation, or with the lines that it has already."""
+        if start or not task.minor:
+            self.items.append(Note(Step(task.caption, start, links), task.minor))
 
     def add_derivation(self, *steps: Step) -> None:
         """Adds the steps of a derivation, except those that are in the plan already."""
@@ -260,11 +268,25 @@ class Planner:
 
     def new_letter(self, wanted: str, shape: Shape = SCALAR) -> Node:
         """A new local for the working's own use, whose name is used nowhere else in the sheet or the working."""
+        letter = self.unused_letter(wanted, shape)
+        self._letters.add(letter.name)
+        return letter
+
+    def unused_letter(self, wanted: str, shape: Shape = SCALAR) -> Node:
+        """As `new_letter`, for one sentence only, so that it may be had again."""
         sheet = self.sheet
         shown = [latex.strip("$\\") for name, latex in sheet.notation.items() if name in self.needed_whole]
         name = fresh_name(wanted, {*sheet.definitions, *sheet.symbols, *sheet.functions, *shown, *self._letters})
-        self._letters.add(name)
         return build.local(name, shape)
+
+    def names_method(self, pattern: str, label: Node = build.ZERO) -> re.Match[str] | None:
+        """Where the caption of `label` names this method; if it names none, where the sheet's title or text does."""
+        words = self._method_caption(label) or " ".join([self.sheet.title, *self.sheet.prose])
+        return re.search(pattern, words.replace("$", ""), re.IGNORECASE)
+
+    def _method_caption(self, label: Node) -> str:
+        own = self.sheet.definitions.get(label.name)
+        return own.caption if own and _METHOD_WORDS.search(own.caption) else ""
 
     def formula(self, name: str) -> Node | None:
         return self.derived.typed(name)
@@ -327,6 +349,7 @@ class Planner:
         """The names that must have their steps before the node has its own, in the order of the sheet."""
         if methods.is_lone_entry(self, node, scope):
             return []
+        node = transform(node, lambda part: projected(self, part, scope) or part) if node.contains("matmul") else node
         names = [name for name in _plain_names(self.derived.lower(node)) if is_typed(name.name)]
         return sorted(names, key=lambda name: self._positions.get(name.name, (False, 0)))
 
@@ -344,6 +367,10 @@ class Planner:
 def _key(shown: Node) -> Node | str:
     """A name is the same name whatever substitution has done to its shape."""
     return shown.name if shown.op == "name" else shown
+
+
+def _may_be_empty(node: Node) -> bool:
+    return node.op in ("solutions", "nullspace") or is_eigenspaces(node)
 
 
 def _is_entry_of_a_name(node: Node) -> bool:

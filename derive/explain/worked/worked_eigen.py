@@ -1,73 +1,200 @@
-"""Eigenvalues as the roots of the characteristic polynomial, and eigenvectors from null spaces."""
+"""Eigenvalues, as the roots of the characteristic polynomial."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from fractions import Fraction
 from functools import reduce
-from itertools import groupby, pairwise
-from math import lcm
+from math import isqrt
 from typing import TYPE_CHECKING
 
 from flint import fmpq_mat, fmpq_poly
 
 from derive.core import build
 from derive.core.rationals import as_fmpq, as_fraction
-from derive.core.steps import Link, Phrase, Step
-from derive.core.substitute import fresh_name
+from derive.core.steps import Link, Phrase, Step, listed
+from derive.core.substitute import fresh_name, transform
 from derive.core.tree import Node
 from derive.exact.numbers.value import Value
 from derive.explain.worked.calculation import Task
-from derive.explain.worked.numerals import exact_number, laid_out, negated, rational, scaled, short_number, signed_sum
+from derive.explain.worked.eigen_statements import (
+    MOST_ROWS,
+    is_operand,
+    is_wanted_as_spaces,
+    shifted,
+    spaces_of,
+    value_stated,
+)
+from derive.explain.worked.numerals import exact_number, scaled, short_number, signed_sum
 from derive.explain.worked.quantity import Quantity
-from derive.explain.worked.scope import Scope, fixed_shape
-from derive.explain.worked.worked_determinants import expansions, zero_test
-from derive.explain.worked.worked_elimination import Rows, as_matrix, eliminate, rows_of
+from derive.explain.worked.scope import Scope
+from derive.explain.worked.worked_determinants import expansions, is_triangular, zero_test
+from derive.explain.worked.worked_elimination import Rows, as_matrix, rows_of
 
 if TYPE_CHECKING:
     from derive.explain.worked.planner import Planner
 
-_MOST_ROWS = 4
-_MOST_EXPANDED = 3
-
 
 def by_characteristic_polynomial(planner: Planner, task: Task, result: Quantity) -> None:
-    matrix = planner.quantity(task.node.args[0], task.scope)
-    taken = {*planner.sheet.definitions, *planner.sheet.symbols}
-    root = build.local(next((name for name in ("lambda", "t", "mu") if name not in taken), fresh_name("t", taken)))
-    size, shifted = matrix.size[0], build.make("det", _shifted(matrix, root))
-    if not 1 < size <= _MOST_ROWS:
-        planner.remark("The eigenvalues are the roots of ", shifted, ", largest first.")
+    source = task.node.args[0]
+    matrix = planner.quantity(source, task.scope)
+    size = matrix.size[0]
+    if not 1 < size <= MOST_ROWS:
+        polynomial = build.make("det", shifted(matrix.label, size, _root_letter(planner)))
+        planner.remark("The eigenvalues are the roots of ", polynomial, ", largest first.")
         return planner.calculate(task, result)
     rows, exact = rows_of(planner, matrix), matrix.value.fractions()
-    if matrix.is_diagonal:
-        planner.remark("The eigenvalues of a diagonal matrix are its diagonal entries, here taken largest first.")
+    is_read_off = is_triangular(rows, zero_test(planner)) and not planner.names_method("characteristic", task.label)
+    if is_read_off:
+        kind = "diagonal" if matrix.is_diagonal else "triangular"
+        planner.remark(f"The eigenvalues of a {kind} matrix are its diagonal entries. Largest first, they are:")
+    is_exact = not is_read_off and _show_polynomial(planner, matrix)
+    spaces = None if task.forms or task.scope.bound else spaces_of(task.scope, source)
+    if spaces and ((result.is_short_rational and result.stays_exact) or _is_only_stated(task.scope, source)):
+        is_quadratic = size == 2 and is_exact and not result.is_short_rational
+        formulas = _quadratic_formula(rows, exact, matrix.decimals).args if is_quadratic else ()
+        for position, space in enumerate(spaces):
+            forms = dict.fromkeys([*formulas[position : position + 1], space.value])
+            planner.note(value_stated(task.scope, source, space.places, *[Link("=", form) for form in forms]))
+        if repeated := [(space.value,) for space in spaces if space.places[1:]]:
+            planner.remark("So ", *listed(repeated), f" {'are' if repeated[1:] else 'is'} repeated.")
+        return planner.conclude(task)
+    if is_read_off:
         return planner.calculate(task, result)
-    whole = build.make(
-        "det", laid_out(size, size, lambda i, j: _less(planner, rows[i][j], root) if i == j else rows[i][j])
-    )
-    lines = [whole]
-    if size <= _MOST_EXPANDED:
-        is_zero = zero_test(planner)
-        lines += list(expansions(whole, lambda entry: root not in entry.free and is_zero(entry)))[-1:]
-    forms = _polynomial_forms(exact, size, root, matrix.decimals) if exact and matrix.stays_exact else []
-    coefficients = exact if forms else None
-    forms = forms or (_in_decimals(planner, exact, size, root) if exact else _in_symbols(planner, matrix, whole))
-    caption = ("The eigenvalues are the roots of the characteristic polynomial, largest first:",)
-    planner.note(Step(caption, shifted, tuple(Link("=", line) for line in dict.fromkeys([*lines, *forms]))))
     if size > 2 or result.is_short_rational:
         recipe = None if exact or matrix.value.is_formula else build.make("eigenvalues", as_matrix(rows))
         return planner.calculate(task, result, [], recipe)
-    formula = _quadratic_formula(rows, coefficients, matrix.decimals)
+    formula = _quadratic_formula(rows, exact if is_exact else None, matrix.decimals)
     return planner.calculate(task, result, [formula], formula)
 
 
-def _shifted(matrix: Quantity, value: Node) -> Node:
-    """A − λI."""
-    identity = build.make("eye", build.number(matrix.size[0]))
-    if value.op != "number":
-        return build.sub(matrix.label, build.mul(value, identity))
-    return signed_sum([matrix.label, scaled(negated(value), identity)]) if value.value else matrix.label
+def _is_only_stated(scope: Scope, matrix: Node) -> bool:
+    """Whether no later line will need the eigenvalues' decimals."""
+    vectors = build.make("eigenvectors", matrix)
+    is_wanted = vectors in scope.derived.parts(*[find.node for find in scope.derived.sheet.finds])
+    is_normalised = is_operand(scope, vectors) or (is_wanted and not is_wanted_as_spaces(scope, vectors))
+    return not (is_normalised or is_operand(scope, build.make("eigenvalues", matrix)))
+
+
+def _root_letter(planner: Planner) -> Node:
+    taken = {*planner.sheet.definitions, *planner.sheet.symbols}
+    return build.local(next((name for name in ("lambda", "t", "mu") if name not in taken), fresh_name("t", taken)))
+
+
+def _show_polynomial(planner: Planner, matrix: Quantity, ending: str = "Its roots, largest first, are:") -> bool:
+    """Expands det(A − λI), unless that has been done, and sets it to zero. Says if its coefficients are exact."""
+    root, size, exact = _root_letter(planner), matrix.size[0], matrix.value.fractions()
+    forms = _polynomial_forms(exact, size, root, matrix.decimals) if exact and matrix.stays_exact else []
+    is_exact = bool(forms)
+    if matrix not in planner.polynomials:
+        lines = _expanded(planner, matrix, root)
+        forms = forms or (_in_decimals(planner, exact, size, root) if exact else _in_symbols(planner, matrix, lines[0]))
+        start = planner.polynomials[matrix] = build.make("det", shifted(matrix.label, size, root))
+        planner.note(
+            Step(("The characteristic polynomial is",), start, _links(lines, forms, exact if is_exact else None))
+        )
+    planner.remark("Set ", build.compare("=", planner.polynomials[matrix], build.ZERO), f". {ending}")
+    return is_exact
+
+
+def show_real_roots(planner: Planner, matrix: Quantity) -> None:
+    """For a rational matrix with complex eigenvalues: its polynomial, and the factors that have no real root."""
+    _show_polynomial(planner, matrix, "Only its real roots count.")
+    for factor, _ in _characteristic(matrix.value.fractions() or [], matrix.size[0]).factor()[1]:
+        c, b, *rest = (as_fraction(number / factor.leading_coefficient()) for number in factor.coeffs())
+        if len(rest) == 1 and b * b < 4 * c:
+            written = _polynomial(factor / factor[2], _root_letter(planner), lambda x: exact_number(abs(x), False))
+            gap = build.sub(build.power(build.number(b), build.TWO), build.mul(build.number(4), build.number(c)))
+            negative = build.compare("<", build.number(b * b - 4 * c), build.ZERO)
+            planner.remark(written, " has no real root, as its discriminant is ", gap, " = ", negative, ".")
+
+
+def _expanded(planner: Planner, matrix: Quantity, root: Node, sign: int = 1) -> list[Node]:
+    """det(A − λI) written out, and its expansion if that is short. With `sign` −1 it is det(λI − A)."""
+    size, is_zero = matrix.size[0], zero_test(planner)
+    rows = rows_of(planner, matrix)
+    if sign < 0:
+        rows = [
+            [exact_number(-(matrix.fraction(i, j) or Fraction(0)), matrix.decimals) for j in range(size)]
+            for i in range(size)
+        ]
+
+    def on_diagonal(entry: Node) -> Node:
+        return _less(planner, entry, root) if sign > 0 else root if is_zero(entry) else signed_sum([root, entry])
+
+    def is_absent(entry: Node) -> bool:
+        return root not in entry.free and is_zero(entry)
+
+    rows = [[on_diagonal(entry) if i == j else entry for j, entry in enumerate(row)] for i, row in enumerate(rows)]
+    whole = build.make("det", as_matrix(rows))
+    if is_triangular(rows, is_absent):
+        return [whole, reduce(build.mul, [row[i] for i, row in enumerate(rows)])]
+    steps = list(expansions(whole, is_absent))
+    if size < MOST_ROWS:
+        return [whole, *steps]
+
+    def worked(part: Node) -> Node:
+        if part.op != "det":
+            return part
+        return planner.new_quantity(part, planner.slots.true_value(part), matrix.decimals).exact(0, 0) or part
+
+    return [whole, steps[0], transform(steps[0], worked)] if matrix.stays_exact else [whole]
+
+
+def _links(lines: list[Node], forms: list[Node], exact: list[Fraction] | None) -> tuple[Link, ...]:
+    """The lines and the polynomial's forms as a chain. Past degree 2, the factors come with how they are found."""
+    rules: dict[Node, Phrase] = {}
+    if exact and len(exact) > 4 and forms[1:]:
+        polynomial = _characteristic(exact, isqrt(len(exact)))
+        roots = sorted(as_fraction(root) for root, _ in polynomial.roots())
+        if roots and polynomial[0] and polynomial.denom() == 1:
+            found = listed([(build.number(root),) for root in reversed(roots)])
+            verb = " are roots" if roots[1:] else " is a root"
+            rules[forms[1]] = (
+                *found,
+                verb,
+                ", found among the divisors of ",
+                build.number(abs(as_fraction(polynomial[0]))),
+            )
+    return tuple(Link("=", line, rules.get(line, ())) for line in dict.fromkeys([*lines, *forms]))
+
+
+def _shift_in(node: Node) -> tuple[Node, Node, int] | None:
+    """The matrix, the variable and the sign of det(A − xI) or det(xI − A)."""
+    if node.op == "det" and node.args[0].op == "sub":
+        for sign, (matrix, shift) in ((1, node.args[0].args), (-1, node.args[0].args[::-1])):
+            if (
+                shift.op == "mul"
+                and shift.args[0].op == "name"
+                and shift.args[0].is_scalar
+                and shift.args[1].op == "eye"
+            ):
+                return matrix, shift.args[0], sign
+    return None
+
+
+def characteristic_forms(scope: Scope, node: Node) -> list[Node]:
+    """If the node is the characteristic polynomial of a small rational matrix: it multiplied out, and its factors."""
+    if not (found := _shift_in(node)) or scope.bound or node.reads_locals or scope.derived.meaning(found[1].name):
+        return []
+    matrix, root, sign = found
+    value = scope.value(matrix)
+    if not (exact := value.fractions()) or not 1 < value.rows <= MOST_ROWS:
+        return []
+    return _polynomial_forms(exact, value.rows, root, scope.in_decimals(matrix), sign)
+
+
+def by_expanding(planner: Planner, task: Task, _: Quantity) -> None:
+    """A characteristic polynomial that the sheet asks for itself."""
+    found, forms = _shift_in(task.node), characteristic_forms(task.scope, task.node)
+    assert found
+    matrix, shown = planner.quantity(found[0], task.scope), task.scope.shown(task.node)
+    lines = [
+        *[shown] * (shown is not task.label),
+        *(_expanded(planner, matrix, *found[1:]) if matrix.stays_exact else []),
+    ]
+    planner.polynomials[matrix] = task.label
+    planner.conclude(task, task.label, *_links(lines, forms, matrix.value.fractions()))
 
 
 def _less(planner: Planner, entry: Node, root: Node) -> Node:
@@ -106,105 +233,13 @@ def _quadratic_formula(rows: Rows, exact: list[Fraction] | None, decimals: bool)
     return build.matrix([build.div(combine(trace, root), build.TWO) for combine in (build.add, build.sub)])
 
 
-def by_null_spaces(planner: Planner, task: Task, result: Quantity) -> None:
-    source = task.node.args[0]
-    matrix = planner.quantity(source, task.scope)
-    values = planner.quantity(build.make("eigenvalues", source), task.scope)
-    size = matrix.size[0]
-    is_worked = 1 < size <= _MOST_ROWS and matrix.is_short_rational and not result.value.is_formula
-    if size == 2 and not values.value.is_formula and values.fraction(0, 0) is None and matrix.entry(0, 1).sign():
-        return _by_first_row(planner, task, result, values)
-    if is_worked and matrix.is_diagonal:
-        planner.remark("The coordinate axes are eigenvectors of a diagonal matrix.")
-    elif is_worked and values.has_closed_form:
-        directions = [_direction(planner, result, position) for position in range(size)]
-        if all(direction.has_closed_form for direction in directions):
-            return _by_elimination(planner, task, result, values, directions)
-    planner.remark("Each column is a unit eigenvector, in the same order, with its first non-zero entry positive.")
-    if remark := repeated_eigenvalue(values.value):
-        planner.note(Step(remark))
-    return planner.calculate(task, result)
-
-
-def repeated_eigenvalue(values: Value) -> Phrase:
-    """A warning that the eigenvectors are not the only ones, if some eigenvalue certainly repeats."""
-    for k, (larger, smaller) in enumerate(pairwise(values.entries()), 1):
-        if larger.equals(smaller):
-            advice = "Any other orthonormal basis of a repeated eigenvalue's eigenspace serves as well as the one given"
-            return (f"Eigenvalues {k} and {k + 1} are equal. {advice} here.",)
-    return ()
-
-
-def _by_first_row(planner: Planner, task: Task, result: Quantity, values: Quantity) -> None:
-    """For a 2×2 matrix, the first row of (S − λI)v = 0 gives each direction."""
-    source, scope = task.node.args[0], task.scope
-    is_named = values.label.name in planner.sheet.definitions and scope is planner.root
-    roots = values.label if is_named else build.make("eigenvalues", source)
-    corner, beside = (build.index(source, build.ONE, column) for column in (build.ONE, build.TWO))
-    planner.remark("For each eigenvalue, the first row of the eigenvector equation gives the direction:")
-    directions = []
-    for position in (1, 2):
-        root = build.index(roots, build.number(position))
-        is_positive = task.scope.value(beside).sign() == 1
-        entries = (beside, build.sub(root, corner)) if is_positive else (build.neg(beside), build.sub(corner, root))
-        letter = planner.new_letter(f"u{position}", fixed_shape(2, 1))
-        directions.append(planner.work(Task(letter, build.matrix(entries), task.scope, minor=True)))
-    _normalise(planner, task, result, directions)
-
-
-def _direction(planner: Planner, vectors: Quantity, position: int) -> Quantity:
-    """An eigenvector scaled as a hand would find it: to whole numbers, or else to start with 1."""
-    column = [planner.slots.entry(vectors, i, position) for i in range(vectors.size[0])]
-    first = next((entry for entry in column if planner.slots.true_value(entry).sign()), build.ONE)
-    value = planner.slots.true_value(build.div(build.matrix(column), first))
-    exact = [entry for entry in map(rational, value.entries()) if entry is not None]
-    if len(exact) == len(column):
-        common = lcm(*[entry.denominator for entry in exact])
-        value = planner.root.value(build.matrix([build.number(entry * common) for entry in exact]))
-    return planner.new_quantity(first, value, False)
-
-
-def _by_elimination(
-    planner: Planner, task: Task, result: Quantity, values: Quantity, directions: list[Quantity]
-) -> None:
-    """For each eigenvalue, the solutions of (A − λI)u = 0."""
-    matrix, size = planner.quantity(task.node.args[0], task.scope), len(directions)
-    for position, direction in enumerate(directions):
-        direction.label = planner.new_letter(f"u{position + 1}", fixed_shape(size, 1))
-    for value, group in groupby(enumerate(directions), key=lambda pair: values.quoted(pair[0], 0, exactly=True)[0]):
-        found, label = [direction for _, direction in group], _shifted(matrix, value)
-        identity = build.make("eye", build.number(size))
-        numbers = planner.slots.true_value(build.sub(planner.slots.whole(matrix), build.mul(value, identity)))
-        shifted = planner.new_quantity(label, numbers, matrix.decimals)
-        equation = build.compare("=", build.times(label, found[0].label), build.ZERO)
-        opening = ("For the eigenvalue ", value, ", solve ", equation)
-        if shifted.is_short_rational:
-            eliminate(planner, (*opening, " by elimination:"), shifted)
-        else:
-            relation = "=" if shifted.has_closed_form else "≈"
-            planner.note(Step((*opening, ":"), label, (Link(relation, shifted.exact_form()),)))
-        if found[1:]:
-            planner.remark(f"With {len(found)} free unknowns, any {len(found)} orthogonal solutions serve:")
-        for direction in found:
-            direction.shows_closed_form = True
-            planner.note(Step((), direction.label, (Link("=", direction.exact_form()),)))
-    _normalise(planner, task, result, directions)
-
-
-def _normalise(planner: Planner, task: Task, result: Quantity, directions: list[Quantity]) -> None:
-    planner.remark("Divide each by its length, to get the unit eigenvectors as columns.")
-    scope = reduce(Scope.with_quantity, directions, task.scope)
-    columns = [build.div(direction.label, build.make("norm", direction.label)) for direction in directions]
-    planner.plan_from(task.then(build.make("hcat", *columns), scope), result)
-
-
 def _characteristic(entries: list[Fraction], size: int) -> fmpq_poly:
     return fmpq_mat(size, size, list(map(as_fmpq, entries))).charpoly()
 
 
-def _polynomial_forms(entries: list[Fraction], size: int, root: Node, decimals: bool) -> list[Node]:
-    """det(A − λI) multiplied out, and then its factors; nothing if their coefficients are long."""
-    polynomial, sign = _characteristic(entries, size), (-1) ** size
+def _polynomial_forms(entries: list[Fraction], size: int, root: Node, decimals: bool, way: int = 1) -> list[Node]:
+    """det(`way`·(A − λI)) multiplied out, and then its factors; nothing if their coefficients are long."""
+    polynomial, sign = _characteristic(entries, size), (-way) ** size
     pairs = sorted(
         polynomial.factor()[1], key=lambda pair: (pair[0].degree(), pair[0] != fmpq_poly([0, 1]), str(pair[0]))
     )

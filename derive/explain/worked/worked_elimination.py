@@ -1,4 +1,4 @@
-"""Gauss–Jordan elimination, a line for each pivot."""
+"""Gauss–Jordan elimination, with the row operations beside each arrow."""
 
 from __future__ import annotations
 
@@ -24,6 +24,8 @@ _MOST_ROUNDED = 3
 # With small whole entries: the most on the shorter side, and on the longer.
 _MOST_WHOLE = (6, 8)
 _SMALL_ENTRY = 12
+# The words by which a caption asks for it.
+ROW_REDUCTION = r"gauss(?!ian)|eliminat|row.(reduc|operation)|triangular form"
 _ARRANGING = ("index", "span", "hcat", "vcat", "transpose")
 
 
@@ -45,7 +47,7 @@ def is_small(matrix: Quantity) -> bool:
 def operand(planner: Planner, node: Node, scope: Scope) -> Quantity:
     """A matrix that the next line writes out. Blocks of exact ones, or A − λI, need no line of their own."""
     is_arranged = node.args and all(part.op in _ARRANGING or not part.args for part in node.walk())
-    is_shifted = node.op == "sub" and node.args[0].op == "name" and node.args[1].op == "mul"
+    is_shifted = node.op in ("add", "sub") and node.args[0].op == "name" and node.args[1].op == "mul"
     is_shifted = is_shifted and not node.args[1].args[0].args and node.args[1].args[1].op == "eye"
     if (is_arranged or is_shifted) and not planner.knows(node, scope):
         block = planner.new_quantity(scope.shown(node), scope.value(node), scope.in_decimals(node))
@@ -77,7 +79,9 @@ def determinant(rows: Rows) -> Node:
     return total
 
 
-def eliminate(planner: Planner, caption: Phrase, left: Quantity, right: Rows | None = None) -> Reduced:
+def eliminate(
+    planner: Planner, caption: Phrase, left: Quantity, right: Rows | None = None, keeps_caption: bool = False
+) -> Reduced:
     """Row-reduces `left`, augmented with `right` if given, and plans the step that shows it."""
     height, width = left.size
     rows = [a + b for a, b in zip(rows_of(planner, left), right or [[]] * height)]
@@ -90,7 +94,7 @@ def eliminate(planner: Planner, caption: Phrase, left: Quantity, right: Rows | N
         )
 
     start, links, pivots = drawn(rows), list[Link](), list[int]()
-    earlier = len(planner.demands)
+    earlier, is_swapped = len(planner.demands), False
     for column in range(width):
         top = len(pivots)
         below = [i for i in range(top, height) if not _equals(planner, rows[i][column], 0)]
@@ -98,36 +102,44 @@ def eliminate(planner: Planner, caption: Phrase, left: Quantity, right: Rows | N
             continue
         source = next((i for i in below if _divides(planner, rows[i][column], rows[i])), below[0])
         pivots.append(column)
-        rows, operations = _pivoted(planner, rows, top, source, column)
-        if operations:
-            rows = _evaluated(planner, rows, left.decimals)
-            rule = with_commas(operations)
-            if links and left.is_diagonal:
-                rule = (*links.pop().rule, ", ", *rule)
-            links.append(Link("→", drawn(rows), rule))
+        # Operations that share an arrow are independent of one another.
+        for stage in (_swapped, _divided, _cleared):
+            rows, operations = stage(planner, rows, top, source if stage is _swapped else column)
+            if operations:
+                rows, rule = _evaluated(planner, rows, left.decimals), with_commas(operations)
+                if links and stage is _divided and left.is_diagonal and not is_swapped:
+                    rule = (*links.pop().rule, ", ", *rule)
+                is_swapped |= stage is _swapped
+                links.append(Link("→", drawn(rows), rule))
     if not links and right is None:
-        caption = ("The rows of ", left.label, " are already reduced:")
+        reduced = ("The rows of ", left.label, " are already reduced:")
+        caption = (*caption[:-1], ". ", *reduced) if keeps_caption else reduced
     planner.note(Step(caption, start, tuple(links)), demands=planner.demands[earlier:])
     return Reduced(rows, pivots)
 
 
-def _pivoted(planner: Planner, rows: Rows, top: int, source: int, column: int) -> tuple[Rows, list[Phrase]]:
-    """The rows with a 1 at the pivot and zeros above and below it, and the operations that make them so."""
+def _swapped(_: Planner, rows: Rows, top: int, source: int) -> tuple[Rows, list[Phrase]]:
+    rows = list(rows)
+    rows[top], rows[source] = rows[source], rows[top]
+    return rows, [(row_name(top), " ↔ ", row_name(source))] if source != top else []
+
+
+def _divided(planner: Planner, rows: Rows, top: int, column: int) -> tuple[Rows, list[Phrase]]:
+    """The rows with a 1 at the pivot."""
+    if _equals(planner, pivot := rows[top][column], 1):
+        return rows, []
+    row = [build.ONE if j == column else build.div(entry, pivot) for j, entry in enumerate(rows[top])]
+    return [*rows[:top], row, *rows[top + 1 :]], [(row_name(top), " ← ", build.make("div", row_name(top), pivot))]
+
+
+def _cleared(planner: Planner, rows: Rows, top: int, column: int) -> tuple[Rows, list[Phrase]]:
+    """The rows with zeros above and below the pivot."""
     rows, operations = list(rows), list[Phrase]()
-    if source != top:
-        rows[top], rows[source] = rows[source], rows[top]
-        operations.append((row_name(top), " ↔ ", row_name(source)))
-    pivot = rows[top][column]
-    if not _equals(planner, pivot, 1):
-        rows[top] = [build.div(entry, pivot) for entry in rows[top]]
-        operations.append((row_name(top), " ← ", build.make("div", row_name(top), pivot)))
     for i, row in enumerate(rows):
         if i != top and not _equals(planner, factor := row[column], 0):
             rows[i] = [build.sub(entry, build.mul(factor, above)) for entry, above in zip(row, rows[top])]
             operations.append((row_name(i), " ← ", build.sub(row_name(i), build.mul(factor, row_name(top)))))
-    for i, row in enumerate(rows):
-        rows[i] = [*row[:column], build.number(int(i == top)), *row[column + 1 :]]
-    return rows, operations
+    return [[*row[:column], build.number(int(i == top)), *row[column + 1 :]] for i, row in enumerate(rows)], operations
 
 
 def _evaluated(planner: Planner, rows: Rows, decimals: bool) -> Rows:

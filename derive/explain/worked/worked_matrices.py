@@ -5,13 +5,23 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from derive.core import build
-from derive.core.steps import listed
+from derive.core.steps import Link, Step, listed
 from derive.core.tree import Node
 from derive.explain.worked.calculation import Task
-from derive.explain.worked.numerals import laid_out, null_space_stated, scaled
+from derive.explain.worked.eigen_statements import is_operand, span_of, whole_columns
+from derive.explain.worked.numerals import laid_out, scaled
 from derive.explain.worked.quantity import Quantity
 from derive.explain.worked.worked_determinants import minor_of
-from derive.explain.worked.worked_elimination import as_matrix, determinant, eliminate, is_small, operand, rows_of
+from derive.explain.worked.worked_elimination import (
+    ROW_REDUCTION,
+    Rows,
+    as_matrix,
+    determinant,
+    eliminate,
+    is_small,
+    operand,
+    rows_of,
+)
 from derive.explain.worked.worked_systems import inverted, null_directions, say_if_nonzero
 
 if TYPE_CHECKING:
@@ -20,6 +30,7 @@ if TYPE_CHECKING:
 # The highest power that is multiplied out, and that of a matrix with up to three rows.
 _MOST_FACTORS, _MOST_SQUARED = 4, 12
 _MOST_INVERTED = 5
+_ADJUGATE = "adjugate|adjoint|cofactor"
 
 
 def by_inverting(planner: Planner, task: Task, result: Quantity) -> None:
@@ -27,25 +38,35 @@ def by_inverting(planner: Planner, task: Task, result: Quantity) -> None:
     size, whole = matrix.size[0], planner.slots.whole(matrix)
     if size == 1:
         return planner.calculate(task, result, [build.div(build.ONE, whole)], build.div(build.ONE, whole))
-    if 0 < size <= 8 and matrix.is_diagonal:
+    is_reducible = not matrix.value.is_formula and is_small(matrix) and size <= _MOST_INVERTED
+    is_chosen = is_reducible and planner.names_method(ROW_REDUCTION, task.label)
+    if 0 < size <= 8 and matrix.is_diagonal and not is_chosen:
         inverses = [build.div(build.ONE, row[i]) for i, row in enumerate(rows_of(planner, matrix))]
         line = as_matrix([[inverses[i] if i == j else build.ZERO for j in range(size)] for i in range(size)])
         return planner.calculate(task, result, [line], line)
-    if size == 2:
-        (a, b), (c, d) = rows = rows_of(planner, matrix)
+    if size == 2 and not is_chosen:
+        rows = rows_of(planner, matrix)
         if matrix.value.is_formula:
             divisor = determinant(rows)
             say_if_nonzero(planner, planner.new_quantity(divisor, planner.slots.true_value(divisor), matrix.decimals))
-        line = build.mul(build.div(build.ONE, determinant(rows)), as_matrix([[d, build.neg(b)], [build.neg(c), a]]))
+        line = _by_formula(rows)
         return planner.calculate(task, result, [line], line)
-    if size == 3 and matrix.value.is_formula:
+    if size == 3 and (matrix.value.is_formula or (matrix.stays_exact and planner.names_method(_ADJUGATE, task.label))):
         return _by_adjugate(planner, task, result, matrix)
-    if matrix.value.is_formula or not is_small(matrix) or size > _MOST_INVERTED:
+    if not is_reducible:
         return planner.calculate(task, result, [], build.make("inv", whole))
     identity = [[build.number(int(i == j)) for j in range(size)] for i in range(size)]
     caption = ("Reduce ", matrix.label, " to the identity; the same row operations turn the identity into its inverse:")
     reduced = eliminate(planner, caption, matrix, identity)
+    if size == 2 and matrix.stays_exact and planner.names_method("formula|ad *[-−] *bc", task.label):
+        planner.remark("The right half is the inverse. The formula for a 2×2 matrix agrees:")
+        return planner.calculate(task, result, [_by_formula(rows_of(planner, matrix))])
     return planner.calculate(task, result, [], as_matrix([row[size:] for row in reduced.rows]))
+
+
+def _by_formula(rows: Rows) -> Node:
+    (a, b), (c, d) = rows
+    return build.mul(build.div(build.ONE, determinant(rows)), as_matrix([[d, build.neg(b)], [build.neg(c), a]]))
 
 
 def _by_adjugate(planner: Planner, task: Task, result: Quantity, matrix: Quantity) -> None:
@@ -119,6 +140,15 @@ def by_reducing(planner: Planner, task: Task, result: Quantity) -> None:
     else:
         rule = "Set one of their unknowns to 1 and the rest to 0, in turn, and the rows give the others."
         planner.remark("Columns ", *listed(free), f" have no pivot. {rule}")
-    if not free or (task.label in planner.asked and task.label is task.node and result.stays_exact and width > 1):
-        return planner.conclude(task, *null_space_stated(task.label, result.exact_form()))
+    columns = whole_columns(result.value) if free else []
+    if columns is not None and not task.forms:
+        kernel, span = task.scope.shown(task.node), span_of(columns)
+        if not free or not is_operand(task.scope, task.node):
+            if any(entry.denominator > 1 for entry in result.value.fractions() or ()):
+                planner.remark("Any multiple serves as well, so clear the fractions.")
+            return planner.conclude(task, task.label, *[Link("=", kernel)] * (task.label is not kernel), span)
+        if task.label is not kernel:
+            planner.note(Step((), kernel, (span,)))
+            planner.remark("The basis that the rows give, as a matrix, is" if free[1:] else "The rows give the vector")
+            task = task._replace(is_stated=True)
     return planner.calculate(task, result, [], null_directions(reduced, width))

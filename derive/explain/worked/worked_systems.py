@@ -59,10 +59,63 @@ def by_solving(planner: Planner, task: Task, result: Quantity) -> None:
         return planner.calculate(task, result, [line] if rows <= 6 else [], line)
     gram, moments = (build.make("matmul", build.flipped(matrix), other) for other in (matrix, right))
     equations = build.compare("=", build.times(scope.shown(gram), unknown), scope.shown(moments))
-    planner.remark("The pseudo-inverse gives the least-norm solution of the normal equations ", equations, ".")
+    if cols <= _MOST_FORMED and scope.integers(build.make("rank", matrix)) == [cols]:
+        opening = ("The columns of ", scope.shown(matrix), " are independent, so ", unknown, " is the only solution")
+        planner.remark(*opening, " of the normal equations ", equations, ".")
+    else:
+        planner.remark("The pseudo-inverse gives the least-norm solution of the normal equations ", equations, ".")
     if cols > _MOST_FORMED:
         return planner.calculate(task, result)
     return solve_system(planner, task, result, gram, moments, unknown, stated=True)
+
+
+def projected(planner: Planner, node: Node, scope: Scope) -> Node | None:
+    """B*(pinv(B)*x), if that is what the product is, B has dependent columns, and the coefficients are not wanted."""
+    if node.op != "matmul" or not node.shape.is_column or node.reads_locals or scope.bound:
+        return None
+    matrix, right = node.args
+    if matrix.op == "matmul" and matrix.args[1].op == "pinv":
+        matrix, right = matrix.args[0], build.make("matmul", matrix.args[1], right)
+    if right in planner.asked or planner.knows(right, scope):
+        return None
+    right = (right.op == "name" and planner.formula(right.name)) or right
+    if right.op != "matmul" or right.args[0] is not build.make("pinv", matrix) or planner.knows(right.args[0], scope):
+        return None
+    value = scope.value(matrix)
+    if value.cols > _MOST_FORMED or None in (value.fractions(), scope.value(right.args[1]).fractions()):
+        return None
+    is_dependent = 0 < scope.integers(build.make("rank", matrix))[0] < value.cols
+    return build.make("matmul", matrix, right) if is_dependent else None
+
+
+def by_projecting(planner: Planner, task: Task, result: Quantity) -> None:
+    """Every solution of the normal equations gives the same projection, so the plainest serves."""
+    scope, product = task.scope, projected(planner, task.node, task.scope)
+    assert product
+    matrix, point = product.args[0], product.args[1].args[1]
+    unknown = planner.new_letter("c", fixed_shape(scope.size(matrix)[1], 1))
+    gram, moments = (build.make("matmul", build.flipped(matrix), other) for other in (matrix, point))
+    combination = build.times(scope.shown(matrix), unknown)
+    equations = build.compare("=", build.times(scope.shown(gram), unknown), scope.shown(moments))
+    opening = (
+        "The projection is ",
+        combination,
+        ", with a residual orthogonal to the columns of ",
+        scope.shown(matrix),
+    )
+    planner.remark(*opening, ", so ", equations, ".")
+    left, right = (planner.quantity(node, scope) for node in (gram, moments))
+    if not is_small(left):
+        return planner.calculate(task, result)
+    reduced = eliminate(planner, ("Solve these normal equations by elimination:",), left, rows_of(planner, right))
+    planner.remark(
+        *("Not every column has a pivot, so the columns of ", scope.shown(matrix), " are dependent. All solutions "),
+        *("give the same ", combination, ", so set each free unknown to 0:"),
+    )
+    chosen = planner.new_quantity(unknown, planner.slots.true_value(_particular(reduced)), result.decimals)
+    planner.calculate(Task(unknown, unknown, scope, minor=True), chosen, [], _particular(reduced))
+    chain = task._replace(node=build.times(matrix, unknown), scope=scope.with_quantity(chosen))
+    return planner.plan_from(chain, result)
 
 
 def solve_system(

@@ -140,7 +140,7 @@ def spectrum(notation: Notation, node: Node) -> Form:
 
 
 def null_space(notation: Notation, node: Node) -> Form:
-    return Form(Fence(Row(*words("basis of ").items, function_call("ker", notation.boxes(node.args)).box), "[", "]"))
+    return function_call("ker", notation.boxes(node.args))
 
 
 def determinant(notation: Notation, node: Node) -> Form:

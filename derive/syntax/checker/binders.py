@@ -157,7 +157,7 @@ def _is_new(context: Context, name: Syntax, expression: Syntax) -> bool:
     """Whether the name is none of the sheet's, but one that the expression uses."""
     if name.kind != "name":
         return name.kind == "fresh"
-    return name.text not in context.names() and name.text in mentioned(expression)
+    return (context.in_library or name.text not in context.names()) and name.text in mentioned(expression)
 
 
 def _search(context: Context, syntax: Syntax, *parts: Node) -> Node:

@@ -30,6 +30,7 @@ softplus(u) = log(1 + exp(u))
 sinh(x) = (exp(x) - exp(-x))/2
 cosh(x) = (exp(x) + exp(-x))/2
 dot(u, v) = u'*v
+eigenspaces(M) = hcat(nullspace(M + t*eye(rows(M))) for t in solutions(det(M + s*eye(rows(M))) = 0, s))
 binomial(n, k) = factorial(n) ./ (factorial(k) .* factorial(n - k))
 """
 _SYNONYMS = {"trace": "tr"} | {word: name for name, record in FUNCTIONS.items() for word in record.synonyms}
@@ -48,6 +49,7 @@ _ELSEWHERE = {
     "identity": "eye(n)",
 }
 PREDICATES = {"psd": 1, "symmetric": 1, "convex": 2, "concave": 2, "minimizes": 3, "maximizes": 3, "separable": 2}
+PREDICATES |= dict.fromkeys(("invertible", "diagonalizable", "diagonalisable"), 1)
 _FOLDS = ("sum", "prod", "mean", "max", "min", "hcat", "vcat")
 _ANY = 10**9
 

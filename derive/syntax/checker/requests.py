@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from contextlib import suppress
+from dataclasses import replace
 
 from derive.core import build, limits
 from derive.core.errors import SheetError, TooLarge
@@ -11,7 +12,7 @@ from derive.core.substitute import fresh_name
 from derive.core.tree import SINGLE, Node, Shape
 from derive.core.unparse import brief, unparse
 from derive.syntax.checker import truth_conditions
-from derive.syntax.checker.calls import PREDICATES, kernel_value, labelled_points
+from derive.syntax.checker.calls import PREDICATES, apply_function, kernel_value, labelled_points
 from derive.syntax.checker.checking import Context
 from derive.syntax.checker.comprehensions import variable
 from derive.syntax.parse_tree import Syntax
@@ -53,11 +54,22 @@ def claim(context: Context, line: Directive) -> Claim:
     if syntax.kind == "call" and syntax.text == "kernel" and len(syntax.args) in (1, 2):
         return stated._replace(kind="kernel", parts=_kernel(context, syntax))
     if syntax.kind != "call" or PREDICATES.get(syntax.text) != len(syntax.args):
-        forms = "psd(M), symmetric(M), convex(f, w), minimizes(point, f, w), kernel(k) or separable(A, y)"
+        forms = (
+            "psd(M), symmetric(M), invertible(M), diagonalizable(M), convex(f, w), minimizes(point, f, w), "
+            "kernel(k) or separable(A, y)"
+        )
         raise SheetError(f"a claim is a chain such as a = b <= c, or {forms}", syntax.place)
     kind, args = syntax.text, syntax.args
     if kind in ("psd", "symmetric"):
         return stated._replace(kind=kind, parts=(context.sizes.square(context.check(args[0]), kind, syntax.place),))
+    if kind in ("invertible", "diagonalizable", "diagonalisable"):
+        matrix = context.sizes.square(context.check(args[0]), kind, syntax.place)
+        if kind == "invertible":
+            sides = (build.make("det", matrix), build.ZERO)
+            return stated._replace(parts=sides, relations=("!=",), predicate=(matrix, kind))
+        basis = apply_function(replace(context, in_library=True), "eigenspaces", [matrix], syntax.place)
+        sides = (build.make("cols", basis), build.rows(matrix))
+        return stated._replace(parts=sides, relations=("=",), predicate=(matrix, "diagonalisable"))
     if kind == "separable":
         return stated._replace(kind=kind, parts=labelled_points(context, syntax))
     objective, name = context.scalar(args[-2], "the objective"), variable(context, args[-1])

@@ -38,8 +38,6 @@ def bracketed(reader: Grammar, inside: Sequence[Piece], first: Piece) -> Syntax 
         return solved(reader, "solutions", halves[0], halves[1])
     if len(halves := split(inside, "such that")) == 2:
         return solved(reader, "solve", halves[0], halves[1])
-    if len(inside) > 2 and [piece.text for piece in inside[:2]] == ["basis of", "ker"]:
-        return forms.call("nullspace", reader.whole(inside[2:]))
     if len(halves := split(inside, "where")) == 2:
         return _recurrence(reader, split(halves[0], ","), split(halves[1], ","), first)
     for function, word in (("iterate", "after"), ("iterates", "throughout")):

@@ -162,7 +162,7 @@ class Workbench:
         reader = self.setting.new_reader()
         known = [node for node in self.setting.assumptions if node.relation != "="]
         with suppress(GiveUp):
-            spectral.decompose(reader, list(self.setting.trees))
+            spectral.decompose(reader, list(self.setting.trees), assumed=self.setting.assumptions)
             conditions.establish(reader, self.setting.trees, known)
         return reader
 
