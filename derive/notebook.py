@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from typing import Any
 
 from IPython.core import magic_arguments
@@ -32,6 +33,8 @@ def load_ipython_extension(shell: Any) -> None:
         # The blank line stands for %%derive, so that an error's line is the cell's.
         sheet = parse("\n" + cell, allow=[folder.strip("\"'") for folder in options.allow], **givens)
         solution = sheet.solve(digits=options.digits, sig=options.sig, numpy=options.numpy, detail=options.detail)
+        for warning in sheet._derived.sheet.warnings:
+            print(f"Line {warning.place.line}: warning: {warning.message}", file=sys.stderr)
         if options.name:
             shell.user_ns[options.name] = solution
         return solution

@@ -123,10 +123,11 @@ def _report(sources: list[Source], options: Namespace, format: str) -> int:
         return _Output(status, warnings, parts, {})
 
     results = each_sheet(sources, options, work, picklable=file_per_sheet or format not in BANK_FORMATS)
+    shows_warnings = not options.output and (format in ("txt", "json") or options.command == "verify")
     files: dict[Path, bytes] = {}
     documents: dict[Path, list] = {}
     for source, done, error in results:
-        for warning in done.warnings if done and options.output else ():
+        for warning in done.warnings if done and not shows_warnings else ():
             print_error(warning)
         if done and done.files:
             files |= done.files

@@ -46,6 +46,8 @@ class Notice(NamedTuple):
     text: Phrase
     # More text, for the author and not for a handout: only the terminal prints it.
     aside: Phrase = ()
+    # Whether the same goes for all of it.
+    is_aside: bool = False
 
 
 class Choices(NamedTuple):
@@ -86,6 +88,8 @@ class Report(NamedTuple):
     in_full: bool = False
     # The names that stand for a formula in other names.
     formulas: frozenset[str] = frozenset()
+    # For a name such as `gradient`, the function whose gradient it is.
+    gradients: Mapping[str, Node] = {}
     # Whether the title is only the name of the file, which is printed just to tell several reports apart.
     is_untitled: bool = False
     # Whether its functions are of one variable, so that their derivatives are written with d and not ∂.

@@ -46,3 +46,41 @@ def test_finds_claims_and_answer_lines_keep_the_order_of_the_sheet():
     sheet = "x : real | f = x^3 | prove f = x*x^2 | answer: First. | find diff(f, x) | answer: Second. | a = 2 + 5"
     page = one_line(solve(f"{sheet} | find a | answer: Third."))
     assert in_order(page, "Claim", "First.", "3x²", "Second.", "= 7", "Third.")
+
+
+def test_a_warning_goes_to_the_terminal_and_not_to_the_handout():
+    sheet = "a = 2\nb = 3\nfind 2*a"
+    assert "nothing uses b" in printed(sheet)
+    for run in (command("solve", sheet, format="md"), command("solve", sheet, written="out.html")):
+        assert b"nothing uses" not in run.output and "nothing uses b" in run.errors
+
+
+def test_a_definition_with_no_step_has_its_caption_in_the_solution_alone():
+    sheet = 'x : real | p = 1 - x  "Chance of a miss" | q = 2*x  "Never used" | find diff(p^2, x)'
+    assert "p = 1 − x (Chance of a miss) q = 2x (Never used)" in one_line(solve(sheet))
+    assert "Chance" not in one_line(parse(sheet))
+
+
+def test_what_the_prose_has_given_sign_for_sign_is_not_said_again():
+    lines = "x : vector(n) | y : vector(m) | f = norm(x)^2 + norm(y)^2 | find grad(f, x)"
+    page = one_line(solve(r"text: Let $x \in \mathbb{R}^n$ and $f(x) = \|x\|^2 + \|y\|^2$. Find it. | " + lines))
+    assert "Find it. Let y ∈ ℝᵐ. Solution" in page
+    other = one_line(solve(r"text: Let $x \in \mathbb{R}^m$ and $f(x) = \|x\|^2 - \|y\|^2$. Find it. | " + lines))
+    assert "Let x ∈ ℝⁿ and y ∈ ℝᵐ. Define f = ‖x‖² + ‖y‖²." in other
+
+
+def test_a_sign_is_explained_once_after_its_first_use():
+    page = one_line(solve("u, v : vector(n) | find grad(sum(u.*u.*v), u), grad(sum(u.*u.*v), v)"))
+    assert page.count("Here ⊙ multiplies entry by entry.") == 1
+    assert "Here" not in one_line(solve("u, v : vector(n) | find grad(u'*v, u)"))
+
+
+def test_an_index_is_declared_by_its_range():
+    page = one_line(solve("v : vector(n) | i : positive integer | assume i <= n | prove v[i]^2 >= 0"))
+    assert "i ∈ {1, …, n}" in page and "Assume" not in page
+
+
+def test_names_print_as_a_textbook_has_them():
+    assert "∇f =" in one_line(solve("x, y : real | f = x*y | gradient = [diff(f, x), diff(f, y)] | find gradient"))
+    assert "w0" not in one_line(solve("w0 : real | w, x : vector(n) | find grad((w0 + w'*x)^2, w)"))
+    assert "z(t₀) = " in one_line(solve("t : real | t0 = 2 | z = t^2 + 1 | r = at(z^3, t = t0) | find r"))

@@ -191,7 +191,8 @@ def test_a_size_with_no_name_prints_as_its_number():
 def test_a_gradient_shown_as_a_row_stays_true():
     rows = report(chain("", "grad(k(u, w), w)", "-A*u", "[1, 2]"), title="", row_gradients=True)
     assert text(expression("w - grad(k(u, w), w)"), rows) == "w − (∇_w k(u, w))ᵀ"
-    assert render([rows], "txt").decode().strip() == "∇_w k(u, w) = uᵀ(−Aᵀ) = [1  2]"
+    line, _, convention = render([rows], "txt").decode().strip().splitlines()
+    assert (line.strip(), convention) == ("∇_w k(u, w) = uᵀ(−Aᵀ) = [1  2]", "Here a gradient is written as a row.")
 
 
 def test_a_large_matrix_is_elided_in_the_working_with_its_corners_kept():

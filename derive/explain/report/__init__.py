@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterator
 from pathlib import PurePath
 from typing import TYPE_CHECKING
@@ -11,6 +12,8 @@ from derive.core import build
 from derive.core.detail import showing
 from derive.core.document import Block, Heading, Notice, Prose, Report
 from derive.core.names import is_typed
+from derive.core.sheet import Sheet
+from derive.core.tree import Node
 from derive.explain.report import notices, question
 from derive.explain.report.results import basis_remarks
 from derive.explain.report.search_answers import stated_answers, unfinished
@@ -38,10 +41,23 @@ def write_report(solution: Solution, kind: str) -> Report:
         sizes={name: size for name, size in sizes.items() if size is not None and not is_typed(name)},
         quotes=question.quotes(solution, with_comments=kind in ("solve", "key")),
         formulas=frozenset(name for name, entry in sheet.definitions.items() if entry.formula and entry.formula.free),
+        gradients=dict(_named_gradients(sheet)),
         is_untitled=not sheet.title and kind == "solve",
         has_one_variable=has_one_variable(sheet),
         in_full=solution.detail == "full",
     )
+
+
+def _named_gradients(sheet: Sheet) -> Iterator[tuple[str, Node]]:
+    """The names that say 'gradient', and are one or a column of the partial derivatives of one function."""
+    for name, entry in sheet.definitions.items():
+        if re.fullmatch(r"gradient|(grad|gradient|nabla)_?[A-Za-z]", name) and entry.formula and not entry.model:
+            is_listed = entry.formula.op in ("matrix", "vcat") and entry.formula.shape.is_column
+            parts = entry.formula.args if is_listed else (entry.formula,)
+            if all(part.op == ("diff" if is_listed else "grad") and part.args[0] is parts[0].args[0] for part in parts):
+                function = parts[0].args[0]
+                if function.op == "name" and len(set(parts)) == len(parts) and not sheet.row_gradients:
+                    yield name, function
 
 
 def _solve(solution: Solution) -> Iterator[Block]:
@@ -90,7 +106,7 @@ def _comparisons(solution: Solution, conflicts: list[Block]) -> Iterator[Block]:
 
 
 def _verify(solution: Solution) -> Iterator[Block]:
-    yield from _cautions(solution)
+    yield from _cautions(solution, is_handout=False)
     if solution.sheet.claims:
         yield from question.setting(solution, [part for claim in solution.sheet.claims for part in claim.parts])
     yield from question.replacements(solution.sheet)
@@ -114,11 +130,11 @@ def _key(solution: Solution) -> Iterator[Block]:
     yield from notices.failed_checks(solution)
 
 
-def _cautions(solution: Solution) -> Iterator[Block]:
+def _cautions(solution: Solution, is_handout: bool = True) -> Iterator[Block]:
     if solution.use_numpy:
         yield Notice("unsure", "Not certified", ("These values come from NumPy, so their digits are not certified.",))
     for warning in solution.warnings:
-        yield Notice("unsure", "Warning", (f"Line {warning.place.line}: {warning.message}",))
+        yield Notice("unsure", "Warning", (f"Line {warning.place.line}: {warning.message}",), is_aside=is_handout)
 
 
 def _figures(solution: Solution) -> Iterator[Block]:

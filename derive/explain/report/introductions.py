@@ -16,10 +16,12 @@ _SIGNS = {"positive": ">", "nonnegative": ">="}
 def declarations(sheet: Sheet, names: list[str], functions: list[str]) -> Iterator[Block]:
     """What is known of the symbols that have no value, and of the functions that have no formula."""
     symbols = [sheet.symbols[name] for name in names if name in sheet.symbols and name not in sheet.definitions]
+    ranges = index_ranges(sheet)
     alike: dict[tuple[str, Node], list[Node]] = {}
     described: dict[tuple[str, str], list[Phrase]] = {}
     for symbol in (symbol for symbol in symbols if not symbol.is_size):
-        alike.setdefault(_range(sheet, symbol), []).append(symbol.node)
+        within = ("∈", ranges[symbol.node][1]) if symbol.node in ranges else _range(sheet, symbol)
+        alike.setdefault(within, []).append(symbol.node)
         if words := _properties(symbol):
             described.setdefault(words, []).append((symbol.node,))
     parts: list[Phrase] = [(Node("declared", (*nodes, bound), sign),) for (sign, bound), nodes in alike.items()]
@@ -34,6 +36,19 @@ def declarations(sheet: Sheet, names: list[str], functions: list[str]) -> Iterat
         yield Paragraph(
             ("Let ", *listed(parts, between), *[", where "] * bool(clauses), *listed(clauses, last=", and "), ".")
         )
+
+
+def index_ranges(sheet: Sheet) -> dict[Node, tuple[Node, Node]]:
+    """For each whole number that is assumed to be at most a size, that assumption and the range that it leaves."""
+    ranges = {}
+    for condition, _ in sheet.assumptions:
+        if condition.op == "compare" and condition.relation in ("<=", ">=") and condition.is_scalar:
+            index, last = condition.args[:: 1 if condition.relation == "<=" else -1]
+            words = sheet.properties(index.name) if index.op == "name" else frozenset()
+            is_whole = last.is_integer and last.value > 2 or last.op == "name" and sheet.is_size(last.name)
+            if is_whole and "integer" in words and not words.isdisjoint(_SIGNS):
+                ranges[index] = condition, build.span(build.number(int("positive" in words)), last)
+    return ranges
 
 
 def _space(sheet: Sheet, shape: Shape, numbers: str = "R") -> Node:

@@ -72,7 +72,7 @@ def claims(
         claim = verdict.claim
         yield Heading((f"Claim {number}" if len(solution.verdicts) > 1 else "Claim",))
         notice = _claim_notice(verdict, with_audit=with_lines or solution.detail == "full")
-        yield claim_step((f"Line {claim.place.line}",) if with_lines or notice.tone != "good" else (), claim)
+        yield claim_step((f"Line {claim.place.line}",) if with_lines else (), claim)
         reading = [f"The LaTeX was read as: {_as_typed(claim)}"] if claim.from_latex else []
         steps: list[Block] = [*arithmetic[number - 1]] if arithmetic else []
         settled = decision(solution, verdict)

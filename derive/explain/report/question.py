@@ -19,7 +19,7 @@ from derive.core.steps import Link, Phrase, Step, listed
 from derive.core.tree import Node
 from derive.explain.phrases import claim_step, with_commas
 from derive.explain.report.abridging import after_substeps
-from derive.explain.report.introductions import declarations
+from derive.explain.report.introductions import declarations, index_ranges
 from derive.explain.report.results import value_links
 from derive.explain.worked.captions import caption_for, under_shared_captions
 from derive.explain.worked.eigen_statements import is_eigenspaces, matrix_of
@@ -58,6 +58,9 @@ def with_working(solution: Solution, runs: list[list[Block]]) -> tuple[list[Bloc
     printed = [_names_in(block, sheet) for block in worked]
     wanted = _asked(sheet) + [outcome.check.subject for outcome in (*solution.checks, *solution.comparisons)]
     wanted += [check.stated for check in sheet.checks] + [condition.node for condition in sheet.assumptions]
+    # A definition that has a caption is meant for the page, though nothing uses it.
+    unused = {warning.place for warning in sheet.warnings}
+    wanted += [entry.node for entry in sheet.definitions.values() if entry.caption and entry.place in unused]
     # A derivative may come out in names that no typed formula leads to.
     names, functions = _mentioned(solution, wanted + [name for found in printed for name in found])
     worked = [block for block in worked if not _restates(block, sheet, wanted[: len(sheet.finds)])]
@@ -83,6 +86,7 @@ def with_working(solution: Solution, runs: list[list[Block]]) -> tuple[list[Bloc
     repeated |= with_steps.intersection(_mentioned(solution, early)[0])
     listed_names = [name for name in names if name not in unneeded and name not in with_steps - repeated]
     definitions = list(_definitions(solution, listed_names, functions, set(listed_names) - repeated))
+    definitions = [step if _defined_by(step) in with_steps else _with_caption(sheet, step) for step in definitions]
     # The proofs need every definition, and one that is worked with new values would be there twice.
     remade = {stem for stem, label in (split_label(step.start.name) for step in chains if step.start) if label}
     keep_in_place = sheet.claims or any(step.start and step.start.name in remade for step in definitions)
@@ -90,7 +94,12 @@ def with_working(solution: Solution, runs: list[list[Block]]) -> tuple[list[Bloc
     used = {name.name for block in (*body, *definitions) for name in _names_in(block, sheet)}
     used |= {free.name for node in wanted for free in node.free}
     sizes = _sizes(sheet, [name for name in names if name in used])
-    declared = names if is_symbolic else [name for name in names if sheet.properties(name)]
+    shown = {free.name for tree in (*wanted, *_trees([*body, *definitions])) for free in tree.free}
+    declared = [name for name in names if sheet.properties(name) or is_symbolic]
+    declared = [name for name in declared if name in shown or sheet.claims]
+    symbols = [name for name in declared if name not in sheet.definitions]
+    if is_posed and not sheet.claims and all(sheet.node(n).is_scalar and not sheet.properties(n) for n in symbols):
+        declared = []  # That x is a number goes without saying.
     opening = list(declarations(sheet, declared, functions if is_symbolic else []))
     data = _data(sheet, opening, [*_givens(solution, names, with_compared=True), *sizes], definitions)
     posed = [*map(Prose, sheet.prose), *data, *replacements(sheet), *(() if is_posed else _request(sheet))]
@@ -108,6 +117,22 @@ def setting(solution: Solution, wanted: list[Node], with_compared: bool = True) 
     yield from _data(sheet, opening, givens, list(_definitions(solution, names, functions)))
 
 
+def _defined_by(step: Step) -> str:
+    start = step.start or build.ZERO
+    return (start.args[0] if start.op == "index" else start).name
+
+
+def _with_caption(sheet: Sheet, step: Step) -> Step:
+    """A definition with its caption as its reason."""
+    entry = sheet.definitions.get(_defined_by(step)) or sheet.functions.get(_defined_by(step))
+    if not entry or entry.model or not entry.caption:
+        return step
+    first, *rest = step.links
+    return step._replace(
+        links=(first._replace(rule=listed([*filter(None, [first.rule]), (entry.caption,)], last="; ")), *rest)
+    )
+
+
 def _restates(block: Block, sheet: Sheet, asked: list[Node]) -> bool:
     """Whether the block is only a definition of the sheet's own, which belongs with the question."""
     if not isinstance(block, Step) or not block.start or block.substeps or block.start in asked:
@@ -119,7 +144,9 @@ def _restates(block: Block, sheet: Sheet, asked: list[Node]) -> bool:
 
 
 def _data(sheet: Sheet, opening: list[Block], givens: list[Step], definitions: list[Step]) -> Iterator[Block]:
-    conditions = [condition.node for condition in sheet.assumptions]
+    ranges = {part for block in opening for tree in _trees([block]) if tree.op == "declared" for part in tree.args}
+    said = {condition for index, (condition, span) in index_ranges(sheet).items() if {index, span} <= ranges}
+    conditions = [condition.node for condition in sheet.assumptions if condition.node not in said]
     assumed = [Paragraph(("Assume that ", *listed(list(zip(conditions))), "."))] if conditions else []
     # An assumption on the symbols alone goes with them.
     is_early = all(
@@ -213,13 +240,19 @@ def quotes(solution: Solution, with_comments: bool) -> dict[str, Node]:
     return values
 
 
+def _trees(blocks: Sequence[Block]) -> Iterator[Node]:
+    """The formulas of steps and paragraphs, in the order in which they are printed."""
+    for block in blocks:
+        parts = block.text if isinstance(block, Paragraph) else ()
+        if isinstance(block, Step):
+            yield from _trees(block.substeps)
+            parts = (block.start or "", *block.caption, *[link.node for link in block.links])
+        yield from (part for part in parts if isinstance(part, Node))
+
+
 def _names_in(block: Block, sheet: Sheet) -> list[Node]:
     """The sheet's names that a step prints."""
-    if not isinstance(block, Step):
-        return []
-    trees = [block.start, *block.caption, *[link.node for link in block.links]]
-    names = [name for part in block.substeps for name in _names_in(part, sheet)]
-    names += [free for tree in trees if isinstance(tree, Node) for free in tree.free]
+    names = [free for tree in _trees([block]) if isinstance(block, Step) for free in tree.free]
     return [name for name in dict.fromkeys(names) if name.op == "name" and name.name in sheet.definitions]
 
 

@@ -65,12 +65,17 @@ def caption_for(label: Node, formula: Node) -> Phrase:
     if formula.op == "at" and first.op == "diff" and formula.typed_count == 1 and rest[1].op == "number":
         return ("Derivative at ", rest[0], " = ", rest[1])
     if formula.op == "at" and first.op in _NOUNS:
-        return (_NOUNS[first.op], " at the new values")
+        pairs = formula.bindings[: formula.typed_count]
+        is_short = len(pairs) <= 2 and all(tree_size(value) <= 3 for _, value in pairs)
+        point = listed([(name, " = ", value) for name, value in pairs], last=", ") if is_short else ("the point",)
+        return (f"{_NOUNS[first.op]} at ", *point) if pairs else (_NOUNS[first.op],)
     if formula.op == "at" and first.op == "name" and formula.typed_count == 1 and not rest[1].args:
         return (_COMPUTE, first, " at ", rest[0], " = ", rest[1])
     if formula.op in ("add", "sub") and any(p.op in DERIVATIVES and p.args[1] is first for p in rest[0].walk()):
         return ("Update of ", first)
-    return (_COMPUTE, label) if tree_size(label) <= _LONGEST_LABEL else ("Put in the values",)
+    if tree_size(label) <= _LONGEST_LABEL and not (label.op == "mul" and label.args[0] is label.args[1]):
+        return (_COMPUTE, label)
+    return caption_for(first, first) if formula.op == "index" and first.op in _NOUNS else ("Calculation",)
 
 
 def under_shared_captions(blocks: Iterable[Block]) -> Iterator[Block]:

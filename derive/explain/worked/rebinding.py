@@ -31,8 +31,10 @@ def by_recomputing(planner: Planner, task: Task, result: Quantity) -> None:
         formula = None if is_known else planner.formula(body.name)
     first = (formula and planner.formula_behind(formula, inner)) or formula or body
     if renamed := _first_renamed(planner, first, inner):
-        example = (", writing ", inner.shown(renamed), " for the new ", planner.root.shown(renamed))
-        planner.note(Step(("Now work with ", *changes, *example, ":")), minor=False)
+        new, old = inner.shown(renamed), planner.root.shown(renamed)
+        # R(h₀) explains itself, unless h has a value of its own.
+        if "^@" not in new.name or any(planner.derived.meaning(name.name) for name, _ in task.node.bindings[:1]):
+            planner.note(Step(("With ", *changes, ", write ", new, " for ", old, ":")), minor=False)
     planner.prepare(first, inner)
     rest = task.then(formula or body, inner)
     # Whole matrices make a poor subscript, and the lines above have given them.

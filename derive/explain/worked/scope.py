@@ -215,8 +215,27 @@ class Scope:
             return own if own.is_scalar == variable.is_scalar else variable
         identity = self.identity(variable)
         if identity not in self.labels.given:
-            self.labels.given[identity] = self.labels.fresh(variable.name, self.tag, self._shape(variable))
+            self.labels.given[identity] = self.labels.fresh(
+                variable.name, self._tag_for(variable), self._shape(variable)
+            )
         return self.labels.given[identity]
+
+    def _tag_for(self, name: Node) -> str:
+        """'@h0', which prints as R(h₀), where one variable has a new value that is a name or a number."""
+        first, *others = self.changes(name)
+        if others or not self.tag.startswith("#") or self.is_in_loop:
+            return self.tag
+        value = first.shown
+        if value.op == "name" and is_typed(value.name):
+            is_new = first.variable.name not in self.derived.depends_on(value)
+            return f"@{value.name}" if is_new else self.tag
+        # R(2) does not say what is 2, so R must have no other variable.
+        is_alone = list(self.derived.free_symbols(name)) == [first.variable.name]
+        return (
+            f"@{value.digits or value.value}"
+            if is_alone and (value.is_integer or value.op == "number" and value.digits)
+            else self.tag
+        )
 
     def _shape(self, node: Node) -> Shape:
         try:

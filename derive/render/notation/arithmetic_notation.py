@@ -119,6 +119,7 @@ def product(notation: Notation, node: Node) -> Form:
         if operation is not node and (is_inner_product or (right.is_open and operation.op == "matmul")):
             right = right.bracketed()
         if _is_entrywise(operation):
+            notation.signs_used["⊙"] = None
             continues = position > 0 and _is_entrywise(spine[position - 1])
             form = _entrywise(form, _ENTRYWISE_TIMES, right, continues)
         else:
@@ -208,6 +209,7 @@ def _is_coefficient(numeral: Node, first: Box) -> bool:
 def quotient(notation: Notation, node: Node) -> Form:
     a, b = node.args
     if not b.is_scalar:
+        notation.signs_used["⊘"] = None
         return _entrywise(notation.form(a), Glyph("⊘", "binary"), notation.form(b))
     if size := a.args[0] if a.op == "neg" else None if b.free else _magnitude_if_negative(a):
         return negation(notation, build.neg(build.div(size, b)))
@@ -283,6 +285,7 @@ def power(notation: Notation, node: Node) -> Form:
         return notation.form(build.mul(base, base))
     script = notation.script(exponent)
     if node.op == "pow" and not node.is_scalar:
+        notation.signs_used["power"] = None
         script = Row(Glyph("⊙"), Fence(script) if exponent.args else script)
     form = notation.form(base)
     # Unbracketed, the reciprocal of an entry would pass for an entry of the inverse.
@@ -346,5 +349,7 @@ def indicator(notation: Notation, node: Node) -> Form:
         arg.op == "local" and arg.is_scalar and len(arg.name) == 1 for arg in node.args
     )
     if is_delta and "delta" not in notation.names:
+        notation.signs_used["δ"] = None
         return Form(Scripts(Glyph("δ", "letter"), Row(*notation.boxes(node.args))))
+    notation.signs_used["indicator"] = None
     return Form(Row(Glyph("1", "number", "bold"), Fence(notation.condition(node).box, "[", "]")))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Iterable, Iterator
 from typing import TYPE_CHECKING
 
@@ -18,6 +19,18 @@ if TYPE_CHECKING:
     from derive.render.notation.notation import Notation
 
 _I, BASIS_VECTOR = Glyph("i", "letter"), Glyph("e", "letter", "bold")
+# The signs that a student may not know: what shows that the prose has one, and what it means.
+_SIGNS = {
+    "⊙": (r"\\odot|⊙", r"$\odot$ multiplies entry by entry"),
+    "⊘": (r"\\oslash|⊘", r"$\oslash$ divides entry by entry"),
+    "power": (r"\^\{\\odot", r"a power marked $\odot$ is taken entry by entry"),
+    "indicator": (r"\\mathbf\{1\}\[", r"$\mathbf{1}[\cdot]$ is 1 if the condition holds and 0 if not"),
+    "δ": (r"Kronecker delta", r"$\delta_{ij}$ is 1 if $i = j$ and 0 if not"),
+    "†": (r"\\dagger|†", r"$\dagger$ marks the pseudo-inverse"),
+    "diag": (r"vector of (its|the) diagonal", "diag of a matrix is the vector of its diagonal entries"),
+    "e": (r"\\mathbf\{e\}_", r"$\mathbf{e}_i$ is the $i$th column of the identity"),
+    "rows": (r"[Gg]radients? (is|are|as) (a )?row", "a gradient is written as a row"),
+}
 
 
 def slice_of(node: Node) -> tuple[str, Node] | None:
@@ -95,13 +108,24 @@ def has_eigen_parts(notation: Notation, spectrum: Node) -> bool:
     return bool(notation.eigenvector_letter) if spectrum.op == "eigenvectors" else not notation.has_own_lambda
 
 
+def _is_said(prose: str, matrix: str, side: str) -> bool:
+    """Whether a sentence of the prose says that xᵢ is a row, or a column, of X."""
+    said = (rf"\$\\?{matrix.lower()}_", rf"\b({side}|{side.capitalize()})s?\b[^,;]* of \$\\?{matrix}\$")
+    return any(all(re.search(words, sentence) for words in said) for sentence in prose.split(". "))
+
+
+def explanations(notation: Notation, signs: Iterable[str]) -> list[str]:
+    """A clause, as prose, for each of the signs that the user's own prose does not have."""
+    return [_SIGNS[sign][1] for sign in signs if not re.search(_SIGNS[sign][0], notation.prose)]
+
+
 def legends(notation: Notation) -> Iterator[tuple[str | Box, ...]]:
     """A clause for each convention of the page."""
     for name, side in notation.slices.items():
+        if _is_said(notation.prose, name, side):
+            continue
         part = Scripts(name_form(name.lower()).box, _I, TRANSPOSE if side == "row" else None)
         yield (part, " is the ", _I, f"th {side} of ", notation.name(name).box)
-    if notation.has_basis_vectors:
-        yield (Scripts(BASIS_VECTOR, _I), " is the ", _I, "th column of the identity")
 
     def ith(letter: str) -> Box:
         return function_call(Scripts(name_form(letter).box, _I), [Glyph("⋅")]).box

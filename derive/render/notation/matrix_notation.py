@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from derive.core import build
 from derive.core.idioms import as_condition
+from derive.core.substitute import substitute
 from derive.core.tree import Node
 from derive.render.layout.boxes import Array, Box, Fence, Glyph, Row, RowVector, Scripts
 from derive.render.layout.rows import ELLIPSIS, MINUS_SIGN, QUAD, TRANSPOSE, is_kind, listed, words
@@ -22,7 +23,7 @@ SIDE_IN_WORKING, SIDE_IN_FULL = 12, 30
 # A longer vector is written along the line.
 _TALLEST_COLUMN, _LONGEST_VECTOR = 16, 1000
 _SHOWN_FIRST, _SHOWN_LAST = 3, 2
-_EXPONENTS = {"transpose": TRANSPOSE, "inv": Row(MINUS_SIGN, Glyph("1", "number")), "pinv": Glyph("†")}
+_EXPONENTS = {"transpose": TRANSPOSE, "inv": Row(MINUS_SIGN, Glyph("1", "number"))}
 _FLIPPED_DOTS = {"⋯": "⋮", "⋮": "⋯"}
 _Item = TypeVar("_Item")
 
@@ -112,16 +113,21 @@ def range_as_set(notation: Notation, node: Node) -> Box:
 def superscripted(notation: Notation, node: Node) -> Form:
     operand = node.args[0]
     if node.op == "transpose" and notation.is_row_gradient(operand):
+        notation.signs_used["rows"] = None
         return notation.nabla(operand)
     if node.op == "transpose" and operand.shape.is_row and (row := conventions.named_slice(notation, operand)):
         return row
     form = notation.form(operand)
+    if node.op == "pinv":
+        return (form.bracketed() if operand.op == "index" else form).with_superscript(notation.pseudo_inverse())
     is_block = operand.op == "index" and node.op != "transpose"
     return (form.bracketed() if is_block else form).with_superscript(_EXPONENTS[node.op])
 
 
 def named(notation: Notation, node: Node) -> Form:
     """An operation that is written as a function, under the name that a sheet calls it by."""
+    if node.op == "diagonal":
+        notation.signs_used["diag"] = None
     return function_call("diag" if node.op == "diagonal" else node.op, notation.boxes(node.args))
 
 
@@ -187,6 +193,8 @@ def mapping(notation: Notation, node: Node) -> Form:
 
 def declared(notation: Notation, node: Node) -> Form:
     *names, bound = notation.boxes(node.args)
+    if node.args[-1].op == "span":
+        bound = range_as_set(notation, node.args[-1])
     return Form(Row(listed(names), relation(node.text), bound))
 
 
@@ -208,10 +216,24 @@ def _direct(node: Node) -> Node:
     return build.index(base.args[0], *((found[1], column) if found[0] == "row" else (row, found[1])))
 
 
+def _entry_by_rule(node: Node) -> Node | None:
+    """The entry itself, where a vector is given by a rule for its entries or as a multiple of a named one."""
+    base, row, _ = node.args
+    if not (node.is_scalar and base.shape.is_column and not base.is_scalar):
+        return None
+    if base.op == "fold" and base.kind == "vcat" and base.args[2].is_scalar and base.args[3] is build.ALWAYS:
+        position, source, body, _ = base.args
+        return substitute(body, {position: row}) if source.op == "span" and source.args[0] is build.ONE else None
+    is_multiple = base.op in ("mul", "div") and sorted(part.op for part in base.args) == ["name", "number"]
+    return build.entry_of_operands(base, row) if is_multiple else None
+
+
 def index(notation: Notation, node: Node) -> Form:
     base, row, _ = (node := _direct(node)).args
     if base.op == "grad" and row is build.ALL and conventions.slice_of(node):
         return notation.form(build.make("grad", base.args[0], build.with_argument(node, 0, base.args[1])))
+    if entry := _entry_by_rule(node):
+        return notation.form(entry)
     if vector := conventions.named_slice(notation, node):
         return vector.with_superscript(TRANSPOSE) if node.shape.is_row else vector
     if base.op == "eigenvectors" and row is build.ALL and node.args[2].op == "matrix":
@@ -221,6 +243,7 @@ def index(notation: Notation, node: Node) -> Form:
     if is_eigen_part and conventions.has_eigen_parts(notation, base):
         return conventions.eigen_part(notation, base, position)
     if notation.has_basis_vectors and conventions.is_basis_vector(node):
+        notation.signs_used["e"] = None
         return Form(conventions.BASIS_VECTOR).with_subscript(subscript(notation, [position]))
     form = notation.form(node.args[0])
     if notation.is_ambiguous(node):

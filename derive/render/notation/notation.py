@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 
 from derive.core import build
-from derive.core.document import Report
+from derive.core.document import Prose, Report
 from derive.core.names import GREEK, split_label, split_size
 from derive.core.operations import DERIVATIVES
 from derive.core.steps import Phrase
 from derive.core.substitute import fresh_name, substitute
 from derive.core.tree import Node, reachable
 from derive.core.unparse import unparse
-from derive.render.layout.boxes import Box, Fence, Glyph, Inline
+from derive.render.layout.boxes import Box, Fence, Glyph, Inline, Row
 from derive.render.layout.rows import ELLIPSIS, words
 from derive.render.notation import (
     arithmetic_notation,
@@ -24,7 +25,7 @@ from derive.render.notation import (
     recurrence_notation,
 )
 from derive.render.notation.name_notation import appearance, name_form, numbered_letter, verbatim
-from derive.render.notation.precedence import ATOM, PRODUCT, Form, function_call
+from derive.render.notation.precedence import ATOM, POWER, PRODUCT, Form, function_call
 from derive.render.notation.typed_latex import parse_shown_form
 
 # A formula with more nodes, or deeper nesting, is elided: shared subtrees can make it exponentially long, and TeX
@@ -48,8 +49,9 @@ class Notation:
         self._plain_names = self.names - self.shown.keys()
         self._clashing = {node.args[0].name for node in nodes if node.op == "index" and self._clashes(node)}
         self._arrays = arrays = {node.name for node in nodes if node.is_variable and not node.is_scalar}
-        # A number called w1 would pass for the first entry of a vector w.
-        self._verbatim = {name for name in self.names - arrays if numbered_letter(name) in arrays}
+        # A number called w1 would pass for the first entry of a vector w. No entry is numbered 0.
+        numbered = {name for name in self.names - arrays if numbered_letter(name) in arrays}
+        self._verbatim = {name for name in numbered if name[1:].strip("_0")}
         self._name_by_appearance = {appearance(name): name for name in sorted(self._plain_names, reverse=True)}
         self.upper_limits = {
             node.args[1].args[1]
@@ -70,6 +72,11 @@ class Notation:
             name == "d" or name.startswith("d") and "_d" in name for name in self.names
         )
         self.has_basis_vectors = has_legend and "e" not in self.names and any(map(conventions.is_basis_vector, nodes))
+        self.prose = " ".join(block.text for block in self.report.blocks if isinstance(block, Prose))
+        # Whether the prose has A⁺ for the pseudo-inverse.
+        self.writes_plus = bool(re.search(r"[A-Z]\^\{?\+", self.prose)) and "dagger" not in self.prose
+        # The signs printed so far that need a word of explanation, in order.
+        self.signs_used: dict[str, None] = {}
         self._forms: Mapping[Node, Form] = {}
         self.in_script = self.in_matrix = self.in_text = self.in_full = False
         self.indices: frozenset[str] = frozenset()
@@ -91,9 +98,14 @@ class Notation:
             is_set = part.op == "span" and isinstance(before, str) and before.endswith(" in ")
             return matrix_notation.range_as_set(self, part) if is_set else self.formula(part, in_text=True)
 
-        return [
-            written(before, part) if isinstance(part, Node) else part for before, part in zip(("", *phrase), phrase)
-        ]
+        parts: list[str | Box] = []
+        for before, part in zip(("", *phrase), phrase):
+            parts.append(written(before, part) if isinstance(part, Node) else part)
+            # As one formula, R₂ ← R₂ − R₁ is not broken at its arrow.
+            match parts[-3:]:
+                case [Box() as left, " ← ", Box() as right]:
+                    parts[-3:] = [Row(left, arithmetic_notation.relation("←"), right)]
+        return parts
 
     def form(self, node: Node) -> Form:
         shown = self._shows_derivatives and node.op in DERIVATIVES and self.shown.get(unparse(node).replace(" ", ""))
@@ -175,12 +187,27 @@ class Notation:
         if owner:
             return function_call(side, [self.name(owner).box])
         stem, label = split_label(name)
+        if label.startswith("@"):
+            return function_call(self.name(stem).operand(ATOM).box, [self._argument(label[1:])])
         if label:
-            return self.name(stem).with_superscript(_label(label))._replace(level=ATOM)
+            form = self.name(stem)
+            form = form.bracketed() if stem in self.report.gradients and stem not in self.shown else form
+            return form.with_superscript(_label(label))._replace(level=ATOM)
+        if function := self.report.gradients.get(name):
+            return Form(Row(Glyph("∇"), self.name(function.name).box), POWER)
         is_distinct = self._name_by_appearance.get(appearance(name), name) == name and name not in self._verbatim
         if is_distinct and self._is_variance(name):
             return name_form(name.replace("2", "", 1)).with_superscript(Glyph("2", "number"))
         return name_form(name) if is_distinct else verbatim(name)
+
+    def _argument(self, text: str) -> Box:
+        return self.name(text).box if text.isidentifier() else self.form(build.decimal(text)).box
+
+    def pseudo_inverse(self) -> Box:
+        if self.writes_plus:
+            return Glyph("+")
+        self.signs_used["†"] = None
+        return Glyph("†")
 
     def _is_variance(self, name: str) -> bool:
         """Whether it is σ², as sigma2 is unless there is another σ for it to be the second of."""

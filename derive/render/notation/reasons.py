@@ -5,21 +5,23 @@ from __future__ import annotations
 import re
 import unicodedata
 
+from derive.core.names import GREEK
 from derive.render.layout.boxes import Box, Glyph, Inline, Row, Scripts
 from derive.render.layout.rows import TRANSPOSE
+from derive.render.notation.notation import Notation
 
-_RAISED, _LOWERED = "ᵀ†′⁻¹²", "ᵢⱼ"
+_RAISED, _LOWERED = "ᵀ†⁺′⁻¹²", "ᵢⱼ"
 # A run of capitals, Greek letters and letters with a script, or one small letter that is no word.
 _SYMBOLS = re.compile(
     rf"(?<![^\W{_RAISED}{_LOWERED}]|['’])(?:(?:[A-Zα-ω]|[a-z](?=[{_RAISED}{_LOWERED}])|(?<=[{_RAISED}{_LOWERED}])[a-z]|"
-    rf"(?<![\w.])[b-z](?!\.\w))[{_RAISED}{_LOWERED}]*)+(?![\w'’])"
+    rf"(?<=‖)[a-z]{{2}}(?=‖)|(?<![\w.])[b-z](?!\.\w))[{_RAISED}{_LOWERED}]*)+(?![\w'’])"
 )
 _SYMBOL = re.compile(rf"(.)([{_LOWERED}]*)([{_RAISED}]*)")
 
 
-def with_symbols(reason: Inline) -> Inline:
+def with_symbols(reason: Inline, notation: Notation) -> Inline:
     parts: list[str | Box] = []
-    for part in reason:
+    for part in (piece for each in reason for piece in _with_names(each, notation)):
         if not isinstance(part, str):
             parts.append(part)
             continue
@@ -32,6 +34,18 @@ def with_symbols(reason: Inline) -> Inline:
                 start = found.end()
         parts.append(part[start:])
     return [part for part in parts if part != ""]
+
+
+def _with_names(part: str | Box, notation: Notation) -> Inline:
+    """The text, with the sheet's names that are no English words, such as Sigma and w_0, in their printed form."""
+    if not isinstance(part, str):
+        return [part]
+    part = part.replace("†", "⁺") if notation.writes_plus else part
+    names = {
+        word for word in re.findall(r"\w+", part) if word in notation.names and (word in GREEK or not word.isalpha())
+    }
+    pieces = re.split(rf"\b({'|'.join(names)})\b", part) if names else [part]
+    return [notation.name(piece).box if at % 2 else piece for at, piece in enumerate(pieces)]
 
 
 def _symbol(letter: str, lowered: str, raised: str) -> Box:

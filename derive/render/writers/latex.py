@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from derive.core.document import Report
 from derive.render.characters import NO_GLYPH, latex_text
 from derive.render.layout.boxes import Box, Inline, Row
-from derive.render.layout.breaking import pieces, text_pieces
+from derive.render.layout.breaking import pieces, split_to_fit, text_pieces
 from derive.render.layout.rows import MINUS_SIGN, first_visible
 from derive.render.math_formats.latex_math import Latex
-from derive.render.writers.page import Chain, Table
+from derive.render.writers.page import Chain, Table, as_box
 from derive.render.writers.writer import TONE_RGB, FigureStore, Writer, notice_label
 
 PACKAGES = "amsmath, amssymb, mathtools, graphicx, xcolor, booktabs, array"
@@ -55,7 +55,7 @@ _MACROS = {
     r"\deriverow": r"\providecommand{\deriverow}[1]{\par{\advance\leftskip 1.5em \lineskiplimit=0.8em \lineskip=0.8em "
     r"\noindent #1\par}\addvspace{0.3em}}",
     r"\deriveanswer": r"\providecommand{\deriveanswer}[1]{{\fboxsep=0.45em \lineskiplimit=0pt "
-    r"\lineskip=1pt \boxed{#1}}}",
+    r"\lineskip=1pt \boxed{\vphantom{A^\top_j}#1}}}",
     NO_GLYPH: "% pdflatex has no glyph for some characters. With an engine and a font that do, print #1 instead.\n"
     rf"\providecommand{{{NO_GLYPH}}}[2]{{\texttt{{#2}}\allowbreak}}",
 }
@@ -117,29 +117,40 @@ class LatexWriter(Writer):
         rows = [
             f"{_format(line.left) + ' ' if line.left else ''}&{_aligned(line.box or Row())}" for line in chain.lines
         ]
-        if boxed and not has_rules and height < _HIGHEST_FRAME:
+        if boxed and all(line.box for line in chain.lines) and height < _HIGHEST_FRAME:
+            for position, line in enumerate(chain.lines):
+                rows[position] += rf" \quad \text{{{self.inline(line.rule)}}}" * bool(line.rule)
             body = " \\\\\n  ".join(rows)
             return f"\\deriverow{{$\\deriveanswer{{\\begin{{aligned}}\n  {body}\n\\end{{aligned}}}}$}}"
         ends = [*(r" \\*" if is_kept else r" \\" for is_kept in chain.kept_with_next[:-1]), ""]
-        for position, line in enumerate(chain.lines):
-            if line.rule:
-                rows[position] += self._rule(line.rule, chain.in_column, line.box is not None)
-        name, columns = ("alignat*", "{2}") if has_rules and chain.in_column else ("align*", "")
+        column = max((line.box.width for line in chain.lines if line.box and line.rule), default=0)
+        margin = max((line.left.width for line in chain.lines if line.left), default=0)
+        for position, line in enumerate(chain.lines if has_rules else ()):
+            left, right = _format(line.left) + " " if line.left else "", _aligned(line.box or Row())
+            rule = rf"\deriverule{{{self.inline(line.rule, self.room if line.box else self.room * 0.6)}}}"
+            room = self.room - margin - 2
+            if line.rule and (line.box or column and column + 2 + as_box(line.rule).width <= room):
+                right += rf" &\qquad& \text{{{rule}}}"
+            elif line.rule:
+                right = rf"\rlap{{\qquad\parbox[t]{{{room - 3:.1f}em}}{{\raggedright{rule}}}}}"
+            elif line.box and line.box.width > column:
+                right = rf"\mathrlap{{{{}}{right}}}"
+            rows[position] = f"{left}&{right}"
+        name, columns = ("alignat*", "{2}") if has_rules else ("align*", "")
         body = "".join(f"  {row}{end}\n" for row, end in zip(rows, ends))
         return f"{_NO_TEXT}\n\\begin{{{name}}}{columns}\n{body}\\end{{{name}}}"
 
-    def _rule(self, rule: Inline, in_column: bool, is_beside: bool) -> str:
-        latex = rf"\deriverule{{{self.inline(rule, self.room if is_beside else self.room * 0.6)}}}"
-        if in_column:
-            return rf" &\qquad& \text{{{latex}}}"
-        if is_beside:
-            return rf" \tag*{{{latex}}}"
-        return rf"\tag*{{\llap{{\parbox[t]{{0.8\linewidth}}{{\raggedleft{latex}}}}}}}"
-
     def side_by_side(self, formulas: list[Box], boxed: bool) -> str:
+        sources = list(map(_format, formulas))
+        for run in split_to_fit([formula.width + 2 for formula in formulas], self.room) if boxed else ():
+            # The frames of a line are level with its highest.
+            highest = max(formulas[run], key=lambda formula: formula.height)
+            for at in range(run.start, run.stop):
+                if highest.is_tall and formulas[at].height < highest.height:
+                    sources[at] += rf"\vphantom{{{_format(highest)}}}"
         opening = r"\deriveanswer" if boxed else r"\displaystyle"
         gap = "\\hspace{1em}\n  " if boxed else "\\hspace{2em}\n  "
-        return "\\deriverow{%\n  " + gap.join(f"${opening}{{{_format(formula)}}}$" for formula in formulas) + "}"
+        return "\\deriverow{%\n  " + gap.join(f"${opening}{{{source}}}$" for source in sources) + "}"
 
     def table(self, table: Table) -> str:
         def row(cells: Sequence[Inline]) -> str:

@@ -21,6 +21,7 @@ from derive.render.notation.reasons import with_symbols
 _TABLE_HEIGHT = 32.0
 _HIGHEST_KEPT = 10.0
 _NARROWEST_COLUMN = 12.0
+_WORD = re.compile(r"(?!(log|ln|exp|sinh?|cosh?|tanh?|det|tr|diag|max|min|rank)\b)[A-Za-z][a-z]+\b")
 
 
 class Line(NamedTuple):
@@ -46,7 +47,7 @@ Sides = tuple[Box, Sequence[Line]]
 
 
 class Chain(NamedTuple):
-    """The lines of a step. With `in_column`, there is room for their rules to be aligned in a column."""
+    """The lines of a step. With `in_column`, there is room for their rules in a column beside all of them."""
 
     lines: list[Line]
     in_column: bool
@@ -96,11 +97,13 @@ def step_sides(step: Step, notation: Notation, in_full: bool = False) -> Sides:
     with notation.binding(step.start.free):
         start, *rest = (notation.formula(node, as_value=bool(step.links), in_full=in_full) for node in nodes)
     lines = [
-        Line(Row(relation(link.relation), box), with_symbols(notation.phrase(link.rule)))
+        Line(Row(relation(link.relation), box), with_symbols(notation.phrase(link.rule), notation))
         for link, box in zip(step.links, rest)
     ]
     # Two trees may print alike, as −(a/b) and (−a)/b do.
     repeats = [link.relation == "=" and _look_alike(*pair) for link, pair in zip(step.links, pairwise([start, *rest]))]
+    if step.start.name in notation.report.gradients and step.links[1:] and step.links[0].node.op == "grad":
+        repeats[0] = True
     return start, [line for line, is_repeat in zip(lines, repeats) if not is_repeat] or lines[:1]
 
 
@@ -200,19 +203,20 @@ def _place_rules(lines: list[Line], room: float, ruler: Ruler) -> Chain:
     def needed(line: Line) -> float:
         return shrink * ruler.width_in_text(as_box(line.rule)) + gap if line.rule else 0
 
-    for spare_lines in (1, 2):
-        in_column = [_stack_rule(line, room - max(boxes) - gap, ruler, spare_lines) for line in lines]
-        if max(boxes) + max(map(needed, in_column)) <= room:
-            return Chain(in_column, True)
-    placed = []
-    for line, box, rule in zip(lines, boxes, map(needed, lines)):
-        if not rule or shrink * box + rule <= room:
-            placed.append(line)
-        elif (stacked := _stack_rule(line, room - box - gap, ruler, spare_lines=2)) is not line:
-            placed.append(stacked)
-        else:
-            placed += [line._replace(rule=()), Line(None, line.rule)]
-    return Chain(placed, False)
+    def placed(column: float, spare_lines: int) -> list[Line]:
+        """The lines with their rules in a column after that width, each under its line if it does not fit beside."""
+        found = []
+        for line, box in zip(lines, boxes):
+            start = box if ruler.min_scale == 1 else column
+            stacked = _stack_rule(line, room - start - gap, ruler, spare_lines)
+            is_beside = not line.rule or box <= column and start + needed(stacked) <= room
+            found += [stacked] if is_beside else [line._replace(rule=()), Line(None, line.rule)]
+        return found
+
+    # A line with no rule may reach past the column.
+    columns = sorted({box for line, box in zip(lines, boxes) if line.rule}, reverse=True)
+    best = min((placed(column, spare) for spare in (1, 2) for column in columns[:8]), key=len)
+    return Chain(best, len(best) == len(lines) and max(boxes) + max(map(needed, best)) <= room)
 
 
 def _stack_rule(line: Line, room: float, ruler: Ruler, spare_lines: int) -> Line:
@@ -220,13 +224,17 @@ def _stack_rule(line: Line, room: float, ruler: Ruler, spare_lines: int) -> Line
     if not line.box or ruler.min_scale == 1 or as_box(line.rule).width <= room:
         return line
     clauses: list[list[str | Box]] = [[]]
-    # Only to keep it from going under its line is it broken inside a clause.
-    breaks = "(?<= )" if spare_lines > 1 and room > _NARROWEST_COLUMN else "(?<=; )"
-    pieces = [re.split(breaks, part) if isinstance(part, str) else [part] for part in line.rule]
-    for part in (piece for each in pieces for piece in each):
-        clauses[-1].append(part)
-        if isinstance(part, str) and (part.endswith(", ") or re.search(f"{breaks}$", part)):
+    # Only to keep it from going under its line is it broken inside a clause, and never inside a formula.
+    is_fine = spare_lines > 1 and room > _NARROWEST_COLUMN
+    pieces = [re.split("(?<= )", part) if isinstance(part, str) else [part] for part in line.rule]
+    depth, last = 0, ""
+    for part in (piece for each in pieces for piece in each if piece != ""):
+        text = part if isinstance(part, str) else ""
+        is_between_words = last.endswith(" ") and (_WORD.match(text) or _WORD.match(last))
+        if depth <= 0 and (last.endswith((", ", "; ")) or is_fine and is_between_words):
             clauses.append([])
+        clauses[-1].append(part)
+        depth, last = depth + text.count("(") - text.count(")"), text
     boxes = [as_box(clause) for clause in clauses]
     stack = Array([[Row(*boxes[run])] for run in split_to_fit([box.width for box in boxes], room - 1)], "", "", "l")
     return (

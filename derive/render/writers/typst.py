@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from derive.core.document import Report
 from derive.render.layout.boxes import Box, Inline, Row
-from derive.render.layout.breaking import pieces, text_pieces
+from derive.render.layout.breaking import pieces, split_to_fit, text_pieces
 from derive.render.math_formats.typst_math import string, typst, typst_text
 from derive.render.writers.page import Chain, Line, Table
 from derive.render.writers.writer import TONE_RGB, Writer, notice_label
@@ -24,25 +24,35 @@ _FUNCTIONS = """#let derive-rule(body) = text(size: 0.91em, fill: luma(38%), bod
 #let derive-formula(body) = derive-tall(math.equation(math.display(body)))
 #let derive-frame(body) = box(stroke: 0.4pt, outset: 0.45em, body)
 #let derive-caption(body) = block(sticky: true, above: 1.4em, below: 0.9em, body)
-#let derive-row(gap, ..formulas) = pad(left: 1.5em, y: 0.2em, {
+#let derive-row(gap, between, ..formulas) = pad(left: 1.5em, y: 0.2em, {
   set par(leading: gap)
-  formulas.pos().join(h(2em, weak: true) + sym.zws)
+  formulas.pos().join(between)
 })
-#let derive-chain(in-column, boxed, ..rows) = context {
-  let lines = rows.pos()
+#let derive-level(..formulas) = context {
+  let strut = formulas.pos().map(formula => hide(formula) + h(-measure(formula).width)).join()
+  formulas.pos().map(formula => derive-frame(strut + formula)).join(h(2em, weak: true) + sym.zws)
+}
+#let derive-chain(room, boxed, ..rows) = context {
+  let (lines, room, gap) = (rows.pos(), room.to-absolute(), 2em.to-absolute())
   let width(formula) = if formula == none { 0pt } else { measure(derive-formula(formula)).width }
-  let (margin, widest) = (0, 1).map(part => calc.max(..lines.map(line => width(line.at(part)))))
+  let margin = calc.max(..lines.map(line => width(line.at(0))))
+  let last-start(rule) = room - measure(derive-rule(rule)).width
+  // Reasons start in one column, after the longest line that has one.
+  let beside = lines.filter(line => line.at(1) != none and line.at(2) != none)
+  let column = calc.max(margin + gap, ..beside.map(line => margin + width(line.at(1)) + gap))
+  let column = calc.min(column, ..beside.map(line => last-start(line.at(2))))
   let body = for (start, formula, rule, is-kept) in lines {
     let full = if boxed and rule == none { auto } else { 100% }
     block(width: full, spacing: 0.8em, breakable: false, sticky: is-kept, if formula == none {
-      align(right, pad(left: 20%, derive-rule(rule)))
+      pad(left: calc.max(gap, calc.min(column, last-start(rule))), derive-rule(rule))
     } else {
       h(margin - width(start))
       if start != none { derive-formula(start) }
       derive-formula(formula)
       if rule != none {
-        h(if in-column { widest - width(formula) + 2em } else { 1fr })
-        derive-rule(rule)
+        let end = margin + width(formula)
+        h(calc.max(column - end, calc.min(gap, last-start(rule) - end), gap / 2))
+        box(derive-rule(rule))
       }
     })
   }
@@ -110,12 +120,15 @@ class TypstWriter(Writer):
             return f"  ({formula(line.left)}, {formula(line.box)}, {rule}, {str(is_kept).lower()}),\n"
 
         rows = "".join(map(row, chain.lines, chain.kept_with_next))
-        return f"#derive-chain({str(chain.in_column).lower()}, {str(boxed).lower()},\n{rows})"
+        return f"#derive-chain({self.room - (2.5 if boxed else 1.5):.1f}em, {str(boxed).lower()},\n{rows})"
 
     def side_by_side(self, formulas: list[Box], boxed: bool) -> str:
         source = [f"derive-formula(${typst(Row(formula))}$)" for formula in formulas]
-        rows = "".join(f"  derive-frame({formula}),\n" if boxed else f"  {formula},\n" for formula in source)
-        return f"#derive-row({1.7 if boxed else 0.9}em,\n{rows})"
+        if boxed:
+            runs = split_to_fit([formula.width + 2 for formula in formulas], self.room)
+            source = [f"derive-level({', '.join(source[run])})" for run in runs]
+        rows = "".join(f"  {formula},\n" for formula in source)
+        return f"#derive-row({'1.7em, linebreak()' if boxed else '0.9em, h(2em, weak: true) + sym.zws'},\n{rows})"
 
     def table(self, table: Table) -> str:
         def row(cells: Sequence[Inline]) -> str:

@@ -12,6 +12,7 @@ from derive.core.steps import Step, listed
 from derive.render.layout.boxes import Box, Displayed, Inline, Row
 from derive.render.layout.breaking import PAPER
 from derive.render.layout.rows import QUAD
+from derive.render.notation.conventions import explanations
 from derive.render.notation.notation import Notation
 from derive.render.notation.prose import parse_line, parse_prose
 from derive.render.writers.opening import with_opening
@@ -24,6 +25,7 @@ TONE_RGB = {"good": "1A7F37", "bad": "B42318", "unsure": "9A6700"}
 # Sub-steps that nest deeper are not indented further.
 _DEEPEST_INDENT = 3
 _MOST_MERGED = 30
+_MOST_KEPT = 6
 _LONGEST_LABEL = 56
 
 
@@ -55,13 +57,15 @@ class Writer(ABC):
             self.notation = Notation(report, has_legend=True)
             has_title = report.title.strip() and (len(reports) > 1 or not report.is_untitled)
             title = [self.heading(parse_line(report.title, self.notation), 1)] if has_title else []
-            bodies.append(self.join([*title, *self.blocks(with_opening(report.blocks, self.notation))]))
+            shown = [block for block in report.blocks if self.has_asides or not _is_aside(block)]
+            bodies.append(self.join([*title, *self.blocks(with_opening(shown, self.notation))]))
         return self.document(bodies, reports)
 
     def blocks(self, blocks: Sequence[Block]) -> Iterator[str]:
         lead: Inline = ()
         grouped = list(_group_bare_steps(blocks))
-        for previous, block, following in zip([None, *grouped], grouped, [*grouped[1:], None]):
+        explained = 0
+        for at, (previous, block, following) in enumerate(zip([None, *grouped], grouped, [*grouped[1:], None])):
             if isinstance(block, Paragraph) and _has_no_caption(following):
                 lead = self.notation.phrase(block.text)
             elif lead and isinstance(block, Equations) and (sentence := self._as_sentence(lead, block)):
@@ -76,11 +80,17 @@ class Writer(ABC):
                     and not following.substeps
                     and _is_statement(block)
                 )
-                is_kept = isinstance(following, Notice) or is_claim and self.high_lines == high_lines
+                is_led_out = _closes(grouped[at + 1 : at + 3]) and _count_lines(block) <= _MOST_KEPT
+                is_kept = isinstance(following, Notice) or (is_claim or is_led_out) and self.high_lines == high_lines
                 if isinstance(block, Step) and is_kept:
                     parts = [self.kept_with_next(self.join(parts))]
                 yield from [self.with_lead_in(lead, "".join(parts[:1])), *parts[1:]] if lead else parts
                 lead = ()
+            if not (lead or isinstance(block, Heading) or _leads_in(block)):
+                signs = list(self.notation.signs_used)
+                if clauses := [(clause,) for clause in explanations(self.notation, signs[explained:])]:
+                    yield self.paragraph(parse_line(f"Here {''.join(listed(clauses, last=', and '))}.", self.notation))
+                explained = len(signs)
 
     def join(self, parts: Sequence[str]) -> str:
         return "\n\n".join(parts)
@@ -154,7 +164,10 @@ class Writer(ABC):
             if is_short:
                 yield self.side_by_side([box for _, box in group if box], block.boxed)
             else:
-                yield from (self.step(step, True, block.boxed) for step, _ in group)
+                steps = [step for step, _ in group]
+                if not block.boxed and all(_is_bare(step) and any(link.rule for link in step.links) for step in steps):
+                    steps = [Step((), substeps=tuple(steps))]  # Their reasons then share a column.
+                yield from (self.step(step, True, block.boxed) for step in steps)
 
     def _as_sentence(self, lead: Inline, block: Equations) -> Inline | None:
         """The lead-in and a few short formulas as one sentence, 'Given t = 2, η = 0.1'; None if they don't fit."""
@@ -238,6 +251,27 @@ class Writer(ABC):
 def _is_statement(block: Block) -> bool:
     """Whether it is a sentence or a bare formula, as a claim is."""
     return isinstance(block, Step) and not (block.caption and (block.start or block.substeps))
+
+
+def _is_aside(block: Block) -> bool:
+    return isinstance(block, Notice) and block.is_aside
+
+
+def _leads_in(block: Block) -> bool:
+    """Whether it is words that the next block completes."""
+    return isinstance(block, Step) and not (block.start or block.substeps) and block.caption[-1:] == (":",)
+
+
+def _closes(blocks: Sequence[Block]) -> bool:
+    """Whether these are the answers, or a last sentence and a verdict, which should not have a page to themselves."""
+    match blocks:
+        case [Heading(), Equations(boxed=True)] | [Step(start=None, substeps=()), Notice()]:
+            return True
+    return False
+
+
+def _count_lines(block: Block) -> int:
+    return max(len(block.links), 1) + sum(map(_count_lines, block.substeps)) if isinstance(block, Step) else 1
 
 
 def _is_bare(block: Block) -> bool:
