@@ -159,7 +159,7 @@ def _formulas(solution: Solution, node: Node, value: Value) -> list[Node]:
     """Where no number was given, the formula in the sheet's own names is the answer that a course wants."""
     derived = solution.derived
     own = (derived.meaning(node.name) if node.op == "name" else None) or derived.lower(node)
-    if own.op in ("hcat", "vcat") and not is_printable(own) and 0 < value.rows * value.cols <= _MOST_SPANNED:
+    if own.op in ("hcat", "vcat") and not is_printable(own) and 0 < value.rows * value.cols <= _MOST_EXACT_ENTRIES:
         # Blocks that are too long together are still stated, entry by entry, in place of their own definition.
         cells = [value.entry(i, j).exact() for i in range(value.rows) for j in range(value.cols)]
         if all(cell and is_printable(cell) for cell in cells):
