@@ -46,9 +46,11 @@ def by_entries(d: Operator, node: Node, formula: Node, result: Node) -> tuple[St
         links = [Link("=", partial.open(written), ("in entries",))]
         links += [Link("=", build.mul(own.left_open(written), delta), why)]
         links += lines_from(own, links[-1].node)
-    if written.contains("fold") and d.tidy.weight(end := d.tidy.visit(links[-1].node)) < d.tidy.weight(links[-1].node):
-        is_picked = links[-1].node.contains("compare") and not end.contains("compare")
-        links.append(Link("=", end, ("all the other terms are 0",) * is_picked))
+    line = links[-1].node
+    if not x.shape.is_column and line.contains("compare"):
+        links.append(Link("=", d.tidy.visit(build.index(result, *place)), ("all the other terms are 0",)))
+    elif written.contains("fold") and d.tidy.weight(end := d.tidy.visit(line)) < d.tidy.weight(line):
+        links.append(Link("=", end))
     why = ("entry ", k, " is ", partial.open(label)) if formula.is_scalar else ()
     if not (formula.is_scalar and x.shape.is_column):
         row, column = place if formula.is_scalar else (i, j)

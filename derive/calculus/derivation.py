@@ -125,7 +125,8 @@ def _in_full(lowering: Lowering, node: Node, result: Node, is_asked: bool) -> tu
         return steps
     rules = {link.rule for link in steps[-1].links if link.rule}
     is_worked = not rules.isdisjoint([("multiply out",), ("quotient rule",), ("chain rule",)])
-    is_quoted = is_asked and not is_worked and len(rules - {("term by term",)}) <= 1 + formula.is_scalar
+    is_direct = len(rules - {("term by term",), ("product rule",)}) <= 1 + formula.is_scalar
+    is_quoted = is_asked and is_direct and not is_worked
     has_matrix = any(d.varies(part) and not (part.shape.is_column or part.shape.is_row) for part in formula.walk())
     return ((is_quoted or has_matrix) and by_differential(lowering, node, result)) or steps
 

@@ -53,6 +53,8 @@ class Operator:
         self.shows_losses = all(formula.free and formula.op != "table" for formula in formulas)
         # Whether a part had no rule to be worked by.
         self.is_stuck = False
+        # Whether even a derivative that can be seen at a glance is first written out.
+        self.is_deliberate = False
 
     def open(self, node: Node) -> Node:
         raise NotImplementedError
@@ -122,7 +124,7 @@ class Operator:
 
     def later(self, node: Node) -> Node:
         """The derivative, left open for the next line unless it can be seen at a glance."""
-        return self.value(node) if self.is_affine(node) else self.left_open(node)
+        return self.value(node) if self.is_affine(node) and not self.is_deliberate else self.left_open(node)
 
     def left_open(self, node: Node) -> Node:
         self.opened[opened := self.open(node)] = node

@@ -114,7 +114,13 @@ def worked(lowering: Lowering, node: Node, result: Node) -> tuple[Step, ...]:
         operator: Operator = (ByScalar if variable.is_scalar else ByVector)(lowering, expression, variable)
         if node.op == "grad" and not variable.is_scalar and (steps := _by_a_typical_entry(operator, node, result)):
             return steps
-        return (chain_of(node, _ending(operator, list(lines_of(operator, expression)), result)),)
+        links = list(lines_of(operator, expression))
+        has_arrays = variable.op == "index" or not (variable.is_scalar and expression.is_scalar)
+        if has_arrays and len(links) == 1 and "product rule" in links[0].rule:
+            # The rule is all the working there is, so its terms are written before they are worked out.
+            operator.is_deliberate = True
+            links = list(lines_of(operator, expression))
+        return (chain_of(node, _ending(operator, links, result)),)
     if not variable.is_variable:
         return (equalities((rule_name(expression, base_variable(variable)),), node, result),)
     operator = Differentials(lowering, expression, variable)

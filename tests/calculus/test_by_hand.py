@@ -67,8 +67,9 @@ CASES = [
     ("grad(b'*x, x)", ["bᵢxᵢ", "only one term"], "b"),
     ("grad(x'*A*x, x)", ["(dx)ᵀAx + xᵀA dx", "its own transpose"], "(A + A')*x"),
     ("grad(norm(x - b), x)", ["(xₖ − bₖ)²"], "(x - b)/norm(x - b)"),
-    ("grad(tr(S*A), A)", ["SᵢⱼAⱼᵢ"], "S"),
+    ("grad(tr(S*A), A)", ["SᵢⱼAⱼᵢ", "the other terms are 0"], "S"),
     ("grad(log(det(A)), A)", ["cofactor"], None),
+    ("diff(x*x', x[2])", ["(∂x/∂x₂)xᵀ"], None),
     ("jacobian(X*x, x)", ["Xᵢₖxₖ"], "X"),
     ("jacobian(sin(x), x)", ["depends on xᵢ alone"], "diag(cos(x))"),
     ("jacobian(x .* (A*x), x)", ["diag(Ax) dx + diag(x)A dx"], None),
@@ -166,6 +167,12 @@ def test_the_form_of_the_working(text, shown, absent):
     page = " ".join(str(solve(text)).split())
     assert shown in page
     assert absent not in page
+
+
+def test_a_long_jacobian_typed_as_columns_is_stated_by_its_entries():
+    turned = "R(u) = [[cos(u), -sin(u)], [sin(u), cos(u)]] | f = R(c*sqrt(s^2 + t^2))*[s, t]"
+    page = str(solve(f"c, s, t : real | {turned} | J = hcat(diff(f, s), diff(f, t)) | find J"))
+    assert "∂" not in page.rpartition("Answer")[2]
 
 
 def test_a_chain_shows_each_factor_with_its_size():
