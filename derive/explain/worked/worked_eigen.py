@@ -254,7 +254,7 @@ def _polynomial_forms(entries: list[Fraction], size: int, root: Node, decimals: 
 
     factored = scaled(build.number(sign), reduce(build.mul, [written(*pair) for pair in monics]))
     is_irreducible = [power for _, power in monics] == [1]
-    return [written(sign * polynomial), *[factored] * (not is_irreducible)]
+    return list(dict.fromkeys([written(sign * polynomial), *[factored] * (not is_irreducible)]))
 
 
 def _polynomial(polynomial: fmpq_poly, root: Node, magnitude: Callable[[Fraction], Node]) -> Node:
