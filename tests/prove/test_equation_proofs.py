@@ -42,6 +42,29 @@ PROOFS = {
     SYMMETRIC + "prove log(det(S)) = sum(log(eigenvalues(S)))": ["S = QΛQᵀ", "the log of a product"],
     "t : real | R = [[cos(t), -sin(t)], [sin(t), cos(t)]] | prove R'*R = eye(2)": ["sin² + cos² = 1"],
     "u, y : real | assume y = 0 or y = 1 | prove y*u + (1 - y)*(-u) = (2*y - 1)*u^(y^2 - y + 1)": ["If y = 0"],
+    SQUARE + "prove det(eye(n) + A*B) = det(eye(n) + B*A)": ["Sylvester", "block triangular"],
+    SQUARE + "k : positive integer | assume k <= n | prove B*inv(A)*A[:, k] = B[:, k]": [
+        "BA⁻¹Aeₖ",
+        "times its inverse",
+    ],
+    VECTORS + "prove norm(vcat(u, 2*v))^2 = u'*u + 4*v'*v": ["adds up over the blocks"],
+    VECTORS + "e = u/norm(u) | prove u'*e = norm(u)": ["‖u‖²/‖u‖"],
+    VECTORS + "prove sum((u - v).^2) = norm(u - v)^2": ["(u − v)ᵢ²"],
+    VECTORS + "t : real | prove at(sum(exp(t*u + (1 - t)*v)), t = 0) = sum(exp(v))": ["substitution"],
+    VECTORS + "t : real | prove 2*sigmoid(t) = 1 + tanh(t/2) | prove 2*sigmoid(2*u) - tanh(u) = ones(n, 1)": [
+        "claim 1"
+    ],
+    SYMMETRIC + "x, b : vector(n) | f = x'*S*x - 2*b'*x + x'*x | P = S + eye(n) | m = inv(P)*b"
+    " | prove f = (x - m)'*P*(x - m) + at(f, x = m)": ["collect the terms in x", "xᵀPx − 2xᵀPm", "complete the square"],
+    SAMPLE + "k : positive integer | assume k <= n | prove sum((i = k)*x[i]^2 for i in 1..n) = x[k]^2": ["indicator"],
+    "n, a, b : positive integer | assume a <= n and b <= n | prove sum((i <= a)*(i <= b) for i in 1..n) = min(a, b)": [
+        "count the terms"
+    ],
+    "A : matrix(m, n) | prove pinv(A)*A*A' = A'": ["Aᵀ(A†)ᵀAᵀ", "(A†A)ᵀ = A†A"],
+    "A : matrix(m, n) | prove rank(A'*A) = rank(A)": ["‖Av‖²", "the same null space"],
+    "A : matrix(m, n) | prove rank(vcat(eye(n), A)) = n": ["block by block", "independent"],
+    "A : matrix(2, 2) | prove A*A + det(A)*eye(2) = tr(A)*A": ["write out the entries", "expand the determinant"],
+    "b1, b2 : vector(2) | prove det(hcat(b1, b2)) = -det(hcat(b2, b1))": ["b₁₁b₂₂"],
     "x : real | prove diff(log(1 + exp(x)), x) = sigmoid(x)": ["the definition of sigmoid"],
 }
 

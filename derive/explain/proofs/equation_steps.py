@@ -20,11 +20,11 @@ from derive.explain.proofs.rank_steps import by_null_spaces
 from derive.explain.proofs.rewriting.aim import Checker
 from derive.explain.proofs.rewriting.block_laws import written_out
 from derive.explain.proofs.rewriting.eigen_letters import spectrum_of
-from derive.explain.proofs.rewriting.entry_laws import indexed
+from derive.explain.proofs.rewriting.entry_laws import LONGEST_WRITTEN_OUT, indexed
 from derive.explain.proofs.rewriting.laws import Law
 from derive.explain.proofs.rewriting.mean_letters import called, is_mean, with_means
 from derive.explain.proofs.rewriting.rewrite_search import Reached, Route, route
-from derive.explain.proofs.rewriting.written import key, product, product_of
+from derive.explain.proofs.rewriting.written import added, key, product, product_of, terms
 from derive.explain.proofs.square_steps import completing_the_square
 from derive.prove.setting import Setting
 from derive.solve.evaluator import Evaluator
@@ -197,10 +197,11 @@ def _entry_by_entry(setting: Setting, left: Node, right: Node) -> list[Step]:
 def _written_out(setting: Setting, left: Node, right: Node) -> list[Step]:
     """For matrices of a small known size, with the table of its entries for each letter."""
     ends = [setting.unfolded(side) for side in (left, right)]
-    if any(end.contains("inv", "pinv", "index", "fold") for end in ends):
+    if any(end.contains("inv", "pinv", "fold") for end in ends):
         return []
     tables = [transform(end, written_out) for end in ends]
-    found = None if tables == ends else route(setting, *tables)
+    listing = setting.read_as(setting.reading._replace(written_out=LONGEST_WRITTEN_OUT))
+    found = None if tables == ends else route(listing, *tables)
     if not found:
         return []
     law = Law("write out the entries", (), lambda node, aim: None, "read off the entries")
@@ -332,10 +333,34 @@ def _by_pythagoras(setting: Setting, left: Node, right: Node) -> list[Step]:
     return [*steps, Step(("So",), whole, tuple(links))]
 
 
+def _by_block_determinants(setting: Setting, left: Node, right: Node) -> list[Step]:
+    """det(I + UV) = det(I + VU), from one pair of block matrices multiplied in both orders."""
+    parts = sorted(terms(left.args[0]), key=lambda part: len(part.chain)) if left.op == right.op == "det" else []
+    if len(parts) != 2 or parts[0].node().op != "eye" or len(parts[1].chain) != 2:
+        return []
+    u, v = parts[1]._replace(chain=parts[1].chain[:1]).node(), parts[1].chain[1]
+    first, second = parts[0].node(), build.make("eye", build.rows(v))
+    if key(right.args[0]) != key(build.add(second, build.times(v, u))):
+        return []
+
+    def blocks(*rows: tuple[Node, Node]) -> Node:
+        return build.make("vcat", *[build.make("hcat", *row) for row in rows])
+
+    m, lower = blocks((first, u), (build.neg(v), second)), blocks((first, added([], u)), (v, second))
+    lines = (
+        (blocks((left.args[0], u), (added([], v), second)), "the determinant of a block triangular matrix"),
+        (build.times(m, lower), "multiply rows by columns"),
+        (build.times(lower, m), "each is the product of the two determinants"),
+        (blocks((first, u), (added([], v), right.args[0])), "multiply rows by columns"),
+    )
+    links = [Link("=", build.make("det", matrix), (reason,)) for matrix, reason in lines]
+    return [Step(("Sylvester’s identity follows from block matrices",), left, (*links, links[0]._replace(node=right)))]
+
+
 def _citing(setting: Setting, left: Node, right: Node) -> list[Step]:
     """For a claim that is a case of one law, and has no proof from the others."""
     found = route(setting, left, right, cites=True)
-    return _presented(found) if found else []
+    return _presented(found, ("This is a standard theorem, which is quoted here and not derived",)) if found else []
 
 
 _PLANS: tuple[Plan, ...] = (
@@ -348,5 +373,6 @@ _PLANS: tuple[Plan, ...] = (
     _multiplied_through,
     _entry_by_entry,
     _written_out,
+    _by_block_determinants,
     _citing,
 )

@@ -42,8 +42,8 @@ def _written(proof: Proof) -> tuple[Step, ...]:
         return (*identity_steps.derivations(setting), *map(with_distinct_indices, steps))
     except (GiveUp, RecursionError):
         rules = enumerated(setting.ctx.rules)
-        because = (", by ", *rules) if rules else ()
-        return (sentence("The normal forms, too long to print, show that ", claimed(setting), *because, "."),)
+        because = (". It uses these rules: ", *rules) if rules else ()
+        return (sentence("The working is too long to print. It shows that ", claimed(setting), *because, "."),)
 
 
 def _as_prose(step: Step) -> Step:

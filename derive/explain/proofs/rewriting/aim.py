@@ -66,8 +66,12 @@ class Checker:
 
     def keeps_a_value(self, before: Node, after: Node) -> bool:
         """Whether `after` needs nothing more than `before` does to have a value, as log(a) + log(b) may."""
-        had, needs = (conditions.requirements([self.setting.unfolded(node)]) for node in (before, after))
+        had, needs = self._requirements(before), self._requirements(after)
         return all(need in had or self._is_evident(need) for need in needs)
+
+    @cached_method
+    def _requirements(self, node: Node) -> list[conditions.Requirement]:
+        return conditions.requirements([self.setting.unfolded(node)])
 
     @cached_method
     def _is_evident(self, need: conditions.Requirement) -> bool:

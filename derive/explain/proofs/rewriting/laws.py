@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from operator import is_
 
 from derive.core import build
 from derive.core.operations import SPREADING
@@ -46,6 +47,8 @@ class Law:
     is_basic: bool = False
     # A step that is shown on the way, from the same start.
     first: Law | None = None
+    # The variables that a part must have for it to apply there.
+    needs: frozenset[Node] = frozenset()
 
 
 def _tidying(reason: str, heads: tuple[str, ...], rewrite: Callable[[Node, Aim], Node | None], back: str = "") -> Law:
@@ -124,7 +127,7 @@ LAWS = (
     Law("a squared norm adds up over the blocks", ("pow",), blocks.squared_norm, cost=0.4, is_basic=True),
     _tidying("vᵀv = ‖v‖²", PRODUCTS, matrix.inner_as_norm),
     _tidying("both hold just when the tighter one does", PRODUCTS, sums.tighter_bound),
-    _tidying("count the terms that are 1", ("fold",), sums.count),
+    Law("count the terms that are 1", ("fold",), sums.count, cost=0.5, is_eager=True),
     Law("multiply rows by columns", PRODUCTS, blocks.multiply, cost=0.5, is_eager=True, is_basic=True),
     Law("entry by entry", (*SUMS, *PRODUCTS), blocks.combine, is_basic=True),
     Law("add the diagonal entries", ("tr",), blocks.trace, is_eager=True, is_minor=True, is_basic=True),
@@ -225,7 +228,7 @@ class Rewriter:
 
     def applied(self, node: Node, is_partial: bool = False) -> Node:
         """`is_partial` marks a piece of a longer sum or product, which is rewritten as a whole."""
-        if self.law.heads and heads_in(node).isdisjoint(self.law.heads):
+        if (self.law.heads and heads_in(node).isdisjoint(self.law.heads)) or not self.law.needs <= node.free.keys():
             return node
         if (node, is_partial) not in self._done:
             result = self._inside(node)
@@ -252,9 +255,9 @@ class Rewriter:
             is_below = node.op == "div" and place == 1
             is_piece = args[place].op in family and node.op != "neg" and not is_below and not self.law.opens
             args[place] = self.applied(args[place], is_piece)
-        result = build.rebuild(node, args)
-        if result is node:
+        if all(map(is_, args, node.args)):
             return node
+        result = build.rebuild(node, args)
         if result.op == "index" and self.law.opens:
             return entries.take_entry(result, self.aim) or result
         if sums.is_sigma(result) and not product(result.args[2]).number:

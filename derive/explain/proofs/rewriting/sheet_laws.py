@@ -68,7 +68,8 @@ def equation(reason: Phrase, old: Node, new: Node, cost: float, is_eager: bool =
             return on_chains(node, lambda chain: replaced(chain, run, scaled))
         return None
 
-    return Law(reason, (), rewrite, cost=cost, is_eager=is_eager, is_partial=True, is_basic=True)
+    names = frozenset(free for free in old.free if free.op == "name")
+    return Law(reason, (), rewrite, cost=cost, is_eager=is_eager, is_partial=True, is_basic=True, needs=names)
 
 
 def _put_in(node: Node) -> Node:
@@ -141,8 +142,6 @@ class SheetLaws:
             return None
         if node.op == "name" and node.name not in self.setting.symbolic and not self.setting.sheet.is_size(node.name):
             meaning = self.setting.derived.meaning(node.name)
-            if not meaning and node.name in self.setting.givens and (value := self.setting.unfolded(node)) is not node:
-                meaning = value
             return meaning and self._prepared(called(meaning) if is_mean(meaning) else meaning)
         if node.op == "at" and not node.reads_locals:
             return self._prepared(transform(self.setting.unfolded(node, keep=self.setting.may_be_opaque), _put_in))
