@@ -201,7 +201,7 @@ def _written_out(setting: Setting, left: Node, right: Node) -> list[Step]:
         return []
     tables = [transform(end, written_out) for end in ends]
     listing = setting.read_as(setting.reading._replace(written_out=LONGEST_WRITTEN_OUT))
-    found = None if tables == ends else route(listing, *tables)
+    found = None if tables == ends else route(listing, tables[0], tables[1])
     if not found:
         return []
     law = Law("write out the entries", (), lambda node, aim: None, "read off the entries")

@@ -166,6 +166,14 @@ def _written_out(tree: Node, function: str) -> Node:
 
 
 def _normal_chain(setting: Setting, left: list[Line], right: list[Line], caption: Phrase = ()) -> list[Step]:
+    try:
+        return _chain_through_forms(setting, left, right, caption)
+    except GiveUp:
+        # The lines up to the normal forms are still worth having.
+        return [_chain_step(left, right, _cited(setting, setting.ctx.rules), caption or PROOF)]
+
+
+def _chain_through_forms(setting: Setting, left: list[Line], right: list[Line], caption: Phrase) -> list[Step]:
     ends = left[-1].node, right[-1].node
     if {line.node for line in left} & {line.node for line in right}:
         return [_chain_step(left, right, (), caption or PROOF)]

@@ -151,6 +151,6 @@ def squared_norm(node: Node, aim: Aim) -> Node | None:
 def written_out(node: Node) -> Node:
     """A letter of a small known size as the table of its entries."""
     if node.op == "index" and node.is_scalar and node.args[0].op == "matrix":
-        return entry(*node.args)
+        return entry(node.args[0], node.args[1], node.args[2])
     grid = _entries(node) if node.op == "name" else None
     return _node(grid) if grid else node

@@ -162,6 +162,12 @@ def log_of_one(node: Node, aim: Aim) -> Node | None:
     return build.ZERO if node.args[0] is build.ONE else None
 
 
+def at_zero(node: Node, aim: Aim) -> Node | None:
+    if not node.is_scalar or product(node.args[0]).number:
+        return None
+    return build.ONE if node.function == "exp" else build.ZERO
+
+
 def log_of_power(node: Node, aim: Aim) -> Node | None:
     (inner,) = node.args
     if inner.function == "sqrt":

@@ -75,7 +75,7 @@ def equation(reason: Phrase, old: Node, new: Node, cost: float, is_eager: bool =
 def _put_in(node: Node) -> Node:
     """Without the 0s and 1s that a value leaves, and with the index of an entry on the letters."""
     if node.op == "index" and node.is_scalar:
-        return entry(*node.args)
+        return entry(node.args[0], node.args[1], node.args[2])
     is_idle = any(not product(arg).number or (arg is build.ONE and node.op == "mul") for arg in node.args)
     return simplify(node) if node.op in (*SUMS, "mul") and is_idle else node
 
