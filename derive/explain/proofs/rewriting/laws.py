@@ -87,6 +87,7 @@ LAWS = (
     _tidying("det(A⁻¹) = 1/det(A)", ("det",), traces.determinant_of("inv")),
     _tidying("log and exp undo each other", ("log", "exp"), scalar.undone),
     _tidying("‖0‖ = 0", ("norm",), scalar.at_zero),
+    _tidying("0² = 0", ("pow",), scalar.at_zero),
     _tidying("exp(0) = 1", ("exp",), scalar.at_zero),
     _tidying("take the entry", ("index",), entries.take_entry),
     _tidying("the square of a root", POWERS, scalar.square_of_root),

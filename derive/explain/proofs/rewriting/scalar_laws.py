@@ -163,7 +163,7 @@ def log_of_one(node: Node, aim: Aim) -> Node | None:
 
 
 def at_zero(node: Node, aim: Aim) -> Node | None:
-    if not node.is_scalar or product(node.args[0]).number:
+    if not node.is_scalar or product(node.args[0]).number or node.args[1:] not in ((), (build.TWO,)):
         return None
     return build.ONE if node.function == "exp" else build.ZERO
 
