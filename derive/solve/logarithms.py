@@ -7,9 +7,11 @@ from functools import reduce
 from derive.algebra.simplify.terms import Term, atom, write
 from derive.core import build
 from derive.core.build import ONE, TWO, add, div, entrywise, mul, neg, sub
+from derive.core.functions import FUNCTIONS
 from derive.core.substitute import transform
 from derive.core.tree import Node
 from derive.solve.scalarised import Scalars
+from derive.syntax.record_formulas import formula
 
 
 def normalised(scalars: Scalars, node: Node) -> Node:
@@ -23,6 +25,8 @@ def normalised(scalars: Scalars, node: Node) -> Node:
 
 def as_exponentials(node: Node) -> Node:
     def rule(part: Node) -> Node:
+        if part.function in ("sinh", "cosh"):
+            return formula(FUNCTIONS[part.function].definition, x=part.args[0])
         if part.op != "map" or part.function not in ("sigmoid", "tanh"):
             return part
         if part.function == "sigmoid":

@@ -22,6 +22,7 @@ TRUTH = {
         name: getattr(sympy, name)(X)
         for name in ["exp", "log", "sqrt", "sin", "cos", "tan", "atan", "tanh", "erf", "sign", "floor"]
     },
+    **{name: getattr(sympy, name)(X) for name in ["asin", "acos", "sinh", "cosh"]},
     "log2": sympy.log(X, 2),
     "log10": sympy.log(X, 10),
     "factorial": sympy.gamma(X + 1),
@@ -161,8 +162,9 @@ def test_its_names_in_each_library_and_in_latex(record):
         assert is_close(getattr(mpmath, record.logarithm[1])(2.5), mp.log(value(TRUTH[record.name], 2.5)))
     written = (record.latex or rf"\operatorname{{{record.name}}}") + "'" * record.order
     for spelling in [f"${written}({arguments})$"] * (record.order < 5) + [f"{name}(x)" for name in record.synonyms]:
-        found = derive.parse(f"x = 1.4\nz = 0.7\nf = {spelling}\nfind f").solve(sig=20)["f"]
-        assert is_close(mpf(found.digits[0]), graph(record)[Fraction("1.4")], 12)
+        x = "1.4" if Fraction("1.4") in graph(record) else "-0.6"
+        found = derive.parse(f"x = {x}\nz = 0.7\nf = {spelling}\nfind f").solve(sig=20)["f"]
+        assert is_close(mpf(found.digits[0]), graph(record)[Fraction(x)], 12)
 
 
 @pytest.mark.parametrize("name", [name for name, f in FUNCTIONS.items() if f.last_pole is not None and f.order < 3])
@@ -173,3 +175,14 @@ def test_a_pole_is_refused_by_every_route(name):
             sheet.solve(x=x, numpy=on_numpy)
         with pytest.raises(ValueError, match="pole|negative integer"):
             sheet.lambdify("f", "numpy" if on_numpy else "mpmath")(x=np.float64(x))
+
+
+@pytest.mark.parametrize("twelfths", range(-5, 6))
+def test_the_usual_angles_are_exact(twelfths):
+    angle = sympy.pi * twelfths / 12
+    for name, ratio, wanted in [
+        ("asin", sympy.sin(angle), angle),
+        ("acos", sympy.sin(angle), sympy.pi / 2 - angle),
+        ("atan", sympy.tan(angle), angle),
+    ]:
+        assert derive.parse(f"a = {name}({ratio})\nfind a").solve()["a"].exact == wanted

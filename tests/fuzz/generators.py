@@ -159,6 +159,10 @@ ENTRY_BY_ENTRY = {
         f"{name} of a positive": ("rc", name + "(exp(sin({rc})))", lambda a, *, f=f: each(f)(exp(sin(a))))
         for name, f in _OF_POSITIVES.items()
     },
+    **{
+        name: ("rc", name + "(sin({rc})/2)", lambda a, *, f=f: each(f)(sin(a) / 2))
+        for name, f in {"asin": mp.asin, "arcsin": mp.asin, "acos": mp.acos, "arccos": mp.acos}.items()
+    },
     "factorial": ("11", "factorial({k} + ({11} > 0))", lambda a, k: each(mp.factorial)(_compared(">")(a, 0) + k)),
     "binomial": ("11", "binomial({k} + 2, 2)", lambda k: mp.binomial(k + 2, 2)),
     "map:max": ("rc", "max({rc}, {rc})", lambda a, b: each(max)(a, b)),

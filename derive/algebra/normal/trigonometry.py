@@ -39,6 +39,8 @@ def _of_multiple(ctx: Context, unit: Poly, coefficient: Number) -> CosSin:
     elif atom and (atom.kind, atom.name) == ("function", "atan") and coefficient.denominator == 1:
         cosine = scalars.power(ctx, 1 + atom.arg * atom.arg, -HALF)
         step, count = (cosine, cosine * atom.arg), coefficient
+    elif atom and (atom.kind, atom.name) == ("function", "asin") and coefficient.denominator == 1:
+        step, count = (scalars.power(ctx, 1 - atom.arg * atom.arg, HALF), atom.arg), coefficient
     else:
         parts = lcm(ctx.angle_parts.get(unit, 1), coefficient.denominator)
         if coefficient * parts > LARGEST_MULTIPLE:

@@ -104,6 +104,17 @@ class Reader:
             return identities.odd("tanh", form)
         return self._sigmoid(real, form.scaled(TWO)).scaled(TWO) - ONE_FORM
 
+    def _hyperbolic(self, real: Real, form: Form) -> Form:
+        if self.depth is PRINTED and not identities.is_logarithm(form):
+            return identities.odd("sinh", form) if real.op == "sinh" else Form.of(applied("cosh", form, positive=True))
+        rising, falling = identities.exp(form), identities.exp(-form)
+        return (rising - falling if real.op == "sinh" else rising + falling).scaled(HALF)
+
+    def _arccosine(self, _: Real, form: Form) -> Form:
+        if self.depth is PRINTED and identities.usual_angle("acos", form) is None:
+            return Form.of(applied("acos", form))
+        return identities.pi().scaled(HALF) - identities.odd("asin", form)
+
     def _trigonometric(self, real: Real, form: Form) -> Form:
         if self.depth is PRINTED and form.top and (form / identities.pi()).rational is None:
             return Form.of(applied("cos", form)) if real.op == "cos" else identities.odd(real.op, form)
@@ -268,6 +279,9 @@ _RULES: dict[str, Callable[..., Form]] = {
 _READER_RULES: dict[str, Callable[..., Form]] = {
     "sigmoid": Reader._sigmoid,
     "tanh": Reader._tanh,
+    "sinh": Reader._hyperbolic,
+    "cosh": Reader._hyperbolic,
+    "acos": Reader._arccosine,
     "sin": Reader._trigonometric,
     "cos": Reader._trigonometric,
     "tan": Reader._trigonometric,

@@ -174,7 +174,7 @@ def by_formula(text: str, **values: Number) -> Number:
 
 def _by_record(record: Function, x: Number) -> Number:
     """A function that has no rule of its own."""
-    if not record.is_total and not is_formula(x):
+    if (not record.is_total or record.may_overflow) and not is_formula(x):
         x = _checked_argument(record, x)
     if type(x) is not fmpq:
         return _unchecked(record.name, x)
@@ -195,7 +195,8 @@ def _checked_argument(record: Function, x: Number) -> Number:
     x = certain.simplified_if_rational(x)
     if not is_inside(x, record.domain):
         raise Undefined(f"{name} has no value at {format_number(x)}")
-    if record.may_overflow and (_enclosure(x) > 10**7 or _is_huge(name, x)):
+    size = _abs(x) if record.parity else x
+    if record.may_overflow and (_enclosure(size) > 10**7 or _is_huge(name, size)):
         raise too_large(f"the {name} of {format_number(x)}")
     if last is not None and type(x) is fmpq and x.q == 1 and x <= last:
         raise Undefined(f"{name} has no value at {x}: it has a pole at each integer from {last} down")
@@ -231,6 +232,15 @@ def _tan(x: Number) -> Number:
     if _sign_if_known(FUNCTIONS["cos"](x)) == 0:
         raise Undefined("tan has no value at an odd multiple of pi/2")
     return ZERO if type(x) is fmpq and not x else _unchecked("tan", x)
+
+
+def _angle(name: str, x: Number) -> Number:
+    """An inverse trigonometric function, as a multiple of pi at the usual angles."""
+    angle = _by_record(functions.FUNCTIONS[name], x)
+    if type(angle) is Real and not angle.flags and ball_at(twelfths := 12 * angle / PI).contains_integer():
+        count = certain.simplified_if_rational(twelfths)
+        return count / 12 * PI if type(count) is fmpq else angle
+    return angle
 
 
 def _sign_at_jump(x: Number) -> int | None:
@@ -325,6 +335,7 @@ FUNCTIONS: dict[str, Callable[..., Number]] = {
     "abs": _abs,
     "sign": _sign,
     "tan": _tan,
+    **{name: partial(_angle, name) for name in ("asin", "acos", "atan")},
     "relu": _relu,
     "step": _step,
     "floor": _floor,

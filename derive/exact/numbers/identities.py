@@ -22,6 +22,8 @@ _MOST_FACTORED_BITS = 2_000
 _MOST_ANGLE_MULTIPLE = 12
 _MOST_ANGLE_PARTS = 120
 _LABEL_LENGTH = 120
+# The multiples of pi/12 in the range of each inverse.
+_TWELFTHS = {"asin": range(-6, 7), "acos": range(13), "atan": range(-5, 6)}
 # The order of factors in a printed product.
 _RANKS = {"radical": 0, "pi": 1, "symbol": 2}
 
@@ -194,9 +196,13 @@ def _leads_negative(form: Form) -> bool:
     return bool(form.top) and polynomials.leading(form.top) < 0
 
 
+def is_logarithm(form: Form) -> bool:
+    return all(len(term) == 1 and term[0][0].kind == "log" for term in form.top)
+
+
 def sigmoid(form: Form) -> Form:
     """Keeps the sigmoid as an atom, which is shorter than its exponentials and hides only rare identities."""
-    if not form.top or all(len(term) == 1 and term[0][0].kind == "log" for term in form.top):
+    if is_logarithm(form):
         return expanded_sigmoid(form)
     if _leads_negative(form):
         return ONE_FORM - sigmoid(-form)
@@ -207,12 +213,23 @@ def expanded_sigmoid(form: Form) -> Form:
     return ONE_FORM / (ONE_FORM + exp(-form))
 
 
+def usual_angle(kind: str, form: Form) -> Form | None:
+    """asin, acos or atan of the form, if that is a multiple of pi/12."""
+    if kind not in _TWELFTHS or any(part.kind != "radical" for term in form.top for part, _ in term):
+        return None
+    for multiple in (fmpq(k, 12) for k in _TWELFTHS[kind]):
+        sine, cosine = _multiple_of_pi(multiple)
+        if not (form - cosine if kind == "acos" else form - sine if kind == "asin" else form * cosine - sine).top:
+            return pi().scaled(multiple) if multiple else Form({})
+    return None
+
+
 def odd(kind: str, form: Form) -> Form:
     """The odd function `kind` at the form, with a leading minus sign taken out."""
     if not form.top:
         return form
-    if kind == "atan" and form.rational == 1:
-        return pi().scaled(fmpq(1, 4))
+    if (angle := usual_angle(kind, form)) is not None:
+        return angle
     return -odd(kind, -form) if _leads_negative(form) else Form.of(applied(kind, form))
 
 
@@ -253,6 +270,10 @@ def _angle_atoms(form: Form) -> tuple[Form, Form]:
     if _leads_negative(form):
         sine_form, cosine_form = _angle_atoms(-form)
         return -sine_form, cosine_form
+    for term, coefficient in form.top.items() if len(form.top) == 1 and form.bottom is UNIT else ():
+        if coefficient == 1 and len(term) == 1 and term[0][0].kind == "asin" and term[0][1] == 1:
+            x = term[0][0].argument
+            return x, power(ONE_FORM - x * x, Fraction(1, 2))
     cosine = Form.of(applied("cos", form))
     # Not the atom that is printed, whose square is left as it is.
     sine = atom("sine", form.key, lambda: Real("sin", (form.number,)), _label(form))

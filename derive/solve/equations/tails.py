@@ -60,7 +60,7 @@ class Tail:
             return self.path
         if not self.scalars.varies(node):
             return self._collected([(FLAT, self.scalars.value(node))])
-        if node.function in ("sigmoid", "tanh"):
+        if node.function in ("sigmoid", "tanh", "sinh", "cosh"):
             return self.visit(as_exponentials(node))
         parts = [self.visit(arg) for arg in node.args]
         match node.op:

@@ -89,6 +89,8 @@ class Line(Analytic):
             record = FUNCTIONS[part.function]
             if part.function in _KINKED or record.domain in (POSITIVE, NONNEGATIVE):
                 edge = reduce(build.sub, part.args)
+            elif record.domain[:2] == ("-1", "1"):
+                edge = build.sub(build.ONE, build.power(part.args[0], build.TWO))
             elif not record.is_total or record.smoothness is not Smoothness.ANALYTIC:
                 raise Unsettled(f"a search can't go through {part.function}, which has infinitely many breaks")
         return edge if edge and self.scalars.varies(edge) and not self.scalars.evident_sign(edge) else None

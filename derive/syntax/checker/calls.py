@@ -27,8 +27,6 @@ _LIBRARY = """
 mean(x) = sum(x)/length(x)
 softmax(u) = exp(u)/sum(exp(u))
 softplus(u) = log(1 + exp(u))
-sinh(x) = (exp(x) - exp(-x))/2
-cosh(x) = (exp(x) + exp(-x))/2
 dot(u, v) = u'*v
 eigenspaces(M) = hcat(nullspace(M + t*eye(rows(M))) for t in solutions(det(M + s*eye(rows(M))) = 0, s))
 binomial(n, k) = factorial(n) ./ (factorial(k) .* factorial(n - k))
