@@ -177,6 +177,7 @@ _DISPLAY_ONLY = (
     Op("dots", "⋯, ⋮ or ⋱", "text"),
     Op("augmented", "(left, right): a matrix with a bar"),
     Op("words", label="text"),
+    Op("phrase", "words, relations and formulas in a row, which state the value of its name, if it has one", "name"),
     Op("space", "the sizes of ℝⁿ or ℤⁿ. Its text is the letter, or Z> or Z>= for the integers beyond 0", "text"),
     Op("mapping", "the spaces of a function's arguments and of its value"),
     Op("declared", "names, and the space or the bound to which its text relates them", "text"),

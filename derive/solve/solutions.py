@@ -17,6 +17,7 @@ from derive.exact.numbers import certain
 from derive.exact.numbers.reals import ZERO, Number, Symbolic
 from derive.exact.numbers.value import Value
 from derive.solve import linear_problems
+from derive.solve.equations.factorising import polynomial_steps
 from derive.solve.equations.nonlinear import Solver, in_order
 from derive.solve.optimise.convex import minimise_convex
 from derive.solve.outcomes import WORDINGS, Explanation, Found, NoOptimum
@@ -120,11 +121,18 @@ def _method_steps(scalars: Scalars, equations: list[Node], bisected: bool) -> It
         return shown if len(shown) == len(sides) else []
 
     is_single = len(equations) == len(scalars.unknowns) == 1
-    if stated_plainly := written([(equation, ZERO) for equation in equations]):
+    if is_single and (steps := polynomial_steps(scalars, equations[0])):
+        yield from steps
+    elif stated_plainly := written([(equation, ZERO) for equation in equations]):
         factorised = written([(scalars.in_factors(equation), ZERO) for equation in equations])
         is_product = is_single and factorised and not is_sum(factorised[0].args[0]) and is_sum(equations[0])
         ending: Phrase = (", that is, ", *factorised) if is_product else ()
-        yield sentence("This is ", *listed([(part,) for part in stated_plainly]), *ending, ".")
+        yield sentence(
+            "The equation is " if len(equations) == 1 else "The equations are ",
+            *listed([(part,) for part in stated_plainly]),
+            *ending,
+            ".",
+        )
     if len(scalars.unknowns) > 1:
         yield sentence("Eliminate the unknowns one by one, and solve what is left.")
     if bisected:

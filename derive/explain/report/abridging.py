@@ -74,6 +74,8 @@ def without_repeats(steps: Iterable[Step], earlier: Sequence[Block]) -> Iterator
 
 def after_substeps(block: Block) -> Block:
     """The step without what its sub-steps have just shown: their last line again, or the name of their method."""
+    if isinstance(block, Step) and block.start and block.start.op == "phrase" and not block.start.args:
+        return block._replace(start=None)
     if not (isinstance(block, Step) and block.substeps and block.links):
         return block
     last, first = block.substeps[-1], block.links[0]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -15,6 +16,7 @@ from derive.core.steps import Link, Phrase, Step
 from derive.core.tree import Node
 from derive.exact.numbers.rounding import Precision
 from derive.exact.numbers.value import Formula, Value
+from derive.explain.worked import listings
 from derive.explain.worked.formulas import has_givens, written_out
 from derive.explain.worked.numerals import (
     as_rounded,
@@ -31,6 +33,7 @@ from derive.explain.worked.numerals import (
     with_literals,
 )
 from derive.explain.worked.scope import Labels, Scope
+from derive.explain.worked.stationary_points import tests_at
 from derive.explain.worked.worked_eigenvectors import repeated_eigenvalue
 from derive.explain.worked.worked_systems import NO_SOLUTION, solution_family
 
@@ -44,12 +47,18 @@ _NUMBER_DIGITS = {False: 8, True: 24}
 _DIGITS_AMONG_DECIMALS = 5
 _LONG_FORMULA = 16
 _MOST_EXACT_ENTRIES = 64
+_MEASURES = {"rows": "number of rows of ", "cols": "number of columns of ", "length": "length of "}
 
 
 def answer_step(solution: Solution, answer: Answer, in_full: bool = False) -> Step:
     """An answer as `name = exact ≈ rounded`. `in_full`, for a key, allows longer exact forms than a box does."""
     root = _root(solution)
     label = root.shown(answer.node) if not solution.use_numpy else answer.node
+    if not solution.use_numpy and listings.is_list(solution.derived, answer.node, answer.value):
+        return Step((), _as_list(solution, answer, in_full))
+    if size := re.fullmatch(r"(rows|cols|length)\((\w+)\)", answer.name):
+        # The checker has put the size itself in its place.
+        label = listings.phrase(_MEASURES[size[1]], build.local(size[2]))
     formula = _solution_set(solution, answer.node)
     if formula and (family := solution_family(root, answer.value, root.in_decimals(answer.node))):
         return Step((), label if label.op == "name" else formula.args[0], (Link("=", family),))
@@ -60,11 +69,37 @@ def answer_step(solution: Solution, answer: Answer, in_full: bool = False) -> St
         return Step((), formula.args[0], value_links(solution, answer.node, column, in_full))
     links = value_links(solution, answer.node, answer.value, in_full)
     value = answer.value
-    if not in_full and not answer.value.is_formula and len(links) > 1:
-        links = links if _is_worth_a_box(links[0].node, root.in_decimals(answer.node)) else links[1:]
-        # An exact matrix is not boxed a second time in decimals.
-        links = links[:1] if links[-1].relation == "=" and value.rows * value.cols > 1 else links
-    return stated_step((), label, links)
+    return stated_step((), label, links if in_full or value.is_formula else _for_a_box(root, answer.node, links))
+
+
+def _for_a_box(root: Scope, node: Node, links: tuple[Link, ...]) -> tuple[Link, ...]:
+    if len(links) == 1 or not _is_worth_a_box(exact := links[0].node, root.in_decimals(node)):
+        return links[-1:]
+    # A matrix of small fractions is not boxed a second time in decimals.
+    is_small = not exact.contains("map", "pow", "pi") and all(part.denominator < 100 for part in fractions_in(exact))
+    return links[:1] if not exact.is_scalar and (is_small or links[-1].relation == "=") else links
+
+
+def _as_list(solution: Solution, answer: Answer, in_full: bool) -> Node:
+    """x = 0 (a local maximum) or x = 4/3 (a local minimum)."""
+    derived, root, node, value = solution.derived, _root(solution), answer.node, answer.value
+    formula = listings.formula_of(derived, node)
+    equation = (build.compare("=", *formula.args[1:]),) if formula.op == "solutions" else ()
+    if not value.rows:
+        return listings.phrase(*equation, f" has no {formula.domain or 'real'} solution")
+    remarks: list[Phrase] = [(f" ({test.kind})",) if test.kind else () for test in tests_at(root, formula, value)]
+    if listings.is_tabulation(derived, formula) and (unknown := listings.unknown_of(derived, formula.args[1])):
+        points = [value_links(solution, node, point)[:1] for point in root.value(formula.args[1]).entries()]
+        remarks = [(" at ", listings.item(unknown, point)) for point in points]
+    items = []
+    for row, label in enumerate(listings.labels_of(derived, node, value.rows)):
+        cells = value.cells[row * value.cols : (row + 1) * value.cols]
+        links = value_links(solution, node, Value(value.cols, 1, cells), in_full)
+        links = links if in_full else _for_a_box(root, node, links)
+        items.append(listings.item(label, links, *(remarks[row] if remarks else ())))
+    whole = listings.joined(derived, node, items)
+    is_ambiguous = node.op == "solutions" and listings.has_rival(derived, node)
+    return listings.phrase(*equation, " for ", whole) if is_ambiguous else whole
 
 
 def _solution_set(solution: Solution, node: Node) -> Node | None:

@@ -12,6 +12,7 @@ from derive.core.steps import Link, Phrase, Step, listed
 from derive.core.tree import Node
 from derive.explain.report.matrix_answers import matrix_answer
 from derive.explain.report.results import answer_step
+from derive.explain.worked import listings
 from derive.explain.worked.numerals import tree_size
 from derive.explain.worked.worked_searches import has_numbers, label_for
 
@@ -35,7 +36,7 @@ def stated_answers(solution: Solution, answers: list[Answer], boxed: bool) -> It
                 sought = {unknown for unknown in unknowns if unknown.name not in held}
                 region = tuple(test for test in conditions if not sought.isdisjoint(test.free))
                 others = tuple(test for test in conditions if test not in region)
-                provided.setdefault((region, others), []).append((own[0].start or answer.node,))
+                provided.setdefault((region, others), []).append(((own[0].links and own[0].start) or answer.node,))
     if steps:
         # An eigenvalue that is stated again beside its vector is stated only there.
         yield Equations(tuple(reversed(dict.fromkeys(reversed(steps)))), boxed=boxed)
@@ -85,9 +86,9 @@ def _steps(solution: Solution, answer: Answer, in_full: bool) -> tuple[list[Step
     typed = derived.lower((derived.typed(node.name) if node.op == "name" else None) or node)
     derivations = solution.evaluator.derivations
     if typed.op == "solutions" and (found := derivations.of(typed)):
-        if node.op == "name":
-            return [plain._replace(links=(Link("=", found.rows),))], found.conditions
-        return [Step((), typed.args[0], (Link("=", root),)) for root in found.answers], found.conditions
+        labels = listings.labels_of(derived, node, len(found.answers))
+        items = [listings.item(label, [Link("=", root)]) for label, root in zip(labels, found.answers)]
+        return [Step((), listings.joined(derived, node, items))], found.conditions
     if closed := derivations.closed_form(node, True):
         return [plain._replace(links=(Link("=", closed.formula),))], closed.conditions
     return [plain], answer.conditions

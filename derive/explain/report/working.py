@@ -83,12 +83,10 @@ def working(solution: Solution) -> Working:
 
 def _sides_in_numbers(planner: Planner, verdict: Verdict) -> list[Node]:
     """What a student would work out to settle a claim about the givens. A proof in symbols needs none of it."""
-    claim, definitions = verdict.claim, planner.sheet.definitions
+    claim = verdict.claim
     if verdict.verdict == "undecided" or claim.kind not in ("chain", "psd"):
         return []
-    names = [free for part in claim.parts for free in part.free]
-    are_givens = all(name.name in definitions and not (planner.formula(name.name) or name).free for name in names)
-    if not (verdict.givens or are_givens):
+    if any(map(planner.derived.free_symbols, claim.parts)):
         return []
     sides = [build.make("eigenvalues", *claim.parts)] if claim.kind == "psd" else claim.parts
     if not all(_is_numeric(planner, side) for side in sides):
@@ -108,7 +106,7 @@ def _takes_arithmetic(planner: Planner, node: Node) -> bool:
 
 
 def _is_numeric(planner: Planner, node: Node) -> bool:
-    if any(planner.derived.meaning(name) is None for name in planner.derived.depends_on(node) if is_typed(name)):
+    if any(map(is_typed, planner.derived.free_symbols(node))):
         return False
     try:
         return planner.root.value(node).decimal(planner.precision) is not None

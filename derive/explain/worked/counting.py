@@ -55,7 +55,7 @@ def selected(node: Node, scope: Scope) -> Selection | None:
     return Selection(node.args[0], node.args[1], node.args[3], scope)
 
 
-def say_which(planner: Planner, selection: Selection) -> int:
+def say_which(planner: Planner, selection: Selection, is_count: bool = True) -> int:
     """Works what the condition compares, says once for which items it holds, and returns how many they are."""
     index, source, condition, scope, mask = selection
     everything = loop_values(index, source, build.ALWAYS, scope)
@@ -70,7 +70,9 @@ def say_which(planner: Planner, selection: Selection) -> int:
     shown = scope.shown(build.fold("sum", index, source, build.ONE, condition))
     if shown.op == "fold" and shown not in planner.selections and (chosen or not scope.is_in_loop):
         planner.selections.add(shown)
-        planner.remark("We have ", shown.args[3], " for ", *_items(shown.args[0], chosen, len(everything)), ".")
+        planner.remark(
+            "We have ", shown.args[3], " for ", *_items(shown.args[0], chosen, len(everything), is_count), "."
+        )
     return len(chosen)
 
 
@@ -125,7 +127,7 @@ def _of_mask(mask: Node, scope: Scope) -> Selection | None:
     return Selection(index, build.span(build.ONE, build.number(rows * cols)), condition, scope, mask)
 
 
-def _items(index: Node, chosen: Sequence[Node | int], total: int) -> Phrase:
+def _items(index: Node, chosen: Sequence[Node | int], total: int, is_count: bool) -> Phrase:
     if not chosen:
         return ("no ", index)
     if len(chosen) == total:
@@ -135,7 +137,7 @@ def _items(index: Node, chosen: Sequence[Node | int], total: int) -> Phrase:
         return (f"{share} values of ", index)
     first, *others = map(_as_node, chosen)
     items = listed([(build.compare("=", index, first),), *[(item,) for item in others]])
-    return (*items, f", which is {share}" if others else " only")
+    return (*items, f", which is {share}" * is_count if others else " only")
 
 
 def _as_node(value: Node | int) -> Node:

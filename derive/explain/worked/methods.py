@@ -28,6 +28,7 @@ from derive.explain.worked.calculation import Task
 from derive.explain.worked.counting import work_sides
 from derive.explain.worked.eigen_statements import is_eigenspaces
 from derive.explain.worked.entry_by_entry import called
+from derive.explain.worked.listings import is_list
 from derive.explain.worked.numerals import laid_out, tree_size
 from derive.explain.worked.quantity import Quantity
 from derive.explain.worked.scope import Scope
@@ -144,11 +145,12 @@ def by_entries(planner: Planner, task: Task, result: Quantity) -> None:
     body, inner, *_ = expander.element(node, scope, 0, 0)
     parts = _outer_parts(best.args[0] if (best := extreme_sought(body)) else body)
     takes_steps = any(part.op in ("fold", "matmul") or method_for(planner, part, inner) for part in parts)
-    if not takes_steps:
+    is_listed = is_list(planner.derived, task.label, result.value)
+    if not takes_steps and not is_listed:
         expanded = laid_out(rows, cols, lambda i, j: expander.expanded(node, scope, i, j))
         if tree_size(expanded) <= _EXPANDED_SIZE and tree_size(expanded) <= _ROW_SIZE * rows:
             return planner.calculate(task, result, [expanded], expanded)
-    is_all = rows * cols <= _all_entries() or (min(rows, cols) == 1 and rows * cols <= 6)
+    is_all = is_listed or rows * cols <= _all_entries() or (min(rows, cols) == 1 and rows * cols <= 6)
     few = [(0, 0), (0, 1), (1, min(2, cols - 1))] if min(rows, cols) > 1 else result.cells[:2]
     shown = {}
     for i, j in result.cells if is_all else few:
@@ -158,7 +160,7 @@ def by_entries(planner: Planner, task: Task, result: Quantity) -> None:
             continue
         label = build.index(task.label, build.number(i + 1), build.number(j + 1))
         label = label if task.label.op == "name" else inner.shown(body)
-        entry = planner.quantity(body, inner) if planner.knows(body, inner) else None
+        entry = planner.quantity(body, inner) if planner.knows(body, inner) and not is_listed else None
         shown[i, j] = planner.slots.entry(entry or planner.work(Task(label, body, inner, minor=True)), 0, 0)
     if is_all:
         return planner.calculate(task, result, [], laid_out(rows, cols, lambda i, j: shown[i, j]))

@@ -25,6 +25,7 @@ from derive.explain.worked.eigen_statements import is_eigenspaces
 from derive.explain.worked.entry_by_entry import Expander
 from derive.explain.worked.formulas import has_givens
 from derive.explain.worked.lines import Demand, Slots, filled_step
+from derive.explain.worked.listings import Listing, is_list
 from derive.explain.worked.numerals import is_printable, typed_entries, without_dots
 from derive.explain.worked.quantity import Quantity
 from derive.explain.worked.scope import SEALED, Labels, Scope
@@ -58,6 +59,8 @@ class Planner:
         self.demands: list[Demand] = []
         # Names that some answer needs in full. Of any other matrix, one entry may be enough.
         self.needed_whole: set[str] = set()
+        # Steps that wait for all that is being asked.
+        self.closing: list[Step] = []
         self.asked: Sequence[Node] = ()
         self._known: dict[Node | str, Quantity] = {}
         self.derivations: dict[Node, Step] = {}
@@ -88,7 +91,7 @@ class Planner:
         for node in nodes:
             if node.op == "name":
                 quantity = self.quantity(node, self.root)
-            elif self.knows(node, self.root):
+            elif self.knows(node, self.root) or self._is_a_size(node):
                 continue
             elif _is_entry_of_a_name(node) and not methods.is_lone_entry(self, node, self.root):
                 self.prepare(node, self.root)  # It can be read off.
@@ -102,6 +105,8 @@ class Planner:
             # The answer must be what the longer digits of its step round to.
             if not quantity.stays_exact and (whole := without_dots(self.slots.whole(quantity))):
                 self.demands.append(Demand(whole, quantity, self.precision))
+        while self.closing:
+            self.note(self.closing.pop(0), minor=False)
 
     def blocks(self) -> list[Block]:
         """The finished working. Minor steps stand under the caption of the step that they lead to."""
@@ -113,7 +118,7 @@ class Planner:
             if not isinstance(block, Step):
                 blocks += [*parts, block]
                 parts = []
-            elif isinstance(item, Calculation) and not block.links:
+            elif isinstance(item, Calculation) and not block.links and not isinstance(item, Listing):
                 if parts and not item.minor:
                     blocks.append(Step(block.caption, substeps=tuple(parts)))
                     parts = []
@@ -227,7 +232,11 @@ class Planner:
         """Adds a `Calculation` to the plan."""
         if any(line.contains("words") for line in (*templates, recipe) if line):
             templates, recipe = (), None  # An empty matrix has no numbers to put in.
-        calculation = Calculation(task, result, self.slots, templates, recipe)
+        is_plain = task.scope is self.root and not task.minor and not task.forms
+        is_listed = is_plain and is_list(
+            self.derived, task.label if task.label.op == "name" else task.node, result.value
+        )
+        calculation = (Listing if is_listed else Calculation)(task, result, self.slots, templates, recipe)
         self.items.append(calculation)
         if calculation.demand:
             self.demands.append(calculation.demand)
@@ -341,6 +350,12 @@ class Planner:
             return False
         is_plain = not definition.formula.contains(*SEALED, "features") and not has_givens(self.derived, name)
         return is_plain and scope.value(name).is_formula
+
+    def _is_a_size(self, node: Node) -> bool:
+        is_product = all(part.op in ("name", "mul") for part in node.walk())
+        return (
+            is_product and all(self.sheet.is_size(free.name) for free in node.free) and self.root.value(node).is_formula
+        )
 
     def _are_symbols(self, variables: Iterable[Node], scope: Scope) -> bool:
         return all(self.derived.meaning(free.name) is None and not scope.binding(free) for free in variables)

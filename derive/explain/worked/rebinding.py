@@ -16,6 +16,9 @@ from derive.explain.worked.scope import Binding, Scope, fixed_shape
 if TYPE_CHECKING:
     from derive.explain.worked.planner import Planner
 
+# A point with more entries gets a name.
+_LONGEST_POINT = 3
+
 
 def by_recomputing(planner: Planner, task: Task, result: Quantity) -> None:
     body = task.node.args[0]
@@ -74,7 +77,9 @@ def _bind(planner: Planner, task: Task, variable: Node, value: Node, tag: str) -
     """The binding for one pair of an `at`. A value that takes arithmetic gets a step and a label first."""
     scope = task.scope
     is_part = value.op == "index" and value.args[0].is_variable
-    if value.is_variable or is_part or (literal(value) and scope.shown(value) not in scope.labels.marks):
+    is_point = value.op == "matrix" and value.shape.is_column and len(value.args) <= _LONGEST_POINT
+    is_point = is_point and all(map(literal, value.args)) and planner.derived.meaning(variable.name) is None
+    if value.is_variable or is_part or ((literal(value) or is_point) and scope.shown(value) not in scope.labels.marks):
         planner.prepare(value, scope)
         return scope.alias(variable, value)
     identity = (variable.name, scope.shown(value))

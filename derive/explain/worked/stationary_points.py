@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
+from derive.calculus.derived import Derived
 from derive.core import build
 from derive.core.errors import SheetError
 from derive.core.steps import Link, Step
 from derive.core.tree import Node
 from derive.exact.numbers.value import Value
 from derive.explain.worked.calculation import Task
+from derive.explain.worked.listings import formula_of
 from derive.explain.worked.numerals import is_unevaluated, with_literals
 from derive.explain.worked.quantity import Quantity
+from derive.explain.worked.scope import Scope
 
 if TYPE_CHECKING:
     from derive.explain.worked.planner import Planner
@@ -33,53 +36,82 @@ def points_of(search: Node, value: Value) -> list[Value]:
     return [Value(value.cols, 1, value.cells[start : start + value.cols]) for start in starts]
 
 
+class Test(NamedTuple):
+    """What a point is, such as 'a saddle point' or '' for unknown, and why."""
+
+    kind: str
+    step: Step
+
+
 def classify(planner: Planner, task: Task, result: Quantity) -> None:
-    """Adds the second derivative test at each solution, where the points and their Hessians have short forms."""
-    search, scope = task.node, task.scope
-    if search.op not in ("solve", "solutions") or result.value.is_formula or scope.bound or task.minor:
+    """Adds the second derivative test at each solution, unless the points are only candidates for something else."""
+    derived, scope = planner.derived, task.scope
+    second = None if scope.bound or task.minor else _second_derivative(derived, task.node)
+    others = [part for node in planner.asked if node is not task.label for part in derived.parts(node)]
+    if second is None or (task.label not in planner.asked and any(part.op == "vcat" for part in others)):
         return
+    if not (steps := [test.step for test in tests_at(scope, task.node, result.value)]):
+        return
+    typed = [formula_of(derived, node) for node in planner.asked]
+    if any(second in formula.walk() for formula in typed):
+        planner.closing.append(Step(("Classify the stationary points",), substeps=tuple(steps)))
+        return
+    planner.remark(f"To classify the points, take the {'second derivative' if second.op == 'diff' else 'Hessian'}:")
+    derivation = derived.derivation(second) if second.op == "diff" else ()
+    planner.add_derivation(*derivation or [Step((), second, (Link("=", derived.lower(second)),))])
+    for step in steps:
+        planner.note(step)
+
+
+def _second_derivative(derived: Derived, search: Node) -> Node | None:
+    """That of the function whose stationary points are sought, if they are."""
+    if search.op not in ("solve", "solutions"):
+        return None
     variable, left, right = search.args
-    left = (planner.formula(left.name) if left.op == "name" else None) or left
+    left = formula_of(derived, left)
     is_zero = right.op == "zeros" or all(part.op == "matrix" or part is build.ZERO for part in right.walk())
     if left.op not in ("diff", "grad") or left.args[1] is not variable or not is_zero or not left.args[0].is_scalar:
-        return
-    if not variable.shape.is_column or len(points := points_of(search, result.value)) > _MOST_POINTS:
-        return
-    second = build.make("diff", left, variable) if variable.is_scalar else build.make("hessian", left.args[0], variable)
-    with suppress(SheetError):
-        tests = [_test(task, second, point) for point in points]
-        if tests and all(tests):
-            caption = (f"To classify the points, take the {'second derivative' if variable.is_scalar else 'Hessian'}:",)
-            planner.note(Step(caption, second, (Link("=", planner.derived.lower(second)),)))
-            for step in (step for steps in tests for step in steps):
-                planner.note(step)
+        return None
+    if variable.is_scalar:
+        return build.make("diff", left, variable)
+    return build.make("hessian", left.args[0], variable) if variable.shape.is_column else None
 
 
-def _test(task: Task, second: Node, point: Value) -> list[Step]:
-    variable, scope = task.node.args[0], task.scope
+def tests_at(scope: Scope, search: Node, value: Value) -> list[Test]:
+    """A test for each stationary point, if all the points and their Hessians have short forms."""
+    second = None if value.is_formula else _second_derivative(scope.derived, search)
+    if second and len(points := points_of(search, value)) <= _MOST_POINTS:
+        with suppress(SheetError):
+            tests = [test for point in points if (test := _test(scope, search, second, point))]
+            return tests if len(tests) == len(points) else []
+    return []
 
+
+def _test(scope: Scope, search: Node, second: Node, point: Value) -> Test | None:
     def written(value: Value) -> Node | None:
         form = None if value.is_formula else value.written(_LONGEST_ENTRY)
-        return None if form is None or is_unevaluated(form) else with_literals(form, scope.in_decimals(task.node))
+        return None if form is None or is_unevaluated(form) else with_literals(form, scope.in_decimals(search))
 
-    where = written(point)
+    variable, where, kind = search.args[0], written(point), ""
     matrix = where and written(scope.value(build.at(second, {variable: where})))
     if where is None or matrix is None:
-        return []
+        return None
     spectrum = scope.value(matrix if matrix.is_scalar else build.make("eigenvalues", matrix))
     signs = frozenset(entry.sign() for entry in spectrum.entries())
     if None in signs:
-        return []
+        return None
     at = ("At ", build.compare("=", variable, where))
     if signs in _KINDS:
         sign, kind = _KINDS[signs]  # type: ignore[index]
         verdict = f"{sign}{'' if matrix.is_scalar else ' definite'}, so this is {kind}."
     elif {1, -1} <= signs:
-        verdict = "indefinite, so this is a saddle point."
+        kind = "a saddle point"
+        verdict = f"indefinite, so this is {kind}."
     else:
         verdict = f"{'zero' if matrix.is_scalar else 'singular'}, so the test says nothing."
     if matrix.is_scalar:
-        return [Step((*at, " it is ", *((matrix, ", which is ") if signs != {0} else ()), verdict))]
+        value = (matrix, ", which is ") if signs != {0} else ()
+        return Test(kind, Step((*at, " the second derivative is ", *value, verdict)))
     if len(matrix.args) == 4:
         determinant, trace = (written(scope.value(build.make(op, matrix))) for op in ("det", "tr"))
         facts = (
@@ -89,4 +121,4 @@ def _test(task: Task, second: Node, point: Value) -> list[Step]:
         )
     else:
         facts = (values := written(spectrum)) and ("Its eigenvalues are the entries of ", values)
-    return [Step((*at, " it is ", matrix, ". ", *((*facts, ". ") if facts else ()), f"It is {verdict}"))]
+    return Test(kind, Step((*at, " it is ", matrix, ". ", *((*facts, ". ") if facts else ()), f"It is {verdict}")))

@@ -13,6 +13,7 @@ from derive.core.substitute import unfold
 from derive.core.tree import Node
 from derive.explain.worked.calculation import Task
 from derive.explain.worked.linearity import coefficients, is_cut_off, prepare_constants
+from derive.explain.worked.listings import phrase
 from derive.explain.worked.numerals import is_printable, tree_size
 from derive.explain.worked.quantity import Quantity
 from derive.explain.worked.scope import Scope
@@ -102,6 +103,8 @@ def _by_hand(planner: Planner, task: Task, result: Quantity) -> bool:
     if search.op == "solutions" and not is_formula:
         classify(planner, task, result)
         planner.calculate(task._replace(is_stated=True), result)
+    elif search.op == "solutions" and not task.minor:
+        planner.conclude(task, phrase(name=task.label.name))
     elif search.op == "solutions" or (is_formula and not has_numbers(planner.derived, search)):
         planner.conclude(task, task.label, Link("=", found.rows if search.op == "solutions" else found.answers[0]))
     else:

@@ -283,6 +283,7 @@ RULES: dict[str, Rule] = {
     "all": lambda *_: Form(Glyph(":")),
     "dots": lambda _, node: Form(Glyph(node.text)),
     "words": lambda _, node: Form(words(node.text), PRODUCT if " " in node.text else ATOM),
+    "phrase": matrix_notation.phrase,
     "space": matrix_notation.space,
     "mapping": matrix_notation.mapping,
     "declared": matrix_notation.declared,
