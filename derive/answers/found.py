@@ -50,7 +50,10 @@ class Answer:
 
     @cached_property
     def finished(self) -> bool:
-        """False of a formula that still has a search or a derivative in it."""
+        """False of a formula that still has a search or a derivative in it, or that only restates the question."""
+        form = self.value.exact() if self.value.is_formula else None
+        if form is not None and form.op in ("rank", "eigenvalues", "eigenvectors", "nullspace"):
+            return form.op == "nullspace" and form.args[0].shape.is_row
         return not has_work_left(self.value)
 
     def __repr__(self) -> str:

@@ -164,6 +164,9 @@ class Solution:
         value = self.value_of(node)
         if isinstance(value, Formula) and value.node.op == "solutions":
             value = self.evaluator.listed_solutions(node) or value
+        typed = (self.derived.typed(node.name) if node.op == "name" else None) or node
+        if typed.op in ("rank", "nullspace") and value.is_formula and (found := self.evaluator.derivations.of(typed)):
+            value = self.evaluator.value(found.answers[0])
         conditions: tuple[Node, ...] = ()
         if has_work_left(value) and (closed := self.evaluator.derivations.closed_form(node, False)):
             has_entries = closed.formula.contains("matrix", "table") or not closed.formula.free

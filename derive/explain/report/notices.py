@@ -80,12 +80,23 @@ def claims(
             brief_proof(step) if solution.detail == "brief" else step
             for step in without_repeats([settled] if settled else verdict_steps(verdict), worked)
         ]
+        if arithmetic and arithmetic[number - 1] and verdict.verdict == "proved":
+            steps[-1] = _after_arithmetic(steps[-1])
         if claim.predicate and not settled and verdict.verdict == "proved":
             steps.append(Step(("So ", *claim_step((), claim).caption)))
         if with_lines or notice.tone != "good":
             yield from (*map(Paragraph, zip(reading)), notice, *steps)
         else:
             yield from _handed_out(verdict, steps, reading)
+
+
+def _after_arithmetic(step: Block) -> Block:
+    """The comparison of two sides whose values have just been worked out."""
+    if not (isinstance(step, Step) and step.links and step.links[0].rule == ("by calculation",)):
+        return step
+    if all(link.relation == "=" for link in step.links):
+        return Step(("So the two sides are equal.",))
+    return step._replace(links=(step.links[0]._replace(rule=()), *step.links[1:]))
 
 
 def _handed_out(verdict: Verdict, steps: list[Block], reading: list[str]) -> Iterator[Block]:

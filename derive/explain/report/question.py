@@ -46,6 +46,11 @@ def paper(solution: Solution) -> Iterator[Block]:
     sheet = solution.sheet
     yield from map(Prose, sheet.prose)
     yield from setting(solution, _asked(sheet), with_compared=False)
+    # A student can't be marked on a number that rests on a condition which the paper leaves out.
+    if conditions := [test for answer in solution.answers if answer.digits for test in answer.conditions]:
+        from derive.solve.by_hand.write_up import in_words
+
+        yield Paragraph(("Assume that ", *in_words(list(dict.fromkeys(conditions))), "."))
     yield from _request(sheet)
     # The same words for `prove` and `disprove`, which would otherwise give the answer away.
     yield from (claim_step(("Prove or disprove",), claim) for claim in sheet.claims)

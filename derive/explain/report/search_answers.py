@@ -56,7 +56,8 @@ def _proviso(labels: list[Phrase], count: int, region: Tests, conditions: Tests)
             if labels[1:]
             else ("The formula for ", *labels[0], " holds")
         )
-    where = (" for a search over ", *in_words(region), "," * bool(conditions)) if region else ()
+    over = " for a search in which " if any(test.contains("eigenvalues") for test in region) else " for a search over "
+    where = (over, *in_words(region), "," * bool(conditions)) if region else ()
     return (*subject, *where, *((" provided that ", *in_words(conditions)) if conditions else ()), ".")
 
 
@@ -75,6 +76,11 @@ def unfinished(solution: Solution, answers: list[Answer]) -> Iterator[Block]:
 def _steps(solution: Solution, answer: Answer, in_full: bool) -> tuple[list[Step], tuple[Node, ...]]:
     """The lines of an answer, in the form in which its derivation ends, and the conditions of that form."""
     derived, node = solution.derived, answer.node
+    asked = listings.formula_of(derived, node)
+    is_open = asked.op == "nullspace" and not solution.use_numpy and solution.value_of(node).is_formula
+    if is_open and (space := solution.evaluator.derivations.of(asked)):
+        label, link = listings.stated_in_symbols(node, space.answers[0])
+        return [Step((), label, (link,))], ()
     if steps := matrix_answer(solution, answer, in_full):
         return steps, ()
     plain = answer_step(solution, answer, in_full)

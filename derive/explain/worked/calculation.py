@@ -124,7 +124,9 @@ class Calculation:
         task = self.task
         chain, results = Chain(task.label), task.scope.labels.results
         for form in (*task.forms, task.scope.shown(task.node)):
-            if task.is_stated:
+            # An entry of a point that is written out is left to the line with the numbers put in.
+            picks = task.scope.bound and any(part.op == "index" and part.args[0].op == "matrix" for part in form.walk())
+            if task.is_stated or (picks and self.templates):
                 chain.seen.add(with_literals(form, False))
             elif is_printable(form):
                 reason = next((link.rule for link in task.reasons if link.node is form), ())

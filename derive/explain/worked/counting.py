@@ -10,6 +10,7 @@ from derive.core.idioms import as_condition, condition_at, extreme_sought, is_ta
 from derive.core.steps import Phrase, listed
 from derive.core.substitute import fresh_local
 from derive.core.tree import Node
+from derive.explain.worked.listings import marks_the_best
 from derive.explain.worked.quantity import Quantity
 from derive.explain.worked.scope import Scope, loop_values
 
@@ -55,7 +56,7 @@ def selected(node: Node, scope: Scope) -> Selection | None:
     return Selection(node.args[0], node.args[1], node.args[3], scope)
 
 
-def say_which(planner: Planner, selection: Selection, is_count: bool = True) -> int:
+def say_which(planner: Planner, selection: Selection) -> int:
     """Works what the condition compares, says once for which items it holds, and returns how many they are."""
     index, source, condition, scope, mask = selection
     everything = loop_values(index, source, build.ALWAYS, scope)
@@ -70,6 +71,7 @@ def say_which(planner: Planner, selection: Selection, is_count: bool = True) -> 
     shown = scope.shown(build.fold("sum", index, source, build.ONE, condition))
     if shown.op == "fold" and shown not in planner.selections and (chosen or not scope.is_in_loop):
         planner.selections.add(shown)
+        is_count = not marks_the_best(planner.derived, mask)
         planner.remark(
             "We have ", shown.args[3], " for ", *_items(shown.args[0], chosen, len(everything), is_count), "."
         )

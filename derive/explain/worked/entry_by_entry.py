@@ -284,7 +284,7 @@ class Expander:
     @cached_method
     def _say_selected(self, node: Node, scope: Scope) -> None:
         if selection := selected(node, scope):
-            say_which(self.planner, selection, is_count=False)
+            say_which(self.planner, selection)
 
     def _call(self, node: Node, scope: Scope, i: int, j: int) -> Node:
         if total := _total_of_mean(node):

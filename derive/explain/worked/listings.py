@@ -8,6 +8,7 @@ from derive.calculus.derived import Derived
 from derive.core import build
 from derive.core.idioms import selecting_mask
 from derive.core.steps import Link, Step, listed
+from derive.core.substitute import fresh_local
 from derive.core.tree import Node
 from derive.exact.numbers.value import Value
 from derive.explain.worked.calculation import Calculation, Chain
@@ -45,13 +46,13 @@ def is_list(derived: Derived, node: Node, value: Value) -> bool:
         return False
     if formula.op == "solutions":
         return formula.args[0].is_scalar or (value.rows > 1 and formula.args[0].shape.is_column)
-    is_known = unknown_of(derived, formula) or is_tabulation(derived, formula) or _is_best(derived, formula)
+    is_known = unknown_of(derived, formula) or is_tabulation(derived, formula)
+    is_known = is_known or (is_selection(formula) and marks_the_best(derived, selecting_mask(formula.args[1])))
     return bool(value.rows and is_known) and (node.op == "name" or unknown_of(derived, formula) is not None)
 
 
-def _is_best(derived: Derived, formula: Node) -> bool:
-    """c[v = max(v)]."""
-    mask = selecting_mask(formula.args[1]) if is_selection(formula) else None
+def marks_the_best(derived: Derived, mask: Node | None) -> bool:
+    """v = max(v)."""
     sides = [formula_of(derived, side) for side in mask.args] if mask and mask.relation == "=" else []
     return any(side.op == "reduce" and side.kind in ("max", "min") for side in sides)
 
@@ -98,6 +99,17 @@ def joined(derived: Derived, node: Node, items: Sequence[Node]) -> Node:
     are_alternatives = len({entry.args[0] for entry in items}) == 1 and formula_of(derived, node).op != "vcat"
     parts = listed([(entry,) for entry in items], last=" or " if are_alternatives else ", ")
     return phrase(*parts, name=node.name if node.op == "name" else "")
+
+
+def stated_in_symbols(label: Node, answer: Node) -> tuple[Node, Link]:
+    """A rank, or a null space that is {0} or that of one row."""
+    if answer.op not in ("nullspace", "zeros"):
+        return label, Link("=", answer)
+    if answer.op == "zeros":
+        return label, Link("=", build.words("{0}"))
+    row = answer.args[0]
+    x = fresh_local("x", row, shape=build.transpose(row).shape)
+    return label, Link("=", phrase("{", x, " : ", build.compare("=", build.times(row, x), build.ZERO), "}"))
 
 
 class Listing(Calculation):

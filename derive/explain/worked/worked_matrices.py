@@ -10,6 +10,7 @@ from derive.core.tree import Node
 from derive.explain.worked.calculation import Task
 from derive.explain.worked.eigen_statements import is_operand, span_of, whole_columns
 from derive.explain.worked.numerals import laid_out, scaled
+from derive.explain.worked.listings import stated_in_symbols
 from derive.explain.worked.quantity import Quantity
 from derive.explain.worked.worked_determinants import minor_of
 from derive.explain.worked.worked_elimination import (
@@ -121,6 +122,10 @@ def by_powering(planner: Planner, task: Task, result: Quantity) -> None:
 
 def by_reducing(planner: Planner, task: Task, result: Quantity) -> None:
     """The rank counts the pivots, and the null space has a direction for each other column."""
+    is_plain = result.value.is_formula and not task.scope.bound
+    if is_plain and (found := task.scope.evaluator.derivations.of(task.node)):
+        planner.add_derivation(*found.steps)
+        return planner.conclude(task, *stated_in_symbols(task.label, found.answers[0]))
     matrix = operand(planner, task.node.args[0], task.scope)
     if matrix.value.is_formula or 0 in matrix.size or not is_small(matrix):
         return planner.calculate(task, result)

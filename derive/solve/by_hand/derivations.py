@@ -21,8 +21,10 @@ from derive.core.substitute import transform, unfold
 from derive.core.tree import Node
 from derive.exact.interpreter import Interpreter
 from derive.solve.by_hand import matrix_equations, small_systems
+from derive.solve.by_hand.covariances import best_covariance
 from derive.solve.by_hand.log_likelihoods import has_simpler_log
 from derive.solve.by_hand.plain_conditions import require, tests_for
+from derive.solve.by_hand.plain_ranks import rank_or_null_space
 from derive.solve.by_hand.provisos import Background, Provisos, Stuck, needs_of
 from derive.solve.by_hand.rearranging import Algebra
 from derive.solve.by_hand.scalar_equations import Line, solved
@@ -51,7 +53,11 @@ class Derivations:
 
     @cached_method
     def of(self, search: Node) -> Derivation | None:
-        """The derivation of a search, in the sheet's names; None if no rule gives one."""
+        """The derivation of a search, a rank or a null space, in the sheet's names; None if no rule gives one."""
+        if search.op in ("rank", "nullspace"):
+            with suppress(*_FAILURES):
+                return rank_or_null_space(Algebra(Provisos(self._background())), search)
+            return None
         for attempt in (
             (self._equation,)
             if search.op in ("solve", "solutions")
@@ -71,6 +77,10 @@ class Derivations:
             for part in self.derived.parts(self.derived.lower(search.args[1]))
         )
         self._inherit(work, inherited, objective)
+        if not work.unknown.is_scalar and any(
+            part.op == "det" and work.unknown in part.args for part in objective.walk()
+        ):
+            return best_covariance(work, objective, prefers_logarithm)
         return Optimisation(work, objective, has_inner_search or search.args[1].op in SUBSTITUTIONS).derive(
             prefers_logarithm
         )
@@ -107,6 +117,10 @@ class Derivations:
             lefts, rights = ([algebra.tidy.visit(build.entry(side, row, 0)) for row in rows] for side in (left, right))
             lines = [Line(a, b) for a, b in zip(lefts, rights)]
             answers = small_systems.solve(work, ("The equations are",), lines)
+        elif search.op == "solve" and (lines := matrix_equations.solved_between(algebra, left, right)):
+            work.equations((), [Line(left, right), *lines])
+            answers = [lines[-1].right]
+            work.place(answers[0], residual)
         else:
             form = matrix_equations.linear_form(algebra, residual)
             if search.op == "solutions" or form.matrix.shape.rows != form.matrix.shape.cols:

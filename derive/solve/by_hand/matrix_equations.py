@@ -153,11 +153,47 @@ def solved_linear(algebra: Algebra, form: Linear) -> list[Line]:
     core = write([rest])
     require(algebra, write([scalars]), "!=")
     inverse = core.args[0] if core.op == "inv" else build.make("inv", core)
-    rule: Phrase = ("multiply by ", inverse) if core.op == "inv" else ("the matrix is invertible",)
+    rule: Phrase = ("multiply by ", inverse) if core.op == "inv" else (core, " is invertible")
     if core.op != "inv":
+        rule = ("a positive definite matrix is invertible",) if definiteness(algebra, core) == "definite" else rule
         provisos.require(is_invertible(core))
         rule = ("provided that ", core, " is invertible") if is_invertible(core) in provisos.conditions() else rule
-    return [*lines, Line(unknown, tidy.visit(over(form.times(inverse, form.right), write([scalars]))), rule)]
+    start, rest_terms = _starting_point(algebra, form)
+    right = write(rest_terms, form.right) if start else form.right
+    value = tidy.visit(over(form.times(inverse, right), write([scalars])))
+    if start and rest_terms:
+        lines = [Line(form.times(matrix, build.sub(unknown, start)), right, ("rearrange",))]
+        value = write([*tidy.terms(start), *tidy.terms(value)])
+    return [*lines, Line(unknown, start if start and not rest_terms else value, rule)]
+
+
+def _starting_point(algebra: Algebra, form: Linear) -> tuple[Node | None, list[Term]]:
+    """x₀ and the terms of r, where b is A·x₀ + r."""
+    terms, letters = _summands(algebra, form.right), factors_of(form.matrix)
+    for term in terms if form.is_on_left else ():
+        *first, last = factors_of(write([term]))
+        if first == list(letters) and last.shape == algebra.unknown.shape:
+            return last, [other for other in terms if other is not term]
+    return None, terms
+
+
+def solved_between(algebra: Algebra, left: Node, right: Node) -> list[Line]:
+    """The lines from A·X·B = C to X, or none if the equation is not of that form."""
+    letters, unknown = list(factors_of(left)), algebra.unknown
+    if algebra.varies(right) or unknown not in letters[1:-1] or sum(map(algebra.varies, letters)) > 1:
+        return []
+    place = letters.index(unknown)
+    before, after = (reduce(build.times, part) for part in (letters[:place], letters[place + 1 :]))
+    for side in (before, after):
+        if side.shape.rows != side.shape.cols:
+            raise Stuck
+        algebra.provisos.require(is_invertible(side))
+    first, last = (algebra.tidy.visit(build.make("inv", side)) for side in (before, after))
+    half = build.times(first, right)
+    return [
+        Line(build.times(unknown, after), half, ("multiply on the left by ", first)),
+        Line(unknown, build.times(half, last), ("multiply on the right by ", last)),
+    ]
 
 
 def _without_common_factor(algebra: Algebra, form: Linear) -> tuple[Node, Linear] | None:

@@ -147,10 +147,13 @@ class Optimisation:
         inner = self.label.args[0] if self.label.function == "log" else self.label
         return (self.label,) if inner.op == "name" else ()
 
-    def _conclude(self, *reason: str | Node, shape: str = "") -> None:
+    def _conclude(self, *reason: str | Node, shape: str = "", is_early: bool = False) -> None:
         shape = shape or f"is strictly {self.words.convex}"
         name = self._name or (self.noun,)
-        self.work.say(*reason, *name, f" {shape}, and this point is its {self.optimum}.")
+        place = (
+            f"it is {self.words.least} where its gradient is zero" if is_early else f"this point is its {self.optimum}"
+        )
+        self.work.say(*reason, *name, f" {shape}, and {place}.")
 
     def _on_a_line(self, first: Node) -> Node:
         work, algebra, unknown = self.work, self.algebra, self.work.unknown
@@ -251,9 +254,10 @@ class Optimisation:
         if kind != "semidefinite" and not matrix.is_scalar:
             self.provisos.infer(matrix_equations.is_invertible(matrix))
         lines = [Line(shown, filled("zeros", gradient)), *matrix_equations.solved_linear(algebra, form)]
-        work.equations(("Set the gradient to zero, and solve for ", unknown, ":"), lines)
         work.place(lines[-1].right, gradient)
+        # That the matrix is definite is why it can be inverted, so that comes first.
         self._show_definite(form, kind)
+        work.equations(("Set the gradient to zero, and solve for ", unknown, ":"), lines)
         return lines[-1].right
 
     def _show_definite(self, form: matrix_equations.Linear, kind: str) -> None:
@@ -273,9 +277,9 @@ class Optimisation:
             asked = self.provisos.conditions()
             proviso = (" provided that ", *in_words(asked)) if asked else ()
             if kind:
-                self._conclude(*opening, f", which is {self.sign} definite", *proviso, ". So ")
+                self._conclude(*opening, f", which is {self.sign} definite", *proviso, ". So ", is_early=True)
             else:
-                self._conclude(*opening, ". Provided that ", *in_words(asked), ", ")
+                self._conclude(*opening, ". Provided that ", *in_words(asked), ", ", is_early=True)
             return
         ranks = [
             (free, f" has {said}") for free in matrix.free for said in sheet.properties(free.name) if "rank" in said
@@ -284,4 +288,4 @@ class Optimisation:
         vectors = ("vector ", build.compare("!=", v, build.ZERO) if kind == "definite" else v)
         work.show((*opening, ". For any ", *vectors, ","), start, Link("=", squares), sign)
         shape = "" if kind == "definite" else f"is {self.words.convex}"
-        self._conclude(f"So the Hessian is {self.sign} {kind}, ", shape=shape)
+        self._conclude(f"So the Hessian is {self.sign} {kind}, ", shape=shape, is_early=True)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from functools import partial
 from typing import NamedTuple
 
 from derive.algebra.properties.degree import degree, named
@@ -210,7 +209,17 @@ class WriteUp:
         return any(vanishes(base) for base, power in factors if power > 0)
 
     def finished(self, answers: Sequence[Node]) -> Derivation:
-        for_print = partial(in_order, self.derived.sheet)
+        weights = {part.args[0] for answer in answers for part in answer.walk() if part.op == "diag"}
+
+        def weighted(node: Node) -> Node:
+            """Beside diag(r), r ⊙ t is diag(r)t."""
+            for r, t in (node.args, node.args[::-1]) if node.op == "mul" else ():
+                if r in weights and r.shape.is_column and t.shape == r.shape and not r.is_scalar:
+                    return build.times(build.make("diag", r), t)
+            return node
+
+        def for_print(node: Node) -> Node:
+            return in_order(self.derived.sheet, transform(node, weighted))
 
         def final(step: Step, points: Sequence[Node]) -> Step:
             at_points = [build.compare("=", self.unknown, point) for point in points]

@@ -58,6 +58,12 @@ def minimise_on_line(scalars: Scalars, node: Node, x: Node, words: Wording) -> O
         def where(found: list[Number]) -> Phrase:
             return stated(label, *[[point] for point in found])
 
+        is_whole_line = len(pieces) == 1 and not breakpoints and not scalars.domain and not scalars.has_symbols
+        # A polynomial that has a minimum grows at both ends.
+        grows = is_whole_line and not is_convex and len(scalars.coefficients(node, x) or ()) > 2
+        if grows:
+            limit = (f"The {words.subject} is continuous and tends to {'−' * (words.sign < 0)}∞ as ", label, " → ±∞")
+            yield sentence(*limit, f". So it has a global {words.optimiser[:5]}um, at a stationary point.")
         derivatives = list(dict.fromkeys(scalars.derivative(piece.node, x) for piece in pieces))
         if len(derivatives) == 1:
             derivative = scalars.tidy.visit(build.mul(build.number(words.sign), derivatives[0]))
@@ -74,21 +80,22 @@ def minimise_on_line(scalars: Scalars, node: Node, x: Node, words: Wording) -> O
             yield sentence(f"The {words.subject} has a corner or an edge at ", *where(corners), ".")
         if "integer" in scalars.domain:
             yield sentence("It is monotone between such points, so only the integers beside them can be best.")
-        no_better = f"does no better towards the ends of its domain, so it is {words.least}"
+        no_better = (
+            f"gets no {'lower' if words.sign > 0 else 'higher'} towards the ends of its domain, so it is {words.least}"
+        )
         if is_convex:
             sign = ("positive" if words.sign > 0 else "negative") + (scalars.where or " throughout")
             yield sentence(f"The second derivative is {sign}, so the {words.subject} is {words.least} there.")
             return
-        trend = _trend(line, pieces, stationary) if stationary and not (level or corners or scalars.has_symbols) else []
-        if "integer" in scalars.domain:
-            trend = []
+        is_settled = grows or level or corners or scalars.has_symbols or "integer" in scalars.domain
+        trend = _trend(line, pieces, stationary) if stationary and not is_settled else []
         if trend:
             names = {words.sign: "positive", -words.sign: "negative"}
             yield sentence("The derivative is ", *listed([(names[sign], " for ", *span) for sign, span in trend]), ".")
         if len(candidates) > 1:
             values = [(*about([words.sign * value]), " at ", *where([point])) for point, value in candidates]
             yield sentence(f"The {words.subject} is ", *listed(values), ".")
-        if trend and (trend[0][0], trend[-1][0]) == (-1, 1):
+        if grows or (trend and (trend[0][0], trend[-1][0]) == (-1, 1)):
             yield sentence(f"So the {words.subject} is {words.least} at ", *where([best]), ".")
         else:
             yield sentence(f"The {words.subject} {no_better} at ", *where([best]), ".")
@@ -99,7 +106,8 @@ def minimise_on_line(scalars: Scalars, node: Node, x: Node, words: Wording) -> O
 def _trend(line: Line, pieces: list[Piece], stationary: list[Number]) -> list[tuple[int, Phrase]]:
     """The sign of the derivative between each stationary point and the next, with that stretch in words."""
     scalars, label, found = line.scalars, line.scalars.labels[line.x], []
-    if len(pieces) > 1 or any(short_form([point])[0] != "=" for point in stationary):
+    is_exact = all(short_form([point])[0] == "=" for point in stationary)
+    if len(pieces) > 1 or (len(stationary) > 1 and not is_exact):
         return []
     for low, high in pairwise([pieces[0].low, *ascending(stationary), pieces[0].high]):
         sign = certain.sign(scalars.value(scalars.derivative(pieces[0].node, line.x), {line.x: between(low, high)}))
@@ -107,7 +115,7 @@ def _trend(line: Line, pieces: list[Piece], stationary: list[Number]) -> list[tu
         stretch = (
             (ends[0], " < ", label, " < ", ends[1]) if ends[1:] else (label, " < " if low is None else " > ", *ends)
         )
-        found.append((sign, stretch))
+        found.append((sign, stretch if is_exact else (label, " above" if found else " below", " that point")))
     return found
 
 

@@ -40,6 +40,8 @@ def _rows(question: Question) -> Iterator[dict[str, object]]:
     solution = question.solution
     for answer, options in zip_longest(solution.answers, question.options):
         shared: dict[str, object] = {"name": answer.name, "choice": options and right_letter(options)}
+        if answer.conditions:
+            shared["name"] = f"{answer.name} (provided that {' and '.join(map(unparse, answer.conditions))})"
         entries = (answer.exact_entries() or []) if answer.finished else ["unfinished"]
         for position, (exact, field) in enumerate(zip_longest(entries, fields(answer))):
             row, column = divmod(position, answer.value.cols) if position else (0, 0)

@@ -1,0 +1,77 @@
+"""The best covariance of a Gaussian: a·log det Σ + tr(Σ⁻¹S) is least, among positive definite Σ, at S/a."""
+
+from __future__ import annotations
+
+from derive.algebra.simplify.terms import filled, write
+from derive.core import build
+from derive.core.names import scratch
+from derive.core.steps import Link
+from derive.core.substitute import fresh_name, transform
+from derive.core.tree import Node
+from derive.solve.by_hand.log_likelihoods import LogExpander
+from derive.solve.by_hand.matrix_equations import is_definite
+from derive.solve.by_hand.plain_conditions import require
+from derive.solve.by_hand.provisos import Stuck
+from derive.solve.by_hand.rearranging import over
+from derive.solve.by_hand.scalar_equations import Line
+from derive.solve.by_hand.write_up import Derivation, WriteUp
+from derive.solve.outcomes import WORDINGS
+from derive.syntax.record_formulas import formula
+
+
+def best_covariance(work: WriteUp, objective: Node, takes_logarithm: bool) -> Derivation:
+    algebra, provisos, sigma, words = work.algebra, work.provisos, work.unknown, WORDINGS[work.search.op]
+    label, inverse, determinant = work.search.args[1], build.make("inv", sigma), build.make("det", sigma)
+    provisos.know(build.compare(">", determinant, build.ZERO))
+    if takes_logarithm:
+        label, objective = (build.entrywise("log", part) for part in (label, objective))
+        work.say("The logarithm is increasing, so work with ", label, " instead.")
+    expander = LogExpander(algebra)
+    objective = expander.expanded(objective)
+    if not all(map(provisos.holds, expander.positive)):
+        raise Stuck
+    weight, scatter = _coefficients(work, objective, inverse, determinant)
+    require(algebra, build.mul(build.number(words.sign), weight), ">")
+    answer = algebra.tidy.visit(over(scatter, weight))
+    if not provisos.same(answer, build.transpose(answer)):
+        raise Stuck
+    sheet = work.derived.sheet
+    letter = build.local(fresh_name("S", {*sheet.symbols, *sheet.definitions}), sigma.shape)
+    varying = formula("a*(x + y)", a=weight, x=build.entrywise("log", determinant), y=_trace(inverse, letter))
+    work.say("A covariance is symmetric and positive definite, so seek such a ", sigma, ". Put")
+    work.show((), letter, Link("=", answer))
+    work.say("A scalar is its own trace, and the trace is cyclic, so ", label, " is ", varying, " plus a constant.")
+    sandwich = build.times(build.times(inverse, letter), inverse)
+    work.say(
+        *("The gradient of ", build.entrywise("log", determinant), " is ", inverse),
+        *(", and that of ", _trace(inverse, letter), " is ", build.neg(sandwich), "."),
+    )
+    gradient = Line(build.mul(weight, build.sub(inverse, sandwich)), filled("zeros", sigma))
+    solved = Line(sigma, letter, ("multiply by ", sigma, " on both sides"))
+    work.equations(("Set the gradient to zero, and solve for ", sigma, ":"), [gradient, solved])
+    t = build.local(fresh_name("t", {*sheet.symbols, *sheet.definitions}))
+    work.say(
+        *("Up to a constant, the bracket is the sum of ", formula("t - log(t)", t=t), " over the eigenvalues ", t),
+        *(" of ", build.times(inverse, letter), ". Each term is least at ", build.compare("=", t, build.ONE)),
+        f", so this point is the {words.optimiser[:5]}um.",
+    )
+    found = work.finished([answer])
+    return found._replace(conditions=(is_definite(sigma), *found.conditions, is_definite(found.answers[0])))
+
+
+def _trace(a: Node, b: Node) -> Node:
+    return build.make("tr", build.times(a, b))
+
+
+def _coefficients(work: WriteUp, objective: Node, inverse: Node, determinant: Node) -> tuple[Node, Node]:
+    """a and S, from the derivatives by the determinant and by the inverse, which must be free of both."""
+    precision, volume = build.local(scratch("P"), inverse.shape), build.local(scratch("D"))
+    form = transform(objective, lambda part: {inverse: precision, determinant: volume}.get(part, part))
+    tidy = work.algebra.tidy
+    weight = write([term.times(tidy.term(volume)) for term in tidy.terms(work.derivative("diff", form, volume))])
+    weight, scatter = tidy.visit(weight), work.derivative("grad", form, precision)
+    if work.provisos.varies(form) or any(
+        letter in part.free for letter in (precision, volume) for part in (weight, scatter)
+    ):
+        raise Stuck
+    return weight, scatter

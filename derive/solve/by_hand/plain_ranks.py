@@ -1,0 +1,58 @@
+"""The rank and the null space of a matrix in symbols, where it is definite, invertible or an outer product."""
+
+from __future__ import annotations
+
+from derive.algebra.properties.definiteness import factors_of
+from derive.algebra.simplify.terms import write
+from derive.core import build
+from derive.core.steps import Link, Step
+from derive.core.substitute import fresh_name
+from derive.core.tree import SINGLE, Node, Shape
+from derive.solve.by_hand.matrix_equations import definiteness, is_invertible
+from derive.solve.by_hand.provisos import Stuck
+from derive.solve.by_hand.rearranging import Algebra
+from derive.solve.by_hand.write_up import Derivation
+
+
+def rank_or_null_space(algebra: Algebra, node: Node) -> Derivation:
+    """A null space comes to that of one row, or to a basis of no vectors."""
+    provisos, matrix = algebra.provisos, node.args[0]
+    opened, sheet = algebra.tidy.visit(provisos.background.opened(matrix)), provisos.background.sheet
+    taken = {*sheet.symbols, *sheet.definitions}
+    name = next((letter for letter in "xvuy" if letter not in taken), fresh_name("x", taken))
+    x = build.local(name, Shape(matrix.shape.cols, SINGLE))
+    is_square = matrix.shape.rows == matrix.shape.cols
+    if is_square and ((kind := definiteness(algebra, opened)) == "definite" or provisos.holds(is_invertible(opened))):
+        reason = " is positive definite, so invertible" if kind == "definite" else " is invertible"
+        if node.op == "rank":
+            return Derivation((build.cols(matrix),), (), (Step((matrix, f"{reason}. Its columns are independent.")),))
+        vanishes = build.compare("=", build.times(matrix, x), build.ZERO)
+        step = Step((matrix, f"{reason}. So ", vanishes, " only for ", build.compare("=", x, build.ZERO), "."))
+        return Derivation((build.make("zeros", build.cols(matrix), build.ZERO),), (), (step,))
+    scalars, rest = algebra.tidy.term(opened).split_scalars()
+    column, *others = factors_of(write([rest]))
+    if len(others) != 1 or not column.shape.is_column or not provisos.side(write([scalars])):
+        raise Stuck
+    row, vectors = others[0], dict.fromkeys([column, algebra.tidy.visit(build.transpose(others[0]))])
+    if not all(provisos.side(build.times(build.transpose(v), v)) == 1 for v in vectors):
+        raise Stuck
+    inner = build.times(row, x)
+    image = build.mul(
+        inner if not scalars.factors and scalars.coefficient == 1 else build.mul(write([scalars]), inner), column
+    )
+    steps = [Step(("For any ", x, ","), build.times(matrix, x), (Link("=", image),))]
+    if node.op == "rank":
+        multiple = ("Every column of ", matrix, " is a multiple of ", column, ", and not all are zero, as ")
+        nonzero = [build.compare("!=", v, build.ZERO) for v in vectors]
+        return Derivation(
+            (build.ONE,), (), (Step((*multiple, nonzero[0], *[" and ", nonzero[-1]] * (len(nonzero) - 1), ".")),)
+        )
+    said = (
+        "As ",
+        build.compare("!=", column, build.ZERO),
+        ", this is zero just when ",
+        build.compare("=", inner, build.ZERO),
+    )
+    dimension = build.sub(build.cols(matrix), build.ONE)
+    steps.append(Step((*said, ". These vectors form a subspace of dimension ", dimension, ".")))
+    return Derivation((build.make("nullspace", row),), (), tuple(steps))
