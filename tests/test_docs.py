@@ -116,6 +116,7 @@ k(p, q) = (p'*q + 1)^2
 """
 FUNCTIONS = [code for code in listed("sheets", "Functions", 1) if not code.startswith("read")]
 CALLS = {
+    **{name: f"{name}(A/2)" for name in ("asin", "acos", "arcsin", "arccos")},
     "binomial": "binomial(b, a)",
     "diff(e, t)": "diff(a^3, a)",
     "diff(e, t, 2)": "diff(a^3, a, 2)",

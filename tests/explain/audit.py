@@ -52,7 +52,9 @@ class Audit:
                 # Each iteration numbers its iterates anew.
                 self.new_names = {name: v for name, v in self.new_names.items() if not re.search(r"\^\(\d", name)}
             nodes = [node for node in (step.start, *step.caption) if node is not None and not isinstance(node, str)]
-            if step.supposes and step.links:
+            if step.start and step.start.op == "phrase":
+                self.lists(step.start)
+            elif step.supposes and step.links:
                 self.holds_at_the_answers(step)
             elif step.links and not (len(step.links) == 1 and step.links[0].node in compared):
                 self.read(step)
@@ -83,6 +85,17 @@ class Audit:
             return None
         point = {symbol: build.number(Fraction(sum(symbol.name.encode()), 7)) for symbol in symbols}
         return self.value(build.at(node, point) if point else node)
+
+    def lists(self, phrase):
+        """The items of a named list are its rows, in order."""
+        items = [part for part in phrase.args if part.op == "phrase"]
+        for row, item in enumerate(items if phrase.name else (), 1):
+            truth = self.value(build.index(self.solution.sheet.node(phrase.name), build.number(row), build.ALL))
+            for relation, node in zip(item.args, item.args[1:]) if truth else ():
+                if relation.text == "=":
+                    self.expect("equal", truth.equals(self.value(build.transpose(node))) is not False, item, node)
+                elif relation.text == "≈":
+                    self.expect("rounded", self.rounds_to(truth, node), item, node)
 
     def holds_at_the_answers(self, step):
         """A line of an equation's solution is true only where the unknown is what was found."""

@@ -20,7 +20,7 @@ def page(text):
 
 @pytest.mark.parametrize(
     ("asked", "ending"),
-    [("1/8", "0.125"), ("[3, 1/3]", "[3, 0.3333]"), ("0.5^2*12", "3"), ("0.1^8", "1e-8"), ("0.50001", "0.5000")],
+    [("1/8", "0.125"), ("[3, 1/301]", "[3, 0.0033]"), ("0.5^2*12", "3"), ("0.1^8", "1e-8"), ("0.50001", "0.5000")],
 )
 def test_only_a_rounded_answer_keeps_its_zeros(asked, ending):
     assert lines(f"a = 1\nx = a*{asked}\nfind x")[-1].endswith(" " + ending)

@@ -64,6 +64,8 @@ SEARCHES = [
         "argmin(at(f, u = u - t*r), t)",
         "r'*r/(r'*A*r)",
     ),
+    ("A : matrix(d, d), positive definite | g, u, w : vector(d)", "solve(g + A*(w - u) = 0, w)", "u - inv(A)*g"),
+    ("A, W : matrix(d, d)", "solve(A*W*A' = eye(d), W)", None),
     ("a, b, c : real", "solve(1/(1 + exp(-(a*t + b))) = c, t)", None),
     ("a, c : positive | t : positive", "solve(2*exp(-a*t^2) = c, t)", None),
     ("a, c : real", "solve(log(t) - log(1 - t) = a*c, t)", None),

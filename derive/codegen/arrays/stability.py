@@ -146,6 +146,9 @@ _RULES: dict[str, Callable[..., Tensor]] = {
     "pow": raised,
     "power": raised,
     "log": log,
+    # As exponentials, they can cancel before they overflow.
+    "sinh": lambda a: over(minus(exp(a), exp(neg(a))), TWO),
+    "cosh": lambda a: over(plus(exp(a), exp(neg(a))), TWO),
     "log2": _log_to_base(2),
     "log10": _log_to_base(10),
     **{relation: lambda a, b, r=relation: arithmetic.compare(r, a, b) for relation in RELATIONS},

@@ -17,7 +17,8 @@ from derive.core.caching import cached_method
 from derive.core.dependencies import Dependencies, rebound_names
 from derive.core.errors import SheetError
 from derive.core.operations import ITERATIONS, SEARCHES, SUBSTITUTIONS
-from derive.core.substitute import transform, unfold
+from derive.core.steps import Step
+from derive.core.substitute import fresh_local, substitute, transform, unfold
 from derive.core.tree import Node
 from derive.exact.interpreter import Interpreter
 from derive.solve.by_hand import matrix_equations, small_systems
@@ -26,7 +27,7 @@ from derive.solve.by_hand.log_likelihoods import has_simpler_log
 from derive.solve.by_hand.plain_conditions import require, tests_for
 from derive.solve.by_hand.plain_ranks import rank_or_null_space
 from derive.solve.by_hand.provisos import Background, Provisos, Stuck, needs_of
-from derive.solve.by_hand.rearranging import Algebra
+from derive.solve.by_hand.rearranging import Algebra, replaced
 from derive.solve.by_hand.scalar_equations import Line, solved
 from derive.solve.by_hand.stationary import Optimisation
 from derive.solve.by_hand.textbook_order import in_order
@@ -61,7 +62,7 @@ class Derivations:
         for attempt in (
             (self._equation,)
             if search.op in ("solve", "solutions")
-            else (partial(self._optimum, prefers_logarithm=choice) for choice in (True, False))
+            else (*[partial(self._optimum, prefers_logarithm=choice) for choice in (True, False)], self._in_turn)
         ):
             with suppress(*_FAILURES):
                 return attempt(search)
@@ -84,6 +85,27 @@ class Derivations:
         return Optimisation(work, objective, has_inner_search or search.args[1].op in SUBSTITUTIONS).derive(
             prefers_logarithm
         )
+
+    def _in_turn(self, search: Node) -> Derivation:
+        """An optimum over a pair: the best first entry for any second one, and then the best second."""
+        pair = search.args[0]
+        if not pair.shape.is_column or pair.shape.rows.fixed != 2 or search.domain:
+            raise Stuck
+        (objective,), inherited = self._opened(search)
+        entries = small_systems.entries(pair)
+        first, second = (fresh_local(f"{pair.name}_{place}", objective) for place in (1, 2))
+        objective = replaced(objective, dict(zip(entries, (first, second))))
+        inner = None if inherited or pair in objective.free else self.of(build.make(search.op, first, objective))
+        if not inner or any(letter in test.free for test in inner.conditions for letter in (first, second)):
+            raise Stuck
+        if not (outer := self.of(build.make(search.op, second, substitute(objective, {first: inner.answers[0]})))):
+            raise Stuck
+        best = outer.answers[0]
+        answer = build.matrix([substitute(inner.answers[0], {second: best}), best])
+        conditions = [substitute(test, {second: entries[1]}) for test in (*inner.conditions, *outer.conditions)]
+        opening = Step(("First hold ", second, " fixed, and find the best ", first, "."))
+        joint = Step(("Now put in this ", first, ", and find the best ", second, "."))
+        return Derivation((answer,), tuple(conditions), (opening, *inner.steps, joint, *outer.steps))
 
     def _is_likelihood(self, work: WriteUp, objective: Node) -> bool:
         """Whether it is a product for which it is needless, or usual, to look only where each factor is positive."""
