@@ -65,6 +65,11 @@ SEARCHES = [
         "r'*r/(r'*A*r)",
     ),
     ("A : matrix(d, d), positive definite | g, u, w : vector(d)", "solve(g + A*(w - u) = 0, w)", "u - inv(A)*g"),
+    (
+        f"{DESIGN} | t : real | a : positive | J = norm(X*w + t - y)^2 + a*w'*w | bias = argmin(J, t)",
+        "argmin(at(J, t = bias), w)",
+        None,
+    ),
     ("A, W : matrix(d, d)", "solve(A*W*A' = eye(d), W)", None),
     ("a, b, c : real", "solve(1/(1 + exp(-(a*t + b))) = c, t)", None),
     ("a, c : positive | t : positive", "solve(2*exp(-a*t^2) = c, t)", None),

@@ -9,8 +9,8 @@ from derive.core.steps import Link, Step, listed
 from derive.core.tree import Node
 from derive.explain.worked.calculation import Task
 from derive.explain.worked.eigen_statements import is_operand, span_of, whole_columns
-from derive.explain.worked.numerals import laid_out, scaled
 from derive.explain.worked.listings import stated_in_symbols
+from derive.explain.worked.numerals import laid_out, scaled
 from derive.explain.worked.quantity import Quantity
 from derive.explain.worked.worked_determinants import minor_of
 from derive.explain.worked.worked_elimination import (

@@ -11,7 +11,7 @@ from derive.algebra.normal import inverses
 from derive.algebra.normal.poly import GiveUp
 from derive.algebra.properties.definiteness import factors_of
 from derive.algebra.simplify.rational_functions import is_sum
-from derive.algebra.simplify.terms import UNIT, Term, atom, collect, write
+from derive.algebra.simplify.terms import UNIT, Term, atom, collect, filled, write
 from derive.core import build
 from derive.core.steps import Phrase
 from derive.core.tree import Node
@@ -73,9 +73,12 @@ def _multiplier(algebra: Algebra, term: Term, is_on_left: bool) -> list[Term]:
         raise Stuck
     base = varying.factors[0][0]
     scalars, arrays = constant.split_scalars()
-    if base.kind == "sum" and base.op == "fold" and not base.is_scalar:
+    if base.kind == "sum" and base.op == "fold":
         inner = [part for term in tidy.terms(base.args[2]) for part in _multiplier(algebra, term, is_on_left)]
         found = build.with_argument(base, 2, write(inner))
+    elif base.kind == "sum" and base.args[0].shape.is_column and is_on_left:
+        inner = [part for term in tidy.terms(base.args[0]) for part in _multiplier(algebra, term, is_on_left)]
+        found = build.times(build.transpose(filled("ones", base.args[0])), write(inner))
     else:
         letters = factors_of(base)
         if base.is_scalar and letters[0] is build.transpose(algebra.unknown):

@@ -70,7 +70,6 @@ class Optimisation:
         if any(value.op == "number" for _, value in self.label.bindings if self.label.op == "at"):
             self.objective = algebra.tidy.visit(self.objective)
         form = transform(self.objective, collected) if self.work.unknown.is_scalar else self.objective
-        form = form if self.work.unknown.is_scalar else transform(form, _with_ones)
         lines = [self.objective, *[form] * self.provisos.same(self.objective, form)]
         self.work.show(("Written out, the objective is",), self.label, *[Link("=", f) for f in lines])
         self.objective = lines[-1]
@@ -290,14 +289,3 @@ class Optimisation:
         work.show((*opening, ". For any ", *vectors, ","), start, Link("=", squares), sign)
         shape = "" if kind == "definite" else f"is {self.words.convex}"
         self._conclude(f"So the Hessian is {self.sign} {kind}, ", shape=shape, is_early=True)
-
-
-def _with_ones(node: Node) -> Node:
-    """Σvᵢ as 1ᵀv and v + b as v + b1, in which a vector unknown can be taken out."""
-    if node.op == "reduce" and node.kind == "sum" and node.args[0].shape.is_column:
-        return build.times(build.transpose(filled("ones", node.args[0])), node.args[0])
-    if node.op in ("add", "sub") and node.shape.is_column and not node.is_scalar:
-        return build.rebuild(
-            node, [build.mul(arg, filled("ones", node)) if arg.is_scalar else arg for arg in node.args]
-        )
-    return node
