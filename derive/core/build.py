@@ -369,3 +369,20 @@ _SHAPES: dict[str, _ShapeRule] = {
     "jacobian": lambda args, *_: Shape(entry_count(args[0].shape), entry_count(args[1].shape)),
     "hessian": lambda args, *_: _square(entry_count(args[1].shape)),
 }
+
+
+def definiteness(matrix: Node, is_strict: bool) -> Node:
+    """The condition that a matrix is symmetric and positive definite, or semidefinite."""
+    relation = ">" if is_strict else ">="
+    if matrix.is_scalar:
+        return compare(relation, matrix, ZERO)
+    is_symmetric = compare("=", matrix, transpose(matrix))
+    return make("logic", is_symmetric, compare(relation, make("eigenvalues", matrix), ZERO), kind="and")
+
+
+def definite_matrix(condition: Node) -> tuple[Node, bool] | None:
+    """The arguments of `definiteness`, if that made the condition."""
+    if condition.op != "logic" or not condition.args[-1].args or condition.args[-1].args[0].op != "eigenvalues":
+        return None
+    found = condition.args[-1].args[0].args[0], condition.args[-1].relation == ">"
+    return found if definiteness(*found) is condition else None

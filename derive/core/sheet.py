@@ -109,7 +109,7 @@ class Claim(NamedTuple):
     """A `prove` or `disprove` line. The kinds, and their parts:
 
     chain       the sides, which may differ in shape; `relations` stand between them
-    psd, symmetric   (matrix,)
+    psd, pd, symmetric   (matrix,)
     convex      (objective, variable)
     minimizes   (point, objective, variable)
     kernel      (u, v, k(u, v)), where u and v are locals whose length is a number or a size of the sheet

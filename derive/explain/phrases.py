@@ -2,22 +2,55 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 
+from derive.core import build
 from derive.core.sheet import Claim
 from derive.core.steps import Link, Phrase, Step, listed
+from derive.core.substitute import fresh_local
 from derive.core.tree import Node
 
+_DENIALS = {"is": "is {}", "are": "are {}", "minimises": "does {} minimise", "maximises": "does {} maximise"}
+_VERB = re.compile(rf"\b({'|'.join(_DENIALS)})\b")
 
-def claim_step(caption: Phrase, claim: Claim) -> Step:
-    """The statement of a claim: a chain of relations, or a sentence such as 'A is symmetric'."""
+
+def claim_step(caption: Phrase, claim: Claim, denial: str = "") -> Step:
+    """The statement of a claim, a chain or a sentence. To state its opposite, `denial` is 'not' or 'not always'."""
     first, *rest = claim.parts
-    if claim.kind == "chain" and not claim.predicate:
+    if claim.kind != "chain" or claim.predicate:
+        opening, *words = (_denied(part, denial) if denial else part for part in _predicate(claim))
+    elif len(rest) == 1 and not denial and (each := _of_each(first, claim.relations[0], rest[0])):
+        opening, *words = each
+    else:
+        caption += (f"The following does {denial} hold:",) * bool(denial)
         return Step(caption, first, tuple(map(Link, claim.relations, rest)))
-    opening, *words = _predicate(claim)
     if not caption and isinstance(opening, str):
         opening = opening.capitalize()
     return Step((*caption, *[": "] * bool(caption), opening, *words, "."))
+
+
+def _denied(part: str | Node, denial: str) -> str | Node:
+    return _VERB.sub(lambda verb: _DENIALS[verb[0]].format(denial), part) if isinstance(part, str) else part
+
+
+def in_words(condition: Node) -> Phrase:
+    """An assumption as a textbook states it."""
+    if found := build.definite_matrix(condition):
+        return (found[0], f" is positive {'semi' * (not found[1])}definite")
+    if condition.op != "compare":
+        return (condition,)
+    return _of_each(condition.args[0], condition.relation, condition.args[1]) or (condition,)
+
+
+def _of_each(left: Node, relation: str, right: Node) -> Phrase:
+    """λᵢ > 0 for each i, where a number is compared with the eigenvalues or the diagonal of a matrix."""
+    many = [side for side in (left, right) if not side.is_scalar]
+    if len(many) != 1 or many[0].op not in ("eigenvalues", "diagonal") or relation == "!=":
+        return ()
+    (whole,), i = many, fresh_local("i", left, right)
+    each = build.index(whole, i) if whole.op == "eigenvalues" else build.index(whole.args[0], i, i)
+    return (build.compare(relation, *[each if side is whole else side for side in (left, right)]), " for each ", i)
 
 
 def _predicate(claim: Claim) -> Phrase:
@@ -26,6 +59,8 @@ def _predicate(claim: Claim) -> Phrase:
     match claim.kind, claim.parts:
         case "psd", (matrix,):
             return (matrix, " is positive semidefinite")
+        case "pd", (matrix,):
+            return (matrix, " is positive definite")
         case "symmetric", (matrix,):
             return (matrix, " is symmetric")
         case "convex", (objective, variable) if claim.is_negated:

@@ -100,6 +100,9 @@ def _rules(setting: Setting) -> Iterator[Rule]:
         yield from _rules_for_a_link(setting, prove)
     elif setting.kind == "symmetric":
         yield partial(proof.symmetric, setting)
+    elif setting.kind == "pd":
+        rules = (proof.definite, proof.by_minors)
+        yield from (partial(rule, setting, prove) for rule in rules[:: -1 if setting.parts[0].op == "matrix" else 1])
     elif setting.kind == "minimizes":
         yield partial(proof.least_by_convexity, setting, prove)
         yield partial(proof.least_by_comparison, setting, prove)

@@ -10,9 +10,10 @@ from derive.calculus.derived import Derived
 from derive.core import build
 from derive.core.errors import SheetError, Undefined
 from derive.core.names import is_typed
-from derive.core.operations import DERIVATIVES
+from derive.core.operations import DERIVATIVES, SEARCHES
 from derive.core.sheet import Claim
 from derive.core.steps import Assertion, Link, Step, listed
+from derive.core.substitute import substitute
 from derive.core.tree import Node, Shape, Size
 from derive.core.unparse import unparse
 from derive.exact.numbers.rounding import Precision
@@ -26,6 +27,7 @@ from derive.syntax.assertions import asserted, sentence
 _FIGURES = Precision(5, significant=True)
 _MOST_NAMED_VALUES = 6
 _LONGEST_EXACT = 40
+_LONGEST_ARITHMETIC = 110
 
 
 class Exhibit:
@@ -90,6 +92,7 @@ class Exhibit:
             "value": self._value,
             "asymmetric": self._asymmetric,
             "negative": self._negative,
+            "singular": self._singular,
             "hole": self._undefined,
             "outside": self._outside,
             "inseparable": self._inseparable,
@@ -98,7 +101,7 @@ class Exhibit:
 
     def _named_values(self) -> Iterator[Step]:
         """The definitions on the way to the two sides, so that each can be checked from the one before."""
-        if self.claim.kind not in ("chain", "psd", "symmetric"):
+        if self.claim.kind not in ("chain", "psd", "pd", "symmetric"):
             return
         read = dict.fromkeys(name for part in self.parts for name in self.derived.depends_on(part))
         nodes = [self.derived.sheet.node(name) for name in read if self.derived.formula(name) is not None]
@@ -110,7 +113,7 @@ class Exhibit:
                 for link in (link for link in links if _is_short(link.node)):
                     known.append((asserted("valued" if link.relation == "=" else "rounded", node, link.node),))
         if known and self.values:
-            yield sentence("Then ", *listed(known), ".")
+            yield sentence("This gives ", *listed(known), ".")
 
     @property
     def _points(self) -> Node | None:
@@ -120,12 +123,45 @@ class Exhibit:
         links = []
         if node.op in DERIVATIVES:
             links.append(Link("=", self.derived.lower(node)))
+        links += self._arithmetic(links[-1].node if links else node)
         links += _value_links(value or self.scene.value(node))
-        return Step((caption,), node, tuple(link for link in links if link.node is not node))
+        distinct = {unparse(link.node): link for link in links if unparse(link.node) != unparse(node)}
+        return Step((caption,), node, tuple(distinct.values()))
+
+    def _arithmetic(self, node: Node) -> list[Link]:
+        """The formula with the numbers put in, if that is short. Where there are none to choose, the working has it."""
+        known = dict((*self._sizes, *self._choices, *self._direction))
+
+        def put_in(part: Node) -> Node:
+            if part.op == "call" and not part.is_built_in:
+                return put_in(substitute(part.args[0], dict(part.bindings)))
+            if part.op == "at":
+                changed = {variable.name for variable, _ in part.bindings}
+                return put_in(substitute(self.derived.unfold(part.args[0], changed), dict(part.bindings)))
+            if part in known:
+                return known[part]
+            if part.op in ("name", "index", "rows", "cols"):
+                return _value_links(self.scene.value(part))[0].node
+            if part.op == "transpose" and (inner := put_in(part.args[0])).op in ("matrix", "number"):
+                return _value_links(self.scene.value(build.transpose(inner)))[0].node
+            return build.rebuild(part, list(map(put_in, part.args)))
+
+        if not known or node.contains("fold", "apply", "iterate", "eigenvalues", *DERIVATIVES, *SEARCHES):
+            return []
+        with suppress(SheetError, IndexError):
+            line = put_in(node)
+            is_plain = not line.free and len(unparse(line)) <= _LONGEST_ARITHMETIC
+            if is_plain and self.scene.holds(build.compare("=", line, node)):
+                return [Link("=", line)]
+        return []
 
     def _sides(self) -> Iterator[Step]:
-        captions = _SIDE_CAPTIONS.get(self.claim.kind, ("Left side", "Right side"))
-        yield from (step for step in map(self._evaluated, captions, self._as_stated) if step.links)
+        steps = [self._evaluated("", side) for side in self._as_stated]
+        captions = _SIDE_CAPTIONS.get(self.claim.kind, ("Then" if self.values else "Here", "whereas"))
+        if self.claim.kind == "chain":
+            # With nothing to choose, the working has the arithmetic and the last sentence has the values.
+            steps = [step for step in steps if step.links and (self.values or not step.start.is_scalar)]
+        yield from (step._replace(caption=(words,)) for step, words in zip(steps, captions) if step.links)
 
     @cached_property
     def _as_stated(self) -> tuple[Node, ...]:
@@ -171,10 +207,23 @@ class Exhibit:
             kind = "fails in a row" if wide.cols == 1 else "fails in an entry"
             ending = (": they differ." if goal.relation == "=" else ".") if sign else ": they are equal."
             yield sentence(asserted(kind, build.compare(goal.relation, *self.parts), *place), ending)
-        elif not sign:
-            yield sentence(asserted("equal sides", *self.parts), ", so the claim is false.")
         else:
-            yield sentence(asserted("greater" if sign > 0 else "less", *self.parts), ", so the claim is false.")
+            found = "!=" if goal.relation == "=" else "<=>"[sign + 1]
+            yield self._contrast(found, values)
+
+    def _contrast(self, relation: str, values: list[Value]) -> Step:
+        """So a = 0 ≠ 1 = b."""
+        numbers = [next(iter(_value_links(value)), Link("≈", side)) for value, side in zip(values, self.parts)]
+        left, right = self.parts
+        links = [Link(relation, right)]
+        if all(number.relation == "=" for number in numbers) and not self.values:
+            lines = [numbers[0], Link(relation, numbers[1].node), Link("=", right)]
+            befores = [left, *[line.node for line in lines]]
+            links = [new for old, new in zip(befores, lines) if new is lines[1] or unparse(old) != unparse(new.node)]
+        if len(links) > 1:
+            return Step(("The statement fails, as",), left, tuple(links))
+        ending = " for these values, and the statement is false." if self.values else "."
+        return sentence("So ", asserted("compared", build.compare(relation, left, right)), ending)
 
     def _matrix(self) -> tuple[Node, Value, list[Step]]:
         """The matrix's name, its value, and the step that shows it unless the report has it as a given."""
@@ -193,14 +242,24 @@ class Exhibit:
         yield sentence(asserted("unmirrored", self.parts[0], *place), ", so the matrix is not symmetric.")
 
     def _negative(self) -> Iterator[Step]:
-        matrix, _, shown = self._matrix()
+        matrix, entries, shown = self._matrix()
         ((name, direction),) = self._direction
         yield from shown
         value = self.scene.value(_quadratic_form(self.parts[0], direction))
-        caption = ("Along ", name, " = ", direction, " the quadratic form is negative:")
-        yield self._evaluated("", _quadratic_form(matrix, name), value)._replace(caption=caption)
-        ending = "So the Gram matrix is not positive semidefinite, and the function is not a kernel."
-        yield Step((ending if self.claim.kind == "kernel" else "So the matrix is not positive semidefinite.",))
+        form = _quadratic_form(matrix, name)
+        exact = [link.node for link in _value_links(entries)[:1] if link.relation == "=" and _is_short(link.node)]
+        links = [link for node in exact for link in self._arithmetic(_quadratic_form(node, direction))] + _value_links(
+            value
+        )
+        yield Step(("With ", name, " = ", direction), form, (*links, Link("<", build.ZERO)))
+        ending = ", and the function is not a kernel." if self.claim.kind == "kernel" else "."
+        yield Step(("So ", matrix, f" is not positive {'semi' * (self.claim.kind != 'pd')}definite{ending}"))
+
+    def _singular(self) -> Iterator[Step]:
+        matrix, _, shown = self._matrix()
+        yield from shown
+        is_singular = asserted("valued", build.make("det", matrix), build.ZERO)
+        yield sentence("As ", is_singular, ", one eigenvalue is 0, so ", matrix, " is not positive definite.")
 
     def _undefined(self) -> Iterator[Step]:
         yield self._evaluated("At one point", self.parts[0])

@@ -31,7 +31,7 @@ COUNT = "#points"
 
 
 class Failure(NamedTuple):
-    """The kinds are shape, value, asymmetric, negative, hole, outside and inseparable."""
+    """The kinds are shape, value, asymmetric, negative, singular, hole, outside and inseparable."""
 
     kind: str
     # The entry that shows it, counted row by row from 0.
@@ -131,6 +131,14 @@ class Semidefiniteness(Goal):
         return Outcome(margin)
 
 
+class Definiteness(Semidefiniteness):
+    def probe(self, scene: Scene) -> Outcome:
+        outcome = super().probe(scene)
+        if not outcome.failure and scene.holds(build.compare("=", build.make("det", self.parts[0]), build.ZERO)):
+            return outcome._replace(failure=Failure("singular"))
+        return outcome
+
+
 class DefinedThroughout(Goal):
     """A function that has a value at one point of its domain must have one at any other."""
 
@@ -175,9 +183,9 @@ def goals(derived: Derived, claim: Claim, link: int) -> list[Goal]:
         case "chain":
             sides = claim.parts[link - 1 : link + 1]
             return [Relation(parts=sides, relation=claim.relations[link - 1], assumptions=assumptions)]
-        case "symmetric" | "psd" | "separable":
-            goal = {"symmetric": Symmetry, "psd": Semidefiniteness, "separable": Separation}[claim.kind]
-            return [goal(parts=claim.parts, assumptions=assumptions)]
+        case "symmetric" | "psd" | "pd" | "separable":
+            goal = {"symmetric": Symmetry, "psd": Semidefiniteness, "pd": Definiteness, "separable": Separation}
+            return [goal[claim.kind](parts=claim.parts, assumptions=assumptions)]
         case "kernel":
             return [_kernel(derived, claim, assumptions)]
         case "convex":

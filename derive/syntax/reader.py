@@ -73,7 +73,7 @@ def _check(assembly: Assembly, file: str, tables: Tables) -> Sheet:
         finds=tuple(Find(label, context.check(part), part.place) for label, part in finds),
         checks=tuple(requests.check(context, line) for line in listed("check", "check in")),
         claims=tuple(requests.claim(context, line) for line in listed("prove", "disprove")),
-        assumptions=conditions("assume"),
+        assumptions=requests.undeclared(context, conditions("assume")),
         requirements=conditions("require"),
         varies=tuple(requests.vary(context, line) for line in listed("vary")),
         plots=tuple(plot(context, line) for line in listed("plot")),

@@ -113,7 +113,7 @@ def test_a_part_beyond_the_range_of_doubles_does_not_make_the_answer_zero(expres
 
 @pytest.mark.parametrize("claim", ["convex(Gamma(p), p)", "concave(digamma(p), p)"])
 def test_a_proof_says_where_the_curvature_holds(claim):
-    assert " above 0, and what" in " ".join(str(sheet(f"p : positive | prove {claim}").solve()).split())
+    assert ", as p > 0" in " ".join(str(sheet(f"p : positive | prove {claim}").solve()).split())
 
 
 def test_psi_is_pointed_to_digamma():

@@ -16,12 +16,16 @@ from derive.explain.proofs.bounding import reshaping
 from derive.explain.proofs.bounding.bound_chains import Search, backwards, logarithm
 from derive.explain.proofs.bounding.evident_signs import against_zero
 from derive.explain.proofs.bounding.reshaping import with_indices
-from derive.explain.proofs.bounding.sign_chains import end_of, opened, visible_sign
+from derive.explain.proofs.bounding.sign_chains import by_eigenbasis, end_of, opened, visible_sign
 from derive.explain.proofs.bounding.workbench import Workbench
 from derive.explain.proofs.case_text import FLIPPED
 from derive.explain.proofs.conclusions import so
+from derive.explain.proofs.fact_steps import FactWriter
 from derive.explain.proofs.identity_steps import PROOF
+from derive.explain.proofs.semidefinite_steps import by_assumed_form, by_leverage
 from derive.explain.proofs.slope_steps import by_derivative
+from derive.prove.tactics import squares
+from derive.prove.tactics.inequalities import InequalityProver
 from derive.prove.trusted.facts import Fact
 
 MOST_SPLITS = 3
@@ -48,10 +52,13 @@ def _images(bench: Workbench, a: Node, relation: str, b: Node) -> Iterator[tuple
     roots = [part for side in (a, b) for part in reshaping.factors(side).above if _is_root(part)]
     may_square = roots and all(side.free for side in (a, b)) and bench.is_nonnegative(larger)
     may_square = may_square and bench.is_nonnegative(smaller)
-    squares = (reshaping.squared, ("Neither side is negative, so compare their squares", "Taking square roots gives "))
+    by_squares = (
+        reshaping.squared,
+        ("Neither side is negative, so compare their squares", "Taking square roots gives "),
+    )
     yield (lambda side: side), ()
     if may_square:
-        yield squares
+        yield by_squares
     parts = [*a.walk(), *b.walk()]
     has_products = any(part.kind == "prod" or (part.op == "pow" and part.args[1].free) for part in parts)
     if has_products and bench.is_positive(a) and bench.is_positive(b):
@@ -196,6 +203,28 @@ def _by_extra_terms(bench: Workbench, left: Node, relation: str, right: Node) ->
     return link and [Step(PROOF, left, (Link(relation, right, link.rule),))]
 
 
+def _by_definite_squares(bench: Workbench, smaller: Node, larger: Node) -> list[Step] | None:
+    """A quadratic form in a few entries, not all zero, by completing squares."""
+    gap = larger if smaller is build.ZERO else build.sub(larger, smaller)
+    p = bench.value(gap)
+    if not (length := squares.length_of_entries(bench.ctx, p)) or len(p.atoms) < 2:
+        return None
+    fact = InequalityProver(bench.ctx, bench.reader, bench.setting.parts).prove(p, False)
+    start, links = opened(bench, gap)
+    if not fact or not _is_sum_of_squares(fact):
+        return None
+    steps = FactWriter(bench.setting).steps(fact, end_of(start, links), PROOF)
+    links += steps[0].links[:-1] if len(steps) == 1 else ()
+    terms = reshaping.summands(end_of(start, links))
+    are_squares = all(reshaping.is_square(x) or not x.free for term in terms for x in reshaping.factors(term).above)
+    if not are_squares or len(terms) != len(length.terms):
+        return None
+    links[-1:] = [link._replace(node=reshaping.added(terms)) for link in links[-1:]]
+    entries = listed([(bench.setting.writer.scalar(atom.poly),) for atom in p.atoms])
+    last = Link(">", build.ZERO, ("the squares are all zero only if ", *entries, " are, which is ruled out"))
+    return [Step(PROOF, start, (*links, last))]
+
+
 def _by_chains(bench: Workbench, left: Node, relation: str, right: Node) -> list[Step] | None:
     pairs = _split(left, relation, right)
     found = [by_bounds(bench, a, relation, b) for a, b in pairs]
@@ -215,13 +244,18 @@ def compared(bench: Workbench, left: Node, relation: str, right: Node, fact: Fac
         whole = build.sub(left, right)
         picks = [bench.any_entry(size) for size in (build.rows(whole), build.cols(whole))]
         steps = compared(bench, reshaping.entry(left, *picks), relation, reshaping.entry(right, *picks), fact)
-        return steps and [
-            step._replace(caption=("For each entry",)) if step.caption == PROOF else step for step in steps
-        ]
+        each = ("For each ", *listed([(pick,) for pick in picks if pick is not build.ONE]))
+        return steps and [step._replace(caption=each) if step.caption == PROOF else step for step in steps]
     if all(sheet.is_size(free.name) for free in left.free) and not all(sheet.is_size(f.name) for f in right.free):
         left, relation, right = right, FLIPPED[relation], left
     smaller, larger = (left, right) if "<" in relation else (right, left)
-    if right is build.ZERO and (links := visible_sign(bench, left, relation)):
+    if steps := by_leverage(bench, left, relation, right):
+        return steps
+    if "=" in relation and smaller is not build.ZERO and (steps := by_assumed_form(bench, smaller, larger)):
+        return steps
+    if "=" not in relation and (steps := _by_definite_squares(bench, smaller, larger)):
+        return steps
+    if right is build.ZERO and (links := by_eigenbasis(bench, left, relation) or visible_sign(bench, left, relation)):
         return [Step(PROOF, opened(bench, left)[0], tuple(links))]
     if steps := _by_extra_terms(bench, left, relation, right):
         return steps

@@ -2,21 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from typing import NamedTuple
 
 from derive.algebra.normal import signs, zero
+from derive.calculus.derived import Derived
 from derive.core import build
+from derive.core.errors import SheetError
 from derive.core.operations import DERIVATIVES
+from derive.core.sheet import Claim
 from derive.core.steps import Link, Step
 from derive.core.substitute import replaced, substitute
 from derive.core.tree import Node
+from derive.core.unparse import unparse
 from derive.explain.proofs.bounding.reshaping import printed_size
 from derive.explain.proofs.bounding.sign_chains import visible_sign
-from derive.explain.proofs.bounding.workbench import Workbench
+from derive.explain.proofs.bounding.workbench import Workbench, attempt, merged
+from derive.explain.proofs.closure_steps import by_rules
 from derive.explain.proofs.comparison_steps import by_bounds, with_extremes_as_written
 from derive.explain.proofs.conclusions import conclusion, objective_of
 from derive.explain.proofs.semidefinite_steps import form_sign
 from derive.explain.proofs.slope_steps import is_smooth, is_within_reach, signs_of_slope
+from derive.solve.evaluator import Evaluator
 from derive.syntax.assertions import sentence
 
 LONGEST_HESSIAN = 70
@@ -99,30 +107,106 @@ def by_second_derivative(bench: Workbench) -> list[Step] | None:
     return [*worked, sentence(never, conclusion(setting, "convex"), ".")]
 
 
+def against_convexity(derived: Derived, claim: Claim) -> list[Step] | None:
+    """A small whole number at which the second derivative of a function of one variable has the wrong sign."""
+    if claim.kind != "convex" or derived.sheet.assumptions:
+        return None
+    objective, x = claim.parts[0].args[0] if claim.is_negated else claim.parts[0], claim.parts[1]
+    formula = derived.unfold(objective, {x.name})
+    declared = derived.sheet.properties(x.name)
+    if not x.is_scalar or set(formula.free) != {x} or not is_smooth(formula) or "integer" in declared:
+        return None
+    first = build.make("diff", objective, x)
+    second = build.make("diff", first, x)
+    bend, relation = derived.unfold(derived.lower(second), {x.name}), ">" if claim.is_negated else "<"
+    evaluator = Evaluator(derived)
+    for point in map(build.number, (1, 2, 3) if declared else (0, 1, -1, 2, -2)):
+        with suppress(SheetError):
+            there = substitute(bend, {x: point})
+            value = evaluator.value(there).exact()
+            # The second derivative speaks only of where the function has a value.
+            has_value = evaluator.value(substitute(formula, {x: point})).exact()
+            if value and has_value and evaluator.holds(build.compare(relation, there, build.ZERO)):
+                lines = {unparse(node): Link("=", node) for node in (there, value)}
+                links = (*lines.values(), Link(relation, build.ZERO))
+                shape, wrong = ("concave", "positive") if claim.is_negated else ("convex", "negative")
+                return [
+                    Step((_TWICE,), first, (Link("=", derived.lower(first)),)),
+                    Step((), second, (Link("=", derived.lower(second)),)),
+                    Step(("At ", build.compare("=", x, point)), build.at(second, {x: point}), links),
+                    Step((f"A {shape} function has no {wrong} second derivative, so ", objective, f" is not {shape}.")),
+                ]
+    return None
+
+
+class _Chord(NamedTuple):
+    """Two points, and the weight t of the first in a point between them."""
+
+    bench: Workbench
+    a: Node
+    b: Node
+    t: Node
+
+    @classmethod
+    def of(cls, bench: Workbench) -> _Chord | None:
+        setting, x = bench.setting, bench.setting.stated[-1]
+        if setting.renaming or setting.assumptions or bench.reader.properties(x) - {"real"}:
+            return None
+        pairs = [[bench.fresh(letter, x.shape) for letter in pair] for pair in ("ab", "uv", "pq")]
+        a, b = next((pair for pair in pairs if all(len(end.name) == 1 for end in pair)), pairs[0])
+        return cls(bench, a, b, bench.fresh("ts"))
+
+    def mixed(self, first: Node, second: Node) -> Node:
+        return build.add(build.mul(self.t, first), build.mul(build.sub(build.ONE, self.t), second))
+
+    def sides(self, formula: Node) -> tuple[Node, Node]:
+        """The function between the points, and its chord there."""
+        x = self.bench.setting.stated[-1]
+        between, *ends = (substitute(formula, {x: point}) for point in (self.mixed(self.a, self.b), self.a, self.b))
+        return between, self.mixed(*ends)
+
+    def concluded(self, step: Step) -> list[Step]:
+        supposed = (build.compare("<=", build.ZERO, self.t), build.compare("<=", self.t, build.ONE))
+        caption = ("For any ", self.a, " and ", self.b, ", and ", supposed[0], " ≤ 1")
+        ending = sentence("So, by the definition, ", conclusion(self.bench.setting, "convex"), ".")
+        return [step._replace(caption=caption, supposes=supposed), ending]
+
+
 def by_chord(bench: Workbench) -> list[Step] | None:
     """Convexity from its definition."""
     setting = bench.setting
-    objective, x = objective_of(setting), setting.stated[-1]
-    if setting.renaming or setting.assumptions or bench.reader.properties(x) - {"real"}:
+    if not (chord := _Chord.of(bench)):
         return None
-    a, b, t = bench.fresh("aup", x.shape), bench.fresh("bvq", x.shape), bench.fresh("ts")
-    formula, rest = bench.in_terms_of(objective, {x.name}), build.sub(build.ONE, t)
-
-    def mixed(first: Node, second: Node) -> Node:
-        return build.add(build.mul(t, first), build.mul(rest, second))
-
-    left, right = substitute(formula, {x: mixed(a, b)}), mixed(*[substitute(formula, {x: end}) for end in (a, b)])
+    left, right = chord.sides(bench.in_terms_of(objective_of(setting), {setting.stated[-1].name}))
     with (
-        zero.supposing(bench.ctx, (bench.value(t), signs.NONNEGATIVE)),
-        zero.supposing(bench.ctx, (bench.value(rest), signs.NONNEGATIVE)),
+        zero.supposing(bench.ctx, (bench.value(chord.t), signs.NONNEGATIVE)),
+        zero.supposing(bench.ctx, (bench.value(build.sub(build.ONE, chord.t)), signs.NONNEGATIVE)),
     ):
         steps = by_bounds(bench, left, ">=" if setting.is_negated else "<=", right)
-    if not steps or len(steps) > 1:
+    return chord.concluded(*with_extremes_as_written(steps, (left, right))) if steps and len(steps) == 1 else None
+
+
+def by_outer_chord(bench: Workbench, reasons: Sequence[object]) -> list[Step] | None:
+    """A maximum of convex functions, or a norm of an affine one, from the definition."""
+    setting, x = bench.setting, bench.setting.stated[-1]
+    formula = bench.in_terms_of(objective_of(setting), {x.name})
+    is_maximum = formula.function == "max"
+    if setting.is_negated or not (is_maximum or formula.op == "norm" or formula.function == "abs"):
         return None
-    (step,) = with_extremes_as_written(steps, (left, right))
-    supposed = (build.compare("<=", build.ZERO, t), build.compare("<=", t, build.ONE))
-    step = step._replace(caption=("For any ", a, " and ", b, ", and ", supposed[0], " ≤ 1"), supposes=supposed)
-    return [step, sentence("So, by the definition, ", conclusion(setting, "convex"), ".")]
+    if not (chord := _Chord.of(bench)):
+        return None
+    parts = [arg for arg in formula.args if x in arg.free]
+    curved = [part for part in parts if not bench.same(*chord.sides(part))]
+    before = by_rules(setting, reasons)[:-1] if curved else []
+    shown = {said.parts[0] for step in before for said in step.asserts if said.kind == "convex"}
+    if curved and not (is_maximum and shown.issuperset(curved)):
+        return None
+    left, right = chord.sides(formula)
+    inside = build.rebuild(formula, [chord.sides(arg)[1] if arg in parts else arg for arg in formula.args])
+    kinds = [(part, " is convex" if part in curved else " is affine") for part in parts]
+    outer = "at each end, both are at most their maximum" if is_maximum else "the triangle inequality"
+    links = (Link("<=" if curved else "=", inside, merged(kinds)), Link("<=", right, (outer,)))
+    return [*before, *chord.concluded(Step((), left, links))]
 
 
 def once(steps: Iterable[Step], printed: Iterable[Step] = ()) -> list[Step]:
@@ -150,7 +234,11 @@ def stationary(bench: Workbench, curvature: list[Step]) -> Iterator[Step]:
     there = substitute(bench.in_terms_of(formula, {x.name}), {x: point})
     if setting.renaming:
         there = substitute(setting.unfolded(gradient), {setting.unfolded(x): setting.parts[0]})
-    first, *rest = bench.equation(there, build.ZERO, (f"The {noun} at ", build.compare("=", x, point)))
+    elif setting.solved:
+        there = substitute(bench.in_terms_of(formula, {x.name}), {x: setting.parts[0]})
+    caption = (f"The {noun} at ", build.compare("=", x, point))
+    shown = attempt(setting, lambda own: own.equation(there, build.ZERO, caption))
+    first, *rest = shown or [Step(caption, there, (Link("=", build.ZERO, ("multiply out, and the terms cancel",)),))]
     if objective.op == "name" and first.start:
         first = first._replace(
             caption=(f"The {noun} is zero at the point",),

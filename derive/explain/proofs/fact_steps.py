@@ -24,6 +24,7 @@ from derive.prove.trusted.facts import Fact
 from derive.syntax.assertions import asserted, sentence
 
 DECLARED = "from the declarations"
+_PLAIN = ("We have",)
 _IMAGES = {"square": "squares", "exp": "exponentials", "log": "logarithms"}
 # The rules whose result is its premises put together in one formula.
 _ASSEMBLED = ("signs", "square", "product", "total", "restated", "summed", "theorem", "form")
@@ -44,7 +45,9 @@ def _rewriting(result: Node) -> str:
     """What was done to bring a formula to this form."""
     if result.op in ("mul", "div", "pow") and not result.contains("fold", "norm", "matmul"):
         return "factorise"
-    return "rewrite" if result.contains("compare") or not result.contains("pow") else "collect into squares"
+    if result.contains("compare") or not result.contains("pow"):
+        return "rewrite"
+    return "collect into squares" if result.contains("fold", "norm", "matmul") else "complete the square"
 
 
 def _times(a: Node, b: Node) -> Node:
@@ -82,7 +85,8 @@ class FactWriter:
         caption = step.caption
         if self._cases:
             first = caption[0][:1].lower() + caption[0][1:] if isinstance(caption[0], str) else caption[0]
-            caption = ("If ", *listed(self._cases, " and "), ": ", first, *caption[1:])
+            rest = () if caption == _PLAIN else (": ", first, *caption[1:])
+            caption = ("If ", *listed(self._cases, " and "), *rest)
         self._steps.append(step._replace(caption=caption, supposes=tuple(node for node, _ in self._supposed)))
 
     @contextmanager
@@ -115,7 +119,7 @@ class FactWriter:
             links = [Link("=", b, (why,)) for (a, _), (b, why) in pairwise(lines) if unparse(a) != unparse(b)]
             links += [_above_zero(fact, merged(reasons))] * (last is not build.ZERO)
             if links and first.op != "number":
-                self._add(Step(caption or ("We have",), first, tuple(links)))
+                self._add(Step(caption or _PLAIN, first, tuple(links)))
 
     def _comparison(self, fact: Fact, start: Node | None = None) -> Node:
         if start:

@@ -15,6 +15,7 @@ from derive.explain.proofs.bounding.reshaping import with_distinct_indices
 from derive.explain.proofs.conclusions import claimed
 from derive.explain.proofs.identity_steps import PROOF, Line
 from derive.explain.proofs.rewriting.mean_letters import introductions
+from derive.explain.proofs.semidefinite_steps import by_numerical_minors
 from derive.prove.refolding import Names
 from derive.prove.setting import Setting
 from derive.prove.trusted.proof import Proof
@@ -34,12 +35,16 @@ def _written(proof: Proof) -> tuple[Step, ...]:
         if proof.rule == "identity":
             return tuple(equation_steps.equation(setting))
         with setting.writing():
-            steps = [*[found.step for found in setting.solved], *WRITERS[proof.rule](setting, *proof.details)]
+            is_found = setting.kind == "minimizes" and any(
+                find.node is setting.stated[0] for find in setting.sheet.finds
+            )
+            solved = () if is_found else setting.solved
+            steps = [*[search.step for search in solved], *WRITERS[proof.rule](setting, *proof.details)]
         if proof.rule not in (*property_steps.WRITERS, "product"):
             steps = list(map(Names(setting).step, steps))
         elif proof.rule != "product":
             steps = list(map(_as_prose, steps))
-        return (*identity_steps.derivations(setting), *map(with_distinct_indices, steps))
+        return (*(() if is_found else identity_steps.derivations(setting)), *map(with_distinct_indices, steps))
     except (GiveUp, RecursionError):
         rules = enumerated(setting.ctx.rules)
         because = (". It uses these rules: ", *rules) if rules else ()
@@ -97,6 +102,8 @@ def _value(setting: Setting, *values: object) -> Iterator[Step]:
         yield Step(("Compare the two sides",), left, tuple(links)) if links else same
     elif setting.kind == "symmetric":
         yield sentence("Compared entry by entry, ", asserted("symmetric", *setting.stated), ".")
+    elif setting.kind == "pd":
+        yield from by_numerical_minors(setting, exact[0] or setting.stated[0], values[0].rows)  # type: ignore[attr-defined]
     else:
         rest = " and none of its eigenvalues is negative, so "
         yield sentence(asserted("symmetric", *setting.stated), rest, claimed(setting), ".")

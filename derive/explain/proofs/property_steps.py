@@ -21,7 +21,8 @@ from derive.explain.proofs.conclusions import claimed, objective_of
 from derive.explain.proofs.fact_steps import FactWriter
 from derive.explain.proofs.identity_steps import PROOF, Line
 from derive.explain.proofs.induction_steps import by_induction
-from derive.explain.proofs.semidefinite_steps import by_features, by_quadratic_form
+from derive.explain.proofs.semidefinite_steps import by_features, by_minors, by_positive_form, by_quadratic_form
+from derive.explain.proofs.threshold_steps import by_threshold
 from derive.prove.setting import Setting
 from derive.prove.tactics.inequalities import InequalityProver
 from derive.prove.trusted.facts import Fact
@@ -80,6 +81,7 @@ def _curvature(setting: Setting, reasons: Sequence[object]) -> list[Step]:
         curvature_steps.by_earlier_claim,
         curvature_steps.by_second_derivative,
         *[curvature_steps.by_chord] * (len(reasons) == 1),
+        partial(curvature_steps.by_outer_chord, reasons=reasons),
     ]
     return next(filter(None, (attempt(setting, write) for write in writers)), None) or by_rules(setting, reasons)
 
@@ -94,8 +96,14 @@ def _argument(setting: Setting, *reasons: object) -> Iterator[Step]:
     yield from attempt(setting, write) or by_rules(setting, reasons)
 
 
+def _definite(setting: Setting) -> Iterator[Step]:
+    words = "An invertible semidefinite matrix is definite, and stays so in a positive multiple, a power, an inverse "
+    words += "or a sum with a semidefinite matrix. So "
+    yield from attempt(setting, by_positive_form) or [sentence(words, claimed(setting), ".")]
+
+
 def _least(setting: Setting, fact: Fact) -> Iterator[Step]:
-    if steps := attempt(setting, curvature_steps.by_slope):
+    if steps := attempt(setting, curvature_steps.by_slope) or attempt(setting, by_threshold):
         yield from steps
         return
     point, objective, variable = setting.stated[0], objective_of(setting), setting.stated[2]
@@ -142,6 +150,8 @@ WRITERS: dict[str, Callable[..., Iterator[Step]]] = {
     "apart": _apart,
     "symmetric": _symmetric,
     "argument": _argument,
+    "definite": _definite,
+    "minors": by_minors,
     "least": _least,
     "stationary": _stationary,
     "induction": _induction,

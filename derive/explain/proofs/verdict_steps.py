@@ -13,6 +13,7 @@ from derive.core.names import is_typed
 from derive.core.steps import Link, Phrase, Step, listed
 from derive.core.tree import Node
 from derive.explain.proofs.case_text import FLIPPED
+from derive.explain.proofs.curvature_steps import against_convexity
 from derive.explain.proofs.proof_steps import steps_of
 from derive.prove.verdicts import Certificate, Finding, Verdict
 
@@ -38,13 +39,24 @@ def summary(verdict: Verdict) -> Phrase:
         _unstated(verdict)
     )
     scope = f"under {' and '.join(limits)}" if limits else f"for all {'sizes and ' * has_sizes}values"
-    return (f"{'Each link holds' if is_chain else 'It holds'} {scope}.",)
+    names = [(verdict.derived.sheet.node(name),) for name in verdict.givens]
+    rest = (f" This rests on the given value{'s' * (len(names) > 1)} of ", *listed(names), ".") if names else ()
+    return (f"{'Each link holds' if is_chain else 'It holds'} {scope}.", *rest)
 
 
 def _unstated(verdict: Verdict) -> list[Node]:
-    """The conditions that the question does not state as assumptions."""
-    assumed = {condition.node for condition in verdict.derived.sheet.assumptions}
-    return [condition for condition in verdict.conditions if condition not in assumed]
+    """The conditions that are not plain from the question, or from one another."""
+    derived, conditions = verdict.derived, verdict.conditions
+    plain = {condition.node for condition in derived.sheet.assumptions}
+    for condition in conditions:
+        if all(derived.sheet.is_size(free.name) and derived.meaning(free.name) for free in condition.free):
+            plain.add(condition)
+        # What is compared with a number has a value.
+        test = condition.args[2] if condition.op == "fold" else condition
+        if test.op == "compare" and test.args[0] is not test.args[1]:
+            implied = existence.has_value(test.args[0])
+            plain.add(implied if test is condition else build.with_argument(condition, 2, implied))
+    return [condition for condition in conditions if condition not in plain]
 
 
 def verdict_steps(verdict: Verdict) -> tuple[Step, ...]:
@@ -76,7 +88,7 @@ def _refutation(verdict: Verdict) -> Iterator[Step]:
     for link, finding in enumerate(verdict.findings[:-1], 1):
         ending = "is proved." if finding.verdict == "proved" else f"is undecided. {_what_was_tried(finding)}"
         yield Step((f"Link {link} {ending}",))
-    yield from verdict.exhibit.steps()
+    yield from against_convexity(verdict.derived, verdict.claim) or verdict.exhibit.steps()
     if verdict.proved_repair:
         repaired, change = verdict.proved_repair[0]
         if repaired.kind == "chain":
@@ -90,10 +102,6 @@ def _premises(verdict: Verdict) -> Iterator[Step]:
     if conditions := _unstated(verdict):
         heading = "Conditions: " if verdict.verdict == "proved" else "Conditions of what is proved: "
         yield Step((heading, *listed(_as_clauses(conditions)), "."))
-    # A claim with no symbols left is plainly about its givens.
-    if verdict.givens and any(finding.trials[0].unknowns for finding in verdict.findings):
-        names = [(verdict.derived.sheet.node(name),) for name in verdict.givens]
-        yield Step((f"This rests on the given value{'s' * (len(names) > 1)} of ", *listed(names), "."))
 
 
 def _as_clauses(conditions: list[Node]) -> list[Phrase]:

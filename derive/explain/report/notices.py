@@ -72,7 +72,8 @@ def claims(
         claim = verdict.claim
         yield Heading((f"Claim {number}" if len(solution.verdicts) > 1 else "Claim",))
         notice = _claim_notice(verdict, with_audit=with_lines or solution.detail == "full")
-        yield claim_step((f"Line {claim.place.line}",) if with_lines else (), claim)
+        denial = _denial(verdict) if not with_lines and notice.tone == "good" and not claim.expects_proof else ""
+        yield claim_step((f"Line {claim.place.line}",) if with_lines else (), claim, denial)
         reading = [f"The LaTeX was read as: {_as_typed(claim)}"] if claim.from_latex else []
         steps: list[Block] = [*arithmetic[number - 1]] if arithmetic else []
         settled = decision(solution, verdict)
@@ -99,10 +100,18 @@ def _after_arithmetic(step: Block) -> Block:
     return step._replace(links=(step.links[0]._replace(rule=()), *step.links[1:]))
 
 
+def _denial(verdict: Verdict) -> str:
+    """A counterexample that chooses the values of symbols shows only that the claim can fail."""
+    claim, derived = verdict.claim, verdict.derived
+    own = [claim.parts[-1].name] if claim.kind in ("convex", "minimizes") else []
+    symbols = [name for part in claim.parts for name in derived.free_symbols(part) if name not in own]
+    return "not" if all(map(derived.sheet.is_size, symbols)) else "not always"
+
+
 def _handed_out(verdict: Verdict, steps: list[Block], reading: list[str]) -> Iterator[Block]:
     """A proof or a counterexample as a textbook sets it, with the verdict at its end."""
     is_true = verdict.verdict == "proved"
-    label = ("Proof" if is_true else "Disproof" if verdict.claim.predicate else "Counterexample",)
+    label = ("Counterexample" if verdict.counterexample else "Proof",)
     is_labelled = any(isinstance(step, Step) and step.caption == label for step in steps[:1])
     yield from steps[:1] if is_labelled else [Step(label)] * bool(steps)
     for step in steps[is_labelled:]:

@@ -17,7 +17,7 @@ from derive.core.operations import DERIVATIVES, SEARCHES, SPECTRAL
 from derive.core.sheet import Sheet
 from derive.core.steps import Link, Phrase, Step, listed
 from derive.core.tree import Node
-from derive.explain.phrases import claim_step, with_commas
+from derive.explain.phrases import claim_step, in_words, with_commas
 from derive.explain.report.abridging import after_substeps
 from derive.explain.report.introductions import declarations, index_ranges
 from derive.explain.report.results import value_links
@@ -152,7 +152,7 @@ def _data(sheet: Sheet, opening: list[Block], givens: list[Step], definitions: l
     ranges = {part for block in opening for tree in _trees([block]) if tree.op == "declared" for part in tree.args}
     said = {condition for index, (condition, span) in index_ranges(sheet).items() if {index, span} <= ranges}
     conditions = [condition.node for condition in sheet.assumptions if condition.node not in said]
-    assumed = [Paragraph(("Assume that ", *listed(list(zip(conditions))), "."))] if conditions else []
+    assumed = [Paragraph(("Assume that ", *listed(list(map(in_words, conditions))), "."))] if conditions else []
     # An assumption on the symbols alone goes with them.
     is_early = all(
         part.op not in ("call", "name") or part.name not in {*sheet.definitions, *sheet.functions}

@@ -84,11 +84,17 @@ def working(solution: Solution) -> Working:
 def _sides_in_numbers(planner: Planner, verdict: Verdict) -> list[Node]:
     """What a student would work out to settle a claim about the givens. A proof in symbols needs none of it."""
     claim = verdict.claim
-    if verdict.verdict == "undecided" or claim.kind not in ("chain", "psd"):
+    if verdict.verdict == "undecided" or claim.kind not in ("chain", "psd", "pd"):
         return []
     if any(map(planner.derived.free_symbols, claim.parts)):
         return []
-    sides = [build.make("eigenvalues", *claim.parts)] if claim.kind == "psd" else claim.parts
+    sides = list(claim.parts)
+    if claim.kind != "chain":
+        # Leading minors, and a direction in which the form is negative, come with their own arithmetic.
+        outcome = verdict.exhibit.failure.kind if verdict.exhibit else claim.kind
+        sides = [
+            build.make(op, *sides) for kind, op in (("psd", "eigenvalues"), ("singular", "det")) if kind == outcome
+        ]
     if not all(_is_numeric(planner, side) for side in sides):
         return []
     if claim.predicate and sides[0].op == "cols":

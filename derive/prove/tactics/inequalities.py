@@ -88,7 +88,7 @@ def _tactics(goal: Subgoal, depth: int, splits: int) -> Iterator[Tactic]:
         return
     if not has_denominator:
         yield from (combinations.of_known_facts, combinations.of_hints, _by_roots, squares.in_a_scalar)
-        yield analysis.by_ends
+        yield from (squares.above_a_length, analysis.by_ends)
     yield from [combinations.of_forms] * bool(p.nested("inv"))
     yield from (_as_kernel, partial(_term_by_term, 1), squares.in_a_vector, combinations.of_theorems)
     yield from (analysis.by_jensen, _by_logarithms)

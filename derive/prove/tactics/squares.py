@@ -5,6 +5,7 @@ from __future__ import annotations
 from math import inf
 
 from derive.algebra.normal import differentiation, inverses, matrices, scalars, signs, sums, words, zero
+from derive.algebra.normal.context import Context
 from derive.algebra.normal.matrices import Matrix
 from derive.algebra.normal.poly import HALF, ONE, ZERO, Atom, Number, Poly
 from derive.prove.tactics.subgoal import Subgoal
@@ -40,6 +41,24 @@ def in_a_scalar(goal: Subgoal) -> Fact | None:
                 return fact
         if fact:
             return fact
+    return None
+
+
+def length_of_entries(ctx: Context, p: Poly) -> Poly | None:
+    """The sum of the squares of p's variables, if p is a quadratic form in them and they are not all zero."""
+    is_form = all(sum(k for _, k in term) == 2 and all(k in (1, 2) for _, k in term) for term in p.terms)
+    if not is_form or any(atom.kind not in ("entry", "symbol") for atom in p.atoms):
+        return None
+    length = Poly.total([atom.poly * atom.poly for atom in p.atoms])
+    return length if signs.holds(ctx, length, signs.POSITIVE) else None
+
+
+def above_a_length(goal: Subgoal) -> Fact | None:
+    """A definite form is at least a small multiple of the squared length."""
+    length = length_of_entries(goal.ctx, goal.p) if goal.is_strict else None
+    for part in [length / scale for scale in (4, 64, 4096)] if length else ():
+        if (least := facts.by_signs(goal.ctx, part, True)) and (rest := goal.prove_step(goal.p - part, False)):
+            return facts.total(goal.ctx, [least, rest])
     return None
 
 

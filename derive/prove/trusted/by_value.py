@@ -8,7 +8,7 @@ from derive.prove.setting import Setting
 from derive.prove.trusted.proof import Proof, sealed
 from derive.solve.evaluator import Evaluator
 
-_PROPERTIES = {"psd": "positive semidefinite", "symmetric": "symmetric"}
+_PROPERTIES = {"psd": "positive semidefinite", "pd": "positive definite", "symmetric": "symmetric"}
 
 
 def by_value(setting: Setting) -> Proof | None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from functools import cached_property
 
-from derive.algebra.normal import differentiation, matrices, rebuild, signs, zero
+from derive.algebra.normal import differentiation, inverses, matrices, rebuild, signs, zero
 from derive.algebra.normal.poly import ONE, Poly
 from derive.algebra.properties.convex_claims import Convexity
 from derive.algebra.properties.definiteness import Definiteness
@@ -126,6 +126,54 @@ def by_closure(setting: Setting, prove: Prove) -> Proof | None:
     elif setting.kind == "kernel":
         argument = Definiteness(setting.reader, oracle).kernel(parts[2], parts[0], parts[1])
     return None if argument is None else sealed(setting, "argument", *argument)
+
+
+def definite(setting: Setting, prove: Prove) -> Proof | None:
+    """pd, by the operations that keep a matrix so, or as one that is semidefinite and invertible."""
+    ctx, reader = setting.ctx, setting.reader
+    rules = Definiteness(reader, _oracle(setting, prove))
+
+    def is_positive(node: Node) -> bool:
+        return prove_all(ctx, prove, reader.matrix(node).entries(), True) is not None
+
+    def holds(node: Node) -> bool:
+        if node.is_scalar:
+            return is_positive(node)
+        args, spectrum = node.args, build.make("eigenvalues", node)
+        if inverses.is_definite(reader.matrix(node)) or (spectrum in reader.stand_ins and is_positive(spectrum)):
+            return True
+        if node.op in ("inv", "transpose", "matpow") and holds(args[0]):
+            return True
+        for a, b in (args, args[::-1]) if node.op in ("add", "mul") else ():
+            if node.op == "mul" and b.is_scalar and is_positive(b) and holds(a):
+                return True
+            if node.op == "add" and not a.is_scalar and holds(a) and rules.matrix(b) is not None:
+                return True
+        return inverses.is_invertible(reader.matrix(node)) and rules.matrix(node) is not None
+
+    return sealed(setting, "definite") if setting.kind == "pd" and holds(setting.parts[0]) else None
+
+
+def leading_minors(matrix: Node, side: int) -> list[Node]:
+    """The determinants of the top left corners."""
+
+    def corner(size: int) -> Node:
+        if matrix.op == "matrix":
+            return build.scalar_or_matrix([matrix.args[i * side + j] for i in range(size) for j in range(size)], size)
+        first = build.span(build.ONE, build.number(size)) if size > 1 else build.ONE
+        return build.index(matrix, first, first) if size < side else matrix
+
+    return [build.make("det", corner(size)) if size > 1 else corner(size) for size in range(1, side + 1)]
+
+
+def by_minors(setting: Setting, prove: Prove) -> Proof | None:
+    """Sylvester's criterion: a symmetric matrix whose leading minors are positive is definite."""
+    matrix = setting.parts[0]
+    side = matrix.shape.rows.fixed
+    if setting.kind != "pd" or not side or not setting.reader.matrix(matrix).is_symmetric():
+        return None
+    facts = prove_all(setting.ctx, prove, map(setting.reader.scalar, leading_minors(matrix, side)), True)
+    return sealed(setting, "minors", *facts) if facts else None
 
 
 def _is_allowed(setting: Setting, prove: Prove) -> bool:

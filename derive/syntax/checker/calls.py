@@ -47,7 +47,7 @@ _ELSEWHERE = {
     "identity": "eye(n)",
 }
 PREDICATES = {"psd": 1, "symmetric": 1, "convex": 2, "concave": 2, "minimizes": 3, "maximizes": 3, "separable": 2}
-PREDICATES |= dict.fromkeys(("invertible", "diagonalizable", "diagonalisable"), 1)
+PREDICATES |= dict.fromkeys(("pd", "invertible", "diagonalizable", "diagonalisable"), 1)
 _FOLDS = ("sum", "prod", "mean", "max", "min", "hcat", "vcat")
 _ANY = 10**9
 

@@ -55,12 +55,12 @@ def claim(context: Context, line: Directive) -> Claim:
         return stated._replace(kind="kernel", parts=_kernel(context, syntax))
     if syntax.kind != "call" or PREDICATES.get(syntax.text) != len(syntax.args):
         forms = (
-            "psd(M), symmetric(M), invertible(M), diagonalizable(M), convex(f, w), minimizes(point, f, w), "
+            "psd(M), pd(M), symmetric(M), invertible(M), diagonalizable(M), convex(f, w), minimizes(point, f, w), "
             "kernel(k) or separable(A, y)"
         )
         raise SheetError(f"a claim is a chain such as a = b <= c, or {forms}", syntax.place)
     kind, args = syntax.text, syntax.args
-    if kind in ("psd", "symmetric"):
+    if kind in ("psd", "pd", "symmetric"):
         return stated._replace(kind=kind, parts=(context.sizes.square(context.check(args[0]), kind, syntax.place),))
     if kind in ("invertible", "diagonalizable", "diagonalisable"):
         matrix = context.sizes.square(context.check(args[0]), kind, syntax.place)
@@ -100,7 +100,15 @@ def _kernel(context: Context, syntax: Syntax) -> tuple[Node, ...]:
     declared = [build.to_size(symbol.node) for symbol in table.symbols.values() if symbol.is_size]
     every = table.add_size(fresh_name("d", {*table.nodes, *table.entries}), syntax.place)
     try:
-        return kernel_value(context, function, Shape(every, SINGLE))
+        parts = kernel_value(context, function, Shape(every, SINGLE))
+        # A kernel that takes its vectors apart, as u[1..p] and u[p + 1..p + q], fixes their length.
+        picks = [part.args[1] for part in parts[2].walk() if part.op == "index" and part.args[0].op == "local"]
+        ends = [pick.args[1] for pick in picks if pick.op == "span" and pick.args[0] is not build.ONE]
+        ends = [end for end in ends if end.free and all(build.to_size(free) in declared for free in end.free)]
+        if not ends:
+            return parts
+        longest = max(ends, key=lambda end: len(end.free))
+        return kernel_value(context, function, Shape(build.to_size(longest), SINGLE))
     except SheetError as error:
         # A kernel such as u'*A*v fixes the size of its vectors through the symbols that it names.
         for length in declared:
@@ -115,6 +123,20 @@ def condition(context: Context, syntax: Syntax, use: str) -> Condition:
     if node.op not in ("compare", "logic"):
         raise SheetError(f"{brief(node)} is not a condition; write a comparison, such as x > 0", syntax.place)
     return Condition(node, syntax.place)
+
+
+def undeclared(context: Context, assumptions: tuple[Condition, ...]) -> tuple[Condition, ...]:
+    """Takes `assume psd(A)` of a plain symbol as part of its declaration, and returns the other assumptions."""
+    table, others = context.table, []
+    for assumed in assumptions:
+        matrix, is_strict = build.definite_matrix(assumed.node) or (assumed.node, False)
+        symbol = table.symbols.get(matrix.name) if matrix.op == "name" else None
+        if symbol and matrix.name not in table.definitions and symbol.properties <= {"symmetric"}:
+            word = "positive definite" if is_strict else "positive semidefinite"
+            table.symbols[matrix.name] = symbol._replace(properties=symbol.properties | {word})
+        else:
+            others.append(assumed)
+    return tuple(others)
 
 
 def vary(context: Context, line: Directive) -> Vary:

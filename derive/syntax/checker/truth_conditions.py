@@ -21,6 +21,10 @@ def condition(context: Context, marked: Syntax) -> Node:
     if (syntax.kind, syntax.text) in _CONNECTIVES:
         inner = "require" if use == "require" and syntax.text != "not" else "assume"
         return build.make("logic", *[checked(context, arg, inner) for arg in syntax.args], kind=syntax.text)
+    is_built_in = syntax.kind == "call" and syntax.text not in context.names() and len(syntax.args) == 1
+    if is_built_in and syntax.text in ("psd", "pd") and use != "if":
+        matrix = context.sizes.square(context.check(syntax.args[0]), syntax.text, syntax.place)
+        return build.definiteness(matrix, is_strict=syntax.text == "pd")
     # A filter that compares a whole vector has most likely lost its index, so it stays no scalar and is refused.
     if syntax.kind != "chain" or use == "if":
         return context.check(syntax)

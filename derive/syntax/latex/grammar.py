@@ -148,7 +148,7 @@ class Grammar(Stream):
     def chain(self) -> Syntax:
         first = self.peek()
         sides, signs = [self.sum()], []
-        if self.sees("⪰", "⪯"):
+        if self.sees("⪰", "⪯", "≻", "≺"):
             return self._semidefinite(sides[0])
         while self.sees(*RELATIONS):
             signs.append(self.take())
@@ -163,11 +163,13 @@ class Grammar(Stream):
         return self.chains[-1]
 
     def _semidefinite(self, left: Syntax) -> Syntax:
-        larger, smaller = (left, self.sum()) if self.take().text == "⪰" else (self.sum(), left)
+        sign = self.take().text
+        kind = "pd" if sign in "≻≺" else "psd"
+        larger, smaller = (left, self.sum()) if sign in "⪰≻" else (self.sum(), left)
         if smaller.kind == "number" and smaller.text == "0":
-            return forms.call("psd", larger)
+            return forms.call(kind, larger)
         is_zero = larger.kind == "number" and larger.text == "0"
-        return forms.call("psd", forms.negated(smaller) if is_zero else forms.binary("-", larger, smaller))
+        return forms.call(kind, forms.negated(smaller) if is_zero else forms.binary("-", larger, smaller))
 
     def sum(self) -> Syntax:
         first, outside = self.peek(), len(self.closed)

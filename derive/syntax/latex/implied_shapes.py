@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from derive.syntax.checker.checking import Context
 
 
-_SCALAR_RESULTS = frozenset({"det", "tr", "rank", "norm", "sum", "prod", "mean", "rows", "cols", "psd"})
+_SCALAR_RESULTS = frozenset({"det", "tr", "rank", "norm", "sum", "prod", "mean", "rows", "cols", "psd", "pd"})
 
 
 class Shapes:

@@ -21,7 +21,6 @@ _HINTS = {
     "⇒": "put the premise on an `assume` line",
     "⇔": "put the premise on an `assume` line, once for each direction",
     "∀": "a claim already speaks of all values that the declarations allow",
-    "≻": "only \\succeq, positive semidefinite, can be claimed",
     ",": "a line holds one formula, and a number has a decimal point and no commas",
     "{,}": "a number has a decimal point and no commas",
 }

@@ -11,6 +11,7 @@ from derive.core.substitute import replaced, substitute
 from derive.explain.proofs.bounding import classical_bounds as classical
 from derive.explain.proofs.bounding import reshaping
 from derive.explain.proofs.bounding.evident_signs import against_zero
+from derive.explain.proofs.bounding.form_steps import in_eigenbasis
 from derive.explain.proofs.bounding.reshaping import (
     added,
     is_square,
@@ -120,18 +121,17 @@ def _spectral(spot: Spot) -> Iterator[Lines]:
     """xᵀSx between the extreme eigenvalues times ‖x‖²."""
     whole = reshaping.matrix_factors(spot.node)
     for values in (part for part in spot.hints.parts if part.op == "eigenvalues" and spot.node.op == "matmul"):
-        matrix, x, i = values.args[0], whole.matrices[-1], spot.bench.fresh("ijk")
-        along = build.times(build.transpose(build.index(build.make("eigenvectors", matrix), build.ALL, i)), x)
+        matrix, x = values.args[0], whole.matrices[-1]
         if x.shape != values.shape:
             continue
-        source, square = build.span(build.ONE, build.rows(matrix)), build.power(along, build.TWO)
-        spread = build.fold("sum", i, source, build.mul(build.index(values, i), square))
+        *_, (_, spread, _) = expansion = in_eigenbasis(spot.bench, matrix, x)
+        squares = build.with_argument(spread, 2, spread.args[2].args[1])
         end = build.index(values, build.ONE if spot.side == UP else build.rows(matrix))
         if spot.bench.same(spread, spot.node, spot.loops):
             reason = f"each eigenvalue is at {'most the first' if spot.side == UP else 'least the last'}"
             yield (
-                Link("=", spread, ("the spectral theorem",)),
-                spot.to(build.mul(end, build.fold("sum", i, source, square)), reason),
+                *expansion,
+                spot.to(build.mul(end, squares), reason),
                 Link("=", build.mul(end, squared(length(x))), ("the eigenvectors are an orthonormal basis",)),
             )
 

@@ -9,10 +9,19 @@ from derive.algebra import sign_sets
 from derive.algebra.properties.sign import constant
 from derive.algebra.sign_sets import ANY, NEGATIVE, NIL, NONNEGATIVE, NONPOSITIVE, POSITIVE
 from derive.core import build
+from derive.core.functions import FUNCTIONS
 from derive.core.steps import Link, Phrase
 from derive.core.tree import Node, Shape
 from derive.core.unparse import unparse
-from derive.explain.proofs.bounding.reshaping import Loops, Product, matrix_factors, printed_size, squared
+from derive.explain.proofs.bounding.reshaping import (
+    Loops,
+    Product,
+    factors,
+    is_square,
+    matrix_factors,
+    printed_size,
+    squared,
+)
 from derive.explain.proofs.bounding.workbench import Workbench, merged
 
 RELATIONS = {POSITIVE: ">", NONNEGATIVE: ">=", NIL: "=", NONPOSITIVE: "<=", NEGATIVE: "<"}
@@ -43,7 +52,7 @@ def against_zero(
 
 def cited_form(bench: Workbench, node: Node, loops: Loops) -> Phrase:
     """Why the node is not negative, if it is uᵀMu for an M that an earlier claim has shown to be semidefinite."""
-    if node.op != "matmul" or not any(lemma.kind == "psd" for lemma in bench.earlier):
+    if node.op != "matmul" or not any(lemma.kind in ("psd", "pd") for lemma in bench.earlier):
         return ()
     whole = matrix_factors(node)
     parts = whole.matrices if whole == Product(matrices=whole.matrices) else ()
@@ -90,6 +99,8 @@ class _Reading(NamedTuple):
                 return Signed(combine(a.signs, second), a.reasons + b.reasons)
             case "pow":
                 return self._of_power(node, loops)
+            case "fold" if self.is_strict and (found := self._of_weighted_squares(node, loops)):
+                return found
             case "fold" if node.kind in ("sum", "max", "min"):
                 each = self.signed(args[2], (*loops, node))
                 may_be_empty = args[3] is not build.ALWAYS or not self.bench.is_positive(build.rows(args[1]), loops)
@@ -136,6 +147,18 @@ class _Reading(NamedTuple):
             return inner._replace(signs=sign_sets.raised(inner.signs, exponent))
         return Signed(ANY) if inner.signs & NEGATIVE else inner._replace(signs=inner.signs | POSITIVE)
 
+    def _of_weighted_squares(self, node: Node, loops: Loops) -> Signed | None:
+        """Σ dᵢvᵢ², where each dᵢ is positive and v is not zero."""
+        i, source, term, chosen = node.args
+        whole = factors(term)
+        for place, part in enumerate(whole.above if node.kind == "sum" and chosen is build.ALWAYS else ()):
+            if is_square(part) and part.args[0].op == "index" and i not in (v := part.args[0].args[0]).free:
+                is_all = part.args[0] is build.index(v, i) and source is build.span(build.ONE, build.rows(v))
+                weight = self.signed(whole.without(place).node, (*loops, node))
+                if is_all and v.shape.is_column and weight.signs == POSITIVE and (why := self._not_zero((v,), loops)):
+                    return Signed(POSITIVE, (*weight.reasons, ("some ", part.args[0], " is not zero, as ", *why[0])))
+        return None
+
     def _of_form(self, node: Node, loops: Loops) -> Signed:
         """uᵀAu, for an A that is declared semidefinite."""
         bench, whole = self.bench, matrix_factors(node)
@@ -143,7 +166,7 @@ class _Reading(NamedTuple):
         pairs = zip(parts[:half], parts[::-1])
         if len(parts) % 2 == 0 or not all(bench.same(build.transpose(a), b, loops) for a, b in pairs):
             return Signed(ANY)
-        scale, declared = self.signed(whole.scaling(build.ONE), loops), bench.reader.properties(parts[half])
+        scale, declared = self.signed(whole.scaling(build.ONE), loops), bench.declared(parts[half])
         if not self._is_semidefinite(parts[half]):
             return Signed(ANY)
         is_definite = "positive definite" in declared
@@ -177,9 +200,9 @@ class _Reading(NamedTuple):
             return Signed(ANY)
         return Signed(NONNEGATIVE, (("the trace is ", squared(build.make("norm", Product(matrices=inside).node))),))
 
-    def _not_zero(self, factors: tuple[Node, ...], loops: Loops) -> list[Phrase]:
+    def _not_zero(self, chain: tuple[Node, ...], loops: Loops) -> list[Phrase]:
         """Why a product of matrices and a vector is not zero; nothing if that is not plain."""
-        *matrices, vector = factors
+        *matrices, vector = chain
         if not self.bench.is_positive(build.make("norm", vector), loops):
             return []
         reasons: list[Phrase] = [(build.compare("!=", vector, build.ZERO),)]
@@ -221,4 +244,9 @@ class _Reading(NamedTuple):
         if not sides[0].free:
             sides, signs_shown = sides[::-1], sign_sets.times(signs, NEGATIVE)
             return Signed(signs, ((build.compare(RELATIONS[signs_shown], *sides),),))
-        return Signed(signs, ((build.compare(RELATIONS[signs], *sides),),))
+        reason: Phrase = (build.compare(RELATIONS[signs], *sides),)
+        # A function with poles has its sign only beyond the last of them.
+        if node.op == "map" and (pole := FUNCTIONS[node.function].last_pole) is not None:
+            beyond = node.args[0], build.number(pole)
+            reason += (", as ", build.compare(">", *beyond)) * bench.is_positive(build.sub(*beyond), loops)
+        return Signed(signs, (reason,))

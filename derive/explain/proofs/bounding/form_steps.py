@@ -81,14 +81,14 @@ def _squared_length(form: Form) -> Rewritten:
     return (build.power(length(form.vector), build.TWO), ("the definition of the norm",)) if is_plain else None
 
 
-def _is_projection(bench: Workbench, matrix: Node, loops: Loops = ()) -> bool:
+def is_projection(bench: Workbench, matrix: Node, loops: Loops = ()) -> bool:
     if not bench.unfolded(matrix).contains("inv", "pinv", "ones", "div") and not bench.setting.assumptions:
         return False
     return all(bench.same(image, matrix, loops) for image in (build.transpose(matrix), build.times(matrix, matrix)))
 
 
 def _projected(form: Form) -> Rewritten:
-    if len(form.centre) != 1 or not _is_projection(form.bench, form.matrix, form.loops):
+    if len(form.centre) != 1 or not is_projection(form.bench, form.matrix, form.loops):
         return None
     image = build.times(form.matrix, form.vector)
     return build.times(build.transpose(image), image), (form.matrix, *PROJECTION)
@@ -108,7 +108,7 @@ def _distributed(form: Form) -> Rewritten:
     if (matrix.op, matrix.kind) == ("fold", "sum") and matrix.args[0] not in form.vector.free:
         return build.with_argument(matrix, 2, inside(matrix.args[2])), ("term by term",)
     terms = summands(matrix)
-    if len(terms) > 1 and not any(term.is_scalar for term in terms):
+    if len(terms) > 1 and not any(term.is_scalar for term in terms) and not form.bench.declared(matrix):
         return added(map(inside, terms)), ("expand",)
     return None
 
@@ -150,22 +150,74 @@ def _tabulated(form: Form) -> Rewritten:
 
 
 def _gathered(bench: Workbench, node: Node, loops: Loops) -> Rewritten:
-    """Σᵢ Σⱼ cᵢcⱼ aᵢᵀaⱼ = ‖Σᵢ cᵢaᵢ‖², for vectors or numbers aᵢ."""
+    """Σᵢ Σⱼ cᵢcⱼ aᵢᵀMaⱼ = (Σᵢ cᵢaᵢ)ᵀM(Σᵢ cᵢaᵢ), for vectors or numbers aᵢ, after the steps that bring it to that."""
     sums, term = reshaping.nest(node)
-    if len(sums) != 2:
+    if len(sums) < 2:
         return None
     if links := bench.with_scalars_opened(term):
         return reshaping.under(sums, links[0].node), links[0].rule
-    (i, source, *_), j = sums[0].args, sums[1].args[0]
-    parts = [matrix_factors(part) for part in reshaping.factors(term).above]
-    own = [part for whole in parts for part in whole.above if i not in part.free and j in part.free]
-    columns = [part for whole in parts for part in whole.matrices[len(whole.matrices) // 2 :]]
-    half = reshaping.product(*own, *([reduce(build.times, columns)] if len(columns) == 1 else []))
-    if i in half.free or j not in half.free:
+    (i, source, *_), j = sums[-2].args, sums[-1].args[0]
+    whole = reshaping.factors(term)
+    if len(sums) != 2:
+        found = _gathered(bench, sums[-2], (*loops, *sums[:-2]))
+        return found and (reshaping.under(sums[:-2], found[0]), found[1])
+    for place, part in enumerate(whole.above):
+        if part.op == "add" and {i, j} <= set(part.free):
+            pieces = [reshaping.product(whole.without(place).node, piece) for piece in summands(part)]
+            return added(reshaping.under(sums, piece) for piece in pieces), ("split the sum",)
+    parts = [matrix_factors(part) for part in whole.above for part in _copies(part, i, j)]
+    fixed = [part for each in parts for part in each.above if not {i, j} & set(part.free)]
+    scale = Product(whole.sign, tuple(fixed), whole.below)
+    own = [part for each in parts for part in each.above if i not in part.free and j in part.free]
+    chains = [each.matrices for each in parts if each.matrices]
+    if len(chains) == 2 and all(len(chain) == 2 for chain in chains):
+        return _by_entries(bench, sums, reshaping.product(*own), [chain[1] for chain in chains], scale)
+    chain = chains[0] if len(chains) == 1 else ()
+    half = reshaping.product(*own, *([reduce(build.times, chain[(len(chain) + 1) // 2 :])] if chain else []))
+    if i in half.free or j not in half.free or {i, j} & set(scale.node.free):
         return None
     total = build.fold("sum", i, source, substitute(half, {j: i}))
     square = build.power(total if total.is_scalar else length(total), build.TWO)
-    return (square, ("the double sum is a product of two equal sums",)) if bench.same(square, node, loops) else None
+    if len(chain) % 2 and not {i, j} & set((centre := chain[len(chain) // 2]).free):
+        square = quadratic_form(centre, total)
+    return scale.scaling(square), ("the double sum is a product of two equal sums",)
+
+
+def _copies(part: Node, i: Node, j: Node) -> tuple[Node, ...]:
+    return (part.args[0],) * 2 if reshaping.is_square(part) and {i, j} <= set(part.free) else (part,)
+
+
+def _by_entries(bench: Workbench, sums: Loops, weight: Node, vectors: list[Node], scale: Product) -> Rewritten:
+    """A product of two inner products is one, whose features are the products of their entries."""
+    i, j = (loop.args[0] for loop in sums)
+    if any(i in vector.free for vector in vectors) or {i, j} & set(scale.node.free):
+        return None
+    taken = [free.name for free in (i, j, *weight.free, *[x for vector in vectors for x in vector.free])]
+    taken += [loop.args[1].args[-1].name for loop in sums if loop.args[1].args[-1].is_variable]
+    first = bench.index("mrs", taken)
+    picks = (first, bench.index("nst", [*taken, first.name]))
+    half = reshaping.product(weight, *map(entry, vectors, picks))
+    line = reshaping.under(sums, reshaping.product(substitute(half, {j: i}), half))
+    for pick, vector in zip(picks[::-1], vectors[::-1]):
+        line = build.fold("sum", pick, build.span(build.ONE, build.rows(vector)), line)
+    return scale.scaling(line), ("write out both inner products",)
+
+
+def in_eigenbasis(bench: Workbench, matrix: Node, x: Node) -> list[Link]:
+    """The lines from xᵀMx to Σ λᵢ(uᵢᵀx)²."""
+    i, source = bench.fresh("ijk"), build.span(build.ONE, build.rows(matrix))
+    u, value = build.index(build.make("eigenvectors", matrix), build.ALL, i), build.make("eigenvalues", matrix)
+    along, value = build.times(build.transpose(u), x), build.index(value, i)
+
+    def total(*parts: Node) -> Node:
+        return build.fold("sum", i, source, reduce(build.mul, parts))
+
+    expansion = (build.compare("=", x, total(along, u)), " in an orthonormal basis of eigenvectors")
+    image = build.compare("=", build.times(matrix, u), build.mul(value, u))
+    return [
+        Link("=", build.times(build.transpose(x), total(along, build.times(matrix, u))), expansion),
+        Link("=", total(value, build.power(along, build.TWO)), (image,)),
+    ]
 
 
 def _as_forms(bench: Workbench, node: Node, loops: Loops) -> Rewritten:
@@ -182,7 +234,8 @@ def _as_forms(bench: Workbench, node: Node, loops: Loops) -> Rewritten:
         return total, ("the definition of the trace",)
     if node.op == "index" and whole.op == "eigenvalues":
         v = build.index(build.make("eigenvectors", *whole.args), build.ALL, node.args[1])
-        return quadratic_form(whole.args[0], v), (v, " is an eigenvector of length 1 for it")
+        image = build.compare("=", build.times(whole.args[0], v), build.mul(node, v))
+        return quadratic_form(whole.args[0], v), (image, " and ", build.compare("=", length(v), build.ONE))
     return None
 
 

@@ -133,6 +133,8 @@ def entry(node: Node, row: Node, column: Node = build.ONE) -> Node:
         return entry(args[0], column, row)
     if node.op == "ones":
         return build.ONE
+    if node.op == "diagonal":
+        return build.index(args[0], row, row)
     if node.op == "matmul" and all(arg.op == "name" for arg in args):
         left = args[0] if args[0].shape.is_row else build.index(args[0], row, build.ALL)
         return build.times(left, args[1] if args[1].shape.is_column else build.index(args[1], build.ALL, column))

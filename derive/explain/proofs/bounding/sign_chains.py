@@ -6,14 +6,15 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from derive.algebra.normal.poly import GiveUp
+from derive.algebra.normal.signs import OF_RELATION
 from derive.core import build
 from derive.core.operations import DERIVATIVES
-from derive.core.steps import Link
+from derive.core.steps import Link, Phrase
 from derive.core.tree import Node
 from derive.explain.proofs.bounding import reshaping
 from derive.explain.proofs.bounding.bound_chains import Search
-from derive.explain.proofs.bounding.evident_signs import against_zero
-from derive.explain.proofs.bounding.form_steps import towards_squares
+from derive.explain.proofs.bounding.evident_signs import RELATIONS, against_zero
+from derive.explain.proofs.bounding.form_steps import in_eigenbasis, towards_squares
 from derive.explain.proofs.bounding.reshaping import printed_size, with_indices
 from derive.explain.proofs.bounding.workbench import Workbench
 from derive.syntax.record_formulas import formula
@@ -54,6 +55,33 @@ def visible_sign(bench: Workbench, node: Node, relation: str, given: Node | None
         if is_readable and (last := against_zero(bench, factored, relation)):
             return [*bench.equalities(node, factored), last]
     return None
+
+
+def by_eigenbasis(bench: Workbench, form: Node, relation: str) -> list[Link] | None:
+    """The lines from xᵀMx to zero, where it is the sign of M's eigenvalues that is assumed."""
+    whole = reshaping.matrix_factors(form)
+    if (
+        len(whole.matrices) != 3
+        or whole.above
+        or whole.below
+        or "positive semidefinite" in bench.declared(whole.matrices[1])
+    ):
+        return None
+    _, matrix, x = whole.matrices
+    if build.make("eigenvalues", matrix) not in bench.reader.stand_ins or not x.shape.is_column:
+        return None
+    links = in_eigenbasis(bench, matrix, x)
+    total = links[-1].node
+    i, (value, square) = total.args[0], total.args[2].args
+    own = bench.signs(value, (total,))
+    if not bench.same(total, form) or own not in RELATIONS or own & ~OF_RELATION[relation]:
+        return None
+    reason: Phrase = (build.compare(RELATIONS[own], value, build.ZERO), " for each ", i)
+    if "=" not in relation:
+        if not bench.is_positive(build.make("norm", x)):
+            return None
+        reason += (", and some ", square.args[0], " is not zero, as ", build.compare("!=", x, build.ZERO))
+    return [*links, Link(relation, build.ZERO, reason)]
 
 
 def sign_shown(bench: Workbench, node: Node, relation: str) -> list[Link] | None:

@@ -57,6 +57,10 @@ class Workbench:
         """What the sheet declares of a variable."""
         brought_in = {variable: atom.properties for atom, variable in self.setting.writer.fresh_variables.items()}
         own = set(brought_in.get(node) or self.reader.properties(node))
+        for matrix, is_strict in filter(
+            None, (build.definite_matrix(each.node) for each in self.setting.sheet.assumptions)
+        ):
+            own |= {"positive definite" if is_strict else "positive semidefinite"} if matrix is node else set()
         return own | {"positive semidefinite", "invertible"} if "positive definite" in own else own
 
     @cached_property
@@ -69,7 +73,9 @@ class Workbench:
 
     def cited_semidefinite(self, matrix: Node, loops: Loops = ()) -> str:
         """The earlier claim that the matrix is positive semidefinite, or ''."""
-        shown = (lemma for lemma in self.earlier if lemma.kind == "psd" and lemma.sides[0].shape == matrix.shape)
+        shown = (
+            lemma for lemma in self.earlier if lemma.kind in ("psd", "pd") and lemma.sides[0].shape == matrix.shape
+        )
         return next((lemma.name for lemma in shown if self.same(lemma.sides[0], matrix, loops)), "")
 
     def unfolded(self, node: Node) -> Node:
@@ -240,7 +246,7 @@ def merged(reasons: Iterable[Phrase]) -> Phrase:
 
 def attempt(setting: Setting, write: Callable[[Workbench], list[Step] | None]) -> list[Step] | None:
     """The steps in the sheet's own notation, or None if there are none within the budget."""
-    with setting.writing(), suppress(GiveUp, SheetError):
+    with setting.writing(), suppress(GiveUp, SheetError, RecursionError):
         setting.ctx.steps = STEPS_TO_WRITE
         return write(Workbench(setting))
     return None
