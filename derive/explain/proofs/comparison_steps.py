@@ -22,6 +22,7 @@ from derive.explain.proofs.case_text import FLIPPED
 from derive.explain.proofs.conclusions import so
 from derive.explain.proofs.fact_steps import FactWriter
 from derive.explain.proofs.identity_steps import PROOF
+from derive.explain.proofs.quadratic_steps import by_descent
 from derive.explain.proofs.semidefinite_steps import by_assumed_form, by_leverage
 from derive.explain.proofs.slope_steps import by_derivative
 from derive.prove.tactics import squares
@@ -249,7 +250,7 @@ def compared(bench: Workbench, left: Node, relation: str, right: Node, fact: Fac
     if all(sheet.is_size(free.name) for free in left.free) and not all(sheet.is_size(f.name) for f in right.free):
         left, relation, right = right, FLIPPED[relation], left
     smaller, larger = (left, right) if "<" in relation else (right, left)
-    if steps := by_leverage(bench, left, relation, right):
+    if steps := by_leverage(bench, left, relation, right) or by_descent(bench, left, relation, right):
         return steps
     if "=" in relation and smaller is not build.ZERO and (steps := by_assumed_form(bench, smaller, larger)):
         return steps

@@ -21,8 +21,8 @@ from derive.explain.proofs.conclusions import claimed, objective_of
 from derive.explain.proofs.fact_steps import FactWriter
 from derive.explain.proofs.identity_steps import PROOF, Line
 from derive.explain.proofs.induction_steps import by_induction
+from derive.explain.proofs.quadratic_steps import by_threshold
 from derive.explain.proofs.semidefinite_steps import by_features, by_minors, by_positive_form, by_quadratic_form
-from derive.explain.proofs.threshold_steps import by_threshold
 from derive.prove.setting import Setting
 from derive.prove.tactics.inequalities import InequalityProver
 from derive.prove.trusted.facts import Fact

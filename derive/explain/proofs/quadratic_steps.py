@@ -1,4 +1,4 @@
-"""The minimum of a quadratic plus a multiple of |x|, in its three cases."""
+"""Two arguments about quadratics: soft thresholding, and the decrease in a step of gradient descent."""
 
 from __future__ import annotations
 
@@ -6,9 +6,13 @@ from derive.algebra.normal import scalars, signs
 from derive.core import build
 from derive.core.steps import Link, Phrase, Step
 from derive.core.substitute import substitute
-from derive.explain.proofs.bounding.reshaping import added, product
+from derive.core.tree import Node
+from derive.core.unparse import unparse
+from derive.explain.proofs.bounding.form_steps import quadratic_form
+from derive.explain.proofs.bounding.reshaping import added, length, product, squared
 from derive.explain.proofs.bounding.workbench import Workbench, replaced
 from derive.explain.proofs.conclusions import claimed, objective_of
+from derive.explain.proofs.identity_steps import PROOF
 from derive.syntax.assertions import asserted, sentence
 
 
@@ -43,12 +47,45 @@ def by_threshold(bench: Workbench) -> list[Step] | None:
             why = (build.compare(">=", size, x if side > 0 else build.neg(x)),)
         line = added([product(write(c), build.power(build.sub(x, least) if side else x, build.TWO)), rest])
         there = substitute(replaced(formula, size, product(build.number(side), x)), {x: least})
+        there = setting.writer.scalar(bench.value(there))
         if not bench.same(build.sub(formula, there), line):
             return None
-        opening = sentence("If ", case, ", then ", asserted("valued", point, least), ", and")
+        named = [", then ", asserted("valued", point, least), ", and"] * (unparse(point) != unparse(least))
+        opening = sentence("If ", case, *named)  # type: ignore[arg-type]
         links = (Link("=", build.sub(formula, there), ("substitute",)), Link("=", line, ("complete the square",)))
         gap = build.sub(objective, build.at(objective, {x: least}))
         steps.append(
             opening._replace(start=gap, links=(*links, Link(">=", build.ZERO, reason + why)), supposes=(case,))
         )
     return [*steps, sentence("So ", claimed(setting), ".")]
+
+
+def by_descent(bench: Workbench, after: Node, relation: str, bound: Node) -> list[Step] | None:
+    """f(x − η∇f) ≤ f, or f − η‖∇f‖²/2, for a quadratic f and a step that is short for its Hessian."""
+    if after.op != "at" or len(after.bindings) != 1 or relation != "<=":
+        return None
+    f, ((x, moved),) = after.args[0], after.bindings
+    if x.is_scalar or not x.shape.is_column or moved.op != "sub" or moved.args[1].op != "mul":
+        return None
+    rate, gradient = moved.args[1].args[0], build.make("grad", f, x)
+    spectra = [part for known in bench.setting.assumptions for part in known.walk() if part.op == "eigenvalues"]
+    if not spectra or not rate.is_scalar or not bench.is_positive(rate):
+        return None
+    hessian, top, size = spectra[0].args[0], build.index(spectra[0], build.ONE), squared(length(gradient))
+    half = build.div(build.power(rate, build.TWO), build.TWO)
+
+    def expansion(bend: Node) -> Node:
+        return build.add(build.sub(f, build.mul(rate, size)), build.mul(half, bend))
+
+    exact, reach = expansion(quadratic_form(hessian, gradient)), build.mul(rate, top)
+    for limit, wanted in ((build.TWO, f), (build.ONE, build.sub(f, build.mul(build.div(rate, build.TWO), size)))):
+        if bench.same(bound, wanted) and bench.is_nonnegative(build.sub(limit, reach)) and bench.same(after, exact):
+            fall = product(rate, build.sub(build.ONE, build.div(reach, build.TWO)), size)
+            links = (
+                Link("=", exact, ("Taylor's expansion, which is exact for a quadratic with Hessian ", hessian)),
+                Link("<=", expansion(build.mul(top, size)), ("Rayleigh's bound for ", hessian)),
+                Link("=", build.sub(f, fall), ("factorise",)),
+                Link("<=", bound, (build.compare("<=", reach, limit), " and ", build.compare(">", rate, build.ZERO))),
+            )
+            return [Step(PROOF, after, links)]
+    return None
