@@ -160,7 +160,7 @@ class Exhibit:
         captions = _SIDE_CAPTIONS.get(self.claim.kind, ("Then" if self.values else "Here", "whereas"))
         if self.claim.kind == "chain":
             # With nothing to choose, the working has the arithmetic and the last sentence has the values.
-            steps = [step for step in steps if step.links and (self.values or not step.start.is_scalar)]
+            steps = [step for step in steps if step.links and (self.values or not all(x.is_scalar for x in self.parts))]
         yield from (step._replace(caption=(words,)) for step, words in zip(steps, captions) if step.links)
 
     @cached_property
@@ -208,7 +208,7 @@ class Exhibit:
             ending = (": they differ." if goal.relation == "=" else ".") if sign else ": they are equal."
             yield sentence(asserted(kind, build.compare(goal.relation, *self.parts), *place), ending)
         else:
-            found = "!=" if goal.relation == "=" else "<=>"[sign + 1]
+            found = "!=" if goal.relation == "=" else "<=>"[(sign or 0) + 1]
             yield self._contrast(found, values)
 
     def _contrast(self, relation: str, values: list[Value]) -> Step:

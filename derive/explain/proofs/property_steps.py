@@ -77,7 +77,7 @@ def _symmetric(setting: Setting) -> Iterator[Step]:
 
 def _curvature(setting: Setting, reasons: Sequence[object]) -> list[Step]:
     # A function that one rule settles, such as a norm, deserves a proof of that rule.
-    writers = [
+    writers: list[Callable[[Workbench], list[Step] | None]] = [
         curvature_steps.by_earlier_claim,
         curvature_steps.by_second_derivative,
         *[curvature_steps.by_chord] * (len(reasons) == 1),

@@ -99,8 +99,8 @@ class _Reading(NamedTuple):
                 return Signed(combine(a.signs, second), a.reasons + b.reasons)
             case "pow":
                 return self._of_power(node, loops)
-            case "fold" if self.is_strict and (found := self._of_weighted_squares(node, loops)):
-                return found
+            case "fold" if self.is_strict and (weighted := self._of_weighted_squares(node, loops)):
+                return weighted
             case "fold" if node.kind in ("sum", "max", "min"):
                 each = self.signed(args[2], (*loops, node))
                 may_be_empty = args[3] is not build.ALWAYS or not self.bench.is_positive(build.rows(args[1]), loops)
