@@ -150,7 +150,7 @@ class Exhibit:
             return []
         with suppress(SheetError, IndexError):
             line = put_in(node)
-            is_plain = not line.free and len(unparse(line)) <= _LONGEST_ARITHMETIC
+            is_plain = not line.free and not line.contains("solutions") and len(unparse(line)) <= _LONGEST_ARITHMETIC
             if is_plain and self.scene.holds(build.compare("=", line, node)):
                 return [Link("=", line)]
         return []

@@ -5,12 +5,12 @@ from __future__ import annotations
 from derive.algebra.normal import scalars, signs
 from derive.core import build
 from derive.core.steps import Link, Phrase, Step
-from derive.core.substitute import substitute
+from derive.core.substitute import replaced, substitute
 from derive.core.tree import Node
 from derive.core.unparse import unparse
 from derive.explain.proofs.bounding.form_steps import quadratic_form
 from derive.explain.proofs.bounding.reshaping import added, length, product, squared
-from derive.explain.proofs.bounding.workbench import Workbench, replaced
+from derive.explain.proofs.bounding.workbench import Workbench
 from derive.explain.proofs.conclusions import claimed, objective_of
 from derive.explain.proofs.identity_steps import PROOF
 from derive.syntax.assertions import asserted, sentence
