@@ -6,9 +6,7 @@ from collections.abc import Callable, Iterator
 
 from derive.algebra.normal.poly import GiveUp
 from derive.core import build
-from derive.core.operations import DERIVATIVES
-from derive.core.steps import Link, Phrase, Step
-from derive.core.substitute import substitute, transform
+from derive.core.steps import Link, Step
 from derive.core.tree import Node
 from derive.core.unparse import unparse
 from derive.explain.phrases import enumerated
@@ -87,32 +85,16 @@ def _length(setting: Setting) -> Iterator[Step]:
     yield from _chain(setting, length, build.ZERO, "The difference of the sides has length zero")
 
 
-def _substituted(setting: Setting, there: Node) -> Node:
-    """A derivative at a point, with the point's entries in its formula."""
-    formula = setting.derived.unfold(setting.derived.lower(there.args[0]), {x.name for x, _ in there.bindings})
-
-    def picked(part: Node) -> Node:
-        if part.op != "index" or part.args[0].op != "matrix" or not all(pick.is_integer for pick in part.args[1:]):
-            return part
-        whole, row, column = part.args
-        return whole.args[int((row.value - 1) * whole.columns + column.value - 1)]
-
-    return transform(substitute(formula, dict(there.bindings)), picked)
-
-
 def _value(setting: Setting, *values: object) -> Iterator[Step]:
     exact = [value.exact() for value in values]  # type: ignore[attr-defined]
     if setting.kind == "chain":
-        left, right = setting.stated
-        rule: Phrase = ("by calculation",)
+        (left, right), rule = setting.stated, ("by calculation",)
         if setting.relation == "!=" and not (left.is_scalar and right.is_scalar):
             distance = build.make("norm", build.sub(left, right))
             yield Step(("The sides differ",), distance, (Link(">", build.ZERO, rule),))
             return
         lines = [("=", exact[0]), (setting.relation, exact[1] or right), ("=", right)]
         links: list[Link] = []
-        if left.op == "at" and left.args[0].op in DERIVATIVES:
-            links, rule = [Link("=", _substituted(setting, left), ("substitute",))], ()
         for relation, node in lines:
             if node is not None and (relation != "=" or unparse(node) != unparse(links[-1].node if links else left)):
                 links.append(Link(relation, node, () if links else rule))
