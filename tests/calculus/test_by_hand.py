@@ -201,3 +201,29 @@ def test_a_matrix_is_not_taken_as_symmetric_where_it_is_given_other_values():
 
 def test_show_sets_how_a_derivative_prints():
     assert "ψ = φ′(u)" in str(derive.parse("use neuron\nA = [[1]]\nw = [0, 0]\nfind psi").solve())
+
+
+@pytest.mark.parametrize("function", ["max(0, 1 - 2*t)", "t*abs(t - 1)", "min(t^2, 3)", "relu(-t)^2"])
+def test_each_case_of_a_kink_is_true(function):
+    solution = solve(f"t : real | f = {function} | find diff(f, t)")
+    sentences = [step.caption for step in worked_steps(solution.report()) if step.caption[:1] == ("Where ",)]
+    met = set()
+    for point, sentence in product(("-3", "0.25", "2"), sentences):
+        givens, _ = opened("t", f"t = {point}")
+        evaluator = Evaluator(solution.derived, {"t": givens.value(givens.sheet.node("t"))})
+        condition, *claims = (evaluator.value(part).fractions() for part in sentence if not isinstance(part, str))
+        if condition == [1]:
+            met.add(sentence)
+            assert claims == [[1], [1]]
+    assert len(met) == 2
+
+
+def test_the_lines_for_a_typical_entry_are_true():
+    solution = solve(SYMBOLS + "q = sigmoid(x) | E = -sum(b .* log(q) + (1 - b) .* log(1 - q)) | find grad(E, x)")
+    givens, _ = opened("t", NUMBERS)
+    evaluator = Evaluator(solution.derived, {name: givens.value(givens.sheet.node(name)) for name in "xbn"})
+    (step,) = [step for step in worked_steps(solution.report()) if step.start and step.start.op == "diff"]
+    entry = {free: givens.value(givens.sheet.node("c")) for free in step.start.free if free.op == "local"}
+    assert len(step.links) > 3
+    for link in step.links:
+        assert are_close(*[evaluator.value(side, entry).balls(BITS) for side in (step.start, link.node)])
