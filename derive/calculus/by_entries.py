@@ -8,7 +8,7 @@ from derive.calculus.rewriting import ByScalar, chain_of, lines_from
 from derive.core import build
 from derive.core.build import ONE, TWO
 from derive.core.operations import SPREADING
-from derive.core.steps import Link, Step
+from derive.core.steps import Link, Phrase, Step
 from derive.core.substitute import fresh_local, substitute
 from derive.core.tree import Node
 
@@ -42,7 +42,7 @@ def by_entries(d: Operator, node: Node, formula: Node, result: Node) -> tuple[St
     else:
         own = ByScalar(d.lowering, written, build.index(x, i))
         delta = build.compare("=", i, j)
-        why = ("entry ", i, " depends on ", own.variable, " alone")
+        why: Phrase = ("entry ", i, " depends on ", own.variable, " alone")
         links = [Link("=", partial.open(written), ("in entries",))]
         links += [Link("=", build.mul(own.left_open(written), delta), why)]
         links += lines_from(own, links[-1].node)

@@ -62,12 +62,12 @@ def caption_for(label: Node, formula: Node) -> Phrase:
         return ("Solve for ", first)
     if formula.op in _NOUNS:
         return (_NOUNS[formula.op],)
-    if formula.op == "at" and first.op == "diff" and formula.typed_count == 1 and rest[1].op == "number":
-        return ("Derivative at ", rest[0], " = ", rest[1])
     if formula.op == "at" and first.op in _NOUNS:
         pairs = formula.bindings[: formula.typed_count]
         is_short = len(pairs) <= 2 and all(tree_size(value) <= 3 for _, value in pairs)
-        point = listed([(name, " = ", value) for name, value in pairs], last=", ") if is_short else ("the point",)
+        point: Phrase = (
+            listed([(name, " = ", value) for name, value in pairs], last=", ") if is_short else ("the point",)
+        )
         return (f"{_NOUNS[first.op]} at ", *point) if pairs else (_NOUNS[first.op],)
     if formula.op == "at" and first.op == "name" and formula.typed_count == 1 and not rest[1].args:
         return (_COMPUTE, first, " at ", rest[0], " = ", rest[1])
