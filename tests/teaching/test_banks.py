@@ -1,5 +1,6 @@
 import csv
 import re
+import zipfile
 from decimal import ROUND_HALF_UP, Context, Decimal
 from html import unescape
 from io import BytesIO, StringIO
@@ -9,6 +10,7 @@ from zipfile import ZipFile
 import mpmath
 import pytest
 
+from derive.cli import main
 from tests.sheets import command, records
 
 VECTOR = "title: Halves\nx = [1, 2]\nvary x in -20..20\ny = x/3\nfind y"
@@ -203,3 +205,16 @@ def test_the_bytes_repeat(format):
 @pytest.mark.parametrize(("text", "words"), [("x = 1", "nothing to put"), ("find ones(30, 30)", "limit for a bank")])
 def test_what_makes_no_question_is_refused(text, words):
     assert words in refused("xml", text)
+
+
+@pytest.mark.parametrize("bank", ["moodle.xml", "canvas.zip", "key.csv"])
+def test_a_number_comes_with_its_condition(bank, tmp_path):
+    sheet, output = tmp_path / "scaled.drv", tmp_path / bank
+    sheet.write_text("c, t : real\nbest = argmin(c^2*(t - 3)^2, t)\nfind best")
+    assert main(["key", str(sheet), "-o", str(output)]) == 0
+    if bank.endswith("zip"):
+        with zipfile.ZipFile(output) as archive:
+            text = "".join(archive.read(name).decode() for name in archive.namelist())
+    else:
+        text = output.read_text()
+    assert ("provided that c != 0" if bank.endswith("csv") else "Assume that") in text

@@ -47,7 +47,7 @@ _NUMBER_DIGITS = {False: 8, True: 24}
 _DIGITS_AMONG_DECIMALS = 5
 _LONG_FORMULA = 16
 _MOST_EXACT_ENTRIES = 64
-_MOST_SPANNED = 8
+_MOST_BLOCK_ENTRIES = 8
 _MEASURES = {"rows": "number of rows of ", "cols": "number of columns of ", "length": "length of "}
 
 

@@ -10,7 +10,7 @@ from derive.core.idioms import as_condition
 from derive.core.substitute import substitute
 from derive.core.tree import Node
 from derive.render.layout.boxes import Array, Box, Fence, Glyph, Row, RowVector, Scripts
-from derive.render.layout.rows import COMMA, ELLIPSIS, MINUS_SIGN, QUAD, TRANSPOSE, is_kind, listed, words
+from derive.render.layout.rows import COMMA, ELLIPSIS, MINUS_SIGN, QUAD, SPACE, TRANSPOSE, is_kind, listed, words
 from derive.render.notation import conventions
 from derive.render.notation.arithmetic_notation import is_numeral, relation
 from derive.render.notation.precedence import POWER, PRODUCT, SUM, Form, function_call
@@ -192,7 +192,7 @@ def mapping(notation: Notation, node: Node) -> Form:
 
 
 def phrase(notation: Notation, node: Node) -> Form:
-    marks = {"=": relation("="), "≈": relation("≈"), ", ": COMMA}
+    marks = {"=": relation("="), "≈": relation("≈"), ", ": Row(COMMA, SPACE)}
     boxes = [(part, (notation.condition if part.op == "compare" else notation.form)(part).box) for part in node.args]
     return Form(Row(*[marks.get(part.text, box) for part, box in boxes]))
 

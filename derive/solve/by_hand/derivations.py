@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
@@ -55,15 +55,12 @@ class Derivations:
     @cached_method
     def of(self, search: Node) -> Derivation | None:
         """The derivation of a search, a rank or a null space, in the sheet's names; None if no rule gives one."""
+        attempts: list[Callable[[Node], Derivation]] = [self._equation]
         if search.op in ("rank", "nullspace"):
-            with suppress(*_FAILURES):
-                return rank_or_null_space(Algebra(Provisos(self._background())), search)
-            return None
-        for attempt in (
-            (self._equation,)
-            if search.op in ("solve", "solutions")
-            else (*[partial(self._optimum, prefers_logarithm=choice) for choice in (True, False)], self._in_turn)
-        ):
+            attempts = [partial(rank_or_null_space, Algebra(Provisos(self._background())))]
+        elif search.op not in ("solve", "solutions"):
+            attempts = [*[partial(self._optimum, prefers_logarithm=choice) for choice in (True, False)], self._in_turn]
+        for attempt in attempts:
             with suppress(*_FAILURES):
                 return attempt(search)
         return None

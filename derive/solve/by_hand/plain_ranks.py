@@ -5,7 +5,7 @@ from __future__ import annotations
 from derive.algebra.properties.definiteness import factors_of
 from derive.algebra.simplify.terms import write
 from derive.core import build
-from derive.core.steps import Link, Step
+from derive.core.steps import Link, Step, listed
 from derive.core.substitute import fresh_name
 from derive.core.tree import SINGLE, Node, Shape
 from derive.solve.by_hand.matrix_equations import definiteness, is_invertible
@@ -43,10 +43,8 @@ def rank_or_null_space(algebra: Algebra, node: Node) -> Derivation:
     steps = [Step(("For any ", x, ","), build.times(matrix, x), (Link("=", image),))]
     if node.op == "rank":
         multiple = ("Every column of ", matrix, " is a multiple of ", column, ", and not all are zero, as ")
-        nonzero = [build.compare("!=", v, build.ZERO) for v in vectors]
-        return Derivation(
-            (build.ONE,), (), (Step((*multiple, nonzero[0], *[" and ", nonzero[-1]] * (len(nonzero) - 1), ".")),)
-        )
+        nonzero = listed([(build.compare("!=", v, build.ZERO),) for v in vectors])
+        return Derivation((build.ONE,), (), (Step((*multiple, *nonzero, ".")),))
     said = (
         "As ",
         build.compare("!=", column, build.ZERO),

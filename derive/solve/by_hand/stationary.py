@@ -254,7 +254,10 @@ class Optimisation:
         if kind != "semidefinite" and not matrix.is_scalar:
             self.provisos.infer(matrix_equations.is_invertible(matrix))
         lines = [Line(shown, filled("zeros", gradient)), *matrix_equations.solved_linear(algebra, form)]
-        work.place(lines[-1].right, gradient)
+        # The form has been checked, so A⁻¹b will do where the normal form can't cancel a long A against its inverse.
+        is_inverted = not matrix.is_scalar and self.provisos.holds(matrix_equations.is_invertible(matrix))
+        if not (is_inverted and self.provisos.same(lines[-1].right, form.times(build.make("inv", matrix), form.right))):
+            work.place(lines[-1].right, gradient)
         # That the matrix is definite is why it can be inverted, so that comes first.
         self._show_definite(form, kind)
         work.equations(("Set the gradient to zero, and solve for ", unknown, ":"), lines)

@@ -24,7 +24,7 @@ def polynomial_steps(scalars: Scalars, equation: Node) -> list[Step]:
     x, coefficients = scalars.labels[unknown], scalars.coefficients(equation, unknown) or []
     if not 2 < len(coefficients) <= _HIGHEST_DEGREE + 1 or any(type(part) is not fmpq for part in coefficients):
         return []
-    whole = fmpq_poly(coefficients).numer()
+    whole = fmpq_poly([part for part in coefficients if type(part) is fmpq]).numer()
     if whole.height_bits() > _MOST_BITS:
         return []
 
@@ -52,7 +52,8 @@ def polynomial_steps(scalars: Scalars, equation: Node) -> list[Step]:
     steps = [sentence("The equation to solve is ", is_zero(expanded), ".")]
     if product is not expanded:
         roots = [[fmpq(-base[0], base[1])] for base, _ in factors if base.degree() == 1 and base[0]]
-        if roots and sum(base.degree() * times for base, times in factors if base[0]) > 2:
+        degrees = [base.degree() * times for base, times in factors if base[0]]
+        if roots and sum(degrees) > 2:
             kind = (
                 "the divisors of the lowest coefficient" if (whole // scale)[whole.degree()] == 1 else "small fractions"
             )

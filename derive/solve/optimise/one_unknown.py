@@ -105,7 +105,7 @@ def minimise_on_line(scalars: Scalars, node: Node, x: Node, words: Wording) -> O
 
 def _trend(line: Line, pieces: list[Piece], stationary: list[Number]) -> list[tuple[int, Phrase]]:
     """The sign of the derivative between each stationary point and the next, with that stretch in words."""
-    scalars, label, found = line.scalars, line.scalars.labels[line.x], []
+    scalars, label, found = line.scalars, line.scalars.labels[line.x], list[tuple[int, Phrase]]()
     is_exact = all(short_form([point])[0] == "=" for point in stationary)
     if len(pieces) > 1 or (len(stationary) > 1 and not is_exact):
         return []
