@@ -41,7 +41,8 @@ def by_characteristic_polynomial(planner: Planner, task: Task, result: Quantity)
     size = matrix.size[0]
     if not 1 < size <= MOST_ROWS:
         polynomial = build.make("det", shifted(matrix.label, size, _root_letter(planner)))
-        planner.remark("The eigenvalues are the roots of ", polynomial, ", largest first.")
+        subject = polynomial if size else "the characteristic polynomial"
+        planner.remark("The eigenvalues are the roots of ", subject, ", largest first.")
         return planner.calculate(task, result)
     rows, exact = rows_of(planner, matrix), matrix.value.fractions()
     is_read_off = is_triangular(rows, zero_test(planner)) and not planner.names_method("characteristic", task.label)
