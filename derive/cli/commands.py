@@ -111,7 +111,9 @@ def _report(sources: list[Source], options: Namespace, format: str) -> int:
         status = _status([], [one.status for one in solved])
         sheet = derived.sheet
         warnings = [f"{remark.place}: warning: {remark.message}" for remark in sheet.warnings]
-        if not (sheet.finds or sheet.checks or sheet.claims or sheet.plots or derived.compared_givens):
+        if not (
+            sheet.finds or sheet.checks or sheet.claims or sheet.plots or sheet.comments or derived.compared_givens
+        ):
             hint = "add a find, check or prove line"
             print_error(f"{Place(source.name, 1)}: warning: the sheet asks for nothing; {hint}")
         parts: list = solved
