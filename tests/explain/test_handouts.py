@@ -84,3 +84,13 @@ def test_names_print_as_a_textbook_has_them():
     assert "∇f =" in one_line(solve("x, y : real | f = x*y | gradient = [diff(f, x), diff(f, y)] | find gradient"))
     assert "w0" not in one_line(solve("w0 : real | w, x : vector(n) | find grad((w0 + w'*x)^2, w)"))
     assert "z(t₀) = " in one_line(solve("t : real | t0 = 2 | z = t^2 + 1 | r = at(z^3, t = t0) | find r"))
+
+
+def test_eigenvalues_called_lam_print_with_the_greek_letter():
+    page = one_line(solve("text: Find the eigenvalues. | A = [[2, 1], [1, 2]] | lam = eigenvalues(A) | find lam"))
+    assert "lambda" not in page and "eig(" not in page and "λ₁ = 3" in page
+
+
+def test_two_gradients_of_one_function_do_not_print_alike():
+    sheet = "w, v : vector(n) | L = w'*v | grad_w = grad(L, w) | grad_v = grad(L, v) | find grad_w, grad_v"
+    assert "∇L" not in one_line(solve(sheet))

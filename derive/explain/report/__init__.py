@@ -13,6 +13,7 @@ from derive.core.detail import showing
 from derive.core.document import Block, Heading, Notice, Prose, Report
 from derive.core.names import is_typed
 from derive.core.sheet import Sheet
+from derive.core.steps import Step
 from derive.core.tree import Node
 from derive.explain.report import notices, question
 from derive.explain.report.results import basis_remarks
@@ -41,23 +42,27 @@ def write_report(solution: Solution, kind: str) -> Report:
         sizes={name: size for name, size in sizes.items() if size is not None and not is_typed(name)},
         quotes=question.quotes(solution, with_comments=kind in ("solve", "key")),
         formulas=frozenset(name for name, entry in sheet.definitions.items() if entry.formula and entry.formula.free),
-        gradients=dict(_named_gradients(sheet)),
+        gradients=_named_gradients(sheet),
         is_untitled=not sheet.title and kind == "solve",
         has_one_variable=has_one_variable(sheet),
         in_full=solution.detail == "full",
     )
 
 
-def _named_gradients(sheet: Sheet) -> Iterator[tuple[str, Node]]:
-    """The names that say 'gradient', and are one or a column of the partial derivatives of one function."""
+def _named_gradients(sheet: Sheet) -> dict[str, Node]:
+    """The names such as `gradient` and `grad_f` that are the gradient of f, or a column of its partial derivatives."""
+    found: dict[Node, list[str]] = {}
     for name, entry in sheet.definitions.items():
-        if re.fullmatch(r"gradient|(grad|gradient|nabla)_?[A-Za-z]", name) and entry.formula and not entry.model:
-            is_listed = entry.formula.op in ("matrix", "vcat") and entry.formula.shape.is_column
-            parts = entry.formula.args if is_listed else (entry.formula,)
-            if all(part.op == ("diff" if is_listed else "grad") and part.args[0] is parts[0].args[0] for part in parts):
-                function = parts[0].args[0]
-                if function.op == "name" and len(set(parts)) == len(parts) and not sheet.row_gradients:
-                    yield name, function
+        if not entry.formula or entry.model or sheet.row_gradients:
+            continue
+        is_listed = entry.formula.op in ("matrix", "vcat") and entry.formula.shape.is_column
+        parts = entry.formula.args if is_listed else (entry.formula,)
+        if parts and all(part.op == ("diff" if is_listed else "grad") for part in parts):
+            function, *others = {part.args[0] for part in parts}
+            is_named = re.fullmatch(rf"gradient|(grad|gradient|nabla)_?{re.escape(function.name)}", name)
+            if is_named and function.op == "name" and not others:
+                found.setdefault(function, []).append(name)
+    return {names[0]: function for function, names in found.items() if not names[1:]}
 
 
 def _solve(solution: Solution) -> Iterator[Block]:
@@ -87,8 +92,9 @@ def _solve(solution: Solution) -> Iterator[Block]:
         if kind == "finds":
             worked += runs[done]
             done += 1
-            if places and not runs[1:]:
-                yield Heading(("Answer" if len(places) == 1 else "Answers",))
+            if places:
+                # More working may follow, and would then stand under this heading.
+                yield (Step if runs[1:] else Heading)(("Answer" if len(places) == 1 else "Answers",))
             yield from stated_answers(solution, [solution.answers[at] for at in places], boxed=True)
     yield from after
 

@@ -36,6 +36,7 @@ _VERBS = (
 )
 _ASKS = re.compile(rf"\?|(^|[.,;:)$] +|\b(?:and|then|to|hence|now|first) )({_VERBS})\b", re.I)
 _END_OF_RUN = Heading(())
+_FOUND_IN_WORDS = ("eigenvalues", "eigenvectors", "nullspace", "solutions")
 _MOST_TABLE_ROWS = 30
 # A column of such a length is written across, with a transpose.
 _LAID_FLAT = range(5, 13)
@@ -89,6 +90,9 @@ def with_working(solution: Solution, runs: list[list[Block]]) -> tuple[list[Bloc
     last_find = max((find.place.line for find in sheet.finds), default=0)
     early = [part for claim in sheet.claims if claim.place.line < last_find for part in claim.parts]
     repeated |= with_steps.intersection(_mentioned(solution, early)[0])
+    # The working finds these in words, under no chain of their own.
+    asked = [find.node.name for find in sheet.finds if find.node.op == "name" and is_posed and not early]
+    with_steps |= {name for name in asked if (sheet.formula_or_given(name) or build.ZERO).op in _FOUND_IN_WORDS}
     listed_names = [name for name in names if name not in unneeded and name not in with_steps - repeated]
     definitions = list(_definitions(solution, listed_names, functions, set(listed_names) - repeated))
     definitions = [step if _defined_by(step) in with_steps else _with_caption(sheet, step) for step in definitions]

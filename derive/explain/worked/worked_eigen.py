@@ -79,6 +79,7 @@ def _is_only_stated(scope: Scope, matrix: Node) -> bool:
 
 def _root_letter(planner: Planner) -> Node:
     taken = {*planner.sheet.definitions, *planner.sheet.symbols}
+    taken |= {"lambda" for name in taken & {"lam"} if planner.sheet.node(name).is_scalar}
     return build.local(next((name for name in ("lambda", "t", "mu") if name not in taken), fresh_name("t", taken)))
 
 

@@ -53,6 +53,9 @@ class Notation:
         numbered = {name for name in self.names - arrays if numbered_letter(name) in arrays}
         self._verbatim = {name for name in numbered if name[1:].strip("_0")}
         self._name_by_appearance = {appearance(name): name for name in sorted(self._plain_names, reverse=True)}
+        if "lam" in arrays and not any(node.op == "name" and node.name == "lambda" for node in nodes):
+            # The variable of a characteristic polynomial may share its letter with the vector of its roots.
+            self._name_by_appearance.pop(appearance("lam"), None)
         self.upper_limits = {
             node.args[1].args[1]
             for node in nodes
