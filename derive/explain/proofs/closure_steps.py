@@ -14,6 +14,8 @@ from derive.explain.proofs.bounding.workbench import Workbench, in_own_names
 from derive.explain.proofs.conclusions import claimed, conclusion
 from derive.explain.proofs.fact_steps import DECLARED, FactWriter
 from derive.explain.proofs.identity_steps import PROOF
+from derive.explain.proofs.rewriting.mean_letters import called
+from derive.explain.proofs.rewriting.written import key
 from derive.prove.setting import Setting
 from derive.prove.trusted.facts import Fact
 from derive.syntax.assertions import sentence
@@ -63,6 +65,8 @@ def by_rules(setting: Setting, reasons: Iterable[object]) -> list[Step]:
         return steps
     if setting.kind != "kernel" or not last or not Workbench(setting).same(last[0], subject):
         return [*steps, sentence("So ", wanted, ".")]
-    lines = (Link("=", setting.unfolded(subject)), Link("=", last[0], ("expand",)))
+    lines: tuple[Link, ...] = (Link("=", setting.unfolded(subject)), Link("=", last[0], ("expand",)))
+    if subject.op == "call" and key(called(subject)) == key(last[0]):
+        lines = (Link("=", last[0], ("the definition of ", build.name(subject.name))),)
     captions = [tuple(subject if part is last[0] else part for part in step.caption) for step in steps]
     return [Step(PROOF, subject, lines), *[step._replace(caption=own) for step, own in zip(steps, captions)]]

@@ -199,6 +199,12 @@ class Workbench:
         """The lines from a to b, which are equal, with no more said than which assumptions that takes."""
         links: list[Link] = []
         if assumed := self.equations_for(a, b):
+            # An assumption is no reason for the algebra that follows it.
+            found = (
+                None if a.reads_locals or b.reads_locals or not b.free.keys() - a.free else route(self.setting, a, b)
+            )
+            if found:
+                return found.links()
             tidy = with_indices(self.tidy(a))
             if printed_size(tidy) < printed_size(a) and unparse(tidy) != unparse(b) and self.same(tidy, a):
                 links.append(Link("=", tidy, reason))

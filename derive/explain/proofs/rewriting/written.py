@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Container, Iterable, Sequence
 from fractions import Fraction
 from functools import lru_cache, reduce
+from math import prod
 from typing import NamedTuple
 
 from derive.algebra.simplify.terms import filled
@@ -194,6 +195,9 @@ def signed_key(node: Node) -> tuple[int, str]:
     if not parts:
         return 1, "0"
     if len(parts) == 1 and parts[0] in (Product(scalars=((node, 1),)), Product(chain=(node,))):
+        if len(entrywise := _entrywise_factors(node)) > 1:
+            signs, names = zip(*map(signed_key, entrywise))
+            return prod(signs), f"mul({','.join(sorted(names))})"
         return 1, _key_of_atom(node)
     named = sorted((name, number) for number, name in map(Product.signed_key, parts))
     sign = 1 if named[0][1] > 0 else -1
@@ -211,8 +215,6 @@ def _key_of_atom(node: Node) -> str:
         height = sum(part.op == "fold" for part in _occurrences(node))
         renamed = {args[0]: build.local(f"#{height}", args[0].shape)}
         args = (args[1], *[substitute(arg, renamed) for arg in args[2:]])
-    if len(entrywise := _entrywise_factors(node)) > 1:
-        return f"mul({','.join(sorted(map(key, entrywise)))})"
     return f"{node.op}:{node.detail[0]}:{node.columns}({','.join(map(key, args))})"
 
 
