@@ -6,7 +6,6 @@ from collections.abc import Collection, Iterator, Mapping
 from functools import cached_property
 
 from derive.algebra.simplify.final_form import assumed_values, final_form, without_jumps
-from derive.algebra.simplify.polynomial_forms import in_hyperbolics
 from derive.algebra.simplify.shortening import multiplied_out, without_inverses
 from derive.calculus.derivation import derivation
 from derive.calculus.guards import Guards
@@ -90,11 +89,6 @@ class Derived:
 
     def without_jumps(self, node: Node) -> Node:
         return without_jumps(self._lowering.tidy, node)
-
-    def with_hyperbolics(self, node: Node) -> Node:
-        """A line of working with each (eᵘ ± e⁻ᵘ)/2 as the sheet's cosh or sinh again."""
-        tidy = self._lowering.tidy
-        return substitute.transform(node, lambda part: in_hyperbolics(tidy, part) if part.op == "div" else part)
 
     def assumptions_in(self, node: Node) -> list[Node]:
         """The assumed equations that `final_form` uses."""

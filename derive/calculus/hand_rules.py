@@ -14,7 +14,6 @@ from derive.algebra.simplify.as_written import (
     rebuilt,
     transposed,
 )
-from derive.algebra.simplify.polynomial_forms import HYPERBOLIC, hyperbolic
 from derive.core import build
 from derive.core.build import ONE, TWO
 from derive.core.functions import FUNCTIONS
@@ -137,13 +136,6 @@ def _function(d: Operator, node: Node, out: Node) -> Node | None:
     return d.chained(formula(derivative, x=x, y=out if name == "tanh" else node), x, f"derivative of {name}")
 
 
-def _hyperbolic(d: Operator, node: Node, _: Node) -> Node | None:
-    if node.name not in HYPERBOLIC:
-        return None
-    other = hyperbolic("sinh" if node.name == "cosh" else "cosh", node)
-    return d.chained(other, node.args[2], f"derivative of {node.name}")
-
-
 def _logarithm(d: Operator, x: Node) -> Node | None:
     """The logarithms that a course knows the derivatives of, where the chain rule would bring in a quotient."""
     inner = x.args[0] if x.function == "abs" else x
@@ -199,7 +191,6 @@ RULES: dict[str, Callable[[Operator, Node, Node], Node | None]] = {
     "pow": _power,
     "norm": _norm,
     "map": _function,
-    "call": _hyperbolic,
     "det": _determinant,
     "inv": _inverse,
     "matpow": _matrix_power,

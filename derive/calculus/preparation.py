@@ -9,7 +9,6 @@ from derive.algebra.properties.sign import sign
 from derive.algebra.sign_sets import POSITIVE
 from derive.algebra.simplify.as_written import negative, plus, product, rebuilt, summands, transposed, unsigned
 from derive.algebra.simplify.final_form import where
-from derive.algebra.simplify.polynomial_forms import HYPERBOLIC
 from derive.calculus.hand_operator import Operator
 from derive.calculus.lexical import base_variable
 from derive.core import build
@@ -22,21 +21,11 @@ from derive.syntax.record_formulas import formula
 _DEFINITIONS = {
     "sigmoid": "1/(1 + exp(-x))",
     "tanh": "(exp(x) - exp(-x))/(exp(x) + exp(-x))",
+    "cosh": "(exp(x) + exp(-x))/2",
+    "sinh": "(exp(x) - exp(-x))/2",
     "tan": "sin(x)/cos(x)",
     "softplus": "log(1 + exp(x))",
 }
-
-
-def with_hyperbolics(d: Operator, node: Node) -> Node:
-    """The formula with its cosh and sinh as they were typed, as a course knows their derivatives."""
-
-    def typed(part: Node) -> Node:
-        call = d.lowering.opener.calls.get(part)
-        if call and call.is_built_in and call.name in HYPERBOLIC and call.is_scalar:
-            return build.with_argument(call, 2, typed(d.lowering.opener.visit(call.args[2])))
-        return build.rebuild(part, [typed(arg) for arg in part.args]) if part.contains("map") else part
-
-    return typed(node) if any(call.name in HYPERBOLIC for call in d.lowering.opener.calls.values()) else node
 
 
 def with_indices(d: Operator, node: Node) -> Node:
@@ -74,7 +63,7 @@ def _by_definition(d: Operator, node: Node) -> Node:
     function = d.behind(whole)
     if variable.name in d.lowering.sheet.definitions or function.args[-1:] != (variable,):
         return node
-    if function.op == "call" and function.name in ("softmax", *HYPERBOLIC):
+    if (function.op, function.name) == ("call", "softmax"):
         meaning = substitute(function.args[0], dict(function.bindings))
     elif function.is_scalar and function.function in _DEFINITIONS:
         meaning = formula(_DEFINITIONS[function.function], x=variable)

@@ -22,7 +22,7 @@ from derive.calculus.hand_operator import Operator
 from derive.calculus.hand_rules import rule_name
 from derive.calculus.lexical import base_variable
 from derive.calculus.lowering import Lowering
-from derive.calculus.preparation import prepared, with_hyperbolics, with_indices
+from derive.calculus.preparation import prepared, with_indices
 from derive.calculus.pullback import Pullback
 from derive.calculus.vector_rules import ByColumn, ByVector
 from derive.core import build
@@ -321,9 +321,7 @@ def lines_of(operator: Operator, expression: Node) -> Iterator[Link]:
     formula = expression
     while formula.op == "name" and (definition := operator.definition(formula)):
         formula = definition
-    formula = with_indices(
-        operator, scalars_in_front(with_hyperbolics(operator, operator.lowering.opener.visit(formula)))
-    )
+    formula = with_indices(operator, scalars_in_front(operator.lowering.opener.visit(formula)))
     if not any(free in operator.chain.tangents for free in formula.free):
         yield Link("=", operator.value(formula), (expression, " does not change with ", operator.variable))
         return

@@ -52,6 +52,7 @@ CASES = [
     ("diff((t^2 + 3)/(t - 2), t)", ["dt"], "(t^2 - 4*t - 3)/(t - 2)^2"),
     ("diff(t*sinh(t^2), t)", ["cosh(t²)·2t"], None),
     ("diff(cosh(t), t)", ["by definition", "= sinh(t)"], None),
+    ("diff(sinh(t)/cosh(t), t)", ["quotient rule", "= 1/cosh(t)²"], None),
     ("diff(T, t)", ["quotient rule", "1 − T²"], None),
     ("diff(min(t, c), t)", ["Where t > c, we have min(t, c) = c", "no derivative where t = c"], None),
     ("diff(sum(exp(x) .* b), x[2])", ["only one term of the sum depends on x₂"], None),

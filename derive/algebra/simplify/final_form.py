@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from derive.algebra.simplify.as_written import product, regrouped, unsigned
-from derive.algebra.simplify.polynomial_forms import in_hyperbolics, without_half_factorised
+from derive.algebra.simplify.polynomial_forms import without_half_factorised
 from derive.algebra.simplify.shortening import shortened
 from derive.algebra.simplify.simplifier import Simplifier
 from derive.algebra.simplify.terms import atom, filled, is_jump, write
@@ -28,7 +28,7 @@ def final_form(tidy: Simplifier, node: Node) -> Node:
     node = tidy.visit(node) if node.op == "index" else node
     changed = transform(without_jumps(tidy, node), restated)
     node = counted(tidy, node if changed is node else tidy.visit(changed))
-    return regrouped(without_half_factorised(tidy, in_hyperbolics(tidy, shortened(tidy, node))))
+    return regrouped(without_half_factorised(tidy, shortened(tidy, node)))
 
 
 def counted(tidy: Simplifier, node: Node) -> Node:

@@ -25,9 +25,11 @@ def shortened(tidy: Simplifier, node: Node) -> Node:
 
 def _by_pythagoras(tidy: Simplifier, node: Node) -> Node:
     def replaced(part: Node) -> Node:
-        if part.op != "pow" or part.args[0].function != "sin" or part.args[1] is not build.TWO:
+        if part.op != "pow" or part.args[0].function not in ("sin", "sinh") or part.args[1] is not build.TWO:
             return part
-        return build.sub(build.ONE, build.power(build.entrywise("cos", *part.args[0].args), build.TWO))
+        is_circular = part.args[0].function == "sin"
+        square = build.power(build.entrywise("cos" if is_circular else "cosh", *part.args[0].args), build.TWO)
+        return build.sub(build.ONE, square) if is_circular else build.sub(square, build.ONE)
 
     changed = transform(node, replaced)
     return node if changed is node else Canceller(tidy).visit(changed)

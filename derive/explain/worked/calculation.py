@@ -180,7 +180,6 @@ class Calculation:
         for link in links:
             is_result = link.node is form and link is links[-1]
             stated = by_degree(derived.final_form(link.node)) if is_result else derived.without_jumps(link.node)
-            stated = derived.with_hyperbolics(stated)
             chain.add(link.relation == "=", stated, link.rule or where(jump_conditions(derived.sheet, link.node)))
 
     def _add_cancellation(self, chain: Chain, form: Node) -> None:
