@@ -42,6 +42,11 @@ def test_an_answer_is_stated_in_its_own_terms(text, ending):
     assert page(text).endswith(ending)
 
 
+def test_values_at_irrational_points_are_worked():
+    text = "x : real | f = x^3 - 6*x | s = solutions(diff(f, x) = 0, x) | h = [at(f, x = t) for t in s] | find h"
+    assert "(√2)³" in page(text)
+
+
 def test_a_negative_discriminant_is_shown():
     assert "1² − 4·1·1 = -3 < 0" in page("find solutions(x^2 + x + 1 = 0, x)")
 

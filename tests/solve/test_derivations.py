@@ -70,6 +70,7 @@ SEARCHES = [
         "argmin(at(J, t = bias), w)",
         None,
     ),
+    ("a : positive | v : vector(2)", "argmin(a*(v[1] - v[2])^2 + exp(v[2]) - 2*v[2], v)", None),
     ("A, W : matrix(d, d)", "solve(A*W*A' = eye(d), W)", None),
     ("a, b, c : real", "solve(1/(1 + exp(-(a*t + b))) = c, t)", None),
     ("a, c : positive | t : positive", "solve(2*exp(-a*t^2) = c, t)", None),

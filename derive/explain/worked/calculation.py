@@ -99,6 +99,7 @@ class Calculation:
         self.result = result
         self.slots = slots
         self.templates = templates
+        self.recipe = recipe
         self.minor = task.minor
         self.asked = False
         inputs = slots.inputs([*templates, *([recipe] if recipe else [])])

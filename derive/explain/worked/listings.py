@@ -122,7 +122,7 @@ class Listing(Calculation):
         is_given = task.node.op == "solutions" and labels[:1] in ([], [task.node.args[0]])
         is_given = is_given and (result.stays_exact or not result.is_quoted_rounded)
         items = []
-        for row in range(0 if is_given or task.node.op == "fold" else rows):
+        for row in range(0 if is_given or (task.node.op == "fold" and self.recipe) else rows):
             chain = Chain(labels[row])
             if result.has_closed_form and (result.stays_exact or not result.decimals):
                 chain.add(True, laid_out(cols, 1, lambda j, _, row=row: result.quoted(row, j, True)[0]))  # type: ignore[misc]

@@ -16,12 +16,20 @@ from derive.core.operations import DERIVATIVES, REBINDERS
 from derive.core.substitute import substitute, transform
 from derive.core.tree import SCALAR, Node, Shape, Size
 from derive.exact.numbers.value import Value
-from derive.explain.worked.numerals import exact_number, literal, signed_sum, signed_terms
+from derive.explain.worked.numerals import (
+    exact_number,
+    is_unevaluated,
+    literal,
+    signed_sum,
+    signed_terms,
+    with_literals,
+)
 from derive.explain.worked.quantity import Quantity
 from derive.solve.evaluator import Evaluator
 
 # What these read cannot be renamed inside them, so new values are written beside them.
 SEALED = REBINDERS | DERIVATIVES
+_MOST_SURDS, _SURD_SIZE = 8, 12
 _MOST_ITERATIONS = 2_000
 _ENDINGS = {"hat": "", "tilde": "", "bar": "", "star": "∗"}
 
@@ -290,9 +298,20 @@ def loop_values(variable: Node, source: Node, condition: Node, scope: Scope) -> 
         values = [build.matrix(map(build.number, order[at : at + size])) for at in range(0, len(order), size)]
     else:
         rows, cols = scope.size(source)
-        if rows * cols > _MOST_ITERATIONS or (exact := scope.value(source).fractions()) is None:
+        if rows * cols > _MOST_ITERATIONS:
             raise Unsettled("the loop is too long to write out", node=source)
-        values = [exact_number(entry, decimals=True) for entry in exact]
+        exact = scope.value(source).fractions()
+        values = _surds(source, scope) if exact is None else [exact_number(entry, decimals=True) for entry in exact]
     if condition is build.ALWAYS:
         return values
     return [value for value in values if scope.within(scope.alias(variable, value)).holds(condition)]
+
+
+def _surds(source: Node, scope: Scope) -> list[Node]:
+    """The entries of a short list of irrational numbers, such as stationary points, in closed form."""
+    value = scope.value(source)
+    is_short = not value.is_formula and value.rows * value.cols <= _MOST_SURDS
+    forms = [entry.written(_SURD_SIZE) for entry in value.entries()] if is_short else [None]
+    if any(form is None or is_unevaluated(form) for form in forms):
+        raise Unsettled("the loop's values are too long to write out", node=source)
+    return [with_literals(form, decimals=False) for form in forms if form]

@@ -31,7 +31,7 @@ from derive.solve.by_hand.rearranging import Algebra, replaced
 from derive.solve.by_hand.scalar_equations import Line, solved
 from derive.solve.by_hand.stationary import Optimisation
 from derive.solve.by_hand.textbook_order import in_order
-from derive.solve.by_hand.write_up import Derivation, WriteUp
+from derive.solve.by_hand.write_up import Derivation, WriteUp, rewritten
 
 _FAILURES = (Stuck, TooBig, GiveUp, SheetError, ZeroDivisionError)
 _LONGEST, _MULTIPLIED_OUT = 400, 6
@@ -90,19 +90,31 @@ class Derivations:
             raise Stuck
         (objective,), inherited = self._opened(search)
         entries = small_systems.entries(pair)
-        first, second = (fresh_local(f"{pair.name}_{place}", objective) for place in (1, 2))
+        first, second = (fresh_local(f"{pair.name}{place}", objective) for place in (1, 2))
         objective = replaced(objective, dict(zip(entries, (first, second))))
         inner = None if inherited or pair in objective.free else self.of(build.make(search.op, first, objective))
         if not inner or any(letter in test.free for test in inner.conditions for letter in (first, second)):
             raise Stuck
-        if not (outer := self.of(build.make(search.op, second, substitute(objective, {first: inner.answers[0]})))):
+        profile = substitute(objective, {first: inner.answers[0]})
+        profile = (
+            Simplifier(self.sheet).visit(profile)
+            if inner.answers[0].op == "number" and not needs_of(profile)
+            else profile
+        )
+        if not (outer := self.of(build.make(search.op, second, profile))):
             raise Stuck
         best = outer.answers[0]
         answer = build.matrix([substitute(inner.answers[0], {second: best}), best])
         conditions = [substitute(test, {second: entries[1]}) for test in (*inner.conditions, *outer.conditions)]
         opening = Step(("First hold ", second, " fixed, and find the best ", first, "."))
         joint = Step(("Now put in this ", first, ", and find the best ", second, "."))
-        return Derivation((answer,), tuple(conditions), (opening, *inner.steps, joint, *outer.steps))
+        at_answer = build.make("logic", build.compare("=", pair, answer), kind="or")
+
+        def in_entries(node: Node) -> Node:
+            return replaced(node, dict(zip((first, second), entries)))
+
+        steps = [rewritten(step, in_entries, (at_answer,)) for step in (opening, *inner.steps, joint, *outer.steps)]
+        return Derivation((answer,), tuple(conditions), tuple(steps))
 
     def _is_likelihood(self, work: WriteUp, objective: Node) -> bool:
         """Whether it is a product for which it is needless, or usual, to look only where each factor is positive."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from derive.algebra.properties.degree import degree, named
@@ -272,3 +272,18 @@ def _between(lower: Node, upper: Node) -> Phrase:
         return ()
     middle, high = upper.args[:: 1 if upper.relation == "<" else -1]
     return (build.compare("<", *lower.args[::-1]), " < ", high) if middle is lower.args[0] else ()
+
+
+def rewritten(step: Step, rule: Callable[[Node], Node], supposes: tuple[Node, ...]) -> Step:
+    """The step with the rule applied to each formula. Lines that held only at some points now suppose these."""
+
+    def words(phrase: Phrase) -> Phrase:
+        return tuple(part if isinstance(part, str) else rule(part) for part in phrase)
+
+    return Step(
+        words(step.caption),
+        step.start and rule(step.start),
+        tuple(Link(link.relation, rule(link.node), words(link.rule)) for link in step.links),
+        tuple(rewritten(substep, rule, supposes) for substep in step.substeps),
+        supposes=supposes if step.supposes else (),
+    )
