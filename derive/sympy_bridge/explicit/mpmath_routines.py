@@ -105,7 +105,12 @@ def newton(equations: Callable[..., list[Any]], count: int) -> Routine:
     """A routine that finds a zero of `equations`, a function of `count` unknowns and the routine's arguments."""
 
     def root(*parameters: Any) -> Sequence[Any]:
-        start = [mpmath.mpf(1) / 3] * count
-        return list(mpmath.findroot(lambda *x: equations(*x, *parameters), start, solver="mdnewton", maxsteps=40))
+        def residuals(*x: Any) -> list[Any]:
+            # mpmath would halve its step for ever.
+            if any(map(mpmath.isnan, values := equations(*x, *parameters))):
+                raise ArithmeticError("Newton's method has landed on a kink")
+            return values
+
+        return list(mpmath.findroot(residuals, [mpmath.mpf(1) / 3] * count, solver="mdnewton", maxsteps=40))
 
     return root

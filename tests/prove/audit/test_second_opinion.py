@@ -30,6 +30,8 @@ from tests.sheets import one_line, solve
         "S : matrix(n, n), symmetric | prove sum(eigenvalues(S).^2) = norm(S)^2",
         "x : vector(n), positive | t : positive | prove argmax(n*log(t) - t*sum(x), t) = 1/mean(x)",
         "a, x : real | prove diff(argmin((x - a)^2 + x^2, x), a) = 1/2",
+        # Newton's method starts on a kink of abs where a = 1/3.
+        "a, x : real | prove solve(diff(abs(x - a)^2 + abs(x - 1/3 + a)^2, x) = 0, x) = 1/6",
     ],
 )
 def test_sympy_confirms(text):
