@@ -169,6 +169,9 @@ class Solution:
             value = self.evaluator.value(found.answers[0])
         conditions: tuple[Node, ...] = ()
         if has_work_left(value) and (closed := self.evaluator.derivations.closed_form(node, False)):
+            from derive.answers.spot_check import spot_check
+
+            spot_check(self.derived, node, closed.formula, closed.conditions)
             has_entries = closed.formula.contains("matrix", "table") or not closed.formula.free
             value = self.evaluator.value(closed.formula) if has_entries else Formula(closed.formula, self.sheet)
             conditions = closed.conditions

@@ -4,8 +4,10 @@ import json
 
 import pytest
 
+import derive
 from derive.core.document import Equations
 from derive.core.steps import Step
+from derive.solve.by_hand import derivations
 from tests.internals import Evaluator, build, unparse
 from tests.sheets import command, one_line, parse, solve
 
@@ -237,3 +239,10 @@ def test_stationary_points_are_classified():
     page = one_line(solve("v : vector(2) | f = v[1]^3 - 3*v[1] + v[2]^2 | find solutions(grad(f, v) = 0, v)"))
     assert page.index("v = (-1, 0)ᵀ it is") < page.index("saddle point") < page.index("v = (1, 0)ᵀ it is")
     assert "local minimum" in page
+
+
+@pytest.mark.parametrize(("declared", "search", "_"), SEARCHES[:12], ids=[case[1] for case in SEARCHES[:12]])
+def test_a_wrong_formula_is_never_an_answer(monkeypatch, declared, search, _):
+    monkeypatch.setattr(derivations, "in_order", lambda _, formula: build.mul(build.TWO, formula))
+    with pytest.raises(derive.SheetError, match="derive itself is at fault"):
+        solve(f"{declared} | found = {search} | find found")

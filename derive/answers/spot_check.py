@@ -1,0 +1,46 @@
+"""Tests a derived formula against the certified search, at a few points. The two share no algebra."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import product
+
+from derive.calculus.derived import Derived
+from derive.core.errors import Unsettled
+from derive.core.operations import SEARCHES
+from derive.core.substitute import substitute
+from derive.core.tree import Node
+from derive.core.unparse import unparse
+from derive.refute.goals import Relation
+from derive.refute.stages import Refuter
+from derive.refute.stand_ins import testable
+from derive.refute.trials import Exhausted, Found
+
+_POINTS = 2
+# In the units of `core.cost`.
+_ALLOWANCE = 200_000
+# More rows than columns come first, so that a least-squares problem has one solution.
+_SIZES = ((3, 2), (2, 3), (2, 2))
+_STYLES = ("proper", "positive", "plain")
+
+
+def spot_check(derived: Derived, asked: Node, formula: Node, conditions: Sequence[Node]) -> None:
+    """Raises Unsettled if the formula is not the value asked for, at a point that meets the conditions."""
+    held = derived.depends_on(asked)
+    searches = [part for part in derived.parts(derived.lower(asked)) if part.op in SEARCHES]
+    # A condition on an unknown says where it was sought, so the search's own result must meet it.
+    results = {search.args[0]: search for search in searches if search.args[0].name not in held}
+    tests = (*[known.node for known in derived.sheet.assumptions], *[substitute(test, results) for test in conditions])
+    refuter = Refuter(testable(derived), Relation(parts=(asked, formula), assumptions=tests, relation="="))
+    trials = refuter.trials
+    trials.allowance = _ALLOWANCE
+    try:
+        with suppress(Exhausted):
+            for style, lengths in product(_STYLES, _SIZES):
+                if len(trials.passed) < _POINTS and (point := refuter.sampler.point(refuter.plan(*lengths), style)):
+                    trials.margin(point)
+    except Found:
+        raise Unsettled(
+            f"the formula that was derived for {unparse(asked)} fails at a trial point, so derive itself is at fault"
+        ) from None
