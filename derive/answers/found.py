@@ -50,11 +50,11 @@ class Answer:
 
     @cached_property
     def finished(self) -> bool:
-        """False of a formula that still has a search or a derivative in it, or that only restates the question."""
+        """False of a formula with a search, a derivative or a loop left in it, or that only restates the question."""
         form = self.value.exact() if self.value.is_formula else None
         if form is not None and form.op in ("rank", "eigenvalues", "eigenvectors", "nullspace"):
             return form.op == "nullspace" and form.args[0].shape.is_row
-        return not has_work_left(self.value)
+        return not has_work_left(self.value) and not open_iteration(self.value)
 
     def __repr__(self) -> str:
         entries = self.digits or self.exact_entries() or ["?"]
@@ -114,3 +114,10 @@ class Answer:
 def has_work_left(value: Value) -> bool:
     form = value.node if isinstance(value, Formula) else value.exact() if value.is_formula else None
     return form is not None and form.contains(*SEARCHES, *DERIVATIVES)
+
+
+def open_iteration(value: Value) -> Node | None:
+    """The value's formula, if it has an iteration whose number of steps is a symbol."""
+    form = value.exact() if value.is_formula else None
+    loops = [loop for part in form.walk() if part.op == "iterate" for loop in part.loops] if form else []
+    return form if any(source.free for _, source, _ in loops) else None

@@ -91,6 +91,8 @@ class Find(NamedTuple):
     label: str
     node: Node
     place: Place
+    # What a `rows(…)` or `cols(…)` measures, since the node is the size alone.
+    measured: Node | None = None
 
 
 class Check(NamedTuple):

@@ -19,6 +19,7 @@ from derive.algebra.properties.conditions import Requirement
 from derive.calculus.derived import Derived
 from derive.core import build
 from derive.core.dependencies import rebound_names
+from derive.core.errors import Place
 from derive.core.names import is_typed
 from derive.core.sheet import Claim
 from derive.core.substitute import fresh_name, substitute
@@ -243,3 +244,9 @@ class Setting:
         if not (a.is_scalar or b.is_scalar or (left.rows, left.cols) == (right.rows, right.cols)):
             raise GiveUp
         return self.reader.matrix(build.sub(a, b))
+
+
+def setting_of(derived: Derived, node: Node) -> Setting:
+    """The setting in which to rewrite a formula that is no claim, with the givens put in."""
+    claim = Claim("chain", (node, node), Place(derived.sheet.file, 1), ("=",))
+    return Setting(derived, claim, 1, Reading(uses_givens=True, peel=False))

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from derive.core.errors import SheetError
 from derive.core.names import did_you_mean, not_defined
-from derive.core.sheet import Condition, Find, Function, Remark, Sheet
+from derive.core.sheet import Condition, Function, Remark, Sheet
 from derive.syntax.assembly import Assembler, Assembly, clean_text, mentioned
 from derive.syntax.checker import requests
 from derive.syntax.checker.binders import refuse_hidden_variables
@@ -70,7 +70,7 @@ def _check(assembly: Assembly, file: str, tables: Tables) -> Sheet:
         prose=tuple(line.words[0] for line in listed("text")),
         comments=tuple(Remark(line.words[0], line.place) for line in listed("answer")),
         models=tuple(assembly.models),
-        finds=tuple(Find(label, context.check(part), part.place) for label, part in finds),
+        finds=tuple(requests.find(context, label, part) for label, part in finds),
         checks=tuple(requests.check(context, line) for line in listed("check", "check in")),
         claims=tuple(requests.claim(context, line) for line in listed("prove", "disprove")),
         assumptions=requests.undeclared(context, conditions("assume")),

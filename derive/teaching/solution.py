@@ -9,7 +9,7 @@ from math import inf
 from typing import TYPE_CHECKING, Any
 
 from derive.answers.checks import Checker, Conflict, Outcome
-from derive.answers.found import Answer, has_work_left
+from derive.answers.found import Answer, has_work_left, open_iteration
 from derive.calculus.derived import Derived
 from derive.core.errors import BrokenAssumption, Place, TooLarge, Undefined, Unsettled
 from derive.core.host_state import guarded_class
@@ -175,6 +175,11 @@ class Solution:
             has_entries = closed.formula.contains("matrix", "table") or not closed.formula.free
             value = self.evaluator.value(closed.formula) if has_entries else Formula(closed.formula, self.sheet)
             conditions = closed.conditions
+        if not self.use_numpy and (form := open_iteration(value)):
+            from derive.prove.recurrences import without_iterations
+
+            form, needs = without_iterations(self.derived, form)
+            value, conditions = self.evaluator.value(form), (*conditions, *needs)
         answer = Answer(name, node, value, self.precision, self.sheet, not self.use_numpy, conditions)
         if not self.use_numpy:
             _ = answer.digits  # A digit that cannot be settled is reported now, with the line that asks for it.

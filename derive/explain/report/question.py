@@ -21,6 +21,7 @@ from derive.explain.phrases import claim_step, in_words, with_commas
 from derive.explain.report.abridging import after_substeps
 from derive.explain.report.introductions import declarations, index_ranges
 from derive.explain.report.results import value_links
+from derive.explain.report.sizes_found import sizes_asked
 from derive.explain.worked.captions import caption_for, under_shared_captions
 from derive.explain.worked.eigen_statements import is_eigenspaces, matrix_of
 from derive.explain.worked.numerals import is_printable, laid_out
@@ -171,12 +172,16 @@ def _data(sheet: Sheet, opening: list[Block], givens: list[Step], definitions: l
 
 
 def _asked(sheet: Sheet) -> list[Node]:
-    return [*[find.node for find in sheet.finds], *[part for claim in sheet.claims for part in claim.parts]]
+    measures = sizes_asked(sheet)
+    sought = [measures.get(find.label, find.node) for find in sheet.finds]
+    return [*sought, *[part for claim in sheet.claims for part in claim.parts]]
 
 
 def _request(sheet: Sheet) -> Iterator[Block]:
     if sheet.finds:
-        yield Paragraph(("Find ", *listed([_sought(find.node) for find in sheet.finds]), "."))
+        sizes = {label: ("the size of ", node) for label, node in sizes_asked(sheet).items()}
+        sought = dict.fromkeys(sizes.get(find.label) or _sought(find.node) for find in sheet.finds)
+        yield Paragraph(("Find ", *listed(list(sought)), "."))
 
 
 def _sought(node: Node) -> Phrase:

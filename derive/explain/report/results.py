@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from derive.algebra.simplify.final_form import jump_conditions, where
-from derive.answers.found import Answer
+from derive.answers.found import Answer, open_iteration
 from derive.core import build
 from derive.core.document import Block, Paragraph
 from derive.core.errors import SheetError
@@ -17,7 +17,7 @@ from derive.core.tree import Node
 from derive.exact.numbers.rounding import Precision
 from derive.exact.numbers.value import Formula, Value
 from derive.explain.worked import listings
-from derive.explain.worked.formulas import has_givens, written_out
+from derive.explain.worked.formulas import has_givens, simplified, written_out
 from derive.explain.worked.numerals import (
     as_rounded,
     by_degree,
@@ -194,6 +194,12 @@ def _closed_form(value: Value, decimals: bool, in_full: bool) -> Node | None:
 def _formulas(solution: Solution, node: Node, value: Value) -> list[Node]:
     """Where no number was given, the formula in the sheet's own names is the answer that a course wants."""
     derived = solution.derived
+    if chain := simplified(derived, node, value):
+        return [chain.links[-1].node]
+    if node in [answer.node for answer in solution.answers] and (form := open_iteration(solution.value_of(node))):
+        from derive.prove.recurrences import without_iterations
+
+        return [with_literals(without_iterations(derived, form)[0], _root(solution).in_decimals(node))]
     own = (derived.meaning(node.name) if node.op == "name" else None) or derived.lower(node)
     if own.op in ("hcat", "vcat") and not is_printable(own) and 0 < value.rows * value.cols <= _MOST_EXACT_ENTRIES:
         # Blocks that are too long together are still stated, entry by entry, in place of their own definition.

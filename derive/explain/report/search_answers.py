@@ -12,6 +12,7 @@ from derive.core.steps import Link, Phrase, Step, listed
 from derive.core.tree import Node
 from derive.explain.report.matrix_answers import matrix_answer
 from derive.explain.report.results import answer_step
+from derive.explain.report.sizes_found import size_of, sizes_asked
 from derive.explain.worked import listings
 from derive.explain.worked.numerals import tree_size
 from derive.explain.worked.worked_searches import has_numbers, label_for
@@ -26,8 +27,11 @@ Tests = tuple[Node, ...]
 def stated_answers(solution: Solution, answers: list[Answer], boxed: bool) -> Iterator[Block]:
     steps: list[Step] = []
     provided: dict[tuple[Tests, Tests], list[Phrase]] = {}
+    measures = sizes_asked(solution.sheet)
     for answer in answers:
-        if answer.finished:
+        if answer.name in measures:
+            steps.append(Step((), size_of(measures[answer.name])))
+        elif answer.finished:
             own, conditions = _steps(solution, answer, in_full=not boxed)
             steps += own
             if conditions:
@@ -65,11 +69,8 @@ def unfinished(solution: Solution, answers: list[Answer]) -> Iterator[Block]:
     for answer in answers:
         if not answer.finished:
             left = answer.closed_form() or answer.node
-            reached = (
-                (" It comes to ", left, ".")
-                if tree_size(left) <= _LONGEST_QUOTED and left.op not in SEARCHES and answer.node.op == "name"
-                else ()
-            )
+            is_quoted = tree_size(left) <= _LONGEST_QUOTED and left.op not in SEARCHES and not left.contains("iterate")
+            reached = (" It comes to ", left, ".") if is_quoted and answer.node.op == "name" else ()
             yield Notice("unsure", "Unfinished", ("No closed form was found for ", answer.node, ".", *reached))
 
 
@@ -86,7 +87,7 @@ def _steps(solution: Solution, answer: Answer, in_full: bool) -> tuple[list[Step
     plain = answer_step(solution, answer, in_full)
     plain = plain._replace(start=label_for(derived, plain.start or node))
     if not any(part.op in SEARCHES for part in derived.parts(node)) or not derived.free_symbols(node):
-        return [plain], ()
+        return [plain], answer.conditions if any(part.op == "iterate" for part in derived.parts(node)) else ()
     if has_numbers(derived, node):
         return [plain._replace(links=plain.links[-1:])], answer.conditions
     typed = derived.lower((derived.typed(node.name) if node.op == "name" else None) or node)

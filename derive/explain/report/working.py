@@ -19,6 +19,7 @@ from derive.explain.report.abridging import brief_working
 from derive.explain.report.matrix_answers import is_diagonal
 from derive.explain.report.results import value_links
 from derive.explain.report.sections import sections
+from derive.explain.report.sizes_found import size_steps, sizes_asked
 from derive.explain.worked.calculation import Task
 from derive.explain.worked.captions import caption_for, under_shared_captions
 from derive.explain.worked.numerals import typed_entries
@@ -44,7 +45,9 @@ class Working(NamedTuple):
 
 def working(solution: Solution) -> Working:
     sheet, order = solution.sheet, sections(solution.sheet)
-    runs = [[sheet.finds[at].node for at in positions] for kind, positions in order if kind == "finds"]
+    measures = sizes_asked(sheet)
+    finds = [[sheet.finds[at] for at in positions] for kind, positions in order if kind == "finds"]
+    runs = [[find.node for find in run if find.label not in measures] for run in finds]
     runs[-1] += [check.subject for check in sheet.checks]
     asked = list(dict.fromkeys(node for run in runs for node in run))
     if solution.use_numpy:
@@ -64,6 +67,9 @@ def working(solution: Solution) -> Working:
     for kind, positions in order:
         if kind == "finds":
             begin(kind)
+            measured = [measures[find.label] for find in finds.pop(0) if find.label in measures]
+            for step in dict.fromkeys(step for node in measured for step in size_steps(solution.derived, node)):
+                planner.note(step, minor=False)
             planner.ask(list(dict.fromkeys(runs.pop(0))))
             if not runs:
                 begin("conflicts")

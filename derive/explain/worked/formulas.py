@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from derive.algebra.simplify.as_written import is_rearranged
 from derive.calculus.derived import Derived
+from derive.core.operations import ITERATIONS, SEARCHES, SPECTRAL
+from derive.core.steps import Step
 from derive.core.tree import Node, reachable
 from derive.exact.numbers.value import Formula, Value
 from derive.explain.worked.numerals import tree_size
@@ -11,11 +13,22 @@ from derive.explain.worked.numerals import tree_size
 # With symbolic sizes, putting in every definition soon makes a formula harder to read.
 _LONGEST_UNFOLDED = 16
 _LONGEST_WRITTEN_OUT = 150
+_WITH_METHODS = {*SEARCHES, *ITERATIONS, *SPECTRAL, "matrix", "table", "rank", "nullspace", "features", "at"}
 
 
 def has_givens(derived: Derived, node: Node) -> bool:
     definitions = [derived.sheet.definitions.get(name) for name in derived.depends_on(node)]
     return any(definition and definition.given for definition in definitions)
+
+
+def simplified(derived: Derived, node: Node, value: Value) -> Step | None:
+    """The chain that simplifies plain algebra in symbols. All else has a method of its own."""
+    form = value.exact() if value.is_formula else None
+    if form is None or derived.has_derivative(node) or any(part.op in _WITH_METHODS for part in derived.parts(node)):
+        return None
+    from derive.explain.worked.simplifying import simplification
+
+    return simplification(derived, node, derived.final_form(form))
 
 
 def _has_exponential(node: Node) -> bool:

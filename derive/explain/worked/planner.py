@@ -23,7 +23,7 @@ from derive.explain.worked.calculation import Calculation, Task
 from derive.explain.worked.captions import caption_for
 from derive.explain.worked.eigen_statements import is_eigenspaces
 from derive.explain.worked.entry_by_entry import Expander
-from derive.explain.worked.formulas import has_givens
+from derive.explain.worked.formulas import has_givens, simplified
 from derive.explain.worked.lines import Demand, Slots, filled_step
 from derive.explain.worked.listings import Listing, is_list
 from derive.explain.worked.numerals import is_printable, typed_entries, without_dots
@@ -216,6 +216,10 @@ class Planner:
         # An iterate's name, such as w^(1), may since have been taken by another iteration.
         if earlier and earlier.label is not task.label and not re.search(r"\^\(\d", earlier.label.name):
             self.calculate(task.then(earlier.label, self.root), result, [], self.slots.whole(earlier))
+            return
+        is_asked = task.scope is self.root and not task.minor and task.label in self.asked
+        if is_asked and (chain := simplified(self.derived, task.label, result.value)):
+            self.conclude(task, chain.start, *chain.links)
             return
         is_empty = 0 in result.size and not result.value.is_formula and not _may_be_empty(task.node)
         try:

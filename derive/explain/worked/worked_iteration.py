@@ -6,16 +6,21 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
+from derive.algebra.simplify.as_written import product
+from derive.answers.found import open_iteration
 from derive.core import build, detail
-from derive.core.operations import ITERATIONS
-from derive.core.steps import Phrase, Step, listed
+from derive.core.operations import DERIVATIVES, ITERATIONS
+from derive.core.steps import Link, Phrase, Step, listed
+from derive.core.substitute import substitute
 from derive.core.tree import Node
+from derive.core.unparse import unparse
 from derive.exact.iteration.trajectory import Trajectory
 from derive.exact.numbers.value import Value
 from derive.explain.phrases import with_commas
 from derive.explain.worked.calculation import Task
 from derive.explain.worked.iteration_table import all_rows, batch, index_node, objective_at, table_of
 from derive.explain.worked.linearity import coefficients, prepare_constants
+from derive.explain.worked.numerals import with_literals
 from derive.explain.worked.quantity import Quantity
 from derive.explain.worked.scope import Binding, Scope, fixed_shape
 
@@ -32,6 +37,8 @@ def by_iterating(planner: Planner, task: Task, result: Quantity) -> None:
     node, scope = task.node, task.scope
     variables = [variable for variable, _, _ in node.states]
     prepare_constants(planner, task, variables)
+    if node.op == "iterate" and scope is planner.root and open_iteration(result.value):
+        return _by_unrolling(planner, task, result)
     path = scope.evaluator.trajectory(node, scope.values, first=all_rows())
     if not path.steps or result.value.is_formula:
         return planner.calculate(task, result)
@@ -75,6 +82,43 @@ def by_iterating(planner: Planner, task: Task, result: Quantity) -> None:
     return planner.calculate(Task(label, last, planner.root, caption, task.minor), result)
 
 
+def _by_unrolling(planner: Planner, task: Task, result: Quantity) -> None:
+    """For a number of steps that is a symbol: one step, the first few iterates, and the pattern that they follow."""
+    from derive.prove.recurrences import added, raised, recurrence, tidied
+
+    node, derived, whole = task.node, planner.derived, result.value.exact() or task.node
+    rule = (*_rule(node, task.scope, 0), ".")
+    if not (found := recurrence(derived, whole)):
+        return planner.conclude(task._replace(caption=rule))
+    ((variable, start, _),), ((index, source, _),) = whole.states, whole.loops
+    update, a, b = node.states[0][2], found.factor, found.offset
+    planner.remark(*rule)
+    for part in update.walk():
+        if part.op in DERIVATIVES and not part.reads_locals:
+            planner.add_derivation(*derived.derivation(part))
+
+    def note(caption: Phrase, label: Node, *lines: Node) -> None:
+        if links := [Link("=", with_literals(line, result.decimals)) for line in lines if line is not label]:
+            planner.note(Step(caption, label, tuple(dict.fromkeys(links))))
+
+    def named(steps: object) -> Node:
+        return build.name(f"{variable.name}^({steps})", variable.shape)
+
+    note(("The update is",), update, added(product(a, variable), b))
+    terms = [start]
+    for step in (1, 2, 3):
+        k = derived.tidied(build.add(source.args[0], build.number(step - 1)))
+        terms.append(tidied(derived, substitute(b, {index: k})))
+        total = added(*[product(raised(a, build.number(step - j)), term) for j, term in enumerate(terms)])
+        total = derived.tidied(total) if (a is build.ONE and index not in b.free) or not total.free else total
+        stepped = added(product(a, named(step - 1) if step > 1 else start), terms[-1])
+        note(("The first iterates are",) * (step == 1), named(step), stepped, total)
+    label = task.label if task.label.op == "name" else named(unparse(source.args[1]))
+    series = [found.summed] * (a is not build.ONE or index in b.free)
+    note(("In general, by induction on the number of steps,",), label, *series, found.closed)
+    return planner.conclude(task)
+
+
 def _by_inner_steps(planner: Planner, task: Task, result: Quantity, path: Trajectory) -> None:
     """An iteration inside the first step of another has no headings or table. Its iterates are w^(1,1), w^(1,2), …"""
     node, scope = task.node, task.scope
@@ -105,17 +149,17 @@ def _iterate_label(variable: Node, steps: int, size: tuple[int, int], depth: int
 
 
 def _rule(node: Node, scope: Scope, steps: int, verb: str = "Take") -> Phrase:
-    """The sentence that states the updates and the loops."""
+    """The sentence that states the updates and the loops. `steps` is 0 where it is a symbol."""
     words = with_commas((variable, " ← ", update) for variable, _, update in node.states)
     used = {free for _, _, update in node.states for free in update.free}
     for position, (index, source, condition) in enumerate(node.loops):
-        if index in used or len(node.loops) > 1:
+        if index in used or not steps or len(node.loops) > 1:
             words += (" and " if position else " for ", index, *_range(scope.shown(source)))
             words += () if condition is build.ALWAYS else (" if ", condition)
     words += (" all at once" if len(node.states) > 1 else "",)
     for bound in scope.changes(node):
         words += (", with ", bound.shown, " in place of ", bound.variable)
-    return (f"{verb} {_count(steps)} of ", *words)
+    return (f"{verb} {_count(steps)} of " if steps else "Repeat ", *words)
 
 
 def _range(source: Node) -> Phrase:

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from derive.core import build, limits
 from derive.core.errors import SheetError, TooLarge
-from derive.core.sheet import Check, Claim, Condition, Vary
+from derive.core.sheet import Check, Claim, Condition, Find, Vary
 from derive.core.substitute import fresh_name
 from derive.core.tree import SINGLE, Node, Shape
 from derive.core.unparse import brief, unparse
@@ -158,3 +158,8 @@ def vary(context: Context, line: Directive) -> Vary:
                 f"a choice is a number or a whole value, but {context.sizes.both(target, choice)}", part.place
             )
     return Vary(target, line.place, choices)
+
+
+def find(context: Context, label: str, syntax: Syntax) -> Find:
+    node, is_size = context.check(syntax), syntax.text in ("rows", "cols") and len(syntax.args) == 1
+    return Find(label, node, syntax.place, context.check(syntax.args[0]) if is_size else None)

@@ -16,6 +16,7 @@ from derive.explain.proofs.rewriting.entry_laws import indexed
 from derive.explain.proofs.rewriting.laws import IN_ENTRIES, LAWS, ROUTINE, Law, Rewriter
 from derive.explain.proofs.rewriting.mean_letters import with_means
 from derive.explain.proofs.rewriting.sheet_laws import SheetLaws
+from derive.explain.proofs.rewriting.sum_laws import linearity
 from derive.explain.proofs.rewriting.written import heads_in, key, length, unshadowed, visible
 from derive.prove.setting import Setting
 
@@ -98,6 +99,17 @@ def _straightened(side: _Side) -> list[Reached]:
         else:
             break
     return lines
+
+
+def routine_lines(setting: Setting, node: Node) -> list[Node]:
+    """Where routine work leads from a tree, with no end in view. The lines are not checked."""
+    checker, start = Checker(setting), indexed(node)
+    sheet = SheetLaws(checker, (start, start), None)
+    side = _Side(Aim(checker, sheet.meanings, start, build.ZERO), [*sheet.all(), *LAWS])
+    lines = [line.node for line in _straightened(side)]
+    # A sum is taken apart last, after its squares have been multiplied out, though it need not wait for that.
+    (apart,) = (each for each in side.rewriters if each.law.rewrite is linearity)
+    return [*lines, *map(apart.applied, lines)]
 
 
 def _rank(law: Law) -> int:

@@ -1,0 +1,153 @@
+"""A `find` in symbols, brought to its shortest form, with the chain that a proof of that identity would have."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import lru_cache
+
+from derive.algebra.normal.poly import GiveUp
+from derive.calculus.derived import Derived
+from derive.core import build
+from derive.core.steps import Link, Step
+from derive.core.substitute import transform
+from derive.core.tree import Node
+from derive.explain.proofs.identity_steps import chain, opened
+from derive.explain.proofs.rewriting.aim import Aim, Checker
+from derive.explain.proofs.rewriting.laws import Rewriter
+from derive.explain.proofs.rewriting.rewrite_search import routine_lines
+from derive.explain.proofs.rewriting.sheet_laws import equation
+from derive.explain.proofs.rewriting.written import (
+    Product,
+    added,
+    factors,
+    key,
+    length,
+    multiplied,
+    product,
+    terms,
+    visible,
+)
+from derive.prove.setting import Setting, setting_of
+
+_LONGEST = 70
+_MOST_BLOCKS = 4
+
+
+@lru_cache(maxsize=32)
+def simplification(derived: Derived, node: Node, plain: Node) -> Step | None:
+    """The chain from the node to a form that is simpler than what substitution gives. `plain` is the simplifier's."""
+    setting, typed = setting_of(derived, node), (node.op == "name" and derived.meaning(node.name)) or node
+    with suppress(GiveUp):
+        whole, checker = setting.parts[0], Checker(setting)
+        if length(whole) > _LONGEST or whole.contains("matrix"):
+            return None
+        bar = min(_cost(whole) - 1, _cost(plain) + 2)
+        forms = [form for form in (*_candidates(setting, node), plain) if _cost(form) <= bar]
+        for form in sorted(forms, key=_cost):
+            if form.shape == node.shape and checker.confirms(whole, form) and checker.keeps_a_value(whole, form):
+                form = _refolded(checker, form, (node, typed))
+                return None if key(form) == key(typed) else _chain(setting, node, form)
+    return None
+
+
+def _chain(setting: Setting, node: Node, form: Node) -> Step | None:
+    def between(own: Setting, end: Node) -> Step:
+        with own.writing():
+            return chain(own, opened(own, node, own.parts[0]), opened(own, end, own.unfolded(end)))[0]
+
+    if setting.assumptions and not any(free.op == "name" for free in form.free):
+        # The assumed values are put in where the reader can see them.
+        bare = setting.read_as(setting.reading._replace(uses_equations=False, written_out=_MOST_BLOCKS))
+        general = bare.writer.matrix(bare.reader.matrix(bare.parts[0]), settled=True)
+        numbers = transform(general, lambda part: _value_of(setting, part))
+        if not numbers.free and Checker(setting).confirms(general, numbers):
+            step = between(bare, general)
+            links = [*step.links, Link("=", numbers, ("the given values",)), *[Link("=", form)] * (form is not numbers)]
+            return Step((), node, tuple(links))
+    step = between(setting, form)
+    return step if step.links and step.links[-1].node is form and not step.supposes else None
+
+
+def _value_of(setting: Setting, part: Node) -> Node:
+    value = setting.writer.matrix(setting.reader.matrix(part), settled=True) if part.is_scalar and part.free else part
+    return part if value.free else value
+
+
+def _cost(form: Node) -> int:
+    """Its length, where each part that a reader would take further counts for more."""
+    return length(form) + sum(map(_surcharge, visible(form)))
+
+
+def _surcharge(part: Node) -> int:
+    first = part.args[0] if part.args else part
+    if part.function == "log":
+        has_exp = any(base.function == "exp" or base.op == "pow" for base, _ in product(first).scalars)
+        return 30 if first.kind == "prod" or has_exp else 4 * (first.function == "sqrt" or first.op == "pow")
+    if (part.op, part.kind) == ("fold", "sum"):
+        return 8 * any(first not in term.node().free for term in terms(part.args[2]))
+    if part.op == "norm":
+        return 2 * (first.op in ("add", "sub"))
+    if part.op == "matmul":
+        return 30 * any(arg.contains("hcat", "vcat") for arg in part.args)
+    if part.op == "div":
+        return 10 * any(inner.op == "div" for arg in part.args for inner in (arg, *arg.args) if arg.op != "map")
+    return 2 * (part.op == "name" and not part.shape.is_column) + 6 * (part.op == "index" and bool(first.args))
+
+
+def _candidates(setting: Setting, node: Node) -> Iterator[Node]:
+    whole, derived = setting.parts[0], setting.derived
+    forms = [setting.unfolded(line) for line in routine_lines(setting, node)]
+    is_blocks = not whole.is_scalar and whole.contains("hcat", "vcat")
+    for reading in (setting, *[setting.read_as(setting.reading._replace(written_out=_MOST_BLOCKS))] * is_blocks):
+        with suppress(GiveUp):
+            forms.append(reading.writer.matrix(reading.reader.matrix(whole), settled=True))
+            if whole.is_scalar:
+                forms.append(reading.writer.factored(reading.reader.scalar(forms[-1])))
+    for form in dict.fromkeys(forms):
+        for each in (_factored(form), derived.final_form(derived.tidied(form))):
+            if all(whole.contains(op) or not each.contains(op) for op in ("compare", "tr")):
+                yield each
+
+
+def _factored(form: Node) -> Node:
+    """aεᵀε − aεᵀHε as aεᵀ(I − H)ε, and λ²v + 3v as (λ² + 3)v."""
+    if form.op == "div" and form.args[1].is_scalar:
+        return build.div(_factored(form.args[0]), form.args[1])
+    parts = list(map(_as_word, terms(form)))
+    if len(parts) < 2 or not all(part.chain for part in parts):
+        return form
+    left, right = ([parts[0].chain[end]] * (len({part.chain[end] for part in parts}) == 1) for end in (0, -1))
+    left = left if all(len(part.chain) > len(right) for part in parts) else []
+    if not (left and right if form.is_scalar else left or right):
+        return form
+    shared = Product(scalars=tuple(pair for pair in parts[0].scalars if all(pair in part.scalars for part in parts)))
+    middles = [part._replace(chain=part.chain[len(left) : len(part.chain) - len(right)]) for part in parts]
+    middles = [part.times(shared.raised(-1)).merged(cancels=True) for part in middles]
+    like = next((part.node() for part in middles if part.chain), build.ONE)
+    unit = () if like.is_scalar else (build.make("eye", build.rows(like)),)
+    middles.sort(key=lambda part: part.number < 0)
+    inner = added([part._replace(chain=part.chain or unit) for part in middles], like)
+    return shared.times(product(multiplied([*left, inner, *right]))).node()
+
+
+def _as_word(term: Product) -> Product:
+    """The term with its one inner product, or squared norm, as a chain."""
+    inner = [(base, k) for base, k in term.scalars if (base.op, k) in (("matmul", 1), ("norm", 2))]
+    if term.chain or len(inner) != 1:
+        return term
+    base, v = inner[0][0], inner[0][0].args[0]
+    if base.op == "norm" and not v.shape.is_column:
+        return term
+    word = factors(base) if base.op == "matmul" else (build.transpose(v), v)
+    return Product(term.number, tuple(pair for pair in term.scalars if pair != inner[0]), word)
+
+
+def _refolded(checker: Checker, form: Node, restated: tuple[Node, ...]) -> Node:
+    """The form with the sheet's names for those of its parts that have one."""
+    setting = checker.setting
+    for named in map(setting.sheet.node, setting.may_be_opaque):
+        if length(meaning := setting.unfolded(named)) > 2 and meaning.free:
+            shorter = Rewriter(equation((), meaning, named, 1), Aim(checker, {}, form, form)).applied(form)
+            form = shorter if key(shorter) not in map(key, restated) and checker.confirms(form, shorter) else form
+    return form
