@@ -140,16 +140,23 @@ class Sheet(_Displayed):
         return Sheet(self._read, self._givens | values)
 
     def solve(
-        self, *, digits: int = 4, sig: int | None = None, numpy: bool = False, detail: str = "normal", **givens: object
+        self,
+        *,
+        digits: int | None = None,
+        sig: int | None = None,
+        numpy: bool = False,
+        detail: str = "normal",
+        **givens: object,
     ) -> Solution:
         """The answers, verdicts and working, to `digits` decimal places or `sig` significant figures.
 
+        With neither, the sheet's own precision holds, or else 4 places.
         `detail` sets how much working is shown: "brief", "normal" or "full".
         """
         if detail not in DETAILS:
             raise ValueError(f"detail is one of {', '.join(DETAILS)}, not {detail!r}")
-        precision = Precision(digits) if sig is None else Precision(sig, significant=True)
-        if not precision.significant <= precision.count <= limits.PRINTED_DIGITS:
+        precision = Precision(sig, True) if sig is not None else None if digits is None else Precision(digits)
+        if precision and not precision.significant <= precision.count <= limits.PRINTED_DIGITS:
             raise ValueError(f"digits starts at 0 and sig at 1, and the limit of both is {limits.PRINTED_DIGITS:,}")
         return Solution((self.given(**givens) if givens else self)._derived, precision, numpy, detail)
 

@@ -15,7 +15,7 @@ from derive.core.detail import DETAILS
 def load_ipython_extension(shell: Any) -> None:
     @magic_arguments.magic_arguments(name="derive")
     @magic_arguments.argument("givens", nargs="*", help="Python variables to pass in: A, or eta=rate to rename one")
-    @magic_arguments.argument("--digits", type=int, default=4, help="decimal places")
+    @magic_arguments.argument("--digits", type=int, help="decimal places")
     @magic_arguments.argument("--sig", type=int, help="significant figures")
     @magic_arguments.argument("--numpy", action="store_true", help="use floating point; not certified")
     @magic_arguments.argument("--detail", choices=DETAILS, default="normal", help="how much working to show")

@@ -43,10 +43,10 @@ def _status(results: Iterable[Attempt], statuses: Iterable[int] = ()) -> int:
     return min([0, *statuses, *(BAD_INPUT for one in results if one.error)], key=_SEVERITY.index)
 
 
-def _precision(options: Namespace) -> Precision:
+def _precision(options: Namespace) -> Precision | None:
     if options.sig:
         return Precision(options.sig, significant=True)
-    return Precision() if options.digits is None else Precision(options.digits)
+    return None if options.digits is None else Precision(options.digits)
 
 
 def _settings(options: Namespace) -> dict[str, Any]:

@@ -85,6 +85,8 @@ class Report(NamedTuple):
     # The value of each given that the title or the prose quotes as `{{name}}`.
     quotes: Mapping[str, Node] = {}
     # Whether a matrix in the working is printed as fully as a given is.
+    # The names of null spaces, whose number of columns is a dimension.
+    spaces: frozenset[str] = frozenset()
     in_full: bool = False
     # The names that stand for a formula in other names.
     formulas: frozenset[str] = frozenset()

@@ -174,6 +174,8 @@ class Remark(NamedTuple):
 class Sheet:
     file: str
     title: str = ""
+    # From `digits: 2` or `figures: 2`: the count, and whether it is of significant figures.
+    precision: tuple[int, bool] | None = None
     # Paragraphs. `$…$` in them is mathematics, and `{{name}}` quotes a given.
     prose: tuple[str, ...] = ()
     # The `answer:` lines: prose that belongs to the solution, and to no paper.

@@ -67,6 +67,7 @@ def _check(assembly: Assembly, file: str, tables: Tables) -> Sheet:
     sheet = Sheet(
         file,
         title=titles[0].words[0] if titles else "",
+        precision=requests.precision(listed("digits", "figures")),
         prose=tuple(line.words[0] for line in listed("text")),
         comments=tuple(Remark(line.words[0], line.place) for line in listed("answer")),
         models=tuple(assembly.models),

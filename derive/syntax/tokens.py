@@ -52,7 +52,10 @@ _TOKEN = re.compile(
   | (?P<other>.))""",
     re.VERBOSE | re.DOTALL,
 )
-_PROSE = re.compile(r"[^\S\n]*(title|text|answer)[^\S\n]*:([^\n]*)\n?", re.IGNORECASE)
+# `digits : integer` is a declaration, and `digits: 2` a precision.
+_PROSE = re.compile(
+    r"[^\S\n]*(title|text|answer|(?:digits|figures)(?=[^\S\n]*:[^\S\n]*[-+.\d]))[^\S\n]*:([^\n]*)\n?", re.IGNORECASE
+)
 # `answer : real` is a declaration in a sheet that has such a name.
 _DECLARES_ANSWER = re.compile(r"\s*answer\s*:[\s(]*(real|positive|nonnegative|integer|vector|matrix)\b", re.IGNORECASE)
 _USES_ANSWER = re.compile(r'^(?![^\S\n]*(title|text|answer)[^\S\n]*:)[^#"\n]*\banswer\b', re.IGNORECASE | re.MULTILINE)

@@ -28,7 +28,6 @@ if TYPE_CHECKING:
     from derive.teaching.causes.diagnosis import Cause
 
 
-FOUR_PLACES = Precision()
 _EXACT_SIDE = 12
 UNCERTIFIED = "computed in floating point with NumPy: the digits are not certified"
 
@@ -38,11 +37,12 @@ class Solution:
     """Values are found at once, so a bad sheet raises here. Proofs, causes and steps wait until they are wanted."""
 
     def __init__(
-        self, derived: Derived, precision: Precision = FOUR_PLACES, use_numpy: bool = False, detail: str = "normal"
+        self, derived: Derived, precision: Precision | None = None, use_numpy: bool = False, detail: str = "normal"
     ) -> None:
         self.derived = derived
         self.sheet = sheet = derived.sheet
-        self.precision = precision
+        self.precision = precision or Precision(*sheet.precision or ())
+        self.asks_for_digits = bool(precision or sheet.precision)
         self.use_numpy = use_numpy
         # How much working its reports show: brief, normal or full.
         self.detail = detail

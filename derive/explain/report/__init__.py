@@ -42,6 +42,9 @@ def write_report(solution: Solution, kind: str) -> Report:
         sizes={name: size for name, size in sizes.items() if size is not None and not is_typed(name)},
         quotes=question.quotes(solution, with_comments=kind in ("solve", "key")),
         formulas=frozenset(name for name, entry in sheet.definitions.items() if entry.formula and entry.formula.free),
+        spaces=frozenset(
+            name for name, entry in sheet.definitions.items() if entry.formula and entry.formula.op == "nullspace"
+        ),
         gradients=_named_gradients(sheet),
         is_untitled=not sheet.title and kind == "solve",
         has_one_variable=has_one_variable(sheet),

@@ -16,11 +16,11 @@ _SIGNS = {"positive": ">", "nonnegative": ">="}
 def declarations(sheet: Sheet, names: list[str], functions: list[str]) -> Iterator[Block]:
     """What is known of the symbols that have no value, and of the functions that have no formula."""
     symbols = [sheet.symbols[name] for name in names if name in sheet.symbols and name not in sheet.definitions]
-    ranges = index_ranges(sheet)
+    ranges = _implied_ranges(sheet) | {index: span for index, (_, span) in index_ranges(sheet).items()}
     alike: dict[tuple[str, Node], list[Node]] = {}
     described: dict[tuple[str, str], list[Phrase]] = {}
     for symbol in (symbol for symbol in symbols if not symbol.is_size):
-        within = ("∈", ranges[symbol.node][1]) if symbol.node in ranges else _range(sheet, symbol)
+        within = ("∈", ranges[symbol.node]) if symbol.node in ranges else _range(sheet, symbol)
         alike.setdefault(within, []).append(symbol.node)
         if words := _properties(symbol):
             described.setdefault(words, []).append((symbol.node,))
@@ -49,6 +49,26 @@ def index_ranges(sheet: Sheet) -> dict[Node, tuple[Node, Node]]:
             if is_whole and "integer" in words and not words.isdisjoint(_SIGNS):
                 ranges[index] = condition, build.span(build.number(int("positive" in words)), last)
     return ranges
+
+
+def _implied_ranges(sheet: Sheet) -> dict[Node, Node]:
+    """The range of each whole number that picks an entry, a row or a column, or that counts an iteration's steps."""
+    trees = [entry.formula for entry in sheet.definitions.values() if entry.formula]
+    trees += [find.node for find in sheet.finds] + [part for claim in sheet.claims for part in claim.parts]
+    found: dict[Node, set[Node]] = {}
+    for node in Node("roots", tuple(trees)).walk():
+        if node.op == "index":
+            for pick, size in zip(node.args[1:], (build.rows(node.args[0]), build.cols(node.args[0]))):
+                found.setdefault(pick, set()).add(build.span(build.ONE, size) if pick.op == "name" else pick)
+        elif node.op in ("iterate", "iterates"):
+            for count in (arg.args[1] for arg in node.args if arg.op == "span" and arg.args[0] is build.ONE):
+                if count.op == "name" and sheet.properties(count.name).isdisjoint(_SIGNS):
+                    found.setdefault(count, set()).add(Node("space", (), "Z>="))
+    return {
+        name: spans.pop()
+        for name, spans in found.items()
+        if name.op == "name" and name.is_scalar and "integer" in sheet.properties(name.name) and len(spans) == 1
+    }
 
 
 def _space(sheet: Sheet, shape: Shape, numbers: str = "R") -> Node:

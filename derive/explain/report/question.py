@@ -156,7 +156,7 @@ def _restates(block: Block, sheet: Sheet, asked: list[Node]) -> bool:
 def _data(sheet: Sheet, opening: list[Block], givens: list[Step], definitions: list[Step]) -> Iterator[Block]:
     ranges = {part for block in opening for tree in _trees([block]) if tree.op == "declared" for part in tree.args}
     said = {condition for index, (condition, span) in index_ranges(sheet).items() if {index, span} <= ranges}
-    conditions = [condition.node for condition in sheet.assumptions if condition.node not in said]
+    conditions = [part for each in sheet.assumptions if each.node not in said for part in _conjuncts(each.node)]
     assumed = [Paragraph(("Assume that ", *listed(list(map(in_words, conditions))), "."))] if conditions else []
     # An assumption on the symbols alone goes with them.
     is_early = all(
@@ -169,6 +169,11 @@ def _data(sheet: Sheet, opening: list[Block], givens: list[Step], definitions: l
         yield Paragraph(("Let" if not opening else "Take" if givens else "Define",))
         yield Equations((*givens, *definitions))
     yield from assumed * (not is_early)
+
+
+def _conjuncts(condition: Node) -> list[Node]:
+    is_and = condition.op == "logic" and condition.kind == "and"
+    return [part for arg in condition.args for part in _conjuncts(arg)] if is_and else [condition]
 
 
 def _asked(sheet: Sheet) -> list[Node]:

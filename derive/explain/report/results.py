@@ -25,11 +25,14 @@ from derive.explain.worked.numerals import (
     exact_number,
     fractions_in,
     is_printable,
+    is_surd,
     is_unevaluated,
     laid_out,
+    printed_height,
     rational,
     tree_size,
     with_common_factor,
+    with_common_root,
     with_literals,
 )
 from derive.explain.worked.scope import Labels, Scope
@@ -59,7 +62,8 @@ def answer_step(solution: Solution, answer: Answer, in_full: bool = False) -> St
         return Step((), _as_list(solution, answer, in_full))
     if size := re.fullmatch(r"(rows|cols|length)\((\w+)\)", answer.name):
         # The checker has put the size itself in its place.
-        label = listings.phrase(_MEASURES[size[1]], build.local(size[2]))
+        is_space = size[1] == "cols" and (solution.derived.typed(size[2]) or build.ZERO).op == "nullspace"
+        label = listings.phrase("dimension of " if is_space else _MEASURES[size[1]], build.local(size[2]))
     formula = _solution_set(solution, answer.node)
     if formula and (family := solution_family(root, answer.value, root.in_decimals(answer.node))):
         return Step((), label if label.op == "name" else formula.args[0], (Link("=", family),))
@@ -70,14 +74,15 @@ def answer_step(solution: Solution, answer: Answer, in_full: bool = False) -> St
         return Step((), formula.args[0], value_links(solution, answer.node, column, in_full))
     links = value_links(solution, answer.node, answer.value, in_full)
     value = answer.value
-    return stated_step((), label, links if in_full or value.is_formula else _for_a_box(root, answer.node, links))
+    return stated_step((), label, links if in_full or value.is_formula else _for_a_box(solution, answer.node, links))
 
 
-def _for_a_box(root: Scope, node: Node, links: tuple[Link, ...]) -> tuple[Link, ...]:
-    if len(links) == 1 or not _is_worth_a_box(exact := links[0].node, root.in_decimals(node)):
+def _for_a_box(solution: Solution, node: Node, links: tuple[Link, ...]) -> tuple[Link, ...]:
+    if len(links) == 1 or not _is_worth_a_box(exact := links[0].node, _root(solution).in_decimals(node)):
         return links[-1:]
     # A matrix of small fractions is not boxed a second time in decimals.
     is_small = not exact.contains("map", "pow", "pi") and all(part.denominator < 100 for part in fractions_in(exact))
+    is_small = is_small or (is_surd(exact, False) and not solution.asks_for_digits)
     return links[:1] if not exact.is_scalar and (is_small or links[-1].relation == "=") else links
 
 
@@ -96,7 +101,7 @@ def _as_list(solution: Solution, answer: Answer, in_full: bool) -> Node:
     for row, label in enumerate(listings.labels_of(derived, node, value.rows)):
         cells = value.cells[row * value.cols : (row + 1) * value.cols]
         links = value_links(solution, node, Value(value.cols, 1, cells), in_full)
-        links = links if in_full else _for_a_box(root, node, links)
+        links = links if in_full else _for_a_box(solution, node, links)
         items.append(listings.item(label, links, *(remarks[row] if remarks else ())))
     whole = listings.joined(derived, node, items)
     is_ambiguous = node.op == "solutions" and listings.has_rival(derived, node)
@@ -112,7 +117,9 @@ def _is_worth_a_box(form: Node, decimals: bool) -> bool:
     """Whether a teacher would box the exact form too: a fraction or a root, but not 1/(1 + e^−3.1) or 0.3272405."""
     parts = list(form.walk())
     if decimals:
-        return all(part.op != "map" and not part.digits and part.value.denominator < 100 for part in parts)
+        return is_surd(form, decimals) or all(
+            part.op != "map" and not part.digits and part.value.denominator < 100 for part in parts
+        )
     return form.is_scalar or all(part.op != "map" or part.function == "sqrt" for part in parts)
 
 
@@ -186,9 +193,9 @@ def _closed_form(value: Value, decimals: bool, in_full: bool) -> Node | None:
     if any(tree_size(entry) > _ENTRY_SIZE[in_full] for entry in entries_of(form)):
         return None
     digits = _NUMBER_DIGITS[in_full] if in_full or not decimals else _DIGITS_AMONG_DECIMALS
-    if any(abs(part.numerator) * part.denominator >= 10**digits for part in fractions_in(form)):
+    if any(printed_height(part) >= 10**digits for part in fractions_in(form)):
         return None
-    return with_common_factor(form)
+    return with_common_root(with_common_factor(form))
 
 
 def _formulas(solution: Solution, node: Node, value: Value) -> list[Node]:

@@ -24,6 +24,7 @@ from derive.explain.worked.numerals import (
     has_logarithm,
     is_plain,
     is_printable,
+    is_surd,
     laid_out,
     literal,
     rational,
@@ -31,6 +32,7 @@ from derive.explain.worked.numerals import (
     signed_terms,
     tree_size,
     wieldy_number,
+    with_common_root,
     with_literals,
     without_dots,
     without_units,
@@ -209,8 +211,13 @@ class Calculation:
             is_equal = follows or self._equals(line, exact)
             # An irrational number is often at its simplest as the numbers were put in.
             is_wanted = is_plain(exact) or result.is_quoted_exactly or not line or not follows
-            if is_wanted or tree_size(exact) < tree_size(chain.last):
-                chain.add(is_equal, presented(exact), () if is_equal else ("which is its exact value",))
+            is_simple = is_surd(exact, result.decimals)
+            if is_wanted or is_simple or tree_size(exact) < tree_size(chain.last):
+                stated = with_common_root(exact)
+                if not _is_same_multiple(stated, chain.last):
+                    chain.add(is_equal, presented(stated), () if is_equal else ("which is its exact value",))
+            if is_simple and not exact.is_scalar and not result.is_quoted_rounded:
+                return
             # The box has the decimals of a matrix of fractions.
             if result.stays_exact and not (self.asked and exact.is_scalar and _has_fractions(exact)):
                 return
@@ -231,6 +238,11 @@ class Calculation:
 def _is_finished(line: Node) -> bool:
     """Whether the line has no arithmetic left to do, as 2/7 has none."""
     return all(entry.op == "dots" or literal(entry) for entry in entries_of(line))
+
+
+def _is_same_multiple(product: Node, quotient: Node) -> bool:
+    """Whether they are (1/a)v and v/a, which print alike."""
+    return quotient.op == "div" and product.args == (build.div(build.ONE, quotient.args[1]), quotient.args[0])
 
 
 def _has_fractions(node: Node) -> bool:
@@ -290,13 +302,14 @@ def _last_operation(node: Node, evaluated: Callable[[Node], Node | None]) -> Nod
             for term, positive in terms
             if positive or evaluated(term) is not build.ZERO
         ]
-        is_numeric = all(term.op == "number" for term in done)
-        return signed_sum(done if is_numeric else [term for term in done if term is not build.ZERO])
+        kept = [term for term in done if term is not build.ZERO] or [build.ZERO]
+        return signed_sum(done if kept != [build.ZERO] and all(term.op == "number" for term in done) else kept)
     if all(part.op in ("mul", "neg", "number") for part in node.walk()):
         return node
     open_parts = [arg for arg in node.args if arg.op != "number"]
     if node.op in ("div", "mul", "neg") and len(open_parts) == 1 and open_parts[0].op in ("add", "sub", "pow"):
         deeper = _last_operation(open_parts[0], evaluated)
         if deeper is not open_parts[0]:
-            return build.rebuild(node, [deeper if arg is open_parts[0] else arg for arg in node.args])
+            shorter = build.rebuild(node, [deeper if arg is open_parts[0] else arg for arg in node.args])
+            return without_units(shorter) if deeper is build.ZERO else shorter
     return without_units(build.rebuild(node, [inner(arg) for arg in node.args]))

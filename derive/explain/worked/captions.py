@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 
+from derive.core import build
 from derive.core.document import Block
 from derive.core.names import GREEK
 from derive.core.operations import DERIVATIVES
@@ -54,6 +55,12 @@ def caption_for(label: Node, formula: Node) -> Phrase:
         return (f"{_NOUNS[formula.op]} with respect to ", rest[0])
     if formula.op in _OF_ONE_MATRIX and tree_size(first) <= _LONGEST_OPERAND and first.free:
         return (f"{_NOUNS[formula.op]} of ", first)
+    if formula.op == "cols" and first.op == "nullspace" and tree_size(first) <= _LONGEST_OPERAND:
+        return ("Dimension of the null space of ", first.args[0])
+    if formula is label and formula.op == "index" and rest.count(build.ALL) == 1 and tree_size(label) <= _LONGEST_LABEL:
+        side, place = ("Column ", rest[1]) if rest[0] is build.ALL else ("Row ", rest[0])
+        if place.is_scalar and first.op != "eigenvectors":
+            return (side, place, " of ", first)
     if formula.is_built_in and formula.name == "eigenspaces":
         return ("Eigenspaces of ", rest[1])
     if formula.op == "div" and rest[0].op == "norm" and rest[0].args[0] is first and first.op == "name":

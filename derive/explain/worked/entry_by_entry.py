@@ -122,7 +122,7 @@ class Expander:
         return node, scope, i, j
 
     def _has_own_step(self, node: Node, scope: Scope) -> bool:
-        return node.op not in _CONSTANT and (self.planner.has_method(node, scope) or self.planner.knows(node, scope))
+        return self.planner.has_method(node, scope) or (node.op not in _CONSTANT and self.planner.knows(node, scope))
 
     def _slot(self, node: Node, scope: Scope, i: int, j: int) -> Node:
         return self.planner.slots.entry(self.planner.quantity(node, scope), i, j)
@@ -200,7 +200,14 @@ class Expander:
             # The first terms of a sum are no quantity that a reader would name.
             is_run = not is_matrix and {node.op, arg.op} <= {"add", "sub"} and cost <= 2 * _LINE_COST
             has_long_sibling = has_long_sibling and not (is_run and arg is first)
-            if repeated or is_nested or (has_long_sibling and cost > 2 * _SMALL_COST):
+            # A quotient of inner products: the divisor is often met again.
+            is_ratio = node.op == "div" and node.args[1].op == arg.op == "matmul" and node.args[1].is_scalar
+            if (
+                (is_ratio and not is_matrix and not scope.value(node).is_formula)
+                or repeated
+                or is_nested
+                or (has_long_sibling and cost > 2 * _SMALL_COST)
+            ):
                 return self._slot(arg, scope, *((0, 0) if arg.is_scalar else (i, j)))
             return self.entry(arg, scope, i, j)
 
@@ -250,7 +257,10 @@ class Expander:
         return self._over_entries(vector, scope, "add", lambda entry: build.power(entry, build.TWO))
 
     def _norm(self, node: Node, scope: Scope, *_: int) -> Node:
-        return build.entrywise("sqrt", self._squares(node.args[0], scope))
+        vector = node.args[0]
+        if vector.shape.is_column and self.planner.knows(square := build.times(build.transpose(vector), vector), scope):
+            return build.entrywise("sqrt", self._slot(square, scope, 0, 0))
+        return build.entrywise("sqrt", self._squares(vector, scope))
 
     def _reduce(self, node: Node, scope: Scope, *_: int) -> Node:
         if (selection := counted(node, scope)) and not scope.value(node).is_formula:

@@ -18,6 +18,7 @@ from derive.exact.numbers.value import Value
 from derive.explain.worked.numerals import (
     LOGARITHMS,
     has_logarithm,
+    is_surd,
     laid_out,
     literal,
     negated,
@@ -270,6 +271,10 @@ def presented(node: Node) -> Node:
             return build.div(build.ONE, build.add(build.ONE, build.entrywise("exp", negated(part.args[0]))))
         if part.op == "div" and part.args[0].op == "matrix" and (divisor := part.args[1]).op == "number":
             return part if divisor.digits else scaled(build.number(1 / divisor.value), part.args[0])
+        if part.op == "div" and (below := part.args[1]).op == "div" and is_surd(below, False):
+            # To divide by √2/2 is to multiply by 2/√2.
+            flipped = build.div(*below.args[::-1])
+            return flipped if part.args[0] is build.ONE else build.mul(flipped, part.args[0])
         if part.op == "matmul" and _factor(part.args[1]) != 1:
             factor = _factor(part.args[0]) * _factor(part.args[1])
             return scaled(build.number(factor), build.rebuild(part, [_unscaled(arg) for arg in part.args]))

@@ -61,6 +61,8 @@ def method_for(planner: Planner, node: Node, scope: Scope) -> Method | None:
             return worked_searches.by_putting_in
         case "at" if worked_derivatives.is_directional(planner, node, scope):
             return worked_derivatives.by_direction
+        case "cols" if node.args[0].op == "nullspace":
+            return worked_matrices.by_rank_and_nullity
         case "fold":
             return by_entries if node.kind in ("vcat", "hcat") else None
         case "matmul":

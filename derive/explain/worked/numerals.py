@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from decimal import Decimal
 from fractions import Fraction
-from math import isfinite, lcm
+from math import gcd, isfinite, lcm
 
 from derive.core import build
 from derive.core.detail import FULL_SIDE, shown
@@ -204,6 +204,50 @@ def with_common_factor(node: Node) -> Node:
         return node
     whole = build.rebuild(node, [build.number(entry.value * common) for entry in node.args])
     return build.mul(build.number(Fraction(1, common)), whole)
+
+
+def with_common_root(node: Node) -> Node:
+    """A matrix of multiples of one square root, with that in front: (1/√5)(1, 2)."""
+    roots = {part for part in node.walk() if part.op == "map"}
+    if node.op != "matrix" or len(roots) != 1 or (root := roots.pop()).function != "sqrt":
+        return node
+
+    def multiple(entry: Node) -> Fraction | None:
+        """The entry as a multiple of the root."""
+        if entry is root or entry is build.ZERO:
+            return Fraction(entry is root)
+        if entry.op == "neg":
+            return (size := multiple(entry.args[0])) and -size
+        if entry.op in ("mul", "div"):
+            number, other = entry.args[:: 1 if entry.op == "mul" else -1]
+            if number.op == "number" and not number.digits and (size := multiple(other)):
+                return size * number.value if entry.op == "mul" else size / number.value
+        return None
+
+    multiples = [size for size in map(multiple, node.args) if size is not None]
+    if len(multiples) < len(node.args) or sum(map(bool, multiples)) < 2 or not root.args[0].is_integer:
+        return node
+    common = Fraction(gcd(*[size.numerator for size in multiples]), lcm(*[size.denominator for size in multiples]))
+    above, below = common.numerator, common.denominator / root.args[0].value
+    if below.denominator != 1:
+        return node
+    factor = build.div(build.number(above), scaled(build.number(below), root))
+    return build.mul(factor, build.rebuild(node, [build.number(size / common) for size in multiples]))
+
+
+def is_surd(node: Node, decimals: bool) -> bool:
+    """Whether the entries are as simple as 2√3/5, and so need no decimals. Among `decimals`, only as 2√3."""
+    allowed = ("number", "matrix", "neg", "mul", *["div"] * (not decimals))
+    roots = [part for part in node.walk() if part.op not in allowed or part.digits]
+    return bool(roots) and all(root.function == "sqrt" and root.args[0].is_integer for root in roots)
+
+
+def printed_height(number: Fraction) -> int:
+    """Numerator times denominator, less the zeros that a power of ten will stand for."""
+    top = abs(number.numerator)
+    while top >= 10**6 and top % 10**5 == 0 and number.denominator == 1:
+        top //= 10**5
+    return top * number.denominator
 
 
 def signed_sum(terms: Sequence[Node]) -> Node:

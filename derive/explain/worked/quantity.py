@@ -78,7 +78,7 @@ class Quantity:
         if form is None or tree_size(form, limit) > limit or numerals.is_unevaluated(form):
             return None
         form = with_literals(form, self.decimals)
-        is_short = all(abs(part.numerator) * part.denominator < _CLOSED_NUMBER for part in fractions_in(form))
+        is_short = all(numerals.printed_height(part) < _CLOSED_NUMBER for part in fractions_in(form))
         return form if is_short or entry.is_formula else None
 
     def exact_form(self) -> Node:

@@ -120,12 +120,27 @@ def by_powering(planner: Planner, task: Task, result: Quantity) -> None:
     return planner.plan_from(task.then(build.make("matmul", *factors)), result)
 
 
+def by_rank_and_nullity(planner: Planner, task: Task, result: Quantity) -> None:
+    matrix, scope = task.node.args[0].args[0], task.scope
+    if result.value.is_formula or planner.knows(task.node.args[0], scope):
+        return planner.calculate(task, result)
+    formula = build.sub(build.number(scope.size(matrix)[1]), build.make("rank", matrix))
+    reason = Link("=", scope.shown(formula), ("rank–nullity: the number of columns less the rank",))
+    return planner.plan_from(task.then(formula)._replace(reasons=(reason,)), result)
+
+
 def by_reducing(planner: Planner, task: Task, result: Quantity) -> None:
     """The rank counts the pivots, and the null space has a direction for each other column."""
     is_plain = result.value.is_formula and not task.scope.bound
     if is_plain and (found := task.scope.evaluator.derivations.of(task.node)):
         planner.add_derivation(*found.steps)
         return planner.conclude(task, *stated_in_symbols(task.label, found.answers[0]))
+    if task.node.op == "rank" and planner.knows(
+        other := build.make("rank", build.flipped(task.node.args[0])), task.scope
+    ):
+        reason = Link("=", task.scope.shown(other), ("row rank equals column rank",))
+        if reason.node is not task.scope.shown(task.node):
+            return planner.calculate(task.then(other)._replace(reasons=(reason,)), result)
     matrix = operand(planner, task.node.args[0], task.scope)
     if matrix.value.is_formula or 0 in matrix.size or not is_small(matrix):
         return planner.calculate(task, result)
@@ -150,7 +165,12 @@ def by_reducing(planner: Planner, task: Task, result: Quantity) -> None:
         kernel, span = task.scope.shown(task.node), span_of(columns)
         if not free or not is_operand(task.scope, task.node):
             if any(entry.denominator > 1 for entry in result.value.fractions() or ()):
-                planner.remark("Any multiple serves as well, so clear the fractions.")
+                found = [
+                    (build.matrix([result.exact(i, j) or result.rounded(i, j) for i in range(width)]),)
+                    for j in range(len(free))
+                ]
+                gives = ("That gives ", *listed(found), ". ") if result.is_short_rational else ()
+                planner.remark(*gives, "Any multiple serves as well, so clear the fractions.")
             return planner.conclude(task, task.label, *[Link("=", kernel)] * (task.label is not kernel), span)
         if task.label is not kernel:
             planner.note(Step((), kernel, (span,)))

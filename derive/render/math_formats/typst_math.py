@@ -123,5 +123,5 @@ def _array(array: Array, size: str = "") -> str:
 
     delimiters = ", ".join(string(bracket) if bracket else "none" for bracket in (array.open, array.close))
     options = f"delim: #({delimiters}), align: #{_ALIGNMENTS[array.align]}, column-gap: #0.9em"
-    options += f", row-gap: #{0.2 + array.gap / 2:g}em" + (f", augment: #{array.bar}" if array.bar else "")
+    options += f", row-gap: #{0.2 + min(array.gap, 0.55):g}em" + (f", augment: #{array.bar}" if array.bar else "")
     return f"mat({options}, {' '.join(', '.join(map(cell, row)) + ';' for row in array.rows)})"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from decimal import Decimal
 from itertools import islice
 from typing import TYPE_CHECKING
@@ -52,26 +53,31 @@ def number(notation: Notation, node: Node) -> Form:
         return _decimal(node.digits)
     # Decimal, unlike str, writes an integer of any length.
     top, bottom = (Glyph(str(Decimal(part)), "number") for part in (abs(node.value.numerator), node.value.denominator))
+    if bottom.text == "1" and re.fullmatch("[1-9]0{6,}", top.text):
+        return _decimal(f"{Decimal(node.value.numerator):.0e}", plain=str(Decimal(node.value.numerator)))
     if bottom.text == "1":
         return negative_form(Row(MINUS_SIGN, top, plain=f"-{top.text}")) if node.value < 0 else Form(top)
     size = _fraction(notation, Form(top), Form(bottom), notation.in_matrix or notation.in_text)
     return negative_form(Row(MINUS_SIGN, size.box), min(size.level, PRODUCT)) if node.value < 0 else size
 
 
-def _decimal(typed: str) -> Form:
+def _decimal(typed: str, plain: str = "") -> Form:
+    if re.fullmatch(r"-?0\.0{5,}[1-9]\d*", typed):
+        typed = f"{Decimal(typed):e}"
     mantissa, _, exponent = typed.lower().lstrip("+-").partition("e")
     mantissa = ("0" if mantissa.startswith(".") else "") + mantissa.rstrip(".")
     is_negative = typed.startswith("-")
     items: list[Box] = [*[MINUS_SIGN] * is_negative, Glyph(mantissa, "number")]
-    plain = "-" * is_negative + mantissa
+    text = "-" * is_negative + mantissa
     if exponent:
         power = int(exponent)
         digits = Row(*[MINUS_SIGN] * (power < 0), Glyph(str(abs(power)), "number"))
-        items += [Glyph("×", "binary"), Scripts(Glyph("10", "number"), sup=digits)]
-        plain += f"e{power}"
-    if len(items) == 1:
+        items = items[:-1] if mantissa == "1" else [*items, Glyph("×", "binary")]
+        items.append(Scripts(Glyph("10", "number"), sup=digits))
+        text += f"e{power}"
+    elif not is_negative:
         return Form(items[0])
-    box = Row(*items, plain=plain)
+    box = Row(*items, plain=plain or text)
     return negative_form(box) if is_negative else Form(box, PRODUCT)
 
 
@@ -339,7 +345,10 @@ def logic(notation: Notation, node: Node) -> Form:
     if node.kind == "not":
         return Form(Row(word, SPACE, notation.condition(node.args[0]).operand(ATOM).box), RELATION)
     level = AND if node.kind == "and" else OR
-    operands = [notation.condition(arg).first_operand(RELATION).box for arg in node.args]
+    operands = [
+        notation.condition(arg).first_operand(level if arg.op == "logic" and arg.kind == node.kind else RELATION).box
+        for arg in node.args
+    ]
     return Form(Row(*[item for operand in operands for item in (SPACE, word, SPACE, operand)][3:]), level)
 
 

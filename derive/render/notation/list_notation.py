@@ -216,6 +216,8 @@ def mean(notation: Notation, node: Node) -> Form:
 
 def length(notation: Notation, node: Node) -> Form:
     """The length of a selection, such as v[v > 0], is a count."""
+    if node.op == "cols" and (node.args[0].op == "nullspace" or node.args[0].name in notation.report.spaces):
+        return Form(Row(Glyph("dim", "function"), notation.form(node.args[0]).box), PRODUCT)
     loop = _as_loop(notation, build.total(node.args[0])) if node.op == "rows" else None
     if loop is None or loop.args[3].op not in ("compare", "logic"):
         return function_call(node.op, notation.boxes(node.args))

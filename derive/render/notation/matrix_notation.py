@@ -107,6 +107,8 @@ def batches(notation: Notation, node: Node) -> Form:
 
 def range_as_set(notation: Notation, node: Node) -> Box:
     first, last = (notation.formula(end, in_text=True) for end in node.args)
+    if node.args == (build.ONE, build.TWO):
+        return Fence(listed([first, last]), "{", "}")
     return Fence(listed([first, Glyph("…"), last]), "{", "}")
 
 
@@ -251,6 +253,8 @@ def index(notation: Notation, node: Node) -> Form:
     if notation.has_basis_vectors and conventions.is_basis_vector(node):
         notation.signs_used["e"] = None
         return Form(conventions.BASIS_VECTOR).with_subscript(subscript(notation, [position]))
+    if side in ("row", "column") or any(pick.op == "span" for pick in node.args[1:]):
+        notation.signs_used[side or "range"] = None
     form = notation.form(node.args[0])
     if notation.is_ambiguous(node):
         form = Form(Fence(form.box, "[", "]"))

@@ -187,6 +187,8 @@ class Notation:
         if name in self.report.sizes:
             return Form(Glyph(str(self.report.sizes[name]), "number"))
         side, owner = split_size(name)
+        if side == "cols" and owner in self.report.spaces:
+            return Form(Row(Glyph("dim", "function"), self.name(owner).box), PRODUCT)
         if owner:
             return function_call(side, [self.name(owner).box])
         stem, label = split_label(name)

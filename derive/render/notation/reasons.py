@@ -15,6 +15,7 @@ _RAISED, _LOWERED = "ᵀ†⁺′⁻¹²", "ᵢⱼ"
 _SYMBOLS = re.compile(
     rf"(?<![^\W{_RAISED}{_LOWERED}]|['’])(?:(?:[A-Zα-ω]|[a-z](?=[{_RAISED}{_LOWERED}])|(?<=[{_RAISED}{_LOWERED}])[a-z]|"
     rf"(?<=‖)[a-z]{{2}}(?=‖)|(?<![\w.])[b-z](?!\.\w))[{_RAISED}{_LOWERED}]*)+(?![\w'’])"
+    rf"|[)\]‖][{_RAISED}]+"
 )
 _SYMBOL = re.compile(rf"(.)([{_LOWERED}]*)([{_RAISED}]*)")
 
@@ -54,5 +55,5 @@ def _symbol(letter: str, lowered: str, raised: str) -> Box:
         glyphs = [TRANSPOSE if each == "T" else Glyph(each, "letter" if each.isalpha() else "symbol") for each in plain]
         return Row(*glyphs) if glyphs else None
 
-    base = Glyph(letter, "letter")
+    base = Glyph(letter, "letter" if letter.isalpha() else "symbol")
     return Scripts(base, script(lowered), script(raised)) if lowered or raised else base

@@ -125,6 +125,19 @@ def condition(context: Context, syntax: Syntax, use: str) -> Condition:
     return Condition(node, syntax.place)
 
 
+def precision(lines: list[Directive]) -> tuple[int, bool] | None:
+    """The count on a `digits:` or `figures:` line, and whether it is of figures."""
+    if not lines:
+        return None
+    if lines[1:]:
+        raise SheetError(f"the sheet has a precision already, on line {lines[0].place.line}", lines[1].place)
+    (line,), most = lines, limits.PRINTED_DIGITS
+    count, in_figures = line.words[0].partition("#")[0].strip(), line.keyword == "figures"
+    if not (count.isdecimal() and len(count) < 9 and in_figures <= int(count) <= most):
+        raise SheetError(f"{line.keyword}: takes a whole number from {in_figures:d} to {most:,}", line.place)
+    return int(count), in_figures
+
+
 def undeclared(context: Context, assumptions: tuple[Condition, ...]) -> tuple[Condition, ...]:
     """Takes `assume psd(A)` of a plain symbol as part of its declaration, and returns the other assumptions."""
     table, others = context.table, []

@@ -17,7 +17,7 @@ from derive.exact.numbers.rounding import Precision
 from derive.explain.report import NOTHING_TO_VERIFY
 from derive.teaching.exams.choices import LETTERS, Option, multiple_choice, right_letter
 from derive.teaching.exams.variants import draw_variants, omitted_checks
-from derive.teaching.solution import FOUR_PLACES, Solution
+from derive.teaching.solution import Solution
 
 
 @dataclass(frozen=True)
@@ -98,7 +98,7 @@ def questions(
     variants: int | None = None,
     seed: int = 0,
     choices: int | None = None,
-    precision: Precision = FOUR_PLACES,
+    precision: Precision | None = None,
     use_numpy: bool = False,
     detail: str = "normal",
     number: int = 1,
