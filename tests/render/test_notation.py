@@ -228,7 +228,7 @@ def test_matplotlib_sets_every_label():
     [
         ("a matrix times its inverse is I", "a matrix times its inverse is $I$"),
         ("‖v‖² = vᵀv", r"= $v^{\top}v$"),
-        ("(A⁻¹)⁻¹ = A", "($A^{-1}$)"),
+        ("(A⁻¹)⁻¹ = A", "($A^{-1})^{-1}$"),
         ("Jensen's inequality, i.e. the SVD", "s inequality, i.e. the SVD"),
     ],
 )

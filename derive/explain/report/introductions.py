@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
 from derive.core import build
@@ -11,10 +12,11 @@ from derive.core.steps import Phrase, listed
 from derive.core.tree import Node, Shape
 
 _SIGNS = {"positive": ">", "nonnegative": ">="}
+_COUNTS_STEPS = r"\b([Ss]tep|[Ii]teration|[Ee]poch) \${0}\$|\${0}\$ (steps|iterations|epochs)"
 
 
-def declarations(sheet: Sheet, names: list[str], functions: list[str]) -> Iterator[Block]:
-    """What is known of the symbols that have no value, and of the functions that have no formula."""
+def declarations(sheet: Sheet, names: list[str], functions: list[str], prose: str = "") -> Iterator[Block]:
+    """What `prose` leaves to say of the symbols that have no value, and of the functions that have no formula."""
     symbols = [sheet.symbols[name] for name in names if name in sheet.symbols and name not in sheet.definitions]
     ranges = _implied_ranges(sheet) | {index: span for index, (_, span) in index_ranges(sheet).items()}
     alike: dict[tuple[str, Node], list[Node]] = {}
@@ -22,7 +24,7 @@ def declarations(sheet: Sheet, names: list[str], functions: list[str]) -> Iterat
     for symbol in (symbol for symbol in symbols if not symbol.is_size):
         within = ("∈", ranges[symbol.node]) if symbol.node in ranges else _range(sheet, symbol)
         alike.setdefault(within, []).append(symbol.node)
-        if words := _properties(symbol):
+        if (words := _properties(symbol)) and not _is_said(prose, symbol.node.name, words[0]):
             described.setdefault(words, []).append((symbol.node,))
     parts: list[Phrase] = [(Node("declared", (*nodes, bound), sign),) for (sign, bound), nodes in alike.items()]
     for name in (name for name in functions if name not in sheet.functions):
@@ -41,7 +43,7 @@ def declarations(sheet: Sheet, names: list[str], functions: list[str]) -> Iterat
 def index_ranges(sheet: Sheet) -> dict[Node, tuple[Node, Node]]:
     """For each whole number that is assumed to be at most a size, that assumption and the range that it leaves."""
     ranges = {}
-    for condition, _ in sheet.assumptions:
+    for condition in assumed_parts(sheet):
         if condition.op == "compare" and condition.relation in ("<=", ">=") and condition.is_scalar:
             index, last = condition.args[:: 1 if condition.relation == "<=" else -1]
             words = sheet.properties(index.name) if index.op == "name" else frozenset()
@@ -51,24 +53,48 @@ def index_ranges(sheet: Sheet) -> dict[Node, tuple[Node, Node]]:
     return ranges
 
 
+def assumed_parts(sheet: Sheet) -> list[Node]:
+    """The assumptions, with each conjunction taken apart."""
+
+    def parts(node: Node) -> list[Node]:
+        return (
+            [part for arg in node.args for part in parts(arg)] if (node.op, node.kind) == ("logic", "and") else [node]
+        )
+
+    return [part for each in sheet.assumptions for part in parts(each.node)]
+
+
 def _implied_ranges(sheet: Sheet) -> dict[Node, Node]:
-    """The range of each whole number that picks an entry, a row or a column, or that counts an iteration's steps."""
+    """The range of each whole number that picks an entry, a row or a column, or that counts steps."""
     trees = [entry.formula for entry in sheet.definitions.values() if entry.formula]
     trees += [find.node for find in sheet.finds] + [part for claim in sheet.claims for part in claim.parts]
+    nodes = list(Node("roots", tuple(trees)).walk())
     found: dict[Node, set[Node]] = {}
-    for node in Node("roots", tuple(trees)).walk():
-        if node.op == "index":
-            for pick, size in zip(node.args[1:], (build.rows(node.args[0]), build.cols(node.args[0]))):
-                found.setdefault(pick, set()).add(build.span(build.ONE, size) if pick.op == "name" else pick)
-        elif node.op in ("iterate", "iterates"):
-            for count in (arg.args[1] for arg in node.args if arg.op == "span" and arg.args[0] is build.ONE):
-                if count.op == "name" and sheet.properties(count.name).isdisjoint(_SIGNS):
-                    found.setdefault(count, set()).add(Node("space", (), "Z>="))
-    return {
-        name: spans.pop()
-        for name, spans in found.items()
-        if name.op == "name" and name.is_scalar and "integer" in sheet.properties(name.name) and len(spans) == 1
-    }
+    for node in nodes:
+        # A function's parameter picks on behalf of its argument.
+        arguments, body = (dict(node.bindings), node.args[0].walk()) if node.op == "call" else ({}, [node])
+        for entry in (part for part in body if part.op == "index"):
+            for pick, measure in zip(entry.args[1:], (build.rows, build.cols)):
+                pick = arguments.get(pick, pick)
+                name = pick.args[0] if pick.op == "index" else pick
+                if name.op == "name" and name.shape.is_column and pick.is_scalar:
+                    size = measure(arguments.get(entry.args[0], entry.args[0]))
+                    span = build.span(build.ONE, size)
+                    # Of a list of labels, only a loop reads them all.
+                    if name is pick or pick.reads_locals:
+                        whole = span if name is pick else Node("space", (span, build.rows(name)), "Z")
+                        found.setdefault(name, set()).update([whole] * (not size.reads_locals))
+    ranges = {name: spans.pop() for name, spans in found.items() if len(spans) == 1}
+    for name in (node for node in nodes if node.op == "name" and sheet.properties(node.name) == {"integer"}):
+        if name.is_scalar and re.search(_COUNTS_STEPS.format(name.name), " ".join(sheet.prose)):
+            ranges.setdefault(name, Node("space", (), "Z>="))
+    return {name: within for name, within in ranges.items() if "integer" in sheet.properties(name.name)}
+
+
+def _is_said(prose: str, name: str, words: str) -> bool:
+    """Whether the prose says in so many words, such as 'is symmetric', what the symbol is."""
+    letter, quality = rf"\$\\?{re.escape(name)}\$", words.partition(" ")[2]
+    return bool(re.search(rf"{letter} (is|be|has) (an? )?{quality}\b|\b{quality} (matrix )?{letter}", prose))
 
 
 def _space(sheet: Sheet, shape: Shape, numbers: str = "R") -> Node:

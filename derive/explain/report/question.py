@@ -19,7 +19,7 @@ from derive.core.steps import Link, Phrase, Step, listed
 from derive.core.tree import Node
 from derive.explain.phrases import claim_step, in_words, with_commas
 from derive.explain.report.abridging import after_substeps
-from derive.explain.report.introductions import declarations, index_ranges
+from derive.explain.report.introductions import assumed_parts, declarations, index_ranges
 from derive.explain.report.results import value_links
 from derive.explain.report.sizes_found import sizes_asked
 from derive.explain.worked.captions import caption_for, under_shared_captions
@@ -110,7 +110,7 @@ def with_working(solution: Solution, runs: list[list[Block]]) -> tuple[list[Bloc
     symbols = [name for name in declared if name not in sheet.definitions]
     if is_posed and not sheet.claims and all(sheet.node(n).is_scalar and not sheet.properties(n) for n in symbols):
         declared = []  # That x is a number goes without saying.
-    opening = list(declarations(sheet, declared, functions if is_symbolic else []))
+    opening = list(declarations(sheet, declared, functions if is_symbolic else [], " ".join(sheet.prose)))
     data = _data(sheet, opening, [*_givens(solution, names, with_compared=True), *sizes], definitions)
     posed = [*map(Prose, sheet.prose), *data, *replacements(sheet), *(() if is_posed else _request(sheet))]
     ends = [at for at, block in enumerate(body) if block is _END_OF_RUN]
@@ -156,7 +156,7 @@ def _restates(block: Block, sheet: Sheet, asked: list[Node]) -> bool:
 def _data(sheet: Sheet, opening: list[Block], givens: list[Step], definitions: list[Step]) -> Iterator[Block]:
     ranges = {part for block in opening for tree in _trees([block]) if tree.op == "declared" for part in tree.args}
     said = {condition for index, (condition, span) in index_ranges(sheet).items() if {index, span} <= ranges}
-    conditions = [part for each in sheet.assumptions if each.node not in said for part in _conjuncts(each.node)]
+    conditions = [part for part in assumed_parts(sheet) if part not in said]
     assumed = [Paragraph(("Assume that ", *listed(list(map(in_words, conditions))), "."))] if conditions else []
     # An assumption on the symbols alone goes with them.
     is_early = all(
@@ -169,11 +169,6 @@ def _data(sheet: Sheet, opening: list[Block], givens: list[Step], definitions: l
         yield Paragraph(("Let" if not opening else "Take" if givens else "Define",))
         yield Equations((*givens, *definitions))
     yield from assumed * (not is_early)
-
-
-def _conjuncts(condition: Node) -> list[Node]:
-    is_and = condition.op == "logic" and condition.kind == "and"
-    return [part for arg in condition.args for part in _conjuncts(arg)] if is_and else [condition]
 
 
 def _asked(sheet: Sheet) -> list[Node]:

@@ -94,7 +94,13 @@ def is_operand(scope: Scope, formula: Node) -> bool:
     sheet, typed = scope.derived.sheet, scope.derived.typed
     others = [f.node for f in sheet.finds if ((f.node.op == "name" and typed(f.node.name)) or f.node) is not formula]
     others += [side for check in sheet.checks for side in (check.subject, check.stated)]
-    return formula in scope.derived.parts(*others, *[part for claim in sheet.claims for part in claim.parts])
+    parts = list(scope.derived.parts(*others, *[part for claim in sheet.claims for part in claim.parts]))
+    # To count a basis is not to calculate with it.
+    names = {name for name in sheet.definitions if typed(name) is formula}
+    users = {
+        part.op for part in parts for arg in part.args if arg is formula or (arg.op == "name" and arg.name in names)
+    }
+    return formula in parts and not (formula.op == "nullspace" and users == {"cols"})
 
 
 def is_wanted_as_spaces(scope: Scope, node: Node) -> bool:

@@ -188,8 +188,12 @@ class Expander:
         if node.op == "pow" and first.op == "norm" and node.args[1] is build.TWO and not self.is_ready(first, scope):
             return self._squares(first.args[0], scope)
         is_matrix, is_crowded = scope.size(node) != (1, 1), self._cost(node, scope) > _LINE_COST
+        # The inner product that divides is often met again, so it gets a line of its own.
+        is_ratio = node.op == "div" and _is_inner_product(node.args[1]) and not scope.value(node).is_formula
 
         def part(arg: Node) -> Node:
+            if is_ratio and _is_inner_product(arg):
+                return self._slot(*((arg.args[0], called(arg, scope)) if arg.op == "call" else (arg, scope)), 0, 0)
             cost = self._cost(arg, scope)
             is_constant = scope.is_in_loop and not arg.reads_locals and self._has_sum(arg, scope)
             is_bracket = arg.op in ("add", "sub") and node.op == "mul" and cost > 1
@@ -200,14 +204,7 @@ class Expander:
             # The first terms of a sum are no quantity that a reader would name.
             is_run = not is_matrix and {node.op, arg.op} <= {"add", "sub"} and cost <= 2 * _LINE_COST
             has_long_sibling = has_long_sibling and not (is_run and arg is first)
-            # A quotient of inner products: the divisor is often met again.
-            is_ratio = node.op == "div" and node.args[1].op == arg.op == "matmul" and node.args[1].is_scalar
-            if (
-                (is_ratio and not is_matrix and not scope.value(node).is_formula)
-                or repeated
-                or is_nested
-                or (has_long_sibling and cost > 2 * _SMALL_COST)
-            ):
+            if repeated or is_nested or (has_long_sibling and cost > 2 * _SMALL_COST):
                 return self._slot(arg, scope, *((0, 0) if arg.is_scalar else (i, j)))
             return self.entry(arg, scope, i, j)
 
@@ -336,6 +333,10 @@ class Expander:
 def called(node: Node, scope: Scope) -> Scope:
     """The scope of the body of a `call`, with its parameters bound."""
     return scope.within(*[scope.alias(parameter, argument) for parameter, argument in node.bindings])
+
+
+def _is_inner_product(node: Node) -> bool:
+    return node.is_scalar and (node.op == "matmul" or (node.is_built_in and node.name == "dot"))
 
 
 def _total_of_mean(call: Node) -> Node | None:

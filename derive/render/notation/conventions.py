@@ -29,6 +29,7 @@ _SIGNS = {
     "†": (r"\\dagger|†", r"$\dagger$ marks the pseudo-inverse"),
     "diag": (r"vector of (its|the) diagonal", "diag of a matrix is the vector of its diagonal entries"),
     "e": (r"\\mathbf\{e\}_", r"$\mathbf{e}_i$ is the $i$th column of the identity"),
+    "eig": (r"\{eig\}", "eig of a matrix is the vector of its eigenvalues"),
     "column": (r"_\{:", "$M_{:,j}$ is column $j$ of a matrix $M$"),
     "row": (r", *:\}", "$M_{i,:}$ is row $i$ of a matrix $M$"),
     "range": (r"_\{\w+:\w", "a subscript $i{:}j$ takes positions $i$ to $j$"),

@@ -137,6 +137,8 @@ def spectrum(notation: Notation, node: Node) -> Form:
     """All the eigenvalues, or all the eigenvectors."""
     are_values, size = node.op == "eigenvalues", build.rows(node.args[0])
     if not conventions.has_eigen_parts(notation, node):
+        if are_values:
+            notation.signs_used["eig"] = None
         return function_call("eig" if are_values else node.op, notation.boxes(node.args))
     count = int(size.value) if size.is_integer else notation.report.sizes.get(size.name)
     places = map(build.number, range(1, count + 1)) if count and count <= 2 else [build.ONE, None, size]
@@ -180,6 +182,8 @@ def constant(notation: Notation, node: Node) -> Form:
 
 
 def space(notation: Notation, node: Node) -> Form:
+    if node.args and node.args[0].op == "span":
+        return Form(range_as_set(notation, node.args[0])).with_superscript(notation.script(node.args[1]))
     numbers = Form(Glyph(node.text[0], "letter", "double"))
     if node.text[1:]:
         return numbers.with_subscript(Row(relation(node.text[1:]), Glyph("0", "number")))

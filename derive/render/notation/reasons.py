@@ -31,7 +31,11 @@ def with_symbols(reason: Inline, notation: Notation) -> Inline:
             # Three capitals and no script are an abbreviation, such as SVD.
             if not re.fullmatch("[A-Z]{3,}", found[0]):
                 symbols = [_symbol(*groups) for groups in _SYMBOL.findall(found[0])]
-                parts += [part[start : found.start()], Row(*symbols, plain=found[0])]
+                before = parts.pop() if start and start == found.start() else None
+                run = Row(*symbols, plain=found[0])
+                if isinstance(before, Row):
+                    run = Row(*before.items, *symbols, plain=before.plain + found[0])
+                parts += [part[start : found.start()], run]
                 start = found.end()
         parts.append(part[start:])
     return [part for part in parts if part != ""]
