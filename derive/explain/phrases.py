@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable
 
 from derive.core import build
@@ -11,27 +10,19 @@ from derive.core.steps import Link, Phrase, Step, listed
 from derive.core.substitute import fresh_local
 from derive.core.tree import Node
 
-_DENIALS = {"is": "is {}", "are": "are {}", "minimises": "does {} minimise", "maximises": "does {} maximise"}
-_VERB = re.compile(rf"\b({'|'.join(_DENIALS)})\b")
 
-
-def claim_step(caption: Phrase, claim: Claim, denial: str = "") -> Step:
-    """The statement of a claim, a chain or a sentence. To state its opposite, `denial` is 'not' or 'not always'."""
+def claim_step(caption: Phrase, claim: Claim) -> Step:
+    """The statement of a claim, a chain or a sentence."""
     first, *rest = claim.parts
     if claim.kind != "chain" or claim.predicate:
-        opening, *words = (_denied(part, denial) if denial else part for part in _predicate(claim))
-    elif len(rest) == 1 and not denial and (each := _of_each(first, claim.relations[0], rest[0])):
+        opening, *words = _predicate(claim)
+    elif len(rest) == 1 and (each := _of_each(first, claim.relations[0], rest[0])):
         opening, *words = each
     else:
-        caption += (f"The following does {denial} hold:",) * bool(denial)
         return Step(caption, first, tuple(map(Link, claim.relations, rest)))
     if not caption and isinstance(opening, str):
         opening = opening.capitalize()
     return Step((*caption, *[": "] * bool(caption), opening, *words, "."))
-
-
-def _denied(part: str | Node, denial: str) -> str | Node:
-    return _VERB.sub(lambda verb: _DENIALS[verb[0]].format(denial), part) if isinstance(part, str) else part
 
 
 def in_words(condition: Node) -> Phrase:

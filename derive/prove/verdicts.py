@@ -23,6 +23,7 @@ from derive.refute.exhibit import Exhibit
 from derive.refute.goals import Separation, goals
 from derive.refute.points import Point
 from derive.refute.repair import Repair, repair
+from derive.refute.shrink import for_teaching
 from derive.refute.stages import THOROUGH, Refuter
 from derive.refute.stand_ins import testable
 from derive.refute.trials import Counterexample, Trials
@@ -155,7 +156,7 @@ def _examine(
     trials = [refuter.trials for refuter in refuters]
     for refuter in refuters:
         if counterexample := refuter.glance():
-            return _refuted(trials, counterexample)
+            return _refuted(trials, counterexample, is_printed=bool(allowance) and not is_shown)
 
     proof: Proof | Certificate | None = Certificate((), (), ())
     if not is_shown:
@@ -167,11 +168,13 @@ def _examine(
         return Finding(trials, proof, None, True, audit_proof(refuters)) if has_witness() else Finding(trials, proof)
     for refuter in refuters if allowance else ():
         if counterexample := refuter.thorough(allowance * 3 // 4 if refuter is refuters[0] else allowance // 4):
-            return _refuted(trials, counterexample)
+            return _refuted(trials, counterexample, is_printed=not is_shown)
     return Finding(trials)
 
 
-def _refuted(trials: Sequence[Trials], counterexample: Counterexample) -> Finding:
+def _refuted(trials: Sequence[Trials], counterexample: Counterexample, is_printed: bool = False) -> Finding:
+    if is_printed and not (finding := _refuted(trials, for_teaching(counterexample))).audit.fault:
+        return finding
     audit = audit_counterexample(counterexample)
     return Finding(trials, counterexample=None if audit.fault else counterexample, audit=audit)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cached_property
 
@@ -12,18 +12,20 @@ from derive.core.errors import SheetError, Undefined
 from derive.core.names import is_typed
 from derive.core.operations import DERIVATIVES, SEARCHES
 from derive.core.sheet import Claim
-from derive.core.steps import Assertion, Link, Step, listed
-from derive.core.substitute import substitute
+from derive.core.steps import Assertion, Link, Phrase, Step, listed
+from derive.core.substitute import fresh_local, substitute
 from derive.core.tree import Node, Shape, Size
 from derive.core.unparse import unparse
 from derive.exact.numbers.rounding import Precision
 from derive.exact.numbers.value import Value
 from derive.refute.goals import Relation, Separation, unused_name
 from derive.refute.points import Grid
+from derive.refute.sampler import split_and
 from derive.refute.stand_ins import is_coefficient, written_out
 from derive.refute.trials import Counterexample
 from derive.syntax.assertions import asserted, sentence
 
+_CONSTANTS = ("eye", "zeros", "ones")
 _FIGURES = Precision(5, significant=True)
 _MOST_NAMED_VALUES = 6
 _LONGEST_EXACT = 40
@@ -37,6 +39,7 @@ class Exhibit:
         self.trials, self.point, self.failure = counterexample
         self.parts = self.trials.goal.parts
         self.scene = self.trials.scene(self.point)
+        self._worked: dict[Node, list[Step]] = {}
 
     @cached_property
     def values(self) -> dict[str, Node]:
@@ -75,18 +78,37 @@ class Exhibit:
         name = unused_name(self.derived, "c" if self.claim.kind == "kernel" else "v")
         return [(build.name(name, value.shape), value)]
 
-    def steps(self) -> Iterator[Step]:
-        short = [pair for pair in (*self._sizes, *self._choices) if _is_short(pair[1]) and pair[0] is not self._points]
+    @property
+    def givens(self) -> list[tuple[Node, Node]]:
+        return [*((build.name(name), build.number(size)) for name, size in self.point.sizes.items()), *self._choices]
+
+    @cached_property
+    def chosen(self) -> list[tuple[Node, Node]]:
+        """The values that bear on the claim. The rest only meet assumptions that were made for other claims."""
+        names = self.trials.bearing[0]
+        return [pair for pair in (*self._sizes, *self._choices) if pair[0].name in names or pair[0].op != "name"]
+
+    def steps(self, work: Callable[[Exhibit, list[Node]], list[list[Step]]]) -> Iterator[Step]:
+        """`work` gives the steps to the value of each of some nodes, where it can."""
+        short = [pair for pair in self.chosen if _is_short(pair[1]) and pair[0] is not self._points]
         if short:
             yield sentence("Take ", *listed([(asserted("valued", *pair),) for pair in short]), ".")
-        for name, value in (pair for pair in self._choices if pair not in short):
-            if name is self._points and value.op in ("matrix", "number") and _is_short(value):
-                width = value.columns or 1
-                points = [build.scalar_or_matrix((value.args or (value,))[k::width]) for k in range(width)]
-                yield Step((f"Take the point{'s' * (width > 1)} ", *listed([(point,) for point in points]), "."))
+        for name, value in (pair for pair in self.chosen if pair not in short):
+            if name is self._points and (points := self._columns):
+                yield Step((f"Take the point{'s' * (len(points) > 1)} ", *listed([(point,) for point in points]), "."))
             else:
                 yield Step(("The points, as columns" if name is self._points else "Take",), name, (Link("=", value),))
-        yield from self._named_values()
+        tests = list(self._tests())
+        sides = [side for _, test in tests for side in test.args]
+        sides += self._as_stated if self.claim.kind not in ("kernel", "separable") else ()
+        sides = [
+            side for side in dict.fromkeys(sides) if side.free and side.op not in _CONSTANTS and side not in dict(short)
+        ]
+        self._worked = dict(zip(sides, work(self, sides)))
+        for caption, test in tests:
+            yield from self._checked(caption, test)
+        if not any(self._worked.values()):
+            yield from self._named_values()
         endings = {
             "shape": self._shape,
             "value": self._value,
@@ -98,6 +120,43 @@ class Exhibit:
             "inseparable": self._inseparable,
         }
         yield from endings[self.failure.kind]()
+
+    def _tests(self) -> Iterator[tuple[Phrase, Node]]:
+        """The declared properties that can't be seen at a glance, and the assumptions, as comparisons."""
+        for node, properties, *_ in self.trials.unknowns:
+            side = self.point.grids[node.name].rows
+            if side == 1 or side != self.point.grids[node.name].cols or not properties or node not in dict(self.chosen):
+                continue
+            det = build.make("det", node)
+            if "positive definite" in properties and side == 2:
+                caption = " is positive definite, as its first entry is positive and"
+                yield (node, caption), build.compare(">", det, build.ZERO)
+            elif "positive semidefinite" in properties and side == 2:
+                caption = " is positive semidefinite, as its diagonal has no negative entry and"
+                yield (node, caption), build.compare(">=", det, build.ZERO)
+            elif "orthogonal" in properties:
+                square = build.times(build.transpose(node), node)
+                yield (node, " is orthogonal, as"), build.compare("=", square, build.make("eye", build.number(side)))
+            elif "invertible" in properties:
+                yield (node, " is invertible, as"), build.compare("!=", det, build.ZERO)
+        stated = [condition.node for condition in self.derived.sheet.assumptions]
+        assumed = [part for node in self.trials.bearing[1] if node in stated for part in split_and(node)]
+        for test in assumed if self.chosen else ():
+            is_plain = all(side in dict(self.chosen) or not side.free for side in test.args)
+            if test.op == "compare" and not is_plain:
+                yield ("The assumption ", test, " holds"), test
+
+    def _checked(self, caption: Phrase, test: Node) -> Iterator[Step]:
+        left, right = test.args
+        steps = [step for side in test.args if side in self._worked for step in self._working(side)]
+        if steps and steps[-1].start is left and test.relation != "=":
+            steps[-1] = steps[-1]._replace(links=(*steps[-1].links, Link(test.relation, right)))
+        yield from _under(caption, steps)
+
+    def _working(self, node: Node) -> list[Step]:
+        """The steps to the node's value; only its last line, if they have been given."""
+        steps, self._worked[node] = self._worked.get(node), []
+        return steps or [step for step in [self._evaluated("", node)] if step.links]
 
     def _named_values(self) -> Iterator[Step]:
         """The definitions on the way to the two sides, so that each can be checked from the one before."""
@@ -119,6 +178,13 @@ class Exhibit:
     def _points(self) -> Node | None:
         return self._choices[-1][0] if self.claim.kind == "kernel" else None
 
+    @property
+    def _columns(self) -> list[Node]:
+        """A kernel's points, if they are few and short."""
+        value = self._choices[-1][1]
+        width = (value.columns or 1) if value.op in ("matrix", "number") and _is_short(value) else 0
+        return [build.scalar_or_matrix((value.args or (value,))[k::width]) for k in range(width)]
+
     def _evaluated(self, caption: str, node: Node, value: Value | None = None) -> Step:
         links = []
         if node.op in DERIVATIVES:
@@ -126,7 +192,7 @@ class Exhibit:
         links += self._arithmetic(links[-1].node if links else node)
         links += _value_links(value or self.scene.value(node))
         distinct = {unparse(link.node): link for link in links if unparse(link.node) != unparse(node)}
-        return Step((caption,), node, tuple(distinct.values()))
+        return Step((caption,) if caption else (), node, tuple(distinct.values()))
 
     def _arithmetic(self, node: Node) -> list[Link]:
         """The formula with the numbers put in, if that is short. Where there are none to choose, the working has it."""
@@ -156,27 +222,41 @@ class Exhibit:
         return []
 
     def _sides(self) -> Iterator[Step]:
-        steps = [self._evaluated("", side) for side in self._as_stated]
-        captions = _SIDE_CAPTIONS.get(self.claim.kind, ("Then" if self.values else "Here", "whereas"))
-        if self.claim.kind == "chain":
-            # With nothing to choose, the working has the arithmetic and the last sentence has the values.
-            steps = [step for step in steps if step.links and (self.values or not all(x.is_scalar for x in self.parts))]
-        yield from (step._replace(caption=(words,)) for step, words in zip(steps, captions) if step.links)
+        # With nothing to choose, the working has the arithmetic and the last sentence has the values.
+        if self.values or self.claim.kind != "chain" or not all(part.is_scalar for part in self.parts):
+            steps = [
+                step
+                for side in self._as_stated
+                if side not in dict(self.chosen) and side.op != "zeros"
+                for step in self._working(side)
+            ]
+            yield from _under(("Then" if self.values else "Here",), steps)
 
     @cached_property
     def _as_stated(self) -> tuple[Node, ...]:
-        """The parts, in terms of the function that the sheet says is concave or is maximised, and not of minus it."""
-        if not self.claim.is_negated:
+        """The parts with f(a) for f at a, where f is the function that the sheet names, and not minus it."""
+        if self.claim.kind not in _CONCLUSIONS:
             return self.parts
-        objective = self.claim.parts[-2]
+        objective, x = self.claim.parts[-2:]
+        f = objective.args[0] if self.claim.is_negated else objective
+
+        def at(point: Node) -> Node:
+            if f.op != "name" or f is x or self.derived.sheet.signatures:
+                return f if point is x else build.at(f, {x: point})
+            names = self.derived.depends_on(f)
+            fixed = {name for name in names if x.name not in self.derived.depends_on(self.derived.sheet.node(name))}
+            formula = self.derived.unfold(f, {x.name, *fixed})
+            parameter = fresh_local(x.name, formula, shape=x.shape)
+            return build.make("call", substitute(formula, {x: parameter}), parameter, point, name=f.name)
 
         def stated(part: Node) -> Node:
-            if part is objective:
-                return part.args[0]
+            if part is objective or part.op == "at":
+                return at(x if part is objective else part.bindings[0][1])
             count = 2 if part.op == "add" else 1
             return build.rebuild(part, [*map(stated, part.args[:count]), *part.args[count:]])
 
-        return tuple(map(stated, self.parts))
+        first, second = self.parts
+        return first if self.failure.kind == "outside" else stated(first), stated(second)
 
     def _shape(self) -> Iterator[Step]:
         yield from self._sides()
@@ -197,43 +277,66 @@ class Exhibit:
             return
         left, right = (value.entries()[position if len(value.cells) > 1 else 0] for value in values)
         sign = left.compare(right)
+        found = "!=" if goal.relation == "=" else "<=>"[(sign or 0) + 1]
         if sign and left.numerals(_FIGURES) is right.numerals(_FIGURES):
             yield self._evaluated("Their difference", build.sub(*self.parts))
         if self.claim.kind in _CONCLUSIONS:
             kind, ending = _CONCLUSIONS[self.claim.kind][self.claim.is_negated]
-            yield sentence(asserted(kind, *self._as_stated), ending)
+            is_concave = self.claim.is_negated and self.claim.kind == "convex"
+            yield self._contrast("<" if self.claim.is_negated else ">")
+            yield sentence(
+                asserted(kind, *self._as_stated),
+                ", so ",
+                self.claim.parts[0].args[0] if is_concave else self.claim.parts[0],
+                ending,
+            )
         elif len(wide.cells) > 1:
             place = [build.number(count + 1) for count in divmod(position, wide.cols)][: min(wide.cols, 2)]
             kind = "fails in a row" if wide.cols == 1 else "fails in an entry"
             ending = (": they differ." if goal.relation == "=" else ".") if sign else ": they are equal."
-            yield sentence(asserted(kind, build.compare(goal.relation, *self.parts), *place), ending)
+            said: list[str | Assertion] = [ending]
+            numbers = [link.node for entry in (left, right) for link in _value_links(entry)[:1] if link.relation == "="]
+            if sign and numbers[1:]:
+                said = [": ", asserted("compared", build.compare(found, *numbers)), "."]
+            yield sentence(asserted(kind, build.compare(goal.relation, *self.parts), *place), *said)
         else:
-            found = "!=" if goal.relation == "=" else "<=>"[(sign or 0) + 1]
-            yield self._contrast(found, values)
+            yield self._contrast(found)
+            if (
+                self.parts[0].op == "rank"
+                and (sign or 0) < 0
+                and self.scene.holds(build.compare("=", self.parts[1], build.cols(self.parts[0].args[0])))
+            ):
+                yield Step(("So the columns of ", self.parts[0].args[0], " are linearly dependent."))
 
-    def _contrast(self, relation: str, values: list[Value]) -> Step:
+    def _contrast(self, relation: str) -> Step:
         """So a = 0 ≠ 1 = b."""
-        numbers = [next(iter(_value_links(value)), Link("≈", side)) for value, side in zip(values, self.parts)]
-        left, right = self.parts
-        links = [Link(relation, right)]
-        if all(number.relation == "=" for number in numbers) and not self.values:
-            lines = [numbers[0], Link(relation, numbers[1].node), Link("=", right)]
-            befores = [left, *[line.node for line in lines]]
-            links = [new for old, new in zip(befores, lines) if new is lines[1] or unparse(old) != unparse(new.node)]
-        if len(links) > 1:
-            return Step(("The statement fails, as",), left, tuple(links))
-        ending = " for these values, and the statement is false." if self.values else "."
-        return sentence("So ", asserted("compared", build.compare(relation, left, right)), ending)
+        left, right = self._as_stated
+        numbers = [next(iter(_value_links(self.scene.value(side))), Link("≈", side)) for side in (left, right)]
+        if any(number.relation != "=" for number in numbers):
+            return sentence("So ", asserted("compared", build.compare(relation, left, right)), ".")
+        lines = [numbers[0], Link(relation, numbers[1].node), Link("=", right)]
+        befores = [left, *[line.node for line in lines]]
+        links = [new for old, new in zip(befores, lines) if new is lines[1] or unparse(old) != unparse(new.node)]
+        return Step(("Comparing the two",), left, tuple(links))
 
     def _matrix(self) -> tuple[Node, Value, list[Step]]:
         """The matrix's name, its value, and the step that shows it unless the report has it as a given."""
         matrix, value = self.parts[0], self.scene.value(self.parts[0])
         if self.claim.kind != "kernel":
             is_plain = matrix.op == "matrix" or (matrix.op == "name" and self.derived.formula(matrix.name) is None)
-            return matrix, value, [] if is_plain else [self._evaluated("The matrix", matrix)]
+            return (
+                matrix,
+                value,
+                [] if is_plain else _under(("Then" if self.values else "Here",), self._working(matrix)),
+            )
         side = Size(value.rows)
         name = build.name(unused_name(self.derived, "K"), Shape(side, side))
-        return name, value, [Step(("The Gram matrix",), name, tuple(_value_links(value)))]
+        u, v, kernel = self.claim.parts
+        links, points = _value_links(value), self._columns
+        if 1 < len(points) <= 3 and kernel.op == "call":
+            entries = [substitute(kernel, {u: first, v: second}) for first in points for second in points]
+            links.insert(0, Link("=", build.matrix(entries, len(points))))
+        return name, value, [Step(("The Gram matrix",), name, tuple(links))]
 
     def _asymmetric(self) -> Iterator[Step]:
         _, value, shown = self._matrix()
@@ -283,17 +386,19 @@ class Exhibit:
             yield sentence(asserted("breaks", build.at(lacks, {variable: self.parts[0]}), lacks), ".")
 
 
-_SIDE_CAPTIONS = {
-    "convex": ("At the midpoint", "The mean of the ends"),
-    "minimizes": ("At the claimed point", "At the other point"),
-}
 _CONCLUSIONS = {
-    "convex": (("above its chord", ", so it is not convex."), ("below its chord", ", so it is not concave.")),
+    "convex": (("above its chord", " is not convex."), ("below its chord", " is not concave.")),
     "minimizes": (
-        ("beaten", ", so the claimed one is no minimiser."),
-        ("topped", ", so the claimed one is no maximiser."),
+        ("beaten", " is not a minimiser."),
+        ("topped", " is not a maximiser."),
     ),
 }
+
+
+def _under(caption: Phrase, steps: list[Step]) -> list[Step]:
+    if steps and steps[0].caption:
+        return [Step((*caption, ":")), *steps]
+    return [*(first._replace(caption=caption) for first in steps[:1]), *steps[1:]]
 
 
 def _quadratic_form(matrix: Node, vector: Node) -> Node:

@@ -8,16 +8,19 @@ from decimal import ROUND_DOWN, ROUND_UP, Context
 from fractions import Fraction
 from itertools import product
 
+from derive.core.tree import Node
 from derive.refute.points import Entry, Grid, Point, Unknown, complexity
 from derive.refute.sampler import Sampler
 from derive.refute.stand_ins import is_coefficient
-from derive.refute.trials import FEW_ENTRIES, Counterexample, Exhausted
+from derive.refute.trials import FEW_ENTRIES, Counterexample, Exhausted, Trials
 
 _SIZE_ALLOWANCE = 300_000
 _ENTRY_ALLOWANCE = 60_000
 _FRESH_DRAWS = 80
 _FEW_DIGITS = 20
 _PLAIN_STYLES = ("ones", "zeros", "sparse", "sparse", "binary", "identity", "plain", "uniform")
+_WHOLE_STYLES = ("sparse", "sparse", "binary", "binary", "positive", "plain", "ones", "identity", "zeros")
+_MOST_TAUGHT_ENTRIES = 40
 _PLAIN = tuple(map(Fraction, (0, 1, -1, 2, -2)))
 
 
@@ -35,7 +38,34 @@ def shrink(counterexample: Counterexample, sampler: Sampler) -> Counterexample:
     return shrinker.best
 
 
+def for_teaching(counterexample: Counterexample) -> Counterexample:
+    """The example that a lecturer would choose, if there is one: vectors that are no mere numbers, and few zeros."""
+    trials, point, failure = counterexample
+    is_special = any(unknown.is_layout or is_coefficient(unknown.node.name) for unknown in trials.unknowns)
+    if is_special or failure.kind == "shape" or trials.entry_count(point.sizes) > _MOST_TAUGHT_ENTRIES:
+        return counterexample
+    shrinker = _Shrinker(counterexample, Sampler(trials))
+    shrinker.is_fussy = True
+    for stage, allowance in ((shrinker.redraw_in_the_plane, 2 * _SIZE_ALLOWANCE), (shrinker.entries, _ENTRY_ALLOWANCE)):
+        trials.allowance = allowance
+        with suppress(Exhausted):
+            stage()
+    return shrinker.best
+
+
+def _flaws(trials: Trials, point: Point) -> tuple[int, ...]:
+    """What makes an example a poor one to teach from, the worst first."""
+    grids = [grid for name, grid in point.grids.items() if name in trials.bearing[0]]
+    sizes = [size for name, size in point.sizes.items() if name in trials.bearing[0]]
+    awkward = [x for grid in grids for x in grid.entries if isinstance(x, Node) or x.denominator > 1 or abs(x) > 9]
+    zeros = [grid for grid in grids if grid.entries[1:] and not any(grid.entries)]
+    return sizes.count(1), bool(awkward), sum(sizes), len(zeros)
+
+
 class _Shrinker:
+    # Whether a point must also be no worse to teach from.
+    is_fussy = False
+
     def __init__(self, counterexample: Counterexample, sampler: Sampler) -> None:
         self.sampler = sampler
         self.best = counterexample
@@ -43,6 +73,8 @@ class _Shrinker:
 
     def _accept(self, point: Point | None) -> bool:
         """Keeps the point if the claim fails there in the same way."""
+        if point and self.is_fussy and _flaws(self.trials, point) > _flaws(self.trials, self.best.point):
+            return False
         outcome = self.trials.outcome(point) if point else None
         if point and outcome and outcome.failure and outcome.failure.kind == self.best.failure.kind:
             self.best = Counterexample(self.trials, point, outcome.failure)
@@ -107,6 +139,36 @@ class _Shrinker:
             if point and _digit_count(point) < digits_now and self._accept(point):
                 self.sizes()
                 self.entries()
+
+    def redraw_in_the_plane(self) -> None:
+        """Draws points of small whole numbers with sizes of 2, and keeps the plainest."""
+        start, names = self.best.point, self.trials.bearing[0]
+        plans = [{name: 2 if name in names else size for name, size in start.sizes.items()}]
+        plans += [{name: max(size, plans[0][name]) for name, size in start.sizes.items()}]
+        others = {name: grid for name, grid in start.grids.items() if name not in names}
+
+        bound = {name for node in self.trials.goal.assumptions for name in self.trials.reads(node)}
+        loose = [unknown for unknown in self.trials.unknowns if unknown.node.name in names - bound and bound]
+
+        def rank(point: Point) -> tuple[int, ...]:
+            return *_flaws(self.trials, point), _digit_count(point)
+
+        for attempt in range(_FRESH_DRAWS):
+            singles, is_awkward, _, zeros = _flaws(self.trials, self.best.point)
+            is_fit = not (singles or is_awkward or zeros) and self.best.point.sizes == plans[0]
+            if is_fit and (not bound or attempt >= _FRESH_DRAWS // 4):
+                return
+            if not (point := self.sampler.point(plans[attempt % 4 // 3], *_WHOLE_STYLES)):
+                continue
+            kept = {name: grid for name, grid in others.items() if grid[:2] == point.grids[name][:2]}
+            point = Point(point.sizes, {**point.grids, **kept})
+            # A point that meets the assumptions is dear, so the symbols that they leave free get several draws.
+            for style in ("sparse", "plain") * 4 if loose else ("",):
+                if rank(point) < rank(self.best.point) and (self._accept(point) or not self.trials.outcome(point)):
+                    break
+                for unknown in loose:
+                    name = unknown.node.name
+                    point = point.with_grid(name, self.sampler.draws.grid(unknown, *point.grids[name][:2], style))
 
     def _simple_matrices(self, unknown: Unknown) -> Iterator[Point]:
         name = unknown.node.name

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
-from itertools import cycle
+from fractions import Fraction
+from itertools import cycle, permutations
 from math import ceil, isqrt
 
 from derive.calculus.derived import Derived
 from derive.refute.descent import Descent
 from derive.refute.goals import Goal, Relation
+from derive.refute.points import Grid
 from derive.refute.sampler import ALL_STYLES, Sampler
 from derive.refute.shrink import shrink
 from derive.refute.trials import FEW_ENTRIES, Counterexample, Exhausted, Found, Trials
@@ -61,7 +63,7 @@ class Refuter:
             if found := self._run(stages.pop(0)[0], share):
                 return found
             allowance -= share - self.trials.allowance
-        return None
+        return self._run(self._near_identity, GLANCE * 3) if self.trials.goal.assumptions else None
 
     def until(self, is_enough: Callable[[], bool]) -> Counterexample | None:
         """Tries points until `is_enough` says so. Returns a counterexample if it meets one first."""
@@ -157,6 +159,16 @@ class Refuter:
         large = [sizes for sizes in self._large_plans() if self.trials.cost(sizes) < GLANCE]
         for attempt in range(600):
             yield large[attempt // 5 % len(large)] if large and attempt % 5 == 4 else self.random_plan(4)
+
+    def _near_identity(self) -> None:
+        """Tilts one unit column of the identity towards another. Such points meet equations that no draw would."""
+        if not (start := self.sampler.point(self.plan(2), "identity")):
+            return
+        for name, (rows, cols, _) in start.grids.items():
+            for towards, column in permutations(range(min(rows, cols, 5)), 2):
+                tilt = {(towards, column): Fraction(3, 5), (column, column): Fraction(4, 5)}
+                entries = [tilt.get((i, j), Fraction(i == j)) for i in range(rows) for j in range(cols)]
+                self.trials.margin(start.with_grid(name, Grid(rows, cols, tuple(entries))))
 
     def _descend(self) -> None:
         descent = Descent(self.sampler)

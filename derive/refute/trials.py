@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from fractions import Fraction
-from functools import cache
+from functools import cache, cached_property
 from math import prod
 from typing import NamedTuple
 
@@ -80,6 +80,20 @@ class Trials:
 
     def unknowns_in(self, node: Node) -> list[Unknown]:
         return [unknown for unknown in self.unknowns if unknown.node.name in self.reads(node)]
+
+    @cached_property
+    def bearing(self) -> tuple[set[str], list[Node]]:
+        """The names and assumptions that bear on the goal. The others belong to the sheet's other claims."""
+        names = {name for part in self.goal.parts for name in self.reads(part)}
+        symbols = {unknown.node.name for unknown in self.unknowns}
+        assumed: list[Node] = []
+        for _ in range(len(self.goal.assumptions) + 1):
+            shapes = [unknown.node.shape for unknown in self.unknowns if unknown.node.name in names]
+            names.update(name for shape in shapes for atom in shape.atoms for name in self.reads(atom))
+            read = {node: set(self.reads(node)) for node in self.goal.assumptions}
+            assumed = [node for node in read if (read[node] & symbols or read[node]) & names]
+            names = names.union(*map(read.__getitem__, assumed))
+        return names, assumed
 
     def _gather(self, nodes: Iterable[Node]) -> None:
         sheet, witnesses = self.derived.sheet, {unknown.node.name: unknown for unknown in self.goal.witnesses}

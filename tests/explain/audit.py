@@ -21,7 +21,7 @@ def worked_steps(report):
         yield step
 
     for block in report.blocks:
-        if isinstance(block, Heading) and block.text[0].startswith(("Check", "Claim")):
+        if isinstance(block, Heading) and block.text[0].startswith(("Check", "Claim", "Statement", "Example")):
             return
         for step in block.steps if isinstance(block, Equations) else [block] if isinstance(block, Step) else []:
             yield from flattened(step)

@@ -13,10 +13,12 @@ from derive.core.names import is_typed
 from derive.core.steps import Link, Phrase, Step, listed
 from derive.core.tree import Node
 from derive.explain.proofs.case_text import FLIPPED
+from derive.explain.proofs.counterexample_working import worked_at
 from derive.explain.proofs.curvature_steps import against_convexity
 from derive.explain.proofs.proof_steps import steps_of
 from derive.prove.verdicts import Certificate, Finding, Verdict
 
+_FEWEST_FOR_EVIDENCE = 5
 _SOUGHT = {"argmin": "minimiser", "argmax": "maximiser"}
 # Writing a proof costs about as much as finding it, and one solution may be saved in several formats.
 _WRITTEN: WeakKeyDictionary[Verdict, tuple[Step, ...]] = WeakKeyDictionary()
@@ -59,12 +61,12 @@ def _unstated(verdict: Verdict) -> list[Node]:
     return [condition for condition in conditions if condition not in plain]
 
 
-def verdict_steps(verdict: Verdict) -> tuple[Step, ...]:
-    """All that a report prints under the verdict."""
+def verdict_steps(verdict: Verdict, with_repair: bool = True) -> tuple[Step, ...]:
+    """All that a report prints under the verdict. A repair is for an author who did not expect a refutation."""
+    is_refuted = verdict.verdict == "refuted"
     if verdict not in _WRITTEN:
-        body = _refutation if verdict.verdict == "refuted" else _links
-        _WRITTEN[verdict] = (*body(verdict), *_premises(verdict))
-    return _WRITTEN[verdict]
+        _WRITTEN[verdict] = (*_refutation(verdict),) if is_refuted else (*_links(verdict), *_premises(verdict))
+    return (*_WRITTEN[verdict], *((*_repair(verdict), *_premises(verdict)) if is_refuted and with_repair else ()))
 
 
 def _links(verdict: Verdict) -> Iterator[Step]:
@@ -88,7 +90,10 @@ def _refutation(verdict: Verdict) -> Iterator[Step]:
     for link, finding in enumerate(verdict.findings[:-1], 1):
         ending = "is proved." if finding.verdict == "proved" else f"is undecided. {_what_was_tried(finding)}"
         yield Step((f"Link {link} {ending}",))
-    yield from against_convexity(verdict.derived, verdict.claim) or verdict.exhibit.steps()
+    yield from against_convexity(verdict.derived, verdict.claim) or verdict.exhibit.steps(worked_at)
+
+
+def _repair(verdict: Verdict) -> Iterator[Step]:
     if verdict.proved_repair:
         repaired, change = verdict.proved_repair[0]
         if repaired.kind == "chain":
@@ -143,6 +148,8 @@ def _what_was_tried(finding: Finding) -> str:
         return outcome + obstacle
     if not trials.unknowns and not trials.size_names:
         return "Its values agree to many digits, but no proof was found that they do so exactly."
+    if len(trials.passed) < _FEWEST_FOR_EVIDENCE:
+        return "No proof was found, and no counterexample, though it could be tested at very few points."
     largest = max((size for point in trials.passed for name, size in point.sizes.items()), default=0)
     sizes = f" with sizes up to {largest:,}" if largest else ""
     return (

@@ -23,6 +23,7 @@ from derive.explain.report.sections import sections
 if TYPE_CHECKING:
     from derive.teaching.solution import Solution
 
+_ONLY_FALSE = re.compile(r"(so )?((the statement|the claim|it|this) is )?false\.?", re.I)
 NOTHING_TO_VERIFY = Notice("unsure", "Nothing to verify", ("The sheet has no prove or check line.",))
 
 
@@ -103,7 +104,10 @@ def _solve(solution: Solution) -> Iterator[Block]:
 
 
 def _comments(solution: Solution, places: list[int]) -> list[Block]:
-    return [Prose(solution.sheet.comments[at].message) for at in places]
+    """The `answer:` lines, but for one that only says again that the sheet's one statement is false."""
+    messages = [solution.sheet.comments[at].message for at in places]
+    is_said = [(each.verdict, each.claim.expects_proof) for each in solution.verdicts] == [("refuted", False)]
+    return [Prose(message) for message in messages if not (is_said and _ONLY_FALSE.fullmatch(message))]
 
 
 def _comparisons(solution: Solution, conflicts: list[Block]) -> Iterator[Block]:

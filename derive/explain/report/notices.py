@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from typing import TYPE_CHECKING
@@ -70,25 +71,29 @@ def claims(
         from derive.explain.proofs.verdict_steps import verdict_steps
 
         claim = verdict.claim
-        yield Heading((f"Claim {number}" if len(solution.verdicts) > 1 else "Claim",))
         notice = _claim_notice(verdict, with_audit=with_lines or solution.detail == "full")
-        denial = _denial(verdict) if not with_lines and notice.tone == "good" and not claim.expects_proof else ""
-        yield claim_step((f"Line {claim.place.line}",) if with_lines else (), claim, denial)
+        is_handed_out = not with_lines and notice.tone == "good"
+        is_example = is_handed_out and _wants_example(solution, verdict)
+        # What is to be refuted is not the page's own claim.
+        noun = "Example" if is_example else "Claim" if claim.expects_proof or with_lines else "Statement"
+        yield Heading((f"{noun} {number}" if len(solution.verdicts) > 1 else noun,))
+        if not is_example:
+            yield claim_step((f"Line {claim.place.line}",) if with_lines else (), claim)
         reading = [f"The LaTeX was read as: {_as_typed(claim)}"] if claim.from_latex else []
         steps: list[Block] = [*arithmetic[number - 1]] if arithmetic else []
         settled = decision(solution, verdict)
         steps += [
             brief_proof(step) if solution.detail == "brief" else step
-            for step in without_repeats([settled] if settled else verdict_steps(verdict), worked)
+            for step in without_repeats([settled] if settled else verdict_steps(verdict, not is_handed_out), worked)
         ]
         if arithmetic and arithmetic[number - 1] and verdict.verdict == "proved":
             steps[-1] = _after_arithmetic(steps[-1])
         if claim.predicate and not settled and verdict.verdict == "proved":
             steps.append(Step(("So ", *claim_step((), claim).caption)))
-        if with_lines or notice.tone != "good":
-            yield from (*map(Paragraph, zip(reading)), notice, *steps)
+        if is_handed_out:
+            yield from _handed_out(verdict, steps, reading, is_example)
         else:
-            yield from _handed_out(verdict, steps, reading)
+            yield from (*map(Paragraph, zip(reading)), notice, *steps)
 
 
 def _after_arithmetic(step: Block) -> Block:
@@ -100,20 +105,19 @@ def _after_arithmetic(step: Block) -> Block:
     return step._replace(links=(step.links[0]._replace(rule=()), *step.links[1:]))
 
 
-def _denial(verdict: Verdict) -> str:
-    """A counterexample that chooses the values of symbols shows only that the claim can fail."""
-    claim, derived = verdict.claim, verdict.derived
-    own = [claim.parts[-1].name] if claim.kind in ("convex", "minimizes") else []
-    symbols = [name for part in claim.parts for name in derived.free_symbols(part) if name not in own]
-    return "not" if all(map(derived.sheet.is_size, symbols)) else "not always"
+def _wants_example(solution: Solution, verdict: Verdict) -> bool:
+    """Whether the question asks for values at which the claim fails, and poses no statement to be judged."""
+    prose = " ".join(solution.sheet.prose)
+    is_asked = re.search(r"\b(give|find|construct) an example\b", prose, re.I)
+    return bool(is_asked and verdict.counterexample and not re.search(r"\b(true|false|prove)\b", prose, re.I))
 
 
-def _handed_out(verdict: Verdict, steps: list[Block], reading: list[str]) -> Iterator[Block]:
+def _handed_out(verdict: Verdict, steps: list[Block], reading: list[str], is_example: bool) -> Iterator[Block]:
     """A proof or a counterexample as a textbook sets it, with the verdict at its end."""
     is_true = verdict.verdict == "proved"
-    label = ("Counterexample" if verdict.counterexample else "Proof",)
+    label = ("Counterexample" if verdict.counterexample else "Proof" if is_true else "Working",)
     is_labelled = any(isinstance(step, Step) and step.caption == label for step in steps[:1])
-    yield from steps[:1] if is_labelled else [Step(label)] * bool(steps)
+    yield from steps[:1] if is_labelled else [Step(label)] * bool(steps and not is_example)
     for step in steps[is_labelled:]:
         # Inside a proof, a caption leads in to its formula and is no heading.
         if isinstance(step, Step) and step.caption and (step.start or step.substeps):
@@ -122,7 +126,8 @@ def _handed_out(verdict: Verdict, steps: list[Block], reading: list[str]) -> Ite
             step = step._replace(caption=(*words, end, *[":"] * (not is_ended)))
         yield step
     aside = " ".join([_second_opinion(verdict.confirmed, is_true), *reading]).strip()
-    yield Notice("good", "Proved." if is_true else "Refuted.", (), (aside,) if aside else ())
+    ending = "Proved." if is_true else "So this is such an example." if is_example else "So the statement is false."
+    yield Notice("good", ending, (), (aside,) if aside else ())
 
 
 def in_brief(solution: Solution, places: Sequence[int]) -> Iterator[Block]:
