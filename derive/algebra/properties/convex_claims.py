@@ -12,7 +12,7 @@ from derive.algebra.properties import conditions, second_derivative
 from derive.algebra.properties.convexity import CONVEX, REARRANGING, Composition, Loops, Rule
 from derive.algebra.properties.definiteness import Definiteness, factors_of
 from derive.algebra.properties.degree import is_affine
-from derive.algebra.properties.justifications import Argument, Oracle, because, say, that
+from derive.algebra.properties.justifications import Argument, Oracle, because, say, that, together
 from derive.core import build
 from derive.core.caching import cached_method
 from derive.core.operations import SPREADING
@@ -34,7 +34,7 @@ class Convexity(Composition):
         return say(that("affine", node, self.variable), ", and so convex.") if argument == () else argument
 
     def _rules(self, node: Node) -> list[Rule]:
-        rules = [self._of_extreme_eigenvalue, *super()._rules(node)]
+        rules = [self._of_extreme_eigenvalue, self._of_log_of_product, *super()._rules(node)]
         if node.op not in (*REARRANGING, "neg"):
             rules += [self._by_second_derivative, self._by_pieces]
         return [partial(_try_rule, rule) for rule in rules]
@@ -74,6 +74,29 @@ class Convexity(Composition):
             return None
         return say(self._is(node, side), ": it is the extreme value of the linear functions vᵀMv over unit vectors v.")
 
+    def _of_log_of_product(self, node: Node, side: int, loops: Loops) -> Argument | None:
+        is_product = node.function == "log" and (node.args[0].op, node.args[0].kind) == ("fold", "prod")
+        if not is_product or not node.is_scalar or (total := self._log(node.args[0], loops)) is node:
+            return None
+        opening = say("The log of a product is the sum of the logs, so ", that("valued", node, total), ".")
+        return together([opening, self._curved(total, side, loops)])
+
+    def _log(self, node: Node, loops: Loops) -> Node:
+        """The log of a number, split over its factors where they are all positive."""
+
+        def is_positive(factor: Node, around: Loops) -> bool:
+            return factor.is_scalar and self._signs(factor, around) == signs.POSITIVE
+
+        if (node.op, node.function) == ("map", "exp"):
+            return node.args[0]
+        if node.op in ("mul", "div") and all(is_positive(arg, loops) for arg in node.args):
+            return (build.add if node.op == "mul" else build.sub)(*[self._log(arg, loops) for arg in node.args])
+        if (node.op, node.kind) == ("fold", "prod") and (inside := self._inside(node, loops)):
+            index, source, factor, condition = node.args
+            if is_positive(factor, inside):
+                return build.fold("sum", index, source, self._log(factor, inside), condition)
+        return build.entrywise("log", node)
+
     def _by_second_derivative(self, node: Node, side: int, loops: Loops) -> Argument | None:
         variable_atom = self.reader.atom(self.variable)
         argument: list[object] = []
@@ -93,7 +116,7 @@ class Convexity(Composition):
         """For a function with kinks of the variable, or of one affine function of it."""
         inner, outer = self.variable, node
         if not self.variable.is_scalar:
-            arguments = _affine_arguments(node, self.variable)
+            arguments = affine_arguments(node, self.variable)
             if len(arguments) != 1:
                 return None
             inner = fresh_local("t", node)
@@ -117,10 +140,10 @@ def _try_rule(rule: Rule, node: Node, side: int, loops: Loops) -> Argument | Non
 
 
 @lru_cache(maxsize=4096)
-def _affine_arguments(node: Node, variable: Node) -> frozenset[Node]:
+def affine_arguments(node: Node, variable: Node) -> frozenset[Node]:
     """The largest parts that are affine in the variable, seen through functions that act entry by entry."""
     if variable not in node.free:
         return frozenset()
     if node.op not in SPREADING or is_affine(node, variable):
         return frozenset([node] if is_affine(node, variable) else [node, variable])
-    return frozenset(part for arg in node.args for part in _affine_arguments(arg, variable))
+    return frozenset(part for arg in node.args for part in affine_arguments(arg, variable))

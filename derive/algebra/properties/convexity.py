@@ -109,6 +109,9 @@ class Composition(ABC):
         match node.op:
             case "add" | "sub":
                 parts = self._all([(args[0], side), (args[1], side if node.op == "add" else -side)], loops)
+                if node.op == "sub" and parts[1:] and parts[1]:
+                    first = f"a {word}" if parts[0] else "an affine"
+                    return because(parts, self._is(node, side), f", as {first} function minus a {_WORDS[-side]} one.")
                 weights = _WEIGHTED * any(arg.op in ("mul", "div") for arg in args)
                 return because(parts, self._is(node, side), f", as a sum of {word} functions{weights}.")
             case "neg":

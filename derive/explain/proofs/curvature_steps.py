@@ -7,6 +7,8 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from derive.algebra.normal import signs, zero
+from derive.algebra.properties import conditions
+from derive.algebra.properties.convex_claims import affine_arguments
 from derive.calculus.derived import Derived
 from derive.core import build
 from derive.core.errors import SheetError
@@ -25,7 +27,7 @@ from derive.explain.proofs.conclusions import conclusion, objective_of
 from derive.explain.proofs.semidefinite_steps import form_sign
 from derive.explain.proofs.slope_steps import is_smooth, is_within_reach, signs_of_slope
 from derive.solve.evaluator import Evaluator
-from derive.syntax.assertions import sentence
+from derive.syntax.assertions import asserted, sentence
 
 LONGEST_HESSIAN = 70
 SHORTEST_NAMED = 7
@@ -79,6 +81,41 @@ def by_earlier_claim(bench: Workbench) -> list[Step] | None:
     return None
 
 
+def _term_by_term(bench: Workbench) -> list[Step] | None:
+    """A sum of g(an affine function), by the second derivative of g, which is far shorter than the Hessian."""
+    setting, x = bench.setting, bench.setting.stated[-1]
+    total = bench.in_terms_of(objective_of(setting), {x.name})
+    is_mean = total.op == "div" and total.args[1].op == "name" and setting.sheet.is_size(total.args[1].name)
+    total = total.args[0] if is_mean else total
+    if (total.op, total.kind) != ("fold", "sum") or x in total.args[3].free or x in total.args[1].free:
+        return None
+    term, t = total.args[2], bench.fresh("tsu")
+    inner, *others = affine_arguments(term, x) or [x]
+    outer = replaced(term, inner, t)
+    if others or not inner.is_scalar or set(outer.free) != {t} or outer.op == "pow" or not outer.contains("map"):
+        return None
+    # The sign of g″ speaks only of an interval on which g has a value.
+    if not all(conditions.is_evident(bench.reader, need) for need in conditions.requirements([outer])):
+        return None
+    g = bench.function("ghq", outer, t)
+    first = build.make("diff", g, t)
+    second = build.make("diff", first, t)
+    slope, bend = map(setting.derived.lower, (first, second))
+    relation, shape = ("<=", "concave") if setting.is_negated else (">=", "convex")
+    if not (links := visible_sign(bench, bend, relation)):
+        return None
+    rule = (
+        f"A {shape} function of an affine function is {shape}, and so is a {'mean' if is_mean else 'sum'} of them. So "
+    )
+    return [
+        Step(("Each term is ", build.with_argument(g, 2, inner), ", where"), g, (Link("=", outer),)),
+        Step((_TWICE,), first, (Link("=", slope),)),
+        Step((), second, (Link("=", bend), *links)),
+        sentence("So ", asserted(shape, g, t), ", and ", asserted("affine", inner, x), "."),
+        sentence(rule, conclusion(setting, "convex"), "."),
+    ]
+
+
 def by_second_derivative(bench: Workbench) -> list[Step] | None:
     setting = bench.setting
     objective, x = objective_of(setting), setting.stated[-1]
@@ -90,6 +127,10 @@ def by_second_derivative(bench: Workbench) -> list[Step] | None:
     worked, formula, is_cited = _worked(bench, second)
     if printed_size(formula) > LONGEST_HESSIAN or formula is build.ZERO or formula.contains("zeros", "ones"):
         return None
+    wants_hessian = is_cited or "hessian" in " ".join([setting.sheet.title, *setting.sheet.prose]).lower()
+    wants_hessian |= any(find.node.contains("hessian") for find in setting.sheet.finds)
+    if not (x.is_scalar or wants_hessian) and (shorter := _term_by_term(bench)):
+        return shorter
     worked = (
         headed(worked, "The Hessian")
         if is_cited and not x.is_scalar

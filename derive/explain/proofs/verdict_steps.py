@@ -114,9 +114,10 @@ def _as_clauses(conditions: list[Node]) -> list[Phrase]:
     clauses: list[Phrase] = []
     for before, condition in pairwise([None, *[part for each in conditions for part in _plainly(each)]]):
         assert condition
-        is_upper = condition.relation == "<=" and condition.is_scalar
-        if is_upper and before is build.compare(">=", condition.args[0], build.ONE):
-            clauses[-1] = ("1 ≤ ", condition)
+        test = condition.args[2] if condition.op == "fold" else condition
+        lower = build.compare(">=", test.args[0], build.ONE) if test.relation == "<=" and test.is_scalar else None
+        if lower and before is (lower if test is condition else build.with_argument(condition, 2, lower)):
+            clauses[-1] = ("1 ≤ ", *worded(condition))
         elif condition.relation == "!=" and condition.args[0].op == "norm" and condition.args[1] is build.ZERO:
             clauses.append((condition.args[0].args[0], " is not zero"))
         else:
