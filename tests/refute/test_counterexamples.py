@@ -34,7 +34,7 @@ def test_the_search_finds_nothing_against_a_true_claim(case):
         ("x : positive | prove log(x) < x/exp(1)", {"x": "exp(1)"}),
         ("x : vector(n) | prove sum(x)^2 <= 6*norm(x)^2", {"n": "7", "x": "[1, 1, 1, 1, 1, 1, 1]"}),
         ("x : vector(n) | prove sum(x)^2 <= 20*norm(x)^2", {"n": "21", "x": "ones(21)"}),
-        ("A : matrix(m, n) | prove rank(A) = min(m, n)", {"m": "1", "n": "1", "A": "0"}),
+        ("A : matrix(m, n) | prove rank(A) = min(m, n)", {"m": "2", "n": "2", "A": "[[1, 1], [1, 1]]"}),
         ("prove 1 = 2", {}),
     ],
 )

@@ -150,7 +150,7 @@ def by_second_derivative(bench: Workbench) -> list[Step] | None:
 
 def against_convexity(derived: Derived, claim: Claim) -> list[Step] | None:
     """A small whole number at which the second derivative of a function of one variable has the wrong sign."""
-    if claim.kind != "convex" or derived.sheet.assumptions:
+    if claim.kind != "convex" or derived.sheet.assumptions or derived.sheet.signatures:
         return None
     objective, x = claim.parts[0].args[0] if claim.is_negated else claim.parts[0], claim.parts[1]
     formula = derived.unfold(objective, {x.name})
