@@ -20,18 +20,22 @@ def declarations(sheet: Sheet, names: list[str], functions: list[str], prose: st
     symbols = [sheet.symbols[name] for name in names if name in sheet.symbols and name not in sheet.definitions]
     ranges = _implied_ranges(sheet) | {index: span for index, (_, span) in index_ranges(sheet).items()}
     alike: dict[tuple[str, Node], list[Node]] = {}
-    described: dict[tuple[str, str], list[Phrase]] = {}
+    described: dict[tuple[str, str], list[Node]] = {}
     for symbol in (symbol for symbol in symbols if not symbol.is_size):
         within = ("∈", ranges[symbol.node]) if symbol.node in ranges else _range(sheet, symbol)
         alike.setdefault(within, []).append(symbol.node)
-        if (words := _properties(symbol)) and not _is_said(prose, symbol.node.name, words[0]):
-            described.setdefault(words, []).append((symbol.node,))
+        if words := _properties(symbol):
+            described.setdefault(words, []).append(symbol.node)
     parts: list[Phrase] = [(Node("declared", (*nodes, bound), sign),) for (sign, bound), nodes in alike.items()]
     for name in (name for name in functions if name not in sheet.functions):
         signature = sheet.signatures[name]
         spaces = [_space(sheet, shape) for shape in (*signature.parameters, signature.result)]
         parts.append((Node("declared", (build.local(name), Node("mapping", tuple(spaces))), ":"),))
-    clauses = [(*listed(members), f" {words[len(members) > 1]}") for words, members in described.items()]
+    clauses = [
+        (*listed(list(zip(members))), f" {words[len(members) > 1]}")
+        for words, members in described.items()
+        if not all(_is_said(prose, member.name, words[0]) for member in members)
+    ]
     # Commas already part the names that share a space.
     between = "; " if any(len(nodes) > 1 for nodes in alike.values()) else ", "
     if parts:
@@ -94,7 +98,7 @@ def _implied_ranges(sheet: Sheet) -> dict[Node, Node]:
 def _is_said(prose: str, name: str, words: str) -> bool:
     """Whether the prose says in so many words, such as 'is symmetric', what the symbol is."""
     letter, quality = rf"\$\\?{re.escape(name)}\$", words.partition(" ")[2]
-    return bool(re.search(rf"{letter} (is|be|has) (an? )?{quality}\b|\b{quality} (matrix )?{letter}", prose))
+    return bool(re.search(rf"(?<![Ii]f ){letter} (is|be|has) (an? )?{quality}\b|\b{quality} (matrix )?{letter}", prose))
 
 
 def _space(sheet: Sheet, shape: Shape, numbers: str = "R") -> Node:

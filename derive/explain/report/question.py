@@ -184,7 +184,9 @@ def _request(sheet: Sheet) -> Iterator[Block]:
         yield Paragraph(("Find ", *listed(list(sought)), "."))
 
 
-def _sought(node: Node) -> Phrase:
+def _sought(node: Node, size: Phrase) -> Phrase:
+    if size:
+        return ("the ", *size)
     if node.op in SPECTRAL or is_eigenspaces(node):
         return (f"the {node.name or node.op} of ", matrix_of(node))
     return (node,)

@@ -12,6 +12,7 @@ from derive.core import build
 from derive.core.document import Block, Paragraph
 from derive.core.errors import SheetError
 from derive.core.operations import SEARCHES, SUBSTITUTIONS
+from derive.core.sheet import Sheet
 from derive.core.steps import Link, Phrase, Step
 from derive.core.tree import Node
 from derive.exact.numbers.rounding import Precision
@@ -34,6 +35,7 @@ from derive.explain.worked.numerals import (
     with_common_factor,
     with_common_root,
     with_literals,
+    with_roots_below,
 )
 from derive.explain.worked.scope import Labels, Scope
 from derive.explain.worked.stationary_points import tests_at
@@ -60,10 +62,8 @@ def answer_step(solution: Solution, answer: Answer, in_full: bool = False) -> St
     label = root.shown(answer.node) if not solution.use_numpy else answer.node
     if not solution.use_numpy and listings.is_list(solution.derived, answer.node, answer.value):
         return Step((), _as_list(solution, answer, in_full))
-    if size := re.fullmatch(r"(rows|cols|length)\((\w+)\)", answer.name):
-        # The checker has put the size itself in its place.
-        is_space = size[1] == "cols" and (solution.derived.typed(size[2]) or build.ZERO).op == "nullspace"
-        label = listings.phrase("dimension of " if is_space else _MEASURES[size[1]], build.local(size[2]))
+    if size := size_in_words(solution.sheet, answer.name):
+        label = listings.phrase(*size)
     formula = _solution_set(solution, answer.node)
     if formula and (family := solution_family(root, answer.value, root.in_decimals(answer.node))):
         return Step((), label if label.op == "name" else formula.args[0], (Link("=", family),))
@@ -75,6 +75,14 @@ def answer_step(solution: Solution, answer: Answer, in_full: bool = False) -> St
     links = value_links(solution, answer.node, answer.value, in_full)
     value = answer.value
     return stated_step((), label, links if in_full or value.is_formula else _for_a_box(solution, answer.node, links))
+
+
+def size_in_words(sheet: Sheet, typed: str) -> Phrase:
+    """What `rows(A)` asks for, as the checker has put the size itself in its place. Nothing for any other text."""
+    if not (size := re.fullmatch(r"(rows|cols|length)\((\w+)\)", typed)):
+        return ()
+    is_space = size[1] == "cols" and (sheet.formula_or_given(size[2]) or build.ZERO).op == "nullspace"
+    return ("dimension of " if is_space else _MEASURES[size[1]], build.local(size[2]))
 
 
 def _for_a_box(solution: Solution, node: Node, links: tuple[Link, ...]) -> tuple[Link, ...]:
@@ -157,6 +165,7 @@ def value_links(
         return (last,)
     decimals = _root(solution).in_decimals(node)
     form = None if is_exact and decimals else _closed_form(value, decimals, in_full)
+    form = with_roots_below(form) if form and _root(solution).divides_by_lengths else form
     return (last,) if form is None else (Link("=", form), last)
 
 

@@ -188,11 +188,13 @@ class Expander:
         if node.op == "pow" and first.op == "norm" and node.args[1] is build.TWO and not self.is_ready(first, scope):
             return self._squares(first.args[0], scope)
         is_matrix, is_crowded = scope.size(node) != (1, 1), self._cost(node, scope) > _LINE_COST
-        # The inner product that divides is often met again, so it gets a line of its own.
-        is_ratio = node.op == "div" and _is_inner_product(node.args[1]) and not scope.value(node).is_formula
+        # An inner product or a length that divides is often met again, so it gets a line of its own.
+        is_ratio = node.op == "div" and _is_measure(node.args[1]) and not scope.value(node).is_formula
 
         def part(arg: Node) -> Node:
-            if is_ratio and _is_inner_product(arg):
+            if is_ratio and _is_measure(arg):
+                if arg.op == "mul":
+                    return build.mul(*map(part, arg.args))
                 return self._slot(*((arg.args[0], called(arg, scope)) if arg.op == "call" else (arg, scope)), 0, 0)
             cost = self._cost(arg, scope)
             is_constant = scope.is_in_loop and not arg.reads_locals and self._has_sum(arg, scope)
@@ -254,10 +256,7 @@ class Expander:
         return self._over_entries(vector, scope, "add", lambda entry: build.power(entry, build.TWO))
 
     def _norm(self, node: Node, scope: Scope, *_: int) -> Node:
-        vector = node.args[0]
-        if vector.shape.is_column and self.planner.knows(square := build.times(build.transpose(vector), vector), scope):
-            return build.entrywise("sqrt", self._slot(square, scope, 0, 0))
-        return build.entrywise("sqrt", self._squares(vector, scope))
+        return build.entrywise("sqrt", self._squares(node.args[0], scope))
 
     def _reduce(self, node: Node, scope: Scope, *_: int) -> Node:
         if (selection := counted(node, scope)) and not scope.value(node).is_formula:
@@ -335,8 +334,11 @@ def called(node: Node, scope: Scope) -> Scope:
     return scope.within(*[scope.alias(parameter, argument) for parameter, argument in node.bindings])
 
 
-def _is_inner_product(node: Node) -> bool:
-    return node.is_scalar and (node.op == "matmul" or (node.is_built_in and node.name == "dot"))
+def _is_measure(node: Node) -> bool:
+    """Whether it is an inner product, a length, or a product of those."""
+    if node.op == "mul":
+        return all(map(_is_measure, node.args))
+    return node.is_scalar and (node.op in ("matmul", "norm") or (node.is_built_in and node.name == "dot"))
 
 
 def _total_of_mean(call: Node) -> Node | None:

@@ -273,7 +273,7 @@ def presented(node: Node) -> Node:
             return part if divisor.digits else scaled(build.number(1 / divisor.value), part.args[0])
         if part.op == "div" and (below := part.args[1]).op == "div" and is_surd(below, False):
             # To divide by √2/2 is to multiply by 2/√2.
-            flipped = build.div(*below.args[::-1])
+            flipped = without_units(build.div(*below.args[::-1]))
             return flipped if part.args[0] is build.ONE else build.mul(flipped, part.args[0])
         if part.op == "matmul" and _factor(part.args[1]) != 1:
             factor = _factor(part.args[0]) * _factor(part.args[1])

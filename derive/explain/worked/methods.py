@@ -63,6 +63,8 @@ def method_for(planner: Planner, node: Node, scope: Scope) -> Method | None:
             return worked_derivatives.by_direction
         case "cols" if node.args[0].op == "nullspace":
             return worked_matrices.by_rank_and_nullity
+        case "norm" if node.args[0].shape.is_column and planner.knows(_square(node.args[0]), scope):
+            return by_known_square
         case "fold":
             return by_entries if node.kind in ("vcat", "hcat") else None
         case "matmul":
@@ -168,6 +170,14 @@ def by_entries(planner: Planner, task: Task, result: Quantity) -> None:
         return planner.calculate(task, result, [], laid_out(rows, cols, lambda i, j: shown[i, j]))
     planner.remark("The other entries follow in the same way.")
     return planner.calculate(task, result)
+
+
+def by_known_square(planner: Planner, task: Task, result: Quantity) -> None:
+    planner.plan_from(task.then(build.entrywise("sqrt", _square(task.node.args[0]))), result)
+
+
+def _square(vector: Node) -> Node:
+    return build.times(build.transpose(vector), vector)
 
 
 def by_expanding_kernel(planner: Planner, task: Task, result: Quantity) -> None:

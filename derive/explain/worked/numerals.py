@@ -206,33 +206,48 @@ def with_common_factor(node: Node) -> Node:
     return build.mul(build.number(Fraction(1, common)), whole)
 
 
+def _multiple_of_root(node: Node) -> tuple[Fraction, int] | None:
+    """(3/5, 2) for 3√2/5, and (3, 1) for 3."""
+    if node.op == "number":
+        return None if node.digits else (node.value, 1)
+    if node.function == "sqrt" and node.args[0].is_integer:
+        return Fraction(1), int(node.args[0].value)
+    match node.op, list(map(_multiple_of_root, node.args)) if node.op in ("neg", "mul", "div") else []:
+        case "neg", [(size, whole)]:
+            return -size, whole
+        case "mul", [(size, 1), (other, whole)]:
+            return size * other, whole
+        case "div", [(size, above), (other, below)] if 1 in (above, below):
+            return size / (other * below), above * below
+    return None
+
+
+def _over_root(size: Fraction, whole: int) -> Node:
+    """size·√whole, with the root below the line."""
+    above = abs(size) * whole
+    root = scaled(build.number(above.denominator), build.entrywise("sqrt", build.number(whole)))
+    return scaled(build.number(1 if size > 0 else -1), build.div(build.number(above.numerator), root))
+
+
+def with_roots_below(node: Node) -> Node:
+    """1/√2 for √2/2, and 2/√6 for √6/3, as the entries of unit vectors are written."""
+    if node.op == "matrix":
+        return build.rebuild(node, list(map(with_roots_below, node.args)))
+    size, whole = _multiple_of_root(node) or (Fraction(1), 1)
+    shared = gcd(size.denominator, whole)
+    return _over_root(size, whole) if shared > 1 and (shared == whole or size**2 * whole < 1) else node
+
+
 def with_common_root(node: Node) -> Node:
     """A matrix of multiples of one square root, with that in front: (1/√5)(1, 2)."""
-    roots = {part for part in node.walk() if part.op == "map"}
-    if node.op != "matrix" or len(roots) != 1 or (root := roots.pop()).function != "sqrt":
+    found = list(map(_multiple_of_root, node.args)) if node.op == "matrix" else [None]
+    sizes, roots = [each[0] for each in found if each], [each[1] for each in found if each and each[0]]
+    if None in found or len(roots) < 2 or len(set(roots)) > 1 or roots[0] == 1:
         return node
-
-    def multiple(entry: Node) -> Fraction | None:
-        """The entry as a multiple of the root."""
-        if entry is root or entry is build.ZERO:
-            return Fraction(entry is root)
-        if entry.op == "neg":
-            return (size := multiple(entry.args[0])) and -size
-        if entry.op in ("mul", "div"):
-            number, other = entry.args[:: 1 if entry.op == "mul" else -1]
-            if number.op == "number" and not number.digits and (size := multiple(other)):
-                return size * number.value if entry.op == "mul" else size / number.value
-        return None
-
-    multiples = [size for size in map(multiple, node.args) if size is not None]
-    if len(multiples) < len(node.args) or sum(map(bool, multiples)) < 2 or not root.args[0].is_integer:
+    common = Fraction(gcd(*[size.numerator for size in sizes]), lcm(*[size.denominator for size in sizes]))
+    if common.denominator % roots[0]:
         return node
-    common = Fraction(gcd(*[size.numerator for size in multiples]), lcm(*[size.denominator for size in multiples]))
-    above, below = common.numerator, common.denominator / root.args[0].value
-    if below.denominator != 1:
-        return node
-    factor = build.div(build.number(above), scaled(build.number(below), root))
-    return build.mul(factor, build.rebuild(node, [build.number(size / common) for size in multiples]))
+    return build.mul(_over_root(common, roots[0]), build.rebuild(node, [build.number(size / common) for size in sizes]))
 
 
 def is_surd(node: Node, decimals: bool) -> bool:

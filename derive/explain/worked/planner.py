@@ -277,7 +277,9 @@ class Planner:
         return self.items[-1:] == [Note(step)]
 
     def new_quantity(self, label: Node, value: Value, decimals: bool) -> Quantity:
-        return Quantity(label, value, self.precision, decimals)
+        quantity = Quantity(label, value, self.precision, decimals)
+        quantity.has_roots_below = self.root.divides_by_lengths
+        return quantity
 
     def new_letter(self, wanted: str, shape: Shape = SCALAR) -> Node:
         """A new local for the working's own use, whose name is used nowhere else in the sheet or the working."""

@@ -28,6 +28,7 @@ class Quantity:
         self.decimals = decimals
         self.typed = typed
         self.precision = precision
+        self.has_roots_below = False
         # Its closed form is printed, so a later line may quote that.
         self.shows_closed_form = False
         self.is_quoted_exactly = self.is_quoted_rounded = False
@@ -79,6 +80,7 @@ class Quantity:
             return None
         form = with_literals(form, self.decimals)
         is_short = all(numerals.printed_height(part) < _CLOSED_NUMBER for part in fractions_in(form))
+        form = numerals.with_roots_below(form) if self.has_roots_below else form
         return form if is_short or entry.is_formula else None
 
     def exact_form(self) -> Node:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from functools import cached_property
 from typing import NamedTuple
 
 from derive.calculus.derived import Derived
@@ -154,6 +155,12 @@ class Scope:
             if source.decimals if isinstance(source, Quantity) else source[1].in_decimals(source[0]):
                 return True
         return False
+
+    @cached_property
+    def divides_by_lengths(self) -> bool:
+        """Whether the sheet normalises, so that its page has 1/√2 throughout and never √2/2."""
+        parts = self.derived.parts(*[find.node for find in self.derived.sheet.finds])
+        return any(part.op == "div" and part.args[1].op == "norm" for part in parts)
 
     def identity(self, name: Node) -> tuple:
         """A key for the name's value in this scope: the name, and the bindings that it reads."""

@@ -171,7 +171,9 @@ def _separator(left: Box, right: Box, a: Node, b: Node) -> Box:
     if isinstance(first, Array):
         return TIMES
     is_scientific = isinstance(last, Scripts) and is_kind(last.base, "number") and last.sub is None and a.is_scalar
-    if is_scientific or any(isinstance(end, Glyph) and end.text == "⋯" for end in (last, first)):
+    if (is_scientific and not isinstance(first, Root)) or any(
+        isinstance(end, Glyph) and end.text == "⋯" for end in (last, first)
+    ):
         return DOT
     is_zero_or_one = a.op == "number" and a.value in (0, 1, -1)
     if is_zero_or_one or is_numeral(a) and b.is_scalar and not b.free and not _is_coefficient(a, first):
