@@ -17,7 +17,7 @@ BASIS = "a = [1, 1] | b = [2, 1] | c = [0, 3] | proj(v, s) = dot(v, s)/dot(s, s)
         (f"{WIDE} | find X[:, 2]", "M[:,j] is column j"),
         ("v = [1, 2] | find v/norm(v)", "Answer ────── (1/‖v‖)v = (1/√5)⎡1⎤ ⎣2⎦"),
         ("v = [1/2, -1/2] | u = v/norm(v) | find u", "= √2⎡ 1/2⎤ = (1/√2)⎡ 1⎤"),
-        ("v = [1, 2] | u = v/norm(v) | c = u'*[3, 0] | find c", "(1/√5)·3 + (2/√5)·0 = 3/√5"),
+        ("v = [1, 2] | u = v/norm(v) | c = u'*[3, 0] | find c", "(1/√5)·3 + (2/√5)·0 = (1/√5)·3 = 3/√5"),
         ("v = [1, 2] | s = v'*v | r = norm(v) | find s, r", "√(vᵀv) = √5"),
         ("u = [1, 2, 2] | v = [0, 3, 4] | find u'*v/(norm(u)*norm(v))", "‖v‖ = √(0² + 3² + 4²) = √25 = 5"),
         (f"{WIDE} | find rows(X)", "Find the number of rows of X."),

@@ -20,7 +20,7 @@ from derive.core.tree import Node
 from derive.explain.phrases import claim_step, in_words, with_commas
 from derive.explain.report.abridging import after_substeps
 from derive.explain.report.introductions import assumed_parts, declarations, index_ranges
-from derive.explain.report.results import value_links
+from derive.explain.report.results import size_in_words, value_links
 from derive.explain.report.sizes_found import sizes_asked
 from derive.explain.worked.captions import caption_for, under_shared_captions
 from derive.explain.worked.eigen_statements import is_eigenspaces, matrix_of
@@ -180,13 +180,14 @@ def _asked(sheet: Sheet) -> list[Node]:
 def _request(sheet: Sheet) -> Iterator[Block]:
     if sheet.finds:
         sizes = {label: ("the size of ", node) for label, node in sizes_asked(sheet).items()}
+        sizes = {
+            find.label: ("the ", *size) for find in sheet.finds if (size := size_in_words(sheet, find.label))
+        } | sizes
         sought = dict.fromkeys(sizes.get(find.label) or _sought(find.node) for find in sheet.finds)
         yield Paragraph(("Find ", *listed(list(sought)), "."))
 
 
-def _sought(node: Node, size: Phrase) -> Phrase:
-    if size:
-        return ("the ", *size)
+def _sought(node: Node) -> Phrase:
     if node.op in SPECTRAL or is_eigenspaces(node):
         return (f"the {node.name or node.op} of ", matrix_of(node))
     return (node,)
