@@ -90,6 +90,8 @@ class Exhibit:
 
     def steps(self, work: Callable[[Exhibit, list[Node]], list[list[Step]]]) -> Iterator[Step]:
         """`work` gives the steps to the value of each of some nodes, where it can."""
+        if self.claim.kind in _CONCLUSIONS and self._objective.op != "name" and not self.derived.sheet.signatures:
+            yield Step(("Write",), self._function_at(self.claim.parts[-1]), (Link("=", self._objective),))
         short = [pair for pair in self.chosen if _is_short(pair[1]) and pair[0] is not self._points]
         if short:
             yield sentence("Take ", *listed([(asserted("valued", *pair),) for pair in short]), ".")
@@ -238,25 +240,29 @@ class Exhibit:
         if self.claim.kind not in _CONCLUSIONS:
             return self.parts
         objective, x = self.claim.parts[-2:]
-        f = objective.args[0] if self.claim.is_negated else objective
-
-        def at(point: Node) -> Node:
-            if f.op != "name" or f is x or self.derived.sheet.signatures:
-                return f if point is x else build.at(f, {x: point})
-            names = self.derived.depends_on(f)
-            fixed = {name for name in names if x.name not in self.derived.depends_on(self.derived.sheet.node(name))}
-            formula = self.derived.unfold(f, {x.name, *fixed})
-            parameter = fresh_local(x.name, formula, shape=x.shape)
-            return build.make("call", substitute(formula, {x: parameter}), parameter, point, name=f.name)
 
         def stated(part: Node) -> Node:
             if part is objective or part.op == "at":
-                return at(x if part is objective else part.bindings[0][1])
+                return self._function_at(x if part is objective else part.bindings[0][1])
             count = 2 if part.op == "add" else 1
             return build.rebuild(part, [*map(stated, part.args[:count]), *part.args[count:]])
 
         first, second = self.parts
         return first if self.failure.kind == "outside" else stated(first), stated(second)
+
+    @property
+    def _objective(self) -> Node:
+        return self.claim.parts[-2].args[0] if self.claim.is_negated else self.claim.parts[-2]
+
+    def _function_at(self, point: Node) -> Node:
+        f, x, sheet = self._objective, self.claim.parts[-1], self.derived.sheet
+        if f is x or sheet.signatures:
+            return f if point is x else build.at(f, {x: point})
+        fixed = {name for name in self.derived.depends_on(f) if x.name not in self.derived.depends_on(sheet.node(name))}
+        formula = self.derived.unfold(f, {x.name, *fixed})
+        parameter = fresh_local(x.name, formula, shape=x.shape)
+        name = f.name if f.op == "name" else unused_name(self.derived, "f")
+        return build.make("call", substitute(formula, {x: parameter}), parameter, point, name=name)
 
     def _shape(self) -> Iterator[Step]:
         yield from self._sides()
@@ -282,14 +288,9 @@ class Exhibit:
             yield self._evaluated("Their difference", build.sub(*self.parts))
         if self.claim.kind in _CONCLUSIONS:
             kind, ending = _CONCLUSIONS[self.claim.kind][self.claim.is_negated]
-            is_concave = self.claim.is_negated and self.claim.kind == "convex"
+            subject = self._objective if self.claim.kind == "convex" else self.claim.parts[0]
             yield self._contrast("<" if self.claim.is_negated else ">")
-            yield sentence(
-                asserted(kind, *self._as_stated),
-                ", so ",
-                self.claim.parts[0].args[0] if is_concave else self.claim.parts[0],
-                ending,
-            )
+            yield sentence(asserted(kind, *self._as_stated), ", so ", subject, ending)
         elif len(wide.cells) > 1:
             place = [build.number(count + 1) for count in divmod(position, wide.cols)][: min(wide.cols, 2)]
             kind = "fails in a row" if wide.cols == 1 else "fails in an entry"
@@ -314,6 +315,9 @@ class Exhibit:
         numbers = [next(iter(_value_links(self.scene.value(side))), Link("≈", side)) for side in (left, right)]
         if any(number.relation != "=" for number in numbers):
             return sentence("So ", asserted("compared", build.compare(relation, left, right)), ".")
+        # The working above has fractions, unless it started from decimals.
+        if not any(part.digits for tree in (left, right, *dict(self.chosen).values()) for part in tree.walk()):
+            numbers = [Link("=", build.number(link.node.value)) if link.node.digits else link for link in numbers]
         lines = [numbers[0], Link(relation, numbers[1].node), Link("=", right)]
         befores = [left, *[line.node for line in lines]]
         links = [new for old, new in zip(befores, lines) if new is lines[1] or unparse(old) != unparse(new.node)]
