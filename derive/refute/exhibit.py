@@ -19,8 +19,8 @@ from derive.core.unparse import unparse
 from derive.exact.numbers.rounding import Precision
 from derive.exact.numbers.value import Value
 from derive.refute.goals import Relation, Separation, unused_name
+from derive.refute.hypotheses import hypotheses
 from derive.refute.points import Grid
-from derive.refute.sampler import split_and
 from derive.refute.stand_ins import is_coefficient, written_out
 from derive.refute.trials import Counterexample
 from derive.syntax.assertions import asserted, sentence
@@ -30,6 +30,7 @@ _FIGURES = Precision(5, significant=True)
 _MOST_NAMED_VALUES = 6
 _LONGEST_EXACT = 40
 _LONGEST_ARITHMETIC = 110
+Work = Callable[["Exhibit", list[Node]], list[list[Step]]]
 
 
 class Exhibit:
@@ -88,9 +89,10 @@ class Exhibit:
         names = self.trials.bearing[0]
         return [pair for pair in (*self._sizes, *self._choices) if pair[0].name in names or pair[0].op != "name"]
 
-    def steps(self, work: Callable[[Exhibit, list[Node]], list[list[Step]]]) -> Iterator[Step]:
+    def steps(self, work: Work | None = None) -> Iterator[Step]:
         """`work` gives the steps to the value of each of some nodes, where it can."""
-        if self.claim.kind in _CONCLUSIONS and self._objective.op != "name" and not self.derived.sheet.signatures:
+        is_compared = self.claim.kind in _CONCLUSIONS and self.failure.kind == "value"
+        if is_compared and self._objective.op != "name" and not self.derived.sheet.signatures:
             yield Step(("Write",), self._function_at(self.claim.parts[-1]), (Link("=", self._objective),))
         short = [pair for pair in self.chosen if _is_short(pair[1]) and pair[0] is not self._points]
         if short:
@@ -100,13 +102,13 @@ class Exhibit:
                 yield Step((f"Take the point{'s' * (len(points) > 1)} ", *listed([(point,) for point in points]), "."))
             else:
                 yield Step(("The points, as columns" if name is self._points else "Take",), name, (Link("=", value),))
-        tests = list(self._tests())
+        tests = list(hypotheses(self.trials, self.point, dict(self.chosen)))
         sides = [side for _, test in tests for side in test.args]
         sides += self._as_stated if self.claim.kind not in ("kernel", "separable") else ()
         sides = [
             side for side in dict.fromkeys(sides) if side.free and side.op not in _CONSTANTS and side not in dict(short)
         ]
-        self._worked = dict(zip(sides, work(self, sides)))
+        self._worked = dict(zip(sides, work(self, sides) if work else [[] for _ in sides]))
         for caption, test in tests:
             yield from self._checked(caption, test)
         if not any(self._worked.values()):
@@ -122,31 +124,6 @@ class Exhibit:
             "inseparable": self._inseparable,
         }
         yield from endings[self.failure.kind]()
-
-    def _tests(self) -> Iterator[tuple[Phrase, Node]]:
-        """The declared properties that can't be seen at a glance, and the assumptions, as comparisons."""
-        for node, properties, *_ in self.trials.unknowns:
-            side = self.point.grids[node.name].rows
-            if side == 1 or side != self.point.grids[node.name].cols or not properties or node not in dict(self.chosen):
-                continue
-            det = build.make("det", node)
-            if "positive definite" in properties and side == 2:
-                caption = " is positive definite, as its first entry is positive and"
-                yield (node, caption), build.compare(">", det, build.ZERO)
-            elif "positive semidefinite" in properties and side == 2:
-                caption = " is positive semidefinite, as its diagonal has no negative entry and"
-                yield (node, caption), build.compare(">=", det, build.ZERO)
-            elif "orthogonal" in properties:
-                square = build.times(build.transpose(node), node)
-                yield (node, " is orthogonal, as"), build.compare("=", square, build.make("eye", build.number(side)))
-            elif "invertible" in properties:
-                yield (node, " is invertible, as"), build.compare("!=", det, build.ZERO)
-        stated = [condition.node for condition in self.derived.sheet.assumptions]
-        assumed = [part for node in self.trials.bearing[1] if node in stated for part in split_and(node)]
-        for test in assumed if self.chosen else ():
-            is_plain = all(side in dict(self.chosen) or not side.free for side in test.args)
-            if test.op == "compare" and not is_plain:
-                yield ("The assumption ", test, " holds"), test
 
     def _checked(self, caption: Phrase, test: Node) -> Iterator[Step]:
         left, right = test.args

@@ -3,6 +3,7 @@
 import pytest
 
 from derive.explain.proofs.verdict_steps import verdict_steps
+from derive.explain.report.counterexample_working import worked_at
 from tests.explain.audit import Audit
 from tests.sheets import one_line, solve
 
@@ -31,7 +32,7 @@ def test_a_counterexample_is_in_the_plane_and_its_working_is_true(text):
     assert values["n"] == "2" and not set("./") & set("".join(values.values()))
     lines = [line for line in text.split(" | ") if not line.startswith(("disprove", "answer"))]
     audit = Audit(solve(" | ".join([*lines, *[f"{name} = {value}" for name, value in values.items()], "find n"])))
-    for step in verdict_steps(solution.verdicts[0], with_repair=False):
+    for step in verdict_steps(solution.verdicts[0], worked_at, with_repair=False):
         if step.links:
             audit.read(step)
     assert not audit.faults and audit.counts["equal"] > 1

@@ -277,7 +277,7 @@ def judge_refutation(verdict):
     at.bound |= {name: at.exact(value)[0] for name, value in exhibit._direction}
     if verdict.claim.kind == "kernel":
         at.bound[exhibit._matrix()[0]] = at.scene.value(exhibit.parts[0])
-    return {kind for step in exhibit.steps(lambda _, nodes: [[] for _ in nodes]) for kind in judge(step, at)}
+    return {kind for step in exhibit.steps() for kind in judge(step, at)}
 
 
 def proofs_of(sheet, claim):

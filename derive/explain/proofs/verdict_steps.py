@@ -13,10 +13,10 @@ from derive.core.names import is_typed
 from derive.core.steps import Link, Phrase, Step, listed
 from derive.core.tree import Node
 from derive.explain.proofs.case_text import FLIPPED
-from derive.explain.proofs.counterexample_working import worked_at
 from derive.explain.proofs.curvature_steps import against_convexity
 from derive.explain.proofs.proof_steps import steps_of
 from derive.prove.verdicts import Certificate, Finding, Verdict
+from derive.refute.exhibit import Work
 
 _FEWEST_FOR_EVIDENCE = 5
 _SOUGHT = {"argmin": "minimiser", "argmax": "maximiser"}
@@ -61,11 +61,11 @@ def _unstated(verdict: Verdict) -> list[Node]:
     return [condition for condition in conditions if condition not in plain]
 
 
-def verdict_steps(verdict: Verdict, with_repair: bool = True) -> tuple[Step, ...]:
+def verdict_steps(verdict: Verdict, work: Work | None = None, with_repair: bool = True) -> tuple[Step, ...]:
     """All that a report prints under the verdict. A repair is for an author who did not expect a refutation."""
     is_refuted = verdict.verdict == "refuted"
     if verdict not in _WRITTEN:
-        _WRITTEN[verdict] = (*_refutation(verdict),) if is_refuted else (*_links(verdict), *_premises(verdict))
+        _WRITTEN[verdict] = (*_refutation(verdict, work),) if is_refuted else (*_links(verdict), *_premises(verdict))
     return (*_WRITTEN[verdict], *((*_repair(verdict), *_premises(verdict)) if is_refuted and with_repair else ()))
 
 
@@ -85,12 +85,12 @@ def _links(verdict: Verdict) -> Iterator[Step]:
             yield Step((f"Link {link}: " * is_chain + _what_was_tried(finding),))
 
 
-def _refutation(verdict: Verdict) -> Iterator[Step]:
+def _refutation(verdict: Verdict, work: Work | None) -> Iterator[Step]:
     assert verdict.exhibit
     for link, finding in enumerate(verdict.findings[:-1], 1):
         ending = "is proved." if finding.verdict == "proved" else f"is undecided. {_what_was_tried(finding)}"
         yield Step((f"Link {link} {ending}",))
-    yield from against_convexity(verdict.derived, verdict.claim) or verdict.exhibit.steps(worked_at)
+    yield from against_convexity(verdict.derived, verdict.claim) or verdict.exhibit.steps(work)
 
 
 def _repair(verdict: Verdict) -> Iterator[Step]:

@@ -69,6 +69,7 @@ def claims(
     """Each claim with its verdict and steps. `with_lines` is for the author: every claim has its line number."""
     for number, verdict in ((at + 1, solution.verdicts[at]) for at in places):
         from derive.explain.proofs.verdict_steps import verdict_steps
+        from derive.explain.report.counterexample_working import worked_at
 
         claim = verdict.claim
         notice = _claim_notice(verdict, with_audit=with_lines or solution.detail == "full")
@@ -84,7 +85,9 @@ def claims(
         settled = decision(solution, verdict)
         steps += [
             brief_proof(step) if solution.detail == "brief" else step
-            for step in without_repeats([settled] if settled else verdict_steps(verdict, not is_handed_out), worked)
+            for step in without_repeats(
+                [settled] if settled else verdict_steps(verdict, worked_at, not is_handed_out), worked
+            )
         ]
         if arithmetic and arithmetic[number - 1] and verdict.verdict == "proved":
             steps[-1] = _after_arithmetic(steps[-1])
