@@ -263,7 +263,7 @@ def judge(step, at):
             continue
         try:
             if all(at(condition).all() for condition in step.supposes):
-                assert holds(at, *parts), (kind, parts, step.caption, at.scene.point, at.bound)
+                assert holds(at, *parts), (kind, parts, step.caption, at.scene.values, at.bound)
                 judged.append(kind)
         except Silent:
             continue

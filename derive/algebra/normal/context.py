@@ -65,6 +65,7 @@ class Context(ABC):
         self.written_forms: dict[Poly, Node] = {}
         # Results that no fact can change.
         self.memory: dict[Hashable, Any] = {}
+        self.index_names: dict[Atom, Node] = {}
 
     @property
     def scope(self) -> Knowledge:

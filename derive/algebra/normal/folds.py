@@ -54,7 +54,12 @@ def range_of(reader: Translator, loop: Node, known: Locals) -> Range:
 def bind_index(reader: Translator, loop: Node, known: Locals) -> Locals:
     """`known`, with the loop's variable bound to its value at a fresh index."""
     loop_range = range_of(reader, loop, known)
-    return {**known, loop.args[0]: loop_range.value(reader.ctx.index(loop_range.size).poly)}
+    index, variable = reader.ctx.index(loop_range.size), loop.args[0]
+    value = loop_range.value(index.poly)
+    if (offset := value - index.poly).is_number:
+        # A sentence about a term of the loop must call the index what the term does.
+        reader.ctx.index_names[index] = build.sub(variable, build.number(offset.constant)) if offset else variable
+    return {**known, variable: value}
 
 
 def _extreme(p: Poly, side: int) -> Poly:

@@ -88,7 +88,7 @@ class Writer:
     def local(self, index: Atom) -> Node:
         if index not in self.locals:
             taken = self.taken | {variable.name for variable in self.locals.values()}
-            self.locals[index] = build.local(fresh_name("i", taken))
+            self.locals[index] = self.ctx.index_names.get(index) or build.local(fresh_name("i", taken))
         return self.locals[index]
 
     def _span(self, index: Atom) -> Node:
