@@ -16,6 +16,7 @@ class Names:
         named = list(map(setting.sheet.node, names))
         trees = [*map(derived.lower, setting.stated), *[derived.meaning(node.name) or node for node in named]]
         calls = [part for tree in trees for part in tree.walk() if part.op == "call"]
+        self._with_inverses = {node for node in named if setting.unfolded(node).contains("inv")}
         self._shorter = {unfolded: node for node in [*calls, *named] if (unfolded := setting.unfolded(node)).args}
 
     def node(self, node: Node) -> Node:
@@ -27,8 +28,13 @@ class Names:
     def phrase(self, phrase: Phrase) -> Phrase:
         return tuple(self.node(part) if isinstance(part, Node) else part for part in phrase)
 
+    def _link(self, link: Link) -> Link:
+        """A name that is opened to show its inverse stays open, as the next line cancels that."""
+        is_opening = self._with_inverses.intersection(link.rule) and str(link.rule[0]).startswith("the definition")
+        return Link(link.relation, link.node if is_opening else self.node(link.node), self.phrase(link.rule))
+
     def step(self, step: Step) -> Step:
-        links = [Link(link.relation, self.node(link.node), self.phrase(link.rule)) for link in step.links]
+        links = list(map(self._link, step.links))
         start = step.start and self.node(step.start)
         lines = [start, *[link.node for link in links]]
         kept = [link for link, before in zip(links, lines) if link.relation != "=" or link.node is not before]

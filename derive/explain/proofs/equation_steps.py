@@ -15,7 +15,9 @@ from derive.core.tree import Node
 from derive.core.unparse import unparse
 from derive.explain.phrases import enumerated
 from derive.explain.proofs import identity_steps
+from derive.explain.proofs.bounding.workbench import Workbench
 from derive.explain.proofs.identity_steps import PROOF, Line
+from derive.explain.proofs.induction_steps import by_induction
 from derive.explain.proofs.rank_steps import by_null_spaces
 from derive.explain.proofs.rewriting.aim import Checker
 from derive.explain.proofs.rewriting.block_laws import written_out
@@ -57,6 +59,10 @@ def _by_rewriting(setting: Setting, derivations: list[Step]) -> list[Step]:
         steps = _by_plans(
             setting, left, right, (_directly,) if setting.solved else _PLANS if is_plain else (_entry_by_entry,)
         )
+    cited = {part for step in steps for link in step.links for part in link.rule}
+    if is_plain and not any(isinstance(part, Node) and part.name in setting.sheet.definitions for part in cited):
+        # Any derivative is in a definition, and the proof opens none.
+        derivations = []
     return steps and [*derivations, *_with_named_entries(setting, steps)]
 
 
@@ -77,7 +83,8 @@ def _by_searching(setting: Setting) -> list[Step]:
                 return [*steps, Step(("So",), side, (Link("=", other),))]
             if checker.confirms(answer, other):
                 rest = _by_plans(setting, answer, derived.lower(other), _PLANS)
-                rest = rest or identity_steps.chain(setting, [Line(answer)], [Line(other)])
+                ending = identity_steps.opened(setting, other, setting.unfolded(other))
+                rest = rest or identity_steps.chain(setting, [Line(answer)], ending)
                 return [*steps, *_joined(Step(("So",), side, (Link("=", answer),)), rest)]
     return []
 
@@ -357,6 +364,20 @@ def _by_block_determinants(setting: Setting, left: Node, right: Node) -> list[St
     return [Step(("Sylvester’s identity follows from block matrices",), left, (*links, links[0]._replace(node=right)))]
 
 
+def _by_induction(setting: Setting, left: Node, right: Node) -> list[Step]:
+    """The closed form of a sum from 1 to n, in which n is the only letter."""
+    is_sum = left.op == "fold" and left.args[1].op == "span" and len(left.free) == 1 and not right.contains("fold")
+    if not is_sum or (left, right) != setting.parts or not left.is_scalar or setting.assumptions:
+        return []
+    first, size = left.args[1].args[:2]
+    is_counted = (
+        first is build.ONE and size.op == "name" and set(right.free) == {size} and size not in left.args[2].free
+    )
+    if not is_counted or not Checker(setting).grants(build.compare(">=", size, build.ONE)):
+        return []
+    return [Step(PROOF), *by_induction(Workbench(setting), size, 1, [])]
+
+
 def _citing(setting: Setting, left: Node, right: Node) -> list[Step]:
     """For a claim that is a case of one law, and has no proof from the others."""
     found = route(setting, left, right, cites=True)
@@ -374,5 +395,6 @@ _PLANS: tuple[Plan, ...] = (
     _entry_by_entry,
     _written_out,
     _by_block_determinants,
+    _by_induction,
     _citing,
 )

@@ -19,8 +19,9 @@ from derive.core.unparse import unparse
 from derive.explain.phrases import enumerated
 from derive.explain.proofs.case_text import case_text
 from derive.explain.proofs.rewriting.aim import Checker
+from derive.explain.proofs.rewriting.bridges import bridged
 from derive.explain.proofs.rewriting.rewrite_search import route
-from derive.explain.proofs.rewriting.written import unshadowed
+from derive.explain.proofs.rewriting.written import heads_in, is_sum, unshadowed, visible
 from derive.prove.setting import Setting
 from derive.syntax.assertions import asserted, sentence
 from derive.syntax.record_formulas import formula
@@ -43,6 +44,18 @@ _OF_EXP_AND_LOG = {
     "log undoes exp",
     "the log of a product is the sum of the logs",
 }
+# For a word in the name of a rule, the operations of which a line must show one.
+_SIGNS = {
+    "denominator": ("div",),
+    "the inverse": ("inv",),
+    "an inverse": ("inv",),
+    "pseudo-inverse": ("pinv",),
+    "†": ("pinv",),
+    "det": ("det",),
+    "log": ("log",),
+    "exp": ("exp",),
+}
+MOST_CITED = 2
 _KINKED = ("abs", "relu", "sign", "max", "min")
 MOST_REWRITES = 4
 MOST_RETRIES = 6
@@ -60,7 +73,10 @@ def derivations(setting: Setting) -> Iterator[Step]:
     """The derivation of each derivative in the claim, and in the definitions that it names and the proof unfolds."""
     definitions = setting.sheet.definitions
     names = [free.name for side in setting.stated for free in side.free if free.name in definitions]
-    formulas = [definitions[name].formula for name in names if name not in setting.symbolic]
+    # What the sheet has asked for is worked out above.
+    found = {find.node for find in setting.sheet.finds}
+    closed = {*setting.symbolic, *[node.name for node in found if node.op == "name"]}
+    formulas = [definitions[name].formula for name in names if name not in closed]
     worked: set[Node] = set()
     earlier = {part for side in setting.earlier for part in side.walk()}
     for tree in (*filter(None, formulas), *setting.stated):
@@ -69,7 +85,7 @@ def derivations(setting: Setting) -> Iterator[Step]:
                 earlier.add(node)
                 steps = [step for step in setting.derived.derivation(node) if step.start not in worked]
                 worked.update(step.start for step in steps if step.start)
-                yield from steps
+                yield from steps[-1:] if node in found else steps
 
 
 def chain(setting: Setting, left: list[Line], right: list[Line], caption: Phrase = ()) -> list[Step]:
@@ -149,7 +165,7 @@ def opened(setting: Setting, stated: Node, part: Node) -> list[Line]:
     for unfolded in (setting.unfolded(stated, keep=inner), setting.unfolded(stated)):
         before = lines[-1].node
         names = [free for free in before.free if free.name in setting.sheet.definitions and free not in unfolded.free]
-        calls = [node for node in before.walk() if node.op == "call"]
+        calls = [node for node in before.walk() if node.op == "call" and node.name != "dot"]
         used = enumerated([*names, *[call.name if call.is_built_in else build.name(call.name) for call in calls]])
         rule = (f"the definition{'s' * (len(used) > 1)} of ", *used) if used else ("substitution",)
         lines.append(Line(unfolded, rule))
@@ -170,7 +186,11 @@ def _normal_chain(setting: Setting, left: list[Line], right: list[Line], caption
         return _chain_through_forms(setting, left, right, caption)
     except GiveUp:
         # The lines up to the normal forms are still worth having.
-        return [_chain_step(left, right, _cited(setting, setting.ctx.rules), caption or PROOF)]
+        return [
+            _chain_step(
+                left, right, _cited(setting, setting.ctx.rules, left[-1].node, right[-1].node), caption or PROOF
+            )
+        ]
 
 
 def _chain_through_forms(setting: Setting, left: list[Line], right: list[Line], caption: Phrase) -> list[Step]:
@@ -200,22 +220,25 @@ def _chain_through_forms(setting: Setting, left: list[Line], right: list[Line], 
     start = len(setting.ctx.rules)
     if a != b:
         setting.difference(*ends).is_zero()
-    bridge = _cited(setting, setting.ctx.rules[start:] or unshown)
+    bridge = _cited(setting, setting.ctx.rules[start:] or unshown, [*left, *first][-1].node, [*right, *second][-1].node)
     # A side that is already the normal form takes its place, so that no line only reorders it.
     for own, other, end in ((first, second, ends[1]), (second, first, ends[0])):
         if a == b and own and not other and own[-1].value == a:
             own[-1] = own[-1]._replace(node=end)
-    return [_chain_step([*left, *first], [*right, *second], bridge, caption or PROOF)]
+    return [bridged(setting, _chain_step([*left, *first], [*right, *second], bridge, caption or PROOF))]
 
 
-def _cited(setting: Setting, rules: list[str]) -> Phrase:
-    """The normal form holds a spectral decomposition as it does an assumption, and names the two alike."""
+def _cited(setting: Setting, rules: list[str], *lines: Node) -> Phrase:
+    """The normal form's rules for a step, as far as the lines before and after it show them."""
+    heads = frozenset().union(*map(heads_in, lines))
+    rules = [rule for rule in rules if all(heads & set(ops) for word, ops in _SIGNS.items() if word in rule)]
+    # The normal form holds a spectral decomposition as it does an assumption, and names the two alike.
     if not setting.assumptions:
         source = "the spectral theorem" if setting.reader.stand_ins else "the definitions of the blocks"
         rules = [source if rule == signs.ASSUMED else rule for rule in rules]
     if len(set(rules) & _OF_EXP_AND_LOG) > 1:
         rules = ["the laws of exp and log" if rule in _OF_EXP_AND_LOG else rule for rule in rules]
-    return enumerated(rules)
+    return enumerated(rules) if len(set(rules)) <= MOST_CITED else _SIMPLIFY
 
 
 def _chain_step(left: list[Line], right: list[Line], bridge: Phrase, caption: Phrase) -> Step:
@@ -231,7 +254,7 @@ def _chain_step(left: list[Line], right: list[Line], bridge: Phrase, caption: Ph
         if links and right[-1].node is build.ZERO and left[-1].node.op == "zeros":
             links[-1] = links[-1]._replace(node=build.ZERO)
         else:
-            links.append(Link("=", right[-1].node, bridge or ("rearrange",)))
+            links.append(Link("=", right[-1].node, bridge or _SIMPLIFY))
     for line, before in pairwise(reversed(right)):
         links.append(Link("=", before.node, _BACKWARDS.get(line.rule, line.rule)))
     if not links:
@@ -282,9 +305,10 @@ def _simplified(setting: Setting, node: Node, axes: tuple[Poly, Poly]) -> tuple[
                     places = product(range(1, int(m.rows.constant) + 1), range(1, int(m.cols.constant) + 1))
                     cells = [reduction.settle(ctx, m.at(Poly.of(i), Poly.of(j))) for i, j in places]
                     shown = build.matrix(map(writer.scalar, cells), int(m.cols.constant))
-            rule = _cited(setting, ctx.rules[start:])
+            before = lines[-1].node if lines else node
+            rule = _cited(setting, ctx.rules[start:], before, shown)
             if (rule or _differs_beyond_order(node, shown)) and len(unparse(shown)) <= LONGEST_FORM:
-                is_fraction = node.is_scalar and _is_fraction(p)
+                is_fraction = shown.op == "div" and _is_fraction(p) and any(map(is_sum, visible(before)))
                 lines.append(Line(shown, rule or ("put over a common denominator" if is_fraction else default,), p))
                 start = len(ctx.rules)
 
@@ -364,7 +388,7 @@ def _by_cases(setting: Setting, left: list[Line], right: list[Line]) -> list[Ste
             between = [Line(link.node, link.rule) for link in found.links()] if found else []
             inner = ([first, *between], [second]) if found else ([middle], [middle])
             step = _chain_step([*left, *inner[0]], [*right, *inner[1]], (), ("If ", supposed))
-            steps.append(step._replace(supposes=(supposed,)))
+            steps.append(bridged(setting, step)._replace(supposes=(supposed,)))
     except GiveUp:
         return []
     return steps

@@ -10,6 +10,9 @@ from derive.explain.proofs.bounding.bound_chains import Search, known_from
 from derive.explain.proofs.bounding.reshaping import printed_size
 from derive.explain.proofs.bounding.sign_chains import end_of
 from derive.explain.proofs.bounding.workbench import Workbench, merged
+from derive.explain.proofs.rewriting.bridges import bridged
+from derive.explain.proofs.rewriting.rewrite_search import route
+from derive.prove.refolding import Names
 from derive.syntax.assertions import asserted, sentence
 
 _HYPOTHESIS = ("the induction hypothesis",)
@@ -61,6 +64,7 @@ def _base(bench: Workbench, size: Node, start: int) -> Step:
     links = [Link(setting.relation, right)]
     if left.is_scalar and right.is_scalar:
         a, b = (setting.writer.scalar(bench.value(side)) for side in (left, right))
+        b = a if setting.relation == "=" else b
         middle = [] if a is b else [Link(setting.relation, b)]
         links = [*bench.equalities(left, a, ()), *middle, *bench.equalities(b, right, ())] or [Link("=", right)]
     return Step(("Base case, ", there), left, tuple(links), supposes=(there,))
@@ -78,8 +82,10 @@ def by_induction(bench: Workbench, size: Node, start: int, prover_step: list[Ste
         rest = line.is_scalar and Search(bench, line, relation, last, known_from(statement, _HYPOTHESIS)).chain()
         links = [*(links or ()), *rest] if rest else None
     elif links and left in line.walk():
-        used = replaced(line, left, right)
-        links += [Link("=", used, _HYPOTHESIS), *(bench.rewrites(used, last) or bench.equalities(used, last))]
+        used, end = map(Names(setting).node, (replaced(line, left, right), last))
+        found = used is not end and route(setting, used, end)
+        rest = found.links() if found else bench.equalities(used, end)
+        links += [Link("=", used, _HYPOTHESIS), *bridged(setting, Step((), used, tuple(rest))).links]
     else:
         links = [*(links or ()), Link("=", last, _HYPOTHESIS)]
     step = [Step(("Step. Then for ", build.add(size, build.ONE)), first, tuple(links))] if links else prover_step

@@ -31,10 +31,16 @@ def _argument(setting: Setting, named: Node, other: Node) -> list[Step]:
 
     def is_invertible(block: Node) -> bool:
         is_square = block.shape.rows == block.shape.cols
+        if is_square and block.op in ("inv", "transpose", "matmul") and all(map(is_invertible, block.args)):
+            return True
         return is_square and checker.keeps_a_value(block, build.make("inv", block))
 
     if other.op == "rank":
         (inner,) = other.args
+        if inner.shape == matrix.shape and is_invertible(inner) and is_invertible(matrix):
+            size = build.rows(named)
+            rule = ("An invertible ", size, " × ", size, " matrix has rank ", size)
+            return [Step((*rule, ". Both ", named, " and ", inner, " are invertible, so"))]
         own, chain = build.times(inner, v) if inner.shape.cols == v.shape.rows else None, factors(matrix)
         if not own:
             return []
@@ -48,6 +54,11 @@ def _argument(setting: Setting, named: Node, other: Node) -> list[Step]:
             )
             first = Step(("For any vector ", v, ":"), product_of([build.flipped(v), named, v]).node(), links)
             return [first, Step(("So ", vanishes, " gives ", kills, ", and the converse is plain", same))]
+        if matrix.op == "matmul" and chain[0] is inner and all(map(is_invertible, chain[1:])):
+            rest = product_of(chain[1:]).node()
+            return [
+                Step(("As ", rest, " is invertible, ", named, " and ", inner, " have the same column space, and so"))
+            ]
         if len(chain) == 2 and chain[1] is inner and is_invertible(chain[0]):
             return [Step(("As ", chain[0], " is invertible, ", vanishes, " just when ", kills, same))]
         return []

@@ -83,6 +83,9 @@ def claims(
         reading = [f"The LaTeX was read as: {_as_typed(claim)}"] if claim.from_latex else []
         steps: list[Block] = [*arithmetic[number - 1]] if arithmetic else []
         settled = decision(solution, verdict)
+        is_equation = verdict.verdict == "proved" and claim.relations == ("=",) and not claim.predicate
+        if is_equation and steps and not settled and all(map(_is_exact, steps)):
+            settled = Step(("So the two sides are equal.",))
         steps += [
             brief_proof(step) if solution.detail == "brief" else step
             for step in without_repeats(
@@ -97,6 +100,13 @@ def claims(
             yield from _handed_out(verdict, steps, reading, is_example)
         else:
             yield from (*map(Paragraph, zip(reading)), notice, *steps)
+
+
+def _is_exact(block: Block) -> bool:
+    """Whether it rounds nothing. Values that only agree to some digits prove no equation."""
+    if not isinstance(block, Step):
+        return True
+    return all(link.relation != "≈" for link in block.links) and all(map(_is_exact, block.substeps))
 
 
 def _after_arithmetic(step: Block) -> Block:

@@ -49,6 +49,8 @@ class Law:
     first: Law | None = None
     # The variables that a part must have for it to apply there.
     needs: frozenset[Node] = frozenset()
+    # Whether it makes a product vanish, so that read backwards it brings that in from nowhere.
+    erases: bool = False
 
 
 def _tidying(reason: str, heads: tuple[str, ...], rewrite: Callable[[Node, Aim], Node | None], back: str = "") -> Law:
@@ -74,6 +76,7 @@ LAWS = (
     _tidying("(Aᵀ)ᵀ = A", ("transpose",), matrix.transpose_of("transpose")),
     _tidying("a diagonal matrix is symmetric", ("transpose",), matrix.transpose_of("eye", "diag")),
     _tidying("(A⁻¹)ᵀ = (Aᵀ)⁻¹", ("transpose",), matrix.transpose_of("inv")),
+    Law("(A†)† = A", ("pinv",), lambda node, aim: node.args[0].args[0] if node.args[0].op == "pinv" else None),
     _tidying("(A⁻¹)⁻¹ = A", ("inv",), matrix.inverse_of_inverse),
     _tidying("𝟏ᵀ𝟏 counts the entries", PRODUCTS, matrix.count_ones),
     _tidying("the trace of the identity", ("tr",), traces.trace_of_identity),
@@ -94,6 +97,7 @@ LAWS = (
     Law("cancel", PRODUCTS, scalar.cancel, "multiply above and below by the same", 0.5, True, True, is_basic=True),
     Law("cancel", PRODUCTS, scalar.cancel_in_each_term, "multiply above and below by the same", 0.5, is_basic=True),
     Law("collect like terms", SUMS, scalar.collect, "split terms", 0.5, True, True),
+    Law("collect like terms", SUMS, scalar.collect_multiples, "split terms", 0.5, is_basic=True),
     Law("a scalar is its own transpose", SUMS, matrix.collect_transposes, cost=0.5, is_eager=True, is_basic=True),
     Law("factor out", SUMS, matrix.factor_beside_inverse, _OUT, cost=0.5, is_eager=True, is_basic=True),
     Law("the deviations from a mean sum to 0", ("fold",), sums.deviations, cost=0.5, is_eager=True),
@@ -139,6 +143,8 @@ LAWS = (
     Law("aᵇ = exp(b log a)", ("pow",), scalar.power_as_exponential, is_partial=True),
     Law(_OUT, ("pow",), scalar.multiply_out_base, _FACTOR, is_basic=True),
     Law("factor out", SUMS, scalar.common_factor, _OUT, cost=0.7, is_basic=True),
+    Law("factor out", SUMS, matrix.common_matrix, _OUT, cost=0.7, is_basic=True),
+    Law(_FACTOR, ("div",), scalar.factor_to_cancel, _OUT, is_basic=True),
     Law("add and subtract", PRODUCTS, matrix.complete_beside_inverse, "collect like terms", is_basic=True),
     Law("the addition formulas", ("sin", "cos"), scalar.angle_sum),
     Law("a power of a power", ("pow",), scalar.power_of_power, is_partial=True),
@@ -189,6 +195,9 @@ ROUTINE = (
     matrix.written_power,
     scalar.log_of_power,
     scalar.log_of_product,
+    scalar.collect_multiples,
+    scalar.multiply_out_around,
+    sums.linearity_around,
     scalar.multiply_out,
     traces.linear_trace,
     sums.linearity,

@@ -20,6 +20,7 @@ from derive.explain.proofs.rewriting.written import (
     on_chains,
     product,
     product_of,
+    signed_key,
     terms,
 )
 
@@ -154,6 +155,16 @@ def factor_beside_inverse(node: Node, aim: Aim) -> Node | None:
     return None
 
 
+def common_matrix(node: Node, aim: Aim) -> Node | None:
+    """Qx − Qy as Q(x − y), where the target has x − y."""
+    parts = terms(node)
+    if len(parts) < 2 or any(len(part.chain) < 2 or part.chain[0] is not parts[0].chain[0] for part in parts):
+        return None
+    rests = [part._replace(chain=part.chain[1:]) for part in parts]
+    rest = added(rests, rests[0].node())
+    return build.times(parts[0].chain[0], rest) if signed_key(rest)[1] in aim.brackets else None
+
+
 def complete_beside_inverse(node: Node, aim: Aim) -> Node | None:
     """B(B + C)⁻¹ as (B + C)(B + C)⁻¹ − C(B + C)⁻¹, where the target has that last term."""
     term = product(node)
@@ -202,7 +213,8 @@ def frobenius_norm(node: Node, aim: Aim) -> Node | None:
 
 
 def norm_as_root(node: Node, aim: Aim) -> Node | None:
-    square = squared_norm(build.power(node, build.TWO), aim) if node is aim.start else None
+    is_side = node is aim.start or (aim.start.op == aim.target.op == "norm")
+    square = squared_norm(build.power(node, build.TWO), aim) if is_side else None
     return square and build.entrywise("sqrt", square)
 
 
@@ -237,7 +249,7 @@ def collect_transposes(node: Node, aim: Aim, symmetric: Container[Node] = ()) ->
     return added(parts, node) if len(parts) < len(collected(map(product, own))) else None
 
 
-def written_power(node: Node, aim: Aim) -> Node | None:
+def written_power(node: Node, aim: Aim | None) -> Node | None:
     matrix, power = node.args
     return multiplied([matrix] * int(power.value)) if power.is_integer and 0 < power.value <= _LONGEST_POWER else None
 

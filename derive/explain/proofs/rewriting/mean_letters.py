@@ -32,6 +32,9 @@ def with_means(setting: Setting, node: Node) -> Node:
     """The tree with a letter for the mean of each letter, and any other mean as the sum that it prints as."""
     if not node.args or (node.op == "call" and not node.bindings):
         return node
+    if node.op == "call" and node.is_built_in and node.name == "dot":
+        # It prints as uᵀv already, so there is no definition to put in.
+        return with_means(setting, called(node))
     if not is_mean(node):
         first = node.op == "call"
         return build.rebuild(node, [*node.args[:first], *[with_means(setting, arg) for arg in node.args[first:]]])

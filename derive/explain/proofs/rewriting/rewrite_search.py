@@ -9,15 +9,17 @@ from typing import NamedTuple
 
 from derive.core import build
 from derive.core.steps import Link, Phrase, listed
+from derive.core.substitute import transform
 from derive.core.tree import Node
 from derive.explain.proofs.rewriting.aim import Aim, Checker
 from derive.explain.proofs.rewriting.eigen_letters import Spectrum
 from derive.explain.proofs.rewriting.entry_laws import indexed
 from derive.explain.proofs.rewriting.laws import IN_ENTRIES, LAWS, ROUTINE, Law, Rewriter
+from derive.explain.proofs.rewriting.matrix_laws import cancel_inverses
 from derive.explain.proofs.rewriting.mean_letters import with_means
 from derive.explain.proofs.rewriting.sheet_laws import SheetLaws
 from derive.explain.proofs.rewriting.sum_laws import linearity
-from derive.explain.proofs.rewriting.written import heads_in, key, length, unshadowed, visible
+from derive.explain.proofs.rewriting.written import factors, heads_in, key, length, product, unshadowed, visible
 from derive.prove.setting import Setting
 
 # The symbols in all the lines that one search may rewrite, and in those after it has found a first chain.
@@ -30,6 +32,7 @@ KNOWN = 0.3
 FEW_MOVES = 3
 # A line of this many symbols costs the reader as much as one more step.
 SYMBOLS_IN_A_STEP = 50
+_REGROUP = Law("take the scalars out", (), lambda node, aim: None, "regroup")
 
 
 class Reached(NamedTuple):
@@ -71,9 +74,7 @@ class _Side:
                 continue
             if not law.is_partial or self.aim.checker.keeps_a_value(line.node, node):
                 is_forced |= law.is_eager and law not in self.shared
-                between = Rewriter(law.first, self.aim).applied(line.node) if law.first else line.node
-                before = line if between is line.node else Reached(between, line.cost, law.first, line)
-                yield Reached(node, line.cost + law.cost + length(node) / SYMBOLS_IN_A_STEP, law, before)
+                yield Reached(node, line.cost + law.cost + length(node) / SYMBOLS_IN_A_STEP, law, line)
 
 
 def _straightened(side: _Side) -> list[Reached]:
@@ -150,6 +151,31 @@ def _meeting(sheet: SheetLaws, left: Node, right: Node, laws: Sequence[Law]) -> 
     return best or _by_routine(sides)
 
 
+def _shown(path: list[Reached], aim: Aim) -> Iterator[Reached]:
+    """The path, with a line put in where what a law cites would not stand in the line before it."""
+    for before, line in pairwise(path):
+        assert line.law
+        if first := line.law.first:
+            between = Rewriter(first, aim).applied(before.node)
+        elif (line.law.needs and not line.law.opens) or line.law.rewrite is cancel_inverses:
+            first, between = _REGROUP, _regrouped(before.node, Rewriter(line.law, aim))
+        if first and between is not before.node:
+            yield Reached(between, before.cost, first)
+        yield line
+
+
+def _regrouped(node: Node, rewriter: Rewriter) -> Node:
+    """With the scalars in front, in each product where they part the factors that the law is about."""
+
+    def visit(part: Node) -> Node:
+        inner = factors(part)[1:] if part.op == "matmul" else ()
+        is_parted = any(product(factor).scalars and product(factor).chain for factor in inner)
+        is_used = is_parted and rewriter.applied(part) is not part
+        return product(part).node() if is_used and all(rewriter.applied(f) is f for f in factors(part)) else part
+
+    return transform(node, visit)
+
+
 def _moves(path: list[Reached], is_backwards: bool) -> list[Move]:
     moves = []
     for before, line in pairwise(path):
@@ -204,7 +230,8 @@ class Route(NamedTuple):
     @property
     def surprises(self) -> int:
         """How many of its steps, read from the left, would bring in something from nowhere."""
-        return sum(bool(line.law and line.law.is_eager and "transpose" not in line.law.heads) for line in self.right)
+        laws = [line.law for line in self.right if line.law]
+        return sum(law.erases or (law.is_eager and "transpose" not in law.heads) for law in laws)
 
     def links(self) -> list[Link]:
         down, up = _moves(self.left, False), _moves(self.right, True)
@@ -253,14 +280,17 @@ def route(
     if max(map(length, ends)) > LONGEST_LINE:
         return None
     found: tuple[Reached, Reached] | None = Reached(ends[0]), Reached(ends[1])
+    meanings: dict[Node, Node] = {}
     if key(ends[0]) != key(ends[1]):
         sheet = SheetLaws(checker, ends, spectrum)
+        meanings = sheet.meanings
         laws = [*sheet.all(), *LAWS, *[IN_ENTRIES] * (in_entries or any(part.op == "fold" for part in sheet.parts))]
         circular = _circular(sheet, laws)
         laws = [law for law in laws if (law.reason in circular) == cites]
         found = _meeting(sheet, *ends, laws) if laws else None
     if not found:
         return None
-    paths = [[Reached(end), *reached.path()[1:]] for end, reached in zip((left, right), found)]
+    aims = [Aim(checker, meanings, *pair) for pair in (ends, ends[::-1])]
+    paths = [[Reached(end), *_shown(last.path(), aim)] for end, last, aim in zip((left, right), found, aims)]
     lines = [line.node for line in (*paths[0], *paths[1][::-1])]
     return Route(*paths) if all(starmap(checker.confirms, pairwise(lines))) else None

@@ -93,6 +93,35 @@ def collect(node: Node, aim: Aim) -> Node | None:
     return added(parts, node) if len(parts) < len(own) and not aim.is_split(node) else None
 
 
+def collect_multiples(node: Node, aim: Aim) -> Node | None:
+    """(1 + t)c + (1 − t)c as 2c, with the brackets of the other terms left whole."""
+    groups: dict[str, list[Product]] = {}
+    for term in terms(node):
+        bare = term._replace(scalars=tuple(pair for pair in term.scalars if not is_sum(pair[0]) or pair[1] < 0))
+        groups.setdefault(bare.signed_key()[1] if bare.scalars else term.signed_key()[1], []).append(term)
+    for parts in (parts for parts in groups.values() if len(parts) == 2):
+        total = collected(own for part in parts for own in expanded_terms(part.node()))
+        if len(total) < 2 and len(collected(parts)) == 2:
+            return added([*[term for term in terms(node) if term not in parts], *total], node)
+    return None
+
+
+def factor_to_cancel(node: Node, aim: Aim) -> Node | None:
+    """A numerator that is multiplied out, as the target times the denominator, where some of that then cancels."""
+    top, bottom = node.args
+    if not (node.is_scalar and aim.target.op == "div" and is_sum(top)) or node is aim.start:
+        return None
+    if len(collected(expanded_terms(top))) != len(terms(top)) or any(map(_has_bracket, terms(top))):
+        return None
+    factored = product(aim.target).times(product(bottom)).merged(cancels=True)
+    is_whole = all(k > 0 for _, k in factored.scalars) and _has_bracket(factored)
+    return build.div(factored.node(), bottom) if is_whole and aim.checker.are_equal(top, factored.node()) else None
+
+
+def _has_bracket(term: Product) -> bool:
+    return any(is_sum(base) for base, _ in term.scalars)
+
+
 def cancel(node: Node, aim: Aim) -> Node | None:
     whole = product(node)
     result = whole.merged(cancels=True)

@@ -11,7 +11,7 @@ from derive.algebra.simplify import simplify
 from derive.algebra.simplify.terms import filled
 from derive.core import build
 from derive.core.steps import Phrase
-from derive.core.substitute import transform
+from derive.core.substitute import substitute, transform
 from derive.core.tree import Node
 from derive.explain.proofs.rewriting import sum_laws
 from derive.explain.proofs.rewriting.aim import Aim, Checker
@@ -19,10 +19,12 @@ from derive.explain.proofs.rewriting.eigen_letters import Spectrum
 from derive.explain.proofs.rewriting.entry_laws import entry, indexed
 from derive.explain.proofs.rewriting.laws import Law
 from derive.explain.proofs.rewriting.matrix_laws import (
+    cancel_inverses,
     collect_transposes,
     replaced,
     scalar_transposed,
     transposed_terms,
+    written_power,
 )
 from derive.explain.proofs.rewriting.mean_letters import called, is_barred, is_mean, with_means
 from derive.explain.proofs.rewriting.written import (
@@ -44,7 +46,7 @@ from derive.explain.proofs.rewriting.written import (
 )
 from derive.syntax.record_formulas import formula
 
-WRITTEN_OUT = {"sigmoid": "1/(1 + exp(-x))", "tanh": "(exp(x) - exp(-x))/(exp(x) + exp(-x))"}
+WRITTEN_OUT = {"sigmoid": "1/(1 + exp(-x))", "tanh": "(exp(x) - exp(-x))/(exp(x) + exp(-x))", "tan": "sin(x)/cos(x)"}
 MOST_PARTS = 400
 
 
@@ -69,7 +71,19 @@ def equation(reason: Phrase, old: Node, new: Node, cost: float, is_eager: bool =
         return None
 
     names = frozenset(free for free in old.free if free.op == "name")
-    return Law(reason, (), rewrite, cost=cost, is_eager=is_eager, is_partial=True, is_basic=True, needs=names)
+    law = Law(reason, (), rewrite, cost=cost, is_eager=is_eager, is_partial=True, is_basic=True, needs=names)
+    return replace(law, erases=new.op == "eye" and len(run) > 1)
+
+
+def _beside_inverse(name: Node, meaning: Node) -> Law:
+    """Opens a name in just the products in which a matrix then meets its inverse."""
+
+    def rewrite(node: Node, aim: Aim) -> Node | None:
+        opened = product(substitute(node, {name: meaning})).node()
+        is_needed = name in factors(node) or name in product(node).chain
+        return opened if is_needed and cancel_inverses(opened, aim) and not cancel_inverses(node, aim) else None
+
+    return Law(_definition(name), PRODUCTS, rewrite, cost=0.9, opens=name, is_basic=True, needs=frozenset({name}))
 
 
 def _put_in(node: Node) -> Node:
@@ -202,6 +216,8 @@ class SheetLaws:
             return inner if (inner.args[0] if inner.op == "inv" else inner) in self.symmetric else part
 
         yield equation(reason, old, new, cost)
+        if old.op == "matpow" and (run := written_power(old, None)) and run.op == "matmul":
+            yield replace(equation(reason, run, new, cost + 0.3), first=equation(("write as a power",), run, old, 0))
         if old.op in ("matmul", "mul") and not old.is_scalar:
             flipped = [transposed_terms(side) for side in (old, new)]
             old, new = (transform(side, plain) for side in flipped)
@@ -293,6 +309,7 @@ class SheetLaws:
                 name = shown = "the mean"
                 yield Law(_definition(shown), ("call",), self._opening(node.name), opens=shown, is_basic=True)
             elif node.op == "name":
+                yield from [_beside_inverse(node, meaning)] * ("inv" in heads_in(meaning))
                 yield replace(
                     equation(_definition(shown), node, meaning, 1), heads=("name",), is_partial=False, opens=shown
                 )
