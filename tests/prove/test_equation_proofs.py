@@ -65,6 +65,12 @@ PROOFS = {
     "A : matrix(m, n) | prove rank(vcat(eye(n), A)) = n": ["block by block", "independent"],
     "A : matrix(2, 2) | prove A*A + det(A)*eye(2) = tr(A)*A": ["write out the entries", "expand the determinant"],
     "b1, b2 : vector(2) | prove det(hcat(b1, b2)) = -det(hcat(b2, b1))": ["b₁₁b₂₂"],
+    "A : matrix(n, n) | v : vector(n) | assume A^3 = 0 | w = A*A*v | prove A*w = 0": ["A³v (write as a power)"],
+    VECTORS + "assume u'*v = 0 | p = norm(v)*v | prove u'*p = 0": ["take the scalars out", "as uᵀv = 0"],
+    VECTORS + "w = v - dot(v, u)/dot(u, u)*u | prove dot(u, w) = 0": ["Proof uᵀw = uᵀ(v −", "(cancel)"],
+    VECTORS + "Q : matrix(m, n) | assume Q'*Q = eye(n) | prove norm(u - v) = norm(Q*u - Q*v)": ["(u − v)ᵀQᵀQ(u − v)"],
+    HAT + "y : vector(n) | w : vector(d) | prove H*(X*w - y) = X*w - H*y": ["X(XᵀX)⁻¹XᵀXw − Hy"],
+    SQUARE + "prove rank(A*B) = rank(inv(B))": ["An invertible n × n matrix has rank n"],
     "x : real | prove diff(log(1 + exp(x)), x) = sigmoid(x)": ["the definition of sigmoid"],
 }
 
@@ -95,6 +101,29 @@ def test_each_line_is_true_and_new(text):
         if not unjudged:
             break
     assert not unjudged
+
+
+def test_the_step_of_an_induction_shows_what_cancels():
+    assert "X(XᵀX)⁻¹XᵀX(XᵀX)⁻¹Xᵀ" in last_proof(HAT + "k : positive integer | prove H^k = H")
+
+
+def test_a_sum_of_powers_is_derived_and_not_quoted():
+    proof = last_proof("n : positive integer | prove sum(i^3 for i in 1..n) = n^2*(n + 1)^2/4")
+    assert "the induction hypothesis" in proof and "collect like terms" in proof
+
+
+def test_a_claim_about_numbers_is_settled_by_its_arithmetic():
+    proof = last_proof("u = [1, 2] | v = [3, 1] | w = v - dot(v, u)/dot(u, u)*u | prove dot(u, w) = 0")
+    assert "So the two sides are equal" in proof and "definition" not in proof and "Conditions" not in proof
+
+
+def test_rounded_values_settle_no_equation():
+    assert "the definition of sigmoid" in last_proof("x = 2 | prove sigmoid(x) + sigmoid(-x) = 1")
+
+
+def test_a_derivative_that_was_asked_for_is_not_taken_again():
+    text = VECTORS + "A : matrix(n, n) | y = A*u | J = jacobian(y + u, u) | find J | prove y + u = J*u"
+    assert "∂" not in last_proof(text)
 
 
 def test_an_earlier_claim_keeps_a_name_folded():

@@ -224,6 +224,7 @@ def by_chord(bench: Workbench) -> list[Step] | None:
         zero.supposing(bench.ctx, (bench.value(build.sub(build.ONE, chord.t)), signs.NONNEGATIVE)),
     ):
         steps = by_bounds(bench, left, ">=" if setting.is_negated else "<=", right)
+    steps = steps and [bridged(setting, step) for step in steps]
     return chord.concluded(*with_extremes_as_written(steps, (left, right))) if steps and len(steps) == 1 else None
 
 

@@ -60,8 +60,9 @@ def _by_rewriting(setting: Setting, derivations: list[Step]) -> list[Step]:
             setting, left, right, (_directly,) if setting.solved else _PLANS if is_plain else (_entry_by_entry,)
         )
     cited = {part for step in steps for link in step.links for part in link.rule}
-    if is_plain and not any(isinstance(part, Node) and part.name in setting.sheet.definitions for part in cited):
-        # Any derivative is in a definition, and the proof opens none.
+    opens = any(isinstance(part, Node) and part.name in setting.sheet.definitions for part in cited)
+    if is_plain and not opens and any(lemma.name in cited for lemma in setting.lemmas):
+        # Any derivative is in a definition, and an earlier claim stands in for that.
         derivations = []
     return steps and [*derivations, *_with_named_entries(setting, steps)]
 

@@ -50,12 +50,19 @@ _SIGNS = {
     "the inverse": ("inv",),
     "an inverse": ("inv",),
     "pseudo-inverse": ("pinv",),
-    "†": ("pinv",),
+    "†": ("pinv", "rank"),
     "det": ("det",),
     "log": ("log",),
     "exp": ("exp",),
 }
 MOST_CITED = 2
+# The rules that go unsaid first.
+_SLIGHT = {
+    *_OF_EXP_AND_LOG,
+    "the laws of exp and log",
+    "put over a common denominator",
+    "the definition of the inverse",
+}
 _KINKED = ("abs", "relu", "sign", "max", "min")
 MOST_REWRITES = 4
 MOST_RETRIES = 6
@@ -238,7 +245,9 @@ def _cited(setting: Setting, rules: list[str], *lines: Node) -> Phrase:
         rules = [source if rule == signs.ASSUMED else rule for rule in rules]
     if len(set(rules) & _OF_EXP_AND_LOG) > 1:
         rules = ["the laws of exp and log" if rule in _OF_EXP_AND_LOG else rule for rule in rules]
-    return enumerated(rules) if len(set(rules)) <= MOST_CITED else _SIMPLIFY
+    if len(set(rules)) > MOST_CITED:
+        rules = [rule for rule in rules if rule not in _SLIGHT]
+    return enumerated(rules) if 0 < len(set(rules)) <= MOST_CITED else _SIMPLIFY * bool(rules)
 
 
 def _chain_step(left: list[Line], right: list[Line], bridge: Phrase, caption: Phrase) -> Step:

@@ -20,7 +20,7 @@ def bridged(setting: Setting, step: Step) -> Step:
     links: list[Link] = []
     for link in step.links:
         before = links[-1].node if links else step.start
-        if not before or link.rule not in _VAGUE:
+        if not before or link.relation != "=" or link.rule not in _VAGUE:
             links.append(link)
         elif links and key(before) == key(link.node) and length(before) == length(link.node):
             links[-1] = links[-1]._replace(node=link.node)

@@ -331,3 +331,11 @@ def norm_of_multiple(node: Node, aim: Aim) -> Node | None:
 def pseudo_inverse_of_transpose(node: Node, aim: Aim) -> Node | None:
     (inner,) = node.args
     return build.transpose(build.make("pinv", inner.args[0])) if inner.op == "transpose" else None
+
+
+def pseudo_inverse_twice(node: Node, aim: Aim) -> Node | None:
+    return node.args[0].args[0] if node.args[0].op == "pinv" else None
+
+
+def rank_of_transpose(node: Node, aim: Aim) -> Node | None:
+    return build.make("rank", node.args[0].args[0]) if node.args[0].op == "transpose" else None

@@ -19,7 +19,7 @@ from derive.explain.proofs.rewriting.matrix_laws import cancel_inverses
 from derive.explain.proofs.rewriting.mean_letters import with_means
 from derive.explain.proofs.rewriting.sheet_laws import SheetLaws
 from derive.explain.proofs.rewriting.sum_laws import linearity
-from derive.explain.proofs.rewriting.written import factors, heads_in, key, length, product, unshadowed, visible
+from derive.explain.proofs.rewriting.written import factors, heads_in, key, length, product, terms, unshadowed, visible
 from derive.prove.setting import Setting
 
 # The symbols in all the lines that one search may rewrite, and in those after it has found a first chain.
@@ -32,6 +32,7 @@ KNOWN = 0.3
 FEW_MOVES = 3
 # A line of this many symbols costs the reader as much as one more step.
 SYMBOLS_IN_A_STEP = 50
+MOST_SPLIT = 6
 _REGROUP = Law("take the scalars out", (), lambda node, aim: None, "regroup")
 
 
@@ -203,11 +204,22 @@ def _links(start: Node, moves: list[Move]) -> list[Link]:
         is_shared = bool(group) and (
             _is_unreadable(group[-1].node)
             or (len(moves) > FEW_MOVES and all(own.reason == move.reason for own in group))
-            or (len(moves) > FEW_MOVES and len(group) == 1 and group[0].law.is_minor and move.law.is_minor)
+            or (len(moves) > FEW_MOVES and len(group) == 1 and _are_minor(group[0].law, move.law))
             or all((name.name if isinstance(name, Node) else name or None) in shown for name in names)
         )
         groups[-1:] = [[*group, move]] if is_shared or not group else [group, [move]]
-    return [Link("=", unshadowed(group[-1].node), _reason(group)) for group in groups]
+    links = [Link("=", unshadowed(group[-1].node), _reason(group)) for group in groups]
+    # Nobody splits a polynomial into many terms in order to factorise it.
+    return [
+        link
+        for link, following in zip(links, [*links[1:], Link("=", start)])
+        if (link.rule, following.rule) != (("split terms",), ("factorise",)) or len(terms(link.node)) <= MOST_SPLIT
+    ]
+
+
+def _are_minor(first: Law, second: Law) -> bool:
+    """One law and then its reverse are not, as the line between them is where the sides meet."""
+    return first.is_minor and second.is_minor and first is not second
 
 
 def _reason(moves: list[Move]) -> Phrase:

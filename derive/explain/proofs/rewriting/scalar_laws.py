@@ -96,9 +96,10 @@ def collect(node: Node, aim: Aim) -> Node | None:
 def collect_multiples(node: Node, aim: Aim) -> Node | None:
     """(1 + t)c + (1 − t)c as 2c, with the brackets of the other terms left whole."""
     groups: dict[str, list[Product]] = {}
-    for term in terms(node):
+    for term in filter(_has_bracket, terms(node)):
         bare = term._replace(scalars=tuple(pair for pair in term.scalars if not is_sum(pair[0]) or pair[1] < 0))
-        groups.setdefault(bare.signed_key()[1] if bare.scalars else term.signed_key()[1], []).append(term)
+        if any(base.function for base, _ in bare.scalars):
+            groups.setdefault(bare.signed_key()[1], []).append(term)
     for parts in (parts for parts in groups.values() if len(parts) == 2):
         total = collected(own for part in parts for own in expanded_terms(part.node()))
         if len(total) < 2 and len(collected(parts)) == 2:
@@ -111,11 +112,11 @@ def factor_to_cancel(node: Node, aim: Aim) -> Node | None:
     top, bottom = node.args
     if not (node.is_scalar and aim.target.op == "div" and is_sum(top)) or node is aim.start:
         return None
-    if len(collected(expanded_terms(top))) != len(terms(top)) or any(map(_has_bracket, terms(top))):
-        return None
     factored = product(aim.target).times(product(bottom)).merged(cancels=True)
-    is_whole = all(k > 0 for _, k in factored.scalars) and _has_bracket(factored)
-    return build.div(factored.node(), bottom) if is_whole and aim.checker.are_equal(top, factored.node()) else None
+    if any(k < 0 for _, k in factored.scalars) or not _has_bracket(factored):
+        return None
+    is_same = key(added(collected(expanded_terms(factored.node())), top)) == key(top)
+    return build.div(factored.node(), bottom) if is_same else None
 
 
 def _has_bracket(term: Product) -> bool:
