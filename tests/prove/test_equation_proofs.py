@@ -118,7 +118,7 @@ def test_a_claim_about_numbers_is_settled_by_its_arithmetic():
 
 
 def test_rounded_values_settle_no_equation():
-    assert "the definition of sigmoid" in last_proof("x = 2 | prove sigmoid(x) + sigmoid(-x) = 1")
+    assert "the definition of softmax" in last_proof("x = [1, 2] | p = softmax(x) | prove sum(p) = 1")
 
 
 def test_a_derivative_that_was_asked_for_is_not_taken_again():

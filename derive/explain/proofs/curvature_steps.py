@@ -24,6 +24,7 @@ from derive.explain.proofs.bounding.workbench import Workbench, attempt, merged
 from derive.explain.proofs.closure_steps import by_rules
 from derive.explain.proofs.comparison_steps import by_bounds, with_extremes_as_written
 from derive.explain.proofs.conclusions import conclusion, objective_of
+from derive.explain.proofs.rewriting.bridges import bridged
 from derive.explain.proofs.semidefinite_steps import form_sign
 from derive.explain.proofs.slope_steps import is_smooth, is_within_reach, signs_of_slope
 from derive.solve.evaluator import Evaluator
