@@ -376,7 +376,7 @@ def _by_induction(setting: Setting, left: Node, right: Node) -> list[Step]:
     )
     if not is_counted or not Checker(setting).grants(build.compare(">=", size, build.ONE)):
         return []
-    return [Step(PROOF), *by_induction(Workbench(setting), size, 1, [])]
+    return by_induction(Workbench(setting), size, 1, [])
 
 
 def _citing(setting: Setting, left: Node, right: Node) -> list[Step]:
