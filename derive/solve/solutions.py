@@ -18,6 +18,7 @@ from derive.exact.numbers.reals import ZERO, Number, Symbolic
 from derive.exact.numbers.value import Value
 from derive.solve import linear_problems
 from derive.solve.equations.factorising import polynomial_steps
+from derive.solve.equations.minors import minors, stated_rank
 from derive.solve.equations.nonlinear import Solver, in_order
 from derive.solve.optimise.convex import minimise_convex
 from derive.solve.outcomes import WORDINGS, Explanation, Found, NoOptimum
@@ -30,10 +31,11 @@ Points = list[list[Number]]
 
 def solution(problem: Problem) -> Found:
     wants_all = problem.node.op == "solutions"
+    if problem.body.op == "sub" and (rank := stated_rank(*problem.body.args)):
+        return _allowed_solutions(problem, *_of_rank(problem, *rank))
     if problem.degree(problem.body) <= 1:
         system = LinearSystem.of_equation(problem.interpreter.derived, problem.body, problem.unknown)
         family = linear_problems.linear_solutions(problem, system)
-        step = sentence("The equation is linear, so elimination solves it.")
         if family and family[1].cols:
             if kind := problem.domain:
                 raise Unsettled(f"the equation has infinitely many solutions, and the {kind} ones can't be listed")
@@ -41,9 +43,9 @@ def solution(problem: Problem) -> Found:
             if not wants_all:
                 shown = format_point(general.cells)
                 raise Undefined(f"there are infinitely many solutions, {shown}; solutions(…) gives them all")
-            return Found(general, lambda: [step])
+            return Found(general, lambda: ())
         candidates: Points = [list(family[0].cells)] if family else []
-        return _allowed_solutions(problem, candidates, lambda: [step])
+        return _allowed_solutions(problem, candidates, lambda: ())
     return _allowed_solutions(problem, *_nonlinear(problem))
 
 
@@ -99,6 +101,23 @@ def _are_certain(problem: Problem, candidates: Points) -> bool:
         return all(map(certain.sign, [*problem.at(leading).cells, *gaps]))
     except Symbolic:
         return False
+
+
+def _of_rank(problem: Problem, matrix: Node, rank: int) -> tuple[Points, Explanation]:
+    """The points at which the larger minors are zero, without those at which the rank is lower still."""
+    rows, cols = (problem.at(side(matrix)).fractions() for side in (build.rows, build.cols))
+    if problem.has_symbols or not rows or not cols:
+        raise Unsettled("an equation for a rank can be solved only if all but its unknown is a number")
+    entries = [[build.entry(matrix, i, j) for j in range(int(cols[0]))] for i in range(int(rows[0]))]
+    if rank > min(len(entries), len(entries[0])):
+        return [], lambda: ()
+    scalars, equations = problem.written_out(build.scalar_or_matrix([build.ZERO, *minors(entries, rank + 1)], 1))
+    if not (equations := [equation for equation in equations if equation is not build.ZERO]):
+        raise Unsettled(f"the rank is never above {rank}; solve for a lower rank to find where it is not {rank}")
+    found = Solver(scalars).solutions(equations, scalars.unknowns)
+    points = [[point[unknown] for unknown in scalars.unknowns] for point in found]
+    step = sentence(f"The rank is {rank} where every minor of order {rank + 1} is 0 and one of order {rank} is not.")
+    return [point for point in points if problem.at(problem.body, point).sign() == 0], lambda: [step]
 
 
 def _nonlinear(problem: Problem) -> tuple[Points, Explanation]:

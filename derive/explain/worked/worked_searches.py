@@ -14,14 +14,16 @@ from derive.core.tree import Node
 from derive.explain.worked.calculation import Task
 from derive.explain.worked.linearity import coefficients, is_cut_off, prepare_constants
 from derive.explain.worked.listings import phrase
-from derive.explain.worked.numerals import is_printable, tree_size
+from derive.explain.worked.numerals import is_printable, literal, tree_size
 from derive.explain.worked.quantity import Quantity
 from derive.explain.worked.scope import Scope
 from derive.explain.worked.stationary_points import classify, points_of
+from derive.explain.worked.worked_equations import written_out
 from derive.explain.worked.worked_systems import solve_system
 
 if TYPE_CHECKING:
     from derive.explain.worked.planner import Planner
+    from derive.solve.by_hand.write_up import Derivation
 
 # A longer formula for a coefficient says less than its value does.
 _LONGEST_COEFFICIENT = 24
@@ -53,19 +55,26 @@ def by_solving_equation(planner: Planner, task: Task, result: Quantity) -> None:
             planner.add_derivation(*planner.derived.derivation(part))
     if _by_hand(planner, task, result):
         return None
+    if found := written_out(planner, task, result):
+        return _by_derivation(planner, task, result, planner.derived.lower(task.node), found)
     system = _linear_system(planner, task, build.sub(left, right))
     equation = build.compare("=", task.scope.shown(left), task.scope.shown(right))
     # The equation is stated in words, so the last line need not have it again.
     task = task._replace(is_stated=task.node.op == "solve" and not task.forms and not task.scope.bound)
+    task = task if task.minor else task._replace(label=label_for(planner.derived, task.label))
     if system is None or (task.node.op == "solutions" and variable.is_scalar):
-        if task.is_stated:
+        if task.is_stated or system:
             planner.remark("Solve ", equation, " for ", variable, ".")
         return by_searching(planner, task, result)
     is_unknown = planner.derived.meaning(variable.name) is None and not task.scope.binding(variable)
     if is_unknown and not any(part.free for part in system):
         planner.prepare(build.sub(left, right), task.scope)
     is_standard = task.scope.bound or (left, right) == (build.times(system[0], variable), system[1])
-    words = ("The equation is linear: ",) if is_standard else ("The equation ", equation, " is linear: ")
+    words = ("The system is ",) if is_standard else ("Collect the terms in ", variable, ": ", equation, " becomes ")
+    # Where x = solve(A*u = b, u), the letter u has no other use.
+    if is_standard and task.is_stated and task.label.op == "name" and task.label.shape == variable.shape:
+        task = task._replace(caption=("Solve for ", task.label)) if task.caption == ("Solve for ", variable) else task
+        return solve_system(planner, task, result, *system, task.label)
     return _solve(planner, task, result, system, words)
 
 
@@ -92,24 +101,39 @@ def _by_hand(planner: Planner, task: Task, result: Quantity) -> bool:
     for name in planner.derived.depends_on(search):
         if (formula := planner.formula(name)) and formula.op in SEARCHES:
             planner.prepare(planner.sheet.node(name), scope)
-    for step in found.steps:
+    _by_derivation(planner, task, result, search, found)
+    return True
+
+
+def _by_derivation(planner: Planner, task: Task, result: Quantity, search: Node, found: Derivation) -> None:
+    variable, is_formula, steps = search.args[0], result.value.is_formula, list(found.steps)
+    task = task if task.minor else task._replace(label=label_for(planner.derived, task.label))
+    is_final = search.op != "solutions" and is_formula and not has_numbers(planner.derived, search)
+    last = steps[-1].substeps[-1] if steps and steps[-1].substeps and search.op != "solutions" else None
+    # A last line that gives the result is not followed by the result again.
+    is_stated = last is not None and last.start is variable and not task.minor and not task.scope.bound
+    if is_stated := is_stated and (is_final or (result.stays_exact and literal(found.answers[0]) is not None)):
+        assert last is not None
+        named = last._replace(start=task.label) if task.label.op == "name" else last
+        steps[-1] = steps[-1]._replace(substeps=(*steps[-1].substeps[:-1], named))
+    for step in steps:
         planner.note(step)
     if any(variable in test.free for test in found.conditions) and not planner.derived.free_symbols(search):
         planner.remark("No value of ", variable, " outside that range does better.")
     if task.caption in (("Minimiser",), ("Maximiser",)):
         subject = (" of ", search.args[1]) if search.args[1].op == "name" else ()
         task = task._replace(caption=(*task.caption, *subject, " over ", variable))
-    task = task if task.minor else task._replace(label=label_for(planner.derived, task.label))
-    if search.op == "solutions" and not is_formula:
+    if is_stated or (task.label is variable and variable.is_scalar and task.node.contains("rank")):
+        planner.conclude(task)
+    elif search.op == "solutions" and not is_formula:
         classify(planner, task, result)
         planner.calculate(task._replace(is_stated=True), result)
     elif search.op == "solutions" and not task.minor:
         planner.conclude(task, phrase(name=task.label.name))
-    elif search.op == "solutions" or (is_formula and not has_numbers(planner.derived, search)):
+    elif search.op == "solutions" or is_final:
         planner.conclude(task, task.label, Link("=", found.rows if search.op == "solutions" else found.answers[0]))
     else:
         planner.plan_from(task._replace(node=found.answers[0]), result)
-    return True
 
 
 def label_for(derived: Derived, label: Node) -> Node:

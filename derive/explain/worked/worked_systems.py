@@ -50,6 +50,8 @@ def by_solving(planner: Planner, task: Task, result: Quantity) -> None:
     matrix = left.args[0]
     unknown = task.label if task.label.op == "name" else planner.new_letter("x", task.node.shape)
     rows, cols = scope.size(matrix)
+    if unknown is not task.label:
+        planner.remark("Write ", unknown, " for ", task.label, ".")
     if left.op != "pinv":
         return solve_system(planner, task, result, matrix, right, unknown)
     if rows <= cols <= 8 and scope.value(build.times(matrix, task.node)).equals(scope.value(right)):
@@ -131,6 +133,9 @@ def solve_system(
     has_symbols = left.value.is_formula or constants.value.is_formula
     if has_symbols and (task.node.op == "solutions" or not _is_regular(planner, left) or not result.has_closed_form):
         return planner.calculate(task, result)
+    is_identity = left.size[0] == left.size[1] and all(left.fraction(i, j) == (i == j) for i, j in left.cells)
+    if is_identity and is_small(left) and task.node.op != "solutions":
+        return planner.calculate(task, result, [], slots.whole(constants))
     if left.size == (1, 1) and left.value.sign():
         quotient = build.div(slots.whole(constants), slots.whole(left))
         return planner.calculate(task, result, [quotient], quotient)

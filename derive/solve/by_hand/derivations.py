@@ -65,6 +65,9 @@ class Derivations:
                 return attempt(search)
         return None
 
+    def algebra(self, unknown: Node) -> Algebra:
+        return Algebra(Provisos(self._background(unknown.name), unknown), unknown)
+
     def _optimum(self, search: Node, prefers_logarithm: bool) -> Derivation:
         work = WriteUp(self.derived, self._background(search.args[0].name), search)
         (objective,), inherited = self._opened(search)

@@ -18,7 +18,7 @@ from derive.core.substitute import fresh_local, substitute, transform
 from derive.core.tree import Node
 from derive.solve.by_hand.plain_conditions import tests_for
 from derive.solve.by_hand.provisos import Background, Provisos, Stuck, needs_of
-from derive.solve.by_hand.rearranging import Algebra
+from derive.solve.by_hand.rearranging import Algebra, replaced
 from derive.solve.by_hand.scalar_equations import Line, Solved
 from derive.solve.by_hand.textbook_order import in_order
 
@@ -123,7 +123,19 @@ class WriteUp:
         local = fresh_local(scratch(self.unknown.name), node, shape=by.shape)
         found = self.derived.lower(build.make(op, Algebra(self.provisos, by).at(node, local), local))
         found = transform(transform(substitute(found, {local: by}), self._as_vector), self._settled)
-        return self.algebra.tidy.visit(found if node.contains("reduce") else transform(found, self._as_product))
+        found = self.algebra.tidy.visit(found if node.contains("reduce") else transform(found, self._as_product))
+        return self._with_sums_alike(found)
+
+    def _with_sums_alike(self, node: Node) -> Node:
+        """Beside Σ(xᵢ − μ), writes Σ(μ − xᵢ) as its negative, so that the two are collected."""
+        sums = [part for part in node.walk() if (part.op, part.kind) == ("fold", "sum") and part.args[2].op == "sub"]
+        turned = {part: build.with_argument(part, 2, build.sub(*part.args[2].args[::-1])) for part in sums}
+        pairs = {
+            part: build.neg(other)
+            for part, other in turned.items()
+            if other in sums and not self.provisos.varies(other.args[2].args[0])
+        }
+        return self.algebra.tidy.visit(replaced(node, pairs)) if pairs else node
 
     def _settled(self, node: Node) -> Node:
         """The power rule asks whether an exponent is 0, which may be known."""

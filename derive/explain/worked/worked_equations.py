@@ -1,0 +1,134 @@
+"""An equation whose unknown is inside vectors or matrices: each side is worked out, and then it is solved."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from derive.algebra.simplify.terms import write
+from derive.core import build
+from derive.core.steps import Phrase, Step, listed
+from derive.core.tree import Node
+from derive.exact.numbers.value import Formula
+from derive.explain.worked.calculation import Task
+from derive.explain.worked.numerals import typed_entries
+from derive.explain.worked.quantity import Quantity
+from derive.explain.worked.stationary_points import points_of
+
+if TYPE_CHECKING:
+    from derive.explain.worked.planner import Planner
+    from derive.solve.by_hand.write_up import Derivation
+
+_MOST_EQUATIONS = 6
+Sides = tuple[Node, Node]
+
+
+def written_out(planner: Planner, task: Task, result: Quantity) -> Derivation | None:
+    """Plans the working of each side, and returns that of the scalar equations if they can be solved by hand."""
+    from derive.solve.equations.minors import stated_rank
+
+    (unknown, left, right), scope = task.node.args, task.scope
+    parts = [part for side in (left, right) for part in planner.derived.parts(side)]
+    if scope.bound or unknown.op != "name" or planner.derived.meaning(unknown.name):
+        return None
+    is_whole = any(unknown in part.args and not (part.op == "index" and part.is_scalar) for part in parts)
+    is_whole = unknown in (left, right) or is_whole
+    if all(part.is_scalar for part in parts) or (is_whole and not unknown.is_scalar):
+        return None
+    rank = stated_rank(left, right)
+    values = [scope.value(side) for side in ([rank[0]] if rank else (left, right))]
+    if any(isinstance(value, Formula) or not (rank or value.rows * value.cols <= _MOST_EQUATIONS) for value in values):
+        return None
+    if rank:
+        caption, equations = _minors(planner, task, *rank)
+    else:
+        lefts, rights = (_worked(planner, task, side) for side in (left, right))
+        count = max(len(lefts), len(rights))
+        equations = list(zip(lefts * (count // len(lefts)), rights * (count // len(rights))))
+        stated = build.compare("=", left, right)
+        caption = ("So ", stated, " becomes") if count == 1 else ("Entry by entry, ", stated, " says")
+    others = {free for side in equations[0] for free in side.free if free.name != unknown.name} if equations else ()
+    if len(equations) == len(others) == 1 and result.value.rows and not result.value.is_formula:
+        caption, equations = _by_coefficients(planner, equations[0], *others) or (caption, equations)
+    equations = [sides for sides in dict.fromkeys(equations) if not scope.value(sides[0]).equals(scope.value(sides[1]))]
+    found = _solved(planner, task, result, caption, equations) if equations else None
+    if found and found.answers and rank and rank[1]:
+        reason = (rank[0], " is not zero") if rank[1] == 1 else (f"some {rank[1]}×{rank[1]} minor is not zero",)
+        found = found._replace(steps=(*found.steps, Step(("There ", *reason, f", so the rank is {rank[1]}."))))
+    return found
+
+
+def _worked(planner: Planner, task: Task, side: Node) -> list[Node]:
+    """The entries of a side, in terms of the unknown."""
+    scope = task.scope
+    planner.prepare(side, scope)
+    is_plain = side.op in ("ones", "zeros", "eye") or all(part.is_scalar for part in side.walk())
+    if not side.args or typed_entries(side) or (is_plain and not side.contains("det", "call", "at", "fold")):
+        quantity = planner.new_quantity(side, scope.value(side), scope.in_decimals(task.node))
+    else:
+        quantity = planner.quantity(side, scope)
+    entries = [quantity.quoted(*cell, exactly=True)[0] for cell in quantity.cells]
+    # A search is left as a formula in the names of the data, such as their mean.
+    derivations = scope.evaluator.derivations
+    found = side.op == "name" and derivations.reads_search(side) and derivations.closed_form(side, True)
+    if found and not all(part.is_scalar for part in found.formula.walk()):
+        planner.plan_from(Task(side, found.formula, scope, minor=True, is_stated=True), quantity)
+    return entries
+
+
+def _minors(planner: Planner, task: Task, matrix: Node, rank: int) -> tuple[Phrase, list[Sides]]:
+    from derive.solve.equations.minors import minors
+
+    (rows, cols), order = task.scope.size(matrix), rank + 1
+    planner.prepare(matrix, task.scope)
+    if rows == cols == order:
+        planner.remark(f"With rank {rank}, ", matrix, " is not invertible, so its determinant is 0.")
+        found = [build.make("det", matrix)]
+    else:
+        entries = _worked(planner, task, matrix)
+        planner.remark(f"With rank {rank}, every {order}×{order} minor of ", matrix, " is 0.")
+        found = minors([entries[start : start + cols] for start in range(0, len(entries), cols)], order)
+    varying = [minor for minor in found if task.scope.value(minor).sign() != 0][:_MOST_EQUATIONS]
+    return ("So",), [(_worked(planner, task, minor)[0], build.ZERO) for minor in varying]
+
+
+def _by_coefficients(planner: Planner, sides: Sides, letter: Node) -> tuple[Phrase, list[Sides]] | None:
+    """Two polynomials in a letter on which the solution does not depend."""
+    from derive.solve.by_hand.scalar_equations import coefficients
+
+    algebra = planner.root.evaluator.derivations.algebra(letter)
+    first, second = (coefficients(algebra, side) for side in sides)
+    if not (first and second and first[0] is second[0] is letter):
+        return None
+    powers = sorted({*first[1], *second[1]}, reverse=True)
+    pairs = [(write(first[1].get(power, [])), write(second[1].get(power, []))) for power in powers]
+    return ("The two polynomials in ", letter, " must have the same coefficients. Those that differ give"), pairs
+
+
+def _solved(planner: Planner, task: Task, result: Quantity, caption: Phrase, equations: list[Sides]) -> Derivation | None:
+    from derive.solve.by_hand.write_up import Derivation
+
+    unknown, scope = task.node.args[0], task.scope
+    stated = listed([(build.compare("=", *sides),) for sides in equations])
+    if any(not left.free and not right.free for left, right in equations):
+        verdict = "which is false" if len(equations) == 1 else "which cannot all hold"
+        return Derivation((), (), (Step((*caption, " ", *stated, f", {verdict}, whatever ", unknown, " is.")),))
+    used = equations[:1] if unknown.is_scalar else equations
+    left, right = (build.scalar_or_matrix(list(side), 1) for side in zip(*used))
+    found = scope.evaluator.derivations.of(build.make("solutions", unknown, left, right, domain=task.node.domain))
+    if found is None or (found.conditions and not result.value.is_formula):
+        return None
+    first, *rest = found.steps
+    if used == equations:
+        steps = [first._replace(caption=caption), *rest]
+    else:
+        steps = [Step((*caption, " ", *stated, ".")), first._replace(caption=("Solve the first:",)), *rest]
+    points = points_of(task.node, result.value) if result.value.rows else []
+    kept = [answer for answer in found.answers if any(scope.value(answer).equals(point) for point in points)]
+    if len(kept) != len(points) or (len(kept) < len(found.answers) and (used == equations or task.node.contains("rank"))):
+        return None
+    if used != equations:
+        values = listed([(build.compare("=", unknown, answer),) for answer in kept or found.answers], last=" or ")
+        others = "The other equations hold" if equations[2:] else "The other equation holds"
+        others = others if kept else "But the equations do not all hold"
+        steps.append(Step((f"{others} {'only ' * (0 < len(kept) < len(found.answers))}at ", *values, ".")))
+    return Derivation(tuple(kept), found.conditions, tuple(steps))
