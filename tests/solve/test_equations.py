@@ -99,7 +99,7 @@ def test_the_likelihood_equations():
         ("solutions(abs(x) = x, x)", "Undefined", "infinitely many"),
         ("solutions(sin(x) = 1/2, x)", "Unsettled", "infinitely many"),
         ("solve([exp(w[1]*w[2]), sin(w[1]) + cos(w[2])] = w, w)", "Unsettled", "can be certified"),
-        ("solve(rank([2, 1; 1, x]) = 1, x)", "Unsettled", "can't be certified"),
+        ("solve(pinv([2, 1; 1, x])[1, 1] = 1, x)", "Unsettled", "can't be certified"),
     ],
 )
 def test_refusal(search, error, message):

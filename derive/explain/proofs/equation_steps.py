@@ -80,6 +80,9 @@ def _by_searching(setting: Setting) -> list[Step]:
                 continue
             (answer,) = worked.answers
             steps = [_with_assertion(step, search, answer) for step in worked.steps]
+            if search.op == "solve" and (derivatives := list(identity_steps.derivations(setting))):
+                caption = ("Put this into the equation, and solve for ", search.args[0], ":")
+                steps = [*derivatives, steps[0]._replace(caption=steps[0].caption or caption), *steps[1:]]
             if key(indexed(answer)) == key(indexed(called(other) if is_mean(other) else other)):
                 return [*steps, Step(("So",), side, (Link("=", other),))]
             if checker.confirms(answer, other):

@@ -190,6 +190,8 @@ def _request(sheet: Sheet) -> Iterator[Block]:
 def _sought(node: Node) -> Phrase:
     if node.op in SPECTRAL or is_eigenspaces(node):
         return (f"the {node.name or node.op} of ", matrix_of(node))
+    if node.op == "solve" and not node.domain:
+        return (node.args[0], " such that ", build.compare("=", *node.args[1:]))
     return (node,)
 
 

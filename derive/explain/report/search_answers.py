@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from derive.answers.found import Answer
+from derive.core import build
 from derive.core.document import Block, Equations, Notice, Paragraph
 from derive.core.operations import SEARCHES
 from derive.core.steps import Link, Phrase, Step, listed
@@ -15,7 +16,7 @@ from derive.explain.report.results import answer_step
 from derive.explain.report.sizes_found import size_of, sizes_asked
 from derive.explain.worked import listings
 from derive.explain.worked.numerals import tree_size
-from derive.explain.worked.worked_searches import has_numbers, label_for
+from derive.explain.worked.worked_searches import has_numbers, is_any_number, label_for
 
 if TYPE_CHECKING:
     from derive.teaching.solution import Solution
@@ -82,6 +83,9 @@ def _steps(solution: Solution, answer: Answer, in_full: bool) -> tuple[list[Step
     if is_open and (space := solution.evaluator.derivations.of(asked)):
         label, link = listings.stated_in_symbols(node, space.answers[0])
         return [Step((), label, (link,))], ()
+    if not solution.use_numpy and asked.op == "solutions" and is_any_number(derived, asked, solution.value_of(node)):
+        always = listings.phrase(build.compare("=", *asked.args[1:]), " for every real ", asked.args[0])
+        return [Step((), always)], ()
     if steps := matrix_answer(solution, answer, in_full):
         return steps, ()
     plain = answer_step(solution, answer, in_full)

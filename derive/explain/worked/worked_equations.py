@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from derive.algebra.simplify.terms import write
@@ -9,9 +10,10 @@ from derive.core import build
 from derive.core.steps import Phrase, Step, listed
 from derive.core.tree import Node
 from derive.exact.numbers.value import Formula
-from derive.explain.worked.calculation import Task
+from derive.explain.worked.calculation import Calculation, Task
 from derive.explain.worked.numerals import typed_entries
 from derive.explain.worked.quantity import Quantity
+from derive.explain.worked.scope import SEALED
 from derive.explain.worked.stationary_points import points_of
 
 if TYPE_CHECKING:
@@ -50,18 +52,24 @@ def written_out(planner: Planner, task: Task, result: Quantity) -> Derivation | 
     if len(equations) == len(others) == 1 and result.value.rows and not result.value.is_formula:
         caption, equations = _by_coefficients(planner, equations[0], *others) or (caption, equations)
     equations = [sides for sides in dict.fromkeys(equations) if not scope.value(sides[0]).equals(scope.value(sides[1]))]
-    found = _solved(planner, task, result, caption, equations) if equations else None
-    if found and found.answers and rank and rank[1]:
-        reason = (rank[0], " is not zero") if rank[1] == 1 else (f"some {rank[1]}×{rank[1]} minor is not zero",)
-        found = found._replace(steps=(*found.steps, Step(("There ", *reason, f", so the rank is {rank[1]}."))))
-    return found
+    return _solved(planner, task, result, caption, equations, rank) if equations else None
+
+
+def _has_arrays(node: Node) -> bool:
+    return not all(part.is_scalar for part in node.walk())
 
 
 def _worked(planner: Planner, task: Task, side: Node) -> list[Node]:
     """The entries of a side, in terms of the unknown."""
     scope = task.scope
     planner.prepare(side, scope)
-    is_plain = side.op in ("ones", "zeros", "eye") or all(part.is_scalar for part in side.walk())
+    # A name with no givens behind it has had no step, though it may hide a sum or a product.
+    for name in side.free:
+        formula = planner.formula(name.name) if name.is_scalar and name not in planner.asked else None
+        has_step = any(isinstance(item, Calculation) and item.task.label is name for item in planner.items)
+        if formula and not has_step and not formula.contains(*SEALED) and _has_arrays(formula):
+            planner.work(Task(name, formula, scope, minor=True))
+    is_plain = side.op in ("ones", "zeros", "eye") or not _has_arrays(side)
     if not side.args or typed_entries(side) or (is_plain and not side.contains("det", "call", "at", "fold")):
         quantity = planner.new_quantity(side, scope.value(side), scope.in_decimals(task.node))
     else:
@@ -70,7 +78,7 @@ def _worked(planner: Planner, task: Task, side: Node) -> list[Node]:
     # A search is left as a formula in the names of the data, such as their mean.
     derivations = scope.evaluator.derivations
     found = side.op == "name" and derivations.reads_search(side) and derivations.closed_form(side, True)
-    if found and not all(part.is_scalar for part in found.formula.walk()):
+    if found and _has_arrays(found.formula):
         planner.plan_from(Task(side, found.formula, scope, minor=True, is_stated=True), quantity)
     return entries
 
@@ -104,12 +112,19 @@ def _by_coefficients(planner: Planner, sides: Sides, letter: Node) -> tuple[Phra
     return ("The two polynomials in ", letter, " must have the same coefficients. Those that differ give"), pairs
 
 
-def _solved(planner: Planner, task: Task, result: Quantity, caption: Phrase, equations: list[Sides]) -> Derivation | None:
+def _solved(
+    planner: Planner,
+    task: Task,
+    result: Quantity,
+    caption: Phrase,
+    equations: list[Sides],
+    rank: tuple[Node, int] | None,
+) -> Derivation | None:
     from derive.solve.by_hand.write_up import Derivation
 
     unknown, scope = task.node.args[0], task.scope
     stated = listed([(build.compare("=", *sides),) for sides in equations])
-    if any(not left.free and not right.free for left, right in equations):
+    if not result.value.rows and any(not left.free and not right.free for left, right in equations):
         verdict = "which is false" if len(equations) == 1 else "which cannot all hold"
         return Derivation((), (), (Step((*caption, " ", *stated, f", {verdict}, whatever ", unknown, " is.")),))
     used = equations[:1] if unknown.is_scalar else equations
@@ -124,11 +139,23 @@ def _solved(planner: Planner, task: Task, result: Quantity, caption: Phrase, equ
         steps = [Step((*caption, " ", *stated, ".")), first._replace(caption=("Solve the first:",)), *rest]
     points = points_of(task.node, result.value) if result.value.rows else []
     kept = [answer for answer in found.answers if any(scope.value(answer).equals(point) for point in points)]
-    if len(kept) != len(points) or (len(kept) < len(found.answers) and (used == equations or task.node.contains("rank"))):
+    dropped = [answer for answer in found.answers if answer not in kept]
+    if len(kept) != len(points) or (dropped and used == equations and not rank):
         return None
-    if used != equations:
-        values = listed([(build.compare("=", unknown, answer),) for answer in kept or found.answers], last=" or ")
+
+    def at(answers: Sequence[Node]) -> Phrase:
+        return listed([(build.compare("=", unknown, answer),) for answer in answers])
+
+    if rank:
+        for answer in dropped:
+            (there,) = scope.integers(build.at(build.make("rank", rank[0]), {unknown: answer}))
+            steps.append(Step(("At ", *at([answer]), f" the rank is {there}, so that is no solution.")))
+    if used != equations and kept:
         others = "The other equations hold" if equations[2:] else "The other equation holds"
-        others = others if kept else "But the equations do not all hold"
-        steps.append(Step((f"{others} {'only ' * (0 < len(kept) < len(found.answers))}at ", *values, ".")))
+        steps.append(Step((f"{others} {'only ' * bool(dropped and not rank)}at ", *at(kept), ".")))
+    elif dropped and not rank:
+        steps.append(Step(("But the equations do not all hold at ", *at(dropped), ".")))
+    if kept and rank and rank[1]:
+        reason = (rank[0], " is not zero") if rank[1] == 1 else (f"some {rank[1]}×{rank[1]} minor is not zero",)
+        steps.append(Step(("At ", *at(kept), ", ", *reason, f", so the rank is {rank[1]}.")))
     return Derivation(tuple(kept), found.conditions, tuple(steps))

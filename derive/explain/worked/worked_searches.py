@@ -11,6 +11,7 @@ from derive.core.operations import SEARCHES
 from derive.core.steps import Link, Phrase, Step
 from derive.core.substitute import unfold
 from derive.core.tree import Node
+from derive.exact.numbers.value import Value
 from derive.explain.worked.calculation import Task
 from derive.explain.worked.linearity import coefficients, is_cut_off, prepare_constants
 from derive.explain.worked.listings import phrase
@@ -62,6 +63,9 @@ def by_solving_equation(planner: Planner, task: Task, result: Quantity) -> None:
     # The equation is stated in words, so the last line need not have it again.
     task = task._replace(is_stated=task.node.op == "solve" and not task.forms and not task.scope.bound)
     task = task if task.minor else task._replace(label=label_for(planner.derived, task.label))
+    if is_any_number(planner.derived, task.node, result.value):
+        planner.remark("So ", equation, " holds whatever ", variable, " is.")
+        return planner.conclude(task)
     if system is None or (task.node.op == "solutions" and variable.is_scalar):
         if task.is_stated or system:
             planner.remark("Solve ", equation, " for ", variable, ".")
@@ -144,6 +148,12 @@ def label_for(derived: Derived, label: Node) -> Node:
     return label.args[0] if len(rivals) == 1 else label
 
 
+def is_any_number(derived: Derived, search: Node, value: Value) -> bool:
+    """Whether the solutions are given as a free parameter alone."""
+    form = value.exact() if search.op == "solutions" and search.args[0].is_scalar and value.is_formula else None
+    return form is not None and form.op == "name" and form.name not in derived.depends_on(search)
+
+
 def has_numbers(derived: Derived, node: Node) -> bool:
     definitions = [derived.sheet.definitions.get(name) for name in derived.depends_on(node)]
     return any(definition and definition.given for definition in definitions)
@@ -176,7 +186,12 @@ def _solve(planner: Planner, task: Task, result: Quantity, system: tuple[Node, N
     if any(free.name == variable.name for free in (*matrix.free, *constants.free)):
         variable = planner.new_letter(variable.name, variable.shape)
         words = ("With ", variable, " for the unknown, the condition is linear: ")
-    planner.remark(*words, build.compare("=", build.times(matrix, variable), constants), ".")
+    value = task.scope.value(system[0])
+    is_identity = value.rows == value.cols > 1 and value.equals(
+        task.scope.value(build.make("eye", build.number(value.rows)))
+    )
+    collected = variable if is_identity else build.times(matrix, variable)
+    planner.remark(*words, build.compare("=", collected, constants), ".")
     solve_system(planner, task, result, *system, variable, stated=True)
 
 
@@ -184,9 +199,12 @@ def by_searching(planner: Planner, task: Task, result: Quantity) -> None:
     scope = task.scope
     if task.node.op == "separator":
         planner.prepare(task.node, scope)
-    for step in scope.evaluator.search_steps(planner.derived.guarded(task.node), scope.values):
+    steps = scope.evaluator.search_steps(planner.derived.guarded(task.node), scope.values)
+    for step in steps:
         planner.note(step)
     classify(planner, task, result)
+    if steps and task.node.op == "solve" and task.label is task.node.args[0] and result.is_short_rational:
+        return planner.conclude(task)
     planner.calculate(task, result)
 
 

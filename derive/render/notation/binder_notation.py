@@ -96,9 +96,25 @@ def extremum(notation: Notation, node: Node) -> Form:
     return operator(symbol, notation.form(node.args[1]))
 
 
-def equation(notation: Notation, node: Node) -> Form:
+def _stated(notation: Notation, node: Node) -> Box:
     left, right = (notation.form(side).first_operand(SUM).box for side in node.args[1:])
-    stated = Row(left, relation("="), right)
+    return Row(left, relation("="), right)
+
+
+def solution_in_words(notation: Notation, node: Node) -> Box:
+    """What stands before '= 3', where that is the equation's only solution."""
+    domain = (*words(" with ").items, _variable_with_domain(notation, node)) if node.domain else ()
+    return Row(_stated(notation, node), *domain, *words(" exactly when ").items, notation.form(node.args[0]).box)
+
+
+def definition_in_words(notation: Notation, node: Node) -> Box:
+    """What follows the name of a solution."""
+    unknown = _variable_with_domain(notation, node)
+    return Row(*words(" is the solution ").items, unknown, *words(" of ").items, _stated(notation, node))
+
+
+def equation(notation: Notation, node: Node) -> Form:
+    stated = _stated(notation, node)
     if node.op == "solutions":
         return Form(Fence(Row(_variable_with_domain(notation, node), relation(":"), stated), "{", "}"))
     return Form(Fence(Row(_variable_with_domain(notation, node), *words(" such that ").items, stated)))

@@ -12,6 +12,7 @@ from derive.render.layout.boxes import LINE, Array, Box, Inline, Row
 from derive.render.layout.breaking import Ruler, split_to_fit, wrap
 from derive.render.layout.rows import QUAD, words
 from derive.render.math_formats.latex_math import Latex
+from derive.render.notation.binder_notation import definition_in_words, solution_in_words
 from derive.render.notation.arithmetic_notation import relation
 from derive.render.notation.matrix_notation import as_row
 from derive.render.notation.notation import Notation
@@ -100,6 +101,10 @@ def step_sides(step: Step, notation: Notation, in_full: bool = False) -> Sides:
         Line(Row(relation(link.relation), box), with_symbols(notation.phrase(link.rule), notation))
         for link, box in zip(step.links, rest)
     ]
+    if step.start.op == "solve" and [link.relation for link in step.links[:1]] in (["="], ["≈"]):
+        start = solution_in_words(notation, step.start)
+    elif step.start.op == "name" and [(link.relation, link.node.op) for link in step.links] == [("=", "solve")]:
+        return start, [lines[0]._replace(box=definition_in_words(notation, step.links[0].node))]
     # Two trees may print alike, as −(a/b) and (−a)/b do.
     repeats = [link.relation == "=" and _look_alike(*pair) for link, pair in zip(step.links, pairwise([start, *rest]))]
     if step.start.name in notation.report.gradients and step.links[1:] and step.links[0].node.op == "grad":

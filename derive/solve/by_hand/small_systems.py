@@ -34,10 +34,24 @@ def solve(work: WriteUp, caption: Phrase, lines: Sequence[Line]) -> list[Node]:
         raise Stuck
     pending = [_plainly(work.algebra, line) for line in lines]
     work.equations(caption, pending)
-    answers = list(dict.fromkeys(_by_substitution(work, pending, unknowns, [], ("Solve the other equation",))))
+    opening = ("Solve the other equation",)
+    answers = _separately(work, pending, unknowns) or _by_substitution(work, pending, unknowns, [], opening)
+    answers = list(dict.fromkeys(answers))
     for answer in answers:
         work.place(answer, *[build.sub(*line[:2]) for line in lines])
     return answers
+
+
+def _separately(work: WriteUp, lines: list[Line], unknowns: list[Node]) -> list[Node]:
+    """The solution, if each equation has an unknown of its own, and is linear in it."""
+    own = [[unknown for unknown in unknowns if unknown in build.sub(*line[:2]).walk()] for line in lines]
+    if any(len(held) != 1 for held in own) or len({held[0] for held in own}) < len(unknowns):
+        return []
+    if not all(_easiest(work, [line], held) for line, held in zip(lines, own)):
+        return []
+    roots = {unknown: solved(Algebra(work.provisos, unknown), line).roots[0] for line, (unknown,) in zip(lines, own)}
+    work.equations(("Each has one unknown, so",), [Line(unknown, roots[unknown]) for unknown in unknowns])
+    return [build.matrix([roots[unknown] for unknown in unknowns])]
 
 
 def _by_substitution(

@@ -192,6 +192,10 @@ def equation(context: Context, syntax: Syntax) -> Node:
     """`solve` and `solutions`."""
     context = _with_unknown(context, syntax)
     typed = context.read(syntax.args[0])
+    denied = typed.args[0] if (typed.kind, typed.text) == ("unary", "not") else None
+    if denied and (denied.kind, denied.text, len(denied.args)) == ("call", "invertible", 1):
+        matrix = context.sizes.square(context.check(denied.args[0]), "invertible", denied.place)
+        return _search(context, syntax, build.make("det", matrix), build.ZERO)
     if typed.kind != "chain" or typed.text != "=":
         raise SheetError(f"{syntax.text} needs one equation, as in {syntax.text}(A*x = b, x)", typed.place)
     left, right = map(context.check, typed.args)
