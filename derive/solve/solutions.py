@@ -79,7 +79,7 @@ def _allowed_solutions(problem: Problem, candidates: Points, method: Explanation
         found = plain_text(stated(problem.variable, *points))
         count = f"{len(points)} {problem.domain}".strip()
         raise Undefined(f"the equation has {count} solutions, {found}; solutions(…) gives them all")
-    return Found(Value(*problem.size, points[0]), explain)
+    return Found(Value(*problem.size, list(map(certain.determined, points[0]))), explain)
 
 
 def _are_certain(problem: Problem, candidates: Points) -> bool:

@@ -31,6 +31,11 @@ def test_page(sheet, line):
     assert not Audit(solution).faults
 
 
+def test_what_follows_from_matched_coefficients_is_a_number():
+    givens = "c, t : real | A = [1, c; 1, 1] | d = solve(det(A - t*eye(2)) = t^2 - 2*t - 3, c)"
+    assert fractions("eigenvalues(at(A, c = d))", givens) == [3, -1]
+
+
 def test_a_rank_leaves_out_the_roots_at_which_it_is_lower():
     givens = "k : real | A = [k, 1, 1; 1, k, 1; 1, 1, k]"
     assert fractions("solutions(rank(A) = 2, k)", givens) == [-2]

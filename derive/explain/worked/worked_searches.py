@@ -151,7 +151,9 @@ def label_for(derived: Derived, label: Node) -> Node:
 def is_any_number(derived: Derived, search: Node, value: Value) -> bool:
     """Whether the solutions are given as a free parameter alone."""
     form = value.exact() if search.op == "solutions" and search.args[0].is_scalar and value.is_formula else None
-    return form is not None and form.op == "name" and form.name not in derived.depends_on(search)
+    return (
+        form is not None and form.op == "name" and form.name not in {*derived.sheet.symbols, *derived.sheet.definitions}
+    )
 
 
 def has_numbers(derived: Derived, node: Node) -> bool:
@@ -205,7 +207,7 @@ def by_searching(planner: Planner, task: Task, result: Quantity) -> None:
     classify(planner, task, result)
     if steps and task.node.op == "solve" and task.label is task.node.args[0] and result.is_short_rational:
         return planner.conclude(task)
-    planner.calculate(task, result)
+    return planner.calculate(task, result)
 
 
 def _linear_system(planner: Planner, task: Task, zero: Node) -> tuple[Node, Node] | None:
