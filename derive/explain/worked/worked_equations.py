@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from derive.algebra.simplify.rational_functions import TooBig
 from derive.algebra.simplify.terms import write
 from derive.core import build
 from derive.core.steps import Phrase, Step, listed
 from derive.core.tree import Node
 from derive.exact.numbers.value import Formula
 from derive.explain.worked.calculation import Calculation, Task
-from derive.explain.worked.numerals import typed_entries
+from derive.explain.worked.numerals import by_degree, typed_entries
 from derive.explain.worked.quantity import Quantity
 from derive.explain.worked.scope import SEALED
 from derive.explain.worked.stationary_points import points_of
@@ -26,6 +28,7 @@ Sides = tuple[Node, Node]
 
 def written_out(planner: Planner, task: Task, result: Quantity) -> Derivation | None:
     """Plans the working of each side, and returns that of the scalar equations if they can be solved by hand."""
+    from derive.solve.by_hand.provisos import Stuck
     from derive.solve.equations.minors import stated_rank
 
     (unknown, left, right), scope = task.node.args, task.scope
@@ -44,6 +47,11 @@ def written_out(planner: Planner, task: Task, result: Quantity) -> Derivation | 
         caption, equations = _minors(planner, task, *rank)
     else:
         lefts, rights = (_worked(planner, task, side) for side in (left, right))
+        # A characteristic polynomial that was asked for has been left in factors.
+        is_factorised = left.op == "name" and left in planner.asked and any(part.op == "det" for part in parts)
+        if is_factorised and right is build.ZERO and unknown.is_scalar and left.is_scalar:
+            with suppress(Stuck, TooBig):
+                lefts = [write([scope.evaluator.derivations.algebra(unknown).factorised(lefts[0])])]
         count = max(len(lefts), len(rights))
         equations = list(zip(lefts * (count // len(lefts)), rights * (count // len(rights))))
         stated = build.compare("=", left, right)
@@ -74,7 +82,7 @@ def _worked(planner: Planner, task: Task, side: Node) -> list[Node]:
         quantity = planner.new_quantity(side, scope.value(side), scope.in_decimals(task.node))
     else:
         quantity = planner.quantity(side, scope)
-    entries = [quantity.quoted(*cell, exactly=True)[0] for cell in quantity.cells]
+    entries = [by_degree(quantity.quoted(*cell, exactly=True)[0]) for cell in quantity.cells]
     # A search is left as a formula in the names of the data, such as their mean.
     derivations = scope.evaluator.derivations
     found = side.op == "name" and derivations.reads_search(side) and derivations.closed_form(side, True)
