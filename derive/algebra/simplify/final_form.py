@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from derive.algebra.simplify.as_written import product, regrouped, unsigned
+from collections.abc import Iterator
+
+from derive.algebra.simplify.as_written import negative, plus, product, regrouped, summands, unsigned
 from derive.algebra.simplify.polynomial_forms import without_half_factorised
 from derive.algebra.simplify.shortening import shortened
 from derive.algebra.simplify.simplifier import Simplifier
@@ -28,7 +30,21 @@ def final_form(tidy: Simplifier, node: Node) -> Node:
     node = tidy.visit(node) if node.op == "index" else node
     changed = transform(without_jumps(tidy, node), restated)
     node = counted(tidy, node if changed is node else tidy.visit(changed))
-    return regrouped(without_half_factorised(tidy, shortened(tidy, node)))
+    return regrouped(_in_two_storeys(tidy, without_half_factorised(tidy, shortened(tidy, node))))
+
+
+def _in_two_storeys(tidy: Simplifier, node: Node) -> Node:
+    """(a/b + c/d)/m as a/(bm) + c/(dm), in each term of a sum."""
+
+    def split(term: Node) -> list[Node]:
+        is_negative, rest = unsigned(term)
+        parts = summands(rest.args[0]) if rest.op == "div" and rest.args[1].is_scalar else []
+        if len(parts) < 2 or not all((top := unsigned(part)[1]).op == "div" and top.args[1].free for part in parts):
+            return [term]
+        return [tidy.visit(build.div(negative(part) if is_negative else part, rest.args[1])) for part in parts]
+
+    terms = [part for term in summands(node) for part in split(term)]
+    return node if len(terms) == len(summands(node)) else plus(terms) or node
 
 
 def counted(tidy: Simplifier, node: Node) -> Node:
@@ -54,12 +70,21 @@ def assumed_values(tidy: Simplifier) -> dict[Node, Node]:
     equations = [condition.args for condition in conditions if condition.relation == "="]
     unequal = [condition.args for condition in conditions if condition.relation in ("!=", "<", ">")]
     equations += [(build.compare("=", *pair[::way]), build.ZERO) for pair in unequal for way in (1, -1)]
-    return {
+    return dict.fromkeys(_deviations(tidy), build.ZERO) | {
         tidy.visit(left): right
         for left, right in equations
         if left.args and left.is_scalar and right.op == "number"
         if not any(free.name in tidy.changing or free.name in tidy.sheet.definitions for free in left.free)
     }
+
+
+def _deviations(tidy: Simplifier) -> Iterator[Node]:
+    """Σ(xᵢ − μ) and Σ(μ − xᵢ), for each μ that is the mean of x throughout the sheet."""
+    for name, entry in tidy.sheet.definitions.items():
+        mean = entry.formula
+        if mean and mean.is_built_in and mean.name == "mean" and not entry.given and name not in tidy.changing:
+            pair = mean.bindings[0][1], entry.node
+            yield from (tidy.visit(build.total(build.sub(*pair[::way]))) for way in (1, -1) if not pair[0].is_scalar)
 
 
 def without_jumps(tidy: Simplifier, node: Node) -> Node:

@@ -219,7 +219,7 @@ class Planner:
             return
         is_asked = task.scope is self.root and not task.minor and task.label in self.asked
         if is_asked and (chain := simplified(self.derived, task.label, result.value)):
-            self.conclude(task, chain.start, *chain.links)
+            self.note(chain._replace(caption=task.caption), minor=False)
             return
         is_empty = 0 in result.size and not result.value.is_formula and not _may_be_empty(task.node)
         try:

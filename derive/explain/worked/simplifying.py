@@ -10,12 +10,12 @@ from derive.algebra.normal.poly import GiveUp
 from derive.calculus.derived import Derived
 from derive.core import build
 from derive.core.steps import Link, Step
-from derive.core.substitute import transform
+from derive.core.substitute import replaced, transform
 from derive.core.tree import Node
 from derive.explain.proofs.identity_steps import chain, opened
 from derive.explain.proofs.rewriting.aim import Aim, Checker
 from derive.explain.proofs.rewriting.laws import Rewriter
-from derive.explain.proofs.rewriting.rewrite_search import routine_lines
+from derive.explain.proofs.rewriting.rewrite_search import route, routine_lines
 from derive.explain.proofs.rewriting.sheet_laws import equation
 from derive.explain.proofs.rewriting.written import (
     Product,
@@ -28,10 +28,12 @@ from derive.explain.proofs.rewriting.written import (
     terms,
     visible,
 )
-from derive.prove.setting import Setting, setting_of
+from derive.prove.setting import Lemma, Setting, setting_of
 
 _LONGEST = 70
 _MOST_BLOCKS = 4
+# The symbols in all the lines of a chain that is hard to follow.
+_BULKY = 150
 
 
 @lru_cache(maxsize=32)
@@ -66,7 +68,42 @@ def _chain(setting: Setting, node: Node, form: Node) -> Step | None:
             links = [*step.links, Link("=", numbers, ("the given values",)), *[Link("=", form)] * (form is not numbers)]
             return Step((), node, tuple(links))
     step = between(setting, form)
+    if _bulk(step) > _BULKY and (staged := _in_stages(setting, node, form)):
+        step = min(step, staged, key=_bulk)
     return step if step.links and step.links[-1].node is form and not step.supposes else None
+
+
+def _in_stages(setting: Setting, node: Node, form: Node) -> Step | None:
+    """What the chain needs of the parts is shown first, and then cited."""
+    facts = {f"step {count}": fact for count, fact in enumerate(_facts(setting, node), 1)}
+    setting.lemmas = tuple(Lemma(name, (own.start or node, own.links[-1].node), (), ()) for name, own in facts.items())
+    line = (node.op == "name" and setting.derived.meaning(node.name)) or node
+    links = [Link("=", line)] * (line is not node)
+    for lemma in setting.lemmas:
+        if lemma.sides[0] in line.walk():
+            links.append(Link("=", line := replaced(line, *lemma.sides), (lemma.name,)))
+    if not facts or not (rest := route(setting, line, form)):
+        return None
+    shown = tuple(fact._replace(caption=(name.capitalize(),)) for name, fact in facts.items())
+    return Step((), node, (*links, *rest.links()), shown)
+
+
+def _bulk(step: Step) -> int:
+    return sum(length(link.node) for part in (step, *step.substeps) for link in part.links)
+
+
+def _facts(setting: Setting, node: Node) -> Iterator[Step]:
+    """The chains that simplify what stands in a norm, and the transpose and square of each matrix named there."""
+    derived = setting.derived
+    parts = [part.args[0] for part in derived.parts(node) if part.op == "norm" and not part.reads_locals]
+    steps = [step for part in dict.fromkeys(parts) if (step := simplification(derived, part, setting.unfolded(part)))]
+    yield from steps
+    for name in dict.fromkeys(free for step in steps for free in step.links[-1].node.free):
+        if name.name in setting.may_be_opaque and not name.is_scalar and name.shape.rows == name.shape.cols:
+            for part in (build.transpose(name), build.times(name, name)):
+                own = setting_of(derived, part)
+                if Checker(own).confirms(part, name) and (step := _chain(own, part, name)):
+                    yield step
 
 
 def _value_of(setting: Setting, part: Node) -> Node:
