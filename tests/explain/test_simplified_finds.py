@@ -22,7 +22,7 @@ ALGEBRA = [
         "x : vector(n) | r : positive",
         "L = prod(r*exp(-r*x[i]) for i in 1..n)",
         "log(L)",
-        "n*log(r) - r*sum(x[i] for i in 1..n)",
+        "n*log(r) - r*sum(x)",
         "x = [1, 4, 6] | r = 3",
     ),
     (

@@ -23,12 +23,15 @@ def has_givens(derived: Derived, node: Node) -> bool:
 
 def simplified(derived: Derived, node: Node, value: Value) -> Step | None:
     """The chain that simplifies plain algebra in symbols. All else has a method of its own."""
-    form = value.exact() if value.is_formula else None
-    if form is None or derived.has_derivative(node) or any(part.op in _WITH_METHODS for part in derived.parts(node)):
+    if (
+        not value.is_formula
+        or derived.has_derivative(node)
+        or any(part.op in _WITH_METHODS for part in derived.parts(node))
+    ):
         return None
     from derive.explain.worked.simplifying import simplification
 
-    return simplification(derived, node, derived.final_form(form))
+    return simplification(derived, node, derived.final_form(value.exact() or derived.unfold(node)))
 
 
 def _has_exponential(node: Node) -> bool:

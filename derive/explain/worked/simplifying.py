@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
+from itertools import islice
 
 from derive.algebra.normal.poly import GiveUp
+from derive.algebra.simplify.terms import filled
 from derive.calculus.derived import Derived
 from derive.core import build
 from derive.core.steps import Link, Step
@@ -32,6 +34,7 @@ from derive.prove.setting import Lemma, Setting, setting_of
 
 _LONGEST = 70
 _MOST_BLOCKS = 4
+_MOST_TRIED = 4
 # The symbols in all the lines of a chain that is hard to follow.
 _BULKY = 150
 
@@ -45,11 +48,15 @@ def simplification(derived: Derived, node: Node, plain: Node) -> Step | None:
         if length(whole) > _LONGEST or whole.contains("matrix"):
             return None
         bar = min(_cost(whole) - 1, _cost(plain) + 2)
-        forms = [form for form in (*_candidates(setting, node), plain) if _cost(form) <= bar]
-        for form in sorted(forms, key=_cost):
-            if form.shape == node.shape and checker.confirms(whole, form) and checker.keeps_a_value(whole, form):
-                form = _refolded(checker, form, (node, typed))
-                return None if key(form) == key(typed) else _chain(setting, node, form)
+        forms = [form for form in (*_candidates(setting, node), plain, filled("zeros", node)) if _cost(form) <= bar]
+        ordered = sorted(dict.fromkeys(form for form in forms if form.shape == node.shape), key=_cost)
+        true = (form for form in ordered if checker.confirms(whole, form) and checker.keeps_a_value(whole, form))
+        best = [_refolded(checker, form, (node, typed)) for form in islice(true, _MOST_TRIED)]
+        if best and key(best[0]) != key(typed):
+            # Among forms with logs still in them, one that named steps reach beats a shorter one that takes a leap.
+            has_logs = any(part.function == "log" for part in best[0].walk())
+            reached = (form for form in best if has_logs and route(setting, node, form))
+            return _chain(setting, node, next(reached, best[0]))
     return None
 
 
@@ -60,7 +67,7 @@ def _chain(setting: Setting, node: Node, form: Node) -> Step | None:
 
     if setting.assumptions and not any(free.op == "name" for free in form.free):
         # The assumed values are put in where the reader can see them.
-        bare = setting.read_as(setting.reading._replace(uses_equations=False, written_out=_MOST_BLOCKS))
+        bare = setting.read_as(setting.reading._replace(uses_equations=False, written_out=_blocks(setting)))
         general = bare.writer.matrix(bare.reader.matrix(bare.parts[0]), settled=True)
         numbers = transform(general, lambda part: _value_of(setting, part))
         if not numbers.free and Checker(setting).confirms(general, numbers):
@@ -82,7 +89,7 @@ def _in_stages(setting: Setting, node: Node, form: Node) -> Step | None:
     for lemma in setting.lemmas:
         if lemma.sides[0] in line.walk():
             links.append(Link("=", line := replaced(line, *lemma.sides), (lemma.name,)))
-    if not facts or not (rest := route(setting, line, form)):
+    if not facts or not (rest := route(setting, line, form, opens=False)):
         return None
     shown = tuple(fact._replace(caption=(name.capitalize(),)) for name, fact in facts.items())
     return Step((), node, (*links, *rest.links()), shown)
@@ -106,6 +113,11 @@ def _facts(setting: Setting, node: Node) -> Iterator[Step]:
                     yield step
 
 
+def _blocks(setting: Setting) -> int:
+    """Up to how many rows and columns a matrix is taken entry by entry."""
+    return _MOST_BLOCKS * (not setting.parts[0].is_scalar and setting.parts[0].contains("hcat", "vcat"))
+
+
 def _value_of(setting: Setting, part: Node) -> Node:
     value = setting.writer.matrix(setting.reader.matrix(part), settled=True) if part.is_scalar and part.free else part
     return part if value.free else value
@@ -123,7 +135,7 @@ def _surcharge(part: Node) -> int:
         return 30 if first.kind == "prod" or has_exp else 4 * (first.function == "sqrt" or first.op == "pow")
     if (part.op, part.kind) == ("fold", "sum"):
         return 8 * any(first not in term.node().free for term in terms(part.args[2]))
-    if part.op == "norm":
+    if part.op in ("norm", "transpose"):
         return 2 * (first.op in ("add", "sub"))
     if part.op == "matmul":
         return 30 * any(arg.contains("hcat", "vcat") for arg in part.args)
@@ -135,8 +147,8 @@ def _surcharge(part: Node) -> int:
 def _candidates(setting: Setting, node: Node) -> Iterator[Node]:
     whole, derived = setting.parts[0], setting.derived
     forms = [setting.unfolded(line) for line in routine_lines(setting, node)]
-    is_blocks = not whole.is_scalar and whole.contains("hcat", "vcat")
-    for reading in (setting, *[setting.read_as(setting.reading._replace(written_out=_MOST_BLOCKS))] * is_blocks):
+    for size in dict.fromkeys((0, _blocks(setting))):
+        reading = setting.read_as(setting.reading._replace(written_out=size)) if size else setting
         with suppress(GiveUp):
             forms.append(reading.writer.matrix(reading.reader.matrix(whole), settled=True))
             if whole.is_scalar:

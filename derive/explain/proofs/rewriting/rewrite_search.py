@@ -17,7 +17,7 @@ from derive.explain.proofs.rewriting.entry_laws import indexed
 from derive.explain.proofs.rewriting.laws import IN_ENTRIES, LAWS, ROUTINE, Law, Rewriter
 from derive.explain.proofs.rewriting.matrix_laws import cancel_inverses
 from derive.explain.proofs.rewriting.mean_letters import with_means
-from derive.explain.proofs.rewriting.sheet_laws import SheetLaws
+from derive.explain.proofs.rewriting.sheet_laws import WRITTEN_OUT, SheetLaws
 from derive.explain.proofs.rewriting.sum_laws import linearity
 from derive.explain.proofs.rewriting.written import factors, heads_in, key, length, product, terms, unshadowed, visible
 from derive.prove.setting import Setting
@@ -107,7 +107,8 @@ def routine_lines(setting: Setting, node: Node) -> list[Node]:
     """Where routine work leads from a tree, with no end in view. The lines are not checked."""
     checker, start = Checker(setting), indexed(node)
     sheet = SheetLaws(checker, (start, start), None)
-    side = _Side(Aim(checker, sheet.meanings, start, build.ZERO), [*sheet.all(), *LAWS])
+    laws = [law for law in (*sheet.all(), *LAWS) if law.opens not in WRITTEN_OUT]
+    side = _Side(Aim(checker, sheet.meanings, start, build.ZERO), laws)
     lines = [line.node for line in _straightened(side)]
     # A sum is taken apart last, after its squares have been multiplied out, though it need not wait for that.
     (apart,) = (each for each in side.rewriters if each.law.rewrite is linearity)
@@ -283,10 +284,12 @@ def route(
     spectrum: Spectrum | None = None,
     in_entries: bool = False,
     cites: bool = False,
+    opens: bool = True,
 ) -> Route | None:
     """A short chain of named rewrites between two trees, each line of which the normal form has checked.
 
-    It uses no law that the setting's claim is just a case of; or, with `cites`, only those.
+    It uses no law that the setting's claim is just a case of; or, with `cites`, only those. Without `opens`, it
+    puts in no definition.
     """
     checker, ends = Checker(setting), (indexed(with_means(setting, left)), indexed(with_means(setting, right)))
     if max(map(length, ends)) > LONGEST_LINE:
@@ -298,7 +301,7 @@ def route(
         meanings = sheet.meanings
         laws = [*sheet.all(), *LAWS, *[IN_ENTRIES] * (in_entries or any(part.op == "fold" for part in sheet.parts))]
         circular = _circular(sheet, laws)
-        laws = [law for law in laws if (law.reason in circular) == cites]
+        laws = [law for law in laws if (law.reason in circular) == cites and (opens or not law.opens)]
         found = _meeting(sheet, *ends, laws) if laws else None
     if not found:
         return None
