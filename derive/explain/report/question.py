@@ -9,6 +9,7 @@ from fractions import Fraction
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
+from derive.answers.found import open_iteration
 from derive.core import build
 from derive.core.dependencies import parts_reached
 from derive.core.document import Block, Equations, Heading, Paragraph, Prose
@@ -94,6 +95,10 @@ def with_working(solution: Solution, runs: list[list[Block]]) -> tuple[list[Bloc
     # The working finds these in words, under no chain of their own.
     asked = [find.node.name for find in sheet.finds if find.node.op == "name" and is_posed and not early]
     with_steps |= {name for name in asked if (sheet.formula_or_given(name) or build.ZERO).op in _FOUND_IN_WORDS}
+    # The working says in words what a loop of any length does.
+    for node in (find.node for find in sheet.finds if find.node.op == "name" and not early):
+        if (sheet.formula_or_given(node.name) or node).op == "iterate" and open_iteration(solution.value_of(node)):
+            unneeded.add(node.name)
     listed_names = [name for name in names if name not in unneeded and name not in with_steps - repeated]
     definitions = list(_definitions(solution, listed_names, functions, set(listed_names) - repeated))
     definitions = [step if _defined_by(step) in with_steps else _with_caption(sheet, step) for step in definitions]

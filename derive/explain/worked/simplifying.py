@@ -69,6 +69,7 @@ def _chain(setting: Setting, node: Node, form: Node) -> Step | None:
         # The assumed values are put in where the reader can see them.
         bare = setting.read_as(setting.reading._replace(uses_equations=False, written_out=_blocks(setting)))
         general = bare.writer.matrix(bare.reader.matrix(bare.parts[0]), settled=True)
+        general = transform(general, _untransposed)
         numbers = transform(general, lambda part: _value_of(setting, part))
         if not numbers.free and Checker(setting).confirms(general, numbers):
             step = between(bare, general)
@@ -111,6 +112,10 @@ def _facts(setting: Setting, node: Node) -> Iterator[Step]:
                 own = setting_of(derived, part)
                 if Checker(own).confirms(part, name) and (step := _chain(own, part, name)):
                     yield step
+
+
+def _untransposed(part: Node) -> Node:
+    return build.make("det", *part.args[0].args) if part.op == "det" and part.args[0].op == "transpose" else part
 
 
 def _blocks(setting: Setting) -> int:

@@ -87,7 +87,13 @@ def _by_unrolling(planner: Planner, task: Task, result: Quantity) -> None:
     from derive.prove.recurrences import added, raised, recurrence, tidied
 
     node, derived, whole = task.node, planner.derived, result.value.exact() or task.node
-    rule = (*_rule(node, task.scope, 0), ".")
+
+    def named(steps: object) -> Node:
+        return build.name(f"{node.args[0].name}^({steps})", node.shape)
+
+    first = with_literals(derived.unfold(node.args[1]), result.decimals)
+    ending = (", and call the result ", task.label) if task.label.op == "name" else ()
+    rule = ("Starting from ", build.compare("=", named(0), first), *_rule(node, task.scope, 0), *ending, ".")
     if not (found := recurrence(derived, whole)):
         return planner.conclude(task._replace(caption=rule))
     ((variable, start, _),), ((index, source, _),) = whole.states, whole.loops
@@ -100,9 +106,6 @@ def _by_unrolling(planner: Planner, task: Task, result: Quantity) -> None:
     def note(caption: Phrase, label: Node, *lines: Node) -> None:
         if links := [Link("=", with_literals(line, result.decimals)) for line in lines if line is not label]:
             planner.note(Step(caption, label, tuple(dict.fromkeys(links))))
-
-    def named(steps: object) -> Node:
-        return build.name(f"{variable.name}^({steps})", variable.shape)
 
     note(("The update is",), update, added(product(a, variable), b))
     terms = [start]
@@ -159,7 +162,7 @@ def _rule(node: Node, scope: Scope, steps: int, verb: str = "Take") -> Phrase:
     words += (" all at once" if len(node.states) > 1 else "",)
     for bound in scope.changes(node):
         words += (", with ", bound.shown, " in place of ", bound.variable)
-    return (f"{verb} {_count(steps)} of " if steps else "Repeat ", *words)
+    return (f"{verb} {_count(steps)} of " if steps else ", repeat ", *words)
 
 
 def _range(source: Node) -> Phrase:
