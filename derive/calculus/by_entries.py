@@ -22,14 +22,16 @@ def by_entries(d: Operator, node: Node, formula: Node, result: Node) -> tuple[St
     for letter in "klij":
         taken.append(fresh_local(letter, *taken))
     k, last, i, j = taken[-4:]
-    if not formula.is_scalar and not (formula.shape.is_column and x.shape.is_column):
+    is_row = formula.shape.is_row and not formula.is_scalar
+    if not formula.is_scalar and not ((formula.shape.is_column or is_row) and x.shape.is_column):
         return None
+    own_place = (ONE, i) if is_row else (i, ONE)
     place = (k, ONE if x.shape.is_column else last) if formula.is_scalar else (j, ONE)
     entry = build.index(x, *place)
-    written = _Entries(d, (i, j) if formula.is_scalar else (k, last)).of(formula, i, ONE)
+    written = _Entries(d, (i, j) if formula.is_scalar else (k, last)).of(formula, *own_place)
     if written is None or written.contains("fold") < formula.is_scalar:
         return None
-    label = expression if formula.is_scalar else build.index(expression, i)
+    label = expression if formula.is_scalar else build.index(expression, *own_place)
     partial = ByScalar(d.lowering, written, entry)
     if written.contains("fold"):
         if not (d.is_affine(formula) or (formula.is_scalar and _is_standard(d, formula))):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from functools import reduce
-from itertools import compress, pairwise, product
+from itertools import pairwise
 
 from derive.algebra.simplify.final_form import jump_conditions, where, without_jumps
 from derive.algebra.simplify.polynomial_forms import with_one_polynomial
@@ -13,8 +13,10 @@ from derive.calculus.chain import ROOT, Carry, Chain, as_change, entry_count
 from derive.calculus.function_rules import is_activation
 from derive.calculus.hand_rules import rule_name
 from derive.calculus.lowering import Lowering, selected
+from derive.calculus.partials import MOST_PARTIALS, partials, second_partials
 from derive.calculus.pullback import Share
 from derive.calculus.rewriting import by_a_column, chain_of, equalities, worked
+from derive.calculus.usual_forms import with_powers
 from derive.calculus.vector_rules import ByVector
 from derive.core import build
 from derive.core.operations import DERIVATIVES
@@ -23,8 +25,6 @@ from derive.core.tree import Node
 
 _LONGEST_BROKEN_DOWN = 120
 _LONGEST_LINE = 300
-_MOST_PARTIALS = 4
-_WIDEST_TABLE = 70
 
 
 def derivation(lowering: Lowering, node: Node) -> tuple[Step, ...]:
@@ -32,6 +32,11 @@ def derivation(lowering: Lowering, node: Node) -> tuple[Step, ...]:
     steps, said = [], list[Node]()
     for step in _steps(lowering, node):
         if step.links and (step := _without_jumps(lowering, step, said)).links:
+            if step.start and any(link.node.contains("matmul", "map") for link in step.links):
+                links = [link._replace(node=with_powers(lowering.tidy, link.node)) for link in step.links]
+                # With numbers to put in, the last line must be the formula that gets them.
+                is_given = node.args[1].name in lowering.sheet.definitions
+                step = chain_of(step.start, [*links[:-1], (step.links if is_given else links)[-1]])
             is_long = lowering.tidy.weight(step.links[-1].node) > _LONGEST_LINE
             steps.append(step._replace(links=step.links[:1]) if is_long else step)
     return tuple(steps)
@@ -203,56 +208,24 @@ def _hessian(lowering: Lowering, node: Node, result: Node) -> tuple[Step, ...]:
     gradient = build.make("grad", expression, variable)
     first, entries = lowering.lower(gradient), _entries(lowering, variable)
     if first.op == result.op == "matrix" and entries:
-        table = [build.make("diff", build.make("diff", expression, a), b) for a in entries for b in entries]
-        opened = [build.make("diff", part, entry) for part in first.args for entry in entries]
-        lines = [build.matrix(cells, len(entries)) for cells in (table, opened)]
-        is_narrow = [expression.op == "name", lowering.tidy.weight(first) * len(entries) <= _WIDEST_TABLE]
-        steps: tuple[Step, ...] = (
-            equalities(("second partial derivatives",), node, *compress(lines, is_narrow), result),
-        )
-    else:
-        again = build.make("diff" if variable.is_scalar else "jacobian", first, variable)
-        steps = _continued(lowering, node, again, ("the Jacobian of the gradient",))
-    return (*derivation(lowering, gradient), *steps)
+        return (*derivation(lowering, gradient), second_partials(lowering, node, entries, first, result))
+    again = build.make("diff" if variable.is_scalar else "jacobian", first, variable)
+    return (*derivation(lowering, gradient), *_continued(lowering, node, again, ("the Jacobian of the gradient",)))
 
 
 def _entries(lowering: Lowering, variable: Node) -> list[Node]:
     """The entries of a vector that is short enough for each to have its own partial derivative."""
     count = lowering.tidy.settled(variable.shape.rows).fixed if variable.shape.is_column else None
-    is_short = count is not None and 1 < count <= _MOST_PARTIALS and variable.is_variable
+    is_short = count is not None and 1 < count <= MOST_PARTIALS and variable.is_variable
     return [build.entry(variable, place, 0) for place in range(count or 0)] if is_short else []
 
 
 def _partials(lowering: Lowering, node: Node, result: Node) -> tuple[Step, ...]:
-    """The partial derivatives one by one, and then in their places."""
-    expression, variable = node.args
-    entries, listing = _entries(lowering, variable), expression
-    if expression.op == "name" and not expression.is_scalar:
-        listing = lowering.opened_formula(expression.name) or expression
-    if not entries or not (expression.is_scalar or listing.op == "matrix"):
+    expression, entries = node.args[0], _entries(lowering, node.args[1])
+    formula = (expression.op == "name" and lowering.opened_formula(expression.name)) or expression
+    if not entries or not (expression.is_scalar or formula.op == "matrix"):
         return (equalities(("partial derivatives",), node, result),)
-    parts = [expression] if expression.is_scalar else listing.args
-    labels = (
-        parts
-        if listing is expression
-        else [build.entry(expression, *divmod(k, listing.columns)) for k in range(len(parts))]
-    )
-    steps, cells = [], []
-    for (part, label), entry in product(zip(parts, labels), entries):
-        cells.append(build.make("diff", label, entry))
-        (step,) = worked(lowering, build.make("diff", part, entry), result.args[len(cells) - 1])
-        if expression.is_scalar:
-            others = listed([(other,) for other in entries if other is not entry])
-            formula = lowering.opened_formula(part.name) if part.op == "name" else None
-            links = (
-                [Link("=", build.make("diff", formula, entry), (*others, " held fixed"))]
-                if formula and len(step.links) == 1
-                else []
-            )
-            steps.append(chain_of(cells[-1], [*links, *step.links]))
-        elif len(step.links) > 1:
-            steps.append(step._replace(start=cells[-1]))
-    return (*steps, equalities(("partial derivatives",), node, build.matrix(cells, result.columns), result))
+    return partials(lowering, node, entries, expression if expression.is_scalar else formula, result)
 
 
 def _through(chain: Chain, through: list[str]) -> Phrase:

@@ -10,7 +10,9 @@ from derive.algebra.simplify.shortening import multiplied_out, without_inverses
 from derive.calculus.derivation import derivation
 from derive.calculus.guards import Guards
 from derive.calculus.lowering import Lowering
+from derive.calculus.partials import from_entries, typical_entry
 from derive.calculus.rewriting import along_a_line
+from derive.calculus.usual_forms import usual
 from derive.core import build, substitute
 from derive.core.caching import cached_method
 from derive.core.dependencies import Dependencies, Reads, rebound_names
@@ -78,7 +80,7 @@ class Derived:
         return self._lowering.canceller.visit(node)
 
     def final_form(self, node: Node) -> Node:
-        return final_form(self._lowering.tidy, node)
+        return usual(self._lowering.tidy, final_form(self._lowering.tidy, node))
 
     def multiplied_out(self, node: Node) -> Node | None:
         return multiplied_out(self._lowering.tidy, node)
@@ -130,6 +132,12 @@ class Derived:
         """For a derivative node: the chain rule, a step for each name on the way, ending in the node itself."""
         self._check(node)
         return derivation(self._lowering, node)
+
+    def derivation_from_entries(self, node: Node, variable: Node, function: Node) -> tuple[Step, ...]:
+        return from_entries(self._lowering, node, variable, function)
+
+    def typical_entry(self, node: Node) -> Step | None:
+        return typical_entry(self._lowering, node)
 
     def derivation_along_a_line(self, node: Node) -> tuple[Step, ...]:
         return along_a_line(self._lowering, node, self.derivation(node))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import reduce
 
 from derive.algebra.simplify.as_written import (
     is_rearranged,
@@ -26,6 +27,7 @@ from derive.calculus.preparation import prepared, with_indices
 from derive.calculus.pullback import Pullback
 from derive.calculus.vector_rules import ByColumn, ByVector
 from derive.core import build
+from derive.core.operations import DERIVATIVES
 from derive.core.steps import Link, Phrase, Step, listed
 from derive.core.substitute import fresh_local, substitute, transform
 from derive.core.tree import DIFFERENTIAL, Node, reachable
@@ -276,7 +278,11 @@ def _ending(operator: Operator, links: list[Link], result: Node) -> list[Link]:
 
     unfolded = transform(result, put_in)
     is_worth_it = unfolded.is_scalar and tidy.weight(unfolded) <= _LONGEST_UNFOLDED
-    return [*links, *[Link("=", unfolded, why)] * is_worth_it, Link("=", result, ("the definition of ", *new))]
+    return [
+        *links,
+        *[Link("=", unfolded, why or ("regroup, to bring out ", *new))] * is_worth_it,
+        Link("=", result, ("the definition of ", *new)),
+    ]
 
 
 def _with_softmaxes(operator: Operator, line: Node) -> Iterator[Link]:
@@ -330,7 +336,11 @@ def lines_of(operator: Operator, expression: Node) -> Iterator[Link]:
     if formula.op in ("map", "call") and expression.op == "name":
         operator.names[formula] = expression
     if not operator.varies(formula):
-        yield Link("=", operator.value(formula), ("it is locally constant",))
+        yield Link(
+            "=",
+            operator.value(formula),
+            ("it is locally constant",) if formula.contains("compare", "map") else ("a constant",),
+        )
         return
     line = operator.spread(formula)
     opened = operator.opened_in(line)
@@ -352,10 +362,31 @@ def lines_from(operator: Operator, line: Node, is_polynomial: bool = False) -> I
         following, reasons = _next_line(operator, line, finish=count == _MOST_LINES)
         if operator.length(following) > _LONGEST_LINE:
             following, reasons = _next_line(operator, line, finish=True)
-        line = operator.tidy.visit(following) if is_polynomial else following
+        line = operator.tidy.visit(following) if is_polynomial else _constants_first(operator, following)
         yield Link(
             "=", line, listed(reasons, "; ", "; ") if len(reasons) <= _MOST_REASONS else ("the rule for each part",)
         )
+
+
+def _constants_first(operator: Operator, line: Node) -> Node:
+    """cos(ax)·a as a cos(ax): the chain rule leaves the inner derivative last."""
+
+    def factors(node: Node) -> list[Node]:
+        return [part for arg in node.args for part in factors(arg)] if node.op == "mul" else [node]
+
+    def ordered(node: Node) -> Node:
+        if node in operator.opened or node.name == DIFFERENTIAL or node.op in DERIVATIVES:
+            return node
+        if node.op != "mul" or not node.is_scalar:
+            return build.rebuild(node, [ordered(arg) for arg in node.args])
+        parts = [ordered(part) for part in factors(node)]
+        moved = sorted(parts, key=lambda part: (part.op != "number", bool(part.free), is_varying(part)))
+        return reduce(build.mul, moved) if moved != factors(node) else node
+
+    def is_varying(node: Node) -> bool:
+        return node.contains("call", *DERIVATIVES) or operator.varies(node)
+
+    return ordered(line)
 
 
 def _shared_words(reasons: list[Phrase]) -> list[Phrase]:

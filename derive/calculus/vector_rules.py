@@ -82,6 +82,7 @@ class ByVector(Operator):
                 return self._sum_of_entries(build.mul(weights, varying))
             return self._through(varying, weights, ONE, "gradient of a linear form")
         is_plain = u is v is self.variable and [letter.op for letter in middle] == ["name"]
+        is_plain = is_plain and not self.tidy.is_symmetric(middle[0])
         if u is not v or is_plain:
             flipped = [build.transpose(middle[0])] if is_plain else flipped
             self.because("gradient of a quadratic form" if is_plain else "product rule")
@@ -140,7 +141,7 @@ class ByVector(Operator):
 
 
 class ByColumn(ByVector):
-    """For one column of a matrix. Only scalars are left open, as no node is the Jacobian by a column."""
+    """For one column or row of a matrix. Only scalars are left open, as no node is the Jacobian by a column."""
 
     def open(self, node: Node) -> Node:
         return selected(build.make("grad", node, self.variable.args[0]), self.variable)

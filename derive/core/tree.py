@@ -18,6 +18,8 @@ from derive.core.operations import OPS
 HAS_VALUE, IS_REGULAR = "has a value", "is regular"
 # The name of the call that prints as the differential of its argument.
 DIFFERENTIAL = "the differential of"
+# The name of a call that only shows its body with the point at which it is taken, as ∇f(1, 1).
+AT_POINT = "at a point"
 _Item = TypeVar("_Item")
 _ARGUMENTS = operator.attrgetter("args")
 Relation = Literal["", "=", "!=", "<", "<=", ">", ">="]

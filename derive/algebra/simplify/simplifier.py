@@ -161,9 +161,19 @@ class Simplifier:
         return [atom(build.power(self.visit(base), exponent))]
 
     def _sum(self, terms: list[Term]) -> list[Term]:
-        kept = collect(terms)
+        kept = collect(self._with_like_sums(terms))
         distributed = collect(part for term in kept for part in self._distribute(term))
         return gather_products(self, distributed if len(distributed) <= len(kept) else kept)
+
+    def _with_like_sums(self, terms: list[Term]) -> list[Term]:
+        """Σ(b - a) as -Σ(a - b), where another term holds that."""
+        sums = dict.fromkeys(base for term in terms for base, _ in term.factors if base.op == "fold")
+        for later in list(sums)[:0:-1]:
+            if (other := self._opposite(later)) and other in sums:
+                del sums[later]
+                unit = atom(other).scaled(-1).times(atom(later).raised(-1))
+                terms = [term.times(unit.raised(dict(term.factors).get(later, 0))) for term in terms]
+        return terms
 
     def _distribute(self, term: Term) -> list[Term]:
         """A number times a sum, multiplied out."""
@@ -253,6 +263,8 @@ class Simplifier:
         if (node.op, node.kind) == ("fold", "sum"):
             body = self._opposite(node.args[2])
             return body and self.finished(build.with_argument(node, 2, body))
+        if node.op == "matmul" and node.args[1].op == "fold" and (right := self._opposite(node.args[1])):
+            return self.finished(build.times(node.args[0], right))
         parts = self.terms(node) if node.op == "sub" else []
         if len(parts) == 2 and all(part.factors and part.factors[0][0].function != "step" for part in parts):
             return write([part.scaled(-1) for part in parts])

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from derive.algebra.simplify.final_form import jump_conditions, where
 from derive.answers.found import Answer, open_iteration
+from derive.calculus.usual_forms import is_by_selectors
 from derive.core import build
 from derive.core.document import Block, Paragraph
 from derive.core.errors import SheetError
@@ -39,6 +40,7 @@ from derive.explain.worked.numerals import (
 )
 from derive.explain.worked.scope import Labels, Scope
 from derive.explain.worked.stationary_points import tests_at
+from derive.explain.worked.worked_derivatives import with_its_point
 from derive.explain.worked.worked_eigenvectors import repeated_eigenvalue
 from derive.explain.worked.worked_systems import NO_SOLUTION, solution_family
 
@@ -60,6 +62,9 @@ def answer_step(solution: Solution, answer: Answer, in_full: bool = False) -> St
     """An answer as `name = exact ≈ rounded`. `in_full`, for a key, allows longer exact forms than a box does."""
     root = _root(solution)
     label = root.shown(answer.node) if not solution.use_numpy else answer.node
+    if isinstance(answer.value, Formula) and (entry := solution.derived.typical_entry(answer.node)):
+        return Step((), entry.start, (Link("=", entry.links[-1].node),))
+    label = with_its_point(solution.derived, label)
     if not solution.use_numpy and listings.is_list(solution.derived, answer.node, answer.value):
         return Step((), _as_list(solution, answer, in_full))
     if size := size_in_words(solution.sheet, answer.name):
@@ -230,7 +235,7 @@ def _formulas(solution: Solution, node: Node, value: Value) -> list[Node]:
     is_long = form is None or tree_size(derived.final_form(form)) > _LONG_FORMULA * (1 + (own is node))
     if form is None or (isinstance(value, Formula) and is_long and not has_numbers and own.op != "at"):
         return [derived.final_form(own)]
-    is_open = own.contains(*SUBSTITUTIONS, *SEARCHES, "iterate")
+    is_open = own.contains(*SUBSTITUTIONS, *SEARCHES, "iterate") or (form.op == "matrix" and is_by_selectors(own))
     form = by_degree(with_literals(derived.final_form(form), _root(solution).in_decimals(node)))
     if has_numbers or is_open or own is node:
         return [form]

@@ -3,21 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from derive.algebra.simplify.as_written import is_rearranged, regrouped
 from derive.algebra.simplify.final_form import sides
 from derive.calculus.derived import Derived
+from derive.calculus.partials import MOST_PARTIALS
 from derive.calculus.rewriting import chain_of
+from derive.calculus.usual_forms import is_by_selectors
 from derive.core import build
+from derive.core.errors import SheetError
 from derive.core.names import split_label
 from derive.core.operations import DERIVATIVES
 from derive.core.steps import Link, Phrase, Step, listed
 from derive.core.substitute import replaced, substitute, transform
-from derive.core.tree import Node, reachable
+from derive.core.tree import AT_POINT, DIFFERENTIAL, Node, reachable
+from derive.exact.numbers.value import Formula
 from derive.explain.worked.calculation import Task
 from derive.explain.worked.formulas import has_givens, written_out
-from derive.explain.worked.numerals import is_printable, tree_size
+from derive.explain.worked.numerals import by_degree, is_printable, tree_size
 from derive.explain.worked.quantity import Quantity
 from derive.explain.worked.scope import Scope
 
@@ -27,11 +32,15 @@ if TYPE_CHECKING:
 # A longer formula is left in terms of the derivatives before it, which then get numbers of their own.
 _LONGEST_EXPANSION = 18
 _LONGEST_POINT = 8
+_LONGEST_ENTRY = 60
+_KINKS = {"compare", "apply", "abs", "relu", "max", "min", "step", "sign", "floor", "ceil"}
 
 
 def by_deriving(planner: Planner, task: Task, result: Quantity) -> None:
     derived, derivative = planner.derived, only_derivative(task.node)
     assert derivative is not None
+    if task.node in planner.asked and isinstance(result.value, Formula) and (entry := derived.typical_entry(task.node)):
+        return planner.conclude(task, entry.start, *entry.links)
     formula = derived.lower(task.node)
     if task.label.op == "name" and planner.formula(name := split_label(task.label.name)[0]) is task.node:
         formula = derived.formula(name) or formula
@@ -39,6 +48,12 @@ def by_deriving(planner: Planner, task: Task, result: Quantity) -> None:
     planner.prepare(formula, task.scope)
     earlier = planner.derivations.get(derivative)
     steps = (earlier,) if earlier and task.minor else derived.derivation(derivative)
+    if task.scope is planner.root and (listed_steps := _from_entries(planner, derivative, steps)):
+        *before, last = listed_steps
+        # The table ends as the answer is written.
+        if task.node is derivative and result.value.is_formula and (table := result.value.exact()):
+            last = last._replace(links=(*last.links[:-1], last.links[-1]._replace(node=table)))
+        steps, formula = (*before, last), replaced(task.node, derivative, last.links[-1].node)
     if steps and result.value.is_formula and _is_finished_by(planner, task, formula, steps[-1]):
         return _in_symbols(planner, task, result, steps)
     if steps and not result.value.is_formula:
@@ -58,7 +73,41 @@ def by_deriving(planner: Planner, task: Task, result: Quantity) -> None:
     is_stated = is_stated and planner.ends_with(steps[-1]) and not planner.has_method(formula, task.scope)
     # Under new values, the derivative would only be said again with all those values written beside it.
     rest = task._replace(node=formula) if task.scope.changes(task.node) else task.then(formula)
+    if task.point and not task.minor and (label := with_its_point(derived, task.label)) is not task.label:
+        rest = rest._replace(label=label, forms=(), point=())
     return planner.plan_from(rest._replace(is_stated=is_stated), result)
+
+
+def _from_entries(planner: Planner, node: Node, steps: tuple[Step, ...]) -> tuple[Step, ...]:
+    """Partial derivatives in place of steps that would select entries, if the variable has only a few."""
+    derived, (function, x) = planner.derived, node.args
+    if node.op == "diff" or x.op != "name" or x.is_scalar or function.contains(*DERIVATIVES):
+        return ()
+    is_symbol = derived.meaning(x.name) is None
+    lines = [link.node for step in steps for link in step.links]
+    is_picked = any(part.op == "index" and part.args[0].name == DIFFERENTIAL for line in lines for part in line.walk())
+    if not is_picked and not any(is_by_selectors(line, stacks=is_symbol) for line in lines):
+        return ()
+    # These have no slope at some points, which the steps at hand say.
+    if any(
+        p.op in ("compare", "apply") or (p.function or p.kind) in _KINKS for p in derived.parts(derived.lower(function))
+    ):
+        return ()
+    with suppress(SheetError):
+        point = planner.root.value(x)
+        if isinstance(point, Formula) or not 1 < point.rows * point.cols <= MOST_PARTIALS:
+            return ()
+        entries = [build.entry(x, i, j) for i in range(point.rows) for j in range(point.cols)]
+        letters = {build.name(f"{x.name} {place}"): entry for place, entry in enumerate(entries)}
+        value = planner.root.value(build.at(function, {x: build.matrix(letters, point.cols)}))
+        if isinstance(value, Formula) or value.rows * value.cols > MOST_PARTIALS**2:
+            return ()
+        cells = [value.entry(i, j).exact() for i in range(value.rows) for j in range(value.cols)]
+        parts = [by_degree(substitute(cell, letters)) for cell in cells if cell and tree_size(cell) <= _LONGEST_ENTRY]
+        if len(parts) == len(cells) and function.is_scalar == (len(parts) == 1):
+            listing = build.scalar_or_matrix(parts, value.cols)
+            return derived.derivation_from_entries(node, build.matrix(entries, point.cols), listing)
+    return ()
 
 
 def _point(planner: Planner, task: Task, variable: Node, formula: Node) -> Phrase:
@@ -66,6 +115,19 @@ def _point(planner: Planner, task: Task, variable: Node, formula: Node) -> Phras
     value = planner.formula(variable.name) if variable.op == "name" and task.scope is planner.root else None
     is_short = value and not value.free and value.shape.is_column and tree_size(value) <= _LONGEST_POINT
     return ("at ", build.compare("=", variable, value)) if value and is_short and {*formula.free} == {variable} else ()
+
+
+def with_its_point(derived: Derived, node: Node) -> Node:
+    """∇f as ∇f(1, 1), where f is a function of x alone and x is a short list of numbers."""
+    if node.op not in ("grad", "hessian") or any(arg.op != "name" for arg in node.args):
+        return node
+    formula, point = (derived.typed(arg.name) for arg in node.args)
+    if not (formula and point and point.op == "matrix" and point.shape.is_column) or point.free:
+        return node
+    if {*formula.free} != {node.args[1]} or tree_size(point) > _LONGEST_POINT:
+        return node
+    pairs = [part for place, entry in enumerate(point.args) for part in (build.local(f"entry {place}"), entry)]
+    return build.make("call", node, *pairs, name=AT_POINT)
 
 
 def is_directional(planner: Planner, node: Node, scope: Scope) -> bool:
@@ -85,7 +147,8 @@ def by_direction(planner: Planner, task: Task, result: Quantity) -> None:
     *before, last = derived.derivation_along_a_line(body)
     planner.add_derivation(*before, last)
     line = substitute(last.links[-1].node, dict(task.node.bindings))
-    links = [Link("=", regrouped(transform(line, _without_zero)), ("at ", build.compare("=", *task.node.bindings[0])))]
+    line = derived.final_form(line) if line.contains("matpow") else regrouped(transform(line, _without_zero))
+    links = [Link("=", line, ("at ", build.compare("=", *task.node.bindings[0])))]
     links.append(Link("=", derived.final_form(result.value.exact() or line)))
     planner.conclude(task, task.label, *chain_of(task.label, links).links)
 
@@ -106,11 +169,12 @@ def derive_parts(planner: Planner, task: Task) -> None:
 
 
 def is_by_a_column(planner: Planner, task: Task) -> bool:
-    """Whether the task is one column of a gradient, in symbols."""
+    """Whether the task is one column or row of a gradient, in symbols."""
     node = task.node
-    if node.op != "index" or node.args[0].op != "grad" or node.args[1] is not build.ALL or node.is_scalar:
+    if node.op != "index" or node.args[0].op != "grad" or node.is_scalar:
         return False
-    is_one = node.args[2] is not build.ALL and node.args[2].is_scalar and not node.args[0].shape.is_column
+    places = [place for place in node.args[1:] if place is not build.ALL]
+    is_one = len(places) == 1 and places[0].is_scalar and not node.args[0].shape.is_column
     return is_one and task.scope.shown(node) is node and not has_givens(planner.derived, node)
 
 
@@ -198,7 +262,13 @@ def _joins_the_chain(planner: Planner, task: Task, last: Step) -> bool:
     """Whether the derivation's last step can run straight on into the numbers, so that its result is written once."""
     is_new = last.start is task.node and task.node not in planner.derivations and not last.substeps
     is_as_typed = task.scope.shown(task.node) is task.node and not task.minor
-    return is_new and is_as_typed and len(last.links) <= 2 and all(link.relation == "=" for link in last.links)
+    return (
+        is_new
+        and is_as_typed
+        and not task.point
+        and len(last.links) <= 2
+        and all(link.relation == "=" for link in last.links)
+    )
 
 
 def only_derivative(node: Node) -> Node | None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from decimal import Decimal
+from functools import reduce
 from itertools import islice
 from typing import TYPE_CHECKING
 
@@ -235,6 +236,11 @@ def quotient(notation: Notation, node: Node) -> Form:
         factor_of = a.args[0] if a.op == "mul" and a.args[0].is_scalar else build.ONE
         if (factor_of.is_integer and factor_of.value > 1 and b.free) or factor_of.op == "name":
             above, top = notation.form(a.args[0]).box, notation.form(a := a.args[1])
+        elif b.free and (spine := _left_spine(a, ("mul",)) if a.op == "mul" else [])[1:]:
+            first, rest = spine[0].args
+            if first.is_integer and first.value > 1:
+                a = reduce(build.mul, [part.args[1] for part in spine[1:]], rest)
+                above, top = notation.form(first).box, notation.form(a)
         factor = Form(Fraction(above, bottom.box, notation.in_text and b.op == "number"), FRACTION)
         top = top.operand(PRODUCT)
         form = _join(factor, _separator(factor.box, top.box, b, a), top, PRODUCT)

@@ -6,7 +6,7 @@ from itertools import groupby
 from typing import TYPE_CHECKING
 
 from derive.core import build
-from derive.core.tree import DIFFERENTIAL, Node
+from derive.core.tree import AT_POINT, DIFFERENTIAL, Node
 from derive.render.layout.boxes import Binomial, Box, Fence, Fraction, Glyph, Row, Scripts
 from derive.render.layout.rows import THIN, TRANSPOSE, edge, is_kind, listed, words
 from derive.render.notation.arithmetic_notation import relation
@@ -152,6 +152,8 @@ def call(notation: Notation, node: Node) -> Form:
             return notation.form(build.times(build.flipped(arguments[0]), arguments[1]))
         if node.name == "binomial" and node.is_scalar:
             return Form(Binomial([[box] for box in notation.boxes(arguments)], "(", ")"))
+    if node.name == AT_POINT:
+        return function_call(notation.form(node.args[0]).box, notation.boxes(arguments))
     if node.name == DIFFERENTIAL:
         operand = notation.form(arguments[0]).operand(POWER).box
         gap = [THIN] * (arguments[0].op in ("map", "tr", "det"))
