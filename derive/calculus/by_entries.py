@@ -28,7 +28,7 @@ def by_entries(d: Operator, node: Node, formula: Node, result: Node) -> tuple[St
     own_place = (ONE, i) if is_row else (i, ONE)
     place = (k, ONE if x.shape.is_column else last) if formula.is_scalar else (j, ONE)
     entry = build.index(x, *place)
-    written = _Entries(d, (i, j) if formula.is_scalar else (k, last)).of(formula, *own_place)
+    written = Entries(d, (i, j) if formula.is_scalar else (k, last)).of(formula, *own_place)
     if written is None or written.contains("fold") < formula.is_scalar:
         return None
     label = expression if formula.is_scalar else build.index(expression, *own_place)
@@ -75,7 +75,7 @@ def _outer_sums(node: Node) -> list[Node]:
     return [node] if node.op == "fold" else [part for arg in node.args for part in _outer_sums(arg)]
 
 
-class _Entries:
+class Entries:
     """Writes a formula with indices. It gives None where that takes more sums within sums than it has letters."""
 
     def __init__(self, d: Operator, letters: tuple[Node, ...]) -> None:
@@ -96,16 +96,16 @@ class _Entries:
             case "transpose", (a,):
                 return self.of(a, column, row)
             case "matmul", (a, b) if self.letters:
-                (i, *_), inner = self.letters, _Entries(self.d, self.letters[1:])
+                (i, *_), inner = self.letters, Entries(self.d, self.letters[1:])
                 left, right = inner.of(a, row, i), inner.of(b, i, column)
                 term = left and right and (build.power(left, TWO) if left is right else product(left, right))
                 return _summed(i, build.cols(a), term)
             case "tr", (a,) if self.letters:
                 i = self.letters[0]
-                return _summed(i, build.rows(a), _Entries(self.d, self.letters[1:]).of(a, i, i))
+                return _summed(i, build.rows(a), Entries(self.d, self.letters[1:]).of(a, i, i))
             case "reduce", (a,) if node.kind == "sum" and len(self.letters) == 2:
                 i, j = self.letters
-                term = _Entries(self.d, ()).of(a, i, j)
+                term = Entries(self.d, ()).of(a, i, j)
                 return _summed(i, build.rows(a), _summed(j, build.cols(a), term))
             case "fold", _ if node.kind == "sum" and node.is_scalar:
                 return node

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from itertools import compress, product
 
+from derive.calculus.by_entries import Entries
 from derive.calculus.lowering import Lowering
-from derive.calculus.rewriting import chain_of, equalities, worked
+from derive.calculus.rewriting import Differentials, chain_of, equalities, worked
 from derive.calculus.usual_forms import is_by_selectors
 from derive.core import build
 from derive.core.steps import Link, Step, listed
@@ -58,9 +59,14 @@ def typical_entry(lowering: Lowering, node: Node) -> Step | None:
     if function.is_scalar or x.shape.is_column or x.shape.is_row or not is_by_selectors(lowering.lower(node)):
         return None
     taken = [build.local(name) for name in (*sheet.symbols, *sheet.definitions)]
-    i, k, last = (fresh_local(letter, node, *taken) for letter in "ikl")
+    i, j, k, last = (fresh_local(letter, node, *taken) for letter in "ijkl")
     partial = build.make("diff", build.index(function, i), build.index(x, k, last))
-    return worked(lowering, partial, lowering.lower(partial))[-1]
+    d, result = Differentials(lowering, lowering.lower(function), x), lowering.lower(partial)
+    formula = d.behind(d.chain.expression)
+    if d.is_affine(formula) and (written := Entries(d, (j,)).of(formula, i, build.ONE)):
+        first = Link("=", build.with_argument(partial, 0, written), ("in entries",))
+        return chain_of(partial, [first, Link("=", result, ("all the other terms are 0",))])
+    return worked(lowering, partial, result)[-1]
 
 
 def from_entries(lowering: Lowering, node: Node, variable: Node, listing: Node) -> tuple[Step, ...]:

@@ -380,11 +380,13 @@ def _constants_first(operator: Operator, line: Node) -> Node:
         if node.op != "mul" or not node.is_scalar:
             return build.rebuild(node, [ordered(arg) for arg in node.args])
         parts = [ordered(part) for part in factors(node)]
-        moved = sorted(parts, key=lambda part: (part.op != "number", bool(part.free), is_varying(part)))
+        moved = sorted(parts, key=rank)
         return reduce(build.mul, moved) if moved != factors(node) else node
 
-    def is_varying(node: Node) -> bool:
-        return node.contains("call", *DERIVATIVES) or operator.varies(node)
+    def rank(node: Node) -> tuple[bool, ...]:
+        is_varying = node.contains("call", *DERIVATIVES) or operator.varies(node)
+        is_power = operator.variable is (node.args[0] if node.op == "pow" and node.args[1].is_integer else node)
+        return node.op != "number", bool(node.free), is_varying, is_varying and not is_power
 
     return ordered(line)
 

@@ -147,7 +147,7 @@ def by_direction(planner: Planner, task: Task, result: Quantity) -> None:
     *before, last = derived.derivation_along_a_line(body)
     planner.add_derivation(*before, last)
     line = substitute(last.links[-1].node, dict(task.node.bindings))
-    line = derived.final_form(line) if line.contains("matpow") else regrouped(transform(line, _without_zero))
+    line = regrouped(transform(line, _without_zero))
     links = [Link("=", line, ("at ", build.compare("=", *task.node.bindings[0])))]
     links.append(Link("=", derived.final_form(result.value.exact() or line)))
     planner.conclude(task, task.label, *chain_of(task.label, links).links)
