@@ -381,6 +381,9 @@ def _constants_first(operator: Operator, line: Node) -> Node:
             return build.rebuild(node, [ordered(arg) for arg in node.args])
         parts = [ordered(part) for part in factors(node)]
         moved = sorted(parts, key=rank)
+        if len(powers := [part for part in moved if rank(part)[2:] == (True, False)]) > 1:
+            place = moved.index(powers[0])
+            moved[place : place + len(powers)] = [operator.tidy.visit(reduce(build.mul, powers))]
         return reduce(build.mul, moved) if moved != factors(node) else node
 
     def rank(node: Node) -> tuple[bool, ...]:

@@ -38,7 +38,7 @@ DEFINITIONS = "h = sigmoid(X*x)\np = softmax(X*x)\nC = S + s*eye(n)\nT = (exp(2*
 CROSS_ENTROPY = "-sum(y .* log(h) + (1 - y) .* log(1 - h))/m"
 # A derivative, what its page must show, and its `exact` in the JSON.
 CASES = [
-    ("diff(log(t^4)*sin(t^3), t)", ["product rule", "3t² cos(t³)"], None),
+    ("diff(log(t^4)*sin(t^3), t)", ["product rule", "3t² log(t⁴) cos(t³)"], None),
     ("diff(t^2/(1 + t), t)", ["quotient rule", "2t(1 + t) − t²"], "t*(t + 2)/(1 + t)^2"),
     ("diff(sigmoid(t), t)", ["by definition", "e⁻ᵗ/(1 + e⁻ᵗ)²"], "sigmoid(t)*(1 - sigmoid(t))"),
     ("diff(log(s^c*exp(-s)), s)", ["the laws of logarithms"], "c/s - 1"),
@@ -50,7 +50,7 @@ CASES = [
     ("diff(p[1], x[2])", [], None),
     ("diff(exp(t^3 - t^2), t, 2)", ["(3t² − 2t) e^(t³−t²)"], "(9*t^4 - 12*t^3 + 4*t^2 + 6*t - 2)*exp(t^3 - t^2)"),
     ("diff((t^2 + 3)/(t - 2), t)", ["dt"], "(t^2 - 4*t - 3)/(t - 2)^2"),
-    ("diff(t*sinh(t^2), t)", ["2t cosh(t²)"], None),
+    ("diff(t*sinh(t^2), t)", ["2t² cosh(t²) + sinh(t²)"], None),
     ("diff(cosh(t), t)", ["by definition", "= sinh(t)"], None),
     ("diff(sinh(t)/cosh(t), t)", ["quotient rule", "= 1/cosh(t)²"], None),
     ("diff(T, t)", ["quotient rule", "1 − T²"], None),
