@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import reduce
 
 from derive.algebra.simplify.as_written import (
     is_rearranged,
@@ -25,9 +24,9 @@ from derive.calculus.lexical import base_variable
 from derive.calculus.lowering import Lowering
 from derive.calculus.preparation import prepared, with_indices
 from derive.calculus.pullback import Pullback
+from derive.calculus.usual_forms import constants_first
 from derive.calculus.vector_rules import ByColumn, ByVector
 from derive.core import build
-from derive.core.operations import DERIVATIVES
 from derive.core.steps import Link, Phrase, Step, listed
 from derive.core.substitute import fresh_local, substitute, transform
 from derive.core.tree import DIFFERENTIAL, Node, reachable
@@ -362,36 +361,10 @@ def lines_from(operator: Operator, line: Node, is_polynomial: bool = False) -> I
         following, reasons = _next_line(operator, line, finish=count == _MOST_LINES)
         if operator.length(following) > _LONGEST_LINE:
             following, reasons = _next_line(operator, line, finish=True)
-        line = operator.tidy.visit(following) if is_polynomial else _constants_first(operator, following)
+        line = operator.tidy.visit(following) if is_polynomial else constants_first(operator, following)
         yield Link(
             "=", line, listed(reasons, "; ", "; ") if len(reasons) <= _MOST_REASONS else ("the rule for each part",)
         )
-
-
-def _constants_first(operator: Operator, line: Node) -> Node:
-    """cos(ax)·a as a cos(ax): the chain rule leaves the inner derivative last."""
-
-    def factors(node: Node) -> list[Node]:
-        return [part for arg in node.args for part in factors(arg)] if node.op == "mul" else [node]
-
-    def ordered(node: Node) -> Node:
-        if node in operator.opened or node.name == DIFFERENTIAL or node.op in DERIVATIVES:
-            return node
-        if node.op != "mul" or not node.is_scalar:
-            return build.rebuild(node, [ordered(arg) for arg in node.args])
-        parts = [ordered(part) for part in factors(node)]
-        moved = sorted(parts, key=rank)
-        if len(powers := [part for part in moved if rank(part)[2:] == (True, False)]) > 1:
-            place = moved.index(powers[0])
-            moved[place : place + len(powers)] = [operator.tidy.visit(reduce(build.mul, powers))]
-        return reduce(build.mul, moved) if moved != factors(node) else node
-
-    def rank(node: Node) -> tuple[bool, ...]:
-        is_varying = node.contains("call", *DERIVATIVES) or operator.varies(node)
-        is_power = operator.variable is (node.args[0] if node.op == "pow" and node.args[1].is_integer else node)
-        return node.op != "number", bool(node.free), is_varying, is_varying and not is_power
-
-    return ordered(line)
 
 
 def _shared_words(reasons: list[Phrase]) -> list[Phrase]:

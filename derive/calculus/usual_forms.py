@@ -3,20 +3,55 @@
 from __future__ import annotations
 
 from fractions import Fraction
+from functools import reduce
 from itertools import groupby
 
 from derive.algebra.simplify.as_written import plus, product, summands, unsigned
 from derive.algebra.simplify.simplifier import Simplifier
 from derive.algebra.simplify.terms import Term, atom, write
+from derive.calculus.hand_operator import Operator
 from derive.core import build
+from derive.core.operations import DERIVATIVES
 from derive.core.substitute import transform
-from derive.core.tree import Node
+from derive.core.tree import DIFFERENTIAL, Node
 
 _MOST_WORDS = 8
 
 
+def constants_first(operator: Operator, line: Node) -> Node:
+    """cos(ax)·a as a cos(ax): the chain rule leaves the inner derivative last."""
+
+    def factors(node: Node) -> list[Node]:
+        return [part for arg in node.args for part in factors(arg)] if node.op == "mul" else [node]
+
+    def ordered(node: Node) -> Node:
+        if node in typed or node.name == DIFFERENTIAL or node.op in DERIVATIVES:
+            return node
+        # A fraction stays beside what it will cancel.
+        if node.op != "mul" or not node.is_scalar or any(part.op in ("div", "compare") for part in factors(node)):
+            return build.rebuild(node, [ordered(arg) for arg in node.args])
+        moved = sorted(map(ordered, factors(node)), key=rank)
+        if moved == factors(node):
+            return node
+        # Numbers, and powers of the variable, are multiplied together.
+        parts = list[Node]()
+        for place, group in groupby(moved, rank):
+            run = list(group)
+            is_joined = not place[0] or place[2:] == (True, False)
+            parts += [operator.tidy.visit(reduce(build.mul, run))] if is_joined else run
+        return reduce(build.mul, parts)
+
+    def rank(node: Node) -> tuple[bool, ...]:
+        is_varying = node.contains("call", *DERIVATIVES) or operator.varies(node)
+        is_power = operator.variable is (node.args[0] if node.op == "pow" and node.args[1].is_integer else node)
+        return node.op != "number", bool(node.free), is_varying, is_varying and not is_power
+
+    typed = {part for formula in operator.chain.formulas.values() for part in formula.walk()}
+    return ordered(line)
+
+
 def with_powers(tidy: Simplifier, node: Node) -> Node:
-    """AAH as A²H, and u√u as u^(3/2), where the sheet has not typed them so."""
+    """AAH as A²H, and u√u as u^(3/2)."""
 
     def joined(part: Node) -> Node:
         if part.op == "matmul" and not part.is_scalar:

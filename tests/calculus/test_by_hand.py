@@ -38,7 +38,7 @@ DEFINITIONS = "h = sigmoid(X*x)\np = softmax(X*x)\nC = S + s*eye(n)\nT = (exp(2*
 CROSS_ENTROPY = "-sum(y .* log(h) + (1 - y) .* log(1 - h))/m"
 # A derivative, what its page must show, and its `exact` in the JSON.
 CASES = [
-    ("diff(log(t^4)*sin(t^3), t)", ["product rule", "3t² log(t⁴) cos(t³)"], None),
+    ("diff(log(t^4)*sin(t^3), t)", ["product rule", "+ 3t² log(t⁴) cos(t³)"], None),
     ("diff(t^2/(1 + t), t)", ["quotient rule", "2t(1 + t) − t²"], "t*(t + 2)/(1 + t)^2"),
     ("diff(sigmoid(t), t)", ["by definition", "e⁻ᵗ/(1 + e⁻ᵗ)²"], "sigmoid(t)*(1 - sigmoid(t))"),
     ("diff(log(s^c*exp(-s)), s)", ["the laws of logarithms"], "c/s - 1"),
