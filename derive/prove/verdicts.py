@@ -173,9 +173,12 @@ def _examine(
 
 
 def _refuted(trials: Sequence[Trials], counterexample: Counterexample, is_printed: bool = False) -> Finding:
-    if is_printed and not (finding := _refuted(trials, for_teaching(counterexample))).audit.fault:
-        return finding
     audit = audit_counterexample(counterexample)
+    if is_printed and not audit.fault and (plainer := for_teaching(counterexample)) is not counterexample:
+        # A plainer point may lie on a kink, where SymPy can't confirm it.
+        second = audit_counterexample(plainer)
+        if not second.fault and second.confirmed >= audit.confirmed:
+            counterexample, audit = plainer, second
     return Finding(trials, counterexample=None if audit.fault else counterexample, audit=audit)
 
 
