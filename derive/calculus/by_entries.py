@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from derive.algebra.simplify.as_written import product, rebuilt
 from derive.calculus.hand_operator import Operator
-from derive.calculus.rewriting import ByScalar, chain_of, lines_from
+from derive.calculus.lowering import Lowering
+from derive.calculus.rewriting import ByScalar, Differentials, chain_of, lines_from, worked
+from derive.calculus.usual_forms import is_by_selectors
 from derive.core import build
 from derive.core.build import ONE, TWO
 from derive.core.operations import SPREADING
@@ -16,19 +18,14 @@ from derive.core.tree import Node
 def by_entries(d: Operator, node: Node, formula: Node, result: Node) -> tuple[Step, ...] | None:
     """The steps for a linear form, a norm, Ax, tr(AX), or a function taken entry by entry, with its sum."""
     x, expression = d.variable, node.args[0]
-    sheet = d.lowering.sheet
-    taken = [build.local(name) for name in (*sheet.symbols, *sheet.definitions)]
-    taken += [part for part in formula.walk() if part.op == "local"]
-    for letter in "klij":
-        taken.append(fresh_local(letter, *taken))
-    k, last, i, j = taken[-4:]
+    k, last, i, j = _indices(d.lowering, formula)
     is_row = formula.shape.is_row and not formula.is_scalar
     if not formula.is_scalar and not ((formula.shape.is_column or is_row) and x.shape.is_column):
         return None
     own_place = (ONE, i) if is_row else (i, ONE)
     place = (k, ONE if x.shape.is_column else last) if formula.is_scalar else (j, ONE)
     entry = build.index(x, *place)
-    written = Entries(d, (i, j) if formula.is_scalar else (k, last)).of(formula, *own_place)
+    written = _Entries(d, (i, j) if formula.is_scalar else (k, last)).of(formula, *own_place)
     if written is None or written.contains("fold") < formula.is_scalar:
         return None
     label = expression if formula.is_scalar else build.index(expression, *own_place)
@@ -60,6 +57,30 @@ def by_entries(d: Operator, node: Node, formula: Node, result: Node) -> tuple[St
     return chain_of(partial.open(label), links), Step((), node, (Link("=", result, why),))
 
 
+def typical_entry(lowering: Lowering, node: Node) -> Step | None:
+    """∂fᵢ/∂Wₖₗ, for a column's Jacobian by a matrix that has no formula but a stack of selectors."""
+    if node.op != "jacobian" or (x := node.args[1]).op != "name" or not (function := node.args[0]).shape.is_column:
+        return None
+    if function.is_scalar or x.shape.is_column or x.shape.is_row or not is_by_selectors(lowering.lower(node)):
+        return None
+    k, last, i, j = _indices(lowering, node)
+    partial = build.make("diff", build.index(function, i), build.index(x, k, last))
+    d, result = Differentials(lowering, lowering.lower(function), x), lowering.lower(partial)
+    formula = d.behind(d.chain.expression)
+    if d.is_affine(formula) and (written := _Entries(d, (j,)).of(formula, i, ONE)):
+        first = Link("=", build.with_argument(partial, 0, written), ("in entries",))
+        return chain_of(partial, [first, Link("=", result, ("all the other terms are 0",))])
+    return worked(lowering, partial, result)[-1]
+
+
+def _indices(lowering: Lowering, formula: Node) -> list[Node]:
+    taken = [build.local(name) for name in (*lowering.sheet.symbols, *lowering.sheet.definitions)]
+    taken += [part for part in formula.walk() if part.op == "local"]
+    for letter in "klij":
+        taken.append(fresh_local(letter, *taken))
+    return taken[-4:]
+
+
 def _is_standard(d: Operator, formula: Node) -> bool:
     """Whether at most one function is applied to the sum, and that is no linear form, whose gradient is quoted."""
     functions = []
@@ -75,7 +96,7 @@ def _outer_sums(node: Node) -> list[Node]:
     return [node] if node.op == "fold" else [part for arg in node.args for part in _outer_sums(arg)]
 
 
-class Entries:
+class _Entries:
     """Writes a formula with indices. It gives None where that takes more sums within sums than it has letters."""
 
     def __init__(self, d: Operator, letters: tuple[Node, ...]) -> None:
@@ -96,16 +117,16 @@ class Entries:
             case "transpose", (a,):
                 return self.of(a, column, row)
             case "matmul", (a, b) if self.letters:
-                (i, *_), inner = self.letters, Entries(self.d, self.letters[1:])
+                (i, *_), inner = self.letters, _Entries(self.d, self.letters[1:])
                 left, right = inner.of(a, row, i), inner.of(b, i, column)
                 term = left and right and (build.power(left, TWO) if left is right else product(left, right))
                 return _summed(i, build.cols(a), term)
             case "tr", (a,) if self.letters:
                 i = self.letters[0]
-                return _summed(i, build.rows(a), Entries(self.d, self.letters[1:]).of(a, i, i))
+                return _summed(i, build.rows(a), _Entries(self.d, self.letters[1:]).of(a, i, i))
             case "reduce", (a,) if node.kind == "sum" and len(self.letters) == 2:
                 i, j = self.letters
-                term = Entries(self.d, ()).of(a, i, j)
+                term = _Entries(self.d, ()).of(a, i, j)
                 return _summed(i, build.rows(a), _summed(j, build.cols(a), term))
             case "fold", _ if node.kind == "sum" and node.is_scalar:
                 return node

@@ -71,21 +71,13 @@ def _steps(lowering: Lowering, node: Node) -> tuple[Step, ...]:
     # The names between the two ends.
     between = [name for name in chain.formulas if name and chain.node(name) is not chain.expression]
     between = [name for name in between if chain.formulas[name].op != "name"]
-    if (
-        result.op == "matrix"
-        and not variable.is_scalar
-        and (not between or _entries(lowering, variable))
-        and len(between) < 2
-    ):
+    is_near = not between or (len(between) == 1 and _entries(lowering, variable))
+    if result.op == "matrix" and not variable.is_scalar and is_near:
         return _partials(lowering, node, result)
     if between and _is_graph(chain):
         return _backwards(chain, node, result)
-    if (
-        node.op != "diff"
-        and not variable.is_scalar
-        and variable.op == "name"
-        and variable.name not in lowering.sheet.definitions
-    ):
+    is_symbol = variable.op == "name" and variable.name not in lowering.sheet.definitions
+    if node.op != "diff" and not variable.is_scalar and is_symbol:
         if node in lowering.asked and (found := _by_factors(chain, node, result)):
             return found
         if not between and _is_short(chain, []):
@@ -117,10 +109,8 @@ def _in_full(lowering: Lowering, node: Node, result: Node, is_asked: bool) -> tu
     expression, variable = map(lowering.lower, node.args)
     if node.op == "jacobian" and expression.is_scalar and variable.shape.is_column:
         gradient = build.make("grad", *node.args)
-        return (
-            *_in_full(lowering, gradient, lowering.lower(gradient), is_asked),
-            equalities(("the gradient as a row",), node, result),
-        )
+        first = _in_full(lowering, gradient, lowering.lower(gradient), is_asked)
+        return (*first, equalities(("the gradient as a row",), node, result))
     d = ByVector(lowering, expression, variable)
     formula = lowering.opener.visit(d.behind(expression))
     if is_asked and not formula.contains("call") and (steps := by_entries(d, node, formula, result)):
@@ -283,9 +273,7 @@ def _backwards(chain: Chain, node: Node, result: Node) -> tuple[Step, ...]:
             return (last_step,)
         # With symbols or on a graph of scalars, the chain rule is the point, so its factors are named.
         terms = [
-            build.times(by(sender), factor)
-            if factor.op != "jacobian"
-            else build.times(build.transpose(factor), by(sender))
+            build.times(*((build.transpose(factor), by(sender)) if factor.op == "jacobian" else (by(sender), factor)))
             for sender, factor in zip(through, filter(None, factors))
         ]
         before = [worked(chain.lowering, factor, chain.lowering.lower(factor))[-1] for factor in filter(None, factors)]

@@ -7,10 +7,11 @@ from functools import cached_property
 
 from derive.algebra.simplify.final_form import assumed_values, final_form, without_jumps
 from derive.algebra.simplify.shortening import multiplied_out, without_inverses
+from derive.calculus.by_entries import typical_entry
 from derive.calculus.derivation import derivation
 from derive.calculus.guards import Guards
 from derive.calculus.lowering import Lowering
-from derive.calculus.partials import from_entries, typical_entry
+from derive.calculus.partials import from_entries
 from derive.calculus.rewriting import along_a_line
 from derive.calculus.usual_forms import usual
 from derive.core import build, substitute

@@ -107,9 +107,8 @@ class Differentials(Operator):
 def worked(lowering: Lowering, node: Node, result: Node) -> tuple[Step, ...]:
     """The steps from a diff, a grad or a jacobian to its result."""
     expression, variable = map(lowering.lower, node.args)
-    if node.op == "jacobian" and (
-        expression.is_scalar or not (expression.shape.is_column and variable.shape.is_column)
-    ):
+    are_columns = expression.shape.is_column and variable.shape.is_column
+    if node.op == "jacobian" and (expression.is_scalar or not are_columns):
         return (equalities(("entry by entry",), node, result),)
     if variable.is_scalar or variable.shape.is_column:
         operator: Operator = (ByScalar if variable.is_scalar else ByVector)(lowering, expression, variable)
@@ -277,11 +276,8 @@ def _ending(operator: Operator, links: list[Link], result: Node) -> list[Link]:
 
     unfolded = transform(result, put_in)
     is_worth_it = unfolded.is_scalar and tidy.weight(unfolded) <= _LONGEST_UNFOLDED
-    return [
-        *links,
-        *[Link("=", unfolded, why or ("regroup, to bring out ", *new))] * is_worth_it,
-        Link("=", result, ("the definition of ", *new)),
-    ]
+    why = why or ("regroup, to bring out ", *new)
+    return [*links, *[Link("=", unfolded, why)] * is_worth_it, Link("=", result, ("the definition of ", *new))]
 
 
 def _with_softmaxes(operator: Operator, line: Node) -> Iterator[Link]:

@@ -31,20 +31,15 @@ def constants_first(operator: Operator, line: Node) -> Node:
         if node.op != "mul" or not node.is_scalar or any(part.op in ("div", "compare") for part in factors(node)):
             return build.rebuild(node, [ordered(arg) for arg in node.args])
         moved = sorted(map(ordered, factors(node)), key=rank)
-        if moved == factors(node):
-            return node
-        # Numbers, and powers of the variable, are multiplied together.
-        parts = list[Node]()
-        for place, group in groupby(moved, rank):
-            run = list(group)
-            is_joined = not place[0] or place[2:] == (True, False)
-            parts += [operator.tidy.visit(reduce(build.mul, run))] if is_joined else run
-        return reduce(build.mul, parts)
+        runs = [list(run) for _, run in groupby(moved, rank)]
+        joined = [[operator.tidy.visit(reduce(build.mul, run))] if rank(run[0]) in (0, 3) else run for run in runs]
+        return node if moved == factors(node) else reduce(build.mul, [part for run in joined for part in run])
 
-    def rank(node: Node) -> tuple[bool, ...]:
-        is_varying = node.contains("call", *DERIVATIVES) or operator.varies(node)
-        is_power = operator.variable is (node.args[0] if node.op == "pow" and node.args[1].is_integer else node)
-        return node.op != "number", bool(node.free), is_varying, is_varying and not is_power
+    def rank(node: Node) -> int:
+        """Numbers, π, other constants, powers of the variable, and the rest. Those at 0 and 3 are multiplied out."""
+        if node.contains("call", *DERIVATIVES) or operator.varies(node):
+            return 3 if operator.variable is (node.args[0] if node.op == "pow" else node) else 4
+        return (node.op != "number") + bool(node.free)
 
     typed = {part for formula in operator.chain.formulas.values() for part in formula.walk()}
     return ordered(line)

@@ -60,7 +60,8 @@ def by_deriving(planner: Planner, task: Task, result: Quantity) -> None:
         last, steps = steps[-1], tuple(_unexpanded(planner, task, step) for step in steps)
         if (steps[-1] != last or last is earlier) and last.start is derivative:
             formula = replaced(task.node, derivative, steps[-1].links[-1].node)
-    task = task._replace(point=_point(planner, task, derivative.args[1], formula))
+    if (x := derivative.args[1]).op == "name" and task.scope is planner.root:
+        task = task._replace(point=_point(formula, x, planner.formula(x.name)))
     is_at_hand = planner.knows(formula, task.scope) or not planner.has_method(formula, task.scope)
     if steps and _joins_the_chain(planner, task, steps[-1]) and is_at_hand:
         planner.add_derivation(*steps[:-1])
@@ -83,15 +84,12 @@ def _from_entries(planner: Planner, node: Node, steps: tuple[Step, ...]) -> tupl
     derived, (function, x) = planner.derived, node.args
     if node.op == "diff" or x.op != "name" or x.is_scalar or function.contains(*DERIVATIVES):
         return ()
-    is_symbol = derived.meaning(x.name) is None
     lines = [link.node for step in steps for link in step.links]
     is_picked = any(part.op == "index" and part.args[0].name == DIFFERENTIAL for line in lines for part in line.walk())
-    if not is_picked and not any(is_by_selectors(line, stacks=is_symbol) for line in lines):
+    if not is_picked and not any(is_by_selectors(line, stacks=not derived.meaning(x.name)) for line in lines):
         return ()
     # These have no slope at some points, which the steps at hand say.
-    if any(
-        p.op in ("compare", "apply") or (p.function or p.kind) in _KINKS for p in derived.parts(derived.lower(function))
-    ):
+    if any({part.op, part.function, part.kind} & _KINKS for part in derived.parts(derived.lower(function))):
         return ()
     with suppress(SheetError):
         point = planner.root.value(x)
@@ -110,9 +108,8 @@ def _from_entries(planner: Planner, node: Node, steps: tuple[Step, ...]) -> tupl
     return ()
 
 
-def _point(planner: Planner, task: Task, variable: Node, formula: Node) -> Phrase:
+def _point(formula: Node, variable: Node, value: Node | None) -> Phrase:
     """'at x = 2', which sets a general formula in x alone apart from its value."""
-    value = planner.formula(variable.name) if variable.op == "name" and task.scope is planner.root else None
     is_short = value and not value.free and value.shape.is_column and tree_size(value) <= _LONGEST_POINT
     return ("at ", build.compare("=", variable, value)) if value and is_short and {*formula.free} == {variable} else ()
 
@@ -122,9 +119,7 @@ def with_its_point(derived: Derived, node: Node) -> Node:
     if node.op not in ("grad", "hessian") or any(arg.op != "name" for arg in node.args):
         return node
     formula, point = (derived.typed(arg.name) for arg in node.args)
-    if not (formula and point and point.op == "matrix" and point.shape.is_column) or point.free:
-        return node
-    if {*formula.free} != {node.args[1]} or tree_size(point) > _LONGEST_POINT:
+    if not (formula and point and point.op == "matrix" and _point(formula, node.args[1], point)):
         return node
     pairs = [part for place, entry in enumerate(point.args) for part in (build.local(f"entry {place}"), entry)]
     return build.make("call", node, *pairs, name=AT_POINT)
@@ -235,11 +230,7 @@ def _in_symbols(planner: Planner, task: Task, result: Quantity, steps: tuple[Ste
     links = [*forms, *[link._replace(node=regrouped(link.node)) for link in working]]
     links.append(end._replace(node=derived.final_form(end.node)))
     unfolded = written_out(derived, end.node, result.value)
-    if (
-        unfolded
-        and task.node.args[0] not in end.node.free
-        and not any(is_rearranged(unfolded, link.node) for link in links)
-    ):
+    if unfolded and task.node.args[0] not in end.node.free and not any(is_rearranged(unfolded, a.node) for a in links):
         links.append(Link("=", unfolded))
     planner.derivations[task.node] = last
     planner.conclude(task, task.label, *chain_of(task.label, [link for link in links if is_printable(link.node)]).links)
