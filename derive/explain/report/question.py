@@ -184,7 +184,7 @@ def _asked(sheet: Sheet) -> list[Node]:
 
 def _request(sheet: Sheet) -> Iterator[Block]:
     if sheet.finds:
-        sizes = {label: ("the size of ", node) for label, node in sizes_asked(sheet).items()}
+        sizes: dict[str, Phrase] = {label: ("the size of ", node) for label, node in sizes_asked(sheet).items()}
         sizes = {
             find.label: ("the ", *size) for find in sheet.finds if (size := size_in_words(sheet, find.label))
         } | sizes
