@@ -1,7 +1,10 @@
 """Numbers and symbols are on the page as a person writes them."""
 
+import random
+
 import pytest
 
+from tests.explain.audit import Audit
 from tests.sheets import one_line, printed, raises, solve
 
 WIDE = "X = [[1, 2, 3], [2, 4, 6]]"
@@ -30,6 +33,16 @@ BASIS = "a = [1, 1] | b = [2, 1] | c = [0, 3] | proj(v, s) = dot(v, s)/dot(s, s)
 )
 def test_the_page_says(sheet, said):
     assert said in one_line(solve(sheet))
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_orthonormal_bases_and_nullities_are_worked_truly(seed):
+    draw = random.Random(seed)
+    a, b = ([draw.randint(1, 4), *[draw.randint(-3, 3) for _ in range(2)]] for _ in range(2))
+    b[2] += 1 if a[0] * b[2] == a[2] * b[0] else 0
+    sheet = f"a = {a}/2 | b = {b} | p = a/norm(a) | w = b - dot(b, a)/dot(a, a)*a | q = w/norm(w) | Q = hcat(p, q)"
+    solution = solve(f"{sheet} | M = hcat(a, b)' | find p, q, Q'*b, nullspace(M), cols(nullspace(M')), norm(a)")
+    assert Audit(solution).faults == []
 
 
 def test_a_divisor_that_is_met_twice_is_worked_once():

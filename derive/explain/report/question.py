@@ -184,10 +184,8 @@ def _asked(sheet: Sheet) -> list[Node]:
 
 def _request(sheet: Sheet) -> Iterator[Block]:
     if sheet.finds:
-        sizes: dict[str, Phrase] = {label: ("the size of ", node) for label, node in sizes_asked(sheet).items()}
-        sizes = {
-            find.label: ("the ", *size) for find in sheet.finds if (size := size_in_words(sheet, find.label))
-        } | sizes
+        sizes = {find.label: ("the ", *size) for find in sheet.finds if (size := size_in_words(sheet, find.label))}
+        sizes |= {label: ("the size of ", node) for label, node in sizes_asked(sheet).items()}
         sought = dict.fromkeys(sizes.get(find.label) or _sought(find.node) for find in sheet.finds)
         yield Paragraph(("Find ", *listed(list(sought)), "."))
 

@@ -164,13 +164,12 @@ def by_reducing(planner: Planner, task: Task, result: Quantity) -> None:
     if columns is not None and not task.forms:
         kernel, span = task.scope.shown(task.node), span_of(columns)
         if not free or not is_operand(task.scope, task.node):
-            if any(entry.denominator > 1 for entry in result.value.fractions() or ()):
-                found = [
-                    (build.matrix([result.exact(i, j) or result.rounded(i, j) for i in range(width)]),)
-                    for j in range(len(free))
-                ]
-                gives = ("That gives ", *listed(found), ". ") if result.is_short_rational else ()
-                planner.remark(*gives, "Any multiple serves as well, so clear the fractions.")
+            entries = result.value.fractions() or []
+            if any(entry.denominator > 1 for entry in entries):
+                vectors = [(build.matrix(map(build.number, entries[j :: len(free)])),) for j in range(len(free))]
+                planner.remark(
+                    "That gives ", *listed(vectors), ". Any multiple serves as well, so clear the fractions."
+                )
             return planner.conclude(task, task.label, *[Link("=", kernel)] * (task.label is not kernel), span)
         if task.label is not kernel:
             planner.note(Step((), kernel, (span,)))
