@@ -24,6 +24,7 @@ BASIS = "a = [1, 1] | b = [2, 1] | c = [0, 3] | proj(v, s) = dot(v, s)/dot(s, s)
         ("v = [1, 2] | s = v'*v | r = norm(v) | find s, r", "√(vᵀv) = √5"),
         ("u = [1, 2, 2] | v = [0, 3, 4] | find u'*v/(norm(u)*norm(v))", "‖v‖ = √(0² + 3² + 4²) = √25 = 5"),
         (f"{WIDE} | find rows(X)", "Find the number of rows of X."),
+        ("A = [2, 1; 1, 2] | P = eigenvectors(A) | find P", "Answer ────── P = (1/√2)"),
         (f"{BASIS} | find proj(b, a), proj(c, a)", "= 3/2"),
         ("w : vector(d) | j : integer | find diff(w'*w, w[j])", "j ∈ {1, …, d}"),
         ("w : vector(K) | y : vector(N), integer | find sum(w[y[n]] for n in 1..N)", "y ∈ {1, …, K}^N"),

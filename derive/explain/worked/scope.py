@@ -159,8 +159,10 @@ class Scope:
     @cached_property
     def divides_by_lengths(self) -> bool:
         """Whether the sheet normalises, so that its page has 1/√2 throughout and never √2/2."""
-        parts = self.derived.parts(*[find.node for find in self.derived.sheet.finds])
-        return any(part.op == "div" and part.args[1].op == "norm" for part in parts)
+        sheet = self.derived.sheet
+        typed = [entry.formula for entry in sheet.definitions.values() if entry.formula]
+        parts = Node("roots", (*typed, *[find.node for find in sheet.finds])).walk()
+        return any(part.op == "eigenvectors" or (part.op == "div" and part.args[1].op == "norm") for part in parts)
 
     def identity(self, name: Node) -> tuple:
         """A key for the name's value in this scope: the name, and the bindings that it reads."""
