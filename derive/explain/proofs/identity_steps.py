@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import pairwise, product
@@ -44,25 +45,11 @@ _OF_EXP_AND_LOG = {
     "log undoes exp",
     "the log of a product is the sum of the logs",
 }
-# For a word in the name of a rule, the operations of which a line must show one.
-_SIGNS = {
-    "denominator": ("div",),
-    "the inverse": ("inv",),
-    "an inverse": ("inv",),
-    "pseudo-inverse": ("pinv",),
-    "†": ("pinv", "rank"),
-    "det": ("det",),
-    "log": ("log",),
-    "exp": ("exp",),
-}
+# For a word in the name of a rule, the operation that a line must show.
+_SIGNS = {"denominator": "div", " inverse": "inv", "pseudo-inverse": "pinv", "det": "det", "log": "log", "exp": "exp"}
 MOST_CITED = 2
 # The rules that go unsaid first.
-_SLIGHT = {
-    *_OF_EXP_AND_LOG,
-    "the laws of exp and log",
-    "put over a common denominator",
-    "the definition of the inverse",
-}
+_SLIGHT = re.compile("exp|log|denominator|definition of the inverse")
 _KINKED = ("abs", "relu", "sign", "max", "min")
 MOST_REWRITES = 4
 MOST_RETRIES = 6
@@ -238,7 +225,7 @@ def _chain_through_forms(setting: Setting, left: list[Line], right: list[Line], 
 def _cited(setting: Setting, rules: list[str], *lines: Node) -> Phrase:
     """The normal form's rules for a step, as far as the lines before and after it show them."""
     heads = frozenset().union(*map(heads_in, lines))
-    rules = [rule for rule in rules if all(heads & set(ops) for word, ops in _SIGNS.items() if word in rule)]
+    rules = [rule for rule in rules if all(op in heads for word, op in _SIGNS.items() if word in rule)]
     # The normal form holds a spectral decomposition as it does an assumption, and names the two alike.
     if not setting.assumptions:
         source = "the spectral theorem" if setting.reader.stand_ins else "the definitions of the blocks"
@@ -246,7 +233,7 @@ def _cited(setting: Setting, rules: list[str], *lines: Node) -> Phrase:
     if len(set(rules) & _OF_EXP_AND_LOG) > 1:
         rules = ["the laws of exp and log" if rule in _OF_EXP_AND_LOG else rule for rule in rules]
     if len(set(rules)) > MOST_CITED:
-        rules = [rule for rule in rules if rule not in _SLIGHT]
+        rules = [rule for rule in rules if not _SLIGHT.search(rule)]
     return enumerated(rules) if 0 < len(set(rules)) <= MOST_CITED else _SIMPLIFY * bool(rules)
 
 

@@ -76,7 +76,7 @@ LAWS = (
     _tidying("(Aᵀ)ᵀ = A", ("transpose",), matrix.transpose_of("transpose")),
     _tidying("a diagonal matrix is symmetric", ("transpose",), matrix.transpose_of("eye", "diag")),
     _tidying("(A⁻¹)ᵀ = (Aᵀ)⁻¹", ("transpose",), matrix.transpose_of("inv")),
-    Law("the Penrose equations are symmetric in A and A†", ("pinv",), matrix.pseudo_inverse_twice, is_basic=True),
+    Law("the Penrose equations are symmetric in A and A†", ("pinv",), matrix.inverse_of_inverse, is_basic=True),
     Law("row rank equals column rank", ("rank",), matrix.rank_of_transpose),
     _tidying("(A⁻¹)⁻¹ = A", ("inv",), matrix.inverse_of_inverse),
     _tidying("𝟏ᵀ𝟏 counts the entries", PRODUCTS, matrix.count_ones),

@@ -69,7 +69,8 @@ def inverted(matrix: Node) -> Node:
 
 
 def inverse_of_inverse(node: Node, aim: Aim) -> Node | None:
-    return inverted(node.args[0]) if node.args[0].op in ("inv", "eye") else None
+    (inner,) = node.args
+    return inner.args[0] if inner.op == node.op else inner if inner.op == "eye" and node.op == "inv" else None
 
 
 def _place(chain: Chain, wanted: Chain) -> int | None:
@@ -331,10 +332,6 @@ def norm_of_multiple(node: Node, aim: Aim) -> Node | None:
 def pseudo_inverse_of_transpose(node: Node, aim: Aim) -> Node | None:
     (inner,) = node.args
     return build.transpose(build.make("pinv", inner.args[0])) if inner.op == "transpose" else None
-
-
-def pseudo_inverse_twice(node: Node, aim: Aim) -> Node | None:
-    return node.args[0].args[0] if node.args[0].op == "pinv" else None
 
 
 def rank_of_transpose(node: Node, aim: Aim) -> Node | None:

@@ -202,10 +202,12 @@ def _links(start: Node, moves: list[Move]) -> list[Link]:
         before = groups[-2][-1].node if len(groups) > 1 else start
         shown = {part.name or part.function for node in (before, move.node) for part in visible(node)}
         names = [own.law.opens for own in (*group, move)]
+        # One law and then its reverse keep the line between them, where the sides meet.
+        is_slight = move.law.is_minor and all(own.law is not move.law for own in group)
         is_shared = bool(group) and (
             _is_unreadable(group[-1].node)
             or (len(moves) > FEW_MOVES and all(own.reason == move.reason for own in group))
-            or (len(moves) > FEW_MOVES and len(group) == 1 and _are_minor(group[0].law, move.law))
+            or (len(moves) > FEW_MOVES and len(group) == 1 and group[0].law.is_minor and is_slight)
             or all((name.name if isinstance(name, Node) else name or None) in shown for name in names)
         )
         groups[-1:] = [[*group, move]] if is_shared or not group else [group, [move]]
@@ -216,11 +218,6 @@ def _links(start: Node, moves: list[Move]) -> list[Link]:
         for link, following in zip(links, [*links[1:], Link("=", start)])
         if (link.rule, following.rule) != (("split terms",), ("factorise",)) or len(terms(link.node)) <= MOST_SPLIT
     ]
-
-
-def _are_minor(first: Law, second: Law) -> bool:
-    """One law and then its reverse are not, as the line between them is where the sides meet."""
-    return first.is_minor and second.is_minor and first is not second
 
 
 def _reason(moves: list[Move]) -> Phrase:
@@ -294,18 +291,16 @@ def route(
     checker, ends = Checker(setting), (indexed(with_means(setting, left)), indexed(with_means(setting, right)))
     if max(map(length, ends)) > LONGEST_LINE:
         return None
-    found: tuple[Reached, Reached] | None = Reached(ends[0]), Reached(ends[1])
-    meanings: dict[Node, Node] = {}
-    if key(ends[0]) != key(ends[1]):
-        sheet = SheetLaws(checker, ends, spectrum)
-        meanings = sheet.meanings
-        laws = [*sheet.all(), *LAWS, *[IN_ENTRIES] * (in_entries or any(part.op == "fold" for part in sheet.parts))]
-        circular = _circular(sheet, laws)
-        laws = [law for law in laws if (law.reason in circular) == cites and (opens or not law.opens)]
-        found = _meeting(sheet, *ends, laws) if laws else None
+    if key(ends[0]) == key(ends[1]):
+        return Route([Reached(left)], [Reached(right)]) if checker.confirms(left, right) else None
+    sheet = SheetLaws(checker, ends, spectrum)
+    laws = [*sheet.all(), *LAWS, *[IN_ENTRIES] * (in_entries or any(part.op == "fold" for part in sheet.parts))]
+    circular = _circular(sheet, laws)
+    laws = [law for law in laws if (law.reason in circular) == cites and (opens or not law.opens)]
+    found = _meeting(sheet, *ends, laws) if laws else None
     if not found:
         return None
-    aims = [Aim(checker, meanings, *pair) for pair in (ends, ends[::-1])]
+    aims = [Aim(checker, sheet.meanings, *pair) for pair in (ends, ends[::-1])]
     paths = [[Reached(end), *_shown(last.path(), aim)] for end, last, aim in zip((left, right), found, aims)]
     lines = [line.node for line in (*paths[0], *paths[1][::-1])]
     return Route(*paths) if all(starmap(checker.confirms, pairwise(lines))) else None
