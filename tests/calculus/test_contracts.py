@@ -42,7 +42,7 @@ def test_each_smooth_function_has_a_derivative():
 
 @pytest.mark.parametrize("function", [name for name, f in FUNCTIONS.items() if f.derivative and f.order < 3])
 def test_slope_of_each_function(function):
-    assert_right(SHEET, (f"jacobian({function}(v.^2 + 0.1), v)"))
+    assert_right(SHEET, (f"jacobian({function}(v.^2/2 + 0.1), v)"))
 
 
 def test_a_derivation_names_each_rule():

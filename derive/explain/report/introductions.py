@@ -61,9 +61,8 @@ def assumed_parts(sheet: Sheet) -> list[Node]:
     """The assumptions, with each conjunction taken apart."""
 
     def parts(node: Node) -> list[Node]:
-        return (
-            [part for arg in node.args for part in parts(arg)] if (node.op, node.kind) == ("logic", "and") else [node]
-        )
+        is_list = (node.op, node.kind) == ("logic", "and") and not build.definite_matrix(node)
+        return [part for arg in node.args for part in parts(arg)] if is_list else [node]
 
     return [part for each in sheet.assumptions for part in parts(each.node)]
 
