@@ -246,3 +246,8 @@ def test_a_wrong_formula_is_never_an_answer(monkeypatch, declared, search, _):
     monkeypatch.setattr(derivations, "in_order", lambda _, formula: build.mul(build.TWO, formula))
     with pytest.raises(derive.SheetError, match="derive itself is at fault"):
         solve(f"{declared} | found = {search} | find found")
+
+
+def test_an_assumption_may_read_the_result():
+    solution = solve(f"{DATA} | best = argmin(norm(y - t*x)^2, t) | assume best > 0 | twice = 2*best | find twice")
+    assert solution.status == 0 and "argmin" not in solution.record()["answers"][0]["exact"][0]

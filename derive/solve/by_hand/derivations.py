@@ -285,7 +285,10 @@ class Derivations:
         def opened(node: Node) -> Node:
             return self._without_definitions(node, unknown)
 
-        return Background(self.sheet, opened, self._truth_in_numbers, self._exact, lambda: self._plain_names(unknown))
+        # What is assumed of a search's result can't help to derive it.
+        assumed = [known.node for known in self.sheet.assumptions if not self.reads_search(known.node)]
+        names = partial(self._plain_names, unknown)
+        return Background(self.sheet, opened, self._truth_in_numbers, self._exact, names, assumed)
 
     @cached_method
     def _plain_names(self, unknown: str) -> list[Node]:

@@ -37,6 +37,7 @@ class Background(NamedTuple):
     exact: Callable[[Node], Node | None]
     # The names of formulas that depend neither on the unknown nor on a search.
     names: Callable[[], list[Node]]
+    assumptions: list[Node]
 
 
 class Provisos:
@@ -66,7 +67,8 @@ class Provisos:
             sheet, opened = self.background[:2]
             reader = self._readers[is_varying] = Translator(sheet, Normaliser(steps=_STEPS))
             with suppress(GiveUp):
-                assumed = [test for known in sheet.assumptions for test in conditions.conjuncts(opened(known.node))]
+                known = self.background.assumptions
+                assumed = [test for condition in known for test in conditions.conjuncts(opened(condition))]
                 # The normal form knows a length only by its square.
                 lengths = [test.args for test in assumed if test.relation == "=" and test.args[0].op == "norm"]
                 squares = [build.compare("=", *[build.power(side, build.TWO) for side in sides]) for sides in lengths]
