@@ -7,13 +7,13 @@ from functools import cached_property
 
 from derive.algebra.simplify.final_form import assumed_values, final_form, without_jumps
 from derive.algebra.simplify.shortening import multiplied_out, without_inverses
-from derive.calculus.by_entries import typical_entry
-from derive.calculus.derivation import derivation
 from derive.calculus.guards import Guards
 from derive.calculus.lowering import Lowering
-from derive.calculus.partials import from_entries
-from derive.calculus.rewriting import along_a_line
-from derive.calculus.usual_forms import usual
+from derive.calculus.working.by_entries import typical_entry
+from derive.calculus.working.derivation import derivation
+from derive.calculus.working.partials import from_entries
+from derive.calculus.working.rewriting import along_a_line
+from derive.calculus.working.usual_forms import usual
 from derive.core import build, substitute
 from derive.core.caching import cached_method
 from derive.core.dependencies import Dependencies, Reads, rebound_names

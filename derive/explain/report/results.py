@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from derive.algebra.simplify.final_form import jump_conditions, where
 from derive.answers.found import Answer, open_iteration
-from derive.calculus.usual_forms import is_by_selectors
+from derive.calculus.working.usual_forms import is_by_selectors
 from derive.core import build
 from derive.core.document import Block, Paragraph
 from derive.core.errors import SheetError

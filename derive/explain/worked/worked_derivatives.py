@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 from derive.algebra.simplify.as_written import is_rearranged, regrouped
 from derive.algebra.simplify.final_form import sides
 from derive.calculus.derived import Derived
-from derive.calculus.partials import MOST_PARTIALS
-from derive.calculus.rewriting import chain_of
-from derive.calculus.usual_forms import is_by_selectors
+from derive.calculus.working.partials import MOST_PARTIALS
+from derive.calculus.working.rewriting import chain_of
+from derive.calculus.working.usual_forms import is_by_selectors
 from derive.core import build
 from derive.core.errors import SheetError
 from derive.core.names import split_label

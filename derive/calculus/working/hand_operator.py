@@ -15,9 +15,9 @@ from derive.algebra.simplify.as_written import (
 )
 from derive.algebra.simplify.terms import filled
 from derive.calculus.function_rules import sigmoid_argument, softmax_argument
-from derive.calculus.hand_rules import RULES, SIGMOID_RULE, rule_name
 from derive.calculus.lexical import base_variable
 from derive.calculus.lowering import Lowering
+from derive.calculus.working.hand_rules import RULES, SIGMOID_RULE, rule_name
 from derive.core import build
 from derive.core.build import ONE
 from derive.core.operations import SPREADING

@@ -9,7 +9,7 @@ from itertools import groupby
 from derive.algebra.simplify.as_written import plus, product, summands, unsigned
 from derive.algebra.simplify.simplifier import Simplifier
 from derive.algebra.simplify.terms import Term, atom, write
-from derive.calculus.hand_operator import Operator
+from derive.calculus.working.hand_operator import Operator
 from derive.core import build
 from derive.core.operations import DERIVATIVES
 from derive.core.substitute import transform

@@ -7,7 +7,7 @@ from derive.calculus.chain import entry_count
 from derive.calculus.jacobian import Jacobian
 from derive.calculus.lowering import Lowering
 from derive.calculus.pullback import Pullback
-from derive.calculus.rewriting import (
+from derive.calculus.working.rewriting import (
     MOST_TERMS,
     Differentials,
     chain_of,

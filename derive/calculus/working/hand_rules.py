@@ -22,7 +22,7 @@ from derive.core.tree import Node
 from derive.syntax.record_formulas import formula
 
 if TYPE_CHECKING:
-    from derive.calculus.hand_operator import Operator
+    from derive.calculus.working.hand_operator import Operator
 
 _MATRIX_RULES = {
     "det": "Jacobi's formula",

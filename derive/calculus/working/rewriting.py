@@ -18,14 +18,14 @@ from derive.algebra.simplify.as_written import (
 from derive.algebra.simplify.final_form import counted
 from derive.algebra.simplify.terms import filled
 from derive.calculus.chain import ROOT, as_change
-from derive.calculus.hand_operator import Operator
-from derive.calculus.hand_rules import rule_name
 from derive.calculus.lexical import base_variable
 from derive.calculus.lowering import Lowering
-from derive.calculus.preparation import prepared, with_indices
 from derive.calculus.pullback import Pullback
-from derive.calculus.usual_forms import constants_first
-from derive.calculus.vector_rules import ByColumn, ByVector
+from derive.calculus.working.hand_operator import Operator
+from derive.calculus.working.hand_rules import rule_name
+from derive.calculus.working.preparation import prepared, with_indices
+from derive.calculus.working.usual_forms import constants_first
+from derive.calculus.working.vector_rules import ByColumn, ByVector
 from derive.core import build
 from derive.core.steps import Link, Phrase, Step, listed
 from derive.core.substitute import fresh_local, substitute, transform

@@ -9,8 +9,8 @@ from derive.algebra.properties.sign import sign
 from derive.algebra.sign_sets import POSITIVE
 from derive.algebra.simplify.as_written import negative, plus, product, rebuilt, summands, transposed, unsigned
 from derive.algebra.simplify.final_form import where
-from derive.calculus.hand_operator import Operator
 from derive.calculus.lexical import base_variable
+from derive.calculus.working.hand_operator import Operator
 from derive.core import build
 from derive.core.build import ONE, TWO
 from derive.core.steps import Phrase

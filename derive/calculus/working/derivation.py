@@ -7,17 +7,17 @@ from itertools import pairwise
 
 from derive.algebra.simplify.final_form import jump_conditions, where, without_jumps
 from derive.algebra.simplify.polynomial_forms import with_one_polynomial
-from derive.calculus.by_differential import by_differential
-from derive.calculus.by_entries import by_entries
 from derive.calculus.chain import ROOT, Carry, Chain, as_change, entry_count
 from derive.calculus.function_rules import is_activation
-from derive.calculus.hand_rules import rule_name
 from derive.calculus.lowering import Lowering, selected
-from derive.calculus.partials import MOST_PARTIALS, partials, second_partials
 from derive.calculus.pullback import Share
-from derive.calculus.rewriting import by_a_column, chain_of, equalities, worked
-from derive.calculus.usual_forms import with_powers
-from derive.calculus.vector_rules import ByVector
+from derive.calculus.working.by_differential import by_differential
+from derive.calculus.working.by_entries import by_entries
+from derive.calculus.working.hand_rules import rule_name
+from derive.calculus.working.partials import MOST_PARTIALS, partials, second_partials
+from derive.calculus.working.rewriting import by_a_column, chain_of, equalities, worked
+from derive.calculus.working.usual_forms import with_powers
+from derive.calculus.working.vector_rules import ByVector
 from derive.core import build
 from derive.core.operations import DERIVATIVES
 from derive.core.steps import Link, Phrase, Step, listed

@@ -6,8 +6,8 @@ from collections.abc import Callable
 
 from derive.algebra.simplify.as_written import letters_of, plus, product, transposed, unsigned
 from derive.algebra.simplify.terms import filled, write
-from derive.calculus.hand_operator import Operator
 from derive.calculus.lowering import selected
+from derive.calculus.working.hand_operator import Operator
 from derive.core import build
 from derive.core.build import ONE, TWO
 from derive.core.operations import SPREADING
