@@ -1,4 +1,4 @@
-"""Tests a derived formula against the certified search, at a few points. The two share no algebra."""
+"""Tests a derived formula against the evaluator, at a few points. The two share no algebra."""
 
 from __future__ import annotations
 

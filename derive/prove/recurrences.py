@@ -41,7 +41,9 @@ def without_iterations(derived: Derived, form: Node) -> tuple[Node, tuple[Node, 
         needs.extend(found.conditions if found else ())
         return found.closed if found else part
 
-    return transform(form, closed), tuple(dict.fromkeys(needs))
+    solved = transform(form, closed)
+    is_tidy = solved is form or form.op == "iterate"
+    return solved if is_tidy else _shorter(solved, tidied(derived, solved)), tuple(dict.fromkeys(needs))
 
 
 def recurrence(derived: Derived, node: Node) -> Recurrence | None:
@@ -83,6 +85,7 @@ def _solved(derived: Derived, node: Node) -> Recurrence | None:
         closed = next(filter(follows, _proposals(setting, a, b, start, series, summed) if terms else ()), summed)
     count = tidied(derived, build.add(build.sub(last, first), build.ONE))
     summed, closed = (substitute(form, {_STEPS: count}) for form in (summed, closed))
+    closed = _shorter(closed, tidied(derived, closed)) if count.args else closed
     had = conditions.requirements([update, start])
     needs = [need for need in conditions.requirements([closed]) if need not in had and not need.loops]
     needs.append(conditions.Requirement(build.compare(">=", count, build.ZERO)))
@@ -95,7 +98,7 @@ def _proposals(setting: Setting, a: Node, b: Node, start: Node, series: Node, su
 
     def lowest(tree: Node) -> Node:
         form = setting.writer.factored(setting.reader.scalar(tree)) if tree.is_scalar else tidied(derived, tree)
-        return min(tree, form, key=lambda each: len(unparse(each)))
+        return _shorter(tree, form)
 
     if index not in b.free and a is build.ONE:
         yield added(start, product(b, _STEPS))
@@ -116,6 +119,10 @@ def _proposals(setting: Setting, a: Node, b: Node, start: Node, series: Node, su
         if a is build.ONE and b.is_scalar:
             total = setting.writer.factored(setting.reader.scalar(build.sub(summed, start)))
             yield from [added(start, total)] * (not total.contains("fold"))
+
+
+def _shorter(*forms: Node) -> Node:
+    return min(forms, key=lambda form: len(unparse(form)))
 
 
 def tidied(derived: Derived, tree: Node) -> Node:

@@ -166,24 +166,30 @@ class Solution:
             value = self.evaluator.listed_solutions(node) or value
         typed = (self.derived.typed(node.name) if node.op == "name" else None) or node
         if typed.op in ("rank", "nullspace") and value.is_formula and (found := self.evaluator.derivations.of(typed)):
+            self._spot_check(node, found.answers[0], ())
             value = self.evaluator.value(found.answers[0])
         conditions: tuple[Node, ...] = ()
         if has_work_left(value) and (closed := self.evaluator.derivations.closed_form(node, False)):
-            from derive.answers.spot_check import spot_check
-
-            spot_check(self.derived, node, closed.formula, closed.conditions)
+            self._spot_check(node, closed.formula, closed.conditions)
             has_entries = closed.formula.contains("matrix", "table") or not closed.formula.free
             value = self.evaluator.value(closed.formula) if has_entries else Formula(closed.formula, self.sheet)
             conditions = closed.conditions
         if not self.use_numpy and (form := open_iteration(value)):
             from derive.prove.recurrences import without_iterations
 
-            form, needs = without_iterations(self.derived, form)
-            value, conditions = self.evaluator.value(form), (*conditions, *needs)
+            solved, needs = without_iterations(self.derived, form)
+            if solved is not form:
+                value, conditions = self.evaluator.value(solved), (*conditions, *needs)
+                self._spot_check(node, solved, conditions)
         answer = Answer(name, node, value, self.precision, self.sheet, not self.use_numpy, conditions)
         if not self.use_numpy:
             _ = answer.digits  # A digit that cannot be settled is reported now, with the line that asks for it.
         return answer
+
+    def _spot_check(self, node: Node, formula: Node, conditions: tuple[Node, ...]) -> None:
+        from derive.answers.spot_check import spot_check
+
+        spot_check(self.derived, node, formula, conditions)
 
     def _compare(self, name: str) -> Outcome:
         definition = self.sheet.definitions[name]

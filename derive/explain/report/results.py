@@ -217,7 +217,8 @@ def _formulas(solution: Solution, node: Node, value: Value) -> list[Node]:
     derived = solution.derived
     if chain := simplified(derived, node, value):
         return [chain.links[-1].node]
-    if node in [answer.node for answer in solution.answers] and (form := open_iteration(solution.value_of(node))):
+    form = open_iteration(solution.value_of(node)) if node in [answer.node for answer in solution.answers] else None
+    if form and not form.contains(*SEARCHES):
         from derive.prove.recurrences import without_iterations
 
         return [with_literals(without_iterations(derived, form)[0], _root(solution).in_decimals(node))]

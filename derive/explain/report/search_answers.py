@@ -69,7 +69,7 @@ def _proviso(labels: list[Phrase], count: int, region: Tests, conditions: Tests)
 def unfinished(solution: Solution, answers: list[Answer]) -> Iterator[Block]:
     for answer in answers:
         if not answer.finished:
-            left = answer.closed_form() or answer.node
+            left = solution.derived.final_form(answer.closed_form() or answer.node)
             is_quoted = tree_size(left) <= _LONGEST_QUOTED and left.op not in SEARCHES and not left.contains("iterate")
             reached = (" It comes to ", left, ".") if is_quoted and answer.node.op == "name" else ()
             yield Notice("unsure", "Unfinished", ("No closed form was found for ", answer.node, ".", *reached))

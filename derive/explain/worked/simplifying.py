@@ -9,8 +9,10 @@ from itertools import islice
 
 from derive.algebra.normal.poly import GiveUp
 from derive.algebra.simplify.terms import filled
+from derive.answers.spot_check import spot_check
 from derive.calculus.derived import Derived
 from derive.core import build
+from derive.core.errors import Unsettled
 from derive.core.steps import Link, Step
 from derive.core.substitute import replaced, transform
 from derive.core.tree import Node
@@ -43,7 +45,7 @@ _BULKY = 150
 def simplification(derived: Derived, node: Node, plain: Node) -> Step | None:
     """The chain from the node to a form that is simpler than what substitution gives. `plain` is the simplifier's."""
     setting, typed = setting_of(derived, node), (node.op == "name" and derived.meaning(node.name)) or node
-    with suppress(GiveUp):
+    with suppress(GiveUp, Unsettled):
         whole, checker = setting.parts[0], Checker(setting)
         if length(whole) > _LONGEST or whole.contains("matrix"):
             return None
@@ -56,7 +58,8 @@ def simplification(derived: Derived, node: Node, plain: Node) -> Step | None:
             # Among forms with logs still in them, one that named steps reach beats a shorter one that takes a leap.
             has_logs = any(part.function == "log" for part in best[0].walk())
             reached = (form for form in best if has_logs and route(setting, node, form))
-            return _chain(setting, node, next(reached, best[0]))
+            spot_check(derived, node, form := next(reached, best[0]), ())
+            return _chain(setting, node, form)
     return None
 
 

@@ -258,7 +258,7 @@ def index(notation: Notation, node: Node) -> Form:
         notation.signs_used["e"] = None
         return Form(conventions.BASIS_VECTOR).with_subscript(subscript(notation, [position]))
     if side in ("row", "column") or any(pick.op == "span" for pick in node.args[1:]):
-        notation.signs_used[side or "range"] = None
+        notation.signs_used[side if side in ("row", "column") else "range"] = None
     form = notation.form(node.args[0])
     if notation.is_ambiguous(node):
         form = Form(Fence(form.box, "[", "]"))

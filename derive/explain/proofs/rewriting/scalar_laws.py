@@ -41,7 +41,7 @@ def _distributed(node: Node, kept: Container[str]) -> list[Product]:
     if is_sum(node) and signed_key(node)[1] not in kept:
         return [term.scaled(sign) for sign, part in summands(node, kept) for term in _distributed(part, kept)]
     whole = product(node)
-    if node.op != "matmul" and whole in (Product(scalars=((node, 1),)), Product(chain=(node,))):
+    if node.op != "matmul" and (whole.scalars, whole.chain) in ((((node, 1),), ()), ((), (node,))):
         return [whole]
     result = [Product(whole.number)]
     for base, k in (*whole.scalars, *[(matrix, 1) for matrix in whole.chain]):
