@@ -398,7 +398,7 @@ def _value_links(value: Value) -> list[Link]:
         return [Link("=", Grid(value.rows, value.cols, tuple(fractions)).node())]
     exact = value.exact() if len(value.cells) <= 16 else None
     entries = () if exact is None else exact.args if exact.op == "matrix" else (exact,)
-    is_short = all(len(unparse(entry)) <= _LONGEST_EXACT // value.cols for entry in entries)
+    is_short = all(len(unparse(entry)) <= _LONGEST_EXACT // (value.cols or 1) for entry in entries)
     links = [Link("=", exact)] if exact and is_short else []
     is_whole = links and all(entry.is_integer for entry in entries)
     return links if is_whole or not (rounded := value.numerals(_FIGURES)) else [*links, Link("≈", rounded)]

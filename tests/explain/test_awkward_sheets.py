@@ -15,6 +15,8 @@ PAGES = [
     ("v = [4, 5, 6] | find v[2..2]", "= 5"),
     ("A : matrix(m, n) | find A < A", "Answer"),
     (f"{STEPS} | r = iterate(x = a*x + 1 for t in 1..T) | z = solve(r = 0, x) | find z", "Answer ────── z = "),
+    (f"{STEPS} | find iterate(x = 2*x for t in 0..T)", "x⁽ᵀ⁺¹⁾ = 2ᵀ⁺¹"),
+    ("A = [1 2; 3 4] | N = nullspace(A) | k = cols(N) + 1 | prove k = 4", "k = 1"),
 ]
 
 

@@ -116,7 +116,8 @@ def _by_unrolling(planner: Planner, task: Task, result: Quantity) -> None:
         total = derived.tidied(total) if (a is build.ONE and index not in b.free) or not total.free else total
         stepped = added(product(a, named(step - 1) if step > 1 else start), terms[-1])
         note(("The first iterates are",) * (step == 1), named(step), stepped, total)
-    label = task.label if task.label.op == "name" else named(unparse(source.args[1]))
+    count = tidied(derived, build.add(build.sub(source.args[1], source.args[0]), build.ONE))
+    label = task.label if task.label.op == "name" else named(unparse(count).replace(" ", ""))
     series = [found.summed] * (a is not build.ONE or index in b.free)
     note(("In general, by induction on the number of steps,",), label, *series, found.closed)
     return planner.conclude(task)
