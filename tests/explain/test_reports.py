@@ -116,10 +116,16 @@ def test_a_file_name_is_a_title_only_among_several_sheets():
     assert "q2" in command("solve", "find 1 + 1", "find 2 + 2").output.decode()
 
 
-def test_a_handout_ends_a_proof_with_its_verdict_and_says_nothing_of_the_audit():
-    page = solve("x : real | prove (x + 1)^2 = x^2 + 2*x + 1").markdown()
-    assert page.index("Proof") < page.index("Proved")
-    assert "SymPy" not in page
+@pytest.mark.parametrize("form", ["markdown", "html", "latex"])
+def test_a_handout_ends_a_proof_with_its_verdict_and_sympys_confirmation(form):
+    page = getattr(solve("x : real | prove (x + 1)^2 = x^2 + 2*x + 1"), form)()
+    assert page.index("Proof") < page.index("Proved") < page.index("SymPy confirmed it")
+
+
+def test_only_the_terminal_says_that_sympy_could_not_check_a_proof():
+    solution = solve("u : vector(2) | k(a, b) = (a'*b)^2 | prove norm(features(k, u))^2 = k(u, u)")
+    assert "SymPy could not check it" in one_line(solution)
+    assert "SymPy" not in solution.markdown()
 
 
 def test_a_proof_quotes_a_derivative_that_the_solution_has_taken():

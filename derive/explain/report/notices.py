@@ -72,7 +72,7 @@ def claims(
         from derive.explain.report.counterexample_working import worked_at
 
         claim = verdict.claim
-        notice = _claim_notice(verdict, with_audit=with_lines or solution.detail == "full")
+        notice = _claim_notice(verdict, with_audit=True)
         is_handed_out = not with_lines and notice.tone == "good"
         is_example = is_handed_out and _wants_example(solution, verdict)
         # What is to be refuted is not the page's own claim.
@@ -138,9 +138,12 @@ def _handed_out(verdict: Verdict, steps: list[Block], reading: list[str], is_exa
             is_ended = isinstance(end, str) and end.rstrip().endswith(tuple(".,:;"))
             step = step._replace(caption=(*words, end, *[":"] * (not is_ended)))
         yield step
-    aside = " ".join([_second_opinion(verdict.confirmed, is_true), *reading]).strip()
     ending = "Proved." if is_true else "So this is such an example." if is_example else "So the statement is false."
-    yield Notice("good", ending, (), (aside,) if aside else ())
+    opinion = _second_opinion(verdict.confirmed, is_true)
+    if verdict.confirmed:
+        yield Notice("good", ending, (opinion,), tuple(f" {line}" for line in reading))
+    else:
+        yield Notice("good", ending, (), tuple(filter(None, [" ".join([opinion, *reading]).strip()])))
 
 
 def in_brief(solution: Solution, places: Sequence[int]) -> Iterator[Block]:
@@ -202,7 +205,8 @@ def _check_notice(outcome: Outcome, with_line: bool = True) -> Notice:
     if outcome.decided and outcome.verdict == "right":
         audit = _second_opinion(outcome.confirmed, True)
     if outcome.verdict == "right" and not with_line:
-        return Notice("good", "Right", (*_statement(check), f"{remark}."), (f" {audit}",) if audit else ())
+        text, opinion = (*_statement(check), f"{remark}."), (f" {audit}",) if audit else ()
+        return Notice("good", "Right", text + opinion) if outcome.confirmed else Notice("good", "Right", text, opinion)
     text = (*_statement(check), f" (line {check.place.line}){remark}. {audit}".rstrip())
     return Notice(_TONES[outcome.verdict], outcome.verdict.capitalize(), text)
 

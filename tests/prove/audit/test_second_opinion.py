@@ -49,7 +49,7 @@ def test_sympy_confirms(text):
     ],
 )
 def test_the_report_says_what_sympy_did(text, said):
-    assert said in one_line(solve(text, detail="full"))
+    assert said in one_line(solve(text))
 
 
 def test_a_sheet_with_no_claim_does_not_load_sympy():
