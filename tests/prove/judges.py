@@ -9,6 +9,7 @@ import numpy as np
 from derive.core.errors import SheetError, Undefined
 from derive.exact.linalg.declarations import missing_property
 from derive.prove.prover import find_proof
+from derive.refute.failure_steps import shown_matrix
 from derive.refute.goals import goals
 from derive.refute.stages import Refuter
 from derive.refute.stand_ins import testable as made_testable
@@ -274,9 +275,9 @@ def judge_refutation(verdict):
     """The kinds of thing that were evaluated."""
     exhibit = verdict.exhibit
     at = Place(exhibit.trials, exhibit.point, Random(0))
-    at.bound |= {name: at.exact(value)[0] for name, value in exhibit._direction}
+    at.bound |= {name: at.exact(value)[0] for name, value in exhibit.direction}
     if verdict.claim.kind == "kernel":
-        at.bound[exhibit._matrix()[0]] = at.scene.value(exhibit.parts[0])
+        at.bound[shown_matrix(exhibit)[0]] = at.scene.value(exhibit.parts[0])
     return {kind for step in exhibit.steps() for kind in judge(step, at)}
 
 

@@ -19,6 +19,7 @@ from derive.explain.report import notices, question
 from derive.explain.report.results import basis_remarks
 from derive.explain.report.search_answers import stated_answers, unfinished
 from derive.explain.report.sections import sections
+from derive.explain.report.stated_values import quotes
 
 if TYPE_CHECKING:
     from derive.teaching.solution import Solution
@@ -41,7 +42,7 @@ def write_report(solution: Solution, kind: str) -> Report:
         notation=sheet.notation,
         row_gradients=sheet.row_gradients,
         sizes={name: size for name, size in sizes.items() if size is not None and not is_typed(name)},
-        quotes=question.quotes(solution, with_comments=kind in ("solve", "key")),
+        quotes=quotes(solution, with_comments=kind in ("solve", "key")),
         formulas=frozenset(name for name, entry in sheet.definitions.items() if entry.formula and entry.formula.free),
         spaces=frozenset(
             name for name, entry in sheet.definitions.items() if entry.formula and entry.formula.op == "nullspace"

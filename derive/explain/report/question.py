@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Container, Iterator, Sequence
-from decimal import Decimal
-from fractions import Fraction
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
@@ -13,24 +11,23 @@ from derive.answers.found import open_iteration
 from derive.core import build
 from derive.core.dependencies import parts_reached
 from derive.core.document import Block, Equations, Heading, Paragraph, Prose
-from derive.core.names import canonical, is_typed, split_label
+from derive.core.names import split_label
 from derive.core.operations import DERIVATIVES, SEARCHES, SPECTRAL
 from derive.core.sheet import Sheet
 from derive.core.steps import Link, Phrase, Step, listed
 from derive.core.tree import Node
-from derive.explain.phrases import claim_step, in_words, with_commas
+from derive.explain.phrases import claim_step, in_words
 from derive.explain.report.abridging import after_substeps
 from derive.explain.report.introductions import assumed_parts, declarations, index_ranges
-from derive.explain.report.results import size_in_words, value_links
+from derive.explain.report.results import size_in_words
 from derive.explain.report.sizes_found import sizes_asked
+from derive.explain.report.stated_values import definition_steps, given_steps, size_steps
 from derive.explain.worked.captions import caption_for, under_shared_captions
 from derive.explain.worked.eigen_statements import is_eigenspaces, matrix_of
-from derive.explain.worked.numerals import is_printable, laid_out
 
 if TYPE_CHECKING:
     from derive.teaching.solution import Solution
 
-_QUOTE = re.compile(r"\{\{\s*(\w+)\s*\}\}")
 _VERBS = (
     "find|compute|calculate|determine|evaluate|estimate|predict|solve|fit|project|derive|obtain|give|write|express|"
     "differentiate|show|prove|verify|minimi[sz]e|maximi[sz]e|work out|carry out|perform|run|"
@@ -39,9 +36,6 @@ _VERBS = (
 _ASKS = re.compile(rf"\?|(^|[.,;:)$] +|\b(?:and|then|to|hence|now|first) )({_VERBS})\b", re.I)
 _END_OF_RUN = Heading(())
 _FOUND_IN_WORDS = ("eigenvalues", "eigenvectors", "nullspace", "solutions")
-_MOST_TABLE_ROWS = 30
-# A column of such a length is written across, with a transpose.
-_LAID_FLAT = range(5, 13)
 
 
 def paper(solution: Solution) -> Iterator[Block]:
@@ -77,8 +71,6 @@ def with_working(solution: Solution, runs: list[list[Block]]) -> tuple[list[Bloc
     # In f = sse = …, both names have their step.
     heads = [node for step in chains for node in (step.start, *[link.node for link in step.links[:-2]])]
     with_steps = {node.name for node in heads if node}
-    values = [answer.value for answer in solution.answers] + [outcome.value for outcome in solution.checks]
-    is_symbolic = bool(sheet.claims) or any(value.is_formula for value in values)
     unneeded: set[str] = set()
     if not sheet.claims:
         functions = [name for name in functions if name not in sheet.functions or not sheet.functions[name].model]
@@ -100,7 +92,7 @@ def with_working(solution: Solution, runs: list[list[Block]]) -> tuple[list[Bloc
         if (sheet.formula_or_given(node.name) or node).op == "iterate" and open_iteration(solution.value_of(node)):
             unneeded.add(node.name)
     listed_names = [name for name in names if name not in unneeded and name not in with_steps - repeated]
-    definitions = list(_definitions(solution, listed_names, functions, set(listed_names) - repeated))
+    definitions = list(definition_steps(solution, listed_names, functions, set(listed_names) - repeated))
     definitions = [step if _defined_by(step) in with_steps else _with_caption(sheet, step) for step in definitions]
     # The proofs need every definition, and one that is worked with new values would be there twice.
     remade = {stem for stem, label in (split_label(step.start.name) for step in chains if step.start) if label}
@@ -108,15 +100,10 @@ def with_working(solution: Solution, runs: list[list[Block]]) -> tuple[list[Bloc
     body = list(worked if keep_in_place else _interleaved(sheet, worked, printed, definitions))
     used = {name.name for block in (*body, *definitions) for name in _names_in(block, sheet)}
     used |= {free.name for node in wanted for free in node.free}
-    sizes = _sizes(sheet, [name for name in names if name in used])
+    sizes = size_steps(sheet, [name for name in names if name in used])
     shown = {free.name for tree in (*wanted, *_trees([*body, *definitions])) for free in tree.free}
-    declared = [name for name in names if sheet.properties(name) or is_symbolic]
-    declared = [name for name in declared if name in shown or sheet.claims]
-    symbols = [name for name in declared if name not in sheet.definitions]
-    if is_posed and not sheet.claims and all(sheet.node(n).is_scalar and not sheet.properties(n) for n in symbols):
-        declared = []  # That x is a number goes without saying.
-    opening = list(declarations(sheet, declared, functions if is_symbolic else [], " ".join(sheet.prose)))
-    data = _data(sheet, opening, [*_givens(solution, names, with_compared=True), *sizes], definitions)
+    opening = _opening(solution, [name for name in names if name in shown or sheet.claims], functions, is_posed)
+    data = _data(sheet, opening, [*given_steps(solution, names, with_compared=True), *sizes], definitions)
     posed = [*map(Prose, sheet.prose), *data, *replacements(sheet), *(() if is_posed else _request(sheet))]
     ends = [at for at, block in enumerate(body) if block is _END_OF_RUN]
     bodies = [body[start + 1 : end] for start, end in pairwise([-1, *ends])]
@@ -128,8 +115,20 @@ def setting(solution: Solution, wanted: list[Node], with_compared: bool = True) 
     sheet = solution.sheet
     names, functions = _mentioned(solution, [*wanted, *[condition.node for condition in sheet.assumptions]])
     opening = list(declarations(sheet, names, functions))
-    givens = [*_givens(solution, names, with_compared), *_sizes(sheet, names)]
-    yield from _data(sheet, opening, givens, list(_definitions(solution, names, functions)))
+    givens = [*given_steps(solution, names, with_compared), *size_steps(sheet, names)]
+    yield from _data(sheet, opening, givens, list(definition_steps(solution, names, functions)))
+
+
+def _opening(solution: Solution, names: list[str], functions: list[str], is_posed: bool) -> list[Block]:
+    """The declarations that a worked solution needs."""
+    sheet = solution.sheet
+    values = [answer.value for answer in solution.answers] + [outcome.value for outcome in solution.checks]
+    is_symbolic = bool(sheet.claims) or any(value.is_formula for value in values)
+    declared = [name for name in names if sheet.properties(name) or is_symbolic]
+    symbols = [name for name in declared if name not in sheet.definitions]
+    if is_posed and not sheet.claims and all(sheet.node(n).is_scalar and not sheet.properties(n) for n in symbols):
+        declared = []  # That x is a number goes without saying.
+    return list(declarations(sheet, declared, functions if is_symbolic else [], " ".join(sheet.prose)))
 
 
 def _defined_by(step: Step) -> str:
@@ -248,20 +247,6 @@ def replacements(sheet: Sheet) -> Iterator[Block]:
         yield Paragraph((f"This sheet replaces the definition of {name} in the model {model}, which is {original}.",))
 
 
-def quotes(solution: Solution, with_comments: bool) -> dict[str, Node]:
-    """The value of each name that the prose quotes."""
-    sheet, values = solution.sheet, {}
-    texts = [sheet.title, *sheet.prose, *(plot.caption for plot in sheet.plots)]
-    texts += [comment.message for comment in sheet.comments if with_comments]
-    for name in dict.fromkeys(name for text in texts for name in _QUOTE.findall(text)):
-        if definition := sheet.definitions.get(canonical(name)):
-            if definition.given:
-                values[name] = _as_given(solution, definition.given)
-            else:
-                values[name] = value_links(solution, definition.node, solution[name].value)[0].node
-    return values
-
-
 def _trees(blocks: Sequence[Block]) -> Iterator[Node]:
     """The formulas of steps and paragraphs, in the order in which they are printed."""
     for block in blocks:
@@ -288,82 +273,3 @@ def _mentioned(solution: Solution, nodes: list[Node]) -> tuple[list[str], list[s
     ordered = dict.fromkeys([*sheet.definitions, *sheet.symbols])
     called = [name for name in (*sheet.functions, *sheet.signatures) if name in functions]
     return [name for name in ordered if name in names], called
-
-
-def _givens(solution: Solution, names: list[str], with_compared: bool) -> Iterator[Step]:
-    sheet = solution.sheet
-    definitions = [sheet.definitions[name] for name in names if name in sheet.definitions and not sheet.is_size(name)]
-    for definition in sorted(definitions, key=lambda entry: (entry.given_place or entry.place).line):
-        if definition.given and (with_compared or definition.node.name not in solution.derived.compared_givens):
-            shown = _as_given(solution, definition.given)
-            forms = [definition.given, shown] if shown.contains("dots") else [shown]
-            if shown.op == "matrix" and shown.columns == 1 and len(shown.args) in _LAID_FLAT:
-                forms[-1] = build.transpose(build.matrix(shown.args, len(shown.args)))
-            yield Step((), definition.node, tuple(Link("=", form) for form in forms))
-
-
-def _as_given(solution: Solution, given: Node) -> Node:
-    """A given as it was typed; a table from a file shows its numbers, or its first and last ones."""
-    if given.op != "table" or solution.use_numpy:
-        return given
-    value = solution.evaluator.value(given)
-
-    def entry(i: int, j: int) -> Node:
-        (exact,) = value.entry(i, j).fractions() or []
-        text = str(Decimal(exact.numerator) / Decimal(exact.denominator))
-        # A cell is a terminating decimal unless it was typed as a fraction.
-        return build.decimal(text) if exact.denominator > 1 and Fraction(text) == exact else build.number(exact)
-
-    return laid_out(value.rows, value.cols, entry, (_MOST_TABLE_ROWS if value.cols > 1 else 12, 8))
-
-
-def _definitions(
-    solution: Solution, names: list[str], functions: list[str], lowered: Container[str] = ()
-) -> Iterator[Step]:
-    sheet = solution.sheet
-    for function in (sheet.functions[name] for name in functions if name in sheet.functions):
-        if function.body:
-            pairs = [part for parameter in function.parameters for part in (parameter, parameter)]
-            yield Step((), build.make("call", function.body, *pairs, name=function.name), (Link("=", function.body),))
-    formulas = {
-        name: definition.formula
-        for name in names
-        if (definition := sheet.definitions.get(name)) and definition.formula
-        if not sheet.is_size(name) or sheet.bound_size(build.to_size(definition.node)) is None
-    }
-    # f = sse and the definition of sse make one chain.
-    aliases = {
-        name: formula.name for name, formula in formulas.items() if formula.op == "name" and formula.name in formulas
-    }
-    for name, formula in formulas.items():
-        if name in aliases or name not in aliases.values():
-            forms = [formula, formulas.get(aliases.get(name, ""))]
-            # Beside the working, a derivative is given as it comes out. On a paper, that is for the student to find.
-            taken = solution.derived.formula(name) if name in lowered else None
-            forms.append(taken if taken and is_printable(taken) else None)
-            links = tuple(Link("=", form) for form in dict.fromkeys(forms) if form)
-            yield _by_entries(sheet.node(name), links) or Step((), sheet.node(name), links)
-
-
-def _by_entries(name: Node, links: tuple[Link, ...]) -> Step | None:
-    """Kᵢⱼ = … for i, j = 1, …, n, where a vector or a matrix is defined by a rule for its entries."""
-    body, ranges = links[0].node, dict[Node, list[Node]]()
-    for kind in ("vcat", "hcat"):
-        if body.op == "fold" and body.kind == kind and (ranges or kind == "vcat"):
-            index, source, body, condition = body.args
-            if source.op != "span" or source.args[0] is not build.ONE or condition is not build.ALWAYS:
-                return None
-            ranges.setdefault(source.args[1], []).append(index)
-    indices = [index for group in ranges.values() for index in group]
-    if links[1:] or not indices or not body.is_scalar or len(set(indices)) < len(indices):
-        return None
-    clauses = [
-        (*with_commas(zip(group)), " = 1, " + "…, " * (last is not build.TWO), last) for last, group in ranges.items()
-    ]
-    return Step((), build.index(name, *indices), (Link("=", body, ("for ", *listed(clauses))),))
-
-
-def _sizes(sheet: Sheet, names: list[str]) -> Iterator[Step]:
-    for size in (sheet.node(name) for name in names if sheet.is_size(name) and is_typed(name)):
-        if (count := sheet.bound_size(build.to_size(size))) is not None:
-            yield Step((), size, (Link("=", build.number(count)),))

@@ -22,6 +22,7 @@ from derive.explain.report.sections import sections
 from derive.explain.report.sizes_found import size_steps, sizes_asked
 from derive.explain.worked.calculation import Task
 from derive.explain.worked.captions import caption_for, under_shared_captions
+from derive.explain.worked.named_methods import names_method
 from derive.explain.worked.numerals import typed_entries
 from derive.explain.worked.planner import Planner
 from derive.explain.worked.worked_elimination import ROW_REDUCTION
@@ -105,7 +106,7 @@ def _sides_in_numbers(planner: Planner, verdict: Verdict) -> list[Node]:
         return []
     if claim.predicate and sides[0].op == "cols":
         return [claim.predicate[0] if is_diagonal(planner.root, claim.predicate[0]) else sides[0].args[0]]
-    if claim.predicate and planner.names_method(ROW_REDUCTION):
+    if claim.predicate and names_method(planner.sheet, ROW_REDUCTION):
         return [build.make("inv" if verdict.verdict == "proved" else "rank", claim.predicate[0]), sides[0]]
     if claim.kind == "psd" and asymmetry(planner.root.value(claim.parts[0])):
         return []

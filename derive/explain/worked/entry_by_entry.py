@@ -16,6 +16,14 @@ from derive.core.idioms import extreme_position, extreme_sought
 from derive.core.operations import OPS, SPREADING
 from derive.core.tree import Node
 from derive.explain.worked.counting import counted, say_whether, say_which, selected, without_switches, work_sides
+from derive.explain.worked.crowding import (
+    LINE_COST,
+    MOST_TERMS,
+    entry_cost,
+    is_worked_first,
+    needs_own_line,
+    total_of_mean,
+)
 from derive.explain.worked.numerals import laid_out, literal, visible
 from derive.explain.worked.quantity import Quantity
 from derive.explain.worked.scope import Scope, loop_values
@@ -23,14 +31,9 @@ from derive.explain.worked.scope import Scope, loop_values
 if TYPE_CHECKING:
     from derive.explain.worked.planner import Planner
 
-MOST_TERMS = 10
-# Roughly the nodes that fit on a line.
-_LINE_COST = 44
-_SMALL_COST = 5
 _MOST_COMPARED = 4
 _MOST_DATA = 20
 _CONSTANT = frozenset({"number", "pi", "eye", "ones", "zeros", "span", "rows", "cols"})
-_SUMMING = frozenset({"matmul", "reduce", "norm", "tr", "fold"})
 
 
 class Expander:
@@ -145,49 +148,10 @@ class Expander:
             return self._operand(node.args[0], scope, j, i)
         return self._slot(node, scope, i, j)
 
-    def _cost(self, node: Node, scope: Scope) -> int:
-        """About how many nodes one entry takes to write out."""
-        if self.is_ready(node, scope) or node.op == "compare" or counted(node, scope):
-            return 1
-        match node.op:
-            case "call" if total := _total_of_mean(node):
-                return self._cost(total, scope) + 2
-            case "matmul":
-                return 4 * min(scope.size(node.args[0])[1], MOST_TERMS)
-            case "reduce" | "norm" | "tr":
-                rows, cols = scope.size(node.args[0])
-                each = 1 if self._is_worked_first(node.args[0], scope) else self._cost(node.args[0], scope)
-                return min(rows * cols, MOST_TERMS) * (each + 2)
-            case "fold" | "call":
-                return _LINE_COST // 2
-        return 1 + sum(self._cost(arg, scope) for arg in node.args)
-
-    def _has_sum(self, node: Node, scope: Scope) -> bool:
-        """Whether an entry of the node, written out, holds a sum of many terms."""
-        if self.is_ready(node, scope) or node.op == "compare" or counted(node, scope):
-            return False
-        return node.op in _SUMMING or node.op == "call" or any(self._has_sum(arg, scope) for arg in node.args)
-
-    def _has_nested_function(self, node: Node, scope: Scope) -> bool:
-        """Whether the node applies a function to an argument that is long to write out."""
-        if self.is_ready(node, scope) or node.op not in SPREADING:
-            return False
-        is_layer = node.op == "map" and self._cost(node, scope) > _SMALL_COST
-        return is_layer or any(self._has_nested_function(arg, scope) for arg in node.args)
-
-    def _is_worked_first(self, summed: Node, scope: Scope) -> bool:
-        rows, cols = scope.size(summed)
-        if self.is_ready(summed, scope):
-            return False
-        return rows * cols > 1 and (
-            self._has_sum(summed, scope) or rows * cols * self._cost(summed, scope) > _LINE_COST
-        )
-
     def _entrywise(self, node: Node, scope: Scope, i: int, j: int) -> Node:
         first = node.args[0]
         if node.op == "pow" and first.op == "norm" and node.args[1] is build.TWO and not self.is_ready(first, scope):
             return self._squares(first.args[0], scope)
-        is_matrix, is_crowded = scope.size(node) != (1, 1), self._cost(node, scope) > _LINE_COST
         # An inner product or a length that divides is often met again, so it gets a line of its own.
         is_ratio = node.op == "div" and _is_measure(node.args[1]) and not scope.value(node).is_formula
 
@@ -196,17 +160,7 @@ class Expander:
                 if arg.op == "mul":
                     return build.mul(*map(part, arg.args))
                 return self._slot(*((arg.args[0], called(arg, scope)) if arg.op == "call" else (arg, scope)), 0, 0)
-            cost = self._cost(arg, scope)
-            is_constant = scope.is_in_loop and not arg.reads_locals and self._has_sum(arg, scope)
-            is_bracket = arg.op in ("add", "sub") and node.op == "mul" and cost > 1
-            repeated = (is_matrix and arg.is_scalar and (cost > _SMALL_COST or is_bracket)) or is_constant
-            is_nested = is_matrix and node.op in ("map", "pow") and self._has_sum(arg, scope)
-            is_nested = is_nested or (node.op == "map" and self._has_nested_function(arg, scope))
-            has_long_sibling = is_crowded and sum(self._cost(other, scope) > 2 * _SMALL_COST for other in node.args) > 1
-            # The first terms of a sum are no quantity that a reader would name.
-            is_run = not is_matrix and {node.op, arg.op} <= {"add", "sub"} and cost <= 2 * _LINE_COST
-            has_long_sibling = has_long_sibling and not (is_run and arg is first)
-            if repeated or is_nested or (has_long_sibling and cost > 2 * _SMALL_COST):
+            if needs_own_line(self, arg, node, scope):
                 return self._slot(arg, scope, *((0, 0) if arg.is_scalar else (i, j)))
             return self.entry(arg, scope, i, j)
 
@@ -240,7 +194,7 @@ class Expander:
 
     def _over_entries(self, summed: Node, scope: Scope, op: str, term: Callable[[Node], Node]) -> Node:
         rows, cols = scope.size(summed)
-        read = self._slot if self._is_worked_first(summed, scope) else self.entry
+        read = self._slot if is_worked_first(self, summed, scope) else self.entry
         if read == self._slot and (inner := _squared_or_absolute(summed)) and not self.is_ready(inner, scope):
             # The errors get a line, and their squares go straight into the sum.
             self.planner.quantity(inner, scope)
@@ -282,7 +236,7 @@ class Expander:
 
         def term(iteration: int) -> Node:
             inner = self.body_scope(node, scope, iteration)
-            is_long = count > 1 and min(count, MOST_TERMS) * self._cost(body, inner) > 2 * _LINE_COST
+            is_long = count > 1 and min(count, MOST_TERMS) * entry_cost(self, body, inner) > 2 * LINE_COST
             return (self._slot if is_long else self.entry)(body, inner, i, j)
 
         return _reduction(node.kind, count, term)
@@ -293,7 +247,7 @@ class Expander:
             say_which(self.planner, selection)
 
     def _call(self, node: Node, scope: Scope, i: int, j: int) -> Node:
-        if total := _total_of_mean(node):
+        if total := total_of_mean(node):
             rows, cols = scope.size(total.args[0])
             return build.div(self.entry(total, scope), build.number(rows * cols))
         return self.entry(node.args[0], called(node, scope), i, j)
@@ -339,11 +293,6 @@ def _is_measure(node: Node) -> bool:
     if node.op == "mul":
         return all(map(_is_measure, node.args))
     return node.is_scalar and (node.op in ("matmul", "norm") or (node.is_built_in and node.name == "dot"))
-
-
-def _total_of_mean(call: Node) -> Node | None:
-    is_mean = call.is_built_in and call.name == "mean" and not call.args[2].is_scalar
-    return build.total(call.args[2]) if is_mean else None
 
 
 def _squared_or_absolute(node: Node) -> Node | None:

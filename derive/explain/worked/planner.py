@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import NamedTuple
 
 from derive.calculus.derived import Derived
 from derive.core import build, detail
@@ -24,9 +23,11 @@ from derive.explain.worked.captions import caption_for
 from derive.explain.worked.eigen_statements import is_eigenspaces
 from derive.explain.worked.entry_by_entry import Expander
 from derive.explain.worked.formulas import has_givens, simplified
-from derive.explain.worked.lines import Demand, Slots, filled_step
+from derive.explain.worked.lines import Demand, Slots
 from derive.explain.worked.listings import Listing, is_list
+from derive.explain.worked.named_methods import method_caption
 from derive.explain.worked.numerals import is_printable, typed_entries, without_dots
+from derive.explain.worked.plan_items import Note, as_blocks
 from derive.explain.worked.quantity import Quantity
 from derive.explain.worked.scope import SEALED, Labels, Scope
 from derive.explain.worked.worked_elimination import Reduced
@@ -35,16 +36,6 @@ from derive.solve.evaluator import Evaluator
 
 # Past this, a quantity gets its formula and its value alone.
 _MOST_ITEMS = 250
-_METHOD_WORDS = re.compile(r"gauss|eliminat|\brow\b|\bcolumn\b|triangular|sarrus|laplace|cofactor|adj|formula", re.I)
-
-
-class Note(NamedTuple):
-    """A step or a table that is not one calculation. A step may hold slots."""
-
-    block: Block
-    minor: bool = True
-    # If a calculator cannot follow it, only its caption is printed.
-    demands: Sequence[Demand] = ()
 
 
 class Planner:
@@ -109,29 +100,9 @@ class Planner:
             self.note(self.closing.pop(0), minor=False)
 
     def blocks(self) -> list[Block]:
-        """The finished working. Minor steps stand under the caption of the step that they lead to."""
+        """The finished working."""
         self.slots.settle(self.demands)
-        blocks: list[Block] = []
-        parts: list[Step] = []
-        for item in self.items:
-            block = item.step() if isinstance(item, Calculation) else self._filled(item)
-            if not isinstance(block, Step):
-                blocks += [*parts, block]
-                parts = []
-            elif isinstance(item, Calculation) and not block.links and not isinstance(item, Listing):
-                if parts and not item.minor:
-                    blocks.append(Step(block.caption, substeps=tuple(parts)))
-                    parts = []
-            elif item.minor:
-                follows_derivation = parts and parts[-1] in self._derivation_steps and isinstance(item, Calculation)
-                if follows_derivation and (both := _merged(parts[-1], block)):
-                    parts[-1] = both
-                else:
-                    parts.append(block)
-            else:
-                blocks.append(block._replace(substeps=(*parts, *block.substeps)))
-                parts = []
-        return [*blocks, *parts]
+        return as_blocks(self.items, self.slots, self._derivation_steps)
 
     def knows(self, node: Node, scope: Scope) -> bool:
         """Whether the node's value, in this scope, has been worked out already."""
@@ -211,7 +182,7 @@ class Planner:
         """Plans the steps from the task's node to its result; where that fails, the result alone is stated."""
         is_too_long = len(self.items) > detail.shown(_MOST_ITEMS, 2000) or not is_printable(task.node)
         earlier = self._known.get(task.scope.shown(task.node)) if task.node.args else None
-        if task.node.op in ("det", "inv") and self._method_caption(task.label):
+        if task.node.op in ("det", "inv") and method_caption(self.sheet, task.label):
             earlier = None
         # An iterate's name, such as w^(1), may since have been taken by another iteration.
         if earlier and earlier.label is not task.label and not re.search(r"\^\(\d", earlier.label.name):
@@ -294,15 +265,6 @@ class Planner:
         name = fresh_name(wanted, {*sheet.definitions, *sheet.symbols, *sheet.functions, *shown, *self._letters})
         return build.local(name, shape)
 
-    def names_method(self, pattern: str, label: Node = build.ZERO) -> re.Match[str] | None:
-        """Where the caption of `label` names this method; if it names none, where the sheet's title or text does."""
-        words = self._method_caption(label) or " ".join([self.sheet.title, *self.sheet.prose])
-        return re.search(pattern, words.replace("$", ""), re.IGNORECASE)
-
-    def _method_caption(self, label: Node) -> str:
-        own = self.sheet.definitions.get(label.name)
-        return own.caption if own and _METHOD_WORDS.search(own.caption) else ""
-
     def formula(self, name: str) -> Node | None:
         return self.derived.typed(name)
 
@@ -374,16 +336,6 @@ class Planner:
         names = [name for name in _plain_names(self.derived.lower(node)) if is_typed(name.name)]
         return sorted(names, key=lambda name: self._positions.get(name.name, (False, 0)))
 
-    def _filled(self, note: Note) -> Block:
-        """The note with its slots filled, or only its caption if its demands are not met."""
-        if not isinstance(note.block, Step):
-            return note.block
-        with suppress(SheetError):
-            if all(demand.met for demand in note.demands):
-                return filled_step(note.block, self.slots)
-        *words, end = note.block.caption
-        return Step((*words, end.rstrip(":") + "." if isinstance(end, str) else end))
-
 
 def _key(shown: Node) -> Node | str:
     """A name is the same name whatever substitution has done to its shape."""
@@ -402,11 +354,3 @@ def _plain_names(node: Node) -> Iterator[Node]:
     """The names that the node reads outside any `at`, iteration or search."""
     parts = reachable([node], lambda part: () if part.op in REBINDERS else list(dict.fromkeys(part.args)))
     return (part for part in parts if part.op == "name")
-
-
-def _merged(derivation: Step, numbers: Step) -> Step | None:
-    """A derivation and the numbers put into it as one chain, if the second continues the first."""
-    lines = [derivation.start, *[link.node for link in derivation.links]]
-    if numbers.start not in (lines[0], lines[-1]) or any(link.relation != "=" for link in derivation.links):
-        return None
-    return derivation._replace(links=(*derivation.links, *[link for link in numbers.links if link.node not in lines]))

@@ -14,6 +14,7 @@ from derive.core.substitute import transform
 from derive.core.tree import Node
 from derive.explain.phrases import with_commas
 from derive.explain.worked.calculation import Task
+from derive.explain.worked.named_methods import names_method
 from derive.explain.worked.numerals import as_decimal, exact_number, scaled, signed_sum
 from derive.explain.worked.quantity import Quantity
 from derive.explain.worked.worked_elimination import (
@@ -52,7 +53,7 @@ def by_determinant(planner: Planner, task: Task, result: Quantity) -> None:
         return planner.calculate(task, result, [whole] * (size > 1), whole)
     rows, is_zero = rows_of(planner, matrix), zero_test(planner)
     exact = matrix.value.fractions() if is_small(matrix) and matrix.stays_exact else None
-    by_rows = exact and size > 2 and planner.names_method(ROW_REDUCTION, task.label)
+    by_rows = exact and size > 2 and names_method(planner.sheet, ROW_REDUCTION, task.label)
     chosen = list(_chosen_methods(planner, task, rows))
     for sentence, lines in chosen:
         planner.remark(sentence)
@@ -79,14 +80,14 @@ def _chosen_methods(planner: Planner, task: Task, rows: Rows) -> Iterator[tuple[
     if not 2 < size <= _MOST_CHOSEN:
         return
     line = None
-    if stated := planner.names_method(_STATED_LINE, task.label):
+    if stated := names_method(planner.sheet, _STATED_LINE, task.label):
         place = (stated["word"] or stated["number"]).lower()
         position = size - 1 if place == "last" else _ORDINALS.index(place) if place in _ORDINALS else int(place[0]) - 1
         line = (int("column" in stated[0].lower()), position) if position < size else None
-    if line or planner.names_method("laplace|cofactor expansion", task.label):
+    if line or names_method(planner.sheet, "laplace|cofactor expansion", task.label):
         line = line or _best_line(rows, is_zero)
         yield expansion_in_words(rows, line), list(expansions(build.make("det", as_matrix(rows)), is_zero, line))
-    if size == 3 and planner.names_method("sarrus", task.label):
+    if size == 3 and names_method(planner.sheet, "sarrus", task.label):
         down, up = (
             [reduce(build.mul, [rows[i][(start + way * i) % 3] for i in range(3)]) for start in starts]
             for way, starts in ((1, (0, 1, 2)), (-1, (2, 0, 1)))

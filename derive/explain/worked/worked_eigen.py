@@ -25,6 +25,7 @@ from derive.explain.worked.eigen_statements import (
     spaces_of,
     value_stated,
 )
+from derive.explain.worked.named_methods import names_method
 from derive.explain.worked.numerals import exact_number, scaled, short_number, signed_sum
 from derive.explain.worked.quantity import Quantity
 from derive.explain.worked.scope import Scope
@@ -45,7 +46,9 @@ def by_characteristic_polynomial(planner: Planner, task: Task, result: Quantity)
         planner.remark("The eigenvalues are the roots of ", subject, ", largest first.")
         return planner.calculate(task, result)
     rows, exact = rows_of(planner, matrix), matrix.value.fractions()
-    is_read_off = is_triangular(rows, zero_test(planner)) and not planner.names_method("characteristic", task.label)
+    is_read_off = is_triangular(rows, zero_test(planner)) and not names_method(
+        planner.sheet, "characteristic", task.label
+    )
     if is_read_off:
         kind = "diagonal" if matrix.is_diagonal else "triangular"
         planner.remark(f"The eigenvalues of a {kind} matrix are its diagonal entries. Largest first, they are:")

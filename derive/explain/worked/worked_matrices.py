@@ -10,6 +10,7 @@ from derive.core.tree import Node
 from derive.explain.worked.calculation import Task
 from derive.explain.worked.eigen_statements import is_operand, span_of, whole_columns
 from derive.explain.worked.listings import stated_in_symbols
+from derive.explain.worked.named_methods import names_method
 from derive.explain.worked.numerals import laid_out, scaled
 from derive.explain.worked.quantity import Quantity
 from derive.explain.worked.worked_determinants import minor_of
@@ -40,7 +41,7 @@ def by_inverting(planner: Planner, task: Task, result: Quantity) -> None:
     if size == 1:
         return planner.calculate(task, result, [build.div(build.ONE, whole)], build.div(build.ONE, whole))
     is_reducible = not matrix.value.is_formula and is_small(matrix) and size <= _MOST_INVERTED
-    is_chosen = is_reducible and planner.names_method(ROW_REDUCTION, task.label)
+    is_chosen = is_reducible and names_method(planner.sheet, ROW_REDUCTION, task.label)
     if 0 < size <= 8 and matrix.is_diagonal and not is_chosen:
         inverses = [build.div(build.ONE, row[i]) for i, row in enumerate(rows_of(planner, matrix))]
         line = as_matrix([[inverses[i] if i == j else build.ZERO for j in range(size)] for i in range(size)])
@@ -52,14 +53,16 @@ def by_inverting(planner: Planner, task: Task, result: Quantity) -> None:
             say_if_nonzero(planner, planner.new_quantity(divisor, planner.slots.true_value(divisor), matrix.decimals))
         line = _by_formula(rows)
         return planner.calculate(task, result, [line], line)
-    if size == 3 and (matrix.value.is_formula or (matrix.stays_exact and planner.names_method(_ADJUGATE, task.label))):
+    if size == 3 and (
+        matrix.value.is_formula or (matrix.stays_exact and names_method(planner.sheet, _ADJUGATE, task.label))
+    ):
         return _by_adjugate(planner, task, result, matrix)
     if not is_reducible:
         return planner.calculate(task, result, [], build.make("inv", whole))
     identity = [[build.number(int(i == j)) for j in range(size)] for i in range(size)]
     caption = ("Reduce ", matrix.label, " to the identity; the same row operations turn the identity into its inverse:")
     reduced = eliminate(planner, caption, matrix, identity)
-    if size == 2 and matrix.stays_exact and planner.names_method("formula|ad *[-−] *bc", task.label):
+    if size == 2 and matrix.stays_exact and names_method(planner.sheet, "formula|ad *[-−] *bc", task.label):
         planner.remark("The right half is the inverse. The formula for a 2×2 matrix agrees:")
         return planner.calculate(task, result, [_by_formula(rows_of(planner, matrix))])
     return planner.calculate(task, result, [], as_matrix([row[size:] for row in reduced.rows]))

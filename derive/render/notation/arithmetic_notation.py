@@ -1,52 +1,36 @@
-"""Numbers, sums, products, quotients, powers and the functions that work entry by entry."""
+"""Numbers, sums, products, quotients and powers."""
 
 from __future__ import annotations
 
 import re
 from decimal import Decimal
 from functools import reduce
-from itertools import islice
 from typing import TYPE_CHECKING
 
 from derive.core import build
-from derive.core.functions import FUNCTIONS
-from derive.core.names import GREEK
 from derive.core.operations import DERIVATIVES
 from derive.core.tree import DIFFERENTIAL, Node
 from derive.render.layout.boxes import Array, Box, Fence, Fraction, Glyph, Root, Row, Scripts
-from derive.render.layout.rows import DOT, ELLIPSIS, MINUS_SIGN, SLASH, SPACE, THIN_TIMES, TIMES, edge, is_kind
+from derive.render.layout.rows import DOT, ELLIPSIS, MINUS_SIGN, SLASH, THIN_TIMES, TIMES, edge, is_kind
 from derive.render.notation.precedence import (
-    AND,
     ATOM,
     FRACTION,
     LOOSE,
     OPERATOR,
-    OR,
     POWER,
     PRODUCT,
-    RELATION,
     SUM,
     Form,
-    function_call,
     negative_form,
 )
 
 if TYPE_CHECKING:
     from derive.render.notation.notation import Notation
 
-RELATIONS = {"<=": "≤", ">=": "≥", "!=": "≠"}
 _ONE = Glyph("1", "number")
 _SIGNS = {"add": Glyph("+", "binary"), "sub": Glyph("−", "binary")}
 _ENTRYWISE_TIMES = Glyph("⊙", "binary")
-_SPELLINGS = {"relu": "ReLU", "sign": "sgn"}
-_BARS = {"abs": "||", "floor": "⌊⌋", "ceil": "⌈⌉"}
-# In ems: past this, an exponential is written as a function.
-_WIDEST_EXPONENT = 9
 _WIDEST_COEFFICIENT = 4
-
-
-def relation(sign: str) -> Glyph:
-    return Glyph(RELATIONS.get(sign, sign), "relation")
 
 
 def number(notation: Notation, node: Node) -> Form:
@@ -305,68 +289,3 @@ def power(notation: Notation, node: Node) -> Form:
     # Unbracketed, the reciprocal of an entry would pass for an entry of the inverse.
     is_entry = base.op == "index" and not base.args[0].shape.is_column
     return (form.bracketed() if is_entry and edge(script, 0) is MINUS_SIGN else form).with_superscript(script)
-
-
-def function(notation: Notation, node: Node) -> Form:
-    name, argument = node.function, node.args[0]
-    if name in notation.shown:
-        return function_call(notation.name(name).box, notation.boxes(node.args))
-    if name == "exp" and "e" not in notation.names and not notation.in_script and _is_small_exponent(argument):
-        euler, exponent = Form(Glyph("e", "word")), notation.script(argument)
-        if exponent.width < _WIDEST_EXPONENT:
-            return euler if argument is build.ONE else euler.with_superscript(exponent)
-    if name == "factorial":
-        return Form(Row(notation.form(argument).operand(ATOM).box, Glyph("!")), POWER)
-    boxes = notation.boxes(node.args)
-    if name == "sqrt":
-        # Of a matrix, a radical would be the matrix square root.
-        is_plain = node.shape.is_column or node.shape.is_row
-        return Form(Root(boxes[0]), POWER) if is_plain else function_call(name, boxes)
-    # Bars around a vector or a matrix would be its length or its determinant.
-    if name in _BARS and (node.is_scalar or name != "abs"):
-        return Form(Fence(boxes[0], *_BARS[name]))
-    if name in ("log2", "log10"):
-        return function_call(Scripts(Glyph("log", "function"), Glyph(name[3:], "number")), boxes)
-    written, order = FUNCTIONS[name].latex[1:], FUNCTIONS[name].order
-    if written not in GREEK:
-        return function_call(written or _SPELLINGS.get(name, name), boxes)
-    if written in notation.names:
-        return function_call(name, boxes)
-    letter = Glyph(GREEK[written], "letter")
-    primes = Glyph("′" * order) if order < 3 else Fence(Glyph(str(order), "number"))
-    return function_call(Scripts(letter, None, primes) if order else letter, boxes)
-
-
-def _is_small_exponent(exponent: Node) -> bool:
-    parts = list(islice(exponent.walk(), 12))
-    is_flat = not any(part.op in ("fold", "reduce", "matrix") or part.function == "exp" for part in parts)
-    return exponent.is_scalar and len(parts) < 12 and is_flat
-
-
-def comparison(notation: Notation, node: Node) -> Form:
-    left, right = (notation.form(arg).first_operand(SUM).box for arg in node.args)
-    return Form(Row(left, relation(node.relation), right), RELATION)
-
-
-def logic(notation: Notation, node: Node) -> Form:
-    word = Glyph(node.kind, "text")
-    if node.kind == "not":
-        return Form(Row(word, SPACE, notation.condition(node.args[0]).operand(ATOM).box), RELATION)
-    level = AND if node.kind == "and" else OR
-    operands = [
-        notation.condition(arg).first_operand(level if arg.op == "logic" and arg.kind == node.kind else RELATION).box
-        for arg in node.args
-    ]
-    return Form(Row(*[item for operand in operands for item in (SPACE, word, SPACE, operand)][3:]), level)
-
-
-def indicator(notation: Notation, node: Node) -> Form:
-    """A condition as a value, 1 or 0."""
-    is_delta = node.relation == "=" and all(
-        arg.op == "local" and arg.is_scalar and len(arg.name) == 1 for arg in node.args
-    )
-    if is_delta and "delta" not in notation.names:
-        notation.signs_used["δ"] = None
-        return Form(Scripts(Glyph("δ", "letter"), Row(*notation.boxes(node.args))))
-    notation.signs_used["indicator"] = None
-    return Form(Row(Glyph("1", "number", "bold"), Fence(notation.condition(node).box, "[", "]")))

@@ -9,7 +9,7 @@ from derive.core import build
 from derive.core.tree import AT_POINT, DIFFERENTIAL, Node
 from derive.render.layout.boxes import Binomial, Box, Fence, Fraction, Glyph, Row, Scripts
 from derive.render.layout.rows import THIN, TRANSPOSE, edge, is_kind, listed, words
-from derive.render.notation.arithmetic_notation import relation
+from derive.render.notation.condition_notation import relation
 from derive.render.notation.matrix_notation import subscript
 from derive.render.notation.name_notation import name_form
 from derive.render.notation.precedence import ATOM, FRACTION, LOOSE, OPERATOR, POWER, PRODUCT, SUM, Form, function_call

@@ -12,8 +12,8 @@ from derive.core.substitute import substitute
 from derive.core.tree import Node
 from derive.render.layout.boxes import Array, Box, Fence, Glyph, Row, Scripts
 from derive.render.layout.rows import ELLIPSIS, listed
-from derive.render.notation.arithmetic_notation import relation
 from derive.render.notation.binder_notation import operator
+from derive.render.notation.condition_notation import relation
 from derive.render.notation.matrix_notation import (
     SIDE_IN_WORKING,
     condition_on_entry,

@@ -12,7 +12,8 @@ from derive.core.tree import Node
 from derive.render.layout.boxes import Array, Box, Fence, Glyph, Row, RowVector, Scripts
 from derive.render.layout.rows import COMMA, ELLIPSIS, MINUS_SIGN, QUAD, SPACE, TRANSPOSE, is_kind, listed, words
 from derive.render.notation import conventions
-from derive.render.notation.arithmetic_notation import is_numeral, relation
+from derive.render.notation.arithmetic_notation import is_numeral
+from derive.render.notation.condition_notation import relation
 from derive.render.notation.precedence import POWER, PRODUCT, SUM, Form, function_call
 
 if TYPE_CHECKING:

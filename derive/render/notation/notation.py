@@ -19,7 +19,9 @@ from derive.render.layout.rows import ELLIPSIS, words
 from derive.render.notation import (
     arithmetic_notation,
     binder_notation,
+    condition_notation,
     conventions,
+    function_notation,
     list_notation,
     matrix_notation,
     recurrence_notation,
@@ -107,7 +109,7 @@ class Notation:
             # As one formula, R₂ ← R₂ − R₁ is not broken at its arrow.
             match parts[-3:]:
                 case [Box() as left, " ← ", Box() as right]:
-                    parts[-3:] = [Row(left, arithmetic_notation.relation("←"), right)]
+                    parts[-3:] = [Row(left, condition_notation.relation("←"), right)]
         return parts
 
     def form(self, node: Node) -> Form:
@@ -281,7 +283,7 @@ def _call(notation: Notation, node: Node) -> Form:
 
 
 Rule = Callable[[Notation, Node], Form]
-_CONDITIONS: dict[str, Rule] = {"compare": arithmetic_notation.comparison, "logic": arithmetic_notation.logic}
+_CONDITIONS: dict[str, Rule] = {"compare": condition_notation.comparison, "logic": condition_notation.logic}
 RULES: dict[str, Rule] = {
     "number": arithmetic_notation.number,
     "pi": lambda *_: Form(Glyph("π", "letter")),
@@ -300,8 +302,8 @@ RULES: dict[str, Rule] = {
     **dict.fromkeys(("mul", "matmul"), arithmetic_notation.product),
     "div": arithmetic_notation.quotient,
     **dict.fromkeys(("pow", "matpow"), arithmetic_notation.power),
-    "map": arithmetic_notation.function,
-    **dict.fromkeys(("compare", "logic"), arithmetic_notation.indicator),
+    "map": function_notation.function,
+    **dict.fromkeys(("compare", "logic"), condition_notation.indicator),
     **dict.fromkeys(("transpose", "inv", "pinv"), matrix_notation.superscripted),
     **dict.fromkeys(("tr", "rank", "diag", "diagonal", "separator"), matrix_notation.named),
     "batches": matrix_notation.batches,

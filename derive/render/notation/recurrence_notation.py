@@ -10,7 +10,7 @@ from derive.core.operations import DERIVATIVES, REBINDERS
 from derive.core.tree import Node
 from derive.render.layout.boxes import Box, Fence, Glyph, Row
 from derive.render.layout.rows import listed, words
-from derive.render.notation.arithmetic_notation import relation
+from derive.render.notation.condition_notation import relation
 from derive.render.notation.matrix_notation import selector
 from derive.render.notation.precedence import ATOM, Form
 

@@ -12,8 +12,8 @@ from derive.render.layout.boxes import LINE, Array, Box, Inline, Row
 from derive.render.layout.breaking import Ruler, split_to_fit, wrap
 from derive.render.layout.rows import QUAD, words
 from derive.render.math_formats.latex_math import Latex
-from derive.render.notation.arithmetic_notation import relation
 from derive.render.notation.binder_notation import definition_in_words, solution_in_words
+from derive.render.notation.condition_notation import relation
 from derive.render.notation.matrix_notation import as_row
 from derive.render.notation.notation import Notation
 from derive.render.notation.reasons import with_symbols
