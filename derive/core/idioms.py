@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from derive.core import build
 from derive.core.substitute import fresh_local
 from derive.core.tree import Node
@@ -40,6 +42,16 @@ def selecting_mask(selector: Node) -> Node | None:
     if mask.op == "mul" and mask.args[1].op == "ones":
         return mask.args[0] if mask.args[1].args[0] is source.args[1] else None
     return mask if source.args[1] is build.rows(mask) else None
+
+
+def split_and(condition: Node, is_kept_whole: Callable[[Node], object] = lambda _: False) -> list[Node]:
+    """The operands of an `and` at any depth, also inside a substitution."""
+    if condition.op == "at":
+        parts = split_and(condition.args[0], is_kept_whole)
+        return [build.rebuild(condition, [part, *condition.args[1:]]) for part in parts]
+    if (condition.op, condition.kind) == ("logic", "and") and not is_kept_whole(condition):
+        return [part for arg in condition.args for part in split_and(arg, is_kept_whole)]
+    return [condition]
 
 
 def is_tally(node: Node) -> bool:

@@ -12,12 +12,13 @@ from derive.algebra.properties.degree import degree
 from derive.core import build
 from derive.core.errors import SheetError
 from derive.core.functions import FUNCTIONS, Smoothness
+from derive.core.idioms import split_and
 from derive.core.substitute import substitute
 from derive.core.tree import Node
 from derive.refute.goals import Relation, unused_name
 from derive.refute.line_search import closed_form, local_minima
 from derive.refute.points import Entry, Point, Unknown
-from derive.refute.sampler import Sampler, residual, split_and
+from derive.refute.sampler import Sampler, residual
 from derive.refute.scenes import estimate
 
 _Objective = Callable[[Point], Fraction | None]

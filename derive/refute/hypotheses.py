@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator
 
 from derive.core import build
+from derive.core.idioms import split_and
 from derive.core.steps import Phrase
 from derive.core.tree import Node
 from derive.refute.points import Point
-from derive.refute.sampler import split_and
 from derive.refute.trials import Trials
 
 

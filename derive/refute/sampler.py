@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from fractions import Fraction
 from itertools import pairwise
@@ -11,6 +11,7 @@ from flint import fmpq_mat
 
 from derive.core import build, limits
 from derive.core.errors import SheetError
+from derive.core.idioms import split_and
 from derive.core.rationals import as_fmpq
 from derive.core.tree import Node
 from derive.refute.draws import LAYOUTS, STRUCTURES, STYLES, Draws, is_layout
@@ -143,16 +144,6 @@ def _is_usable(point: Point, unknown: Unknown) -> bool:
     entries = point.grids[unknown.node.name].fractions or ()
     is_signed = unknown.properties.isdisjoint(("positive", "nonnegative")) or all(entry >= 0 for entry in entries)
     return is_signed and all(max(abs(x.numerator), x.denominator).bit_length() < limits.LITERAL_DIGITS for x in entries)
-
-
-def split_and(condition: Node) -> Iterator[Node]:
-    """The operands of an `and`, also inside a substitution."""
-    if condition.op == "at":
-        yield from (build.rebuild(condition, [part, *condition.args[1:]]) for part in split_and(condition.args[0]))
-    elif (condition.op, condition.kind) == ("logic", "and"):
-        yield from (part for arg in condition.args for part in split_and(arg))
-    else:
-        yield condition
 
 
 def residual(condition: Node) -> Node | None:

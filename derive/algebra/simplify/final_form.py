@@ -10,6 +10,7 @@ from derive.algebra.simplify.shortening import shortened
 from derive.algebra.simplify.simplifier import Simplifier
 from derive.algebra.simplify.terms import atom, filled, is_jump, write
 from derive.core import build
+from derive.core.idioms import split_and
 from derive.core.sheet import Sheet
 from derive.core.steps import Phrase, listed
 from derive.core.substitute import replaced, transform
@@ -64,9 +65,7 @@ def counted(tidy: Simplifier, node: Node) -> Node:
 
 def assumed_values(tidy: Simplifier) -> dict[Node, Node]:
     """The formulas in plain symbols whose values are assumed: the sum of a one-hot label, or 1[j = k] where j ≠ k."""
-    conditions = [condition for condition, _ in tidy.sheet.assumptions]
-    for condition in conditions:
-        conditions += condition.args if (condition.op, condition.kind) == ("logic", "and") else ()
+    conditions = [part for condition, _ in tidy.sheet.assumptions for part in split_and(condition)]
     equations = [condition.args for condition in conditions if condition.relation == "="]
     unequal = [condition.args for condition in conditions if condition.relation in ("!=", "<", ">")]
     equations += [(build.compare("=", *pair[::way]), build.ZERO) for pair in unequal for way in (1, -1)]

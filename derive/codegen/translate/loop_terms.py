@@ -28,6 +28,7 @@ from derive.codegen.translate.tensors import CodeScope, Matrix, NeedsLoop, is_in
 from derive.core import build
 from derive.core.build import ALWAYS
 from derive.core.functions import FUNCTIONS
+from derive.core.idioms import split_and
 from derive.core.tree import Node
 
 # Operations that have a value whatever their operands are, so that a filter may be applied after them.
@@ -53,9 +54,7 @@ def function(scope: CodeScope, parameters: Sequence[Term], result: Term) -> Term
 
 
 def _clauses(condition: Node) -> list[Node]:
-    if condition.op == "logic" and condition.kind == "and":
-        return [clause for arg in condition.args for clause in _clauses(arg)]
-    return [] if condition is ALWAYS else [condition]
+    return [clause for clause in split_and(condition) if clause is not ALWAYS]
 
 
 def _holds(scope: CodeScope, node: Node) -> Tensor:

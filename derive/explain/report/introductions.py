@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from derive.core import build
 from derive.core.document import Block, Paragraph
+from derive.core.idioms import split_and
 from derive.core.sheet import Sheet, Symbol
 from derive.core.steps import Phrase, listed
 from derive.core.tree import Node, Shape
@@ -59,12 +60,7 @@ def index_ranges(sheet: Sheet) -> dict[Node, tuple[Node, Node]]:
 
 def assumed_parts(sheet: Sheet) -> list[Node]:
     """The assumptions, with each conjunction taken apart."""
-
-    def parts(node: Node) -> list[Node]:
-        is_list = (node.op, node.kind) == ("logic", "and") and not build.definite_matrix(node)
-        return [part for arg in node.args for part in parts(arg)] if is_list else [node]
-
-    return [part for each in sheet.assumptions for part in parts(each.node)]
+    return [part for each in sheet.assumptions for part in split_and(each.node, build.definite_matrix)]
 
 
 def _implied_ranges(sheet: Sheet) -> dict[Node, Node]:

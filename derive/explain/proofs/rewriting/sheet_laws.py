@@ -10,6 +10,7 @@ from functools import partial
 from derive.algebra.simplify import simplify
 from derive.algebra.simplify.terms import filled
 from derive.core import build
+from derive.core.idioms import split_and
 from derive.core.steps import Phrase
 from derive.core.substitute import substitute, transform
 from derive.core.tree import Node
@@ -253,7 +254,7 @@ class SheetLaws:
                 if is_arbitrary and len(others) == 1 and left.is_scalar and x.name not in setting.sheet.definitions:
                     yield from _instances((lemma.name,), terms(build.sub(left, right)), x)
         for assumed in (condition.node for condition in setting.sheet.assumptions):
-            for part in assumed.args if assumed.kind == "and" else [assumed]:
+            for part in split_and(assumed):
                 if part.relation == "=":
                     left, right = (self._prepared(setting.derived.lower(side)) for side in part.args)
                     yield from self._both_ways(("as ", part), left, right, 0.3)
