@@ -23,7 +23,7 @@ def conditions_of(setting: Setting) -> tuple[Node, ...]:
     """The assumptions, and the conditions for a value that they leave open. Each is true if no entry of it is zero."""
     assumed = [condition.node for condition in setting.sheet.assumptions]
     needs = list(_open_conditions(setting))
-    shown = map(Names(setting).node, map(_over_loops, needs)) if needs else ()
+    shown = map(Names(setting).node, map(Requirement.over_loops, needs)) if needs else ()
     return tuple(dict.fromkeys([*assumed, *shown]))
 
 
@@ -82,13 +82,3 @@ def _reader(setting: Setting) -> Translator:
         spectral.decompose(reader, [*setting.trees, *setting.assumptions], assumed=setting.assumptions)
         conditions.establish(reader, [], setting.assumptions)
     return reader
-
-
-def _over_loops(need: Requirement) -> Node:
-    """The requirement's test, as a product over each loop whose index it reads."""
-    test = need.test
-    for loop in reversed(need.loops):
-        index, source, _, condition = loop.args
-        if index in test.free:
-            test = build.fold("prod", index, source, test, condition)
-    return test

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from functools import reduce
 
+from derive.algebra.simplify.log_laws import by_log_law, has_log_law
 from derive.algebra.simplify.terms import Term, atom, write
 from derive.core import build
-from derive.core.build import ONE, TWO, add, div, entrywise, mul, neg, sub
+from derive.core.build import ONE, TWO, add, div, entrywise, mul, sub
 from derive.core.functions import FUNCTIONS
 from derive.core.substitute import transform
 from derive.core.tree import Node
@@ -25,12 +26,10 @@ def normalised(scalars: Scalars, node: Node) -> Node:
 
 def as_exponentials(node: Node) -> Node:
     def rule(part: Node) -> Node:
-        if part.function in ("sinh", "cosh"):
+        if part.function in ("sinh", "cosh", "sigmoid"):
             return formula(FUNCTIONS[part.function].definition, x=part.args[0])
-        if part.op != "map" or part.function not in ("sigmoid", "tanh"):
+        if part.function != "tanh":
             return part
-        if part.function == "sigmoid":
-            return div(ONE, add(ONE, entrywise("exp", neg(part.args[0]))))
         return sub(div(TWO, add(ONE, entrywise("exp", mul(build.number(-2), part.args[0])))), ONE)
 
     return transform(node, rule)
@@ -71,8 +70,5 @@ def expanded_log(scalars: Scalars, argument: Node) -> Node:
 def _log_of_factor(scalars: Scalars, base: Node) -> Node:
     if not scalars.varies(base):
         return scalars.folded(entrywise("log", base))
-    if base.function == "exp":
-        return base.args[0]
-    if base.function == "sqrt":
-        return div(expanded_log(scalars, base.args[0]), TWO)
-    return mul(base.args[1], expanded_log(scalars, base.args[0])) if base.op == "pow" else entrywise("log", base)
+    is_split = has_log_law(base) and base.kind != "prod"
+    return by_log_law(base, lambda part: expanded_log(scalars, part)) if is_split else entrywise("log", base)

@@ -32,6 +32,15 @@ class Requirement(NamedTuple):
         subject = self.test.args[0]
         return subject.args[0] if subject.op == "det" and self.test.relation == "!=" else None
 
+    def over_loops(self) -> Node:
+        """The test, as a product over each loop whose index it reads."""
+        test = self.test
+        for loop in reversed(self.loops):
+            index, source, _, condition = loop.args
+            if index in test.free:
+                test = build.fold("prod", index, source, test, condition)
+        return test
+
 
 def requirements(nodes: Iterable[Node], tests: Callable[[Node], Iterable[Node]] | None = None) -> list[Requirement]:
     """What unfolded trees need to have values, inner ones first. `tests` replaces the usual needs of a node."""

@@ -136,8 +136,19 @@ def transposed(node: Node) -> Node:
     return build.neg(rest) if is_negative else rest
 
 
+def operands(node: Node) -> list[Node]:
+    """The factors of a product of products. An inner product inside a matrix product is a number, and stays whole."""
+    is_inner = [arg.op == node.op and (arg.op == "mul" or not arg.is_scalar) for arg in node.args]
+    return [part for arg, inner in zip(node.args, is_inner) for part in (operands(arg) if inner else [arg])]
+
+
+def letters(node: Node) -> list[Node]:
+    """The factors of a matrix product. An inner product is one of them."""
+    return operands(node) if node.op == "matmul" and not node.is_scalar else [node]
+
+
 def letters_of(node: Node, is_whole: bool = True) -> list[Node]:
-    """The factors of a matrix product."""
+    """As `letters`, but an inner product at the top and a transposed product are taken apart too."""
     if node.op == "matmul" and (is_whole or not node.is_scalar):
         return [letter for arg in node.args for letter in letters_of(arg, False)]
     if node.op == "transpose" and node.args[0].op == "matmul":

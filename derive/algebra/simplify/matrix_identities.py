@@ -6,6 +6,7 @@ from collections.abc import Callable
 from functools import reduce
 from typing import TYPE_CHECKING
 
+from derive.algebra.simplify.as_written import letters
 from derive.algebra.simplify.terms import UNIT, Term, filled, write
 from derive.core import build
 from derive.core.build import ALL, ALWAYS, ONE, ZERO
@@ -44,13 +45,6 @@ def _split_scalars(tidy: Simplifier, node: Node) -> tuple[Term, Node]:
 
 def _scaled(tidy: Simplifier, scalars: Term, node: Node) -> Node:
     return node if scalars == UNIT else tidy.visit(build.mul(write([scalars]), node))
-
-
-def letters(node: Node) -> list[Node]:
-    """The factors of a matrix product. An inner product is one of them."""
-    if node.op == "matmul" and not node.is_scalar:
-        return [*letters(node.args[0]), *letters(node.args[1])]
-    return [node]
 
 
 def _multiplied(word: list[Node]) -> Node:

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from derive.algebra.simplify.as_written import plus, product, summands
+from derive.algebra.simplify.as_written import letters, plus, product, summands
 from derive.algebra.simplify.cancel import Canceller
-from derive.algebra.simplify.matrix_identities import letters
 from derive.algebra.simplify.simplifier import Simplifier
 from derive.algebra.simplify.terms import write
 from derive.core import build

@@ -17,7 +17,7 @@ from derive.calculus.working.rewriting import (
 )
 from derive.core import build
 from derive.core.steps import Link, Phrase, Step, listed
-from derive.core.substitute import transform
+from derive.core.substitute import replaced
 from derive.core.tree import DIFFERENTIAL, Node, reachable
 
 
@@ -38,7 +38,7 @@ def by_differential(lowering: Lowering, node: Node, result: Node) -> tuple[Step,
         {tangent: build.make("eye", entry_count(variable))},
         entry_count(variable),
     )
-    factors = [jacobian.of(transform(term, lambda part: tangent if part is dx else part)) for term in terms]
+    factors = [jacobian.of(replaced(term, dx, tangent)) for term in terms]
     if any(factor.contains("fold") for factor in factors):
         return None
     if len(terms) > len(summands(last)):

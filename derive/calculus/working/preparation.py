@@ -3,27 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from functools import reduce
+from functools import partial, reduce
 
 from derive.algebra.properties.sign import sign
 from derive.algebra.sign_sets import POSITIVE
 from derive.algebra.simplify.as_written import negative, plus, product, rebuilt, summands, transposed, unsigned
 from derive.algebra.simplify.final_form import where
+from derive.algebra.simplify.log_laws import by_log_law, has_log_law
 from derive.calculus.lexical import base_variable
 from derive.calculus.working.hand_operator import Operator
 from derive.core import build
 from derive.core.build import ONE, TWO
+from derive.core.functions import FUNCTIONS
 from derive.core.steps import Phrase
 from derive.core.substitute import fresh_local, substitute, transform
 from derive.core.tree import Node
 from derive.syntax.record_formulas import formula
 
 _DEFINITIONS = {
-    "sigmoid": "1/(1 + exp(-x))",
+    **{name: FUNCTIONS[name].definition for name in ("sigmoid", "cosh", "sinh", "tan")},
     "tanh": "(exp(x) - exp(-x))/(exp(x) + exp(-x))",
-    "cosh": "(exp(x) + exp(-x))/2",
-    "sinh": "(exp(x) - exp(-x))/2",
-    "tan": "sin(x)/cos(x)",
     "softplus": "log(1 + exp(x))",
 }
 
@@ -137,25 +136,24 @@ def _split_logarithm(d: Operator, node: Node) -> Node | None:
 
 def _logarithm(d: Operator, x: Node) -> Node:
     """The logarithm of a positive x, as a sum of those of its factors where they too are positive."""
+    if not d.varies(x):
+        return x.args[0] if x.function == "exp" else _log(x)
     meaning = d.behind(x)
-    match meaning.op, meaning.args:
-        case _ if not d.varies(x):
-            return x.args[0] if x.function == "exp" else _log(x)
-        case "mul" | "div", (a, b) if any(_is_positive(d, arg) for arg in (a, b)):
-            right = _logarithm(d, b)
-            right = right if meaning.op == "mul" else reduce(build.add, map(negative, summands(right)))
-            return plus([None if a is ONE else _logarithm(d, a), right]) or x
-        case "pow", (base, exponent) if _is_positive(d, base) or _takes_positive_base(d, meaning):
-            return product(exponent, _logarithm(d, base), entrywise=True)
-        case "map", (a,) if meaning.function == "exp":
-            return a
-        case "map", (a,) if meaning.function == "sqrt" and d.varies(a):
-            return product(build.div(ONE, TWO), _logarithm(d, a))
-        case "fold", (index, source, body, condition) if meaning.kind == "prod" and _is_positive(d, body):
-            return build.fold("sum", index, source, _logarithm(d, body), condition)
-        case "reduce", (factors,) if meaning.kind == "prod" and _is_positive(d, factors):
-            return build.total(_logarithm(d, factors))
-    return _log(x)
+    if meaning.op in ("mul", "div") and any(_is_positive(d, arg) for arg in meaning.args):
+        a, b = meaning.args
+        right = _logarithm(d, b)
+        right = right if meaning.op == "mul" else reduce(build.add, map(negative, summands(right)))
+        return plus([None if a is ONE else _logarithm(d, a), right]) or x
+    return by_log_law(meaning, partial(_logarithm, d)) if _obeys_log_law(d, meaning) else _log(x)
+
+
+def _obeys_log_law(d: Operator, node: Node) -> bool:
+    if not has_log_law(node):
+        return False
+    inner = node.args[2 if node.op == "fold" else 0]
+    if node.op == "map":
+        return node.function == "exp" or d.varies(inner)
+    return _is_positive(d, inner) or _takes_positive_base(d, node)
 
 
 def _takes_positive_base(d: Operator, node: Node) -> bool:
@@ -184,9 +182,8 @@ def _is_positive(d: Operator, node: Node) -> bool:
 def _multiplied_out(d: Operator, node: Node) -> Node:
     """‖Xw − y‖² as wᵀXᵀXw − 2yᵀXw + yᵀy, in the terms of a formula of the vector w."""
     if node.op in ("add", "sub", "neg", "mul", "div"):
-        is_linear = node.op in ("add", "sub") or not any(d.varies(arg) for arg in node.args[node.op == "div" :][1:])
-        is_linear = is_linear or (node.op == "mul" and not d.varies(node.args[0]))
-        is_linear = is_linear and not (node.op == "div" and d.varies(node.args[1]))
+        factors = {"mul": node.args, "div": node.args[1:]}.get(node.op)
+        is_linear = not factors or not all(map(d.varies, factors))
         return rebuilt(node, [_multiplied_out(d, arg) for arg in node.args]) if is_linear and node.is_scalar else node
     middle: list[Node] = []
     if node.op == "pow" and node.args[0].op == "norm" and node.args[1] is TWO:

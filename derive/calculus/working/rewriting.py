@@ -28,7 +28,7 @@ from derive.calculus.working.usual_forms import constants_first
 from derive.calculus.working.vector_rules import ByColumn, ByVector
 from derive.core import build
 from derive.core.steps import Link, Phrase, Step, listed
-from derive.core.substitute import fresh_local, substitute, transform
+from derive.core.substitute import fresh_local, replaced, substitute, transform
 from derive.core.tree import DIFFERENTIAL, Node, reachable
 
 # Past these, the working is harder to follow than the result.
@@ -146,7 +146,7 @@ def _each_as_a_trace(operator: Differentials, line: Node) -> Node | None:
         return None
     back, traces = Pullback(operator.tidy, {tangent: operator.variable}), []
     for term in terms:
-        shares = back.shares(transform(term, lambda part: tangent if part is change else part), build.ONE)
+        shares = back.shares(replaced(term, change, tangent), build.ONE)
         if tangent not in shares:
             return None
         factor = operator.tidy.visit(build.transpose(back.assemble(operator.variable, shares[tangent])))

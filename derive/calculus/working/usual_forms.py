@@ -6,7 +6,7 @@ from fractions import Fraction
 from functools import reduce
 from itertools import groupby
 
-from derive.algebra.simplify.as_written import plus, product, summands, unsigned
+from derive.algebra.simplify.as_written import operands, plus, product, summands, unsigned
 from derive.algebra.simplify.simplifier import Simplifier
 from derive.algebra.simplify.terms import Term, atom, write
 from derive.calculus.working.hand_operator import Operator
@@ -21,19 +21,16 @@ _MOST_WORDS = 8
 def constants_first(operator: Operator, line: Node) -> Node:
     """cos(ax)·a as a cos(ax): the chain rule leaves the inner derivative last."""
 
-    def factors(node: Node) -> list[Node]:
-        return [part for arg in node.args for part in factors(arg)] if node.op == "mul" else [node]
-
     def ordered(node: Node) -> Node:
         if node in typed or node.name == DIFFERENTIAL or node.op in DERIVATIVES:
             return node
         # A fraction stays beside what it will cancel.
-        if node.op != "mul" or not node.is_scalar or any(part.op in ("div", "compare") for part in factors(node)):
+        if node.op != "mul" or not node.is_scalar or any(part.op in ("div", "compare") for part in operands(node)):
             return build.rebuild(node, [ordered(arg) for arg in node.args])
-        moved = sorted(map(ordered, factors(node)), key=rank)
+        moved = sorted(map(ordered, operands(node)), key=rank)
         runs = [list(run) for _, run in groupby(moved, rank)]
         joined = [[operator.tidy.visit(reduce(build.mul, run))] if rank(run[0]) in (0, 3) else run for run in runs]
-        return node if moved == factors(node) else reduce(build.mul, [part for run in joined for part in run])
+        return node if moved == operands(node) else reduce(build.mul, [part for run in joined for part in run])
 
     def rank(node: Node) -> int:
         """Numbers, π, other constants, powers of the variable, and the rest. Those at 0 and 3 are multiplied out."""

@@ -6,13 +6,12 @@ from derive.algebra.simplify.terms import filled, write
 from derive.core import build
 from derive.core.names import scratch
 from derive.core.steps import Link
-from derive.core.substitute import fresh_name, transform
 from derive.core.tree import Node
 from derive.solve.by_hand.log_likelihoods import LogExpander
 from derive.solve.by_hand.matrix_equations import is_definite
 from derive.solve.by_hand.plain_conditions import require
 from derive.solve.by_hand.provisos import Stuck
-from derive.solve.by_hand.rearranging import over
+from derive.solve.by_hand.rearranging import over, with_parts
 from derive.solve.by_hand.scalar_equations import Line
 from derive.solve.by_hand.write_up import Derivation, WriteUp
 from derive.solve.outcomes import WORDINGS
@@ -35,8 +34,7 @@ def best_covariance(work: WriteUp, objective: Node, takes_logarithm: bool) -> De
     answer = algebra.tidy.visit(over(scatter, weight))
     if not provisos.same(answer, build.transpose(answer)):
         raise Stuck
-    sheet = work.derived.sheet
-    letter = build.local(fresh_name("S", {*sheet.symbols, *sheet.definitions}), sigma.shape)
+    letter = provisos.background.new_letter("S", sigma.shape)
     varying = formula("a*(x + y)", a=weight, x=build.entrywise("log", determinant), y=_trace(inverse, letter))
     work.say("A covariance is symmetric and positive definite, so seek such a ", sigma, ". Put")
     work.show((), letter, Link("=", answer))
@@ -49,7 +47,7 @@ def best_covariance(work: WriteUp, objective: Node, takes_logarithm: bool) -> De
     gradient = Line(build.mul(weight, build.sub(inverse, sandwich)), filled("zeros", sigma))
     solved = Line(sigma, letter, ("multiply by ", sigma, " on both sides"))
     work.equations(("Set the gradient to zero, and solve for ", sigma, ":"), [gradient, solved])
-    t = build.local(fresh_name("t", {*sheet.symbols, *sheet.definitions}))
+    t = provisos.background.new_letter("t")
     work.say(
         *("Up to a constant, the bracket is the sum of ", formula("t - log(t)", t=t), " over the eigenvalues ", t),
         *(" of ", build.times(inverse, letter), ". Each term is least at ", build.compare("=", t, build.ONE)),
@@ -66,7 +64,7 @@ def _trace(a: Node, b: Node) -> Node:
 def _coefficients(work: WriteUp, objective: Node, inverse: Node, determinant: Node) -> tuple[Node, Node]:
     """a and S, from the derivatives by the determinant and by the inverse, which must be free of both."""
     precision, volume = build.local(scratch("P"), inverse.shape), build.local(scratch("D"))
-    form = transform(objective, lambda part: {inverse: precision, determinant: volume}.get(part, part))
+    form = with_parts(objective, {inverse: precision, determinant: volume})
     tidy = work.algebra.tidy
     weight = write([term.times(tidy.term(volume)) for term in tidy.terms(work.derivative("diff", form, volume))])
     weight, scatter = tidy.visit(weight), work.derivative("grad", form, precision)

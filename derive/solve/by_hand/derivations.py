@@ -10,6 +10,7 @@ from typing import NamedTuple
 from derive.algebra.normal.poly import GiveUp
 from derive.algebra.normal.readback import Writer
 from derive.algebra.simplify import Simplifier
+from derive.algebra.simplify.log_laws import has_log_law
 from derive.algebra.simplify.rational_functions import TooBig
 from derive.algebra.simplify.terms import filled, write
 from derive.core import build
@@ -23,11 +24,10 @@ from derive.core.tree import Node
 from derive.exact.interpreter import Interpreter
 from derive.solve.by_hand import matrix_equations, small_systems
 from derive.solve.by_hand.covariances import best_covariance
-from derive.solve.by_hand.log_likelihoods import has_simpler_log
 from derive.solve.by_hand.plain_conditions import require, tests_for
 from derive.solve.by_hand.plain_ranks import rank_or_null_space
 from derive.solve.by_hand.provisos import Background, Provisos, Stuck, needs_of
-from derive.solve.by_hand.rearranging import Algebra, replaced
+from derive.solve.by_hand.rearranging import Algebra, with_parts
 from derive.solve.by_hand.scalar_equations import Line, solved
 from derive.solve.by_hand.stationary import Optimisation
 from derive.solve.by_hand.textbook_order import in_order
@@ -94,7 +94,7 @@ class Derivations:
         (objective,), inherited = self._opened(search)
         entries = small_systems.entries(pair)
         first, second = (fresh_local(f"{pair.name}{place}", objective) for place in (1, 2))
-        objective = replaced(objective, dict(zip(entries, (first, second))))
+        objective = with_parts(objective, dict(zip(entries, (first, second))))
         inner = None if inherited or pair in objective.free else self.of(build.make(search.op, first, objective))
         if not inner or any(letter in test.free for test in inner.conditions for letter in (first, second)):
             raise Stuck
@@ -114,9 +114,12 @@ class Derivations:
         at_answer = build.make("logic", build.compare("=", pair, answer), kind="or")
 
         def in_entries(node: Node) -> Node:
-            return replaced(node, dict(zip((first, second), entries)))
+            return with_parts(node, dict(zip((first, second), entries)))
 
-        steps = [rewritten(step, in_entries, (at_answer,)) for step in (opening, *inner.steps, joint, *outer.steps)]
+        steps = [
+            rewritten(step, in_entries, (at_answer,) * any(line.supposes for line in step.substeps))
+            for step in (opening, *inner.steps, joint, *outer.steps)
+        ]
         return Derivation((answer,), tuple(conditions), tuple(steps))
 
     def _is_likelihood(self, work: WriteUp, objective: Node) -> bool:
@@ -124,7 +127,7 @@ class Derivations:
         terms = work.algebra.tidy.terms(objective)
         factors = work.algebra.split(terms[0])[1].factors if len(terms) == 1 else ()
         if all(work.provisos.side(base) == 1 for base, _ in factors):
-            return any(has_simpler_log(base) and base.function != "sqrt" for base, _ in factors)
+            return any(has_log_law(base) and base.function != "sqrt" for base, _ in factors)
         # With numbers, the certified search shows that nothing outside is better.
         is_in_numbers = any(power > 1 for _, power in factors) and not self.derived.free_symbols(work.search)
         has_powers = any(base.op == "pow" or base.kind == "prod" for base, _ in factors)

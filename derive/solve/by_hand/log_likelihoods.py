@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
+from derive.algebra.properties.conditions import Requirement
+from derive.algebra.simplify.log_laws import by_log_law, has_log_law
 from derive.algebra.simplify.terms import UNIT, atom, collect, write
 from derive.core import build
 from derive.core.tree import Node
-from derive.solve.by_hand.provisos import over_loops
 from derive.solve.by_hand.rearranging import Algebra
 
 Loops = tuple[Node, ...]
-
-
-def has_simpler_log(factor: Node) -> bool:
-    return factor.op == "pow" or factor.kind == "prod" or factor.function in ("exp", "sqrt")
 
 
 class LogExpander:
@@ -35,7 +32,7 @@ class LogExpander:
         term = self.tidy.term(node)
         varying = [(base, power) for base, power in term.factors if self.varies(base)]
         # log(2πσ²) stays whole, as textbooks leave it.
-        is_whole = len(varying) < 2 and not any(has_simpler_log(base) for base, _ in varying)
+        is_whole = len(varying) < 2 and not any(has_log_law(base) for base, _ in varying)
         is_whole = is_whole and (all(power == 1 for _, power in varying) or build.PI in dict(term.factors))
         rest, apart = term.split(b for b, _ in term.factors if is_whole or not (self.varies(b) or b.op == "pow"))
         parts = []
@@ -47,21 +44,13 @@ class LogExpander:
         return write(collect(parts), node)
 
     def _of_factor(self, base: Node, loops: Loops) -> Node:
-        if base.function == "exp":
-            return base.args[0]
-        if base.function == "sqrt":
-            return build.div(self._logarithm(base.args[0], loops), build.TWO)
-        if base.op == "pow":
-            return build.mul(base.args[1], self._logarithm(base.args[0], loops))
-        if base.op == "fold" and base.kind == "prod":
-            index, source, body, condition = base.args
-            return build.fold("sum", index, source, self._logarithm(body, (*loops, base)), condition)
-        return build.total(self._logarithm(base.args[0], loops)) if base.kind == "prod" else self._plain(base, loops)
+        inner = (*loops, base) if base.op == "fold" else loops
+        return by_log_law(base, lambda x: self._logarithm(x, inner)) if has_log_law(base) else self._plain(base, loops)
 
     def _plain(self, factor: Node, loops: Loops) -> Node:
         term = self.tidy.term(factor)
         factorials, rest = term.split(base for base, _ in term.factors if base.function == "factorial")
         tests = [build.compare(">=", base.args[0], build.ZERO) for base, _ in factorials.factors]
         tests.append(build.compare(">", write([rest.scaled(term.coefficient)]), build.ZERO))
-        self.positive += [over_loops(test, loops) for test in tests]
+        self.positive += [Requirement(test, loops).over_loops() for test in tests]
         return build.entrywise("log", factor)

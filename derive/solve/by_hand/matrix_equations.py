@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from contextlib import suppress
-from fractions import Fraction
 from functools import reduce
 from typing import NamedTuple
 
 from derive.algebra.normal import inverses
 from derive.algebra.normal.poly import GiveUp
 from derive.algebra.properties.definiteness import factors_of
+from derive.algebra.simplify.as_written import summands
 from derive.algebra.simplify.rational_functions import is_sum
 from derive.algebra.simplify.terms import UNIT, Term, atom, collect, filled, write
 from derive.core import build
@@ -85,9 +85,7 @@ def _multiplier(algebra: Algebra, term: Term, is_on_left: bool) -> list[Term]:
             letters = [tidy.visit(build.transpose(letter)) for letter in reversed(letters)]
         if letters.pop(-1 if is_on_left else 0) is not algebra.unknown:
             raise Stuck
-        found = build.ONE
-        for letter in letters:
-            found = build.times(found, letter)
+        found = reduce(build.times, letters, build.ONE)
     if arrays.factors:
         # (aᵀx)·v is (vaᵀ)·x, and v ⊙ (Mx) is diag(v)·Mx.
         vector = write([arrays])
@@ -243,19 +241,14 @@ def quadratic_form(algebra: Algebra, matrix: Node, v: Node) -> Node:
                 image, letters = build.times(letters[-1], image), letters[1:-1]
             inner = build.power(image if image.is_scalar else build.make("norm", image), build.TWO)
             if letters:
-                inner = build.transpose(image)
-                for letter in (*letters, image):
-                    inner = build.times(inner, letter)
+                inner = reduce(build.times, [build.transpose(image), *letters, image])
         parts.append(scalars.times(atom(inner)))
     return write(parts)
 
 
 def _summands(algebra: Algebra, node: Node) -> list[Term]:
     """The terms as they are written; the simplifier would gather those with a common factor."""
-    if node.op not in ("add", "sub"):
-        return algebra.tidy.terms(node)
-    sign = Fraction(1 if node.op == "add" else -1)
-    return [*_summands(algebra, node.args[0]), *[term.scaled(sign) for term in _summands(algebra, node.args[1])]]
+    return [term for part in summands(node) for term in algebra.tidy.terms(part)]
 
 
 def is_invertible(matrix: Node) -> Node:

@@ -6,7 +6,6 @@ from derive.algebra.properties.definiteness import factors_of
 from derive.algebra.simplify.terms import write
 from derive.core import build
 from derive.core.steps import Link, Step, listed
-from derive.core.substitute import fresh_name
 from derive.core.tree import SINGLE, Node, Shape
 from derive.solve.by_hand.matrix_equations import definiteness, is_invertible
 from derive.solve.by_hand.provisos import Stuck
@@ -17,10 +16,8 @@ from derive.solve.by_hand.write_up import Derivation
 def rank_or_null_space(algebra: Algebra, node: Node) -> Derivation:
     """A null space comes to that of one row, or to a basis of no vectors."""
     provisos, matrix = algebra.provisos, node.args[0]
-    opened, sheet = algebra.tidy.visit(provisos.background.opened(matrix)), provisos.background.sheet
-    taken = {*sheet.symbols, *sheet.definitions}
-    name = next((letter for letter in "xvuy" if letter not in taken), fresh_name("x", taken))
-    x = build.local(name, Shape(matrix.shape.cols, SINGLE))
+    opened = algebra.tidy.visit(provisos.background.opened(matrix))
+    x = provisos.background.new_letter("xvuy", Shape(matrix.shape.cols, SINGLE))
     is_square = matrix.shape.rows == matrix.shape.cols
     if is_square and ((kind := definiteness(algebra, opened)) == "definite" or provisos.holds(is_invertible(opened))):
         reason = " is positive definite, so invertible" if kind == "definite" else " is invertible"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -17,7 +17,8 @@ from derive.algebra.sign_sets import ANY, NEGATIVE, POSITIVE
 from derive.core import build
 from derive.core.names import scratch
 from derive.core.sheet import Sheet
-from derive.core.tree import Node
+from derive.core.substitute import fresh_name
+from derive.core.tree import Node, Shape
 
 _STEPS = 30_000
 NO_UNKNOWN = build.local(scratch("none"))
@@ -38,6 +39,11 @@ class Background(NamedTuple):
     # The names of formulas that depend neither on the unknown nor on a search.
     names: Callable[[], list[Node]]
     assumptions: list[Node]
+
+    def new_letter(self, choices: str, shape: Shape = build.SCALAR, beside: Node = build.ZERO) -> Node:
+        """A local named by the first choice that neither the sheet nor the formula `beside` it uses."""
+        taken = {*self.sheet.symbols, *self.sheet.definitions, *[part.name for part in beside.walk()]}
+        return build.local(next((name for name in choices if name not in taken), fresh_name(choices[0], taken)), shape)
 
 
 class Provisos:
@@ -168,20 +174,11 @@ def needs_of(*nodes: Node) -> list[Node]:
     """The tests that must hold for the nodes to have values, but for those on indices."""
     needs = conditions.requirements(nodes)
     picks = {pick for node in nodes for part in node.walk() if part.op == "index" for pick in part.args[1:]}
-    return [over_loops(need.test, need.loops) for need in needs if need.test.args[0] not in picks or _is_sign(need)]
+    return [need.over_loops() for need in needs if need.test.args[0] not in picks or _is_sign(need)]
 
 
 def _is_sign(need: Requirement) -> bool:
     return need.test.args[1] is build.ZERO
-
-
-def over_loops(test: Node, loops: Sequence[Node]) -> Node:
-    """The test, as a product over each loop whose index it reads."""
-    for loop in reversed(loops):
-        index, source, _, condition = loop.args
-        if index in test.free:
-            test = build.fold("prod", index, source, test, condition)
-    return test
 
 
 def _requirement(test: Node) -> Requirement:

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from fractions import Fraction
-from functools import reduce
 from math import gcd, isqrt, lcm
 from typing import Any
 
@@ -15,7 +14,7 @@ from derive.algebra.simplify import Simplifier
 from derive.algebra.simplify.rational_functions import RationalFunctions, TooBig, is_sum, letters_in
 from derive.algebra.simplify.terms import UNIT, Term, atom, collect, write
 from derive.core import build
-from derive.core.substitute import substitute, transform
+from derive.core.substitute import replaced, substitute, transform
 from derive.core.tree import Node
 from derive.solve.by_hand.provisos import NO_UNKNOWN, Provisos, Stuck
 
@@ -39,7 +38,7 @@ class Algebra:
     def at(self, node: Node, value: Node) -> Node:
         """The node with the value in place of the unknown."""
         if self.unknown.op == "index":
-            return replaced(node, {self.unknown: value})
+            return replaced(node, self.unknown, value)
         return substitute(node, {free: value for free in node.free if free.key == self.unknown.key})
 
     def split(self, term: Term) -> tuple[Term, Term]:
@@ -165,7 +164,7 @@ class Algebra:
             if letter.is_scalar and (letter.op == "matmul" or letter.kind == "sum") and not self.varies(letter):
                 with suppress(GiveUp):
                     changes[letter] = spellings.setdefault(self.provisos.reader(letter).scalar(letter), letter)
-        return replaced(node, changes)
+        return with_parts(node, changes)
 
     def fractions(self, node: Node) -> RationalFunctions:
         letters = list(dict.fromkeys(letters_in(self.tidy, node)))
@@ -211,7 +210,7 @@ class Algebra:
         inner = {
             letter: self._neat_inside(letter) for letter in letters_in(self.tidy, node) if letter.op in ("map", "pow")
         }
-        node = self.tidy.visit(self.with_like_letters(replaced(node, inner)))
+        node = self.tidy.visit(self.with_like_letters(with_parts(node, inner)))
         forms = [(self._cost(node), node)]
         with suppress(TooBig):
             functions = self.fractions(node)
@@ -305,11 +304,8 @@ class Algebra:
         return not self.provisos.sign(node) & NEGATIVE
 
 
-def product(terms: Sequence[Term]) -> Term:
-    return reduce(Term.times, terms, UNIT)
-
-
-def replaced(node: Node, parts: Mapping[Node, Node]) -> Node:
+def with_parts(node: Node, parts: Mapping[Node, Node]) -> Node:
+    """As `replaced`, for several parts at once."""
     return transform(node, lambda part: parts.get(part, part))
 
 

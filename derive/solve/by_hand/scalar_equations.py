@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from fractions import Fraction
+from functools import reduce
 from math import lcm
 from typing import NamedTuple
 
@@ -15,7 +16,7 @@ from derive.core.steps import Phrase
 from derive.core.tree import Node
 from derive.solve.by_hand.plain_conditions import require
 from derive.solve.by_hand.provisos import Stuck
-from derive.solve.by_hand.rearranging import Algebra, over, product, replaced
+from derive.solve.by_hand.rearranging import Algebra, over, with_parts
 from derive.syntax.record_formulas import formula
 
 _MOST_LINES = 14
@@ -97,7 +98,7 @@ def _assumed(algebra: Algebra, line: Line) -> Line | None:
     letters = letters_in(algebra.tidy, build.sub(*line[:2])) if algebra.provisos.background.sheet.assumptions else []
     for letter in letters:
         if letter.args and not algebra.varies(letter) and algebra.provisos.same(letter, build.ONE):
-            left, right = (replaced(algebra.tidy.visit(side), {letter: build.ONE}) for side in line[:2])
+            left, right = (with_parts(algebra.tidy.visit(side), {letter: build.ONE}) for side in line[:2])
             return Line(
                 algebra.tidy.visit(left), algebra.tidy.visit(right), ("as ", build.compare("=", letter, build.ONE))
             )
@@ -228,7 +229,7 @@ def _one_exponential(algebra: Algebra, line: Line) -> Line | None:
     if any(count.denominator > 1 for count in counts.values()):
         return None
     powers = {letter: write([atom(base).raised(int(count))]) for letter, count in counts.items()}
-    left, right = (algebra.neat(replaced(side, powers)) for side in line[:2])
+    left, right = (algebra.neat(with_parts(side, powers)) for side in line[:2])
     return Line(left, right, ("in terms of ", base))
 
 
@@ -243,7 +244,7 @@ def _joined_logarithms(algebra: Algebra, line: Line) -> Line | None:
     logs = [(term.factors[0][0], term.coefficient) for term in varying if term.factors == ((term.factors[0][0], 1),)]
     if len(logs) != len(varying) or len(logs) < 2 or any(log.function != "log" or k.denominator > 1 for log, k in logs):
         return None
-    inner = product([algebra.tidy.term(log.args[0]).raised(int(k)) for log, k in logs])
+    inner = reduce(Term.times, [algebra.tidy.term(log.args[0]).raised(int(k)) for log, k in logs])
     rest = write([term.scaled(-1) for term in terms if term not in varying])
     return Line(build.entrywise("log", write([inner])), rest, ("join the logarithms",))
 
@@ -325,17 +326,6 @@ def _tidied(algebra: Algebra, line: Line) -> Line:
 
 
 _MOVES: tuple[Callable[[Algebra, Line], Line | Cases | None], ...] = (
-    *(
-        _swapped,
-        _spread,
-        _assumed,
-        _moved,
-        _divided,
-        _undone,
-        _joined_exponentials,
-        _one_exponential,
-        _joined_logarithms,
-        _cleared,
-    ),
-    *(_factorised, _collected, _tidied),
-)
+    _swapped, _spread, _assumed, _moved, _divided, _undone, _joined_exponentials, _one_exponential,
+    _joined_logarithms, _cleared, _factorised, _collected, _tidied,
+)  # fmt: skip

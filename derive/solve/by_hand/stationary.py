@@ -9,7 +9,7 @@ from derive.algebra.simplify.rational_functions import TooBig, is_sum
 from derive.algebra.simplify.terms import Term, atom, collect, filled, write
 from derive.core import build
 from derive.core.steps import Link, Phrase
-from derive.core.substitute import fresh_name, transform
+from derive.core.substitute import transform
 from derive.core.tree import SINGLE, Node, Shape
 from derive.solve.by_hand import matrix_equations, small_systems
 from derive.solve.by_hand.log_likelihoods import LogExpander
@@ -270,10 +270,7 @@ class Optimisation:
         hessian = write([form.scale.times(atom(hessian))])
         part = () if unknown.shape.is_column else (f" for each {'column' if form.is_on_left else 'row'} of ", unknown)
         opening = ("The Hessian", *part, " is ", hessian if is_sum(matrix) else algebra.tidy.visit(hessian))
-        sheet = work.derived.sheet
-        taken = {*sheet.symbols, *sheet.definitions, *[part.name for part in matrix.walk()]}
-        name = next((letter for letter in "vuz" if letter not in taken), fresh_name("v", taken))
-        v = build.local(name, Shape(matrix.shape.rows, SINGLE))
+        v = self.provisos.background.new_letter("vuz", Shape(matrix.shape.rows, SINGLE), matrix)
         start = build.times(build.times(build.transpose(v), matrix), v)
         squares = kind and not matrix.is_scalar and matrix_equations.quadratic_form(algebra, matrix, v)
         if not squares or not matrix.contains("matmul", "eye") or not self.provisos.same(start, squares):
@@ -284,6 +281,7 @@ class Optimisation:
             else:
                 self._conclude(*opening, ". Provided that ", *in_words(asked), ", ", is_early=True)
             return
+        sheet = work.derived.sheet
         ranks = [
             (free, f" has {said}") for free in matrix.free for said in sheet.properties(free.name) if "rank" in said
         ]

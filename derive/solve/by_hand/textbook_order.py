@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import cache, reduce
 
+from derive.algebra.simplify.as_written import operands
 from derive.core import build
 from derive.core.sheet import Sheet
 from derive.core.substitute import fresh_name, substitute
@@ -28,16 +29,16 @@ def _reordered(sheet: Sheet, node: Node, indices: frozenset[str], visit: Callabl
         return 4 if factor.op == "map" else 3 if factor.op in ("fold", "reduce") else 2
 
     if node.op == "mul" and node.is_scalar:
-        factors = sorted(_operands(node), key=rank)
+        factors = sorted(operands(node), key=rank)
         # A sum reaches to the right, so what stands before it must not share its bracket.
         first = next((place for place, factor in enumerate(factors) if rank(factor) == 3), 0)
         node = reduce(build.mul, [*factors[:first], reduce(build.mul, factors[first:])])
     elif node.op == "div" and node.args[0].op == "mul" and node.args[1].is_scalar and not node.is_scalar:
-        *scalars, array = _operands(node.args[0])
+        *scalars, array = operands(node.args[0])
         if all(part.is_scalar for part in scalars) and any(part.free for part in (*scalars, node.args[1])):
             node = build.mul(build.div(reduce(build.mul, scalars), node.args[1]), array)
     elif node.op == "matmul":
-        node = reduce(build.times, _operands(node))
+        node = reduce(build.times, operands(node))
     elif node.op in ("add", "sub") and node.args[0].op in ("add", "sub") and node.args[1].op != "number":
         earlier, number = (inner := visit(node.args[0], indices)).args
         if number.op == "number" and inner.op in ("add", "sub"):
@@ -50,9 +51,3 @@ def _reordered(sheet: Sheet, node: Node, indices: frozenset[str], visit: Callabl
             node = build.rebuild(node, [new, node.args[1], *[substitute(arg, {index: new}) for arg in node.args[2:]]])
         indices |= {node.args[0].name}
     return build.rebuild(node, [visit(arg, indices) for arg in node.args])
-
-
-def _operands(product: Node) -> list[Node]:
-    """Those of a product of products. An inner product inside a matrix product is a number, and stays whole."""
-    is_inner = [arg.op == product.op and (arg.op == "mul" or not arg.is_scalar) for arg in product.args]
-    return [part for arg, inner in zip(product.args, is_inner) for part in (_operands(arg) if inner else [arg])]

@@ -18,7 +18,7 @@ from derive.core.substitute import fresh_local, substitute, transform
 from derive.core.tree import Node
 from derive.solve.by_hand.plain_conditions import tests_for
 from derive.solve.by_hand.provisos import Background, Provisos, Stuck, needs_of
-from derive.solve.by_hand.rearranging import Algebra, replaced
+from derive.solve.by_hand.rearranging import Algebra, with_parts
 from derive.solve.by_hand.scalar_equations import Line, Solved
 from derive.solve.by_hand.textbook_order import in_order
 
@@ -135,7 +135,7 @@ class WriteUp:
             for part, other in turned.items()
             if other in sums and not self.provisos.varies(other.args[2].args[0])
         }
-        return self.algebra.tidy.visit(replaced(node, pairs)) if pairs else node
+        return self.algebra.tidy.visit(with_parts(node, pairs)) if pairs else node
 
     def _settled(self, node: Node) -> Node:
         """The power rule asks whether an exponent is 0, which may be known."""
@@ -233,18 +233,11 @@ class WriteUp:
         def for_print(node: Node) -> Node:
             return in_order(self.derived.sheet, transform(node, weighted))
 
-        def final(step: Step, points: Sequence[Node]) -> Step:
-            at_points = [build.compare("=", self.unknown, point) for point in points]
-            return step._replace(
-                caption=tuple(part if isinstance(part, str) else for_print(part) for part in step.caption),
-                start=step.start and for_print(step.start),
-                links=tuple(link._replace(node=for_print(link.node)) for link in step.links),
-                substeps=tuple(final(substep, points) for substep in step.substeps),
-                supposes=(build.make("logic", *at_points, kind="or"),) if points and step.start else (),
-            )
-
-        points = {place: own or answers for place, own in self._equations.items()}
-        steps = tuple(final(step, points.get(place, ())) for place, step in enumerate(self.steps))
+        supposed = {
+            place: (build.make("logic", *[build.compare("=", self.unknown, x) for x in own or answers], kind="or"),)
+            for place, own in self._equations.items()
+        }
+        steps = tuple(rewritten(step, for_print, supposed.get(place, ())) for place, step in enumerate(self.steps))
         conditions = self.provisos.conditions()
         if any(map(self.provisos.varies, conditions)):
             conditions = (*self.plain_domain(), *[test for test in conditions if not self.provisos.varies(test)])
@@ -287,7 +280,7 @@ def _between(lower: Node, upper: Node) -> Phrase:
 
 
 def rewritten(step: Step, rule: Callable[[Node], Node], supposes: tuple[Node, ...]) -> Step:
-    """The step with the rule applied to each formula. Lines that held only at some points now suppose these."""
+    """The step with the rule applied to each formula. Its equations hold where `supposes` does."""
 
     def words(phrase: Phrase) -> Phrase:
         return tuple(part if isinstance(part, str) else rule(part) for part in phrase)
@@ -297,5 +290,5 @@ def rewritten(step: Step, rule: Callable[[Node], Node], supposes: tuple[Node, ..
         step.start and rule(step.start),
         tuple(Link(link.relation, rule(link.node), words(link.rule)) for link in step.links),
         tuple(rewritten(substep, rule, supposes) for substep in step.substeps),
-        supposes=supposes if step.supposes else (),
+        supposes=supposes if step.start else (),
     )
