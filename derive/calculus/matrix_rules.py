@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import reduce
 from typing import TYPE_CHECKING
 
-from derive.algebra.simplify.matrix_identities import units
+from derive.algebra.simplify.entry_identities import units
 from derive.algebra.simplify.terms import filled
 from derive.calculus.parts import only_if
 from derive.core import build

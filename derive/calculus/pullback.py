@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from derive.algebra.simplify import Simplifier
 from derive.algebra.simplify.as_written import letters_of
-from derive.algebra.simplify.matrix_identities import units
+from derive.algebra.simplify.entry_identities import units
 from derive.algebra.simplify.terms import filled
 from derive.core import build
 from derive.core.build import ALL, ALWAYS, ONE, ZERO, add, make, mul, neg, times, total, transpose

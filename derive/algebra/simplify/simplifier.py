@@ -6,7 +6,8 @@ from collections.abc import Container
 from fractions import Fraction
 
 from derive.algebra.simplify.as_written import letters
-from derive.algebra.simplify.matrix_identities import RULES, gather_products, unit_position
+from derive.algebra.simplify.entry_identities import unit_position
+from derive.algebra.simplify.matrix_identities import RULES, gather_products
 from derive.algebra.simplify.terms import UNIT, Term, atom, collect, is_jump, jump, write
 from derive.core import build
 from derive.core.caching import cached_method

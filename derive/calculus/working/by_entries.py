@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from derive.algebra.simplify.as_written import product, rebuilt
 from derive.calculus.lowering import Lowering
-from derive.calculus.working.hand_operator import Operator
-from derive.calculus.working.rewriting import ByScalar, Differentials, chain_of, lines_from, worked
+from derive.calculus.working.by_differential import Differentials
+from derive.calculus.working.hand_operator import ByScalar, Operator
+from derive.calculus.working.rewriting import worked
+from derive.calculus.working.rule_lines import chain_of, lines_from
 from derive.calculus.working.usual_forms import is_by_selectors
 from derive.core import build
 from derive.core.build import ONE, TWO

@@ -15,7 +15,8 @@ from derive.calculus.working.by_differential import by_differential
 from derive.calculus.working.by_entries import by_entries
 from derive.calculus.working.hand_rules import rule_name
 from derive.calculus.working.partials import MOST_PARTIALS, partials, second_partials
-from derive.calculus.working.rewriting import by_a_column, chain_of, equalities, worked
+from derive.calculus.working.rewriting import by_a_column, worked
+from derive.calculus.working.rule_lines import chain_of, equalities
 from derive.calculus.working.usual_forms import with_powers
 from derive.calculus.working.vector_rules import ByVector
 from derive.core import build

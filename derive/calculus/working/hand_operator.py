@@ -245,3 +245,8 @@ class Operator:
         """The chain rule, for an outer function with this derivative."""
         self.because(name if inner is self.variable else "chain rule")
         return self.scaled(derivative, self.later(inner), inner)
+
+
+class ByScalar(Operator):
+    def open(self, node: Node) -> Node:
+        return build.make("diff", node, self.variable)

@@ -5,7 +5,8 @@ from __future__ import annotations
 from itertools import compress, product
 
 from derive.calculus.lowering import Lowering
-from derive.calculus.working.rewriting import chain_of, equalities, worked
+from derive.calculus.working.rewriting import worked
+from derive.calculus.working.rule_lines import chain_of, equalities
 from derive.core import build
 from derive.core.steps import Link, Step, listed
 from derive.core.tree import Node

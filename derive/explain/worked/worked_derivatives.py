@@ -10,7 +10,7 @@ from derive.algebra.simplify.as_written import is_rearranged, regrouped
 from derive.algebra.simplify.final_form import sides
 from derive.calculus.derived import Derived
 from derive.calculus.working.partials import MOST_PARTIALS
-from derive.calculus.working.rewriting import chain_of
+from derive.calculus.working.rule_lines import chain_of
 from derive.calculus.working.usual_forms import is_by_selectors
 from derive.core import build
 from derive.core.errors import SheetError

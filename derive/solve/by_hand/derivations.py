@@ -12,7 +12,7 @@ from derive.algebra.normal.readback import Writer
 from derive.algebra.simplify import Simplifier
 from derive.algebra.simplify.log_laws import has_log_law
 from derive.algebra.simplify.rational_functions import TooBig
-from derive.algebra.simplify.terms import filled, write
+from derive.algebra.simplify.terms import filled
 from derive.core import build
 from derive.core.caching import cached_method
 from derive.core.dependencies import Dependencies, rebound_names
@@ -22,13 +22,13 @@ from derive.core.steps import Step
 from derive.core.substitute import fresh_local, substitute, transform, unfold
 from derive.core.tree import Node
 from derive.exact.interpreter import Interpreter
-from derive.solve.by_hand import matrix_equations, small_systems
+from derive.solve.by_hand import small_systems
 from derive.solve.by_hand.covariances import best_covariance
-from derive.solve.by_hand.plain_conditions import require, tests_for
+from derive.solve.by_hand.equation_solving import solve_equation
+from derive.solve.by_hand.plain_conditions import tests_for
 from derive.solve.by_hand.plain_ranks import rank_or_null_space
 from derive.solve.by_hand.provisos import Background, Provisos, Stuck, needs_of
 from derive.solve.by_hand.rearranging import Algebra, with_parts
-from derive.solve.by_hand.scalar_equations import Line, solved
 from derive.solve.by_hand.stationary import Optimisation
 from derive.solve.by_hand.textbook_order import in_order
 from derive.solve.by_hand.write_up import Derivation, WriteUp, rewritten
@@ -136,41 +136,8 @@ class Derivations:
     def _equation(self, search: Node) -> Derivation:
         work = WriteUp(self.derived, self._background(search.args[0].name), search)
         (left, right), inherited = self._opened(search)
-        unknown, residual, algebra = work.unknown, build.sub(left, right), work.algebra
         self._inherit(work, inherited, left, right)
-        work.admit(left, right)
-        for base in work.loose_powers(residual):
-            if work.provisos.varies(base) or base.reads_locals:
-                raise Stuck
-            require(algebra, base, ">")
-        if unknown.is_scalar and residual.is_scalar:
-            found = solved(algebra, Line(left, right))
-            work.equations((), found.lines)
-            answers = work.allowed(found, unknown)
-            for answer in answers:
-                work.place(answer, residual)
-        elif small_systems.is_by_entries(residual, unknown) and residual.shape.is_column:
-            rows = range(residual.shape.rows.fixed or 0)
-            lefts, rights = ([algebra.tidy.visit(build.entry(side, row, 0)) for row in rows] for side in (left, right))
-            lines = [Line(a, b) for a, b in zip(lefts, rights)]
-            answers = small_systems.solve(work, ("The equations are",), lines)
-        elif search.op == "solve" and (lines := matrix_equations.solved_between(algebra, left, right)):
-            work.equations((), [Line(left, right), *lines])
-            answers = [lines[-1].right]
-            work.place(answers[0], residual)
-        else:
-            form = matrix_equations.linear_form(algebra, residual)
-            if search.op == "solutions" or form.matrix.shape.rows != form.matrix.shape.cols:
-                raise Stuck
-            require(algebra, write([form.scale]), "!=")
-            lines = matrix_equations.solved_linear(algebra, form)
-            is_repeat = algebra.tidy.visit(lines[0].left) is algebra.tidy.visit(left)
-            work.equations((), [*[Line(left, right)] * (not is_repeat), *lines])
-            answers = [lines[-1].right]
-            work.place(answers[0], residual)
-        if search.op == "solve" and len(answers) > 1:
-            raise Stuck
-        return work.finished(answers)
+        return solve_equation(work, left, right)
 
     def _inherit(self, work: WriteUp, conditions: list[Node], *formulas: Node) -> None:
         """Takes on the conditions of the searches inside. They may not narrow the search."""
