@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeVar
 
 from derive.core.tree import Node
@@ -38,6 +38,15 @@ class Step(NamedTuple):
     # What the caption asserts, and the conditions under which the step speaks.
     asserts: tuple[Assertion, ...] = ()
     supposes: tuple[Node, ...] = ()
+
+    @property
+    def lines(self) -> list[Node]:
+        return [line for line in (self.start, *[link.node for link in self.links]) if line]
+
+    def with_lines(self, change: Callable[[Node], Node]) -> Step:
+        """The step with `change` applied to each of its lines."""
+        start = self.start and change(self.start)
+        return self._replace(start=start, links=tuple(link._replace(node=change(link.node)) for link in self.links))
 
 
 def listed(items: Sequence[tuple[_Part, ...]], between: str = ", ", last: str = " and ") -> tuple[_Part | str, ...]:

@@ -159,3 +159,9 @@ def test_no_assumption_is_cited_in_a_sheet_with_none():
 
 def test_a_term_that_is_zero_times_a_matrix_is_no_obstacle():
     assert "Proved" in last_proof("A : matrix(n, n) | prove A*inv(eye(n) + 0*A) = A")
+
+
+@pytest.mark.parametrize("zero", ["A*zeros(n, 1)", "2*zeros(n, 1)"])
+def test_a_bracket_with_a_zero_matrix_in_it_is_multiplied_out(zero):
+    proof = last_proof(VECTORS + f"A : matrix(n, n) | prove A*(u + v + {zero}) = A*u + A*v")
+    assert "multiply out" in proof and "too long" not in proof

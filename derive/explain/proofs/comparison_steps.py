@@ -21,8 +21,9 @@ from derive.explain.proofs.bounding.workbench import Workbench
 from derive.explain.proofs.case_text import FLIPPED
 from derive.explain.proofs.conclusions import so
 from derive.explain.proofs.fact_steps import FactWriter
-from derive.explain.proofs.identity_steps import PROOF
 from derive.explain.proofs.quadratic_steps import by_descent
+from derive.explain.proofs.reasons import DIFFERENCE, PROOF
+from derive.explain.proofs.rewriting.written import is_square
 from derive.explain.proofs.semidefinite_steps import by_assumed_form, by_leverage
 from derive.explain.proofs.slope_steps import by_derivative
 from derive.prove.tactics import squares
@@ -132,7 +133,7 @@ def _by_one_sum(bench: Workbench, smaller: Node, larger: Node, relation: str) ->
         whole = reshaping.under(frame, reshaping.product(weight, build.entrywise("log", ratio)))
         if bench.same(whole, start) and (rest := Search(bench, whole, relation, build.ZERO).chain()):
             gathered = Link("=", whole, ("write as one sum, with one logarithm",))
-            return [Step(("Take the difference of the sides",), start, (*links, gathered, *rest))]
+            return [Step(DIFFERENCE, start, (*links, gathered, *rest))]
     return None
 
 
@@ -217,7 +218,7 @@ def _by_definite_squares(bench: Workbench, smaller: Node, larger: Node) -> list[
     steps = FactWriter(bench.setting).steps(fact, end_of(start, links), PROOF)
     links += steps[0].links[:-1] if len(steps) == 1 else ()
     terms = reshaping.summands(end_of(start, links))
-    are_squares = all(reshaping.is_square(x) or not x.free for term in terms for x in reshaping.factors(term).above)
+    are_squares = all(is_square(x) or not x.free for term in terms for x in reshaping.factors(term).above)
     if not are_squares or len(terms) != len(length.terms):
         return None
     links[-1:] = [link._replace(node=reshaping.added(terms)) for link in links[-1:]]
@@ -281,17 +282,7 @@ def compared(bench: Workbench, left: Node, relation: str, right: Node, fact: Fac
 def with_extremes_as_written(steps: list[Step], trees: Sequence[Node]) -> list[Step]:
     """The steps with max(x), which the bounds write with an index, as the claim has it."""
     written = {with_indices(part): part for tree in trees for part in tree.walk() if part.kind in ("max", "min")}
-
-    def restored(node: Node) -> Node:
-        return transform(node, lambda part: written.get(part, part))
-
-    return [
-        step._replace(
-            start=step.start and restored(step.start),
-            links=tuple(link._replace(node=restored(link.node)) for link in step.links),
-        )
-        for step in steps
-    ]
+    return [step.with_lines(lambda line: transform(line, lambda part: written.get(part, part))) for step in steps]
 
 
 def _cites(steps: list[Step]) -> bool:

@@ -18,13 +18,14 @@ from derive.core.steps import Link, Step
 from derive.core.substitute import replaced, substitute
 from derive.core.tree import Node
 from derive.core.unparse import unparse
-from derive.explain.proofs.bounding.reshaping import printed_size
 from derive.explain.proofs.bounding.sign_chains import visible_sign
-from derive.explain.proofs.bounding.workbench import Workbench, attempt, merged
+from derive.explain.proofs.bounding.workbench import Workbench, attempt
 from derive.explain.proofs.closure_steps import by_rules
 from derive.explain.proofs.comparison_steps import by_bounds, with_extremes_as_written
 from derive.explain.proofs.conclusions import conclusion, objective_of
+from derive.explain.proofs.reasons import merged
 from derive.explain.proofs.rewriting.bridges import bridged
+from derive.explain.proofs.rewriting.written import printed_size
 from derive.explain.proofs.semidefinite_steps import form_sign
 from derive.explain.proofs.slope_steps import is_smooth, is_within_reach, signs_of_slope
 from derive.solve.evaluator import Evaluator
@@ -39,22 +40,18 @@ _TWICE = "Differentiate twice"
 def with_objective_named(bench: Workbench, steps: list[Step]) -> list[Step]:
     """The steps with a letter for a long function that they differentiate."""
     objective, x = objective_of(bench.setting), bench.setting.stated[-1]
-    if printed_size(objective) < SHORTEST_NAMED or objective.op == "call" or not any(step.start for step in steps):
+    if printed_size(objective) < SHORTEST_NAMED or objective.op == "call":
         return steps
-    f = bench.function("fgFL", objective, x)
     if not any(step.start and step.start.op in DERIVATIVES for step in steps):
         return steps
+    f = bench.function("fgFL", objective, x)
 
     def named(part: Node) -> Node:
         return replaced(part, objective, f)
 
     def renamed(step: Step) -> Step:
-        links = tuple(link._replace(node=named(link.node)) for link in step.links)
-        return step._replace(
-            caption=tuple(part if isinstance(part, str) else named(part) for part in step.caption),
-            start=step.start and named(step.start),
-            links=links,
-        )
+        caption = tuple(part if isinstance(part, str) else named(part) for part in step.caption)
+        return step.with_lines(named)._replace(caption=caption)
 
     return [Step(("Call the function ", build.name(f.name)), f, (Link("=", objective),)), *map(renamed, steps)]
 

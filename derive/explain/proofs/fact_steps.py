@@ -17,8 +17,10 @@ from derive.explain.phrases import enumerated
 from derive.explain.proofs.bounding import reshaping
 from derive.explain.proofs.bounding.evident_signs import against_zero
 from derive.explain.proofs.bounding.form_steps import quadratic_form, towards_squares
-from derive.explain.proofs.bounding.workbench import Workbench, merged
+from derive.explain.proofs.bounding.workbench import Workbench
 from derive.explain.proofs.case_text import case_text
+from derive.explain.proofs.reasons import merged
+from derive.explain.proofs.rewriting.written import is_square
 from derive.prove.setting import Setting
 from derive.prove.trusted.facts import Fact
 from derive.syntax.assertions import asserted, sentence
@@ -174,7 +176,7 @@ class FactWriter:
         parts = reshaping.factors(term)
         moving = [part for part in (*parts.above, *parts.below) if variable in part.free]
         has_sums = any(tree.contains("fold", "reduce") for tree in self.setting.parts)
-        if has_sums or len(moving) != 1 or not reshaping.is_square(moving[0]) or moving[0] in parts.below:
+        if has_sums or len(moving) != 1 or not is_square(moving[0]) or moving[0] in parts.below:
             return None
         vector = self.writer.array(self._bench.value(moving[0].args[0]), (index, None))
         if vector.contains("fold") or not self._bench.is_native(vector, *self.setting.parts):

@@ -7,13 +7,13 @@ from collections.abc import Callable, Iterator
 from derive.algebra.normal.poly import GiveUp
 from derive.core import build
 from derive.core.steps import Link, Step
-from derive.core.tree import Node
 from derive.core.unparse import unparse
 from derive.explain.phrases import enumerated
 from derive.explain.proofs import equation_steps, identity_steps, property_steps
 from derive.explain.proofs.bounding.reshaping import with_distinct_indices
 from derive.explain.proofs.conclusions import claimed
-from derive.explain.proofs.identity_steps import PROOF, Line
+from derive.explain.proofs.identity_steps import between
+from derive.explain.proofs.reasons import PROOF
 from derive.explain.proofs.rewriting.mean_letters import introductions
 from derive.explain.proofs.semidefinite_steps import by_numerical_minors
 from derive.prove.refolding import Names
@@ -57,15 +57,11 @@ def _as_prose(step: Step) -> Step:
     return step._replace(caption=(*step.caption, ":")) if is_open else step
 
 
-def _chain(setting: Setting, left: Node, right: Node, *caption: str | Node) -> list[Step]:
-    return identity_steps.chain(setting, [Line(left)], [Line(right)], caption)
-
-
 def _product(setting: Setting, side: int) -> Iterator[Step]:
     sides = setting.stated if setting.stated[side].op == "inv" else setting.parts
     matrix, other = (setting.derived.lower(part) for part in (sides[side].args[0], sides[1 - side]))
     unit = build.make("eye", build.rows(matrix))
-    yield from _chain(setting, build.times(matrix, other), unit, "Multiply the claimed inverse by ", matrix)
+    yield from between(setting, build.times(matrix, other), unit, ("Multiply the claimed inverse by ", matrix))
     yield sentence("A square matrix has only one inverse, so ", claimed(setting), ".")
 
 
@@ -74,7 +70,7 @@ def _penrose(setting: Setting, side: int) -> Iterator[Step]:
     steps = []
     for first, second in ((a, b), (b, a)):
         square = build.times(first, second)
-        steps += _chain(setting, build.times(square, first), first) + _chain(setting, build.transpose(square), square)
+        steps += between(setting, build.times(square, first), first) + between(setting, build.transpose(square), square)
     for place, step in enumerate(steps):
         yield step._replace(caption=() if place else ("Check the four Penrose equations",))
     yield sentence("Only the pseudo-inverse meets all four, so ", claimed(setting), ".")
@@ -82,7 +78,7 @@ def _penrose(setting: Setting, side: int) -> Iterator[Step]:
 
 def _length(setting: Setting) -> Iterator[Step]:
     length = build.power(build.make("norm", build.sub(*setting.parts)), build.TWO)
-    yield from _chain(setting, length, build.ZERO, "The difference of the sides has length zero")
+    yield from between(setting, length, build.ZERO, ("The difference of the sides has length zero",))
 
 
 def _value(setting: Setting, *values: object) -> Iterator[Step]:

@@ -13,15 +13,16 @@ from derive.core.steps import Link, Step
 from derive.core.substitute import substitute
 from derive.core.tree import Node
 from derive.explain.proofs import curvature_steps, identity_steps
+from derive.explain.proofs.bounding.reshaping import is_table
 from derive.explain.proofs.bounding.workbench import Workbench, attempt, in_own_names
 from derive.explain.proofs.case_text import FLIPPED
 from derive.explain.proofs.closure_steps import by_rules
 from derive.explain.proofs.comparison_steps import compared, with_extremes_as_written
 from derive.explain.proofs.conclusions import claimed, objective_of
 from derive.explain.proofs.fact_steps import FactWriter
-from derive.explain.proofs.identity_steps import PROOF, Line
 from derive.explain.proofs.induction_steps import by_induction
 from derive.explain.proofs.quadratic_steps import by_threshold
+from derive.explain.proofs.reasons import DIFFERENCE, PROOF
 from derive.explain.proofs.semidefinite_steps import by_features, by_minors, by_positive_form, by_quadratic_form
 from derive.prove.setting import Setting
 from derive.prove.tactics.inequalities import InequalityProver
@@ -43,7 +44,7 @@ def _inequality(setting: Setting, *facts: tuple[int, Fact]) -> Iterator[Step]:
         if (gap.is_scalar or len(facts) == 1) and (found := attempt(setting, write)):
             yield from with_extremes_as_written(found, setting.stated)
         elif gap.is_scalar:
-            caption = PROOF if gap is larger else ("Take the difference of the sides",)
+            caption = PROOF if gap is larger else DIFFERENCE
             own, argument = _with_squashing_whole(setting, side) or (setting, fact)
             yield from in_own_names(setting, FactWriter(own).steps(argument, gap, caption))
         else:
@@ -63,10 +64,8 @@ def _apart(setting: Setting, fact: Fact) -> Iterator[Step]:
 
 def _symmetric(setting: Setting) -> Iterator[Step]:
     (matrix,) = setting.parts
-    inner = matrix.args[2] if matrix.op == "fold" else matrix
-    is_table = matrix.op == inner.op == "fold" and {matrix.kind, inner.kind} == {"hcat", "vcat"}
-    if is_table and inner.args[1] is matrix.args[1] and inner.args[2].is_scalar:
-        i, j, entry = matrix.args[0], inner.args[0], inner.args[2]
+    if is_table(matrix) and matrix.args[2].args[1] is matrix.args[1]:
+        i, (j, _, entry, _) = matrix.args[0], matrix.args[2].args
         caption = ("Exchanging ", i, " and ", j, " leaves each entry of ", setting.stated[0], " as it is")
         yield Step(caption, substitute(entry, {i: j, j: i}), (Link("=", entry, ("rearrange",)),))
     else:
@@ -128,7 +127,7 @@ def _induction(setting: Setting, size: Node, start: int, *facts: Fact) -> Iterat
 def _steps(setting: Setting, count: Node, first: tuple[Node, Node], later: tuple[Node, Node]) -> Iterator[Step]:
     step = ("Step. Suppose that the formula is right after ", count, " steps. Then one more gives")
     for (left, right), caption in ((first, ("Base case. The formula is right at the start",)), (later, step)):
-        yield from identity_steps.chain(setting, [Line(left)], [Line(right)], caption)
+        yield from identity_steps.between(setting, left, right, caption)
     yield sentence("By induction ", claimed(setting), " for every ", count, ".")
 
 

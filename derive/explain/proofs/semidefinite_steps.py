@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import partial, reduce
+from functools import partial
 
 from derive.algebra.normal import signs, zero
 from derive.core import build
@@ -14,11 +14,12 @@ from derive.core.tree import Node, Shape
 from derive.core.unparse import unparse
 from derive.explain.proofs.bounding.evident_signs import against_zero
 from derive.explain.proofs.bounding.form_steps import PROJECTION, is_projection, quadratic_form, towards_squares
-from derive.explain.proofs.bounding.reshaping import printed_size
 from derive.explain.proofs.bounding.sign_chains import by_eigenbasis, sign_shown, visible_sign
 from derive.explain.proofs.bounding.workbench import Workbench
 from derive.explain.proofs.conclusions import so
 from derive.explain.proofs.fact_steps import FactWriter
+from derive.explain.proofs.reasons import DIFFERENCE
+from derive.explain.proofs.rewriting.written import printed_size
 from derive.prove.setting import Setting
 from derive.prove.tactics.inequalities import InequalityProver
 from derive.prove.trusted.facts import Fact
@@ -92,10 +93,10 @@ def _transposed(bench: Workbench, matrix: Node, caption: Phrase = ("It is symmet
 def by_assumed_form(bench: Workbench, smaller: Node, larger: Node) -> list[Step] | None:
     """Two sides that differ by xᵀMx, where M is assumed to be semidefinite."""
     gap = build.sub(larger, smaller)
-    for matrix, _ in filter(None, (build.definite_matrix(each.node) for each in bench.setting.sheet.assumptions)):
+    for matrix, _ in bench.assumed_definite():
         for x in (x for x in gap.free if x.shape == Shape(matrix.shape.rows, build.SINGLE)):
             if bench.same(form := quadratic_form(matrix, x), gap) and (last := against_zero(bench, form, ">=")):
-                return [Step(("Take the difference of the sides",), gap, (Link("=", form, ("factorise",)), last))]
+                return [Step(DIFFERENCE, gap, (Link("=", form, ("factorise",)), last))]
     return None
 
 
@@ -162,7 +163,7 @@ def _expanded(matrix: Node) -> Node:
     for column, first in enumerate(matrix.args[:side]):
         rest = [entry for place, entry in enumerate(matrix.args) if place >= side and place % side != column]
         terms.append(build.make("mul", first, rest[0] if side == 2 else _expanded(build.scalar_or_matrix(rest, 2))))
-    return reduce(lambda a, b: build.make("add", a, b), terms[2:], build.make("sub", *terms[:2]))
+    return build.signed_sum(zip((True, False, True), terms))
 
 
 def _sylvester(matrix: Node) -> Step:
@@ -199,7 +200,6 @@ def by_features(bench: Workbench) -> list[Step] | None:
         return None
     first, final = (lettered(point(k)) for k in (build.ONE, count))
     caption = ("For any points ", first, ", …, ", final, " and any weights ", build.index(c, i))
-    links = [link._replace(node=transform(link.node, lettered)) for link in links]
     ending = "So every Gram matrix is positive semidefinite. It is also symmetric, and so "
-    step = Step(caption, transform(form, lettered), (*links, last))
+    step = Step(caption, form, (*links, last)).with_lines(lambda line: transform(line, lettered))
     return [step, sentence(ending, asserted("kernel", kernel, u, v), ".")]

@@ -17,11 +17,13 @@ from derive.core.substitute import substitute
 from derive.core.tree import Node
 from derive.core.unparse import unparse
 from derive.explain.proofs.bounding import reshaping
-from derive.explain.proofs.bounding.reshaping import printed_size, with_indices
+from derive.explain.proofs.bounding.reshaping import with_indices
 from derive.explain.proofs.bounding.sign_chains import visible_sign
 from derive.explain.proofs.bounding.workbench import Workbench
 from derive.explain.proofs.case_text import FLIPPED
 from derive.explain.proofs.conclusions import so
+from derive.explain.proofs.reasons import DIFFERENCE
+from derive.explain.proofs.rewriting.written import is_square, printed_size
 from derive.prove.trusted.facts import Fact
 
 LONGEST_REST = 25
@@ -29,7 +31,7 @@ LONGEST_REST = 25
 
 def is_smooth(tree: Node) -> bool:
     """Whether it has no kink, so that a second derivative speaks for all of it."""
-    squared = {part.args[0] for part in tree.walk() if reshaping.is_square(part)}
+    squared = {part.args[0] for part in tree.walk() if is_square(part)}
     return not any(
         (part.op == "norm" and part not in squared)
         or part.op in ("compare", "eigenvalues")
@@ -82,7 +84,7 @@ def by_derivative(bench: Workbench, smaller: Node, larger: Node, fact: Fact) -> 
             if steps := _least_at(bench, g, gap, start):
                 least = Link(">=", build.with_argument(g, 2, start)), Link("=", build.ZERO)
                 last = steps.pop()._replace(start=g, links=least)
-                opening = Step(("Take the difference of the sides",), g, (Link("=", gap),))
+                opening = Step(DIFFERENCE, g, (Link("=", gap),))
                 return [opening, *steps, last, so("That is, ", smaller, "<=", larger)]
     return None
 

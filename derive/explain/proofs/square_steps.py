@@ -9,10 +9,10 @@ from derive.core import build
 from derive.core.steps import Link, Phrase, Step
 from derive.core.substitute import transform
 from derive.core.tree import Node
-from derive.explain.phrases import enumerated
-from derive.explain.proofs.identity_steps import PROOF, Line, chain
+from derive.explain.proofs.identity_steps import between
+from derive.explain.proofs.reasons import PROOF, definitions_of
 from derive.explain.proofs.rewriting.aim import Checker
-from derive.explain.proofs.rewriting.matrix_laws import flipped_chain
+from derive.explain.proofs.rewriting.matrix_laws import flipped_chain, squared_norm
 from derive.explain.proofs.rewriting.scalar_laws import expanded_terms
 from derive.explain.proofs.rewriting.written import Product, added, collected, factors, key, product, product_of, terms
 from derive.prove.setting import Setting
@@ -64,12 +64,6 @@ def _coefficient(term: Product, x: Node, symmetric: list[Node]) -> tuple[int, Pr
     return (degree, scale.times(product_of(inner))) if is_plain else (3, scale)
 
 
-def _as_inner_product(node: Node) -> Node:
-    is_square = node.op == "pow" and node.args[1] is build.TWO and node.args[0].op == "norm"
-    (v,) = node.args[0].args if is_square else (build.ONE,)
-    return build.times(build.flipped(v), v) if is_square and v.shape.is_column else node
-
-
 def _completed(
     setting: Setting, whole: Node, completed: Node, square: Node, weight: Node, bracket: Node, rest: Node
 ) -> list[Step]:
@@ -81,7 +75,7 @@ def _completed(
     if opened.contains("fold", "reduce") or not (rest.op == "at" or any(name.name in fixed for name in shift.free)):
         return []
     symmetric = [name for name in opened.free if not name.is_scalar and checker.are_equal(name, build.transpose(name))]
-    expanded = expanded_terms(transform(opened, _as_inner_product))
+    expanded = expanded_terms(transform(opened, lambda part: squared_norm(part) or part))
     found = [_coefficient(term, x, symmetric) for term in expanded]
     groups = [collected(part for degree, part in found if degree == wanted) for wanted in range(3)]
     if any(degree > 2 for degree, _ in found) or not (groups[1] and groups[2]):
@@ -98,7 +92,7 @@ def _completed(
 
     def by_definitions(node: Node) -> Phrase:
         names = sorted((name for name in node.free if name.name in fixed), key=lambda name: name.name)
-        return (f"the definition{'s' * (len(names) > 1)} of ", *enumerated(names)) if names else ("rearrange",)
+        return definitions_of(names) if names else ("rearrange",)
 
     if not (checker.confirms(q, weight) and checker.confirms(b, pull)):
         return []
@@ -121,4 +115,4 @@ def _completed(
     steps = [Step(PROOF, whole, (*links[:-1], links[-1]._replace(node=completed)))]
     if is_value or key(constant) == key(rest):
         return steps
-    return [*steps, *chain(setting, [Line(constant)], [Line(rest)], ("The constant is",))]
+    return [*steps, *between(setting, constant, rest, ("The constant is",))]

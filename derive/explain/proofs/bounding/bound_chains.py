@@ -10,7 +10,6 @@ from typing import NamedTuple
 from derive.algebra import sign_sets
 from derive.algebra.normal import zero
 from derive.algebra.normal.poly import GiveUp, Poly
-from derive.algebra.properties import conditions
 from derive.algebra.properties.sign import constant
 from derive.core import build
 from derive.core.functions import FUNCTIONS, Monotony
@@ -20,10 +19,11 @@ from derive.core.unparse import unparse
 from derive.explain.proofs.bounding import reshaping
 from derive.explain.proofs.bounding.bounds import BOUNDS, REWRITINGS
 from derive.explain.proofs.bounding.evident_signs import against_zero
-from derive.explain.proofs.bounding.reshaping import printed_size
 from derive.explain.proofs.bounding.spots import DOWN, UP, Hints, Known, Lines, Rule, Spot
 from derive.explain.proofs.bounding.workbench import Workbench
 from derive.explain.proofs.case_text import FLIPPED
+from derive.explain.proofs.reasons import read_backwards
+from derive.explain.proofs.rewriting.written import is_square, printed_size
 from derive.prove.tactics import probe
 
 # The formulas that one search may visit, the rules on the way to one of them, and the size of one.
@@ -42,9 +42,8 @@ def known_from(condition: Node, reason: Phrase) -> list[Known]:
 def _quotable(bench: Workbench) -> list[Known]:
     """The inequalities that the sheet has proved or assumed."""
     proved = [(build.compare(each.kind, *each.sides), each.name) for each in bench.earlier if each.kind in RELATIONS]
-    stated = [part for each in bench.setting.sheet.assumptions for part in conditions.conjuncts(each.node)]
     cited = [known for part, name in proved for known in known_from(part, (name,))]
-    return cited + [known for part in stated for known in known_from(part, ("the assumption ", part))]
+    return cited + [known for part in bench.assumed() for known in known_from(part, ("the assumption ", part))]
 
 
 def _monotone_parts(spot: Spot) -> Iterator[tuple[int, int, int]]:
@@ -123,7 +122,7 @@ def _moves(spot: Spot, rules: Sequence[Rule] = (*BOUNDS, *REWRITINGS)) -> Iterat
 
 def _is_triangle(smaller: Node, larger: Node) -> bool:
     """Whether these are the sides of the triangle inequality for two variables, or their squares."""
-    if reshaping.is_square(smaller) and reshaping.is_square(larger):
+    if is_square(smaller) and is_square(larger):
         smaller, larger = smaller.args[0], larger.args[0]
     names = [part.args[0] for part in larger.args if part.args and part.args[0].op == "name"]
     if len(names) != 2 or larger is not build.add(*map(reshaping.length, names)):
@@ -144,17 +143,7 @@ class Path(NamedTuple):
 def backwards(start: Node, links: Sequence[Link]) -> list[Link]:
     """The same chain, from its last line to its first."""
     nodes = [start, *[link.node for link in links]]
-    return [
-        Link(FLIPPED[link.relation], node, _BACKWARDS.get(link.rule, link.rule)) for link, node in zip(links, nodes)
-    ][::-1]
-
-
-_BACKWARDS: dict[Phrase, Phrase] = {
-    ("expand the square",): ("a perfect square",),
-    ("write out the inner product",): ("an inner product",),
-    ("simplify",): ("rewrite",),
-    ("expand",): ("collect",),
-}
+    return [Link(FLIPPED[link.relation], node, read_backwards(link.rule)) for link, node in zip(links, nodes)][::-1]
 
 
 class Search:

@@ -12,16 +12,9 @@ from derive.explain.proofs.bounding import classical_bounds as classical
 from derive.explain.proofs.bounding import reshaping
 from derive.explain.proofs.bounding.evident_signs import against_zero
 from derive.explain.proofs.bounding.form_steps import in_eigenbasis
-from derive.explain.proofs.bounding.reshaping import (
-    added,
-    is_square,
-    length,
-    nest,
-    product,
-    squared,
-    under,
-)
+from derive.explain.proofs.bounding.reshaping import added, length, nest, product, squared, under
 from derive.explain.proofs.bounding.spots import DOWN, UP, Lines, Rule, Spot
+from derive.explain.proofs.rewriting.written import is_square
 from derive.syntax.record_formulas import formula
 
 _ONE_TERM = "no term of the sum is negative, so it is at least any one of them"
@@ -170,8 +163,7 @@ def _written_out(spot: Spot) -> Iterator[Lines]:
         yield (Link("=", found[0].scaling(total), ("write out the inner product",)),)
     if node.op == "tr" and inner.args[0].op == "name":
         i = build.local(next(letter for letter in "ijklpq" if letter not in taken))
-        total = build.fold("sum", i, build.span(build.ONE, build.rows(node.args[0])), build.index(node.args[0], i, i))
-        yield (Link("=", total, ("the definition of the trace",)),)
+        yield (Link("=", reshaping.trace_as_sum(node.args[0], i), ("the definition of the trace",)),)
 
 
 REWRITINGS: tuple[Rule, ...] = (_written_out,)

@@ -10,19 +10,11 @@ from derive.core import build
 from derive.core.functions import FUNCTIONS
 from derive.core.steps import Link, Phrase
 from derive.core.tree import Node
+from derive.explain.phrases import with_commas
 from derive.explain.proofs.bounding import reshaping
-from derive.explain.proofs.bounding.reshaping import (
-    Loops,
-    added,
-    factors,
-    is_square,
-    length,
-    nest,
-    product,
-    squared,
-    under,
-)
+from derive.explain.proofs.bounding.reshaping import Loops, added, factors, length, nest, product, squared, under
 from derive.explain.proofs.bounding.spots import DOWN, UP, Lines, Spot
+from derive.explain.proofs.rewriting.written import is_square
 from derive.syntax.record_formulas import formula
 
 
@@ -95,7 +87,7 @@ def jensen_for_a_few(spot: Spot) -> Iterator[Lines]:
     weights = [whole.without(0).scaling(term.without(len(term.above) - 1).node) for term in terms]
     if all(bench.is_nonnegative(w, spot.loops) for w in weights) and bench.same(added(weights), build.ONE, spot.loops):
         mean = added(product(weight, value.args[0]) for weight, value in zip(weights, values))
-        listing = [word for weight in weights for word in (", ", weight)][1:]
+        listing = with_commas((weight,) for weight in weights)
         yield (spot.to(build.with_argument(values[0], 0, mean), *name, ", with weights ", *listing),)
 
 
@@ -196,13 +188,5 @@ def means(spot: Spot) -> Iterator[Lines]:
     if spot.side == DOWN and node.op == "add" and all(spot.bench.is_nonnegative(a, spot.loops) for a in node.args):
         bound = product(build.TWO, build.entrywise("sqrt", build.mul(*node.args)))
         if not any(arg.op == "add" or constant(arg) == Fraction(0) for arg in node.args):
-            yield (
-                spot.to(
-                    bound,
-                    "the arithmetic mean of ",
-                    node.args[0],
-                    " and ",
-                    node.args[1],
-                    " is at least their geometric mean",
-                ),
-            )
+            a, b = node.args
+            yield (spot.to(bound, "the arithmetic mean of ", a, " and ", b, " is at least their geometric mean"),)

@@ -6,6 +6,7 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from derive.algebra import sign_sets
+from derive.algebra.normal.signs import OF_RELATION
 from derive.algebra.properties.sign import constant
 from derive.algebra.sign_sets import ANY, NEGATIVE, NIL, NONNEGATIVE, NONPOSITIVE, POSITIVE
 from derive.core import build
@@ -13,19 +14,12 @@ from derive.core.functions import FUNCTIONS
 from derive.core.steps import Link, Phrase
 from derive.core.tree import Node, Shape
 from derive.core.unparse import unparse
-from derive.explain.proofs.bounding.reshaping import (
-    Loops,
-    Product,
-    factors,
-    is_square,
-    matrix_factors,
-    printed_size,
-    squared,
-)
-from derive.explain.proofs.bounding.workbench import Workbench, merged
+from derive.explain.proofs.bounding.reshaping import Loops, Product, bare_matrices, factors, matrix_factors, squared
+from derive.explain.proofs.bounding.workbench import Workbench
+from derive.explain.proofs.reasons import merged
+from derive.explain.proofs.rewriting.written import is_square, printed_size
 
 RELATIONS = {POSITIVE: ">", NONNEGATIVE: ">=", NIL: "=", NONPOSITIVE: "<=", NEGATIVE: "<"}
-_ALLOWED = {">": POSITIVE, ">=": NONNEGATIVE, "<": NEGATIVE, "<=": NONPOSITIVE}
 _NEVER_NEGATIVE = {"norm": "a norm", "abs": "an absolute value", "sqrt": "a square root", "relu": "relu"}
 # The sign of a longer formula than this is not stated without an argument.
 LONGEST_STATED = 8
@@ -45,7 +39,7 @@ def against_zero(
     """
     for is_strict in dict.fromkeys((False, "=" not in relation)):
         found = _Reading(bench, is_strict, given).signed(node, loops)
-        if not found.signs & ~_ALLOWED[relation]:
+        if not found.signs & ~OF_RELATION[relation]:
             return Link(relation, build.ZERO, merged(found.reasons))
     return None
 
@@ -54,11 +48,8 @@ def cited_form(bench: Workbench, node: Node, loops: Loops) -> Phrase:
     """Why the node is not negative, if it is uᵀMu for an M that an earlier claim has shown to be semidefinite."""
     if node.op != "matmul" or not any(lemma.kind in ("psd", "pd") for lemma in bench.earlier):
         return ()
-    whole = matrix_factors(node)
-    parts = whole.matrices if whole == Product(matrices=whole.matrices) else ()
-    for depth in range(1, (len(parts) + 1) // 2):
-        if not bench.same(build.transpose(parts[depth - 1]), parts[-depth], loops):
-            break
+    parts = bare_matrices(node)
+    for depth in range(1, min(bench.mirrored(parts, loops), (len(parts) - 1) // 2) + 1):
         centre = Product(matrices=parts[depth:-depth]).node
         if cited := bench.cited_semidefinite(centre, loops):
             return (centre, f" is positive semidefinite, by {cited}")
@@ -76,7 +67,7 @@ class _Reading(NamedTuple):
             a, b = self.given.args
             are_squared = node.args == (squared(a), squared(b)) and all(map(self.bench.is_nonnegative, (a, b)))
             if node.args == (a, b) or are_squared:
-                return Signed(_ALLOWED[self.given.relation], ((self.given,),))
+                return Signed(OF_RELATION[self.given.relation], ((self.given,),))
         found = self._by_parts(node, loops)
         if found.signs in RELATIONS and not (self.is_strict and found.signs & NIL):
             return found
@@ -111,9 +102,8 @@ class _Reading(NamedTuple):
                 signs = self.bench.signs(build.sub(args[0], build.ONE), loops)
                 if signs in RELATIONS:
                     return Signed(signs, ((build.compare(RELATIONS[signs], args[0], build.ONE),),))
-            case "norm" if self.is_strict and (whole := matrix_factors(args[0])) == Product(matrices=whole.matrices):
-                why = self._not_zero(whole.matrices, loops) if whole.matrices else []
-                return Signed(POSITIVE, tuple(why)) if why else Signed(NONNEGATIVE, (("a norm is not negative",),))
+            case "norm" if self.is_strict and (why := self._not_zero(bare_matrices(args[0]), loops)):
+                return Signed(POSITIVE, tuple(why))
             case "map" | "norm" if name := _NEVER_NEGATIVE.get(node.function or node.op):
                 return Signed(NONNEGATIVE, ((f"{name} is not negative",),))
             case "index" if args[1] is args[2] and self._is_semidefinite(args[0]):
@@ -163,8 +153,7 @@ class _Reading(NamedTuple):
         """uᵀAu, for an A that is declared semidefinite."""
         bench, whole = self.bench, matrix_factors(node)
         parts, half = whole.matrices, len(whole.matrices) // 2
-        pairs = zip(parts[:half], parts[::-1])
-        if len(parts) % 2 == 0 or not all(bench.same(build.transpose(a), b, loops) for a, b in pairs):
+        if len(parts) % 2 == 0 or bench.mirrored(parts, loops) < half:
             return Signed(ANY)
         scale, declared = self.signed(whole.scaling(build.ONE), loops), bench.declared(parts[half])
         if not self._is_semidefinite(parts[half]):
@@ -178,8 +167,7 @@ class _Reading(NamedTuple):
 
     def _of_trace(self, matrix: Node) -> Signed:
         """tr(AB) and tr(AHAH), where A and B are semidefinite and H is symmetric."""
-        whole = matrix_factors(matrix)
-        parts = whole.matrices if whole == Product(matrices=whole.matrices) else ()
+        parts = bare_matrices(matrix)
 
         def root(part: Node) -> Node:
             return build.make("matpow", part, build.number(Fraction(1, 2)))
@@ -202,9 +190,9 @@ class _Reading(NamedTuple):
 
     def _not_zero(self, chain: tuple[Node, ...], loops: Loops) -> list[Phrase]:
         """Why a product of matrices and a vector is not zero; nothing if that is not plain."""
-        *matrices, vector = chain
-        if not self.bench.is_positive(build.make("norm", vector), loops):
+        if not chain or not self.bench.is_positive(build.make("norm", chain[-1]), loops):
             return []
+        *matrices, vector = chain
         reasons: list[Phrase] = [(build.compare("!=", vector, build.ZERO),)]
         for matrix in matrices:
             declared = self.bench.declared(matrix.args[0] if matrix.op == "transpose" else matrix)

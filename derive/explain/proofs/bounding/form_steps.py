@@ -13,8 +13,20 @@ from derive.core.tree import Node
 from derive.core.unparse import unparse
 from derive.explain.proofs.bounding import reshaping
 from derive.explain.proofs.bounding.evident_signs import cited_form
-from derive.explain.proofs.bounding.reshaping import Loops, Product, added, entry, length, matrix_factors, summands
-from derive.explain.proofs.bounding.workbench import Workbench, merged
+from derive.explain.proofs.bounding.reshaping import (
+    Loops,
+    Product,
+    added,
+    bare_matrices,
+    entry,
+    length,
+    matrix_factors,
+    summands,
+    summed,
+)
+from derive.explain.proofs.bounding.workbench import Workbench
+from derive.explain.proofs.reasons import merged
+from derive.explain.proofs.rewriting.written import is_square, multiplied
 
 MOST_LINES = 9
 PROJECTION = (" is symmetric and equal to its square",)
@@ -33,32 +45,26 @@ class Form(NamedTuple):
 
     @property
     def matrix(self) -> Node:
-        return reduce(build.times, self.centre)
+        return multiplied(self.centre)
 
     def around(self, matrix: Node, vector: Node | None = None) -> Node:
         return quadratic_form(matrix, vector or self.vector)
 
-    def summed(self, index: Node, term: Node) -> Node:
-        return build.fold("sum", index, build.span(build.ONE, build.rows(self.vector)), term)
-
 
 def quadratic_form(matrix: Node, vector: Node) -> Node:
-    whole = matrix_factors(matrix)
-    is_flat = vector.op != "matmul" and whole == Product(matrices=whole.matrices) and matrix.op == "matmul"
-    is_flat = is_flat and not any(part.shape.is_column for part in whole.matrices)
-    return reduce(build.times, (build.flipped(vector), *(whole.matrices if is_flat else (matrix,)), vector))
+    parts = bare_matrices(matrix) if matrix.op == "matmul" and vector.op != "matmul" else ()
+    is_flat = parts and not any(part.shape.is_column for part in parts)
+    return multiplied((build.flipped(vector), *(parts if is_flat else (matrix,)), vector))
 
 
 def _as_form(bench: Workbench, node: Node, loops: Loops) -> Form | None:
     if node.op != "matmul" or not node.is_scalar:
         return None
     whole = matrix_factors(node)
-    parts, depth = whole.matrices, 0
-    while 2 * depth + 2 <= len(parts) and bench.same(build.transpose(parts[depth]), parts[-1 - depth], loops):
-        depth += 1
+    parts, depth = whole.matrices, bench.mirrored(whole.matrices, loops)
     if not depth:
         return None
-    vector = reduce(build.times, parts[-depth:])
+    vector = multiplied(parts[-depth:])
     return Form(bench, loops, whole, vector, parts[depth:-depth], node.args[1] is vector and not vector.is_scalar)
 
 
@@ -102,7 +108,7 @@ def _opened(form: Form) -> Rewritten:
 def _distributed(form: Form) -> Rewritten:
     def inside(term: Node) -> Node:
         whole = matrix_factors(term)
-        return whole.scaling(form.around(reduce(build.times, whole.matrices)))
+        return whole.scaling(form.around(multiplied(whole.matrices)))
 
     matrix = form.matrix
     if (matrix.op, matrix.kind) == ("fold", "sum") and matrix.args[0] not in form.vector.free:
@@ -118,7 +124,7 @@ def _diagonal(form: Form) -> Rewritten:
         return None
     i = fresh_local("i", form.vector, form.matrix, *[loop.args[0] for loop in form.loops])
     term = reshaping.product(entry(form.matrix.args[0], i), build.power(entry(form.vector, i), build.TWO))
-    return form.summed(i, term), ("the matrix is diagonal",)
+    return summed(i, form.vector, term), ("the matrix is diagonal",)
 
 
 def _inverted(form: Form) -> Rewritten:
@@ -126,7 +132,7 @@ def _inverted(form: Form) -> Rewritten:
     if inverse.op not in ("inv", "pinv") or not form.bench.same(build.transpose(inverse), inverse, form.loops):
         return None
     matrix = inverse.args[0]
-    identity = build.compare("=", inverse, reduce(build.times, (inverse, matrix, inverse)))
+    identity = build.compare("=", inverse, multiplied((inverse, matrix, inverse)))
     return form.around(matrix, build.times(inverse, form.vector)), (identity, ", which is symmetric")
 
 
@@ -134,19 +140,17 @@ def _powered(form: Form) -> Rewritten:
     power = form.matrix
     if power.op != "matpow" or not power.args[1].is_integer or not 1 < power.args[1].value < 6:
         return None
-    return form.around(reduce(build.times, [power.args[0]] * int(power.args[1].value))), ("write out the power",)
+    return form.around(multiplied([power.args[0]] * int(power.args[1].value))), ("write out the power",)
 
 
 def _tabulated(form: Form) -> Rewritten:
-    table = form.matrix
-    inner = table.args[2] if table.op == "fold" else table
-    if {table.kind, inner.kind} != {"hcat", "vcat"} or inner.op != "fold" or not inner.args[2].is_scalar:
+    if not reshaping.is_table(form.matrix):
         return None
-    i, j = table.args[0], inner.args[0]
+    i, (j, _, cell, _) = form.matrix.args[0], form.matrix.args[2].args
     if {i, j} & set(form.vector.free):
         return None
-    term = reshaping.product(entry(form.vector, i), entry(form.vector, j), inner.args[2])
-    return form.summed(i, form.summed(j, term)), ("entry by entry",)
+    term = reshaping.product(entry(form.vector, i), entry(form.vector, j), cell)
+    return summed(i, form.vector, summed(j, form.vector, term)), ("entry by entry",)
 
 
 def _gathered(bench: Workbench, node: Node, loops: Loops) -> Rewritten:
@@ -173,7 +177,7 @@ def _gathered(bench: Workbench, node: Node, loops: Loops) -> Rewritten:
     if len(chains) == 2 and all(len(chain) == 2 for chain in chains):
         return _by_entries(bench, sums, reshaping.product(*own), [chain[1] for chain in chains], scale)
     chain = chains[0] if len(chains) == 1 else ()
-    half = reshaping.product(*own, *([reduce(build.times, chain[(len(chain) + 1) // 2 :])] if chain else []))
+    half = reshaping.product(*own, *([multiplied(chain[(len(chain) + 1) // 2 :])] if chain else []))
     if i in half.free or j not in half.free or {i, j} & set(scale.node.free):
         return None
     total = build.fold("sum", i, source, substitute(half, {j: i}))
@@ -184,7 +188,7 @@ def _gathered(bench: Workbench, node: Node, loops: Loops) -> Rewritten:
 
 
 def _copies(part: Node, i: Node, j: Node) -> tuple[Node, ...]:
-    return (part.args[0],) * 2 if reshaping.is_square(part) and {i, j} <= set(part.free) else (part,)
+    return (part.args[0],) * 2 if is_square(part) and {i, j} <= set(part.free) else (part,)
 
 
 def _by_entries(bench: Workbench, sums: Loops, weight: Node, vectors: list[Node], scale: Product) -> Rewritten:
@@ -199,18 +203,18 @@ def _by_entries(bench: Workbench, sums: Loops, weight: Node, vectors: list[Node]
     half = reshaping.product(weight, *map(entry, vectors, picks))
     line = reshaping.under(sums, reshaping.product(substitute(half, {j: i}), half))
     for pick, vector in zip(picks[::-1], vectors[::-1]):
-        line = build.fold("sum", pick, build.span(build.ONE, build.rows(vector)), line)
+        line = summed(pick, vector, line)
     return scale.scaling(line), ("write out both inner products",)
 
 
 def in_eigenbasis(bench: Workbench, matrix: Node, x: Node) -> list[Link]:
     """The lines from xᵀMx to Σ λᵢ(uᵢᵀx)²."""
-    i, source = bench.fresh("ijk"), build.span(build.ONE, build.rows(matrix))
+    i = bench.fresh("ijk")
     u, value = build.index(build.make("eigenvectors", matrix), build.ALL, i), build.make("eigenvalues", matrix)
     along, value = build.times(build.transpose(u), x), build.index(value, i)
 
     def total(*parts: Node) -> Node:
-        return build.fold("sum", i, source, reduce(build.mul, parts))
+        return summed(i, matrix, reduce(build.mul, parts))
 
     expansion = (build.compare("=", x, total(along, u)), " in an orthonormal basis of eigenvectors")
     image = build.compare("=", build.times(matrix, u), build.mul(value, u))
@@ -230,8 +234,7 @@ def _as_forms(bench: Workbench, node: Node, loops: Loops) -> Rewritten:
         return reshaping.over_entries("sum", squares, [loop.args[0].name for loop in loops]), ("write out the trace",)
     if node.op == "tr" and whole.op == "name":
         i = fresh_local("i", whole, *[loop.args[0] for loop in loops])
-        total = build.fold("sum", i, build.span(build.ONE, build.rows(whole)), build.index(whole, i, i))
-        return total, ("the definition of the trace",)
+        return reshaping.trace_as_sum(whole, i), ("the definition of the trace",)
     if node.op == "index" and whole.op == "eigenvalues":
         v = build.index(build.make("eigenvectors", *whole.args), build.ALL, node.args[1])
         image = build.compare("=", build.times(whole.args[0], v), build.mul(node, v))

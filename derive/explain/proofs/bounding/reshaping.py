@@ -9,7 +9,7 @@ from typing import NamedTuple
 from derive.core import build
 from derive.core.operations import SPREADING
 from derive.core.steps import Step
-from derive.core.substitute import fresh_name, substitute, transform
+from derive.core.substitute import fresh_name, transform
 from derive.core.tree import Node
 from derive.explain.proofs.rewriting import written
 
@@ -17,25 +17,18 @@ from derive.explain.proofs.rewriting import written
 Loops = tuple[Node, ...]
 
 
-def negated(node: Node) -> Node:
-    return node.args[0] if node.op == "neg" else node if node is build.ZERO else build.neg(node)
-
-
 def summands(node: Node) -> list[Node]:
     """The terms of a sum. One that is subtracted has a minus in front."""
-    return [term if sign > 0 else negated(term) for sign, term in written.summands(node)]
+    return [term if sign > 0 or term is build.ZERO else build.neg(term) for sign, term in written.summands(node)]
 
 
 def added(terms: Iterable[Node]) -> Node:
-    def plus(a: Node, b: Node) -> Node:
-        return build.sub(a, b.args[0]) if b.op == "neg" else build.add(a, b)
-
-    kept = [part for term in terms for part in summands(term) if part is not build.ZERO]
-    return reduce(plus, kept) if kept else build.ZERO
+    signed = [pair for term in terms for pair in written.summands(term)]
+    return build.signed_sum((sign > 0, part) for sign, part in signed if part is not build.ZERO)
 
 
 class Product(NamedTuple):
-    """A sign, scalars above and below the line, and matrices in order."""
+    """A sign, scalars above and below the line, and matrices. Unlike `written.Product`, it merges no powers."""
 
     sign: int = 1
     above: tuple[Node, ...] = ()
@@ -94,6 +87,21 @@ def matrix_factors(node: Node) -> Product:
     return whole._replace(matrices=()).times(matrix_factors(whole.matrices[0]))
 
 
+def bare_matrices(node: Node) -> tuple[Node, ...]:
+    """The matrices of a product that has no sign and no scalar factor; else none."""
+    whole = matrix_factors(node)
+    return whole.matrices if whole == Product(matrices=whole.matrices) else ()
+
+
+def trace_as_sum(matrix: Node, i: Node) -> Node:
+    return summed(i, matrix, build.index(matrix, i, i))
+
+
+def summed(index: Node, like: Node, term: Node) -> Node:
+    """The sum of the term over the rows of `like`."""
+    return build.fold("sum", index, build.span(build.ONE, build.rows(like)), term)
+
+
 def product(*nodes: Node) -> Node:
     return reduce(Product.times, map(factors, nodes), Product()).node
 
@@ -112,10 +120,6 @@ def squared(node: Node) -> Node:
 
     _, above, below, _ = factors(node)
     return Product(1, tuple(map(each, above)), tuple(map(each, below))).node
-
-
-def is_square(node: Node) -> bool:
-    return node.op == "pow" and node.args[1] is build.TWO
 
 
 def length(node: Node) -> Node:
@@ -157,6 +161,12 @@ def over_entries(kind: str, body: Node, taken: Iterable[str] = ()) -> Node:
     return result
 
 
+def is_table(node: Node) -> bool:
+    """Whether it is [f(i, j) for i in …, j in …]."""
+    inner = node.args[2] if node.op == "fold" else node
+    return inner.op == "fold" and {node.kind, inner.kind} == {"hcat", "vcat"} and inner.args[2].is_scalar
+
+
 def nest(node: Node) -> tuple[Loops, Node]:
     """The sums that stand one directly inside another, and their term."""
     loops: Loops = ()
@@ -174,12 +184,7 @@ def under(loops: Sequence[Node], body: Node) -> Node:
 
 def with_means_written(node: Node) -> Node:
     """The node with each mean as the sum and quotient that it is printed as."""
-
-    def opened(part: Node) -> Node:
-        is_mean = part.op == "call" and part.is_built_in and part.name == "mean"
-        return substitute(part.args[0], dict(part.bindings)) if is_mean else part
-
-    return transform(node, opened)
+    return transform(node, lambda part: written.body_of(part) if written.is_mean(part) else part)
 
 
 def with_indices(node: Node, taken: frozenset[str] = frozenset()) -> Node:
@@ -194,18 +199,7 @@ def with_indices(node: Node, taken: frozenset[str] = frozenset()) -> Node:
 
 def with_distinct_indices(step: Step) -> Step:
     """The step with no index bound where it is in use already."""
-    lines = [line for line in (step.start, *[link.node for link in step.links]) if line]
+    lines = step.lines
     picks = {pick for line in lines for part in line.walk() if part.op == "index" for pick in part.args[1:]}
     taken = frozenset(free.name for line in lines for free in line.free if free.op == "local" and free in picks)
-
-    def distinct(node: Node) -> Node:
-        return with_indices(node, taken) if taken else written.unshadowed(node)
-
-    links = tuple(link._replace(node=distinct(link.node)) for link in step.links)
-    return step._replace(start=step.start and distinct(step.start), links=links)
-
-
-def printed_size(node: Node) -> int:
-    """The number of nodes that are printed: a call shows only its arguments."""
-    parts = node.args[2::2] if node.op == "call" else node.args[2:3] if node.op == "fold" else node.args
-    return 1 + sum(map(printed_size, parts)) if node.depth < 40 else 10_000
+    return step.with_lines(lambda line: with_indices(line, taken) if taken else written.unshadowed(line))

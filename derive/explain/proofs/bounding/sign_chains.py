@@ -15,8 +15,10 @@ from derive.explain.proofs.bounding import reshaping
 from derive.explain.proofs.bounding.bound_chains import Search
 from derive.explain.proofs.bounding.evident_signs import RELATIONS, against_zero
 from derive.explain.proofs.bounding.form_steps import in_eigenbasis, towards_squares
-from derive.explain.proofs.bounding.reshaping import printed_size, with_indices
+from derive.explain.proofs.bounding.reshaping import with_indices
 from derive.explain.proofs.bounding.workbench import Workbench
+from derive.explain.proofs.identity_steps import WRITTEN_OUT
+from derive.explain.proofs.rewriting.written import printed_size
 from derive.syntax.record_formulas import formula
 
 LONGEST_FACTORED = 45
@@ -30,7 +32,7 @@ def opened(bench: Workbench, side: Node) -> tuple[Node, list[Link]]:
     """A side with indices in its sums, and the lines that write out its definitions."""
     links = bench.with_scalars_opened(side)
     if (last := end_of(side, links)).function == "sigmoid":
-        links.append(Link("=", formula("1/(1 + exp(-x))", x=last.args[0]), ("the definition of the sigmoid",)))
+        links.append(Link("=", formula(WRITTEN_OUT["sigmoid"], x=last.args[0]), ("the definition of the sigmoid",)))
     return _indexed(side), [link._replace(node=_indexed(link.node)) for link in links]
 
 

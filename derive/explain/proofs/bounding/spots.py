@@ -7,9 +7,7 @@ from typing import NamedTuple
 
 from derive.core.steps import Link, Phrase
 from derive.core.tree import Node
-from derive.explain.proofs.bounding.reshaping import (
-    Loops,
-)
+from derive.explain.proofs.bounding.reshaping import Loops
 from derive.explain.proofs.bounding.workbench import Workbench
 
 UP, DOWN = 1, -1

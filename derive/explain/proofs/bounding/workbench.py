@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import cached_property
 
@@ -18,10 +18,11 @@ from derive.core.steps import Link, Phrase, Step, listed
 from derive.core.substitute import fresh_name, substitute
 from derive.core.tree import Node, Shape
 from derive.core.unparse import unparse
-from derive.explain.phrases import enumerated
 from derive.explain.proofs import identity_steps
-from derive.explain.proofs.bounding.reshaping import Loops, entry, printed_size, with_indices, with_means_written
+from derive.explain.proofs.bounding.reshaping import Loops, entry, with_indices, with_means_written
+from derive.explain.proofs.reasons import merged
 from derive.explain.proofs.rewriting.rewrite_search import route
+from derive.explain.proofs.rewriting.written import body_of, is_entrywise_product, printed_size
 from derive.prove.premises import conditions_of
 from derive.prove.refolding import Names
 from derive.prove.setting import Lemma, Setting
@@ -53,13 +54,19 @@ class Workbench:
         body = substitute(self.in_terms_of(formula, {x.name}), {x: parameter})
         return build.make("call", body, parameter, x, name=self.fresh(wanted).name)
 
+    def assumed(self) -> list[Node]:
+        """The sheet's assumptions as it states them, with each 'and' taken apart."""
+        return [part for each in self.setting.sheet.assumptions for part in conditions.conjuncts(each.node)]
+
+    def assumed_definite(self) -> list[tuple[Node, bool]]:
+        """Each matrix that is assumed to be semidefinite, and whether it is definite."""
+        return [found for each in self.setting.sheet.assumptions if (found := build.definite_matrix(each.node))]
+
     def declared(self, node: Node) -> set[str]:
         """What the sheet declares of a variable."""
         brought_in = {variable: atom.properties for atom, variable in self.setting.writer.fresh_variables.items()}
         own = set(brought_in.get(node) or self.reader.properties(node))
-        for matrix, is_strict in filter(
-            None, (build.definite_matrix(each.node) for each in self.setting.sheet.assumptions)
-        ):
+        for matrix, is_strict in self.assumed_definite():
             own |= {"positive definite" if is_strict else "positive semidefinite"} if matrix is node else set()
         return own | {"positive semidefinite", "invertible"} if "positive definite" in own else own
 
@@ -116,6 +123,11 @@ class Workbench:
         left, right = (self.reader.matrix(self.unfolded(node), self._locals(loops)) for node in (a, b))
         return (left.rows, left.cols) == (right.rows, right.cols) and (left - right).is_zero()
 
+    def mirrored(self, matrices: Sequence[Node], loops: Loops) -> int:
+        """How many of the last matrices of a product are the transposes of the first, as in xᵀBᵀABx."""
+        half = len(matrices) // 2
+        return next((k for k in range(half) if not self.same(build.transpose(matrices[k]), matrices[~k], loops)), half)
+
     def signs(self, node: Node, loops: Loops = ()) -> int:
         """The signs that a scalar can have."""
         by_form = conditions.form_sign(self.reader, self.unfolded(node))
@@ -137,7 +149,7 @@ class Workbench:
             return derived.lower(node), ("the derivative above",)
         if node.op == "call":
             name = node.name if node.is_built_in else build.name(node.name)
-            return substitute(node.args[0], dict(node.bindings)), ("the definition of ", name)
+            return body_of(node), ("the definition of ", name)
         if node.op == "index" and node.args[0].op == "call" and self._free and (whole := self.opened(node.args[0])):
             return entry(whole[0], *node.args[1:]), whole[1]
         if node.op == "at":
@@ -157,10 +169,10 @@ class Workbench:
         return simplify(node, self.setting.sheet)
 
     def is_native(self, node: Node, *models: Node) -> bool:
-        """Whether the node has none of the devices of the normal form that the models do without."""
+        """Whether the node has none of the normal form's notation (𝟏, tr, δ, diag, ⊙) that the models lack."""
         used = {part.op for model in models for part in model.walk()}
         foreign = {"ones", "tr", "compare", "diag", "matmul"} - used
-        return not any(part.op in foreign or (part.op == "mul" and _is_entrywise(part)) for part in node.walk())
+        return not any(part.op in foreign or is_entrywise_product(part) for part in node.walk())
 
     @cached_property
     def _bare(self) -> Translator:
@@ -174,8 +186,7 @@ class Workbench:
 
     def equations_for(self, a: Node, b: Node) -> Phrase:
         """The assumed equations that bear on a = b; nothing if it holds without them."""
-        stated = [part for each in self.setting.sheet.assumptions for part in conditions.conjuncts(each.node)]
-        equations = [node for node in stated if node.relation == "="]
+        equations = [node for node in self.assumed() if node.relation == "="]
         gap = self.unfolded(build.sub(a, b))
         if not equations or self._bare.matrix(gap).is_zero():
             return ()
@@ -236,18 +247,6 @@ class Workbench:
         if (None in node.scopes() and node.op != "fold") or node.op in (*DERIVATIVES, "call"):
             return node
         return build.rebuild(node, [self._open_outermost(arg, reasons) for arg in node.args])
-
-
-def _is_entrywise(node: Node) -> bool:
-    return not any(arg.is_scalar for arg in node.args)
-
-
-def merged(reasons: Iterable[Phrase]) -> Phrase:
-    """Several reasons as one, each once."""
-    kept = [reason for reason in dict.fromkeys(reasons) if reason]
-    if len(kept) > 1 and all(reason[0] == "the definition of " for reason in kept):
-        return ("the definitions of ", *enumerated(reason[1] for reason in kept))
-    return listed(kept, "; ", "; ")
 
 
 def attempt(setting: Setting, write: Callable[[Workbench], list[Step] | None]) -> list[Step] | None:

@@ -14,6 +14,7 @@ from derive.explain.proofs.rewriting.written import (
     collected,
     factors,
     heads_in,
+    inside_squared_norm,
     is_sum,
     key,
     multiplied,
@@ -177,14 +178,11 @@ def complete_beside_inverse(node: Node, aim: Aim) -> Node | None:
     return None
 
 
-def squared_norm(node: Node, aim: Aim) -> Node | None:
-    base, power = node.args
-    if base.op != "norm" or power is not build.TWO or base.args[0].is_scalar:
+def squared_norm(node: Node, aim: Aim | None = None) -> Node | None:
+    v = inside_squared_norm(node)
+    if not v or v.is_scalar or SINGLE not in v.shape:
         return None
-    (v,) = base.args
-    if v.shape.is_row or v.shape.is_column:
-        return build.times(v, build.flipped(v)) if v.shape.is_row else build.times(build.flipped(v), v)
-    return None
+    return build.times(v, build.flipped(v)) if v.shape.is_row else build.times(build.flipped(v), v)
 
 
 def squared_norms(node: Node, aim: Aim) -> Node | None:
@@ -207,10 +205,8 @@ def inner_as_norm(node: Node, aim: Aim) -> Node | None:
 
 
 def frobenius_norm(node: Node, aim: Aim) -> Node | None:
-    base, power = node.args
-    if base.op != "norm" or power is not build.TWO or SINGLE in base.args[0].shape:
-        return None
-    return build.make("tr", build.times(build.flipped(base.args[0]), base.args[0]))
+    a = inside_squared_norm(node)
+    return build.make("tr", build.times(build.flipped(a), a)) if a and SINGLE not in a.shape else None
 
 
 def norm_as_root(node: Node, aim: Aim) -> Node | None:

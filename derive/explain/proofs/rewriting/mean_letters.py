@@ -6,17 +6,12 @@ from collections.abc import Iterable, Iterator
 
 from derive.core import build
 from derive.core.steps import Link, Step
-from derive.core.substitute import substitute
 from derive.core.tree import Node
 from derive.explain.proofs.rewriting.entry_laws import indexed
-from derive.explain.proofs.rewriting.written import visible
+from derive.explain.proofs.rewriting.written import body_of, is_mean, visible
 from derive.prove.setting import Setting
 
 _BAR = "_bar"
-
-
-def is_mean(node: Node) -> bool:
-    return node.op == "call" and node.is_built_in and node.name == "mean"
 
 
 def is_barred(node: Node) -> bool:
@@ -24,8 +19,8 @@ def is_barred(node: Node) -> bool:
 
 
 def called(node: Node) -> Node:
-    """The body of a call, with its arguments put in."""
-    return indexed(substitute(node.args[0], dict(node.bindings)))
+    """The body of a call, with an index in each sum."""
+    return indexed(body_of(node))
 
 
 def with_means(setting: Setting, node: Node) -> Node:
@@ -51,7 +46,6 @@ def with_means(setting: Setting, node: Node) -> Node:
 
 def introductions(steps: Iterable[Step]) -> Iterator[Step]:
     """A line for each such letter that the steps use."""
-    lines = [line for step in steps for line in (step.start, *[link.node for link in step.links]) if line]
-    letters = dict.fromkeys(part for line in lines for part in visible(line) if is_barred(part))
+    letters = dict.fromkeys(part for step in steps for line in step.lines for part in visible(line) if is_barred(part))
     for place, letter in enumerate(letters):
         yield Step(() if place else ("Write",), letter, (Link("=", letter.args[0]),))

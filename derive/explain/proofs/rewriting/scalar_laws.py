@@ -41,7 +41,8 @@ def _distributed(node: Node, kept: Container[str]) -> list[Product]:
     if is_sum(node) and signed_key(node)[1] not in kept:
         return [term.scaled(sign) for sign, part in summands(node, kept) for term in _distributed(part, kept)]
     whole = product(node)
-    if node.op != "matmul" and (whole.scalars, whole.chain) in ((((node, 1),), ()), ((), (node,))):
+    # A node that is its own factor, as a zero matrix is, cannot be taken further apart.
+    if node.op != "matmul" and (node in whole.chain or (node, 1) in whole.scalars):
         return [whole]
     result = [Product(whole.number)]
     for base, k in (*whole.scalars, *[(matrix, 1) for matrix in whole.chain]):

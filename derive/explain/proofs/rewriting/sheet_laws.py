@@ -35,6 +35,7 @@ from derive.explain.proofs.rewriting.written import (
     added,
     factors,
     heads_in,
+    inside_squared_norm,
     is_sum,
     key,
     length,
@@ -200,9 +201,7 @@ class SheetLaws:
         for old, new in ((left, right), (right, left)):
             if new.op == "eye":
                 self.checker.units.add(key(old))
-            if (
-                old.op == "norm" or (old.op == "pow" and old.args[0].op == "norm" and old.args[1] is build.TWO)
-            ) and not new.free:
+            if (old.op == "norm" or inside_squared_norm(old) is not None) and not new.free:
                 (v,) = (old if old.op == "norm" else old.args[0]).args
                 square = product(new).raised(2 if old.op == "norm" else 1).node()
                 yield from (

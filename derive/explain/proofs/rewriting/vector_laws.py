@@ -9,7 +9,16 @@ from derive.core.operations import SPREADING
 from derive.core.tree import Node
 from derive.explain.proofs.rewriting.aim import Aim
 from derive.explain.proofs.rewriting.sum_laws import is_plain
-from derive.explain.proofs.rewriting.written import Product, factors, heads_in, key, multiplied, product, product_of
+from derive.explain.proofs.rewriting.written import (
+    Product,
+    factors,
+    heads_in,
+    is_entrywise_product,
+    key,
+    multiplied,
+    product,
+    product_of,
+)
 
 
 def _columns(vector: Node, i: Node) -> Node | None:
@@ -76,10 +85,6 @@ def name_entries(node: Node, aim: Aim) -> Node | None:
     return build.with_argument(node, 2, whole._replace(scalars=tuple(scalars)).node())
 
 
-def _has_entrywise_product(aim: Aim) -> bool:
-    return any(part.op == "mul" and not any(arg.is_scalar for arg in part.args) for part in aim.parts)
-
-
 def as_matrices(node: Node, aim: Aim) -> Node | None:
     found = None if key(node) in aim.keys else _read(node)
     if not found:
@@ -91,7 +96,12 @@ def as_matrices(node: Node, aim: Aim) -> Node | None:
     # The weights are the vector that is there only once.
     vectors = sorted(vectors, key=vectors.count, reverse=True)
     first = matrices[0] if matrices else build.flipped(vectors.pop(0))
-    if len(matrices) == 1 and vectors and "diag" not in heads_in(aim.target) and _has_entrywise_product(aim):
+    if (
+        len(matrices) == 1
+        and vectors
+        and "diag" not in heads_in(aim.target)
+        and any(map(is_entrywise_product, aim.parts))
+    ):
         return constant.times(product_of([first, reduce(build.mul, vectors)])).node()
     last = build.flipped(matrices[1]) if len(matrices) > 1 else vectors.pop(0) if vectors else ones
     weights = [build.make("diag", reduce(build.mul, vectors))] if vectors else []

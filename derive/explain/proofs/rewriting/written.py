@@ -139,6 +139,28 @@ def is_sum(node: Node) -> bool:
     return node.op in SUMS and node.args[0].shape == node.args[1].shape
 
 
+def is_square(node: Node) -> bool:
+    return node.op == "pow" and node.args[1] is build.TWO
+
+
+def is_entrywise_product(node: Node) -> bool:
+    return node.op == "mul" and not any(arg.is_scalar for arg in node.args)
+
+
+def inside_squared_norm(node: Node) -> Node | None:
+    """v, of ‖v‖²."""
+    return node.args[0].args[0] if is_square(node) and node.args[0].op == "norm" else None
+
+
+def is_mean(node: Node) -> bool:
+    return node.op == "call" and node.is_built_in and node.name == "mean"
+
+
+def body_of(call: Node) -> Node:
+    """The body of a call, with its arguments put in."""
+    return substitute(call.args[0], dict(call.bindings))
+
+
 def summands(node: Node, whole: Container[str] = ()) -> list[tuple[int, Node]]:
     """The terms as they are written, with their signs. A bracket whose key is in `whole` is one term."""
     if node.op == "neg":
@@ -155,17 +177,13 @@ def terms(node: Node, whole: Container[str] = ()) -> list[Product]:
 
 def joined(parts: Iterable[tuple[int, Node]], like: Node) -> Node:
     """The sum of signed terms, in the shape of `like`."""
-    result = None
+    kept = []
     for sign, part in parts:
         if product(part).number < 0:
             sign, part = -sign, part.args[0] if part.op == "neg" else product(part).scaled(-1).node()
-        if not product(part).number:
-            continue
-        if result is None:
-            result = part if sign > 0 else build.neg(part)
-        else:
-            result = (build.add if sign > 0 else build.sub)(result, part)
-    return result or filled("zeros", like)
+        if product(part).number:
+            kept.append((sign > 0, part))
+    return build.signed_sum(kept) if kept else filled("zeros", like)
 
 
 def added(parts: Iterable[Product], like: Node) -> Node:
@@ -210,7 +228,7 @@ def signed_key(node: Node) -> tuple[int, str]:
 
 
 def _key_of_atom(node: Node) -> str:
-    args = factors(node) if node.op == "matmul" else node.args[2::2] if node.op == "call" else node.args
+    args = factors(node) if node.op == "matmul" else shown_parts(node)
     if node.op == "fold":
         height = sum(part.op == "fold" for part in _occurrences(node))
         renamed = {args[0]: build.local(f"#{height}", args[0].shape)}
@@ -219,9 +237,9 @@ def _key_of_atom(node: Node) -> str:
 
 
 def _entrywise_factors(node: Node) -> Chain:
-    if node.op == "pow" and not node.is_scalar and node.args[1] is build.TWO:
+    if is_square(node) and not node.is_scalar:
         return _entrywise_factors(node.args[0]) * 2
-    if node.op == "mul" and not any(arg.is_scalar for arg in node.args):
+    if is_entrywise_product(node):
         return (*_entrywise_factors(node.args[0]), *_entrywise_factors(node.args[1]))
     return (node,)
 
@@ -241,6 +259,12 @@ def length(node: Node) -> int:
     if node.op in ("index", "span", "eye", "ones", "zeros"):
         return 1 + length(node.args[0]) // 2
     return (node.op not in ("mul", "matmul")) + sum(map(length, shown_parts(node)))
+
+
+@_remembered
+def printed_size(node: Node) -> int:
+    """The number of nodes that are printed, products and indices too. A sum shows only its term."""
+    return 1 + sum(map(printed_size, node.args[2:3] if node.op == "fold" else shown_parts(node)))
 
 
 @_remembered
