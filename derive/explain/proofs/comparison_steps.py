@@ -23,7 +23,7 @@ from derive.explain.proofs.conclusions import so
 from derive.explain.proofs.fact_steps import FactWriter
 from derive.explain.proofs.quadratic_steps import by_descent
 from derive.explain.proofs.reasons import DIFFERENCE, PROOF
-from derive.explain.proofs.rewriting.written import is_square
+from derive.explain.proofs.rewriting.written import is_square, summed
 from derive.explain.proofs.semidefinite_steps import by_assumed_form, by_leverage
 from derive.explain.proofs.slope_steps import by_derivative
 from derive.prove.tactics import squares
@@ -77,16 +77,16 @@ def by_lagrange(bench: Workbench, smaller: Node, larger: Node) -> list[Step] | N
     if len(vectors) != 2 or vectors[0].shape != vectors[1].shape or any(map(bench.opened, vectors)):
         return None
     u, v = vectors
-    bound, inner = build.mul(*map(reshaping.length, vectors)), build.times(build.transpose(u), v)
+    bound, inner = build.mul(*map(reshaping.magnitude, vectors)), build.times(build.transpose(u), v)
     sides = reshaping.squared(bound), reshaping.squared(inner)
-    is_root = bench.same(larger, bound) and any(bench.same(smaller, own) for own in (inner, reshaping.length(inner)))
+    is_root = bench.same(larger, bound) and any(bench.same(smaller, own) for own in (inner, reshaping.magnitude(inner)))
     if not is_root and not (bench.same(larger, sides[0]) and bench.same(smaller, sides[1])):
         return None
-    i, j, source = bench.index("ikp"), bench.index("jlq"), build.span(build.ONE, build.rows(u))
+    i, j = bench.index("ikp"), bench.index("jlq")
     first, second = (build.mul(build.index(u, a), build.index(v, b)) for a, b in ((i, j), (j, i)))
 
     def half_sum(term: Node) -> Node:
-        return build.div(build.fold("sum", i, source, build.fold("sum", j, source, term)), build.TWO)
+        return build.div(summed(i, u, summed(j, u, term)), build.TWO)
 
     cross = reshaping.product(build.TWO, *[build.index(x, k) for k in (i, j) for x in vectors])
     spread = build.sub(build.add(reshaping.squared(first), reshaping.squared(second)), cross)

@@ -25,9 +25,9 @@ from derive.explain.proofs.comparison_steps import by_bounds, with_extremes_as_w
 from derive.explain.proofs.conclusions import conclusion, objective_of
 from derive.explain.proofs.reasons import merged
 from derive.explain.proofs.rewriting.bridges import bridged
-from derive.explain.proofs.rewriting.written import printed_size
+from derive.explain.proofs.rewriting.written import is_sigma, printed_size
 from derive.explain.proofs.semidefinite_steps import form_sign
-from derive.explain.proofs.slope_steps import is_smooth, is_within_reach, signs_of_slope
+from derive.explain.proofs.slope_steps import is_interval_around, is_smooth, signs_of_slope
 from derive.solve.evaluator import Evaluator
 from derive.syntax.assertions import asserted, sentence
 
@@ -85,7 +85,7 @@ def _term_by_term(bench: Workbench) -> list[Step] | None:
     total = bench.in_terms_of(objective_of(setting), {x.name})
     is_mean = total.op == "div" and total.args[1].op == "name" and setting.sheet.is_size(total.args[1].name)
     total = total.args[0] if is_mean else total
-    if (total.op, total.kind) != ("fold", "sum") or x in total.args[3].free or x in total.args[1].free:
+    if not is_sigma(total) or x in total.args[3].free or x in total.args[1].free:
         return None
     term, t = total.args[2], bench.fresh("tsu")
     inner, *others = affine_arguments(term, x) or [x]
@@ -301,7 +301,7 @@ def by_slope(bench: Workbench) -> list[Step] | None:
     if (
         setting.renaming
         or not is_smooth(bench.unfolded(objective))
-        or not is_within_reach(bench, x, bench.unfolded(point))
+        or not is_interval_around(bench, x, bench.unfolded(point))
     ):
         return None
     rate = build.make("diff", objective, x)

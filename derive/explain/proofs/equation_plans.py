@@ -45,9 +45,9 @@ def step_of(caption: Phrase, found: Route) -> Step:
 
 def _presented(found: Route, caption: Phrase = ()) -> list[Step]:
     """One chain, from the side that needs nothing brought in from nowhere; else a chain from each side."""
-    if not found.surprises:
+    if not found.unmotivated_steps:
         return [step_of(caption or PROOF, found)]
-    if not found.reversed.surprises:
+    if not found.reversed.unmotivated_steps:
         return [step_of(caption or ("Start from the right side",), found.reversed)]
     first, second = found.halves()
     return [step_of(caption or ("The left side is",), first), step_of(OTHER_SIDE, second)]

@@ -122,7 +122,7 @@ def _after_derivative(setting: Setting, derivations: list[Step], start: Node, en
         if not (found := route(setting, lines[at], right)):
             continue
         second: list[Step] = []
-        if found.surprises and right is end:
+        if found.unmotivated_steps and right is end:
             found, other = found.halves()
             second = [step_of(OTHER_SIDE, other)]
         links = found.links() if len(found.left) + len(found.right) > 2 or not (second or right is not end) else []

@@ -179,9 +179,9 @@ class FactWriter:
         if has_sums or len(moving) != 1 or not is_square(moving[0]) or moving[0] in parts.below:
             return None
         vector = self.writer.array(self._bench.value(moving[0].args[0]), (index, None))
-        if vector.contains("fold") or not self._bench.is_native(vector, *self.setting.parts):
+        if vector.contains("fold") or not self._bench.uses_notation_of(vector, *self.setting.parts):
             return None
-        return parts.without(parts.above.index(moving[0])).scaling(reshaping.squared(reshaping.length(vector)))
+        return parts.without(parts.above.index(moving[0])).scaling(reshaping.squared(reshaping.magnitude(vector)))
 
     def _is_product(self, fact: Fact) -> bool:
         return not all(signs.holds(self.setting.ctx, part, signs.NONNEGATIVE) for part in fact.poly.parts())

@@ -15,10 +15,11 @@ from derive.explain.proofs.chain_lines import Line, printable_lines
 from derive.explain.proofs.normal_chains import normal_chain
 from derive.explain.proofs.reasons import PROOF, definitions_of
 from derive.explain.proofs.rewriting.rewrite_search import route
+from derive.explain.proofs.rewriting.sheet_laws import WRITTEN_OUT
 from derive.prove.setting import Setting
 from derive.syntax.record_formulas import formula
 
-WRITTEN_OUT = {"sigmoid": "1/(1 + exp(-x))", "tanh": "(exp(2*x) - 1)/(exp(2*x) + 1)"}
+SQUASHING = ("sigmoid", "tanh")
 MOST_RETRIES = 6
 STEPS_TO_SHORTEN = 5_000
 
@@ -69,7 +70,7 @@ def by_normal_forms(setting: Setting) -> list[Step]:
 def _least_unfolded(setting: Setting) -> Setting:
     """The setting that opens the fewest definitions, outermost first, in which the equation still holds."""
     derived, defined = setting.derived, setting.may_be_opaque
-    for whole, limit in product((tuple(WRITTEN_OUT), ()), dict.fromkeys((0, setting.reading.written_out))):
+    for whole, limit in product((SQUASHING, ()), dict.fromkeys((0, setting.reading.written_out))):
         opaque = set(defined)
         while True:
             reading = setting.reading._replace(
@@ -116,7 +117,7 @@ def opened(setting: Setting, stated: Node, part: Node) -> list[Line]:
         lines.append(Line(unfolded, definitions_of(used) if used else ("substitution",)))
     lines.append(Line(part, ("its closed form",)))
     if not setting.reading.opaque_functions:
-        for name in WRITTEN_OUT:
+        for name in SQUASHING:
             lines.append(Line(_written_out(lines[-1].node, name), (f"the definition of {name}",)))
     return lines
 

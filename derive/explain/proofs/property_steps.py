@@ -29,7 +29,6 @@ from derive.prove.tactics.inequalities import InequalityProver
 from derive.prove.trusted.facts import Fact
 from derive.syntax.assertions import asserted, sentence
 
-_SQUASHING = ("sigmoid", "tanh")
 STEPS_TO_KEEP_WHOLE = 1_500
 
 
@@ -133,9 +132,9 @@ def _steps(setting: Setting, count: Node, first: tuple[Node, Node], later: tuple
 
 def _with_squashing_whole(setting: Setting, side: int) -> tuple[Setting, Fact] | None:
     """The prover's argument with sigmoid and tanh left as they are, if it has one."""
-    if not any(part.function in _SQUASHING for tree in setting.parts for part in tree.walk()):
+    if not any(part.function in identity_steps.SQUASHING for tree in setting.parts for part in tree.walk()):
         return None
-    brief = setting.read_as(setting.reading._replace(opaque_functions=_SQUASHING))
+    brief = setting.read_as(setting.reading._replace(opaque_functions=identity_steps.SQUASHING))
     with suppress(GiveUp):
         brief.ctx.steps = STEPS_TO_KEEP_WHOLE
         gap = brief.reader.scalar(build.sub(*brief.parts[::side]))

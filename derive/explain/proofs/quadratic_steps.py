@@ -9,7 +9,7 @@ from derive.core.substitute import replaced, substitute
 from derive.core.tree import Node
 from derive.core.unparse import unparse
 from derive.explain.proofs.bounding.form_steps import quadratic_form
-from derive.explain.proofs.bounding.reshaping import added, length, product, squared
+from derive.explain.proofs.bounding.reshaping import added, magnitude, product, squared
 from derive.explain.proofs.bounding.workbench import Workbench
 from derive.explain.proofs.conclusions import claimed, objective_of
 from derive.explain.proofs.reasons import PROOF
@@ -71,7 +71,7 @@ def by_descent(bench: Workbench, after: Node, relation: str, bound: Node) -> lis
     spectra = [part for known in bench.setting.assumptions for part in known.walk() if part.op == "eigenvalues"]
     if not spectra or not rate.is_scalar or not bench.is_positive(rate):
         return None
-    hessian, top, size = spectra[0].args[0], build.index(spectra[0], build.ONE), squared(length(gradient))
+    hessian, top, size = spectra[0].args[0], build.index(spectra[0], build.ONE), squared(magnitude(gradient))
     half = build.div(build.power(rate, build.TWO), build.TWO)
 
     def expansion(bend: Node) -> Node:

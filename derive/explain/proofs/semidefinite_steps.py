@@ -19,7 +19,7 @@ from derive.explain.proofs.bounding.workbench import Workbench
 from derive.explain.proofs.conclusions import so
 from derive.explain.proofs.fact_steps import FactWriter
 from derive.explain.proofs.reasons import DIFFERENCE
-from derive.explain.proofs.rewriting.written import printed_size
+from derive.explain.proofs.rewriting.written import printed_size, summed
 from derive.prove.setting import Setting
 from derive.prove.tactics.inequalities import InequalityProver
 from derive.prove.trusted.facts import Fact
@@ -108,7 +108,7 @@ def by_leverage(bench: Workbench, entry: Node, relation: str, bound: Node) -> li
     if not is_projection(bench, matrix):
         return None
     j, square = bench.index("jkl", [i.name]), build.power(entry, build.TWO)
-    total = partial(build.fold, "sum", j, build.span(build.ONE, build.rows(matrix)))
+    total = partial(summed, j, matrix)
     across, down = build.index(matrix, i, j), build.index(matrix, j, i)
     links = (
         Link("=", total(build.mul(across, down)), (build.compare("=", matrix, build.times(matrix, matrix)),)),

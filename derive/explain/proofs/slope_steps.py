@@ -51,7 +51,7 @@ def _starts(bench: Workbench, gap: Node, fact: Fact) -> Iterator[tuple[Node, Nod
         yield from _starts(bench, gap, premise)
 
 
-def is_within_reach(bench: Workbench, x: Node, start: Node) -> bool:
+def is_interval_around(bench: Workbench, x: Node, start: Node) -> bool:
     """Whether the variable ranges over an interval that has the start in it, or at an end."""
     declared = bench.reader.properties(x)
     if (
@@ -76,7 +76,9 @@ def by_derivative(bench: Workbench, smaller: Node, larger: Node, fact: Fact) -> 
     for x, start in dict.fromkeys(_starts(bench, gap, fact)) if is_smooth(gap) else ():
         there = substitute(gap, {x: start})
         with suppress(GiveUp):
-            if not is_within_reach(bench, x, start) or conditions.take(bench.reader, conditions.requirements([there])):
+            if not is_interval_around(bench, x, start) or conditions.take(
+                bench.reader, conditions.requirements([there])
+            ):
                 continue
             if not bench.same(there, build.ZERO):
                 continue

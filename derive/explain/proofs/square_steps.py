@@ -36,7 +36,7 @@ def completing_the_square(setting: Setting, left: Node, right: Node) -> list[Ste
 def _as_square(term: Product) -> tuple[Node | None, Node]:
     """b and P, of Pb² or bᵀPb, where b is a sum or a difference."""
     for base, k in term.merged().scalars:
-        scale = term._replace(scalars=tuple(pair for pair in term.merged().scalars if pair[0] is not base))
+        scale = term._replace(scalars=term.merged().without(base).scalars)
         bracket, middle = base.args[0] if base.op == "norm" else base, []
         if base.op == "matmul" and k == 1:
             first, *middle, bracket = factors(base)
@@ -52,7 +52,7 @@ def _as_square(term: Product) -> tuple[Node | None, Node]:
 def _coefficient(term: Product, x: Node, symmetric: list[Node]) -> tuple[int, Product]:
     """The degree of a term in x, with c of c, b of xᵀb or Q of xᵀQx. The degree is 3 for any other term."""
     moving = [base for base, k in term.scalars if x in base.free for _ in range(k if k > 0 else 3)]
-    scale = term._replace(scalars=tuple(pair for pair in term.scalars if x not in pair[0].free))
+    scale = term.constant_in(x)
     if x.is_scalar or not moving:
         return len(moving) if set(moving) <= {x} else 3, scale
     own = [factors(base) for base in moving]

@@ -23,7 +23,7 @@ from derive.explain.proofs.bounding.spots import DOWN, UP, Hints, Known, Lines, 
 from derive.explain.proofs.bounding.workbench import Workbench
 from derive.explain.proofs.case_text import FLIPPED
 from derive.explain.proofs.reasons import read_backwards
-from derive.explain.proofs.rewriting.written import is_square, printed_size
+from derive.explain.proofs.rewriting.written import is_sigma, is_square, printed_size
 from derive.prove.tactics import probe
 
 # The formulas that one search may visit, the rules on the way to one of them, and the size of one.
@@ -78,7 +78,7 @@ def _put(node: Node, place: int, part: Node) -> Node:
     whole = build.with_argument(node, place, part)
     if node.op in ("add", "sub") or (node.op == "neg" and part.op in ("neg", "add", "sub")):
         return reshaping.added([whole])
-    if node.op == "fold" and node.kind == "sum" and part.op == "neg":
+    if is_sigma(node) and part.op == "neg":
         return build.neg(build.with_argument(node, place, part.args[0]))
     return reshaping.factors(whole).node if node.op == "mul" and part.op in ("neg", "mul") else whole
 
@@ -125,9 +125,9 @@ def _is_triangle(smaller: Node, larger: Node) -> bool:
     if is_square(smaller) and is_square(larger):
         smaller, larger = smaller.args[0], larger.args[0]
     names = [part.args[0] for part in larger.args if part.args and part.args[0].op == "name"]
-    if len(names) != 2 or larger is not build.add(*map(reshaping.length, names)):
+    if len(names) != 2 or larger is not build.add(*map(reshaping.magnitude, names)):
         return False
-    return names[0].shape == names[1].shape and smaller is reshaping.length(build.add(*names))
+    return names[0].shape == names[1].shape and smaller is reshaping.magnitude(build.add(*names))
 
 
 class Path(NamedTuple):
@@ -166,7 +166,7 @@ class Search:
         for side, path in pending:
             self.reached[side][self.bench.value(path.start)] = path
         root, gap = Path(self.ends[self.side]), self._gap(self.side, self.ends[self.side])
-        if found := (not gap and self._met(self.side, root, gap)) or self._nearly(self.side, root, gap):
+        if found := (not gap and self._met(self.side, root, gap)) or self._with_remainder(self.side, root, gap):
             return found
         count = 0
         while pending and count < MOST_FORMULAS:
@@ -182,7 +182,7 @@ class Search:
                     continue
                 if found := self._met(side, following, gap):
                     return found
-                near = near or self._nearly(side, following, gap)
+                near = near or self._with_remainder(side, following, gap)
                 if following.rules < MOST_RULES:
                     pending.append((side, following))
             if near and pending and pending[0][1].rules > path.rules:
@@ -201,14 +201,14 @@ class Search:
             other = Path(self.ends[-side])
         return other and self._joined(side, path, other)
 
-    def _nearly(self, side: int, path: Path, gap: Poly) -> list[Link] | None:
+    def _with_remainder(self, side: int, path: Path, gap: Poly) -> list[Link] | None:
         """The chain, if all that is left is a term that is plainly not negative."""
         bench, goal = self.bench, self.ends[-side]
         if not 0 < len(gap.terms) <= 3 or (path.links and all(link.relation == "=" for link in path.links)):
             return None
         with suppress(GiveUp):
             rest = reshaping.with_indices(bench.setting.writer.factored(gap))
-            is_plain = printed_size(rest) < 14 and bench.is_native(rest, path.end, goal)
+            is_plain = printed_size(rest) < 14 and bench.uses_notation_of(rest, path.end, goal)
             relation = ">" if self.is_strict and not _is_strict(path.links) else ">="
             if is_plain and (last := against_zero(bench, rest, relation)):
                 spare = reshaping.added([goal, rest if side == DOWN else build.neg(rest)])

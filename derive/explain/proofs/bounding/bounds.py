@@ -12,7 +12,7 @@ from derive.explain.proofs.bounding import classical_bounds as classical
 from derive.explain.proofs.bounding import reshaping
 from derive.explain.proofs.bounding.evident_signs import against_zero
 from derive.explain.proofs.bounding.form_steps import in_eigenbasis
-from derive.explain.proofs.bounding.reshaping import added, length, nest, product, squared, under
+from derive.explain.proofs.bounding.reshaping import added, magnitude, nest, product, squared, under
 from derive.explain.proofs.bounding.spots import DOWN, UP, Lines, Rule, Spot
 from derive.explain.proofs.rewriting.written import is_square
 from derive.syntax.record_formulas import formula
@@ -125,7 +125,7 @@ def _spectral(spot: Spot) -> Iterator[Lines]:
             yield (
                 *expansion,
                 spot.to(build.mul(end, squares), reason),
-                Link("=", build.mul(end, squared(length(x))), ("the eigenvectors are an orthonormal basis",)),
+                Link("=", build.mul(end, squared(magnitude(x))), ("the eigenvectors are an orthonormal basis",)),
             )
 
 
@@ -153,7 +153,7 @@ def _written_out(spot: Spot) -> Iterator[Lines]:
         a, b = inner.args
         if a.shape.is_column:
             cross = product(build.TWO, a, b) if a.is_scalar else product(build.TWO, build.times(build.transpose(a), b))
-            first, last = (squared(part if part.is_scalar else length(part)) for part in (a, b))
+            first, last = (squared(part if part.is_scalar else magnitude(part)) for part in (a, b))
             yield (Link("=", build.add(build.make(inner.op, first, cross), last), ("expand the square",)),)
     if is_square(node) and base.op == "norm" and not inner.shape.unknown:
         each = build.power(build.entrywise("abs", inner) if spot.hints.has("abs") else inner, build.TWO)

@@ -12,7 +12,7 @@ from derive.core.steps import Link, Phrase
 from derive.core.tree import Node
 from derive.explain.phrases import with_commas
 from derive.explain.proofs.bounding import reshaping
-from derive.explain.proofs.bounding.reshaping import Loops, added, factors, length, nest, product, squared, under
+from derive.explain.proofs.bounding.reshaping import Loops, added, factors, magnitude, nest, product, squared, under
 from derive.explain.proofs.bounding.spots import DOWN, UP, Lines, Spot
 from derive.explain.proofs.rewriting.written import is_square
 from derive.syntax.record_formulas import formula
@@ -110,12 +110,12 @@ def tangents(spot: Spot) -> Iterator[Lines]:
         yield (instance("<=", "1 + t", "exp(t)", added(reshaping.summands(node)[1:])),)
 
 
-def inner_product(node: Node) -> tuple[reshaping.Product, Node, Node] | None:
+def inner_product(node: Node) -> tuple[reshaping.Factors, Node, Node] | None:
     """A multiple of uᵀv, as the multiple, u and v."""
     whole = reshaping.matrix_factors(node)
     if node.op != "matmul" or len(whole.matrices) < 2:
         return None
-    second = reshaping.Product(matrices=whole.matrices[1:]).node
+    second = reshaping.Factors(matrices=whole.matrices[1:]).node
     return whole, build.flipped(whole.matrices[0]), second
 
 
@@ -127,7 +127,7 @@ def cauchy_schwarz(spot: Spot) -> Iterator[Lines]:
         return
     scale, u, v = found
     if spot.bench.is_nonnegative(scale.scaling(build.ONE), spot.loops):
-        bound = scale.scaling(build.mul(length(u), length(v)))
+        bound = scale.scaling(build.mul(magnitude(u), magnitude(v)))
         bound = squared(bound) if is_square(node) else bound if spot.side == UP else build.neg(bound)
         yield (spot.to(bound, "Cauchy–Schwarz for ", u, " and ", v),)
 
@@ -162,8 +162,8 @@ def cauchy_schwarz_for_sums(spot: Spot) -> Iterator[Lines]:
 def size_of(spot: Spot, node: Node, loops: Loops) -> Node:
     """|node| or ‖node‖, with the factors that are not negative outside."""
     _, above, below, matrices = factors(node)
-    each = [tuple(f if spot.bench.is_nonnegative(f, loops) else length(f) for f in part) for part in (above, below)]
-    return reshaping.Product(1, each[0] + tuple(map(length, matrices)), each[1]).node
+    each = [tuple(f if spot.bench.is_nonnegative(f, loops) else magnitude(f) for f in part) for part in (above, below)]
+    return reshaping.Factors(1, each[0] + tuple(map(magnitude, matrices)), each[1]).node
 
 
 def triangle(spot: Spot) -> Iterator[Lines]:
@@ -179,7 +179,9 @@ def triangle(spot: Spot) -> Iterator[Lines]:
     elif spot.side == DOWN and node.op == "add" and all(a.op == "norm" or a.function == "abs" for a in node.args):
         a, b = (arg.args[0] for arg in node.args)
         for join in (build.add, build.sub) if a.shape == b.shape else ():
-            yield (spot.to(length(join(a, b)), reason, " for ", a, " and ", b if join is build.add else build.neg(b)),)
+            yield (
+                spot.to(magnitude(join(a, b)), reason, " for ", a, " and ", b if join is build.add else build.neg(b)),
+            )
 
 
 def means(spot: Spot) -> Iterator[Lines]:

@@ -14,7 +14,7 @@ from derive.core.functions import FUNCTIONS
 from derive.core.steps import Link, Phrase
 from derive.core.tree import Node, Shape
 from derive.core.unparse import unparse
-from derive.explain.proofs.bounding.reshaping import Loops, Product, bare_matrices, factors, matrix_factors, squared
+from derive.explain.proofs.bounding.reshaping import Factors, Loops, bare_matrices, factors, matrix_factors, squared
 from derive.explain.proofs.bounding.workbench import Workbench
 from derive.explain.proofs.reasons import merged
 from derive.explain.proofs.rewriting.written import is_square, printed_size
@@ -50,7 +50,7 @@ def cited_form(bench: Workbench, node: Node, loops: Loops) -> Phrase:
         return ()
     parts = bare_matrices(node)
     for depth in range(1, min(bench.mirrored(parts, loops), (len(parts) - 1) // 2) + 1):
-        centre = Product(matrices=parts[depth:-depth]).node
+        centre = Factors(matrices=parts[depth:-depth]).node
         if cited := bench.cited_semidefinite(centre, loops):
             return (centre, f" is positive semidefinite, by {cited}")
     return ()
@@ -186,7 +186,7 @@ class _Reading(NamedTuple):
             inside = (root(parts[0]), parts[1], root(parts[0]))
         else:
             return Signed(ANY)
-        return Signed(NONNEGATIVE, (("the trace is ", squared(build.make("norm", Product(matrices=inside).node))),))
+        return Signed(NONNEGATIVE, (("the trace is ", squared(build.make("norm", Factors(matrices=inside).node))),))
 
     def _not_zero(self, chain: tuple[Node, ...], loops: Loops) -> list[Phrase]:
         """Why a product of matrices and a vector is not zero; nothing if that is not plain."""

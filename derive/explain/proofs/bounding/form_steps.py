@@ -14,19 +14,18 @@ from derive.core.unparse import unparse
 from derive.explain.proofs.bounding import reshaping
 from derive.explain.proofs.bounding.evident_signs import cited_form
 from derive.explain.proofs.bounding.reshaping import (
+    Factors,
     Loops,
-    Product,
     added,
     bare_matrices,
     entry,
-    length,
+    magnitude,
     matrix_factors,
     summands,
-    summed,
 )
 from derive.explain.proofs.bounding.workbench import Workbench
 from derive.explain.proofs.reasons import merged
-from derive.explain.proofs.rewriting.written import is_square, multiplied
+from derive.explain.proofs.rewriting.written import is_sigma, is_square, multiplied, summed
 
 MOST_LINES = 9
 PROJECTION = (" is symmetric and equal to its square",)
@@ -38,7 +37,7 @@ class Form(NamedTuple):
 
     bench: Workbench
     loops: Loops
-    scale: Product
+    scale: Factors
     vector: Node
     centre: tuple[Node, ...]
     is_grouped: bool
@@ -84,7 +83,7 @@ def _regrouped(form: Form) -> Rewritten:
 
 def _squared_length(form: Form) -> Rewritten:
     is_plain = all(part.op == "eye" for part in form.centre)
-    return (build.power(length(form.vector), build.TWO), ("the definition of the norm",)) if is_plain else None
+    return (build.power(magnitude(form.vector), build.TWO), ("the definition of the norm",)) if is_plain else None
 
 
 def is_projection(bench: Workbench, matrix: Node, loops: Loops = ()) -> bool:
@@ -111,7 +110,7 @@ def _distributed(form: Form) -> Rewritten:
         return whole.scaling(form.around(multiplied(whole.matrices)))
 
     matrix = form.matrix
-    if (matrix.op, matrix.kind) == ("fold", "sum") and matrix.args[0] not in form.vector.free:
+    if is_sigma(matrix) and matrix.args[0] not in form.vector.free:
         return build.with_argument(matrix, 2, inside(matrix.args[2])), ("term by term",)
     terms = summands(matrix)
     if len(terms) > 1 and not any(term.is_scalar for term in terms) and not form.bench.declared(matrix):
@@ -171,7 +170,7 @@ def _gathered(bench: Workbench, node: Node, loops: Loops) -> Rewritten:
             return added(reshaping.under(sums, piece) for piece in pieces), ("split the sum",)
     parts = [matrix_factors(part) for part in whole.above for part in _copies(part, i, j)]
     fixed = [part for each in parts for part in each.above if not {i, j} & set(part.free)]
-    scale = Product(whole.sign, tuple(fixed), whole.below)
+    scale = Factors(whole.sign, tuple(fixed), whole.below)
     own = [part for each in parts for part in each.above if i not in part.free and j in part.free]
     chains = [each.matrices for each in parts if each.matrices]
     if len(chains) == 2 and all(len(chain) == 2 for chain in chains):
@@ -181,7 +180,7 @@ def _gathered(bench: Workbench, node: Node, loops: Loops) -> Rewritten:
     if i in half.free or j not in half.free or {i, j} & set(scale.node.free):
         return None
     total = build.fold("sum", i, source, substitute(half, {j: i}))
-    square = build.power(total if total.is_scalar else length(total), build.TWO)
+    square = build.power(total if total.is_scalar else magnitude(total), build.TWO)
     if len(chain) % 2 and not {i, j} & set((centre := chain[len(chain) // 2]).free):
         square = quadratic_form(centre, total)
     return scale.scaling(square), ("the double sum is a product of two equal sums",)
@@ -191,7 +190,7 @@ def _copies(part: Node, i: Node, j: Node) -> tuple[Node, ...]:
     return (part.args[0],) * 2 if is_square(part) and {i, j} <= set(part.free) else (part,)
 
 
-def _by_entries(bench: Workbench, sums: Loops, weight: Node, vectors: list[Node], scale: Product) -> Rewritten:
+def _by_entries(bench: Workbench, sums: Loops, weight: Node, vectors: list[Node], scale: Factors) -> Rewritten:
     """A product of two inner products is one, whose features are the products of their entries."""
     i, j = (loop.args[0] for loop in sums)
     if any(i in vector.free for vector in vectors) or {i, j} & set(scale.node.free):
@@ -238,7 +237,7 @@ def _as_forms(bench: Workbench, node: Node, loops: Loops) -> Rewritten:
     if node.op == "index" and whole.op == "eigenvalues":
         v = build.index(build.make("eigenvectors", *whole.args), build.ALL, node.args[1])
         image = build.compare("=", build.times(whole.args[0], v), build.mul(node, v))
-        return quadratic_form(whole.args[0], v), (image, " and ", build.compare("=", length(v), build.ONE))
+        return quadratic_form(whole.args[0], v), (image, " and ", build.compare("=", magnitude(v), build.ONE))
     return None
 
 
@@ -267,7 +266,7 @@ def _everywhere(bench: Workbench, node: Node, loops: Loops, reasons: list[Phrase
         if found and unparse(found[0]) != unparse(node) and bench.same(found[0], node, loops):
             reasons.append(found[1])
             return found[0]
-    if (node.op, node.kind) == ("fold", "sum"):
+    if is_sigma(node):
         return build.with_argument(node, 2, _everywhere(bench, node.args[2], (*loops, node), reasons))
     if node.op not in ("add", "sub", "neg", "mul", "div"):
         return node

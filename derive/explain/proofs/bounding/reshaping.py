@@ -27,7 +27,7 @@ def added(terms: Iterable[Node]) -> Node:
     return build.signed_sum((sign > 0, part) for sign, part in signed if part is not build.ZERO)
 
 
-class Product(NamedTuple):
+class Factors(NamedTuple):
     """A sign, scalars above and below the line, and matrices. Unlike `written.Product`, it merges no powers."""
 
     sign: int = 1
@@ -35,14 +35,14 @@ class Product(NamedTuple):
     below: tuple[Node, ...] = ()
     matrices: tuple[Node, ...] = ()
 
-    def times(self, other: Product) -> Product:
-        return Product(self.sign * other.sign, *[a + b for a, b in zip(self[1:], other[1:])])
+    def times(self, other: Factors) -> Factors:
+        return Factors(self.sign * other.sign, *[a + b for a, b in zip(self[1:], other[1:])])
 
     def scaling(self, node: Node) -> Node:
         """The product, with the node in place of its matrices."""
         return self._replace(matrices=()).times(factors(node)).node
 
-    def without(self, place: int) -> Product:
+    def without(self, place: int) -> Factors:
         return self._replace(above=self.above[:place] + self.above[place + 1 :])
 
     @property
@@ -57,24 +57,24 @@ class Product(NamedTuple):
         return result if self.sign > 0 else build.neg(result)
 
 
-def factors(node: Node) -> Product:
+def factors(node: Node) -> Factors:
     """The node as a product. A product of matrices is one factor."""
     args = node.args
     if node.op == "neg":
-        return Product(-1).times(factors(args[0]))
+        return Factors(-1).times(factors(args[0]))
     if node.op == "number" and node.value < 0:
-        return Product(-1).times(factors(build.number(-node.value)))
+        return Factors(-1).times(factors(build.number(-node.value)))
     if node.op == "mul" and (args[0].is_scalar or args[1].is_scalar):
         return factors(args[0]).times(factors(args[1]))
     if node.op == "div" and args[1].is_scalar:
         sign, above, below, _ = factors(args[1])
-        return factors(args[0]).times(Product(sign, below, above))
+        return factors(args[0]).times(Factors(sign, below, above))
     if node is build.ONE:
-        return Product()
-    return Product(above=(node,)) if node.is_scalar else Product(matrices=(node,))
+        return Factors()
+    return Factors(above=(node,)) if node.is_scalar else Factors(matrices=(node,))
 
 
-def matrix_factors(node: Node) -> Product:
+def matrix_factors(node: Node) -> Factors:
     """The node as a product, with each product of matrices in it taken apart."""
     if node.op == "transpose" and node.args[0].op in ("matmul", "transpose"):
         inner = matrix_factors(node.args[0])
@@ -90,20 +90,15 @@ def matrix_factors(node: Node) -> Product:
 def bare_matrices(node: Node) -> tuple[Node, ...]:
     """The matrices of a product that has no sign and no scalar factor; else none."""
     whole = matrix_factors(node)
-    return whole.matrices if whole == Product(matrices=whole.matrices) else ()
+    return whole.matrices if whole == Factors(matrices=whole.matrices) else ()
 
 
 def trace_as_sum(matrix: Node, i: Node) -> Node:
-    return summed(i, matrix, build.index(matrix, i, i))
-
-
-def summed(index: Node, like: Node, term: Node) -> Node:
-    """The sum of the term over the rows of `like`."""
-    return build.fold("sum", index, build.span(build.ONE, build.rows(like)), term)
+    return written.summed(i, matrix, build.index(matrix, i, i))
 
 
 def product(*nodes: Node) -> Node:
-    return reduce(Product.times, map(factors, nodes), Product()).node
+    return reduce(Factors.times, map(factors, nodes), Factors()).node
 
 
 def reciprocal(node: Node) -> Node:
@@ -119,10 +114,11 @@ def squared(node: Node) -> Node:
         return build.power(part.args[0] if part.function == "abs" and part.args[0].op == "matmul" else part, build.TWO)
 
     _, above, below, _ = factors(node)
-    return Product(1, tuple(map(each, above)), tuple(map(each, below))).node
+    return Factors(1, tuple(map(each, above)), tuple(map(each, below))).node
 
 
-def length(node: Node) -> Node:
+def magnitude(node: Node) -> Node:
+    """|x| or ‖x‖."""
     return build.entrywise("abs", node) if node.is_scalar else build.make("norm", node)
 
 
@@ -170,7 +166,7 @@ def is_table(node: Node) -> bool:
 def nest(node: Node) -> tuple[Loops, Node]:
     """The sums that stand one directly inside another, and their term."""
     loops: Loops = ()
-    while (node.op, node.kind) == ("fold", "sum"):
+    while written.is_sigma(node):
         loops, node = (*loops, node), node.args[2]
     return loops, node
 

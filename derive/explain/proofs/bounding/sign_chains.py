@@ -17,7 +17,7 @@ from derive.explain.proofs.bounding.evident_signs import RELATIONS, against_zero
 from derive.explain.proofs.bounding.form_steps import in_eigenbasis, towards_squares
 from derive.explain.proofs.bounding.reshaping import with_indices
 from derive.explain.proofs.bounding.workbench import Workbench
-from derive.explain.proofs.identity_steps import WRITTEN_OUT
+from derive.explain.proofs.rewriting.sheet_laws import WRITTEN_OUT
 from derive.explain.proofs.rewriting.written import printed_size
 from derive.syntax.record_formulas import formula
 
@@ -53,7 +53,9 @@ def visible_sign(bench: Workbench, node: Node, relation: str, given: Node | None
             return [*links, last]
     with suppress(GiveUp):
         factored = with_indices(bench.setting.writer.factored(bench.value(node)))
-        is_readable = printed_size(factored) <= LONGEST_FACTORED and bench.is_native(factored, bench.unfolded(node))
+        is_readable = printed_size(factored) <= LONGEST_FACTORED and bench.uses_notation_of(
+            factored, bench.unfolded(node)
+        )
         if is_readable and (last := against_zero(bench, factored, relation)):
             return [*bench.equalities(node, factored), last]
     return None

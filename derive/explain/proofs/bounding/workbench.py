@@ -168,7 +168,7 @@ class Workbench:
     def tidy(self, node: Node) -> Node:
         return simplify(node, self.setting.sheet)
 
-    def is_native(self, node: Node, *models: Node) -> bool:
+    def uses_notation_of(self, node: Node, *models: Node) -> bool:
         """Whether the node has none of the normal form's notation (𝟏, tr, δ, diag, ⊙) that the models lack."""
         used = {part.op for model in models for part in model.walk()}
         foreign = {"ones", "tr", "compare", "diag", "matmul"} - used
@@ -202,7 +202,7 @@ class Workbench:
         """The lines from a to b by a few named laws; none if there are none."""
         with suppress(GiveUp):
             found = None if a.reads_locals or b.reads_locals or a is b else route(self.setting, a, b)
-            if found and not found.surprises and len(links := found.links()) <= MOST_REWRITES:
+            if found and not found.unmotivated_steps and len(links := found.links()) <= MOST_REWRITES:
                 return links
         return []
 

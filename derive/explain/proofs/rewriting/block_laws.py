@@ -7,7 +7,17 @@ from derive.core.tree import Node
 from derive.explain.proofs.rewriting.aim import Aim
 from derive.explain.proofs.rewriting.entry_laws import entry
 from derive.explain.proofs.rewriting.matrix_laws import transposed_terms
-from derive.explain.proofs.rewriting.written import Chain, added, heads_in, key, on_chains, product, product_of, terms
+from derive.explain.proofs.rewriting.written import (
+    Chain,
+    added,
+    heads_in,
+    inside_squared_norm,
+    key,
+    on_chains,
+    product,
+    product_of,
+    terms,
+)
 
 Grid = list[list[Node]]
 MOST_BLOCKS = 9
@@ -141,10 +151,10 @@ def trace(node: Node, aim: Aim) -> Node | None:
 
 
 def squared_norm(node: Node, aim: Aim) -> Node | None:
-    base, power = node.args
-    if base.op != "norm" or power is not build.TWO or base.args[0].op not in ("vcat", "hcat"):
+    stacked = inside_squared_norm(node)
+    if not stacked or stacked.op not in ("vcat", "hcat"):
         return None
-    sizes = [block if block.is_scalar else build.make("norm", block) for block in base.args[0].args]
+    sizes = [block if block.is_scalar else build.make("norm", block) for block in stacked.args]
     return added([product(size).raised(2) for size in sizes], node)
 
 

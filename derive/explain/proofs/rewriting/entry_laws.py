@@ -23,6 +23,7 @@ from derive.explain.proofs.rewriting.written import (
     product,
     product_of,
     shown_parts,
+    summed,
     terms,
     unshadowed,
 )
@@ -168,7 +169,7 @@ def combine_columns(node: Node, aim: Aim) -> Node | None:
         if not column:
             return None
         term = build.mul(entry(chain[-1], i, build.ONE), column)
-        return (*chain[:-2], build.fold("sum", i, build.span(build.ONE, build.rows(chain[-1])), term))
+        return (*chain[:-2], summed(i, chain[-1], term))
 
     return on_chains(node, change)
 
@@ -232,8 +233,7 @@ def _matrix_of(node: Node, i: Node, j: Node) -> Node | None:
         matrix, *places = own[0][0].args
         if set(places) != {i, j} or i in matrix.free or j in matrix.free:
             return None
-        scale = term._replace(scalars=tuple(pair for pair in term.scalars if pair not in own))
-        result.append(scale.times(product(matrix if places[0] is i else build.flipped(matrix))))
+        result.append(term.constant_in(i, j).times(product(matrix if places[0] is i else build.flipped(matrix))))
     return added(result, multiplied(result[0].chain)) if len({term.node().shape for term in result}) == 1 else None
 
 
@@ -242,15 +242,9 @@ def as_trace(node: Node, aim: Aim) -> Node | None:
     if not (is_plain(node) and is_plain(inner) and any(part.op == "tr" for part in aim.parts)):
         return None
     whole = product(inner.args[2])
-    found = [_matrix_of(base, node.args[0], inner.args[0]) for base, k in whole.scalars if k == 1]
+    found = [own for base, k in whole.scalars if k == 1 and (own := _matrix_of(base, node.args[0], inner.args[0]))]
     shape = node.args[1].shape.rows, inner.args[1].shape.rows
-    if (
-        len(whole.scalars) != 2
-        or len(found) != 2
-        or not found[0]
-        or not found[1]
-        or {found[0].shape, found[1].shape} != {shape}
-    ):
+    if len(whole.scalars) != 2 or [matrix.shape for matrix in found] != [shape, shape]:
         return None
     return product(build.make("tr", build.times(found[0], build.flipped(found[1])))).scaled(whole.number).node()
 

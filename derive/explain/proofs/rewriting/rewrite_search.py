@@ -78,8 +78,8 @@ class _Side:
                 yield Reached(node, line.cost + law.cost + length(node) / SYMBOLS_IN_A_STEP, law, line)
 
 
-def _straightened(side: _Side) -> list[Reached]:
-    """The lines that a patient student writes: the first of the routine laws that changes anything, again and again."""
+def _routine_work(side: _Side) -> list[Reached]:
+    """The lines got by applying the first routine law that changes anything, until none does."""
     routine = [each for each in side.rewriters if each.law.is_eager or each.law.opens or each.law.rewrite in ROUTINE]
     # What the sheet knows goes before its definitions, and those before multiplying out.
     known = [each for each in side.rewriters if each.law.cost <= KNOWN and each not in routine]
@@ -109,7 +109,7 @@ def routine_lines(setting: Setting, node: Node) -> list[Node]:
     sheet = SheetLaws(checker, (start, start), None)
     laws = [law for law in (*sheet.all(), *LAWS) if law.opens not in WRITTEN_OUT]
     side = _Side(Aim(checker, sheet.meanings, start, build.ZERO), laws)
-    lines = [line.node for line in _straightened(side)]
+    lines = [line.node for line in _routine_work(side)]
     # A sum is taken apart last, after its squares have been multiplied out, though it need not wait for that.
     (apart,) = (each for each in side.rewriters if each.law.rewrite is linearity)
     return [*lines, *map(apart.applied, lines)]
@@ -122,7 +122,7 @@ def _rank(law: Law) -> int:
 def _by_routine(sides: list[_Side]) -> tuple[Reached, Reached] | None:
     """The first line that routine work on one side shares with that on the other, or with what the search reached."""
     for side in sides:
-        for line in _straightened(side):
+        for line in _routine_work(side):
             side.reached.setdefault(key(line.node), line)
     pairs = [(line, sides[1].reached[name]) for name, line in sides[0].reached.items() if name in sides[1].reached]
     return min(pairs, key=lambda pair: pair[0].cost + pair[1].cost, default=None)
@@ -238,7 +238,7 @@ class Route(NamedTuple):
         return Route(self.right, self.left)
 
     @property
-    def surprises(self) -> int:
+    def unmotivated_steps(self) -> int:
         """How many of its steps, read from the left, would bring in something from nowhere."""
         laws = [line.law for line in self.right if line.law]
         return sum(law.erases or (law.is_eager and "transpose" not in law.heads) for law in laws)

@@ -36,6 +36,7 @@ from derive.explain.proofs.rewriting.written import (
     factors,
     heads_in,
     inside_squared_norm,
+    is_sigma,
     is_sum,
     key,
     length,
@@ -88,7 +89,7 @@ def _beside_inverse(name: Node, meaning: Node) -> Law:
     return Law(_definition(name), PRODUCTS, rewrite, cost=0.9, opens=name, is_basic=True, needs=frozenset({name}))
 
 
-def _put_in(node: Node) -> Node:
+def _tidied(node: Node) -> Node:
     """Without the 0s and 1s that a value leaves, and with the index of an entry on the letters."""
     if node.op == "index" and node.is_scalar:
         return entry(node.args[0], node.args[1], node.args[2])
@@ -160,7 +161,7 @@ class SheetLaws:
             meaning = self.setting.derived.meaning(node.name)
             return meaning and self._prepared(called(meaning) if is_mean(meaning) else meaning)
         if node.op == "at" and not node.reads_locals:
-            return self._prepared(transform(self.setting.unfolded(node, keep=self.setting.may_be_opaque), _put_in))
+            return self._prepared(transform(self.setting.unfolded(node, keep=self.setting.may_be_opaque), _tidied))
         return self._opened(node) if node.op == "call" or node.function in WRITTEN_OUT else None
 
     def _opened(self, node: Node) -> Node:
@@ -201,12 +202,13 @@ class SheetLaws:
         for old, new in ((left, right), (right, left)):
             if new.op == "eye":
                 self.checker.units.add(key(old))
-            if (old.op == "norm" or inside_squared_norm(old) is not None) and not new.free:
-                (v,) = (old if old.op == "norm" else old.args[0]).args
+            if (
+                (v := old.args[0] if old.op == "norm" else inside_squared_norm(old))
+                and v.shape.is_column
+                and not new.free
+            ):
                 square = product(new).raised(2 if old.op == "norm" else 1).node()
-                yield from (
-                    [equation(reason, build.times(build.flipped(v), v), square, cost)] if v.shape.is_column else ()
-                )
+                yield equation(reason, build.times(build.flipped(v), v), square, cost)
             if old.free and old.op not in ("eye", "zeros") and (old.shape == new.shape or new is build.ZERO):
                 yield from self._with_transpose(reason, old, new, cost + (length(new) > length(old)) / 2)
 
@@ -274,11 +276,11 @@ class SheetLaws:
     def _is_plainly_symmetric(self, node: Node) -> bool:
         """Whether it is declared so, or is so at a glance. Anything more would itself need a proof."""
         if meaning := self.meanings.get(node):
-            return self.setting.kind != "symmetric" and all(map(self._is_palindrome, terms(meaning)))
+            return self.setting.kind != "symmetric" and all(map(self._is_own_transpose, terms(meaning)))
         declared = {"symmetric", "positive definite", "positive semidefinite", "diagonal"}
         return node.op in ("eye", "diag") or bool(declared & self.setting.sheet.properties(node.name))
 
-    def _is_palindrome(self, term: Product) -> bool:
+    def _is_own_transpose(self, term: Product) -> bool:
         return bool(term.chain) and all(
             a is build.flipped(b) or (a is b and self._is_plainly_symmetric(a))
             for a, b in zip(term.chain, term.chain[::-1])
@@ -324,24 +326,18 @@ class SheetLaws:
                 yield Law(
                     _definition(shown), (node.function or "call",), self._opening(name), opens=shown, is_basic=True
                 )
-            # A mean m = Σx/n also says that Σx = nm.
-            whole = product(meaning)
-            loops = [
-                part
-                for part in (*[base for base, k in whole.scalars if k == 1], *whole.chain)
-                if sum_laws.is_sigma(part)
-            ]
-            if (
-                len(loops) == 1
-                and node.op != "at"
-                and loops[0] is not meaning
-                and whole.number
-                and whole.chain in ((), (loops[0],))
-            ):
-                rest = Product(whole.number, tuple(pair for pair in whole.scalars if pair[0] is not loops[0]))
-                law = equation(_definition(shown), loops[0], multiplied([rest.raised(-1).node(), node]), 0.3)
-                totals.setdefault(name, []).append(law)
+            if node.op != "at" and (total := _solved_for_sum(node, meaning)):
+                totals.setdefault(name, []).append(equation(_definition(shown), *total, 0.3))
         yield from (replace(laws[0], rewrite=_any_of(laws)) for laws in totals.values())
+
+
+def _solved_for_sum(name: Node, meaning: Node) -> tuple[Node, Node] | None:
+    """A mean m = Σx/n also says that Σx = nm."""
+    whole = product(meaning)
+    loops = list(filter(is_sigma, (*[base for base, k in whole.scalars if k == 1], *whole.chain)))
+    if len(loops) != 1 or loops[0] is meaning or not whole.number or whole.chain not in ((), (loops[0],)):
+        return None
+    return loops[0], multiplied([whole.without(loops[0]).coefficient.raised(-1).node(), name])
 
 
 def _any_of(laws: list[Law]) -> Callable[[Node, Aim], Node | None]:

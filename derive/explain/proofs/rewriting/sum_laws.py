@@ -15,6 +15,7 @@ from derive.explain.proofs.rewriting.written import (
     added,
     collected,
     factors,
+    is_sigma,
     joined,
     key,
     on_chains,
@@ -27,10 +28,6 @@ from derive.explain.proofs.rewriting.written import (
 )
 
 
-def is_sigma(node: Node) -> bool:
-    return node.op == "fold" and node.kind == "sum"
-
-
 def is_plain(node: Node) -> bool:
     return is_sigma(node) and node.args[1].op == "span" and node.args[3] is build.ALWAYS
 
@@ -39,7 +36,7 @@ def _summed(term: Product, loop: Node) -> Product:
     """The sum of one term, with all that does not read the index outside."""
     index = loop.args[0]
     inner = tuple(pair for pair in term.scalars if index in pair[0].free)
-    outer = Product(term.number, tuple(pair for pair in term.scalars if pair not in inner))
+    outer = term.constant_in(index).coefficient
     chain = term.chain
     products = [pair for pair in inner if pair[0].op == "matmul"]
     if not chain and len(products) == 1 and products[0][1] == 1:
@@ -72,8 +69,7 @@ def sift(node: Node, aim: Aim) -> Node | None:
     for delta, _ in whole.scalars if is_plain(node) else ():
         others = [arg for arg in delta.args if arg is not index]
         if delta.relation == "=" and len(others) == 1 and others[0].op in ("local", "name"):
-            rest = whole._replace(scalars=tuple(pair for pair in whole.scalars if pair[0] is not delta))
-            return substitute(rest.node(), {index: others[0]})
+            return substitute(whole.without(delta).node(), {index: others[0]})
     return None
 
 
@@ -118,7 +114,7 @@ def product_of_each(node: Node, aim: Aim) -> Node | None:
     if node.kind != "prod" or source.op != "span" or condition is not build.ALWAYS or not node.is_scalar:
         return None
     whole = product(body)
-    constant = whole._replace(scalars=tuple(pair for pair in whole.scalars if index not in pair[0].free))
+    constant = whole.constant_in(index)
     result = Product() if constant == Product() else product(build.power(constant.node(), build.rows(source)))
     for base, k in (pair for pair in whole.scalars if pair not in constant.scalars):
         own = build.with_argument(node, 2, base)
@@ -144,7 +140,7 @@ def factor_in(node: Node, aim: Aim) -> Node | None:
     loops = [base for base, k in whole.scalars if is_sigma(base) and k == 1]
     if not loops or whole.chain or len(whole.scalars) < 2:
         return None
-    rest = Product(scalars=tuple(pair for pair in whole.scalars if pair[0] is not loops[0])).node()
+    rest = Product(scalars=whole.without(loops[0]).scalars).node()
     index = fresh_local(loops[0].args[0].name, rest, loops[0])
     source, body, condition = (substitute(arg, {loops[0].args[0]: index}) for arg in loops[0].args[1:])
     inside = build.fold("sum", index, source, product(body).times(product(rest)).node(), condition)

@@ -9,7 +9,17 @@ from derive.core import build
 from derive.core.tree import Node
 from derive.explain.proofs.rewriting.aim import Aim
 from derive.explain.proofs.rewriting.matrix_laws import cancelled, flipped_chain, inverted
-from derive.explain.proofs.rewriting.written import Chain, Product, added, key, multiplied, product, product_of, terms
+from derive.explain.proofs.rewriting.written import (
+    Chain,
+    Product,
+    added,
+    is_sigma,
+    key,
+    multiplied,
+    product,
+    product_of,
+    terms,
+)
 
 
 def trace(matrix: Node) -> Node:
@@ -26,7 +36,7 @@ def linear_trace(node: Node, aim: Aim) -> Node | None:
 def _trace_of_terms(chain: Chain) -> Node:
     for at, loop in enumerate(chain):
         others = {free.name for matrix in chain for free in matrix.free}
-        if loop.op == "fold" and loop.kind == "sum" and loop.args[0].name not in others:
+        if is_sigma(loop) and loop.args[0].name not in others:
             return build.with_argument(loop, 2, trace(product_of([*chain[:at], loop.args[2], *chain[at + 1 :]]).node()))
     return trace(multiplied(chain))
 

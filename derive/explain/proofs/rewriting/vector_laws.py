@@ -69,7 +69,7 @@ def _read(node: Node) -> tuple[Product, list[Node], list[Node]] | None:
         return None
     if whole.chain and not whole.chain[0].shape.is_column:
         return None
-    return Product(whole.number, tuple(pair for pair in whole.scalars if pair not in moving)), *found
+    return whole.constant_in(i).coefficient, *found
 
 
 def name_entries(node: Node, aim: Aim) -> Node | None:

@@ -44,6 +44,13 @@ class Product(NamedTuple):
     def raised(self, power: int) -> Product:
         return Product(self.number**power, tuple((base, k * power) for base, k in self.scalars))
 
+    def without(self, *bases: Node) -> Product:
+        return self._replace(scalars=tuple(pair for pair in self.scalars if pair[0] not in bases))
+
+    def constant_in(self, *variables: Node) -> Product:
+        """Without the scalars that read one of the variables."""
+        return self.without(*[base for base, _ in self.scalars if not base.free.keys().isdisjoint(variables)])
+
     @property
     def coefficient(self) -> Product:
         return self._replace(chain=())
@@ -137,6 +144,15 @@ def factors(node: Node) -> Chain:
 def is_sum(node: Node) -> bool:
     """Whether it adds things of one shape, so that a product distributes over it."""
     return node.op in SUMS and node.args[0].shape == node.args[1].shape
+
+
+def is_sigma(node: Node) -> bool:
+    return node.op == "fold" and node.kind == "sum"
+
+
+def summed(index: Node, like: Node, term: Node) -> Node:
+    """The sum of the term over the rows of `like`."""
+    return build.fold("sum", index, build.span(build.ONE, build.rows(like)), term)
 
 
 def is_square(node: Node) -> bool:
