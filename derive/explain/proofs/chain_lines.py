@@ -10,7 +10,7 @@ from derive.core import build
 from derive.core.steps import Link, Phrase, Step
 from derive.core.tree import Node
 from derive.core.unparse import unparse
-from derive.explain.proofs.reasons import PROOF, SIMPLIFY, read_backwards
+from derive.explain.proofs.proof_phrases import PROOF, SIMPLIFY, read_backwards
 from derive.explain.proofs.rewriting.written import printed_size, unshadowed
 from derive.syntax.assertions import asserted, sentence
 

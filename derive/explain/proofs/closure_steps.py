@@ -13,7 +13,7 @@ from derive.core.tree import Node
 from derive.explain.proofs.bounding.workbench import Workbench, in_own_names
 from derive.explain.proofs.conclusions import claimed, conclusion
 from derive.explain.proofs.fact_steps import DECLARED, FactWriter
-from derive.explain.proofs.reasons import PROOF
+from derive.explain.proofs.proof_phrases import PROOF
 from derive.explain.proofs.rewriting.mean_letters import called
 from derive.explain.proofs.rewriting.written import key
 from derive.prove.setting import Setting

@@ -21,8 +21,8 @@ from derive.explain.proofs.bounding.workbench import Workbench
 from derive.explain.proofs.case_text import FLIPPED
 from derive.explain.proofs.conclusions import so
 from derive.explain.proofs.fact_steps import FactWriter
+from derive.explain.proofs.proof_phrases import DIFFERENCE, PROOF
 from derive.explain.proofs.quadratic_steps import by_descent
-from derive.explain.proofs.reasons import DIFFERENCE, PROOF
 from derive.explain.proofs.rewriting.written import is_square, summed
 from derive.explain.proofs.semidefinite_steps import by_assumed_form, by_leverage
 from derive.explain.proofs.slope_steps import by_derivative

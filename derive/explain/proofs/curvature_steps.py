@@ -23,7 +23,7 @@ from derive.explain.proofs.bounding.workbench import Workbench, attempt
 from derive.explain.proofs.closure_steps import by_rules
 from derive.explain.proofs.comparison_steps import by_bounds, with_extremes_as_written
 from derive.explain.proofs.conclusions import conclusion, objective_of
-from derive.explain.proofs.reasons import merged
+from derive.explain.proofs.proof_phrases import merged
 from derive.explain.proofs.rewriting.bridges import bridged
 from derive.explain.proofs.rewriting.written import is_sigma, printed_size
 from derive.explain.proofs.semidefinite_steps import form_sign

@@ -14,8 +14,8 @@ from derive.explain.proofs import identity_steps
 from derive.explain.proofs.bounding.workbench import Workbench
 from derive.explain.proofs.chain_lines import Line
 from derive.explain.proofs.induction_steps import by_induction
+from derive.explain.proofs.proof_phrases import PROOF
 from derive.explain.proofs.rank_steps import by_null_spaces
-from derive.explain.proofs.reasons import PROOF
 from derive.explain.proofs.rewriting.aim import Checker
 from derive.explain.proofs.rewriting.block_laws import written_out
 from derive.explain.proofs.rewriting.eigen_letters import spectrum_of

@@ -22,7 +22,7 @@ from derive.explain.proofs.equation_plans import (
     lines_in,
     step_of,
 )
-from derive.explain.proofs.reasons import PROOF
+from derive.explain.proofs.proof_phrases import PROOF
 from derive.explain.proofs.rewriting.aim import Checker
 from derive.explain.proofs.rewriting.entry_laws import indexed
 from derive.explain.proofs.rewriting.mean_letters import called

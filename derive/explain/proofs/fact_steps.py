@@ -19,7 +19,7 @@ from derive.explain.proofs.bounding.evident_signs import against_zero
 from derive.explain.proofs.bounding.form_steps import quadratic_form, towards_squares
 from derive.explain.proofs.bounding.workbench import Workbench
 from derive.explain.proofs.case_text import case_text
-from derive.explain.proofs.reasons import merged
+from derive.explain.proofs.proof_phrases import merged
 from derive.explain.proofs.rewriting.written import is_square
 from derive.prove.setting import Setting
 from derive.prove.trusted.facts import Fact

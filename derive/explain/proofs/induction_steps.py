@@ -9,7 +9,7 @@ from derive.core.tree import Node
 from derive.explain.proofs.bounding.bound_chains import Search, known_from
 from derive.explain.proofs.bounding.sign_chains import end_of
 from derive.explain.proofs.bounding.workbench import Workbench
-from derive.explain.proofs.reasons import merged
+from derive.explain.proofs.proof_phrases import merged
 from derive.explain.proofs.rewriting.bridges import bridged
 from derive.explain.proofs.rewriting.rewrite_search import route
 from derive.explain.proofs.rewriting.written import printed_size

@@ -17,7 +17,7 @@ from derive.core.unparse import unparse
 from derive.explain.phrases import enumerated
 from derive.explain.proofs.case_text import case_text
 from derive.explain.proofs.chain_lines import Line, meeting_chain
-from derive.explain.proofs.reasons import PROOF, SIMPLIFY
+from derive.explain.proofs.proof_phrases import PROOF, SIMPLIFY
 from derive.explain.proofs.rewriting.aim import Checker
 from derive.explain.proofs.rewriting.bridges import bridged
 from derive.explain.proofs.rewriting.rewrite_search import route

@@ -13,7 +13,7 @@ from derive.explain.proofs import equation_steps, identity_steps, property_steps
 from derive.explain.proofs.bounding.reshaping import with_distinct_indices
 from derive.explain.proofs.conclusions import claimed
 from derive.explain.proofs.identity_steps import between
-from derive.explain.proofs.reasons import PROOF
+from derive.explain.proofs.proof_phrases import PROOF
 from derive.explain.proofs.rewriting.mean_letters import introductions
 from derive.explain.proofs.semidefinite_steps import by_numerical_minors
 from derive.prove.refolding import Names

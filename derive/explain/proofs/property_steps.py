@@ -21,8 +21,8 @@ from derive.explain.proofs.comparison_steps import compared, with_extremes_as_wr
 from derive.explain.proofs.conclusions import claimed, objective_of
 from derive.explain.proofs.fact_steps import FactWriter
 from derive.explain.proofs.induction_steps import by_induction
+from derive.explain.proofs.proof_phrases import DIFFERENCE, PROOF
 from derive.explain.proofs.quadratic_steps import by_threshold
-from derive.explain.proofs.reasons import DIFFERENCE, PROOF
 from derive.explain.proofs.semidefinite_steps import by_features, by_minors, by_positive_form, by_quadratic_form
 from derive.prove.setting import Setting
 from derive.prove.tactics.inequalities import InequalityProver

@@ -12,7 +12,7 @@ from derive.explain.proofs.bounding.form_steps import quadratic_form
 from derive.explain.proofs.bounding.reshaping import added, magnitude, product, squared
 from derive.explain.proofs.bounding.workbench import Workbench
 from derive.explain.proofs.conclusions import claimed, objective_of
-from derive.explain.proofs.reasons import PROOF
+from derive.explain.proofs.proof_phrases import PROOF
 from derive.syntax.assertions import asserted, sentence
 
 

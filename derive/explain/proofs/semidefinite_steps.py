@@ -18,7 +18,7 @@ from derive.explain.proofs.bounding.sign_chains import by_eigenbasis, sign_shown
 from derive.explain.proofs.bounding.workbench import Workbench
 from derive.explain.proofs.conclusions import so
 from derive.explain.proofs.fact_steps import FactWriter
-from derive.explain.proofs.reasons import DIFFERENCE
+from derive.explain.proofs.proof_phrases import DIFFERENCE
 from derive.explain.proofs.rewriting.written import printed_size, summed
 from derive.prove.setting import Setting
 from derive.prove.tactics.inequalities import InequalityProver

@@ -22,7 +22,7 @@ from derive.explain.proofs.bounding.sign_chains import visible_sign
 from derive.explain.proofs.bounding.workbench import Workbench
 from derive.explain.proofs.case_text import FLIPPED
 from derive.explain.proofs.conclusions import so
-from derive.explain.proofs.reasons import DIFFERENCE
+from derive.explain.proofs.proof_phrases import DIFFERENCE
 from derive.explain.proofs.rewriting.written import is_square, printed_size
 from derive.prove.trusted.facts import Fact
 

@@ -10,7 +10,7 @@ from derive.core.steps import Link, Phrase, Step
 from derive.core.substitute import transform
 from derive.core.tree import Node
 from derive.explain.proofs.identity_steps import between
-from derive.explain.proofs.reasons import PROOF, definitions_of
+from derive.explain.proofs.proof_phrases import PROOF, definitions_of
 from derive.explain.proofs.rewriting.aim import Checker
 from derive.explain.proofs.rewriting.matrix_laws import flipped_chain, squared_norm
 from derive.explain.proofs.rewriting.scalar_laws import expanded_terms

@@ -22,7 +22,7 @@ from derive.explain.proofs.bounding.evident_signs import against_zero
 from derive.explain.proofs.bounding.spots import DOWN, UP, Hints, Known, Lines, Rule, Spot
 from derive.explain.proofs.bounding.workbench import Workbench
 from derive.explain.proofs.case_text import FLIPPED
-from derive.explain.proofs.reasons import read_backwards
+from derive.explain.proofs.proof_phrases import read_backwards
 from derive.explain.proofs.rewriting.written import is_sigma, is_square, printed_size
 from derive.prove.tactics import probe
 

@@ -16,7 +16,7 @@ from derive.core.tree import Node, Shape
 from derive.core.unparse import unparse
 from derive.explain.proofs.bounding.reshaping import Factors, Loops, bare_matrices, factors, matrix_factors, squared
 from derive.explain.proofs.bounding.workbench import Workbench
-from derive.explain.proofs.reasons import merged
+from derive.explain.proofs.proof_phrases import merged
 from derive.explain.proofs.rewriting.written import is_square, printed_size
 
 RELATIONS = {POSITIVE: ">", NONNEGATIVE: ">=", NIL: "=", NONPOSITIVE: "<=", NEGATIVE: "<"}

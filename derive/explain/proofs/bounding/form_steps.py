@@ -24,7 +24,7 @@ from derive.explain.proofs.bounding.reshaping import (
     summands,
 )
 from derive.explain.proofs.bounding.workbench import Workbench
-from derive.explain.proofs.reasons import merged
+from derive.explain.proofs.proof_phrases import merged
 from derive.explain.proofs.rewriting.written import is_sigma, is_square, multiplied, summed
 
 MOST_LINES = 9

@@ -20,7 +20,7 @@ from derive.core.tree import Node, Shape
 from derive.core.unparse import unparse
 from derive.explain.proofs import identity_steps
 from derive.explain.proofs.bounding.reshaping import Loops, entry, with_indices, with_means_written
-from derive.explain.proofs.reasons import merged
+from derive.explain.proofs.proof_phrases import merged
 from derive.explain.proofs.rewriting.rewrite_search import route
 from derive.explain.proofs.rewriting.written import body_of, is_entrywise_product, printed_size
 from derive.prove.premises import conditions_of
