@@ -20,6 +20,8 @@ from derive.prove.setting import Setting
 from derive.syntax.record_formulas import formula
 
 SQUASHING = ("sigmoid", "tanh")
+# The normal form spells tanh in its own way, and the lines that lead to it must too.
+_WRITTEN_OUT = WRITTEN_OUT | {"tanh": "(exp(2*x) - 1)/(exp(2*x) + 1)"}
 MOST_RETRIES = 6
 STEPS_TO_SHORTEN = 5_000
 
@@ -123,5 +125,5 @@ def opened(setting: Setting, stated: Node, part: Node) -> list[Line]:
 
 
 def _written_out(tree: Node, function: str) -> Node:
-    text = WRITTEN_OUT[function]
+    text = _WRITTEN_OUT[function]
     return transform(tree, lambda node: formula(text, x=node.args[0]) if node.function == function else node)
