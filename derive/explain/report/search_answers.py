@@ -27,6 +27,7 @@ Tests = tuple[Node, ...]
 
 def stated_answers(solution: Solution, answers: list[Answer], boxed: bool) -> Iterator[Block]:
     steps: list[Step] = []
+    restated: list[Phrase] = []
     provided: dict[tuple[Tests, Tests], list[Phrase]] = {}
     measures = sizes_asked(solution.sheet)
     for answer in answers:
@@ -34,6 +35,9 @@ def stated_answers(solution: Solution, answers: list[Answer], boxed: bool) -> It
             steps.append(Step((), size_of(measures[answer.name])))
         elif answer.finished:
             own, conditions = _steps(solution, answer, in_full=not boxed)
+            if boxed and answer.value.is_formula and own == [Step((), answer.node, (Link("=", answer.node),))]:
+                restated.append((answer.node,))
+                continue
             steps += own
             if conditions:
                 unknowns = {part.args[0] for part in solution.derived.parts(answer.node) if part.op in SEARCHES}
@@ -47,6 +51,8 @@ def stated_answers(solution: Solution, answers: list[Answer], boxed: bool) -> It
         yield Equations(tuple(reversed(dict.fromkeys(reversed(steps)))), boxed=boxed)
     for (region, conditions), labels in provided.items():
         yield Paragraph(_proviso(labels if len(labels) < len(answers) else [], len(steps), region, conditions))
+    if restated:
+        yield Paragraph(("No simpler form was found for ", *listed(restated), "."))
     yield from unfinished(solution, answers)
 
 

@@ -128,7 +128,9 @@ class Calculation:
         chain, results = Chain(task.label), task.scope.labels.results
         for form in (*task.forms, task.scope.shown(task.node)):
             # An entry of a point that is written out is left to the line with the numbers put in.
-            picks = task.scope.bound and any(part.op == "index" and part.args[0].op == "matrix" for part in form.walk())
+            # So is one of a point with a subscript, as (x₀)₁ is hard to read.
+            picked = [part.args[0] for part in form.walk() if part.op == "index"] if task.scope.bound else []
+            picks = any(p.op == "matrix" or (p.name[-1:].isdigit() and p not in task.node.free) for p in picked)
             if task.is_stated or (picks and self.templates):
                 chain.seen.add(with_literals(form, False))
             elif is_printable(form):
@@ -150,7 +152,9 @@ class Calculation:
         last = None
         for template in self.templates:
             line = self.slots.fill(template, self.exactly)
-            if _is_finished(line.node):
+            # A formula in exact numbers is not reached through rounded ones.
+            is_mixed = self.result.value.is_formula and not line.exact and not self.result.decimals
+            if _is_finished(line.node) or is_mixed:
                 continue
             if not chain.has(line.node) or any(part.function == "sigmoid" for part in line.node.walk()):
                 node = presented(line.node)

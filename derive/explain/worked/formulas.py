@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
+
 from derive.algebra.simplify.as_written import is_rearranged
+from derive.algebra.simplify.rational_functions import TooBig
 from derive.calculus.derived import Derived
+from derive.core.errors import SheetError
 from derive.core.operations import ITERATIONS, SEARCHES, SPECTRAL
 from derive.core.steps import Step
 from derive.core.tree import Node, reachable
 from derive.exact.numbers.value import Formula, Value
+from derive.explain.worked.expansions import expansion
 from derive.explain.worked.numerals import tree_size
 
 # With symbolic sizes, putting in every definition soon makes a formula harder to read.
@@ -23,6 +28,9 @@ def has_givens(derived: Derived, node: Node) -> bool:
 
 def simplified(derived: Derived, node: Node, value: Value) -> Step | None:
     """The chain that simplifies plain algebra in symbols. All else has a method of its own."""
+    with suppress(SheetError, TooBig):
+        if value.is_formula and (step := expansion(derived, node)):
+            return step
     if (
         not value.is_formula
         or derived.has_derivative(node)

@@ -190,7 +190,11 @@ class Planner:
             return
         is_asked = task.scope is self.root and not task.minor and task.label in self.asked
         if is_asked and (chain := simplified(self.derived, task.label, result.value)):
-            self.note(chain._replace(caption=task.caption), minor=False)
+            # The coefficients of an expansion about a point are worked first.
+            for part in reachable([task.node], lambda part: () if part.op in REBINDERS else part.args):
+                if part.op == "at":
+                    self.quantity(part, task.scope)
+            self.items.append(Note(chain._replace(caption=task.caption), minor=False))
             return
         is_empty = 0 in result.size and not result.value.is_formula and not _may_be_empty(task.node)
         try:

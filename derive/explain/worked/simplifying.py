@@ -33,6 +33,7 @@ from derive.explain.proofs.rewriting.written import (
     visible,
 )
 from derive.prove.setting import Lemma, Setting, setting_of
+from derive.solve.evaluator import Evaluator
 
 _LONGEST = 70
 _MOST_BLOCKS = 4
@@ -47,6 +48,8 @@ def simplification(derived: Derived, node: Node, plain: Node) -> Step | None:
     setting, typed = setting_of(derived, node), (node.op == "name" and derived.meaning(node.name)) or node
     with suppress(GiveUp, Unsettled):
         whole, checker = setting.parts[0], Checker(setting)
+        if step := _singular(checker, typed) or _by_its_square(derived, typed):
+            return step._replace(start=node, links=(*[Link("=", typed)] * (typed is not node), *step.links))
         if length(whole) > _LONGEST or whole.contains("matrix"):
             return None
         bar = min(_cost(whole) - 1, _cost(plain) + 2)
@@ -61,6 +64,38 @@ def simplification(derived: Derived, node: Node, plain: Node) -> Step | None:
             spot_check(derived, node, form := next(reached, best[0]), ())
             return _chain(setting, node, form)
     return None
+
+
+def _singular(checker: Checker, node: Node) -> Step | None:
+    """A determinant that is 0 by an assumed rank, or as the matrix is antisymmetric and of odd size."""
+    if node.op != "det" or not (size := build.rows(a := node.args[0])).is_integer:
+        return None
+    for known in checker.setting.assumptions:
+        is_rank = known.relation == "=" and known.args[0] is build.make("rank", a) and known.args[1].is_integer
+        if is_rank and known.args[1].value < size.value:
+            return Step((), node, (Link("=", build.ZERO, (a, " is singular, as ", known, " is less than ", size)),))
+    if size.value % 2 == 0 or not checker.confirms(flipped := build.transpose(a), build.neg(a)):
+        return None
+    links = (
+        Link("=", build.make("det", flipped), ("det(Aᵀ) = det(A)",)),
+        Link("=", build.make("det", build.neg(a)), ("as ", build.compare("=", flipped, build.neg(a)))),
+        Link("=", build.mul(build.power(build.number(-1), size), node), ("det(cA) = cⁿ det(A)",)),
+        Link("=", build.neg(node)),
+    )
+    return Step((), node, (Link("=", build.ZERO, ("only 0 is its own negative",)),), (Step((), node, links),))
+
+
+def _by_its_square(derived: Derived, node: Node) -> Step | None:
+    """A norm or an absolute value whose square simplifies to a number."""
+    if not node.is_scalar or not (node.op == "norm" or node.function == "abs"):
+        return None
+    square = build.power(node if node.op == "norm" else node.args[0], build.TWO)
+    step = simplification(derived, square, square)
+    if not step or (number := step.links[-1].node).op != "number" or number.value < 0:
+        return None
+    root = Evaluator(derived).value(build.entrywise("sqrt", number)).exact()
+    root_link = Link("=", root or build.entrywise("sqrt", number), ("take the square root",))
+    return Step((), node, (root_link,), (step._replace(caption=()),))
 
 
 def _chain(setting: Setting, node: Node, form: Node) -> Step | None:

@@ -227,6 +227,12 @@ def _reason(moves: list[Move]) -> Phrase:
     return listed(list(dict.fromkeys(move.reason for move in moves)), "; ", "; ")
 
 
+def _is_commuted(a: Node, b: Node) -> bool:
+    """Whether they differ just in the order of scalar factors. Where one law gives both, that is the whole argument."""
+    first, second = product(a), product(b)
+    return first.scalars != second.scalars and set(first.scalars) == set(second.scalars) and not first.chain
+
+
 class Route(NamedTuple):
     """The lines from each of two equal trees to one that they share."""
 
@@ -245,7 +251,9 @@ class Route(NamedTuple):
 
     def links(self) -> list[Link]:
         down, up = _moves(self.left, False), _moves(self.right, True)
-        if down and (not up or not down[-1].law.opens):
+        if down and up and down[-1].law is up[0].law and _is_commuted(down[-1].node, self.right[-1].node):
+            down.append(Move(self.right[-1].node, _REGROUP, ("numbers commute",)))
+        elif down and (not up or not down[-1].law.opens):
             down[-1] = down[-1]._replace(node=self.right[-1].node)
         links = _links(self.left[0].node, down + up) or [Link("=", self.right[0].node, ("rearrange",))]
         return [*links[:-1], links[-1]._replace(node=self.right[0].node)]
