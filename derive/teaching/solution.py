@@ -8,13 +8,14 @@ from functools import cached_property
 from math import inf
 from typing import TYPE_CHECKING, Any
 
+from derive.algebra.simplify.final_form import jump_conditions
 from derive.answers.checks import Checker, Conflict, Outcome
 from derive.answers.found import Answer, has_work_left, open_iteration
 from derive.calculus.derived import Derived
 from derive.core.errors import BrokenAssumption, Place, TooLarge, Undefined, Unsettled
 from derive.core.host_state import guarded_class
 from derive.core.names import canonical
-from derive.core.operations import SEARCHES
+from derive.core.operations import REBINDERS, SEARCHES
 from derive.core.sheet import Check, Remark
 from derive.core.tree import Node
 from derive.core.unparse import unparse
@@ -181,10 +182,21 @@ class Solution:
             if solved is not form:
                 value, conditions = self.evaluator.value(solved), (*conditions, *needs)
                 self._spot_check(node, solved, conditions)
+        if not value.is_formula and self.derived.free_symbols(node) and self.derived.has_derivative(node):
+            conditions += self._jumps(node)
         answer = Answer(name, node, value, self.precision, self.sheet, not self.use_numpy, conditions)
         if not self.use_numpy:
             _ = answer.digits  # A digit that cannot be settled is reported now, with the line that asks for it.
         return answer
+
+    def _jumps(self, node: Node) -> tuple[Node, ...]:
+        """Where a derivative that comes to a number holds: that of sign(x) is 0 only where x ≠ 0."""
+        derived = self.derived
+        formula = (derived.meaning(node.name) if node.op == "name" else None) or derived.lower(node)
+        tests = [] if formula.contains(*REBINDERS) else jump_conditions(self.sheet, formula)
+        return tuple(
+            test for test in tests if test.is_scalar and not test.reads_locals and self.evaluator.truth(test) is None
+        )
 
     def _spot_check(self, node: Node, formula: Node, conditions: tuple[Node, ...]) -> None:
         from derive.answers.spot_check import spot_check

@@ -89,3 +89,10 @@ def test_a_size_comes_with_its_reason():
 def test_deviations_from_a_mean_leave_a_gradient():
     sheet = "a, g : vector(n) | m = mean(a) | v = mean((a - m).^2) | L = g'*a*v | find grad(L, a)"
     assert "sum(a - m)" not in lines(sheet)[-1]
+
+
+def test_a_derivative_that_comes_to_a_number_keeps_the_condition_of_its_jump():
+    solution = solve("x : real | find diff(2*x + sign(x), x)")
+    assert solution.answers[0].record()["where"] == ["x != 0"]
+    assert "This holds provided that x ≠ 0." in str(solution)
+    assert "where" not in solve("x : real | find at(diff(sign(x), x), x = 1)").answers[0].record()

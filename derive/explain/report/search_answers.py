@@ -97,7 +97,8 @@ def _steps(solution: Solution, answer: Answer, in_full: bool) -> tuple[list[Step
     plain = answer_step(solution, answer, in_full)
     plain = plain._replace(start=label_for(derived, plain.start or node))
     if not any(part.op in SEARCHES for part in derived.parts(node)) or not derived.free_symbols(node):
-        return [plain], answer.conditions if any(part.op == "iterate" for part in derived.parts(node)) else ()
+        is_plain = answer.value.is_formula and not any(part.op == "iterate" for part in derived.parts(node))
+        return [plain], () if is_plain else answer.conditions
     if has_numbers(derived, node):
         return [plain._replace(links=plain.links[-1:])], answer.conditions
     typed = derived.lower((derived.typed(node.name) if node.op == "name" else None) or node)
