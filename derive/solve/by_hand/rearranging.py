@@ -109,8 +109,6 @@ class Algebra:
             return self.spread(node)
         if node.kind == "sum":
             return self._summed(node, node.args[2 if node.op == "fold" else 0])
-        if node.kind == "vcat" and node.args[2].is_scalar:
-            return [part for term in self.multiplied_out(node.args[2]) for part in self._stacked(node, term)]
         if node.op not in ("matmul", "transpose", "tr", "only"):
             return [atom(node)]
         choices: list[list[Node]] = [[]]
@@ -119,16 +117,6 @@ class Algebra:
         if len(choices) > _MOST_TERMS:
             raise Stuck
         return collect(term for args in choices for term in self.tidy.terms(build.rebuild(node, args)))
-
-    def _stacked(self, column: Node, term: Term) -> list[Term]:
-        """[cᵢ·rᵢx for i] as c ⊙ Rx."""
-        constant, varying = (write([part]) for part in self.split(term))
-        whole = build.with_argument(column, 2, constant)
-        if varying.op == "matmul" and column.args[0] not in varying.args[1].free:
-            whole = build.mul(whole, build.times(build.with_argument(column, 2, varying.args[0]), varying.args[1]))
-        elif varying is not build.ONE:
-            whole = build.with_argument(column, 2, write([term]))
-        return self.tidy.terms(whole)
 
     def _summed(self, total: Node, body: Node) -> list[Term]:
         """Σ(t·a + b) as t·Σa + Σb."""

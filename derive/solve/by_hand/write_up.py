@@ -122,7 +122,7 @@ class WriteUp:
         by = by or self.unknown
         local = fresh_local(scratch(self.unknown.name), node, shape=by.shape)
         found = self.derived.lower(build.make(op, Algebra(self.provisos, by).at(node, local), local))
-        found = transform(transform(substitute(found, {local: by}), self._as_vector), self._settled)
+        found = transform(substitute(found, {local: by}), self._settled)
         found = self.algebra.tidy.visit(found if node.contains("reduce") else transform(found, self._as_product))
         return self._with_sums_alike(found)
 
@@ -140,11 +140,6 @@ class WriteUp:
     def _settled(self, node: Node) -> Node:
         """The power rule asks whether an exponent is 0, which may be known."""
         return build.ONE if node.relation == "!=" and node.is_scalar and self.provisos.holds(node) else node
-
-    def _as_vector(self, node: Node) -> Node:
-        """[xᵢᵀw − yᵢ for i] as Xᵀw − y."""
-        whole = write(self.algebra.spread(node), node) if (node.op, node.kind) == ("fold", "vcat") else node
-        return node if whole.contains("fold") else whole
 
     def _as_product(self, node: Node) -> Node:
         """Σ(u ⊙ v) as uᵀv."""
