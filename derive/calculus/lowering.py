@@ -224,7 +224,10 @@ class Lowering:
         return build.matrix([build.make("diff", part, entry) for part in vector.args for entry in entries], width)
 
     def hessian(self, objective: Node, variable: Node) -> Node:
-        return self.jacobian(self.gradient(objective, variable), variable)
+        table = self.jacobian(self.gradient(objective, variable), variable)
+        return (
+            build.rebuild(table, list(map(self.canceller.by_functions, table.args))) if table.op == "matrix" else table
+        )
 
 
 def selected(whole: Node, variable: Node) -> Node:

@@ -30,7 +30,7 @@ CONCLUSIONS = {
 
 def _sides(exhibit: Exhibit) -> Iterator[Step]:
     # With nothing to choose, the working has the arithmetic and the last sentence has the values.
-    if exhibit.values or exhibit.claim.kind != "chain" or not all(part.is_scalar for part in exhibit.parts):
+    if exhibit.values or exhibit.claim.kind != "chain":
         steps = [
             step
             for side in exhibit.as_stated

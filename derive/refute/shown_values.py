@@ -33,5 +33,5 @@ def links_to_value(value: Value) -> list[Link]:
     entries = () if exact is None else exact.args if exact.op == "matrix" else (exact,)
     is_short = all(len(unparse(entry)) <= _LONGEST_EXACT // (value.cols or 1) for entry in entries)
     links = [Link("=", exact)] if exact and is_short else []
-    is_whole = links and all(entry.is_integer for entry in entries)
-    return links if is_whole or not (rounded := value.numerals(FIGURES)) else [*links, Link("≈", rounded)]
+    is_enough = links and (len(entries) > 1 or entries[0].is_integer)
+    return links if is_enough or not (rounded := value.numerals(FIGURES)) else [*links, Link("≈", rounded)]

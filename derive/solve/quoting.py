@@ -43,9 +43,9 @@ def about(numbers: Sequence[Number]) -> Phrase:
     return (node,) if relation == "=" else ("about ", node)
 
 
-def stated(label: Node, *points: Sequence[Number]) -> Phrase:
-    """'x = 1, x ≈ 2.71828 and x = 3', for the label x."""
-    forms = map(short_form, points)
+def stated(label: Node, *points: Sequence[Number], columns: int = 1) -> Phrase:
+    """'x = 1, x ≈ 2.71828 and x = 3', for the label x. The points of a matrix list its entries row by row."""
+    forms = [(sign, build.matrix(x.args, columns) if x.op == "matrix" else x) for sign, x in map(short_form, points)]
     return listed([(build.compare("=", label, x),) if sign == "=" else (label, " ≈ ", x) for sign, x in forms])
 
 

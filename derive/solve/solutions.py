@@ -57,8 +57,8 @@ def _allowed_solutions(problem: Problem, candidates: Points, method: Explanation
     def explain() -> Iterator[Step]:
         yield from method()
         if dropped := [point for point in candidates if not _is_allowed(problem, point)]:
-            yield sentence("The domain rules out ", *stated(problem.variable, *dropped), ".")
-        found = stated(problem.variable, *points)
+            yield sentence("The domain rules out ", *stated(problem.variable, *dropped, columns=problem.size[1]), ".")
+        found = stated(problem.variable, *points, columns=problem.size[1])
         if points and not _are_certain(problem, candidates):
             caveat = "For some values of the symbols there may be more solutions or fewer."
             yield sentence("This gives ", *found, f". {caveat}")
@@ -76,7 +76,7 @@ def _allowed_solutions(problem: Problem, candidates: Points, method: Explanation
     if len(points) > 1:
         if not _are_certain(problem, candidates):
             raise Symbolic
-        found = plain_text(stated(problem.variable, *points))
+        found = plain_text(stated(problem.variable, *points, columns=problem.size[1]))
         count = f"{len(points)} {problem.domain}".strip()
         raise Undefined(f"the equation has {count} solutions, {found}; solutions(…) gives them all")
     return Found(Value(*problem.size, list(map(certain.determined, points[0]))), explain)

@@ -48,6 +48,16 @@ class Canceller:
         """The whole of a long node in factors, if that is shorter. It keeps repeated derivatives from swelling."""
         return self._shortest(self.tidy.visit(node), _LONG)
 
+    def by_functions(self, node: Node) -> Node:
+        """Terms with the same functions as one, in factors: 2x(2x + y)cos u + y(2x + y)cos u as (2x + y)²cos u."""
+        groups: dict[tuple, list[Term]] = {}
+        for term in self.tidy.terms(node):
+            groups.setdefault(tuple(pair for pair in term.factors if pair[0].op == "map"), []).append(term)
+        if not any(functions and len(group) > 1 for functions, group in groups.items()):
+            return node
+        parts = [self._shortest(self.tidy.visit(write(group))) for group in groups.values()]
+        return self.tidy.write([term for part in parts for term in self.tidy.terms(part)], node)
+
     def _is_polynomial(self, node: Node) -> bool:
         factors = [factor for term in self.tidy.terms(node) for factor in term.factors] if is_sum(node) else []
         return bool(factors) and all(alphabetical(base) and power > 0 for base, power in factors)

@@ -199,7 +199,7 @@ def _hessian(lowering: Lowering, node: Node, result: Node) -> tuple[Step, ...]:
     gradient = build.make("grad", expression, variable)
     first, entries = lowering.lower(gradient), _entries(lowering, variable)
     if first.op == result.op == "matrix" and entries:
-        return (*derivation(lowering, gradient), second_partials(lowering, node, entries, first, result))
+        return (*derivation(lowering, gradient), *second_partials(lowering, node, entries, first, result))
     again = build.make("diff" if variable.is_scalar else "jacobian", first, variable)
     return (*derivation(lowering, gradient), *_continued(lowering, node, again, ("the Jacobian of the gradient",)))
 

@@ -38,13 +38,22 @@ def partials(lowering: Lowering, node: Node, entries: list[Node], listing: Node,
     return (*steps, equalities(("partial derivatives",), node, build.matrix(cells, result.columns), result))
 
 
-def second_partials(lowering: Lowering, node: Node, entries: list[Node], first: Node, result: Node) -> Step:
-    expression = node.args[0]
+def second_partials(lowering: Lowering, node: Node, entries: list[Node], first: Node, result: Node) -> list[Step]:
+    """Unless the gradient is a polynomial, each entry on or above the diagonal has lines of its own."""
+    expression, count = node.args[0], len(entries)
     table = [build.make("diff", build.make("diff", expression, a), b) for a in entries for b in entries]
     opened = [build.make("diff", part, entry) for part in first.args for entry in entries]
     lines = [build.matrix(cells, len(entries)) for cells in (table, opened)]
     is_narrow = [expression.op == "name", lowering.tidy.weight(first) * len(entries) <= _WIDEST_TABLE]
-    return equalities(("second partial derivatives",), node, *compress(lines, is_narrow), result)
+    if result.op != "matrix" or not any(part.op in ("map", "div") and part.free for part in first.walk()):
+        return [equalities(("second partial derivatives",), node, *compress(lines, is_narrow), result)]
+    steps = [
+        chain_of(table[k], [Link("=", opened[k]), *worked(lowering, opened[k], result.args[k])[-1].links])
+        for k in range(count**2)
+        if k // count <= k % count
+    ]
+    why = ("second partial derivatives; the mixed ones are equal",)
+    return [*steps, equalities(why, node, *compress(lines[:1], is_narrow), result)]
 
 
 def from_entries(lowering: Lowering, node: Node, variable: Node, listing: Node) -> tuple[Step, ...]:
@@ -58,5 +67,5 @@ def from_entries(lowering: Lowering, node: Node, variable: Node, listing: Node) 
     first = build.make("grad", *node.args) if node.op == "hessian" else node
     result = table(listing, len(entries) if node.op == "jacobian" else variable.columns)
     steps = equalities(("in entries",), node.args[0], listing), *partials(lowering, first, entries, listing, result)
-    second = [second_partials(lowering, node, entries, result, table(result, len(entries)))] if first != node else []
+    second = second_partials(lowering, node, entries, result, table(result, len(entries))) if first != node else []
     return (*steps, *second)

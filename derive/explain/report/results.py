@@ -70,13 +70,14 @@ def answer_step(solution: Solution, answer: Answer, in_full: bool = False) -> St
     if size := size_in_words(solution.sheet, answer.name):
         label = listings.phrase(*size)
     formula = _solution_set(solution, answer.node)
-    if formula and (family := solution_family(root, answer.value, root.in_decimals(answer.node))):
+    columns = listings.columns_of(root, formula.args[0]) if formula else 1
+    if formula and (family := solution_family(root, answer.value, root.in_decimals(answer.node), columns)):
         return Step((), label if label.op == "name" else formula.args[0], (Link("=", family),))
     if formula and not answer.value.is_formula and not answer.value.rows:
         return Step((), label, (Link("=", NO_SOLUTION),))
     if formula and not answer.value.is_formula and answer.value.rows == 1 and label.op != "name":
-        column = Value(answer.value.cols, 1, answer.value.cells)
-        return Step((), formula.args[0], value_links(solution, answer.node, column, in_full))
+        point = Value(answer.value.cols // columns, columns, answer.value.cells)
+        return Step((), formula.args[0], value_links(solution, answer.node, point, in_full))
     links = value_links(solution, answer.node, answer.value, in_full)
     value = answer.value
     return stated_step((), label, links if in_full or value.is_formula else _for_a_box(solution, answer.node, links))
@@ -113,7 +114,8 @@ def _as_list(solution: Solution, answer: Answer, in_full: bool) -> Node:
     items = []
     for row, label in enumerate(listings.labels_of(derived, node, value.rows)):
         cells = value.cells[row * value.cols : (row + 1) * value.cols]
-        links = value_links(solution, node, Value(value.cols, 1, cells), in_full)
+        columns = listings.columns_of(root, label)
+        links = value_links(solution, node, Value(value.cols // columns, columns, cells), in_full)
         links = links if in_full else _for_a_box(solution, node, links)
         items.append(listings.item(label, links, *(remarks[row] if remarks else ())))
     whole = listings.joined(derived, node, items)

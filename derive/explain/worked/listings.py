@@ -13,6 +13,7 @@ from derive.core.tree import Node
 from derive.exact.numbers.value import Value
 from derive.explain.worked.calculation import Calculation, Chain
 from derive.explain.worked.numerals import laid_out
+from derive.explain.worked.scope import Scope
 
 _MOST_LISTED = 8
 
@@ -30,6 +31,11 @@ def unknown_of(derived: Derived, node: Node) -> Node | None:
     return next((found for part in parts if (found := unknown_of(derived, part)) and found.is_scalar), None)
 
 
+def columns_of(scope: Scope, unknown: Node) -> int:
+    """How many columns a solution has. `solutions` holds a matrix in one row, row after row."""
+    return 1 if unknown.shape.is_column else scope.integers(build.cols(unknown))[0]
+
+
 def is_selection(formula: Node) -> bool:
     return formula.op == "index" and formula.shape.is_column and selecting_mask(formula.args[1]) is not None
 
@@ -45,7 +51,7 @@ def is_list(derived: Derived, node: Node, value: Value) -> bool:
     if value.is_formula or value.rows > _MOST_LISTED:
         return False
     if formula.op == "solutions":
-        return formula.args[0].is_scalar or (value.rows > 1 and formula.args[0].shape.is_column)
+        return formula.args[0].is_scalar or value.rows > 1
     is_known = unknown_of(derived, formula) or is_tabulation(derived, formula)
     is_known = is_known or (is_selection(formula) and marks_the_best(derived, selecting_mask(formula.args[1])))
     return bool(value.rows and is_known) and (node.op == "name" or unknown_of(derived, formula) is not None)

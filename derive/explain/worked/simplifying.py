@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import lru_cache
-from itertools import islice
+from functools import lru_cache, reduce
+from itertools import islice, pairwise
+from itertools import product as cartesian
+from math import prod
 
 from derive.algebra.normal.poly import GiveUp
 from derive.algebra.simplify.terms import filled
@@ -38,6 +40,7 @@ from derive.solve.evaluator import Evaluator
 _LONGEST = 70
 _MOST_BLOCKS = 4
 _MOST_TRIED = 4
+_MOST_ASSUMED = 3
 # The symbols in all the lines of a chain that is hard to follow.
 _BULKY = 150
 
@@ -108,6 +111,8 @@ def _chain(setting: Setting, node: Node, form: Node) -> Step | None:
         bare = setting.read_as(setting.reading._replace(uses_equations=False, written_out=_blocks(setting)))
         general = bare.writer.matrix(bare.reader.matrix(bare.parts[0]), settled=True)
         general = transform(general, _untransposed)
+        if step := _from_assumed_values(bare, node, form):
+            return step
         numbers = transform(general, lambda part: _value_of(setting, part))
         if not numbers.free and Checker(setting).confirms(general, numbers):
             step = between(bare, general)
@@ -117,6 +122,40 @@ def _chain(setting: Setting, node: Node, form: Node) -> Step | None:
     if _bulk(step) > _BULKY and (staged := _in_stages(setting, node, form)):
         step = min(step, staged, key=_bulk)
     return step if step.links and step.links[-1].node is form and not step.supposes else None
+
+
+def _from_assumed_values(bare: Setting, node: Node, form: Node) -> Step | None:
+    """The node as a product of powers of what has an assumed value, where one of those is in defined names."""
+    equations = [each.node.args for each in bare.sheet.assumptions if each.node.relation == "="]
+    known = {left: right for left, right in equations if left.is_scalar and right.op == "number" and right.value}
+    if form.op != "number" or not form.value or node in known or len(known) > _MOST_ASSUMED:
+        return None
+    checker = Checker(bare)
+    for powers in sorted(cartesian((0, 1, -1, 2, -2), repeat=len(known)), key=lambda own: sum(map(abs, own))):
+        used = {left: power for left, power in zip(known, powers) if power}
+        defined = [left for left in used if any(free.name in bare.may_be_opaque for free in left.free)]
+        whole = Product(form.value / prod(known[left].value ** k for left, k in used.items()), tuple(used.items()))
+        if len(defined) != 1 or not checker.confirms(node, line := whole.node()):
+            continue
+        (left,), rest = defined, whole._replace(scalars=tuple(pair for pair in used.items() if pair[0] not in defined))
+        start = left if abs(used[left]) == 1 else build.power(left, build.TWO)
+        end = product(node).times(rest.raised(-1)).raised(1 if used[left] > 0 else -1).node()
+        lines = [(own.node, own.rule) for own in opened(bare, start, bare.unfolded(start))]
+        lines += [(transform(lines[-1][0], _with_scalars_out), ("‖cx‖ = |c| ‖x‖",)), (end, ("simplify",))]
+        shown = [Link("=", new, why) for (old, _), (new, why) in pairwise(lines) if new is not old]
+        numbers = reduce(lambda tree, side: replaced(tree, side, known[side]), used, line)
+        links = [Link("=", line, ("rearrange the line above",)), Link("=", numbers, ("the given values",))]
+        if shown and all(checker.confirms(start, link.node) for link in shown):
+            return Step(
+                (), node, (*links, *[Link("=", form)] * (form is not numbers)), (Step((), start, tuple(shown)),)
+            )
+    return None
+
+
+def _with_scalars_out(part: Node) -> Node:
+    if part.op != "norm" or (inside := part.args[0]).op != "mul" or not inside.args[0].is_scalar:
+        return part
+    return build.mul(build.entrywise("abs", inside.args[0]), build.make("norm", inside.args[1]))
 
 
 def _in_stages(setting: Setting, node: Node, form: Node) -> Step | None:

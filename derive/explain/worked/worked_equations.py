@@ -4,18 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import reduce
 from typing import TYPE_CHECKING
 
+from derive.algebra.simplify.as_written import letters_of
 from derive.algebra.simplify.rational_functions import TooBig
 from derive.algebra.simplify.terms import write
 from derive.core import build
 from derive.core.steps import Phrase, Step, listed
+from derive.core.substitute import substitute
 from derive.core.tree import Node
 from derive.exact.numbers.value import Formula
 from derive.explain.worked.calculation import Calculation, Task
 from derive.explain.worked.numerals import by_degree, typed_entries
 from derive.explain.worked.quantity import Quantity
-from derive.explain.worked.scope import SEALED
+from derive.explain.worked.scope import SEALED, Scope
 from derive.explain.worked.stationary_points import points_of
 
 if TYPE_CHECKING:
@@ -61,6 +64,55 @@ def written_out(planner: Planner, task: Task, result: Quantity) -> Derivation | 
         caption, equations = _by_coefficients(planner, equations[0], *others) or (caption, equations)
     equations = [sides for sides in dict.fromkeys(equations) if not scope.value(sides[0]).equals(scope.value(sides[1]))]
     return _solved(planner, task, result, caption, equations, rank) if equations else None
+
+
+def by_multiplying(planner: Planner, task: Task, result: Quantity) -> bool:
+    """AX = C, XB = C or AXB = C in numbers, for a matrix X: each factor is undone from its own side."""
+    (unknown, *sides), scope = task.node.args, task.scope
+    if task.node.op != "solve" or unknown.shape.is_column or scope.bound or result.value.is_formula:
+        return False
+    product, known = sides if unknown in sides[0].free else sides[::-1]
+    letters = list(letters_of(product))
+    others = [part for part in (*letters, known) if part is not unknown]
+    if product.op != "matmul" or len(others) != len(letters):
+        return False
+    if any(part.is_scalar or unknown.name in planner.derived.depends_on(part) for part in others):
+        return False
+    place = letters.index(unknown)
+    undoing = {
+        side: _undoing(scope, reduce(build.times, factors), side)
+        for side, factors in (("left", letters[:place]), ("right", letters[place + 1 :]))
+        if factors
+    }
+    formula = known
+    for side, (inverse, _) in undoing.items():
+        formula = build.times(inverse, formula) if side == "left" else build.times(formula, inverse)
+    if not scope.value(formula).equals(result.value):
+        return False
+    # Where R = solve(Q*M = A, M), the letter M has no other use.
+    name = task.label if task.label.op == "name" else unknown
+    stated = build.compare("=", *[substitute(side, {unknown: name}) for side in sides])
+    planner.prepare(formula, scope)
+    for count, (side, (inverse, why)) in enumerate(undoing.items()):
+        planner.remark(
+            *why, ", so multiply ", *((stated, " ") if not count else ()), f"on the {side} by ", inverse, "."
+        )
+    caption = ("Solve for ", name) if task.caption == ("Solve for ", unknown) else task.caption
+    planner.plan_from(task._replace(node=formula, caption=caption), result)
+    return True
+
+
+def _undoing(scope: Scope, factor: Node, side: str) -> tuple[Node, Phrase]:
+    """What undoes a factor on that side of the unknown, and why. With dependent lines it has no value."""
+    flipped, lines = build.transpose(factor), "columns" if side == "left" else "rows"
+    gram = build.times(flipped, factor) if side == "left" else build.times(factor, flipped)
+    identity = build.make("eye", build.number(scope.size(gram)[0]))
+    if scope.value(gram).equals(scope.value(identity)):
+        return flipped, (f"The {lines} of ", factor, " are orthonormal: ", build.compare("=", gram, identity))
+    if len(set(scope.size(factor))) == 1:
+        return build.make("inv", factor), ("The matrix ", factor, " is invertible")
+    parts = (build.make("inv", gram), flipped)
+    return build.times(*parts[:: 1 if side == "left" else -1]), (f"The {lines} of ", factor, " are independent")
 
 
 def _has_arrays(node: Node) -> bool:

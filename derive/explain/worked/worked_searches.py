@@ -14,13 +14,13 @@ from derive.core.tree import Node
 from derive.exact.numbers.value import Value
 from derive.explain.worked.calculation import Task
 from derive.explain.worked.linearity import coefficients, is_cut_off, prepare_constants
-from derive.explain.worked.listings import phrase
+from derive.explain.worked.listings import columns_of, phrase
 from derive.explain.worked.numerals import is_printable, literal, tree_size
 from derive.explain.worked.quantity import Quantity
 from derive.explain.worked.scope import Scope
 from derive.explain.worked.stationary_points import classify, points_of
-from derive.explain.worked.worked_equations import written_out
-from derive.explain.worked.worked_systems import solve_system
+from derive.explain.worked.worked_equations import by_multiplying, written_out
+from derive.explain.worked.worked_systems import solution_family, solve_system
 
 if TYPE_CHECKING:
     from derive.explain.worked.planner import Planner
@@ -58,6 +58,8 @@ def by_solving_equation(planner: Planner, task: Task, result: Quantity) -> None:
         return None
     if found := written_out(planner, task, result):
         return _by_derivation(planner, task, result, planner.derived.lower(task.node), found)
+    if by_multiplying(planner, task._replace(label=label_for(planner.derived, task.label)), result):
+        return None
     system = _linear_system(planner, task, build.sub(left, right))
     equation = build.compare("=", task.scope.shown(left), task.scope.shown(right))
     # The equation is stated in words, so the last line need not have it again.
@@ -73,6 +75,9 @@ def by_solving_equation(planner: Planner, task: Task, result: Quantity) -> None:
     is_unknown = planner.derived.meaning(variable.name) is None and not task.scope.binding(variable)
     if is_unknown and not any(part.free for part in system):
         planner.prepare(build.sub(left, right), task.scope)
+    if right is build.ZERO and left is build.times(system[0], variable) and not task.scope.bound:
+        zeros = planner.new_quantity(right, task.scope.value(system[1]), False)
+        return solve_system(planner, task, result, system[0], zeros, variable)
     is_standard = task.scope.bound or (left, right) == (build.times(system[0], variable), system[1])
     words = ("The system is ",) if is_standard else ("Collect the terms in ", variable, ": ", equation, " becomes ")
     # Where x = solve(A*u = b, u), the letter u has no other use.
@@ -205,6 +210,11 @@ def by_searching(planner: Planner, task: Task, result: Quantity) -> None:
     for step in steps:
         planner.note(step)
     classify(planner, task, result)
+    if task.node.op == "solutions" and not (unknown := task.node.args[0]).shape.is_column:
+        # Its value holds each matrix as a row, which is no way to state one.
+        family = solution_family(scope, result.value, result.decimals, columns_of(scope, unknown))
+        if family or (steps and task.label.op != "name"):
+            return planner.conclude(task, family and unknown, *[Link("=", family)] if family else ())
     if steps and task.node.op == "solve" and task.label is task.node.args[0] and result.is_short_rational:
         return planner.conclude(task)
     return planner.calculate(task, result)

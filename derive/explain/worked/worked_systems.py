@@ -121,10 +121,17 @@ def by_projecting(planner: Planner, task: Task, result: Quantity) -> None:
 
 
 def solve_system(
-    planner: Planner, task: Task, result: Quantity, matrix: Node, right: Node, unknown: Node, stated: bool = False
+    planner: Planner,
+    task: Task,
+    result: Quantity,
+    matrix: Node,
+    right: Node | Quantity,
+    unknown: Node,
+    stated: bool = False,
 ) -> None:
     """Works `matrix*unknown = right`, which has solutions. If it has many, the result is the one of least norm."""
-    left, constants = (planner.quantity(node, task.scope) for node in (matrix, right))
+    left = planner.quantity(matrix, task.scope)
+    constants = right if isinstance(right, Quantity) else planner.quantity(right, task.scope)
     slots = planner.slots
     if task.node.op != "solutions" and (earlier := planner.solved.setdefault((left, constants), result)) is not result:
         planner.remark("This is the system that was solved above.")
@@ -165,7 +172,7 @@ def solve_system(
     if len(reduced.pivots) == left.size[1]:
         return planner.calculate(task, result, [], _particular(reduced))
     if task.node.op == "solutions":
-        family = solution_family(planner.root, result.value, result.decimals)
+        family = solution_family(planner.root, result.value, result.decimals, 1)
         if family is None:
             return planner.calculate(task, result)
         planner.remark("Each unknown without a pivot is free, and the rows give the others:")
@@ -174,7 +181,7 @@ def solve_system(
     return _least_norm(planner, task, result, reduced, unknown)
 
 
-def solution_family(scope: Scope, row: Value, decimals: bool) -> Node | None:
+def solution_family(scope: Scope, row: Value, decimals: bool, columns: int) -> Node | None:
     """p + t₁v₁ + …, for the one row in which `solutions` gives the many solutions of a linear system."""
     form = row.exact() if row.is_formula and row.rows == 1 < row.cols else None
     sheet = scope.derived.sheet
@@ -187,7 +194,7 @@ def solution_family(scope: Scope, row: Value, decimals: bool) -> Node | None:
     terms = []
     for parameter in (None, *sorted(form.free, key=lambda free: (len(free.name), free.name))):
         vector = scope.value(point(None) if parameter is None else build.sub(point(parameter), point(None)))
-        if (written := vector.exact()) is None:
+        if (written := Value(row.cols // columns, columns, vector.cells).exact()) is None:
             return None
         written = with_literals(written, decimals)
         if parameter or any(entry.sign() != 0 for entry in vector.entries()):

@@ -89,6 +89,10 @@ def _squared_length(form: Form) -> Rewritten:
 def is_projection(bench: Workbench, matrix: Node, loops: Loops = ()) -> bool:
     if not bench.unfolded(matrix).contains("inv", "pinv", "ones", "div") and not bench.setting.assumptions:
         return False
+    # Squaring a Hessian full of exponentials would use up the steps that its own chain needs.
+    whole = bench.unfolded(matrix)
+    if not whole.contains("inv", "pinv") and any(part.function in ("sigmoid", "exp", "tanh") for part in whole.walk()):
+        return False
     return all(bench.same(image, matrix, loops) for image in (build.transpose(matrix), build.times(matrix, matrix)))
 
 

@@ -145,6 +145,16 @@ def determinant(node: Node, aim: Aim) -> Node | None:
     return expanded(grid) if grid else None
 
 
+def cofactors(node: Node, aim: Aim) -> Node | None:
+    """Along the first column if that has more zeros, or else the first row. The minors stay determinants."""
+    if node.args[0].op != "matrix" or len(grid := _grid(node.args[0]) or []) < 3:
+        return None
+    turn = _flipped if _flipped(grid)[0].count(build.ZERO) > grid[0].count(build.ZERO) else list
+    first, *rest = turn(grid)
+    minors = [build.make("det", _node(turn([row[:j] + row[j + 1 :] for row in rest]))) for j in range(len(grid))]
+    return added([product_of(pair).scaled((-1) ** j) for j, pair in enumerate(zip(first, minors))], node)
+
+
 def trace(node: Node, aim: Aim) -> Node | None:
     grid = _grid(node.args[0]) if node.args[0].op == "matrix" else None
     return added([product(row[at]) for at, row in enumerate(grid)], node) if grid else None

@@ -63,6 +63,7 @@ def _penrose(reason: str, *rules: str) -> Law:
 
 
 _LENGTHENED = Law("the Penrose equation A†AA† = A†", PRODUCTS, matrix.penrose("P = P A P"))
+_COFACTORS = Law("cofactor expansion", ("det",), blocks.cofactors)
 _OUT, _FACTOR = "multiply out", "factorise"
 _LISTED = ("matrix", "vcat", "hcat")
 LAWS = (
@@ -124,7 +125,15 @@ LAWS = (
     Law("det(cA) = cⁿ det(A)", ("det",), traces.determinant_of_multiple),
     Law("factor out", ("det",), traces.factor_in_determinant, _OUT, is_partial=True),
     Law("Sylvester’s identity, det(I + UV) = det(I + VU)", ("det",), traces.sylvester),
-    Law("expand the determinant", ("det",), blocks.determinant, is_eager=True, is_minor=True, is_basic=True),
+    Law(
+        "expand the determinant",
+        ("det",),
+        blocks.determinant,
+        is_eager=True,
+        is_minor=True,
+        is_basic=True,
+        first=_COFACTORS,
+    ),
     Law("the Sherman–Morrison formula", ("inv",), matrix.sherman_morrison, cost=1.5, is_partial=True),
     Law("the pseudo-inverse at full rank", ("pinv",), matrix.full_rank_formula),
     Law("the Penrose equation (AA†)ᵀ = AA†", PRODUCTS, matrix.penrose("P' A' = A P")),
