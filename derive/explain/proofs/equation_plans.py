@@ -234,7 +234,7 @@ def _by_induction(setting: Setting, left: Node, right: Node) -> list[Step]:
 def _citing(setting: Setting, left: Node, right: Node) -> list[Step]:
     """For a claim that is a case of one law, and has no proof from the others."""
     found = route(setting, left, right, cites=True)
-    return _presented(found, ("This is a standard theorem, which is quoted here and not derived",)) if found else []
+    return _presented(found, ("The claim is a case of a standard law",)) if found else []
 
 
 PLANS: tuple[Plan, ...] = (
