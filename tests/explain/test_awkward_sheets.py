@@ -7,6 +7,7 @@ from derive.explain.worked import simplifying
 from derive.prove import recurrences
 from derive.solve.by_hand import derivations
 from derive.solve.by_hand.write_up import Derivation
+from tests.explain.audit import Audit
 from tests.sheets import one_line, raises, solve
 
 STEPS = "x, a : real | T : positive integer"
@@ -23,6 +24,12 @@ PAGES = [
 @pytest.mark.parametrize(("sheet", "words"), PAGES)
 def test_the_page_is_written(sheet, words):
     assert words in one_line(solve(sheet))
+
+
+@pytest.mark.parametrize("asked", ["y - X*pinv(X)*y", "y - X*sin(X)'*y", "y - 2*X*sin(X)'*y"])
+def test_a_product_of_three_follows_from_its_rounded_factors(asked):
+    solution = solve(f"X = [1 3; 2 17; 5 131] | y = [4, 6, 11] | find {asked}")
+    assert not Audit(solution).faults
 
 
 def test_a_wrong_closed_form_of_an_iteration_is_refused(monkeypatch):

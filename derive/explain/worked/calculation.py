@@ -154,7 +154,10 @@ class Calculation:
             line = self.slots.fill(template, self.exactly)
             # A formula in exact numbers is not reached through rounded ones.
             is_mixed = self.result.value.is_formula and not line.exact and not self.result.decimals
-            if _is_finished(line.node) or is_mixed:
+            # Only the recipe's inputs are given enough digits for the result to follow.
+            others = set(self.slots.inputs([template])) - set(self.slots.inputs([self.recipe or template]))
+            is_too_rough = self.demand and not line.exact and not all(other.stays_exact for other in others)
+            if _is_finished(line.node) or is_mixed or is_too_rough:
                 continue
             if not chain.has(line.node) or any(part.function == "sigmoid" for part in line.node.walk()):
                 node = presented(line.node)

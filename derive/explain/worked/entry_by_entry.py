@@ -69,6 +69,10 @@ class Expander:
         """The formula with whole matrices put in. Expand an entry first, so that its parts have their steps."""
         if node.is_scalar or self.is_ready(node, scope) or node.op not in (*SPREADING, "matmul"):
             return laid_out(*scope.size(node), lambda i, j: self.entry(node, scope, i, j))
+        # The entries of ABv were written from a rounded Bv, so this line must quote the same numbers.
+        grouped = self.regrouped(node, scope)
+        if grouped.op == "matmul" and grouped is not node and self.planner.knows(grouped.args[1], scope):
+            node = node if self.planner.quantity(grouped.args[1], scope).stays_exact else grouped
         parts = [self.whole(arg, scope) for arg in node.args]
         return build.times(*parts) if node.op == "matmul" else build.rebuild(node, parts)
 
