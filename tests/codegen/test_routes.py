@@ -33,7 +33,7 @@ W : matrix(2, 3)
 h : vector(3), nonnegative
 """
 FORMULAS = [
-    *[f"{name}(v.^2 + t)" for name, f in FUNCTIONS.items() if f.order < 3 and name not in ("step", "max", "min")],
+    *[f"{name}((v.^2 + t)/9)" for name, f in FUNCTIONS.items() if f.order < 3 and name not in ("step", "max", "min")],
     "max(v, t) + min(v, y) + binomial(y + 3, 2)",
     "(v > 0) + (v > 1) - (y = 0) + (v != y) .* (v <= 0.5)",
     "(t > 0 and min(v > -2)) + 2*(t < 0 or not min(v > 0))",

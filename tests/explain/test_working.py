@@ -87,7 +87,7 @@ def test_a_kink_is_not_taken_for_a_quadratic():
 
 
 def test_eigenvalues_show_the_characteristic_polynomial():
-    assert "λ² − 4λ + 3 = (λ − 1)(λ − 3)" in printed("S = [[2, 1], [1, 2]]\nfind eigenvalues(S)")
+    assert "λ² − 4λ + 3 = (λ − 1)(λ − 3)" in str(solve("S = [[2, 1], [1, 2]]\nfind eigenvalues(S)"))
 
 
 @pytest.mark.parametrize("beside", [1, -1])
