@@ -26,7 +26,10 @@ def to_sympy(node: Node, sheet: Sheet | None = None, entries: bool = False) -> A
     """
     from derive.sympy_bridge.export.formula import exported
 
-    return exported(Translator(sheet or Sheet(""), entries=entries).visit(node))
+    try:
+        return exported(Translator(sheet or Sheet(""), entries=entries).visit(node))
+    except NotImplementedError as error:
+        raise SheetError(f"SymPy cannot build this formula: {error}") from None
 
 
 def from_sympy(expression: Any, variables: Mapping[Any, Node] | None = None) -> Node:

@@ -116,7 +116,14 @@ def _formula(case, folder):
         load(declared.sheet(lines, symbolic=True), folder)
     except derive.SheetError as error:
         raise AssertionError(f"{entries} can't be read back: {error.message}") from None
+    conditions = answer.record().get("where", [])
     solution = load(declared.sheet(lines), folder).solve()
+    for condition in conditions:
+        try:
+            load(declared.sheet([*lines, f"assume {condition}"]), folder).solve()
+        except derive.SheetError:
+            # The formula says nothing of givens that break its conditions.
+            raise Refused from None
     return np.concatenate([_digits(solution[f"entry{place}"]).ravel() for place in range(len(entries))] or [[]])
 
 
