@@ -171,6 +171,10 @@ class Derived:
     def _doubly_defined(self) -> list[str]:
         return [name for name, entry in self.sheet.definitions.items() if entry.formula and entry.given]
 
+    def formula_of(self, node: Node) -> Node:
+        """What a defined name is typed as; any other node itself."""
+        return (self.typed(node.name) if node.op == "name" else None) or node
+
     def typed(self, name: str) -> Node | None:
         """The name's formula or given, whichever is used, with its derivatives not yet taken."""
         if name in self.sheet.broken:

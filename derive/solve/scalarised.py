@@ -229,10 +229,7 @@ class Scalars:
         return [letter for letter in dict.fromkeys(letters_in(self.tidy, node)) if self.varies(letter)]
 
     def fractions(self, node: Node) -> RationalFunctions:
-        letters = list(dict.fromkeys(letters_in(self.tidy, node)))
-        if len(letters) > _MOST_LETTERS:
-            raise TooBig
-        return RationalFunctions(self.tidy, letters, MOST_DEGREE, _MOST_TERMS)
+        return RationalFunctions.of(self.tidy, node, _MOST_LETTERS, MOST_DEGREE, _MOST_TERMS)
 
     def factorised(self, node: Node) -> Term:
         """The node over one denominator and in factors, if that is not too long; else as it is."""

@@ -165,7 +165,7 @@ class Solution:
         value = self.value_of(node)
         if isinstance(value, Formula) and value.node.op == "solutions":
             value = self.evaluator.listed_solutions(node) or value
-        typed = (self.derived.typed(node.name) if node.op == "name" else None) or node
+        typed = self.derived.formula_of(node)
         if typed.op in ("rank", "nullspace") and value.is_formula and (found := self.evaluator.derivations.of(typed)):
             self._spot_check(node, found.answers[0], ())
             value = self.evaluator.value(found.answers[0])

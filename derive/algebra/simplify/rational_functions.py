@@ -38,6 +38,16 @@ class RationalFunctions:
         # The sums as they were written, for factors to be written the same way round.
         self._sums = UNIT
 
+    @classmethod
+    def of(
+        cls, tidy: Simplifier, node: Node, most_letters: int, most_degree: int, most_terms: int
+    ) -> RationalFunctions:
+        """Those in the node's own letters. Raises TooBig if it has too many."""
+        letters = list(dict.fromkeys(letters_in(tidy, node)))
+        if len(letters) > most_letters:
+            raise TooBig
+        return cls(tidy, letters, most_degree, most_terms)
+
     def fraction(self, node: Node) -> tuple[Any, Any]:
         """The numerator and denominator, with no common factor."""
         constant = self.ring.constant

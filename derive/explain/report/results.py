@@ -54,7 +54,6 @@ _NUMBER_DIGITS = {False: 8, True: 24}
 _DIGITS_AMONG_DECIMALS = 5
 _LONG_FORMULA = 16
 _MOST_EXACT_ENTRIES = 64
-_MOST_BLOCK_ENTRIES = 8
 _MEASURES = {"rows": "number of rows of ", "cols": "number of columns of ", "length": "length of "}
 
 
@@ -103,7 +102,7 @@ def _for_a_box(solution: Solution, node: Node, links: tuple[Link, ...]) -> tuple
 def _as_list(solution: Solution, answer: Answer, in_full: bool) -> Node:
     """x = 0 (a local maximum) or x = 4/3 (a local minimum)."""
     derived, root, node, value = solution.derived, _root(solution), answer.node, answer.value
-    formula = listings.formula_of(derived, node)
+    formula = derived.formula_of(node)
     equation = (build.compare("=", *formula.args[1:]),) if formula.op == "solutions" else ()
     if not value.rows:
         return listings.phrase(*equation, f" has no {formula.domain or 'real'} solution")

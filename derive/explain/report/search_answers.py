@@ -84,7 +84,7 @@ def unfinished(solution: Solution, answers: list[Answer]) -> Iterator[Block]:
 def _steps(solution: Solution, answer: Answer, in_full: bool) -> tuple[list[Step], tuple[Node, ...]]:
     """The lines of an answer, in the form in which its derivation ends, and the conditions of that form."""
     derived, node = solution.derived, answer.node
-    asked = listings.formula_of(derived, node)
+    asked = derived.formula_of(node)
     is_open = asked.op == "nullspace" and not solution.use_numpy and solution.value_of(node).is_formula
     if is_open and (space := solution.evaluator.derivations.of(asked)):
         label, link = listings.stated_in_symbols(node, space.answers[0])
@@ -101,7 +101,7 @@ def _steps(solution: Solution, answer: Answer, in_full: bool) -> tuple[list[Step
         return [plain], () if is_plain else answer.conditions
     if has_numbers(derived, node):
         return [plain._replace(links=plain.links[-1:])], answer.conditions
-    typed = derived.lower((derived.typed(node.name) if node.op == "name" else None) or node)
+    typed = derived.lower(derived.formula_of(node))
     derivations = solution.evaluator.derivations
     if typed.op == "solutions" and (found := derivations.of(typed)):
         labels = listings.labels_of(derived, node, len(found.answers))

@@ -18,13 +18,9 @@ from derive.explain.worked.scope import Scope
 _MOST_LISTED = 8
 
 
-def formula_of(derived: Derived, node: Node) -> Node:
-    return (derived.typed(node.name) if node.op == "name" else None) or node
-
-
 def unknown_of(derived: Derived, node: Node) -> Node | None:
     """The unknown whose values the node lists: as solutions, with others beside them, or as a choice among those."""
-    formula = formula_of(derived, node)
+    formula = derived.formula_of(node)
     if formula.op == "solutions":
         return formula.args[0]
     parts = formula.args if formula.op == "vcat" else formula.args[:1] if is_selection(formula) else ()
@@ -47,7 +43,7 @@ def is_tabulation(derived: Derived, formula: Node) -> bool:
 
 
 def is_list(derived: Derived, node: Node, value: Value) -> bool:
-    formula = formula_of(derived, node)
+    formula = derived.formula_of(node)
     if value.is_formula or value.rows > _MOST_LISTED:
         return False
     if formula.op == "solutions":
@@ -59,13 +55,13 @@ def is_list(derived: Derived, node: Node, value: Value) -> bool:
 
 def marks_the_best(derived: Derived, mask: Node | None) -> bool:
     """v = max(v)."""
-    sides = [formula_of(derived, side) for side in mask.args] if mask and mask.relation == "=" else []
+    sides = [derived.formula_of(side) for side in mask.args] if mask and mask.relation == "=" else []
     return any(side.op == "reduce" and side.kind in ("max", "min") for side in sides)
 
 
 def labels_of(derived: Derived, node: Node, count: int) -> list[Node]:
     """What each item is called. Its name is numbered if the sheet numbers it, or if the unknown would not do."""
-    formula, unknown = formula_of(derived, node), unknown_of(derived, node)
+    formula, unknown = derived.formula_of(node), unknown_of(derived, node)
     if node.op != "name":
         return [unknown or node] * count
     sheet = derived.sheet
@@ -88,7 +84,7 @@ def labels_of(derived: Derived, node: Node, count: int) -> list[Node]:
 
 def has_rival(derived: Derived, search: Node) -> bool:
     """Whether the sheet asks for the solutions of another equation in the same unknown."""
-    asked = [formula_of(derived, find.node) for find in derived.sheet.finds]
+    asked = [derived.formula_of(find.node) for find in derived.sheet.finds]
     return any(other.op == "solutions" and other is not search and other.args[0] is search.args[0] for other in asked)
 
 
@@ -102,7 +98,7 @@ def item(label: Node, links: Sequence[Link], *remark: str | Node) -> Node:
 
 def joined(derived: Derived, node: Node, items: Sequence[Node]) -> Node:
     """The items as alternatives, or one after another."""
-    are_alternatives = len({entry.args[0] for entry in items}) == 1 and formula_of(derived, node).op != "vcat"
+    are_alternatives = len({entry.args[0] for entry in items}) == 1 and derived.formula_of(node).op != "vcat"
     parts = listed([(entry,) for entry in items], last=" or " if are_alternatives else ", ")
     return phrase(*parts, name=node.name if node.op == "name" else "")
 

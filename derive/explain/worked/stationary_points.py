@@ -12,7 +12,6 @@ from derive.core.steps import Link, Step
 from derive.core.tree import Node
 from derive.exact.numbers.value import Value
 from derive.explain.worked.calculation import Task
-from derive.explain.worked.listings import formula_of
 from derive.explain.worked.numerals import is_unevaluated, with_literals
 from derive.explain.worked.quantity import Quantity
 from derive.explain.worked.scope import Scope
@@ -52,7 +51,7 @@ def classify(planner: Planner, task: Task, result: Quantity) -> None:
         return
     if not (steps := [test.step for test in tests_at(scope, task.node, result.value)]):
         return
-    typed = [formula_of(derived, node) for node in planner.asked]
+    typed = [derived.formula_of(node) for node in planner.asked]
     if any(second in formula.walk() for formula in typed):
         planner.closing.append(Step(("Classify the stationary points",), substeps=tuple(steps)))
         return
@@ -68,7 +67,7 @@ def _second_derivative(derived: Derived, search: Node) -> Node | None:
     if search.op not in ("solve", "solutions"):
         return None
     variable, left, right = search.args
-    left = formula_of(derived, left)
+    left = derived.formula_of(left)
     is_zero = right.op == "zeros" or all(part.op == "matrix" or part is build.ZERO for part in right.walk())
     if left.op not in ("diff", "grad") or left.args[1] is not variable or not is_zero or not left.args[0].is_scalar:
         return None

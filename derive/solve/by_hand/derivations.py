@@ -298,7 +298,7 @@ class Derivations:
     def closed_form(self, node: Node, in_names: bool) -> ClosedForm | None:
         """The node with no search left. `in_names` keeps the sheet's names where it can, and a search's own form."""
         with suppress(*_FAILURES):
-            typed = (self.derived.typed(node.name) if node.op == "name" else None) or node
+            typed = self.derived.formula_of(node)
             closed = self._closed(self.derived.lower(typed))
             is_search = typed.op in SEARCHES
             if not (in_names and is_search):

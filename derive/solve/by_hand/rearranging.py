@@ -155,10 +155,7 @@ class Algebra:
         return with_parts(node, changes)
 
     def fractions(self, node: Node) -> RationalFunctions:
-        letters = list(dict.fromkeys(letters_in(self.tidy, node)))
-        if len(letters) > _MOST_LETTERS:
-            raise TooBig
-        return RationalFunctions(self.tidy, letters, _MOST_DEGREE, _MOST_TERMS)
+        return RationalFunctions.of(self.tidy, node, _MOST_LETTERS, _MOST_DEGREE, _MOST_TERMS)
 
     def factorised(self, node: Node) -> Term:
         """The scalar as a number times powers of irreducible factors, each the way round that reads best."""
